@@ -1,0 +1,14 @@
+// Text to IR, and back.
+#pragma once
+
+#include "sair/ir/op.h"
+
+typedef struct {
+  bool allow_unregistered; // Accept generic ops, types and attributes of dialects that we do not know.
+  size_t begin, end;       // The bytes of the source to read, for split files; all of it if `end` is 0.
+} ParseOptions;
+
+// A `builtin.module` that is not yet verified, or null. `source` must live as long as `context`.
+Op *parse_module(Context *context, const Source *source, ParseOptions options);
+// `module` must be verified, unless the form is generic.
+void print_module(Context *context, Text *out, Op *module, bool generic);

@@ -1,0 +1,37 @@
+// The passes, in the order in which a compilation runs them. Each rewrites a verified module into another.
+// One that returns false has recorded an error, and may have left the module half rewritten.
+#pragma once
+
+#include "sair/ir/op.h"
+#include "sair/support/machine.h"
+
+// lowering/import: gml_st becomes `scf` loops over slices; then linalg, tensors and `affine` become Sair and memrefs.
+bool import_gml_st(Context *context, Op *module);
+bool import_structured(Context *context, Op *module);
+
+// lowering/canonical: rewrites that keep a module in its own dialects.
+void canonicalize(Context *context, Op *module);
+void lower_map_reduce(Context *context, Op *module);
+// Folding, common subexpressions, invariant code and dead code, on all but Sair's own ops.
+void clean_up(Context *context, Op *root);
+
+// lowering/schedule: writes decisions on programs whose author left them open.
+typedef struct {
+  Machine machine;
+  // Typical sizes: maps a memref argument of a function to `int64_t[rank]`, and an integer argument to one `int64_t`.
+  // The code stays right for all sizes. May be null.
+  const Map *typical_sizes;
+  int candidate; // 0 for the model's choice; `sair tune` counts up from there through its neighbours.
+  // If not null, gets an entry for each loop or buffer, by its name: a sentence that says why it is so.
+  Map *reasons;
+} ScheduleOptions;
+bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options);
+
+// lowering/defaults: completes every decision that is still open, as the naive schedule does.
+bool complete_decisions(Context *context, Op *module);
+
+// lowering/loops: completes the decisions, and replaces each program by scalar loops that keep their marks.
+bool emit_loops(Context *context, Op *module, const Machine *machine);
+
+// lowering/vector: obeys the marks. Splits, vectorises, unrolls, promotes, and expands math functions.
+void optimize_loops(Context *context, Op *module, const Machine *machine);

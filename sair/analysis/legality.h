@@ -1,0 +1,9 @@
+// Whether a program's decisions are well formed, and keep its results.
+#pragma once
+
+#include "sair/ir/op.h"
+
+// Checks the decisions of one `sair.program`, whose ops have passed `verify_ops`. Undecided parts pass.
+bool verify_decisions(Context *context, Op *program);
+// `verify_ops`, then `verify_decisions` on every program.
+bool verify_module(Context *context, Op *module);

@@ -1,0 +1,58 @@
+// Makes ops at a position. It folds as it builds, so an emitter needs no case for `x * 1` and looks like its output.
+// Build one op per statement, or nest one per call: C leaves the order of arguments open.
+#pragma once
+
+#include "sair/dialects/standard.h"
+
+typedef struct {
+  Context *context;
+  Block *block;
+  Op *before; // Null for the end of the block.
+  Location loc;
+} Builder;
+
+Builder builder_before(Context *context, Op *op);
+Builder builder_after(Context *context, Op *op);
+// Before the block's terminator, if it has one.
+Builder builder_at_end(Context *context, Block *block, Location loc);
+Builder builder_at_start(Context *context, Block *block, Location loc);
+
+// These never fold. The builder supplies the location.
+Op *build_op(Builder *b, OpState state);
+Op *build_simple(Builder *b, OpKind kind, Value *const *operands, int count, const Type *result_or_null);
+Op *build_clone(Builder *b, const Op *op, Map *copies);
+
+// A splat, if `type` is a vector or a tensor.
+Value *build_constant(Builder *b, const Type *type, Scalar bits);
+Value *build_float(Builder *b, const Type *type, double value);
+Value *build_index(Builder *b, int64_t value);
+Value *build_bool(Builder *b, bool value);
+
+// Any ELEMENTWISE op. `attrs` may be null.
+Value *build_elementwise(Builder *b, OpKind kind, Value *const *operands, int count, const Type *result,
+                         const Attr *attrs);
+Value *build_unary(Builder *b, OpKind kind, Value *operand);
+Value *build_binary(Builder *b, OpKind kind, Value *left, Value *right);
+// With an integer constant of the same type on the right.
+Value *build_binary_int(Builder *b, OpKind kind, Value *left, int64_t right);
+Value *build_cast(Builder *b, OpKind kind, Value *operand, const Type *result);
+// `arith.cmpi` or `arith.cmpf`, by the operands' type.
+Value *build_compare(Builder *b, int predicate, Value *left, Value *right);
+Value *build_select(Builder *b, Value *condition, Value *if_true, Value *if_false);
+
+// `kind` is OP_ALLOC or OP_ALLOCA; there is one size for each `?`. Aligned to 64 bytes.
+Value *build_alloc(Builder *b, OpKind kind, const Type *memref, Value *const *sizes);
+Value *build_dim(Builder *b, Value *memref, int dim);
+Value *build_load(Builder *b, Value *memref, Value *const *indices);
+Op *build_store(Builder *b, Value *value, Value *memref, Value *const *indices);
+// Builds nothing if the condition is known to hold.
+void build_assert(Builder *b, Value *condition, const char *message);
+
+// `begin` moves the builder into the new body; `end` closes the body, and moves the builder to just after the op.
+Op *build_for_begin(Builder *b, Value *lower, Value *upper, Value *step, Value *const *inits, int count);
+void build_for_end(Builder *b, Op *loop, Value *const *yielded);
+Op *build_parallel_begin(Builder *b, Value *const *lowers, Value *const *uppers, Value *const *steps, int rank);
+void build_parallel_end(Builder *b, Op *loop);
+Op *build_if_begin(Builder *b, Value *condition, const Type *const *result_types, int count);
+void build_else(Builder *b, Op *branch, Value *const *yielded_by_then);
+void build_if_end(Builder *b, Op *branch, Value *const *yielded);

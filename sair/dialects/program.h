@@ -1,0 +1,61 @@
+// Names for the parts of Sair ops, and builders for them. An IN_PROGRAM op has ranges, then inputs, as operands:
+//   %r = sair.map_reduce[d0:%i] %init(d0) reduce[d1:%k] %x(d0, d1)
+// has the ranges %i and %k, of which one is parallel, and the inputs %init(d0) and %x(d0, d1).
+#pragma once
+
+#include "sair/dialects/builder.h"
+#include "sair/ir/shape.h"
+
+// A Sair value, read through a mapping over the user's whole domain.
+typedef struct {
+  Value *value;
+  const Mapping *mapping;
+} Input;
+
+int domain_rank(const Op *op);
+// Of the first part of the domain: all of it, unless the op's syntax has a second part.
+int domain_parallel_rank(const Op *op);
+static inline Value *domain_range(const Op *op, int dim) { return op_operand(op, dim); }
+const Shape *domain_shape(Context *context, const Op *op);
+
+// In generic order: (init, value) for `fby`, (memref, value) for a write, the inits first for `map_reduce`, and
+// (lower, upper) or (upper) for `dyn_range`. The operand of `from_scalar` is not an input.
+int input_count(const Op *op);
+Input op_input(const Op *op, int index);
+void op_set_input(Context *context, Op *op, int index, Input input);
+static inline Input fby_init(const Op *fby) { return op_input(fby, 0); }
+static inline Input fby_value(const Op *fby) { return op_input(fby, 1); }
+static inline int64_t dyn_range_step(const Op *range) { return op_int_attr(range, "step", 1); }
+
+// The body of `map` and `map_reduce` takes a coordinate for each dimension, then an element of each input.
+static inline Value *body_coordinate(const Op *op, int dim) { return block_argument(op_body(op), dim); }
+static inline Value *body_input(const Op *op, int index) {
+  return block_argument(op_body(op), domain_rank(op) + index);
+}
+static inline Value *body_result(const Op *op, int index) { return op_operand(op_body(op)->last, index); }
+
+typedef struct {
+  Value *const *ranges;
+  int parallel_rank;
+  const Shape *shape; // Of both parts.
+} Domain;
+
+Domain op_domain(Context *context, const Op *op);
+// A domain of ranges that depend on nothing.
+Domain domain_of_ranges(Context *context, Value *const *ranges, int rank, int parallel_rank);
+// `value` under the identity mapping of its dimensions, for a user with `user_rank` dimensions.
+Input input_identity(Context *context, Value *value, int user_rank);
+
+// Any op with a domain and value results, or none: the result types follow from `elements`, one for each result. It
+// sets `mapping_array`, `shape` and `operandSegmentSizes`; the caller adds `buffer_name` or `layout`. An input's value
+// may be null until `op_set_input`. A `map` or `map_reduce` gets a body with its arguments, and no terminator.
+Op *build_domain_op(Builder *b, OpKind kind, Domain domain, const Input *inputs, int input_count,
+                    const Type *const *elements, int result_count);
+// A `sair.program` with an empty block, and no terminator.
+Op *build_program(Builder *b, const Type *const *result_types, int count);
+Op *build_exit(Builder *b, Value *const *values, int count);
+Value *build_from_scalar(Builder *b, Value *scalar);
+Value *build_static_range(Builder *b, int64_t bound, int64_t step);
+// `bounds` is (upper) or (lower, upper).
+Value *build_dyn_range(Builder *b, Domain domain, const Input *bounds, int bound_count, int64_t step);
+Value *build_copy(Builder *b, Domain domain, Input input);

@@ -1,0 +1,88 @@
+// Names for the parts of `func`, `scf`, `arith` and `memref` ops.
+#pragma once
+
+#include "sair/ir/op.h"
+
+// The values of the `predicate` attribute, as MLIR numbers them.
+typedef enum {
+  CMPI_EQ,
+  CMPI_NE,
+  CMPI_SLT,
+  CMPI_SLE,
+  CMPI_SGT,
+  CMPI_SGE,
+  CMPI_ULT,
+  CMPI_ULE,
+  CMPI_UGT,
+  CMPI_UGE
+} IntPredicate;
+typedef enum {
+  CMPF_FALSE,
+  CMPF_OEQ,
+  CMPF_OGT,
+  CMPF_OGE,
+  CMPF_OLT,
+  CMPF_OLE,
+  CMPF_ONE,
+  CMPF_ORD,
+  CMPF_UEQ,
+  CMPF_UGT,
+  CMPF_UGE,
+  CMPF_ULT,
+  CMPF_ULE,
+  CMPF_UNE,
+  CMPF_UNO,
+  CMPF_TRUE
+} FloatPredicate;
+static inline int compare_predicate(const Op *compare) { return (int)op_int_attr(compare, "predicate", 0); }
+
+// Whether `value` is a scalar `arith.constant`, or a splat one; if so, sets `*bits`.
+bool value_constant(const Value *value, Scalar *bits);
+bool value_equals(const Value *value, Scalar bits);
+
+static inline const char *symbol_name(const Op *op) { return op_attr(op, "sym_name")->string; }
+static inline const Type *func_type(const Op *func) { return op_attr(func, "function_type")->type; }
+static inline bool func_is_external(const Op *func) { return !op_body(func); }
+bool symbol_is_public(const Op *op);
+// The functions and globals directly in `module`, by interned name.
+Map module_symbols(Arena *arena, const Op *module);
+
+// An `scf.for` may carry two marks, which lowering/vector obeys and removes: `sair.vectorize = W`, a promise that its
+// iterations are independent, and `sair.unroll = N`.
+#define MARK_VECTORIZE "sair.vectorize"
+#define MARK_UNROLL "sair.unroll"
+static inline Value *for_lower(const Op *loop) { return op_operand(loop, 0); }
+static inline Value *for_upper(const Op *loop) { return op_operand(loop, 1); }
+static inline Value *for_step(const Op *loop) { return op_operand(loop, 2); }
+static inline Value *for_init(const Op *loop, int index) { return op_operand(loop, 3 + index); }
+static inline Value *for_index(const Op *loop) { return block_argument(op_body(loop), 0); }
+static inline Value *for_carried(const Op *loop, int index) { return block_argument(op_body(loop), 1 + index); }
+static inline Op *for_yield(const Op *loop) { return op_body(loop)->last; }
+
+// An `scf.parallel` has no results, and ends in a bare `scf.reduce`. With `sair.uneven`, threads take turns.
+#define MARK_UNEVEN "sair.uneven"
+static inline int parallel_rank(const Op *loop) { return op_body(loop)->arguments.count; }
+static inline Value *parallel_lower(const Op *loop, int dim) { return op_operand(loop, dim); }
+static inline Value *parallel_upper(const Op *loop, int dim) { return op_operand(loop, parallel_rank(loop) + dim); }
+static inline Value *parallel_step(const Op *loop, int dim) { return op_operand(loop, 2 * parallel_rank(loop) + dim); }
+
+static inline Block *if_then(const Op *branch) { return branch->regions[0].first; }
+static inline Block *if_else(const Op *branch) { return branch->regions[1].first; } // May be null.
+
+// A `cf.assert` of an `arith.cmpi` can report what it compared: `{0}` and `{1}` in its message stand for the
+// comparison's operands.
+static inline const char *assert_message(const Op *assertion) { return op_attr(assertion, "msg")->string; }
+
+// Of `memref.load` and `memref.store`, and of the `vector` loads and stores that take one index for each dimension.
+static inline int access_memref_position(const Op *access) {
+  return access->kind == OP_STORE || access->kind == OP_VECTOR_STORE || access->kind == OP_VECTOR_TRANSFER_WRITE;
+}
+static inline Value *access_memref(const Op *access) { return op_operand(access, access_memref_position(access)); }
+static inline Value *access_index(const Op *access, int dim) {
+  return op_operand(access, access_memref_position(access) + 1 + dim);
+}
+// The memref that `memref` is a view of, through any number of views.
+Value *memref_root(Value *memref);
+
+// Those of READS, WRITES, ALLOCATES and MAY_FAIL that `op` or an op inside it has.
+unsigned op_effects(const Op *op);

@@ -1,0 +1,92 @@
+// Attributes. They are immutable and interned, so `==` compares them.
+#pragma once
+
+#include "sair/ir/affine.h"
+#include "sair/ir/type.h"
+
+// The bits of a scalar: an integer sign-extended from its width (so `true` is -1), a float zero-extended.
+typedef int64_t Scalar;
+
+typedef enum {
+  ATTR_UNIT,
+  ATTR_SCALAR, // An integer, a boolean or a float.
+  ATTR_STRING,
+  ATTR_SYMBOL,
+  ATTR_TYPE,
+  ATTR_ARRAY,
+  ATTR_DICT,
+  ATTR_INTS,  // array<i32: 1, 2>
+  ATTR_DENSE, // dense<…> : T
+  ATTR_AFFINE_MAP,
+  ATTR_SHAPE,
+  ATTR_MAPPING,
+  ATTR_MAPPING_EXPR,
+  ATTR_NAMED_MAPPING,
+  ATTR_INSTANCE,
+  ATTR_COPY,
+  ATTR_OPAQUE, // Kept as text: `#linalg.iterator_type<parallel>`, or of a dialect that we do not know.
+} AttrKind;
+
+typedef struct Attr Attr;
+
+typedef struct {
+  const char *name;
+  const Attr *value;
+} NamedAttr;
+
+struct Attr {
+  AttrKind kind;
+  int count;        // Of `items`, `entries`, `ints` or `names`.
+  const Type *type; // Of a scalar, of dense elements, of each of `ints`; the value of ATTR_TYPE.
+  int64_t integer;  // A Scalar, the number of an instance or a copy, or the size of `string` or `bytes`.
+  union {
+    const char *string;
+    const void *bytes; // Dense elements as they lie in memory, in row-major order. A splat holds just one.
+    const Attr *const *items;
+    const NamedAttr *entries; // Sorted by name.
+    const int64_t *ints;
+    const AffineMap *affine_map;
+    const Shape *shape;
+    const Mapping *mapping;
+    const Expr *expr;
+  };
+  const char *const *names; // Of a named mapping: a loop for each dimension of `mapping`'s domain.
+};
+
+const Attr *attr_unit(Context *context);
+// Wraps an integer to the width of `type`.
+const Attr *attr_scalar(Context *context, const Type *type, Scalar bits);
+const Attr *attr_i64(Context *context, int64_t value);
+// `kind` is ATTR_STRING, ATTR_SYMBOL or ATTR_OPAQUE.
+const Attr *attr_text(Context *context, AttrKind kind, const char *bytes, size_t size);
+const Attr *attr_string(Context *context, const char *string);
+const Attr *attr_symbol(Context *context, const char *name);
+const Attr *attr_type(Context *context, const Type *type);
+const Attr *attr_array(Context *context, const Attr *const *items, int count);
+// Sorts the entries, whose names differ, and leaves out those with a null value.
+const Attr *attr_dict(Context *context, const NamedAttr *entries, int count);
+const Attr *attr_ints(Context *context, const Type *element, const int64_t *ints, int count);
+const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size);
+const Attr *attr_splat(Context *context, const Type *shaped, Scalar element);
+const Attr *attr_affine_map(Context *context, const AffineMap *map);
+const Attr *attr_shape(Context *context, const Shape *shape);
+const Attr *attr_mapping(Context *context, const Mapping *mapping);
+const Attr *attr_mapping_expr(Context *context, const Expr *expr);
+const Attr *attr_named_mapping(Context *context, const char *const *names, const Mapping *mapping);
+// `kind` is ATTR_INSTANCE or ATTR_COPY.
+const Attr *attr_source(Context *context, AttrKind kind, int64_t number);
+
+// Null if `dict` is null, or lacks `name`.
+const Attr *dict_get(const Attr *dict, const char *name);
+// `dict`, which may be null, with one entry changed. A null `value` removes it.
+const Attr *dict_set(Context *context, const Attr *dict, const char *name, const Attr *value);
+
+bool dense_is_splat(const Attr *dense);
+Scalar dense_element(const Attr *dense, int64_t index);
+
+Scalar scalar_load(const Type *type, const void *address);
+void scalar_store(const Type *type, void *address, Scalar scalar);
+// Exact for every float type.
+double scalar_to_double(const Type *type, Scalar scalar);
+// Rounds once, to nearest even.
+Scalar scalar_from_double(const Type *type, double value);

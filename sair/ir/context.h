@@ -1,0 +1,19 @@
+// What one compilation owns: its IR, its interned types and attributes, and its messages.
+#pragma once
+
+#include "sair/support/diagnostics.h"
+#include "sair/support/interner.h"
+
+typedef struct {
+  Arena *arena;
+  Diagnostics *diags;
+  Interner interner;
+} Context;
+
+// Lives as long as `arena`.
+Context *context_create(Arena *arena);
+
+// Equal contents give one address. A struct passed here must have no padding, and only interned pointers.
+const void *intern_bytes(Context *context, const void *bytes, size_t size);
+const char *intern_string(Context *context, const char *string);
+#define INTERN_ARRAY(context, items, count) intern_bytes(context, items, (size_t)(count) * sizeof *(items))

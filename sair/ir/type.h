@@ -1,0 +1,95 @@
+// Types. They are immutable and interned, so `==` compares them.
+#pragma once
+
+#include "sair/ir/mapping.h"
+
+// A size, stride or offset that is known only at run time.
+#define DYNAMIC INT64_MIN
+enum { UNRANKED = -1 };
+
+typedef enum {
+  TYPE_INTEGER,
+  TYPE_INDEX,
+  TYPE_F16,
+  TYPE_BF16,
+  TYPE_F32,
+  TYPE_F64,
+  TYPE_VECTOR,
+  TYPE_MEMREF,
+  TYPE_TENSOR,
+  TYPE_FUNCTION,
+  TYPE_STATIC_RANGE,
+  TYPE_DYN_RANGE,
+  TYPE_VALUE,
+  TYPE_TILE,
+  TYPE_POINT,
+  TYPE_OPAQUE, // Of a dialect that we do not know, kept as text.
+} TypeKind;
+
+typedef struct Type Type;
+
+// One dimension of a Sair domain. `dependency` maps the earlier dimensions (its domain rank is this one's position)
+// to the domain of the op that defines the range; it has no entries for an independent dimension.
+typedef struct {
+  const Type *range;
+  const Mapping *dependency;
+} ShapeDim;
+
+typedef struct {
+  int64_t rank;
+  const ShapeDim *dims;
+} Shape;
+
+// The fields that a kind does not use are zero.
+struct Type {
+  TypeKind kind;
+  int bits;               // Of a scalar. `index` has 64.
+  const Type *element;    // Of a vector, memref, tensor or Sair value.
+  int64_t rank;           // Of a vector, memref, tensor or tile; may be UNRANKED.
+  const int64_t *sizes;   // One for each dimension.
+  const int64_t *strides; // Of a memref, in elements; null for the row-major default.
+  int64_t offset;         // Of a memref with strides.
+  const Shape *shape;     // The domain of a Sair value, or what a range depends on.
+  int64_t bound, step;    // Of a static range.
+  int input_count, result_count;
+  const Type *const *inputs, *const *results; // Of a function.
+  const char *text;                           // Of an opaque type.
+};
+
+// Interns the arrays of `type` as well.
+const Type *type_intern(Context *context, Type type);
+
+const Type *type_integer(Context *context, int bits);
+const Type *type_index(Context *context);
+const Type *type_float(Context *context, TypeKind kind);
+const Type *type_vector(Context *context, const Type *element, int64_t lanes);
+const Type *type_memref(Context *context, const Type *element, const int64_t *sizes, int rank);
+const Type *type_strided_memref(Context *context, const Type *element, const int64_t *sizes, int rank,
+                                const int64_t *strides, int64_t offset);
+const Type *type_tensor(Context *context, const Type *element, const int64_t *sizes, int rank);
+const Type *type_function(Context *context, const Type *const *inputs, int input_count, const Type *const *results,
+                          int result_count);
+const Type *type_static_range(Context *context, int64_t bound, int64_t step);
+const Type *type_dyn_range(Context *context, const Shape *dependencies);
+const Type *type_value(Context *context, const Shape *shape, const Type *element);
+const Shape *shape_make(Context *context, const ShapeDim *dims, int rank);
+
+static inline bool type_is_integer(const Type *type) { return type->kind == TYPE_INTEGER || type->kind == TYPE_INDEX; }
+static inline bool type_is_float(const Type *type) { return type->kind >= TYPE_F16 && type->kind <= TYPE_F64; }
+static inline bool type_is_scalar(const Type *type) { return type->kind <= TYPE_F64; }
+static inline bool type_is_shaped(const Type *type) { return type->kind >= TYPE_VECTOR && type->kind <= TYPE_TENSOR; }
+static inline bool type_is_range(const Type *type) {
+  return type->kind == TYPE_STATIC_RANGE || type->kind == TYPE_DYN_RANGE;
+}
+// The element of a vector, memref or tensor; any other type is its own.
+static inline const Type *type_element(const Type *type) { return type_is_shaped(type) ? type->element : type; }
+
+// `type` with another element. A scalar is its own element.
+const Type *type_with_element(Context *context, const Type *type, const Type *element);
+// The room that a scalar takes in memory: a power of two, and a byte for `i1`.
+int type_bytes(const Type *scalar);
+// The product of the sizes, or DYNAMIC if one is unknown or the product overflows.
+int64_t type_element_count(const Type *shaped);
+int type_dynamic_size_count(const Type *shaped);
+// The stride of a ranked memref's dimension, or DYNAMIC.
+int64_t memref_stride(const Type *memref, int dim);

@@ -1,0 +1,112 @@
+#include "sair/support/arena.h"
+
+#include <assert.h>
+#include <sanitizer/asan_interface.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 1 << 20, RED_ZONE_BYTES = 16 };
+
+#ifdef __SANITIZE_ADDRESS__
+static const size_t gap = RED_ZONE_BYTES;
+#else
+static const size_t gap = 0;
+#endif
+
+typedef struct Chunk {
+  struct Chunk *previous;
+  _Alignas(max_align_t) char bytes[];
+} Chunk;
+
+struct Arena {
+  Chunk *chunks;
+  char *next, *end;
+  size_t chunk_bytes;
+  Arena *root, *first_child, *sibling, **link;
+  jmp_buf *escape;
+};
+
+static _Noreturn void escape(const Arena *arena) {
+  assert(arena->root->escape && "out of memory outside a public entry point");
+  longjmp(*arena->root->escape, 1);
+}
+
+Arena *arena_create(void) {
+  Arena *arena = calloc(1, sizeof *arena);
+  if (arena) *arena = (Arena){.chunk_bytes = FIRST_CHUNK_BYTES, .root = arena};
+  return arena;
+}
+
+Arena *arena_child(Arena *parent) {
+  Arena *child = arena_create();
+  if (!child) escape(parent);
+  child->root = parent->root;
+  child->sibling = parent->first_child;
+  child->link = &parent->first_child;
+  if (child->sibling) child->sibling->link = &child->sibling;
+  parent->first_child = child;
+  return child;
+}
+
+static void free_tree(Arena *arena) {
+  for (Arena *child = arena->first_child, *sibling; child; child = sibling) {
+    sibling = child->sibling;
+    free_tree(child);
+  }
+  for (Chunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
+    previous = chunk->previous;
+    free(chunk);
+  }
+  free(arena);
+}
+
+void arena_destroy(Arena *arena) {
+  if (!arena) return;
+  if (arena->link) *arena->link = arena->sibling;
+  if (arena->sibling) arena->sibling->link = arena->link;
+  free_tree(arena);
+}
+
+void arena_set_escape(Arena *arena, jmp_buf *target) { arena->root->escape = target; }
+
+static void add_chunk(Arena *arena, size_t least_bytes) {
+  size_t bytes = least_bytes > arena->chunk_bytes ? least_bytes : arena->chunk_bytes;
+  Chunk *chunk = calloc(1, sizeof(Chunk) + bytes);
+  if (!chunk) escape(arena);
+  ASAN_POISON_MEMORY_REGION(chunk->bytes, bytes);
+  chunk->previous = arena->chunks;
+  arena->chunks = chunk;
+  arena->next = chunk->bytes;
+  arena->end = chunk->bytes + bytes;
+  if (arena->chunk_bytes < LARGEST_CHUNK_BYTES) arena->chunk_bytes *= 2;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size, size_t alignment) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) escape(arena);
+  size_t room = bytes + gap + alignment;
+  if (!arena->next || room > (size_t)(arena->end - arena->next)) add_chunk(arena, room);
+  char *start = arena->next + (-(uintptr_t)arena->next & (alignment - 1));
+  arena->next = start + bytes + gap;
+  ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+  return start;
+}
+
+void *arena_copy(Arena *arena, const void *items, size_t count, size_t size) {
+  void *copy = arena_alloc(arena, count, size, _Alignof(max_align_t));
+  return count && size ? memcpy(copy, items, count * size) : copy;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+  va_end(arguments);
+  char *text = ARENA_NEW(arena, char, size);
+  va_start(arguments, format);
+  vsnprintf(text, size, format, arguments);
+  va_end(arguments);
+  return text;
+}

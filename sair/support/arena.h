@@ -1,0 +1,27 @@
+// Region allocation. Memory comes zeroed, is never null, and is freed all at once.
+// Arenas form a tree, so that one jump out of a failed allocation leaks no pass's scratch space.
+#pragma once
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct Arena Arena;
+
+// A root arena, or null if there is no memory for it.
+Arena *arena_create(void);
+// Scratch space that ends with `arena_destroy`, or with its parent.
+Arena *arena_child(Arena *parent);
+void arena_destroy(Arena *arena);
+
+// Where the whole tree of `arena` jumps when memory runs out. Every public entry point sets this first.
+void arena_set_escape(Arena *arena, jmp_buf *escape);
+
+__attribute__((returns_nonnull)) void *arena_alloc(Arena *arena, size_t count, size_t size, size_t alignment);
+__attribute__((returns_nonnull)) void *arena_copy(Arena *arena, const void *items, size_t count, size_t size);
+__attribute__((returns_nonnull, format(printf, 2, 3))) char *arena_printf(Arena *arena, const char *format, ...);
+
+#define ARENA_NEW(arena, Type, count) ((Type *)arena_alloc(arena, count, sizeof(Type), _Alignof(Type)))
+#define ARENA_COPY(arena, Type, items, count) ((Type *)arena_copy(arena, items, count, sizeof(Type)))
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))

@@ -1,0 +1,77 @@
+#include "sair/support/diagnostics.h"
+
+#include "sair/support/integers.h"
+
+#include <string.h>
+
+enum { EXCERPT_REACH = 100 }; // Bytes shown on each side of the caret: a generated line can hold megabytes.
+
+__attribute__((format(printf, 4, 0))) static void record(Diagnostics *diags, Severity severity, Location loc,
+                                                         const char *format, va_list arguments) {
+  Text message = {.arena = diags->arena};
+  text_vprintf(&message, format, arguments);
+  VEC_PUSH(diags->arena, diags, (Diagnostic){severity, loc, text_string(&message)});
+}
+
+bool diag_error(Diagnostics *diags, Location loc, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  record(diags, SEVERITY_ERROR, loc, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+bool diag_note(Diagnostics *diags, Location loc, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  record(diags, SEVERITY_NOTE, loc, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+void diag_warning(Diagnostics *diags, Location loc, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  record(diags, SEVERITY_WARNING, loc, format, arguments);
+  va_end(arguments);
+}
+
+static const char *find_line(const Source *source, int line) {
+  const char *start = source->text, *end = start + source->size;
+  while (--line > 0) {
+    const char *newline = memchr(start, '\n', end - start);
+    if (!newline) return end;
+    start = newline + 1;
+  }
+  return start;
+}
+
+static bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+static void render_excerpt(Text *out, Location loc) {
+  const char *line = find_line(loc.source, loc.line), *end = loc.source->text + loc.source->size;
+  const char *caret = line + min_int(max_int(loc.column - 1, 0), end - line);
+  const char *first = caret - min_int(caret - line, EXCERPT_REACH);
+  while (first < caret && continues_character(*first)) first++;
+  for (const char *at = first; at < end && *at != '\n' && *at != '\r'; at++) {
+    if (at >= caret + EXCERPT_REACH && !continues_character(*at)) break;
+    bool is_control = (unsigned char)*at < ' ' && *at != '\t';
+    text_add_bytes(out, is_control ? "?" : at, 1);
+  }
+  text_add(out, "\n");
+  for (const char *at = first; at < caret; at++)
+    if (!continues_character(*at)) text_add(out, *at == '\t' ? "\t" : " ");
+  text_add(out, "^\n");
+}
+
+void diagnostic_render(Text *out, const Diagnostic *diagnostic) {
+  static const char *const labels[] = {"error", "warning", "note"};
+  Location loc = diagnostic->loc;
+  bool has_line = loc.source && loc.line > 0;
+  if (has_line)
+    text_printf(out, "%s:%d:%d: ", loc.source->name, loc.line, loc.column);
+  else if (loc.source)
+    text_printf(out, "%s: ", loc.source->name);
+  text_printf(out, "%s: %s\n", labels[diagnostic->severity], diagnostic->message);
+  if (has_line) render_excerpt(out, loc);
+}

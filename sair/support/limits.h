@@ -1,0 +1,12 @@
+// The stated limits. Input past one of them is refused at once; docs/limits.md lists them for users.
+#pragma once
+
+enum {
+  MAX_RANK = 16,            // Dimensions of an array or of a Sair domain.
+  MAX_LOOPS = 64,           // Loops around one op.
+  MAX_NESTING = 200,        // Regions, types, attributes or expressions inside one another.
+  MAX_CALL_DEPTH = 2000,    // Calls in progress in the interpreter.
+  MAX_UNROLL = 256,         // One `unroll` factor.
+  MAX_VECTORIZE = 1024,     // One `vectorize` factor.
+  MAX_REPLICATION = 1 << 16 // The product of both kinds of factor around one op.
+};

@@ -1,0 +1,17 @@
+// What the compiler knows of the processor, and what the user asked of it. `codegen` fills it in; `lowering` reads it.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+  int vector_bits, vector_registers;
+  bool has_fma;
+  bool has_masked_loads;   // Of 32- and 64-bit elements, in one instruction.
+  bool has_mask_registers; // Masked loads and stores of every element size are cheap.
+  int64_t l1_bytes, l2_bytes, l3_bytes;
+
+  int threads;       // 1 for serial code; 0 for as many as the OpenMP runtime gives.
+  bool strict_fp;    // The interpreter's bits: no contraction, reassociation or approximate math.
+  bool check_bounds; // Check every load and store.
+} Machine;
