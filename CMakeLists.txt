@@ -1,10 +1,57 @@
 cmake_minimum_required(VERSION 3.25)
-project(sair VERSION 0.1.0 LANGUAGES C)
+project(sair VERSION 0.1.0 DESCRIPTION "A compiler for array programs" LANGUAGES C)
+
+option(SAIR_TESTS "Build the unit tests" ON)
+set(SAIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
 
 set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_FLAGS_RELEASE -O2) # Without NDEBUG: a broken invariant must never become a wrong answer.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The interpreter defines the bits of `--fp strict`, so the C compiler may not fuse its arithmetic.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-semantic-interposition)
+add_compile_definitions(_GNU_SOURCE)
+add_link_options(LINKER:--as-needed,--gc-sections)
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+if(SAIR_SANITIZE)
+  add_compile_options(-fsanitize=${SAIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SAIR_SANITIZE})
+endif()
 
+find_package(LLVM 19.1 REQUIRED CONFIG PATHS /usr/lib/llvm-19)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(runtime_libraries REQUIRED IMPORTED_TARGET libffi libzip)
+llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen aarch64codegen bitwriter perfjitevents)
+
+# The compiler proper, which needs no library.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS sair/*.c frontend/*.c lowering/*.c)
 add_library(sair_core STATIC ${core_sources})
-target_include_directories(sair_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(sair_core PUBLIC m)
+
+# What stands on LLVM, libffi and libzip.
+file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS codegen/*.c runtime/*.c api/*.c)
+add_library(sair_backend STATIC ${backend_sources})
+target_compile_definitions(sair_backend PRIVATE SAIR_VERSION="${PROJECT_VERSION}")
+target_include_directories(sair_backend SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
+target_link_libraries(sair_backend PUBLIC sair_core PkgConfig::runtime_libraries ${llvm_libraries} stdc++)
+
+# LLVM lies inside the library and stays private to it, so a process may hold another LLVM too.
+add_library(sair SHARED $<TARGET_OBJECTS:sair_core> $<TARGET_OBJECTS:sair_backend>)
+target_link_libraries(sair PRIVATE sair_backend)
+target_link_options(sair PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map)
+set_target_properties(sair PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/api/exports.map)
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(sair_command ${command_sources})
+target_link_libraries(sair_command PRIVATE sair m)
+set_target_properties(sair_command PROPERTIES OUTPUT_NAME sair LINK_DEPENDS_NO_SHARED ON)
+
+if(SAIR_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+const char *sair_version(void) { return SAIR_VERSION; }
