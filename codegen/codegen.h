@@ -1,0 +1,31 @@
+// From the loop IR to machine code, through LLVM. A step that returns false has recorded an error.
+#pragma once
+
+#include "sair/ir/op.h"
+#include "sair/support/machine.h"
+
+// A processor, as LLVM names it.
+typedef struct {
+  const char *triple, *cpu, *features;
+} Target;
+
+// A null `triple` is the host's. A null `cpu`, or "native", is the host's too, or the baseline of another architecture.
+// Describes the processor in `machine`, and leaves the user's choices there as they are.
+bool target_select(Context *context, const char *triple, const char *cpu, Target *target, Machine *machine);
+
+typedef enum { CODE_OBJECT, CODE_SHARED_LIBRARY, CODE_ASSEMBLY, CODE_LLVM_TEXT, CODE_LLVM_BITCODE } CodeFormat;
+
+typedef struct {
+  Target target;
+  Machine machine;
+  CodeFormat format;
+  // For the JIT: only this function's checked entry is exported, and only what it reaches is compiled.
+  // If null, each public function gets all three entries.
+  const char *jit_entry;
+} CodegenOptions;
+
+// Appends the bytes of a file to `out`. `module` holds only loop IR; its ops may be moved.
+bool codegen_emit(Context *context, Op *module, const CodegenOptions *options, Text *out);
+
+// Appends a header, valid as C and as C++, that declares the entries of the same lowered `module`.
+void codegen_header(Context *context, const Op *module, const Machine *machine, Text *out);
