@@ -1,0 +1,236 @@
+// Follows an accumulator forwards through a body. It is a reduction if all that it reaches is one chain of links by the
+// same operator, whose other operands it does not reach, and which ends in the accumulator's own result.
+#include "sair/analysis/reduction.h"
+
+#include "sair/dialects/program.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+
+#define NO_OPERATOR OP_UNREGISTERED
+
+static Scalar identity_of(OpKind combine, const Type *type, bool by_comparison) {
+  Scalar lowest = sign_extend(UINT64_C(1) << (type->bits - 1), type->bits);
+  switch (combine) {
+  case OP_MULI: return sign_extend(1, type->bits);
+  case OP_ANDI:
+  case OP_MINUI: return -1;
+  case OP_MAXSI: return lowest;
+  case OP_MINSI: return ~lowest;
+  case OP_ADDF: return scalar_from_double(type, -0.0);
+  case OP_MULF: return scalar_from_double(type, 1);
+  case OP_MAXIMUMF: return scalar_from_double(type, -INFINITY);
+  case OP_MINIMUMF: return scalar_from_double(type, INFINITY);
+  case OP_MAXNUMF: return scalar_from_double(type, by_comparison ? -INFINITY : NAN);
+  case OP_MINNUMF: return scalar_from_double(type, by_comparison ? INFINITY : NAN);
+  default: return 0;
+  }
+}
+
+// The operator by which `op` folds something into its operand at `position`.
+static OpKind operator_of(const Op *op, int position) {
+  switch (op->kind) {
+  case OP_SUBI: return position == 0 ? OP_ADDI : NO_OPERATOR;
+  case OP_SUBF: return position == 0 ? OP_ADDF : NO_OPERATOR;
+  case OP_FMA: return position == 2 ? OP_ADDF : NO_OPERATOR;
+  default: return op_has(op, COMMUTES) ? op->kind : NO_OPERATOR; // Each of those is associative too.
+  }
+}
+
+// A min or max that is spelled `select(candidate > held, candidate, held)`, in any of its arrangements.
+typedef struct {
+  OpKind combine;
+  bool replaces_if, last_tie_wins;
+} Choice;
+
+// What `left < right` and its kin say. Those that are true of a NaN are the negations of those that are not.
+typedef struct {
+  OpKind left_wins, right_wins;
+  bool strict, holds_for_nan;
+} Ordering;
+
+static Ordering ordering_of(const Op *compare) {
+  static const Ordering integers[CMPI_UGE + 1] = {
+      [CMPI_SLT] = {OP_MINSI, OP_MAXSI, true, false}, [CMPI_SLE] = {OP_MINSI, OP_MAXSI, false, false},
+      [CMPI_SGT] = {OP_MAXSI, OP_MINSI, true, false}, [CMPI_SGE] = {OP_MAXSI, OP_MINSI, false, false},
+      [CMPI_ULT] = {OP_MINUI, OP_MAXUI, true, false}, [CMPI_ULE] = {OP_MINUI, OP_MAXUI, false, false},
+      [CMPI_UGT] = {OP_MAXUI, OP_MINUI, true, false}, [CMPI_UGE] = {OP_MAXUI, OP_MINUI, false, false}};
+  static const Ordering floats[CMPF_TRUE + 1] = {
+      [CMPF_OLT] = {OP_MINNUMF, OP_MAXNUMF, true, false}, [CMPF_OLE] = {OP_MINNUMF, OP_MAXNUMF, false, false},
+      [CMPF_OGT] = {OP_MAXNUMF, OP_MINNUMF, true, false}, [CMPF_OGE] = {OP_MAXNUMF, OP_MINNUMF, false, false},
+      [CMPF_ULT] = {OP_MINNUMF, OP_MAXNUMF, true, true},  [CMPF_ULE] = {OP_MINNUMF, OP_MAXNUMF, false, true},
+      [CMPF_UGT] = {OP_MAXNUMF, OP_MINNUMF, true, true},  [CMPF_UGE] = {OP_MAXNUMF, OP_MINNUMF, false, true}};
+  return (compare->kind == OP_CMPI ? integers : floats)[compare_predicate(compare)];
+}
+
+static bool is_comparison(const Op *op) { return op && (op->kind == OP_CMPI || op->kind == OP_CMPF); }
+
+static Value *select_arm(const Op *select, bool condition) { return op_operand(select, condition ? 1 : 2); }
+
+// A choice that lets a NaN in forgets all that came before it, so it depends on order, and is none.
+static Choice choice_of(const Op *select, const Value *held) {
+  const Op *compare = op_operand(select, 0)->op;
+  if (!is_comparison(compare)) return (Choice){0};
+  bool replaces_if = select_arm(select, false) == held;
+  Value *candidate = select_arm(select, replaces_if);
+  int held_at = op_operand(compare, 1) == held;
+  if (select_arm(select, !replaces_if) != held || op_operand(compare, held_at) != held ||
+      op_operand(compare, !held_at) != candidate)
+    return (Choice){0};
+  Ordering ordering = ordering_of(compare);
+  if (compare->kind == OP_CMPF && ordering.holds_for_nan == replaces_if) return (Choice){0};
+  bool picks_left = select_arm(select, true) == op_operand(compare, 0);
+  return (Choice){picks_left ? ordering.left_wins : ordering.right_wins, replaces_if, ordering.strict != replaces_if};
+}
+
+// The values that an accumulator reaches.
+typedef struct {
+  Arena *arena;
+  Map members;
+  ValueList order;
+  Reduction reduction;
+} Chain;
+
+static bool chain_has(const Chain *chain, const Value *value) { return map_get(&chain->members, value); }
+
+static void chain_add(Chain *chain, Value *value) {
+  if (chain_has(chain, value)) return;
+  map_put(&chain->members, value, value);
+  VEC_PUSH(chain->arena, &chain->order, value);
+}
+
+// False if the accumulator reaches anything but element-wise ops, the results of branches, and `end`.
+static bool chain_grow(Chain *chain, const Use *end) {
+  for (int i = 0; i < chain->order.count; i++) {
+    FOR_EACH_USE (use, chain->order.items[i]) {
+      Op *user = use->owner;
+      if (op_has(user, ELEMENTWISE))
+        chain_add(chain, op_result(user, 0));
+      else if (user->kind == OP_YIELD && op_parent(user)->kind == OP_IF)
+        chain_add(chain, op_result(op_parent(user), use_index(use)));
+      else if (use != end)
+        return false;
+    }
+  }
+  return chain_has(chain, end->value);
+}
+
+static bool chain_agrees(Chain *chain, OpKind combine, bool by_comparison) {
+  Reduction *reduction = &chain->reduction;
+  if (reduction->combine == NO_OPERATOR) {
+    reduction->combine = combine;
+    reduction->by_comparison = by_comparison;
+  }
+  return combine != NO_OPERATOR && reduction->combine == combine && reduction->by_comparison == by_comparison;
+}
+
+// The position of the one operand that is in the chain, or -1.
+static int only_member(const Chain *chain, const Op *op) {
+  int found = -1;
+  for (int i = 0; i < op->operand_count; i++) {
+    if (!chain_has(chain, op_operand(op, i))) continue;
+    if (found >= 0) return -1;
+    found = i;
+  }
+  return found;
+}
+
+static bool only_feeds_conditions(const Value *value) {
+  FOR_EACH_USE (use, value)
+    if (use->owner->kind != OP_SELECT || use_index(use) != 0) return false;
+  return true;
+}
+
+static bool select_is_link(Chain *chain, const Op *select) {
+  bool first = chain_has(chain, select_arm(select, true)), second = chain_has(chain, select_arm(select, false));
+  if (!chain_has(chain, op_operand(select, 0))) return first && second;
+  return first != second && chain_agrees(chain, choice_of(select, select_arm(select, first)).combine,
+                                         type_is_float(chain->reduction.type));
+}
+
+static bool value_is_link(Chain *chain, const Value *value) {
+  const Op *op = value->op;
+  if (op->kind == OP_IF)
+    return chain_has(chain, op_operand(if_then(op)->last, value->index)) &&
+           chain_has(chain, op_operand(if_else(op)->last, value->index));
+  if (op->kind == OP_SELECT) return select_is_link(chain, op);
+  if (is_comparison(op)) return only_feeds_conditions(value); // The selects answer for it.
+  int position = only_member(chain, op);
+  return position >= 0 && chain_agrees(chain, operator_of(op, position), false);
+}
+
+static Reduction match_plain(Arena *arena, const Op *op, Value *accumulator, int result) {
+  Chain chain = {.arena = arena, .members = {.arena = arena}, .reduction = {.type = accumulator->type}};
+  chain_add(&chain, accumulator);
+  if (!chain_grow(&chain, &op_body(op)->last->operands[result])) return (Reduction){0};
+  for (int i = 1; i < chain.order.count; i++)
+    if (!value_is_link(&chain, chain.order.items[i])) return (Reduction){0};
+  if (chain.reduction.combine == NO_OPERATOR) return (Reduction){0};
+  chain.reduction.kind = REDUCTION_PLAIN;
+  return chain.reduction;
+}
+
+static int use_count(const Value *value) {
+  int count = 0;
+  FOR_EACH_USE (use, value) count++;
+  return count;
+}
+
+// The result that `select` computes, if it keeps that result's accumulator unless `replaces_if`, and neither has
+// another use. Otherwise -1.
+static int selected_result(const Op *op, Value *const *accumulators, const Op *select, bool replaces_if) {
+  const Use *use = select->kind == OP_SELECT ? op_result(select, 0)->first_use : NULL;
+  if (!use || use->next || use->owner != op_body(op)->last) return -1;
+  return accumulators[use_index(use)] == select_arm(select, !replaces_if) ? use_index(use) : -1;
+}
+
+//   %better = cmpf ogt, %x, %best      %next_best = select %better, %x, %best      %next_at = select %better, %j, %at
+static void match_key(const Op *op, Value *const *accumulators, int key, Reduction *reductions) {
+  const Op *select = body_result(op, key)->op;
+  if (!select || select->kind != OP_SELECT || use_count(accumulators[key]) != 2) return;
+  Choice choice = choice_of(select, accumulators[key]);
+  Value *comparison = op_operand(select, 0);
+  if (choice.combine == NO_OPERATOR || !only_feeds_conditions(comparison)) return;
+  FOR_EACH_USE (use, comparison) {
+    int result = selected_result(op, accumulators, use->owner, choice.replaces_if);
+    if (result < 0 || (result != key && use_count(accumulators[result]) != 1)) return;
+  }
+  FOR_EACH_USE (use, comparison) {
+    int result = selected_result(op, accumulators, use->owner, choice.replaces_if);
+    reductions[result] = (Reduction){.kind = result == key ? REDUCTION_KEY : REDUCTION_PAYLOAD,
+                                     .type = accumulators[result]->type,
+                                     .combine = result == key ? choice.combine : NO_OPERATOR,
+                                     .by_comparison = result == key && type_is_float(accumulators[key]->type),
+                                     .key = key,
+                                     .comparison = comparison,
+                                     .replaces_if = choice.replaces_if,
+                                     .last_tie_wins = choice.last_tie_wins};
+  }
+}
+
+const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumulators) {
+  Reduction *reductions = ARENA_NEW(arena, Reduction, op->result_count);
+  Value **arguments = ARENA_NEW(arena, Value *, op->result_count);
+  for (int r = 0; r < op->result_count; r++) {
+    int input = accumulators ? accumulators[r] : r;
+    if (input >= 0 && type_is_scalar(body_input(op, input)->type)) arguments[r] = body_input(op, input);
+    if (arguments[r]) reductions[r] = match_plain(arena, op, arguments[r], r);
+  }
+  for (int r = 0; r < op->result_count; r++)
+    if (arguments[r] && !reductions[r].kind) match_key(op, arguments, r, reductions);
+  for (Reduction *found = reductions; found < reductions + op->result_count; found++)
+    if (found->kind) found->identity = identity_of(found->combine, found->type, found->by_comparison);
+  return reductions;
+}
+
+Value *reduction_improves(Builder *b, const Reduction *key, Value *total, Value *partial) {
+  static const int predicates[OP_KIND_COUNT] = {
+      [OP_MINSI] = CMPI_SLT, [OP_MAXSI] = CMPI_SGT,   [OP_MINUI] = CMPI_ULT,
+      [OP_MAXUI] = CMPI_UGT, [OP_MINNUMF] = CMPF_OLT, [OP_MAXNUMF] = CMPF_OGT};
+  return build_compare(b, predicates[key->combine], partial, total);
+}
+
+Value *reduction_combine(Builder *b, const Reduction *reduction, Value *total, Value *partial) {
+  if (!reduction->by_comparison) return build_binary(b, reduction->combine, total, partial);
+  return build_select(b, reduction_improves(b, reduction, total, partial), partial, total);
+}

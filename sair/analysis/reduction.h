@@ -1,0 +1,41 @@
+// Recognises the folds that may be split into partial results. Running the body itself on an accumulator that starts
+// at the identity gives a partial result, and partial results combine by one operator:
+//   ^bb0(%i: index, %acc: f32, %x: f32):  %next = arith.subf %acc, %x      starts at -0.0, combines by arith.addf
+#pragma once
+
+#include "sair/dialects/builder.h"
+
+typedef enum {
+  REDUCTION_NONE,
+  REDUCTION_PLAIN,   // Add, mul, min, max, and, or, xor: the points may come in any order.
+  REDUCTION_KEY,     // The extreme of an arg-min or arg-max. Ties depend on order, so it splits but never reorders.
+  REDUCTION_PAYLOAD, // What is kept beside a key, such as its position.
+} ReductionKind;
+
+typedef struct {
+  ReductionKind kind;
+  const Type *type;
+  OpKind combine;     // Merges partial results, such as OP_ADDF. Not for a payload.
+  bool by_comparison; // A float min or max by compare and select: it skips a NaN operand, yet keeps a NaN init.
+  Scalar identity;
+
+  // Of a key and its payloads.
+  int key;           // The result that is the key.
+  Value *comparison; // In the body: whether the point replaces the key, or the opposite if `replaces_if` is false.
+  bool replaces_if, last_tie_wins;
+} Reduction;
+
+// One entry for each result of a `map_reduce` or `map`. `accumulators[r]` is the input that holds the previous point's
+// result `r`, or -1; null stands for the inits of a `map_reduce`. Nothing else in the body depends on an accumulator
+// that is recognised. The caller checks that no other op does, and that a key and its payloads have the same domain.
+const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumulators);
+
+// Whether a different order may round differently, or pick another of two zeros.
+static inline bool reduction_is_inexact(const Reduction *reduction) {
+  return reduction->kind != REDUCTION_PAYLOAD && type_is_float(reduction->type);
+}
+
+// Folds a partial result of a plain reduction into `total`, which may hold the init. Both may be vectors.
+Value *reduction_combine(Builder *b, const Reduction *reduction, Value *total, Value *partial);
+// Whether `partial` is a strictly better key than `total`.
+Value *reduction_improves(Builder *b, const Reduction *key, Value *total, Value *partial);
