@@ -1,0 +1,39 @@
+// The custom forms of ops. Each dialect has one file, and one table of rows that ends in `{0}`.
+#pragma once
+
+#include "frontend/parser.h"
+#include "frontend/printer.h"
+
+// An op whose `OpInfo` names a regular syntax needs no row.
+typedef struct {
+  OpKind kind;
+  bool (*parse)(Parser *p, Draft *op);
+  void (*print)(Printer *p, const Op *op);
+  const char *properties; // The attributes that the generic form prints in `<{…}>`, as in "callee value"; may be null.
+  const char *other_name; // If set, the row only reads this further spelling of the op.
+  // If set, runs on what either form has read, to bring the attributes into their stored form.
+  bool (*finish)(Parser *p, Draft *op);
+} Syntax;
+
+extern const Syntax func_syntax[], scf_syntax[], cf_syntax[], arith_syntax[], memref_syntax[], vector_syntax[],
+    sair_syntax[], std_syntax[];
+
+// Every `const Syntax *`, by the interned name of its op.
+Map syntax_index(Context *context, Arena *arena);
+
+// Forms that `memref` and `tensor` share.
+// `%x, %d : T`
+bool parse_dim(Parser *p, Draft *op);
+void print_dim(Printer *p, const Op *op);
+// `%x[OFFSETS] [SIZES] [STRIDES] : T to U`
+bool parse_subview(Parser *p, Draft *op);
+void print_subview(Printer *p, const Op *op);
+// `%x [[0, 1], [2]] : T into U`
+bool parse_collapse_shape(Parser *p, Draft *op);
+void print_collapse_shape(Printer *p, const Op *op);
+// `%x [[0, 1], [2]] output_shape [%m, 3, 4] : T into U`
+bool parse_expand_shape(Parser *p, Draft *op);
+void print_expand_shape(Printer *p, const Op *op);
+// `%x[%i, %j] : T`, which gives an element.
+bool parse_load(Parser *p, Draft *op);
+void print_load(Printer *p, const Op *op);

@@ -1,0 +1,65 @@
+// What the rules of a dialect are written with. Each dialect has one file, and one table of rows that ends in `{0}`.
+// An op's function runs once its counts match its row, and before the ops inside it have been checked.
+#pragma once
+
+#include "sair/ir/op.h"
+#include "sair/ir/spelling.h"
+
+typedef struct {
+  Context *context;
+  Arena *scratch;
+  Map symbols; // Of the nearest module, by interned name.
+} Verifier;
+
+// A count in a row is exact, unless it is written with this.
+#define AT_LEAST(count) (-1 - (count))
+
+// An ELEMENTWISE op with regular types needs no row.
+typedef struct {
+  OpKind kind;
+  bool (*verify)(Verifier *v, const Op *op); // May be null.
+  int operands, results, regions, successors;
+  int segments; // If not 0, `operandSegmentSizes` has this many entries, which add up to the operands.
+} OpRule;
+
+extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], sair_rules[];
+
+// Reports "'NAME' MESSAGE" at the op, and returns false. So does each `check_` function that fails.
+__attribute__((format(printf, 3, 4))) bool op_error(Verifier *v, const Op *op, const char *format, ...);
+static inline const char *spelled(Verifier *v, const Type *type) { return type_spelling(v->context, type); }
+
+// "needs WHAT of type EXPECTED, but has ACTUAL", where `what` is like "a result".
+bool check_type(Verifier *v, const Op *op, const char *what, const Type *actual, const Type *expected);
+// "needs EXPECTED WHAT, but has ACTUAL", where `what` is a plural like "indices".
+bool check_count(Verifier *v, const Op *op, const char *what, int64_t actual, int64_t expected);
+// The type is a vector, memref or tensor, as `kind` says, and has a rank.
+bool check_ranked(Verifier *v, const Op *op, const Type *type, TypeKind kind);
+// These operands are `index` values.
+bool check_indices(Verifier *v, const Op *op, Segment operands);
+static inline Segment segment_from(const Op *op, int first) { return (Segment){first, op->operand_count - first}; }
+// The segment holds exactly one operand.
+bool check_single(Verifier *v, const Op *op, int segment);
+// The attribute is present, and of this kind.
+bool check_attr(Verifier *v, const Op *op, const char *name, AttrKind kind);
+bool check_optional_attr(Verifier *v, const Op *op, const char *name, AttrKind kind);
+// The attribute is an integer within `least` and `most`.
+bool check_int_attr(Verifier *v, const Op *op, const char *name, int64_t least, int64_t most);
+
+// The region is one block, which ends in `terminator`.
+bool check_body(Verifier *v, const Op *op, int region, OpKind terminator);
+// The block takes `index_count` indices, then arguments of the types of these operands of `op`.
+bool check_arguments(Verifier *v, const Op *op, const Block *block, int index_count, Segment operands);
+// These operands of `op` have the types of the results of `owner`.
+bool check_result_types(Verifier *v, const Op *op, Segment operands, const Op *owner);
+bool check_parent(Verifier *v, const Op *op, OpKind parent);
+
+// Rules that `memref` and `tensor` share.
+// The attribute is an `array<i64>` of `count` entries, with an `index` operand for each that is DYNAMIC.
+bool check_mixed_list(Verifier *v, const Op *op, const char *name, int64_t count, Segment operands);
+// The three lists of a slice, whose operands are three segments from `first_segment` on, select from `whole` an array
+// with the element and sizes of `part`, which may drop sizes of 1.
+bool check_slice(Verifier *v, const Op *op, int first_segment, const Type *whole, const Type *part);
+// `reassociation` groups the dimensions of `expanded` into those of `collapsed`; both are ranked.
+bool check_reassociation(Verifier *v, const Op *op, const Type *expanded, const Type *collapsed);
+// Whether the two have the same element, and ranks and sizes that agree wherever both are known.
+bool shapes_compatible(const Type *a, const Type *b);
