@@ -47,8 +47,8 @@ Domain domain_of_ranges(Context *context, Value *const *ranges, int rank, int pa
 Input input_identity(Context *context, Value *value, int user_rank);
 
 // Any op with a domain and value results, or none: the result types follow from `elements`, one for each result. It
-// sets `mapping_array`, `shape` and `operandSegmentSizes`; the caller adds `buffer_name` or `layout`. An input's value
-// may be null until `op_set_input`. A `map` or `map_reduce` gets a body with its arguments, and no terminator.
+// sets `mapping_array`, `shape` and `operandSegmentSizes`; the caller adds `buffer_name` or `layout`. The value of an
+// `fby` may be null until `op_set_input`. A `map` or `map_reduce` gets a body with its arguments, and no terminator.
 Op *build_domain_op(Builder *b, OpKind kind, Domain domain, const Input *inputs, int input_count,
                     const Type *const *elements, int result_count);
 // A `sair.program` with an empty block, and no terminator.

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "sair/ir/affine.h"
-#include "sair/ir/type.h"
-
-// The bits of a scalar: an integer sign-extended from its width (so `true` is -1), a float zero-extended.
-typedef int64_t Scalar;
+#include "sair/ir/scalar.h"
 
 typedef enum {
   ATTR_UNIT,
@@ -83,10 +80,3 @@ const Attr *dict_set(Context *context, const Attr *dict, const char *name, const
 
 bool dense_is_splat(const Attr *dense);
 Scalar dense_element(const Attr *dense, int64_t index);
-
-Scalar scalar_load(const Type *type, const void *address);
-void scalar_store(const Type *type, void *address, Scalar scalar);
-// Exact for every float type.
-double scalar_to_double(const Type *type, Scalar scalar);
-// Rounds once, to nearest even.
-Scalar scalar_from_double(const Type *type, double value);

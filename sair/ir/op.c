@@ -1,0 +1,168 @@
+#include "sair/ir/op.h"
+
+void use_set(Use *use, Value *value) {
+  if (use->value) {
+    *use->link = use->next;
+    if (use->next) use->next->link = use->link;
+  }
+  use->value = value;
+  if (!value) return;
+  use->next = value->first_use;
+  use->link = &value->first_use;
+  if (use->next) use->next->link = &use->next;
+  value->first_use = use;
+}
+
+void value_replace_uses(Value *value, Value *replacement) {
+  if (value == replacement) return;
+  while (value->first_use) use_set(value->first_use, replacement);
+}
+
+static void drop_operands(Op *op) {
+  for (int i = 0; i < op->operand_count; i++) use_set(&op->operands[i], NULL);
+}
+
+void op_set_operands(Context *context, Op *op, Value *const *values, int count) {
+  drop_operands(op);
+  op->operands = ARENA_NEW(context->arena, Use, count);
+  op->operand_count = count;
+  for (int i = 0; i < count; i++) {
+    op->operands[i].owner = op;
+    if (values) use_set(&op->operands[i], values[i]);
+  }
+}
+
+Value **op_operand_values(Arena *arena, const Op *op, int first) {
+  Value **values = ARENA_NEW(arena, Value *, op->operand_count - first);
+  for (int i = first; i < op->operand_count; i++) values[i - first] = op_operand(op, i);
+  return values;
+}
+
+Op *op_create(Context *context, const OpState *state) {
+  Op *op = ARENA_NEW(context->arena, Op, 1);
+  *op = (Op){
+      .kind = state->kind,
+      .name = op_infos[state->kind].name,
+      .loc = state->loc,
+      .result_count = state->result_count,
+      .region_count = state->region_count,
+      .successor_count = state->successor_count,
+      .results = ARENA_NEW(context->arena, Value, state->result_count),
+      .regions = ARENA_NEW(context->arena, Region, state->region_count),
+      .successors = ARENA_COPY(context->arena, Block *, state->successors, state->successor_count),
+      .attrs = state->attrs,
+  };
+  op_set_operands(context, op, state->operands, state->operand_count);
+  for (int i = 0; i < op->result_count; i++)
+    op->results[i] = (Value){.type = state->result_types[i], .op = op, .index = i, .loc = op->loc};
+  for (int i = 0; i < op->region_count; i++) op->regions[i].op = op;
+  return op;
+}
+
+void op_detach(Op *op) {
+  if (!op->block) return;
+  *(op->prev ? &op->prev->next : &op->block->first) = op->next;
+  *(op->next ? &op->next->prev : &op->block->last) = op->prev;
+  op->block = NULL;
+  op->prev = op->next = NULL;
+}
+
+void op_move(Op *op, Block *block, Op *before) {
+  if (op == before) return;
+  op_detach(op);
+  op->block = block;
+  op->next = before;
+  op->prev = before ? before->prev : block->last;
+  *(op->prev ? &op->prev->next : &block->first) = op;
+  *(op->next ? &op->next->prev : &block->last) = op;
+}
+
+void op_erase(Op *op) {
+  WALK_OPS (inner, op) drop_operands(inner);
+  drop_operands(op);
+  op_detach(op);
+}
+
+void op_replace(Op *op, Value *const *values) {
+  for (int i = 0; i < op->result_count; i++) value_replace_uses(op_result(op, i), values[i]);
+  op_erase(op);
+}
+
+static void region_append(Region *region, Block *block) {
+  block->region = region;
+  block->prev = region->last;
+  block->next = NULL;
+  *(region->last ? &region->last->next : &region->first) = block;
+  region->last = block;
+}
+
+Block *block_append(Context *context, Region *region) {
+  Block *block = ARENA_NEW(context->arena, Block, 1);
+  region_append(region, block);
+  return block;
+}
+
+Value *block_add_argument(Context *context, Block *block, const Type *type) {
+  Value *argument = ARENA_NEW(context->arena, Value, 1);
+  *argument = (Value){.type = type, .block = block, .index = block->arguments.count};
+  if (block_parent(block)) argument->loc = block_parent(block)->loc;
+  VEC_PUSH(context->arena, &block->arguments, argument);
+  return argument;
+}
+
+void block_erase_argument(Block *block, int index) {
+  block->arguments.count--;
+  for (int i = index; i < block->arguments.count; i++) {
+    block->arguments.items[i] = block->arguments.items[i + 1];
+    block->arguments.items[i]->index = i;
+  }
+}
+
+void region_take(Region *to, Region *from) {
+  for (Block *block = from->first, *next; block; block = next) {
+    next = block->next;
+    region_append(to, block);
+  }
+  from->first = from->last = NULL;
+}
+
+bool op_is_used(const Op *op) {
+  for (int i = 0; i < op->result_count; i++)
+    if (op->results[i].first_use) return true;
+  return false;
+}
+
+bool op_contains(const Op *op, const Op *inner) {
+  while (inner && inner != op) inner = op_parent(inner);
+  return inner;
+}
+
+bool op_defines_inside(const Op *op, const Value *value) { return op_contains(op, block_parent(value_block(value))); }
+
+Op *op_enclosing(const Op *op, OpKind kind) {
+  Op *parent = op_parent(op);
+  while (parent && parent->kind != kind) parent = op_parent(parent);
+  return parent;
+}
+
+int64_t op_int_attr(const Op *op, const char *name, int64_t absent) {
+  const Attr *attr = op_attr(op, name);
+  return attr && attr->kind == ATTR_SCALAR ? attr->integer : absent;
+}
+
+void op_set_attr(Context *context, Op *op, const char *name, const Attr *value) {
+  if (op_attr(op, name) == value) return;
+  const Attr *attrs = dict_set(context, op->attrs, name, value);
+  op->attrs = attrs->count ? attrs : NULL;
+}
+
+Segment op_segment(const Op *op, int segment) {
+  const int64_t *sizes = op_attr(op, "operandSegmentSizes")->ints;
+  int64_t first = 0;
+  for (int i = 0; i < segment; i++) first += sizes[i];
+  return (Segment){(int)first, (int)sizes[segment]};
+}
+
+void op_set_segments(Context *context, Op *op, const int64_t *sizes, int count) {
+  op_set_attr(context, op, "operandSegmentSizes", attr_ints(context, type_integer(context, 32), sizes, count));
+}
