@@ -1,0 +1,175 @@
+// Folding, invariant code motion and common subexpressions, in one walk. Each pure op is folded, then moved out as far
+// as its operands allow, and then looked up among the ops of the blocks that are still open, which all dominate it.
+#include "lowering/canonical/clean_up.h"
+
+#include "lowering/canonical/control_flow.h"
+#include "lowering/passes.h"
+#include "sair/dialects/fold.h"
+
+// A block that the walk is inside. Its `id` is its place in the stack of scopes.
+typedef struct {
+  Block *block;
+  Op *current;
+  int outermost; // The depth of the outermost block whose values this one may use.
+} Scope;
+
+typedef struct {
+  Context *context;
+  Arena *scratch;
+  Op *root;
+  VEC(Scope) scopes;
+  Map by_hash; // The latest pure op with each hash.
+} Cleaner;
+
+// scf.if %true { A } else { B }  →  A
+static bool inline_decided_branch(Cleaner *c, Op *branch) {
+  Scalar condition;
+  if (!value_constant(op_operand(branch, 0), &condition)) return false;
+  Block *taken = condition ? if_then(branch) : if_else(branch);
+  if (taken)
+    op_inline_block(c->context, branch, taken, NULL);
+  else
+    op_erase(branch);
+  return true;
+}
+
+// scf.for %i = 0 to 1 { A(%i) }  →  A(0)
+static bool inline_short_loop(Cleaner *c, Op *loop) {
+  Linear extent = for_extent(loop);
+  int64_t most = linear_max(&extent);
+  Scalar step;
+  if (most <= 0) {
+    op_replace(loop, op_operand_values(c->scratch, loop, 3));
+    return true;
+  }
+  if (!value_constant(for_step(loop), &step) || most > step || linear_min(&extent) <= 0) return false;
+  Value **arguments = op_operand_values(c->scratch, loop, 2);
+  arguments[0] = for_lower(loop);
+  op_inline_block(c->context, loop, op_body(loop), arguments);
+  return true;
+}
+
+static void forward_unchanging_carried_values(Op *loop) {
+  for (int i = 0; i < loop->result_count; i++) {
+    Value *next = op_operand(for_yield(loop), i), *init = for_init(loop, i);
+    if (next != init && next != for_carried(loop, i)) continue;
+    value_replace_uses(for_carried(loop, i), init);
+    value_replace_uses(op_result(loop, i), init);
+  }
+}
+
+static void forward_agreed_results(Op *branch) {
+  for (int i = 0; i < branch->result_count; i++) {
+    Value *value = op_operand(if_then(branch)->last, i);
+    if (value == op_operand(if_else(branch)->last, i)) value_replace_uses(op_result(branch, i), value);
+  }
+}
+
+static bool is_index_arithmetic(const Op *op) {
+  return op_has(op, ELEMENTWISE) && op->results[0].type->kind == TYPE_INDEX;
+}
+
+// Whether `op` may run before `parent` instead of inside it. Only constants leave a parallel loop, whose threads would
+// otherwise have to be sent the result.
+static bool may_leave(const Op *op, const Op *parent) {
+  if (parent->kind == OP_FOR || parent->kind == OP_WHILE) return true;
+  if (op->kind == OP_CONSTANT) return parent->kind == OP_IF || parent->kind == OP_PARALLEL;
+  return parent->kind == OP_IF && (is_index_arithmetic(op) || op->kind == OP_VECTOR_BROADCAST);
+}
+
+static bool uses_value_of(const Op *op, const Block *block) {
+  for (int i = 0; i < op->operand_count; i++)
+    if (value_block(op_operand(op, i))->region == block->region) return true;
+  return false;
+}
+
+static void hoist(Cleaner *c, Op *op) {
+  const Scope *innermost = &VEC_LAST(c->scopes), *home = innermost;
+  while (home > c->scopes.items && may_leave(op, block_parent(home->block)) && !uses_value_of(op, home->block)) home--;
+  if (home != innermost) op_move(op, home->block, home->current);
+}
+
+// Never null. Addresses decide only which ops collide here, and a collision costs no more than a missed reuse.
+static const void *hash_key(const Op *op) {
+  const uint64_t multiplier = UINT64_C(0x9E3779B97F4A7C15);
+  uint64_t hash = (op->kind * multiplier + (uintptr_t)op->attrs) * multiplier + (uintptr_t)op->results[0].type;
+  for (int i = 0; i < op->operand_count; i++) hash = (hash ^ hash >> 29) * multiplier + (uintptr_t)op_operand(op, i);
+  return (const void *)(uintptr_t)(hash | 1); // NOLINT(performance-no-int-to-ptr)
+}
+
+static bool compute_the_same(const Op *a, const Op *b) {
+  if (a->kind != b->kind || a->attrs != b->attrs || a->operand_count != b->operand_count) return false;
+  for (int i = 0; i < a->operand_count; i++)
+    if (op_operand(a, i) != op_operand(b, i)) return false;
+  return a->result_count == b->result_count && a->results[0].type == b->results[0].type;
+}
+
+static bool is_in_scope(const Cleaner *c, const Op *op) {
+  int depth = op->block->id;
+  return depth >= VEC_LAST(c->scopes).outermost && depth < c->scopes.count && c->scopes.items[depth].block == op->block;
+}
+
+static void share(Cleaner *c, Op *op) {
+  const void *key = hash_key(op);
+  Op *earlier = map_get(&c->by_hash, key);
+  if (earlier && earlier != op && compute_the_same(earlier, op) && is_in_scope(c, earlier))
+    op_replace(op, op_result_values(c->scratch, earlier));
+  else
+    map_put(&c->by_hash, key, op);
+}
+
+// Tensors are left alone: whether two of them are one decides how they are stored.
+static bool is_expression(const Op *op) {
+  return op_has(op, PURE) && !op_has(op, IN_PROGRAM | TERMINATOR) && !op->region_count && op->result_count &&
+         op->results[0].type->kind != TYPE_TENSOR;
+}
+
+// Whether `op` has given way to others, which have yet to be cleaned.
+static bool simplify(Cleaner *c, Op *op) {
+  if (op->kind == OP_IF) return inline_decided_branch(c, op);
+  if (op->kind == OP_FOR) return inline_short_loop(c, op);
+  Value *folded = is_expression(op) ? op_fold(c->context, op) : NULL;
+  if (folded) op_replace(op, &folded);
+  return folded != NULL;
+}
+
+static void clean_regions(Cleaner *c, Op *op);
+
+static void clean_op(Cleaner *c, Op *op) {
+  if (op->kind == OP_FOR) forward_unchanging_carried_values(op);
+  clean_regions(c, op);
+  if (op->kind == OP_IF) forward_agreed_results(op);
+  if (!is_expression(op)) return;
+  if (!op_effects(op)) hoist(c, op);
+  share(c, op);
+}
+
+static void clean_block(Cleaner *c, Block *block) {
+  for (Op *op = block->first; op;) {
+    Op *previous = op->prev, *next = op->next;
+    VEC_LAST(c->scopes).current = op;
+    if (simplify(c, op))
+      next = previous ? previous->next : block->first;
+    else
+      clean_op(c, op);
+    op = next;
+  }
+}
+
+static void clean_regions(Cleaner *c, Op *op) {
+  bool is_open =
+      op != c->root && (op->kind == OP_FOR || op->kind == OP_IF || op->kind == OP_WHILE || op->kind == OP_PARALLEL);
+  FOR_EACH_CHILD_BLOCK (block, op) {
+    block->id = c->scopes.count;
+    VEC_PUSH(c->scratch, &c->scopes, (Scope){block, NULL, is_open ? VEC_LAST(c->scopes).outermost : block->id});
+    clean_block(c, block);
+    c->scopes.count--;
+  }
+}
+
+void clean_up(Context *context, Op *root) {
+  Arena *scratch = arena_child(context->arena);
+  clean_regions(&(Cleaner){.context = context, .scratch = scratch, .root = root, .by_hash = {.arena = scratch}}, root);
+  arena_destroy(scratch);
+  remove_dead_code(context, root);
+}

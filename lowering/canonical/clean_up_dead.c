@@ -1,0 +1,138 @@
+// Dead code, by marking and sweeping: everything is dead until an effect is found to need it. So a value that a loop
+// carries only in order to compute its own next value goes too, and so does an array that is only ever written.
+#include "lowering/canonical/clean_up.h"
+
+#include "lowering/canonical/control_flow.h"
+
+typedef struct {
+  Context *context;
+  Arena *scratch;
+  Op *root;
+  Map live;   // Ops and values.
+  Map unread; // Allocations that nothing reads.
+  ValueList pending;
+} Liveness;
+
+static bool is_structured(const Op *op) { return op->kind == OP_FOR || op->kind == OP_IF; }
+static bool is_live(const Liveness *l, const void *op_or_value) { return map_get(&l->live, op_or_value); }
+
+static bool is_store(const Op *op) {
+  return op->kind == OP_STORE || op->kind == OP_VECTOR_STORE || op->kind == OP_VECTOR_TRANSFER_WRITE;
+}
+
+static bool is_only_written(const Value *memref) {
+  FOR_EACH_USE (use, memref)
+    if (use->owner->kind != OP_DEALLOC && !(is_store(use->owner) && use_index(use) == 1)) return false;
+  return true;
+}
+
+static bool is_needed_for_itself(const Liveness *l, const Op *op) {
+  if (op_has(op, TERMINATOR)) return false;
+  if (op_has(op, IN_PROGRAM) || op->kind == OP_ASSERT || op->kind == OP_PREFETCH) return true;
+  if (is_store(op)) return !map_get(&l->unread, access_memref(op));
+  if (op->kind == OP_DEALLOC) return !map_get(&l->unread, op_operand(op, 0));
+  if (is_structured(op) || op->kind == OP_PARALLEL) return false;
+  return op_has(op, WRITES) || op->region_count || !op_has(op, PURE | READS | ALLOCATES);
+}
+
+static void mark_value(Liveness *l, Value *value) {
+  if (is_live(l, value)) return;
+  map_put(&l->live, value, value);
+  VEC_PUSH(l->scratch, &l->pending, value);
+}
+
+static void mark_op(Liveness *l, Op *op);
+
+// What a loop or a branch yields is needed only if the matching result is.
+static void mark_terminators(Liveness *l, Op *op) {
+  FOR_EACH_CHILD_BLOCK (block, op) {
+    if (!block->last || !op_has(block->last, TERMINATOR)) continue;
+    if (is_structured(op) && op != l->root)
+      map_put(&l->live, block->last, block);
+    else
+      mark_op(l, block->last);
+  }
+}
+
+static void mark_op(Liveness *l, Op *op) {
+  for (; op && op != l->root && !is_live(l, op); op = op_parent(op)) {
+    map_put(&l->live, op, op);
+    int count = op->kind == OP_FOR ? 3 : op->operand_count;
+    for (int i = 0; i < count; i++) mark_value(l, op_operand(op, i));
+    mark_terminators(l, op);
+  }
+}
+
+static void mark_result_sources(Liveness *l, Op *op, int result) {
+  FOR_EACH_CHILD_BLOCK (block, op) mark_value(l, op_operand(block->last, result));
+  if (op->kind != OP_FOR) return;
+  mark_value(l, op_result(op, result));
+  mark_value(l, for_init(op, result));
+}
+
+static void mark_sources(Liveness *l, const Value *value) {
+  Op *owner = value->op ? value->op : block_parent(value->block);
+  mark_op(l, owner);
+  if (!owner || !is_structured(owner)) return;
+  int result = value->op ? value->index : value->index - 1;
+  if (result >= 0) mark_result_sources(l, owner, result);
+}
+
+static void mark(Liveness *l) {
+  mark_terminators(l, l->root);
+  WALK_OPS (op, l->root) {
+    if ((op->kind == OP_ALLOC || op->kind == OP_ALLOCA) && is_only_written(op->results))
+      map_put(&l->unread, op->results, op);
+    if (is_needed_for_itself(l, op)) mark_op(l, op);
+  }
+  while (l->pending.count) mark_sources(l, VEC_POP(&l->pending));
+}
+
+// The first `fixed` operands of `user`, and those of the rest that match a live result of `op`.
+static ValueList live_operands(const Liveness *l, const Op *op, const Op *user, int fixed) {
+  ValueList kept = {0};
+  for (int i = 0; i < user->operand_count; i++)
+    if (i < fixed || is_live(l, op_result(op, i - fixed))) VEC_PUSH(l->scratch, &kept, op_operand(user, i));
+  return kept;
+}
+
+static void drop_dead_yields(const Liveness *l, const Op *op) {
+  FOR_EACH_CHILD_BLOCK (block, op) {
+    ValueList kept = live_operands(l, op, block->last, 0);
+    if (kept.count < op->result_count) op_set_operands(l->context, block->last, kept.items, kept.count);
+  }
+}
+
+static void drop_dead_results(const Liveness *l, Op *op) {
+  ValueList kept = {0};
+  for (int i = 0; i < op->result_count; i++)
+    if (is_live(l, op_result(op, i))) VEC_PUSH(l->scratch, &kept, op_result(op, i));
+  if (kept.count == op->result_count) return;
+  for (int i = op->result_count - 1; op->kind == OP_FOR && i >= 0; i--)
+    if (!is_live(l, op_result(op, i))) block_erase_argument(op_body(op), 1 + i);
+  Op *rebuilt = op_rebuild(l->context, op, live_operands(l, op, op, op->kind == OP_FOR ? 3 : 1),
+                           value_types(l->scratch, kept.items, kept.count), kept.count);
+  for (int i = 0; i < kept.count; i++) value_replace_uses(kept.items[i], op_result(rebuilt, i));
+  op_erase(op);
+}
+
+static void sweep(const Liveness *l, Op *parent) {
+  FOR_EACH_CHILD_BLOCK (block, parent)
+    FOR_EACH_OP_REVERSED (op, block) {
+      if (!is_live(l, op)) {
+        op_erase(op);
+        continue;
+      }
+      if (is_structured(op)) drop_dead_yields(l, op);
+      sweep(l, op);
+      if (is_structured(op)) drop_dead_results(l, op);
+    }
+}
+
+void remove_dead_code(Context *context, Op *root) {
+  Arena *scratch = arena_child(context->arena);
+  Liveness liveness = {context, scratch, root, .live = {.arena = scratch}, .unread = {.arena = scratch}};
+  mark(&liveness);
+  sweep(&liveness, root);
+  arena_destroy(scratch);
+}

@@ -1,0 +1,17 @@
+// Surgery on `scf.for` and `scf.if`, which the clean-up and the loop passes share.
+#pragma once
+
+#include "sair/analysis/linear.h"
+
+// The upper bound of a loop less its lower bound.
+Linear for_extent(const Op *loop);
+// Replaces `op` by the ops of `block`, which is one of its own, with `arguments` for the block's.
+void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments);
+// Copies the ops of `block` but for its terminator, and returns the copies of what that yields.
+Value **build_block_copy(Builder *b, const Block *block, Map *copies);
+// Puts before `op` one like it with other operands and results, which takes its regions. The caller erases `op`.
+Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *result_types, int result_count);
+// The types of `count` values.
+const Type **value_types(Arena *arena, Value *const *values, int count);
+// The results of `op`, as an array.
+Value **op_result_values(Arena *arena, const Op *op);
