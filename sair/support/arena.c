@@ -20,7 +20,14 @@ typedef struct Chunk {
   _Alignas(max_align_t) char bytes[];
 } Chunk;
 
+typedef struct Cleanup {
+  void (*release)(void *);
+  void *data;
+  struct Cleanup *previous;
+} Cleanup;
+
 struct Arena {
+  Cleanup *cleanups;
   Chunk *chunks;
   char *next, *end;
   size_t chunk_bytes;
@@ -55,6 +62,7 @@ static void free_tree(Arena *arena) {
     sibling = child->sibling;
     free_tree(child);
   }
+  for (Cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous) cleanup->release(cleanup->data);
   for (Chunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
     previous = chunk->previous;
     free(chunk);
@@ -67,6 +75,11 @@ void arena_destroy(Arena *arena) {
   if (arena->link) *arena->link = arena->sibling;
   if (arena->sibling) arena->sibling->link = arena->link;
   free_tree(arena);
+}
+
+void arena_on_destroy(Arena *arena, void (*release)(void *), void *data) {
+  Cleanup cleanup = {release, data, arena->cleanups};
+  arena->cleanups = ARENA_COPY(arena, Cleanup, &cleanup, 1);
 }
 
 void arena_set_escape(Arena *arena, jmp_buf *target) { arena->root->escape = target; }

@@ -14,6 +14,9 @@ Arena *arena_create(void);
 // Scratch space that ends with `arena_destroy`, or with its parent.
 Arena *arena_child(Arena *parent);
 void arena_destroy(Arena *arena);
+// Calls `release(data)` when `arena` ends, latest first, so that an outside resource outlives no jump. `data` may
+// lie in the arena. Register before acquiring, since this allocates.
+void arena_on_destroy(Arena *arena, void (*release)(void *), void *data);
 
 // Where the whole tree of `arena` jumps when memory runs out. Every public entry point sets this first.
 void arena_set_escape(Arena *arena, jmp_buf *escape);
