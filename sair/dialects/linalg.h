@@ -1,0 +1,42 @@
+// Every linalg op, seen as the `linalg.generic` that it stands for: a nest of loops, a map from the loops to the
+// elements of each operand, and a body. `iterator_types` is only a promise of the author's, so nothing reads it.
+//   linalg.matvec ins(%A, %x) outs(%y)      has two loops, and the maps (m, k), (k) and (m)
+#pragma once
+
+#include "sair/dialects/destination.h"
+
+static inline bool op_is_linalg(const Op *op) { return op->kind >= OP_LINALG_GENERIC && op->kind < OP_LINALG_SOFTMAX; }
+
+typedef struct {
+  Op *op;
+  int loop_count, input_count;
+  const AffineMap *const *maps; // One for each operand.
+} Linalg;
+
+// The attributes of `op` must have been verified.
+Linalg linalg_of(Context *context, const Op *op);
+
+// The body's argument for an operand. Null for the init of a `linalg.map`, if its body takes only the inputs.
+static inline Value *linalg_argument(const Op *op, int operand) {
+  return operand < op_body(op)->arguments.count ? block_argument(op_body(op), operand) : NULL;
+}
+static inline bool linalg_reads(const Op *op, int operand) {
+  return linalg_argument(op, operand) && linalg_argument(op, operand)->first_use;
+}
+static inline Value *linalg_yielded(const Op *op, int init) { return op_operand(op_body(op)->last, init); }
+// The loop that a `linalg.index` counts, and the op that it belongs to, which is null if there is none.
+static inline int linalg_index_loop(const Op *index) { return (int)op_int_attr(index, "dim", 0); }
+Op *linalg_index_owner(const Op *index);
+
+typedef struct {
+  int operand, dim;
+} OperandDim;
+// The first dimension that `loop` indexes by itself, whose size is the loop's extent. `operand` is -1 if there is none.
+OperandDim linalg_extent_source(const Linalg *linalg, int loop);
+
+// Whether every result of `map` is a loop, and no two are the same.
+bool map_is_projected_permutation(const AffineMap *map);
+// `(d0, …) -> (d0, …)` with `count` results.
+const AffineMap *map_identity(Context *context, int dim_count, int count);
+// `(d0, …) -> (…)` with these dimensions as results.
+const AffineMap *map_of_dims(Context *context, int dim_count, const int64_t *dims, int count);

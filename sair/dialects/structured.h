@@ -1,0 +1,60 @@
+// Names for the parts of `tensor`, `scf.forall`, `gml_st` and `affine` ops.
+#pragma once
+
+#include "sair/dialects/slice.h"
+
+// `tensor.pad` adds `low` elements before its source and `high` after it, in each dimension.
+typedef struct {
+  Mixed low[MAX_RANK], high[MAX_RANK];
+} Padding;
+Padding pad_amounts(const Op *pad);
+
+// `tensor.pack` cuts dimension `dims[k]` of a plain tensor into tiles of `sizes[k]`; `tensor.unpack` undoes that.
+// Packed dimension N counts the tiles, or the elements, of plain dimension `outer[N]`; dimension `rank + k` runs along
+// tile k. Operand 0 is the source, and 1 the init.
+typedef struct {
+  int rank, tile_count;
+  int64_t outer[MAX_RANK];
+  const int64_t *dims;
+  Mixed sizes[MAX_RANK];
+  Value *padding; // Of the last tiles; may be null.
+} Packing;
+Packing op_packing(const Op *op);
+
+// The loops of `scf.forall`, `gml_st.parallel` and `gml_st.for`. The body takes an index for each loop, then an
+// argument for each of the operands `outs`, which `gml_st.parallel` lacks.
+typedef struct {
+  int rank;
+  Mixed lower[MAX_RANK], upper[MAX_RANK], step[MAX_RANK];
+  Segment outs;
+} LoopNest;
+LoopNest op_loop_nest(const Op *op);
+// The block of the `tensor.parallel_insert_slice` ops. It has no terminator.
+static inline Block *forall_inserts(const Op *forall) { return op_body(op_body(forall)->last); }
+
+// What `gml_st.set_yield` does for one result of its loop.
+typedef struct {
+  Value *source, *destination, *set;
+} SetUpdate;
+static inline SetUpdate set_yield_update(const Op *yield, int index) {
+  int count = yield->operand_count / 3;
+  return (SetUpdate){op_operand(yield, index), op_operand(yield, count + index), op_operand(yield, 2 * count + index)};
+}
+
+// An affine map, with the operands of an op from `first` on as its dimensions and then its symbols.
+typedef struct {
+  const AffineMap *map;
+  const Op *op;
+  int first;
+} AppliedMap;
+// Of `affine.apply`, `min`, `max`, `load` and `store`; for `affine.if`, the constraints.
+AppliedMap op_applied_map(const Op *op);
+// An `affine.for` runs from the greatest result of the first to the least of the second.
+AppliedMap affine_for_lower(const Op *loop);
+AppliedMap affine_for_upper(const Op *loop);
+static inline int64_t affine_for_step(const Op *loop) { return op_int_attr(loop, "step", 1); }
+static inline Segment affine_for_inits(const Op *loop) { return op_segment(loop, 2); }
+// A constraint holds if it is zero, for an equality, and otherwise if it is not negative.
+static inline bool affine_if_is_equality(const Op *branch, int constraint) {
+  return (uint64_t)op_attr(branch, "condition")->integer >> constraint & 1;
+}
