@@ -27,7 +27,8 @@ bool symbol_is_public(const Op *op) {
 Map module_symbols(Arena *arena, const Op *module) {
   Map symbols = {.arena = arena};
   FOR_EACH_OP (op, op_body(module))
-    if (op->kind == OP_FUNC || op->kind == OP_GLOBAL) map_put(&symbols, symbol_name(op), op);
+    if (op->kind == OP_FUNC || op->kind == OP_GLOBAL || op->kind == OP_TENSOR_GLOBAL)
+      map_put(&symbols, symbol_name(op), op);
   return symbols;
 }
 

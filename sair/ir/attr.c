@@ -79,6 +79,11 @@ const Attr *attr_affine_map(Context *context, const AffineMap *map) {
   return attr_intern(context, (Attr){.kind = ATTR_AFFINE_MAP, .affine_map = map});
 }
 
+const Attr *attr_affine_set(Context *context, const AffineMap *constraints, uint64_t equalities) {
+  return attr_intern(context,
+                     (Attr){.kind = ATTR_AFFINE_SET, .integer = (int64_t)equalities, .affine_map = constraints});
+}
+
 const Attr *attr_shape(Context *context, const Shape *shape) {
   return attr_intern(context, (Attr){.kind = ATTR_SHAPE, .shape = shape});
 }

@@ -15,6 +15,7 @@ typedef enum {
   ATTR_INTS,  // array<i32: 1, 2>
   ATTR_DENSE, // dense<…> : T
   ATTR_AFFINE_MAP,
+  ATTR_AFFINE_SET, // Each result of `affine_map` is at least 0, or exactly 0 if its bit of `integer` is set.
   ATTR_SHAPE,
   ATTR_MAPPING,
   ATTR_MAPPING_EXPR,
@@ -66,6 +67,7 @@ const Attr *attr_ints(Context *context, const Type *element, const int64_t *ints
 const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size);
 const Attr *attr_splat(Context *context, const Type *shaped, Scalar element);
 const Attr *attr_affine_map(Context *context, const AffineMap *map);
+const Attr *attr_affine_set(Context *context, const AffineMap *constraints, uint64_t equalities);
 const Attr *attr_shape(Context *context, const Shape *shape);
 const Attr *attr_mapping(Context *context, const Mapping *mapping);
 const Attr *attr_mapping_expr(Context *context, const Expr *expr);

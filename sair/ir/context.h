@@ -8,6 +8,7 @@ typedef struct {
   Arena *arena;
   Diagnostics *diags;
   Interner interner;
+  uint64_t waived_rules; // Bit N switches rule VN off. Only tests set it, to show that the rule is needed.
 } Context;
 
 // Lives as long as `arena`.
