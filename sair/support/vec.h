@@ -26,4 +26,4 @@ void *vec_reserve(Arena *arena, void *items, int count, int *capacity, size_t it
 #define VEC_LAST(vec) ((vec).items[(vec).count - 1])
 // `item` points at each element in turn. The body must not push to `vec`.
 #define VEC_EACH(item, vec) \
-  for (__typeof__((vec).items) item = (vec).items; item && item < (vec).items + (vec).count; item++)
+  for (__typeof__(*(vec).items) *item = (vec).items; item && item < (vec).items + (vec).count; item++)

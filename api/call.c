@@ -1,0 +1,245 @@
+// A call checks the caller's arrays against the signature, and passes them in place where it can. An array that the
+// function cannot take as it lies gets a stand-in, which is copied back if the function may have written it.
+#include "api/kernel.h"
+#include "runtime/array.h"
+#include "runtime/error.h"
+#include "runtime/interpreter/interpreter.h"
+#include "sair/support/integers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  SairArray stand_in; // In use if it is allocated.
+  bool was_absent;
+} Slot;
+
+typedef struct {
+  const SairKernel *kernel;
+  const SairSignature *signature;
+  SairArray *arguments;
+  Slot *slots;
+  Datum *data; // For the arguments, then the results.
+  SairError **error;
+} Call;
+
+static Location argument_loc(const Call *call, int i) { return call->kernel->function->argument_locs[i]; }
+
+static bool refuse_type(const Call *call, int i) {
+  const SairParameter *parameter = &call->signature->arguments[i];
+  return fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, expected %s", parameter->name,
+                 array_type_label(&call->arguments[i]).chars, parameter->type);
+}
+
+// Integers are signless, so both readings of the bits count.
+static bool integer_fits(const SairArray *given, Scalar value, int bits) {
+  if (given->is_unsigned && value < 0) return bits == 64;
+  return value == sign_extend(value, bits) || value == (Scalar)zero_extend(value, bits);
+}
+
+static bool pass_scalar(Call *call, int i) {
+  const SairArray *given = &call->arguments[i];
+  const SairParameter *parameter = &call->signature->arguments[i];
+  const Type *type = call->kernel->type->inputs[i];
+  Scalar *scalar = &call->data[i].scalar;
+  if (given->rank != 0) return refuse_type(call, i);
+  if (type_is_float(type)) {
+    *scalar = array_holds(given, parameter->element) ? scalar_load(type, given->data)
+                                                     : scalar_from_double(type, element_to_double(given, given->data));
+    return true;
+  }
+  if (type_is_float(element_type(given->element))) return refuse_type(call, i);
+  Scalar value = element_load(given, given->data);
+  *scalar = sign_extend(value, type->bits);
+  return integer_fits(given, value, type->bits) ||
+         fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, which does not fit %s", parameter->name,
+                 element_label(given, given->data).chars, parameter->type);
+}
+
+static bool array_suits(const SairArray *array, const SairParameter *parameter) {
+  if (!array_holds(array, parameter->element) || array_bytes(array) < 0) return false;
+  if (parameter->rank != SAIR_UNRANKED && parameter->rank != array->rank) return false;
+  for (int dim = 0; dim < parameter->rank; dim++)
+    if (parameter->sizes[dim] != SAIR_DYNAMIC && parameter->sizes[dim] != array->sizes[dim]) return false;
+  return true;
+}
+
+static bool check_argument(Call *call, int i) {
+  const SairParameter *parameter = &call->signature->arguments[i];
+  SairArray *given = &call->arguments[i];
+  if (given->element == SAIR_ABSENT) {
+    if (!parameter->is_output || parameter->rank == SAIR_UNRANKED)
+      return fail_at(call->error, argument_loc(call, i), "argument '%s' is missing; expected %s", parameter->name,
+                     parameter->type);
+    *given = sair_array_view(parameter->element, NULL, parameter->rank, parameter->sizes);
+    return call->slots[i].was_absent = true;
+  }
+  if (given->element > SAIR_F64 || given->rank < 0 || given->rank > SAIR_MAX_RANK ||
+      (!given->data && !array_is_empty(given)))
+    return fail_at(call->error, argument_loc(call, i), "argument '%s' is not a valid array", parameter->name);
+  if (!parameter->is_array) return pass_scalar(call, i);
+  return array_suits(given, parameter) || refuse_type(call, i);
+}
+
+static bool allocate_output(Call *call, int i) {
+  SairArray *output = &call->arguments[i];
+  for (int dim = 0; dim < output->rank; dim++) {
+    if (output->sizes[dim] == SAIR_DYNAMIC) size_equations_solve(&call->kernel->sizes, call->arguments);
+    if (output->sizes[dim] == SAIR_DYNAMIC)
+      return fail_at(call->error, argument_loc(call, i),
+                     "argument '%s' is missing, and its size along dimension %d does not follow from the others",
+                     call->signature->arguments[i].name, dim);
+  }
+  return sair_array_allocate(output, call->error);
+}
+
+// Gives `array` the strides that `type` states, and packs the dimensions that it leaves open.
+static void set_strides_of_type(SairArray *array, const Type *type) {
+  array_set_row_major(array);
+  if (!type->strides) return;
+  uint64_t width = element_bytes(array->element), extent = width;
+  for (int dim = 0; dim < array->rank; dim++) {
+    if (type->strides[dim] == DYNAMIC) continue;
+    array->strides[dim] = (int64_t)(type->strides[dim] * width);
+    extent += llabs(type->strides[dim]) * width * max_int(array->sizes[dim] - 1, 0);
+  }
+  for (int dim = array->rank - 1; dim >= 0; dim--) {
+    if (type->strides[dim] != DYNAMIC) continue;
+    array->strides[dim] = (int64_t)extent;
+    extent *= array->sizes[dim];
+  }
+}
+
+// Takes over the open strides of `given` into `view`, and returns whether the two then address the same elements.
+static bool adopt_layout(SairArray *view, const SairArray *given, const Type *type, bool is_output) {
+  int width = element_bytes(given->element);
+  if (array_is_empty(given)) return true;
+  if ((uintptr_t)given->data & (width - 1)) return false;
+  for (int dim = 0; dim < given->rank; dim++) {
+    int64_t stride = given->strides[dim];
+    if (given->sizes[dim] == 1 || stride == view->strides[dim]) continue;
+    bool is_open = type->strides && type->strides[dim] == DYNAMIC;
+    if (!is_open || stride & (width - 1) || (is_output && stride == 0)) return false;
+    view->strides[dim] = stride;
+  }
+  return true;
+}
+
+static bool meets_an_output(const Call *call, int input) {
+  for (int i = 0; i < call->signature->argument_count; i++)
+    if (call->signature->arguments[i].is_output && array_spans_meet(&call->arguments[i], &call->arguments[input]))
+      return true;
+  return false;
+}
+
+static bool check_output_is_apart(const Call *call, int output) {
+  const SairParameter *parameters = call->signature->arguments;
+  for (int i = 0; i < output; i++)
+    if (parameters[i].is_output && arrays_overlap(&call->arguments[i], &call->arguments[output]))
+      return fail_at(call->error, argument_loc(call, output), "the outputs '%s' and '%s' overlap", parameters[i].name,
+                     parameters[output].name);
+  return true;
+}
+
+static void describe_array(Datum *datum, const SairArray *array) {
+  int shift = __builtin_ctz(element_bytes(array->element));
+  datum->data = array->data;
+  datum->rank = array->rank;
+  for (int dim = 0; dim < array->rank; dim++) {
+    datum->sizes[dim] = array->sizes[dim];
+    datum->strides[dim] = array->strides[dim] >> shift;
+  }
+}
+
+static bool pass_array(Call *call, int i) {
+  const SairArray *given = &call->arguments[i];
+  const Type *type = call->kernel->type->inputs[i];
+  bool is_output = call->signature->arguments[i].is_output;
+  if (is_output && !check_output_is_apart(call, i)) return false;
+  SairArray *view = &call->slots[i].stand_in;
+  *view = *given;
+  view->allocated = NULL;
+  set_strides_of_type(view, type);
+  if (!adopt_layout(view, given, type, is_output) || (!is_output && meets_an_output(call, i))) {
+    set_strides_of_type(view, type);
+    if (!array_allocate_strided(view, call->error)) return false;
+    array_copy(view, given);
+  }
+  describe_array(&call->data[i], view);
+  return true;
+}
+
+static bool pass_arguments(Call *call) {
+  int count = call->signature->argument_count;
+  for (int i = 0; i < count; i++)
+    if (!check_argument(call, i)) return false;
+  for (int i = 0; i < count; i++)
+    if (call->slots[i].was_absent && !allocate_output(call, i)) return false;
+  for (int i = 0; i < count; i++)
+    if (call->signature->arguments[i].is_array && !pass_array(call, i)) return false;
+  return true;
+}
+
+static bool run(const Call *call) {
+  const SairKernel *kernel = call->kernel;
+  Datum *results = call->data + call->signature->argument_count;
+  Fault fault;
+  fault.loc = NOWHERE;
+  if (kernel->jit ? jit_call(kernel->jit, call->data, results, &fault)
+                  : interpret(kernel->func, call->data, results, &fault))
+    return true;
+  return fail_at(call->error, fault.loc.source ? fault.loc : kernel->function->loc, "%s", fault.message);
+}
+
+// A result always owns its memory, so a view of an argument or of a global is copied.
+static bool take_result(const SairParameter *parameter, const Datum *datum, SairArray *result, SairError **error) {
+  SairArray view = {.element = parameter->element};
+  Scalar bits = 0;
+  if (parameter->is_array) {
+    view = sair_array_view(parameter->element, datum->data, datum->rank, datum->sizes);
+    for (int dim = 0; dim < datum->rank; dim++) view.strides[dim] = datum->strides[dim] * element_bytes(view.element);
+    view.allocated = datum->allocated;
+  } else {
+    scalar_store(element_type(view.element), &bits, datum->scalar);
+    view.data = &bits;
+  }
+  if (!view.allocated) return sair_array_clone(&view, result, error);
+  *result = view;
+  return true;
+}
+
+static bool take_results(const Call *call, SairArray *results) {
+  const Datum *data = call->data + call->signature->argument_count;
+  int count = call->signature->result_count, taken = 0;
+  while (taken < count && take_result(&call->signature->results[taken], &data[taken], &results[taken], call->error))
+    taken++;
+  if (taken == count) return true;
+  for (int i = 0; i < count; i++) {
+    free(i < taken ? results[i].allocated : data[i].allocated);
+    results[i] = (SairArray){0};
+  }
+  return false;
+}
+
+static void finish_argument(const Call *call, int i, bool succeeded) {
+  const Slot *slot = &call->slots[i];
+  SairArray *given = &call->arguments[i];
+  if (succeeded && slot->stand_in.allocated && call->signature->arguments[i].is_output)
+    array_copy(given, &slot->stand_in);
+  free(slot->stand_in.allocated);
+  if (succeeded || !slot->was_absent) return;
+  free(given->allocated);
+  *given = (SairArray){0};
+}
+
+bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error) {
+  const SairSignature *signature = &kernel->function->signature;
+  size_t count = signature->argument_count;
+  Slot *slots = calloc(1, count * sizeof(Slot) + (count + signature->result_count + 1) * sizeof(Datum));
+  if (!slots) return fail_out_of_memory(error);
+  Call call = {kernel, signature, arguments, slots, (Datum *)(slots + count), error};
+  bool succeeded = pass_arguments(&call) && run(&call) && take_results(&call, results);
+  for (int i = 0; i < signature->argument_count; i++) finish_argument(&call, i, succeeded);
+  free(slots);
+  return succeeded;
+}

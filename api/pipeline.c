@@ -1,0 +1,98 @@
+#include "api/pipeline.h"
+
+#include "lowering/passes.h"
+#include "runtime/array.h"
+#include "runtime/error.h"
+#include "sair/analysis/legality.h"
+#include "sair/dialects/standard.h"
+
+#pragma weak import_gml_st
+#pragma weak import_structured
+#pragma weak schedule_auto
+#pragma weak optimize_loops
+#pragma weak target_select
+
+static const char *const pass_names[] = {
+    [SAIR_CANONICALIZE] = "canonicalizing",         [SAIR_IMPORT_GML_ST] = "importing gml_st",
+    [SAIR_IMPORT_LINALG] = "importing linalg",      [SAIR_LOWER_MAP_REDUCE] = "lowering reductions",
+    [SAIR_SCHEDULE_NAIVE] = "completing decisions", [SAIR_SCHEDULE_AUTO] = "scheduling",
+    [SAIR_EMIT_LOOPS] = "emitting loops",           [SAIR_OPTIMIZE_LOOPS] = "optimizing loops",
+};
+
+bool compilation_import(Compilation *c) {
+  return compilation_run(c, SAIR_IMPORT_GML_ST) && compilation_run(c, SAIR_IMPORT_LINALG);
+}
+
+bool compilation_schedule(Compilation *c) { return c->options.naive || compilation_run(c, SAIR_SCHEDULE_AUTO); }
+
+bool compilation_lower(Compilation *c) {
+  return compilation_run(c, SAIR_EMIT_LOOPS) && compilation_run(c, SAIR_OPTIMIZE_LOOPS);
+}
+
+bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error) {
+  if (options) c->options = *options;
+  if (c->options.threads < 0) return fail_at(error, NOWHERE, "the number of threads is negative");
+  if (!program || (!c->options.entry && !c->options.typical)) return true;
+  c->entry = program_entry(program, c->options.entry, error);
+  return c->entry != NULL;
+}
+
+bool compilation_begin(Compilation *c, Context *context, Op *module) {
+  const SairOptions *options = &c->options;
+  c->context = context;
+  c->module = module;
+  c->codegen.machine =
+      (Machine){.threads = options->threads, .strict_fp = options->strict_fp, .check_bounds = options->check_bounds};
+  if (!target_select) return module;
+  return module && target_select(context, options->target, options->cpu, &c->codegen.target, &c->codegen.machine);
+}
+
+// An array's sizes, or an integer's value; null if `typical` does not give them.
+static const int64_t *typical_sizes_of(Arena *arena, const Type *type, const SairArray *typical) {
+  if (typical->element == SAIR_ABSENT) return NULL;
+  if (type->kind == TYPE_MEMREF) return typical->rank == type->rank ? typical->sizes : NULL;
+  bool is_integer = type_is_integer(type) && type_is_integer(element_type(typical->element));
+  if (!is_integer || typical->rank != 0 || !typical->data) return NULL;
+  return ARENA_COPY(arena, int64_t, &(int64_t){element_load(typical, typical->data)}, 1);
+}
+
+static Map typical_sizes(const Compilation *c) {
+  Map sizes = {.arena = c->context->arena};
+  if (!c->entry || !c->options.typical) return sizes;
+  VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments)
+    map_put(&sizes, *argument,
+            typical_sizes_of(sizes.arena, (*argument)->type, &c->options.typical[(*argument)->index]));
+  return sizes;
+}
+
+static bool schedule(Compilation *c) {
+  Map sizes = typical_sizes(c);
+  ScheduleOptions options = {
+      .machine = c->codegen.machine, .typical_sizes = &sizes, .candidate = c->options.candidate, .reasons = c->reasons};
+  return !schedule_auto || schedule_auto(c->context, c->module, &options);
+}
+
+static bool run_pass(Compilation *c, SairPass pass) {
+  switch (pass) {
+  case SAIR_CANONICALIZE: canonicalize(c->context, c->module); return true;
+  case SAIR_IMPORT_GML_ST: return !import_gml_st || import_gml_st(c->context, c->module);
+  case SAIR_IMPORT_LINALG: return !import_structured || import_structured(c->context, c->module);
+  case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;
+  case SAIR_SCHEDULE_NAIVE: return complete_decisions(c->context, c->module);
+  case SAIR_SCHEDULE_AUTO: return schedule(c);
+  case SAIR_EMIT_LOOPS: return emit_loops(c->context, c->module, &c->codegen.machine);
+  case SAIR_OPTIMIZE_LOOPS:
+    if (optimize_loops) optimize_loops(c->context, c->module, &c->codegen.machine);
+    return true;
+  }
+  return diag_error(c->context->diags, NOWHERE, "there is no pass number %d", pass);
+}
+
+bool compilation_run(Compilation *c, SairPass pass) {
+  if (!run_pass(c, pass)) return false;
+  // The scheduler's decisions are always judged, as a user's are.
+  bool must_verify = c->options.verify_each || pass == SAIR_SCHEDULE_AUTO;
+  if (!must_verify || verify_module(c->context, c->module)) return true;
+  return diag_note(c->context->diags, NOWHERE, "this is a bug in the compiler: it broke the program while %s",
+                   pass_names[pass]);
+}

@@ -1,0 +1,24 @@
+// The stages of a compilation, in order. A stage that returns false has recorded an error.
+#pragma once
+
+#include "api/program.h"
+#include "codegen/codegen.h"
+
+typedef struct {
+  Context *context;
+  SairOptions options;
+  const Function *entry; // What the typical sizes are for; may be null.
+  Op *module;
+  CodegenOptions codegen;
+  Map *reasons; // If not null, the scheduler says here why it chose as it did.
+} Compilation;
+
+// `options` may be null. Finds the entry if they name one or give typical sizes.
+bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error);
+// Takes a verified module, or null after an error, and selects the processor.
+bool compilation_begin(Compilation *c, Context *context, Op *module);
+bool compilation_run(Compilation *c, SairPass pass);
+
+bool compilation_import(Compilation *c);   // Leaves Sair, and plain loops around it.
+bool compilation_schedule(Compilation *c); // Then this leaves Sair with decisions,
+bool compilation_lower(Compilation *c);    // and this, what codegen takes.

@@ -1,0 +1,147 @@
+#include "api/program.h"
+
+#include "api/job.h"
+#include "runtime/array.h"
+#include "sair/analysis/legality.h"
+#include "sair/analysis/writes.h"
+#include "sair/dialects/standard.h"
+#include "sair/ir/spelling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#pragma weak source_is_notation
+
+const char *sair_version(void) { return SAIR_VERSION; }
+
+static Op *source_parse(Context *context, const Source *source, ParseOptions options) {
+  return source_is_notation && source_is_notation(context, source) ? parse_notation(context, source)
+                                                                   : parse_module(context, source, options);
+}
+
+Op *source_read(Context *context, const Source *source, ParseOptions options) {
+  Op *module = source_parse(context, source, options);
+  return module && verify_module(context, module) ? module : NULL;
+}
+
+Op *program_read(Context *context, const SairProgram *program) {
+  return source_parse(context, &program->source, (ParseOptions){0});
+}
+
+Op *function_op(Context *context, const Function *function, const Op *module) {
+  Map symbols = module_symbols(context->arena, module);
+  return map_get(&symbols, intern_string(context, function->signature.name));
+}
+
+// The element is absent if a caller cannot pass this type.
+static SairParameter describe_parameter(Context *context, const char *name, const Type *type) {
+  bool is_array = type->kind == TYPE_MEMREF || type->kind == TYPE_TENSOR;
+  return (SairParameter){.name = name,
+                         .type = type_spelling(context, type),
+                         .element = element_of_type(is_array ? type->element : type),
+                         .is_array = is_array,
+                         .rank = is_array ? (int)type->rank : 0,
+                         .sizes = is_array ? type->sizes : NULL};
+}
+
+static Function describe_function(Context *context, const Op *func, const Map *written) {
+  Arena *arena = context->arena;
+  const Type *type = func_type(func);
+  SairParameter *arguments = ARENA_NEW(arena, SairParameter, type->input_count);
+  SairParameter *results = ARENA_NEW(arena, SairParameter, type->result_count);
+  Location *locs = ARENA_NEW(arena, Location, type->input_count);
+  for (int i = 0; i < type->input_count; i++) {
+    const Value *value = block_argument(op_body(func), i);
+    arguments[i] =
+        describe_parameter(context, value->name ? value->name : arena_printf(arena, "arg%d", i), value->type);
+    arguments[i].is_output = map_get(written, value) != NULL;
+    locs[i] = value->loc.source ? value->loc : func->loc;
+  }
+  for (int i = 0; i < type->result_count; i++)
+    results[i] = describe_parameter(context, arena_printf(arena, "result%d", i), type->results[i]);
+  SairSignature signature = {symbol_name(func), type->input_count, type->result_count, arguments, results};
+  return (Function){signature, symbol_is_public(func), func->loc, locs};
+}
+
+typedef struct {
+  Source source;
+  SairProgram *program;
+} Parsing;
+
+static bool parse_program(Context *context, void *data) {
+  Parsing *parsing = data;
+  Arena *arena = context->arena;
+  SairProgram *program = parsing->program = ARENA_NEW(arena, SairProgram, 1);
+  Text text = {.arena = arena};
+  text_add_bytes(&text, parsing->source.text, parsing->source.size);
+  program->arena = arena;
+  program->source = (Source){intern_string(context, parsing->source.name), text_string(&text), text.size};
+  Op *module = source_read(context, &program->source, (ParseOptions){0});
+  if (!module) return false;
+  Map written = written_memrefs(arena, module);
+  FOR_EACH_OP (op, op_body(module))
+    if (op->kind == OP_FUNC && !func_is_external(op))
+      VEC_PUSH(arena, &program->functions, describe_function(context, op, &written));
+  return true;
+}
+
+SairProgram *sair_program_parse(const char *name, const char *text, size_t size, SairError **error) {
+  Parsing parsing = {.source = {name ? name : "<text>", text, size}};
+  return job_run_and_keep(parse_program, &parsing, error) ? parsing.program : NULL;
+}
+
+void sair_program_free(SairProgram *program) {
+  if (program) arena_destroy(program->arena);
+}
+
+static const Function *find_entry(const SairProgram *program, const char *entry) {
+  const Function *last_public = NULL;
+  int public_count = 0;
+  VEC_EACH (function, program->functions) {
+    if (strcmp(function->signature.name, entry ? entry : "main") == 0) return function;
+    if (function->is_public) last_public = function;
+    public_count += function->is_public;
+  }
+  return !entry && public_count == 1 ? last_public : NULL;
+}
+
+static void report_no_entry(const SairProgram *program, const char *entry, SairError **error) {
+  char names[256] = "";
+  size_t size = 0;
+  VEC_EACH (function, program->functions)
+    if (function->is_public && size < sizeof names)
+      size += snprintf(names + size, sizeof names - size, "%s'%s'", size ? ", " : "", function->signature.name);
+  const char *more = size < sizeof names ? "" : "...";
+  Location loc = {.source = &program->source};
+  if (entry)
+    fail_at(error, loc, "no function '%s' is defined%s%s%s", entry, size ? "; the public ones are " : "", names, more);
+  else if (size)
+    fail_at(error, loc, "there is no 'main'; name one of %s%s as the entry", names, more);
+  else
+    fail_at(error, loc, "no public function is defined");
+}
+
+static bool check_passable(const Function *function, const SairParameter *parameters, int count, SairError **error) {
+  for (int i = 0; i < count; i++)
+    if (parameters[i].element == SAIR_ABSENT)
+      return fail_at(error, function->loc, "'%s' cannot be the entry: '%s' is %s; expected a scalar, memref or tensor",
+                     function->signature.name, parameters[i].name, parameters[i].type);
+  return true;
+}
+
+const Function *program_entry(const SairProgram *program, const char *entry, SairError **error) {
+  const Function *function = find_entry(program, entry);
+  if (!function) {
+    report_no_entry(program, entry, error);
+    return NULL;
+  }
+  const SairSignature *signature = &function->signature;
+  bool is_callable = check_passable(function, signature->arguments, signature->argument_count, error) &&
+                     check_passable(function, signature->results, signature->result_count, error);
+  return is_callable ? function : NULL;
+}
+
+const SairSignature *sair_program_signature(const SairProgram *program, const char *entry, SairError **error) {
+  const Function *function = program_entry(program, entry, error);
+  return function ? &function->signature : NULL;
+}

@@ -1,0 +1,35 @@
+// Text to text, through passes of the caller's choice.
+#include "api/job.h"
+#include "api/pipeline.h"
+
+typedef struct {
+  const SairRewrite *request;
+  Source source;
+  Compilation compilation;
+  char *text;
+} Rewriting;
+
+static bool rewrite_text(Context *context, void *data) {
+  Rewriting *rewriting = data;
+  const SairRewrite *request = rewriting->request;
+  Compilation *c = &rewriting->compilation;
+  ParseOptions options = {request->allow_unregistered, request->begin, request->end};
+  if (!compilation_begin(c, context, source_read(context, &rewriting->source, options))) return false;
+  for (int i = 0; i < request->pass_count; i++)
+    if (!compilation_run(c, request->passes[i])) return false;
+  Text text = {.arena = context->arena};
+  print_module(context, &text, c->module, request->print_generic);
+  return job_export_text(context, &text, &rewriting->text);
+}
+
+char *sair_rewrite(const SairRewrite *rewrite, const SairOptions *options, SairError **error) {
+  Rewriting rewriting = {rewrite, .source = {rewrite->name ? rewrite->name : "<text>", rewrite->text, rewrite->size}};
+  SairProgram *program = NULL; // Only to say which function the options speak of.
+  if (options && (options->entry || options->typical)) {
+    program = sair_program_parse(rewrite->name, rewrite->text, rewrite->size, error);
+    if (!program) return NULL;
+  }
+  if (compilation_configure(&rewriting.compilation, program, options, error)) job_run(rewrite_text, &rewriting, error);
+  sair_program_free(program);
+  return rewriting.text;
+}

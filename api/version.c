@@ -1,1 +1,0 @@
-const char *sair_version(void) { return SAIR_VERSION; }

@@ -1,0 +1,178 @@
+// This only reads the values; the library says whether they suit the function.
+#include "cli/arguments.h"
+
+#include "cli/process.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  const SairParameter *parameter;
+  const char *value;
+  uint64_t seed;
+  bool needs_data;
+} Assignment;
+
+static bool is_float(SairElement element) { return element >= SAIR_F16; }
+
+static bool make_scalar(SairArray scalar, SairArray *argument) {
+  SairError *error;
+  return sair_array_clone(&scalar, argument, &error) || report_error(error);
+}
+
+static bool parse_integer(const char *text, SairArray *scalar) {
+  char *end;
+  errno = 0;
+  int base = strchr(text, 'x') ? 16 : 10;
+  int64_t value = *text == '-' ? strtoll(text, &end, base) : (int64_t)strtoull(text, &end, base);
+  *(int64_t *)scalar->data = value;
+  scalar->is_unsigned = *text != '-' && value < 0;
+  return end != text && !*end && !errno;
+}
+
+static bool read_scalar(const Assignment *a, SairArray *argument) {
+  const SairParameter *parameter = a->parameter;
+  char *end;
+  double real = strtod(a->value, &end);
+  int64_t integer = strcmp(a->value, "true") == 0;
+  SairArray scalar = sair_array_view(SAIR_I64, &integer, 0, NULL);
+  if (is_float(parameter->element)) {
+    if (end != a->value && !*end) return make_scalar(sair_array_view(SAIR_F64, &real, 0, NULL), argument);
+  } else if (integer || strcmp(a->value, "false") == 0 || parse_integer(a->value, &scalar)) {
+    return make_scalar(scalar, argument);
+  }
+  return report("argument '%s' is '%s'; expected a value of type %s", parameter->name, a->value, parameter->type);
+}
+
+// `64x32`
+static bool parse_shape(const char **text, SairArray *array) {
+  for (array->rank = 0; array->rank < SAIR_MAX_RANK && isdigit((unsigned char)**text); ++*text) {
+    char *end;
+    array->sizes[array->rank++] = strtoll(*text, &end, 10);
+    *text = end;
+    if (*end != 'x') return true;
+  }
+  return false;
+}
+
+// `-1..2.5`
+static bool parse_range(const char *text, double *low, double *high) {
+  const char *dots = strstr(text, "..");
+  if (!dots || dots == text) return false;
+  char *low_end, *high_end;
+  *low = strtod(text, &low_end); // It may take the first dot for a decimal point.
+  *high = strtod(dots + 2, &high_end);
+  return low_end >= dots && high_end != dots + 2 && !*high_end && *low < *high && isfinite(*high - *low);
+}
+
+static bool take_shape_of_type(const SairParameter *parameter, SairArray *array) {
+  *array = sair_array_view(parameter->element, NULL, parameter->rank, parameter->sizes);
+  for (int dim = 0; dim < array->rank; dim++)
+    if (array->sizes[dim] == SAIR_DYNAMIC) return false;
+  return array->element != SAIR_ABSENT;
+}
+
+// `rest` is what follows the generator's name: `[:SHAPE][:RANGE]`.
+static bool generate_array(const Assignment *a, const char *rest, bool is_random, SairArray *argument) {
+  const SairParameter *parameter = a->parameter;
+  SairArray array = {.element = parameter->element};
+  double high = is_float(array.element) ? 1 : array.element == SAIR_BOOL ? 2 : 100;
+  double low = array.element == SAIR_BOOL ? 0 : -high;
+  bool has_shape = *rest && !(is_random && parse_range(rest + 1, &low, &high));
+  if (has_shape) {
+    rest++;
+    if (!parse_shape(&rest, &array) || (*rest && !(is_random && *rest == ':' && parse_range(rest + 1, &low, &high))))
+      return report("argument '%s' is '%s'; expected a form such as zeros:64x32, random:64x32 or random:64:0..10",
+                    parameter->name, a->value);
+  } else if (!take_shape_of_type(parameter, &array)) {
+    return report("argument '%s' needs a shape, as in random:64x32, since %s does not give one", parameter->name,
+                  parameter->type);
+  }
+  SairError *error;
+  if (a->needs_data && !sair_array_allocate(&array, &error)) return report_error(error);
+  if (a->needs_data && is_random) sair_array_randomize(&array, a->seed, low, high);
+  *argument = array;
+  return true;
+}
+
+// What follows `name` in `value`, or null if `value` is not of that generator.
+static const char *after_generator(const char *value, const char *name) {
+  size_t size = strlen(name);
+  return strncmp(value, name, size) == 0 && (value[size] == ':' || !value[size]) ? value + size : NULL;
+}
+
+static bool read_value(const Assignment *a, SairArray *argument) {
+  const char *random = after_generator(a->value, "random"), *zeros = after_generator(a->value, "zeros");
+  if (random || zeros) return generate_array(a, random ? random : zeros, random != NULL, argument);
+  const char *extension = strrchr(a->value, '.');
+  if (!a->parameter->is_array && !(extension && strcmp(extension, ".npy") == 0)) return read_scalar(a, argument);
+  SairError *error;
+  if (sair_array_load(a->value, argument, &error)) return true;
+  report_error(error);
+  fprintf(stderr, "sair: note: it was given for argument '%s', which is %s\n", a->parameter->name, a->parameter->type);
+  return false;
+}
+
+static int find_argument(const SairSignature *signature, const char *name, size_t size) {
+  for (int i = 0; i < signature->argument_count; i++)
+    if (strncmp(signature->arguments[i].name, name, size) == 0 && !signature->arguments[i].name[size]) return i;
+  return -1;
+}
+
+static bool note_signature(const SairSignature *signature) {
+  fprintf(stderr, "sair: note: the function is %s(", signature->name);
+  for (int i = 0; i < signature->argument_count; i++)
+    fprintf(stderr, "%s%s: %s", i ? ", " : "", signature->arguments[i].name, signature->arguments[i].type);
+  fputs(")\n", stderr);
+  return false;
+}
+
+static bool read_assignment(const CommandLine *line, const char *word, const SairSignature *signature, bool needs_data,
+                            SairArray *arguments) {
+  int size = (int)strcspn(word, "="), index = find_argument(signature, word, size);
+  if (index < 0) return report("there is no argument '%.*s'", size, word) || note_signature(signature);
+  if (arguments[index].element != SAIR_ABSENT) usage_error("argument '%.*s' is given twice", size, word);
+  // Each argument has a sequence of its own, whatever else is given.
+  Assignment a = {&signature->arguments[index], word + size + 1, line->seed ^ (uint64_t)index << 48, needs_data};
+  return read_value(&a, &arguments[index]);
+}
+
+// Members that name no argument are ignored, so that one function's outputs can be another's inputs.
+static bool read_archive(const char *path, const SairSignature *signature, SairArray *arguments) {
+  SairError *error;
+  SairMember *members = sair_archive_load(path, &error);
+  if (!members) return report_error(error);
+  for (SairMember *member = members; member->name; member++) {
+    int index = find_argument(signature, member->name, strlen(member->name));
+    if (index < 0 || arguments[index].element != SAIR_ABSENT) continue;
+    arguments[index] = member->array;
+    member->array.allocated = NULL;
+  }
+  sair_archive_free(members);
+  return true;
+}
+
+bool arguments_read(const CommandLine *line, const SairSignature *signature, bool for_calling, SairArray *arguments) {
+  for (int i = 0; i < line->assignment_count; i++)
+    if (!read_assignment(line, line->assignments[i], signature, for_calling, arguments)) return false;
+  if (line->inputs && !read_archive(line->inputs, signature, arguments)) return false;
+  for (int i = 0; i < signature->argument_count; i++) {
+    const SairParameter *parameter = &signature->arguments[i];
+    bool is_absent = arguments[i].element == SAIR_ABSENT;
+    if (for_calling && is_absent)
+      return report("argument '%s' is missing; expected %s", parameter->name, parameter->type) ||
+             note_signature(signature);
+    if (!for_calling && !is_absent && parameter->rank != SAIR_UNRANKED && arguments[i].rank != parameter->rank)
+      return report("argument '%s' has rank %d, expected %s", parameter->name, arguments[i].rank, parameter->type);
+  }
+  return true;
+}
+
+void arrays_free(SairArray *arrays, int count) {
+  for (int i = 0; arrays && i < count; i++) free(arrays[i].allocated);
+  free(arrays);
+}

@@ -1,0 +1,55 @@
+#include "cli/files.h"
+
+#include "cli/process.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { LONGEST_TEXT = 1 << 30 };
+
+static bool read_all(FILE *stream, SourceFile *file) {
+  for (size_t room = 1 << 16; !feof(stream); room *= 2) {
+    if (room > LONGEST_TEXT) return report("'%s' is longer than the limit of 1 GiB", file->name);
+    file->text = allocated(realloc(file->text, room + 1));
+    file->size += fread(file->text + file->size, 1, room - file->size, stream);
+    file->text[file->size] = '\0';
+    if (ferror(stream)) return report("cannot read '%s': %m", file->name);
+  }
+  return true;
+}
+
+bool source_file_read(const char *path, SourceFile *file) {
+  bool is_standard = strcmp(path, "-") == 0;
+  *file = (SourceFile){.name = is_standard ? "<stdin>" : path};
+  FILE *stream = is_standard ? stdin : fopen(path, "rb");
+  if (!stream) return report("cannot read '%s': %m", path);
+  bool succeeded = read_all(stream, file);
+  if (!is_standard) fclose(stream);
+  return succeeded;
+}
+
+bool write_text(const char *path, const char *text) {
+  SairError *error;
+  if (path && strcmp(path, "-") != 0) return sair_file_save(path, text, strlen(text), &error) || report_error(error);
+  fputs(text, stdout);
+  return true;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+  struct stat of_a, of_b;
+  return a && b && stat(a, &of_a) == 0 && stat(b, &of_b) == 0 && S_ISREG(of_a.st_mode) && of_a.st_dev == of_b.st_dev &&
+         of_a.st_ino == of_b.st_ino;
+}
+
+static bool check_spares_inputs(const CommandLine *line, const char *output) {
+  bool is_input = is_same_file(output, line->file) || is_same_file(output, line->inputs);
+  for (int i = 0; i < line->assignment_count; i++)
+    is_input |= is_same_file(output, strchr(line->assignments[i], '=') + 1);
+  return !is_input || report("'%s' is an input, so it cannot be written; name another file", output);
+}
+
+bool check_inputs_are_spared(const CommandLine *line) {
+  return check_spares_inputs(line, line->output) && check_spares_inputs(line, line->header);
+}

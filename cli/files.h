@@ -1,0 +1,16 @@
+// The program's text, and text that the command writes. A function that returns false has reported why.
+#pragma once
+
+#include "cli/command_line.h"
+
+typedef struct {
+  const char *name;
+  char *text; // Ends with a zero byte that `size` does not count.
+  size_t size;
+} SourceFile;
+
+bool source_file_read(const char *path, SourceFile *file);
+// To standard output if `path` is null or "-".
+bool write_text(const char *path, const char *text);
+// Whether no output of the command is one of its inputs.
+bool check_inputs_are_spared(const CommandLine *line);

@@ -1,0 +1,97 @@
+// Outputs appear whole or not at all, so a signal handler has nothing to tidy, and can just leave.
+#include "cli/process.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t is_calling, defers_interrupt, was_interrupted;
+
+static _Noreturn void leave_with(const char *message) {
+  (void)!write(STDERR_FILENO, message, strlen(message));
+  _exit(STATUS_REFUSED);
+}
+
+static void on_fault(int signal) {
+  if (!is_calling) leave_with("sair: internal error: the compiler crashed, which is a bug\n");
+  if (signal != SIGSEGV && signal != SIGBUS) leave_with("sair: error: the function crashed\n");
+  leave_with("sair: error: the function touched memory outside its arrays, or overflowed the stack\n"
+             "sair: note: --check-bounds finds a load or store that is out of bounds\n");
+}
+
+static void on_interrupt(int signal) {
+  (void)signal;
+  if (!defers_interrupt || was_interrupted) leave_with("sair: error: interrupted\n");
+  was_interrupted = true;
+}
+
+static void handle(int signal, void (*handler)(int)) {
+  sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK | SA_RESTART}, NULL);
+}
+
+void process_start(void) {
+  static char stack[1 << 16]; // The usual one may be what overflowed.
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) handle(faults[i], on_fault);
+  if (signal(SIGINT, SIG_IGN) != SIG_IGN) handle(SIGINT, on_interrupt); // A background job stays deaf to it.
+  handle(SIGPIPE, SIG_IGN);
+  handle(SIGXFSZ, SIG_IGN);
+}
+
+int process_finish(bool succeeded) {
+  if (fflush(stdout) != 0 || ferror(stdout)) succeeded = report("cannot write to standard output: %m");
+  return succeeded ? STATUS_SUCCESS : STATUS_REFUSED;
+}
+
+void process_set_calling(bool calling) { is_calling = calling; }
+void process_defer_interrupt(void) { defers_interrupt = true; }
+bool process_was_interrupted(void) { return was_interrupted; }
+
+bool report_error(SairError *error) {
+  const char *message = sair_error_message(error);
+  fflush(stdout);
+  fprintf(stderr, "%s%s\n", strncmp(message, "error: ", strlen("error: ")) == 0 ? "sair: " : "", message);
+  sair_error_free(error);
+  return false;
+}
+
+bool report_with(const char *format, va_list arguments) {
+  fputs("sair: error: ", stderr);
+  vfprintf(stderr, format, arguments);
+  fputs("\n", stderr);
+  return false;
+}
+
+bool report(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  report_with(format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+void *allocated(void *block) {
+  if (!block) leave_with("sair: error: out of memory\n");
+  return block;
+}
+
+void *allocate(size_t count, size_t size) { return allocated(calloc(count ? count : 1, size)); }
+
+double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+Duration duration(double seconds) {
+  static const char *const units[] = {"s", "ms", "us", "ns"};
+  int unit = 0;
+  for (; seconds < 0.9995 && unit < 3; unit++) seconds *= 1000;
+  Duration text;
+  snprintf(text.chars, sizeof text, "%.3g %s", seconds, units[unit]);
+  return text;
+}

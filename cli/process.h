@@ -1,0 +1,34 @@
+// How the process speaks and ends: with a message and a status, never with a signal.
+#pragma once
+
+#include <sair.h>
+#include <stdarg.h>
+
+enum { STATUS_SUCCESS, STATUS_REFUSED, STATUS_USAGE };
+
+// Turns faults and interruptions into status 1, and a closed pipe into a failed write.
+void process_start(void);
+// The exit status, once standard output has been written.
+int process_finish(bool succeeded);
+
+// While this is set, a fault is the program's doing and not the compiler's.
+void process_set_calling(bool is_calling);
+// From now on, the first Ctrl-C only sets what `process_was_interrupted` returns.
+void process_defer_interrupt(void);
+bool process_was_interrupted(void);
+
+// These write to standard error, and return false. The first one frees the error.
+bool report_error(SairError *error);
+__attribute__((format(printf, 1, 2))) bool report(const char *format, ...);
+__attribute__((format(printf, 1, 0))) bool report_with(const char *format, va_list arguments);
+
+// Both end the process if memory has run out. What `allocate` gives is zeroed.
+__attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *allocated(void *block);
+
+double seconds_now(void);
+// Such as "12.5 ms".
+typedef struct {
+  char chars[32];
+} Duration;
+Duration duration(double seconds);

@@ -1,0 +1,137 @@
+#include "cli/task.h"
+
+#include "cli/arguments.h"
+#include "cli/process.h"
+
+#include <stdlib.h>
+
+static bool task_open(Task *task) {
+  const CommandLine *line = task->line;
+  if (!check_inputs_are_spared(line) || !source_file_read(line->file, &task->file)) return false;
+  bool is_calling = line->command->kind & CALLING;
+  bool needs_entry = is_calling || line->assignment_count || line->inputs;
+  if (line->command->kind == OPT && !needs_entry) return true;
+  SairError *error;
+  double start = seconds_now();
+  task->program = sair_program_parse(task->file.name, task->file.text, task->file.size, &error);
+  task->parse_seconds = seconds_now() - start;
+  if (!task->program) return report_error(error);
+  if (!needs_entry) return true;
+  task->signature = sair_program_signature(task->program, line->options.entry, &error);
+  if (!task->signature) return report_error(error);
+  task->options.typical = task->arguments = allocate(task->signature->argument_count, sizeof(SairArray));
+  return arguments_read(line, task->signature, is_calling, task->arguments);
+}
+
+bool task_execute(const CommandLine *line) {
+  Task task = {.line = line, .options = line->options};
+  bool succeeded = task_open(&task) && line->command->execute(&task);
+  if (task.signature) arrays_free(task.arguments, task.signature->argument_count);
+  sair_program_free(task.program);
+  free(task.file.text);
+  return succeeded;
+}
+
+SairKernel *task_compile(const Task *task, const SairOptions *options) {
+  SairError *error;
+  SairKernel *kernel = sair_kernel_compile(task->program, options, &error);
+  if (!kernel) report_error(error);
+  return kernel;
+}
+
+static bool call(const SairKernel *kernel, const Outcome *outcome) {
+  SairError *error;
+  process_set_calling(true);
+  bool succeeded = sair_kernel_call(kernel, outcome->arguments, outcome->results, &error);
+  process_set_calling(false);
+  return succeeded || report_error(error);
+}
+
+static bool outcome_prepare(const Task *task, bool keeps_arguments, Outcome *outcome) {
+  const SairSignature *signature = task->signature;
+  *outcome = (Outcome){signature, allocate(signature->argument_count, sizeof(SairArray)),
+                       allocate(signature->result_count, sizeof(SairArray)),
+                       allocate(signature->argument_count + signature->result_count + 1, sizeof(SairMember))};
+  for (int i = 0; i < signature->argument_count; i++) {
+    SairArray *argument = &outcome->arguments[i];
+    *argument = task->arguments[i];
+    argument->allocated = NULL;
+    SairError *error;
+    if (keeps_arguments && signature->arguments[i].is_output && !sair_array_clone(argument, argument, &error))
+      return report_error(error);
+  }
+  return true;
+}
+
+bool task_call(const Task *task, const SairKernel *kernel, bool keeps_arguments, Outcome *outcome) {
+  if (!outcome_prepare(task, keeps_arguments, outcome) || !call(kernel, outcome)) return false;
+  const SairSignature *signature = task->signature;
+  SairMember *output = outcome->outputs;
+  for (int i = 0; i < signature->argument_count; i++) {
+    const SairParameter *parameter = &signature->arguments[i];
+    if (!parameter->is_output) continue;
+    *output = (SairMember){(char *)parameter->name, outcome->arguments[i]};
+    output++->array.element = parameter->element; // A file gives `bf16` as integers.
+  }
+  for (int i = 0; i < signature->result_count; i++)
+    *output++ = (SairMember){(char *)signature->results[i].name, outcome->results[i]};
+  return true;
+}
+
+bool task_compile_and_call(const Task *task, const SairOptions *options, bool keeps_arguments, Outcome *outcome) {
+  SairKernel *kernel = task_compile(task, options);
+  bool succeeded = kernel && task_call(task, kernel, keeps_arguments, outcome);
+  sair_kernel_free(kernel);
+  return succeeded;
+}
+
+void outcome_free(Outcome *outcome) {
+  if (!outcome->signature) return;
+  arrays_free(outcome->arguments, outcome->signature->argument_count);
+  arrays_free(outcome->results, outcome->signature->result_count);
+  free(outcome->outputs);
+}
+
+// Negative if a call failed.
+static double time_batch(const SairKernel *kernel, Outcome *outcome, int64_t calls) {
+  double start = seconds_now();
+  for (int64_t done = 0; done < calls; done++) {
+    if (!call(kernel, outcome)) return -1;
+    for (int i = 0; i < outcome->signature->result_count; i++) {
+      free(outcome->results[i].allocated);
+      outcome->results[i].allocated = NULL;
+    }
+  }
+  return seconds_now() - start;
+}
+
+static int compare_seconds(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// Short calls are timed in batches, since reading the clock would cost as much as they do.
+static bool take_samples(const SairKernel *kernel, Outcome *outcome, double seconds, Timing *timing) {
+  enum { FEWEST_SAMPLES = 3, MOST_SAMPLES = 1000 };
+  double samples[MOST_SAMPLES], end = seconds_now() + seconds;
+  int count = 0;
+  int64_t batch = 1;
+  while (count < MOST_SAMPLES && (count < FEWEST_SAMPLES || seconds_now() < end)) {
+    double elapsed = time_batch(kernel, outcome, batch);
+    if (elapsed < 0) return false;
+    timing->calls += batch;
+    samples[count++] = elapsed / (double)batch;
+    if (elapsed < seconds / MOST_SAMPLES) batch *= 2;
+  }
+  qsort(samples, count, sizeof *samples, compare_seconds);
+  timing->best = samples[0];
+  timing->median = samples[count / 2];
+  return true;
+}
+
+bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing) {
+  Outcome outcome;
+  *timing = (Timing){0};
+  bool succeeded = outcome_prepare(task, true, &outcome) && take_samples(kernel, &outcome, seconds, timing);
+  outcome_free(&outcome);
+  return succeeded;
+}

@@ -1,0 +1,38 @@
+// What the commands share: a program with its arguments, and calls of it. A function that fails has reported why.
+#pragma once
+
+#include "cli/files.h"
+
+struct Task {
+  const CommandLine *line;
+  SourceFile file;
+  SairProgram *program;           // Null for `opt` without arguments, which may be given a text of several programs.
+  const SairSignature *signature; // Null if the command needs no entry, and none was implied.
+  SairArray *arguments;
+  SairOptions options; // With the arguments as typical sizes.
+  double parse_seconds;
+};
+
+// Reads what the command line names, and executes the command on it.
+bool task_execute(const CommandLine *line);
+
+// A kernel's arguments and results after a call.
+typedef struct {
+  const SairSignature *signature;
+  SairArray *arguments, *results;
+  SairMember *outputs; // Views of the written arguments, then of the results. The last has no name.
+} Outcome;
+
+SairKernel *task_compile(const Task *task, const SairOptions *options);
+// Calls the kernel; with `keeps_arguments`, on copies of those that it may write. Free the outcome even on failure.
+bool task_call(const Task *task, const SairKernel *kernel, bool keeps_arguments, Outcome *outcome);
+bool task_compile_and_call(const Task *task, const SairOptions *options, bool keeps_arguments, Outcome *outcome);
+void outcome_free(Outcome *outcome);
+
+// Seconds for one call.
+typedef struct {
+  double best, median;
+  int64_t calls;
+} Timing;
+// Calls the kernel over and over for about `seconds`.
+bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing);

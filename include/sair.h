@@ -1,0 +1,180 @@
+// libsair: parses array programs, compiles them for this or another processor, and calls them.
+//
+// A function that can fail returns null or false and sets `*error`, which the caller frees; `error` may be null.
+// Each `_free` accepts null. Strings that a function returns as `char *` are the caller's, to pass to `free`.
+// Programs and kernels never change once made, so any number of threads may use one at once.
+#ifndef SAIR_H
+#define SAIR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+const char *sair_version(void);
+
+// ---- Errors
+
+typedef struct SairError SairError;
+
+typedef struct {
+  const char *severity; // "error", "warning" or "note".
+  int line, column;     // From 1; 0 if unknown.
+  const char *message;
+} SairDiagnostic;
+
+// All of it as a compiler prints it: `FILE:LINE:COLUMN: error: …`, the source line and a caret.
+const char *sair_error_message(const SairError *error);
+// The same in parts; null past the last.
+const SairDiagnostic *sair_error_diagnostic(const SairError *error, int index);
+void sair_error_free(SairError *error);
+
+// ---- Arrays
+
+enum { SAIR_MAX_RANK = 16, SAIR_UNRANKED = -1 };
+#define SAIR_DYNAMIC INT64_MIN
+
+typedef enum {
+  SAIR_ABSENT, // No array: what a zeroed one is.
+  SAIR_BOOL,
+  SAIR_I8,
+  SAIR_I16,
+  SAIR_I32,
+  SAIR_I64, // Also `index`.
+  SAIR_F16,
+  SAIR_BF16,
+  SAIR_F32,
+  SAIR_F64,
+} SairElement;
+
+// A view of elements in any layout. A scalar is an array of rank 0.
+typedef struct {
+  SairElement element;
+  bool is_unsigned; // Programs do not care; files and messages do. Unsigned 16-bit integers also pass as `bf16` bits.
+  int rank;
+  void *data;                                           // The element whose indices are all 0.
+  void *allocated;                                      // If the array owns its memory, what to pass to `free`.
+  int64_t sizes[SAIR_MAX_RANK], strides[SAIR_MAX_RANK]; // Strides count bytes.
+} SairArray;
+
+// Describes row-major elements that the caller owns. Absent if the rank is too large.
+SairArray sair_array_view(SairElement element, void *data, int rank, const int64_t *sizes);
+// Gives zeroed, row-major memory to an array whose element, rank and sizes are set.
+bool sair_array_allocate(SairArray *array, SairError **error);
+bool sair_array_clone(const SairArray *array, SairArray *clone, SairError **error);
+// Fills with values from [low, high), the same on every machine.
+void sair_array_randomize(const SairArray *array, uint64_t seed, double low, double high);
+// One line for people: the type, and the elements or their range.
+char *sair_array_summary(const SairArray *array);
+// Fails, naming the first and the worst wrong element, unless integers are equal and floats lie within
+// `atol + rtol * |want|`. A negative tolerance takes a default that suits the data. Two zeros demand equal bits.
+bool sair_array_compare(const char *name, const SairArray *got, const SairArray *want, double rtol, double atol,
+                        SairError **error);
+
+// ---- Files. One that is written appears whole or not at all.
+
+typedef struct {
+  char *name;
+  SairArray array;
+} SairMember;
+
+// Reads a NumPy `.npy` file.
+bool sair_array_load(const char *path, SairArray *array, SairError **error);
+// Reads a NumPy `.npz` archive. The list ends with a member whose name is null.
+SairMember *sair_archive_load(const char *path, SairError **error);
+bool sair_archive_save(const char *path, const SairMember *members, SairError **error);
+void sair_archive_free(SairMember *members);
+bool sair_file_save(const char *path, const char *bytes, size_t size, SairError **error);
+
+// ---- Programs
+
+typedef struct SairProgram SairProgram;
+
+typedef struct {
+  const char *name; // Without the `%`. Results are `result0`, `result1`, …
+  const char *type; // As the program spells it.
+  SairElement element;
+  bool is_array;
+  bool is_output;       // An array argument that the function may write.
+  int rank;             // May be SAIR_UNRANKED.
+  const int64_t *sizes; // Each may be SAIR_DYNAMIC.
+} SairParameter;
+
+typedef struct {
+  const char *name;
+  int argument_count, result_count;
+  const SairParameter *arguments, *results;
+} SairSignature;
+
+// Parses and verifies MLIR text or index notation, which is copied. `name` is for messages.
+SairProgram *sair_program_parse(const char *name, const char *text, size_t size, SairError **error);
+// Lives as long as `program`. A null `entry` means `main`, or else the only public function.
+const SairSignature *sair_program_signature(const SairProgram *program, const char *entry, SairError **error);
+void sair_program_free(SairProgram *program);
+
+// How to compile. Zeroed options, or a null pointer to them, give the defaults.
+typedef struct {
+  const char *entry;
+  const SairArray *typical; // Null, or one for each argument: sizes to tune for. An array's data is not read.
+  int threads;              // 0 for all. Written code that is not for exactly 1 needs the OpenMP runtime.
+  bool strict_fp;           // Give the interpreter's bits.
+  bool naive;               // One plain loop nest for each operation that has no decisions.
+  int candidate;            // Counts up from the scheduler's choice, 0, through its other ideas.
+  bool check_bounds;        // Check every load and store.
+  bool verify_each;         // Verify the program after every pass.
+  bool interpret;           // For kernels: run the reference interpreter instead of machine code.
+  bool perf_map;            // For kernels: name the code for `perf`.
+  const char *target, *cpu; // For all but kernels: an LLVM triple and processor name; null for this machine's.
+} SairOptions;
+
+// Writes all public functions to a `.o`, `.so`, `.s`, `.ll` or `.bc` file, and a C header unless its path is null.
+bool sair_program_write(const SairProgram *program, const SairOptions *options, const char *path,
+                        const char *header_path, SairError **error);
+// The loops and buffers that the compiler chooses, and why; with `as_graph`, drawn for Graphviz.
+char *sair_program_explain(const SairProgram *program, const SairOptions *options, bool as_graph, SairError **error);
+
+// ---- Kernels
+
+typedef struct SairKernel SairKernel;
+
+// Compiles one function for this machine. `program` must outlive the kernel.
+SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *options, SairError **error);
+// Takes an array for each argument, and fills in one for each result; the caller frees a result's `allocated`.
+// A scalar is converted if its value fits. An array is copied if its layout does not suit, or if it is an input that
+// overlaps an output. An absent output is allocated like a result, where its shape follows from the other arguments.
+bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error);
+void sair_kernel_free(SairKernel *kernel);
+
+// ---- Single passes
+
+typedef enum {
+  SAIR_CANONICALIZE,
+  SAIR_IMPORT_GML_ST,
+  SAIR_IMPORT_LINALG,
+  SAIR_LOWER_MAP_REDUCE,
+  SAIR_SCHEDULE_NAIVE,
+  SAIR_SCHEDULE_AUTO,
+  SAIR_EMIT_LOOPS,
+  SAIR_OPTIMIZE_LOOPS,
+} SairPass;
+
+typedef struct {
+  const char *name, *text;
+  size_t size;
+  size_t begin, end; // The bytes to read; all of them if `end` is 0.
+  const SairPass *passes;
+  int pass_count;
+  bool allow_unregistered; // Accept operations of unknown dialects.
+  bool print_generic;
+} SairRewrite;
+
+// Parses and verifies a text, runs the passes, and returns the program that they leave.
+char *sair_rewrite(const SairRewrite *rewrite, const SairOptions *options, SairError **error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

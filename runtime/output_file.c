@@ -1,0 +1,98 @@
+#include "runtime/output_file.h"
+
+#include "runtime/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static bool cannot_write(const OutputFile *file, SairError **error) {
+  return fail_at(error, IN_FILE(file->path), "cannot write this file: %m");
+}
+
+// A path in the target's folder, since `rename` cannot leave a file system.
+static void beside_target(const OutputFile *file, const char *name, char *path) {
+  const char *slash = strrchr(file->target, '/');
+  snprintf(path, sizeof file->draft, "%.*s%s", slash ? (int)(slash + 1 - file->target) : 0, file->target, name);
+}
+
+static void choose_draft_name(OutputFile *file) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  char name[64];
+  snprintf(name, sizeof name, ".sair-%d-%ld", gettid(), now.tv_nsec);
+  beside_target(file, name, file->draft);
+}
+
+static int open_draft(OutputFile *file) {
+  char folder[sizeof file->draft];
+  beside_target(file, ".", folder);
+  // Only /proc can name such a file later, and some file systems have none.
+  int descriptor = access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+  if (descriptor >= 0) return descriptor;
+  choose_draft_name(file);
+  return open(file->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+}
+
+static int open_descriptor(OutputFile *file) {
+  struct stat old;
+  if (stat(file->path, &old) != 0) {
+    if (errno != ENOENT || !*file->path) return -1;
+    snprintf(file->target, sizeof file->target, "%s", file->path);
+    return open_draft(file);
+  }
+  if (!S_ISREG(old.st_mode)) return open(file->path, O_WRONLY | O_CLOEXEC);
+  if (access(file->path, W_OK) != 0 || !realpath(file->path, file->target)) return -1;
+  int descriptor = open_draft(file);
+  if (descriptor >= 0) fchmod(descriptor, old.st_mode & ACCESSPERMS);
+  return descriptor;
+}
+
+bool output_open(OutputFile *file, const char *path, SairError **error) {
+  *file = (OutputFile){.path = path};
+  file->descriptor = open_descriptor(file);
+  file->is_open = file->descriptor >= 0;
+  return file->is_open || cannot_write(file, error);
+}
+
+bool output_write(OutputFile *file, const void *bytes, size_t size, SairError **error) {
+  for (size_t done = 0; done < size;) {
+    ssize_t count = write(file->descriptor, (const char *)bytes + done, size - done);
+    if (count < 0 && errno != EINTR) return cannot_write(file, error);
+    if (count > 0) done += count;
+  }
+  return true;
+}
+
+static bool name_draft(OutputFile *file) {
+  char handle[32];
+  snprintf(handle, sizeof handle, "/proc/self/fd/%d", file->descriptor);
+  choose_draft_name(file);
+  return linkat(AT_FDCWD, handle, AT_FDCWD, file->draft, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool output_commit(OutputFile *file, SairError **error) {
+  if (!*file->target) return true;
+  if ((!*file->draft && !name_draft(file)) || rename(file->draft, file->target) != 0) return cannot_write(file, error);
+  *file->draft = '\0';
+  return true;
+}
+
+void output_close(OutputFile *file) {
+  if (!file->is_open) return;
+  close(file->descriptor);
+  if (*file->draft) unlink(file->draft);
+}
+
+bool sair_file_save(const char *path, const char *bytes, size_t size, SairError **error) {
+  OutputFile file;
+  bool saved =
+      output_open(&file, path, error) && output_write(&file, bytes, size, error) && output_commit(&file, error);
+  output_close(&file);
+  return saved;
+}
