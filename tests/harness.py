@@ -1,0 +1,31 @@
+"""Where the build is, and how tests run the `sair` command."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("SAIR_BUILD", ROOT / "build")).resolve()
+COMMAND = BUILD / "bin" / "sair"
+SECONDS = 120
+
+Finished = subprocess.CompletedProcess[str]
+
+
+def execute(*words: object, status: int = 0, **options: Any) -> Finished:
+    """Runs any command, and fails the test unless it ends with `status`. The options go to `subprocess.run`."""
+    __tracebackhide__ = True
+    command = [str(word) for word in words]
+    defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": SECONDS}
+    done = subprocess.run(command, text=True, errors="replace", check=False, **defaults | options)
+    story = f"{subprocess.list2cmdline(command)}\nended with status {done.returncode}:\n{done.stdout}{done.stderr}"
+    assert done.returncode == status, story
+    # These end with status 1 too, and must not pass for a refusal.
+    assert not any(sign in done.stderr for sign in ("internal error", "Sanitizer", "runtime error")), story
+    return done
+
+
+def sair(*words: object, status: int = 0, **options: Any) -> Finished:
+    __tracebackhide__ = True
+    return execute(COMMAND, *words, status=status, **options)
