@@ -16,7 +16,7 @@ typedef struct {
 } Syntax;
 
 extern const Syntax func_syntax[], scf_syntax[], cf_syntax[], arith_syntax[], memref_syntax[], vector_syntax[],
-    sair_syntax[], std_syntax[];
+    sair_syntax[], std_syntax[], linalg_syntax[], tensor_syntax[], gml_st_syntax[], affine_syntax[];
 
 // Every `const Syntax *`, by the interned name of its op.
 Map syntax_index(Context *context, Arena *arena);
@@ -37,3 +37,6 @@ void print_expand_shape(Printer *p, const Op *op);
 // `%x[%i, %j] : T`, which gives an element.
 bool parse_load(Parser *p, Draft *op);
 void print_load(Printer *p, const Op *op);
+
+// `name = [0, 2]`, which adds the attribute `name` as an `array<i64>`.
+bool parse_int_list_attr(Parser *p, Draft *op, const char *name);

@@ -34,6 +34,12 @@ LoopNest op_loop_nest(const Op *op) {
   return nest;
 }
 
+const Type *materialized_type(Context *context, const Type *array, const Type *set) {
+  if (set->kind != TYPE_TILE) return type_element(array);
+  return (array->kind == TYPE_MEMREF ? type_memref : type_tensor)(context, type_element(array), set->sizes,
+                                                                  (int)set->rank);
+}
+
 AppliedMap op_applied_map(const Op *op) {
   int first = op->kind == OP_AFFINE_STORE ? 2 : op->kind == OP_AFFINE_LOAD;
   return (AppliedMap){op_attr(op, op->kind == OP_AFFINE_IF ? "condition" : "map")->affine_map, op, first};

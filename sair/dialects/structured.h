@@ -41,12 +41,20 @@ static inline SetUpdate set_yield_update(const Op *yield, int index) {
   return (SetUpdate){op_operand(yield, index), op_operand(yield, count + index), op_operand(yield, 2 * count + index)};
 }
 
+// What `gml_st.materialize` gives: the array's element for a point, and else an array with the tile's sizes.
+const Type *materialized_type(Context *context, const Type *array, const Type *set);
+
 // An affine map, with the operands of an op from `first` on as its dimensions and then its symbols.
 typedef struct {
   const AffineMap *map;
   const Op *op;
   int first;
 } AppliedMap;
+// The operand that a dimension or symbol stands for.
+static inline Value *applied_operand(AppliedMap applied, const AffineExpr *leaf) {
+  return op_operand(applied.op,
+                    applied.first + (leaf->kind == AFFINE_SYMBOL ? applied.map->dim_count : 0) + (int)leaf->value);
+}
 // Of `affine.apply`, `min`, `max`, `load` and `store`; for `affine.if`, the constraints.
 AppliedMap op_applied_map(const Op *op);
 // An `affine.for` runs from the greatest result of the first to the least of the second.

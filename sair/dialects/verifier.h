@@ -22,7 +22,8 @@ typedef struct {
   int segments; // If not 0, `operandSegmentSizes` has this many entries, which add up to the operands.
 } OpRule;
 
-extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], sair_rules[];
+extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], sair_rules[], linalg_rules[],
+    tensor_rules[], gml_st_rules[], affine_rules[];
 
 // Reports "'NAME' MESSAGE" at the op, and returns false. So does each `check_` function that fails.
 __attribute__((format(printf, 3, 4))) bool op_error(Verifier *v, const Op *op, const char *format, ...);
@@ -63,3 +64,9 @@ bool check_slice(Verifier *v, const Op *op, int first_segment, const Type *whole
 bool check_reassociation(Verifier *v, const Op *op, const Type *expanded, const Type *collapsed);
 // Whether the two have the same element, and ranks and sizes that agree wherever both are known.
 bool shapes_compatible(const Type *a, const Type *b);
+
+// Rules that the structured dialects share.
+// The inits are all ranked tensors, each with a result of its type, or all ranked memrefs.
+bool check_destination(Verifier *v, const Op *op);
+// The attribute is an `array<i64>` of different dimensions below `rank`.
+bool check_distinct_dims(Verifier *v, const Op *op, const char *name, int64_t rank);

@@ -1,0 +1,207 @@
+// The custom forms of `affine`. The subscripts of a load or store become a map with an operand for each mention:
+//   affine.load %A[%i + 1, symbol(%n)]      has the map (d0)[s0] -> (d0 + 1, s0) and the operands %A, %i and %n
+#include "frontend/syntax/syntax.h"
+#include "sair/dialects/structured.h"
+
+// `(%d0, …)[%s0, …]`; the symbols may be absent.
+static bool parse_map_operands(Parser *p, Draft *op, const AffineMap *map) {
+  Location loc = here(p);
+  RefList dims = {0}, symbols = {0};
+  if (!parse(p, "( %V )", &dims) || (consume(p, "[") && !parse(p, "%V ]", &symbols))) return false;
+  if (dims.count != map->dim_count || symbols.count != map->symbol_count)
+    return PARSE_ERROR(p, loc, "expected %d dimensions and %d symbols, but found %d and %d", map->dim_count,
+                       map->symbol_count, dims.count, symbols.count);
+  return add_index_operands(p, op, dims) && add_index_operands(p, op, symbols);
+}
+
+static void print_map_operands(Printer *p, AppliedMap applied) {
+  const AffineMap *map = applied.map;
+  print(p, "(%V)", operands_at(applied.op, applied.first, map->dim_count));
+  if (map->symbol_count) print(p, "[%V]", operands_at(applied.op, applied.first + map->dim_count, map->symbol_count));
+}
+
+static bool parse_applied_map(Parser *p, Draft *op, const char *name) {
+  const Attr *map;
+  return parse_attr_of(p, ATTR_AFFINE_MAP, "an affine map", &map) && add_attr(p, op, name, map) &&
+         parse_map_operands(p, op, map->affine_map);
+}
+
+static bool parse_apply(Parser *p, Draft *op) {
+  return parse_applied_map(p, op, "map") && parse(p, "%D", op) && add_result(p, op, type_index(p->context));
+}
+
+static void print_apply(Printer *p, const Op *op) {
+  print(p, " %a", op_attr(op, "map"));
+  print_map_operands(p, op_applied_map(op));
+  print(p, "%D", op, "map");
+}
+
+typedef struct {
+  RefList dims, symbols;
+} Mentions;
+
+static bool parse_mention(Parser *p, void *state, const AffineExpr **leaf) {
+  Mentions *mentions = state;
+  Ref ref;
+  bool is_symbol = consume(p, "symbol");
+  if (!parse(p, is_symbol ? "( %v )" : "%v", &ref)) return false;
+  RefList *refs = is_symbol ? &mentions->symbols : &mentions->dims;
+  *leaf = affine_leaf(p->context, is_symbol ? AFFINE_SYMBOL : AFFINE_DIM, refs->count);
+  VEC_PUSH(p->scratch, refs, ref);
+  return true;
+}
+
+// `[%i + 1, …]`
+static bool parse_subscripts(Parser *p, Draft *op, Mentions *mentions) {
+  VEC(const AffineExpr *) results = {0};
+  if (!expect(p, "[")) return false;
+  while (!consume(p, "]")) {
+    const AffineExpr *result;
+    if ((results.count && !expect(p, ",")) || !parse_affine_expr(p, parse_mention, mentions, &result)) return false;
+    VEC_PUSH(p->scratch, &results, result);
+  }
+  const AffineMap *map =
+      affine_map(p->context, mentions->dims.count, mentions->symbols.count, results.items, results.count);
+  return add_attr(p, op, "map", attr_affine_map(p->context, map));
+}
+
+static bool parse_access(Parser *p, Draft *op) {
+  bool stores = op->kind == OP_AFFINE_STORE;
+  Ref value, memref;
+  Mentions mentions = {0};
+  const Type *type;
+  if (stores && !parse(p, "%v ,", &value)) return false;
+  if (!parse_ref(p, &memref) || !parse_subscripts(p, op, &mentions) || !parse(p, "%D : %t", op, &type)) return false;
+  return (stores ? add_operand(p, op, value, type_element(type)) : add_result(p, op, type_element(type))) &&
+         add_operand(p, op, memref, type) && add_index_operands(p, op, mentions.dims) &&
+         add_index_operands(p, op, mentions.symbols);
+}
+
+typedef enum { BINDS_AS_SUM, BINDS_AS_PRODUCT, BINDS_AS_LEAF } Binding;
+
+static void print_subscript(Printer *p, AppliedMap applied, const AffineExpr *expr, Binding context) {
+  static const char *const operators[] = {[AFFINE_ADD] = " + ",
+                                          [AFFINE_MUL] = " * ",
+                                          [AFFINE_FLOORDIV] = " floordiv ",
+                                          [AFFINE_CEILDIV] = " ceildiv ",
+                                          [AFFINE_MOD] = " mod "};
+  if (expr->kind == AFFINE_CONSTANT) {
+    print(p, "%i", expr->value);
+  } else if (!expr->left) {
+    print(p, expr->kind == AFFINE_DIM ? "%v" : "symbol(%v)", applied_operand(applied, expr));
+  } else {
+    Binding binding = expr->kind == AFFINE_ADD ? BINDS_AS_SUM : BINDS_AS_PRODUCT;
+    if (binding < context) print(p, "(");
+    print_subscript(p, applied, expr->left, binding);
+    print(p, "%s", operators[expr->kind]);
+    print_subscript(p, applied, expr->right, binding + 1);
+    if (binding < context) print(p, ")");
+  }
+}
+
+static void print_access(Printer *p, const Op *op) {
+  AppliedMap applied = op_applied_map(op);
+  print(p, " %V[", operands_at(op, 0, applied.first));
+  for (int i = 0; i < applied.map->count; i++) {
+    if (i) print(p, ", ");
+    print_subscript(p, applied, applied.map->results[i], BINDS_AS_SUM);
+  }
+  print(p, "]%D : %t", op, "map", op_operand(op, applied.first - 1)->type);
+}
+
+// An integer, a value, or an applied map, which `keyword` may precede.
+static bool parse_bound(Parser *p, Draft *op, const char *name, const char *keyword) {
+  bool is_value = lex_peek(&p->lexer) == '%';
+  if (!is_value && !lex_sees_number(&p->lexer)) {
+    consume(p, keyword);
+    return parse_applied_map(p, op, name) && end_segment(p, op);
+  }
+  Ref ref;
+  int64_t constant = 0;
+  if (is_value ? !parse_ref(p, &ref) || !add_operand(p, op, ref, type_index(p->context)) : !parse(p, "%i", &constant))
+    return false;
+  const AffineExpr *bound = affine_leaf(p->context, is_value ? AFFINE_SYMBOL : AFFINE_CONSTANT, constant);
+  return add_attr(p, op, name, attr_affine_map(p->context, affine_map(p->context, 0, is_value, &bound, 1))) &&
+         end_segment(p, op);
+}
+
+static void print_bound(Printer *p, AppliedMap bound, const char *keyword) {
+  const AffineExpr *first = bound.map->results[0];
+  if (bound.map->count > 1 || first->left) {
+    print(p, "%s%a", bound.map->count > 1 ? keyword : "", attr_affine_map(p->context, bound.map));
+    print_map_operands(p, bound);
+  } else if (first->kind == AFFINE_CONSTANT) {
+    print(p, "%i", first->value);
+  } else {
+    print(p, "%v", applied_operand(bound, first));
+  }
+}
+
+static bool parse_for(Parser *p, Draft *op) {
+  Argument index = {.type = type_index(p->context)};
+  int64_t step = 1;
+  if (!parse(p, "%v =", &index.ref) || !parse_bound(p, op, "lowerBoundMap", "max") || !expect(p, "to") ||
+      !parse_bound(p, op, "upperBoundMap", "min") || (consume(p, "step") && !parse(p, "%i", &step)))
+    return false;
+  ArgumentList arguments = {0};
+  RefList inits = {0};
+  VEC_PUSH(p->scratch, &arguments, index);
+  if (consume(p, "iter_args") && !(parse_assignments(p, &arguments, &inits) && parse_arrow_types(p, &op->results)))
+    return false;
+  if (!add_typed_operands(p, op, inits, op->results)) return false;
+  for (int i = 0; i < inits.count; i++) arguments.items[1 + i].type = op->results.items[i];
+  return end_segment(p, op) && add_attr(p, op, "step", attr_scalar(p->context, index.type, step)) &&
+         parse_region(p, op, arguments) && ensure_terminator(p, op, OP_AFFINE_YIELD) && parse(p, "%D", op);
+}
+
+#define FOR_PROPERTIES "lowerBoundMap step upperBoundMap"
+
+static void print_for(Printer *p, const Op *op) {
+  print(p, " %v = ", block_argument(op_body(op), 0));
+  print_bound(p, affine_for_lower(op), "max ");
+  print(p, " to ");
+  print_bound(p, affine_for_upper(op), "min ");
+  if (affine_for_step(op) != 1) print(p, " step %i", affine_for_step(op));
+  if (op->result_count) {
+    print(p, " iter_args");
+    print_assignments(p, op_body(op), 1, operands_in(op, 2));
+    print(p, " -> (%R)", op);
+  }
+  print_region(p, &op->regions[0], HIDE_ARGUMENTS | HIDE_TERMINATOR);
+  print(p, "%D", op, FOR_PROPERTIES);
+}
+
+static bool parse_branch(Parser *p, Draft *op) {
+  return parse_region(p, op, (ArgumentList){0}) && ensure_terminator(p, op, OP_AFFINE_YIELD);
+}
+
+static bool parse_if(Parser *p, Draft *op) {
+  const Attr *condition;
+  return parse_attr_of(p, ATTR_AFFINE_SET, "an affine set", &condition) && add_attr(p, op, "condition", condition) &&
+         parse_map_operands(p, op, condition->affine_map) && parse_arrow_types(p, &op->results) &&
+         parse_branch(p, op) && (consume(p, "else") ? parse_branch(p, op) : add_region(p, op) != NULL) &&
+         parse(p, "%D", op);
+}
+
+static void print_if(Printer *p, const Op *op) {
+  print(p, " %a", op_attr(op, "condition"));
+  print_map_operands(p, op_applied_map(op));
+  print_arrow_types(p, op);
+  print_region(p, &op->regions[0], HIDE_TERMINATOR);
+  if (op->regions[1].first) {
+    print(p, " else");
+    print_region(p, &op->regions[1], HIDE_TERMINATOR);
+  }
+  print(p, "%D", op, "condition");
+}
+
+const Syntax affine_syntax[] = {
+    {OP_AFFINE_APPLY, parse_apply, print_apply, .properties = "map"},
+    {OP_AFFINE_MIN, parse_apply, print_apply, .properties = "map"},
+    {OP_AFFINE_MAX, parse_apply, print_apply, .properties = "map"},
+    {OP_AFFINE_LOAD, parse_access, print_access, .properties = "map"},
+    {OP_AFFINE_STORE, parse_access, print_access, .properties = "map"},
+    {OP_AFFINE_FOR, parse_for, print_for, .properties = FOR_PROPERTIES},
+    {OP_AFFINE_IF, parse_if, .print = print_if},
+    {0},
+};

@@ -1,0 +1,298 @@
+// The custom forms of `gml_st`, and of `scf.forall`, which grew out of its parallel loop.
+#include "frontend/syntax/syntax.h"
+#include "sair/dialects/builder.h"
+#include "sair/dialects/structured.h"
+
+#include <string.h>
+
+// Of an array of integers, or of dense ones; -1 for any other attribute.
+static int64_t integer_count(const Attr *list) {
+  if (list->kind == ATTR_DENSE) return type_is_integer(list->type->element) ? type_element_count(list->type) : -1;
+  if (list->kind != ATTR_ARRAY) return -1;
+  for (int i = 0; i < list->count; i++)
+    if (list->items[i]->kind != ATTR_SCALAR || !type_is_integer(list->items[i]->type)) return -1;
+  return list->count;
+}
+
+// In 2022 a list of integers was `[5, -1]` or `dense<[0, 2]> : tensor<2xi64>`, and a dynamic size was -1.
+static void modernize_list(Parser *p, Draft *op, const char *old_name, const char *name, int bits) {
+  const Attr *list = draft_attr(op, old_name);
+  int64_t count = list ? integer_count(list) : -1;
+  if (count < 0 || count > MAX_RANK) return;
+  int64_t ints[MAX_RANK];
+  for (int i = 0; i < count; i++) {
+    ints[i] = list->kind == ATTR_DENSE ? dense_element(list, i) : list->items[i]->integer;
+    if (ints[i] == -1 && strcmp(name, "static_sizes") == 0) ints[i] = DYNAMIC;
+  }
+  draft_take_attr(op, old_name);
+  add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, bits), ints, (int)count));
+}
+
+static bool finish_lists(Parser *p, Draft *op) {
+  static const char *const names[] = {"static_offsets", "static_sizes", "static_strides", "static_indices",
+                                      "remaining_dims"};
+  for (int i = 0; i < COUNT_OF(names); i++) modernize_list(p, op, names[i], names[i], 64);
+  modernize_list(p, op, "operand_segment_sizes", "operandSegmentSizes", 32);
+  return true;
+}
+
+static bool parse_space(Parser *p, Draft *op) {
+  RefList sizes = {0};
+  const Type *type;
+  return parse_mixed_list(p, op, "static_sizes", &sizes) && parse(p, "%D : %t", op, &type) &&
+         add_index_operands(p, op, sizes) && add_result(p, op, type);
+}
+
+static void print_space(Printer *p, const Op *op) {
+  print(p, " ");
+  print_mixed_list(p, op_attr(op, "static_sizes"), operands_from(op, 0));
+  print(p, "%D : %R", op, "static_sizes", op);
+}
+
+static bool parse_point(Parser *p, Draft *op) {
+  Ref set;
+  RefList indices = {0};
+  const Type *set_type, *type;
+  return parse_ref(p, &set) && parse_mixed_list(p, op, "static_indices", &indices) &&
+         parse(p, "%D : %t to %t", op, &set_type, &type) && add_operand(p, op, set, set_type) &&
+         add_index_operands(p, op, indices) && add_result(p, op, type);
+}
+
+static void print_point(Printer *p, const Op *op) {
+  print(p, " %v ", op_operand(op, 0));
+  print_mixed_list(p, op_attr(op, "static_indices"), operands_from(op, 1));
+  print(p, "%D : %t to %R", op, "static_indices", op_operand(op, 0)->type, op);
+}
+
+static bool parse_collapse_tile(Parser *p, Draft *op) {
+  Ref tile;
+  IntList dims = {0};
+  const Type *tile_type, *type;
+  return parse(p, "%v , %I %D : %t -> %t", &tile, &dims, op, &tile_type, &type) &&
+         add_attr(p, op, "remaining_dims",
+                  attr_ints(p->context, type_integer(p->context, 64), dims.items, dims.count)) &&
+         add_operand(p, op, tile, tile_type) && add_result(p, op, type);
+}
+
+static void print_collapse_tile(Printer *p, const Op *op) {
+  print(p, " %v, %I%D : %t -> %R", op_operand(op, 0), op_attr(op, "remaining_dims"), op, "remaining_dims",
+        op_operand(op, 0)->type, op);
+}
+
+static bool parse_query(Parser *p, Draft *op) {
+  Ref tile, dim;
+  const Type *type, *index = type_index(p->context);
+  return parse(p, "%v [ %v ] %D : %t", &tile, &dim, op, &type) && add_operand(p, op, tile, type) &&
+         add_operand(p, op, dim, index) && add_result(p, op, index);
+}
+
+static void print_query(Printer *p, const Op *op) {
+  print(p, " %v[%v]%D : %t", op_operand(op, 0), op_operand(op, 1), op, "", op_operand(op, 0)->type);
+}
+
+static bool parse_materialize(Parser *p, Draft *op) {
+  Ref array, set;
+  const Type *array_type, *set_type;
+  return parse(p, "%v [ %v ] %D : %t [ %t ]", &array, &set, op, &array_type, &set_type) &&
+         add_operand(p, op, array, array_type) && add_operand(p, op, set, set_type) &&
+         add_result(p, op, materialized_type(p->context, array_type, set_type));
+}
+
+static void print_materialize(Printer *p, const Op *op) {
+  const Value *array = op_operand(op, 0), *set = op_operand(op, 1);
+  print(p, " %v[%v]%D : %t[%t]", array, set, op, "", array->type, set->type);
+}
+
+// `(%i, %j)`
+static bool parse_loop_indices(Parser *p, ArgumentList *arguments) {
+  RefList refs = {0};
+  if (!parse(p, "( %V )", &refs)) return false;
+  VEC_EACH (ref, refs) VEC_PUSH(p->scratch, arguments, (Argument){*ref, type_index(p->context)});
+  return true;
+}
+
+static void print_loop_indices(Printer *p, const Op *op, int rank) {
+  print(p, " (");
+  for (int dim = 0; dim < rank; dim++) print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
+  print(p, ")");
+}
+
+// `KEYWORD (%a, %b)`, as a segment.
+static bool parse_bounds(Parser *p, Draft *op, const char *keyword) {
+  RefList refs = {0};
+  return expect(p, keyword) && parse(p, "( %V )", &refs) && add_index_operands(p, op, refs) && end_segment(p, op);
+}
+
+// `(%a = %x : T, …)`
+static bool parse_outs(Parser *p, Draft *op, ArgumentList *arguments) {
+  if (!expect(p, "(")) return false;
+  do {
+    Argument argument;
+    Ref init;
+    if (!parse(p, "%v = %v : %t", &argument.ref, &init, &argument.type) || !add_operand(p, op, init, argument.type))
+      return false;
+    VEC_PUSH(p->scratch, arguments, argument);
+  } while (consume(p, ","));
+  return expect(p, ")");
+}
+
+static bool parse_loop(Parser *p, Draft *op) {
+  ArgumentList arguments = {0};
+  if (!parse_loop_indices(p, &arguments) || !parse_bounds(p, op, "=") || !parse_bounds(p, op, "to") ||
+      !parse_bounds(p, op, "step"))
+    return false;
+  if (op->kind == OP_GML_FOR && !((!consume(p, "outs") || parse_outs(p, op, &arguments)) && end_segment(p, op)))
+    return false;
+  return parse_region(p, op, arguments) && ensure_terminator(p, op, OP_GML_SET_YIELD) && parse(p, "%D", op) &&
+         (!consume(p, ":") || parse_types(p, &op->results));
+}
+
+static void print_loop(Printer *p, const Op *op) {
+  LoopNest nest = op_loop_nest(op);
+  print_loop_indices(p, op, nest.rank);
+  print(p, " = (%V) to (%V) step (%V)", operands_in(op, 0), operands_in(op, 1), operands_in(op, 2));
+  for (int i = 0; i < nest.outs.count; i++) {
+    const Value *init = op_operand(op, nest.outs.first + i), *argument = block_argument(op_body(op), nest.rank + i);
+    print(p, "%s%v = %v : %t%s", i ? ", " : " outs (", argument, init, init->type, i + 1 < nest.outs.count ? "" : ")");
+  }
+  print_region(p, &op->regions[0], HIDE_ARGUMENTS);
+  print(p, "%D", op, "");
+  if (op->result_count) print(p, " : %R", op);
+}
+
+static bool parse_set_yield(Parser *p, Draft *op) {
+  RefList sources = {0}, destinations = {0}, sets = {0};
+  TypeList source_types = {0}, destination_types = {0}, set_types = {0};
+  if (!parse(p, "%D %V", op, &sources)) return false;
+  if (!sources.count) return true;
+  return parse(p, "into %V [ %V ] : %T into %T [ %T ]", &destinations, &sets, &source_types, &destination_types,
+               &set_types) &&
+         add_typed_operands(p, op, sources, source_types) &&
+         add_typed_operands(p, op, destinations, destination_types) && add_typed_operands(p, op, sets, set_types);
+}
+
+static void print_set_yield(Printer *p, const Op *op) {
+  int count = op->operand_count / 3;
+  Operands sources = operands_at(op, 0, count), destinations = operands_at(op, count, count);
+  Operands sets = operands_from(op, 2 * count);
+  print(p, "%D", op, "");
+  if (count) print(p, " %V into %V[%V] : %T into %T[%T]", sources, destinations, sets, sources, destinations, sets);
+}
+
+static bool add_bounds(Parser *p, Draft *op, const char *name, IntList entries) {
+  return add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, 64), entries.items, entries.count)) &&
+         end_segment(p, op);
+}
+
+// `(4, %n)`
+static bool parse_mixed_bounds(Parser *p, Draft *op, const char *name) {
+  IntList entries = {0};
+  if (!expect(p, "(")) return false;
+  while (!consume(p, ")")) {
+    int64_t entry = DYNAMIC;
+    Ref ref;
+    if (entries.count && !expect(p, ",")) return false;
+    bool is_value = lex_peek(&p->lexer) == '%';
+    if (is_value ? !parse_ref(p, &ref) || !add_operand(p, op, ref, type_index(p->context)) : !parse(p, "%i", &entry))
+      return false;
+    VEC_PUSH(p->scratch, &entries, entry);
+  }
+  return add_bounds(p, op, name, entries);
+}
+
+static bool add_uniform_bounds(Parser *p, Draft *op, const char *name, int rank, int64_t entry) {
+  IntList entries = {0};
+  for (int dim = 0; dim < rank; dim++) VEC_PUSH(p->scratch, &entries, entry);
+  return add_bounds(p, op, name, entries);
+}
+
+// `in (UPPER)`, or `= (LOWER) to (UPPER) step (STEPS)`.
+static bool parse_forall_bounds(Parser *p, Draft *op, int rank) {
+  if (consume(p, "in"))
+    return add_uniform_bounds(p, op, "staticLowerBound", rank, 0) && parse_mixed_bounds(p, op, "staticUpperBound") &&
+           add_uniform_bounds(p, op, "staticStep", rank, 1);
+  return expect(p, "=") && parse_mixed_bounds(p, op, "staticLowerBound") && expect(p, "to") &&
+         parse_mixed_bounds(p, op, "staticUpperBound") && expect(p, "step") && parse_mixed_bounds(p, op, "staticStep");
+}
+
+// `shared_outs(%a = %x, …) -> (T, …)`, which may be absent.
+static bool parse_shared_outs(Parser *p, Draft *op, ArgumentList *arguments) {
+  RefList inits = {0};
+  int rank = arguments->count;
+  if (consume(p, "shared_outs") && !(parse_assignments(p, arguments, &inits) && parse_arrow_types(p, &op->results)))
+    return false;
+  if (!add_typed_operands(p, op, inits, op->results)) return false;
+  for (int i = 0; i < inits.count; i++) arguments->items[rank + i].type = op->results.items[i];
+  return end_segment(p, op);
+}
+
+static bool parse_forall(Parser *p, Draft *op) {
+  ArgumentList arguments = {0};
+  if (!parse_loop_indices(p, &arguments) || !parse_forall_bounds(p, op, arguments.count) ||
+      !parse_shared_outs(p, op, &arguments) || !parse_region(p, op, arguments))
+    return false;
+  Region *region = VEC_LAST(op->regions);
+  Builder b = builder_at_end(p->context, region->last ? region->last : block_append(p->context, region), op->loc);
+  if (!b.before) block_append(p->context, build_op(&b, (OpState){.kind = OP_IN_PARALLEL, .region_count = 1})->regions);
+  return parse(p, "%D", op);
+}
+
+static void print_mixed_bounds(Printer *p, const char *keyword, const Mixed *bounds, int rank) {
+  print(p, " %s (", keyword);
+  for (int dim = 0; dim < rank; dim++) {
+    if (dim) print(p, ", ");
+    if (bounds[dim].value)
+      print(p, "%v", bounds[dim].value);
+    else
+      print(p, "%i", bounds[dim].constant);
+  }
+  print(p, ")");
+}
+
+#define FORALL_BOUNDS "staticLowerBound staticStep staticUpperBound"
+
+static void print_forall(Printer *p, const Op *op) {
+  LoopNest nest = op_loop_nest(op);
+  print_loop_indices(p, op, nest.rank);
+  print_mixed_bounds(p, "=", nest.lower, nest.rank);
+  print_mixed_bounds(p, "to", nest.upper, nest.rank);
+  print_mixed_bounds(p, "step", nest.step, nest.rank);
+  if (op->result_count) {
+    print(p, " shared_outs");
+    print_assignments(p, op_body(op), nest.rank, operands_in(op, 3));
+    print(p, " -> (%R)", op);
+  }
+  print_region(p, &op->regions[0], HIDE_ARGUMENTS);
+  print(p, "%D", op, FORALL_BOUNDS);
+}
+
+static bool parse_in_parallel(Parser *p, Draft *op) {
+  return parse_region(p, op, (ArgumentList){0}) && parse(p, "%D", op);
+}
+
+static bool finish_in_parallel(Parser *p, Draft *op) {
+  if (op->regions.count && !op->regions.items[0]->first) block_append(p->context, op->regions.items[0]);
+  return true;
+}
+
+static void print_in_parallel(Printer *p, const Op *op) {
+  print_region(p, &op->regions[0], REGION_PLAIN);
+  print(p, "%D", op, "");
+}
+
+const Syntax gml_st_syntax[] = {
+    {OP_GML_SPACE, parse_space, print_space, .finish = finish_lists},
+    {OP_GML_TILE, parse_subview, print_subview, .finish = finish_lists},
+    {OP_GML_POINT, parse_point, print_point, .finish = finish_lists},
+    {OP_GML_COLLAPSE_TILE, parse_collapse_tile, print_collapse_tile, .finish = finish_lists},
+    {OP_GML_SIZE, parse_query, .print = print_query},
+    {OP_GML_DIM, parse_query, .print = print_query},
+    {OP_GML_OFFSET, parse_query, .print = print_query},
+    {OP_GML_MATERIALIZE, parse_materialize, .print = print_materialize},
+    {OP_GML_PARALLEL, parse_loop, print_loop, .finish = finish_lists},
+    {OP_GML_FOR, parse_loop, print_loop, .finish = finish_lists},
+    {OP_GML_SET_YIELD, parse_set_yield, .print = print_set_yield},
+    {OP_FORALL, parse_forall, print_forall, .properties = FORALL_BOUNDS " mapping"},
+    {OP_IN_PARALLEL, parse_in_parallel, print_in_parallel, .finish = finish_in_parallel},
+    {0},
+};
