@@ -1,0 +1,184 @@
+// Loads and stores, of scalars and of vectors. They assume only the alignment of an element.
+// Arrays that are known not to overlap get a type each in LLVM's type-based alias analysis: unlike its scopes, that
+// costs one tag for an access, however many arrays there are.
+#include "codegen/instructions.h"
+#include "sair/dialects/calling.h"
+
+LLVMTypeRef memory_type(Translator *t, const Type *type) {
+  if (type->kind == TYPE_VECTOR) return LLVMVectorType(memory_type(t, type->element), type_element_count(type));
+  return type->kind == TYPE_INTEGER ? LLVMIntTypeInContext(t->llvm, 8 * type_bytes(type)) : llvm_type(t, type);
+}
+
+int64_t element_bytes(const Type *element) {
+  if (element->kind == TYPE_VECTOR) return type_element_count(element) * type_bytes(element->element);
+  if (element->kind != TYPE_MEMREF) return type_bytes(element);
+  return INT64_C(8) * (DESCRIPTOR_SIZES + 2 * stored_rank(element) + (element->rank == UNRANKED));
+}
+
+static int alignment_of(const Type *type) { return type->kind == TYPE_MEMREF ? 8 : type_bytes(type_element(type)); }
+
+static Ir from_memory(Translator *t, const Type *type, Ir stored) {
+  if (LLVMTypeOf(stored) == llvm_type(t, type)) return stored;
+  if (type_element(type)->bits == 1) return ir_compare_int(t, LLVMIntNE, stored, 0);
+  return ir_resize(t, stored, llvm_type(t, type_element(type)), true);
+}
+
+static Ir to_memory(Translator *t, const Type *type, Ir ir) {
+  if (LLVMTypeOf(ir) == memory_type(t, type)) return ir;
+  return ir_resize(t, ir, memory_type(t, type_element(type)), type_element(type)->bits > 1);
+}
+
+static Ir build_load(Translator *t, const Type *type, Ir address) {
+  Ir load = ir_load(t, memory_type(t, type), address);
+  LLVMSetAlignment(load, alignment_of(type));
+  return load;
+}
+
+Ir load_from(Translator *t, const Type *type, Ir address) { return from_memory(t, type, build_load(t, type, address)); }
+
+Ir store_to(Translator *t, const Type *type, Ir address, Ir ir) {
+  Ir store = LLVMBuildStore(t->builder, to_memory(t, type, ir), address);
+  LLVMSetAlignment(store, alignment_of(type));
+  return store;
+}
+
+Ir advance(Translator *t, const Type *element, Ir address, Ir count) {
+  if (ir_equals(count, 0)) return address;
+  LLVMTypeRef type = element->kind == TYPE_VECTOR ? LLVMArrayType2(t->i8, element_bytes(element)) : memory_type(t, element);
+  return ir_element_at(t, type, address, count);
+}
+
+// One step for each dimension, outermost first, so that the invariant steps can leave the loops.
+Ir element_address(Translator *t, const Value *memref, const Ir *indices) {
+  const Memref *parts = value_memref(t, memref);
+  Ir address = parts->data;
+  for (int dim = 0; dim < stored_rank(memref->type); dim++)
+    address = advance(t, memref->type->element, address, ir_mul(t, indices[dim], parts->strides[dim]));
+  return address;
+}
+
+// Aliasing
+
+// Only callers from outside promise that a written argument overlaps no other.
+static bool is_distinct_array(const Translator *t, const Value *root) {
+  if (root->op) return root->op->kind == OP_ALLOC || root->op->kind == OP_ALLOCA;
+  const Op *func = block_parent(root->block);
+  return func->kind == OP_FUNC && root->block == op_body(func) && !map_get(&t->called, func);
+}
+
+static void tag_access(Translator *t, Ir access, Value *memref) {
+  const Value *root = memref_root(memref);
+  if (!is_distinct_array(t, root)) return;
+  LLVMMetadataRef tag = map_get(&t->alias_tags, root);
+  if (!tag) {
+    LLVMMetadataRef zero = LLVMValueAsMetadata(ir_index(t, 0));
+    LLVMMetadataRef any = LLVMMDNodeInContext2(t->llvm, (LLVMMetadataRef[]){ir_metadata_string(t, "arrays")}, 1);
+    LLVMMetadataRef name = ir_metadata_string(t, arena_printf(t->arena, "array %d", root->id));
+    LLVMMetadataRef type = LLVMMDNodeInContext2(t->llvm, (LLVMMetadataRef[]){name, any, zero}, 3);
+    tag = LLVMMDNodeInContext2(t->llvm, (LLVMMetadataRef[]){type, type, zero}, 3);
+    map_put(&t->alias_tags, root, tag);
+  }
+  ir_set_metadata(t, access, "tbaa", tag);
+}
+
+// Bounds
+
+const char *memref_name(Translator *t, const Value *memref) {
+  return memref->name ? arena_printf(t->arena, "'%%%s'", memref->name) : "the memref";
+}
+
+void check_index(Translator *t, const Value *memref, int dim, Ir index) {
+  Ir size = value_memref(t, memref)->sizes[dim];
+  const char *message = arena_printf(t->arena, "index {0} is out of bounds for dimension %d of %s, whose size is {1}",
+                                     dim, memref_name(t, memref));
+  fault_unless(t, ir_compare(t, LLVMIntULT, index, size), message, IR_LIST(index, size));
+}
+
+// Checks an access to the elements that lie from `least` to `most` beyond its indices, in the last dimension.
+static void check_access(Translator *t, const Op *access, Ir least, Ir most) {
+  const Value *memref = access_memref(access);
+  for (int dim = 0; dim < memref->type->rank; dim++) {
+    Ir index = value_ir(t, access_index(access, dim));
+    bool is_last = dim == memref->type->rank - 1;
+    check_index(t, memref, dim, is_last ? ir_add(t, index, least) : index);
+    if (is_last && most != least) check_index(t, memref, dim, ir_add(t, index, most));
+  }
+}
+
+// The offsets of a gather may lead anywhere in the array, so only its two ends bound them.
+static void check_scattered(Translator *t, const Op *access, Ir least, Ir most) {
+  const Value *memref = access_memref(access);
+  const Memref *parts = value_memref(t, memref);
+  Ir start = ir_index(t, 0), span = ir_index(t, 1);
+  for (int dim = 0; dim < memref->type->rank; dim++) {
+    start = ir_add(t, start, ir_mul(t, value_ir(t, access_index(access, dim)), parts->strides[dim]));
+    span = ir_add(t, span, ir_mul(t, ir_binary_int(t, LLVMSub, parts->sizes[dim], 1), parts->strides[dim]));
+  }
+  const char *message =
+      arena_printf(t->arena, "element {0} is out of bounds for %s, which spans {1}", memref_name(t, memref));
+  for (int end = 0; end < 2; end++) {
+    Ir element = ir_add(t, start, end ? most : least);
+    fault_unless(t, ir_compare(t, LLVMIntULT, element, span), message, IR_LIST(element, span));
+  }
+}
+
+static void check_lanes(Translator *t, const Op *access, Ir mask, Ir offsets) {
+  LLVMBasicBlockRef after = ir_if_begin(t, IR_INTRINSIC(t, "llvm.vector.reduce.or", mask));
+  Ir lanes = offsets ? offsets : ir_iota(t, t->i64, ir_lanes(mask));
+  Ir least = IR_INTRINSIC(t, "llvm.vector.reduce.smin", ir_select(t, mask, lanes, ir_int_like(t, lanes, INT64_MAX)));
+  Ir most = IR_INTRINSIC(t, "llvm.vector.reduce.smax", ir_select(t, mask, lanes, ir_int_like(t, lanes, INT64_MIN)));
+  (offsets ? check_scattered : check_access)(t, access, least, most);
+  ir_if_end(t, after);
+}
+
+// The ops
+
+static Ir access_address(Translator *t, const Op *access) {
+  const Value *memref = access_memref(access);
+  return element_address(t, memref, operand_irs(t, access, access_memref_position(access) + 1, (int)memref->type->rank));
+}
+
+static Ir checked_address(Translator *t, const Op *access, const Type *type) {
+  int64_t count = type == access_memref(access)->type->element ? 1 : type_element_count(type);
+  if (t->machine->check_bounds) check_access(t, access, ir_index(t, 0), ir_index(t, count - 1));
+  return access_address(t, access);
+}
+
+void translate_load(Translator *t, const Op *op) {
+  const Type *type = op_result(op, 0)->type;
+  Ir load = build_load(t, type, checked_address(t, op, type));
+  tag_access(t, load, access_memref(op));
+  bind_result(t, op, from_memory(t, type, load));
+}
+
+void translate_store(Translator *t, const Op *op) {
+  const Type *type = op_operand(op, 0)->type;
+  Ir address = checked_address(t, op, type);
+  tag_access(t, store_to(t, type, address, operand_ir(t, op, 0)), access_memref(op));
+}
+
+// The operands end in the offsets of a gather or a scatter, the mask, and the vector to store or to pass through.
+void translate_masked_access(Translator *t, const Op *op) {
+  int last = op->operand_count - 1;
+  const Type *type = op_operand(op, last)->type;
+  bool is_scattered = op->kind == OP_VECTOR_GATHER || op->kind == OP_VECTOR_SCATTER;
+  Ir mask = operand_ir(t, op, last - 1), vector = to_memory(t, type, operand_ir(t, op, last));
+  Ir offsets = is_scattered ? ir_resize(t, operand_ir(t, op, last - 2), t->i64, true) : NULL;
+  if (t->machine->check_bounds) check_lanes(t, op, mask, offsets);
+
+  Ir address = access_address(t, op), alignment = ir_i32(t, alignment_of(type));
+  if (offsets) address = advance(t, type->element, address, offsets);
+  LLVMTypeRef overloads[] = {LLVMTypeOf(vector), LLVMTypeOf(address)};
+  Ir access = op->result_count ? ir_intrinsic(t, offsets ? "llvm.masked.gather" : "llvm.masked.load", overloads, 2,
+                                              IR_LIST(address, alignment, mask, vector))
+                               : ir_intrinsic(t, offsets ? "llvm.masked.scatter" : "llvm.masked.store", overloads, 2,
+                                              IR_LIST(vector, address, alignment, mask));
+  tag_access(t, access, access_memref(op));
+  if (op->result_count) bind_result(t, op, from_memory(t, type, access));
+}
+
+void translate_prefetch(Translator *t, const Op *op) {
+  Ir is_write = ir_i32(t, op_int_attr(op, "isWrite", 0) != 0), is_data = ir_i32(t, 1);
+  Ir locality = ir_i32(t, op_int_attr(op, "localityHint", 3) & 3);
+  IR_INTRINSIC(t, "llvm.prefetch", access_address(t, op), is_write, locality, is_data);
+}

@@ -1,0 +1,138 @@
+// Translates a module, tidies the result, and has LLVM write it. The loops arrive optimised, so LLVM's pipeline is short.
+#include "codegen/instructions.h"
+#include "codegen/link.h"
+#include "codegen/target.h"
+
+#include <string.h>
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#define TIDY "function(sroa,early-cse,simplifycfg,loop-mssa(licm),adce)"
+#define PIPELINE "always-inline," TIDY ",globaldce"
+#define PIPELINE_WITH_CALLS "always-inline,cgscc(inline,function(sroa,early-cse,simplifycfg))," TIDY ",globaldce"
+
+// What LLVM owns. It is released with the scratch arena, so also when memory runs out.
+typedef struct {
+  Translator translator;
+  LLVMTargetMachineRef target_machine;
+  LLVMMemoryBufferRef output;
+  char *message;   // The last text that LLVM returned.
+  char *complaint; // The first error that it reported while it went on.
+} Session;
+
+static void session_release(void *data) {
+  Session *session = data;
+  LLVMDisposeMessage(session->message);
+  LLVMDisposeMessage(session->complaint);
+  LLVMDisposeMemoryBuffer(session->output);
+  LLVMDisposeBuilder(session->translator.builder);
+  LLVMContextDispose(session->translator.llvm);
+  LLVMDisposeTargetMachine(session->target_machine);
+}
+
+// Without a handler, LLVM prints an error and exits.
+static void record_complaint(LLVMDiagnosticInfoRef info, void *data) {
+  Session *session = data;
+  if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !session->complaint)
+    session->complaint = LLVMGetDiagInfoDescription(info);
+}
+
+static Session *session_create(Context *context, Arena *arena, const CodegenOptions *options) {
+  Session *session = ARENA_NEW(arena, Session, 1);
+  arena_on_destroy(arena, session_release, session);
+  LLVMContextRef llvm = LLVMContextCreate();
+  LLVMContextSetDiagnosticHandler(llvm, record_complaint, session);
+  Translator *t = &session->translator;
+  *t = (Translator){.context = context, .arena = arena, .machine = &options->machine, .llvm = llvm};
+  t->definitions = t->called = t->imports = t->strings = t->alias_tags = t->hoisted = (Map){.arena = arena};
+  t->module = support_module(llvm);
+  t->builder = LLVMCreateBuilderInContext(llvm);
+  t->i1 = LLVMInt1TypeInContext(llvm);
+  t->i8 = LLVMInt8TypeInContext(llvm);
+  t->i32 = LLVMInt32TypeInContext(llvm);
+  t->i64 = LLVMInt64TypeInContext(llvm);
+  t->f32 = LLVMFloatTypeInContext(llvm);
+  t->f64 = LLVMDoubleTypeInContext(llvm);
+  t->ptr = LLVMPointerTypeInContext(llvm, 0);
+  t->no_type = LLVMVoidTypeInContext(llvm);
+  LLVMContextSetDiscardValueNames(llvm, options->format != CODE_LLVM_TEXT);
+
+  session->target_machine = target_create_machine(&options->target);
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(session->target_machine);
+  LLVMSetTarget(t->module, options->target.triple);
+  LLVMSetModuleDataLayout(t->module, layout);
+  LLVMDisposeTargetData(layout);
+  return session;
+}
+
+static bool blame_llvm(Session *session, const char *message) {
+  return diag_error(session->translator.context->diags, (Location){0}, "internal error: LLVM says: %s", message);
+}
+
+// So that LLVM IR that we write compiles for the same processor elsewhere.
+static void record_target(Translator *t, const Target *target) {
+  for (Ir function = LLVMGetFirstFunction(t->module); function; function = LLVMGetNextFunction(function)) {
+    if (LLVMIsDeclaration(function)) continue;
+    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", target->cpu);
+    if (*target->features) LLVMAddTargetDependentFunctionAttr(function, "target-features", target->features);
+  }
+}
+
+static bool optimize(Session *session) {
+  Translator *t = &session->translator;
+  if (LLVMVerifyModule(t->module, LLVMReturnStatusAction, &session->message)) return blame_llvm(session, session->message);
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error =
+      LLVMRunPasses(t->module, t->called.count ? PIPELINE_WITH_CALLS : PIPELINE, session->target_machine, options);
+  LLVMDisposePassBuilderOptions(options);
+  if (!error) return true;
+  LLVMConsumeError(error);
+  return blame_llvm(session, "the pass pipeline is invalid");
+}
+
+static bool write_output(Session *session, CodeFormat format, Text *out) {
+  LLVMModuleRef module = session->translator.module;
+  LLVMDisposeMessage(session->message);
+  session->message = NULL;
+  if (format == CODE_LLVM_TEXT) {
+    text_add(out, session->message = LLVMPrintModuleToString(module));
+    return true;
+  }
+  LLVMCodeGenFileType file_type = format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile;
+  if (format == CODE_LLVM_BITCODE)
+    session->output = LLVMWriteBitcodeToMemoryBuffer(module);
+  else if (LLVMTargetMachineEmitToMemoryBuffer(session->target_machine, module, file_type, &session->message,
+                                               &session->output))
+    return blame_llvm(session, session->message);
+  if (session->complaint) return blame_llvm(session, session->complaint);
+  text_add_bytes(out, LLVMGetBufferStart(session->output), LLVMGetBufferSize(session->output));
+  return true;
+}
+
+static LinkNeeds link_needs(Translator *t) {
+  LinkNeeds needs = {.uses_threads = LLVMGetNamedFunction(t->module, "GOMP_parallel") != NULL};
+  WALK_OPS (op, t->module_op)
+    needs.has_externals |= op->kind == OP_VECTOR_PRINT || (op->kind == OP_FUNC && func_is_external(op)) ||
+                           (op->kind == OP_GLOBAL && !op_attr(op, "initial_value"));
+  return needs;
+}
+
+static bool emit(Session *session, Op *module, const CodegenOptions *options, Text *out) {
+  Translator *t = &session->translator;
+  if (!translate_module(t, module, options->jit_entry) || !optimize(session) || !name_entries(t)) return false;
+  if (options->format == CODE_LLVM_TEXT || options->format == CODE_LLVM_BITCODE) record_target(t, &options->target);
+  if (options->format != CODE_SHARED_LIBRARY) return write_output(session, options->format, out);
+  Text object = {.arena = t->arena};
+  LinkNeeds needs = link_needs(t);
+  return write_output(session, CODE_OBJECT, &object) &&
+         link_shared_library(t->context, &options->target, needs, &object, out);
+}
+
+bool codegen_emit(Context *context, Op *module, const CodegenOptions *options, Text *out) {
+  Arena *scratch = arena_child(context->arena);
+  bool succeeded = emit(session_create(context, scratch, options), module, options, out);
+  arena_destroy(scratch);
+  return succeeded;
+}

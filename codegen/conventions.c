@@ -1,0 +1,194 @@
+// MLIR's calling conventions, as values cross between compiled code and C, and calls of external functions.
+#include "codegen/conventions.h"
+
+#include "sair/dialects/calling.h"
+
+#include <string.h>
+
+static bool is_unranked(const Type *type) { return type->kind == TYPE_MEMREF && type->rank == UNRANKED; }
+
+static LLVMTypeRef outside_type(Translator *t, const Type *type) {
+  if (is_unranked(type)) return LLVMStructTypeInContext(t->llvm, (LLVMTypeRef[]){t->i64, t->ptr}, 2, false);
+  // It travels in a vector register, as an `f16` does, whose type needs no library to be moved.
+  return type->kind == TYPE_BF16 ? LLVMHalfTypeInContext(t->llvm) : llvm_type(t, type);
+}
+
+LLVMTypeRef outside_results_type(Translator *t, const Type *function) {
+  if (!function->result_count) return t->no_type;
+  LLVMTypeRef *fields = ARENA_NEW(t->arena, LLVMTypeRef, function->result_count);
+  for (int i = 0; i < function->result_count; i++) fields[i] = outside_type(t, function->results[i]);
+  return function->result_count == 1 ? fields[0] : LLVMStructTypeInContext(t->llvm, fields, function->result_count, false);
+}
+
+bool returns_through_pointer(const Type *function, Convention convention) {
+  if (convention == CONVENTION_DEFAULT || !function->result_count) return false;
+  return convention == CONVENTION_CHECKED || function->result_count > 1 || function->results[0]->kind == TYPE_MEMREF;
+}
+
+// 0 for a scalar or a vector.
+static int part_count(LLVMTypeRef type) {
+  if (LLVMGetTypeKind(type) == LLVMArrayTypeKind) return (int)LLVMGetArrayLength2(type);
+  return LLVMGetTypeKind(type) == LLVMStructTypeKind ? (int)LLVMCountStructElementTypes(type) : 0;
+}
+
+static LLVMTypeRef part_type(LLVMTypeRef type, int index) {
+  return LLVMGetTypeKind(type) == LLVMArrayTypeKind ? LLVMGetElementType(type) : LLVMStructGetTypeAtIndex(type, index);
+}
+
+typedef VEC(LLVMTypeRef) TypeList;
+
+static void add_parameters(Translator *t, TypeList *parameters, Convention convention, LLVMTypeRef type) {
+  if (part_count(type) && convention == CONVENTION_DEFAULT)
+    for (int i = 0; i < part_count(type); i++) add_parameters(t, parameters, convention, part_type(type, i));
+  else
+    VEC_PUSH(t->arena, parameters, part_count(type) ? t->ptr : type);
+}
+
+Ir declare_entry(Translator *t, const Type *function, Convention convention, const char *name) {
+  TypeList parameters = {0};
+  LLVMTypeRef result = outside_results_type(t, function);
+  if (returns_through_pointer(function, convention)) {
+    VEC_PUSH(t->arena, &parameters, t->ptr);
+    result = t->no_type;
+  }
+  if (convention == CONVENTION_CHECKED) {
+    VEC_PUSH(t->arena, &parameters, t->ptr);
+    result = t->i32;
+  }
+  for (int i = 0; i < function->input_count; i++)
+    add_parameters(t, &parameters, convention, outside_type(t, function->inputs[i]));
+  Ir entry = LLVMAddFunction(t->module, name, LLVMFunctionType(result, parameters.items, parameters.count, false));
+  if (result == t->i1) LLVMAddAttributeAtIndex(entry, LLVMAttributeReturnIndex, ir_attribute(t, "zeroext", 0));
+  return entry;
+}
+
+void pass_argument(Translator *t, IrList *arguments, Convention convention, Ir outside) {
+  LLVMTypeRef type = LLVMTypeOf(outside);
+  if (!part_count(type)) {
+    VEC_PUSH(t->arena, arguments, outside);
+  } else if (convention == CONVENTION_DEFAULT) {
+    for (int i = 0; i < part_count(type); i++) pass_argument(t, arguments, convention, ir_field(t, outside, i));
+  } else {
+    VEC_PUSH(t->arena, arguments, frame_slot(t, type));
+    LLVMBuildStore(t->builder, outside, VEC_LAST(*arguments));
+  }
+}
+
+static Ir take_parts(Translator *t, int *next, LLVMTypeRef type) {
+  if (!part_count(type)) return LLVMGetParam(t->frame->function, (*next)++);
+  Ir whole = LLVMGetPoison(type);
+  for (int i = 0; i < part_count(type); i++)
+    whole = LLVMBuildInsertValue(t->builder, whole, take_parts(t, next, part_type(type, i)), i, "");
+  return whole;
+}
+
+// Field by field, so that those that are not needed are not loaded.
+static Ir load_parts(Translator *t, LLVMTypeRef type, Ir address) {
+  if (!part_count(type)) return ir_load(t, type, address);
+  Ir whole = LLVMGetPoison(type);
+  for (int i = 0; i < part_count(type); i++) {
+    Ir part = LLVMBuildGEP2(t->builder, type, address, IR_LIST(ir_i32(t, 0), ir_i32(t, i)), "");
+    whole = LLVMBuildInsertValue(t->builder, whole, load_parts(t, part_type(type, i), part), i, "");
+  }
+  return whole;
+}
+
+Ir take_parameter(Translator *t, int *next, Convention convention, const Type *type) {
+  LLVMTypeRef outside = outside_type(t, type);
+  if (convention == CONVENTION_DEFAULT || !part_count(outside)) return take_parts(t, next, outside);
+  return load_parts(t, outside, LLVMGetParam(t->frame->function, (*next)++));
+}
+
+// Unranked memrefs
+
+static Ir descriptor_word(Translator *t, Ir descriptor, Ir skipped, int word) {
+  return ir_element_at(t, t->i64, descriptor, ir_add(t, skipped, ir_index(t, word)));
+}
+
+// All sizes are stored before any stride, which overwrites those past the rank.
+static Ir describe_unranked(Translator *t, const Type *type, Ir inside, bool outlives) {
+  Memref memref = memref_unpack(t, type, inside);
+  LLVMTypeRef room = descriptor_type(t, MAX_RANK);
+  Ir descriptor = outlives ? CALL_SUPPORT(t, "malloc", LLVMSizeOf(room)) : frame_slot(t, room);
+  if (outlives) fault_unless(t, LLVMBuildIsNotNull(t->builder, descriptor, ""), "out of memory", NULL, 0);
+  Ir head[] = {memref.allocated, memref.aligned, memref.offset}, none = ir_index(t, 0);
+  for (int i = 0; i < COUNT_OF(head); i++) LLVMBuildStore(t->builder, head[i], descriptor_word(t, descriptor, none, i));
+  int count = LLVMIsAConstantInt(memref.rank) ? (int)LLVMConstIntGetSExtValue(memref.rank) : MAX_RANK;
+  for (int dim = 0; dim < count; dim++)
+    LLVMBuildStore(t->builder, memref.sizes[dim], descriptor_word(t, descriptor, none, DESCRIPTOR_SIZES + dim));
+  for (int dim = 0; dim < count; dim++)
+    LLVMBuildStore(t->builder, memref.strides[dim], descriptor_word(t, descriptor, memref.rank, DESCRIPTOR_SIZES + dim));
+  Ir outside = LLVMBuildInsertValue(t->builder, LLVMGetPoison(outside_type(t, type)), memref.rank, 0, "");
+  return LLVMBuildInsertValue(t->builder, outside, descriptor, 1, "");
+}
+
+// 1 past the rank, where the descriptor has ended.
+static Ir load_extent(Translator *t, Ir descriptor, Ir rank, Ir skipped, int dim) {
+  Ir exists = ir_compare_int(t, LLVMIntSGT, rank, dim);
+  Ir address = ir_select(t, exists, descriptor_word(t, descriptor, skipped, DESCRIPTOR_SIZES + dim), descriptor);
+  return ir_select(t, exists, ir_load(t, t->i64, address), ir_index(t, 1));
+}
+
+static Ir read_unranked(Translator *t, const Type *type, Ir outside) {
+  Ir rank = ir_field(t, outside, 0), descriptor = ir_field(t, outside, 1);
+  fault_unless(t, ir_compare_int(t, LLVMIntULE, rank, MAX_RANK), "an array has rank {0}, but the limit is {1}",
+               IR_LIST(rank, ir_index(t, MAX_RANK)));
+  Ir head = ir_load(t, descriptor_type(t, 0), descriptor);
+  Memref memref = memref_unpack(t, &(Type){.kind = TYPE_MEMREF}, head);
+  memref.rank = rank;
+  for (int dim = 0; dim < MAX_RANK; dim++) {
+    memref.sizes[dim] = load_extent(t, descriptor, rank, ir_index(t, 0), dim);
+    memref.strides[dim] = load_extent(t, descriptor, rank, rank, dim);
+  }
+  return memref_pack(t, type, &memref);
+}
+
+Ir value_to_outside(Translator *t, const Type *type, Ir inside, bool outlives) {
+  if (is_unranked(type)) return describe_unranked(t, type, inside, outlives);
+  return type->kind == TYPE_BF16 ? ir_cast(t, LLVMBitCast, inside, outside_type(t, type)) : inside;
+}
+
+Ir value_to_inside(Translator *t, const Type *type, Ir outside) {
+  if (is_unranked(type)) return read_unranked(t, type, outside);
+  return type->kind == TYPE_BF16 ? ir_cast(t, LLVMBitCast, outside, llvm_type(t, type)) : outside;
+}
+
+// External functions
+
+const char *literal_symbol(Translator *t, const char *name) {
+  bool is_special = !*name || *name == '\1' || !strncmp(name, "llvm.", 5) || !strncmp(name, "sair.", 5);
+  return is_special ? arena_printf(t->arena, "\1%s", name) : name;
+}
+
+// C expects a narrow integer to arrive extended.
+static void extend_arguments(Translator *t, Ir call, const IrList *arguments) {
+  for (int i = 0; i < arguments->count; i++) {
+    LLVMTypeRef type = LLVMTypeOf(arguments->items[i]);
+    if (LLVMGetTypeKind(type) == LLVMIntegerTypeKind && LLVMGetIntTypeWidth(type) < 32)
+      LLVMAddCallSiteAttribute(call, i + 1, ir_attribute(t, type == t->i1 ? "zeroext" : "signext", 0));
+  }
+}
+
+Ir *call_external(Translator *t, const Op *func, const Ir *arguments) {
+  const Type *type = func_type(func);
+  Convention convention = op_attr(func, "llvm.emit_c_interface") ? CONVENTION_C_INTERFACE : CONVENTION_DEFAULT;
+  const char *prefix = convention == CONVENTION_DEFAULT ? "" : C_INTERFACE_PREFIX;
+  const char *name = literal_symbol(t, arena_printf(t->arena, "%s%s", prefix, symbol_name(func)));
+  LLVMTypeRef returned = outside_results_type(t, type);
+  Ir room = returns_through_pointer(type, convention) ? frame_slot(t, returned) : NULL;
+
+  IrList passed = {0};
+  if (room) VEC_PUSH(t->arena, &passed, room);
+  for (int i = 0; i < type->input_count; i++)
+    pass_argument(t, &passed, convention, value_to_outside(t, type->inputs[i], arguments[i], false));
+  Ir call = ir_call_import(t, name, room ? t->no_type : returned, passed.items, passed.count);
+  extend_arguments(t, call, &passed);
+
+  Ir packed = room ? ir_load(t, returned, room) : call, *results = ARENA_NEW(t->arena, Ir, type->result_count);
+  for (int i = 0; i < type->result_count; i++) {
+    Ir outside = type->result_count > 1 ? ir_field(t, packed, i) : packed;
+    results[i] = value_to_inside(t, type->results[i], outside);
+    if (is_unranked(type->results[i])) CALL_SUPPORT(t, "free", ir_field(t, outside, 1));
+  }
+  return results;
+}

@@ -1,0 +1,25 @@
+// MLIR's calling conventions, as values cross between compiled code and C.
+#pragma once
+
+#include "codegen/instructions.h"
+
+typedef enum {
+  CONVENTION_DEFAULT,     // A memref is its fields, one by one; results are returned as one struct.
+  CONVENTION_C_INTERFACE, // A memref is a pointer; results, but for one scalar, go where the first argument points.
+  CONVENTION_CHECKED,     // The same, with a fault record first, and all results through the pointer.
+} Convention;
+
+// How the results of a function of this type are laid out: as a struct, unless there is just one.
+LLVMTypeRef outside_results_type(Translator *t, const Type *function);
+bool returns_through_pointer(const Type *function, Convention convention);
+Ir declare_entry(Translator *t, const Type *function, Convention convention, const char *name);
+
+// The forms that a value has inside and outside differ for `bf16`, and for an unranked memref, which outside is its
+// rank and the address of its descriptor. One that `outlives` the frame gets a descriptor that the receiver frees.
+Ir value_to_outside(Translator *t, const Type *type, Ir inside, bool outlives);
+Ir value_to_inside(Translator *t, const Type *type, Ir outside);
+
+// Appends a value in its outside form to the arguments of a call.
+void pass_argument(Translator *t, IrList *arguments, Convention convention, Ir outside);
+// The inverse: takes a value from the parameters of the current function, from `*next` on.
+Ir take_parameter(Translator *t, int *next, Convention convention, const Type *type);

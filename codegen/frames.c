@@ -1,0 +1,98 @@
+// Starting and finishing an LLVM function, and the ways out of it. All the checks of a function share one call that
+// records the fault, so a check costs a comparison and a branch.
+//   check ─→ report ─→ unwind ─→ return 1          the body ─→ exit ─→ return 0
+#include "codegen/instructions.h"
+
+static LLVMBasicBlockRef append_block(Translator *t, const char *name) {
+  return LLVMAppendBasicBlockInContext(t->llvm, t->frame->function, name);
+}
+
+void frame_begin(Translator *t, Frame *frame, Ir function) {
+  t->frame = frame;
+  frame->function = function;
+  frame->entry = append_block(t, "entry");
+  frame->start = append_block(t, "start");
+  frame->exit = append_block(t, "exit");
+  ir_enter(t, frame->start);
+}
+
+Ir frame_slot(Translator *t, LLVMTypeRef type) {
+  LLVMBasicBlockRef here = ir_here(t);
+  ir_enter(t, t->frame->entry);
+  Ir slot = LLVMBuildAlloca(t->builder, type, "");
+  ir_enter(t, here);
+  return slot;
+}
+
+void frame_end(Translator *t) {
+  Frame *frame = t->frame;
+  ir_enter(t, frame->entry);
+  VEC_EACH (slot, frame->heap_slots) LLVMBuildStore(t->builder, LLVMConstNull(t->ptr), *slot);
+  LLVMBuildBr(t->builder, frame->start);
+  ir_enter(t, frame->exit);
+  VEC_EACH (slot, frame->heap_slots) CALL_SUPPORT(t, "sair.drop", frame->state, ir_load(t, t->ptr, *slot));
+  LLVMBuildRet(t->builder, ir_i32(t, 0));
+}
+
+// It frees nothing: the entry frees all that the call still holds.
+static LLVMBasicBlockRef unwind_block(Translator *t) {
+  if (t->frame->unwind) return t->frame->unwind;
+  LLVMBasicBlockRef here = ir_here(t);
+  ir_enter(t, t->frame->unwind = append_block(t, "unwind"));
+  LLVMBuildRet(t->builder, ir_i32(t, 1));
+  ir_enter(t, here);
+  return t->frame->unwind;
+}
+
+static LLVMBasicBlockRef report_block(Translator *t) {
+  Frame *frame = t->frame;
+  if (frame->report) return frame->report;
+  LLVMBasicBlockRef here = ir_here(t);
+  ir_enter(t, frame->report = append_block(t, "report"));
+  Ir arguments[1 + COUNT_OF(frame->report_phis)] = {frame->state};
+  for (int i = 0; i < COUNT_OF(frame->report_phis); i++)
+    arguments[1 + i] = frame->report_phis[i] = LLVMBuildPhi(t->builder, i ? t->i64 : t->ptr, "");
+  call_support(t, "sair.report", arguments, COUNT_OF(arguments));
+  LLVMBuildBr(t->builder, unwind_block(t));
+  ir_enter(t, here);
+  return frame->report;
+}
+
+static void leave_unless(Translator *t, Ir condition, LLVMBasicBlockRef way_out) {
+  LLVMBasicBlockRef next = ir_block(t, "checked");
+  Ir branch = LLVMBuildCondBr(t->builder, condition, next, way_out);
+  LLVMMetadataRef weights[] = {ir_metadata_string(t, "branch_weights"),
+                               LLVMValueAsMetadata(ir_i32(t, 1 << 20)), LLVMValueAsMetadata(ir_i32(t, 1))};
+  ir_set_metadata(t, branch, "prof", LLVMMDNodeInContext2(t->llvm, weights, COUNT_OF(weights)));
+  ir_enter(t, next);
+}
+
+// Makes a format for `snprintf`, whose numbered arguments may have no gap: `shown` gets the operands that it uses.
+static const char *message_format(Translator *t, const char *message, Ir *operands, int count, Ir *shown) {
+  Text format = {.arena = t->arena};
+  int numbers[FAULT_OPERANDS] = {0}, used = 0;
+  for (const char *c = message; *c; c++) {
+    if (c[0] == '{' && c[1] >= '0' && c[1] < '0' + count && c[2] == '}') {
+      int operand = c[1] - '0';
+      if (!numbers[operand]) numbers[operand] = ++used;
+      shown[numbers[operand] - 1] = operands[operand];
+      text_printf(&format, "%%%d$lld", numbers[operand]);
+      c += 2;
+    } else {
+      text_add_bytes(&format, *c == '%' ? "%%" : c, *c == '%' ? 2 : 1);
+    }
+  }
+  return text_string(&format);
+}
+
+void fault_unless(Translator *t, Ir condition, const char *message, Ir *operands, int count) {
+  if (ir_equals(condition, -1)) return;
+  LLVMBasicBlockRef report = report_block(t);
+  Ir *phis = t->frame->report_phis, shown[FAULT_OPERANDS] = {0};
+  ir_incoming(t, phis[0], ir_string(t, message_format(t, message, operands, count, shown)));
+  ir_incoming(t, phis[1], ir_index(t, (int64_t)t->op->loc.column << 32 | t->op->loc.line));
+  for (int i = 0; i < FAULT_OPERANDS; i++) ir_incoming(t, phis[2 + i], shown[i] ? shown[i] : LLVMGetUndef(t->i64));
+  leave_unless(t, condition, report);
+}
+
+void unwind_if(Translator *t, Ir status) { leave_unless(t, ir_compare_int(t, LLVMIntEQ, status, 0), unwind_block(t)); }

@@ -1,0 +1,163 @@
+// Functions, globals and calls. Only what an exported function reaches is translated, and under an internal name, so
+// that no name of the user's can be taken for the C library's.
+//   func.func @f(%a: f32) -> f32   →   define internal i32 @sair.body.f(ptr %state, ptr %results, float %a)
+#include "codegen/instructions.h"
+
+#include <string.h>
+
+// Code reaches its data by 32-bit offsets.
+enum { MAX_GLOBAL_BYTES = 1536 << 20 };
+
+static Op *referenced_symbol(Translator *t, const Op *op) {
+  return map_get(&t->symbols, intern_string(t->context, op_attr(op, op->kind == OP_CALL ? "callee" : "name")->string));
+}
+
+// Globals
+
+static const Type *global_type(const Op *global) { return op_attr(global, "type")->type; }
+
+static Ir global_contents(Translator *t, const Attr *dense, int64_t bytes) {
+  if (dense->kind != ATTR_DENSE || !bytes || (dense_is_splat(dense) && !dense_element(dense, 0)))
+    return LLVMConstNull(LLVMArrayType2(t->i8, bytes));
+  if (dense->integer == bytes) return LLVMConstStringInContext2(t->llvm, dense->bytes, bytes, true);
+  Arena *scratch = arena_child(t->arena);
+  char *repeated = ARENA_NEW(scratch, char, bytes);
+  for (int64_t i = 0; i < bytes; i += dense->integer) memcpy(repeated + i, dense->bytes, dense->integer);
+  Ir contents = LLVMConstStringInContext2(t->llvm, repeated, bytes, true);
+  arena_destroy(scratch);
+  return contents;
+}
+
+// One without an initial value is defined elsewhere.
+static Ir define_global(Translator *t, const Op *op, int64_t bytes) {
+  const Attr *initial = op_attr(op, "initial_value");
+  if (!initial) return LLVMAddGlobal(t->module, t->i8, literal_symbol(t, symbol_name(op)));
+  Ir contents = global_contents(t, initial, bytes);
+  Ir global = LLVMAddGlobal(t->module, LLVMTypeOf(contents), arena_printf(t->arena, "sair.data.%s", symbol_name(op)));
+  LLVMSetInitializer(global, contents);
+  LLVMSetLinkage(global, LLVMInternalLinkage);
+  LLVMSetAlignment(global, array_alignment(op));
+  // Zeros take no room in the file, unless they are constant.
+  LLVMSetGlobalConstant(global, op_attr(op, "constant") && !LLVMIsNull(contents));
+  return global;
+}
+
+static bool reach_global(Translator *t, const Op *op, int64_t *total_bytes) {
+  int64_t count = type_element_count(global_type(op)), size = element_bytes(global_type(op)->element);
+  if (count == DYNAMIC || count > (MAX_GLOBAL_BYTES - *total_bytes) / size)
+    return diag_error(t->context->diags, op->loc, "with '@%s', the globals take more than %d MiB", symbol_name(op),
+                      MAX_GLOBAL_BYTES >> 20);
+  *total_bytes += count * size;
+  map_put(&t->definitions, op, define_global(t, op, count * size));
+  return true;
+}
+
+// It is not allocated, so a caller may pass `allocated` to `free` as for any other result.
+void translate_get_global(Translator *t, const Op *op) {
+  Ir global = map_get(&t->definitions, referenced_symbol(t, op));
+  bind_memref(t, op_result(op, 0), (Memref){.allocated = LLVMConstNull(t->ptr), .aligned = global});
+}
+
+// Functions
+
+enum { LEADING_PARAMETERS = 2 }; // The state of the call, and room for the results.
+
+static LLVMTypeRef results_type(Translator *t, const Op *func) {
+  return llvm_struct(t, func_type(func)->results, func_type(func)->result_count);
+}
+
+static Ir declare_body(Translator *t, const Op *func) {
+  const Type *type = func_type(func);
+  int count = LEADING_PARAMETERS + type->input_count;
+  LLVMTypeRef *parameters = ARENA_NEW(t->arena, LLVMTypeRef, count);
+  for (int i = 0; i < count; i++)
+    parameters[i] = i < LEADING_PARAMETERS ? t->ptr : llvm_type(t, type->inputs[i - LEADING_PARAMETERS]);
+  const char *name = arena_printf(t->arena, "sair.body.%s", symbol_name(func));
+  return ir_internal_function(t, name, LLVMFunctionType(t->i32, parameters, count, false));
+}
+
+static void define_body(Translator *t, const Op *func) {
+  Ir function = map_get(&t->definitions, func);
+  Frame frame = {.state = LLVMGetParam(function, 0), .op_count = ops_inside(t, func)};
+  frame_begin(t, &frame, function);
+  VEC_EACH (argument, op_body(func)->arguments)
+    bind_ir(t, *argument, LLVMGetParam(function, LEADING_PARAMETERS + (*argument)->index));
+  translate_region(t, &func->regions[0]);
+  frame_end(t);
+  // Inlining it into its one entry costs nothing. Small functions that others call are left to LLVM's judgement.
+  if (!map_get(&t->called, func)) ir_mark_function(t, function, "alwaysinline");
+}
+
+void translate_return(Translator *t, const Op *op) {
+  LLVMTypeRef type = results_type(t, op_parent(op));
+  for (int i = 0; i < op->operand_count; i++)
+    ir_store_field(t, type, LLVMGetParam(t->frame->function, 1), i, operand_ir(t, op, i));
+  LLVMBuildBr(t->builder, t->frame->exit);
+}
+
+Ir *call_body(Translator *t, const Op *func, const Ir *arguments) {
+  const Type *type = func_type(func);
+  LLVMTypeRef packed = results_type(t, func);
+  Ir *all = ARENA_NEW(t->arena, Ir, LEADING_PARAMETERS + type->input_count);
+  all[0] = t->frame->state;
+  all[1] = frame_slot(t, packed);
+  for (int i = 0; i < type->input_count; i++) all[LEADING_PARAMETERS + i] = arguments[i];
+  unwind_if(t, ir_call(t, map_get(&t->definitions, func), all, LEADING_PARAMETERS + type->input_count));
+  Ir *results = ARENA_NEW(t->arena, Ir, type->result_count);
+  for (int i = 0; i < type->result_count; i++) results[i] = ir_load_field(t, packed, all[1], i);
+  return results;
+}
+
+void translate_call(Translator *t, const Op *call) {
+  const Op *callee = referenced_symbol(t, call);
+  Ir *arguments = operand_irs(t, call, 0, call->operand_count);
+  Ir *results = (func_is_external(callee) ? call_external : call_body)(t, callee, arguments);
+  for (int i = 0; i < call->result_count; i++) bind_ir(t, op_result(call, i), results[i]);
+}
+
+// The module
+
+static void reach_function(Translator *t, Op *func, OpList *reached) {
+  if (func_is_external(func) || map_get(&t->definitions, func)) return;
+  map_put(&t->definitions, func, func);
+  VEC_PUSH(t->arena, reached, func);
+}
+
+// Adds to `functions` all that they call, declares each, and defines the globals that they use.
+static bool reach_symbols(Translator *t, OpList *functions) {
+  int64_t global_bytes = 0;
+  for (int i = 0; i < functions->count; i++) {
+    const Op *func = functions->items[i];
+    if (!check_translatable(t->context, func)) return false;
+    map_put(&t->definitions, func, declare_body(t, func));
+    WALK_OPS (op, func) {
+      if (op->kind != OP_CALL && op->kind != OP_GET_GLOBAL) continue;
+      Op *symbol = referenced_symbol(t, op);
+      if (op->kind == OP_CALL) {
+        map_put(&t->called, symbol, op);
+        reach_function(t, symbol, functions);
+      } else if (!map_get(&t->definitions, symbol) && !reach_global(t, symbol, &global_bytes)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool translate_module(Translator *t, Op *module, const char *jit_entry) {
+  IdCounts counts = op_number(module);
+  t->module_op = module;
+  t->op_count = counts.ops;
+  t->bindings = ARENA_NEW(t->arena, Binding, counts.values);
+  t->symbols = module_symbols(t->arena, module);
+
+  OpList functions = {0};
+  FOR_EACH_OP (op, op_body(module))
+    if (op->kind == OP_FUNC && (jit_entry ? !strcmp(symbol_name(op), jit_entry) : symbol_is_public(op)))
+      reach_function(t, op, &functions);
+  int exported_count = functions.count;
+  if (!reach_symbols(t, &functions)) return false;
+  VEC_EACH (func, functions) define_body(t, *func);
+  for (int i = 0; i < exported_count; i++) define_entries(t, functions.items[i], jit_entry != NULL);
+  return true;
+}

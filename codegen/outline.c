@@ -1,0 +1,118 @@
+// Moves an op into an LLVM function of its own, which reads what it captures from a record on its parent's stack.
+// Threads need that. So does a long function, since LLVM's time grows faster than a function's size.
+#include "codegen/instructions.h"
+
+enum { LONG_FUNCTION_OPS = 1500, SHORT_LOOP_OPS = 6 };
+
+int ops_inside(const Translator *t, const Op *op) {
+  const Op *after = walk_skip(t->module_op, op);
+  return (after ? after->id : t->op_count) - op->id - 1;
+}
+
+static void capture(Translator *t, Outline *outline, Ir *place) {
+  if (!*place || LLVMIsConstant(*place)) return;
+  VEC_PUSH(t->arena, &outline->places, place);
+  VEC_PUSH(t->arena, &outline->originals, *place);
+}
+
+static void capture_value(Translator *t, Outline *outline, Map *seen, const Value *value) {
+  if (map_get(seen, value)) return;
+  map_put(seen, value, value);
+  Binding *binding = &t->bindings[value->id];
+  capture(t, outline, &binding->ir);
+  capture(t, outline, &binding->lanes_in_memory);
+  Memref *memref = binding->memref;
+  if (!memref) return;
+  Ir *parts[] = {&memref->allocated, &memref->aligned, &memref->offset, &memref->data, &memref->rank};
+  for (int i = 0; i < COUNT_OF(parts); i++) capture(t, outline, parts[i]);
+  for (int dim = 0; dim < stored_rank(value->type); dim++) {
+    capture(t, outline, &memref->sizes[dim]);
+    capture(t, outline, &memref->strides[dim]);
+  }
+}
+
+static void capture_operands(Translator *t, Outline *outline, Map *seen, const Op *root, const Op *user) {
+  for (int i = 0; i < user->operand_count; i++)
+    if (!op_defines_inside(root, op_operand(user, i))) capture_value(t, outline, seen, op_operand(user, i));
+  // An assertion reports what its condition compared.
+  if (user->kind == OP_ASSERT && value_is(op_operand(user, 0), OP_CMPI))
+    capture_operands(t, outline, seen, root, op_operand(user, 0)->op);
+}
+
+// Gives each distinct value a field, counting from 1 in `fields`, and stores it there.
+static void fill_record(Translator *t, Outline *outline, Map *fields) {
+  VEC(LLVMTypeRef) types = {0};
+  IrList distinct = {0};
+  VEC_EACH (original, outline->originals) {
+    if (map_get_int(fields, *original)) continue;
+    VEC_PUSH(t->arena, &distinct, *original);
+    VEC_PUSH(t->arena, &types, LLVMTypeOf(*original));
+    map_put_int(fields, *original, distinct.count);
+  }
+  outline->record_type = LLVMStructTypeInContext(t->llvm, types.items, types.count, false);
+  outline->record = frame_slot(t, outline->record_type);
+  for (int i = 0; i < distinct.count; i++)
+    ir_store_field(t, outline->record_type, outline->record, i, distinct.items[i]);
+}
+
+void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count) {
+  *outline = (Outline){.parent = t->frame};
+  outline->frame = (Frame){
+      .state = t->frame->state, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
+  Map seen = {.arena = t->arena}, fields = {.arena = t->arena};
+  capture(t, outline, &outline->frame.state);
+  for (int i = 0; i < extra_count; i++) capture(t, outline, &extras[i]);
+  capture_operands(t, outline, &seen, op, op);
+  WALK_OPS (inner, op) capture_operands(t, outline, &seen, op, inner);
+  fill_record(t, outline, &fields);
+  outline->call_site = ir_here(t);
+
+  const char *name = arena_printf(t->arena, "sair.%s.line%d", symbol_name(op_enclosing(op, OP_FUNC)), op->loc.line);
+  Ir function = ir_internal_function(t, name, LLVMFunctionType(t->i32, &t->ptr, 1, false));
+  ir_mark_function(t, function, "noinline");
+  frame_begin(t, &outline->frame, function);
+  VEC_EACH (place, outline->places)
+    **place = ir_load_field(t, outline->record_type, LLVMGetParam(function, 0), (int)map_get_int(&fields, **place) - 1);
+}
+
+void outline_end(Translator *t, Outline *outline) {
+  LLVMBuildBr(t->builder, outline->frame.exit);
+  frame_end(t);
+  for (int i = 0; i < outline->places.count; i++) *outline->places.items[i] = outline->originals.items[i];
+  t->frame = outline->parent;
+  ir_enter(t, outline->call_site);
+}
+
+static bool is_loop(const Op *op) { return op->kind == OP_FOR || op->kind == OP_WHILE || op->kind == OP_PARALLEL; }
+
+static bool is_whole_nest(const Op *loop) {
+  if (op_parent(loop)->kind == OP_FUNC) return true;
+  WALK_OPS (inner, loop)
+    if (is_loop(inner)) return true;
+  return false;
+}
+
+// A nest is split off if it is a small part of a long function. An innermost loop stays in its nest, where a call would
+// cost too much, and a memref stays in the frame whose stack it may point into.
+bool should_outline(const Translator *t, const Op *op) {
+  if (t->frame->op_count < LONG_FUNCTION_OPS || !is_loop(op)) return false;
+  if (op->kind == OP_PARALLEL && runs_on_threads(t)) return false;
+  for (int i = 0; i < op->result_count; i++)
+    if (op_result(op, i)->type->kind == TYPE_MEMREF) return false;
+  int size = ops_inside(t, op);
+  return size > SHORT_LOOP_OPS && size < t->frame->op_count / 8 && is_whole_nest(op);
+}
+
+void translate_outlined(Translator *t, const Op *op) {
+  Ir *slots = ARENA_NEW(t->arena, Ir, op->result_count);
+  for (int i = 0; i < op->result_count; i++) slots[i] = frame_slot(t, llvm_type(t, op_result(op, i)->type));
+  Outline outline;
+  outline_begin(t, &outline, op, slots, op->result_count);
+  translate_in_place(t, op);
+  for (int i = 0; i < op->result_count; i++) store_to(t, op_result(op, i)->type, slots[i], value_ir(t, op_result(op, i)));
+  outline_end(t, &outline);
+
+  Ir status = ir_call(t, outline.frame.function, IR_LIST(outline.record));
+  if (outline.frame.unwind) unwind_if(t, status);
+  for (int i = 0; i < op->result_count; i++) bind_ir(t, op_result(op, i), load_from(t, op_result(op, i)->type, slots[i]));
+}

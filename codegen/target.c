@@ -1,0 +1,156 @@
+// The processors that we compile for. LLVM aborts on a name that it does not know, and its C API cannot list the names,
+// so only those in the tables here reach it.
+#include "codegen/target.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <llvm-c/Core.h>
+
+#define X86_TRIPLE "x86_64-unknown-linux-gnu"
+#define ARM_TRIPLE "aarch64-unknown-linux-gnu"
+#ifdef __aarch64__
+#define HOST_TRIPLE ARM_TRIPLE
+#else
+#define HOST_TRIPLE X86_TRIPLE
+#endif
+
+typedef struct {
+  const char *triple;
+  const char *host_feature; // The host belongs to the first family whose feature it has.
+  int vector_bits, vector_registers;
+  bool has_fma, has_masked_loads, has_mask_registers;
+  const char *cpus; // Separated by spaces.
+} Family;
+
+static const Family families[] = {
+    {X86_TRIPLE, "+avx512bw", 512, 32, true, true, true,
+     "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake icelake-client icelake-server rocketlake "
+     "tigerlake sapphirerapids emeraldrapids graniterapids graniterapids-d znver4 znver5"},
+    {X86_TRIPLE, "+fma", 256, 16, true, true, false,
+     "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake "
+     "pantherlake gracemont grandridge sierraforest clearwaterforest knl knm bdver2 bdver3 bdver4 znver1 znver2 "
+     "znver3"},
+    {X86_TRIPLE, "+avx", 256, 16, false, true, false, "sandybridge corei7-avx ivybridge core-avx-i bdver1 btver2"},
+    {X86_TRIPLE, NULL, 128, 16, false, false, false,
+     "x86-64 x86-64-v2 nocona core2 penryn nehalem corei7 westmere atom bonnell silvermont slm goldmont goldmont-plus "
+     "tremont k8 k8-sse3 opteron opteron-sse3 athlon64 athlon64-sse3 athlon-fx amdfam10 barcelona btver1"},
+    {ARM_TRIPLE, NULL, 128, 32, true, false, false,
+     "generic a64fx ampere1 ampere1a ampere1b apple-m1 apple-m2 apple-m3 apple-m4 carmel cortex-a34 cortex-a35 "
+     "cortex-a53 cortex-a55 cortex-a57 cortex-a65 cortex-a72 cortex-a73 cortex-a75 cortex-a76 cortex-a77 cortex-a78 "
+     "cortex-a78ae cortex-a78c cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 cortex-a725 cortex-x1 "
+     "cortex-x1c cortex-x2 cortex-x3 cortex-x4 cortex-x925 exynos-m3 exynos-m4 exynos-m5 falkor grace kryo neoverse-e1 "
+     "neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 oryon-1 saphira thunderx thunderx2t99 "
+     "thunderx3t110 tsv110"},
+};
+
+bool target_is_host_architecture(const Target *target) { return !strcmp(target->triple, HOST_TRIPLE); }
+bool target_is_x86(const Target *target) { return !strcmp(target->triple, X86_TRIPLE); }
+
+// Whether the first `size` bytes of `word` are an item of `list`, whose items are separated by spaces or commas.
+static bool list_has(const char *list, const char *word, size_t size) {
+  for (const char *item = list;; item++) {
+    size_t length = strcspn(item, " ,");
+    if (length == size && !memcmp(item, word, size)) return true;
+    item += length;
+    if (!*item) return false;
+  }
+}
+
+static const char *canonical_triple(const char *triple) {
+  size_t size = strcspn(triple, "-");
+  const char *system = triple + size;
+  const char *systems = "-linux -linux-gnu -pc-linux -pc-linux-gnu -unknown-linux -unknown-linux-gnu";
+  if (*system && !list_has(systems, system, strlen(system))) return NULL;
+  if (list_has("x86_64 amd64", triple, size)) return X86_TRIPLE;
+  return list_has("aarch64 arm64", triple, size) ? ARM_TRIPLE : NULL;
+}
+
+static const Family *find_family(const Target *target, bool is_host) {
+  for (const Family *family = families; family < families + COUNT_OF(families); family++) {
+    if (strcmp(family->triple, target->triple) != 0) continue;
+    const char *feature = family->host_feature;
+    if (is_host ? !feature || list_has(target->features, feature, strlen(feature))
+                : list_has(family->cpus, target->cpu, strlen(target->cpu)))
+      return family;
+  }
+  return NULL;
+}
+
+static bool refuse_cpu(Context *context, const Target *target) {
+  Text known = {.arena = context->arena};
+  for (int i = 0; i < COUNT_OF(families); i++)
+    if (!strcmp(families[i].triple, target->triple)) text_printf(&known, " %s", families[i].cpus);
+  diag_error(context->diags, (Location){0}, "'%s' is not a CPU of the target %s", target->cpu, target->triple);
+  return diag_note(context->diags, (Location){0}, "its CPUs are:%s", text_string(&known));
+}
+
+// The size of the host's data cache of this level. The C library's figure for level 3 adds up all the dies of a socket.
+static int64_t host_cache_bytes(int level, int64_t unknown) {
+  char path[64], line[32] = "";
+  snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", level == 1 ? 0 : level);
+  FILE *file = fopen(path, "re");
+  if (!file) return unknown;
+  int64_t kibibytes = fgets(line, sizeof line, file) ? strtoll(line, NULL, 10) : 0;
+  fclose(file);
+  return kibibytes > 0 ? kibibytes << 10 : unknown;
+}
+
+static void describe(const Family *family, bool is_host, Machine *machine) {
+  machine->vector_bits = family->vector_bits;
+  machine->vector_registers = family->vector_registers;
+  machine->has_fma = family->has_fma;
+  machine->has_masked_loads = family->has_masked_loads;
+  machine->has_mask_registers = family->has_mask_registers;
+  int64_t caches[] = {32 << 10, family->vector_bits == 512 ? 1 << 20 : 512 << 10, 16 << 20};
+  for (int i = 0; is_host && i < COUNT_OF(caches); i++) caches[i] = host_cache_bytes(i + 1, caches[i]);
+  machine->l1_bytes = caches[0];
+  machine->l2_bytes = caches[1];
+  machine->l3_bytes = caches[2];
+}
+
+// Asking the processor is slow in a virtual machine, so it is asked once.
+static pthread_once_t started = PTHREAD_ONCE_INIT;
+static Target host;
+
+static void start_llvm(void) {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  host = (Target){HOST_TRIPLE, LLVMGetHostCPUName(), LLVMGetHostCPUFeatures()};
+}
+
+bool target_select(Context *context, const char *triple, const char *cpu, Target *target, Machine *machine) {
+  pthread_once(&started, start_llvm);
+  *target = (Target){.triple = triple ? canonical_triple(triple) : HOST_TRIPLE, .features = ""};
+  if (!target->triple)
+    return diag_error(context->diags, (Location){0},
+                      "the target '%s' is not supported; expected x86_64-linux-gnu or aarch64-linux-gnu", triple);
+
+  bool is_named = cpu && strcmp(cpu, "native") != 0;
+  bool is_host = !is_named && target_is_host_architecture(target);
+  const char *baseline = target_is_x86(target) ? "x86-64" : "generic";
+  target->cpu = is_named && strcmp(cpu, "generic") != 0 ? intern_string(context, cpu) : baseline;
+  if (is_host) *target = host;
+
+  const Family *family = find_family(target, is_host);
+  if (!family) return refuse_cpu(context, target);
+  describe(family, is_host, machine);
+  return true;
+}
+
+LLVMTargetMachineRef target_create_machine(const Target *target) {
+  LLVMTargetRef backend = LLVMGetTargetFromName(target_is_x86(target) ? "x86-64" : "aarch64");
+  assert(backend);
+  return LLVMCreateTargetMachine(backend, target->triple, target->cpu, target->features, LLVMCodeGenLevelDefault,
+                                 LLVMRelocPIC, LLVMCodeModelSmall);
+}

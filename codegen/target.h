@@ -1,0 +1,11 @@
+// LLVM's side of a target.
+#pragma once
+
+#include "codegen/codegen.h"
+
+#include <llvm-c/TargetMachine.h>
+
+// `target` comes from `target_select`. The caller disposes of the result.
+LLVMTargetMachineRef target_create_machine(const Target *target);
+bool target_is_host_architecture(const Target *target);
+bool target_is_x86(const Target *target);

@@ -1,0 +1,200 @@
+// The translation of the loop IR to LLVM IR: its state, and what each of its files offers the others.
+// It is plain. The loops arrive optimised, and `check_translatable` has refused whatever cannot be translated.
+#pragma once
+
+#include "codegen/codegen.h"
+#include "sair/dialects/standard.h"
+#include "sair/support/limits.h"
+
+#include <llvm-c/Core.h>
+
+typedef LLVMValueRef Ir;
+typedef VEC(Ir) IrList;
+
+// A memref, taken apart; what its type fixes is a constant. An unranked one has MAX_RANK dimensions, of which those
+// past its rank have size 1, so it needs no descriptor in memory.
+typedef struct {
+  Ir allocated, aligned, offset;
+  Ir data; // The element whose indices are all 0.
+  Ir rank;
+  Ir sizes[MAX_RANK], strides[MAX_RANK];
+} Memref;
+
+// What a value became. One field is set.
+typedef struct {
+  Ir ir;
+  Ir lanes_in_memory; // Of a vector that was put together in memory, and may be too long for registers.
+  Memref *memref;
+} Binding;
+
+enum { FAULT_OPERANDS = 3 };
+
+// An LLVM function under construction: a function's body, or an outlined loop. It returns 0, or 1 after a fault.
+typedef struct {
+  Ir function;
+  Ir state; // Of the call; see support.c.
+  LLVMBasicBlockRef entry, start; // The entry block holds only stack slots.
+  LLVMBasicBlockRef exit, report, unwind;
+  Ir report_phis[2 + FAULT_OPERANDS];
+  IrList heap_slots; // They point at "stack" arrays that live on the heap.
+  int64_t stack_bytes;
+  int op_count; // Of the loop IR that it stands for.
+  bool is_in_parallel;
+} Frame;
+
+typedef struct {
+  Ir function;
+  const Op *func;
+  const char *name;
+  bool is_bare; // Its name has no prefix.
+} Export;
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  const Machine *machine;
+  const Op *module_op;
+  int op_count;
+
+  LLVMContextRef llvm;
+  LLVMModuleRef module;
+  LLVMBuilderRef builder;
+  LLVMTypeRef i1, i8, i32, i64, f32, f64, ptr, no_type;
+
+  Frame *frame;
+  const Op *op;      // The one being translated, to locate faults.
+  Binding *bindings; // By value id.
+  Map symbols;       // Functions and globals, by name.
+  Map definitions;   // What each of those became.
+  Map called;        // The functions that another one calls.
+  Map imports;       // The names of library functions that the back end may call.
+  Map strings, alias_tags, hoisted;
+  VEC(Export) exports;
+  bool allocates;
+} Translator;
+
+// module.c: functions, globals and calls.
+bool translate_module(Translator *t, Op *module, const char *jit_entry);
+void translate_call(Translator *t, const Op *call);
+// Returns the results, unless the call fails.
+Ir *call_body(Translator *t, const Op *func, const Ir *arguments);
+void translate_return(Translator *t, const Op *op);
+void translate_get_global(Translator *t, const Op *op);
+
+// check.c
+bool check_translatable(Context *context, const Op *func);
+
+// support.c: the functions that every module starts with. Those that it does not use are dropped.
+LLVMModuleRef support_module(LLVMContextRef llvm);
+Ir call_support(Translator *t, const char *name, Ir *arguments, int count);
+#define CALL_SUPPORT(t, name, ...) call_support(t, name, IR_LIST(__VA_ARGS__))
+
+// entries.c and conventions.c: calls from outside, and to outside.
+void define_entries(Translator *t, const Op *func, bool is_for_jit);
+bool name_entries(Translator *t);
+Ir *call_external(Translator *t, const Op *func, const Ir *arguments);
+// Escapes a name that would mean something to LLVM, or be one of ours.
+const char *literal_symbol(Translator *t, const char *name);
+
+// values.c: types, constants, and what each value became.
+LLVMTypeRef llvm_type(Translator *t, const Type *type);
+LLVMTypeRef llvm_struct(Translator *t, const Type *const *types, int count);
+LLVMTypeRef descriptor_type(Translator *t, int64_t rank);
+Ir llvm_constant(Translator *t, const Attr *attr);
+Ir value_ir(Translator *t, const Value *value);
+Ir *operand_irs(Translator *t, const Op *op, int first, int count);
+void bind_ir(Translator *t, const Value *value, Ir ir);
+// Puts in what the type fixes, and works out `data`.
+void bind_memref(Translator *t, const Value *value, Memref memref);
+Memref memref_unpack(Translator *t, const Type *type, Ir descriptor);
+Ir memref_pack(Translator *t, const Type *type, const Memref *memref);
+static inline int stored_rank(const Type *memref) { return memref->rank == UNRANKED ? MAX_RANK : (int)memref->rank; }
+static inline Ir operand_ir(Translator *t, const Op *op, int index) { return value_ir(t, op_operand(op, index)); }
+static inline void bind_result(Translator *t, const Op *op, Ir ir) { bind_ir(t, op_result(op, 0), ir); }
+static inline const Memref *value_memref(Translator *t, const Value *value) { return t->bindings[value->id].memref; }
+
+// frames.c: starting and finishing an LLVM function, and the ways out of it.
+void frame_begin(Translator *t, Frame *frame, Ir function);
+void frame_end(Translator *t);
+Ir frame_slot(Translator *t, LLVMTypeRef type);
+// `{0}`, `{1}` and `{2}` in the message stand for the operands, which are `i64`.
+void fault_unless(Translator *t, Ir condition, const char *message, Ir *operands, int count);
+// Passes on a fault that is already recorded.
+void unwind_if(Translator *t, Ir status);
+
+// control.c
+void translate_region(Translator *t, const Region *region);
+// All but the terminator.
+void translate_block(Translator *t, const Block *block);
+// Never as a function of its own.
+void translate_in_place(Translator *t, const Op *op);
+void check_step(Translator *t, Ir step);
+
+// outline.c
+typedef struct {
+  Frame frame, *parent;
+  LLVMBasicBlockRef call_site;
+  LLVMTypeRef record_type;
+  Ir record; // In the parent: what the function captures.
+  VEC(Ir *) places;
+  IrList originals;
+} Outline;
+// Moves on to a new function that takes a record of the state of the call, all that `op` uses from outside and
+// the `extras`, which are replaced by their copies until `outline_end` returns to the parent.
+void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count);
+void outline_end(Translator *t, Outline *outline);
+bool should_outline(const Translator *t, const Op *op);
+void translate_outlined(Translator *t, const Op *op);
+int ops_inside(const Translator *t, const Op *op);
+
+// parallel.c and work.c
+void translate_parallel(Translator *t, const Op *loop);
+// Whether a parallel loop at this point is shared among threads. One inside another is not.
+bool runs_on_threads(const Translator *t);
+// Roughly how many instructions a loop or a branch will run, as a `float`.
+Ir estimate_work(Translator *t, const Op *op);
+
+// arithmetic.c and floats.c. `type` is the result's element; the operands are scalars or vectors.
+Ir translate_elementwise(Translator *t, const Op *op);
+Ir compute(Translator *t, OpKind kind, const Type *type, Ir *operands, int count);
+Ir compute_float(Translator *t, OpKind kind, const Type *type, Ir *operands, int count);
+Ir convert_float(Translator *t, OpKind kind, const Type *from, const Type *to, Ir operand);
+Ir compare_floats(Translator *t, FloatPredicate predicate, const Type *type, Ir a, Ir b);
+Ir raise_to_integer(Translator *t, const Type *type, Ir base, Ir exponent);
+bool calls_library(OpKind kind);
+
+// views.c, allocation.c, accesses.c, transfers.c, vectors.c and print.c: one op each.
+void translate_dim(Translator *t, const Op *op);
+void translate_memref_cast(Translator *t, const Op *op);
+void translate_subview(Translator *t, const Op *op);
+void translate_reinterpret_cast(Translator *t, const Op *op);
+void translate_expand_shape(Translator *t, const Op *op);
+void translate_collapse_shape(Translator *t, const Op *op);
+void translate_strided_metadata(Translator *t, const Op *op);
+void translate_allocation(Translator *t, const Op *op);
+void translate_dealloc(Translator *t, const Op *op);
+void translate_load(Translator *t, const Op *op);
+void translate_store(Translator *t, const Op *op);
+void translate_masked_access(Translator *t, const Op *op);
+void translate_prefetch(Translator *t, const Op *op);
+void translate_copy(Translator *t, const Op *op);
+void translate_transfer(Translator *t, const Op *op);
+void translate_print(Translator *t, const Op *op);
+Ir translate_vector_op(Translator *t, const Op *op);
+
+// views.c and allocation.c
+int64_t array_alignment(const Op *op);
+void set_row_major_strides(Translator *t, Memref *memref, int rank);
+
+// accesses.c: elements in memory, where an integer fills whole bytes.
+LLVMTypeRef memory_type(Translator *t, const Type *type);
+int64_t element_bytes(const Type *element);
+Ir advance(Translator *t, const Type *element, Ir address, Ir count);
+Ir element_address(Translator *t, const Value *memref, const Ir *indices);
+Ir load_from(Translator *t, const Type *type, Ir address);
+Ir store_to(Translator *t, const Type *type, Ir address, Ir ir);
+void check_index(Translator *t, const Value *memref, int dim, Ir index);
+// The address of the lanes of a vector, in row-major order.
+Ir vector_in_memory(Translator *t, const Value *vector);
+// "'%A'", or "the memref" if it has no name.
+const char *memref_name(Translator *t, const Value *memref);

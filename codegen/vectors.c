@@ -1,0 +1,147 @@
+// The ops that rearrange or combine the lanes of vectors. A vector of any rank is flat, in row-major order.
+#include "codegen/instructions.h"
+#include "sair/support/integers.h"
+
+#include <assert.h>
+#include <string.h>
+
+static Ir shuffle(Translator *t, Ir a, Ir b, const int64_t *choices, int64_t count) {
+  Ir *mask = ARENA_NEW(t->arena, Ir, count);
+  for (int64_t i = 0; i < count; i++) mask[i] = ir_i32(t, choices[i]);
+  return LLVMBuildShuffleVector(t->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)), LLVMConstVector(mask, count), "");
+}
+
+// `count` lanes from `first` on, which start again at the end of the vector.
+static Ir slice(Translator *t, Ir vector, int64_t first, int64_t count) {
+  int64_t *choices = ARENA_NEW(t->arena, int64_t, count);
+  for (int64_t i = 0; i < count; i++) choices[i] = (first + i) % ir_lanes(vector);
+  return count == ir_lanes(vector) && !first ? vector : shuffle(t, vector, NULL, choices, count);
+}
+
+static Ir broadcast(Translator *t, const Op *op) {
+  const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
+  int64_t count = type_element_count(to);
+  if (from->kind != TYPE_VECTOR) return ir_splat(t, operand_ir(t, op, 0), (int)count);
+  int64_t *choices = ARENA_NEW(t->arena, int64_t, count);
+  for (int64_t lane = 0; lane < count; lane++) {
+    for (int64_t back = 1, rest = lane, stride = 1; back <= from->rank; back++) {
+      choices[lane] += rest % from->sizes[from->rank - back] * stride;
+      stride *= from->sizes[from->rank - back];
+      rest /= to->sizes[to->rank - back];
+    }
+  }
+  return shuffle(t, operand_ir(t, op, 0), NULL, choices, count);
+}
+
+// The first lane at the position of an extraction or an insertion. One outside the vector wraps, and is no poison.
+static Ir first_lane(Translator *t, const Op *op, const Type *vector, int next_operand) {
+  const Attr *position = op_attr(op, "static_position");
+  Ir lane = ir_index(t, 0);
+  for (int dim = 0; dim < vector->rank; dim++) {
+    int64_t known = dim < position->count ? position->ints[dim] : 0;
+    Ir index = known == DYNAMIC ? operand_ir(t, op, next_operand++) : ir_index(t, known);
+    lane = ir_add(t, ir_mul(t, lane, ir_index(t, vector->sizes[dim])), index);
+  }
+  return ir_binary_int(t, LLVMURem, lane, type_element_count(vector));
+}
+
+static Ir extract(Translator *t, const Op *op) {
+  const Type *part = op_result(op, 0)->type;
+  Ir vector = operand_ir(t, op, 0), first = first_lane(t, op, op_operand(op, 0)->type, 1);
+  if (part->kind != TYPE_VECTOR) return LLVMBuildExtractElement(t->builder, vector, first, "");
+  Ir result = LLVMGetPoison(llvm_type(t, part));
+  for (int i = 0; i < ir_lanes(result); i++) {
+    Ir lane = LLVMBuildExtractElement(t->builder, vector, ir_binary_int(t, LLVMAdd, first, i), "");
+    result = LLVMBuildInsertElement(t->builder, result, lane, ir_index(t, i), "");
+  }
+  return result;
+}
+
+static Ir insert(Translator *t, const Op *op) {
+  Ir part = operand_ir(t, op, 0), vector = operand_ir(t, op, 1), first = first_lane(t, op, op_operand(op, 1)->type, 2);
+  if (!ir_lanes(part)) return LLVMBuildInsertElement(t->builder, vector, part, first, "");
+  for (int i = 0; i < ir_lanes(part); i++) {
+    Ir lane = LLVMBuildExtractElement(t->builder, part, ir_index(t, i), "");
+    vector = LLVMBuildInsertElement(t->builder, vector, lane, ir_binary_int(t, LLVMAdd, first, i), "");
+  }
+  return vector;
+}
+
+// The mask chooses along the first dimension. LLVM wants two vectors of one length, so the shorter is padded.
+static Ir translate_shuffle(Translator *t, const Op *op) {
+  const Attr *mask = op_attr(op, "mask");
+  Ir a = operand_ir(t, op, 0), b = operand_ir(t, op, 1);
+  int64_t count = type_element_count(op_result(op, 0)->type), row = count / mask->count;
+  int64_t length = max_int(ir_lanes(a), ir_lanes(b)), *choices = ARENA_NEW(t->arena, int64_t, count);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t chosen = mask->kind == ATTR_INTS ? mask->ints[i / row] : mask->items[i / row]->integer;
+    int64_t lane = max_int(chosen, 0) * row + i % row;
+    choices[i] = lane < ir_lanes(a) ? lane : lane - ir_lanes(a) + length;
+  }
+  a = slice(t, a, 0, length);
+  return shuffle(t, a, slice(t, b, 0, length), choices, count);
+}
+
+static OpKind combining_op(const Op *reduction, bool is_float) {
+  static const struct {
+    const char *name;
+    OpKind kind;
+  } kinds[] = {{"<minui>", OP_MINUI},       {"<minsi>", OP_MINSI},       {"<maxui>", OP_MAXUI},
+               {"<maxsi>", OP_MAXSI},       {"<and>", OP_ANDI},          {"<or>", OP_ORI},
+               {"<xor>", OP_XORI},          {"<minnumf>", OP_MINNUMF},   {"<maxnumf>", OP_MAXNUMF},
+               {"<minimumf>", OP_MINIMUMF}, {"<maximumf>", OP_MAXIMUMF}};
+  const char *name = op_attr(reduction, "kind")->string;
+  for (int i = 0; i < COUNT_OF(kinds); i++)
+    if (strstr(name, kinds[i].name)) return kinds[i].kind;
+  if (strstr(name, "<mul>")) return is_float ? OP_MULF : OP_MULI;
+  return is_float ? OP_ADDF : OP_ADDI;
+}
+
+// Folds the vector in half while it can, and then goes lane by lane, as a strict sum must from the start.
+static Ir reduce(Translator *t, const Op *op) {
+  const Type *type = op_result(op, 0)->type;
+  OpKind kind = combining_op(op, type_is_float(type));
+  Ir vector = operand_ir(t, op, 0), result = op->operand_count > 1 ? operand_ir(t, op, 1) : NULL;
+  if (!result && (kind == OP_ORI || kind == OP_ANDI)) // One instruction, on a mask.
+    return IR_INTRINSIC(t, kind == OP_ORI ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and", vector);
+
+  bool is_ordered = t->machine->strict_fp && (kind == OP_ADDF || kind == OP_MULF);
+  for (int lanes = ir_lanes(vector); !is_ordered && lanes > 2 && lanes % 2 == 0; lanes /= 2) {
+    Ir low = slice(t, vector, 0, lanes / 2), high = slice(t, vector, lanes / 2, lanes / 2);
+    vector = compute(t, kind, type, IR_LIST(low, high));
+  }
+  for (int i = 0; i < ir_lanes(vector); i++) {
+    Ir lane = LLVMBuildExtractElement(t->builder, vector, ir_index(t, i), "");
+    result = result ? compute(t, kind, type, IR_LIST(result, lane)) : lane;
+  }
+  return result;
+}
+
+// Compares in 32 bits, which takes half the registers.
+static Ir create_mask(Translator *t, const Op *op) {
+  const Type *type = op_result(op, 0)->type;
+  int lanes = (int)type_element_count(type);
+  Ir mask = NULL;
+  for (int dim = op->operand_count - 1, stride = 1; dim >= 0; dim--) {
+    int size = type->rank ? (int)type->sizes[dim] : 1;
+    Ir *indices = ARENA_NEW(t->arena, Ir, lanes);
+    for (int lane = 0; lane < lanes; lane++) indices[lane] = ir_i32(t, lane / stride % size);
+    Ir bound = IR_INTRINSIC(t, "llvm.smin", operand_ir(t, op, dim), ir_index(t, size));
+    bound = ir_resize(t, IR_INTRINSIC(t, "llvm.smax", bound, ir_index(t, 0)), t->i32, true);
+    Ir is_inside = ir_compare(t, LLVMIntSLT, LLVMConstVector(indices, lanes), ir_splat(t, bound, lanes));
+    mask = mask ? ir_binary(t, LLVMAnd, mask, is_inside) : is_inside;
+    stride *= size;
+  }
+  return mask;
+}
+
+Ir translate_vector_op(Translator *t, const Op *op) {
+  switch (op->kind) {
+  case OP_VECTOR_BROADCAST: return broadcast(t, op);
+  case OP_VECTOR_EXTRACT: return extract(t, op);
+  case OP_VECTOR_INSERT: return insert(t, op);
+  case OP_VECTOR_SHUFFLE: return translate_shuffle(t, op);
+  case OP_VECTOR_REDUCTION: return reduce(t, op);
+  default: assert(op->kind == OP_VECTOR_CREATE_MASK); return create_mask(t, op);
+  }
+}

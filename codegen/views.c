@@ -1,0 +1,150 @@
+// The ops that describe a memref anew, and touch no element.
+#include "codegen/instructions.h"
+
+static const Memref *source_of(Translator *t, const Op *op) { return value_memref(t, op_operand(op, 0)); }
+
+// A list in which each DYNAMIC entry stands for the next operand.
+static void read_mixed(Translator *t, const Op *op, const char *name, int *next_operand, Ir *list) {
+  const Attr *known = op_attr(op, name);
+  for (int i = 0; i < known->count; i++)
+    list[i] = known->ints[i] == DYNAMIC ? operand_ir(t, op, (*next_operand)++) : ir_index(t, known->ints[i]);
+}
+
+void set_row_major_strides(Translator *t, Memref *memref, int rank) {
+  for (int dim = rank - 1; dim >= 0; dim--)
+    memref->strides[dim] =
+        dim == rank - 1 ? ir_index(t, 1) : ir_mul(t, memref->strides[dim + 1], memref->sizes[dim + 1]);
+}
+
+void translate_dim(Translator *t, const Op *op) {
+  const Memref *memref = source_of(t, op);
+  Ir wanted = operand_ir(t, op, 1), size = ir_index(t, 0);
+  for (int dim = 0; dim < stored_rank(op_operand(op, 0)->type); dim++) {
+    if (ir_equals(wanted, dim)) size = memref->sizes[dim];
+    if (!LLVMIsConstant(wanted)) size = ir_select(t, ir_compare_int(t, LLVMIntEQ, wanted, dim), memref->sizes[dim], size);
+  }
+  bind_result(t, op, size);
+}
+
+static Ir is_empty(Translator *t, const Ir *sizes, int rank) {
+  Ir empty = LLVMConstNull(t->i1);
+  for (int dim = 0; dim < rank; dim++) empty = ir_binary(t, LLVMOr, empty, ir_compare_int(t, LLVMIntEQ, sizes[dim], 0));
+  return empty;
+}
+
+// `excuse` may be null.
+static void check_claim(Translator *t, const char *what, Ir actual, int64_t claimed, Ir excuse) {
+  if (claimed == DYNAMIC || ir_equals(actual, claimed)) return;
+  Ir holds = ir_compare_int(t, LLVMIntEQ, actual, claimed);
+  const char *message =
+      arena_printf(t->arena, "%s of %s is {0}, but it is cast to {1}", what, memref_name(t, op_operand(t->op, 0)));
+  fault_unless(t, excuse ? ir_binary(t, LLVMOr, holds, excuse) : holds, message, IR_LIST(actual, ir_index(t, claimed)));
+}
+
+// What the new type fixes is checked, since later code relies on it.
+void translate_memref_cast(Translator *t, const Op *op) {
+  const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
+  Memref memref = *source_of(t, op);
+  for (int dim = stored_rank(from); dim < stored_rank(to); dim++) memref.sizes[dim] = memref.strides[dim] = ir_index(t, 1);
+  if (to->rank != UNRANKED) {
+    check_claim(t, "the rank", memref.rank, to->rank, NULL);
+    Ir empty = is_empty(t, memref.sizes, (int)to->rank);
+    for (int dim = 0; dim < to->rank; dim++) {
+      check_claim(t, arena_printf(t->arena, "size %d", dim), memref.sizes[dim], to->sizes[dim], NULL);
+      Ir is_moot = ir_binary(t, LLVMOr, empty, ir_compare_int(t, LLVMIntEQ, memref.sizes[dim], 1));
+      check_claim(t, arena_printf(t->arena, "stride %d", dim), memref.strides[dim], memref_stride(to, dim), is_moot);
+    }
+    check_claim(t, "the offset", memref.offset, to->offset, empty);
+  }
+  bind_memref(t, op_result(op, 0), memref);
+}
+
+static void check_subview(Translator *t, const Value *source, const Ir *offsets, const Ir *sizes, const Ir *steps) {
+  int rank = (int)source->type->rank;
+  LLVMBasicBlockRef after = ir_if_begin(t, LLVMBuildNot(t->builder, is_empty(t, sizes, rank), ""));
+  for (int dim = 0; dim < rank; dim++) {
+    check_index(t, source, dim, offsets[dim]);
+    Ir reach = ir_mul(t, ir_binary_int(t, LLVMSub, sizes[dim], 1), steps[dim]);
+    check_index(t, source, dim, ir_add(t, offsets[dim], reach));
+  }
+  ir_if_end(t, after);
+}
+
+void translate_subview(Translator *t, const Op *op) {
+  Ir offsets[MAX_RANK] = {0}, sizes[MAX_RANK] = {0}, steps[MAX_RANK] = {0};
+  int next_operand = 1;
+  read_mixed(t, op, "static_offsets", &next_operand, offsets);
+  read_mixed(t, op, "static_sizes", &next_operand, sizes);
+  read_mixed(t, op, "static_strides", &next_operand, steps);
+  if (t->machine->check_bounds) check_subview(t, op_operand(op, 0), offsets, sizes, steps);
+
+  const Type *type = op_result(op, 0)->type;
+  const Attr *known_sizes = op_attr(op, "static_sizes");
+  const Memref *source = source_of(t, op);
+  Memref view = *source;
+  for (int dim = 0, kept = 0; dim < known_sizes->count; dim++) {
+    view.offset = ir_add(t, view.offset, ir_mul(t, offsets[dim], source->strides[dim]));
+    bool may_drop = known_sizes->ints[dim] == 1 && known_sizes->count - dim > type->rank - kept;
+    if (kept == type->rank || (may_drop && type->sizes[kept] != 1)) continue;
+    view.sizes[kept] = sizes[dim];
+    view.strides[kept++] = ir_mul(t, source->strides[dim], steps[dim]);
+  }
+  bind_memref(t, op_result(op, 0), view);
+}
+
+void translate_reinterpret_cast(Translator *t, const Op *op) {
+  Memref view = *source_of(t, op);
+  int next_operand = 1;
+  read_mixed(t, op, "static_offsets", &next_operand, &view.offset);
+  read_mixed(t, op, "static_sizes", &next_operand, view.sizes);
+  read_mixed(t, op, "static_strides", &next_operand, view.strides);
+  bind_memref(t, op_result(op, 0), view);
+}
+
+void translate_expand_shape(Translator *t, const Op *op) {
+  const Memref *source = source_of(t, op);
+  Memref view = *source;
+  read_mixed(t, op, "static_output_shape", &(int){1}, view.sizes);
+  set_row_major_strides(t, &view, (int)op_result(op, 0)->type->rank);
+  const Attr *groups = op_attr(op, "reassociation");
+  for (int group = 0; group < groups->count; group++) {
+    Ir product = ir_index(t, 1);
+    for (int i = groups->items[group]->count - 1; i >= 0; i--) {
+      int64_t dim = groups->items[group]->items[i]->integer;
+      view.strides[dim] = ir_mul(t, source->strides[group], product);
+      product = ir_mul(t, product, view.sizes[dim]);
+    }
+    fault_unless(t, ir_compare(t, LLVMIntEQ, source->sizes[group], product),
+                 "a dimension of size {0} is expanded into sizes whose product is {1}",
+                 IR_LIST(source->sizes[group], product));
+  }
+  bind_memref(t, op_result(op, 0), view);
+}
+
+// A group takes the stride of its last dimension whose size is not 1.
+void translate_collapse_shape(Translator *t, const Op *op) {
+  const Memref *source = source_of(t, op);
+  Memref view = *source;
+  const Attr *groups = op_attr(op, "reassociation");
+  for (int group = 0; group < groups->count; group++) {
+    view.sizes[group] = ir_index(t, 1);
+    for (int i = 0; i < groups->items[group]->count; i++) {
+      int64_t dim = groups->items[group]->items[i]->integer;
+      Ir is_unit = ir_compare_int(t, LLVMIntEQ, source->sizes[dim], 1);
+      view.strides[group] = i ? ir_select(t, is_unit, view.strides[group], source->strides[dim]) : source->strides[dim];
+      view.sizes[group] = ir_mul(t, view.sizes[group], source->sizes[dim]);
+    }
+  }
+  bind_memref(t, op_result(op, 0), view);
+}
+
+void translate_strided_metadata(Translator *t, const Op *op) {
+  const Memref *source = source_of(t, op);
+  int rank = stored_rank(op_operand(op, 0)->type);
+  bind_memref(t, op_result(op, 0), *source);
+  bind_ir(t, op_result(op, 1), source->offset);
+  for (int dim = 0; dim < rank; dim++) {
+    bind_ir(t, op_result(op, 2 + dim), source->sizes[dim]);
+    bind_ir(t, op_result(op, 2 + rank + dim), source->strides[dim]);
+  }
+}

@@ -1,0 +1,12 @@
+// Calls the checked entry of a compiled function through libffi.
+#pragma once
+
+#include "runtime/datum.h"
+#include "sair/ir/op.h"
+
+typedef struct Callable Callable;
+
+// Lives in `arena`. Null, after an error, if `func` takes or returns something that a Datum cannot hold.
+Callable *callable_create(Context *context, Arena *arena, const Op *func, void (*checked_entry)(void));
+// As `jit_call`.
+bool callable_call(const Callable *callable, const Datum *arguments, Datum *results, Fault *fault);

@@ -1,0 +1,192 @@
+// Loads an object with ORC. Each name that the object imports is resolved here first, so that a missing one is an error
+// at its declaration, and so that the code gets our printing functions and our own handle on OpenMP.
+#include "runtime/jit.h"
+
+#include "runtime/builtins.h"
+#include "runtime/call.h"
+#include "sair/dialects/calling.h"
+#include "sair/dialects/standard.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <llvm-c/Core.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/Object.h>
+
+struct Jit {
+  Arena *arena;
+  LLVMOrcLLJITRef orc;
+  Callable *callable;
+};
+
+// A symbol of the object.
+typedef struct {
+  const char *name;
+  uint64_t offset, size; // In its section.
+  bool is_code, is_import;
+} Symbol;
+typedef VEC(Symbol) SymbolList;
+
+// OpenMP is loaded when a program first needs it, and stays: its threads outlive any program.
+static pthread_once_t openmp_once = PTHREAD_ONCE_INIT;
+static void *openmp;
+static int (*pause_openmp)(int kind);
+
+static void dismiss_threads(void) { pause_openmp(1); } // omp_pause_soft
+
+static void load_openmp(void) {
+  openmp = dlopen("libgomp.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  pause_openmp = openmp ? (int (*)(int))dlsym(openmp, "omp_pause_resource_all") : NULL;
+  if (pause_openmp) pthread_atfork(dismiss_threads, NULL, NULL);
+}
+
+// The code's own handler for `fork` would dangle once it is unloaded, so the one above stands in for it.
+static int ignore_fork_handlers(void) { return 0; }
+
+static bool is_openmp(const char *name) { return !strncmp(name, "GOMP_", 5) || !strncmp(name, "omp_", 4); }
+
+static uintptr_t resolve(const char *name) {
+  if (!strcmp(name, "pthread_atfork")) return (uintptr_t)ignore_fork_handlers;
+  if (builtin_address(name)) return (uintptr_t)builtin_address(name);
+  if (!is_openmp(name)) return (uintptr_t)dlsym(RTLD_DEFAULT, name);
+  pthread_once(&openmp_once, load_openmp);
+  return openmp ? (uintptr_t)dlsym(openmp, name) : 0;
+}
+
+static bool refuse_import(Context *context, const Op *func, const char *name) {
+  if (is_openmp(name) && !openmp)
+    return diag_error(context->diags, func->loc, "threads need libgomp.so.1, which cannot be loaded; use one thread");
+  if (!strncmp(name, C_INTERFACE_PREFIX, strlen(C_INTERFACE_PREFIX))) name += strlen(C_INTERFACE_PREFIX);
+  Map symbols = module_symbols(context->arena, op_parent(func));
+  const Op *declaration = map_get(&symbols, intern_string(context, name));
+  return diag_error(context->diags, (declaration ? declaration : func)->loc, "the external %s '@%s' is not defined",
+                    declaration && declaration->kind == OP_GLOBAL ? "global" : "function", name);
+}
+
+// An open object file, which is closed with its arena.
+typedef struct {
+  LLVMMemoryBufferRef bytes;
+  LLVMBinaryRef binary;
+  LLVMSymbolIteratorRef symbol;
+  LLVMSectionIteratorRef section;
+} Reader;
+
+static void reader_close(void *data) {
+  Reader *reader = data;
+  LLVMDisposeSectionIterator(reader->section);
+  LLVMDisposeSymbolIterator(reader->symbol);
+  LLVMDisposeBinary(reader->binary);
+  LLVMDisposeMemoryBuffer(reader->bytes);
+}
+
+static SymbolList read_symbols(Arena *arena, const Text *object) {
+  Reader *reader = ARENA_NEW(arena, Reader, 1);
+  arena_on_destroy(arena, reader_close, reader);
+  reader->bytes = LLVMCreateMemoryBufferWithMemoryRange(object->chars, object->size, "sair", false);
+  reader->binary = LLVMCreateBinary(reader->bytes, NULL, &(char *){NULL});
+  reader->symbol = LLVMObjectFileCopySymbolIterator(reader->binary);
+  reader->section = LLVMObjectFileCopySectionIterator(reader->binary);
+  SymbolList symbols = {0};
+  for (; !LLVMObjectFileIsSymbolIteratorAtEnd(reader->binary, reader->symbol); LLVMMoveToNextSymbol(reader->symbol)) {
+    Symbol symbol = {.name = LLVMGetSymbolName(reader->symbol),
+                     .offset = LLVMGetSymbolAddress(reader->symbol),
+                     .size = LLVMGetSymbolSize(reader->symbol)};
+    LLVMMoveToContainingSection(reader->section, reader->symbol);
+    if (LLVMObjectFileIsSectionIteratorAtEnd(reader->binary, reader->section))
+      symbol.is_import = strcmp(symbol.name, "sair") != 0 && strcmp(symbol.name, "_GLOBAL_OFFSET_TABLE_") != 0;
+    else
+      symbol.is_code = symbol.size && !strcmp(LLVMGetSectionName(reader->section), ".text");
+    VEC_PUSH(arena, &symbols, symbol);
+  }
+  return symbols;
+}
+
+static bool succeeded(Context *context, LLVMErrorRef error) {
+  if (!error) return true;
+  char copy[512], *message = LLVMGetErrorMessage(error);
+  snprintf(copy, sizeof copy, "%s", message);
+  LLVMDisposeErrorMessage(message);
+  return diag_error(context->diags, (Location){0}, "cannot load the compiled code: %s", copy);
+}
+
+static bool bind_imports(Context *context, Jit *jit, const Op *func, const SymbolList *symbols) {
+  VEC_EACH (symbol, *symbols) {
+    if (!symbol->is_import) continue;
+    uintptr_t address = resolve(symbol->name);
+    if (!address) return refuse_import(context, func, symbol->name);
+    LLVMOrcCSymbolMapPair pair = {LLVMOrcLLJITMangleAndIntern(jit->orc, symbol->name),
+                                  {address, {LLVMJITSymbolGenericFlagsExported, 0}}};
+    LLVMOrcMaterializationUnitRef unit = LLVMOrcAbsoluteSymbols(&pair, 1); // Takes the name.
+    LLVMErrorRef error = LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit->orc), unit);
+    if (error) LLVMOrcDisposeMaterializationUnit(unit);
+    if (!succeeded(context, error)) return false;
+  }
+  return true;
+}
+
+// All code lies in one section, which the entry's address locates. A profile is no reason to fail.
+static void write_perf_map(const SymbolList *symbols, const char *entry_name, uint64_t entry) {
+  uint64_t section = 0;
+  VEC_EACH (symbol, *symbols)
+    if (!strcmp(symbol->name, entry_name)) section = entry - symbol->offset;
+  char path[64];
+  snprintf(path, sizeof path, "/tmp/perf-%d.map", (int)getpid());
+  int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+  if (descriptor < 0) return;
+  VEC_EACH (symbol, *symbols)
+    if (symbol->is_code)
+      dprintf(descriptor, "%" PRIx64 " %" PRIx64 " %s\n", section + symbol->offset, symbol->size, symbol->name);
+  close(descriptor);
+}
+
+// ORC would print these. The lookup that fails returns an error too.
+static void drop_error(void *data, LLVMErrorRef error) {
+  (void)data;
+  LLVMConsumeError(error);
+}
+
+static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *object, bool perf_map) {
+  if (!succeeded(context, LLVMOrcCreateLLJIT(&jit->orc, NULL))) return false;
+  LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), drop_error, NULL);
+  SymbolList symbols = read_symbols(scratch, object);
+  if (!bind_imports(context, jit, func, &symbols)) return false;
+
+  const char *name = arena_printf(scratch, CHECKED_PREFIX "%s", symbol_name(func));
+  LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object->chars, object->size, "sair");
+  LLVMOrcExecutorAddress entry = 0;
+  if (!succeeded(context, LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), copy)) ||
+      !succeeded(context, LLVMOrcLLJITLookup(jit->orc, &entry, name)))
+    return false;
+  if (perf_map) write_perf_map(&symbols, name, entry);
+  jit->callable = callable_create(context, jit->arena, func, (void (*)(void))entry); // NOLINT(performance-no-int-to-ptr)
+  return jit->callable != NULL;
+}
+
+static void release_orc(void *data) {
+  const Jit *jit = data;
+  if (jit->orc) LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
+}
+
+Jit *jit_load(Context *context, const Op *func, const Text *object, bool perf_map) {
+  Arena *arena = arena_child(context->arena), *scratch = arena_child(arena);
+  Jit *jit = ARENA_NEW(arena, Jit, 1);
+  jit->arena = arena;
+  arena_on_destroy(arena, release_orc, jit);
+  bool is_loaded = load(context, jit, scratch, func, object, perf_map);
+  arena_destroy(is_loaded ? scratch : arena);
+  return is_loaded ? jit : NULL;
+}
+
+void jit_unload(Jit *jit) {
+  if (jit) arena_destroy(jit->arena);
+}
+
+bool jit_call(const Jit *jit, const Datum *arguments, Datum *results, Fault *fault) {
+  return callable_call(jit->callable, arguments, results, fault);
+}
