@@ -1,0 +1,71 @@
+// Constants, and the `arith` and `math` ops, on scalars and on each element of a vector or tensor.
+#include "runtime/interpreter/code.h"
+#include "sair/dialects/evaluate.h"
+
+enum { MAX_OPERANDS = 3 };
+
+static void run_scalar_constant(Interpreter *in, const Instruction *self) {
+  return_scalar(in, self, ((const Attr *)self->detail)->integer);
+}
+
+static void run_dense_constant(Interpreter *in, const Instruction *self) {
+  return_array(in, self, array_of_dense(in, self->detail));
+}
+
+static void run_undef(Interpreter *in, const Instruction *self) {
+  Slot zero = {0};
+  if (result_type(self)->kind == TYPE_VECTOR) zero.array = array_of_type(in, result_type(self), NULL, ORIGIN_AUTOMATIC);
+  register_move(in, self->results.items[0], zero);
+}
+
+static Scalar calculate(Interpreter *in, const Calculation *calculation, const Scalar *operands) {
+  Scalar result;
+  if (!calculation_evaluate(calculation, operands, &result)) fail(in, "integer division by zero");
+  return result;
+}
+
+static void run_on_scalars(Interpreter *in, const Instruction *self) {
+  Scalar operands[MAX_OPERANDS];
+  operand_scalars(in, self, 0, self->operands.count, operands);
+  return_scalar(in, self, calculate(in, self->detail, operands));
+}
+
+static void run_on_elements(Interpreter *in, const Instruction *self) {
+  const View *views[MAX_OPERANDS], *first = operand_view(in, self, 0);
+  for (int i = 0; i < self->operands.count; i++) {
+    views[i] = operand_view(in, self, i);
+    view_check_same_sizes(in, first, views[i]);
+  }
+  Array *result = array_create(in, result_type(self)->element, first->sizes, first->rank);
+  for (int64_t element = 0, count = view_count(first); element < count; element++) {
+    Scalar operands[MAX_OPERANDS];
+    for (int i = 0; i < self->operands.count; i++) operands[i] = view_load_at(in, views[i], element).scalar;
+    view_store_at(in, &result->view, element, (Slot){calculate(in, self->detail, operands)});
+  }
+  return_array(in, self, result);
+}
+
+// A scalar condition chooses between whole values, of any type.
+static void run_select(Interpreter *in, const Instruction *self) {
+  registers_pass(in, self->results.items, &self->operands.items[operand(in, self, 0).scalar ? 1 : 2], 1);
+}
+
+static Step *decode_elementwise(Decoder *decoder, Instruction *instruction) {
+  bool is_scalar = !instruction->operands.items[0].is_object;
+  if (instruction->op->kind == OP_SELECT && is_scalar) return run_select;
+  Calculation calculation = calculation_of(instruction->op);
+  instruction->detail = ARENA_COPY(decoder_arena(decoder), Calculation, &calculation, 1);
+  return is_scalar ? run_on_scalars : run_on_elements;
+}
+
+static Step *decode_constant(Instruction *instruction) {
+  const Attr *value = instruction->detail = op_attr(instruction->op, "value");
+  if (value->kind == ATTR_SCALAR) return run_scalar_constant;
+  return value->kind == ATTR_DENSE ? run_dense_constant : NULL;
+}
+
+Step *decode_arithmetic(Decoder *decoder, Instruction *instruction) {
+  if (instruction->op->kind == OP_CONSTANT) return decode_constant(instruction);
+  if (instruction->op->kind == OP_UNDEF) return run_undef;
+  return op_has(instruction->op, ELEMENTWISE) ? decode_elementwise(decoder, instruction) : NULL;
+}

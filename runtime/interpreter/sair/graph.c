@@ -1,0 +1,154 @@
+// Builds the graph of a Sair program: clones each op for its instances and copies, and wires them by `operands`.
+#include "runtime/interpreter/sair/graph.h"
+
+#include "sair/dialects/program.h"
+
+typedef struct {
+  Interpreter *in;
+  Arena *arena;
+  Graph *graph;
+  Map instances; // From an op to an array of nodes.
+  Map copies;    // From a value to an array of nodes.
+} Wiring;
+
+static void add_node(Wiring *wiring, Node *node) {
+  node->edge_count = node->input_count + node->rank;
+  node->edges = ARENA_NEW(wiring->arena, Edge, node->edge_count + 1);
+  VEC_PUSH(wiring->arena, &wiring->graph->nodes, node);
+  node->id = wiring->graph->nodes.count;
+}
+
+static void add_instances(Wiring *wiring, const Instruction *instruction) {
+  const Op *op = instruction->op;
+  Node *nodes = ARENA_NEW(wiring->arena, Node, instance_count(op));
+  map_put(&wiring->instances, op, nodes);
+  bool has_layout = op->kind == OP_LOAD_FROM_MEMREF || op->kind == OP_STORE_TO_MEMREF;
+  bool projects = op->kind == OP_MAP_REDUCE || op->kind == OP_PROJ_LAST || op->kind == OP_PROJ_ANY;
+  for (int i = 0; i < instance_count(op); i++) {
+    nodes[i] = (Node){
+        .kind = op->kind,
+        .instruction = instruction,
+        .decisions = op_decisions(wiring->arena, op, i),
+        .rank = domain_rank(op),
+        .parallel_rank = domain_parallel_rank(op),
+        .result_rank = projects ? domain_parallel_rank(op) : domain_rank(op),
+        .result_count = op->result_count,
+        .results = op->results,
+        .input_count = input_count(op),
+        .layout = has_layout ? op_attr(op, "layout")->mapping : NULL,
+        .has_effects = op_has(op, COMPUTES) && op_effects(op) & (READS | WRITES),
+    };
+    add_node(wiring, &nodes[i]);
+  }
+}
+
+static void add_copies(Wiring *wiring, const Instruction *instruction, const Value *result, const Attr *copies) {
+  Node *nodes = ARENA_NEW(wiring->arena, Node, copies->count);
+  map_put(&wiring->copies, result, nodes);
+  int rank = (int)result->type->shape->rank;
+  for (int i = 0; i < copies->count; i++) {
+    nodes[i] = (Node){
+        .kind = OP_COPY,
+        .instruction = instruction,
+        .decisions = decisions_read(wiring->arena, copies->items[i]),
+        .rank = rank,
+        .parallel_rank = rank,
+        .result_rank = rank,
+        .result_count = 1,
+        .results = result,
+        .input_count = 1,
+    };
+    add_node(wiring, &nodes[i]);
+  }
+}
+
+// `source` may be null, or `unit`.
+static Edge edge_to(const Wiring *wiring, const Value *value, const Attr *source, const Mapping *mapping) {
+  if (source && source->kind == ATTR_COPY)
+    return (Edge){.node = (Node *)map_get(&wiring->copies, value) + source->integer, .mapping = mapping};
+  bool is_chosen = source && source->kind == ATTR_INSTANCE && source->integer < instance_count(value->op);
+  Node *instances = map_get(&wiring->instances, value->op);
+  return (Edge){.node = &instances[is_chosen ? source->integer : 0], .result = value->index, .mapping = mapping};
+}
+
+static void wire(const Wiring *wiring, Node *node) {
+  Context *context = wiring->in->context;
+  const Op *op = node->instruction->op;
+  const Attr *sources = node->decisions.operands;
+  const Shape *shape = domain_shape(context, op);
+  for (int dim = 0; dim < node->rank; dim++)
+    *node_dim(node, dim) =
+        edge_to(wiring, domain_range(op, dim), sources ? sources->items[dim] : NULL, shape->dims[dim].dependency);
+  const Node *instances = map_get(&wiring->instances, op);
+  if (node->id - instances->id >= instance_count(op)) {
+    const Mapping *identity = mapping_identity(context, node->rank, node->rank);
+    node->edges[0] = edge_to(wiring, node->results, node->decisions.copy_of, identity);
+    return;
+  }
+  for (int i = 0; i < node->input_count; i++) {
+    Input input = op_input(op, i);
+    node->edges[i] = edge_to(wiring, input.value, sources ? sources->items[node->rank + i] : NULL, input.mapping);
+  }
+}
+
+// Whether `mapping`, which leads to the domain of `fby`, leaves out each of its sequential dimensions.
+static bool projects_away(const Mapping *mapping, const Node *fby) {
+  for (int dim = fby->parallel_rank; dim < fby->rank; dim++)
+    if (!expr_contains(mapping->exprs[dim], EXPR_NONE)) return false;
+  return true;
+}
+
+// The `fby` that `edge` reads, or whose next value it reads, along dimensions that the mapping leaves out.
+// `carriers` lists the `fby` nodes by the id of the node that makes their value. The result's node is null if none
+// does.
+static Edge projected_fby(Context *context, const NodeList *carriers, Edge edge) {
+  if (edge.node->kind == OP_FBY && projects_away(edge.mapping, edge.node)) return edge;
+  VEC_EACH (fby, carriers[edge.node->id]) {
+    const Edge *value = &(*fby)->edges[1];
+    if (value->result != edge.result) continue;
+    const Mapping *mapping = mapping_compose(context, edge.mapping, mapping_invert(context, value->mapping));
+    if (projects_away(mapping, *fby)) return (Edge){.node = *fby, .mapping = mapping};
+  }
+  return (Edge){0};
+}
+
+// The projection of an empty set is where a chain would have started: the first init outside the projected dimensions.
+static void add_fallback(Context *context, const NodeList *carriers, Node *projection) {
+  Edge edge = projection->edges[0];
+  edge.mapping = mapping_resize(context, edge.mapping, projection->parallel_rank);
+  for (int level = 0; level < MAX_RANK; level++) {
+    Edge fby = projected_fby(context, carriers, edge);
+    if (!fby.node) return;
+    edge = fby.node->edges[0];
+    edge.mapping = mapping_compose(context, fby.mapping, edge.mapping);
+    if (mapping_contains(edge.mapping, EXPR_NONE)) continue;
+    projection->edges[projection->edge_count++] = edge;
+    return;
+  }
+}
+
+static void add_fallbacks(Context *context, const Graph *graph) {
+  NodeList *carriers = ARENA_NEW(context->arena, NodeList, graph->nodes.count + 1);
+  VEC_EACH (node, graph->nodes)
+    if ((*node)->kind == OP_FBY) VEC_PUSH(context->arena, &carriers[(*node)->edges[1].node->id], *node);
+  VEC_EACH (node, graph->nodes)
+    if ((*node)->kind == OP_PROJ_LAST || (*node)->kind == OP_PROJ_ANY) add_fallback(context, carriers, *node);
+}
+
+const Graph *graph_build(Interpreter *in, const Code *program) {
+  Arena *arena = in->context->arena;
+  Graph *graph = ARENA_NEW(arena, Graph, 1);
+  Wiring wiring = {.in = in, .arena = arena, .graph = graph, .instances.arena = arena, .copies.arena = arena};
+  for (int i = 0; i < program->count; i++) {
+    const Instruction *instruction = &program->instructions[i];
+    add_instances(&wiring, instruction);
+    const Attr *copies = op_attr(instruction->op, "copies");
+    for (int result = 0; copies && result < copies->count; result++)
+      add_copies(&wiring, instruction, op_result(instruction->op, result), copies->items[result]);
+  }
+  VEC_EACH (node, graph->nodes) wire(&wiring, *node);
+  graph_resolve_placeholders(in, graph);
+  add_fallbacks(in->context, graph);
+  graph_order(in, graph);
+  return graph;
+}

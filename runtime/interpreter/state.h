@@ -1,0 +1,34 @@
+// The state of one call into the interpreter. A fault jumps straight back to that call, which frees every object.
+#pragma once
+
+#include "runtime/datum.h"
+#include "sair/ir/op.h"
+
+typedef struct Object Object;
+typedef struct Array Array;
+typedef struct Tile Tile;
+
+// One run-time value. Its type says whether it is a scalar or an object; an object that was never set is null.
+typedef union {
+  Scalar scalar;
+  Object *object;
+  Array *array;
+  Tile *tile;
+} Slot;
+
+typedef struct {
+  Context *context; // The call's own, whose arena holds the decoded program.
+  Object *objects;  // All that are alive.
+  Map globals;      // From a `memref.global` to its Array, and from a global tensor to its Slot.
+  Slot *slots;      // Of the function that is running.
+  const Op *op;     // The op that is running, which a fault points at.
+  int call_depth;
+  const char *stack_base;
+  Fault *fault;
+  jmp_buf escape;
+} Interpreter;
+
+// Ends the call with a fault at the current op.
+__attribute__((format(printf, 2, 3))) _Noreturn void fail(Interpreter *in, const char *format, ...);
+// Such as "[3, 4]", for a message.
+const char *spell_indices(Interpreter *in, const int64_t *indices, int count);
