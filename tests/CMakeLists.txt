@@ -1,5 +1,4 @@
 # One CMocka program for each file of unit/. Each links only the layer that it includes, since LLVM is slow to link.
-pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)

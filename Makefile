@@ -1,0 +1,74 @@
+# A thin front for CMake. Each goal first installs the Debian packages that it lacks.
+#   make            build/bin/sair, libsair and the Python module
+#   make demo       compiles, runs, checks and times an example
+#   make test       the tests; TESTS='-k einsum' selects some
+#   make sanitize   the tests again, under AddressSanitizer and UBSan
+#   make lint       formats, clang-tidy, ruff and mypy
+#   make package    a .deb and a wheel, in dist/
+
+JOBS ?= $(shell nproc)
+PYTHON ?= /usr/bin/python3
+VENV = .venv/bin
+PYTEST = $(VENV)/pytest -n $(JOBS) --dist worksteal $(TESTS)
+C_FILES = $(shell find api cli codegen examples frontend include lowering python runtime sair tests -name '*.[ch]')
+
+BUILD_PACKAGES = gcc g++ cmake ninja-build pkgconf llvm-19-dev libffi-dev libzip-dev zlib1g-dev libzstd-dev libgomp1 \
+                 libcmocka-dev python3-dev
+PYTHON_PACKAGES = python3-venv
+PACKAGING_PACKAGES = dpkg-dev file git
+TEST_PACKAGES = $(PACKAGING_PACKAGES) mlir-19-tools qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+LINT_PACKAGES = clang-format-19 clang-tidy-19
+
+# $(call build,FOLDER,OPTIONS)
+define build
+	@tools/install-packages $(BUILD_PACKAGES)
+	@test -f $1/build.ninja -o -f $1/Makefile || cmake -B $1 -G Ninja -DPython_EXECUTABLE=$(PYTHON) $2
+	@cmake --build $1 -j $(JOBS)
+endef
+
+.PHONY: all demo test sanitize lint package clean
+.NOTPARALLEL:
+
+all:
+	$(call build,build)
+
+DEMO = examples/matmul.ix A=random:$1x$1 B=random:$1x$1 C=zeros:$1x$1
+demo: all
+	@cat examples/matmul.ix
+	build/bin/sair compile examples/matmul.ix -o build/matmul.o --header build/matmul.h
+	build/bin/sair run $(call DEMO,100)
+	build/bin/sair check $(call DEMO,100)
+	build/bin/sair explain $(call DEMO,1024)
+	build/bin/sair bench $(call DEMO,1024)
+
+.venv/ready: tests/requirements.txt
+	@tools/install-packages $(PYTHON_PACKAGES)
+	$(PYTHON) -m venv .venv
+	$(VENV)/pip install --quiet -r $<
+	@touch $@
+
+test: all .venv/ready
+	@tools/install-packages $(TEST_PACKAGES)
+	$(PYTEST)
+
+sanitize: .venv/ready
+	@tools/install-packages $(TEST_PACKAGES)
+	$(call build,build-sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1 -DSAIR_SANITIZE='address;undefined')
+	SAIR_BUILD=build-sanitize ASAN_OPTIONS=allocator_may_return_null=1 $(PYTEST) -m 'not installs and not in_process'
+
+lint: all .venv/ready
+	@tools/install-packages $(LINT_PACKAGES)
+	@clang-format-19 --dry-run --Werror $(C_FILES)
+	run-clang-tidy-19 -p build -j $(JOBS) -quiet > build/clang-tidy.log 2>&1 || ! grep -A3 -E '(warning|error):' build/clang-tidy.log
+	$(VENV)/ruff format --check --quiet
+	$(VENV)/ruff check --quiet
+	$(VENV)/mypy
+
+package: all .venv/ready
+	@tools/install-packages $(PACKAGING_PACKAGES)
+	cpack --config build/CPackConfig.cmake -B dist
+	$(VENV)/pip wheel --quiet --no-deps --wheel-dir dist .
+	@rm -r dist/_CPack_Packages && ls dist
+
+clean:
+	rm -rf build build-* dist .cache .venv

@@ -1,0 +1,26 @@
+// Python objects as arrays of libsair, and back. A function that fails has set a Python exception.
+#pragma once
+
+#include <Python.h>
+#include <sair.h>
+
+// What keeps a borrowed array's memory alive. It starts zeroed.
+typedef struct {
+  Py_buffer buffer;
+  PyObject *capsule;
+  union {
+    int64_t integer;
+    double real;
+  } number;
+  bool is_read_only;
+} Loan;
+
+typedef enum { BORROW_FAILED, BORROW_UNSUITED, BORROW_DONE } Borrowing;
+
+// Takes a number, or the buffer protocol, or DLPack. An object that offers no plain elements is unsuited.
+Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array);
+void loan_return(Loan *loan);
+
+// A NumPy array over the memory that `array` owns, which it takes even on failure.
+PyObject *array_to_numpy(SairArray *array);
+bool arrays_initialize(void);

@@ -1,0 +1,29 @@
+// The part of DLPack's ABI that a reader of tensors needs. Debian 12 packages only a version from before 1.0.
+#pragma once
+
+#include <stdint.h>
+
+enum { DLPACK_MAJOR_VERSION = 1 };
+enum { DLPACK_CPU = 1, DLPACK_CUDA_HOST = 3 };
+enum { DLPACK_INT = 0, DLPACK_UINT = 1, DLPACK_FLOAT = 2, DLPACK_BFLOAT = 4, DLPACK_BOOL = 6 };
+enum { DLPACK_READ_ONLY = 1 << 0, DLPACK_IS_COPIED = 1 << 1 };
+
+// A capsule named "dltensor" points at a struct that begins with one.
+typedef struct {
+  void *data;
+  int32_t device_type, device_id;
+  int32_t ndim;
+  uint8_t code, bits;
+  uint16_t lanes;
+  int64_t *shape, *strides; // Strides count elements, and are null for row-major order.
+  uint64_t byte_offset;
+} DLTensor;
+
+// In a capsule named "dltensor_versioned".
+typedef struct {
+  uint32_t major, minor;
+  void *manager;
+  void (*deleter)(void *self);
+  uint64_t flags;
+  DLTensor tensor;
+} DLManagedTensorVersioned;

@@ -1,0 +1,139 @@
+// `sair._native`: making a kernel, and asking about it. It keeps to Python's stable ABI, so one wheel serves 3.11 on.
+#include "python/native/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+PyObject *error_type;
+
+// Messages quote the program, which need not be valid UTF-8.
+static PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
+
+PyObject *raise_error(SairError *error) {
+  PyObject *message = decode(sair_error_message(error));
+  sair_error_free(error);
+  if (message) PyErr_SetObject(error_type, message);
+  Py_XDECREF(message);
+  return NULL;
+}
+
+// `size` is an integer for a scalar, and a tuple of them for an array.
+static bool read_typical_size(const SairParameter *parameter, PyObject *size, int64_t *integer, SairArray *typical) {
+  bool is_shape = PyTuple_Check(size);
+  if (is_shape != parameter->is_array || (is_shape && PyTuple_Size(size) != parameter->rank))
+    return PyErr_Format(error_type, "the typical size of '%s' is %R, which does not suit %s", parameter->name, size,
+                        parameter->type);
+  *typical = (SairArray){.element = is_shape ? parameter->element : SAIR_I64, .rank = parameter->rank, .data = integer};
+  if (!is_shape) *integer = PyLong_AsLongLong(size);
+  for (int dim = 0; dim < typical->rank; dim++) typical->sizes[dim] = PyLong_AsLongLong(PyTuple_GetItem(size, dim));
+  return !PyErr_Occurred();
+}
+
+static bool read_typical_sizes(Kernel *self, PyObject *sizes) {
+  int count = self->signature->argument_count, found = 0;
+  self->options.typical = self->typical = calloc(count + 1, sizeof(SairArray));
+  self->typical_integers = calloc(count + 1, sizeof(int64_t));
+  if (!self->typical || !self->typical_integers) return PyErr_NoMemory();
+  for (int i = 0; i < count; i++) {
+    const SairParameter *parameter = &self->signature->arguments[i];
+    PyObject *size = PyDict_GetItemString(sizes, parameter->name);
+    if (size && !read_typical_size(parameter, size, &self->typical_integers[i], &self->typical[i])) return false;
+    found += size != NULL;
+  }
+  return found == PyDict_Size(sizes) ||
+         PyErr_Format(error_type, "not all of %R are arguments of '%s'", sizes, self->signature->name);
+}
+
+static bool kernel_compile(Kernel *self, PyObject *arguments) {
+  const char *name, *text, *entry;
+  Py_ssize_t size;
+  int threads, strict_fp, naive, interpret, check_bounds;
+  PyObject *sizes;
+  if (!PyArg_ParseTuple(arguments, "yy#zippppO!", &name, &text, &size, &entry, &threads, &strict_fp, &naive, &interpret,
+                        &check_bounds, &PyDict_Type, &sizes))
+    return false;
+  SairError *error;
+  PyThreadState *thread = PyEval_SaveThread();
+  self->program = sair_program_parse(name, text, size, &error);
+  self->signature = self->program ? sair_program_signature(self->program, entry, &error) : NULL;
+  PyEval_RestoreThread(thread);
+  if (!self->signature) return raise_error(error);
+  self->options = (SairOptions){.entry = self->signature->name,
+                                .threads = threads,
+                                .strict_fp = strict_fp,
+                                .naive = naive,
+                                .interpret = interpret,
+                                .check_bounds = check_bounds};
+  if (!read_typical_sizes(self, sizes)) return false;
+  thread = PyEval_SaveThread();
+  self->kernel = sair_kernel_compile(self->program, &self->options, &error);
+  PyEval_RestoreThread(thread);
+  return self->kernel || raise_error(error);
+}
+
+static PyObject *kernel_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(named)) {
+  PyObject *self = PyType_GenericAlloc(type, 0);
+  if (self && !kernel_compile((Kernel *)self, arguments)) Py_CLEAR(self);
+  return self;
+}
+
+static void kernel_free(PyObject *object) {
+  Kernel *self = (Kernel *)object;
+  sair_kernel_free(self->kernel);
+  sair_program_free(self->program);
+  free(self->typical);
+  free(self->typical_integers);
+  PyTypeObject *type = Py_TYPE(object);
+  ((freefunc)PyType_GetSlot(type, Py_tp_free))(object);
+  Py_DECREF(type);
+}
+
+static PyObject *kernel_explain(PyObject *object, PyObject *as_graph) {
+  const Kernel *self = (Kernel *)object;
+  SairError *error;
+  PyThreadState *thread = PyEval_SaveThread();
+  char *text = sair_program_explain(self->program, &self->options, as_graph == Py_True, &error);
+  PyEval_RestoreThread(thread);
+  PyObject *explanation = text ? decode(text) : raise_error(error);
+  free(text);
+  return explanation;
+}
+
+static PyObject *describe_parameters(const SairParameter *parameters, int count) {
+  PyObject *tuple = PyTuple_New(count);
+  for (int i = 0; tuple && i < count; i++) {
+    const SairParameter *p = &parameters[i];
+    PyObject *item = Py_BuildValue("ssO", p->name, p->type, p->is_output ? Py_True : Py_False);
+    if (!item || PyTuple_SetItem(tuple, i, item) != 0) Py_CLEAR(tuple);
+  }
+  return tuple;
+}
+
+static PyObject *kernel_signature(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+  const SairSignature *signature = ((Kernel *)self)->signature;
+  return Py_BuildValue("NNN", decode(signature->name),
+                       describe_parameters(signature->arguments, signature->argument_count),
+                       describe_parameters(signature->results, signature->result_count));
+}
+
+static bool module_fill(PyObject *module) {
+  static PyMethodDef methods[] = {
+      {"_explain", kernel_explain, METH_O, NULL}, {"_signature", kernel_signature, METH_NOARGS, NULL}, {0}};
+  static PyType_Slot slots[] = {
+      {Py_tp_new, kernel_new}, {Py_tp_dealloc, kernel_free}, {Py_tp_call, kernel_call}, {Py_tp_methods, methods}, {0}};
+  static PyType_Spec spec = {"sair._native.Kernel", sizeof(Kernel), 0, Py_TPFLAGS_BASETYPE, slots};
+  error_type = PyErr_NewExceptionWithDoc("sair.Error", "A program or its arguments were refused.", PyExc_ValueError, NULL);
+  PyObject *kernel_type = error_type ? PyType_FromSpec(&spec) : NULL;
+  bool filled = kernel_type && arrays_initialize() && PyModule_AddObjectRef(module, "Kernel", kernel_type) == 0 &&
+                PyModule_AddObjectRef(module, "Error", error_type) == 0 &&
+                PyModule_AddStringConstant(module, "version", sair_version()) == 0;
+  Py_XDECREF(kernel_type);
+  return filled;
+}
+
+PyMODINIT_FUNC PyInit__native(void) { // NOLINT(readability-identifier-naming): Python looks for this name.
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "sair._native", .m_size = -1};
+  PyObject *module = PyModule_Create(&definition);
+  if (module && !module_fill(module)) Py_CLEAR(module);
+  return module;
+}

@@ -1,0 +1,151 @@
+"""Compiled functions. Calls go straight to C; this adds options, conversions and pickling."""
+
+import functools
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from sair import _native
+from sair._native import Error
+
+_MOST_THREADS = 1024
+
+
+class Parameter(NamedTuple):
+    """An argument or a result of a kernel."""
+
+    name: str
+    type: str
+    is_output: bool
+
+
+class _Recipe(NamedTuple):
+    """All that it takes to compile a kernel, on any machine."""
+
+    name: bytes
+    text: bytes
+    entry: str | None
+    threads: int
+    strict_fp: bool
+    naive: bool
+    interpret: bool
+    check_bounds: bool
+    sizes: tuple[tuple[str, int | tuple[int, ...]], ...]
+
+
+class Kernel(_native.Kernel):
+    """A function from `sair.compile`.
+
+    A call takes arguments by position or by name, and allocates an output that is left out. It returns the outputs and
+    then the results: None, one value, or a tuple. Threads may call one kernel at once. A kernel pickles as its text,
+    and is compiled for the processor that loads it.
+    """
+
+    name: str
+    arguments: tuple[Parameter, ...]
+    results: tuple[Parameter, ...]
+    _recipe: _Recipe
+
+    def __new__(cls, recipe: _Recipe) -> "Kernel":
+        self = super().__new__(cls, *recipe[:-1], dict(recipe.sizes))
+        self._recipe = recipe
+        self.name, arguments, results = self._signature()
+        self.arguments = tuple(map(Parameter._make, arguments))
+        self.results = tuple(map(Parameter._make, results))
+        return self
+
+    def explain(self, *, dot: bool = False) -> str:
+        """Returns the loops and buffers that were chosen, and why; with `dot`, as a graph for Graphviz."""
+        return self._explain(bool(dot))
+
+    def __reduce__(self) -> tuple[object, tuple[_Recipe]]:
+        return _restore, (self._recipe,)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{argument.name}: {argument.type}" for argument in self.arguments)
+        results = ", ".join(result.type for result in self.results)
+        return f"<sair.Kernel {self.name}({arguments}){results and ' -> '}{results}>"
+
+    def _convert(self, index: int, value: object) -> npt.NDArray[Any]:
+        """Called from C for an argument whose memory cannot be borrowed as it is."""
+        name, expected, is_output = self.arguments[index]
+        try:
+            array = np.asarray(value)
+        except (TypeError, ValueError) as error:
+            raise Error(f"argument '{name}' is no array; expected {expected}") from error
+        if array.dtype.name == "bfloat16":
+            array = array.view(np.uint16)
+        if array.dtype.kind not in "biuf" or array.itemsize > 8:
+            found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
+            raise Error(f"argument '{name}' is {found}, expected {expected}")
+        if is_output and not (isinstance(value, np.ndarray) and array.dtype.isnative):
+            raise Error(f"argument '{name}' is an output, so it must be an array in this machine's byte order")
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+@functools.lru_cache(maxsize=128)
+def _restore(recipe: _Recipe) -> Kernel:
+    """A worker unpickles the same kernel with each task, and compiles it once."""
+    return Kernel(recipe)
+
+
+def _read(source: str | os.PathLike[str]) -> tuple[bytes, bytes]:
+    """Returns a name and a text. Any function has a brace, so a string with one is a text unless it names a file."""
+    if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.isfile(source):
+        return b"<text>", source.encode(errors="surrogateescape")
+    try:
+        return os.fsencode(source), Path(source).read_bytes()
+    except OSError as error:
+        raise Error(f"cannot read '{source}': {error.strerror}") from error
+
+
+def _is_second(option: str, value: str, first: str, second: str) -> bool:
+    if value not in (first, second):
+        raise Error(f"{option} is {value!r}; expected {first!r} or {second!r}")
+    return value == second
+
+
+def _thread_count(threads: int | str) -> int:
+    if threads == "all":
+        return 0
+    if isinstance(threads, str) or not 1 <= threads <= _MOST_THREADS:
+        raise Error(f"threads is {threads!r}; expected 1 to {_MOST_THREADS}, or 'all'")
+    return threads
+
+
+def _typical_size(size: int | Sequence[int]) -> int | tuple[int, ...]:
+    return tuple(map(operator.index, size)) if isinstance(size, Sequence) else operator.index(size)
+
+
+def compile(
+    text_or_path: str | os.PathLike[str],
+    entry: str | None = None,
+    threads: int | Literal["all"] = "all",
+    fp: Literal["relaxed", "strict"] = "relaxed",
+    *,
+    sizes: Mapping[str, int | Sequence[int]] | None = None,
+    schedule: Literal["auto", "naive"] = "auto",
+    engine: Literal["jit", "interpreter"] = "jit",
+    check_bounds: bool = False,
+) -> Kernel:
+    """Compiles a function, in index notation, Sair or other MLIR, for this machine.
+
+    `entry` defaults to `main`, or else the only public function. `sizes` gives typical shapes of arrays and values of
+    integers, by argument: the kernel is tuned for those, and stays right for all. The rest are the command's options.
+    """
+    recipe = _Recipe(
+        *_read(text_or_path),
+        entry=entry,
+        threads=_thread_count(threads),
+        strict_fp=_is_second("fp", fp, "relaxed", "strict"),
+        naive=_is_second("schedule", schedule, "auto", "naive"),
+        interpret=_is_second("engine", engine, "jit", "interpreter"),
+        check_bounds=check_bounds,
+        sizes=tuple((name, _typical_size(size)) for name, size in (sizes or {}).items()),
+    )
+    return Kernel(recipe)

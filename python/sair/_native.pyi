@@ -1,0 +1,25 @@
+from typing import Any, Self
+
+version: str
+
+_Parameters = tuple[tuple[str, str, bool], ...]
+
+class Error(ValueError): ...
+
+class Kernel:
+    def __new__(
+        cls,
+        name: bytes,
+        text: bytes,
+        entry: str | None,
+        threads: int,
+        strict_fp: bool,
+        naive: bool,
+        interpret: bool,
+        check_bounds: bool,
+        sizes: dict[str, int | tuple[int, ...]],
+        /,
+    ) -> Self: ...
+    def __call__(self, /, *positional: object, **named: object) -> Any: ...
+    def _explain(self, as_graph: bool, /) -> str: ...
+    def _signature(self) -> tuple[str, _Parameters, _Parameters]: ...
