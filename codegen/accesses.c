@@ -25,7 +25,7 @@ static Ir from_memory(Translator *t, const Type *type, Ir stored) {
 
 static Ir to_memory(Translator *t, const Type *type, Ir ir) {
   if (LLVMTypeOf(ir) == memory_type(t, type)) return ir;
-  return ir_resize(t, ir, memory_type(t, type_element(type)), type_element(type)->bits > 1);
+  return ir_resize(t, ir, memory_type(t, type_element(type)), false);
 }
 
 static Ir build_load(Translator *t, const Type *type, Ir address) {
@@ -44,7 +44,8 @@ Ir store_to(Translator *t, const Type *type, Ir address, Ir ir) {
 
 Ir advance(Translator *t, const Type *element, Ir address, Ir count) {
   if (ir_equals(count, 0)) return address;
-  LLVMTypeRef type = element->kind == TYPE_VECTOR ? LLVMArrayType2(t->i8, element_bytes(element)) : memory_type(t, element);
+  LLVMTypeRef type =
+      element->kind == TYPE_VECTOR ? LLVMArrayType2(t->i8, element_bytes(element)) : memory_type(t, element);
   return ir_element_at(t, type, address, count);
 }
 
@@ -135,7 +136,8 @@ static void check_lanes(Translator *t, const Op *access, Ir mask, Ir offsets) {
 
 static Ir access_address(Translator *t, const Op *access) {
   const Value *memref = access_memref(access);
-  return element_address(t, memref, operand_irs(t, access, access_memref_position(access) + 1, (int)memref->type->rank));
+  return element_address(t, memref,
+                         operand_irs(t, access, access_memref_position(access) + 1, (int)memref->type->rank));
 }
 
 static Ir checked_address(Translator *t, const Op *access, const Type *type) {

@@ -89,6 +89,44 @@ static Ir extremum_of_numbers(Translator *t, bool is_least, const Type *type, Ir
   return IR_INTRINSIC(t, is_least ? "llvm.minimum" : "llvm.maximum", a, b);
 }
 
+static Ir float_like(Translator *t, Ir model, double value) {
+  LLVMTypeRef element = ir_lanes(model) ? LLVMGetElementType(LLVMTypeOf(model)) : LLVMTypeOf(model);
+  return ir_splat(t, LLVMConstReal(element, value), ir_lanes(model));
+}
+
+// x86's estimate, to 12 or 14 bits, for a power of two of whole registers.
+static Ir estimate_reciprocal_root(Translator *t, Ir x) {
+  int lanes = ir_lanes(x);
+  if (lanes * 32 > t->machine->vector_bits) {
+    Ir low = estimate_reciprocal_root(t, ir_slice(t, x, 0, lanes / 2));
+    Ir high = estimate_reciprocal_root(t, ir_slice(t, x, lanes / 2, lanes / 2));
+    return LLVMBuildShuffleVector(t->builder, low, high, ir_iota(t, t->i32, lanes), "");
+  }
+  if (lanes == 8) return ir_intrinsic(t, "llvm.x86.avx.rsqrt.ps.256", NULL, 0, IR_LIST(x));
+  Ir all_lanes = LLVMConstAllOnes(LLVMInt16TypeInContext(t->llvm));
+  return ir_intrinsic(t, "llvm.x86.avx512.rsqrt14.ps.512", NULL, 0, IR_LIST(x, x, all_lanes));
+}
+
+// One step of Newton's: y + y/2 × (1 - x y²). At 0 and infinity that is NaN, and the estimate is exact.
+static Ir refined_reciprocal_root(Translator *t, Ir x) {
+  Ir y = estimate_reciprocal_root(t, x), root = ir_binary(t, LLVMFMul, x, y);
+  Ir error = IR_INTRINSIC(t, "llvm.fmuladd", root, y, float_like(t, x, -1));
+  Ir refined = IR_INTRINSIC(t, "llvm.fmuladd", ir_binary(t, LLVMFMul, y, float_like(t, x, -0.5)), error, y);
+  return ir_select(t, is_nan(t, root), y, refined);
+}
+
+static Ir reciprocal_root(Translator *t, const Type *type, Ir x) {
+  int lanes = ir_lanes(x), width = t->machine->vector_bits;
+  if (t->machine->strict_fp || type->kind == TYPE_F64 || width < 256 || lanes * 32 < width || lanes & (lanes - 1))
+    return ir_binary(t, LLVMFDiv, float_like(t, x, 1), IR_INTRINSIC(t, "llvm.sqrt", x));
+  if (width == 512) return refined_reciprocal_root(t, x);
+  // AVX's estimate takes a subnormal for 0.
+  Ir is_tiny = compare(t, LLVMRealOLT, x, float_like(t, x, 0x1p-126));
+  Ir scale = ir_select(t, is_tiny, float_like(t, x, 0x1p12), float_like(t, x, 1));
+  Ir scaled = ir_binary(t, LLVMFMul, ir_binary(t, LLVMFMul, x, scale), scale);
+  return ir_binary(t, LLVMFMul, refined_reciprocal_root(t, scaled), scale);
+}
+
 bool calls_library(OpKind kind) { return kind == OP_REMF || (kind >= OP_CBRT && kind <= OP_POWF) || kind == OP_FPOWI; }
 
 static Ir call_library(Translator *t, OpKind kind, const Type *type, Ir *x, int count) {
@@ -118,10 +156,7 @@ static Ir compute_widened(Translator *t, OpKind kind, const Type *type, Ir *x, i
   case OP_TRUNC: return instruction(t, "llvm.trunc", "trunc", type, x, 1);
   case OP_FMA: return instruction(t, "llvm.fma", "fma", type, x, 3);
   case OP_SQRT: return IR_INTRINSIC(t, "llvm.sqrt", x[0]);
-  case OP_RSQRT: {
-    Ir one = ir_splat(t, LLVMConstReal(type->kind == TYPE_F64 ? t->f64 : t->f32, 1), ir_lanes(x[0]));
-    return ir_binary(t, LLVMFDiv, one, IR_INTRINSIC(t, "llvm.sqrt", x[0]));
-  }
+  case OP_RSQRT: return reciprocal_root(t, type, x[0]);
   default: return call_library(t, kind, type, x, count);
   }
 }
@@ -134,10 +169,22 @@ Ir compute_float(Translator *t, OpKind kind, const Type *type, Ir *operands, int
 }
 
 Ir compare_floats(Translator *t, FloatPredicate predicate, const Type *type, Ir a, Ir b) {
-  static const LLVMRealPredicate predicates[] = {
-      LLVMRealPredicateFalse, LLVMRealOEQ, LLVMRealOGT, LLVMRealOGE, LLVMRealOLT, LLVMRealOLE,
-      LLVMRealONE,            LLVMRealORD, LLVMRealUEQ, LLVMRealUGT, LLVMRealUGE, LLVMRealULT,
-      LLVMRealULE,            LLVMRealUNE, LLVMRealUNO, LLVMRealPredicateTrue};
+  static const LLVMRealPredicate predicates[] = {LLVMRealPredicateFalse,
+                                                 LLVMRealOEQ,
+                                                 LLVMRealOGT,
+                                                 LLVMRealOGE,
+                                                 LLVMRealOLT,
+                                                 LLVMRealOLE,
+                                                 LLVMRealONE,
+                                                 LLVMRealORD,
+                                                 LLVMRealUEQ,
+                                                 LLVMRealUGT,
+                                                 LLVMRealUGE,
+                                                 LLVMRealULT,
+                                                 LLVMRealULE,
+                                                 LLVMRealUNE,
+                                                 LLVMRealUNO,
+                                                 LLVMRealPredicateTrue};
   a = widen(t, type, a);
   return compare(t, predicates[predicate], a, widen(t, type, b));
 }

@@ -34,6 +34,18 @@ Ir ir_iota(Translator *t, LLVMTypeRef element, int lanes) {
   return LLVMConstVector(numbers, lanes);
 }
 
+Ir ir_shuffle(Translator *t, Ir a, Ir b, const int64_t *choices, int64_t count) {
+  Ir *mask = ARENA_NEW(t->arena, Ir, count);
+  for (int64_t i = 0; i < count; i++) mask[i] = ir_i32(t, choices[i]);
+  return LLVMBuildShuffleVector(t->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)), LLVMConstVector(mask, count), "");
+}
+
+Ir ir_slice(Translator *t, Ir vector, int64_t first, int64_t count) {
+  int64_t *choices = ARENA_NEW(t->arena, int64_t, count);
+  for (int64_t i = 0; i < count; i++) choices[i] = (first + i) % ir_lanes(vector);
+  return count == ir_lanes(vector) && !first ? vector : ir_shuffle(t, vector, NULL, choices, count);
+}
+
 Ir ir_string(Translator *t, const char *string) {
   string = intern_string(t->context, string);
   Ir global = map_get(&t->strings, string);
@@ -114,7 +126,8 @@ LLVMMetadataRef ir_metadata_string(Translator *t, const char *string) {
 }
 
 void ir_set_metadata(Translator *t, Ir instruction, const char *kind, LLVMMetadataRef node) {
-  LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(t->llvm, kind, strlen(kind)), LLVMMetadataAsValue(t->llvm, node));
+  LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(t->llvm, kind, strlen(kind)),
+                  LLVMMetadataAsValue(t->llvm, node));
 }
 
 LLVMAttributeRef ir_attribute(Translator *t, const char *name, uint64_t value) {

@@ -18,6 +18,10 @@ Ir ir_int_like(Translator *t, Ir model, int64_t value);
 Ir ir_splat(Translator *t, Ir scalar, int lanes);
 // The vector 0, 1, 2, … of this integer type.
 Ir ir_iota(Translator *t, LLVMTypeRef element, int lanes);
+// `b` may be null.
+Ir ir_shuffle(Translator *t, Ir a, Ir b, const int64_t *choices, int64_t count);
+// `count` lanes from `first` on, which start again at the end of the vector.
+Ir ir_slice(Translator *t, Ir vector, int64_t first, int64_t count);
 Ir ir_string(Translator *t, const char *string);
 
 static inline Ir ir_binary(Translator *t, LLVMOpcode opcode, Ir a, Ir b) {

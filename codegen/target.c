@@ -2,6 +2,8 @@
 // so only those in the tables here reach it.
 #include "codegen/target.h"
 
+#include "codegen/words.h"
+
 #include <assert.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -50,16 +52,6 @@ static const Family families[] = {
 
 bool target_is_host_architecture(const Target *target) { return !strcmp(target->triple, HOST_TRIPLE); }
 bool target_is_x86(const Target *target) { return !strcmp(target->triple, X86_TRIPLE); }
-
-// Whether the first `size` bytes of `word` are an item of `list`, whose items are separated by spaces or commas.
-static bool list_has(const char *list, const char *word, size_t size) {
-  for (const char *item = list;; item++) {
-    size_t length = strcspn(item, " ,");
-    if (length == size && !memcmp(item, word, size)) return true;
-    item += length;
-    if (!*item) return false;
-  }
-}
 
 static const char *canonical_triple(const char *triple) {
   size_t size = strcspn(triple, "-");

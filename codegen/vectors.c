@@ -5,19 +5,6 @@
 #include <assert.h>
 #include <string.h>
 
-static Ir shuffle(Translator *t, Ir a, Ir b, const int64_t *choices, int64_t count) {
-  Ir *mask = ARENA_NEW(t->arena, Ir, count);
-  for (int64_t i = 0; i < count; i++) mask[i] = ir_i32(t, choices[i]);
-  return LLVMBuildShuffleVector(t->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)), LLVMConstVector(mask, count), "");
-}
-
-// `count` lanes from `first` on, which start again at the end of the vector.
-static Ir slice(Translator *t, Ir vector, int64_t first, int64_t count) {
-  int64_t *choices = ARENA_NEW(t->arena, int64_t, count);
-  for (int64_t i = 0; i < count; i++) choices[i] = (first + i) % ir_lanes(vector);
-  return count == ir_lanes(vector) && !first ? vector : shuffle(t, vector, NULL, choices, count);
-}
-
 static Ir broadcast(Translator *t, const Op *op) {
   const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
   int64_t count = type_element_count(to);
@@ -30,7 +17,7 @@ static Ir broadcast(Translator *t, const Op *op) {
       rest /= to->sizes[to->rank - back];
     }
   }
-  return shuffle(t, operand_ir(t, op, 0), NULL, choices, count);
+  return ir_shuffle(t, operand_ir(t, op, 0), NULL, choices, count);
 }
 
 // The first lane at the position of an extraction or an insertion. One outside the vector wraps, and is no poison.
@@ -78,17 +65,17 @@ static Ir translate_shuffle(Translator *t, const Op *op) {
     int64_t lane = max_int(chosen, 0) * row + i % row;
     choices[i] = lane < ir_lanes(a) ? lane : lane - ir_lanes(a) + length;
   }
-  a = slice(t, a, 0, length);
-  return shuffle(t, a, slice(t, b, 0, length), choices, count);
+  a = ir_slice(t, a, 0, length);
+  return ir_shuffle(t, a, ir_slice(t, b, 0, length), choices, count);
 }
 
 static OpKind combining_op(const Op *reduction, bool is_float) {
   static const struct {
     const char *name;
     OpKind kind;
-  } kinds[] = {{"<minui>", OP_MINUI},       {"<minsi>", OP_MINSI},       {"<maxui>", OP_MAXUI},
-               {"<maxsi>", OP_MAXSI},       {"<and>", OP_ANDI},          {"<or>", OP_ORI},
-               {"<xor>", OP_XORI},          {"<minnumf>", OP_MINNUMF},   {"<maxnumf>", OP_MAXNUMF},
+  } kinds[] = {{"<minui>", OP_MINUI},       {"<minsi>", OP_MINSI},      {"<maxui>", OP_MAXUI},
+               {"<maxsi>", OP_MAXSI},       {"<and>", OP_ANDI},         {"<or>", OP_ORI},
+               {"<xor>", OP_XORI},          {"<minnumf>", OP_MINNUMF},  {"<maxnumf>", OP_MAXNUMF},
                {"<minimumf>", OP_MINIMUMF}, {"<maximumf>", OP_MAXIMUMF}};
   const char *name = op_attr(reduction, "kind")->string;
   for (int i = 0; i < COUNT_OF(kinds); i++)
@@ -107,7 +94,7 @@ static Ir reduce(Translator *t, const Op *op) {
 
   bool is_ordered = t->machine->strict_fp && (kind == OP_ADDF || kind == OP_MULF);
   for (int lanes = ir_lanes(vector); !is_ordered && lanes > 2 && lanes % 2 == 0; lanes /= 2) {
-    Ir low = slice(t, vector, 0, lanes / 2), high = slice(t, vector, lanes / 2, lanes / 2);
+    Ir low = ir_slice(t, vector, 0, lanes / 2), high = ir_slice(t, vector, lanes / 2, lanes / 2);
     vector = compute(t, kind, type, IR_LIST(low, high));
   }
   for (int i = 0; i < ir_lanes(vector); i++) {

@@ -1,13 +1,19 @@
 // The ops that describe a memref anew, and touch no element.
 #include "codegen/instructions.h"
+#include "sair/dialects/slice.h"
 
 static const Memref *source_of(Translator *t, const Op *op) { return value_memref(t, op_operand(op, 0)); }
 
-// A list in which each DYNAMIC entry stands for the next operand.
-static void read_mixed(Translator *t, const Op *op, const char *name, int *next_operand, Ir *list) {
-  const Attr *known = op_attr(op, name);
-  for (int i = 0; i < known->count; i++)
-    list[i] = known->ints[i] == DYNAMIC ? operand_ir(t, op, (*next_operand)++) : ir_index(t, known->ints[i]);
+static void translate_mixed(Translator *t, const Mixed *list, int count, Ir *irs) {
+  for (int i = 0; i < count; i++) irs[i] = list[i].value ? value_ir(t, list[i].value) : ir_index(t, list[i].constant);
+}
+
+// Moves `next_operand` past the operands that the list takes.
+static void read_mixed(Translator *t, const Op *op, const char *name, int *next_operand, Ir *irs) {
+  Mixed list[MAX_RANK];
+  int count = mixed_list_read(op, name, *next_operand, list);
+  translate_mixed(t, list, count, irs);
+  for (int i = 0; i < count; i++) *next_operand += list[i].value != NULL;
 }
 
 void set_row_major_strides(Translator *t, Memref *memref, int rank) {
@@ -21,7 +27,8 @@ void translate_dim(Translator *t, const Op *op) {
   Ir wanted = operand_ir(t, op, 1), size = ir_index(t, 0);
   for (int dim = 0; dim < stored_rank(op_operand(op, 0)->type); dim++) {
     if (ir_equals(wanted, dim)) size = memref->sizes[dim];
-    if (!LLVMIsConstant(wanted)) size = ir_select(t, ir_compare_int(t, LLVMIntEQ, wanted, dim), memref->sizes[dim], size);
+    if (!LLVMIsConstant(wanted))
+      size = ir_select(t, ir_compare_int(t, LLVMIntEQ, wanted, dim), memref->sizes[dim], size);
   }
   bind_result(t, op, size);
 }
@@ -45,7 +52,8 @@ static void check_claim(Translator *t, const char *what, Ir actual, int64_t clai
 void translate_memref_cast(Translator *t, const Op *op) {
   const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
   Memref memref = *source_of(t, op);
-  for (int dim = stored_rank(from); dim < stored_rank(to); dim++) memref.sizes[dim] = memref.strides[dim] = ir_index(t, 1);
+  for (int dim = stored_rank(from); dim < stored_rank(to); dim++)
+    memref.sizes[dim] = memref.strides[dim] = ir_index(t, 1);
   if (to->rank != UNRANKED) {
     check_claim(t, "the rank", memref.rank, to->rank, NULL);
     Ir empty = is_empty(t, memref.sizes, (int)to->rank);
@@ -71,21 +79,19 @@ static void check_subview(Translator *t, const Value *source, const Ir *offsets,
 }
 
 void translate_subview(Translator *t, const Op *op) {
+  Slice slice = op_slice(op);
   Ir offsets[MAX_RANK] = {0}, sizes[MAX_RANK] = {0}, steps[MAX_RANK] = {0};
-  int next_operand = 1;
-  read_mixed(t, op, "static_offsets", &next_operand, offsets);
-  read_mixed(t, op, "static_sizes", &next_operand, sizes);
-  read_mixed(t, op, "static_strides", &next_operand, steps);
+  translate_mixed(t, slice.offsets, slice.rank, offsets);
+  translate_mixed(t, slice.sizes, slice.rank, sizes);
+  translate_mixed(t, slice.strides, slice.rank, steps);
   if (t->machine->check_bounds) check_subview(t, op_operand(op, 0), offsets, sizes, steps);
 
-  const Type *type = op_result(op, 0)->type;
-  const Attr *known_sizes = op_attr(op, "static_sizes");
+  uint32_t dropped = slice_dropped_dims(&slice, op_result(op, 0)->type);
   const Memref *source = source_of(t, op);
   Memref view = *source;
-  for (int dim = 0, kept = 0; dim < known_sizes->count; dim++) {
+  for (int dim = 0, kept = 0; dim < slice.rank; dim++) {
     view.offset = ir_add(t, view.offset, ir_mul(t, offsets[dim], source->strides[dim]));
-    bool may_drop = known_sizes->ints[dim] == 1 && known_sizes->count - dim > type->rank - kept;
-    if (kept == type->rank || (may_drop && type->sizes[kept] != 1)) continue;
+    if (dropped >> dim & 1) continue;
     view.sizes[kept] = sizes[dim];
     view.strides[kept++] = ir_mul(t, source->strides[dim], steps[dim]);
   }

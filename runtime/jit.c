@@ -69,6 +69,17 @@ static bool refuse_import(Context *context, const Op *func, const char *name) {
                     declaration && declaration->kind == OP_GLOBAL ? "global" : "function", name);
 }
 
+// A builtin would misread the arguments of a declaration with another type.
+static bool check_builtins(Context *context, Arena *scratch, const Op *module) {
+  FOR_EACH_OP (op, op_body(module)) {
+    if (op->kind != OP_FUNC || !func_is_external(op) || !builtin_type(symbol_name(op))) continue;
+    if (!builtin_accepts(scratch, symbol_name(op), func_type(op)))
+      return diag_error(context->diags, op->loc, "'@%s' must have the type %s", symbol_name(op),
+                        builtin_type(symbol_name(op)));
+  }
+  return true;
+}
+
 // An open object file, which is closed with its arena.
 typedef struct {
   LLVMMemoryBufferRef bytes;
@@ -152,7 +163,8 @@ static void drop_error(void *data, LLVMErrorRef error) {
 }
 
 static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *object, bool perf_map) {
-  if (!succeeded(context, LLVMOrcCreateLLJIT(&jit->orc, NULL))) return false;
+  if (!check_builtins(context, scratch, op_parent(func)) || !succeeded(context, LLVMOrcCreateLLJIT(&jit->orc, NULL)))
+    return false;
   LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), drop_error, NULL);
   SymbolList symbols = read_symbols(scratch, object);
   if (!bind_imports(context, jit, func, &symbols)) return false;
@@ -164,7 +176,8 @@ static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, con
       !succeeded(context, LLVMOrcLLJITLookup(jit->orc, &entry, name)))
     return false;
   if (perf_map) write_perf_map(&symbols, name, entry);
-  jit->callable = callable_create(context, jit->arena, func, (void (*)(void))entry); // NOLINT(performance-no-int-to-ptr)
+  jit->callable =
+      callable_create(context, jit->arena, func, (void (*)(void))entry); // NOLINT(performance-no-int-to-ptr)
   return jit->callable != NULL;
 }
 

@@ -1,0 +1,263 @@
+// The C header of a compiled module. No name of the user's may break it: a parameter's appears only in a comment, and a
+// function's is declared bare only if C, C++ and the C library leave it free.
+#include "codegen/codegen.h"
+#include "codegen/words.h"
+#include "sair/analysis/writes.h"
+#include "sair/dialects/calling.h"
+#include "sair/dialects/standard.h"
+#include "sair/ir/spelling.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  Text *out;
+  Map written, declared_types;
+} Header;
+
+// Names
+
+static bool is_alphanumeric(char c) { return (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z'); }
+
+static bool is_word(const char *name) {
+  while (is_alphanumeric(*name) || *name == '_') name++;
+  return !*name;
+}
+
+static const char *escaped(Header *h, const char *name) {
+  Text text = {.arena = h->arena};
+  for (; *name; name++) text_printf(&text, is_alphanumeric(*name) ? "%c" : "_%02X", (unsigned char)*name);
+  return text_string(&text);
+}
+
+// Nothing that could end a comment, or carry it over to the next line.
+static const char *for_comment(Header *h, const char *string) {
+  char *copy = arena_printf(h->arena, "%s", string);
+  for (char *c = copy; *c; c++)
+    if (*c < ' ' || *c > '~' || strchr("/\\", *c)) *c = '_';
+  return copy;
+}
+
+static bool is_in_c_library(const char *name) {
+  void *library = dlopen("libm.so.6", RTLD_LAZY); // It brings libc along.
+  bool is_found = library && dlsym(library, name);
+  if (library) dlclose(library);
+  return is_found;
+}
+
+static bool is_free_in_c(const char *name) {
+  static const char reserved[] =
+      "alignas alignof alloca and and_eq asm assert atexit auto bitand bitor bool break case catch char class co_await "
+      "co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue decltype "
+      "default delete do double dynamic_cast else enum errno explicit export extern false float for fpclassify friend "
+      "goto if imaginary inline int isfinite isgreater isgreaterequal isless islessequal islessgreater isnormal "
+      "isunordered linux long main mutable namespace new noexcept noreturn not not_eq nullptr offsetof operator or "
+      "or_eq private protected public register reinterpret_cast requires restrict return short signbit signed sizeof "
+      "static static_assert static_cast std struct switch template this thread_local throw true try typedef typeid "
+      "typename typeof typeof_unqual union unix unsigned using va_arg va_copy va_end va_list va_start virtual void "
+      "volatile while xor xor_eq";
+  size_t size = strlen(name);
+  if (!is_word(name) || !is_alphanumeric(*name) || *name <= '9' || list_has(reserved, name, size)) return false;
+  bool may_be_macro = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+  bool may_be_type = size > 2 && !strcmp(name + size - 2, "_t");
+  return !may_be_macro && !may_be_type && strncasecmp(name, "sair", 4) != 0 && !is_in_c_library(name);
+}
+
+// Types
+
+static const char *stored_type(Header *h, const Type *scalar) {
+  if (scalar->bits == 1) return "bool";
+  if (type_is_integer(scalar)) return arena_printf(h->arena, "int%d_t", 8 * type_bytes(scalar));
+  return scalar->bits == 16 ? "uint16_t" : scalar->bits == 32 ? "float" : "double";
+}
+
+static const char *passed_type(Header *h, const Type *scalar) {
+  return type_is_float(scalar) && scalar->bits == 16 ? "SairHalf" : stored_type(h, scalar);
+}
+
+static const char *descriptor_name(Header *h, const Type *memref) {
+  if (memref->rank == UNRANKED) return "SairUnrankedMemref";
+  return arena_printf(h->arena, "SairMemref_%dd_%s", (int)memref->rank, type_spelling(h->context, memref->element));
+}
+
+static void define_array_helper(Header *h, const Type *memref) {
+  const char *name = descriptor_name(h, memref), *element = stored_type(h, memref->element);
+  int rank = (int)memref->rank;
+  text_printf(h->out,
+              "/* Describes a plain array, in row-major order. */\nstatic inline %s sair_memref%s(const %s *data", name,
+              strchr(name, '_'), element);
+  for (int dim = 0; dim < rank; dim++) text_printf(h->out, ", int64_t size%d", dim);
+  text_printf(h->out, ") {\n  %s memref;\n  memref.allocated = memref.aligned = (%s *)data;\n  memref.offset = 0;\n",
+              name, element);
+  for (int dim = rank - 1; dim >= 0; dim--) {
+    text_printf(h->out, "  memref.sizes[%d] = size%d;\n  memref.strides[%d] = ", dim, dim, dim);
+    text_printf(h->out, dim == rank - 1 ? "1;\n" : "memref.strides[%d] * size%d;\n", dim + 1, dim + 1);
+  }
+  text_add(h->out, "  return memref;\n}\n");
+}
+
+// Guarded, since other headers of ours may define it too.
+static void define_descriptor(Header *h, const Type *type) {
+  if (type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
+  const char *name = intern_string(h->context, descriptor_name(h, type));
+  if (map_get(&h->declared_types, name)) return;
+  map_put(&h->declared_types, name, name);
+  text_printf(h->out, "\n#ifndef SAIR_HAS_%s\n#define SAIR_HAS_%s\n", name, name);
+  text_printf(h->out, "typedef struct {\n  %s *allocated, *aligned;\n  int64_t offset", stored_type(h, type->element));
+  if (type->rank) text_printf(h->out, ", sizes[%d], strides[%d]", (int)type->rank, (int)type->rank);
+  text_printf(h->out, ";\n} %s;\n", name);
+  define_array_helper(h, type);
+  text_add(h->out, "#endif\n");
+}
+
+static bool has_c_types(const Type *const *types, int count) {
+  for (int i = 0; i < count; i++)
+    if (!type_is_scalar(types[i]->kind == TYPE_MEMREF ? types[i]->element : types[i])) return false;
+  return true;
+}
+
+static const char *field_type(Header *h, const Type *type) {
+  return type->kind == TYPE_MEMREF ? descriptor_name(h, type) : stored_type(h, type);
+}
+
+// Functions
+
+// Where the results go when they go through a pointer.
+static const char *define_results(Header *h, const Op *func) {
+  const Type *type = func_type(func);
+  if (type->result_count < 2) return type->result_count ? field_type(h, type->results[0]) : NULL;
+  const char *name = symbol_name(func);
+  name = arena_printf(h->arena, "SairResults%s%s", is_word(name) ? "_" : "", is_word(name) ? name : escaped(h, name));
+  text_add(h->out, "typedef struct {\n");
+  for (int i = 0; i < type->result_count; i++)
+    text_printf(h->out, "  %s result%d;\n", field_type(h, type->results[i]), i);
+  text_printf(h->out, "} %s;\n", name);
+  return name;
+}
+
+static const char *argument_name(Header *h, const Value *argument) {
+  return argument->name ? for_comment(h, argument->name) : arena_printf(h->arena, "arg%d", argument->index);
+}
+
+static void describe_function(Header *h, const Op *func) {
+  text_printf(h->out, "\n/* @%s\n", for_comment(h, symbol_name(func)));
+  VEC_EACH (argument, op_body(func)->arguments)
+    text_printf(h->out, " *   %s: %s%s\n", argument_name(h, *argument), type_spelling(h->context, (*argument)->type),
+                map_get(&h->written, *argument) ? ", written" : "");
+  const Attr *attrs = op_attr(func, "res_attrs");
+  for (int i = 0; i < func_type(func)->result_count; i++) {
+    bool is_tensor = attrs && i < attrs->count && dict_get(attrs->items[i], "sair.tensor");
+    text_printf(h->out, " *   result%d: %s%s\n", i, type_spelling(h->context, func_type(func)->results[i]),
+                is_tensor ? "; pass its `allocated` to free()" : "");
+  }
+  text_add(h->out, " */\n");
+}
+
+static void add_fields(Header *h, Text *list, const Value *memref) {
+  const Type *type = memref->type;
+  if (type->rank == UNRANKED) {
+    text_add(list, "int64_t, void *");
+    return;
+  }
+  const char *qualifier = map_get(&h->written, memref) ? "" : "const ", *element = stored_type(h, type->element);
+  text_printf(list, "%s%s *, %s%s *, int64_t", qualifier, element, qualifier, element);
+  for (int i = 0; i < 2 * type->rank; i++) text_add(list, ", int64_t");
+}
+
+static const char *parameters(Header *h, const Op *func, const char *leading, bool by_fields) {
+  Text list = {.arena = h->arena};
+  text_add(&list, leading);
+  VEC_EACH (argument, op_body(func)->arguments) {
+    const Type *type = (*argument)->type;
+    if (list.size) text_add(&list, ",\n    ");
+    if (type->kind != TYPE_MEMREF)
+      text_add(&list, passed_type(h, type));
+    else if (by_fields)
+      add_fields(h, &list, *argument);
+    else
+      text_printf(&list, "const %s *", descriptor_name(h, type));
+    text_printf(&list, " /* %s */", argument_name(h, *argument));
+  }
+  return list.size ? list.chars : "void";
+}
+
+// A symbol that is no identifier is declared under another name.
+static void declare(Header *h, const char *result, const char *prefix, const char *name, const char *list) {
+  if (is_word(name)) {
+    text_printf(h->out, "%s %s%s(\n    %s);\n", result, prefix, name, list);
+    return;
+  }
+  text_printf(h->out, "%s sair%s%s(\n    %s) SAIR_SYMBOL(\"%s", result, prefix, escaped(h, name), list, prefix);
+  for (; *name; name++) text_printf(h->out, is_alphanumeric(*name) ? "%c" : "\\%03o", (unsigned char)*name);
+  text_add(h->out, "\");\n");
+}
+
+static void declare_function(Header *h, const Op *func) {
+  const Type *type = func_type(func);
+  const char *name = symbol_name(func);
+  if (!has_c_types(type->inputs, type->input_count) || !has_c_types(type->results, type->result_count)) {
+    text_printf(h->out, "\n/* @%s has a type that C cannot spell. */\n", for_comment(h, name));
+    return;
+  }
+  for (int i = 0; i < type->input_count; i++) define_descriptor(h, type->inputs[i]);
+  for (int i = 0; i < type->result_count; i++) define_descriptor(h, type->results[i]);
+  describe_function(h, func);
+
+  const char *results = define_results(h, func);
+  const char *pointer = results ? arena_printf(h->arena, "%s * /* results */", results) : "";
+  bool is_direct = !results || (type->result_count == 1 && type_is_scalar(type->results[0]));
+  const char *returned = results && is_direct ? passed_type(h, type->results[0]) : "void";
+  declare(h, returned, C_INTERFACE_PREFIX, name, parameters(h, func, is_direct ? "" : pointer, false));
+  const char *leading = arena_printf(h->arena, "SairFault *%s%s", results ? ",\n    " : "", pointer);
+  declare(h, "int", CHECKED_PREFIX, name, parameters(h, func, leading, false));
+  // LLVM returns a struct in other registers than C does.
+  if (is_direct && is_free_in_c(name)) declare(h, returned, "", name, parameters(h, func, "", true));
+}
+
+static const char preface[] =
+    "/* Written by sair.\n"
+    " *\n"
+    " * On a fault, such as sizes that disagree, _mlir_ciface_NAME and NAME print a message and abort;\n"
+    " * _sair_checked_NAME fills in its SairFault and returns 1. NAME takes each memref as the fields of its\n"
+    " * descriptor, and is declared only where C can call it.\n"
+    " *\n"
+    " * The code assumes that each array has the sizes, strides and offset that its type fixes (row-major, if the\n"
+    " * type names no strides), and that an array that is written overlaps no other argument. Arrays need only the\n"
+    " * alignment of their elements. Offsets and strides count elements.\n"
+    " *\n";
+
+static const char common_declarations[] =
+    "#ifndef SAIR_HAS_COMMON_TYPES\n"
+    "#define SAIR_HAS_COMMON_TYPES\n"
+    "typedef struct {\n  int32_t line, column;\n  char message[512];\n} SairFault;\n"
+    "typedef struct {\n  int64_t rank;\n  void *descriptor;\n} SairUnrankedMemref;\n"
+    "/* An f16, or the bits of a bf16. */\n"
+    "#if defined __aarch64__\n"
+    "typedef __fp16 SairHalf;\n"
+    "#elif defined __FLT16_MAX__\n"
+    "__extension__ typedef _Float16 SairHalf;\n"
+    "#endif\n"
+    "#ifdef __clang__\n"
+    "#define SAIR_SYMBOL(name) __asm__(name)\n"
+    "#else\n"
+    "#define SAIR_SYMBOL(name) __asm__(\"\\\"\" name \"\\\"\")\n"
+    "#endif\n"
+    "#endif\n";
+
+void codegen_header(Context *context, const Op *module, const Machine *machine, Text *out) {
+  Arena *scratch = arena_child(context->arena);
+  Text declarations = {.arena = scratch};
+  Header h = {context, scratch, &declarations, written_memrefs(scratch, module), {.arena = scratch}};
+  FOR_EACH_OP (op, op_body(module))
+    if (op->kind == OP_FUNC && symbol_is_public(op) && !func_is_external(op)) declare_function(&h, op);
+
+  uint32_t guard = 0;
+  for (size_t i = 0; i < declarations.size; i++) guard = guard * 16777619 + (unsigned char)declarations.chars[i];
+  text_printf(out, "%s * Link with %s-lm. */\n", preface, machine->threads == 1 ? "" : "-fopenmp ");
+  text_printf(out, "#ifndef SAIR_HEADER_%08" PRIX32 "\n#define SAIR_HEADER_%08" PRIX32 "\n\n", guard, guard);
+  text_add(out, "#include <stdbool.h>\n#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+  text_printf(out, "%s%s\n#ifdef __cplusplus\n}\n#endif\n#endif\n", common_declarations, text_string(&declarations));
+  arena_destroy(scratch);
+}
