@@ -8,31 +8,27 @@ typedef struct {
   Context *context;
   Arena *scratch;
   Op *root;
-  Map live;   // Ops and values.
-  Map unread; // Allocations that nothing reads.
+  Map live; // Ops and values.
   ValueList pending;
 } Liveness;
 
 static bool is_structured(const Op *op) { return op->kind == OP_FOR || op->kind == OP_IF; }
 static bool is_live(const Liveness *l, const void *op_or_value) { return map_get(&l->live, op_or_value); }
 
-static bool is_store(const Op *op) {
-  return op->kind == OP_STORE || op->kind == OP_VECTOR_STORE || op->kind == OP_VECTOR_TRANSFER_WRITE;
+static bool is_allocation(const Value *value) { return value_is(value, OP_ALLOC) || value_is(value, OP_ALLOCA); }
+
+// The allocation that `op` stores to or frees, if any: `op` matters only if that is read.
+static Value *served_allocation(const Op *op) {
+  bool is_store = op->kind == OP_STORE || op->kind == OP_VECTOR_STORE || op->kind == OP_VECTOR_TRANSFER_WRITE;
+  if (!is_store && op->kind != OP_DEALLOC) return NULL;
+  Value *memref = op_operand(op, is_store);
+  return is_allocation(memref) ? memref : NULL;
 }
 
-static bool is_only_written(const Value *memref) {
-  FOR_EACH_USE (use, memref)
-    if (use->owner->kind != OP_DEALLOC && !(is_store(use->owner) && use_index(use) == 1)) return false;
-  return true;
-}
-
-static bool is_needed_for_itself(const Liveness *l, const Op *op) {
-  if (op_has(op, TERMINATOR)) return false;
-  if (op_has(op, IN_PROGRAM) || op->kind == OP_ASSERT || op->kind == OP_PREFETCH) return true;
-  if (is_store(op)) return !map_get(&l->unread, access_memref(op));
-  if (op->kind == OP_DEALLOC) return !map_get(&l->unread, op_operand(op, 0));
-  if (is_structured(op) || op->kind == OP_PARALLEL) return false;
-  return op_has(op, WRITES) || op->region_count || !op_has(op, PURE | READS | ALLOCATES);
+static bool is_needed_for_itself(const Op *op) {
+  if (op_has(op, TERMINATOR) || is_structured(op) || op->kind == OP_PARALLEL || served_allocation(op)) return false;
+  if (op_has(op, IN_PROGRAM | WRITES) || op->region_count || op->kind == OP_PREFETCH) return true;
+  return !op_has(op, PURE | READS | ALLOCATES);
 }
 
 static void mark_value(Liveness *l, Value *value) {
@@ -73,6 +69,9 @@ static void mark_result_sources(Liveness *l, Op *op, int result) {
 static void mark_sources(Liveness *l, const Value *value) {
   Op *owner = value->op ? value->op : block_parent(value->block);
   mark_op(l, owner);
+  if (is_allocation(value))
+    FOR_EACH_USE (use, value)
+      if (served_allocation(use->owner) == value) mark_op(l, use->owner);
   if (!owner || !is_structured(owner)) return;
   int result = value->op ? value->index : value->index - 1;
   if (result >= 0) mark_result_sources(l, owner, result);
@@ -80,11 +79,8 @@ static void mark_sources(Liveness *l, const Value *value) {
 
 static void mark(Liveness *l) {
   mark_terminators(l, l->root);
-  WALK_OPS (op, l->root) {
-    if ((op->kind == OP_ALLOC || op->kind == OP_ALLOCA) && is_only_written(op->results))
-      map_put(&l->unread, op->results, op);
-    if (is_needed_for_itself(l, op)) mark_op(l, op);
-  }
+  WALK_OPS (op, l->root)
+    if (is_needed_for_itself(op)) mark_op(l, op);
   while (l->pending.count) mark_sources(l, VEC_POP(&l->pending));
 }
 
@@ -131,7 +127,7 @@ static void sweep(const Liveness *l, Op *parent) {
 
 void remove_dead_code(Context *context, Op *root) {
   Arena *scratch = arena_child(context->arena);
-  Liveness liveness = {context, scratch, root, .live = {.arena = scratch}, .unread = {.arena = scratch}};
+  Liveness liveness = {context, scratch, root, .live = {.arena = scratch}};
   mark(&liveness);
   sweep(&liveness, root);
   arena_destroy(scratch);

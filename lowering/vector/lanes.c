@@ -1,0 +1,55 @@
+#include "lowering/vector/lanes.h"
+
+#include <string.h>
+
+static const Type *mask_type(Context *context, int lanes) {
+  return type_vector(context, type_integer(context, 1), lanes);
+}
+
+Value *build_splat(Builder *b, Value *scalar, int lanes) {
+  return build_cast(b, OP_VECTOR_BROADCAST, scalar, type_vector(b->context, scalar->type, lanes));
+}
+
+Value *build_ramp(Builder *b, const Type *vector, int64_t step) {
+  size_t lanes = (size_t)vector->sizes[0], size = (size_t)type_bytes(vector->element);
+  char *bytes = arena_alloc(b->context->arena, lanes, size, size);
+  for (size_t lane = 0; lane < lanes; lane++)
+    scalar_store(vector->element, bytes + lane * size, (Scalar)(lane * (uint64_t)step));
+  Op *constant = build_simple(b, OP_CONSTANT, NULL, 0, vector);
+  op_set_attr(b->context, constant, "value", attr_dense(b->context, vector, bytes, lanes * size));
+  return constant->results;
+}
+
+Value *build_prefix_mask(Builder *b, Value *count, int lanes) {
+  return build_simple(b, OP_VECTOR_CREATE_MASK, &count, 1, mask_type(b->context, lanes))->results;
+}
+
+static Value *at_position(Context *context, Op *op, int64_t lane) {
+  op_set_attr(context, op, "static_position", attr_ints(context, type_integer(context, 64), &lane, 1));
+  return op->results;
+}
+
+Value *build_lane(Builder *b, Value *vector, int lane) {
+  return at_position(b->context, build_simple(b, OP_VECTOR_EXTRACT, &vector, 1, vector->type->element), lane);
+}
+
+Value *build_with_lane(Builder *b, Value *vector, int lane, Value *scalar) {
+  return at_position(b->context, build_simple(b, OP_VECTOR_INSERT, (Value *[]){scalar, vector}, 2, vector->type), lane);
+}
+
+Value *build_shuffle(Builder *b, Value *first, Value *second, const int64_t *picks, int lanes) {
+  Context *context = b->context;
+  const Attr **items = ARENA_NEW(context->arena, const Attr *, lanes);
+  for (int lane = 0; lane < lanes; lane++) items[lane] = attr_i64(context, picks[lane]);
+  const Type *type = type_vector(context, first->type->element, lanes);
+  Op *shuffle = build_simple(b, OP_VECTOR_SHUFFLE, (Value *[]){first, second}, 2, type);
+  op_set_attr(context, shuffle, "mask", attr_array(context, items, lanes));
+  return shuffle->results;
+}
+
+Value *build_across_lanes(Builder *b, const char *kind, Value *vector) {
+  Op *reduction = build_simple(b, OP_VECTOR_REDUCTION, &vector, 1, vector->type->element);
+  const char *text = arena_printf(b->context->arena, "#vector.kind<%s>", kind);
+  op_set_attr(b->context, reduction, "kind", attr_text(b->context, ATTR_OPAQUE, text, strlen(text)));
+  return reduction->results;
+}

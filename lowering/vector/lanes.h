@@ -1,0 +1,18 @@
+// Builds the small vector ops.
+#pragma once
+
+#include "sair/dialects/builder.h"
+
+static inline int lane_count(const Value *vector) { return (int)vector->type->sizes[0]; }
+
+Value *build_splat(Builder *b, Value *scalar, int lanes);
+// The integers 0, step, 2·step, …
+Value *build_ramp(Builder *b, const Type *vector, int64_t step);
+// True in the first `count` lanes.
+Value *build_prefix_mask(Builder *b, Value *count, int lanes);
+Value *build_lane(Builder *b, Value *vector, int lane);
+Value *build_with_lane(Builder *b, Value *vector, int lane, Value *scalar);
+// Lane l is lane `picks[l]` of `first` and `second` laid end to end.
+Value *build_shuffle(Builder *b, Value *first, Value *second, const int64_t *picks, int lanes);
+// `kind` is a `#vector.kind`, such as "or".
+Value *build_across_lanes(Builder *b, const char *kind, Value *vector);

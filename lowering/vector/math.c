@@ -1,0 +1,65 @@
+// Replaces math functions of vectors by inline formulas, which suit any target and need no library. A function that has
+// none here is left to libm, lane by lane. docs/numerics.md gives the errors.
+#include "lowering/vector/formula.h"
+#include "lowering/vector/steps.h"
+
+typedef struct {
+  Value *(*build)(Formula *f, Value *x);
+  bool needs_fma;
+} UnaryFormula;
+
+static const UnaryFormula unary_formulas[OP_KIND_COUNT] = {
+    [OP_EXP] = {formula_exp},
+    [OP_EXP2] = {formula_exp2},
+    [OP_EXPM1] = {formula_expm1},
+    [OP_SINH] = {formula_sinh},
+    [OP_COSH] = {formula_cosh},
+    [OP_TANH] = {formula_tanh},
+    [OP_LOG] = {formula_log},
+    [OP_LOG2] = {formula_log2},
+    [OP_LOG10] = {formula_log10},
+    [OP_LOG1P] = {formula_log1p},
+    [OP_ERF] = {formula_erf},
+    [OP_ATAN] = {formula_atan},
+    [OP_SIN] = {formula_sin, .needs_fma = true},
+    [OP_COS] = {formula_cos, .needs_fma = true},
+};
+
+Formula formula_for(Builder *b, const Type *vector, bool has_fma) {
+  bool is_f64 = vector->element->kind == TYPE_F64;
+  Context *context = b->context;
+  return (Formula){.b = b,
+                   .type = type_with_element(context, vector, type_float(context, is_f64 ? TYPE_F64 : TYPE_F32)),
+                   .bits_type = type_with_element(context, vector, type_integer(context, is_f64 ? 64 : 32)),
+                   .is_f64 = is_f64,
+                   .has_fma = has_fma,
+                   .mantissa_bits = is_f64 ? 52 : 23,
+                   .bias = is_f64 ? 1023 : 127,
+                   .polynomials = is_f64 ? &f64_polynomials : &f32_polynomials};
+}
+
+static bool has_formula(const Machine *machine, const Op *op) {
+  const UnaryFormula *formula = &unary_formulas[op->kind];
+  if (!formula->build && op->kind != OP_POWF) return false;
+  const Type *type = op->results[0].type;
+  bool needs_fma = op->kind == OP_POWF ? type_element(type)->kind == TYPE_F64 : formula->needs_fma;
+  return type->kind == TYPE_VECTOR && type->rank == 1 && (machine->has_fma || !needs_fma);
+}
+
+// `f16` and `bf16` go through `f32`.
+static void expand(const LoopPass *pass, Op *op) {
+  Builder b = builder_before(pass->context, op);
+  const Type *type = op->results[0].type;
+  Formula f = formula_for(&b, type, pass->machine->has_fma);
+  Value *x = build_cast(&b, OP_EXTF, op_operand(op, 0), f.type);
+  Value *result = op->kind == OP_POWF ? formula_pow(&f, x, build_cast(&b, OP_EXTF, op_operand(op, 1), f.type))
+                                      : unary_formulas[op->kind].build(&f, x);
+  op_replace(op, (Value *[]){build_cast(&b, OP_TRUNCF, result, type)});
+}
+
+void expand_math(const LoopPass *pass) {
+  OpList calls = {0};
+  WALK_OPS (op, pass->function)
+    if (has_formula(pass->machine, op)) VEC_PUSH(pass->scratch, &calls, op);
+  VEC_EACH (call, calls) expand(pass, *call);
+}

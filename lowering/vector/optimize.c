@@ -1,0 +1,82 @@
+// Obeys the marks on scalar loops, by running a list of small steps on each function.
+#include "lowering/passes.h"
+
+#include "lowering/vector/steps.h"
+#include "lowering/vector/tile.h"
+#include "sair/support/limits.h"
+
+static void tidy(const LoopPass *pass) { clean_up(pass->context, pass->function); }
+
+// Whether the memref, or a view of it, may be used after the block that made it has ended.
+static bool may_escape(const Value *memref, int depth) {
+  FOR_EACH_USE (use, memref) {
+    const Op *user = use->owner;
+    if (op_has(user, VIEW) ? depth == MAX_NESTING || may_escape(user->results, depth + 1)
+                           : !op_has(user, READS | WRITES) && user->kind != OP_DIM)
+      return true;
+  }
+  return false;
+}
+
+// An `alloca` in a loop would take more stack on every trip.
+static void hoist_allocas(const LoopPass *pass) {
+  OpList allocas = op_collect(pass->scratch, pass->function, OP_ALLOCA);
+  for (int i = allocas.count - 1; i >= 0; i--) {
+    Op *alloca = allocas.items[i], *threads = op_enclosing(alloca, OP_PARALLEL);
+    Block *entry = op_body(threads ? threads : pass->function);
+    if (alloca->block != entry && !alloca->operand_count && !may_escape(alloca->results, 0))
+      op_move(alloca, entry, entry->first);
+  }
+}
+
+static void remove_marks(const LoopPass *pass) {
+  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED};
+  WALK_OPS (op, pass->function)
+    for (int i = 0; i < COUNT_OF(marks); i++)
+      if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
+}
+
+static void obey_marks(const LoopPass *pass) {
+  form_tiles(pass);
+  tidy(pass);
+  split_edges(pass);
+  tidy(pass);
+  pad_accumulators(pass);
+  vectorize_tiles(pass);
+  unroll_tiles(pass);
+  tidy(pass);
+  promote_accesses(pass);
+  unroll_long_loops(pass);
+  tidy(pass);
+  forward_accesses(pass);
+  transpose_columns(pass);
+  lower_transfers(pass);
+}
+
+static void optimize_function(const LoopPass *pass) {
+  tidy(pass);
+  // A checked access must stay where it is, and scalar, for its fault to name the right element.
+  if (!pass->machine->check_bounds) obey_marks(pass);
+  remove_marks(pass);
+  if (!pass->machine->strict_fp) {
+    hoist_reciprocals(pass);
+    expand_math(pass);
+  }
+  hoist_allocas(pass);
+  tidy(pass);
+}
+
+void optimize_loops(Context *context, Op *module, const Machine *machine) {
+  Map called = {.arena = arena_child(context->arena)};
+  WALK_OPS (op, module)
+    if (op->kind == OP_CALL) map_put(&called, op_attr(op, "callee")->string, op);
+  OpList functions = op_collect(called.arena, module, OP_FUNC);
+  VEC_EACH (function, functions) {
+    if (func_is_external(*function)) continue;
+    LoopPass pass = {context, arena_child(context->arena), machine, *function,
+                     !map_get(&called, symbol_name(*function))};
+    optimize_function(&pass);
+    arena_destroy(pass.scratch);
+  }
+  arena_destroy(called.arena);
+}

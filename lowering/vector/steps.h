@@ -1,0 +1,36 @@
+// The steps of `optimize_loops`, in the order in which they run on a function.
+#pragma once
+
+#include "lowering/canonical/control_flow.h"
+#include "sair/support/machine.h"
+
+typedef struct {
+  Context *context;
+  Arena *scratch;
+  const Machine *machine;
+  Op *function;
+  bool has_distinct_arguments; // Only outside callers reach it, who promise that what it writes overlaps nothing.
+} LoopPass;
+
+// Gives every marked loop the form of a tile, or of a long loop to unroll (see tile.h).
+void form_tiles(const LoopPass *pass);
+// Copies the code around tiles, so that one copy sees only full tiles.
+void split_edges(const LoopPass *pass);
+// Moves the accumulators of an edge tile into a buffer with room for a full one.
+void pad_accumulators(const LoopPass *pass);
+// Turns each tile that is marked for it into vector ops, if it can.
+void vectorize_tiles(const LoopPass *pass);
+void unroll_tiles(const LoopPass *pass);
+// Keeps in a loop-carried value what a loop reads and writes at a fixed address.
+void promote_accesses(const LoopPass *pass);
+void unroll_long_loops(const LoopPass *pass);
+// Reuses the values of earlier loads and stores, and erases stores that are overwritten.
+void forward_accesses(const LoopPass *pass);
+// Turns the accesses to adjacent columns into accesses to rows, and shuffles.
+void transpose_columns(const LoopPass *pass);
+// Chooses the instructions for each remaining transfer (see access.h).
+void lower_transfers(const LoopPass *pass);
+// Divides once before a loop, and multiplies inside it.
+void hoist_reciprocals(const LoopPass *pass);
+// Replaces math functions of vectors by polynomials.
+void expand_math(const LoopPass *pass);

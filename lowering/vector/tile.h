@@ -1,0 +1,37 @@
+// A tile is a marked loop that turns into straight-line code. It runs from 0 to its count in steps of 1, at least once
+// and at most as often as its mark says. It is full if its count is a constant.
+//   %count = arith.minsi %rest, %c16
+//   scf.for %lane = %c0 to %count step %c1 { … } {sair.vectorize = 16}
+// Any other loop with a mark is a long loop, which is to be unrolled in part.
+#pragma once
+
+#include "lowering/vector/steps.h"
+
+// On a tile, as the promise that it runs at least once.
+#define MARK_TILE "sair.tile"
+// On a tile that is known to be the edge, so that no further copy of it is worth making.
+#define MARK_EDGE "sair.edge"
+// On an `alloca` that has room for a full tile, and whose elements beyond the count never matter.
+#define MARK_PADDED "sair.padded"
+static inline bool is_padded(const Value *memref) { return memref->op && op_attr(memref->op, MARK_PADDED); }
+
+bool is_tile(const Op *op);
+bool tile_is_full(const Op *tile);
+static inline bool tile_is_vector(const Op *tile) { return op_attr(tile, MARK_VECTORIZE); }
+// The most trips that it takes.
+int64_t tile_capacity(const Op *tile);
+// The tile whose index `value` is, or null.
+Op *tile_of_index(const Value *value);
+
+// The ops of a kind inside `root`, each after those inside it.
+OpList collect_inside_out(Arena *arena, const Op *root, OpKind kind);
+// Roughly how many instructions the inside of `op` becomes.
+int64_t code_size(const Machine *machine, const Op *op);
+
+// Whether `op` runs in each trip of `loop`, provided that the loops between them are not empty; those do not depend on
+// `loop`.
+bool is_reached_in_every_trip(const Op *loop, const Op *op);
+// For such an op, whether it runs at all. The builder stands before `loop`.
+Value *build_is_reached(Builder *b, const Op *loop, const Op *op);
+// An assertion may be all that keeps an access after it in bounds, so no such access may move ahead of `loop`.
+bool holds_assertion(const Op *loop);

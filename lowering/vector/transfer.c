@@ -1,0 +1,226 @@
+// Lowers each transfer to the cheapest real access: a vector load or store if its lanes are consecutive, wide loads and
+// shuffles if they are a few elements apart, and otherwise scalar accesses, a gather or a scatter.
+#include <stdlib.h>
+
+#include "lowering/vector/access.h"
+#include "lowering/vector/lanes.h"
+#include "sair/support/integers.h"
+#include "sair/support/limits.h"
+
+// A gather instruction is no faster than scalar loads, but is less code.
+enum { MAX_SHUFFLED_DISTANCE = 4, MAX_SCALAR_LANES = 16 };
+
+typedef struct {
+  Builder b;
+  const LoopPass *pass;
+  Access access;
+  Value *stored; // Null for a read.
+} Transfer;
+
+// A memref and indices into it, whose last dimension has stride 1.
+typedef struct {
+  Value *memref;
+  Value *indices[MAX_RANK];
+} Address;
+
+// The elements that a memref spans, as one dimension.
+typedef struct {
+  Value *memref;
+  Value *strides[MAX_RANK];
+} Flat;
+
+static Op *build_metadata(Builder *b, Value *memref) {
+  int count = 2 + 2 * (int)memref->type->rank;
+  const Type *types[2 + 2 * MAX_RANK] = {type_memref(b->context, memref->type->element, NULL, 0)};
+  for (int i = 1; i < count; i++) types[i] = type_index(b->context);
+  return build_op(b, (OpState){.kind = OP_EXTRACT_STRIDED_METADATA,
+                               .operands = &memref,
+                               .operand_count = 1,
+                               .result_types = types,
+                               .result_count = count});
+}
+
+static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
+  Context *context = b->context;
+  const int64_t dynamic = DYNAMIC, one = 1;
+  const Type *type = type_strided_memref(context, metadata->results[0].type->element, &dynamic, 1, &one, DYNAMIC);
+  Op *view =
+      build_simple(b, OP_REINTERPRET_CAST, (Value *[]){metadata->results, op_result(metadata, 1), size}, 3, type);
+  op_set_segments(context, view, (int64_t[]){1, 1, 1, 0}, 4);
+  op_set_attr(context, view, "static_offsets", attr_ints(context, type_integer(context, 64), &dynamic, 1));
+  op_set_attr(context, view, "static_sizes", attr_ints(context, type_integer(context, 64), &dynamic, 1));
+  op_set_attr(context, view, "static_strides", attr_ints(context, type_integer(context, 64), &one, 1));
+  return view->results;
+}
+
+static Flat build_flat(Builder *b, Value *memref) {
+  int rank = (int)memref->type->rank;
+  if (rank == 1 && memref_stride(memref->type, 0) == 1) return (Flat){memref, {build_index(b, 1)}};
+  const Op *metadata = build_metadata(b, memref);
+  Flat flat = {0};
+  Value *size = build_index(b, 1);
+  for (int dim = 0; dim < rank; dim++) {
+    int64_t stride = memref_stride(memref->type, dim);
+    flat.strides[dim] = stride == DYNAMIC ? op_result(metadata, 2 + rank + dim) : build_index(b, stride);
+    Value *last = build_binary_int(b, OP_ADDI, op_result(metadata, 2 + dim), -1);
+    size = build_binary(b, OP_ADDI, size, build_binary(b, OP_MULI, last, flat.strides[dim]));
+  }
+  flat.memref = build_flat_view(b, metadata, build_binary_int(b, OP_MAXSI, size, 0));
+  return flat;
+}
+
+// The sum of the scalar indices times their strides.
+static Value *build_flat_start(Transfer *t, const Flat *flat) {
+  Value *start = build_index(&t->b, 0);
+  for (int dim = 0; dim < access_rank(&t->access); dim++) {
+    Value *index = access_index(t->access.op, dim);
+    if (index->type->kind == TYPE_INDEX)
+      start = build_binary(&t->b, OP_ADDI, start, build_binary(&t->b, OP_MULI, index, flat->strides[dim]));
+  }
+  return start;
+}
+
+// How many elements lie from one lane to the next, or DYNAMIC.
+static int64_t lane_distance(const Access *access) {
+  if (!access->at || access->type->element->bits == 1) return DYNAMIC; // In a vector, booleans would be packed.
+  int64_t distance = 0, part;
+  for (int dim = 0; dim < access_rank(access); dim++) {
+    int64_t stride = access->steps[dim] ? memref_stride(access->memref->type, dim) : 0;
+    if (stride == DYNAMIC || __builtin_mul_overflow(stride, access->steps[dim], &part) ||
+        __builtin_add_overflow(distance, part, &distance))
+      return DYNAMIC;
+  }
+  return distance;
+}
+
+static bool steps_along_rows(const Access *access) {
+  int last = access_rank(access) - 1;
+  for (int dim = 0; dim < last; dim++)
+    if (access->steps[dim]) return false;
+  return memref_stride(access->memref->type, last) == 1;
+}
+
+static Address build_first_address(Transfer *t) {
+  Address address = {.memref = t->access.memref};
+  if (steps_along_rows(&t->access)) {
+    for (int dim = 0; dim < access_rank(&t->access); dim++) address.indices[dim] = access_index(t->access.op, dim);
+    return address;
+  }
+  Flat flat = build_flat(&t->b, t->access.memref);
+  return (Address){flat.memref, {build_flat_start(t, &flat)}};
+}
+
+// Operands: `head`, the memref, its indices moved on by `shift`, then `tail`. Null ones are left out.
+static Value *build_access(Transfer *t, OpKind kind, Value *head, const Address *address, int64_t shift,
+                           Value *const tail[3]) {
+  Value *operands[MAX_RANK + 5];
+  int count = 0;
+  if (head) operands[count++] = head;
+  operands[count++] = address->memref;
+  for (int dim = 0; dim < address->memref->type->rank; dim++) operands[count++] = address->indices[dim];
+  operands[count - 1] = build_binary_int(&t->b, OP_ADDI, operands[count - 1], shift);
+  for (int i = 0; tail && i < 3 && tail[i]; i++) operands[count++] = tail[i];
+  bool reads = op_infos[kind].traits & READS;
+  Op *op = build_simple(&t->b, kind, operands, count, reads ? t->access.type : NULL);
+  return reads ? op->results : NULL;
+}
+
+// What a masked access stores, or gives its inactive lanes.
+static Value *data_operand(Transfer *t) { return t->stored ? t->stored : build_constant(&t->b, t->access.type, 0); }
+
+// Whether it is safe, and better, to touch the inactive lanes too. On the stack, that lets the slot become a register.
+static bool can_drop_mask(const Transfer *t) {
+  const Access *access = &t->access;
+  for (int dim = 0; dim < access_rank(access); dim++)
+    if (access->steps[dim] && !access_fits(access, dim)) return false;
+  return access_is_private(access) || (!t->stored && !t->pass->machine->has_mask_registers);
+}
+
+static Value *lower_consecutive(Transfer *t) {
+  Address address = build_first_address(t);
+  Value *mask = t->access.mask, *stored = t->stored;
+  if (mask && !can_drop_mask(t))
+    return build_access(t, stored ? OP_VECTOR_MASKEDSTORE : OP_VECTOR_MASKEDLOAD, NULL, &address, 0,
+                        (Value *[3]){mask, data_operand(t)});
+  if (mask && stored)
+    stored = build_select(&t->b, mask, stored, build_access(t, OP_VECTOR_LOAD, NULL, &address, 0, NULL));
+  return build_access(t, stored ? OP_VECTOR_STORE : OP_VECTOR_LOAD, stored, &address, 0, NULL);
+}
+
+// Loads the span from the lowest lane to the highest, in vectors of which the last may overlap the one before.
+static Value *load_and_shuffle(Transfer *t, int64_t distance) {
+  int lanes = access_lanes(&t->access);
+  int64_t lowest = min_int(distance * (lanes - 1), 0), last_start = max_int(distance * (lanes - 1), 0) - (lanes - 1);
+  int64_t *picks = ARENA_NEW(t->pass->scratch, int64_t, lanes);
+  Address address = build_first_address(t);
+  Value *result = NULL;
+  for (int64_t next = lowest; next < last_start + lanes; next += lanes) {
+    int64_t start = min_int(next, last_start);
+    Value *part = build_access(t, OP_VECTOR_LOAD, NULL, &address, start, NULL);
+    for (int l = 0; l < lanes; l++) {
+      int64_t position = l * distance - start;
+      picks[l] = position >= 0 && position < lanes ? lanes + position : l;
+    }
+    result = build_shuffle(&t->b, result ? result : part, part, picks, lanes);
+  }
+  return result;
+}
+
+static Value *lower_to_scalars(Transfer *t) {
+  const Access *access = &t->access;
+  Value *result = data_operand(t), *indices[MAX_RANK];
+  for (int lane = 0; lane < access_lanes(access); lane++) {
+    build_lane_indices(&t->b, access, lane, indices);
+    if (t->stored)
+      build_store(&t->b, build_lane(&t->b, t->stored, lane), access->memref, indices);
+    else
+      result = build_with_lane(&t->b, result, lane, build_load(&t->b, access->memref, indices));
+  }
+  return result;
+}
+
+// The distance of each lane from `build_flat_start`.
+static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
+  Builder *b = &t->b;
+  int lanes = access_lanes(&t->access);
+  Value *offsets = build_splat(b, build_index(b, 0), lanes);
+  for (int dim = 0; dim < access_rank(&t->access); dim++) {
+    Value *index = access_index(t->access.op, dim);
+    if (t->access.steps[dim]) index = build_ramp(b, offsets->type, t->access.steps[dim]);
+    if (index->type->kind != TYPE_VECTOR) continue;
+    Value *stride = build_splat(b, flat->strides[dim], lanes);
+    offsets = build_binary(b, OP_ADDI, offsets, build_binary(b, OP_MULI, index, stride));
+  }
+  return offsets;
+}
+
+static Value *lower_to_gather(Transfer *t) {
+  Builder *b = &t->b;
+  Flat flat = build_flat(b, t->access.memref);
+  Address address = {flat.memref, {build_flat_start(t, &flat)}};
+  Value *offsets = build_lane_offsets(t, &flat);
+  Value *mask = t->access.mask ? t->access.mask : build_splat(b, build_bool(b, true), lane_count(offsets));
+  return build_access(t, t->stored ? OP_VECTOR_SCATTER : OP_VECTOR_GATHER, NULL, &address, 0,
+                      (Value *[]){offsets, mask, data_operand(t)});
+}
+
+static Value *lower_transfer(Transfer *t) {
+  const Access *access = &t->access;
+  int64_t distance = lane_distance(access);
+  if (distance == 1) return lower_consecutive(t);
+  if (access->mask || !access->at) return lower_to_gather(t);
+  // The gaps of a strided memref are not ours to read.
+  if (!t->stored && distance != DYNAMIC && distance && llabs(distance) <= MAX_SHUFFLED_DISTANCE &&
+      (!access->memref->type->strides || steps_along_rows(access)))
+    return load_and_shuffle(t, distance);
+  return access_lanes(access) <= MAX_SCALAR_LANES ? lower_to_scalars(t) : lower_to_gather(t);
+}
+
+void lower_transfers(const LoopPass *pass) {
+  OpList transfers = transfers_inside(pass->scratch, pass->function);
+  VEC_EACH (op, transfers) {
+    Transfer t = {builder_before(pass->context, *op), pass, access_of(pass->scratch, *op), NULL};
+    if (t.access.writes) t.stored = op_operand(*op, 0);
+    op_replace(*op, (Value *[]){lower_transfer(&t)});
+  }
+}

@@ -1,0 +1,152 @@
+// Reading a column takes a load for each lane. But an unrolled loop often reads several adjacent columns, and then
+// whole rows can be loaded and transposed in registers. Likewise for writing.
+//   %a = A[0…3, %i];  %b = A[0…3, %i + 1];  …   →   %a, %b, … = transpose(A[0, %i…], A[1, %i…], …)
+#include "lowering/vector/access.h"
+#include "lowering/vector/lanes.h"
+#include "sair/support/integers.h"
+#include "sair/support/limits.h"
+
+// Shuffles are cheapest if they stay within blocks of 128 bits, or else move whole blocks.
+enum { BLOCK_BITS = 128, MAX_SIDE = 16, SEARCH_LENGTH = 1000 };
+
+// Within each run of `block` lanes, interleaves the low or the high halves of the two vectors.
+static Value *build_interleave(Builder *b, Value *first, Value *second, int block, int half) {
+  int64_t picks[MAX_SIDE];
+  int side = lane_count(first);
+  for (int l = 0; l < side; l++) picks[l] = l / block * block + half * block / 2 + l % block / 2 + l % 2 * side;
+  return build_shuffle(b, first, second, picks, side);
+}
+
+// Every other run of `block` lanes, from both vectors.
+static Value *build_alternate_blocks(Builder *b, Value *first, Value *second, int block, int parity) {
+  int64_t picks[MAX_SIDE];
+  int side = lane_count(first);
+  for (int l = 0; l < side; l++) picks[l] = (l / block * 2 + parity) * block + l % block;
+  return build_shuffle(b, first, second, picks, side);
+}
+
+// First transposes each small square of `block` rows in place, and then the grid of those squares.
+static void transpose_square(Builder *b, Value **rows, int side) {
+  int block = (int)min_int(side, BLOCK_BITS / (8 * type_bytes(rows[0]->type->element))), blocks = side / block;
+  Value *next[MAX_SIDE];
+  for (int stage = 1; stage < side; stage *= 2) {
+    for (int row = 0; row < side; row++) {
+      int within = row % block, across = row / block;
+      if (stage < block) {
+        int source = across * block + within / 2;
+        next[row] = build_interleave(b, rows[source], rows[source + block / 2], block, within % 2);
+      } else {
+        int source = across % (blocks / 2) * 2 * block + within;
+        next[row] = build_alternate_blocks(b, rows[source], rows[source + block], block, across >= blocks / 2);
+      }
+    }
+    for (int row = 0; row < side; row++) rows[row] = next[row];
+  }
+}
+
+// `count` lanes from `first` on, of the two vectors laid end to end.
+static Value *build_slice(Builder *b, Value *low, Value *high, int first, int count) {
+  int64_t *picks = ARENA_NEW(b->context->arena, int64_t, count);
+  for (int l = 0; l < count; l++) picks[l] = first + l;
+  return build_shuffle(b, low, high, picks, count);
+}
+
+// Joins a power of two of equal vectors, which lie `stride` apart in `parts`.
+static Value *build_joined(Builder *b, Value *const *parts, ptrdiff_t stride, int count) {
+  if (count == 1) return parts[0];
+  Value *low = build_joined(b, parts, stride, count / 2);
+  Value *high = build_joined(b, parts + count / 2 * stride, stride, count / 2);
+  return build_slice(b, low, high, 0, 2 * lane_count(low));
+}
+
+typedef struct {
+  int count;
+  Access items[MAX_SIDE];
+} Columns;
+
+static void read_as_rows(const LoopPass *pass, const Columns *columns, const int64_t *row_steps) {
+  const Access *first = &columns->items[0];
+  int side = columns->count, lanes = access_lanes(first);
+  Builder b = builder_before(pass->context, first->op);
+  const Type *type = type_vector(b.context, first->type->element, side);
+  Value **rows = ARENA_NEW(pass->scratch, Value *, lanes), *indices[MAX_RANK];
+  for (int lane = 0; lane < lanes; lane++) {
+    build_lane_indices(&b, first, lane, indices);
+    rows[lane] = build_transfer_read(&b, type, first->memref, indices, row_steps, NULL);
+    if ((lane + 1) % side == 0) transpose_square(&b, &rows[lane + 1 - side], side);
+  }
+  for (int i = side - 1; i >= 0; i--)
+    op_replace(columns->items[i].op, (Value *[]){build_joined(&b, rows + i, side, lanes / side)});
+}
+
+static void write_as_rows(const LoopPass *pass, const Columns *columns, const int64_t *row_steps) {
+  const Access *first = &columns->items[0];
+  int side = columns->count, lanes = access_lanes(first);
+  Builder b = builder_before(pass->context, columns->items[side - 1].op);
+  Value *rows[MAX_SIDE], *indices[MAX_RANK];
+  for (int top = 0; top < lanes; top += side) {
+    for (int i = 0; i < side; i++) {
+      Value *column = op_operand(columns->items[i].op, 0);
+      rows[i] = lanes == side ? column : build_slice(&b, column, column, top, side);
+    }
+    transpose_square(&b, rows, side);
+    for (int i = 0; i < side; i++) {
+      build_lane_indices(&b, first, top + i, indices);
+      build_transfer_write(&b, rows[i], first->memref, indices, row_steps, NULL);
+    }
+  }
+  for (int i = 0; i < side; i++) op_erase(columns->items[i].op);
+}
+
+static bool is_power_of_two(int count) { return !(count & (count - 1)); }
+
+static bool is_column(const Access *access) {
+  int last = access_rank(access) - 1;
+  return access->at && !access->mask && last >= 0 && access->steps[last] == 0 && access->type->element->bits >= 8 &&
+         memref_stride(access->memref->type, last) == 1 && is_power_of_two(access_lanes(access));
+}
+
+static bool is_next_column(Arena *arena, const Columns *columns, const Access *access) {
+  Access expected = columns->items[0];
+  Linear *at = ARENA_COPY(arena, Linear, expected.at, access_rank(&expected));
+  at[access_rank(&expected) - 1].constant += columns->count;
+  expected.at = at;
+  return !access->mask && access->writes == expected.writes && accesses_coincide(access, &expected);
+}
+
+// Reads will move up to the first, and writes down to the last, so nothing in between may depend on them.
+static void find_columns(const LoopPass *pass, Columns *columns, int most) {
+  Arena *scratch = pass->scratch;
+  const Access *first = &columns->items[0];
+  Op *op = first->op->next;
+  for (int i = 0; op && !op->region_count && i < SEARCH_LENGTH && columns->count < most; i++, op = op->next) {
+    if (!op_has(op, first->writes ? READS | WRITES : WRITES) && op->kind != first->op->kind) continue;
+    Access access = access_of(scratch, op);
+    if (is_next_column(scratch, columns, &access))
+      columns->items[columns->count++] = access;
+    else if ((first->writes || access.writes) && memrefs_may_alias(pass, first->memref, access.memref))
+      break;
+  }
+  while (!is_power_of_two(columns->count)) columns->count--;
+}
+
+static void transpose_from(const LoopPass *pass, Op *transfer) {
+  Columns columns = {1, {access_of(pass->scratch, transfer)}};
+  const Access *first = &columns.items[0];
+  if (!is_column(first)) return;
+  int64_t register_lanes = pass->machine->vector_bits / first->type->element->bits;
+  find_columns(pass, &columns, (int)min_int(min_int(MAX_SIDE, register_lanes), access_lanes(first)));
+  if (columns.count == 1) return;
+  int64_t row_steps[MAX_RANK] = {0};
+  row_steps[access_rank(first) - 1] = 1;
+  if (first->writes)
+    write_as_rows(pass, &columns, row_steps);
+  else
+    read_as_rows(pass, &columns, row_steps);
+}
+
+void transpose_columns(const LoopPass *pass) {
+  OpList transfers = transfers_inside(pass->scratch, pass->function);
+  VEC_EACH (transfer, transfers)
+    if ((*transfer)->block) transpose_from(pass, *transfer); // It may have gone with an earlier column.
+}

@@ -1,0 +1,95 @@
+// Unrolling, of whole tiles and of long loops in part. It stops at a size of code beyond which LLVM would take long and
+// the processor gain nothing.
+#include "lowering/vector/access.h"
+#include "lowering/vector/tile.h"
+
+enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400 };
+
+// Builds one trip of `loop`, and returns what it yields.
+static Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies) {
+  map_put(copies, for_index(loop), index);
+  for (int i = 0; i < loop->result_count; i++) map_put(copies, for_carried(loop, i), carried[i]);
+  return build_block_copy(b, op_body(loop), copies);
+}
+
+static void unroll_full_tile(const LoopPass *pass, Op *tile) {
+  Builder b = builder_before(pass->context, tile);
+  Map copies = {.arena = pass->scratch};
+  Value **carried = op_operand_values(pass->scratch, tile, 3);
+  for (int64_t i = 0; i < tile_capacity(tile); i++)
+    carried = build_trip(&b, tile, build_index(&b, i), carried, &copies);
+  op_replace(tile, carried);
+}
+
+// The operand by which `op` picks the tile's own row of a padded buffer, or null.
+static Use *padded_row(const Op *tile, const Op *op) {
+  bool is_access = op->kind == OP_LOAD || op->kind == OP_STORE || is_transfer(op);
+  if (!is_access || !is_padded(access_memref(op))) return NULL;
+  for (int i = 0; i < op->operand_count; i++)
+    if (i > access_memref_position(op) && op_operand(op, i) == for_index(tile)) return &op->operands[i];
+  return NULL;
+}
+
+static bool writes_only_padding(const Op *tile) {
+  WALK_OPS (op, tile)
+    if (op_has(op, WRITES) && !padded_row(tile, op)) return false;
+  return !tile->result_count;
+}
+
+// The trips beyond the count repeat the last real one, so they are as safe as it is, but into rows of their own.
+//   for %i = 0 to %n { T[%i] += A[%i] }  →  T[0] += A[0];  T[1] += A[min(1, %n - 1)];  …
+static void unroll_edge_tile(const LoopPass *pass, Op *tile) {
+  Builder b = builder_before(pass->context, tile);
+  Value *last = build_binary_int(&b, OP_ADDI, for_upper(tile), -1), *row = build_index(&b, 0);
+  WALK_OPS (op, tile) {
+    Use *use = padded_row(tile, op);
+    if (use) use_set(use, row);
+  }
+  Map copies = {.arena = pass->scratch};
+  for (int64_t i = 0; i < tile_capacity(tile); i++) {
+    map_put(&copies, row, build_index(&b, i));
+    build_trip(&b, tile, i ? build_binary_int(&b, OP_MINSI, last, i) : row, NULL, &copies);
+  }
+  op_erase(tile);
+}
+
+void unroll_tiles(const LoopPass *pass) {
+  OpList loops = collect_inside_out(pass->scratch, pass->function, OP_FOR);
+  VEC_EACH (loop, loops) {
+    if (!is_tile(*loop) || tile_is_vector(*loop)) continue;
+    bool is_small = tile_capacity(*loop) * code_size(pass->machine, *loop) <= MAX_UNROLLED_TILE_SIZE;
+    if (is_small && tile_is_full(*loop))
+      unroll_full_tile(pass, *loop);
+    else if (is_small && writes_only_padding(*loop))
+      unroll_edge_tile(pass, *loop);
+    else
+      op_set_attr(pass->context, *loop, MARK_UNROLL, NULL);
+  }
+}
+
+// for %i = 0 to %n { A(%i) }  →  for %i = 0 to %m step 2 { A(%i); A(%i + 1) };  for %i = %m to %n { A(%i) }
+static void unroll_in_part(const LoopPass *pass, Op *loop, int64_t factor) {
+  Builder b = builder_before(pass->context, loop);
+  Value *extent = build_binary_int(&b, OP_MAXSI, for_upper(loop), 0);
+  Value *end = build_binary_int(&b, OP_MULI, build_binary_int(&b, OP_DIVUI, extent, factor), factor);
+  Value **carried = op_operand_values(pass->scratch, loop, 3);
+  Op *unrolled = build_for_begin(&b, for_lower(loop), end, build_index(&b, factor), carried, loop->result_count);
+  for (int i = 0; i < loop->result_count; i++) carried[i] = for_carried(unrolled, i);
+  Map copies = {.arena = pass->scratch};
+  for (int64_t i = 0; i < factor; i++)
+    carried = build_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_index(unrolled), i), carried, &copies);
+  build_for_end(&b, unrolled, carried);
+  use_set(&loop->operands[0], end);
+  for (int i = 0; i < loop->result_count; i++) use_set(&loop->operands[3 + i], op_result(unrolled, i));
+}
+
+void unroll_long_loops(const LoopPass *pass) {
+  OpList loops = collect_inside_out(pass->scratch, pass->function, OP_FOR);
+  VEC_EACH (loop, loops) {
+    int64_t factor = op_int_attr(*loop, MARK_UNROLL, 1);
+    if (factor == 1 || !value_equals(for_lower(*loop), 0) || !value_equals(for_step(*loop), 1)) continue;
+    int64_t size = code_size(pass->machine, *loop);
+    while (factor > 1 && factor * size > MAX_UNROLLED_LOOP_SIZE) factor /= 2;
+    if (factor > 1) unroll_in_part(pass, *loop, factor);
+  }
+}

@@ -1,0 +1,206 @@
+// Widens loops and branches. Those that all lanes take alike stay as they are. The others become masks: each arm runs
+// if any lane takes it, and a loop runs until its last lane is done, while the finished lanes keep their values.
+//   scf.if %c { A } else { B }  →  if any(%c) { A under %c };  if any(!%c) { B under !%c }
+#include "lowering/vector/widen.h"
+
+static bool varies(const Widener *w, const Value *value) { return map_get(w->varying, value); }
+static Value *build_any(Widener *w, Value *mask) { return build_across_lanes(&w->b, "or", mask); }
+static Value *build_not(Widener *w, Value *mask) { return build_binary_int(&w->b, OP_XORI, mask, -1); }
+
+static const Type *wide_type(const Widener *w, const Value *value) {
+  return varies(w, value) ? type_vector(w->b.context, value->type, w->count) : value->type;
+}
+
+static void bind(Widener *w, const Value *value, Value *wide) {
+  set_lanes(w, value, varies(w, value) ? (Lanes){.vector = wide} : (Lanes){.first = wide});
+}
+
+static void bind_results(Widener *w, const Op *op, const Op *wide) {
+  for (int i = 0; i < op->result_count; i++) bind(w, op_result(op, i), op_result(wide, i));
+}
+
+// The operands of `user` from `first` on, in the form that the results of `owner` take.
+static Value **wide_operands(Widener *w, const Op *user, int first, const Op *owner) {
+  Value **values = op_operand_values(w->scratch, user, first);
+  for (int i = 0; i < owner->result_count; i++)
+    values[i] = varies(w, op_result(owner, i)) ? vector_of(w, values[i]) : lanes_of(w, values[i]).first;
+  return values;
+}
+
+// Returns what the block yields.
+static Value **widen_under(Widener *w, const Block *block, Value *mask) {
+  if (!block) return NULL;
+  Value *outer = w->mask;
+  w->mask = mask;
+  widen_block(w, block);
+  w->mask = outer;
+  return wide_operands(w, block->last, 0, block_parent(block));
+}
+
+static Op *begin_branch(Widener *w, Value *condition, const Op *branch) {
+  const Type **types = ARENA_NEW(w->scratch, const Type *, branch->result_count);
+  for (int i = 0; i < branch->result_count; i++) types[i] = wide_type(w, op_result(branch, i));
+  return build_if_begin(&w->b, condition, types, branch->result_count);
+}
+
+static void widen_uniform_branch(Widener *w, const Op *branch, Value *condition) {
+  Op *wide = begin_branch(w, condition, branch);
+  Value **yielded = widen_under(w, if_then(branch), w->mask);
+  if (if_else(branch)) {
+    build_else(&w->b, wide, yielded);
+    yielded = widen_under(w, if_else(branch), w->mask);
+  }
+  build_if_end(&w->b, wide, yielded);
+  bind_results(w, branch, wide);
+}
+
+static bool is_plain_arithmetic(const Block *block) {
+  for (const Op *op = block->first; op != block->last; op = op->next)
+    if (op->region_count || op_effects(op)) return false;
+  return true;
+}
+
+static Value **widen_arm(Widener *w, const Block *arm, Value *condition) {
+  if (!arm || is_plain_arithmetic(arm)) return widen_under(w, arm, w->mask);
+  const Op *branch = block_parent(arm);
+  Value *mask = active_where(w, condition);
+  Op *guard = begin_branch(w, build_any(w, mask), branch);
+  Value **yielded = widen_under(w, arm, mask);
+  if (branch->result_count) build_else(&w->b, guard, yielded);
+  for (int i = 0; i < branch->result_count; i++) yielded[i] = build_constant(&w->b, yielded[i]->type, 0);
+  build_if_end(&w->b, guard, yielded);
+  return op_result_values(w->scratch, guard);
+}
+
+static void widen_branch(Widener *w, const Op *branch) {
+  Lanes condition = lanes_of(w, op_operand(branch, 0));
+  if (lanes_are_uniform(condition)) {
+    widen_uniform_branch(w, branch, condition.first);
+    return;
+  }
+  Value *holds = lanes_as_vector(w, condition);
+  Value **if_true = widen_arm(w, if_then(branch), holds);
+  Value **if_false = widen_arm(w, if_else(branch), build_not(w, holds));
+  for (int i = 0; i < branch->result_count; i++)
+    bind(w, op_result(branch, i), build_select(&w->b, holds, if_true[i], if_false[i]));
+}
+
+// The largest among the active lanes, or `none`.
+static Value *build_largest(Widener *w, Lanes lanes, Value *none) {
+  if (lanes_are_uniform(lanes)) return lanes.first;
+  Value *values = lanes_as_vector(w, lanes);
+  if (w->mask) values = build_select(&w->b, w->mask, values, build_splat(&w->b, none, w->count));
+  return build_across_lanes(&w->b, "maxsi", values);
+}
+
+// If the lanes start at different indices, the new loop counts from 0, and each lane adds its own start.
+static void widen_for(Widener *w, const Op *loop) {
+  Builder *b = &w->b;
+  Lanes lower = lanes_of(w, for_lower(loop)), upper = lanes_of(w, for_upper(loop));
+  bool starts_alike = lanes_are_uniform(lower);
+  Value *start = starts_alike ? lower.first : build_constant(b, for_index(loop)->type, 0);
+  if (!starts_alike) upper = lanes_combine(w, OP_SUBI, upper, lower);
+  Value *end = build_largest(w, upper, start), **inits = wide_operands(w, loop, 3, loop);
+  Op *wide = build_for_begin(b, start, end, lanes_of(w, for_step(loop)).first, inits, loop->result_count);
+  if (starts_alike && lanes_are_uniform(upper)) wide->attrs = loop->attrs;
+  Lanes counter = {.first = for_index(wide)};
+  set_lanes(w, for_index(loop), starts_alike ? counter : lanes_combine(w, OP_ADDI, lower, counter));
+  for (int i = 0; i < loop->result_count; i++) bind(w, for_carried(loop, i), for_carried(wide, i));
+  Value *runs = NULL;
+  if (!lanes_are_uniform(upper)) {
+    Value *counters = lanes_as_vector(w, counter);
+    runs = build_compare(b, CMPI_SLT, counters, lanes_as_vector(w, upper));
+  }
+  Value **next = widen_under(w, op_body(loop), runs ? active_where(w, runs) : w->mask);
+  for (int i = 0; runs && i < loop->result_count; i++) next[i] = build_select(b, runs, next[i], for_carried(wide, i));
+  build_for_end(b, wide, next);
+  bind_results(w, loop, wide);
+}
+
+// Moves the builder into a new block for `region`, whose arguments are like `values`.
+static Value **enter_block(Widener *w, Region *region, ValueList values) {
+  w->b = (Builder){w->b.context, block_append(w->b.context, region), NULL, w->b.loc};
+  VEC_EACH (value, values) block_add_argument(w->b.context, w->b.block, (*value)->type);
+  return w->b.block->arguments.items;
+}
+
+// The state of a widened `scf.while` is its results so far, the lanes still running, and then its own arguments.
+static void widen_while_test(Widener *w, const Op *loop, Op *wide, ValueList state) {
+  int count = loop->result_count;
+  const Block *test = op_body(loop);
+  Value **arguments = enter_block(w, &wide->regions[0], state);
+  for (int i = 0; i < test->arguments.count; i++) bind(w, block_argument(test, i), arguments[count + 1 + i]);
+  w->mask = arguments[count];
+  widen_block(w, test);
+  Value **passed = ARENA_NEW(w->scratch, Value *, count + 2), **results = wide_operands(w, test->last, 1, loop);
+  for (int i = 0; i < count; i++) passed[1 + i] = build_select(&w->b, w->mask, results[i], arguments[i]);
+  passed[count + 1] = active_where(w, vector_of(w, op_operand(test->last, 0)));
+  passed[0] = build_any(w, passed[count + 1]);
+  build_simple(&w->b, OP_CONDITION, passed, count + 2, NULL);
+}
+
+static void widen_while_body(Widener *w, const Op *loop, Op *wide, ValueList state) {
+  int count = loop->result_count;
+  const Block *body = loop->regions[1].first;
+  Value **arguments = enter_block(w, &wide->regions[1], (ValueList){state.items, count + 1, 0});
+  for (int i = 0; i < count; i++) bind(w, block_argument(body, i), arguments[i]);
+  w->mask = arguments[count];
+  widen_block(w, body);
+  for (int i = 0; i < state.count; i++)
+    state.items[i] = i <= count ? arguments[i] : vector_of(w, op_operand(body->last, i - count - 1));
+  build_simple(&w->b, OP_YIELD, state.items, state.count, NULL);
+}
+
+static void widen_while(Widener *w, const Op *loop) {
+  ValueList state = {0};
+  Value *outer = w->mask;
+  for (int i = 0; i < loop->result_count; i++)
+    VEC_PUSH(w->scratch, &state, build_constant(&w->b, wide_type(w, op_result(loop, i)), 0));
+  VEC_PUSH(w->scratch, &state, outer ? outer : build_splat(&w->b, build_bool(&w->b, true), w->count));
+  for (int i = 0; i < loop->operand_count; i++) VEC_PUSH(w->scratch, &state, vector_of(w, op_operand(loop, i)));
+  Op *wide = build_op(&w->b, (OpState){.kind = OP_WHILE,
+                                       .operands = state.items,
+                                       .operand_count = state.count,
+                                       .result_types = value_types(w->scratch, state.items, state.count),
+                                       .result_count = loop->result_count + 1,
+                                       .region_count = 2});
+  widen_while_test(w, loop, wide, state);
+  widen_while_body(w, loop, wide, state);
+  w->b = builder_after(w->b.context, wide);
+  w->mask = outer;
+  bind_results(w, loop, wide);
+}
+
+// The value in the one lane where `chosen` holds.
+static Value *build_chosen(Widener *w, Value *value, Value *chosen) {
+  Value *values = vector_of(w, value);
+  return build_across_lanes(&w->b, "or", build_select(&w->b, chosen, values, build_constant(&w->b, values->type, 0)));
+}
+
+// The message may quote the operands of a comparison, so that is made again for the first lane that fails.
+static Value *build_first_failure(Widener *w, Value *condition, Value *fails) {
+  Builder *b = &w->b;
+  if (!value_is(condition, OP_CMPI)) return build_bool(b, false);
+  Value *lanes = build_ramp(b, type_vector(b->context, type_integer(b->context, 32), w->count), 1);
+  Value *failing = build_select(b, fails, lanes, build_constant(b, lanes->type, w->count));
+  Value *chosen = build_compare(b, CMPI_EQ, lanes, build_splat(b, build_across_lanes(b, "minsi", failing), w->count));
+  Value *left = build_chosen(w, op_operand(condition->op, 0), chosen);
+  return build_compare(b, compare_predicate(condition->op), left,
+                       build_chosen(w, op_operand(condition->op, 1), chosen));
+}
+
+static void widen_assert(Widener *w, const Op *assertion) {
+  Value *condition = op_operand(assertion, 0), *fails = active_where(w, build_not(w, vector_of(w, condition)));
+  Op *branch = build_if_begin(&w->b, build_any(w, fails), NULL, 0);
+  build_assert(&w->b, build_first_failure(w, condition, fails), assert_message(assertion));
+  build_if_end(&w->b, branch, NULL);
+}
+
+void widen_control(Widener *w, const Op *op) {
+  switch (op->kind) {
+  case OP_IF: widen_branch(w, op); break;
+  case OP_FOR: widen_for(w, op); break;
+  case OP_WHILE: widen_while(w, op); break;
+  default: widen_assert(w, op); break;
+  }
+}
