@@ -74,7 +74,7 @@ static bool schedule(Compilation *c) {
 
 static bool run_pass(Compilation *c, SairPass pass) {
   switch (pass) {
-  case SAIR_CANONICALIZE: canonicalize(c->context, c->module); return true;
+  case SAIR_CANONICALIZE: canonicalize_module(c->context, c->module); return true;
   case SAIR_IMPORT_GML_ST: return !import_gml_st || import_gml_st(c->context, c->module);
   case SAIR_IMPORT_LINALG: return !import_structured || import_structured(c->context, c->module);
   case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;

@@ -10,7 +10,7 @@ bool import_gml_st(Context *context, Op *module);
 bool import_structured(Context *context, Op *module);
 
 // lowering/canonical: rewrites that keep a module in its own dialects.
-void canonicalize(Context *context, Op *module);
+void canonicalize_module(Context *context, Op *module);
 void lower_map_reduce(Context *context, Op *module);
 // Folding, common subexpressions, invariant code and dead code, on all but Sair's own ops.
 void clean_up(Context *context, Op *root);

@@ -90,6 +90,33 @@ static void set_segments(Context *context, Op *op, int64_t parallel) {
   }
 }
 
+// Leaves out input number `erased`, and appends `added` unless it is null.
+static void edit_inputs(Context *context, Op *map, int erased, const Input *added) {
+  ValueList operands = {0};
+  VEC(const Attr *) mappings = {0};
+  int rank = domain_rank(map), count = input_count(map);
+  for (int dim = 0; dim < rank; dim++) VEC_PUSH(context->arena, &operands, domain_range(map, dim));
+  for (int i = 0; i < count + (added != NULL); i++) {
+    if (i == erased) continue;
+    Input input = i < count ? op_input(map, i) : *added;
+    VEC_PUSH(context->arena, &operands, input.value);
+    VEC_PUSH(context->arena, &mappings, attr_mapping(context, input.mapping));
+  }
+  op_set_operands(context, map, operands.items, operands.count);
+  op_set_attr(context, map, "mapping_array", attr_array(context, mappings.items, mappings.count));
+  set_segments(context, map, rank);
+}
+
+Value *map_add_input(Context *context, Op *map, Input input) {
+  edit_inputs(context, map, -1, &input);
+  return block_add_argument(context, op_body(map), input.value->type->element);
+}
+
+void map_erase_input(Context *context, Op *map, int index) {
+  block_erase_argument(op_body(map), domain_rank(map) + index);
+  edit_inputs(context, map, index, NULL);
+}
+
 static void add_body(Context *context, Op *op) {
   Block *body = block_append(context, &op->regions[0]);
   for (int dim = 0; dim < domain_rank(op); dim++) block_add_argument(context, body, type_index(context));

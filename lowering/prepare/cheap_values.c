@@ -1,0 +1,87 @@
+// A value that is cheaper to compute again than to store is not shared:
+//   %c = x - mean;  %s = Σ %c·%c;  %y = %c / %s     →     each of %s and %y subtracts for itself
+#include "lowering/prepare/prepare.h"
+#include "lowering/prepare/work.h"
+
+enum { CHEAP_WORK = 2, MAX_RECOMPUTATIONS = 4 };
+
+static int input_position(const Use *use) { return use_index(use) - domain_rank(use->owner); }
+
+static bool is_plain_dims(const Mapping *mapping) {
+  return !mapping_contains(mapping, EXPR_STRIPE) && !mapping_contains(mapping, EXPR_UNSTRIPE);
+}
+
+// Whether the user runs over the very ranges of the producer, so that they agree on sizes and on coordinates.
+static bool shares_ranges(const Use *use) {
+  const Mapping *mapping = op_input(use->owner, input_position(use)).mapping;
+  if (!is_plain_dims(mapping)) return false;
+  for (int dim = 0; dim < mapping->count; dim++)
+    if (domain_range(use->owner, mapping->exprs[dim]->dim) != domain_range(use->value->op, dim)) return false;
+  return true;
+}
+
+static bool computes_from_input(const Op *op) {
+  return op->kind == OP_MAP || op->kind == OP_MAP_REDUCE || op->kind == OP_COPY;
+}
+
+static void bypass_copy(Context *context, Op *copy) {
+  Input source = op_input(copy, 0);
+  // A copy keeps an `fby` or a projection apart from those around it, which matters over an empty range.
+  OpKind origin = source.value->op->kind;
+  if (origin == OP_FBY || origin == OP_PROJ_LAST || origin == OP_PROJ_ANY || !is_plain_dims(source.mapping)) return;
+  FOR_EACH_USE (use, op_result(copy, 0)) {
+    if (!computes_from_input(use->owner) || !shares_ranges(use)) continue;
+    int position = input_position(use);
+    const Mapping *mapping = mapping_compose(context, op_input(use->owner, position).mapping, source.mapping);
+    op_set_input(context, use->owner, position, (Input){source.value, mapping});
+  }
+}
+
+static bool is_cheap_map(const Op *op) {
+  if (op->kind != OP_MAP || op->result_count != 1 || op_effects(op) || op_work(op) > CHEAP_WORK) return false;
+  int whole_inputs = 0;
+  for (int i = 0; i < input_count(op); i++) whole_inputs += op_input(op, i).mapping->count == domain_rank(op);
+  return whole_inputs <= 1;
+}
+
+// Whether each user would take a copy of the map into its own loops, so that the value is never stored.
+static bool all_users_fuse(const Value *value) {
+  int count = 0;
+  FOR_EACH_USE (use, value) {
+    if (!computes_from_input(use->owner) || ++count > MAX_RECOMPUTATIONS) return false;
+    if (domain_rank(use->owner) != domain_rank(value->op) || !shares_ranges(use)) return false;
+  }
+  return true;
+}
+
+static void recompute_for_each_user(Context *context, Arena *arena, Op *map) {
+  Value *value = op_result(map, 0);
+  Map by_user = {.arena = arena};
+  map_put(&by_user, value->first_use->owner, value);
+  FOR_EACH_USE (use, value) {
+    if (!map_get(&by_user, use->owner)) {
+      Builder b = builder_before(context, map);
+      map_put(&by_user, use->owner, op_result(build_clone(&b, map, &(Map){.arena = arena}), 0));
+    }
+    if (map_get(&by_user, use->owner) != value) use_set(use, map_get(&by_user, use->owner));
+  }
+}
+
+// Whether `op` can never fault for reading past the range of a producer.
+static bool inputs_fit(const Op *op) {
+  for (int i = domain_rank(op); i < op->operand_count; i++)
+    if (!shares_ranges(&op->operands[i])) return false;
+  return true;
+}
+
+void bypass_cheap_values(Context *context, Op *program) {
+  Arena *scratch = arena_child(context->arena);
+  FOR_EACH_OP (op, op_body(program))
+    if (op->kind == OP_COPY) bypass_copy(context, op);
+  FOR_EACH_OP_REVERSED (op, op_body(program))
+    if (computes_from_input(op) && !op_is_used(op) && !op_effects(op) && inputs_fit(op)) op_erase(op);
+  FOR_EACH_OP (op, op_body(program))
+    if (is_cheap_map(op) && op_is_used(op) && all_users_fuse(op_result(op, 0)))
+      recompute_for_each_user(context, scratch, op);
+  arena_destroy(scratch);
+}

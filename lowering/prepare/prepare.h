@@ -1,0 +1,13 @@
+// Rewrites of Sair that no decision can say. They give the scheduler one form of each computation.
+#pragma once
+
+#include "sair/dialects/program.h"
+
+// Computes a cheap temporary inside the stencil that loads it. Needs `mark_overlapping_arguments`.
+void inline_temporaries(Context *context, Op *module);
+// Makes equal ranges and scalars one op, so that loops over them can fuse.
+void merge_equal_sources(Context *context, Op *program);
+// Reads through copies, and computes again what is cheaper than a load. For a program whose bodies write no memory.
+void bypass_cheap_values(Context *context, Op *program);
+// Gives each fold an init of its own, and each `to_memref` an op that stores for it.
+void add_boundary_copies(Context *context, Op *program);

@@ -1,0 +1,211 @@
+// Computes a stencil's input where it is loaded, instead of storing it between two programs:
+//   T[y, x] = f(y, x);  Out[y, x] = T[y, x] + T[y + 1, x]     →     Out[y, x] = f(y, x) + f(y + 1, x)
+// Neighbouring points then share their work through a register tile, and the temporary is gone.
+#include "lowering/prepare/prepare.h"
+#include "lowering/prepare/work.h"
+#include "sair/analysis/aliasing.h"
+#include "sair/analysis/linear.h"
+
+enum { MAX_INLINED_WORK = 24, MAX_INLINED_OPS = 400, MAX_SHIFT = 1 << 20 };
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  Op *alloc;
+  Op *producer, *consumer; // The two maps.
+  Value *argument;         // The temporary, in the consumer's body.
+} Temporary;
+
+static Op *only_user(const Value *value) {
+  return value->first_use && !value->first_use->next ? value->first_use->owner : NULL;
+}
+
+static Value *outer_scalar(const Value *value) {
+  return value_is(value, OP_FROM_SCALAR) ? op_operand(value->op, 0) : NULL;
+}
+
+// One bound of a range with a step of 1, as a form over values outside the program.
+static bool range_bound(const Value *range, bool is_upper, Linear *bound) {
+  *bound = (Linear){0};
+  if (value_is(range, OP_STATIC_RANGE)) {
+    bound->constant = is_upper ? range->type->bound : 0;
+    return range->type->step == 1;
+  }
+  if (!value_is(range, OP_DYN_RANGE) || dyn_range_step(range->op) != 1) return false;
+  int count = input_count(range->op);
+  if (!is_upper && count == 1) return true;
+  Value *scalar = outer_scalar(op_input(range->op, is_upper ? count - 1 : 0).value);
+  if (scalar) *bound = linear_of(scalar);
+  return scalar;
+}
+
+static bool covers_dimension(const Temporary *temporary, const Value *range, int dim) {
+  Builder b = builder_after(temporary->context, temporary->alloc);
+  Linear lower, upper, size = linear_of(build_dim(&b, op_result(temporary->alloc, 0), dim));
+  int64_t excess = 1;
+  if (!range_bound(range, false, &lower) || !range_bound(range, true, &upper)) return false;
+  return !lower.count && !lower.constant && linear_distance(&size, &upper, &excess) && excess == 0;
+}
+
+// The map whose one result fills the whole temporary, if its program does nothing else.
+static Op *find_producer(const Temporary *temporary, const Op *to_memref) {
+  Input stored = op_input(to_memref, 1);
+  Op *map = stored.value->op, *program = op_parent(map);
+  if (map->kind != OP_MAP || map->result_count != 1 || (op_effects(map) & (WRITES | ALLOCATES))) return NULL;
+  if (program->result_count || domain_parallel_rank(to_memref) || domain_rank(map) != domain_rank(to_memref) ||
+      !mapping_is_identity(stored.mapping))
+    return NULL;
+  FOR_EACH_OP (op, op_body(program))
+    if (op != map && op != to_memref && (op_has(op, COMPUTES | READS | WRITES) || op->kind == OP_FBY)) return NULL;
+  for (int i = 0; i < input_count(map); i++)
+    if (!outer_scalar(op_input(map, i).value)) return NULL;
+  for (int dim = 0; dim < domain_rank(map); dim++)
+    if (domain_range(map, dim) != domain_range(to_memref, dim) ||
+        !covers_dimension(temporary, domain_range(map, dim), dim))
+      return NULL;
+  return op_attr(map, "instances") ? NULL : map;
+}
+
+// False unless the temporary has one writer and one reader, each of which takes it once.
+static bool find_users(Temporary *temporary) {
+  FOR_EACH_USE (use, op_result(temporary->alloc, 0)) {
+    if (use->owner->kind == OP_DEALLOC) continue;
+    Op *user = use->owner->kind == OP_FROM_SCALAR ? only_user(op_result(use->owner, 0)) : NULL;
+    if (!user || op_parent(user)->block != temporary->alloc->block) return false;
+    if (user->kind == OP_TO_MEMREF && !temporary->producer) {
+      temporary->producer = find_producer(temporary, user);
+      if (!temporary->producer) return false;
+    } else if (user->kind == OP_MAP && !temporary->consumer && !op_attr(user, "instances")) {
+      temporary->consumer = user;
+      temporary->argument = block_argument(op_body(user), use_index(op_result(use->owner, 0)->first_use));
+    } else {
+      return false;
+    }
+  }
+  return temporary->producer && temporary->consumer;
+}
+
+// The dimension of the consumer whose coordinate, plus `*shift`, is `index`; or -1.
+static int shifted_dim(const Op *consumer, Value *index, int64_t *shift) {
+  Linear linear = linear_of(index);
+  *shift = linear.constant;
+  if (linear.count != 1 || linear.terms[0].coefficient != 1 || *shift < -MAX_SHIFT || *shift > MAX_SHIFT) return -1;
+  const Value *term = linear.terms[0].value;
+  return term->block == op_body(consumer) && term->index < domain_rank(consumer) ? term->index : -1;
+}
+
+static bool is_cheap_stencil(const Temporary *temporary) {
+  const Op *consumer = temporary->consumer;
+  int64_t taps = 0, shift;
+  Linear bound;
+  for (int dim = 0; dim < domain_rank(consumer); dim++)
+    if (!range_bound(domain_range(consumer, dim), false, &bound) ||
+        !range_bound(domain_range(consumer, dim), true, &bound))
+      return false;
+  FOR_EACH_USE (use, temporary->argument) {
+    const Op *load = use->owner;
+    if (load->kind != OP_LOAD || load->block != op_body(consumer)) return false;
+    for (int dim = 0; dim < temporary->argument->type->rank; dim++)
+      if (shifted_dim(consumer, access_index(load, dim), &shift) < 0) return false;
+    taps++;
+  }
+  return domain_rank(consumer) == domain_rank(temporary->producer) &&
+         taps * op_work(temporary->producer) <= MAX_INLINED_WORK &&
+         taps * op_number(temporary->producer).ops <= MAX_INLINED_OPS;
+}
+
+static bool may_feed_producer(const Temporary *temporary, Value *written) {
+  for (int i = 0; i < input_count(temporary->producer); i++) {
+    Value *read = outer_scalar(op_input(temporary->producer, i).value);
+    if (read->type->kind == TYPE_MEMREF && (!written || memrefs_may_overlap(read, written))) return true;
+  }
+  return false;
+}
+
+// Whether the consumer's program follows the producer's, and nothing changes what the producer read until it ends.
+static bool sources_stay_unchanged(const Temporary *temporary) {
+  const Op *program = op_parent(temporary->consumer), *between = op_parent(temporary->producer)->next;
+  while (between && between != program && !(op_effects(between) & WRITES)) between = between->next;
+  if (between != program) return false;
+  FOR_EACH_OP (op, op_body(program)) {
+    Value *written = op->kind == OP_TO_MEMREF ? outer_scalar(op_input(op, 0).value) : NULL;
+    if ((op_effects(op) & WRITES) && may_feed_producer(temporary, written)) return false;
+  }
+  return true;
+}
+
+static Value *build_bound(Builder *b, const Value *range, bool is_upper) {
+  Linear bound;
+  range_bound(range, is_upper, &bound);
+  return build_linear(b, &bound);
+}
+
+// The load would have faulted outside the temporary, so that still does.
+static void check_load(const Temporary *temporary, const Op *load) {
+  const Op *consumer = temporary->consumer;
+  Builder b = builder_before(temporary->context, op_parent(consumer));
+  b.loc = load->loc;
+  Value *runs = build_bool(&b, true);
+  for (int dim = 0; dim < domain_rank(consumer); dim++) {
+    Value *lower = build_bound(&b, domain_range(consumer, dim), false);
+    runs = build_binary(&b, OP_ANDI, runs,
+                        build_compare(&b, CMPI_SLT, lower, build_bound(&b, domain_range(consumer, dim), true)));
+  }
+  Op *branch = build_if_begin(&b, runs, NULL, 0);
+  for (int dim = 0; dim < temporary->argument->type->rank; dim++) {
+    int64_t shift;
+    const Value *range = domain_range(consumer, shifted_dim(consumer, access_index(load, dim), &shift));
+    Value *size = build_dim(&b, op_result(temporary->alloc, 0), dim);
+    const char *message = arena_printf(
+        temporary->arena, "this load reaches index {0} in dimension %d of a temporary, whose size is {1}", dim);
+    for (int end = 0; end < 2; end++)
+      build_assert(
+          &b,
+          build_compare(&b, CMPI_ULT, build_binary_int(&b, OP_ADDI, build_bound(&b, range, end), shift - end), size),
+          message);
+  }
+  build_if_end(&b, branch, NULL);
+}
+
+static void inline_producer(const Temporary *temporary) {
+  const Op *producer = temporary->producer;
+  Op *consumer = temporary->consumer;
+  Map copies = {.arena = temporary->arena};
+  for (int i = 0; i < input_count(producer); i++) {
+    Builder b = builder_before(temporary->context, consumer);
+    Value *scalar = build_from_scalar(&b, outer_scalar(op_input(producer, i).value));
+    map_put(
+        &copies, body_input(producer, i),
+        map_add_input(temporary->context, consumer, input_identity(temporary->context, scalar, domain_rank(consumer))));
+  }
+  FOR_EACH_USE (use, temporary->argument) {
+    Op *load = use->owner;
+    check_load(temporary, load);
+    for (int dim = 0; dim < domain_rank(producer); dim++)
+      map_put(&copies, body_coordinate(producer, dim), access_index(load, dim));
+    Builder b = builder_before(temporary->context, load);
+    FOR_EACH_OP (op, op_body(producer))
+      if (!op_has(op, TERMINATOR)) build_clone(&b, op, &copies);
+    op_replace(load, (Value *[]){value_copy(&copies, body_result(producer, 0))});
+  }
+}
+
+static void erase_temporary(const Temporary *temporary) {
+  map_erase_input(temporary->context, temporary->consumer,
+                  temporary->argument->index - domain_rank(temporary->consumer));
+  op_erase(op_parent(temporary->producer));
+  FOR_EACH_USE (use, op_result(temporary->alloc, 0)) op_erase(use->owner);
+  op_erase(temporary->alloc);
+}
+
+void inline_temporaries(Context *context, Op *module) {
+  Arena *scratch = arena_child(context->arena);
+  OpList allocs = op_collect(scratch, module, OP_ALLOC);
+  VEC_EACH (alloc, allocs) {
+    Temporary temporary = {.context = context, .arena = scratch, .alloc = *alloc};
+    if (!find_users(&temporary) || !is_cheap_stencil(&temporary) || !sources_stay_unchanged(&temporary)) continue;
+    inline_producer(&temporary);
+    erase_temporary(&temporary);
+  }
+  arena_destroy(scratch);
+}

@@ -1,0 +1,31 @@
+// Gathers the facts about a kernel that the choice of its tiles rests on.
+#include "lowering/prepare/work.h"
+#include "lowering/schedule/extents.h"
+#include "lowering/schedule/streams.h"
+#include "sair/analysis/reduction.h"
+#include "sair/support/integers.h"
+
+static void classify_reduction(const Scheduler *scheduler, Kernel *kernel, const Op *op) {
+  const Reduction *reductions = reductions_find(scheduler->arena, op, NULL);
+  kernel->accumulators = op->result_count;
+  kernel->may_split = kernel->may_reorder = true;
+  for (const Reduction *reduction = reductions; reduction < reductions + op->result_count; reduction++) {
+    bool is_free =
+        reduction->kind != REDUCTION_NONE && !(scheduler->machine->strict_fp && reduction_is_inexact(reduction));
+    kernel->may_split &= is_free;
+    kernel->may_reorder &= is_free && reduction->kind == REDUCTION_PLAIN;
+  }
+}
+
+void kernel_analyze(Scheduler *scheduler, Kernel *kernel) {
+  kernel_find_extents(scheduler, kernel);
+  kernel_find_streams(scheduler, kernel);
+  VEC_EACH (member, kernel->members) {
+    const Op *op = (*member)->op;
+    if ((*member)->phase != PHASE_MAIN) continue;
+    kernel->work += op_work(op);
+    kernel->widest_bytes = (int)max_int(kernel->widest_bytes, op_widest_bytes(op));
+    if (op->kind == OP_FBY) kernel->accumulators++;
+    if (op->kind == OP_MAP_REDUCE && kernel->carried) classify_reduction(scheduler, kernel, op);
+  }
+}

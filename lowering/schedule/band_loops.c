@@ -1,0 +1,157 @@
+// Puts the loops of a band in order. A matmul has them all:
+//   for each block of columns                 the axes that the packed operand depends on
+//     for each block of the reduction         only if a panel would not fit the cache
+//       pack
+//       for each tile of rows                 the other shared axes
+//         the kernels' own loops
+#include "lowering/schedule/blocks.h"
+#include "lowering/schedule/kernel_loops.h"
+#include "lowering/schedule/packing.h"
+#include "lowering/schedule/register_tile.h"
+#include "lowering/schedule/streams.h"
+#include "sair/support/integers.h"
+
+enum {
+  THREADED_WORK = 1 << 14,         // Below this many instructions, a call is over before a thread wakes.
+  ROWS_FOR_OWN_PANELS = 192,       // A task of this many rows hardly notices packing for itself.
+  PARTIAL_RESULT_POINTS = 1 << 14, // In one thread's chunk of a reduction.
+};
+
+typedef struct {
+  Scheduler *scheduler;
+  const Band *band;
+  const Kernel *first;
+  Blocks blocks;
+  Nest nest;          // The shared loops so far, over the axes of the first kernel.
+  bool needs_threads; // No loop around has them yet.
+} BandLoops;
+
+static bool deserves_threads(const Machine *machine, const Band *band) {
+  double work = 0;
+  VEC_EACH (stage, band->stages) {
+    const Kernel *kernel = stage->kernel;
+    work += kernel_points(kernel, kernel->parallel | kernel->carried) * kernel->tile.cycles;
+  }
+  return machine->threads != 1 && work >= THREADED_WORK;
+}
+
+// The vector axis goes last, since it is the contiguous one.
+static void add_shared_loops(BandLoops *loops, AxisSet axes) {
+  int across = loops->first->tile.vector_axis, order[MAX_RANK];
+  int count = kernel_order_axes(loops->first, axes & ~axis_set(across), order);
+  if (axes_have(axes, across)) order[count++] = across;
+  for (int i = 0; i < count; i++)
+    nest_narrow(loops->scheduler, &loops->nest, order[i], loops->blocks.steps[order[i]], "%s",
+                loops->blocks.reasons[order[i]]);
+}
+
+static double trips_from(const Nest *nest, int first) {
+  double trips = 1;
+  for (int i = first; i < nest->count; i++) trips *= nest_trips(nest, i);
+  return trips;
+}
+
+static void share_out(BandLoops *loops, int first) {
+  if (!loops->needs_threads || trips_from(&loops->nest, first) < 2) return;
+  nest_share_out(loops->scheduler, &loops->nest, first);
+  loops->needs_threads = false;
+}
+
+// Threads either take different panels and pack their own, or share each panel and take different rows.
+static void share_out_panels(BandLoops *loops, AxisSet row_axes) {
+  const Kernel *kernel = loops->first;
+  double panels = trips_from(&loops->nest, 0), row_tiles = 1;
+  FOR_EACH_AXIS(axis, row_axes) row_tiles *= (double)ceil_div(kernel->axes[axis].extent, loops->blocks.steps[axis]);
+  bool is_batched = kernel_points(kernel, loops->blocks.outside_packing & ~axis_set(kernel->tile.vector_axis)) > 1;
+  if (!is_batched && row_tiles > 2 * panels) return;
+  int order[MAX_RANK];
+  kernel_order_axes(kernel, row_axes, order);
+  int64_t step = loops->blocks.steps[order[0]];
+  int64_t rows = ceil_div(ROWS_FOR_OWN_PANELS, (int64_t)kernel_points(kernel, row_axes & ~axis_set(order[0])));
+  bool panels_suffice = panels >= MANY_TASKS && kernel->axes[loops->nest.levels[0].axis].is_known;
+  if (is_batched && !panels_suffice)
+    nest_narrow(loops->scheduler, &loops->nest, order[0], round_up(rows, step),
+                "gives threads more tasks, each with rows enough to repay its own panels");
+  share_out(loops, 0);
+}
+
+static Nest stage_nest(const BandLoops *loops, const Stage *stage) {
+  Nest nest = loops->nest;
+  nest.kernel = stage->kernel;
+  for (int i = 0; i < nest.count; i++) nest.levels[i].axis = stage->axes[nest.levels[i].axis];
+  return nest;
+}
+
+// Packs the operands that some shared loop reuses, or else the others.
+static void pack_operands(BandLoops *loops, const Stage *stage, bool are_reused) {
+  const Kernel *kernel = stage->kernel;
+  Nest nest = stage_nest(loops, stage);
+  VEC_EACH (stream, kernel->streams) {
+    bool is_reused = stage_axes(stage, loops->band->shared) & ~stream->axes;
+    if (is_reused == are_reused && stream_wants_packing(loops->scheduler->machine, kernel, stream, &kernel->tile))
+      stream_pack(loops->scheduler, &nest, stream, loops->needs_threads);
+  }
+}
+
+// The prologue or the epilogue of a reduction that runs in blocks, in tiles of its own.
+static void decide_apart(const BandLoops *loops, Nest nest, bool needs_threads, Phase phase) {
+  nest_add_tiles(loops->scheduler, &nest, needs_threads);
+  phase_decide(loops->scheduler, &nest, phase);
+}
+
+// With no parallel loop to share, each thread reduces chunks of the outermost carried axis.
+static void split_reduction(BandLoops *loops, Nest *nest) {
+  const Kernel *kernel = nest->kernel;
+  int order[MAX_RANK],
+      across = axes_have(kernel->carried, kernel->tile.vector_axis) ? kernel->tile.vector_axis : NO_AXIS;
+  int axis = kernel_order_axes(kernel, kernel->carried & ~axis_set(across), order) ? order[0] : across;
+  int64_t points = ceil_div(PARTIAL_RESULT_POINTS, (int64_t)kernel_points(kernel, kernel->carried & ~axis_set(axis)));
+  int64_t step = axes_have(kernel->anchors, axis) ? 1 : round_up(points, tile_size(&kernel->tile, axis));
+  Level *chunks = nest_narrow(loops->scheduler, nest, axis, step,
+                              "no parallel loop has iterations enough, so each thread keeps a partial result");
+  if (chunks) chunks->loop.parallel = true;
+}
+
+static void decide_stage(BandLoops *loops, const Stage *stage, bool is_whole) {
+  Scheduler *scheduler = loops->scheduler;
+  pack_operands(loops, stage, false);
+  Nest tiles = stage_nest(loops, stage);
+  int first = tiles.count;
+  nest_add_tiles(scheduler, &tiles, false);
+  bool has_tasks = trips_from(&tiles, first) >= 2;
+  if (loops->needs_threads && has_tasks) nest_share_out(scheduler, &tiles, first);
+  Nest main = tiles;
+  if (loops->needs_threads && !has_tasks && is_whole && stage->kernel->may_split) split_reduction(loops, &main);
+  if (is_whole) phase_decide(scheduler, &tiles, PHASE_PROLOGUE);
+  phase_decide(scheduler, &main, PHASE_MAIN);
+  if (is_whole) phase_decide(scheduler, &tiles, PHASE_EPILOGUE);
+}
+
+void band_decide(Scheduler *scheduler, const Band *band) {
+  const Kernel *first = band->stages.items[0].kernel;
+  BandLoops loops = {scheduler,
+                     band,
+                     first,
+                     band_choose_blocks(scheduler, band),
+                     {.kernel = first},
+                     deserves_threads(scheduler->machine, band)};
+  AxisSet row_axes = band->shared & ~loops.blocks.outside_packing;
+  add_shared_loops(&loops, loops.blocks.outside_packing);
+  if (!row_axes)
+    share_out(&loops, 0);
+  else if (loops.needs_threads)
+    share_out_panels(&loops, row_axes);
+
+  Nest outer = loops.nest;
+  bool outer_needs_threads = loops.needs_threads;
+  if (band->stages.count == 1) add_shared_loops(&loops, first->carried);
+  bool is_whole = loops.nest.count == outer.count;
+  if (!is_whole) decide_apart(&loops, outer, outer_needs_threads, PHASE_PROLOGUE);
+
+  VEC_EACH (stage, band->stages) pack_operands(&loops, stage, true);
+  int first_row_level = loops.nest.count;
+  add_shared_loops(&loops, row_axes);
+  share_out(&loops, first_row_level);
+  VEC_EACH (stage, band->stages) decide_stage(&loops, stage, is_whole);
+  if (!is_whole) decide_apart(&loops, outer, outer_needs_threads, PHASE_EPILOGUE);
+}

@@ -1,0 +1,213 @@
+#include "lowering/schedule/blocks.h"
+
+#include "lowering/schedule/nest.h"
+#include "lowering/schedule/register_tile.h"
+#include "lowering/schedule/streams.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+
+enum {
+  STREAMED_ROWS = 8,       // Rows that the hardware prefetches at once.
+  FAR_STRIDE_BYTES = 1024, // Rows this far apart are separate streams to it.
+  TASK_BYTES = 32 << 10,   // Of each array: enough to repay handing it to a thread.
+  LEAST_RUN_BYTES = 1024,  // Shorter runs of a row waste the prefetcher.
+  SQUARE_BYTES = 256,      // The side of a transposed block.
+  MOST_BLOCKED_ROWS = 96,
+};
+
+typedef struct {
+  const Scheduler *scheduler;
+  const Machine *machine;
+  const Band *band;
+  const Kernel *first;
+  Blocks blocks;
+} Blocking;
+
+// `sair tune` tries caches that seem smaller and larger.
+static double cache_share(const Blocking *blocking, int64_t bytes, double share) {
+  static const double scales[CACHE_VARIANTS] = {1, 0.5, 2};
+  return (double)bytes * share * scales[blocking->scheduler->options->candidate % CACHE_VARIANTS];
+}
+
+// Widens the step of `axis` to about `points`. Where the extent is known, the blocks come out equal.
+static void widen(Blocking *blocking, int axis, double points, const char *reason) {
+  int64_t *step = &blocking->blocks.steps[axis], unit = *step;
+  const Axis *along = &blocking->first->axes[axis];
+  int64_t tiles = max_int((int64_t)(fmin(points, INT32_MAX) / (double)unit), 1),
+          all_tiles = ceil_div(along->extent, unit);
+  if (along->is_known && all_tiles > tiles) tiles = ceil_div(all_tiles, ceil_div(all_tiles, tiles));
+  *step = tiles * unit;
+  blocking->blocks.reasons[axis] = reason;
+  blocking->blocks.blocked |= axis_set(axis);
+}
+
+// The bytes of packed operands for each point of the axes that `axes` leaves out.
+static double packed_bytes(const Machine *machine, const Kernel *kernel, AxisSet axes) {
+  double bytes = 0;
+  VEC_EACH (stream, kernel->streams)
+    if (stream_wants_packing(machine, kernel, stream, &kernel->tile)) bytes += stream_bytes(kernel, stream, axes);
+  return bytes;
+}
+
+// Splits the carried axes so that one block has about `points`, and returns how many it has.
+static double block_carried_axes(Blocking *blocking, double points, const char *reason) {
+  const Kernel *kernel = blocking->first;
+  int order[MAX_RANK], at = kernel_order_axes(kernel, kernel->carried, order) - 1;
+  double inside = 1;
+  for (; at >= 0 && inside * (double)kernel->axes[order[at]].extent <= points; at--)
+    inside *= (double)kernel->axes[order[at]].extent;
+  for (int i = 0; i <= at; i++) {
+    blocking->blocks.steps[order[i]] = 1;
+    blocking->blocks.reasons[order[i]] = reason;
+  }
+  if (at < 0) return inside;
+  widen(blocking, order[at], points / inside, reason);
+  return inside * (double)blocking->blocks.steps[order[at]];
+}
+
+// The panels of one block stay in L2 while all rows pass over them. A reduction whose panel fits there stays whole.
+static void block_for_packing(Blocking *blocking) {
+  const Kernel *kernel = blocking->first;
+  double room = cache_share(blocking, blocking->machine->l2_bytes, 0.5);
+  double element_bytes = packed_bytes(blocking->machine, kernel, 0), depth = kernel_points(kernel, kernel->carried);
+  double fitting_depth = room / (element_bytes * (double)kernel->tile.width);
+  if (depth > fitting_depth)
+    depth = block_carried_axes(blocking, fitting_depth / 2, "a block of the packed panels fits L2");
+  // A guessed depth may be too small, and narrow blocks cost little.
+  double most = (double)blocking->machine->l2_bytes / 1024 / element_bytes;
+  widen(blocking, kernel->tile.vector_axis, fmin(room / (element_bytes * depth), most),
+        "the packed panels of one block stay in L2");
+}
+
+// Whether a register tile that ran down all the carried points would skip through a large array, a few lanes a row.
+static bool skips_through_memory(const Machine *machine, const Kernel *kernel) {
+  VEC_EACH (stream, kernel->streams) {
+    if (!axes_have(stream->axes, kernel->tile.vector_axis) || stream->strides[kernel->tile.vector_axis] != 1) continue;
+    if (kernel_points(kernel, stream->axes & kernel->carried) <= 2 * STREAMED_ROWS) continue;
+    if (stream_bytes(kernel, stream, kernel->carried | axis_set(kernel->tile.vector_axis)) <=
+        (double)machine->l2_bytes / 2)
+      continue;
+    FOR_EACH_AXIS(axis, stream->axes & kernel->carried)
+    if (stream->strides[axis] * stream->element_bytes >= FAR_STRIDE_BYTES) return true;
+  }
+  return false;
+}
+
+static bool lacks_tasks_beside(const Blocking *blocking, int axis) {
+  return blocking->machine->threads != 1 &&
+         kernel_points(blocking->first, blocking->band->shared & ~axis_set(axis)) < MANY_TASKS;
+}
+
+// A few rows at a time pass over a block of accumulators in L1.
+static void block_for_streaming(Blocking *blocking) {
+  const Kernel *kernel = blocking->first;
+  int across = kernel->tile.vector_axis;
+  double point_bytes = (double)(kernel->widest_bytes * max_int(kernel->accumulators, 1) * kernel->tile.rows);
+  double points = cache_share(blocking, blocking->machine->l1_bytes, 0.5) / point_bytes;
+  if (lacks_tasks_beside(blocking, across)) {
+    double task_points =
+        (double)kernel->axes[across].extent / (blocking->machine->threads ? blocking->machine->threads : STREAMED_ROWS);
+    points = fmin(points,
+                  fmax(task_points + (double)kernel->tile.width - 1, (double)LEAST_RUN_BYTES / kernel->widest_bytes));
+  }
+  widen(blocking, across, points, "the accumulators of one block stay in L1");
+  block_carried_axes(blocking, kernel->is_scan ? 1 : STREAMED_ROWS, "a few long rows at a time suit the prefetcher");
+}
+
+static bool transposes(const Kernel *kernel) {
+  VEC_EACH (stream, kernel->streams)
+    if (stream_is_transposed(stream, &kernel->tile)) return true;
+  return false;
+}
+
+static void block_kernel(Blocking *blocking) {
+  const Kernel *kernel = blocking->first;
+  int across = kernel->tile.vector_axis;
+  if (!axes_have(kernel->parallel, across)) return;
+  if (packed_bytes(blocking->machine, kernel, 0) > 0) {
+    block_for_packing(blocking);
+  } else if (transposes(kernel)) {
+    double side = cache_share(blocking, SQUARE_BYTES, 1) / kernel->widest_bytes;
+    widen(blocking, across, side, "both sides of a transposed block use whole cache lines");
+    widen(blocking, kernel->tile.unrolled_axis, side, "both sides of a transposed block use whole cache lines");
+  } else if (kernel->carried) {
+    if (!kernel->anchors && skips_through_memory(blocking->machine, kernel)) block_for_streaming(blocking);
+  } else if (lacks_tasks_beside(blocking, across)) {
+    widen(blocking, across, (double)TASK_BYTES / kernel->widest_bytes, "a block is one thread's task");
+  } else {
+    blocking->blocks.steps[across] = WHOLE;
+  }
+}
+
+// The bytes that the kernels write for each point of the shared axes.
+static double written_bytes(const Band *band) {
+  double bytes = 1;
+  VEC_EACH (stage, band->stages)
+    VEC_EACH (stream, stage->kernel->streams)
+      if (stream->is_write) bytes += stream_bytes(stage->kernel, stream, ~stage_axes(stage, band->shared));
+  return bytes;
+}
+
+// One block of what passes between the kernels stays in L1, if a register tile's worth of it can.
+static void block_band(Blocking *blocking) {
+  const Band *band = blocking->band;
+  int vector_axis = NO_AXIS, row_axis = NO_AXIS;
+  double points = cache_share(blocking, blocking->machine->l1_bytes, 0.5) / written_bytes(band), least_run = 0;
+  FOR_EACH_AXIS(axis, band->shared) {
+    points /= (double)blocking->blocks.steps[axis];
+    VEC_EACH (stage, band->stages) {
+      const Kernel *kernel = stage->kernel;
+      if (stage->axes[axis] == kernel->tile.unrolled_axis && packed_bytes(blocking->machine, kernel, 0) > 0)
+        row_axis = axis;
+      if (stage->axes[axis] != kernel->tile.vector_axis) continue;
+      vector_axis = axis;
+      if (!kernel->carried) least_run = (double)LEAST_RUN_BYTES / kernel->widest_bytes;
+    }
+  }
+  const char *reason = "what passes between the kernels of one block stays in the cache";
+  if (vector_axis != NO_AXIS)
+    widen(blocking, vector_axis, fmax(points * (double)blocking->blocks.steps[vector_axis], least_run), reason);
+  else if (row_axis != NO_AXIS)
+    widen(blocking, row_axis, fmin(points * (double)blocking->blocks.steps[row_axis], MOST_BLOCKED_ROWS), reason);
+}
+
+static int64_t least_common_multiple(int64_t a, int64_t b) {
+  int64_t multiple = a;
+  while (multiple % b) multiple += a;
+  return multiple;
+}
+
+// Each shared axis starts at the least step that holds whole register tiles of every kernel.
+static void start_from_tiles(Blocking *blocking) {
+  Blocks *blocks = &blocking->blocks;
+  const Band *band = blocking->band;
+  for (int axis = 0; axis < MAX_RANK; axis++) blocks->steps[axis] = axes_have(band->shared, axis) ? 1 : WHOLE;
+  blocks->outside_packing = band->shared;
+  FOR_EACH_AXIS(axis, band->shared) {
+    VEC_EACH (stage, band->stages) {
+      const Kernel *kernel = stage->kernel;
+      blocks->steps[axis] = least_common_multiple(blocks->steps[axis], tile_size(&kernel->tile, stage->axes[axis]));
+      VEC_EACH (stream, kernel->streams)
+        if (stream_wants_packing(blocking->machine, kernel, stream, &kernel->tile) &&
+            !axes_have(stream->axes, stage->axes[axis]))
+          blocks->outside_packing &= ~axis_set(axis);
+    }
+    if (band->stages.count > 1)
+      blocks->reasons[axis] = "the kernels inside share it, so what passes between them stays in the cache";
+    else
+      blocks->reasons[axis] = blocks->steps[axis] > 1 ? "steps from one register tile to the next"
+                                                      : "is outside the loops with smaller strides";
+  }
+}
+
+Blocks band_choose_blocks(const Scheduler *scheduler, const Band *band) {
+  Blocking blocking = {
+      .scheduler = scheduler, .machine = scheduler->machine, .band = band, .first = band->stages.items[0].kernel};
+  start_from_tiles(&blocking);
+  if (band->stages.count == 1)
+    block_kernel(&blocking);
+  else
+    block_band(&blocking);
+  return blocking.blocks;
+}

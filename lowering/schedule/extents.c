@@ -1,0 +1,64 @@
+#include "lowering/schedule/extents.h"
+
+#include "sair/analysis/linear.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+
+// Unknown extents share equally in a problem large enough to be worth tuning. One that streams through its arrays is
+// large once it leaves the caches; one that reuses them takes more points to get there.
+enum { STREAMING_POINTS_LOG2 = 22, REUSING_POINTS_LOG2 = 30, LEAST_GUESS_LOG2 = 6, MAX_EXTENT_LOG2 = 40 };
+
+static bool typical_term(const Map *typical, Value *term, int64_t *size) {
+  Scalar dim = 0;
+  if (value_is(term, OP_DIM)) {
+    if (!value_constant(op_operand(term->op, 1), &dim)) return false;
+    term = op_operand(term->op, 0);
+    while (value_is(term, OP_MEMREF_CAST)) term = op_operand(term->op, 0);
+    if (dim < 0 || dim >= term->type->rank) return false;
+  }
+  const int64_t *sizes = typical ? map_get(typical, term) : NULL;
+  if (sizes) *size = sizes[dim];
+  return sizes;
+}
+
+// A bound such as `min(4, n - i)` is typically its limit.
+static bool typical_bound(const Map *typical, const Value *bound, double *value) {
+  if (!value_is(bound, OP_FROM_SCALAR)) return false;
+  Linear linear = linear_of(op_operand(bound->op, 0));
+  *value = (double)linear.constant;
+  for (int i = 0; i < linear.count; i++) {
+    int64_t size = value_max(linear.terms[i].value);
+    if (!typical_term(typical, linear.terms[i].value, &size) && size > INT32_MAX) return false;
+    *value += (double)linear.terms[i].coefficient * (double)size;
+  }
+  return true;
+}
+
+static bool typical_count(const Map *typical, const Value *range, double *count) {
+  if (range->type->kind == TYPE_STATIC_RANGE) {
+    *count = (double)ceil_div(range->type->bound, range->type->step);
+    return true;
+  }
+  int last = input_count(range->op) - 1;
+  double lower = 0, upper = 0;
+  if (last > 0 && !typical_bound(typical, op_input(range->op, 0).value, &lower)) return false;
+  if (!typical_bound(typical, op_input(range->op, last).value, &upper)) return false;
+  *count = ceil((upper - lower) / (double)dyn_range_step(range->op));
+  return true;
+}
+
+void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
+  bool may_reuse = kernel->carried && !kernel->is_scan && __builtin_popcount(kernel->parallel) > 1;
+  double open_log2 = may_reuse ? REUSING_POINTS_LOG2 : STREAMING_POINTS_LOG2;
+  int unknown_count = 0;
+  for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++) {
+    double count = 1;
+    axis->is_known = typical_count(scheduler->options->typical_sizes, axis->range, &count);
+    axis->extent = (int64_t)fmin(fmax(count, 1), ldexp(1, MAX_EXTENT_LOG2));
+    open_log2 -= log2((double)axis->extent);
+    unknown_count += !axis->is_known;
+  }
+  for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++)
+    if (!axis->is_known) axis->extent = INT64_C(1) << max_int((int64_t)(open_log2 / unknown_count), LEAST_GUESS_LOG2);
+}

@@ -1,0 +1,113 @@
+// The scheduler's view of a program: a list of kernels. A kernel is the ops that share one iteration space, whose
+// dimensions are its axes. The ops of a dense layer make one kernel over (i, j, k):
+//   prologue  %init = 0                        over i, j
+//   main      %sum  = %init + Σ A[i, k]·B[k, j]     over i, j, k
+//   epilogue  %out  = max(%sum + Bias[j], 0)   over i, j
+#pragma once
+
+#include "lowering/passes.h"
+#include "sair/dialects/program.h"
+#include "sair/support/limits.h"
+
+typedef struct Kernel Kernel;
+
+// Candidate N of `sair tune` is register tile N / CACHE_VARIANTS, with one of this many sizes of cache block.
+enum { CACHE_VARIANTS = 3 };
+
+enum { NO_AXIS = -1 };
+typedef uint32_t AxisSet;
+static inline AxisSet axis_set(int axis) { return axis == NO_AXIS ? 0 : (AxisSet)1 << axis; }
+static inline bool axes_have(AxisSet axes, int axis) { return axes & axis_set(axis); }
+#define FOR_EACH_AXIS(axis, axes)             \
+  for (int axis = 0; axis < MAX_RANK; axis++) \
+    if (axes_have(axes, axis))
+
+typedef struct {
+  Value *range;
+  int64_t extent; // The typical number of points, at least 1. A guess, unless `is_known`.
+  bool is_known;
+} Axis;
+
+typedef enum { PHASE_PROLOGUE, PHASE_MAIN, PHASE_EPILOGUE } Phase;
+
+typedef struct {
+  Op *op;
+  Kernel *kernel;
+  Phase phase;
+  int rank;
+  int axes[MAX_RANK]; // The kernel's axis for each dimension of the op.
+} Member;
+
+// How a kernel walks through one array. A stencil's loads, which differ only by constants, are one stream.
+typedef struct {
+  Value *array; // A Sair value; for loads in a body, the one that holds the memref.
+  Phase phase;
+  int element_bytes;
+  bool is_write, is_load, is_indirect;
+  AxisSet axes;              // Those that the address depends on.
+  int64_t strides[MAX_RANK]; // By axis, in elements. A stride of 1 is certain; others are typical.
+  int taps;                  // The number of loads.
+  int64_t least_shift[MAX_RANK], greatest_shift[MAX_RANK]; // Of the taps, along each axis.
+} Stream;
+
+// What one trip through the innermost loops computes: `rows` points of one axis, by `width` lanes of another.
+typedef struct {
+  int vector_axis, unrolled_axis;
+  int64_t lanes; // In one register.
+  int64_t width, rows;
+  double cycles; // Estimated, for each point.
+} RegisterTile;
+
+struct Kernel {
+  int position; // Later kernels run first.
+  // Its loops are left to the defaults: it writes memory, is a tangled cycle, or does not compute at all.
+  bool is_irregular;
+  bool is_scan; // It carries values by `fby`; otherwise `carried` axes are those of a `map_reduce`.
+  VEC(Member *) members; // Users before their producers.
+
+  int rank;
+  Axis axes[MAX_RANK]; // Each comes after those that its bounds depend on.
+  AxisSet parallel, carried;
+  AxisSet anchors; // Those that the bounds of others depend on.
+
+  // Filled in by `kernel_analyze`.
+  VEC(Stream) streams;
+  int work;         // Of the main phase, in simple instructions for each point.
+  int accumulators; // The values that pass from one point to the next.
+  int widest_bytes; // Of the elements that it computes with.
+  bool may_split;   // Its reduction may keep a partial result for each lane or thread.
+  bool may_reorder; // Its carried axes may run in any order.
+  RegisterTile tile;
+};
+
+typedef VEC(Kernel *) KernelList;
+
+// The scheduling of one program.
+typedef struct {
+  Context *context;
+  Arena *arena;
+  const ScheduleOptions *options;
+  const Machine *machine;
+  Op *program;
+  Map members; // By op.
+  int64_t next_sequence;
+  int *name_count; // Shared by a module's programs, so that a name has one reason.
+} Scheduler;
+
+// Null for a value that is ready on entry, such as a `from_memref`.
+static inline Member *producer_of(const Scheduler *scheduler, const Value *value) {
+  return map_get(&scheduler->members, value->op);
+}
+// The axis of `user` that entry `dim` of a mapping selects. Every mapping in a regular kernel is of plain dimensions.
+static inline int axis_read(const Member *user, const Mapping *mapping, int dim) {
+  return user->axes[mapping->exprs[dim]->dim];
+}
+
+// The kernel of one strongly connected component of the program.
+Kernel *kernel_create(Scheduler *scheduler, OpList component);
+// Groups the program's ops into kernels, and returns them in an order in which they can run.
+KernelList kernels_fuse(Scheduler *scheduler);
+// Finds the extents, streams and costs of a regular kernel.
+void kernel_analyze(Scheduler *scheduler, Kernel *kernel);
+// The product of the typical extents.
+double kernel_points(const Kernel *kernel, AxisSet axes);

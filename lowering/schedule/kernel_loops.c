@@ -1,0 +1,103 @@
+#include "lowering/schedule/kernel_loops.h"
+
+#include "lowering/schedule/register_tile.h"
+#include "lowering/schedule/streams.h"
+
+#include <inttypes.h>
+
+enum {
+  PLENTY_OF_TASKS = 8 * MANY_TASKS, // A guessed extent may be 1 in truth, so it takes more of them to be sure.
+  UNROLLED_WORK = 64,               // A short carried loop is unrolled if its body then stays below this.
+};
+
+void nest_share_out(Scheduler *scheduler, Nest *nest, int first) {
+  double tasks = 1;
+  for (int i = first; i < nest->count && tasks < PLENTY_OF_TASKS; i++) {
+    Level *level = &nest->levels[i];
+    level->loop.parallel = true;
+    name_add_reason(scheduler, level->loop.name, "its iterations are independent, so threads share them");
+    tasks *= nest_trips(nest, i);
+    // The bounds of the next loop vary with this one.
+    if (axes_have(nest->kernel->anchors, level->axis)) break;
+  }
+}
+
+// A plain element-wise kernel runs its vector axis as one loop.
+static bool has_vector_tiles(const Kernel *kernel) { return kernel->carried || kernel->tile.rows > 1; }
+
+static bool packs(const Machine *machine, const Kernel *kernel) {
+  VEC_EACH (stream, kernel->streams)
+    if (stream_wants_packing(machine, kernel, stream, &kernel->tile)) return true;
+  return false;
+}
+
+void nest_add_tiles(Scheduler *scheduler, Nest *nest, bool is_threaded) {
+  const Kernel *kernel = nest->kernel;
+  const RegisterTile *tile = &kernel->tile;
+  int first = nest->count, across = axes_have(kernel->parallel, tile->vector_axis) ? tile->vector_axis : NO_AXIS;
+  // Inside a block of rows, each panel serves them all while it is in L1.
+  if (packs(scheduler->machine, kernel) && tile->unrolled_axis != NO_AXIS &&
+      nest_step(nest, tile->unrolled_axis) != WHOLE)
+    nest_narrow(scheduler, nest, across, tile->width, "steps from one packed panel to the next");
+  int order[MAX_RANK], count = kernel_order_axes(kernel, kernel->parallel & ~axis_set(across), order);
+  for (int i = 0; i < count; i++)
+    nest_narrow(scheduler, nest, order[i], tile_size(tile, order[i]),
+                order[i] == tile->unrolled_axis ? "steps from one register tile to the next"
+                                                : "is outside the loops with smaller strides");
+  if (has_vector_tiles(kernel))
+    nest_narrow(scheduler, nest, across, tile->width, "steps from one register tile to the next");
+  if (is_threaded) nest_share_out(scheduler, nest, first);
+}
+
+static const char *why_serial(const Scheduler *scheduler, const Kernel *kernel) {
+  if (kernel->is_scan) return "each iteration needs the one before, so it stays serial";
+  if (kernel->may_split) return "reduces into the register tile";
+  return scheduler->machine->strict_fp ? "keeps the order of the fold, as strict rounding needs"
+                                       : "keeps the order of the fold, whose operator is not known to be associative";
+}
+
+static void add_carried_loops(Scheduler *scheduler, Nest *nest) {
+  const Kernel *kernel = nest->kernel;
+  const RegisterTile *tile = &kernel->tile;
+  int order[MAX_RANK], count = kernel_order_axes(kernel, kernel->carried & ~axis_set(tile->vector_axis), order);
+  Level *innermost = NULL;
+  for (int i = 0; i < count; i++)
+    innermost = nest_narrow(scheduler, nest, order[i], 1, "%s", why_serial(scheduler, kernel));
+  if (axes_have(kernel->carried, tile->vector_axis)) {
+    if (tile->rows > 1) nest_narrow(scheduler, nest, tile->vector_axis, tile->width, "reduces into the register tile");
+    return;
+  }
+  if (!innermost || kernel->axes[innermost->axis].range->type->kind != TYPE_STATIC_RANGE) return;
+  int64_t trips = (int64_t)nest_trips(nest, nest->count - 1);
+  if (trips > 1 && trips <= UNROLLED_WORK / (tile->rows * tile->width / tile->lanes * (kernel->work + 1)))
+    innermost->loop.unroll = trips;
+}
+
+static void add_register_loops(Scheduler *scheduler, Nest *nest, Phase phase) {
+  const Kernel *kernel = nest->kernel;
+  const RegisterTile *tile = &kernel->tile;
+  Level *rows =
+      nest_narrow(scheduler, nest, tile->unrolled_axis, 1,
+                  "%" PRId64 " rows give the most arithmetic for each load that the registers allow", tile->rows);
+  if (rows) rows->loop.unroll = tile->rows;
+  bool reduces = axes_have(kernel->carried, tile->vector_axis);
+  if (reduces && phase != PHASE_MAIN) return;
+  Level *lanes = nest_narrow(
+      scheduler, nest, tile->vector_axis, 1, "%s; the tile takes an estimated %.3g cycles a point",
+      reduces ? "each lane keeps a partial result" : "is the cheapest axis to load lanes along", tile->cycles);
+  if (lanes) lanes->loop.vectorize = tile->width;
+}
+
+void phase_decide(Scheduler *scheduler, const Nest *tiles, Phase phase) {
+  const Kernel *kernel = tiles->kernel;
+  Nest nest = *tiles;
+  if (phase == PHASE_MAIN) add_carried_loops(scheduler, &nest);
+  add_register_loops(scheduler, &nest, phase);
+  if (kernel->tile.vector_axis == NO_AXIS && nest.count > tiles->count)
+    name_add_reason(scheduler, nest.levels[nest.count - 1].loop.name,
+                    "stays scalar, since no axis gives lanes cheaply enough");
+  for (int i = kernel->members.count - 1; i >= 0; i--) {
+    const Member *member = kernel->members.items[i];
+    if (member->phase == phase && op_has(member->op, COMPUTES)) nest_decide(scheduler, &nest, member);
+  }
+}

@@ -1,0 +1,79 @@
+#include "lowering/schedule/marks.h"
+
+#include "lowering/prepare/work.h"
+#include "lowering/schedule/nest.h"
+#include "sair/analysis/legality.h"
+#include "sair/support/integers.h"
+
+// What all the ops of a loop have in common.
+typedef struct {
+  bool is_open;    // No op has a mark, or loops that the scheduler chose.
+  bool is_written; // The user decided the loops of some op.
+  bool is_simple;  // They compute on scalars, and neither allocate nor call.
+  int widest_bytes;
+} Contents;
+
+static bool has_marks(const Node *node) {
+  for (int i = 0; i < node->loop_count; i++)
+    if (loop_is_marked(node->loops[i])) return true;
+  return false;
+}
+
+static bool is_simple(const Op *op) {
+  for (int i = 0; i < op->result_count; i++)
+    if (!type_is_scalar(op->results[i].type->element)) return false;
+  WALK_OPS (inner, op)
+    if (inner->kind == OP_CALL) return false;
+  return op->kind != OP_SAIR_FREE && !(op_effects(op) & ALLOCATES);
+}
+
+static Contents loop_contents(const Scheduler *scheduler, const Plan *plan, const Loop *loop, const Map *written) {
+  Contents contents = {.is_open = true, .is_simple = true, .widest_bytes = 1};
+  for (int at = loop->first->sequence; at <= loop->last->sequence; at++) {
+    const Node *node = plan->sequence.items[at];
+    const Member *member = map_get(&scheduler->members, node->op);
+    contents.is_open &= !has_marks(node) && (!member || member->kernel->is_irregular);
+    contents.is_written |= map_get(written, node->op) != NULL;
+    contents.is_simple &= is_simple(node->op);
+    contents.widest_bytes = (int)max_int(contents.widest_bytes, op_widest_bytes(node->op));
+  }
+  return contents;
+}
+
+static void write_marks(Scheduler *scheduler, const Plan *plan, const Loop *loop, LoopDecision marks,
+                        const char *reason) {
+  for (int at = loop->first->sequence; at <= loop->last->sequence; at++) {
+    Op *op = plan->sequence.items[at]->op;
+    Decisions decisions = op_decisions(scheduler->arena, op, 0);
+    decisions.loops[loop->depth].vectorize = marks.vectorize;
+    decisions.loops[loop->depth].parallel = marks.parallel;
+    op_set_decisions(scheduler->context, op, &decisions);
+  }
+  name_add_reason(scheduler, loop->name, reason);
+}
+
+static bool is_innermost(const Loop *loop) {
+  VEC_EACH (statement, loop->body)
+    if (statement->loop) return false;
+  return true;
+}
+
+void mark_plain_loops(Scheduler *scheduler, const Plan *plan, const Map *written) {
+  VEC_EACH (entry, plan->loops) {
+    const Loop *loop = *entry;
+    bool wants_lanes = is_innermost(loop),
+         wants_threads = !wants_lanes && loop->depth == 0 && scheduler->machine->threads != 1;
+    if (!wants_lanes && !wants_threads) continue;
+    Contents contents = loop_contents(scheduler, plan, loop, written);
+    if (!contents.is_open || !contents.is_simple || (wants_threads && contents.is_written)) continue;
+    int64_t lanes = scheduler->machine->vector_bits / 8 / contents.widest_bytes;
+    if (!loop_may_be_marked(plan, loop))
+      name_add_reason(scheduler, loop->name, "stays serial, since one iteration may depend on another");
+    else if (wants_threads)
+      write_marks(scheduler, plan, loop, (LoopDecision){.parallel = true},
+                  "is outermost, and its iterations are independent");
+    else if (!loop->unroll && (loop->span.max_count == DYNAMIC || loop->span.max_count >= lanes / 2))
+      write_marks(scheduler, plan, loop, (LoopDecision){.vectorize = lanes},
+                  "is innermost, and its iterations are independent");
+  }
+}

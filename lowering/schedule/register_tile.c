@@ -1,0 +1,211 @@
+// Prices every tile that fits the register file by the cycles of one trip: its arithmetic, its traffic, or the latency
+// of its accumulators, whichever binds. Reuse shows up as less traffic: 6 rows by 4 registers of a matmul make
+// 24 multiply-adds from 4 loads and 6 broadcasts.
+#include "lowering/schedule/register_tile.h"
+
+#include "lowering/schedule/streams.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+
+enum {
+  MAX_TILE_REGISTERS = 8, // Side by side along the vector axis.
+  MAX_ROWS = 8,           // Each row of a strided array takes a general register.
+  MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
+  SHUFFLED_STRIDE = 4,    // Up to here, a strided load is a few wide ones and shuffles.
+  PACKING_REUSE = 16,     // The reads of each element that repay a copy of a contiguous array.
+  GUESS_GRAIN = 128,      // Of an unknown extent we assume only that tiles which divide this fit it best.
+};
+
+static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.5;
+static const double bytes_per_cycle = 32;
+static const double reduction_latency = 5, scan_latency = 8;
+static const double contention = 0.25;   // The share of the work that does not hide behind the bottleneck.
+static const double size_penalty = 4e-4; // For each instruction of the body.
+
+int64_t tile_size(const RegisterTile *tile, int axis) {
+  return axis == tile->vector_axis ? tile->width : axis == tile->unrolled_axis ? tile->rows : 1;
+}
+
+int stream_contiguous_axis(const Kernel *kernel, const Stream *stream, int64_t length) {
+  FOR_EACH_AXIS(axis, stream->axes)
+  if (stream->strides[axis] == 1 && kernel->axes[axis].extent >= length) return axis;
+  return NO_AXIS;
+}
+
+bool stream_is_transposed(const Stream *stream, const RegisterTile *tile) {
+  return axes_have(stream->axes, tile->vector_axis) && stream->strides[tile->vector_axis] > SHUFFLED_STRIDE &&
+         tile->rows == tile->lanes && axes_have(stream->axes, tile->unrolled_axis) &&
+         stream->strides[tile->unrolled_axis] == 1;
+}
+
+static double stream_reuse(const Kernel *kernel, const Stream *stream) {
+  return kernel_points(kernel, kernel->parallel & ~stream->axes);
+}
+
+bool stream_wants_packing(const Machine *machine, const Kernel *kernel, const Stream *stream,
+                          const RegisterTile *tile) {
+  int axis = tile->vector_axis;
+  if (stream->is_load || stream->is_write || stream->phase != PHASE_MAIN || kernel->anchors || kernel->is_scan)
+    return false;
+  if (!axes_have(stream->axes & kernel->parallel, axis) || !(stream->axes & kernel->carried)) return false;
+  if (stream->strides[axis] != 1) return stream_reuse(kernel, stream) > (double)tile->rows;
+  double slab_bytes = stream_bytes(kernel, stream, kernel->carried | axis_set(axis));
+  bool is_one_panel = kernel->axes[axis].is_known && kernel->axes[axis].extent <= tile->width;
+  bool stays_close = kernel->axes[axis].is_known && slab_bytes <= (double)machine->l1_bytes;
+  return !is_one_panel && !stays_close && stream_reuse(kernel, stream) > PACKING_REUSE;
+}
+
+static double contiguous_cycles(const Stream *stream, const RegisterTile *tile) {
+  return fmax((double)(tile->lanes * stream->element_bytes) / bytes_per_cycle, issue_cycles);
+}
+
+static double transposed_cycles(const Stream *stream, const RegisterTile *tile) {
+  return contiguous_cycles(stream, tile) + log2((double)tile->lanes) * issue_cycles;
+}
+
+// To move one register of `stream` as it lies. Scattering is worse than gathering.
+static double register_cycles(const Stream *stream, const RegisterTile *tile) {
+  int64_t stride = stream->strides[tile->vector_axis];
+  double bias = stream->is_write ? 1.5 : 1;
+  if (stride == 1) return contiguous_cycles(stream, tile);
+  if (stride <= SHUFFLED_STRIDE && !stream->is_write)
+    return (double)stride * (contiguous_cycles(stream, tile) + issue_cycles);
+  return bias * (stream_is_transposed(stream, tile) ? transposed_cycles(stream, tile) : (double)tile->lanes);
+}
+
+static double packed_register_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  bool transposes =
+      stream->strides[tile->vector_axis] != 1 && stream_contiguous_axis(kernel, stream, tile->lanes) != NO_AXIS;
+  double copying =
+      (transposes ? transposed_cycles(stream, tile) : register_cycles(stream, tile)) + contiguous_cycles(stream, tile);
+  return contiguous_cycles(stream, tile) + copying * (double)tile->rows / stream_reuse(kernel, stream) / contention;
+}
+
+// The distinct rows of `stream` in one tile. Rows of a stencil share their taps.
+static double stream_rows(const Stream *stream, const RegisterTile *tile) {
+  int axis = tile->unrolled_axis;
+  if (!axes_have(stream->axes, axis)) return stream->taps;
+  double span = fmin((double)(stream->greatest_shift[axis] - stream->least_shift[axis] + 1), stream->taps);
+  return stream->taps * ((double)tile->rows + span - 1) / span;
+}
+
+static int64_t tile_registers(const RegisterTile *tile) { return ceil_div(tile->width, tile->lanes); }
+
+static double stream_cycles(const Machine *machine, const Kernel *kernel, const Stream *stream,
+                            const RegisterTile *tile) {
+  if (!axes_have(stream->axes, tile->vector_axis))
+    return stream_rows(stream, tile) * (stream->is_write ? 1 : broadcast_cycles);
+  double cycles = stream_wants_packing(machine, kernel, stream, tile) ? packed_register_cycles(kernel, stream, tile)
+                                                                      : register_cycles(stream, tile);
+  return stream_rows(stream, tile) * (double)tile_registers(tile) * cycles;
+}
+
+// Whether `stream` moves in every trip, rather than once for each tile of a reduction.
+static bool moves_each_trip(const Kernel *kernel, const Stream *stream) {
+  return stream->phase == PHASE_MAIN && (!kernel->carried || (stream->axes & kernel->carried));
+}
+
+static bool fits_registers(const Machine *machine, const Kernel *kernel, const RegisterTile *tile) {
+  int64_t across = tile_registers(tile), size = across * tile->rows;
+  if (size == 1) return true;
+  int64_t needed = size * kernel->accumulators + min_int(kernel->work, machine->vector_registers / 4);
+  VEC_EACH (stream, kernel->streams) {
+    bool is_vector = axes_have(stream->axes, tile->vector_axis),
+         has_rows = axes_have(stream->axes, tile->unrolled_axis);
+    if (stream->phase != PHASE_MAIN) continue;
+    if (!moves_each_trip(kernel, stream))
+      needed += (is_vector ? across : 1) * (has_rows ? tile->rows : 1);
+    else if (is_vector && !has_rows && tile->rows > 1)
+      needed += across;
+  }
+  return needed <= machine->vector_registers && size * kernel->work <= MAX_TILE_WORK;
+}
+
+// The share of a tile's points that lie inside the axis.
+static double occupancy(const Kernel *kernel, int axis, int64_t size, bool is_vector) {
+  if (axis == NO_AXIS) return 1;
+  int64_t extent = kernel->axes[axis].extent;
+  if (!kernel->axes[axis].is_known && !is_vector) return (double)extent / ((double)extent + (double)(size - 1) / 2);
+  if (!kernel->axes[axis].is_known) extent = min_int(extent, GUESS_GRAIN);
+  return (double)extent / (double)round_up(extent, size);
+}
+
+static double tile_cycles(const Machine *machine, const Kernel *kernel, const RegisterTile *tile) {
+  double size = (double)(tile_registers(tile) * tile->rows), arithmetic = size * kernel->work * issue_cycles;
+  double traffic = 0, once = size * kernel->accumulators, trips = kernel_points(kernel, kernel->carried);
+  VEC_EACH (stream, kernel->streams)
+    *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(machine, kernel, stream, tile);
+  if (axes_have(kernel->carried, tile->vector_axis)) {
+    trips = ceil(trips / (double)tile->width);
+    once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) * reduction_latency;
+  }
+  double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
+  double trip =
+      fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
+  double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width, true) *
+                  occupancy(kernel, tile->unrolled_axis, tile->rows, false);
+  return trip / points * (1 + size_penalty * size * (kernel->work + kernel->streams.count));
+}
+
+// Whether rows along `axis` share a load or hide a latency. If not, they would only add code and streams.
+static bool rows_help(const Kernel *kernel, const RegisterTile *tile) {
+  int axis = tile->unrolled_axis;
+  if (kernel->carried && !axes_have(kernel->carried, tile->vector_axis)) return tile->rows <= MAX_ROWS;
+  VEC_EACH (stream, kernel->streams) {
+    if (stream_is_transposed(stream, tile)) return tile->width == tile->lanes;
+    bool is_shared =
+        axes_have(stream->axes, axis) ? stream->greatest_shift[axis] > stream->least_shift[axis] : kernel->carried;
+    if (is_shared && moves_each_trip(kernel, stream) && tile->rows <= MAX_ROWS) return true;
+  }
+  return kernel->axes[axis].is_known && kernel->axes[axis].extent == tile->rows && tile->rows <= SHUFFLED_STRIDE;
+}
+
+typedef VEC(RegisterTile) TileList;
+
+static void add_tile(const Scheduler *scheduler, const Kernel *kernel, RegisterTile tile, TileList *tiles) {
+  if (!fits_registers(scheduler->machine, kernel, &tile)) return;
+  tile.cycles = tile_cycles(scheduler->machine, kernel, &tile);
+  VEC_PUSH(scheduler->arena, tiles, tile);
+}
+
+static void add_tiles_with_rows(const Scheduler *scheduler, const Kernel *kernel, RegisterTile tile, TileList *tiles) {
+  add_tile(scheduler, kernel, tile, tiles);
+  FOR_EACH_AXIS(axis, kernel->parallel & ~kernel->anchors & ~axis_set(tile.vector_axis)) {
+    tile.unrolled_axis = axis;
+    int64_t most = min_int(max_int(MAX_ROWS, tile.lanes), round_up(kernel->axes[axis].extent, tile.lanes));
+    for (tile.rows = 2; tile.rows <= most; tile.rows++)
+      if (rows_help(kernel, &tile)) add_tile(scheduler, kernel, tile, tiles);
+  }
+}
+
+static AxisSet vectorizable_axes(const Kernel *kernel) {
+  AxisSet axes = kernel->parallel;
+  if (kernel->may_split) axes |= kernel->may_reorder && !kernel->anchors ? kernel->carried : axis_set(kernel->rank - 1);
+  return axes & ~kernel->anchors;
+}
+
+// Takes the cheapest tile out of the list. Of equal ones the last wins, which vectorises the later axis.
+static RegisterTile take_cheapest(TileList *tiles) {
+  RegisterTile *cheapest = tiles->items;
+  VEC_EACH (tile, *tiles)
+    if (tile->cycles <= cheapest->cycles) cheapest = tile;
+  RegisterTile taken = *cheapest;
+  cheapest->cycles = INFINITY;
+  return taken;
+}
+
+void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
+  TileList tiles = {0};
+  add_tiles_with_rows(scheduler, kernel, (RegisterTile){NO_AXIS, NO_AXIS, 1, 1, 1, 0}, &tiles);
+  int64_t full_lanes = max_int(scheduler->machine->vector_bits / 8 / kernel->widest_bytes, 1);
+  FOR_EACH_AXIS(axis, vectorizable_axes(kernel)) {
+    const Axis *along = &kernel->axes[axis];
+    int64_t lanes = full_lanes;
+    while (along->is_known && lanes / 2 >= along->extent) lanes /= 2;
+    int64_t most = min_int(MAX_TILE_REGISTERS, ceil_div(along->extent, lanes));
+    for (int64_t across = 1; across <= most && lanes > 1; across++)
+      add_tiles_with_rows(scheduler, kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
+  }
+  for (int i = 0; i <= rank && i < tiles.count; i++) kernel->tile = take_cheapest(&tiles);
+}

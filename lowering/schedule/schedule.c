@@ -1,0 +1,137 @@
+// The automatic schedule. It knows no kernel by name: it works from what each op reads and writes along each
+// dimension, and writes ordinary decisions, which the verifier then judges like anybody's.
+#include "lowering/defaults/defaults.h"
+#include "lowering/prepare/prepare.h"
+#include "lowering/schedule/band.h"
+#include "lowering/schedule/marks.h"
+#include "lowering/schedule/nest.h"
+#include "lowering/schedule/register_tile.h"
+#include "sair/analysis/aliasing.h"
+
+static bool has_decisions(const Op *op) {
+  const Attr *instances = op_attr(op, "instances"), *copies = op_attr(op, "copies");
+  if (instances && instances->count && (instances->count > 1 || instances->items[0]->count)) return true;
+  for (int i = 0; copies && i < copies->count; i++)
+    if (copies->items[i]->count) return true;
+  return false;
+}
+
+// Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops.
+static bool is_left_to_defaults(const Op *op) {
+  if (op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF)
+    return !value_is(op_input(op, 0).value, OP_FROM_SCALAR) || domain_parallel_rank(op) > 0;
+  return op->kind == OP_PLACEHOLDER;
+}
+
+static bool bodies_write(const Op *program) {
+  FOR_EACH_OP (op, op_body(program))
+    if (op_has(op, COMPUTES) && (op_effects(op) & (WRITES | ALLOCATES))) return true;
+  return false;
+}
+
+static bool uses_follow_definitions(Arena *arena, const Op *program) {
+  Map defined = {.arena = arena};
+  FOR_EACH_OP (op, op_body(program)) {
+    for (int i = 0; op->kind != OP_FROM_SCALAR && i < op->operand_count; i++)
+      if (!map_get(&defined, op_operand(op, i)->op)) return false;
+    map_put(&defined, op, op);
+  }
+  return true;
+}
+
+// Whether the scheduler may choose all the loops. It keeps effects in text order, so that must be their order.
+static bool is_open(Arena *arena, const Op *program) {
+  FOR_EACH_OP (op, op_body(program))
+    if (has_decisions(op) || is_left_to_defaults(op)) return false;
+  return !bodies_write(program) || uses_follow_definitions(arena, program);
+}
+
+static void prepare(Context *context, Op *program) {
+  merge_equal_sources(context, program);
+  if (!bodies_write(program)) bypass_cheap_values(context, program);
+  add_boundary_copies(context, program);
+}
+
+// The ops of a cycle share one place in the sequence, within which the defaults order them.
+static void decide_order_only(Scheduler *scheduler, const Kernel *kernel) {
+  VEC_EACH (member, kernel->members)
+    if (op_has((*member)->op, COMPUTES)) nest_decide(scheduler, NULL, *member);
+  scheduler->next_sequence++;
+}
+
+static void decide_loops(Scheduler *scheduler) {
+  KernelList kernels = kernels_fuse(scheduler);
+  VEC_EACH (kernel, kernels) {
+    if ((*kernel)->is_irregular) continue;
+    kernel_analyze(scheduler, *kernel);
+    kernel_choose_tile(scheduler, *kernel, scheduler->options->candidate / CACHE_VARIANTS);
+  }
+  for (int at = 0; at < kernels.count;) {
+    if (kernels.items[at]->is_irregular) {
+      decide_order_only(scheduler, kernels.items[at++]);
+      continue;
+    }
+    Band band = band_form(scheduler, kernels.items + at, kernels.count - at);
+    band_decide(scheduler, &band);
+    at += band.stages.count;
+  }
+}
+
+// Completes whatever is open, and marks the loops that are plain.
+static bool complete(Scheduler *scheduler) {
+  Map written = {.arena = scheduler->arena};
+  FOR_EACH_OP (op, op_body(scheduler->program))
+    if (op_has(op, COMPUTES) && op_decisions(scheduler->arena, op, 0).has_loops) map_put(&written, op, op);
+  const Plan *plan = complete_program(scheduler->context, scheduler->arena, scheduler->program);
+  if (plan) mark_plain_loops(scheduler, plan, &written);
+  return plan;
+}
+
+// Schedules a copy, which replaces the program if the verifier accepts it. Returns the verifier's objection, or null.
+static const char *try_schedule(Scheduler scheduler) {
+  Context *context = scheduler.context;
+  Op *original = scheduler.program;
+  Builder b = builder_before(context, original);
+  scheduler.program = build_clone(&b, original, &(Map){.arena = scheduler.arena});
+  prepare(context, scheduler.program);
+  decide_loops(&scheduler);
+
+  int first_message = context->diags->count;
+  if (!complete(&scheduler)) {
+    op_erase(scheduler.program);
+    context->diags->count = first_message;
+    return context->diags->items[first_message].message;
+  }
+  for (int i = 0; i < original->result_count; i++)
+    value_replace_uses(op_result(original, i), op_result(scheduler.program, i));
+  op_erase(original);
+  return NULL;
+}
+
+// A refused schedule means that the program is invalid, or that the scheduler has a fault; neither may cost a result.
+static bool schedule_program(Scheduler *scheduler) {
+  if (!is_open(scheduler->arena, scheduler->program)) return complete(scheduler);
+  const char *objection = try_schedule(*scheduler);
+  if (!objection) return true;
+  if (!complete(scheduler)) return false;
+  diag_warning(scheduler->context->diags, scheduler->program->loc,
+               "this program gets plain loops, because its automatic schedule was refused: %s", objection);
+  return true;
+}
+
+bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options) {
+  clean_up(context, module); // Sizes that are equal become one value.
+  mark_overlapping_arguments(context, module);
+  inline_temporaries(context, module);
+  OpList programs = op_collect(context->arena, module, OP_PROGRAM);
+  int name_count = 0;
+  bool succeeded = true;
+  for (int i = 0; succeeded && i < programs.count; i++) {
+    Arena *scratch = arena_child(context->arena);
+    Scheduler scheduler = {context, scratch,    options, &options->machine, programs.items[i], {.arena = scratch},
+                           0,       &name_count};
+    succeeded = schedule_program(&scheduler);
+    arena_destroy(scratch);
+  }
+  return succeeded;
+}

@@ -1,0 +1,192 @@
+#include "lowering/schedule/streams.h"
+
+#include "sair/analysis/linear.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { UNKNOWN_STRIDE = 8, LARGEST_STRIDE = 1 << 30 };
+
+// An array's indices as functions of the axes.
+typedef struct {
+  const Type *memref; // Null for a value, which is row-major.
+  int rank;
+  int64_t coefficients[MAX_RANK][MAX_RANK]; // By dimension, then by axis.
+  int64_t constants[MAX_RANK];
+} Subscripts;
+
+static int64_t clamped(double stride) { return (int64_t)fmin(fabs(stride), LARGEST_STRIDE); }
+
+static void set_strides(const Kernel *kernel, const Subscripts *subscripts, Stream *stream) {
+  double dense_stride = 1;
+  for (int dim = subscripts->rank - 1; dim >= 0; dim--) {
+    int64_t typed = subscripts->memref ? memref_stride(subscripts->memref, dim) : clamped(dense_stride);
+    double stride = typed != DYNAMIC ? (double)typed : fmax(dense_stride, UNKNOWN_STRIDE), size = 1;
+    for (int axis = 0; axis < kernel->rank; axis++) {
+      double coefficient = (double)subscripts->coefficients[dim][axis];
+      if (coefficient == 0 || stride == 0) continue;
+      stream->axes |= axis_set(axis);
+      stream->strides[axis] += clamped(coefficient * stride);
+      size += fabs(coefficient) * (double)(kernel->axes[axis].extent - 1);
+      if (coefficient == 1)
+        stream->least_shift[axis] = stream->greatest_shift[axis] = subscripts->constants[dim] % LARGEST_STRIDE;
+    }
+    dense_stride = fabs(stride) * size;
+  }
+}
+
+static bool streams_match(const Stream *a, const Stream *b) {
+  return a->array == b->array && a->phase == b->phase && a->is_write == b->is_write && !a->is_indirect &&
+         !b->is_indirect && !memcmp(a->strides, b->strides, sizeof a->strides);
+}
+
+static void add_stream(Scheduler *scheduler, Kernel *kernel, Stream stream) {
+  if (!stream.axes) return;
+  VEC_EACH (other, kernel->streams) {
+    if (!streams_match(other, &stream)) continue;
+    other->taps += stream.is_load;
+    for (int axis = 0; axis < kernel->rank; axis++) {
+      other->least_shift[axis] = min_int(other->least_shift[axis], stream.least_shift[axis]);
+      other->greatest_shift[axis] = max_int(other->greatest_shift[axis], stream.greatest_shift[axis]);
+    }
+    return;
+  }
+  VEC_PUSH(scheduler->arena, &kernel->streams, stream);
+}
+
+// Where the dimensions of `value` lie: in the memref that it comes from or goes to, if there is one.
+static Subscripts value_subscripts(const Value *value, const int *axes) {
+  int rank = (int)value->type->shape->rank;
+  const Op *boundary = value_is(value, OP_FROM_MEMREF) ? value->op : NULL;
+  const Mapping *stored = NULL;
+  FOR_EACH_USE (use, value) {
+    if (boundary || use->owner->kind != OP_TO_MEMREF) continue;
+    boundary = use->owner;
+    stored = op_input(boundary, 1).mapping;
+  }
+  int first = boundary ? domain_parallel_rank(boundary) : 0;
+  Subscripts subscripts = {.rank = boundary ? domain_rank(boundary) - first : rank};
+  if (boundary) subscripts.memref = op_input(boundary, 0).value->type->element;
+  for (int dim = 0; dim < rank; dim++) {
+    int position = (stored ? stored->exprs[dim]->dim : dim) - first;
+    if (position >= 0) subscripts.coefficients[position][axes[dim]] = 1;
+  }
+  return subscripts;
+}
+
+static Stream value_stream(const Member *member, Value *value, const int *axes, bool is_write) {
+  Stream stream = {.array = value,
+                   .phase = member->phase,
+                   .element_bytes = type_bytes(value->type->element),
+                   .is_write = is_write,
+                   .taps = 1};
+  Subscripts subscripts = value_subscripts(value, axes);
+  set_strides(member->kernel, &subscripts, &stream);
+  return stream;
+}
+
+static Stream input_stream(const Member *member, int index) {
+  Input input = op_input(member->op, index);
+  int axes[MAX_RANK] = {0};
+  for (int dim = 0; dim < input.mapping->count; dim++) axes[dim] = axis_read(member, input.mapping, dim);
+  return value_stream(member, input.value, axes, false);
+}
+
+// The axes that each value of a body varies along.
+static Map find_variation(Scheduler *scheduler, const Member *member) {
+  Map variation = {.arena = scheduler->arena};
+  for (int dim = 0; dim < member->rank; dim++)
+    map_put_int(&variation, body_coordinate(member->op, dim), axis_set(member->axes[dim]));
+  for (int i = 0; i < input_count(member->op); i++)
+    map_put_int(&variation, body_input(member->op, i), input_stream(member, i).axes);
+  WALK_OPS (op, member->op) {
+    int64_t axes = op->region_count ? member->kernel->parallel | member->kernel->carried : 0;
+    for (int i = 0; i < op->operand_count; i++) axes |= map_get_int(&variation, op_operand(op, i));
+    for (int i = 0; i < op->result_count; i++) map_put_int(&variation, op_result(op, i), axes);
+  }
+  return variation;
+}
+
+static Stream load_stream(const Member *member, const Op *load, const Map *variation) {
+  Value *memref = access_memref(load);
+  if (memref->block == op_body(member->op)) memref = op_input(member->op, memref->index - member->rank).value;
+  const Type *type = access_memref(load)->type;
+  Stream stream = {
+      .array = memref, .phase = member->phase, .element_bytes = type_bytes(type->element), .is_load = true, .taps = 1};
+  Subscripts subscripts = {.memref = type, .rank = (int)type->rank};
+  for (int dim = 0; dim < subscripts.rank; dim++) {
+    Linear index = linear_of(access_index(load, dim));
+    subscripts.constants[dim] = index.constant;
+    for (int d = 0; d < member->rank; d++)
+      subscripts.coefficients[dim][member->axes[d]] = linear_remove(&index, body_coordinate(member->op, d));
+    for (int i = 0; i < index.count; i++) FOR_EACH_AXIS(axis, (AxisSet)map_get_int(variation, index.terms[i].value)) {
+        subscripts.coefficients[dim][axis] = UNKNOWN_STRIDE;
+        stream.is_indirect = true;
+      }
+  }
+  set_strides(member->kernel, &subscripts, &stream);
+  return stream;
+}
+
+static bool is_inside(const Scheduler *scheduler, const Kernel *kernel, const Op *op) {
+  const Member *member = map_get(&scheduler->members, op);
+  return member && member->kernel == kernel;
+}
+
+static bool leaves_kernel(const Scheduler *scheduler, const Kernel *kernel, const Value *value) {
+  FOR_EACH_USE (use, value)
+    if (!is_inside(scheduler, kernel, use->owner) && use->owner->kind != OP_PROJ_LAST) return true;
+  return false;
+}
+
+static void add_member_streams(Scheduler *scheduler, const Member *member) {
+  Kernel *kernel = member->kernel;
+  const Op *op = member->op;
+  for (int i = 0; i < input_count(op); i++)
+    if (!is_inside(scheduler, kernel, op_input(op, i).value->op))
+      add_stream(scheduler, kernel, input_stream(member, i));
+  for (int i = 0; i < op->result_count; i++) {
+    if (!leaves_kernel(scheduler, kernel, op_result(op, i))) continue;
+    Stream stream = value_stream(member, op_result(op, i), member->axes, true);
+    if (op->kind == OP_MAP_REDUCE) stream.phase = PHASE_EPILOGUE;
+    add_stream(scheduler, kernel, stream);
+  }
+  if (!(op_effects(op) & READS)) return;
+  Map variation = find_variation(scheduler, member);
+  WALK_OPS (load, op)
+    if (load->kind == OP_LOAD) add_stream(scheduler, kernel, load_stream(member, load, &variation));
+}
+
+void kernel_find_streams(Scheduler *scheduler, Kernel *kernel) {
+  VEC_EACH (member, kernel->members) add_member_streams(scheduler, *member);
+}
+
+bool stream_is_input(const Kernel *kernel, const Stream *stream, const Member *member, int index) {
+  if (member->kernel != kernel || op_input(member->op, index).value != stream->array) return false;
+  Stream read = input_stream(member, index);
+  return streams_match(&read, stream);
+}
+
+double stream_bytes(const Kernel *kernel, const Stream *stream, AxisSet axes) {
+  return stream->element_bytes * kernel_points(kernel, stream->axes & axes);
+}
+
+// How far memory moves for one step of `axis`, over all streams. A write counts double.
+static double axis_reach(const Kernel *kernel, int axis) {
+  double reach = 0;
+  VEC_EACH (stream, kernel->streams) reach += (double)stream->strides[axis] * (stream->is_write ? 2 : 1);
+  return reach;
+}
+
+int kernel_order_axes(const Kernel *kernel, AxisSet axes, int *order) {
+  int count = 0;
+  FOR_EACH_AXIS(axis, axes) {
+    bool may_move = !kernel->anchors && (kernel->may_reorder || !axes_have(kernel->carried, axis));
+    int at = count++;
+    for (; may_move && at > 0 && axis_reach(kernel, order[at - 1]) < axis_reach(kernel, axis); at--)
+      order[at] = order[at - 1];
+    order[at] = axis;
+  }
+  return count;
+}

@@ -1,0 +1,14 @@
+// What a kernel reads and writes along each axis. A `memref.load` with affine indices counts like any operand.
+#pragma once
+
+#include "lowering/schedule/kernel.h"
+
+// Needs the extents.
+void kernel_find_streams(Scheduler *scheduler, Kernel *kernel);
+
+// Whether input `index` of `member` is `stream`.
+bool stream_is_input(const Kernel *kernel, const Stream *stream, const Member *member, int index);
+// The bytes that a stream typically covers along `axes`.
+double stream_bytes(const Kernel *kernel, const Stream *stream, AxisSet axes);
+// Writes `axes` in the order that walks memory best, outermost first, and returns their number.
+int kernel_order_axes(const Kernel *kernel, AxisSet axes, int *order);
