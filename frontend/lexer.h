@@ -11,7 +11,7 @@ typedef struct {
   const char *at, *end, *line_start;
   int line;
   int previous_line; // Where the last token ended.
-  int depth;         // See `lex_enter`.
+  int depth, deepest; // See `lex_enter`.
 } Lexer;
 
 // A literal as written, before a type gives it a value.
@@ -46,6 +46,10 @@ const char *lex_word(Lexer *lexer);
 bool lex_name(Lexer *lexer, char sigil, const char **name);
 // Decodes the escapes of a string literal into `out`.
 bool lex_string(Lexer *lexer, Text *out);
+// The same, without decoding: the bytes between the quotes.
+bool lex_raw_string(Lexer *lexer, const char **bytes, size_t *size);
+// The value of a hexadecimal digit, or -1.
+int hex_digit(char digit);
 bool lex_sees_number(const Lexer *lexer);
 bool lex_number(Lexer *lexer, Number *number);
 // False if the digits of an integer do not fit 64 bits.
@@ -53,6 +57,9 @@ bool number_magnitude(const Number *number, uint64_t *magnitude);
 bool lex_integer(Lexer *lexer, int64_t *value);
 // Steps over a bracket and all up to its partner. If `out` is not null, it receives that text.
 bool lex_skip_brackets(Lexer *lexer, Text *out);
+
+// Steps over one word, string, bracketed group or other byte.
+bool lex_skip_token(Lexer *lexer);
 
 // Recursive rules bracket themselves with these two, which refuse to nest deeper than MAX_NESTING.
 bool lex_enter(Lexer *lexer);

@@ -72,11 +72,17 @@ bool parse_types(Parser *p, TypeList *types);
 bool parse_result_types(Parser *p, TypeList *types);
 // An optional `-> T` or `-> (T, …)`.
 bool parse_arrow_types(Parser *p, TypeList *types);
+// `(T, …) -> U`.
+bool parse_function_type(Parser *p, TypeList *inputs, TypeList *results);
 // A type of this kind; `what` names the kind for the message, as in "a memref type".
 bool parse_type_of(Parser *p, TypeKind kind, const char *what, const Type **type);
 bool parse_attr(Parser *p, const Attr **attr);
 bool parse_attr_of(Parser *p, AttrKind kind, const char *what, const Attr **attr);
 bool parse_dict(Parser *p, NamedAttrList *entries);
+// Fails if a name occurs twice.
+bool make_dict(Parser *p, NamedAttrList entries, Location loc, const Attr **dict);
+// A bare word or a string, interned.
+bool parse_key(Parser *p, const char *what, const char **key);
 // `(d0, d1)[s0] -> (d0 + s0, d1)`.
 bool parse_affine_map(Parser *p, const AffineMap **map);
 // One affine expression whose leaves, apart from integers and parentheses, `leaf` reads.

@@ -7,6 +7,18 @@ void spell_type(Text *out, const Type *type);
 void spell_attr(Text *out, const Attr *attr);
 void spell_shape(Text *out, const Shape *shape);
 void spell_expr(Text *out, const Expr *expr);
+// `(d1, d0)`, or nothing for a mapping without entries.
+void spell_access(Text *out, const Mapping *mapping);
+// An attribute inside an array or a dictionary, where `: i64` is implied.
+void spell_item(Text *out, const Attr *attr);
+// `dense<…>`, without the type.
+void spell_elements(Text *out, const Attr *dense);
+void spell_string(Text *out, const char *bytes, size_t size);
+// Bare if it can be, else as a string.
+void spell_name(Text *out, const char *name);
+
+// Reads a float as it is spelled, in any locale.
+double decimal_to_double(Arena *arena, const char *digits, size_t size);
 
 const char *type_spelling(Context *context, const Type *type);
 const char *attr_spelling(Context *context, const Attr *attr);

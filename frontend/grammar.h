@@ -1,0 +1,63 @@
+// What the files of the MLIR parser share with each other, and the dialects do not need.
+#pragma once
+
+#include "frontend/parser.h"
+
+// The names of one region.
+typedef struct Scope {
+  struct Scope *parent;
+  bool is_isolated; // Its names may hide those outside it.
+  Map values, blocks;
+  Map awaited; // From a name to the latest of its ForwardUses.
+  VEC(struct ForwardUse *) forward_uses;
+  VEC(struct Label *) labels;
+} Scope;
+
+void scope_open(Parser *p, Scope *scope, bool is_isolated);
+// Fails if the region has used a block, or an isolated region a value, that it never defined.
+bool scope_close(Parser *p);
+// Names `count` values that lie side by side.
+bool scope_define(Parser *p, Ref name, Value *values, int count);
+// A value that is not defined yet gets a stand-in, which its definition replaces. A null `type` accepts any.
+bool scope_use(Parser *p, Ref ref, const Type *type, Value **value);
+// `^name` as a label, which appends its block to `region`.
+bool parse_label(Parser *p, Region *region, Block **block);
+
+// `#name = …` or `!name = …`.
+typedef struct {
+  const Attr *value; // A type is wrapped in ATTR_TYPE.
+  Lexer definition;  // Rests on the value.
+  int64_t size;      // Of the text that it stands for, with all aliases in it expanded.
+  int depth;
+} Alias;
+
+bool parse_alias_definition(Parser *p);
+// `aliases` is one of the parser's two tables. Charges the use to the limits on expansion and nesting.
+bool use_alias(Parser *p, const Map *aliases, const char *name, Location loc, const Alias **alias);
+// `sigil`, `name`, and any `<…>` that follows, as the text of an opaque type or attribute.
+bool parse_opaque(Parser *p, const char *sigil, const char *name, Text *text);
+// An optional `loc(…)`, which is dropped.
+bool parse_location(Parser *p);
+
+// `f32`, `i8`, `index` and so on; null for any other name.
+const Type *scalar_type_named(Context *context, const char *name);
+bool affine_has_dim(const AffineExpr *expr);
+
+// The value of a literal in a scalar type.
+bool number_to_scalar(Context *context, const Number *number, const Type *type, Scalar *scalar);
+// A number, `true` or `false`.
+bool parse_scalar(Parser *p, const Type *type, Scalar *scalar);
+// What follows `dense` or `splat`, and what follows `dense_resource`.
+bool parse_dense(Parser *p, const Attr **attr);
+bool parse_dense_resource(Parser *p, const Attr **attr);
+
+// What follows `!sair.NAME` and `#sair.NAME`; `name` includes the dialect.
+bool parse_sair_type(Parser *p, const char *name, Location loc, const Type **type);
+bool parse_sair_attr(Parser *p, const char *name, Location loc, const Attr **attr);
+// An optional `(EXPR, …)`, over a domain of `rank` dimensions. It selects one element: it has no `none` and no `?`.
+bool parse_access(Parser *p, int rank, const Mapping **mapping);
+// `dN:`, where N must be `position`.
+bool parse_dim_label(Parser *p, int position);
+
+// Today's name for an op of an older MLIR, interned; `name` itself if there is none.
+const char *modern_op_name(Parser *p, const char *name);

@@ -1,0 +1,201 @@
+// Numbers and dense elements. A literal comes before its type, so it is stepped over, and read once the type is known.
+#include "frontend/grammar.h"
+#include "sair/ir/spelling.h"
+#include "sair/support/integers.h"
+
+#include <string.h>
+
+enum { RESOURCE_HEADER_BYTES = 4 }; // A blob starts with its alignment.
+
+static bool number_to_float(Context *context, const Number *number, const Type *type, Scalar *scalar) {
+  if (!number->is_float)
+    return diag_error(context->diags, number->loc, "a literal of type %s needs a decimal point",
+                      type_spelling(context, type));
+  double magnitude = decimal_to_double(context->arena, number->digits, number->size);
+  *scalar = scalar_from_double(type, number->negative ? -magnitude : magnitude);
+  return true;
+}
+
+bool number_to_scalar(Context *context, const Number *number, const Type *type, Scalar *scalar) {
+  if (type_is_float(type) && !number->is_hex) return number_to_float(context, number, type, scalar);
+  if (number->is_float)
+    return diag_error(context->diags, number->loc, "expected an integer of type %s", type_spelling(context, type));
+  uint64_t magnitude, most = zero_extend(UINT64_MAX, type->bits);
+  if (number->negative) most = type_is_float(type) ? 0 : most / 2 + 1;
+  if (!number_magnitude(number, &magnitude) || magnitude > most)
+    return diag_error(context->diags, number->loc, "this number does not fit in %s", type_spelling(context, type));
+  *scalar = type_is_float(type) ? (Scalar)magnitude : sign_extend(number->negative ? -magnitude : magnitude, type->bits);
+  return true;
+}
+
+bool parse_scalar(Parser *p, const Type *type, Scalar *scalar) {
+  if (type->bits == 1 && (sees(p, "true") || sees(p, "false"))) {
+    *scalar = *lex_word(&p->lexer) == 't' ? -1 : 0;
+    return true;
+  }
+  Number number;
+  return lex_number(&p->lexer, &number) && number_to_scalar(p->context, &number, type, scalar);
+}
+
+static bool parse_dense_type(Parser *p, const Type **type) {
+  Location loc = here(p);
+  if (!parse_type(p, type)) return false;
+  return (type_is_shaped(*type) && (*type)->rank != UNRANKED && type_element_count(*type) != DYNAMIC) ||
+         PARSE_ERROR(p, loc, "dense elements need a tensor or vector type of static size, but have %s",
+                     type_spelling(p->context, *type));
+}
+
+// Appends the elements of dimensions `dim` and beyond.
+static bool parse_nested_lists(Parser *p, const Type *type, int dim, Text *bytes) {
+  if (dim == type->rank) {
+    Scalar scalar = 0, stored;
+    if (!parse_scalar(p, type->element, &scalar)) return false;
+    scalar_store(type->element, &stored, scalar);
+    text_add_bytes(bytes, (const char *)&stored, type_bytes(type->element));
+    return true;
+  }
+  Location loc = here(p);
+  int64_t count = 0;
+  if (!expect(p, "[")) return false;
+  for (bool more = !sees(p, "]"); more; more = consume(p, ","), count++)
+    if (!parse_nested_lists(p, type, dim + 1, bytes)) return false;
+  return expect(p, "]") &&
+         (count == type->sizes[dim] || PARSE_ERROR(p, loc, "this list has %lld entries, but %s needs %lld",
+                                                   (long long)count, type_spelling(p->context, type),
+                                                   (long long)type->sizes[dim]));
+}
+
+// "0x0A0B"
+static bool parse_hex_string(Parser *p, Text *bytes) {
+  Location loc = here(p);
+  const char *digits;
+  size_t size;
+  if (!lex_raw_string(&p->lexer, &digits, &size)) return false;
+  bool ok = size >= 2 && size % 2 == 0 && memcmp(digits, "0x", 2) == 0;
+  *bytes = (Text){bytes->arena, ARENA_NEW(bytes->arena, char, size / 2 + 1), 0, size / 2 + 1};
+  for (size_t i = 2; ok && i < size; i += 2) {
+    int high = hex_digit(digits[i]), low = hex_digit(digits[i + 1]);
+    ok = high >= 0 && low >= 0;
+    bytes->chars[bytes->size++] = (char)(16 * high + low);
+  }
+  return ok || PARSE_ERROR(p, loc, "expected '0x' and two hexadecimal digits for each byte");
+}
+
+// In a hexadecimal string, MLIR packs eight `i1` to a byte. One byte of all zeros or all ones is a splat.
+static void unpack_bits(Text *bytes, int64_t count) {
+  if ((int64_t)bytes->size != ceil_div(count, 8)) return;
+  char *unpacked = ARENA_NEW(bytes->arena, char, count);
+  for (int64_t i = 0; i < count; i++) unpacked[i] = (char)((bytes->chars[i / 8] >> (i % 8)) & 1);
+  *bytes = (Text){bytes->arena, unpacked, count, count};
+}
+
+// From raw data, which may hold one element for all.
+static bool make_dense(Parser *p, const Type *type, char *bytes, size_t size, Location loc, const Attr **attr) {
+  const Type *element = type->element;
+  size_t element_size = type_bytes(element), expected = type_element_count(type) * element_size;
+  if (size != expected && size != element_size)
+    return PARSE_ERROR(p, loc, "the data has %zu bytes, but %s needs %zu", size, type_spelling(p->context, type),
+                       expected);
+  if ((size_t)element->bits != 8 * element_size) // Clear the padding, so that equal elements are equal bytes.
+    for (size_t i = 0; i < size; i += element_size) scalar_store(element, bytes + i, scalar_load(element, bytes + i));
+  *attr = attr_dense(p->context, type, bytes, size);
+  return true;
+}
+
+static bool parse_elements_into(Parser *p, const Type *type, Text *bytes) {
+  if (sees(p, "[")) return parse_nested_lists(p, type, 0, bytes);
+  if (sees(p, ">")) return true;
+  if (!sees(p, "\"")) return parse_nested_lists(p, type, (int)type->rank, bytes);
+  if (!parse_hex_string(p, bytes)) return false;
+  if (type->element->bits == 1) unpack_bits(bytes, type_element_count(type));
+  return true;
+}
+
+// Up to and including the `>`.
+static bool parse_elements(Parser *p, const Type *type, const Attr **attr) {
+  Location loc = here(p);
+  Text bytes = {.arena = arena_child(p->scratch)};
+  bool ok = parse_elements_into(p, type, &bytes) && expect(p, ">") && make_dense(p, type, bytes.chars, bytes.size, loc, attr);
+  arena_destroy(bytes.arena);
+  return ok;
+}
+
+// In 2019 the type came first: `tensor<2xf32>, [1.0, 2.0]> : tensor<2xf32>`.
+static bool parse_dense_of_2019(Parser *p, const Attr **attr) {
+  const Type *type, *repeated;
+  if (!parse_dense_type(p, &type) || !expect(p, ",") || !parse_elements(p, type, attr)) return false;
+  Location loc = here(p);
+  return !consume(p, ":") ||
+         (parse_type(p, &repeated) && (repeated == type || PARSE_ERROR(p, loc, "expected the type of the elements, %s",
+                                                                       type_spelling(p->context, type))));
+}
+
+bool parse_dense(Parser *p, const Attr **attr) {
+  Lexer opening = p->lexer;
+  if (!expect(p, "<")) return false;
+  if (sees(p, "tensor") || sees(p, "vector")) return parse_dense_of_2019(p, attr);
+  Lexer elements = p->lexer;
+  p->lexer = opening;
+  const Type *type;
+  if (!lex_skip_brackets(&p->lexer, NULL) || !expect(p, ":") || !parse_dense_type(p, &type)) return false;
+  Lexer after = p->lexer;
+  p->lexer = elements;
+  bool ok = parse_elements(p, type, attr);
+  p->lexer = after;
+  return ok;
+}
+
+typedef struct {
+  Lexer blob;
+  const Attr *latest; // A weight that many ops use is decoded once.
+} Resource;
+
+// Finds each `name: "…"` in the `{-# … #-}` that ends the file.
+static bool index_resources(Parser *p) {
+  Lexer lexer = p->lexer;
+  while (!lex_at_end(&lexer) && !lex_accept(&lexer, "{-#"))
+    if (lex_sees(&lexer, "{") || lex_sees(&lexer, "<"))
+      lex_advance(&lexer, 1);
+    else if (!lex_skip_token(&lexer))
+      return false;
+  while (!lex_at_end(&lexer)) {
+    const char *name = lex_word(&lexer), *quoted;
+    size_t size;
+    if (!name && lex_sees(&lexer, "\"")) {
+      if (!lex_raw_string(&lexer, &quoted, &size)) return false;
+      if (lex_sees(&lexer, ":")) name = intern_bytes(p->context, quoted, size);
+    } else if (!name) {
+      lex_advance(&lexer, 1);
+    }
+    if (name && lex_accept(&lexer, ":") && lex_sees(&lexer, "\""))
+      map_put(&p->resources, name, ARENA_COPY(p->scratch, Resource, &(Resource){.blob = lexer}, 1));
+  }
+  return true;
+}
+
+static bool decode_resource(Parser *p, Resource *resource, const Type *type) {
+  Lexer use = p->lexer;
+  p->lexer = resource->blob;
+  Location loc = here(p);
+  Text bytes = {.arena = arena_child(p->scratch)};
+  bool ok = parse_hex_string(p, &bytes) &&
+            (bytes.size >= RESOURCE_HEADER_BYTES || PARSE_ERROR(p, loc, "a resource must start with its alignment")) &&
+            make_dense(p, type, bytes.chars + RESOURCE_HEADER_BYTES, bytes.size - RESOURCE_HEADER_BYTES, loc,
+                       &resource->latest);
+  arena_destroy(bytes.arena);
+  p->lexer = use;
+  return ok;
+}
+
+bool parse_dense_resource(Parser *p, const Attr **attr) {
+  if (!expect(p, "<")) return false;
+  Location loc = here(p);
+  const char *name;
+  const Type *type;
+  if (!parse_key(p, "the name of a resource", &name) || !parse(p, "> :") || !parse_dense_type(p, &type)) return false;
+  if (!p->resources.count && !index_resources(p)) return false;
+  Resource *resource = map_get(&p->resources, name);
+  if (!resource) return PARSE_ERROR(p, loc, "the file holds no data for the resource '%s'", name);
+  bool is_decoded = resource->latest && resource->latest->type == type;
+  return (is_decoded || decode_resource(p, resource, type)) && (*attr = resource->latest);
+}

@@ -1,0 +1,252 @@
+// The custom forms of the `memref` dialect.
+#include "frontend/grammar.h"
+#include "frontend/syntax/syntax.h"
+#include "sair/ir/spelling.h"
+
+#define SLICE_LISTS "static_offsets static_sizes static_strides"
+
+// (%size)[%symbol] : T
+static bool parse_alloc(Parser *p, Draft *op) {
+  RefList sizes = {0}, symbols = {0};
+  const Type *type;
+  return parse(p, "( %V )", &sizes) && (!sees(p, "[") || parse(p, "[ %V ]", &symbols)) &&
+         parse(p, "%D : %t", op, &type) && add_index_operands(p, op, sizes) && end_segment(p, op) &&
+         add_index_operands(p, op, symbols) && end_segment(p, op) && add_result(p, op, type);
+}
+
+static void print_alloc(Printer *p, const Op *op) { print(p, "(%V)%D : %R", operands_from(op, 0), op, "", op); }
+
+// %m : T
+static bool parse_operand_and_type(Parser *p, Draft *op) {
+  Ref memref;
+  const Type *type;
+  return parse(p, "%v %D : %t", &memref, op, &type) && add_operand(p, op, memref, type);
+}
+
+static void print_dealloc(Printer *p, const Op *op) {
+  print(p, " %v%D : %T", op_operand(op, 0), op, "", operands_from(op, 0));
+}
+
+bool parse_load(Parser *p, Draft *op) {
+  Ref array;
+  RefList indices = {0};
+  const Type *type;
+  return parse(p, "%v [ %V ] %D : %t", &array, &indices, op, &type) && add_operand(p, op, array, type) &&
+         add_index_operands(p, op, indices) && add_result(p, op, type_element(type));
+}
+
+void print_load(Printer *p, const Op *op) {
+  print(p, " %v[%V]%D : %t", op_operand(op, 0), operands_from(op, 1), op, "", op_operand(op, 0)->type);
+}
+
+static bool parse_store(Parser *p, Draft *op) {
+  Ref value, memref;
+  RefList indices = {0};
+  const Type *type;
+  return parse(p, "%v , %v [ %V ] %D : %t", &value, &memref, &indices, op, &type) &&
+         add_operand(p, op, value, type_element(type)) && add_operand(p, op, memref, type) &&
+         add_index_operands(p, op, indices);
+}
+
+static void print_store(Printer *p, const Op *op) {
+  print(p, " %V[%V]%D : %t", operands_at(op, 0, 2), operands_from(op, 2), op, "", op_operand(op, 1)->type);
+}
+
+// In 2019 the dimension was a literal.
+bool parse_dim(Parser *p, Draft *op) {
+  Ref array, dim = {0};
+  int64_t literal = 0;
+  const Type *type, *index = type_index(p->context);
+  return parse(p, "%D %v ,", op, &array) && (sees(p, "%") ? parse_ref(p, &dim) : parse(p, "%i", &literal)) &&
+         parse(p, "%D : %t", op, &type) && add_operand(p, op, array, type) && add_result(p, op, index) &&
+         (dim.name ? add_operand(p, op, dim, index) : add_constant_operand(p, op, attr_scalar(p->context, index, literal)));
+}
+
+void print_dim(Printer *p, const Op *op) {
+  print(p, "%D %V : %t", op, "", operands_from(op, 0), op_operand(op, 0)->type);
+}
+
+static bool parse_choice(Parser *p, Draft *op, const char *name, const char *if_true, const char *if_false) {
+  bool choice = consume(p, if_true);
+  return (choice || expect(p, if_false)) &&
+         add_attr(p, op, name, attr_scalar(p->context, type_integer(p->context, 1), choice));
+}
+
+// %m[%i], read, locality<3>, data : T
+static bool parse_prefetch(Parser *p, Draft *op) {
+  Ref memref;
+  RefList indices = {0};
+  int64_t locality;
+  const Type *type;
+  return parse(p, "%v [ %V ] ,", &memref, &indices) && parse_choice(p, op, "isWrite", "write", "read") &&
+         parse(p, ", locality < %i > ,", &locality) && parse_choice(p, op, "isDataCache", "data", "instr") &&
+         parse(p, "%D : %t", op, &type) && add_operand(p, op, memref, type) && add_index_operands(p, op, indices) &&
+         add_attr(p, op, "localityHint", attr_scalar(p->context, type_integer(p->context, 32), locality));
+}
+
+static void print_prefetch(Printer *p, const Op *op) {
+  print(p, " %v[%V], %s, locality<%i>, %s", op_operand(op, 0), operands_from(op, 1),
+        op_int_attr(op, "isWrite", 0) ? "write" : "read", op_int_attr(op, "localityHint", 0),
+        op_int_attr(op, "isDataCache", 0) ? "data" : "instr");
+  print(p, "%D : %t", op, "isDataCache isWrite localityHint", op_operand(op, 0)->type);
+}
+
+static bool parse_copy(Parser *p, Draft *op) {
+  Ref from, to;
+  const Type *from_type, *to_type;
+  return parse(p, "%v , %v %D : %t to %t", &from, &to, op, &from_type, &to_type) &&
+         add_operand(p, op, from, from_type) && add_operand(p, op, to, to_type);
+}
+
+static void print_copy(Printer *p, const Op *op) {
+  print(p, " %V%D : %t to %t", operands_from(op, 0), op, "", op_operand(op, 0)->type, op_operand(op, 1)->type);
+}
+
+// {attributes} : T KEYWORD U, which adds `source` and the result.
+static bool parse_view_types(Parser *p, Draft *op, Ref source, const char *keyword) {
+  const Type *from, *to;
+  return parse(p, "%D : %t", op, &from) && expect(p, keyword) && parse_type(p, &to) &&
+         add_operand(p, op, source, from) && add_result(p, op, to);
+}
+
+static void print_view_types(Printer *p, const Op *op, const char *elided, const char *keyword) {
+  print(p, "%D : %t %s %R", op, elided, op_operand(op, 0)->type, keyword, op);
+}
+
+bool parse_subview(Parser *p, Draft *op) {
+  Ref source;
+  SliceRefs slice;
+  return parse_ref(p, &source) && parse_slice(p, op, &slice) && parse_view_types(p, op, source, "to") &&
+         end_segment(p, op) && add_slice_operands(p, op, slice);
+}
+
+void print_subview(Printer *p, const Op *op) {
+  print(p, " %v", op_operand(op, 0));
+  print_slice(p, op, 1);
+  print_view_types(p, op, SLICE_LISTS, "to");
+}
+
+static bool parse_reinterpret_cast(Parser *p, Draft *op) {
+  Ref source;
+  SliceRefs slice = {0};
+  return parse(p, "%v to offset :", &source) && parse_mixed_list(p, op, "static_offsets", &slice.offsets) &&
+         parse(p, ", sizes :") && parse_mixed_list(p, op, "static_sizes", &slice.sizes) && parse(p, ", strides :") &&
+         parse_mixed_list(p, op, "static_strides", &slice.strides) && parse_view_types(p, op, source, "to") &&
+         end_segment(p, op) && add_slice_operands(p, op, slice);
+}
+
+static void print_reinterpret_cast(Printer *p, const Op *op) {
+  print(p, " %v to offset: ", op_operand(op, 0));
+  print_mixed_list(p, op_attr(op, "static_offsets"), operands_in(op, 1));
+  print(p, ", sizes: ");
+  print_mixed_list(p, op_attr(op, "static_sizes"), operands_in(op, 2));
+  print(p, ", strides: ");
+  print_mixed_list(p, op_attr(op, "static_strides"), operands_in(op, 3));
+  print_view_types(p, op, SLICE_LISTS, "to");
+}
+
+static bool parse_reassociation(Parser *p, Draft *op, Ref *source) {
+  const Attr *groups;
+  return parse(p, "%v %a", source, &groups) && add_attr(p, op, "reassociation", groups);
+}
+
+bool parse_collapse_shape(Parser *p, Draft *op) {
+  Ref source;
+  return parse_reassociation(p, op, &source) && parse_view_types(p, op, source, "into");
+}
+
+void print_collapse_shape(Printer *p, const Op *op) {
+  print(p, " %v %a", op_operand(op, 0), op_attr(op, "reassociation"));
+  print_view_types(p, op, "reassociation", "into");
+}
+
+// Before MLIR 19 there was no `output_shape`; a static result type implies it.
+static bool imply_output_shape(Parser *p, Draft *op) {
+  const Type *type = op->results.items[0];
+  if (!type_is_shaped(type) || type->rank == UNRANKED || type_dynamic_size_count(type))
+    return PARSE_ERROR(p, op->loc, "'%s' needs 'output_shape [...]' for a result without static sizes", op->name);
+  const Attr *sizes = attr_ints(p->context, type_integer(p->context, 64), type->sizes, (int)type->rank);
+  return add_attr(p, op, "static_output_shape", sizes);
+}
+
+bool parse_expand_shape(Parser *p, Draft *op) {
+  Ref source;
+  RefList sizes = {0};
+  if (!parse_reassociation(p, op, &source)) return false;
+  if (!consume(p, "output_shape")) return parse_view_types(p, op, source, "into") && imply_output_shape(p, op);
+  return parse_mixed_list(p, op, "static_output_shape", &sizes) && parse_view_types(p, op, source, "into") &&
+         add_index_operands(p, op, sizes);
+}
+
+void print_expand_shape(Printer *p, const Op *op) {
+  print(p, " %v %a output_shape ", op_operand(op, 0), op_attr(op, "reassociation"));
+  print_mixed_list(p, op_attr(op, "static_output_shape"), operands_from(op, 1));
+  print_view_types(p, op, "reassociation static_output_shape", "into");
+}
+
+// %m : T -> U, …
+static bool parse_extraction(Parser *p, Draft *op) {
+  return parse_operand_and_type(p, op) && parse(p, "-> %T %D", &op->results, op);
+}
+
+static void print_extraction(Printer *p, const Op *op) {
+  print(p, " %v : %T -> %R%D", op_operand(op, 0), operands_from(op, 0), op, op, "");
+}
+
+static bool parse_initial_value(Parser *p, Draft *op, const Type *memref) {
+  const Attr *value = attr_unit(p->context);
+  return (consume(p, "uninitialized") ||
+          parse_elements_of(p, type_tensor(p->context, memref->element, memref->sizes, (int)memref->rank), &value)) &&
+         add_attr(p, op, "initial_value", value);
+}
+
+// "private" constant @name : T = dense<…>
+static bool parse_global(Parser *p, Draft *op) {
+  const Attr *visibility = NULL;
+  const Type *type;
+  if (sees(p, "\"") && !parse_attr(p, &visibility)) return false;
+  if (consume(p, "constant")) add_attr(p, op, "constant", attr_unit(p->context));
+  return add_attr(p, op, "sym_visibility", visibility) && parse_symbol_name(p, op) && expect(p, ":") &&
+         parse_type_of(p, TYPE_MEMREF, "a memref type", &type) && add_attr(p, op, "type", attr_type(p->context, type)) &&
+         (!consume(p, "=") || parse_initial_value(p, op, type)) && (sees(p, "{-#") || parse(p, "%D", op));
+}
+
+static void print_global(Printer *p, const Op *op) {
+  const Attr *visibility = op_attr(op, "sym_visibility"), *value = op_attr(op, "initial_value");
+  if (visibility) print(p, " %a", visibility);
+  if (op_attr(op, "constant")) print(p, " constant");
+  print_symbol_name(p, op);
+  print(p, " : %a", op_attr(op, "type"));
+  if (value) print(p, value->kind == ATTR_UNIT ? " = uninitialized" : " = ");
+  if (value && value->kind == ATTR_DENSE) spell_elements(p->out, value);
+  print(p, "%D", op, "constant initial_value sym_name sym_visibility type");
+}
+
+static bool parse_get_global(Parser *p, Draft *op) {
+  const Attr *name;
+  const Type *type;
+  return parse(p, "%s : %t %D", &name, &type, op) && add_attr(p, op, "name", name) && add_result(p, op, type);
+}
+
+static void print_get_global(Printer *p, const Op *op) { print(p, " %a : %R%D", op_attr(op, "name"), op, op, "name"); }
+
+const Syntax memref_syntax[] = {
+    {OP_ALLOC, parse_alloc, print_alloc, .properties = "alignment"},
+    {OP_ALLOCA, parse_alloc, print_alloc, .properties = "alignment"},
+    {OP_DEALLOC, parse_operand_and_type, print_dealloc, .properties = NULL},
+    {OP_LOAD, parse_load, print_load, .properties = "nontemporal"},
+    {OP_STORE, parse_store, print_store, .properties = "nontemporal"},
+    {OP_DIM, parse_dim, print_dim, .properties = NULL},
+    {OP_PREFETCH, parse_prefetch, print_prefetch, .properties = "isDataCache isWrite localityHint"},
+    {OP_MEMREF_COPY, parse_copy, print_copy, .properties = NULL},
+    {OP_SUBVIEW, parse_subview, print_subview, .properties = SLICE_LISTS},
+    {OP_REINTERPRET_CAST, parse_reinterpret_cast, print_reinterpret_cast, .properties = SLICE_LISTS},
+    {OP_EXPAND_SHAPE, parse_expand_shape, print_expand_shape, .properties = "reassociation static_output_shape"},
+    {OP_COLLAPSE_SHAPE, parse_collapse_shape, print_collapse_shape, .properties = "reassociation"},
+    {OP_EXTRACT_STRIDED_METADATA, parse_extraction, print_extraction, .properties = NULL},
+    {OP_EXTRACT_POINTER, parse_extraction, print_extraction, .properties = NULL},
+    {OP_GLOBAL, parse_global, print_global,
+     .properties = "alignment constant initial_value sym_name sym_visibility type"},
+    {OP_GET_GLOBAL, parse_get_global, print_get_global, .properties = "name"},
+    {0},
+};

@@ -1,0 +1,11 @@
+// Which blocks of a region control must pass on its way to which others.
+#pragma once
+
+#include "sair/ir/op.h"
+
+typedef struct Dominance Dominance;
+
+// Blocks must be numbered, and every successor must lie in `region`.
+Dominance *dominance_compute(Arena *arena, const Region *region);
+// A block that control never reaches is dominated by all those that it does reach.
+bool block_dominates(const Dominance *dominance, const Block *a, const Block *b);

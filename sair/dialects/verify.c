@@ -1,0 +1,147 @@
+// Walks a module once. For each op it checks what all ops share (that operands are in sight, the counts of its row, its
+// place in its block), then calls its dialect's rule, then descends.
+#include "sair/dialects/verify.h"
+
+#include "sair/dialects/dominance.h"
+#include "sair/dialects/standard.h"
+#include "sair/dialects/verifier.h"
+#include "sair/support/limits.h"
+
+static const OpRule *const dialects[] = {
+    control_rules, arith_rules, memref_rules, vector_rules, sair_rules,
+};
+
+// A region that the walk is inside.
+typedef struct Frame {
+  const struct Frame *outer;
+  const Region *region;
+  const Op *op; // Its op that is, or holds, the current one.
+  const Dominance *dominance;
+  int depth;
+} Frame;
+
+typedef struct {
+  Verifier v;
+  const OpRule *rules[OP_KIND_COUNT];
+} Walk;
+
+static bool value_error(Verifier *v, const Op *user, const Value *value, const char *problem) {
+  if (value->name)
+    op_error(v, user, "uses '%%%s', which %s", value->name, problem);
+  else
+    op_error(v, user, "uses a value that %s", problem);
+  return value->loc.source && diag_note(v->context->diags, value->loc, "it is defined here");
+}
+
+static bool comes_first(const Frame *frame, const Value *value) {
+  if (frame->region->op->kind == OP_PROGRAM) return true; // A graph, in which order means nothing.
+  if (value_block(value) != frame->op->block) return block_dominates(frame->dominance, value_block(value), frame->op->block);
+  return !value->op || value->op->id < frame->op->id;
+}
+
+static bool check_operand(Verifier *v, const Frame *frame, const Op *user, const Value *value) {
+  if (!value) return op_error(v, user, "lacks an operand");
+  const Block *home = value_block(value);
+  const Op *wall = NULL;
+  for (; frame && (!home || frame->region != home->region); frame = frame->outer)
+    if (!wall && op_has(frame->region->op, ISOLATED)) wall = frame->region->op;
+  if (!frame) return value_error(v, user, value, "is not defined in a region around it");
+  if (wall) return value_error(v, user, value, arena_printf(v->scratch, "is defined outside its '%s'", wall->name));
+  return comes_first(frame, value) || value_error(v, user, value, "is not defined before it on every path");
+}
+
+static bool check_row_count(Verifier *v, const Op *op, const char *what, int actual, int row) {
+  if (row >= 0) return check_count(v, op, what, actual, row);
+  return actual >= AT_LEAST(row) || op_error(v, op, "needs at least %d %s, but has %d", AT_LEAST(row), what, actual);
+}
+
+static bool check_segments(Verifier *v, const Op *op, int count) {
+  if (!check_attr(v, op, "operandSegmentSizes", ATTR_INTS)) return false;
+  const Attr *sizes = op_attr(op, "operandSegmentSizes");
+  int64_t left = op->operand_count;
+  for (int i = 0; i < sizes->count && left >= 0; i++) left = sizes->ints[i] < 0 ? -1 : left - sizes->ints[i];
+  return (sizes->count == count && left == 0) ||
+         op_error(v, op, "needs %d 'operandSegmentSizes' that add up to its %d operands", count, op->operand_count);
+}
+
+static bool check_rule(Verifier *v, const Op *op, const OpRule *rule) {
+  return check_row_count(v, op, "operands", op->operand_count, rule->operands) &&
+         check_row_count(v, op, "results", op->result_count, rule->results) &&
+         check_row_count(v, op, "regions", op->region_count, rule->regions) &&
+         check_row_count(v, op, "successors", op->successor_count, rule->successors) &&
+         (!rule->segments || check_segments(v, op, rule->segments)) && (!rule->verify || rule->verify(v, op));
+}
+
+static bool verify_op(Walk *walk, const Frame *frame, const Op *op) {
+  Verifier *v = &walk->v;
+  for (int i = 0; i < op->operand_count; i++)
+    if (!check_operand(v, frame, op, op_operand(op, i))) return false;
+  if (op_has(op, TERMINATOR) && op->next) return op_error(v, op, "must be the last op of its block");
+  if (op->kind == OP_UNREGISTERED) return true;
+  return walk->rules[op->kind] ? check_rule(v, op, walk->rules[op->kind]) : op_error(v, op, "is not supported");
+}
+
+static bool check_successors(Verifier *v, const Region *region) {
+  FOR_EACH_BLOCK (block, region)
+    for (int i = 0; block->last && i < block->last->successor_count; i++) {
+      const Block *successor = block->last->successors[i];
+      if (successor->region != region || successor == region->first)
+        return op_error(v, block->last, "can branch only to a block of its own region, and not to the first");
+    }
+  return true;
+}
+
+static bool verify_regions(Walk *walk, const Frame *outer, const Op *op);
+
+static bool verify_region(Walk *walk, const Frame *outer, const Region *region) {
+  Frame frame = {outer, region, .depth = outer ? outer->depth + 1 : 0};
+  if (!check_successors(&walk->v, region)) return false;
+  if (region->first != region->last) frame.dominance = dominance_compute(walk->v.scratch, region);
+  FOR_EACH_BLOCK (block, region)
+    FOR_EACH_OP (op, block) {
+      frame.op = op;
+      if (!verify_op(walk, &frame, op) || !verify_regions(walk, &frame, op)) return false;
+    }
+  return true;
+}
+
+static bool verify_regions(Walk *walk, const Frame *outer, const Op *op) {
+  // Lowering adds the loops of an op to the nesting that the parser allowed.
+  if (op->region_count && outer && outer->depth > MAX_NESTING + 4 * MAX_LOOPS)
+    return op_error(&walk->v, op, "is nested too deep");
+  for (int i = 0; i < op->region_count; i++)
+    if (!verify_region(walk, outer, &op->regions[i])) return false;
+  return op->kind != OP_PROGRAM || verify_program_cycles(&walk->v, op);
+}
+
+// Any function may use any symbol, so all are checked before the first body.
+static bool verify_symbols(Walk *walk, const Op *module) {
+  Verifier *v = &walk->v;
+  FOR_EACH_OP (op, op_body(module)) {
+    if (op->kind == OP_UNREGISTERED) continue;
+    if (op->kind != OP_FUNC && op->kind != OP_GLOBAL && op->kind != OP_TENSOR_GLOBAL)
+      return op_error(v, op, "belongs in a function");
+    if (!check_symbol(v, op) || !verify_op(walk, NULL, op)) return false;
+    const char *name = intern_string(v->context, symbol_name(op));
+    const Op *earlier = map_get(&v->symbols, name);
+    if (earlier) {
+      diag_error(v->context->diags, op->loc, "'@%s' is defined twice", name);
+      return diag_note(v->context->diags, earlier->loc, "the first definition is here");
+    }
+    map_put(&v->symbols, name, op);
+  }
+  return true;
+}
+
+bool verify_ops(Context *context, Op *module) {
+  Arena *scratch = arena_child(context->arena);
+  Walk walk = {.v = {context, scratch, .symbols = {.arena = scratch}}};
+  for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++)
+    if (op_infos[kind].types != TYPES_CUSTOM) walk.rules[kind] = &elementwise_rule;
+  for (int i = 0; i < COUNT_OF(dialects); i++)
+    for (const OpRule *rule = dialects[i]; rule->kind; rule++) walk.rules[rule->kind] = rule;
+  op_number(module);
+  bool ok = verify_op(&walk, NULL, module) && verify_symbols(&walk, module) && verify_regions(&walk, NULL, module);
+  arena_destroy(scratch);
+  return ok;
+}
