@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
-static bool parse_int_list(Parser *p, IntList *ints) {
+static bool parse_int_list(Parser *p, Int64List *ints) {
   if (!expect(p, "[")) return false;
   if (consume(p, "]")) return true;
   do {
@@ -144,7 +144,7 @@ bool add_constant_operand(Parser *p, Draft *op, const Attr *value) {
   return true;
 }
 
-static bool parse_mixed_entry(Parser *p, IntList *entries, RefList *refs) {
+static bool parse_mixed_entry(Parser *p, Int64List *entries, RefList *refs) {
   int64_t entry = DYNAMIC;
   if (sees(p, "%")) {
     Ref ref;
@@ -158,7 +158,7 @@ static bool parse_mixed_entry(Parser *p, IntList *entries, RefList *refs) {
 }
 
 bool parse_mixed_list(Parser *p, Draft *op, const char *name, RefList *refs) {
-  IntList entries = {0};
+  Int64List entries = {0};
   if (!expect(p, "[")) return false;
   for (bool more = !sees(p, "]"); more; more = consume(p, ","))
     if (!parse_mixed_entry(p, &entries, refs)) return false;
@@ -214,5 +214,15 @@ bool ensure_terminator(Parser *p, Draft *op, OpKind kind) {
   Block *block = region->last ? region->last : block_append(p->context, region);
   if (!block->last || !op_has(block->last, TERMINATOR))
     op_move(op_create(p->context, &(OpState){.kind = kind, .loc = op->loc}), block, NULL);
+  return true;
+}
+
+bool rename_terminators(Draft *op, OpKind from, OpKind to) {
+  VEC_EACH (region, op->regions)
+    FOR_EACH_BLOCK (block, *region)
+      if (block->last && block->last->kind == from) {
+        block->last->kind = to;
+        block->last->name = op_infos[to].name;
+      }
   return true;
 }

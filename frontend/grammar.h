@@ -41,6 +41,8 @@ bool parse_location(Parser *p);
 
 // `f32`, `i8`, `index` and so on; null for any other name.
 const Type *scalar_type_named(Context *context, const char *name);
+// `(d0)[s0] : (d0 - 1 >= 0, d0 == s0)`.
+bool parse_affine_set(Parser *p, const Attr **attr);
 bool affine_has_dim(const AffineExpr *expr);
 
 // The value of a literal in a scalar type.
@@ -50,6 +52,8 @@ bool parse_scalar(Parser *p, const Type *type, Scalar *scalar);
 // What follows `dense` or `splat`, and what follows `dense_resource`.
 bool parse_dense(Parser *p, const Attr **attr);
 bool parse_dense_resource(Parser *p, const Attr **attr);
+// `dense<…>` or `dense_resource<…>`, where the type is known and not written.
+bool parse_elements_of(Parser *p, const Type *type, const Attr **attr);
 
 // What follows `!sair.NAME` and `#sair.NAME`; `name` includes the dialect.
 bool parse_sair_type(Parser *p, const char *name, Location loc, const Type **type);

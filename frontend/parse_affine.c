@@ -39,7 +39,8 @@ static bool parse_factor(AffineParser *a, const AffineExpr **expr) {
   int64_t value;
   if (lex_sees_number(&p->lexer))
     return lex_integer(&p->lexer, &value) && (*expr = affine_leaf(p->context, AFFINE_CONSTANT, value));
-  if (consume(p, "-")) return lex_enter(&p->lexer) && lex_leave(&p->lexer, parse_factor(a, expr) && negate(p, expr, loc));
+  if (consume(p, "-"))
+    return lex_enter(&p->lexer) && lex_leave(&p->lexer, parse_factor(a, expr) && negate(p, expr, loc));
   if (consume(p, "(")) return lex_enter(&p->lexer) && lex_leave(&p->lexer, parse_sum(a, expr) && expect(p, ")"));
   return a->leaf(p, a->state, expr);
 }
@@ -68,7 +69,8 @@ static bool parse_sum(AffineParser *a, const AffineExpr **expr) {
     bool subtracts = consume(p, "-");
     if (!subtracts && !consume(p, "+")) return true;
     const AffineExpr *right;
-    if (!parse_product(a, &right) || (subtracts && !negate(p, &right, loc)) || !combine(p, AFFINE_ADD, expr, right, loc))
+    if (!parse_product(a, &right) || (subtracts && !negate(p, &right, loc)) ||
+        !combine(p, AFFINE_ADD, expr, right, loc))
       return false;
   }
 }
@@ -95,18 +97,57 @@ static bool parse_declarations(Parser *p, AffineKind kind, const char *closer, M
   return expect(p, closer);
 }
 
+// The dimensions and symbols of a map or a set, and the expressions over them.
+typedef struct {
+  Map leaves;
+  int dim_count, symbol_count;
+  VEC(const AffineExpr *) results;
+} Space;
+
+static bool parse_space(Parser *p, Space *space) {
+  *space = (Space){.leaves = {.arena = p->scratch}};
+  return expect(p, "(") && parse_declarations(p, AFFINE_DIM, ")", &space->leaves, &space->dim_count) &&
+         (!consume(p, "[") || parse_declarations(p, AFFINE_SYMBOL, "]", &space->leaves, &space->symbol_count));
+}
+
+static const AffineMap *map_of(Parser *p, const Space *space) {
+  return affine_map(p->context, space->dim_count, space->symbol_count, space->results.items, space->results.count);
+}
+
 bool parse_affine_map(Parser *p, const AffineMap **map) {
-  Map leaves = {.arena = p->scratch};
-  int dim_count = 0, symbol_count = 0;
-  if (!expect(p, "(") || !parse_declarations(p, AFFINE_DIM, ")", &leaves, &dim_count)) return false;
-  if (consume(p, "[") && !parse_declarations(p, AFFINE_SYMBOL, "]", &leaves, &symbol_count)) return false;
-  if (!parse(p, "-> (")) return false;
-  VEC(const AffineExpr *) results = {0};
+  Space space;
+  if (!parse_space(p, &space) || !parse(p, "-> (")) return false;
   for (bool more = !sees(p, ")"); more; more = consume(p, ",")) {
     const AffineExpr *result;
-    if (!parse_affine_expr(p, parse_declared_leaf, &leaves, &result)) return false;
-    VEC_PUSH(p->scratch, &results, result);
+    if (!parse_affine_expr(p, parse_declared_leaf, &space.leaves, &result)) return false;
+    VEC_PUSH(p->scratch, &space.results, result);
   }
-  *map = affine_map(p->context, dim_count, symbol_count, results.items, results.count);
-  return expect(p, ")");
+  return expect(p, ")") && (*map = map_of(p, &space));
+}
+
+// Stored as the difference of its sides, which is at least 0, or is 0.
+static bool parse_constraint(Parser *p, Space *space, uint64_t *equalities) {
+  Location loc = here(p);
+  if (space->results.count == 64) return PARSE_ERROR(p, loc, "an affine set can have at most 64 constraints");
+  const AffineExpr *sides[2];
+  if (!parse_affine_expr(p, parse_declared_leaf, &space->leaves, &sides[0])) return false;
+  bool is_reversed = consume(p, "<="), is_equality = !is_reversed && consume(p, "==");
+  if (!is_reversed && !is_equality && !consume(p, ">=")) return lex_expected(&p->lexer, "'>=', '<=' or '=='");
+  if (!parse_affine_expr(p, parse_declared_leaf, &space->leaves, &sides[1])) return false;
+  const AffineExpr *greater = sides[is_reversed], *less = sides[!is_reversed];
+  if (less != affine_leaf(p->context, AFFINE_CONSTANT, 0) &&
+      !(negate(p, &less, loc) && combine(p, AFFINE_ADD, &greater, less, loc)))
+    return false;
+  *equalities |= (uint64_t)is_equality << space->results.count;
+  VEC_PUSH(p->scratch, &space->results, greater);
+  return true;
+}
+
+bool parse_affine_set(Parser *p, const Attr **attr) {
+  Space space;
+  uint64_t equalities = 0;
+  if (!parse_space(p, &space) || !parse(p, ": (")) return false;
+  for (bool more = !sees(p, ")"); more; more = consume(p, ","))
+    if (!parse_constraint(p, &space, &equalities)) return false;
+  return expect(p, ")") && (*attr = attr_affine_set(p->context, map_of(p, &space), equalities));
 }

@@ -116,7 +116,7 @@ static bool parse_scalar_type(Parser *p, const Type **type) {
 // <i32: 1, 2>
 static bool parse_ints(Parser *p, const Attr **attr) {
   const Type *element;
-  IntList ints = {0};
+  Int64List ints = {0};
   if (!expect(p, "<") || !parse_scalar_type(p, &element)) return false;
   for (bool more = consume(p, ":"); more; more = consume(p, ",")) {
     Scalar scalar;
@@ -156,8 +156,10 @@ static bool parse_any_attr(Parser *p, const Attr **attr) {
   if (consume(p, "array")) return parse_ints(p, attr);
   if (consume(p, "dense") || consume(p, "splat")) return parse_dense(p, attr);
   if (consume(p, "dense_resource")) return parse_dense_resource(p, attr);
-  if (sees(p, "strided") || sees(p, "affine_set")) return parse_opaque_attr(p, "", lex_word(&p->lexer), attr);
-  if (sees(p, "loc")) return parse_location(p) && (*attr = attr_text(context, ATTR_OPAQUE, "loc(unknown)", strlen("loc(unknown)")));
+  if (consume(p, "affine_set")) return expect(p, "<") && parse_affine_set(p, attr) && expect(p, ">");
+  if (sees(p, "strided")) return parse_opaque_attr(p, "", lex_word(&p->lexer), attr);
+  if (sees(p, "loc"))
+    return parse_location(p) && (*attr = attr_text(context, ATTR_OPAQUE, "loc(unknown)", strlen("loc(unknown)")));
   if (sees(p, "sparse")) return PARSE_ERROR(p, loc, "'sparse' constants are not supported");
   if (sees(p, "{")) {
     NamedAttrList entries = {0};

@@ -24,7 +24,8 @@ bool number_to_scalar(Context *context, const Number *number, const Type *type, 
   if (number->negative) most = type_is_float(type) ? 0 : most / 2 + 1;
   if (!number_magnitude(number, &magnitude) || magnitude > most)
     return diag_error(context->diags, number->loc, "this number does not fit in %s", type_spelling(context, type));
-  *scalar = type_is_float(type) ? (Scalar)magnitude : sign_extend(number->negative ? -magnitude : magnitude, type->bits);
+  *scalar =
+      type_is_float(type) ? (Scalar)magnitude : sign_extend(number->negative ? -magnitude : magnitude, type->bits);
   return true;
 }
 
@@ -59,10 +60,9 @@ static bool parse_nested_lists(Parser *p, const Type *type, int dim, Text *bytes
   if (!expect(p, "[")) return false;
   for (bool more = !sees(p, "]"); more; more = consume(p, ","), count++)
     if (!parse_nested_lists(p, type, dim + 1, bytes)) return false;
-  return expect(p, "]") &&
-         (count == type->sizes[dim] || PARSE_ERROR(p, loc, "this list has %lld entries, but %s needs %lld",
-                                                   (long long)count, type_spelling(p->context, type),
-                                                   (long long)type->sizes[dim]));
+  return expect(p, "]") && (count == type->sizes[dim] ||
+                            PARSE_ERROR(p, loc, "this list has %lld entries, but %s needs %lld", (long long)count,
+                                        type_spelling(p->context, type), (long long)type->sizes[dim]));
 }
 
 // "0x0A0B"
@@ -115,7 +115,8 @@ static bool parse_elements_into(Parser *p, const Type *type, Text *bytes) {
 static bool parse_elements(Parser *p, const Type *type, const Attr **attr) {
   Location loc = here(p);
   Text bytes = {.arena = arena_child(p->scratch)};
-  bool ok = parse_elements_into(p, type, &bytes) && expect(p, ">") && make_dense(p, type, bytes.chars, bytes.size, loc, attr);
+  bool ok =
+      parse_elements_into(p, type, &bytes) && expect(p, ">") && make_dense(p, type, bytes.chars, bytes.size, loc, attr);
   arena_destroy(bytes.arena);
   return ok;
 }
@@ -187,15 +188,32 @@ static bool decode_resource(Parser *p, Resource *resource, const Type *type) {
   return ok;
 }
 
-bool parse_dense_resource(Parser *p, const Attr **attr) {
-  if (!expect(p, "<")) return false;
+// Up to and including the `>`.
+static bool parse_resource_name(Parser *p, Resource **resource) {
   Location loc = here(p);
   const char *name;
-  const Type *type;
-  if (!parse_key(p, "the name of a resource", &name) || !parse(p, "> :") || !parse_dense_type(p, &type)) return false;
+  if (!parse_key(p, "the name of a resource", &name) || !expect(p, ">")) return false;
   if (!p->resources.count && !index_resources(p)) return false;
-  Resource *resource = map_get(&p->resources, name);
-  if (!resource) return PARSE_ERROR(p, loc, "the file holds no data for the resource '%s'", name);
+  *resource = map_get(&p->resources, name);
+  return *resource || PARSE_ERROR(p, loc, "the file holds no data for the resource '%s'", name);
+}
+
+static bool read_resource(Parser *p, Resource *resource, const Type *type, const Attr **attr) {
   bool is_decoded = resource->latest && resource->latest->type == type;
   return (is_decoded || decode_resource(p, resource, type)) && (*attr = resource->latest);
+}
+
+bool parse_dense_resource(Parser *p, const Attr **attr) {
+  Resource *resource;
+  const Type *type;
+  return expect(p, "<") && parse_resource_name(p, &resource) && expect(p, ":") && parse_dense_type(p, &type) &&
+         read_resource(p, resource, type, attr);
+}
+
+bool parse_elements_of(Parser *p, const Type *type, const Attr **attr) {
+  Resource *resource;
+  if (sees(p, "#")) return parse_attr(p, attr);
+  if (consume(p, "dense_resource"))
+    return expect(p, "<") && parse_resource_name(p, &resource) && read_resource(p, resource, type, attr);
+  return parse(p, "dense <") && parse_elements(p, type, attr);
 }

@@ -78,10 +78,9 @@ static bool parse_generic_form(Parser *p, Draft *op) {
          add_typed_operands(p, op, operands, types);
 }
 
-// Scripts for MLIR's own passes, and the unused random seed of exported models, mean nothing here.
+// A script for MLIR's own passes means nothing here.
 static bool is_skipped(const Parser *p, const char *name) {
-  return p->scope->is_isolated &&
-         (strncmp(name, "transform.", strlen("transform.")) == 0 || strcmp(name, "ml_program.global") == 0);
+  return p->scope->is_isolated && strncmp(name, "transform.", strlen("transform.")) == 0;
 }
 
 // The op's syntax is unknown, so it is taken to end with its line, unless the next plainly continues it.
@@ -209,7 +208,8 @@ static void flatten_modules(Op *root) {
   if (body->first && body->first == body->last && is_plain_module(body->first)) root->attrs = body->first->attrs;
   for (Op *op = body->first, *next; op; op = next) {
     bool is_module = is_plain_module(op);
-    if (is_module) FOR_EACH_OP_REVERSED (inner, op_body(op)) op_move(inner, body, op->next);
+    if (is_module)
+      FOR_EACH_OP_REVERSED (inner, op_body(op)) op_move(inner, body, op->next);
     next = op->next;
     if (is_module) op_erase(op);
   }

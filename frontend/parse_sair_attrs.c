@@ -26,11 +26,12 @@ bool parse_dim_label(Parser *p, int position) {
   return lex_expected(&start, arena_printf(p->scratch, "'d%d:', the label of the next dimension", position));
 }
 
-static bool parse_factors(Parser *p, IntList *factors) {
+static bool parse_factors(Parser *p, Int64List *factors) {
   Location loc = here(p);
   if (lex_sees_number(&p->lexer))
-    return PARSE_ERROR(p, loc, "this is an old spelling; a stripe lists its sizes from the coarsest on, as in "
-                               "'stripe(d0, [4])' and 'stripe(d0, [4, 1])'");
+    return PARSE_ERROR(p, loc,
+                       "this is an old spelling; a stripe lists its sizes from the coarsest on, as in "
+                       "'stripe(d0, [4])' and 'stripe(d0, [4, 1])'");
   if (!parse(p, "%I", factors)) return false;
   if (factors->count < 1 || factors->count > MAX_LOOPS)
     return PARSE_ERROR(p, loc, "expected between 1 and %d factors", MAX_LOOPS);
@@ -42,14 +43,14 @@ static bool parse_factors(Parser *p, IntList *factors) {
 
 static bool parse_stripe(Parser *p, int rank, const Expr **expr) {
   const Expr *operand;
-  IntList factors = {0};
+  Int64List factors = {0};
   return expect(p, "(") && parse_expr(p, rank, &operand) && expect(p, ",") && parse_factors(p, &factors) &&
          expect(p, ")") && (*expr = expr_stripe(p->context, operand, factors.items, factors.count));
 }
 
 static bool parse_unstripe(Parser *p, int rank, const Expr **expr) {
   ExprList operands = {0};
-  IntList factors = {0};
+  Int64List factors = {0};
   if (!expect(p, "(")) return false;
   do {
     const Expr *operand;
@@ -59,8 +60,9 @@ static bool parse_unstripe(Parser *p, int rank, const Expr **expr) {
   Location loc = here(p);
   if (!parse_factors(p, &factors)) return false;
   if (factors.count != operands.count || VEC_LAST(factors) != 1)
-    return PARSE_ERROR(p, loc, "an unstripe needs a factor for each operand, and the last must be 1, as in "
-                               "'unstripe(d0, d1, [4, 1])'");
+    return PARSE_ERROR(p, loc,
+                       "an unstripe needs a factor for each operand, and the last must be 1, as in "
+                       "'unstripe(d0, d1, [4, 1])'");
   *expr = expr_unstripe(p->context, operands.items, factors.items, factors.count);
   return expect(p, ")");
 }
@@ -213,10 +215,12 @@ static bool parse_sair_attr_body(Parser *p, const char *name, Location loc, cons
   if (strcmp(name, "instance") == 0) return parse_source(p, ATTR_INSTANCE, attr);
   if (strcmp(name, "copy") == 0) return parse_source(p, ATTR_COPY, attr);
   if (strcmp(name, "pattern") == 0 || strcmp(name, "pattern_expr") == 0)
-    return PARSE_ERROR(p, loc, "'#sair.%s' is an old spelling; write '#sair.mapping%s'", name, name + strlen("pattern"));
+    return PARSE_ERROR(p, loc, "'#sair.%s' is an old spelling; write '#sair.mapping%s'", name,
+                       name + strlen("pattern"));
   if (strcmp(name, "iter") == 0)
-    return PARSE_ERROR(p, loc, "'#sair.iter' is an old spelling; write '#sair.mapping_expr', with 'none' for 'remat', "
-                               "and 'stripe(d0, [4])' then 'stripe(d0, [4, 1])' for 'd0 step 4' then 'd0'");
+    return PARSE_ERROR(p, loc,
+                       "'#sair.iter' is an old spelling; write '#sair.mapping_expr', with 'none' for 'remat', "
+                       "and 'stripe(d0, [4])' then 'stripe(d0, [4, 1])' for 'd0 step 4' then 'd0'");
   return PARSE_ERROR(p, loc, "Sair has no attribute '#sair.%s'", name);
 }
 

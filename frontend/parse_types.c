@@ -49,7 +49,7 @@ static bool consume_times(Parser *p) {
 
 static bool sees_size(const Parser *p) { return sees(p, "?") || (lex_sees_number(&p->lexer) && !sees(p, "-")); }
 
-static bool parse_size(Parser *p, IntList *sizes) {
+static bool parse_size(Parser *p, Int64List *sizes) {
   if (sizes->count == MAX_RANK) return PARSE_ERROR(p, here(p), "a type can have at most %d dimensions", MAX_RANK);
   int64_t size = 0;
   if (consume(p, "?"))
@@ -69,7 +69,7 @@ static bool parse_sizes(Parser *p, Type *type) {
     return consume_times(p) || lex_expected(&p->lexer, "'x'");
   }
   if (sees(p, "[")) return PARSE_ERROR(p, here(p), "scalable vectors are not supported");
-  IntList sizes = {0};
+  Int64List sizes = {0};
   while (sees_size(p))
     if (!parse_size(p, &sizes) || !(consume_times(p) || lex_expected(&p->lexer, "'x'"))) return false;
   type->rank = sizes.count;
@@ -97,14 +97,6 @@ static bool parse_strides(Parser *p, Type *type) {
 static bool parse_strided_layout(Parser *p, Type *type) {
   return parse(p, "strided <") && parse_strides(p, type) &&
          (!consume(p, ",") || (parse(p, "offset :") && parse_stride(p, &type->offset))) && expect(p, ">");
-}
-
-static int64_t dynamic_sum(int64_t a, int64_t b) {
-  return a == DYNAMIC || b == DYNAMIC || __builtin_add_overflow(a, b, &a) ? DYNAMIC : a;
-}
-
-static int64_t dynamic_product(int64_t a, int64_t b) {
-  return a == DYNAMIC || b == DYNAMIC || __builtin_mul_overflow(a, b, &a) ? DYNAMIC : a;
 }
 
 // Adds `scale * expr` to the strides and the offset. False if it is not linear in the dimensions.
@@ -155,7 +147,8 @@ static bool parse_layout_or_space(Parser *p, Type *type) {
   if (type->rank != UNRANKED && sees(p, "strided")) return parse_strided_layout(p, type);
   if (type->rank != UNRANKED && consume(p, "offset")) // As it was written until 2022.
     return expect(p, ":") && parse_stride(p, &type->offset) && parse(p, ", strides :") && parse_strides(p, type);
-  const Alias *alias = map_get(&p->attr_aliases, intern_bytes(p->context, p->lexer.at + sees(p, "#"), lex_word_size(&p->lexer, 1)));
+  const Alias *alias =
+      map_get(&p->attr_aliases, intern_bytes(p->context, p->lexer.at + sees(p, "#"), lex_word_size(&p->lexer, 1)));
   const Attr *attr;
   if (!parse_attr(p, &attr)) return false;
   if (type->rank != UNRANKED && alias && lex_sees(&alias->definition, "strided"))
@@ -194,7 +187,7 @@ static bool parse_shaped_type(Parser *p, TypeKind kind, Location loc, const Type
 
 // <4x?>
 static bool parse_tile_type(Parser *p, const Type **type) {
-  IntList sizes = {0};
+  Int64List sizes = {0};
   if (!expect(p, "<")) return false;
   for (bool more = sees_size(p); more; more = consume_times(p))
     if (!(sees_size(p) || lex_expected(&p->lexer, "a size")) || !parse_size(p, &sizes)) return false;

@@ -26,7 +26,7 @@ typedef VEC(Argument) ArgumentList;
 typedef VEC(const Type *) TypeList;
 typedef VEC(const Attr *) AttrList;
 typedef VEC(NamedAttr) NamedAttrList;
-typedef VEC(int64_t) IntList;
+typedef VEC(int64_t) Int64List;
 
 // An op that is being read. A parse function may change its `kind`.
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
   ValueList operands;
   TypeList results;
   NamedAttrList attrs;
-  IntList segments; // Becomes `operandSegmentSizes`; see `end_segment`.
+  Int64List segments; // Becomes `operandSegmentSizes`; see `end_segment`.
   VEC(Region *) regions;
   VEC(Block *) successors;
 } Draft;
@@ -61,7 +61,7 @@ static inline bool expect(Parser *p, const char *token) { return lex_expect(&p->
 
 // Reads the items of `format`, which spaces separate. An item is a literal token, or takes a pointer to fill in:
 //   %v Ref            %V RefList, of none or more     %t const Type *      %T TypeList, of one or more
-//   %a const Attr *   %i int64_t                      %I IntList, `[1, 2]` %s const Attr *, a symbol
+//   %a const Attr *   %i int64_t                      %I Int64List, `[1, 2]` %s const Attr *, a symbol
 //   %D Draft, an optional dictionary                  %K Draft, an optional `attributes {…}`
 bool parse(Parser *p, const char *format, ...);
 
@@ -131,4 +131,6 @@ bool parse_region(Parser *p, Draft *op, ArgumentList arguments);
 Region *add_region(Parser *p, Draft *op);
 // Ends the draft's last region with a bare `kind` op, unless it has a terminator. An empty region gets a block.
 bool ensure_terminator(Parser *p, Draft *op, OpKind kind);
+// Gives the terminators of one kind in the draft's regions another.
+bool rename_terminators(Draft *op, OpKind from, OpKind to);
 bool parse_successor(Parser *p, Draft *op);

@@ -77,13 +77,7 @@ static bool parse_func(Parser *p, Draft *op) {
 // Sair programs in the wild end functions with `sair.return`. Later stages need to know only `func.return`.
 static bool finish_func(Parser *p, Draft *op) {
   (void)p;
-  VEC_EACH (region, op->regions)
-    FOR_EACH_BLOCK (block, *region)
-      if (block->last && block->last->kind == OP_SAIR_RETURN) {
-        block->last->kind = OP_RETURN;
-        block->last->name = op_infos[OP_RETURN].name;
-      }
-  return true;
+  return rename_terminators(op, OP_SAIR_RETURN, OP_RETURN);
 }
 
 static void print_signature(Printer *p, const Type *const *types, int count, const Block *names, const Attr *dicts) {

@@ -66,7 +66,7 @@ static void print_point(Printer *p, const Op *op) {
 
 static bool parse_collapse_tile(Parser *p, Draft *op) {
   Ref tile;
-  IntList dims = {0};
+  Int64List dims = {0};
   const Type *tile_type, *type;
   return parse(p, "%v , %I %D : %t -> %t", &tile, &dims, op, &tile_type, &type) &&
          add_attr(p, op, "remaining_dims",
@@ -179,14 +179,14 @@ static void print_set_yield(Printer *p, const Op *op) {
   if (count) print(p, " %V into %V[%V] : %T into %T[%T]", sources, destinations, sets, sources, destinations, sets);
 }
 
-static bool add_bounds(Parser *p, Draft *op, const char *name, IntList entries) {
+static bool add_bounds(Parser *p, Draft *op, const char *name, Int64List entries) {
   return add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, 64), entries.items, entries.count)) &&
          end_segment(p, op);
 }
 
 // `(4, %n)`
 static bool parse_mixed_bounds(Parser *p, Draft *op, const char *name) {
-  IntList entries = {0};
+  Int64List entries = {0};
   if (!expect(p, "(")) return false;
   while (!consume(p, ")")) {
     int64_t entry = DYNAMIC;
@@ -201,7 +201,7 @@ static bool parse_mixed_bounds(Parser *p, Draft *op, const char *name) {
 }
 
 static bool add_uniform_bounds(Parser *p, Draft *op, const char *name, int rank, int64_t entry) {
-  IntList entries = {0};
+  Int64List entries = {0};
   for (int dim = 0; dim < rank; dim++) VEC_PUSH(p->scratch, &entries, entry);
   return add_bounds(p, op, name, entries);
 }

@@ -59,7 +59,8 @@ bool parse_dim(Parser *p, Draft *op) {
   const Type *type, *index = type_index(p->context);
   return parse(p, "%D %v ,", op, &array) && (sees(p, "%") ? parse_ref(p, &dim) : parse(p, "%i", &literal)) &&
          parse(p, "%D : %t", op, &type) && add_operand(p, op, array, type) && add_result(p, op, index) &&
-         (dim.name ? add_operand(p, op, dim, index) : add_constant_operand(p, op, attr_scalar(p->context, index, literal)));
+         (dim.name ? add_operand(p, op, dim, index)
+                   : add_constant_operand(p, op, attr_scalar(p->context, index, literal)));
 }
 
 void print_dim(Printer *p, const Op *op) {
@@ -195,6 +196,8 @@ static void print_extraction(Printer *p, const Op *op) {
 
 static bool parse_initial_value(Parser *p, Draft *op, const Type *memref) {
   const Attr *value = attr_unit(p->context);
+  if (memref->rank == UNRANKED || type_element_count(memref) == DYNAMIC)
+    return PARSE_ERROR(p, op->loc, "a global needs static sizes");
   return (consume(p, "uninitialized") ||
           parse_elements_of(p, type_tensor(p->context, memref->element, memref->sizes, (int)memref->rank), &value)) &&
          add_attr(p, op, "initial_value", value);
@@ -207,7 +210,8 @@ static bool parse_global(Parser *p, Draft *op) {
   if (sees(p, "\"") && !parse_attr(p, &visibility)) return false;
   if (consume(p, "constant")) add_attr(p, op, "constant", attr_unit(p->context));
   return add_attr(p, op, "sym_visibility", visibility) && parse_symbol_name(p, op) && expect(p, ":") &&
-         parse_type_of(p, TYPE_MEMREF, "a memref type", &type) && add_attr(p, op, "type", attr_type(p->context, type)) &&
+         parse_type_of(p, TYPE_MEMREF, "a memref type", &type) &&
+         add_attr(p, op, "type", attr_type(p->context, type)) &&
          (!consume(p, "=") || parse_initial_value(p, op, type)) && (sees(p, "{-#") || parse(p, "%D", op));
 }
 

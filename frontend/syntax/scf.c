@@ -108,7 +108,8 @@ bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices) {
 
 void print_loop_space(Printer *p, const Op *op) {
   print(p, " (");
-  for (int dim = 0; dim < op_segment(op, 0).count; dim++) print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
+  for (int dim = 0; dim < op_segment(op, 0).count; dim++)
+    print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
   print(p, ") = (%V) to (%V) step (%V)", operands_in(op, 0), operands_in(op, 1), operands_in(op, 2));
 }
 
@@ -123,8 +124,7 @@ static bool parse_parallel(Parser *p, Draft *op) {
 // Until MLIR 18 the body ended in `scf.yield`.
 static bool finish_parallel(Parser *p, Draft *op) {
   (void)p;
-  VEC_EACH (region, op->regions) rename_terminators(*region, OP_YIELD, OP_REDUCE);
-  return true;
+  return rename_terminators(op, OP_YIELD, OP_REDUCE);
 }
 
 static void print_parallel(Printer *p, const Op *op) {

@@ -65,7 +65,7 @@ static bool finish_dim(Parser *p, Draft *op) {
 static bool finish_extract_element(Parser *p, Draft *op) {
   if (!acts_on(op, TYPE_VECTOR)) return true;
   op->kind = OP_VECTOR_EXTRACT;
-  IntList position = {0};
+  Int64List position = {0};
   for (int i = 1; i < op->operands.count; i++) VEC_PUSH(p->scratch, &position, DYNAMIC);
   const Type *i64 = type_integer(p->context, 64);
   return add_attr(p, op, "static_position", attr_ints(p->context, i64, position.items, position.count));

@@ -2,13 +2,12 @@
 #include "frontend/syntax/syntax.h"
 
 static const Syntax *const dialects[] = {
-    func_syntax, scf_syntax, cf_syntax, arith_syntax, memref_syntax, vector_syntax, sair_syntax, std_syntax,
+    func_syntax, scf_syntax, cf_syntax,     arith_syntax,  memref_syntax, vector_syntax,
+    sair_syntax, std_syntax, linalg_syntax, tensor_syntax, gml_st_syntax, affine_syntax,
 };
 
 // {attributes} %a, %b : T, U
-static bool parse_yield(Parser *p, Draft *op) {
-  return parse(p, "%D", op) && parse_typed_operands(p, op);
-}
+static bool parse_yield(Parser *p, Draft *op) { return parse(p, "%D", op) && parse_typed_operands(p, op); }
 
 static void print_yield(Printer *p, const Op *op) {
   print(p, "%D", op, "");
@@ -17,7 +16,8 @@ static void print_yield(Printer *p, const Op *op) {
 
 static Syntax regular_syntax(OpKind kind) {
   if (op_infos[kind].syntax == SYNTAX_YIELD) return (Syntax){kind, parse_yield, print_yield, .properties = NULL};
-  return (Syntax){kind, parse_arithmetic, print_arithmetic, .properties = "fastmath overflowFlags predicate roundingmode", .finish = finish_flags};
+  return (Syntax){kind, parse_arithmetic, print_arithmetic,
+                  .properties = "fastmath overflowFlags predicate roundingmode", .finish = finish_flags};
 }
 
 Map syntax_index(Context *context, Arena *arena) {

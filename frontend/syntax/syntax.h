@@ -21,6 +21,24 @@ extern const Syntax func_syntax[], scf_syntax[], cf_syntax[], arith_syntax[], me
 // Every `const Syntax *`, by the interned name of its op.
 Map syntax_index(Context *context, Arena *arena);
 
+// The regular forms of `OpSyntax`, apart from SYNTAX_YIELD.
+bool parse_arithmetic(Parser *p, Draft *op);
+void print_arithmetic(Printer *p, const Op *op);
+// An optional `fastmath<…>` or `overflow<…>`.
+bool parse_flags(Parser *p, Draft *op);
+bool finish_flags(Parser *p, Draft *op);
+// `<case>`, as the opaque attribute `PREFIX<case>`. It is printed after `keyword`, if the op has it.
+bool parse_enum(Parser *p, Draft *op, const char *name, const char *prefix);
+void print_enum(Printer *p, const Op *op, const char *name, const char *keyword);
+// `@name`, as `sym_name`.
+bool parse_symbol_name(Parser *p, Draft *op);
+void print_symbol_name(Printer *p, const Op *op);
+// An `i1` operand.
+bool parse_condition(Parser *p, Draft *op);
+// `(%i, %j) = (LOWER) to (UPPER) step (STEPS)`, as three segments.
+bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices);
+void print_loop_space(Printer *p, const Op *op);
+
 // Forms that `memref` and `tensor` share.
 // `%x, %d : T`
 bool parse_dim(Parser *p, Draft *op);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 bool parse_int_list_attr(Parser *p, Draft *op, const char *name) {
-  IntList list = {0};
+  Int64List list = {0};
   return expect(p, name) && parse(p, "= %I", &list) &&
          add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, 64), list.items, list.count));
 }

@@ -8,7 +8,7 @@ static bool has_second_part(OpKind kind) {
 // Whether the results have only the parallel dimensions.
 static bool projects(OpKind kind) { return kind == OP_MAP_REDUCE || kind == OP_PROJ_LAST || kind == OP_PROJ_ANY; }
 
-static bool has_shape_attr(OpKind kind) {
+bool has_shape_attr(OpKind kind) {
   return projects(kind) || kind == OP_MAP || kind == OP_TO_MEMREF || kind == OP_STORE_TO_MEMREF;
 }
 

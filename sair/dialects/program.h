@@ -16,6 +16,8 @@ int domain_rank(const Op *op);
 // Of the first part of the domain: all of it, unless the op's syntax has a second part.
 int domain_parallel_rank(const Op *op);
 static inline Value *domain_range(const Op *op, int dim) { return op_operand(op, dim); }
+// Whether ops of this kind keep their shape in an attribute, since no result has all of it.
+bool has_shape_attr(OpKind kind);
 const Shape *domain_shape(Context *context, const Op *op);
 
 // In generic order: (init, value) for `fby`, (memref, value) for a write, the inits first for `map_reduce`, and

@@ -14,7 +14,7 @@ typedef struct {
 // A count in a row is exact, unless it is written with this.
 #define AT_LEAST(count) (-1 - (count))
 
-// An ELEMENTWISE op with regular types needs no row.
+// An op whose `OpInfo` names regular types needs no row.
 typedef struct {
   OpKind kind;
   bool (*verify)(Verifier *v, const Op *op); // May be null.
@@ -24,6 +24,9 @@ typedef struct {
 
 extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], sair_rules[], linalg_rules[],
     tensor_rules[], gml_st_rules[], affine_rules[];
+extern const OpRule elementwise_rule;
+// V20, once the ops of the program have passed.
+bool verify_program_cycles(Verifier *v, const Op *program);
 
 // Reports "'NAME' MESSAGE" at the op, and returns false. So does each `check_` function that fails.
 __attribute__((format(printf, 3, 4))) bool op_error(Verifier *v, const Op *op, const char *format, ...);
@@ -45,6 +48,19 @@ bool check_attr(Verifier *v, const Op *op, const char *name, AttrKind kind);
 bool check_optional_attr(Verifier *v, const Op *op, const char *name, AttrKind kind);
 // The attribute is an integer within `least` and `most`.
 bool check_int_attr(Verifier *v, const Op *op, const char *name, int64_t least, int64_t most);
+bool check_optional_int_attr(Verifier *v, const Op *op, const char *name, int64_t least, int64_t most);
+// `attr` may be null.
+bool attr_is_int_within(const Attr *attr, int64_t least, int64_t most);
+// The attribute is absent, or reads `PREFIX<a, b>` with words from the list, which ends in null.
+bool check_optional_enum(Verifier *v, const Op *op, const char *name, const char *prefix, const char *const *words);
+// `fastmath` and `overflowFlags`.
+bool check_flags(Verifier *v, const Op *op);
+// The op is in a module, under a valid name and visibility.
+bool check_symbol(Verifier *v, const Op *op);
+// The op of this kind that the attribute `name` refers to. Null after an error.
+const Op *find_symbol(Verifier *v, const Op *op, const char *name, OpKind kind);
+// A load or store has a ranked memref and an index for each of its dimensions, then `trailing_count` more operands.
+bool check_access(Verifier *v, const Op *op, int trailing_count);
 
 // The region is one block, which ends in `terminator`.
 bool check_body(Verifier *v, const Op *op, int region, OpKind terminator);

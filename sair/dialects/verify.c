@@ -8,7 +8,8 @@
 #include "sair/support/limits.h"
 
 static const OpRule *const dialects[] = {
-    control_rules, arith_rules, memref_rules, vector_rules, sair_rules,
+    control_rules, arith_rules,  memref_rules, vector_rules, sair_rules,
+    linalg_rules,  tensor_rules, gml_st_rules, affine_rules,
 };
 
 // A region that the walk is inside.
@@ -35,7 +36,8 @@ static bool value_error(Verifier *v, const Op *user, const Value *value, const c
 
 static bool comes_first(const Frame *frame, const Value *value) {
   if (frame->region->op->kind == OP_PROGRAM) return true; // A graph, in which order means nothing.
-  if (value_block(value) != frame->op->block) return block_dominates(frame->dominance, value_block(value), frame->op->block);
+  if (value_block(value) != frame->op->block)
+    return block_dominates(frame->dominance, value_block(value), frame->op->block);
   return !value->op || value->op->id < frame->op->id;
 }
 

@@ -222,7 +222,11 @@ static void spell_affine_expr(Text *out, const AffineExpr *expr, AffineContext c
                                           [AFFINE_CEILDIV] = " ceildiv ",
                                           [AFFINE_MOD] = " mod "};
   if (!expr->left) {
-    text_printf(out, "%s%" PRId64, expr->kind == AFFINE_DIM ? "d" : expr->kind == AFFINE_SYMBOL ? "s" : "", expr->value);
+    text_printf(out, "%s%" PRId64,
+                expr->kind == AFFINE_DIM      ? "d"
+                : expr->kind == AFFINE_SYMBOL ? "s"
+                                              : "",
+                expr->value);
     return;
   }
   AffineContext own = expr->kind == AFFINE_ADD ? AMONG_SUMS : AMONG_PRODUCTS;
@@ -238,15 +242,18 @@ static void spell_affine_expr(Text *out, const AffineExpr *expr, AffineContext c
   if (context > own) text_add(out, ")");
 }
 
-static void spell_affine_map(Text *out, const AffineMap *map) {
-  text_add(out, "affine_map<(");
+static void spell_affine_map(Text *out, const Attr *attr) {
+  const AffineMap *map = attr->affine_map;
+  bool is_set = attr->kind == ATTR_AFFINE_SET;
+  text_add(out, is_set ? "affine_set<(" : "affine_map<(");
   for (int i = 0; i < map->dim_count; i++) text_printf(out, "%sd%d", i ? ", " : "", i);
   text_add(out, ")");
   for (int i = 0; i < map->symbol_count; i++) text_printf(out, "%ss%d", i ? ", " : "[", i);
-  text_add(out, map->symbol_count ? "] -> (" : " -> (");
+  text_printf(out, "%s %s (", map->symbol_count ? "]" : "", is_set ? ":" : "->");
   for (int i = 0; i < map->count; i++) {
     if (i) text_add(out, ", ");
     spell_affine_expr(out, map->results[i], AMONG_SUMS);
+    if (is_set) text_add(out, (uint64_t)attr->integer >> i & 1 ? " == 0" : " >= 0");
   }
   text_add(out, ")>");
 }
@@ -317,7 +324,8 @@ void spell_attr(Text *out, const Attr *attr) {
   case ATTR_UNIT: text_add(out, "unit"); break;
   case ATTR_STRING: spell_string(out, attr->string, attr->integer); break;
   case ATTR_TYPE: spell_type(out, attr->type); break;
-  case ATTR_AFFINE_MAP: spell_affine_map(out, attr->affine_map); break;
+  case ATTR_AFFINE_MAP:
+  case ATTR_AFFINE_SET: spell_affine_map(out, attr); break;
   case ATTR_NAMED_MAPPING: spell_named_mapping(out, attr); break;
   case ATTR_INSTANCE: text_printf(out, "#sair.instance<%" PRId64 ">", attr->integer); break;
   case ATTR_COPY: text_printf(out, "#sair.copy<%" PRId64 ">", attr->integer); break;

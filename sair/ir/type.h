@@ -84,6 +84,16 @@ static inline bool type_is_range(const Type *type) {
 // The element of a vector, memref or tensor; any other type is its own.
 static inline const Type *type_element(const Type *type) { return type_is_shaped(type) ? type->element : type; }
 
+// Arithmetic on sizes that may be DYNAMIC. So is a result that overflows.
+static inline int64_t dynamic_sum(int64_t a, int64_t b) {
+  return a == DYNAMIC || b == DYNAMIC || __builtin_add_overflow(a, b, &a) ? DYNAMIC : a;
+}
+static inline int64_t dynamic_product(int64_t a, int64_t b) {
+  if (!a || !b) return 0;
+  return a == DYNAMIC || b == DYNAMIC || __builtin_mul_overflow(a, b, &a) ? DYNAMIC : a;
+}
+static inline bool sizes_compatible(int64_t a, int64_t b) { return a == b || a == DYNAMIC || b == DYNAMIC; }
+
 // `type` with another element. A scalar is its own element.
 const Type *type_with_element(Context *context, const Type *type, const Type *element);
 // The room that a scalar takes in memory: a power of two, and a byte for `i1`.
