@@ -1,0 +1,112 @@
+"""Objects, shared libraries and headers, as a C program uses them."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import COMMAND, execute, sair
+
+HERE = Path(__file__).parent
+STRICT_C = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
+
+def build(folder: Path, name: str, *options: str, link: tuple[str, ...] = ()) -> Path:
+    """Links NAME.c with the object of NAME.mlir. A driver tests with `assert`."""
+    sair("compile", HERE / f"{name}.mlir", "-o", folder / "code.o", "--header", folder / "code.h", *options)
+    execute("cc", *STRICT_C, "-I", folder, HERE / f"{name}.c", folder / "code.o", "-lm", *link, "-o", folder / name)
+    return folder / name
+
+
+def compile_text(folder: Path, text: str, output: str, *options: str, status: int = 0) -> str:
+    (folder / "code.mlir").write_text(text)
+    return sair("compile", "code.mlir", "-o", output, *options, cwd=folder, status=status).stderr
+
+
+def test_values_cross_each_convention_in_both_directions(tmp_path: Path) -> None:
+    execute(build(tmp_path, "conventions"))
+    execute("c++", *STRICT_C, "-fsyntax-only", "-x", "c++", tmp_path / "code.h")
+
+
+def test_any_name_compiles_links_and_reaches_its_own_function(tmp_path: Path) -> None:
+    execute(build(tmp_path, "names"))
+    includes = [word for name in ("cmath", "cstdlib", "unistd.h", "sys/select.h") for word in ("-include", name)]
+    execute("c++", *STRICT_C, "-fsyntax-only", *includes, "-x", "c++", tmp_path / "code.h")
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_a_fault_is_reported_and_frees_everything(tmp_path: Path, threads: str) -> None:
+    driver = build(tmp_path, "faults", "--threads", threads, link=("-fopenmp", "-Wl,--wrap=malloc,--wrap=free"))
+    aborted = execute(driver, status=-signal.SIGABRT)
+    assert re.fullmatch(r".*faults.mlir:\d+:\d+: error: 100% wrong: 40 is not above 40\n", aborted.stderr)
+
+
+def test_threads_share_large_work_only_and_survive_a_fork(tmp_path: Path) -> None:
+    execute(build(tmp_path, "threads", "--threads=3", link=("-fopenmp",)))
+
+
+def test_a_name_of_an_entry_cannot_be_another_function_s(tmp_path: Path) -> None:
+    text = "func.func private @_sair_checked_f()\nfunc.func @f() {\n call @_sair_checked_f() : () -> ()\n return\n}"
+    assert "cannot export '_sair_checked_f'" in compile_text(tmp_path, text, "code.o", status=1)
+
+
+@pytest.mark.parametrize("extension", ["o", "so", "s", "ll", "bc"])
+def test_the_same_input_gives_the_same_bytes(tmp_path: Path, extension: str) -> None:
+    outputs = [tmp_path / f"{name}.{extension}" for name in "ab"]
+    for output in outputs:
+        sair("compile", HERE / "faults.mlir", "--threads=all", "-o", output)
+    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+
+
+@pytest.mark.parametrize("extension", ["s", "ll", "bc"])
+def test_other_tools_take_the_text_and_the_bitcode(tmp_path: Path, extension: str) -> None:
+    sair("compile", HERE / "conventions.mlir", "-o", f"code.{extension}", "--header", "code.h", cwd=tmp_path)
+    execute("clang-19", "-I.", HERE / "conventions.c", f"code.{extension}", "-lm", cwd=tmp_path)
+    execute("./a.out", cwd=tmp_path)
+
+
+def test_a_missing_linker_is_named(tmp_path: Path) -> None:
+    done = sair("compile", HERE / "faults.mlir", "-o", tmp_path / "code.so", status=1, env={"PATH": str(tmp_path)})
+    assert "cannot run 'cc'" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("option", ["--cpu=i386", "--cpu=", "--cpu=k8 core2", "--target=i686", "--target=arm64-coff"])
+def test_a_bad_target_is_refused(tmp_path: Path, option: str) -> None:
+    refusal = compile_text(tmp_path, "func.func @f() { return }", "code.o", option, status=1)
+    assert f"'{option.partition('=')[2]}' is not" in refusal
+
+
+@pytest.mark.parametrize("target", ["x86_64", "aarch64"])
+def test_llvm_knows_each_cpu_that_we_list(tmp_path: Path, target: str) -> None:
+    text = "func.func @f() { return }"
+    listed = compile_text(tmp_path, text, "code.o", "--target", target, "--cpu=?", status=1).partition("are:")[2]
+    assert len(listed.split()) > 50
+    for cpu in listed.split():
+        assert not compile_text(tmp_path, text, "code.o", "--target", target, "--cpu", cpu)
+
+
+def test_a_long_function_is_split_into_its_nests(tmp_path: Path) -> None:
+    nest = """%s{n} = scf.for %i = %c0 to %size step %c1 iter_args(%sum = %s{previous}) -> i32 {{
+      %x = memref.load %A[%i] : memref<?xi32>
+      %y = arith.muli %x, %sum : i32
+      %z = arith.xori %y, %s{previous} : i32
+      %w = arith.addi %z, %x : i32
+      %v = arith.subi %w, %s0 : i32
+      memref.store %v, %A[%i] : memref<?xi32>
+      scf.yield %w : i32
+    }}\n"""
+    text = """func.func @f(%A: memref<?xi32>, %s0: i32) -> i32 {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %size = memref.dim %A, %c0 : memref<?xi32>\n"""
+    text += "".join(nest.format(n=n + 1, previous=n) for n in range(250)) + "return %s250 : i32\n}"
+    compile_text(tmp_path, text, "code.ll")
+    assert (tmp_path / "code.ll").read_text().count("define internal") >= 250
+    sair("check", tmp_path / "code.mlir", "A=random:9", "s0=5")
+
+
+def test_a_perf_map_names_the_code() -> None:
+    script = '"$0" run "$1" n=3 bad=-1 --perf-map >/dev/null & wait; cat /tmp/perf-$!.map; rm /tmp/perf-$!.map'
+    listing = execute("sh", "-c", script, COMMAND, HERE / "faults.mlir").stdout
+    assert re.search(r"^[0-9a-f]{8,} [0-9a-f]+ _sair_checked_churn$", listing, re.MULTILINE)
