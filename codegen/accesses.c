@@ -10,7 +10,6 @@ LLVMTypeRef memory_type(Translator *t, const Type *type) {
 }
 
 int64_t element_bytes(const Type *element) {
-  if (element->kind == TYPE_VECTOR) return type_element_count(element) * type_bytes(element->element);
   if (element->kind != TYPE_MEMREF) return type_bytes(element);
   return INT64_C(8) * (DESCRIPTOR_SIZES + 2 * stored_rank(element) + (element->rank == UNRANKED));
 }
@@ -43,10 +42,7 @@ Ir store_to(Translator *t, const Type *type, Ir address, Ir ir) {
 }
 
 Ir advance(Translator *t, const Type *element, Ir address, Ir count) {
-  if (ir_equals(count, 0)) return address;
-  LLVMTypeRef type =
-      element->kind == TYPE_VECTOR ? LLVMArrayType2(t->i8, element_bytes(element)) : memory_type(t, element);
-  return ir_element_at(t, type, address, count);
+  return ir_equals(count, 0) ? address : ir_element_at(t, memory_type(t, element), address, count);
 }
 
 // One step for each dimension, outermost first, so that the invariant steps can leave the loops.
@@ -141,7 +137,7 @@ static Ir access_address(Translator *t, const Op *access) {
 }
 
 static Ir checked_address(Translator *t, const Op *access, const Type *type) {
-  int64_t count = type == access_memref(access)->type->element ? 1 : type_element_count(type);
+  int64_t count = type->kind == TYPE_VECTOR ? type_element_count(type) : 1;
   if (t->machine->check_bounds) check_access(t, access, ir_index(t, 0), ir_index(t, count - 1));
   return access_address(t, access);
 }

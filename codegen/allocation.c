@@ -11,6 +11,7 @@ enum {
 
 // Sticks at the largest value, which no allocation survives.
 static Ir multiply_saturating(Translator *t, Ir a, Ir b) {
+  if (ir_equals(a, 1)) return b;
   int64_t product;
   if (LLVMIsAConstantInt(a) && LLVMIsAConstantInt(b) &&
       !__builtin_mul_overflow(LLVMConstIntGetSExtValue(a), LLVMConstIntGetSExtValue(b), &product))

@@ -8,14 +8,16 @@ enum { MAX_LANES = 8 * MAX_VECTORIZE, MAX_LANES_IN_MEMORY = 1 << 18 };
 static bool is_loop_ir(const Op *op) {
 #define AS_CASE(kind, ...) case OP_##kind:
   switch (op->kind) {
-    STANDARD_OPS(AS_CASE) SCALAR_OPS(AS_CASE) return op->kind != OP_MODULE && op->kind != OP_FUNC && op->kind != OP_GLOBAL;
+    STANDARD_OPS(AS_CASE)
+            SCALAR_OPS(AS_CASE) return op->kind != OP_MODULE &&
+        op->kind != OP_FUNC && op->kind != OP_GLOBAL;
   default: return false;
   }
 #undef AS_CASE
 }
 
 static bool is_supported(const Type *type, int64_t max_lanes) {
-  if (type->kind == TYPE_MEMREF) return is_supported(type->element, MAX_LANES);
+  if (type->kind == TYPE_MEMREF) return is_supported(type->element, 0);
   if (type->kind != TYPE_VECTOR) return type_is_scalar(type) && type->bits > 0 && type->bits <= 64;
   int64_t lanes = type_element_count(type);
   return lanes > 0 && lanes <= max_lanes && is_supported(type->element, 0);
@@ -49,7 +51,7 @@ static bool check_op(Context *context, const Op *op) {
     return diag_error(context->diags, op->loc, "cannot compile '%s' here", op->name);
   if (op->kind == OP_VECTOR_LOAD || op->kind == OP_VECTOR_STORE) {
     const Type *type = op->result_count ? op_result(op, 0)->type : op_operand(op, 0)->type;
-    if (type->rank > 1 && type != access_memref(op)->type->element)
+    if (type->rank > 1)
       return diag_error(context->diags, op->loc, "cannot compile '%s' on a vector of rank %d; use a transfer", op->name,
                         (int)type->rank);
   }

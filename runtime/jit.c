@@ -99,7 +99,7 @@ static void reader_close(void *data) {
 static SymbolList read_symbols(Arena *arena, const Text *object) {
   Reader *reader = ARENA_NEW(arena, Reader, 1);
   arena_on_destroy(arena, reader_close, reader);
-  reader->bytes = LLVMCreateMemoryBufferWithMemoryRange(object->chars, object->size, "sair", false);
+  reader->bytes = LLVMCreateMemoryBufferWithMemoryRangeCopy(object->chars, object->size, "sair"); // An aligned one.
   reader->binary = LLVMCreateBinary(reader->bytes, NULL, &(char *){NULL});
   reader->symbol = LLVMObjectFileCopySymbolIterator(reader->binary);
   reader->section = LLVMObjectFileCopySectionIterator(reader->binary);

@@ -13,9 +13,9 @@ void *__real_malloc(size_t size);
 void __real_free(void *block);
 
 void *__wrap_malloc(size_t size) {
-  if (allocations++ == failing) return NULL;
-  live++;
-  return __real_malloc(size);
+  void *block = allocations++ == failing ? NULL : __real_malloc(size);
+  live += block != NULL;
+  return block;
 }
 
 void __wrap_free(void *block) {
