@@ -16,3 +16,8 @@ foreach(source ${unit_sources})
   target_link_libraries(unit_${name} PRIVATE ${layer} PkgConfig::cmocka m)
   set_target_properties(unit_${name} PROPERTIES OUTPUT_NAME ${name})
 endforeach()
+
+file(GLOB generator_sources CONFIGURE_DEPENDS generator/*.c)
+add_executable(generator ${generator_sources})
+target_link_libraries(generator PRIVATE sair_backend)
+set_target_properties(generator PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,0 +1,87 @@
+// What the files that make a random program share.
+#pragma once
+
+#include "tests/generator/sample.h"
+
+enum { MAX_DIMS = 4, INDEPENDENT = -1 };
+
+typedef struct Range {
+  Value *value;
+  const struct Range *parent; // What it depends on, or null.
+  const struct Range *longer; // Another range whose values can be read along this one, or null.
+  int64_t count;              // Exact, or the most if it is dependent.
+  int64_t lower, upper;       // No coordinate lies outside these.
+} Range;
+
+typedef struct {
+  int rank;
+  const Range *ranges[MAX_DIMS];
+  int parents[MAX_DIMS]; // The dimension that each depends on, or INDEPENDENT.
+} Dims;
+
+// A Sair value, or a scalar in a body. Floats hold integers, so they are exact while `magnitude` is small enough.
+typedef struct {
+  Value *value;
+  double magnitude;
+  Dims dims;
+} Item;
+
+typedef struct {
+  Sample *sample;
+  Context *context;
+  Random *random;
+  Builder outside, inside; // Before the program, and at its end.
+  const Type *element;     // Of most values.
+  VEC(const Range *) ranges;
+  VEC(Item) items;
+  int buffer_count;
+} Maker;
+
+// What an op is going to read.
+typedef struct {
+  Input inputs[2 * MAX_DIMS];
+  double magnitudes[2 * MAX_DIMS];
+  int count;
+} Operands;
+
+// domains.c
+
+void make_range(Maker *m);
+Value *make_scalar_argument(Maker *m, const Type *type, int value);
+// Returns it as a 0-d value. `spare` allows it to be larger than `sizes`.
+Value *make_array_argument(Maker *m, const Type *element, const int64_t *sizes, int rank, bool spare);
+// A memref argument that covers `dims`, which are independent.
+Value *make_covering_argument(Maker *m, const Type *element, const Dims *dims);
+int64_t dims_points(const Dims *dims, int first);
+bool dims_are_independent(const Dims *dims);
+Dims dims_prefix(Dims dims, int rank);
+// Adds a random range, if that one fits.
+void dims_widen(Maker *m, Dims *dims);
+// Some order of `dims`, perhaps with more.
+Dims dims_vary(Maker *m, const Dims *dims);
+Domain dims_domain(Maker *m, const Dims *dims, int parallel_rank);
+// A random way for a user over `dims` to read `item`, or null if there is none.
+const Mapping *dims_read(Maker *m, const Dims *dims, const Item *item);
+
+// bodies.c
+
+typedef struct {
+  Maker *maker;
+  Builder b;
+  const Dims *dims;
+  Op *op;
+  const Operands *operands;
+  int first_input; // Those before it are accumulators.
+} Body;
+
+const Type *random_element(Maker *m);
+// A memref that a body over `dims` can load from at any sum of its coordinates.
+Value *make_table(Maker *m, const Dims *dims);
+Body body_begin(Maker *m, Op *op, const Dims *dims, const Operands *operands, int first_input);
+// An expression of all inputs but the accumulators.
+Item body_term(Body *body, const Type *type);
+// The next value of an accumulator that is updated `steps` times. It is often a reduction that the compiler knows.
+Item body_fold(Body *body, int accumulator, int64_t steps);
+// Sets the next values of accumulators 0 and 1: an extreme, and where it is.
+void body_arg_extreme(Body *body, Item *key, Item *place);
+void body_end(Body *body, const Item *results, int count);

@@ -1,0 +1,19 @@
+// A random pure program, with arguments for it, and random decisions.
+#pragma once
+
+#include "runtime/datum.h"
+#include "sair/dialects/program.h"
+#include "tests/generator/random.h"
+
+typedef struct {
+  Context *context;
+  Random random;
+  Op *module, *function, *program;
+  VEC(Datum) arguments; // Arrays are dense, and row-major.
+  bool rounds;          // Some floating-point result may be inexact, so it depends on the order of a reduction.
+} Sample;
+
+// Fills in a sample that has its context and its seed.
+void sample_make_program(Sample *sample);
+// Writes decisions on the program's ops. Most are legal.
+void sample_make_decisions(Sample *sample);

@@ -1,0 +1,22 @@
+// One trial: make the sample of a seed, compile it, and compare each stage with the interpreter.
+#pragma once
+
+#include "sair/support/text.h"
+
+typedef struct {
+  uint64_t waived_rules; // Bit N switches rule VN off.
+  int jit_every;         // One seed in this many also runs as machine code; 0 for none.
+} TrialOptions;
+
+typedef enum {
+  VERDICT_AGREES,
+  VERDICT_REFUSED, // The random decisions are illegal.
+  VERDICT_WRONG,   // A stage gave other results than the interpreter.
+  VERDICT_BROKEN,  // A stage refused what it must accept, or crashed.
+  VERDICT_COUNT
+} Verdict;
+
+// Unless it agrees, says why in `report`.
+Verdict trial_run(Arena *arena, uint64_t seed, const TrialOptions *options, Text *report);
+// The program, after a comment with its options and arguments. This compiles nothing.
+void trial_describe(Arena *arena, uint64_t seed, const TrialOptions *options, Text *out);
