@@ -12,11 +12,7 @@ static void run_dense_constant(Interpreter *in, const Instruction *self) {
   return_array(in, self, array_of_dense(in, self->detail));
 }
 
-static void run_undef(Interpreter *in, const Instruction *self) {
-  Slot zero = {0};
-  if (result_type(self)->kind == TYPE_VECTOR) zero.array = array_of_type(in, result_type(self), NULL, ORIGIN_AUTOMATIC);
-  register_move(in, self->results.items[0], zero);
-}
+static void run_undef(Interpreter *in, const Instruction *self) { return_scalar(in, self, 0); }
 
 static Scalar calculate(Interpreter *in, const Calculation *calculation, const Scalar *operands) {
   Scalar result;
