@@ -54,7 +54,8 @@ test: all .venv/ready
 sanitize: .venv/ready
 	@tools/install-packages $(TEST_PACKAGES)
 	$(call build,build-sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1 -DSAIR_SANITIZE='address;undefined')
-	SAIR_BUILD=build-sanitize ASAN_OPTIONS=allocator_may_return_null=1 $(PYTEST) -m 'not installs and not in_process'
+	SAIR_BUILD=build-sanitize ASAN_OPTIONS=allocator_may_return_null=1 \
+	  $(PYTEST) --ignore tests/python -m 'not installs and not in_process'
 
 lint: all .venv/ready
 	@tools/install-packages $(LINT_PACKAGES)

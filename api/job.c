@@ -2,28 +2,34 @@
 
 #include <string.h>
 
-Arena *job_run_and_keep(Job *job, void *data, SairError **error) {
-  Arena *arena = arena_create();
+static void deliver_warnings(const Diagnostics *diags, const SairOptions *options) {
+  if (!diags->count || !options || !options->warn) return;
+  SairError *warnings;
+  fail_with(&warnings, diags->items, diags->count);
+  options->warn(warnings, options->listener);
+  sair_error_free(warnings);
+}
+
+static bool run_in(Arena *arena, Job *job, void *data, const SairOptions *options, SairError **error) {
   jmp_buf escape;
-  if (arena) {
-    arena_set_escape(arena, &escape);
-    if (setjmp(escape) == 0) {
-      Context *context = context_create(arena);
-      bool succeeded = job(context, data);
-      arena_set_escape(arena, NULL);
-      if (succeeded) return arena;
-      fail_with(error, context->diags->items, context->diags->count);
-      arena_destroy(arena);
-      return NULL;
-    }
-  }
+  if (setjmp(escape)) return fail_out_of_memory(error);
+  arena_set_escape(arena, &escape);
+  Context *context = context_create(arena);
+  bool succeeded = job(context, data);
+  arena_set_escape(arena, NULL);
+  if (succeeded) deliver_warnings(context->diags, options);
+  return succeeded || fail_with(error, context->diags->items, context->diags->count);
+}
+
+Arena *job_run_and_keep(Job *job, void *data, const SairOptions *options, SairError **error) {
+  Arena *arena = arena_create();
+  if (arena ? run_in(arena, job, data, options, error) : fail_out_of_memory(error)) return arena;
   arena_destroy(arena);
-  fail_out_of_memory(error);
   return NULL;
 }
 
-bool job_run(Job *job, void *data, SairError **error) {
-  Arena *arena = job_run_and_keep(job, data, error);
+bool job_run(Job *job, void *data, const SairOptions *options, SairError **error) {
+  Arena *arena = job_run_and_keep(job, data, options, error);
   arena_destroy(arena);
   return arena != NULL;
 }

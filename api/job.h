@@ -9,7 +9,8 @@
 typedef bool Job(Context *context, void *data);
 
 // After a success, the caller owns the returned arena of the context, and allocates no more from it.
-Arena *job_run_and_keep(Job *job, void *data, SairError **error);
-bool job_run(Job *job, void *data, SairError **error);
+// `options`, which may be null, say who hears of warnings.
+Arena *job_run_and_keep(Job *job, void *data, const SairOptions *options, SairError **error);
+bool job_run(Job *job, void *data, const SairOptions *options, SairError **error);
 // Hands over a copy of `text` for `free`.
 bool job_export_text(Context *context, const Text *text, char **copy);

@@ -39,7 +39,7 @@ SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *o
   if (!compilation_configure(c, program, options, error)) return NULL;
   c->options.target = c->options.cpu = NULL;
   c->entry = program_entry(program, c->options.entry, error);
-  return c->entry && job_run_and_keep(load_kernel, &loading, error) ? loading.kernel : NULL;
+  return c->entry && job_run_and_keep(load_kernel, &loading, options, error) ? loading.kernel : NULL;
 }
 
 void sair_kernel_free(SairKernel *kernel) {

@@ -87,7 +87,7 @@ static bool parse_program(Context *context, void *data) {
 
 SairProgram *sair_program_parse(const char *name, const char *text, size_t size, SairError **error) {
   Parsing parsing = {.source = {name ? name : "<text>", text, size}};
-  return job_run_and_keep(parse_program, &parsing, error) ? parsing.program : NULL;
+  return job_run_and_keep(parse_program, &parsing, NULL, error) ? parsing.program : NULL;
 }
 
 void sair_program_free(SairProgram *program) {

@@ -29,7 +29,8 @@ char *sair_rewrite(const SairRewrite *rewrite, const SairOptions *options, SairE
     program = sair_program_parse(rewrite->name, rewrite->text, rewrite->size, error);
     if (!program) return NULL;
   }
-  if (compilation_configure(&rewriting.compilation, program, options, error)) job_run(rewrite_text, &rewriting, error);
+  if (compilation_configure(&rewriting.compilation, program, options, error))
+    job_run(rewrite_text, &rewriting, options, error);
   sair_program_free(program);
   return rewriting.text;
 }

@@ -59,7 +59,7 @@ bool sair_program_write(const SairProgram *program, const SairOptions *options, 
   if (!choose_format(path, &writing.compilation.codegen.format, error) ||
       !compilation_configure(&writing.compilation, program, options, error))
     return false;
-  Arena *arena = job_run_and_keep(compile_files, &writing, error);
+  Arena *arena = job_run_and_keep(compile_files, &writing, options, error);
   bool saved = arena && save_files(&writing, path, header_path, error);
   arena_destroy(arena);
   return saved;

@@ -69,6 +69,7 @@ bool command_check(const Task *task) {
   if (line->expect) return check_against_archive(task, line->expect);
   SairOptions interpreting = task->options;
   interpreting.interpret = true;
+  interpreting.warn = NULL; // The second compilation repeats them.
   double rtol = line->options.strict_fp && line->rtol < 0 ? 0 : line->rtol;
   Outcome reference = {0};
   bool agrees = task_compile_and_call(task, &interpreting, true, &reference) &&

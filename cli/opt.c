@@ -20,20 +20,42 @@ static size_t part_end(const SourceFile *file, size_t begin) {
   return file->size;
 }
 
-static bool rewrite_part(const Task *task, size_t begin, size_t end, FILE *out) {
+typedef struct {
+  const SourceFile *file;
+  size_t begin, end;
+  bool is_judged, is_expected;
+} Part;
+
+// A part gets warnings, or an error, or neither.
+static void judge_diagnostics(const SairError *diagnostics, void *listener) {
+  Part *part = listener;
+  if (!part->is_judged) part->is_expected = expectations_check(part->file, part->begin, part->end, diagnostics);
+  part->is_judged = true;
+}
+
+static bool rewrite_part(const Task *task, Part part, FILE *out) {
   const CommandLine *line = task->line;
-  SairRewrite rewrite = {task->file.name,  task->file.text,          task->file.size,    begin, end, line->passes,
-                         line->pass_count, line->allow_unregistered, line->print_generic};
+  SairRewrite rewrite = {.name = task->file.name,
+                         .text = task->file.text,
+                         .size = task->file.size,
+                         .begin = part.begin,
+                         .end = part.end,
+                         .passes = line->passes,
+                         .pass_count = line->pass_count,
+                         .allow_unregistered = line->allow_unregistered,
+                         .print_generic = line->print_generic};
   SairOptions options = task->options;
   options.verify_each = true;
+  options.listener = &part;
+  if (line->verify_diagnostics) options.warn = judge_diagnostics;
   SairError *error = NULL;
   char *text = sair_rewrite(&rewrite, &options, &error);
   if (text) fputs(text, out);
   free(text);
   if (!line->verify_diagnostics) return !error || report_error(error);
-  bool is_expected = expectations_check(&task->file, begin, end, error);
+  judge_diagnostics(error, &part);
   sair_error_free(error);
-  return is_expected;
+  return part.is_expected;
 }
 
 bool command_opt(const Task *task) {
@@ -44,7 +66,7 @@ bool command_opt(const Task *task) {
   do {
     size_t end = task->line->split_input_file ? part_end(&task->file, begin) : task->file.size;
     if (begin) fprintf(out, "%s\n", separator);
-    succeeded &= rewrite_part(task, begin, end, out);
+    succeeded &= rewrite_part(task, (Part){&task->file, begin, end, false, false}, out);
     begin = end;
   } while (begin < task->file.size);
   bool is_whole = !ferror(out);

@@ -51,10 +51,16 @@ void process_set_calling(bool calling) { is_calling = calling; }
 void process_defer_interrupt(void) { defers_interrupt = true; }
 bool process_was_interrupted(void) { return was_interrupted; }
 
-bool report_error(SairError *error) {
-  const char *message = sair_error_message(error);
+void report_warnings(const SairError *warnings, void *unused) {
+  (void)unused;
+  const char *message = sair_error_message(warnings), *severity = sair_error_diagnostic(warnings, 0)->severity;
+  bool names_a_file = strcspn(message, ":") != strlen(severity) || strncmp(message, severity, strlen(severity)) != 0;
   fflush(stdout);
-  fprintf(stderr, "%s%s\n", strncmp(message, "error: ", strlen("error: ")) == 0 ? "sair: " : "", message);
+  fprintf(stderr, "%s%s\n", names_a_file ? "" : "sair: ", message);
+}
+
+bool report_error(SairError *error) {
+  report_warnings(error, NULL);
   sair_error_free(error);
   return false;
 }

@@ -17,6 +17,7 @@ void process_set_calling(bool is_calling);
 void process_defer_interrupt(void);
 bool process_was_interrupted(void);
 
+void report_warnings(const SairError *warnings, void *unused);
 // These write to standard error, and return false. The first one frees the error.
 bool report_error(SairError *error);
 __attribute__((format(printf, 1, 2))) bool report(const char *format, ...);

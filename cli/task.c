@@ -25,6 +25,7 @@ static bool task_open(Task *task) {
 
 bool task_execute(const CommandLine *line) {
   Task task = {.line = line, .options = line->options};
+  task.options.warn = report_warnings;
   bool succeeded = task_open(&task) && line->command->execute(&task);
   if (task.signature) arrays_free(task.arguments, task.signature->argument_count);
   sair_program_free(task.program);

@@ -47,6 +47,7 @@ static char *schedule(const Task *task, int number, SairError **error) {
                          .pass_count = sizeof passes / sizeof *passes};
   SairOptions options = task->options;
   options.candidate = number;
+  options.warn = NULL;
   return sair_rewrite(&rewrite, &options, error);
 }
 

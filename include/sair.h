@@ -128,6 +128,9 @@ typedef struct {
   bool interpret;           // For kernels: run the reference interpreter instead of machine code.
   bool perf_map;            // For kernels: name the code for `perf`.
   const char *target, *cpu; // For all but kernels: an LLVM triple and processor name; null for this machine's.
+  // If set, gets the warnings of a compilation that succeeds, where there are any. They last until it returns.
+  void (*warn)(const SairError *warnings, void *listener);
+  void *listener;
 } SairOptions;
 
 // Writes all public functions to a `.o`, `.so`, `.s`, `.ll` or `.bc` file, and a C header unless its path is null.

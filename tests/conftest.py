@@ -2,9 +2,10 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
-from harness import BUILD
+from harness import BUILD, execute
 
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
@@ -12,3 +13,25 @@ os.environ["PYTHONPATH"] = str(BUILD / "python")
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--update", action="store_true", help="rewrite the .out files of tests/rewrites")
+
+
+@pytest.fixture
+def scratch(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """Runs the test in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory: pytest.TempPathFactory) -> dict[str, str]:
+    """The environment of a user who has installed the build, and then moved it."""
+    staged, prefix = tmp_path_factory.mktemp("staged"), tmp_path_factory.mktemp("moved")
+    execute("cmake", "--install", BUILD, "--prefix", staged)
+    staged.rename(prefix)
+    libraries = next(prefix.rglob("libsair.so")).parent
+    return os.environ | {
+        "PATH": os.pathsep.join([str(prefix / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "PKG_CONFIG_PATH": str(libraries / "pkgconfig"),
+        "CMAKE_PREFIX_PATH": str(prefix),
+        "LD_RUN_PATH": str(libraries),
+    }

@@ -17,7 +17,7 @@ def execute(*words: object, status: int = 0, **options: Any) -> Finished:
     """Runs any command, and fails the test unless it ends with `status`. The options go to `subprocess.run`."""
     __tracebackhide__ = True
     command = [str(word) for word in words]
-    defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": SECONDS}
+    defaults: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": SECONDS}
     done = subprocess.run(command, text=True, errors="replace", check=False, **defaults | options)
     story = f"{subprocess.list2cmdline(command)}\nended with status {done.returncode}:\n{done.stdout}{done.stderr}"
     assert done.returncode == status, story

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { CALLER_OF_COMPILE = 3 }; // Counted in stack frames.
+
 PyObject *error_type;
 
 // Messages quote the program, which need not be valid UTF-8.
@@ -15,6 +17,13 @@ PyObject *raise_error(SairError *error) {
   if (message) PyErr_SetObject(error_type, message);
   Py_XDECREF(message);
   return NULL;
+}
+
+// It is called without the GIL. If warnings are errors, it leaves an exception set.
+static void issue_warnings(const SairError *warnings, void *Py_UNUSED(listener)) {
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyErr_WarnFormat(PyExc_UserWarning, CALLER_OF_COMPILE, "%s", sair_error_message(warnings));
+  PyGILState_Release(state);
 }
 
 // `size` is an integer for a scalar, and a tuple of them for an array.
@@ -63,12 +72,14 @@ static bool kernel_compile(Kernel *self, PyObject *arguments) {
                                 .strict_fp = strict_fp,
                                 .naive = naive,
                                 .interpret = interpret,
-                                .check_bounds = check_bounds};
+                                .check_bounds = check_bounds,
+                                .warn = issue_warnings};
   if (!read_typical_sizes(self, sizes)) return false;
   thread = PyEval_SaveThread();
   self->kernel = sair_kernel_compile(self->program, &self->options, &error);
   PyEval_RestoreThread(thread);
-  return self->kernel || raise_error(error);
+  self->options.warn = NULL;
+  return self->kernel ? !PyErr_Occurred() : raise_error(error) != NULL;
 }
 
 static PyObject *kernel_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(named)) {
@@ -122,7 +133,8 @@ static bool module_fill(PyObject *module) {
   static PyType_Slot slots[] = {
       {Py_tp_new, kernel_new}, {Py_tp_dealloc, kernel_free}, {Py_tp_call, kernel_call}, {Py_tp_methods, methods}, {0}};
   static PyType_Spec spec = {"sair._native.Kernel", sizeof(Kernel), 0, Py_TPFLAGS_BASETYPE, slots};
-  error_type = PyErr_NewExceptionWithDoc("sair.Error", "A program or its arguments were refused.", PyExc_ValueError, NULL);
+  error_type =
+      PyErr_NewExceptionWithDoc("sair.Error", "A program or its arguments were refused.", PyExc_ValueError, NULL);
   PyObject *kernel_type = error_type ? PyType_FromSpec(&spec) : NULL;
   bool filled = kernel_type && arrays_initialize() && PyModule_AddObjectRef(module, "Kernel", kernel_type) == 0 &&
                 PyModule_AddObjectRef(module, "Error", error_type) == 0 &&

@@ -1,0 +1,73 @@
+"""Runs what the docs show. The blocks of one page run in order, in one folder that holds a copy of examples/.
+
+console    each `$ ` line is run, and must print the lines after it, in which `...` stands for anything
+sh         is run, and must succeed; unless it builds or installs, which tests/test_installing.py and CI do
+python     is run, after the page's earlier Python; with `>>>`, as a doctest
+any other  is saved as a file if its first line is a comment that holds only the file's name
+"""
+
+import doctest
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pytest
+from harness import BUILD, ROOT, SECONDS, execute
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BUILDS = r"^(make|pip|sudo|cmake|\.ci/|\.venv/)"
+
+pytestmark = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+
+
+def run_console(block: str, environment: dict[str, str]) -> None:
+    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", command],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            env=environment,
+            timeout=SECONDS,
+            check=False,
+        )
+        story = f"$ {command}\n{done.stdout}"
+        assert done.returncode == ("error: " in shown), story
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(shown, done.stdout, flags), story
+
+
+def run_python(block: str, names: dict[str, Any]) -> None:
+    if not block.startswith(">>>"):
+        exec(block, names)
+        return
+    examples = doctest.DocTestParser().get_doctest(block, names, "block", None, 0)
+    assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples, clear_globs=False).failed
+    names.update(examples.globs)
+
+
+@pytest.mark.in_process
+@pytest.mark.usefixtures("scratch")
+def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("build").mkdir()
+    Path("build/bin").symlink_to(BUILD / "bin")
+    names: dict[str, Any] = {}
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "console":
+            run_console(block, installed)
+        elif language == "sh" and not re.search(BUILDS, block, re.MULTILINE):
+            execute("bash", "-e", "-o", "pipefail", "-c", block, env=installed)
+        elif language == "python":
+            run_python(block, names)
+        elif name := re.match(r"(?://|#) ([\w-]+\.\w+)\n", block):
+            Path(name[1]).write_text(block)
+
+
+def test_links_lead_somewhere(page: Path) -> None:
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text(), "the README lists every page"

@@ -1,0 +1,113 @@
+// The public interface, as a C program uses it.
+#include <pthread.h>
+#include <sair.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static const char scale[] = "def scale(by: f32, X: f32[n], Y: f32[n]) -> f32 {\n"
+                            "  Y[i] = by * X[i]\n"
+                            "  total = sum[i](Y[i])\n"
+                            "  return total\n"
+                            "}";
+
+typedef struct {
+  SairProgram *program;
+  SairKernel *kernel;
+} Compiled;
+
+static int compile_scale(void **state) {
+  static Compiled compiled;
+  compiled.program = sair_program_parse("scale.ix", scale, strlen(scale), NULL);
+  compiled.kernel = compiled.program ? sair_kernel_compile(compiled.program, NULL, NULL) : NULL;
+  *state = &compiled;
+  return !compiled.kernel;
+}
+
+static int free_scale(void **state) {
+  Compiled *compiled = *state;
+  sair_kernel_free(compiled->kernel);
+  sair_program_free(compiled->program);
+  return 0;
+}
+
+// Leaves the output out, and gives the factor as an integer.
+static bool scales_rightly(const SairKernel *kernel, int64_t by) {
+  float x[] = {1, 2, 3};
+  SairArray total,
+      arguments[3] = {sair_array_view(SAIR_I64, &by, 0, NULL), sair_array_view(SAIR_F32, x, 1, &(int64_t){3})};
+  if (!sair_kernel_call(kernel, arguments, &total, NULL)) return false;
+  const float *y = arguments[2].data;
+  bool is_right = arguments[2].sizes[0] == 3 && y[2] == 3.0f * by && *(float *)total.data == 6.0f * by;
+  free(arguments[2].allocated);
+  free(total.allocated);
+  return is_right;
+}
+
+static void a_signature_tells_inputs_from_outputs(void **state) {
+  const SairSignature *signature = sair_program_signature(((Compiled *)*state)->program, NULL, NULL);
+  assert_string_equal(signature->name, "scale");
+  assert_int_equal(signature->argument_count, 3);
+  const SairParameter *by = &signature->arguments[0], *x = by + 1, *y = by + 2;
+  assert_true(!by->is_array && by->element == SAIR_F32);
+  assert_true(x->is_array && !x->is_output && x->rank == 1 && x->sizes[0] == SAIR_DYNAMIC);
+  assert_true(y->is_output);
+  assert_string_equal(signature->results[0].name, "result0");
+}
+
+static void an_absent_output_is_allocated(void **state) {
+  assert_true(scales_rightly(((Compiled *)*state)->kernel, 2));
+}
+
+static void an_invalid_array_is_refused(void **state) {
+  float by = 1;
+  SairArray total, arguments[3] = {sair_array_view(SAIR_F32, &by, 0, NULL), {.element = SAIR_F32, .rank = 99}};
+  SairError *error;
+  assert_false(sair_kernel_call(((Compiled *)*state)->kernel, arguments, &total, &error));
+  assert_string_equal(sair_error_diagnostic(error, 0)->message, "argument 'X' is not a valid array");
+  assert_int_equal(arguments[2].element, SAIR_ABSENT);
+  sair_error_free(error);
+}
+
+static void a_text_need_not_end_in_a_zero_byte(void **state) {
+  (void)state;
+  const char text[] = {'\n', ' ', '%'};
+  SairError *error;
+  assert_null(sair_program_parse("cut", text, sizeof text, &error));
+  assert_int_equal(sair_error_diagnostic(error, 0)->line, 2);
+  assert_null(sair_error_diagnostic(error, 1));
+  assert_memory_equal(sair_error_message(error), "cut:2:", 6);
+  sair_error_free(error);
+}
+
+static void *compile_and_call(void *shared) {
+  const Compiled *compiled = shared;
+  SairKernel *own = sair_kernel_compile(compiled->program, &(SairOptions){.threads = 1}, NULL);
+  bool is_right = own != NULL;
+  for (int by = 0; is_right && by < 200; by++)
+    is_right = scales_rightly(own, by) && scales_rightly(compiled->kernel, by);
+  sair_kernel_free(own);
+  return is_right ? shared : NULL;
+}
+
+static void threads_share_a_program_and_a_kernel(void **state) {
+  pthread_t threads[4];
+  for (int i = 0; i < 4; i++) assert_int_equal(pthread_create(&threads[i], NULL, compile_and_call, *state), 0);
+  for (int i = 0; i < 4; i++) {
+    void *outcome;
+    pthread_join(threads[i], &outcome);
+    assert_non_null(outcome);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_signature_tells_inputs_from_outputs), cmocka_unit_test(an_absent_output_is_allocated),
+      cmocka_unit_test(an_invalid_array_is_refused),           cmocka_unit_test(a_text_need_not_end_in_a_zero_byte),
+      cmocka_unit_test(threads_share_a_program_and_a_kernel),
+  };
+  return cmocka_run_group_tests(tests, compile_scale, free_scale);
+}
