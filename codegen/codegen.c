@@ -1,4 +1,5 @@
-// Translates a module, tidies the result, and has LLVM write it. The loops arrive optimised, so LLVM's pipeline is short.
+// Translates a module, tidies the result, and has LLVM write it. The loops arrive optimised, so LLVM's pipeline is
+// short.
 #include "codegen/instructions.h"
 #include "codegen/link.h"
 #include "codegen/target.h"
@@ -9,9 +10,7 @@
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
-#define TIDY "function(sroa,early-cse,simplifycfg,loop-mssa(licm),adce)"
-#define PIPELINE "always-inline," TIDY ",globaldce"
-#define PIPELINE_WITH_CALLS "always-inline,cgscc(inline,function(sroa,early-cse,simplifycfg))," TIDY ",globaldce"
+#define PIPELINE "always-inline,function(sroa,early-cse,simplifycfg,loop-mssa(licm),adce),globaldce"
 
 // What LLVM owns. It is released with the scratch arena, so also when memory runs out.
 typedef struct {
@@ -82,10 +81,10 @@ static void record_target(Translator *t, const Target *target) {
 
 static bool optimize(Session *session) {
   Translator *t = &session->translator;
-  if (LLVMVerifyModule(t->module, LLVMReturnStatusAction, &session->message)) return blame_llvm(session, session->message);
+  if (LLVMVerifyModule(t->module, LLVMReturnStatusAction, &session->message))
+    return blame_llvm(session, session->message);
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error =
-      LLVMRunPasses(t->module, t->called.count ? PIPELINE_WITH_CALLS : PIPELINE, session->target_machine, options);
+  LLVMErrorRef error = LLVMRunPasses(t->module, PIPELINE, session->target_machine, options);
   LLVMDisposePassBuilderOptions(options);
   if (!error) return true;
   LLVMConsumeError(error);

@@ -60,6 +60,7 @@ void translate_get_global(Translator *t, const Op *op) {
 
 // Functions
 
+enum { MAX_INLINED_OPS = 64 };
 enum { LEADING_PARAMETERS = 2 }; // The state of the call, and room for the results.
 
 static LLVMTypeRef results_type(Translator *t, const Op *func) {
@@ -76,6 +77,15 @@ static Ir declare_body(Translator *t, const Op *func) {
   return ir_internal_function(t, name, LLVMFunctionType(t->i32, parameters, count, false));
 }
 
+// Whether `func`, with all that it calls, has no more ops than are left in `budget`. A recursive one never has.
+static bool fits(Translator *t, const Op *func, int *budget) {
+  *budget -= 1 + ops_inside(t, func);
+  if (*budget < 0) return false;
+  WALK_OPS (op, func)
+    if (op->kind == OP_CALL && !fits(t, referenced_symbol(t, op), budget)) return false;
+  return true;
+}
+
 static void define_body(Translator *t, const Op *func) {
   Ir function = map_get(&t->definitions, func);
   Frame frame = {.state = LLVMGetParam(function, 0), .op_count = ops_inside(t, func)};
@@ -84,8 +94,9 @@ static void define_body(Translator *t, const Op *func) {
     bind_ir(t, *argument, LLVMGetParam(function, LEADING_PARAMETERS + (*argument)->index));
   translate_region(t, &func->regions[0]);
   frame_end(t);
-  // Inlining it into its one entry costs nothing. Small functions that others call are left to LLVM's judgement.
-  if (!map_get(&t->called, func)) ir_mark_function(t, function, "alwaysinline");
+  // Its entry is the only caller, or it is small.
+  if (!map_get(&t->called, func) || fits(t, func, &(int){MAX_INLINED_OPS}))
+    ir_mark_function(t, function, "alwaysinline");
 }
 
 void translate_return(Translator *t, const Op *op) {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <llvm-c/Core.h>
+#include <llvm-c/Support.h>
 
 #define X86_TRIPLE "x86_64-unknown-linux-gnu"
 #define ARM_TRIPLE "aarch64-unknown-linux-gnu"
@@ -109,7 +110,13 @@ static void describe(const Family *family, bool is_host, Machine *machine) {
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static Target host;
 
+// Our copy of LLVM is private, so its global options are ours to set. These turn off what takes quadratic time in a
+// long function or block, and gains nothing on a processor that reorders instructions itself.
+static const char *const llvm_options[] = {"sair", "-disable-x86-domain-reassignment", "-disable-post-ra",
+                                           "-dag-maps-huge-region=128"};
+
 static void start_llvm(void) {
+  LLVMParseCommandLineOptions(COUNT_OF(llvm_options), llvm_options, NULL);
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
