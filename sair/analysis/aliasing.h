@@ -1,8 +1,16 @@
 // Which memrefs may hold the same elements.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/analysis/plan.h"
 
 // An exported entry assumes that its arguments do not overlap, but a call inside the module may pass one array twice.
 // This puts `sair.overlapping_arguments` on each function that may be called so.
 void mark_overlapping_arguments(Context *context, Op *module);
+
+// Memrefs with different origins share no element. Null stands for a memref that may overlap any other.
+const void *memref_origin(Value *memref);
+bool memrefs_may_overlap(Value *a, Value *b);
+// The same for the memrefs that a Sair value holds.
+const void *result_origin(const Result *result);
+// Equal for two Sair values that hold one and the same memref.
+const void *result_memref(const Result *result);

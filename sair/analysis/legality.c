@@ -1,5 +1,46 @@
+// A program's decisions are legal if its plan can be built.
 #include "sair/analysis/legality.h"
 
+#include "sair/analysis/stages.h"
 #include "sair/dialects/verify.h"
 
-bool verify_module(Context *context, Op *module) { return verify_ops(context, module); }
+static bool verify_program(Context *context, Op *program, bool warns) {
+  Arena *scratch = arena_child(context->arena);
+  const Plan *plan = plan_build(context, scratch, program);
+  if (plan && warns) warn_of_reordered_effects(plan);
+  arena_destroy(scratch);
+  return plan;
+}
+
+bool verify_decisions(Context *context, Op *program) { return verify_program(context, program, false); }
+
+bool verify_module(Context *context, Op *module) {
+  if (!verify_ops(context, module)) return false;
+  WALK_OPS (op, module)
+    if (op->kind == OP_PROGRAM && !verify_program(context, op, true)) return false;
+  return true;
+}
+
+static bool writes_are_independent(const Plan *plan, const Loop *loop) {
+  Map checked = {.arena = plan->arena};
+  for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
+    const Node *node = plan->sequence.items[i];
+    for (const Result *result = node->results; result < node->results + node->result_count; result++) {
+      if (!result->buffer || map_get(&checked, result->buffer)) continue;
+      map_put(&checked, result->buffer, result);
+      if (!check_no_race(plan, result->buffer)) return false;
+    }
+  }
+  return true;
+}
+
+bool loop_may_be_marked(const Plan *plan, const Loop *asked) {
+  Loop *loop = plan->loops.items[asked->id];
+  int diagnostic_count = plan->context->diags->count;
+  bool was_parallel = loop->parallel;
+  loop->parallel = true;
+  bool is_legal = check_marked_loop(plan, loop) && writes_are_independent(plan, loop);
+  loop->parallel = was_parallel;
+  plan->context->diags->count = diagnostic_count;
+  return is_legal;
+}

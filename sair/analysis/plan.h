@@ -5,6 +5,7 @@
 // its coordinate and its range, and stripes mean what they do in any mapping.
 #pragma once
 
+#include "sair/analysis/reduction.h"
 #include "sair/dialects/decisions.h"
 #include "sair/dialects/program.h"
 
@@ -15,6 +16,7 @@ typedef struct Result Result;
 typedef struct Read Read;
 
 typedef VEC(Node *) NodeList;
+typedef VEC(Result *) ResultList;
 
 // Where a node finds or leaves one element.
 typedef struct {
@@ -37,6 +39,7 @@ typedef struct {
 struct Result {
   Node *node;
   int index;
+  int id; // Below `Plan.result_count`.
   Value *value; // The result of the source op that it stands for.
   VEC(Read *) reads;
 
@@ -61,6 +64,7 @@ struct Node {
   int id;              // Its place in `Plan.nodes`.
   Decisions decisions; // As written.
   bool is_copy;        // An entry of `copies`.
+  int instance;        // Which instance of the op, or which copy of its result.
 
   const Shape *shape;
   int rank, parallel_rank;
@@ -82,6 +86,8 @@ struct Node {
   int outer_count;      // The loops outside the first one over a sequential or projected dimension; else all.
   const Mapping *iters; // From the domain to the loops.
   const Mapping *point; // The inverse: the node's dimensions over its loops.
+
+  const Reduction *reduction; // Of an `fby` that is a recognised reduction, of which only the last value is used.
 };
 
 // A loop or a compute node.
@@ -107,6 +113,12 @@ struct Loop {
   VEC(Buffer *) buffers; // Those whose scope it is.
 };
 
+// Buffers that may overlap. Only external ones ever do.
+typedef struct {
+  VEC(Buffer *) buffers;       // In text order.
+  ResultList writes; // To any of them, in sequence.
+} Memory;
+
 struct Buffer {
   const char *name;
   int id; // Its place in `Plan.buffers`.
@@ -118,8 +130,9 @@ struct Buffer {
   // One for each dimension, the last being contiguous. They read like loops nested directly in `scope`: the extent at
   // N is at depth `scope->depth + 1 + N`, and may depend on earlier ones. The buffer needs room for the largest count.
   Span *extents;
-  VEC(Result *) results; // All that live in it.
-  VEC(Result *) writes; // Those of compute nodes, in sequence.
+  ResultList results; // All that live in it.
+  ResultList writes;  // Those of compute nodes, in sequence.
+  Memory *memory;
 };
 
 typedef struct {
@@ -129,6 +142,7 @@ typedef struct {
   NodeList nodes;    // Each comes after what it uses, unless that use is cut.
   NodeList sequence; // The compute nodes.
   Node *exit;
+  int result_count;
   Loop *root;
   VEC(Loop *) loops; // In pre-order, without the root.
   VEC(Buffer *) buffers;
@@ -145,6 +159,9 @@ typedef struct {
 // - An `fby`, a projection, a `from_memref` or a `to_memref` in memory needs no code, even over an empty range.
 // - The memref of an external buffer is `read_access(plan, &external->inputs[0])`, in the buffer's scope.
 Plan *plan_build(Context *context, Arena *arena, Op *program);
+
+// False, with an error, if the loops take a floating-point reduction out of order, which `--fp strict` forbids.
+bool plan_check_strict_order(const Plan *plan);
 
 static inline bool node_computes(const Node *node) { return op_infos[node->kind].traits & COMPUTES; }
 static inline bool node_is_projection(const Node *node) {
@@ -166,3 +183,7 @@ Access read_access(const Plan *plan, const Read *read);
 Access write_access(const Plan *plan, Result *result);
 // An input of `span->range`, over the loops outside the span.
 Access bound_access(const Plan *plan, const Span *span, int input);
+
+// For messages: '%sum', instance 1 of '%sum', or the sair.to_memref.
+const char *node_name(const Plan *plan, const Node *node);
+const char *result_name(const Plan *plan, const Result *result);

@@ -56,3 +56,11 @@ Components components_find(Arena *arena, const IntList *edges, int vertex_count)
   }
   return search.components;
 }
+
+int *components_number(Arena *arena, const IntList *edges, int vertex_count) {
+  Components components = components_find(arena, edges, vertex_count);
+  int *numbers = ARENA_NEW(arena, int, vertex_count);
+  for (int i = 0; i < components.count; i++)
+    VEC_EACH (vertex, components.items[i]) numbers[*vertex] = i;
+  return numbers;
+}

@@ -9,3 +9,5 @@ typedef VEC(int) IntList;
 // order, so each component comes after those that it needs, and is otherwise as late as that order allows.
 typedef VEC(IntList) Components;
 Components components_find(Arena *arena, const IntList *edges, int vertex_count);
+// For each vertex, the place of its component in that list.
+int *components_number(Arena *arena, const IntList *edges, int vertex_count);

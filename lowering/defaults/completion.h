@@ -1,0 +1,77 @@
+// The steps of `complete_program`. Each reads a plan and edits the program; an edit leaves the plan stale, and the
+// next step gets a new one.
+#pragma once
+
+#include "sair/analysis/stages.h"
+
+// Why a copy was added, so that no edge is copied twice for one reason.
+typedef enum {
+  COPY_NONE,
+  COPY_OF_INIT,
+  COPY_WRITE_BACK,
+  COPY_FOR_READERS,
+  COPY_ON_ENTRY,
+  COPY_OUT,
+  COPY_ON_EXIT
+} CopyRole;
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  Op *program;
+  Plan *plan;
+  bool is_stale;
+  bool has_failed; // An edit has recorded an error.
+  Map roles;       // By op.
+  Map names;       // Of loops and buffers that are taken.
+  int loop_count, buffer_count;
+} Completion;
+
+// instances.c
+// Gives each instance and each copy an op of its own, and replaces placeholders by the ranges that they stand for.
+void expand_instances(Completion *c);
+// Writes every compute node's decisions, with a `sequence` that is `spacing` times its own.
+void write_decisions(const Completion *c, int spacing);
+// The names that `storage` entries give.
+Map named_buffers(const Plan *plan);
+const char *fresh_loop_name(Completion *c);
+const char *fresh_buffer_name(Completion *c);
+
+// untangle.c: edits that come before the loops are chosen.
+void bypass_trivial_fbys(Completion *c);
+void untangle_projections(Completion *c);
+void untangle_fbys(Completion *c);
+void access_computed_memrefs(Completion *c);
+
+// naive.c: gives every compute op loops and a `sequence`.
+bool schedule_naively(Completion *c);
+
+// storage.c: adds the copies that the loops call for. If there are none, decides the storage of the plan's nodes.
+void choose_storage(Completion *c);
+
+// repair.c: adds copies where that storage would lose a value. False, with an error, if none can help.
+bool repair_updates(Completion *c);
+
+// copies.c
+// Makes room in the sequence, once for each plan. Every edit begins with this.
+void begin_edit(Completion *c);
+// A `sequence` between those that `begin_edit` wrote, for an op that shares `depth` loops with that neighbour.
+int64_t sequence_before(int sequence, int depth);
+int64_t sequence_after(int sequence, int depth);
+CopyRole copy_role(const Completion *c, const Result *result);
+void redirect(const Completion *c, const Read *read, Value *value, const Mapping *mapping);
+// Whether the read only permutes dimensions, so that both ends can share one storage.
+bool read_is_permutation(const Read *read);
+bool projection_may_be_empty(const Node *projection);
+// Adds an `fby` that nothing reads, whose `init` is what `projection` gives when it is empty.
+void give_start(Completion *c, const Node *projection, Input init);
+
+// These put a copy on one edge. If `is_placed`, it gets loops and a `sequence` next to what it copies.
+void copy_init(Completion *c, const Node *fby);
+void copy_carried_value(Completion *c, const Node *fby, bool is_placed);
+void copy_projected(Completion *c, const Node *projection, bool is_placed);
+// A copy of the whole result, made where the result is complete. The caller redirects readers to it.
+Value *copy_at_home(Completion *c, const Result *result, CopyRole role);
+// These two have loops of their own, first and last in the program.
+void copy_on_entry(Completion *c, const Node *from_memref);
+void copy_on_exit(Completion *c, const Node *to_memref, CopyRole role);

@@ -1,0 +1,306 @@
+// The naive schedule. An op on no cycle gets fresh loops of its own. The ops on a cycle get a common loop, over a
+// dimension that runs through them all; once an `fby` has all its sequential loops, its `value` no longer closes the
+// cycle, and what is inside falls apart into smaller problems of the same kind.
+// Ops that the user put in one loop count as a cycle too, so whatever must come between them joins that loop.
+#include "lowering/defaults/completion.h"
+#include "sair/analysis/nests.h"
+#include "sair/support/components.h"
+#include "sair/support/integers.h"
+#include "sair/support/limits.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+typedef struct {
+  VEC(const Read *) uses, users;
+  VEC(LoopDecision) loops;        // Those that are open so far.
+  bool is_carried;  // An `fby` whose sequential loops are all open.
+  int group, slot;  // The last set of nodes that it was in, and its place there.
+  int attempt;      // The last one that gave it an `iter`.
+  const Expr *iter; // For the loop being opened.
+} Schedule;
+
+typedef struct {
+  Completion *c;
+  Schedule *nodes;
+  int group, attempt, sequence;
+} Scheduler;
+
+// Nodes that stay together, and where they go among the others.
+typedef struct {
+  NodeList nodes;
+  int rank, number;
+} Unit;
+
+static Schedule *schedule_of(const Scheduler *s, const Node *node) { return &s->nodes[node->id]; }
+
+static void add_link(const Scheduler *s, const Read *read) {
+  VEC_PUSH(s->c->arena, &schedule_of(s, read->user)->uses, read);
+  VEC_PUSH(s->c->arena, &schedule_of(s, read_producer(read))->users, read);
+}
+
+// The `value` of an `fby` on no cycle opens the sequential loops, so it must wait for `init`.
+static void link_node(const Scheduler *s, const Node *node) {
+  FOR_EACH_OPERAND (read, node) add_link(s, read);
+  if (node->kind != OP_FBY) return;
+  schedule_of(s, node)->is_carried = !second_dims(node);
+  const Read *value = node_value(node);
+  if (value->is_cut || !copy_role(s->c, value->result)) return;
+  Read wait = *node_init(node);
+  wait.user = read_producer(value);
+  add_link(s, ARENA_COPY(s->c->arena, Read, &wait, 1));
+}
+
+// Whether the read still ties two nodes of the current group together.
+static bool binds(const Scheduler *s, const Read *read) {
+  if (read->is_cut && schedule_of(s, read->user)->is_carried) return false;
+  return schedule_of(s, read->user)->group == s->group && schedule_of(s, read_producer(read))->group == s->group;
+}
+
+static void enter_group(Scheduler *s, NodeList nodes) {
+  s->group++;
+  for (int i = 0; i < nodes.count; i++) {
+    schedule_of(s, nodes.items[i])->group = s->group;
+    schedule_of(s, nodes.items[i])->slot = i;
+  }
+}
+
+static const LoopDecision *given_loop(const Node *node, int depth) {
+  return depth < node->decisions.loop_count ? &node->decisions.loops[depth] : NULL;
+}
+
+static IntList *find_dependences(const Scheduler *s, NodeList nodes, int depth) {
+  Arena *arena = s->c->arena;
+  IntList *edges = ARENA_NEW(arena, IntList, nodes.count);
+  Map first_in_loop = {.arena = arena};
+  for (int i = 0; i < nodes.count; i++) {
+    VEC_EACH (read, schedule_of(s, nodes.items[i])->uses)
+      if (binds(s, *read)) VEC_PUSH(arena, &edges[i], schedule_of(s, read_producer(*read))->slot);
+    const LoopDecision *loop = given_loop(nodes.items[i], depth);
+    if (!loop) continue;
+    if (!map_get(&first_in_loop, loop->name)) map_put(&first_in_loop, loop->name, nodes.items[i]);
+    int first = schedule_of(s, map_get(&first_in_loop, loop->name))->slot;
+    VEC_PUSH(arena, &edges[i], first);
+    VEC_PUSH(arena, &edges[first], i);
+  }
+  return edges;
+}
+
+static int compare_units(const void *left, const void *right) {
+  const Unit *a = left, *b = right;
+  if (a->rank != b->rank) return a->rank < b->rank ? -1 : 1;
+  return a->number - b->number;
+}
+
+// A write-back comes last, since all that read its `fby` must be done.
+static int preferred_rank(const Scheduler *s, const Node *node) {
+  if (!node->result_count || copy_role(s->c, node->results) != COPY_WRITE_BACK) return node->sequence;
+  const Read *value = node->results[0].reads.items[0];
+  return value->is_cut && schedule_of(s, value->user)->is_carried ? INT_MAX : node->sequence;
+}
+
+// One unit for each node; those without nodes pad the array. Each goes where its last node was, or after what it needs.
+static Unit *find_units(Scheduler *s, NodeList nodes, int depth) {
+  Arena *arena = s->c->arena;
+  enter_group(s, nodes);
+  const IntList *edges = find_dependences(s, nodes, depth);
+  const int *numbers = components_number(arena, edges, nodes.count);
+  Unit *units = ARENA_NEW(arena, Unit, nodes.count);
+  for (int i = 0; i < nodes.count; i++) VEC_PUSH(arena, &units[numbers[i]].nodes, nodes.items[i]);
+  for (int number = 0; number < nodes.count; number++) {
+    Unit *unit = &units[number];
+    unit->number = number;
+    VEC_EACH (node, unit->nodes) {
+      unit->rank = (int)max_int(unit->rank, preferred_rank(s, *node));
+      VEC_EACH (needed, edges[schedule_of(s, *node)->slot])
+        unit->rank = (int)max_int(unit->rank, units[numbers[*needed]].rank);
+    }
+  }
+  qsort(units, (size_t)nodes.count, sizeof *units, compare_units);
+  return units;
+}
+
+static const Mapping *open_nest(const Scheduler *s, const Node *node) {
+  const Schedule *schedule = schedule_of(s, node);
+  return nest_of_loops(s->c->context, node->rank, schedule->loops.items, schedule->loops.count);
+}
+
+static const Expr *iter_of(const Scheduler *s, const Node *node) {
+  const Schedule *schedule = schedule_of(s, node);
+  return schedule->attempt == s->attempt ? schedule->iter : NULL;
+}
+
+static void set_iter(const Scheduler *s, Node *node, const Expr *iter, NodeList *reached) {
+  schedule_of(s, node)->attempt = s->attempt;
+  schedule_of(s, node)->iter = iter;
+  VEC_PUSH(s->c->arena, reached, node);
+}
+
+// Gives `to` the iterator of `from`, seen through `mapping`. Returns whether the two then agree.
+static bool follow(const Scheduler *s, const Node *from, const Mapping *mapping, Node *to, NodeList *reached) {
+  const Expr *iter = expr_through(s->c->context, mapping, iter_of(s, from));
+  if (expr_contains(iter, EXPR_NONE)) return false;
+  if (!iter_of(s, to)) set_iter(s, to, iter, reached);
+  return iter_of(s, to) == iter;
+}
+
+// Spreads the iterators of `reached` over the group. If `must_agree`, stops at the first read that does not carry them.
+static bool spread_iters(const Scheduler *s, NodeList reached, bool must_agree) {
+  for (int i = 0; i < reached.count; i++) {
+    const Node *node = reached.items[i];
+    VEC_EACH (read, schedule_of(s, node)->users)
+      if (binds(s, *read) && !follow(s, node, (*read)->mapping, (*read)->user, &reached) && must_agree) return false;
+    VEC_EACH (read, schedule_of(s, node)->uses) {
+      if (!binds(s, *read)) continue;
+      const Mapping *inverse = mapping_invert(s->c->context, (*read)->mapping);
+      if (!follow(s, node, inverse, read_producer(*read), &reached) && must_agree) return false;
+    }
+  }
+  return true;
+}
+
+// The first loop over one of `dims` that the node still lacks, or null.
+static const Expr *next_iter(const Scheduler *s, const Node *node, uint64_t dims) {
+  const Mapping *rest = nest_remainder(s->c->context, open_nest(s, node));
+  for (int i = 0; rest && i < rest->count; i++)
+    if (expr_dims(rest->exprs[i]) & dims) return rest->exprs[i];
+  return NULL;
+}
+
+static const Node *iter_range(const Scheduler *s, const Node *node) {
+  return node_range(node, __builtin_ctzll(expr_dims(iter_of(s, node))));
+}
+
+static bool can_open(const Scheduler *s, const Node *node, const Node *seed) {
+  Context *context = s->c->context;
+  const Expr *iter = iter_of(s, node);
+  if (node->kind == OP_FBY && (expr_dims(iter) & second_dims(node)) && iter != next_iter(s, node, second_dims(node)))
+    return false;
+  if (!node_computes(node)) return true;
+  const Node *range = iter_range(s, node), *wanted = iter_range(s, seed);
+  if (range != wanted && range->kind != OP_PLACEHOLDER && wanted->kind != OP_PLACEHOLDER) return false;
+  const Mapping *nest = nest_append(context, open_nest(s, node), mapping_make(context, node->rank, &iter, 1));
+  return !node->decisions.has_loops && !nest_problem(context, node->shape, nest);
+}
+
+// Tries the next of `dims` of `seed` as a loop around the whole cycle.
+static bool try_loop(Scheduler *s, NodeList cycle, Node *seed, uint64_t dims) {
+  const Expr *iter = next_iter(s, seed, dims);
+  if (!iter) return false;
+  s->attempt++;
+  NodeList reached = {0};
+  set_iter(s, seed, iter, &reached);
+  if (!spread_iters(s, reached, true)) return false;
+  VEC_EACH (node, cycle)
+    if (!can_open(s, *node, seed)) return false;
+  return true;
+}
+
+// The op whose own order of dimensions is tried first: the first with effects, where that order can be seen.
+static Node *leading_node(NodeList cycle) {
+  Node *leader = NULL;
+  VEC_EACH (node, cycle) {
+    if (!node_computes(*node)) continue;
+    if (op_effects((*node)->op) & WRITES) return *node;
+    if (!leader) leader = *node;
+  }
+  return leader;
+}
+
+static bool report_no_loop(const Scheduler *s, NodeList cycle) {
+  const Plan *plan = s->c->plan;
+  const Node *fby = NULL, *decided = NULL;
+  VEC_EACH (node, cycle) {
+    if (!fby && (*node)->kind == OP_FBY && binds(s, node_value(*node))) fby = *node;
+    if (!decided && (*node)->decisions.has_loops) decided = *node;
+  }
+  if (!fby) fby = cycle.items[0];
+  NODE_ERROR(plan, fby, "no loop nest computes the cycle through %s: %s", node_name(plan, fby),
+             decided ? "the loops that are given leave it no common loop"
+                     : "no sequential dimension runs, over one range, through all its ops");
+  return decided && NODE_NOTE(plan, decided, "this op is on the cycle");
+}
+
+static bool choose_fresh_loop(Scheduler *s, NodeList cycle) {
+  Node *leader = leading_node(cycle);
+  if (leader && try_loop(s, cycle, leader, ~UINT64_C(0))) return true;
+  VEC_EACH (node, cycle)
+    if ((*node)->kind == OP_FBY && binds(s, node_value(*node)) && try_loop(s, cycle, *node, second_dims(*node)))
+      return true;
+  return report_no_loop(s, cycle);
+}
+
+// The nodes without loops take their iterator from their neighbours, or else `none`. The verifier judges the result.
+static bool join_given_loop(Scheduler *s, NodeList cycle, const Node *giver, int depth) {
+  const Plan *plan = s->c->plan;
+  s->attempt++;
+  NodeList reached = {0};
+  VEC_EACH (node, cycle) {
+    if (!(*node)->decisions.has_loops) continue;
+    const LoopDecision *loop = given_loop(*node, depth);
+    if (!loop || loop->name != given_loop(giver, depth)->name) {
+      NODE_ERROR(plan, *node, "%s must be in loop \"%s\", since ops in that loop both need it and are needed by it",
+                 node_name(plan, *node), given_loop(giver, depth)->name);
+      return NODE_NOTE(plan, giver, "this op is in the loop");
+    }
+    set_iter(s, *node, expr_simplify(plan->context, loop->iter), &reached);
+  }
+  return spread_iters(s, reached, false);
+}
+
+static void open_loop(const Scheduler *s, const Node *node, LoopDecision loop) {
+  Schedule *schedule = schedule_of(s, node);
+  loop.iter = iter_of(s, node) ? iter_of(s, node) : expr_none(s->c->context);
+  VEC_PUSH(s->c->arena, &schedule->loops, loop);
+  if (node->kind == OP_FBY) schedule->is_carried = !next_iter(s, node, second_dims(node));
+}
+
+static bool finish_node(Scheduler *s, Node *node) {
+  Decisions *decisions = &node->decisions;
+  Schedule *schedule = schedule_of(s, node);
+  bool is_given = decisions->has_loops;
+  if (!is_given) {
+    const Mapping *rest = nest_remainder(s->c->context, open_nest(s, node));
+    for (int i = 0; rest && i < rest->count; i++)
+      VEC_PUSH(s->c->arena, &schedule->loops, (LoopDecision){.name = fresh_loop_name(s->c), .iter = rest->exprs[i]});
+    decisions->loops = schedule->loops.items;
+    decisions->loop_count = schedule->loops.count;
+  }
+  decisions->has_loops = decisions->has_sequence = true;
+  decisions->sequence = s->sequence++;
+  op_set_decisions(s->c->context, node->op, decisions);
+  return is_given || check_decision_form(s->c->context, s->c->arena, node->op);
+}
+
+static bool schedule_nodes(Scheduler *s, NodeList nodes, int depth);
+
+static bool schedule_cycle(Scheduler *s, NodeList cycle, int depth) {
+  enter_group(s, cycle);
+  const Node *giver = NULL;
+  VEC_EACH (node, cycle)
+    if (!giver && given_loop(*node, depth)) giver = *node;
+  if (depth == MAX_LOOPS) return report_no_loop(s, cycle);
+  if (!(giver ? join_given_loop(s, cycle, giver, depth) : choose_fresh_loop(s, cycle))) return false;
+  LoopDecision loop = giver ? *given_loop(giver, depth) : (LoopDecision){.name = fresh_loop_name(s->c)};
+  VEC_EACH (node, cycle) open_loop(s, *node, loop);
+  return schedule_nodes(s, cycle, depth + 1);
+}
+
+static bool schedule_nodes(Scheduler *s, NodeList nodes, int depth) {
+  const Unit *units = find_units(s, nodes, depth);
+  for (const Unit *unit = units; unit < units + nodes.count; unit++) {
+    if (unit->nodes.count > 1 && !schedule_cycle(s, unit->nodes, depth)) return false;
+    if (unit->nodes.count == 1 && node_computes(unit->nodes.items[0]) && !finish_node(s, unit->nodes.items[0]))
+      return false;
+  }
+  return true;
+}
+
+bool schedule_naively(Completion *c) {
+  const Plan *plan = c->plan;
+  VEC_EACH (node, plan->sequence) c->is_stale |= !(*node)->has_loops;
+  if (!c->is_stale) return true;
+  Scheduler s = {.c = c, .nodes = ARENA_NEW(c->arena, Schedule, plan->nodes.count)};
+  VEC_EACH (node, plan->nodes) link_node(&s, *node);
+  return schedule_nodes(&s, plan->nodes, 0);
+}

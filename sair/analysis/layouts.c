@@ -1,0 +1,128 @@
+// A reader finds its index by going back through its operand mapping to the writer's layout:
+//   %t, in loops (tile = stripe(d0, [8]), fill = stripe(d0, [8, 1])), has the layout [fill], or (stripe(d0, [8, 1]))
+//   a reader of %t(d1) is at (stripe(d1, [8, 1])), whatever its own loops are called
+#include "sair/analysis/layouts.h"
+
+#include "sair/analysis/nests.h"
+#include "sair/analysis/stages.h"
+
+static int layout_rank(const Node *node) { return node->rank + node->loop_count; }
+
+static const Expr *loop_in_layout(const Plan *plan, const Node *node, int depth) {
+  return loop_repeats(node, depth) ? expr_dim(plan->context, node->rank + depth) : node->iters->exprs[depth];
+}
+
+const Mapping *layout_read(const Plan *plan, const Node *node, const Attr *named) {
+  int count = named->mapping->domain_rank;
+  const Expr **loops = ARENA_NEW(plan->arena, const Expr *, count);
+  for (int i = 0; i < count; i++)
+    for (int depth = 0; depth < node->loop_count; depth++)
+      if (node->loops[depth]->name == named->names[i]) loops[i] = loop_in_layout(plan, node, depth);
+  return mapping_compose(plan->context, mapping_make(plan->context, layout_rank(node), loops, count), named->mapping);
+}
+
+const Mapping *layout_over_loops(const Plan *plan, const Node *node, const Mapping *layout) {
+  const Mapping *loops = mapping_identity(plan->context, node->loop_count, node->loop_count);
+  return mapping_compose(plan->context, nest_append(plan->context, node->point, loops), layout);
+}
+
+const Attr *layout_attr(const Plan *plan, const Node *node, const Mapping *layout) {
+  const Mapping *index = layout_over_loops(plan, node, layout);
+  uint64_t used = mapping_dims(index);
+  const char **names = ARENA_NEW(plan->arena, const char *, node->loop_count);
+  int *renumbered = ARENA_NEW(plan->arena, int, node->loop_count), count = 0;
+  for (int depth = 0; depth < node->loop_count; depth++) {
+    if (!(used >> depth & 1)) continue;
+    names[count] = node->loops[depth]->name;
+    renumbered[depth] = count++;
+  }
+  const Mapping *from_names = mapping_of_dims(plan->context, count, renumbered, node->loop_count);
+  return attr_named_mapping(plan->context, names, mapping_compose(plan->context, from_names, index));
+}
+
+const Mapping *layout_of_memref(const Plan *plan, const Node *node) {
+  const Mapping *all = mapping_identity(plan->context, node->rank, node->rank);
+  return mapping_make(plan->context, layout_rank(node), all->exprs + node->parallel_rank,
+                      node->rank - node->parallel_rank);
+}
+
+// From the dimensions of the user's layouts to those of the producer's, through the first `common` loops.
+static const Mapping *translation(const Plan *plan, const Read *read, int common) {
+  const Node *producer = read_producer(read);
+  const Expr **exprs = ARENA_NEW(plan->arena, const Expr *, layout_rank(producer));
+  for (int i = 0; i < layout_rank(producer); i++) {
+    int depth = i - producer->rank;
+    if (i < read->mapping->count)
+      exprs[i] = read->mapping->exprs[i];
+    else if (depth >= 0 && depth < common && loop_repeats(producer, depth))
+      exprs[i] = loop_in_layout(plan, read->user, depth);
+    else
+      exprs[i] = expr_none(plan->context);
+  }
+  return mapping_make(plan->context, layout_rank(read->user), exprs, layout_rank(producer));
+}
+
+const Mapping *layout_for_user(const Plan *plan, const Read *read, const Mapping *layout) {
+  int common = common_loop_count(read->user, read_producer(read));
+  return mapping_compose(plan->context, translation(plan, read, common), layout);
+}
+
+const Mapping *layout_for_producer(const Plan *plan, const Read *read, const Mapping *layout) {
+  int common = common_loop_count(read->user, read_producer(read));
+  const Mapping *inverse = mapping_invert(plan->context, translation(plan, read, common));
+  if (!inverse) inverse = mapping_invert(plan->context, translation(plan, read, 0));
+  return mapping_compose(plan->context, inverse, layout);
+}
+
+const Mapping *live_part(const Plan *plan, const Node *node, int depth, uint64_t ignored) {
+  const Mapping *rest = nest_remainder(plan->context, nest_prefix(plan->context, node->iters, depth));
+  if (!rest && !mapping_contains(node->point, EXPR_NONE))
+    rest = mapping_make(plan->context, node->rank, node->iters->exprs + depth, node->loop_count - depth);
+  if (!rest) rest = mapping_identity(plan->context, node->rank, node->rank);
+  const Expr **live = ARENA_NEW(plan->arena, const Expr *, rest->count);
+  int count = 0;
+  for (int i = 0; i < rest->count; i++)
+    if (expr_dims(rest->exprs[i]) & ~ignored) live[count++] = rest->exprs[i];
+  return mapping_make(plan->context, node->rank, live, count);
+}
+
+const Mapping *live_part_of_read(const Plan *plan, const Read *read) {
+  const Node *producer = read_producer(read);
+  uint64_t ignored = node_is_projection(producer) ? second_dims(producer) : 0;
+  if (producer->kind == OP_FROM_MEMREF) ignored = first_dims(producer->parallel_rank);
+  return live_part(plan, producer, common_loop_count(read->user, producer), ignored);
+}
+
+const Mapping *live_part_carried(const Plan *plan, const Node *node) {
+  return live_part(plan, node, node->outer_count, second_dims(node));
+}
+
+const Expr *layout_misses(const Plan *plan, const Mapping *layout, const Mapping *part) {
+  const Mapping *inverse = part->count ? mapping_invert(plan->context, layout) : NULL;
+  for (int i = 0; i < part->count; i++)
+    if (!inverse || expr_contains(expr_through(plan->context, inverse, part->exprs[i]), EXPR_NONE))
+      return part->exprs[i];
+  return NULL;
+}
+
+const Expr *iteration_key(const Plan *plan, const Mapping *index, int depth) {
+  const Mapping *inverse = mapping_invert(plan->context, index);
+  if (!inverse || expr_contains(inverse->exprs[depth], EXPR_NONE)) return NULL;
+  return expr_simplify(plan->context, inverse->exprs[depth]);
+}
+
+static Access access_at(const Plan *plan, Result *result, const Node *node, const Mapping *layout) {
+  return (Access){result, result->buffer, layout_over_loops(plan, node, layout)};
+}
+
+Access read_access(const Plan *plan, const Read *read) {
+  return access_at(plan, read->result, read->user, layout_for_user(plan, read, read->result->layout));
+}
+
+Access write_access(const Plan *plan, Result *result) { return access_at(plan, result, result->node, result->layout); }
+
+Access bound_access(const Plan *plan, const Span *span, int input) {
+  const Read *read = &span->range->inputs[input];
+  const Mapping *element = mapping_compose(plan->context, span->point, read->mapping);
+  return (Access){read->result, read->result->buffer, mapping_compose(plan->context, element, read->result->layout)};
+}

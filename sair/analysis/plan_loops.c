@@ -1,0 +1,161 @@
+// Builds the loop tree from the names in each `loop_nest`, settles each loop's range, and lends loops to the nodes
+// that do not compute. Equal names are one loop, so one walk in sequence with the innermost open loop does it:
+//   [i, j], [i, k], [l]      →      i { j { … } k { … } } l { … }
+#include "sair/analysis/nests.h"
+#include "sair/analysis/stages.h"
+
+static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, Node *first) {
+  Loop *loop = ARENA_NEW(plan->arena, Loop, 1);
+  *loop = (Loop){.name = decision->name,
+                 .parent = parent,
+                 .depth = parent->depth + 1,
+                 .id = plan->loops.count,
+                 .unroll = decision->unroll,
+                 .vectorize = decision->vectorize,
+                 .parallel = decision->parallel,
+                 .first = first};
+  VEC_PUSH(plan->arena, &plan->loops, loop);
+  VEC_PUSH(plan->arena, &parent->body, (Statement){.loop = loop});
+  return loop;
+}
+
+static const char *differing_mark(const Loop *loop, const LoopDecision *decision) {
+  if (loop->unroll != decision->unroll) return "unroll";
+  if (loop->vectorize != decision->vectorize) return "vectorize";
+  return loop->parallel != decision->parallel ? "parallel" : NULL;
+}
+
+static const char *place_spelling(const Plan *plan, const Loop *parent) {
+  return parent->parent ? arena_printf(plan->arena, "directly inside \"%s\"", parent->name) : "outermost";
+}
+
+static bool check_same_loop(const Plan *plan, const Node *node, const Loop *parent, const Loop *loop) {
+  if (loop->parent != parent) {
+    NODE_ERROR(plan, node, "loop \"%s\" is %s here, but a name stands for one loop", loop->name,
+               place_spelling(plan, parent));
+    return NODE_NOTE(plan, loop->first, "here it is %s", place_spelling(plan, loop->parent));
+  }
+  const char *mark = differing_mark(loop, &node->decisions.loops[loop->depth]);
+  if (mark) {
+    NODE_ERROR(plan, node, "the ops in loop \"%s\" disagree about its '%s'", loop->name, mark);
+    return NODE_NOTE(plan, loop->first, "the loop starts here");
+  }
+  if (VEC_LAST(parent->body).loop == loop) return true;
+  NODE_ERROR(plan, node, "loop \"%s\" has already ended: the ops in a loop must be neighbours in the sequence",
+             loop->name);
+  return NODE_NOTE(plan, loop->last, "the loop ends with this op");
+}
+
+static void set_iters(const Plan *plan, Node *node, const Mapping *iters) {
+  node->iters = iters;
+  node->loop_count = iters->count;
+  node->point = mapping_invert(plan->context, iters);
+  node->outer_count = 0;
+  while (node->outer_count < iters->count && !(loop_dims(node, node->outer_count) & second_dims(node)))
+    node->outer_count++;
+}
+
+static bool place_in_tree(Plan *plan, Map *by_name, Node *node) {
+  const Decisions *decisions = &node->decisions;
+  node->has_loops = true;
+  node->loops = ARENA_NEW(plan->arena, Loop *, decisions->loop_count);
+  set_iters(plan, node, nest_of_loops(plan->context, node->rank, decisions->loops, decisions->loop_count));
+  Loop *parent = plan->root;
+  for (int depth = 0; depth < decisions->loop_count; depth++) {
+    Loop *loop = map_get(by_name, decisions->loops[depth].name);
+    if (loop && !check_same_loop(plan, node, parent, loop)) return false;
+    if (!loop) loop = open_loop(plan, parent, &decisions->loops[depth], node);
+    map_put(by_name, loop->name, loop);
+    loop->last = node;
+    parent = node->loops[depth] = loop;
+  }
+  VEC_PUSH(plan->arena, &parent->body, (Statement){.node = node});
+  return true;
+}
+
+static bool report_other_range(const Plan *plan, const Loop *loop, const Node *settler, const Node *node, Span span) {
+  const char *here = span_spelling(plan, &span), *there = span_spelling(plan, &loop->span);
+  if (span.range == loop->span.range && span.step == loop->span.step)
+    there = arena_printf(plan->arena, "%s, with bounds that follow another loop", there);
+  NODE_ERROR(plan, node, "loop \"%s\" runs over %s here, but the ops in a loop must give it one range", loop->name,
+             here);
+  return NODE_NOTE(plan, settler, "here it runs over %s", there);
+}
+
+static bool settle_span(const Plan *plan, Loop *loop) {
+  SpanFrame frame = {.context = plan->context, .outer = loop_spans(plan, loop->parent, 0), .depth = loop->depth};
+  const Node *settler = NULL;
+  for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
+    const Node *node = plan->sequence.items[i];
+    if (!node_is_in(node, loop)) continue;
+    frame.sources = domain_spans(plan, node);
+    frame.rename = node->point;
+    Span span;
+    const char *problem = span_of(&frame, node->iters->exprs[loop->depth], &span);
+    if (problem) return NODE_ERROR(plan, node, "loop \"%s\" has no range: %s", loop->name, problem);
+    if (!span.step) continue;
+    if (!settler) {
+      settler = node;
+      loop->span = span;
+    } else if (!spans_equal(&span, &loop->span) && rule_applies(plan, 29)) {
+      return report_other_range(plan, loop, settler, node, span);
+    }
+  }
+  return settler || NODE_ERROR(plan, loop->first, "loop \"%s\" has no range: %s", loop->name,
+                               "every op in it gives it 'none' or a placeholder");
+}
+
+// The operand that a node takes its loops from, or null.
+static const Read *lender(const Node *node) {
+  if (node_is_carried(node)) return node_value(node);
+  return node_is_external(node) ? &node->inputs[0] : NULL;
+}
+
+static void inherit_loops(const Plan *plan, Node *node) {
+  const Read *read = lender(node);
+  const Node *producer = read_producer(read);
+  if (!producer->has_loops) return;
+  int count = node_is_projection(producer) ? producer->outer_count : producer->loop_count;
+  const Mapping *iters =
+      mapping_compose(plan->context, read->mapping, nest_prefix(plan->context, producer->iters, count));
+  // The `fby` of a `map_reduce` that reduces over nothing stays beside its map.
+  if (node->kind == OP_FBY && (second_dims(node) || node->op->kind == OP_FBY))
+    while (count && !(expr_dims(iters->exprs[count - 1]) & second_dims(node))) count--;
+  iters = nest_prefix(plan->context, iters, count);
+  if (!mapping_invert(plan->context, iters)) return;
+
+  node->has_loops = true;
+  node->loops = producer->loops;
+  set_iters(plan, node, iters);
+  for (int depth = node->outer_count; node_is_carried(node) && depth < count; depth++)
+    VEC_PUSH(plan->arena, &node->loops[depth]->carried, node);
+}
+
+// The lender of an `fby` may come later, so each chain of lenders is followed to its end first.
+static void lend_loops(const Plan *plan) {
+  bool *is_seen = ARENA_NEW(plan->arena, bool, plan->nodes.count);
+  NodeList chain = {0};
+  VEC_EACH (start, plan->nodes) {
+    for (Node *node = *start; lender(node) && !is_seen[node->id]; node = read_producer(lender(node))) {
+      is_seen[node->id] = true;
+      VEC_PUSH(plan->arena, &chain, node);
+    }
+    while (chain.count) inherit_loops(plan, VEC_POP(&chain));
+  }
+}
+
+bool plan_loops(Plan *plan) {
+  plan->root = ARENA_NEW(plan->arena, Loop, 1);
+  plan->root->depth = plan->root->id = -1;
+  Map by_name = {.arena = plan->arena};
+  VEC_EACH (node, plan->nodes) {
+    if (!(*node)->decisions.has_loops)
+      set_iters(plan, *node, mapping_make(plan->context, (*node)->rank, NULL, 0));
+    else if (!place_in_tree(plan, &by_name, *node))
+      return false;
+  }
+  VEC_EACH (loop, plan->loops)
+    if (!settle_span(plan, *loop)) return false;
+  lend_loops(plan);
+  return true;
+}

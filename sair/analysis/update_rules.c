@@ -1,0 +1,301 @@
+// V45, V46, V48, V51 and V52: whether the values that share a buffer keep out of each other's way.
+// A value must survive from where it is stored to where it is needed. The writers are in sequence and loops are
+// contiguous, so of all the writers only those next to these two points can strike.
+#include "sair/analysis/aliasing.h"
+#include "sair/analysis/layouts.h"
+#include "sair/analysis/stages.h"
+
+#include <limits.h>
+
+// A place in the emitted code: just before the compute node at `sequence`, inside the first `depth` loops of `node`.
+typedef struct {
+  int sequence;
+  const Node *node;
+  int depth;
+} Point;
+
+// A value that must still be in its buffer at some point.
+typedef struct {
+  Result *result;
+  Point needed;
+} Need;
+
+// One read of the buffer, traced back to the nodes that store what it sees.
+typedef struct {
+  const Plan *plan;
+  const Buffer *buffer;
+  const ResultList *writes; // All that may strike it.
+  const Read *read;
+  VEC(Need) needs;
+  Map followed; // For each `fby`, the last read that was traced through its `value`.
+  Map cleared;  // For each result, one more than the least depth from which earlier writers are known to be harmless.
+} Trace;
+
+static int shared_depth(const Node *node, Point point) {
+  int common = common_loop_count(node, point.node);
+  return common < point.depth ? common : point.depth;
+}
+
+// The place in `writes` of the first one at or after `sequence`.
+static int first_write_from(const ResultList *writes, int sequence) {
+  int low = 0, high = writes->count;
+  while (low < high) {
+    int middle = low + (high - low) / 2;
+    if (writes->items[middle]->node->sequence < sequence)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// Whether equal indices in the two mean the same element.
+static bool is_same_array(const Buffer *a, const Buffer *b) {
+  return a == b || result_memref(a->external->inputs[0].result) == result_memref(b->external->inputs[0].result);
+}
+
+// Whether the write leaves alone what the read sees in other iterations of their common loops from `depth` on.
+static bool keeps_to_own_iteration(const Trace *trace, Result *write, int depth) {
+  const Plan *plan = trace->plan;
+  if (!is_same_array(trace->buffer, write->buffer)) return false;
+  if (!write->layout || !trace->read->result->layout) return true;
+  const Mapping *written = write_access(plan, write).index, *seen = read_access(plan, trace->read).index;
+  for (; depth < common_loop_count(write->node, trace->read->user); depth++) {
+    const Expr *key = iteration_key(plan, written, depth);
+    if (!key || key != iteration_key(plan, seen, depth)) return false;
+  }
+  return true;
+}
+
+static bool report_overwrite(const Trace *trace, const Result *write, const Result *lost, const Loop *loop) {
+  const Plan *plan = trace->plan;
+  const char *when = loop ? arena_printf(plan->arena, " in a later iteration of loop \"%s\"", loop->name) : "";
+  const char *how = write->buffer == trace->buffer
+                        ? ""
+                        : arena_printf(plan->arena, ", which may overlap \"%s\"", trace->buffer->name);
+  NODE_ERROR(plan, write->node, "%s overwrites %s in \"%s\"%s, while it is still needed%s",
+             node_name(plan, write->node), result_name(plan, lost), write->buffer->name, how, when);
+  return NODE_NOTE(plan, trace->read->user, "it is needed here");
+}
+
+// An output does not lose its value to another output: they take effect in turn, which `check_output_order` ensures.
+static bool is_harmless(const Trace *trace, const Result *write) {
+  if (write->node == trace->read->user) return true;
+  return trace->read->user->kind == OP_TO_MEMREF && write->buffer != trace->buffer &&
+         write->buffer->external->kind == OP_TO_MEMREF;
+}
+
+static bool check_writes_between(const Trace *trace, const Result *stored, int after, Point needed) {
+  for (int i = first_write_from(trace->writes, after + 1); i < trace->writes->count; i++) {
+    const Result *write = trace->writes->items[i];
+    if (write->node->sequence >= needed.sequence) break;
+    if (!is_harmless(trace, write)) return report_overwrite(trace, write, stored, NULL);
+  }
+  return true;
+}
+
+// Writers later in a loop beyond `depth` strike before the next iteration reads. `may_update` excuses those that keep
+// to the elements of their own iteration; so does being another name for the memref, as in `A[i] += x`.
+static bool check_writes_after(const Trace *trace, const Result *stored, Point needed, int depth, bool may_update) {
+  for (int i = first_write_from(trace->writes, needed.sequence); i < trace->writes->count; i++) {
+    Result *write = trace->writes->items[i];
+    if (!write->node->has_loops) continue;
+    if (shared_depth(write->node, needed) <= depth) break;
+    if (is_harmless(trace, write)) continue;
+    bool is_excusable = (may_update || write->buffer != trace->buffer) && needed.node == trace->read->user;
+    if (!is_excusable || !keeps_to_own_iteration(trace, write, depth))
+      return report_overwrite(trace, write, stored, write->node->loops[depth]);
+  }
+  return true;
+}
+
+static bool index_alike(const Plan *plan, Result *a, Result *b, int depth) {
+  if (!is_same_array(a->buffer, b->buffer)) return false;
+  if (!a->layout || !b->layout) return true;
+  const Mapping *a_index = write_access(plan, a).index, *b_index = write_access(plan, b).index;
+  for (; depth < common_loop_count(a->node, b->node); depth++)
+    if (iteration_key(plan, a_index, depth) != iteration_key(plan, b_index, depth)) return false;
+  return true;
+}
+
+// Writers earlier in a loop of the producer beyond `depth` strike in their next iteration.
+static bool check_writes_before(Trace *trace, Result *stored, int depth) {
+  int64_t cleared = map_get_int(&trace->cleared, stored);
+  if (cleared && cleared <= depth + 1) return true;
+  map_put_int(&trace->cleared, stored, depth + 1);
+  for (int i = first_write_from(trace->writes, stored->node->sequence) - 1; i >= 0; i--) {
+    Result *write = trace->writes->items[i];
+    if (!write->node->has_loops) continue;
+    if (common_loop_count(write->node, stored->node) <= depth) break;
+    if (!index_alike(trace->plan, write, stored, depth))
+      return report_overwrite(trace, write, stored, write->node->loops[depth]);
+  }
+  return true;
+}
+
+static bool check_survives(Trace *trace, Need need) {
+  const Node *producer = need.result->node;
+  if (!node_computes(producer)) {
+    int depth = shared_depth(producer, need.needed);
+    return check_writes_between(trace, need.result, -1, need.needed) &&
+           check_writes_after(trace, need.result, need.needed, depth, false);
+  }
+  if (!check_writes_between(trace, need.result, producer->sequence, need.needed)) return false;
+  if (!producer->has_loops) return true;
+  int depth = shared_depth(producer, need.needed);
+  return check_writes_after(trace, need.result, need.needed, depth, false) &&
+         check_writes_before(trace, need.result, depth);
+}
+
+// The first iteration sees `init`. The others see `value`, which must last to the end of the sequential loops.
+static bool trace_fby(Trace *trace, const Node *fby, Point needed) {
+  if (fby->has_loops && !check_writes_after(trace, fby->results, needed, fby->loop_count, true)) return false;
+  if (needed.depth > fby->outer_count) needed.depth = fby->outer_count;
+  VEC_PUSH(trace->plan->arena, &trace->needs, (Need){node_init(fby)->result, needed});
+  if (fby->outer_count == fby->loop_count || map_get(&trace->followed, fby) == trace->read) return true;
+  map_put(&trace->followed, fby, trace->read);
+  Point end = {fby->loops[fby->outer_count]->last->sequence + 1, fby, fby->outer_count};
+  VEC_PUSH(trace->plan->arena, &trace->needs, (Need){node_value(fby)->result, end});
+  return true;
+}
+
+// V46
+static bool check_not_overwritten(Trace *trace, const Read *read) {
+  const Node *user = read->user;
+  Point needed = node_computes(user) ? (Point){user->sequence, user, user->loop_count} : (Point){INT_MAX, user, 0};
+  if (user->kind == OP_TO_MEMREF) needed.depth = user->loop_count;
+  trace->read = read;
+  VEC_PUSH(trace->plan->arena, &trace->needs, (Need){read->result, needed});
+  while (trace->needs.count) {
+    Need need = VEC_POP(&trace->needs);
+    const Node *node = need.result->node;
+    if (node_is_projection(node))
+      VEC_PUSH(trace->plan->arena, &trace->needs, (Need){node_value(node)->result, need.needed});
+    else if (!(node->kind == OP_FBY ? trace_fby(trace, node, need.needed) : check_survives(trace, need)))
+      return false;
+  }
+  return true;
+}
+
+// V48. The loops of `node` from `depth` on must each move on to other elements, or carry `result` itself.
+static bool check_updated_once(const Plan *plan, Result *result, int depth, const Result *operand) {
+  const Node *node = result->node, *writer = node->kind == OP_FBY ? read_producer(node_value(node)) : node;
+  const Mapping *index = write_access(plan, result).index;
+  for (; depth < node->loop_count && rule_applies(plan, 48); depth++) {
+    if ((loop_dims(node, depth) & second_dims(node)) || iteration_key(plan, index, depth)) continue;
+    NODE_ERROR(plan, writer,
+               "%s updates \"%s\" in place, so each iteration of loop \"%s\" would apply the update again",
+               node_name(plan, writer), result->buffer->name, node->loops[depth]->name);
+    return operand->node->op != writer->op &&
+           NODE_NOTE(plan, operand->node, "the value that it overwrites is not stored anew in that loop");
+  }
+  return true;
+}
+
+// V45 and V48, for a compute node that writes where it reads.
+static bool check_in_place(const Plan *plan, const Read *read, Result *write) {
+  const Node *user = read->user, *producer = read_producer(read);
+  if (!user->has_loops || !write->layout || !read->result->layout) return true;
+  if (rule_applies(plan, 45) && (!is_same_array(read->result->buffer, write->buffer) ||
+                                 read_access(plan, read).index != write_access(plan, write).index)) {
+    NODE_ERROR(plan, user, "%s is stored over its operand %s in \"%s\", but not at the element that it has just read",
+               result_name(plan, write), result_name(plan, read->result), write->buffer->name);
+    return producer->op != user->op && NODE_NOTE(plan, producer, "the operand is defined here");
+  }
+  if (!producer->has_loops && producer->kind != OP_FROM_MEMREF) return true;
+  return check_updated_once(plan, write, common_loop_count(user, producer), read->result);
+}
+
+static bool check_read(Trace *trace, const Read *read) {
+  const Node *user = read->user;
+  for (int i = 0; node_computes(user) && i < user->result_count; i++) {
+    Result *write = &user->results[i];
+    if (write->buffer && write->buffer->memory == trace->buffer->memory && !check_in_place(trace->plan, read, write))
+      return false;
+  }
+  bool is_final = user->kind == OP_EXIT || (node_is_external(user) && read < user->bounds);
+  return !(node_computes(user) || is_final) || !rule_applies(trace->plan, 46) || check_not_overwritten(trace, read);
+}
+
+static bool check_result(Trace *trace, Result *result) {
+  const Node *node = result->node;
+  if (node->kind == OP_FBY && node->has_loops && result->layout && result->reads.count) {
+    const Node *start = read_producer(node_init(node));
+    if ((start->has_loops || start->kind == OP_FROM_MEMREF) &&
+        !check_updated_once(trace->plan, result, common_loop_count(node, start), start->results))
+      return false;
+  }
+  VEC_EACH (read, result->reads)
+    if (!check_read(trace, *read)) return false;
+  return true;
+}
+
+// V51: outputs that may overlap are written one after the other, in text order.
+static bool check_output_order(const Plan *plan, const Memory *memory) {
+  const Buffer *previous = NULL;
+  VEC_EACH (entry, memory->buffers) {
+    const Buffer *buffer = *entry;
+    if (!buffer->external || buffer->external->kind != OP_TO_MEMREF || !buffer->writes.count) continue;
+    const Node *first = buffer->writes.items[0]->node, *last = previous ? VEC_LAST(previous->writes)->node : NULL;
+    if (last && (first->sequence <= last->sequence || common_loop_count(first, last))) {
+      NODE_ERROR(plan, first, "\"%s\" may overlap \"%s\", so it must be written wholly after that", buffer->name,
+                 previous->name);
+      return NODE_NOTE(plan, last, "\"%s\" is written here", previous->name);
+    }
+    previous = buffer;
+  }
+  return true;
+}
+
+static bool report_race(const Plan *plan, const Node *node, const Buffer *buffer, const Loop *loop) {
+  return NODE_ERROR(plan, node, "loop \"%s\" cannot be marked '%s': its iterations share elements of \"%s\"",
+                    loop->name, mark_name(loop), buffer->name);
+}
+
+// V52. `keys` has, for each marked loop that writes the buffer, how the indices tell its iterations apart.
+static bool check_writes_are_apart(const Plan *plan, const Buffer *buffer, Result *write, Map *keys) {
+  const Node *node = write->node;
+  for (int depth = buffer->scope->depth + 1; write->layout && depth < node->loop_count; depth++) {
+    const Loop *loop = node->loops[depth];
+    if (!loop_is_marked(loop) || is_split_reduction(write, loop)) continue;
+    const Expr *key = iteration_key(plan, write_access(plan, write).index, depth), *other = map_get(keys, loop);
+    if (!key || (other && other != key)) return report_race(plan, node, buffer, loop);
+    map_put(keys, loop, key);
+  }
+  return true;
+}
+
+static bool check_reads_are_apart(const Plan *plan, const Buffer *buffer, const Result *result, const Map *keys) {
+  VEC_EACH (read, result->reads) {
+    const Node *user = (*read)->user;
+    for (int depth = 0; node_computes(user) && result->layout && depth < user->loop_count; depth++) {
+      const Expr *key = map_get(keys, user->loops[depth]);
+      if (key && key != iteration_key(plan, read_access(plan, *read).index, depth))
+        return report_race(plan, user, buffer, user->loops[depth]);
+    }
+  }
+  return true;
+}
+
+bool check_no_race(const Plan *plan, const Buffer *buffer) {
+  Map keys = {.arena = plan->arena};
+  VEC_EACH (write, buffer->writes)
+    if (!check_writes_are_apart(plan, buffer, *write, &keys)) return false;
+  VEC_EACH (result, buffer->results)
+    if (keys.count && !check_reads_are_apart(plan, buffer, *result, &keys)) return false;
+  return true;
+}
+
+bool check_updates(const Plan *plan, const Buffer *buffer) {
+  const Memory *memory = buffer->memory;
+  if (!memory->writes.count) return true;
+  Trace trace = {.plan = plan,
+                 .buffer = buffer,
+                 .writes = rule_applies(plan, 51) ? &memory->writes : &buffer->writes,
+                 .followed = {.arena = plan->arena},
+                 .cleared = {.arena = plan->arena}};
+  VEC_EACH (result, buffer->results)
+    if (!check_result(&trace, *result)) return false;
+  if (buffer == memory->buffers.items[0] && rule_applies(plan, 51) && !check_output_order(plan, memory)) return false;
+  return !rule_applies(plan, 52) || check_no_race(plan, buffer);
+}
