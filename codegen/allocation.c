@@ -14,7 +14,7 @@ static Ir multiply_saturating(Translator *t, Ir a, Ir b) {
   if (ir_equals(a, 1)) return b;
   int64_t product;
   if (LLVMIsAConstantInt(a) && LLVMIsAConstantInt(b) &&
-      !__builtin_mul_overflow(LLVMConstIntGetSExtValue(a), LLVMConstIntGetSExtValue(b), &product))
+      !__builtin_mul_overflow(LLVMConstIntGetZExtValue(a), LLVMConstIntGetZExtValue(b), &product))
     return ir_index(t, product);
   Ir checked = IR_INTRINSIC(t, "llvm.umul.with.overflow", a, b);
   Ir wrapped = ir_field(t, checked, 0);
@@ -26,11 +26,8 @@ static Memref lay_out(Translator *t, const Op *op) {
   const Type *type = op_result(op, 0)->type;
   Memref memref = {0};
   int next = 0;
-  for (int dim = 0; dim < type->rank; dim++) {
-    Ir size = type->sizes[dim] == DYNAMIC ? operand_ir(t, op, next++) : ir_index(t, type->sizes[dim]);
-    fault_unless(t, ir_compare_int(t, LLVMIntSGE, size, 0), "cannot allocate an array of size {0}", IR_LIST(size));
-    memref.sizes[dim] = size;
-  }
+  for (int dim = 0; dim < type->rank; dim++)
+    memref.sizes[dim] = type->sizes[dim] == DYNAMIC ? operand_ir(t, op, next++) : ir_index(t, type->sizes[dim]);
   set_row_major_strides(t, &memref, (int)type->rank);
   memref.offset = ir_index(t, type->offset == DYNAMIC ? 0 : type->offset);
   if (type->offset == DYNAMIC && next < op->operand_count) memref.offset = operand_ir(t, op, next++);
@@ -58,11 +55,14 @@ static Ir bytes_needed(Translator *t, const Type *type, const Memref *memref) {
 
 static void allocate_on_heap(Translator *t, Memref *memref, Ir bytes, int64_t alignment) {
   t->allocates = true;
-  fault_unless(t, ir_compare_int(t, LLVMIntSGE, bytes, 0), "cannot allocate this array: its size overflows", NULL, 0);
+  Ir least = NULL;
+  for (Ir *size = memref->sizes; size < memref->sizes + MAX_RANK && *size; size++)
+    if (!LLVMIsConstant(*size) || LLVMConstIntGetSExtValue(*size) < 0)
+      least = least ? IR_INTRINSIC(t, "llvm.smin", least, *size) : *size;
   int64_t slack = BLOCK_HEADER_BYTES + alignment - 1;
-  memref->allocated = CALL_SUPPORT(t, "sair.allocate", t->frame->state, ir_binary_int(t, LLVMAdd, bytes, slack));
-  fault_unless(t, LLVMBuildIsNotNull(t->builder, memref->allocated, ""), "out of memory: cannot allocate {0} bytes",
-               IR_LIST(bytes));
+  memref->allocated = CALL_SUPPORT(t, "sair.allocate", t->frame->state, fault_place(t), least ? least : ir_index(t, 0),
+                                   bytes, ir_index(t, slack));
+  unwind_if(t, LLVMBuildIsNull(t->builder, memref->allocated, ""));
   Ir beyond = ir_element_at(t, t->i8, memref->allocated, ir_index(t, slack));
   memref->aligned =
       ir_intrinsic(t, "llvm.ptrmask", (LLVMTypeRef[]){t->ptr, t->i64}, 2, IR_LIST(beyond, ir_index(t, -alignment)));
@@ -71,7 +71,7 @@ static void allocate_on_heap(Translator *t, Memref *memref, Ir bytes, int64_t al
 static bool allocate_on_stack(Translator *t, Memref *memref, Ir bytes, int64_t alignment) {
   if (!LLVMIsAConstantInt(bytes)) return false;
   int64_t size = LLVMConstIntGetSExtValue(bytes);
-  if (size > MAX_STACK_BYTES - t->frame->stack_bytes - alignment) return false;
+  if (size < 0 || size > MAX_STACK_BYTES - t->frame->stack_bytes - alignment) return false;
   t->frame->stack_bytes += size;
   memref->aligned = frame_slot(t, LLVMArrayType2(t->i8, size));
   LLVMSetAlignment(memref->aligned, alignment);

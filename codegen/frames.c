@@ -61,8 +61,8 @@ static LLVMBasicBlockRef report_block(Translator *t) {
 static void leave_unless(Translator *t, Ir condition, LLVMBasicBlockRef way_out) {
   LLVMBasicBlockRef next = ir_block(t, "checked");
   Ir branch = LLVMBuildCondBr(t->builder, condition, next, way_out);
-  LLVMMetadataRef weights[] = {ir_metadata_string(t, "branch_weights"),
-                               LLVMValueAsMetadata(ir_i32(t, 1 << 20)), LLVMValueAsMetadata(ir_i32(t, 1))};
+  LLVMMetadataRef weights[] = {ir_metadata_string(t, "branch_weights"), LLVMValueAsMetadata(ir_i32(t, 1 << 20)),
+                               LLVMValueAsMetadata(ir_i32(t, 1))};
   ir_set_metadata(t, branch, "prof", LLVMMDNodeInContext2(t->llvm, weights, COUNT_OF(weights)));
   ir_enter(t, next);
 }
@@ -85,12 +85,14 @@ static const char *message_format(Translator *t, const char *message, Ir *operan
   return text_string(&format);
 }
 
+Ir fault_place(Translator *t) { return ir_index(t, (int64_t)t->op->loc.column << 32 | t->op->loc.line); }
+
 void fault_unless(Translator *t, Ir condition, const char *message, Ir *operands, int count) {
   if (ir_equals(condition, -1)) return;
   LLVMBasicBlockRef report = report_block(t);
   Ir *phis = t->frame->report_phis, shown[FAULT_OPERANDS] = {0};
   ir_incoming(t, phis[0], ir_string(t, message_format(t, message, operands, count, shown)));
-  ir_incoming(t, phis[1], ir_index(t, (int64_t)t->op->loc.column << 32 | t->op->loc.line));
+  ir_incoming(t, phis[1], fault_place(t));
   for (int i = 0; i < FAULT_OPERANDS; i++) ir_incoming(t, phis[2 + i], shown[i] ? shown[i] : LLVMGetUndef(t->i64));
   leave_unless(t, condition, report);
 }

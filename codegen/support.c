@@ -128,8 +128,25 @@ static const char support_ir[] = LLVM_IR(
     ret void
   }
 
-  // Null if there is no memory. `bytes` includes the block's header.
-  define internal ptr @sair.allocate(ptr %state, i64 %bytes) noinline optnone {
+  @sair.negative = private constant [38 x i8] c"cannot allocate an array of size %lld\00"
+  @sair.overflow = private constant [47 x i8] c"cannot allocate this array: its size overflows\00"
+  @sair.exhausted = private constant [42 x i8] c"out of memory: cannot allocate %lld bytes\00"
+
+  // Null after a fault. `least` is the least of the array's sizes; `slack` is room for the header and for alignment.
+  define internal ptr @sair.allocate(ptr %state, i64 %place, i64 %least, i64 %size, i64 %slack) noinline optnone {
+  start:
+    %is_negative = icmp slt i64 %least, 0
+    br i1 %is_negative, label %fail, label %measure
+  measure:
+    %overflows = icmp slt i64 %size, 0
+    br i1 %overflows, label %fail, label %prepare
+  fail:
+    %format = phi ptr [@sair.negative, %start], [@sair.overflow, %measure], [@sair.exhausted, %allocate]
+    %shown = phi i64 [%least, %start], [%size, %measure], [%size, %allocate]
+    call void @sair.report(ptr %state, ptr %format, i64 %place, i64 %shown, i64 undef, i64 undef)
+    ret ptr null
+  prepare:
+    %bytes = add i64 %size, %slack
     %is_large = icmp uge i64 %bytes, u0x10000
     br i1 %is_large, label %warm, label %allocate
   warm:
@@ -138,7 +155,7 @@ static const char support_ir[] = LLVM_IR(
   allocate:
     %block = call ptr @malloc(i64 %bytes)
     %has_failed = icmp eq ptr %block, null
-    br i1 %has_failed, label %done, label %link
+    br i1 %has_failed, label %fail, label %link
   link:
     %seal = call i64 @sair.seal(ptr %state, ptr %block)
     %seal_field = getelementptr %block, ptr %block, i32 0, i32 2

@@ -32,7 +32,7 @@ enum { FAULT_OPERANDS = 3 };
 // An LLVM function under construction: a function's body, or an outlined loop. It returns 0, or 1 after a fault.
 typedef struct {
   Ir function;
-  Ir state; // Of the call; see support.c.
+  Ir state;                       // Of the call; see support.c.
   LLVMBasicBlockRef entry, start; // The entry block holds only stack slots.
   LLVMBasicBlockRef exit, report, unwind;
   Ir report_phis[2 + FAULT_OPERANDS];
@@ -119,7 +119,9 @@ void frame_end(Translator *t);
 Ir frame_slot(Translator *t, LLVMTypeRef type);
 // `{0}`, `{1}` and `{2}` in the message stand for the operands, which are `i64`.
 void fault_unless(Translator *t, Ir condition, const char *message, Ir *operands, int count);
-// Passes on a fault that is already recorded.
+// The line and column of the current op, as `sair.report` takes them.
+Ir fault_place(Translator *t);
+// Passes on a fault that is already recorded, if `status` is not 0.
 void unwind_if(Translator *t, Ir status);
 
 // control.c
