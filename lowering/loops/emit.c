@@ -48,7 +48,7 @@ static void emit_plan(Emitter *e) {
 static bool emit_program(Context *context, Op *program, const Machine *machine, int64_t *stack_bytes) {
   Arena *scratch = arena_child(context->arena);
   const Plan *plan = complete_program(context, scratch, program);
-  bool ok = plan && projections_have_zeros(plan);
+  bool ok = plan && projections_have_zeros(plan) && (!machine->strict_fp || plan_check_strict_order(plan));
   if (ok) {
     Emitter e = {.context = context, .arena = scratch, .plan = plan, .machine = machine, .stack_bytes = *stack_bytes};
     prepare(&e);

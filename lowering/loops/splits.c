@@ -4,28 +4,6 @@
 
 #include "sair/support/integers.h"
 
-// The input of `map` that reads `fby` at the same point, if that is its only use; else -1.
-static int accumulator_input(const Emitter *e, const Node *fby, const Node *map) {
-  if (fby->results->reads.count != 1) return -1;
-  const Read *read = fby->results->reads.items[0];
-  if (read->user != map || read < map->inputs || read >= map->inputs + map->input_count) return -1;
-  const Mapping *round_trip = mapping_compose(e->context, read->mapping, fby->inputs[1].mapping);
-  return mapping_is_identity(round_trip) && fby->rank == map->rank ? (int)(read - map->inputs) : -1;
-}
-
-// The `fby` that carries `next` back to its own map, if nothing sees any value of it but the last.
-static Node *accumulator_of(const Emitter *e, const Result *next) {
-  Node *fby = NULL;
-  VEC_EACH (read, next->reads)
-    if ((*read)->user->kind == OP_FBY && *read == &(*read)->user->inputs[1]) fby = (*read)->user;
-  if (!fby || accumulator_input(e, fby, next->node) < 0) return NULL;
-  VEC_EACH (read, next->reads) {
-    const Node *user = (*read)->user;
-    if (*read != &fby->inputs[1] && !(node_is_projection(user) && projected_fby(e->plan, user) == fby)) return NULL;
-  }
-  return fby;
-}
-
 static bool have_same_loops(const Node *a, const Node *b) {
   if (a->loop_count != b->loop_count) return false;
   for (int depth = 0; depth < a->loop_count; depth++)
@@ -33,18 +11,25 @@ static bool have_same_loops(const Node *a, const Node *b) {
   return true;
 }
 
-static void find_partials(Emitter *e, Split *split, const Node *model) {
-  Node *map = split->map, **fbys = ARENA_NEW(e->arena, Node *, map->result_count);
-  int *inputs = ARENA_NEW(e->arena, int, map->result_count);
-  for (int r = 0; r < map->result_count; r++) {
-    fbys[r] = accumulator_of(e, &map->results[r]);
-    inputs[r] = fbys[r] && have_same_loops(fbys[r], model) ? accumulator_input(e, fbys[r], map) : -1;
+// Whether `next` is seen only through projections that are other names for `fby`.
+static bool is_seen_only_at_end(const Emitter *e, const Result *next, const Node *fby) {
+  VEC_EACH (read, next->reads) {
+    const Node *user = (*read)->user;
+    if (user != fby && !(node_is_projection(user) && projected_fby(e->plan, user) == fby)) return false;
   }
-  const Reduction *reductions = reductions_find(e->arena, map->op, inputs);
-  for (int r = 0; r < map->result_count; r++)
-    if (reductions[r].kind && !(e->machine->strict_fp && reduction_is_inexact(&reductions[r])))
+  return true;
+}
+
+// The map's reductions that run along the same loops as `model`.
+static void find_partials(Emitter *e, Split *split, const Node *model) {
+  for (int i = 0; i < split->map->input_count; i++) {
+    Node *fby = read_producer(&split->map->inputs[i]);
+    if (!fby->reduction || (e->machine->strict_fp && reduction_is_inexact(fby->reduction))) continue;
+    Result *next = fby->inputs[1].result;
+    if (have_same_loops(fby, model) && is_seen_only_at_end(e, next, fby))
       VEC_PUSH(e->arena, &split->partials,
-               (Partial){.split = split, .fby = fbys[r], .next = &map->results[r], .reduction = &reductions[r]});
+               (Partial){.split = split, .fby = fby, .next = next, .reduction = fby->reduction});
+  }
 }
 
 // Lanes keep their partial results for as long as they can: across all sequential loops of one thread.
@@ -59,7 +44,6 @@ static Split *split_create(Emitter *e, Loop *loop, bool by_lane, const Node *fby
   Split *split = ARENA_NEW(e->arena, Split, 1);
   Node *map = read_producer(&fby->inputs[1]);
   *split = (Split){.map = map, .loop = loop, .start = by_lane ? lane_start(e, loop, fby) : loop, .by_lane = by_lane};
-  if (map->kind != OP_MAP) return split;
   split->inner = sweep_create(e, map, map->loop_count);
   for (int depth = split->start->depth; depth < map->loop_count; depth++)
     if (!loop_is_sequential(map->loops[depth], fby)) sweep_need_level(&split->inner, depth);
@@ -74,7 +58,7 @@ bool splits_find(Emitter *e, Loop *loop, bool by_lane, SplitList *found) {
     if (!node->results->buffer && !loop_is_sequential(loop, node)) return false;
     if (!loop_is_sequential(loop, node)) continue;
     const Node *fby = node->kind == OP_FBY ? node : projected_fby(e->plan, node);
-    if (!fby) return false;
+    if (!fby || !fby->reduction) return false;
     if (map_get(&covered, fby)) continue;
     Split *split = split_create(e, loop, by_lane, fby);
     VEC_EACH (partial, split->partials) map_put(&covered, partial->fby, partial);
@@ -88,6 +72,7 @@ static Temporary *add_array(Emitter *e, const Split *split, const Type *element)
   bool is_per_thread = split->by_lane && loop_state(e, split->start)->is_threaded;
   Temporary *array =
       temporary_create(e, element, is_per_thread ? split->start : split->start->parent, split->map, split->map);
+  array->stack_depth = split->start->depth;
   int64_t iterations = split->loop->span.max_count;
   if (split->by_lane)
     array->lane_loop = split->loop;

@@ -12,8 +12,8 @@ enum {
 };
 
 Temporary *temporary_create(Emitter *e, const Type *element, Loop *scope, const Node *first, const Node *last) {
-  return ARENA_COPY(e->arena, Temporary,
-                    &((Temporary){.element = element, .scope = scope, .first = first, .last = last}), 1);
+  Temporary array = {.element = element, .scope = scope, .first = first, .last = last, .stack_depth = scope->depth + 1};
+  return ARENA_COPY(e->arena, Temporary, &array, 1);
 }
 
 void temporary_add_size(Emitter *e, Temporary *array, int64_t size) {
@@ -97,8 +97,7 @@ static void give_each_lane_an_element(Emitter *e, Temporary *array) {
 void temporary_place(Emitter *e, Temporary *array) {
   give_each_lane_an_element(e, array);
   array->is_on_stack = claim_stack(e, array);
-  int depth = array->known_depth;
-  if (array->is_on_stack) depth = array->scope->depth + 1;
+  int depth = array->is_on_stack ? array->stack_depth : array->known_depth;
   if (array->lane_loop) depth = (int)min_int(depth, array->lane_loop->depth);
 
   Agenda *agenda = agenda_at(e, array->first, depth);

@@ -17,6 +17,7 @@ struct Temporary {
   Loop *scope;
   const Node *first, *last; // It lives from the statement that holds the one to that which holds the other.
   int known_depth;          // Its sizes can be measured only inside this many loops.
+  int stack_depth;          // On the stack, it goes inside this many.
   Loop *lane_loop;          // A last dimension has an element for each lane of this loop. May be null.
   bool is_on_stack;
   Value *memref;

@@ -2,6 +2,7 @@
 
 #include "codegen/codegen.h"
 #include "frontend/frontend.h"
+#include "lowering/defaults/defaults.h"
 #include "lowering/passes.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/jit.h"
@@ -102,7 +103,8 @@ static bool array_agrees(const Trial *t, int index, const Datum *expected, const
     int64_t at = i * type_bytes(type);
     Scalar wanted = scalar_load(type, expected->data + at), got = scalar_load(type, actual->data + at);
     if (!scalars_agree(t, type, wanted, got))
-      return element_agrees(t, arena_printf(t->context->arena, "element %" PRId64 " of arg%d", i, index), type, wanted, got);
+      return element_agrees(t, arena_printf(t->context->arena, "element %" PRId64 " of arg%d", i, index), type, wanted,
+                            got);
   }
   return true;
 }
@@ -112,13 +114,16 @@ static bool outcome_agrees(const Trial *t, const Outcome *actual) {
   const Outcome *expected = &t->expected;
   if (!actual->returned || !expected->returned) {
     if (!expected->returned && !actual->returned && strstr(actual->fault.message, "but the program needs")) return true;
-    text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", actual->fault.message, expected->fault.message);
+    text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", actual->fault.message,
+                expected->fault.message);
     return false;
   }
   for (int i = 0; i < signature(t)->input_count; i++)
-    if (expected->arguments[i].data && !array_agrees(t, i, &expected->arguments[i], &actual->arguments[i])) return false;
+    if (expected->arguments[i].data && !array_agrees(t, i, &expected->arguments[i], &actual->arguments[i]))
+      return false;
   for (int i = 0; i < signature(t)->result_count; i++)
-    if (!element_agrees(t, "a result", signature(t)->results[i], expected->results[i].scalar, actual->results[i].scalar))
+    if (!element_agrees(t, "a result", signature(t)->results[i], expected->results[i].scalar,
+                        actual->results[i].scalar))
       return false;
   return true;
 }
@@ -154,7 +159,8 @@ static Verdict judge_machine_code(Trial *t) {
   Text object = {.arena = t->context->arena};
   const Op *function = op_body(t->module)->first;
   t->codegen.jit_entry = symbol_name(function);
-  Jit *jit = codegen_emit(t->context, t->module, &t->codegen, &object) ? jit_load(t->context, function, &object, false) : NULL;
+  Jit *jit =
+      codegen_emit(t->context, t->module, &t->codegen, &object) ? jit_load(t->context, function, &object, false) : NULL;
   Verdict verdict = jit ? judge(t, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
   jit_unload(jit);
   return verdict;
@@ -163,7 +169,10 @@ static Verdict judge_machine_code(Trial *t) {
 // The defaults may be unable to complete decisions that are legal so far.
 static bool is_legal(const Trial *t) {
   Op *copy = op_clone(t->context, t->module, &(Map){.arena = t->context->arena});
-  return verify_module(t->context, t->module) && complete_decisions(t->context, copy);
+  if (!verify_module(t->context, t->module)) return false;
+  const Plan *plan =
+      complete_program(t->context, t->context->arena, op_collect(t->context->arena, copy, OP_PROGRAM).items[0]);
+  return plan && (!t->codegen.machine.strict_fp || plan_check_strict_order(plan));
 }
 
 static Verdict judge_stages(Trial *t) {
@@ -205,9 +214,10 @@ void trial_describe(Arena *arena, uint64_t seed, const TrialOptions *options, Te
   Trial t = {0};
   trial_begin(&t, arena, seed, options);
   const Machine *machine = &t.codegen.machine;
-  text_printf(out, "// Seed %" PRIu64 ": %d-bit vectors, %" PRId64 " bytes of L1, typical sizes times %" PRId64 ".\n", seed,
-              machine->vector_bits, machine->l1_bytes, t.typical_scale);
-  text_printf(out, "// check: --schedule %s --fp %s", t.is_scheduled ? "auto" : "naive", machine->strict_fp ? "strict" : "relaxed");
+  text_printf(out, "// Seed %" PRIu64 ": %d-bit vectors, %" PRId64 " bytes of L1, typical sizes times %" PRId64 ".\n",
+              seed, machine->vector_bits, machine->l1_bytes, t.typical_scale);
+  text_printf(out, "// check: --schedule %s --fp %s", t.is_scheduled ? "auto" : "naive",
+              machine->strict_fp ? "strict" : "relaxed");
   if (machine->threads) text_printf(out, " --threads %d", machine->threads);
   for (int i = 0; i < t.sample.arguments.count; i++)
     describe_argument(out, i, signature(&t)->inputs[i], &t.sample.arguments.items[i]);
