@@ -10,6 +10,7 @@
 
 enum {
   MAX_TILE_REGISTERS = 8, // Side by side along the vector axis.
+  MAX_RUN_REGISTERS = 4,  // The same where each trip moves along that axis, and the last one is masked.
   MAX_ROWS = 8,           // Each row of a strided array takes a general register.
   MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
   SHUFFLED_STRIDE = 4,    // Up to here, a strided load is a few wide ones and shuffles.
@@ -203,7 +204,8 @@ void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
     const Axis *along = &kernel->axes[axis];
     int64_t lanes = full_lanes;
     while (along->is_known && lanes / 2 >= along->extent) lanes /= 2;
-    int64_t most = min_int(MAX_TILE_REGISTERS, ceil_div(along->extent, lanes));
+    bool holds_accumulators = kernel->carried && !kernel->is_scan && axes_have(kernel->parallel, axis);
+    int64_t most = min_int(holds_accumulators ? MAX_TILE_REGISTERS : MAX_RUN_REGISTERS, ceil_div(along->extent, lanes));
     for (int64_t across = 1; across <= most && lanes > 1; across++)
       add_tiles_with_rows(scheduler, kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
   }
