@@ -26,6 +26,10 @@ bool map_is_projected_permutation(const AffineMap *map) {
   return true;
 }
 
+bool map_is_permutation(const AffineMap *map) {
+  return map->count == map->dim_count && map_is_projected_permutation(map);
+}
+
 // The identity without the dimensions that `dropped` lists in ascending order.
 static const AffineMap *map_without(Context *context, int rank, const Attr *dropped) {
   int64_t kept[MAX_RANK];
@@ -67,6 +71,11 @@ Linalg linalg_of(Context *context, const Op *op) {
   const AffineMap **maps = ARENA_NEW(context->arena, const AffineMap *, op->operand_count);
   for (int i = 0; i < op->operand_count; i++) maps[i] = operand_map(context, op, i);
   return (Linalg){(Op *)op, maps[0]->dim_count, destination_input_count(op), maps};
+}
+
+bool linalg_needs_elements(Context *context, const Op *op, int operand) {
+  if (linalg_reads(op, operand)) return true;
+  return operand >= destination_input_count(op) && !map_is_permutation(operand_map(context, op, operand));
 }
 
 Op *linalg_index_owner(const Op *index) {

@@ -34,6 +34,10 @@ typedef struct {
 // The first dimension that `loop` indexes by itself, whose size is the loop's extent. `operand` is -1 if there is none.
 OperandDim linalg_extent_source(const Linalg *linalg, int loop);
 
+// Whether the op's outcome depends on the operand's elements: the body reads them, or some may stay unwritten.
+bool linalg_needs_elements(Context *context, const Op *op, int operand);
+// Whether `map` names each element of its operand exactly once.
+bool map_is_permutation(const AffineMap *map);
 // Whether every result of `map` is a loop, and no two are the same.
 bool map_is_projected_permutation(const AffineMap *map);
 // `(d0, …) -> (d0, …)` with `count` results.

@@ -1,0 +1,305 @@
+#include "lowering/import/arrays.h"
+
+#include "sair/analysis/linear.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+Value *build_mixed(Builder *b, Mixed mixed) { return mixed.value ? mixed.value : build_index(b, mixed.constant); }
+
+static bool mixed_equal(Mixed a, Mixed b) {
+  int64_t distance;
+  if (a.value && b.value) return value_distance(a.value, b.value, &distance) && distance == 0;
+  if (a.value || b.value) return a.value ? value_equals(a.value, b.constant) : value_equals(b.value, a.constant);
+  return a.constant == b.constant;
+}
+
+bool slices_equal(const Slice *a, const Slice *b) {
+  for (int dim = 0; dim < a->rank; dim++)
+    if (!mixed_equal(a->offsets[dim], b->offsets[dim]) || !mixed_equal(a->sizes[dim], b->sizes[dim]) ||
+        !mixed_equal(a->strides[dim], b->strides[dim]))
+      return false;
+  return true;
+}
+
+static Value *build_subview_size(Builder *b, const Op *subview, int dim) {
+  Slice slice = op_slice(subview);
+  uint32_t dropped = slice_dropped_dims(&slice, op_result(subview, 0)->type);
+  for (int i = 0; i <= dim; i++) dim += (int)(dropped >> i & 1);
+  return build_mixed(b, slice.sizes[dim]);
+}
+
+Value *build_size(Builder *b, Value *array, int dim) {
+  while (array->type->sizes[dim] == DYNAMIC && value_is(array, OP_MEMREF_CAST) &&
+         op_operand(array->op, 0)->type->rank != UNRANKED)
+    array = op_operand(array->op, 0);
+  if (array->type->sizes[dim] != DYNAMIC) return build_index(b, array->type->sizes[dim]);
+  if (value_is(array, OP_SUBVIEW)) return build_subview_size(b, array->op, dim);
+  if (value_is(array, OP_EXPAND_SHAPE)) {
+    Mixed sizes[MAX_RANK];
+    mixed_list_read(array->op, "static_output_shape", 1, sizes);
+    return build_mixed(b, sizes[dim]);
+  }
+  if (array->type->kind == TYPE_MEMREF) return build_dim(b, array, dim);
+  return op_result(build_simple(b, OP_TENSOR_DIM, (Value *[]){array, build_index(b, dim)}, 2, type_index(b->context)),
+                   0);
+}
+
+void build_sizes(Builder *b, Value *array, Value **sizes) {
+  for (int dim = 0; dim < array->type->rank; dim++) sizes[dim] = build_size(b, array, dim);
+}
+
+const Type *buffer_type(Context *context, const Type *type) {
+  return type->kind == TYPE_TENSOR ? type_memref(context, type->element, type->sizes, (int)type->rank) : type;
+}
+
+Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes) {
+  Value *dynamic[MAX_RANK];
+  int count = 0;
+  for (int dim = 0; dim < type->rank; dim++) {
+    if (type->sizes[dim] == DYNAMIC)
+      dynamic[count++] = sizes[dim];
+    else if (sizes[dim] && !value_equals(sizes[dim], type->sizes[dim]))
+      build_check(b, CMPI_EQ, sizes[dim], build_index(b, type->sizes[dim]),
+                  "dimension %d of the result has {0} elements, but its type says {1}", dim);
+  }
+  if (type->kind == TYPE_MEMREF) return build_alloc(b, OP_ALLOC, type, dynamic);
+  return op_result(build_simple(b, OP_TENSOR_EMPTY, dynamic, count, type), 0);
+}
+
+Value *build_uninitialized_like(Builder *b, const Type *type, Value *model) {
+  Value *sizes[MAX_RANK] = {0};
+  for (int dim = 0; dim < type->rank; dim++)
+    if (type->sizes[dim] == DYNAMIC) sizes[dim] = build_size(b, model, dim);
+  return build_uninitialized(b, type, sizes);
+}
+
+Op *build_global(Builder *b, const char *name, const Attr *dense, bool is_constant) {
+  Context *context = b->context;
+  Op *global = build_simple(b, OP_GLOBAL, NULL, 0, NULL);
+  op_set_attr(context, global, "sym_name", attr_string(context, name));
+  op_set_attr(context, global, "sym_visibility", attr_string(context, "private"));
+  op_set_attr(context, global, "type", attr_type(context, buffer_type(context, dense->type)));
+  op_set_attr(context, global, "initial_value", dense);
+  op_set_attr(context, global, "constant", is_constant ? attr_unit(context) : NULL);
+  return global;
+}
+
+Value *build_get_global(Builder *b, const Attr *symbol, const Type *tensor) {
+  Op *get = build_simple(b, OP_GET_GLOBAL, NULL, 0, buffer_type(b->context, tensor));
+  op_set_attr(b->context, get, "name", symbol);
+  return op_result(get, 0);
+}
+
+Slice build_whole_slice(Builder *b, Value *array) {
+  Slice slice = {.rank = (int)array->type->rank};
+  for (int dim = 0; dim < slice.rank; dim++) {
+    int64_t size = array->type->sizes[dim];
+    slice.sizes[dim] = size == DYNAMIC ? mixed_dynamic(build_size(b, array, dim)) : mixed_constant(size);
+    slice.strides[dim] = mixed_constant(1);
+  }
+  return slice;
+}
+
+const Type *subview_type(Context *context, const Type *memref, const Slice *slice, const Type *part) {
+  uint32_t dropped = slice_dropped_dims(slice, part);
+  int64_t strides[MAX_RANK], offset = memref->offset;
+  for (int dim = 0, kept = 0; dim < slice->rank; dim++) {
+    int64_t stride = memref_stride(memref, dim);
+    offset = dynamic_sum(offset, dynamic_product(stride, slice->offsets[dim].constant));
+    if (!(dropped >> dim & 1)) strides[kept++] = dynamic_product(stride, slice->strides[dim].constant);
+  }
+  return type_strided_memref(context, memref->element, part->sizes, (int)part->rank, strides, offset);
+}
+
+// The operands and attributes of an op that takes mixed lists.
+typedef struct {
+  Value *operands[2 + 3 * MAX_RANK];
+  int count;
+  const Attr *attrs;
+} ListedOperands;
+
+// Returns the number of operands that the list adds.
+static int add_mixed_list(Context *context, ListedOperands *listed, const char *name, const Mixed *list, int count) {
+  int64_t entries[MAX_RANK];
+  int before = listed->count;
+  for (int i = 0; i < count; i++) {
+    entries[i] = list[i].constant;
+    if (list[i].value) listed->operands[listed->count++] = list[i].value;
+  }
+  listed->attrs = dict_set(context, listed->attrs, name, attr_ints(context, type_integer(context, 64), entries, count));
+  return listed->count - before;
+}
+
+static Op *build_listed(Builder *b, OpKind kind, const ListedOperands *listed, const Type *result_or_null) {
+  Op *op = build_simple(b, kind, listed->operands, listed->count, result_or_null);
+  op->attrs = listed->attrs;
+  return op;
+}
+
+// `listed` starts with the op's arrays.
+static Op *build_sliced(Builder *b, OpKind kind, ListedOperands listed, const Slice *slice,
+                        const Type *result_or_null) {
+  int64_t segments[5] = {1, 1};
+  int count = listed.count;
+  segments[count++] = add_mixed_list(b->context, &listed, "static_offsets", slice->offsets, slice->rank);
+  segments[count++] = add_mixed_list(b->context, &listed, "static_sizes", slice->sizes, slice->rank);
+  segments[count++] = add_mixed_list(b->context, &listed, "static_strides", slice->strides, slice->rank);
+  Op *op = build_listed(b, kind, &listed, result_or_null);
+  op_set_segments(b->context, op, segments, count);
+  return op;
+}
+
+Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *part) {
+  ListedOperands listed = {.operands = {array}, .count = 1};
+  if (array->type->kind == TYPE_TENSOR) return op_result(build_sliced(b, OP_EXTRACT_SLICE, listed, slice, part), 0);
+  return op_result(build_sliced(b, OP_SUBVIEW, listed, slice, subview_type(b->context, array->type, slice, part)), 0);
+}
+
+Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice) {
+  ListedOperands listed = {.operands = {part, whole}, .count = 2};
+  return build_sliced(b, kind, listed, slice, kind == OP_INSERT_SLICE ? whole->type : NULL);
+}
+
+static Value *build_indexed(Builder *b, OpKind kind, ListedOperands listed, Value *const *indices, const Type *result) {
+  int64_t rank = listed.operands[listed.count - 1]->type->rank;
+  for (int dim = 0; dim < rank; dim++) listed.operands[listed.count++] = indices[dim];
+  return op_result(build_listed(b, kind, &listed, result), 0);
+}
+
+Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices) {
+  ListedOperands listed = {.operands = {tensor}, .count = 1};
+  return build_indexed(b, OP_TENSOR_EXTRACT, listed, indices, tensor->type->element);
+}
+
+Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices) {
+  ListedOperands listed = {.operands = {element, tensor}, .count = 2};
+  return build_indexed(b, OP_TENSOR_INSERT, listed, indices, tensor->type);
+}
+
+// Between a tensor of rank 1 and another, by `tensor.collapse_shape` or `tensor.expand_shape`.
+static Value *build_regrouping(Builder *b, Value *tensor, const Type *type, Value *const *sizes) {
+  Context *context = b->context;
+  if (tensor->type->rank == type->rank && tensor->type == type) return tensor;
+  if (tensor->type->rank == type->rank) return op_result(build_simple(b, OP_TENSOR_CAST, &tensor, 1, type), 0);
+  bool expands = tensor->type->rank < type->rank;
+  int rank = (int)(expands ? type : tensor->type)->rank;
+  const Attr *dims[MAX_RANK];
+  Mixed shape[MAX_RANK];
+  for (int dim = 0; dim < rank; dim++) dims[dim] = attr_i64(context, dim);
+  for (int dim = 0; expands && dim < rank; dim++)
+    shape[dim] = type->sizes[dim] == DYNAMIC ? mixed_dynamic(sizes[dim]) : mixed_constant(type->sizes[dim]);
+  const Attr *group = attr_array(context, dims, rank);
+  const Attr *groups = attr_array(context, &group, tensor->type->rank && type->rank);
+  ListedOperands listed = {{tensor}, 1, dict_set(context, NULL, "reassociation", groups)};
+  if (expands) add_mixed_list(context, &listed, "static_output_shape", shape, rank);
+  return op_result(build_listed(b, expands ? OP_TENSOR_EXPAND_SHAPE : OP_TENSOR_COLLAPSE_SHAPE, &listed, type), 0);
+}
+
+static const Type *flat_type(Context *context, const Type *type) {
+  return type_tensor(context, type->element, (int64_t[]){type_element_count(type)}, 1);
+}
+
+Value *build_tensor_reshape(Builder *b, Value *tensor, const Type *type, Value *const *sizes) {
+  Value *flat = build_regrouping(b, tensor, flat_type(b->context, tensor->type), sizes);
+  flat = build_regrouping(b, flat, flat_type(b->context, type), sizes);
+  return build_regrouping(b, flat, type, sizes);
+}
+
+Op *build_generic_begin(Builder *b, const char *name, Value *const *operands, int count, const AffineMap *const *maps) {
+  Context *context = b->context;
+  const Type *init = operands[count - 1]->type;
+  Op *generic = build_op(b, (OpState){.kind = OP_LINALG_GENERIC,
+                                      .operands = operands,
+                                      .operand_count = count,
+                                      .result_types = &init,
+                                      .result_count = init->kind == TYPE_TENSOR,
+                                      .region_count = 1});
+  generic->name = name;
+  *b = builder_at_end(context, block_append(context, generic->regions), b->loc);
+  const Attr **map_attrs = ARENA_NEW(context->arena, const Attr *, count);
+  for (int i = 0; i < count; i++) {
+    const Type *type = operands[i]->type;
+    map_attrs[i] = attr_affine_map(context, maps ? maps[i] : map_identity(context, (int)init->rank, (int)type->rank));
+    block_add_argument(context, b->block, type_element(type));
+  }
+  op_set_attr(context, generic, "indexing_maps", attr_array(context, map_attrs, count));
+  op_set_segments(context, generic, (int64_t[]){count - 1, 1}, 2);
+  return generic;
+}
+
+Value *build_generic_end(Builder *b, Op *generic, Value *element) {
+  build_simple(b, OP_LINALG_YIELD, &element, 1, NULL);
+  *b = builder_after(b->context, generic);
+  return generic->result_count ? op_result(generic, 0) : destination_init(generic, 0);
+}
+
+Value *build_assignment(Builder *b, const char *name, Value *source, Value *init) {
+  Op *generic = build_generic_begin(b, name, (Value *[]){source, init}, 2, NULL);
+  if (type_is_scalar(source->type)) generic->kind = OP_LINALG_FILL;
+  return build_generic_end(b, generic, linalg_argument(generic, 0));
+}
+
+Value *filled_scalar(const Op *op) {
+  bool is_plain_fill = op && op->kind == OP_LINALG_FILL && op_body(op)->first == op_body(op)->last &&
+                       linalg_yielded(op, 0) == linalg_argument(op, 0);
+  return is_plain_fill && type_is_scalar(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
+}
+
+// A comparison of constants folds away, so its message must hold the numbers themselves.
+static const char *with_numbers(Arena *arena, const char *message, const Scalar *sides) {
+  Text text = {.arena = arena};
+  for (; *message; message++) {
+    if (strncmp(message, "{0}", 3) == 0 || strncmp(message, "{1}", 3) == 0) {
+      text_printf(&text, "%" PRId64, sides[message[1] - '0']);
+      message += 2;
+    } else {
+      text_add_bytes(&text, message, 1);
+    }
+  }
+  return text_string(&text);
+}
+
+void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *format, ...) {
+  Value *holds = build_compare(b, predicate, left, right);
+  if (value_equals(holds, -1)) return;
+  Text text = {.arena = b->context->arena};
+  va_list arguments;
+  va_start(arguments, format);
+  text_vprintf(&text, format, arguments);
+  va_end(arguments);
+  Scalar sides[2];
+  bool is_static = value_constant(left, &sides[0]) && value_constant(right, &sides[1]);
+  build_assert(b, holds, is_static ? with_numbers(text.arena, text_string(&text), sides) : text_string(&text));
+}
+
+void build_reach_check(Builder *b, const char *name, const char *what, Reach reach) {
+  Value *zero = build_index(b, 0);
+  if (value_min(reach.least) < 0)
+    build_check(b, CMPI_SGE, build_select(b, reach.is_empty, zero, reach.least), zero, "'%s' reaches index {0} in %s",
+                name, what);
+  Value *needed = build_select(b, reach.is_empty, zero, build_binary_int(b, OP_ADDI, reach.most, 1));
+  build_check(b, CMPI_ULE, needed, reach.size, "'%s' needs {0} elements in %s, which has {1}", name, what);
+}
+
+void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice) {
+  for (int dim = 0; dim < slice->rank; dim++) {
+    Value *zero = build_index(b, 0), *size = build_mixed(b, slice->sizes[dim]);
+    Value *first = build_mixed(b, slice->offsets[dim]), *stride = build_mixed(b, slice->strides[dim]);
+    if (value_min(size) < 0) build_check(b, CMPI_SGE, size, zero, "'%s' has the negative size {0}", name);
+    Value *span = build_binary(b, OP_MULI, build_binary_int(b, OP_ADDI, size, -1), stride);
+    Reach reach = {.least = first, .most = build_binary(b, OP_ADDI, first, span)};
+    if (value_min(stride) < 0) {
+      reach.least = build_binary(b, OP_MINSI, first, reach.most);
+      reach.most = build_binary(b, OP_MAXSI, first, reach.most);
+    }
+    reach.size = build_size(b, array, dim);
+    reach.is_empty = build_compare(b, CMPI_EQ, size, zero);
+    build_reach_check(b, name, dimension_phrase(b->context, array, dim, "the whole"), reach);
+  }
+}
+
+const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback) {
+  return arena_printf(context->arena, "dimension %d of %s%s", dim, array->name ? "%" : "",
+                      array->name ? array->name : fallback);
+}

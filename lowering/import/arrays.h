@@ -1,0 +1,60 @@
+// Builders for whole arrays. Unless its name says otherwise, each takes tensors and memrefs alike.
+#pragma once
+
+#include "sair/dialects/builder.h"
+#include "sair/dialects/linalg.h"
+#include "sair/dialects/slice.h"
+
+static inline Mixed mixed_constant(int64_t constant) { return (Mixed){NULL, constant}; }
+static inline Mixed mixed_dynamic(Value *value) { return (Mixed){value, DYNAMIC}; }
+Value *build_mixed(Builder *b, Mixed mixed);
+// Whether the two are known to select the same elements.
+bool slices_equal(const Slice *a, const Slice *b);
+
+// Looks through views and allocations, so that equal sizes tend to be one value.
+Value *build_size(Builder *b, Value *array, int dim);
+void build_sizes(Builder *b, Value *array, Value **sizes);
+// The row-major memref with a tensor's sizes; any other type stays.
+const Type *buffer_type(Context *context, const Type *type);
+// `tensor.empty` or `memref.alloc`, from a size for every dimension.
+Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes);
+Value *build_uninitialized_like(Builder *b, const Type *type, Value *model);
+
+// A private `memref.global` that starts with the elements of `dense`.
+Op *build_global(Builder *b, const char *name, const Attr *dense, bool is_constant);
+Value *build_get_global(Builder *b, const Attr *symbol, const Type *tensor);
+
+// The slice of all of `array`.
+Slice build_whole_slice(Builder *b, Value *array);
+// The view that `slice` selects from `memref`, with the sizes of `part`.
+const Type *subview_type(Context *context, const Type *memref, const Slice *slice, const Type *part);
+// `tensor.extract_slice` or `memref.subview`, with the sizes of `part`.
+Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *part);
+// `kind` is OP_INSERT_SLICE or OP_PARALLEL_INSERT_SLICE.
+Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice);
+Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices);
+Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices);
+// A row-major tensor with other sizes, one for every dimension of `type`.
+Value *build_tensor_reshape(Builder *b, Value *tensor, const Type *type, Value *const *sizes);
+
+// A `linalg.generic` whose last operand is its one init, and whose faults speak of `name`. A null `maps` means the
+// identity. `begin` moves the builder into the body; `end` returns the result, or the init if that is a memref.
+Op *build_generic_begin(Builder *b, const char *name, Value *const *operands, int count, const AffineMap *const *maps);
+Value *build_generic_end(Builder *b, Op *generic, Value *element);
+// Writes `source`, an array or a scalar, to every element of `init`.
+Value *build_assignment(Builder *b, const char *name, Value *source, Value *init);
+// The scalar that `op` writes to every element of its only init, or null if it does something else.
+Value *filled_scalar(const Op *op);
+
+// A fault unless the comparison holds. `{0}` and `{1}` in the message stand for its two sides.
+__attribute__((format(printf, 5, 6))) void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right,
+                                                       const char *format, ...);
+// Indices from `least` to `most` along a dimension of `size` elements, which are touched unless `is_empty`.
+typedef struct {
+  Value *least, *most, *size, *is_empty;
+} Reach;
+// `what` is like "dimension 1 of %A".
+void build_reach_check(Builder *b, const char *name, const char *what, Reach reach);
+void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice);
+// Like "dimension 1 of %A"; with `fallback` for the array, if it has no name.
+const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback);

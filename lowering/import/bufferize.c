@@ -1,0 +1,292 @@
+// Gives each tensor a place in memory. A result takes its init's buffer wherever nothing will read the init again.
+//   %a = tensor.extract_slice %t[%i] [4] [1]      %a = memref.subview %t[%i] [4] [1]
+//   %b = linalg.exp outs(%a)                      linalg.exp outs(%a)
+//   %u = tensor.insert_slice %b into %t[%i] [4] [1]
+// Copies are linalg ops too, so most of them vanish when programs are formed.
+#include "lowering/import/bufferize.h"
+
+#include "lowering/import/arrays.h"
+#include "lowering/import/import.h"
+
+static Tensor *operand_tensor(const Bufferizer *z, const Op *op, int index) {
+  return tensor_of(z, op_operand(op, index));
+}
+
+static void use_buffers(Bufferizer *z, Op *op, int count) {
+  for (int i = 0; i < count; i++)
+    if (operand_tensor(z, op, i)) use_set(&op->operands[i], operand_tensor(z, op, i)->memref);
+}
+
+// Gives the result of `op` a place, and leaves `op` to be erased.
+static Tensor *replace_by_view(Bufferizer *z, Op *op, Value *memref, const Tensor *source) {
+  if (memref != source->memref || !memref->name) memref->name = op_result(op, 0)->name;
+  VEC_PUSH(z->scratch, &z->replaced, op);
+  return tensor_bind_alias(z, op_result(op, 0), memref, source);
+}
+
+// The op of this kind on `memref`, with the other operands and the attributes of `op`.
+static Value *build_memref_twin(Builder *b, const Op *op, OpKind kind, Value *memref, const Type *type) {
+  Value **operands = op_operand_values(b->context->arena, op, 0);
+  operands[0] = memref;
+  Op *twin = build_simple(b, kind, operands, op->operand_count, type);
+  twin->attrs = op->attrs;
+  return op_result(twin, 0);
+}
+
+const Tensor *bufferize_destination(Bufferizer *z, Use *use, bool may_share) {
+  const Tensor *init = tensor_of(z, use->value);
+  Op *op = use->owner;
+  if (may_share && tensor_is_expendable(init, op) && !tensor_is_captured_by(init, op)) return init;
+  bool needs_elements = !op_is_linalg(op) || linalg_needs_elements(z->context, op, use_index(use));
+  return needs_elements ? tensor_copy(z, op, init) : tensor_allocate_like(z, op, init->memref);
+}
+
+// An input may be the init itself only if each element is read just before it is written, and never again.
+static bool inputs_bear_update(const Linalg *linalg, int init) {
+  for (int i = 0; i < linalg->input_count; i++)
+    if (op_operand(linalg->op, i) == op_operand(linalg->op, init) && linalg_reads(linalg->op, i) &&
+        (linalg->maps[i] != linalg->maps[init] || !map_is_permutation(linalg->maps[i])))
+      return false;
+  return true;
+}
+
+static void update_in(Bufferizer *z, Op *op, int result, const Tensor *place) {
+  tensor_bind_alias(z, op_result(op, result), place->memref, place);
+  use_set(&op->operands[destination_input_count(op) + result], place->memref);
+}
+
+static void bufferize_linalg(Bufferizer *z, Op *op) {
+  Linalg linalg = linalg_of(z->context, op);
+  for (int i = 0; i < op->result_count; i++) {
+    int init = linalg.input_count + i;
+    update_in(z, op, i, bufferize_destination(z, &op->operands[init], inputs_bear_update(&linalg, init)));
+  }
+  use_buffers(z, op, linalg.input_count);
+  op->result_count = 0;
+  bufferize_block(z, op_body(op));
+}
+
+// `tensor.insert` has the operands of `memref.store`.
+static void bufferize_write(Bufferizer *z, Op *op) {
+  update_in(z, op, 0, bufferize_destination(z, &op->operands[1], true));
+  op->result_count = 0;
+  if (op->kind == OP_TENSOR_INSERT) op_set_kind(op, OP_STORE);
+}
+
+static bool may_repeat(const Slice *slice) {
+  for (int dim = 0; dim < slice->rank; dim++) {
+    Scalar stride = slice->strides[dim].constant;
+    if (slice->strides[dim].value && !value_constant(slice->strides[dim].value, &stride)) return true;
+    if (stride == 0) return true;
+  }
+  return false;
+}
+
+// Whether the only later read of the whole buffer is an insert that replaces this very slice.
+static bool is_replaced_later(const Tensor *whole, const Op *extract, const Slice *slice) {
+  if (whole->buffer->writer != extract->block || whole->prior_read > extract->id) return false;
+  if (tensor_rival_read(whole) >= extract->id || use_index(whole->last_use) != 1) return false;
+  const Op *insert = whole->last_use->owner;
+  const Op *here = insert->kind == OP_PARALLEL_INSERT_SLICE ? op_parent(insert) : insert;
+  if ((here == insert && insert->kind != OP_INSERT_SLICE) || here->block != extract->block) return false;
+  Slice replaced = op_slice(insert);
+  return slices_equal(slice, &replaced);
+}
+
+static void bufferize_extract_slice(Bufferizer *z, Builder *b, Op *op) {
+  Tensor *whole = operand_tensor(z, op, 0), part = *whole;
+  Slice slice = op_slice(op);
+  build_slice_check(b, op->name, whole->memref, &slice);
+  part.is_whole = false;
+  part.repeats |= may_repeat(&slice);
+  if (!part.repeats && is_replaced_later(whole, op, &slice))
+    part.buffer = whole->lent_slice = buffer_make(z, op->block, whole->buffer);
+  replace_by_view(z, op, build_slice(b, whole->memref, &slice, op_result(op, 0)->type), &part);
+}
+
+bool lies_at_slice(const Tensor *part, const Tensor *whole, const Slice *slice) {
+  if (!value_is(part->memref, OP_SUBVIEW) || op_operand(part->memref->op, 0) != whole->memref) return false;
+  Slice place = op_slice(part->memref->op);
+  return slices_equal(&place, slice);
+}
+
+void build_slice_write(Builder *b, const Op *insert, const Tensor *part, Value *whole) {
+  Slice slice = op_slice(insert);
+  build_slice_check(b, insert->name, whole, &slice);
+  Value *view = build_slice(b, whole, &slice, part->memref->type);
+  if (op_attr(insert, MARK_OVERLAPPING)) {
+    for (int dim = 0; dim < view->type->rank; dim++) {
+      Value *size = build_size(b, part->memref, dim);
+      build_check(b, CMPI_EQ, size, build_size(b, view, dim),
+                  "the source has {0} elements in dimension %d, but its tile has {1}", dim);
+    }
+    build_simple(b, OP_MEMREF_COPY, (Value *[]){part->memref, view}, 2, NULL);
+  } else {
+    build_assignment(b, insert->name, part->memref, view);
+  }
+}
+
+static void bufferize_insert_slice(Bufferizer *z, Builder *b, Op *op) {
+  const Tensor *part = operand_tensor(z, op, 0), *whole = operand_tensor(z, op, 1);
+  Slice slice = op_slice(op);
+  if (whole->lent_slice) whole->lent_slice->writer = NULL;
+  if (!lies_at_slice(part, whole, &slice)) {
+    if (!tensor_is_dead_after(whole, op))
+      whole = tensor_copy(z, op, whole);
+    else if (tensors_share_memory(part, whole))
+      part = tensor_copy(z, op, part);
+    build_slice_write(b, op, part, whole->memref);
+  }
+  replace_by_view(z, op, whole->memref, whole);
+}
+
+// Compares each group of expanded sizes with its collapsed size.
+static void build_expansion_checks(Builder *b, const Op *op, Value *source) {
+  Mixed sizes[MAX_RANK];
+  mixed_list_read(op, "static_output_shape", 1, sizes);
+  const Attr *groups = op_attr(op, "reassociation");
+  for (int group = 0, dim = 0; group < groups->count; group++) {
+    Value *product = build_index(b, 1);
+    for (int end = dim + groups->items[group]->count; dim < end; dim++) {
+      Value *size = build_mixed(b, sizes[dim]);
+      build_check(b, CMPI_SGE, size, build_index(b, 0), "'%s' has the negative size {0}", op->name);
+      product = build_binary(b, OP_MULI, product, size);
+    }
+    build_check(b, CMPI_EQ, product, build_size(b, source, group), "'%s' makes {0} elements of %s, which has {1}",
+                op->name, dimension_phrase(b->context, source, group, "its source"));
+  }
+}
+
+static void bufferize_reshape(Bufferizer *z, Builder *b, Op *op) {
+  const Tensor *source = tensor_contiguous(z, op, operand_tensor(z, op, 0));
+  bool expands = op->kind == OP_TENSOR_EXPAND_SHAPE;
+  if (expands) build_expansion_checks(b, op, source->memref);
+  const Type *type = buffer_type(z->context, op_result(op, 0)->type);
+  replace_by_view(z, op, build_memref_twin(b, op, expands ? OP_EXPAND_SHAPE : OP_COLLAPSE_SHAPE, source->memref, type),
+                  source);
+}
+
+// `type` with other sizes, and the same layout.
+static const Type *resized(Context *context, const Type *type, const int64_t *sizes, int rank) {
+  if (!type->strides) return type_memref(context, type->element, sizes, rank);
+  return type_strided_memref(context, type->element, sizes, rank, type->strides, type->offset);
+}
+
+// Goes through dynamic sizes, which can be compared with the new ones even if the old type contradicts them.
+static Value *build_checked_cast(Builder *b, const Op *op, Value *memref, const Type *tensor) {
+  int rank = (int)tensor->rank;
+  int64_t dynamic[MAX_RANK];
+  for (int dim = 0; dim < rank; dim++) dynamic[dim] = DYNAMIC;
+  Value *loose = build_cast(b, OP_MEMREF_CAST, memref, resized(b->context, memref->type, dynamic, rank));
+  for (int dim = 0; dim < rank; dim++)
+    if (tensor->sizes[dim] != DYNAMIC)
+      build_check(b, CMPI_EQ, build_size(b, loose, dim), build_index(b, tensor->sizes[dim]),
+                  "'%s' needs {1} elements in %s, which has {0}", op->name,
+                  dimension_phrase(b->context, memref, dim, "its source"));
+  return build_cast(b, OP_MEMREF_CAST, loose, resized(b->context, memref->type, tensor->sizes, rank));
+}
+
+static void bufferize_cast(Bufferizer *z, Builder *b, Op *op) {
+  const Tensor *source = operand_tensor(z, op, 0);
+  const Type *type = op_result(op, 0)->type;
+  if (type->rank != UNRANKED) {
+    replace_by_view(z, op, build_checked_cast(b, op, source->memref, type), source);
+    return;
+  }
+  source = tensor_contiguous(z, op, source); // The cast back can then assume so.
+  replace_by_view(z, op, build_cast(b, OP_MEMREF_CAST, source->memref, buffer_type(z->context, type)), source);
+}
+
+static void bufferize_dim(Bufferizer *z, Builder *b, Op *op) {
+  Value *memref = operand_tensor(z, op, 0)->memref, *wanted = op_operand(op, 1), *size = build_index(b, 0);
+  int rank = (int)memref->type->rank;
+  build_check(b, CMPI_ULT, wanted, build_index(b, rank), "'%s' asks for dimension {0} of a tensor that has {1}",
+              op->name);
+  for (int dim = 0; dim < rank; dim++) {
+    Value *matches = build_compare(b, CMPI_EQ, wanted, build_index(b, dim));
+    if (!value_equals(matches, 0)) size = build_select(b, matches, build_size(b, memref, dim), size);
+  }
+  value_replace_uses(op_result(op, 0), size);
+  VEC_PUSH(z->scratch, &z->replaced, op);
+}
+
+static const Attr *constant_global(Bufferizer *z, Op *constant) {
+  Context *context = z->context;
+  const Attr *value = op_attr(constant, "value"), *symbol = map_get(&z->constants, value);
+  if (symbol) return symbol;
+  const char *name = NULL;
+  for (size_t number = z->symbols.count; !name || map_get(&z->symbols, name); number++)
+    name = intern_string(context, arena_printf(z->scratch, "constant_%zu", number));
+  Op *func = op_enclosing(constant, OP_FUNC);
+  Builder b = builder_before(context, func ? func : constant);
+  map_put(&z->symbols, name, build_global(&b, name, value, true));
+  map_put(&z->constants, value, attr_symbol(context, name));
+  return attr_symbol(context, name);
+}
+
+static void bufferize_constant(Bufferizer *z, Builder *b, Op *op) {
+  Value *memref = build_get_global(b, constant_global(z, op), op_result(op, 0)->type);
+  replace_by_view(z, op, memref, &(Tensor){.buffer = buffer_make(z, NULL, NULL)});
+}
+
+static void bufferize_empty(Bufferizer *z, Builder *b, Op *op) {
+  const Type *type = buffer_type(z->context, op_result(op, 0)->type);
+  Value *memref = build_alloc(b, OP_ALLOC, type, op_operand_values(z->scratch, op, 0));
+  replace_by_view(z, op, memref, tensor_allocate(z, op, memref));
+}
+
+static bool involves_tensor(const Bufferizer *z, const Op *op) {
+  for (int i = 0; i < op->operand_count; i++)
+    if (operand_tensor(z, op, i)) return true;
+  return op_mentions_tensor(op);
+}
+
+static void bufferize_op(Bufferizer *z, Op *op) {
+  Builder b = builder_before(z->context, op);
+  if (bufferize_control(z, op)) return;
+  if (op_is_linalg(op)) {
+    bufferize_linalg(z, op);
+    return;
+  }
+  if (!involves_tensor(z, op)) {
+    FOR_EACH_CHILD_BLOCK (block, op) bufferize_block(z, block);
+    return;
+  }
+  switch (op->kind) {
+  case OP_CONSTANT: bufferize_constant(z, &b, op); break;
+  case OP_TENSOR_EMPTY: bufferize_empty(z, &b, op); break;
+  case OP_TENSOR_DIM: bufferize_dim(z, &b, op); break;
+  case OP_TENSOR_CAST: bufferize_cast(z, &b, op); break;
+  case OP_TENSOR_COLLAPSE_SHAPE:
+  case OP_TENSOR_EXPAND_SHAPE: bufferize_reshape(z, &b, op); break;
+  case OP_EXTRACT_SLICE: bufferize_extract_slice(z, &b, op); break;
+  case OP_INSERT_SLICE: bufferize_insert_slice(z, &b, op); break;
+  case OP_TENSOR_INSERT:
+  case OP_VECTOR_TRANSFER_WRITE: bufferize_write(z, op); break;
+  case OP_TENSOR_EXTRACT:
+  case OP_VECTOR_TRANSFER_READ:
+    use_buffers(z, op, 1);
+    if (op->kind == OP_TENSOR_EXTRACT) op_set_kind(op, OP_LOAD);
+    break;
+  default: z->failed = !diag_error(z->context->diags, op->loc, "'%s' is not supported on tensors", op->name);
+  }
+}
+
+void bufferize_block(Bufferizer *z, Block *block) {
+  int first_owned = z->owned.count;
+  VEC_EACH (argument, block->arguments)
+    if ((*argument)->type->kind == TYPE_TENSOR && !tensor_of(z, *argument)) tensor_adopt(z, *argument);
+  FOR_EACH_OP (op, block)
+    if (!z->failed) bufferize_op(z, op);
+  buffers_release(z, block, first_owned);
+}
+
+bool bufferize(Context *context, Arena *scratch, Op *module) {
+  Bufferizer z = {.context = context,
+                  .scratch = scratch,
+                  .tensors.arena = scratch,
+                  .symbols = module_symbols(scratch, module),
+                  .constants.arena = scratch};
+  bufferize_block(&z, op_body(module));
+  return !z.failed;
+}

@@ -1,0 +1,313 @@
+// Rewrites the many tensor ops in terms of a few, so that bufferization knows only linalg, slices and reshapes.
+//   %r = tensor.pad %x low[1] high[1] { tensor.yield %zero }
+//   %r = tensor.insert_slice %x into (linalg.fill ins(%zero) outs(tensor.empty))[1] [%n] [1]
+#include "lowering/import/arrays.h"
+#include "lowering/import/import.h"
+#include "lowering/import/packing.h"
+#include "lowering/import/tiling.h"
+
+#include <math.h>
+
+static const Type *result_type(const Op *op) { return op_result(op, 0)->type; }
+
+// An uninitialized result, whose dynamic sizes are the operands of `op` from `first` on.
+static Value *build_empty_result(Builder *b, const Op *op, int first) {
+  const Type *type = result_type(op);
+  Value **sizes = op_operand_values(b->context->arena, op, first);
+  return op_result(build_simple(b, OP_TENSOR_EMPTY, sizes, type_dynamic_size_count(type), type), 0);
+}
+
+static Value *build_choice(Builder *b, const Op *select) {
+  Op *branch = build_if_begin(b, op_operand(select, 0), (const Type *[]){result_type(select)}, 1);
+  build_else(b, branch, (Value *[]){op_operand(select, 1)});
+  build_if_end(b, branch, (Value *[]){op_operand(select, 2)});
+  return op_result(branch, 0);
+}
+
+static Value *build_elementwise_nest(Builder *b, const Op *op) {
+  if (op->kind == OP_SELECT && op_operand(op, 0)->type->kind != TYPE_TENSOR) return build_choice(b, op);
+  Value *operands[4];
+  for (int i = 0; i < op->operand_count; i++) operands[i] = op_operand(op, i);
+  operands[op->operand_count] = build_uninitialized_like(b, result_type(op), op_operand(op, 0));
+  Op *generic = build_generic_begin(b, op->name, operands, op->operand_count + 1, NULL);
+  Value *element =
+      build_elementwise(b, op->kind, b->block->arguments.items, op->operand_count, result_type(op)->element, op->attrs);
+  return build_generic_end(b, generic, element);
+}
+
+static Value *build_from_elements(Builder *b, const Op *op) {
+  const Type *type = result_type(op);
+  Value *tensor = build_empty_result(b, op, op->operand_count);
+  if (op->operand_count == 1) return build_assignment(b, op->name, op_operand(op, 0), tensor);
+  for (int i = 0; i < op->operand_count; i++) {
+    Value *indices[MAX_RANK];
+    int64_t rest = i;
+    for (int dim = (int)type->rank - 1; dim >= 0; rest /= type->sizes[dim--])
+      indices[dim] = build_index(b, rest % type->sizes[dim]);
+    tensor = build_tensor_insert(b, op_operand(op, i), tensor, indices);
+  }
+  return tensor;
+}
+
+// Begins a nest that computes each element of `init` from its indices.
+static Op *build_generator_begin(Builder *b, const Op *op, Value *init, Value **indices) {
+  Op *generic = build_generic_begin(b, op->name, &init, 1, NULL);
+  for (int dim = 0; dim < init->type->rank; dim++) {
+    indices[dim] = op_result(build_simple(b, OP_LINALG_INDEX, NULL, 0, type_index(b->context)), 0);
+    op_set_attr(b->context, indices[dim]->op, "dim", attr_i64(b->context, dim));
+  }
+  return generic;
+}
+
+static Value *inline_generator(Builder *b, const Op *op, Value *const *indices) {
+  return op_operand(inline_block(b, op_body(op), indices), 0);
+}
+
+// Whether the body of `op` gives one value for all indices, and so may run just once.
+static bool generates_uniformly(const Op *op) {
+  VEC_EACH (index, op_body(op)->arguments)
+    if ((*index)->first_use) return false;
+  FOR_EACH_OP (inner, op_body(op))
+    if (op_effects(inner)) return false;
+  return true;
+}
+
+static Value *build_generated(Builder *b, const Op *op, Value *init) {
+  if (generates_uniformly(op)) return build_assignment(b, op->name, inline_generator(b, op, NULL), init);
+  Value *indices[MAX_RANK];
+  Op *generic = build_generator_begin(b, op, init, indices);
+  return build_generic_end(b, generic, inline_generator(b, op, indices));
+}
+
+// The body of a pad may run only outside `interior`.
+static Value *build_guarded_pad(Builder *b, const Op *pad, Value *init, const Slice *interior) {
+  Value *indices[MAX_RANK], *source_indices[MAX_RANK];
+  build_slice_check(b, pad->name, init, interior);
+  Op *generic = build_generator_begin(b, pad, init, indices);
+  Value *is_inside = build_bool(b, true);
+  for (int dim = 0; dim < interior->rank; dim++) {
+    source_indices[dim] = build_binary(b, OP_SUBI, indices[dim], build_mixed(b, interior->offsets[dim]));
+    Value *size = build_mixed(b, interior->sizes[dim]);
+    is_inside = build_binary(b, OP_ANDI, is_inside, build_compare(b, CMPI_ULT, source_indices[dim], size));
+  }
+  Op *branch = build_if_begin(b, is_inside, &init->type->element, 1);
+  build_else(b, branch, (Value *[]){build_tensor_extract(b, op_operand(pad, 0), source_indices)});
+  build_if_end(b, branch, (Value *[]){inline_generator(b, pad, indices)});
+  return build_generic_end(b, generic, op_result(branch, 0));
+}
+
+static Value *build_insertion(Builder *b, const Op *origin, Value *part, Value *whole, const Slice *slice) {
+  Op *insert = build_insert_slice(b, OP_INSERT_SLICE, part, whole, slice);
+  insert->name = origin->name;
+  return op_result(insert, 0);
+}
+
+static Value *build_pad(Builder *b, const Op *pad) {
+  Padding padding = pad_amounts(pad);
+  Slice interior = build_whole_slice(b, op_operand(pad, 0));
+  Value *sizes[MAX_RANK];
+  for (int dim = 0; dim < interior.rank; dim++) {
+    interior.offsets[dim] = padding.low[dim];
+    sizes[dim] = build_mixed(b, interior.sizes[dim]);
+    sizes[dim] = build_binary(b, OP_ADDI, sizes[dim], build_mixed(b, padding.low[dim]));
+    sizes[dim] = build_binary(b, OP_ADDI, sizes[dim], build_mixed(b, padding.high[dim]));
+  }
+  Value *init = build_uninitialized(b, result_type(pad), sizes);
+  if (!generates_uniformly(pad)) return build_guarded_pad(b, pad, init, &interior);
+  return build_insertion(b, pad, op_operand(pad, 0), build_generated(b, pad, init), &interior);
+}
+
+static Value *build_concat(Builder *b, const Op *op) {
+  int joined = (int)op_int_attr(op, "dim", 0);
+  Value *sizes[MAX_RANK], *offset = build_index(b, 0);
+  build_sizes(b, op_operand(op, 0), sizes);
+  for (int i = 1; i < op->operand_count; i++)
+    sizes[joined] = build_binary(b, OP_ADDI, sizes[joined], build_size(b, op_operand(op, i), joined));
+  Value *whole = build_uninitialized(b, result_type(op), sizes);
+  for (int i = 0; i < op->operand_count; i++) {
+    Slice slice = build_whole_slice(b, op_operand(op, i));
+    for (int dim = 0; dim < slice.rank; dim++)
+      if (dim != joined)
+        build_check(b, CMPI_EQ, build_mixed(b, slice.sizes[dim]), sizes[dim],
+                    "'%s' needs equal sizes in dimension %d, but operand %d has {0}, and operand 0 has {1}", op->name,
+                    dim, i);
+    slice.offsets[joined] = mixed_dynamic(offset);
+    whole = build_insertion(b, op, op_operand(op, i), whole, &slice);
+    offset = build_binary(b, OP_ADDI, offset, build_mixed(b, slice.sizes[joined]));
+  }
+  return whole;
+}
+
+static Value *build_reshape(Builder *b, const Op *op) {
+  const Type *type = result_type(op);
+  Value *sizes[MAX_RANK];
+  for (int dim = 0; dim < type->rank; dim++) {
+    Value *entry = build_tensor_extract(b, op_operand(op, 1), (Value *[]){build_index(b, dim)});
+    sizes[dim] = build_cast(b, OP_INDEX_CAST, entry, type_index(b->context));
+  }
+  Value *reshaped = build_tensor_reshape(b, op_operand(op, 0), type, sizes);
+  for (int dim = 0; dim < type->rank; dim++)
+    build_check(b, CMPI_EQ, sizes[dim], build_size(b, reshaped, dim),
+                "'%s' asks for {0} elements in dimension %d, but the result has {1}", op->name, dim);
+  return reshaped;
+}
+
+// Reduces `x` along the dimension that `row` leaves out, from `start`.
+static Value *build_row_reduction(Builder *b, const Op *op, Value *x, const AffineMap *row, OpKind kind, double start) {
+  Value *sizes[MAX_RANK];
+  int64_t static_sizes[MAX_RANK];
+  for (int i = 0; i < row->count; i++) {
+    sizes[i] = build_size(b, x, (int)row->results[i]->value);
+    static_sizes[i] = x->type->sizes[row->results[i]->value];
+  }
+  Value *init = build_uninitialized(b, type_tensor(b->context, x->type->element, static_sizes, (int)row->count), sizes);
+  init = build_assignment(b, op->name, build_float(b, x->type->element, start), init);
+  const AffineMap *all = map_identity(b->context, row->dim_count, row->dim_count);
+  Op *generic = build_generic_begin(b, op->name, (Value *[]){x, init}, 2, (const AffineMap *[]){all, row});
+  return build_generic_end(b, generic, build_binary(b, kind, linalg_argument(generic, 1), linalg_argument(generic, 0)));
+}
+
+static Value *build_softmax(Builder *b, const Op *op) {
+  Value *x = op_operand(op, 0);
+  int rank = (int)x->type->rank;
+  int64_t kept[MAX_RANK];
+  for (int dim = 0; dim + 1 < rank; dim++) kept[dim] = dim + (dim >= op_int_attr(op, "dimension", 0));
+  const AffineMap *all = map_identity(b->context, rank, rank), *row = map_of_dims(b->context, rank, kept, rank - 1);
+  const AffineMap *maps[] = {all, row, all};
+
+  Value *greatest = build_row_reduction(b, op, x, row, OP_MAXIMUMF, -INFINITY);
+  Value *powers = build_uninitialized_like(b, type_tensor(b->context, x->type->element, x->type->sizes, rank), x);
+  Op *nest = build_generic_begin(b, op->name, (Value *[]){x, greatest, powers}, 3, maps);
+  Value *shifted = build_binary(b, OP_SUBF, linalg_argument(nest, 0), linalg_argument(nest, 1));
+  powers = build_generic_end(b, nest, build_unary(b, OP_EXP, shifted));
+
+  Value *sum = build_row_reduction(b, op, powers, row, OP_ADDF, 0);
+  nest = build_generic_begin(b, op->name, (Value *[]){powers, sum, op_operand(op, 1)}, 3, maps);
+  return build_generic_end(b, nest, build_binary(b, OP_DIVF, linalg_argument(nest, 0), linalg_argument(nest, 1)));
+}
+
+// The memref may change later, so the tensor is a copy. It costs nothing once it is fused with its user.
+static Value *build_snapshot(Builder *b, const Op *op, Value *memref) {
+  return build_assignment(b, op->name, memref, build_uninitialized_like(b, result_type(op), memref));
+}
+
+// Whether somebody else might free `memref`, or use it beyond its block.
+static bool may_escape(const Value *memref) {
+  FOR_EACH_USE (use, memref) {
+    Op *user = use->owner;
+    if (op_has(user, TERMINATOR) || user->kind == OP_DEALLOC || user->kind == OP_CALL) return true;
+    if (!ancestor_in(value_block(memref), user)) return true;
+    for (int i = 0; i < user->result_count; i++)
+      if (op_result(user, i)->type->kind == TYPE_MEMREF) return true;
+  }
+  return false;
+}
+
+static Value *build_buffer_copy(Builder *b, const Op *op, Value *tensor) {
+  Value *buffer = build_uninitialized_like(b, buffer_type(b->context, tensor->type), tensor);
+  build_assignment(b, op->name, tensor, buffer);
+  Builder end = builder_at_end(b->context, op->block, op->loc);
+  if (!may_escape(op_result(op, 0))) build_simple(&end, OP_DEALLOC, &buffer, 1, NULL);
+  return build_cast(b, OP_MEMREF_CAST, buffer, result_type(op));
+}
+
+// An iteration of `scf.forall` may read a shared tensor in place only where it alone will write. Any other read must
+// not see the writes of other iterations, so it goes to the init.
+static void isolate_shared_tensor(Op *forall, Value *shared, Value *init) {
+  const Op *insert = NULL;
+  int insert_count = 0;
+  FOR_EACH_USE (use, shared)
+    if (use->owner->kind == OP_PARALLEL_INSERT_SLICE && use_index(use) == 1) insert = use->owner, insert_count++;
+  Slice own = insert ? op_slice(insert) : (Slice){0};
+  FOR_EACH_USE (use, shared) {
+    bool is_insert = use->owner->block == forall_inserts(forall) && use_index(use) == 1;
+    if (!is_insert && !(insert_count == 1 && reads_only_slice(use->owner, &own))) use_set(use, init);
+  }
+}
+
+static void isolate_shared_tensors(Op *forall) {
+  LoopNest nest = op_loop_nest(forall);
+  for (int i = 0; i < nest.outs.count; i++)
+    isolate_shared_tensor(forall, block_argument(op_body(forall), nest.rank + i),
+                          op_operand(forall, nest.outs.first + i));
+}
+
+// The array that `op` works on, seen through a cast that hides its rank. Null if the rank is unknown.
+static Value *ranked_source(const Op *op) {
+  Value *source = op_operand(op, 0);
+  if (source->type->rank == UNRANKED && (value_is(source, OP_TENSOR_CAST) || value_is(source, OP_MEMREF_CAST)))
+    source = op_operand(source->op, 0);
+  return source->type->rank == UNRANKED ? NULL : source;
+}
+
+static bool lacks_rank(const Op *op) {
+  if (op->kind == OP_TENSOR_TO_BUFFER) return !ranked_source(op);
+  return (op->kind == OP_BUFFER_TO_TENSOR || op_has(op, ELEMENTWISE)) && result_type(op)->rank == UNRANKED;
+}
+
+// False if `op` stays as it is.
+static bool build_equivalent(Builder *b, Op *op, Value **result) {
+  Scalar bits;
+  switch (op->kind) {
+  case OP_CONSTANT:
+    if (!value_constant(op_result(op, 0), &bits)) return false;
+    *result = build_constant(b, result_type(op)->element, bits);
+    *result = build_assignment(b, op->name, *result, build_empty_result(b, op, 0));
+    break;
+  case OP_TENSOR_SPLAT: *result = build_assignment(b, op->name, op_operand(op, 0), build_empty_result(b, op, 1)); break;
+  case OP_TENSOR_FROM_ELEMENTS: *result = build_from_elements(b, op); break;
+  case OP_TENSOR_GENERATE: *result = build_generated(b, op, build_empty_result(b, op, 0)); break;
+  case OP_TENSOR_PAD: *result = build_pad(b, op); break;
+  case OP_TENSOR_CONCAT: *result = build_concat(b, op); break;
+  case OP_TENSOR_RESHAPE: *result = build_reshape(b, op); break;
+  case OP_TENSOR_PACK: *result = build_pack(b, op); break;
+  case OP_TENSOR_UNPACK: *result = build_unpack(b, op); break;
+  case OP_LINALG_SOFTMAX: *result = build_softmax(b, op); break;
+  case OP_ALLOC_TENSOR: *result = op_segment(op, 1).count ? op_operand(op, 0) : build_empty_result(b, op, 0); break;
+  case OP_DEALLOC_TENSOR: break;
+  case OP_BUFFER_TO_TENSOR: *result = build_snapshot(b, op, op_operand(op, 0)); break;
+  case OP_TENSOR_TO_BUFFER: *result = build_buffer_copy(b, op, ranked_source(op)); break;
+  case OP_COPY_TO_DESTINATION: *result = build_assignment(b, op->name, op_operand(op, 0), op_operand(op, 1)); break;
+  case OP_TENSOR_GLOBAL: build_global(b, symbol_name(op), op_attr(op, "value"), false); break;
+  case OP_TENSOR_GLOBAL_LOAD:
+    *result = build_snapshot(b, op, build_get_global(b, op_attr(op, "global"), result_type(op)));
+    break;
+  case OP_TENSOR_GLOBAL_STORE:
+    build_assignment(b, op->name, op_operand(op, 0),
+                     build_get_global(b, op_attr(op, "global"), op_operand(op, 0)->type));
+    break;
+  case OP_FORALL: isolate_shared_tensors(op); return false;
+  default:
+    if (!op_has(op, ELEMENTWISE)) return false;
+    *result = build_elementwise_nest(b, op);
+  }
+  return true;
+}
+
+static bool may_decompose(const Op *op) {
+  return op->kind == OP_LINALG_SOFTMAX || op->kind == OP_TENSOR_GLOBAL || op_mentions_tensor(op);
+}
+
+// The body of a `tensor.pad` moves into a new nest, where a `linalg.index` would count the wrong loops.
+static void hoist_loop_indices(Arena *scratch, const Op *module) {
+  OpList indices = op_collect(scratch, module, OP_LINALG_INDEX);
+  VEC_EACH (index, indices) {
+    Block *body = op_body(linalg_index_owner(*index));
+    if ((*index)->block != body) op_move(*index, body, body->first);
+  }
+}
+
+bool decompose_tensor_ops(Context *context, Arena *scratch, Op *module) {
+  hoist_loop_indices(scratch, module);
+  OpList ops = ops_where(scratch, module, may_decompose);
+  VEC_EACH (entry, ops) {
+    Op *op = *entry;
+    if (lacks_rank(op)) return diag_error(context->diags, op->loc, "'%s' needs the rank of its operands", op->name);
+    Builder b = builder_before(context, op);
+    Value *result = NULL;
+    if (!build_equivalent(&b, op, &result)) continue;
+    if (result && op->result_count && !result->name) result->name = op_result(op, 0)->name;
+    op_replace(op, &result);
+  }
+  return true;
+}

@@ -1,0 +1,41 @@
+// The steps of `import_structured`, in their order. Between steps the IR need not verify: a linalg op may mix tensors
+// with memrefs, and carries the name of the op that it was made for, so that a fault speaks of what the user wrote.
+#pragma once
+
+#include "sair/dialects/builder.h"
+
+// `affine` becomes `scf`, `arith` and `memref`.
+void lower_affine(Context *context, Arena *scratch, Op *module);
+// Tensor ops become linalg ops, slices and reshapes.
+bool decompose_tensor_ops(Context *context, Arena *scratch, Op *module);
+// Each op that would update or compute with an empty or uniform tensor gets one of its own.
+void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
+// In a function of several blocks, tensors go from block to block only as arguments.
+void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
+// Tensors become memrefs.
+bool bufferize(Context *context, Arena *scratch, Op *module);
+// Each run of linalg ops on memrefs becomes one `sair.program`.
+void form_programs(Context *context, Arena *scratch, Op *module);
+
+// On the insert of a tile that other iterations may write too. Only finished elements may then reach the destination.
+#define MARK_OVERLAPPING "sair.overlapping"
+
+// The value of `expr`, given those of its dimensions and then its symbols.
+Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, int dim_count);
+// Gives MARK_VECTORIZE to those of these `scf.for` loops that are innermost, and whose iterations are independent.
+void mark_independent_loops(Context *context, Arena *scratch, Op *module, OpList loops);
+
+// The ops inside `root` that satisfy `wanted`, in pre-order.
+OpList ops_where(Arena *arena, const Op *root, bool (*wanted)(const Op *));
+// Whether an operand, a result, a block argument or the signature of `op` has a type that satisfies `wanted`.
+bool op_mentions(const Op *op, bool (*wanted)(const Type *));
+bool op_mentions_tensor(const Op *op);
+// Applies `convert` to the inputs and results of a function's type.
+void convert_signature(Context *context, Op *func, const Type *(*convert)(Context *, const Type *));
+// Moves the ops of `block` to the builder's position, with `arguments` for the block's. Returns the terminator, which
+// stays behind.
+Op *inline_block(Builder *b, Block *block, Value *const *arguments);
+// Turns `op` into an op of another kind, which has the same parts.
+void op_set_kind(Op *op, OpKind kind);
+// `op`, or the op around it, that lies directly in `block`. Null if there is none.
+Op *ancestor_in(const Block *block, Op *op);

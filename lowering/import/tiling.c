@@ -1,0 +1,128 @@
+#include "lowering/import/tiling.h"
+
+#include "lowering/import/arrays.h"
+#include "sair/analysis/linear.h"
+
+void build_step_checks(Builder *b, const char *name, const LoopNest *nest) {
+  for (int dim = 0; dim < nest->rank; dim++)
+    if (nest->step[dim].value)
+      build_check(b, CMPI_SGT, nest->step[dim].value, build_index(b, 0), "'%s' needs a positive step, but has {0}",
+                  name);
+}
+
+static Linear mixed_form(Mixed mixed) {
+  return mixed.value ? linear_of(mixed.value) : (Linear){.constant = mixed.constant};
+}
+
+static bool form_difference(Value *left, Value *right, Linear *difference) {
+  Linear subtrahend = linear_of(right);
+  *difference = linear_of(left);
+  return linear_add(difference, &subtrahend, -1);
+}
+
+// Whether `value` is an `arith.select` that picks the lesser of its choices: `i + 4 > n ? n - i : 4`.
+static bool selects_lesser(const Value *value) {
+  if (!value_is(value, OP_SELECT) || !value_is(op_operand(value->op, 0), OP_CMPI)) return false;
+  const Op *compare = op_operand(value->op, 0)->op;
+  int predicate = compare_predicate(compare), lesser = predicate == CMPI_SGT || predicate == CMPI_SGE;
+  Linear compared, chosen;
+  int64_t distance;
+  return predicate >= CMPI_SLT && predicate <= CMPI_SGE &&
+         form_difference(op_operand(compare, lesser), op_operand(compare, !lesser), &compared) &&
+         form_difference(op_operand(value->op, 1), op_operand(value->op, 2), &chosen) &&
+         linear_distance(&compared, &chosen, &distance) && distance == 0;
+}
+
+// Whether `size` is at most `rate * step`.
+static bool fits_step(Mixed size, int64_t rate, Mixed step) {
+  Linear excess = mixed_form(size), step_form = mixed_form(step);
+  if (!excess.count && excess.constant <= 1) return true;
+  return linear_add(&excess, &step_form, -rate) && linear_max(&excess) <= 0;
+}
+
+// Whether dimension `dim` of the slice moves on by at least its own length whenever loop `loop` does.
+static bool separates_loop(const Op *forall, int loop, const Slice *slice, int dim) {
+  Linear offset = mixed_form(slice->offsets[dim]);
+  int64_t rate = linear_remove(&offset, block_argument(op_body(forall), loop));
+  if (rate == 0 || rate == INT64_MIN || slice->strides[dim].constant != 1) return false;
+  for (int i = 0; i < offset.count; i++)
+    if (op_defines_inside(forall, offset.terms[i].value)) return false;
+  rate = rate < 0 ? -rate : rate;
+  Mixed size = slice->sizes[dim], step = op_loop_nest(forall).step[loop];
+  if (!size.value || !selects_lesser(size.value)) return fits_step(size, rate, step);
+  return fits_step(mixed_dynamic(op_operand(size.value->op, 1)), rate, step) ||
+         fits_step(mixed_dynamic(op_operand(size.value->op, 2)), rate, step);
+}
+
+bool iterations_are_disjoint(const Op *forall, const Slice *slice) {
+  for (int loop = 0, rank = op_loop_nest(forall).rank; loop < rank; loop++) {
+    int dim = 0;
+    while (dim < slice->rank && !separates_loop(forall, loop, slice, dim)) dim++;
+    if (dim == slice->rank) return false;
+  }
+  return true;
+}
+
+bool reads_only_slice(const Op *op, const Slice *slice) {
+  if (op->kind != OP_EXTRACT_SLICE && op->kind != OP_TENSOR_EXTRACT) return false;
+  Slice read = op->kind == OP_EXTRACT_SLICE ? op_slice(op) : *slice;
+  for (int dim = 0; op->kind == OP_TENSOR_EXTRACT && dim < slice->rank; dim++) {
+    read.offsets[dim] = mixed_dynamic(op_operand(op, 1 + dim));
+    read.sizes[dim] = mixed_constant(1);
+  }
+  return slices_equal(&read, slice);
+}
+
+static bool takes_any_layout(const Op *op) {
+  if (op->kind == OP_MEMREF_CAST) return op_result(op, 0)->type->rank == UNRANKED;
+  return op_has_destination(op) || op->kind == OP_GML_MATERIALIZE || op->kind == OP_LOAD || op->kind == OP_STORE ||
+         op->kind == OP_DIM || op->kind == OP_MEMREF_COPY || op->kind == OP_VECTOR_TRANSFER_READ ||
+         op->kind == OP_BUFFER_TO_TENSOR;
+}
+
+// The callee gets a contiguous copy, whose elements go back afterwards.
+static void pass_by_copy(Context *context, Use *use, const Type *declared) {
+  Op *call = use->owner;
+  Value *view = use->value;
+  Builder b = builder_before(context, call);
+  Value *copy =
+      build_uninitialized_like(&b, type_memref(context, declared->element, declared->sizes, (int)declared->rank), view);
+  build_simple(&b, OP_MEMREF_COPY, (Value *[]){view, copy}, 2, NULL);
+  for (int i = 0; i < call->operand_count; i++)
+    if (op_operand(call, i) == view) use_set(&call->operands[i], copy);
+  b = builder_after(context, call);
+  build_simple(&b, OP_MEMREF_COPY, (Value *[]){copy, view}, 2, NULL);
+  build_simple(&b, OP_DEALLOC, &copy, 1, NULL);
+}
+
+typedef struct {
+  Use *use;
+  const Type *declared;
+} StaleUse;
+typedef VEC(StaleUse) StaleUses;
+
+static void add_stale_uses(Arena *scratch, StaleUses *stale, Value *view, const Type *declared) {
+  FOR_EACH_USE (use, view) VEC_PUSH(scratch, stale, (StaleUse){use, declared});
+}
+
+bool adapt_users_to_layout(Context *context, Arena *scratch, Value *view, const Type *declared) {
+  StaleUses stale = {0};
+  add_stale_uses(scratch, &stale, view, declared);
+  while (stale.count) {
+    StaleUse next = VEC_POP(&stale);
+    Op *user = next.use->owner;
+    if (takes_any_layout(user) || next.use->value->type == next.declared) continue;
+    if (user->kind == OP_SUBVIEW) {
+      Value *part = op_result(user, 0);
+      Slice slice = op_slice(user);
+      add_stale_uses(scratch, &stale, part, part->type);
+      part->type = subview_type(context, next.use->value->type, &slice, part->type);
+    } else if (user->kind == OP_CALL && !next.declared->strides) {
+      pass_by_copy(context, next.use, next.declared);
+    } else {
+      diag_error(context->diags, user->loc, "'%s' cannot take a tile of a memref, which is a strided view", user->name);
+      return diag_note(context->diags, view->loc, "the tile is made here");
+    }
+  }
+  return true;
+}
