@@ -12,7 +12,6 @@ enum {
   FAR_STRIDE_BYTES = 1024, // Rows this far apart are separate streams to it.
   TASK_BYTES = 32 << 10,   // Of each array: enough to repay handing it to a thread.
   LEAST_RUN_BYTES = 1024,  // Shorter runs of a row waste the prefetcher.
-  SQUARE_BYTES = 256,      // The side of a transposed block.
   MOST_BLOCKED_ROWS = 96,
 };
 
@@ -128,9 +127,9 @@ static void block_kernel(Blocking *blocking) {
   if (packed_bytes(blocking->machine, kernel, 0) > 0) {
     block_for_packing(blocking);
   } else if (transposes(kernel)) {
-    double side = cache_share(blocking, SQUARE_BYTES, 1) / kernel->widest_bytes;
-    widen(blocking, across, side, "both sides of a transposed block use whole cache lines");
-    widen(blocking, kernel->tile.unrolled_axis, side, "both sides of a transposed block use whole cache lines");
+    double run = cache_share(blocking, LEAST_RUN_BYTES, 1) / kernel->widest_bytes;
+    widen(blocking, across, (double)CACHE_LINE_BYTES / kernel->widest_bytes, "a transposed block writes whole cache lines");
+    widen(blocking, kernel->tile.unrolled_axis, run, "a transposed block reads runs that the prefetcher can follow");
   } else if (kernel->carried) {
     if (!kernel->anchors && skips_through_memory(blocking->machine, kernel)) block_for_streaming(blocking);
   } else if (lacks_tasks_beside(blocking, across)) {

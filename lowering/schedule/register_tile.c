@@ -124,10 +124,9 @@ static bool fits_registers(const Machine *machine, const Kernel *kernel, const R
 }
 
 // The share of a tile's points that lie inside the axis.
-static double occupancy(const Kernel *kernel, int axis, int64_t size, bool is_vector) {
+static double occupancy(const Kernel *kernel, int axis, int64_t size) {
   if (axis == NO_AXIS) return 1;
   int64_t extent = kernel->axes[axis].extent;
-  if (!kernel->axes[axis].is_known && !is_vector) return (double)extent / ((double)extent + (double)(size - 1) / 2);
   if (!kernel->axes[axis].is_known) extent = min_int(extent, GUESS_GRAIN);
   return (double)extent / (double)round_up(extent, size);
 }
@@ -144,8 +143,8 @@ static double tile_cycles(const Machine *machine, const Kernel *kernel, const Re
   double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
   double trip =
       fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
-  double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width, true) *
-                  occupancy(kernel, tile->unrolled_axis, tile->rows, false);
+  double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
+                  occupancy(kernel, tile->unrolled_axis, tile->rows);
   return trip / points * (1 + size_penalty * size * (kernel->work + kernel->streams.count));
 }
 

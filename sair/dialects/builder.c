@@ -1,8 +1,7 @@
 #include "sair/dialects/builder.h"
 
 #include "sair/dialects/fold.h"
-
-enum { CACHE_LINE_BYTES = 64 };
+#include "sair/support/machine.h"
 
 Builder builder_before(Context *context, Op *op) { return (Builder){context, op->block, op, op->loc}; }
 Builder builder_after(Context *context, Op *op) { return (Builder){context, op->block, op->next, op->loc}; }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { CACHE_LINE_BYTES = 64 };
+
 typedef struct {
   int vector_bits, vector_registers;
   bool has_fma;
