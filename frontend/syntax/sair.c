@@ -371,25 +371,26 @@ static bool refuse_old_range_op(Parser *p, Draft *op) {
   return PARSE_ERROR(p, op->loc, "'sair.range' is an old spelling; write 'sair.dyn_range'");
 }
 
-// Unknown attributes are kept, so an old spelling would otherwise be ignored without a word.
+// Unknown attributes are kept, so an old spelling would otherwise be ignored without a word. Whoever asks for unknown
+// things to pass gets only a warning.
 static bool refuse_old_attrs(Parser *p, Draft *op) {
   static const char *const advice[][2] = {
       {"access_pattern_array", "write 'mapping_array'"},
       {"access_map", "it has no equivalent, so use 'memref.load' in a body"},
       {"memory_space", "write 'instances = [{storage = [{space = \"register\"}, ...]}]'"},
       {"loop_name_table", "remove it"},
+      {"decisions", "write 'instances = [{...}]'"},
       {"loop_nest", "write 'instances = [{loop_nest = ...}]'"},
       {"storage", "write 'instances = [{storage = ...}]'"},
       {"sequence", "write 'instances = [{sequence = ...}]'"},
       {"expansion", "write 'instances = [{expansion = ...}]'"},
   };
-  for (int i = 0; i < COUNT_OF(advice); i++)
-    if (draft_attr(op, advice[i][0]))
-      return PARSE_ERROR(p, op->loc, "the attribute '%s' is an old spelling; %s", advice[i][0], advice[i][1]);
-  // The reference implementation's own tests still carry this one.
-  if (draft_attr(op, "decisions"))
-    diag_warning(p->context->diags, op->loc, "'decisions = {...}' is an old spelling, and has no effect; write "
-                                             "'instances = [{...}]'");
+  for (int i = 0; i < COUNT_OF(advice); i++) {
+    if (!draft_attr(op, advice[i][0])) continue;
+    const char *message = arena_printf(p->scratch, "the attribute '%s' is an old spelling; %s", advice[i][0], advice[i][1]);
+    if (!p->options.allow_unregistered) return PARSE_ERROR(p, op->loc, "%s", message);
+    diag_warning(p->context->diags, op->loc, "%s", message);
+  }
   return true;
 }
 

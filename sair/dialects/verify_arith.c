@@ -40,11 +40,9 @@ bool check_flags(Verifier *v, const Op *op) {
 }
 
 static bool verify_elementwise(Verifier *v, const Op *op) {
-  static const int arities[] = {
-      [SYNTAX_UNARY] = 1, [SYNTAX_BINARY] = 2, [SYNTAX_TERNARY] = 3, [SYNTAX_COMPARE] = 2, [SYNTAX_CAST] = 1};
   const OpInfo *info = &op_infos[op->kind];
   const Type *from = op_operand(op, 0)->type, *to = op->results[0].type;
-  if (!check_count(v, op, "operands", op->operand_count, arities[info->syntax]) ||
+  if (!check_count(v, op, "operands", op->operand_count, syntax_arity(info->syntax)) ||
       !check_elementwise_type(v, op, from) || !check_elementwise_type(v, op, to) || !check_flags(v, op))
     return false;
   for (int i = 1; i < op->operand_count; i++)

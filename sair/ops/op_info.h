@@ -26,6 +26,11 @@ typedef enum {
   SYNTAX_YIELD,   // %a, %b : T, U
 } OpSyntax;
 
+// The number of operands of a regular form other than SYNTAX_YIELD.
+static inline int syntax_arity(OpSyntax syntax) {
+  return syntax == SYNTAX_TERNARY ? 3 : syntax == SYNTAX_BINARY || syntax == SYNTAX_COMPARE ? 2 : 1;
+}
+
 // The element types that a regular op takes and gives.
 typedef enum {
   TYPES_CUSTOM,

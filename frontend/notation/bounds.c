@@ -1,0 +1,203 @@
+// A subscript that is linear has its extremes at the corners of its indices' ranges. To prove `k < m` for
+// `k in i + 1..m`, take `m - 1 - k`, replace each index, innermost first, by the end of its range that makes the sum
+// least, and see that what is left cannot be negative.
+#include "frontend/notation/bounds.h"
+
+#include "frontend/notation/emitter.h"
+
+#include <string.h>
+
+enum { MOST_VARIABLES = 2 * MAX_RANK, LARGEST_COEFFICIENT = 1 << 30 };
+
+// A constant, plus multiples of indices and invariants.
+typedef struct {
+  int64_t constant;
+  int count;
+  struct Multiple {
+    const Index *index;
+    const Invariant *invariant;
+    int64_t coefficient;
+  } multiples[MOST_VARIABLES];
+} Sum;
+
+static bool is_small(int64_t value) { return value > -LARGEST_COEFFICIENT && value < LARGEST_COEFFICIENT; }
+
+static bool add_constant(Sum *sum, int64_t value, int64_t scale) {
+  return is_small(value) && is_small(sum->constant += value * scale);
+}
+
+static bool add_multiple(Sum *sum, const Index *index, const Invariant *invariant, int64_t scale) {
+  int i = 0;
+  while (i < sum->count && (sum->multiples[i].index != index || sum->multiples[i].invariant != invariant)) i++;
+  if (i == MOST_VARIABLES) return false;
+  if (i == sum->count) sum->multiples[sum->count++] = (struct Multiple){index, invariant, 0};
+  bool ok = is_small(sum->multiples[i].coefficient += scale);
+  if (!sum->multiples[i].coefficient) sum->multiples[i] = sum->multiples[--sum->count];
+  return ok;
+}
+
+static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts);
+
+static bool add_operation(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
+  const Term *left = term->operands[0], *right = term->operands[term->count - 1];
+  OpKind kind = term->operation.on_integers;
+  if (kind == OP_ADDI || kind == OP_SUBI)
+    return (term->count == 1 || add_term(sum, left, scale, subscripts)) &&
+           add_term(sum, right, kind == OP_ADDI ? scale : -scale, subscripts);
+  const Term *factor = left->kind == TERM_LITERAL ? left : right;
+  return kind == OP_MULI && factor->kind == TERM_LITERAL && is_small(factor->bits) && is_small(factor->bits * scale) &&
+         add_term(sum, factor == left ? right : left, factor->bits * scale, subscripts);
+}
+
+// Adds `scale * term`; false if that is not linear. If `subscripts` are given, they stand for the term's indices.
+static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
+  switch (term->kind) {
+  case TERM_LITERAL: return add_constant(sum, term->bits, scale);
+  case TERM_OPERATION: return add_operation(sum, term, scale, subscripts);
+  case TERM_INVARIANT:
+    return term->invariant->name ? add_multiple(sum, NULL, term->invariant, scale) : add_constant(sum, term->invariant->number, scale);
+  case TERM_INDEX:
+    return subscripts ? add_term(sum, subscripts[term->index->depth], scale, NULL) : add_multiple(sum, term->index, NULL, scale);
+  default: return false;
+  }
+}
+
+static const struct Multiple *innermost_multiple(const Sum *sum) {
+  const struct Multiple *innermost = NULL;
+  for (const struct Multiple *m = sum->multiples; m < sum->multiples + sum->count; m++)
+    if (m->index && (!innermost || m->index->depth > innermost->index->depth)) innermost = m;
+  return innermost;
+}
+
+static bool is_never_negative(Sum *sum) {
+  for (const struct Multiple *m; (m = innermost_multiple(sum));) {
+    const Index *index = m->index;
+    int64_t scale = m->coefficient;
+    if (!add_multiple(sum, index, NULL, -scale) || !add_term(sum, scale > 0 ? index->lower : index->upper, scale, NULL) ||
+        !add_constant(sum, scale > 0 ? 0 : -1, scale))
+      return false;
+  }
+  for (int i = 0; i < sum->count; i++)
+    if (sum->multiples[i].coefficient < 0 || !sum->multiples[i].invariant->is_size) return false;
+  return sum->constant >= 0;
+}
+
+// Whether `sign * (subscript - bound) + constant` is never negative.
+static bool proves(const Term *access, int dim, const Term *bound, int sign, int constant) {
+  Sum sum = {.constant = constant};
+  return add_term(&sum, access->operands[dim], sign, NULL) && add_term(&sum, bound, -sign, access->operands) &&
+         is_never_negative(&sum);
+}
+
+void prove_bounds(Term *access) {
+  access->may_be_low = access->may_be_high = 0;
+  for (int dim = 0; dim < access->count; dim++) {
+    const Index *range = access->array->dims[dim], *alone = access->operands[dim]->kind == TERM_INDEX ? access->operands[dim]->index : NULL;
+    if (alone && alone->size && alone->size == range->size) continue;
+    access->may_be_low |= (DimSet)!proves(access, dim, range->lower, 1, 0) << dim;
+    access->may_be_high |= (DimSet)!proves(access, dim, range->upper, -1, -1) << dim;
+  }
+}
+
+bool is_offset_from(const Term *subscript, const Index *index, int64_t *offset) {
+  Sum sum = {0};
+  bool ok = add_term(&sum, subscript, 1, NULL) && add_multiple(&sum, index, NULL, -1) && !sum.count;
+  *offset = sum.constant;
+  return ok;
+}
+
+static const char *fill_in(Arena *arena, const char *message, const char *place, Scalar value) {
+  const char *at = strstr(message, place);
+  return at ? arena_printf(arena, "%.*s%lld%s", (int)(at - message), message, (long long)value, at + strlen(place)) : message;
+}
+
+bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *message) {
+  Value *holds = build_compare(b, predicate, left, right);
+  Arena *arena = b->context->arena;
+  Scalar first, second;
+  if (value_equals(holds, 0) && value_constant(left, &first) && value_constant(right, &second))
+    return diag_error(b->context->diags, b->loc, "%s", fill_in(arena, fill_in(arena, message, "{0}", first), "{1}", second));
+  build_assert(b, holds, message);
+  return true;
+}
+
+const char *describe_stray(Arena *arena, const Term *access, int dim) {
+  return arena_printf(arena, "%s has %s, but is indexed at {0}", access->array->name, describe_length(arena, access->array, dim, "{1}"));
+}
+
+static void mark_checked(Term *access, int dim) {
+  access->may_be_low &= ~((DimSet)1 << dim);
+  access->may_be_high &= ~((DimSet)1 << dim);
+}
+
+// The size of a plain dimension whose subscript is still in doubt; else null.
+static const Invariant *doubted_size(const Term *access, int dim) {
+  return (access->may_be_low | access->may_be_high) >> dim & 1 ? access->array->dims[dim]->size : NULL;
+}
+
+bool require_lengths(Builder *entry, Term *access) {
+  Arena *arena = entry->context->arena;
+  entry->loc = access->loc;
+  for (int dim = 0; dim < access->count; dim++) {
+    const Invariant *size = doubted_size(access, dim);
+    const Index *index = access->operands[dim]->kind == TERM_INDEX ? access->operands[dim]->index : NULL;
+    if (!size || !index || index->is_given || !index->size) continue;
+    const char *message = arena_printf(arena, "%s has %s, but %s runs over {1}", access->array->name,
+                                       describe_length(arena, access->array, dim, "{0}"), index->name);
+    if (!require(entry, CMPI_SGE, size->value, index->size->value, message)) return false;
+    mark_checked(access, dim);
+  }
+  return true;
+}
+
+static bool is_box(Index *const *indices, int count) {
+  for (int i = 0; i < count; i++) {
+    const Term *lower = indices[i]->lower, *upper = indices[i]->upper;
+    if (!term_is_invariant(lower) || !term_is_invariant(upper) || lower->may_fault || upper->may_fault) return false;
+  }
+  return true;
+}
+
+static Value *build_is_empty(Builder *b, Index *const *indices, int count) {
+  Value *is_empty = build_bool(b, false);
+  for (int i = 0; i < count; i++) {
+    Value *lower = emit_invariant(b, indices[i]->lower), *upper = emit_invariant(b, indices[i]->upper);
+    is_empty = build_binary(b, OP_ORI, is_empty, build_compare(b, CMPI_SLE, upper, lower));
+  }
+  return is_empty;
+}
+
+static Value *build_extreme(Builder *b, const Sum *sum, bool is_highest) {
+  Value *extreme = build_index(b, sum->constant);
+  for (const struct Multiple *m = sum->multiples; m < sum->multiples + sum->count; m++) {
+    Value *value = !m->index                           ? m->invariant->value
+                   : (m->coefficient > 0) == is_highest ? build_binary_int(b, OP_SUBI, emit_invariant(b, m->index->upper), 1)
+                                                        : emit_invariant(b, m->index->lower);
+    extreme = build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, value, m->coefficient), extreme);
+  }
+  return extreme;
+}
+
+// Compared as unsigned, so that a negative subscript fails too. An empty box passes as `0 < 1`.
+static bool require_inside(Builder *b, Value *subscript, Value *size, Value *is_empty, const char *message) {
+  subscript = build_select(b, is_empty, build_index(b, 0), subscript);
+  size = build_select(b, is_empty, build_index(b, 1), size);
+  return require(b, CMPI_ULT, subscript, size, message);
+}
+
+bool require_extremes(Builder *entry, Term *access, Index *const *indices, int count) {
+  if (!is_box(indices, count)) return true;
+  entry->loc = access->loc;
+  for (int dim = 0; dim < access->count; dim++) {
+    const Invariant *size = doubted_size(access, dim);
+    Sum sum = {0};
+    if (!size || !add_term(&sum, access->operands[dim], 1, NULL)) continue;
+    const char *message = describe_stray(entry->context->arena, access, dim);
+    Value *is_empty = build_is_empty(entry, indices, count);
+    if ((access->may_be_low >> dim & 1) && !require_inside(entry, build_extreme(entry, &sum, false), size->value, is_empty, message))
+      return false;
+    if (!require_inside(entry, build_extreme(entry, &sum, true), size->value, is_empty, message)) return false;
+    mark_checked(access, dim);
+  }
+  return true;
+}

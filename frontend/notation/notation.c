@@ -1,0 +1,79 @@
+// Turns each `def` into a function: its signature, the values of its sizes, and then its statements.
+#include "frontend/frontend.h"
+#include "frontend/notation/bounds.h"
+
+bool source_is_notation(Context *context, const Source *source) {
+  Lexer lexer = lexer_make(context, source, 0, source->size);
+  return lex_sees(&lexer, "def");
+}
+
+static const Type *parameter_type(Context *context, const Parameter *parameter) {
+  const Array *array = parameter->array;
+  if (!array) return parameter->scalar->type;
+  int64_t sizes[MAX_RANK];
+  for (int dim = 0; dim < array->rank; dim++) sizes[dim] = array->dims[dim]->size->name ? DYNAMIC : array->dims[dim]->size->number;
+  return type_memref(context, array->element, sizes, array->rank);
+}
+
+// Returns the entry block.
+static Block *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
+  Context *context = b->context;
+  b->loc = kernel->loc;
+  Op *func = build_op(b, (OpState){.kind = OP_FUNC, .region_count = 1});
+  Block *entry = block_append(context, func->regions);
+  const Type **inputs = ARENA_NEW(arena, const Type *, kernel->parameters.count);
+  VEC_EACH (parameter, kernel->parameters) {
+    Value *argument = block_add_argument(context, entry, parameter_type(context, parameter));
+    inputs[argument->index] = argument->type;
+    argument->loc = parameter->loc;
+    argument->name = parameter->array ? parameter->array->name : parameter->scalar->name;
+    *(parameter->array ? &parameter->array->memref : &parameter->scalar->value) = argument;
+  }
+  const Type *type = type_function(context, inputs, kernel->parameters.count, kernel->result_types.items, kernel->result_types.count);
+  op_set_attr(context, func, "function_type", attr_type(context, type));
+  op_set_attr(context, func, "sym_name", attr_string(context, kernel->name));
+  return entry;
+}
+
+// The first array to have a size gives it its value, and the others must agree.
+static void bind_size(Builder *b, const Array *array, int dim) {
+  Arena *arena = b->context->arena;
+  Invariant *size = array->dims[dim]->size;
+  if (!size->name) return;
+  Value *length = build_dim(b, array->memref, dim);
+  if (!size->value) {
+    size->value = length;
+    size->origin = array->name;
+    length->name = size->name;
+    return;
+  }
+  const char *message = arena_printf(arena, "%s has %s, but %s is {1}%s%s", array->name, describe_length(arena, array, dim, "{0}"),
+                                     size->name, size->origin ? ", from " : "", size->origin ? size->origin : "");
+  build_assert(b, build_compare(b, CMPI_EQ, length, size->value), message);
+}
+
+static bool build_kernel(Builder *in_module, Arena *arena, Kernel *kernel) {
+  Builder b = builder_at_end(in_module->context, build_function(in_module, arena, kernel), kernel->loc);
+  VEC_EACH (number, kernel->numbers) (*number)->value = build_index(&b, (*number)->number);
+  VEC_EACH (parameter, kernel->parameters) {
+    b.loc = parameter->loc;
+    for (int dim = 0; parameter->array && dim < parameter->array->rank; dim++) bind_size(&b, parameter->array, dim);
+  }
+  if (!place_statements(&b, arena, kernel)) return false;
+  build_statements(&b, arena, kernel);
+  return true;
+}
+
+Op *parse_notation(Context *context, const Source *source) {
+  Lexer lexer = lexer_make(context, source, 0, source->size);
+  Op *module = op_create(context, &(OpState){.kind = OP_MODULE, .loc = {source, 1, 1}, .region_count = 1});
+  Builder b = builder_at_end(context, block_append(context, module->regions), module->loc);
+  bool ok = true;
+  while (ok && !lex_at_end(&lexer)) {
+    Arena *scratch = arena_child(context->arena);
+    Kernel kernel;
+    ok = parse_kernel(&lexer, scratch, &kernel) && build_kernel(&b, scratch, &kernel);
+    arena_destroy(scratch);
+  }
+  return ok ? module : NULL;
+}

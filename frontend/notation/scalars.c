@@ -1,0 +1,227 @@
+// Terms as scalar ops. What could fault is evaluated only where the program asks for it, under `scf.if`; all else is
+// straight-line code with selects.
+#include "frontend/notation/bounds.h"
+#include "frontend/notation/emitter.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+
+static Value *outer_value(Emitter *e, Value *value) {
+  Scalar bits;
+  if (value_constant(value, &bits)) return build_constant(&e->b, value->type, bits);
+  return e->body ? body_capture(e->body, value) : value;
+}
+
+static Value *apply(Builder *b, const Operation *operation, Value *const *operands, int count) {
+  const Type *type = operands[0]->type;
+  bool is_float = type_is_float(type);
+  OpKind kind = is_float ? operation->on_floats : operation->on_integers;
+  if (op_infos[kind].syntax == SYNTAX_COMPARE)
+    return build_compare(b, is_float ? operation->float_predicate : operation->int_predicate, operands[0], operands[1]);
+  if (kind == OP_SUBI && count == 1) return build_binary(b, kind, build_constant(b, type, 0), operands[0]);
+  return build_elementwise(b, kind, operands, count, type, NULL);
+}
+
+// Integers are signed, but a truth value is 0 or 1.
+static Value *convert(Builder *b, Value *value, const Type *to) {
+  const Type *from = value->type, *i64 = type_integer(b->context, 64);
+  if (from == to) return value;
+  if (to->bits == 1) return build_compare(b, type_is_float(from) ? (int)CMPF_UNE : (int)CMPI_NE, value, build_constant(b, from, 0));
+  if (from->kind == TYPE_INDEX || to->kind == TYPE_INDEX) {
+    if (type_is_float(from) || type_is_float(to)) return convert(b, convert(b, value, i64), to);
+    return build_cast(b, from->bits == 1 ? OP_INDEX_CASTUI : OP_INDEX_CAST, value, to);
+  }
+  if (type_is_float(from) != type_is_float(to))
+    return build_cast(b, type_is_float(from) ? OP_FPTOSI : from->bits == 1 ? OP_UITOFP : OP_SITOFP, value, to);
+  if (!type_is_float(from)) return build_cast(b, from->bits > to->bits ? OP_TRUNCI : from->bits == 1 ? OP_EXTUI : OP_EXTSI, value, to);
+  if (from->bits == to->bits) return convert(b, convert(b, value, type_float(b->context, TYPE_F32)), to);
+  return build_cast(b, from->bits > to->bits ? OP_TRUNCF : OP_EXTF, value, to);
+}
+
+// Ends the `scf.if` that is being built: with `if_true` in its first arm, and `if_false` evaluated in its second.
+static Value *finish_branch(Emitter *e, Op *branch, Value *if_true, const Term *if_false) {
+  build_else(&e->b, branch, &if_true);
+  Value *otherwise = emit_term(e, if_false);
+  build_if_end(&e->b, branch, &otherwise);
+  return op_result(branch, 0);
+}
+
+static Value *emit_choice(Emitter *e, const Term *choice) {
+  const Term *if_true = choice->operands[1], *if_false = choice->operands[2];
+  Value *condition = emit_term(e, choice->operands[0]);
+  if (if_true->may_fault || if_false->may_fault) {
+    Op *branch = build_if_begin(&e->b, condition, &choice->type, 1);
+    return finish_branch(e, branch, emit_term(e, if_true), if_false);
+  }
+  Value *first = emit_term(e, if_true), *second = emit_term(e, if_false);
+  return build_select(&e->b, condition, first, second);
+}
+
+// A bound of an array's dimension, where its earlier subscripts have these values.
+static Value *emit_bound_at(Emitter *e, const Array *array, const Term *bound, Value *const *subscripts) {
+  Value *saved[MAX_RANK];
+  for (int dim = 0; dim < array->rank; dim++) {
+    saved[dim] = array->dims[dim]->coordinate;
+    array->dims[dim]->coordinate = subscripts[dim];
+  }
+  Value *value = emit_term(e, bound);
+  for (int dim = 0; dim < array->rank; dim++) array->dims[dim]->coordinate = saved[dim];
+  return value;
+}
+
+static Value *compare_to_bound(Emitter *e, const Term *access, Value *const *subscripts, int dim, bool is_upper) {
+  const Index *range = access->array->dims[dim];
+  if (!((is_upper ? access->may_be_high : access->may_be_low) >> dim & 1)) return build_bool(&e->b, true);
+  Value *bound = emit_bound_at(e, access->array, is_upper ? range->upper : range->lower, subscripts);
+  return build_compare(&e->b, is_upper ? CMPI_SLT : CMPI_SGE, subscripts[dim], bound);
+}
+
+static void assert_inside(Emitter *e, const Term *access, Value *const *subscripts) {
+  Builder *b = &e->b;
+  Arena *arena = b->context->arena;
+  const Array *array = access->array;
+  for (int dim = 0; dim < access->count; dim++) {
+    if (!((access->may_be_low | access->may_be_high) >> dim & 1)) continue;
+    if (array->dims[dim]->size) { // As unsigned, a negative subscript is too large as well.
+      Value *size = outer_value(e, array->dims[dim]->size->value);
+      build_assert(b, build_compare(b, CMPI_ULT, subscripts[dim], size), describe_stray(arena, access, dim));
+      continue;
+    }
+    for (int is_upper = 0; is_upper < 2; is_upper++)
+      build_assert(b, compare_to_bound(e, access, subscripts, dim, is_upper),
+                   arena_printf(arena, "the range of %s in %s %s {1}, but it is indexed at {0}", array->dims[dim]->name,
+                                array->name, is_upper ? "ends before" : "starts at"));
+  }
+}
+
+// A bound that reads data can be evaluated only once the earlier subscripts are known to be inside.
+static Value *emit_is_inside(Emitter *e, const Term *access, Value *const *subscripts) {
+  Builder *b = &e->b;
+  Value *no = build_bool(b, false), *inside = build_bool(b, true);
+  for (int dim = 0; dim < access->count; dim++) {
+    const Term *lower = access->array->dims[dim]->lower, *upper = access->array->dims[dim]->upper;
+    bool is_guarded = lower->reads_data || upper->reads_data || lower->may_fault || upper->may_fault;
+    Op *guard = is_guarded ? build_if_begin(b, inside, &no->type, 1) : NULL;
+    for (int is_upper = 0; is_upper < 2; is_upper++)
+      inside = build_binary(b, OP_ANDI, inside, compare_to_bound(e, access, subscripts, dim, is_upper));
+    if (!guard) continue;
+    build_else(b, guard, &inside);
+    build_if_end(b, guard, &no);
+    inside = op_result(guard, 0);
+  }
+  return inside;
+}
+
+static void emit_subscripts(Emitter *e, const Term *access, Value **subscripts) {
+  for (int dim = 0; dim < access->count; dim++) subscripts[dim] = emit_term(e, access->operands[dim]);
+}
+
+// Turns coordinates into positions, and returns the memref that they index.
+static Value *locate(Emitter *e, const Term *access, Value **subscripts) {
+  const Array *array = access->array;
+  for (int dim = 0; dim < access->count; dim++)
+    if (array->bases[dim]) subscripts[dim] = build_binary(&e->b, OP_SUBI, subscripts[dim], outer_value(e, array->bases[dim]));
+  return outer_value(e, access->fetch == FETCH_SNAPSHOT ? array->snapshot : array->memref);
+}
+
+static Value *fetch(Emitter *e, const Term *access, Value **subscripts) {
+  if (access->fetch == FETCH_OPERAND || access->fetch == FETCH_CARRIED) return body_read(e->body, access);
+  return build_load(&e->b, locate(e, access, subscripts), subscripts);
+}
+
+static Value *emit_access(Emitter *e, const Term *access) {
+  Value *subscripts[MAX_RANK] = {0};
+  bool is_inside = !access->may_be_low && !access->may_be_high;
+  if (!is_inside || access->fetch != FETCH_CARRIED) emit_subscripts(e, access, subscripts);
+  if (is_inside || !access->fallback) {
+    assert_inside(e, access, subscripts);
+    return fetch(e, access, subscripts);
+  }
+  Op *branch = build_if_begin(&e->b, emit_is_inside(e, access, subscripts), &access->type, 1);
+  return finish_branch(e, branch, fetch(e, access, subscripts), access->fallback);
+}
+
+void emit_store(Emitter *e, const Term *access, Value *value) {
+  Value *subscripts[MAX_RANK] = {0};
+  emit_subscripts(e, access, subscripts);
+  assert_inside(e, access, subscripts);
+  build_store(&e->b, value, locate(e, access, subscripts), subscripts);
+}
+
+Accumulators emit_identity(Builder *b, const Term *reduction, Value *start) {
+  const Type *type = reduction->operands[0]->type;
+  const Operation *operation = &reduction->operation;
+  OpKind kind = operation->on_integers;
+  if (reduces_to_position(reduction)) kind = operation->int_predicate == CMPI_SGT ? OP_MAXSI : OP_MINSI;
+  int64_t largest = (int64_t)(zero_extend(UINT64_MAX, type->bits) >> 1);
+  Scalar integer = kind == OP_MAXSI ? -largest - 1 : kind == OP_MINSI ? largest : kind == OP_MULI;
+  double real = kind == OP_MAXSI ? -INFINITY : kind == OP_MINSI ? INFINITY : (double)integer;
+  Value *identity = type_is_float(type) ? build_float(b, type, real) : build_constant(b, type, integer);
+  return (Accumulators){{identity, start}, 1 + reduces_to_position(reduction)};
+}
+
+Accumulators emit_step(Emitter *e, const Term *reduction, Accumulators so_far) {
+  Builder *b = &e->b;
+  Value *element = emit_term(e, reduction->operands[0]), *best = so_far.values[0];
+  if (!reduces_to_position(reduction)) return (Accumulators){{apply(b, &reduction->operation, (Value *[]){best, element}, 2)}, 1};
+  Value *wins = apply(b, &reduction->operation, (Value *[]){element, best}, 2);
+  so_far.values[0] = build_select(b, wins, element, best);
+  so_far.values[1] = build_select(b, wins, reduction->index->coordinate, so_far.values[1]);
+  return so_far;
+}
+
+static Accumulators emit_loops(Emitter *e, const Term *reduction, Index *const *indices, int count, Accumulators carried) {
+  if (!count) return emit_step(e, reduction, carried);
+  Index *index = *indices;
+  Value *lower = emit_term(e, index->lower), *upper = emit_term(e, index->upper);
+  if (!carried.count) carried = emit_identity(&e->b, reduction, lower);
+  Op *loop = build_for_begin(&e->b, lower, upper, build_index(&e->b, 1), carried.values, carried.count);
+  index->coordinate = for_index(loop);
+  index->coordinate->name = index->name;
+  for (int i = 0; i < carried.count; i++) carried.values[i] = for_carried(loop, i);
+  carried = emit_loops(e, reduction, indices + 1, count - 1, carried);
+  build_for_end(&e->b, loop, carried.values);
+  for (int i = 0; i < carried.count; i++) carried.values[i] = op_result(loop, i);
+  return carried;
+}
+
+static Value *emit_loop_nest(Emitter *e, const Term *reduction, Index *innermost, IndexSet set) {
+  Index *indices[MAX_RANK];
+  Accumulators last = emit_loops(e, reduction, indices, list_indices(innermost, set, indices), (Accumulators){0});
+  return last.values[last.count - 1];
+}
+
+Value *emit_outermost_bound(Builder *b, const Index *index, bool is_upper) {
+  Emitter e = {.b = *b};
+  Term *bound = is_upper ? index->upper : index->lower;
+  Term extreme = {TERM_REDUCTION, .count = 1, .operands = &bound, .operation = {.on_integers = is_upper ? OP_MAXSI : OP_MINSI}};
+  return bound->uses ? emit_loop_nest(&e, &extreme, index->outer, bound->uses) : emit_term(&e, bound);
+}
+
+static Value *emit_located(Emitter *e, const Term *term) {
+  Value *operands[3];
+  switch (term->kind) {
+  case TERM_LITERAL: return build_constant(&e->b, term->type, term->bits);
+  case TERM_INVARIANT: return outer_value(e, term->invariant->value);
+  case TERM_INDEX: return term->index->coordinate;
+  case TERM_ACCESS: return emit_access(e, term);
+  case TERM_CONVERSION: return convert(&e->b, emit_term(e, term->operands[0]), term->type);
+  case TERM_CHOICE: return emit_choice(e, term);
+  case TERM_REDUCTION:
+    return term->is_loop ? emit_loop_nest(e, term, term->index, reduced_indices(term)) : body_reduce(e->body, term);
+  default:
+    operands[0] = emit_term(e, term->operands[0]);
+    for (int i = 1; i < term->count; i++) operands[i] = emit_term(e, term->operands[i]);
+    return apply(&e->b, &term->operation, operands, term->count);
+  }
+}
+
+Value *emit_term(Emitter *e, const Term *term) {
+  Location outer = e->b.loc;
+  if (term->loc.source) e->b.loc = term->loc;
+  Value *value = emit_located(e, term);
+  e->b.loc = outer;
+  return value;
+}
+
+Value *emit_invariant(Builder *b, const Term *term) { return emit_term(&(Emitter){.b = *b}, term); }
