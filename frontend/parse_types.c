@@ -174,7 +174,8 @@ static bool parse_shaped_type(Parser *p, TypeKind kind, Location loc, const Type
   if (!expect(p, "<") || !parse_sizes(p, &type)) return false;
   Location element_loc = here(p);
   if (!parse_type(p, &type.element)) return false;
-  if (!type_is_scalar(type.element))
+  bool holds_memrefs = kind == TYPE_MEMREF && type.element->kind == TYPE_MEMREF && type.element->rank != UNRANKED;
+  if (!type_is_scalar(type.element) && !holds_memrefs)
     return PARSE_ERROR(p, element_loc, "%s is not supported as an element type",
                        type_spelling(p->context, type.element));
   while (kind == TYPE_MEMREF && consume(p, ","))

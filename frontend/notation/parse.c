@@ -7,7 +7,8 @@
 
 const char *read_name(Reader *r) {
   size_t size = 0, longest = lex_word_size(r->lexer, 0);
-  while (size < longest && !strchr(".$", r->lexer->at[size])) size++; // MLIR's words hold these; `i..n` is three tokens.
+  while (size < longest && !strchr(".$", r->lexer->at[size]))
+    size++; // MLIR's words hold these; `i..n` is three tokens.
   if (!size) return NULL;
   const char *name = intern_bytes(r->context, r->lexer->at, size);
   lex_advance(r->lexer, size);
@@ -42,7 +43,8 @@ static bool read_size(Reader *r, Invariant **size) {
   const char *name = read_name(r);
   int64_t number;
   if (!name) {
-    if (!lex_sees_number(r->lexer) || lex_sees(r->lexer, "-")) return lex_expected(r->lexer, "a size: a name or a number");
+    if (!lex_sees_number(r->lexer) || lex_sees(r->lexer, "-"))
+      return lex_expected(r->lexer, "a size: a name or a number");
     return lex_integer(r->lexer, &number) && (*size = number_as_size(r, number));
   }
   *size = map_get(&r->invariants, name);
@@ -63,7 +65,7 @@ static Array *declare_array(Reader *r, const char *name, Location loc) {
 static bool read_sizes(Reader *r, Array *array) {
   int64_t bytes = type_bytes(array->element);
   for (bool more = !lex_sees(r->lexer, "]"); more; more = lex_accept(r->lexer, ",")) {
-    Invariant *size;
+    Invariant *size = NULL;
     if (array->rank == MAX_RANK) return READ_ERROR(r, array->loc, "an array can have at most %d dimensions", MAX_RANK);
     if (!read_size(r, &size)) return false;
     if (size->number && __builtin_mul_overflow(bytes, size->number, &bytes))
@@ -130,7 +132,8 @@ static bool define_temporary(Reader *r, const char *name, Term *target) {
   Array *array = target->array = declare_array(r, name, target->loc);
   for (; array->rank < target->count; array->rank++) {
     Index *index = array->dims[array->rank] = target->operands[array->rank]->index;
-    if (index->is_given && !(check_temporary_range(r, name, index->lower) && check_temporary_range(r, name, index->upper)))
+    if (index->is_given &&
+        !(check_temporary_range(r, name, index->lower) && check_temporary_range(r, name, index->upper)))
       return false;
   }
   return true;
@@ -146,7 +149,8 @@ static bool define_output(Reader *r, Term *target) {
     return READ_ERROR(r, target->loc, "'%s' cannot change, since the range of '%s' reads it", array->name,
                       array->bounded_temporary);
   if (target->count != array->rank)
-    return READ_ERROR(r, target->loc, "'%s' takes %d %s", array->name, array->rank, array->rank == 1 ? "index" : "indices");
+    return READ_ERROR(r, target->loc, "'%s' takes %d %s", array->name, array->rank,
+                      array->rank == 1 ? "index" : "indices");
   for (int dim = 0; dim < array->rank; dim++) inherit_range(r, array, target->operands, dim);
   return true;
 }
@@ -182,7 +186,8 @@ static bool read_return(Reader *r) {
   int count = 0;
   for (bool more = lex_accept(r->lexer, "return"); more; more = lex_accept(r->lexer, ",")) {
     if (count == kernel->result_types.count)
-      return READ_ERROR(r, loc, "this returns more than the %d results that '%s' declares after '->'", count, kernel->name);
+      return READ_ERROR(r, loc, "this returns more than the %d results that '%s' declares after '->'", count,
+                        kernel->name);
     Array *result = ARENA_NEW(r->arena, Array, 1);
     *result = (Array){.name = "result", .element = kernel->result_types.items[count++]};
     if (!add_statement(r, term_make(r, (Term){TERM_ACCESS, lex_location(r->lexer), .array = result}))) return false;

@@ -89,7 +89,8 @@ static bool check_layout(Verifier *v, const Op *op, Layout layout) {
   for (int dim = 0; dim < type->rank; dim++)
     agrees &= type->sizes[dim] == 1 || sizes_compatible(memref_stride(type, dim), layout.strides[dim]);
   if (agrees) return true;
-  const Type *real = type_strided_memref(v->context, type->element, type->sizes, (int)type->rank, layout.strides, layout.offset);
+  const Type *real =
+      type_strided_memref(v->context, type->element, type->sizes, (int)type->rank, layout.strides, layout.offset);
   return check_type(v, op, "a result", type, real);
 }
 
@@ -116,7 +117,8 @@ static bool verify_subview(Verifier *v, const Op *op) {
   for (int dim = 0, kept = 0; dim < whole->rank; dim++) {
     int64_t stride = memref_stride(whole, dim);
     layout.offset = dynamic_sum(layout.offset, dynamic_product(offsets[dim], stride));
-    if (kept < part->rank && part->sizes[kept] == sizes[dim]) layout.strides[kept++] = dynamic_product(steps[dim], stride);
+    if (kept < part->rank && part->sizes[kept] == sizes[dim])
+      layout.strides[kept++] = dynamic_product(steps[dim], stride);
   }
   if (!part->strides && layout.offset == DYNAMIC)
     return op_error(v, op, "starts at an offset that is not static, so its type needs 'offset: ?'");
@@ -193,7 +195,8 @@ static bool verify_collapse_shape(Verifier *v, const Op *op) {
 
 static bool verify_strided_metadata(Verifier *v, const Op *op) {
   const Type *type = op_operand(op, 0)->type;
-  return check_ranked(v, op, type, TYPE_MEMREF) && check_count(v, op, "results", op->result_count, 2 + 2 * type->rank) &&
+  return check_ranked(v, op, type, TYPE_MEMREF) &&
+         check_count(v, op, "results", op->result_count, 2 + 2 * type->rank) &&
          check_type(v, op, "a base", op->results[0].type, type_memref(v->context, type->element, NULL, 0)) &&
          check_index_results(v, op, 1);
 }
@@ -208,11 +211,13 @@ static bool verify_global(Verifier *v, const Op *op) {
     return false;
   const Type *type = op_attr(op, "type")->type;
   if (!check_ranked(v, op, type, TYPE_MEMREF) || !check_default_layout(v, op, type)) return false;
-  if (type_element_count(type) == DYNAMIC) return op_error(v, op, "needs static sizes, but has %s", spelled(v, type));
+  if (type_element_count(type) == DYNAMIC || !type_is_scalar(type->element))
+    return op_error(v, op, "needs static sizes and scalar elements, but has %s", spelled(v, type));
   const Attr *value = op_attr(op, "initial_value");
   return !value || value->kind == ATTR_UNIT ||
          (check_attr(v, op, "initial_value", ATTR_DENSE) &&
-          check_type(v, op, "a value", value->type, type_tensor(v->context, type->element, type->sizes, (int)type->rank)));
+          check_type(v, op, "a value", value->type,
+                     type_tensor(v->context, type->element, type->sizes, (int)type->rank)));
 }
 
 static bool verify_get_global(Verifier *v, const Op *op) {
