@@ -22,27 +22,60 @@ bool slices_equal(const Slice *a, const Slice *b) {
   return true;
 }
 
-static Value *build_subview_size(Builder *b, const Op *subview, int dim) {
+// A size as a value or an integer; if it is neither, it is that of a dimension of `array`.
+typedef struct {
+  Mixed mixed;
+  Value *array;
+  int dim;
+} KnownSize;
+
+static Mixed subview_size(const Op *subview, int dim) {
   Slice slice = op_slice(subview);
   uint32_t dropped = slice_dropped_dims(&slice, op_result(subview, 0)->type);
   for (int i = 0; i <= dim; i++) dim += (int)(dropped >> i & 1);
-  return build_mixed(b, slice.sizes[dim]);
+  return slice.sizes[dim];
 }
 
-Value *build_size(Builder *b, Value *array, int dim) {
+static KnownSize known_size(Value *array, int dim) {
   while (array->type->sizes[dim] == DYNAMIC && value_is(array, OP_MEMREF_CAST) &&
          op_operand(array->op, 0)->type->rank != UNRANKED)
     array = op_operand(array->op, 0);
-  if (array->type->sizes[dim] != DYNAMIC) return build_index(b, array->type->sizes[dim]);
-  if (value_is(array, OP_SUBVIEW)) return build_subview_size(b, array->op, dim);
+  if (array->type->sizes[dim] != DYNAMIC) return (KnownSize){.mixed = mixed_constant(array->type->sizes[dim])};
+  if (value_is(array, OP_SUBVIEW)) return (KnownSize){.mixed = subview_size(array->op, dim)};
   if (value_is(array, OP_EXPAND_SHAPE)) {
     Mixed sizes[MAX_RANK];
     mixed_list_read(array->op, "static_output_shape", 1, sizes);
-    return build_mixed(b, sizes[dim]);
+    return (KnownSize){.mixed = sizes[dim]};
   }
-  if (array->type->kind == TYPE_MEMREF) return build_dim(b, array, dim);
-  return op_result(build_simple(b, OP_TENSOR_DIM, (Value *[]){array, build_index(b, dim)}, 2, type_index(b->context)),
-                   0);
+  if (!value_is(array, OP_ALLOC)) return (KnownSize){.array = array, .dim = dim};
+  int position = 0;
+  for (int i = 0; i < dim; i++) position += array->type->sizes[i] == DYNAMIC;
+  return (KnownSize){.mixed = mixed_dynamic(op_operand(array->op, position))};
+}
+
+Value *build_size(Builder *b, Value *array, int dim) {
+  KnownSize size = known_size(array, dim);
+  if (!size.array) return build_mixed(b, size.mixed);
+  if (size.array->type->kind == TYPE_MEMREF) return build_dim(b, size.array, dim);
+  Value *operands[] = {size.array, build_index(b, dim)};
+  return op_result(build_simple(b, OP_TENSOR_DIM, operands, 2, type_index(b->context)), 0);
+}
+
+static KnownSize size_behind(Mixed size) {
+  Scalar dim;
+  if (!size.value || !value_is(size.value, OP_DIM) || !value_constant(op_operand(size.value->op, 1), &dim))
+    return (KnownSize){.mixed = size};
+  return (KnownSize){.array = op_operand(size.value->op, 0), .dim = (int)dim};
+}
+
+bool slice_is_whole(const Slice *slice, Value *memref) {
+  for (int dim = 0; dim < slice->rank; dim++) {
+    KnownSize whole = known_size(memref, dim), part = size_behind(slice->sizes[dim]);
+    if (!whole.array) whole = size_behind(whole.mixed);
+    if (whole.array != part.array || whole.dim != part.dim || !mixed_equal(whole.mixed, part.mixed)) return false;
+    if (!mixed_equal(slice->offsets[dim], mixed_constant(0)) || slice->strides[dim].constant != 1) return false;
+  }
+  return true;
 }
 
 void build_sizes(Builder *b, Value *array, Value **sizes) {

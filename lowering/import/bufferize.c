@@ -96,6 +96,10 @@ static bool is_replaced_later(const Tensor *whole, const Op *extract, const Slic
 static void bufferize_extract_slice(Bufferizer *z, Builder *b, Op *op) {
   Tensor *whole = operand_tensor(z, op, 0), part = *whole;
   Slice slice = op_slice(op);
+  if (op_result(op, 0)->type == op_operand(op, 0)->type && slice_is_whole(&slice, whole->memref)) {
+    replace_by_view(z, op, whole->memref, whole);
+    return;
+  }
   build_slice_check(b, op->name, whole->memref, &slice);
   part.is_whole = false;
   part.repeats |= may_repeat(&slice);
@@ -110,16 +114,42 @@ bool lies_at_slice(const Tensor *part, const Tensor *whole, const Slice *slice) 
   return slices_equal(&place, slice);
 }
 
+// `type` with other sizes, and the same layout.
+static const Type *resized(Context *context, const Type *type, const int64_t *sizes, int rank) {
+  if (!type->strides) return type_memref(context, type->element, sizes, rank);
+  return type_strided_memref(context, type->element, sizes, rank, type->strides, type->offset);
+}
+
+// Goes through dynamic sizes, which can be compared with the new ones even if the old type contradicts them.
+static Value *build_checked_cast(Builder *b, const Op *op, Value *memref) {
+  const Type *tensor = op_result(op, 0)->type;
+  int rank = (int)tensor->rank;
+  if (memref->type->rank == rank && memref->type->sizes == tensor->sizes) return memref;
+  int64_t dynamic[MAX_RANK] = {0};
+  for (int dim = 0; dim < rank; dim++) dynamic[dim] = DYNAMIC;
+  Value *loose = build_cast(b, OP_MEMREF_CAST, memref, resized(b->context, memref->type, dynamic, rank));
+  for (int dim = 0; dim < rank; dim++)
+    if (tensor->sizes[dim] != DYNAMIC)
+      build_check(b, CMPI_EQ, build_size(b, loose, dim), build_index(b, tensor->sizes[dim]),
+                  "'%s' needs {1} elements in %s, which has {0}", op->name,
+                  dimension_phrase(b->context, memref, dim, "its source"));
+  return build_cast(b, OP_MEMREF_CAST, loose, resized(b->context, memref->type, tensor->sizes, rank));
+}
+
+static void build_fit_checks(Builder *b, Value *part, Value *place) {
+  for (int dim = 0; dim < part->type->rank; dim++) {
+    Value *size = build_size(b, part, dim);
+    build_check(b, CMPI_EQ, size, build_size(b, place, dim), "%s has {0} elements, but its destination has {1}",
+                dimension_phrase(b->context, part, dim, "the source"));
+  }
+}
+
 void build_slice_write(Builder *b, const Op *insert, const Tensor *part, Value *whole) {
   Slice slice = op_slice(insert);
   build_slice_check(b, insert->name, whole, &slice);
   Value *view = build_slice(b, whole, &slice, part->memref->type);
   if (op_attr(insert, MARK_OVERLAPPING)) {
-    for (int dim = 0; dim < view->type->rank; dim++) {
-      Value *size = build_size(b, part->memref, dim);
-      build_check(b, CMPI_EQ, size, build_size(b, view, dim),
-                  "the source has {0} elements in dimension %d, but its tile has {1}", dim);
-    }
+    build_fit_checks(b, part->memref, view);
     build_simple(b, OP_MEMREF_COPY, (Value *[]){part->memref, view}, 2, NULL);
   } else {
     build_assignment(b, insert->name, part->memref, view);
@@ -129,6 +159,11 @@ void build_slice_write(Builder *b, const Op *insert, const Tensor *part, Value *
 static void bufferize_insert_slice(Bufferizer *z, Builder *b, Op *op) {
   const Tensor *part = operand_tensor(z, op, 0), *whole = operand_tensor(z, op, 1);
   Slice slice = op_slice(op);
+  if (insert_replaces_all(op, whole)) {
+    build_fit_checks(b, part->memref, whole->memref);
+    replace_by_view(z, op, build_checked_cast(b, op, part->memref), part);
+    return;
+  }
   if (whole->lent_slice) whole->lent_slice->writer = NULL;
   if (!lies_at_slice(part, whole, &slice)) {
     if (!tensor_is_dead_after(whole, op))
@@ -166,31 +201,11 @@ static void bufferize_reshape(Bufferizer *z, Builder *b, Op *op) {
                   source);
 }
 
-// `type` with other sizes, and the same layout.
-static const Type *resized(Context *context, const Type *type, const int64_t *sizes, int rank) {
-  if (!type->strides) return type_memref(context, type->element, sizes, rank);
-  return type_strided_memref(context, type->element, sizes, rank, type->strides, type->offset);
-}
-
-// Goes through dynamic sizes, which can be compared with the new ones even if the old type contradicts them.
-static Value *build_checked_cast(Builder *b, const Op *op, Value *memref, const Type *tensor) {
-  int rank = (int)tensor->rank;
-  int64_t dynamic[MAX_RANK];
-  for (int dim = 0; dim < rank; dim++) dynamic[dim] = DYNAMIC;
-  Value *loose = build_cast(b, OP_MEMREF_CAST, memref, resized(b->context, memref->type, dynamic, rank));
-  for (int dim = 0; dim < rank; dim++)
-    if (tensor->sizes[dim] != DYNAMIC)
-      build_check(b, CMPI_EQ, build_size(b, loose, dim), build_index(b, tensor->sizes[dim]),
-                  "'%s' needs {1} elements in %s, which has {0}", op->name,
-                  dimension_phrase(b->context, memref, dim, "its source"));
-  return build_cast(b, OP_MEMREF_CAST, loose, resized(b->context, memref->type, tensor->sizes, rank));
-}
-
 static void bufferize_cast(Bufferizer *z, Builder *b, Op *op) {
   const Tensor *source = operand_tensor(z, op, 0);
   const Type *type = op_result(op, 0)->type;
   if (type->rank != UNRANKED) {
-    replace_by_view(z, op, build_checked_cast(b, op, source->memref, type), source);
+    replace_by_view(z, op, build_checked_cast(b, op, source->memref), source);
     return;
   }
   source = tensor_contiguous(z, op, source); // The cast back can then assume so.

@@ -6,11 +6,16 @@
 
 enum { NEVER = -1 };
 
+bool insert_replaces_all(const Op *insert, const Tensor *whole) {
+  Slice slice = op_slice(insert);
+  return op_operand(insert, 0)->type->rank == slice.rank && slice_is_whole(&slice, whole->memref);
+}
+
 // A size is known without the elements, and so is a result that replaces them all.
-static bool reads_elements(Context *context, const Use *use) {
+static bool reads_elements(Context *context, const Tensor *tensor, const Use *use) {
   const Op *user = use->owner;
-  if (user->kind == OP_TENSOR_DIM) return false;
-  return !op_is_linalg(user) || linalg_needs_elements(context, user, use_index(use));
+  if (user->kind == OP_INSERT_SLICE) return use_index(use) == 0 || !insert_replaces_all(user, tensor);
+  return op_is_linalg(user) ? linalg_needs_elements(context, user, use_index(use)) : user->kind != OP_TENSOR_DIM;
 }
 
 static void note_read(Tensor *tensor, const Use *use, const Op *reader) {
@@ -49,7 +54,7 @@ Tensor *tensor_bind(Bufferizer *z, Value *value, const Block *scope, Value *memr
     Op *user = ancestor_in(scope, use->owner);
     if (!user) continue;
     if (use->owner->kind != OP_TENSOR_DIM) touch(buffer, user);
-    if (reads_elements(z->context, use)) note_read(tensor, use, user);
+    if (reads_elements(z->context, tensor, use)) note_read(tensor, use, user);
   }
   add_tensor(buffer, tensor);
   map_put(&z->tensors, value, tensor);

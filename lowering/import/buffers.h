@@ -63,6 +63,8 @@ Tensor *tensor_copy(Bufferizer *z, Op *user, const Tensor *source);
 // `source`, or a copy if its layout is not row-major.
 const Tensor *tensor_contiguous(Bufferizer *z, Op *user, const Tensor *source);
 
+// Whether nothing of `whole`, the destination of a `tensor.insert_slice`, is left in the result.
+bool insert_replaces_all(const Op *insert, const Tensor *whole);
 // The last read of any other tensor in its buffer.
 int tensor_rival_read(const Tensor *tensor);
 // Whether `op` may overwrite the tensor, if its own reads of that tensor can bear it.
