@@ -62,10 +62,19 @@ static void translate_for(Translator *t, const Op *op) {
   bind_results(t, op, results);
 }
 
+// Whether this asks if a tile is full: `min(n - i, 16) == 16`. Most are, but LLVM takes any equality for unlikely, and
+// would give the best registers and the straight path to the edge.
+static bool tests_for_full_tile(const Value *condition) {
+  while (value_is(condition, OP_ANDI)) condition = op_operand(condition->op, 1);
+  return value_is(condition, OP_CMPI) && compare_predicate(condition->op) == CMPI_EQ &&
+         value_is(op_operand(condition->op, 0), OP_MINSI) && value_is(op_operand(condition->op, 1), OP_CONSTANT);
+}
+
 static void translate_if(Translator *t, const Op *op) {
   LLVMBasicBlockRef after = ir_block(t, "end"), otherwise = ir_block(t, "else"), then = ir_block(t, "then");
   Ir *results = result_phis(t, after, op);
-  LLVMBuildCondBr(t->builder, operand_ir(t, op, 0), then, otherwise);
+  Ir branch = LLVMBuildCondBr(t->builder, operand_ir(t, op, 0), then, otherwise);
+  if (tests_for_full_tile(op_operand(op, 0))) ir_set_odds(t, branch, 7);
   for (int side = 0; side < 2; side++) {
     const Block *block = op->regions[side].first;
     ir_enter(t, side ? otherwise : then);

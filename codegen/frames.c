@@ -60,10 +60,7 @@ static LLVMBasicBlockRef report_block(Translator *t) {
 
 static void leave_unless(Translator *t, Ir condition, LLVMBasicBlockRef way_out) {
   LLVMBasicBlockRef next = ir_block(t, "checked");
-  Ir branch = LLVMBuildCondBr(t->builder, condition, next, way_out);
-  LLVMMetadataRef weights[] = {ir_metadata_string(t, "branch_weights"), LLVMValueAsMetadata(ir_i32(t, 1 << 20)),
-                               LLVMValueAsMetadata(ir_i32(t, 1))};
-  ir_set_metadata(t, branch, "prof", LLVMMDNodeInContext2(t->llvm, weights, COUNT_OF(weights)));
+  ir_set_odds(t, LLVMBuildCondBr(t->builder, condition, next, way_out), 1 << 20);
   ir_enter(t, next);
 }
 

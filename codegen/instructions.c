@@ -130,6 +130,12 @@ void ir_set_metadata(Translator *t, Ir instruction, const char *kind, LLVMMetada
                   LLVMMetadataAsValue(t->llvm, node));
 }
 
+void ir_set_odds(Translator *t, Ir branch, int odds) {
+  LLVMMetadataRef weights[] = {ir_metadata_string(t, "branch_weights"), LLVMValueAsMetadata(ir_i32(t, odds)),
+                               LLVMValueAsMetadata(ir_i32(t, 1))};
+  ir_set_metadata(t, branch, "prof", LLVMMDNodeInContext2(t->llvm, weights, COUNT_OF(weights)));
+}
+
 LLVMAttributeRef ir_attribute(Translator *t, const char *name, uint64_t value) {
   unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
   assert(kind);

@@ -79,6 +79,8 @@ Ir ir_call_per_lane(Translator *t, const char *name, Ir *arguments, int count);
 
 LLVMMetadataRef ir_metadata_string(Translator *t, const char *string);
 void ir_set_metadata(Translator *t, Ir instruction, const char *kind, LLVMMetadataRef node);
+// How many times a conditional branch is taken for each time that it is not.
+void ir_set_odds(Translator *t, Ir branch, int odds);
 LLVMAttributeRef ir_attribute(Translator *t, const char *name, uint64_t value);
 void ir_mark_function(Translator *t, Ir function, const char *attribute);
 Ir ir_internal_function(Translator *t, const char *name, LLVMTypeRef type);
