@@ -5,6 +5,9 @@
 #   make sanitize   the tests again, under AddressSanitizer and UBSan
 #   make lint       formats, clang-tidy, ruff and mypy
 #   make package    a .deb and a wheel, in dist/
+#   make bench      the benchmarks; make bench-python for the Python package's
+#   make fuzz       each fuzzer for FUZZ_SECONDS; FUZZERS=numpy selects some
+#   make generate   SEEDS random programs with random decisions, against the interpreter
 
 JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
@@ -19,14 +22,14 @@ PACKAGING_PACKAGES = dpkg-dev file git
 TEST_PACKAGES = $(PACKAGING_PACKAGES) mlir-19-tools qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES = clang-format-19 clang-tidy-19
 
-# $(call build,FOLDER,OPTIONS)
+# $(call build,FOLDER,OPTIONS TO CONFIGURE,OPTIONS TO BUILD)
 define build
 	@tools/install-packages $(BUILD_PACKAGES)
 	@test -f $1/build.ninja -o -f $1/Makefile || cmake -B $1 -G Ninja -DPython_EXECUTABLE=$(PYTHON) $2
-	@cmake --build $1 -j $(JOBS)
+	@cmake --build $1 -j $(JOBS) $3
 endef
 
-.PHONY: all demo test sanitize lint package clean
+.PHONY: all demo test sanitize lint package bench bench-python fuzz generate clean
 .NOTPARALLEL:
 
 all:
@@ -70,6 +73,23 @@ package: all .venv/ready
 	cpack --config build/CPackConfig.cmake -B dist
 	$(VENV)/pip wheel --quiet --no-deps --wheel-dir dist .
 	@rm -r dist/_CPack_Packages && ls dist
+
+bench-python: all .venv/ready
+	$(VENV)/pip install --quiet numba
+	PYTHONPATH=build/python $(VENV)/python bench/python.py
+
+FUZZ_SECONDS ?= 1200
+FUZZERS ?= $$(ls build-fuzz/fuzz)
+fuzz:
+	@tools/install-packages clang-19 libclang-rt-19-dev
+	$(call build,build-fuzz,-DCMAKE_C_COMPILER=clang-19 -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1' \
+	  -DSAIR_SANITIZE='address;undefined;fuzzer-no-link',--target fuzzers)
+	for name in $(FUZZERS); do tools/fuzz $$name -max_total_time=$(FUZZ_SECONDS) || exit; done
+
+SEEDS ?= 100000
+generate:
+	$(call build,build,,--target generator)
+	build/tests/generator --count $(SEEDS) --jobs $(JOBS)
 
 clean:
 	rm -rf build build-* dist .cache .venv

@@ -1,8 +1,8 @@
 // The plan of each program, for people: a tree of loops with the scheduler's reasons beside them, or a graph.
-//   for i: 64 iterations, on threads           // its iterations are independent
+//   for i, 64 times, on threads                // its iterations are independent
 //     buffer weight: 4096xf32, 16 KiB          // one row stays in L1
-//     for j: 4096 iterations, 16 lanes
-//       line 4: subf exp -> weight
+//     for j, 4096 times, 16 lanes
+//       line 4, weight: subf exp -> weight
 #include "api/job.h"
 #include "api/pipeline.h"
 #include "lowering/defaults/defaults.h"
@@ -104,52 +104,51 @@ static bool holds_threads(const Loop *loop) {
   return false;
 }
 
+static bool stays_serial(const Explainer *e, const Loop *loop) {
+  return loop->depth == 0 && !holds_threads(loop) && e->compilation.options.threads != 1;
+}
+
+static bool stays_scalar(const Loop *loop) {
+  for (const Loop *outer = loop; outer; outer = outer->parent)
+    if (outer->vectorize) return false;
+  VEC_EACH (statement, loop->body)
+    if (statement->loop) return false;
+  return true;
+}
+
 // Why a loop has no mark, where the scheduler has not said.
 static const char *obstacle(const Explainer *e, const Loop *loop) {
   if (e->compilation.options.naive) return "the naive schedule was asked for";
   if (carries_a_value(loop)) return "each iteration needs the one before it";
-  if ((op_effects(loop->first->op) | op_effects(loop->last->op)) & WRITES)
-    return "its body writes memory, so its iterations may depend on each other";
-  return map_get(&e->reasons, loop->name) ? "it would not pay" : "the program's own decisions leave it so";
+  return "it follows the program's own decisions, or is too little work to pay";
 }
 
-static const char *why_serial(const Explainer *e, const Loop *loop) {
-  if (loop->depth > 0 || holds_threads(loop) || e->compilation.options.threads == 1) return NULL;
-  return arena_printf(e->out.arena, "serial: %s", obstacle(e, loop));
-}
-
-static const char *why_scalar(const Explainer *e, const Node *node) {
-  for (int depth = 0; depth < node->loop_count; depth++)
-    if (node->loops[depth]->vectorize) return NULL;
-  if (!node->loop_count) return NULL;
-  const Loop *innermost = node->loops[node->loop_count - 1];
-  VEC_EACH (statement, innermost->body)
-    if (statement->loop) return NULL; // The work is in the loop beside it.
-  return arena_printf(e->out.arena, "scalar: %s", obstacle(e, innermost));
-}
-
-static void add_line(Explainer *e, int depth, const char *label, const char *reason, const char *remark) {
-  int indent = 2 * depth + 2;
+static void add_line(Explainer *e, int depth, const char *label, const char *reason) {
+  int indent = 2 * depth + 2, gap = (int)max_int(REASON_COLUMN - indent - (int64_t)strlen(label), 2);
   text_printf(&e->out, "%*s%s", indent, "", label);
-  if (reason || remark)
-    text_printf(&e->out, "%*s// %s%s%s", (int)max_int(REASON_COLUMN - indent - (int64_t)strlen(label), 2), "",
-                reason ? reason : "", reason && remark ? "; " : "", remark ? remark : "");
+  if (reason) text_printf(&e->out, "%*s// %s", gap, "", reason);
   text_add(&e->out, "\n");
+}
+
+static void list_loop(Explainer *e, const Loop *loop) {
+  bool is_serial = stays_serial(e, loop), is_scalar = stays_scalar(loop);
+  const char *reason = map_get(&e->reasons, loop->name);
+  const char *label = arena_printf(e->out.arena, "%s%s%s", loop_label(e->out.arena, loop), is_serial ? ", serial" : "",
+                                   is_scalar ? ", scalar" : "");
+  add_line(e, loop->depth, label, !reason && (is_serial || is_scalar) ? obstacle(e, loop) : reason);
 }
 
 static void list_body(Explainer *e, const Loop *loop) {
   Context *context = e->compilation.context;
-  int depth = loop->depth + 1;
   VEC_EACH (buffer, loop->buffers)
     if (!(*buffer)->external)
-      add_line(e, depth, buffer_label(context, *buffer), map_get(&e->reasons, (*buffer)->name), NULL);
+      add_line(e, loop->depth + 1, buffer_label(context, *buffer), map_get(&e->reasons, (*buffer)->name));
   VEC_EACH (statement, loop->body) {
-    const Loop *inner = statement->loop;
-    if (inner) {
-      add_line(e, depth, loop_label(context->arena, inner), map_get(&e->reasons, inner->name), why_serial(e, inner));
-      list_body(e, inner);
+    if (statement->loop) {
+      list_loop(e, statement->loop);
+      list_body(e, statement->loop);
     } else {
-      add_line(e, depth, node_label(context->arena, statement->node), NULL, why_scalar(e, statement->node));
+      add_line(e, loop->depth + 1, node_label(context->arena, statement->node), NULL);
     }
   }
 }

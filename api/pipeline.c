@@ -6,12 +6,6 @@
 #include "sair/analysis/legality.h"
 #include "sair/dialects/standard.h"
 
-#pragma weak import_gml_st
-#pragma weak import_structured
-#pragma weak schedule_auto
-#pragma weak optimize_loops
-#pragma weak target_select
-
 static const char *const pass_names[] = {
     [SAIR_CANONICALIZE] = "canonicalizing",         [SAIR_IMPORT_GML_ST] = "importing gml_st",
     [SAIR_IMPORT_LINALG] = "importing linalg",      [SAIR_LOWER_MAP_REDUCE] = "lowering reductions",
@@ -43,7 +37,6 @@ bool compilation_begin(Compilation *c, Context *context, Op *module) {
   c->module = module;
   c->codegen.machine =
       (Machine){.threads = options->threads, .strict_fp = options->strict_fp, .check_bounds = options->check_bounds};
-  if (!target_select) return module;
   return module && target_select(context, options->target, options->cpu, &c->codegen.target, &c->codegen.machine);
 }
 
@@ -69,21 +62,19 @@ static bool schedule(Compilation *c) {
   Map sizes = typical_sizes(c);
   ScheduleOptions options = {
       .machine = c->codegen.machine, .typical_sizes = &sizes, .candidate = c->options.candidate, .reasons = c->reasons};
-  return !schedule_auto || schedule_auto(c->context, c->module, &options);
+  return schedule_auto(c->context, c->module, &options);
 }
 
 static bool run_pass(Compilation *c, SairPass pass) {
   switch (pass) {
   case SAIR_CANONICALIZE: canonicalize_module(c->context, c->module); return true;
-  case SAIR_IMPORT_GML_ST: return !import_gml_st || import_gml_st(c->context, c->module);
-  case SAIR_IMPORT_LINALG: return !import_structured || import_structured(c->context, c->module);
+  case SAIR_IMPORT_GML_ST: return import_gml_st(c->context, c->module);
+  case SAIR_IMPORT_LINALG: return import_structured(c->context, c->module);
   case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;
   case SAIR_SCHEDULE_NAIVE: return complete_decisions(c->context, c->module);
   case SAIR_SCHEDULE_AUTO: return schedule(c);
   case SAIR_EMIT_LOOPS: return emit_loops(c->context, c->module, &c->codegen.machine);
-  case SAIR_OPTIMIZE_LOOPS:
-    if (optimize_loops) optimize_loops(c->context, c->module, &c->codegen.machine);
-    return true;
+  case SAIR_OPTIMIZE_LOOPS: optimize_loops(c->context, c->module, &c->codegen.machine); return true;
   }
   return diag_error(c->context->diags, NOWHERE, "there is no pass number %d", pass);
 }

@@ -10,13 +10,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#pragma weak source_is_notation
-
 const char *sair_version(void) { return SAIR_VERSION; }
 
 static Op *source_parse(Context *context, const Source *source, ParseOptions options) {
-  return source_is_notation && source_is_notation(context, source) ? parse_notation(context, source)
-                                                                   : parse_module(context, source, options);
+  return source_is_notation(context, source) ? parse_notation(context, source) : parse_module(context, source, options);
 }
 
 Op *source_read(Context *context, const Source *source, ParseOptions options) {

@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-_Static_assert((int)SAIR_MAX_RANK == (int)MAX_RANK && SAIR_DYNAMIC == DYNAMIC && (int)SAIR_UNRANKED == (int)UNRANKED,
+_Static_assert((int)SAIR_MAX_RANK == (int)MAX_RANK && (int)SAIR_UNRANKED == (int)UNRANKED,
                "the public header repeats these");
 
 enum { CACHE_LINE_BYTES = 64, HUGE_ARRAY_BYTES = 4 << 20 };
@@ -64,7 +64,7 @@ Label element_label(const SairArray *array, const void *address) {
     snprintf(label.chars, sizeof label, "%s", bits ? "true" : "false");
   } else if (!type_is_float(type)) {
     snprintf(label.chars, sizeof label, array->is_unsigned ? "%" PRIu64 : "%" PRId64, bits);
-  } else { // The shortest text that reads back as the same value.
+  } else { // More than the usual digits only if those would read back as another value.
     int most = elements[array->element].digits;
     for (int digits = (int)min_int(most, 6); digits <= most; digits++) {
       snprintf(label.chars, sizeof label, "%.*g", digits, scalar_to_double(type, bits));
@@ -222,7 +222,7 @@ static void ask_for_huge_pages(char *block, size_t bytes) {
 bool array_allocate_strided(SairArray *array, SairError **error) {
   Span span = array_span(array);
   size_t bytes = (size_t)span.end - (size_t)span.begin;
-  char *block = array_bytes(array) >= 0 && bytes < PTRDIFF_MAX / 2 ? calloc(bytes + CACHE_LINE_BYTES, 1) : NULL;
+  char *block = array_bytes(array) >= 0 && bytes < PTRDIFF_MAX / 2 ? calloc(1, bytes + CACHE_LINE_BYTES) : NULL;
   if (!block) return fail_at(error, NOWHERE, "out of memory for an array of %s", array_type_label(array).chars);
   ask_for_huge_pages(block, bytes);
   array->allocated = block;

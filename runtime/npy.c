@@ -131,7 +131,7 @@ static bool read_header(FILE *stream, Header *header, Location loc, SairError **
   uint32_t length = 0;
   if (!read_bytes(stream, &length, version == 1 ? 2 : 4, loc, error)) return false;
   if (length > LONGEST_DICT) return fail_at(error, loc, "the NumPy header is damaged");
-  char *dict = calloc(length + 1, 1);
+  char *dict = calloc(1, length + 1);
   if (!dict) return fail_out_of_memory(error);
   header->at = dict;
   bool understood = read_bytes(stream, dict, length, loc, error) && understand_dict(header, loc, error);

@@ -80,3 +80,9 @@ def test_programs(path: Path) -> None:
 @each_file("unit", ".c")
 def test_unit(path: Path, tmp_path: Path) -> None:
     execute(BUILD / "unit" / path.stem, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in TESTS.glob("fuzz/*.c") if path.with_suffix("").exists()))
+def test_kept_fuzzer_inputs(name: str) -> None:
+    inputs = sorted((TESTS / "fuzz" / name).iterdir())
+    assert execute(BUILD / "fuzz" / name, *inputs).stdout.count(f"/fuzz/{name}/") == len(inputs)

@@ -7,7 +7,9 @@ import pytest
 from harness import ROOT, execute, sair
 
 PROGRAMS = ROOT / "tests" / "programs"
-VERIFIED = [path for folder in ("language", "kernels", "decisions", "loops") for path in (PROGRAMS / folder).glob("*.sair")]
+VERIFIED = [
+    path for folder in ("language", "kernels", "decisions", "loops") for path in (PROGRAMS / folder).glob("*.sair")
+]
 RUN = """
     language/delay language/fibonacci language/lower_bound language/tetrahedral language/triangular_value
     language/in_place_transpose_direct kernels/argmax kernels/gemm kernels/matmul_int8 kernels/summed_area kernels/trmm

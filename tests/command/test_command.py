@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -71,7 +72,7 @@ def test_an_assignment_overrides_the_archive() -> None:
         ("i32", "0x10", "16"),
         ("i64", "18446744073709551615", "-1"),
         ("index", "010", "10"),
-        ("f16", "0.1", "0.1"),
+        ("f16", "0.1", "0.099976"),
         ("bf16", "3", "3"),
         ("f32", "-inf", "-inf"),
         ("f64", "1e-310", "1e-310"),
@@ -314,12 +315,12 @@ def test_explain_shows_loops_buffers_and_reasons() -> None:
     sizes = ["A=zeros:2000x2000", "B=zeros:2000x2000", "C=zeros:2000x2000"]
     text = sair("explain", MATMUL, *sizes, "--cpu=x86-64-v3").stdout
     assert all(words in text for words in ("256 bits", "on threads", " lanes", "unrolled by", "buffer ", "KiB", "// "))
-    assert "scalar: the naive schedule" in sair("explain", MATMUL, "--schedule=naive").stdout
+    assert re.search(r", scalar +// the naive schedule", sair("explain", MATMUL, "--schedule=naive").stdout)
 
 
 def test_explain_says_why_a_recurrence_stays_scalar() -> None:
     text = "def f(X: f32[n], Y: f32[n]) { Y[i] = tanh((Y[i - 1] else 0) + X[i]) }"
-    assert "scalar: each iteration needs the one before it" in sair("explain", "-", input=text).stdout
+    assert re.search(r", serial, scalar +// .*iteration", sair("explain", "-", input=text).stdout)
 
 
 def test_explain_draws_a_cluster_for_each_loop() -> None:

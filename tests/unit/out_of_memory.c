@@ -18,9 +18,9 @@ static int64_t countdown; // The allocation that takes it to 0 fails.
 // NOLINTBEGIN(readability-identifier-naming)
 void *__real_calloc(size_t count, size_t size);
 
-// LLVM aborts when an allocation fails. Its tables have several entries of several bytes; our blocks are plain bytes.
+// LLVM aborts when an allocation fails. It asks for many small entries, where we ask for one block.
 void *__wrap_calloc(size_t count, size_t size) {
-  return (count == 1 || size == 1) && --countdown == 0 ? NULL : __real_calloc(count, size);
+  return count == 1 && size >= 32 && --countdown == 0 ? NULL : __real_calloc(count, size);
 }
 // NOLINTEND(readability-identifier-naming)
 
