@@ -1,7 +1,8 @@
-// Accesses, and the alias facts about them. Memrefs with different roots are apart if we know where both roots come
-// from; accesses to one memref are apart if their indices differ by a large enough constant in some dimension.
+// Describes accesses. Two accesses to one memref are apart if their indices differ by a large enough constant in some
+// dimension.
 #include "lowering/vector/access.h"
 
+#include "sair/analysis/aliasing.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
@@ -32,6 +33,8 @@ void build_transfer_write(Builder *b, Value *value, Value *memref, Value *const 
 
 bool is_transfer(const Op *op) { return op_attr(op, TRANSFER_STEPS); }
 
+bool is_plain_access(const Op *op) { return op->kind == OP_LOAD || op->kind == OP_STORE || is_transfer(op); }
+
 OpList transfers_inside(Arena *arena, const Op *root) {
   OpList transfers = {0};
   WALK_OPS (op, root)
@@ -51,13 +54,13 @@ static Value *only_memref_operand(const Op *op) {
 }
 
 // If not, all lanes may touch one element, and do not read back what each has stored.
-static bool has_a_step(const Access *access) {
+static bool has_a_step(const MemoryAccess *access) {
   for (int dim = 0; dim < access_rank(access); dim++)
     if (access->steps[dim]) return true;
   return false;
 }
 
-static const Linear *linear_indices(Arena *arena, const Access *access) {
+static const Linear *linear_indices(Arena *arena, const MemoryAccess *access) {
   if (is_transfer(access->op) && !has_a_step(access)) return NULL;
   Linear *at = ARENA_NEW(arena, Linear, access_rank(access));
   for (int dim = 0; dim < access_rank(access); dim++) {
@@ -67,11 +70,11 @@ static const Linear *linear_indices(Arena *arena, const Access *access) {
   return at;
 }
 
-Access access_of(Arena *arena, Op *op) {
+MemoryAccess access_of(Arena *arena, Op *op) {
   static const int64_t no_steps[MAX_RANK];
-  Access access = {
+  MemoryAccess access = {
       .op = op, .memref = only_memref_operand(op), .reads = op_has(op, READS), .writes = op_has(op, WRITES)};
-  if (!access.memref || (op->kind != OP_LOAD && op->kind != OP_STORE && !is_transfer(op))) return access;
+  if (!is_plain_access(op) || access_memref(op)->type->element->kind == TYPE_MEMREF) return access;
   access.type = access.writes ? op_operand(op, 0)->type : op->results[0].type;
   access.steps = is_transfer(op) ? op_attr(op, TRANSFER_STEPS)->ints : no_steps;
   int after_indices = access_memref_position(op) + 1 + access_rank(&access);
@@ -87,65 +90,49 @@ AccessList accesses_inside(Arena *arena, const Op *root) {
   return accesses;
 }
 
-Value **access_indices(Arena *arena, const Access *access) {
+Value **access_indices(Arena *arena, const MemoryAccess *access) {
   return op_operand_values(arena, access->op, access_memref_position(access->op) + 1);
 }
 
-void build_lane_indices(Builder *b, const Access *access, int lane, Value **indices) {
+void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value **indices) {
   for (int dim = 0; dim < access_rank(access); dim++)
     indices[dim] = build_binary_int(b, OP_ADDI, access_index(access->op, dim), lane * access->steps[dim]);
 }
 
-static bool is_allocation(const Value *root) { return value_is(root, OP_ALLOC) || value_is(root, OP_ALLOCA); }
-static bool is_argument(const LoopPass *pass, const Value *root) {
-  return !root->op && root->block == op_body(pass->function);
-}
-static bool has_known_origin(const LoopPass *pass, const Value *root) {
-  return is_allocation(root) || is_argument(pass, root) || value_is(root, OP_GET_GLOBAL);
-}
-
-bool memrefs_may_alias(const LoopPass *pass, Value *a, Value *b) {
-  if (!a || !b) return true;
-  a = memref_root(a);
-  b = memref_root(b);
-  if (a == b || !has_known_origin(pass, a) || !has_known_origin(pass, b)) return true;
-  if (is_allocation(a) || is_allocation(b)) return false;
-  if (a->op && b->op) return op_attr(a->op, "name") == op_attr(b->op, "name");
-  return !pass->has_distinct_arguments;
-}
+bool memrefs_may_alias(Value *a, Value *b) { return !a || !b || memrefs_may_overlap(a, b); }
 
 // Whether different indices always give different elements.
-static bool is_one_to_one(const LoopPass *pass, Value *memref) {
+static bool is_one_to_one(Value *memref) {
   if (!memref->type->strides) return true;
   for (; memref->type->strides; memref = op_operand(memref->op, 0)) {
     for (int dim = 0; dim < memref->type->rank; dim++)
       if (memref->type->strides[dim] == 0) return false;
-    if (!memref->op) return is_argument(pass, memref) && pass->has_distinct_arguments;
+    if (!memref->op) return memref_origin(memref);
     if (memref->op->kind != OP_SUBVIEW && memref->op->kind != OP_MEMREF_CAST) return false;
   }
   return memref->type->rank != UNRANKED;
 }
 
 // How far the last lane lies from the first.
-static int64_t reach(const Access *access, int dim) {
+static int64_t reach(const MemoryAccess *access, int dim) {
   return access->type->kind == TYPE_VECTOR ? access->steps[dim] * (access_lanes(access) - 1) : 0;
 }
 
-static bool are_apart_along(const Access *a, const Access *b, int dim) {
+static bool are_apart_along(const MemoryAccess *a, const MemoryAccess *b, int dim) {
   int64_t distance;
   if (!linear_distance(&a->at[dim], &b->at[dim], &distance)) return false;
   return distance > max_int(reach(a, dim), 0) - min_int(reach(b, dim), 0) ||
          distance < min_int(reach(a, dim), 0) - max_int(reach(b, dim), 0);
 }
 
-bool accesses_may_overlap(const LoopPass *pass, const Access *a, const Access *b) {
-  if (a->memref != b->memref || !a->at || !b->at) return memrefs_may_alias(pass, a->memref, b->memref);
+bool accesses_may_overlap(const MemoryAccess *a, const MemoryAccess *b) {
+  if (a->memref != b->memref || !a->at || !b->at) return memrefs_may_alias(a->memref, b->memref);
   for (int dim = 0; dim < access_rank(a); dim++)
-    if (are_apart_along(a, b, dim)) return !is_one_to_one(pass, a->memref);
+    if (are_apart_along(a, b, dim)) return !is_one_to_one(a->memref);
   return true;
 }
 
-bool accesses_coincide(const Access *a, const Access *b) {
+bool accesses_coincide(const MemoryAccess *a, const MemoryAccess *b) {
   if (a->memref != b->memref || !a->at || !b->at || a->type != b->type) return false;
   for (int dim = 0; dim < access_rank(a); dim++) {
     int64_t distance;
@@ -155,13 +142,13 @@ bool accesses_coincide(const Access *a, const Access *b) {
   return true;
 }
 
-bool access_fits(const Access *access, int dim) {
+bool access_fits(const MemoryAccess *access, int dim) {
   int64_t size = access->memref->type->sizes[dim];
   return access->at && size != DYNAMIC && linear_min(&access->at[dim]) >= -min_int(reach(access, dim), 0) &&
          linear_max(&access->at[dim]) < size - max_int(reach(access, dim), 0);
 }
 
-bool access_is_private(const Access *access) {
+bool access_is_private(const MemoryAccess *access) {
   const Value *root = memref_root(access->memref);
   return value_is(root, OP_ALLOCA) && op_enclosing(root->op, OP_PARALLEL) == op_enclosing(access->op, OP_PARALLEL);
 }

@@ -13,37 +13,39 @@ typedef struct {
   Op *op;
   Value *memref; // Null if the op may touch any.
   bool reads, writes;
-  const Type *type;     // Of the value that is loaded or stored; null unless the op is a load, a store or a transfer.
+  const Type *type;     // Of the value that is loaded or stored; null unless it is a plain access to numbers.
   const int64_t *steps; // For each dimension, if there is a type.
   Value *mask;          // May be null.
   const Linear *at;     // The indices of the first lane; null if the elements do not follow from them and `steps`.
-} Access;
+} MemoryAccess;
 
-typedef VEC(Access) AccessList;
+typedef VEC(MemoryAccess) AccessList;
 
 Value *build_transfer_read(Builder *b, const Type *type, Value *memref, Value *const *indices, const int64_t *steps,
                            Value *mask);
 void build_transfer_write(Builder *b, Value *value, Value *memref, Value *const *indices, const int64_t *steps,
                           Value *mask);
 bool is_transfer(const Op *op);
+// A load, a store or a transfer.
+bool is_plain_access(const Op *op);
 OpList transfers_inside(Arena *arena, const Op *root);
 
 // Of an op that READS or WRITES.
-Access access_of(Arena *arena, Op *op);
+MemoryAccess access_of(Arena *arena, Op *op);
 // Those of all such ops inside `root`, in order.
 AccessList accesses_inside(Arena *arena, const Op *root);
-static inline int access_rank(const Access *access) { return (int)access->memref->type->rank; }
-static inline int access_lanes(const Access *access) { return (int)type_element_count(access->type); }
-Value **access_indices(Arena *arena, const Access *access);
+static inline int access_rank(const MemoryAccess *access) { return (int)access->memref->type->rank; }
+static inline int access_lanes(const MemoryAccess *access) { return (int)type_element_count(access->type); }
+Value **access_indices(Arena *arena, const MemoryAccess *access);
 // Sets `indices` to the element that one lane touches.
-void build_lane_indices(Builder *b, const Access *access, int lane, Value **indices);
+void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value **indices);
 
 // Whether two memrefs may share an element. Null stands for any.
-bool memrefs_may_alias(const LoopPass *pass, Value *a, Value *b);
-bool accesses_may_overlap(const LoopPass *pass, const Access *a, const Access *b);
+bool memrefs_may_alias(Value *a, Value *b);
+bool accesses_may_overlap(const MemoryAccess *a, const MemoryAccess *b);
 // Whether the two touch the same elements in the same lanes, masks apart.
-bool accesses_coincide(const Access *a, const Access *b);
+bool accesses_coincide(const MemoryAccess *a, const MemoryAccess *b);
 // Whether even its inactive lanes stay inside the memref along this dimension.
-bool access_fits(const Access *access, int dim);
+bool access_fits(const MemoryAccess *access, int dim);
 // Whether it touches stack memory that no other thread sees.
-bool access_is_private(const Access *access);
+bool access_is_private(const MemoryAccess *access);

@@ -7,7 +7,7 @@
 enum { MAX_FACTS = 96 };
 
 typedef struct {
-  Access place;
+  MemoryAccess place;
   Value *value;
   bool is_unread; // It comes from a store in this block, which nothing has read since.
 } Fact;
@@ -26,16 +26,16 @@ static void learn(Facts *facts, Fact fact) {
 }
 
 // Whether every active lane of `inner` is one of `outer`.
-static bool covers(const Access *outer, const Access *inner) {
+static bool covers(const MemoryAccess *outer, const MemoryAccess *inner) {
   return (!outer->mask || outer->mask == inner->mask) && accesses_coincide(outer, inner);
 }
 
 // Drops or weakens the facts that `access` may disturb.
-static void disturb(const LoopPass *pass, Facts *facts, const Access *access) {
+static void disturb(Facts *facts, const MemoryAccess *access) {
   int kept = 0;
   for (int i = 0; i < facts->count; i++) {
     Fact fact = facts->items[i];
-    if ((access->writes || fact.is_unread) && accesses_may_overlap(pass, &fact.place, access)) {
+    if ((access->writes || fact.is_unread) && accesses_may_overlap(&fact.place, access)) {
       if (access->writes) continue;
       fact.is_unread = false;
     }
@@ -45,7 +45,7 @@ static void disturb(const LoopPass *pass, Facts *facts, const Access *access) {
 }
 
 static void forward_access(const LoopPass *pass, Facts *facts, Op *op) {
-  Access access = access_of(pass->scratch, op);
+  MemoryAccess access = access_of(pass->scratch, op);
   for (int i = 0; i < facts->count; i++) {
     Fact *fact = &facts->items[i];
     if (access.reads && covers(&fact->place, &access)) {
@@ -54,7 +54,7 @@ static void forward_access(const LoopPass *pass, Facts *facts, Op *op) {
     }
     if (access.writes && fact->is_unread && covers(&access, &fact->place)) op_erase(fact->place.op);
   }
-  disturb(pass, facts, &access);
+  disturb(facts, &access);
   if (access.at) learn(facts, (Fact){access, access.writes ? op_operand(op, 0) : op->results, access.writes});
 }
 
@@ -64,7 +64,7 @@ static void forward_in_block(const LoopPass *pass, Block *block, Facts *facts);
 static void forward_in_regions(const LoopPass *pass, Op *op, Facts *facts) {
   Arena *scratch = arena_child(pass->scratch);
   AccessList accesses = facts->count ? accesses_inside(scratch, op) : (AccessList){0};
-  VEC_EACH (access, accesses) disturb(pass, facts, access);
+  VEC_EACH (access, accesses) disturb(facts, access);
   Facts *inner = ARENA_NEW(scratch, Facts, 1);
   FOR_EACH_CHILD_BLOCK (block, op) {
     inner->count = op->kind == OP_FOR || op->kind == OP_IF ? facts->count : 0;

@@ -3,6 +3,7 @@
 
 #include "lowering/vector/steps.h"
 #include "lowering/vector/tile.h"
+#include "sair/analysis/aliasing.h"
 #include "sair/support/limits.h"
 
 static void tidy(const LoopPass *pass) { clean_up(pass->context, pass->function); }
@@ -67,16 +68,12 @@ static void optimize_function(const LoopPass *pass) {
 }
 
 void optimize_loops(Context *context, Op *module, const Machine *machine) {
-  Map called = {.arena = arena_child(context->arena)};
-  WALK_OPS (op, module)
-    if (op->kind == OP_CALL) map_put(&called, op_attr(op, "callee")->string, op);
-  OpList functions = op_collect(called.arena, module, OP_FUNC);
+  mark_overlapping_arguments(context, module);
+  OpList functions = op_collect(context->arena, module, OP_FUNC);
   VEC_EACH (function, functions) {
     if (func_is_external(*function)) continue;
-    LoopPass pass = {context, arena_child(context->arena), machine, *function,
-                     !map_get(&called, symbol_name(*function))};
+    LoopPass pass = {context, arena_child(context->arena), machine, *function};
     optimize_function(&pass);
     arena_destroy(pass.scratch);
   }
-  arena_destroy(called.arena);
 }

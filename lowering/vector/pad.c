@@ -12,7 +12,7 @@ enum { MAX_PADDED_ROWS = 32, MAX_ACCUMULATORS = 16 };
 // The elements that `store` writes in each trip of `loop`.
 typedef struct {
   Op *loop;
-  const Access *store;
+  const MemoryAccess *store;
   int rank;
   Op *tiles[MAX_RANK]; // Those that choose the element, with a vector tile last.
 } Accumulator;
@@ -55,9 +55,9 @@ static bool needs_padding(const Accumulator *a) {
   return has_edge && rows <= MAX_PADDED_ROWS;
 }
 
-static bool is_touched_only_in_place(const LoopPass *pass, const Accumulator *a, AccessList accesses) {
+static bool is_touched_only_in_place(const Accumulator *a, AccessList accesses) {
   VEC_EACH (other, accesses)
-    if (memrefs_may_alias(pass, other->memref, a->store->memref) &&
+    if (memrefs_may_alias(other->memref, a->store->memref) &&
         (other->op->block != a->store->op->block || !accesses_coincide(other, a->store)))
       return false;
   return true;
@@ -92,7 +92,7 @@ static void build_copy(Builder *b, const Accumulator *a, Value *condition, Value
   build_if_end(b, branch, NULL);
 }
 
-static void redirect(Context *context, const Accumulator *a, const Access *access, Value *padded) {
+static void redirect(Context *context, const Accumulator *a, const MemoryAccess *access, Value *padded) {
   Value *operands[MAX_RANK + 2] = {op_operand(access->op, 0)};
   int count = access->writes;
   operands[count++] = padded;
@@ -119,10 +119,10 @@ static void pad_loop(const LoopPass *pass, Op *loop) {
   AccessList accesses = accesses_inside(scratch, loop);
   int budget = MAX_ACCUMULATORS;
   VEC_EACH (store, accesses) {
-    if (store->op->kind != OP_STORE || !type_is_scalar(store->type) || is_padded(access_memref(store->op))) continue;
+    if (!store->writes || !store->at || is_padded(access_memref(store->op))) continue;
     Accumulator a = {.loop = loop, .store = store};
     if (!op_defines_inside(loop, store->memref) && is_reached_in_every_trip(loop, store->op) && find_tiles(&a) &&
-        needs_padding(&a) && budget-- > 0 && is_touched_only_in_place(pass, &a, accesses))
+        needs_padding(&a) && budget-- > 0 && is_touched_only_in_place(&a, accesses))
       pad(pass->context, &a, accesses);
   }
   arena_destroy(scratch);

@@ -9,7 +9,7 @@ enum { MAX_CELLS = 64, STORE_SEARCH_LENGTH = 400 };
 
 // A fixed address, and the accesses to it.
 typedef struct {
-  const Access *place; // One whose operands are all defined outside the loop.
+  const MemoryAccess *place; // One whose operands are all defined outside the loop.
   bool is_written;
   const Op *witness; // Null if the address is always safe to touch; otherwise it is safe if this access runs.
   Value *condition;  // Whether it is.
@@ -27,11 +27,11 @@ typedef struct {
   Map holders;      // The loops and branches with such an access inside.
 } Promotion;
 
-static bool belongs_to(const Cell *cell, const Access *access) {
+static bool belongs_to(const Cell *cell, const MemoryAccess *access) {
   return access->mask == cell->place->mask && accesses_coincide(access, cell->place);
 }
 
-static bool has_fixed_address(const Op *loop, const Access *access) {
+static bool has_fixed_address(const Op *loop, const MemoryAccess *access) {
   for (int i = access_memref_position(access->op); access->at && i < access->op->operand_count; i++)
     if (op_defines_inside(loop, op_operand(access->op, i))) return false;
   return access->at;
@@ -50,7 +50,7 @@ static bool is_isolated(const Promotion *p, Cell *cell) {
     if (belongs_to(cell, access)) {
       if (!is_in_loops_and_branches(p->loop, access->op)) return false;
       cell->is_written |= access->writes;
-    } else if (accesses_may_overlap(p->pass, access, cell->place)) {
+    } else if (accesses_may_overlap(access, cell->place)) {
       if (access->writes) return false;
       is_shared = true;
     }
@@ -58,7 +58,7 @@ static bool is_isolated(const Promotion *p, Cell *cell) {
   return !is_shared || !cell->is_written;
 }
 
-static bool is_safe_stack_slot(const Access *access) {
+static bool is_safe_stack_slot(const MemoryAccess *access) {
   for (int dim = 0; dim < access_rank(access); dim++)
     if (!access_fits(access, dim)) return false;
   return access_is_private(access);
@@ -68,9 +68,8 @@ static bool is_safe_stack_slot(const Access *access) {
 static bool was_just_written(const Promotion *p, const Cell *cell) {
   Op *op = p->loop->prev;
   for (int i = 0; op && i < STORE_SEARCH_LENGTH && op->kind != OP_DEALLOC && op->kind != OP_CALL; i++, op = op->prev) {
-    if ((op->kind != OP_STORE && !(is_transfer(op) && op_has(op, WRITES))) || access_memref(op) != cell->place->memref)
-      continue;
-    Access store = access_of(p->scratch, op);
+    if (!is_plain_access(op) || !op_has(op, WRITES) || access_memref(op) != cell->place->memref) continue;
+    MemoryAccess store = access_of(p->scratch, op);
     if (belongs_to(cell, &store)) return true;
   }
   return false;
@@ -123,7 +122,7 @@ static void build_conditions(Promotion *p, Builder *b) {
 
 // Loads the cell if `stored` is null.
 static Value *build_cell_access(const Promotion *p, Builder *b, const Cell *cell, Value *stored) {
-  const Access *place = cell->place;
+  const MemoryAccess *place = cell->place;
   Value **indices = access_indices(p->scratch, place);
   if (!stored)
     return is_transfer(place->op)

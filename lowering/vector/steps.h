@@ -9,7 +9,6 @@ typedef struct {
   Arena *scratch;
   const Machine *machine;
   Op *function;
-  bool has_distinct_arguments; // Only outside callers reach it, who promise that what it writes overlaps nothing.
 } LoopPass;
 
 // Gives every marked loop the form of a tile, or of a long loop to unroll (see tile.h).

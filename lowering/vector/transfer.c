@@ -13,7 +13,7 @@ enum { MAX_SHUFFLED_DISTANCE = 4, MAX_SCALAR_LANES = 16 };
 typedef struct {
   Builder b;
   const LoopPass *pass;
-  Access access;
+  MemoryAccess access;
   Value *stored; // Null for a read.
 } Transfer;
 
@@ -81,7 +81,7 @@ static Value *build_flat_start(Transfer *t, const Flat *flat) {
 }
 
 // How many elements lie from one lane to the next, or DYNAMIC.
-static int64_t lane_distance(const Access *access) {
+static int64_t lane_distance(const MemoryAccess *access) {
   if (!access->at || access->type->element->bits == 1) return DYNAMIC; // In a vector, booleans would be packed.
   int64_t distance = 0, part;
   for (int dim = 0; dim < access_rank(access); dim++) {
@@ -93,7 +93,7 @@ static int64_t lane_distance(const Access *access) {
   return distance;
 }
 
-static bool steps_along_rows(const Access *access) {
+static bool steps_along_rows(const MemoryAccess *access) {
   int last = access_rank(access) - 1;
   for (int dim = 0; dim < last; dim++)
     if (access->steps[dim]) return false;
@@ -130,7 +130,7 @@ static Value *data_operand(Transfer *t) { return t->stored ? t->stored : build_c
 
 // Whether it is safe, and better, to touch the inactive lanes too. On the stack, that lets the slot become a register.
 static bool can_drop_mask(const Transfer *t) {
-  const Access *access = &t->access;
+  const MemoryAccess *access = &t->access;
   for (int dim = 0; dim < access_rank(access); dim++)
     if (access->steps[dim] && !access_fits(access, dim)) return false;
   return access_is_private(access) || (!t->stored && !t->pass->machine->has_mask_registers);
@@ -167,7 +167,7 @@ static Value *load_and_shuffle(Transfer *t, int64_t distance) {
 }
 
 static Value *lower_to_scalars(Transfer *t) {
-  const Access *access = &t->access;
+  const MemoryAccess *access = &t->access;
   Value *result = data_operand(t), *indices[MAX_RANK];
   for (int lane = 0; lane < access_lanes(access); lane++) {
     build_lane_indices(&t->b, access, lane, indices);
@@ -205,7 +205,7 @@ static Value *lower_to_gather(Transfer *t) {
 }
 
 static Value *lower_transfer(Transfer *t) {
-  const Access *access = &t->access;
+  const MemoryAccess *access = &t->access;
   int64_t distance = lane_distance(access);
   if (distance == 1) return lower_consecutive(t);
   if (access->mask || !access->at) return lower_to_gather(t);

@@ -61,11 +61,11 @@ static Value *build_joined(Builder *b, Value *const *parts, ptrdiff_t stride, in
 
 typedef struct {
   int count;
-  Access items[MAX_SIDE];
+  MemoryAccess items[MAX_SIDE];
 } Columns;
 
 static void read_as_rows(const LoopPass *pass, const Columns *columns, const int64_t *row_steps) {
-  const Access *first = &columns->items[0];
+  const MemoryAccess *first = &columns->items[0];
   int side = columns->count, lanes = access_lanes(first);
   Builder b = builder_before(pass->context, first->op);
   const Type *type = type_vector(b.context, first->type->element, side);
@@ -80,7 +80,7 @@ static void read_as_rows(const LoopPass *pass, const Columns *columns, const int
 }
 
 static void write_as_rows(const LoopPass *pass, const Columns *columns, const int64_t *row_steps) {
-  const Access *first = &columns->items[0];
+  const MemoryAccess *first = &columns->items[0];
   int side = columns->count, lanes = access_lanes(first);
   Builder b = builder_before(pass->context, columns->items[side - 1].op);
   Value *rows[MAX_SIDE], *indices[MAX_RANK];
@@ -100,14 +100,14 @@ static void write_as_rows(const LoopPass *pass, const Columns *columns, const in
 
 static bool is_power_of_two(int count) { return !(count & (count - 1)); }
 
-static bool is_column(const Access *access) {
+static bool is_column(const MemoryAccess *access) {
   int last = access_rank(access) - 1;
   return access->at && !access->mask && last >= 0 && access->steps[last] == 0 && access->type->element->bits >= 8 &&
          memref_stride(access->memref->type, last) == 1 && is_power_of_two(access_lanes(access));
 }
 
-static bool is_next_column(Arena *arena, const Columns *columns, const Access *access) {
-  Access expected = columns->items[0];
+static bool is_next_column(Arena *arena, const Columns *columns, const MemoryAccess *access) {
+  MemoryAccess expected = columns->items[0];
   Linear *at = ARENA_COPY(arena, Linear, expected.at, access_rank(&expected));
   at[access_rank(&expected) - 1].constant += columns->count;
   expected.at = at;
@@ -117,14 +117,14 @@ static bool is_next_column(Arena *arena, const Columns *columns, const Access *a
 // Reads will move up to the first, and writes down to the last, so nothing in between may depend on them.
 static void find_columns(const LoopPass *pass, Columns *columns, int most) {
   Arena *scratch = pass->scratch;
-  const Access *first = &columns->items[0];
+  const MemoryAccess *first = &columns->items[0];
   Op *op = first->op->next;
   for (int i = 0; op && !op->region_count && i < SEARCH_LENGTH && columns->count < most; i++, op = op->next) {
     if (!op_has(op, first->writes ? READS | WRITES : WRITES) && op->kind != first->op->kind) continue;
-    Access access = access_of(scratch, op);
+    MemoryAccess access = access_of(scratch, op);
     if (is_next_column(scratch, columns, &access))
       columns->items[columns->count++] = access;
-    else if ((first->writes || access.writes) && memrefs_may_alias(pass, first->memref, access.memref))
+    else if ((first->writes || access.writes) && memrefs_may_alias(first->memref, access.memref))
       break;
   }
   while (!is_power_of_two(columns->count)) columns->count--;
@@ -132,7 +132,7 @@ static void find_columns(const LoopPass *pass, Columns *columns, int most) {
 
 static void transpose_from(const LoopPass *pass, Op *transfer) {
   Columns columns = {1, {access_of(pass->scratch, transfer)}};
-  const Access *first = &columns.items[0];
+  const MemoryAccess *first = &columns.items[0];
   if (!is_column(first)) return;
   int64_t register_lanes = pass->machine->vector_bits / first->type->element->bits;
   find_columns(pass, &columns, (int)min_int(min_int(MAX_SIDE, register_lanes), access_lanes(first)));

@@ -23,8 +23,7 @@ static void unroll_full_tile(const LoopPass *pass, Op *tile) {
 
 // The operand by which `op` picks the tile's own row of a padded buffer, or null.
 static Use *padded_row(const Op *tile, const Op *op) {
-  bool is_access = op->kind == OP_LOAD || op->kind == OP_STORE || is_transfer(op);
-  if (!is_access || !is_padded(access_memref(op))) return NULL;
+  if (!is_plain_access(op) || !is_padded(access_memref(op))) return NULL;
   for (int i = 0; i < op->operand_count; i++)
     if (i > access_memref_position(op) && op_operand(op, i) == for_index(tile)) return &op->operands[i];
   return NULL;
