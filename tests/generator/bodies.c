@@ -23,14 +23,16 @@ Body body_begin(Maker *m, Op *op, const Dims *dims, const Operands *operands, in
 }
 
 static Item noted(Body *body, Value *value, double magnitude) {
-  static const double exact_below[] = {[TYPE_F16] = 0x1p11, [TYPE_BF16] = 0x1p8, [TYPE_F32] = 0x1p24, [TYPE_F64] = 0x1p53};
+  static const double exact_below[] = {
+      [TYPE_F16] = 0x1p11, [TYPE_BF16] = 0x1p8, [TYPE_F32] = 0x1p24, [TYPE_F64] = 0x1p53};
   if (type_is_float(value->type) && !(magnitude < exact_below[value->type->kind])) body->maker->sample->rounds = true;
   return (Item){.value = value, .magnitude = magnitude};
 }
 
 static Item constant(Body *body, const Type *type, int value) {
   Builder *b = &body->b;
-  return noted(body, type_is_float(type) ? build_float(b, type, value) : build_constant(b, type, value), fabs(value + 0.0));
+  return noted(body, type_is_float(type) ? build_float(b, type, value) : build_constant(b, type, value),
+               fabs(value + 0.0));
 }
 
 static Value *resize_integer(Builder *b, Value *value, const Type *type) {
@@ -55,7 +57,7 @@ static Item coordinate(Body *body) {
   return (Item){.value = body_coordinate(body->op, random_below(body->maker->random, body->dims->rank))};
 }
 
-// At sums of coordinates, as a convolution or a stencil loads.
+// Mostly at sums of coordinates, as a convolution or a stencil loads.
 static Item load_from_table(Body *body, Value *table) {
   Builder *b = &body->b;
   Random *random = body->maker->random;
@@ -65,6 +67,7 @@ static Item load_from_table(Body *body, Value *table) {
     const Range *range = body->dims->ranges[dim];
     Value *at = body_coordinate(body->op, dim);
     if (random_chance(random, 15)) continue;
+    if (random_chance(random, 8)) indices[dim % 2] = build_binary_int(b, OP_ANDI, at, 1); // Not affine.
     at = random_chance(random, 15) ? build_binary(b, OP_SUBI, build_index(b, range->upper - 1), at)
                                    : build_binary_int(b, OP_SUBI, at, range->lower);
     indices[dim % 2] = build_binary(b, OP_ADDI, at, indices[dim % 2]);
@@ -93,18 +96,6 @@ static Item mix(Body *body, Item left, Item right) {
   return add(body, multiply(body, left, constant(body, left.value->type, 3)), right);
 }
 
-Item body_term(Body *body, const Type *type) {
-  Random *random = body->maker->random;
-  Item term = {0};
-  for (int i = body->first_input; i < body->operands->count; i++) {
-    Item next = convert(body, input(body, i), type);
-    term = !term.value ? next : RANDOM_PICK(random, __typeof__(&add), add, multiply, mix)(body, term, next);
-  }
-  if (!term.value) term = constant(body, type, 1);
-  if (body->dims->rank && random_chance(random, 40)) term = add(body, term, convert(body, coordinate(body), type));
-  return term;
-}
-
 static Value *random_comparison(Body *body, Value *left, Value *right) {
   Random *random = body->maker->random;
   int predicate = type_is_float(left->type) ? RANDOM_PICK(random, int, CMPF_OGT, CMPF_OGE, CMPF_OLT, CMPF_OLE, CMPF_UGT)
@@ -112,12 +103,36 @@ static Value *random_comparison(Body *body, Value *left, Value *right) {
   return build_compare(&body->b, predicate, left, right);
 }
 
+// One arm may load.
+static Item branch(Body *body, Item term) {
+  const Type *type = term.value->type;
+  Value *condition = random_comparison(body, term.value, constant(body, type, 1).value);
+  Op *op = build_if_begin(&body->b, condition, &type, 1);
+  Item taken = mix(body, term, convert(body, input(body, body->operands->count - 1), type));
+  build_else(&body->b, op, &taken.value);
+  build_if_end(&body->b, op, &term.value);
+  return noted(body, op_result(op, 0), taken.magnitude);
+}
+
+Item body_term(Body *body, const Type *type) {
+  Random *random = body->maker->random;
+  Item term = {0};
+  for (int i = body->first_input; i < body->operands->count; i++) {
+    Item next = convert(body, input(body, i), type);
+    term = !term.value ? next : RANDOM_PICK(random, __typeof__(&add), add, multiply, mix)(body, term, next);
+  }
+  if (term.value && random_chance(random, 8)) term = branch(body, term);
+  if (!term.value) term = constant(body, type, 1);
+  if (body->dims->rank && random_chance(random, 40)) term = add(body, term, convert(body, coordinate(body), type));
+  return term;
+}
+
 static Value *fold_by_operator(Body *body, Value *accumulator, Value *term) {
   Random *random = body->maker->random;
   OpKind kind = type_is_float(term->type)
                     ? RANDOM_PICK(random, OpKind, OP_ADDF, OP_ADDF, OP_ADDF, OP_SUBF, OP_MAXIMUMF, OP_MINNUMF)
-                    : RANDOM_PICK(random, OpKind, OP_ADDI, OP_ADDI, OP_ADDI, OP_ADDI, OP_SUBI, OP_MULI, OP_XORI, OP_ANDI,
-                                  OP_ORI, OP_MAXSI, OP_MINSI, OP_MAXUI, OP_MINUI);
+                    : RANDOM_PICK(random, OpKind, OP_ADDI, OP_ADDI, OP_ADDI, OP_ADDI, OP_SUBI, OP_MULI, OP_XORI,
+                                  OP_ANDI, OP_ORI, OP_MAXSI, OP_MINSI, OP_MAXUI, OP_MINUI);
   if (random_chance(random, 25)) return build_binary(&body->b, kind, term, accumulator);
   return build_binary(&body->b, kind, accumulator, term);
 }
@@ -129,7 +144,8 @@ Item body_fold(Body *body, int accumulator, int64_t steps) {
   switch (random_below(body->maker->random, 8)) {
   case 0:
   case 1: return noted(body, mix(body, held, term).value, total * pow(3, (double)steps));
-  case 2: return noted(body, build_select(b, random_comparison(body, term.value, held.value), term.value, held.value), total);
+  case 2:
+    return noted(body, build_select(b, random_comparison(body, term.value, held.value), term.value, held.value), total);
   case 3: {
     Value *condition = random_comparison(body, term.value, constant(body, term.value->type, 1).value);
     return noted(body, build_select(b, condition, fold_by_operator(body, held.value, term.value), held.value), total);

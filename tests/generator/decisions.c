@@ -1,9 +1,11 @@
-// Random decisions. Each op may start inside some loops of the op before it, and then tiles, orders, marks and stores as
-// chance has it. An attempt that the verifier refuses is usually taken back, so that the decisions that remain are both
-// intricate and accepted; nothing here knows the rules.
-#include "sair/analysis/legality.h"
+// Random decisions. Each op may start inside some loops of the op before it, and then tiles, orders, marks and stores
+// as chance has it. An attempt that the verifier refuses is usually taken back, so that the decisions that remain are
+// both intricate and accepted; nothing here knows the rules.
 #include "sair/dialects/decisions.h"
+#include "sair/analysis/legality.h"
 #include "tests/generator/sample.h"
+
+#include <string.h>
 
 enum { MAX_LEVELS = 3, MAX_NEST = 24, NO_DIM = -1 };
 
@@ -25,6 +27,7 @@ typedef struct {
 typedef struct {
   Context *context;
   Random *random;
+  const Map *block_sizes;
   Nest previous;
   int name_count;
   VEC(const char *) buffers;
@@ -81,7 +84,8 @@ static void add_level(Decider *d, const Op *op, Nest *nest, int dim) {
   loop.factor_count++;
   loop.decision = (LoopDecision){.name = fresh_name(d, "l"), .parallel = random_chance(d->random, 12)};
   if (random_chance(d->random, 12)) loop.decision.unroll = random_between(d->random, 1, 4);
-  if (random_chance(d->random, is_finest(&loop) ? 20 : 3)) loop.decision.vectorize = RANDOM_PICK(d->random, int, 2, 3, 4, 8, 16);
+  if (random_chance(d->random, is_finest(&loop) ? 20 : 3))
+    loop.decision.vectorize = RANDOM_PICK(d->random, int, 2, 3, 4, 8, 16);
   push_loop(d, nest, loop);
 }
 
@@ -115,7 +119,8 @@ static const Attr *random_layout(Decider *d, const Op *op, const Nest *nest, con
   for (int i = 0; i < nest->count; i++) {
     const NestLoop *loop = &nest->loops[i];
     names[i] = loop->decision.name;
-    if (i < first || loop->dim >= domain_parallel_rank(op) || (loop->dim == NO_DIM && random_chance(d->random, 80))) continue;
+    if (i < first || loop->dim >= domain_parallel_rank(op) || (loop->dim == NO_DIM && random_chance(d->random, 80)))
+      continue;
     if (is_tiled || loop->dim == NO_DIM)
       entries[count++] = expr_dim(d->context, i);
     else if (is_finest(loop))
@@ -153,12 +158,27 @@ static const Attr *random_sources(Decider *d, const Op *op) {
   return has_choice ? attr_array(d->context, sources, op->operand_count) : NULL;
 }
 
+// Walks two neighbouring loops, over blocks and over their points, with one.
+static void join_blocks(Decider *d, Nest *nest) {
+  for (NestLoop *loop = nest->loops; loop + 1 < nest->loops + nest->count; loop++) {
+    const Expr *pair[] = {loop[0].decision.iter, loop[1].decision.iter};
+    int64_t size = map_get_int(d->block_sizes, loop[1].range);
+    if (!size || pair[0]->kind != EXPR_DIM || pair[1]->kind != EXPR_DIM || random_chance(d->random, 60)) continue;
+    if (domain_range(loop[1].range->op, 0) != loop[0].range) continue;
+    loop[1].decision.iter = expr_unstripe(d->context, pair, (int64_t[]){size, 1}, 2);
+    memmove(loop, loop + 1, (size_t)(nest->loops + --nest->count - loop) * sizeof *loop);
+    return;
+  }
+}
+
 static Decisions random_decisions(Decider *d, const Op *op) {
   Arena *arena = d->context->arena;
   Nest nest = {0};
   share_loops(d, op, &nest);
   cover_domain(d, op, &nest);
-  Decisions decisions = {.has_loops = true, .loops = ARENA_NEW(arena, LoopDecision, nest.count), .loop_count = nest.count};
+  join_blocks(d, &nest);
+  Decisions decisions = {
+      .has_loops = true, .loops = ARENA_NEW(arena, LoopDecision, nest.count), .loop_count = nest.count};
   const Expr *iters[MAX_NEST];
   for (int i = 0; i < nest.count; i++) iters[i] = (decisions.loops[i] = nest.loops[i].decision).iter;
   if (random_chance(d->random, 40)) {
@@ -197,7 +217,7 @@ static bool is_accepted(Context *context, Op *program) {
 }
 
 void sample_make_decisions(Sample *sample) {
-  Decider d = {.context = sample->context, .random = &sample->random};
+  Decider d = {.context = sample->context, .random = &sample->random, .block_sizes = &sample->block_sizes};
   int percent_open = RANDOM_PICK(d.random, int, 0, 0, 20, 50);
   FOR_EACH_OP (op, op_body(sample->program)) {
     if (!op_has(op, COMPUTES) || random_chance(d.random, percent_open)) continue;

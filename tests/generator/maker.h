@@ -11,6 +11,7 @@ typedef struct Range {
   const struct Range *longer; // Another range whose values can be read along this one, or null.
   int64_t count;              // Exact, or the most if it is dependent.
   int64_t lower, upper;       // No coordinate lies outside these.
+  int64_t step;
 } Range;
 
 typedef struct {
@@ -31,10 +32,11 @@ typedef struct {
   Context *context;
   Random *random;
   Builder outside, inside; // Before the program, and at its end.
-  const Type *element;     // Of most values.
+  const Type *element; // Of most values.
   VEC(const Range *) ranges;
   VEC(Item) items;
   int buffer_count;
+  bool has_special_floats; // Arrays hold infinities, NaN and -0 too.
 } Maker;
 
 // What an op is going to read.
@@ -47,11 +49,17 @@ typedef struct {
 // domains.c
 
 void make_range(Maker *m);
+// The range of the blocks of `whole`, and that of the points in one block. Returns the second.
+const Range *make_blocks(Maker *m, const Range *whole, int64_t size);
+// A `from_memref` of a new argument.
+Value *make_array_input(Maker *m, const Type *element, const Dims *dims);
+void name_buffer(Maker *m, Op *op);
 Value *make_scalar_argument(Maker *m, const Type *type, int value);
 // Returns it as a 0-d value. `spare` allows it to be larger than `sizes`.
 Value *make_array_argument(Maker *m, const Type *element, const int64_t *sizes, int rank, bool spare);
 // A memref argument that covers `dims`, which are independent.
 Value *make_covering_argument(Maker *m, const Type *element, const Dims *dims);
+int dims_add(Dims *dims, const Range *range, int parent);
 int64_t dims_points(const Dims *dims, int first);
 bool dims_are_independent(const Dims *dims);
 Dims dims_prefix(Dims dims, int rank);

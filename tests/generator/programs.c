@@ -1,5 +1,5 @@
-// Grows a random program an op at a time. Each op takes its domain from a recent value, so that ops form chains that can
-// be fused; whatever is left unused at the end becomes an output.
+// Grows a random program an op at a time. Each op takes its domain from a recent value, so that ops form chains that
+// can be fused; whatever is left unused at the end becomes an output.
 #include "tests/generator/maker.h"
 
 #include <math.h>
@@ -9,11 +9,6 @@ static const Type *item_element(const Item *item) { return item->value->type->el
 static Item keep(Maker *m, Value *value, double magnitude, Dims dims) {
   VEC_PUSH(m->context->arena, &m->items, (Item){value, magnitude, dims});
   return VEC_LAST(m->items);
-}
-
-static void name_buffer(Maker *m, Op *op) {
-  const char *name = arena_printf(m->context->arena, "X%d", m->buffer_count++);
-  op_set_attr(m->context, op, "buffer_name", attr_string(m->context, name));
 }
 
 // A scalar, or an array over some of the independent dimensions of `dims`.
@@ -28,10 +23,7 @@ static Item make_input(Maker *m, const Dims *dims, const Type *element) {
   }
   if (!own.rank && random_chance(m->random, 80))
     return (Item){make_scalar_argument(m, element, random_between(m->random, -3, 3)), 3, own};
-  Input memref = input_identity(m->context, make_covering_argument(m, element, &own), own.rank);
-  Op *op = build_domain_op(&m->inside, OP_FROM_MEMREF, dims_domain(m, &own, 0), &memref, 1, &element, 1);
-  name_buffer(m, op);
-  return keep(m, op_result(op, 0), 3, own);
+  return keep(m, make_array_input(m, element, &own), 3, own);
 }
 
 static bool try_operand(Maker *m, Operands *operands, const Dims *dims, const Item *item) {
@@ -78,13 +70,11 @@ static void finish_op(Maker *m, Body *body, const Item *results, Dims dims) {
   for (int r = 0; r < body->op->result_count; r++) keep(m, op_result(body->op, r), results[r].magnitude, dims);
 }
 
-static void make_map(Maker *m, const Item *source, const Dims *dims) {
-  Operands operands = {0};
-  add_body_operands(m, &operands, dims, source);
+static void map_over(Maker *m, const Operands *operands, const Dims *dims) {
   const Type *elements[2] = {m->element, result_element(m)};
   int count = 1 + random_chance(m->random, 15);
-  Op *map = build_over(m, OP_MAP, dims, dims->rank, &operands, &elements[2 - count], count);
-  Body body = body_begin(m, map, dims, &operands, 0);
+  Op *map = build_over(m, OP_MAP, dims, dims->rank, operands, &elements[2 - count], count);
+  Body body = body_begin(m, map, dims, operands, 0);
   Item results[2];
   for (int r = 0; r < count; r++) results[r] = body_term(&body, op_result(map, r)->type->element);
   finish_op(m, &body, results, *dims);
@@ -127,7 +117,8 @@ static Item make_fby(Maker *m, const Dims *dims, int parallel_rank, const Type *
   Operands operands = {0};
   add_init(m, &operands, &parallel, element);
   operands.inputs[operands.count++] = value;
-  return (Item){op_result(build_over(m, OP_FBY, dims, parallel_rank, &operands, &element, 1), 0), operands.magnitudes[0], *dims};
+  return (Item){op_result(build_over(m, OP_FBY, dims, parallel_rank, &operands, &element, 1), 0),
+                operands.magnitudes[0], *dims};
 }
 
 static void add_identity(Maker *m, Operands *operands, const Item *item) {
@@ -135,12 +126,19 @@ static void add_identity(Maker *m, Operands *operands, const Item *item) {
   operands->magnitudes[operands->count++] = item->magnitude;
 }
 
-static Item make_projection(Maker *m, const Item *source, int parallel_rank) {
+static Item make_projection(Maker *m, OpKind kind, const Item *source, int parallel_rank) {
   Operands operands = {0};
   add_identity(m, &operands, source);
   const Type *element = item_element(source);
-  Op *op = build_over(m, OP_PROJ_LAST, &source->dims, parallel_rank, &operands, &element, 1);
+  Op *op = build_over(m, kind, &source->dims, parallel_rank, &operands, &element, 1);
   return keep(m, op_result(op, 0), source->magnitude, dims_prefix(source->dims, parallel_rank));
+}
+
+// The identity, or sometimes a transposition of the first two dimensions.
+static const Mapping *carrying_mapping(Maker *m, const Dims *dims, int parallel_rank) {
+  bool is_square = parallel_rank >= 2 && dims_are_independent(dims) && dims->ranges[0] == dims->ranges[1];
+  int swaps = is_square && random_chance(m->random, 50);
+  return mapping_of_dims(m->context, dims->rank, (int[MAX_DIMS]){swaps, !swaps, 2, 3}, dims->rank);
 }
 
 // The cycle may have a second `fby`, for a recurrence of two steps, and may pass through a further map or a reduction.
@@ -171,9 +169,9 @@ static void make_scan(Maker *m, const Item *source, const Dims *dims, int parall
     next = VEC_LAST(m->items);
   }
   if (!is_simple && type_is_float(m->element)) m->sample->rounds = true;
-  op_set_input(m->context, before.value->op, 1, (Input){next.value, open.mapping});
+  op_set_input(m->context, before.value->op, 1, (Input){next.value, carrying_mapping(m, dims, parallel_rank)});
   if (random_chance(m->random, 25)) keep(m, before.value, before.magnitude + next.magnitude, *dims);
-  if (random_chance(m->random, 35)) make_projection(m, &next, parallel_rank);
+  if (random_chance(m->random, 35)) make_projection(m, OP_PROJ_LAST, &next, parallel_rank);
 }
 
 static void make_delay(Maker *m, const Item *source, const Dims *dims, int parallel_rank) {
@@ -183,17 +181,48 @@ static void make_delay(Maker *m, const Item *source, const Dims *dims, int paral
   keep(m, delayed.value, fmax(delayed.magnitude, source->magnitude), *dims);
 }
 
+// The projected dimension is one that the value does not vary along.
+static void make_any_projection(Maker *m, const Item *source) {
+  Dims wider = source->dims;
+  dims_widen(m, &wider);
+  Operands operands = {0};
+  operands.inputs[0] = input_identity(m->context, source->value, wider.rank);
+  operands.magnitudes[0] = source->magnitude;
+  Item repeated = make_copy(m, &operands, &wider);
+  make_projection(m, OP_PROJ_ANY, &repeated, source->dims.rank);
+}
+
+// Reads the last dimension block by block, as a program that is tiled by hand does. Often goes back to the whole.
+static void make_blocked_map(Maker *m, const Item *source) {
+  Context *context = m->context;
+  int last = source->dims.rank - 1;
+  if (last < 0 || last + 1 == MAX_DIMS || source->dims.parents[last] != INDEPENDENT) return;
+  const int64_t factors[] = {random_between(m->random, 2, 5), 1};
+  const Range *points = make_blocks(m, source->dims.ranges[last], factors[0]);
+  Dims blocked = dims_prefix(source->dims, last);
+  dims_add(&blocked, points, dims_add(&blocked, points->parent, INDEPENDENT));
+  const Expr *entries[MAX_DIMS];
+  for (int dim = 0; dim < blocked.rank; dim++) entries[dim] = expr_dim(context, dim);
+  entries[last] = expr_unstripe(context, &entries[last], factors, 2);
+  const Mapping *joining = mapping_make(context, blocked.rank, entries, last + 1);
+  map_over(m, &(Operands){{{source->value, joining}}, {source->magnitude}, 1}, &blocked);
+  Item made = VEC_LAST(m->items);
+  if (random_chance(m->random, 60))
+    map_over(m, &(Operands){{{made.value, mapping_invert(context, joining)}}, {made.magnitude}, 1}, &source->dims);
+}
+
 static void make_op(Maker *m) {
   Item source = recent_item(m);
   Dims dims = dims_vary(m, &source.dims);
   int parallel_rank = dims.rank ? dims.rank - 1 : 0;
   while (parallel_rank > 0 && random_chance(m->random, 30)) parallel_rank--;
   Operands operands = {0};
-  switch (random_below(m->random, 14)) {
+  switch (random_below(m->random, 15)) {
   case 0:
-    if (try_operand(m, &operands, &dims, &source)) keep(m, make_copy(m, &operands, &dims).value, source.magnitude, dims);
+    if (try_operand(m, &operands, &dims, &source))
+      keep(m, make_copy(m, &operands, &dims).value, source.magnitude, dims);
     break;
-  case 1: make_projection(m, &source, random_below(m->random, source.dims.rank + 1)); break;
+  case 1: make_projection(m, OP_PROJ_LAST, &source, random_below(m->random, source.dims.rank + 1)); break;
   case 2: make_delay(m, &source, &dims, parallel_rank); break;
   case 3:
   case 4: make_scan(m, &source, &dims, parallel_rank); break;
@@ -201,7 +230,8 @@ static void make_op(Maker *m) {
   case 6:
   case 7:
   case 8: make_reduction(m, &source, &dims, parallel_rank); break;
-  default: make_map(m, &source, &dims);
+  case 9: (random_chance(m->random, 30) ? make_any_projection : make_blocked_map)(m, &source); break;
+  default: add_body_operands(m, &operands, &dims, &source); map_over(m, &operands, &dims);
   }
 }
 
@@ -285,6 +315,9 @@ static void end_function(Maker *m, ValueList returned) {
 
 void sample_make_program(Sample *sample) {
   Maker m = {.sample = sample, .context = sample->context, .random = &sample->random};
+  sample->block_sizes = (Map){.arena = m.context->arena};
+  sample->is_large = random_chance(m.random, 4);
+  m.has_special_floats = random_chance(m.random, 20);
   m.element = random_element(&m);
   begin_function(&m);
   for (int i = random_between(m.random, 1, 4); i > 0; i--) make_range(&m);

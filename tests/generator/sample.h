@@ -9,8 +9,10 @@ typedef struct {
   Context *context;
   Random random;
   Op *module, *function, *program;
-  VEC(Datum) arguments; // Arrays are dense, and row-major.
-  bool rounds;          // Some floating-point result may be inexact, so it depends on the order of a reduction.
+  VEC(Datum) arguments;   // Arrays are dense, and row-major.
+  Map block_sizes; // Of each range that runs over one block of another: the points in a block.
+  bool is_large;   // Its sizes are past the scheduler's register tiles.
+  bool rounds;     // Some floating-point result may be inexact, so it depends on the order of a reduction.
 } Sample;
 
 // Fills in a sample that has its context and its seed.

@@ -25,6 +25,7 @@ typedef struct {
   Context *context;
   bool has_decisions, is_scheduled, uses_jit;
   int64_t typical_scale; // The scheduler expects sizes this many times the true ones; 0 to tell it none.
+  int candidate;
   CodegenOptions codegen;
   Source source;
   Op *module; // Parsed from the source.
@@ -54,9 +55,10 @@ static void trial_begin(Trial *t, Arena *arena, uint64_t seed, const TrialOption
   t->sample = (Sample){.context = t->context, .random = {seed * UINT64_C(0xD1342543DE82EF95)}};
   Random *random = &t->sample.random;
   sample_make_program(&t->sample);
-  t->has_decisions = random_chance(random, 65) || options->waived_rules;
+  t->has_decisions = random_chance(random, t->sample.is_large ? 20 : 65) || options->waived_rules;
   t->is_scheduled = random_chance(random, t->has_decisions ? 15 : 80) && !options->waived_rules;
   t->typical_scale = RANDOM_PICK(random, int, 0, 0, 1, 1, 10, 200);
+  t->candidate = RANDOM_PICK(random, int, 0, 0, 0, 0, 1, 2, 3, 5, 8);
   t->uses_jit = options->jit_every && seed % (uint64_t)options->jit_every == 0;
   choose_machine(t);
   if (t->has_decisions) sample_make_decisions(&t->sample);
@@ -151,7 +153,7 @@ static bool schedule(const Trial *t) {
     for (int dim = 0; dim < datum->rank; dim++) typical[dim] = datum->sizes[dim] * t->typical_scale;
     if (t->typical_scale && (datum->data || (*argument)->type->kind == TYPE_INDEX)) map_put(&sizes, *argument, typical);
   }
-  ScheduleOptions options = {.machine = t->codegen.machine, .typical_sizes = &sizes};
+  ScheduleOptions options = {.machine = t->codegen.machine, .typical_sizes = &sizes, .candidate = t->candidate};
   return schedule_auto(t->context, t->module, &options) && verify_module(t->context, t->module);
 }
 
@@ -214,8 +216,10 @@ void trial_describe(Arena *arena, uint64_t seed, const TrialOptions *options, Te
   Trial t = {0};
   trial_begin(&t, arena, seed, options);
   const Machine *machine = &t.codegen.machine;
-  text_printf(out, "// Seed %" PRIu64 ": %d-bit vectors, %" PRId64 " bytes of L1, typical sizes times %" PRId64 ".\n",
-              seed, machine->vector_bits, machine->l1_bytes, t.typical_scale);
+  text_printf(out,
+              "// Seed %" PRIu64 ": %d-bit vectors, %" PRId64 " bytes of L1, typical sizes times %" PRId64
+              ", candidate %d.\n",
+              seed, machine->vector_bits, machine->l1_bytes, t.typical_scale, t.candidate);
   text_printf(out, "// check: --schedule %s --fp %s", t.is_scheduled ? "auto" : "naive",
               machine->strict_fp ? "strict" : "relaxed");
   if (machine->threads) text_printf(out, " --threads %d", machine->threads);
