@@ -55,9 +55,11 @@ static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *sub
   case TERM_LITERAL: return add_constant(sum, term->bits, scale);
   case TERM_OPERATION: return add_operation(sum, term, scale, subscripts);
   case TERM_INVARIANT:
-    return term->invariant->name ? add_multiple(sum, NULL, term->invariant, scale) : add_constant(sum, term->invariant->number, scale);
+    return term->invariant->name ? add_multiple(sum, NULL, term->invariant, scale)
+                                 : add_constant(sum, term->invariant->number, scale);
   case TERM_INDEX:
-    return subscripts ? add_term(sum, subscripts[term->index->depth], scale, NULL) : add_multiple(sum, term->index, NULL, scale);
+    return subscripts ? add_term(sum, subscripts[term->index->depth], scale, NULL)
+                      : add_multiple(sum, term->index, NULL, scale);
   default: return false;
   }
 }
@@ -73,7 +75,8 @@ static bool is_never_negative(Sum *sum) {
   for (const struct Multiple *m; (m = innermost_multiple(sum));) {
     const Index *index = m->index;
     int64_t scale = m->coefficient;
-    if (!add_multiple(sum, index, NULL, -scale) || !add_term(sum, scale > 0 ? index->lower : index->upper, scale, NULL) ||
+    if (!add_multiple(sum, index, NULL, -scale) ||
+        !add_term(sum, scale > 0 ? index->lower : index->upper, scale, NULL) ||
         !add_constant(sum, scale > 0 ? 0 : -1, scale))
       return false;
   }
@@ -92,7 +95,8 @@ static bool proves(const Term *access, int dim, const Term *bound, int sign, int
 void prove_bounds(Term *access) {
   access->may_be_low = access->may_be_high = 0;
   for (int dim = 0; dim < access->count; dim++) {
-    const Index *range = access->array->dims[dim], *alone = access->operands[dim]->kind == TERM_INDEX ? access->operands[dim]->index : NULL;
+    const Index *range = access->array->dims[dim],
+                *alone = access->operands[dim]->kind == TERM_INDEX ? access->operands[dim]->index : NULL;
     if (alone && alone->size && alone->size == range->size) continue;
     access->may_be_low |= (DimSet)!proves(access, dim, range->lower, 1, 0) << dim;
     access->may_be_high |= (DimSet)!proves(access, dim, range->upper, -1, -1) << dim;
@@ -106,9 +110,15 @@ bool is_offset_from(const Term *subscript, const Index *index, int64_t *offset) 
   return ok;
 }
 
+bool is_below(const Term *subscript, const Index *index) {
+  Sum sum = {.constant = -1};
+  return add_term(&sum, subscript, -1, NULL) && add_multiple(&sum, index, NULL, 1) && is_never_negative(&sum);
+}
+
 static const char *fill_in(Arena *arena, const char *message, const char *place, Scalar value) {
   const char *at = strstr(message, place);
-  return at ? arena_printf(arena, "%.*s%lld%s", (int)(at - message), message, (long long)value, at + strlen(place)) : message;
+  return at ? arena_printf(arena, "%.*s%lld%s", (int)(at - message), message, (long long)value, at + strlen(place))
+            : message;
 }
 
 bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *message) {
@@ -116,13 +126,15 @@ bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, cons
   Arena *arena = b->context->arena;
   Scalar first, second;
   if (value_equals(holds, 0) && value_constant(left, &first) && value_constant(right, &second))
-    return diag_error(b->context->diags, b->loc, "%s", fill_in(arena, fill_in(arena, message, "{0}", first), "{1}", second));
+    return diag_error(b->context->diags, b->loc, "%s",
+                      fill_in(arena, fill_in(arena, message, "{0}", first), "{1}", second));
   build_assert(b, holds, message);
   return true;
 }
 
 const char *describe_stray(Arena *arena, const Term *access, int dim) {
-  return arena_printf(arena, "%s has %s, but is indexed at {0}", access->array->name, describe_length(arena, access->array, dim, "{1}"));
+  return arena_printf(arena, "%s has %s, but is indexed at {0}", access->array->name,
+                      describe_length(arena, access->array, dim, "{1}"));
 }
 
 static void mark_checked(Term *access, int dim) {
@@ -170,9 +182,10 @@ static Value *build_is_empty(Builder *b, Index *const *indices, int count) {
 static Value *build_extreme(Builder *b, const Sum *sum, bool is_highest) {
   Value *extreme = build_index(b, sum->constant);
   for (const struct Multiple *m = sum->multiples; m < sum->multiples + sum->count; m++) {
-    Value *value = !m->index                           ? m->invariant->value
-                   : (m->coefficient > 0) == is_highest ? build_binary_int(b, OP_SUBI, emit_invariant(b, m->index->upper), 1)
-                                                        : emit_invariant(b, m->index->lower);
+    Value *value = !m->index ? m->invariant->value
+                   : (m->coefficient > 0) == is_highest
+                       ? build_binary_int(b, OP_SUBI, emit_invariant(b, m->index->upper), 1)
+                       : emit_invariant(b, m->index->lower);
     extreme = build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, value, m->coefficient), extreme);
   }
   return extreme;
@@ -194,7 +207,8 @@ bool require_extremes(Builder *entry, Term *access, Index *const *indices, int c
     if (!size || !add_term(&sum, access->operands[dim], 1, NULL)) continue;
     const char *message = describe_stray(entry->context->arena, access, dim);
     Value *is_empty = build_is_empty(entry, indices, count);
-    if ((access->may_be_low >> dim & 1) && !require_inside(entry, build_extreme(entry, &sum, false), size->value, is_empty, message))
+    if ((access->may_be_low >> dim & 1) &&
+        !require_inside(entry, build_extreme(entry, &sum, false), size->value, is_empty, message))
       return false;
     if (!require_inside(entry, build_extreme(entry, &sum, true), size->value, is_empty, message)) return false;
     mark_checked(access, dim);

@@ -8,6 +8,7 @@
 void prove_bounds(Term *access);
 // Whether `subscript` is `index` plus a constant.
 bool is_offset_from(const Term *subscript, const Index *index, int64_t *offset);
+bool is_below(const Term *subscript, const Index *index);
 
 // These build checks at the function's entry, and clear the access's bits for what they cover. They fail if a check can
 // never pass.

@@ -46,29 +46,39 @@ static bool measure_ranges(Placer *p, Term *owner, Index *index, int count) {
   return true;
 }
 
-// An access to the statement's own array is a recurrence if it looks back in the order of the statement's points.
-static bool classify_own_access(Placer *p, Term *access, bool in_reduction) {
-  const Term *target = p->statement->target;
-  int first_moved = -1, moved_count = 0, back = -1;
+// How a subscript of the statement's own array relates to the index on the left side.
+typedef enum { STAYS, STEPS_BACK, LOOKS_BACK, STRAYS } Motion;
+
+static Motion motion_along(const Statement *statement, Term *access, int dim) {
+  const Index *index = statement->target->operands[dim]->index;
   int64_t offset;
-  for (int dim = access->count; dim--;) {
-    bool is_offset = is_offset_from(access->operands[dim], target->operands[dim]->index, &offset);
-    if (is_offset && !offset) continue;
-    first_moved = dim;
-    moved_count++;
-    if (is_offset && offset < 0) back = dim, access->delay = -offset;
-  }
-  if (back < 0 && access->array->is_parameter) return true;
-  if (back < 0 || back != first_moved)
-    return diag_error(p->entry->context->diags, access->loc,
-                      "this element of '%s' is not computed yet: the first subscript that differs from the left side "
-                      "must be its index minus a constant", access->array->name);
+  if (!is_offset_from(access->operands[dim], index, &offset))
+    return !access->array->is_parameter && is_below(access->operands[dim], index) ? LOOKS_BACK : STRAYS;
+  if (offset < 0) access->delay = -offset;
+  return offset < 0 ? STEPS_BACK : offset ? STRAYS : STAYS;
+}
+
+// An access to the statement's own array is a recurrence if it looks back in the order of the statement's points. An
+// `fby` can carry it if all such accesses step back along the same index, and along no other.
+static bool classify_own_access(Placer *p, Term *access, bool in_reduction) {
   Statement *statement = p->statement;
-  Index *along = target->operands[back]->index;
-  statement->stores |= in_reduction || moved_count > 1 || access->delay > LONGEST_CARRY ||
+  Motion first = STAYS;
+  int moved_count = 0, first_dim = 0;
+  for (int dim = 0; dim < access->count; dim++) {
+    Motion motion = motion_along(statement, access, dim);
+    if (motion != STAYS && !moved_count++) first = motion, first_dim = dim;
+  }
+  if (access->array->is_parameter && !access->delay) return true;
+  if (first != STEPS_BACK && first != LOOKS_BACK)
+    return diag_error(p->entry->context->diags, access->loc,
+                      "this element of '%s' may not be computed yet: the first subscript that differs from the left "
+                      "side must look back, as 'i - 1' does",
+                      access->array->name);
+  Index *along = statement->target->operands[first_dim]->index;
+  statement->stores |= in_reduction || moved_count > 1 || first == LOOKS_BACK || access->delay > LONGEST_CARRY ||
                        (statement->sequential && statement->sequential != along);
   statement->sequential = along;
-  access->reads_new = true;
+  access->is_recurrence = access->reads_new = true;
   VEC_PUSH(p->arena, &p->recurrences, access);
   return true;
 }
@@ -76,7 +86,8 @@ static bool classify_own_access(Placer *p, Term *access, bool in_reduction) {
 static bool measure_access(Placer *p, Term *access, bool in_reduction) {
   access->reads_data = true;
   prove_bounds(access);
-  if (access->fallback ? !absorb(p, access, access->fallback, in_reduction) : !require_lengths(p->entry, access)) return false;
+  if (access->fallback ? !absorb(p, access, access->fallback, in_reduction) : !require_lengths(p->entry, access))
+    return false;
   access->may_fault |= !access->fallback && (access->may_be_low || access->may_be_high);
   bool is_own = access->array == p->statement->target->array && access != p->statement->target;
   return !is_own || classify_own_access(p, access, in_reduction);
@@ -85,7 +96,8 @@ static bool measure_access(Placer *p, Term *access, bool in_reduction) {
 static bool may_divide_by_zero(const Term *term) {
   if (term->kind != TERM_OPERATION || !type_is_integer(term->type)) return false;
   const Term *divisor = term->operands[term->count - 1];
-  return (op_infos[term->operation.on_integers].traits & MAY_FAIL) && (divisor->kind != TERM_LITERAL || divisor->bits < 1);
+  return (op_infos[term->operation.on_integers].traits & MAY_FAIL) &&
+         (divisor->kind != TERM_LITERAL || divisor->bits < 1);
 }
 
 // Finds what a term uses and risks, whatever surrounds it.
@@ -124,12 +136,13 @@ static bool has_ranges_of_value(const Term *access) {
 
 static bool is_own_point(const Term *access, const Term *target) {
   for (int dim = 0; dim < access->count; dim++)
-    if (access->operands[dim]->kind != TERM_INDEX || access->operands[dim]->index != target->operands[dim]->index) return false;
+    if (access->operands[dim]->kind != TERM_INDEX || access->operands[dim]->index != target->operands[dim]->index)
+      return false;
   return true;
 }
 
 static Fetch fetch_own(Statement *statement, const Term *access, Site site) {
-  if (access->delay) return statement->stores ? FETCH_LOAD : FETCH_CARRIED;
+  if (access->is_recurrence) return statement->stores ? FETCH_LOAD : FETCH_CARRIED;
   if (!statement->stores && is_mapping(access, site)) return FETCH_OPERAND;
   if (statement->stores && is_own_point(access, statement->target)) return FETCH_LOAD;
   statement->needs_snapshot = true;
@@ -210,7 +223,9 @@ static bool measure_statement(Placer *p, Statement *statement) {
 }
 
 // Whether the statement covers its array, so that its Sair value can stand for it.
-static bool covers_target(const Statement *statement) { return !statement->stores && has_ranges_of_value(statement->target); }
+static bool covers_target(const Statement *statement) {
+  return !statement->stores && has_ranges_of_value(statement->target);
+}
 
 static bool place_statement(Placer *p, Statement *statement) {
   Term *target = statement->target;

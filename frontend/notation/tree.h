@@ -98,12 +98,13 @@ struct Term {
   Array *array;
   Term *fallback; // After `else`.
 
-  IndexSet uses;   // Its free indices, and all that they need.
-  bool reads_data; // It holds an access or a reduction.
-  bool reads_new;  // It holds an access to the new elements of its own statement.
-  bool may_fault;  // It must not be evaluated unless the program says so.
+  IndexSet uses;                  // Its free indices, and all that they need.
+  bool reads_data;                // It holds an access or a reduction.
+  bool reads_new;                 // It holds a recurrence.
+  bool may_fault;                 // It must not be evaluated unless the program says so.
   DimSet may_be_low, may_be_high; // The checks that an access still needs.
-  int64_t delay;                  // How far back a recurrence reads.
+  bool is_recurrence;             // An access that reads new elements of its own statement.
+  int64_t delay;                  // How many steps back that reads, if an `fby` carries it.
   Fetch fetch;
   bool is_loop; // A reduction that is a loop in its user's body, and no op of its own.
 };

@@ -7,8 +7,6 @@
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
-
-
 #define PROPERTIES "buffer_name copies instances layout mapping_array shape step"
 
 typedef struct {
@@ -58,10 +56,14 @@ static bool parse_inputs(Parser *p, Head *head) {
 
 static bool refuse_old_memref_form(Parser *p, const Draft *op) {
   if (op->kind == OP_LOAD_FROM_MEMREF || op->kind == OP_STORE_TO_MEMREF)
-    return PARSE_ERROR(p, here(p), "this is an old spelling; give '%s' one domain, and a 'layout' that lists the "
-                                   "dimensions of the memref", op->name);
-  return PARSE_ERROR(p, here(p), "expected 'memref'; pass the memref through 'sair.from_scalar', and list its "
-                                 "dimensions after it, as in '%s %%m memref[d0:%%i]'", op->name);
+    return PARSE_ERROR(p, here(p),
+                       "this is an old spelling; give '%s' one domain, and a 'layout' that lists the "
+                       "dimensions of the memref",
+                       op->name);
+  return PARSE_ERROR(p, here(p),
+                     "expected 'memref'; pass the memref through 'sair.from_scalar', and list its "
+                     "dimensions after it, as in '%s %%m memref[d0:%%i]'",
+                     op->name);
 }
 
 static bool parse_head(Parser *p, const Draft *op, Head *head) {
@@ -76,12 +78,13 @@ static bool parse_head(Parser *p, const Draft *op, Head *head) {
   return !keyword || (expect(p, keyword) && parse_domain(p, head) && parse_inputs(p, head));
 }
 
-static bool check_input_counts(Parser *p, const Draft *op, const Head *head, int first, int second) {
+static bool check_input_counts(Parser *p, const Draft *op, Location loc, const Head *head, int first, int second) {
   const char *keyword = second_keyword(op->kind);
   int written_second = head->inputs.count - head->first_input_count;
   if (head->first_input_count == first && written_second == second) return true;
-  if (!keyword) return PARSE_ERROR(p, op->loc, "'%s' needs %d inputs here, but has %d", op->name, first, head->inputs.count);
-  return PARSE_ERROR(p, op->loc, "'%s' needs %d inputs before '%s' and %d after it, but has %d and %d", op->name, first,
+  if (!keyword)
+    return PARSE_ERROR(p, loc, "'%s' needs %d inputs here, but has %d", op->name, first, head->inputs.count);
+  return PARSE_ERROR(p, loc, "'%s' needs %d inputs before '%s' and %d after it, but has %d and %d", op->name, first,
                      keyword, second, head->first_input_count, written_second);
 }
 
@@ -224,7 +227,8 @@ static void print_return(Printer *p, const Op *op) {
 
 static bool parse_only_result(Parser *p, Draft *op) {
   if (op->kind == OP_STATIC_RANGE && lex_sees_number(&p->lexer))
-    return PARSE_ERROR(p, here(p), "this is an old spelling; write 'sair.static_range : !sair.static_range<SIZE, STEP>'");
+    return PARSE_ERROR(p, here(p),
+                       "this is an old spelling; write 'sair.static_range : !sair.static_range<SIZE, STEP>'");
   const Type *type;
   return parse(p, "%D : %t", op, &type) && add_result(p, op, type);
 }
@@ -238,7 +242,8 @@ static bool parse_dyn_range(Parser *p, Draft *op) {
   if (!parse_head(p, op, &head)) return false;
   int bounds = head.inputs.count;
   if (bounds < 1 || bounds > 2)
-    return PARSE_ERROR(p, op->loc, "'%s' needs an upper bound, or a lower and an upper bound, as Sair values", op->name);
+    return PARSE_ERROR(p, op->loc, "'%s' needs an upper bound, or a lower and an upper bound, as Sair values",
+                       op->name);
   if (consume(p, "step") && !parse(p, "%i", &step)) return false;
   if (step != 1) add_attr(p, op, "step", attr_scalar(p->context, type_index(p->context), step));
   return parse(p, "%D :", op) && parse_type_of(p, TYPE_DYN_RANGE, "a type '!sair.dyn_range'", &type) &&
@@ -274,8 +279,9 @@ static bool parse_value_op(Parser *p, Draft *op) {
   Head head;
   const Type *type;
   bool is_fby = op->kind == OP_FBY;
-  return parse_head(p, op, &head) && check_input_counts(p, op, &head, 1, is_fby) && parse(p, "%D :", op) &&
-         parse_value_type(p, &type) && add_head(p, op, &head, type->shape, (const Type *[]){type->element, type->element}) &&
+  return parse_head(p, op, &head) && check_input_counts(p, op, op->loc, &head, 1, is_fby) && parse(p, "%D :", op) &&
+         parse_value_type(p, &type) &&
+         add_head(p, op, &head, type->shape, (const Type *[]){type->element, type->element}) &&
          (!is_fby || add_segments(p, op, &head, (int[]){1, 1}, 2)) &&
          (op->kind == OP_SAIR_FREE || add_result(p, op, type));
 }
@@ -290,8 +296,8 @@ static bool parse_sair_alloc(Parser *p, Draft *op) {
   Head head;
   const Type *type;
   return parse_head(p, op, &head) && parse(p, "%D :", op) && parse_value_type(p, &type) &&
-         add_head(p, op, &head, type->shape, all_indices(p, &head)) && add_segments(p, op, &head, &head.inputs.count, 1) &&
-         add_result(p, op, type);
+         add_head(p, op, &head, type->shape, all_indices(p, &head)) &&
+         add_segments(p, op, &head, &head.inputs.count, 1) && add_result(p, op, type);
 }
 
 static bool add_parallel_results(Parser *p, Draft *op, const Head *head, const Shape *shape, TypeList elements) {
@@ -306,14 +312,18 @@ static bool parse_map(Parser *p, Draft *op) {
   const Shape *shape;
   TypeList inputs = {0}, results = {0}, elements = {0};
   if (!parse_head(p, op, &head) || !parse(p, "%K", op) || !parse_region(p, op, (ArgumentList){0}) ||
-      !parse_op_shape(p, op, &shape) || !parse_function_type(p, &inputs, &results))
+      !parse_op_shape(p, op, &shape))
     return false;
+  Location signature = here(p);
+  if (!parse_function_type(p, &inputs, &results)) return false;
   bool reduces = op->kind == OP_MAP_REDUCE;
   int groups[] = {reduces ? results.count : inputs.count, reduces ? inputs.count : 0};
-  if (reduces) VEC_EACH (type, results) VEC_PUSH(p->scratch, &elements, *type);
+  if (reduces)
+    VEC_EACH (type, results) VEC_PUSH(p->scratch, &elements, *type);
   VEC_EACH (type, inputs) VEC_PUSH(p->scratch, &elements, *type);
-  return check_input_counts(p, op, &head, groups[0], groups[1]) && add_head(p, op, &head, shape, elements.items) &&
-         add_segments(p, op, &head, groups, 1 + reduces) && add_parallel_results(p, op, &head, shape, results);
+  return check_input_counts(p, op, signature, &head, groups[0], groups[1]) &&
+         add_head(p, op, &head, shape, elements.items) && add_segments(p, op, &head, groups, 1 + reduces) &&
+         add_parallel_results(p, op, &head, shape, results);
 }
 
 static void print_map(Printer *p, const Op *op) {
@@ -332,9 +342,10 @@ static bool parse_projection(Parser *p, Draft *op) {
   Head head;
   const Shape *shape;
   const Type *element;
-  return parse_head(p, op, &head) && check_input_counts(p, op, &head, 0, 1) && parse(p, "%D", op) &&
+  return parse_head(p, op, &head) && check_input_counts(p, op, op->loc, &head, 0, 1) && parse(p, "%D", op) &&
          parse_op_shape(p, op, &shape) && parse_type(p, &element) && add_head(p, op, &head, shape, &element) &&
-         add_segments(p, op, &head, (int[]){1}, 1) && add_parallel_results(p, op, &head, shape, (TypeList){&element, 1, 1});
+         add_segments(p, op, &head, (int[]){1}, 1) &&
+         add_parallel_results(p, op, &head, shape, (TypeList){&element, 1, 1});
 }
 
 static void print_projection(Printer *p, const Op *op) { print_head_and_shape(p, op, op->results[0].type->element); }
@@ -345,19 +356,21 @@ static bool parse_memref_op(Parser *p, Draft *op) {
   const Shape *shape;
   const Type *memref;
   bool is_store = op->kind == OP_STORE_TO_MEMREF, has_value = op->kind == OP_TO_MEMREF;
-  return parse_head(p, op, &head) && check_input_counts(p, op, &head, 1 + is_store, has_value) && parse(p, "%D", op) &&
-         parse_op_shape(p, op, &shape) && parse_memref_type(p, &memref) &&
+  return parse_head(p, op, &head) && check_input_counts(p, op, op->loc, &head, 1 + is_store, has_value) &&
+         parse(p, "%D", op) && parse_op_shape(p, op, &shape) && parse_memref_type(p, &memref) &&
          add_head(p, op, &head, shape, (const Type *[]){memref, memref->element}) &&
          (is_store || add_segments(p, op, &head, (int[]){1, 1}, 1 + has_value)) &&
          (op->kind != OP_FROM_MEMREF || add_result(p, op, type_value(p->context, shape, memref->element)));
 }
 
-static void print_memref_op(Printer *p, const Op *op) { print_head_and_shape(p, op, op_input(op, 0).value->type->element); }
+static void print_memref_op(Printer *p, const Op *op) {
+  print_head_and_shape(p, op, op_input(op, 0).value->type->element);
+}
 
 static bool parse_load_from_memref(Parser *p, Draft *op) {
   Head head;
   const Type *memref, *type;
-  return parse_head(p, op, &head) && check_input_counts(p, op, &head, 1, 0) && parse(p, "%D :", op) &&
+  return parse_head(p, op, &head) && check_input_counts(p, op, op->loc, &head, 1, 0) && parse(p, "%D :", op) &&
          parse_memref_type(p, &memref) && expect(p, "->") && parse_value_type(p, &type) &&
          add_head(p, op, &head, type->shape, &memref) && add_result(p, op, type);
 }
@@ -387,7 +400,8 @@ static bool refuse_old_attrs(Parser *p, Draft *op) {
   };
   for (int i = 0; i < COUNT_OF(advice); i++) {
     if (!draft_attr(op, advice[i][0])) continue;
-    const char *message = arena_printf(p->scratch, "the attribute '%s' is an old spelling; %s", advice[i][0], advice[i][1]);
+    const char *message =
+        arena_printf(p->scratch, "the attribute '%s' is an old spelling; %s", advice[i][0], advice[i][1]);
     if (!p->options.allow_unregistered) return PARSE_ERROR(p, op->loc, "%s", message);
     diag_warning(p->context->diags, op->loc, "%s", message);
   }

@@ -9,7 +9,10 @@ static const Type *input_element(const Op *op, int index) { return op_input(op, 
 static bool verify_program(Verifier *v, const Op *op) {
   if (op_body(op))
     FOR_EACH_OP (inner, op_body(op))
-      if (!op_has(inner, IN_PROGRAM)) return op_error(v, inner, "cannot be directly in a 'sair.program'");
+      if (!op_has(inner, IN_PROGRAM)) {
+        op_error(v, op, "cannot hold '%s' directly; scalar code goes in the body of a 'sair.map'", inner->name);
+        return diag_note(v->context->diags, inner->loc, "it is here");
+      }
   return check_body(v, op, 0, OP_EXIT) && check_arguments(v, op, op_body(op), 0, (Segment){0});
 }
 
@@ -23,7 +26,8 @@ static bool check_operands_are_local(Verifier *v, const Op *op) {
 }
 
 static bool check_value_type(Verifier *v, const Op *op, const char *what, const Type *type) {
-  return type->kind == TYPE_VALUE || op_error(v, op, "needs %s of type '!sair.value', but has %s", what, spelled(v, type));
+  return type->kind == TYPE_VALUE ||
+         op_error(v, op, "needs %s of type '!sair.value', but has %s", what, spelled(v, type));
 }
 
 static bool check_mapping_array(Verifier *v, const Op *op, int count) {
@@ -33,7 +37,8 @@ static bool check_mapping_array(Verifier *v, const Op *op, int count) {
   for (int i = 0; i < count; i++) {
     if (mappings->items[i]->kind != ATTR_MAPPING) return op_error(v, op, "needs 'mapping_array' to hold mappings");
     if (!check_value_type(v, op, "an input", op_input(op, i).value->type) ||
-        !check_count(v, op, "dimensions in each mapping's domain", op_input(op, i).mapping->domain_rank, domain_rank(op)))
+        !check_count(v, op, "dimensions in each mapping's domain", op_input(op, i).mapping->domain_rank,
+                     domain_rank(op)))
       return false;
   }
   return true;
@@ -51,13 +56,15 @@ static bool check_input(Verifier *v, const Op *op, const Shape *shape, Input inp
   const Shape *accessed = shape_accessed(v->context, shape, input.mapping, &why);
   if (!accessed) return op_error(v, op, "cannot read an input through its mapping: %s", why);
   const Type *type = input.value->type;
-  return accessed == type->shape || check_type(v, op, "an input", type, type_value(v->context, accessed, type->element));
+  return accessed == type->shape ||
+         check_type(v, op, "an input", type, type_value(v->context, accessed, type->element));
 }
 
 static bool check_shape_is_known(Verifier *v, const Op *op) {
   if (op->kind == OP_SAIR_FREE) {
     const Mapping *inverse = mapping_invert(v->context, op_input(op, 0).mapping);
-    return (inverse && inverse->domain_rank == op_input(op, 0).value->type->shape->rank && domain_shape(v->context, op)) ||
+    return (inverse && inverse->domain_rank == op_input(op, 0).value->type->shape->rank &&
+            domain_shape(v->context, op)) ||
            op_error(v, op, "needs a mapping that uses every dimension, so that nothing is freed twice");
   }
   if (op->kind == OP_DYN_RANGE)
@@ -88,7 +95,8 @@ static bool check_parallel_result(Verifier *v, const Op *op, int index, const Ty
 
 static bool check_needs_only_parallel(Verifier *v, const Op *op, int input, const char *what) {
   return !(mapping_dims(op_input(op, input).mapping) >> domain_parallel_rank(op)) ||
-         op_error(v, op, "needs %s before the second part of its domain starts, so its mapping can use only the first", what);
+         op_error(v, op, "needs %s before the second part of its domain starts, so its mapping can use only the first",
+                  what);
 }
 
 static bool check_index_inputs(Verifier *v, const Op *op, const char *what) {
@@ -114,8 +122,9 @@ static bool verify_static_range(Verifier *v, const Op *op) {
 
 static bool verify_dyn_range(Verifier *v, const Op *op) {
   int lower_bounds = op_segment(op, 1).count;
-  return (!lower_bounds || check_single(v, op, 1)) && check_single(v, op, 2) && check_domain_op(v, op, lower_bounds + 1) &&
-         check_index_inputs(v, op, "bounds") && check_optional_int_attr(v, op, "step", 1, INT64_MAX);
+  return (!lower_bounds || check_single(v, op, 1)) && check_single(v, op, 2) &&
+         check_domain_op(v, op, lower_bounds + 1) && check_index_inputs(v, op, "bounds") &&
+         check_optional_int_attr(v, op, "step", 1, INT64_MAX);
 }
 
 static bool verify_placeholder(Verifier *v, const Op *op) {
@@ -128,18 +137,22 @@ static bool verify_from_scalar(Verifier *v, const Op *op) {
   const Value *scalar = op_operand(op, 0);
   if (value_block(scalar) == op->block) return op_error(v, op, "needs a value from outside its program");
   return check_parent(v, op, OP_PROGRAM) &&
-         check_type(v, op, "a result", op->results[0].type, type_value(v->context, shape_make(v->context, NULL, 0), scalar->type));
+         check_type(v, op, "a result", op->results[0].type,
+                    type_value(v->context, shape_make(v->context, NULL, 0), scalar->type));
 }
 
 static bool check_passes_element(Verifier *v, const Op *op, int input) {
   return check_type(v, op, "elements", input_element(op, input), op->results[0].type->element);
 }
 
-static bool verify_copy(Verifier *v, const Op *op) { return check_domain_op(v, op, 1) && check_passes_element(v, op, 0); }
+static bool verify_copy(Verifier *v, const Op *op) {
+  return check_domain_op(v, op, 1) && check_passes_element(v, op, 0);
+}
 
 static bool verify_fby(Verifier *v, const Op *op) {
   return check_single(v, op, 2) && check_single(v, op, 3) && check_domain_op(v, op, 2) &&
-         check_needs_only_parallel(v, op, 0, "its init") && check_passes_element(v, op, 0) && check_passes_element(v, op, 1);
+         check_needs_only_parallel(v, op, 0, "its init") && check_passes_element(v, op, 0) &&
+         check_passes_element(v, op, 1);
 }
 
 static bool verify_projection(Verifier *v, const Op *op) {
@@ -151,7 +164,8 @@ static bool check_map_body(Verifier *v, const Op *op) {
   const Block *body = op_body(op);
   int rank = domain_rank(op);
   if (body->arguments.count != op->operand_count)
-    return op_error(v, op, "needs %d block arguments, an index for each dimension and an element of each input, but has %d",
+    return op_error(v, op,
+                    "needs %d block arguments, an index for each dimension and an element of each input, but has %d",
                     op->operand_count, body->arguments.count);
   for (int i = 0; i < op->operand_count; i++)
     if (!check_type(v, op, "a block argument", block_argument(body, i)->type,
@@ -184,7 +198,8 @@ static bool verify_map_reduce(Verifier *v, const Op *op) {
 
 // The first input holds memrefs, whose element is that of the result or of the second input.
 static bool check_memref_op(Verifier *v, const Op *op) {
-  if (!check_domain_op(v, op, 2 - op->result_count) || !check_ranked(v, op, input_element(op, 0), TYPE_MEMREF)) return false;
+  if (!check_domain_op(v, op, 2 - op->result_count) || !check_ranked(v, op, input_element(op, 0), TYPE_MEMREF))
+    return false;
   const Type *element = op->result_count ? op->results[0].type->element : input_element(op, 1);
   return check_type(v, op, "elements", element, input_element(op, 0)->element);
 }

@@ -1,0 +1,138 @@
+"""What index notation means: each kernel runs on both engines, against NumPy."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from harness import sair
+
+N = 7
+GENERATOR = np.random.default_rng(0)
+A = GENERATOR.integers(-9, 10, (N, N)).astype(np.float64)
+X = GENERATOR.integers(-9, 10, N).astype(np.float64)
+OLD = GENERATOR.integers(-9, 10, N).astype(np.float64)
+P = GENERATOR.permutation(N).astype(np.int32)
+STEPS = np.arange(N)
+SIGNATURE = "A: f64[n, n], X: f64[n], P: i32[n], shift: index, Y: f64[n]"
+
+
+def recur(step: Callable[[list[Any], int], Any]) -> list[Any]:
+    """The sequence whose element `i` is `step(the earlier elements, i)`."""
+    elements: list[Any] = []
+    for i in range(N):
+        elements.append(step(elements, i))
+    return elements
+
+
+def shifted(values: Any, by: int, padding: float = 0) -> Any:
+    return np.array([values[i + by] if 0 <= i + by < N else padding for i in range(N)])
+
+
+# Statements, separated by semicolons here, and the Y that they leave.
+MEANINGS = {
+    "Y[i] = 2 + 3 * X[i] - -X[i] / 4": 2 + 3 * X + X / 4,
+    "Y[i] = X[i] % 4 + f64((P[i] - 3) / 2) + f64((P[i] - 3) % 2)": np.fmod(X, 4) + np.fix((P - 3) / 2) + np.fmod(P - 3, 2),
+    "Y[i] = f64(P[i] << 2 | 1 ^ P[i] & 2)": P << 2 | 1 ^ P & 2,
+    "Y[i] = X[i] > 0 && !(P[i] == 2) || i == 0 ? 1 : P[i] ? 2 : 3": np.where(
+        (X > 0) & (P != 2) | (STEPS == 0), 1, np.where(P, 2, 3)
+    ),
+    "Y[i] = max(abs(X[i]), 3) + floor(X[i] / 2) + fma(X[i], 2, 1)": np.maximum(abs(X), 3) + X // 2 + X * 2 + 1,
+    "Y[i] = f64(X[i] < 0) + f64(i8(P[i] * 50)) + f64(f16(bf16(X[i])))": (X < 0) + (P * 50).astype(np.int8) + X,
+    "Y[i] = A[i, i] + A[n - 1 - i, 0]": A.diagonal() + A[::-1, 0],
+    "Y[i] = X[P[P[i]]]": X[P[P]],
+    "Y[i] = X[i - 1] else 5 * X[i + shift] else -inf": shifted(X, -1, 5) * shifted(X, 2, -np.inf),
+    "Y[i] = X[P[i] + 3] else X[i - 9] else 0.5": np.append(X, [0.5] * 3)[P + 3],
+    "Y[i] = i + 1 < n && X[i + 1] > 0 ? X[i + 1] : 0": np.maximum(shifted(X, 1), 0),
+    "Y[i] = P[i] == 0 ? -1 : f64(12 / P[i])": np.where(P, 12 // np.maximum(P, 1), -1),
+    "Y[i] = i > 0 ? sum[j](A[i - 1, j]) : 9": shifted(A.sum(1), -1, 9),
+    "Y[i] = sum[j, k](A[j, k] * A[i, k]) + prod[j in 1..4](f64(j))": (A @ A.T).sum(1) + 6,
+    "Y[i] = sum[j](X[j] * max[k](A[j, k] + A[i, k]))": (A[:, None] + A).max(2) @ X,
+    "Y[i] = f64(argmax[j](abs(A[i, j])) + 10 * argmin[j in i..n](X[j]))": abs(A).argmax(1)
+    + [10 * (i + X[i:].argmin()) for i in range(N)],
+    "Y[i] = f64(argmax[j in i + 1..n](-inf + X[j]))": STEPS + 1,
+    "Y[i] = max[j in 0..i](X[j])": [X[:i].max(initial=-np.inf) for i in range(N)],
+    "Y[i] = sum[j in 0..P[i], k in j..n](A[j, k])": [np.triu(A)[:p].sum() for p in P],
+    "last = max[i](P[i]); Y[i] = sum[j in 2..last](A[i, j]) + X[last]": A[:, 2:-1].sum(1) + X[-1],
+    "max[i] = max[j](A[i, j]); sum = sum[i](max[i]); Y[i] = max[i] - sum": A.max(1) - A.max(1).sum(),
+    # Outputs, before and after their statement.
+    "t[i] = Y[i] + 1; Y[i] = Y[i] * t[i]": OLD * (OLD + 1),
+    "Y[i] = Y[n - 1 - i] + Y[i + 1] else 0": OLD[::-1] + shifted(OLD, 1),
+    "Y[i] = sum[j](A[i, j] * Y[j])": A @ OLD,
+    "t[i] = Y[n - 1 - i]; Y[i] = t[i]": OLD[::-1],
+    "X[i] = X[i] + 1; Y[i] = X[i] + X[P[i]]": X + X[P] + 2,
+    "X[i in 0..3] = 0; Y[i] = X[i]": np.where(STEPS < 3, 0, X),
+    "Y[i in 2..n - 1] = Y[i] + Y[i + 1] + sum[j](Y[j])": np.where(
+        (STEPS >= 2) & (STEPS < N - 1), OLD + shifted(OLD, 1) + OLD.sum(), OLD
+    ),
+    # Temporaries.
+    "t[i, j] = A[j, i]; Y[i] = sum[j](t[j, i] * t[i, j]) + t[0, i]": (A * A.T).sum(1) + A[:, 0],
+    "t[i in -2..n - 2] = f64(i); Y[i] = t[i - 2] + t[i] else 100": STEPS - 2 + np.where(STEPS < N - 2, STEPS, 100),
+    "t[i, j in 0..i + 1] = A[i, j] + 0 * X[i]; Y[r] = max[c](t[r, c])": [A[i, : i + 1].max() for i in range(N)],
+    "t[i, j in P[i]..n] = A[i, j]; Y[r] = sum[c](t[r, c]) + t[r + 1, 3] else 0": [
+        A[i, P[i] :].sum() + (A[i + 1, 3] if i + 1 < N and P[i + 1] <= 3 else 0) for i in range(N)
+    ],
+    # Recurrences.
+    "Y[i] = Y[i - 1] else 1 + Y[i - 3] else 2 + Y[i]": recur(
+        lambda y, i: (y[i - 1] if i else 1) + (y[i - 3] if i > 2 else 2) + OLD[i]
+    ),
+    "Y[i] = i == 0 ? X[0] : max(Y[i - 1], X[i])": np.maximum.accumulate(X),
+    "Y[i in 1..n] = Y[i - 1] + Y[i]": OLD.cumsum(),
+    "t[i, j] = t[i - 1, j] else X[j] + A[i, j]; Y[j] = sum[i](t[i, j])": (A.cumsum(0) + X).sum(0),
+    "A[i, j] = A[i - 1, j] else 0 + A[i, j - 1] else 0 - A[i - 1, j - 1] else 0 + A[i, j]; Y[i] = A[i, i]": (
+        A.cumsum(0).cumsum(1).diagonal()
+    ),
+    "t[s in 0..n, i] = max[p](A[p, i] + t[s - 1, p] else X[p]); Y[i] = t[n - 1, i]": recur(
+        lambda t, s: ((t[-1] if s else X)[:, None] + A).max(0)
+    )[-1],
+    "t[i] = X[i] + sum[k in 0..i](t[k]); Y[i] = t[i]": recur(lambda t, i: X[i] + sum(t)),
+}
+
+FAULTS = {
+    "Y[i] = X[i + 1]": "X has 7 elements, but is indexed at 7",
+    "Y[i] = A[0, i - shift]": "A has 7 columns, but is indexed at -2",
+    "Y[i] = X[P[i] * 2]": "X has 7 elements, but is indexed at",
+    "Y[i] = Y[i - 1]": "Y has 7 elements, but is indexed at -1",
+    "Y[i in 0..n + 1] = 0": "Y has 7 elements, but is indexed at 7",
+    "Y[i] = sum[j in 0..i + 2](X[j])": "X has 7 elements, but is indexed at 7",
+    "t[i in 0..3] = 1.0; Y[i] = t[i]": "t has 3 elements, but i runs over 7",
+    "t[i in 1..n] = X[i]; Y[i] = t[i]": "the range of i in t starts at 1, but it is indexed at 0",
+}
+
+
+def run(folder: Path, statements: str, engine: str, status: int = 0) -> str:
+    np.savez(folder / "in.npz", A=A, X=X, P=P, Y=OLD, shift=2)
+    body = statements.replace("; ", "\n")
+    flags = ["--engine", engine, "--verify-each", "--inputs", "in.npz", "--out", "out.npz"]
+    return sair("run", "-", *flags, input=f"def f({SIGNATURE}) {{\n{body}\n}}", cwd=folder, status=status).stderr
+
+
+@pytest.mark.parametrize("engine", ["jit", "interpreter"])
+@pytest.mark.parametrize("statements", MEANINGS)
+def test_meaning(statements: str, engine: str, tmp_path: Path) -> None:
+    run(tmp_path, statements, engine)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npz")["Y"], MEANINGS[statements])
+
+
+@pytest.mark.parametrize("engine", ["jit", "interpreter"])
+@pytest.mark.parametrize("statements", FAULTS)
+def test_fault(statements: str, engine: str, tmp_path: Path) -> None:
+    assert FAULTS[statements] in run(tmp_path, statements, engine, status=1)
+
+
+def test_equal_size_names_must_agree() -> None:
+    text = "def f(A: f32[m, k], B: f32[k, n]) -> f32 { return sum[i, j, l](A[i, l] * B[l, j]) }"
+    assert "B has 7 rows, but k is 8, from A" in sair("run", "-", "A=zeros:2x8", "B=zeros:7x2", input=text, status=1).stderr
+
+
+def test_an_access_that_never_runs_is_no_fault() -> None:
+    text = "def f(X: f32[n], m: index) -> (f32, index) { return sum[i in 0..m](X[i + 5]), n }"
+    assert "result1 = 2" in sair("run", "-", "X=zeros:2", "m=0", input=text).stdout
+
+
+def test_linear_subscripts_are_checked_outside_the_loops() -> None:
+    text = "def f(X: f32[n], W: f32[k], Y: f32[m]) { Y[i] = sum[r](X[2 * i + r] * W[r]) + sum[j in 0..min(i, 0)](1) }"
+    before, inside = sair("opt", "-", input=text).stdout.split("sair.program")
+    assert "cf.assert" in before
+    assert "cf.assert" not in inside
