@@ -1,7 +1,7 @@
 // Separates full tiles from edges. A loop whose index decides the count of a tile becomes two: the first runs while the
 // tile is full, and sees a constant count.
-//   for %t = 0 to ceildiv(%n, 6) { A(min(%n - 6·%t, 6)) }
-//   →  for %t = 0 to %n / 6 { A(6) };  if %n % 6 { A(%n % 6) }
+//   for %t = 0 to %n step 6 { A(min(%n - %t, 6)) }
+//   →  for %t = 0 to %m step 6 { A(6) };  if %m < %n { A(%n - %m) }
 // Counts that come from further out join the same test, so a register tile has two variants however many dimensions it
 // has. Where the full trips do not come first, the body branches instead.
 #include "lowering/vector/tile.h"
@@ -125,39 +125,37 @@ static void branch_in_body(const Split *s, Op *after_top) {
 typedef struct {
   Linear total;
   int64_t shrink, size;
+  int64_t step; // Of the loop.
 } ShrinkingCount;
 
 static bool match_shrinking_count(const Split *s, ShrinkingCount *match) {
   const Op *loop = s->loop;
   Value *count = s->own.items[0];
-  if (loop->kind != OP_FOR || s->own.count != 1 || !value_equals(for_step(loop), 1) || !value_is(count, OP_MINSI) ||
-      for_index(loop)->type != count->type || !value_constant(op_operand(count->op, 1), &match->size))
+  if (loop->kind != OP_FOR || s->own.count != 1 || !value_constant(for_step(loop), &match->step) ||
+      !value_is(count, OP_MINSI) || for_index(loop)->type != count->type ||
+      !value_constant(op_operand(count->op, 1), &match->size))
     return false;
   match->total = linear_of(op_operand(count->op, 0));
   match->shrink = -linear_remove(&match->total, for_index(loop));
   for (int i = 0; i < match->total.count; i++)
     if (op_defines_inside(loop, match->total.terms[i].value)) return false;
-  return match->shrink > 0 && match->size == value_max(count);
+  return match->shrink > 0 && match->step > 0 && match->size == value_max(count);
 }
 
-// Whether the loop runs from 0 to ceildiv(total, size), so that only its last trip can be an edge.
-static bool counts_tiles(const Op *loop, const ShrinkingCount *count) {
-  if (!value_equals(for_lower(loop), 0) || count->shrink != count->size) return false;
-  if (!value_is(for_upper(loop), OP_CEILDIVSI)) return false;
-  Linear total = linear_of(op_operand(for_upper(loop)->op, 0));
+// Whether the loop steps through the total a tile at a time, so that only its last trip can be an edge.
+static bool steps_by_tiles(const Op *loop, const ShrinkingCount *count) {
+  Linear upper = linear_of(for_upper(loop));
   int64_t distance;
-  return value_equals(op_operand(for_upper(loop)->op, 1), count->size) &&
-         linear_distance(&total, &count->total, &distance) && distance == 0;
+  return count->shrink == 1 && count->step == count->size && linear_distance(&upper, &count->total, &distance) &&
+         distance == 0;
 }
 
-// The first trip whose tile is not full.
+// The first index whose tile is not full.
 static Value *build_first_edge(Builder *b, const Op *loop, const ShrinkingCount *count) {
-  Value *total = build_linear(b, &count->total);
-  if (counts_tiles(loop, count))
-    return build_binary_int(b, OP_DIVUI, build_binary_int(b, OP_MAXSI, total, 0), count->size);
-  Value *room = build_binary_int(b, OP_ADDI, total, count->shrink - count->size);
-  Value *first = build_binary(b, OP_MINSI, build_binary_int(b, OP_FLOORDIVSI, room, count->shrink), for_upper(loop));
-  return build_binary(b, OP_MAXSI, first, for_lower(loop));
+  if (steps_by_tiles(loop, count)) return build_whole_steps(b, for_lower(loop), for_upper(loop), count->step);
+  Value *room = build_binary_int(b, OP_ADDI, build_linear(b, &count->total), count->shrink - count->size);
+  Value *limit = build_binary(b, OP_MINSI, build_binary_int(b, OP_FLOORDIVSI, room, count->shrink), for_upper(loop));
+  return build_whole_steps(b, for_lower(loop), build_binary_int(b, OP_ADDI, limit, count->step - 1), count->step);
 }
 
 // for %t = %first to %n { A(%t) }  →  if %first < %n { A(%first) }
@@ -177,7 +175,7 @@ static void run_at_most_once(const LoopPass *pass, Op *loop) {
 static void peel_edge(const Split *s, const ShrinkingCount *count) {
   Op *edge = s->loop;
   Builder b = builder_before(s->pass->context, edge);
-  bool has_one_edge = counts_tiles(edge, count) && !s->outer.count;
+  bool has_one_edge = steps_by_tiles(edge, count) && !s->outer.count;
   Value *is_outer_full = build_all_full(&b, s->outer, build_bool(&b, true));
   Value *first_edge = build_select(&b, is_outer_full, build_first_edge(&b, edge, count), for_lower(edge));
   Map copies = {.arena = s->pass->scratch};

@@ -47,6 +47,13 @@ int64_t code_size(const Machine *machine, const Op *op) {
   return size;
 }
 
+Value *build_whole_steps(Builder *b, Value *lower, Value *upper, int64_t step) {
+  Value *extent = build_binary(b, OP_SUBI, upper, lower);
+  if (value_min(extent) < 0) extent = build_binary_int(b, OP_MAXSI, extent, 0);
+  Value *steps = build_binary_int(b, OP_DIVUI, extent, step);
+  return build_binary(b, OP_ADDI, lower, build_binary_int(b, OP_MULI, steps, step));
+}
+
 bool is_reached_in_every_trip(const Op *loop, const Op *op) {
   for (const Op *parent = op_parent(op); parent != loop; parent = op_parent(parent))
     if (parent->kind != OP_FOR || op_defines_inside(loop, for_lower(parent)) ||
@@ -89,23 +96,22 @@ static void count_from_zero(Context *context, Op *loop) {
   if (value_equals(for_lower(loop), 0) && value_equals(for_step(loop), 1)) return;
   Builder b = builder_before(context, loop);
   remap_index(context, loop, for_lower(loop), for_step(loop));
-  Value *extent = build_binary(&b, OP_SUBI, for_upper(loop), for_lower(loop));
-  use_set(&loop->operands[1], build_binary(&b, OP_CEILDIVSI, extent, for_step(loop)));
+  Linear extent = for_extent(loop);
+  use_set(&loop->operands[1], build_binary(&b, OP_CEILDIVSI, build_linear(&b, &extent), for_step(loop)));
   use_set(&loop->operands[0], build_index(&b, 0));
   use_set(&loop->operands[2], build_index(&b, 1));
 }
 
-// for %i = 0 to %n { A(%i) }  →  for %c = 0 to ceildiv(%n, W) { for %l = 0 to min(%n - W·%c, W) { A(W·%c + %l) } }
+// for %i = 0 to %n { A(%i) }  →  for %c = 0 to %n step W { for %l = 0 to min(%n - %c, W) { A(%c + %l) } }
 static void strip_mine(Context *context, Op *loop, int64_t lanes) {
   Builder b = builder_before(context, loop);
-  Value *extent = for_upper(loop), *one = for_step(loop);
-  Op *chunks = build_for_begin(&b, for_lower(loop), build_binary_int(&b, OP_CEILDIVSI, extent, lanes), one, NULL, 0);
+  Value *extent = for_upper(loop), *width = build_index(&b, lanes);
+  Op *chunks = build_for_begin(&b, for_lower(loop), extent, width, NULL, 0);
   op_set_attr(context, chunks, MARK_UNROLL, op_attr(loop, MARK_UNROLL));
-  Value *offset = build_binary_int(&b, OP_MULI, for_index(chunks), lanes);
-  use_set(&loop->operands[1], build_binary_int(&b, OP_MINSI, build_binary(&b, OP_SUBI, extent, offset), lanes));
+  use_set(&loop->operands[1], build_binary(&b, OP_MINSI, build_binary(&b, OP_SUBI, extent, for_index(chunks)), width));
   op_move(loop, b.block, NULL);
   build_for_end(&b, chunks, NULL);
-  remap_index(context, loop, offset, one);
+  remap_index(context, loop, for_index(chunks), for_step(loop));
 }
 
 static void skip_if_empty(Context *context, Op *tile) {
@@ -124,7 +130,9 @@ static void form_tile(Context *context, Op *loop) {
   op_set_attr(context, loop, MARK_VECTORIZE, is_vector ? attr_i64(context, lanes) : NULL);
   if (!counts_indices || op_int_attr(loop, MARK_UNROLL, 0) < 2) op_set_attr(context, loop, MARK_UNROLL, NULL);
   if (!mark_factor(loop)) return;
-  count_from_zero(context, loop);
+  int64_t extent;
+  if (is_vector || value_equals(for_step(loop), 1) || value_distance(for_lower(loop), for_upper(loop), &extent))
+    count_from_zero(context, loop);
   if (is_vector && !fits_its_mark(loop)) strip_mine(context, loop, lanes);
   if (is_vector) op_set_attr(context, loop, MARK_UNROLL, NULL);
 }

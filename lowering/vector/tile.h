@@ -28,6 +28,9 @@ OpList collect_inside_out(Arena *arena, const Op *root, OpKind kind);
 // Roughly how many instructions the inside of `op` becomes.
 int64_t code_size(const Machine *machine, const Op *op);
 
+// Where `lower` gets to by as many whole steps as stay within `upper`.
+Value *build_whole_steps(Builder *b, Value *lower, Value *upper, int64_t step);
+
 // Whether `op` runs in each trip of `loop`, provided that the loops between them are not empty; those do not depend on
 // `loop`.
 bool is_reached_in_every_trip(const Op *loop, const Op *op);

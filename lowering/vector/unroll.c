@@ -2,6 +2,8 @@
 // the processor gain nothing.
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
+#include "sair/support/integers.h"
+#include "sair/support/limits.h"
 
 enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400 };
 
@@ -56,7 +58,7 @@ void unroll_tiles(const LoopPass *pass) {
   OpList loops = collect_inside_out(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops) {
     if (!is_tile(*loop) || tile_is_vector(*loop)) continue;
-    bool is_small = tile_capacity(*loop) * code_size(pass->machine, *loop) <= MAX_UNROLLED_TILE_SIZE;
+    bool is_small = tile_capacity(*loop) <= MAX_UNROLLED_TILE_SIZE / (code_size(pass->machine, *loop) + 1);
     if (is_small && tile_is_full(*loop))
       unroll_full_tile(pass, *loop);
     else if (is_small && writes_only_padding(*loop))
@@ -67,16 +69,15 @@ void unroll_tiles(const LoopPass *pass) {
 }
 
 // for %i = 0 to %n { A(%i) }  →  for %i = 0 to %m step 2 { A(%i); A(%i + 1) };  for %i = %m to %n { A(%i) }
-static void unroll_in_part(const LoopPass *pass, Op *loop, int64_t factor) {
+static void unroll_in_part(const LoopPass *pass, Op *loop, int64_t step, int64_t factor) {
   Builder b = builder_before(pass->context, loop);
-  Value *extent = build_binary_int(&b, OP_MAXSI, for_upper(loop), 0);
-  Value *end = build_binary_int(&b, OP_MULI, build_binary_int(&b, OP_DIVUI, extent, factor), factor);
+  Value *end = build_whole_steps(&b, for_lower(loop), for_upper(loop), factor * step);
   Value **carried = op_operand_values(pass->scratch, loop, 3);
-  Op *unrolled = build_for_begin(&b, for_lower(loop), end, build_index(&b, factor), carried, loop->result_count);
+  Op *unrolled = build_for_begin(&b, for_lower(loop), end, build_index(&b, factor * step), carried, loop->result_count);
   for (int i = 0; i < loop->result_count; i++) carried[i] = for_carried(unrolled, i);
   Map copies = {.arena = pass->scratch};
   for (int64_t i = 0; i < factor; i++)
-    carried = build_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_index(unrolled), i), carried, &copies);
+    carried = build_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_index(unrolled), i * step), carried, &copies);
   build_for_end(&b, unrolled, carried);
   use_set(&loop->operands[0], end);
   for (int i = 0; i < loop->result_count; i++) use_set(&loop->operands[3 + i], op_result(unrolled, i));
@@ -85,10 +86,10 @@ static void unroll_in_part(const LoopPass *pass, Op *loop, int64_t factor) {
 void unroll_long_loops(const LoopPass *pass) {
   OpList loops = collect_inside_out(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops) {
-    int64_t factor = op_int_attr(*loop, MARK_UNROLL, 1);
-    if (factor == 1 || !value_equals(for_lower(*loop), 0) || !value_equals(for_step(*loop), 1)) continue;
+    int64_t factor = min_int(op_int_attr(*loop, MARK_UNROLL, 1), MAX_UNROLL), step;
+    if (factor == 1 || !value_constant(for_step(*loop), &step) || step <= 0 || step > INT32_MAX) continue;
     int64_t size = code_size(pass->machine, *loop);
     while (factor > 1 && factor * size > MAX_UNROLLED_LOOP_SIZE) factor /= 2;
-    if (factor > 1) unroll_in_part(pass, *loop, factor);
+    if (factor > 1) unroll_in_part(pass, *loop, step, factor);
   }
 }

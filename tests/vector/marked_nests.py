@@ -41,9 +41,9 @@ class Writer:
         return f"memref<{shape}x{self.element}>"
 
     @contextmanager
-    def loop(self, count: int | str, marks: str = "") -> Iterator[str]:
+    def loop(self, count: int | str, marks: str = "", step: int = 1) -> Iterator[str]:
         index = self.name()
-        self.lines.append(f"scf.for {index} = {self.index(0)} to {self.index(count)} step {self.index(1)} {{")
+        self.lines.append(f"scf.for {index} = {self.index(0)} to {self.index(count)} step {self.index(step)} {{")
         yield index
         self.lines.append(f"}} {{{marks}}}" if marks else "}")
 
@@ -164,8 +164,10 @@ class Nest(Expressions):
         dim = order[0].lower()
         tile = self.tiles[dim]
         if tile and order[0].isupper():
-            with self.loop(self.compute("ceildivsi", counts[dim], tile)) as index:
-                start = self.compute("muli", index, tile)
+            steps_by_tiles = self.random.random() < 0.8
+            upper = counts[dim] if steps_by_tiles else self.compute("ceildivsi", counts[dim], tile)
+            with self.loop(upper, step=tile if steps_by_tiles else 1) as index:
+                start = index if steps_by_tiles else self.compute("muli", index, tile)
                 count = self.compute("minsi", self.compute("subi", counts[dim], start), tile)
                 self.loops(order[1:], starts | {dim: start}, counts | {dim: count})
         else:
