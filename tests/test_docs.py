@@ -19,7 +19,7 @@ from harness import BUILD, ROOT, SECONDS, execute
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BUILDS = r"^(make|pip|sudo|cmake|\.ci/|\.venv/)"
 
-pytestmark = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 
 
 def run_console(block: str, environment: dict[str, str]) -> None:
@@ -48,6 +48,7 @@ def run_python(block: str, names: dict[str, Any]) -> None:
     names.update(examples.globs)
 
 
+@each_page
 @pytest.mark.in_process
 @pytest.mark.usefixtures("scratch")
 def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:
@@ -66,8 +67,17 @@ def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:
             Path(name[1]).write_text(block)
 
 
+@each_page
 def test_links_lead_somewhere(page: Path) -> None:
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
     assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text(), "the README lists every page"
+
+
+def test_the_stated_limits_are_the_real_ones() -> None:
+    defined = re.findall(r"(MAX_\w+) = (\d+)(?: << (\d+))?", (ROOT / "sair/support/limits.h").read_text())
+    stated = re.findall(r"\| ([\d,]+) \| `(MAX_\w+)` \|", (ROOT / "docs/limits.md").read_text())
+    assert {name: number for number, name in stated} == {
+        name: f"{int(number) << int(shift or 0):,}" for name, number, shift in defined
+    }
