@@ -19,8 +19,9 @@ typedef struct {
 typedef struct {
   Builder b;
   Arena *scratch;
-  Map sets;    // Of the values whose ops have been lowered.
-  OpList made; // Those ops.
+  // A set's op, once lowered, stays a while with the lanes of the set's run-time form as its operands.
+  OpList holders;
+  Map is_holder;
 } Lowering;
 
 static bool is_set(const Type *type) { return type->kind == TYPE_TILE || type->kind == TYPE_POINT; }
@@ -46,11 +47,11 @@ static Value **set_lane(Set *set, int lane) {
 static int lane_count(const Value *value, const Set *set) { return is_point(value) ? set->rank : 3 * set->rank; }
 
 static Set set_of(Lowering *l, Value *value) {
-  const Set *known = map_get(&l->sets, value);
-  if (known) return *known;
-  Set set = {.rank = is_point(value) ? MAX_RANK : (int)value->type->rank};
+  const Op *holder = value->op ? map_get(&l->is_holder, value->op) : NULL;
+  Set set = {.rank = !is_point(value) ? (int)value->type->rank : holder ? holder->operand_count : MAX_RANK};
   for (int lane = 0; lane < lane_count(value, &set); lane++)
-    *set_lane(&set, lane) = build_lane_op(&l->b, OP_VECTOR_EXTRACT, &value, type_index(l->b.context), lane);
+    *set_lane(&set, lane) = holder ? op_operand(holder, lane)
+                                   : build_lane_op(&l->b, OP_VECTOR_EXTRACT, &value, type_index(l->b.context), lane);
   return set;
 }
 
@@ -60,10 +61,10 @@ static void set_indices(Lowering *l, Value *value, int64_t rank, Value **indices
   for (int dim = 0; dim < rank; dim++) indices[dim] = dim < set.rank ? set.offsets[dim] : build_index(&l->b, 0);
 }
 
-static Value *build_runtime_form(Builder *b, const Value *value, Set *set) {
-  Value *vector = build_constant(b, runtime_type(b->context, value->type), 0);
-  for (int lane = 0; lane < lane_count(value, set); lane++)
-    vector = build_lane_op(b, OP_VECTOR_INSERT, (Value *[]){*set_lane(set, lane), vector}, vector->type, lane);
+static Value *build_runtime_form(Builder *b, const Op *holder) {
+  Value *vector = build_constant(b, runtime_type(b->context, op_result(holder, 0)->type), 0);
+  for (int lane = 0; lane < holder->operand_count; lane++)
+    vector = build_lane_op(b, OP_VECTOR_INSERT, (Value *[]){op_operand(holder, lane), vector}, vector->type, lane);
   return vector;
 }
 
@@ -121,9 +122,10 @@ static Set build_set(Lowering *l, const Op *op) {
 
 static void lower_set(Lowering *l, Op *op) {
   Set set = build_set(l, op);
-  map_put(&l->sets, op_result(op, 0), ARENA_COPY(l->scratch, Set, &set, 1));
-  op_set_operands(l->b.context, op, NULL, 0);
-  VEC_PUSH(l->scratch, &l->made, op);
+  op_set_operands(l->b.context, op, NULL, lane_count(op_result(op, 0), &set));
+  for (int lane = 0; lane < op->operand_count; lane++) use_set(&op->operands[lane], *set_lane(&set, lane));
+  map_put(&l->is_holder, op, op);
+  VEC_PUSH(l->scratch, &l->holders, op);
 }
 
 static void lower_query(Lowering *l, Op *op) {
@@ -283,11 +285,9 @@ static bool lower_op(Lowering *l, Op *op) {
   return true;
 }
 
-static void erase_set(Lowering *l, Op *op) {
-  Builder b = builder_before(l->b.context, op);
-  Value *value = op_result(op, 0);
-  if (value->first_use) value_replace_uses(value, build_runtime_form(&b, value, map_get(&l->sets, value)));
-  op_erase(op);
+static void erase_holder(Context *context, Op *holder) {
+  Builder b = builder_before(context, holder);
+  op_replace(holder, (Value *[]){op_is_used(holder) ? build_runtime_form(&b, holder) : NULL});
 }
 
 static void convert_set_types(Context *context, Op *op) {
@@ -304,11 +304,11 @@ static bool is_lowered_here(const Op *op) {
 
 static bool lower_module(Context *context, Arena *scratch, Op *module) {
   lower_affine(context, scratch, module); // Tile sizes are often an `affine.min`, whose bound shows only as arithmetic.
-  Lowering l = {.b.context = context, .scratch = scratch, .sets.arena = scratch};
+  Lowering l = {.b.context = context, .scratch = scratch, .is_holder.arena = scratch};
   OpList ops = ops_where(scratch, module, is_lowered_here);
   VEC_EACH (op, ops)
     if (!lower_op(&l, *op)) return false;
-  VEC_EACH (op, l.made) erase_set(&l, *op);
+  VEC_EACH (holder, l.holders) erase_holder(context, *holder);
   WALK_OPS (op, module) convert_set_types(context, op);
   return true;
 }
