@@ -1,10 +1,11 @@
 // Computes a stencil's input where it is loaded, instead of storing it between two programs:
 //   T[y, x] = f(y, x);  Out[y, x] = T[y, x] + T[y + 1, x]     →     Out[y, x] = f(y, x) + f(y + 1, x)
 // Neighbouring points then share their work through a register tile, and the temporary is gone.
+#include "lowering/prepare/bounds.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/work.h"
 #include "sair/analysis/aliasing.h"
-#include "sair/analysis/linear.h"
+
 
 enum { MAX_INLINED_WORK = 24, MAX_INLINED_OPS = 400, MAX_SHIFT = 1 << 20 };
 
@@ -20,31 +21,11 @@ static Op *only_user(const Value *value) {
   return value->first_use && !value->first_use->next ? value->first_use->owner : NULL;
 }
 
-static Value *outer_scalar(const Value *value) {
-  return value_is(value, OP_FROM_SCALAR) ? op_operand(value->op, 0) : NULL;
-}
-
-// One bound of a range with a step of 1, as a form over values outside the program.
-static bool range_bound(const Value *range, bool is_upper, Linear *bound) {
-  *bound = (Linear){0};
-  if (value_is(range, OP_STATIC_RANGE)) {
-    bound->constant = is_upper ? range->type->bound : 0;
-    return range->type->step == 1;
-  }
-  if (!value_is(range, OP_DYN_RANGE) || dyn_range_step(range->op) != 1) return false;
-  int count = input_count(range->op);
-  if (!is_upper && count == 1) return true;
-  Value *scalar = outer_scalar(op_input(range->op, is_upper ? count - 1 : 0).value);
-  if (scalar) *bound = linear_of(scalar);
-  return scalar;
-}
-
 static bool covers_dimension(const Temporary *temporary, const Value *range, int dim) {
   Builder b = builder_after(temporary->context, temporary->alloc);
   Linear lower, upper, size = linear_of(build_dim(&b, op_result(temporary->alloc, 0), dim));
   int64_t excess = 1;
-  if (!range_bound(range, false, &lower) || !range_bound(range, true, &upper)) return false;
-  return !lower.count && !lower.constant && linear_distance(&size, &upper, &excess) && excess == 0;
+  return range_bounds(range, &lower, &upper) && !lower.count && !lower.constant && linear_distance(&size, &upper, &excess) && excess == 0;
 }
 
 // The map whose one result fills the whole temporary, if its program does nothing else.
@@ -97,10 +78,9 @@ static int shifted_dim(const Op *consumer, Value *index, int64_t *shift) {
 static bool is_cheap_stencil(const Temporary *temporary) {
   const Op *consumer = temporary->consumer;
   int64_t taps = 0, shift;
-  Linear bound;
-  for (int dim = 0; dim < domain_rank(consumer); dim++)
-    if (!range_bound(domain_range(consumer, dim), false, &bound) ||
-        !range_bound(domain_range(consumer, dim), true, &bound))
+  Linear lower, upper;
+ for (int dim = 0; dim < domain_rank(consumer); dim++)
+    if (!range_bounds(domain_range(consumer, dim), &lower, &upper))
       return false;
   FOR_EACH_USE (use, temporary->argument) {
     const Op *load = use->owner;
@@ -135,9 +115,9 @@ static bool sources_stay_unchanged(const Temporary *temporary) {
 }
 
 static Value *build_bound(Builder *b, const Value *range, bool is_upper) {
-  Linear bound;
-  range_bound(range, is_upper, &bound);
-  return build_linear(b, &bound);
+  Linear lower, upper;
+ range_bounds(range, &lower, &upper);
+ return build_linear(b, is_upper ? &upper : &lower);
 }
 
 // The load would have faulted outside the temporary, so that still does.

@@ -12,7 +12,8 @@ enum {
   FAR_STRIDE_BYTES = 1024, // Rows this far apart are separate streams to it.
   TASK_BYTES = 32 << 10,   // Of each array: enough to repay handing it to a thread.
   LEAST_RUN_BYTES = 1024,  // Shorter runs of a row waste the prefetcher.
-  MOST_BLOCKED_ROWS = 96,
+  PAGE_BYTES = 4096,
+ MOST_BLOCKED_ROWS = 96,
 };
 
 typedef struct {
@@ -105,10 +106,11 @@ static void block_for_streaming(Blocking *blocking) {
   double point_bytes = (double)(kernel->widest_bytes * max_int(kernel->accumulators, 1) * kernel->tile.rows);
   double points = cache_share(blocking, blocking->machine->l1_bytes, 0.5) / point_bytes;
   if (lacks_tasks_beside(blocking, across)) {
-    double task_points =
-        (double)kernel->axes[across].extent / (blocking->machine->threads ? blocking->machine->threads : STREAMED_ROWS);
-    points = fmin(points,
-                  fmax(task_points + (double)kernel->tile.width - 1, (double)LEAST_RUN_BYTES / kernel->widest_bytes));
+    // The prefetcher loses its way in short rows, but follows a register tile that walks down them at one stride.
+    int tasks = blocking->machine->threads ? blocking->machine->threads : MANY_TASKS;
+    double task_points = (double)round_up(ceil_div(kernel->axes[across].extent, tasks), kernel->tile.width);
+    if (!kernel->axes[across].is_known || task_points * kernel->widest_bytes < PAGE_BYTES) return;
+    points = fmin(points, task_points);
   }
   widen(blocking, across, points, "the accumulators of one block stay in L1");
   block_carried_axes(blocking, kernel->is_scan ? 1 : STREAMED_ROWS, "a few long rows at a time suit the prefetcher");

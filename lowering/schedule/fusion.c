@@ -102,10 +102,34 @@ static void move_members(Scheduler *scheduler, Kernel *host, const Kernel *kerne
   }
 }
 
-static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel) {
+// Whether two inputs read results of one op over all their users' dimensions. If so, they say where those correspond.
+static bool align_inputs(const Member *member, Input input, const Member *sibling, Input other, Placement *placement) {
+  if (input.value->op != other.value->op || input.mapping->count != member->rank || other.mapping->count != sibling->rank) return false;
+  *placement = (Placement){.first_use = sibling->phase};
+  for (int dim = 0; dim < member->rank; dim++) {
+    int own = axis_read(member, input.mapping, dim), axis = axis_read(sibling, other.mapping, dim);
+    if (member->kernel->axes[own].range != sibling->kernel->axes[axis].range) return false;
+    placement->axes[own] = axis;
+    placement->covered |= axis_set(axis);
+  }
+  return member->rank > 0;
+}
+
+// Places a map beside one in `host` that reads the same op, so that this op can join them both.
+static bool find_sibling(const Kernel *kernel, const Kernel *host, Placement *placement) {
+  const Member *member = kernel->members.items[0];
+  if (kernel->carried || host->carried) return false;
+  VEC_EACH(sibling, host->members)
+    for (int i = 0; i < input_count(member->op); i++)
+      for (int j = 0; j < input_count((*sibling)->op); j++)
+        if (align_inputs(member, op_input(member->op, i), *sibling, op_input((*sibling)->op, j), placement)) return true;
+  return false;
+}
+
+static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, bool host_uses_it) {
   if (host->is_irregular || kernel->is_irregular) return false;
-  Placement placement;
-  if (!find_placement(scheduler, kernel, host, &placement)) return false;
+  Placement placement = {0};
+  if (host_uses_it ? !find_placement(scheduler, kernel, host, &placement) : !find_sibling(kernel, host, &placement)) return false;
   if (host->members.count >= MAX_KERNEL_MEMBERS && placement.first_use != PHASE_PROLOGUE) return false;
 
   Phase phase = PHASE_MAIN;
@@ -178,7 +202,8 @@ KernelList kernels_fuse(Scheduler *scheduler) {
     unsigned effects = component_effects(component);
     Kernel *kernel = kernel_create(scheduler, component), *host = earliest_user(scheduler, kernel);
     bool may_move = host && (!(effects & READS) || host->position > next_writer);
-    if (may_move && try_join(scheduler, host, kernel)) continue;
+    if (may_move && try_join(scheduler, host, kernel, true)) continue;
+    if (reversed.count && host != VEC_LAST(reversed) && try_join(scheduler, VEC_LAST(reversed), kernel, false)) continue;
     kernel->position = reversed.count;
     if (effects & WRITES) next_writer = kernel->position;
     VEC_PUSH(arena, &reversed, kernel);

@@ -76,9 +76,17 @@ static bool place_scan(Scheduler *scheduler, Kernel *kernel) {
   return (int)placed.count == kernel->members.count && carries_alike(kernel);
 }
 
-// Whether `projection` takes the last point of a scan's carried axes.
+// A projection and an `fby` take their loops from this operand, whose order of points then matters to them.
+static bool borrows_loops(const Use *use) {
+  OpKind kind = use->owner->kind;
+  return (kind == OP_PROJ_LAST || kind == OP_PROJ_ANY || kind == OP_FBY) && use_index(use) == use->owner->operand_count - 1;
+}
+
+// Whether `projection` takes the last point of a scan's carried axes, and lends its loops no further.
 static bool ends_scan(const Member *member, const Op *projection) {
   if (!member->kernel->is_scan || !has_plain_inputs(projection)) return false;
+  FOR_EACH_USE(use, op_result(projection, 0))
+    if (borrows_loops(use)) return false;
   const Mapping *mapping = op_input(projection, 0).mapping;
   AxisSet projected = 0;
   for (int dim = 0; dim < mapping->count; dim++)
@@ -86,14 +94,11 @@ static bool ends_scan(const Member *member, const Op *projection) {
   return projected == member->kernel->carried;
 }
 
-// A projection and an `fby` take their loops from their operand, whose order of points then matters to them.
 static bool lends_loops(const Scheduler *scheduler, const Member *member) {
   for (int i = 0; i < member->op->result_count; i++) {
-    FOR_EACH_USE (use, op_result(member->op, i)) {
-      const Op *user = use->owner;
-      if ((user->kind == OP_PROJ_LAST || user->kind == OP_PROJ_ANY) && !ends_scan(member, user)) return true;
-      if (user->kind != OP_FBY || use_index(use) != user->operand_count - 1) continue;
-      if (producer_of(scheduler, op_result(user, 0))->kernel != member->kernel) return true;
+    FOR_EACH_USE(use, op_result(member->op, i)) {
+      if (!borrows_loops(use) || kernel_contains(scheduler, member->kernel, use->owner)) continue;
+      if (use->owner->kind == OP_FBY || !ends_scan(member, use->owner)) return true;
     }
   }
   return false;

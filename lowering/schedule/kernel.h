@@ -98,6 +98,10 @@ typedef struct {
 static inline Member *producer_of(const Scheduler *scheduler, const Value *value) {
   return map_get(&scheduler->members, value->op);
 }
+static inline bool kernel_contains(const Scheduler *scheduler, const Kernel *kernel, const Op *op) {
+  const Member *member = map_get(&scheduler->members, op);
+  return member && member->kernel == kernel;
+}
 // The axis of `user` that entry `dim` of a mapping selects. Every mapping in a regular kernel is of plain dimensions.
 static inline int axis_read(const Member *user, const Mapping *mapping, int dim) {
   return user->axes[mapping->exprs[dim]->dim];

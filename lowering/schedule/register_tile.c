@@ -15,7 +15,8 @@ enum {
   MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
   SHUFFLED_STRIDE = 4,    // Up to here, a strided load is a few wide ones and shuffles.
   PACKING_REUSE = 16,     // The reads of each element that repay a copy of a contiguous array.
-  GUESS_GRAIN = 128,      // Of an unknown extent we assume only that tiles which divide this fit it best.
+  LEAST_GRAIN = 64, MOST_GRAIN = 128, // An unknown extent is taken to be a multiple of a power of two in this range.
+  OVERLAPPED_TRIPS = 16, // Chains shorter than this run beside those of the next tile.
 };
 
 static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.5;
@@ -127,7 +128,7 @@ static bool fits_registers(const Machine *machine, const Kernel *kernel, const R
 static double occupancy(const Kernel *kernel, int axis, int64_t size) {
   if (axis == NO_AXIS) return 1;
   int64_t extent = kernel->axes[axis].extent;
-  if (!kernel->axes[axis].is_known) extent = min_int(extent, GUESS_GRAIN);
+  if (!kernel->axes[axis].is_known) extent = min_int(max_int(extent / MAX_TILE_REGISTERS, LEAST_GRAIN), MOST_GRAIN);
   return (double)extent / (double)round_up(extent, size);
 }
 
@@ -141,8 +142,8 @@ static double tile_cycles(const Machine *machine, const Kernel *kernel, const Re
     once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) * reduction_latency;
   }
   double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
-  double trip =
-      fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
+  latency *= fmin(trips / OVERLAPPED_TRIPS, 1);
+ double trip = fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
   double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
                   occupancy(kernel, tile->unrolled_axis, tile->rows);
   return trip / points * (1 + size_penalty * size * (kernel->work + kernel->streams.count));
@@ -203,7 +204,7 @@ void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
     const Axis *along = &kernel->axes[axis];
     int64_t lanes = full_lanes;
     while (along->is_known && lanes / 2 >= along->extent) lanes /= 2;
-    bool holds_accumulators = kernel->carried && !kernel->is_scan && axes_have(kernel->parallel, axis);
+    bool holds_accumulators = kernel->carried && axes_have(kernel->parallel, axis);
     int64_t most = min_int(holds_accumulators ? MAX_TILE_REGISTERS : MAX_RUN_REGISTERS, ceil_div(along->extent, lanes));
     for (int64_t across = 1; across <= most && lanes > 1; across++)
       add_tiles_with_rows(scheduler, kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);

@@ -129,14 +129,9 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
   return stream;
 }
 
-static bool is_inside(const Scheduler *scheduler, const Kernel *kernel, const Op *op) {
-  const Member *member = map_get(&scheduler->members, op);
-  return member && member->kernel == kernel;
-}
-
 static bool leaves_kernel(const Scheduler *scheduler, const Kernel *kernel, const Value *value) {
   FOR_EACH_USE (use, value)
-    if (!is_inside(scheduler, kernel, use->owner) && use->owner->kind != OP_PROJ_LAST) return true;
+    if (!kernel_contains(scheduler, kernel, use->owner) && use->owner->kind != OP_PROJ_LAST) return true;
   return false;
 }
 
@@ -144,7 +139,7 @@ static void add_member_streams(Scheduler *scheduler, const Member *member) {
   Kernel *kernel = member->kernel;
   const Op *op = member->op;
   for (int i = 0; i < input_count(op); i++)
-    if (!is_inside(scheduler, kernel, op_input(op, i).value->op))
+    if (!kernel_contains(scheduler, kernel, op_input(op, i).value->op))
       add_stream(scheduler, kernel, input_stream(member, i));
   for (int i = 0; i < op->result_count; i++) {
     if (!leaves_kernel(scheduler, kernel, op_result(op, i))) continue;

@@ -1,0 +1,12 @@
+// What a program's ranges and inputs are, in terms of the values around the program.
+#pragma once
+
+#include "sair/analysis/linear.h"
+#include "sair/dialects/program.h"
+
+// Null unless `value` is a `from_scalar`.
+Value *outer_scalar(const Value *value);
+// False unless the range has a step of 1, and bounds that are known before the program starts.
+bool range_bounds(const Value *range, Linear *lower, Linear *upper);
+// The number of points of such a range, which may be negative; null for any other range.
+Value *build_range_extent(Builder *b, const Value *range);
