@@ -8,6 +8,7 @@
 #include "runtime/jit.h"
 #include "sair/analysis/legality.h"
 #include "sair/dialects/verify.h"
+#include "tests/generator/races.h"
 #include "tests/generator/sample.h"
 
 #include <inttypes.h>
@@ -71,15 +72,15 @@ static const Type *signature(const Trial *t) { return func_type(t->sample.functi
 
 static int64_t datum_elements(const Datum *datum) { return datum->rank ? datum->sizes[0] * datum->strides[0] : 1; }
 
-// Runs the module as it is now, on copies of the arguments.
-static Outcome run(const Trial *t, const Jit *jit) {
+// On copies of the arguments. `jit` is the code of `module`, or null to interpret it.
+static Outcome run(const Trial *t, const Op *module, const Jit *jit) {
   Arena *arena = t->context->arena;
   Outcome outcome = {.arguments = ARENA_COPY(arena, Datum, t->sample.arguments.items, t->sample.arguments.count),
                      .results = ARENA_NEW(arena, Datum, signature(t)->result_count)};
   for (Datum *datum = outcome.arguments; datum < outcome.arguments + t->sample.arguments.count; datum++)
     if (datum->data) datum->data = (char *)ARENA_COPY(arena, int64_t, datum->data, datum_elements(datum) + 1);
   outcome.returned = jit ? jit_call(jit, outcome.arguments, outcome.results, &outcome.fault)
-                         : interpret(op_body(t->module)->first, outcome.arguments, outcome.results, &outcome.fault);
+                         : interpret(op_body(module)->first, outcome.arguments, outcome.results, &outcome.fault);
   return outcome;
 }
 
@@ -130,8 +131,8 @@ static bool outcome_agrees(const Trial *t, const Outcome *actual) {
   return true;
 }
 
-static Verdict judge(const Trial *t, const Jit *jit, const char *stage) {
-  Outcome actual = run(t, jit);
+static Verdict judge(const Trial *t, const Op *module, const Jit *jit, const char *stage) {
+  Outcome actual = run(t, module, jit);
   if (outcome_agrees(t, &actual)) return VERDICT_AGREES;
   text_printf(t->report, ", after %s\n", stage);
   return VERDICT_WRONG;
@@ -163,14 +164,19 @@ static Verdict judge_machine_code(Trial *t) {
   t->codegen.jit_entry = symbol_name(function);
   Jit *jit =
       codegen_emit(t->context, t->module, &t->codegen, &object) ? jit_load(t->context, function, &object, false) : NULL;
-  Verdict verdict = jit ? judge(t, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
+  Verdict verdict =
+      jit ? judge(t, t->module, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
   jit_unload(jit);
   return verdict;
 }
 
+static Op *copy_of_module(const Trial *t) {
+  return op_clone(t->context, t->module, &(Map){.arena = t->context->arena});
+}
+
 // The defaults may be unable to complete decisions that are legal so far.
 static bool is_legal(const Trial *t) {
-  Op *copy = op_clone(t->context, t->module, &(Map){.arena = t->context->arena});
+  Op *copy = copy_of_module(t);
   if (!verify_module(t->context, t->module)) return false;
   const Plan *plan =
       complete_program(t->context, t->context->arena, op_collect(t->context->arena, copy, OP_PROGRAM).items[0]);
@@ -183,15 +189,17 @@ static Verdict judge_stages(Trial *t) {
   t->module = parse_module(context, &t->source, (ParseOptions){0});
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
   if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
-  t->expected = run(t, NULL);
+  t->expected = run(t, t->module, NULL);
   if (t->is_scheduled && !schedule(t)) return report_errors(t, VERDICT_BROKEN, "scheduling");
   if (!emit_loops(context, t->module, machine) || !verify_ops(context, t->module))
     return report_errors(t, VERDICT_BROKEN, "emitting loops");
-  Verdict verdict = judge(t, NULL, "emitting loops");
+  Op *watched = copy_of_module(t);
+  watch_for_races(context, op_body(watched)->first);
+  Verdict verdict = judge(t, watched, NULL, "emitting loops");
   if (verdict != VERDICT_AGREES) return verdict;
   optimize_loops(context, t->module, machine);
   if (!verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "optimizing loops");
-  verdict = judge(t, NULL, "optimizing loops");
+  verdict = judge(t, t->module, NULL, "optimizing loops");
   return verdict == VERDICT_AGREES && t->uses_jit ? judge_machine_code(t) : verdict;
 }
 
