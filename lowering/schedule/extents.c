@@ -55,6 +55,10 @@ void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
   for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++) {
     double count = 1;
     axis->is_known = typical_count(scheduler->options->typical_sizes, axis->range, &count);
+    if (scheduler->assumption.extent && axis == &kernel->axes[scheduler->assumption.axis]) {
+      axis->is_known = true;
+      count = (double)scheduler->assumption.extent;
+    }
     axis->extent = (int64_t)fmin(fmax(count, 1), ldexp(1, MAX_EXTENT_LOG2));
     open_log2 -= log2((double)axis->extent);
     unknown_count += !axis->is_known;

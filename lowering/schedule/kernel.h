@@ -82,6 +82,12 @@ struct Kernel {
 
 typedef VEC(Kernel *) KernelList;
 
+// The extent to plan for, of one axis of a program's only kernel. An extent of 0 assumes nothing.
+typedef struct {
+  int axis;
+  int64_t extent;
+} Assumption;
+
 // The scheduling of one program.
 typedef struct {
   Context *context;
@@ -89,6 +95,7 @@ typedef struct {
   const ScheduleOptions *options;
   const Machine *machine;
   Op *program;
+  Assumption assumption;
   Map members; // By op.
   int64_t next_sequence;
   int *name_count; // Shared by a module's programs, so that a name has one reason.

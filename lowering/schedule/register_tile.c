@@ -12,10 +12,12 @@ enum {
   MAX_TILE_REGISTERS = 8, // Side by side along the vector axis.
   MAX_RUN_REGISTERS = 4,  // The same where each trip moves along that axis, and the last one is masked.
   MAX_ROWS = 8,           // Each row of a strided array takes a general register.
+  MAX_STORED_ROWS = 4,    // More rows of loads and stores evict each other when their stride is a power of two.
   MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
   SHUFFLED_STRIDE = 4,    // Up to here, a strided load is a few wide ones and shuffles.
   PACKING_REUSE = 16,     // The reads of each element that repay a copy of a contiguous array.
-  LEAST_GRAIN = 64, MOST_GRAIN = 128, // An unknown extent is taken to be a multiple of a power of two in this range.
+  LEAST_GRAIN = 64,
+  MOST_GRAIN = 128,      // An unknown extent is taken to be a multiple of a power of two in this range.
   OVERLAPPED_TRIPS = 16, // Chains shorter than this run beside those of the next tile.
 };
 
@@ -143,7 +145,8 @@ static double tile_cycles(const Machine *machine, const Kernel *kernel, const Re
   }
   double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
   latency *= fmin(trips / OVERLAPPED_TRIPS, 1);
- double trip = fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
+  double trip =
+      fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
   double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
                   occupancy(kernel, tile->unrolled_axis, tile->rows);
   return trip / points * (1 + size_penalty * size * (kernel->work + kernel->streams.count));
@@ -157,7 +160,8 @@ static bool rows_help(const Kernel *kernel, const RegisterTile *tile) {
     if (stream_is_transposed(stream, tile)) return tile->width == tile->lanes;
     bool is_shared =
         axes_have(stream->axes, axis) ? stream->greatest_shift[axis] > stream->least_shift[axis] : kernel->carried;
-    if (is_shared && moves_each_trip(kernel, stream) && tile->rows <= MAX_ROWS) return true;
+    if (is_shared && moves_each_trip(kernel, stream) && tile->rows <= (kernel->carried ? MAX_ROWS : MAX_STORED_ROWS))
+      return true;
   }
   return kernel->axes[axis].is_known && kernel->axes[axis].extent == tile->rows && tile->rows <= SHUFFLED_STRIDE;
 }

@@ -6,6 +6,7 @@
 #include "lowering/schedule/marks.h"
 #include "lowering/schedule/nest.h"
 #include "lowering/schedule/register_tile.h"
+#include "lowering/schedule/versions.h"
 #include "sair/analysis/aliasing.h"
 
 static bool has_decisions(const Op *op) {
@@ -59,13 +60,17 @@ static void decide_order_only(Scheduler *scheduler, const Kernel *kernel) {
   scheduler->next_sequence++;
 }
 
-static void decide_loops(Scheduler *scheduler) {
+static KernelList find_kernels(Scheduler *scheduler) {
   KernelList kernels = kernels_fuse(scheduler);
   VEC_EACH (kernel, kernels) {
     if ((*kernel)->is_irregular) continue;
     kernel_analyze(scheduler, *kernel);
     kernel_choose_tile(scheduler, *kernel, scheduler->options->candidate / CACHE_VARIANTS);
   }
+  return kernels;
+}
+
+static void decide_loops(Scheduler *scheduler, KernelList kernels) {
   for (int at = 0; at < kernels.count;) {
     if (kernels.items[at]->is_irregular) {
       decide_order_only(scheduler, kernels.items[at++]);
@@ -87,24 +92,36 @@ static bool complete(Scheduler *scheduler) {
   return plan;
 }
 
-// Schedules a copy, which replaces the program if the verifier accepts it. Returns the verifier's objection, or null.
-static const char *try_schedule(Scheduler scheduler) {
+// A scheduled copy of the program, just before it; or null if the verifier refuses that, with its objection.
+static Op *schedule_copy(Scheduler scheduler, SmallCase *small_case, const char **objection) {
   Context *context = scheduler.context;
-  Op *original = scheduler.program;
-  Builder b = builder_before(context, original);
-  scheduler.program = build_clone(&b, original, &(Map){.arena = scheduler.arena});
+  Builder b = builder_before(context, scheduler.program);
+  scheduler.program = build_clone(&b, scheduler.program, &(Map){.arena = scheduler.arena});
   prepare(context, scheduler.program);
-  decide_loops(&scheduler);
+  KernelList kernels = find_kernels(&scheduler);
+  if (small_case) *small_case = small_case_find(&scheduler, kernels);
+  decide_loops(&scheduler, kernels);
 
   int first_message = context->diags->count;
-  if (!complete(&scheduler)) {
-    op_erase(scheduler.program);
-    context->diags->count = first_message;
-    return context->diags->items[first_message].message;
-  }
-  for (int i = 0; i < original->result_count; i++)
-    value_replace_uses(op_result(original, i), op_result(scheduler.program, i));
-  op_erase(original);
+  if (complete(&scheduler)) return scheduler.program;
+  op_erase(scheduler.program);
+  context->diags->count = first_message;
+  *objection = context->diags->items[first_message].message;
+  return NULL;
+}
+
+// Returns the verifier's objection, or null once the program has been replaced.
+static const char *try_schedule(Scheduler scheduler) {
+  const char *objection = NULL;
+  SmallCase small_case;
+  Op *scheduled = schedule_copy(scheduler, &small_case, &objection);
+  if (!scheduled) return objection;
+  scheduler.assumption = small_case.assumption;
+  Op *small = small_case.condition ? schedule_copy(scheduler, NULL, &objection) : NULL;
+  if (small) scheduled = versions_join(scheduler.context, small_case.condition, small, scheduled);
+  for (int i = 0; i < scheduled->result_count; i++)
+    value_replace_uses(op_result(scheduler.program, i), op_result(scheduled, i));
+  op_erase(scheduler.program);
   return NULL;
 }
 
@@ -128,8 +145,13 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   bool succeeded = true;
   for (int i = 0; succeeded && i < programs.count; i++) {
     Arena *scratch = arena_child(context->arena);
-    Scheduler scheduler = {context, scratch,    options, &options->machine, programs.items[i], {.arena = scratch},
-                           0,       &name_count};
+    Scheduler scheduler = {.context = context,
+                           .arena = scratch,
+                           .options = options,
+                           .machine = &options->machine,
+                           .program = programs.items[i],
+                           .members = {.arena = scratch},
+                           .name_count = &name_count};
     succeeded = schedule_program(&scheduler);
     arena_destroy(scratch);
   }
