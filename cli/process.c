@@ -22,6 +22,12 @@ static void on_fault(int signal) {
              "sair: note: --check-bounds finds a load or store that is out of bounds\n");
 }
 
+// Ignoring it would leave a function that prints without end running.
+static void on_closed_pipe(int signal) {
+  (void)signal;
+  leave_with("sair: error: cannot write: the pipe is closed\n");
+}
+
 static void on_interrupt(int signal) {
   (void)signal;
   if (!defers_interrupt || was_interrupted) leave_with("sair: error: interrupted\n");
@@ -38,7 +44,7 @@ void process_start(void) {
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) handle(faults[i], on_fault);
   if (signal(SIGINT, SIG_IGN) != SIG_IGN) handle(SIGINT, on_interrupt); // A background job stays deaf to it.
-  handle(SIGPIPE, SIG_IGN);
+  handle(SIGPIPE, on_closed_pipe);
   handle(SIGXFSZ, SIG_IGN);
 }
 

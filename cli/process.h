@@ -6,7 +6,7 @@
 
 enum { STATUS_SUCCESS, STATUS_REFUSED, STATUS_USAGE };
 
-// Turns faults and interruptions into status 1, and a closed pipe into a failed write.
+// Turns faults, Ctrl-C and a closed pipe into a message and status 1.
 void process_start(void);
 // The exit status, once standard output has been written.
 int process_finish(bool succeeded);

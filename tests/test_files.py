@@ -74,7 +74,8 @@ def test_programs(path: Path) -> None:
                 run_step(path, step, engine)
         else:
             for flags in CONFIGURATIONS:
-                assert "agrees" in sair("check", path, *flags, *step.arguments, cwd=path.parent).stdout
+                done = sair("check", path, *flags, *step.arguments, cwd=path.parent)
+                assert "agrees" in done.stdout and "warning" not in done.stderr, flags
 
 
 @each_file("unit", ".c")

@@ -78,7 +78,7 @@ class Kernel(_native.Kernel):
             array = np.asarray(value)
         except (TypeError, ValueError) as error:
             raise Error(f"argument '{name}' is no array; expected {expected}") from error
-        if array.dtype.name == "bfloat16":
+        if array.dtype.name == "bfloat16" and "bf16" in expected:
             array = array.view(np.uint16)
         if array.dtype.kind not in "biuf" or array.itemsize > 8:
             found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__

@@ -253,7 +253,8 @@ def test_a_full_disk_leaves_no_part_of_a_file() -> None:
 def test_a_closed_pipe_is_an_error_and_no_signal() -> None:
     reader, writer = os.pipe()
     os.close(reader)
-    assert "Broken pipe" in sair("opt", MATMUL, stdout=writer, status=1).stderr
+    assert "the pipe is closed" in sair("opt", MATMUL, stdout=writer, status=1).stderr
+    assert "the pipe is closed" in sair("run", "-", input=FOREVER, stdout=writer, status=1).stderr
     os.close(writer)
 
 

@@ -2,6 +2,7 @@
 
 import array
 import doctest
+import itertools
 import multiprocessing
 import pickle
 import sys
@@ -135,6 +136,35 @@ def test_a_tensor_result_is_a_new_array() -> None:
     result = kernel(A)
     assert_array_equal(result, A, strict=True)
     assert result.flags.writeable and not np.shares_memory(result, A)
+
+
+@pytest.mark.parametrize("engine", ["jit", "interpreter"])
+def test_memref_results_that_share_memory_are_separate_arrays(engine: Any) -> None:
+    kind = "memref<2xf32>"
+    text = f"""func.func @f(%given: {kind}) -> ({kind}, {kind}, {kind}) {{
+      %new = memref.alloc() : {kind}
+      memref.copy %given, %new : {kind} to {kind}
+      return %new, %new, %given : {kind}, {kind}, {kind}
+    }}"""
+    given = np.array([1, 0, 2], np.float32)[::2]
+    results = sair.compile(text, engine=engine)(given)
+    assert [result.tolist() for result in results] == [[1, 2]] * 3
+    assert not any(np.shares_memory(*pair) for pair in itertools.combinations([given, *results], 2))
+
+
+@pytest.mark.parametrize("engine", ["jit", "interpreter"])
+@pytest.mark.parametrize(
+    "kind", ["memref<*xf32>", "memref<3x4xf32, strided<[9, 2], offset: 5>>", "memref<3x4xf32, strided<[-4, ?]>>"]
+)
+def test_an_array_is_laid_out_as_its_type_says(kind: str, engine: Any) -> None:
+    plain = "memref<?x?xf32, strided<[?, ?], offset: ?>>"
+    text = f"""func.func @f(%From: {kind}, %To: {kind}) {{
+      %from = memref.cast %From : {kind} to {plain}
+      %to = memref.cast %To : {kind} to {plain}
+      memref.copy %from, %to : {plain} to {plain}
+      return
+    }}"""
+    assert_array_equal(sair.compile(text, engine=engine)(A, np.zeros_like(A)), A)
 
 
 def test_a_shape_follows_from_linalg_and_from_arithmetic() -> None:

@@ -1,4 +1,5 @@
 // The public interface, as a C program uses it.
+#include <malloc.h>
 #include <pthread.h>
 #include <sair.h>
 #include <setjmp.h>
@@ -103,10 +104,24 @@ static void threads_share_a_program_and_a_kernel(void **state) {
   }
 }
 
+static size_t bytes_in_use_after(int kernels, const SairProgram *program) {
+  for (int i = 0; i < kernels; i++) sair_kernel_free(sair_kernel_compile(program, &(SairOptions){.naive = true}, NULL));
+  return mallinfo2().uordblks;
+}
+
+static void compiling_over_and_over_takes_no_more_memory(void **state) {
+  const SairProgram *program = ((Compiled *)*state)->program;
+  size_t warm = bytes_in_use_after(50, program);
+  assert_in_range(bytes_in_use_after(200, program), 0, warm + 200 * 1024); // malloc's caches are still filling.
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_signature_tells_inputs_from_outputs), cmocka_unit_test(an_absent_output_is_allocated),
-      cmocka_unit_test(an_invalid_array_is_refused),           cmocka_unit_test(a_text_need_not_end_in_a_zero_byte),
+      cmocka_unit_test(a_signature_tells_inputs_from_outputs),
+      cmocka_unit_test(an_absent_output_is_allocated),
+      cmocka_unit_test(an_invalid_array_is_refused),
+      cmocka_unit_test(a_text_need_not_end_in_a_zero_byte),
+      cmocka_unit_test(compiling_over_and_over_takes_no_more_memory),
       cmocka_unit_test(threads_share_a_program_and_a_kernel),
   };
   return cmocka_run_group_tests(tests, compile_scale, free_scale);
