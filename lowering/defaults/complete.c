@@ -23,8 +23,9 @@ static void reserve_names(Completion *c) {
 }
 
 static bool complete_loops(Completion *c) {
-  static void (*const EDITS[])(Completion *) = {expand_instances, bypass_trivial_fbys, access_computed_memrefs,
-                                                untangle_projections, untangle_fbys};
+  static void (*const EDITS[])(Completion *) = {expand_instances,        bypass_trivial_fbys,
+                                                access_computed_memrefs, recompute_for_outside_readers,
+                                                untangle_projections,    untangle_fbys};
   for (int i = 0; i < COUNT_OF(EDITS); i++) {
     EDITS[i](c);
     if (!refresh(c)) return false;
@@ -45,29 +46,17 @@ static bool check_starts_in_time(const Plan *plan, const Node *fby) {
   return NODE_NOTE(plan, fby, "it is needed here");
 }
 
-static bool runs_over(const Node *node, const Node *range) {
-  for (int dim = 0; dim < node->parallel_rank; dim++)
-    if (node_range(node, dim) == range) return !range->rank;
-  return false;
-}
-
-// What is rematerialised in a loop without iterations is never computed, so nothing outside that loop may need it.
 static bool check_is_computed(const Plan *plan, const Read *read) {
   const Node *producer = read_producer(read), *user = read->user;
-  int depth = common_loop_count(producer, user);
-  if (node_is_projection(user) && depth > user->outer_count) depth = user->outer_count;
-  if (producer->kind == OP_FROM_MEMREF && depth < producer->loop_count)
+  int common = common_loop_count(producer, user);
+  if (producer->kind == OP_FROM_MEMREF && common < producer->loop_count)
     return NODE_ERROR(plan, user, "%s is read outside loop \"%s\", which makes its memref",
-                      result_name(plan, read->result), producer->loops[depth]->name);
-  for (; depth < node_home(producer) && rule_applies(plan, 44); depth++) {
-    const Node *range = producer->loops[depth]->span.range;
-    if (!loop_repeats(producer, depth) || !range || range->kind == OP_STATIC_RANGE) continue;
-    if (runs_over(user, range) || runs_over(producer, range)) continue;
-    NODE_ERROR(plan, user, "%s is needed outside loop \"%s\", but is not computed if that loop is empty",
-               result_name(plan, read->result), producer->loops[depth]->name);
-    return NODE_NOTE(plan, producer, "the loop runs over 'none' here");
-  }
-  return true;
+                      result_name(plan, read->result), producer->loops[common]->name);
+  const Loop *loop = rule_applies(plan, 44) ? loop_that_may_skip(read) : NULL;
+  if (!loop) return true;
+  NODE_ERROR(plan, user, "%s is needed outside loop \"%s\", but is not computed if that loop is empty",
+             result_name(plan, read->result), loop->name);
+  return NODE_NOTE(plan, producer, "the loop runs over 'none' here");
 }
 
 // The rules that hold only once every op has loops.
@@ -126,8 +115,10 @@ Plan *complete_program(Context *context, Arena *arena, Op *program) {
                   .names = {.arena = arena}};
   if (!c.plan) return NULL;
   reserve_names(&c);
-  if (!complete_loops(&c)) return NULL;
-  if (!complete_storage(&c)) return NULL;
+  if (!complete_loops(&c) || !complete_storage(&c)) {
+    diag_note(context->diags, program->loc, "found while completing the decisions that this program leaves open");
+    return NULL;
+  }
   VEC_EACH (node, c.plan->sequence) record_storage(c.plan, *node);
   write_decisions(&c, 1);
   return c.plan;

@@ -43,6 +43,11 @@ void untangle_projections(Completion *c);
 void untangle_fbys(Completion *c);
 void access_computed_memrefs(Completion *c);
 
+// recompute.c
+// A loop that repeats the producer but not the user, and that may be empty when the user runs; or null.
+const Loop *loop_that_may_skip(const Read *read);
+void recompute_for_outside_readers(Completion *c);
+
 // naive.c: gives every compute op loops and a `sequence`.
 bool schedule_naively(Completion *c);
 

@@ -105,6 +105,7 @@ static void place(Completion *c, Value *copy, const Node *model, int depth, int6
 // Just after the node's result is complete. An `fby` on a cycle is complete when an iteration begins.
 static int64_t sequence_at_home(const Node *node) {
   int depth = node_home(node);
+  while (node_is_projection(node) && node->outer_count == node->loop_count) node = read_producer(node_value(node));
   if (depth < node->loop_count) return sequence_after(node->loops[depth]->last->sequence, depth);
   if (node->kind != OP_FBY || !depth) return sequence_after(node->sequence, depth);
   const Loop *loop = node->loops[depth - 1];

@@ -220,11 +220,7 @@ static void serve_init(const Chooser *chooser, const Node *fby) {
   const Read *init = node_init(fby);
   bool is_in_memory = in_memory(chooser, fby->results);
   if (op_operand(fby->op, init->operand) != init->result->value) return;
-  if (is_in_memory == in_memory(chooser, init->result) && is_served(chooser, init)) return;
-  if (is_in_memory || in_memory(chooser, init->result))
-    copy_init(chooser->c, fby);
-  else
-    read_from_copy(chooser, init);
+  if (is_in_memory != in_memory(chooser, init->result) || !is_served(chooser, init)) copy_init(chooser->c, fby);
 }
 
 // Whether the value can be computed straight into the memref.

@@ -88,13 +88,22 @@ static const Expr *simplify_stripe(Context *context, const Expr *stripe) {
   return expr_simplify(context, expr_stripe(context, rest, stripe->factors + common, stripe->factor_count - common));
 }
 
-// The expression whose stripes are exactly the operands of `unstripe` from `first` on, or null.
+// The expression whose stripes are exactly the operands of `unstripe` from `first` on, or null. Inside a tile it is
+// itself a stripe: stripe(e, [32, 8]) and stripe(e, [32, 8, 1]) are the stripes of stripe(e, [32, 1]).
 static const Expr *striped_from(Context *context, const Expr *unstripe, int first) {
-  if (unstripe->operands[first]->kind != EXPR_STRIPE) return NULL;
-  const Expr *whole = unstripe->operands[first]->operands[0];
-  for (int i = first; i < unstripe->operand_count; i++)
-    if (unstripe->operands[i] != expr_stripe(context, whole, unstripe->factors + first, i - first + 1)) return NULL;
-  return whole;
+  const Expr *finest = unstripe->operands[unstripe->operand_count - 1];
+  int outer = finest->factor_count - (unstripe->operand_count - first);
+  if (finest->kind != EXPR_STRIPE || outer < 0) return NULL;
+  const Expr *whole = finest->operands[0];
+  for (int i = first; i < unstripe->operand_count; i++) {
+    int levels = outer + i - first + 1;
+    if (unstripe->factors[i] != finest->factors[levels - 1]) return NULL;
+    if (unstripe->operands[i] != expr_stripe(context, whole, finest->factors, levels)) return NULL;
+  }
+  if (outer == 0) return whole;
+  int64_t *factors = ARENA_COPY(context->arena, int64_t, finest->factors, outer + 1);
+  factors[outer] = 1;
+  return expr_stripe(context, whole, factors, outer + 1);
 }
 
 // The first `kept` levels of `unstripe`, followed by `count` others.
