@@ -2,7 +2,9 @@
 #include "lowering/canonical/control_flow.h"
 #include "lowering/canonical/rewriter.h"
 #include "lowering/canonical/tile_queries.h"
+#include "lowering/defaults/defaults.h"
 #include "lowering/passes.h"
+#include "sair/analysis/legality.h"
 #include "sair/analysis/plan.h"
 #include "sair/dialects/fold.h"
 
@@ -132,21 +134,34 @@ static void renumber(Context *context, const Node *node) {
                             : with_sequence(context, old, node));
 }
 
-// Decisions tie ops together in many ways. Where the rewrites would make them break a rule, the program stays as it is.
+static Op *insert_copy(Context *context, Arena *scratch, Op *program) {
+  Builder b = builder_before(context, program);
+  return build_clone(&b, program, &(Map){.arena = scratch});
+}
+
+static bool can_be_completed(Context *context, Arena *scratch, Op *program) {
+  Op *trial = insert_copy(context, scratch, program);
+  bool succeeds = complete_program(context, scratch, trial);
+  op_erase(trial);
+  return succeeds;
+}
+
+// Decisions tie ops together in many ways. Where the rewrites would make them break a rule, now or once the defaults
+// have filled them in, the program stays as it is.
 static void canonicalize_program(Context *context, Op *program) {
   Arena *scratch = arena_child(context->arena);
   int message_count = context->diags->count;
-  const Plan *plan = plan_build(context, scratch, program);
-  Op *draft = op_clone(context, program, &(Map){.arena = scratch});
-  op_move(draft, program->block, program);
+  Op *draft = insert_copy(context, scratch, program);
   rewrite_program(context, scratch, plan_build(context, scratch, draft));
-  const Plan *rewritten = plan_build(context, scratch, draft);
-  VEC_EACH (node, (rewritten ? rewritten : plan)->sequence)
-    if ((*node)->decisions.has_sequence) renumber(context, *node);
-  if (rewritten)
+  bool is_sound = can_be_completed(context, scratch, draft) ||
+                  (!can_be_completed(context, scratch, program) && verify_decisions(context, draft));
+  if (is_sound)
     op_replace(program, op_result_values(scratch, draft));
   else
     op_erase(draft);
+  const Plan *plan = plan_build(context, scratch, is_sound ? draft : program);
+  VEC_EACH (node, plan->sequence)
+    if ((*node)->decisions.has_sequence) renumber(context, *node);
   context->diags->count = message_count;
   arena_destroy(scratch);
 }

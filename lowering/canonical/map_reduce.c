@@ -2,7 +2,8 @@
 //   %r = map_reduce %init reduce[Q] %x BODY   →   %acc = fby %init then[Q] %next
 //                                                 %next = map[Q] %acc, %x BODY
 //                                                 %r = proj_last of[Q] %next
-// Instance k of each new op reads instance k of the others.
+// Instance k of each new op reads instance k of the others. With no reduced dimension the map alone says it all.
+#include "lowering/canonical/control_flow.h"
 #include "lowering/canonical/rewriter.h"
 #include "lowering/passes.h"
 #include "sair/dialects/decisions.h"
@@ -13,6 +14,7 @@ typedef struct {
   Op *reduction, *map;
   Domain domain;
   int rank;
+  bool folds; // Whether it has reduced dimensions.
 } Lowering;
 
 // What instance `instance` of the reduction reads as its operand `operand`.
@@ -41,7 +43,7 @@ static void set_instances(const Lowering *l, Op *op, const int *origins) {
   op_set_attr(context, op, "instances", attr_array(context, instances, old->count));
 }
 
-// Its accumulators are left unset.
+// Its accumulators are the inits, until `build_accumulator` replaces them.
 static void build_map(Lowering *l) {
   Context *context = l->b.context;
   int count = input_count(l->reduction), result_count = l->reduction->result_count;
@@ -50,7 +52,7 @@ static void build_map(Lowering *l) {
   const Type **elements = ARENA_NEW(context->arena, const Type *, result_count);
   for (int i = 0; i < count; i++) {
     inputs[i] = op_input(l->reduction, i);
-    origins[i] = i < result_count ? -1 : l->rank + i;
+    origins[i] = i < result_count && l->folds ? -1 : l->rank + i;
     if (i < result_count) elements[i] = inputs[i].value->type->element;
   }
   Domain whole = {l->domain.ranges, l->rank, l->domain.shape};
@@ -82,14 +84,17 @@ static Value *build_last(Lowering *l, int result) {
 }
 
 static void lower(Context *context, Op *reduction) {
-  Lowering l = {builder_before(context, reduction), reduction, NULL, op_domain(context, reduction),
-                domain_rank(reduction)};
+  Lowering l = {
+      .b = builder_before(context, reduction), .reduction = reduction, .domain = op_domain(context, reduction)};
+  l.rank = domain_rank(reduction);
+  l.folds = l.domain.parallel_rank < l.rank;
   build_map(&l);
-  Value **results = ARENA_NEW(context->arena, Value *, reduction->result_count);
-  for (int i = 0; i < reduction->result_count; i++) {
+  Value **results = op_result_values(context->arena, l.map);
+  for (int i = 0; l.folds && i < reduction->result_count; i++) {
     build_accumulator(&l, i);
     results[i] = build_last(&l, i);
   }
+  if (!l.folds) op_set_attr(context, l.map, "copies", op_attr(reduction, "copies"));
   op_replace(reduction, results);
 }
 

@@ -31,7 +31,10 @@ static int64_t evaluate(const Inputs *inputs, const AffineExpr *expr) {
 
 void affine_evaluate(Interpreter *in, const AffineMap *map, const int64_t *inputs, int64_t *results) {
   Inputs source = {in, map->dim_count, .values = inputs};
-  for (int i = 0; i < map->count; i++) results[i] = evaluate(&source, map->results[i]);
+  for (int i = 0; i < map->count; i++) {
+    const AffineExpr *expr = map->results[i];
+    results[i] = expr->kind == AFFINE_DIM ? inputs[expr->value] : evaluate(&source, expr);
+  }
 }
 
 static int64_t apply(Interpreter *in, const Instruction *self, const AppliedMap *applied, int result) {

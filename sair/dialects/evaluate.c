@@ -88,30 +88,9 @@ static uint64_t evaluate_integer(OpKind kind, const Scalar *x, int bits) {
 
 // Floats
 
-typedef union {
-  uint32_t bits;
-  float value;
-} Single;
-
-typedef union {
-  int64_t bits;
-  double value;
-} Double;
-
-// `scalar_to_double` and its inverse, with the two common types inline: the interpreter spends its time here.
-static inline double widen(const Type *type, Scalar x) {
-  if (type->kind == TYPE_F32) return (Single){.bits = (uint32_t)x}.value;
-  return type->kind == TYPE_F64 ? (Double){.bits = x}.value : scalar_to_double(type, x);
-}
-
-static inline Scalar narrow(const Type *type, double value) {
-  if (type->kind == TYPE_F32) return (Single){.value = (float)value}.bits;
-  return type->kind == TYPE_F64 ? (Double){.value = value}.bits : scalar_from_double(type, value);
-}
-
 // Rounds `nearest + error` to odd. A narrower type then rounds from that as it would from the exact value.
 static double round_to_odd(double nearest, double error) {
-  bool is_odd = (Double){.value = nearest}.bits & 1;
+  bool is_odd = scalar_from_double(&(Type){.kind = TYPE_F64, .bits = 64}, nearest) & 1;
   return error == 0 || is_odd || !isfinite(nearest) ? nearest : nextafter(nearest, copysign(INFINITY, error));
 }
 
@@ -204,16 +183,21 @@ static double binary_float(OpKind kind, const Type *type, double a, double b) {
 }
 // NOLINTEND(bugprone-narrowing-conversions)
 
+static double float_function(OpKind kind, const Scalar *x, const Type *type) {
+  double a = scalar_to_double(type, x[0]);
+  if (op_infos[kind].syntax == SYNTAX_UNARY) return unary_float(kind, type, a);
+  double b = scalar_to_double(type, x[1]);
+  return kind == OP_FMA ? fused_multiply_add(type, a, b, scalar_to_double(type, x[2])) : binary_float(kind, type, a, b);
+}
+
+// The ops on the sign leave all other bits alone, even those of a NaN.
 static Scalar evaluate_float(OpKind kind, const Scalar *x, const Type *type) {
   Scalar sign = (Scalar)(UINT64_C(1) << (type->bits - 1));
   switch (kind) {
   case OP_NEGF: return x[0] ^ sign;
   case OP_ABSF: return x[0] & ~sign;
   case OP_COPYSIGN: return (x[0] & ~sign) | (x[1] & sign);
-  case OP_FMA: return narrow(type, fused_multiply_add(type, widen(type, x[0]), widen(type, x[1]), widen(type, x[2])));
-  default:
-    if (op_infos[kind].syntax == SYNTAX_UNARY) return narrow(type, unary_float(kind, type, widen(type, x[0])));
-    return narrow(type, binary_float(kind, type, widen(type, x[0]), widen(type, x[1])));
+  default: return scalar_from_double(type, float_function(kind, x, type));
   }
 }
 
@@ -223,7 +207,7 @@ static Scalar float_from_magnitude(const Type *type, uint64_t magnitude, bool is
   // Both halves are exact, so the error of their sum is too.
   double high = (double)(magnitude & ~(uint64_t)UINT32_MAX), low = (uint32_t)magnitude, value = high + low;
   if (type->kind != TYPE_F64) value = round_to_odd(value, low - (value - high));
-  return narrow(type, is_negative ? -value : value);
+  return scalar_from_double(type, is_negative ? -value : value);
 }
 
 // Saturates, and gives 0 for NaN.
@@ -240,11 +224,12 @@ static uint64_t integer_from_float(double value, int bits, bool is_signed) {
 static Scalar convert(OpKind kind, Scalar x, const Type *from, const Type *to) {
   switch (kind) {
   case OP_EXTF:
-  case OP_TRUNCF: return narrow(to, widen(from, x));
+  case OP_TRUNCF: return scalar_from_double(to, scalar_to_double(from, x));
   case OP_SITOFP: return float_from_magnitude(to, x < 0 ? -(uint64_t)x : (uint64_t)x, x < 0);
   case OP_UITOFP: return float_from_magnitude(to, zero_extend(x, from->bits), false);
   case OP_FPTOSI:
-  case OP_FPTOUI: return sign_extend(integer_from_float(widen(from, x), to->bits, kind == OP_FPTOSI), to->bits);
+  case OP_FPTOUI:
+    return sign_extend(integer_from_float(scalar_to_double(from, x), to->bits, kind == OP_FPTOSI), to->bits);
   case OP_EXTUI:
   case OP_INDEX_CASTUI: return sign_extend(zero_extend(x, from->bits), to->bits);
   default: return type_is_float(to) ? (Scalar)zero_extend(x, to->bits) : sign_extend(x, to->bits);
@@ -257,8 +242,9 @@ static Scalar evaluate(const Calculation *calculation, const Scalar *x) {
   switch (kind) {
   case OP_SELECT: return x[0] ? x[1] : x[2];
   case OP_CMPI: return -(Scalar)compare_integers(calculation->predicate, x[0], x[1]);
-  case OP_CMPF: return -(Scalar)compare_floats(calculation->predicate, widen(from, x[0]), widen(from, x[1]));
-  case OP_FPOWI: return narrow(to, pow(widen(to, x[0]), (double)x[1]));
+  case OP_CMPF:
+    return -(Scalar)compare_floats(calculation->predicate, scalar_to_double(from, x[0]), scalar_to_double(from, x[1]));
+  case OP_FPOWI: return scalar_from_double(to, pow(scalar_to_double(to, x[0]), (double)x[1]));
   default:
     if (op_infos[kind].types == TYPES_FLOAT) return evaluate_float(kind, x, to);
     if (op_infos[kind].types == TYPES_INTEGER) return sign_extend(evaluate_integer(kind, x, to->bits), to->bits);

@@ -7,15 +7,27 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a narrow scalar is the first bytes of a wide one");
 
+// Each case copies a fixed size, which compiles to one instruction instead of a call.
+static inline void copy_scalar(const Type *type, void *to, const void *from) {
+  if (type->bits > 32)
+    memcpy(to, from, 8);
+  else if (type->bits > 16)
+    memcpy(to, from, 4);
+  else if (type->bits > 8)
+    memcpy(to, from, 2);
+  else
+    memcpy(to, from, 1);
+}
+
 Scalar scalar_load(const Type *type, const void *address) {
   uint64_t bits = 0;
-  memcpy(&bits, address, type_bytes(type));
+  copy_scalar(type, &bits, address);
   return type_is_integer(type) ? sign_extend(bits, type->bits) : (Scalar)bits;
 }
 
 void scalar_store(const Type *type, void *address, Scalar scalar) {
   uint64_t bits = zero_extend(scalar, type->bits);
-  memcpy(address, &bits, type_bytes(type));
+  copy_scalar(type, address, &bits);
 }
 
 typedef union {
