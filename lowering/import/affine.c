@@ -92,5 +92,5 @@ void lower_affine(Context *context, Arena *scratch, Op *module) {
     if ((*op)->kind == OP_AFFINE_FOR) VEC_PUSH(scratch, &loops, *op);
     lower_op(context, scratch, *op);
   }
-  if (loops.count) mark_independent_loops(context, scratch, module, loops);
+  mark_independent_loops(context, scratch, module, loops);
 }

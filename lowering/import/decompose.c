@@ -242,7 +242,7 @@ static Value *ranked_source(const Op *op) {
 
 static bool lacks_rank(const Op *op) {
   if (op->kind == OP_TENSOR_TO_BUFFER) return !ranked_source(op);
-  return (op->kind == OP_BUFFER_TO_TENSOR || op_has(op, ELEMENTWISE)) && result_type(op)->rank == UNRANKED;
+  return op->kind == OP_BUFFER_TO_TENSOR && result_type(op)->rank == UNRANKED;
 }
 
 // False if `op` stays as it is.
@@ -292,7 +292,7 @@ static bool may_decompose(const Op *op) {
 static void hoist_loop_indices(Arena *scratch, const Op *module) {
   OpList indices = op_collect(scratch, module, OP_LINALG_INDEX);
   VEC_EACH (index, indices) {
-    Block *body = op_body(linalg_index_owner(*index));
+    Block *body = op_body(linalg_enclosing(*index));
     if ((*index)->block != body) op_move(*index, body, body->first);
   }
 }

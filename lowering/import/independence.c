@@ -76,7 +76,7 @@ static int64_t lane_count(Arena *scratch, const Op *loop) {
 }
 
 void mark_independent_loops(Context *context, Arena *scratch, Op *module, OpList loops) {
-  mark_overlapping_arguments(context, module);
+  if (loops.count) mark_overlapping_arguments(context, module);
   VEC_EACH (loop, loops) {
     int64_t lanes = lane_count(scratch, *loop);
     if (lanes) op_set_attr(context, *loop, MARK_VECTORIZE, attr_i64(context, lanes));

@@ -129,18 +129,19 @@ static bool needs_order(const Nest *nest) {
   return body_has_effects(nest->linalg.op);
 }
 
+// Programs do not nest.
+static bool is_in_body(const Op *op) { return linalg_enclosing(op) || op_enclosing(op, OP_PROGRAM); }
+
 // The parallel loops go first, as the first init lies in memory; the others keep their order.
 static void choose_domain(Nest *nest) {
   const NestAccess *init = &nest->accesses.items[nest->linalg.input_count];
-  uint32_t parallel = nest->is_ordered ? 0 : access_loops(init);
-  for (int i = 0; !nest->is_ordered && i < init->rank; i++) nest->domain[nest->rank++] = init->loops[i];
+  uint32_t parallel = access_loops(init);
+  for (int i = 0; i < init->rank; i++) nest->domain[nest->rank++] = init->loops[i];
   for (int loop = 0; loop < nest->linalg.loop_count; loop++)
     if (!((parallel | nest->unit_loops) >> loop & 1)) nest->domain[nest->rank++] = loop;
-  nest->parallel_rank = nest->is_ordered ? nest->rank : init->rank;
-  VEC_EACH (access, nest->accesses) {
-    access->is_mapped &= !nest->is_ordered;
+  nest->parallel_rank = init->rank;
+  VEC_EACH (access, nest->accesses)
     access->is_reused = nest->parallel_rank < nest->rank && (parallel & ~access_loops(access));
-  }
 }
 
 Nest nest_analyze(Context *context, Arena *arena, Op *op) {
@@ -148,14 +149,14 @@ Nest nest_analyze(Context *context, Arena *arena, Op *op) {
   find_extents(&nest);
   for (int i = 0; i < op->operand_count; i++) VEC_PUSH(arena, &nest.accesses, operand_access(&nest, i));
   find_captured(arena, &nest);
-  nest.is_ordered = needs_order(&nest);
-  choose_domain(&nest);
+  nest.needs_loops = is_in_body(op) || needs_order(&nest);
+  if (!nest.needs_loops) choose_domain(&nest);
   return nest;
 }
 
 bool nest_only_moves(const Nest *nest) {
   const Op *op = nest->linalg.op;
-  if (nest->is_ordered || nest->parallel_rank < nest->rank || destination_inits(op).count > 1) return false;
+  if (nest->parallel_rank < nest->rank || destination_inits(op).count > 1) return false;
   if (op_body(op)->first != op_body(op)->last) return false;
   const Value *moved = linalg_yielded(op, 0);
   const NestAccess *source = moved->block == op_body(op) ? &nest->accesses.items[moved->index] : NULL;

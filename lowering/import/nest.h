@@ -20,10 +20,9 @@ typedef struct {
   int64_t extents[MAX_RANK];                 // Those that are static.
   uint32_t unit_loops;                       // Loops of one iteration, which are left out.
   int rank, parallel_rank, domain[MAX_RANK]; // The loop of each Sair dimension.
-  // The points must run in their order, each loading and storing for itself. No access is then mapped.
-  bool is_ordered;
+  bool needs_loops; // Sair's values cannot say it: each point must load and store for itself, in order.
   ValueList captured; // The outer values that the body uses.
-  VEC(NestAccess) accesses; // One for each operand, then one for each memref that is captured.
+  VEC(NestAccess) accesses;     // One for each operand, then one for each memref that is captured.
 } Nest;
 
 Nest nest_analyze(Context *context, Arena *arena, Op *op);

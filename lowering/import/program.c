@@ -6,6 +6,7 @@
 
 #include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
+#include "lowering/import/plain_loops.h"
 #include "lowering/import/sizes.h"
 #include "sair/dialects/program.h"
 
@@ -26,7 +27,7 @@ typedef struct {
   VEC(Array *) arrays;
   Map array_of; // By access.
   Map scalars;  // From an outer value to its `from_scalar`.
-  bool has_effects;
+  bool has_stores;
 } Program;
 
 // Finds the array of a mapped access. Its sizes are the same however they were come by.
@@ -165,36 +166,24 @@ static void collect_inputs(Program *p, const Nest *nest, Body *body) {
     bool is_needed = linalg_reads(op, operand) || (access->writes && nest->parallel_rank < nest->rank);
     if (access->is_mapped && is_needed)
       add_input(p, body, read_access(p, nest, access), linalg_argument(op, operand));
-    else if (!access->is_mapped && (is_needed || access->writes))
+    else if (is_needed)
       add_outer_value(p, nest, body, op_operand(op, operand));
   }
   VEC_EACH (outer, nest->captured) add_outer_value(p, nest, body, *outer);
 }
 
-static void build_indices(Builder *b, const Nest *nest, const Body *body, int operand, Value **indices) {
-  const AffineMap *map = nest->linalg.maps[operand];
-  for (int dim = 0; dim < map->count; dim++)
-    indices[dim] = build_affine(b, map->results[dim], body->loops, map->dim_count);
-}
-
 static Value *build_element(Builder *b, const Nest *nest, Body *body, int operand) {
   const Op *op = nest->linalg.op;
   if (nest->accesses.items[operand].is_mapped) return map_get(&body->inner, linalg_argument(op, operand));
-  Value *inner = inner_value(b, body, op_operand(op, operand)), *indices[MAX_RANK];
-  if (inner->type->kind != TYPE_MEMREF) return inner;
-  build_indices(b, nest, body, operand, indices);
-  return build_load(b, inner, indices);
+  return build_operand_element(b, &nest->linalg, operand, inner_value(b, body, op_operand(op, operand)), body->loops);
 }
 
-// Makes the linalg body speak of the Sair body's coordinates and inputs.
-static void redirect_outer_uses(Program *p, Builder *b, const Nest *nest, Body *body) {
-  const Op *op = nest->linalg.op;
+// A Sair body uses no outer value.
+static void redirect_outer_uses(Builder *b, const Op *op, Body *body) {
   WALK_OPS (inner, op)
     for (int i = 0; i < inner->operand_count; i++)
       if (!op_defines_inside(op, op_operand(inner, i)))
         use_set(&inner->operands[i], inner_value(b, body, op_operand(inner, i)));
-  OpList indices = op_collect(p->scratch, op, OP_LINALG_INDEX);
-  VEC_EACH (index, indices) op_replace(*index, &body->loops[linalg_index_loop(*index)]);
 }
 
 static void build_body(Program *p, const Nest *nest, Body *body, Op *map) {
@@ -205,16 +194,11 @@ static void build_body(Program *p, const Nest *nest, Body *body, Op *map) {
   for (int dim = 0; dim < nest->rank; dim++) body->loops[nest->domain[dim]] = body_coordinate(map, dim);
   for (int loop = 0; loop < nest->linalg.loop_count; loop++)
     if (!body->loops[loop]) body->loops[loop] = build_index(&b, 0);
-  redirect_outer_uses(p, &b, nest, body);
+  redirect_outer_uses(&b, op, body);
   Value **elements = ARENA_NEW(p->scratch, Value *, op->operand_count);
   for (int i = 0; i < op->operand_count; i++)
     if (linalg_reads(op, i)) elements[i] = build_element(&b, nest, body, i);
-  Value **yielded = op_operand_values(p->scratch, inline_block(&b, op_body(op), elements), 0);
-  for (int i = nest->linalg.input_count; nest->is_ordered && i < op->operand_count; i++) {
-    Value *indices[MAX_RANK];
-    build_indices(&b, nest, body, i, indices);
-    build_store(&b, yielded[i - nest->linalg.input_count], inner_value(&b, body, op_operand(op, i)), indices);
-  }
+  Value **yielded = inline_linalg_body(&b, p->scratch, op, body->loops, elements);
   build_simple(&b, OP_SAIR_RETURN, yielded, map->result_count, NULL);
 }
 
@@ -225,7 +209,7 @@ static void build_computation(Program *p, const Nest *nest, Size *const *extents
   Domain domain = domain_of_sizes(p, sizes, nest->rank, nest->parallel_rank);
   Body body = {.inner.arena = p->scratch};
   collect_inputs(p, nest, &body);
-  int count = nest->is_ordered ? 0 : destination_inits(op).count;
+  int count = destination_inits(op).count;
   const Type **elements = ARENA_NEW(p->scratch, const Type *, count);
   for (int i = 0; i < count; i++) elements[i] = destination_init(op, i)->type->element;
   OpKind kind = nest->parallel_rank < nest->rank ? OP_MAP_REDUCE : OP_MAP;
@@ -234,7 +218,6 @@ static void build_computation(Program *p, const Nest *nest, Size *const *extents
   for (int i = 0; i < count; i++)
     write_access(p, nest, &nest->accesses.items[nest->linalg.input_count + i],
                  input_identity(p->context, op_result(map, i), nest->parallel_rank));
-  p->has_effects |= nest->is_ordered;
 }
 
 static bool outlives(const Program *p, const Array *array, const Op *last) {
@@ -251,7 +234,7 @@ static void store_array(Program *p, Array *array) {
     stored = input_identity(p->context, build_copy(&p->inside, domain, stored), array->rank);
   }
   build_transfer(p, array, &stored);
-  p->has_effects = true;
+  p->has_stores = true;
 }
 
 // All checks come first: a range can be static only once every size that equals it is known.
@@ -291,5 +274,5 @@ void program_from_nests(ProgramMaker *maker, Nest *const *nests, int count) {
   build_exit(&p.inside, NULL, 0);
 
   for (int i = 0; i < count; i++) op_erase(nests[i]->linalg.op);
-  if (!p.has_effects) op_erase(program);
+  if (!p.has_stores) op_erase(program);
 }

@@ -2,6 +2,7 @@
 // backwards, so that it ends up with the fill that starts a reduction and the element-wise ops that finish it:
 //   relu → %x  |  fill → %y;  matmul %x, %w → %y;  relu %y → %z  |  fill → …
 #include "lowering/import/import.h"
+#include "lowering/import/plain_loops.h"
 #include "lowering/import/program.h"
 #include "sair/analysis/aliasing.h"
 
@@ -11,7 +12,8 @@ enum { MAX_RUN_LENGTH = 64 };
 typedef struct {
   Nest *nests[MAX_RUN_LENGTH]; // The run is the last `count` of these.
   int count;
-  OpList deallocs; // Those among its ops. They must wait for the program.
+  OpList deallocs;     // Those that have been passed since its last op.
+  int deallocs_inside; // So many of them lie among its ops, and must wait for the program.
 } Run;
 
 static Nest **run_nests(Run *run) { return run->nests + MAX_RUN_LENGTH - run->count; }
@@ -25,8 +27,7 @@ static bool accesses_fit(const Nest *nest, const NestAccess *earlier, const Nest
 }
 
 static bool can_join(Run *run, const Nest *nest) {
-  if (!run->count) return true;
-  if (run->count == MAX_RUN_LENGTH || nest->is_ordered || run_nests(run)[0]->is_ordered) return false;
+  if (run->count == MAX_RUN_LENGTH) return false;
   for (int i = 0; i < run->count; i++)
     VEC_EACH (later, run_nests(run)[i]->accesses)
       VEC_EACH (earlier, nest->accesses)
@@ -47,28 +48,33 @@ static void inherit_reuse(Run *run, Nest *nest) {
 static void finish_run(ProgramMaker *maker, Run *run) {
   if (!run->count) return;
   Op *last = run->nests[MAX_RUN_LENGTH - 1]->linalg.op;
-  VEC_EACH (dealloc, run->deallocs) op_move(*dealloc, last->block, last->next);
+  for (int i = 0; i < run->deallocs_inside; i++) op_move(run->deallocs.items[i], last->block, last->next);
   program_from_nests(maker, run_nests(run), run->count);
   run->count = run->deallocs.count = 0;
 }
 
-static void form_in_block(ProgramMaker *maker, Block *block) {
-  Arena *scratch = maker->scratch;
+static void add_nest(ProgramMaker *maker, Run *run, Nest *nest) {
+  if (!can_join(run, nest)) finish_run(maker, run);
+  inherit_reuse(run, nest);
+  run->count++;
+  run_nests(run)[0] = nest;
+  run->deallocs_inside = run->deallocs.count;
+}
+
+static void form_in_block(ProgramMaker *maker, Block *block, OpList *plain_loops) {
   Run run = {0};
-  OpList passed = {0}; // The deallocs since the run's first op.
   FOR_EACH_OP_REVERSED (op, block) {
-    FOR_EACH_CHILD_BLOCK (child, op) form_in_block(maker, child);
-    if (op->kind == OP_DEALLOC) {
-      VEC_PUSH(scratch, &passed, op);
-    } else if (op_is_linalg(op)) {
-      Nest *nest = ARENA_NEW(scratch, Nest, 1);
-      *nest = nest_analyze(maker->context, scratch, op);
-      if (!can_join(&run, nest)) finish_run(maker, &run);
-      for (int i = 0; run.count && i < passed.count; i++) VEC_PUSH(scratch, &run.deallocs, passed.items[i]);
-      passed.count = 0;
-      inherit_reuse(&run, nest);
-      run.count++;
-      run_nests(&run)[0] = nest;
+    FOR_EACH_CHILD_BLOCK (child, op) form_in_block(maker, child, plain_loops);
+    if (op_is_linalg(op)) {
+      Nest nest = nest_analyze(maker->context, maker->scratch, op);
+      if (!nest.needs_loops) {
+        add_nest(maker, &run, ARENA_COPY(maker->scratch, Nest, &nest, 1));
+        continue;
+      }
+      finish_run(maker, &run);
+      replace_by_plain_loops(maker->context, maker->scratch, &nest, plain_loops);
+    } else if (run.count && op->kind == OP_DEALLOC) {
+      VEC_PUSH(maker->scratch, &run.deallocs, op);
     } else if (run.count && (op_effects(op) & (READS | WRITES))) {
       finish_run(maker, &run);
     }
@@ -119,6 +125,8 @@ void form_programs(Context *context, Arena *scratch, Op *module) {
   mark_overlapping_arguments(context, module);
   op_number(module);
   find_last_touches(&maker.last_touches, module);
-  form_in_block(&maker, op_body(module));
+  OpList plain_loops = {0};
+  form_in_block(&maker, op_body(module), &plain_loops);
+  mark_independent_loops(context, scratch, module, plain_loops);
   erase_unused(op_body(module));
 }

@@ -112,7 +112,7 @@ static Step *decode_nest(Decoder *decoder, Instruction *instruction) {
 }
 
 static Step *decode_index(Decoder *decoder, Instruction *instruction) {
-  int slot = decoder_counters(decoder, linalg_index_owner(instruction->op)) + linalg_index_loop(instruction->op);
+  int slot = decoder_counters(decoder, linalg_enclosing(instruction->op)) + linalg_index_loop(instruction->op);
   instruction->detail = ARENA_COPY(decoder_arena(decoder), int, &slot, 1);
   return run_index;
 }

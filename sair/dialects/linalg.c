@@ -78,8 +78,8 @@ bool linalg_needs_elements(Context *context, const Op *op, int operand) {
   return operand >= destination_input_count(op) && !map_is_permutation(operand_map(context, op, operand));
 }
 
-Op *linalg_index_owner(const Op *index) {
-  Op *owner = op_parent(index);
+Op *linalg_enclosing(const Op *op) {
+  Op *owner = op_parent(op);
   while (owner && !op_is_linalg(owner) && !op_has(owner, ISOLATED)) owner = op_parent(owner);
   return owner && op_is_linalg(owner) ? owner : NULL;
 }

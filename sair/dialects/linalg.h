@@ -24,9 +24,10 @@ static inline bool linalg_reads(const Op *op, int operand) {
   return linalg_argument(op, operand) && linalg_argument(op, operand)->first_use;
 }
 static inline Value *linalg_yielded(const Op *op, int init) { return op_operand(op_body(op)->last, init); }
-// The loop that a `linalg.index` counts, and the op that it belongs to, which is null if there is none.
+// The loop that a `linalg.index` counts.
 static inline int linalg_index_loop(const Op *index) { return (int)op_int_attr(index, "dim", 0); }
-Op *linalg_index_owner(const Op *index);
+// The nearest linalg op around `op` whose values it can see, or null.
+Op *linalg_enclosing(const Op *op);
 
 typedef struct {
   int operand, dim;

@@ -1,0 +1,85 @@
+"""Tensors keep their values, take no more memory than they need, and are all freed."""
+
+from pathlib import Path
+
+import pytest
+from harness import ROOT, execute, sair
+from random_tensors import SIDE, module
+
+PROGRAMS = ROOT / "tests" / "programs" / "import"
+ARGUMENTS = [f"n={SIDE}", "flag=false"]
+COUNTING_CALLER = """
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+static long made, freed;
+void *__real_malloc(size_t), *__real_aligned_alloc(size_t, size_t), __real_free(void *);
+void *__wrap_malloc(size_t size) { return made++, __real_malloc(size); }
+void *__wrap_aligned_alloc(size_t alignment, size_t size) { return made++, __real_aligned_alloc(alignment, size); }
+void __wrap_free(void *memory) { freed += memory != NULL, __real_free(memory); }
+void _mlir_ciface_cases(int64_t *results, int64_t n, bool flag);
+int main(void) {
+  int64_t results[100];
+  _mlir_ciface_cases(results, 4, false);
+  return !made || made != freed;
+}
+"""
+
+
+def imported(text: str) -> str:
+    return sair("opt", "-", "--convert-gml-st-to-sair", "--convert-linalg-to-sair", input=text).stdout
+
+
+@pytest.mark.parametrize("first_seed", [0, 40, 80])
+def test_importing_keeps_the_results_of_random_programs(first_seed: int) -> None:
+    text = module(range(first_seed, first_seed + 40))
+    before, after = (sair("run", "-", "--engine", "interpreter", *ARGUMENTS, input=x) for x in (text, imported(text)))
+    assert before.stdout.count("result") == 40
+    assert after.stdout == before.stdout
+
+
+def test_compiled_random_programs_are_right_and_free_all_that_they_allocate(tmp_path: Path) -> None:
+    text = module(range(200, 210)).replace("@main", "@cases")
+    assert "agrees" in sair("check", "-", *ARGUMENTS, input=text).stdout
+    sair("compile", "-", "--schedule", "naive", "-o", tmp_path / "cases.o", input=text)
+    wrapped = "-Wl,--wrap=malloc,--wrap=aligned_alloc,--wrap=free"
+    execute("cc", "cases.o", "-x", "c", "-", wrapped, "-lm", input=COUNTING_CALLER, cwd=tmp_path)
+    execute(tmp_path / "a.out")
+
+
+@pytest.mark.parametrize("name", ["tiles_in_place", "forall", "conditional_update", "dense_layer"])
+def test_only_the_result_is_allocated(name: str) -> None:
+    assert imported((PROGRAMS / f"{name}.mlir").read_text()).count("memref.alloc") == 1
+
+
+@pytest.mark.parametrize("name", ["dense_layer", "keep_dims"])
+def test_a_layer_is_one_program(name: str) -> None:
+    assert imported((PROGRAMS / f"{name}.mlir").read_text()).count("sair.program") == 1
+
+
+def test_a_deep_network_holds_two_activations_at_a_time() -> None:
+    kind = "tensor<8x8xf32>"
+    layers = "".join(
+        f"%y{i} = linalg.matmul ins(%x{i}, %w : {kind}, {kind}) outs(%zeros : {kind}) -> {kind}\n"
+        f"%x{i + 1} = math.tanh %y{i} : {kind}\n"
+        for i in range(100)
+    )
+    text = f"""func.func @main(%x0: {kind}, %w: {kind}) -> {kind} {{
+        %zeros = arith.constant dense<0.0> : {kind}
+        {layers} return %x100 : {kind} }}"""
+    live = peak = 0
+    for line in imported(text).splitlines():
+        live += ("memref.alloc" in line) - ("memref.dealloc" in line)
+        peak = max(peak, live)
+    assert (peak, live) == (2, 1)
+
+
+def test_only_independent_affine_loops_are_marked() -> None:
+    assert imported((PROGRAMS / "affine_dependences.mlir").read_text()).count("sair.vectorize") == 3
+
+
+@pytest.mark.parametrize("path", sorted(PROGRAMS.glob("*.mlir")), ids=lambda path: path.stem)
+def test_both_printed_forms_read_back(path: Path) -> None:
+    custom = sair("opt", path).stdout
+    assert sair("opt", "-", input=custom).stdout == custom
+    assert sair("opt", "-", input=sair("opt", path, "--mlir-print-op-generic").stdout).stdout == custom
