@@ -71,7 +71,7 @@ static Input index_bound(Maker *m, int64_t value, int user_rank) {
 }
 
 static Range independent_range(Maker *m) {
-  int64_t count = RANDOM_PICK(m->random, int, 0, 1, 2, 3, 3, 4, 5, 5, 7, 7, 8, 11, 13, 16, 17, 37, 67);
+  int64_t count = RANDOM_PICK(m->random, int, 0, 0, 1, 2, 3, 3, 4, 5, 5, 7, 7, 8, 11, 13, 16, 17, 37, 67);
   if (m->sample->is_large) count = RANDOM_PICK(m->random, int, 3, 16, 29, 48, 64, 65, 97, 150, 301);
   int64_t step = RANDOM_PICK(m->random, int, 1, 1, 1, 1, 2, 3);
   Range range = {.count = count, .step = step, .upper = count * step - random_below(m->random, (int)step)};

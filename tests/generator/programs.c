@@ -171,7 +171,8 @@ static void make_scan(Maker *m, const Item *source, const Dims *dims, int parall
   if (!is_simple && type_is_float(m->element)) m->sample->rounds = true;
   op_set_input(m->context, before.value->op, 1, (Input){next.value, carrying_mapping(m, dims, parallel_rank)});
   if (random_chance(m->random, 25)) keep(m, before.value, before.magnitude + next.magnitude, *dims);
-  if (random_chance(m->random, 35)) make_projection(m, OP_PROJ_LAST, &next, parallel_rank);
+  if (random_chance(m->random, 20)) parallel_rank = random_below(m->random, dims->rank + 1);
+  if (random_chance(m->random, 40)) make_projection(m, OP_PROJ_LAST, &next, parallel_rank);
 }
 
 static void make_delay(Maker *m, const Item *source, const Dims *dims, int parallel_rank) {

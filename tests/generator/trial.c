@@ -112,13 +112,14 @@ static bool array_agrees(const Trial *t, int index, const Datum *expected, const
   return true;
 }
 
+static const char *complaint(const Outcome *outcome) { return outcome->returned ? "" : outcome->fault.message; }
+
 // Where an array is too small, the compiled code must say so itself, rather than run into its end.
 static bool outcome_agrees(const Trial *t, const Outcome *actual) {
   const Outcome *expected = &t->expected;
   if (!actual->returned || !expected->returned) {
     if (!expected->returned && !actual->returned && strstr(actual->fault.message, "but the program needs")) return true;
-    text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", actual->fault.message,
-                expected->fault.message);
+    text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", complaint(actual), complaint(expected));
     return false;
   }
   for (int i = 0; i < signature(t)->input_count; i++)
