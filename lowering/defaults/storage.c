@@ -267,10 +267,12 @@ static void narrow_scope(const Chooser *chooser, Result *result) {
 }
 
 // How fast an entry of the layout changes as the node runs: the depth of its innermost loop. Lanes change fastest.
+// The rows of an unrolled loop are separate streams, and do not count.
 static int pace_of(const Node *node, const Expr *entry, int scope) {
   int pace = 0;
   for (int depth = scope; depth < node->loop_count; depth++) {
-    if (!(loop_dims(node, depth) & expr_dims(entry))) continue;
+    bool is_rows = node->loops[depth]->unroll && !node->loops[depth]->vectorize;
+    if (is_rows || !(loop_dims(node, depth) & expr_dims(entry))) continue;
     pace = (int)max_int(pace, node->loops[depth]->vectorize ? MAX_LOOPS + depth : depth);
   }
   return pace;

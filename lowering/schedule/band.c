@@ -4,6 +4,8 @@
 #include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/streams.h"
 
+#include <math.h>
+
 enum {
   MAX_STAGES = 16,
   LEAST_SHARED_POINTS = 8, // Fewer would leave threads idle, and shrink no buffer by much.
@@ -12,7 +14,7 @@ enum {
 
 AxisSet stage_axes(const Stage *stage, AxisSet band_axes) {
   AxisSet axes = 0;
-  FOR_EACH_AXIS(axis, band_axes) axes |= axis_set(stage->axes[axis]);
+  FOR_EACH_AXIS (axis, band_axes) axes |= axis_set(stage->axes[axis]);
   return axes;
 }
 
@@ -25,7 +27,7 @@ static const Stage *find_stage(const Band *band, const Member *member) {
 // Follows the shared axes through one input into `next`, and returns those that still agree.
 static AxisSet follow_input(const Stage *from, const Member *producer, const Member *user, const Mapping *mapping,
                             AxisSet shared, Stage *next) {
-  FOR_EACH_AXIS(band_axis, shared) {
+  FOR_EACH_AXIS (band_axis, shared) {
     int dim = 0;
     while (producer->axes[dim] != from->axes[band_axis]) dim++;
     int axis = axis_read(user, mapping, dim), *known = &next->axes[band_axis];
@@ -56,8 +58,7 @@ static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, St
   return *passed_bytes > 0 ? shared : 0;
 }
 
-// The most that a kernel reads again in each iteration of the shared loops, of one array.
-static double reread_bytes(const Stage *stage, AxisSet shared) {
+double stage_reread_bytes(const Stage *stage, AxisSet shared) {
   AxisSet axes = stage_axes(stage, shared);
   double most = 0;
   VEC_EACH (stream, stage->kernel->streams) {
@@ -67,14 +68,20 @@ static double reread_bytes(const Stage *stage, AxisSet shared) {
   return most;
 }
 
+// A kernel that is known to need cache blocks of its own keeps them, unless sharing saves far more.
+static bool needs_own_blocks(const Machine *machine, const Stage *stage, AxisSet shared, double passed_bytes) {
+  const Kernel *kernel = stage->kernel;
+  FOR_EACH_AXIS (axis, kernel->carried)
+    if (!kernel->axes[axis].is_known) return false;
+  return stage_reread_bytes(stage, shared) > fmax((double)machine->l2_bytes / 2, passed_bytes / WORTHWHILE_SAVING);
+}
+
 static bool sharing_pays(const Machine *machine, const Band *band, const Stage *next, AxisSet shared,
                          double passed_bytes) {
   if (kernel_points(band->stages.items[0].kernel, shared) < LEAST_SHARED_POINTS) return false;
-  double affordable = (double)machine->l2_bytes / 2;
-  if (passed_bytes / WORTHWHILE_SAVING > affordable) affordable = passed_bytes / WORTHWHILE_SAVING;
   VEC_EACH (stage, band->stages)
-    if (reread_bytes(stage, shared) > affordable) return false;
-  return reread_bytes(next, shared) <= affordable;
+    if (needs_own_blocks(machine, stage, shared, passed_bytes)) return false;
+  return !needs_own_blocks(machine, next, shared, passed_bytes);
 }
 
 static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {

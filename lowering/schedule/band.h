@@ -22,3 +22,5 @@ void band_decide(Scheduler *scheduler, const Band *band);
 
 // The stage's own axes for some of the band's.
 AxisSet stage_axes(const Stage *stage, AxisSet band_axes);
+// The most that the stage reads again in each iteration of loops over `shared`, of one array.
+double stage_reread_bytes(const Stage *stage, AxisSet shared);

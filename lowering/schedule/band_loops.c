@@ -61,7 +61,7 @@ static void share_out(BandLoops *loops, int first) {
 static void share_out_panels(BandLoops *loops, AxisSet row_axes) {
   const Kernel *kernel = loops->first;
   double panels = trips_from(&loops->nest, 0), row_tiles = 1;
-  FOR_EACH_AXIS(axis, row_axes) row_tiles *= (double)ceil_div(kernel->axes[axis].extent, loops->blocks.steps[axis]);
+  FOR_EACH_AXIS (axis, row_axes) row_tiles *= (double)ceil_div(kernel->axes[axis].extent, loops->blocks.steps[axis]);
   bool is_batched = kernel_points(kernel, loops->blocks.outside_packing & ~axis_set(kernel->tile.vector_axis)) > 1;
   if (!is_batched && row_tiles > 2 * panels) return;
   int order[MAX_RANK];

@@ -13,7 +13,7 @@ enum {
   TASK_BYTES = 32 << 10,   // Of each array: enough to repay handing it to a thread.
   LEAST_RUN_BYTES = 1024,  // Shorter runs of a row waste the prefetcher.
   PAGE_BYTES = 4096,
- MOST_BLOCKED_ROWS = 96,
+  MOST_BLOCKED_ROWS = 48,
 };
 
 typedef struct {
@@ -88,8 +88,8 @@ static bool skips_through_memory(const Machine *machine, const Kernel *kernel) {
     if (stream_bytes(kernel, stream, kernel->carried | axis_set(kernel->tile.vector_axis)) <=
         (double)machine->l2_bytes / 2)
       continue;
-    FOR_EACH_AXIS(axis, stream->axes & kernel->carried)
-    if (stream->strides[axis] * stream->element_bytes >= FAR_STRIDE_BYTES) return true;
+    FOR_EACH_AXIS (axis, stream->axes & kernel->carried)
+      if (stream->strides[axis] * stream->element_bytes >= FAR_STRIDE_BYTES) return true;
   }
   return false;
 }
@@ -130,7 +130,8 @@ static void block_kernel(Blocking *blocking) {
     block_for_packing(blocking);
   } else if (transposes(kernel)) {
     double run = cache_share(blocking, LEAST_RUN_BYTES, 1) / kernel->widest_bytes;
-    widen(blocking, across, (double)CACHE_LINE_BYTES / kernel->widest_bytes, "a transposed block writes whole cache lines");
+    widen(blocking, across, (double)CACHE_LINE_BYTES / kernel->widest_bytes,
+          "a transposed block writes whole cache lines");
     widen(blocking, kernel->tile.unrolled_axis, run, "a transposed block reads runs that the prefetcher can follow");
   } else if (kernel->carried) {
     if (!kernel->anchors && skips_through_memory(blocking->machine, kernel)) block_for_streaming(blocking);
@@ -150,12 +151,21 @@ static double written_bytes(const Band *band) {
   return bytes;
 }
 
-// One block of what passes between the kernels stays in L1, if a register tile's worth of it can.
+// One block of what passes between the kernels stays in L1. But operands that overflow L2 come from far away for each
+// block, so then a block may fill L2.
+static double room_between_kernels(const Blocking *blocking) {
+  const Machine *machine = blocking->machine;
+  double reread_bytes = 0;
+  VEC_EACH (stage, blocking->band->stages) reread_bytes += stage_reread_bytes(stage, blocking->band->shared);
+  return cache_share(blocking, reread_bytes > (double)machine->l2_bytes / 2 ? machine->l2_bytes : machine->l1_bytes,
+                     0.5);
+}
+
 static void block_band(Blocking *blocking) {
   const Band *band = blocking->band;
   int vector_axis = NO_AXIS, row_axis = NO_AXIS;
-  double points = cache_share(blocking, blocking->machine->l1_bytes, 0.5) / written_bytes(band), least_run = 0;
-  FOR_EACH_AXIS(axis, band->shared) {
+  double points = room_between_kernels(blocking) / written_bytes(band), least_run = 0;
+  FOR_EACH_AXIS (axis, band->shared) {
     points /= (double)blocking->blocks.steps[axis];
     VEC_EACH (stage, band->stages) {
       const Kernel *kernel = stage->kernel;
@@ -185,7 +195,7 @@ static void start_from_tiles(Blocking *blocking) {
   const Band *band = blocking->band;
   for (int axis = 0; axis < MAX_RANK; axis++) blocks->steps[axis] = axes_have(band->shared, axis) ? 1 : WHOLE;
   blocks->outside_packing = band->shared;
-  FOR_EACH_AXIS(axis, band->shared) {
+  FOR_EACH_AXIS (axis, band->shared) {
     VEC_EACH (stage, band->stages) {
       const Kernel *kernel = stage->kernel;
       blocks->steps[axis] = least_common_multiple(blocks->steps[axis], tile_size(&kernel->tile, stage->axes[axis]));

@@ -9,6 +9,8 @@
 // large once it leaves the caches; one that reuses them takes more points to get there.
 enum { STREAMING_POINTS_LOG2 = 22, REUSING_POINTS_LOG2 = 30, LEAST_GUESS_LOG2 = 6, MAX_EXTENT_LOG2 = 40 };
 
+enum { SPARSE_ROW_POINTS = 16 };
+
 static bool typical_term(const Map *typical, Value *term, int64_t *size) {
   Scalar dim = 0;
   if (value_is(term, OP_DIM)) {
@@ -48,6 +50,17 @@ static bool typical_count(const Map *typical, const Value *range, double *count)
   return true;
 }
 
+// Whether the bounds are read from an array, as a sparse row's are, rather than computed from coordinates.
+static bool is_data_dependent(const Value *range) {
+  for (int i = 0; i < input_count(range->op); i++) {
+    const Op *source = op_input(range->op, i).value->op;
+    if (op_effects(source) & READS) return true;
+    for (int j = 0; j < input_count(source); j++)
+      if (op_input(source, j).mapping->count) return true;
+  }
+  return false;
+}
+
 void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
   bool may_reuse = kernel->carried && !kernel->is_scan && __builtin_popcount(kernel->parallel) > 1;
   double open_log2 = may_reuse ? REUSING_POINTS_LOG2 : STREAMING_POINTS_LOG2;
@@ -63,6 +76,9 @@ void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
     open_log2 -= log2((double)axis->extent);
     unknown_count += !axis->is_known;
   }
-  for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++)
-    if (!axis->is_known) axis->extent = INT64_C(1) << max_int((int64_t)(open_log2 / unknown_count), LEAST_GUESS_LOG2);
+  for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++) {
+    if (axis->is_known) continue;
+    int64_t share_log2 = max_int((int64_t)(open_log2 / unknown_count), LEAST_GUESS_LOG2);
+    axis->extent = is_data_dependent(axis->range) ? SPARSE_ROW_POINTS : INT64_C(1) << share_log2;
+  }
 }

@@ -67,7 +67,7 @@ static bool find_placement(const Scheduler *scheduler, const Kernel *kernel, con
 // The host's ops become the epilogue of a reduction, whose carried axes follow the host's own.
 static void host_reduction(Kernel *host, const Kernel *reduction, Placement *placement) {
   VEC_EACH (member, host->members) (*member)->phase = PHASE_EPILOGUE;
-  FOR_EACH_AXIS(axis, reduction->carried) {
+  FOR_EACH_AXIS (axis, reduction->carried) {
     placement->axes[axis] = host->rank;
     host->carried |= axis_set(host->rank);
     host->axes[host->rank++] = reduction->axes[axis];
@@ -92,7 +92,7 @@ static void host_scan(Kernel *host, const Kernel *scan, Placement *placement) {
 
 static void move_members(Scheduler *scheduler, Kernel *host, const Kernel *kernel, const Placement *placement,
                          Phase phase) {
-  FOR_EACH_AXIS(axis, kernel->anchors) host->anchors |= axis_set(placement->axes[axis]);
+  FOR_EACH_AXIS (axis, kernel->anchors) host->anchors |= axis_set(placement->axes[axis]);
   VEC_EACH (entry, kernel->members) {
     Member *member = *entry;
     member->kernel = host;
@@ -104,7 +104,9 @@ static void move_members(Scheduler *scheduler, Kernel *host, const Kernel *kerne
 
 // Whether two inputs read results of one op over all their users' dimensions. If so, they say where those correspond.
 static bool align_inputs(const Member *member, Input input, const Member *sibling, Input other, Placement *placement) {
-  if (input.value->op != other.value->op || input.mapping->count != member->rank || other.mapping->count != sibling->rank) return false;
+  if (input.value->op != other.value->op || input.mapping->count != member->rank ||
+      other.mapping->count != sibling->rank)
+    return false;
   *placement = (Placement){.first_use = sibling->phase};
   for (int dim = 0; dim < member->rank; dim++) {
     int own = axis_read(member, input.mapping, dim), axis = axis_read(sibling, other.mapping, dim);
@@ -119,17 +121,19 @@ static bool align_inputs(const Member *member, Input input, const Member *siblin
 static bool find_sibling(const Kernel *kernel, const Kernel *host, Placement *placement) {
   const Member *member = kernel->members.items[0];
   if (kernel->carried || host->carried) return false;
-  VEC_EACH(sibling, host->members)
+  VEC_EACH (sibling, host->members)
     for (int i = 0; i < input_count(member->op); i++)
       for (int j = 0; j < input_count((*sibling)->op); j++)
-        if (align_inputs(member, op_input(member->op, i), *sibling, op_input((*sibling)->op, j), placement)) return true;
+        if (align_inputs(member, op_input(member->op, i), *sibling, op_input((*sibling)->op, j), placement))
+          return true;
   return false;
 }
 
 static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, bool host_uses_it) {
   if (host->is_irregular || kernel->is_irregular) return false;
   Placement placement = {0};
-  if (host_uses_it ? !find_placement(scheduler, kernel, host, &placement) : !find_sibling(kernel, host, &placement)) return false;
+  if (host_uses_it ? !find_placement(scheduler, kernel, host, &placement) : !find_sibling(kernel, host, &placement))
+    return false;
   if (host->members.count >= MAX_KERNEL_MEMBERS && placement.first_use != PHASE_PROLOGUE) return false;
 
   Phase phase = PHASE_MAIN;
@@ -203,7 +207,8 @@ KernelList kernels_fuse(Scheduler *scheduler) {
     Kernel *kernel = kernel_create(scheduler, component), *host = earliest_user(scheduler, kernel);
     bool may_move = host && (!(effects & READS) || host->position > next_writer);
     if (may_move && try_join(scheduler, host, kernel, true)) continue;
-    if (reversed.count && host != VEC_LAST(reversed) && try_join(scheduler, VEC_LAST(reversed), kernel, false)) continue;
+    if (reversed.count && host != VEC_LAST(reversed) && try_join(scheduler, VEC_LAST(reversed), kernel, false))
+      continue;
     kernel->position = reversed.count;
     if (effects & WRITES) next_writer = kernel->position;
     VEC_PUSH(arena, &reversed, kernel);

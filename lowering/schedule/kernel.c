@@ -79,13 +79,14 @@ static bool place_scan(Scheduler *scheduler, Kernel *kernel) {
 // A projection and an `fby` take their loops from this operand, whose order of points then matters to them.
 static bool borrows_loops(const Use *use) {
   OpKind kind = use->owner->kind;
-  return (kind == OP_PROJ_LAST || kind == OP_PROJ_ANY || kind == OP_FBY) && use_index(use) == use->owner->operand_count - 1;
+  return (kind == OP_PROJ_LAST || kind == OP_PROJ_ANY || kind == OP_FBY) &&
+         use_index(use) == use->owner->operand_count - 1;
 }
 
 // Whether `projection` takes the last point of a scan's carried axes, and lends its loops no further.
 static bool ends_scan(const Member *member, const Op *projection) {
   if (!member->kernel->is_scan || !has_plain_inputs(projection)) return false;
-  FOR_EACH_USE(use, op_result(projection, 0))
+  FOR_EACH_USE (use, op_result(projection, 0))
     if (borrows_loops(use)) return false;
   const Mapping *mapping = op_input(projection, 0).mapping;
   AxisSet projected = 0;
@@ -96,7 +97,7 @@ static bool ends_scan(const Member *member, const Op *projection) {
 
 static bool lends_loops(const Scheduler *scheduler, const Member *member) {
   for (int i = 0; i < member->op->result_count; i++) {
-    FOR_EACH_USE(use, op_result(member->op, i)) {
+    FOR_EACH_USE (use, op_result(member->op, i)) {
       if (!borrows_loops(use) || kernel_contains(scheduler, member->kernel, use->owner)) continue;
       if (use->owner->kind == OP_FBY || !ends_scan(member, use->owner)) return true;
     }
@@ -121,6 +122,7 @@ static bool place_members(Scheduler *scheduler, Kernel *kernel) {
 
 Kernel *kernel_create(Scheduler *scheduler, OpList component) {
   Kernel *kernel = ARENA_NEW(scheduler->arena, Kernel, 1);
+  kernel->scheduler = scheduler;
   VEC_EACH (op, component) {
     Member *member = ARENA_NEW(scheduler->arena, Member, 1);
     *member = (Member){.op = *op, .kernel = kernel, .phase = PHASE_MAIN, .rank = domain_rank(*op)};
@@ -133,6 +135,6 @@ Kernel *kernel_create(Scheduler *scheduler, OpList component) {
 
 double kernel_points(const Kernel *kernel, AxisSet axes) {
   double points = 1;
-  FOR_EACH_AXIS(axis, axes) points *= (double)kernel->axes[axis].extent;
+  FOR_EACH_AXIS (axis, axes) points *= (double)kernel->axes[axis].extent;
   return points;
 }

@@ -10,6 +10,7 @@
 #include "sair/support/limits.h"
 
 typedef struct Kernel Kernel;
+typedef struct Scheduler Scheduler;
 
 // Candidate N of `sair tune` is register tile N / CACHE_VARIANTS, with one of this many sizes of cache block.
 enum { CACHE_VARIANTS = 3 };
@@ -59,6 +60,7 @@ typedef struct {
 } RegisterTile;
 
 struct Kernel {
+  Scheduler *scheduler;
   int position; // Later kernels run first.
   // Its loops are left to the defaults: it writes memory, is a tangled cycle, or does not compute at all.
   bool is_irregular;
@@ -89,7 +91,7 @@ typedef struct {
 } Assumption;
 
 // The scheduling of one program.
-typedef struct {
+struct Scheduler {
   Context *context;
   Arena *arena;
   const ScheduleOptions *options;
@@ -99,7 +101,7 @@ typedef struct {
   Map members; // By op.
   int64_t next_sequence;
   int *name_count; // Shared by a module's programs, so that a name has one reason.
-} Scheduler;
+};
 
 // Null for a value that is ready on entry, such as a `from_memref`.
 static inline Member *producer_of(const Scheduler *scheduler, const Value *value) {

@@ -18,7 +18,7 @@ enum {
   PACKING_REUSE = 16,     // The reads of each element that repay a copy of a contiguous array.
   LEAST_GRAIN = 64,
   MOST_GRAIN = 128,      // An unknown extent is taken to be a multiple of a power of two in this range.
-  OVERLAPPED_TRIPS = 16, // Chains shorter than this run beside those of the next tile.
+  OVERLAPPED_TRIPS = 32, // Chains shorter than this run beside those of the next tile.
 };
 
 static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.5;
@@ -32,8 +32,8 @@ int64_t tile_size(const RegisterTile *tile, int axis) {
 }
 
 int stream_contiguous_axis(const Kernel *kernel, const Stream *stream, int64_t length) {
-  FOR_EACH_AXIS(axis, stream->axes)
-  if (stream->strides[axis] == 1 && kernel->axes[axis].extent >= length) return axis;
+  FOR_EACH_AXIS (axis, stream->axes)
+    if (stream->strides[axis] == 1 && kernel->axes[axis].extent >= length) return axis;
   return NO_AXIS;
 }
 
@@ -68,10 +68,11 @@ static double transposed_cycles(const Stream *stream, const RegisterTile *tile) 
   return contiguous_cycles(stream, tile) + log2((double)tile->lanes) * issue_cycles;
 }
 
-// To move one register of `stream` as it lies. Scattering is worse than gathering.
+// To move one register of `stream` as it lies. Scattering is worse than gathering, and computing each address worse
+// still.
 static double register_cycles(const Stream *stream, const RegisterTile *tile) {
   int64_t stride = stream->strides[tile->vector_axis];
-  double bias = stream->is_write ? 1.5 : 1;
+  double bias = stream->is_indirect ? 2 : stream->is_write ? 1.5 : 1;
   if (stride == 1) return contiguous_cycles(stream, tile);
   if (stride <= SHUFFLED_STRIDE && !stream->is_write)
     return (double)stride * (contiguous_cycles(stream, tile) + issue_cycles);
@@ -176,7 +177,7 @@ static void add_tile(const Scheduler *scheduler, const Kernel *kernel, RegisterT
 
 static void add_tiles_with_rows(const Scheduler *scheduler, const Kernel *kernel, RegisterTile tile, TileList *tiles) {
   add_tile(scheduler, kernel, tile, tiles);
-  FOR_EACH_AXIS(axis, kernel->parallel & ~kernel->anchors & ~axis_set(tile.vector_axis)) {
+  FOR_EACH_AXIS (axis, kernel->parallel & ~kernel->anchors & ~axis_set(tile.vector_axis)) {
     tile.unrolled_axis = axis;
     int64_t most = min_int(max_int(MAX_ROWS, tile.lanes), round_up(kernel->axes[axis].extent, tile.lanes));
     for (tile.rows = 2; tile.rows <= most; tile.rows++)
@@ -204,12 +205,14 @@ void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
   TileList tiles = {0};
   add_tiles_with_rows(scheduler, kernel, (RegisterTile){NO_AXIS, NO_AXIS, 1, 1, 1, 0}, &tiles);
   int64_t full_lanes = max_int(scheduler->machine->vector_bits / 8 / kernel->widest_bytes, 1);
-  FOR_EACH_AXIS(axis, vectorizable_axes(kernel)) {
+  FOR_EACH_AXIS (axis, vectorizable_axes(kernel)) {
     const Axis *along = &kernel->axes[axis];
     int64_t lanes = full_lanes;
     while (along->is_known && lanes / 2 >= along->extent) lanes /= 2;
     bool holds_accumulators = kernel->carried && axes_have(kernel->parallel, axis);
     int64_t most = min_int(holds_accumulators ? MAX_TILE_REGISTERS : MAX_RUN_REGISTERS, ceil_div(along->extent, lanes));
+    // The lanes of an arg-min combine one by one.
+    if (axes_have(kernel->carried, axis) && !kernel->may_reorder) most = 1;
     for (int64_t across = 1; across <= most && lanes > 1; across++)
       add_tiles_with_rows(scheduler, kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
   }

@@ -55,8 +55,16 @@ static void add_stream(Scheduler *scheduler, Kernel *kernel, Stream stream) {
   VEC_PUSH(scheduler->arena, &kernel->streams, stream);
 }
 
+// A temporary is row-major, except that the lanes of its producer are contiguous.
+static int temporary_position(const Member *producer, int dim, int rank) {
+  int lanes_dim = rank - 1;
+  for (int d = 0; producer && producer->kernel->tile.width > 1 && d < rank; d++)
+    if (producer->axes[d] == producer->kernel->tile.vector_axis) lanes_dim = d;
+  return dim == lanes_dim ? rank - 1 : dim - (dim > lanes_dim);
+}
+
 // Where the dimensions of `value` lie: in the memref that it comes from or goes to, if there is one.
-static Subscripts value_subscripts(const Value *value, const int *axes) {
+static Subscripts value_subscripts(const Member *user, const Value *value, const int *axes) {
   int rank = (int)value->type->shape->rank;
   const Op *boundary = value_is(value, OP_FROM_MEMREF) ? value->op : NULL;
   const Mapping *stored = NULL;
@@ -65,11 +73,14 @@ static Subscripts value_subscripts(const Value *value, const int *axes) {
     boundary = use->owner;
     stored = op_input(boundary, 1).mapping;
   }
+  const Member *producer = producer_of(user->kernel->scheduler, value);
+  if (producer && producer->kernel == user->kernel) producer = NULL;
   int first = boundary ? domain_parallel_rank(boundary) : 0;
   Subscripts subscripts = {.rank = boundary ? domain_rank(boundary) - first : rank};
   if (boundary) subscripts.memref = op_input(boundary, 0).value->type->element;
   for (int dim = 0; dim < rank; dim++) {
-    int position = (stored ? stored->exprs[dim]->dim : dim) - first;
+    int position =
+        boundary ? (stored ? stored->exprs[dim]->dim : dim) - first : temporary_position(producer, dim, rank);
     if (position >= 0) subscripts.coefficients[position][axes[dim]] = 1;
   }
   return subscripts;
@@ -81,7 +92,7 @@ static Stream value_stream(const Member *member, Value *value, const int *axes, 
                    .element_bytes = type_bytes(value->type->element),
                    .is_write = is_write,
                    .taps = 1};
-  Subscripts subscripts = value_subscripts(value, axes);
+  Subscripts subscripts = value_subscripts(member, value, axes);
   set_strides(member->kernel, &subscripts, &stream);
   return stream;
 }
@@ -120,7 +131,8 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
     subscripts.constants[dim] = index.constant;
     for (int d = 0; d < member->rank; d++)
       subscripts.coefficients[dim][member->axes[d]] = linear_remove(&index, body_coordinate(member->op, d));
-    for (int i = 0; i < index.count; i++) FOR_EACH_AXIS(axis, (AxisSet)map_get_int(variation, index.terms[i].value)) {
+    for (int i = 0; i < index.count; i++)
+      FOR_EACH_AXIS (axis, (AxisSet)map_get_int(variation, index.terms[i].value)) {
         subscripts.coefficients[dim][axis] = UNKNOWN_STRIDE;
         stream.is_indirect = true;
       }
@@ -176,7 +188,7 @@ static double axis_reach(const Kernel *kernel, int axis) {
 
 int kernel_order_axes(const Kernel *kernel, AxisSet axes, int *order) {
   int count = 0;
-  FOR_EACH_AXIS(axis, axes) {
+  FOR_EACH_AXIS (axis, axes) {
     bool may_move = !kernel->anchors && (kernel->may_reorder || !axes_have(kernel->carried, axis));
     int at = count++;
     for (; may_move && at > 0 && axis_reach(kernel, order[at - 1]) < axis_reach(kernel, axis); at--)

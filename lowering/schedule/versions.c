@@ -7,7 +7,7 @@
 static Value *build_is_small(Scheduler *scheduler, const Kernel *kernel, const Stream *stream) {
   Builder b = builder_before(scheduler->context, scheduler->program);
   Value *width = build_range_extent(&b, kernel->axes[kernel->tile.vector_axis].range), *elements = width;
-  FOR_EACH_AXIS(axis, stream->axes & kernel->carried) {
+  FOR_EACH_AXIS (axis, stream->axes & kernel->carried) {
     Value *depth = build_range_extent(&b, kernel->axes[axis].range);
     elements = elements && depth ? build_binary(&b, OP_MULI, elements, depth) : NULL;
   }
