@@ -23,7 +23,7 @@ endforeach()
 target_link_options(unit_out_of_memory PRIVATE LINKER:--wrap=calloc)
 
 file(GLOB generator_sources CONFIGURE_DEPENDS generator/*.c)
-add_executable(generator EXCLUDE_FROM_ALL ${generator_sources})
+add_executable(generator ${generator_sources})
 target_link_libraries(generator PRIVATE sair_backend)
 set_target_properties(generator PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 

@@ -71,6 +71,7 @@ void settle_marks(Emitter *e) {
   bool *is_scalar = ARENA_NEW(e->arena, bool, plan->loops.count);
   for (int i = 0; i < plan->buffers.count; i++) {
     const Temporary *array = e->arrays[i];
+    if (array && array->extents.count == MAX_RANK) keep_scalar(is_scalar, array->scope);
     if (array && array->known_depth > 0) keep_scalar(is_scalar, array->first->loops[array->known_depth - 1]);
   }
   for (int i = plan->loops.count - 1; i >= 0; i--) {

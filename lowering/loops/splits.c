@@ -45,9 +45,13 @@ static Split *split_create(Emitter *e, Loop *loop, bool by_lane, const Node *fby
   Node *map = read_producer(&fby->inputs[1]);
   *split = (Split){.map = map, .loop = loop, .start = by_lane ? lane_start(e, loop, fby) : loop, .by_lane = by_lane};
   split->inner = sweep_create(e, map, map->loop_count);
-  for (int depth = split->start->depth; depth < map->loop_count; depth++)
-    if (!loop_is_sequential(map->loops[depth], fby)) sweep_need_level(&split->inner, depth);
-  if (split->inner.depth <= split->start->depth) find_partials(e, split, fby);
+  int rank = 1;
+  for (int depth = split->start->depth; depth < map->loop_count; depth++) {
+    if (loop_is_sequential(map->loops[depth], fby)) continue;
+    sweep_need_level(&split->inner, depth);
+    rank++;
+  }
+  if (split->inner.depth <= split->start->depth && rank <= MAX_RANK) find_partials(e, split, fby);
   return split;
 }
 

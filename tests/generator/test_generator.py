@@ -1,0 +1,29 @@
+"""A quick run of the generator, and proof that it would notice a rule that the verifier lacked."""
+
+import re
+
+import pytest
+from harness import BUILD, execute, sair
+
+GENERATOR = BUILD / "tests" / "generator"
+
+
+def test_accepted_decisions_keep_the_results() -> None:
+    summary = execute(GENERATOR, "--count", 600, "--jit-every", 40).stdout
+    tally = re.fullmatch(r"(\d+) agree, \d+ refused, 0 wrong, 0 broken\n", summary)
+    assert tally
+    assert int(tally[1]) >= 300
+
+
+@pytest.mark.parametrize("rule", [34, 35, 44, 45, 46, 47, 48, 52])
+def test_results_go_wrong_without_a_rule(rule: int) -> None:
+    done = execute(GENERATOR, "--waive", rule, "--count", 5000, "--jit-every", 0, "--failures", 1, status=1)
+    assert " is wrong: " in done.stdout
+    assert "sair.program" in done.stdout
+
+
+def test_a_printed_sample_can_be_checked_by_hand() -> None:
+    samples = (execute(GENERATOR, "--seed", seed, "--print").stdout for seed in range(1, 100))
+    text = next(text for text in samples if "instances" not in text and "strided" not in text)
+    arguments = re.findall(r"// check:(.*)", text)[0].split()
+    assert "agrees" in sair("check", "-", *arguments, input=text).stdout
