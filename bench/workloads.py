@@ -223,4 +223,95 @@ WORKLOADS = [
             for (long k = 0; k <= i; k++) for (long j = 0; j < n; j++) C[i][j] += A[i][k] * B[k][j];""",
         ),
     ),
+    Workload(
+        "column softmax",
+        "X: f32[m, n], Y: f32[m, n]",
+        """top[j] = max[i](X[i, j])
+        weight[i, j] = exp(X[i, j] - top[j])
+        total[j] = sum[i](weight[i, j])
+        Y[i, j] = weight[i, j] / total[j]""",
+        {"m": 1000, "n": 1024},
+        """float top[n], total[n];
+        for (long j = 0; j < n; j++) top[j] = -1e30f, total[j] = 0;
+        for (long i = 0; i < m; i++) for (long j = 0; j < n; j++) top[j] = fmaxf(top[j], X[i][j]);
+        for (long i = 0; i < m; i++) for (long j = 0; j < n; j++) total[j] += Y[i][j] = expf(X[i][j] - top[j]);
+        for (long i = 0; i < m; i++) for (long j = 0; j < n; j++) Y[i][j] /= total[j];""",
+    ),
+    Workload(
+        "channel sums",
+        "X: f32[p, c, m, n], Y: f32[c]",
+        "Y[f] = sum[b, y, x](X[b, f, y, x])",
+        {"p": 8, "c": 64, "m": 56, "n": 56},
+        loops(
+            "f<c",
+            """float total = 0;
+            for (long b = 0; b < p; b++) for (long y = 0; y < m; y++) for (long x = 0; x < n; x++)
+              total += X[b][f][y][x];
+            Y[f] = total;""",
+        ),
+    ),
+    Workload(
+        "pairwise distances",
+        "A: f32[m, d], B: f32[n, d], C: f32[m, n]",
+        "C[i, j] = sum[k](abs(A[i, k] - B[j, k]))",
+        {"m": 512, "n": 512, "d": 96},
+        loops("i<m j<n", "float t = 0; for (long k = 0; k < d; k++) t += fabsf(A[i][k] - B[j][k]); C[i][j] = t;"),
+    ),
+    Workload(
+        "depthwise convolution",
+        "X: f32[h, w, c], W: f32[3, 3, c], Y: f32[m, n, c]",
+        "Y[y, x, f] = sum[r, s](X[y + r, x + s, f] * W[r, s, f])",
+        {"h": 58, "w": 58, "m": 56, "n": 56, "c": 128},
+        loops(
+            "y<m x<n f<c",
+            """float total = 0;
+            for (long r = 0; r < 3; r++) for (long s = 0; s < 3; s++) total += X[y + r][x + s][f] * W[r][s][f];
+            Y[y][x][f] = total;""",
+        ),
+    ),
+    Workload(
+        "5x5 image filter",
+        "X: f32[h, w], W: f32[5, 5], Y: f32[m, n]",
+        "Y[y, x] = sum[r, s](X[y + r, x + s] * W[r, s])",
+        {"h": 724, "w": 1284, "m": 720, "n": 1280},
+        loops(
+            "y<m x<n",
+            """float total = 0;
+            for (long r = 0; r < 5; r++) for (long s = 0; s < 5; s++) total += X[y + r][x + s] * W[r][s];
+            Y[y][x] = total;""",
+        ),
+    ),
+    Workload(
+        "separable filter",
+        "X: f32[h, w], W: f32[7], Y: f32[m, n]",
+        """T[y in 0..h, x in 0..n] = sum[s](X[y, x + s] * W[s])
+        Y[y, x] = sum[r](T[y + r, x] * W[r])""",
+        {"h": 1086, "w": 1926, "m": 1080, "n": 1920},
+        "static float T[1086][1920];"
+        + loops("y<h x<n", "float t = 0; for (long s = 0; s < 7; s++) t += X[y][x + s] * W[s]; T[y][x] = t;")
+        + loops("y<m x<n", "float t = 0; for (long r = 0; r < 7; r++) t += T[y + r][x] * W[r]; Y[y][x] = t;"),
+    ),
+    Workload(
+        "product of loads",
+        "A: f32[m, d], B: f32[n, e], C: f32[m, n]",
+        "C[i, j] = sum[k](A[i, k] * B[j, k + 1])",
+        {"m": 512, "n": 512, "d": 512, "e": 513},
+        "cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, d, 1, *A, d, *B + 1, e, 0, *C, n);",
+    ),
+    Workload(
+        "static 8x8 batch f64",
+        "A: f64[p, 8, 8], B: f64[p, 8, 8], C: f64[p, 8, 8]",
+        "C[b, i, j] = sum[k](A[b, i, k] * B[b, j, k])",
+        {"p": 500},
+        loops(
+            "b<p i<8 j<8", "double t = 0; for (long k = 0; k < 8; k++) t += A[b][i][k] * B[b][j][k]; C[b][i][j] = t;"
+        ),
+    ),
+    Workload(
+        "RGB to grey",
+        "X: i8[m, n, 3], Y: i8[m, n]",
+        "Y[y, x] = i8((77 * i32(X[y, x, 0]) + 150 * i32(X[y, x, 1]) + 29 * i32(X[y, x, 2])) / 256)",
+        {"m": 720, "n": 1280},
+        loops("y<m x<n", "Y[y][x] = (77 * X[y][x][0] + 150 * X[y][x][1] + 29 * X[y][x][2]) / 256;"),
+    ),
 ]
