@@ -21,7 +21,7 @@ typedef VEC(Node *) NodeList;
 typedef struct {
   NodeList nodes;
   bool is_cycle;
-  int clock_count;    // Sequential dimensions that all of its nodes run along.
+  int clock_count;    // Dimensions that all of its nodes run along, and which count its steps.
   NodeList last_read; // The nodes that no later group reads.
 } Group;
 

@@ -150,36 +150,56 @@ static int entry_of_dim(const Mapping *mapping, int dim) {
   return -1;
 }
 
-// Makes `dim` of `fby` the group's next clock, if it leads through the mappings to one dimension of every node.
-static void try_clock(Arena *arena, Group *group, Node *fby, int dim) {
-  int clock = group->clock_count;
-  for (int earlier = 0; earlier < clock; earlier++)
-    if (fby->clocks[earlier] == dim) return;
-  if (clock == MAX_RANK) return;
-  VEC_EACH (node, group->nodes) (*node)->clocks[clock] = *node == fby ? dim : -1;
+// The first dimension of `node`, from `dim` on, that is no clock yet. Its rank if there is none.
+static int next_free_dim(const Node *node, int dim) {
+  uint32_t taken = 0;
+  for (int clock = 0; clock < node->group->clock_count; clock++) taken |= 1U << node->clocks[clock];
+  while (taken >> dim & 1) dim++;
+  return dim;
+}
+
+// Makes that dimension the group's next clock, if it leads through the mappings to one dimension of every node.
+static bool try_clock(Arena *arena, Node *start, int first_dim) {
+  Group *group = start->group;
+  int clock = group->clock_count, dim = next_free_dim(start, first_dim);
+  if (dim >= start->result_rank) return false;
+  VEC_EACH (node, group->nodes) (*node)->clocks[clock] = *node == start ? dim : -1;
   NodeList pending = {0};
-  VEC_PUSH(arena, &pending, fby);
+  VEC_PUSH(arena, &pending, start);
   while (pending.count) {
     const Node *node = VEC_POP(&pending);
     for (const Edge *edge = node->edges; edge < node->edges + node->edge_count; edge++) {
       if (edge->node->group != group) continue;
       int *known = &edge->node->clocks[clock], reached = entry_of_dim(edge->mapping, node->clocks[clock]);
-      if (reached < 0 || (*known >= 0 && *known != reached)) return;
+      if (reached < 0 || (*known >= 0 && *known != reached)) return false;
       if (*known < 0) VEC_PUSH(arena, &pending, edge->node);
       *known = reached;
     }
   }
   group->clock_count++;
+  return true;
 }
 
-// Only several nodes with effects need clocks, by which they take turns.
-static void find_clocks(Arena *arena, Group *group) {
+// While a chain has a dimension that is no clock, adds one: the leader's next, which keeps its order, or the chain's.
+static bool add_clock(Arena *arena, const Group *group, Node *leader) {
+  VEC_EACH (node, group->nodes) {
+    Node *fby = *node;
+    if (fby->kind != OP_FBY || next_free_dim(fby, fby->parallel_rank) == fby->rank) continue;
+    if (try_clock(arena, leader, 0) || try_clock(arena, fby, fby->parallel_rank)) return true;
+  }
+  return false;
+}
+
+// Only several nodes with effects need clocks, by which they take turns. The first that writes leads.
+static void find_clocks(Arena *arena, const Group *group) {
   int with_effects = 0;
-  VEC_EACH (node, group->nodes) with_effects += (*node)->has_effects;
-  if (with_effects < 2) return;
-  VEC_EACH (node, group->nodes)
-    for (int dim = (*node)->parallel_rank; (*node)->kind == OP_FBY && dim < (*node)->rank; dim++)
-      try_clock(arena, group, *node, dim);
+  Node *leader = NULL;
+  VEC_EACH (node, group->nodes) {
+    with_effects += (*node)->has_effects;
+    if (!leader && (*node)->has_effects && op_effects((*node)->instruction->op) & WRITES) leader = *node;
+  }
+  while (leader && with_effects > 1 && add_clock(arena, group, leader)) {
+  }
 }
 
 static void add_group(Ordering *ordering, const IntList *members) {
