@@ -27,6 +27,7 @@ static Value *served_allocation(const Op *op) {
 
 static bool is_needed_for_itself(const Op *op) {
   if (op_has(op, TERMINATOR) || is_structured(op) || op->kind == OP_PARALLEL || served_allocation(op)) return false;
+  if (op->kind == OP_ASSERT) return !value_equals(op_operand(op, 0), -1);
   if (op_has(op, IN_PROGRAM | WRITES) || op->region_count || op->kind == OP_PREFETCH) return true;
   return !op_has(op, PURE | READS | ALLOCATES);
 }

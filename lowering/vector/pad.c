@@ -3,6 +3,7 @@
 //   for %k { for %i = 0 to %count { C[%row + %i] += … } }
 //   →  for %i { T[%i] = C[%row + %i] };  for %k { for %i { T[%i] += … } };  for %i { C[%row + %i] = T[%i] }
 // The first two nests write nothing but T, which lets `unroll_tiles` run them in full. Only the last one is guarded.
+// An array on the stack may already be such a T, and then needs no copy.
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
 #include "sair/support/limits.h"
@@ -128,7 +129,38 @@ static void pad_loop(const LoopPass *pass, Op *loop) {
   arena_destroy(scratch);
 }
 
+// The count of the tile whose index selects along `dim`, if that stays the same for as long as the array lives.
+static Value *fixed_count(const Op *alloca, const Op *access, int dim) {
+  const Op *tile = tile_of_index(access_index(access, dim));
+  if (!tile || op_contains(tile, alloca)) return NULL;
+  const Block *home = value_block(for_upper(tile));
+  bool is_fixed = home == alloca->block || !op_defines_inside(op_parent(alloca), for_upper(tile));
+  return is_fixed && tile_capacity(tile) <= alloca->results[0].type->sizes[dim] ? for_upper(tile) : NULL;
+}
+
+// Whether all accesses run over one and the same corner of the array, so that nothing ever reads the rest.
+static bool is_used_as_one_tile(const Op *alloca) {
+  const Value *array = alloca->results;
+  Value *counts[MAX_RANK] = {0};
+  bool has_edge = false;
+  FOR_EACH_USE (use, array) {
+    if (!is_plain_access(use->owner) || use_index(use) != access_memref_position(use->owner)) return false;
+    for (int dim = 0; dim < array->type->rank; dim++) {
+      Value *count = fixed_count(alloca, use->owner, dim);
+      if (!count || (counts[dim] && counts[dim] != count)) return false;
+      for (int other = 0; other < dim; other++)
+        if (access_index(use->owner, other) == access_index(use->owner, dim)) return false;
+      counts[dim] = count;
+      has_edge |= !value_is(count, OP_CONSTANT);
+    }
+  }
+  return has_edge && !array->type->strides && type_is_scalar(array->type->element);
+}
+
 void pad_accumulators(const LoopPass *pass) {
+  OpList allocas = op_collect(pass->scratch, pass->function, OP_ALLOCA);
+  VEC_EACH (alloca, allocas)
+    if (is_used_as_one_tile(*alloca)) op_set_attr(pass->context, *alloca, MARK_PADDED, attr_unit(pass->context));
   OpList loops = op_collect(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops)
     if (!is_tile(*loop) && !holds_assertion(*loop)) pad_loop(pass, *loop);

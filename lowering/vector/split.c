@@ -167,7 +167,7 @@ static void run_at_most_once(const LoopPass *pass, Op *loop) {
   Op *branch = build_if_begin(&b, runs, value_types(pass->scratch, inits, loop->result_count), loop->result_count);
   for (int i = 0; i < loop->result_count; i++) value_replace_uses(op_result(loop, i), op_result(branch, i));
   op_move(loop, b.block, NULL);
-  build_else(&b, branch, op_result_values(pass->scratch, loop));
+  if (loop->result_count) build_else(&b, branch, op_result_values(pass->scratch, loop));
   build_if_end(&b, branch, inits);
   op_inline_block(pass->context, loop, op_body(loop), arguments);
 }

@@ -2,13 +2,13 @@
 // shuffles if they are a few elements apart, and otherwise scalar accesses, a gather or a scatter.
 #include <stdlib.h>
 
-#include "lowering/vector/access.h"
+#include "lowering/vector/flat.h"
 #include "lowering/vector/lanes.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
 // A gather instruction is no faster than scalar loads, but is less code.
-enum { MAX_SHUFFLED_DISTANCE = 4, MAX_SCALAR_LANES = 16 };
+enum { MAX_SCALAR_LANES = 16 };
 
 typedef struct {
   Builder b;
@@ -23,76 +23,6 @@ typedef struct {
   Value *indices[MAX_RANK];
 } Address;
 
-// The elements that a memref spans, as one dimension.
-typedef struct {
-  Value *memref;
-  Value *strides[MAX_RANK];
-} Flat;
-
-static Op *build_metadata(Builder *b, Value *memref) {
-  int count = 2 + 2 * (int)memref->type->rank;
-  const Type *types[2 + 2 * MAX_RANK] = {type_memref(b->context, memref->type->element, NULL, 0)};
-  for (int i = 1; i < count; i++) types[i] = type_index(b->context);
-  return build_op(b, (OpState){.kind = OP_EXTRACT_STRIDED_METADATA,
-                               .operands = &memref,
-                               .operand_count = 1,
-                               .result_types = types,
-                               .result_count = count});
-}
-
-static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
-  Context *context = b->context;
-  const int64_t dynamic = DYNAMIC, one = 1;
-  const Type *type = type_strided_memref(context, metadata->results[0].type->element, &dynamic, 1, &one, DYNAMIC);
-  Op *view =
-      build_simple(b, OP_REINTERPRET_CAST, (Value *[]){metadata->results, op_result(metadata, 1), size}, 3, type);
-  op_set_segments(context, view, (int64_t[]){1, 1, 1, 0}, 4);
-  op_set_attr(context, view, "static_offsets", attr_ints(context, type_integer(context, 64), &dynamic, 1));
-  op_set_attr(context, view, "static_sizes", attr_ints(context, type_integer(context, 64), &dynamic, 1));
-  op_set_attr(context, view, "static_strides", attr_ints(context, type_integer(context, 64), &one, 1));
-  return view->results;
-}
-
-static Flat build_flat(Builder *b, Value *memref) {
-  int rank = (int)memref->type->rank;
-  if (rank == 1 && memref_stride(memref->type, 0) == 1) return (Flat){memref, {build_index(b, 1)}};
-  const Op *metadata = build_metadata(b, memref);
-  Flat flat = {0};
-  Value *size = build_index(b, 1);
-  for (int dim = 0; dim < rank; dim++) {
-    int64_t stride = memref_stride(memref->type, dim);
-    flat.strides[dim] = stride == DYNAMIC ? op_result(metadata, 2 + rank + dim) : build_index(b, stride);
-    Value *last = build_binary_int(b, OP_ADDI, op_result(metadata, 2 + dim), -1);
-    size = build_binary(b, OP_ADDI, size, build_binary(b, OP_MULI, last, flat.strides[dim]));
-  }
-  flat.memref = build_flat_view(b, metadata, build_binary_int(b, OP_MAXSI, size, 0));
-  return flat;
-}
-
-// The sum of the scalar indices times their strides.
-static Value *build_flat_start(Transfer *t, const Flat *flat) {
-  Value *start = build_index(&t->b, 0);
-  for (int dim = 0; dim < access_rank(&t->access); dim++) {
-    Value *index = access_index(t->access.op, dim);
-    if (index->type->kind == TYPE_INDEX)
-      start = build_binary(&t->b, OP_ADDI, start, build_binary(&t->b, OP_MULI, index, flat->strides[dim]));
-  }
-  return start;
-}
-
-// How many elements lie from one lane to the next, or DYNAMIC.
-static int64_t lane_distance(const MemoryAccess *access) {
-  if (!access->at || access->type->element->bits == 1) return DYNAMIC; // In a vector, booleans would be packed.
-  int64_t distance = 0, part;
-  for (int dim = 0; dim < access_rank(access); dim++) {
-    int64_t stride = access->steps[dim] ? memref_stride(access->memref->type, dim) : 0;
-    if (stride == DYNAMIC || __builtin_mul_overflow(stride, access->steps[dim], &part) ||
-        __builtin_add_overflow(distance, part, &distance))
-      return DYNAMIC;
-  }
-  return distance;
-}
-
 static bool steps_along_rows(const MemoryAccess *access) {
   int last = access_rank(access) - 1;
   for (int dim = 0; dim < last; dim++)
@@ -106,8 +36,8 @@ static Address build_first_address(Transfer *t) {
     for (int dim = 0; dim < access_rank(&t->access); dim++) address.indices[dim] = access_index(t->access.op, dim);
     return address;
   }
-  Flat flat = build_flat(&t->b, t->access.memref);
-  return (Address){flat.memref, {build_flat_start(t, &flat)}};
+  Flat flat = build_flat(&t->b, &t->access);
+  return (Address){flat.memref, {flat.start}};
 }
 
 // Operands: `head`, the memref, its indices moved on by `shift`, then `tail`. Null ones are left out.
@@ -153,15 +83,15 @@ static Value *load_and_shuffle(Transfer *t, int64_t distance) {
   int64_t lowest = min_int(distance * (lanes - 1), 0), last_start = max_int(distance * (lanes - 1), 0) - (lanes - 1);
   int64_t *picks = ARENA_NEW(t->pass->scratch, int64_t, lanes);
   Address address = build_first_address(t);
-  Value *result = NULL;
-  for (int64_t next = lowest; next < last_start + lanes; next += lanes) {
-    int64_t start = min_int(next, last_start);
-    Value *part = build_access(t, OP_VECTOR_LOAD, NULL, &address, start, NULL);
-    for (int l = 0; l < lanes; l++) {
-      int64_t position = l * distance - start;
-      picks[l] = position >= 0 && position < lanes ? lanes + position : l;
-    }
-    result = build_shuffle(&t->b, result ? result : part, part, picks, lanes);
+  Value *result = build_access(t, OP_VECTOR_LOAD, NULL, &address, lowest, NULL);
+  for (int l = 0; l < lanes; l++) picks[l] = min_int(l * distance - lowest, lanes - 1);
+  if (last_start == lowest) return build_shuffle(&t->b, result, result, picks, lanes);
+  for (int64_t start = lowest; start < last_start;) {
+    start = min_int(start + lanes, last_start);
+    for (int l = 0; l < lanes; l++)
+      if (l * distance >= start && l * distance < start + lanes) picks[l] = lanes + l * distance - start;
+    result = build_shuffle(&t->b, result, build_access(t, OP_VECTOR_LOAD, NULL, &address, start, NULL), picks, lanes);
+    for (int l = 0; l < lanes; l++) picks[l] = l;
   }
   return result;
 }
@@ -179,7 +109,7 @@ static Value *lower_to_scalars(Transfer *t) {
   return result;
 }
 
-// The distance of each lane from `build_flat_start`.
+// The distance of each lane from the start.
 static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
   Builder *b = &t->b;
   int lanes = access_lanes(&t->access);
@@ -196,8 +126,8 @@ static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
 
 static Value *lower_to_gather(Transfer *t) {
   Builder *b = &t->b;
-  Flat flat = build_flat(b, t->access.memref);
-  Address address = {flat.memref, {build_flat_start(t, &flat)}};
+  Flat flat = build_flat(b, &t->access);
+  Address address = {flat.memref, {flat.start}};
   Value *offsets = build_lane_offsets(t, &flat);
   Value *mask = t->access.mask ? t->access.mask : build_splat(b, build_bool(b, true), lane_count(offsets));
   return build_access(t, t->stored ? OP_VECTOR_SCATTER : OP_VECTOR_GATHER, NULL, &address, 0,

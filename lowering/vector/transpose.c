@@ -1,7 +1,7 @@
 // Reading a column takes a load for each lane. But an unrolled loop often reads several adjacent columns, and then
 // whole rows can be loaded and transposed in registers. Likewise for writing.
 //   %a = A[0…3, %i];  %b = A[0…3, %i + 1];  …   →   %a, %b, … = transpose(A[0, %i…], A[1, %i…], …)
-#include "lowering/vector/access.h"
+#include "lowering/vector/flat.h"
 #include "lowering/vector/lanes.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
@@ -98,12 +98,29 @@ static void write_as_rows(const LoopPass *pass, const Columns *columns, const in
   for (int i = 0; i < side; i++) op_erase(columns->items[i].op);
 }
 
+// A[2·l] = %x;  A[2·l + 1] = %y   →   A[0…] = (x₀, y₀, x₁, y₁, …)
+static void write_interleaved(const LoopPass *pass, const Columns *columns) {
+  const MemoryAccess *first = &columns->items[0];
+  int count = columns->count, lanes = access_lanes(first);
+  Builder b = builder_before(pass->context, columns->items[count - 1].op);
+  Value *parts[MAX_SHUFFLED_DISTANCE];
+  for (int i = 0; i < MAX_SHUFFLED_DISTANCE; i++) parts[i] = op_operand(columns->items[i < count ? i : 0].op, 0);
+  int half = count == 2 ? 1 : 2;
+  Value *low = build_joined(&b, parts, 1, half), *high = build_joined(&b, parts + half, 1, half);
+  int64_t *picks = ARENA_NEW(pass->scratch, int64_t, (size_t)(count * lanes));
+  for (int l = 0; l < count * lanes; l++) picks[l] = l % count * lanes + l / count;
+  Flat flat = build_flat(&b, first);
+  build_transfer_write(&b, build_shuffle(&b, low, high, picks, count * lanes), flat.memref, &flat.start, (int64_t[]){1},
+                       NULL);
+  for (int i = 0; i < count; i++) op_erase(columns->items[i].op);
+}
+
 static bool is_power_of_two(int count) { return !(count & (count - 1)); }
 
-static bool is_column(const MemoryAccess *access) {
-  int last = access_rank(access) - 1;
-  return access->at && !access->mask && last >= 0 && access->steps[last] == 0 && access->type->element->bits >= 8 &&
-         memref_stride(access->memref->type, last) == 1 && is_power_of_two(access_lanes(access));
+// Whether the next element of each lane's row lies right after it.
+static bool may_have_neighbours(const MemoryAccess *access) {
+  return access->at && !access->mask && access->type->element->bits >= 8 &&
+         memref_stride(access->memref->type, access_rank(access) - 1) == 1;
 }
 
 static bool is_next_column(Arena *arena, const Columns *columns, const MemoryAccess *access) {
@@ -127,15 +144,22 @@ static void find_columns(const LoopPass *pass, Columns *columns, int most) {
     else if ((first->writes || access.writes) && memrefs_may_alias(first->memref, access.memref))
       break;
   }
-  while (!is_power_of_two(columns->count)) columns->count--;
 }
 
 static void transpose_from(const LoopPass *pass, Op *transfer) {
   Columns columns = {1, {access_of(pass->scratch, transfer)}};
   const MemoryAccess *first = &columns.items[0];
-  if (!is_column(first)) return;
+  if (!may_have_neighbours(first)) return;
+  int64_t distance = lane_distance(first);
+  if (distance > 0 && distance <= MAX_SHUFFLED_DISTANCE) { // Such lanes are read well enough one column at a time.
+    if (first->writes) find_columns(pass, &columns, (int)distance);
+    if (columns.count == distance && distance > 1) write_interleaved(pass, &columns);
+    return;
+  }
+  if (first->steps[access_rank(first) - 1] || !is_power_of_two(access_lanes(first))) return;
   int64_t register_lanes = pass->machine->vector_bits / first->type->element->bits;
   find_columns(pass, &columns, (int)min_int(min_int(MAX_SIDE, register_lanes), access_lanes(first)));
+  while (!is_power_of_two(columns.count)) columns.count--;
   if (columns.count == 1) return;
   int64_t row_steps[MAX_RANK] = {0};
   row_steps[access_rank(first) - 1] = 1;

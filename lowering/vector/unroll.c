@@ -31,13 +31,28 @@ static Use *padded_row(const Op *tile, const Op *op) {
   return NULL;
 }
 
-static bool writes_only_padding(const Op *tile) {
-  WALK_OPS (op, tile)
+// Whether `op` may use, as this operand, a value that means nothing.
+static bool takes_any_value(const Op *op, int operand) {
+  if (is_plain_access(op)) return operand < access_memref_position(op);
+  return op_has(op, PURE) && !op_has(op, VIEW) && !op_effects(op);
+}
+
+// A trip beyond the count may write only its own rows of padding, and nothing may depend on what it reads from them.
+static bool can_run_past_count(Arena *arena, const Op *tile) {
+  Map from_padding = {.arena = arena};
+  WALK_OPS (op, tile) {
     if (op_has(op, WRITES) && !padded_row(tile, op)) return false;
+    if (padded_row(tile, op)) map_put(&from_padding, op, op);
+    for (int i = 0; i < op->operand_count; i++) {
+      if (!op_operand(op, i)->op || !map_get(&from_padding, op_operand(op, i)->op)) continue;
+      if (!takes_any_value(op, i)) return false;
+      map_put(&from_padding, op, op);
+    }
+  }
   return !tile->result_count;
 }
 
-// The trips beyond the count repeat the last real one, so they are as safe as it is, but into rows of their own.
+// The trips beyond the count read what the last real one reads, but accumulate into rows of their own.
 //   for %i = 0 to %n { T[%i] += A[%i] }  →  T[0] += A[0];  T[1] += A[min(1, %n - 1)];  …
 static void unroll_edge_tile(const LoopPass *pass, Op *tile) {
   Builder b = builder_before(pass->context, tile);
@@ -61,7 +76,7 @@ void unroll_tiles(const LoopPass *pass) {
     bool is_small = tile_capacity(*loop) <= MAX_UNROLLED_TILE_SIZE / (code_size(pass->machine, *loop) + 1);
     if (is_small && tile_is_full(*loop))
       unroll_full_tile(pass, *loop);
-    else if (is_small && writes_only_padding(*loop))
+    else if (is_small && can_run_past_count(pass->scratch, *loop))
       unroll_edge_tile(pass, *loop);
     else
       op_set_attr(pass->context, *loop, MARK_UNROLL, NULL);

@@ -67,14 +67,20 @@ static void widen_in_parts(const LoopPass *pass, Op *tile, const Map *varying) {
   op_erase(tile);
 }
 
-// Without masked loads, a lane costs more than a scalar trip. The edge of a register tile is worth it all the same,
-// since its inner loop reads mostly whole vectors.
+static bool masks_are_cheap(const Machine *machine, const Op *access) {
+  return machine->has_mask_registers || (machine->has_masked_loads && access_memref(access)->type->element->bits >= 32);
+}
+
+// Where masks are not cheap, a lane costs more than a scalar trip. The edge of a register tile is worth it all the
+// same, since its inner loop reads mostly whole vectors.
 static bool is_worth_masking(const Machine *machine, const Op *tile) {
-  if (machine->has_masked_loads || tile_is_full(tile)) return true;
-  WALK_OPS (op, tile)
-    if (op->kind == OP_FOR || ((op->kind == OP_LOAD || op->kind == OP_STORE) && is_padded(access_memref(op))))
-      return true;
-  return false;
+  bool is_cheap = true;
+  WALK_OPS (op, tile) {
+    if (op->kind == OP_FOR) return true;
+    if (op->kind == OP_STORE && is_padded(access_memref(op))) return true;
+    if (op->kind == OP_LOAD || op->kind == OP_STORE) is_cheap &= masks_are_cheap(machine, op);
+  }
+  return is_cheap || tile_is_full(tile);
 }
 
 static void vectorize_tile(const LoopPass *pass, Op *tile) {

@@ -5,6 +5,7 @@
 #include "lowering/vector/widen.h"
 
 #include "lowering/vector/access.h"
+#include "lowering/vector/tile.h"
 #include "sair/support/limits.h"
 
 // A larger step becomes a vector, so that sums and products of steps cannot overflow.
@@ -95,17 +96,21 @@ static Lanes widen_elementwise(Widener *w, const Op *op) {
 static void widen_access(Widener *w, const Op *op) {
   Value *memref = lanes_of(w, access_memref(op)).first, *indices[MAX_RANK];
   int64_t steps[MAX_RANK];
+  bool has_lanes = false;
   for (int dim = 0; dim < memref->type->rank; dim++) {
     Lanes index = lanes_of(w, access_index(op, dim));
     indices[dim] = index.first ? index.first : index.vector;
     steps[dim] = index.step;
+    has_lanes |= index.step != 0;
   }
+  bool has_room = is_padded(memref) && has_lanes && w->mask && value_is(w->mask, OP_VECTOR_CREATE_MASK);
+  Value *mask = has_room ? NULL : w->mask;
   if (op->kind == OP_STORE) {
-    build_transfer_write(&w->b, vector_of(w, op_operand(op, 0)), memref, indices, steps, w->mask);
+    build_transfer_write(&w->b, vector_of(w, op_operand(op, 0)), memref, indices, steps, mask);
     return;
   }
   const Type *type = type_vector(w->b.context, memref->type->element, w->count);
-  set_lanes(w, op->results, (Lanes){.vector = build_transfer_read(&w->b, type, memref, indices, steps, w->mask)});
+  set_lanes(w, op->results, (Lanes){.vector = build_transfer_read(&w->b, type, memref, indices, steps, mask)});
 }
 
 static void widen_op(Widener *w, const Op *op) {

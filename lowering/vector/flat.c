@@ -1,0 +1,64 @@
+#include "lowering/vector/flat.h"
+
+static Op *build_metadata(Builder *b, Value *memref) {
+  int count = 2 + 2 * (int)memref->type->rank;
+  const Type *types[2 + 2 * MAX_RANK] = {type_memref(b->context, memref->type->element, NULL, 0)};
+  for (int i = 1; i < count; i++) types[i] = type_index(b->context);
+  return build_op(b, (OpState){.kind = OP_EXTRACT_STRIDED_METADATA,
+                               .operands = &memref,
+                               .operand_count = 1,
+                               .result_types = types,
+                               .result_count = count});
+}
+
+static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
+  Context *context = b->context;
+  const int64_t dynamic = DYNAMIC, one = 1;
+  const Type *type = type_strided_memref(context, metadata->results[0].type->element, &dynamic, 1, &one, DYNAMIC);
+  Op *view =
+      build_simple(b, OP_REINTERPRET_CAST, (Value *[]){metadata->results, op_result(metadata, 1), size}, 3, type);
+  op_set_segments(context, view, (int64_t[]){1, 1, 1, 0}, 4);
+  op_set_attr(context, view, "static_offsets", attr_ints(context, type_integer(context, 64), &dynamic, 1));
+  op_set_attr(context, view, "static_sizes", attr_ints(context, type_integer(context, 64), &dynamic, 1));
+  op_set_attr(context, view, "static_strides", attr_ints(context, type_integer(context, 64), &one, 1));
+  return view->results;
+}
+
+static Flat flatten(Builder *b, Value *memref) {
+  int rank = (int)memref->type->rank;
+  if (rank == 1 && memref_stride(memref->type, 0) == 1) return (Flat){memref, {build_index(b, 1)}, NULL};
+  const Op *metadata = build_metadata(b, memref);
+  Flat flat = {0};
+  Value *size = build_index(b, 1);
+  for (int dim = 0; dim < rank; dim++) {
+    int64_t stride = memref_stride(memref->type, dim);
+    flat.strides[dim] = stride == DYNAMIC ? op_result(metadata, 2 + rank + dim) : build_index(b, stride);
+    Value *last = build_binary_int(b, OP_ADDI, op_result(metadata, 2 + dim), -1);
+    size = build_binary(b, OP_ADDI, size, build_binary(b, OP_MULI, last, flat.strides[dim]));
+  }
+  flat.memref = build_flat_view(b, metadata, build_binary_int(b, OP_MAXSI, size, 0));
+  return flat;
+}
+
+Flat build_flat(Builder *b, const MemoryAccess *access) {
+  Flat flat = flatten(b, access->memref);
+  flat.start = build_index(b, 0);
+  for (int dim = 0; dim < access_rank(access); dim++) {
+    Value *index = access_index(access->op, dim);
+    if (index->type->kind == TYPE_INDEX)
+      flat.start = build_binary(b, OP_ADDI, flat.start, build_binary(b, OP_MULI, index, flat.strides[dim]));
+  }
+  return flat;
+}
+
+int64_t lane_distance(const MemoryAccess *access) {
+  if (!access->at || access->type->element->bits == 1) return DYNAMIC; // In a vector, booleans would be packed.
+  int64_t distance = 0, part;
+  for (int dim = 0; dim < access_rank(access); dim++) {
+    int64_t stride = access->steps[dim] ? memref_stride(access->memref->type, dim) : 0;
+    if (stride == DYNAMIC || __builtin_mul_overflow(stride, access->steps[dim], &part) ||
+        __builtin_add_overflow(distance, part, &distance))
+      return DYNAMIC;
+  }
+  return distance;
+}
