@@ -45,7 +45,8 @@ static Session *session_create(Context *context, Arena *arena, const CodegenOpti
   LLVMContextSetDiagnosticHandler(llvm, record_complaint, session);
   Translator *t = &session->translator;
   *t = (Translator){.context = context, .arena = arena, .machine = &options->machine, .llvm = llvm};
-  t->definitions = t->called = t->imports = t->strings = t->alias_tags = t->hoisted = (Map){.arena = arena};
+  t->definitions = t->called = t->imports = t->strings = t->alias_tags = t->moved = (Map){.arena = arena};
+  t->is_x86 = target_is_x86(&options->target);
   t->module = support_module(llvm);
   t->builder = LLVMCreateBuilderInContext(llvm);
   t->i1 = LLVMInt1TypeInContext(llvm);

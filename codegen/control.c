@@ -157,7 +157,7 @@ void translate_in_place(Translator *t, const Op *op) {
 
 void translate_block(Translator *t, const Block *block) {
   for (const Op *op = block->first; op != block->last; op = op->next) {
-    if (map_get(&t->hoisted, op)) continue;
+    if (map_get(&t->moved, op) || (op->kind == OP_ALLOCA && sink_into_outline(t, op))) continue;
     if (should_outline(t, op))
       translate_outlined(t, op);
     else

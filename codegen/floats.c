@@ -7,12 +7,6 @@
 
 static bool is_short(const Type *type) { return type->bits == 16; }
 
-static Ir compare(Translator *t, LLVMRealPredicate predicate, Ir a, Ir b) {
-  return LLVMBuildFCmp(t->builder, predicate, a, b, "");
-}
-
-static Ir is_nan(Translator *t, Ir x) { return compare(t, LLVMRealUNO, x, x); }
-
 // To `f32`, unless it is an `f64`.
 static Ir widen(Translator *t, const Type *type, Ir x) {
   if (type->kind == TYPE_F16) return ir_cast(t, LLVMFPExt, x, t->f32);
@@ -32,7 +26,7 @@ static Ir narrow(Translator *t, const Type *type, Ir x) {
   Ir is_odd = ir_binary_int(t, LLVMAnd, ir_binary_int(t, LLVMLShr, bits, 16), 1);
   Ir rounded = ir_add(t, ir_binary_int(t, LLVMAdd, bits, 0x7FFF), is_odd);
   Ir quiet = ir_binary_int(t, LLVMOr, bits, 0x400000);
-  Ir chosen = ir_select(t, is_nan(t, x), quiet, rounded);
+  Ir chosen = ir_select(t, ir_is_nan(t, x), quiet, rounded);
   return ir_resize(t, ir_binary_int(t, LLVMLShr, chosen, 16), llvm_type(t, type), false);
 }
 
@@ -50,8 +44,8 @@ static Ir narrow_fully(Translator *t, const Type *type, Ir x) {
   Ir single = ir_cast(t, LLVMFPTrunc, x, t->f32);
   if (!is_short(type)) return single;
   Ir back = ir_cast(t, LLVMFPExt, single, t->f64), magnitude = IR_INTRINSIC(t, "llvm.fabs", x);
-  Ir is_too_large = compare(t, LLVMRealOGT, IR_INTRINSIC(t, "llvm.fabs", back), magnitude);
-  return narrow(t, type, make_odd(t, single, t->i32, compare(t, LLVMRealONE, back, x), is_too_large));
+  Ir is_too_large = ir_compare_floats(t, LLVMRealOGT, IR_INTRINSIC(t, "llvm.fabs", back), magnitude);
+  return narrow(t, type, make_odd(t, single, t->i32, ir_compare_floats(t, LLVMRealONE, back, x), is_too_large));
 }
 
 // The product is exact in `f64`, and Knuth's two-sum gives the error of the sum.
@@ -61,8 +55,8 @@ static Ir short_fma(Translator *t, const Type *type, Ir *x) {
   Ir from_c = ir_binary(t, LLVMFSub, sum, product);
   Ir lost = ir_binary(t, LLVMFSub, product, ir_binary(t, LLVMFSub, sum, from_c));
   Ir error = ir_binary(t, LLVMFAdd, lost, ir_binary(t, LLVMFSub, c, from_c));
-  Ir zero = LLVMConstNull(LLVMTypeOf(sum)), is_inexact = compare(t, LLVMRealONE, error, zero);
-  Ir is_too_large = compare(t, LLVMRealOLT, ir_binary(t, LLVMFMul, error, sum), zero);
+  Ir zero = LLVMConstNull(LLVMTypeOf(sum)), is_inexact = ir_compare_floats(t, LLVMRealONE, error, zero);
+  Ir is_too_large = ir_compare_floats(t, LLVMRealOLT, ir_binary(t, LLVMFMul, error, sum), zero);
   return narrow_fully(t, type, make_odd(t, sum, t->i64, is_inexact, is_too_large));
 }
 
@@ -85,46 +79,8 @@ static Ir may_contract(Translator *t, Ir x) {
 static Ir extremum_of_numbers(Translator *t, bool is_least, const Type *type, Ir *x) {
   if (!t->machine->strict_fp)
     return instruction(t, is_least ? "llvm.minnum" : "llvm.maxnum", is_least ? "fmin" : "fmax", type, x, 2);
-  Ir a = ir_select(t, is_nan(t, x[0]), x[1], x[0]), b = ir_select(t, is_nan(t, x[1]), x[0], x[1]);
-  return IR_INTRINSIC(t, is_least ? "llvm.minimum" : "llvm.maximum", a, b);
-}
-
-static Ir float_like(Translator *t, Ir model, double value) {
-  LLVMTypeRef element = ir_lanes(model) ? LLVMGetElementType(LLVMTypeOf(model)) : LLVMTypeOf(model);
-  return ir_splat(t, LLVMConstReal(element, value), ir_lanes(model));
-}
-
-// x86's estimate, to 12 or 14 bits, for a power of two of whole registers.
-static Ir estimate_reciprocal_root(Translator *t, Ir x) {
-  int lanes = ir_lanes(x);
-  if (lanes * 32 > t->machine->vector_bits) {
-    Ir low = estimate_reciprocal_root(t, ir_slice(t, x, 0, lanes / 2));
-    Ir high = estimate_reciprocal_root(t, ir_slice(t, x, lanes / 2, lanes / 2));
-    return LLVMBuildShuffleVector(t->builder, low, high, ir_iota(t, t->i32, lanes), "");
-  }
-  if (lanes == 8) return ir_intrinsic(t, "llvm.x86.avx.rsqrt.ps.256", NULL, 0, IR_LIST(x));
-  Ir all_lanes = LLVMConstAllOnes(LLVMInt16TypeInContext(t->llvm));
-  return ir_intrinsic(t, "llvm.x86.avx512.rsqrt14.ps.512", NULL, 0, IR_LIST(x, x, all_lanes));
-}
-
-// One step of Newton's: y + y/2 × (1 - x y²). At 0 and infinity that is NaN, and the estimate is exact.
-static Ir refined_reciprocal_root(Translator *t, Ir x) {
-  Ir y = estimate_reciprocal_root(t, x), root = ir_binary(t, LLVMFMul, x, y);
-  Ir error = IR_INTRINSIC(t, "llvm.fmuladd", root, y, float_like(t, x, -1));
-  Ir refined = IR_INTRINSIC(t, "llvm.fmuladd", ir_binary(t, LLVMFMul, y, float_like(t, x, -0.5)), error, y);
-  return ir_select(t, is_nan(t, root), y, refined);
-}
-
-static Ir reciprocal_root(Translator *t, const Type *type, Ir x) {
-  int lanes = ir_lanes(x), width = t->machine->vector_bits;
-  if (t->machine->strict_fp || type->kind == TYPE_F64 || width < 256 || lanes * 32 < width || lanes & (lanes - 1))
-    return ir_binary(t, LLVMFDiv, float_like(t, x, 1), IR_INTRINSIC(t, "llvm.sqrt", x));
-  if (width == 512) return refined_reciprocal_root(t, x);
-  // AVX's estimate takes a subnormal for 0.
-  Ir is_tiny = compare(t, LLVMRealOLT, x, float_like(t, x, 0x1p-126));
-  Ir scale = ir_select(t, is_tiny, float_like(t, x, 0x1p12), float_like(t, x, 1));
-  Ir scaled = ir_binary(t, LLVMFMul, ir_binary(t, LLVMFMul, x, scale), scale);
-  return ir_binary(t, LLVMFMul, refined_reciprocal_root(t, scaled), scale);
+  Ir a = ir_select(t, ir_is_nan(t, x[0]), x[1], x[0]), b = ir_select(t, ir_is_nan(t, x[1]), x[0], x[1]);
+  return extremum(t, is_least, a, b);
 }
 
 bool calls_library(OpKind kind) { return kind == OP_REMF || (kind >= OP_CBRT && kind <= OP_POWF) || kind == OP_FPOWI; }
@@ -145,8 +101,8 @@ static Ir compute_widened(Translator *t, OpKind kind, const Type *type, Ir *x, i
   case OP_NEGF: return LLVMBuildFNeg(t->builder, x[0], "");
   case OP_ABSF: return IR_INTRINSIC(t, "llvm.fabs", x[0]);
   case OP_COPYSIGN: return IR_INTRINSIC(t, "llvm.copysign", x[0], x[1]);
-  case OP_MINIMUMF: return IR_INTRINSIC(t, "llvm.minimum", x[0], x[1]);
-  case OP_MAXIMUMF: return IR_INTRINSIC(t, "llvm.maximum", x[0], x[1]);
+  case OP_MINIMUMF:
+  case OP_MAXIMUMF: return extremum(t, kind == OP_MINIMUMF, x[0], x[1]);
   case OP_MINNUMF:
   case OP_MAXNUMF: return extremum_of_numbers(t, kind == OP_MINNUMF, type, x);
   case OP_CEIL: return instruction(t, "llvm.ceil", "ceil", type, x, 1);
@@ -156,7 +112,7 @@ static Ir compute_widened(Translator *t, OpKind kind, const Type *type, Ir *x, i
   case OP_TRUNC: return instruction(t, "llvm.trunc", "trunc", type, x, 1);
   case OP_FMA: return instruction(t, "llvm.fma", "fma", type, x, 3);
   case OP_SQRT: return IR_INTRINSIC(t, "llvm.sqrt", x[0]);
-  case OP_RSQRT: return reciprocal_root(t, type, x[0]);
+  case OP_RSQRT: return reciprocal_root(t, x[0]);
   default: return call_library(t, kind, type, x, count);
   }
 }
@@ -186,7 +142,7 @@ Ir compare_floats(Translator *t, FloatPredicate predicate, const Type *type, Ir 
                                                  LLVMRealUNO,
                                                  LLVMRealPredicateTrue};
   a = widen(t, type, a);
-  return compare(t, predicates[predicate], a, widen(t, type, b));
+  return ir_compare_floats(t, predicates[predicate], a, widen(t, type, b));
 }
 
 Ir raise_to_integer(Translator *t, const Type *type, Ir base, Ir exponent) {

@@ -15,10 +15,14 @@ LLVMTypeRef ir_type_like(Ir model, LLVMTypeRef element) {
   return ir_lanes(model) ? LLVMVectorType(element, ir_lanes(model)) : element;
 }
 
-static LLVMTypeRef element_type_of(Ir ir) { return ir_lanes(ir) ? LLVMGetElementType(LLVMTypeOf(ir)) : LLVMTypeOf(ir); }
+LLVMTypeRef ir_element_type(Ir ir) { return ir_lanes(ir) ? LLVMGetElementType(LLVMTypeOf(ir)) : LLVMTypeOf(ir); }
 
 Ir ir_int_like(Translator *t, Ir model, int64_t value) {
-  return ir_splat(t, LLVMConstInt(element_type_of(model), value, true), ir_lanes(model));
+  return ir_splat(t, LLVMConstInt(ir_element_type(model), value, true), ir_lanes(model));
+}
+
+Ir ir_float_like(Translator *t, Ir model, double value) {
+  return ir_splat(t, LLVMConstReal(ir_element_type(model), value), ir_lanes(model));
 }
 
 Ir ir_splat(Translator *t, Ir scalar, int lanes) {

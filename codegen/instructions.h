@@ -11,10 +11,12 @@ static inline Ir ir_i32(Translator *t, int64_t value) { return LLVMConstInt(t->i
 bool ir_equals(Ir ir, int64_t value);
 // 0 for a scalar.
 int ir_lanes(Ir ir);
+LLVMTypeRef ir_element_type(Ir ir);
 // `element`, or a vector of it as long as `model`.
 LLVMTypeRef ir_type_like(Ir model, LLVMTypeRef element);
-// An integer constant, or a splat, of the type of `model`.
+// A constant, or a splat, of the type of `model`.
 Ir ir_int_like(Translator *t, Ir model, int64_t value);
+Ir ir_float_like(Translator *t, Ir model, double value);
 Ir ir_splat(Translator *t, Ir scalar, int lanes);
 // The vector 0, 1, 2, … of this integer type.
 Ir ir_iota(Translator *t, LLVMTypeRef element, int lanes);
@@ -36,6 +38,10 @@ static inline Ir ir_compare(Translator *t, LLVMIntPredicate predicate, Ir a, Ir 
 static inline Ir ir_compare_int(Translator *t, LLVMIntPredicate predicate, Ir a, int64_t b) {
   return ir_compare(t, predicate, a, ir_int_like(t, a, b));
 }
+static inline Ir ir_compare_floats(Translator *t, LLVMRealPredicate predicate, Ir a, Ir b) {
+  return LLVMBuildFCmp(t->builder, predicate, a, b, "");
+}
+static inline Ir ir_is_nan(Translator *t, Ir x) { return ir_compare_floats(t, LLVMRealUNO, x, x); }
 static inline Ir ir_select(Translator *t, Ir condition, Ir a, Ir b) {
   return LLVMBuildSelect(t->builder, condition, a, b, "");
 }

@@ -2,7 +2,7 @@
 // Threads need that. So does a long function, since LLVM's time grows faster than a function's size.
 #include "codegen/instructions.h"
 
-enum { LONG_FUNCTION_OPS = 1500, SHORT_LOOP_OPS = 6 };
+enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000, SHORT_LOOP_OPS = 6 };
 
 int ops_inside(const Translator *t, const Op *op) {
   const Op *after = walk_skip(t->module_op, op);
@@ -57,8 +57,8 @@ static void fill_record(Translator *t, Outline *outline, Map *fields) {
 
 void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count) {
   *outline = (Outline){.parent = t->frame};
-  outline->frame = (Frame){
-      .state = t->frame->state, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
+  outline->frame =
+      (Frame){.state = t->frame->state, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
   Map seen = {.arena = t->arena}, fields = {.arena = t->arena};
   capture(t, outline, &outline->frame.state);
   for (int i = 0; i < extra_count; i++) capture(t, outline, &extras[i]);
@@ -85,34 +85,78 @@ void outline_end(Translator *t, Outline *outline) {
 
 static bool is_loop(const Op *op) { return op->kind == OP_FOR || op->kind == OP_WHILE || op->kind == OP_PARALLEL; }
 
-static bool is_whole_nest(const Op *loop) {
-  if (op_parent(loop)->kind == OP_FUNC) return true;
+static bool has_inner_loop(const Op *loop) {
   WALK_OPS (inner, loop)
     if (is_loop(inner)) return true;
   return false;
 }
 
-// A nest is split off if it is a small part of a long function. An innermost loop stays in its nest, where a call would
-// cost too much, and a memref stays in the frame whose stack it may point into.
+// The outermost loop around `op` that lies inside `block`, or null.
+static const Op *outermost_loop(const Op *op, const Block *block) {
+  const Op *loop = NULL;
+  for (; op; op = op_parent(op)) {
+    if (is_loop(op)) loop = op;
+    if (op->block == block) return loop;
+  }
+  return NULL;
+}
+
+static bool is_in_loop(const Op *op) {
+  do op = op_parent(op);
+  while (op && !is_loop(op));
+  return op;
+}
+
+// A nest is split off if it is a small part of a long function; inside a loop, where the call costs, only of a very
+// long one. An innermost loop stays in its nest, and a memref in the frame whose stack it may point into.
 bool should_outline(const Translator *t, const Op *op) {
   if (t->frame->op_count < LONG_FUNCTION_OPS || !is_loop(op)) return false;
+  if (t->frame->op_count < VERY_LONG_FUNCTION_OPS && is_in_loop(op)) return false;
   if (op->kind == OP_PARALLEL && runs_on_threads(t)) return false;
   for (int i = 0; i < op->result_count; i++)
     if (op_result(op, i)->type->kind == TYPE_MEMREF) return false;
   int size = ops_inside(t, op);
-  return size > SHORT_LOOP_OPS && size < t->frame->op_count / 8 && is_whole_nest(op);
+  return size > SHORT_LOOP_OPS && size < t->frame->op_count / 8 && (!is_in_loop(op) || has_inner_loop(op));
+}
+
+// LLVM could not keep the array in registers if another function had its address.
+bool sink_into_outline(Translator *t, const Op *alloca) {
+  const Value *array = op_result(alloca, 0);
+  const Op *nest = array->first_use ? outermost_loop(array->first_use->owner, alloca->block) : NULL;
+  if (alloca->operand_count || !nest || !should_outline(t, nest)) return false;
+  FOR_EACH_USE (use, array) {
+    bool is_access = op_has(use->owner, READS | WRITES) && use->owner->kind != OP_CALL &&
+                     use_index(use) == access_memref_position(use->owner);
+    if (!is_access || !op_contains(nest, use->owner)) return false;
+  }
+  t->bindings[array->id] = (Binding){0};
+  map_put(&t->moved, alloca, nest);
+  return true;
+}
+
+static void allocate_sunk_arrays(Translator *t, const Op *nest) {
+  WALK_OPS (op, nest) {
+    for (int i = 0; i < op->operand_count; i++) {
+      const Value *operand = op_operand(op, i);
+      if (value_is(operand, OP_ALLOCA) && map_get(&t->moved, operand->op) == nest && !value_memref(t, operand))
+        translate_in_place(t, operand->op);
+    }
+  }
 }
 
 void translate_outlined(Translator *t, const Op *op) {
   Ir *slots = ARENA_NEW(t->arena, Ir, op->result_count);
-  for (int i = 0; i < op->result_count; i++) slots[i] = frame_slot(t, llvm_type(t, op_result(op, i)->type));
+  for (int i = 0; i < op->result_count; i++) slots[i] = frame_slot(t, memory_type(t, op_result(op, i)->type));
   Outline outline;
   outline_begin(t, &outline, op, slots, op->result_count);
+  allocate_sunk_arrays(t, op);
   translate_in_place(t, op);
-  for (int i = 0; i < op->result_count; i++) store_to(t, op_result(op, i)->type, slots[i], value_ir(t, op_result(op, i)));
+  for (int i = 0; i < op->result_count; i++)
+    store_to(t, op_result(op, i)->type, slots[i], value_ir(t, op_result(op, i)));
   outline_end(t, &outline);
 
   Ir status = ir_call(t, outline.frame.function, IR_LIST(outline.record));
   if (outline.frame.unwind) unwind_if(t, status);
-  for (int i = 0; i < op->result_count; i++) bind_ir(t, op_result(op, i), load_from(t, op_result(op, i)->type, slots[i]));
+  for (int i = 0; i < op->result_count; i++)
+    bind_ir(t, op_result(op, i), load_from(t, op_result(op, i)->type, slots[i]));
 }

@@ -83,8 +83,8 @@ static void run_share(Translator *t, const Space *space, Ir begin, Ir end, Ir st
     if (!frees_reusable_buffer(space->op, op)) continue;
     VEC_PUSH(t->arena, &releases, op);
     translate_in_place(t, op_operand(op, 0)->op);
-    map_put(&t->hoisted, op_operand(op, 0)->op, op);
-    map_put(&t->hoisted, op, op);
+    map_put(&t->moved, op_operand(op, 0)->op, op);
+    map_put(&t->moved, op, op);
   }
   if (step || space->rank == 1)
     run_each(t, space, begin, end, step ? step : ir_index(t, 1));
@@ -128,7 +128,7 @@ static void translate_worker(Translator *t, const Op *loop, Ir is_shared) {
 static Ir is_worth_sharing(Translator *t, const Op *loop) {
   Ir has_several = ir_compare_int(t, LLVMIntSGT, measure(t, loop).total, 1);
   Ir work = estimate_work(t, loop);
-  Ir is_large = LLVMBuildFCmp(t->builder, LLVMRealUGE, work, LLVMConstReal(t->f32, MIN_SHARED_WORK), "");
+  Ir is_large = ir_compare_floats(t, LLVMRealUGE, work, ir_float_like(t, work, MIN_SHARED_WORK));
   return ir_binary(t, LLVMAnd, has_several, is_large);
 }
 

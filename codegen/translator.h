@@ -53,6 +53,7 @@ typedef struct {
   Context *context;
   Arena *arena;
   const Machine *machine;
+  bool is_x86;
   const Op *module_op;
   int op_count;
 
@@ -68,7 +69,8 @@ typedef struct {
   Map definitions;   // What each of those became.
   Map called;        // The functions that another one calls.
   Map imports;       // The names of library functions that the back end may call.
-  Map strings, alias_tags, hoisted;
+  Map moved;         // Ops that are translated elsewhere than they stand.
+  Map strings, alias_tags;
   VEC(Export) exports;
   bool allocates;
 } Translator;
@@ -145,6 +147,8 @@ typedef struct {
 // the `extras`, which are replaced by their copies until `outline_end` returns to the parent.
 void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count);
 void outline_end(Translator *t, Outline *outline);
+// Leaves a `memref.alloca` to the outlined nest that alone uses it, if there is one.
+bool sink_into_outline(Translator *t, const Op *alloca);
 bool should_outline(const Translator *t, const Op *op);
 void translate_outlined(Translator *t, const Op *op);
 int ops_inside(const Translator *t, const Op *op);
@@ -164,6 +168,11 @@ Ir convert_float(Translator *t, OpKind kind, const Type *from, const Type *to, I
 Ir compare_floats(Translator *t, FloatPredicate predicate, const Type *type, Ir a, Ir b);
 Ir raise_to_integer(Translator *t, const Type *type, Ir base, Ir exponent);
 bool calls_library(OpKind kind);
+
+// x86.c: on `f32` or `f64`, for any target.
+Ir reciprocal_root(Translator *t, Ir x);
+// NaN wins, and -0 is below +0.
+Ir extremum(Translator *t, bool is_least, Ir a, Ir b);
 
 // views.c, allocation.c, accesses.c, transfers.c, vectors.c and print.c: one op each.
 void translate_dim(Translator *t, const Op *op);

@@ -65,8 +65,12 @@ static Ir translate_shuffle(Translator *t, const Op *op) {
     int64_t lane = max_int(chosen, 0) * row + i % row;
     choices[i] = lane < ir_lanes(a) ? lane : lane - ir_lanes(a) + length;
   }
-  a = ir_slice(t, a, 0, length);
-  return ir_shuffle(t, a, ir_slice(t, b, 0, length), choices, count);
+  Ir padded = ir_slice(t, a, 0, length);
+  Ir result = ir_shuffle(t, padded, ir_slice(t, b, 0, length), choices, count);
+  // A step of a transpose is one instruction as it is. LLVM would search at length for ways to merge it with the next.
+  bool is_step =
+      a != b && LLVMTypeOf(a) == LLVMTypeOf(result) && (ir_element_type(a) == t->f32 || ir_element_type(a) == t->f64);
+  return is_step ? IR_INTRINSIC(t, "llvm.arithmetic.fence", result) : result;
 }
 
 static OpKind combining_op(const Op *reduction, bool is_float) {

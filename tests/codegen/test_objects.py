@@ -87,23 +87,30 @@ def test_llvm_knows_each_cpu_that_we_list(tmp_path: Path, target: str) -> None:
 
 
 def test_a_long_function_is_split_into_its_nests(tmp_path: Path) -> None:
-    nest = """%s{n} = scf.for %i = %c0 to %size step %c1 iter_args(%sum = %s{previous}) -> i32 {{
-      %x = memref.load %A[%i] : memref<?xi32>
-      %y = arith.muli %x, %sum : i32
-      %z = arith.xori %y, %s{previous} : i32
-      %w = arith.addi %z, %x : i32
-      %v = arith.subi %w, %s0 : i32
-      memref.store %v, %A[%i] : memref<?xi32>
-      scf.yield %w : i32
+    """Each nest carries a mask out, and has a stack array of its own."""
+    nest = """%cell{n} = memref.alloca() : memref<2xi32>
+    %m{n} = scf.for %i = %c0 to %size step %c1 iter_args(%mask = %m{previous}) -> vector<8xi1> {{
+      %x = vector.load %A[%c0] : memref<?xi32>, vector<8xi32>
+      %y = arith.muli %x, %x : vector<8xi32>
+      %z = arith.select %mask, %x, %y : vector<8xi1>, vector<8xi32>
+      %sum = vector.reduction <add>, %z : vector<8xi32> into i32
+      %odd = arith.andi %i, %c1 : index
+      memref.store %sum, %cell{n}[%c0] : memref<2xi32>
+      memref.store %sum, %cell{n}[%c1] : memref<2xi32>
+      %kept = memref.load %cell{n}[%odd] : memref<2xi32>
+      memref.store %kept, %A[%i] : memref<?xi32>
+      %less = arith.cmpi slt, %x, %y : vector<8xi32>
+      scf.yield %less : vector<8xi1>
     }}\n"""
-    text = """func.func @f(%A: memref<?xi32>, %s0: i32) -> i32 {
+    text = """func.func @f(%A: memref<?xi32>) {
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
-      %size = memref.dim %A, %c0 : memref<?xi32>\n"""
-    text += "".join(nest.format(n=n + 1, previous=n) for n in range(250)) + "return %s250 : i32\n}"
+      %size = memref.dim %A, %c0 : memref<?xi32>
+      %m0 = vector.create_mask %c1 : vector<8xi1>\n"""
+    text += "".join(nest.format(n=n + 1, previous=n) for n in range(140)) + "return\n}"
     compile_text(tmp_path, text, "code.ll")
-    assert (tmp_path / "code.ll").read_text().count("define internal") >= 250
-    sair("check", tmp_path / "code.mlir", "A=random:9", "s0=5")
+    assert (tmp_path / "code.ll").read_text().count("define internal") >= 140
+    sair("check", tmp_path / "code.mlir", "A=random:9")
 
 
 def test_a_perf_map_names_the_code() -> None:

@@ -1,0 +1,89 @@
+// The float ops for which x86 has something faster than what LLVM chooses.
+#include "codegen/instructions.h"
+
+#include <math.h>
+
+typedef Ir RegisterOp(Translator *t, Ir a, Ir b, int option);
+
+static bool is_single(const Translator *t, Ir x) { return ir_element_type(x) == t->f32; }
+static int bits_of(const Translator *t, Ir x) { return ir_lanes(x) * (is_single(t, x) ? 32 : 64); }
+
+// Whether halving `x` leads to whole registers.
+static bool fills_registers(const Translator *t, Ir x) {
+  return bits_of(t, x) >= t->machine->vector_bits && !(ir_lanes(x) & (ir_lanes(x) - 1));
+}
+
+// An intrinsic of the processor's takes exactly one register.
+static Ir on_each_register(Translator *t, RegisterOp *apply, Ir a, Ir b, int option) {
+  if (bits_of(t, a) == t->machine->vector_bits) return apply(t, a, b, option);
+  int half = ir_lanes(a) / 2;
+  Ir parts[2];
+  for (int i = 0; i < 2; i++) {
+    Ir part_of_a = ir_slice(t, a, i ? half : 0, half);
+    parts[i] = on_each_register(t, apply, part_of_a, ir_slice(t, b, i ? half : 0, half), option);
+  }
+  return LLVMBuildShuffleVector(t->builder, parts[0], parts[1], ir_iota(t, t->i32, ir_lanes(a)), "");
+}
+
+// Reciprocal roots
+
+// To 12 or 14 bits.
+static Ir estimate_root(Translator *t, Ir x, Ir unused, int all_lanes) {
+  if (ir_lanes(x) == 8) return ir_intrinsic(t, "llvm.x86.avx.rsqrt.ps.256", NULL, 0, IR_LIST(x));
+  Ir mask = LLVMConstInt(LLVMInt16TypeInContext(t->llvm), all_lanes, false);
+  return ir_intrinsic(t, "llvm.x86.avx512.rsqrt14.ps.512", NULL, 0, IR_LIST(x, unused, mask));
+}
+
+// One step of Newton's: y + y/2 × (1 - x y²). At 0 and infinity that is NaN, and the estimate is exact.
+static Ir refine_root(Translator *t, Ir x) {
+  Ir y = on_each_register(t, estimate_root, x, x, UINT16_MAX), root = ir_binary(t, LLVMFMul, x, y);
+  Ir error = IR_INTRINSIC(t, "llvm.fmuladd", root, y, ir_float_like(t, x, -1));
+  Ir refined = IR_INTRINSIC(t, "llvm.fmuladd", ir_binary(t, LLVMFMul, y, ir_float_like(t, x, -0.5)), error, y);
+  return ir_select(t, ir_is_nan(t, root), y, refined);
+}
+
+Ir reciprocal_root(Translator *t, Ir x) {
+  if (t->machine->strict_fp || !t->is_x86 || t->machine->vector_bits < 256 || !is_single(t, x) ||
+      !fills_registers(t, x))
+    return ir_binary(t, LLVMFDiv, ir_float_like(t, x, 1), IR_INTRINSIC(t, "llvm.sqrt", x));
+  if (t->machine->vector_bits == 512) return refine_root(t, x);
+  // AVX's estimate takes a subnormal for 0.
+  Ir is_tiny = ir_compare_floats(t, LLVMRealOLT, x, ir_float_like(t, x, 0x1p-126));
+  Ir scale = ir_select(t, is_tiny, ir_float_like(t, x, 0x1p12), ir_float_like(t, x, 1));
+  Ir scaled = ir_binary(t, LLVMFMul, ir_binary(t, LLVMFMul, x, scale), scale);
+  return ir_binary(t, LLVMFMul, refine_root(t, scaled), scale);
+}
+
+// Minimum and maximum
+
+// AVX-512's `vrange` orders the zeros, but lets NaN lose.
+static Ir range(Translator *t, Ir a, Ir b, int is_least) {
+  enum { LEAST = 4, GREATEST = 5, CURRENT_ROUNDING = 4 };
+  Ir are_numbers = ir_compare_floats(t, LLVMRealORD, a, b);
+  Ir mask = LLVMBuildBitCast(t->builder, are_numbers, LLVMIntTypeInContext(t->llvm, ir_lanes(a)), "");
+  const char *name = is_single(t, a) ? "llvm.x86.avx512.mask.range.ps.512" : "llvm.x86.avx512.mask.range.pd.512";
+  Ir choice = ir_i32(t, is_least ? LEAST : GREATEST);
+  return ir_intrinsic(t, name, NULL, 0,
+                      IR_LIST(a, b, choice, ir_float_like(t, a, NAN), mask, ir_i32(t, CURRENT_ROUNDING)));
+}
+
+// `minps` gives its second operand for two zeros or a NaN. Taken both ways round, the bits of both keep -0 and NaN.
+static Ir least_both_ways(Translator *t, Ir a, Ir b) {
+  LLVMTypeRef integer = is_single(t, a) ? t->i32 : t->i64;
+  Ir one_way = ir_cast(t, LLVMBitCast, ir_select(t, ir_compare_floats(t, LLVMRealOLT, a, b), a, b), integer);
+  Ir other_way = ir_cast(t, LLVMBitCast, ir_select(t, ir_compare_floats(t, LLVMRealOLT, b, a), b, a), integer);
+  return LLVMBuildBitCast(t->builder, ir_binary(t, LLVMOr, one_way, other_way), LLVMTypeOf(a), "");
+}
+
+static Ir negate(Translator *t, Ir x) { return LLVMBuildFNeg(t->builder, x, ""); }
+
+// LLVM's own takes five instructions, unless an operand is a constant other than 0.
+Ir extremum(Translator *t, bool is_least, Ir a, Ir b) {
+  if (LLVMIsConstant(a) && !LLVMIsConstant(b)) return extremum(t, is_least, b, a);
+  if (t->is_x86 && !is_least && LLVMIsNull(b)) return ir_select(t, ir_compare_floats(t, LLVMRealUGT, a, b), a, b);
+  if (!t->is_x86 || LLVMIsConstant(b)) return IR_INTRINSIC(t, is_least ? "llvm.minimum" : "llvm.maximum", a, b);
+  if (t->machine->vector_bits == 512 && fills_registers(t, a)) return on_each_register(t, range, a, b, is_least);
+  if (is_least) return least_both_ways(t, a, b);
+  a = negate(t, a);
+  return negate(t, least_both_ways(t, a, negate(t, b)));
+}
