@@ -35,9 +35,8 @@ static bool complete_loops(Completion *c) {
 
 static bool check_starts_in_time(const Plan *plan, const Node *fby) {
   if (!second_dims(fby)) return true;
-  for (int dim = fby->parallel_rank; dim < fby->rank; dim++)
-    if (expr_contains(fby->point->exprs[dim], EXPR_NONE))
-      return NODE_ERROR(plan, fby, "the value that %s carries is in no loop over its d%d", node_name(plan, fby), dim);
+  if (!has_carrying_loops(fby))
+    return NODE_ERROR(plan, fby, "the value that %s carries is not inside its sequential loops", node_name(plan, fby));
   const Loop *loop = fby->loops[fby->outer_count];
   const Node *init = read_producer(node_init(fby));
   if (init->sequence < loop->first->sequence) return true;
@@ -79,9 +78,9 @@ static bool try_storage(Completion *c) {
   VEC_EACH (node, plan->sequence) given[(*node)->sequence] = (*node)->decisions;
   choose_storage(c);
   if (c->is_stale || c->has_failed) return !c->has_failed;
-  if (!plan_classes(plan, PINS_ALWAYS) || !plan_buffers(plan) || !check_storage(plan)) return false;
+  if (!plan_classes(plan, PINS_ALWAYS) || !plan_buffers(plan)) return false;
   VEC_EACH (node, plan->sequence) (*node)->decisions = given[(*node)->sequence];
-  return repair_updates(c);
+  return repair_sizes(c) && (c->is_stale || (check_storage(plan) && repair_updates(c)));
 }
 
 static void record_storage(const Plan *plan, Node *node) {
@@ -101,7 +100,7 @@ static bool complete_storage(Completion *c) {
     c->buffer_count = buffer_count;
     if (!try_storage(c)) return false;
     if (!c->is_stale) return true;
-    if (!refresh(c)) return false;
+    if (!refresh(c) || !schedule_naively(c) || !refresh(c)) return false;
   }
   return diag_error(c->context->diags, c->program->loc, "no copies were found that give these loops a storage");
 }

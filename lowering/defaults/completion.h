@@ -47,6 +47,8 @@ void access_computed_memrefs(Completion *c);
 // A loop that repeats the producer but not the user, and that may be empty when the user runs; or null.
 const Loop *loop_that_may_skip(const Read *read);
 void recompute_for_outside_readers(Completion *c);
+// Makes the bounds of `ranges` known before `loop` starts. False if that cannot be done.
+bool recompute_bounds_before(Completion *c, const Loop *loop, const NodeList *ranges);
 
 // naive.c: gives every compute op loops and a `sequence`.
 bool schedule_naively(Completion *c);
@@ -56,6 +58,8 @@ void choose_storage(Completion *c);
 
 // repair.c: adds copies where that storage would lose a value. False, with an error, if none can help.
 bool repair_updates(Completion *c);
+// Likewise where the size of a buffer would be known too late.
+bool repair_sizes(Completion *c);
 
 // copies.c
 // Makes room in the sequence, once for each plan. Every edit begins with this.
@@ -65,11 +69,14 @@ int64_t sequence_before(int sequence, int depth);
 int64_t sequence_after(int sequence, int depth);
 CopyRole copy_role(const Completion *c, const Result *result);
 void redirect(const Completion *c, const Read *read, Value *value, const Mapping *mapping);
+// Makes the read see `value`, which has the same shape. For a bound, that holds for every op over its range.
+void replace_source(const Completion *c, const Read *read, Value *value);
 // Whether the read only permutes dimensions, so that both ends can share one storage.
 bool read_is_permutation(const Read *read);
-bool projection_may_be_empty(const Node *projection);
-// Adds an `fby` that nothing reads, whose `init` is what `projection` gives when it is empty.
-void give_start(Completion *c, const Node *projection, Input init);
+// Whether its loops run over all its sequential or projected dimensions.
+bool has_carrying_loops(const Node *node);
+// Fills the memory of a projection with zeros first, if it may be empty and no `fby` would write it then.
+void start_from_zero(Completion *c, const Node *projection);
 
 // These put a copy on one edge. If `is_placed`, it gets loops and a `sequence` next to what it copies.
 void copy_init(Completion *c, const Node *fby);

@@ -26,6 +26,24 @@ void redirect(const Completion *c, const Read *read, Value *value, const Mapping
   op_set_input(c->context, read->user->op, read->operand - read->user->rank, (Input){value, mapping});
 }
 
+void replace_source(const Completion *c, const Read *read, Value *value) {
+  if (read < read->user->bounds) {
+    if (read->operand >= 0) redirect(c, read, value, read->mapping);
+    return;
+  }
+  for (int dim = 0; dim < read->user->rank; dim++) {
+    const Node *range = node_range(read->user, dim);
+    for (const Read *bound = range->inputs; bound < range->bounds; bound++)
+      if (bound->result == read->result) redirect(c, bound, value, bound->mapping);
+  }
+}
+
+bool has_carrying_loops(const Node *node) {
+  for (int dim = node->parallel_rank; dim < node->rank; dim++)
+    if (expr_contains(node->point->exprs[dim], EXPR_NONE)) return false;
+  return true;
+}
+
 bool read_is_permutation(const Read *read) {
   const Node *user = read->user, *producer = read_producer(read);
   bool is_init = user->kind == OP_FBY && read == node_init(user);
@@ -39,7 +57,7 @@ bool read_is_permutation(const Read *read) {
   return true;
 }
 
-bool projection_may_be_empty(const Node *projection) {
+static bool projection_may_be_empty(const Node *projection) {
   for (int dim = projection->parallel_rank; dim < projection->rank; dim++)
     if (projection->shape->dims[dim].range->kind == TYPE_DYN_RANGE) return true;
   return false;
@@ -96,7 +114,8 @@ static void place(Completion *c, Value *copy, const Node *model, int depth, int6
   for (int i = 0; i < depth; i++)
     VEC_PUSH(c->arena, &loops, loop_like(model->loops[i], model->loops[i]->name, model->iters->exprs[i]));
   const Shape *shape = copy->type->shape;
-  imitate_producer(c, model, (int)shape->rank, depth, &loops);
+  bool is_projected = node_is_projection(model) && shape->rank > model->parallel_rank; // Then the order matters.
+  if (!is_projected) imitate_producer(c, model, (int)shape->rank, depth, &loops);
   if (nest_problem(c->context, shape, nest_of_loops(c->context, (int)shape->rank, loops.items, loops.count)))
     loops.count = depth;
   set_loops(c, copy, loops, sequence);
@@ -128,11 +147,24 @@ void copy_init(Completion *c, const Node *fby) {
   place(c, copy, fby, depth, sequence_before(next->sequence, depth));
 }
 
-void give_start(Completion *c, const Node *projection, Input init) {
+// Adds an `fby` that nothing reads, whose `init` is what `projection` gives when it is empty.
+static void give_start(Completion *c, const Node *projection, Input init) {
   begin_edit(c);
   Builder b = builder_before(c->context, projection->op);
   Input inputs[] = {init, op_input(projection->op, 0)};
   build_domain_op(&b, OP_FBY, op_domain(c->context, projection->op), inputs, 2, &init.value->type->element, 1);
+}
+
+void start_from_zero(Completion *c, const Node *projection) {
+  const Type *element = projection->results[0].value->type->element;
+  if (!projection_may_be_empty(projection) || projection_start(c->plan, projection)) return;
+  if (!type_is_scalar(element) && element->kind != TYPE_VECTOR) return;
+  Builder outside = builder_before(c->context, c->program), inside = builder_before(c->context, projection->op);
+  Value *zero = build_from_scalar(&inside, build_constant(&outside, element, 0));
+  int rank = projection->parallel_rank, depth = projection->outer_count;
+  Value *zeros = add_copy(c, projection, rank, input_identity(c->context, zero, rank), COPY_OF_INIT);
+  place(c, zeros, projection, depth, sequence_before(projection->loops[depth]->first->sequence, depth));
+  give_start(c, projection, input_identity(c->context, zeros, projection->rank));
 }
 
 // The copy is the value of no `fby`, so it needs one of its own to keep what an empty projection gives.
@@ -166,8 +198,7 @@ void copy_on_entry(Completion *c, const Node *from_memref) {
   const Node *last = from_memref->sequence < 0 ? NULL : c->plan->sequence.items[from_memref->sequence];
   if (last && last->loop_count) last = last->loops[0]->last;
   set_loops(c, copy, (LoopList){0}, sequence_after(last ? last->sequence : -1, 0));
-  VEC_EACH (read, result->reads)
-    if ((*read)->operand >= 0) redirect(c, *read, copy, (*read)->mapping);
+  VEC_EACH (read, result->reads) replace_source(c, *read, copy);
 }
 
 void copy_on_exit(Completion *c, const Node *to_memref, CopyRole role) {

@@ -196,15 +196,18 @@ static bool try_loop(Scheduler *s, NodeList cycle, Node *seed, uint64_t dims) {
   return true;
 }
 
-// The op whose own order of dimensions is tried first: the first with effects, where that order can be seen.
+// The op whose own order of dimensions is tried first: the one with effects, where that order can be seen. Null if
+// there are several, since they take turns along the sequential dimensions.
 static Node *leading_node(NodeList cycle) {
-  Node *leader = NULL;
+  Node *first = NULL, *with_effects = NULL;
   VEC_EACH (node, cycle) {
     if (!node_computes(*node)) continue;
-    if (op_effects((*node)->op) & WRITES) return *node;
-    if (!leader) leader = *node;
+    if (!first) first = *node;
+    if (!(op_effects((*node)->op) & (READS | WRITES))) continue;
+    if (with_effects) return NULL;
+    with_effects = *node;
   }
-  return leader;
+  return with_effects ? with_effects : first;
 }
 
 static bool report_no_loop(const Scheduler *s, NodeList cycle) {

@@ -24,23 +24,27 @@ static bool save_input(Completion *c, const Buffer *buffer) {
   return true;
 }
 
-static bool separate_ends(Completion *c, const Node *fby) {
-  bool shares_init = copy_role(c, node_init(fby)->result) != COPY_OF_INIT;
-  bool shares_value = fby->op->kind == OP_FBY && fby->results[0].reads.count &&
-                      copy_role(c, node_value(fby)->result) != COPY_WRITE_BACK;
-  if (shares_init) copy_init(c, fby);
-  if (shares_value) copy_carried_value(c, fby, true);
-  return shares_init || shares_value;
+static bool separate_init(Completion *c, const Node *fby) {
+  if (copy_role(c, node_init(fby)->result) == COPY_OF_INIT) return false;
+  copy_init(c, fby);
+  return true;
+}
+
+// A reduction is read by its own step alone, so it can always take that step in place.
+static bool separate_value(Completion *c, const Node *fby) {
+  if (fby->op->kind != OP_FBY || fby->reduction || !fby->results[0].reads.count) return false;
+  if (copy_role(c, node_value(fby)->result) == COPY_WRITE_BACK) return false;
+  copy_carried_value(c, fby, true);
+  return true;
 }
 
 // The readers take what they need at the start of an iteration, before any write-back.
 static bool separate_readers(Completion *c, const Node *fby) {
   const Result *result = fby->results;
-  if (fby->op->kind != OP_FBY || !result->reads.count || map_get(&c->roles, fby->op)) return false;
+  if (fby->op->kind != OP_FBY || fby->reduction || !result->reads.count || map_get(&c->roles, fby->op)) return false;
   map_put_int(&c->roles, fby->op, COPY_FOR_READERS);
   Value *copy = copy_at_home(c, result, COPY_FOR_READERS);
-  VEC_EACH (read, result->reads)
-    if ((*read)->operand >= 0) redirect(c, *read, copy, (*read)->mapping);
+  VEC_EACH (read, result->reads) replace_source(c, *read, copy);
   return true;
 }
 
@@ -54,8 +58,8 @@ static bool for_each_fby(Completion *c, const Buffer *buffer, bool (*separate)(C
 static bool repair(Completion *c, const Buffer *buffer, const Map *named) {
   const Memory *memory = buffer->memory;
   if (memory->buffers.count > 1 && (delay_outputs(c, memory, named) || save_input(c, buffer))) return true;
-  return for_each_fby(c, buffer, separate_ends) || for_each_fby(c, buffer, separate_readers) ||
-         delay_outputs(c, memory, named);
+  return for_each_fby(c, buffer, separate_init) || for_each_fby(c, buffer, separate_value) ||
+         for_each_fby(c, buffer, separate_readers) || delay_outputs(c, memory, named);
 }
 
 bool repair_updates(Completion *c) {
@@ -67,6 +71,23 @@ bool repair_updates(Completion *c) {
     if (!repair(c, *buffer, &named)) return false;
     map_put(&repaired, (*buffer)->memory, *buffer);
     if (!c->has_failed) diags->count = diagnostic_count;
+  }
+  return true;
+}
+
+bool repair_sizes(Completion *c) {
+  const Plan *plan = c->plan;
+  NodeList *late = ARENA_NEW(c->arena, NodeList, plan->loops.count);
+  VEC_EACH (entry, plan->buffers) {
+    const Buffer *buffer = *entry;
+    const Node *writer = buffer->external ? NULL : buffer->writes.items[0]->node;
+    for (int dim = 0; writer && buffer->scope->depth + 1 < writer->loop_count && dim < buffer->rank; dim++)
+      if (!extent_is_known(plan, buffer, dim))
+        VEC_PUSH(c->arena, &late[writer->loops[buffer->scope->depth + 1]->id], buffer->extents[dim].range);
+  }
+  VEC_EACH (loop, plan->loops) {
+    if (!late[(*loop)->id].count || recompute_bounds_before(c, *loop, &late[(*loop)->id])) continue;
+    return check_storage(plan);
   }
   return true;
 }

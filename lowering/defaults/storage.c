@@ -157,15 +157,7 @@ static bool is_served(const Chooser *chooser, const Read *read) {
 static void read_from_copy(const Chooser *chooser, const Read *read) {
   Value **copy = &chooser->copies[read->result->id];
   if (!*copy) *copy = copy_at_home(chooser->c, read->result, COPY_FOR_READERS);
-  if (read->operand >= 0) {
-    redirect(chooser->c, read, *copy, read->mapping);
-    return;
-  }
-  for (int dim = 0; dim < read->user->rank; dim++) {
-    const Node *range = node_range(read->user, dim);
-    for (const Read *bound = range->inputs; bound < range->bounds; bound++)
-      if (bound->result == read->result) redirect(chooser->c, bound, *copy, bound->mapping);
-  }
+  replace_source(chooser->c, read, *copy);
 }
 
 // The dimensions along which the result's storage is carried: those of an `fby` on it, else of a projection.
@@ -189,21 +181,10 @@ static bool can_share_with_value(const Chooser *chooser, const Node *node) {
   return carried_dims(node_value(node)) == dims_carried_along(node_value(node)->result);
 }
 
-// In memory, nothing but an `fby` would write an element that is projected from an empty set.
-static void start_from_zero(const Chooser *chooser, const Node *projection) {
-  Completion *c = chooser->c;
-  const Type *element = projection->results[0].value->type->element;
-  if (!projection_may_be_empty(projection) || projection_start(c->plan, projection)) return;
-  if (!type_is_scalar(type_element(element)) || element->kind == TYPE_MEMREF) return;
-  Builder outside = builder_before(c->context, c->program), inside = builder_before(c->context, projection->op);
-  Value *zero = build_from_scalar(&inside, build_constant(&outside, element, 0));
-  give_start(c, projection, input_identity(c->context, zero, projection->rank));
-}
-
 static void serve_carried(const Chooser *chooser, const Node *node) {
   Completion *c = chooser->c;
   if (can_share_with_value(chooser, node)) {
-    if (node_is_projection(node) && in_memory(chooser, node->results)) start_from_zero(chooser, node);
+    if (node_is_projection(node) && in_memory(chooser, node->results)) start_from_zero(c, node);
   } else if (node->op->kind == OP_MAP_REDUCE) {
     if (!c->has_failed)
       NODE_ERROR(c->plan, node, "%s accumulates in place, so its layout must index its parallel loops and no others",
@@ -324,6 +305,9 @@ static void decide_all(const Chooser *chooser) {
 
 void choose_storage(Completion *c) {
   const Plan *plan = c->plan;
+  VEC_EACH (node, plan->nodes) // A projection of a projection gets only the outer loops of that.
+    if (node_is_projection(*node) && !has_carrying_loops(*node)) copy_projected(c, *node, true);
+  if (c->is_stale) return;
   Chooser chooser = {c, plan, ARENA_NEW(c->arena, Class, plan->result_count),
                      ARENA_NEW(c->arena, uint64_t, plan->result_count),
                      ARENA_NEW(c->arena, Value *, plan->result_count)};

@@ -42,12 +42,6 @@ static bool can_delay(const Plan *plan, const Node *fby) {
   return !live_part_carried(plan, fby)->count && node_home(read_producer(node_value(fby))) == fby->loop_count;
 }
 
-static bool has_sequential_loops(const Node *fby) {
-  for (int dim = fby->parallel_rank; dim < fby->rank; dim++)
-    if (expr_contains(fby->point->exprs[dim], EXPR_NONE)) return false;
-  return true;
-}
-
 void untangle_fbys(Completion *c) {
   VEC_EACH (entry, c->plan->nodes) {
     const Node *fby = *entry;
@@ -55,7 +49,7 @@ void untangle_fbys(Completion *c) {
     const Read *value = node_value(fby);
     bool is_own_copy = !read_producer(value)->has_loops && copy_role(c, value->result) != COPY_NONE;
     if (!can_lend_loops(value) || !(value->is_cut || is_own_copy || can_delay(c->plan, fby)))
-      copy_carried_value(c, fby, value->is_cut && has_sequential_loops(fby));
+      copy_carried_value(c, fby, value->is_cut && has_carrying_loops(fby));
   }
 }
 

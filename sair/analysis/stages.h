@@ -27,6 +27,7 @@ bool plan_classes(Plan *plan, Pins pins);
 bool plan_buffers(Plan *plan);
 // V42 to V44.
 bool check_storage(const Plan *plan);
+bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim);
 // V45, V46, V48, V51 and V52, as they concern the values in one buffer.
 bool check_updates(const Plan *plan, const Buffer *buffer);
 // V49 and V52, as they concern carried values and the memory that bodies touch.

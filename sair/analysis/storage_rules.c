@@ -9,18 +9,21 @@ static const Node *allocation_point(const Buffer *buffer, const Node *writer) {
   return depth < writer->loop_count ? writer->loops[depth]->first : writer;
 }
 
+bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim) {
+  const Node *range = buffer->extents[dim].range, *writer = buffer->writes.items[0]->node;
+  for (int i = 0; range && i < range->input_count; i++)
+    if (common_loop_count(read_producer(&range->inputs[i]), writer) > buffer->scope->depth + 1) return false;
+  if (!range || range->sequence < 0) return true;
+  bool is_placed = plan->sequence.items[range->sequence]->has_loops;
+  return range->sequence < (is_placed ? allocation_point(buffer, writer) : writer)->sequence;
+}
+
 // V42
 static bool check_sizes_are_known(const Plan *plan, const Buffer *buffer, const Node *writer) {
   for (int dim = 0; dim < buffer->rank; dim++) {
-    const Node *range = buffer->extents[dim].range;
-    if (!range || range->sequence < 0) continue;
-    const Node *last = plan->sequence.items[range->sequence];
-    bool is_known = range->sequence < (last->has_loops ? allocation_point(buffer, writer) : writer)->sequence;
-    for (int i = 0; i < range->input_count; i++)
-      is_known &= common_loop_count(read_producer(&range->inputs[i]), writer) <= buffer->scope->depth + 1;
-    if (is_known) continue;
+    if (extent_is_known(plan, buffer, dim)) continue;
     NODE_ERROR(plan, writer, "the size of \"%s\" is not known before the loops that first write it", buffer->name);
-    return NODE_NOTE(plan, range, "dimension %d runs over this range", dim);
+    return NODE_NOTE(plan, buffer->extents[dim].range, "dimension %d runs over this range", dim);
   }
   return true;
 }

@@ -76,10 +76,21 @@ const Expr *expr_unify(Context *context, const Expr *a, const Expr *b) {
   return with_operands(context, a, operands);
 }
 
+// stripe(stripe(e, [8, 1]), [2])  →  stripe(e, [8, 2])
+static const Expr *stripe_within_tile(Context *context, const Expr *stripe) {
+  const Expr *inner = stripe->operands[0];
+  int kept = inner->factor_count - 1, count = kept + stripe->factor_count;
+  if (kept == 0 || inner->factors[kept] != 1 || inner->factors[kept - 1] <= stripe->factors[0]) return stripe;
+  int64_t *factors = ARENA_NEW(context->arena, int64_t, count);
+  for (int i = 0; i < count; i++) factors[i] = i < kept ? inner->factors[i] : stripe->factors[i - kept];
+  return expr_simplify(context, expr_stripe(context, inner->operands[0], factors, count));
+}
+
 // stripe(unstripe(a, b, [4, 1]), [4, 2])  →  stripe(b, [2])
 static const Expr *simplify_stripe(Context *context, const Expr *stripe) {
   const Expr *operand = stripe->operands[0];
   if (stripe->factors[0] == 1) return operand;
+  if (operand->kind == EXPR_STRIPE) return stripe_within_tile(context, stripe);
   int common = operand->kind == EXPR_UNSTRIPE ? common_factor_count(stripe, operand) : 0;
   if (common == 0) return stripe;
   if (common == stripe->factor_count) return operand->operands[common - 1];
