@@ -10,7 +10,8 @@
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
-#define PIPELINE "always-inline,function(sroa,early-cse,simplifycfg,loop-mssa(licm),adce),globaldce"
+// Hoisting is left to the back end, which knows how many registers there are.
+#define PIPELINE "always-inline,function(sroa,early-cse,simplifycfg,adce),globaldce"
 
 // What LLVM owns. It is released with the scratch arena, so also when memory runs out.
 typedef struct {
