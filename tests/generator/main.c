@@ -36,7 +36,9 @@ typedef struct {
   uint64_t running[MAX_JOBS]; // The seed of each worker.
 } Tally;
 
-static uint64_t failure_count(const Tally *tally) { return tally->verdicts[VERDICT_WRONG] + tally->verdicts[VERDICT_BROKEN]; }
+static uint64_t failure_count(const Tally *tally) {
+  return tally->verdicts[VERDICT_WRONG] + tally->verdicts[VERDICT_BROKEN];
+}
 
 static void print_program(const Settings *settings, uint64_t seed) {
   Arena *arena = arena_create();
@@ -47,9 +49,10 @@ static void print_program(const Settings *settings, uint64_t seed) {
 }
 
 static void record(const Settings *settings, Tally *tally, uint64_t seed, Verdict verdict, const char *report) {
-  static const char *const names[] = {[VERDICT_REFUSED] = "refused", [VERDICT_WRONG] = "wrong", [VERDICT_BROKEN] = "broken"};
+  static const char *const names[] = {
+      [VERDICT_REFUSED] = "refused", [VERDICT_WRONG] = "wrong", [VERDICT_BROKEN] = "broken"};
   tally->verdicts[verdict]++;
-  if (verdict == VERDICT_AGREES || (verdict == VERDICT_REFUSED && !settings->reports_refusals)) return;
+  if (verdict < (settings->reports_refusals ? VERDICT_REFUSED : VERDICT_WRONG)) return;
   printf("seed %" PRIu64 " is %s: %s", seed, names[verdict], report);
   fflush(stdout);
   if (!settings->is_brief) print_program(settings, seed);
@@ -101,10 +104,11 @@ static bool parse_number(const char *text, uint64_t *number) {
 }
 
 static bool parse_settings(int argc, char **argv, Settings *settings) {
-  static const struct option options[] = {
-      {"seed", 1, NULL, 's'},     {"count", 1, NULL, 'c'},    {"jobs", 1, NULL, 'j'},  {"jit-every", 1, NULL, 'e'},
-      {"waive", 1, NULL, 'w'},    {"failures", 1, NULL, 'f'}, {"brief", 0, NULL, 'b'}, {"refusals", 0, NULL, 'r'},
-      {"print", 0, NULL, 'p'},    {0}};
+  static const struct option options[] = {{"seed", 1, NULL, 's'},  {"count", 1, NULL, 'c'},
+                                          {"jobs", 1, NULL, 'j'},  {"jit-every", 1, NULL, 'e'},
+                                          {"waive", 1, NULL, 'w'}, {"failures", 1, NULL, 'f'},
+                                          {"brief", 0, NULL, 'b'}, {"refusals", 0, NULL, 'r'},
+                                          {"print", 0, NULL, 'p'}, {0}};
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     uint64_t number = 0;
     if (optarg && !parse_number(optarg, &number)) return false;

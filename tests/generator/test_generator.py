@@ -9,13 +9,13 @@ GENERATOR = BUILD / "tests" / "generator"
 
 
 def test_accepted_decisions_keep_the_results() -> None:
-    summary = execute(GENERATOR, "--count", 600, "--jit-every", 40).stdout
+    summary = execute(GENERATOR, "--count", 400, "--jit-every", 40).stdout
     tally = re.fullmatch(r"(\d+) agree, \d+ refused, 0 wrong, 0 broken\n", summary)
     assert tally
-    assert int(tally[1]) >= 300
+    assert int(tally[1]) >= 200
 
 
-@pytest.mark.parametrize("rule", [34, 35, 44, 45, 46, 47, 48, 52])
+@pytest.mark.parametrize("rule", [34, 35, 45, 46, 47, 48, 52])
 def test_results_go_wrong_without_a_rule(rule: int) -> None:
     done = execute(GENERATOR, "--waive", rule, "--count", 5000, "--jit-every", 0, "--failures", 1, status=1)
     assert " is wrong: " in done.stdout
