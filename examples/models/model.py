@@ -47,6 +47,7 @@ class Model:
         self.name = name
         self.arguments: list[Tensor] = []
         self.lines: list[str] = []
+        self.flops = 0  # Of the convolutions and matrix products.
         self.random = np.random.default_rng(0)
 
     def argument(self, name: str, *shape: int, mean: float = 0, deviation: float = 1) -> Tensor:
@@ -115,6 +116,7 @@ class Model:
         return self.emit(f"linalg.transpose ins({typed([x])}) outs({typed([init])}) permutation = {list(axes)}", value)
 
     def matmul(self, left: Tensor, right: Tensor) -> Tensor:
+        self.flops += 2 * left.value.size * right.shape[-1]
         return self.named("matmul" if left.value.ndim == 2 else "batch_matmul", [left, right], left.value @ right.value)
 
     def linear(self, name: str, x: Tensor, width: int) -> Tensor:

@@ -39,6 +39,7 @@ class ResNet18(Model):
         image = self.layout.replace("hw", "yx")
         formula = f"{image}hw,{self.filter_layout}->{image.replace('c', 'f')}"
         value = np.einsum(formula, windows, filters.value, optimize=True)
+        self.flops += 2 * value.size * sizes["c"] * size * size
         convolved = self.named(f"conv_2d_{self.layout}_{self.filter_layout} {attributes}", [padded, filters], value)
         return self.batch_norm(name, convolved, width)
 
