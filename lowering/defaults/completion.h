@@ -75,6 +75,7 @@ void replace_source(const Completion *c, const Read *read, Value *value);
 bool read_is_permutation(const Read *read);
 // Whether its loops run over all its sequential or projected dimensions.
 bool has_carrying_loops(const Node *node);
+bool projection_may_be_empty(const Node *projection);
 // Fills the memory of a projection with zeros first, if it may be empty and no `fby` would write it then.
 void start_from_zero(Completion *c, const Node *projection);
 

@@ -57,7 +57,7 @@ bool read_is_permutation(const Read *read) {
   return true;
 }
 
-static bool projection_may_be_empty(const Node *projection) {
+bool projection_may_be_empty(const Node *projection) {
   for (int dim = projection->parallel_rank; dim < projection->rank; dim++)
     if (projection->shape->dims[dim].range->kind == TYPE_DYN_RANGE) return true;
   return false;

@@ -196,18 +196,15 @@ static bool try_loop(Scheduler *s, NodeList cycle, Node *seed, uint64_t dims) {
   return true;
 }
 
-// The op whose own order of dimensions is tried first: the one with effects, where that order can be seen. Null if
-// there are several, since they take turns along the sequential dimensions.
+// The op whose own order of dimensions is tried first: the first that writes memory, where that order can be seen.
 static Node *leading_node(NodeList cycle) {
-  Node *first = NULL, *with_effects = NULL;
+  Node *leader = NULL;
   VEC_EACH (node, cycle) {
     if (!node_computes(*node)) continue;
-    if (!first) first = *node;
-    if (!(op_effects((*node)->op) & (READS | WRITES))) continue;
-    if (with_effects) return NULL;
-    with_effects = *node;
+    if (op_effects((*node)->op) & WRITES) return *node;
+    if (!leader) leader = *node;
   }
-  return with_effects ? with_effects : first;
+  return leader;
 }
 
 static bool report_no_loop(const Scheduler *s, NodeList cycle) {

@@ -28,9 +28,20 @@ static bool can_lend_loops(const Read *read) {
   return (node_computes(producer) || node_is_projection(producer)) && read_is_permutation(read);
 }
 
+// A copy between two nested `fby` nodes would hide the outer `init` from a projection over both.
+static bool starts_from_outer_fby(const Plan *plan, const Node *projection) {
+  const Node *start = projection_may_be_empty(projection) ? projection_start(plan, projection) : NULL;
+  return start && node_value(start)->result != node_value(projection)->result;
+}
+
 void untangle_projections(Completion *c) {
-  VEC_EACH (node, c->plan->nodes)
-    if (node_is_projection(*node) && !can_lend_loops(node_value(*node))) copy_projected(c, *node, false);
+  VEC_EACH (node, c->plan->nodes) {
+    if (!node_is_projection(*node)) continue;
+    if (!can_lend_loops(node_value(*node)))
+      copy_projected(c, *node, false);
+    else if (starts_from_outer_fby(c->plan, *node))
+      copy_projected(c, *node, (*node)->has_loops);
+  }
 }
 
 // On no cycle, the readers of an `fby` come after its `value`, so the previous element survives only in a register.
