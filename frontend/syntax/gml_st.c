@@ -15,8 +15,8 @@ static int64_t integer_count(const Attr *list) {
 }
 
 // In 2022 a list of integers was `[5, -1]` or `dense<[0, 2]> : tensor<2xi64>`, and a dynamic size was -1.
-static void modernize_list(Parser *p, Draft *op, const char *old_name, const char *name, int bits) {
-  const Attr *list = draft_attr(op, old_name);
+static void modernize_list(Parser *p, Draft *op, const char *name) {
+  const Attr *list = draft_attr(op, name);
   int64_t count = list ? integer_count(list) : -1;
   if (count < 0 || count > MAX_RANK) return;
   int64_t ints[MAX_RANK];
@@ -24,15 +24,14 @@ static void modernize_list(Parser *p, Draft *op, const char *old_name, const cha
     ints[i] = list->kind == ATTR_DENSE ? dense_element(list, i) : list->items[i]->integer;
     if (ints[i] == -1 && strcmp(name, "static_sizes") == 0) ints[i] = DYNAMIC;
   }
-  draft_take_attr(op, old_name);
-  add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, bits), ints, (int)count));
+  draft_take_attr(op, name);
+  add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, 64), ints, (int)count));
 }
 
 static bool finish_lists(Parser *p, Draft *op) {
   static const char *const names[] = {"static_offsets", "static_sizes", "static_strides", "static_indices",
                                       "remaining_dims"};
-  for (int i = 0; i < COUNT_OF(names); i++) modernize_list(p, op, names[i], names[i], 64);
-  modernize_list(p, op, "operand_segment_sizes", "operandSegmentSizes", 32);
+  for (int i = 0; i < COUNT_OF(names); i++) modernize_list(p, op, names[i]);
   return true;
 }
 
@@ -103,26 +102,6 @@ static void print_materialize(Printer *p, const Op *op) {
   print(p, " %v[%v]%D : %t[%t]", array, set, op, "", array->type, set->type);
 }
 
-// `(%i, %j)`
-static bool parse_loop_indices(Parser *p, ArgumentList *arguments) {
-  RefList refs = {0};
-  if (!parse(p, "( %V )", &refs)) return false;
-  VEC_EACH (ref, refs) VEC_PUSH(p->scratch, arguments, (Argument){*ref, type_index(p->context)});
-  return true;
-}
-
-static void print_loop_indices(Printer *p, const Op *op, int rank) {
-  print(p, " (");
-  for (int dim = 0; dim < rank; dim++) print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
-  print(p, ")");
-}
-
-// `KEYWORD (%a, %b)`, as a segment.
-static bool parse_bounds(Parser *p, Draft *op, const char *keyword) {
-  RefList refs = {0};
-  return expect(p, keyword) && parse(p, "( %V )", &refs) && add_index_operands(p, op, refs) && end_segment(p, op);
-}
-
 // `(%a = %x : T, …)`
 static bool parse_outs(Parser *p, Draft *op, ArgumentList *arguments) {
   if (!expect(p, "(")) return false;
@@ -138,9 +117,7 @@ static bool parse_outs(Parser *p, Draft *op, ArgumentList *arguments) {
 
 static bool parse_loop(Parser *p, Draft *op) {
   ArgumentList arguments = {0};
-  if (!parse_loop_indices(p, &arguments) || !parse_bounds(p, op, "=") || !parse_bounds(p, op, "to") ||
-      !parse_bounds(p, op, "step"))
-    return false;
+  if (!parse_loop_space(p, op, &arguments)) return false;
   if (op->kind == OP_GML_FOR && !((!consume(p, "outs") || parse_outs(p, op, &arguments)) && end_segment(p, op)))
     return false;
   return parse_region(p, op, arguments) && ensure_terminator(p, op, OP_GML_SET_YIELD) && parse(p, "%D", op) &&
@@ -149,8 +126,7 @@ static bool parse_loop(Parser *p, Draft *op) {
 
 static void print_loop(Printer *p, const Op *op) {
   LoopNest nest = op_loop_nest(op);
-  print_loop_indices(p, op, nest.rank);
-  print(p, " = (%V) to (%V) step (%V)", operands_in(op, 0), operands_in(op, 1), operands_in(op, 2));
+  print_loop_space(p, op);
   for (int i = 0; i < nest.outs.count; i++) {
     const Value *init = op_operand(op, nest.outs.first + i), *argument = block_argument(op_body(op), nest.rank + i);
     print(p, "%s%v = %v : %t%s", i ? ", " : " outs (", argument, init, init->type, i + 1 < nest.outs.count ? "" : ")");
@@ -177,6 +153,20 @@ static void print_set_yield(Printer *p, const Op *op) {
   Operands sets = operands_from(op, 2 * count);
   print(p, "%D", op, "");
   if (count) print(p, " %V into %V[%V] : %T into %T[%T]", sources, destinations, sets, sources, destinations, sets);
+}
+
+// `(%i, %j)`
+static bool parse_loop_indices(Parser *p, ArgumentList *arguments) {
+  RefList refs = {0};
+  if (!parse(p, "( %V )", &refs)) return false;
+  VEC_EACH (ref, refs) VEC_PUSH(p->scratch, arguments, (Argument){*ref, type_index(p->context)});
+  return true;
+}
+
+static void print_loop_indices(Printer *p, const Op *op, int rank) {
+  print(p, " (");
+  for (int dim = 0; dim < rank; dim++) print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
+  print(p, ")");
 }
 
 static bool add_bounds(Parser *p, Draft *op, const char *name, Int64List entries) {
@@ -289,8 +279,8 @@ const Syntax gml_st_syntax[] = {
     {OP_GML_DIM, parse_query, .print = print_query},
     {OP_GML_OFFSET, parse_query, .print = print_query},
     {OP_GML_MATERIALIZE, parse_materialize, .print = print_materialize},
-    {OP_GML_PARALLEL, parse_loop, print_loop, .finish = finish_lists},
-    {OP_GML_FOR, parse_loop, print_loop, .finish = finish_lists},
+    {OP_GML_PARALLEL, parse_loop, .print = print_loop},
+    {OP_GML_FOR, parse_loop, .print = print_loop},
     {OP_GML_SET_YIELD, parse_set_yield, .print = print_set_yield},
     {OP_FORALL, parse_forall, print_forall, .properties = FORALL_BOUNDS " mapping"},
     {OP_IN_PARALLEL, parse_in_parallel, print_in_parallel, .finish = finish_in_parallel},

@@ -270,15 +270,14 @@ static void print_copy_to_destination(Printer *p, const Op *op) {
 // `private mutable @name(dense<0> : T) : T`
 static bool parse_global(Parser *p, Draft *op) {
   Context *context = p->context;
-  const Attr *name, *value;
+  const Attr *value;
   const Type *type;
   if (sees(p, "private") || sees(p, "public"))
     add_attr(p, op, "sym_visibility", attr_string(context, lex_word(&p->lexer)));
   if (consume(p, "mutable")) add_attr(p, op, "is_mutable", attr_unit(context));
-  if (!parse(p, "%s", &name)) return false;
+  if (!parse_symbol_name(p, op)) return false;
   if (consume(p, "(") && !(parse(p, "%a )", &value) && add_attr(p, op, "value", value))) return false;
-  return parse(p, ": %t %D", &type, op) && add_attr(p, op, "sym_name", attr_string(context, name->string)) &&
-         add_attr(p, op, "type", attr_type(context, type));
+  return parse(p, ": %t %D", &type, op) && add_attr(p, op, "type", attr_type(context, type));
 }
 
 #define GLOBAL_PROPERTIES "is_mutable sym_name sym_visibility type value"
@@ -287,7 +286,7 @@ static void print_global(Printer *p, const Op *op) {
   const Attr *visibility = op_attr(op, "sym_visibility");
   print(p, visibility && strcmp(visibility->string, "public") != 0 ? " private" : " public");
   if (op_attr(op, "is_mutable")) print(p, " mutable");
-  print(p, " %a", attr_symbol(p->context, op_attr(op, "sym_name")->string));
+  print_symbol_name(p, op);
   if (op_attr(op, "value")) print(p, "(%a)", op_attr(op, "value"));
   print(p, " : %a%D", op_attr(op, "type"), op, GLOBAL_PROPERTIES);
 }

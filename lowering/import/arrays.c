@@ -86,25 +86,36 @@ const Type *buffer_type(Context *context, const Type *type) {
   return type->kind == TYPE_TENSOR ? type_memref(context, type->element, type->sizes, (int)type->rank) : type;
 }
 
-Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes) {
-  Value *dynamic[MAX_RANK];
-  int count = 0;
+void build_size_checks(Builder *b, const Type *type, Value *const *sizes) {
   for (int dim = 0; dim < type->rank; dim++) {
-    if (type->sizes[dim] == DYNAMIC)
-      dynamic[count++] = sizes[dim];
-    else if (sizes[dim] && !value_equals(sizes[dim], type->sizes[dim]))
+    if (type->sizes[dim] != DYNAMIC)
       build_check(b, CMPI_EQ, sizes[dim], build_index(b, type->sizes[dim]),
                   "dimension %d of the result has {0} elements, but its type says {1}", dim);
+    else if (value_min(sizes[dim]) < 0)
+      build_check(b, CMPI_SGE, sizes[dim], build_index(b, 0), "dimension %d of the result has the negative size {0}",
+                  dim);
   }
+}
+
+// Takes from `sizes` only those that `type` leaves open.
+static Value *build_unchecked(Builder *b, const Type *type, Value *const *sizes) {
+  Value *dynamic[MAX_RANK];
+  int count = 0;
+  for (int dim = 0; dim < type->rank; dim++)
+    if (type->sizes[dim] == DYNAMIC) dynamic[count++] = sizes[dim];
   if (type->kind == TYPE_MEMREF) return build_alloc(b, OP_ALLOC, type, dynamic);
   return op_result(build_simple(b, OP_TENSOR_EMPTY, dynamic, count, type), 0);
 }
 
+Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes) {
+  build_size_checks(b, type, sizes);
+  return build_unchecked(b, type, sizes);
+}
+
 Value *build_uninitialized_like(Builder *b, const Type *type, Value *model) {
-  Value *sizes[MAX_RANK] = {0};
-  for (int dim = 0; dim < type->rank; dim++)
-    if (type->sizes[dim] == DYNAMIC) sizes[dim] = build_size(b, model, dim);
-  return build_uninitialized(b, type, sizes);
+  Value *sizes[MAX_RANK];
+  build_sizes(b, model, sizes);
+  return build_unchecked(b, type, sizes);
 }
 
 Op *build_global(Builder *b, const char *name, const Attr *dense, bool is_constant) {

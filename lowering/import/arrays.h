@@ -17,6 +17,8 @@ Value *build_size(Builder *b, Value *array, int dim);
 void build_sizes(Builder *b, Value *array, Value **sizes);
 // The row-major memref with a tensor's sizes; any other type stays.
 const Type *buffer_type(Context *context, const Type *type);
+// Faults unless these could be the sizes of a result of this type.
+void build_size_checks(Builder *b, const Type *type, Value *const *sizes);
 // `tensor.empty` or `memref.alloc`, from a size for every dimension.
 Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes);
 Value *build_uninitialized_like(Builder *b, const Type *type, Value *model);

@@ -25,10 +25,10 @@ static Tensor *replace_by_view(Bufferizer *z, Op *op, Value *memref, const Tenso
 }
 
 // The op of this kind on `memref`, with the other operands and the attributes of `op`.
-static Value *build_memref_twin(Builder *b, const Op *op, OpKind kind, Value *memref, const Type *type) {
+static Value *build_memref_twin(Builder *b, const Op *op, OpKind kind, Value *memref) {
   Value **operands = op_operand_values(b->context->arena, op, 0);
   operands[0] = memref;
-  Op *twin = build_simple(b, kind, operands, op->operand_count, type);
+  Op *twin = build_simple(b, kind, operands, op->operand_count, buffer_type(b->context, op_result(op, 0)->type));
   twin->attrs = op->attrs;
   return op_result(twin, 0);
 }
@@ -124,6 +124,8 @@ static const Type *resized(Context *context, const Type *type, const int64_t *si
 static Value *build_checked_cast(Builder *b, const Op *op, Value *memref) {
   const Type *tensor = op_result(op, 0)->type;
   int rank = (int)tensor->rank;
+  while (value_is(memref, OP_MEMREF_CAST) && op_operand(memref->op, 0)->type->rank == rank)
+    memref = op_operand(memref->op, 0);
   if (memref->type->rank == rank && memref->type->sizes == tensor->sizes) return memref;
   int64_t dynamic[MAX_RANK] = {0};
   for (int dim = 0; dim < rank; dim++) dynamic[dim] = DYNAMIC;
@@ -148,7 +150,7 @@ void build_slice_write(Builder *b, const Op *insert, const Tensor *part, Value *
   Slice slice = op_slice(insert);
   build_slice_check(b, insert->name, whole, &slice);
   Value *view = build_slice(b, whole, &slice, part->memref->type);
-  if (op_attr(insert, MARK_OVERLAPPING)) {
+  if (op_attr(insert, MARK_OVERLAPPING) || may_repeat(&slice)) {
     build_fit_checks(b, part->memref, view);
     build_simple(b, OP_MEMREF_COPY, (Value *[]){part->memref, view}, 2, NULL);
   } else {
@@ -175,30 +177,37 @@ static void bufferize_insert_slice(Bufferizer *z, Builder *b, Op *op) {
   replace_by_view(z, op, whole->memref, whole);
 }
 
-// Compares each group of expanded sizes with its collapsed size.
-static void build_expansion_checks(Builder *b, const Op *op, Value *source) {
-  Mixed sizes[MAX_RANK];
-  mixed_list_read(op, "static_output_shape", 1, sizes);
+// Each group of expanded sizes must multiply to its collapsed size. Types may be more static than their operands.
+static void build_group_checks(Builder *b, const Op *op, Value *const *expanded, Value *collapsed) {
   const Attr *groups = op_attr(op, "reassociation");
   for (int group = 0, dim = 0; group < groups->count; group++) {
     Value *product = build_index(b, 1);
-    for (int end = dim + groups->items[group]->count; dim < end; dim++) {
-      Value *size = build_mixed(b, sizes[dim]);
-      build_check(b, CMPI_SGE, size, build_index(b, 0), "'%s' has the negative size {0}", op->name);
-      product = build_binary(b, OP_MULI, product, size);
-    }
-    build_check(b, CMPI_EQ, product, build_size(b, source, group), "'%s' makes {0} elements of %s, which has {1}",
-                op->name, dimension_phrase(b->context, source, group, "its source"));
+    for (int end = dim + groups->items[group]->count; dim < end; dim++)
+      product = build_binary(b, OP_MULI, product, expanded[dim]);
+    if (op->kind == OP_TENSOR_EXPAND_SHAPE || collapsed->type->sizes[group] != DYNAMIC)
+      build_check(b, CMPI_EQ, product, build_size(b, collapsed, group),
+                  "'%s' matches {0} elements with %s, which has {1}", op->name,
+                  dimension_phrase(b->context, collapsed, group, "the collapsed tensor"));
   }
 }
 
-static void bufferize_reshape(Bufferizer *z, Builder *b, Op *op) {
+static void bufferize_collapse(Bufferizer *z, Builder *b, Op *op) {
   const Tensor *source = tensor_contiguous(z, op, operand_tensor(z, op, 0));
-  bool expands = op->kind == OP_TENSOR_EXPAND_SHAPE;
-  if (expands) build_expansion_checks(b, op, source->memref);
-  const Type *type = buffer_type(z->context, op_result(op, 0)->type);
-  replace_by_view(z, op, build_memref_twin(b, op, expands ? OP_EXPAND_SHAPE : OP_COLLAPSE_SHAPE, source->memref, type),
-                  source);
+  Value *sizes[MAX_RANK];
+  build_sizes(b, source->memref, sizes);
+  build_group_checks(b, op, sizes, op_result(op, 0));
+  replace_by_view(z, op, build_memref_twin(b, op, OP_COLLAPSE_SHAPE, source->memref), source);
+}
+
+static void bufferize_expand(Bufferizer *z, Builder *b, Op *op) {
+  const Tensor *source = tensor_contiguous(z, op, operand_tensor(z, op, 0));
+  Mixed shape[MAX_RANK];
+  Value *sizes[MAX_RANK];
+  int rank = mixed_list_read(op, "static_output_shape", 1, shape);
+  for (int dim = 0; dim < rank; dim++) sizes[dim] = build_mixed(b, shape[dim]);
+  build_size_checks(b, op_result(op, 0)->type, sizes);
+  build_group_checks(b, op, sizes, source->memref);
+  replace_by_view(z, op, build_memref_twin(b, op, OP_EXPAND_SHAPE, source->memref), source);
 }
 
 static void bufferize_cast(Bufferizer *z, Builder *b, Op *op) {
@@ -246,7 +255,10 @@ static void bufferize_constant(Bufferizer *z, Builder *b, Op *op) {
 
 static void bufferize_empty(Bufferizer *z, Builder *b, Op *op) {
   const Type *type = buffer_type(z->context, op_result(op, 0)->type);
-  Value *memref = build_alloc(b, OP_ALLOC, type, op_operand_values(z->scratch, op, 0));
+  Value *sizes[MAX_RANK];
+  for (int dim = 0, next = 0; dim < type->rank; dim++)
+    sizes[dim] = type->sizes[dim] == DYNAMIC ? op_operand(op, next++) : build_index(b, type->sizes[dim]);
+  Value *memref = build_uninitialized(b, type, sizes);
   replace_by_view(z, op, memref, tensor_allocate(z, op, memref));
 }
 
@@ -272,8 +284,8 @@ static void bufferize_op(Bufferizer *z, Op *op) {
   case OP_TENSOR_EMPTY: bufferize_empty(z, &b, op); break;
   case OP_TENSOR_DIM: bufferize_dim(z, &b, op); break;
   case OP_TENSOR_CAST: bufferize_cast(z, &b, op); break;
-  case OP_TENSOR_COLLAPSE_SHAPE:
-  case OP_TENSOR_EXPAND_SHAPE: bufferize_reshape(z, &b, op); break;
+  case OP_TENSOR_COLLAPSE_SHAPE: bufferize_collapse(z, &b, op); break;
+  case OP_TENSOR_EXPAND_SHAPE: bufferize_expand(z, &b, op); break;
   case OP_EXTRACT_SLICE: bufferize_extract_slice(z, &b, op); break;
   case OP_INSERT_SLICE: bufferize_insert_slice(z, &b, op); break;
   case OP_TENSOR_INSERT:

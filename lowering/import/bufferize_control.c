@@ -6,6 +6,7 @@
 #include "lowering/import/bufferize.h"
 #include "lowering/import/import.h"
 #include "lowering/import/tiling.h"
+#include "sair/analysis/aliasing.h"
 
 static bool is_tensor(const Value *value) { return value->type->kind == TYPE_TENSOR; }
 
@@ -80,9 +81,29 @@ static void bufferize_yield(Bufferizer *z, Op *yield) {
   build_moves(z, yield, moves);
 }
 
+static bool is_foreign_memref(const Bufferizer *z, const Value *value) {
+  return value->type->kind == TYPE_MEMREF && !tensor_of(z, value);
+}
+
+// Tells the scheduler that the memrefs which `op` introduces overlap nothing, if all of them are gifts.
+static void mark_gifts(Bufferizer *z, Op *op) {
+  bool has_gift = false;
+  for (int i = 0; i < op->result_count; i++) {
+    if (is_foreign_memref(z, op_result(op, i))) return;
+    has_gift |= op_result(op, i)->type->kind == TYPE_MEMREF;
+  }
+  FOR_EACH_CHILD_BLOCK (block, op)
+    for (int i = 0; (op->kind != OP_FUNC || block->prev) && i < block->arguments.count; i++) {
+      if (is_foreign_memref(z, block_argument(block, i))) return;
+      has_gift |= block_argument(block, i)->type->kind == TYPE_MEMREF;
+    }
+  if (has_gift) op_set_attr(z->context, op, MARK_UNSHARED, attr_unit(z->context));
+}
+
 static void adopt_results(Bufferizer *z, Op *op) {
   for (int i = 0; i < op->result_count; i++)
     if (is_tensor(op_result(op, i)) && !tensor_of(z, op_result(op, i))) tensor_adopt(z, op_result(op, i));
+  mark_gifts(z, op);
 }
 
 static void bufferize_regions(Bufferizer *z, Op *op) {
@@ -221,8 +242,7 @@ static void drop_loans(Bufferizer *z, Builder *b, Op *op) {
                                    .attrs = op->attrs});
   for (int i = 0; i < op->region_count; i++) region_take(&slim->regions[i], &op->regions[i]);
   for (int i = 0, kept = 0; i < op->result_count; i++) {
-    if (is_tensor(op_result(op, i))) continue;
-    value_replace_uses(op_result(op, i), op_result(slim, kept++));
+    if (!is_tensor(op_result(op, i))) value_replace_uses(op_result(op, i), op_result(slim, kept++));
   }
   op_erase(op);
 }

@@ -29,12 +29,12 @@ static void note_read(Tensor *tensor, const Use *use, const Op *reader) {
   tensor->last_use = use;
 }
 
-static void touch(Buffer *buffer, Op *op) {
+static void touch(TensorBuffer *buffer, Op *op) {
   for (; buffer; buffer = buffer->lender)
     if (!buffer->last_toucher || buffer->last_toucher->id < op->id) buffer->last_toucher = op;
 }
 
-static void add_tensor(Buffer *buffer, const Tensor *tensor) {
+static void add_tensor(TensorBuffer *buffer, const Tensor *tensor) {
   for (; buffer; buffer = buffer->lender) {
     const Tensor *earlier = tensor;
     if (!buffer->latest || tensor->last_read > buffer->latest->last_read) {
@@ -45,7 +45,7 @@ static void add_tensor(Buffer *buffer, const Tensor *tensor) {
   }
 }
 
-Tensor *tensor_bind(Bufferizer *z, Value *value, const Block *scope, Value *memref, Buffer *buffer) {
+Tensor *tensor_bind(Bufferizer *z, Value *value, const Block *scope, Value *memref, TensorBuffer *buffer) {
   Tensor *tensor = ARENA_NEW(z->scratch, Tensor, 1);
   Op *maker = value->op && value->op->block == scope ? value->op : NULL;
   *tensor = (Tensor){.memref = memref, .buffer = buffer, .last_read = maker ? maker->id : NEVER, .prior_read = NEVER};
@@ -68,12 +68,13 @@ Tensor *tensor_bind_alias(Bufferizer *z, Value *value, Value *memref, const Tens
   return tensor;
 }
 
-Buffer *buffer_make(Bufferizer *z, Block *writer, Buffer *lender) {
-  return ARENA_COPY(z->scratch, Buffer, (&(Buffer){.writer = writer, .lender = lender, .rival_read = NEVER}), 1);
+TensorBuffer *buffer_make(Bufferizer *z, Block *writer, TensorBuffer *lender) {
+  return ARENA_COPY(z->scratch, TensorBuffer,
+                    (&(TensorBuffer){.writer = writer, .lender = lender, .rival_read = NEVER}), 1);
 }
 
-static Buffer *owned_buffer(Bufferizer *z, Block *owner, Value *memref) {
-  Buffer *buffer = buffer_make(z, owner, NULL);
+static TensorBuffer *owned_buffer(Bufferizer *z, Block *owner, Value *memref) {
+  TensorBuffer *buffer = buffer_make(z, owner, NULL);
   buffer->owned = memref;
   VEC_PUSH(z->scratch, &z->owned, buffer);
   return buffer;
@@ -123,7 +124,7 @@ const Tensor *tensor_contiguous(Bufferizer *z, Op *user, const Tensor *source) {
 }
 
 int tensor_rival_read(const Tensor *tensor) {
-  const Buffer *buffer = tensor->buffer;
+  const TensorBuffer *buffer = tensor->buffer;
   return buffer->latest == tensor ? buffer->rival_read : buffer->latest->last_read;
 }
 
@@ -139,7 +140,7 @@ bool tensor_is_captured_by(const Tensor *tensor, const Op *op) {
   return tensor->is_captured && tensor->last_read == op->id;
 }
 
-static const Buffer *root_buffer(const Buffer *buffer) {
+static const TensorBuffer *root_buffer(const TensorBuffer *buffer) {
   while (buffer->lender) buffer = buffer->lender;
   return buffer;
 }
@@ -159,7 +160,7 @@ void tensor_give_away(Bufferizer *z, Use *use) {
 
 void buffers_release(Bufferizer *z, Block *block, int first) {
   while (z->owned.count > first) {
-    Buffer *buffer = VEC_POP(&z->owned);
+    TensorBuffer *buffer = VEC_POP(&z->owned);
     if (!buffer->owned) continue;
     Op *last = buffer->last_toucher ? ancestor_in(block, buffer->last_toucher) : NULL;
     Builder b = !last                 ? builder_at_start(z->context, block, buffer->owned->loc)

@@ -8,47 +8,47 @@
 
 #include "sair/dialects/builder.h"
 
-typedef struct Buffer Buffer;
+typedef struct TensorBuffer TensorBuffer;
 
 typedef struct {
   Value *memref; // With the sizes of the tensor's type, and any layout.
-  Buffer *buffer;
+  TensorBuffer *buffer;
   bool is_whole; // All of an allocation, in row-major order.
   bool repeats;  // Several indices may name one element, so it cannot be written.
   int last_read, prior_read;
   const Use *last_use; // The read at `last_read`; null if there is none.
   bool is_captured;    // It is read inside a region at `last_read`.
-  Buffer *lent_slice;
+  TensorBuffer *lent_slice;
 } Tensor;
 
-struct Buffer {
+struct TensorBuffer {
   Value *owned;  // The memref that the writer must free or give away; null if that is not its job.
   Block *writer; // May be null.
-  Buffer *lender;
+  TensorBuffer *lender;
   const Tensor *latest; // Of its tensors, the one that is read last.
   int rival_read;       // The last read of any other.
   Op *last_toucher;     // Null before the first op of the block.
 };
 
-typedef VEC(Buffer *) BufferList;
+typedef VEC(TensorBuffer *) TensorBufferList;
 
 typedef struct {
   Context *context;
   Arena *scratch;
   Map tensors;            // By the value that is, or was, of tensor type.
-  BufferList owned;       // By the blocks that are being rewritten, outermost first.
+  TensorBufferList owned; // By the blocks that are being rewritten, outermost first.
   OpList replaced;        // Ops that only mark their time now, and are erased in the end.
   Map symbols, constants; // The names in use, and the global for each dense attribute.
   bool failed;
 } Bufferizer;
 
 // A buffer that nobody has to free. Both parts may be null.
-Buffer *buffer_make(Bufferizer *z, Block *writer, Buffer *lender);
+TensorBuffer *buffer_make(Bufferizer *z, Block *writer, TensorBuffer *lender);
 
 // Null if `value` was never a tensor.
 static inline Tensor *tensor_of(const Bufferizer *z, const Value *value) { return map_get(&z->tensors, value); }
 // Places `value` in `memref`, for its uses inside `scope`. It must not have gained uses since ops were numbered.
-Tensor *tensor_bind(Bufferizer *z, Value *value, const Block *scope, Value *memref, Buffer *buffer);
+Tensor *tensor_bind(Bufferizer *z, Value *value, const Block *scope, Value *memref, TensorBuffer *buffer);
 // Places `value` in the buffer of `source`, whose elements it names one to one.
 Tensor *tensor_bind_alias(Bufferizer *z, Value *value, Value *memref, const Tensor *source);
 // Gives `value`, a result or an argument, the type of a memref that its block owns.

@@ -5,21 +5,32 @@
 
 #include <string.h>
 
-static int kept_rank(const Value *memref) {
-  int rank = 0;
-  for (int dim = 0; dim < memref->type->rank; dim++) rank += !dim_is_left_out(memref, dim);
-  return rank;
+static bool keeps_dims(const Op *cast) {
+  const Value *from = op_operand(cast, 0), *to = op_result(cast, 0);
+  if (from->type->rank != to->type->rank) return false;
+  for (int dim = 0; dim < to->type->rank; dim++)
+    if (dim_is_left_out(from, dim) != dim_is_left_out(to, dim)) return false;
+  return true;
 }
 
-// Looks through casts, and through reshapes that only add or drop dimensions of size 1.
-static Value *plainest_view(Value *memref) {
-  while (value_is(memref, OP_MEMREF_CAST) || value_is(memref, OP_EXPAND_SHAPE) || value_is(memref, OP_COLLAPSE_SHAPE)) {
-    Value *source = op_operand(memref->op, 0);
-    if (source->type->rank == UNRANKED || kept_rank(source) != kept_rank(memref)) break;
-    for (int dim = 0; memref->op->kind == OP_MEMREF_CAST && dim < memref->type->rank; dim++)
-      if (dim_is_left_out(source, dim) != dim_is_left_out(memref, dim)) return memref;
-    memref = source;
+static bool regroups_only_units(const Op *reshape, const Value *expanded, const Value *collapsed) {
+  const Attr *groups = op_attr(reshape, "reassociation");
+  for (int group = 0, dim = 0; group < groups->count; group++) {
+    int kept = 0;
+    for (int end = dim + groups->items[group]->count; dim < end; dim++) kept += !dim_is_left_out(expanded, dim);
+    if (kept != !dim_is_left_out(collapsed, group)) return false;
   }
+  return true;
+}
+
+static bool equals_its_source(const Value *view) {
+  if (value_is(view, OP_EXPAND_SHAPE)) return regroups_only_units(view->op, view, op_operand(view->op, 0));
+  if (value_is(view, OP_COLLAPSE_SHAPE)) return regroups_only_units(view->op, op_operand(view->op, 0), view);
+  return value_is(view, OP_MEMREF_CAST) && keeps_dims(view->op);
+}
+
+static Value *plainest_view(Value *memref) {
+  while (equals_its_source(memref)) memref = op_operand(memref->op, 0);
   return memref;
 }
 

@@ -61,6 +61,9 @@ static void add_nest(ProgramMaker *maker, Run *run, Nest *nest) {
   run->deallocs_inside = run->deallocs.count;
 }
 
+// A loop that only hands buffers on counts too: they go by other names after it.
+static bool ends_run(const Op *op) { return (op_effects(op) & (READS | WRITES)) || op_attr(op, MARK_UNSHARED); }
+
 static void form_in_block(ProgramMaker *maker, Block *block, OpList *plain_loops) {
   Run run = {0};
   FOR_EACH_OP_REVERSED (op, block) {
@@ -75,7 +78,7 @@ static void form_in_block(ProgramMaker *maker, Block *block, OpList *plain_loops
       replace_by_plain_loops(maker->context, maker->scratch, &nest, plain_loops);
     } else if (run.count && op->kind == OP_DEALLOC) {
       VEC_PUSH(maker->scratch, &run.deallocs, op);
-    } else if (run.count && (op_effects(op) & (READS | WRITES))) {
+    } else if (run.count && ends_run(op)) {
       finish_run(maker, &run);
     }
   }

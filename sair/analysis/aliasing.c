@@ -1,16 +1,30 @@
 // A memref is a view of some root. Allocations, globals and a function's arguments are distinct roots; any other, such
-// as the result of a call or of a branch, may be anything.
+// as the result of a call or of a branch, may be anything, unless its op has MARK_UNSHARED.
 #include "sair/analysis/aliasing.h"
 
+// On a function: an `array<i8>` with an entry for each argument. Those that are set have one origin, the function, as
+// have the globals if the last, further entry is set.
 static const char OVERLAPPING_ARGUMENTS[] = "sair.overlapping_arguments";
+
+static bool is_overlapping(const Op *func, int entry) {
+  const Attr *marks = op_attr(func, OVERLAPPING_ARGUMENTS);
+  return marks && (marks->kind != ATTR_INTS || entry >= marks->count || marks->ints[entry]);
+}
+
+static int globals_entry(const Op *func) { return func_type(func)->input_count; }
 
 const void *memref_origin(Value *memref) {
   Value *root = memref_root(memref);
   if (value_is(root, OP_ALLOC) || value_is(root, OP_ALLOCA)) return root;
-  if (value_is(root, OP_GET_GLOBAL)) return op_attr(root->op, "name");
-  const Op *func = block_parent(root->block);
-  if (!func || func->kind != OP_FUNC || root->block != op_body(func)) return NULL;
-  return op_attr(func, OVERLAPPING_ARGUMENTS) ? NULL : root;
+  if (value_is(root, OP_GET_GLOBAL)) {
+    const Op *func = op_enclosing(root->op, OP_FUNC);
+    return func && is_overlapping(func, globals_entry(func)) ? (const void *)func : op_attr(root->op, "name");
+  }
+  const Op *owner = root->op ? root->op : block_parent(root->block);
+  if (!owner) return NULL;
+  if (owner->kind == OP_FUNC && root->block == op_body(owner))
+    return is_overlapping(owner, root->index) ? (const void *)owner : root;
+  return op_attr(owner, MARK_UNSHARED) ? root : NULL;
 }
 
 bool memrefs_may_overlap(Value *a, Value *b) {
@@ -35,35 +49,96 @@ const void *result_memref(const Result *result) {
   return node->kind == OP_FROM_SCALAR ? (const void *)op_operand(node->op, 0) : result;
 }
 
-// A global counts, since the callee may use it by name as well.
-static bool passes_overlapping_arrays(Arena *arena, const Op *call) {
-  Map seen = {.arena = arena};
-  int arrays = 0;
-  bool overlaps = false;
-  for (int i = 0; i < call->operand_count; i++) {
+typedef struct {
+  Context *context;
+  Arena *scratch;
+  Map symbols;
+  bool callees_name_globals; // Otherwise a global that is passed is like any other array.
+} Calls;
+
+static Op *referenced(const Calls *calls, const Op *op) {
+  return map_get(&calls->symbols, op_attr(op, op->kind == OP_CALL ? "callee" : "name")->string);
+}
+
+// Null unless `op` calls a function with a body.
+static Op *defined_callee(const Calls *calls, const Op *op) {
+  Op *callee = op->kind == OP_CALL ? referenced(calls, op) : NULL;
+  return callee && !func_is_external(callee) ? callee : NULL;
+}
+
+static bool names_mutable_global(const Calls *calls, const Op *func) {
+  WALK_OPS (op, func)
+    if (op->kind == OP_GET_GLOBAL && !op_attr(referenced(calls, op), "constant")) return true;
+  return false;
+}
+
+static bool returns_own_allocation(const Op *func) {
+  if (func_type(func)->result_count != 1) return false;
+  FOR_EACH_CHILD_BLOCK (block, func)
+    if (block->last->kind == OP_RETURN && !value_is(memref_root(op_operand(block->last, 0)), OP_ALLOC)) return false;
+  return true;
+}
+
+static void survey_callees(Calls *calls, const Op *module) {
+  enum { ALLOCATOR = 1, OTHER };
+  Map kinds = {.arena = calls->scratch};
+  WALK_OPS (call, module) {
+    const Op *callee = defined_callee(calls, call);
+    if (!callee) continue;
+    if (!map_get_int(&kinds, callee)) {
+      map_put_int(&kinds, callee, returns_own_allocation(callee) ? ALLOCATOR : OTHER);
+      calls->callees_name_globals |= names_mutable_global(calls, callee);
+    }
+    if (map_get_int(&kinds, callee) == ALLOCATOR)
+      op_set_attr(calls->context, call, MARK_UNSHARED, attr_unit(calls->context));
+  }
+}
+
+static bool may_be_global(const Op *caller, Value *memref) {
+  const void *origin = memref_origin(memref);
+  return !origin || value_is(memref_root(memref), OP_GET_GLOBAL) ||
+         (origin == caller && is_overlapping(caller, globals_entry(caller)));
+}
+
+// Returns whether the call adds to the marks of its callee.
+static bool mark_callee(Calls *calls, const Op *caller, const Op *call, Op *callee) {
+  Map counts = {.arena = calls->scratch};
+  int count = call->operand_count, arrays = 0, unknowns = 0;
+  for (int i = 0; i < count; i++) {
+    if (op_operand(call, i)->type->kind != TYPE_MEMREF) continue;
+    const void *origin = memref_origin(op_operand(call, i));
+    if (origin) map_put_int(&counts, origin, map_get_int(&counts, origin) + 1);
+    arrays++;
+    unknowns += !origin;
+  }
+  int64_t *marks = ARENA_NEW(calls->scratch, int64_t, count + 1);
+  bool has_news = false;
+  for (int i = 0; i <= count; i++) marks[i] = is_overlapping(callee, i);
+  for (int i = 0; i < count; i++) {
     Value *argument = op_operand(call, i);
     if (argument->type->kind != TYPE_MEMREF) continue;
-    if (value_is(memref_root(argument), OP_GET_GLOBAL)) return true;
-    const void *origin = memref_origin(argument);
-    arrays++;
-    overlaps |= !origin || map_get(&seen, origin);
-    if (origin) map_put(&seen, origin, argument);
+    bool is_global = calls->callees_name_globals && may_be_global(caller, argument);
+    bool overlaps = is_global || (unknowns ? arrays > 1 : map_get_int(&counts, memref_origin(argument)) > 1);
+    has_news |= (overlaps && !marks[i]) || (is_global && !marks[count]);
+    marks[i] |= overlaps;
+    marks[count] |= is_global;
   }
-  return overlaps && arrays > 1;
+  Context *context = calls->context;
+  if (has_news)
+    op_set_attr(context, callee, OVERLAPPING_ARGUMENTS, attr_ints(context, type_integer(context, 8), marks, count + 1));
+  return has_news;
 }
 
 void mark_overlapping_arguments(Context *context, Op *module) {
   Arena *scratch = arena_child(context->arena);
-  Map symbols = module_symbols(scratch, module);
+  Calls calls = {context, scratch, module_symbols(scratch, module), false};
+  survey_callees(&calls, module);
   OpList callers = op_collect(scratch, module, OP_FUNC);
   while (callers.count) {
     const Op *caller = VEC_POP(&callers);
     WALK_OPS (call, caller) {
-      Op *callee = call->kind == OP_CALL ? map_get(&symbols, op_attr(call, "callee")->string) : NULL;
-      if (!callee || func_is_external(callee) || op_attr(callee, OVERLAPPING_ARGUMENTS)) continue;
-      if (!passes_overlapping_arrays(scratch, call)) continue;
-      op_set_attr(context, callee, OVERLAPPING_ARGUMENTS, attr_unit(context));
-      VEC_PUSH(scratch, &callers, callee);
+      Op *callee = defined_callee(&calls, call);
+      if (callee && mark_callee(&calls, caller, call, callee)) VEC_PUSH(scratch, &callers, callee);
     }
   }
   arena_destroy(scratch);

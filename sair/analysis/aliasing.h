@@ -7,6 +7,10 @@
 // This puts `sair.overlapping_arguments` on each function that may be called so.
 void mark_overlapping_arguments(Context *context, Op *module);
 
+// On a call, loop, branch or function: each memref that is its result, or an argument of a block inside it, is an
+// allocation that no other live memref overlaps. A function's own arguments are not meant.
+#define MARK_UNSHARED "sair.unshared"
+
 // Memrefs with different origins share no element. Null stands for a memref that may overlap any other.
 const void *memref_origin(Value *memref);
 bool memrefs_may_overlap(Value *a, Value *b);

@@ -94,12 +94,6 @@ static bool verify_reshape(Verifier *v, const Op *op) {
   return from == DYNAMIC || to == DYNAMIC || check_count(v, op, "elements in its result", to, from);
 }
 
-// DYNAMIC if either is, or if the sum overflows.
-static int64_t size_sum(int64_t a, int64_t b) {
-  int64_t sum;
-  return a == DYNAMIC || b == DYNAMIC || __builtin_add_overflow(a, b, &sum) ? DYNAMIC : sum;
-}
-
 static bool verify_concat(Verifier *v, const Op *op) {
   if (!check_source_and_result(v, op) || !check_int_attr(v, op, "dim", 0, result_type(op)->rank - 1)) return false;
   int64_t rank = result_type(op)->rank, dim = op_int_attr(op, "dim", 0), total = 0;
@@ -108,7 +102,7 @@ static bool verify_concat(Verifier *v, const Op *op) {
   const Type *part = type_tensor(v->context, result_type(op)->element, sizes, (int)rank);
   for (int i = 0; i < op->operand_count; i++) {
     if (!check_tensor(v, op, operand_type(op, i)) || !check_compatible(v, op, operand_type(op, i), part)) return false;
-    total = size_sum(total, operand_type(op, i)->sizes[dim]);
+    total = dynamic_sum(total, operand_type(op, i)->sizes[dim]);
   }
   sizes[dim] = total;
   return check_result_sizes(v, op, sizes, rank);
@@ -182,7 +176,7 @@ static bool verify_pad(Verifier *v, const Op *op) {
   for (int dim = 0; dim < source->rank; dim++) {
     int64_t low = padding.low[dim].constant, high = padding.high[dim].constant;
     if ((low != DYNAMIC && low < 0) || (high != DYNAMIC && high < 0)) return op_error(v, op, "has a negative padding");
-    sizes[dim] = size_sum(source->sizes[dim], size_sum(low, high));
+    sizes[dim] = dynamic_sum(source->sizes[dim], dynamic_sum(low, high));
   }
   return check_result_sizes(v, op, sizes, source->rank) && check_generator(v, op);
 }
@@ -216,20 +210,17 @@ static bool verify_copy_to_destination(Verifier *v, const Op *op) {
 }
 
 static bool verify_global(Verifier *v, const Op *op) {
-  if (!check_parent(v, op, OP_MODULE) || !check_attr(v, op, "sym_name", ATTR_STRING) ||
-      !check_optional_attr(v, op, "sym_visibility", ATTR_STRING) || !check_attr(v, op, "type", ATTR_TYPE) ||
-      !check_attr(v, op, "value", ATTR_DENSE))
+  if (!check_symbol(v, op) || !check_attr(v, op, "type", ATTR_TYPE) || !check_attr(v, op, "value", ATTR_DENSE))
     return false;
   const Type *type = op_attr(op, "type")->type;
   return check_tensor(v, op, type) && check_type(v, op, "a value", op_attr(op, "value")->type, type);
 }
 
 static bool verify_global_access(Verifier *v, const Op *op) {
-  if (!check_attr(v, op, "global", ATTR_SYMBOL)) return false;
-  const char *name = op_attr(op, "global")->string;
-  const Op *global = map_get(&v->symbols, name);
-  if (!global || global->kind != OP_TENSOR_GLOBAL) return op_error(v, op, "names @%s, which is no global tensor", name);
-  if (op->operand_count && !op_attr(global, "is_mutable")) return op_error(v, op, "needs @%s to be mutable", name);
+  const Op *global = find_symbol(v, op, "global", OP_TENSOR_GLOBAL);
+  if (!global) return false;
+  if (op->operand_count && !op_attr(global, "is_mutable"))
+    return op_error(v, op, "needs @%s to be mutable", op_attr(op, "global")->string);
   return check_attr(v, global, "type", ATTR_TYPE) &&
          check_type(v, op, "a tensor", op->operand_count ? operand_type(op, 0) : result_type(op),
                     op_attr(global, "type")->type);

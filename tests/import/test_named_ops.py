@@ -28,7 +28,7 @@ def named_op(name: str) -> tuple[str, list[str]]:
     has_factors = bool(windows) and not re.fullmatch(r"conv_.d", name)
     strides = {letter: 1 + (i + 1) % 2 * has_factors for i, letter in enumerate(windows)}
     dilations = {letter: 1 + i % 2 * has_factors for i, letter in enumerate(windows)}
-    element = "i8" if re.search("unsigned|matmul|_q", name) else "i32"  # MLIR 19 fails to widen for some others.
+    element = "i32" if name == "batch_reduce_matmul" else "i8"  # MLIR 19 fails to widen that one's inputs.
     types = []
     for position, letters in enumerate(operands):
         is_output = position == len(operands) - 1
