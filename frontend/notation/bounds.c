@@ -121,7 +121,8 @@ static const char *fill_in(Arena *arena, const char *message, const char *place,
             : message;
 }
 
-bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *message) {
+// Builds a check that `left predicate right`, or fails if both are constants and it cannot pass.
+static bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *message) {
   Value *holds = build_compare(b, predicate, left, right);
   Arena *arena = b->context->arena;
   Scalar first, second;
@@ -132,9 +133,22 @@ bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, cons
   return true;
 }
 
-const char *describe_stray(Arena *arena, const Term *access, int dim) {
-  return arena_printf(arena, "%s has %s, but is indexed at {0}", access->array->name,
-                      describe_length(arena, access->array, dim, "{1}"));
+static bool is_in_doubt(const Term *access, int dim) { return (access->may_be_low | access->may_be_high) >> dim & 1; }
+
+int list_bound_checks(Arena *arena, const Term *access, int dim, BoundCheck checks[static 2]) {
+  const Array *array = access->array;
+  const Index *range = array->dims[dim];
+  if (!is_in_doubt(access, dim)) return 0;
+  if (range->size) { // As unsigned, a negative subscript is too large as well.
+    const char *length = describe_length(arena, array, dim, "{1}");
+    checks[0] = (BoundCheck){CMPI_ULT, range->upper, arena_printf(arena, "%s has %s, but is indexed at {0}", array->name, length)};
+    return 1;
+  }
+  for (int is_upper = 0; is_upper < 2; is_upper++)
+    checks[is_upper] = (BoundCheck){is_upper ? CMPI_SLT : CMPI_SGE, is_upper ? range->upper : range->lower,
+                                    arena_printf(arena, "the range of %s in %s %s {1}, but it is indexed at {0}", range->name,
+                                                 array->name, is_upper ? "ends before" : "starts at")};
+  return 2;
 }
 
 static void mark_checked(Term *access, int dim) {
@@ -142,18 +156,13 @@ static void mark_checked(Term *access, int dim) {
   access->may_be_high &= ~((DimSet)1 << dim);
 }
 
-// The size of a plain dimension whose subscript is still in doubt; else null.
-static const Invariant *doubted_size(const Term *access, int dim) {
-  return (access->may_be_low | access->may_be_high) >> dim & 1 ? access->array->dims[dim]->size : NULL;
-}
-
 bool require_lengths(Builder *entry, Term *access) {
   Arena *arena = entry->context->arena;
   entry->loc = access->loc;
   for (int dim = 0; dim < access->count; dim++) {
-    const Invariant *size = doubted_size(access, dim);
+    const Invariant *size = access->array->dims[dim]->size;
     const Index *index = access->operands[dim]->kind == TERM_INDEX ? access->operands[dim]->index : NULL;
-    if (!size || !index || index->is_given || !index->size) continue;
+    if (!is_in_doubt(access, dim) || !size || !index || index->is_given || !index->size) continue;
     const char *message = arena_printf(arena, "%s has %s, but %s runs over {1}", access->array->name,
                                        describe_length(arena, access->array, dim, "{0}"), index->name);
     if (!require(entry, CMPI_SGE, size->value, index->size->value, message)) return false;
@@ -191,26 +200,33 @@ static Value *build_extreme(Builder *b, const Sum *sum, bool is_highest) {
   return extreme;
 }
 
-// Compared as unsigned, so that a negative subscript fails too. An empty box passes as `0 < 1`.
-static bool require_inside(Builder *b, Value *subscript, Value *size, Value *is_empty, const char *message) {
-  subscript = build_select(b, is_empty, build_index(b, 0), subscript);
-  size = build_select(b, is_empty, build_index(b, 1), size);
-  return require(b, CMPI_ULT, subscript, size, message);
+// `left predicate right` holds, unless the box is empty. Then it passes as `0 < 1`, or as `1 >= 0`.
+static bool require_unless(Builder *b, Value *is_empty, BoundCheck check, Value *left, Value *right) {
+  left = build_select(b, is_empty, build_index(b, check.predicate == CMPI_SGE), left);
+  right = build_select(b, is_empty, build_index(b, check.predicate != CMPI_SGE), right);
+  return require(b, check.predicate, left, right, check.message);
+}
+
+static bool require_corner(Builder *b, const Term *access, int dim, Value *subscript, Value *is_empty) {
+  BoundCheck checks[2];
+  int count = list_bound_checks(b->context->arena, access, dim, checks);
+  for (int i = 0; i < count; i++)
+    if (!require_unless(b, is_empty, checks[i], subscript, emit_invariant(b, checks[i].bound))) return false;
+  return true;
 }
 
 bool require_extremes(Builder *entry, Term *access, Index *const *indices, int count) {
   if (!is_box(indices, count)) return true;
   entry->loc = access->loc;
+  Value *is_empty = NULL;
   for (int dim = 0; dim < access->count; dim++) {
-    const Invariant *size = doubted_size(access, dim);
     Sum sum = {0};
-    if (!size || !add_term(&sum, access->operands[dim], 1, NULL)) continue;
-    const char *message = describe_stray(entry->context->arena, access, dim);
-    Value *is_empty = build_is_empty(entry, indices, count);
-    if ((access->may_be_low >> dim & 1) &&
-        !require_inside(entry, build_extreme(entry, &sum, false), size->value, is_empty, message))
+    if (!is_in_doubt(access, dim) || !is_box(&access->array->dims[dim], 1) || !add_term(&sum, access->operands[dim], 1, NULL))
+      continue;
+    if (!is_empty) is_empty = build_is_empty(entry, indices, count);
+    if ((access->may_be_low >> dim & 1) && !require_corner(entry, access, dim, build_extreme(entry, &sum, false), is_empty))
       return false;
-    if (!require_inside(entry, build_extreme(entry, &sum, true), size->value, is_empty, message)) return false;
+    if (!require_corner(entry, access, dim, build_extreme(entry, &sum, true), is_empty)) return false;
     mark_checked(access, dim);
   }
   return true;

@@ -10,13 +10,19 @@ void prove_bounds(Term *access);
 bool is_offset_from(const Term *subscript, const Index *index, int64_t *offset);
 bool is_below(const Term *subscript, const Index *index);
 
+// `subscript predicate bound` must hold. In the message, `{0}` and `{1}` stand for the two.
+typedef struct {
+  IntPredicate predicate;
+  const Term *bound;
+  const char *message;
+} BoundCheck;
+
+// The checks that one subscript still needs. Returns their number.
+int list_bound_checks(Arena *arena, const Term *access, int dim, BoundCheck checks[static 2]);
+
 // These build checks at the function's entry, and clear the access's bits for what they cover. They fail if a check can
 // never pass.
 // Each dimension that an index without a written range selects by itself is at least as long as that range.
 bool require_lengths(Builder *entry, Term *access);
 // For an access that runs at every point of these indices: its linear subscripts are inside at their extremes.
 bool require_extremes(Builder *entry, Term *access, Index *const *indices, int count);
-// Fails, or builds a check, unless `left predicate right`. In the message, `{0}` and `{1}` stand for the two.
-bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *message);
-// "'X' has {1} rows, but is indexed at {0}".
-const char *describe_stray(Arena *arena, const Term *access, int dim);

@@ -77,20 +77,13 @@ static Value *compare_to_bound(Emitter *e, const Term *access, Value *const *sub
 }
 
 static void assert_inside(Emitter *e, const Term *access, Value *const *subscripts) {
-  Builder *b = &e->b;
-  Arena *arena = b->context->arena;
-  const Array *array = access->array;
   for (int dim = 0; dim < access->count; dim++) {
-    if (!((access->may_be_low | access->may_be_high) >> dim & 1)) continue;
-    if (array->dims[dim]->size) { // As unsigned, a negative subscript is too large as well.
-      Value *size = outer_value(e, array->dims[dim]->size->value);
-      build_assert(b, build_compare(b, CMPI_ULT, subscripts[dim], size), describe_stray(arena, access, dim));
-      continue;
+    BoundCheck checks[2];
+    int count = list_bound_checks(e->b.context->arena, access, dim, checks);
+    for (const BoundCheck *check = checks; check < checks + count; check++) {
+      Value *bound = emit_bound_at(e, access->array, check->bound, subscripts);
+      build_assert(&e->b, build_compare(&e->b, check->predicate, subscripts[dim], bound), check->message);
     }
-    for (int is_upper = 0; is_upper < 2; is_upper++)
-      build_assert(b, compare_to_bound(e, access, subscripts, dim, is_upper),
-                   arena_printf(arena, "the range of %s in %s %s {1}, but it is indexed at {0}", array->dims[dim]->name,
-                                array->name, is_upper ? "ends before" : "starts at"));
   }
 }
 

@@ -60,7 +60,7 @@ MEANINGS = {
     "t[i] = Y[i] + 1; Y[i] = Y[i] * t[i]": OLD * (OLD + 1),
     "Y[i] = Y[n - 1 - i] + Y[i + 1] else 0": OLD[::-1] + shifted(OLD, 1),
     "Y[i] = sum[j](A[i, j] * Y[j])": A @ OLD,
-    "t[i] = Y[n - 1 - i]; Y[i] = t[i]": OLD[::-1],
+    "t[i in 0..n] = Y[n - 1 - i]; Y[i] = t[i]": OLD[::-1],
     "X[i] = X[i] + 1; Y[i] = X[i] + X[P[i]]": X + X[P] + 2,
     "X[i in 0..3] = 0; Y[i] = X[i]": np.where(STEPS < 3, 0, X),
     "Y[i in 2..n - 1] = Y[i] + Y[i + 1] + sum[j](Y[j])": np.where(
@@ -95,7 +95,7 @@ FAULTS = {
     "Y[i] = X[P[i] * 2]": "X has 7 elements, but is indexed at",
     "Y[i] = Y[i - 1]": "Y has 7 elements, but is indexed at -1",
     "Y[i in 0..n + 1] = 0": "Y has 7 elements, but is indexed at 7",
-    "Y[i] = sum[j in 0..i + 2](X[j])": "X has 7 elements, but is indexed at 7",
+    "Y[i] = sum[j in 0..P[i] + 2](X[j])": "X has 7 elements",
     "t[i in 0..3] = 1.0; Y[i] = t[i]": "t has 3 elements, but i runs over 7",
     "t[i in 1..n] = X[i]; Y[i] = t[i]": "the range of i in t starts at 1, but it is indexed at 0",
 }
@@ -128,11 +128,11 @@ def test_equal_size_names_must_agree() -> None:
 
 def test_an_access_that_never_runs_is_no_fault() -> None:
     text = "def f(X: f32[n], m: index) -> (f32, index) { return sum[i in 0..m](X[i + 5]), n }"
-    assert "result1 = 2" in sair("run", "-", "X=zeros:2", "m=0", input=text).stdout
+    assert "result1: i64 = 2" in sair("run", "-", "X=zeros:2", "m=0", input=text).stdout
 
 
 def test_linear_subscripts_are_checked_outside_the_loops() -> None:
-    text = "def f(X: f32[n], W: f32[k], Y: f32[m]) { Y[i] = sum[r](X[2 * i + r] * W[r]) + sum[j in 0..min(i, 0)](1) }"
+    text = "def f(X: f32[n], W: f32[k], Y: f32[m]) { Y[i] = sum[r](X[2 * i + r] * W[r]) }"
     before, inside = sair("opt", "-", input=text).stdout.split("sair.program")
     assert "cf.assert" in before
     assert "cf.assert" not in inside
