@@ -1,0 +1,83 @@
+"""MLIR text as a whole: it prints and reads back, stock MLIR agrees on it, and extreme files end cleanly."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import ROOT, execute, sair
+
+GENERIC = "--mlir-print-op-generic"
+PROGRAMS = ROOT / "tests" / "programs"
+EVERY_FORM = Path(__file__).with_name("every_form.mlir")
+SAMPLES = [EVERY_FORM, *sorted(path for path in PROGRAMS.rglob("*") if path.suffix in (".sair", ".mlir", ".ix"))]
+
+
+def opt(text: str, *flags: str) -> str:
+    return sair("opt", "-", *flags, input=text).stdout
+
+
+@pytest.mark.parametrize("path", SAMPLES[::3], ids=lambda path: path.name)
+def test_both_forms_read_back(path: Path) -> None:
+    custom = opt(path.read_text())
+    assert opt(opt(custom, GENERIC)) == custom
+
+
+@pytest.mark.parametrize("flags", [[], [GENERIC]], ids=["custom", "generic"])
+def test_stock_mlir_reads_what_we_print_and_we_read_what_it_prints(flags: list[str]) -> None:
+    theirs = execute("mlir-opt-19", EVERY_FORM).stdout
+    ours = opt(execute("mlir-opt-19", EVERY_FORM, *flags).stdout, *flags)
+    assert execute("mlir-opt-19", input=ours).stdout == theirs
+
+
+@pytest.mark.parametrize(("kind", "bits"), [("f16", 16), ("bf16", 16), ("f32", 32), ("f64", 64)])
+def test_floats_keep_their_bits(kind: str, bits: int) -> None:
+    patterns = np.random.default_rng(0).integers(0, 2**bits, 2000, np.uint64)
+    text = f"module attributes {{test.all = [{', '.join(f'0x{pattern:X} : {kind}' for pattern in patterns)}]}} {{}}"
+    assert execute("mlir-opt-19", input=opt(text)).stdout == execute("mlir-opt-19", input=text).stdout
+
+
+@pytest.mark.parametrize("path", [EVERY_FORM, PROGRAMS / "notation" / "edit_distance.ix"], ids=lambda path: path.suffix)
+def test_a_file_saved_on_windows(path: Path, tmp_path: Path) -> None:
+    saved = tmp_path / path.name
+    saved.write_text(path.read_text().replace("  ", "\t").rstrip(), encoding="utf-8-sig", newline="\r\n")
+    assert sair("opt", saved).stdout == sair("opt", path).stdout
+    saved.write_text(path.read_text(), encoding="utf-16")
+    assert "save the file as UTF-8" in sair("opt", saved, status=1).stderr
+
+
+def aliases(count: int, value: str) -> str:
+    return "#a0 = 1\n" + "".join(f"#a{i + 1} = {value.replace('_', f'#a{i}')}\n" for i in range(count))
+
+
+TOO_DEEP: dict[str, Callable[[int], str]] = {
+    "regions": lambda n: "func.func @f(%c: i1) {" + "scf.if %c {" * n,
+    "modules": lambda n: "module {" * n,
+    "types": lambda n: "!t = " + "(" * n,
+    "lists": lambda n: "#a = " + "[" * n,
+    "stripes": lambda n: "#a = #sair.mapping_expr<" + "stripe(" * n,
+    "affine signs": lambda n: "#a = affine_map<(i) -> (" + "-" * n,
+    "affine sums": lambda n: "#a = affine_map<(i) -> (" + "i + " * n,
+    "aliases": lambda n: aliases(n, "[_]"),
+    "notation brackets": lambda n: "def f() { t = " + "(" * n,
+    "notation sums": lambda n: "def f() { t = " + "1 + " * n,
+    "notation choices": lambda n: "def f() { t = " + "1 ? 2 : " * n,
+}
+
+
+@pytest.mark.parametrize("name", TOO_DEEP)
+def test_deep_nesting_is_refused(name: str) -> None:
+    assert "more than" in sair("opt", "-", input=TOO_DEEP[name](200_000), status=1).stderr
+
+
+def test_aliases_cannot_expand_without_bound() -> None:
+    assert "aliases expand" in sair("opt", "-", input=aliases(100, "[_, _]"), status=1).stderr
+
+
+def test_long_chains_need_no_stack() -> None:
+    count = 30_000
+    blocks = "".join(f"^b{i}:\ncf.cond_br %c, ^b{i + 1}, ^b{count}\n" for i in range(count))
+    copies = "".join(f"%v{i} = sair.copy %v{i + 1} : !sair.value<(), i1>\n" for i in range(count))
+    program = f"sair.program {{\n{copies}%v{count} = sair.from_scalar %c : !sair.value<(), i1>\nsair.exit\n}}"
+    printed = opt(f"func.func @f(%c: i1) {{\ncf.br ^b0\n{blocks}^b{count}:\n{program}\nreturn\n}}")
+    assert printed.count("sair.copy") == printed.count("cf.cond_br") == count
