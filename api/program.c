@@ -13,7 +13,8 @@
 const char *sair_version(void) { return SAIR_VERSION; }
 
 static Op *source_parse(Context *context, const Source *source, ParseOptions options) {
-  return source_is_notation(context, source) ? parse_notation(context, source) : parse_module(context, source, options);
+  return source_is_notation(context, source) ? parse_notation(context, source, options)
+                                             : parse_module(context, source, options);
 }
 
 Op *source_read(Context *context, const Source *source, ParseOptions options) {

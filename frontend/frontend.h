@@ -16,4 +16,4 @@ void print_module(Context *context, Text *out, Op *module, bool generic);
 // Whether the first word of `source` is `def`.
 bool source_is_notation(Context *context, const Source *source);
 // Index notation as a `builtin.module` of plain Sair that is not yet verified, or null.
-Op *parse_notation(Context *context, const Source *source);
+Op *parse_notation(Context *context, const Source *source, ParseOptions options);

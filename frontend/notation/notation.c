@@ -11,7 +11,8 @@ static const Type *parameter_type(Context *context, const Parameter *parameter) 
   const Array *array = parameter->array;
   if (!array) return parameter->scalar->type;
   int64_t sizes[MAX_RANK];
-  for (int dim = 0; dim < array->rank; dim++) sizes[dim] = array->dims[dim]->size->name ? DYNAMIC : array->dims[dim]->size->number;
+  for (int dim = 0; dim < array->rank; dim++)
+    sizes[dim] = array->dims[dim]->size->name ? DYNAMIC : array->dims[dim]->size->number;
   return type_memref(context, array->element, sizes, array->rank);
 }
 
@@ -29,7 +30,8 @@ static Block *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
     argument->name = parameter->array ? parameter->array->name : parameter->scalar->name;
     *(parameter->array ? &parameter->array->memref : &parameter->scalar->value) = argument;
   }
-  const Type *type = type_function(context, inputs, kernel->parameters.count, kernel->result_types.items, kernel->result_types.count);
+  const Type *type =
+      type_function(context, inputs, kernel->parameters.count, kernel->result_types.items, kernel->result_types.count);
   op_set_attr(context, func, "function_type", attr_type(context, type));
   op_set_attr(context, func, "sym_name", attr_string(context, kernel->name));
   return entry;
@@ -47,8 +49,9 @@ static void bind_size(Builder *b, const Array *array, int dim) {
     length->name = size->name;
     return;
   }
-  const char *message = arena_printf(arena, "%s has %s, but %s is {1}%s%s", array->name, describe_length(arena, array, dim, "{0}"),
-                                     size->name, size->origin ? ", from " : "", size->origin ? size->origin : "");
+  const char *message =
+      arena_printf(arena, "%s has %s, but %s is {1}%s%s", array->name, describe_length(arena, array, dim, "{0}"),
+                   size->name, size->origin ? ", from " : "", size->origin ? size->origin : "");
   build_assert(b, build_compare(b, CMPI_EQ, length, size->value), message);
 }
 
@@ -64,8 +67,8 @@ static bool build_kernel(Builder *in_module, Arena *arena, Kernel *kernel) {
   return true;
 }
 
-Op *parse_notation(Context *context, const Source *source) {
-  Lexer lexer = lexer_make(context, source, 0, source->size);
+Op *parse_notation(Context *context, const Source *source, ParseOptions options) {
+  Lexer lexer = lexer_make(context, source, options.begin, options.end ? options.end : source->size);
   Op *module = op_create(context, &(OpState){.kind = OP_MODULE, .loc = {source, 1, 1}, .region_count = 1});
   Builder b = builder_at_end(context, block_append(context, module->regions), module->loc);
   bool ok = true;

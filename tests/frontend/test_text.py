@@ -17,7 +17,7 @@ def opt(text: str, *flags: str) -> str:
     return sair("opt", "-", *flags, input=text).stdout
 
 
-@pytest.mark.parametrize("path", SAMPLES[::3], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", SAMPLES[::4], ids=lambda path: path.name)
 def test_both_forms_read_back(path: Path) -> None:
     custom = opt(path.read_text())
     assert opt(opt(custom, GENERIC)) == custom

@@ -51,12 +51,15 @@ static Span span_at(const Sample *sample, size_t at, bool (*belongs)(char)) {
   return (Span){sample->bytes + first, end - first};
 }
 
-static Span draw_span(Sample *sample, bool (*belongs)(char)) { return span_at(sample, draw(sample, sample->size), belongs); }
+static Span draw_span(Sample *sample, bool (*belongs)(char)) {
+  return span_at(sample, draw(sample, sample->size), belongs);
+}
 
 static bool replace(Sample *sample, Span old, Span new) {
   char copy[256];
   size_t at = old.start - sample->bytes;
-  if (new.size > sizeof copy || sample->size - old.size + new.size > sample->capacity || spans_equal(old, new)) return false;
+  if (new.size > sizeof copy || sample->size - old.size + new.size > sample->capacity || spans_equal(old, new))
+    return false;
   memcpy(copy, new.start, new.size);
   memmove(sample->bytes + at + new.size, old.start + old.size, sample->size - at - old.size);
   memcpy(sample->bytes + at, copy, new.size);
@@ -68,7 +71,8 @@ static bool replace(Sample *sample, Span old, Span new) {
 static bool replace_everywhere(Sample *sample, const char *old, const char *new) {
   size_t size = strlen(old);
   for (size_t at = sample->size - size + 1; at--;)
-    if (spans_equal((Span){sample->bytes + at, size}, span_of(old)) && (!at || !strchr("0123456789bdfi%_", sample->bytes[at - 1])) &&
+    if (spans_equal((Span){sample->bytes + at, size}, span_of(old)) &&
+        (!at || !strchr("0123456789bdfi%_", sample->bytes[at - 1])) &&
         (at + size == sample->size || !isdigit((unsigned char)sample->bytes[at + size])))
       replace(sample, (Span){sample->bytes + at, size}, span_of(new));
   return true;
@@ -82,7 +86,8 @@ static bool swap_within_family(Sample *sample) {
   for (size_t family = 0; family < COUNT_OF(families); family++) {
     size_t count = 0;
     bool is_member = family == 0 && strspn(word, "0123456789") == token.size;
-    for (; count < COUNT_OF(families[0]) && families[family][count]; count++) is_member |= strcmp(word, families[family][count]) == 0;
+    for (; count < COUNT_OF(families[0]) && families[family][count]; count++)
+      is_member |= strcmp(word, families[family][count]) == 0;
     if (!is_member) continue;
     const char *other = families[family][draw(sample, count)];
     return draw(sample, 2) ? replace(sample, token, span_of(other)) : replace_everywhere(sample, word, other);
@@ -93,7 +98,8 @@ static bool swap_within_family(Sample *sample) {
 // Two SSA names, or two of the short names that loops and indices have.
 static bool swap_names(Sample *sample) {
   Span old = draw_span(sample, is_word), new = draw_span(sample, is_word);
-  bool are_short = old.size <= 2 && new.size <= 2 && isalpha((unsigned char)*old.start) && isalpha((unsigned char)*new.start);
+  bool are_short =
+      old.size <= 2 && new.size <= 2 && isalpha((unsigned char)*old.start) && isalpha((unsigned char)*new.start);
   return (are_short || (*old.start == '%' && *new.start == '%')) && replace(sample, old, new);
 }
 
@@ -105,7 +111,8 @@ static bool overwrite_line(Sample *sample) {
 // NOLINTNEXTLINE(readability-identifier-naming, readability-non-const-parameter)
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed) {
   Sample sample = {(char *)bytes, size, capacity, seed};
-  bool (*const mutations[])(Sample *) = {swap_within_family, swap_within_family, swap_names, swap_names, overwrite_line};
+  bool (*const mutations[])(Sample *) = {swap_within_family, swap_within_family, swap_names, swap_names,
+                                         overwrite_line};
   bool (*mutate)(Sample *) = mutations[draw(&sample, COUNT_OF(mutations))];
   for (int tries = 0; tries < 1000 && sample.size && !mutate(&sample);) tries++;
   return sample.size;
@@ -115,8 +122,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, uns
 static void compile(const SairProgram *program, SairOptions options) {
   SairError *error = NULL;
   sair_kernel_free(sair_kernel_compile(program, &options, &error));
-  if (error && strstr(sair_error_message(error), "internal error")) {
-    fputs(sair_error_message(error), stderr);
+  const char *message = error ? sair_error_message(error) : "";
+  if (strstr(message, "internal error") || strstr(message, "a bug in the compiler")) {
+    fputs(message, stderr);
     abort();
   }
   sair_error_free(error);

@@ -2,7 +2,7 @@
 #include "tests/fuzz/reading.h"
 
 static Op *read_notation(Context *context, const Source *source) {
-  Op *module = parse_notation(context, source);
+  Op *module = parse_notation(context, source, (ParseOptions){0});
   if (!module || verify_module(context, module)) return module;
   expect_that(strstr(context->diags->items[0].message, "defined twice"), context, "the Sair is valid");
   return NULL;

@@ -70,8 +70,11 @@ func.func @f(%m: memref<4x4xf32, strided<[8, 1]>>) {
 }
 
 // -----
-// expected-error @+1 {{add up to its 1 operands}}
-"memref.subview"(%m) {operandSegmentSizes = array<i32: 1, 1, 0, 0>} : (memref<4x8xf32>) -> memref<f32>
+func.func @f(%m: memref<f32>) {
+  // expected-error @+1 {{add up to its 1 operands}}
+  "memref.subview"(%m) {operandSegmentSizes = array<i32: 1, 1, 0, 0>} : (memref<f32>) -> memref<f32>
+  return
+}
 
 // -----
 func.func @f(%m: memref<4x8xf32>, %v: vector<4xf32>, %i: index) {
