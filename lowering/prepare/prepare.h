@@ -5,6 +5,8 @@
 
 // Computes a cheap temporary inside the stencil that loads it. Needs `mark_overlapping_arguments`.
 void inline_temporaries(Context *context, Op *module);
+// Adds a version of `program` for contiguous memrefs, and returns it; or null if their types say so already.
+Op *clone_for_unit_strides(Context *context, Op *program);
 // Makes equal ranges and scalars one op, so that loops over them can fuse.
 void merge_equal_sources(Context *context, Op *program);
 // Reads through copies, and computes again what is cheaper than a load. For a program whose bodies write no memory.

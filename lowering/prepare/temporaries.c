@@ -5,7 +5,8 @@
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/work.h"
 #include "sair/analysis/aliasing.h"
-
+#include "sair/dialects/decisions.h"
+#include "sair/support/limits.h"
 
 enum { MAX_INLINED_WORK = 24, MAX_INLINED_OPS = 400, MAX_SHIFT = 1 << 20 };
 
@@ -25,7 +26,50 @@ static bool covers_dimension(const Temporary *temporary, const Value *range, int
   Builder b = builder_after(temporary->context, temporary->alloc);
   Linear lower, upper, size = linear_of(build_dim(&b, op_result(temporary->alloc, 0), dim));
   int64_t excess = 1;
-  return range_bounds(range, &lower, &upper) && !lower.count && !lower.constant && linear_distance(&size, &upper, &excess) && excess == 0;
+  return range_bounds(range, &lower, &upper) && !lower.count && !lower.constant &&
+         linear_distance(&size, &upper, &excess) && excess == 0;
+}
+
+// The scalar or memref outside the program that an input of `map` comes from, if a body could read it there; or null.
+static Value *outer_source(const Op *map, int index) {
+  Input input = op_input(map, index);
+  const Op *source = input.value->op;
+  if (source->kind != OP_FROM_MEMREF) return outer_scalar(input.value);
+  for (int dim = 0; dim < input.mapping->count; dim++) {
+    const Expr *expr = input.mapping->exprs[dim];
+    Linear lower, upper;
+    if (expr->kind != EXPR_DIM || domain_range(map, expr->dim) != domain_range(source, dim)) return NULL;
+    if (!range_bounds(domain_range(source, dim), &lower, &upper) || lower.count || lower.constant) return NULL;
+  }
+  return domain_parallel_rank(source) ? NULL : outer_scalar(op_input(source, 0).value);
+}
+
+static bool writes_over(const Op *program, Value *memref) {
+  FOR_EACH_OP (op, op_body(program)) {
+    Value *written = op->kind == OP_TO_MEMREF ? outer_scalar(op_input(op, 0).value) : NULL;
+    if ((op_effects(op) & WRITES) && (!written || memrefs_may_overlap(memref, written))) return true;
+  }
+  return false;
+}
+
+// A stencil may take its centre as an operand, and load the rest. This makes the centre a load too.
+static void load_centre(Context *context, Value *memref) {
+  Use *first = memref->first_use, *second = first ? first->next : NULL;
+  if (!second || second->next) return;
+  Use *loading = first->owner->kind == OP_MAP ? first : second;
+  Op *map = loading->owner, *centre = (loading == first ? second : first)->owner;
+  if (map->kind != OP_MAP || centre->kind != OP_FROM_MEMREF || only_user(op_result(centre, 0)) != map) return;
+  int index = use_index(op_result(centre, 0)->first_use) - domain_rank(map);
+  if (program_has_decisions(op_parent(map)) || !outer_source(map, index) ||
+      writes_over(op_parent(map), outer_scalar(memref)))
+    return;
+  const Mapping *mapping = op_input(map, index).mapping;
+  Value *indices[MAX_RANK];
+  for (int dim = 0; dim < mapping->count; dim++) indices[dim] = body_coordinate(map, mapping->exprs[dim]->dim);
+  Builder b = builder_at_start(context, op_body(map), centre->loc);
+  value_replace_uses(body_input(map, index), build_load(&b, block_argument(op_body(map), use_index(loading)), indices));
+  map_erase_input(context, map, index);
+  op_erase(centre);
 }
 
 // The map whose one result fills the whole temporary, if its program does nothing else.
@@ -37,26 +81,28 @@ static Op *find_producer(const Temporary *temporary, const Op *to_memref) {
       !mapping_is_identity(stored.mapping))
     return NULL;
   FOR_EACH_OP (op, op_body(program))
-    if (op != map && op != to_memref && (op_has(op, COMPUTES | READS | WRITES) || op->kind == OP_FBY)) return NULL;
+    if (op != map && op != to_memref && (op_has(op, COMPUTES | WRITES) || op->kind == OP_FBY)) return NULL;
   for (int i = 0; i < input_count(map); i++)
-    if (!outer_scalar(op_input(map, i).value)) return NULL;
+    if (!outer_source(map, i)) return NULL;
   for (int dim = 0; dim < domain_rank(map); dim++)
     if (domain_range(map, dim) != domain_range(to_memref, dim) ||
         !covers_dimension(temporary, domain_range(map, dim), dim))
       return NULL;
-  return op_attr(map, "instances") ? NULL : map;
+  return program_has_decisions(program) ? NULL : map;
 }
 
 // False unless the temporary has one writer and one reader, each of which takes it once.
 static bool find_users(Temporary *temporary) {
   FOR_EACH_USE (use, op_result(temporary->alloc, 0)) {
     if (use->owner->kind == OP_DEALLOC) continue;
-    Op *user = use->owner->kind == OP_FROM_SCALAR ? only_user(op_result(use->owner, 0)) : NULL;
+    if (use->owner->kind != OP_FROM_SCALAR) return false;
+    load_centre(temporary->context, op_result(use->owner, 0));
+    Op *user = only_user(op_result(use->owner, 0));
     if (!user || op_parent(user)->block != temporary->alloc->block) return false;
     if (user->kind == OP_TO_MEMREF && !temporary->producer) {
       temporary->producer = find_producer(temporary, user);
       if (!temporary->producer) return false;
-    } else if (user->kind == OP_MAP && !temporary->consumer && !op_attr(user, "instances")) {
+    } else if (user->kind == OP_MAP && !temporary->consumer && !program_has_decisions(op_parent(user))) {
       temporary->consumer = user;
       temporary->argument = block_argument(op_body(user), use_index(op_result(use->owner, 0)->first_use));
     } else {
@@ -79,9 +125,8 @@ static bool is_cheap_stencil(const Temporary *temporary) {
   const Op *consumer = temporary->consumer;
   int64_t taps = 0, shift;
   Linear lower, upper;
- for (int dim = 0; dim < domain_rank(consumer); dim++)
-    if (!range_bounds(domain_range(consumer, dim), &lower, &upper))
-      return false;
+  for (int dim = 0; dim < domain_rank(consumer); dim++)
+    if (!range_bounds(domain_range(consumer, dim), &lower, &upper)) return false;
   FOR_EACH_USE (use, temporary->argument) {
     const Op *load = use->owner;
     if (load->kind != OP_LOAD || load->block != op_body(consumer)) return false;
@@ -94,30 +139,22 @@ static bool is_cheap_stencil(const Temporary *temporary) {
          taps * op_number(temporary->producer).ops <= MAX_INLINED_OPS;
 }
 
-static bool may_feed_producer(const Temporary *temporary, Value *written) {
-  for (int i = 0; i < input_count(temporary->producer); i++) {
-    Value *read = outer_scalar(op_input(temporary->producer, i).value);
-    if (read->type->kind == TYPE_MEMREF && (!written || memrefs_may_overlap(read, written))) return true;
-  }
-  return false;
-}
-
 // Whether the consumer's program follows the producer's, and nothing changes what the producer read until it ends.
 static bool sources_stay_unchanged(const Temporary *temporary) {
   const Op *program = op_parent(temporary->consumer), *between = op_parent(temporary->producer)->next;
   while (between && between != program && !(op_effects(between) & WRITES)) between = between->next;
   if (between != program) return false;
-  FOR_EACH_OP (op, op_body(program)) {
-    Value *written = op->kind == OP_TO_MEMREF ? outer_scalar(op_input(op, 0).value) : NULL;
-    if ((op_effects(op) & WRITES) && may_feed_producer(temporary, written)) return false;
+  for (int i = 0; i < input_count(temporary->producer); i++) {
+    Value *read = outer_source(temporary->producer, i);
+    if (read->type->kind == TYPE_MEMREF && writes_over(program, read)) return false;
   }
   return true;
 }
 
 static Value *build_bound(Builder *b, const Value *range, bool is_upper) {
   Linear lower, upper;
- range_bounds(range, &lower, &upper);
- return build_linear(b, is_upper ? &upper : &lower);
+  range_bounds(range, &lower, &upper);
+  return build_linear(b, is_upper ? &upper : &lower);
 }
 
 // The load would have faulted outside the temporary, so that still does.
@@ -147,26 +184,39 @@ static void check_load(const Temporary *temporary, const Op *load) {
   build_if_end(&b, branch, NULL);
 }
 
-static void inline_producer(const Temporary *temporary) {
+// Replaces `load` by the producer's body. `sources` has an argument of the consumer for each of the producer's inputs.
+static void inline_at(const Temporary *temporary, Op *load, Value *const *sources) {
   const Op *producer = temporary->producer;
-  Op *consumer = temporary->consumer;
+  Builder b = builder_before(temporary->context, load);
   Map copies = {.arena = temporary->arena};
+  for (int dim = 0; dim < domain_rank(producer); dim++)
+    map_put(&copies, body_coordinate(producer, dim), access_index(load, dim));
   for (int i = 0; i < input_count(producer); i++) {
-    Builder b = builder_before(temporary->context, consumer);
-    Value *scalar = build_from_scalar(&b, outer_scalar(op_input(producer, i).value));
-    map_put(
-        &copies, body_input(producer, i),
-        map_add_input(temporary->context, consumer, input_identity(temporary->context, scalar, domain_rank(consumer))));
+    Input input = op_input(producer, i);
+    Value *indices[MAX_RANK];
+    for (int dim = 0; dim < input.mapping->count; dim++)
+      indices[dim] = access_index(load, input.mapping->exprs[dim]->dim);
+    b.loc = input.value->loc;
+    map_put(&copies, body_input(producer, i),
+            value_is(input.value, OP_FROM_MEMREF) ? build_load(&b, sources[i], indices) : sources[i]);
+  }
+  FOR_EACH_OP (op, op_body(producer))
+    if (!op_has(op, TERMINATOR)) build_clone(&b, op, &copies);
+  op_replace(load, (Value *[]){value_copy(&copies, body_result(producer, 0))});
+}
+
+static void inline_producer(const Temporary *temporary) {
+  Context *context = temporary->context;
+  Op *consumer = temporary->consumer;
+  Value **sources = ARENA_NEW(temporary->arena, Value *, input_count(temporary->producer));
+  for (int i = 0; i < input_count(temporary->producer); i++) {
+    Builder b = builder_before(context, consumer);
+    Value *scalar = build_from_scalar(&b, outer_source(temporary->producer, i));
+    sources[i] = map_add_input(context, consumer, input_identity(context, scalar, domain_rank(consumer)));
   }
   FOR_EACH_USE (use, temporary->argument) {
-    Op *load = use->owner;
-    check_load(temporary, load);
-    for (int dim = 0; dim < domain_rank(producer); dim++)
-      map_put(&copies, body_coordinate(producer, dim), access_index(load, dim));
-    Builder b = builder_before(temporary->context, load);
-    FOR_EACH_OP (op, op_body(producer))
-      if (!op_has(op, TERMINATOR)) build_clone(&b, op, &copies);
-    op_replace(load, (Value *[]){value_copy(&copies, body_result(producer, 0))});
+    check_load(temporary, use->owner);
+    inline_at(temporary, use->owner, sources);
   }
 }
 

@@ -15,6 +15,7 @@ enum {
   MAX_STORED_ROWS = 4,    // More rows of loads and stores evict each other when their stride is a power of two.
   MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
   SHUFFLED_STRIDE = 4,    // Up to here, a strided load is a few wide ones and shuffles.
+  FEW_PANEL_ROWS = 9,     // So few rows stay in L1 wherever they lie.
   PACKING_REUSE = 16,     // The reads of each element that repay a copy of a contiguous array.
   LEAST_GRAIN = 64,
   MOST_GRAIN = 128,      // An unknown extent is taken to be a multiple of a power of two in this range.
@@ -54,6 +55,7 @@ bool stream_wants_packing(const Machine *machine, const Kernel *kernel, const St
     return false;
   if (!axes_have(stream->axes & kernel->parallel, axis) || !(stream->axes & kernel->carried)) return false;
   if (stream->strides[axis] != 1) return stream_reuse(kernel, stream) > (double)tile->rows;
+  if (kernel_points(kernel, stream->axes & kernel->carried) <= FEW_PANEL_ROWS) return false;
   double slab_bytes = stream_bytes(kernel, stream, kernel->carried | axis_set(axis));
   bool is_one_panel = kernel->axes[axis].is_known && kernel->axes[axis].extent <= tile->width;
   bool stays_close = kernel->axes[axis].is_known && slab_bytes <= (double)machine->l1_bytes;

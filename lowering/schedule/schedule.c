@@ -1,21 +1,14 @@
 // The automatic schedule. It knows no kernel by name: it works from what each op reads and writes along each
 // dimension, and writes ordinary decisions, which the verifier then judges like anybody's.
 #include "lowering/defaults/defaults.h"
+#include "lowering/prepare/branch.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/schedule/band.h"
 #include "lowering/schedule/marks.h"
 #include "lowering/schedule/nest.h"
 #include "lowering/schedule/register_tile.h"
-#include "lowering/schedule/versions.h"
+#include "lowering/schedule/small_case.h"
 #include "sair/analysis/aliasing.h"
-
-static bool has_decisions(const Op *op) {
-  const Attr *instances = op_attr(op, "instances"), *copies = op_attr(op, "copies");
-  if (instances && instances->count && (instances->count > 1 || instances->items[0]->count)) return true;
-  for (int i = 0; copies && i < copies->count; i++)
-    if (copies->items[i]->count) return true;
-  return false;
-}
 
 // Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops.
 static bool is_left_to_defaults(const Op *op) {
@@ -43,8 +36,8 @@ static bool uses_follow_definitions(Arena *arena, const Op *program) {
 // Whether the scheduler may choose all the loops. It keeps effects in text order, so that must be their order.
 static bool is_open(Arena *arena, const Op *program) {
   FOR_EACH_OP (op, op_body(program))
-    if (has_decisions(op) || is_left_to_defaults(op)) return false;
-  return !bodies_write(program) || uses_follow_definitions(arena, program);
+    if (is_left_to_defaults(op)) return false;
+  return !program_has_decisions(program) && (!bodies_write(program) || uses_follow_definitions(arena, program));
 }
 
 static void prepare(Context *context, Op *program) {
@@ -118,7 +111,7 @@ static const char *try_schedule(Scheduler scheduler) {
   if (!scheduled) return objection;
   scheduler.assumption = small_case.assumption;
   Op *small = small_case.condition ? schedule_copy(scheduler, NULL, &objection) : NULL;
-  if (small) scheduled = versions_join(scheduler.context, small_case.condition, small, scheduled);
+  if (small) scheduled = branch_between(scheduler.context, small_case.condition, small, scheduled);
   for (int i = 0; i < scheduled->result_count; i++)
     value_replace_uses(op_result(scheduler.program, i), op_result(scheduled, i));
   op_erase(scheduler.program);
@@ -141,6 +134,10 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   mark_overlapping_arguments(context, module);
   inline_temporaries(context, module);
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
+  for (int i = 0, count = programs.count; i < count; i++) {
+    Op *clone = is_open(context->arena, programs.items[i]) ? clone_for_unit_strides(context, programs.items[i]) : NULL;
+    if (clone) VEC_PUSH(context->arena, &programs, clone);
+  }
   int name_count = 0;
   bool succeeded = true;
   for (int i = 0; succeeded && i < programs.count; i++) {

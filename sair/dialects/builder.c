@@ -1,6 +1,7 @@
 #include "sair/dialects/builder.h"
 
 #include "sair/dialects/fold.h"
+#include "sair/support/limits.h"
 #include "sair/support/machine.h"
 
 Builder builder_before(Context *context, Op *op) { return (Builder){context, op->block, op, op->loc}; }
@@ -98,6 +99,17 @@ Value *build_alloc(Builder *b, OpKind kind, const Type *memref, Value *const *si
 
 Value *build_dim(Builder *b, Value *memref, int dim) {
   return build_elementwise(b, OP_DIM, (Value *[]){memref, build_index(b, dim)}, 2, type_index(b->context), NULL);
+}
+
+Op *build_strided_metadata(Builder *b, Value *memref) {
+  int count = 2 + 2 * (int)memref->type->rank;
+  const Type *types[2 + 2 * MAX_RANK] = {type_memref(b->context, memref->type->element, NULL, 0)};
+  for (int i = 1; i < count; i++) types[i] = type_index(b->context);
+  return build_op(b, (OpState){.kind = OP_EXTRACT_STRIDED_METADATA,
+                               .operands = &memref,
+                               .operand_count = 1,
+                               .result_types = types,
+                               .result_count = count});
 }
 
 // The values of `head`, then those of `tail`.

@@ -43,6 +43,8 @@ Value *build_select(Builder *b, Value *condition, Value *if_true, Value *if_fals
 // `kind` is OP_ALLOC or OP_ALLOCA; there is one size for each `?`. Aligned to 64 bytes.
 Value *build_alloc(Builder *b, OpKind kind, const Type *memref, Value *const *sizes);
 Value *build_dim(Builder *b, Value *memref, int dim);
+// Its results are the base, the offset, the sizes and the strides.
+Op *build_strided_metadata(Builder *b, Value *memref);
 Value *build_load(Builder *b, Value *memref, Value *const *indices);
 Op *build_store(Builder *b, Value *value, Value *memref, Value *const *indices);
 // Builds nothing if the condition is known to hold.

@@ -106,3 +106,17 @@ void op_set_decisions(Context *context, Op *op, const Decisions *decisions) {
   const Attr *instance = decisions_attr(context, decisions);
   op_set_attr(context, op, "instances", attr_array(context, &instance, 1));
 }
+
+static bool has_decisions(const Op *op) {
+  const Attr *instances = op_attr(op, "instances"), *copies = op_attr(op, "copies");
+  if (instances && instances->count && (instances->count > 1 || instances->items[0]->count)) return true;
+  for (int i = 0; copies && i < copies->count; i++)
+    if (copies->items[i]->count) return true;
+  return false;
+}
+
+bool program_has_decisions(const Op *program) {
+  FOR_EACH_OP (op, op_body(program))
+    if (has_decisions(op)) return true;
+  return false;
+}

@@ -40,3 +40,5 @@ int instance_count(const Op *op);
 Decisions op_decisions(Arena *arena, const Op *op, int instance);
 // Makes these the decisions of the op's only instance.
 void op_set_decisions(Context *context, Op *op, const Decisions *decisions);
+// Whether any op has more than one blank instance.
+bool program_has_decisions(const Op *program);

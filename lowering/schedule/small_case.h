@@ -10,5 +10,3 @@ typedef struct {
 } SmallCase;
 
 SmallCase small_case_find(Scheduler *scheduler, KernelList kernels);
-// Moves both programs under one `scf.if`, just before `general`, and returns it.
-Op *versions_join(Context *context, Value *condition, Op *special, Op *general);

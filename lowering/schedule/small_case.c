@@ -1,4 +1,4 @@
-#include "lowering/schedule/versions.h"
+#include "lowering/schedule/small_case.h"
 
 #include "lowering/prepare/bounds.h"
 #include "lowering/schedule/register_tile.h"
@@ -29,23 +29,4 @@ SmallCase small_case_find(Scheduler *scheduler, KernelList kernels) {
     return (SmallCase){build_is_small(scheduler, kernel, stream), {tile->vector_axis, tile->lanes}};
   }
   return (SmallCase){0};
-}
-
-Op *versions_join(Context *context, Value *condition, Op *special, Op *general) {
-  int count = general->result_count;
-  const Type **types = ARENA_NEW(context->arena, const Type *, count);
-  Value **special_results = ARENA_NEW(context->arena, Value *, count),
-        **general_results = ARENA_NEW(context->arena, Value *, count);
-  for (int i = 0; i < count; i++) {
-    types[i] = general->results[i].type;
-    special_results[i] = op_result(special, i);
-    general_results[i] = op_result(general, i);
-  }
-  Builder b = builder_before(context, general);
-  Op *branch = build_if_begin(&b, condition, types, count);
-  op_move(special, b.block, NULL);
-  build_else(&b, branch, special_results);
-  op_move(general, b.block, NULL);
-  build_if_end(&b, branch, general_results);
-  return branch;
 }

@@ -1,0 +1,74 @@
+"""What the automatic schedule chooses, where the shape of the loops is the point."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT, sair
+
+PROGRAMS = ROOT / "tests" / "programs"
+MATMUL = "def f(A: f32[m, d], B: f32[d, n], C: f32[m, n]) {\n C[i, j] = sum[k](A[i, k] * B[k, j])\n}"
+
+
+def schedule(source: str | Path, *arguments: str) -> str:
+    """The scheduled program, for an AVX2 machine."""
+    text = source.read_text() if isinstance(source, Path) else source
+    done = sair("opt", "-", "--convert-linalg-to-sair", "--sair-auto-schedule", "--cpu=haswell", *arguments, input=text)
+    assert not done.stderr
+    return done.stdout
+
+
+def matmul_sizes(m: int, n: int, k: int) -> list[str]:
+    return [f"A=zeros:{m}x{k}", f"B=zeros:{k}x{n}", f"C=zeros:{m}x{n}"]
+
+
+def test_a_large_product_packs_and_fills_the_registers():
+    text = schedule(MATMUL, *matmul_sizes(960, 960, 512))
+    rows, lanes = (max(map(int, re.findall(rf"{mark} = (\d+)", text))) for mark in ("unroll", "vectorize"))
+    assert 10 <= rows * lanes // 8 <= 13
+    assert '"packed' in text
+
+
+def test_a_small_product_pays_for_neither_packing_nor_threads():
+    text = schedule(MATMUL, *matmul_sizes(12, 24, 20), "--threads=all")
+    assert '"packed' not in text
+    assert "parallel" not in text
+
+
+def test_unknown_sizes_get_a_version_that_packs_and_one_that_does_not():
+    small, large = schedule(MATMUL).split("} else {")
+    assert '"packed' not in small
+    assert '"packed' in large
+
+
+def test_the_order_of_dimensions_does_not_change_the_vector_axis():
+    text = schedule("def f(X: f32[m, n], Y: f32[m, n]) {\n T[j, i] = exp(X[i, j])\n Y[i, j] = T[j, i]\n}")
+    assert set(re.findall(r'name = "([a-z])[^"]*", vectorize', text)) == {"n"}
+
+
+def test_a_row_of_a_softmax_is_all_that_is_stored():
+    text = schedule(ROOT / "examples" / "softmax.ix")
+    layouts = re.findall(r'-> \(([^>]*)\)>, name = "buffer', text)
+    assert layouts == ["d0"]
+
+
+def test_strict_rounding_keeps_a_sum_in_order():
+    dot = "def f(X: f32[n]) -> f32 {\n t = sum[i](X[i])\n return t\n}"
+    assert "vectorize" in schedule(dot)
+    assert "vectorize" not in schedule(dot, "--fp=strict")
+
+
+def test_a_cheap_temporary_is_never_allocated():
+    assert "memref.alloc" not in schedule(PROGRAMS / "scheduler" / "inlined_stencil.ix")
+
+
+def test_open_strides_get_a_contiguous_version():
+    assert "strided<[80, 1]>" in schedule(PROGRAMS / "scheduler" / "open_strides.mlir")
+
+
+@pytest.mark.parametrize("path", sorted((PROGRAMS / "kernels").glob("*.sair")), ids=lambda path: path.stem)
+def test_a_schedule_parses_back_and_stays_as_it_is(path):
+    once = schedule(path)
+    iterators = re.findall("mapping_expr<.*?>", once)
+    assert iterators
+    assert re.findall("mapping_expr<.*?>", schedule(once)) == iterators
