@@ -138,12 +138,13 @@ static bool merge_projections(Rewriter *rewriter, Op *outer) {
 }
 
 // A sequential dimension always counts: the first point differs from the rest. So does a projected one that may be
-// empty.
+// empty, or that decides whether an empty projection runs along a chain.
 static uint64_t needed_dims(const Op *op, const Shape *shape) {
   uint64_t needed = 0;
+  bool all_count = op->kind == OP_FBY || (may_project_empty_set(op) && is_on_chain(op_input(op, 0).value));
   for (int i = 0; i < input_count(op); i++) needed |= mapping_dims(op_input(op, i).mapping);
   for (int dim = domain_rank(op) - 1; dim >= 0; dim--) {
-    if (dim >= domain_parallel_rank(op) && (op->kind == OP_FBY || !range_has_points(domain_range(op, dim))))
+    if (dim >= domain_parallel_rank(op) && (all_count || !range_has_points(domain_range(op, dim))))
       needed |= UINT64_C(1) << dim;
     if (needed >> dim & 1) needed |= mapping_dims(shape->dims[dim].dependency);
   }

@@ -91,40 +91,39 @@ static void wire(const Wiring *wiring, Node *node) {
   }
 }
 
-// Whether `mapping`, which leads to the domain of `fby`, leaves out each of its sequential dimensions.
-static bool projects_away(const Mapping *mapping, const Node *fby) {
-  for (int dim = fby->parallel_rank; dim < fby->rank; dim++)
-    if (!expr_contains(mapping->exprs[dim], EXPR_NONE)) return false;
-  return true;
-}
+static uint64_t dims_from(int first, int end) { return (UINT64_C(1) << end) - (UINT64_C(1) << first); }
 
-// The `fby` that `edge` reads, or whose next value it reads, along dimensions that the mapping leaves out.
-// `carriers` lists the `fby` nodes by the id of the node that makes their value. The result's node is null if none
-// does.
-static Edge projected_fby(Context *context, const NodeList *carriers, Edge edge) {
-  if (edge.node->kind == OP_FBY && projects_away(edge.mapping, edge.node)) return edge;
-  VEC_EACH (fby, carriers[edge.node->id]) {
-    const Edge *value = &(*fby)->edges[1];
-    if (value->result != edge.result) continue;
-    const Mapping *mapping = mapping_compose(context, edge.mapping, mapping_invert(context, value->mapping));
-    if (projects_away(mapping, *fby)) return (Edge){.node = *fby, .mapping = mapping};
+// Follows `chain` outwards through the inits of nested `fby` nodes, until their sequential dimensions are exactly the
+// projected ones. The edges lead from the projection's domain. The result has no node if that never happens.
+static Edge outermost_init(Context *context, Edge chain, uint64_t projected) {
+  while (projected) {
+    const Node *fby = chain.node;
+    uint64_t sequential = 0;
+    for (int dim = fby->parallel_rank; fby->kind == OP_FBY && dim < fby->rank; dim++)
+      sequential |= expr_dims(chain.mapping->exprs[dim]);
+    if (!sequential || sequential & ~projected) return (Edge){0};
+    projected &= ~sequential;
+    Edge init = fby->edges[0];
+    init.mapping = mapping_compose(context, chain.mapping, init.mapping);
+    chain = init;
   }
-  return (Edge){0};
+  return mapping_contains(chain.mapping, EXPR_NONE) ? (Edge){0} : chain;
 }
 
-// The projection of an empty set is where a chain would have started: the first init outside the projected dimensions.
+// The projection of an empty set is where a chain would have started, if the operand is an `fby` or the value of one.
+// `carriers` lists the `fby` nodes by the id of the node that makes their value.
 static void add_fallback(Context *context, const NodeList *carriers, Node *projection) {
-  Edge edge = projection->edges[0];
-  edge.mapping = mapping_resize(context, edge.mapping, projection->parallel_rank);
-  for (int level = 0; level < MAX_RANK; level++) {
-    Edge fby = projected_fby(context, carriers, edge);
-    if (!fby.node) return;
-    edge = fby.node->edges[0];
-    edge.mapping = mapping_compose(context, fby.mapping, edge.mapping);
-    if (mapping_contains(edge.mapping, EXPR_NONE)) continue;
-    projection->edges[projection->edge_count++] = edge;
-    return;
+  Edge operand = projection->edges[0];
+  uint64_t projected = dims_from(projection->parallel_rank, projection->rank);
+  if (!projected) return;
+  Edge init = outermost_init(context, operand, projected);
+  VEC_EACH (fby, carriers[operand.node->id]) {
+    const Edge *value = &(*fby)->edges[1];
+    if (init.node || value->result != operand.result) continue;
+    const Mapping *to_fby = mapping_compose(context, operand.mapping, mapping_invert(context, value->mapping));
+    init = outermost_init(context, (Edge){.node = *fby, .mapping = to_fby}, projected);
   }
+  if (init.node) projection->edges[projection->edge_count++] = init;
 }
 
 static void add_fallbacks(Context *context, const Graph *graph) {
