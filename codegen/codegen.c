@@ -4,10 +4,11 @@
 #include "codegen/link.h"
 #include "codegen/target.h"
 
-#include <string.h>
+#include <pthread.h>
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitWriter.h>
+#include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
 // Hoisting is left to the back end, which knows how many registers there are.
@@ -19,14 +20,17 @@ typedef struct {
   LLVMTargetMachineRef target_machine;
   LLVMMemoryBufferRef output;
   char *message;   // The last text that LLVM returned.
-  char *complaint; // The first error that it reported while it went on.
+  char *complaint; // The first error that it reported.
+  jmp_buf escape;
+ bool is_abandoned; // LLVM was left in mid-step, so its objects cannot be freed.
 } Session;
 
 static void session_release(void *data) {
   Session *session = data;
   LLVMDisposeMessage(session->message);
   LLVMDisposeMessage(session->complaint);
-  LLVMDisposeMemoryBuffer(session->output);
+  if (session->is_abandoned) return;
+LLVMDisposeMemoryBuffer(session->output);
   LLVMDisposeBuilder(session->translator.builder);
   LLVMContextDispose(session->translator.llvm);
   LLVMDisposeTargetMachine(session->target_machine);
@@ -38,6 +42,19 @@ static void record_complaint(LLVMDiagnosticInfoRef info, void *data) {
   if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !session->complaint)
     session->complaint = LLVMGetDiagInfoDescription(info);
 }
+
+// After a fatal error, LLVM ends the process unless the handler jumps away. The handler takes no argument of ours.
+static _Thread_local Session *writing_session;
+
+static void escape_from_llvm(const char *reason) {
+  Session *session = writing_session;
+  if (!session) return;
+  if (!session->complaint) session->complaint = LLVMCreateMessage(reason);
+  session->is_abandoned = true;
+  longjmp(session->escape, 1);
+}
+
+static void install_escape(void) { LLVMInstallFatalErrorHandler(escape_from_llvm); }
 
 static Session *session_create(Context *context, Arena *arena, const CodegenOptions *options) {
   Session *session = ARENA_NEW(arena, Session, 1);
@@ -93,6 +110,16 @@ static bool optimize(Session *session) {
   return blame_llvm(session, "the pass pipeline is invalid");
 }
 
+// Any failure leaves a complaint.
+static void run_back_end(Session *session, LLVMCodeGenFileType type) {
+  static pthread_once_t installed = PTHREAD_ONCE_INIT;
+  pthread_once(&installed, install_escape);
+  writing_session = session;
+  if (!setjmp(session->escape))
+    LLVMTargetMachineEmitToMemoryBuffer(session->target_machine, session->translator.module, type, &session->complaint, &session->output);
+  writing_session = NULL;
+}
+
 static bool write_output(Session *session, CodeFormat format, Text *out) {
   LLVMModuleRef module = session->translator.module;
   LLVMDisposeMessage(session->message);
@@ -101,12 +128,9 @@ static bool write_output(Session *session, CodeFormat format, Text *out) {
     text_add(out, session->message = LLVMPrintModuleToString(module));
     return true;
   }
-  LLVMCodeGenFileType file_type = format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile;
   if (format == CODE_LLVM_BITCODE)
     session->output = LLVMWriteBitcodeToMemoryBuffer(module);
-  else if (LLVMTargetMachineEmitToMemoryBuffer(session->target_machine, module, file_type, &session->message,
-                                               &session->output))
-    return blame_llvm(session, session->message);
+  else run_back_end(session, format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile);
   if (session->complaint) return blame_llvm(session, session->complaint);
   text_add_bytes(out, LLVMGetBufferStart(session->output), LLVMGetBufferSize(session->output));
   return true;
@@ -115,14 +139,13 @@ static bool write_output(Session *session, CodeFormat format, Text *out) {
 static LinkNeeds link_needs(Translator *t) {
   LinkNeeds needs = {.uses_threads = LLVMGetNamedFunction(t->module, "GOMP_parallel") != NULL};
   WALK_OPS (op, t->module_op)
-    needs.has_externals |= op->kind == OP_VECTOR_PRINT || (op->kind == OP_FUNC && func_is_external(op)) ||
-                           (op->kind == OP_GLOBAL && !op_attr(op, "initial_value"));
+    needs.has_externals |= op->kind == OP_VECTOR_PRINT || is_imported(op);
   return needs;
 }
 
 static bool emit(Session *session, Op *module, const CodegenOptions *options, Text *out) {
   Translator *t = &session->translator;
-  if (!translate_module(t, module, options->jit_entry) || !optimize(session) || !name_entries(t)) return false;
+  if (!translate_module(t, module, options->jit_entry) || !optimize(session) || !name_entries(t, options->jit_entry != NULL)) return false;
   if (options->format == CODE_LLVM_TEXT || options->format == CODE_LLVM_BITCODE) record_target(t, &options->target);
   if (options->format != CODE_SHARED_LIBRARY) return write_output(session, options->format, out);
   Text object = {.arena = t->arena};

@@ -156,8 +156,12 @@ Ir value_to_inside(Translator *t, const Type *type, Ir outside) {
 // External functions
 
 const char *literal_symbol(Translator *t, const char *name) {
-  bool is_special = !*name || *name == '\1' || !strncmp(name, "llvm.", 5) || !strncmp(name, "sair.", 5);
-  return is_special ? arena_printf(t->arena, "\1%s", name) : name;
+  return *name == '\1' || !strncmp(name, "llvm.", 5) ? arena_printf(t->arena, "\1%s", name) : name;
+}
+
+// Sections and the assembler's labels begin with a dot, and a linker takes what follows `@` for a version.
+bool symbol_is_reserved(const char *name) {
+  return *name == '.' || strchr(name, '@') || !strncmp(name, "sair.", 5) || !strcmp(name, "_GLOBAL_OFFSET_TABLE_");
 }
 
 // C expects a narrow integer to arrive extended.

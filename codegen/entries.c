@@ -97,25 +97,25 @@ void define_entries(Translator *t, const Op *func, bool is_for_jit) {
 static bool is_taken(Translator *t, const char *name) {
   // LLVM's back end may call these for any copy or loop.
   if (!strcmp(name, "memcpy") || !strcmp(name, "memmove") || !strcmp(name, "memset")) return true;
-  return !*name || map_get(&t->imports, intern_string(t->context, name)) ||
+  return map_get(&t->imports, intern_string(t->context, name)) ||
          LLVMGetNamedFunction(t->module, literal_symbol(t, name)) || LLVMGetNamedGlobal(t->module, literal_symbol(t, name));
 }
 
 // The prefixed names go first. Where the bare name is taken, the function has only those.
-bool name_entries(Translator *t) {
+bool name_entries(Translator *t, bool is_for_jit) {
   for (int bare = 0; bare < 2; bare++) {
     VEC_EACH (entry, t->exports) {
       if (entry->is_bare != bare) continue;
       const char *name = literal_symbol(t, entry->name);
-      if (!is_taken(t, entry->name)) {
+      if (!is_taken(t, entry->name) && (is_for_jit || !symbol_is_reserved(entry->name))) {
         LLVMSetValueName2(entry->function, name, strlen(name));
       } else if (bare) {
         diag_warning(t->context->diags, entry->func->loc,
-                     "the compiled code needs the name '%s' for another function, so call this one as '%s%s'",
+                     "the compiled code needs the name '%s' for something else, so call this one as '%s%s'",
                      entry->name, C_INTERFACE_PREFIX, entry->name);
         LLVMDeleteFunction(entry->function);
       } else {
-        return diag_error(t->context->diags, entry->func->loc, "cannot export '%s': another function has that name",
+        return diag_error(t->context->diags, entry->func->loc, "cannot export '%s': the object needs that name for something else",
                           entry->name);
       }
     }

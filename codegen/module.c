@@ -12,6 +12,10 @@ static Op *referenced_symbol(Translator *t, const Op *op) {
   return map_get(&t->symbols, intern_string(t->context, op_attr(op, op->kind == OP_CALL ? "callee" : "name")->string));
 }
 
+bool is_imported(const Op *op) {
+  return op->kind == OP_FUNC ? func_is_external(op) : op->kind == OP_GLOBAL && !op_attr(op, "initial_value");
+}
+
 // Globals
 
 static const Type *global_type(const Op *global) { return op_attr(global, "type")->type; }
@@ -144,8 +148,9 @@ static bool reach_symbols(Translator *t, OpList *functions) {
     WALK_OPS (op, func) {
       if (op->kind != OP_CALL && op->kind != OP_GET_GLOBAL) continue;
       Op *symbol = referenced_symbol(t, op);
-      if (op->kind == OP_CALL) {
-        map_put(&t->called, symbol, op);
+      if (is_imported(symbol) && symbol_is_reserved(symbol_name(symbol)))
+ return diag_error(t->context->diags, symbol->loc, "cannot import '%s': the object needs that name for something else", symbol_name(symbol));
+if (op->kind == OP_CALL) { map_put(&t->called, symbol, op);
         reach_function(t, symbol, functions);
       } else if (!map_get(&t->definitions, symbol) && !reach_global(t, symbol, &global_bytes)) {
         return false;

@@ -77,6 +77,8 @@ typedef struct {
 
 // module.c: functions, globals and calls.
 bool translate_module(Translator *t, Op *module, const char *jit_entry);
+// Whether `op` declares a function or a global that is defined elsewhere.
+bool is_imported(const Op *op);
 void translate_call(Translator *t, const Op *call);
 // Returns the results, unless the call fails.
 Ir *call_body(Translator *t, const Op *func, const Ir *arguments);
@@ -93,9 +95,11 @@ Ir call_support(Translator *t, const char *name, Ir *arguments, int count);
 
 // entries.c and conventions.c: calls from outside, and to outside.
 void define_entries(Translator *t, const Op *func, bool is_for_jit);
-bool name_entries(Translator *t);
+bool name_entries(Translator *t, bool is_for_jit);
 Ir *call_external(Translator *t, const Op *func, const Ir *arguments);
-// Escapes a name that would mean something to LLVM, or be one of ours.
+// Whether an object file has another use for this name.
+bool symbol_is_reserved(const char *name);
+// Escapes a name that would mean something to LLVM.
 const char *literal_symbol(Translator *t, const char *name);
 
 // values.c: types, constants, and what each value became.

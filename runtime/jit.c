@@ -110,7 +110,7 @@ static SymbolList read_symbols(Arena *arena, const Text *object) {
                      .size = LLVMGetSymbolSize(reader->symbol)};
     LLVMMoveToContainingSection(reader->section, reader->symbol);
     if (LLVMObjectFileIsSectionIteratorAtEnd(reader->binary, reader->section))
-      symbol.is_import = strcmp(symbol.name, "sair") != 0 && strcmp(symbol.name, "_GLOBAL_OFFSET_TABLE_") != 0;
+      symbol.is_import = strcmp(symbol.name, SOURCE_SYMBOL) != 0 && strcmp(symbol.name, "_GLOBAL_OFFSET_TABLE_") != 0;
     else
       symbol.is_code = symbol.size && !strcmp(LLVMGetSectionName(reader->section), ".text");
     VEC_PUSH(arena, &symbols, symbol);

@@ -29,5 +29,6 @@ func.func @class(%n: i32) -> i32 { return %n : i32 }
 func.func @NULL(%n: i32) -> i32 { return %n : i32 }
 func.func @size_t(%n: i32) -> i32 { return %n : i32 }
 func.func @llvm.trap(%n: i32) -> i32 { return %n : i32 }
+func.func @".text"(%n: i32) -> i32 { return %n : i32 }
 func.func @sair.report(%n: i32) -> i32 { return %n : i32 }
 func.func @"a b*/"(%n: i32) -> i32 { return %n : i32 }

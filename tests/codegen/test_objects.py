@@ -45,9 +45,10 @@ def test_threads_share_large_work_only_and_survive_a_fork(tmp_path: Path) -> Non
     execute(build(tmp_path, "threads", "--threads=3", link=("-fopenmp",)))
 
 
-def test_a_name_of_an_entry_cannot_be_another_function_s(tmp_path: Path) -> None:
-    text = "func.func private @_sair_checked_f()\nfunc.func @f() {\n call @_sair_checked_f() : () -> ()\n return\n}"
-    assert "cannot export '_sair_checked_f'" in compile_text(tmp_path, text, "code.o", status=1)
+@pytest.mark.parametrize("name", ["_sair_checked_f", "sair.report", ".Ltmp0", "g@version"])
+def test_an_external_function_cannot_take_a_name_that_the_object_needs(tmp_path: Path, name: str) -> None:
+    text = f'func.func private @"{name}"() func.func @f() {{ call @"{name}"() : () -> () return }}'
+    assert f"'{name}': the object needs that name" in compile_text(tmp_path, text, "code.o", status=1)
 
 
 @pytest.mark.parametrize("extension", ["o", "so", "s", "ll", "bc"])

@@ -105,11 +105,33 @@ static void a_child_has_threads_after_its_parent_used_and_unloaded_code(void **s
   arena_destroy(arena);
 }
 
+static void a_fatal_error_of_llvm_is_only_an_error(void **state) {
+  (void)state;
+#if defined __SANITIZE_ADDRESS__ || !defined __x86_64__
+  skip(); // LLVM's objects are abandoned, which counts as a leak.
+#endif
+  static const char text[] = "func.func @f(%x: vector<16xf32>) -> vector<16xf32> {\n"
+                             "  %r = math.rsqrt %x : vector<16xf32>\n"
+                             "  return %r : vector<16xf32>\n"
+                             "}\n";
+  Arena *arena = arena_create();
+  Context *context = context_create(arena);
+  CodegenOptions options = {0};
+  assert_true(target_select(context, NULL, "x86-64", &options.target, &options.machine));
+  options.machine.vector_bits = 512; // Asks for an instruction that the processor lacks.
+  const Source source = {"f.mlir", text, sizeof text - 1};
+  assert_false(codegen_emit(context, parse_module(context, &source, (ParseOptions){0}), &options, &(Text){.arena = arena}));
+  assert_non_null(strstr(context->diags->items[0].message, "LLVM says"));
+  arena_destroy(arena);
+  compile_and_call(1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(compiling_and_freeing_does_not_grow_the_heap),
       cmocka_unit_test(concurrent_calls_get_their_own_results_and_faults),
       cmocka_unit_test(a_child_has_threads_after_its_parent_used_and_unloaded_code),
-  };
+cmocka_unit_test(a_fatal_error_of_llvm_is_only_an_error),
+};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
