@@ -83,7 +83,9 @@ static Ir extremum_of_numbers(Translator *t, bool is_least, const Type *type, Ir
   return extremum(t, is_least, a, b);
 }
 
-bool calls_library(OpKind kind) { return kind == OP_REMF || (kind >= OP_CBRT && kind <= OP_POWF) || kind == OP_FPOWI; }
+bool calls_library(OpKind kind) {
+  return kind == OP_REMF || (op_infos[kind].traits & APPROXIMATED) || kind == OP_FPOWI;
+}
 
 static Ir call_library(Translator *t, OpKind kind, const Type *type, Ir *x, int count) {
   assert(calls_library(kind));

@@ -18,7 +18,7 @@ static int64_t own_work(const Op *op) {
   case OP_DIVF:
   case OP_SQRT:
   case OP_RSQRT: return DIVISION_WORK;
-  default: return op->kind >= OP_CBRT && op->kind <= OP_POWF ? FUNCTION_WORK : 1;
+  default: return op_has(op, APPROXIMATED) ? FUNCTION_WORK : 1;
   }
 }
 

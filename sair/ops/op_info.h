@@ -57,9 +57,10 @@ typedef enum {
   VIEW = 1 << 7,           // The result is a memref over the elements of operand 0.
   NESTED_EFFECTS = 1 << 8, // It has the effects of the ops in its regions.
   TERMINATOR = 1 << 9,
-  ISOLATED = 1 << 10,   // Its regions use no outer value.
-  IN_PROGRAM = 1 << 11, // It belongs directly in a `sair.program`.
-  COMPUTES = 1 << 12,   // A Sair op that gets loops and emits code.
+  ISOLATED = 1 << 10,     // Its regions use no outer value.
+  IN_PROGRAM = 1 << 11,   // It belongs directly in a `sair.program`.
+  COMPUTES = 1 << 12,     // A Sair op that gets loops and emits code.
+  APPROXIMATED = 1 << 13, // A function such as `exp`, which takes a library call or a polynomial.
 } OpTrait;
 
 typedef struct {
