@@ -78,6 +78,7 @@ static bool users_can_follow(Arena *scratch, const Op *op) {
 // Erases `op`. Its users read `replacement` instead, whose mapping is over the dimensions of the op's result.
 static void replace(Rewriter *rewriter, Op *op, Input replacement) {
   rewriter_touch(rewriter, op);
+  if (map_get(&rewriter->orders_effects, op)) map_put(&rewriter->orders_effects, replacement.value->op, op);
   FOR_EACH_USE (use, op_result(op, 0)) {
     int index = use_index(use) - domain_rank(use->owner);
     const Mapping *mapping =

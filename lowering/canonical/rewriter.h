@@ -1,7 +1,7 @@
 // What the canonical rewrites of a Sair program share.
 #pragma once
 
-#include "sair/dialects/program.h"
+#include "sair/analysis/plan.h"
 
 typedef struct {
   Context *context;
@@ -11,6 +11,9 @@ typedef struct {
   Map orders_effects; // The ops whose place in the sequence may decide the order of two ops with effects.
   Map borrowed_names; // Of loops that an op enters without giving them a range, and of buffers that `storage` names.
 } Rewriter;
+
+// Rewrites the program of `plan` in place, which spoils the plan.
+void rewrite_program(const Plan *plan);
 
 // Has the op, the producers of its operands and the users of its results looked at again.
 void rewriter_touch(Rewriter *rewriter, Op *op);

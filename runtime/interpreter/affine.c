@@ -1,5 +1,6 @@
 // Affine maps, and the `affine` ops, which apply them to their operands.
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/affine.h"
+#include "runtime/interpreter/control.h"
 #include "sair/dialects/structured.h"
 #include "sair/support/integers.h"
 

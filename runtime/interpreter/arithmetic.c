@@ -1,5 +1,5 @@
 // Constants, and the `arith` and `math` ops, on scalars and on each element of a vector or tensor.
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/operands.h"
 #include "sair/dialects/evaluate.h"
 
 enum { MAX_OPERANDS = 3 };

@@ -1,6 +1,6 @@
 // Blocks, calls, and the `scf` and `cf` ops. A terminator only sets its operands aside; whoever ran the block then
 // hands them on, so that loop-carried values may swap places.
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/control.h"
 #include "sair/dialects/standard.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 // Calls of functions that the module only declares. They go through libffi to the code that a compiled program would
 // call: one of MLIR's runner functions, or a function of the C math library.
 #include "runtime/builtins.h"
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/operands.h"
 #include "sair/dialects/standard.h"
 
 #include <dlfcn.h>

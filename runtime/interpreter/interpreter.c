@@ -1,7 +1,7 @@
 // One call into the interpreter: the caller's data become slots, the function runs, and its results become data.
 #include "runtime/interpreter/interpreter.h"
 
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/control.h"
 #include "sair/dialects/standard.h"
 #include "sair/support/integers.h"
 

@@ -1,5 +1,5 @@
 // The `memref` ops. The `tensor` ops that have a twin among them take the same steps.
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/operands.h"
 #include "sair/dialects/standard.h"
 
 #include <inttypes.h>

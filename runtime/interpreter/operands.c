@@ -1,5 +1,5 @@
 // Operands and results that several dialects have in common: lists of indices, slices, and destinations.
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/operands.h"
 
 const View *operand_destination(Interpreter *in, const Instruction *self, int index, int result) {
   if (op_operand(self->op, index)->type->kind == TYPE_MEMREF) return operand_view(in, self, index);

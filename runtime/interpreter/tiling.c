@@ -1,6 +1,6 @@
 // gml_st and `scf.forall`: sets of indices, and loops whose iterations each write a part of a tensor.
 // While such a loop runs, its results hold what has been written so far. A point is a tile whose sizes are all 1.
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/control.h"
 #include "sair/dialects/structured.h"
 
 #include <inttypes.h>

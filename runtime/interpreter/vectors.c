@@ -1,6 +1,6 @@
 // The `vector` ops, lane by lane. A lane that is masked off touches no memory, and so cannot fault.
 #include "runtime/builtins.h"
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/operands.h"
 #include "sair/dialects/evaluate.h"
 
 #include <inttypes.h>

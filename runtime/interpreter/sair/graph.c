@@ -96,18 +96,18 @@ static uint64_t dims_from(int first, int end) { return (UINT64_C(1) << end) - (U
 // Follows `chain` outwards through the inits of nested `fby` nodes, until their sequential dimensions are exactly the
 // projected ones. The edges lead from the projection's domain. The result has no node if that never happens.
 static Edge outermost_init(Context *context, Edge chain, uint64_t projected) {
-  while (projected) {
+  for (uint64_t remaining = projected; remaining;) {
     const Node *fby = chain.node;
     uint64_t sequential = 0;
     for (int dim = fby->parallel_rank; fby->kind == OP_FBY && dim < fby->rank; dim++)
       sequential |= expr_dims(chain.mapping->exprs[dim]);
-    if (!sequential || sequential & ~projected) return (Edge){0};
-    projected &= ~sequential;
+    if (!sequential || sequential & ~remaining) return (Edge){0};
+    remaining &= ~sequential;
     Edge init = fby->edges[0];
     init.mapping = mapping_compose(context, chain.mapping, init.mapping);
     chain = init;
   }
-  return mapping_contains(chain.mapping, EXPR_NONE) ? (Edge){0} : chain;
+  return mapping_contains(chain.mapping, EXPR_NONE) || mapping_dims(chain.mapping) & projected ? (Edge){0} : chain;
 }
 
 // The projection of an empty set is where a chain would have started, if the operand is an `fby` or the value of one.

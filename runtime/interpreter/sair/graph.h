@@ -1,7 +1,7 @@
 // A Sair program as the interpreter runs it: a node for each instance and each copy of an op.
 #pragma once
 
-#include "runtime/interpreter/code.h"
+#include "runtime/interpreter/control.h"
 #include "sair/dialects/decisions.h"
 
 typedef struct Node Node;
