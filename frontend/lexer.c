@@ -22,19 +22,18 @@ static char ahead(const Lexer *lexer, size_t skip) {
   return skip < (size_t)(lexer->end - lexer->at) ? lexer->at[skip] : '\0';
 }
 
-static void step(Lexer *lexer) {
-  if (*lexer->at++ != '\n') return;
-  lexer->line++;
-  lexer->line_start = lexer->at;
-}
+static bool ends_line(char c) { return c == '\n' || c == '\r'; }
 
 static void skip_blanks(Lexer *lexer) {
   for (char c; (c = lex_peek(lexer));) {
-    if (c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == '\f') {
-      step(lexer);
+    if (ends_line(c)) {
+      lexer->at += c == '\r' && ahead(lexer, 1) == '\n' ? 2 : 1;
+      lexer->line_start = lexer->at;
+      lexer->line++;
+    } else if (c == ' ' || c == '\t' || c == '\f') {
+      lexer->at++;
     } else if (c == '/' && ahead(lexer, 1) == '/') {
-      const char *newline = memchr(lexer->at, '\n', lexer->end - lexer->at);
-      lexer->at = newline ? newline : lexer->end;
+      while (!lex_at_end(lexer) && !ends_line(*lexer->at)) lexer->at++;
     } else {
       return;
     }

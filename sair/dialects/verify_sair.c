@@ -2,6 +2,8 @@
 // a range for each of its dimensions, and inputs that their mappings fit. Each op then adds its own rules.
 #include "sair/dialects/program.h"
 #include "sair/dialects/verifier.h"
+#include "sair/support/components.h"
+#include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
 static const Type *input_element(const Op *op, int index) { return op_input(op, index).value->type->element; }
@@ -242,33 +244,31 @@ static bool verify_undef(Verifier *v, const Op *op) {
   return type_is_scalar(type) || op_error(v, op, "needs a scalar type, but has %s", spelled(v, type));
 }
 
-// An op's operands, but for the `value` of an `fby`, which is its last.
-static int count_uncarried_operands(const Op *op) { return op->operand_count - (op->kind == OP_FBY); }
+// The operands that must come before an op: all from its program, but for the `value` of an `fby`, which is its last.
+static int count_prerequisites(const Op *op) {
+  return op->kind == OP_FROM_SCALAR ? 0 : op->operand_count - (op->kind == OP_FBY);
+}
+
+static bool refuse_cycle(Verifier *v, const Op *op) {
+  return op_error(v, op, "depends on itself; only the 'then' value of a 'sair.fby' can close a cycle");
+}
 
 bool verify_program_cycles(Verifier *v, const Op *program) {
-  enum { UNSEEN, ON_PATH, DONE };
-  typedef struct {
-    const Op *op;
-    int next;
-  } Visit;
-  Map states = {.arena = v->scratch};
-  VEC(Visit) path = {0};
-  FOR_EACH_OP (root, op_body(program)) {
-    if (map_get_int(&states, root) == UNSEEN) VEC_PUSH(v->scratch, &path, (Visit){root, 0});
-    while (path.count) {
-      Visit *visit = &VEC_LAST(path);
-      bool is_done = visit->op->kind == OP_FROM_SCALAR || visit->next == count_uncarried_operands(visit->op);
-      map_put_int(&states, visit->op, is_done ? DONE : ON_PATH);
-      if (is_done) {
-        path.count--;
-        continue;
-      }
-      const Op *producer = op_operand(visit->op, visit->next++)->op;
-      int64_t state = map_get_int(&states, producer);
-      if (state == ON_PATH)
-        return op_error(v, producer, "depends on itself; only the 'then' value of a 'sair.fby' can close a cycle");
-      if (state == UNSEEN) VEC_PUSH(v->scratch, &path, (Visit){producer, 0});
+  int first = op_body(program)->first->id, count = op_body(program)->last->id - first + 1;
+  IntList *edges = ARENA_NEW(v->scratch, IntList, count);
+  const Op **ops = ARENA_NEW(v->scratch, const Op *, count);
+  FOR_EACH_OP (op, op_body(program)) {
+    ops[op->id - first] = op;
+    for (int i = 0; i < count_prerequisites(op); i++) {
+      if (op_operand(op, i)->op == op) return refuse_cycle(v, op);
+      VEC_PUSH(v->scratch, &edges[op->id - first], op_operand(op, i)->op->id - first);
     }
+  }
+  Components components = components_find(v->scratch, edges, count);
+  VEC_EACH (component, components) {
+    int64_t earliest = count;
+    VEC_EACH (member, *component) earliest = min_int(earliest, *member);
+    if (component->count > 1) return refuse_cycle(v, ops[earliest]);
   }
   return true;
 }

@@ -38,9 +38,10 @@ def test_floats_keep_their_bits(kind: str, bits: int) -> None:
 
 
 @pytest.mark.parametrize("path", [EVERY_FORM, PROGRAMS / "notation" / "edit_distance.ix"], ids=lambda path: path.suffix)
-def test_a_file_saved_on_windows(path: Path, tmp_path: Path) -> None:
+@pytest.mark.parametrize("newline", ["\r\n", "\r"], ids=["crlf", "cr"])
+def test_a_file_saved_on_another_system(path: Path, newline: str, tmp_path: Path) -> None:
     saved = tmp_path / path.name
-    saved.write_text(path.read_text().replace("  ", "\t").rstrip(), encoding="utf-8-sig", newline="\r\n")
+    saved.write_text(path.read_text().replace("  ", "\t").rstrip(), encoding="utf-8-sig", newline=newline)
     assert sair("opt", saved).stdout == sair("opt", path).stdout
     saved.write_text(path.read_text(), encoding="utf-16")
     assert "save the file as UTF-8" in sair("opt", saved, status=1).stderr
