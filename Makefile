@@ -3,9 +3,9 @@
 #   make demo       compiles, runs, checks and times an example
 #   make test       the tests; TESTS='-k einsum' selects some
 #   make sanitize   the tests again, under AddressSanitizer and UBSan
-#   make lint       formats, clang-tidy, ruff and mypy
+#   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
 #   make package    a .deb and a wheel, in dist/
-#   make bench      the benchmarks; make bench-python for the Python package's
+#   make bench      kernels beside OpenBLAS and clang; BENCH='gemm --threads 2' selects; also bench-models, bench-python
 #   make fuzz       each fuzzer for FUZZ_SECONDS; FUZZERS=numpy selects some
 #   make generate   SEEDS random programs with random decisions, against the interpreter
 
@@ -13,14 +13,16 @@ JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 VENV = .venv/bin
 PYTEST = $(VENV)/pytest -n $(JOBS) --dist worksteal $(TESTS)
-C_FILES = $(shell find api cli codegen examples frontend include lowering python runtime sair tests -name '*.[ch]')
+C_FILES = $(shell find api bench cli codegen examples frontend include lowering python runtime sair tests -name '*.[ch]')
 
 BUILD_PACKAGES = gcc g++ cmake ninja-build pkgconf llvm-19-dev libffi-dev libzip-dev zlib1g-dev libzstd-dev libgomp1 \
                  libcmocka-dev python3-dev
 PYTHON_PACKAGES = python3-venv
 PACKAGING_PACKAGES = dpkg-dev file git
-TEST_PACKAGES = $(PACKAGING_PACKAGES) mlir-19-tools qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-LINT_PACKAGES = clang-format-19 clang-tidy-19
+TEST_PACKAGES = $(PACKAGING_PACKAGES) clang-19 libomp5-19 mlir-19-tools qemu-user gcc-aarch64-linux-gnu \
+                libc6-dev-arm64-cross
+LINT_PACKAGES = clang-format-19 clang-tidy-19 libclang-rt-19-dev
+BENCH_PACKAGES = clang-19 libomp-19-dev libopenblas-dev mlir-19-tools
 
 # $(call build,FOLDER,OPTIONS TO CONFIGURE,OPTIONS TO BUILD)
 define build
@@ -29,7 +31,7 @@ define build
 	@cmake --build $1 -j $(JOBS) $3
 endef
 
-.PHONY: all demo test sanitize lint package bench bench-python fuzz generate clean
+.PHONY: all demo test sanitize lint format package bench bench-models bench-python fuzz generate clean
 .NOTPARALLEL:
 
 all:
@@ -63,16 +65,29 @@ sanitize: .venv/ready
 lint: all .venv/ready
 	@tools/install-packages $(LINT_PACKAGES)
 	@clang-format-19 --dry-run --Werror $(C_FILES)
-	run-clang-tidy-19 -p build -j $(JOBS) -quiet > build/clang-tidy.log 2>&1 || ! grep -A3 -E '(warning|error):' build/clang-tidy.log
+	run-clang-tidy-19 -p build -j $(JOBS) -quiet > build/tidy.log 2>&1 || { grep -A3 error: build/tidy.log; false; }
 	$(VENV)/ruff format --check --quiet
 	$(VENV)/ruff check --quiet
 	$(VENV)/mypy
+
+format: .venv/ready
+	@tools/install-packages clang-format-19
+	@clang-format-19 -i $(C_FILES)
+	$(VENV)/ruff format --quiet
 
 package: all .venv/ready
 	@tools/install-packages $(PACKAGING_PACKAGES)
 	cpack --config build/CPackConfig.cmake -B dist
 	$(VENV)/pip wheel --quiet --no-deps --wheel-dir dist .
 	@rm -r dist/_CPack_Packages && ls dist
+
+bench: all
+	@tools/install-packages $(BENCH_PACKAGES)
+	$(PYTHON) -B bench/speed.py --chart build/speed.svg $(BENCH)
+
+bench-models: all .venv/ready
+	@tools/install-packages $(BENCH_PACKAGES)
+	PYTHONPATH=build/python $(VENV)/python bench/models.py
 
 bench-python: all .venv/ready
 	$(VENV)/pip install --quiet numba

@@ -1,6 +1,7 @@
 // Text to text, through passes of the caller's choice.
 #include "api/job.h"
 #include "api/pipeline.h"
+#include "lowering/passes.h"
 
 typedef struct {
   const SairRewrite *request;
@@ -15,6 +16,8 @@ static bool rewrite_text(Context *context, void *data) {
   Compilation *c = &rewriting->compilation;
   ParseOptions options = {request->allow_unregistered, request->begin, request->end};
   if (!compilation_begin(c, context, source_read(context, &rewriting->source, options))) return false;
+  // The notation leaves repeated and unused constants to later passes, but a reader should not see them.
+  if (source_is_notation(context, &rewriting->source)) clean_up(context, c->module);
   for (int i = 0; i < request->pass_count; i++)
     if (!compilation_run(c, request->passes[i])) return false;
   Text text = {.arena = context->arena};

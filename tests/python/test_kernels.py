@@ -299,9 +299,9 @@ def test_a_forked_child_can_use_threads_after_its_parent() -> None:
 
 def test_it_works_beside_another_llvm_and_openmp() -> None:
     script = f"""
-import ctypes, ctypes.util
-for name in ("LLVM-19", "omp5", "gomp"):
-    ctypes.CDLL(ctypes.util.find_library(name), ctypes.RTLD_GLOBAL)
+import ctypes
+for name in ("libLLVM-19.so", "libomp.so.5", "libgomp.so.1"):
+    ctypes.CDLL(name, ctypes.RTLD_GLOBAL)
 import numpy as np, sair
 print(sair.compile({str(MATMUL)!r}, threads=2)(*[np.ones((500, 500), np.float32)] * 2).min())"""
     assert execute(sys.executable, "-c", script).stdout == "500.0\n"
