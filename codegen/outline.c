@@ -2,7 +2,7 @@
 // Threads need that. So does a long function, since LLVM's time grows faster than a function's size.
 #include "codegen/instructions.h"
 
-enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000, SHORT_LOOP_OPS = 6 };
+enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000 };
 
 int ops_inside(const Translator *t, const Op *op) {
   const Op *after = walk_skip(t->module_op, op);
@@ -115,8 +115,7 @@ bool should_outline(const Translator *t, const Op *op) {
   if (op->kind == OP_PARALLEL && runs_on_threads(t)) return false;
   for (int i = 0; i < op->result_count; i++)
     if (op_result(op, i)->type->kind == TYPE_MEMREF) return false;
-  int size = ops_inside(t, op);
-  return size > SHORT_LOOP_OPS && size < t->frame->op_count / 8 && (!is_in_loop(op) || has_inner_loop(op));
+  return ops_inside(t, op) < t->frame->op_count / 8 && (!is_in_loop(op) || has_inner_loop(op));
 }
 
 // LLVM could not keep the array in registers if another function had its address.
