@@ -23,9 +23,13 @@ static void reserve_names(Completion *c) {
 }
 
 static bool complete_loops(Completion *c) {
-  static void (*const EDITS[])(Completion *) = {expand_instances,        bypass_trivial_fbys,
-                                                access_computed_memrefs, recompute_for_outside_readers,
-                                                untangle_projections,    untangle_fbys};
+  static void (*const EDITS[])(Completion *) = {expand_instances,
+                                                resolve_striped_placeholders,
+                                                bypass_trivial_fbys,
+                                                access_computed_memrefs,
+                                                recompute_for_outside_readers,
+                                                untangle_projections,
+                                                untangle_fbys};
   for (int i = 0; i < COUNT_OF(EDITS); i++) {
     EDITS[i](c);
     if (!refresh(c)) return false;
@@ -111,6 +115,7 @@ Plan *complete_program(Context *context, Arena *arena, Op *program) {
                   .program = program,
                   .plan = plan_build(context, arena, program),
                   .roles = {.arena = arena},
+                  .uncarried = {.arena = arena},
                   .names = {.arena = arena}};
   if (!c.plan) return NULL;
   reserve_names(&c);

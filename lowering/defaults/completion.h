@@ -23,6 +23,7 @@ typedef struct {
   bool is_stale;
   bool has_failed; // An edit has recorded an error.
   Map roles;       // By op.
+  Map uncarried;   // The results whose projections no longer rely on their `fby` nodes.
   Map names;       // Of loops and buffers that are taken.
   int loop_count, buffer_count;
 } Completion;
@@ -36,6 +37,11 @@ void write_decisions(const Completion *c, int spacing);
 Map named_buffers(const Plan *plan);
 const char *fresh_loop_name(Completion *c);
 const char *fresh_buffer_name(Completion *c);
+
+// placeholders.c
+// Gives the plan's nodes the ranges of their loops or operands, and returns whether it changed any.
+bool resolve_placeholders(const Plan *plan);
+void resolve_striped_placeholders(Completion *c);
 
 // untangle.c: edits that come before the loops are chosen.
 void bypass_trivial_fbys(Completion *c);

@@ -183,6 +183,8 @@ void copy_carried_value(Completion *c, const Node *fby, bool is_placed) {
   Value *copy = copy_edge(c, value, fby->rank, COPY_WRITE_BACK);
   int depth = fby->loop_count;
   if (is_placed) place(c, copy, fby, depth, sequence_after(fby->loops[depth - 1]->last->sequence, depth));
+  if (map_get(&c->uncarried, value->result)) return;
+  map_put(&c->uncarried, value->result, fby);
   VEC_EACH (read, value->result->reads) {
     const Node *user = (*read)->user;
     if (node_is_projection(user) && *read == node_value(user) && projection_may_be_empty(user) &&

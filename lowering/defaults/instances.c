@@ -34,39 +34,6 @@ void write_decisions(const Completion *c, int spacing) {
   VEC_EACH (node, c->plan->sequence) write_node(c, *node, (*node)->op, spacing);
 }
 
-// The range that the node's loops, or else one of its operands, give to a dimension. Null if neither does.
-static Node *range_behind(const Node *node, int dim) {
-  const Expr *coordinate = node->point->exprs[dim];
-  while (coordinate->kind == EXPR_UNSTRIPE) coordinate = coordinate->operands[0];
-  if (coordinate->kind == EXPR_DIM) {
-    const Span *span = &node->loops[coordinate->dim]->span;
-    bool is_whole = span->range && (coordinate != node->point->exprs[dim] || span->range->kind == OP_STATIC_RANGE ||
-                                    span->step == dyn_range_step(span->range->op));
-    return is_whole ? span->range : NULL;
-  }
-  for (const Read *read = node->inputs; read < node->bounds; read++)
-    for (int i = 0; i < read->mapping->count; i++)
-      if (read->mapping->exprs[i]->kind == EXPR_DIM && read->mapping->exprs[i]->dim == dim)
-        return node_range(read_producer(read), i);
-  return NULL;
-}
-
-// A copy that is added later has loops of its own, which would give a placeholder no range.
-static bool resolve_placeholders(const Plan *plan) {
-  bool changed = false;
-  VEC_EACH (node, plan->nodes) {
-    for (int dim = 0; dim < (*node)->rank; dim++) {
-      Read *read = &(*node)->dims[dim];
-      Node *range = read_producer(read)->kind == OP_PLACEHOLDER ? range_behind(*node, dim) : NULL;
-      if (!range || range->kind == OP_PLACEHOLDER || range->rank) continue;
-      if (range->results[0].value->type != read->result->value->type) continue;
-      read->result = range->results;
-      changed = true;
-    }
-  }
-  return changed;
-}
-
 static bool has_several_sources(const Node *node) {
   return node->instance > 0 || node->decisions.operands || op_attr(node->op, "copies");
 }

@@ -42,9 +42,8 @@ static void wire(Recomputer *r, const Read *read) {
 // A projection also depends on each `fby` that carries its operand, for what it gives when it is empty.
 static void clone_carriers(Recomputer *r, const Node *projection) {
   const Result *operand = node_value(projection)->result;
-  VEC_EACH (read, operand->reads)
-    if (r->is_ill_timed[operand->node->id] && (*read)->user->kind == OP_FBY && *read == node_value((*read)->user))
-      clone_once(r, (*read)->user);
+  VEC_EACH (read, operand->carriers)
+    if (r->is_ill_timed[operand->node->id]) clone_once(r, (*read)->user);
 }
 
 static void wire_clones(Recomputer *r) {

@@ -18,12 +18,20 @@ typedef struct Class {
   Result *last_write;
 } Class;
 
+// What the classes in one named buffer must agree on, as far as decisions leave their layouts open.
+typedef struct {
+  const Node *first;
+  int scope, rank;
+} Sharing;
+
 typedef struct {
   Completion *c;
   const Plan *plan;
-  Class *classes;     // By result.
-  uint64_t *fleeting; // By result: the dimensions of its node that its storage cannot index.
-  Value **copies;     // By result: the copy for the readers that its storage does not serve.
+  Class *classes;         // By result.
+  uint64_t *fleeting;     // By result: the dimensions of its node that its storage cannot index.
+  Value **copies;         // By result: the copy for the readers that its storage does not serve.
+  const Read **projected; // By result: the first projection of it.
+  Map shared;             // By buffer that decisions name.
 } Chooser;
 
 static Class *class_of(const Chooser *chooser, const Result *result) {
@@ -160,16 +168,12 @@ static void read_from_copy(const Chooser *chooser, const Read *read) {
   replace_source(chooser->c, read, *copy);
 }
 
-// The dimensions along which the result's storage is carried: those of an `fby` on it, else of a projection.
-static uint64_t dims_carried_along(const Result *result) {
-  const Read *chosen = NULL;
-  VEC_EACH (read, result->reads) {
-    const Node *user = (*read)->user;
-    if (!node_is_carried(user) || *read != node_value(user)) continue;
-    if (user->kind == OP_FBY) return carried_dims(*read);
-    if (!chosen) chosen = *read;
-  }
-  return carried_dims(chosen);
+// The read whose dimensions the result's storage is carried along: that of an `fby`, else of the first projection.
+static const Read *leading_carrier(const Chooser *chooser, const Read *read) {
+  const Result *result = read->result;
+  if (result->carriers.count) return result->carriers.items[0];
+  if (!chooser->projected[result->id]) chooser->projected[result->id] = read;
+  return chooser->projected[result->id];
 }
 
 static bool can_share_with_value(const Chooser *chooser, const Node *node) {
@@ -178,7 +182,7 @@ static bool can_share_with_value(const Chooser *chooser, const Node *node) {
   if (result->layout && (mapping_dims(result->layout) & second_dims(node))) return false;
   if (result->layout && layout_misses(chooser->plan, result->layout, live_part_carried(chooser->plan, node)))
     return false;
-  return carried_dims(node_value(node)) == dims_carried_along(node_value(node)->result);
+  return carried_dims(node_value(node)) == carried_dims(leading_carrier(chooser, node_value(node)));
 }
 
 static void serve_carried(const Chooser *chooser, const Node *node) {
@@ -277,6 +281,30 @@ static const Mapping *choose_layout(const Chooser *chooser, const Result *write,
   return nest_problem(context, node->shape, nest) ? live : sorted;
 }
 
+static void note_sharing(Chooser *chooser, const Result *write) {
+  const Buffer *buffer = write->buffer;
+  Sharing *sharing = map_get(&chooser->shared, buffer);
+  if (!sharing) {
+    const Node *memref = buffer->external;
+    Sharing fresh = {write->node, memref ? memref->loop_count : MAX_LOOPS,
+                     memref ? memref->rank - memref->parallel_rank : 0};
+    sharing = ARENA_COPY(chooser->c->arena, Sharing, &fresh, 1);
+    map_put(&chooser->shared, buffer, sharing);
+  }
+  int common = common_loop_count(sharing->first, write->node);
+  sharing->scope = (int)min_int(sharing->scope, min_int(common, class_of(chooser, write)->scope));
+  if (write->layout) sharing->rank = write->layout->count;
+}
+
+// In the order of the dimensions, and as far out as it takes to have the buffer's rank.
+static const Mapping *choose_shared_layout(const Chooser *chooser, const Result *write) {
+  const Sharing *sharing = map_get(&chooser->shared, write->buffer);
+  for (int scope = sharing->scope;; scope--) {
+    const Mapping *live = live_part(chooser->plan, write->node, scope, chooser->fleeting[write->id]);
+    if (live->count >= sharing->rank || scope == 0) return live;
+  }
+}
+
 // One entry with a layout is enough for each class: the plan spreads it.
 static StorageDecision decide(const Chooser *chooser, const Result *result) {
   const Class *class = class_of(chooser, result);
@@ -286,14 +314,19 @@ static StorageDecision decide(const Chooser *chooser, const Result *result) {
                              layout_attr(chooser->plan, result->node, result->layout)};
   if (result != class->last_write) return (StorageDecision){0};
   if (class->output) return (StorageDecision){SPACE_MEMORY, op_attr(class->output->op, "buffer_name")->string, NULL};
-  const Attr *layout = layout_attr(chooser->plan, result->node, choose_layout(chooser, result, class->scope));
-  return (StorageDecision){SPACE_MEMORY, result->buffer ? result->buffer->name : fresh_buffer_name(chooser->c), layout};
+  const char *name = result->buffer ? result->buffer->name : fresh_buffer_name(chooser->c);
+  const Mapping *layout =
+      result->buffer ? choose_shared_layout(chooser, result) : choose_layout(chooser, result, class->scope);
+  return (StorageDecision){SPACE_MEMORY, name, layout_attr(chooser->plan, result->node, layout)};
 }
 
-static void decide_all(const Chooser *chooser) {
+static void decide_all(Chooser *chooser) {
   VEC_EACH (node, chooser->plan->nodes)
     for (int i = 0; i < (*node)->result_count; i++)
       if (is_value(&(*node)->results[i])) narrow_scope(chooser, &(*node)->results[i]);
+  VEC_EACH (node, chooser->plan->sequence)
+    for (int i = 0; i < (*node)->result_count; i++)
+      if ((*node)->results[i].buffer) note_sharing(chooser, &(*node)->results[i]);
   VEC_EACH (entry, chooser->plan->sequence) {
     Node *node = *entry;
     StorageDecision *storage = ARENA_NEW(chooser->c->arena, StorageDecision, node->result_count);
@@ -308,9 +341,13 @@ void choose_storage(Completion *c) {
   VEC_EACH (node, plan->nodes) // A projection of a projection gets only the outer loops of that.
     if (node_is_projection(*node) && !has_carrying_loops(*node)) copy_projected(c, *node, true);
   if (c->is_stale) return;
-  Chooser chooser = {c, plan, ARENA_NEW(c->arena, Class, plan->result_count),
-                     ARENA_NEW(c->arena, uint64_t, plan->result_count),
-                     ARENA_NEW(c->arena, Value *, plan->result_count)};
+  Chooser chooser = {.c = c,
+                     .plan = plan,
+                     .classes = ARENA_NEW(c->arena, Class, plan->result_count),
+                     .fleeting = ARENA_NEW(c->arena, uint64_t, plan->result_count),
+                     .copies = ARENA_NEW(c->arena, Value *, plan->result_count),
+                     .projected = ARENA_NEW(c->arena, const Read *, plan->result_count),
+                     .shared = {.arena = c->arena}};
   for (int i = 0; i < plan->result_count; i++) chooser.classes[i].scope = MAX_LOOPS;
   form_classes(&chooser);
   find_fleeting_dims(&chooser);

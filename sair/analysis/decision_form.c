@@ -189,6 +189,16 @@ static int find_loop(const Decisions *decisions, const char *name) {
   return -1;
 }
 
+static bool report_misplaced_loop(const Form *form, const Decisions *decisions, const Shape *shape,
+                                  const Mapping *nest) {
+  const char *problem = NULL;
+  int count = 0;
+  while (!problem) problem = nest_problem(form->context, shape, nest_prefix(form->context, nest, ++count));
+  const LoopDecision *loop = &decisions->loops[count - 1];
+  return FORM_ERROR(form, "loop \"%s\" cannot run over %s here: %s", loop->name,
+                    expr_spelling(form->context, loop->iter), problem);
+}
+
 static bool check_loop_nest(const Form *form, const Decisions *decisions) {
   const Shape *shape = form->copied ? form->copied->type->shape : domain_shape(form->context, form->op);
   int rank = (int)shape->rank;
@@ -201,8 +211,7 @@ static bool check_loop_nest(const Form *form, const Decisions *decisions) {
                         expr_spelling(form->context, loop->iter), rank, rank == 1 ? "" : "s");
   }
   const Mapping *nest = nest_of_loops(form->context, rank, decisions->loops, decisions->loop_count);
-  const char *problem = nest_problem(form->context, shape, nest);
-  if (problem) return FORM_ERROR(form, "the loops cannot run in this way: %s", problem);
+  if (nest_problem(form->context, shape, nest)) return report_misplaced_loop(form, decisions, shape, nest);
   const Mapping *point = mapping_invert(form->context, nest);
   for (int dim = 0; dim < rank; dim++) {
     if (point->exprs[dim]->kind == EXPR_NONE) return FORM_ERROR(form, "no loop runs over d%d", dim);

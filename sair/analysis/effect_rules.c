@@ -31,10 +31,8 @@ static bool is_sequential(const Node *node, const Loop *loop) {
 }
 
 bool is_split_reduction(const Result *result, const Loop *loop) {
-  VEC_EACH (read, result->reads) {
-    const Node *fby = (*read)->user;
-    if (fby->reduction && *read == node_value(fby) && is_sequential(fby, loop)) return true;
-  }
+  VEC_EACH (read, result->carriers)
+    if ((*read)->user->reduction && is_sequential((*read)->user, loop)) return true;
   return false;
 }
 

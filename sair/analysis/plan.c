@@ -38,12 +38,10 @@ Read projection_init(const Plan *plan, const Node *projection) {
   const Read *operand = node_value(projection);
   const Mapping *mapping = operand->mapping;
   Node *start = outermost_start(plan, read_producer(operand), &mapping, second_dims(projection));
-  VEC_EACH (read, operand->result->reads) {
-    Node *fby = (*read)->user;
+  VEC_EACH (read, operand->result->carriers) {
     if (start) break;
-    if (fby->kind != OP_FBY || *read != node_value(fby)) continue;
     mapping = mapping_compose(plan->context, operand->mapping, mapping_invert(plan->context, (*read)->mapping));
-    start = outermost_start(plan, fby, &mapping, second_dims(projection));
+    start = outermost_start(plan, (*read)->user, &mapping, second_dims(projection));
   }
   return (Read){start, start ? node_init(start)->result : NULL, mapping, -1, false};
 }

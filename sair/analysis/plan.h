@@ -39,9 +39,10 @@ typedef struct {
 struct Result {
   Node *node;
   int index;
-  int id; // Below `Plan.result_count`.
+  int id;       // Below `Plan.result_count`.
   Value *value; // The result of the source op that it stands for.
   VEC(Read *) reads;
+  VEC(Read *) carriers; // Those reads that are the `value` of an `fby`.
 
   Space space;
   Buffer *buffer;

@@ -128,6 +128,7 @@ static void wire_bounds(const Plan *plan, Node *node) {
   node->read_count = node->rank + node->input_count + node->bound_count;
   for (Read *read = node->reads; read < node->reads + node->read_count; read++)
     VEC_PUSH(plan->arena, &read->result->reads, read);
+  if (node->kind == OP_FBY) VEC_PUSH(plan->arena, &node_value(node)->result->carriers, node_value(node));
 }
 
 Plan *plan_nodes(Context *context, Arena *arena, Op *program) {

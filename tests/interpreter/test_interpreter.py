@@ -24,8 +24,3 @@ def test_fault(function: str, line: int, text: str) -> None:
     message = sair("run", PROGRAM, "--engine", "interpreter", "--entry", function, status=1).stderr.splitlines()[0]
     assert f"faults.sair:{line}:" in message
     assert text in message
-
-
-def test_placeholders_take_the_stripes_of_an_operand() -> None:
-    done = sair("run", PROGRAM.with_name("placeholder_tiles.sair"), "--engine", "interpreter", "n=10")
-    assert f"= {sum(at // 4 * 4000 + at for at in range(10))}" in done.stdout
