@@ -1,16 +1,5 @@
 #include "lowering/vector/flat.h"
 
-static Op *build_metadata(Builder *b, Value *memref) {
-  int count = 2 + 2 * (int)memref->type->rank;
-  const Type *types[2 + 2 * MAX_RANK] = {type_memref(b->context, memref->type->element, NULL, 0)};
-  for (int i = 1; i < count; i++) types[i] = type_index(b->context);
-  return build_op(b, (OpState){.kind = OP_EXTRACT_STRIDED_METADATA,
-                               .operands = &memref,
-                               .operand_count = 1,
-                               .result_types = types,
-                               .result_count = count});
-}
-
 static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
   Context *context = b->context;
   const int64_t dynamic = DYNAMIC, one = 1;
@@ -27,7 +16,7 @@ static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
 static Flat flatten(Builder *b, Value *memref) {
   int rank = (int)memref->type->rank;
   if (rank == 1 && memref_stride(memref->type, 0) == 1) return (Flat){memref, {build_index(b, 1)}, NULL};
-  const Op *metadata = build_metadata(b, memref);
+  const Op *metadata = build_strided_metadata(b, memref);
   Flat flat = {0};
   Value *size = build_index(b, 1);
   for (int dim = 0; dim < rank; dim++) {

@@ -3,27 +3,11 @@
 #include "lowering/vector/formula.h"
 #include "lowering/vector/steps.h"
 
-typedef struct {
-  Value *(*build)(Formula *f, Value *x);
-  bool needs_fma;
-} UnaryFormula;
-
-static const UnaryFormula unary_formulas[OP_KIND_COUNT] = {
-    [OP_EXP] = {formula_exp},
-    [OP_EXP2] = {formula_exp2},
-    [OP_EXPM1] = {formula_expm1},
-    [OP_SINH] = {formula_sinh},
-    [OP_COSH] = {formula_cosh},
-    [OP_TANH] = {formula_tanh},
-    [OP_LOG] = {formula_log},
-    [OP_LOG2] = {formula_log2},
-    [OP_LOG10] = {formula_log10},
-    [OP_LOG1P] = {formula_log1p},
-    [OP_ERF] = {formula_erf},
-    [OP_ATAN] = {formula_atan},
-    [OP_SIN] = {formula_sin, .needs_fma = true},
-    [OP_COS] = {formula_cos, .needs_fma = true},
-};
+static Value *(*const unary_formulas[OP_KIND_COUNT])(Formula *f, Value *x) = {
+    [OP_EXP] = formula_exp,   [OP_EXP2] = formula_exp2,   [OP_EXPM1] = formula_expm1, [OP_SINH] = formula_sinh,
+    [OP_COSH] = formula_cosh, [OP_TANH] = formula_tanh,   [OP_ERF] = formula_erf,     [OP_LOG] = formula_log,
+    [OP_LOG2] = formula_log2, [OP_LOG10] = formula_log10, [OP_LOG1P] = formula_log1p, [OP_SIN] = formula_sin,
+    [OP_COS] = formula_cos,   [OP_ATAN] = formula_atan};
 
 Formula formula_for(Builder *b, const Type *vector, bool has_fma) {
   bool is_f64 = vector->element->kind == TYPE_F64;
@@ -39,10 +23,10 @@ Formula formula_for(Builder *b, const Type *vector, bool has_fma) {
 }
 
 static bool has_formula(const Machine *machine, const Op *op) {
-  const UnaryFormula *formula = &unary_formulas[op->kind];
-  if (!formula->build && op->kind != OP_POWF) return false;
+  if (!unary_formulas[op->kind] && op->kind != OP_POWF) return false;
   const Type *type = op->results[0].type;
-  bool needs_fma = op->kind == OP_POWF ? type_element(type)->kind == TYPE_F64 : formula->needs_fma;
+  bool needs_fma =
+      op->kind == OP_POWF ? type_element(type)->kind == TYPE_F64 : op->kind == OP_SIN || op->kind == OP_COS;
   return type->kind == TYPE_VECTOR && type->rank == 1 && (machine->has_fma || !needs_fma);
 }
 
@@ -53,7 +37,7 @@ static void expand(const LoopPass *pass, Op *op) {
   Formula f = formula_for(&b, type, pass->machine->has_fma);
   Value *x = build_cast(&b, OP_EXTF, op_operand(op, 0), f.type);
   Value *result = op->kind == OP_POWF ? formula_pow(&f, x, build_cast(&b, OP_EXTF, op_operand(op, 1), f.type))
-                                      : unary_formulas[op->kind].build(&f, x);
+                                      : unary_formulas[op->kind](&f, x);
   op_replace(op, (Value *[]){build_cast(&b, OP_TRUNCF, result, type)});
 }
 

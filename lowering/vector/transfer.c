@@ -124,21 +124,49 @@ static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
   return offsets;
 }
 
+static Value *build_gather(Transfer *t, const Address *start, Value *offsets) {
+  Value *mask = t->access.mask ? t->access.mask : build_splat(&t->b, build_bool(&t->b, true), lane_count(offsets));
+  return build_access(t, t->stored ? OP_VECTOR_SCATTER : OP_VECTOR_GATHER, NULL, start, 0,
+                      (Value *[]){offsets, mask, data_operand(t)});
+}
+
+// Whether the lanes will mostly turn out to be consecutive: they run along a row whose stride is not known, or whose
+// index is clamped or mirrored at its ends.
+static bool is_likely_consecutive(const MemoryAccess *access) {
+  int last = access_rank(access) - 1;
+  if (access->mask || last < 0 || access->type->element->bits == 1) return false;
+  for (int dim = 0; dim < last; dim++)
+    if (access->steps[dim] || access_index(access->op, dim)->type->kind == TYPE_VECTOR) return false;
+  const Op *index = access_index(access->op, last)->op;
+  if (access->at) return access->steps[last] == 1 && memref_stride(access->memref->type, last) == DYNAMIC;
+  if (index && index->kind == OP_INDEX_CAST) index = op_operand(index, 0)->op;
+  return index && index->results[0].type->kind == TYPE_VECTOR &&
+         (index->kind == OP_SELECT || index->kind == OP_ADDI || index->kind == OP_MINSI || index->kind == OP_MAXSI);
+}
+
 static Value *lower_to_gather(Transfer *t) {
   Builder *b = &t->b;
   Flat flat = build_flat(b, &t->access);
-  Address address = {flat.memref, {flat.start}};
+  Address start = {flat.memref, {flat.start}};
   Value *offsets = build_lane_offsets(t, &flat);
-  Value *mask = t->access.mask ? t->access.mask : build_splat(b, build_bool(b, true), lane_count(offsets));
-  return build_access(t, t->stored ? OP_VECTOR_SCATTER : OP_VECTOR_GATHER, NULL, &address, 0,
-                      (Value *[]){offsets, mask, data_operand(t)});
+  if (!is_likely_consecutive(&t->access)) return build_gather(t, &start, offsets);
+
+  Value *first = build_lane(b, offsets, 0), *ramp = build_ramp(b, offsets->type, 1);
+  Value *consecutive = build_binary(b, OP_ADDI, build_splat(b, first, lane_count(offsets)), ramp);
+  Value *is_consecutive = build_across_lanes(b, "and", build_compare(b, CMPI_EQ, offsets, consecutive));
+  Op *branch = build_if_begin(b, is_consecutive, &t->access.type, !t->stored);
+  Address run = {flat.memref, {build_binary(b, OP_ADDI, flat.start, first)}};
+  build_else(b, branch,
+             (Value *[]){build_access(t, t->stored ? OP_VECTOR_STORE : OP_VECTOR_LOAD, t->stored, &run, 0, NULL)});
+  build_if_end(b, branch, (Value *[]){build_gather(t, &start, offsets)});
+  return t->stored ? NULL : branch->results;
 }
 
 static Value *lower_transfer(Transfer *t) {
   const MemoryAccess *access = &t->access;
   int64_t distance = lane_distance(access);
   if (distance == 1) return lower_consecutive(t);
-  if (access->mask || !access->at) return lower_to_gather(t);
+  if (access->mask || !access->at || is_likely_consecutive(access)) return lower_to_gather(t);
   // The gaps of a strided memref are not ours to read.
   if (!t->stored && distance != DYNAMIC && distance && llabs(distance) <= MAX_SHUFFLED_DISTANCE &&
       (!access->memref->type->strides || steps_along_rows(access)))

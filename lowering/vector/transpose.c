@@ -171,6 +171,11 @@ static void transpose_from(const LoopPass *pass, Op *transfer) {
 
 void transpose_columns(const LoopPass *pass) {
   OpList transfers = transfers_inside(pass->scratch, pass->function);
-  VEC_EACH (transfer, transfers)
-    if ((*transfer)->block) transpose_from(pass, *transfer); // It may have gone with an earlier column.
+  VEC_EACH (transfer, transfers) {
+    if (!(*transfer)->block) continue; // It has gone with an earlier column.
+    LoopPass search = *pass;
+    search.scratch = arena_child(pass->scratch);
+    transpose_from(&search, *transfer);
+    arena_destroy(search.scratch);
+  }
 }

@@ -66,6 +66,8 @@ class Expressions(Writer):
             index = self.compute("addi", self.compute("muli", index, self.random.choice([-1, 2, 3])), 100)
         elif self.random.random() < 0.3:
             index = self.compute("addi", index, self.random.choice([*self.indices, 1]))
+        elif self.random.random() < 0.2:
+            index = self.compute("minsi", self.compute("maxsi", self.compute("addi", index, -2), 0), 50)
         return index
 
     def load(self, _depth: int) -> str:

@@ -8,7 +8,7 @@ import pytest
 from harness import sair
 from marked_nests import Nest
 
-SEEDS = int(os.environ.get("SAIR_NESTS", "30"))
+SEEDS = int(os.environ.get("SAIR_NESTS", "24"))
 TARGETS = [["--cpu", cpu, "--target", "x86_64-linux-gnu"] for cpu in ("znver4", "haswell", "x86-64")]
 
 

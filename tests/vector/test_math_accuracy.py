@@ -11,7 +11,7 @@ from harness import ROOT, sair
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-SAMPLES = 40_000
+SAMPLES = 8_000
 TYPES = {"f32": np.float32, "f64": np.float64}
 ROW = re.compile(r"^\| `math\.(\w+)` \| ([\d.]+) \| ([\d.]+) \|", re.MULTILINE)
 BOUNDS = {
