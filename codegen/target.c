@@ -104,6 +104,7 @@ static void describe(const Family *family, bool is_host, Machine *machine) {
   machine->l1_bytes = caches[0];
   machine->l2_bytes = caches[1];
   machine->l3_bytes = caches[2];
+  machine->cores = is_host ? (int)sysconf(_SC_NPROCESSORS_ONLN) : 8;
 }
 
 // Asking the processor is slow in a virtual machine, so it is asked once.

@@ -11,9 +11,11 @@
 #include "lowering/schedule/streams.h"
 #include "sair/support/integers.h"
 
+#include <math.h>
+
 enum {
   THREADED_WORK = 1 << 14,         // Below this many instructions, a call is over before a thread wakes.
-  ROWS_FOR_OWN_PANELS = 192,       // A task of this many rows hardly notices packing for itself.
+  ROWS_FOR_OWN_PANELS = 384,       // A task of this many rows hardly notices packing for itself.
   PARTIAL_RESULT_POINTS = 1 << 14, // In one thread's chunk of a reduction.
 };
 
@@ -57,21 +59,31 @@ static void share_out(BandLoops *loops, int first) {
   loops->needs_threads = false;
 }
 
-// Threads either take different panels and pack their own, or share each panel and take different rows.
+// Cuts the row axes into blocks with points enough to repay their own panels.
+static void add_row_blocks(BandLoops *loops, AxisSet row_axes) {
+  const Kernel *kernel = loops->first;
+  int order[MAX_RANK], last = kernel_order_axes(kernel, row_axes, order) - 1;
+  int64_t rows = ROWS_FOR_OWN_PANELS;
+  for (; last > 0 && kernel->axes[order[last]].extent < rows; last--)
+    rows = ceil_div(rows, kernel->axes[order[last]].extent);
+  for (int i = 0; i <= last; i++) {
+    const Axis *axis = &kernel->axes[order[i]];
+    int64_t points = i < last ? 1 : axis->is_known ? ceil_div(axis->extent, ceil_div(axis->extent, rows)) : rows;
+    nest_narrow(loops->scheduler, &loops->nest, order[i], round_up(points, loops->blocks.steps[order[i]]),
+                "gives threads more tasks, each with rows enough to repay its own panels");
+  }
+}
+
+// Threads that pack their own panels never wait for each other. If that leaves too few tasks, they share each panel
+// instead, and take different rows.
 static void share_out_panels(BandLoops *loops, AxisSet row_axes) {
   const Kernel *kernel = loops->first;
-  double panels = trips_from(&loops->nest, 0), row_tiles = 1;
+  double wanted = (double)machine_tasks(loops->scheduler->machine), panels = trips_from(&loops->nest, 0), row_tiles = 1;
   FOR_EACH_AXIS (axis, row_axes) row_tiles *= (double)ceil_div(kernel->axes[axis].extent, loops->blocks.steps[axis]);
-  bool is_batched = kernel_points(kernel, loops->blocks.outside_packing & ~axis_set(kernel->tile.vector_axis)) > 1;
-  if (!is_batched && row_tiles > 2 * panels) return;
-  int order[MAX_RANK];
-  kernel_order_axes(kernel, row_axes, order);
-  int64_t step = loops->blocks.steps[order[0]];
-  int64_t rows = ceil_div(ROWS_FOR_OWN_PANELS, (int64_t)kernel_points(kernel, row_axes & ~axis_set(order[0])));
-  bool panels_suffice = panels >= MANY_TASKS && kernel->axes[loops->nest.levels[0].axis].is_known;
-  if (is_batched && !panels_suffice)
-    nest_narrow(loops->scheduler, &loops->nest, order[0], round_up(rows, step),
-                "gives threads more tasks, each with rows enough to repay its own panels");
+  double row_blocks = ceil(kernel_points(kernel, row_axes) / ROWS_FOR_OWN_PANELS);
+  if (!loops->nest.count || (panels * row_blocks < wanted && row_tiles > 2 * panels)) return;
+  bool panels_suffice = panels >= wanted && kernel->axes[loops->nest.levels[0].axis].is_known;
+  if (!panels_suffice) add_row_blocks(loops, row_axes);
   share_out(loops, 0);
 }
 

@@ -95,8 +95,8 @@ static bool skips_through_memory(const Machine *machine, const Kernel *kernel) {
 }
 
 static bool lacks_tasks_beside(const Blocking *blocking, int axis) {
-  return blocking->machine->threads != 1 &&
-         kernel_points(blocking->first, blocking->band->shared & ~axis_set(axis)) < MANY_TASKS;
+  return blocking->machine->threads != 1 && kernel_points(blocking->first, blocking->band->shared & ~axis_set(axis)) <
+                                                (double)machine_tasks(blocking->machine);
 }
 
 // A few rows at a time pass over a block of accumulators in L1.
@@ -107,7 +107,7 @@ static void block_for_streaming(Blocking *blocking) {
   double points = cache_share(blocking, blocking->machine->l1_bytes, 0.5) / point_bytes;
   if (lacks_tasks_beside(blocking, across)) {
     // The prefetcher loses its way in short rows, but follows a register tile that walks down them at one stride.
-    int tasks = blocking->machine->threads ? blocking->machine->threads : MANY_TASKS;
+    int tasks = machine_team(blocking->machine);
     double task_points = (double)round_up(ceil_div(kernel->axes[across].extent, tasks), kernel->tile.width);
     if (!kernel->axes[across].is_known || task_points * kernel->widest_bytes < PAGE_BYTES) return;
     points = fmin(points, task_points);

@@ -6,8 +6,8 @@
 #include <inttypes.h>
 
 enum {
-  PLENTY_OF_TASKS = 8 * MANY_TASKS, // A guessed extent may be 1 in truth, so it takes more of them to be sure.
-  UNROLLED_WORK = 64,               // A short carried loop is unrolled if its body then stays below this.
+  PLENTY_OF_TASKS = 1024, // A guessed extent may be 1 in truth, so it takes many to be sure.
+  UNROLLED_WORK = 64,     // A short carried loop is unrolled if its body then stays below this.
 };
 
 void nest_share_out(Scheduler *scheduler, Nest *nest, int first) {

@@ -8,8 +8,6 @@
 
 // The step of an axis that no level has narrowed.
 #define WHOLE INT64_MAX
-// Iterations enough to keep the threads evenly busy.
-enum { MANY_TASKS = 32 };
 
 typedef struct {
   int axis;

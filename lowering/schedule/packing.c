@@ -104,7 +104,8 @@ void stream_pack(Scheduler *scheduler, const Nest *outer, const Stream *stream, 
   add_copy_loops(scheduler, &nest, stream, order, count);
   for (int i = outer->count; is_threaded && i < nest.count && i < outer->count + 2; i++) {
     LoopDecision *loop = &nest.levels[i].loop;
-    loop->parallel = !loop->vectorize && !loop->unroll && (i == outer->count || nest_trips(&nest, i - 1) < MANY_TASKS);
+    loop->parallel = !loop->vectorize && !loop->unroll &&
+                     (i == outer->count || nest_trips(&nest, i - 1) < (double)machine_tasks(scheduler->machine));
   }
   Decisions decisions = nest_decide(scheduler, &nest, &copy);
   const char *reason = stream->strides[kernel->tile.vector_axis] == 1

@@ -12,8 +12,13 @@ typedef struct {
   bool has_masked_loads;   // Of 32- and 64-bit elements, in one instruction.
   bool has_mask_registers; // Masked loads and stores of every element size are cheap.
   int64_t l1_bytes, l2_bytes, l3_bytes;
+  int cores; // To plan for. The code runs on any number.
 
   int threads;       // 1 for serial code; 0 for as many as the OpenMP runtime gives.
   bool strict_fp;    // The interpreter's bits: no contraction, reassociation or approximate math.
   bool check_bounds; // Check every load and store.
 } Machine;
+
+static inline int machine_team(const Machine *machine) { return machine->threads ? machine->threads : machine->cores; }
+// Iterations enough to keep the threads evenly busy.
+static inline int64_t machine_tasks(const Machine *machine) { return 4 * (int64_t)machine_team(machine); }

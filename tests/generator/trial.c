@@ -46,6 +46,7 @@ static void choose_machine(Trial *t) {
   machine->has_masked_loads = machine->vector_bits >= 256;
   machine->has_mask_registers = machine->vector_bits == 512;
   machine->l1_bytes = RANDOM_PICK(random, int, 1 << 10, 32 << 10);
+  machine->cores = 4;
   machine->l2_bytes = 16 * machine->l1_bytes;
   machine->l3_bytes = 16 * machine->l2_bytes;
 }
