@@ -14,7 +14,7 @@ typedef struct {
 static const Type *type_of_sizes(Context *context, const Type *element, Value *const *sizes, int rank) {
   int64_t static_sizes[MAX_RANK];
   for (int dim = 0; dim < rank; dim++)
-    if (!value_constant(sizes[dim], &static_sizes[dim])) static_sizes[dim] = DYNAMIC;
+    if (!value_constant(sizes[dim], &static_sizes[dim]) || static_sizes[dim] < 0) static_sizes[dim] = DYNAMIC;
   return type_tensor(context, element, static_sizes, rank);
 }
 
