@@ -45,7 +45,6 @@ Ir advance(Translator *t, const Type *element, Ir address, Ir count) {
   return ir_equals(count, 0) ? address : ir_element_at(t, memory_type(t, element), address, count);
 }
 
-// One step for each dimension, outermost first, so that the invariant steps can leave the loops.
 Ir element_address(Translator *t, const Value *memref, const Ir *indices) {
   const Memref *parts = value_memref(t, memref);
   Ir address = parts->data;
@@ -130,10 +129,35 @@ static void check_lanes(Translator *t, const Op *access, Ir mask, Ir offsets) {
 
 // The ops
 
+static bool is_invariant(const Op *loop, const Value *value) {
+  return loop && (value_is(value, OP_CONSTANT) || !op_defines_inside(loop, value));
+}
+
+// Steps along the dimensions whose indices are invariant in `loop`, or along the others.
+static Ir step_along(Translator *t, const Op *access, const Op *loop, bool invariant_ones, Ir address) {
+  const Value *memref = access_memref(access);
+  for (int dim = 0; dim < memref->type->rank; dim++) {
+    const Value *index = access_index(access, dim);
+    if (is_invariant(loop, index) != invariant_ones) continue;
+    Ir distance = ir_mul(t, value_ir(t, index), value_memref(t, memref)->strides[dim]);
+    address = advance(t, memref->type->element, address, distance);
+  }
+  return address;
+}
+
+// What does not change in the innermost loop is worked out just before it. LLVM would move it out of all loops, where
+// it takes a register for longer, or out of none.
 static Ir access_address(Translator *t, const Op *access) {
   const Value *memref = access_memref(access);
-  return element_address(t, memref,
-                         operand_irs(t, access, access_memref_position(access) + 1, (int)memref->type->rank));
+  const Op *loop = is_invariant(t->frame->loop, memref) ? t->frame->loop : NULL;
+  Ir address = value_memref(t, memref)->data;
+  if (loop) {
+    LLVMBasicBlockRef here = ir_here(t);
+    LLVMPositionBuilderBefore(t->builder, t->frame->loop_entry);
+    address = step_along(t, access, loop, true, address);
+    ir_enter(t, here);
+  }
+  return step_along(t, access, loop, false, address);
 }
 
 static Ir checked_address(Translator *t, const Op *access, const Type *type) {

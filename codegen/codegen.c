@@ -11,7 +11,6 @@
 #include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
-// Hoisting is left to the back end, which knows how many registers there are.
 #define PIPELINE "always-inline,function(sroa,early-cse,simplifycfg,adce),globaldce"
 
 // What LLVM owns. It is released with the scratch arena, so also when memory runs out.
@@ -22,7 +21,7 @@ typedef struct {
   char *message;   // The last text that LLVM returned.
   char *complaint; // The first error that it reported.
   jmp_buf escape;
- bool is_abandoned; // LLVM was left in mid-step, so its objects cannot be freed.
+  bool is_abandoned; // LLVM was left in mid-step, so its objects cannot be freed.
 } Session;
 
 static void session_release(void *data) {
@@ -30,7 +29,7 @@ static void session_release(void *data) {
   LLVMDisposeMessage(session->message);
   LLVMDisposeMessage(session->complaint);
   if (session->is_abandoned) return;
-LLVMDisposeMemoryBuffer(session->output);
+  LLVMDisposeMemoryBuffer(session->output);
   LLVMDisposeBuilder(session->translator.builder);
   LLVMContextDispose(session->translator.llvm);
   LLVMDisposeTargetMachine(session->target_machine);
@@ -116,7 +115,8 @@ static void run_back_end(Session *session, LLVMCodeGenFileType type) {
   pthread_once(&installed, install_escape);
   writing_session = session;
   if (!setjmp(session->escape))
-    LLVMTargetMachineEmitToMemoryBuffer(session->target_machine, session->translator.module, type, &session->complaint, &session->output);
+    LLVMTargetMachineEmitToMemoryBuffer(session->target_machine, session->translator.module, type, &session->complaint,
+                                        &session->output);
   writing_session = NULL;
 }
 
@@ -130,7 +130,8 @@ static bool write_output(Session *session, CodeFormat format, Text *out) {
   }
   if (format == CODE_LLVM_BITCODE)
     session->output = LLVMWriteBitcodeToMemoryBuffer(module);
-  else run_back_end(session, format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile);
+  else
+    run_back_end(session, format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile);
   if (session->complaint) return blame_llvm(session, session->complaint);
   text_add_bytes(out, LLVMGetBufferStart(session->output), LLVMGetBufferSize(session->output));
   return true;
@@ -138,14 +139,15 @@ static bool write_output(Session *session, CodeFormat format, Text *out) {
 
 static LinkNeeds link_needs(Translator *t) {
   LinkNeeds needs = {.uses_threads = LLVMGetNamedFunction(t->module, "GOMP_parallel") != NULL};
-  WALK_OPS (op, t->module_op)
-    needs.has_externals |= op->kind == OP_VECTOR_PRINT || is_imported(op);
+  WALK_OPS (op, t->module_op) needs.has_externals |= op->kind == OP_VECTOR_PRINT || is_imported(op);
   return needs;
 }
 
 static bool emit(Session *session, Op *module, const CodegenOptions *options, Text *out) {
   Translator *t = &session->translator;
-  if (!translate_module(t, module, options->jit_entry) || !optimize(session) || !name_entries(t, options->jit_entry != NULL)) return false;
+  if (!translate_module(t, module, options->jit_entry) || !optimize(session) ||
+      !name_entries(t, options->jit_entry != NULL))
+    return false;
   if (options->format == CODE_LLVM_TEXT || options->format == CODE_LLVM_BITCODE) record_target(t, &options->target);
   if (options->format != CODE_SHARED_LIBRARY) return write_output(session, options->format, out);
   Text object = {.arena = t->arena};

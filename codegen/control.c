@@ -38,6 +38,16 @@ void check_step(Translator *t, Ir step) {
   fault_unless(t, is_positive, "the step of this loop is {0}, but must be positive", IR_LIST(step));
 }
 
+static void translate_loop_body(Translator *t, const Op *op, const IrLoop *loop) {
+  const Op *outer = t->frame->loop;
+  Ir outer_entry = t->frame->loop_entry;
+  t->frame->loop = op;
+  t->frame->loop_entry = LLVMGetBasicBlockTerminator(loop->before);
+  translate_block(t, op_body(op));
+  t->frame->loop = outer;
+  t->frame->loop_entry = outer_entry;
+}
+
 // A narrow index counts in 64 bits, where its last step cannot wrap.
 static void translate_for(Translator *t, const Op *op) {
   int count = op->result_count;
@@ -49,7 +59,7 @@ static void translate_for(Translator *t, const Op *op) {
   Ir *carried = result_phis(t, loop.body, op), *results = result_phis(t, loop.after, op);
   bind_ir(t, for_index(op), ir_resize(t, loop.index, llvm_type(t, for_index(op)->type), true));
   bind_arguments(t, op_body(op), 1, carried);
-  translate_block(t, op_body(op));
+  translate_loop_body(t, op, &loop);
   Ir *yielded = operand_irs(t, for_yield(op), 0, count);
   ir_loop_end(t, &loop, bounds[2]);
 

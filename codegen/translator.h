@@ -40,6 +40,8 @@ typedef struct {
   int64_t stack_bytes;
   int op_count; // Of the loop IR that it stands for.
   bool is_in_parallel;
+  const Op *loop; // The innermost `scf.for` around the current op.
+  Ir loop_entry;  // The branch into it.
 } Frame;
 
 typedef struct {
