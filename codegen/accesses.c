@@ -176,7 +176,15 @@ void translate_load(Translator *t, const Op *op) {
 void translate_store(Translator *t, const Op *op) {
   const Type *type = op_operand(op, 0)->type;
   Ir address = checked_address(t, op, type);
-  tag_access(t, store_to(t, type, address, operand_ir(t, op, 0)), access_memref(op));
+  Ir store = store_to(t, type, address, operand_ir(t, op, 0));
+  tag_access(t, store, access_memref(op));
+  int64_t alignment = op_int_attr(op, "alignment", 0);
+  if (!op_int_attr(op, "nontemporal", 0) || alignment < 16 || alignment > 64 || alignment & (alignment - 1)) return;
+  // A store that bypasses the caches needs the address to be aligned, and a fence before another thread looks.
+  LLVMSetAlignment(store, alignment);
+  ir_set_metadata(t, store, "nontemporal",
+                  LLVMMDNodeInContext2(t->llvm, (LLVMMetadataRef[]){LLVMValueAsMetadata(ir_i32(t, 1))}, 1));
+  t->frame->needs_fence = t->is_x86;
 }
 
 // The operands end in the offsets of a gather or a scatter, the mask, and the vector to store or to pass through.

@@ -31,6 +31,7 @@ void frame_end(Translator *t) {
   LLVMBuildBr(t->builder, frame->start);
   ir_enter(t, frame->exit);
   VEC_EACH (slot, frame->heap_slots) CALL_SUPPORT(t, "sair.drop", frame->state, ir_load(t, t->ptr, *slot));
+  if (frame->needs_fence) ir_intrinsic(t, "llvm.x86.sse.sfence", NULL, 0, NULL, 0);
   LLVMBuildRet(t->builder, ir_i32(t, 0));
 }
 

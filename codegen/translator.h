@@ -39,7 +39,7 @@ typedef struct {
   IrList heap_slots; // They point at "stack" arrays that live on the heap.
   int64_t stack_bytes;
   int op_count; // Of the loop IR that it stands for.
-  bool is_in_parallel;
+  bool is_in_parallel, needs_fence;
   const Op *loop; // The innermost `scf.for` around the current op.
   Ir loop_entry;  // The branch into it.
 } Frame;

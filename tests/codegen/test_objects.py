@@ -114,6 +114,16 @@ def test_a_long_function_is_split_into_its_nests(tmp_path: Path) -> None:
     sair("check", tmp_path / "code.mlir", "A=random:9")
 
 
+def test_only_an_aligned_store_bypasses_the_caches(tmp_path: Path) -> None:
+    text = """func.func @f(%A: memref<?xf32>, %i: index, %j: index, %v: vector<8xf32>) {
+      vector.store %v, %A[%i] {nontemporal = true} : memref<?xf32>, vector<8xf32>
+      vector.store %v, %A[%j] {nontemporal = true, alignment = 32} : memref<?xf32>, vector<8xf32>
+      return
+    }"""
+    compile_text(tmp_path, text, "code.s", "--target=x86_64", "--cpu=x86-64-v3")
+    assert re.findall("vmovnt|sfence", (tmp_path / "code.s").read_text()) == ["vmovnt", "sfence"]
+
+
 def test_a_perf_map_names_the_code() -> None:
     script = '"$0" run "$1" n=3 bad=-1 --perf-map >/dev/null & wait; cat /tmp/perf-$!.map; rm /tmp/perf-$!.map'
     listing = execute("sh", "-c", script, COMMAND, HERE / "faults.mlir").stdout
