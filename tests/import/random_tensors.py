@@ -231,7 +231,7 @@ class Writer:
         return pool
 
     def functions(self) -> str:
-        """`@caseN(%n, %flag)` gives a checksum of the tensors that the random function returns, and of its arguments."""
+        """`@caseN(%n, %flag)` gives a checksum of the random function's results and arguments."""
         t, name = self.type, self.name
         pool = self.steps(["%a", "%b"], self.rng.randint(2, 7))
         if self.rng.random() < 0.2:

@@ -74,6 +74,22 @@ def test_a_deep_network_holds_two_activations_at_a_time() -> None:
     assert (peak, live) == (2, 1)
 
 
+def test_a_callee_whose_output_overlaps_nothing_is_left_to_the_scheduler() -> None:
+    assert "sair.map_reduce" in imported((PROGRAMS / "separate_arguments.mlir").read_text())
+
+
+@pytest.mark.parametrize(
+    "reshape",
+    [
+        "collapse_shape %x [[0, 1]] : tensor<?x2xf32> into tensor<4xf32>",
+        "expand_shape %x [[0, 1], [2]] output_shape [%n, %n, 2] : tensor<?x2xf32> into tensor<2x2x2xf32>",
+    ],
+)
+def test_a_reshape_to_a_more_static_type_is_checked(reshape: str) -> None:
+    text = f"func.func @main(%x: tensor<?x2xf32>, %n: index) {{\n%y = tensor.{reshape}\nreturn\n}}"
+    assert "elements" in sair("run", "-", "x=zeros:1x2", "n=1", input=text, status=1).stderr
+
+
 def test_only_independent_affine_loops_are_marked() -> None:
     assert imported((PROGRAMS / "affine_dependences.mlir").read_text()).count("sair.vectorize") == 3
 

@@ -14,7 +14,7 @@ INDEXINGS = dict(re.findall(r'\n  ROW\(X, \w+, +"(\w+)", +"([\w,]+)"', TABLE)) |
     for function in POOLINGS
 }
 NOT_IN_MLIR_19 = re.compile(r"nhwgc|nchw_fchw_q|pooling_nch?w_(min|.*unsigned)|ndhwc_m.._unsigned|matmul_unsigned")
-UNARY = "abs ceil floor round negf exp log sqrt rsqrt square reciprocal tanh erf".split()
+UNARY = ["abs", "ceil", "floor", "round", "negf", "exp", "log", "sqrt", "rsqrt", "square", "reciprocal", "tanh", "erf"]
 
 
 def size(letter: str) -> int:

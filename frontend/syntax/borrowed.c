@@ -1,0 +1,51 @@
+// Ops that exporters borrow from dialects which we otherwise lack. Each is read as the op that means the same.
+//   %c = index.mul %a, %b      %c = arith.muli %a, %b : index
+#include "frontend/syntax/syntax.h"
+
+static bool parse_index_binary(Parser *p, Draft *op) {
+  RefList operands = {0};
+  return parse(p, "%V %D", &operands, op) && add_index_operands(p, op, operands) &&
+         add_result(p, op, type_index(p->context));
+}
+
+static bool parse_index_constant(Parser *p, Draft *op) {
+  int64_t value;
+  const Type *index = type_index(p->context);
+  return parse(p, "%D %i", op, &value) && add_attr(p, op, "value", attr_scalar(p->context, index, value)) &&
+         add_result(p, op, index);
+}
+
+static bool parse_undefined(Parser *p, Draft *op) {
+  const Type *type;
+  return parse(p, "%D : %t", op, &type) && add_result(p, op, type);
+}
+
+#define INDEX_BINARY(kind, name) {kind, parse_index_binary, .other_name = "index." name}
+
+const Syntax borrowed_syntax[] = {
+    INDEX_BINARY(OP_ADDI, "add"),
+    INDEX_BINARY(OP_SUBI, "sub"),
+    INDEX_BINARY(OP_MULI, "mul"),
+    INDEX_BINARY(OP_DIVSI, "divs"),
+    INDEX_BINARY(OP_DIVUI, "divu"),
+    INDEX_BINARY(OP_CEILDIVSI, "ceildivs"),
+    INDEX_BINARY(OP_CEILDIVUI, "ceildivu"),
+    INDEX_BINARY(OP_FLOORDIVSI, "floordivs"),
+    INDEX_BINARY(OP_REMSI, "rems"),
+    INDEX_BINARY(OP_REMUI, "remu"),
+    INDEX_BINARY(OP_MAXSI, "maxs"),
+    INDEX_BINARY(OP_MAXUI, "maxu"),
+    INDEX_BINARY(OP_MINSI, "mins"),
+    INDEX_BINARY(OP_MINUI, "minu"),
+    INDEX_BINARY(OP_SHLI, "shl"),
+    INDEX_BINARY(OP_SHRSI, "shrs"),
+    INDEX_BINARY(OP_SHRUI, "shru"),
+    INDEX_BINARY(OP_ANDI, "and"),
+    INDEX_BINARY(OP_ORI, "or"),
+    INDEX_BINARY(OP_XORI, "xor"),
+    {OP_INDEX_CAST, parse_arithmetic, .other_name = "index.casts"},
+    {OP_INDEX_CASTUI, parse_arithmetic, .other_name = "index.castu"},
+    {OP_CONSTANT, parse_index_constant, .other_name = "index.constant"},
+    {OP_UNDEF, parse_undefined, .other_name = "llvm.mlir.undef"},
+    {0},
+};
