@@ -74,7 +74,9 @@ def test_the_debian_package_runs() -> None:
 
 def test_pip_builds_a_wheel_from_a_git_url_and_installs_it(sources: Path) -> None:
     """`pip install URL` is these two steps; apart, one build tests the wheel as a file too."""
-    execute(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+{sources.as_uri()}", timeout=BUILD_SECONDS)
+    pip_wheel = [sys.executable, "-m", "pip", "wheel", "--no-deps"]
+    unoptimized = "--config-settings=cmake.build-type=None"  # It builds in a third of the time.
+    execute(*pip_wheel, unoptimized, f"git+{sources.as_uri()}", timeout=BUILD_SECONDS)
     shutil.rmtree(sources)
     (wheel,) = Path().glob("sair-*-cp311-abi3-*.whl")
     check_pip_installs(wheel)

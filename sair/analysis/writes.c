@@ -4,6 +4,7 @@
 //   func.call @clear(%row)         and that into the argument of @clear, which a `memref.store` marks.
 #include "sair/analysis/writes.h"
 
+#include "sair/dialects/destination.h"
 #include "sair/dialects/standard.h"
 
 #include <string.h>
@@ -55,13 +56,15 @@ static void flow_into_body(Writes *w, const Use *use, const Block *body) {
   if (position >= 0) add_flow(w, use->value, block_argument(body, position));
 }
 
-static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+// Of functions that we cannot see, only MLIR's printers are known not to write.
+static bool may_write_unseen(const Op *callee) {
+  return func_is_external(callee) && strncmp(symbol_name(callee), "printMemref", strlen("printMemref")) != 0;
+}
 
 static bool writes_operand(const Op *op, int index) {
   if (!op_has(op, WRITES)) return false;
   if (op->kind == OP_MEMREF_COPY) return index == 1;
-  if (starts_with(op->name, "linalg.") && op_attr(op, "operandSegmentSizes")) return index >= op_segment(op, 1).first;
-  return true;
+  return !op_has_destination(op) || index >= destination_input_count(op);
 }
 
 static void visit_use(Writes *w, const Use *use) {
@@ -71,8 +74,7 @@ static void visit_use(Writes *w, const Use *use) {
   flow_into_results(w, use->value, op);
   if (entered->region_count && op_body(entered)) flow_into_body(w, use, op_body(entered));
   if (op_has(op, TERMINATOR)) flow_out_of_block(w, use->value, op);
-  bool writes = callee ? func_is_external(callee) && !starts_with(symbol_name(callee), "printMemref")
-                       : writes_operand(op, use_index(use));
+  bool writes = callee ? may_write_unseen(callee) : writes_operand(op, use_index(use));
   if (writes) VEC_PUSH(w->arena, &w->marked, use->value);
 }
 

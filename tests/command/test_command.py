@@ -44,6 +44,26 @@ def test_run_saves_written_arrays_and_results() -> None:
     assert saved == {"Y": [0, 2, 4, 6, 8], "result0": 10}
 
 
+def test_only_memrefs_that_may_be_written_are_outputs() -> None:
+    text = """
+    func.func private @printMemrefF32(memref<*xf32>)
+    func.func private @fill(%from: M, %to: M) {
+      linalg.copy ins(%from : M) outs(%to : M)
+      return
+    }
+    func.func @f(%read: M, %passed: M, %carried: M, %printed: M, %copied: M, %i: index) {
+      call @fill(%read, %passed) : (M, M) -> ()
+      %last = scf.for %j = %i to %i step %i iter_args(%m = %carried) -> M { scf.yield %m : M }
+      memref.copy %copied, %last : M to M
+      %unranked = memref.cast %printed : M to memref<*xf32>
+      call @printMemrefF32(%unranked) : (memref<*xf32>) -> ()
+      return
+    }"""
+    arrays = [f"{name}=zeros" for name in ("read", "passed", "carried", "printed", "copied")]
+    sair("run", "-", *arrays, "i=1", "--out=out.npz", input=re.sub(r"\bM\b", "memref<2xf32>", text))
+    assert np.load("out.npz").files == ["passed", "carried"]
+
+
 def test_a_function_without_outputs_saves_an_empty_archive() -> None:
     sair("run", "-", "--out", "out.npz", input="func.func @f() { return }")
     assert not np.load("out.npz").files
