@@ -11,8 +11,16 @@ TOO_SMALL = "is too small: dimension {} has size {}, but the program needs {}"
 @pytest.mark.parametrize(
     ("program", "arguments", "message"),
     [
-        ("decisions/matmul_tuned", "A=random:8x8 B=random:7x8 C=zeros:8x8", "argument 'B' " + TOO_SMALL.format(0, 7, 8)),
-        ("decisions/matmul_tuned", "A=random:8x8 B=random:8x9 C=zeros:8x5", "argument 'C' " + TOO_SMALL.format(1, 5, 9)),
+        (
+            "decisions/matmul_tuned",
+            "A=random:8x8 B=random:7x8 C=zeros:8x8",
+            "argument 'B' " + TOO_SMALL.format(0, 7, 8),
+        ),
+        (
+            "decisions/matmul_tuned",
+            "A=random:8x8 B=random:8x9 C=zeros:8x5",
+            "argument 'C' " + TOO_SMALL.format(1, 5, 9),
+        ),
         ("loops/affine_loads", "X=random:8 n=4 stride=2 shift=0", "argument 'X' " + TOO_SMALL.format(0, 8, 9)),
         ("loops/affine_loads", "X=random:9 n=4 stride=2 shift=3", "'X' is accessed at index -1 of dimension 0"),
         ("loops/longer_range", "m=3 n=6 Y=zeros:4", TOO_SMALL.format(0, 3, 4)),

@@ -1,37 +1,34 @@
 """An outside judge: Debian's MLIR verifies the loop IR, and runs some of it to the interpreter's results."""
 
 import re
-from pathlib import Path
 
 import pytest
 from harness import ROOT, execute, sair
 
 PROGRAMS = ROOT / "tests" / "programs"
-VERIFIED = [
-    path for folder in ("language", "kernels", "decisions", "loops") for path in (PROGRAMS / folder).glob("*.sair")
-]
-RUN = """
-    language/delay language/fibonacci language/lower_bound language/tetrahedral language/triangular_value
-    language/in_place_transpose_direct kernels/argmax kernels/gemm kernels/matmul_int8 kernels/summed_area kernels/trmm
-    decisions/block_sums_unstriped decisions/matmul_tuned decisions/pipeline_rematerialized_tile decisions/scan_tiled_both
-    loops/split_sums loops/split_arg_max
-""".split()
+RUN = {
+    "language": ["delay", "fibonacci", "lower_bound", "tetrahedral", "triangular_value", "in_place_transpose_direct"],
+    "kernels": ["argmax", "gemm", "matmul_int8", "summed_area", "trmm"],
+    "decisions": ["block_sums_unstriped", "matmul_tuned", "pipeline_rematerialized_tile", "scan_tiled_both"],
+    "loops": ["split_sums", "split_arg_max"],
+}
 STAGES = {
     "scalar": ["--convert-sair-to-loop"],
     "vector": ["--sair-auto-schedule", "--convert-sair-to-loop", "--sair-optimize-loops"],
 }
-TO_LLVM = """
-    --convert-vector-to-scf --convert-scf-to-cf --expand-strided-metadata --lower-affine --arith-expand
-    --convert-vector-to-llvm --convert-math-to-llvm --finalize-memref-to-llvm --convert-func-to-llvm
-    --reconcile-unrealized-casts
-""".split()
+TO_LLVM = [
+    *("--convert-vector-to-scf", "--convert-scf-to-cf", "--expand-strided-metadata", "--lower-affine"),
+    *("--arith-expand", "--convert-vector-to-llvm", "--convert-math-to-llvm", "--finalize-memref-to-llvm"),
+    *("--convert-func-to-llvm", "--reconcile-unrealized-casts"),
+]
 
 
 @pytest.mark.parametrize("stage", STAGES)
-@pytest.mark.parametrize("path", sorted(VERIFIED), ids=lambda path: path.stem)
-def test_mlir_verifies_the_loops(path: Path, stage: str) -> None:
-    loops = execute("mlir-opt-19", input=sair("opt", path, *STAGES[stage]).stdout).stdout
-    assert "func.func" in loops
+@pytest.mark.parametrize("folder", RUN)
+def test_mlir_verifies_the_loops(folder: str, stage: str) -> None:
+    modules = [sair("opt", path, *STAGES[stage]).stdout for path in sorted((PROGRAMS / folder).glob("*.sair"))]
+    verified = execute("mlir-opt-19", "--split-input-file", input="// -----\n".join(modules)).stdout
+    assert verified.count("func.func") >= len(modules) > 0
 
 
 def loop_nest(sizes: list[str], body: str) -> str:
@@ -58,7 +55,8 @@ def mix(value: str, element: str) -> str:
     else:
         wide = f"arith.{'index_cast' if element == 'index' else 'extsi'} {value} : {element} to i64"
     scale = f"%by = arith.constant 16.0 : {element}\n%scaled = arith.mulf {value}, %by : {element}\n"
-    return f"{scale * (element[0] == 'f')}%wide = {wide}\n%t = arith.muli %old, %prime : i64\n%new = arith.addi %t, %wide : i64"
+    update = "%t = arith.muli %old, %prime : i64\n%new = arith.addi %t, %wide : i64"
+    return f"{scale if element[0] == 'f' else ''}%wide = {wide}\n{update}"
 
 
 def array_code(name: str, kind: str, sizes: list[str]) -> tuple[str, str]:
@@ -109,7 +107,7 @@ def with_main(text: str) -> str:
 
 
 @pytest.mark.parametrize("stage", STAGES)
-@pytest.mark.parametrize("name", RUN)
+@pytest.mark.parametrize("name", [f"{folder}/{name}" for folder, names in RUN.items() for name in names])
 def test_mlir_runs_the_loops_to_the_same_results(name: str, stage: str) -> None:
     text = with_main((PROGRAMS / f"{name}.sair").read_text())
     expected = sair("run", "-", "--engine", "interpreter", input=text).stdout.split()[-1]

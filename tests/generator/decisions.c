@@ -101,9 +101,11 @@ static void cover_domain(Decider *d, const Op *op, Nest *nest) {
   bool shuffles = random_chance(d->random, 60);
   for (;;) {
     int chosen = NO_DIM, candidates = 0;
-    for (int dim = 0; dim < domain_rank(op); dim++)
-      if (may_open(op, shape, nest, dim) && (!candidates++ || (shuffles && random_below(d->random, candidates) == 0)))
-        chosen = dim;
+    for (int dim = 0; dim < domain_rank(op); dim++) {
+      if (!may_open(op, shape, nest, dim)) continue;
+      candidates++;
+      if (shuffles ? random_below(d->random, candidates) == 0 : candidates == 1) chosen = dim;
+    }
     if (chosen == NO_DIM) return;
     add_level(d, op, nest, chosen);
   }
