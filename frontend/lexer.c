@@ -226,7 +226,7 @@ static bool measure_piece(const Lexer *lexer, size_t *size) {
 
 bool lex_skip_brackets(Lexer *lexer, Text *out) {
   static const char openers[] = "([{<", closers[] = ")]}>";
-  const char *opener = memchr(openers, lex_peek(lexer), 4);
+  const char *opener = lex_peek(lexer) ? strchr(openers, lex_peek(lexer)) : NULL;
   if (!opener) return lex_expected(lexer, "an opening bracket");
   Location loc = lex_location(lexer);
   for (int64_t open = 0; !lex_at_end(lexer);) {

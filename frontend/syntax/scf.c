@@ -30,6 +30,14 @@ static bool parse_for(Parser *p, Draft *op) {
          ensure_terminator(p, op, OP_YIELD) && parse(p, "%D", op);
 }
 
+// A loop that could never end. This is no rule of the verifier, since folding may make one in code that never runs.
+static bool finish_for(Parser *p, Draft *op) {
+  const Value *step = op->operands.count > 2 ? op->operands.items[2] : NULL;
+  const Attr *constant = step && value_is(step, OP_CONSTANT) ? op_attr(step->op, "value") : NULL;
+  return !constant || constant->kind != ATTR_SCALAR || constant->integer > 0 ||
+         PARSE_ERROR(p, op->loc, "the step of a loop must be positive, but is %lld", (long long)constant->integer);
+}
+
 static void print_for(Printer *p, const Op *op) {
   print(p, " %v = %v to %v step %v", for_index(op), for_lower(op), for_upper(op), for_step(op));
   if (op->result_count) {
@@ -137,7 +145,7 @@ static bool parse_reduce(Parser *p, Draft *op) { return parse(p, "%D", op); }
 static void print_reduce(Printer *p, const Op *op) { print(p, "%D", op, ""); }
 
 const Syntax scf_syntax[] = {
-    {OP_FOR, parse_for, print_for, .properties = NULL},
+    {OP_FOR, parse_for, print_for, .finish = finish_for},
     {OP_IF, parse_if, print_if, .properties = NULL},
     {OP_WHILE, parse_while, print_while, .properties = NULL},
     {OP_CONDITION, parse_loop_condition, print_loop_condition, .properties = NULL},

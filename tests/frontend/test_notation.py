@@ -33,7 +33,9 @@ def shifted(values: Any, by: int, padding: float = 0) -> Any:
 # Statements, separated by semicolons here, and the Y that they leave.
 MEANINGS = {
     "Y[i] = 2 + 3 * X[i] - -X[i] / 4": 2 + 3 * X + X / 4,
-    "Y[i] = X[i] % 4 + f64((P[i] - 3) / 2) + f64((P[i] - 3) % 2)": np.fmod(X, 4) + np.fix((P - 3) / 2) + np.fmod(P - 3, 2),
+    "Y[i] = X[i] % 4 + f64((P[i] - 3) / 2) + f64((P[i] - 3) % 2)": np.fmod(X, 4)
+    + np.fix((P - 3) / 2)
+    + np.fmod(P - 3, 2),
     "Y[i] = f64(P[i] << 2 | 1 ^ P[i] & 2)": P << 2 | 1 ^ P & 2,
     "Y[i] = X[i] > 0 && !(P[i] == 2) || i == 0 ? 1 : P[i] ? 2 : 3": np.where(
         (X > 0) & (P != 2) | (STEPS == 0), 1, np.where(P, 2, 3)
@@ -123,7 +125,10 @@ def test_fault(statements: str, engine: str, tmp_path: Path) -> None:
 
 def test_equal_size_names_must_agree() -> None:
     text = "def f(A: f32[m, k], B: f32[k, n]) -> f32 { return sum[i, j, l](A[i, l] * B[l, j]) }"
-    assert "B has 7 rows, but k is 8, from A" in sair("run", "-", "A=zeros:2x8", "B=zeros:7x2", input=text, status=1).stderr
+    assert (
+        "B has 7 rows, but k is 8, from A"
+        in sair("run", "-", "A=zeros:2x8", "B=zeros:7x2", input=text, status=1).stderr
+    )
 
 
 def test_an_access_that_never_runs_is_no_fault() -> None:

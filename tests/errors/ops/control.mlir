@@ -89,3 +89,12 @@ func.func @f(%x: f32) {
 ^next(%i: i32):
   return
 }
+
+// -----
+func.func @f(%n: index) {
+  %zero = arith.constant 0 : index
+  // expected-error @+1 {{must be positive, but is 0}}
+  scf.for %i = %zero to %n step %zero {
+  }
+  return
+}
