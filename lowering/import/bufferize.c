@@ -241,8 +241,7 @@ static const Attr *constant_global(Bufferizer *z, Op *constant) {
   const char *name = NULL;
   for (size_t number = z->symbols.count; !name || map_get(&z->symbols, name); number++)
     name = intern_string(context, arena_printf(z->scratch, "constant_%zu", number));
-  Op *func = op_enclosing(constant, OP_FUNC);
-  Builder b = builder_before(context, func ? func : constant);
+  Builder b = builder_before(context, op_enclosing(constant, OP_FUNC));
   map_put(&z->symbols, name, build_global(&b, name, value, true));
   map_put(&z->constants, value, attr_symbol(context, name));
   return attr_symbol(context, name);

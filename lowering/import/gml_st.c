@@ -141,7 +141,8 @@ static void lower_query(Lowering *l, Op *op) {
   op_replace(op, &answer);
 }
 
-// A point gives a slice of one element. Sizes are as static as the set's type; unit strides matter to the scheduler.
+// A point gives a slice of one element. Sizes are as static as the set's type; strides of 0 and 1 matter to later
+// passes.
 static Slice slice_of(Lowering *l, Value *value, const Value *array) {
   Slice slice = {.rank = (int)array->type->rank};
   Value *offsets[MAX_RANK];
@@ -149,10 +150,12 @@ static Slice slice_of(Lowering *l, Value *value, const Value *array) {
   Set tile = is_point(value) ? (Set){0} : set_of(l, value);
   for (int dim = 0; dim < slice.rank; dim++) {
     int64_t size = is_point(value) ? 1 : value->type->sizes[dim];
-    bool has_unit_stride = is_point(value) || value_equals(tile.strides[dim], 1);
+    Scalar stride = 1;
+    bool has_plain_stride =
+        is_point(value) || (value_constant(tile.strides[dim], &stride) && (stride == 0 || stride == 1));
     slice.offsets[dim] = mixed_dynamic(offsets[dim]);
     slice.sizes[dim] = size == DYNAMIC ? mixed_dynamic(tile.sizes[dim]) : mixed_constant(size);
-    slice.strides[dim] = has_unit_stride ? mixed_constant(1) : mixed_dynamic(tile.strides[dim]);
+    slice.strides[dim] = has_plain_stride ? mixed_constant(stride) : mixed_dynamic(tile.strides[dim]);
   }
   return slice;
 }

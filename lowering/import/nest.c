@@ -129,11 +129,17 @@ static bool is_undisturbed(const Nest *nest, const NestAccess *init, const NestA
          memcmp(init->loops, other->loops, sizeof init->loops) == 0;
 }
 
+static bool repeats_elements(const Value *memref) {
+  for (int dim = 0; memref->type->strides && dim < memref->type->rank; dim++)
+    if (memref->type->strides[dim] == 0 && !dim_is_left_out(memref, dim)) return true;
+  return false;
+}
+
 static bool needs_order(const Nest *nest) {
   const NestAccess *first = &nest->accesses.items[nest->linalg.input_count];
   VEC_EACH (init, nest->accesses) {
     if (!init->writes) continue;
-    if (!init->is_mapped || access_loops(init) != access_loops(first)) return true;
+    if (!init->is_mapped || repeats_elements(init->memref) || access_loops(init) != access_loops(first)) return true;
     VEC_EACH (other, nest->accesses)
       if (!is_undisturbed(nest, init, other)) return true;
   }
