@@ -6,8 +6,6 @@
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
-#define TRANSFER_STEPS "sair.steps"
-
 static Op *build_transfer(Builder *b, Value *stored, const Type *loaded, Value *memref, Value *const *indices,
                           const int64_t *steps, Value *mask) {
   int rank = (int)memref->type->rank, count = 0;
@@ -101,8 +99,7 @@ void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value 
 
 bool memrefs_may_alias(Value *a, Value *b) { return !a || !b || memrefs_may_overlap(a, b); }
 
-// Whether different indices always give different elements.
-static bool is_one_to_one(Value *memref) {
+bool memref_is_one_to_one(Value *memref) {
   if (!memref->type->strides) return true;
   for (; memref->type->strides; memref = op_operand(memref->op, 0)) {
     for (int dim = 0; dim < memref->type->rank; dim++)
@@ -128,7 +125,7 @@ static bool are_apart_along(const MemoryAccess *a, const MemoryAccess *b, int di
 bool accesses_may_overlap(const MemoryAccess *a, const MemoryAccess *b) {
   if (a->memref != b->memref || !a->at || !b->at) return memrefs_may_alias(a->memref, b->memref);
   for (int dim = 0; dim < access_rank(a); dim++)
-    if (are_apart_along(a, b, dim)) return !is_one_to_one(a->memref);
+    if (are_apart_along(a, b, dim)) return !memref_is_one_to_one(a->memref);
   return true;
 }
 

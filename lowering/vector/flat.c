@@ -15,7 +15,10 @@ static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
 
 static Flat flatten(Builder *b, Value *memref) {
   int rank = (int)memref->type->rank;
-  if (rank == 1 && memref_stride(memref->type, 0) == 1) return (Flat){memref, {build_index(b, 1)}, NULL};
+  if (rank == 1 && memref_stride(memref->type, 0) == 1) {
+    Value *size = build_dim(b, memref, 0);
+    return (Flat){memref, size, {build_index(b, 1)}, NULL};
+  }
   const Op *metadata = build_strided_metadata(b, memref);
   Flat flat = {0};
   Value *size = build_index(b, 1);
@@ -25,7 +28,8 @@ static Flat flatten(Builder *b, Value *memref) {
     Value *last = build_binary_int(b, OP_ADDI, op_result(metadata, 2 + dim), -1);
     size = build_binary(b, OP_ADDI, size, build_binary(b, OP_MULI, last, flat.strides[dim]));
   }
-  flat.memref = build_flat_view(b, metadata, build_binary_int(b, OP_MAXSI, size, 0));
+  flat.size = build_binary_int(b, OP_MAXSI, size, 0);
+  flat.memref = build_flat_view(b, metadata, flat.size);
   return flat;
 }
 

@@ -8,7 +8,7 @@
 enum { MAX_SHUFFLED_DISTANCE = 4 };
 
 typedef struct {
-  Value *memref; // Of one dimension, with stride 1.
+  Value *memref, *size; // Of one dimension, with stride 1.
   Value *strides[MAX_RANK];
   Value *start; // The sum of the scalar indices times their strides.
 } Flat;

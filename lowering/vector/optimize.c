@@ -12,9 +12,9 @@ static void tidy(const LoopPass *pass) { clean_up(pass->context, pass->function)
 static bool may_escape(const Value *memref, int depth) {
   FOR_EACH_USE (use, memref) {
     const Op *user = use->owner;
-    if (op_has(user, VIEW) ? depth == MAX_NESTING || may_escape(user->results, depth + 1)
-                           : !op_has(user, READS | WRITES) && user->kind != OP_DIM)
-      return true;
+    bool passes_it_on = user->kind == OP_STORE ? use_index(use) == 0 : user->kind == OP_CALL && user->result_count;
+    bool uses_it_up = (op_has(user, READS | WRITES) && !passes_it_on) || user->kind == OP_DIM;
+    if (op_has(user, VIEW) ? depth == MAX_NESTING || may_escape(user->results, depth + 1) : !uses_it_up) return true;
   }
   return false;
 }
@@ -51,6 +51,7 @@ static void obey_marks(const LoopPass *pass) {
   tidy(pass);
   forward_accesses(pass);
   transpose_columns(pass);
+  stream_stores(pass);
   lower_transfers(pass);
 }
 

@@ -61,7 +61,7 @@ static bool is_touched_only_in_place(const Accumulator *a, AccessList accesses) 
     if (memrefs_may_alias(other->memref, a->store->memref) &&
         (other->op->block != a->store->op->block || !accesses_coincide(other, a->store)))
       return false;
-  return true;
+  return memref_is_one_to_one(a->store->memref);
 }
 
 // The element of the original that the tiles would touch at `position`.

@@ -52,6 +52,8 @@ static Value *build_access(Transfer *t, OpKind kind, Value *head, const Address 
   for (int i = 0; tail && i < 3 && tail[i]; i++) operands[count++] = tail[i];
   bool reads = op_infos[kind].traits & READS;
   Op *op = build_simple(&t->b, kind, operands, count, reads ? t->access.type : NULL);
+  if (kind == OP_VECTOR_STORE) op->attrs = dict_set(t->b.context, t->access.op->attrs, TRANSFER_STEPS, NULL);
+  if (op->attrs && !op->attrs->count) op->attrs = NULL;
   return reads ? op->results : NULL;
 }
 

@@ -74,3 +74,16 @@ def test_a_reciprocal_serves_extreme_divisors(element: str, dtype: type[np.float
     np.savez(inputs, X=values, D=values, Q=np.zeros_like(expected))
     sair("run", program, "--inputs", inputs, "--out", outputs)
     np.testing.assert_allclose(np.load(outputs)["Q"], expected, rtol=2 * info.eps, atol=info.smallest_subnormal)
+
+
+@pytest.mark.parametrize("rows", [2048, 2056], ids=["aligned", "misaligned"])
+def test_a_large_transpose_streams_only_aligned_rows(rows: int, tmp_path: Path) -> None:
+    """A nontemporal store to a misaligned address would fault."""
+    program = tmp_path / "transpose.ix"
+    program.write_text("def main(A: f32[m, n], B: f32[n, m]) {\n  B[j, i] = A[i, j]\n}\n")
+    passes = ["--sair-auto-schedule", "--convert-sair-to-loop", "--sair-optimize-loops"]
+    assert "nontemporal" in sair("opt", program, *passes, *AVX512).stdout
+    a = np.arange(rows * 2048, dtype=np.float32).reshape(rows, 2048)
+    np.save(tmp_path / "a.npy", a)
+    sair("run", program, f"A={tmp_path / 'a.npy'}", f"B=zeros:2048x{rows}", "--out", tmp_path / "out.npz")
+    assert np.array_equal(np.load(tmp_path / "out.npz")["B"], a.T)
