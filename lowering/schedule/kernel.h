@@ -99,6 +99,7 @@ struct Scheduler {
   Op *program;
   Assumption assumption;
   Map members; // By op.
+  Map stores;  // The `to_memref` of each value that has one.
   int64_t next_sequence;
   int *name_count; // Shared by a module's programs, so that a name has one reason.
 };

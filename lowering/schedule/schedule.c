@@ -54,6 +54,9 @@ static void decide_order_only(Scheduler *scheduler, const Kernel *kernel) {
 }
 
 static KernelList find_kernels(Scheduler *scheduler) {
+  scheduler->members = scheduler->stores = (Map){.arena = scheduler->arena};
+  FOR_EACH_OP (op, op_body(scheduler->program))
+    if (op->kind == OP_TO_MEMREF) map_put(&scheduler->stores, op_input(op, 1).value, op);
   KernelList kernels = kernels_fuse(scheduler);
   VEC_EACH (kernel, kernels) {
     if ((*kernel)->is_irregular) continue;
@@ -147,7 +150,7 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
                            .options = options,
                            .machine = &options->machine,
                            .program = programs.items[i],
-                           .members = {.arena = scratch},
+
                            .name_count = &name_count};
     succeeded = schedule_program(&scheduler);
     arena_destroy(scratch);

@@ -66,13 +66,9 @@ static int temporary_position(const Member *producer, int dim, int rank) {
 // Where the dimensions of `value` lie: in the memref that it comes from or goes to, if there is one.
 static Subscripts value_subscripts(const Member *user, const Value *value, const int *axes) {
   int rank = (int)value->type->shape->rank;
-  const Op *boundary = value_is(value, OP_FROM_MEMREF) ? value->op : NULL;
-  const Mapping *stored = NULL;
-  FOR_EACH_USE (use, value) {
-    if (boundary || use->owner->kind != OP_TO_MEMREF) continue;
-    boundary = use->owner;
-    stored = op_input(boundary, 1).mapping;
-  }
+  const Op *writer = map_get(&user->kernel->scheduler->stores, value);
+  const Op *boundary = value_is(value, OP_FROM_MEMREF) ? value->op : writer;
+  const Mapping *stored = writer && boundary == writer ? op_input(writer, 1).mapping : NULL;
   const Member *producer = producer_of(user->kernel->scheduler, value);
   if (producer && producer->kernel == user->kernel) producer = NULL;
   int first = boundary ? domain_parallel_rank(boundary) : 0;
