@@ -3,6 +3,9 @@
 // where threads would start threads, and where a lane would hold lanes, threads or an allocation of its own.
 #include "lowering/loops/splits.h"
 
+// A dimension whose count varies runs to the largest, so this bounds the iterations that may do nothing.
+enum { MAX_GUARDED_ITERATIONS = 4096 };
+
 Loop *threaded_loop_around(const Emitter *e, Loop *loop) {
   while (loop->depth >= 0 && !loop_state(e, loop)->is_threaded) loop = loop->parent;
   return loop->depth >= 0 ? loop : NULL;
@@ -30,7 +33,8 @@ static bool joins_parent(const Emitter *e, const Loop *loop) {
     if (loop_is_sequential(parent, *node)) return false;
   const Loop *outermost = parent;
   while (outermost->depth > 0 && loop_state(e, outermost->parent)->is_threaded) outermost = outermost->parent;
-  return loop->span.max_count != DYNAMIC || !(loop_dependencies(loop) >> outermost->depth);
+  bool is_short = loop->span.max_count != DYNAMIC && loop->span.max_count <= MAX_GUARDED_ITERATIONS;
+  return is_short || !(loop_dependencies(loop) >> outermost->depth);
 }
 
 static void settle_threads(Emitter *e, Loop *loop, SplitList *splits) {

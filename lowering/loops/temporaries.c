@@ -8,7 +8,9 @@
 enum {
   MAX_STACK_ARRAY_BYTES = 32 << 10,
   MAX_STACK_BYTES = 256 << 10, // In one function.
-  MAX_PADDED_TILE = 512,       // A longer tile is cut down to its range, if that is shorter.
+  // A tile has its full size, which keeps strides static, unless so much of it could go to waste in a short range.
+  MAX_PADDED_OUTER_TILE = 4096,
+  MAX_PADDED_INNER_TILE = 512,
 };
 
 Temporary *temporary_create(Emitter *e, const Type *element, Loop *scope, const Node *first, const Node *last) {
@@ -34,9 +36,11 @@ void temporary_add_level(Emitter *e, Temporary *array, const Sweep *nest, int de
   const Span *span = nest->levels.items[depth].span, *whole = untiled(nest, span);
   Extent extent = {.size = span->max_count, .limit = span->max_count, .span = *whole, .sweep = {.node = array->first}};
   extent.span.step = span->step;
-  if (span->max_count > MAX_PADDED_TILE && whole->max_count == DYNAMIC && !whole->point->count &&
-      (array->extents.count || span->max_count > MAX_STACK_ARRAY_BYTES / 8))
-    extent.size = DYNAMIC;
+  int64_t longest_padded = array->extents.count ? MAX_PADDED_INNER_TILE : MAX_PADDED_OUTER_TILE;
+  if (span->max_count > longest_padded) {
+    const Type *range = whole->range->results[0].value->type;
+    extent.size = range->kind == TYPE_STATIC_RANGE ? min_int(extent.size, ceil_div(range->bound, span->step)) : DYNAMIC;
+  }
   if (extent.size == DYNAMIC) {
     for (int outer = 0; outer < depth; outer++) sweep_append(e, &extent.sweep, nest->levels.items[outer].span);
     sweep_need_span(&extent.sweep, whole);

@@ -79,8 +79,9 @@ static void add_level(Decider *d, const Op *op, Nest *nest, int dim) {
   const NestLoop *coarser = last_level(nest, dim);
   NestLoop loop = coarser ? *coarser : (NestLoop){.range = domain_range(op, dim), .family = d->name_count, .dim = dim};
   int64_t factor = RANDOM_PICK(d->random, int, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 3, 4, 5, 8, 16);
-  bool divides = !coarser || factor < coarser->factors[coarser->factor_count - 1];
-  loop.factors[loop.factor_count] = divides && loop.factor_count + 1 < MAX_LEVELS ? factor : 1;
+  if (random_chance(d->random, 1)) factor = INT64_C(1) << 40;
+  bool is_finer = !coarser || factor < coarser->factors[coarser->factor_count - 1];
+  loop.factors[loop.factor_count] = is_finer && loop.factor_count + 1 < MAX_LEVELS ? factor : 1;
   loop.factor_count++;
   loop.decision = (LoopDecision){.name = fresh_name(d, "l"), .parallel = random_chance(d->random, 12)};
   if (random_chance(d->random, 12)) loop.decision.unroll = random_between(d->random, 1, 4);
