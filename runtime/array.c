@@ -78,7 +78,8 @@ Label array_type_label(const SairArray *array) {
   Label label;
   char *end = label.chars;
   for (int dim = 0; dim < array->rank; dim++) end += sprintf(end, "%" PRId64 "x", array->sizes[dim]);
-  sprintf(end, "%s%s", array->is_unsigned ? "u" : "", elements[array->element].name);
+  bool is_unsigned = array->is_unsigned && type_is_integer(element_type(array->element));
+  sprintf(end, "%s%s", is_unsigned ? "u" : "", elements[array->element].name);
   return label;
 }
 

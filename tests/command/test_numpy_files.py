@@ -46,6 +46,17 @@ def test_every_version_byte_order_and_memory_order_loads(dtype: str) -> None:
         assert (got.shape, got.tobytes()) == (want.shape, want.tobytes())
 
 
+def test_bf16_bits_are_shown_and_compared_as_floats() -> None:
+    text = "def f(X: bf16[n]) { X[i] = X[i] + X[i] }"
+    np.save("x.npy", np.array([0x3FC0], np.uint16))
+    np.savez("want.npz", X=np.array([0x4041], np.uint16))
+    assert sair("run", "-", "X=x.npy", input=text).stdout == "X: 1xbf16 = [3]\n"
+    sair("check", "-", "X=x.npy", "--expect=want.npz", input=text)
+    assert (
+        "expected 3.016" in sair("check", "-", "X=x.npy", "--expect=want.npz", "--rtol=0", input=text, status=1).stderr
+    )
+
+
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (1,) * 16])
 def test_odd_shapes_survive_a_compressed_archive(shape: tuple[int, ...]) -> None:
     np.savez_compressed("it's ä “file”.npz", x=np.full(shape, 7.0))
