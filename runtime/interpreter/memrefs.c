@@ -78,7 +78,7 @@ static void run_expand_shape(Interpreter *in, const Instruction *self) {
     for (int i = 0; i < group.rank; i++)
       view.strides[first + i] = (int64_t)((uint64_t)group.strides[i] * source->strides[dim]);
   }
-  return_array(in, self, array_of_view(in, &view));
+  return_reshaped(in, self, &view);
 }
 
 // Makes dimension `dim` of `view` run over the dimensions of `source` from `first` to before `end`.
@@ -102,7 +102,7 @@ static void run_collapse_shape(Interpreter *in, const Instruction *self) {
   view.rank = groups->count;
   for (int dim = 0, first = 0; dim < groups->count; first += groups->items[dim++]->count)
     merge_dims(in, &view, dim, source, first, first + groups->items[dim]->count);
-  return_array(in, self, array_of_view(in, &view));
+  return_reshaped(in, self, &view);
 }
 
 static void run_extract_strided_metadata(Interpreter *in, const Instruction *self) {

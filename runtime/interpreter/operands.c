@@ -64,3 +64,8 @@ void return_part(Interpreter *in, const Instruction *self, const View *part) {
   else
     return_scalar(in, self, view_load_at(in, part, part->offset).scalar);
 }
+
+void return_reshaped(Interpreter *in, const Instruction *self, const View *view) {
+  view_check_type(in, view, result_type(self));
+  return_array(in, self, array_of_view(in, view));
+}

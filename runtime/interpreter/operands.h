@@ -63,3 +63,5 @@ static inline void return_array(Interpreter *in, const Instruction *self, Array 
 }
 // Returns a view of `part`, a copy of it or its one element, as the result is a memref, another array or a scalar.
 void return_part(Interpreter *in, const Instruction *self, const View *part);
+// Returns `view`, unless it contradicts the result's type.
+void return_reshaped(Interpreter *in, const Instruction *self, const View *view);

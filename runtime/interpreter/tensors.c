@@ -105,8 +105,7 @@ static void run_reshape(Interpreter *in, const Instruction *self) {
     fail(in, "a tensor of sizes %s cannot be reshaped to %s", spell_indices(in, source->sizes, source->rank),
          spell_indices(in, view.sizes, view.rank));
   view.buffer = source->buffer;
-  view_check_type(in, &view, result_type(self));
-  return_array(in, self, array_of_view(in, &view));
+  return_reshaped(in, self, &view);
 }
 
 // What one step along the outer part of each plain dimension covers: a tile, or one element.
