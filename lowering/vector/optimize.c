@@ -39,7 +39,6 @@ static void remove_marks(const LoopPass *pass) {
 
 static void obey_marks(const LoopPass *pass) {
   form_tiles(pass);
-  tidy(pass);
   split_edges(pass);
   tidy(pass);
   pad_accumulators(pass);

@@ -1,6 +1,7 @@
 // Forms tiles from marked loops, and answers questions about loop nests.
 #include "lowering/vector/tile.h"
 
+#include "lowering/passes.h"
 #include "sair/support/integers.h"
 
 // More lanes than this would only spill, and take long to compile.
@@ -140,6 +141,8 @@ static void form_tile(Context *context, Op *loop) {
 void form_tiles(const LoopPass *pass) {
   OpList loops = op_collect(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops) form_tile(pass->context, *loop);
+  // Not later: a test that has been hoisted away from its tile would not fold in the full variant.
+  clean_up(pass->context, pass->function);
   loops = op_collect(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops)
     if (fits_its_mark(*loop) && !(*loop)->result_count) skip_if_empty(pass->context, *loop);

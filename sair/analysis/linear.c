@@ -143,8 +143,8 @@ static LinearTerm innermost_term(const Linear *linear) {
   int best = -1;
   for (int i = 0; i < linear->count; i++) {
     const Value *value = linear->terms[i].value;
-    int depth = value_is(value, OP_MINSI) || value_is(value, OP_MAXSI);
-    for (const Op *op = block_parent(value_block(value)); op; op = op_parent(op)) depth += 2;
+    int depth = value_is(value, OP_CEILDIVSI) ? 2 : value_is(value, OP_MINSI) || value_is(value, OP_MAXSI);
+    for (const Op *op = block_parent(value_block(value)); op; op = op_parent(op)) depth += 3;
     if (depth < best) continue;
     best = depth;
     innermost = linear->terms[i];
@@ -165,6 +165,13 @@ static int64_t bound_with(Linear rest, int64_t coefficient, Value *value, int64_
   return upper_bound(rest, budget);
 }
 
+// T · ceildiv(n, T) lies between n and n + T - 1, which shows that the last tile of a loop is not empty.
+static int64_t bound_with_tile_count(Linear rest, int64_t coefficient, const Op *division, int *budget) {
+  Scalar divisor;
+  if (!value_constant(op_operand(division, 1), &divisor) || divisor <= 0 || coefficient % divisor) return INT64_MAX;
+  return bound_with(rest, coefficient / divisor, op_operand(division, 0), coefficient > 0 ? divisor - 1 : 0, budget);
+}
+
 static int64_t upper_bound(Linear linear, int *budget) {
   if (linear.count == 0) return linear.constant;
   if (--*budget < 0) return INT64_MAX;
@@ -174,6 +181,8 @@ static int64_t upper_bound(Linear linear, int *budget) {
   IndexRange range = index_range(term.value);
   if (range.lower) return bound_with(linear, term.coefficient, rises ? range.upper : range.lower, -rises, budget);
 
+  if (value_is(term.value, OP_CEILDIVSI))
+    return bound_with_tile_count(linear, term.coefficient, term.value->op, budget);
   if (value_is(term.value, OP_DIM) && !rises) return upper_bound(linear, budget);
   if (!value_is(term.value, OP_MINSI) && !value_is(term.value, OP_MAXSI)) return INT64_MAX;
   int64_t left = bound_with(linear, term.coefficient, op_operand(term.value->op, 0), 0, budget);
