@@ -410,7 +410,7 @@ static bool refuse_old_attrs(Parser *p, Draft *op) {
 
 #define SAIR_ROW(kind, parse, print) {kind, parse, print, .properties = PROPERTIES, .finish = refuse_old_attrs}
 
-const Syntax sair_syntax[] = {
+const Syntax program_syntax[] = {
     SAIR_ROW(OP_PROGRAM, parse_program, print_program),
     SAIR_ROW(OP_EXIT, parse_exit, print_exit),
     SAIR_ROW(OP_STATIC_RANGE, parse_only_result, print_only_result),

@@ -2,7 +2,7 @@
 #include "frontend/syntax/syntax.h"
 
 static const Syntax *const dialects[] = {
-    func_syntax, scf_syntax,    cf_syntax,     arith_syntax,  memref_syntax, vector_syntax,   sair_syntax,
+    func_syntax, scf_syntax,    cf_syntax,     arith_syntax,  memref_syntax, vector_syntax,   program_syntax,
     std_syntax,  linalg_syntax, tensor_syntax, gml_st_syntax, affine_syntax, borrowed_syntax,
 };
 

@@ -16,7 +16,8 @@ typedef struct {
 } Syntax;
 
 extern const Syntax func_syntax[], scf_syntax[], cf_syntax[], arith_syntax[], memref_syntax[], vector_syntax[],
-    sair_syntax[], std_syntax[], linalg_syntax[], tensor_syntax[], gml_st_syntax[], affine_syntax[], borrowed_syntax[];
+    program_syntax[], std_syntax[], linalg_syntax[], tensor_syntax[], gml_st_syntax[], affine_syntax[],
+    borrowed_syntax[];
 
 // Every `const Syntax *`, by the interned name of its op.
 Map syntax_index(Context *context, Arena *arena);

@@ -22,7 +22,7 @@ typedef struct {
   int segments; // If not 0, `operandSegmentSizes` has this many entries, which add up to the operands.
 } OpRule;
 
-extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], sair_rules[], linalg_rules[],
+extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], program_rules[], linalg_rules[],
     tensor_rules[], gml_st_rules[], affine_rules[];
 extern const OpRule elementwise_rule;
 // V20, once the ops of the program have passed.

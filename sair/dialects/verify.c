@@ -8,7 +8,7 @@
 #include "sair/support/limits.h"
 
 static const OpRule *const dialects[] = {
-    control_rules, arith_rules,  memref_rules, vector_rules, sair_rules,
+    control_rules, arith_rules,  memref_rules, vector_rules, program_rules,
     linalg_rules,  tensor_rules, gml_st_rules, affine_rules,
 };
 

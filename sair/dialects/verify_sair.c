@@ -273,7 +273,7 @@ bool verify_program_cycles(Verifier *v, const Op *program) {
   return true;
 }
 
-const OpRule sair_rules[] = {
+const OpRule program_rules[] = {
     {OP_PROGRAM, verify_program, .results = AT_LEAST(0), .regions = 1},
     {OP_EXIT, verify_exit, .operands = AT_LEAST(0)},
     {OP_STATIC_RANGE, verify_static_range, .results = 1},
