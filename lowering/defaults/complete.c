@@ -23,12 +23,14 @@ static void reserve_names(Completion *c) {
 }
 
 static bool complete_loops(Completion *c) {
+  // Untangling may add readers outside a loop, and a clone may need untangling.
   static void (*const EDITS[])(Completion *) = {expand_instances,
                                                 resolve_striped_placeholders,
                                                 bypass_trivial_fbys,
                                                 access_computed_memrefs,
-                                                recompute_for_outside_readers,
                                                 untangle_projections,
+                                                untangle_fbys,
+                                                recompute_for_outside_readers,
                                                 untangle_fbys};
   for (int i = 0; i < COUNT_OF(EDITS); i++) {
     EDITS[i](c);

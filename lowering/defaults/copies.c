@@ -114,8 +114,7 @@ static void place(Completion *c, Value *copy, const Node *model, int depth, int6
   for (int i = 0; i < depth; i++)
     VEC_PUSH(c->arena, &loops, loop_like(model->loops[i], model->loops[i]->name, model->iters->exprs[i]));
   const Shape *shape = copy->type->shape;
-  bool is_projected = node_is_projection(model) && shape->rank > model->parallel_rank; // Then the order matters.
-  if (!is_projected) imitate_producer(c, model, (int)shape->rank, depth, &loops);
+  imitate_producer(c, model, (int)shape->rank, depth, &loops);
   if (nest_problem(c->context, shape, nest_of_loops(c->context, (int)shape->rank, loops.items, loops.count)))
     loops.count = depth;
   set_loops(c, copy, loops, sequence);
@@ -147,12 +146,15 @@ void copy_init(Completion *c, const Node *fby) {
   place(c, copy, fby, depth, sequence_before(next->sequence, depth));
 }
 
-// Adds an `fby` that nothing reads, whose `init` is what `projection` gives when it is empty.
-static void give_start(Completion *c, const Node *projection, Input init) {
-  begin_edit(c);
+// Adds an `fby` that nothing reads, whose `init` is what `projection` gives when it is empty. It starts from a copy,
+// which keeps the projection's storage apart from that of `init`.
+static void give_start(Completion *c, const Node *projection, Input init, bool is_placed) {
+  int depth = projection->outer_count;
+  Value *start = add_copy(c, projection, projection->parallel_rank, init, COPY_OF_INIT);
+  if (is_placed) place(c, start, projection, depth, sequence_before(projection->loops[depth]->first->sequence, depth));
   Builder b = builder_before(c->context, projection->op);
-  Input inputs[] = {init, op_input(projection->op, 0)};
-  build_domain_op(&b, OP_FBY, op_domain(c->context, projection->op), inputs, 2, &init.value->type->element, 1);
+  Input inputs[] = {input_identity(c->context, start, projection->rank), op_input(projection->op, 0)};
+  build_domain_op(&b, OP_FBY, op_domain(c->context, projection->op), inputs, 2, &start->type->element, 1);
 }
 
 void start_from_zero(Completion *c, const Node *projection) {
@@ -161,10 +163,7 @@ void start_from_zero(Completion *c, const Node *projection) {
   if (!type_is_scalar(element) && element->kind != TYPE_VECTOR) return;
   Builder outside = builder_before(c->context, c->program), inside = builder_before(c->context, projection->op);
   Value *zero = build_from_scalar(&inside, build_constant(&outside, element, 0));
-  int rank = projection->parallel_rank, depth = projection->outer_count;
-  Value *zeros = add_copy(c, projection, rank, input_identity(c->context, zero, rank), COPY_OF_INIT);
-  place(c, zeros, projection, depth, sequence_before(projection->loops[depth]->first->sequence, depth));
-  give_start(c, projection, input_identity(c->context, zeros, projection->rank));
+  give_start(c, projection, input_identity(c->context, zero, 0), true);
 }
 
 // The copy is the value of no `fby`, so it needs one of its own to keep what an empty projection gives.
@@ -172,15 +171,32 @@ void copy_projected(Completion *c, const Node *projection, bool is_placed) {
   const Read *operand = node_value(projection);
   if (op_input(projection->op, 0).value != operand->result->value) return; // Already copied since the plan was built.
   Read init = projection_init(c->plan, projection);
+  is_placed &= has_carrying_loops(projection);
   Value *copy = copy_edge(c, operand, projection->rank, COPY_FOR_READERS);
   if (is_placed) place(c, copy, projection, projection->loop_count, sequence_at_home(read_producer(operand)));
   if (init.result && projection_may_be_empty(projection))
-    give_start(c, projection, (Input){init.result->value, init.mapping});
+    give_start(c, projection, (Input){init.result->value, init.mapping}, is_placed);
+}
+
+// A copy of the `value` that also reads the `fby`, and so puts it on a cycle. Only then may its readers come first.
+static Value *hold_back(Completion *c, const Node *fby) {
+  begin_edit(c);
+  const Read *value = node_value(fby);
+  Builder b = builder_before(c->context, fby->op);
+  Input inputs[] = {{value->result->value, value->mapping},
+                    input_identity(c->context, op_result(fby->op, 0), fby->rank)};
+  Domain domain = {op_operand_values(c->arena, fby->op, 0), fby->rank, fby->shape};
+  Op *map = build_domain_op(&b, OP_MAP, domain, inputs, 2, &inputs[0].value->type->element, 1);
+  Builder body = builder_at_end(c->context, op_body(map), b.loc);
+  build_simple(&body, OP_SAIR_RETURN, (Value *[]){body_input(map, 0)}, 1, NULL);
+  map_put_int(&c->roles, map, COPY_WRITE_BACK);
+  redirect(c, value, op_result(map, 0), inputs[1].mapping);
+  return op_result(map, 0);
 }
 
 void copy_carried_value(Completion *c, const Node *fby, bool is_placed) {
   const Read *value = node_value(fby);
-  Value *copy = copy_edge(c, value, fby->rank, COPY_WRITE_BACK);
+  Value *copy = is_placed && !value->is_cut ? hold_back(c, fby) : copy_edge(c, value, fby->rank, COPY_WRITE_BACK);
   int depth = fby->loop_count;
   if (is_placed) place(c, copy, fby, depth, sequence_after(fby->loops[depth - 1]->last->sequence, depth));
   if (map_get(&c->uncarried, value->result)) return;

@@ -33,7 +33,7 @@ static bool separate_init(Completion *c, const Node *fby) {
 // A reduction is read by its own step alone, so it can always take that step in place.
 static bool separate_value(Completion *c, const Node *fby) {
   if (fby->op->kind != OP_FBY || fby->reduction || !fby->results[0].reads.count) return false;
-  if (copy_role(c, node_value(fby)->result) == COPY_WRITE_BACK) return false;
+  if (node_value(fby)->is_cut && copy_role(c, node_value(fby)->result) == COPY_WRITE_BACK) return false;
   copy_carried_value(c, fby, true);
   return true;
 }

@@ -40,7 +40,7 @@ void untangle_projections(Completion *c) {
     if (!can_lend_loops(node_value(*node)))
       copy_projected(c, *node, false);
     else if (starts_from_outer_fby(c->plan, *node))
-      copy_projected(c, *node, (*node)->has_loops);
+      copy_projected(c, *node, true);
   }
 }
 

@@ -34,6 +34,24 @@ static Node *outermost_start(const Plan *plan, Node *fby, const Mapping **mappin
   return NULL;
 }
 
+// The nodes are in order, so the search stays between the two.
+static bool depends_on(const Plan *plan, const Node *user, const Node *producer) {
+  Map seen = {.arena = plan->arena};
+  VEC(const Node *) pending = {0};
+  if (user->id >= producer->id) VEC_PUSH(plan->arena, &pending, user);
+  while (pending.count) {
+    const Node *node = VEC_POP(&pending);
+    if (node == producer) return true;
+    FOR_EACH_OPERAND (read, node) {
+      const Node *above = read_producer(read);
+      if (read->is_cut || above->id < producer->id || map_get(&seen, above)) continue;
+      map_put(&seen, above, above);
+      VEC_PUSH(plan->arena, &pending, above);
+    }
+  }
+  return false;
+}
+
 Read projection_init(const Plan *plan, const Node *projection) {
   const Read *operand = node_value(projection);
   const Mapping *mapping = operand->mapping;
@@ -42,6 +60,8 @@ Read projection_init(const Plan *plan, const Node *projection) {
     if (start) break;
     mapping = mapping_compose(plan->context, operand->mapping, mapping_invert(plan->context, (*read)->mapping));
     start = outermost_start(plan, (*read)->user, &mapping, second_dims(projection));
+    // In a rotation, the delay starts from the projection, and not the other way round.
+    if (start && depends_on(plan, read_producer(node_init(start)), projection)) start = NULL;
   }
   return (Read){start, start ? node_init(start)->result : NULL, mapping, -1, false};
 }
