@@ -22,7 +22,7 @@ PACKAGING_PACKAGES = dpkg-dev file git
 TEST_PACKAGES = $(PACKAGING_PACKAGES) clang-19 libomp5-19 mlir-19-tools qemu-user gcc-aarch64-linux-gnu \
                 libc6-dev-arm64-cross
 LINT_PACKAGES = clang-format-19 clang-tidy-19 libclang-rt-19-dev
-BENCH_PACKAGES = clang-19 libomp-19-dev libopenblas-dev mlir-19-tools
+BENCH_PACKAGES = time clang-19 libomp-19-dev libopenblas-dev mlir-19-tools
 
 # $(call build,FOLDER,OPTIONS TO CONFIGURE,OPTIONS TO BUILD)
 define build
@@ -31,7 +31,7 @@ define build
 	@cmake --build $1 -j $(JOBS) $3
 endef
 
-.PHONY: all demo test sanitize lint format package bench bench-models bench-python fuzz generate clean
+.PHONY: all bench-growth demo test sanitize lint format package bench bench-models bench-python fuzz generate clean
 .NOTPARALLEL:
 
 all:
@@ -84,6 +84,10 @@ package: all .venv/ready
 bench: all
 	@tools/install-packages $(BENCH_PACKAGES)
 	$(PYTHON) -B bench/speed.py --chart build/speed.svg $(BENCH)
+
+bench-growth: all
+	@tools/install-packages $(BENCH_PACKAGES)
+	$(PYTHON) bench/growth.py
 
 bench-models: all .venv/ready
 	@tools/install-packages $(BENCH_PACKAGES)

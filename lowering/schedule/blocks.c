@@ -129,7 +129,7 @@ static void block_kernel(Blocking *blocking) {
   if (packed_bytes(blocking->machine, kernel, 0) > 0) {
     block_for_packing(blocking);
   } else if (transposes(kernel)) {
-    double run = cache_share(blocking, LEAST_RUN_BYTES, 1) / kernel->widest_bytes;
+    double run = cache_share(blocking, PAGE_BYTES, 1) / kernel->widest_bytes;
     widen(blocking, across, (double)CACHE_LINE_BYTES / kernel->widest_bytes,
           "a transposed block writes whole cache lines");
     widen(blocking, kernel->tile.unrolled_axis, run, "a transposed block reads runs that the prefetcher can follow");

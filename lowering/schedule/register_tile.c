@@ -155,12 +155,18 @@ static double tile_cycles(const Machine *machine, const Kernel *kernel, const Re
   return trip / points * (1 + size_penalty * size * (kernel->work + kernel->streams.count));
 }
 
+// A transposed tile writes whole cache lines, which may then bypass the cache.
+static bool spans_one_line(const Kernel *kernel, const RegisterTile *tile) {
+  int64_t line = min_int(CACHE_LINE_BYTES / kernel->widest_bytes, kernel->axes[tile->vector_axis].extent);
+  return tile->width == round_up(line, tile->lanes);
+}
+
 // Whether rows along `axis` share a load or hide a latency. If not, they would only add code and streams.
 static bool rows_help(const Kernel *kernel, const RegisterTile *tile) {
   int axis = tile->unrolled_axis;
   if (kernel->carried && !axes_have(kernel->carried, tile->vector_axis)) return tile->rows <= MAX_ROWS;
   VEC_EACH (stream, kernel->streams) {
-    if (stream_is_transposed(stream, tile)) return tile->width == tile->lanes;
+    if (stream_is_transposed(stream, tile)) return spans_one_line(kernel, tile);
     bool is_shared =
         axes_have(stream->axes, axis) ? stream->greatest_shift[axis] > stream->least_shift[axis] : kernel->carried;
     if (is_shared && moves_each_trip(kernel, stream) && tile->rows <= (kernel->carried ? MAX_ROWS : MAX_STORED_ROWS))

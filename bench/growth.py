@@ -1,0 +1,79 @@
+"""Measures how the compiler's time and memory grow when a program becomes ten times as large."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+
+def kernel(statements: list[str]) -> str:
+    return "\n".join(["def f(X: f32[m, n], Y: f32[m, n]) {", "T0[i, j] = exp(X[i, j])", *statements, "}"])
+
+
+def chain(count: int) -> str:
+    steps = [f"T{at + 1}[i, j] = T{at}[i, j] * {at}.5 + X[i, j]" for at in range(count)]
+    return kernel([*steps, f"Y[i, j] = T{count}[i, j]"])
+
+
+def fan_out(count: int) -> str:
+    steps = [f"T{at + 1}[i, j] = T{at}[i, j] + T0[i, j] * {at}.5" for at in range(count)]
+    return kernel([*steps, f"Y[i, j] = T{count}[i, j]"])
+
+
+def programs(count: int) -> str:
+    """Each statement loads its neighbour's result at a shifted index, which ends a program."""
+    steps = [f"T{at + 1}[i, j in 0..n] = exp(T{at}[i, n - 1 - j])" for at in range(count)]
+    return kernel([*steps, f"Y[i, j] = T{count}[i, j]"])
+
+
+def functions(count: int) -> str:
+    return "\n".join(f"def f{at}(X: f32[n], Y: f32[n]) {{\nY[i] = X[i] * {at}.5\n}}" for at in range(count))
+
+
+def constant(megabytes: int) -> str:
+    shape = f"tensor<{megabytes * 250_000}xi32>"
+    return f"""func.func @f(%i: index) -> i32 {{
+      %table = arith.constant dense<"0x{os.urandom(megabytes * 1_000_000).hex()}"> : {shape}
+      %x = tensor.extract %table[%i] : {shape}
+      func.return %x : i32
+    }}"""
+
+
+SHAPES: list[tuple[str, Callable[[int], str], int]] = [
+    ("chain of maps", chain, 500),
+    ("fan-out", fan_out, 500),
+    ("programs", programs, 50),
+    ("functions", functions, 50),
+    ("MB of constant", constant, 10),
+]
+
+
+def measure(command: list[str]) -> tuple[float, float]:
+    """The processor seconds and the peak MiB of one run."""
+    report = subprocess.run(["time", "-f", "%U %S %M", *command], check=True, stderr=subprocess.PIPE, text=True)
+    user, system, kibibytes = map(float, report.stderr.split()[-3:])
+    return user + system, kibibytes / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sair", default="build/bin/sair")
+    sair = parser.parse_args().sair
+    print(f"{'program':22} {'command':8} {'seconds':>8} {'growth':>7} {'MiB':>6} {'growth':>7}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, write, size in SHAPES:
+            sources = [Path(folder, "small"), Path(folder, "large")]
+            sources[0].write_text(write(size))
+            sources[1].write_text(write(10 * size))
+            for words in (["opt", "--sair-auto-schedule", "-o", f"{folder}/out"], ["compile", "-o", f"{folder}/out.o"]):
+                (small_time, small_memory), (time, memory) = (measure([sair, *words, str(path)]) for path in sources)
+                print(
+                    f"{f'{10 * size} {name}':22} {words[0]:8} {time:8.2f} {time / small_time:7.1f} "
+                    f"{memory:6.0f} {memory / small_memory:7.1f}"
+                )
+
+
+if __name__ == "__main__":
+    main()
