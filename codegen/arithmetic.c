@@ -64,7 +64,8 @@ static Ir compute_integer(Translator *t, OpKind kind, const Type *type, Ir *x) {
   case OP_DIVUI:
   case OP_REMUI:
   case OP_CEILDIVUI: return divide_unsigned(t, kind, x[0], x[1]);
-  default: assert(op_infos[kind].traits & MAY_FAIL);
+  default:
+    assert(op_infos[kind].traits & MAY_FAIL);
     // In one bit, 1 is -1.
     if (type->bits == 1) return kind == OP_REMSI ? ir_int_like(t, x[0], 0) : x[0];
     return divide_signed(t, kind, x[0], x[1]);
@@ -83,6 +84,7 @@ Ir translate_elementwise(Translator *t, const Op *op) {
   const Type *from = type_element(op_operand(op, 0)->type), *to = type_element(op_result(op, 0)->type);
   switch (op->kind) {
   case OP_SELECT: return ir_select(t, x[0], x[1], x[2]);
+  case OP_MULI: return multiply_integers(t, op, x[0], x[1]);
   case OP_CMPI: return ir_compare(t, predicates[compare_predicate(op)], x[0], x[1]);
   case OP_CMPF: return compare_floats(t, compare_predicate(op), from, x[0], x[1]);
   case OP_FPOWI: return raise_to_integer(t, to, x[0], x[1]);

@@ -62,7 +62,8 @@ static Session *session_create(Context *context, Arena *arena, const CodegenOpti
   LLVMContextSetDiagnosticHandler(llvm, record_complaint, session);
   Translator *t = &session->translator;
   *t = (Translator){.context = context, .arena = arena, .machine = &options->machine, .llvm = llvm};
-  t->definitions = t->called = t->imports = t->strings = t->alias_tags = t->moved = (Map){.arena = arena};
+  t->definitions = t->called = t->coordinators = t->imports = t->strings = t->alias_tags = t->moved =
+      (Map){.arena = arena};
   t->is_x86 = target_is_x86(&options->target);
   t->module = support_module(llvm);
   t->builder = LLVMCreateBuilderInContext(llvm);
@@ -146,7 +147,7 @@ static LinkNeeds link_needs(Translator *t) {
 static bool emit(Session *session, Op *module, const CodegenOptions *options, Text *out) {
   Translator *t = &session->translator;
   if (!translate_module(t, module, options->jit_entry) || !optimize(session) ||
-      !name_entries(t, options->jit_entry != NULL))
+      !finish_entries(t, options->jit_entry != NULL))
     return false;
   if (options->format == CODE_LLVM_TEXT || options->format == CODE_LLVM_BITCODE) record_target(t, &options->target);
   if (options->format != CODE_SHARED_LIBRARY) return write_output(session, options->format, out);

@@ -9,7 +9,9 @@ static Ir begin_entry(Translator *t, Frame *frame, const Op *func, Convention co
   static const char *const prefixes[] = {"", C_INTERFACE_PREFIX, CHECKED_PREFIX};
   Ir entry = declare_entry(t, func_type(func), convention, "sair.entry");
   const char *name = arena_printf(t->arena, "%s%s", prefixes[convention], symbol_name(func));
-  VEC_PUSH(t->arena, &t->exports, (Export){entry, func, name, convention == CONVENTION_DEFAULT});
+  bool is_cold = convention != CONVENTION_CHECKED || map_get(&t->coordinators, func);
+  VEC_PUSH(t->arena, &t->exports, (Export){entry, func, name, convention == CONVENTION_DEFAULT, is_cold});
+  ir_mark_function(t, entry, "noinline");
   frame_begin(t, frame, entry);
   t->op = func;
   return entry;
@@ -39,7 +41,6 @@ static Ir define_checked_entry(Translator *t, const Op *func) {
   Frame frame = {0};
   Ir entry = begin_entry(t, &frame, func, CONVENTION_CHECKED);
   LLVMSetVisibility(entry, LLVMProtectedVisibility); // The other entries must reach this one, and no namesake.
-  ir_mark_function(t, entry, "noinline");
   frame.state = frame_slot(t, LLVMGetTypeByName2(t->llvm, "state"));
   CALL_SUPPORT(t, "sair.begin", frame.state, LLVMGetParam(entry, 0));
 
@@ -61,8 +62,6 @@ static void define_aborting_entry(Translator *t, const Op *func, Convention conv
   const Type *type = func_type(func);
   Frame frame = {0};
   Ir entry = begin_entry(t, &frame, func, convention);
-  ir_mark_function(t, entry, "noinline");
-  ir_mark_function(t, entry, "optnone"); // There is nothing to gain, and it compiles faster.
 
   bool has_room = returns_through_pointer(type, convention);
   LLVMTypeRef returned = outside_results_type(t, type);
@@ -98,14 +97,17 @@ static bool is_taken(Translator *t, const char *name) {
   // LLVM's back end may call these for any copy or loop.
   if (!strcmp(name, "memcpy") || !strcmp(name, "memmove") || !strcmp(name, "memset")) return true;
   return map_get(&t->imports, intern_string(t->context, name)) ||
-         LLVMGetNamedFunction(t->module, literal_symbol(t, name)) || LLVMGetNamedGlobal(t->module, literal_symbol(t, name));
+         LLVMGetNamedFunction(t->module, literal_symbol(t, name)) ||
+         LLVMGetNamedGlobal(t->module, literal_symbol(t, name));
 }
 
 // The prefixed names go first. Where the bare name is taken, the function has only those.
-bool name_entries(Translator *t, bool is_for_jit) {
+bool finish_entries(Translator *t, bool is_for_jit) {
   for (int bare = 0; bare < 2; bare++) {
     VEC_EACH (entry, t->exports) {
       if (entry->is_bare != bare) continue;
+      // It has been tidied by now. The back end has little to gain, and is much faster so.
+      if (entry->is_cold) ir_mark_function(t, entry->function, "optnone");
       const char *name = literal_symbol(t, entry->name);
       if (!is_taken(t, entry->name) && (is_for_jit || !symbol_is_reserved(entry->name))) {
         LLVMSetValueName2(entry->function, name, strlen(name));
@@ -115,8 +117,8 @@ bool name_entries(Translator *t, bool is_for_jit) {
                      entry->name, C_INTERFACE_PREFIX, entry->name);
         LLVMDeleteFunction(entry->function);
       } else {
-        return diag_error(t->context->diags, entry->func->loc, "cannot export '%s': the object needs that name for something else",
-                          entry->name);
+        return diag_error(t->context->diags, entry->func->loc,
+                          "cannot export '%s': the object needs that name for something else", entry->name);
       }
     }
   }

@@ -96,6 +96,7 @@ static void define_body(Translator *t, const Op *func) {
   frame_begin(t, &frame, function);
   VEC_EACH (argument, op_body(func)->arguments)
     bind_ir(t, *argument, LLVMGetParam(function, LEADING_PARAMETERS + (*argument)->index));
+  if (only_coordinates(t, func)) map_put(&t->coordinators, func, func);
   translate_region(t, &func->regions[0]);
   frame_end(t);
   // Its entry is the only caller, or it is small.
@@ -149,8 +150,10 @@ static bool reach_symbols(Translator *t, OpList *functions) {
       if (op->kind != OP_CALL && op->kind != OP_GET_GLOBAL) continue;
       Op *symbol = referenced_symbol(t, op);
       if (is_imported(symbol) && symbol_is_reserved(symbol_name(symbol)))
- return diag_error(t->context->diags, symbol->loc, "cannot import '%s': the object needs that name for something else", symbol_name(symbol));
-if (op->kind == OP_CALL) { map_put(&t->called, symbol, op);
+        return diag_error(t->context->diags, symbol->loc,
+                          "cannot import '%s': the object needs that name for something else", symbol_name(symbol));
+      if (op->kind == OP_CALL) {
+        map_put(&t->called, symbol, op);
         reach_function(t, symbol, functions);
       } else if (!map_get(&t->definitions, symbol) && !reach_global(t, symbol, &global_bytes)) {
         return false;

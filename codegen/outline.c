@@ -118,6 +118,23 @@ bool should_outline(const Translator *t, const Op *op) {
   return ops_inside(t, op) < t->frame->op_count / 8 && (!is_in_loop(op) || has_inner_loop(op));
 }
 
+static bool may_take_long(const Op *op) {
+  if (op->successor_count || op->kind == OP_CALL || op->kind == OP_MEMREF_COPY || op->kind == OP_WHILE) return true;
+  if (op->kind == OP_FOR) return op->result_count;
+  return op_has(op, READS | WRITES) && op->kind != OP_DEALLOC && is_in_loop(op);
+}
+
+bool only_coordinates(const Translator *t, const Op *func) {
+  bool has_parts = false;
+  for (const Op *op = walk_next(func, func); op;) {
+    bool is_split_off = (op->kind == OP_PARALLEL && runs_on_threads(t)) || should_outline(t, op);
+    if (!is_split_off && may_take_long(op)) return false;
+    has_parts |= is_split_off;
+    op = is_split_off ? walk_skip(func, op) : walk_next(func, op);
+  }
+  return has_parts;
+}
+
 // LLVM could not keep the array in registers if another function had its address.
 bool sink_into_outline(Translator *t, const Op *alloca) {
   const Value *array = op_result(alloca, 0);

@@ -34,11 +34,12 @@ static const Family families[] = {
     {X86_TRIPLE, "+avx512bw", 512, 32, true, true, true,
      "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake icelake-client icelake-server rocketlake "
      "tigerlake sapphirerapids emeraldrapids graniterapids graniterapids-d znver4 znver5"},
-    {X86_TRIPLE, "+fma", 256, 16, true, true, false,
+    {X86_TRIPLE, "+avx2", 256, 16, true, true, false,
      "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake "
-     "pantherlake gracemont grandridge sierraforest clearwaterforest knl knm bdver2 bdver3 bdver4 znver1 znver2 "
+     "pantherlake gracemont grandridge sierraforest clearwaterforest knl knm bdver4 znver1 znver2 "
      "znver3"},
-    {X86_TRIPLE, "+avx", 256, 16, false, true, false, "sandybridge corei7-avx ivybridge core-avx-i bdver1 btver2"},
+    {X86_TRIPLE, "+avx", 256, 16, false, true, false,
+     "sandybridge corei7-avx ivybridge core-avx-i bdver1 bdver2 bdver3 btver2"},
     {X86_TRIPLE, NULL, 128, 16, false, false, false,
      "x86-64 x86-64-v2 nocona core2 penryn nehalem corei7 westmere atom bonnell silvermont slm goldmont goldmont-plus "
      "tremont k8 k8-sse3 opteron opteron-sse3 athlon64 athlon64-sse3 athlon-fx amdfam10 barcelona btver1"},

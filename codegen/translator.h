@@ -49,6 +49,7 @@ typedef struct {
   const Op *func;
   const char *name;
   bool is_bare; // Its name has no prefix.
+  bool is_cold; // It only prepares and makes calls.
 } Export;
 
 typedef struct {
@@ -69,6 +70,7 @@ typedef struct {
   Binding *bindings; // By value id.
   Map symbols;       // Functions and globals, by name.
   Map definitions;   // What each of those became.
+  Map coordinators;  // See `only_coordinates`.
   Map called;        // The functions that another one calls.
   Map imports;       // The names of library functions that the back end may call.
   Map moved;         // Ops that are translated elsewhere than they stand.
@@ -97,7 +99,7 @@ Ir call_support(Translator *t, const char *name, Ir *arguments, int count);
 
 // entries.c and conventions.c: calls from outside, and to outside.
 void define_entries(Translator *t, const Op *func, bool is_for_jit);
-bool name_entries(Translator *t, bool is_for_jit);
+bool finish_entries(Translator *t, bool is_for_jit);
 Ir *call_external(Translator *t, const Op *func, const Ir *arguments);
 // Whether an object file has another use for this name.
 bool symbol_is_reserved(const char *name);
@@ -156,6 +158,8 @@ void outline_end(Translator *t, Outline *outline);
 // Leaves a `memref.alloca` to the outlined nest that alone uses it, if there is one.
 bool sink_into_outline(Translator *t, const Op *alloca);
 bool should_outline(const Translator *t, const Op *op);
+// Whether all the work of the current frame, which is the body of `func`, lies in functions that are split off.
+bool only_coordinates(const Translator *t, const Op *func);
 void translate_outlined(Translator *t, const Op *op);
 int ops_inside(const Translator *t, const Op *op);
 
@@ -175,7 +179,8 @@ Ir compare_floats(Translator *t, FloatPredicate predicate, const Type *type, Ir 
 Ir raise_to_integer(Translator *t, const Type *type, Ir base, Ir exponent);
 bool calls_library(OpKind kind);
 
-// x86.c: on `f32` or `f64`, for any target.
+// x86.c, for any target. The floats are `f32` or `f64`.
+Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir reciprocal_root(Translator *t, Ir x);
 // NaN wins, and -0 is below +0.
 Ir extremum(Translator *t, bool is_least, Ir a, Ir b);

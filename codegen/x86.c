@@ -1,12 +1,14 @@
-// The float ops for which x86 has something faster than what LLVM chooses.
+// The ops for which x86 has something faster than what LLVM chooses.
 #include "codegen/instructions.h"
+
+#include "sair/support/integers.h"
 
 #include <math.h>
 
 typedef Ir RegisterOp(Translator *t, Ir a, Ir b, int option);
 
 static bool is_single(const Translator *t, Ir x) { return ir_element_type(x) == t->f32; }
-static int bits_of(const Translator *t, Ir x) { return ir_lanes(x) * (is_single(t, x) ? 32 : 64); }
+static int bits_of(const Translator *t, Ir x) { return ir_lanes(x) * (ir_element_type(x) == t->f64 ? 64 : 32); }
 
 // Whether halving `x` leads to whole registers.
 static bool fills_registers(const Translator *t, Ir x) {
@@ -86,4 +88,47 @@ Ir extremum(Translator *t, bool is_least, Ir a, Ir b) {
   if (is_least) return least_both_ways(t, a, b);
   a = negate(t, a);
   return negate(t, least_both_ways(t, a, negate(t, b)));
+}
+
+// Products of narrow integers
+
+// How many bits an `i32` needs, with its sign, as far as its last few steps show.
+static int signed_bits(const Value *value, int depth) {
+  Scalar constant;
+  if (value_constant(value, &constant)) return 64 - __builtin_clrsbll(constant);
+  if (!value->op || !depth) return 32;
+  switch (value->op->kind) {
+  case OP_EXTSI: return type_element(op_operand(value->op, 0)->type)->bits;
+  case OP_EXTUI: return type_element(op_operand(value->op, 0)->type)->bits + 1;
+  case OP_VECTOR_BROADCAST: return signed_bits(op_operand(value->op, 0), depth - 1);
+  case OP_ADDI:
+  case OP_SUBI:
+    return 1 + (int)max_int(signed_bits(op_operand(value->op, 0), depth - 1),
+                            signed_bits(op_operand(value->op, 1), depth - 1));
+  default: return 32;
+  }
+}
+
+// `pmaddwd` adds the products of the low halves and of the high halves.
+static Ir multiply_halves(Translator *t, Ir a, Ir b, int bits) {
+  const char *name = bits == 512   ? "llvm.x86.avx512.pmaddw.d.512"
+                     : bits == 256 ? "llvm.x86.avx2.pmadd.wd"
+                                   : "llvm.x86.sse2.pmadd.wd";
+  LLVMTypeRef halves = LLVMVectorType(LLVMInt16TypeInContext(t->llvm), bits / 16);
+  a = LLVMBuildBitCast(t->builder, a, halves, "");
+  return ir_intrinsic(t, name, NULL, 0, IR_LIST(a, LLVMBuildBitCast(t->builder, b, halves, "")));
+}
+
+// It is faster than a full product, and LLVM merges it with a sum that follows into `vpdpwssd`.
+Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b) {
+  enum { DEPTH = 3 };
+  int width = t->machine->vector_bits;
+  bool has_instruction = t->is_x86 && (width == 128 || t->machine->has_fma); // AVX alone lacks it.
+  if (!has_instruction || ir_element_type(a) != t->i32 || !fills_registers(t, a) ||
+      signed_bits(op_operand(op, 0), DEPTH) > 16 || signed_bits(op_operand(op, 1), DEPTH) > 16)
+    return ir_binary(t, LLVMMul, a, b);
+  // One side loses its high halves: the broadcast, if there is one, since several products share it.
+  bool is_swapped = value_is(op_operand(op, 0), OP_VECTOR_BROADCAST);
+  Ir low_halves = ir_binary_int(t, LLVMAnd, is_swapped ? a : b, UINT16_MAX);
+  return on_each_register(t, multiply_halves, is_swapped ? b : a, low_halves, width);
 }

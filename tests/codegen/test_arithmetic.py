@@ -162,6 +162,27 @@ def test_other_processors_give_the_same_bits(tmp_path: Path, processor: str, ele
     assert_interpreter_agrees(program, runs, np.fromfile(tmp_path / "out.bin", np.int64))
 
 
+@pytest.mark.parametrize("extension", ["extsi", "extui"])
+@pytest.mark.parametrize("narrow", ["i8", "i16"])
+def test_products_of_widened_integers_are_exact(narrow: str, extension: str) -> None:
+    text = f"""func.func @f(%A: memref<32x{narrow}>, %y: {narrow}, %out: memref<32xi32>) {{
+      %c0 = arith.constant 0 : index
+      %offset = arith.constant dense<-128> : vector<32xi32>
+      %x = vector.load %A[%c0] : memref<32x{narrow}>, vector<32x{narrow}>
+      %wide_x = arith.{extension} %x : vector<32x{narrow}> to vector<32xi32>
+      %wide_y = arith.{extension} %y : {narrow} to i32
+      %ys = vector.broadcast %wide_y : i32 to vector<32xi32>
+      %shifted = arith.addi %wide_x, %offset : vector<32xi32>
+      %first = arith.muli %ys, %wide_x : vector<32xi32>
+      %second = arith.muli %shifted, %ys : vector<32xi32>
+      %both = arith.xori %first, %second : vector<32xi32>
+      vector.store %both, %out[%c0] : memref<32xi32>, vector<32xi32>
+      return
+    }}"""
+    least = -(1 << (BITS[narrow] - 1))
+    sair("check", "-", f"A=random:32:{least}..{least + 100}", f"y={least + 1}", "out=zeros", input=text)
+
+
 @pytest.mark.parametrize("cpu", ["native", "x86-64-v3"] if platform.machine() == "x86_64" else ["native"])
 def test_relaxed_reciprocal_roots_are_within_four_ulp(tmp_path: Path, cpu: str) -> None:
     (tmp_path / "code.mlir").write_text("""
