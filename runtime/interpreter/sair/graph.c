@@ -110,6 +110,22 @@ static Edge outermost_init(Context *context, Edge chain, uint64_t projected) {
   return mapping_contains(chain.mapping, EXPR_NONE) || mapping_dims(chain.mapping) & projected ? (Edge){0} : chain;
 }
 
+// Within one step of any cycle.
+static bool depends_on(Arena *arena, Node *user, const Node *producer) {
+  Map seen = {.arena = arena};
+  NodeList pending = {0};
+  VEC_PUSH(arena, &pending, user);
+  while (pending.count) {
+    const Node *node = VEC_POP(&pending);
+    if (node == producer) return true;
+    if (node->cycle < producer->cycle || map_get(&seen, node)) continue;
+    map_put(&seen, node, node);
+    for (int i = 0; i < node->input_count + node->rank; i++)
+      if (!closes_cycle(node, i)) VEC_PUSH(arena, &pending, node->edges[i].node);
+  }
+  return false;
+}
+
 // The projection of an empty set is where a chain would have started, if the operand is an `fby` or the value of one.
 // `carriers` lists the `fby` nodes by the id of the node that makes their value.
 static void add_fallback(Context *context, const NodeList *carriers, Node *projection) {
@@ -122,11 +138,14 @@ static void add_fallback(Context *context, const NodeList *carriers, Node *proje
     if (init.node || value->result != operand.result) continue;
     const Mapping *to_fby = mapping_compose(context, operand.mapping, mapping_invert(context, value->mapping));
     init = outermost_init(context, (Edge){.node = *fby, .mapping = to_fby}, projected);
+    // In a rotation, the chain starts from the projection, and not the other way round.
+    if (init.node && depends_on(context->arena, init.node, projection)) init.node = NULL;
   }
   if (init.node) projection->edges[projection->edge_count++] = init;
 }
 
 static void add_fallbacks(Context *context, const Graph *graph) {
+  graph_find_cycles(context->arena, graph, ARENA_NEW(context->arena, IntList, graph->nodes.count + 1));
   NodeList *carriers = ARENA_NEW(context->arena, NodeList, graph->nodes.count + 1);
   VEC_EACH (node, graph->nodes)
     if ((*node)->kind == OP_FBY) VEC_PUSH(context->arena, &carriers[(*node)->edges[1].node->id], *node);

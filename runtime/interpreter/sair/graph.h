@@ -3,6 +3,7 @@
 
 #include "runtime/interpreter/control.h"
 #include "sair/dialects/decisions.h"
+#include "sair/support/components.h"
 
 typedef struct Node Node;
 
@@ -38,6 +39,7 @@ struct Node {
   int input_count, edge_count;
   const Mapping *layout; // Of a load or store.
   bool has_effects;
+  int cycle; // Equal for nodes that depend on each other, and otherwise above that of all which it depends on.
   Group *group;
   int clocks[MAX_RANK]; // Its own dimension for each of its group's.
 };
@@ -45,6 +47,9 @@ struct Node {
 static inline Edge *node_dim(const Node *node, int dim) { return &node->edges[node->input_count + dim]; }
 static inline const Edge *node_fallback(const Node *node) {
   return node->edge_count > node->input_count + node->rank ? node_dim(node, node->rank) : NULL;
+}
+static inline bool closes_cycle(const Node *node, int edge) {
+  return node->kind == OP_FBY && edge == 1 && node->edges[edge].node->cycle == node->cycle;
 }
 static inline bool node_computes(const Node *node) { return op_infos[node->kind].traits & COMPUTES; }
 
@@ -56,5 +61,7 @@ typedef struct {
 const Graph *graph_build(Interpreter *in, const Code *program);
 // Points each dimension that is a placeholder at the range that it stands for.
 void graph_resolve_placeholders(Interpreter *in, Graph *graph);
+// Sets each node's `cycle`, and fills in `needs`, which has an empty list for each id.
+Components graph_find_cycles(Arena *arena, const Graph *graph, IntList *needs);
 // Fills in the groups.
 void graph_order(Interpreter *in, Graph *graph);

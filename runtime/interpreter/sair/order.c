@@ -3,7 +3,6 @@
 // A value that does not compute waits for its first user, and a write to an outer memref for the exit.
 #include "runtime/interpreter/sair/graph.h"
 #include "sair/dialects/standard.h"
-#include "sair/support/components.h"
 #include "sair/support/integers.h"
 
 #include <stdlib.h>
@@ -15,7 +14,6 @@ typedef struct {
   Arena *arena;
   Graph *graph;
   IntList *needs; // By node id, as are the rest.
-  int *cycle;     // Equal for nodes that depend on each other.
   int *time;      // The place in the sequence. For a node that does not compute, the latest above it.
   bool *is_made_inside;
 } Ordering;
@@ -38,14 +36,13 @@ static void sort_keyed(KeyedList *list) {
 
 static Node *node_of(const Ordering *ordering, int id) { return ordering->graph->nodes.items[id - 1]; }
 
-static Components find_cycles(Ordering *ordering) {
-  const NodeList *nodes = &ordering->graph->nodes;
-  VEC_EACH (node, *nodes)
-    for (int i = 0; i < (*node)->edge_count; i++)
-      VEC_PUSH(ordering->arena, &ordering->needs[(*node)->id], (*node)->edges[i].node->id);
-  Components cycles = components_find(ordering->arena, ordering->needs, nodes->count + 1);
+Components graph_find_cycles(Arena *arena, const Graph *graph, IntList *needs) {
+  VEC_EACH (node, graph->nodes)
+    for (int i = 0; i < (*node)->edge_count; i++) VEC_PUSH(arena, &needs[(*node)->id], (*node)->edges[i].node->id);
+  Components cycles = components_find(arena, needs, graph->nodes.count + 1);
   for (int i = 0; i < cycles.count; i++)
-    VEC_EACH (id, cycles.items[i]) ordering->cycle[*id] = i;
+    VEC_EACH (id, cycles.items[i])
+      if (*id != ROOT) graph->nodes.items[*id - 1]->cycle = i;
   return cycles;
 }
 
@@ -69,11 +66,8 @@ static int add_barriers(const Ordering *ordering, IntList *before) {
 }
 
 static void add_predecessors(const Ordering *ordering, const Node *node, IntList *before) {
-  for (int i = 0; i < node->input_count + node->rank; i++) {
-    int source = node->edges[i].node->id;
-    bool closes_cycle = node->kind == OP_FBY && i == 1 && ordering->cycle[source] == ordering->cycle[node->id];
-    if (!closes_cycle) VEC_PUSH(ordering->arena, &before[node->id], source);
-  }
+  for (int i = 0; i < node->input_count + node->rank; i++)
+    if (!closes_cycle(node, i)) VEC_PUSH(ordering->arena, &before[node->id], node->edges[i].node->id);
   if (node_computes(node)) VEC_PUSH(ordering->arena, &before[ROOT], node->id);
 }
 
@@ -236,11 +230,10 @@ void graph_order(Interpreter *in, Graph *graph) {
       .arena = arena,
       .graph = graph,
       .needs = ARENA_NEW(arena, IntList, count),
-      .cycle = ARENA_NEW(arena, int, count),
       .time = ARENA_NEW(arena, int, count),
       .is_made_inside = ARENA_NEW(arena, bool, count),
   };
-  Components cycles = find_cycles(&ordering);
+  Components cycles = graph_find_cycles(arena, graph, ordering.needs);
   number_compute_nodes(&ordering);
   choose_starts(&ordering, &cycles);
   Components groups = components_find(arena, ordering.needs, count);
