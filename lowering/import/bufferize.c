@@ -19,7 +19,7 @@ static void use_buffers(Bufferizer *z, Op *op, int count) {
 
 // Gives the result of `op` a place, and leaves `op` to be erased.
 static Tensor *replace_by_view(Bufferizer *z, Op *op, Value *memref, const Tensor *source) {
-  if (memref != source->memref || !memref->name) memref->name = op_result(op, 0)->name;
+  if (!memref->name) memref->name = op_result(op, 0)->name;
   VEC_PUSH(z->scratch, &z->replaced, op);
   return tensor_bind_alias(z, op_result(op, 0), memref, source);
 }
