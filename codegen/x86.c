@@ -29,9 +29,8 @@ static Ir on_each_register(Translator *t, RegisterOp *apply, Ir a, Ir b, int opt
 
 // Reciprocal roots
 
-// To 12 or 14 bits.
+// To 14 bits.
 static Ir estimate_root(Translator *t, Ir x, Ir unused, int all_lanes) {
-  if (ir_lanes(x) == 8) return ir_intrinsic(t, "llvm.x86.avx.rsqrt.ps.256", NULL, 0, IR_LIST(x));
   Ir mask = LLVMConstInt(LLVMInt16TypeInContext(t->llvm), all_lanes, false);
   return ir_intrinsic(t, "llvm.x86.avx512.rsqrt14.ps.512", NULL, 0, IR_LIST(x, unused, mask));
 }
@@ -44,16 +43,11 @@ static Ir refine_root(Translator *t, Ir x) {
   return ir_select(t, ir_is_nan(t, root), y, refined);
 }
 
+// AVX's estimate takes a subnormal for 0, and mending that costs more than dividing.
 Ir reciprocal_root(Translator *t, Ir x) {
-  if (t->machine->strict_fp || !t->is_x86 || t->machine->vector_bits < 256 || !is_single(t, x) ||
-      !fills_registers(t, x))
-    return ir_binary(t, LLVMFDiv, ir_float_like(t, x, 1), IR_INTRINSIC(t, "llvm.sqrt", x));
-  if (t->machine->vector_bits == 512) return refine_root(t, x);
-  // AVX's estimate takes a subnormal for 0.
-  Ir is_tiny = ir_compare_floats(t, LLVMRealOLT, x, ir_float_like(t, x, 0x1p-126));
-  Ir scale = ir_select(t, is_tiny, ir_float_like(t, x, 0x1p12), ir_float_like(t, x, 1));
-  Ir scaled = ir_binary(t, LLVMFMul, ir_binary(t, LLVMFMul, x, scale), scale);
-  return ir_binary(t, LLVMFMul, refine_root(t, scaled), scale);
+  bool may_estimate = !t->machine->strict_fp && t->is_x86 && t->machine->vector_bits == 512;
+  if (may_estimate && is_single(t, x) && fills_registers(t, x)) return refine_root(t, x);
+  return ir_binary(t, LLVMFDiv, ir_float_like(t, x, 1), IR_INTRINSIC(t, "llvm.sqrt", x));
 }
 
 // Minimum and maximum

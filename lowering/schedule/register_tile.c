@@ -14,9 +14,11 @@ enum {
   MAX_ROWS = 8,           // Each row of a strided array takes a general register.
   MAX_STORED_ROWS = 4,    // More rows of loads and stores evict each other when their stride is a power of two.
   MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
-  SHUFFLED_STRIDE = 4,    // Up to here, a strided load is a few wide ones and shuffles.
-  FEW_PANEL_ROWS = 9,     // So few rows stay in L1 wherever they lie.
-  PACKING_REUSE = 16,     // The reads of each element that repay a copy of a contiguous array.
+  LONG_BODY_WORK = 16,
+  INTERLEAVED_BITS = 1024, // Of independent lanes, to keep the units busy in a long body.
+  SHUFFLED_STRIDE = 4,     // Up to here, a strided load is a few wide ones and shuffles.
+  FEW_PANEL_ROWS = 9,      // So few rows stay in L1 wherever they lie.
+  PACKING_REUSE = 16,      // The reads of each element that repay a copy of a contiguous array.
   LEAST_GRAIN = 64,
   MOST_GRAIN = 128,      // An unknown extent is taken to be a multiple of a power of two in this range.
   OVERLAPPED_TRIPS = 32, // Chains shorter than this run beside those of the next tile.
@@ -148,6 +150,9 @@ static double tile_cycles(const Machine *machine, const Kernel *kernel, const Re
   }
   double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
   latency *= fmin(trips / OVERLAPPED_TRIPS, 1);
+  // A long body is mostly one chain, which the processor cannot overlap with the next trip's by itself.
+  if (kernel->work >= LONG_BODY_WORK)
+    latency = fmax(latency, kernel->work * issue_cycles * INTERLEAVED_BITS / machine->vector_bits);
   double trip =
       fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
   double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
