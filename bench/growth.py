@@ -1,4 +1,4 @@
-"""Measures how the compiler's time and memory grow when a program becomes ten times as large."""
+"""Measures what a small run costs, and how the compiler's time and memory grow when a program becomes ten times as large."""
 
 import argparse
 import os
@@ -52,7 +52,7 @@ SHAPES: list[tuple[str, Callable[[int], str], int]] = [
 
 def measure(command: list[str]) -> tuple[float, float]:
     """The processor seconds and the peak MiB of one run."""
-    report = subprocess.run(["time", "-f", "%U %S %M", *command], check=True, stderr=subprocess.PIPE, text=True)
+    report = subprocess.run(["time", "-f", "%U %S %M", *command], check=True, capture_output=True, text=True)
     user, system, kibibytes = map(float, report.stderr.split()[-3:])
     return user + system, kibibytes / 1024
 
@@ -61,6 +61,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sair", default="build/bin/sair")
     sair = parser.parse_args().sair
+    example = Path(__file__).parents[1] / "examples" / "softmax.ix"
+    time, memory = measure([sair, "run", str(example), "X=random:8x100", "Y=zeros:8x100"])
+    print(f"a small `sair run`: {time:.2f} s, {memory:.0f} MiB")
     print(f"{'program':22} {'command':8} {'seconds':>8} {'growth':>7} {'MiB':>6} {'growth':>7}")
     with tempfile.TemporaryDirectory() as folder:
         for name, write, size in SHAPES:

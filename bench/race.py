@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,13 @@ class Array:
     def descriptor(self) -> str:
         strides = [self.count(dim + 1) for dim in range(len(self.sizes))]
         return f"(int64_t[]){{(int64_t){self.name}, (int64_t){self.name}, 0, {', '.join(self.sizes + strides)}}}"
+
+
+@dataclass(frozen=True)
+class Seconds:
+    compiling: float
+    ours: float
+    theirs: float
 
 
 def arrays_of(workload: Workload) -> list[Array]:
@@ -63,18 +71,18 @@ def typical_arguments(workload: Workload) -> list[str]:
     ]
 
 
-def race(workload: Workload, compile_command: list[str], threads: int, folder: Path) -> tuple[float, float]:
-    """Our time and the peer's, in seconds."""
+def race(workload: Workload, compile_command: list[str], threads: int, folder: Path) -> Seconds:
     source, kernel, driver, program = (folder / name for name in ("kernel.ix", "kernel.o", "driver.c", "race"))
     source.write_text(f"def kernel({workload.parameters}) {{\n{workload.statements}\n}}\n")
     driver.write_text(driver_source(workload))
+    start = time.perf_counter()
     subprocess.run(
         [*compile_command[:2], source, *compile_command[2:], f"--threads={threads}", "-o", kernel], check=True
     )
+    compiling = time.perf_counter() - start
     openmp = ["-fopenmp"] if threads > 1 else []
     subprocess.run([*CLANG, *openmp, driver, kernel, "-o", program, "-lopenblas", "-lmvec", "-lm"], check=True)
     # Idle threads of either pool would spin on the cores that the other is timed on.
     settings = {"OPENBLAS_NUM_THREADS": str(threads), "OPENBLAS_THREAD_TIMEOUT": "4", "KMP_BLOCKTIME": "1"}
     result = subprocess.run([program], env=os.environ | settings, check=True, stdout=subprocess.PIPE, text=True)
-    ours, theirs = result.stdout.split()
-    return float(ours), float(theirs)
+    return Seconds(compiling, *map(float, result.stdout.split()))

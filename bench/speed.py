@@ -30,17 +30,21 @@ def cpu_name() -> str:
 def main() -> None:
     options = parse_options()
     rows = []
-    print(f"{'workload':20} {'peer':9} {'ours, µs':>10} {'peer, µs':>10} {'ratio':>6}")
+    print(f"{'workload':22} {'compiling, ms':>13} {'peer':9} {'ours, µs':>10} {'peer, µs':>10} {'ratio':>6}")
     for workload in WORKLOADS:
         if not re.search(options.pattern, workload.name):
             continue
         command = [options.sair, "compile", f"--schedule={options.schedule}"]
         command += typical_arguments(workload) if options.sized else []
         with tempfile.TemporaryDirectory() as folder:
-            ours, theirs = race(workload, command, options.threads, Path(folder))
+            took = race(workload, command, options.threads, Path(folder))
         peer = "OpenBLAS" if "cblas_" in workload.peer else "clang"
-        rows.append((workload.name, peer, theirs / ours))
-        print(f"{workload.name:20} {peer:9} {ours * 1e6:10.2f} {theirs * 1e6:10.2f} {theirs / ours:6.2f}", flush=True)
+        rows.append((workload.name, peer, took.theirs / took.ours))
+        print(
+            f"{workload.name:22} {took.compiling * 1e3:13.0f} {peer:9} {took.ours * 1e6:10.2f} "
+            f"{took.theirs * 1e6:10.2f} {took.theirs / took.ours:6.2f}",
+            flush=True,
+        )
     for peer in sorted({peer for _, peer, _ in rows}):
         mean = statistics.geometric_mean(ratio for _, other, ratio in rows if other == peer)
         print(f"geometric mean over {peer}: {mean:.2f}")
