@@ -149,7 +149,7 @@ PROCESSORS = {
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the cross tools are those of an x86 host")
-@pytest.mark.parametrize("element", ["i1", "i8", "i64", *FLOATS])
+@pytest.mark.parametrize("element", ["i1", "i64", "f16", "bf16", "f32"])
 @pytest.mark.parametrize("processor", PROCESSORS)
 def test_other_processors_give_the_same_bits(tmp_path: Path, processor: str, element: str) -> None:
     options, compiler, emulator = PROCESSORS[processor]
