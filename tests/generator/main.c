@@ -8,10 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_JOBS = 256, TRIAL_SECONDS = 120 };
+enum { MAX_JOBS = 256, TRIAL_CPU_SECONDS = 120 };
 
 static const char usage[] = "usage: generator [OPTION]...\n"
                             "  --seed N        the first seed (1)\n"
@@ -62,7 +63,7 @@ static void record(const Settings *settings, Tally *tally, uint64_t seed, Verdic
 static void work(const Settings *settings, Tally *tally, int job) {
   for (uint64_t n; failure_count(tally) < settings->failures && (n = tally->started++) < settings->count;) {
     uint64_t seed = tally->running[job] = settings->first + n;
-    alarm(TRIAL_SECONDS);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {.tv_sec = TRIAL_CPU_SECONDS}}, NULL);
     Arena *arena = arena_create();
     Text report = {.arena = arena};
     Verdict verdict = trial_run(arena, seed, &settings->trial, &report);

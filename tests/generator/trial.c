@@ -185,22 +185,11 @@ static bool is_legal(const Trial *t) {
   return plan && (!t->codegen.machine.strict_fp || plan_check_strict_order(plan));
 }
 
-// With a rule switched off, only the samples that break it are of interest.
-static bool breaks_waived_rule(const Trial *t) {
-  uint64_t waived = t->context->waived_rules;
-  t->context->waived_rules = 0;
-  bool breaks = !is_legal(t);
-  t->context->waived_rules = waived;
-  t->context->diags->count = 0;
-  return breaks;
-}
-
 static Verdict judge_stages(Trial *t) {
   Context *context = t->context;
   const Machine *machine = &t->codegen.machine;
   t->module = parse_module(context, &t->source, (ParseOptions){0});
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
-  if (context->waived_rules && !breaks_waived_rule(t)) return VERDICT_SKIPPED;
   if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
   t->expected = run(t, t->module, NULL);
   if (t->is_scheduled && !schedule(t)) return report_errors(t, VERDICT_BROKEN, "scheduling");
@@ -209,7 +198,7 @@ static Verdict judge_stages(Trial *t) {
   Op *watched = copy_of_module(t);
   watch_for_races(context, op_body(watched)->first);
   Verdict verdict = judge(t, watched, NULL, "emitting loops");
-  if (verdict != VERDICT_AGREES) return verdict;
+  if (verdict != VERDICT_AGREES || context->waived_rules) return verdict;
   optimize_loops(context, t->module, machine);
   if (!verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "optimizing loops");
   verdict = judge(t, t->module, NULL, "optimizing loops");

@@ -10,7 +10,6 @@ typedef struct {
 
 typedef enum {
   VERDICT_AGREES,
-  VERDICT_SKIPPED, // It does not need the rule that is switched off.
   VERDICT_REFUSED, // The random decisions are illegal.
   VERDICT_WRONG,   // A stage gave other results than the interpreter.
   VERDICT_BROKEN,  // A stage refused what it must accept, or crashed.
