@@ -1,4 +1,4 @@
-"""Measures what a small run costs, and how the compiler's time and memory grow when a program becomes ten times as large."""
+"""Measures what a small run costs, and how time and memory grow when a program becomes ten times as large."""
 
 import argparse
 import os
