@@ -97,7 +97,8 @@ static bool append_outputs(const Call *call, PyObject *list) {
       return false;
   }
   for (int i = 0; i < signature->result_count; i++)
-    if (!append(list, result_object(&signature->results[i], &call->arrays[signature->argument_count + i]))) return false;
+    if (!append(list, result_object(&signature->results[i], &call->arrays[signature->argument_count + i])))
+      return false;
   return true;
 }
 
