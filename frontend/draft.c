@@ -178,7 +178,7 @@ bool add_slice_operands(Parser *p, Draft *op, SliceRefs slice) {
          end_segment(p, op) && add_index_operands(p, op, slice.strides) && end_segment(p, op);
 }
 
-bool parse_argument(Parser *p, Argument *argument) {
+static bool parse_argument(Parser *p, Argument *argument) {
   return parse(p, "%v : %t", &argument->ref, &argument->type) && parse_location(p);
 }
 

@@ -120,8 +120,7 @@ bool parse_slice(Parser *p, Draft *op, SliceRefs *slice);
 bool add_slice_operands(Parser *p, Draft *op, SliceRefs slice);
 
 // Regions and blocks.
-// `%a: T`, and `(%a: T, …)`.
-bool parse_argument(Parser *p, Argument *argument);
+// `(%a: T, …)`.
 bool parse_arguments(Parser *p, ArgumentList *arguments);
 // `(%a = %x, …)`. The arguments get no types.
 bool parse_assignments(Parser *p, ArgumentList *arguments, RefList *values);

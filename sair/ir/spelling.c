@@ -88,6 +88,8 @@ void spell_name(Text *out, const char *name) {
     spell_string(out, name, strlen(name));
 }
 
+static void spell_expr(Text *out, const Expr *expr);
+
 static void spell_exprs(Text *out, const Expr *const *exprs, int count) {
   for (int i = 0; i < count; i++) {
     if (i) text_add(out, ", ");
@@ -95,7 +97,7 @@ static void spell_exprs(Text *out, const Expr *const *exprs, int count) {
   }
 }
 
-void spell_expr(Text *out, const Expr *expr) {
+static void spell_expr(Text *out, const Expr *expr) {
   switch (expr->kind) {
   case EXPR_DIM: text_printf(out, "d%d", expr->dim); break;
   case EXPR_NONE: text_add(out, "none"); break;
@@ -123,7 +125,7 @@ static void spell_static_range(Text *out, const Type *range) {
   text_add(out, ">");
 }
 
-void spell_shape(Text *out, const Shape *shape) {
+static void spell_shape(Text *out, const Shape *shape) {
   if (!shape->rank) text_add(out, "()");
   for (int i = 0; i < shape->rank; i++) {
     text_printf(out, "%sd%d:", i ? " x " : "", i);
@@ -393,5 +395,4 @@ void spell_attr(Text *out, const Attr *attr) {
 
 DEFINE_SPELLING(type, Type)
 DEFINE_SPELLING(attr, Attr)
-DEFINE_SPELLING(shape, Shape)
 DEFINE_SPELLING(expr, Expr)

@@ -5,8 +5,6 @@
 
 void spell_type(Text *out, const Type *type);
 void spell_attr(Text *out, const Attr *attr);
-void spell_shape(Text *out, const Shape *shape);
-void spell_expr(Text *out, const Expr *expr);
 // `(d1, d0)`, or nothing for a mapping without entries.
 void spell_access(Text *out, const Mapping *mapping);
 // An attribute inside an array or a dictionary, where `: i64` is implied.
@@ -22,5 +20,4 @@ double decimal_to_double(Arena *arena, const char *digits, size_t size);
 
 const char *type_spelling(Context *context, const Type *type);
 const char *attr_spelling(Context *context, const Attr *attr);
-const char *shape_spelling(Context *context, const Shape *shape);
 const char *expr_spelling(Context *context, const Expr *expr);

@@ -97,7 +97,7 @@ FAULTS = {
     "Y[i] = X[P[i] * 2]": "X has 7 elements, but is indexed at",
     "Y[i] = Y[i - 1]": "Y has 7 elements, but is indexed at -1",
     "Y[i in 0..n + 1] = 0": "Y has 7 elements, but is indexed at 7",
-    "Y[i] = sum[j in 0..P[i] + 2](X[j])": "X has 7 elements",
+    "Y[i] = sum[j in 0..P[i] + 2](X[j])": "<stdin>:2:30: error: ",  # The engines word this one differently.
     "t[i in 0..3] = 1.0; Y[i] = t[i]": "t has 3 elements, but i runs over 7",
     "t[i in 1..n] = X[i]; Y[i] = t[i]": "the range of i in t starts at 1, but it is indexed at 0",
 }
