@@ -10,7 +10,7 @@ typedef struct {
   const Source *source;
   const char *at, *end, *line_start;
   int line;
-  int previous_line; // Where the last token ended.
+  int previous_line;  // Where the last token ended.
   int depth, deepest; // See `lex_enter`.
 } Lexer;
 

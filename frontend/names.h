@@ -9,5 +9,6 @@ typedef struct {
   int *blocks;
 } Names;
 
-// Numbers `root` anew. A value keeps the user's name, with a suffix if another value in sight has it; the rest count up.
+// Numbers `root` anew. A value keeps the user's name, with a suffix if another value in sight has it; the rest count
+// up.
 Names choose_names(Context *context, Arena *arena, Op *root);

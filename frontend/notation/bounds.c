@@ -141,13 +141,14 @@ int list_bound_checks(Arena *arena, const Term *access, int dim, BoundCheck chec
   if (!is_in_doubt(access, dim)) return 0;
   if (range->size) { // As unsigned, a negative subscript is too large as well.
     const char *length = describe_length(arena, array, dim, "{1}");
-    checks[0] = (BoundCheck){CMPI_ULT, range->upper, arena_printf(arena, "%s has %s, but is indexed at {0}", array->name, length)};
+    checks[0] = (BoundCheck){CMPI_ULT, range->upper,
+                             arena_printf(arena, "%s has %s, but is indexed at {0}", array->name, length)};
     return 1;
   }
   for (int is_upper = 0; is_upper < 2; is_upper++)
     checks[is_upper] = (BoundCheck){is_upper ? CMPI_SLT : CMPI_SGE, is_upper ? range->upper : range->lower,
-                                    arena_printf(arena, "the range of %s in %s %s {1}, but it is indexed at {0}", range->name,
-                                                 array->name, is_upper ? "ends before" : "starts at")};
+                                    arena_printf(arena, "the range of %s in %s %s {1}, but it is indexed at {0}",
+                                                 range->name, array->name, is_upper ? "ends before" : "starts at")};
   return 2;
 }
 
@@ -221,10 +222,12 @@ bool require_extremes(Builder *entry, Term *access, Index *const *indices, int c
   Value *is_empty = NULL;
   for (int dim = 0; dim < access->count; dim++) {
     Sum sum = {0};
-    if (!is_in_doubt(access, dim) || !is_box(&access->array->dims[dim], 1) || !add_term(&sum, access->operands[dim], 1, NULL))
+    if (!is_in_doubt(access, dim) || !is_box(&access->array->dims[dim], 1) ||
+        !add_term(&sum, access->operands[dim], 1, NULL))
       continue;
     if (!is_empty) is_empty = build_is_empty(entry, indices, count);
-    if ((access->may_be_low >> dim & 1) && !require_corner(entry, access, dim, build_extreme(entry, &sum, false), is_empty))
+    if ((access->may_be_low >> dim & 1) &&
+        !require_corner(entry, access, dim, build_extreme(entry, &sum, false), is_empty))
       return false;
     if (!require_corner(entry, access, dim, build_extreme(entry, &sum, true), is_empty)) return false;
     mark_checked(access, dim);

@@ -101,7 +101,8 @@ static Input build_bound(Program *p, const Term *bound, const Dims *dims) {
   Dims used = dims_of(dims->rank ? dims->indices[dims->rank - 1] : NULL, bound->uses);
   Body *body = body_begin(p, used, bound->loc);
   Value *value = emit_term(&body->e, bound);
-  return (Input){body_end(body, OP_MAP, used.rank, &value, 1)->results, mapping_between(p->context, dims, dims->rank, &used)};
+  return (Input){body_end(body, OP_MAP, used.rank, &value, 1)->results,
+                 mapping_between(p->context, dims, dims->rank, &used)};
 }
 
 static Value *plain_range(Program *p, const Invariant *size) {
@@ -144,7 +145,8 @@ static Domain domain_of(Program *p, const Dims *dims, int parallel_rank) {
 static Op *build_memref_op(Program *p, const Array *array, const Dims *dims, const Input *value) {
   Domain domain = domain_of(p, dims, 0);
   Input inputs[] = {broadcast(p, array->memref, dims->rank), value ? *value : (Input){0}};
-  Op *op = build_domain_op(&p->inside, value ? OP_TO_MEMREF : OP_FROM_MEMREF, domain, inputs, 1 + !!value, &array->element, !value);
+  Op *op = build_domain_op(&p->inside, value ? OP_TO_MEMREF : OP_FROM_MEMREF, domain, inputs, 1 + !!value,
+                           &array->element, !value);
   int64_t earlier = map_get_int(&p->buffer_names, array->name);
   map_put_int(&p->buffer_names, array->name, earlier + 1);
   const char *name = earlier ? arena_printf(p->arena, "%s.%lld", array->name, (long long)earlier) : array->name;
@@ -194,16 +196,19 @@ static Input build_init(Program *p, Dims dims, int rank, Input input) {
 
 // A value over the reduction's free indices.
 static Value *build_reduction(Program *p, const Term *reduction) {
-  Dims parallel = dims_of(reduction->index, reduction->uses), all = dims_of(reduction->index, reduction->uses | reduced_indices(reduction));
+  Dims parallel = dims_of(reduction->index, reduction->uses),
+       all = dims_of(reduction->index, reduction->uses | reduced_indices(reduction));
   Body *body = body_begin(p, all, reduction->loc);
   p->inside.loc = reduction->loc;
   Accumulators carried = emit_identity(&p->outside, reduction, NULL);
-  carried.values[0] = add_input(body, build_init(p, all, parallel.rank, broadcast(p, carried.values[0], parallel.rank)), reduction->operation.spelling);
+  carried.values[0] = add_input(body, build_init(p, all, parallel.rank, broadcast(p, carried.values[0], parallel.rank)),
+                                reduction->operation.spelling);
   if (carried.count > 1) {
     Op *range = range_of(p, reduction->index)->op;
     Dims needed = dims_of(reduction->index, reduction->index->needs);
     Input start = reduction->index->size ? broadcast(p, build_index(&p->outside, 0), 0) : op_input(range, 0);
-    start.mapping = mapping_compose(p->context, mapping_between(p->context, &parallel, parallel.rank, &needed), start.mapping);
+    start.mapping =
+        mapping_compose(p->context, mapping_between(p->context, &parallel, parallel.rank, &needed), start.mapping);
     carried.values[1] = add_input(body, build_init(p, all, parallel.rank, start), "position");
   }
   carried = emit_step(&body->e, reduction, carried);
@@ -213,7 +218,9 @@ static Value *build_reduction(Program *p, const Term *reduction) {
 Value *body_reduce(Body *body, const Term *reduction) {
   Program *p = body->program;
   Dims dims = dims_of(reduction->index, reduction->uses);
-  return add_input(body, (Input){build_reduction(p, reduction), mapping_between(p->context, &body->dims, body->dims.rank, &dims)}, NULL);
+  return add_input(
+      body, (Input){build_reduction(p, reduction), mapping_between(p->context, &body->dims, body->dims.rank, &dims)},
+      NULL);
 }
 
 // The first `fby` gets its value once the statement has one; each further one delays the one before.
@@ -224,7 +231,8 @@ static void build_carries(Program *p, const Statement *statement, const Dims *di
   p->carried = (ValueList){0};
   while (p->carried.count < statement->longest_delay) {
     Input inputs[] = {build_init(p, *dims, dims->rank - 1, initial), previous};
-    previous.value = build_domain_op(&p->inside, OP_FBY, domain_of(p, dims, dims->rank - 1), inputs, 2, &element, 1)->results;
+    previous.value =
+        build_domain_op(&p->inside, OP_FBY, domain_of(p, dims, dims->rank - 1), inputs, 2, &element, 1)->results;
     VEC_PUSH(p->arena, &p->carried, previous.value);
   }
 }
@@ -240,11 +248,13 @@ static Dims order_dims(const Statement *statement) {
 
 static Value *build_value(Program *p, const Statement *statement, Dims dims) {
   const Term *term = statement->value;
-  if (term->kind == TERM_REDUCTION && !term->is_loop && __builtin_popcount(term->uses) == dims.rank) return build_reduction(p, term);
+  if (term->kind == TERM_REDUCTION && !term->is_loop && __builtin_popcount(term->uses) == dims.rank)
+    return build_reduction(p, term);
   if (statement->sequential) build_carries(p, statement, &dims);
   Body *body = body_begin(p, dims, statement->target->loc);
   Value *element = emit_term(&body->e, term), *value = body_end(body, OP_MAP, dims.rank, &element, 1)->results;
-  if (statement->sequential) op_set_input(p->context, p->carried.items[0]->op, 1, input_identity(p->context, value, dims.rank));
+  if (statement->sequential)
+    op_set_input(p->context, p->carried.items[0]->op, 1, input_identity(p->context, value, dims.rank));
   return value;
 }
 
@@ -262,7 +272,8 @@ static void build_statement(Program *p, const Statement *statement) {
   for (int dim = 0; dim < dims.rank; dim++) array->order[dim] = dims.indices[dim];
   if (!array->memref) return;
   Dims written = subscripts_of(statement->target);
-  build_memref_op(p, array, &written, &(Input){array->value, mapping_between(p->context, &written, written.rank, &dims)});
+  build_memref_op(p, array, &written,
+                  &(Input){array->value, mapping_between(p->context, &written, written.rank, &dims)});
 }
 
 // The length of a temporary's dimension in memory: from the least of its lower bounds to the greatest of its upper.
@@ -276,7 +287,8 @@ static Value *build_length(Builder *b, Array *array, int dim) {
 }
 
 static Value *build_buffer(Builder *b, Array *array) {
-  int64_t sizes[MAX_RANK], bytes = type_bytes(array->element); // A size that would overflow is left to fail at run time.
+  int64_t sizes[MAX_RANK],
+      bytes = type_bytes(array->element); // A size that would overflow is left to fail at run time.
   Value *lengths[MAX_RANK];
   int dynamic_count = 0;
   for (int dim = 0; dim < array->rank; dim++) {
@@ -307,15 +319,23 @@ static Op *build_one_program(Builder *b, Arena *arena, const Kernel *kernel, int
   b->loc = statements[first].target->loc;
   Op *op = build_program(b, kernel->result_types.items, result_count);
   Map empty = {.arena = arena};
-  Program p = {b->context, arena, builder_before(b->context, op), builder_at_end(b->context, op_body(op), b->loc),
-               statements[first].program, empty, empty, empty, .buffer_names = empty};
+  Program p = {b->context,
+               arena,
+               builder_before(b->context, op),
+               builder_at_end(b->context, op_body(op), b->loc),
+               statements[first].program,
+               empty,
+               empty,
+               empty,
+               .buffer_names = empty};
   for (int i = first; i < end; i++) {
     p.outside.loc = p.inside.loc = statements[i].target->loc;
     allocate(&p, &statements[i], buffers);
     build_statement(&p, &statements[i]);
   }
   Value **results = ARENA_NEW(arena, Value *, result_count);
-  for (int i = 0; i < result_count; i++) results[i] = value_of(&p, statements[end - result_count + i].target, &(Dims){0});
+  for (int i = 0; i < result_count; i++)
+    results[i] = value_of(&p, statements[end - result_count + i].target, &(Dims){0});
   build_exit(&p.inside, results, result_count);
   return op;
 }

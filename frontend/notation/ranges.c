@@ -87,7 +87,8 @@ void inherit_range(Reader *r, const Array *array, Term *const *subscripts, int d
 
 bool check_temporary_range(Reader *r, const char *temporary, const Term *bound) {
   if (bound->kind == TERM_REDUCTION || (bound->kind == TERM_ACCESS && !array_is_plain(bound->array)))
-    return READ_ERROR(r, bound->loc, "this cannot be in the range of '%s'; compute it in a statement before", temporary);
+    return READ_ERROR(r, bound->loc, "this cannot be in the range of '%s'; compute it in a statement before",
+                      temporary);
   if (bound->kind == TERM_ACCESS) bound->array->bounded_temporary = temporary;
   for (int i = 0; i < bound->count; i++)
     if (!check_temporary_range(r, temporary, bound->operands[i])) return false;

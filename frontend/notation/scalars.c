@@ -26,14 +26,16 @@ static Value *apply(Builder *b, const Operation *operation, Value *const *operan
 static Value *convert(Builder *b, Value *value, const Type *to) {
   const Type *from = value->type, *i64 = type_integer(b->context, 64);
   if (from == to) return value;
-  if (to->bits == 1) return build_compare(b, type_is_float(from) ? (int)CMPF_UNE : (int)CMPI_NE, value, build_constant(b, from, 0));
+  if (to->bits == 1)
+    return build_compare(b, type_is_float(from) ? (int)CMPF_UNE : (int)CMPI_NE, value, build_constant(b, from, 0));
   if (from->kind == TYPE_INDEX || to->kind == TYPE_INDEX) {
     if (type_is_float(from) || type_is_float(to)) return convert(b, convert(b, value, i64), to);
     return build_cast(b, from->bits == 1 ? OP_INDEX_CASTUI : OP_INDEX_CAST, value, to);
   }
   if (type_is_float(from) != type_is_float(to))
     return build_cast(b, type_is_float(from) ? OP_FPTOSI : from->bits == 1 ? OP_UITOFP : OP_SITOFP, value, to);
-  if (!type_is_float(from)) return build_cast(b, from->bits > to->bits ? OP_TRUNCI : from->bits == 1 ? OP_EXTUI : OP_EXTSI, value, to);
+  if (!type_is_float(from))
+    return build_cast(b, from->bits > to->bits ? OP_TRUNCI : from->bits == 1 ? OP_EXTUI : OP_EXTSI, value, to);
   if (from->bits == to->bits) return convert(b, convert(b, value, type_float(b->context, TYPE_F32)), to);
   return build_cast(b, from->bits > to->bits ? OP_TRUNCF : OP_EXTF, value, to);
 }
@@ -113,7 +115,8 @@ static void emit_subscripts(Emitter *e, const Term *access, Value **subscripts) 
 static Value *locate(Emitter *e, const Term *access, Value **subscripts) {
   const Array *array = access->array;
   for (int dim = 0; dim < access->count; dim++)
-    if (array->bases[dim]) subscripts[dim] = build_binary(&e->b, OP_SUBI, subscripts[dim], outer_value(e, array->bases[dim]));
+    if (array->bases[dim])
+      subscripts[dim] = build_binary(&e->b, OP_SUBI, subscripts[dim], outer_value(e, array->bases[dim]));
   return outer_value(e, access->fetch == FETCH_SNAPSHOT ? array->snapshot : array->memref);
 }
 
@@ -156,14 +159,16 @@ Accumulators emit_identity(Builder *b, const Term *reduction, Value *start) {
 Accumulators emit_step(Emitter *e, const Term *reduction, Accumulators so_far) {
   Builder *b = &e->b;
   Value *element = emit_term(e, reduction->operands[0]), *best = so_far.values[0];
-  if (!reduces_to_position(reduction)) return (Accumulators){{apply(b, &reduction->operation, (Value *[]){best, element}, 2)}, 1};
+  if (!reduces_to_position(reduction))
+    return (Accumulators){{apply(b, &reduction->operation, (Value *[]){best, element}, 2)}, 1};
   Value *wins = apply(b, &reduction->operation, (Value *[]){element, best}, 2);
   so_far.values[0] = build_select(b, wins, element, best);
   so_far.values[1] = build_select(b, wins, reduction->index->coordinate, so_far.values[1]);
   return so_far;
 }
 
-static Accumulators emit_loops(Emitter *e, const Term *reduction, Index *const *indices, int count, Accumulators carried) {
+static Accumulators emit_loops(Emitter *e, const Term *reduction, Index *const *indices, int count,
+                               Accumulators carried) {
   if (!count) return emit_step(e, reduction, carried);
   Index *index = *indices;
   Value *lower = emit_term(e, index->lower), *upper = emit_term(e, index->upper);
@@ -187,7 +192,8 @@ static Value *emit_loop_nest(Emitter *e, const Term *reduction, Index *innermost
 Value *emit_outermost_bound(Builder *b, const Index *index, bool is_upper) {
   Emitter e = {.b = *b};
   Term *bound = is_upper ? index->upper : index->lower;
-  Term extreme = {TERM_REDUCTION, .count = 1, .operands = &bound, .operation = {.on_integers = is_upper ? OP_MAXSI : OP_MINSI}};
+  Term extreme = {TERM_REDUCTION, .count = 1, .operands = &bound,
+                  .operation = {.on_integers = is_upper ? OP_MAXSI : OP_MINSI}};
   return bound->uses ? emit_loop_nest(&e, &extreme, index->outer, bound->uses) : emit_term(&e, bound);
 }
 

@@ -14,24 +14,15 @@ static const struct {
   Operation operation;
   int precedence;
 } infix[] = {
-    {ARITHMETIC("||", NONE, NONE), 1},
-    {ARITHMETIC("&&", NONE, NONE), 2},
-    {ARITHMETIC("|", OP_ORI, NONE), 3},
-    {ARITHMETIC("^", OP_XORI, NONE), 4},
-    {ARITHMETIC("&", OP_ANDI, NONE), 5},
-    {COMPARISON("==", CMPI_EQ, CMPF_OEQ), 6},
-    {COMPARISON("!=", CMPI_NE, CMPF_UNE), 6},
-    {ARITHMETIC("<<", OP_SHLI, NONE), 8},
-    {ARITHMETIC(">>", OP_SHRSI, NONE), 8},
-    {COMPARISON("<=", CMPI_SLE, CMPF_OLE), 7},
-    {COMPARISON(">=", CMPI_SGE, CMPF_OGE), 7},
-    {COMPARISON("<", CMPI_SLT, CMPF_OLT), 7},
-    {COMPARISON(">", CMPI_SGT, CMPF_OGT), 7},
-    {ARITHMETIC("+", OP_ADDI, OP_ADDF), 9},
-    {ARITHMETIC("-", OP_SUBI, OP_SUBF), 9},
-    {ARITHMETIC("*", OP_MULI, OP_MULF), 10},
-    {ARITHMETIC("/", OP_DIVSI, OP_DIVF), 10},
-    {ARITHMETIC("%", OP_REMSI, OP_REMF), 10},
+    {ARITHMETIC("||", NONE, NONE), 1},         {ARITHMETIC("&&", NONE, NONE), 2},
+    {ARITHMETIC("|", OP_ORI, NONE), 3},        {ARITHMETIC("^", OP_XORI, NONE), 4},
+    {ARITHMETIC("&", OP_ANDI, NONE), 5},       {COMPARISON("==", CMPI_EQ, CMPF_OEQ), 6},
+    {COMPARISON("!=", CMPI_NE, CMPF_UNE), 6},  {ARITHMETIC("<<", OP_SHLI, NONE), 8},
+    {ARITHMETIC(">>", OP_SHRSI, NONE), 8},     {COMPARISON("<=", CMPI_SLE, CMPF_OLE), 7},
+    {COMPARISON(">=", CMPI_SGE, CMPF_OGE), 7}, {COMPARISON("<", CMPI_SLT, CMPF_OLT), 7},
+    {COMPARISON(">", CMPI_SGT, CMPF_OGT), 7},  {ARITHMETIC("+", OP_ADDI, OP_ADDF), 9},
+    {ARITHMETIC("-", OP_SUBI, OP_SUBF), 9},    {ARITHMETIC("*", OP_MULI, OP_MULF), 10},
+    {ARITHMETIC("/", OP_DIVSI, OP_DIVF), 10},  {ARITHMETIC("%", OP_REMSI, OP_REMF), 10},
 };
 
 static const Operation negation = ARITHMETIC("-", OP_SUBI, OP_NEGF);
@@ -92,7 +83,8 @@ static bool find_function(Reader *r, const char *name, Operation *function) {
   for (OpKind kind = 0; !listed && kind < OP_KIND_COUNT; kind++) {
     const OpInfo *info = &op_infos[kind];
     if (info->types == TYPES_CUSTOM || strcmp(info->name, op_name) != 0) continue;
-    *function = (Operation)ARITHMETIC(name, info->types == TYPES_INTEGER ? kind : NONE, info->types == TYPES_FLOAT ? kind : NONE);
+    *function = (Operation)ARITHMETIC(name, info->types == TYPES_INTEGER ? kind : NONE,
+                                      info->types == TYPES_FLOAT ? kind : NONE);
     return true;
   }
   return listed;
@@ -105,8 +97,9 @@ static bool read_call(Reader *r, const char *name, Location loc, Term **term) {
   if (!find_function(r, name, &function))
     return READ_ERROR(r, loc, "there is no function '%s'%s", name,
                       map_get(&r->arrays, name) ? "; an array is read with square brackets"
-                      : find_operation(reductions, COUNT_OF(reductions), name) ? "; a reduction lists its indices, as in 'sum[k](...)'"
-                                                                               : "");
+                      : find_operation(reductions, COUNT_OF(reductions), name)
+                          ? "; a reduction lists its indices, as in 'sum[k](...)'"
+                          : "");
   int arity = syntax_arity(op_infos[function.on_floats ? function.on_floats : function.on_integers].syntax), count = 0;
   Term *arguments[3];
   if (!open_bracket(r, "(")) return false;
@@ -181,7 +174,8 @@ static bool read_named(Reader *r, const char *name, Location loc, Term **term) {
   if ((index || invariant) && statement_sees(r, "[")) return READ_ERROR(r, loc, "'%s' is not an array", name);
   if (index) return (*term = term_of_index(r, index, loc));
   if (invariant) return (*term = term_make(r, (Term){TERM_INVARIANT, loc, invariant->type, .invariant = invariant}));
-  if (strcmp(name, "inf") == 0) return (*term = term_make(r, (Term){TERM_LITERAL, loc, .literal = {loc, .is_float = true}}));
+  if (strcmp(name, "inf") == 0)
+    return (*term = term_make(r, (Term){TERM_LITERAL, loc, .literal = {loc, .is_float = true}}));
   if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0) return (*term = truth(r, loc, *name == 't'));
   return READ_ERROR(r, loc, "'%s' is not defined", name);
 }
@@ -202,11 +196,14 @@ static bool read_prefixed(Reader *r, Term **term) {
   return name ? read_named(r, name, loc, term) : lex_expected(r->lexer, "an expression");
 }
 
-static bool read_unary(Reader *r, Term **term) { return lex_enter(r->lexer) && lex_leave(r->lexer, read_prefixed(r, term)); }
+static bool read_unary(Reader *r, Term **term) {
+  return lex_enter(r->lexer) && lex_leave(r->lexer, read_prefixed(r, term));
+}
 
 static Term *combine(Reader *r, const Operation *operation, Location loc, Term *left, Term *right) {
   if (operation->on_integers != NONE)
-    return term_make(r, (Term){TERM_OPERATION, loc, .count = 2, .operands = (Term *[]){left, right}, .operation = *operation});
+    return term_make(
+        r, (Term){TERM_OPERATION, loc, .count = 2, .operands = (Term *[]){left, right}, .operation = *operation});
   right = convert(r, loc, right, type_integer(r->context, 1));
   return *operation->spelling == '&' ? choose(r, loc, left, right, truth(r, loc, false))
                                      : choose(r, loc, left, truth(r, loc, true), right);
@@ -221,9 +218,11 @@ static bool read_binary(Reader *r, int precedence, Term **term) {
     if (i == COUNT_OF(infix) || infix[i].precedence < precedence) return true;
     Location loc = lex_location(r->lexer);
     Term *right;
-    if (!lex_expect(r->lexer, infix[i].operation.spelling) || !read_binary(r, infix[i].precedence + 1, &right)) return false;
+    if (!lex_expect(r->lexer, infix[i].operation.spelling) || !read_binary(r, infix[i].precedence + 1, &right))
+      return false;
     *term = combine(r, &infix[i].operation, loc, *term, right);
-    if ((*term)->depth > MAX_NESTING) return READ_ERROR(r, loc, "this expression is nested more than %d deep", MAX_NESTING);
+    if ((*term)->depth > MAX_NESTING)
+      return READ_ERROR(r, loc, "this expression is nested more than %d deep", MAX_NESTING);
   }
 }
 

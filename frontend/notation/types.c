@@ -14,7 +14,9 @@ static bool settle(Typer *t, Term *term, const Type *type);
 static const char *name_of(Typer *t, const Type *type) { return type_spelling(t->context, type); }
 
 // The operands that have the type of an untyped term.
-static int first_alike(const Term *term) { return term->kind == TERM_CHOICE ? 1 : term->kind == TERM_ACCESS ? term->count : 0; }
+static int first_alike(const Term *term) {
+  return term->kind == TERM_CHOICE ? 1 : term->kind == TERM_ACCESS ? term->count : 0;
+}
 
 static bool looks_like_float(const Term *term) {
   if (term->kind == TERM_LITERAL) return term->literal.is_float;
@@ -31,8 +33,10 @@ static const Type *default_type(Typer *t, const Term *term) {
 
 static bool settle_literal(Typer *t, Term *term, const Type *type) {
   Number number = term->literal;
-  if (number.is_float && !type_is_float(type)) return TYPE_ERROR(t, term, "this is a float, but %s is needed", name_of(t, type));
-  if (number.is_hex && type_is_float(type)) return TYPE_ERROR(t, term, "this is an integer, but %s is needed", name_of(t, type));
+  if (number.is_float && !type_is_float(type))
+    return TYPE_ERROR(t, term, "this is a float, but %s is needed", name_of(t, type));
+  if (number.is_hex && type_is_float(type))
+    return TYPE_ERROR(t, term, "this is an integer, but %s is needed", name_of(t, type));
   number.is_float = type_is_float(type);
   if (!number.digits)
     term->bits = scalar_from_double(type, INFINITY);
@@ -48,9 +52,11 @@ static bool check_operation(Typer *t, const Term *term, const Type *type) {
   if (!kind)
     return TYPE_ERROR(t, term, "'%s' needs %s, but has %s", operation->spelling,
                       type_is_float(type) ? "integers" : "floats", name_of(t, type));
-  bool is_logical = kind == OP_ANDI || kind == OP_ORI || kind == OP_XORI || (kind == OP_CMPI && operation->int_predicate <= CMPI_NE);
+  bool is_logical =
+      kind == OP_ANDI || kind == OP_ORI || kind == OP_XORI || (kind == OP_CMPI && operation->int_predicate <= CMPI_NE);
   return type->bits > 1 || is_logical ||
-         TYPE_ERROR(t, term, "'%s' needs numbers, but has truth values; convert them, as in 'i32(a < b)'", operation->spelling);
+         TYPE_ERROR(t, term, "'%s' needs numbers, but has truth values; convert them, as in 'i32(a < b)'",
+                    operation->spelling);
 }
 
 static bool settle(Typer *t, Term *term, const Type *type) {
@@ -114,9 +120,11 @@ bool type_position(Typer *t, Term **term) {
   Term *position = *term;
   if (!infer(t, position) || !settle(t, position, index)) return false;
   if (!type_is_integer(position->type))
-    return TYPE_ERROR(t, position, "a subscript or bound must be an integer, but this is %s", name_of(t, position->type));
+    return TYPE_ERROR(t, position, "a subscript or bound must be an integer, but this is %s",
+                      name_of(t, position->type));
   if (position->type == index) return true;
-  Term conversion = {TERM_CONVERSION, position->loc, index, .count = 1, .operands = ARENA_COPY(t->arena, Term *, term, 1)};
+  Term conversion = {TERM_CONVERSION, position->loc, index, .count = 1,
+                     .operands = ARENA_COPY(t->arena, Term *, term, 1)};
   *term = ARENA_COPY(t->arena, Term, &conversion, 1);
   return true;
 }

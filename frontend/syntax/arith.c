@@ -5,7 +5,7 @@
 
 // Each is indexed by the value of its attribute.
 static const char *const int_predicates[] = {"eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge", NULL};
-static const char *const float_predicates[] = {"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq",
+static const char *const float_predicates[] = {"false", "oeq", "ogt", "oge", "olt", "ole", "one",  "ord", "ueq",
                                                "ugt",   "uge", "ult", "ule", "une", "uno", "true", NULL};
 
 static const char *const *predicates_of(OpKind kind) { return kind == OP_CMPI ? int_predicates : float_predicates; }
@@ -49,7 +49,8 @@ static bool parse_predicate(Parser *p, Draft *op) {
   const char *word, *const *predicates = predicates_of(op->kind);
   if (!parse_key(p, "a predicate", &word)) return false;
   for (int i = 0; predicates[i]; i++)
-    if (strcmp(word, predicates[i]) == 0) return add_attr(p, op, "predicate", attr_i64(p->context, i)) && expect(p, ",");
+    if (strcmp(word, predicates[i]) == 0)
+      return add_attr(p, op, "predicate", attr_i64(p->context, i)) && expect(p, ",");
   return lex_expected(&start, op->kind == OP_CMPI ? "a predicate such as 'eq', 'slt' or 'uge'"
                                                   : "a predicate such as 'oeq', 'olt' or 'une'");
 }

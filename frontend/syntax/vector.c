@@ -83,7 +83,8 @@ static const Attr *default_in_bounds(Context *context, const Type *vector) {
 }
 
 static bool add_transfer_place(Parser *p, Draft *op, Place place, const Type *array, const Type *vector) {
-  if (!draft_attr(op, "permutation_map")) add_attr(p, op, "permutation_map", default_permutation(p->context, array, vector));
+  if (!draft_attr(op, "permutation_map"))
+    add_attr(p, op, "permutation_map", default_permutation(p->context, array, vector));
   if (!draft_attr(op, "in_bounds")) add_attr(p, op, "in_bounds", default_in_bounds(p->context, vector));
   return add_operand(p, op, place.array, array) && end_segment(p, op) && add_index_operands(p, op, place.indices) &&
          end_segment(p, op);
@@ -162,7 +163,8 @@ static bool parse_shuffle(Parser *p, Draft *op) {
   TypeList types = {0};
   const Attr *mask;
   return parse_refs(p, &operands) && parse_attr_of(p, ATTR_ARRAY, "a list of lanes", &mask) &&
-         parse(p, "%D : %T", op, &types) && add_typed_operands(p, op, operands, types) && add_attr(p, op, "mask", mask) &&
+         parse(p, "%D : %T", op, &types) && add_typed_operands(p, op, operands, types) &&
+         add_attr(p, op, "mask", mask) &&
          add_result(p, op, type_vector(p->context, type_element(types.items[0]), mask->count));
 }
 

@@ -30,7 +30,8 @@ bool check_ranked(Verifier *v, const Op *op, const Type *type, TypeKind kind) {
 
 bool check_indices(Verifier *v, const Op *op, Segment operands) {
   for (int i = 0; i < operands.count; i++)
-    if (!check_type(v, op, "an operand", op_operand(op, operands.first + i)->type, type_index(v->context))) return false;
+    if (!check_type(v, op, "an operand", op_operand(op, operands.first + i)->type, type_index(v->context)))
+      return false;
   return true;
 }
 
@@ -116,7 +117,8 @@ bool check_body(Verifier *v, const Op *op, int region, OpKind terminator) {
 bool check_arguments(Verifier *v, const Op *op, const Block *block, int index_count, Segment operands) {
   if (!check_count(v, op, "block arguments", block->arguments.count, index_count + operands.count)) return false;
   for (int i = 0; i < block->arguments.count; i++) {
-    const Type *type = i < index_count ? type_index(v->context) : op_operand(op, operands.first + i - index_count)->type;
+    const Type *type =
+        i < index_count ? type_index(v->context) : op_operand(op, operands.first + i - index_count)->type;
     if (!check_type(v, op, "a block argument", block_argument(block, i)->type, type)) return false;
   }
   return true;
@@ -127,7 +129,8 @@ bool check_result_types(Verifier *v, const Op *op, Segment operands, const Op *o
     return op_error(v, op, "needs a value for each of the %d results of '%s', but has %d", owner->result_count,
                     owner->name, operands.count);
   for (int i = 0; i < operands.count; i++)
-    if (!check_type(v, op, "an operand", op_operand(op, operands.first + i)->type, owner->results[i].type)) return false;
+    if (!check_type(v, op, "an operand", op_operand(op, operands.first + i)->type, owner->results[i].type))
+      return false;
   return true;
 }
 
@@ -209,8 +212,7 @@ bool check_reassociation(Verifier *v, const Op *op, const Type *expanded, const 
   if (!check_count(v, op, "groups", groups->count, collapsed->rank) ||
       !check_type(v, op, "elements", collapsed->element, expanded->element))
     return false;
-  if (!groups->count)
-    return type_element_count(expanded) == 1 || op_error(v, op, "can drop only dimensions of size 1");
+  if (!groups->count) return type_element_count(expanded) == 1 || op_error(v, op, "can drop only dimensions of size 1");
   int next = 0;
   for (int i = 0; i < groups->count; i++)
     if (!check_group(v, op, groups->items[i], expanded, collapsed->sizes[i], &next)) return false;

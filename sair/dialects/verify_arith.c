@@ -33,7 +33,8 @@ static bool check_elementwise_type(Verifier *v, const Op *op, const Type *type) 
 }
 
 bool check_flags(Verifier *v, const Op *op) {
-  static const char *const fastmath[] = {"none", "reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "fast", NULL};
+  static const char *const fastmath[] = {"none", "reassoc",  "nnan", "ninf", "nsz",
+                                         "arcp", "contract", "afn",  "fast", NULL};
   static const char *const overflow[] = {"none", "nsw", "nuw", NULL};
   return check_optional_enum(v, op, "fastmath", "#arith.fastmath", fastmath) &&
          check_optional_enum(v, op, "overflowFlags", "#arith.overflow", overflow);

@@ -22,8 +22,7 @@ static bool check_operand_types(Verifier *v, const Op *op, const char *what, con
 static bool check_passed(Verifier *v, const Op *op, Segment operands, const Block *block) {
   if (!check_count(v, op, "values for its block", operands.count, block->arguments.count)) return false;
   for (int i = 0; i < operands.count; i++)
-    if (!check_type(v, op, "an operand", op_operand(op, operands.first + i)->type,
-                    block_argument(block, i)->type))
+    if (!check_type(v, op, "an operand", op_operand(op, operands.first + i)->type, block_argument(block, i)->type))
       return false;
   return true;
 }
@@ -120,8 +119,9 @@ static bool verify_parallel(Verifier *v, const Op *op) {
   if (rank < 1 || rank > MAX_LOOPS) return op_error(v, op, "needs between 1 and %d dimensions", MAX_LOOPS);
   return check_count(v, op, "upper bounds", op_segment(op, 1).count, rank) &&
          check_count(v, op, "steps", op_segment(op, 2).count, rank) &&
-         check_count(v, op, "initial values", op_segment(op, 3).count, 0) && check_indices(v, op, segment_from(op, 0)) &&
-         check_body(v, op, 0, OP_REDUCE) && check_arguments(v, op, op_body(op), rank, (Segment){0});
+         check_count(v, op, "initial values", op_segment(op, 3).count, 0) &&
+         check_indices(v, op, segment_from(op, 0)) && check_body(v, op, 0, OP_REDUCE) &&
+         check_arguments(v, op, op_body(op), rank, (Segment){0});
 }
 
 static bool verify_branch(Verifier *v, const Op *op) {

@@ -17,7 +17,8 @@ static bool check_mask(Verifier *v, const Op *op, const Value *mask, const Type 
 
 static bool check_consecutive(Verifier *v, const Op *op, const Type *vector) {
   const Type *memref = access_memref(op)->type;
-  if (!check_flat_vector(v, op, vector) || !check_type(v, op, "elements", vector->element, memref->element)) return false;
+  if (!check_flat_vector(v, op, vector) || !check_type(v, op, "elements", vector->element, memref->element))
+    return false;
   return vector->sizes[0] == 1 || (memref->rank && sizes_compatible(memref_stride(memref, (int)memref->rank - 1), 1)) ||
          op_error(v, op, "needs a last dimension with a stride of 1, but has %s", spelled(v, memref));
 }
@@ -38,7 +39,8 @@ static bool verify_masked_access(Verifier *v, const Op *op) { return check_maske
 
 static bool verify_gather_or_scatter(Verifier *v, const Op *op) {
   if (!check_masked(v, op, 3)) return false;
-  const Type *offsets = op_operand(op, op->operand_count - 3)->type, *vector = op_operand(op, op->operand_count - 1)->type;
+  const Type *offsets = op_operand(op, op->operand_count - 3)->type,
+             *vector = op_operand(op, op->operand_count - 1)->type;
   const Type *element = type_is_integer(type_element(offsets)) ? type_element(offsets) : type_index(v->context);
   return check_type(v, op, "offsets", offsets, type_with_element(v->context, vector, element));
 }
@@ -102,7 +104,8 @@ static bool check_position(Verifier *v, const Op *op, int vector_index, const Ty
   const Type *vector = op_operand(op, vector_index)->type;
   if (!check_ranked(v, op, vector, TYPE_VECTOR) || !check_attr(v, op, "static_position", ATTR_INTS)) return false;
   const Attr *position = op_attr(op, "static_position");
-  if (!check_mixed_list(v, op, "static_position", min_int(position->count, vector->rank), segment_from(op, vector_index + 1)))
+  if (!check_mixed_list(v, op, "static_position", min_int(position->count, vector->rank),
+                        segment_from(op, vector_index + 1)))
     return false;
   for (int dim = 0; dim < position->count; dim++)
     if (position->ints[dim] != DYNAMIC && (position->ints[dim] < 0 || position->ints[dim] >= vector->sizes[dim]))
