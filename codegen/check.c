@@ -2,15 +2,11 @@
 #include "codegen/translator.h"
 #include "sair/ir/spelling.h"
 
-// LLVM splits a long vector into registers, and takes ever longer over it.
-enum { MAX_LANES = 8 * MAX_VECTORIZE, MAX_LANES_IN_MEMORY = 1 << 18 };
-
 static bool is_loop_ir(const Op *op) {
 #define AS_CASE(kind, ...) case OP_##kind:
   switch (op->kind) {
     STANDARD_OPS(AS_CASE)
-            SCALAR_OPS(AS_CASE) return op->kind != OP_MODULE &&
-        op->kind != OP_FUNC && op->kind != OP_GLOBAL;
+    SCALAR_OPS(AS_CASE) return op->kind != OP_MODULE && op->kind != OP_FUNC && op->kind != OP_GLOBAL;
   default: return false;
   }
 #undef AS_CASE
@@ -25,6 +21,9 @@ static bool is_supported(const Type *type, int64_t max_lanes) {
 
 static bool check_type(Context *context, Location loc, const Type *type, int64_t max_lanes) {
   if (is_supported(type, max_lanes)) return true;
+  if (type->kind == TYPE_VECTOR && type_element_count(type) > max_lanes)
+    return diag_error(context->diags, loc, "cannot compile %s: the limit is %d elements", type_spelling(context, type),
+                      (int)max_lanes);
   return diag_error(context->diags, loc, "cannot compile a value of type %s", type_spelling(context, type));
 }
 
@@ -37,12 +36,12 @@ static bool stays_in_memory(const Value *vector) {
 static bool check_values(Context *context, const Op *op) {
   for (int i = 0; i < op->result_count; i++) {
     const Value *result = op_result(op, i);
-    if (!check_type(context, op->loc, result->type, stays_in_memory(result) ? MAX_LANES_IN_MEMORY : MAX_LANES))
+    if (!check_type(context, op->loc, result->type, stays_in_memory(result) ? MAX_VECTOR_ELEMENTS : MAX_COMPILED_LANES))
       return false;
   }
   FOR_EACH_CHILD_BLOCK (block, op)
     VEC_EACH (argument, block->arguments)
-      if (!check_type(context, op->loc, (*argument)->type, MAX_LANES)) return false;
+      if (!check_type(context, op->loc, (*argument)->type, MAX_COMPILED_LANES)) return false;
   return true;
 }
 
@@ -61,7 +60,7 @@ static bool check_op(Context *context, const Op *op) {
 bool check_translatable(Context *context, const Op *func) {
   const Type *type = func_type(func);
   for (int i = 0; i < type->result_count; i++)
-    if (!check_type(context, func->loc, type->results[i], MAX_LANES)) return false;
+    if (!check_type(context, func->loc, type->results[i], MAX_COMPILED_LANES)) return false;
   if (!check_values(context, func)) return false;
   WALK_OPS (op, func)
     if (!check_op(context, op)) return false;

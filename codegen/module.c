@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-// Code reaches its data by 32-bit offsets.
-enum { MAX_GLOBAL_BYTES = 1536 << 20 };
-
 static Op *referenced_symbol(Translator *t, const Op *op) {
   return map_get(&t->symbols, intern_string(t->context, op_attr(op, op->kind == OP_CALL ? "callee" : "name")->string));
 }

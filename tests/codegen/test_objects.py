@@ -66,6 +66,17 @@ def test_other_tools_take_the_text_and_the_bitcode(tmp_path: Path, extension: st
     execute("./a.out", cwd=tmp_path)
 
 
+def test_what_llvm_cannot_take_is_refused(tmp_path: Path) -> None:
+    vector = "func.func @f(%v: vector<9000xf32>) { return }"
+    assert "the limit is 8192 elements" in compile_text(tmp_path, vector, "code.o", status=1)
+    data = """memref.global @g : memref<1000000000xf32> = dense<1.0>
+      func.func @f() -> memref<1000000000xf32> {
+        %g = memref.get_global @g : memref<1000000000xf32>
+        return %g : memref<1000000000xf32>
+      }"""
+    assert "more than 1536 MiB" in compile_text(tmp_path, data, "code.o", status=1)
+
+
 def test_a_missing_linker_is_named(tmp_path: Path) -> None:
     done = sair("compile", HERE / "faults.mlir", "-o", tmp_path / "code.so", status=1, env={"PATH": str(tmp_path)})
     assert "cannot run 'cc'" in done.stderr

@@ -27,7 +27,9 @@ func.func @main(%A: memref<?x?xf32>, %B: memref<?x?xf32>, %row: index) -> (f32, 
   memref.copy %flat, %copy : memref<48xf32> to memref<48xf32>
 
   %counter = memref.get_global @counter : memref<2xf32>
-  %again = memref.get_global @counter : memref<2xf32>
+  %table = memref.alloca() : memref<2xmemref<2xf32>>
+  memref.store %counter, %table[%c1] : memref<2xmemref<2xf32>>
+  %again = memref.load %table[%c1] : memref<2xmemref<2xf32>>
   %z = memref.load %cube[%c1, %c1, %c0] : memref<2x3x8xf32>
   memref.store %z, %again[%c1] : memref<2xf32>
   %w = memref.load %counter[%c1] : memref<2xf32>
