@@ -17,7 +17,8 @@ LLVMTypeRef outside_results_type(Translator *t, const Type *function) {
   if (!function->result_count) return t->no_type;
   LLVMTypeRef *fields = ARENA_NEW(t->arena, LLVMTypeRef, function->result_count);
   for (int i = 0; i < function->result_count; i++) fields[i] = outside_type(t, function->results[i]);
-  return function->result_count == 1 ? fields[0] : LLVMStructTypeInContext(t->llvm, fields, function->result_count, false);
+  return function->result_count == 1 ? fields[0]
+                                     : LLVMStructTypeInContext(t->llvm, fields, function->result_count, false);
 }
 
 bool returns_through_pointer(const Type *function, Convention convention) {
@@ -117,7 +118,8 @@ static Ir describe_unranked(Translator *t, const Type *type, Ir inside, bool out
   for (int dim = 0; dim < count; dim++)
     LLVMBuildStore(t->builder, memref.sizes[dim], descriptor_word(t, descriptor, none, DESCRIPTOR_SIZES + dim));
   for (int dim = 0; dim < count; dim++)
-    LLVMBuildStore(t->builder, memref.strides[dim], descriptor_word(t, descriptor, memref.rank, DESCRIPTOR_SIZES + dim));
+    LLVMBuildStore(t->builder, memref.strides[dim],
+                   descriptor_word(t, descriptor, memref.rank, DESCRIPTOR_SIZES + dim));
   Ir outside = LLVMBuildInsertValue(t->builder, LLVMGetPoison(outside_type(t, type)), memref.rank, 0, "");
   return LLVMBuildInsertValue(t->builder, outside, descriptor, 1, "");
 }

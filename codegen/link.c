@@ -71,8 +71,13 @@ static int run(const char *const *command, const char *log, bool *succeeded) {
 
 static const char *const *link_command(Arena *arena, const Target *target, LinkNeeds needs, const Files *files) {
   const char *cross = target_is_x86(target) ? "x86_64-linux-gnu-gcc" : "aarch64-linux-gnu-gcc";
-  const char *command[12] = {target_is_host_architecture(target) ? "cc" : cross, "-shared", files->object, "-o",
-                             files->library, "-Wl,-Bsymbolic,--as-needed", "-lm"};
+  const char *command[12] = {target_is_host_architecture(target) ? "cc" : cross,
+                             "-shared",
+                             files->object,
+                             "-o",
+                             files->library,
+                             "-Wl,-Bsymbolic,--as-needed",
+                             "-lm"};
   int count = 7;
   if (!needs.has_externals) command[count++] = "-Wl,-z,defs";
   if (needs.uses_threads) {

@@ -17,7 +17,8 @@ static void print_scalar(Translator *t, const Type *type, Ir scalar) {
     print_with(t, type->kind == TYPE_F16 ? "printF16" : "printBF16", ir_resize(t, bits, t->i32, false));
     break;
   }
-  default: print_with(t, type->kind == TYPE_INDEX ? "printU64" : "printI64", ir_resize(t, scalar, t->i64, type->bits > 1));
+  default:
+    print_with(t, type->kind == TYPE_INDEX ? "printU64" : "printI64", ir_resize(t, scalar, t->i64, type->bits > 1));
   }
 }
 

@@ -290,7 +290,8 @@ static const char support_ir[] = LLVM_IR(
 // clang-format on
 
 LLVMModuleRef support_module(LLVMContextRef llvm) {
-  LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRange(support_ir, sizeof support_ir - 1, SOURCE_SYMBOL, true);
+  LLVMMemoryBufferRef text =
+      LLVMCreateMemoryBufferWithMemoryRange(support_ir, sizeof support_ir - 1, SOURCE_SYMBOL, true);
   LLVMModuleRef module = NULL;
   LLVMParseIRInContext(llvm, text, &module, NULL); // Takes the buffer.
   assert(module);

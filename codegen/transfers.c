@@ -31,8 +31,8 @@ static int first_contiguous_dim(const Type *type) {
 void translate_copy(Translator *t, const Op *op) {
   const Value *from = op_operand(op, 0), *to = op_operand(op, 1);
   const Memref *source = value_memref(t, from), *target = value_memref(t, to);
-  fault_unless(t, ir_compare(t, LLVMIntEQ, source->rank, target->rank), "an array of rank {0} is copied to one of rank {1}",
-               IR_LIST(source->rank, target->rank));
+  fault_unless(t, ir_compare(t, LLVMIntEQ, source->rank, target->rank),
+               "an array of rank {0} is copied to one of rank {1}", IR_LIST(source->rank, target->rank));
   int rank = (int)min_int(stored_rank(from->type), stored_rank(to->type));
   for (int dim = 0; dim < rank; dim++)
     fault_unless(t, ir_compare(t, LLVMIntEQ, source->sizes[dim], target->sizes[dim]),

@@ -120,7 +120,8 @@ static void a_fatal_error_of_llvm_is_only_an_error(void **state) {
   assert_true(target_select(context, NULL, "x86-64", &options.target, &options.machine));
   options.machine.vector_bits = 512; // Asks for an instruction that the processor lacks.
   const Source source = {"f.mlir", text, sizeof text - 1};
-  assert_false(codegen_emit(context, parse_module(context, &source, (ParseOptions){0}), &options, &(Text){.arena = arena}));
+  assert_false(
+      codegen_emit(context, parse_module(context, &source, (ParseOptions){0}), &options, &(Text){.arena = arena}));
   assert_non_null(strstr(context->diags->items[0].message, "LLVM says"));
   arena_destroy(arena);
   compile_and_call(1);
@@ -131,7 +132,7 @@ int main(void) {
       cmocka_unit_test(compiling_and_freeing_does_not_grow_the_heap),
       cmocka_unit_test(concurrent_calls_get_their_own_results_and_faults),
       cmocka_unit_test(a_child_has_threads_after_its_parent_used_and_unloaded_code),
-cmocka_unit_test(a_fatal_error_of_llvm_is_only_an_error),
-};
+      cmocka_unit_test(a_fatal_error_of_llvm_is_only_an_error),
+  };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
