@@ -11,13 +11,13 @@ enum { ROUNDS = 9, ALIGNMENT = 64 };
 static const double round_seconds = 0.004;
 
 // Small integers, so that sums are exact in any order.
-#define RANDOM_ARRAY(Element, name, count) \
+#define RANDOM_ARRAY(Element, name, count)                                                           \
   Element *name = aligned_alloc(ALIGNMENT, ((count) * sizeof(Element) / ALIGNMENT + 1) * ALIGNMENT); \
   for (long i = 0; i < (count); i++) (name)[i] = (Element)(random() % 9 - 4)
 
-#define REQUIRE_AGREEMENT(ours, theirs, count) \
-  for (long i = 0; i < (count); i++) { \
-    double a = (double)(ours)[i], b = (double)(theirs)[i]; \
+#define REQUIRE_AGREEMENT(ours, theirs, count)                                                               \
+  for (long i = 0; i < (count); i++) {                                                                       \
+    double a = (double)(ours)[i], b = (double)(theirs)[i];                                                   \
     if (!(fabs(a - b) <= 1e-4 * fabs(b))) return fprintf(stderr, "element %ld is %g, not %g\n", i, a, b), 1; \
   }
 
@@ -28,17 +28,17 @@ static inline double now(void) {
 }
 
 // Lowers `best` to the time of one call, measured over batches long enough for the clock.
-#define TIME_ROUND(best, call) \
+#define TIME_ROUND(best, call)                                              \
   for (double end = now() + round_seconds, start; (start = now()) < end;) { \
-    long calls = (best) < 1e-5 ? 100 : 1; \
-    for (long i = 0; i < calls; i++) call; \
-    (best) = fmin(best, (now() - start) / (double)calls); \
+    long calls = (best) < 1e-5 ? 100 : 1;                                   \
+    for (long i = 0; i < calls; i++) call;                                  \
+    (best) = fmin(best, (now() - start) / (double)calls);                   \
   }
 
-#define RACE(ours, theirs) \
-  double our_time = 1e9, their_time = 1e9; \
+#define RACE(ours, theirs)                       \
+  double our_time = 1e9, their_time = 1e9;       \
   for (int round = 0; round < ROUNDS; round++) { \
-    TIME_ROUND(our_time, ours) \
-    TIME_ROUND(their_time, theirs) \
-  } \
+    TIME_ROUND(our_time, ours)                   \
+    TIME_ROUND(their_time, theirs)               \
+  }                                              \
   printf("%g %g\n", our_time, their_time)
