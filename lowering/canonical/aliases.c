@@ -3,8 +3,6 @@
 #include "sair/dialects/decisions.h"
 #include "sair/support/limits.h"
 
-static bool is_projection(const Op *op) { return op->kind == OP_PROJ_LAST || op->kind == OP_PROJ_ANY; }
-
 static bool constant_bound(const Op *range, int input, Scalar *bound) {
   const Value *value = op_input(range, input).value;
   return value_is(value, OP_FROM_SCALAR) && value_constant(op_operand(value->op, 0), bound);
@@ -19,16 +17,14 @@ static bool range_has_points(const Value *range) {
 }
 
 static bool may_project_empty_set(const Op *op) {
-  for (int dim = is_projection(op) ? domain_parallel_rank(op) : MAX_RANK; dim < domain_rank(op); dim++)
+  for (int dim = op_is_projection(op) ? domain_parallel_rank(op) : MAX_RANK; dim < domain_rank(op); dim++)
     if (!range_has_points(domain_range(op, dim))) return true;
   return false;
 }
 
 static bool is_chain(const Op *op) { return op->kind == OP_FBY && domain_parallel_rank(op) < domain_rank(op); }
 
-static bool is_chain_input(const Use *use, int input) {
-  return is_chain(use->owner) && use_index(use) == domain_rank(use->owner) + input;
-}
+static bool is_chain_input(const Use *use, int input) { return is_chain(use->owner) && use_input_index(use) == input; }
 
 static bool feeds_another_chain(const Value *value) {
   FOR_EACH_USE (use, value)
@@ -80,10 +76,8 @@ static void replace(Rewriter *rewriter, Op *op, Input replacement) {
   rewriter_touch(rewriter, op);
   if (map_get(&rewriter->orders_effects, op)) map_put(&rewriter->orders_effects, replacement.value->op, op);
   FOR_EACH_USE (use, op_result(op, 0)) {
-    int index = use_index(use) - domain_rank(use->owner);
-    const Mapping *mapping =
-        mapping_compose(rewriter->context, op_input(use->owner, index).mapping, replacement.mapping);
-    op_set_input(rewriter->context, use->owner, index, (Input){replacement.value, mapping});
+    const Mapping *mapping = mapping_compose(rewriter->context, use_input(use).mapping, replacement.mapping);
+    op_set_input(rewriter->context, use->owner, use_input_index(use), (Input){replacement.value, mapping});
   }
   op_erase(op);
 }
@@ -113,7 +107,7 @@ static bool merge_projections(Rewriter *rewriter, Op *outer) {
   Context *context = rewriter->context;
   Input between = op_input(outer, 0);
   const Op *inner = between.value->op;
-  if (!is_projection(outer) || inner->kind != outer->kind || !is_plain(rewriter->scratch, inner)) return false;
+  if (!op_is_projection(outer) || inner->kind != outer->kind || !is_plain(rewriter->scratch, inner)) return false;
   Input source = op_input(inner, 0);
   int rank = domain_rank(outer), shared = domain_parallel_rank(inner), added = domain_rank(inner) - shared;
   if (rank + added > MAX_RANK || may_project_empty_set(inner)) return false;

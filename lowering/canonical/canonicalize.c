@@ -1,5 +1,4 @@
 // Folds what can be folded, rewrites each Sair program to a simpler form, and renumbers its sequence.
-#include "lowering/canonical/control_flow.h"
 #include "lowering/canonical/rewriter.h"
 #include "lowering/canonical/tile_queries.h"
 #include "lowering/defaults/defaults.h"
@@ -28,13 +27,8 @@ static void renumber(Context *context, const Node *node) {
                             : with_sequence(context, old, node));
 }
 
-static Op *insert_copy(Context *context, Arena *scratch, Op *program) {
-  Builder b = builder_before(context, program);
-  return build_clone(&b, program, &(Map){.arena = scratch});
-}
-
 static bool can_be_completed(Context *context, Arena *scratch, Op *program) {
-  Op *trial = insert_copy(context, scratch, program);
+  Op *trial = op_duplicate(context, program);
   bool succeeds = complete_program(context, scratch, trial);
   op_erase(trial);
   return succeeds;
@@ -43,7 +37,7 @@ static bool can_be_completed(Context *context, Arena *scratch, Op *program) {
 // Decisions tie ops together in many ways. Where the rewrites would make them break a rule, now or once the defaults
 // have filled them in, the program stays as it is. Returns the one that remains.
 static Op *try_rewrites(Context *context, Arena *scratch, Op *program) {
-  Op *draft = insert_copy(context, scratch, program);
+  Op *draft = op_duplicate(context, program);
   const Plan *plan = plan_build(context, scratch, draft);
   if (plan) rewrite_program(plan);
   if (can_be_completed(context, scratch, draft) ||

@@ -31,15 +31,3 @@ Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *
   for (int i = 0; i < op->region_count; i++) region_take(&rebuilt->regions[i], &op->regions[i]);
   return rebuilt;
 }
-
-const Type **value_types(Arena *arena, Value *const *values, int count) {
-  const Type **types = ARENA_NEW(arena, const Type *, count);
-  for (int i = 0; i < count; i++) types[i] = values[i]->type;
-  return types;
-}
-
-Value **op_result_values(Arena *arena, const Op *op) {
-  Value **values = ARENA_NEW(arena, Value *, op->result_count);
-  for (int i = 0; i < op->result_count; i++) values[i] = op_result(op, i);
-  return values;
-}

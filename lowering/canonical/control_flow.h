@@ -11,7 +11,3 @@ void op_inline_block(Context *context, Op *op, Block *block, Value *const *argum
 Value **build_block_copy(Builder *b, const Block *block, Map *copies);
 // Puts before `op` one like it with other operands and results, which takes its regions. The caller erases `op`.
 Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *result_types, int result_count);
-// The types of `count` values.
-const Type **value_types(Arena *arena, Value *const *values, int count);
-// The results of `op`, as an array.
-Value **op_result_values(Arena *arena, const Op *op);

@@ -3,7 +3,6 @@
 //                                                 %next = map[Q] %acc, %x BODY
 //                                                 %r = proj_last of[Q] %next
 // Instance k of each new op reads instance k of the others. With no reduced dimension the map alone says it all.
-#include "lowering/canonical/control_flow.h"
 #include "lowering/canonical/rewriter.h"
 #include "lowering/passes.h"
 #include "sair/dialects/decisions.h"

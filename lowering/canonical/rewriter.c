@@ -88,7 +88,7 @@ static void rewrite(Rewriter *rewriter, Op *op) {
     op_erase(op);
   } else if (op->kind == OP_MAP) {
     simplify_map(rewriter, op);
-  } else if (op->kind == OP_FBY || op->kind == OP_PROJ_LAST || op->kind == OP_PROJ_ANY) {
+  } else if (op->kind == OP_FBY || op_is_projection(op)) {
     simplify_alias(rewriter, op);
   }
 }

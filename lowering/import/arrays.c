@@ -2,7 +2,6 @@
 
 #include "sair/analysis/linear.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 Value *build_mixed(Builder *b, Mixed mixed) { return mixed.value ? mixed.value : build_index(b, mixed.constant); }
@@ -288,33 +287,6 @@ Value *filled_scalar(const Op *op) {
   bool is_plain_fill = op && op->kind == OP_LINALG_FILL && op_body(op)->first == op_body(op)->last &&
                        linalg_yielded(op, 0) == linalg_argument(op, 0);
   return is_plain_fill && type_is_scalar(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
-}
-
-// A comparison of constants folds away, so its message must hold the numbers themselves.
-static const char *with_numbers(Arena *arena, const char *message, const Scalar *sides) {
-  Text text = {.arena = arena};
-  for (; *message; message++) {
-    if (strncmp(message, "{0}", 3) == 0 || strncmp(message, "{1}", 3) == 0) {
-      text_printf(&text, "%" PRId64, sides[message[1] - '0']);
-      message += 2;
-    } else {
-      text_add_bytes(&text, message, 1);
-    }
-  }
-  return text_string(&text);
-}
-
-void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *format, ...) {
-  Value *holds = build_compare(b, predicate, left, right);
-  if (value_equals(holds, -1)) return;
-  Text text = {.arena = b->context->arena};
-  va_list arguments;
-  va_start(arguments, format);
-  text_vprintf(&text, format, arguments);
-  va_end(arguments);
-  Scalar sides[2];
-  bool is_static = value_constant(left, &sides[0]) && value_constant(right, &sides[1]);
-  build_assert(b, holds, is_static ? with_numbers(text.arena, text_string(&text), sides) : text_string(&text));
 }
 
 void build_reach_check(Builder *b, const char *name, const char *what, Reach reach) {

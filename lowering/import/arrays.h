@@ -49,9 +49,6 @@ Value *build_assignment(Builder *b, const char *name, Value *source, Value *init
 // The scalar that `op` writes to every element of its only init, or null if it does something else.
 Value *filled_scalar(const Op *op);
 
-// A fault unless the comparison holds. `{0}` and `{1}` in the message stand for its two sides.
-__attribute__((format(printf, 5, 6))) void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right,
-                                                       const char *format, ...);
 // Indices from `least` to `most` along a dimension of `size` elements, which are touched unless `is_empty`.
 typedef struct {
   Value *least, *most, *size, *is_empty;

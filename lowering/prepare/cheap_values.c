@@ -5,16 +5,10 @@
 
 enum { CHEAP_WORK = 2, MAX_RECOMPUTATIONS = 4 };
 
-static int input_position(const Use *use) { return use_index(use) - domain_rank(use->owner); }
-
-static bool is_plain_dims(const Mapping *mapping) {
-  return !mapping_contains(mapping, EXPR_STRIPE) && !mapping_contains(mapping, EXPR_UNSTRIPE);
-}
-
 // Whether the user runs over the very ranges of the producer, so that they agree on sizes and on coordinates.
 static bool shares_ranges(const Use *use) {
-  const Mapping *mapping = op_input(use->owner, input_position(use)).mapping;
-  if (!is_plain_dims(mapping)) return false;
+  const Mapping *mapping = use_input(use).mapping;
+  if (!mapping_is_plain(mapping)) return false;
   for (int dim = 0; dim < mapping->count; dim++)
     if (domain_range(use->owner, mapping->exprs[dim]->dim) != domain_range(use->value->op, dim)) return false;
   return true;
@@ -27,13 +21,11 @@ static bool computes_from_input(const Op *op) {
 static void bypass_copy(Context *context, Op *copy) {
   Input source = op_input(copy, 0);
   // A copy keeps an `fby` or a projection apart from those around it, which matters over an empty range.
-  OpKind origin = source.value->op->kind;
-  if (origin == OP_FBY || origin == OP_PROJ_LAST || origin == OP_PROJ_ANY || !is_plain_dims(source.mapping)) return;
+  if (value_is(source.value, OP_FBY) || op_is_projection(source.value->op) || !mapping_is_plain(source.mapping)) return;
   FOR_EACH_USE (use, op_result(copy, 0)) {
     if (!computes_from_input(use->owner) || !shares_ranges(use)) continue;
-    int position = input_position(use);
-    const Mapping *mapping = mapping_compose(context, op_input(use->owner, position).mapping, source.mapping);
-    op_set_input(context, use->owner, position, (Input){source.value, mapping});
+    const Mapping *mapping = mapping_compose(context, use_input(use).mapping, source.mapping);
+    op_set_input(context, use->owner, use_input_index(use), (Input){source.value, mapping});
   }
 }
 
@@ -59,10 +51,7 @@ static void recompute_for_each_user(Context *context, Arena *arena, Op *map) {
   Map by_user = {.arena = arena};
   map_put(&by_user, value->first_use->owner, value);
   FOR_EACH_USE (use, value) {
-    if (!map_get(&by_user, use->owner)) {
-      Builder b = builder_before(context, map);
-      map_put(&by_user, use->owner, op_result(build_clone(&b, map, &(Map){.arena = arena}), 0));
-    }
+    if (!map_get(&by_user, use->owner)) map_put(&by_user, use->owner, op_result(op_duplicate(context, map), 0));
     if (map_get(&by_user, use->owner) != value) use_set(use, map_get(&by_user, use->owner));
   }
 }

@@ -59,7 +59,7 @@ static void load_centre(Context *context, Value *memref) {
   Use *loading = first->owner->kind == OP_MAP ? first : second;
   Op *map = loading->owner, *centre = (loading == first ? second : first)->owner;
   if (map->kind != OP_MAP || centre->kind != OP_FROM_MEMREF || only_user(op_result(centre, 0)) != map) return;
-  int index = use_index(op_result(centre, 0)->first_use) - domain_rank(map);
+  int index = use_input_index(op_result(centre, 0)->first_use);
   if (program_has_decisions(op_parent(map)) || !outer_source(map, index) ||
       writes_over(op_parent(map), outer_scalar(memref)))
     return;
@@ -72,18 +72,31 @@ static void load_centre(Context *context, Value *memref) {
   op_erase(centre);
 }
 
+// Whether `op`, in the body of `map`, loads from a memref that the map takes from outside its program.
+static bool loads_outer_memref(const Op *map, const Op *op) {
+  const Value *memref = op->kind == OP_LOAD ? access_memref(op) : NULL;
+  return memref && memref->block == op_body(map) && outer_scalar(op_operand(map, memref->index));
+}
+
+// Whether the body may run later, and at other points: it has no fault of its own, and all that it reads is in sight.
+static bool is_movable(const Op *map) {
+  WALK_OPS (op, map)
+    if (op_own_effects(op) && !op_has(op, ELEMENTWISE) && !loads_outer_memref(map, op)) return false;
+  for (int i = 0; i < input_count(map); i++)
+    if (!outer_source(map, i)) return false;
+  return true;
+}
+
 // The map whose one result fills the whole temporary, if its program does nothing else.
 static Op *find_producer(const Temporary *temporary, const Op *to_memref) {
   Input stored = op_input(to_memref, 1);
   Op *map = stored.value->op, *program = op_parent(map);
-  if (map->kind != OP_MAP || map->result_count != 1 || (op_effects(map) & (WRITES | ALLOCATES))) return NULL;
+  if (map->kind != OP_MAP || map->result_count != 1 || !is_movable(map)) return NULL;
   if (program->result_count || domain_parallel_rank(to_memref) || domain_rank(map) != domain_rank(to_memref) ||
       !mapping_is_identity(stored.mapping))
     return NULL;
   FOR_EACH_OP (op, op_body(program))
     if (op != map && op != to_memref && (op_has(op, COMPUTES | WRITES) || op->kind == OP_FBY)) return NULL;
-  for (int i = 0; i < input_count(map); i++)
-    if (!outer_source(map, i)) return NULL;
   for (int dim = 0; dim < domain_rank(map); dim++)
     if (domain_range(map, dim) != domain_range(to_memref, dim) ||
         !covers_dimension(temporary, domain_range(map, dim), dim))
@@ -173,13 +186,9 @@ static void check_load(const Temporary *temporary, const Op *load) {
     int64_t shift;
     const Value *range = domain_range(consumer, shifted_dim(consumer, access_index(load, dim), &shift));
     Value *size = build_dim(&b, op_result(temporary->alloc, 0), dim);
-    const char *message = arena_printf(
-        temporary->arena, "this load reaches index {0} in dimension %d of a temporary, whose size is {1}", dim);
     for (int end = 0; end < 2; end++)
-      build_assert(
-          &b,
-          build_compare(&b, CMPI_ULT, build_binary_int(&b, OP_ADDI, build_bound(&b, range, end), shift - end), size),
-          message);
+      build_check(&b, CMPI_ULT, build_binary_int(&b, OP_ADDI, build_bound(&b, range, end), shift - end), size,
+                  "this load reaches index {0} in dimension %d of a temporary, whose size is {1}", dim);
   }
   build_if_end(&b, branch, NULL);
 }
@@ -220,10 +229,20 @@ static void inline_producer(const Temporary *temporary) {
   }
 }
 
+// Its `from_memref`s stay, since each is a fault if its memref is too small.
+static void erase_producer(Op *map) {
+  Op *program = op_parent(map);
+  FOR_EACH_OP (op, op_body(program))
+    if (op == map || op->kind == OP_TO_MEMREF) op_erase(op);
+  FOR_EACH_OP (op, op_body(program))
+    if (op->kind == OP_FROM_SCALAR && !op_is_used(op)) op_erase(op);
+  if (!op_holds(program, OP_FROM_MEMREF)) op_erase(program);
+}
+
 static void erase_temporary(const Temporary *temporary) {
   map_erase_input(temporary->context, temporary->consumer,
                   temporary->argument->index - domain_rank(temporary->consumer));
-  op_erase(op_parent(temporary->producer));
+  erase_producer(temporary->producer);
   FOR_EACH_USE (use, op_result(temporary->alloc, 0)) op_erase(use->owner);
   op_erase(temporary->alloc);
 }

@@ -14,8 +14,9 @@ static Value *body_argument(const Use *use) { return block_argument(op_body(use-
 static bool is_only_accessed(const Value *memref) {
   FOR_EACH_USE (use, memref) {
     const Op *user = use->owner;
-    if (user->kind == OP_FROM_MEMREF || user->kind == OP_TO_MEMREF) continue;
-    if (user->kind != OP_MAP && user->kind != OP_MAP_REDUCE) return false;
+    int input = use_input_index(use);
+    if ((user->kind == OP_FROM_MEMREF || user->kind == OP_TO_MEMREF) && input == 0) continue;
+    if (user->kind != OP_MAP && (user->kind != OP_MAP_REDUCE || input < user->result_count)) return false;
     FOR_EACH_USE (access, body_argument(use)) {
       OpKind kind = access->owner->kind;
       if ((kind != OP_LOAD && kind != OP_STORE && kind != OP_DIM) ||
@@ -56,7 +57,7 @@ Op *clone_for_unit_strides(Context *context, Op *program) {
     condition = condition ? build_binary(&b, OP_ANDI, condition, is_contiguous) : is_contiguous;
   }
   if (!condition) return NULL;
-  Op *clone = build_clone(&b, program, &(Map){.arena = context->arena});
+  Op *clone = op_duplicate(context, program);
   branch_between(context, condition, clone, program);
   FOR_EACH_OP (op, op_body(clone))
     if (can_narrow(op)) narrow_stride(context, op);

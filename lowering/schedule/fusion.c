@@ -21,8 +21,7 @@ static Member *user_member(const Scheduler *scheduler, const Use *use) {
 
 static bool reads_init(const Use *use) {
   const Op *user = use->owner;
-  int input = use_index(use) - domain_rank(user);
-  return (user->kind == OP_FBY || user->kind == OP_MAP_REDUCE) && input < user->result_count;
+  return (user->kind == OP_FBY || user->kind == OP_MAP_REDUCE) && use_input_index(use) < user->result_count;
 }
 
 static Kernel *earliest_user(const Scheduler *scheduler, const Kernel *kernel) {
@@ -38,7 +37,7 @@ static Kernel *earliest_user(const Scheduler *scheduler, const Kernel *kernel) {
 }
 
 static bool place_use(const Member *producer, const Member *user, const Use *use, Placement *placement) {
-  const Mapping *mapping = op_input(user->op, use_index(use) - user->rank).mapping;
+  const Mapping *mapping = use_input(use).mapping;
   for (int dim = 0; dim < mapping->count; dim++) {
     int axis = axis_read(user, mapping, dim), *placed = &placement->axes[producer->axes[dim]];
     if (user->kernel->axes[axis].range != domain_range(producer->op, dim)) return false;
@@ -154,8 +153,7 @@ static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, b
 
 // Whether `op` needs no place in the order: it has no results, or its results are ready on entry.
 static bool is_boundary(const Op *op) {
-  if (op->kind != OP_DYN_RANGE)
-    return !op_has(op, COMPUTES) && op->kind != OP_FBY && op->kind != OP_PROJ_LAST && op->kind != OP_PROJ_ANY;
+  if (op->kind != OP_DYN_RANGE) return !op_has(op, COMPUTES) && op->kind != OP_FBY && !op_is_projection(op);
   for (int i = 0; i < op->operand_count; i++)
     if (!value_is(op_operand(op, i), OP_FROM_SCALAR)) return false;
   return true;

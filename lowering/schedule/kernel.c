@@ -4,7 +4,7 @@
 static bool has_plain_inputs(const Op *op) {
   for (int i = 0; i < input_count(op); i++) {
     Input input = op_input(op, i);
-    if (mapping_contains(input.mapping, EXPR_STRIPE) || mapping_contains(input.mapping, EXPR_UNSTRIPE)) return false;
+    if (!mapping_is_plain(input.mapping)) return false;
     if (input.mapping->count && !type_is_scalar(input.value->type->element)) return false;
   }
   return true;
@@ -78,9 +78,8 @@ static bool place_scan(Scheduler *scheduler, Kernel *kernel) {
 
 // A projection and an `fby` take their loops from this operand, whose order of points then matters to them.
 static bool borrows_loops(const Use *use) {
-  OpKind kind = use->owner->kind;
-  return (kind == OP_PROJ_LAST || kind == OP_PROJ_ANY || kind == OP_FBY) &&
-         use_index(use) == use->owner->operand_count - 1;
+  const Op *user = use->owner;
+  return (op_is_projection(user) || user->kind == OP_FBY) && use_index(use) == user->operand_count - 1;
 }
 
 // Whether `projection` takes the last point of a scan's carried axes, and lends its loops no further.

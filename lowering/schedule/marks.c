@@ -9,7 +9,7 @@
 typedef struct {
   bool is_open;    // No op has a mark, or loops that the scheduler chose.
   bool is_written; // The user decided the loops of some op.
-  bool is_simple;  // They compute on scalars, and neither allocate nor call.
+  bool is_simple;  // They compute on scalars, and neither allocate, nor call, nor hold a program.
   int widest_bytes;
 } Contents;
 
@@ -22,8 +22,7 @@ static bool has_marks(const Node *node) {
 static bool is_simple(const Op *op) {
   for (int i = 0; i < op->result_count; i++)
     if (!type_is_scalar(op->results[i].type->element)) return false;
-  WALK_OPS (inner, op)
-    if (inner->kind == OP_CALL) return false;
+  if (op_holds(op, OP_CALL) || op_holds(op, OP_PROGRAM)) return false;
   return op->kind != OP_SAIR_FREE && !(op_effects(op) & ALLOCATES);
 }
 

@@ -10,11 +10,12 @@
 #include "lowering/schedule/small_case.h"
 #include "sair/analysis/aliasing.h"
 
-// Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops.
+// Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops. A program in
+// a body is scheduled in its own turn, so the one around it must stay where it is.
 static bool is_left_to_defaults(const Op *op) {
   if (op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF)
     return !value_is(op_input(op, 0).value, OP_FROM_SCALAR) || domain_parallel_rank(op) > 0;
-  return op->kind == OP_PLACEHOLDER;
+  return op->kind == OP_PLACEHOLDER || op_holds(op, OP_PROGRAM);
 }
 
 static bool bodies_write(const Op *program) {
@@ -91,8 +92,7 @@ static bool complete(Scheduler *scheduler) {
 // A scheduled copy of the program, just before it; or null if the verifier refuses that, with its objection.
 static Op *schedule_copy(Scheduler scheduler, SmallCase *small_case, const char **objection) {
   Context *context = scheduler.context;
-  Builder b = builder_before(context, scheduler.program);
-  scheduler.program = build_clone(&b, scheduler.program, &(Map){.arena = scheduler.arena});
+  scheduler.program = op_duplicate(context, scheduler.program);
   prepare(context, scheduler.program);
   KernelList kernels = find_kernels(&scheduler);
   if (small_case) *small_case = small_case_find(&scheduler, kernels);
@@ -115,9 +115,7 @@ static const char *try_schedule(Scheduler scheduler) {
   scheduler.assumption = small_case.assumption;
   Op *small = small_case.condition ? schedule_copy(scheduler, NULL, &objection) : NULL;
   if (small) scheduled = branch_between(scheduler.context, small_case.condition, small, scheduled);
-  for (int i = 0; i < scheduled->result_count; i++)
-    value_replace_uses(op_result(scheduler.program, i), op_result(scheduled, i));
-  op_erase(scheduler.program);
+  op_replace(scheduler.program, op_result_values(scheduler.arena, scheduled));
   return NULL;
 }
 
@@ -150,7 +148,6 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
                            .options = options,
                            .machine = &options->machine,
                            .program = programs.items[i],
-
                            .name_count = &name_count};
     succeeded = schedule_program(&scheduler);
     arena_destroy(scratch);

@@ -4,6 +4,9 @@
 #include "sair/support/limits.h"
 #include "sair/support/machine.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 Builder builder_before(Context *context, Op *op) { return (Builder){context, op->block, op, op->loc}; }
 Builder builder_after(Context *context, Op *op) { return (Builder){context, op->block, op->next, op->loc}; }
 Builder builder_at_start(Context *context, Block *block, Location loc) {
@@ -34,6 +37,14 @@ Op *build_simple(Builder *b, OpKind kind, Value *const *operands, int count, con
 }
 
 Op *build_clone(Builder *b, const Op *op, Map *copies) { return insert(b, op_clone(b->context, op, copies)); }
+
+Op *op_duplicate(Context *context, Op *op) {
+  Builder b = builder_before(context, op);
+  Arena *scratch = arena_child(context->arena);
+  Op *clone = build_clone(&b, op, &(Map){.arena = scratch});
+  arena_destroy(scratch);
+  return clone;
+}
 
 Value *build_constant(Builder *b, const Type *type, Scalar bits) {
   Op *constant = build_simple(b, OP_CONSTANT, NULL, 0, type);
@@ -135,6 +146,33 @@ void build_assert(Builder *b, Value *condition, const char *message) {
   op_set_attr(b->context, build_simple(b, OP_ASSERT, &condition, 1, NULL), "msg", attr_string(b->context, message));
 }
 
+// A comparison of constants folds away, so its message must hold the numbers themselves.
+static const char *with_numbers(Arena *arena, const char *message, const Scalar *sides) {
+  Text text = {.arena = arena};
+  for (; *message; message++) {
+    if (strncmp(message, "{0}", 3) == 0 || strncmp(message, "{1}", 3) == 0) {
+      text_printf(&text, "%" PRId64, sides[message[1] - '0']);
+      message += 2;
+    } else {
+      text_add_bytes(&text, message, 1);
+    }
+  }
+  return text_string(&text);
+}
+
+void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *format, ...) {
+  Value *holds = build_compare(b, predicate, left, right);
+  if (value_equals(holds, -1)) return;
+  Text text = {.arena = b->context->arena};
+  va_list arguments;
+  va_start(arguments, format);
+  text_vprintf(&text, format, arguments);
+  va_end(arguments);
+  Scalar sides[2];
+  bool is_static = value_constant(left, &sides[0]) && value_constant(right, &sides[1]);
+  build_assert(b, holds, is_static ? with_numbers(text.arena, text_string(&text), sides) : text_string(&text));
+}
+
 static Block *enter_region(Builder *b, Region *region) {
   b->block = block_append(b->context, region);
   b->before = NULL;
@@ -147,8 +185,7 @@ static void leave_op(Builder *b, Op *op) {
 }
 
 Op *build_for_begin(Builder *b, Value *lower, Value *upper, Value *step, Value *const *inits, int count) {
-  const Type **types = ARENA_NEW(b->context->arena, const Type *, count);
-  for (int i = 0; i < count; i++) types[i] = inits[i]->type;
+  const Type **types = value_types(b->context->arena, inits, count);
   Op *loop = build_op(b, (OpState){.kind = OP_FOR,
                                    .operands = join(b, (Value *[]){lower, upper, step}, 3, inits, count),
                                    .operand_count = 3 + count,

@@ -21,6 +21,8 @@ Builder builder_at_start(Context *context, Block *block, Location loc);
 Op *build_op(Builder *b, OpState state);
 Op *build_simple(Builder *b, OpKind kind, Value *const *operands, int count, const Type *result_or_null);
 Op *build_clone(Builder *b, const Op *op, Map *copies);
+// Puts a clone of `op` just before it.
+Op *op_duplicate(Context *context, Op *op);
 
 // A splat, if `type` is a vector or a tensor.
 Value *build_constant(Builder *b, const Type *type, Scalar bits);
@@ -49,6 +51,9 @@ Value *build_load(Builder *b, Value *memref, Value *const *indices);
 Op *build_store(Builder *b, Value *value, Value *memref, Value *const *indices);
 // Builds nothing if the condition is known to hold.
 void build_assert(Builder *b, Value *condition, const char *message);
+// A fault unless the comparison holds. `{0}` and `{1}` in the message stand for its two sides.
+__attribute__((format(printf, 5, 6))) void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right,
+                                                       const char *format, ...);
 
 // `begin` moves the builder into the new body; `end` closes the body, and moves the builder to just after the op.
 Op *build_for_begin(Builder *b, Value *lower, Value *upper, Value *step, Value *const *inits, int count);

@@ -12,6 +12,8 @@ typedef struct {
   const Mapping *mapping;
 } Input;
 
+static inline bool op_is_projection(const Op *op) { return op->kind == OP_PROJ_LAST || op->kind == OP_PROJ_ANY; }
+
 int domain_rank(const Op *op);
 // Of the first part of the domain: all of it, unless the op's syntax has a second part.
 int domain_parallel_rank(const Op *op);
@@ -25,6 +27,9 @@ const Shape *domain_shape(Context *context, const Op *op);
 int input_count(const Op *op);
 Input op_input(const Op *op, int index);
 void op_set_input(Context *context, Op *op, int index, Input input);
+// For an operand that is an input: its number among them, and the input itself.
+static inline int use_input_index(const Use *use) { return use_index(use) - domain_rank(use->owner); }
+static inline Input use_input(const Use *use) { return op_input(use->owner, use_input_index(use)); }
 static inline Input fby_init(const Op *fby) { return op_input(fby, 0); }
 static inline Input fby_value(const Op *fby) { return op_input(fby, 1); }
 static inline int64_t dyn_range_step(const Op *range) { return op_int_attr(range, "step", 1); }

@@ -37,7 +37,7 @@ Value *memref_root(Value *memref) {
   return memref;
 }
 
-static unsigned own_effects(const Op *op) {
+unsigned op_own_effects(const Op *op) {
   Scalar divisor;
   bool is_division = op_has(op, ELEMENTWISE) && op_has(op, MAY_FAIL);
   if (is_division && value_constant(op_operand(op, 1), &divisor) && divisor > 0) return 0;
@@ -45,7 +45,7 @@ static unsigned own_effects(const Op *op) {
 }
 
 unsigned op_effects(const Op *op) {
-  unsigned effects = own_effects(op);
-  WALK_OPS (inner, op) effects |= own_effects(inner);
+  unsigned effects = op_own_effects(op);
+  WALK_OPS (inner, op) effects |= op_own_effects(inner);
   return effects;
 }

@@ -86,3 +86,5 @@ Value *memref_root(Value *memref);
 
 // Those of READS, WRITES, ALLOCATES and MAY_FAIL that `op` or an op inside it has.
 unsigned op_effects(const Op *op);
+// The same without those of the ops inside it.
+unsigned op_own_effects(const Op *op);

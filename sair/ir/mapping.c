@@ -179,6 +179,12 @@ bool mapping_is_identity(const Mapping *mapping) {
   return true;
 }
 
+bool mapping_is_plain(const Mapping *mapping) {
+  for (int i = 0; i < mapping->count; i++)
+    if (mapping->exprs[i]->kind != EXPR_DIM) return false;
+  return true;
+}
+
 bool mapping_contains(const Mapping *mapping, ExprKind kind) {
   for (int i = 0; i < mapping->count; i++)
     if (expr_contains(mapping->exprs[i], kind)) return true;

@@ -46,6 +46,8 @@ const Mapping *mapping_resize(Context *context, const Mapping *mapping, int doma
 
 // Whether entry N is `dN` for every N. The domain may have more dimensions.
 bool mapping_is_identity(const Mapping *mapping);
+// Whether every entry is a bare `dN`.
+bool mapping_is_plain(const Mapping *mapping);
 bool mapping_contains(const Mapping *mapping, ExprKind kind);
 uint64_t mapping_dims(const Mapping *mapping);
 // From A to C, where `first` maps A to B and `second` maps B to C. Simplified.

@@ -38,6 +38,18 @@ Value **op_operand_values(Arena *arena, const Op *op, int first) {
   return values;
 }
 
+const Type **value_types(Arena *arena, Value *const *values, int count) {
+  const Type **types = ARENA_NEW(arena, const Type *, count);
+  for (int i = 0; i < count; i++) types[i] = values[i]->type;
+  return types;
+}
+
+Value **op_result_values(Arena *arena, const Op *op) {
+  Value **values = ARENA_NEW(arena, Value *, op->result_count);
+  for (int i = 0; i < op->result_count; i++) values[i] = op_result(op, i);
+  return values;
+}
+
 Op *op_create(Context *context, const OpState *state) {
   Op *op = ARENA_NEW(context->arena, Op, 1);
   *op = (Op){

@@ -85,6 +85,8 @@ void op_replace(Op *op, Value *const *values);
 void op_set_operands(Context *context, Op *op, Value *const *values, int count);
 // The operands' values, from `first` on, as an array.
 Value **op_operand_values(Arena *arena, const Op *op, int first);
+Value **op_result_values(Arena *arena, const Op *op);
+const Type **value_types(Arena *arena, Value *const *values, int count);
 
 void use_set(Use *use, Value *value);
 void value_replace_uses(Value *value, Value *replacement);
@@ -145,6 +147,8 @@ Value *value_copy(const Map *copies, Value *value);
 // The op after `op` in a pre-order walk of the inside of `root`, or null. The second steps over the regions of `op`.
 Op *walk_next(const Op *root, const Op *op);
 Op *walk_skip(const Op *root, const Op *op);
+// Whether some op inside `root` is of this kind.
+bool op_holds(const Op *root, OpKind kind);
 // The ops of this kind inside `root`, in pre-order. Rewrites loop over this list, since a walk cannot survive them.
 OpList op_collect(Arena *arena, const Op *root, OpKind kind);
 

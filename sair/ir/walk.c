@@ -26,6 +26,12 @@ Op *walk_next(const Op *root, const Op *op) {
   return child ? child : walk_skip(root, op);
 }
 
+bool op_holds(const Op *root, OpKind kind) {
+  WALK_OPS (op, root)
+    if (op->kind == kind) return true;
+  return false;
+}
+
 OpList op_collect(Arena *arena, const Op *root, OpKind kind) {
   OpList ops = {0};
   WALK_OPS (op, root)
