@@ -123,13 +123,13 @@ static const char *fill_in(Arena *arena, const char *message, const char *place,
 
 // Builds a check that `left predicate right`, or fails if both are constants and it cannot pass.
 static bool require(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *message) {
-  Value *holds = build_compare(b, predicate, left, right);
   Arena *arena = b->context->arena;
   Scalar first, second;
-  if (value_equals(holds, 0) && value_constant(left, &first) && value_constant(right, &second))
+  if (value_constant(left, &first) && value_constant(right, &second) &&
+      value_equals(build_compare(b, predicate, left, right), 0))
     return diag_error(b->context->diags, b->loc, "%s",
                       fill_in(arena, fill_in(arena, message, "{0}", first), "{1}", second));
-  build_assert(b, holds, message);
+  build_check(b, predicate, left, right, "%s", message);
   return true;
 }
 

@@ -84,7 +84,7 @@ static void assert_inside(Emitter *e, const Term *access, Value *const *subscrip
     int count = list_bound_checks(e->b.context->arena, access, dim, checks);
     for (const BoundCheck *check = checks; check < checks + count; check++) {
       Value *bound = emit_bound_at(e, access->array, check->bound, subscripts);
-      build_assert(&e->b, build_compare(&e->b, check->predicate, subscripts[dim], bound), check->message);
+      build_check(&e->b, check->predicate, subscripts[dim], bound, "%s", check->message);
     }
   }
 }

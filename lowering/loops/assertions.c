@@ -3,21 +3,6 @@
 //   scf.if (%m != 0 && %n != 0) { cf.assert (%m <= dim %A, 0);  cf.assert (%n <= dim %A, 1) }
 #include "lowering/loops/checks.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-// `message` has `{0}` and `{1}` for the two values. A comparison of constants folds, so those are filled in here.
-static void require(Emitter *e, int predicate, Value *left, Value *right, const char *message) {
-  Scalar values[2];
-  Text text = {.arena = e->arena};
-  if (value_constant(left, &values[0]) && value_constant(right, &values[1])) {
-    for (const char *field; (field = strchr(message, '{')); message = field + strlen("{0}"))
-      text_printf(&text, "%.*s%" PRId64, (int)(field - message), message, values[field[1] == '1']);
-  }
-  text_add(&text, message);
-  build_assert(&e->b, build_compare(&e->b, predicate, left, right), text_string(&text));
-}
-
 static const char *describe_memref(Emitter *e, Value *memref) {
   const Value *root = memref_root(memref);
   bool is_argument = root->block && block_parent(root->block)->kind == OP_FUNC && !root->block->prev;
@@ -29,10 +14,10 @@ static const char *describe_memref(Emitter *e, Value *memref) {
 
 static void require_within(Emitter *e, const char *name, int dim, Interval indices, Value *size) {
   if (indices.least && value_min(indices.least) < 0)
-    require(e, CMPI_SGE, indices.least, build_index(&e->b, 0),
-            arena_printf(e->arena, "%s is accessed at index {0} of dimension %d, before its start", name, dim));
-  require(e, CMPI_SLE, build_binary_int(&e->b, OP_ADDI, indices.greatest, 1), size,
-          arena_printf(e->arena, "%s is too small: dimension %d has size {1}, but the program needs {0}", name, dim));
+    build_check(&e->b, CMPI_SGE, indices.least, build_index(&e->b, 0),
+                "%s is accessed at index {0} of dimension %d, before its start", name, dim);
+  build_check(&e->b, CMPI_SLE, build_binary_int(&e->b, OP_ADDI, indices.greatest, 1), size,
+              "%s is too small: dimension %d has size {1}, but the program needs {0}", name, dim);
 }
 
 // A position is negative only if the program has blocked a range by hand, and wrongly.

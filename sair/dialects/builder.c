@@ -4,9 +4,6 @@
 #include "sair/support/limits.h"
 #include "sair/support/machine.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 Builder builder_before(Context *context, Op *op) { return (Builder){context, op->block, op, op->loc}; }
 Builder builder_after(Context *context, Op *op) { return (Builder){context, op->block, op->next, op->loc}; }
 Builder builder_at_start(Context *context, Block *block, Location loc) {
@@ -146,31 +143,20 @@ void build_assert(Builder *b, Value *condition, const char *message) {
   op_set_attr(b->context, build_simple(b, OP_ASSERT, &condition, 1, NULL), "msg", attr_string(b->context, message));
 }
 
-// A comparison of constants folds away, so its message must hold the numbers themselves.
-static const char *with_numbers(Arena *arena, const char *message, const Scalar *sides) {
-  Text text = {.arena = arena};
-  for (; *message; message++) {
-    if (strncmp(message, "{0}", 3) == 0 || strncmp(message, "{1}", 3) == 0) {
-      text_printf(&text, "%" PRId64, sides[message[1] - '0']);
-      message += 2;
-    } else {
-      text_add_bytes(&text, message, 1);
-    }
-  }
-  return text_string(&text);
-}
-
 void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *format, ...) {
   Value *holds = build_compare(b, predicate, left, right);
   if (value_equals(holds, -1)) return;
+  if (value_equals(holds, 0)) {
+    // The message reads its numbers from the comparison, so that must stay.
+    holds = op_result(build_simple(b, OP_CMPI, (Value *[]){left, right}, 2, holds->type), 0);
+    op_set_attr(b->context, holds->op, "predicate", attr_i64(b->context, predicate));
+  }
   Text text = {.arena = b->context->arena};
   va_list arguments;
   va_start(arguments, format);
   text_vprintf(&text, format, arguments);
   va_end(arguments);
-  Scalar sides[2];
-  bool is_static = value_constant(left, &sides[0]) && value_constant(right, &sides[1]);
-  build_assert(b, holds, is_static ? with_numbers(text.arena, text_string(&text), sides) : text_string(&text));
+  build_assert(b, holds, text_string(&text));
 }
 
 static Block *enter_region(Builder *b, Region *region) {

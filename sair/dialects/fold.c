@@ -161,15 +161,24 @@ Value *fold_state(Builder *b, const OpState *state) {
   }
 }
 
+static bool is_asserted(const Value *condition) {
+  FOR_EACH_USE (use, condition)
+    if (use->owner->kind == OP_ASSERT) return true;
+  return false;
+}
+
 Value *op_fold(Context *context, Op *op) {
   if (op->result_count != 1 || op->operand_count < 1 || op->operand_count > MAX_FOLDED_OPERANDS) return NULL;
   Value *operands[MAX_FOLDED_OPERANDS] = {0};
   for (int i = 0; i < op->operand_count; i++) operands[i] = op_operand(op, i);
   Builder b = builder_before(context, op);
-  return fold_state(&b, &(OpState){.kind = op->kind,
-                                   .operands = operands,
-                                   .operand_count = op->operand_count,
-                                   .result_types = &op->results[0].type,
-                                   .result_count = 1,
-                                   .attrs = op->attrs});
+  Value *folded = fold_state(&b, &(OpState){.kind = op->kind,
+                                            .operands = operands,
+                                            .operand_count = op->operand_count,
+                                            .result_types = &op->results[0].type,
+                                            .result_count = 1,
+                                            .attrs = op->attrs});
+  // The message of a failed assertion shows the two sides of its comparison.
+  bool fails = folded && op->kind == OP_CMPI && value_equals(folded, 0) && is_asserted(op_result(op, 0));
+  return fails ? NULL : folded;
 }
