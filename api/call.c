@@ -6,6 +6,7 @@
 #include "runtime/interpreter/interpreter.h"
 #include "sair/support/integers.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,27 +32,32 @@ static bool refuse_type(const Call *call, int i) {
                  array_type_label(&call->arguments[i]).chars, parameter->type);
 }
 
+// Each of these returns whether the value fits. A float may be rounded, but not to infinity.
+static bool convert_to_float(const SairArray *given, const Type *type, Scalar *scalar) {
+  if (array_holds(given, element_of_type(type))) {
+    *scalar = scalar_load(type, given->data);
+    return true;
+  }
+  double value = element_to_double(given, given->data);
+  *scalar = scalar_from_double(type, value);
+  return !isfinite(value) || isfinite(scalar_to_double(type, *scalar));
+}
+
 // Integers are signless, so both readings of the bits count.
-static bool integer_fits(const SairArray *given, Scalar value, int bits) {
-  if (given->is_unsigned && value < 0) return bits == 64;
-  return value == sign_extend(value, bits) || value == (Scalar)zero_extend(value, bits);
+static bool convert_to_integer(const SairArray *given, const Type *type, Scalar *scalar) {
+  Scalar value = element_load(given, given->data);
+  *scalar = sign_extend(value, type->bits);
+  if (given->is_unsigned && value < 0) return type->bits == 64;
+  return value == *scalar || value == (Scalar)zero_extend(value, type->bits);
 }
 
 static bool pass_scalar(Call *call, int i) {
   const SairArray *given = &call->arguments[i];
   const SairParameter *parameter = &call->signature->arguments[i];
   const Type *type = call->kernel->type->inputs[i];
-  Scalar *scalar = &call->data[i].scalar;
-  if (given->rank != 0) return refuse_type(call, i);
-  if (type_is_float(type)) {
-    *scalar = array_holds(given, parameter->element) ? scalar_load(type, given->data)
-                                                     : scalar_from_double(type, element_to_double(given, given->data));
-    return true;
-  }
-  if (type_is_float(element_type(given->element))) return refuse_type(call, i);
-  Scalar value = element_load(given, given->data);
-  *scalar = sign_extend(value, type->bits);
-  return integer_fits(given, value, type->bits) ||
+  if (given->rank != 0 || (!type_is_float(type) && type_is_float(element_type(given->element))))
+    return refuse_type(call, i);
+  return (type_is_float(type) ? convert_to_float : convert_to_integer)(given, type, &call->data[i].scalar) ||
          fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, which does not fit %s", parameter->name,
                  element_label(given, given->data).chars, parameter->type);
 }
@@ -84,7 +90,7 @@ static bool check_argument(Call *call, int i) {
 static bool allocate_output(Call *call, int i) {
   SairArray *output = &call->arguments[i];
   for (int dim = 0; dim < output->rank; dim++) {
-    if (output->sizes[dim] == SAIR_DYNAMIC) size_equations_solve(&call->kernel->sizes, call->arguments);
+    if (output->sizes[dim] == SAIR_DYNAMIC) size_equations_solve(&call->kernel->sizes, call->data, call->arguments);
     if (output->sizes[dim] == SAIR_DYNAMIC)
       return fail_at(call->error, argument_loc(call, i),
                      "argument '%s' is missing, and its size along dimension %d does not follow from the others",
@@ -111,7 +117,7 @@ static void set_strides_of_type(SairArray *array, const Type *type) {
 }
 
 // Takes over the open strides of `given` into `view`, and returns whether the two then address the same elements.
-static bool adopt_layout(SairArray *view, const SairArray *given, const Type *type, bool is_output) {
+static bool adopt_layout(SairArray *view, const SairArray *given, const Type *type) {
   int width = element_bytes(given->element);
   if (array_is_empty(given)) return true;
   if ((uintptr_t)given->data & (width - 1)) return false;
@@ -119,7 +125,7 @@ static bool adopt_layout(SairArray *view, const SairArray *given, const Type *ty
     int64_t stride = given->strides[dim];
     if (given->sizes[dim] == 1 || stride == view->strides[dim]) continue;
     bool is_open = type->strides && type->strides[dim] == DYNAMIC;
-    if (!is_open || stride & (width - 1) || (is_output && stride == 0)) return false;
+    if (!is_open || stride & (width - 1)) return false;
     view->strides[dim] = stride;
   }
   return true;
@@ -134,6 +140,9 @@ static bool meets_an_output(const Call *call, int input) {
 
 static bool check_output_is_apart(const Call *call, int output) {
   const SairParameter *parameters = call->signature->arguments;
+  if (array_overlaps_itself(&call->arguments[output]))
+    return fail_at(call->error, argument_loc(call, output), "elements of the output '%s' overlap one another",
+                   parameters[output].name);
   for (int i = 0; i < output; i++)
     if (parameters[i].is_output && arrays_overlap(&call->arguments[i], &call->arguments[output]))
       return fail_at(call->error, argument_loc(call, output), "the outputs '%s' and '%s' overlap", parameters[i].name,
@@ -151,6 +160,19 @@ static void describe_array(Datum *datum, const SairArray *array) {
   }
 }
 
+// The strides of a type may give two elements one place. That suits only an input that has equal values in them.
+static bool fill_stand_in(const Call *call, int i) {
+  const SairParameter *parameter = &call->signature->arguments[i];
+  SairArray *given = &call->arguments[i], *stand_in = &call->slots[i].stand_in;
+  set_strides_of_type(stand_in, call->kernel->type->inputs[i]);
+  if (!array_allocate_strided(stand_in, call->error)) return false;
+  array_copy(stand_in, given);
+  if (!array_overlaps_itself(stand_in)) return true;
+  return (!parameter->is_output && sair_array_compare(parameter->name, stand_in, given, 0, 0, NULL)) ||
+         fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, whose elements would overlap in %s",
+                 parameter->name, array_type_label(given).chars, parameter->type);
+}
+
 static bool pass_array(Call *call, int i) {
   const SairArray *given = &call->arguments[i];
   const Type *type = call->kernel->type->inputs[i];
@@ -160,11 +182,8 @@ static bool pass_array(Call *call, int i) {
   *view = *given;
   view->allocated = NULL;
   set_strides_of_type(view, type);
-  if (!adopt_layout(view, given, type, is_output) || (!is_output && meets_an_output(call, i))) {
-    set_strides_of_type(view, type);
-    if (!array_allocate_strided(view, call->error)) return false;
-    array_copy(view, given);
-  }
+  bool suits = adopt_layout(view, given, type) && (is_output || !meets_an_output(call, i));
+  if (!suits && !fill_stand_in(call, i)) return false;
   describe_array(&call->data[i], view);
   return true;
 }

@@ -1,6 +1,5 @@
 #include "api/sizes.h"
 
-#include "runtime/array.h"
 #include "sair/dialects/evaluate.h"
 #include "sair/dialects/program.h"
 #include "sair/dialects/standard.h"
@@ -100,11 +99,19 @@ static void equate_with_coordinates(Finder *f, const Op *access) {
   }
 }
 
+static void equate_copied(Finder *f, const Op *copy) {
+  for (int dim = 0; dim < op_operand(copy, 0)->type->rank; dim++) {
+    const Term *size = size_term(f, op_operand(copy, 0), dim);
+    equate(f, size, size_term(f, op_operand(copy, 1), dim));
+  }
+}
+
 SizeEquations size_equations(Context *context, const Op *func) {
   Finder f = {.context = context, .entry = op_body(func)};
   WALK_OPS (op, func) {
     switch (op->kind) {
     case OP_ASSERT: equate_compared(&f, op_operand(op, 0)); break;
+    case OP_MEMREF_COPY: equate_copied(&f, op); break;
     case OP_FROM_MEMREF:
     case OP_TO_MEMREF: equate_with_domain(&f, op); break;
     case OP_LOAD:
@@ -116,24 +123,24 @@ SizeEquations size_equations(Context *context, const Op *func) {
 }
 
 // SAIR_DYNAMIC if it is not known yet.
-static int64_t term_evaluate(const Term *term, const SairArray *arguments) {
+static int64_t term_evaluate(const Term *term, const Datum *scalars, const SairArray *arguments) {
   if (term->kind == TERM_CONSTANT) return term->number;
   if (term->kind == TERM_SIZE) return arguments[term->argument].sizes[term->number];
-  if (term->kind == TERM_ARGUMENT) return element_load(&arguments[term->argument], arguments[term->argument].data);
+  if (term->kind == TERM_ARGUMENT) return scalars[term->argument].scalar;
   Scalar operands[MOST_OPERANDS], result;
   for (int i = 0; i < MOST_OPERANDS && term->operands[i]; i++) {
-    operands[i] = term_evaluate(term->operands[i], arguments);
+    operands[i] = term_evaluate(term->operands[i], scalars, arguments);
     if (operands[i] == SAIR_DYNAMIC) return SAIR_DYNAMIC;
   }
   return calculation_evaluate(&term->calculation, operands, &result) ? result : SAIR_DYNAMIC;
 }
 
-void size_equations_solve(const SizeEquations *equations, SairArray *arguments) {
+void size_equations_solve(const SizeEquations *equations, const Datum *scalars, SairArray *arguments) {
   for (bool progressed = true; progressed;) {
     progressed = false;
     VEC_EACH (equation, *equations) {
       int64_t *size = &arguments[equation->size->argument].sizes[equation->size->number];
-      int64_t value = *size == SAIR_DYNAMIC ? term_evaluate(equation->value, arguments) : SAIR_DYNAMIC;
+      int64_t value = *size == SAIR_DYNAMIC ? term_evaluate(equation->value, scalars, arguments) : SAIR_DYNAMIC;
       if (value == SAIR_DYNAMIC) continue;
       *size = value < 0 ? 0 : value; // A range that ends before it begins is empty.
       progressed = true;

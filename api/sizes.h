@@ -4,6 +4,7 @@
 #pragma once
 
 #include "include/sair.h"
+#include "runtime/datum.h"
 #include "sair/ir/op.h"
 
 typedef VEC(struct SizeEquation) SizeEquations;
@@ -11,4 +12,4 @@ typedef VEC(struct SizeEquation) SizeEquations;
 // They do not refer to the IR, so they outlast its lowering.
 SizeEquations size_equations(Context *context, const Op *func);
 // Fills in those sizes of `arguments` that are SAIR_DYNAMIC, as far as they follow from the rest.
-void size_equations_solve(const SizeEquations *equations, SairArray *arguments);
+void size_equations_solve(const SizeEquations *equations, const Datum *scalars, SairArray *arguments);

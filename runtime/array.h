@@ -35,6 +35,8 @@ void array_copy(const SairArray *to, const SairArray *from);
 bool array_spans_meet(const SairArray *a, const SairArray *b);
 // Whether the two share a byte, which interleaved arrays do not. Says yes if it lacks the memory to tell.
 bool arrays_overlap(const SairArray *a, const SairArray *b);
+// The same of two elements of one array.
+bool array_overlaps_itself(const SairArray *array);
 
 char *array_at(const SairArray *array, const int64_t *index);
 // An integer as the array's signedness reads it, or a float's bits.

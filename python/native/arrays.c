@@ -108,7 +108,9 @@ static Borrowing borrow_number(PyObject *object, Loan *loan, SairArray *array) {
   if (kind == KIND_FLOAT) loan->number.real = PyFloat_AsDouble(object);
   *array = array_view(kind, sizeof loan->number, &loan->number, 0, NULL);
   loan->is_read_only = true;
-  return PyErr_Occurred() ? BORROW_FAILED : BORROW_DONE;
+  if (!PyErr_Occurred()) return BORROW_DONE;
+  PyErr_Clear();
+  return BORROW_UNSUITED;
 }
 
 Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array) {

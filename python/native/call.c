@@ -47,6 +47,18 @@ static Borrowing borrow_converted(const Call *call, int i) {
   return outcome;
 }
 
+// A `BufferError` is how an exporter of DLPack declines, and says why.
+static bool name_the_unborrowed(const SairParameter *parameter) {
+  if (!PyErr_ExceptionMatches(PyExc_BufferError)) return false;
+  PyObject *type, *reason, *traceback;
+  PyErr_Fetch(&type, &reason, &traceback);
+  PyErr_Format(error_type, "argument '%s' does not share its memory: %S", parameter->name, reason);
+  Py_XDECREF(type);
+  Py_XDECREF(reason);
+  Py_XDECREF(traceback);
+  return false;
+}
+
 static bool borrow_argument(const Call *call, int i) {
   Argument *argument = &call->arguments[i];
   const SairParameter *parameter = &call->signature->arguments[i];
@@ -54,7 +66,7 @@ static bool borrow_argument(const Call *call, int i) {
   if (!argument->object) return true;
   Borrowing outcome = array_borrow(argument->object, &argument->loan, &call->arrays[i]);
   if (outcome == BORROW_UNSUITED) outcome = borrow_converted(call, i);
-  if (outcome == BORROW_FAILED) return false;
+  if (outcome == BORROW_FAILED) return name_the_unborrowed(parameter);
   if (outcome == BORROW_UNSUITED)
     return PyErr_Format(error_type, "argument '%s' cannot be passed as %s", parameter->name, parameter->type);
   if (parameter->is_output && argument->loan.is_read_only)

@@ -8,7 +8,7 @@ def einsum(A0: f32[n0, n1], A1: f32[n1, 3], A2: f32[3], Out: f32[n0]) {
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -18,6 +18,7 @@ from sair._native import Error
 from sair._subscripts import LETTERS, Expression, Indices, Shape, from_sublists, resolve
 
 Array = npt.NDArray[Any]
+_Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 _LARGEST_CONSTANT = 16  # A size up to this is compiled in. Larger ones vary, so that like shapes share a kernel.
 _MOST_FOR_BEST_ORDER = 6  # Operands. Trying every order takes exponential time.
@@ -183,11 +184,27 @@ def _contract(subscripts: str, arrays: Sequence[Array], dtype: np.dtype[Any]) ->
     raise Error(f"einsum: cannot compute in {dtype}; expected booleans, integers, floats or complex numbers")
 
 
-def einsum(*arguments: Any, out: Array | None = None, dtype: npt.DTypeLike | None = None, optimize: Any = True) -> Any:
+def _cast(array: Array, dtype: np.dtype[Any], casting: _Casting) -> Array:
+    """A cast that loses nothing is left for later, when a real factor need not become complex."""
+    if array.dtype == dtype:
+        return array
+    if not np.can_cast(array.dtype, dtype, casting):
+        raise Error(f"einsum: {array.dtype} cannot be cast to {dtype} under the rule '{casting}'")
+    return array if np.can_cast(array.dtype, dtype) else array.astype(dtype)
+
+
+def einsum(
+    *arguments: Any,
+    out: Array | None = None,
+    dtype: npt.DTypeLike | None = None,
+    order: Literal["C", "F", "A", "K"] = "K",
+    casting: _Casting = "safe",
+    optimize: Any = True,
+) -> Any:
     """Computes what `numpy.einsum` does, with a kernel that is compiled at first use and then kept.
 
-    The result is always a new array, never a view. `optimize` is accepted and ignored: operands are always contracted
-    in a good order.
+    The result is always a new array, never a view, and is row-major unless `order` is "F". `optimize` is accepted and
+    ignored: operands are always contracted in a good order.
     """
     if len(arguments) < 2:
         raise Error("einsum: expected subscripts and at least one operand")
@@ -196,12 +213,11 @@ def einsum(*arguments: Any, out: Array | None = None, dtype: npt.DTypeLike | Non
     common = np.result_type(*[array.dtype for array in arrays])
     if dtype is None:
         dtype = common if out is None else np.promote_types(common, out.dtype)
-    elif not np.can_cast(common, dtype):
-        raise Error(f"einsum: {common} cannot be cast safely to {np.dtype(dtype)}")
-    result = _contract(subscripts, arrays, np.result_type(dtype))
+    dtype = np.result_type(dtype)
+    result = _contract(subscripts, [_cast(array, dtype, casting) for array in arrays], dtype)
     if out is None:
-        return result if result.ndim else result[()]
-    if out.shape != result.shape or not np.can_cast(result.dtype, out.dtype):
+        return result[()] if not result.ndim else np.asfortranarray(result) if order == "F" else result
+    if out.shape != result.shape or not np.can_cast(result.dtype, out.dtype, casting):
         raise Error(f"einsum: 'out' is {out.dtype} of shape {out.shape}, expected {result.dtype} of {result.shape}")
     out[...] = result
     return out

@@ -1,7 +1,6 @@
 """Compiled functions. Calls go straight to C; this adds options, conversions and pickling."""
 
 import functools
-import operator
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -113,13 +112,17 @@ def _is_second(option: str, value: str, first: str, second: str) -> bool:
 def _thread_count(threads: int | str) -> int:
     if threads == "all":
         return 0
-    if isinstance(threads, str) or not 1 <= threads <= _MOST_THREADS:
+    if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
         raise Error(f"threads is {threads!r}; expected 1 to {_MOST_THREADS}, or 'all'")
     return threads
 
 
-def _typical_size(size: int | Sequence[int]) -> int | tuple[int, ...]:
-    return tuple(map(operator.index, size)) if isinstance(size, Sequence) else operator.index(size)
+def _typical_size(name: str, size: int | Sequence[int]) -> int | tuple[int, ...]:
+    numbers = size if isinstance(size, Sequence) else [size]
+    least = 0 if isinstance(size, Sequence) else -(2**63)
+    if not all(isinstance(number, int | np.integer) and least <= number < 2**63 for number in numbers):
+        raise Error(f"the typical size of '{name}' is {size!r}; expected a shape or an integer")
+    return tuple(map(int, size)) if isinstance(size, Sequence) else int(size)
 
 
 def compile(
@@ -146,6 +149,6 @@ def compile(
         naive=_is_second("schedule", schedule, "auto", "naive"),
         interpret=_is_second("engine", engine, "jit", "interpreter"),
         check_bounds=check_bounds,
-        sizes=tuple((name, _typical_size(size)) for name, size in (sizes or {}).items()),
+        sizes=tuple((name, _typical_size(name, size)) for name, size in (sizes or {}).items()),
     )
     return Kernel(recipe)

@@ -83,3 +83,14 @@ def test_what_numpy_refuses_is_refused(subscripts: str, count: int) -> None:
         np.einsum(subscripts, *[MATRIX] * count)
     with pytest.raises(sair.Error, match="einsum: "):
         sair.einsum(subscripts, *[MATRIX] * count)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, bool])
+def test_casting_and_order_are_numpys(dtype: Any) -> None:
+    values = np.array([[1.5, -1.5], [2.5, 0.0]])
+    options: dict[str, Any] = {"dtype": dtype, "casting": "unsafe", "order": "F"}
+    got, want = (module.einsum("ij,kj", values, abs(values), **options) for module in (sair, np))
+    np.testing.assert_array_equal(got, want, strict=True)
+    assert got.flags.f_contiguous
+    with pytest.raises(sair.Error, match="float64 cannot be cast"):
+        sair.einsum("ij", values, dtype=dtype)

@@ -17,6 +17,7 @@ import numpy.typing as npt
 import pytest
 from harness import ROOT, execute
 from harness import sair as command
+from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 
 import sair
@@ -42,6 +43,11 @@ class Tensor:
 class OldTensor:
     def __init__(self, values: Array) -> None:
         self.__dlpack__ = lambda stream=None: values.__dlpack__()
+
+
+class UnwillingTensor:
+    def __dlpack__(self, **_: object) -> object:
+        raise BufferError("it needs a gradient")
 
 
 def misaligned(values: Array) -> Array:
@@ -124,6 +130,45 @@ def test_outputs_may_interleave_but_not_overlap() -> None:
         split(np.array([12, 34], np.int32), digits[:, 1], digits[0])
 
 
+def copier(source: str, target: str) -> sair.Kernel:
+    return sair.compile(f"""func.func @copy(%From: {source}, %To: {target}) {{
+      memref.copy %From, %To : {source} to {target}
+      return
+    }}""")
+
+
+@pytest.mark.parametrize("layout", ["", ", strided<[?, ?]>"])
+def test_an_output_may_be_woven_but_not_overlap_itself(layout: str) -> None:
+    copy, room = copier("memref<?x?xf32>", f"memref<?x?xf32{layout}>"), np.zeros(32, np.float32)
+    assert_array_equal(copy(A, as_strided(room, A.shape, (16, 12))), A)
+    for strides in [(0, 4), (4, 4), (12, 4), (16, 2)]:
+        with pytest.raises(sair.Error, match="elements of the output 'To' overlap one another"):
+            copy(A, as_strided(room, A.shape, strides))
+
+
+def test_an_array_must_fit_the_strides_of_its_type() -> None:
+    plain, narrow = "memref<?x?xf32>", "memref<?x?xf32, strided<[2, 1]>>"
+    read, write = copier(narrow, plain), copier(plain, narrow)
+    windows = as_strided(A, A.shape, (8, 4)).copy()
+    assert_array_equal(read(windows), windows)
+    assert_array_equal(write(A[:, :2]), A[:, :2])
+    for kernel in (read, write):
+        with pytest.raises(sair.Error, match="is 3x4xf32, whose elements would overlap in"):
+            kernel(A)
+
+
+def test_a_float_may_be_rounded_but_must_fit() -> None:
+    same = sair.compile("func.func @same(%x: f16) -> f16 { return %x : f16 }")
+    assert (same(0.1), same(65504), same(-np.inf)) == (np.float16(0.1), 65504, -np.inf)
+    with pytest.raises(sair.Error, match="argument 'x' is 70000, which does not fit f16"):
+        same(70000)
+
+
+def test_a_shape_follows_from_an_integer_as_the_function_reads_it() -> None:
+    ones = sair.compile("def ones(n: i8, Y: f32[m]) { Y[i in 0..n] = 1 }")
+    assert (ones(3).size, ones(255).size) == (3, 0)
+
+
 def test_outputs_come_before_results() -> None:
     text = "def f(X: f32[n], by: f32, Y: f32[n]) -> f32 {\n Y[i] = by * X[i]\n t = max[i](Y[i])\n return t\n}"
     scaled, largest = sair.compile(text)(A[0], 2)
@@ -188,6 +233,8 @@ def test_a_shape_follows_from_linalg_and_from_arithmetic() -> None:
         ((1.5, B), {}, "argument 'A' is f64"),
         (("text", B), {}, "argument 'A' is str"),
         (([[1], [1, 2]], B), {}, "argument 'A' is no array"),
+        ((10**400, B), {}, "argument 'A' is int"),
+        ((UnwillingTensor(), B), {}, "argument 'A' does not share its memory: it needs a gradient"),
         ((A, A), {}, "B has 3 rows"),
         ((A,), {}, "argument 'B' is missing"),
         ((A, B, None, None), {}, "takes 3 arguments, but got 4"),
@@ -207,7 +254,9 @@ def test_a_refusal_names_the_argument(
 
 
 @pytest.mark.parametrize(
-    "options", [{"threads": 0}, {"fp": "fast"}, {"entry": "other"}, {"sizes": {"A": [3]}}, {"sizes": {"Z": 3}}]
+    "options",
+    [{"threads": 0}, {"threads": None}, {"fp": "fast"}, {"entry": "other"}]
+    + [{"sizes": sizes} for sizes in ({"A": [3]}, {"A": [3, -1]}, {"A": [3, 2**70]}, {"A": A}, {"Z": 3})],
 )
 def test_wrong_options_are_refused(options: dict[str, Any]) -> None:
     with pytest.raises(sair.Error):
