@@ -205,8 +205,10 @@ static void parse_operand(CommandLine *line, char *word) {
 
 static bool asks_for_help(const char *word) { return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0; }
 
-static const Command *find_command(const Command *commands, const char *word) {
+static const Command *find_command(const Command *commands, char **words) {
+  const char *word = *words;
   if (!word) usage_error("no command is given");
+  if (strcmp(word, "help") == 0 && words[1]) show_help(find_command(commands, words + 1));
   if (asks_for_help(word) || strcmp(word, "help") == 0) show_commands(commands);
   if (strcmp(word, "--version") == 0) {
     printf("sair %s\n", sair_version());
@@ -217,14 +219,26 @@ static const Command *find_command(const Command *commands, const char *word) {
   usage_error("unknown command '%s'", word);
 }
 
+static bool is_dash(const char *path) { return path && strcmp(path, "-") == 0; }
+
+static void check_files(const CommandLine *line) {
+  const Command *command = line->command;
+  if (!line->file) usage_error("'sair %s' needs a FILE", command->name);
+  if (!line->output && command->kind & (COMPILE | TUNE)) usage_error("'sair %s' needs -o", command->name);
+  if (command->kind & (RUN | COMPILE) && (is_dash(line->output) || is_dash(line->header)))
+    usage_error("'sair %s' cannot write to '-'; name a file", command->name);
+  if (line->output && line->header && strcmp(line->output, line->header) == 0)
+    usage_error("-o and --header both name '%s'", line->header);
+}
+
 void command_line_parse(CommandLine *line, const Command *commands, int count, char **words) {
-  *line = (CommandLine){.command = find_command(commands, words[1]), .rtol = -1, .atol = -1, .budget = 10};
+  *line = (CommandLine){.command = find_command(commands, words + 1), .rtol = -1, .atol = -1, .budget = 10};
   line->options.threads = line->command->kind == COMPILE;
   line->assignments = allocate(count, sizeof *line->assignments);
   line->passes = allocate(2 * (size_t)count, sizeof *line->passes);
   bool options_ended = false;
   for (char **word = words + 2; *word; word++) {
-    if (options_ended || **word != '-' || strcmp(*word, "-") == 0)
+    if (options_ended || **word != '-' || is_dash(*word))
       parse_operand(line, *word);
     else if (strcmp(*word, "--") == 0)
       options_ended = true;
@@ -233,8 +247,7 @@ void command_line_parse(CommandLine *line, const Command *commands, int count, c
     else
       word = parse_option(line, word);
   }
-  if (!line->file) usage_error("'sair %s' needs a FILE", line->command->name);
-  if (!line->output && line->command->kind & (COMPILE | TUNE)) usage_error("'sair %s' needs -o", line->command->name);
+  check_files(line);
 }
 
 void command_line_free(CommandLine *line) {

@@ -150,6 +150,9 @@ def test_a_refusal_says_what_is_wrong(words: list[str], message: str) -> None:
         ["run", MATMUL, "--fp=fast"],
         ["run", MATMUL, "--check-bounds=yes"],
         ["run", MATMUL, "--header", "f.h"],
+        ["run", MATMUL, *SMALL, "--out", "-"],
+        ["compile", MATMUL, "-o", "f.o", "--header", "f.o"],
+        ["help", "walk"],
         ["run", MATMUL, *SMALL, SMALL[0]],
         ["check", MATMUL, "--rtol", "-1"],
         ["compile", MATMUL],
@@ -361,3 +364,7 @@ def test_the_examples_in_the_help_work(command: str) -> None:
     assert examples[0] in sair("--help").stdout
     for example in examples:
         sair(*example.split()[1:])
+
+
+def test_help_takes_a_command() -> None:
+    assert sair("help", "run").stdout == sair("run", "--help").stdout
