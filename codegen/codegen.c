@@ -22,45 +22,45 @@ typedef struct {
   char *complaint; // The first error that it reported.
   jmp_buf escape;
   bool is_abandoned; // LLVM was left in mid-step, so its objects cannot be freed.
-} Session;
+} Backend;
 
-static void session_release(void *data) {
-  Session *session = data;
-  LLVMDisposeMessage(session->message);
-  LLVMDisposeMessage(session->complaint);
-  if (session->is_abandoned) return;
-  LLVMDisposeMemoryBuffer(session->output);
-  LLVMDisposeBuilder(session->translator.builder);
-  LLVMContextDispose(session->translator.llvm);
-  LLVMDisposeTargetMachine(session->target_machine);
+static void backend_release(void *data) {
+  Backend *backend = data;
+  LLVMDisposeMessage(backend->message);
+  LLVMDisposeMessage(backend->complaint);
+  if (backend->is_abandoned) return;
+  LLVMDisposeMemoryBuffer(backend->output);
+  LLVMDisposeBuilder(backend->translator.builder);
+  LLVMContextDispose(backend->translator.llvm);
+  LLVMDisposeTargetMachine(backend->target_machine);
 }
 
 // Without a handler, LLVM prints an error and exits.
 static void record_complaint(LLVMDiagnosticInfoRef info, void *data) {
-  Session *session = data;
-  if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !session->complaint)
-    session->complaint = LLVMGetDiagInfoDescription(info);
+  Backend *backend = data;
+  if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !backend->complaint)
+    backend->complaint = LLVMGetDiagInfoDescription(info);
 }
 
 // After a fatal error, LLVM ends the process unless the handler jumps away. The handler takes no argument of ours.
-static _Thread_local Session *writing_session;
+static _Thread_local Backend *writing_backend;
 
 static void escape_from_llvm(const char *reason) {
-  Session *session = writing_session;
-  if (!session) return;
-  if (!session->complaint) session->complaint = LLVMCreateMessage(reason);
-  session->is_abandoned = true;
-  longjmp(session->escape, 1);
+  Backend *backend = writing_backend;
+  if (!backend) return;
+  if (!backend->complaint) backend->complaint = LLVMCreateMessage(reason);
+  backend->is_abandoned = true;
+  longjmp(backend->escape, 1);
 }
 
 static void install_escape(void) { LLVMInstallFatalErrorHandler(escape_from_llvm); }
 
-static Session *session_create(Context *context, Arena *arena, const CodegenOptions *options) {
-  Session *session = ARENA_NEW(arena, Session, 1);
-  arena_on_destroy(arena, session_release, session);
+static Backend *backend_create(Context *context, Arena *arena, const CodegenOptions *options) {
+  Backend *backend = ARENA_NEW(arena, Backend, 1);
+  arena_on_destroy(arena, backend_release, backend);
   LLVMContextRef llvm = LLVMContextCreate();
-  LLVMContextSetDiagnosticHandler(llvm, record_complaint, session);
-  Translator *t = &session->translator;
+  LLVMContextSetDiagnosticHandler(llvm, record_complaint, backend);
+  Translator *t = &backend->translator;
   *t = (Translator){.context = context, .arena = arena, .machine = &options->machine, .llvm = llvm};
   t->definitions = t->called = t->coordinators = t->imports = t->strings = t->alias_tags = t->moved =
       (Map){.arena = arena};
@@ -77,16 +77,16 @@ static Session *session_create(Context *context, Arena *arena, const CodegenOpti
   t->no_type = LLVMVoidTypeInContext(llvm);
   LLVMContextSetDiscardValueNames(llvm, options->format != CODE_LLVM_TEXT);
 
-  session->target_machine = target_create_machine(&options->target);
-  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(session->target_machine);
+  backend->target_machine = target_create_machine(&options->target);
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend->target_machine);
   LLVMSetTarget(t->module, options->target.triple);
   LLVMSetModuleDataLayout(t->module, layout);
   LLVMDisposeTargetData(layout);
-  return session;
+  return backend;
 }
 
-static bool blame_llvm(Session *session, const char *message) {
-  return diag_error(session->translator.context->diags, (Location){0}, "internal error: LLVM says: %s", message);
+static bool blame_llvm(Backend *backend, const char *message) {
+  return diag_error(backend->translator.context->diags, (Location){0}, "internal error: LLVM says: %s", message);
 }
 
 // So that LLVM IR that we write compiles for the same processor elsewhere.
@@ -98,43 +98,43 @@ static void record_target(Translator *t, const Target *target) {
   }
 }
 
-static bool optimize(Session *session) {
-  Translator *t = &session->translator;
-  if (LLVMVerifyModule(t->module, LLVMReturnStatusAction, &session->message))
-    return blame_llvm(session, session->message);
+static bool optimize(Backend *backend) {
+  Translator *t = &backend->translator;
+  if (LLVMVerifyModule(t->module, LLVMReturnStatusAction, &backend->message))
+    return blame_llvm(backend, backend->message);
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPasses(t->module, PIPELINE, session->target_machine, options);
+  LLVMErrorRef error = LLVMRunPasses(t->module, PIPELINE, backend->target_machine, options);
   LLVMDisposePassBuilderOptions(options);
   if (!error) return true;
   LLVMConsumeError(error);
-  return blame_llvm(session, "the pass pipeline is invalid");
+  return blame_llvm(backend, "the pass pipeline is invalid");
 }
 
 // Any failure leaves a complaint.
-static void run_back_end(Session *session, LLVMCodeGenFileType type) {
+static void run_back_end(Backend *backend, LLVMCodeGenFileType type) {
   static pthread_once_t installed = PTHREAD_ONCE_INIT;
   pthread_once(&installed, install_escape);
-  writing_session = session;
-  if (!setjmp(session->escape))
-    LLVMTargetMachineEmitToMemoryBuffer(session->target_machine, session->translator.module, type, &session->complaint,
-                                        &session->output);
-  writing_session = NULL;
+  writing_backend = backend;
+  if (!setjmp(backend->escape))
+    LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->translator.module, type, &backend->complaint,
+                                        &backend->output);
+  writing_backend = NULL;
 }
 
-static bool write_output(Session *session, CodeFormat format, Text *out) {
-  LLVMModuleRef module = session->translator.module;
-  LLVMDisposeMessage(session->message);
-  session->message = NULL;
+static bool write_output(Backend *backend, CodeFormat format, Text *out) {
+  LLVMModuleRef module = backend->translator.module;
+  LLVMDisposeMessage(backend->message);
+  backend->message = NULL;
   if (format == CODE_LLVM_TEXT) {
-    text_add(out, session->message = LLVMPrintModuleToString(module));
+    text_add(out, backend->message = LLVMPrintModuleToString(module));
     return true;
   }
   if (format == CODE_LLVM_BITCODE)
-    session->output = LLVMWriteBitcodeToMemoryBuffer(module);
+    backend->output = LLVMWriteBitcodeToMemoryBuffer(module);
   else
-    run_back_end(session, format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile);
-  if (session->complaint) return blame_llvm(session, session->complaint);
-  text_add_bytes(out, LLVMGetBufferStart(session->output), LLVMGetBufferSize(session->output));
+    run_back_end(backend, format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile);
+  if (backend->complaint) return blame_llvm(backend, backend->complaint);
+  text_add_bytes(out, LLVMGetBufferStart(backend->output), LLVMGetBufferSize(backend->output));
   return true;
 }
 
@@ -144,22 +144,22 @@ static LinkNeeds link_needs(Translator *t) {
   return needs;
 }
 
-static bool emit(Session *session, Op *module, const CodegenOptions *options, Text *out) {
-  Translator *t = &session->translator;
-  if (!translate_module(t, module, options->jit_entry) || !optimize(session) ||
+static bool emit(Backend *backend, Op *module, const CodegenOptions *options, Text *out) {
+  Translator *t = &backend->translator;
+  if (!translate_module(t, module, options->jit_entry) || !optimize(backend) ||
       !finish_entries(t, options->jit_entry != NULL))
     return false;
   if (options->format == CODE_LLVM_TEXT || options->format == CODE_LLVM_BITCODE) record_target(t, &options->target);
-  if (options->format != CODE_SHARED_LIBRARY) return write_output(session, options->format, out);
+  if (options->format != CODE_SHARED_LIBRARY) return write_output(backend, options->format, out);
   Text object = {.arena = t->arena};
   LinkNeeds needs = link_needs(t);
-  return write_output(session, CODE_OBJECT, &object) &&
+  return write_output(backend, CODE_OBJECT, &object) &&
          link_shared_library(t->context, &options->target, needs, &object, out);
 }
 
 bool codegen_emit(Context *context, Op *module, const CodegenOptions *options, Text *out) {
   Arena *scratch = arena_child(context->arena);
-  bool succeeded = emit(session_create(context, scratch, options), module, options, out);
+  bool succeeded = emit(backend_create(context, scratch, options), module, options, out);
   arena_destroy(scratch);
   return succeeded;
 }
