@@ -26,6 +26,7 @@ bool compilation_lower(Compilation *c) {
 bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error) {
   if (options) c->options = *options;
   if (c->options.threads < 0) return fail_at(error, NOWHERE, "the number of threads is negative");
+  if (c->options.candidate < 0) return fail_at(error, NOWHERE, "the number of the candidate is negative");
   if (!program || (!c->options.entry && !c->options.typical)) return true;
   c->entry = program_entry(program, c->options.entry, error);
   return c->entry != NULL;

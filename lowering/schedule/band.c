@@ -28,8 +28,7 @@ static const Stage *find_stage(const Band *band, const Member *member) {
 static AxisSet follow_input(const Stage *from, const Member *producer, const Member *user, const Mapping *mapping,
                             AxisSet shared, Stage *next) {
   FOR_EACH_AXIS (band_axis, shared) {
-    int dim = 0;
-    while (producer->axes[dim] != from->axes[band_axis]) dim++;
+    int dim = member_dim(producer, from->axes[band_axis]);
     int axis = axis_read(user, mapping, dim), *known = &next->axes[band_axis];
     bool agrees = (*known == NO_AXIS || *known == axis) && axes_have(next->kernel->parallel, axis) &&
                   next->kernel->axes[axis].range == domain_range(producer->op, dim);
@@ -50,8 +49,7 @@ static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, St
       const Stage *from = find_stage(band, producer);
       if (!from) continue;
       shared = follow_input(from, producer, *user, input.mapping, shared, next);
-      AxisSet axes = 0;
-      for (int dim = 0; dim < input.mapping->count; dim++) axes |= axis_set(producer->axes[dim]);
+      AxisSet axes = member_axes(producer, input.mapping->count);
       *passed_bytes += kernel_points(from->kernel, axes) * type_bytes(input.value->type->element);
     }
   }

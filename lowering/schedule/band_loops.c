@@ -100,7 +100,7 @@ static void pack_operands(BandLoops *loops, const Stage *stage, bool are_reused)
   Nest nest = stage_nest(loops, stage);
   VEC_EACH (stream, kernel->streams) {
     bool is_reused = stage_axes(stage, loops->band->shared) & ~stream->axes;
-    if (is_reused == are_reused && stream_wants_packing(loops->scheduler->machine, kernel, stream, &kernel->tile))
+    if (is_reused == are_reused && stream_wants_packing(kernel, stream, &kernel->tile))
       stream_pack(loops->scheduler, &nest, stream, loops->needs_threads);
   }
 }
@@ -117,7 +117,7 @@ static void split_reduction(BandLoops *loops, Nest *nest) {
   int order[MAX_RANK],
       across = axes_have(kernel->carried, kernel->tile.vector_axis) ? kernel->tile.vector_axis : NO_AXIS;
   int axis = kernel_order_axes(kernel, kernel->carried & ~axis_set(across), order) ? order[0] : across;
-  int64_t points = ceil_div(PARTIAL_RESULT_POINTS, (int64_t)kernel_points(kernel, kernel->carried & ~axis_set(axis)));
+  int64_t points = (int64_t)ceil(PARTIAL_RESULT_POINTS / kernel_points(kernel, kernel->carried & ~axis_set(axis)));
   int64_t step = axes_have(kernel->anchors, axis) ? 1 : round_up(points, tile_size(&kernel->tile, axis));
   Level *chunks = nest_narrow(loops->scheduler, nest, axis, step,
                               "no parallel loop has iterations enough, so each thread keeps a partial result");
@@ -141,12 +141,12 @@ static void decide_stage(BandLoops *loops, const Stage *stage, bool is_whole) {
 
 void band_decide(Scheduler *scheduler, const Band *band) {
   const Kernel *first = band->stages.items[0].kernel;
-  BandLoops loops = {scheduler,
-                     band,
-                     first,
-                     band_choose_blocks(scheduler, band),
-                     {.kernel = first},
-                     deserves_threads(scheduler->machine, band)};
+  BandLoops loops = {.scheduler = scheduler,
+                     .band = band,
+                     .first = first,
+                     .blocks = band_choose_blocks(scheduler, band),
+                     .nest = {.kernel = first},
+                     .needs_threads = deserves_threads(scheduler->machine, band)};
   AxisSet row_axes = band->shared & ~loops.blocks.outside_packing;
   add_shared_loops(&loops, loops.blocks.outside_packing);
   if (!row_axes)

@@ -42,11 +42,11 @@ static void widen(Blocking *blocking, int axis, double points, const char *reaso
   blocking->blocks.blocked |= axis_set(axis);
 }
 
-// The bytes of packed operands for each point of the axes that `axes` leaves out.
-static double packed_bytes(const Machine *machine, const Kernel *kernel, AxisSet axes) {
+// Of one element of each packed operand.
+static double packed_element_bytes(const Kernel *kernel) {
   double bytes = 0;
   VEC_EACH (stream, kernel->streams)
-    if (stream_wants_packing(machine, kernel, stream, &kernel->tile)) bytes += stream_bytes(kernel, stream, axes);
+    if (stream_wants_packing(kernel, stream, &kernel->tile)) bytes += stream->element_bytes;
   return bytes;
 }
 
@@ -70,7 +70,7 @@ static double block_carried_axes(Blocking *blocking, double points, const char *
 static void block_for_packing(Blocking *blocking) {
   const Kernel *kernel = blocking->first;
   double room = cache_share(blocking, blocking->machine->l2_bytes, 0.5);
-  double element_bytes = packed_bytes(blocking->machine, kernel, 0), depth = kernel_points(kernel, kernel->carried);
+  double element_bytes = packed_element_bytes(kernel), depth = kernel_points(kernel, kernel->carried);
   double fitting_depth = room / (element_bytes * (double)kernel->tile.width);
   if (depth > fitting_depth)
     depth = block_carried_axes(blocking, fitting_depth / 2, "a block of the packed panels fits L2");
@@ -126,7 +126,7 @@ static void block_kernel(Blocking *blocking) {
   const Kernel *kernel = blocking->first;
   int across = kernel->tile.vector_axis;
   if (!axes_have(kernel->parallel, across)) return;
-  if (packed_bytes(blocking->machine, kernel, 0) > 0) {
+  if (kernel_packs(kernel)) {
     block_for_packing(blocking);
   } else if (transposes(kernel)) {
     double run = cache_share(blocking, PAGE_BYTES, 1) / kernel->widest_bytes;
@@ -169,8 +169,7 @@ static void block_band(Blocking *blocking) {
     points /= (double)blocking->blocks.steps[axis];
     VEC_EACH (stage, band->stages) {
       const Kernel *kernel = stage->kernel;
-      if (stage->axes[axis] == kernel->tile.unrolled_axis && packed_bytes(blocking->machine, kernel, 0) > 0)
-        row_axis = axis;
+      if (stage->axes[axis] == kernel->tile.unrolled_axis && kernel_packs(kernel)) row_axis = axis;
       if (stage->axes[axis] != kernel->tile.vector_axis) continue;
       vector_axis = axis;
       if (!kernel->carried) least_run = (double)LEAST_RUN_BYTES / kernel->widest_bytes;
@@ -200,8 +199,7 @@ static void start_from_tiles(Blocking *blocking) {
       const Kernel *kernel = stage->kernel;
       blocks->steps[axis] = least_common_multiple(blocks->steps[axis], tile_size(&kernel->tile, stage->axes[axis]));
       VEC_EACH (stream, kernel->streams)
-        if (stream_wants_packing(blocking->machine, kernel, stream, &kernel->tile) &&
-            !axes_have(stream->axes, stage->axes[axis]))
+        if (stream_wants_packing(kernel, stream, &kernel->tile) && !axes_have(stream->axes, stage->axes[axis]))
           blocks->outside_packing &= ~axis_set(axis);
     }
     if (band->stages.count > 1)

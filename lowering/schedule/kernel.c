@@ -94,10 +94,10 @@ static bool ends_scan(const Member *member, const Op *projection) {
   return projected == member->kernel->carried;
 }
 
-static bool lends_loops(const Scheduler *scheduler, const Member *member) {
+static bool lends_loops(const Member *member) {
   for (int i = 0; i < member->op->result_count; i++) {
     FOR_EACH_USE (use, op_result(member->op, i)) {
-      if (!borrows_loops(use) || kernel_contains(scheduler, member->kernel, use->owner)) continue;
+      if (!borrows_loops(use) || kernel_contains(member->kernel, use->owner)) continue;
       if (use->owner->kind == OP_FBY || !ends_scan(member, use->owner)) return true;
     }
   }
@@ -115,7 +115,7 @@ static bool place_members(Scheduler *scheduler, Kernel *kernel) {
     take_axes_from(scheduler->context, kernel, first);
   }
   VEC_EACH (member, kernel->members)
-    if (lends_loops(scheduler, *member)) return false;
+    if (lends_loops(*member)) return false;
   return true;
 }
 
@@ -130,6 +130,18 @@ Kernel *kernel_create(Scheduler *scheduler, OpList component) {
   }
   kernel->is_irregular = !place_members(scheduler, kernel);
   return kernel;
+}
+
+int member_dim(const Member *member, int axis) {
+  for (int dim = 0; dim < member->rank; dim++)
+    if (member->axes[dim] == axis) return dim;
+  return -1;
+}
+
+AxisSet member_axes(const Member *member, int rank) {
+  AxisSet axes = 0;
+  for (int dim = 0; dim < rank; dim++) axes |= axis_set(member->axes[dim]);
+  return axes;
 }
 
 double kernel_points(const Kernel *kernel, AxisSet axes) {

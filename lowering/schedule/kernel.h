@@ -108,14 +108,18 @@ struct Scheduler {
 static inline Member *producer_of(const Scheduler *scheduler, const Value *value) {
   return map_get(&scheduler->members, value->op);
 }
-static inline bool kernel_contains(const Scheduler *scheduler, const Kernel *kernel, const Op *op) {
-  const Member *member = map_get(&scheduler->members, op);
+static inline bool kernel_contains(const Kernel *kernel, const Op *op) {
+  const Member *member = map_get(&kernel->scheduler->members, op);
   return member && member->kernel == kernel;
 }
 // The axis of `user` that entry `dim` of a mapping selects. Every mapping in a regular kernel is of plain dimensions.
 static inline int axis_read(const Member *user, const Mapping *mapping, int dim) {
   return user->axes[mapping->exprs[dim]->dim];
 }
+// The op's dimension along `axis`, or -1.
+int member_dim(const Member *member, int axis);
+// The axes of the op's first `rank` dimensions.
+AxisSet member_axes(const Member *member, int rank);
 
 // The kernel of one strongly connected component of the program.
 Kernel *kernel_create(Scheduler *scheduler, OpList component);

@@ -25,19 +25,12 @@ void nest_share_out(Scheduler *scheduler, Nest *nest, int first) {
 // A plain element-wise kernel runs its vector axis as one loop.
 static bool has_vector_tiles(const Kernel *kernel) { return kernel->carried || kernel->tile.rows > 1; }
 
-static bool packs(const Machine *machine, const Kernel *kernel) {
-  VEC_EACH (stream, kernel->streams)
-    if (stream_wants_packing(machine, kernel, stream, &kernel->tile)) return true;
-  return false;
-}
-
 void nest_add_tiles(Scheduler *scheduler, Nest *nest, bool is_threaded) {
   const Kernel *kernel = nest->kernel;
   const RegisterTile *tile = &kernel->tile;
   int first = nest->count, across = axes_have(kernel->parallel, tile->vector_axis) ? tile->vector_axis : NO_AXIS;
   // Inside a block of rows, each panel serves them all while it is in L1.
-  if (packs(scheduler->machine, kernel) && tile->unrolled_axis != NO_AXIS &&
-      nest_step(nest, tile->unrolled_axis) != WHOLE)
+  if (kernel_packs(kernel) && tile->unrolled_axis != NO_AXIS && nest_step(nest, tile->unrolled_axis) != WHOLE)
     nest_narrow(scheduler, nest, across, tile->width, "steps from one packed panel to the next");
   int order[MAX_RANK], count = kernel_order_axes(kernel, kernel->parallel & ~axis_set(across), order);
   for (int i = 0; i < count; i++)

@@ -63,10 +63,8 @@ const Expr *nest_stripe(Context *context, const Nest *nest, int end, int axis, i
 
 // `none` for a level on an axis that the op lacks.
 static const Expr *level_iterator(Context *context, const Nest *nest, int level, const Member *member) {
-  int axis = nest->levels[level].axis;
-  for (int dim = 0; dim < member->rank; dim++)
-    if (member->axes[dim] == axis) return nest_stripe(context, nest, level + 1, axis, 0, dim);
-  return expr_none(context);
+  int axis = nest->levels[level].axis, dim = member_dim(member, axis);
+  return dim < 0 ? expr_none(context) : nest_stripe(context, nest, level + 1, axis, 0, dim);
 }
 
 Decisions nest_decide(Scheduler *scheduler, const Nest *nest, const Member *member) {

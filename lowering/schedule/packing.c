@@ -29,12 +29,6 @@ static Member insert_copy(Scheduler *scheduler, const Kernel *kernel, const Stre
   return copy;
 }
 
-static int dim_of_axis(const Member *member, int axis) {
-  int dim = 0;
-  while (member->axes[dim] != axis) dim++;
-  return dim;
-}
-
 // The loops of the copy follow the source. Across a source that is contiguous along another axis, they copy squares.
 static void add_copy_loops(Scheduler *scheduler, Nest *nest, const Stream *stream, const int *order, int count) {
   const RegisterTile *tile = &nest->kernel->tile;
@@ -56,7 +50,7 @@ static void add_copy_loops(Scheduler *scheduler, Nest *nest, const Stream *strea
 static const Mapping *panel_layout(Context *context, const Nest *outer, const Nest *nest, const Member *copy,
                                    const int *order, int count) {
   const Kernel *kernel = outer->kernel;
-  int across = kernel->tile.vector_axis, across_dim = dim_of_axis(copy, across), rank = 0;
+  int across = kernel->tile.vector_axis, across_dim = member_dim(copy, across), rank = 0;
   Nest panels = *outer;
   for (int i = outer->count; i < nest->count; i++)
     if (nest->levels[i].axis == across && nest->levels[i].step == kernel->tile.width)
@@ -70,7 +64,7 @@ static const Mapping *panel_layout(Context *context, const Nest *outer, const Ne
       has_panels = false;
     }
     if (nest_step(outer, order[i]) > 1)
-      exprs[rank++] = nest_stripe(context, outer, outer->count, order[i], 1, dim_of_axis(copy, order[i]));
+      exprs[rank++] = nest_stripe(context, outer, outer->count, order[i], 1, member_dim(copy, order[i]));
   }
   if (has_panels) exprs[rank++] = nest_stripe(context, &panels, panels.count, across, 0, across_dim);
   exprs[rank++] = nest_stripe(context, &panels, panels.count, across, 1, across_dim);
@@ -94,8 +88,7 @@ void stream_pack(Scheduler *scheduler, const Nest *outer, const Stream *stream, 
   Context *context = scheduler->context;
   const Kernel *kernel = outer->kernel;
   Member copy = insert_copy(scheduler, kernel, stream);
-  AxisSet axes = 0;
-  for (int dim = 0; dim < copy.rank; dim++) axes |= axis_set(copy.axes[dim]);
+  AxisSet axes = member_axes(&copy, copy.rank);
   int order[MAX_RANK],
       count = kernel_order_axes(kernel, axes & kernel->parallel & ~axis_set(kernel->tile.vector_axis), order);
   count += kernel_order_axes(kernel, axes & kernel->carried, order + count);

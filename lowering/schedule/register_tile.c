@@ -50,8 +50,7 @@ static double stream_reuse(const Kernel *kernel, const Stream *stream) {
   return kernel_points(kernel, kernel->parallel & ~stream->axes);
 }
 
-bool stream_wants_packing(const Machine *machine, const Kernel *kernel, const Stream *stream,
-                          const RegisterTile *tile) {
+bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   int axis = tile->vector_axis;
   if (stream->is_load || stream->is_write || stream->phase != PHASE_MAIN || kernel->anchors || kernel->is_scan)
     return false;
@@ -60,8 +59,14 @@ bool stream_wants_packing(const Machine *machine, const Kernel *kernel, const St
   if (kernel_points(kernel, stream->axes & kernel->carried) <= FEW_PANEL_ROWS) return false;
   double slab_bytes = stream_bytes(kernel, stream, kernel->carried | axis_set(axis));
   bool is_one_panel = kernel->axes[axis].is_known && kernel->axes[axis].extent <= tile->width;
-  bool stays_close = kernel->axes[axis].is_known && slab_bytes <= (double)machine->l1_bytes;
+  bool stays_close = kernel->axes[axis].is_known && slab_bytes <= (double)kernel->scheduler->machine->l1_bytes;
   return !is_one_panel && !stays_close && stream_reuse(kernel, stream) > PACKING_REUSE;
+}
+
+bool kernel_packs(const Kernel *kernel) {
+  VEC_EACH (stream, kernel->streams)
+    if (stream_wants_packing(kernel, stream, &kernel->tile)) return true;
+  return false;
 }
 
 static double contiguous_cycles(const Stream *stream, const RegisterTile *tile) {
@@ -101,12 +106,11 @@ static double stream_rows(const Stream *stream, const RegisterTile *tile) {
 
 static int64_t tile_registers(const RegisterTile *tile) { return ceil_div(tile->width, tile->lanes); }
 
-static double stream_cycles(const Machine *machine, const Kernel *kernel, const Stream *stream,
-                            const RegisterTile *tile) {
+static double stream_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   if (!axes_have(stream->axes, tile->vector_axis))
     return stream_rows(stream, tile) * (stream->is_write ? 1 : broadcast_cycles);
-  double cycles = stream_wants_packing(machine, kernel, stream, tile) ? packed_register_cycles(kernel, stream, tile)
-                                                                      : register_cycles(stream, tile);
+  double cycles = stream_wants_packing(kernel, stream, tile) ? packed_register_cycles(kernel, stream, tile)
+                                                             : register_cycles(stream, tile);
   return stream_rows(stream, tile) * (double)tile_registers(tile) * cycles;
 }
 
@@ -115,10 +119,11 @@ static bool moves_each_trip(const Kernel *kernel, const Stream *stream) {
   return stream->phase == PHASE_MAIN && (!kernel->carried || (stream->axes & kernel->carried));
 }
 
-static bool fits_registers(const Machine *machine, const Kernel *kernel, const RegisterTile *tile) {
+static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
+  int registers = kernel->scheduler->machine->vector_registers;
   int64_t across = tile_registers(tile), size = across * tile->rows;
   if (size == 1) return true;
-  int64_t needed = size * kernel->accumulators + min_int(kernel->work, machine->vector_registers / 4);
+  int64_t needed = size * kernel->accumulators + min_int(kernel->work, registers / 4);
   VEC_EACH (stream, kernel->streams) {
     bool is_vector = axes_have(stream->axes, tile->vector_axis),
          has_rows = axes_have(stream->axes, tile->unrolled_axis);
@@ -128,7 +133,7 @@ static bool fits_registers(const Machine *machine, const Kernel *kernel, const R
     else if (is_vector && !has_rows && tile->rows > 1)
       needed += across;
   }
-  return needed <= machine->vector_registers && size * kernel->work <= MAX_TILE_WORK;
+  return needed <= registers && size * kernel->work <= MAX_TILE_WORK;
 }
 
 // The share of a tile's points that lie inside the axis.
@@ -139,11 +144,11 @@ static double occupancy(const Kernel *kernel, int axis, int64_t size) {
   return (double)extent / (double)round_up(extent, size);
 }
 
-static double tile_cycles(const Machine *machine, const Kernel *kernel, const RegisterTile *tile) {
+static double tile_cycles(const Kernel *kernel, const RegisterTile *tile) {
   double size = (double)(tile_registers(tile) * tile->rows), arithmetic = size * kernel->work * issue_cycles;
   double traffic = 0, once = size * kernel->accumulators, trips = kernel_points(kernel, kernel->carried);
   VEC_EACH (stream, kernel->streams)
-    *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(machine, kernel, stream, tile);
+    *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(kernel, stream, tile);
   if (axes_have(kernel->carried, tile->vector_axis)) {
     trips = ceil(trips / (double)tile->width);
     once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) * reduction_latency;
@@ -152,7 +157,7 @@ static double tile_cycles(const Machine *machine, const Kernel *kernel, const Re
   latency *= fmin(trips / OVERLAPPED_TRIPS, 1);
   // A long body is mostly one chain, which the processor cannot overlap with the next trip's by itself.
   if (kernel->work >= LONG_BODY_WORK)
-    latency = fmax(latency, kernel->work * issue_cycles * INTERLEAVED_BITS / machine->vector_bits);
+    latency = fmax(latency, kernel->work * issue_cycles * INTERLEAVED_BITS / kernel->scheduler->machine->vector_bits);
   double trip =
       fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
   double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
@@ -182,19 +187,19 @@ static bool rows_help(const Kernel *kernel, const RegisterTile *tile) {
 
 typedef VEC(RegisterTile) TileList;
 
-static void add_tile(const Scheduler *scheduler, const Kernel *kernel, RegisterTile tile, TileList *tiles) {
-  if (!fits_registers(scheduler->machine, kernel, &tile)) return;
-  tile.cycles = tile_cycles(scheduler->machine, kernel, &tile);
-  VEC_PUSH(scheduler->arena, tiles, tile);
+static void add_tile(const Kernel *kernel, RegisterTile tile, TileList *tiles) {
+  if (!fits_registers(kernel, &tile)) return;
+  tile.cycles = tile_cycles(kernel, &tile);
+  VEC_PUSH(kernel->scheduler->arena, tiles, tile);
 }
 
-static void add_tiles_with_rows(const Scheduler *scheduler, const Kernel *kernel, RegisterTile tile, TileList *tiles) {
-  add_tile(scheduler, kernel, tile, tiles);
+static void add_tiles_with_rows(const Kernel *kernel, RegisterTile tile, TileList *tiles) {
+  add_tile(kernel, tile, tiles);
   FOR_EACH_AXIS (axis, kernel->parallel & ~kernel->anchors & ~axis_set(tile.vector_axis)) {
     tile.unrolled_axis = axis;
     int64_t most = min_int(max_int(MAX_ROWS, tile.lanes), round_up(kernel->axes[axis].extent, tile.lanes));
     for (tile.rows = 2; tile.rows <= most; tile.rows++)
-      if (rows_help(kernel, &tile)) add_tile(scheduler, kernel, tile, tiles);
+      if (rows_help(kernel, &tile)) add_tile(kernel, tile, tiles);
   }
 }
 
@@ -216,7 +221,7 @@ static RegisterTile take_cheapest(TileList *tiles) {
 
 void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
   TileList tiles = {0};
-  add_tiles_with_rows(scheduler, kernel, (RegisterTile){NO_AXIS, NO_AXIS, 1, 1, 1, 0}, &tiles);
+  add_tiles_with_rows(kernel, (RegisterTile){NO_AXIS, NO_AXIS, 1, 1, 1, 0}, &tiles);
   int64_t full_lanes = max_int(scheduler->machine->vector_bits / 8 / kernel->widest_bytes, 1);
   FOR_EACH_AXIS (axis, vectorizable_axes(kernel)) {
     const Axis *along = &kernel->axes[axis];
@@ -227,7 +232,7 @@ void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
     // The lanes of an arg-min combine one by one.
     if (axes_have(kernel->carried, axis) && !kernel->may_reorder) most = 1;
     for (int64_t across = 1; across <= most && lanes > 1; across++)
-      add_tiles_with_rows(scheduler, kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
+      add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
   }
   for (int i = 0; i <= rank && i < tiles.count; i++) kernel->tile = take_cheapest(&tiles);
 }

@@ -7,7 +7,8 @@
 void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank);
 
 // Whether it pays to copy `stream` so that the tile reads it in consecutive, aligned registers.
-bool stream_wants_packing(const Machine *machine, const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
+bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
+bool kernel_packs(const Kernel *kernel);
 // Whether the tile reads or writes `stream` as squares, which it transposes in registers.
 bool stream_is_transposed(const Stream *stream, const RegisterTile *tile);
 // The axis along which `stream` is contiguous for at least `length` elements, or NO_AXIS.

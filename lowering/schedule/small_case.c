@@ -23,7 +23,7 @@ SmallCase small_case_find(Scheduler *scheduler, KernelList kernels) {
   const Kernel *kernel = kernels.items[0];
   const RegisterTile *tile = &kernel->tile;
   VEC_EACH (stream, kernel->streams) {
-    if (!stream_wants_packing(scheduler->machine, kernel, stream, tile)) continue;
+    if (!stream_wants_packing(kernel, stream, tile)) continue;
     const Axis *across = &kernel->axes[tile->vector_axis];
     if (across->is_known || stream->strides[tile->vector_axis] != 1) break;
     return (SmallCase){build_is_small(scheduler, kernel, stream), {tile->vector_axis, tile->lanes}};

@@ -137,9 +137,9 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
   return stream;
 }
 
-static bool leaves_kernel(const Scheduler *scheduler, const Kernel *kernel, const Value *value) {
+static bool leaves_kernel(const Kernel *kernel, const Value *value) {
   FOR_EACH_USE (use, value)
-    if (!kernel_contains(scheduler, kernel, use->owner) && use->owner->kind != OP_PROJ_LAST) return true;
+    if (!kernel_contains(kernel, use->owner) && use->owner->kind != OP_PROJ_LAST) return true;
   return false;
 }
 
@@ -147,10 +147,9 @@ static void add_member_streams(Scheduler *scheduler, const Member *member) {
   Kernel *kernel = member->kernel;
   const Op *op = member->op;
   for (int i = 0; i < input_count(op); i++)
-    if (!kernel_contains(scheduler, kernel, op_input(op, i).value->op))
-      add_stream(scheduler, kernel, input_stream(member, i));
+    if (!kernel_contains(kernel, op_input(op, i).value->op)) add_stream(scheduler, kernel, input_stream(member, i));
   for (int i = 0; i < op->result_count; i++) {
-    if (!leaves_kernel(scheduler, kernel, op_result(op, i))) continue;
+    if (!leaves_kernel(kernel, op_result(op, i))) continue;
     Stream stream = value_stream(member, op_result(op, i), member->axes, true);
     if (op->kind == OP_MAP_REDUCE) stream.phase = PHASE_EPILOGUE;
     add_stream(scheduler, kernel, stream);

@@ -84,6 +84,12 @@ static void a_text_need_not_end_in_a_zero_byte(void **state) {
   sair_error_free(error);
 }
 
+static void negative_options_are_refused(void **state) {
+  const SairProgram *program = ((Compiled *)*state)->program;
+  assert_null(sair_kernel_compile(program, &(SairOptions){.threads = -1}, NULL));
+  assert_null(sair_kernel_compile(program, &(SairOptions){.candidate = -1}, NULL));
+}
+
 static void *compile_and_call(void *shared) {
   const Compiled *compiled = shared;
   SairKernel *own = sair_kernel_compile(compiled->program, &(SairOptions){.threads = 1}, NULL);
@@ -121,6 +127,7 @@ int main(void) {
       cmocka_unit_test(an_absent_output_is_allocated),
       cmocka_unit_test(an_invalid_array_is_refused),
       cmocka_unit_test(a_text_need_not_end_in_a_zero_byte),
+      cmocka_unit_test(negative_options_are_refused),
       cmocka_unit_test(compiling_over_and_over_takes_no_more_memory),
       cmocka_unit_test(threads_share_a_program_and_a_kernel),
   };
