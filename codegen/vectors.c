@@ -1,9 +1,9 @@
 // The ops that rearrange or combine the lanes of vectors. A vector of any rank is flat, in row-major order.
 #include "codegen/instructions.h"
+#include "sair/dialects/vector_reduction.h"
 #include "sair/support/integers.h"
 
 #include <assert.h>
-#include <string.h>
 
 static Ir broadcast(Translator *t, const Op *op) {
   const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
@@ -73,25 +73,10 @@ static Ir translate_shuffle(Translator *t, const Op *op) {
   return is_step ? IR_INTRINSIC(t, "llvm.arithmetic.fence", result) : result;
 }
 
-static OpKind combining_op(const Op *reduction, bool is_float) {
-  static const struct {
-    const char *name;
-    OpKind kind;
-  } kinds[] = {{"<minui>", OP_MINUI},       {"<minsi>", OP_MINSI},      {"<maxui>", OP_MAXUI},
-               {"<maxsi>", OP_MAXSI},       {"<and>", OP_ANDI},         {"<or>", OP_ORI},
-               {"<xor>", OP_XORI},          {"<minnumf>", OP_MINNUMF},  {"<maxnumf>", OP_MAXNUMF},
-               {"<minimumf>", OP_MINIMUMF}, {"<maximumf>", OP_MAXIMUMF}};
-  const char *name = op_attr(reduction, "kind")->string;
-  for (int i = 0; i < COUNT_OF(kinds); i++)
-    if (strstr(name, kinds[i].name)) return kinds[i].kind;
-  if (strstr(name, "<mul>")) return is_float ? OP_MULF : OP_MULI;
-  return is_float ? OP_ADDF : OP_ADDI;
-}
-
 // Folds the vector in half while it can, and then goes lane by lane, as a strict sum must from the start.
 static Ir reduce(Translator *t, const Op *op) {
   const Type *type = op_result(op, 0)->type;
-  OpKind kind = combining_op(op, type_is_float(type));
+  OpKind kind = vector_reduction_combiner(op);
   Ir vector = operand_ir(t, op, 0), result = op->operand_count > 1 ? operand_ir(t, op, 1) : NULL;
   if (!result && (kind == OP_ORI || kind == OP_ANDI)) // One instruction, on a mask.
     return IR_INTRINSIC(t, kind == OP_ORI ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and", vector);

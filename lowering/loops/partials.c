@@ -2,7 +2,7 @@
 // at which each partial result took its key, so that ties fall as they would in order.
 #include "lowering/loops/splits.h"
 
-#include <string.h>
+#include "sair/dialects/vector_reduction.h"
 
 enum { NEVER = -1 }; // The moment of a key that no point has replaced.
 
@@ -91,16 +91,6 @@ static Access total_access(const Emitter *e, const Partial *partial) {
   return partial->next->buffer ? write_access(e->plan, partial->next) : (Access){.result = partial->fby->results};
 }
 
-static const char *vector_kind(OpKind combine) {
-  static const char *const kinds[OP_KIND_COUNT] = {
-      [OP_ADDI] = "add",        [OP_ADDF] = "add",          [OP_MULI] = "mul",
-      [OP_MULF] = "mul",        [OP_ANDI] = "and",          [OP_ORI] = "or",
-      [OP_XORI] = "xor",        [OP_MINSI] = "minsi",       [OP_MAXSI] = "maxsi",
-      [OP_MINUI] = "minui",     [OP_MAXUI] = "maxui",       [OP_MINNUMF] = "minnumf",
-      [OP_MAXNUMF] = "maxnumf", [OP_MINIMUMF] = "minimumf", [OP_MAXIMUMF] = "maximumf"};
-  return kinds[combine];
-}
-
 static Value *fold_lanes_at_once(Emitter *e, const Partial *partial, Value *total) {
   Builder *b = &e->b;
   const Reduction *reduction = partial->reduction;
@@ -113,11 +103,8 @@ static Value *fold_lanes_at_once(Emitter *e, const Partial *partial, Value *tota
   Value *lanes = op_result(build_simple(b, OP_VECTOR_LOAD, operands, 1 + rank, vector), 0);
 
   // Without an accumulator, a sum would start at +0.
-  Op *fold =
-      build_simple(b, OP_VECTOR_REDUCTION, (Value *[]){lanes, total}, reduction->by_comparison ? 1 : 2, total->type);
-  const char *kind = arena_printf(e->arena, "#vector.kind<%s>", vector_kind(reduction->combine));
-  op_set_attr(e->context, fold, "kind", attr_text(e->context, ATTR_OPAQUE, kind, strlen(kind)));
-  return reduction->by_comparison ? reduction_combine(b, reduction, total, op_result(fold, 0)) : op_result(fold, 0);
+  if (!reduction->by_comparison) return build_vector_reduction(b, reduction->combine, lanes, total);
+  return reduction_combine(b, reduction, total, build_vector_reduction(b, reduction->combine, lanes, NULL));
 }
 
 static Value *fold_one_by_one(Emitter *e, const Partial *partial, Value *total, Value *count) {

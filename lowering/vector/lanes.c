@@ -1,7 +1,5 @@
 #include "lowering/vector/lanes.h"
 
-#include <string.h>
-
 static const Type *mask_type(Context *context, int lanes) {
   return type_vector(context, type_integer(context, 1), lanes);
 }
@@ -45,11 +43,4 @@ Value *build_shuffle(Builder *b, Value *first, Value *second, const int64_t *pic
   Op *shuffle = build_simple(b, OP_VECTOR_SHUFFLE, (Value *[]){first, second}, 2, type);
   op_set_attr(context, shuffle, "mask", attr_array(context, items, lanes));
   return shuffle->results;
-}
-
-Value *build_across_lanes(Builder *b, const char *kind, Value *vector) {
-  Op *reduction = build_simple(b, OP_VECTOR_REDUCTION, &vector, 1, vector->type->element);
-  const char *text = arena_printf(b->context->arena, "#vector.kind<%s>", kind);
-  op_set_attr(b->context, reduction, "kind", attr_text(b->context, ATTR_OPAQUE, text, strlen(text)));
-  return reduction->results;
 }

@@ -1,7 +1,7 @@
 // Builds the small vector ops.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/vector_reduction.h"
 
 static inline int lane_count(const Value *vector) { return (int)vector->type->sizes[0]; }
 
@@ -14,5 +14,6 @@ Value *build_lane(Builder *b, Value *vector, int lane);
 Value *build_with_lane(Builder *b, Value *vector, int lane, Value *scalar);
 // Lane l is lane `picks[l]` of `first` and `second` laid end to end.
 Value *build_shuffle(Builder *b, Value *first, Value *second, const int64_t *picks, int lanes);
-// `kind` is a `#vector.kind`, such as "or".
-Value *build_across_lanes(Builder *b, const char *kind, Value *vector);
+static inline Value *build_across_lanes(Builder *b, OpKind combiner, Value *vector) {
+  return build_vector_reduction(b, combiner, vector, NULL);
+}

@@ -24,7 +24,7 @@ static Value *sine_after_turns(Formula *f, Value *x, Value *turns, Value *rounde
 static Value *unless_huge(Formula *f, OpKind kind, Value *x, Value *result) {
   Builder *b = f->b;
   Value *is_huge = test(f, magnitude(f, x), CMPF_OGT, f->is_f64 ? 0x1p30 : 0x1p18);
-  Op *branch = build_if_begin(b, build_across_lanes(b, "or", is_huge), &f->type, 1);
+  Op *branch = build_if_begin(b, build_across_lanes(b, OP_ORI, is_huge), &f->type, 1);
   build_else(b, branch, (Value *[]){choose(f, is_huge, build_unary(b, kind, x), result)});
   build_if_end(b, branch, &result);
   return branch->results;

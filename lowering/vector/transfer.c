@@ -155,7 +155,7 @@ static Value *lower_to_gather(Transfer *t) {
 
   Value *first = build_lane(b, offsets, 0), *ramp = build_ramp(b, offsets->type, 1);
   Value *consecutive = build_binary(b, OP_ADDI, build_splat(b, first, lane_count(offsets)), ramp);
-  Value *is_consecutive = build_across_lanes(b, "and", build_compare(b, CMPI_EQ, offsets, consecutive));
+  Value *is_consecutive = build_across_lanes(b, OP_ANDI, build_compare(b, CMPI_EQ, offsets, consecutive));
   Op *branch = build_if_begin(b, is_consecutive, &t->access.type, !t->stored);
   Address run = {flat.memref, {build_binary(b, OP_ADDI, flat.start, first)}};
   build_else(b, branch,

@@ -4,7 +4,7 @@
 #include "lowering/vector/widen.h"
 
 static bool varies(const Widener *w, const Value *value) { return map_get(w->varying, value); }
-static Value *build_any(Widener *w, Value *mask) { return build_across_lanes(&w->b, "or", mask); }
+static Value *build_any(Widener *w, Value *mask) { return build_across_lanes(&w->b, OP_ORI, mask); }
 static Value *build_not(Widener *w, Value *mask) { return build_binary_int(&w->b, OP_XORI, mask, -1); }
 
 static const Type *wide_type(const Widener *w, const Value *value) {
@@ -90,7 +90,7 @@ static Value *build_largest(Widener *w, Lanes lanes, Value *none) {
   if (lanes_are_uniform(lanes)) return lanes.first;
   Value *values = lanes_as_vector(w, lanes);
   if (w->mask) values = build_select(&w->b, w->mask, values, build_splat(&w->b, none, w->count));
-  return build_across_lanes(&w->b, "maxsi", values);
+  return build_across_lanes(&w->b, OP_MAXSI, values);
 }
 
 // If the lanes start at different indices, the new loop counts from 0, and each lane adds its own start.
@@ -174,7 +174,7 @@ static void widen_while(Widener *w, const Op *loop) {
 // The value in the one lane where `chosen` holds.
 static Value *build_chosen(Widener *w, Value *value, Value *chosen) {
   Value *values = vector_of(w, value);
-  return build_across_lanes(&w->b, "or", build_select(&w->b, chosen, values, build_constant(&w->b, values->type, 0)));
+  return build_across_lanes(&w->b, OP_ORI, build_select(&w->b, chosen, values, build_constant(&w->b, values->type, 0)));
 }
 
 // The message may quote the operands of a comparison, so that is made again for the first lane that fails.
@@ -183,7 +183,7 @@ static Value *build_first_failure(Widener *w, Value *condition, Value *fails) {
   if (!value_is(condition, OP_CMPI)) return build_bool(b, false);
   Value *lanes = build_ramp(b, type_vector(b->context, type_integer(b->context, 32), w->count), 1);
   Value *failing = build_select(b, fails, lanes, build_constant(b, lanes->type, w->count));
-  Value *chosen = build_compare(b, CMPI_EQ, lanes, build_splat(b, build_across_lanes(b, "minsi", failing), w->count));
+  Value *chosen = build_compare(b, CMPI_EQ, lanes, build_splat(b, build_across_lanes(b, OP_MINSI, failing), w->count));
   Value *left = build_chosen(w, op_operand(condition->op, 0), chosen);
   return build_compare(b, compare_predicate(condition->op), left,
                        build_chosen(w, op_operand(condition->op, 1), chosen));

@@ -2,6 +2,7 @@
 #include "runtime/builtins.h"
 #include "runtime/interpreter/operands.h"
 #include "sair/dialects/evaluate.h"
+#include "sair/dialects/vector_reduction.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -171,18 +172,11 @@ static void run_reduction(Interpreter *in, const Instruction *self) {
   return_scalar(in, self, total);
 }
 
-// The kind is the name of an `arith` op, which may lack the last letter: `#vector.kind<minsi>`, `#vector.kind<add>`.
 static Step *decode_reduction(Arena *arena, Instruction *instruction) {
   const Type *type = result_type(instruction);
-  const char *kind = strchr(op_attr(instruction->op, "kind")->string, '<') + 1;
-  const char *name = arena_printf(arena, "arith.%.*s", (int)strcspn(kind, ">"), kind);
-  const char *typed_name = arena_printf(arena, "%s%c", name, type_is_float(type) ? 'f' : 'i');
-  for (OpKind combiner = 0; combiner < OP_KIND_COUNT; combiner++) {
-    if (strcmp(op_infos[combiner].name, name) != 0 && strcmp(op_infos[combiner].name, typed_name) != 0) continue;
-    instruction->detail = ARENA_COPY(arena, Calculation, (&(Calculation){combiner, 0, type, type}), 1);
-    return run_reduction;
-  }
-  return NULL;
+  Calculation combine = {vector_reduction_combiner(instruction->op), 0, type, type};
+  instruction->detail = ARENA_COPY(arena, Calculation, &combine, 1);
+  return run_reduction;
 }
 
 static void run_create_mask(Interpreter *in, const Instruction *self) {
