@@ -131,12 +131,14 @@ static bool is_next_column(Arena *arena, const Columns *columns, const MemoryAcc
   return !access->mask && access->writes == expected.writes && accesses_coincide(access, &expected);
 }
 
-// Reads will move up to the first, and writes down to the last, so nothing in between may depend on them.
+// Reads will move up to the first, and writes down to the last, so nothing in between may depend on them, or
+// guard them.
 static void find_columns(const LoopPass *pass, Columns *columns, int most) {
   Arena *scratch = pass->scratch;
   const MemoryAccess *first = &columns->items[0];
   Op *op = first->op->next;
   for (int i = 0; op && !op->region_count && i < SEARCH_LENGTH && columns->count < most; i++, op = op->next) {
+    if (op->kind == OP_ASSERT) break;
     if (!op_has(op, first->writes ? READS | WRITES : WRITES) && op->kind != first->op->kind) continue;
     MemoryAccess access = access_of(scratch, op);
     if (is_next_column(scratch, columns, &access))
