@@ -25,6 +25,8 @@ static void reserve_names(Completion *c) {
 static bool complete_loops(Completion *c) {
   // Untangling may add readers outside a loop, and a clone may need untangling.
   static void (*const EDITS[])(Completion *) = {expand_instances,
+                                                keep_starts,
+                                                merge_ranges_of_cycles,
                                                 resolve_striped_placeholders,
                                                 bypass_trivial_fbys,
                                                 access_computed_memrefs,
@@ -86,7 +88,9 @@ static bool try_storage(Completion *c) {
   if (c->is_stale || c->has_failed) return !c->has_failed;
   if (!plan_classes(plan, PINS_ALWAYS) || !plan_buffers(plan)) return false;
   VEC_EACH (node, plan->sequence) (*node)->decisions = given[(*node)->sequence];
-  return repair_sizes(c) && (c->is_stale || (check_storage(plan) && repair_updates(c)));
+  if (!repair_sizes(c) || (!c->is_stale && !(check_storage(plan) && repair_updates(c)))) return false;
+  if (!c->is_stale) keep_bounds(c);
+  return true;
 }
 
 static void record_storage(const Plan *plan, Node *node) {
@@ -118,6 +122,7 @@ Plan *complete_program(Context *context, Arena *arena, Op *program) {
                   .plan = plan_build(context, arena, program),
                   .roles = {.arena = arena},
                   .uncarried = {.arena = arena},
+                  .starts = {.arena = arena},
                   .names = {.arena = arena}};
   if (!c.plan) return NULL;
   reserve_names(&c);

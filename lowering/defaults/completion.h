@@ -10,6 +10,7 @@ typedef enum {
   COPY_OF_INIT,
   COPY_WRITE_BACK,
   COPY_FOR_READERS,
+  COPY_OF_BOUND,
   COPY_ON_ENTRY,
   COPY_OUT,
   COPY_ON_EXIT
@@ -24,6 +25,7 @@ typedef struct {
   bool has_failed; // An edit has recorded an error.
   Map roles;       // By op.
   Map uncarried;   // The results whose projections no longer rely on their `fby` nodes.
+  Map starts;      // By projection: an `Input`, which it gives over no points, however instances are wired.
   Map names;       // Of loops and buffers that are taken.
   int loop_count, buffer_count;
 } Completion;
@@ -31,6 +33,8 @@ typedef struct {
 // instances.c
 // Gives each instance and each copy an op of its own, and replaces placeholders by the ranges that they stand for.
 void expand_instances(Completion *c);
+// Lets a projection that now reads a copy or a clone still give the `init` of its chain, over no points.
+void keep_starts(Completion *c);
 // Writes every compute node's decisions, with a `sequence` that is `spacing` times its own.
 void write_decisions(const Completion *c, int spacing);
 // The names that `storage` entries give.
@@ -44,6 +48,7 @@ bool resolve_placeholders(const Plan *plan);
 void resolve_striped_placeholders(Completion *c);
 
 // untangle.c: edits that come before the loops are chosen.
+void merge_ranges_of_cycles(Completion *c);
 void bypass_trivial_fbys(Completion *c);
 void untangle_projections(Completion *c);
 void untangle_fbys(Completion *c);
@@ -66,6 +71,8 @@ void choose_storage(Completion *c);
 bool repair_updates(Completion *c);
 // Likewise where the size of a buffer would be known too late.
 bool repair_sizes(Completion *c);
+// Likewise where the bounds of a value would be gone when a reader must be checked against them.
+void keep_bounds(Completion *c);
 
 // copies.c
 // Makes room in the sequence, once for each plan. Every edit begins with this.
@@ -82,6 +89,8 @@ bool read_is_permutation(const Read *read);
 // Whether its loops run over all its sequential or projected dimensions.
 bool has_carrying_loops(const Node *node);
 bool projection_may_be_empty(const Node *projection);
+// Makes `projection` give `init` when it is empty.
+void start_from(Completion *c, const Node *projection, Input init);
 // Fills the memory of a projection with zeros first, if it may be empty and no `fby` would write it then.
 void start_from_zero(Completion *c, const Node *projection);
 

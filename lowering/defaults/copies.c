@@ -157,6 +157,12 @@ static void give_start(Completion *c, const Node *projection, Input init, bool i
   build_domain_op(&b, OP_FBY, op_domain(c->context, projection->op), inputs, 2, &start->type->element, 1);
 }
 
+void start_from(Completion *c, const Node *projection, Input init) {
+  if (!read_is_permutation(node_value(projection)))
+    copy_edge(c, node_value(projection), projection->rank, COPY_FOR_READERS);
+  give_start(c, projection, init, false);
+}
+
 void start_from_zero(Completion *c, const Node *projection) {
   const Type *element = projection->results[0].value->type->element;
   if (!projection_may_be_empty(projection) || projection_start(c->plan, projection)) return;

@@ -67,12 +67,29 @@ static void rewire(Op *const *ops, const Node *node) {
   }
 }
 
+// Reads the starts off the program as it would be without decisions.
+static void note_starts(Completion *c) {
+  Plan *plain = plan_nodes(c->context, c->arena, c->program);
+  c->has_failed |= !plan_order(plain);
+  VEC_EACH (node, plain->nodes) {
+    if (!node_is_projection(*node) || !stands_for_op(*node) || !projection_may_be_empty(*node)) continue;
+    Read init = projection_init(plain, *node);
+    if (!init.result) continue;
+    map_put(&c->starts, (*node)->op, ARENA_COPY(c->arena, Input, (&(Input){init.result->value, init.mapping}), 1));
+  }
+}
+
 void expand_instances(Completion *c) {
   const Plan *plan = c->plan;
   c->is_stale = resolve_placeholders(plan);
   VEC_EACH (node, plan->nodes) c->is_stale |= has_several_sources(*node);
   if (!c->is_stale) return;
 
+  FOR_EACH_OP (op, op_body(c->program)) {
+    op_set_attr(c->context, op, "copies", NULL);
+    op_set_attr(c->context, op, "instances", NULL);
+  }
+  note_starts(c);
   Op **ops = ARENA_NEW(c->arena, Op *, plan->nodes.count);
   VEC_EACH (node, plan->nodes)
     if (stands_for_op(*node)) ops[(*node)->id] = make_op(c, *node);
@@ -80,8 +97,14 @@ void expand_instances(Completion *c) {
     const Node *node = *entry;
     rewire(ops, node);
     if (!stands_for_op(node)) continue;
-    op_set_attr(c->context, ops[node->id], "copies", NULL);
-    op_set_attr(c->context, ops[node->id], "instances", NULL);
+    if (node_is_projection(node)) map_put(&c->starts, ops[node->id], map_get(&c->starts, node->op));
     if (node_computes(node)) write_node(c, node, ops[node->id], 1);
+  }
+}
+
+void keep_starts(Completion *c) {
+  VEC_EACH (node, c->plan->nodes) {
+    const Input *init = map_get(&c->starts, (*node)->op);
+    if (init && !projection_start(c->plan, *node)) start_from(c, *node, *init);
   }
 }

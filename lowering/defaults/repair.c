@@ -1,6 +1,7 @@
 // Default storage is hopeful: it updates in place, and computes straight into outputs. Where the verifier then finds
 // that a value would be overwritten, this adds the cheapest copies that have not been tried yet.
 #include "lowering/defaults/completion.h"
+#include "sair/analysis/overruns.h"
 
 static bool is_output(const Buffer *buffer) { return buffer->external && buffer->external->kind == OP_TO_MEMREF; }
 
@@ -90,4 +91,23 @@ bool repair_sizes(Completion *c) {
     return check_storage(plan);
   }
   return true;
+}
+
+static void keep_bound(Completion *c, const Node *reader, const Read *bound) {
+  const Result *result = bound->result;
+  bool is_redirected = op_operand(bound->user->op, bound->operand) != result->value;
+  if (is_redirected || copy_role(c, result) == COPY_OF_BOUND || bound_is_readable(c->plan, reader, result)) return;
+  redirect(c, bound, copy_at_home(c, result, COPY_OF_BOUND), bound->mapping);
+}
+
+void keep_bounds(Completion *c) {
+  VEC_EACH (node, c->plan->sequence) {
+    FOR_EACH_VALUE_READ (read, *node) {
+      for (int dim = 0; dim < read->mapping->count; dim++) {
+        if (!read_may_overrun(read, dim)) continue;
+        const Node *range = node_range(read_producer(read), dim);
+        for (const Read *bound = range->inputs; bound < range->bounds; bound++) keep_bound(c, *node, bound);
+      }
+    }
+  }
 }

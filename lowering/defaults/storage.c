@@ -76,6 +76,11 @@ static bool is_read_elsewhere(const Result *result) {
   return false;
 }
 
+// The checks that read it are no nodes of the plan.
+static bool is_kept_whole(const Chooser *chooser, const Result *result) {
+  return copy_role(chooser->c, result) == COPY_OF_BOUND;
+}
+
 static void choose_space(const Chooser *chooser, const Result *result) {
   const Node *node = result->node;
   Class *class = class_of(chooser, result);
@@ -84,7 +89,7 @@ static void choose_space(const Chooser *chooser, const Result *result) {
   else if (node_is_carried(node))
     class->in_memory |= !fits_register(chooser->plan, node);
   else if (node_computes(node) && !class->is_carried)
-    class->in_memory = is_read_elsewhere(result);
+    class->in_memory = is_read_elsewhere(result) || is_kept_whole(chooser, result);
   else
     class->in_memory |= node->kind == OP_FROM_MEMREF;
 }
@@ -246,7 +251,7 @@ static void serve_node(const Chooser *chooser, const Node *node) {
 static void narrow_scope(const Chooser *chooser, Result *result) {
   Class *class = class_of(chooser, result);
   if (node_computes(result->node)) class->last_write = result;
-  class->scope = (int)min_int(class->scope, result->node->outer_count);
+  class->scope = (int)min_int(class->scope, is_kept_whole(chooser, result) ? 0 : result->node->outer_count);
   VEC_EACH (read, result->reads)
     if (read_needs_value(*read)) class->scope = (int)min_int(class->scope, shared_loops(*read));
 }

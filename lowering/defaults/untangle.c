@@ -3,9 +3,31 @@
 //   %delayed = sair.fby %zero then[d0:%i] %input(d0)    →    %now = sair.copy[d0:%i] %input(d0)
 //                                                            %delayed = sair.fby %zero then[d0:%i] %now(d0)
 #include "lowering/defaults/completion.h"
+#include "lowering/prepare/prepare.h"
 #include "sair/analysis/layouts.h"
 #include "sair/analysis/nests.h"
 #include "sair/support/integers.h"
+
+static bool changes_range(const Read *read) {
+  for (int i = 0; i < read->mapping->count; i++) {
+    const Expr *entry = read->mapping->exprs[i];
+    if (entry->kind == EXPR_DIM && node_range(read->user, entry->dim) != node_range(read_producer(read), i))
+      return true;
+  }
+  return false;
+}
+
+// The ops of a cycle must share a loop, and a loop runs over one range op.
+void merge_ranges_of_cycles(Completion *c) {
+  bool has_cycle = false, mixes_ranges = false;
+  VEC_EACH (node, c->plan->nodes) {
+    has_cycle |= (*node)->op->kind == OP_FBY && node_value(*node)->is_cut;
+    for (int i = 0; i < (*node)->input_count; i++) mixes_ranges |= changes_range(&(*node)->inputs[i]);
+  }
+  if (!has_cycle || !mixes_ranges) return;
+  begin_edit(c);
+  merge_equal_sources(c->context, c->program);
+}
 
 // An `fby` without a sequential dimension is its `init`.
 void bypass_trivial_fbys(Completion *c) {

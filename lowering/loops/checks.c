@@ -2,7 +2,7 @@
 // the program, unless it computes them itself.
 #include "lowering/loops/checks.h"
 
-#include "sair/analysis/nests.h"
+#include "sair/analysis/overruns.h"
 
 // With a smaller step, a range too long to measure is also too long to run.
 enum { HUGE_STEP = 1 << 20 };
@@ -71,34 +71,10 @@ static void check_access(Emitter *e, const Map *covered, const Node *node, uint6
     place(e, memref_check(e, node, dims, mapping_compose(e->context, mapping, result->layout), external->inputs));
 }
 
-static bool determines_point(const Emitter *e, const Mapping *mapping) {
-  const Mapping *inverse = mapping_invert(e->context, mapping);
-  return inverse && !mapping_contains(inverse, EXPR_NONE);
-}
-
-// Whether `reader` can read a bound, although it is not one of its own, so that the plan has made no provision for it.
-static bool is_still_readable(const Emitter *e, const Node *reader, const Result *bound) {
-  const Node *producer = bound->node;
-  int shared = common_loop_count(reader, producer);
-  if (shared >= (node_is_projection(producer) ? producer->outer_count : producer->loop_count)) return true;
-  const Buffer *buffer = bound->buffer;
-  if (!buffer || !node_is_in(reader, buffer->scope) || buffer->writes.count > 1) return false;
-  const Mapping *layout = mapping_resize(e->context, bound->layout, producer->rank);
-  return determines_point(e, layout) ||
-         determines_point(e, nest_append(e->context, nest_prefix(e->context, producer->iters, shared), layout));
-}
-
-// Whether entry `dim` of `index` may run past the end of that dimension of `value`, and that can be checked.
-static bool may_overrun(const Emitter *e, const Node *node, const Mapping *index, const Node *value, int dim) {
-  const Node *range = node_range(value, dim);
-  const Expr *entry = index->exprs[dim];
-  if (range->kind == OP_PLACEHOLDER) return false;
-  if (entry->kind == EXPR_DIM) {
-    const Node *own = node_range(node, entry->dim);
-    if (range->kind == OP_STATIC_RANGE || own->op == range->op) return false;
-  }
+static bool can_check(const Emitter *e, const Read *read, int dim) {
+  const Node *range = node_range(read_producer(read), dim);
   for (int i = 0; i < range->input_count; i++)
-    if (!is_still_readable(e, node, range->inputs[i].result)) return false;
+    if (!bound_is_readable(e->plan, read->user, range->inputs[i].result)) return false;
   return true;
 }
 
@@ -106,7 +82,7 @@ static void check_value(Emitter *e, const Read *read, uint64_t dims) {
   const Node *value = read_producer(read);
   uint64_t suspects = 0;
   for (int dim = 0; dim < read->mapping->count; dim++)
-    suspects |= (uint64_t)may_overrun(e, read->user, read->mapping, value, dim) << dim;
+    suspects |= (uint64_t)(read_may_overrun(read, dim) && can_check(e, read, dim)) << dim;
   if (!suspects) return;
   Check *check = check_create(e, CHECK_VALUE, read->user, dims, read->mapping);
   check->value = value;

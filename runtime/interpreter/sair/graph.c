@@ -71,10 +71,10 @@ static Edge edge_to(const Wiring *wiring, const Value *value, const Attr *source
   return (Edge){.node = &instances[is_chosen ? source->integer : 0], .result = value->index, .mapping = mapping};
 }
 
-static void wire(const Wiring *wiring, Node *node) {
+static void wire(const Wiring *wiring, Node *node, const Decisions *decisions) {
   Context *context = wiring->in->context;
   const Op *op = node->instruction->op;
-  const Attr *sources = node->decisions.operands;
+  const Attr *sources = decisions->operands;
   const Shape *shape = domain_shape(context, op);
   for (int dim = 0; dim < node->rank; dim++)
     *node_dim(node, dim) =
@@ -82,7 +82,7 @@ static void wire(const Wiring *wiring, Node *node) {
   const Node *instances = map_get(&wiring->instances, op);
   if (node->id - instances->id >= instance_count(op)) {
     const Mapping *identity = mapping_identity(context, node->rank, node->rank);
-    node->edges[0] = edge_to(wiring, node->results, node->decisions.copy_of, identity);
+    node->edges[0] = edge_to(wiring, node->results, decisions->copy_of, identity);
     return;
   }
   for (int i = 0; i < node->input_count; i++) {
@@ -141,7 +141,9 @@ static void add_fallback(Context *context, const NodeList *carriers, Node *proje
     // In a rotation, the chain starts from the projection, and not the other way round.
     if (init.node && depends_on(context->arena, init.node, projection)) init.node = NULL;
   }
-  if (init.node) projection->edges[projection->edge_count++] = init;
+  if (!init.node) return;
+  projection->edge_count = projection->input_count + projection->rank + 1;
+  projection->edges[projection->edge_count - 1] = init;
 }
 
 static void add_fallbacks(Context *context, const Graph *graph) {
@@ -164,7 +166,10 @@ const Graph *graph_build(Interpreter *in, const Code *program) {
     for (int result = 0; copies && result < copies->count; result++)
       add_copies(&wiring, instruction, op_result(instruction->op, result), copies->items[result]);
   }
-  VEC_EACH (node, graph->nodes) wire(&wiring, *node);
+  // A projection keeps the fallback that it has without decisions, unless its own sources give it one.
+  VEC_EACH (node, graph->nodes) wire(&wiring, *node, &(Decisions){0});
+  add_fallbacks(in->context, graph);
+  VEC_EACH (node, graph->nodes) wire(&wiring, *node, &(*node)->decisions);
   graph_resolve_placeholders(in, graph);
   add_fallbacks(in->context, graph);
   graph_order(in, graph);
