@@ -127,19 +127,33 @@ void translate_expand_shape(Translator *t, const Op *op) {
   bind_memref(t, op_result(op, 0), view);
 }
 
+// Dynamic strides may leave gaps inside a group, which the verifier cannot see.
+static void check_merged(Translator *t, const Op *op, int64_t dim, Ir wanted, Ir is_unit) {
+  const Type *type = op_operand(op, 0)->type;
+  if (!type->strides) return;
+  const Memref *source = source_of(t, op);
+  Ir is_moot = ir_binary(t, LLVMOr, is_unit, is_empty(t, source->sizes, (int)type->rank));
+  fault_unless(t, ir_binary(t, LLVMOr, is_moot, ir_compare(t, LLVMIntEQ, source->strides[dim], wanted)),
+               "dimension {0} has stride {1}, not {2}, so it cannot be merged with the next",
+               IR_LIST(ir_index(t, dim), source->strides[dim], wanted));
+}
+
 // A group takes the stride of its last dimension whose size is not 1.
 void translate_collapse_shape(Translator *t, const Op *op) {
   const Memref *source = source_of(t, op);
   Memref view = *source;
   const Attr *groups = op_attr(op, "reassociation");
   for (int group = 0; group < groups->count; group++) {
-    view.sizes[group] = ir_index(t, 1);
-    for (int i = 0; i < groups->items[group]->count; i++) {
-      int64_t dim = groups->items[group]->items[i]->integer;
-      Ir is_unit = ir_compare_int(t, LLVMIntEQ, source->sizes[dim], 1);
-      view.strides[group] = i ? ir_select(t, is_unit, view.strides[group], source->strides[dim]) : source->strides[dim];
-      view.sizes[group] = ir_mul(t, view.sizes[group], source->sizes[dim]);
+    const Attr *dims = groups->items[group];
+    int64_t last = dims->items[dims->count - 1]->integer;
+    Ir size = source->sizes[last], stride = source->strides[last];
+    for (int64_t dim = last - 1; dim > last - dims->count; dim--) {
+      stride = ir_select(t, ir_compare_int(t, LLVMIntEQ, size, 1), source->strides[dim], stride);
+      check_merged(t, op, dim, ir_mul(t, size, stride), ir_compare_int(t, LLVMIntEQ, source->sizes[dim], 1));
+      size = ir_mul(t, size, source->sizes[dim]);
     }
+    view.sizes[group] = size;
+    view.strides[group] = stride;
   }
   bind_memref(t, op_result(op, 0), view);
 }
