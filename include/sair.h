@@ -147,7 +147,8 @@ typedef struct SairKernel SairKernel;
 SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *options, SairError **error);
 // Takes an array for each argument, and fills in one for each result; the caller frees a result's `allocated`.
 // A scalar is converted if its value fits. An array is copied if its layout does not suit, or if it is an input that
-// overlaps an output. An absent output is allocated like a result, where its shape follows from the other arguments.
+// overlaps an output. Outputs may not overlap. An absent one is allocated like a result, and zeroed, where its shape
+// follows from the other arguments.
 bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error);
 void sair_kernel_free(SairKernel *kernel);
 
