@@ -31,7 +31,8 @@ static bool spread(Divergence *d, const Use *use) {
     if (operand == 0) mark(d, for_index(user));
     if (operand < 2) mark_results(d, user);
     if (operand > 2) mark_result(d, user, operand - 3);
-    return operand != 2;
+    // Lanes that start apart count from 0, and a narrow type may not hold that count.
+    return operand == 0 ? for_index(user)->type->bits >= 32 : operand != 2;
   case OP_YIELD:
     if (op_parent(user)->kind != OP_WHILE) mark_result(d, op_parent(user), operand);
     return true;

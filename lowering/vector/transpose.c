@@ -159,6 +159,7 @@ static void transpose_from(const LoopPass *pass, Op *transfer) {
     return;
   }
   if (first->steps[access_rank(first) - 1] || !is_power_of_two(access_lanes(first))) return;
+  if (first->writes && !memref_is_one_to_one(first->memref)) return; // Where rows overlap, the last column must win.
   int64_t register_lanes = pass->machine->vector_bits / first->type->element->bits;
   find_columns(pass, &columns, (int)min_int(min_int(MAX_SIDE, register_lanes), access_lanes(first)));
   while (!is_power_of_two(columns.count)) columns.count--;

@@ -93,13 +93,22 @@ static Value *build_largest(Widener *w, Lanes lanes, Value *none) {
   return build_across_lanes(&w->b, OP_MAXSI, values);
 }
 
+// The difference alone could wrap round for a loop that is empty.
+static Lanes build_extent(Widener *w, Lanes lower, Lanes upper) {
+  if (!lower.first || !upper.first) {
+    Value *least = lanes_as_vector(w, lower);
+    upper = (Lanes){.vector = build_binary(&w->b, OP_MAXSI, lanes_as_vector(w, upper), least)};
+  }
+  return lanes_combine(w, OP_SUBI, upper, lower);
+}
+
 // If the lanes start at different indices, the new loop counts from 0, and each lane adds its own start.
 static void widen_for(Widener *w, const Op *loop) {
   Builder *b = &w->b;
   Lanes lower = lanes_of(w, for_lower(loop)), upper = lanes_of(w, for_upper(loop));
   bool starts_alike = lanes_are_uniform(lower);
   Value *start = starts_alike ? lower.first : build_constant(b, for_index(loop)->type, 0);
-  if (!starts_alike) upper = lanes_combine(w, OP_SUBI, upper, lower);
+  if (!starts_alike) upper = build_extent(w, lower, upper);
   Value *end = build_largest(w, upper, start), **inits = wide_operands(w, loop, 3, loop);
   Op *wide = build_for_begin(b, start, end, lanes_of(w, for_step(loop)).first, inits, loop->result_count);
   if (starts_alike && lanes_are_uniform(upper)) wide->attrs = loop->attrs;
