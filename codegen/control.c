@@ -150,6 +150,7 @@ void translate_in_place(Translator *t, const Op *op) {
   case OP_PREFETCH: translate_prefetch(t, op); break;
   case OP_MEMREF_COPY: translate_copy(t, op); break;
   case OP_DIM: translate_dim(t, op); break;
+  case OP_RANK: bind_result(t, op, value_memref(t, op_operand(op, 0))->rank); break;
   case OP_MEMREF_CAST: translate_memref_cast(t, op); break;
   case OP_SUBVIEW: translate_subview(t, op); break;
   case OP_REINTERPRET_CAST: translate_reinterpret_cast(t, op); break;

@@ -135,13 +135,21 @@ const Attr *draft_take_attr(Draft *op, const char *name) {
   return value;
 }
 
-bool add_constant_operand(Parser *p, Draft *op, const Attr *value) {
-  OpState state = {OP_CONSTANT, op->loc, .result_types = &value->type, .result_count = 1,
-                   .attrs = dict_set(p->context, NULL, "value", value)};
-  Op *constant = op_create(p->context, &state);
-  op_move(constant, p->block, NULL);
-  VEC_PUSH(p->scratch, &op->operands, op_result(constant, 0));
+bool add_computed_operand(Parser *p, Draft *op, const Draft *maker) {
+  OpState state = {
+      maker->kind,      maker->loc, maker->operands.items, maker->results.items, .operand_count = maker->operands.count,
+      .result_count = 1};
+  if (!make_dict(p, maker->attrs, maker->loc, &state.attrs)) return false;
+  Op *made = op_create(p->context, &state);
+  op_move(made, p->block, NULL);
+  VEC_PUSH(p->scratch, &op->operands, op_result(made, 0));
   return true;
+}
+
+bool add_constant_operand(Parser *p, Draft *op, const Attr *value) {
+  Draft constant = {OP_CONSTANT, .loc = op->loc};
+  return add_attr(p, &constant, "value", value) && add_result(p, &constant, value->type) &&
+         add_computed_operand(p, op, &constant);
 }
 
 static bool parse_mixed_entry(Parser *p, Int64List *entries, RefList *refs) {

@@ -106,7 +106,8 @@ bool add_attr(Parser *p, Draft *op, const char *name, const Attr *value);
 // Null if the draft lacks it. The second also removes it.
 const Attr *draft_attr(const Draft *op, const char *name);
 const Attr *draft_take_attr(Draft *op, const char *name);
-// Puts a constant before the op that is being read, and makes it the next operand.
+// Each puts an op before the one that is being read, and makes its one result the next operand.
+bool add_computed_operand(Parser *p, Draft *op, const Draft *maker);
 bool add_constant_operand(Parser *p, Draft *op, const Attr *value);
 
 // `[1, %x]`: adds the attribute `name`, an `array<i64>` with DYNAMIC for each value, and appends the values to `refs`.

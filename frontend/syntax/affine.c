@@ -51,11 +51,11 @@ static bool parse_mention(Parser *p, void *state, const AffineExpr **leaf) {
   return true;
 }
 
-// `[%i + 1, …]`
-static bool parse_subscripts(Parser *p, Draft *op, Mentions *mentions) {
+// `%i + 1, …` as the attribute `map`. Between brackets, which `closer` ends, there may be any number; else there is
+// one.
+static bool parse_inline_map(Parser *p, Draft *op, Mentions *mentions, const char *closer) {
   VEC(const AffineExpr *) results = {0};
-  if (!expect(p, "[")) return false;
-  while (!consume(p, "]")) {
+  while (closer ? !consume(p, closer) : !results.count) {
     const AffineExpr *result;
     if ((results.count && !expect(p, ",")) || !parse_affine_expr(p, parse_mention, mentions, &result)) return false;
     VEC_PUSH(p->scratch, &results, result);
@@ -65,16 +65,19 @@ static bool parse_subscripts(Parser *p, Draft *op, Mentions *mentions) {
   return add_attr(p, op, "map", attr_affine_map(p->context, map));
 }
 
+static bool add_mentions(Parser *p, Draft *op, const Mentions *mentions) {
+  return add_index_operands(p, op, mentions->dims) && add_index_operands(p, op, mentions->symbols);
+}
+
 static bool parse_access(Parser *p, Draft *op) {
   bool stores = op->kind == OP_AFFINE_STORE;
   Ref value, memref;
   Mentions mentions = {0};
   const Type *type;
   if (stores && !parse(p, "%v ,", &value)) return false;
-  if (!parse_ref(p, &memref) || !parse_subscripts(p, op, &mentions) || !parse(p, "%D : %t", op, &type)) return false;
-  return (stores ? add_operand(p, op, value, type_element(type)) : add_result(p, op, type_element(type))) &&
-         add_operand(p, op, memref, type) && add_index_operands(p, op, mentions.dims) &&
-         add_index_operands(p, op, mentions.symbols);
+  return parse(p, "%v [", &memref) && parse_inline_map(p, op, &mentions, "]") && parse(p, "%D : %t", op, &type) &&
+         (stores ? add_operand(p, op, value, type_element(type)) : add_result(p, op, type_element(type))) &&
+         add_operand(p, op, memref, type) && add_mentions(p, op, &mentions);
 }
 
 typedef enum { BINDS_AS_SUM, BINDS_AS_PRODUCT, BINDS_AS_LEAF } Binding;
@@ -171,6 +174,43 @@ static void print_for(Printer *p, const Op *op) {
   print(p, "%D", op, FOR_PROPERTIES);
 }
 
+// `(%i + 1, min(4, %n))`. An op of this kind, put before the loop, computes each bound.
+static bool parse_parallel_bounds(Parser *p, Draft *loop, OpKind kind) {
+  if (!expect(p, "(")) return false;
+  do {
+    Draft bound = {kind, .loc = here(p)};
+    Mentions mentions = {0};
+    bool is_list = consume(p, kind == OP_AFFINE_MAX ? "max" : "min");
+    if ((is_list && !expect(p, "(")) || !parse_inline_map(p, &bound, &mentions, is_list ? ")" : NULL) ||
+        !add_mentions(p, &bound, &mentions) || !add_result(p, &bound, type_index(p->context)) ||
+        !add_computed_operand(p, loop, &bound))
+      return false;
+  } while (consume(p, ","));
+  return expect(p, ")") && end_segment(p, loop);
+}
+
+// An optional `step (1, 4)`.
+static bool parse_parallel_steps(Parser *p, Draft *loop, int rank) {
+  bool is_written = consume(p, "step");
+  for (int dim = 0; dim < rank; dim++) {
+    int64_t step = 1;
+    if (is_written && !parse(p, dim ? ", %i" : "( %i", &step)) return false;
+    add_constant_operand(p, loop, attr_scalar(p->context, type_index(p->context), step));
+  }
+  return (!is_written || expect(p, ")")) && end_segment(p, loop);
+}
+
+// `affine.parallel` is read as `scf.parallel`.
+static bool parse_parallel(Parser *p, Draft *op) {
+  ArgumentList indices = {0};
+  if (!parse_loop_indices(p, &indices) || !expect(p, "=") || !parse_parallel_bounds(p, op, OP_AFFINE_MAX) ||
+      !expect(p, "to") || !parse_parallel_bounds(p, op, OP_AFFINE_MIN) || !parse_parallel_steps(p, op, indices.count))
+    return false;
+  if (sees(p, "reduce")) return PARSE_ERROR(p, here(p), "reductions in 'affine.parallel' are not supported");
+  return end_segment(p, op) && parse_region(p, op, indices) && ensure_terminator(p, op, OP_REDUCE) &&
+         rename_terminators(op, OP_AFFINE_YIELD, OP_REDUCE) && parse(p, "%D", op);
+}
+
 static bool parse_branch(Parser *p, Draft *op) {
   return parse_region(p, op, (ArgumentList){0}) && ensure_terminator(p, op, OP_AFFINE_YIELD);
 }
@@ -202,6 +242,7 @@ const Syntax affine_syntax[] = {
     {OP_AFFINE_LOAD, parse_access, print_access, .properties = "map"},
     {OP_AFFINE_STORE, parse_access, print_access, .properties = "map"},
     {OP_AFFINE_FOR, parse_for, print_for, .properties = FOR_PROPERTIES},
+    {OP_PARALLEL, parse_parallel, .other_name = "affine.parallel"},
     {OP_AFFINE_IF, parse_if, .print = print_if},
     {0},
 };

@@ -44,13 +44,12 @@ static void print_flags(Printer *p, const Op *op) {
 }
 
 // It was a string until 2021.
-static bool parse_predicate(Parser *p, Draft *op) {
+bool parse_predicate(Parser *p, Draft *op) {
   Lexer start = p->lexer;
   const char *word, *const *predicates = predicates_of(op->kind);
   if (!parse_key(p, "a predicate", &word)) return false;
   for (int i = 0; predicates[i]; i++)
-    if (strcmp(word, predicates[i]) == 0)
-      return add_attr(p, op, "predicate", attr_i64(p->context, i)) && expect(p, ",");
+    if (strcmp(word, predicates[i]) == 0) return add_attr(p, op, "predicate", attr_i64(p->context, i));
   return lex_expected(&start, op->kind == OP_CMPI ? "a predicate such as 'eq', 'slt' or 'uge'"
                                                   : "a predicate such as 'oeq', 'olt' or 'une'");
 }
@@ -59,7 +58,7 @@ bool parse_arithmetic(Parser *p, Draft *op) {
   OpSyntax syntax = op_infos[op->kind].syntax;
   RefList operands = {0};
   const Type *type;
-  if (syntax == SYNTAX_COMPARE && !parse_predicate(p, op)) return false;
+  if (syntax == SYNTAX_COMPARE && !(parse_predicate(p, op) && expect(p, ","))) return false;
   if (!parse_refs(p, &operands)) return false;
   if (op->kind == OP_TRUNCF) consume(p, "to_nearest_even");
   if (!parse_flags(p, op) || !parse(p, "%D : %t", op, &type) || !add_operands(p, op, operands, type)) return false;

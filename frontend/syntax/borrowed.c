@@ -8,6 +8,12 @@ static bool parse_index_binary(Parser *p, Draft *op) {
          add_result(p, op, type_index(p->context));
 }
 
+static bool parse_index_comparison(Parser *p, Draft *op) {
+  RefList operands = {0};
+  return parse_predicate(p, op) && parse(p, "( %V ) %D", &operands, op) && add_index_operands(p, op, operands) &&
+         add_result(p, op, type_integer(p->context, 1));
+}
+
 static bool parse_index_constant(Parser *p, Draft *op) {
   int64_t value;
   const Type *index = type_index(p->context);
@@ -45,6 +51,7 @@ const Syntax borrowed_syntax[] = {
     INDEX_BINARY(OP_XORI, "xor"),
     {OP_INDEX_CAST, parse_arithmetic, .other_name = "index.casts"},
     {OP_INDEX_CASTUI, parse_arithmetic, .other_name = "index.castu"},
+    {OP_CMPI, parse_index_comparison, .other_name = "index.cmp"},
     {OP_CONSTANT, parse_index_constant, .other_name = "index.constant"},
     {OP_UNDEF, parse_undefined, .other_name = "llvm.mlir.undef"},
     {0},

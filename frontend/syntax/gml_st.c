@@ -155,14 +155,6 @@ static void print_set_yield(Printer *p, const Op *op) {
   if (count) print(p, " %V into %V[%V] : %T into %T[%T]", sources, destinations, sets, sources, destinations, sets);
 }
 
-// `(%i, %j)`
-static bool parse_loop_indices(Parser *p, ArgumentList *arguments) {
-  RefList refs = {0};
-  if (!parse(p, "( %V )", &refs)) return false;
-  VEC_EACH (ref, refs) VEC_PUSH(p->scratch, arguments, (Argument){*ref, type_index(p->context)});
-  return true;
-}
-
 static void print_loop_indices(Printer *p, const Op *op, int rank) {
   print(p, " (");
   for (int dim = 0; dim < rank; dim++) print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));

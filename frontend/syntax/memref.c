@@ -67,6 +67,17 @@ void print_dim(Printer *p, const Op *op) {
   print(p, "%D %V : %t", op, "", operands_from(op, 0), op_operand(op, 0)->type);
 }
 
+bool parse_rank(Parser *p, Draft *op) {
+  Ref array;
+  const Type *type;
+  return parse(p, "%v %D : %t", &array, op, &type) && add_operand(p, op, array, type) &&
+         add_result(p, op, type_index(p->context));
+}
+
+void print_rank(Printer *p, const Op *op) {
+  print(p, " %v%D : %t", op_operand(op, 0), op, "", op_operand(op, 0)->type);
+}
+
 static bool parse_choice(Parser *p, Draft *op, const char *name, const char *if_true, const char *if_false) {
   bool choice = consume(p, if_true);
   return (choice || expect(p, if_false)) &&
@@ -241,6 +252,7 @@ const Syntax memref_syntax[] = {
     {OP_LOAD, parse_load, print_load, .properties = "nontemporal"},
     {OP_STORE, parse_store, print_store, .properties = "nontemporal"},
     {OP_DIM, parse_dim, print_dim, .properties = NULL},
+    {OP_RANK, parse_rank, print_rank, .properties = NULL},
     {OP_PREFETCH, parse_prefetch, print_prefetch, .properties = "isDataCache isWrite localityHint"},
     {OP_MEMREF_COPY, parse_copy, print_copy, .properties = NULL},
     {OP_SUBVIEW, parse_subview, print_subview, .properties = SLICE_LISTS},

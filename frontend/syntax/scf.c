@@ -107,11 +107,16 @@ static bool parse_bounds(Parser *p, Draft *op, const char *keyword) {
   return expect(p, keyword) && parse(p, "( %V )", &bounds) && add_index_operands(p, op, bounds) && end_segment(p, op);
 }
 
-bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices) {
+bool parse_loop_indices(Parser *p, ArgumentList *indices) {
   RefList names = {0};
   if (!parse(p, "( %V )", &names)) return false;
   VEC_EACH (name, names) VEC_PUSH(p->scratch, indices, (Argument){*name, type_index(p->context)});
-  return parse_bounds(p, op, "=") && parse_bounds(p, op, "to") && parse_bounds(p, op, "step");
+  return true;
+}
+
+bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices) {
+  return parse_loop_indices(p, indices) && parse_bounds(p, op, "=") && parse_bounds(p, op, "to") &&
+         parse_bounds(p, op, "step");
 }
 
 void print_loop_space(Printer *p, const Op *op) {

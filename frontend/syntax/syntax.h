@@ -25,6 +25,8 @@ Map syntax_index(Context *context, Arena *arena);
 // The regular forms of `OpSyntax`, apart from SYNTAX_YIELD.
 bool parse_arithmetic(Parser *p, Draft *op);
 void print_arithmetic(Printer *p, const Op *op);
+// `slt`, as the `predicate` of `arith.cmpi` or `arith.cmpf`.
+bool parse_predicate(Parser *p, Draft *op);
 // An optional `fastmath<…>` or `overflow<…>`.
 bool parse_flags(Parser *p, Draft *op);
 bool finish_flags(Parser *p, Draft *op);
@@ -36,6 +38,8 @@ bool parse_symbol_name(Parser *p, Draft *op);
 void print_symbol_name(Printer *p, const Op *op);
 // An `i1` operand.
 bool parse_condition(Parser *p, Draft *op);
+// `(%i, %j)`
+bool parse_loop_indices(Parser *p, ArgumentList *indices);
 // `(%i, %j) = (LOWER) to (UPPER) step (STEPS)`, as three segments.
 bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices);
 void print_loop_space(Printer *p, const Op *op);
@@ -44,6 +48,9 @@ void print_loop_space(Printer *p, const Op *op);
 // `%x, %d : T`
 bool parse_dim(Parser *p, Draft *op);
 void print_dim(Printer *p, const Op *op);
+// `%x : T`
+bool parse_rank(Parser *p, Draft *op);
+void print_rank(Printer *p, const Op *op);
 // `%x[OFFSETS] [SIZES] [STRIDES] : T to U`
 bool parse_subview(Parser *p, Draft *op);
 void print_subview(Printer *p, const Op *op);

@@ -313,6 +313,7 @@ const Syntax tensor_syntax[] = {
     {OP_TENSOR_EMPTY, parse_empty, .print = print_empty},
     {OP_TENSOR_EMPTY, parse_init_tensor, .other_name = "linalg.init_tensor"},
     {OP_TENSOR_DIM, parse_dim, .print = print_dim},
+    {OP_TENSOR_RANK, parse_rank, .print = print_rank},
     {OP_TENSOR_EXTRACT, parse_load, .print = print_load},
     {OP_TENSOR_INSERT, parse_insert, .print = print_insert},
     {OP_EXTRACT_SLICE, parse_subview, print_subview, .properties = SLICE_LISTS},

@@ -81,6 +81,13 @@ void build_sizes(Builder *b, Value *array, Value **sizes) {
   for (int dim = 0; dim < array->type->rank; dim++) sizes[dim] = build_size(b, array, dim);
 }
 
+Value *build_list_entry(Builder *b, Value *const *list, int count, Value *position) {
+  Value *entry = build_index(b, 0);
+  for (int i = 0; i < count; i++)
+    entry = build_select(b, build_compare(b, CMPI_EQ, position, build_index(b, i)), list[i], entry);
+  return entry;
+}
+
 const Type *buffer_type(Context *context, const Type *type) {
   return type->kind == TYPE_TENSOR ? type_memref(context, type->element, type->sizes, (int)type->rank) : type;
 }
@@ -298,19 +305,29 @@ void build_reach_check(Builder *b, const char *name, const char *what, Reach rea
   build_check(b, CMPI_ULE, needed, reach.size, "'%s' needs {0} elements in %s, which has {1}", name, what);
 }
 
+// The distance from the first element of a slice to its last, along one dimension.
+static Value *build_span(Builder *b, const char *name, Value *size, Value *stride) {
+  if (value_min(size) < 0) build_check(b, CMPI_SGE, size, build_index(b, 0), "'%s' has the negative size {0}", name);
+  Value *steps = build_binary_int(b, OP_ADDI, size, -1);
+  if (value_equals(stride, 1)) return steps;
+  Value *step_length = build_binary_int(b, OP_MAXUI, build_unary(b, OP_ABSI, stride), 1);
+  build_check(b, CMPI_SLE, steps, build_binary(b, OP_DIVUI, build_index(b, INT64_MAX), step_length),
+              "'%s' takes {0} strides, but an index can hold only {1}", name);
+  return build_binary(b, OP_MULI, steps, stride);
+}
+
 void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice) {
+  Value *is_empty = build_bool(b, false), *zero = build_index(b, 0);
+  for (int dim = 0; dim < slice->rank; dim++)
+    is_empty = build_binary(b, OP_ORI, is_empty, build_compare(b, CMPI_EQ, build_mixed(b, slice->sizes[dim]), zero));
   for (int dim = 0; dim < slice->rank; dim++) {
-    Value *zero = build_index(b, 0), *size = build_mixed(b, slice->sizes[dim]);
     Value *first = build_mixed(b, slice->offsets[dim]), *stride = build_mixed(b, slice->strides[dim]);
-    if (value_min(size) < 0) build_check(b, CMPI_SGE, size, zero, "'%s' has the negative size {0}", name);
-    Value *span = build_binary(b, OP_MULI, build_binary_int(b, OP_ADDI, size, -1), stride);
-    Reach reach = {.least = first, .most = build_binary(b, OP_ADDI, first, span)};
+    Value *last = build_binary(b, OP_ADDI, first, build_span(b, name, build_mixed(b, slice->sizes[dim]), stride));
+    Reach reach = {first, last, build_size(b, array, dim), is_empty};
     if (value_min(stride) < 0) {
-      reach.least = build_binary(b, OP_MINSI, first, reach.most);
-      reach.most = build_binary(b, OP_MAXSI, first, reach.most);
+      reach.least = build_binary(b, OP_MINSI, first, last);
+      reach.most = build_binary(b, OP_MAXSI, first, last);
     }
-    reach.size = build_size(b, array, dim);
-    reach.is_empty = build_compare(b, CMPI_EQ, size, zero);
     build_reach_check(b, name, dimension_phrase(b->context, array, dim, "the whole"), reach);
   }
 }

@@ -15,6 +15,8 @@ bool slice_is_whole(const Slice *slice, Value *memref);
 // Looks through views and allocations, so that equal sizes tend to be one value.
 Value *build_size(Builder *b, Value *array, int dim);
 void build_sizes(Builder *b, Value *array, Value **sizes);
+// `list[position]`, where both are `index` values; 0 if there is no such entry.
+Value *build_list_entry(Builder *b, Value *const *list, int count, Value *position);
 // The row-major memref with a tensor's sizes; any other type stays.
 const Type *buffer_type(Context *context, const Type *type);
 // Faults unless these could be the sizes of a result of this type.

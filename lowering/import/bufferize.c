@@ -161,12 +161,12 @@ void build_slice_write(Builder *b, const Op *insert, const Tensor *part, Value *
 static void bufferize_insert_slice(Bufferizer *z, Builder *b, Op *op) {
   const Tensor *part = operand_tensor(z, op, 0), *whole = operand_tensor(z, op, 1);
   Slice slice = op_slice(op);
+  if (whole->lent_slice) whole->lent_slice->writer = NULL;
   if (insert_replaces_all(op, whole)) {
     build_fit_checks(b, part->memref, whole->memref);
     replace_by_view(z, op, build_checked_cast(b, op, part->memref), part);
     return;
   }
-  if (whole->lent_slice) whole->lent_slice->writer = NULL;
   if (!lies_at_slice(part, whole, &slice)) {
     if (!tensor_is_dead_after(whole, op))
       whole = tensor_copy(z, op, whole);
@@ -191,8 +191,17 @@ static void build_group_checks(Builder *b, const Op *op, Value *const *expanded,
   }
 }
 
+// Later passes walk from a view to its root, so a copy now and then keeps a long chain of reshapes linear.
+static const Tensor *reshape_source(Bufferizer *z, Op *reshape) {
+  enum { MAX_VIEW_DEPTH = 64 };
+  const Tensor *source = operand_tensor(z, reshape, 0);
+  int depth = 0;
+  for (const Value *view = source->memref; view->op && op_has(view->op, VIEW); view = op_operand(view->op, 0)) depth++;
+  return depth < MAX_VIEW_DEPTH ? tensor_contiguous(z, reshape, source) : tensor_copy(z, reshape, source);
+}
+
 static void bufferize_collapse(Bufferizer *z, Builder *b, Op *op) {
-  const Tensor *source = tensor_contiguous(z, op, operand_tensor(z, op, 0));
+  const Tensor *source = reshape_source(z, op);
   Value *sizes[MAX_RANK];
   build_sizes(b, source->memref, sizes);
   build_group_checks(b, op, sizes, op_result(op, 0));
@@ -200,7 +209,7 @@ static void bufferize_collapse(Bufferizer *z, Builder *b, Op *op) {
 }
 
 static void bufferize_expand(Bufferizer *z, Builder *b, Op *op) {
-  const Tensor *source = tensor_contiguous(z, op, operand_tensor(z, op, 0));
+  const Tensor *source = reshape_source(z, op);
   Mixed shape[MAX_RANK];
   Value *sizes[MAX_RANK];
   int rank = mixed_list_read(op, "static_output_shape", 1, shape);
@@ -221,16 +230,24 @@ static void bufferize_cast(Bufferizer *z, Builder *b, Op *op) {
   replace_by_view(z, op, build_cast(b, OP_MEMREF_CAST, source->memref, buffer_type(z->context, type)), source);
 }
 
-static void bufferize_dim(Bufferizer *z, Builder *b, Op *op) {
-  Value *memref = operand_tensor(z, op, 0)->memref, *wanted = op_operand(op, 1), *size = build_index(b, 0);
-  int rank = (int)memref->type->rank;
-  build_check(b, CMPI_ULT, wanted, build_index(b, rank), "'%s' asks for dimension {0} of a tensor that has {1}",
+static Value *build_rank(Builder *b, Value *memref) {
+  if (memref->type->rank != UNRANKED) return build_index(b, memref->type->rank);
+  return op_result(build_simple(b, OP_RANK, &memref, 1, type_index(b->context)), 0);
+}
+
+static Value *build_chosen_size(Builder *b, const Op *op, Value *memref) {
+  Value *wanted = op_operand(op, 1), *sizes[MAX_RANK];
+  build_check(b, CMPI_ULT, wanted, build_rank(b, memref), "'%s' asks for dimension {0} of a tensor that has {1}",
               op->name);
-  for (int dim = 0; dim < rank; dim++) {
-    Value *matches = build_compare(b, CMPI_EQ, wanted, build_index(b, dim));
-    if (!value_equals(matches, 0)) size = build_select(b, matches, build_size(b, memref, dim), size);
-  }
-  value_replace_uses(op_result(op, 0), size);
+  if (memref->type->rank == UNRANKED) return build_memref_twin(b, op, OP_DIM, memref);
+  build_sizes(b, memref, sizes);
+  return build_list_entry(b, sizes, (int)memref->type->rank, wanted);
+}
+
+static void bufferize_shape_query(Bufferizer *z, Builder *b, Op *op) {
+  Value *memref = operand_tensor(z, op, 0)->memref;
+  value_replace_uses(op_result(op, 0),
+                     op->kind == OP_TENSOR_RANK ? build_rank(b, memref) : build_chosen_size(b, op, memref));
   VEC_PUSH(z->scratch, &z->replaced, op);
 }
 
@@ -281,7 +298,8 @@ static void bufferize_op(Bufferizer *z, Op *op) {
   switch (op->kind) {
   case OP_CONSTANT: bufferize_constant(z, &b, op); break;
   case OP_TENSOR_EMPTY: bufferize_empty(z, &b, op); break;
-  case OP_TENSOR_DIM: bufferize_dim(z, &b, op); break;
+  case OP_TENSOR_DIM:
+  case OP_TENSOR_RANK: bufferize_shape_query(z, &b, op); break;
   case OP_TENSOR_CAST: bufferize_cast(z, &b, op); break;
   case OP_TENSOR_COLLAPSE_SHAPE: bufferize_collapse(z, &b, op); break;
   case OP_TENSOR_EXPAND_SHAPE: bufferize_expand(z, &b, op); break;

@@ -164,6 +164,7 @@ static bool build_element_write(Builder *b, const Op *insert, Value *whole) {
   Value *element = part->type->rank == 0 ? filled_scalar(part->op) : NULL, *indices[MAX_RANK];
   if (!element) return false;
   Slice slice = op_slice(insert);
+  if (!op_attr(insert, MARK_POINT)) build_slice_check(b, insert->name, whole, &slice);
   for (int dim = 0; dim < slice.rank; dim++) indices[dim] = build_mixed(b, slice.offsets[dim]);
   build_store(b, element, whole, indices);
   return true;

@@ -1,7 +1,7 @@
 #include "lowering/import/buffers.h"
 
 #include "lowering/import/arrays.h"
-#include "lowering/import/import.h"
+#include "lowering/import/ops.h"
 #include "sair/support/integers.h"
 
 enum { NEVER = -1 };
@@ -15,7 +15,7 @@ bool insert_replaces_all(const Op *insert, const Tensor *whole) {
 static bool reads_elements(Context *context, const Tensor *tensor, const Use *use) {
   const Op *user = use->owner;
   if (user->kind == OP_INSERT_SLICE) return use_index(use) == 0 || !insert_replaces_all(user, tensor);
-  return op_is_linalg(user) ? linalg_needs_elements(context, user, use_index(use)) : user->kind != OP_TENSOR_DIM;
+  return op_is_linalg(user) ? linalg_needs_elements(context, user, use_index(use)) : !op_asks_shape(user);
 }
 
 static void note_read(Tensor *tensor, const Use *use, const Op *reader) {
@@ -53,7 +53,7 @@ Tensor *tensor_bind(Bufferizer *z, Value *value, const Block *scope, Value *memr
   FOR_EACH_USE (use, value) {
     Op *user = ancestor_in(scope, use->owner);
     if (!user) continue;
-    if (use->owner->kind != OP_TENSOR_DIM) touch(buffer, user);
+    if (!op_asks_shape(use->owner)) touch(buffer, user);
     if (reads_elements(z->context, tensor, use)) note_read(tensor, use, user);
   }
   add_tensor(buffer, tensor);

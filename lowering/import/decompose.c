@@ -102,15 +102,20 @@ static Value *build_insertion(Builder *b, const Op *origin, Value *part, Value *
   return op_result(insert, 0);
 }
 
+static Value *build_widened(Builder *b, const Op *pad, Value *size, Mixed amount) {
+  Value *added = build_mixed(b, amount);
+  build_check(b, CMPI_SGE, added, build_index(b, 0), "'%s' adds the negative amount {0}", pad->name);
+  return build_binary(b, OP_ADDI, size, added);
+}
+
 static Value *build_pad(Builder *b, const Op *pad) {
   Padding padding = pad_amounts(pad);
   Slice interior = build_whole_slice(b, op_operand(pad, 0));
   Value *sizes[MAX_RANK];
   for (int dim = 0; dim < interior.rank; dim++) {
     interior.offsets[dim] = padding.low[dim];
-    sizes[dim] = build_mixed(b, interior.sizes[dim]);
-    sizes[dim] = build_binary(b, OP_ADDI, sizes[dim], build_mixed(b, padding.low[dim]));
-    sizes[dim] = build_binary(b, OP_ADDI, sizes[dim], build_mixed(b, padding.high[dim]));
+    sizes[dim] = build_widened(b, pad, build_mixed(b, interior.sizes[dim]), padding.low[dim]);
+    sizes[dim] = build_widened(b, pad, sizes[dim], padding.high[dim]);
   }
   Value *init = build_uninitialized(b, result_type(pad), sizes);
   if (!generates_uniformly(pad)) return build_guarded_pad(b, pad, init, &interior);
@@ -191,14 +196,19 @@ static Value *build_snapshot(Builder *b, const Op *op, Value *memref) {
   return build_assignment(b, op->name, memref, build_uninitialized_like(b, result_type(op), memref));
 }
 
-// Whether somebody else might free `memref`, or use it beyond its block.
-static bool may_escape(const Value *memref) {
-  FOR_EACH_USE (use, memref) {
-    Op *user = use->owner;
-    if (op_has(user, TERMINATOR) || user->kind == OP_DEALLOC || user->kind == OP_CALL) return true;
-    if (!ancestor_in(value_block(memref), user)) return true;
-    for (int i = 0; i < user->result_count; i++)
-      if (op_result(user, i)->type->kind == TYPE_MEMREF) return true;
+// Whether somebody else might free `memref` or a view of it, or use one beyond its block.
+static bool may_escape(Arena *arena, Value *memref) {
+  ValueList views = {0};
+  VEC_PUSH(arena, &views, memref);
+  while (views.count) {
+    const Value *view = VEC_POP(&views);
+    FOR_EACH_USE (use, view) {
+      if (!ancestor_in(value_block(memref), use->owner)) return true;
+      if (op_has(use->owner, VIEW))
+        VEC_PUSH(arena, &views, op_result(use->owner, 0));
+      else if (!keeps_no_reference(use))
+        return true;
+    }
   }
   return false;
 }
@@ -207,7 +217,7 @@ static Value *build_buffer_copy(Builder *b, const Op *op, Value *tensor) {
   Value *buffer = build_uninitialized_like(b, buffer_type(b->context, tensor->type), tensor);
   build_assignment(b, op->name, tensor, buffer);
   Builder end = builder_at_end(b->context, op->block, op->loc);
-  if (!may_escape(op_result(op, 0))) build_simple(&end, OP_DEALLOC, &buffer, 1, NULL);
+  if (!may_escape(b->context->arena, op_result(op, 0))) build_simple(&end, OP_DEALLOC, &buffer, 1, NULL);
   return build_cast(b, OP_MEMREF_CAST, buffer, result_type(op));
 }
 

@@ -7,6 +7,7 @@
 #include "lowering/import/import.h"
 #include "lowering/import/tiling.h"
 #include "lowering/passes.h"
+#include "sair/analysis/writes.h"
 #include "sair/dialects/structured.h"
 #include "sair/support/integers.h"
 
@@ -22,6 +23,7 @@ typedef struct {
   // A set's op, once lowered, stays a while with the lanes of the set's run-time form as its operands.
   OpList holders;
   Map is_holder;
+  Map written; // The memrefs that may be.
 } Lowering;
 
 static bool is_set(const Type *type) { return type->kind == TYPE_TILE || type->kind == TYPE_POINT; }
@@ -131,13 +133,10 @@ static void lower_set(Lowering *l, Op *op) {
 static void lower_query(Lowering *l, Op *op) {
   Builder *b = &l->b;
   Set tile = set_of(l, op_operand(op, 0));
-  Value *wanted = op_operand(op, 1), *answer = build_index(b, 0);
+  Value *wanted = op_operand(op, 1);
   build_check(b, CMPI_ULT, wanted, build_index(b, tile.rank), "'%s' asks for dimension {0} of a tile that has {1}",
               op->name);
-  for (int dim = 0; dim < tile.rank; dim++) {
-    Value *matches = build_compare(b, CMPI_EQ, wanted, build_index(b, dim));
-    answer = build_select(b, matches, op->kind == OP_GML_OFFSET ? tile.offsets[dim] : tile.sizes[dim], answer);
-  }
+  Value *answer = build_list_entry(b, op->kind == OP_GML_OFFSET ? tile.offsets : tile.sizes, tile.rank, wanted);
   op_replace(op, &answer);
 }
 
@@ -173,9 +172,10 @@ static bool lower_materialize(Lowering *l, Op *op) {
     part = build_slice(&l->b, array, &slice, op_result(op, 0)->type);
   }
   const Type *declared = op_result(op, 0)->type;
+  bool is_written = map_get(&l->written, op_result(op, 0));
   part->name = op_result(op, 0)->name;
   op_replace(op, &part);
-  return part->type == declared || adapt_users_to_layout(l->b.context, l->scratch, part, declared);
+  return part->type == declared || adapt_users_to_layout(l->b.context, l->scratch, part, declared, is_written);
 }
 
 static Value *build_update(Lowering *l, SetUpdate update) {
@@ -251,6 +251,7 @@ static void build_parallel_update(Lowering *l, Op *forall, Op *yield, int index)
   }
   Builder inserts = builder_at_end(l->b.context, forall_inserts(forall), yield->loc);
   Op *insert = build_insert_slice(&inserts, OP_PARALLEL_INSERT_SLICE, part, shared, &slice);
+  if (is_point(update.set)) op_set_attr(l->b.context, insert, MARK_POINT, attr_unit(l->b.context));
   if (!iterations_are_disjoint(forall, &slice)) {
     op_set_attr(l->b.context, insert, MARK_OVERLAPPING, attr_unit(l->b.context));
     return;
@@ -308,6 +309,7 @@ static bool is_lowered_here(const Op *op) {
 static bool lower_module(Context *context, Arena *scratch, Op *module) {
   lower_affine(context, scratch, module); // Tile sizes are often an `affine.min`, whose bound shows only as arithmetic.
   Lowering l = {.b.context = context, .scratch = scratch, .is_holder.arena = scratch};
+  l.written = written_memrefs(scratch, module);
   OpList ops = ops_where(scratch, module, is_lowered_here);
   VEC_EACH (op, ops)
     if (!lower_op(&l, *op)) return false;

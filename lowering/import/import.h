@@ -2,7 +2,7 @@
 // with memrefs, and carries the name of the op that it was made for, so that a fault speaks of what the user wrote.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "lowering/import/ops.h"
 
 // `affine` becomes `scf`, `arith` and `memref`.
 void lower_affine(Context *context, Arena *scratch, Op *module);
@@ -19,23 +19,10 @@ void form_programs(Context *context, Arena *scratch, Op *module);
 
 // On the insert of a tile that other iterations may write too. Only finished elements may then reach the destination.
 #define MARK_OVERLAPPING "sair.overlapping"
+// On the insert of a point, which is checked as a store is, and not as a slice.
+#define MARK_POINT "sair.point"
 
 // The value of `expr`, given those of its dimensions and then its symbols.
 Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, int dim_count);
 // Gives MARK_VECTORIZE to those of these `scf.for` loops that are innermost, and whose iterations are independent.
 void mark_independent_loops(Context *context, Arena *scratch, Op *module, OpList loops);
-
-// The ops inside `root` that satisfy `wanted`, in pre-order.
-OpList ops_where(Arena *arena, const Op *root, bool (*wanted)(const Op *));
-// Whether an operand, a result, a block argument or the signature of `op` has a type that satisfies `wanted`.
-bool op_mentions(const Op *op, bool (*wanted)(const Type *));
-bool op_mentions_tensor(const Op *op);
-// Applies `convert` to the inputs and results of a function's type.
-void convert_signature(Context *context, Op *func, const Type *(*convert)(Context *, const Type *));
-// Moves the ops of `block` to the builder's position, with `arguments` for the block's. Returns the terminator, which
-// stays behind.
-Op *inline_block(Builder *b, Block *block, Value *const *arguments);
-// Turns `op` into an op of another kind, which has the same parts.
-void op_set_kind(Op *op, OpKind kind);
-// `op`, or the op around it, that lies directly in `block`. Null if there is none.
-Op *ancestor_in(const Block *block, Op *op);

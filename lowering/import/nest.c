@@ -115,9 +115,17 @@ static void find_captured(Arena *arena, Nest *nest) {
     }
 }
 
+// As from `memref.get_global`. What is read through it is none of the nest's accesses.
+static bool gives_unlisted_memref(const Op *op) {
+  for (int i = 0; i < op->result_count; i++)
+    if (op_result(op, i)->type->kind == TYPE_MEMREF && !op_has(op, VIEW)) return true;
+  return false;
+}
+
+// Whether the body does more than compute values from the nest's accesses.
 static bool body_has_effects(const Op *op) {
-  FOR_EACH_OP (inner, op_body(op))
-    if (op_effects(inner) & (WRITES | ALLOCATES)) return true;
+  WALK_OPS (inner, op)
+    if (op_has(inner, WRITES | ALLOCATES) || gives_unlisted_memref(inner)) return true;
   return false;
 }
 

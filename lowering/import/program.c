@@ -25,9 +25,9 @@ typedef struct {
   Builder outside, inside;
   Sizes sizes;
   VEC(Array *) arrays;
-  Map array_of; // By access.
-  Map scalars;  // From an outer value to its `from_scalar`.
-  bool has_stores;
+  Map array_of;    // By access.
+  Map scalars;     // From an outer value to its `from_scalar`.
+  bool has_effect; // It stores, or asserts.
 } Program;
 
 // Finds the array of a mapped access. Its sizes are the same however they were come by.
@@ -214,6 +214,7 @@ static void build_computation(Program *p, const Nest *nest, Size *const *extents
   for (int i = 0; i < count; i++) elements[i] = destination_init(op, i)->type->element;
   OpKind kind = nest->parallel_rank < nest->rank ? OP_MAP_REDUCE : OP_MAP;
   Op *map = build_domain_op(&p->inside, kind, domain, body.inputs.items, body.inputs.count, elements, count);
+  WALK_OPS (inner, op) p->has_effect |= inner->kind == OP_ASSERT;
   build_body(p, nest, &body, map);
   for (int i = 0; i < count; i++)
     write_access(p, nest, &nest->accesses.items[nest->linalg.input_count + i],
@@ -234,7 +235,7 @@ static void store_array(Program *p, Array *array) {
     stored = input_identity(p->context, build_copy(&p->inside, domain, stored), array->rank);
   }
   build_transfer(p, array, &stored);
-  p->has_stores = true;
+  p->has_effect = true;
 }
 
 // All checks come first: a range can be static only once every size that equals it is known.
@@ -274,5 +275,5 @@ void program_from_nests(ProgramMaker *maker, Nest *const *nests, int count) {
   build_exit(&p.inside, NULL, 0);
 
   for (int i = 0; i < count; i++) op_erase(nests[i]->linalg.op);
-  if (!p.has_stores) op_erase(program);
+  if (!p.has_effect) op_erase(program);
 }

@@ -85,19 +85,13 @@ static void form_in_block(ProgramMaker *maker, Block *block, OpList *plain_loops
   finish_run(maker, &run);
 }
 
-// Whether `op` can do no more with a memref than read and write its elements there and then.
-static bool keeps_no_reference(const Op *op) {
-  return op_is_linalg(op) || op->kind == OP_LOAD || op->kind == OP_STORE || op->kind == OP_MEMREF_COPY ||
-         op->kind == OP_VECTOR_TRANSFER_READ || op->kind == OP_VECTOR_TRANSFER_WRITE;
-}
-
 static void find_last_touches(Map *touches, const Op *func) {
   WALK_OPS (op, func) {
-    if (op->kind == OP_DEALLOC || op->kind == OP_DIM || op_has(op, VIEW)) continue;
+    if (op->kind == OP_DEALLOC || op_asks_shape(op) || op_has(op, VIEW)) continue;
     for (int i = 0; i < op->operand_count; i++) {
       const Value *root = op_operand(op, i)->type->kind == TYPE_MEMREF ? memref_root(op_operand(op, i)) : NULL;
       if (!root || (!value_is(root, OP_ALLOC) && !value_is(root, OP_ALLOCA))) continue;
-      int64_t touch = keeps_no_reference(op) && op->id > root->op->id ? op->id : INT32_MAX;
+      int64_t touch = keeps_no_reference(&op->operands[i]) && op->id > root->op->id ? op->id : INT32_MAX;
       if (touch > map_get_int(touches, root)) map_put_int(touches, root, touch);
     }
   }

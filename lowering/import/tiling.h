@@ -10,4 +10,4 @@ bool iterations_are_disjoint(const Op *forall, const Slice *slice);
 // Whether `op` extracts from its first operand just what `slice` selects.
 bool reads_only_slice(const Op *op, const Slice *slice);
 // `view` has replaced a memref of the type `declared`, which has another layout. False if a user cannot take that.
-bool adapt_users_to_layout(Context *context, Arena *scratch, Value *view, const Type *declared);
+bool adapt_users_to_layout(Context *context, Arena *scratch, Value *view, const Type *declared, bool is_written);

@@ -35,6 +35,10 @@ static void run_dim(Interpreter *in, const Instruction *self) {
   return_scalar(in, self, view->sizes[dim]);
 }
 
+static void run_rank(Interpreter *in, const Instruction *self) {
+  return_scalar(in, self, operand_view(in, self, 0)->rank);
+}
+
 static void run_nothing(Interpreter *in, const Instruction *self) { (void)in, (void)self; }
 
 static void run_copy(Interpreter *in, const Instruction *self) {
@@ -151,6 +155,8 @@ Step *decode_memref(Decoder *decoder, Instruction *instruction) {
   case OP_STORE: return run_store;
   case OP_DIM:
   case OP_TENSOR_DIM: return run_dim;
+  case OP_RANK:
+  case OP_TENSOR_RANK: return run_rank;
   case OP_PREFETCH:
   case OP_DEALLOC_TENSOR: return run_nothing;
   case OP_MEMREF_COPY: return run_copy;

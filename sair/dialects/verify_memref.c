@@ -57,6 +57,10 @@ static bool check_index_results(Verifier *v, const Op *op, int first) {
   return true;
 }
 
+static bool verify_rank(Verifier *v, const Op *op) {
+  return check_memref(v, op, op_operand(op, 0)->type) && check_index_results(v, op, 0);
+}
+
 static bool verify_dim(Verifier *v, const Op *op) {
   const Type *type = op_operand(op, 0)->type;
   if (!check_memref(v, op, type) || !check_indices(v, op, segment_from(op, 1)) || !check_index_results(v, op, 0))
@@ -232,6 +236,7 @@ const OpRule memref_rules[] = {
     {OP_LOAD, verify_load_or_store, .operands = AT_LEAST(1), .results = 1},
     {OP_STORE, verify_load_or_store, .operands = AT_LEAST(2)},
     {OP_DIM, verify_dim, .operands = 2, .results = 1},
+    {OP_RANK, verify_rank, .operands = 1, .results = 1},
     {OP_PREFETCH, verify_prefetch, .operands = AT_LEAST(1)},
     {OP_MEMREF_COPY, verify_copy, .operands = 2},
     {OP_MEMREF_CAST, verify_cast, .operands = 1, .results = 1},

@@ -33,8 +33,11 @@ static bool check_dynamic_sizes(Verifier *v, const Op *op, Segment sizes) {
 
 static bool verify_empty(Verifier *v, const Op *op) { return check_dynamic_sizes(v, op, segment_from(op, 0)); }
 
-static bool verify_dim(Verifier *v, const Op *op) {
-  return check_tensor(v, op, operand_type(op, 0)) && check_indices(v, op, segment_from(op, 1)) &&
+// The tensor may be unranked.
+static bool verify_shape_query(Verifier *v, const Op *op) {
+  const Type *type = operand_type(op, 0);
+  return (type->kind == TYPE_TENSOR || op_error(v, op, "needs a tensor, but has %s", spelled(v, type))) &&
+         check_indices(v, op, segment_from(op, 1)) &&
          check_type(v, op, "a result", result_type(op), type_index(v->context));
 }
 
@@ -228,7 +231,8 @@ static bool verify_global_access(Verifier *v, const Op *op) {
 
 const OpRule tensor_rules[] = {
     {OP_TENSOR_EMPTY, verify_empty, AT_LEAST(0), .results = 1},
-    {OP_TENSOR_DIM, verify_dim, 2, .results = 1},
+    {OP_TENSOR_DIM, verify_shape_query, 2, .results = 1},
+    {OP_TENSOR_RANK, verify_shape_query, 1, .results = 1},
     {OP_TENSOR_CAST, verify_cast, 1, .results = 1},
     {OP_TENSOR_EXTRACT, verify_extract, AT_LEAST(1), .results = 1},
     {OP_TENSOR_INSERT, verify_insert, AT_LEAST(2), .results = 1},

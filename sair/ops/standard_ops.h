@@ -25,6 +25,7 @@
   X(LOAD,                     "memref.load",                             SYNTAX_CUSTOM, TYPES_CUSTOM, READS | MAY_FAIL) \
   X(STORE,                    "memref.store",                            SYNTAX_CUSTOM, TYPES_CUSTOM, WRITES | MAY_FAIL) \
   X(DIM,                      "memref.dim",                              SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \
+  X(RANK,                     "memref.rank",                             SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \
   X(PREFETCH,                 "memref.prefetch",                         SYNTAX_CUSTOM, TYPES_CUSTOM, READS) \
   X(MEMREF_COPY,              "memref.copy",                             SYNTAX_CUSTOM, TYPES_CUSTOM, READS | WRITES | MAY_FAIL) \
   X(MEMREF_CAST,              "memref.cast",                             SYNTAX_CAST,   TYPES_CUSTOM, PURE | VIEW) \

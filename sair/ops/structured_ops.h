@@ -23,6 +23,7 @@
 #define TENSOR_OPS(X) \
   X(TENSOR_EMPTY,          "tensor.empty",                 SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \
   X(TENSOR_DIM,            "tensor.dim",                   SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \
+  X(TENSOR_RANK,           "tensor.rank",                  SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \
   X(TENSOR_CAST,           "tensor.cast",                  SYNTAX_CAST,   TYPES_CUSTOM, PURE | MAY_FAIL) \
   X(TENSOR_EXTRACT,        "tensor.extract",               SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | MAY_FAIL) \
   X(TENSOR_INSERT,         "tensor.insert",                SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | MAY_FAIL) \
