@@ -30,6 +30,7 @@ static bool is_set(const Type *type) { return type->kind == TYPE_TILE || type->k
 static bool is_point(const Value *set) { return set->type->kind == TYPE_POINT; }
 
 static const Type *runtime_type(Context *context, const Type *type) {
+  if (type->kind == TYPE_VALUE) return type_value(context, type->shape, runtime_type(context, type->element));
   if (!is_set(type)) return type;
   return type_vector(context, type_index(context), type->kind == TYPE_POINT ? MAX_RANK : max_int(3 * type->rank, 1));
 }
