@@ -47,7 +47,7 @@ static Ir define_checked_entry(Translator *t, const Op *func) {
   Ir *arguments = ARENA_NEW(t->arena, Ir, type->input_count);
   for (int i = 0, next = type->result_count ? 2 : 1; i < type->input_count; i++)
     arguments[i] = value_to_inside(t, type->inputs[i], take_parameter(t, &next, CONVENTION_CHECKED, type->inputs[i]));
-  Ir *results = call_body(t, func, arguments);
+  Ir *results = call_body(t, func, arguments, ir_index(t, MAX_CALL_STACK_BYTES));
   if (type->result_count) store_results(t, type, LLVMGetParam(entry, 1), results);
   LLVMBuildBr(t->builder, frame.exit);
   frame_end(t);

@@ -35,6 +35,13 @@ void frame_end(Translator *t) {
   LLVMBuildRet(t->builder, ir_i32(t, 0));
 }
 
+Ir frame_stack_left(Translator *t, int64_t overhead) {
+  Ir top = ir_intrinsic(t, "llvm.frameaddress", &t->ptr, 1, IR_LIST(ir_i32(t, 0)));
+  Ir bottom = ir_intrinsic(t, "llvm.stacksave", &t->ptr, 1, NULL, 0);
+  Ir size = LLVMBuildPtrDiff2(t->builder, t->i8, top, bottom, "");
+  return LLVMBuildSub(t->builder, t->frame->stack_left, LLVMBuildAdd(t->builder, size, ir_index(t, overhead), ""), "");
+}
+
 // It frees nothing: the entry frees all that the call still holds.
 static LLVMBasicBlockRef unwind_block(Translator *t) {
   if (t->frame->unwind) return t->frame->unwind;

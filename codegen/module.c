@@ -1,6 +1,6 @@
 // Functions, globals and calls. Only what an exported function reaches is translated, and under an internal name, so
 // that no name of the user's can be taken for the C library's.
-//   func.func @f(%a: f32) -> f32   →   define internal i32 @sair.body.f(ptr %state, ptr %results, float %a)
+//   func.func @f(%a: f32) -> f32   →   define internal i32 @sair.body.f(ptr %state, ptr %results, i64 %stack, float %a)
 #include "codegen/instructions.h"
 
 #include <string.h>
@@ -43,12 +43,27 @@ static Ir define_global(Translator *t, const Op *op, int64_t bytes) {
   return global;
 }
 
-static bool reach_global(Translator *t, const Op *op, int64_t *total_bytes) {
+// What the globals reached so far take.
+typedef struct {
+  int64_t bytes, splat_bytes;
+} Footprint;
+
+static bool is_nonzero_splat(const Attr *initial) {
+  return initial && initial->kind == ATTR_DENSE && dense_is_splat(initial) && dense_element(initial, 0);
+}
+
+static bool reach_global(Translator *t, const Op *op, Footprint *footprint) {
   int64_t count = type_element_count(global_type(op)), size = element_bytes(global_type(op)->element);
-  if (count == DYNAMIC || count > (MAX_GLOBAL_BYTES - *total_bytes) / size)
+  if (count == DYNAMIC || count > (MAX_GLOBAL_BYTES - footprint->bytes) / size)
     return diag_error(t->context->diags, op->loc, "with '@%s', the globals take more than %d MiB", symbol_name(op),
                       MAX_GLOBAL_BYTES >> 20);
-  *total_bytes += count * size;
+  footprint->bytes += count * size;
+  if (count && is_nonzero_splat(op_attr(op, "initial_value"))) footprint->splat_bytes += count * size;
+  if (footprint->splat_bytes > MAX_SPLAT_BYTES)
+    return diag_error(
+        t->context->diags, op->loc,
+        "with this one, the constants that repeat a value take more than %d MiB; fill an array at run time instead",
+        MAX_SPLAT_BYTES >> 20);
   map_put(&t->definitions, op, define_global(t, op, count * size));
   return true;
 }
@@ -61,8 +76,8 @@ void translate_get_global(Translator *t, const Op *op) {
 
 // Functions
 
-enum { MAX_INLINED_OPS = 64 };
-enum { LEADING_PARAMETERS = 2 }; // The state of the call, and room for the results.
+enum { PARAMETER_STATE, PARAMETER_RESULTS, PARAMETER_STACK_LEFT, LEADING_PARAMETERS };
+enum { FRAME_LINK_BYTES = 16 }; // A return address and a frame pointer.
 
 static LLVMTypeRef results_type(Translator *t, const Op *func) {
   return llvm_struct(t, func_type(func)->results, func_type(func)->result_count);
@@ -72,8 +87,9 @@ static Ir declare_body(Translator *t, const Op *func) {
   const Type *type = func_type(func);
   int count = LEADING_PARAMETERS + type->input_count;
   LLVMTypeRef *parameters = ARENA_NEW(t->arena, LLVMTypeRef, count);
-  for (int i = 0; i < count; i++)
-    parameters[i] = i < LEADING_PARAMETERS ? t->ptr : llvm_type(t, type->inputs[i - LEADING_PARAMETERS]);
+  parameters[PARAMETER_STATE] = parameters[PARAMETER_RESULTS] = t->ptr;
+  parameters[PARAMETER_STACK_LEFT] = t->i64;
+  for (int i = 0; i < type->input_count; i++) parameters[LEADING_PARAMETERS + i] = llvm_type(t, type->inputs[i]);
   const char *name = arena_printf(t->arena, "sair.body.%s", symbol_name(func));
   return ir_internal_function(t, name, LLVMFunctionType(t->i32, parameters, count, false));
 }
@@ -87,9 +103,13 @@ static bool fits(Translator *t, const Op *func, int *budget) {
   return true;
 }
 
+static bool is_small(Translator *t, const Op *func) { return fits(t, func, &(int){MAX_INLINED_CALL_OPS}); }
+
 static void define_body(Translator *t, const Op *func) {
   Ir function = map_get(&t->definitions, func);
-  Frame frame = {.state = LLVMGetParam(function, 0), .op_count = ops_inside(t, func)};
+  Frame frame = {.state = LLVMGetParam(function, PARAMETER_STATE),
+                 .stack_left = LLVMGetParam(function, PARAMETER_STACK_LEFT),
+                 .op_count = ops_inside(t, func)};
   frame_begin(t, &frame, function);
   VEC_EACH (argument, op_body(func)->arguments)
     bind_ir(t, *argument, LLVMGetParam(function, LEADING_PARAMETERS + (*argument)->index));
@@ -97,34 +117,45 @@ static void define_body(Translator *t, const Op *func) {
   translate_region(t, &func->regions[0]);
   frame_end(t);
   // Its entry is the only caller, or it is small.
-  if (!map_get(&t->called, func) || fits(t, func, &(int){MAX_INLINED_OPS}))
-    ir_mark_function(t, function, "alwaysinline");
+  if (!map_get(&t->called, func) || is_small(t, func)) ir_mark_function(t, function, "alwaysinline");
 }
 
 void translate_return(Translator *t, const Op *op) {
   LLVMTypeRef type = results_type(t, op_parent(op));
   for (int i = 0; i < op->operand_count; i++)
-    ir_store_field(t, type, LLVMGetParam(t->frame->function, 1), i, operand_ir(t, op, i));
+    ir_store_field(t, type, LLVMGetParam(t->frame->function, PARAMETER_RESULTS), i, operand_ir(t, op, i));
   LLVMBuildBr(t->builder, t->frame->exit);
 }
 
-Ir *call_body(Translator *t, const Op *func, const Ir *arguments) {
+Ir *call_body(Translator *t, const Op *func, const Ir *arguments, Ir stack_left) {
   const Type *type = func_type(func);
   LLVMTypeRef packed = results_type(t, func);
   Ir *all = ARENA_NEW(t->arena, Ir, LEADING_PARAMETERS + type->input_count);
-  all[0] = t->frame->state;
-  all[1] = frame_slot(t, packed);
+  all[PARAMETER_STATE] = t->frame->state;
+  all[PARAMETER_RESULTS] = frame_slot(t, packed);
+  all[PARAMETER_STACK_LEFT] = stack_left;
   for (int i = 0; i < type->input_count; i++) all[LEADING_PARAMETERS + i] = arguments[i];
   unwind_if(t, ir_call(t, map_get(&t->definitions, func), all, LEADING_PARAMETERS + type->input_count));
   Ir *results = ARENA_NEW(t->arena, Ir, type->result_count);
-  for (int i = 0; i < type->result_count; i++) results[i] = ir_load_field(t, packed, all[1], i);
+  for (int i = 0; i < type->result_count; i++) results[i] = ir_load_field(t, packed, all[PARAMETER_RESULTS], i);
   return results;
+}
+
+// Faults before a recursion overflows the stack. A small callee is inlined, and takes none of its own.
+static Ir stack_for_callee(Translator *t, const Op *callee) {
+  if (is_small(t, callee)) return t->frame->stack_left;
+  Ir left = frame_stack_left(t, FRAME_LINK_BYTES);
+  fault_unless(t, ir_compare_int(t, LLVMIntSGT, left, 0),
+               "calls are nested too deeply: they take over {0} MiB of stack",
+               IR_LIST(ir_index(t, MAX_CALL_STACK_BYTES >> 20)));
+  return left;
 }
 
 void translate_call(Translator *t, const Op *call) {
   const Op *callee = referenced_symbol(t, call);
   Ir *arguments = operand_irs(t, call, 0, call->operand_count);
-  Ir *results = (func_is_external(callee) ? call_external : call_body)(t, callee, arguments);
+  Ir *results = func_is_external(callee) ? call_external(t, callee, arguments)
+                                         : call_body(t, callee, arguments, stack_for_callee(t, callee));
   for (int i = 0; i < call->result_count; i++) bind_ir(t, op_result(call, i), results[i]);
 }
 
@@ -138,7 +169,7 @@ static void reach_function(Translator *t, Op *func, OpList *reached) {
 
 // Adds to `functions` all that they call, declares each, and defines the globals that they use.
 static bool reach_symbols(Translator *t, OpList *functions) {
-  int64_t global_bytes = 0;
+  Footprint footprint = {0};
   for (int i = 0; i < functions->count; i++) {
     const Op *func = functions->items[i];
     if (!check_translatable(t->context, func)) return false;
@@ -152,7 +183,7 @@ static bool reach_symbols(Translator *t, OpList *functions) {
       if (op->kind == OP_CALL) {
         map_put(&t->called, symbol, op);
         reach_function(t, symbol, functions);
-      } else if (!map_get(&t->definitions, symbol) && !reach_global(t, symbol, &global_bytes)) {
+      } else if (!map_get(&t->definitions, symbol) && !reach_global(t, symbol, &footprint)) {
         return false;
       }
     }

@@ -3,6 +3,7 @@
 #include "codegen/instructions.h"
 
 enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000 };
+enum { OPENMP_STACK_BYTES = 4096 }; // A generous guess at its frames between a function and a parallel loop.
 
 int ops_inside(const Translator *t, const Op *op) {
   const Op *after = walk_skip(t->module_op, op);
@@ -55,12 +56,20 @@ static void fill_record(Translator *t, Outline *outline, Map *fields) {
     ir_store_field(t, outline->record_type, outline->record, i, distinct.items[i]);
 }
 
+static bool has_call(const Op *op) {
+  WALK_OPS (inner, op)
+    if (inner->kind == OP_CALL) return true;
+  return false;
+}
+
 void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count) {
   *outline = (Outline){.parent = t->frame};
   outline->frame =
       (Frame){.state = t->frame->state, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
   Map seen = {.arena = t->arena}, fields = {.arena = t->arena};
+  if (has_call(op)) outline->frame.stack_left = frame_stack_left(t, OPENMP_STACK_BYTES);
   capture(t, outline, &outline->frame.state);
+  capture(t, outline, &outline->frame.stack_left);
   for (int i = 0; i < extra_count; i++) capture(t, outline, &extras[i]);
   capture_operands(t, outline, &seen, op, op);
   WALK_OPS (inner, op) capture_operands(t, outline, &seen, op, inner);

@@ -33,6 +33,7 @@ enum { FAULT_OPERANDS = 3 };
 typedef struct {
   Ir function;
   Ir state;                       // Of the call; see support.c.
+  Ir stack_left;                  // Bytes that it and its callees may take; null if it calls nothing.
   LLVMBasicBlockRef entry, start; // The entry block holds only stack slots.
   LLVMBasicBlockRef exit, report, unwind;
   Ir report_phis[2 + FAULT_OPERANDS];
@@ -85,7 +86,7 @@ bool translate_module(Translator *t, Op *module, const char *jit_entry);
 bool is_imported(const Op *op);
 void translate_call(Translator *t, const Op *call);
 // Returns the results, unless the call fails.
-Ir *call_body(Translator *t, const Op *func, const Ir *arguments);
+Ir *call_body(Translator *t, const Op *func, const Ir *arguments, Ir stack_left);
 void translate_return(Translator *t, const Op *op);
 void translate_get_global(Translator *t, const Op *op);
 
@@ -126,6 +127,8 @@ static inline const Memref *value_memref(Translator *t, const Value *value) { re
 // frames.c: starting and finishing an LLVM function, and the ways out of it.
 void frame_begin(Translator *t, Frame *frame, Ir function);
 void frame_end(Translator *t);
+// The bytes of stack that the current function leaves to one that it calls, if the way there takes `overhead`.
+Ir frame_stack_left(Translator *t, int64_t overhead);
 Ir frame_slot(Translator *t, LLVMTypeRef type);
 // `{0}`, `{1}` and `{2}` in the message stand for the operands, which are `i64`.
 void fault_unless(Translator *t, Ir condition, const char *message, Ir *operands, int count);

@@ -128,7 +128,8 @@ bool parse_affine_map(Parser *p, const AffineMap **map) {
 // Stored as the difference of its sides, which is at least 0, or is 0.
 static bool parse_constraint(Parser *p, Space *space, uint64_t *equalities) {
   Location loc = here(p);
-  if (space->results.count == 64) return PARSE_ERROR(p, loc, "an affine set can have at most 64 constraints");
+  if (space->results.count == MAX_CONSTRAINTS)
+    return PARSE_ERROR(p, loc, "an affine set can have at most %d constraints", MAX_CONSTRAINTS);
   const AffineExpr *sides[2];
   if (!parse_affine_expr(p, parse_declared_leaf, &space->leaves, &sides[0])) return false;
   bool is_reversed = consume(p, "<="), is_equality = !is_reversed && consume(p, "==");

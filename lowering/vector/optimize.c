@@ -4,7 +4,10 @@
 #include "lowering/vector/steps.h"
 #include "lowering/vector/tile.h"
 #include "sair/analysis/aliasing.h"
+#include "sair/support/integers.h"
 #include "sair/support/limits.h"
+
+enum { LEAST_COPIES = 4 }; // However small its factor, a marked loop needs a full variant and an edge.
 
 static void tidy(const LoopPass *pass) { clean_up(pass->context, pass->function); }
 
@@ -30,14 +33,28 @@ static void hoist_allocas(const LoopPass *pass) {
   }
 }
 
-static void remove_marks(const LoopPass *pass) {
+static void remove_marks(const LoopPass *pass, Op *op) {
   static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED};
-  WALK_OPS (op, pass->function)
-    for (int i = 0; i < COUNT_OF(marks); i++)
-      if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
+  for (int i = 0; i < COUNT_OF(marks); i++)
+    if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
+}
+
+// Each program is within the limit, but loops marked by hand, or around a program, may multiply past it. The outer ones
+// then lose their marks. Returns the largest product of factors that remains.
+static int64_t limit_replication(const LoopPass *pass, Op *op) {
+  int64_t inner = 1;
+  FOR_EACH_CHILD_BLOCK (block, op)
+    FOR_EACH_OP (child, block) inner = max_int(inner, limit_replication(pass, child));
+  int64_t factor = op->kind == OP_FOR ? op_int_attr(op, MARK_UNROLL, 1) * op_int_attr(op, MARK_VECTORIZE, 1) : 1;
+  if (factor == 1) return inner;
+  int64_t product = inner * max_int(factor, LEAST_COPIES);
+  if (product <= MAX_REPLICATION) return product;
+  remove_marks(pass, op);
+  return inner;
 }
 
 static void obey_marks(const LoopPass *pass) {
+  limit_replication(pass, pass->function);
   form_tiles(pass);
   split_edges(pass);
   tidy(pass);
@@ -58,7 +75,7 @@ static void optimize_function(const LoopPass *pass) {
   tidy(pass);
   // A checked access must stay where it is, and scalar, for its fault to name the right element.
   if (!pass->machine->check_bounds) obey_marks(pass);
-  remove_marks(pass);
+  WALK_OPS (op, pass->function) remove_marks(pass, op);
   if (!pass->machine->strict_fp) {
     hoist_reciprocals(pass);
     expand_math(pass);

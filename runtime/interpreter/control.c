@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-// Calls inside deeply nested regions could use up the C stack before they reach MAX_CALL_DEPTH.
-enum { STACK_BYTES = 4 << 20 };
-
 const Instruction *run_block(Interpreter *in, const Code *code) {
   const Op *parent = in->op;
   const Instruction *end = code->instructions + code->count;
@@ -53,7 +50,8 @@ static Frame *frame_create(Interpreter *in, int slot_count) {
 }
 
 void run_function(Interpreter *in, const Function *function, const Slot *arguments, Slot *results) {
-  if (++in->call_depth > MAX_CALL_DEPTH || in->stack_base - (char *)__builtin_frame_address(0) > STACK_BYTES)
+  // Calls inside deeply nested regions can use up the stack before they are many.
+  if (++in->call_depth > MAX_CALL_DEPTH || in->stack_base - (char *)__builtin_frame_address(0) > MAX_CALL_STACK_BYTES)
     fail(in, "calls are nested too deeply: %d are in progress", in->call_depth - 1);
   Slot *caller = in->slots;
   Frame *frame = frame_create(in, function->slot_count);

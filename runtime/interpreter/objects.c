@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 void *object_create(Interpreter *in, ObjectKind kind, size_t bytes) {
   Object *object = calloc(1, bytes);
@@ -98,13 +99,20 @@ Array *array_of_type(Interpreter *in, const Type *type, const int64_t *dynamic_s
   return allocate(in, &view, origin);
 }
 
+// A short text can stand for gigabytes, so the filled part is doubled instead of stored element by element.
+static Array *array_of_splat(Interpreter *in, View *view, Scalar element) {
+  Array *splat = allocate(in, view, ORIGIN_AUTOMATIC);
+  const Buffer *buffer = splat->view.buffer;
+  int64_t size = view_count(view) * buffer->element_bytes;
+  if (size) scalar_store(view->element, buffer->bytes, element);
+  for (int64_t filled = buffer->element_bytes; filled < size; filled *= 2)
+    memcpy(buffer->bytes + filled, buffer->bytes, min_int(filled, size - filled));
+  return splat;
+}
+
 Array *array_of_dense(Interpreter *in, const Attr *dense) {
   View view = view_row_major(in, dense->type->element, dense->type->sizes, (int)dense->type->rank);
-  if (dense_is_splat(dense)) {
-    Array *splat = allocate(in, &view, ORIGIN_AUTOMATIC);
-    view_fill(in, &splat->view, (Slot){dense_element(dense, 0)});
-    return splat;
-  }
+  if (dense_is_splat(dense)) return array_of_splat(in, &view, dense_element(dense, 0));
   view.buffer = buffer_borrow(in, ORIGIN_CONSTANT, view.element, (char *)dense->bytes);
   view.buffer->is_read_only = true;
   view.buffer->end = view_count(&view);

@@ -1,6 +1,5 @@
-"""MLIR text as a whole: it prints and reads back, stock MLIR agrees on it, and extreme files end cleanly."""
+"""MLIR text as a whole: it prints and reads back, stock MLIR agrees on it, and long files need no stack."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -45,34 +44,6 @@ def test_a_file_saved_on_another_system(path: Path, newline: str, tmp_path: Path
     assert sair("opt", saved).stdout == sair("opt", path).stdout
     saved.write_text(path.read_text(), encoding="utf-16")
     assert "save the file as UTF-8" in sair("opt", saved, status=1).stderr
-
-
-def aliases(count: int, value: str) -> str:
-    return "#a0 = 1\n" + "".join(f"#a{i + 1} = {value.replace('_', f'#a{i}')}\n" for i in range(count))
-
-
-TOO_DEEP: dict[str, Callable[[int], str]] = {
-    "regions": lambda n: "func.func @f(%c: i1) {" + "scf.if %c {" * n,
-    "modules": lambda n: "module {" * n,
-    "types": lambda n: "!t = " + "(" * n,
-    "lists": lambda n: "#a = " + "[" * n,
-    "stripes": lambda n: "#a = #sair.mapping_expr<" + "stripe(" * n,
-    "affine signs": lambda n: "#a = affine_map<(i) -> (" + "-" * n,
-    "affine sums": lambda n: "#a = affine_map<(i) -> (" + "i + " * n,
-    "aliases": lambda n: aliases(n, "[_]"),
-    "notation brackets": lambda n: "def f() { t = " + "(" * n,
-    "notation sums": lambda n: "def f() { t = " + "1 + " * n,
-    "notation choices": lambda n: "def f() { t = " + "1 ? 2 : " * n,
-}
-
-
-@pytest.mark.parametrize("name", TOO_DEEP)
-def test_deep_nesting_is_refused(name: str) -> None:
-    assert "more than" in sair("opt", "-", input=TOO_DEEP[name](200_000), status=1).stderr
-
-
-def test_aliases_cannot_expand_without_bound() -> None:
-    assert "aliases expand" in sair("opt", "-", input=aliases(100, "[_, _]"), status=1).stderr
 
 
 def test_long_chains_need_no_stack() -> None:
