@@ -1,5 +1,6 @@
 // The pieces from which a dialect's parse function fills in its Draft.
 #include "frontend/grammar.h"
+#include "sair/ir/spelling.h"
 
 #include <assert.h>
 #include <string.h>
@@ -86,8 +87,8 @@ bool add_index_operands(Parser *p, Draft *op, RefList refs) {
 
 bool add_typed_operands(Parser *p, Draft *op, RefList refs, TypeList types) {
   if (refs.count != types.count)
-    return PARSE_ERROR(p, op->loc, "'%s' needs a type for each of its %d operands, but lists %d", op->name, refs.count,
-                       types.count);
+    return PARSE_ERROR(p, op->loc, "'%s' needs %s, one for each operand, but lists %d", op->name,
+                       count_spelling(p->context, refs.count, "types"), types.count);
   for (int i = 0; i < refs.count; i++)
     if (!add_operand(p, op, refs.items[i], types.items[i])) return false;
   return true;

@@ -2,6 +2,7 @@
 // either here in the generic form or by its dialect in the custom form, and is created once all of it is known.
 #include "frontend/grammar.h"
 #include "frontend/syntax/syntax.h"
+#include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
 #include <string.h>
@@ -141,8 +142,8 @@ static bool define_results(Parser *p, Op *op, ResultNames names) {
   int64_t count = 0;
   VEC_EACH (name, names) count += name->count;
   if (count && count != op->result_count)
-    return PARSE_ERROR(p, op->loc, "'%s' has %d results, but is given names for %lld", op->name, op->result_count,
-                       (long long)count);
+    return PARSE_ERROR(p, op->loc, "'%s' has %s, but is given names for %lld", op->name,
+                       count_spelling(p->context, op->result_count, "results"), (long long)count);
   Value *next = op->results;
   VEC_EACH (name, names) {
     if (!scope_define(p, name->ref, next, (int)name->count)) return false;

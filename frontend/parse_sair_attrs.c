@@ -76,8 +76,8 @@ static bool parse_any_expr(Parser *p, int rank, const Expr **expr) {
   int dim = dim_number(lex_word(&p->lexer));
   if (dim < 0) return lex_expected(&start, "a dimension such as 'd0', 'stripe', 'unstripe' or 'none'");
   if (dim >= rank)
-    return PARSE_ERROR(p, lex_location(&start), "'d%d' is out of range: %d dimension%s can be used here", dim, rank,
-                       rank == 1 ? "" : "s");
+    return PARSE_ERROR(p, lex_location(&start), "'d%d' is out of range: %s can be used here", dim,
+                       count_spelling(p->context, rank, "dimensions"));
   return (*expr = expr_dim(p->context, dim));
 }
 

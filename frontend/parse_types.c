@@ -88,7 +88,9 @@ static bool parse_strides(Parser *p, Type *type) {
   if (!expect(p, "[")) return false;
   for (bool more = !sees(p, "]"); more && count <= type->rank; more = consume(p, ","))
     if (!parse_stride(p, &strides[count++])) return false;
-  if (count != type->rank) return PARSE_ERROR(p, loc, "expected a stride for each of %d dimensions", (int)type->rank);
+  if (count != type->rank)
+    return PARSE_ERROR(p, loc, "expected %s, one for each dimension",
+                       count_spelling(p->context, type->rank, "strides"));
   type->strides = strides;
   return expect(p, "]");
 }
@@ -125,7 +127,8 @@ static bool is_identity(const AffineMap *map) {
 
 static bool apply_layout_map(Parser *p, const AffineMap *map, Location loc, Type *type) {
   if (map->dim_count != type->rank)
-    return PARSE_ERROR(p, loc, "the layout has %d dimensions, but the memref has %d", map->dim_count, (int)type->rank);
+    return PARSE_ERROR(p, loc, "the layout has %s, but the memref has %d",
+                       count_spelling(p->context, map->dim_count, "dimensions"), (int)type->rank);
   if (is_identity(map)) return true;
   int64_t *strides = ARENA_NEW(p->scratch, int64_t, type->rank);
   type->strides = strides;

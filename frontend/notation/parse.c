@@ -2,6 +2,7 @@
 //   def NAME(PARAMETER, …) -> TYPE { TARGET[INDEX, …] = TERM … return TERM }
 #include "frontend/grammar.h"
 #include "frontend/notation/reader.h"
+#include "sair/ir/spelling.h"
 
 #include <string.h>
 
@@ -186,15 +187,15 @@ static bool read_return(Reader *r) {
   int count = 0;
   for (bool more = lex_accept(r->lexer, "return"); more; more = lex_accept(r->lexer, ",")) {
     if (count == kernel->result_types.count)
-      return READ_ERROR(r, loc, "this returns more than the %d results that '%s' declares after '->'", count,
-                        kernel->name);
+      return READ_ERROR(r, loc, "this returns more than the %s that '%s' declares after '->'",
+                        count_spelling(r->lexer->context, count, "results"), kernel->name);
     Array *result = ARENA_NEW(r->arena, Array, 1);
     *result = (Array){.name = "result", .element = kernel->result_types.items[count++]};
     if (!add_statement(r, term_make(r, (Term){TERM_ACCESS, lex_location(r->lexer), .array = result}))) return false;
   }
   return count == kernel->result_types.count ||
-         READ_ERROR(r, loc, "'%s' must return %d result%s", kernel->name, kernel->result_types.count,
-                    kernel->result_types.count == 1 ? "" : "s");
+         READ_ERROR(r, loc, "'%s' must return %s", kernel->name,
+                    count_spelling(r->lexer->context, kernel->result_types.count, "results"));
 }
 
 bool parse_kernel(Lexer *lexer, Arena *arena, Kernel *kernel) {

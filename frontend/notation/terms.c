@@ -1,6 +1,7 @@
 // The grammar of expressions, which is C's, by precedence climbing. Names are resolved as they are read.
 #include "frontend/grammar.h"
 #include "frontend/notation/reader.h"
+#include "sair/ir/spelling.h"
 #include "sair/support/integers.h"
 
 #include <string.h>
@@ -107,7 +108,7 @@ static bool read_call(Reader *r, const char *name, Location loc, Term **term) {
     if (!read_term(r, &arguments[count++])) return false;
   while (count < arity && lex_accept(r->lexer, ","));
   if (count < arity || lex_sees(r->lexer, ","))
-    return READ_ERROR(r, loc, "'%s' takes %d argument%s", name, arity, arity == 1 ? "" : "s");
+    return READ_ERROR(r, loc, "'%s' takes %s", name, count_spelling(r->lexer->context, arity, "arguments"));
   *term = term_make(r, (Term){TERM_OPERATION, loc, .count = count, .operands = arguments, .operation = function});
   return close_bracket(r, ")");
 }
@@ -154,7 +155,8 @@ static bool read_access(Reader *r, Array *array, Location loc, Term **term) {
   Term access = {TERM_ACCESS, loc, .operands = subscripts, .array = array};
   if (statement_sees(r, "[") && !read_subscripts(r, &access)) return false;
   if (access.count != array->rank)
-    return READ_ERROR(r, loc, "'%s' takes %d subscript%s", array->name, array->rank, array->rank == 1 ? "" : "s");
+    return READ_ERROR(r, loc, "'%s' takes %s", array->name,
+                      count_spelling(r->lexer->context, array->rank, "subscripts"));
   if (statement_sees(r, "else")) {
     if (!lex_expect(r->lexer, "else") || !read_unary(r, &access.fallback)) return false;
     access.depth = access.fallback->depth + 1;

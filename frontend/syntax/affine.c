@@ -2,6 +2,7 @@
 //   affine.load %A[%i + 1, symbol(%n)]      has the map (d0)[s0] -> (d0 + 1, s0) and the operands %A, %i and %n
 #include "frontend/syntax/syntax.h"
 #include "sair/dialects/structured.h"
+#include "sair/ir/spelling.h"
 
 // `(%d0, …)[%s0, …]`; the symbols may be absent.
 static bool parse_map_operands(Parser *p, Draft *op, const AffineMap *map) {
@@ -9,8 +10,9 @@ static bool parse_map_operands(Parser *p, Draft *op, const AffineMap *map) {
   RefList dims = {0}, symbols = {0};
   if (!parse(p, "( %V )", &dims) || (consume(p, "[") && !parse(p, "%V ]", &symbols))) return false;
   if (dims.count != map->dim_count || symbols.count != map->symbol_count)
-    return PARSE_ERROR(p, loc, "expected %d dimensions and %d symbols, but found %d and %d", map->dim_count,
-                       map->symbol_count, dims.count, symbols.count);
+    return PARSE_ERROR(p, loc, "expected %s and %s, but found %d and %d",
+                       count_spelling(p->context, map->dim_count, "dimensions"),
+                       count_spelling(p->context, map->symbol_count, "symbols"), dims.count, symbols.count);
   return add_index_operands(p, op, dims) && add_index_operands(p, op, symbols);
 }
 

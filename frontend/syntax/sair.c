@@ -83,15 +83,17 @@ static bool check_input_counts(Parser *p, const Draft *op, Location loc, const H
   int written_second = head->inputs.count - head->first_input_count;
   if (head->first_input_count == first && written_second == second) return true;
   if (!keyword)
-    return PARSE_ERROR(p, loc, "'%s' needs %d inputs here, but has %d", op->name, first, head->inputs.count);
-  return PARSE_ERROR(p, loc, "'%s' needs %d inputs before '%s' and %d after it, but has %d and %d", op->name, first,
-                     keyword, second, head->first_input_count, written_second);
+    return PARSE_ERROR(p, loc, "'%s' needs %s here, but has %d", op->name, count_spelling(p->context, first, "inputs"),
+                       head->inputs.count);
+  return PARSE_ERROR(p, loc, "'%s' needs %s before '%s' and %d after it, but has %d and %d", op->name,
+                     count_spelling(p->context, first, "inputs"), keyword, second, head->first_input_count,
+                     written_second);
 }
 
 static bool add_ranges(Parser *p, Draft *op, const Head *head, const Shape *shape) {
   if (shape->rank != head->ranges.count)
-    return PARSE_ERROR(p, op->loc, "'%s' has %d dimensions, but its shape has %d", op->name, head->ranges.count,
-                       (int)shape->rank);
+    return PARSE_ERROR(p, op->loc, "'%s' has %s, but its shape has %d", op->name,
+                       count_spelling(p->context, head->ranges.count, "dimensions"), (int)shape->rank);
   for (int dim = 0; dim < shape->rank; dim++)
     if (!add_operand(p, op, head->ranges.items[dim], shape->dims[dim].range)) return false;
   return true;
@@ -197,8 +199,8 @@ static bool parse_exit(Parser *p, Draft *op) {
   TypeList types = {0};
   if (!parse_inputs(p, &head) || !parse(p, "%D", op) || (consume(p, ":") && !parse_types(p, &types))) return false;
   if (types.count != head.inputs.count)
-    return PARSE_ERROR(p, op->loc, "'%s' needs a type for each of its %d operands, but lists %d", op->name,
-                       head.inputs.count, types.count);
+    return PARSE_ERROR(p, op->loc, "'%s' needs %s, one for each operand, but lists %d", op->name,
+                       count_spelling(p->context, head.inputs.count, "types"), types.count);
   return add_head(p, op, &head, shape_make(p->context, NULL, 0), types.items);
 }
 

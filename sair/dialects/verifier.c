@@ -19,7 +19,7 @@ bool check_type(Verifier *v, const Op *op, const char *what, const Type *actual,
 }
 
 bool check_count(Verifier *v, const Op *op, const char *what, int64_t actual, int64_t expected) {
-  return actual == expected || op_error(v, op, "needs %" PRId64 " %s, but has %" PRId64, expected, what, actual);
+  return actual == expected || op_error(v, op, "needs %s, but has %" PRId64, counted(v, expected, what), actual);
 }
 
 bool check_ranked(Verifier *v, const Op *op, const Type *type, TypeKind kind) {
@@ -126,8 +126,8 @@ bool check_arguments(Verifier *v, const Op *op, const Block *block, int index_co
 
 bool check_result_types(Verifier *v, const Op *op, Segment operands, const Op *owner) {
   if (operands.count != owner->result_count)
-    return op_error(v, op, "needs a value for each of the %d results of '%s', but has %d", owner->result_count,
-                    owner->name, operands.count);
+    return op_error(v, op, "needs %s, one for each result of '%s', but has %d",
+                    counted(v, owner->result_count, "values"), owner->name, operands.count);
   for (int i = 0; i < operands.count; i++)
     if (!check_type(v, op, "an operand", op_operand(op, operands.first + i)->type, owner->results[i].type))
       return false;
@@ -157,9 +157,9 @@ bool check_mixed_list(Verifier *v, const Op *op, const char *name, int64_t count
   int dynamic = 0;
   for (int i = 0; i < list->count; i++) dynamic += list->ints[i] == DYNAMIC;
   if (list->count != count)
-    return op_error(v, op, "needs %" PRId64 " entries in '%s', but has %d", count, name, list->count);
+    return op_error(v, op, "needs %s in '%s', but has %d", counted(v, count, "entries"), name, list->count);
   if (dynamic != operands.count)
-    return op_error(v, op, "needs %d values for '%s', but has %d", dynamic, name, operands.count);
+    return op_error(v, op, "needs %s for '%s', but has %d", counted(v, dynamic, "values"), name, operands.count);
   return check_type(v, op, "a list", list->type, type_integer(v->context, 64)) && check_indices(v, op, operands);
 }
 
@@ -203,7 +203,7 @@ static bool check_group(Verifier *v, const Op *op, const Attr *group, const Type
   }
   if (group->kind != ATTR_ARRAY || !group->count) return op_error(v, op, "needs groups that are lists of dimensions");
   return sizes_compatible(product, size) ||
-         op_error(v, op, "groups %" PRId64 " elements into a dimension of %" PRId64, product, size);
+         op_error(v, op, "groups %s into a dimension of %" PRId64, counted(v, product, "elements"), size);
 }
 
 bool check_reassociation(Verifier *v, const Op *op, const Type *expanded, const Type *collapsed) {

@@ -31,6 +31,9 @@ bool verify_program_cycles(Verifier *v, const Op *program);
 // Reports "'NAME' MESSAGE" at the op, and returns false. So does each `check_` function that fails.
 __attribute__((format(printf, 3, 4))) bool op_error(Verifier *v, const Op *op, const char *format, ...);
 static inline const char *spelled(Verifier *v, const Type *type) { return type_spelling(v->context, type); }
+static inline const char *counted(Verifier *v, int64_t count, const char *plural) {
+  return count_spelling(v->context, count, plural);
+}
 
 // "needs WHAT of type EXPECTED, but has ACTUAL", where `what` is like "a result".
 bool check_type(Verifier *v, const Op *op, const char *what, const Type *actual, const Type *expected);

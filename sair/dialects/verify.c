@@ -54,7 +54,8 @@ static bool check_operand(Verifier *v, const Frame *frame, const Op *user, const
 
 static bool check_row_count(Verifier *v, const Op *op, const char *what, int actual, int row) {
   if (row >= 0) return check_count(v, op, what, actual, row);
-  return actual >= AT_LEAST(row) || op_error(v, op, "needs at least %d %s, but has %d", AT_LEAST(row), what, actual);
+  return actual >= AT_LEAST(row) ||
+         op_error(v, op, "needs at least %s, but has %d", counted(v, AT_LEAST(row), what), actual);
 }
 
 static bool check_segments(Verifier *v, const Op *op, int count) {
@@ -62,8 +63,8 @@ static bool check_segments(Verifier *v, const Op *op, int count) {
   const Attr *sizes = op_attr(op, "operandSegmentSizes");
   int64_t left = op->operand_count;
   for (int i = 0; i < sizes->count && left >= 0; i++) left = sizes->ints[i] < 0 ? -1 : left - sizes->ints[i];
-  return (sizes->count == count && left == 0) ||
-         op_error(v, op, "needs %d 'operandSegmentSizes' that add up to its %d operands", count, op->operand_count);
+  return (sizes->count == count && left == 0) || op_error(v, op, "needs %d 'operandSegmentSizes' that add up to its %s",
+                                                          count, counted(v, op->operand_count, "operands"));
 }
 
 static bool check_rule(Verifier *v, const Op *op, const OpRule *rule) {

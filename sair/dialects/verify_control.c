@@ -32,7 +32,7 @@ static bool check_signature_attrs(Verifier *v, const Op *op, const char *name, i
   if (!dicts) return true;
   bool ok = dicts->kind == ATTR_ARRAY && dicts->count == count;
   for (int i = 0; ok && i < count; i++) ok = dicts->items[i]->kind == ATTR_DICT;
-  return ok || op_error(v, op, "needs '%s' to be a list of %d dictionaries", name, count);
+  return ok || op_error(v, op, "needs '%s' to be a list of %s", name, counted(v, count, "dictionaries"));
 }
 
 static bool check_function_body(Verifier *v, const Op *func) {

@@ -136,7 +136,7 @@ static bool verify_set_yield(Verifier *v, const Op *op) {
   const Op *loop = op_parent(op);
   if (loop->kind != OP_GML_FOR && !check_parent(v, op, OP_GML_PARALLEL)) return false;
   if (op->operand_count != 3 * loop->result_count)
-    return op_error(v, op, "needs a source, a destination and a set for each of the loop's %d results",
+    return op_error(v, op, "needs a source, a destination and a set for each result, of which the loop has %d",
                     loop->result_count);
   for (int i = 0; i < loop->result_count; i++)
     if (!check_update(v, op, i)) return false;

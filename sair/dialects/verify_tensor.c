@@ -91,7 +91,7 @@ static bool verify_reshape(Verifier *v, const Op *op) {
   const Type *shape = operand_type(op, 1);
   if (!check_source_and_result(v, op) || !check_tensor(v, op, shape)) return false;
   if (shape->rank != 1 || shape->sizes[0] != result_type(op)->rank || !type_is_integer(shape->element))
-    return op_error(v, op, "needs a shape of %" PRId64 " integers, but has %s", result_type(op)->rank,
+    return op_error(v, op, "needs a shape of %s, but has %s", counted(v, result_type(op)->rank, "integers"),
                     spelled(v, shape));
   int64_t from = type_element_count(operand_type(op, 0)), to = type_element_count(result_type(op));
   return from == DYNAMIC || to == DYNAMIC || check_count(v, op, "elements in its result", to, from);

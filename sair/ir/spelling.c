@@ -396,3 +396,14 @@ void spell_attr(Text *out, const Attr *attr) {
 DEFINE_SPELLING(type, Type)
 DEFINE_SPELLING(attr, Attr)
 DEFINE_SPELLING(expr, Expr)
+
+const char *count_spelling(Context *context, int64_t count, const char *plural) {
+  static const char *const endings[][2] = {{"ices", "ex"}, {"ies", "y"}, {"s", ""}};
+  for (const char *at = plural; count == 1 && *at; at++)
+    for (int i = 0; i < COUNT_OF(endings); i++) {
+      size_t size = strlen(endings[i][0]);
+      if (strncmp(at, endings[i][0], size) == 0 && strchr(" ,", at[size]))
+        return arena_printf(context->arena, "1 %.*s%s%s", (int)(at - plural), plural, endings[i][1], at + size);
+    }
+  return arena_printf(context->arena, "%" PRId64 " %s", count, plural);
+}

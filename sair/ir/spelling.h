@@ -21,3 +21,6 @@ double decimal_to_double(Arena *arena, const char *digits, size_t size);
 const char *type_spelling(Context *context, const Type *type);
 const char *attr_spelling(Context *context, const Attr *attr);
 const char *expr_spelling(Context *context, const Expr *expr);
+
+// "2 block arguments" or "1 entry in its list". The noun is the first word of `plural` that ends in "s".
+const char *count_spelling(Context *context, int64_t count, const char *plural);

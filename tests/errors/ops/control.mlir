@@ -1,6 +1,6 @@
 // Functions, loops and branches.
 func.func @f() -> f32 {
-  // expected-error @+1 {{needs 1 operands, but has 0}}
+  // expected-error @+1 {{needs 1 operand, but has 0}}
   return
 }
 
@@ -11,7 +11,7 @@ func.func @f() {
 }
 
 // -----
-// expected-error @+1 {{needs 1 named arguments}}
+// expected-error @+1 {{needs 1 named argument}}
 func.func @f(f32) {
   return
 }
@@ -76,7 +76,7 @@ func.func @f(%c: i1, %x: f32, %n: index) {
 
 // -----
 func.func @f(%c: i1, %x: f32, %n: index) {
-  // expected-error @+1 {{needs 1 block arguments}}
+  // expected-error @+1 {{needs 1 block argument}}
   scf.parallel (%i, %j) = (%n) to (%n) step (%n) {
   }
   return

@@ -7,7 +7,7 @@ func.func @f(%m: memref<4x8xf32>, %v: vector<4xf32>, %i: index) {
 
 // -----
 func.func @f(%m: memref<4x8xf32>, %v: vector<4xf32>, %i: index) {
-  // expected-error @+1 {{needs 1 dynamic sizes}}
+  // expected-error @+1 {{needs 1 dynamic size}}
   %r = memref.alloc() : memref<?xf32>
   return
 }
@@ -71,7 +71,7 @@ func.func @f(%m: memref<4x4xf32, strided<[8, 1]>>) {
 
 // -----
 func.func @f(%m: memref<f32>) {
-  // expected-error @+1 {{add up to its 1 operands}}
+  // expected-error @+1 {{add up to its 1 operand}}
   "memref.subview"(%m) {operandSegmentSizes = array<i32: 1, 1, 0, 0>} : (memref<f32>) -> memref<f32>
   return
 }

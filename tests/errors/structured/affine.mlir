@@ -8,7 +8,7 @@ func.func @f(%n: index) {
 // -----
 
 func.func @f(%n: index) {
-  // expected-error @+1 {{needs 1 results in its map, but has 2}}
+  // expected-error @+1 {{needs 1 result in its map, but has 2}}
   %i = affine.apply affine_map<(i) -> (i, i)>(%n)
   return
 }
@@ -16,7 +16,7 @@ func.func @f(%n: index) {
 // -----
 
 func.func @f(%x: memref<4xf32>) {
-  // expected-error @+1 {{needs 1 indices, but has 2}}
+  // expected-error @+1 {{needs 1 index, but has 2}}
   %e = affine.load %x[0, 0] : memref<4xf32>
   return
 }

@@ -40,7 +40,7 @@ func.func @f(%s: !gml_st.tile<8>, %a: tensor<4x5xf32>) {
 // -----
 
 func.func @f(%n: index) {
-  // expected-error @+1 {{needs 1 steps, but has 2}}
+  // expected-error @+1 {{needs 1 step, but has 2}}
   gml_st.for (%i) = (%n) to (%n) step (%n, %n) {
     gml_st.set_yield
   }
@@ -51,7 +51,7 @@ func.func @f(%n: index) {
 
 func.func @f(%n: index) {
   %r = gml_st.parallel (%i) = (%n) to (%n) step (%n) {
-    // expected-error @+1 {{for each of the loop's 1 results}}
+    // expected-error @+1 {{for each result, of which the loop has 1}}
     gml_st.set_yield
   } : tensor<4xf32>
   return

@@ -112,7 +112,7 @@ func.func @f(%x: memref<4xf32>) {
 // -----
 
 func.func @f(%x: memref<4xf32>) {
-  // expected-error @+1 {{needs 1 iterator types, but has 0}}
+  // expected-error @+1 {{needs 1 iterator type, but has 0}}
   linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = []}
       ins(%x : memref<4xf32>) outs(%x : memref<4xf32>) {
   ^bb0(%a: f32, %b: f32):
@@ -139,7 +139,7 @@ func.func @f(%x: memref<4xf32>) {
   linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
       ins(%x : memref<4xf32>) outs(%x : memref<4xf32>) {
   ^bb0(%a: f32, %b: f32):
-    // expected-error @+1 {{needs 1 operands, but has 2}}
+    // expected-error @+1 {{needs 1 operand, but has 2}}
     linalg.yield %a, %b : f32, f32
   }
   return

@@ -1,6 +1,6 @@
 // The rules of tensor ops.
 func.func @f() {
-  // expected-error @+1 {{needs 1 sizes, but has 0}}
+  // expected-error @+1 {{needs 1 size, but has 0}}
   %t = tensor.empty() : tensor<?xf32>
   return
 }
@@ -16,7 +16,7 @@ func.func @f(%v: tensor<4xf32>) {
 // -----
 
 func.func @f(%v: tensor<4xf32>) {
-  // expected-error @+1 {{needs 1 indices, but has 0}}
+  // expected-error @+1 {{needs 1 index, but has 0}}
   %e = tensor.extract %v[] : tensor<4xf32>
   return
 }

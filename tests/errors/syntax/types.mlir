@@ -35,7 +35,7 @@ func.func private @f(tensor<4xvector<4xf32>>)
 func.func private @f(memref<4xf32, 3>)
 
 // -----
-// expected-error @+1 {{a stride for each of 2 dimensions}}
+// expected-error @+1 {{2 strides, one for each dimension}}
 func.func private @f(memref<4x4xf32, strided<[1]>>)
 
 // -----
