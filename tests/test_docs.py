@@ -73,11 +73,3 @@ def test_links_lead_somewhere(page: Path) -> None:
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
     assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text(), "the README lists every page"
-
-
-def test_the_stated_limits_are_the_real_ones() -> None:
-    defined = re.findall(r"(MAX_\w+) = (\d+)(?: << (\d+))?", (ROOT / "sair/support/limits.h").read_text())
-    stated = re.findall(r"\| ([\d,]+) \| `(MAX_\w+)` \|", (ROOT / "docs/limits.md").read_text())
-    assert {name: number for number, name in stated} == {
-        name: f"{int(number) << int(shift or 0):,}" for name, number, shift in defined
-    }

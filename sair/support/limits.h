@@ -10,11 +10,11 @@ enum {
   MAX_VECTOR_ELEMENTS = 1 << 20,  // Elements of one vector type.
   MAX_COMPILED_LANES = 8192,      // Elements of a vector that compiled code computes with.
   MAX_GLOBAL_BYTES = 1536 << 20,  // All globals of one object: code reaches them by 32-bit offsets.
-  MAX_SPLAT_BYTES = 512 << 20,    // Those of them that repeat one element other than zero, which the object spells out.
+  MAX_SPLAT_BYTES = 512 << 20,    // Those of them that repeat a value other than zero, and so are spelled out.
   MAX_CALL_DEPTH = 2000,          // Calls in progress in the interpreter.
   MAX_CALL_STACK_BYTES = 4 << 20, // The stack that calls in progress take, in either engine.
-  MAX_INLINED_CALL_OPS = 64, // Of a function with all that it calls. A larger one is not refused, but stays a call.
-  MAX_UNROLL = 256,          // One `unroll` factor.
-  MAX_VECTORIZE = 1024,      // One `vectorize` factor.
-  MAX_REPLICATION = 1 << 16  // The product of both kinds of factor around one op.
+  MAX_INLINED_CALL_OPS = 64,      // Of a function with all that it calls. A larger one stays a call.
+  MAX_UNROLL = 256,               // One `unroll` factor.
+  MAX_VECTORIZE = 1024,           // One `vectorize` factor.
+  MAX_REPLICATION = 1 << 16       // The product of both kinds of factor around one op.
 };
