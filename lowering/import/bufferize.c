@@ -73,15 +73,6 @@ static void bufferize_write(Bufferizer *z, Op *op) {
   if (op->kind == OP_TENSOR_INSERT) op_set_kind(op, OP_STORE);
 }
 
-static bool may_repeat(const Slice *slice) {
-  for (int dim = 0; dim < slice->rank; dim++) {
-    Scalar stride = slice->strides[dim].constant;
-    if (slice->strides[dim].value && !value_constant(slice->strides[dim].value, &stride)) return true;
-    if (stride == 0) return true;
-  }
-  return false;
-}
-
 // Whether the only later read of the whole buffer is an insert that replaces this very slice.
 static bool is_replaced_later(const Tensor *whole, const Op *extract, const Slice *slice) {
   if (whole->buffer->writer != extract->block || whole->prior_read > extract->id) return false;
@@ -102,7 +93,7 @@ static void bufferize_extract_slice(Bufferizer *z, Builder *b, Op *op) {
   }
   build_slice_check(b, op->name, whole->memref, &slice);
   part.is_whole = false;
-  part.repeats |= may_repeat(&slice);
+  part.repeats |= slice_may_repeat(&slice);
   if (!part.repeats && is_replaced_later(whole, op, &slice))
     part.buffer = whole->lent_slice = buffer_make(z, op->block, whole->buffer);
   replace_by_view(z, op, build_slice(b, whole->memref, &slice, op_result(op, 0)->type), &part);
@@ -150,7 +141,7 @@ void build_slice_write(Builder *b, const Op *insert, const Tensor *part, Value *
   Slice slice = op_slice(insert);
   build_slice_check(b, insert->name, whole, &slice);
   Value *view = build_slice(b, whole, &slice, part->memref->type);
-  if (op_attr(insert, MARK_OVERLAPPING) || may_repeat(&slice)) {
+  if (op_attr(insert, MARK_OVERLAPPING) || slice_may_repeat(&slice)) {
     build_fit_checks(b, part->memref, view);
     build_simple(b, OP_MEMREF_COPY, (Value *[]){part->memref, view}, 2, NULL);
   } else {

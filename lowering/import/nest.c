@@ -2,7 +2,9 @@
 
 #include "lowering/import/arrays.h"
 #include "sair/analysis/aliasing.h"
+#include "sair/support/integers.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool keeps_dims(const Op *cast) {
@@ -137,9 +139,28 @@ static bool is_undisturbed(const Nest *nest, const NestAccess *init, const NestA
          memcmp(init->loops, other->loops, sizeof init->loops) == 0;
 }
 
-static bool repeats_elements(const Value *memref) {
+// Whether steps along `dim` stay in place, or get as far as one step along a dimension whose stride is no shorter.
+static bool stride_collides(const Value *memref, int dim) {
+  const Type *type = memref->type;
+  if (type->strides[dim] == DYNAMIC || dim_is_left_out(memref, dim)) return false;
+  int64_t stride = llabs(type->strides[dim]), steps = type->sizes[dim] == DYNAMIC ? 1 : type->sizes[dim] - 1;
+  if (stride == 0) return true;
+  for (int other = 0; other < type->rank; other++) {
+    if (other == dim || type->strides[other] == DYNAMIC || dim_is_left_out(memref, other)) continue;
+    int64_t longer = llabs(type->strides[other]);
+    if (stride <= longer && ceil_div(longer, stride) <= steps) return true;
+  }
+  return false;
+}
+
+// Strides that come from outside the function are trusted, as a caller's arrays are.
+static bool may_repeat_elements(const Value *memref) {
   for (int dim = 0; memref->type->strides && dim < memref->type->rank; dim++)
-    if (memref->type->strides[dim] == 0 && !dim_is_left_out(memref, dim)) return true;
+    if (stride_collides(memref, dim)) return true;
+  for (; memref->op && op_has(memref->op, VIEW); memref = op_operand(memref->op, 0)) {
+    Slice slice = value_is(memref, OP_SUBVIEW) ? op_slice(memref->op) : (Slice){0};
+    if (slice_may_repeat(&slice)) return true;
+  }
   return false;
 }
 
@@ -147,7 +168,7 @@ static bool needs_order(const Nest *nest) {
   const NestAccess *first = &nest->accesses.items[nest->linalg.input_count];
   VEC_EACH (init, nest->accesses) {
     if (!init->writes) continue;
-    if (!init->is_mapped || repeats_elements(init->memref) || access_loops(init) != access_loops(first)) return true;
+    if (!init->is_mapped || may_repeat_elements(init->memref) || access_loops(init) != access_loops(first)) return true;
     VEC_EACH (other, nest->accesses)
       if (!is_undisturbed(nest, init, other)) return true;
   }

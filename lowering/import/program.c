@@ -214,7 +214,7 @@ static void build_computation(Program *p, const Nest *nest, Size *const *extents
   for (int i = 0; i < count; i++) elements[i] = destination_init(op, i)->type->element;
   OpKind kind = nest->parallel_rank < nest->rank ? OP_MAP_REDUCE : OP_MAP;
   Op *map = build_domain_op(&p->inside, kind, domain, body.inputs.items, body.inputs.count, elements, count);
-  WALK_OPS (inner, op) p->has_effect |= inner->kind == OP_ASSERT;
+  p->has_effect |= op_holds(op, OP_ASSERT);
   build_body(p, nest, &body, map);
   for (int i = 0; i < count; i++)
     write_access(p, nest, &nest->accesses.items[nest->linalg.input_count + i],

@@ -85,9 +85,22 @@ def test_a_callee_whose_output_overlaps_nothing_is_left_to_the_scheduler() -> No
         "expand_shape %x [[0, 1], [2]] output_shape [%n, %n, 2] : tensor<?x2xf32> into tensor<2x2x2xf32>",
     ],
 )
-def test_a_reshape_to_a_more_static_type_is_checked(reshape: str) -> None:
+@pytest.mark.parametrize(("engine", "fault"), [("jit", "elements"), ("interpreter", "sizes")])
+def test_a_reshape_to_a_more_static_type_is_checked(reshape: str, engine: str, fault: str) -> None:
     text = f"func.func @main(%x: tensor<?x2xf32>, %n: index) {{\n%y = tensor.{reshape}\nreturn\n}}"
-    assert "elements" in sair("run", "-", "x=zeros:1x2", "n=1", input=text, status=1).stderr
+    assert fault in sair("run", "-", "--engine", engine, "x=zeros:1x2", "n=1", input=text, status=1).stderr
+
+
+def test_a_long_chain_of_reshapes_is_cut_by_a_few_copies() -> None:
+    flat, square = "tensor<4xi32>", "tensor<2x2xi32>"
+    links = "".join(
+        f"%y{i} = tensor.expand_shape %x{i} [[0, 1]] output_shape [2, 2] : {flat} into {square}\n"
+        f"%x{i + 1} = tensor.collapse_shape %y{i} [[0, 1]] : {square} into {flat}\n"
+        for i in range(100)
+    )
+    text = f"func.func @main(%x0: {flat}) -> {flat} {{ {links} return %x100 : {flat} }}"
+    assert imported(text).count("memref.alloc") == 3
+    assert "agrees" in sair("check", "-", "x0=random", input=text).stdout
 
 
 def test_only_independent_affine_loops_are_marked() -> None:
