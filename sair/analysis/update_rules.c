@@ -286,9 +286,23 @@ bool check_no_race(const Plan *plan, const Buffer *buffer) {
   return true;
 }
 
+// V46, within one op. V26 forbids two entries with one name, but results also get a buffer from their classes.
+static bool check_results_are_apart(const Plan *plan, const Buffer *buffer) {
+  for (int i = 1; i < buffer->writes.count; i++) {
+    const Result *first = buffer->writes.items[i - 1], *second = buffer->writes.items[i];
+    if (first->node != second->node) continue;
+    NODE_ERROR(plan, first->node, "results %d and %d of this op would both be stored in \"%s\"", first->index,
+               second->index, buffer->name);
+    const Node *owner = buffer->results.items[0]->node;
+    return owner != first->node && NODE_NOTE(plan, owner, "they share the storage of this op");
+  }
+  return true;
+}
+
 bool check_updates(const Plan *plan, const Buffer *buffer) {
   const Memory *memory = buffer->memory;
   if (!memory->writes.count) return true;
+  if (!check_results_are_apart(plan, buffer)) return false;
   Trace trace = {.plan = plan,
                  .buffer = buffer,
                  .writes = rule_applies(plan, 51) ? &memory->writes : &buffer->writes,
