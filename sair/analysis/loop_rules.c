@@ -124,6 +124,17 @@ static bool check_same_iteration(const Plan *plan, const Read *read) {
   return true;
 }
 
+// V34 again. A projection of a projection lacks the inner loops of that, in which a `proj_any` may yet be read.
+static bool check_through_projections(const Plan *plan, Read read) {
+  while (node_computes(read.user) && read.user->loop_count && node_is_projection(read_producer(&read))) {
+    const Read *operand = node_value(read_producer(&read));
+    read.result = operand->result;
+    read.mapping = mapping_compose(plan->context, read.mapping, operand->mapping);
+    if (read_producer(&read)->kind == OP_PROJ_ANY && !check_same_iteration(plan, &read)) return false;
+  }
+  return true;
+}
+
 // V35
 static bool check_finished(const Plan *plan, const Read *read, const Wait *wait) {
   if (!wait->ended || !node_is_in(read->user, wait->ended)) return true;
@@ -156,7 +167,8 @@ static bool check_operands(const Plan *plan, const Node *node, const Wait *waits
   FOR_EACH_OPERAND (read, node) {
     const Wait *wait = &waits[read_producer(read)->id];
     if (rule_applies(plan, 33) && !check_started(plan, read, wait)) return false;
-    if (rule_applies(plan, 34) && !check_same_iteration(plan, read)) return false;
+    if (rule_applies(plan, 34) && !(check_same_iteration(plan, read) && check_through_projections(plan, *read)))
+      return false;
     if (rule_applies(plan, 35) && !check_finished(plan, read, wait)) return false;
     if (rule_applies(plan, 36) && !check_starts_outside(plan, read, wait)) return false;
   }
