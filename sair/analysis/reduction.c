@@ -165,7 +165,9 @@ static Reduction match_plain(Arena *arena, const Op *op, Value *accumulator, int
   if (!chain_grow(&chain, &op_body(op)->last->operands[result])) return (Reduction){0};
   for (int i = 1; i < chain.order.count; i++)
     if (!value_is_link(&chain, chain.order.items[i])) return (Reduction){0};
-  if (chain.reduction.combine == NO_OPERATOR) return (Reduction){0};
+  // A fold that keeps its accumulator is a sum of nothing. Folding `acc + 0` must not make a marked loop illegal.
+  if (chain.reduction.combine == NO_OPERATOR)
+    chain.reduction.combine = type_is_float(accumulator->type) ? OP_ADDF : OP_ADDI;
   chain.reduction.kind = REDUCTION_PLAIN;
   return chain.reduction;
 }
