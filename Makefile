@@ -5,7 +5,7 @@
 #   make sanitize   the tests again, under AddressSanitizer and UBSan
 #   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
 #   make package    a .deb and a wheel, in dist/
-#   make bench      kernels beside OpenBLAS and clang; BENCH='gemm --threads 2' selects; also bench-models, bench-python
+#   make bench      kernels beside OpenBLAS and clang; BENCH='gemm --threads 2' selects; also bench-{models,python,growth}
 #   make fuzz       each fuzzer for FUZZ_SECONDS; FUZZERS=numpy selects some
 #   make generate   SEEDS random programs with random decisions, against the interpreter
 

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from time import perf_counter
 
 
 def kernel(statements: list[str]) -> str:
@@ -42,8 +43,8 @@ def constant(megabytes: int) -> str:
 
 
 SHAPES: list[tuple[str, Callable[[int], str], int]] = [
-    ("chain of maps", chain, 500),
-    ("fan-out", fan_out, 500),
+    ("chain of maps", chain, 1000),
+    ("fan-out", fan_out, 1000),
     ("programs", programs, 50),
     ("functions", functions, 50),
     ("MB of constant", constant, 10),
@@ -51,10 +52,10 @@ SHAPES: list[tuple[str, Callable[[int], str], int]] = [
 
 
 def measure(command: list[str]) -> tuple[float, float]:
-    """The processor seconds and the peak MiB of one run."""
-    report = subprocess.run(["time", "-f", "%U %S %M", *command], check=True, capture_output=True, text=True)
-    user, system, kibibytes = map(float, report.stderr.split()[-3:])
-    return user + system, kibibytes / 1024
+    """The seconds and the peak MiB of one run. A direct child's peak would count this process's memory too."""
+    start = perf_counter()
+    report = subprocess.run(["time", "-f", "%M", *command], check=True, capture_output=True, text=True)
+    return perf_counter() - start, int(report.stderr.split()[-1]) / 1024
 
 
 def main() -> None:
