@@ -57,7 +57,7 @@ Ir element_address(Translator *t, const Value *memref, const Ir *indices) {
 
 // Only callers from outside promise that a written argument overlaps no other.
 static bool is_distinct_array(const Translator *t, const Value *root) {
-  if (root->op) return root->op->kind == OP_ALLOC || root->op->kind == OP_ALLOCA;
+  if (root->op) return value_is_allocation(root);
   const Op *func = block_parent(root->block);
   return func->kind == OP_FUNC && root->block == op_body(func) && !map_get(&t->called, func);
 }

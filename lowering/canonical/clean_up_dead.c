@@ -15,14 +15,12 @@ typedef struct {
 static bool is_structured(const Op *op) { return op->kind == OP_FOR || op->kind == OP_IF; }
 static bool is_live(const Liveness *l, const void *op_or_value) { return map_get(&l->live, op_or_value); }
 
-static bool is_allocation(const Value *value) { return value_is(value, OP_ALLOC) || value_is(value, OP_ALLOCA); }
-
 // The allocation that `op` stores to or frees, if any: `op` matters only if that is read.
 static Value *served_allocation(const Op *op) {
   bool is_store = op->kind == OP_STORE || op->kind == OP_VECTOR_STORE || op->kind == OP_VECTOR_TRANSFER_WRITE;
   if (!is_store && op->kind != OP_DEALLOC) return NULL;
   Value *memref = op_operand(op, is_store);
-  return is_allocation(memref) ? memref : NULL;
+  return value_is_allocation(memref) ? memref : NULL;
 }
 
 static bool is_needed_for_itself(const Op *op) {
@@ -70,7 +68,7 @@ static void mark_result_sources(Liveness *l, Op *op, int result) {
 static void mark_sources(Liveness *l, const Value *value) {
   Op *owner = value->op ? value->op : block_parent(value->block);
   mark_op(l, owner);
-  if (is_allocation(value))
+  if (value_is_allocation(value))
     FOR_EACH_USE (use, value)
       if (served_allocation(use->owner) == value) mark_op(l, use->owner);
   if (!owner || !is_structured(owner)) return;

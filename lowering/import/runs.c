@@ -90,7 +90,7 @@ static void find_last_touches(Map *touches, const Op *func) {
     if (op->kind == OP_DEALLOC || op_asks_shape(op) || op_has(op, VIEW)) continue;
     for (int i = 0; i < op->operand_count; i++) {
       const Value *root = op_operand(op, i)->type->kind == TYPE_MEMREF ? memref_root(op_operand(op, i)) : NULL;
-      if (!root || (!value_is(root, OP_ALLOC) && !value_is(root, OP_ALLOCA))) continue;
+      if (!root || !value_is_allocation(root)) continue;
       int64_t touch = keeps_no_reference(&op->operands[i]) && op->id > root->op->id ? op->id : INT32_MAX;
       if (touch > map_get_int(touches, root)) map_put_int(touches, root, touch);
     }

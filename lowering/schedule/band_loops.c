@@ -14,7 +14,7 @@
 #include <math.h>
 
 enum {
-  THREADED_WORK = 1 << 14,         // Below this many instructions, a call is over before a thread wakes.
+  THREADED_WORK = 1 << 14,         // Below this many cycles, a call is over before a thread wakes.
   ROWS_FOR_OWN_PANELS = 384,       // A task of this many rows hardly notices packing for itself.
   PARTIAL_RESULT_POINTS = 1 << 14, // In one thread's chunk of a reduction.
 };

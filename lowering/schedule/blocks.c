@@ -39,7 +39,6 @@ static void widen(Blocking *blocking, int axis, double points, const char *reaso
   if (along->is_known && all_tiles > tiles) tiles = ceil_div(all_tiles, ceil_div(all_tiles, tiles));
   *step = tiles * unit;
   blocking->blocks.reasons[axis] = reason;
-  blocking->blocks.blocked |= axis_set(axis);
 }
 
 // Of one element of each packed operand.

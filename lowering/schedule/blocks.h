@@ -6,7 +6,6 @@
 typedef struct {
   int64_t steps[MAX_RANK]; // By the band's axes; WHOLE for no loop. Carried axes have one only in a band of one kernel.
   const char *reasons[MAX_RANK];
-  AxisSet blocked;         // The shared axes whose step is more than a register tile.
   AxisSet outside_packing; // The shared axes that every packed operand depends on; all, if none is packed.
 } Blocks;
 

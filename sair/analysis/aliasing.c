@@ -15,7 +15,7 @@ static int globals_entry(const Op *func) { return func_type(func)->input_count; 
 
 const void *memref_origin(Value *memref) {
   Value *root = memref_root(memref);
-  if (value_is(root, OP_ALLOC) || value_is(root, OP_ALLOCA)) return root;
+  if (value_is_allocation(root)) return root;
   if (value_is(root, OP_GET_GLOBAL)) {
     const Op *func = op_enclosing(root->op, OP_FUNC);
     return func && is_overlapping(func, globals_entry(func)) ? (const void *)func : op_attr(root->op, "name");

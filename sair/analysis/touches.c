@@ -16,8 +16,6 @@ static const Read *input_of(const Node *node, const Value *value) {
   return is_input ? &node->inputs[value->index - node->rank] : NULL;
 }
 
-static bool is_allocation(const Value *root) { return value_is(root, OP_ALLOC) || value_is(root, OP_ALLOCA); }
-
 // The memref that a simple access goes to, or null.
 static Value *accessed_memref(const Op *op) {
   if (op->kind == OP_LOAD || op->kind == OP_STORE) return access_memref(op);
@@ -27,7 +25,7 @@ static Value *accessed_memref(const Op *op) {
 // What `op` itself does to memory that existed before: READS and WRITES.
 static unsigned own_effects(const Op *op) {
   Value *memref = accessed_memref(op);
-  if (op->kind == OP_PREFETCH || (memref && is_allocation(memref_root(memref)))) return 0;
+  if (op->kind == OP_PREFETCH || (memref && value_is_allocation(memref_root(memref)))) return 0;
   return op_infos[op->kind].traits & (READS | WRITES);
 }
 

@@ -139,7 +139,7 @@ static Value *fold_dim(Builder *b, Value *memref, const Value *dim_value) {
   if (!value_constant(dim_value, &dim) || dim < 0 || dim >= memref->type->rank) return NULL;
   const int64_t *sizes = memref->type->sizes;
   if (sizes[dim] != DYNAMIC) return build_index(b, sizes[dim]);
-  if (!value_is(memref, OP_ALLOC) && !value_is(memref, OP_ALLOCA)) return NULL;
+  if (!value_is_allocation(memref)) return NULL;
   int position = 0;
   for (int i = 0; i < dim; i++) position += sizes[i] == DYNAMIC;
   return op_operand(memref->op, position);

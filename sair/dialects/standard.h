@@ -81,6 +81,9 @@ static inline Value *access_memref(const Op *access) { return op_operand(access,
 static inline Value *access_index(const Op *access, int dim) {
   return op_operand(access, access_memref_position(access) + 1 + dim);
 }
+static inline bool value_is_allocation(const Value *value) {
+  return value_is(value, OP_ALLOC) || value_is(value, OP_ALLOCA);
+}
 // The memref that `memref` is a view of, through any number of views.
 Value *memref_root(Value *memref);
 

@@ -59,11 +59,3 @@ Op *op_clone(Context *context, const Op *op, Map *copies) {
   redirect(copy, copies);
   return copy;
 }
-
-void region_clone(Context *context, Region *to, const Region *from, Map *copies) {
-  copy_blocks(context, to, from, copies);
-  FOR_EACH_BLOCK (block, from) {
-    const Block *copy = map_get(copies, block);
-    FOR_EACH_OP (op, copy) redirect(op, copies);
-  }
-}

@@ -139,8 +139,6 @@ IdCounts op_number(Op *root);
 // Copies `op` and its regions; the copy is in no block. `copies` maps old values and blocks to new ones: operands are
 // looked up in it, and stay as they are if absent; whatever is cloned is added.
 Op *op_clone(Context *context, const Op *op, Map *copies);
-// Appends copies of the blocks of `from` to `to`.
-void region_clone(Context *context, Region *to, const Region *from, Map *copies);
 // The entry of `value` in `copies`, or else `value`.
 Value *value_copy(const Map *copies, Value *value);
 
