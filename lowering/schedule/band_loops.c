@@ -147,8 +147,8 @@ void band_decide(Scheduler *scheduler, const Band *band) {
                      .blocks = band_choose_blocks(scheduler, band),
                      .nest = {.kernel = first},
                      .needs_threads = deserves_threads(scheduler->machine, band)};
-  AxisSet row_axes = band->shared & ~loops.blocks.outside_packing;
-  add_shared_loops(&loops, loops.blocks.outside_packing);
+  AxisSet row_axes = band->shared & ~loops.blocks.panel_axes;
+  add_shared_loops(&loops, loops.blocks.panel_axes);
   if (!row_axes)
     share_out(&loops, 0);
   else if (loops.needs_threads)

@@ -83,7 +83,8 @@ static void block_for_packing(Blocking *blocking) {
 static bool skips_through_memory(const Machine *machine, const Kernel *kernel) {
   VEC_EACH (stream, kernel->streams) {
     if (!axes_have(stream->axes, kernel->tile.vector_axis) || stream->strides[kernel->tile.vector_axis] != 1) continue;
-    if (kernel_points(kernel, stream->axes & kernel->carried) <= 2 * STREAMED_ROWS) continue;
+    if (stream_is_reused(kernel, stream) || kernel_points(kernel, stream->axes & kernel->carried) <= 2 * STREAMED_ROWS)
+      continue;
     if (stream_bytes(kernel, stream, kernel->carried | axis_set(kernel->tile.vector_axis)) <=
         (double)machine->l2_bytes / 2)
       continue;
@@ -187,19 +188,28 @@ static int64_t least_common_multiple(int64_t a, int64_t b) {
   return multiple;
 }
 
+// A panel is what one column of register tiles loads into its lanes. Those of a packed operand, or of one that
+// overflows L2, should serve all rows before the next is fetched.
+static bool is_read_by_panels(const Machine *machine, const Kernel *kernel, const Stream *stream) {
+  if (stream_wants_packing(kernel, stream, &kernel->tile)) return true;
+  return !kernel->anchors && axes_have(stream->axes & kernel->parallel, kernel->tile.vector_axis) &&
+         (stream->axes & kernel->carried) && stream_is_reused(kernel, stream) &&
+         stream->bytes > (double)machine->l2_bytes / 2;
+}
+
 // Each shared axis starts at the least step that holds whole register tiles of every kernel.
 static void start_from_tiles(Blocking *blocking) {
   Blocks *blocks = &blocking->blocks;
   const Band *band = blocking->band;
   for (int axis = 0; axis < MAX_RANK; axis++) blocks->steps[axis] = axes_have(band->shared, axis) ? 1 : WHOLE;
-  blocks->outside_packing = band->shared;
+  blocks->panel_axes = band->shared;
   FOR_EACH_AXIS (axis, band->shared) {
     VEC_EACH (stage, band->stages) {
       const Kernel *kernel = stage->kernel;
       blocks->steps[axis] = least_common_multiple(blocks->steps[axis], tile_size(&kernel->tile, stage->axes[axis]));
       VEC_EACH (stream, kernel->streams)
-        if (stream_wants_packing(kernel, stream, &kernel->tile) && !axes_have(stream->axes, stage->axes[axis]))
-          blocks->outside_packing &= ~axis_set(axis);
+        if (is_read_by_panels(blocking->machine, kernel, stream) && !axes_have(stream->axes, stage->axes[axis]))
+          blocks->panel_axes &= ~axis_set(axis);
     }
     if (band->stages.count > 1)
       blocks->reasons[axis] = "the kernels inside share it, so what passes between them stays in the cache";

@@ -6,7 +6,7 @@
 typedef struct {
   int64_t steps[MAX_RANK]; // By the band's axes; WHOLE for no loop. Carried axes have one only in a band of one kernel.
   const char *reasons[MAX_RANK];
-  AxisSet outside_packing; // The shared axes that every packed operand depends on; all, if none is packed.
+  AxisSet panel_axes; // The shared axes that every operand that is read by panels depends on.
 } Blocks;
 
 Blocks band_choose_blocks(const Scheduler *scheduler, const Band *band);

@@ -47,6 +47,7 @@ typedef struct {
   bool is_write, is_load, is_indirect;
   AxisSet axes;              // Those that the address depends on.
   int64_t strides[MAX_RANK]; // By axis, in elements. A stride of 1 is certain; others are typical.
+  double bytes;              // That it typically covers. Overlapping windows count once.
   int taps;                  // The number of loads.
   int64_t least_shift[MAX_RANK], greatest_shift[MAX_RANK]; // Of the taps, along each axis.
 } Stream;

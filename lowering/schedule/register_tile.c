@@ -18,7 +18,6 @@ enum {
   INTERLEAVED_BITS = 1024, // Of independent lanes, to keep the units busy in a long body.
   SHUFFLED_STRIDE = 4,     // Up to here, a strided load is a few wide ones and shuffles.
   FEW_PANEL_ROWS = 9,      // So few rows stay in L1 wherever they lie.
-  PACKING_REUSE = 16,      // The reads of each element that repay a copy of a contiguous array.
   LEAST_GRAIN = 64,
   MOST_GRAIN = 128,      // An unknown extent is taken to be a multiple of a power of two in this range.
   OVERLAPPED_TRIPS = 32, // Chains shorter than this run beside those of the next tile.
@@ -46,8 +45,11 @@ bool stream_is_transposed(const Stream *stream, const RegisterTile *tile) {
          stream->strides[tile->unrolled_axis] == 1;
 }
 
-static double stream_reuse(const Kernel *kernel, const Stream *stream) {
-  return kernel_points(kernel, kernel->parallel & ~stream->axes);
+// Whether the rows of the tile fill the gaps between its lanes, as the channels of a pixel do.
+static bool stream_is_interleaved(const Stream *stream, const RegisterTile *tile) {
+  return tile->rows <= SHUFFLED_STRIDE && is_power_of_two(tile->width) &&
+         stream->strides[tile->vector_axis] == tile->rows && axes_have(stream->axes, tile->unrolled_axis) &&
+         stream->strides[tile->unrolled_axis] == 1;
 }
 
 bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
@@ -60,7 +62,7 @@ bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const Regi
   double slab_bytes = stream_bytes(kernel, stream, kernel->carried | axis_set(axis));
   bool is_one_panel = kernel->axes[axis].is_known && kernel->axes[axis].extent <= tile->width;
   bool stays_close = kernel->axes[axis].is_known && slab_bytes <= (double)kernel->scheduler->machine->l1_bytes;
-  return !is_one_panel && !stays_close && stream_reuse(kernel, stream) > PACKING_REUSE;
+  return !is_one_panel && !stays_close && stream_is_reused(kernel, stream);
 }
 
 bool kernel_packs(const Kernel *kernel) {
@@ -83,6 +85,7 @@ static double register_cycles(const Stream *stream, const RegisterTile *tile) {
   int64_t stride = stream->strides[tile->vector_axis];
   double bias = stream->is_indirect ? 2 : stream->is_write ? 1.5 : 1;
   if (stride == 1) return contiguous_cycles(stream, tile);
+  if (stream_is_interleaved(stream, tile)) return contiguous_cycles(stream, tile) + (double)(stride - 1) * issue_cycles;
   if (stride <= SHUFFLED_STRIDE && !stream->is_write)
     return (double)stride * (contiguous_cycles(stream, tile) + issue_cycles);
   return bias * (stream_is_transposed(stream, tile) ? transposed_cycles(stream, tile) : (double)tile->lanes);

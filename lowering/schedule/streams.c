@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { UNKNOWN_STRIDE = 8, LARGEST_STRIDE = 1 << 30 };
+enum { UNKNOWN_STRIDE = 8, LARGEST_STRIDE = 1 << 30, SLIGHT_REUSE = 16 };
 
 // An array's indices as functions of the axes.
 typedef struct {
@@ -20,6 +20,7 @@ static int64_t clamped(double stride) { return (int64_t)fmin(fabs(stride), LARGE
 
 static void set_strides(const Kernel *kernel, const Subscripts *subscripts, Stream *stream) {
   double dense_stride = 1;
+  stream->bytes = stream->element_bytes;
   for (int dim = subscripts->rank - 1; dim >= 0; dim--) {
     int64_t typed = subscripts->memref ? memref_stride(subscripts->memref, dim) : clamped(dense_stride);
     double stride = typed != DYNAMIC ? (double)typed : fmax(dense_stride, UNKNOWN_STRIDE), size = 1;
@@ -33,6 +34,7 @@ static void set_strides(const Kernel *kernel, const Subscripts *subscripts, Stre
         stream->least_shift[axis] = stream->greatest_shift[axis] = subscripts->constants[dim] % LARGEST_STRIDE;
     }
     dense_stride = fabs(stride) * size;
+    stream->bytes *= size;
   }
 }
 
@@ -172,6 +174,14 @@ bool stream_is_input(const Kernel *kernel, const Stream *stream, const Member *m
 
 double stream_bytes(const Kernel *kernel, const Stream *stream, AxisSet axes) {
   return stream->element_bytes * kernel_points(kernel, stream->axes & axes);
+}
+
+double stream_reuse(const Kernel *kernel, const Stream *stream) {
+  return kernel_points(kernel, kernel->parallel & ~stream->axes);
+}
+
+bool stream_is_reused(const Kernel *kernel, const Stream *stream) {
+  return stream_reuse(kernel, stream) > SLIGHT_REUSE;
 }
 
 // How far memory moves for one step of `axis`, over all streams. A write counts double.

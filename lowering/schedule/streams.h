@@ -10,5 +10,9 @@ void kernel_find_streams(Scheduler *scheduler, Kernel *kernel);
 bool stream_is_input(const Kernel *kernel, const Stream *stream, const Member *member, int index);
 // The bytes that a stream typically covers along `axes`.
 double stream_bytes(const Kernel *kernel, const Stream *stream, AxisSet axes);
+// How many of the kernel's results use each element.
+double stream_reuse(const Kernel *kernel, const Stream *stream);
+// Whether that is enough to repay a copy of a contiguous array, or to plan the loops around it.
+bool stream_is_reused(const Kernel *kernel, const Stream *stream);
 // Writes `axes` in the order that walks memory best, outermost first, and returns their number.
 int kernel_order_axes(const Kernel *kernel, AxisSet axes, int *order);

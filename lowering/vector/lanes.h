@@ -10,6 +10,10 @@ Value *build_splat(Builder *b, Value *scalar, int lanes);
 Value *build_ramp(Builder *b, const Type *vector, int64_t step);
 // True in the first `count` lanes.
 Value *build_prefix_mask(Builder *b, Value *count, int lanes);
+// The `count` of such a mask; null for any other.
+static inline Value *prefix_length(const Value *mask) {
+  return value_is(mask, OP_VECTOR_CREATE_MASK) ? op_operand(mask->op, 0) : NULL;
+}
 Value *build_lane(Builder *b, Value *vector, int lane);
 Value *build_with_lane(Builder *b, Value *vector, int lane, Value *scalar);
 // Lane l is lane `picks[l]` of `first` and `second` laid end to end.

@@ -4,6 +4,7 @@
 //   →  for %t = 0 to %m step 6 { A(6) };  if %m < %n { A(%n - %m) }
 // Counts that come from further out join the same test, so a register tile has two variants however many dimensions it
 // has. Where the full trips do not come first, the body branches instead.
+#include "lowering/vector/narrow.h"
 #include "lowering/vector/tile.h"
 
 enum { MAX_SPLIT_SIZE = 4000, MAX_COUNT_DEPTH = 12 };
@@ -91,15 +92,16 @@ static void assume_not_full(const Split *s, Builder *b, const Op *edge) {
   }
 }
 
-// Edges run seldom, so their long loops stay rolled.
-static void settle_edge(const Split *s, Op *edge, const Region *region) {
+// Edges run seldom, so their long loops stay rolled. The code starts at `first`, inside `edge`.
+static void settle_edge(const Split *s, Op *edge, Op *first) {
   Context *context = s->pass->context;
   Builder b = builder_before(context, edge);
   assume_not_full(s, &b, edge);
   VEC_EACH (tile, s->tiles) op_set_attr(context, *tile, MARK_EDGE, attr_unit(context));
-  FOR_EACH_OP (top, region->first)
+  FOR_EACH_OP (top, first->block)
     for (Op *op = top; op; op = walk_next(top, op))
       if (op->kind == OP_FOR && !is_tile(op)) op_set_attr(context, op, MARK_UNROLL, NULL);
+  narrow_edge(s->pass, first);
 }
 
 static void branch_in_body(const Split *s, Op *after_top) {
@@ -118,7 +120,7 @@ static void branch_in_body(const Split *s, Op *after_top) {
   while (branch->next != terminator) op_move(branch->next, b.block, NULL);
   build_if_end(&b, branch, yielded);
   for (int i = 0; i < count; i++) use_set(&terminator->operands[i], op_result(branch, i));
-  settle_edge(s, branch, &branch->regions[1]);
+  settle_edge(s, branch, after_top);
 }
 
 // A count of the form min(total - shrink · index, size), where only the index changes with the loop.
@@ -172,7 +174,7 @@ static void run_at_most_once(const LoopPass *pass, Op *loop) {
   op_inline_block(pass->context, loop, op_body(loop), arguments);
 }
 
-static void peel_edge(const Split *s, const ShrinkingCount *count) {
+static void peel_edge(const Split *s, Op *after_top, const ShrinkingCount *count) {
   Op *edge = s->loop;
   Builder b = builder_before(s->pass->context, edge);
   bool has_one_edge = steps_by_tiles(edge, count) && !s->outer.count;
@@ -187,7 +189,7 @@ static void peel_edge(const Split *s, const ShrinkingCount *count) {
   use_set(&edge->operands[0], first_edge);
   for (int i = 0; i < edge->result_count; i++) use_set(&edge->operands[3 + i], op_result(full, i));
   op_set_attr(b.context, edge, MARK_UNROLL, NULL);
-  settle_edge(s, edge, &edge->regions[0]);
+  settle_edge(s, edge, after_top);
   if (has_one_edge) run_at_most_once(s->pass, edge);
 }
 
@@ -198,7 +200,7 @@ static void split_loop(const LoopPass *pass, Op *loop) {
   if (!s.own.count) return;
   ShrinkingCount count;
   if (match_shrinking_count(&s, &count))
-    peel_edge(&s, &count);
+    peel_edge(&s, after_top, &count);
   else
     branch_in_body(&s, after_top);
 }

@@ -21,6 +21,16 @@ bool is_tile(const Op *op) { return fits_its_mark(op) && (op_attr(op, MARK_TILE)
 bool tile_is_full(const Op *tile) { return value_is(for_upper(tile), OP_CONSTANT); }
 int64_t tile_capacity(const Op *tile) { return max_int(value_max(for_upper(tile)), 1); }
 
+int tile_widest_bits(const Op *tile) {
+  int bits = 8;
+  WALK_OPS (op, tile) {
+    const Value *value = op->kind == OP_STORE ? op_operand(op, 0) : op->result_count ? op->results : NULL;
+    if (value && type_is_scalar(value->type) && value->type->kind != TYPE_INDEX)
+      bits = (int)max_int(bits, value->type->bits);
+  }
+  return bits;
+}
+
 Op *tile_of_index(const Value *value) {
   Op *loop = value->op || value->index ? NULL : block_parent(value->block);
   return loop && is_tile(loop) ? loop : NULL;

@@ -20,6 +20,8 @@ bool tile_is_full(const Op *tile);
 static inline bool tile_is_vector(const Op *tile) { return op_attr(tile, MARK_VECTORIZE); }
 // The most trips that it takes.
 int64_t tile_capacity(const Op *tile);
+// Of the elements that it computes with, indices apart.
+int tile_widest_bits(const Op *tile);
 // The tile whose index `value` is, or null.
 Op *tile_of_index(const Value *value);
 

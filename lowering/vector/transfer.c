@@ -79,20 +79,29 @@ static Value *lower_consecutive(Transfer *t) {
   return build_access(t, stored ? OP_VECTOR_STORE : OP_VECTOR_LOAD, stored, &address, 0, NULL);
 }
 
+// One vector of the span that the lanes lie in, up to the last active lane.
+static Value *load_span_part(Transfer *t, const Address *address, int64_t distance, int64_t start) {
+  if (!t->access.mask) return build_access(t, OP_VECTOR_LOAD, NULL, address, start, NULL);
+  Value *end = build_binary_int(&t->b, OP_MULI, prefix_length(t->access.mask), distance);
+  Value *mask =
+      build_prefix_mask(&t->b, build_binary_int(&t->b, OP_ADDI, end, 1 - distance - start), access_lanes(&t->access));
+  return build_access(t, OP_VECTOR_MASKEDLOAD, NULL, address, start, (Value *[3]){mask, data_operand(t)});
+}
+
 // Loads the span from the lowest lane to the highest, in vectors of which the last may overlap the one before.
 static Value *load_and_shuffle(Transfer *t, int64_t distance) {
   int lanes = access_lanes(&t->access);
   int64_t lowest = min_int(distance * (lanes - 1), 0), last_start = max_int(distance * (lanes - 1), 0) - (lanes - 1);
   int64_t *picks = ARENA_NEW(t->pass->scratch, int64_t, lanes);
   Address address = build_first_address(t);
-  Value *result = build_access(t, OP_VECTOR_LOAD, NULL, &address, lowest, NULL);
+  Value *result = load_span_part(t, &address, distance, lowest);
   for (int l = 0; l < lanes; l++) picks[l] = min_int(l * distance - lowest, lanes - 1);
   if (last_start == lowest) return build_shuffle(&t->b, result, result, picks, lanes);
   for (int64_t start = lowest; start < last_start;) {
     start = min_int(start + lanes, last_start);
     for (int l = 0; l < lanes; l++)
       if (l * distance >= start && l * distance < start + lanes) picks[l] = lanes + l * distance - start;
-    result = build_shuffle(&t->b, result, build_access(t, OP_VECTOR_LOAD, NULL, &address, start, NULL), picks, lanes);
+    result = build_shuffle(&t->b, result, load_span_part(t, &address, distance, start), picks, lanes);
     for (int l = 0; l < lanes; l++) picks[l] = l;
   }
   return result;
@@ -164,15 +173,19 @@ static Value *lower_to_gather(Transfer *t) {
   return t->stored ? NULL : branch->results;
 }
 
+static bool can_load_span(const MemoryAccess *access, int64_t distance) {
+  if (access->writes || distance == DYNAMIC || !distance || llabs(distance) > MAX_SHUFFLED_DISTANCE) return false;
+  if (access->mask && (distance < 0 || !prefix_length(access->mask))) return false;
+  return !access->memref->type->strides ||
+         steps_along_rows(access); // The gaps of a strided memref are not ours to read.
+}
+
 static Value *lower_transfer(Transfer *t) {
   const MemoryAccess *access = &t->access;
   int64_t distance = lane_distance(access);
   if (distance == 1) return lower_consecutive(t);
+  if (can_load_span(access, distance)) return load_and_shuffle(t, distance);
   if (access->mask || !access->at || is_likely_consecutive(access)) return lower_to_gather(t);
-  // The gaps of a strided memref are not ours to read.
-  if (!t->stored && distance != DYNAMIC && distance && llabs(distance) <= MAX_SHUFFLED_DISTANCE &&
-      (!access->memref->type->strides || steps_along_rows(access)))
-    return load_and_shuffle(t, distance);
   return access_lanes(access) <= MAX_SCALAR_LANES ? lower_to_scalars(t) : lower_to_gather(t);
 }
 

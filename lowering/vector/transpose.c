@@ -98,6 +98,29 @@ static void write_as_rows(const LoopPass *pass, const Columns *columns, const in
   for (int i = 0; i < side; i++) op_erase(columns->items[i].op);
 }
 
+// The mask of the run of elements that interleaved columns fill.
+static Value *build_run_mask(Builder *b, const Columns *columns) {
+  const MemoryAccess *first = &columns->items[0];
+  if (!first->mask) return NULL;
+  Value *active = build_binary_int(b, OP_MULI, prefix_length(first->mask), columns->count);
+  return build_prefix_mask(b, active, columns->count * access_lanes(first));
+}
+
+// %x = A[2·l];  %y = A[2·l + 1]   →   (x₀, y₀, x₁, y₁, …) = A[0…]
+static void read_interleaved(const LoopPass *pass, const Columns *columns) {
+  const MemoryAccess *first = &columns->items[0];
+  int count = columns->count, lanes = access_lanes(first);
+  Builder b = builder_before(pass->context, first->op);
+  Flat flat = build_flat(&b, first);
+  const Type *type = type_vector(b.context, first->type->element, (int64_t)count * lanes);
+  Value *run = build_transfer_read(&b, type, flat.memref, &flat.start, (int64_t[]){1}, build_run_mask(&b, columns));
+  int64_t *picks = ARENA_NEW(pass->scratch, int64_t, lanes);
+  for (int i = count - 1; i >= 0; i--) {
+    for (int l = 0; l < lanes; l++) picks[l] = l * count + i;
+    op_replace(columns->items[i].op, (Value *[]){build_shuffle(&b, run, run, picks, lanes)});
+  }
+}
+
 // A[2·l] = %x;  A[2·l + 1] = %y   →   A[0…] = (x₀, y₀, x₁, y₁, …)
 static void write_interleaved(const LoopPass *pass, const Columns *columns) {
   const MemoryAccess *first = &columns->items[0];
@@ -110,16 +133,14 @@ static void write_interleaved(const LoopPass *pass, const Columns *columns) {
   int64_t *picks = ARENA_NEW(pass->scratch, int64_t, (size_t)(count * lanes));
   for (int l = 0; l < count * lanes; l++) picks[l] = l % count * lanes + l / count;
   Flat flat = build_flat(&b, first);
-  build_transfer_write(&b, build_shuffle(&b, low, high, picks, count * lanes), flat.memref, &flat.start, (int64_t[]){1},
-                       NULL);
+  Value *run = build_shuffle(&b, low, high, picks, count * lanes);
+  build_transfer_write(&b, run, flat.memref, &flat.start, (int64_t[]){1}, build_run_mask(&b, columns));
   for (int i = 0; i < count; i++) op_erase(columns->items[i].op);
 }
 
-static bool is_power_of_two(int count) { return !(count & (count - 1)); }
-
 // Whether the next element of each lane's row lies right after it.
 static bool may_have_neighbours(const MemoryAccess *access) {
-  return access->at && !access->mask && access->type->element->bits >= 8 &&
+  return access->at && (!access->mask || prefix_length(access->mask)) && access->type->element->bits >= 8 &&
          memref_stride(access->memref->type, access_rank(access) - 1) == 1;
 }
 
@@ -128,7 +149,7 @@ static bool is_next_column(Arena *arena, const Columns *columns, const MemoryAcc
   Linear *at = ARENA_COPY(arena, Linear, expected.at, access_rank(&expected));
   at[access_rank(&expected) - 1].constant += columns->count;
   expected.at = at;
-  return !access->mask && access->writes == expected.writes && accesses_coincide(access, &expected);
+  return access->mask == expected.mask && access->writes == expected.writes && accesses_coincide(access, &expected);
 }
 
 // Reads will move up to the first, and writes down to the last, so nothing in between may depend on them, or
@@ -153,12 +174,13 @@ static void transpose_from(const LoopPass *pass, Op *transfer) {
   const MemoryAccess *first = &columns.items[0];
   if (!may_have_neighbours(first)) return;
   int64_t distance = lane_distance(first);
-  if (distance > 0 && distance <= MAX_SHUFFLED_DISTANCE) { // Such lanes are read well enough one column at a time.
-    if (first->writes) find_columns(pass, &columns, (int)distance);
-    if (columns.count == distance && distance > 1) write_interleaved(pass, &columns);
+  if (distance > 0 && distance <= MAX_SHUFFLED_DISTANCE) {
+    find_columns(pass, &columns, (int)distance);
+    if (columns.count == distance && distance > 1)
+      (first->writes ? write_interleaved : read_interleaved)(pass, &columns);
     return;
   }
-  if (first->steps[access_rank(first) - 1] || !is_power_of_two(access_lanes(first))) return;
+  if (first->mask || first->steps[access_rank(first) - 1] || !is_power_of_two(access_lanes(first))) return;
   if (first->writes && !memref_is_one_to_one(first->memref)) return; // Where rows overlap, the last column must win.
   int64_t register_lanes = pass->machine->vector_bits / first->type->element->bits;
   find_columns(pass, &columns, (int)min_int(min_int(MAX_SIDE, register_lanes), access_lanes(first)));

@@ -37,15 +37,6 @@ static void give_lanes(const LoopPass *pass, Op *tile, Op *alloca) {
   op_erase(alloca);
 }
 
-// How many of the widest elements that the tile computes with fill a register.
-static int register_lanes(const Machine *machine, const Op *tile) {
-  int bits = 32;
-  WALK_OPS (op, tile)
-    if (op->result_count && type_is_scalar(op->results[0].type) && op->results[0].type->kind != TYPE_INDEX)
-      bits = (int)max_int(bits, op->results[0].type->bits);
-  return machine->vector_bits / bits;
-}
-
 // Runs `count` iterations from `first` on. A later part may find no lane active, but what it then does for all lanes
 // at once, the first part has done as well.
 static void widen_part(const LoopPass *pass, Op *tile, const Map *varying, int first, int count) {
@@ -58,7 +49,7 @@ static void widen_part(const LoopPass *pass, Op *tile, const Map *varying, int f
 
 // LLVM keeps a vector in registers only if it fits one, or has a power of two of lanes: so 48 lanes run as 32 and 16.
 static void widen_in_parts(const LoopPass *pass, Op *tile, const Map *varying) {
-  int lanes = (int)tile_capacity(tile), fitting = register_lanes(pass->machine, tile);
+  int lanes = (int)tile_capacity(tile), fitting = pass->machine->vector_bits / (int)max_int(tile_widest_bits(tile), 32);
   for (int first = 0, count; first < lanes; first += count) {
     count = lanes - first;
     if (count > fitting) count = 1 << (31 - __builtin_clz((unsigned)count));

@@ -103,7 +103,7 @@ static void widen_access(Widener *w, const Op *op) {
     steps[dim] = index.step;
     has_lanes |= index.step != 0;
   }
-  bool has_room = is_padded(memref) && has_lanes && w->mask && value_is(w->mask, OP_VECTOR_CREATE_MASK);
+  bool has_room = is_padded(memref) && has_lanes && w->mask && prefix_length(w->mask);
   Value *mask = has_room ? NULL : w->mask;
   if (op->kind == OP_STORE) {
     build_transfer_write(&w->b, vector_of(w, op_operand(op, 0)), memref, indices, steps, mask);

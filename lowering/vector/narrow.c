@@ -1,0 +1,131 @@
+#include "lowering/vector/narrow.h"
+
+#include "lowering/vector/access.h"
+#include "lowering/vector/tile.h"
+#include "sair/support/integers.h"
+
+enum {
+  LEAST_ROWS = 4,    // So many accumulators hide their latency without any beside them.
+  SHORT_TRIPS = 32,  // A shorter loop runs beside that of the next register.
+  MAX_ACCESSES = 64, // They are compared in pairs.
+};
+
+typedef struct {
+  Op *first;
+  Map inside;   // Its ops.
+  OpList tiles; // The vector ones.
+  AccessList accesses;
+  int64_t rows;
+  bool has_long_loop;
+} Edge;
+
+static bool is_inside(const Edge *edge, const Value *value) {
+  return map_get(&edge->inside, value->op ? value->op : block_parent(value->block));
+}
+
+static const Op *vector_tile_around(const Edge *edge, const Op *op) {
+  for (op = op_parent(op); map_get(&edge->inside, op); op = op_parent(op))
+    if (is_tile(op) && tile_is_vector(op)) return op;
+  return NULL;
+}
+
+// False for an op that may not run once for each register.
+static bool add_op(Arena *arena, Edge *edge, Op *op) {
+  map_put(&edge->inside, op, op);
+  if (is_plain_access(op)) {
+    VEC_PUSH(arena, &edge->accesses, access_of(arena, op));
+  } else if (is_tile(op) && tile_is_vector(op)) {
+    VEC_PUSH(arena, &edge->tiles, op);
+    return for_upper(op) == for_upper(edge->tiles.items[0]) && !vector_tile_around(edge, op);
+  } else if (is_tile(op)) {
+    edge->rows = max_int(edge->rows, tile_capacity(op));
+  } else if (op->kind == OP_FOR) {
+    Linear extent = for_extent(op);
+    edge->has_long_loop |= linear_max(&extent) > SHORT_TRIPS;
+  } else if (op->kind != OP_IF && op->kind != OP_ALLOCA) {
+    return !op->region_count && !op_has(op, READS | WRITES | ALLOCATES);
+  }
+  return true;
+}
+
+// Whether the index along `dim` is the lane plus something that the edge does not change; if so, sets that.
+static bool follows_lane(const Edge *edge, const MemoryAccess *access, int dim, Linear *start) {
+  const Op *tile = vector_tile_around(edge, access->op);
+  if (!tile || !access->at) return false;
+  for (int d = 0; is_inside(edge, access->memref) && d < access_rank(access); d++)
+    if ((access_index(access->op, d) == for_index(tile)) != (d == dim)) return false;
+  *start = access->at[dim];
+  if (linear_remove(start, for_index(tile)) != 1) return false;
+  for (int i = 0; i < start->count; i++)
+    if (is_inside(edge, start->terms[i].value)) return false;
+  return true;
+}
+
+// Whether, throughout the edge, each lane keeps to a slice of its own along `dim` of what `store` writes.
+static bool lanes_own_slices(const Edge *edge, const MemoryAccess *store, int dim) {
+  Linear start, other_start;
+  int64_t distance;
+  if (!follows_lane(edge, store, dim, &start)) return false;
+  // Partial results from further out stay in registers only while their addresses are constant.
+  if (value_is(store->memref, OP_ALLOCA) && !is_inside(edge, store->memref) && !start.count) return false;
+  VEC_EACH (other, edge->accesses) {
+    if (!memrefs_may_alias(other->memref, store->memref)) continue;
+    if (other->memref != store->memref || !follows_lane(edge, other, dim, &other_start) ||
+        !linear_distance(&start, &other_start, &distance) || distance)
+      return false;
+  }
+  return true;
+}
+
+// The edge's own arrays on the stack serve each register in turn.
+static bool may_write(const Edge *edge, const MemoryAccess *store) {
+  if (!store->at || !memref_is_one_to_one(store->memref)) return false;
+  if (is_inside(edge, store->memref) && !value_is(store->memref, OP_ALLOCA)) return false;
+  for (int dim = 0; dim < access_rank(store); dim++)
+    if (lanes_own_slices(edge, store, dim)) return true;
+  return false;
+}
+
+static bool find_edge(Arena *arena, Edge *edge) {
+  const Op *terminator = edge->first->block->last;
+  for (Op *top = edge->first; top != terminator; top = top->next)
+    for (Op *op = top; op; op = walk_next(top, op))
+      if (!add_op(arena, edge, op) || edge->accesses.count > MAX_ACCESSES) return false;
+  if (terminator->operand_count || !edge->tiles.count || is_inside(edge, for_upper(edge->tiles.items[0]))) return false;
+  VEC_EACH (access, edge->accesses)
+    if (access->writes && !may_write(edge, access)) return false;
+  return true;
+}
+
+static bool indexes_own_array(const Edge *edge, const Use *use) {
+  const Op *user = use->owner;
+  return is_plain_access(user) && use_index(use) > access_memref_position(user) &&
+         value_is(access_memref(user), OP_ALLOCA) && is_inside(edge, access_memref(user));
+}
+
+static void narrow_tile(Context *context, const Edge *edge, Op *tile, Value *start, Value *count) {
+  Builder b = builder_at_start(context, op_body(tile), tile->loc);
+  Value *lane = build_binary(&b, OP_ADDI, start, for_index(tile));
+  FOR_EACH_USE (use, for_index(tile))
+    if (use->owner != lane->op && !indexes_own_array(edge, use)) use_set(use, lane);
+  use_set(&tile->operands[1], count);
+  op_set_attr(context, tile, MARK_VECTORIZE, attr_i64(context, value_max(count)));
+}
+
+void narrow_edge(const LoopPass *pass, Op *first) {
+  Edge edge = {.first = first, .inside = {.arena = pass->scratch}};
+  if (!find_edge(pass->scratch, &edge) || (edge.has_long_loop && edge.rows < LEAST_ROWS)) return;
+  const Op *some_tile = edge.tiles.items[0];
+  int bits = 8;
+  VEC_EACH (tile, edge.tiles) bits = (int)max_int(bits, tile_widest_bits(*tile));
+  int64_t lanes = pass->machine->vector_bits / bits;
+  if (tile_is_full(some_tile) || tile_capacity(some_tile) <= lanes) return;
+
+  Builder b = builder_before(pass->context, first);
+  Value *count = for_upper(some_tile), *width = build_index(&b, lanes);
+  Op *loop = build_for_begin(&b, build_index(&b, 0), count, width, NULL, 0);
+  Value *part = build_binary(&b, OP_MINSI, build_binary(&b, OP_SUBI, count, for_index(loop)), width);
+  while (loop->next != loop->block->last) op_move(loop->next, b.block, NULL);
+  build_for_end(&b, loop, NULL);
+  VEC_EACH (tile, edge.tiles) narrow_tile(pass->context, &edge, *tile, for_index(loop), part);
+}
