@@ -67,6 +67,7 @@ static void obey_marks(const LoopPass *pass) {
   tidy(pass);
   forward_accesses(pass);
   transpose_columns(pass);
+  prefetch_columns(pass);
   stream_stores(pass);
   lower_transfers(pass);
 }

@@ -27,6 +27,8 @@ void unroll_long_loops(const LoopPass *pass);
 void forward_accesses(const LoopPass *pass);
 // Turns the accesses to adjacent columns into accesses to rows, and shuffles.
 void transpose_columns(const LoopPass *pass);
+// Asks early for the scalars that a register tile reads down a column.
+void prefetch_columns(const LoopPass *pass);
 // Lets the rows of a large transpose bypass the caches.
 void stream_stores(const LoopPass *pass);
 // Chooses the instructions for each remaining transfer (see access.h).

@@ -4,10 +4,10 @@
 //   B[%i, %j…] = %a;  B[%i + 1, %j…] = %b;  …   →   if large and aligned { the same, nontemporal } else { the same }
 #include "lowering/vector/flat.h"
 
-enum { LINE_BYTES = 64, MIN_ROWS = 8 };
+enum { MIN_ROWS = 8 };
 
 static bool are_whole_lines(const MemoryAccess *access, int64_t elements) {
-  return elements % (LINE_BYTES / type_bytes(access->type->element)) == 0;
+  return elements % (CACHE_LINE_BYTES / type_bytes(access->type->element)) == 0;
 }
 
 // Whether it fills cache lines of an argument, if it starts at one.
@@ -53,7 +53,7 @@ static Value *build_is_worthwhile(Builder *b, const Machine *machine, const Memo
   Value *base = build_simple(b, OP_EXTRACT_POINTER, &store->memref, 1, type_index(b->context))->results;
   Value *bits = build_binary(b, OP_ORI, base, build_binary_int(b, OP_MULI, elements, bytes));
   Value *zero = build_index(b, 0), *least = build_index(b, machine->l3_bytes / 4 / bytes);
-  Value *is_aligned = build_compare(b, CMPI_EQ, build_binary_int(b, OP_ANDI, bits, LINE_BYTES - 1), zero);
+  Value *is_aligned = build_compare(b, CMPI_EQ, build_binary_int(b, OP_ANDI, bits, CACHE_LINE_BYTES - 1), zero);
   return build_binary(b, OP_ANDI, is_aligned, build_compare(b, CMPI_SGE, flat.size, least));
 }
 
@@ -66,8 +66,8 @@ static void stream_in_loop(const LoopPass *pass, const Op *loop) {
   Map copies = {.arena = pass->scratch};
   VEC_EACH (store, stores) {
     Op *copy = build_clone(&b, store->op, &copies);
-    op_set_attr(b.context, copy, "nontemporal", attr_scalar(b.context, type_integer(b.context, 1), -1));
-    op_set_attr(b.context, copy, "alignment", attr_i64(b.context, LINE_BYTES));
+    op_set_attr(b.context, copy, "nontemporal", attr_bool(b.context, true));
+    op_set_attr(b.context, copy, "alignment", attr_i64(b.context, CACHE_LINE_BYTES));
   }
   build_else(&b, branch, NULL);
   VEC_EACH (store, stores) op_move(store->op, b.block, NULL);

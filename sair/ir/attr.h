@@ -54,6 +54,9 @@ struct Attr {
 const Attr *attr_unit(Context *context);
 // Wraps an integer to the width of `type`.
 const Attr *attr_scalar(Context *context, const Type *type, Scalar bits);
+static inline const Attr *attr_bool(Context *context, bool value) {
+  return attr_scalar(context, type_integer(context, 1), -(Scalar)value);
+}
 const Attr *attr_i64(Context *context, int64_t value);
 // `kind` is ATTR_STRING, ATTR_SYMBOL or ATTR_OPAQUE.
 const Attr *attr_text(Context *context, AttrKind kind, const char *bytes, size_t size);
