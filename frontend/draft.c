@@ -19,6 +19,7 @@ static bool parse_int_list(Parser *p, Int64List *ints) {
 static bool parse_directive(Parser *p, char directive, void *into) {
   switch (directive) {
   case 'v': return parse_ref(p, into);
+  case 'n': return parse_new_name(p, into);
   case 'V': return parse_refs(p, into);
   case 't': return parse_type(p, into);
   case 'T': return parse_types(p, into);
@@ -26,7 +27,7 @@ static bool parse_directive(Parser *p, char directive, void *into) {
   case 'i': return lex_integer(&p->lexer, into);
   case 'I': return parse_int_list(p, into);
   case 's': return parse_attr_of(p, ATTR_SYMBOL, "a symbol such as '@f'", into);
-  case 'D': return !sees(p, "{") || parse_dict(p, &((Draft *)into)->attrs);
+  case 'D': return !sees_brace(p) || parse_dict(p, &((Draft *)into)->attrs);
   case 'K': return !consume(p, "attributes") || parse_dict(p, &((Draft *)into)->attrs);
   default: assert(!"unknown directive"); return false;
   }
@@ -46,6 +47,11 @@ bool parse(Parser *p, const char *format, ...) {
   }
   va_end(arguments);
   return ok;
+}
+
+bool parse_new_name(Parser *p, Ref *ref) {
+  *ref = (Ref){.loc = here(p)};
+  return lex_name(&p->lexer, '%', &ref->name) && parse_location(p);
 }
 
 bool parse_ref(Parser *p, Ref *ref) {
@@ -166,13 +172,15 @@ static bool parse_mixed_entry(Parser *p, Int64List *entries, RefList *refs) {
   return true;
 }
 
-bool parse_mixed_list(Parser *p, Draft *op, const char *name, RefList *refs) {
+bool parse_mixed_entries(Parser *p, Draft *op, const char *name, const char *closer, RefList *refs) {
   Int64List entries = {0};
-  if (!expect(p, "[")) return false;
-  for (bool more = !sees(p, "]"); more; more = consume(p, ","))
+  for (bool more = !sees(p, closer); more; more = consume(p, ","))
     if (!parse_mixed_entry(p, &entries, refs)) return false;
-  const Attr *list = attr_ints(p->context, type_integer(p->context, 64), entries.items, entries.count);
-  return expect(p, "]") && add_attr(p, op, name, list);
+  return expect(p, closer) && add_attr(p, op, name, attr_i64s(p->context, entries.items, entries.count));
+}
+
+bool parse_mixed_list(Parser *p, Draft *op, const char *name, RefList *refs) {
+  return expect(p, "[") && parse_mixed_entries(p, op, name, "]", refs);
 }
 
 bool parse_slice(Parser *p, Draft *op, SliceRefs *slice) {
@@ -188,7 +196,7 @@ bool add_slice_operands(Parser *p, Draft *op, SliceRefs slice) {
 }
 
 static bool parse_argument(Parser *p, Argument *argument) {
-  return parse(p, "%v : %t", &argument->ref, &argument->type) && parse_location(p);
+  return parse(p, "%n : %t", &argument->ref, &argument->type) && parse_location(p);
 }
 
 bool parse_arguments(Parser *p, ArgumentList *arguments) {
@@ -206,7 +214,7 @@ bool parse_assignments(Parser *p, ArgumentList *arguments, RefList *values) {
   for (bool more = !sees(p, ")"); more; more = consume(p, ",")) {
     Argument argument = {0};
     Ref value;
-    if (!parse(p, "%v = %v", &argument.ref, &value)) return false;
+    if (!parse(p, "%n = %v", &argument.ref, &value)) return false;
     VEC_PUSH(p->scratch, arguments, argument);
     VEC_PUSH(p->scratch, values, value);
   }

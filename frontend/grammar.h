@@ -32,36 +32,32 @@ typedef struct {
 } Alias;
 
 bool parse_alias_definition(Parser *p);
+// Fails once short names have stood for too many bytes.
+bool charge_expansion(Parser *p, int64_t bytes, Location loc);
 // `aliases` is one of the parser's two tables. Charges the use to the limits on expansion and nesting.
 bool use_alias(Parser *p, const Map *aliases, const char *name, Location loc, const Alias **alias);
 // `sigil`, `name`, and any `<…>` that follows, as the text of an opaque type or attribute.
 bool parse_opaque(Parser *p, const char *sigil, const char *name, Text *text);
-// An optional `loc(…)`, which is dropped.
-bool parse_location(Parser *p);
 
-// `f32`, `i8`, `index` and so on; null for any other name.
-const Type *scalar_type_named(Context *context, const char *name);
 // `(d0)[s0] : (d0 - 1 >= 0, d0 == s0)`.
 bool parse_affine_set(Parser *p, const Attr **attr);
 bool affine_has_dim(const AffineExpr *expr);
 
-// The value of a literal in a scalar type.
-bool number_to_scalar(Context *context, const Number *number, const Type *type, Scalar *scalar);
 // A number, `true` or `false`.
 bool parse_scalar(Parser *p, const Type *type, Scalar *scalar);
-// What follows `dense` or `splat`, and what follows `dense_resource`.
+// What follows `dense` or `splat`.
 bool parse_dense(Parser *p, const Attr **attr);
-bool parse_dense_resource(Parser *p, const Attr **attr);
-// `dense<…>` or `dense_resource<…>`, where the type is known and not written.
-bool parse_elements_of(Parser *p, const Type *type, const Attr **attr);
+// What follows `dense_resource`. The type is written only if `type` is null.
+bool parse_dense_resource(Parser *p, const Type *type, const Attr **attr);
+bool parse_dense_type(Parser *p, const Type **type);
+// "0x0A0B"
+bool parse_hex_string(Parser *p, Text *bytes);
+// From raw data, which may hold one element for all.
+bool make_dense(Parser *p, const Type *type, char *bytes, size_t size, Location loc, const Attr **attr);
 
 // What follows `!sair.NAME` and `#sair.NAME`; `name` includes the dialect.
 bool parse_sair_type(Parser *p, const char *name, Location loc, const Type **type);
 bool parse_sair_attr(Parser *p, const char *name, Location loc, const Attr **attr);
-// An optional `(EXPR, …)`, over a domain of `rank` dimensions. It selects one element: it has no `none` and no `?`.
-bool parse_access(Parser *p, int rank, const Mapping **mapping);
-// `dN:`, where N must be `position`.
-bool parse_dim_label(Parser *p, int position);
 
-// Today's name for an op of an older MLIR, interned; `name` itself if there is none.
-const char *modern_op_name(Parser *p, const char *name);
+// Fails, and says what the file is, if it has a format that we know not to be a program.
+bool check_is_text(Context *context, const Source *source);

@@ -76,11 +76,26 @@ bool lex_expect(Lexer *lexer, const char *token) {
   return lex_accept(lexer, token) || lex_expected(lexer, arena_printf(lexer->context->arena, "'%s'", token));
 }
 
+// The size of the next character, if it is one of several bytes; else 0. A pasted minus sign or a no-break space looks
+// right, so a message must give its code.
+static int decode_utf_8(const Lexer *lexer, unsigned *code) {
+  unsigned char first = (unsigned char)lex_peek(lexer);
+  int size = first < 0xC2 || first > 0xF4 ? 0 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
+  *code = first & (0x7F >> size);
+  for (int i = 1; i < size; i++) {
+    if ((ahead(lexer, i) & 0xC0) != 0x80) return 0;
+    *code = *code << 6 | (ahead(lexer, i) & 0x3F);
+  }
+  return size;
+}
+
 static const char *describe_next(const Lexer *lexer) {
   Arena *arena = lexer->context->arena;
   unsigned char first = (unsigned char)lex_peek(lexer);
   if (lex_at_end(lexer)) return "the end of the input";
-  if (first == 0xFF || first == 0xFE) return "a UTF-16 byte order mark; save the file as UTF-8";
+  unsigned code;
+  int bytes = decode_utf_8(lexer, &code);
+  if (bytes) return arena_printf(arena, "the character '%.*s' (U+%04X)", bytes, lexer->at, code);
   if (first < ' ' || first > '~') return arena_printf(arena, "the byte 0x%02X", first);
   int size = 1;
   if (continues_word((char)first) || strchr("%@#!^", first))
@@ -121,8 +136,8 @@ bool lex_name(Lexer *lexer, char sigil, const char **name) {
 
 // Of the literal at the cursor, with its quotes.
 static bool measure_string(const Lexer *lexer, size_t *size) {
-  for (size_t i = 1; ahead(lexer, i) && ahead(lexer, i) != '\n'; i++) {
-    if (lexer->at[i] == '\\' && ahead(lexer, i + 1) != '\n') {
+  for (size_t i = 1; ahead(lexer, i) && !ends_line(ahead(lexer, i)); i++) {
+    if (lexer->at[i] == '\\' && !ends_line(ahead(lexer, i + 1))) {
       i++;
     } else if (lexer->at[i] == '"') {
       *size = i + 1;

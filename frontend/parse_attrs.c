@@ -1,10 +1,10 @@
 // The grammar of attributes and aliases. An attribute of a dialect that we do not know is kept as text.
 #include "frontend/grammar.h"
+#include "frontend/literals.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool parse_location(Parser *p) { return !consume(p, "loc") || lex_skip_brackets(&p->lexer, NULL); }
@@ -30,6 +30,12 @@ bool parse_alias_definition(Parser *p) {
   return true;
 }
 
+bool charge_expansion(Parser *p, int64_t bytes, Location loc) {
+  p->expansion_budget -= bytes;
+  return p->expansion_budget >= 0 ||
+         PARSE_ERROR(p, loc, "aliases expand to more than %d times the size of the file", MAX_ALIAS_EXPANSION);
+}
+
 bool use_alias(Parser *p, const Map *aliases, const char *name, Location loc, const Alias **alias) {
   char sigil = aliases == &p->type_aliases ? '!' : '#';
   *alias = map_get(aliases, name);
@@ -37,9 +43,7 @@ bool use_alias(Parser *p, const Map *aliases, const char *name, Location loc, co
   int depth = p->lexer.depth + (*alias)->depth;
   p->lexer.deepest = (int)max_int(p->lexer.deepest, depth);
   if (depth > MAX_NESTING) return PARSE_ERROR(p, loc, "'%c%s' nests more than %d deep", sigil, name, MAX_NESTING);
-  p->expansion_budget -= (*alias)->size;
-  return p->expansion_budget >= 0 ||
-         PARSE_ERROR(p, loc, "aliases expand to more than %d times the size of the file", MAX_ALIAS_EXPANSION);
+  return charge_expansion(p, (*alias)->size, loc);
 }
 
 bool parse_opaque(Parser *p, const char *sigil, const char *name, Text *text) {
@@ -83,16 +87,12 @@ bool parse_dict(Parser *p, NamedAttrList *entries) {
   return expect(p, "}");
 }
 
-static int compare_names(const void *a, const void *b) {
-  return strcmp(((const NamedAttr *)a)->name, ((const NamedAttr *)b)->name);
-}
-
 bool make_dict(Parser *p, NamedAttrList entries, Location loc, const Attr **dict) {
-  if (entries.count) qsort(entries.items, entries.count, sizeof *entries.items, compare_names);
-  for (int i = 1; i < entries.count; i++)
-    if (compare_names(&entries.items[i - 1], &entries.items[i]) == 0)
-      return PARSE_ERROR(p, loc, "the attribute '%s' is given twice", entries.items[i].name);
   *dict = attr_dict(p->context, entries.items, entries.count);
+  const NamedAttr *sorted = (*dict)->entries;
+  for (int i = 1; i < entries.count; i++)
+    if (sorted[i - 1].name == sorted[i].name)
+      return PARSE_ERROR(p, loc, "the attribute '%s' is given twice", sorted[i].name);
   return true;
 }
 
@@ -155,7 +155,7 @@ static bool parse_any_attr(Parser *p, const Attr **attr) {
   if (consume(p, "false")) return (*attr = attr_scalar(context, type_integer(context, 1), 0));
   if (consume(p, "array")) return parse_ints(p, attr);
   if (consume(p, "dense") || consume(p, "splat")) return parse_dense(p, attr);
-  if (consume(p, "dense_resource")) return parse_dense_resource(p, attr);
+  if (consume(p, "dense_resource")) return parse_dense_resource(p, NULL, attr);
   if (consume(p, "affine_set")) return expect(p, "<") && parse_affine_set(p, attr) && expect(p, ">");
   if (sees(p, "strided")) return parse_opaque_attr(p, "", lex_word(&p->lexer), attr);
   if (sees(p, "loc"))

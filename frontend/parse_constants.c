@@ -1,33 +1,10 @@
 // Numbers and dense elements. A literal comes before its type, so it is stepped over, and read once the type is known.
 #include "frontend/grammar.h"
+#include "frontend/literals.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/integers.h"
 
 #include <string.h>
-
-enum { RESOURCE_HEADER_BYTES = 4 }; // A blob starts with its alignment.
-
-static bool number_to_float(Context *context, const Number *number, const Type *type, Scalar *scalar) {
-  if (!number->is_float)
-    return diag_error(context->diags, number->loc, "a literal of type %s needs a decimal point",
-                      type_spelling(context, type));
-  double magnitude = decimal_to_double(context->arena, number->digits, number->size);
-  *scalar = scalar_from_double(type, number->negative ? -magnitude : magnitude);
-  return true;
-}
-
-bool number_to_scalar(Context *context, const Number *number, const Type *type, Scalar *scalar) {
-  if (type_is_float(type) && !number->is_hex) return number_to_float(context, number, type, scalar);
-  if (number->is_float)
-    return diag_error(context->diags, number->loc, "expected an integer of type %s", type_spelling(context, type));
-  uint64_t magnitude, most = zero_extend(UINT64_MAX, type->bits);
-  if (number->negative) most = type_is_float(type) ? 0 : most / 2 + 1;
-  if (!number_magnitude(number, &magnitude) || magnitude > most)
-    return diag_error(context->diags, number->loc, "this number does not fit in %s", type_spelling(context, type));
-  *scalar =
-      type_is_float(type) ? (Scalar)magnitude : sign_extend(number->negative ? -magnitude : magnitude, type->bits);
-  return true;
-}
 
 bool parse_scalar(Parser *p, const Type *type, Scalar *scalar) {
   if (type->bits == 1 && (sees(p, "true") || sees(p, "false"))) {
@@ -38,23 +15,25 @@ bool parse_scalar(Parser *p, const Type *type, Scalar *scalar) {
   return lex_number(&p->lexer, &number) && number_to_scalar(p->context, &number, type, scalar);
 }
 
-static bool parse_dense_type(Parser *p, const Type **type) {
+bool parse_scalar_into(Parser *p, const Type *type, Text *bytes) {
+  Scalar scalar = 0, stored;
+  if (!parse_scalar(p, type, &scalar)) return false;
+  scalar_store(type, &stored, scalar);
+  text_add_bytes(bytes, (const char *)&stored, type_bytes(type));
+  return true;
+}
+
+bool parse_dense_type(Parser *p, const Type **type) {
   Location loc = here(p);
   if (!parse_type(p, type)) return false;
-  return (type_is_shaped(*type) && (*type)->rank != UNRANKED && type_element_count(*type) != DYNAMIC) ||
+  return (type_is_shaped(*type) && type_is_scalar((*type)->element) && type_element_count(*type) != DYNAMIC) ||
          PARSE_ERROR(p, loc, "dense elements need a tensor or vector type of static size, but have %s",
                      type_spelling(p->context, *type));
 }
 
 // Appends the elements of dimensions `dim` and beyond.
 static bool parse_nested_lists(Parser *p, const Type *type, int dim, Text *bytes) {
-  if (dim == type->rank) {
-    Scalar scalar = 0, stored;
-    if (!parse_scalar(p, type->element, &scalar)) return false;
-    scalar_store(type->element, &stored, scalar);
-    text_add_bytes(bytes, (const char *)&stored, type_bytes(type->element));
-    return true;
-  }
+  if (dim == type->rank) return parse_scalar_into(p, type->element, bytes);
   Location loc = here(p);
   int64_t count = 0;
   if (!expect(p, "[")) return false;
@@ -65,8 +44,7 @@ static bool parse_nested_lists(Parser *p, const Type *type, int dim, Text *bytes
                                         type_spelling(p->context, type), (long long)type->sizes[dim]));
 }
 
-// "0x0A0B"
-static bool parse_hex_string(Parser *p, Text *bytes) {
+bool parse_hex_string(Parser *p, Text *bytes) {
   Location loc = here(p);
   const char *digits;
   size_t size;
@@ -89,8 +67,7 @@ static void unpack_bits(Text *bytes, int64_t count) {
   *bytes = (Text){bytes->arena, unpacked, count, count};
 }
 
-// From raw data, which may hold one element for all.
-static bool make_dense(Parser *p, const Type *type, char *bytes, size_t size, Location loc, const Attr **attr) {
+bool make_dense(Parser *p, const Type *type, char *bytes, size_t size, Location loc, const Attr **attr) {
   const Type *element = type->element;
   size_t element_size = type_bytes(element), expected = type_element_count(type) * element_size;
   if (size != expected && size != element_size)
@@ -146,74 +123,8 @@ bool parse_dense(Parser *p, const Attr **attr) {
   return ok;
 }
 
-typedef struct {
-  Lexer blob;
-  const Attr *latest; // A weight that many ops use is decoded once.
-} Resource;
-
-// Finds each `name: "…"` in the `{-# … #-}` that ends the file.
-static bool index_resources(Parser *p) {
-  Lexer lexer = p->lexer;
-  while (!lex_at_end(&lexer) && !lex_accept(&lexer, "{-#"))
-    if (lex_sees(&lexer, "{") || lex_sees(&lexer, "<"))
-      lex_advance(&lexer, 1);
-    else if (!lex_skip_token(&lexer))
-      return false;
-  while (!lex_at_end(&lexer)) {
-    const char *name = lex_word(&lexer), *quoted;
-    size_t size;
-    if (!name && lex_sees(&lexer, "\"")) {
-      if (!lex_raw_string(&lexer, &quoted, &size)) return false;
-      if (lex_sees(&lexer, ":")) name = intern_bytes(p->context, quoted, size);
-    } else if (!name) {
-      lex_advance(&lexer, 1);
-    }
-    if (name && lex_accept(&lexer, ":") && lex_sees(&lexer, "\""))
-      map_put(&p->resources, name, ARENA_COPY(p->scratch, Resource, &(Resource){.blob = lexer}, 1));
-  }
-  return true;
-}
-
-static bool decode_resource(Parser *p, Resource *resource, const Type *type) {
-  Lexer use = p->lexer;
-  p->lexer = resource->blob;
-  Location loc = here(p);
-  Text bytes = {.arena = arena_child(p->scratch)};
-  bool ok = parse_hex_string(p, &bytes) &&
-            (bytes.size >= RESOURCE_HEADER_BYTES || PARSE_ERROR(p, loc, "a resource must start with its alignment")) &&
-            make_dense(p, type, bytes.chars + RESOURCE_HEADER_BYTES, bytes.size - RESOURCE_HEADER_BYTES, loc,
-                       &resource->latest);
-  arena_destroy(bytes.arena);
-  p->lexer = use;
-  return ok;
-}
-
-// Up to and including the `>`.
-static bool parse_resource_name(Parser *p, Resource **resource) {
-  Location loc = here(p);
-  const char *name;
-  if (!parse_key(p, "the name of a resource", &name) || !expect(p, ">")) return false;
-  if (!p->resources.count && !index_resources(p)) return false;
-  *resource = map_get(&p->resources, name);
-  return *resource || PARSE_ERROR(p, loc, "the file holds no data for the resource '%s'", name);
-}
-
-static bool read_resource(Parser *p, Resource *resource, const Type *type, const Attr **attr) {
-  bool is_decoded = resource->latest && resource->latest->type == type;
-  return (is_decoded || decode_resource(p, resource, type)) && (*attr = resource->latest);
-}
-
-bool parse_dense_resource(Parser *p, const Attr **attr) {
-  Resource *resource;
-  const Type *type;
-  return expect(p, "<") && parse_resource_name(p, &resource) && expect(p, ":") && parse_dense_type(p, &type) &&
-         read_resource(p, resource, type, attr);
-}
-
 bool parse_elements_of(Parser *p, const Type *type, const Attr **attr) {
-  Resource *resource;
   if (sees(p, "#")) return parse_attr(p, attr);
-  if (consume(p, "dense_resource"))
-    return expect(p, "<") && parse_resource_name(p, &resource) && read_resource(p, resource, type, attr);
+  if (consume(p, "dense_resource")) return parse_dense_resource(p, type, attr);
   return parse(p, "dense <") && parse_elements(p, type, attr);
 }

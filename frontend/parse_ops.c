@@ -130,7 +130,7 @@ static bool parse_result_names(Parser *p, ResultNames *names) {
   if (!sees(p, "%")) return true;
   do {
     ResultName name = {.count = 1};
-    if (!parse_ref(p, &name.ref) || (consume(p, ":") && !lex_integer(&p->lexer, &name.count))) return false;
+    if (!parse_new_name(p, &name.ref) || (consume(p, ":") && !lex_integer(&p->lexer, &name.count))) return false;
     if (name.count < 1 || name.count > INT32_MAX)
       return PARSE_ERROR(p, name.ref.loc, "'%%%s' must name at least one result", name.ref.name);
     VEC_PUSH(p->scratch, names, name);
@@ -167,6 +167,16 @@ static bool refuse_unknown_op(Parser *p, const Draft *op, bool is_generic) {
                      could_pass ? "; 'sair opt --allow-unregistered-dialect' would pass it through" : "");
 }
 
+// `syntax` is null for an op that we do not know.
+static bool finish_op(Parser *p, const Syntax *syntax, Draft *draft, ResultNames names) {
+  const Attr *attrs = NULL;
+  if (syntax && !(finish_segments(p, draft) && (!syntax->finish || syntax->finish(p, draft)))) return false;
+  if (draft->attrs.count && !make_dict(p, draft->attrs, draft->loc, &attrs)) return false;
+  Op *op = create_op(p, draft, attrs);
+  if (syntax && syntax->expand) VEC_PUSH(p->scratch, &p->expansions, (Expansion){op, syntax});
+  return define_results(p, op, names);
+}
+
 static bool parse_op(Parser *p) {
   ResultNames names = {0};
   if (!parse_result_names(p, &names)) return false;
@@ -179,13 +189,11 @@ static bool parse_op(Parser *p) {
   if (!syntax && is_skipped(p, op.name)) return skip_op(p);
   bool may_be_unknown = is_generic && p->options.allow_unregistered && strncmp(op.name, "sair.", strlen("sair.")) != 0;
   if (!syntax && !may_be_unknown) return refuse_unknown_op(p, &op, is_generic);
+  if (syntax && syntax->is_custom_only && is_generic)
+    return PARSE_ERROR(p, op.loc, "the op '%s' is supported only in its custom form", op.name);
   if (syntax) op.kind = syntax->kind;
-
-  const Attr *attrs = NULL;
   return (is_generic ? parse_generic_form(p, &op) : syntax->parse(p, &op)) && parse_location(p) &&
-         (!syntax || finish_segments(p, &op)) && (!syntax || !syntax->finish || syntax->finish(p, &op)) &&
-         (!op.attrs.count || make_dict(p, op.attrs, op.loc, &attrs)) &&
-         define_results(p, create_op(p, &op, attrs), names);
+         finish_op(p, syntax, &op, names);
 }
 
 static bool parse_top_level(Parser *p) {
@@ -195,6 +203,13 @@ static bool parse_top_level(Parser *p) {
                                            : parse_op(p);
     if (!ok) return false;
   }
+  return true;
+}
+
+static bool expand_ops(Parser *p) {
+  Verifier v = {.context = p->context, .scratch = p->scratch};
+  VEC_EACH (expansion, p->expansions)
+    if (!expansion->syntax->expand(&v, expansion->op)) return false;
   return true;
 }
 
@@ -233,7 +248,7 @@ Op *parse_module(Context *context, const Source *source, ParseOptions options) {
   };
   Scope scope;
   scope_open(&p, &scope, true);
-  bool ok = parse_top_level(&p) && scope_close(&p);
+  bool ok = check_is_text(context, source) && parse_top_level(&p) && scope_close(&p) && expand_ops(&p);
   if (ok) flatten_modules(module);
   arena_destroy(scratch);
   return ok ? module : NULL;

@@ -81,8 +81,17 @@ static bool parse_any_expr(Parser *p, int rank, const Expr **expr) {
   return (*expr = expr_dim(p->context, dim));
 }
 
+static int count_factors(const Expr *expr) {
+  int count = expr->factor_count;
+  for (int i = 0; i < expr->operand_count; i++) count += count_factors(expr->operands[i]);
+  return count;
+}
+
 static bool parse_expr(Parser *p, int rank, const Expr **expr) {
-  return lex_enter(&p->lexer) && lex_leave(&p->lexer, parse_any_expr(p, rank, expr));
+  Location loc = here(p);
+  return lex_enter(&p->lexer) && lex_leave(&p->lexer, parse_any_expr(p, rank, expr)) &&
+         (count_factors(*expr) <= MAX_FACTORS ||
+          PARSE_ERROR(p, loc, "the stripes and unstripes of an expression can have at most %d factors", MAX_FACTORS));
 }
 
 // One or more expressions, or none if `is_empty`.

@@ -1,9 +1,9 @@
 // The grammar of types. A memref's layout, however it is written, is stored as strides and an offset.
 #include "frontend/grammar.h"
+#include "frontend/literals.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool parse_types(Parser *p, TypeList *types) {
@@ -215,17 +215,6 @@ static bool parse_dialect_type(Parser *p, const Type **type) {
   if (!parse_opaque(p, "!", name, &text)) return false;
   *type = type_intern(p->context, (Type){.kind = TYPE_OPAQUE, .text = intern_string(p->context, text.chars)});
   return true;
-}
-
-const Type *scalar_type_named(Context *context, const char *name) {
-  static const char *const floats[] = {"f16", "bf16", "f32", "f64"};
-  for (int i = 0; i < COUNT_OF(floats); i++)
-    if (strcmp(name, floats[i]) == 0) return type_float(context, TYPE_F16 + i);
-  if (strcmp(name, "index") == 0) return type_index(context);
-  if (name[0] != 'i' || name[1] < '1' || name[1] > '9') return NULL;
-  char *end;
-  long bits = strtol(name + 1, &end, 10);
-  return !*end && bits <= 64 ? type_integer(context, (int)bits) : NULL;
 }
 
 static bool parse_any_type(Parser *p, const Type **type) {

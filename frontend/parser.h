@@ -41,6 +41,12 @@ typedef struct {
   VEC(Block *) successors;
 } Draft;
 
+// An op that its row replaces once the whole file is read.
+typedef struct {
+  Op *op;
+  const struct Syntax *syntax;
+} Expansion;
+
 typedef struct {
   Lexer lexer;
   Context *context;
@@ -50,19 +56,23 @@ typedef struct {
   Map type_aliases, attr_aliases, resources;
   int64_t expansion_budget; // The bytes of text that aliases may still stand for.
   struct Scope *scope;
-  Block *block; // Receives the op that is being read.
+  VEC(Expansion) expansions;           // Inner ops come first.
+  Block *block;             // Receives the op that is being read.
 } Parser;
 
 #define PARSE_ERROR(p, loc, ...) diag_error((p)->context->diags, loc, __VA_ARGS__)
 static inline Location here(const Parser *p) { return lex_location(&p->lexer); }
 static inline bool sees(const Parser *p, const char *token) { return lex_sees(&p->lexer, token); }
+// `{-#` opens the resources at the end of a file, and neither a dictionary nor a region.
+static inline bool sees_brace(const Parser *p) { return sees(p, "{") && !sees(p, "{-#"); }
 static inline bool consume(Parser *p, const char *token) { return lex_accept(&p->lexer, token); }
 static inline bool expect(Parser *p, const char *token) { return lex_expect(&p->lexer, token); }
 
 // Reads the items of `format`, which spaces separate. An item is a literal token, or takes a pointer to fill in:
-//   %v Ref            %V RefList, of none or more     %t const Type *      %T TypeList, of one or more
-//   %a const Attr *   %i int64_t                      %I Int64List, `[1, 2]` %s const Attr *, a symbol
-//   %D Draft, an optional dictionary                  %K Draft, an optional `attributes {…}`
+//   %v Ref, a use     %V RefList, of none or more     %n Ref, a definition
+//   %t const Type *   %T TypeList, of one or more     %i int64_t      %I Int64List, `[1, 2]`
+//   %a const Attr *   %s const Attr *, a symbol       %D Draft, an optional dictionary      %K the same, after
+//   `attributes`
 bool parse(Parser *p, const char *format, ...);
 
 // Types and attributes.
@@ -83,6 +93,16 @@ bool parse_dict(Parser *p, NamedAttrList *entries);
 bool make_dict(Parser *p, NamedAttrList entries, Location loc, const Attr **dict);
 // A bare word or a string, interned.
 bool parse_key(Parser *p, const char *what, const char **key);
+// An optional `loc(…)`, which is dropped.
+bool parse_location(Parser *p);
+// A number, `true` or `false`, which is appended to `bytes` as it lies in memory.
+bool parse_scalar_into(Parser *p, const Type *type, Text *bytes);
+// `dense<…>` or `dense_resource<…>`, where the type is known and not written.
+bool parse_elements_of(Parser *p, const Type *type, const Attr **attr);
+// An optional `(EXPR, …)`, over a domain of `rank` dimensions. It selects one element: it has no `none` and no `?`.
+bool parse_access(Parser *p, int rank, const Mapping **mapping);
+// `dN:`, where N must be `position`.
+bool parse_dim_label(Parser *p, int position);
 // `(d0, d1)[s0] -> (d0 + s0, d1)`.
 bool parse_affine_map(Parser *p, const AffineMap **map);
 // One affine expression whose leaves, apart from integers and parentheses, `leaf` reads.
@@ -90,6 +110,8 @@ typedef bool AffineLeafParser(Parser *p, void *state, const AffineExpr **leaf);
 bool parse_affine_expr(Parser *p, AffineLeafParser *leaf, void *state, const AffineExpr **expr);
 
 // Operands, results and attributes. The `add_` functions that cannot fail return true, so that they chain.
+// The name of a value that is being defined.
+bool parse_new_name(Parser *p, Ref *ref);
 bool parse_ref(Parser *p, Ref *ref);
 bool parse_refs(Parser *p, RefList *refs);
 // A null `type` accepts a value of any type.
@@ -112,6 +134,8 @@ bool add_constant_operand(Parser *p, Draft *op, const Attr *value);
 
 // `[1, %x]`: adds the attribute `name`, an `array<i64>` with DYNAMIC for each value, and appends the values to `refs`.
 bool parse_mixed_list(Parser *p, Draft *op, const char *name, RefList *refs);
+// The same after its opening bracket.
+bool parse_mixed_entries(Parser *p, Draft *op, const char *name, const char *closer, RefList *refs);
 // `[OFFSETS] [SIZES] [STRIDES]`, as `static_offsets`, `static_sizes` and `static_strides`.
 typedef struct {
   RefList offsets, sizes, strides;

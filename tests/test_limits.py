@@ -87,6 +87,11 @@ def stripes(count: int) -> str:
     return mapped(5, loops + [("d0", "")] * (count - len(loops)))
 
 
+def restriped(depth: int) -> str:
+    """Stripes of stripes, each of which adds a dimension to what the whole depends on."""
+    return attribute(f"#sair.mapping<1 : {nest(depth, 'stripe(', 'd0', ', [2, 1])')}>")
+
+
 def factors(unroll: int, vectorize: int) -> str:
     return mapped(1100, [("d0", f", unroll = {unroll}"), ("d1", f", vectorize = {vectorize}")])
 
@@ -181,6 +186,7 @@ CASES = {
     "dictionaries": Case(NESTING, lambda n: attribute(nest(n, "{a = ", "1", "}")), (OPT,)),
     "dense lists": Case(RANK, lambda n: attribute(f"dense<{nest(n, '[', '1', ']')}> : tensor<{'1x' * n}i8>"), (OPT,)),
     "stripes": Case(NESTING, lambda n: attribute(f"#sair.mapping_expr<{nest(n, 'stripe(', 'd0', ', [1])')}>"), (OPT,)),
+    "factors": Case(LIMITS["FACTORS"] // 2, restriped, (OPT,)),
     "affine signs": Case(NESTING // 2, lambda n: affine("-" * n + "i")),
     "affine sums": Case(NESTING // 2, lambda n: affine("i floordiv 2 + " * n + "i")),
     "affine remainders": Case(NESTING // 4, lambda n: affine(nest(n, "(", "i", " + 1) mod 7"))),
@@ -196,6 +202,7 @@ CASES = {
     "notation fallbacks": Case(NESTING, lambda n: kernel("X[index(x)] else " * n + "x")),
     "notation subscripts": Case(NESTING // 2, lambda n: kernel(nest(n, "X[index(", "x", ")]"))),
     "notation reductions": Case(RANK, lambda n: kernel(nest(n, "sum[i$ in 0..2](x + ", "x", ")"))),
+    "notation ranges": Case(13, lambda n: kernel(f"f32({nest(n, 'sum[i in 0..', '1', ' + 0' * 13 + '](1)')})")),
     "notation indices": Case(RANK, lambda n: kernel(f"sum[{each(n, 'i$ in 0..1', ', ')}](x)")),
     "rank": Case(RANK, lambda n: array("2x" * n), EVERY_COMMAND),
     "size": Case(10, lambda n: array(f"{n}x" * 6)),

@@ -4,10 +4,13 @@
 #include "frontend/notation/bounds.h"
 
 #include "frontend/notation/emitter.h"
+#include "sair/dialects/evaluate.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_VARIABLES = 2 * MAX_RANK, LARGEST_COEFFICIENT = 1 << 30 };
+#define LONGEST_SPAN (INT64_MAX / MOST_VARIABLES)
 
 // A constant, plus multiples of indices and invariants.
 typedef struct {
@@ -36,6 +39,20 @@ static bool add_multiple(Sum *sum, const Index *index, const Invariant *invarian
   return ok;
 }
 
+// The value of an `index` term that is made of literals alone, such as `4 / 2`.
+static bool term_constant(const Term *term, Scalar *value) {
+  Scalar operands[2] = {0};
+  if (term->type->kind != TYPE_INDEX) return false;
+  if (term->kind == TERM_LITERAL) return *value = term->bits, true;
+  if (term->kind == TERM_CONVERSION) return term_constant(term->operands[0], value);
+  if (term->kind != TERM_OPERATION) return false;
+  OpKind kind = term->operation.on_integers;
+  bool negates = kind == OP_SUBI && term->count == 1;
+  for (int i = 0; i < term->count; i++)
+    if (!term_constant(term->operands[i], &operands[i + negates])) return false;
+  return calculation_evaluate(&(Calculation){kind, 0, term->type, term->type}, operands, value);
+}
+
 static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts);
 
 static bool add_operation(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
@@ -44,15 +61,17 @@ static bool add_operation(Sum *sum, const Term *term, int64_t scale, Term *const
   if (kind == OP_ADDI || kind == OP_SUBI)
     return (term->count == 1 || add_term(sum, left, scale, subscripts)) &&
            add_term(sum, right, kind == OP_ADDI ? scale : -scale, subscripts);
-  const Term *factor = left->kind == TERM_LITERAL ? left : right;
-  return kind == OP_MULI && factor->kind == TERM_LITERAL && is_small(factor->bits) && is_small(factor->bits * scale) &&
-         add_term(sum, factor == left ? right : left, factor->bits * scale, subscripts);
+  Scalar factor;
+  if (kind != OP_MULI) return false;
+  const Term *scaled = term_constant(left, &factor) ? right : term_constant(right, &factor) ? left : NULL;
+  return scaled && is_small(factor) && is_small(factor * scale) && add_term(sum, scaled, factor * scale, subscripts);
 }
 
 // Adds `scale * term`; false if that is not linear. If `subscripts` are given, they stand for the term's indices.
 static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
+  Scalar constant;
+  if (term_constant(term, &constant)) return add_constant(sum, constant, scale);
   switch (term->kind) {
-  case TERM_LITERAL: return add_constant(sum, term->bits, scale);
   case TERM_OPERATION: return add_operation(sum, term, scale, subscripts);
   case TERM_INVARIANT:
     return term->invariant->name ? add_multiple(sum, NULL, term->invariant, scale)
@@ -216,6 +235,21 @@ static bool require_corner(Builder *b, const Term *access, int dim, Value *subsc
   return true;
 }
 
+// Both ends of a subscript can be inside because it wraps around, as `4 * i` does for `i in 0..2^62 + 1`. No array is
+// as long as the span that this takes, nor is the range of an index that has a size.
+static bool require_no_wrapping(Builder *b, const Term *access, const Sum *sum, Value *is_empty) {
+  for (const struct Multiple *m = sum->multiples; m < sum->multiples + sum->count; m++) {
+    if (!m->index || m->index->size) continue;
+    Value *lower = emit_invariant(b, m->index->lower), *upper = emit_invariant(b, m->index->upper);
+    Value *count = build_binary(b, OP_SUBI, upper, lower),
+          *limit = build_index(b, LONGEST_SPAN / llabs(m->coefficient));
+    const char *message = arena_printf(b->context->arena, "%s runs over {0} values, which leaves %s", m->index->name,
+                                       access->array->name);
+    if (!require_unless(b, is_empty, (BoundCheck){CMPI_ULT, .message = message}, count, limit)) return false;
+  }
+  return true;
+}
+
 bool require_extremes(Builder *entry, Term *access, Index *const *indices, int count) {
   if (!is_box(indices, count)) return true;
   entry->loc = access->loc;
@@ -229,7 +263,9 @@ bool require_extremes(Builder *entry, Term *access, Index *const *indices, int c
     if ((access->may_be_low >> dim & 1) &&
         !require_corner(entry, access, dim, build_extreme(entry, &sum, false), is_empty))
       return false;
-    if (!require_corner(entry, access, dim, build_extreme(entry, &sum, true), is_empty)) return false;
+    if (!require_corner(entry, access, dim, build_extreme(entry, &sum, true), is_empty) ||
+        !require_no_wrapping(entry, access, &sum, is_empty))
+      return false;
     mark_checked(access, dim);
   }
   return true;

@@ -1,6 +1,6 @@
 // The grammar of functions and statements.
 //   def NAME(PARAMETER, …) -> TYPE { TARGET[INDEX, …] = TERM … return TERM }
-#include "frontend/grammar.h"
+#include "frontend/literals.h"
 #include "frontend/notation/reader.h"
 #include "sair/ir/spelling.h"
 
@@ -8,8 +8,8 @@
 
 const char *read_name(Reader *r) {
   size_t size = 0, longest = lex_word_size(r->lexer, 0);
-  while (size < longest && !strchr(".$", r->lexer->at[size]))
-    size++; // MLIR's words hold these; `i..n` is three tokens.
+  // MLIR's words hold these too, but `i..n` is three tokens.
+  while (size < longest && !strchr(".$", r->lexer->at[size])) size++;
   if (!size) return NULL;
   const char *name = intern_bytes(r->context, r->lexer->at, size);
   lex_advance(r->lexer, size);
@@ -188,14 +188,14 @@ static bool read_return(Reader *r) {
   for (bool more = lex_accept(r->lexer, "return"); more; more = lex_accept(r->lexer, ",")) {
     if (count == kernel->result_types.count)
       return READ_ERROR(r, loc, "this returns more than the %s that '%s' declares after '->'",
-                        count_spelling(r->lexer->context, count, "results"), kernel->name);
+                        count_spelling(r->context, count, "results"), kernel->name);
     Array *result = ARENA_NEW(r->arena, Array, 1);
     *result = (Array){.name = "result", .element = kernel->result_types.items[count++]};
     if (!add_statement(r, term_make(r, (Term){TERM_ACCESS, lex_location(r->lexer), .array = result}))) return false;
   }
   return count == kernel->result_types.count ||
          READ_ERROR(r, loc, "'%s' must return %s", kernel->name,
-                    count_spelling(r->lexer->context, kernel->result_types.count, "results"));
+                    count_spelling(r->context, kernel->result_types.count, "results"));
 }
 
 bool parse_kernel(Lexer *lexer, Arena *arena, Kernel *kernel) {

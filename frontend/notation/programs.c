@@ -287,8 +287,8 @@ static Value *build_length(Builder *b, Array *array, int dim) {
 }
 
 static Value *build_buffer(Builder *b, Array *array) {
-  int64_t sizes[MAX_RANK],
-      bytes = type_bytes(array->element); // A size that would overflow is left to fail at run time.
+  // A size that would overflow is left to fail at run time.
+  int64_t sizes[MAX_RANK], bytes = type_bytes(array->element);
   Value *lengths[MAX_RANK];
   int dynamic_count = 0;
   for (int dim = 0; dim < array->rank; dim++) {

@@ -24,20 +24,9 @@ static Value *apply(Builder *b, const Operation *operation, Value *const *operan
 
 // Integers are signed, but a truth value is 0 or 1.
 static Value *convert(Builder *b, Value *value, const Type *to) {
-  const Type *from = value->type, *i64 = type_integer(b->context, 64);
-  if (from == to) return value;
-  if (to->bits == 1)
-    return build_compare(b, type_is_float(from) ? (int)CMPF_UNE : (int)CMPI_NE, value, build_constant(b, from, 0));
-  if (from->kind == TYPE_INDEX || to->kind == TYPE_INDEX) {
-    if (type_is_float(from) || type_is_float(to)) return convert(b, convert(b, value, i64), to);
-    return build_cast(b, from->bits == 1 ? OP_INDEX_CASTUI : OP_INDEX_CAST, value, to);
-  }
-  if (type_is_float(from) != type_is_float(to))
-    return build_cast(b, type_is_float(from) ? OP_FPTOSI : from->bits == 1 ? OP_UITOFP : OP_SITOFP, value, to);
-  if (!type_is_float(from))
-    return build_cast(b, from->bits > to->bits ? OP_TRUNCI : from->bits == 1 ? OP_EXTUI : OP_EXTSI, value, to);
-  if (from->bits == to->bits) return convert(b, convert(b, value, type_float(b->context, TYPE_F32)), to);
-  return build_cast(b, from->bits > to->bits ? OP_TRUNCF : OP_EXTF, value, to);
+  const Type *from = value->type;
+  if (from == to || to->bits > 1) return build_conversion(b, value, to, from->bits == 1);
+  return build_compare(b, type_is_float(from) ? (int)CMPF_UNE : (int)CMPI_NE, value, build_constant(b, from, 0));
 }
 
 // Ends the `scf.if` that is being built: with `if_true` in its first arm, and `if_false` evaluated in its second.

@@ -1,5 +1,5 @@
 // The grammar of expressions, which is C's, by precedence climbing. Names are resolved as they are read.
-#include "frontend/grammar.h"
+#include "frontend/literals.h"
 #include "frontend/notation/reader.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/integers.h"
@@ -108,7 +108,7 @@ static bool read_call(Reader *r, const char *name, Location loc, Term **term) {
     if (!read_term(r, &arguments[count++])) return false;
   while (count < arity && lex_accept(r->lexer, ","));
   if (count < arity || lex_sees(r->lexer, ","))
-    return READ_ERROR(r, loc, "'%s' takes %s", name, count_spelling(r->lexer->context, arity, "arguments"));
+    return READ_ERROR(r, loc, "'%s' takes %s", name, count_spelling(r->context, arity, "arguments"));
   *term = term_make(r, (Term){TERM_OPERATION, loc, .count = count, .operands = arguments, .operation = function});
   return close_bracket(r, ")");
 }
@@ -130,6 +130,9 @@ static bool read_reduction(Reader *r, const Operation *operation, Location loc, 
   do {
     if (!read_index(r)) return false;
     reduction.index_count++;
+    const Index *index = r->innermost;
+    if (index->is_given)
+      reduction.depth = (int)max_int(reduction.depth, max_int(index->lower->depth, index->upper->depth) + 1);
   } while (lex_accept(r->lexer, ","));
   reduction.index = r->innermost;
   if (reduces_to_position(&reduction) && reduction.index_count > 1)
@@ -155,8 +158,7 @@ static bool read_access(Reader *r, Array *array, Location loc, Term **term) {
   Term access = {TERM_ACCESS, loc, .operands = subscripts, .array = array};
   if (statement_sees(r, "[") && !read_subscripts(r, &access)) return false;
   if (access.count != array->rank)
-    return READ_ERROR(r, loc, "'%s' takes %s", array->name,
-                      count_spelling(r->lexer->context, array->rank, "subscripts"));
+    return READ_ERROR(r, loc, "'%s' takes %s", array->name, count_spelling(r->context, array->rank, "subscripts"));
   if (statement_sees(r, "else")) {
     if (!lex_expect(r->lexer, "else") || !read_unary(r, &access.fallback)) return false;
     access.depth = access.fallback->depth + 1;
@@ -224,7 +226,7 @@ static bool read_binary(Reader *r, int precedence, Term **term) {
       return false;
     *term = combine(r, &infix[i].operation, loc, *term, right);
     if ((*term)->depth > MAX_NESTING)
-      return READ_ERROR(r, loc, "this expression is nested more than %d deep", MAX_NESTING);
+      return READ_ERROR(r, loc, "this expression is nested more than %d deep; split it into statements", MAX_NESTING);
   }
 }
 

@@ -1,6 +1,6 @@
 // Types flow up from names, and down into literals. `infer` leaves a term untyped if only literals decide it, and
 // `settle` later gives it the type of its neighbour or its target.
-#include "frontend/grammar.h"
+#include "frontend/literals.h"
 #include "frontend/notation/tree.h"
 #include "sair/ir/spelling.h"
 

@@ -71,7 +71,7 @@ static bool add_mentions(Parser *p, Draft *op, const Mentions *mentions) {
   return add_index_operands(p, op, mentions->dims) && add_index_operands(p, op, mentions->symbols);
 }
 
-static bool parse_access(Parser *p, Draft *op) {
+static bool parse_load_or_store(Parser *p, Draft *op) {
   bool stores = op->kind == OP_AFFINE_STORE;
   Ref value, memref;
   Mentions mentions = {0};
@@ -82,34 +82,23 @@ static bool parse_access(Parser *p, Draft *op) {
          add_operand(p, op, memref, type) && add_mentions(p, op, &mentions);
 }
 
-typedef enum { BINDS_AS_SUM, BINDS_AS_PRODUCT, BINDS_AS_LEAF } Binding;
+typedef struct {
+  Printer *p;
+  AppliedMap applied;
+} Subscripts;
 
-static void print_subscript(Printer *p, AppliedMap applied, const AffineExpr *expr, Binding context) {
-  static const char *const operators[] = {[AFFINE_ADD] = " + ",
-                                          [AFFINE_MUL] = " * ",
-                                          [AFFINE_FLOORDIV] = " floordiv ",
-                                          [AFFINE_CEILDIV] = " ceildiv ",
-                                          [AFFINE_MOD] = " mod "};
-  if (expr->kind == AFFINE_CONSTANT) {
-    print(p, "%i", expr->value);
-  } else if (!expr->left) {
-    print(p, expr->kind == AFFINE_DIM ? "%v" : "symbol(%v)", applied_operand(applied, expr));
-  } else {
-    Binding binding = expr->kind == AFFINE_ADD ? BINDS_AS_SUM : BINDS_AS_PRODUCT;
-    if (binding < context) print(p, "(");
-    print_subscript(p, applied, expr->left, binding);
-    print(p, "%s", operators[expr->kind]);
-    print_subscript(p, applied, expr->right, binding + 1);
-    if (binding < context) print(p, ")");
-  }
+static void spell_mention(Text *out, const AffineExpr *leaf, const void *state) {
+  const Subscripts *subscripts = state;
+  const char *name = subscripts->p->value_names[applied_operand(subscripts->applied, leaf)->id];
+  text_printf(out, leaf->kind == AFFINE_DIM ? "%%%s" : "symbol(%%%s)", name);
 }
 
-static void print_access(Printer *p, const Op *op) {
+static void print_load_or_store(Printer *p, const Op *op) {
   AppliedMap applied = op_applied_map(op);
   print(p, " %V[", operands_at(op, 0, applied.first));
   for (int i = 0; i < applied.map->count; i++) {
     if (i) print(p, ", ");
-    print_subscript(p, applied, applied.map->results[i], BINDS_AS_SUM);
+    spell_affine_expr(p->out, applied.map->results[i], (LeafSpeller){spell_mention, &(Subscripts){p, applied}});
   }
   print(p, "]%D : %t", op, "map", op_operand(op, applied.first - 1)->type);
 }
@@ -145,18 +134,14 @@ static void print_bound(Printer *p, AppliedMap bound, const char *keyword) {
 static bool parse_for(Parser *p, Draft *op) {
   Argument index = {.type = type_index(p->context)};
   int64_t step = 1;
-  if (!parse(p, "%v =", &index.ref) || !parse_bound(p, op, "lowerBoundMap", "max") || !expect(p, "to") ||
+  if (!parse(p, "%n =", &index.ref) || !parse_bound(p, op, "lowerBoundMap", "max") || !expect(p, "to") ||
       !parse_bound(p, op, "upperBoundMap", "min") || (consume(p, "step") && !parse(p, "%i", &step)))
     return false;
   ArgumentList arguments = {0};
-  RefList inits = {0};
   VEC_PUSH(p->scratch, &arguments, index);
-  if (consume(p, "iter_args") && !(parse_assignments(p, &arguments, &inits) && parse_arrow_types(p, &op->results)))
-    return false;
-  if (!add_typed_operands(p, op, inits, op->results)) return false;
-  for (int i = 0; i < inits.count; i++) arguments.items[1 + i].type = op->results.items[i];
-  return end_segment(p, op) && add_attr(p, op, "step", attr_scalar(p->context, index.type, step)) &&
-         parse_region(p, op, arguments) && ensure_terminator(p, op, OP_AFFINE_YIELD) && parse(p, "%D", op);
+  return parse_carried_values(p, op, "iter_args", &arguments) && end_segment(p, op) &&
+         add_attr(p, op, "step", attr_scalar(p->context, index.type, step)) && parse_region(p, op, arguments) &&
+         ensure_terminator(p, op, OP_AFFINE_YIELD) && parse(p, "%D", op);
 }
 
 #define FOR_PROPERTIES "lowerBoundMap step upperBoundMap"
@@ -241,10 +226,10 @@ const Syntax affine_syntax[] = {
     {OP_AFFINE_APPLY, parse_apply, print_apply, .properties = "map"},
     {OP_AFFINE_MIN, parse_apply, print_apply, .properties = "map"},
     {OP_AFFINE_MAX, parse_apply, print_apply, .properties = "map"},
-    {OP_AFFINE_LOAD, parse_access, print_access, .properties = "map"},
-    {OP_AFFINE_STORE, parse_access, print_access, .properties = "map"},
+    {OP_AFFINE_LOAD, parse_load_or_store, print_load_or_store, .properties = "map"},
+    {OP_AFFINE_STORE, parse_load_or_store, print_load_or_store, .properties = "map"},
     {OP_AFFINE_FOR, parse_for, print_for, .properties = FOR_PROPERTIES},
-    {OP_PARALLEL, parse_parallel, .other_name = "affine.parallel"},
+    {OP_PARALLEL, parse_parallel, .other_name = "affine.parallel", .is_custom_only = true},
     {OP_AFFINE_IF, parse_if, .print = print_if},
     {0},
 };

@@ -21,9 +21,11 @@ static bool parse_index_constant(Parser *p, Draft *op) {
          add_result(p, op, index);
 }
 
-static bool parse_undefined(Parser *p, Draft *op) {
-  const Type *type;
-  return parse(p, "%D : %t", op, &type) && add_result(p, op, type);
+// The generic form spells out the only value that there is.
+static bool finish_poison(Parser *p, Draft *op) {
+  (void)p;
+  draft_take_attr(op, "value");
+  return true;
 }
 
 #define INDEX_BINARY(kind, name) {kind, parse_index_binary, .other_name = "index." name}
@@ -51,8 +53,9 @@ const Syntax borrowed_syntax[] = {
     INDEX_BINARY(OP_XORI, "xor"),
     {OP_INDEX_CAST, parse_arithmetic, .other_name = "index.casts"},
     {OP_INDEX_CASTUI, parse_arithmetic, .other_name = "index.castu"},
-    {OP_CMPI, parse_index_comparison, .other_name = "index.cmp"},
+    {OP_CMPI, parse_index_comparison, .other_name = "index.cmp", .is_custom_only = true},
     {OP_CONSTANT, parse_index_constant, .other_name = "index.constant"},
-    {OP_UNDEF, parse_undefined, .other_name = "llvm.mlir.undef"},
+    {OP_UNDEF, parse_result_type, .other_name = "llvm.mlir.undef"},
+    {OP_UNDEF, parse_result_type, .other_name = "ub.poison", .finish = finish_poison},
     {0},
 };

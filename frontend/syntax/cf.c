@@ -1,8 +1,7 @@
 // The custom forms of branches and assertions.
 #include "frontend/syntax/syntax.h"
 
-// ^block(%a, %b : T, U)
-static bool parse_target(Parser *p, Draft *op) {
+bool parse_target(Parser *p, Draft *op) {
   return parse_successor(p, op) && (!consume(p, "(") || (parse_typed_operands(p, op) && expect(p, ")")));
 }
 

@@ -1,5 +1,4 @@
 // The custom forms of modules, functions and calls.
-#include "frontend/grammar.h"
 #include "frontend/syntax/syntax.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"
@@ -39,7 +38,7 @@ typedef struct {
 static bool parse_parameter(Parser *p, Signature *signature, bool is_named) {
   Argument argument = {0};
   const Attr *dict = attr_dict(p->context, NULL, 0);
-  if ((is_named && !parse(p, "%v :", &argument.ref)) || !parse_type(p, &argument.type)) return false;
+  if ((is_named && !parse(p, "%n :", &argument.ref)) || !parse_type(p, &argument.type)) return false;
   if ((sees(p, "{") && !parse_attr(p, &dict)) || !parse_location(p)) return false;
   if (is_named) VEC_PUSH(p->scratch, &signature->named, argument);
   VEC_PUSH(p->scratch, &signature->types, argument.type);
@@ -69,7 +68,7 @@ static bool parse_func(Parser *p, Draft *op) {
   const Type *type =
       type_function(p->context, inputs.types.items, inputs.types.count, results.types.items, results.types.count);
   if (!add_attr(p, op, "function_type", attr_type(p->context, type)) || !parse(p, "%K", op)) return false;
-  if (!sees(p, "{") || sees(p, "{-#")) return add_region(p, op);
+  if (!sees_brace(p)) return add_region(p, op);
   return parse_region(p, op, inputs.named) &&
          (VEC_LAST(op->regions)->first || PARSE_ERROR(p, op->loc, "the body of a function must end in 'func.return'"));
 }

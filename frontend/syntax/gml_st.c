@@ -1,6 +1,5 @@
-// The custom forms of `gml_st`, and of `scf.forall`, which grew out of its parallel loop.
+// The custom forms of `gml_st`.
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/builder.h"
 #include "sair/dialects/structured.h"
 
 #include <string.h>
@@ -25,7 +24,7 @@ static void modernize_list(Parser *p, Draft *op, const char *name) {
     if (ints[i] == -1 && strcmp(name, "static_sizes") == 0) ints[i] = DYNAMIC;
   }
   draft_take_attr(op, name);
-  add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, 64), ints, (int)count));
+  add_attr(p, op, name, attr_i64s(p->context, ints, (int)count));
 }
 
 static bool finish_lists(Parser *p, Draft *op) {
@@ -68,8 +67,7 @@ static bool parse_collapse_tile(Parser *p, Draft *op) {
   Int64List dims = {0};
   const Type *tile_type, *type;
   return parse(p, "%v , %I %D : %t -> %t", &tile, &dims, op, &tile_type, &type) &&
-         add_attr(p, op, "remaining_dims",
-                  attr_ints(p->context, type_integer(p->context, 64), dims.items, dims.count)) &&
+         add_attr(p, op, "remaining_dims", attr_i64s(p->context, dims.items, dims.count)) &&
          add_operand(p, op, tile, tile_type) && add_result(p, op, type);
 }
 
@@ -108,7 +106,7 @@ static bool parse_outs(Parser *p, Draft *op, ArgumentList *arguments) {
   do {
     Argument argument;
     Ref init;
-    if (!parse(p, "%v = %v : %t", &argument.ref, &init, &argument.type) || !add_operand(p, op, init, argument.type))
+    if (!parse(p, "%n = %v : %t", &argument.ref, &init, &argument.type) || !add_operand(p, op, init, argument.type))
       return false;
     VEC_PUSH(p->scratch, arguments, argument);
   } while (consume(p, ","));
@@ -155,113 +153,6 @@ static void print_set_yield(Printer *p, const Op *op) {
   if (count) print(p, " %V into %V[%V] : %T into %T[%T]", sources, destinations, sets, sources, destinations, sets);
 }
 
-static void print_loop_indices(Printer *p, const Op *op, int rank) {
-  print(p, " (");
-  for (int dim = 0; dim < rank; dim++) print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
-  print(p, ")");
-}
-
-static bool add_bounds(Parser *p, Draft *op, const char *name, Int64List entries) {
-  return add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, 64), entries.items, entries.count)) &&
-         end_segment(p, op);
-}
-
-// `(4, %n)`
-static bool parse_mixed_bounds(Parser *p, Draft *op, const char *name) {
-  Int64List entries = {0};
-  if (!expect(p, "(")) return false;
-  while (!consume(p, ")")) {
-    int64_t entry = DYNAMIC;
-    Ref ref;
-    if (entries.count && !expect(p, ",")) return false;
-    bool is_value = lex_peek(&p->lexer) == '%';
-    if (is_value ? !parse_ref(p, &ref) || !add_operand(p, op, ref, type_index(p->context)) : !parse(p, "%i", &entry))
-      return false;
-    VEC_PUSH(p->scratch, &entries, entry);
-  }
-  return add_bounds(p, op, name, entries);
-}
-
-static bool add_uniform_bounds(Parser *p, Draft *op, const char *name, int rank, int64_t entry) {
-  Int64List entries = {0};
-  for (int dim = 0; dim < rank; dim++) VEC_PUSH(p->scratch, &entries, entry);
-  return add_bounds(p, op, name, entries);
-}
-
-// `in (UPPER)`, or `= (LOWER) to (UPPER) step (STEPS)`.
-static bool parse_forall_bounds(Parser *p, Draft *op, int rank) {
-  if (consume(p, "in"))
-    return add_uniform_bounds(p, op, "staticLowerBound", rank, 0) && parse_mixed_bounds(p, op, "staticUpperBound") &&
-           add_uniform_bounds(p, op, "staticStep", rank, 1);
-  return expect(p, "=") && parse_mixed_bounds(p, op, "staticLowerBound") && expect(p, "to") &&
-         parse_mixed_bounds(p, op, "staticUpperBound") && expect(p, "step") && parse_mixed_bounds(p, op, "staticStep");
-}
-
-// `shared_outs(%a = %x, …) -> (T, …)`, which may be absent.
-static bool parse_shared_outs(Parser *p, Draft *op, ArgumentList *arguments) {
-  RefList inits = {0};
-  int rank = arguments->count;
-  if (consume(p, "shared_outs") && !(parse_assignments(p, arguments, &inits) && parse_arrow_types(p, &op->results)))
-    return false;
-  if (!add_typed_operands(p, op, inits, op->results)) return false;
-  for (int i = 0; i < inits.count; i++) arguments->items[rank + i].type = op->results.items[i];
-  return end_segment(p, op);
-}
-
-static bool parse_forall(Parser *p, Draft *op) {
-  ArgumentList arguments = {0};
-  if (!parse_loop_indices(p, &arguments) || !parse_forall_bounds(p, op, arguments.count) ||
-      !parse_shared_outs(p, op, &arguments) || !parse_region(p, op, arguments))
-    return false;
-  Region *region = VEC_LAST(op->regions);
-  Builder b = builder_at_end(p->context, region->last ? region->last : block_append(p->context, region), op->loc);
-  if (!b.before) block_append(p->context, build_op(&b, (OpState){.kind = OP_IN_PARALLEL, .region_count = 1})->regions);
-  return parse(p, "%D", op);
-}
-
-static void print_mixed_bounds(Printer *p, const char *keyword, const Mixed *bounds, int rank) {
-  print(p, " %s (", keyword);
-  for (int dim = 0; dim < rank; dim++) {
-    if (dim) print(p, ", ");
-    if (bounds[dim].value)
-      print(p, "%v", bounds[dim].value);
-    else
-      print(p, "%i", bounds[dim].constant);
-  }
-  print(p, ")");
-}
-
-#define FORALL_BOUNDS "staticLowerBound staticStep staticUpperBound"
-
-static void print_forall(Printer *p, const Op *op) {
-  LoopNest nest = op_loop_nest(op);
-  print_loop_indices(p, op, nest.rank);
-  print_mixed_bounds(p, "=", nest.lower, nest.rank);
-  print_mixed_bounds(p, "to", nest.upper, nest.rank);
-  print_mixed_bounds(p, "step", nest.step, nest.rank);
-  if (op->result_count) {
-    print(p, " shared_outs");
-    print_assignments(p, op_body(op), nest.rank, operands_in(op, 3));
-    print(p, " -> (%R)", op);
-  }
-  print_region(p, &op->regions[0], HIDE_ARGUMENTS);
-  print(p, "%D", op, FORALL_BOUNDS);
-}
-
-static bool parse_in_parallel(Parser *p, Draft *op) {
-  return parse_region(p, op, (ArgumentList){0}) && parse(p, "%D", op);
-}
-
-static bool finish_in_parallel(Parser *p, Draft *op) {
-  if (op->regions.count && !op->regions.items[0]->first) block_append(p->context, op->regions.items[0]);
-  return true;
-}
-
-static void print_in_parallel(Printer *p, const Op *op) {
-  print_region(p, &op->regions[0], REGION_PLAIN);
-  print(p, "%D", op, "");
-}
-
 const Syntax gml_st_syntax[] = {
     {OP_GML_SPACE, parse_space, print_space, .finish = finish_lists},
     {OP_GML_TILE, parse_subview, print_subview, .finish = finish_lists},
@@ -274,7 +165,5 @@ const Syntax gml_st_syntax[] = {
     {OP_GML_PARALLEL, parse_loop, .print = print_loop},
     {OP_GML_FOR, parse_loop, .print = print_loop},
     {OP_GML_SET_YIELD, parse_set_yield, .print = print_set_yield},
-    {OP_FORALL, parse_forall, print_forall, .properties = FORALL_BOUNDS " mapping"},
-    {OP_IN_PARALLEL, parse_in_parallel, print_in_parallel, .finish = finish_in_parallel},
     {0},
 };

@@ -143,8 +143,7 @@ static bool parse_payload(Parser *p, OpState *payload) {
     if ((op_infos[kind].traits & ELEMENTWISE) && strcmp(op_infos[kind].name, name) == 0) payload->kind = kind;
   if (!payload->kind) return PARSE_ERROR(p, payload->loc, "expected the name of an 'arith' or 'math' op");
   NamedAttrList attrs = {0};
-  if (sees(p, "{") && !parse_dict(p, &attrs)) return false;
-  if (attrs.count) payload->attrs = attr_dict(p->context, attrs.items, attrs.count);
+  if (sees(p, "{") && !(parse_dict(p, &attrs) && make_dict(p, attrs, payload->loc, &payload->attrs))) return false;
   return expect(p, "}");
 }
 

@@ -1,9 +1,6 @@
 // The custom forms of the `memref` dialect.
-#include "frontend/grammar.h"
 #include "frontend/syntax/syntax.h"
 #include "sair/ir/spelling.h"
-
-#define SLICE_LISTS "static_offsets static_sizes static_strides"
 
 // (%size)[%symbol] : T
 static bool parse_alloc(Parser *p, Draft *op) {
@@ -16,29 +13,6 @@ static bool parse_alloc(Parser *p, Draft *op) {
 
 static void print_alloc(Printer *p, const Op *op) { print(p, "(%V)%D : %R", operands_from(op, 0), op, "", op); }
 
-// %m : T
-static bool parse_operand_and_type(Parser *p, Draft *op) {
-  Ref memref;
-  const Type *type;
-  return parse(p, "%v %D : %t", &memref, op, &type) && add_operand(p, op, memref, type);
-}
-
-static void print_dealloc(Printer *p, const Op *op) {
-  print(p, " %v%D : %T", op_operand(op, 0), op, "", operands_from(op, 0));
-}
-
-bool parse_load(Parser *p, Draft *op) {
-  Ref array;
-  RefList indices = {0};
-  const Type *type;
-  return parse(p, "%v [ %V ] %D : %t", &array, &indices, op, &type) && add_operand(p, op, array, type) &&
-         add_index_operands(p, op, indices) && add_result(p, op, type_element(type));
-}
-
-void print_load(Printer *p, const Op *op) {
-  print(p, " %v[%V]%D : %t", op_operand(op, 0), operands_from(op, 1), op, "", op_operand(op, 0)->type);
-}
-
 static bool parse_store(Parser *p, Draft *op) {
   Ref value, memref;
   RefList indices = {0};
@@ -50,32 +24,6 @@ static bool parse_store(Parser *p, Draft *op) {
 
 static void print_store(Printer *p, const Op *op) {
   print(p, " %V[%V]%D : %t", operands_at(op, 0, 2), operands_from(op, 2), op, "", op_operand(op, 1)->type);
-}
-
-// In 2019 the dimension was a literal.
-bool parse_dim(Parser *p, Draft *op) {
-  Ref array, dim = {0};
-  int64_t literal = 0;
-  const Type *type, *index = type_index(p->context);
-  return parse(p, "%D %v ,", op, &array) && (sees(p, "%") ? parse_ref(p, &dim) : parse(p, "%i", &literal)) &&
-         parse(p, "%D : %t", op, &type) && add_operand(p, op, array, type) && add_result(p, op, index) &&
-         (dim.name ? add_operand(p, op, dim, index)
-                   : add_constant_operand(p, op, attr_scalar(p->context, index, literal)));
-}
-
-void print_dim(Printer *p, const Op *op) {
-  print(p, "%D %V : %t", op, "", operands_from(op, 0), op_operand(op, 0)->type);
-}
-
-bool parse_rank(Parser *p, Draft *op) {
-  Ref array;
-  const Type *type;
-  return parse(p, "%v %D : %t", &array, op, &type) && add_operand(p, op, array, type) &&
-         add_result(p, op, type_index(p->context));
-}
-
-void print_rank(Printer *p, const Op *op) {
-  print(p, " %v%D : %t", op_operand(op, 0), op, "", op_operand(op, 0)->type);
 }
 
 static bool parse_choice(Parser *p, Draft *op, const char *name, const char *if_true, const char *if_false) {
@@ -114,30 +62,6 @@ static void print_copy(Printer *p, const Op *op) {
   print(p, " %V%D : %t to %t", operands_from(op, 0), op, "", op_operand(op, 0)->type, op_operand(op, 1)->type);
 }
 
-// {attributes} : T KEYWORD U, which adds `source` and the result.
-static bool parse_view_types(Parser *p, Draft *op, Ref source, const char *keyword) {
-  const Type *from, *to;
-  return parse(p, "%D : %t", op, &from) && expect(p, keyword) && parse_type(p, &to) &&
-         add_operand(p, op, source, from) && add_result(p, op, to);
-}
-
-static void print_view_types(Printer *p, const Op *op, const char *elided, const char *keyword) {
-  print(p, "%D : %t %s %R", op, elided, op_operand(op, 0)->type, keyword, op);
-}
-
-bool parse_subview(Parser *p, Draft *op) {
-  Ref source;
-  SliceRefs slice;
-  return parse_ref(p, &source) && parse_slice(p, op, &slice) && parse_view_types(p, op, source, "to") &&
-         end_segment(p, op) && add_slice_operands(p, op, slice);
-}
-
-void print_subview(Printer *p, const Op *op) {
-  print(p, " %v", op_operand(op, 0));
-  print_slice(p, op, 1);
-  print_view_types(p, op, SLICE_LISTS, "to");
-}
-
 static bool parse_reinterpret_cast(Parser *p, Draft *op) {
   Ref source;
   SliceRefs slice = {0};
@@ -155,45 +79,6 @@ static void print_reinterpret_cast(Printer *p, const Op *op) {
   print(p, ", strides: ");
   print_mixed_list(p, op_attr(op, "static_strides"), operands_in(op, 3));
   print_view_types(p, op, SLICE_LISTS, "to");
-}
-
-static bool parse_reassociation(Parser *p, Draft *op, Ref *source) {
-  const Attr *groups;
-  return parse(p, "%v %a", source, &groups) && add_attr(p, op, "reassociation", groups);
-}
-
-bool parse_collapse_shape(Parser *p, Draft *op) {
-  Ref source;
-  return parse_reassociation(p, op, &source) && parse_view_types(p, op, source, "into");
-}
-
-void print_collapse_shape(Printer *p, const Op *op) {
-  print(p, " %v %a", op_operand(op, 0), op_attr(op, "reassociation"));
-  print_view_types(p, op, "reassociation", "into");
-}
-
-// Before MLIR 19 there was no `output_shape`; a static result type implies it.
-static bool imply_output_shape(Parser *p, Draft *op) {
-  const Type *type = op->results.items[0];
-  if (!type_is_shaped(type) || type->rank == UNRANKED || type_dynamic_size_count(type))
-    return PARSE_ERROR(p, op->loc, "'%s' needs 'output_shape [...]' for a result without static sizes", op->name);
-  const Attr *sizes = attr_ints(p->context, type_integer(p->context, 64), type->sizes, (int)type->rank);
-  return add_attr(p, op, "static_output_shape", sizes);
-}
-
-bool parse_expand_shape(Parser *p, Draft *op) {
-  Ref source;
-  RefList sizes = {0};
-  if (!parse_reassociation(p, op, &source)) return false;
-  if (!consume(p, "output_shape")) return parse_view_types(p, op, source, "into") && imply_output_shape(p, op);
-  return parse_mixed_list(p, op, "static_output_shape", &sizes) && parse_view_types(p, op, source, "into") &&
-         add_index_operands(p, op, sizes);
-}
-
-void print_expand_shape(Printer *p, const Op *op) {
-  print(p, " %v %a output_shape ", op_operand(op, 0), op_attr(op, "reassociation"));
-  print_mixed_list(p, op_attr(op, "static_output_shape"), operands_from(op, 1));
-  print_view_types(p, op, "reassociation static_output_shape", "into");
 }
 
 // %m : T -> U, …
@@ -223,7 +108,7 @@ static bool parse_global(Parser *p, Draft *op) {
   return add_attr(p, op, "sym_visibility", visibility) && parse_symbol_name(p, op) && expect(p, ":") &&
          parse_type_of(p, TYPE_MEMREF, "a memref type", &type) &&
          add_attr(p, op, "type", attr_type(p->context, type)) &&
-         (!consume(p, "=") || parse_initial_value(p, op, type)) && (sees(p, "{-#") || parse(p, "%D", op));
+         (!consume(p, "=") || parse_initial_value(p, op, type)) && parse(p, "%D", op);
 }
 
 static void print_global(Printer *p, const Op *op) {
@@ -248,11 +133,11 @@ static void print_get_global(Printer *p, const Op *op) { print(p, " %a : %R%D", 
 const Syntax memref_syntax[] = {
     {OP_ALLOC, parse_alloc, print_alloc, .properties = "alignment"},
     {OP_ALLOCA, parse_alloc, print_alloc, .properties = "alignment"},
-    {OP_DEALLOC, parse_operand_and_type, print_dealloc, .properties = NULL},
+    {OP_DEALLOC, parse_operand_and_type, print_operand_and_type, .properties = NULL},
     {OP_LOAD, parse_load, print_load, .properties = "nontemporal"},
     {OP_STORE, parse_store, print_store, .properties = "nontemporal"},
     {OP_DIM, parse_dim, print_dim, .properties = NULL},
-    {OP_RANK, parse_rank, print_rank, .properties = NULL},
+    {OP_RANK, parse_rank, print_operand_and_type, .properties = NULL},
     {OP_PREFETCH, parse_prefetch, print_prefetch, .properties = "isDataCache isWrite localityHint"},
     {OP_MEMREF_COPY, parse_copy, print_copy, .properties = NULL},
     {OP_SUBVIEW, parse_subview, print_subview, .properties = SLICE_LISTS},

@@ -1,7 +1,6 @@
 // The custom forms of the Sair ops. Most are a domain and inputs, then perhaps a keyword, more domain and more inputs:
 //   sair.map_reduce[d0:%i] %init(d0) reduce[d1:%k] %x(d0, d1)
 // The types of these operands are not written. They follow from the shape and the element types that end the op.
-#include "frontend/grammar.h"
 #include "frontend/syntax/syntax.h"
 #include "sair/dialects/program.h"
 #include "sair/ir/spelling.h"
@@ -231,8 +230,7 @@ static bool parse_only_result(Parser *p, Draft *op) {
   if (op->kind == OP_STATIC_RANGE && lex_sees_number(&p->lexer))
     return PARSE_ERROR(p, here(p),
                        "this is an old spelling; write 'sair.static_range : !sair.static_range<SIZE, STEP>'");
-  const Type *type;
-  return parse(p, "%D : %t", op, &type) && add_result(p, op, type);
+  return parse_result_type(p, op);
 }
 
 static void print_only_result(Printer *p, const Op *op) { print(p, "%D : %R", op, "", op); }

@@ -14,28 +14,32 @@ static bool add_inits(Parser *p, Draft *op, RefList values, TypeList types, Argu
   return true;
 }
 
+bool parse_carried_values(Parser *p, Draft *op, const char *keyword, ArgumentList *arguments) {
+  RefList inits = {0};
+  return !consume(p, keyword) || (parse_assignments(p, arguments, &inits) && parse_arrow_types(p, &op->results) &&
+                                  add_inits(p, op, inits, op->results, *arguments));
+}
+
 // %i = %lower to %upper step %step iter_args(%a = %x) -> (T) : INDEX_TYPE {…}
 static bool parse_for(Parser *p, Draft *op) {
   Ref lower, upper, step;
-  RefList inits = {0};
   ArgumentList arguments = {0};
+  Draft carried = {.name = op->name, .loc = op->loc}; // The bounds come first, but their type is written last.
   VEC_PUSH(p->scratch, &arguments, (Argument){.type = type_index(p->context)});
-  if (!parse(p, "%v = %v to %v step %v", &arguments.items[0].ref, &lower, &upper, &step)) return false;
-  if (consume(p, "iter_args") && !(parse_assignments(p, &arguments, &inits) && parse_arrow_types(p, &op->results)))
-    return false;
+  if (!parse(p, "%n = %v to %v step %v", &arguments.items[0].ref, &lower, &upper, &step)) return false;
+  if (!parse_carried_values(p, &carried, "iter_args", &arguments)) return false;
   if (consume(p, ":") && !parse_type(p, &arguments.items[0].type)) return false;
-  const Type *type = arguments.items[0].type;
-  return add_operand(p, op, lower, type) && add_operand(p, op, upper, type) && add_operand(p, op, step, type) &&
-         add_inits(p, op, inits, op->results, arguments) && parse_region(p, op, arguments) &&
-         ensure_terminator(p, op, OP_YIELD) && parse(p, "%D", op);
+  if (!add_operands(p, op, (RefList){(Ref[]){lower, upper, step}, 3, 3}, arguments.items[0].type)) return false;
+  VEC_EACH (init, carried.operands) VEC_PUSH(p->scratch, &op->operands, *init);
+  op->results = carried.results;
+  return parse_region(p, op, arguments) && ensure_terminator(p, op, OP_YIELD) && parse(p, "%D", op);
 }
 
 // A loop that could never end. This is no rule of the verifier, since folding may make one in code that never runs.
 static bool finish_for(Parser *p, Draft *op) {
-  const Value *step = op->operands.count > 2 ? op->operands.items[2] : NULL;
-  const Attr *constant = step && value_is(step, OP_CONSTANT) ? op_attr(step->op, "value") : NULL;
-  return !constant || constant->kind != ATTR_SCALAR || constant->integer > 0 ||
-         PARSE_ERROR(p, op->loc, "the step of a loop must be positive, but is %lld", (long long)constant->integer);
+  Scalar step;
+  return op->operands.count < 3 || !value_constant(op->operands.items[2], &step) || step > 0 ||
+         PARSE_ERROR(p, op->loc, "the step of a loop must be positive, but is %lld", (long long)step);
 }
 
 static void print_for(Printer *p, const Op *op) {
@@ -50,7 +54,7 @@ static void print_for(Printer *p, const Op *op) {
   print(p, "%D", op, "");
 }
 
-static bool parse_arm(Parser *p, Draft *op) {
+bool parse_arm(Parser *p, Draft *op) {
   return parse_region(p, op, (ArgumentList){0}) && ensure_terminator(p, op, OP_YIELD);
 }
 
@@ -108,10 +112,13 @@ static bool parse_bounds(Parser *p, Draft *op, const char *keyword) {
 }
 
 bool parse_loop_indices(Parser *p, ArgumentList *indices) {
-  RefList names = {0};
-  if (!parse(p, "( %V )", &names)) return false;
-  VEC_EACH (name, names) VEC_PUSH(p->scratch, indices, (Argument){*name, type_index(p->context)});
-  return true;
+  if (!expect(p, "(")) return false;
+  for (bool more = !sees(p, ")"); more; more = consume(p, ",")) {
+    Argument index = {.type = type_index(p->context)};
+    if (!parse_new_name(p, &index.ref)) return false;
+    VEC_PUSH(p->scratch, indices, index);
+  }
+  return expect(p, ")");
 }
 
 bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices) {
@@ -119,17 +126,23 @@ bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices) {
          parse_bounds(p, op, "step");
 }
 
-void print_loop_space(Printer *p, const Op *op) {
+void print_loop_indices(Printer *p, const Op *op, int rank) {
   print(p, " (");
-  for (int dim = 0; dim < op_segment(op, 0).count; dim++)
-    print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
-  print(p, ") = (%V) to (%V) step (%V)", operands_in(op, 0), operands_in(op, 1), operands_in(op, 2));
+  for (int dim = 0; dim < rank; dim++) print(p, dim ? ", %v" : "%v", block_argument(op_body(op), dim));
+  print(p, ")");
+}
+
+void print_loop_space(Printer *p, const Op *op) {
+  print_loop_indices(p, op, op_segment(op, 0).count);
+  print(p, " = (%V) to (%V) step (%V)", operands_in(op, 0), operands_in(op, 1), operands_in(op, 2));
 }
 
 static bool parse_parallel(Parser *p, Draft *op) {
   ArgumentList indices = {0};
   if (!parse_loop_space(p, op, &indices)) return false;
-  if (sees(p, "init")) return PARSE_ERROR(p, here(p), "reductions in 'scf.parallel' are not supported");
+  RefList inits = {0};
+  if (consume(p, "init") && !(parse(p, "( %V )", &inits) && parse_arrow_types(p, &op->results))) return false;
+  if (!add_typed_operands(p, op, inits, op->results)) return false;
   return end_segment(p, op) && parse_region(p, op, indices) && ensure_terminator(p, op, OP_REDUCE) &&
          parse(p, "%D", op);
 }
@@ -146,7 +159,14 @@ static void print_parallel(Printer *p, const Op *op) {
   print(p, "%D", op, "");
 }
 
-static bool parse_reduce(Parser *p, Draft *op) { return parse(p, "%D", op); }
+// (%a, %b : T, U) {…}, {…}
+static bool parse_reduce(Parser *p, Draft *op) {
+  if (consume(p, "(") && !(parse_typed_operands(p, op) && expect(p, ")"))) return false;
+  for (int i = 0; i < op->operands.count; i++)
+    if ((i && !expect(p, ",")) || !parse_region(p, op, (ArgumentList){0})) return false;
+  return parse(p, "%D", op);
+}
+
 static void print_reduce(Printer *p, const Op *op) { print(p, "%D", op, ""); }
 
 const Syntax scf_syntax[] = {
@@ -154,7 +174,8 @@ const Syntax scf_syntax[] = {
     {OP_IF, parse_if, print_if, .properties = NULL},
     {OP_WHILE, parse_while, print_while, .properties = NULL},
     {OP_CONDITION, parse_loop_condition, print_loop_condition, .properties = NULL},
-    {OP_PARALLEL, parse_parallel, print_parallel, .finish = finish_parallel},
+    {OP_PARALLEL, parse_parallel, print_parallel, .finish = finish_parallel, .expand = expand_parallel_reductions},
     {OP_REDUCE, parse_reduce, print_reduce, .properties = NULL},
+    {OP_YIELD, parse_typed_operands, .other_name = "scf.reduce.return"},
     {0},
 };

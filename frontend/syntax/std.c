@@ -1,5 +1,4 @@
 // The standard ops of 2019 to 2022. Each is one of today's under an old name, bare or after `std.`.
-#include "frontend/grammar.h"
 #include "frontend/syntax/syntax.h"
 
 #include <string.h>
@@ -58,7 +57,8 @@ static bool acts_on(const Draft *op, TypeKind kind) {
 static bool finish_dim(Parser *p, Draft *op) {
   if (acts_on(op, TYPE_TENSOR)) op->kind = OP_TENSOR_DIM;
   const Attr *dim = draft_take_attr(op, "index");
-  return !dim || add_constant_operand(p, op, attr_scalar(p->context, type_index(p->context), dim->integer));
+  return !dim || dim->kind != ATTR_SCALAR ||
+         add_constant_operand(p, op, attr_scalar(p->context, type_index(p->context), dim->integer));
 }
 
 // One `extract_element` served tensors and vectors.
@@ -67,8 +67,7 @@ static bool finish_extract_element(Parser *p, Draft *op) {
   op->kind = OP_VECTOR_EXTRACT;
   Int64List position = {0};
   for (int i = 1; i < op->operands.count; i++) VEC_PUSH(p->scratch, &position, DYNAMIC);
-  const Type *i64 = type_integer(p->context, 64);
-  return add_attr(p, op, "static_position", attr_ints(p->context, i64, position.items, position.count));
+  return add_attr(p, op, "static_position", attr_i64s(p->context, position.items, position.count));
 }
 
 const Syntax std_syntax[] = {

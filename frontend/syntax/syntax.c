@@ -2,8 +2,9 @@
 #include "frontend/syntax/syntax.h"
 
 static const Syntax *const dialects[] = {
-    func_syntax, scf_syntax,    cf_syntax,     arith_syntax,  memref_syntax, vector_syntax,   program_syntax,
-    std_syntax,  linalg_syntax, tensor_syntax, gml_st_syntax, affine_syntax, borrowed_syntax,
+    func_syntax,          scf_syntax,    cf_syntax,       arith_syntax,  memref_syntax, vector_syntax,   program_syntax,
+    std_syntax,           linalg_syntax, tensor_syntax,   gml_st_syntax, affine_syntax, borrowed_syntax, forall_syntax,
+    bufferization_syntax, switch_syntax, compound_syntax,
 };
 
 // {attributes} %a, %b : T, U

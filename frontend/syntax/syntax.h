@@ -3,9 +3,10 @@
 
 #include "frontend/parser.h"
 #include "frontend/printer.h"
+#include "sair/dialects/verifier.h"
 
 // An op whose `OpInfo` names a regular syntax needs no row.
-typedef struct {
+typedef struct Syntax {
   OpKind kind;
   bool (*parse)(Parser *p, Draft *op);
   void (*print)(Printer *p, const Op *op);
@@ -13,14 +14,19 @@ typedef struct {
   const char *other_name; // If set, the row only reads this further spelling of the op.
   // If set, runs on what either form has read, to bring the attributes into their stored form.
   bool (*finish)(Parser *p, Draft *op);
+  // If set, runs once the whole file is read, and may replace the op; see frontend/expansions.
+  bool (*expand)(Verifier *v, Op *op);
+  bool is_custom_only; // The generic form of this other spelling has attributes that we do not read.
 } Syntax;
 
 extern const Syntax func_syntax[], scf_syntax[], cf_syntax[], arith_syntax[], memref_syntax[], vector_syntax[],
     program_syntax[], std_syntax[], linalg_syntax[], tensor_syntax[], gml_st_syntax[], affine_syntax[],
-    borrowed_syntax[];
+    borrowed_syntax[], forall_syntax[], bufferization_syntax[], switch_syntax[], compound_syntax[];
 
 // Every `const Syntax *`, by the interned name of its op.
 Map syntax_index(Context *context, Arena *arena);
+// Today's name for an op of an older MLIR, interned; `name` itself if there is none.
+const char *modern_op_name(Parser *p, const char *name);
 
 // The regular forms of `OpSyntax`, apart from SYNTAX_YIELD.
 bool parse_arithmetic(Parser *p, Draft *op);
@@ -38,20 +44,41 @@ bool parse_symbol_name(Parser *p, Draft *op);
 void print_symbol_name(Printer *p, const Op *op);
 // An `i1` operand.
 bool parse_condition(Parser *p, Draft *op);
+// `^block(%a, %b : T, U)`
+bool parse_target(Parser *p, Draft *op);
+// A region without arguments, whose `scf.yield` may be left out.
+bool parse_arm(Parser *p, Draft *op);
 // `(%i, %j)`
 bool parse_loop_indices(Parser *p, ArgumentList *indices);
+void print_loop_indices(Printer *p, const Op *op, int rank);
+// An optional `KEYWORD(%a = %x, …) -> (T, …)`, which adds operands, results and arguments.
+bool parse_carried_values(Parser *p, Draft *op, const char *keyword, ArgumentList *arguments);
 // `(%i, %j) = (LOWER) to (UPPER) step (STEPS)`, as three segments.
 bool parse_loop_space(Parser *p, Draft *op, ArgumentList *indices);
 void print_loop_space(Printer *p, const Op *op);
 
-// Forms that `memref` and `tensor` share.
+// Forms that several dialects share.
+// A keyword that stands for a unit attribute, and may be absent.
+bool parse_unit_attr(Parser *p, Draft *op, const char *name);
+void print_unit_attr(Printer *p, const Op *op, const char *name);
+// `: T`
+bool parse_result_type(Parser *p, Draft *op);
+// `%x : T`
+bool parse_operand_and_type(Parser *p, Draft *op);
+void print_operand_and_type(Printer *p, const Op *op);
+// `: (T, U) -> V`, for the operands `refs`.
+bool parse_functional_signature(Parser *p, Draft *op, RefList refs);
+void print_functional_signature(Printer *p, const Op *op, const char *elided);
+// `: T KEYWORD U`, which adds `source` and the result.
+bool parse_view_types(Parser *p, Draft *op, Ref source, const char *keyword);
+void print_view_types(Printer *p, const Op *op, const char *elided, const char *keyword);
 // `%x, %d : T`
 bool parse_dim(Parser *p, Draft *op);
 void print_dim(Printer *p, const Op *op);
-// `%x : T`
+// `%x : T`, which gives an index.
 bool parse_rank(Parser *p, Draft *op);
-void print_rank(Printer *p, const Op *op);
 // `%x[OFFSETS] [SIZES] [STRIDES] : T to U`
+#define SLICE_LISTS "static_offsets static_sizes static_strides"
 bool parse_subview(Parser *p, Draft *op);
 void print_subview(Printer *p, const Op *op);
 // `%x [[0, 1], [2]] : T into U`
@@ -63,6 +90,8 @@ void print_expand_shape(Printer *p, const Op *op);
 // `%x[%i, %j] : T`, which gives an element.
 bool parse_load(Parser *p, Draft *op);
 void print_load(Printer *p, const Op *op);
-
 // `name = [0, 2]`, which adds the attribute `name` as an `array<i64>`.
 bool parse_int_list_attr(Parser *p, Draft *op, const char *name);
+
+// Replaces an `scf.parallel` that has results.
+bool expand_parallel_reductions(Verifier *v, Op *loop);

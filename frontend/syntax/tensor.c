@@ -1,34 +1,5 @@
-// The custom forms of `tensor`, and of the ops that connect tensors to memory: `bufferization` and `ml_program`.
+// The custom forms of `tensor`.
 #include "frontend/syntax/syntax.h"
-
-#include <string.h>
-
-bool parse_int_list_attr(Parser *p, Draft *op, const char *name) {
-  Int64List list = {0};
-  return expect(p, name) && parse(p, "= %I", &list) &&
-         add_attr(p, op, name, attr_ints(p->context, type_integer(p->context, 64), list.items, list.count));
-}
-
-// A keyword that stands for a unit attribute, and may be absent.
-static bool parse_flag(Parser *p, Draft *op, const char *name) {
-  return !consume(p, name) || add_attr(p, op, name, attr_unit(p->context));
-}
-
-static void print_flag(Printer *p, const Op *op, const char *name) {
-  if (op_attr(op, name)) print(p, " %s", name);
-}
-
-// `: (T, U) -> V`, for the operands `refs`.
-static bool parse_signature(Parser *p, Draft *op, RefList refs) {
-  TypeList inputs = {0};
-  return parse(p, "%D : ( %T )", op, &inputs) && add_typed_operands(p, op, refs, inputs) && expect(p, "->") &&
-         parse_result_types(p, &op->results);
-}
-
-static void print_signature(Printer *p, const Op *op, const char *shown) {
-  print(p, "%D : ", op, shown);
-  print_functional_type(p, op);
-}
 
 static bool parse_empty(Parser *p, Draft *op) {
   RefList sizes = {0};
@@ -72,8 +43,6 @@ static bool parse_insert_slice(Parser *p, Draft *op) {
          add_slice_operands(p, op, slice) && (op->kind == OP_PARALLEL_INSERT_SLICE || add_result(p, op, whole_type));
 }
 
-#define SLICE_LISTS "static_offsets static_sizes static_strides"
-
 static void print_insert_slice(Printer *p, const Op *op) {
   print(p, " %v into %v", op_operand(op, 0), op_operand(op, 1));
   print_slice(p, op, 2);
@@ -82,24 +51,24 @@ static void print_insert_slice(Printer *p, const Op *op) {
 
 static bool parse_reshape(Parser *p, Draft *op) {
   RefList refs = {0};
-  return parse(p, "%V ( %V )", &refs, &refs) && parse_signature(p, op, refs);
+  return parse(p, "%V ( %V )", &refs, &refs) && parse_functional_signature(p, op, refs);
 }
 
 static void print_reshape(Printer *p, const Op *op) {
   print(p, " %v(%v)", op_operand(op, 0), op_operand(op, 1));
-  print_signature(p, op, "");
+  print_functional_signature(p, op, "");
 }
 
 static bool parse_concat(Parser *p, Draft *op) {
   int64_t dim;
   RefList refs = {0};
   return parse(p, "dim ( %i ) %V", &dim, &refs) && add_attr(p, op, "dim", attr_i64(p->context, dim)) &&
-         parse_signature(p, op, refs);
+         parse_functional_signature(p, op, refs);
 }
 
 static void print_concat(Printer *p, const Op *op) {
   print(p, " dim(%i) %V", op_int_attr(op, "dim", 0), operands_from(op, 0));
-  print_signature(p, op, "dim");
+  print_functional_signature(p, op, "dim");
 }
 
 static bool parse_packing(Parser *p, Draft *op) {
@@ -175,7 +144,7 @@ static bool parse_pad(Parser *p, Draft *op) {
   Ref source;
   RefList low = {0}, high = {0};
   const Type *source_type, *result_type;
-  return parse_ref(p, &source) && parse_flag(p, op, "nofold") && expect(p, "low") &&
+  return parse_ref(p, &source) && parse_unit_attr(p, op, "nofold") && expect(p, "low") &&
          parse_mixed_list(p, op, "static_low", &low) && expect(p, "high") &&
          parse_mixed_list(p, op, "static_high", &high) && parse_region(p, op, (ArgumentList){0}) &&
          parse(p, "%D : %t to %t", op, &source_type, &result_type) && add_operand(p, op, source, source_type) &&
@@ -187,7 +156,7 @@ static bool parse_pad(Parser *p, Draft *op) {
 
 static void print_pad(Printer *p, const Op *op) {
   print(p, " %v", op_operand(op, 0));
-  print_flag(p, op, "nofold");
+  print_unit_attr(p, op, "nofold");
   print(p, " low");
   print_mixed_list(p, op_attr(op, "static_low"), operands_in(op, 1));
   print(p, " high");
@@ -196,124 +165,11 @@ static void print_pad(Printer *p, const Op *op) {
   print(p, "%D : %t to %R", op, PAD_PROPERTIES, op_operand(op, 0)->type, op);
 }
 
-static bool parse_alloc_tensor(Parser *p, Draft *op) {
-  RefList sizes = {0}, copy = {0}, hint = {0};
-  const Type *type;
-  if (!parse(p, "( %V )", &sizes) || (consume(p, "copy") && !parse(p, "( %V )", &copy))) return false;
-  if (consume(p, "size_hint") && !parse(p, "= %V", &hint)) return false;
-  return parse(p, "%D : %t", op, &type) && add_index_operands(p, op, sizes) && end_segment(p, op) &&
-         add_operands(p, op, copy, type) && end_segment(p, op) && add_index_operands(p, op, hint) &&
-         end_segment(p, op) && add_result(p, op, type);
-}
-
-static void print_alloc_tensor(Printer *p, const Op *op) {
-  print(p, "(%V)", operands_in(op, 0));
-  if (operands_in(op, 1).count) print(p, " copy(%V)", operands_in(op, 1));
-  if (operands_in(op, 2).count) print(p, " size_hint = %V", operands_in(op, 2));
-  print(p, "%D : %R", op, "", op);
-}
-
-static bool parse_dealloc_tensor(Parser *p, Draft *op) {
-  Ref tensor;
-  const Type *type;
-  return parse(p, "%v %D : %t", &tensor, op, &type) && add_operand(p, op, tensor, type);
-}
-
-static void print_dealloc_tensor(Printer *p, const Op *op) {
-  print(p, " %v%D : %t", op_operand(op, 0), op, "", op_operand(op, 0)->type);
-}
-
-#define CONVERSION_FLAGS "read_only restrict writable"
-
-static bool parse_conversion_flags(Parser *p, Draft *op) {
-  return parse_flag(p, op, "restrict") && parse_flag(p, op, "writable") && parse_flag(p, op, "read_only");
-}
-
-static void print_conversion_flags(Printer *p, const Op *op) {
-  print_flag(p, op, "restrict");
-  print_flag(p, op, "writable");
-  print_flag(p, op, "read_only");
-}
-
-// `%x : T to U`. MLIR 19 writes only the memref's type.
-static bool parse_conversion(Parser *p, Draft *op) {
-  Ref source;
-  const Type *from, *to;
-  if (!parse_ref(p, &source) || !parse_conversion_flags(p, op) || !parse(p, "%D : %t", op, &from)) return false;
-  if (consume(p, "to")) return parse_type(p, &to) && add_operand(p, op, source, from) && add_result(p, op, to);
-  if (from->kind != TYPE_MEMREF) return PARSE_ERROR(p, op->loc, "'%s' needs a memref type", op->name);
-  const Type *tensor = type_tensor(p->context, from->element, from->sizes, (int)from->rank);
-  bool gives_tensor = op->kind == OP_BUFFER_TO_TENSOR;
-  return add_operand(p, op, source, gives_tensor ? from : tensor) && add_result(p, op, gives_tensor ? tensor : from);
-}
-
-static void print_conversion(Printer *p, const Op *op) {
-  print(p, " %v", op_operand(op, 0));
-  print_conversion_flags(p, op);
-  const Value *memref = op->kind == OP_BUFFER_TO_TENSOR ? op_operand(op, 0) : op_result(op, 0);
-  print(p, "%D : %t", op, CONVERSION_FLAGS, memref->type);
-}
-
-static bool parse_copy_to_destination(Parser *p, Draft *op) {
-  RefList refs = {0};
-  return parse(p, "%V in", &refs) && parse_conversion_flags(p, op) && parse_refs(p, &refs) &&
-         parse_signature(p, op, refs);
-}
-
-static void print_copy_to_destination(Printer *p, const Op *op) {
-  print(p, " %v in", op_operand(op, 0));
-  print_conversion_flags(p, op);
-  print(p, " %v", op_operand(op, 1));
-  print_signature(p, op, CONVERSION_FLAGS);
-}
-
-// `private mutable @name(dense<0> : T) : T`
-static bool parse_global(Parser *p, Draft *op) {
-  Context *context = p->context;
-  const Attr *value;
-  const Type *type;
-  if (sees(p, "private") || sees(p, "public"))
-    add_attr(p, op, "sym_visibility", attr_string(context, lex_word(&p->lexer)));
-  if (consume(p, "mutable")) add_attr(p, op, "is_mutable", attr_unit(context));
-  if (!parse_symbol_name(p, op)) return false;
-  if (consume(p, "(") && !(parse(p, "%a )", &value) && add_attr(p, op, "value", value))) return false;
-  return parse(p, ": %t %D", &type, op) && add_attr(p, op, "type", attr_type(context, type));
-}
-
-#define GLOBAL_PROPERTIES "is_mutable sym_name sym_visibility type value"
-
-static void print_global(Printer *p, const Op *op) {
-  const Attr *visibility = op_attr(op, "sym_visibility");
-  print(p, visibility && strcmp(visibility->string, "public") != 0 ? " private" : " public");
-  if (op_attr(op, "is_mutable")) print(p, " mutable");
-  print_symbol_name(p, op);
-  if (op_attr(op, "value")) print(p, "(%a)", op_attr(op, "value"));
-  print(p, " : %a%D", op_attr(op, "type"), op, GLOBAL_PROPERTIES);
-}
-
-// `@name : T`, or `@name = %x : T` for a store.
-static bool parse_global_access(Parser *p, Draft *op) {
-  const Attr *global;
-  Ref value;
-  const Type *type;
-  bool stores = op->kind == OP_TENSOR_GLOBAL_STORE;
-  if (!parse(p, "%s", &global) || (stores && !parse(p, "= %v", &value)) || !parse(p, ": %t %D", &type, op))
-    return false;
-  return add_attr(p, op, "global", global) && (stores ? add_operand(p, op, value, type) : add_result(p, op, type));
-}
-
-static void print_global_access(Printer *p, const Op *op) {
-  const Value *value = op->operand_count ? op_operand(op, 0) : op_result(op, 0);
-  print(p, " %a", op_attr(op, "global"));
-  if (op->operand_count) print(p, " = %v", value);
-  print(p, " : %t%D", value->type, op, "global");
-}
-
 const Syntax tensor_syntax[] = {
     {OP_TENSOR_EMPTY, parse_empty, .print = print_empty},
     {OP_TENSOR_EMPTY, parse_init_tensor, .other_name = "linalg.init_tensor"},
     {OP_TENSOR_DIM, parse_dim, .print = print_dim},
-    {OP_TENSOR_RANK, parse_rank, .print = print_rank},
+    {OP_TENSOR_RANK, parse_rank, .print = print_operand_and_type},
     {OP_TENSOR_EXTRACT, parse_load, .print = print_load},
     {OP_TENSOR_INSERT, parse_insert, .print = print_insert},
     {OP_EXTRACT_SLICE, parse_subview, print_subview, .properties = SLICE_LISTS},
@@ -331,15 +187,5 @@ const Syntax tensor_syntax[] = {
     {OP_TENSOR_SPLAT, parse_splat, .print = print_splat},
     {OP_TENSOR_GENERATE, parse_generate, .print = print_generate},
     {OP_TENSOR_PAD, parse_pad, print_pad, .properties = PAD_PROPERTIES},
-    {OP_ALLOC_TENSOR, parse_alloc_tensor, .print = print_alloc_tensor},
-    {OP_DEALLOC_TENSOR, parse_dealloc_tensor, .print = print_dealloc_tensor},
-    {OP_BUFFER_TO_TENSOR, parse_conversion, print_conversion, .properties = CONVERSION_FLAGS},
-    {OP_TENSOR_TO_BUFFER, parse_conversion, print_conversion, .properties = CONVERSION_FLAGS},
-    {OP_TENSOR_TO_BUFFER, parse_conversion, .other_name = "bufferization.to_buffer"},
-    {OP_COPY_TO_DESTINATION, parse_copy_to_destination, print_copy_to_destination, .properties = CONVERSION_FLAGS},
-    {OP_TENSOR_GLOBAL, parse_global, print_global, .properties = GLOBAL_PROPERTIES},
-    {OP_TENSOR_GLOBAL_LOAD, parse_global_access, print_global_access, .properties = "global"},
-    {OP_TENSOR_GLOBAL_LOAD, parse_global_access, .other_name = "ml_program.global_load_const"},
-    {OP_TENSOR_GLOBAL_STORE, parse_global_access, print_global_access, .properties = "global"},
     {0},
 };

@@ -193,7 +193,9 @@ static Value *build_softmax(Builder *b, const Op *op) {
 
 // The memref may change later, so the tensor is a copy. It costs nothing once it is fused with its user.
 static Value *build_snapshot(Builder *b, const Op *op, Value *memref) {
-  return build_assignment(b, op->name, memref, build_uninitialized_like(b, result_type(op), memref));
+  const Type *type = type_tensor(b->context, memref->type->element, memref->type->sizes, (int)memref->type->rank);
+  Value *copy = build_assignment(b, op->name, memref, build_uninitialized_like(b, type, memref));
+  return build_cast(b, OP_TENSOR_CAST, copy, result_type(op));
 }
 
 // Whether somebody else might free `memref` or a view of it, or use one beyond its block.
@@ -251,8 +253,7 @@ static Value *ranked_source(const Op *op) {
 }
 
 static bool lacks_rank(const Op *op) {
-  if (op->kind == OP_TENSOR_TO_BUFFER) return !ranked_source(op);
-  return op->kind == OP_BUFFER_TO_TENSOR && result_type(op)->rank == UNRANKED;
+  return (op->kind == OP_TENSOR_TO_BUFFER || op->kind == OP_BUFFER_TO_TENSOR) && !ranked_source(op);
 }
 
 // False if `op` stays as it is.
@@ -275,7 +276,7 @@ static bool build_equivalent(Builder *b, Op *op, Value **result) {
   case OP_LINALG_SOFTMAX: *result = build_softmax(b, op); break;
   case OP_ALLOC_TENSOR: *result = op_segment(op, 1).count ? op_operand(op, 0) : build_empty_result(b, op, 0); break;
   case OP_DEALLOC_TENSOR: break;
-  case OP_BUFFER_TO_TENSOR: *result = build_snapshot(b, op, op_operand(op, 0)); break;
+  case OP_BUFFER_TO_TENSOR: *result = build_snapshot(b, op, ranked_source(op)); break;
   case OP_TENSOR_TO_BUFFER: *result = build_buffer_copy(b, op, ranked_source(op)); break;
   case OP_COPY_TO_DESTINATION: *result = build_assignment(b, op->name, op_operand(op, 0), op_operand(op, 1)); break;
   case OP_TENSOR_GLOBAL: build_global(b, symbol_name(op), op_attr(op, "value"), false); break;

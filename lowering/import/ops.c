@@ -39,13 +39,6 @@ void convert_signature(Context *context, Op *func, const Type *(*convert)(Contex
   op_set_attr(context, func, "function_type", attr_type(context, type));
 }
 
-Op *inline_block(Builder *b, Block *block, Value *const *arguments) {
-  for (int i = 0; i < block->arguments.count; i++)
-    if (block_argument(block, i)->first_use) value_replace_uses(block_argument(block, i), arguments[i]);
-  while (block->first != block->last) op_move(block->first, b->block, b->before);
-  return block->last;
-}
-
 void op_set_kind(Op *op, OpKind kind) {
   op->kind = kind;
   op->name = op_infos[kind].name;

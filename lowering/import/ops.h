@@ -10,9 +10,6 @@ bool op_mentions(const Op *op, bool (*wanted)(const Type *));
 bool op_mentions_tensor(const Op *op);
 // Applies `convert` to the inputs and results of a function's type.
 void convert_signature(Context *context, Op *func, const Type *(*convert)(Context *, const Type *));
-// Moves the ops of `block` to the builder's position, with `arguments` for the block's. Returns the terminator, which
-// stays behind.
-Op *inline_block(Builder *b, Block *block, Value *const *arguments);
 // Turns `op` into an op of another kind, which has the same parts.
 void op_set_kind(Op *op, OpKind kind);
 // `op`, or the op around it, that lies directly in `block`. Null if there is none.

@@ -56,8 +56,7 @@ static Step *decode_elementwise(Decoder *decoder, Instruction *instruction) {
 
 static Step *decode_constant(Instruction *instruction) {
   const Attr *value = instruction->detail = op_attr(instruction->op, "value");
-  if (value->kind == ATTR_SCALAR) return run_scalar_constant;
-  return value->kind == ATTR_DENSE ? run_dense_constant : NULL;
+  return value->kind == ATTR_SCALAR ? run_scalar_constant : run_dense_constant;
 }
 
 Step *decode_arithmetic(Decoder *decoder, Instruction *instruction) {

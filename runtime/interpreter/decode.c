@@ -3,7 +3,6 @@
 #include "runtime/interpreter/code.h"
 
 #include "sair/dialects/standard.h"
-#include "sair/ir/spelling.h"
 
 typedef struct {
   const Value *value;
@@ -42,8 +41,6 @@ const Function *decoder_function(Decoder *decoder, const Op *func) {
 }
 
 static Register new_register(Decoder *decoder, const Type *type) {
-  if (type_is_shaped(type) && type->rank > MAX_RANK)
-    fail(decoder->in, "the type %s has more than %d dimensions", type_spelling(decoder->in->context, type), MAX_RANK);
   Register place = {.slot = decoder->function->slot_count++, .is_object = type_is_object(type)};
   if (place.is_object) VEC_PUSH(decoder->arena, &decoder->function->object_slots, place.slot);
   return place;

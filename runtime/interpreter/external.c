@@ -3,6 +3,7 @@
 #include "runtime/builtins.h"
 #include "runtime/interpreter/operands.h"
 #include "sair/dialects/standard.h"
+#include "sair/ir/spelling.h"
 
 #include <dlfcn.h>
 #include <ffi.h>
@@ -61,10 +62,25 @@ static BuiltinAddress math_address(const char *name) {
   return is_math ? (BuiltinAddress)address : NULL;
 }
 
+// The library's symbols have no types, so this rules out what a call would misread: a name for the other width, as
+// `sin` is for `f32`, and the functions that take a pointer.
+static BuiltinAddress find_math_function(Arena *arena, const char *name, const Type *type) {
+  static const char *const with_pointers[] = {"frexp", "modf", "nan", "remquo", "sincos"};
+  size_t size = strlen(name);
+  bool is_single = type->results[0]->kind == TYPE_F32;
+  if (is_single && name[size - 1] != 'f') return NULL;
+  const char *stem = arena_printf(arena, "%.*s", (int)size - is_single, name);
+  for (int i = 0; i < COUNT_OF(with_pointers); i++)
+    if (strcmp(stem, with_pointers[i]) == 0) return NULL;
+  return math_address(stem) && math_address(arena_printf(arena, "%sf", stem)) ? math_address(name) : NULL;
+}
+
 static BuiltinAddress find_function(Interpreter *in, const char *name, const Type *type) {
   if (builtin_accepts(in->context->arena, name, type)) return builtin_address(name);
   if (builtin_type(name)) fail(in, "'@%s' must be declared with the type %s", name, builtin_type(name));
-  BuiltinAddress address = is_math_type(type) ? math_address(name) : NULL;
+  BuiltinAddress address = is_math_type(type) ? find_math_function(in->context->arena, name, type) : NULL;
+  if (!address && math_address(name))
+    fail(in, "'@%s' of the C library cannot be called with the type %s", name, type_spelling(in->context, type));
   if (!address) fail(in, "the function '@%s' is declared but not defined", name);
   return address;
 }

@@ -51,7 +51,10 @@ static void run_cast(Interpreter *in, const Instruction *self) {
 }
 
 static void run_slice(Interpreter *in, const Instruction *self) {
-  View part = operand_part(in, self, operand_view(in, self, 0), result_type(self));
+  const View *whole = operand_view(in, self, 0);
+  View part = operand_part(in, self, whole, result_type(self));
+  // The type of a `gml_st` tile of a memref leaves out its strides, and so do those of the tile's parts.
+  if (view_has_layout(whole, op_operand(self->op, 0)->type)) view_check_type(in, &part, result_type(self));
   return_part(in, self, &part);
 }
 
@@ -64,7 +67,7 @@ static void run_reinterpret_cast(Interpreter *in, const Instruction *self) {
   memcpy(view.strides, layout.strides, sizeof view.strides);
   for (int dim = 0; dim < view.rank; dim++)
     if (view.sizes[dim] < 0) fail(in, "an array cannot have the sizes %s", spell_indices(in, view.sizes, view.rank));
-  return_array(in, self, array_of_view(in, &view));
+  return_reshaped(in, self, &view);
 }
 
 static void run_expand_shape(Interpreter *in, const Instruction *self) {

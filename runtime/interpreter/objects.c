@@ -21,6 +21,16 @@ static bool buffer_is_ours(const Buffer *buffer) {
   return buffer->origin == ORIGIN_HEAP || buffer->origin == ORIGIN_AUTOMATIC;
 }
 
+// Gives back the memory. Views of it stay, and fault when they are used.
+static void buffer_free(Buffer *buffer) {
+  if (buffer->holds_objects)
+    for (int64_t i = 0; i < buffer->end; i++) object_release(((Slot *)buffer->bytes)[i].object);
+  if (buffer_is_ours(buffer)) free(buffer->bytes);
+  buffer->bytes = NULL;
+  buffer->first = buffer->end = 0;
+  buffer->is_freed = true;
+}
+
 void object_release(Object *object) {
   if (!object || --object->references) return;
   if (object->kind == OBJECT_BUFFER) buffer_free((Buffer *)object);
@@ -48,21 +58,13 @@ Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char 
   return buffer;
 }
 
-Buffer *buffer_create(Interpreter *in, Origin origin, const Type *element, int64_t count) {
+// Zeroed room for `count` elements.
+static Buffer *buffer_create(Interpreter *in, Origin origin, const Type *element, int64_t count) {
   Buffer *buffer = buffer_borrow(in, origin, element, NULL);
   if (count <= PTRDIFF_MAX / buffer->element_bytes) buffer->bytes = calloc(max_int(count, 1), buffer->element_bytes);
   if (!buffer->bytes) fail(in, "out of memory: cannot allocate %" PRId64 " elements", count);
   buffer->end = count;
   return buffer;
-}
-
-void buffer_free(Buffer *buffer) {
-  if (buffer->holds_objects)
-    for (int64_t i = 0; i < buffer->end; i++) object_release(((Slot *)buffer->bytes)[i].object);
-  if (buffer_is_ours(buffer)) free(buffer->bytes);
-  buffer->bytes = NULL;
-  buffer->first = buffer->end = 0;
-  buffer->is_freed = true;
 }
 
 Array *array_adopt(Interpreter *in, const View *view) {

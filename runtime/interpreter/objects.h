@@ -65,12 +65,8 @@ void object_release(Object *object);
 // Frees what is left at the end of a call, whatever refers to it.
 void objects_destroy(Interpreter *in);
 
-// Zeroed room for `count` elements.
-Buffer *buffer_create(Interpreter *in, Origin origin, const Type *element, int64_t count);
 // Memory that belongs to someone else.
 Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char *bytes);
-// Gives back the memory. Views of it stay, and fault when they are used.
-void buffer_free(Buffer *buffer);
 
 // Refers to the buffer of `view`.
 Array *array_of_view(Interpreter *in, const View *view);

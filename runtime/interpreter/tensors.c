@@ -1,7 +1,6 @@
 // The ops that make tensors, and those that move them to and from memory. A tensor is a value: an op that updates one
 // gets a copy, unless it holds the only reference.
 #include "runtime/interpreter/control.h"
-#include "sair/dialects/standard.h"
 #include "sair/dialects/structured.h"
 #include "sair/support/integers.h"
 
@@ -97,7 +96,6 @@ static void run_concat(Interpreter *in, const Instruction *self) {
 
 static void run_reshape(Interpreter *in, const Instruction *self) {
   const View *source = operand_view(in, self, 0), *shape = operand_view(in, self, 1);
-  if (shape->sizes[0] > MAX_RANK) fail(in, "a tensor may have at most %d dimensions", MAX_RANK);
   int64_t sizes[MAX_RANK];
   FOR_EACH_INDEX (dim, shape) sizes[*dim] = view_load(in, shape, dim).scalar;
   View view = view_row_major(in, source->element, sizes, (int)shape->sizes[0]);
@@ -166,25 +164,15 @@ static void run_global_load(Interpreter *in, const Instruction *self) {
 
 static void run_global_store(Interpreter *in, const Instruction *self) {
   Slot *global = (Slot *)self->detail;
-  if (self->operands.items[0].is_object) object_release(global->object);
+  object_release(global->object);
   *global = register_take(in, self->operands.items[0]);
-}
-
-static Slot initial_value(Interpreter *in, const Op *global) {
-  const Attr *value = op_attr(global, "value");
-  const Type *type = op_attr(global, "type")->type;
-  if (value && value->kind == ATTR_DENSE) return (Slot){.array = array_of_dense(in, value)};
-  if (value && value->kind == ATTR_SCALAR) return (Slot){value->integer};
-  if (value) fail(in, "the global '@%s' is declared but not defined", symbol_name(global));
-  if (!type_is_shaped(type) || type_element_count(type) == DYNAMIC) return (Slot){0};
-  return (Slot){.array = array_of_type(in, type, NULL, ORIGIN_AUTOMATIC)};
 }
 
 static Step *decode_global_access(Decoder *decoder, Instruction *instruction) {
   Interpreter *in = decoder_interpreter(decoder);
   const Op *global = decoder_symbol(decoder, instruction->op, "global");
   if (!map_get(&in->globals, global)) {
-    Slot initial = initial_value(in, global);
+    Slot initial = {.array = array_of_dense(in, op_attr(global, "value"))};
     map_put(&in->globals, global, ARENA_COPY(decoder_arena(decoder), Slot, &initial, 1));
   }
   instruction->detail = map_get(&in->globals, global);

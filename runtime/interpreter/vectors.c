@@ -119,16 +119,7 @@ static void run_transfer_write(Interpreter *in, const Instruction *self) {
 
 static void run_broadcast(Interpreter *in, const Instruction *self) {
   Array *result = create_result(in, self);
-  if (self->operands.items[0].is_object) {
-    const View *source = operand_view(in, self, 0);
-    View stretched = result->view;
-    stretched.buffer = source->buffer;
-    for (int dim = 0, from = source->rank - stretched.rank; dim < stretched.rank; dim++, from++)
-      stretched.strides[dim] = from >= 0 && source->sizes[from] > 1 ? source->strides[from] : 0;
-    view_copy(in, &result->view, &stretched);
-  } else {
-    view_fill(in, &result->view, operand(in, self, 0));
-  }
+  view_fill(in, &result->view, operand(in, self, 0));
   return_array(in, self, result);
 }
 
@@ -152,11 +143,8 @@ static void run_shuffle(Interpreter *in, const Instruction *self) {
   const View *left = operand_view(in, self, 0), *right = operand_view(in, self, 1);
   const Attr *mask = op_attr(self->op, "mask");
   Array *result = create_result(in, self);
-  int64_t width = view_count(&result->view) / mask->count, left_count = view_count(left);
-  for (int64_t lane = 0; lane < mask->count * width; lane++) {
-    int64_t chosen = mask->kind == ATTR_INTS ? mask->ints[lane / width] : mask->items[lane / width]->integer;
-    int64_t from = chosen * width + lane % width;
-    if (chosen < 0) continue;
+  for (int64_t lane = 0, left_count = view_count(left); lane < mask->count; lane++) {
+    int64_t from = mask->items[lane]->integer;
     Scalar value = from < left_count ? lane_of(in, left, from) : lane_of(in, right, from - left_count);
     view_store_at(in, &result->view, lane, (Slot){value});
   }

@@ -61,7 +61,7 @@ void view_check(Interpreter *in, const View *view) {
 
 static bool fits(int64_t actual, int64_t stated) { return stated == DYNAMIC || stated == actual; }
 
-static bool layout_fits(const View *view, const Type *memref) {
+bool view_has_layout(const View *view, const Type *memref) {
   int64_t row_major = 1;
   for (int dim = view->rank - 1; dim >= 0; row_major *= view->sizes[dim--])
     if (view->sizes[dim] > 1 && !fits(view->strides[dim], memref->strides ? memref->strides[dim] : row_major))
@@ -75,7 +75,7 @@ void view_check_type(Interpreter *in, const View *view, const Type *type) {
   for (int dim = 0; sizes_fit && dim < view->rank; dim++) sizes_fit = fits(view->sizes[dim], type->sizes[dim]);
   if (!sizes_fit)
     fail(in, "an array of sizes %s does not have the type %s", spell_sizes(in, view), type_spelling(in->context, type));
-  if (type->kind == TYPE_MEMREF && view_count(view) && !layout_fits(view, type))
+  if (type->kind == TYPE_MEMREF && view_count(view) && !view_has_layout(view, type))
     fail(in, "a memref with strides %s and offset %" PRId64 " does not have the type %s",
          spell_indices(in, view->strides, view->rank), view->offset, type_spelling(in->context, type));
 }

@@ -14,6 +14,8 @@ typedef struct {
 Reach view_reach(Interpreter *in, const View *view);
 // Fails unless every element exists.
 void view_check(Interpreter *in, const View *view);
+// Whether a view of the rank of `memref` has each stride and offset that this type states.
+bool view_has_layout(const View *view, const Type *memref);
 // Fails unless the rank, and each size, stride and offset that `type` states, are those of `view`.
 void view_check_type(Interpreter *in, const View *view, const Type *type);
 void view_check_same_sizes(Interpreter *in, const View *a, const View *b);

@@ -35,6 +35,13 @@ Op *build_simple(Builder *b, OpKind kind, Value *const *operands, int count, con
 
 Op *build_clone(Builder *b, const Op *op, Map *copies) { return insert(b, op_clone(b->context, op, copies)); }
 
+Op *inline_block(Builder *b, Block *block, Value *const *arguments) {
+  for (int i = 0; i < block->arguments.count; i++)
+    if (block_argument(block, i)->first_use) value_replace_uses(block_argument(block, i), arguments[i]);
+  while (block->first != block->last) op_move(block->first, b->block, b->before);
+  return block->last;
+}
+
 Op *op_duplicate(Context *context, Op *op) {
   Builder b = builder_before(context, op);
   Arena *scratch = arena_child(context->arena);
@@ -83,6 +90,26 @@ Value *build_binary_int(Builder *b, OpKind kind, Value *left, int64_t right) {
 
 Value *build_cast(Builder *b, OpKind kind, Value *operand, const Type *result) {
   return operand->type == result ? operand : build_elementwise(b, kind, &operand, 1, result, NULL);
+}
+
+static OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned) {
+  if (type_is_float(from) && type_is_float(to)) return from->bits < to->bits ? OP_EXTF : OP_TRUNCF;
+  if (type_is_float(from)) return is_unsigned ? OP_FPTOUI : OP_FPTOSI;
+  if (type_is_float(to)) return is_unsigned ? OP_UITOFP : OP_SITOFP;
+  if (from->kind != to->kind) return is_unsigned ? OP_INDEX_CASTUI : OP_INDEX_CAST;
+  if (from->bits > to->bits) return OP_TRUNCI;
+  return is_unsigned ? OP_EXTUI : OP_EXTSI;
+}
+
+Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned) {
+  const Type *from = value->type;
+  if (from == to) return value;
+  // No single op goes between a float and an index, or between two floats of one width.
+  if (type_is_float(from) != type_is_float(to) && (from->kind == TYPE_INDEX || to->kind == TYPE_INDEX))
+    value = build_conversion(b, value, type_integer(b->context, 64), is_unsigned);
+  else if (type_is_float(from) && type_is_float(to) && from->bits == to->bits)
+    value = build_conversion(b, value, type_float(b->context, TYPE_F32), is_unsigned);
+  return build_cast(b, conversion_kind(value->type, to, is_unsigned), value, to);
 }
 
 Value *build_compare(Builder *b, int predicate, Value *left, Value *right) {

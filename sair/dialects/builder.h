@@ -21,6 +21,9 @@ Builder builder_at_start(Context *context, Block *block, Location loc);
 Op *build_op(Builder *b, OpState state);
 Op *build_simple(Builder *b, OpKind kind, Value *const *operands, int count, const Type *result_or_null);
 Op *build_clone(Builder *b, const Op *op, Map *copies);
+// Moves the ops of `block` to the builder's position, with `arguments` for the block's. Returns the terminator, which
+// stays behind.
+Op *inline_block(Builder *b, Block *block, Value *const *arguments);
 // Puts a clone of `op` just before it.
 Op *op_duplicate(Context *context, Op *op);
 
@@ -38,6 +41,8 @@ Value *build_binary(Builder *b, OpKind kind, Value *left, Value *right);
 // With an integer constant of the same type on the right.
 Value *build_binary_int(Builder *b, OpKind kind, Value *left, int64_t right);
 Value *build_cast(Builder *b, OpKind kind, Value *operand, const Type *result);
+// From any scalar type to any other, by as many casts as that takes.
+Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned);
 // `arith.cmpi` or `arith.cmpf`, by the operands' type.
 Value *build_compare(Builder *b, int predicate, Value *left, Value *right);
 Value *build_select(Builder *b, Value *condition, Value *if_true, Value *if_false);

@@ -40,5 +40,5 @@ int instance_count(const Op *op);
 Decisions op_decisions(Arena *arena, const Op *op, int instance);
 // Makes these the decisions of the op's only instance.
 void op_set_decisions(Context *context, Op *op, const Decisions *decisions);
-// Whether any op has more than one blank instance.
+// Whether any op has a decision, a copy or a second instance.
 bool program_has_decisions(const Op *program);

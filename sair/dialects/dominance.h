@@ -5,7 +5,7 @@
 
 typedef struct Dominance Dominance;
 
-// Blocks must be numbered, and every successor must lie in `region`.
+// Every successor must lie in `region`.
 Dominance *dominance_compute(Arena *arena, const Region *region);
 // A block that control never reaches is dominated by all those that it does reach.
 bool block_dominates(const Dominance *dominance, const Block *a, const Block *b);

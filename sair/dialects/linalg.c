@@ -16,18 +16,14 @@ const AffineMap *map_identity(Context *context, int dim_count, int count) {
   return map_of_dims(context, dim_count, dims, count);
 }
 
-bool map_is_projected_permutation(const AffineMap *map) {
+bool map_is_permutation(const AffineMap *map) {
   uint64_t seen = 0;
   for (int i = 0; i < map->count; i++) {
     const AffineExpr *result = map->results[i];
     if (result->kind != AFFINE_DIM || (seen >> result->value & 1)) return false;
     seen |= UINT64_C(1) << result->value;
   }
-  return true;
-}
-
-bool map_is_permutation(const AffineMap *map) {
-  return map->count == map->dim_count && map_is_projected_permutation(map);
+  return map->count == map->dim_count;
 }
 
 // The identity without the dimensions that `dropped` lists in ascending order.

@@ -39,8 +39,6 @@ OperandDim linalg_extent_source(const Linalg *linalg, int loop);
 bool linalg_needs_elements(Context *context, const Op *op, int operand);
 // Whether `map` names each element of its operand exactly once.
 bool map_is_permutation(const AffineMap *map);
-// Whether every result of `map` is a loop, and no two are the same.
-bool map_is_projected_permutation(const AffineMap *map);
 // `(d0, …) -> (d0, …)` with `count` results.
 const AffineMap *map_identity(Context *context, int dim_count, int count);
 // `(d0, …) -> (…)` with these dimensions as results.

@@ -146,26 +146,6 @@ int named_linalg_input_count(OpKind kind, const Attr *attrs) {
   }
 }
 
-static OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned) {
-  if (type_is_float(from) && type_is_float(to)) return from->bits < to->bits ? OP_EXTF : OP_TRUNCF;
-  if (type_is_float(from)) return is_unsigned ? OP_FPTOUI : OP_FPTOSI;
-  if (type_is_float(to)) return is_unsigned ? OP_UITOFP : OP_SITOFP;
-  if (from->kind != to->kind) return is_unsigned ? OP_INDEX_CASTUI : OP_INDEX_CAST;
-  if (from->bits > to->bits) return OP_TRUNCI;
-  return is_unsigned ? OP_EXTUI : OP_EXTSI;
-}
-
-static Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned) {
-  const Type *from = value->type;
-  if (from == to) return value;
-  // No single op goes between a float and an index, or between two floats of one width.
-  if (type_is_float(from) != type_is_float(to) && (from->kind == TYPE_INDEX || to->kind == TYPE_INDEX))
-    value = build_conversion(b, value, type_integer(b->context, 64), is_unsigned);
-  else if (type_is_float(from) && type_is_float(to) && from->bits == to->bits)
-    value = build_conversion(b, value, type_float(b->context, TYPE_F32), is_unsigned);
-  return build_cast(b, conversion_kind(value->type, to, is_unsigned), value, to);
-}
-
 // Null if an operand is null, or the function is not defined on its type.
 static Value *build_function(Builder *b, const Function *function, Value *const *operands) {
   for (int i = 0; i < function->arity; i++)

@@ -3,7 +3,6 @@
 
 #include "sair/dialects/builder.h"
 
-static inline bool kind_is_named_linalg(OpKind kind) { return kind > OP_LINALG_BROADCAST && kind < OP_LINALG_SOFTMAX; }
 // Whether an `indexing_maps` attribute, if the op has one, gives its maps.
 bool linalg_takes_maps(OpKind kind);
 

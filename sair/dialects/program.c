@@ -5,11 +5,10 @@ static bool has_second_part(OpKind kind) {
          kind == OP_FROM_MEMREF || kind == OP_TO_MEMREF;
 }
 
-// Whether the results have only the parallel dimensions.
-static bool projects(OpKind kind) { return kind == OP_MAP_REDUCE || kind == OP_PROJ_LAST || kind == OP_PROJ_ANY; }
+bool has_parallel_results(OpKind kind) { return kind == OP_MAP_REDUCE || kind == OP_PROJ_LAST || kind == OP_PROJ_ANY; }
 
 bool has_shape_attr(OpKind kind) {
-  return projects(kind) || kind == OP_MAP || kind == OP_TO_MEMREF || kind == OP_STORE_TO_MEMREF;
+  return has_parallel_results(kind) || kind == OP_MAP || kind == OP_TO_MEMREF || kind == OP_STORE_TO_MEMREF;
 }
 
 static bool has_inputs(OpKind kind) {
@@ -126,7 +125,8 @@ static void add_body(Context *context, Op *op) {
 Op *build_domain_op(Builder *b, OpKind kind, Domain domain, const Input *inputs, int input_count,
                     const Type *const *elements, int result_count) {
   Context *context = b->context;
-  const Shape *result_shape = projects(kind) ? shape_prefix(context, domain.shape, domain.parallel_rank) : domain.shape;
+  const Shape *result_shape =
+      has_parallel_results(kind) ? shape_prefix(context, domain.shape, domain.parallel_rank) : domain.shape;
   const Type **types = ARENA_NEW(context->arena, const Type *, result_count);
   for (int i = 0; i < result_count; i++) types[i] = type_value(context, result_shape, elements[i]);
   OpState state = {.kind = kind,

@@ -18,6 +18,8 @@ int domain_rank(const Op *op);
 // Of the first part of the domain: all of it, unless the op's syntax has a second part.
 int domain_parallel_rank(const Op *op);
 static inline Value *domain_range(const Op *op, int dim) { return op_operand(op, dim); }
+// Whether the results have only the first part of the domain.
+bool has_parallel_results(OpKind kind);
 // Whether ops of this kind keep their shape in an attribute, since no result has all of it.
 bool has_shape_attr(OpKind kind);
 const Shape *domain_shape(Context *context, const Op *op);

@@ -3,8 +3,9 @@
 #include <string.h>
 
 bool value_constant(const Value *value, Scalar *bits) {
-  if (!value_is(value, OP_CONSTANT)) return false;
-  const Attr *attr = op_attr(value->op, "value");
+  // The verifier asks this of constants that it has yet to check.
+  const Attr *attr = value_is(value, OP_CONSTANT) ? op_attr(value->op, "value") : NULL;
+  if (!attr) return false;
   if (attr->kind == ATTR_SCALAR)
     *bits = attr->integer;
   else if (attr->kind == ATTR_DENSE && dense_is_splat(attr))

@@ -134,6 +134,16 @@ bool check_result_types(Verifier *v, const Op *op, Segment operands, const Op *o
   return true;
 }
 
+bool check_yielding_body(Verifier *v, const Op *op, int region) {
+  if (!check_body(v, op, region, OP_YIELD)) return false;
+  const Op *yield = op->regions[region].first->last;
+  return check_result_types(v, yield, segment_from(yield, 0), op);
+}
+
+bool check_arm(Verifier *v, const Op *op, int region) {
+  return check_yielding_body(v, op, region) && check_arguments(v, op, op->regions[region].first, 0, (Segment){0});
+}
+
 bool check_parent(Verifier *v, const Op *op, OpKind parent) {
   return (op_parent(op) && op_parent(op)->kind == parent) ||
          op_error(v, op, "belongs directly in a '%s'", op_infos[parent].name);
@@ -151,82 +161,6 @@ bool check_symbol(Verifier *v, const Op *op) {
          op_error(v, op, "must be \"public\", \"private\" or \"nested\"");
 }
 
-bool check_mixed_list(Verifier *v, const Op *op, const char *name, int64_t count, Segment operands) {
-  if (!check_attr(v, op, name, ATTR_INTS)) return false;
-  const Attr *list = op_attr(op, name);
-  int dynamic = 0;
-  for (int i = 0; i < list->count; i++) dynamic += list->ints[i] == DYNAMIC;
-  if (list->count != count)
-    return op_error(v, op, "needs %s in '%s', but has %d", counted(v, count, "entries"), name, list->count);
-  if (dynamic != operands.count)
-    return op_error(v, op, "needs %s for '%s', but has %d", counted(v, dynamic, "values"), name, operands.count);
-  return check_type(v, op, "a list", list->type, type_integer(v->context, 64)) && check_indices(v, op, operands);
-}
-
-static bool check_slice_dim(Verifier *v, const Op *op, int dim, int64_t extent) {
-  int64_t offset = op_attr(op, "static_offsets")->ints[dim], size = op_attr(op, "static_sizes")->ints[dim],
-          stride = op_attr(op, "static_strides")->ints[dim];
-  if ((offset < 0 && offset != DYNAMIC) || (size < 0 && size != DYNAMIC))
-    return op_error(v, op, "cannot have a negative offset or size");
-  if (offset == DYNAMIC || size < 1 || stride == DYNAMIC || extent == DYNAMIC) return true;
-  __int128 last = offset + (__int128)(size - 1) * stride;
-  return (offset < extent && last >= 0 && last < extent) ||
-         op_error(v, op, "leaves dimension %d, whose size is %" PRId64, dim, extent);
-}
-
-bool check_slice(Verifier *v, const Op *op, int first_segment, const Type *whole, const Type *part) {
-  if (!check_mixed_list(v, op, "static_offsets", whole->rank, op_segment(op, first_segment)) ||
-      !check_mixed_list(v, op, "static_sizes", whole->rank, op_segment(op, first_segment + 1)) ||
-      !check_mixed_list(v, op, "static_strides", whole->rank, op_segment(op, first_segment + 2)) ||
-      !check_type(v, op, "elements", part->element, whole->element))
-    return false;
-  const int64_t *sizes = op_attr(op, "static_sizes")->ints;
-  int kept = 0;
-  bool fits = true;
-  for (int dim = 0; dim < whole->rank; dim++) {
-    if (!check_slice_dim(v, op, dim, whole->sizes[dim])) return false;
-    if (kept < part->rank && part->sizes[kept] == sizes[dim])
-      kept++;
-    else
-      fits &= sizes[dim] == 1;
-  }
-  return (fits && kept == part->rank) || op_error(v, op, "has sizes that are not those of %s", spelled(v, part));
-}
-
-// `*next` is the dimension of `expanded` at which the group must start.
-static bool check_group(Verifier *v, const Op *op, const Attr *group, const Type *expanded, int64_t size, int *next) {
-  int64_t product = 1;
-  for (int i = 0; group->kind == ATTR_ARRAY && i < group->count; i++, ++*next) {
-    if (*next == expanded->rank || !attr_is_int_within(group->items[i], *next, *next))
-      return op_error(v, op, "needs groups that list each dimension of %s, in order", spelled(v, expanded));
-    product = dynamic_product(product, expanded->sizes[*next]);
-  }
-  if (group->kind != ATTR_ARRAY || !group->count) return op_error(v, op, "needs groups that are lists of dimensions");
-  return sizes_compatible(product, size) ||
-         op_error(v, op, "groups %s into a dimension of %" PRId64, counted(v, product, "elements"), size);
-}
-
-bool check_reassociation(Verifier *v, const Op *op, const Type *expanded, const Type *collapsed) {
-  if (!check_attr(v, op, "reassociation", ATTR_ARRAY)) return false;
-  const Attr *groups = op_attr(op, "reassociation");
-  if (!check_count(v, op, "groups", groups->count, collapsed->rank) ||
-      !check_type(v, op, "elements", collapsed->element, expanded->element))
-    return false;
-  if (!groups->count) return type_element_count(expanded) == 1 || op_error(v, op, "can drop only dimensions of size 1");
-  int next = 0;
-  for (int i = 0; i < groups->count; i++)
-    if (!check_group(v, op, groups->items[i], expanded, collapsed->sizes[i], &next)) return false;
-  return check_count(v, op, "dimensions in its groups", next, expanded->rank);
-}
-
-bool shapes_compatible(const Type *a, const Type *b) {
-  if (a->element != b->element) return false;
-  if (a->rank == UNRANKED || b->rank == UNRANKED) return true;
-  for (int dim = 0; dim < a->rank && dim < b->rank; dim++)
-    if (!sizes_compatible(a->sizes[dim], b->sizes[dim])) return false;
-  return a->rank == b->rank;
-}
-
 const Op *find_symbol(Verifier *v, const Op *op, const char *name, OpKind kind) {
   if (!check_attr(v, op, name, ATTR_SYMBOL)) return NULL;
   const char *symbol = intern_string(v->context, op_attr(op, name)->string);
@@ -234,4 +168,28 @@ const Op *find_symbol(Verifier *v, const Op *op, const char *name, OpKind kind) 
   if (found && found->kind == kind) return found;
   op_error(v, op, "names '@%s', but there is no '%s' of that name", symbol, op_infos[kind].name);
   return NULL;
+}
+
+static bool check_row_count(Verifier *v, const Op *op, const char *what, int actual, int row) {
+  if (row >= 0) return check_count(v, op, what, actual, row);
+  return actual >= AT_LEAST(row) ||
+         op_error(v, op, "needs at least %s, but has %d", counted(v, AT_LEAST(row), what), actual);
+}
+
+bool check_sizes_add_up(Verifier *v, const Op *op, const char *name, int count, int total) {
+  if (!check_attr(v, op, name, ATTR_INTS)) return false;
+  const Attr *sizes = op_attr(op, name);
+  int64_t left = total;
+  for (int i = 0; i < sizes->count && left >= 0; i++) left = sizes->ints[i] < 0 ? -1 : left - sizes->ints[i];
+  return (sizes->count == count && left == 0) ||
+         op_error(v, op, "needs %d '%s' that add up to its %s", count, name, counted(v, total, "operands"));
+}
+
+bool check_rule(Verifier *v, const Op *op, const OpRule *rule) {
+  return check_row_count(v, op, "operands", op->operand_count, rule->operands) &&
+         check_row_count(v, op, "results", op->result_count, rule->results) &&
+         check_row_count(v, op, "regions", op->region_count, rule->regions) &&
+         check_row_count(v, op, "successors", op->successor_count, rule->successors) &&
+         (!rule->segments || check_sizes_add_up(v, op, "operandSegmentSizes", rule->segments, op->operand_count)) &&
+         (!rule->verify || rule->verify(v, op));
 }

@@ -25,6 +25,8 @@ typedef struct {
 extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], program_rules[], linalg_rules[],
     tensor_rules[], gml_st_rules[], affine_rules[];
 extern const OpRule elementwise_rule;
+// The counts of the row, and then its function.
+bool check_rule(Verifier *v, const Op *op, const OpRule *rule);
 // V20, once the ops of the program have passed.
 bool verify_program_cycles(Verifier *v, const Op *program);
 
@@ -44,6 +46,8 @@ bool check_ranked(Verifier *v, const Op *op, const Type *type, TypeKind kind);
 // These operands are `index` values.
 bool check_indices(Verifier *v, const Op *op, Segment operands);
 static inline Segment segment_from(const Op *op, int first) { return (Segment){first, op->operand_count - first}; }
+// The attribute divides `total` operands into `count` groups.
+bool check_sizes_add_up(Verifier *v, const Op *op, const char *name, int count, int total);
 // The segment holds exactly one operand.
 bool check_single(Verifier *v, const Op *op, int segment);
 // The attribute is present, and of this kind.
@@ -71,9 +75,14 @@ bool check_body(Verifier *v, const Op *op, int region, OpKind terminator);
 bool check_arguments(Verifier *v, const Op *op, const Block *block, int index_count, Segment operands);
 // These operands of `op` have the types of the results of `owner`.
 bool check_result_types(Verifier *v, const Op *op, Segment operands, const Op *owner);
+// The region is one block that gives the results of `op` to an `scf.yield`. An arm also takes no arguments.
+bool check_yielding_body(Verifier *v, const Op *op, int region);
+bool check_arm(Verifier *v, const Op *op, int region);
+// An `scf.parallel`, apart from what its `scf.reduce` holds.
+bool check_parallel_loop(Verifier *v, const Op *op);
 bool check_parent(Verifier *v, const Op *op, OpKind parent);
 
-// Rules that `memref` and `tensor` share.
+// Rules that several dialects of arrays share, in verify_shapes.c.
 // The attribute is an `array<i64>` of `count` entries, with an `index` operand for each that is DYNAMIC.
 bool check_mixed_list(Verifier *v, const Op *op, const char *name, int64_t count, Segment operands);
 // The three lists of a slice, whose operands are three segments from `first_segment` on, select from `whole` an array
@@ -83,8 +92,7 @@ bool check_slice(Verifier *v, const Op *op, int first_segment, const Type *whole
 bool check_reassociation(Verifier *v, const Op *op, const Type *expanded, const Type *collapsed);
 // Whether the two have the same element, and ranks and sizes that agree wherever both are known.
 bool shapes_compatible(const Type *a, const Type *b);
-
-// Rules that the structured dialects share.
+bool check_shapes_agree(Verifier *v, const Op *op, const Type *a, const Type *b);
 // The inits are all ranked tensors, each with a result of its type, or all ranked memrefs.
 bool check_destination(Verifier *v, const Op *op);
 // The attribute is an `array<i64>` of different dimensions below `rank`.

@@ -52,29 +52,6 @@ static bool check_operand(Verifier *v, const Frame *frame, const Op *user, const
   return comes_first(frame, value) || value_error(v, user, value, "is not defined before it on every path");
 }
 
-static bool check_row_count(Verifier *v, const Op *op, const char *what, int actual, int row) {
-  if (row >= 0) return check_count(v, op, what, actual, row);
-  return actual >= AT_LEAST(row) ||
-         op_error(v, op, "needs at least %s, but has %d", counted(v, AT_LEAST(row), what), actual);
-}
-
-static bool check_segments(Verifier *v, const Op *op, int count) {
-  if (!check_attr(v, op, "operandSegmentSizes", ATTR_INTS)) return false;
-  const Attr *sizes = op_attr(op, "operandSegmentSizes");
-  int64_t left = op->operand_count;
-  for (int i = 0; i < sizes->count && left >= 0; i++) left = sizes->ints[i] < 0 ? -1 : left - sizes->ints[i];
-  return (sizes->count == count && left == 0) || op_error(v, op, "needs %d 'operandSegmentSizes' that add up to its %s",
-                                                          count, counted(v, op->operand_count, "operands"));
-}
-
-static bool check_rule(Verifier *v, const Op *op, const OpRule *rule) {
-  return check_row_count(v, op, "operands", op->operand_count, rule->operands) &&
-         check_row_count(v, op, "results", op->result_count, rule->results) &&
-         check_row_count(v, op, "regions", op->region_count, rule->regions) &&
-         check_row_count(v, op, "successors", op->successor_count, rule->successors) &&
-         (!rule->segments || check_segments(v, op, rule->segments)) && (!rule->verify || rule->verify(v, op));
-}
-
 static bool verify_op(Walk *walk, const Frame *frame, const Op *op) {
   Verifier *v = &walk->v;
   for (int i = 0; i < op->operand_count; i++)

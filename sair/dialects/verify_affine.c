@@ -2,16 +2,7 @@
 #include "sair/dialects/structured.h"
 #include "sair/dialects/verifier.h"
 
-static bool has_bad_divisor(const AffineExpr *expr) {
-  if (!expr->left) return false;
-  bool divides = expr->kind != AFFINE_ADD && expr->kind != AFFINE_MUL;
-  return (divides && expr->right->kind == AFFINE_CONSTANT && expr->right->value <= 0) || has_bad_divisor(expr->left) ||
-         has_bad_divisor(expr->right);
-}
-
 static bool check_map_operands(Verifier *v, const Op *op, const AffineMap *map, Segment operands) {
-  for (int i = 0; i < map->count; i++)
-    if (has_bad_divisor(map->results[i])) return op_error(v, op, "divides by a constant that is not positive");
   return check_count(v, op, "operands for its map", operands.count, map->dim_count + map->symbol_count) &&
          check_indices(v, op, operands);
 }

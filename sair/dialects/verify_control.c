@@ -79,13 +79,6 @@ static bool check_condition(Verifier *v, const Op *op) {
   return check_type(v, op, "a condition", op_operand(op, 0)->type, type_integer(v->context, 1));
 }
 
-// The region yields the results of `op`.
-static bool check_yielding_body(Verifier *v, const Op *op, int region) {
-  if (!check_body(v, op, region, OP_YIELD)) return false;
-  const Op *yield = op->regions[region].first->last;
-  return check_result_types(v, yield, segment_from(yield, 0), op);
-}
-
 static bool verify_for(Verifier *v, const Op *op) {
   const Type *type = for_lower(op)->type;
   if (!type_is_integer(type)) return op_error(v, op, "needs integer bounds, but has %s", spelled(v, type));
@@ -94,10 +87,6 @@ static bool verify_for(Verifier *v, const Op *op) {
          check_yielding_body(v, op, 0) && check_arguments(v, op, op_body(op), 0, segment_from(op, 2)) &&
          check_optional_int_attr(v, op, MARK_UNROLL, 1, MAX_UNROLL) &&
          check_optional_int_attr(v, op, MARK_VECTORIZE, 1, MAX_VECTORIZE);
-}
-
-static bool check_arm(Verifier *v, const Op *op, int region) {
-  return check_yielding_body(v, op, region) && check_arguments(v, op, op->regions[region].first, 0, (Segment){0});
 }
 
 static bool verify_if(Verifier *v, const Op *op) {
@@ -114,14 +103,13 @@ static bool verify_while(Verifier *v, const Op *op) {
          check_passed(v, after->last, segment_from(after->last, 0), before);
 }
 
-static bool verify_parallel(Verifier *v, const Op *op) {
+bool check_parallel_loop(Verifier *v, const Op *op) {
   int rank = op_segment(op, 0).count;
   if (rank < 1 || rank > MAX_LOOPS) return op_error(v, op, "needs between 1 and %d dimensions", MAX_LOOPS);
   return check_count(v, op, "upper bounds", op_segment(op, 1).count, rank) &&
          check_count(v, op, "steps", op_segment(op, 2).count, rank) &&
-         check_count(v, op, "initial values", op_segment(op, 3).count, 0) &&
-         check_indices(v, op, segment_from(op, 0)) && check_body(v, op, 0, OP_REDUCE) &&
-         check_arguments(v, op, op_body(op), rank, (Segment){0});
+         check_result_types(v, op, op_segment(op, 3), op) && check_indices(v, op, (Segment){0, 3 * rank}) &&
+         check_body(v, op, 0, OP_REDUCE) && check_arguments(v, op, op_body(op), rank, (Segment){0});
 }
 
 static bool verify_branch(Verifier *v, const Op *op) {
@@ -146,7 +134,7 @@ const OpRule control_rules[] = {
     {OP_FOR, verify_for, .operands = AT_LEAST(3), .results = AT_LEAST(0), .regions = 1},
     {OP_IF, verify_if, .operands = 1, .results = AT_LEAST(0), .regions = 2},
     {OP_WHILE, verify_while, .operands = AT_LEAST(0), .results = AT_LEAST(0), .regions = 2},
-    {OP_PARALLEL, verify_parallel, .operands = AT_LEAST(0), .regions = 1, .segments = 4},
+    {OP_PARALLEL, check_parallel_loop, .operands = AT_LEAST(0), .regions = 1, .segments = 4},
     {OP_YIELD, NULL, .operands = AT_LEAST(0)},
     {OP_CONDITION, check_condition, .operands = AT_LEAST(1)},
     {OP_REDUCE, NULL, .operands = 0},

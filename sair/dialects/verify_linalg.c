@@ -8,18 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool check_destination(Verifier *v, const Op *op) {
-  Segment inits = destination_inits(op);
-  if (!inits.count) return op_error(v, op, "needs an operand in 'outs'");
-  TypeKind kind = op_operand(op, inits.first)->type->kind == TYPE_MEMREF ? TYPE_MEMREF : TYPE_TENSOR;
-  for (int i = 0; i < inits.count; i++)
-    if (!check_ranked(v, op, destination_init(op, i)->type, kind)) return false;
-  if (!check_count(v, op, "results", op->result_count, kind == TYPE_TENSOR ? inits.count : 0)) return false;
-  for (int i = 0; i < op->result_count; i++)
-    if (!check_type(v, op, "a result", op_result(op, i)->type, destination_init(op, i)->type)) return false;
-  return true;
-}
-
 static bool check_operands(Verifier *v, const Op *op) {
   if (!check_destination(v, op)) return false;
   for (int i = 0; i < op->operand_count; i++) {
@@ -175,19 +163,6 @@ static bool verify_named(Verifier *v, const Op *op) {
   bool has_maps = op->kind == OP_LINALG_CONTRACT || (linalg_takes_maps(op->kind) && op_attr(op, "indexing_maps"));
   return (!has_maps || check_maps_attr(v, op)) && check_window_factors(v, op, "strides") &&
          check_window_factors(v, op, "dilations") && check_nest(v, op);
-}
-
-bool check_distinct_dims(Verifier *v, const Op *op, const char *name, int64_t rank) {
-  if (!check_attr(v, op, name, ATTR_INTS)) return false;
-  const Attr *dims = op_attr(op, name);
-  uint32_t seen = 0;
-  for (int i = 0; i < dims->count; i++) {
-    int64_t dim = dims->ints[i];
-    if (dim < 0 || dim >= rank || (seen >> dim & 1))
-      return op_error(v, op, "needs different dimensions below %" PRId64 " in '%s', but has %" PRId64, rank, name, dim);
-    seen |= 1U << dim;
-  }
-  return true;
 }
 
 // `dimensions` lists those of the operand `larger` that the others lack.

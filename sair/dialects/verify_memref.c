@@ -57,7 +57,7 @@ static bool check_index_results(Verifier *v, const Op *op, int first) {
   return true;
 }
 
-static bool verify_rank(Verifier *v, const Op *op) {
+static bool verify_index_query(Verifier *v, const Op *op) {
   return check_memref(v, op, op_operand(op, 0)->type) && check_index_results(v, op, 0);
 }
 
@@ -65,17 +65,14 @@ static bool verify_dim(Verifier *v, const Op *op) {
   const Type *type = op_operand(op, 0)->type;
   if (!check_memref(v, op, type) || !check_indices(v, op, segment_from(op, 1)) || !check_index_results(v, op, 0))
     return false;
-  const Value *dim = op_operand(op, 1);
-  const Attr *constant = value_is(dim, OP_CONSTANT) ? op_attr(dim->op, "value") : NULL;
-  if (type->rank && (type->rank == UNRANKED || !constant || attr_is_int_within(constant, 0, type->rank - 1)))
-    return true;
+  Scalar dim = 0;
+  value_constant(op_operand(op, 1), &dim);
+  if (type->rank == UNRANKED || (dim >= 0 && dim < type->rank)) return true;
   return op_error(v, op, "asks for a dimension that %s does not have", spelled(v, type));
 }
 
 static bool check_compatible(Verifier *v, const Op *op, const Type *a, const Type *b) {
-  return check_memref(v, op, a) && check_memref(v, op, b) &&
-         (shapes_compatible(a, b) ||
-          op_error(v, op, "needs memrefs of one shape and element, but has %s and %s", spelled(v, a), spelled(v, b)));
+  return check_memref(v, op, a) && check_memref(v, op, b) && check_shapes_agree(v, op, a, b);
 }
 
 static bool verify_copy(Verifier *v, const Op *op) {
@@ -205,10 +202,6 @@ static bool verify_strided_metadata(Verifier *v, const Op *op) {
          check_index_results(v, op, 1);
 }
 
-static bool verify_extract_pointer(Verifier *v, const Op *op) {
-  return check_memref(v, op, op_operand(op, 0)->type) && check_index_results(v, op, 0);
-}
-
 static bool verify_global(Verifier *v, const Op *op) {
   if (!check_parent(v, op, OP_MODULE) || !check_attr(v, op, "type", ATTR_TYPE) ||
       !check_optional_attr(v, op, "constant", ATTR_UNIT) || !check_alignment(v, op))
@@ -236,7 +229,7 @@ const OpRule memref_rules[] = {
     {OP_LOAD, verify_load_or_store, .operands = AT_LEAST(1), .results = 1},
     {OP_STORE, verify_load_or_store, .operands = AT_LEAST(2)},
     {OP_DIM, verify_dim, .operands = 2, .results = 1},
-    {OP_RANK, verify_rank, .operands = 1, .results = 1},
+    {OP_RANK, verify_index_query, .operands = 1, .results = 1},
     {OP_PREFETCH, verify_prefetch, .operands = AT_LEAST(1)},
     {OP_MEMREF_COPY, verify_copy, .operands = 2},
     {OP_MEMREF_CAST, verify_cast, .operands = 1, .results = 1},
@@ -245,7 +238,7 @@ const OpRule memref_rules[] = {
     {OP_EXPAND_SHAPE, verify_expand_shape, .operands = AT_LEAST(1), .results = 1},
     {OP_COLLAPSE_SHAPE, verify_collapse_shape, .operands = 1, .results = 1},
     {OP_EXTRACT_STRIDED_METADATA, verify_strided_metadata, .operands = 1, .results = AT_LEAST(2)},
-    {OP_EXTRACT_POINTER, verify_extract_pointer, .operands = 1, .results = 1},
+    {OP_EXTRACT_POINTER, verify_index_query, .operands = 1, .results = 1},
     {OP_GLOBAL, verify_global, .operands = 0},
     {OP_GET_GLOBAL, verify_get_global, .results = 1},
     {0},

@@ -10,11 +10,6 @@ static const Type *operand_type(const Op *op, int index) { return op_operand(op,
 static const Type *result_type(const Op *op) { return op_result(op, 0)->type; }
 static bool check_tensor(Verifier *v, const Op *op, const Type *type) { return check_ranked(v, op, type, TYPE_TENSOR); }
 
-static bool check_compatible(Verifier *v, const Op *op, const Type *a, const Type *b) {
-  return shapes_compatible(a, b) ||
-         op_error(v, op, "needs elements and sizes that agree, but has %s and %s", spelled(v, a), spelled(v, b));
-}
-
 // Operand 0 and the result are ranked tensors of one element.
 static bool check_source_and_result(Verifier *v, const Op *op) {
   return check_tensor(v, op, operand_type(op, 0)) && check_tensor(v, op, result_type(op)) &&
@@ -23,7 +18,8 @@ static bool check_source_and_result(Verifier *v, const Op *op) {
 
 // The result could have these sizes.
 static bool check_result_sizes(Verifier *v, const Op *op, const int64_t *sizes, int64_t rank) {
-  return check_compatible(v, op, result_type(op), type_tensor(v->context, result_type(op)->element, sizes, (int)rank));
+  return check_shapes_agree(v, op, result_type(op),
+                            type_tensor(v->context, result_type(op)->element, sizes, (int)rank));
 }
 
 static bool check_dynamic_sizes(Verifier *v, const Op *op, Segment sizes) {
@@ -45,7 +41,7 @@ static bool verify_cast(Verifier *v, const Op *op) {
   const Type *from = operand_type(op, 0), *to = result_type(op);
   if (from->kind != TYPE_TENSOR || to->kind != TYPE_TENSOR)
     return op_error(v, op, "needs two tensors, but has %s and %s", spelled(v, from), spelled(v, to));
-  return check_compatible(v, op, from, to);
+  return check_shapes_agree(v, op, from, to);
 }
 
 // The tensor is the operand `position`, and the indices follow it.
@@ -104,7 +100,8 @@ static bool verify_concat(Verifier *v, const Op *op) {
   sizes[dim] = DYNAMIC;
   const Type *part = type_tensor(v->context, result_type(op)->element, sizes, (int)rank);
   for (int i = 0; i < op->operand_count; i++) {
-    if (!check_tensor(v, op, operand_type(op, i)) || !check_compatible(v, op, operand_type(op, i), part)) return false;
+    if (!check_tensor(v, op, operand_type(op, i)) || !check_shapes_agree(v, op, operand_type(op, i), part))
+      return false;
     total = dynamic_sum(total, operand_type(op, i)->sizes[dim]);
   }
   sizes[dim] = total;
@@ -132,7 +129,7 @@ static bool check_packed_sizes(Verifier *v, const Op *op, const Type *plain, con
     *count = tile == DYNAMIC || *count == DYNAMIC ? DYNAMIC : ceil_div(*count, tile);
   }
   for (int dim = 0; dim < packing.rank; dim++) sizes[dim] = counts[packing.outer[dim]];
-  return check_compatible(v, op, packed, type_tensor(v->context, plain->element, sizes, (int)packed->rank)) &&
+  return check_shapes_agree(v, op, packed, type_tensor(v->context, plain->element, sizes, (int)packed->rank)) &&
          (!packing.padding || check_type(v, op, "a padding value", packing.padding->type, plain->element));
 }
 
@@ -209,7 +206,7 @@ static bool verify_conversion(Verifier *v, const Op *op) {
 
 static bool verify_copy_to_destination(Verifier *v, const Op *op) {
   return check_tensor(v, op, operand_type(op, 0)) && check_destination(v, op) &&
-         check_compatible(v, op, operand_type(op, 0), operand_type(op, 1));
+         check_shapes_agree(v, op, operand_type(op, 0), operand_type(op, 1));
 }
 
 static bool verify_global(Verifier *v, const Op *op) {

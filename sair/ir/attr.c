@@ -58,6 +58,10 @@ const Attr *attr_ints(Context *context, const Type *element, const int64_t *ints
       context, (Attr){.kind = ATTR_INTS, .count = count, .type = element, .ints = INTERN_ARRAY(context, ints, count)});
 }
 
+const Attr *attr_i64s(Context *context, const int64_t *ints, int count) {
+  return attr_ints(context, type_integer(context, 64), ints, count);
+}
+
 const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size) {
   // Elements that are all equal are stored as a splat, so that each constant has one form.
   size_t element_size = type_bytes(shaped->element);

@@ -64,9 +64,10 @@ const Attr *attr_string(Context *context, const char *string);
 const Attr *attr_symbol(Context *context, const char *name);
 const Attr *attr_type(Context *context, const Type *type);
 const Attr *attr_array(Context *context, const Attr *const *items, int count);
-// Sorts the entries, whose names differ, and leaves out those with a null value.
+// Sorts the entries by name, and leaves out those with a null value.
 const Attr *attr_dict(Context *context, const NamedAttr *entries, int count);
 const Attr *attr_ints(Context *context, const Type *element, const int64_t *ints, int count);
+const Attr *attr_i64s(Context *context, const int64_t *ints, int count);
 const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size);
 const Attr *attr_splat(Context *context, const Type *shaped, Scalar element);
 const Attr *attr_affine_map(Context *context, const AffineMap *map);

@@ -8,11 +8,12 @@ const Shape *shape_prefix(Context *context, const Shape *shape, int rank) {
   return shape_make(context, shape->dims, rank);
 }
 
-const Mapping *shape_dependencies_of(Context *context, const Shape *domain, const Expr *expr) {
+// What the range of `expr` depends on, as a mapping over `domain`.
+static const Mapping *dependencies_of(Context *context, const Shape *domain, const Expr *expr) {
   int rank = (int)domain->rank;
   if (expr->kind == EXPR_DIM) return mapping_resize(context, domain->dims[expr->dim].dependency, rank);
   if (!expr->operand_count) return mapping_make(context, rank, NULL, 0);
-  const Mapping *inherited = shape_dependencies_of(context, domain, expr->operands[0]);
+  const Mapping *inherited = dependencies_of(context, domain, expr->operands[0]);
   if (expr->kind == EXPR_UNSTRIPE) return inherited;
 
   int count = inherited->count + expr->factor_count - 1;
@@ -34,7 +35,7 @@ static const char *find_static_range(Context *context, const Shape *domain, cons
   for (int i = expr->operand_count - 1; i >= 0; i--) {
     const char *problem = find_static_range(context, domain, expr->operands[i], range);
     if (problem) return problem;
-    if (shape_dependencies_of(context, domain, expr->operands[i])->count < i)
+    if (dependencies_of(context, domain, expr->operands[i])->count < i)
       return "each operand of an unstripe must depend on the operands before it";
   }
   if (expr->kind == EXPR_STRIPE && expr->factor_count > 1) *range = NULL;
@@ -57,7 +58,7 @@ static const char *access_dim(Context *context, const Shape *domain, const Expr 
   const Type *range = NULL;
   const char *problem = find_static_range(context, domain, expr, &range);
   if (problem) return problem;
-  const Mapping *renamed = mapping_compose(context, inverse, shape_dependencies_of(context, domain, expr));
+  const Mapping *renamed = mapping_compose(context, inverse, dependencies_of(context, domain, expr));
   const Mapping *dependency = mapping_resize(context, renamed, position);
   if (mapping_contains(dependency, EXPR_NONE)) return "a dimension must come after the dimensions that it depends on";
 

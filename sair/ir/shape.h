@@ -12,5 +12,3 @@ const Shape *shape_prefix(Context *context, const Shape *shape, int rank);
 // Null if there is no such shape: the mapping holds `none` or `?`, does not invert, or has an entry that depends on
 // something that no earlier entry holds. `*why` then says which, if `why` is not null.
 const Shape *shape_accessed(Context *context, const Shape *domain, const Mapping *mapping, const char **why);
-// What the range of `expr` depends on, as a mapping over `domain`. `none` and `?` depend on nothing.
-const Mapping *shape_dependencies_of(Context *context, const Shape *domain, const Expr *expr);

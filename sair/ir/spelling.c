@@ -217,31 +217,39 @@ static bool is_negation(const AffineExpr *expr) {
 
 typedef enum { AMONG_SUMS, AMONG_PRODUCTS, AS_FACTOR } AffineContext;
 
-static void spell_affine_expr(Text *out, const AffineExpr *expr, AffineContext context) {
+static void spell_affine_within(Text *out, const AffineExpr *expr, AffineContext context, LeafSpeller leaves) {
   static const char *const operators[] = {[AFFINE_ADD] = " + ",
                                           [AFFINE_MUL] = " * ",
                                           [AFFINE_FLOORDIV] = " floordiv ",
                                           [AFFINE_CEILDIV] = " ceildiv ",
                                           [AFFINE_MOD] = " mod "};
   if (!expr->left) {
-    text_printf(out, "%s%" PRId64,
-                expr->kind == AFFINE_DIM      ? "d"
-                : expr->kind == AFFINE_SYMBOL ? "s"
-                                              : "",
-                expr->value);
+    if (expr->kind == AFFINE_CONSTANT)
+      text_printf(out, "%" PRId64, expr->value);
+    else
+      leaves.spell(out, expr, leaves.state);
     return;
   }
   AffineContext own = expr->kind == AFFINE_ADD ? AMONG_SUMS : AMONG_PRODUCTS;
   if (context > own) text_add(out, "(");
-  spell_affine_expr(out, expr->left, own);
+  spell_affine_within(out, expr->left, own, leaves);
   if (own == AMONG_SUMS && is_negative_constant(expr->right)) {
     text_printf(out, " - %" PRId64, -expr->right->value);
   } else {
     bool subtracts = own == AMONG_SUMS && is_negation(expr->right);
     text_add(out, subtracts ? " - " : operators[expr->kind]);
-    spell_affine_expr(out, subtracts ? expr->right->left : expr->right, own + 1);
+    spell_affine_within(out, subtracts ? expr->right->left : expr->right, own + 1, leaves);
   }
   if (context > own) text_add(out, ")");
+}
+
+void spell_affine_expr(Text *out, const AffineExpr *expr, LeafSpeller leaves) {
+  spell_affine_within(out, expr, AMONG_SUMS, leaves);
+}
+
+static void spell_numbered_leaf(Text *out, const AffineExpr *leaf, const void *state) {
+  (void)state;
+  text_printf(out, "%c%" PRId64, leaf->kind == AFFINE_DIM ? 'd' : 's', leaf->value);
 }
 
 static void spell_affine_map(Text *out, const Attr *attr) {
@@ -254,7 +262,7 @@ static void spell_affine_map(Text *out, const Attr *attr) {
   text_printf(out, "%s %s (", map->symbol_count ? "]" : "", is_set ? ":" : "->");
   for (int i = 0; i < map->count; i++) {
     if (i) text_add(out, ", ");
-    spell_affine_expr(out, map->results[i], AMONG_SUMS);
+    spell_affine_expr(out, map->results[i], (LeafSpeller){spell_numbered_leaf, NULL});
     if (is_set) text_add(out, (uint64_t)attr->integer >> i & 1 ? " == 0" : " >= 0");
   }
   text_add(out, ")>");

@@ -15,6 +15,13 @@ void spell_string(Text *out, const char *bytes, size_t size);
 // Bare if it can be, else as a string.
 void spell_name(Text *out, const char *name);
 
+// How the dimensions and symbols of an affine expression are written.
+typedef struct {
+  void (*spell)(Text *out, const AffineExpr *leaf, const void *state);
+  const void *state;
+} LeafSpeller;
+void spell_affine_expr(Text *out, const AffineExpr *expr, LeafSpeller leaves);
+
 // Reads a float as it is spelled, in any locale.
 double decimal_to_double(Arena *arena, const char *digits, size_t size);
 

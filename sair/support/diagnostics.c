@@ -2,8 +2,6 @@
 
 #include "sair/support/integers.h"
 
-#include <string.h>
-
 enum { EXCERPT_REACH = 100 }; // Bytes shown on each side of the caret: a generated line can hold megabytes.
 
 __attribute__((format(printf, 4, 0))) static void record(Diagnostics *diags, Severity severity, Location loc,
@@ -36,14 +34,11 @@ void diag_warning(Diagnostics *diags, Location loc, const char *format, ...) {
   va_end(arguments);
 }
 
+// A line ends in LF, CR LF or CR, as it does for the lexer.
 static const char *find_line(const Source *source, int line) {
-  const char *start = source->text, *end = start + source->size;
-  while (--line > 0) {
-    const char *newline = memchr(start, '\n', end - start);
-    if (!newline) return end;
-    start = newline + 1;
-  }
-  return start;
+  const char *at = source->text, *end = at + source->size;
+  for (; line > 1 && at < end; at++) line -= *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+  return at;
 }
 
 static bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }

@@ -4,6 +4,7 @@
 enum {
   MAX_RANK = 16,                  // Dimensions of an array or of a Sair domain.
   MAX_LOOPS = 64,                 // Loops around one op.
+  MAX_FACTORS = 256,              // Of all stripes and unstripes in one mapping expression.
   MAX_NESTING = 200,              // Regions, types, attributes or expressions inside one another.
   MAX_ALIAS_EXPANSION = 200,      // Text that aliases stand for, as a multiple of the size of the file plus 100 kB.
   MAX_CONSTRAINTS = 64,           // Of one affine set, which has a word with a bit for each.

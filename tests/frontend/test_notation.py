@@ -81,6 +81,7 @@ MEANINGS = {
     ),
     "Y[i] = i == 0 ? X[0] : max(Y[i - 1], X[i])": np.maximum.accumulate(X),
     "Y[i in 1..n] = Y[i - 1] + Y[i]": OLD.cumsum(),
+    "Y[i in 1..n] = Y[i - 4 / 2 / index(2)] + Y[i]": OLD.cumsum(),
     "t[i, j] = t[i - 1, j] else X[j] + A[i, j]; Y[j] = sum[i](t[i, j])": (A.cumsum(0) + X).sum(0),
     "A[i, j] = A[i - 1, j] else 0 + A[i, j - 1] else 0 - A[i - 1, j - 1] else 0 + A[i, j]; Y[i] = A[i, i]": (
         A.cumsum(0).cumsum(1).diagonal()
@@ -98,6 +99,7 @@ FAULTS = {
     "Y[i] = Y[i - 1]": "Y has 7 elements, but is indexed at -1",
     "Y[i in 0..n + 1] = 0": "Y has 7 elements, but is indexed at 7",
     "Y[i] = sum[j in 0..P[i] + 2](X[j])": "<stdin>:2:30: error: ",  # The engines word this one differently.
+    "Y[i] = sum[j in 0..(shift << 61) + 1](X[4 * j])": "j runs over 4611686018427387905 values, which leaves X",
     "t[i in 0..3] = 1.0; Y[i] = t[i]": "t has 3 elements, but i runs over 7",
     "t[i in 1..n] = X[i]; Y[i] = t[i]": "the range of i in t starts at 1, but it is indexed at 0",
 }

@@ -1,5 +1,6 @@
 """MLIR text as a whole: it prints and reads back, stock MLIR agrees on it, and long files need no stack."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,32 @@ def test_a_file_saved_on_another_system(path: Path, newline: str, tmp_path: Path
     assert sair("opt", saved).stdout == sair("opt", path).stdout
     saved.write_text(path.read_text(), encoding="utf-16")
     assert "save the file as UTF-8" in sair("opt", saved, status=1).stderr
+
+
+def test_a_message_quotes_its_line_whatever_ends_it() -> None:
+    for newline in ("\n", "\r\n", "\r"):
+        assert "\n  wrong\n  ^" in sair("opt", "-", input=f"module {{{newline}  wrong{newline}}}", status=1).stderr
+
+
+def test_a_file_of_another_format_is_named(tmp_path: Path) -> None:
+    execute("mlir-opt-19", EVERY_FORM, "--emit-bytecode", "-o", tmp_path / "a.mlirbc")
+    np.save(tmp_path / "a.npy", 0)
+    np.savez(tmp_path / "a.npz", a=0)
+    (tmp_path / "a.ix").write_text("def f() {}", encoding="utf-16-le")
+    for name, cause in {"mlirbc": "MLIR bytecode", "npy": "a NumPy array", "npz": "a NumPy or", "ix": "UTF-16"}.items():
+        assert f"error: this is {cause}" in sair("run", tmp_path / f"a.{name}", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["switches", "parallel_reductions", "left_by_passes", "affine_dependences"])
+def test_how_stock_mlir_prints_a_program_makes_no_difference(name: str) -> None:
+    styles = ([], [GENERIC], ["--mlir-print-debuginfo"])
+    read = [opt(execute("mlir-opt-19", PROGRAMS / "import" / f"{name}.mlir", *flags).stdout) for flags in styles]
+    assert len({re.sub(r"%[\w#:-]+", "%", text) for text in read}) == 1
+
+
+def test_resources_may_follow_any_op() -> None:
+    text = "ml_program.global @g(dense_resource<r> : tensor<i8>) : tensor<i8>"
+    assert "dense<5>" in opt(text + '{-# dialect_resources: { builtin: { r: "0x0100000005" } } #-}')
 
 
 def test_long_chains_need_no_stack() -> None:

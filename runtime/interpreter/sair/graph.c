@@ -23,7 +23,6 @@ static void add_instances(Wiring *wiring, const Instruction *instruction) {
   Node *nodes = ARENA_NEW(wiring->arena, Node, instance_count(op));
   map_put(&wiring->instances, op, nodes);
   bool has_layout = op->kind == OP_LOAD_FROM_MEMREF || op->kind == OP_STORE_TO_MEMREF;
-  bool projects = op->kind == OP_MAP_REDUCE || op->kind == OP_PROJ_LAST || op->kind == OP_PROJ_ANY;
   for (int i = 0; i < instance_count(op); i++) {
     nodes[i] = (Node){
         .kind = op->kind,
@@ -31,7 +30,7 @@ static void add_instances(Wiring *wiring, const Instruction *instruction) {
         .decisions = op_decisions(wiring->arena, op, i),
         .rank = domain_rank(op),
         .parallel_rank = domain_parallel_rank(op),
-        .result_rank = projects ? domain_parallel_rank(op) : domain_rank(op),
+        .result_rank = has_parallel_results(op->kind) ? domain_parallel_rank(op) : domain_rank(op),
         .result_count = op->result_count,
         .results = op->results,
         .input_count = input_count(op),

@@ -70,8 +70,9 @@ static void compute_map_reduce(Run *run, const Node *node, Point *point, Slot *e
   int init_count = node->result_count;
   bind_inputs(run, node, point, 0, init_count);
   // A fold cannot stop halfway, so on a cycle it first demands all that it will read.
-  if (node->group->is_cycle) FOR_EACH_POINT(run, &reduced, point)
-  bind_inputs(run, node, point, init_count, node->input_count);
+  if (node->group->is_cycle) {
+    FOR_EACH_POINT(run, &reduced, point) bind_inputs(run, node, point, init_count, node->input_count);
+  }
   if (run->is_blocked) return;
   const Register *accumulators = node->instruction->blocks[0]->arguments.items + node->rank;
   FOR_EACH_POINT(run, &reduced, point) {

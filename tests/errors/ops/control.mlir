@@ -98,3 +98,16 @@ func.func @f(%n: index) {
   }
   return
 }
+
+// -----
+// The loop is checked before the constant that is its step.
+func.func @f() {
+  cf.br ^define
+^use:
+  scf.forall (%i) = (0) to (1) step (%step) {}
+  return
+^define:
+  // expected-error @+1 {{needs the attribute 'value'}}
+  %step = "arith.constant"() : () -> index
+  cf.br ^use
+}

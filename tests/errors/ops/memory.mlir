@@ -29,7 +29,7 @@ func.func @f(%m: memref<4x8xf32>, %v: vector<4xf32>, %i: index) {
 
 // -----
 func.func @f(%m: memref<4x8xf32>, %v: vector<4xf32>, %i: index) {
-  // expected-error @+1 {{of one shape and element}}
+  // expected-error @+1 {{needs elements and sizes that agree}}
   %r = memref.cast %m : memref<4x8xf32> to memref<5x?xf32>
   return
 }

@@ -78,3 +78,7 @@
 // -----
 // expected-error @+1 {{expected a dimension such as 'd0'}}
 #a = #sair.mapping_expr<stripe(x, [4])>
+
+// -----
+// expected-error @+1 {{dense elements need a tensor or vector type}}
+module attributes {test.value = dense<1> : memref<2xmemref<2xf32>>} {}

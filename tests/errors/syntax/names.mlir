@@ -100,3 +100,10 @@ func.func @f(%c: i1, %x: f32) {
 // -----
 // expected-error @+1 {{--allow-unregistered-dialect}}
 "gpu.barrier"() : () -> ()
+
+// -----
+func.func @f() {
+  // expected-error @+1 {{expected '=', but found '#3'}}
+  %x#3 = arith.constant 1 : index
+  return
+}
