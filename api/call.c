@@ -80,8 +80,7 @@ static bool check_argument(Call *call, int i) {
     *given = sair_array_view(parameter->element, NULL, parameter->rank, parameter->sizes);
     return call->slots[i].was_absent = true;
   }
-  if (given->element > SAIR_F64 || given->rank < 0 || given->rank > SAIR_MAX_RANK ||
-      (!given->data && !array_is_empty(given)))
+  if (!array_is_valid(given) || (!given->data && !array_is_empty(given)))
     return fail_at(call->error, argument_loc(call, i), "argument '%s' is not a valid array", parameter->name);
   if (!parameter->is_array) return pass_scalar(call, i);
   return array_suits(given, parameter) || refuse_type(call, i);

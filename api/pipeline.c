@@ -5,6 +5,7 @@
 #include "runtime/error.h"
 #include "sair/analysis/legality.h"
 #include "sair/dialects/standard.h"
+#include "sair/support/limits.h"
 
 static const char *const pass_names[] = {
     [SAIR_CANONICALIZE] = "canonicalizing",         [SAIR_IMPORT_GML_ST] = "importing gml_st",
@@ -25,7 +26,9 @@ bool compilation_lower(Compilation *c) {
 
 bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error) {
   if (options) c->options = *options;
-  if (c->options.threads < 0) return fail_at(error, NOWHERE, "the number of threads is negative");
+  if (c->options.threads < 0 || c->options.threads > MAX_THREADS)
+    return fail_at(error, NOWHERE, "the number of threads is %d; expected 1 to %d, or 0 for all", c->options.threads,
+                   MAX_THREADS);
   if (c->options.candidate < 0) return fail_at(error, NOWHERE, "the number of the candidate is negative");
   if (!program || (!c->options.entry && !c->options.typical)) return true;
   c->entry = program_entry(program, c->options.entry, error);
@@ -43,7 +46,7 @@ bool compilation_begin(Compilation *c, Context *context, Op *module) {
 
 // An array's sizes, or an integer's value; null if `typical` does not give them.
 static const int64_t *typical_sizes_of(Arena *arena, const Type *type, const SairArray *typical) {
-  if (typical->element == SAIR_ABSENT) return NULL;
+  if (!array_is_valid(typical)) return NULL;
   if (type->kind == TYPE_MEMREF) return typical->rank == type->rank ? typical->sizes : NULL;
   bool is_integer = type_is_integer(type) && type_is_integer(element_type(typical->element));
   if (!is_integer || typical->rank != 0 || !typical->data) return NULL;

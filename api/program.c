@@ -6,11 +6,22 @@
 #include "sair/analysis/writes.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"
+#include "sair/support/limits.h"
 
 #include <stdio.h>
 #include <string.h>
 
+#define IS_REPEATED(name) ((int)SAIR_##name == (int)(name))
+_Static_assert(IS_REPEATED(MAX_TEXT_BYTES) && IS_REPEATED(MAX_THREADS) && IS_REPEATED(MAX_RANK) &&
+                   IS_REPEATED(UNRANKED),
+               "the public header can include none of ours, so it repeats these");
+
 const char *sair_version(void) { return SAIR_VERSION; }
+
+bool source_check_size(const Source *source, SairError **error) {
+  return source->size <= MAX_TEXT_BYTES ||
+         fail_at(error, IN_FILE(source->name), "the program is longer than the limit of %d GiB", MAX_TEXT_BYTES >> 30);
+}
 
 static Op *source_parse(Context *context, const Source *source, ParseOptions options) {
   return source_is_notation(context, source) ? parse_notation(context, source, options)
@@ -85,6 +96,7 @@ static bool parse_program(Context *context, void *data) {
 
 SairProgram *sair_program_parse(const char *name, const char *text, size_t size, SairError **error) {
   Parsing parsing = {.source = {name ? name : "<text>", text, size}};
+  if (!source_check_size(&parsing.source, error)) return NULL;
   return job_run_and_keep(parse_program, &parsing, NULL, error) ? parsing.program : NULL;
 }
 

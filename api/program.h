@@ -18,6 +18,7 @@ struct SairProgram {
   VEC(Function) functions; // Those that have a body.
 };
 
+bool source_check_size(const Source *source, SairError **error);
 // A text in either syntax as a verified module, or null.
 Op *source_read(Context *context, const Source *source, ParseOptions options);
 // A fresh copy of the program's module.

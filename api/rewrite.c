@@ -25,8 +25,15 @@ static bool rewrite_text(Context *context, void *data) {
   return job_export_text(context, &text, &rewriting->text);
 }
 
+static bool check_part(const SairRewrite *rewrite, SairError **error) {
+  size_t end = rewrite->end ? rewrite->end : rewrite->size;
+  return (rewrite->begin <= end && end <= rewrite->size) ||
+         fail_at(error, NOWHERE, "bytes %zu to %zu are no part of a text of %zu", rewrite->begin, end, rewrite->size);
+}
+
 char *sair_rewrite(const SairRewrite *rewrite, const SairOptions *options, SairError **error) {
   Rewriting rewriting = {rewrite, .source = {rewrite->name ? rewrite->name : "<text>", rewrite->text, rewrite->size}};
+  if (!source_check_size(&rewriting.source, error) || !check_part(rewrite, error)) return NULL;
   SairProgram *program = NULL; // Only to say which function the options speak of.
   if (options && (options->entry || options->typical)) {
     program = sair_program_parse(rewrite->name, rewrite->text, rewrite->size, error);

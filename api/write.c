@@ -41,13 +41,19 @@ static bool draft(OutputFile *file, const char *path, const Text *text, SairErro
   return output_open(file, path, error) && output_write(file, text->chars, text->size, error);
 }
 
+static bool check_apart(const OutputFile *code, const OutputFile *header, SairError **error) {
+  return !outputs_collide(code, header) ||
+         fail_at(error, IN_FILE(header->path), "this file cannot hold both the code and the header; name another");
+}
+
 // Neither file is replaced unless both could be written.
 static bool save_files(const Writing *writing, const char *path, const char *header_path, SairError **error) {
   OutputFile code = {0}, header = {0};
-  bool saved =
-      draft(&code, path, &writing->code, error) &&
-      (!header_path || (draft(&header, header_path, &writing->header, error) && output_commit(&header, error))) &&
-      output_commit(&code, error);
+  bool saved = draft(&code, path, &writing->code, error);
+  if (saved && header_path)
+    saved = draft(&header, header_path, &writing->header, error) && check_apart(&code, &header, error) &&
+            output_commit(&header, error);
+  saved = saved && output_commit(&code, error);
   output_close(&code);
   output_close(&header);
   return saved;

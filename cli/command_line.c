@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_THREADS = 1024 };
-
 typedef enum {
   FLAG,
   TEXT,
@@ -143,7 +141,9 @@ static uint64_t parse_count(const Option *option, const char *value, uint64_t le
 }
 
 static int parse_threads(const Option *option, const char *value) {
-  return strcmp(value, "all") == 0 ? 0 : (int)parse_count(option, value, 1, MOST_THREADS, "1 to 1024, or all");
+  char expected[32];
+  snprintf(expected, sizeof expected, "1 to %d, or all", SAIR_MAX_THREADS);
+  return strcmp(value, "all") == 0 ? 0 : (int)parse_count(option, value, 1, SAIR_MAX_THREADS, expected);
 }
 
 static void add_pass(CommandLine *line, SairPass pass) {

@@ -7,11 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { LONGEST_TEXT = 1 << 30 };
-
+// It stops one byte past the limit, which the library then refuses.
 static bool read_all(FILE *stream, SourceFile *file) {
-  for (size_t room = 1 << 16; !feof(stream); room *= 2) {
-    if (room > LONGEST_TEXT) return report("'%s' is longer than the limit of 1 GiB", file->name);
+  for (size_t step = 1 << 16; !feof(stream) && file->size <= SAIR_MAX_TEXT_BYTES; step *= 2) {
+    size_t room = step + 1;
     file->text = allocated(realloc(file->text, room + 1));
     file->size += fread(file->text + file->size, 1, room - file->size, stream);
     file->text[file->size] = '\0';

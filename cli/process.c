@@ -1,6 +1,7 @@
 // Outputs appear whole or not at all, so a signal handler has nothing to tidy, and can just leave.
 #include "cli/process.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+static const char out_of_memory[] = "sair: error: out of memory\n";
 static volatile sig_atomic_t is_calling, defers_interrupt, was_interrupted;
 
 static _Noreturn void leave_with(const char *message) {
@@ -16,6 +18,7 @@ static _Noreturn void leave_with(const char *message) {
 }
 
 static void on_fault(int signal) {
+  if (signal == SIGABRT && errno == ENOMEM) leave_with(out_of_memory); // It is how LLVM says so.
   if (!is_calling) leave_with("sair: internal error: the compiler crashed, which is a bug\n");
   if (signal != SIGSEGV && signal != SIGBUS) leave_with("sair: error: the function crashed\n");
   leave_with("sair: error: the function touched memory outside its arrays, or overflowed the stack\n"
@@ -28,10 +31,14 @@ static void on_closed_pipe(int signal) {
   leave_with("sair: error: cannot write: the pipe is closed\n");
 }
 
+// Only the main thread answers, since it holds these signals back while it puts an output in place.
 static void on_interrupt(int signal) {
-  (void)signal;
-  if (!defers_interrupt || was_interrupted) leave_with("sair: error: interrupted\n");
-  was_interrupted = true;
+  if (gettid() != getpid())
+    tgkill(getpid(), getpid(), signal);
+  else if (signal == SIGINT && defers_interrupt && !was_interrupted)
+    was_interrupted = true;
+  else
+    leave_with("sair: error: interrupted\n");
 }
 
 static void handle(int signal, void (*handler)(int)) {
@@ -41,9 +48,14 @@ static void handle(int signal, void (*handler)(int)) {
 void process_start(void) {
   static char stack[1 << 16]; // The usual one may be what overflowed.
   static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
+  static const int interrupts[] = {SIGHUP, SIGINT, SIGTERM};
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) handle(faults[i], on_fault);
-  if (signal(SIGINT, SIG_IGN) != SIG_IGN) handle(SIGINT, on_interrupt); // A background job stays deaf to it.
+  for (size_t i = 0; i < sizeof interrupts / sizeof *interrupts; i++) {
+    struct sigaction before;
+    sigaction(interrupts[i], NULL, &before);
+    if (before.sa_handler != SIG_IGN) handle(interrupts[i], on_interrupt); // A background job stays deaf to it.
+  }
   handle(SIGPIPE, on_closed_pipe);
   handle(SIGXFSZ, SIG_IGN);
 }
@@ -87,7 +99,7 @@ bool report(const char *format, ...) {
 }
 
 void *allocated(void *block) {
-  if (!block) leave_with("sair: error: out of memory\n");
+  if (!block) leave_with(out_of_memory);
   return block;
 }
 

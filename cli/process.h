@@ -6,7 +6,7 @@
 
 enum { STATUS_SUCCESS, STATUS_REFUSED, STATUS_USAGE };
 
-// Turns faults, Ctrl-C and a closed pipe into a message and status 1.
+// Turns faults, Ctrl-C, `kill` and a closed pipe into a message and status 1.
 void process_start(void);
 // The exit status, once standard output has been written.
 int process_finish(bool succeeded);

@@ -128,6 +128,7 @@ static bool search_begin(Search *search) {
 }
 
 static void search_on(Search *search) {
+  process_defer_interrupt(); // There is a best to write now.
   for (int number = 1, last_new = 0; number - last_new <= PATIENCE; number++) {
     if (process_was_interrupted() || elapsed(search) >= search->task->line->budget) break;
     show_progress(search);
@@ -141,7 +142,6 @@ static void search_on(Search *search) {
 
 bool command_tune(const Task *task) {
   Search search = {.task = task, .start = seconds_now()};
-  process_defer_interrupt();
   bool succeeded = search_begin(&search);
   if (succeeded) search_on(&search);
   succeeded = succeeded && write_text(task->line->output, search.best.text);

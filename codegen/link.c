@@ -1,5 +1,5 @@
-// Links an object into a shared library, with the system's C compiler. The files live in a private directory, which
-// goes with the scratch arena however the step ends.
+// Links an object into a shared library, with the system's C compiler. The files exist only in memory, and the linker
+// reaches them through /proc, so nothing is left to remove however the process ends.
 #include "codegen/link.h"
 
 #include "codegen/target.h"
@@ -7,63 +7,68 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 typedef struct {
-  char *directory, *object, *library, *log;
+  int object, library, log;
 } Files;
 
-static void remove_files(void *data) {
+static void close_files(void *data) {
   const Files *files = data;
-  const char *paths[] = {files->object, files->library, files->log, files->directory};
-  for (int i = 0; i < COUNT_OF(paths); i++)
-    if (paths[i]) (void)remove(paths[i]);
+  close(files->object);
+  close(files->library);
+  close(files->log);
 }
 
-static Files *create_files(Arena *arena) {
-  const char *parent = getenv("TMPDIR");
-  Files *files = ARENA_NEW(arena, Files, 1);
-  char *pattern = arena_printf(arena, "%s/sair-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
-  arena_on_destroy(arena, remove_files, files);
-  files->directory = mkdtemp(pattern);
-  if (!files->directory) return NULL;
-  files->object = arena_printf(arena, "%s/code.o", files->directory);
-  files->library = arena_printf(arena, "%s/code.so", files->directory);
-  files->log = arena_printf(arena, "%s/log", files->directory);
-  return files;
+// Never one of the standard streams, which the process may have closed, and which the linker gets anew.
+static int create_file(void) {
+  int first = memfd_create("sair", MFD_CLOEXEC);
+  if (first < 0) return -1;
+  int file = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(first);
+  return file;
 }
 
-static bool write_file(const char *path, const Text *bytes) {
-  FILE *file = fopen(path, "wbe");
-  if (!file) return false;
-  bool is_whole = fwrite(bytes->chars, 1, bytes->size, file) == bytes->size;
-  return fclose(file) == 0 && is_whole;
+static const Files *create_files(Arena *arena) {
+  Files *files = ARENA_COPY(arena, Files, &((Files){-1, -1, -1}), 1);
+  arena_on_destroy(arena, close_files, files);
+  *files = (Files){create_file(), create_file(), create_file()};
+  return files->object >= 0 && files->library >= 0 && files->log >= 0 ? files : NULL;
 }
 
-static bool read_file(const char *path, Text *out) {
-  FILE *file = fopen(path, "rbe");
-  if (!file) return false;
+static bool write_file(int file, const Text *bytes) {
+  ssize_t count = 0;
+  for (size_t done = 0; count >= 0 && done < bytes->size; done += count)
+    count = write(file, bytes->chars + done, bytes->size - done);
+  return count >= 0;
+}
+
+// Returns whether it held anything.
+static bool read_file(int file, Text *out) {
   char chunk[1 << 14];
-  while (!feof(file) && !ferror(file)) text_add_bytes(out, chunk, fread(chunk, 1, sizeof chunk, file));
-  bool is_whole = !ferror(file);
-  return fclose(file) == 0 && is_whole;
+  ssize_t count, done = 0;
+  for (; (count = pread(file, chunk, sizeof chunk, done)) > 0; done += count) text_add_bytes(out, chunk, count);
+  return done && !count;
 }
 
 // Returns an `errno` if the command cannot start.
-static int run(const char *const *command, const char *log, bool *succeeded) {
+static int run(const char *const *command, const Files *files, bool *succeeded) {
+  const int inherited[][2] = {{files->object, files->object},
+                              {files->library, files->library},
+                              {files->log, STDOUT_FILENO},
+                              {files->log, STDERR_FILENO}};
   posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  int error = posix_spawn_file_actions_init(&actions);
+  for (int i = 0; !error && i < COUNT_OF(inherited); i++)
+    error = posix_spawn_file_actions_adddup2(&actions, inherited[i][0], inherited[i][1]);
   pid_t child;
-  int error = posix_spawnp(&child, command[0], &actions, NULL, (char *const *)command, environ);
+  if (!error) error = posix_spawnp(&child, command[0], &actions, NULL, (char *const *)command, environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error) return error;
-  int status = 0; // It stays so if the process ignores its children; the library's absence then tells.
+  int status = 0; // It stays so if the process ignores its children; an empty library then tells.
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   *succeeded = status == 0;
   return 0;
@@ -73,9 +78,9 @@ static const char *const *link_command(Arena *arena, const Target *target, LinkN
   const char *cross = target_is_x86(target) ? "x86_64-linux-gnu-gcc" : "aarch64-linux-gnu-gcc";
   const char *command[12] = {target_is_host_architecture(target) ? "cc" : cross,
                              "-shared",
-                             files->object,
-                             "-o",
-                             files->library,
+                             "-fuse-ld=bfd", // Other linkers make a file beside their output.
+                             arena_printf(arena, "/proc/self/fd/%d", files->object),
+                             arena_printf(arena, "-o/proc/self/fd/%d", files->library),
                              "-Wl,-Bsymbolic,--as-needed",
                              "-lm"};
   int count = 7;
@@ -95,7 +100,7 @@ static bool link_in(Arena *scratch, Diagnostics *diags, const Target *target, Li
     return diag_error(diags, nowhere, "cannot write a temporary file for the linker: %s", strerror(errno));
   const char *const *command = link_command(scratch, target, needs, files);
   bool succeeded = false;
-  int error = run(command, files->log, &succeeded);
+  int error = run(command, files, &succeeded);
   if (error)
     return diag_error(diags, nowhere, "cannot run '%s', which links shared libraries: %s", command[0], strerror(error));
   if (succeeded && read_file(files->library, out)) return true;

@@ -291,7 +291,7 @@ static const char support_ir[] = LLVM_IR(
 
 LLVMModuleRef support_module(LLVMContextRef llvm) {
   LLVMMemoryBufferRef text =
-      LLVMCreateMemoryBufferWithMemoryRange(support_ir, sizeof support_ir - 1, SOURCE_SYMBOL, true);
+      LLVMCreateMemoryBufferWithMemoryRange(support_ir, sizeof support_ir - 1, "sair.module", true);
   LLVMModuleRef module = NULL;
   LLVMParseIRInContext(llvm, text, &module, NULL); // Takes the buffer.
   assert(module);

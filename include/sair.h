@@ -16,6 +16,9 @@ extern "C" {
 
 const char *sair_version(void);
 
+// The limits that a client may need to know. Anything past one is refused.
+enum { SAIR_MAX_TEXT_BYTES = 1 << 30, SAIR_MAX_THREADS = 1024, SAIR_MAX_RANK = 16 };
+
 // ---- Errors
 
 typedef struct SairError SairError;
@@ -34,7 +37,7 @@ void sair_error_free(SairError *error);
 
 // ---- Arrays
 
-enum { SAIR_MAX_RANK = 16, SAIR_UNRANKED = -1 };
+enum { SAIR_UNRANKED = -1 };
 #define SAIR_DYNAMIC INT64_MIN
 
 typedef enum {

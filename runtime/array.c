@@ -2,7 +2,6 @@
 
 #include "runtime/error.h"
 #include "sair/support/integers.h"
-#include "sair/support/limits.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,9 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-_Static_assert((int)SAIR_MAX_RANK == (int)MAX_RANK && (int)SAIR_UNRANKED == (int)UNRANKED,
-               "the public header repeats these");
 
 enum { CACHE_LINE_BYTES = 64, HUGE_ARRAY_BYTES = 4 << 20 };
 
@@ -89,6 +85,18 @@ Label index_label(const int64_t *index, int rank) {
   for (int dim = 0; dim < rank; dim++) end += sprintf(end, "%s%" PRId64, dim ? ", " : "", index[dim]);
   *end = ']';
   return label;
+}
+
+bool array_is_valid(const SairArray *array) {
+  if (array->element < SAIR_BOOL || array->element > SAIR_F64 || array->rank < 0 || array->rank > SAIR_MAX_RANK)
+    return false;
+  for (int dim = 0; dim < array->rank; dim++)
+    if (array->sizes[dim] < 0) return false;
+  return true;
+}
+
+bool array_check(const SairArray *array, SairError **error) {
+  return array_is_valid(array) || fail_at(error, NOWHERE, "an array is absent, or not valid");
 }
 
 int64_t array_bytes(const SairArray *array) {
@@ -253,12 +261,13 @@ bool array_allocate_strided(SairArray *array, SairError **error) {
 }
 
 bool sair_array_allocate(SairArray *array, SairError **error) {
+  if (!array_check(array, error)) return false;
   array_set_row_major(array);
   return array_allocate_strided(array, error);
 }
 
 SairArray sair_array_view(SairElement element, void *data, int rank, const int64_t *sizes) {
-  if (element == SAIR_ABSENT || rank < 0 || rank > SAIR_MAX_RANK) return (SairArray){0};
+  if (element < SAIR_BOOL || element > SAIR_F64 || rank < 0 || rank > SAIR_MAX_RANK) return (SairArray){0};
   SairArray array = {.element = element, .rank = rank, .data = data};
   for (int dim = 0; dim < rank; dim++) array.sizes[dim] = sizes[dim];
   array_set_row_major(&array);
@@ -282,6 +291,7 @@ static double next_fraction(uint64_t *state) {
 }
 
 void sair_array_randomize(const SairArray *array, uint64_t seed, double low, double high) {
+  if (!array_is_valid(array)) return;
   const Type *type = element_type(array->element);
   FOR_EACH_INDEX (index, array) {
     double value = low + (high - low) * next_fraction(&seed);

@@ -21,6 +21,9 @@ Label array_type_label(const SairArray *array);
 Label index_label(const int64_t *index, int rank);
 Label element_label(const SairArray *array, const void *address);
 
+// Whether it has an element, a rank and sizes that an array can have. Clients fill these in, so they may be anything.
+bool array_is_valid(const SairArray *array);
+bool array_check(const SairArray *array, SairError **error);
 // The room that the elements take side by side, or -1 if a size is negative or that overflows.
 int64_t array_bytes(const SairArray *array);
 bool array_is_empty(const SairArray *array);

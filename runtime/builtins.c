@@ -1,6 +1,7 @@
 // MLIR's runner functions. A program's tests match what these print, so every space follows MLIR's own.
 #include "runtime/builtins.h"
 
+#include "sair/dialects/calling.h"
 #include "sair/ir/spelling.h"
 
 #include <inttypes.h>
@@ -158,7 +159,7 @@ static const Builtin *builtin_named(const char *name) {
 }
 
 BuiltinAddress builtin_address(const char *name) {
-  static const char prefix[] = "_mlir_ciface_";
+  static const char prefix[] = C_INTERFACE_PREFIX;
   bool is_c_interface = !strncmp(name, prefix, strlen(prefix));
   const Builtin *builtin = builtin_named(is_c_interface ? name + strlen(prefix) : name);
   if (!builtin) return NULL;

@@ -41,6 +41,7 @@ static void sum_up_elements(FILE *out, const SairArray *array) {
 }
 
 char *sair_array_summary(const SairArray *array) {
+  if (!array_is_valid(array)) return strdup("no array");
   char *text = NULL;
   size_t size;
   FILE *out = open_memstream(&text, &size);
@@ -134,6 +135,7 @@ static bool compare_elements(const char *name, const Comparison *c, SairError **
 
 bool sair_array_compare(const char *name, const SairArray *got, const SairArray *want, double rtol, double atol,
                         SairError **error) {
+  if (!array_check(got, error) || !array_check(want, error)) return false;
   if (got->rank != want->rank || memcmp(got->sizes, want->sizes, got->rank * sizeof *got->sizes) != 0)
     return fail_at(error, NOWHERE, "'%s' is %s, expected %s", name, array_type_label(got).chars,
                    array_type_label(want).chars);

@@ -4,6 +4,7 @@
 
 #include "runtime/builtins.h"
 #include "runtime/call.h"
+#include "runtime/symbols.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
 
@@ -17,21 +18,12 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
-#include <llvm-c/Object.h>
 
 struct Jit {
   Arena *arena;
   LLVMOrcLLJITRef orc;
   Callable *callable;
 };
-
-// A symbol of the object.
-typedef struct {
-  const char *name;
-  uint64_t offset, size; // In its section.
-  bool is_code, is_import;
-} Symbol;
-typedef VEC(Symbol) SymbolList;
 
 // OpenMP is loaded when a program first needs it, and stays: its threads outlive any program.
 static pthread_once_t openmp_once = PTHREAD_ONCE_INIT;
@@ -78,44 +70,6 @@ static bool check_builtins(Context *context, Arena *scratch, const Op *module) {
                         builtin_type(symbol_name(op)));
   }
   return true;
-}
-
-// An open object file, which is closed with its arena.
-typedef struct {
-  LLVMMemoryBufferRef bytes;
-  LLVMBinaryRef binary;
-  LLVMSymbolIteratorRef symbol;
-  LLVMSectionIteratorRef section;
-} Reader;
-
-static void reader_close(void *data) {
-  Reader *reader = data;
-  LLVMDisposeSectionIterator(reader->section);
-  LLVMDisposeSymbolIterator(reader->symbol);
-  LLVMDisposeBinary(reader->binary);
-  LLVMDisposeMemoryBuffer(reader->bytes);
-}
-
-static SymbolList read_symbols(Arena *arena, const Text *object) {
-  Reader *reader = ARENA_NEW(arena, Reader, 1);
-  arena_on_destroy(arena, reader_close, reader);
-  reader->bytes = LLVMCreateMemoryBufferWithMemoryRangeCopy(object->chars, object->size, "sair"); // An aligned one.
-  reader->binary = LLVMCreateBinary(reader->bytes, NULL, &(char *){NULL});
-  reader->symbol = LLVMObjectFileCopySymbolIterator(reader->binary);
-  reader->section = LLVMObjectFileCopySectionIterator(reader->binary);
-  SymbolList symbols = {0};
-  for (; !LLVMObjectFileIsSymbolIteratorAtEnd(reader->binary, reader->symbol); LLVMMoveToNextSymbol(reader->symbol)) {
-    Symbol symbol = {.name = LLVMGetSymbolName(reader->symbol),
-                     .offset = LLVMGetSymbolAddress(reader->symbol),
-                     .size = LLVMGetSymbolSize(reader->symbol)};
-    LLVMMoveToContainingSection(reader->section, reader->symbol);
-    if (LLVMObjectFileIsSectionIteratorAtEnd(reader->binary, reader->section))
-      symbol.is_import = strcmp(symbol.name, SOURCE_SYMBOL) != 0 && strcmp(symbol.name, "_GLOBAL_OFFSET_TABLE_") != 0;
-    else
-      symbol.is_code = symbol.size && !strcmp(LLVMGetSectionName(reader->section), ".text");
-    VEC_PUSH(arena, &symbols, symbol);
-  }
-  return symbols;
 }
 
 static bool succeeded(Context *context, LLVMErrorRef error) {
@@ -166,7 +120,7 @@ static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, con
   if (!check_builtins(context, scratch, op_parent(func)) || !succeeded(context, LLVMOrcCreateLLJIT(&jit->orc, NULL)))
     return false;
   LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), drop_error, NULL);
-  SymbolList symbols = read_symbols(scratch, object);
+  SymbolList symbols = object_symbols(scratch, object);
   if (!bind_imports(context, jit, func, &symbols)) return false;
 
   const char *name = arena_printf(scratch, CHECKED_PREFIX "%s", symbol_name(func));

@@ -10,6 +10,9 @@
 #include <zip.h>
 
 static const char extension[] = ".npy";
+enum {
+  FIRST_DOS_DATE = 1 << 5 | 1
+}; // 1 January 1980. As NumPy does, we date all members so: equal arrays give equal files.
 
 static ssize_t read_zip_file(void *file, char *bytes, size_t size) {
   zip_int64_t count = zip_fread(file, bytes, size);
@@ -111,7 +114,8 @@ static bool add_member(zip_t *archive, const SairMember *member, Contents *conte
   free(name);
   if (index < 0) zip_source_free(source);
   // Deflating floats takes thirty times as long, and saves little.
-  return index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0;
+  return index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
+         zip_file_set_dostime(archive, index, 0, FIRST_DOS_DATE, 0) == 0;
 }
 
 // Builds the archive in `buffer`. All that can go wrong is a lack of memory.
@@ -148,7 +152,8 @@ static bool write_archive(OutputFile *file, const SairMember *members, int count
 bool sair_archive_save(const char *path, const SairMember *members, SairError **error) {
   static const char empty_archive[22] = "PK\5\6"; // libzip would write nothing.
   int count = 0;
-  while (members[count].name) count++;
+  for (; members[count].name; count++)
+    if (!array_check(&members[count].array, error)) return false;
   if (!count) return sair_file_save(path, empty_archive, sizeof empty_archive, error);
   OutputFile file;
   bool saved =

@@ -15,23 +15,34 @@ static bool cannot_write(const OutputFile *file, SairError **error) {
   return fail_at(error, IN_FILE(file->path), "cannot write this file: %m");
 }
 
-// A path in the target's folder, since `rename` cannot leave a file system.
-static void beside_target(const OutputFile *file, const char *name, char *path) {
-  const char *slash = strrchr(file->target, '/');
-  snprintf(path, sizeof file->draft, "%.*s%s", slash ? (int)(slash + 1 - file->target) : 0, file->target, name);
+// The file `name` in the folder of `path`.
+static void beside(const char *path, const char *name, char *out, size_t room) {
+  const char *slash = strrchr(path, '/');
+  snprintf(out, room, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
 }
 
+static void hold_signals(OutputFile *file) {
+  static const int requests_to_end[] = {SIGHUP, SIGINT, SIGTERM};
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+  for (int i = 0; i < COUNT_OF(requests_to_end); i++)
+    if (!sigismember(&blocked, requests_to_end[i])) sigaddset(&file->held, requests_to_end[i]);
+  pthread_sigmask(SIG_BLOCK, &file->held, NULL);
+}
+
+// It lies in the target's folder, since `rename` cannot leave a file system.
 static void choose_draft_name(OutputFile *file) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   char name[64];
   snprintf(name, sizeof name, ".sair-%d-%ld", gettid(), now.tv_nsec);
-  beside_target(file, name, file->draft);
+  beside(file->target, name, file->draft, sizeof file->draft);
+  hold_signals(file);
 }
 
 static int open_draft(OutputFile *file) {
   char folder[sizeof file->draft];
-  beside_target(file, ".", folder);
+  beside(file->target, ".", folder, sizeof folder);
   // Only /proc can name such a file later, and some file systems have none.
   int descriptor = access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
   if (descriptor >= 0) return descriptor;
@@ -39,13 +50,19 @@ static int open_draft(OutputFile *file) {
   return open(file->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
 }
 
+// `realpath` takes only what exists.
+static bool resolve_new_target(OutputFile *file) {
+  char folder[PATH_MAX];
+  beside(file->path, ".", folder, sizeof folder);
+  if (!*file->path || !realpath(folder, file->target)) return false;
+  size_t size = strlen(file->target), room = sizeof file->target - size;
+  errno = ENAMETOOLONG;
+  return (size_t)snprintf(file->target + size, room, "/%s", basename(file->path)) < room;
+}
+
 static int open_descriptor(OutputFile *file) {
   struct stat old;
-  if (stat(file->path, &old) != 0) {
-    if (errno != ENOENT || !*file->path) return -1;
-    snprintf(file->target, sizeof file->target, "%s", file->path);
-    return open_draft(file);
-  }
+  if (stat(file->path, &old) != 0) return errno == ENOENT && resolve_new_target(file) ? open_draft(file) : -1;
   if (!S_ISREG(old.st_mode)) return open(file->path, O_WRONLY | O_CLOEXEC);
   if (access(file->path, W_OK) != 0 || !realpath(file->path, file->target)) return -1;
   int descriptor = open_draft(file);
@@ -59,6 +76,8 @@ bool output_open(OutputFile *file, const char *path, SairError **error) {
   file->is_open = file->descriptor >= 0;
   return file->is_open || cannot_write(file, error);
 }
+
+bool outputs_collide(const OutputFile *a, const OutputFile *b) { return *a->target && !strcmp(a->target, b->target); }
 
 bool output_write(OutputFile *file, const void *bytes, size_t size, SairError **error) {
   for (size_t done = 0; done < size;) {
@@ -76,17 +95,24 @@ static bool name_draft(OutputFile *file) {
   return linkat(AT_FDCWD, handle, AT_FDCWD, file->draft, AT_SYMLINK_FOLLOW) == 0;
 }
 
+// A network's file system may report a full disk only now.
+static bool close_descriptor(OutputFile *file) {
+  file->is_open = false;
+  return close(file->descriptor) == 0;
+}
+
 bool output_commit(OutputFile *file, SairError **error) {
   if (!*file->target) return true;
-  if ((!*file->draft && !name_draft(file)) || rename(file->draft, file->target) != 0) return cannot_write(file, error);
+  if ((!*file->draft && !name_draft(file)) || !close_descriptor(file) || rename(file->draft, file->target) != 0)
+    return cannot_write(file, error);
   *file->draft = '\0';
   return true;
 }
 
 void output_close(OutputFile *file) {
-  if (!file->is_open) return;
-  close(file->descriptor);
+  if (file->is_open) close_descriptor(file);
   if (*file->draft) unlink(file->draft);
+  pthread_sigmask(SIG_UNBLOCK, &file->held, NULL);
 }
 
 bool sair_file_save(const char *path, const char *bytes, size_t size, SairError **error) {

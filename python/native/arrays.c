@@ -132,22 +132,30 @@ typedef struct {
 
 static PyObject *memory_type, *numpy_asarray;
 
+static bool requests(int flags, int request) { return (flags & request) == request; }
+
+static bool layout_suits(const Py_buffer *buffer, int flags) {
+  if (requests(flags, PyBUF_C_CONTIGUOUS)) return PyBuffer_IsContiguous(buffer, 'C');
+  if (requests(flags, PyBUF_F_CONTIGUOUS)) return PyBuffer_IsContiguous(buffer, 'F');
+  return !requests(flags, PyBUF_ANY_CONTIGUOUS) || PyBuffer_IsContiguous(buffer, 'A');
+}
+
 static int memory_get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
   SairArray *array = &((Memory *)self)->array;
-  if ((flags & PyBUF_STRIDES) != PyBUF_STRIDES) {
-    PyErr_SetString(PyExc_BufferError, "the array may not be contiguous");
-    return -1;
-  }
   Py_ssize_t bytes = elements[array->element].bytes;
   *buffer = (Py_buffer){.buf = array->data,
-                        .obj = Py_NewRef(self),
                         .len = bytes,
                         .itemsize = bytes,
                         .ndim = array->rank,
-                        .format = (char *)elements[array->element].format,
-                        .shape = array->sizes,
-                        .strides = array->strides};
+                        .format = requests(flags, PyBUF_FORMAT) ? (char *)elements[array->element].format : NULL,
+                        .shape = array->rank ? array->sizes : NULL,
+                        .strides = array->rank ? array->strides : NULL};
   for (int dim = 0; dim < array->rank; dim++) buffer->len *= array->sizes[dim];
+  if (!requests(flags, PyBUF_STRIDES) || !layout_suits(buffer, flags)) {
+    PyErr_SetString(PyExc_BufferError, "the array may not be contiguous");
+    return -1;
+  }
+  buffer->obj = Py_NewRef(self);
   return 0;
 }
 

@@ -138,7 +138,8 @@ static bool module_fill(PyObject *module) {
   PyObject *kernel_type = error_type ? PyType_FromSpec(&spec) : NULL;
   bool filled = kernel_type && arrays_initialize() && PyModule_AddObjectRef(module, "Kernel", kernel_type) == 0 &&
                 PyModule_AddObjectRef(module, "Error", error_type) == 0 &&
-                PyModule_AddStringConstant(module, "version", sair_version()) == 0;
+                PyModule_AddStringConstant(module, "version", sair_version()) == 0 &&
+                PyModule_AddIntConstant(module, "max_threads", SAIR_MAX_THREADS) == 0;
   Py_XDECREF(kernel_type);
   return filled;
 }

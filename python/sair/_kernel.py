@@ -12,8 +12,6 @@ import numpy.typing as npt
 from sair import _native
 from sair._native import Error
 
-_MOST_THREADS = 1024
-
 
 class Parameter(NamedTuple):
     """An argument or a result of a kernel."""
@@ -112,8 +110,8 @@ def _is_second(option: str, value: str, first: str, second: str) -> bool:
 def _thread_count(threads: int | str) -> int:
     if threads == "all":
         return 0
-    if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
-        raise Error(f"threads is {threads!r}; expected 1 to {_MOST_THREADS}, or 'all'")
+    if not isinstance(threads, int | np.integer) or not 1 <= threads <= _native.max_threads:
+        raise Error(f"threads is {threads!r}; expected 1 to {_native.max_threads}, or 'all'")
     return threads
 
 

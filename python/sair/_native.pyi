@@ -1,6 +1,7 @@
 from typing import Any, Self
 
 version: str
+max_threads: int
 
 _Parameters = tuple[tuple[str, str, bool], ...]
 

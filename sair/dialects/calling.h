@@ -7,9 +7,6 @@
 #define C_INTERFACE_PREFIX "_mlir_ciface_"
 #define CHECKED_PREFIX "_sair_checked_"
 
-// The symbol that names the source of an object, and lies in no section.
-#define SOURCE_SYMBOL "sair.module"
-
 // A checked entry takes a pointer to this, a pointer to its results if it has any, and then the arguments of the C
 // interface. It returns 0, or fills this in and returns 1.
 enum { FAULT_MESSAGE_BYTES = 512 };

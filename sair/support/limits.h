@@ -2,6 +2,8 @@
 #pragma once
 
 enum {
+  MAX_TEXT_BYTES = 1 << 30,       // Of one program.
+  MAX_THREADS = 1024,             // That share one loop.
   MAX_RANK = 16,                  // Dimensions of an array or of a Sair domain.
   MAX_LOOPS = 64,                 // Loops around one op.
   MAX_FACTORS = 256,              // Of all stripes and unstripes in one mapping expression.

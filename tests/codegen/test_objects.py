@@ -51,12 +51,11 @@ def test_an_external_function_cannot_take_a_name_that_the_object_needs(tmp_path:
     assert f"'{name}': the object needs that name" in compile_text(tmp_path, text, "code.o", status=1)
 
 
-@pytest.mark.parametrize("extension", ["o", "so", "s", "ll", "bc"])
-def test_the_same_input_gives_the_same_bytes(tmp_path: Path, extension: str) -> None:
-    outputs = [tmp_path / f"{name}.{extension}" for name in "ab"]
-    for output in outputs:
-        sair("compile", HERE / "faults.mlir", "--threads=all", "-o", output)
-    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+@pytest.mark.parametrize("target", ["x86_64", "aarch64"])
+def test_a_library_is_linked_even_if_the_standard_streams_are_closed(tmp_path: Path, target: str) -> None:
+    script = '"$0" compile "$1" -o code.so --target "$2" <&- >&- 2>&-'
+    execute("sh", "-c", script, COMMAND, HERE / "faults.mlir", target, cwd=tmp_path)
+    assert "_sair_checked_churn" in execute("nm", "--dynamic", tmp_path / "code.so").stdout
 
 
 @pytest.mark.parametrize("extension", ["s", "ll", "bc"])

@@ -7,6 +7,7 @@ import resource
 import signal
 import subprocess
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,9 @@ func.func @main() {
   }
   return
 }"""
+SAVING = ["run --out f.npz", "compile --header f.h -o f.o", "compile -o f.so", "opt -o f", "tune --budget=0 -o f"]
+PRINTING = ["run", "check", "opt", "bench", "explain", "tune --budget=0 -o -", "compile --help"]
+INTERRUPTS = [signal.SIGHUP, signal.SIGINT, signal.SIGTERM]
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -62,6 +66,12 @@ def test_only_memrefs_that_may_be_written_are_outputs() -> None:
     arrays = [f"{name}=zeros" for name in ("read", "passed", "carried", "printed", "copied")]
     sair("run", "-", *arrays, "i=1", "--out=out.npz", input=re.sub(r"\bM\b", "memref<2xf32>", text))
     assert np.load("out.npz").files == ["passed", "carried"]
+
+
+def test_an_archive_does_not_say_when_it_was_saved() -> None:
+    sair("run", MATMUL, *SMALL, "--out=out.npz")
+    with zipfile.ZipFile("out.npz") as archive:
+        assert archive.getinfo("C.npy").date_time == (1980, 1, 1, 0, 0, 0)
 
 
 def test_a_function_without_outputs_saves_an_empty_archive() -> None:
@@ -253,6 +263,16 @@ def test_an_input_is_never_the_output() -> None:
     assert np.load("in.npz").files == ["A"]
 
 
+@pytest.mark.parametrize("header", ["./f.o", "here/f.o"])
+@pytest.mark.parametrize("exists", [False, True])
+def test_the_code_and_the_header_cannot_share_a_file(header: str, exists: bool) -> None:
+    Path("here").symlink_to(".")
+    if exists:
+        Path("f.o").touch()
+    assert "cannot hold both" in sair("compile", MATMUL, "-o", "f.o", "--header", header, status=1).stderr
+    assert {path.name: path.stat().st_size for path in Path().glob("*f.o")} == ({"f.o": 0} if exists else {})
+
+
 def test_an_output_keeps_its_link_and_its_mode() -> None:
     Path("real").touch(0o600)
     Path("link").symlink_to("real")
@@ -262,41 +282,67 @@ def test_an_output_keeps_its_link_and_its_mode() -> None:
     assert Path("real").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_full_disk_leaves_no_part_of_a_file() -> None:
+@pytest.mark.parametrize("words", SAVING)
+def test_a_full_disk_leaves_no_part_of_a_file(words: str) -> None:
     def limit_files() -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
-    Path("old.npz").write_text("old")
-    assert "cannot write" in sair("run", MATMUL, *SMALL, "--out=old.npz", preexec_fn=limit_files, status=1).stderr
-    assert {path.name: path.read_text() for path in Path().iterdir()} == {"old.npz": "old"}
-    with open("/dev/full", "w") as full:
-        assert "No space left" in sair("opt", MATMUL, stdout=full, status=1).stderr
+    command, *options, output = words.split()
+    Path(output).write_text("old")
+    assert "cannot write" in sair(command, MATMUL, *SMALL, *options, output, preexec_fn=limit_files, status=1).stderr
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {output: "old"}
 
 
-def test_a_closed_pipe_is_an_error_and_no_signal() -> None:
+@pytest.mark.parametrize("words", PRINTING)
+def test_a_full_or_closed_standard_output_is_an_error_and_no_signal(words: str) -> None:
+    command, *options = words.split()
     reader, writer = os.pipe()
     os.close(reader)
-    assert "the pipe is closed" in sair("opt", MATMUL, stdout=writer, status=1).stderr
+    with open("/dev/full", "w") as full, open(writer, "w") as closed:
+        assert "No space left" in sair(command, MATMUL, *SMALL, *options, stdout=full, status=1).stderr
+        assert "the pipe is closed" in sair(command, MATMUL, *SMALL, *options, stdout=closed, status=1).stderr
+
+
+def test_a_closed_pipe_ends_a_function_that_prints_for_ever() -> None:
+    reader, writer = os.pipe()
+    os.close(reader)
     assert "the pipe is closed" in sair("run", "-", input=FOREVER, stdout=writer, status=1).stderr
     os.close(writer)
 
 
-def start(*words: object, stderr: int = subprocess.PIPE) -> subprocess.Popen[bytes]:
-    def hear_interrupts() -> None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+def test_a_text_without_end_is_refused() -> None:
+    assert "longer than the limit of 1 GiB" in sair("opt", "/dev/zero", status=1).stderr
 
+
+def hear_interrupts() -> None:
+    for number in INTERRUPTS:
+        signal.signal(number, signal.SIG_DFL)
+
+
+def start(*words: object, stderr: int = subprocess.PIPE) -> subprocess.Popen[bytes]:
     command = [str(word) for word in (COMMAND, *words)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, preexec_fn=hear_interrupts)
 
 
-def test_ctrl_c_ends_a_run_and_writes_nothing() -> None:
+@pytest.mark.parametrize("interrupt", INTERRUPTS)
+@pytest.mark.parametrize("words", ["run --out out.npz", "check", "bench", "tune -o tuned.sair"])
+def test_an_interrupt_ends_a_call_and_writes_nothing(words: str, interrupt: signal.Signals) -> None:
     Path("forever.mlir").write_text(FOREVER)
-    with start("run", "forever.mlir", "--out", "out.npz") as process:
+    with start(*words.split(), "forever.mlir") as process:
         assert process.stdout and process.stdout.read(1)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(interrupt)
         _, errors = process.communicate(timeout=60)
     assert (process.returncode, errors) == (1, b"sair: error: interrupted\n")
     assert os.listdir() == ["forever.mlir"]
+
+
+@pytest.mark.parametrize("interrupt", INTERRUPTS)
+def test_an_interrupt_while_linking_leaves_nothing(scratch: Path, interrupt: signal.Signals) -> None:
+    Path("cc").write_text(f"#!/bin/sh\nkill -{interrupt.value} $PPID")
+    Path("cc").chmod(0o755)
+    here = os.environ | {"PATH": str(scratch), "TMPDIR": str(scratch)}
+    assert "interrupted" in sair("compile", MATMUL, "-o", "f.so", env=here, preexec_fn=hear_interrupts, status=1).stderr
+    assert os.listdir() == ["cc"]
 
 
 def test_a_stray_access_is_reported_with_the_flag_that_finds_it() -> None:

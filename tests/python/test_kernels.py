@@ -5,6 +5,7 @@ import doctest
 import itertools
 import multiprocessing
 import pickle
+import signal
 import sys
 import threading
 import weakref
@@ -26,6 +27,19 @@ Array = npt.NDArray[Any]
 MATMUL = ROOT / "examples/matmul.ix"
 A, B = np.arange(12, dtype=np.float32).reshape(3, 4), np.arange(20, dtype=np.float32).reshape(4, 5)
 SPLIT = "def split(X: i32[n], Low: i32[n], High: i32[n]) {\n Low[i] = X[i] % 10\n High[i] = X[i] / 10\n}"
+# Sets one flag and waits for another, which Python sets on seeing the first.
+WAIT = """func.func @wait(%flags: memref<2xi8>) {
+  %first = arith.constant 0 : index
+  %second = arith.constant 1 : index
+  %set = arith.constant 1 : i8
+  memref.store %set, %flags[%first] : memref<2xi8>
+  scf.while : () -> () {
+    %flag = memref.load %flags[%second] : memref<2xi8>
+    %waiting = arith.cmpi ne, %flag, %set : i8
+    scf.condition(%waiting)
+  } do { scf.yield }
+  return
+}"""
 
 
 @pytest.fixture(scope="module", params=["jit", "interpreter"])
@@ -295,29 +309,30 @@ def test_a_call_keeps_no_reference(wrap: Any) -> None:
 
 
 def test_a_call_lets_other_threads_run() -> None:
-    """The kernel sets one flag and waits for another, which Python sets on seeing the first."""
-    wait = sair.compile(
-        """func.func @wait(%flags: memref<2xi8>) {
-      %first = arith.constant 0 : index
-      %second = arith.constant 1 : index
-      %set = arith.constant 1 : i8
-      memref.store %set, %flags[%first] : memref<2xi8>
-      scf.while : () -> () {
-        %flag = memref.load %flags[%second] : memref<2xi8>
-        %waiting = arith.cmpi ne, %flag, %set : i8
-        scf.condition(%waiting)
-      } do { scf.yield }
-      return
-    }""",
-        engine="interpreter",
-    )
     flags = np.zeros(2, np.int8)
-    thread = threading.Thread(target=wait, args=[flags])
+    thread = threading.Thread(target=sair.compile(WAIT, engine="interpreter"), args=[flags])
     thread.start()
     while not flags[0]:
         assert thread.is_alive()
     flags[1] = 1
     thread.join()
+
+
+def test_ctrl_c_is_raised_once_the_call_has_ended() -> None:
+    def interrupt() -> None:
+        while not flags[0]:
+            pass
+        signal.raise_signal(signal.SIGINT)
+        flags[1] = 1
+
+    wait, flags = sair.compile(WAIT, engine="interpreter"), np.zeros(2, np.int8)
+    handler, thread = signal.signal(signal.SIGINT, signal.default_int_handler), threading.Thread(target=interrupt)
+    thread.start()
+    with pytest.raises(KeyboardInterrupt):
+        wait(flags)
+        thread.join()
+    signal.signal(signal.SIGINT, handler)
+    assert wait(flags) is flags
 
 
 def test_threads_compile_and_call_at_once(matmul: sair.Kernel) -> None:

@@ -73,6 +73,30 @@ static void an_invalid_array_is_refused(void **state) {
   sair_error_free(error);
 }
 
+static void no_function_trusts_an_array(void **state) {
+  SairArray wrong[] = {{0}, {.element = 77}, {SAIR_F32, .rank = 99}, {SAIR_F32, .rank = 1, .sizes = {-1}}};
+  for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+    SairArray *array = &wrong[i], typical[] = {*array, *array, *array};
+    assert_false(sair_array_allocate(array, NULL) || sair_array_clone(array, array, NULL) ||
+                 sair_array_compare("A", array, array, 0, 0, NULL) ||
+                 sair_archive_save("wrong.npz", (SairMember[]){{"A", *array}, {0}}, NULL));
+    sair_array_randomize(array, 0, 0, 1);
+    char *summary = sair_array_summary(array);
+    char *explanation =
+        sair_program_explain(((Compiled *)*state)->program, &(SairOptions){.typical = typical}, false, NULL);
+    assert_string_equal(summary, "no array");
+    assert_non_null(explanation);
+    free(summary);
+    free(explanation);
+  }
+}
+
+static void a_part_must_lie_in_its_text(void **state) {
+  (void)state;
+  assert_null(sair_rewrite(&(SairRewrite){.text = "  ", .size = 2, .end = 3}, NULL, NULL));
+  assert_null(sair_rewrite(&(SairRewrite){.text = "  ", .size = 2, .begin = 3}, NULL, NULL));
+}
+
 static void a_text_need_not_end_in_a_zero_byte(void **state) {
   (void)state;
   const char text[] = {'\n', ' ', '%'};
@@ -84,9 +108,10 @@ static void a_text_need_not_end_in_a_zero_byte(void **state) {
   sair_error_free(error);
 }
 
-static void negative_options_are_refused(void **state) {
+static void options_out_of_range_are_refused(void **state) {
   const SairProgram *program = ((Compiled *)*state)->program;
   assert_null(sair_kernel_compile(program, &(SairOptions){.threads = -1}, NULL));
+  assert_null(sair_kernel_compile(program, &(SairOptions){.threads = SAIR_MAX_THREADS + 1}, NULL));
   assert_null(sair_kernel_compile(program, &(SairOptions){.candidate = -1}, NULL));
 }
 
@@ -126,8 +151,10 @@ int main(void) {
       cmocka_unit_test(a_signature_tells_inputs_from_outputs),
       cmocka_unit_test(an_absent_output_is_allocated),
       cmocka_unit_test(an_invalid_array_is_refused),
+      cmocka_unit_test(no_function_trusts_an_array),
+      cmocka_unit_test(a_part_must_lie_in_its_text),
       cmocka_unit_test(a_text_need_not_end_in_a_zero_byte),
-      cmocka_unit_test(negative_options_are_refused),
+      cmocka_unit_test(options_out_of_range_are_refused),
       cmocka_unit_test(compiling_over_and_over_takes_no_more_memory),
       cmocka_unit_test(threads_share_a_program_and_a_kernel),
   };
