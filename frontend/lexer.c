@@ -93,6 +93,7 @@ static const char *describe_next(const Lexer *lexer) {
   Arena *arena = lexer->context->arena;
   unsigned char first = (unsigned char)lex_peek(lexer);
   if (lex_at_end(lexer)) return "the end of the input";
+  if (first == '\033') return "a terminal's colour code";
   unsigned code;
   int bytes = decode_utf_8(lexer, &code);
   if (bytes) return arena_printf(arena, "the character '%.*s' (U+%04X)", bytes, lexer->at, code);

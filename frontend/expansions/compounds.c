@@ -64,15 +64,16 @@ static bool parse_wide_product(Parser *p, Draft *op) {
 static bool expand_wide_product(Verifier *v, Op *op, OpKind extension) {
   if (!check_rule(v, op, &(OpRule){.operands = 2, .results = 2}) || !check_result_types(v, op, segment_from(op, 0), op))
     return false;
-  const Type *type = op_operand(op, 0)->type;
-  if (type->kind != TYPE_INTEGER || type->bits > 32)
+  const Type *type = op_operand(op, 0)->type, *lane = type->kind == TYPE_VECTOR ? type->element : type;
+  if (lane->kind != TYPE_INTEGER || lane->bits > 32)
     return op_error(v, op, "supports integers of up to 32 bits, but has %s", spelled(v, type));
   if (!check_type(v, op, "an operand", op_operand(op, 1)->type, type)) return false;
   Builder b = builder_before(v->context, op);
-  Value *left = build_cast(&b, extension, op_operand(op, 0), type_integer(v->context, 64));
-  Value *product = build_binary(&b, OP_MULI, left, build_cast(&b, extension, op_operand(op, 1), left->type));
+  const Type *wide = type_with_element(v->context, type, type_integer(v->context, 64));
+  Value *left = build_cast(&b, extension, op_operand(op, 0), wide);
+  Value *product = build_binary(&b, OP_MULI, left, build_cast(&b, extension, op_operand(op, 1), wide));
   Value *low = build_cast(&b, OP_TRUNCI, product, type);
-  Value *high = build_cast(&b, OP_TRUNCI, build_binary_int(&b, OP_SHRUI, product, type->bits), type);
+  Value *high = build_cast(&b, OP_TRUNCI, build_binary_int(&b, OP_SHRUI, product, lane->bits), type);
   op_replace(op, (Value *[]){low, high});
   return true;
 }

@@ -63,6 +63,8 @@ static const AffineMap *operand_map(Context *context, const Op *op, int operand)
   return map_identity(context, init_rank, rank_of(op, operand) ? init_rank : 0);
 }
 
+int linalg_loop_count(Context *context, const Op *op) { return operand_map(context, op, 0)->dim_count; }
+
 Linalg linalg_of(Context *context, const Op *op) {
   const AffineMap **maps = ARENA_NEW(context->arena, const AffineMap *, op->operand_count);
   for (int i = 0; i < op->operand_count; i++) maps[i] = operand_map(context, op, i);

@@ -15,6 +15,7 @@ typedef struct {
 
 // The attributes of `op` must have been verified.
 Linalg linalg_of(Context *context, const Op *op);
+int linalg_loop_count(Context *context, const Op *op);
 
 // The body's argument for an operand. Null for the init of a `linalg.map`, if its body takes only the inputs.
 static inline Value *linalg_argument(const Op *op, int operand) {

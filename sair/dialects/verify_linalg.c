@@ -203,7 +203,7 @@ static bool verify_softmax(Verifier *v, const Op *op) {
 static bool verify_index(Verifier *v, const Op *op) {
   const Op *owner = linalg_enclosing(op);
   if (!owner) return op_error(v, op, "must be inside the body of a linalg op");
-  return check_int_attr(v, op, "dim", 0, linalg_of(v->context, owner).loop_count - 1) &&
+  return check_int_attr(v, op, "dim", 0, linalg_loop_count(v->context, owner) - 1) &&
          check_type(v, op, "a result", op_result(op, 0)->type, type_index(v->context));
 }
 

@@ -52,6 +52,10 @@ def test_a_message_quotes_its_line_whatever_ends_it() -> None:
         assert "\n  wrong\n  ^" in sair("opt", "-", input=f"module {{{newline}  wrong{newline}}}", status=1).stderr
 
 
+def test_colour_codes_are_named() -> None:
+    assert "found a terminal's colour code" in sair("opt", "-", input="\033[1mmodule {}", status=1).stderr
+
+
 def test_a_file_of_another_format_is_named(tmp_path: Path) -> None:
     execute("mlir-opt-19", EVERY_FORM, "--emit-bytecode", "-o", tmp_path / "a.mlirbc")
     np.save(tmp_path / "a.npy", 0)
