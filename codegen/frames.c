@@ -10,6 +10,7 @@ static LLVMBasicBlockRef append_block(Translator *t, const char *name) {
 void frame_begin(Translator *t, Frame *frame, Ir function) {
   t->frame = frame;
   frame->function = function;
+  frame->results_slots = (Map){.arena = t->arena};
   frame->entry = append_block(t, "entry");
   frame->start = append_block(t, "start");
   frame->exit = append_block(t, "exit");

@@ -2,7 +2,7 @@
 // function's is declared bare only if C, C++ and the C library leave it free.
 #include "codegen/codegen.h"
 #include "codegen/words.h"
-#include "sair/analysis/writes.h"
+#include "sair/analysis/flows.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"

@@ -127,12 +127,23 @@ void translate_return(Translator *t, const Op *op) {
   LLVMBuildBr(t->builder, t->frame->exit);
 }
 
+// LLVM promotes each slot by a search of the whole function. So the calls of one callee share theirs, and each clears
+// it first, which ends the search backwards.
+static Ir results_slot(Translator *t, const Op *callee) {
+  Map *slots = &t->frame->results_slots;
+  LLVMTypeRef packed = results_type(t, callee);
+  if (!map_get(slots, callee)) map_put(slots, callee, frame_slot(t, packed));
+  for (int i = 0; i < func_type(callee)->result_count; i++)
+    ir_store_field(t, packed, map_get(slots, callee), i, LLVMGetUndef(LLVMStructGetTypeAtIndex(packed, i)));
+  return map_get(slots, callee);
+}
+
 Ir *call_body(Translator *t, const Op *func, const Ir *arguments, Ir stack_left) {
   const Type *type = func_type(func);
   LLVMTypeRef packed = results_type(t, func);
   Ir *all = ARENA_NEW(t->arena, Ir, LEADING_PARAMETERS + type->input_count);
   all[PARAMETER_STATE] = t->frame->state;
-  all[PARAMETER_RESULTS] = frame_slot(t, packed);
+  all[PARAMETER_RESULTS] = results_slot(t, func);
   all[PARAMETER_STACK_LEFT] = stack_left;
   for (int i = 0; i < type->input_count; i++) all[LEADING_PARAMETERS + i] = arguments[i];
   unwind_if(t, ir_call(t, map_get(&t->definitions, func), all, LEADING_PARAMETERS + type->input_count));

@@ -38,6 +38,7 @@ typedef struct {
   LLVMBasicBlockRef exit, report, unwind;
   Ir report_phis[2 + FAULT_OPERANDS];
   IrList heap_slots; // They point at "stack" arrays that live on the heap.
+  Map results_slots; // By callee.
   int64_t stack_bytes;
   int op_count; // Of the loop IR that it stands for.
   bool is_in_parallel, needs_fence;
