@@ -221,7 +221,7 @@ static void draw_plan(Explainer *e, int program, const Plan *plan) {
 
 static bool explain_programs(Explainer *e) {
   const Compilation *c = &e->compilation;
-  mark_overlapping_arguments(c->context, c->module);
+  survey_calls(c->context, c->module);
   OpList programs = op_collect(c->context->arena, c->module, OP_PROGRAM);
   for (int i = 0; i < programs.count; i++) {
     const Op *func = op_enclosing(programs.items[i], OP_FUNC);

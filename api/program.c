@@ -2,8 +2,8 @@
 
 #include "api/job.h"
 #include "runtime/array.h"
+#include "sair/analysis/flows.h"
 #include "sair/analysis/legality.h"
-#include "sair/analysis/writes.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"

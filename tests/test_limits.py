@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from harness import COMMAND, ROOT, SECONDS
+from harness import COMMAND, ROOT, SECONDS, sair
 
 pytestmark = [pytest.mark.in_process, pytest.mark.usefixtures("scratch")]
 
@@ -266,6 +266,29 @@ def test_an_input_past_the_limit_works_or_is_refused_at_its_place(name: str, tim
 def test_inlining_stops(name: str) -> None:
     Path("input").write_text(DOUBLING[name])
     assert refusal(RUN) is None
+
+
+def test_many_calls_in_marked_loops_take_little_memory() -> None:
+    """Each call must be shown to have no effects, which takes the whole chain of its callees."""
+    count = 5000
+    step = "func.func private @f$(%x: index) -> index {\n%y = call @f~(%x) : (index) -> index\nreturn %y : index\n}"
+    last = f"\nfunc.func private @f{count}(%x: index) -> index {{\nreturn %x : index\n}}\n"
+    body = each(count, "%y$ = func.call @f$(%i) : (index) -> index")
+    program = mapped(8, [("d0", ", parallel"), ("d1", "")]).replace("sair.return", f"{body}\nsair.return")
+    Path("input").write_text(each(count, step) + last + program)
+    assert refusal(OPT) is None
+    effect = last.replace("return", "vector.print %x : index\nreturn")
+    Path("input").write_text(each(count, step) + effect + program)
+    assert "cannot be marked" in (refusal(OPT) or "")
+
+
+def test_a_long_run_of_stores_is_cut_into_several_basic_blocks() -> None:
+    stores = each(5000, "%i$ = arith.constant $ : index\nmemref.store %x, %to[%i$] : memref<5000xi32>")
+    text = f"func.func @main(%to: memref<5000xi32>, %x: i32) {{\n{stores}\nreturn\n}}"
+    sair("compile", "-", "-o", "out.ll", input=text)
+    assert "callbr" in Path("out.ll").read_text()
+    sair("compile", "-", "-o", "out.o", "--target", "aarch64-linux-gnu", input=text)
+    assert "agrees" in sair("check", "-", "to=zeros", "x=7", input=text).stdout
 
 
 def test_the_manual_states_every_limit() -> None:

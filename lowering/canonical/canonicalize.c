@@ -3,6 +3,7 @@
 #include "lowering/canonical/tile_queries.h"
 #include "lowering/defaults/defaults.h"
 #include "lowering/passes.h"
+#include "sair/analysis/effects.h"
 #include "sair/analysis/legality.h"
 #include "sair/dialects/fold.h"
 
@@ -71,6 +72,7 @@ static void fold_tensors_and_tiles(Context *context, Op *module) {
 void canonicalize_module(Context *context, Op *module) {
   fold_tensors_and_tiles(context, module);
   clean_up(context, module);
+  summarize_functions(context, module);
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
   // Inner programs first, since an outer one is replaced by a copy.
   while (programs.count) canonicalize_program(context, VEC_POP(&programs));

@@ -83,32 +83,10 @@ static void mark(Liveness *l) {
   while (l->pending.count) mark_sources(l, VEC_POP(&l->pending));
 }
 
-// The first `fixed` operands of `user`, and those of the rest that match a live result of `op`.
-static ValueList live_operands(const Liveness *l, const Op *op, const Op *user, int fixed) {
-  ValueList kept = {0};
-  for (int i = 0; i < user->operand_count; i++)
-    if (i < fixed || is_live(l, op_result(op, i - fixed))) VEC_PUSH(l->scratch, &kept, op_operand(user, i));
-  return kept;
-}
-
-static void drop_dead_yields(const Liveness *l, const Op *op) {
-  FOR_EACH_CHILD_BLOCK (block, op) {
-    ValueList kept = live_operands(l, op, block->last, 0);
-    if (kept.count < op->result_count) op_set_operands(l->context, block->last, kept.items, kept.count);
-  }
-}
-
 static void drop_dead_results(const Liveness *l, Op *op) {
-  ValueList kept = {0};
-  for (int i = 0; i < op->result_count; i++)
-    if (is_live(l, op_result(op, i))) VEC_PUSH(l->scratch, &kept, op_result(op, i));
-  if (kept.count == op->result_count) return;
-  for (int i = op->result_count - 1; op->kind == OP_FOR && i >= 0; i--)
-    if (!is_live(l, op_result(op, i))) block_erase_argument(op_body(op), 1 + i);
-  Op *rebuilt = op_rebuild(l->context, op, live_operands(l, op, op, op->kind == OP_FOR ? 3 : 1),
-                           value_types(l->scratch, kept.items, kept.count), kept.count);
-  for (int i = 0; i < kept.count; i++) value_replace_uses(kept.items[i], op_result(rebuilt, i));
-  op_erase(op);
+  bool *is_kept = ARENA_NEW(l->scratch, bool, op->result_count);
+  for (int i = 0; i < op->result_count; i++) is_kept[i] = is_live(l, op_result(op, i));
+  op_keep_results(l->context, l->scratch, op, is_kept);
 }
 
 static void sweep(const Liveness *l, Op *parent) {
@@ -118,7 +96,6 @@ static void sweep(const Liveness *l, Op *parent) {
         op_erase(op);
         continue;
       }
-      if (is_structured(op)) drop_dead_yields(l, op);
       sweep(l, op);
       if (is_structured(op)) drop_dead_results(l, op);
     }

@@ -2,14 +2,22 @@
 
 Linear for_extent(const Op *loop) {
   Linear extent = linear_of(for_upper(loop)), lower = linear_of(for_lower(loop));
-  if (linear_add(&extent, &lower, -1)) return extent;
+  int64_t distance;
+  if (!__builtin_sub_overflow(extent.constant, lower.constant, &distance) && linear_add(&extent, &lower, -1))
+    return extent;
   return (Linear){.count = 2, .terms = {{for_upper(loop), 1}, {for_lower(loop), -1}}};
 }
 
+Op *inline_block(Builder *b, Block *block, Value *const *arguments) {
+  for (int i = 0; i < block->arguments.count; i++)
+    if (block_argument(block, i)->first_use) value_replace_uses(block_argument(block, i), arguments[i]);
+  while (block->first != block->last) op_move(block->first, b->block, b->before);
+  return block->last;
+}
+
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments) {
-  for (int i = 0; i < block->arguments.count; i++) value_replace_uses(block_argument(block, i), arguments[i]);
-  while (block->first != block->last) op_move(block->first, op->block, op);
-  op_replace(op, op_operand_values(context->arena, block->last, 0));
+  Builder b = builder_before(context, op);
+  op_replace(op, op_operand_values(context->arena, inline_block(&b, block, arguments), 0));
 }
 
 Value **build_block_copy(Builder *b, const Block *block, Map *copies) {
@@ -30,4 +38,39 @@ Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *
                                        .attrs = op->attrs});
   for (int i = 0; i < op->region_count; i++) region_take(&rebuilt->regions[i], &op->regions[i]);
   return rebuilt;
+}
+
+// The first `fixed` operands of `user`, and those of the rest that are kept.
+static ValueList kept_operands(Arena *scratch, const Op *user, int fixed, const bool *is_kept) {
+  ValueList kept = {0};
+  for (int i = 0; i < user->operand_count; i++)
+    if (i < fixed || is_kept[i - fixed]) VEC_PUSH(scratch, &kept, op_operand(user, i));
+  return kept;
+}
+
+static void keep_carried_arguments(Op *loop, const bool *is_kept) {
+  Block *body = op_body(loop);
+  body->arguments.count = 1;
+  for (int i = 0; i < loop->result_count; i++) {
+    if (!is_kept[i]) continue;
+    Value *argument = body->arguments.items[1 + i];
+    argument->index = body->arguments.count++;
+    body->arguments.items[argument->index] = argument;
+  }
+}
+
+void op_keep_results(Context *context, Arena *scratch, Op *op, const bool *is_kept) {
+  ValueList results = {0};
+  for (int i = 0; i < op->result_count; i++)
+    if (is_kept[i]) VEC_PUSH(scratch, &results, op_result(op, i));
+  if (results.count == op->result_count) return;
+  FOR_EACH_CHILD_BLOCK (block, op) {
+    ValueList yielded = kept_operands(scratch, block->last, 0, is_kept);
+    op_set_operands(context, block->last, yielded.items, yielded.count);
+  }
+  if (op->kind == OP_FOR) keep_carried_arguments(op, is_kept);
+  ValueList operands = kept_operands(scratch, op, op->kind == OP_FOR ? 3 : 1, is_kept);
+  Op *rebuilt = op_rebuild(context, op, operands, value_types(scratch, results.items, results.count), results.count);
+  for (int i = 0; i < results.count; i++) value_replace_uses(results.items[i], op_result(rebuilt, i));
+  op_erase(op);
 }

@@ -1,13 +1,18 @@
-// Surgery on `scf.for` and `scf.if`, which the clean-up and the loop passes share.
+// Surgery on `scf.for` and `scf.if`, which the import, the clean-up and the loop passes share.
 #pragma once
 
 #include "sair/analysis/linear.h"
 
 // The upper bound of a loop less its lower bound.
 Linear for_extent(const Op *loop);
+// Moves the ops of `block` to the builder's position, with `arguments` for the block's. Returns the terminator, which
+// stays behind.
+Op *inline_block(Builder *b, Block *block, Value *const *arguments);
 // Replaces `op` by the ops of `block`, which is one of its own, with `arguments` for the block's.
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments);
 // Copies the ops of `block` but for its terminator, and returns the copies of what that yields.
 Value **build_block_copy(Builder *b, const Block *block, Map *copies);
+// Replaces a loop or a branch by one without its other results, for which nothing but its terminators may have a use.
+void op_keep_results(Context *context, Arena *scratch, Op *op, const bool *is_kept);
 // Puts before `op` one like it with other operands and results, which takes its regions. The caller erases `op`.
 Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *result_types, int result_count);

@@ -136,7 +136,7 @@ Plan *complete_program(Context *context, Arena *arena, Op *program) {
 }
 
 bool complete_decisions(Context *context, Op *module) {
-  mark_overlapping_arguments(context, module);
+  survey_calls(context, module);
   bool is_complete = true;
   Arena *scratch = arena_child(context->arena);
   OpList programs = op_collect(scratch, module, OP_PROGRAM);

@@ -81,7 +81,7 @@ void begin_edit(Completion *c);
 int64_t sequence_before(int sequence, int depth);
 int64_t sequence_after(int sequence, int depth);
 CopyRole copy_role(const Completion *c, const Result *result);
-void redirect(const Completion *c, const Read *read, Value *value, const Mapping *mapping);
+void redirect_read(const Completion *c, const Read *read, Value *value, const Mapping *mapping);
 // Makes the read see `value`, which has the same shape. For a bound, that holds for every op over its range.
 void replace_source(const Completion *c, const Read *read, Value *value);
 // Whether the read only permutes dimensions, so that both ends can share one storage.

@@ -22,19 +22,19 @@ CopyRole copy_role(const Completion *c, const Result *result) {
   return (CopyRole)map_get_int(&c->roles, result->node->op);
 }
 
-void redirect(const Completion *c, const Read *read, Value *value, const Mapping *mapping) {
+void redirect_read(const Completion *c, const Read *read, Value *value, const Mapping *mapping) {
   op_set_input(c->context, read->user->op, read->operand - read->user->rank, (Input){value, mapping});
 }
 
 void replace_source(const Completion *c, const Read *read, Value *value) {
   if (read < read->user->bounds) {
-    if (read->operand >= 0) redirect(c, read, value, read->mapping);
+    if (read->operand >= 0) redirect_read(c, read, value, read->mapping);
     return;
   }
   for (int dim = 0; dim < read->user->rank; dim++) {
     const Node *range = node_range(read->user, dim);
     for (const Read *bound = range->inputs; bound < range->bounds; bound++)
-      if (bound->result == read->result) redirect(c, bound, value, bound->mapping);
+      if (bound->result == read->result) redirect_read(c, bound, value, bound->mapping);
   }
 }
 
@@ -76,7 +76,7 @@ static Value *add_copy(Completion *c, const Node *model, int rank, Input source,
 
 static Value *copy_edge(Completion *c, const Read *read, int rank, CopyRole role) {
   Value *copy = add_copy(c, read->user, rank, (Input){read->result->value, read->mapping}, role);
-  redirect(c, read, copy, mapping_identity(c->context, read->user->rank, rank));
+  redirect_read(c, read, copy, mapping_identity(c->context, read->user->rank, rank));
   return copy;
 }
 
@@ -196,7 +196,7 @@ static Value *hold_back(Completion *c, const Node *fby) {
   Builder body = builder_at_end(c->context, op_body(map), b.loc);
   build_simple(&body, OP_SAIR_RETURN, (Value *[]){body_input(map, 0)}, 1, NULL);
   map_put_int(&c->roles, map, COPY_WRITE_BACK);
-  redirect(c, value, op_result(map, 0), inputs[1].mapping);
+  redirect_read(c, value, op_result(map, 0), inputs[1].mapping);
   return op_result(map, 0);
 }
 

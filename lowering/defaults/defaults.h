@@ -6,5 +6,5 @@
 // Gives each compute op one instance with all its decisions, adds the copies that storage needs, and returns the plan
 // of the result, which lives in `arena`. Null, with an error, if the decisions are illegal or cannot be completed;
 // the program may then be half rewritten. A program that is complete stays as it is.
-// `mark_overlapping_arguments` must have run on the module.
+// `survey_calls` must have run on the module.
 Plan *complete_program(Context *context, Arena *arena, Op *program);

@@ -24,7 +24,7 @@ typedef struct {
   Completion *c;
   Schedule *nodes;
   int group, attempt, sequence;
-} Scheduler;
+} Naive;
 
 // Nodes that stay together, and where they go among the others.
 typedef struct {
@@ -32,15 +32,15 @@ typedef struct {
   int rank, number;
 } Unit;
 
-static Schedule *schedule_of(const Scheduler *s, const Node *node) { return &s->nodes[node->id]; }
+static Schedule *schedule_of(const Naive *s, const Node *node) { return &s->nodes[node->id]; }
 
-static void add_link(const Scheduler *s, const Read *read) {
+static void add_link(const Naive *s, const Read *read) {
   VEC_PUSH(s->c->arena, &schedule_of(s, read->user)->uses, read);
   VEC_PUSH(s->c->arena, &schedule_of(s, read_producer(read))->users, read);
 }
 
 // The `value` of an `fby` on no cycle opens the sequential loops, so it must wait for `init`.
-static void link_node(const Scheduler *s, const Node *node) {
+static void link_node(const Naive *s, const Node *node) {
   FOR_EACH_OPERAND (read, node) add_link(s, read);
   if (node->kind != OP_FBY) return;
   schedule_of(s, node)->is_carried = !second_dims(node);
@@ -52,12 +52,12 @@ static void link_node(const Scheduler *s, const Node *node) {
 }
 
 // Whether the read still ties two nodes of the current group together.
-static bool binds(const Scheduler *s, const Read *read) {
+static bool binds(const Naive *s, const Read *read) {
   if (read->is_cut && schedule_of(s, read->user)->is_carried) return false;
   return schedule_of(s, read->user)->group == s->group && schedule_of(s, read_producer(read))->group == s->group;
 }
 
-static void enter_group(Scheduler *s, NodeList nodes) {
+static void enter_group(Naive *s, NodeList nodes) {
   s->group++;
   for (int i = 0; i < nodes.count; i++) {
     schedule_of(s, nodes.items[i])->group = s->group;
@@ -69,7 +69,7 @@ static const LoopDecision *given_loop(const Node *node, int depth) {
   return depth < node->decisions.loop_count ? &node->decisions.loops[depth] : NULL;
 }
 
-static IntList *find_dependences(const Scheduler *s, NodeList nodes, int depth) {
+static IntList *find_dependences(const Naive *s, NodeList nodes, int depth) {
   Arena *arena = s->c->arena;
   IntList *edges = ARENA_NEW(arena, IntList, nodes.count);
   Map first_in_loop = {.arena = arena};
@@ -93,14 +93,14 @@ static int compare_units(const void *left, const void *right) {
 }
 
 // A write-back comes last, since all that read its `fby` must be done.
-static int preferred_rank(const Scheduler *s, const Node *node) {
+static int preferred_rank(const Naive *s, const Node *node) {
   if (!node->result_count || copy_role(s->c, node->results) != COPY_WRITE_BACK) return node->sequence;
   const Read *value = node->results[0].reads.items[0];
   return value->is_cut && schedule_of(s, value->user)->is_carried ? INT_MAX : node->sequence;
 }
 
 // One unit for each node; those without nodes pad the array. Each goes where its last node was, or after what it needs.
-static Unit *find_units(Scheduler *s, NodeList nodes, int depth) {
+static Unit *find_units(Naive *s, NodeList nodes, int depth) {
   Arena *arena = s->c->arena;
   enter_group(s, nodes);
   const IntList *edges = find_dependences(s, nodes, depth);
@@ -120,24 +120,24 @@ static Unit *find_units(Scheduler *s, NodeList nodes, int depth) {
   return units;
 }
 
-static const Mapping *open_nest(const Scheduler *s, const Node *node) {
+static const Mapping *open_nest(const Naive *s, const Node *node) {
   const Schedule *schedule = schedule_of(s, node);
   return nest_of_loops(s->c->context, node->rank, schedule->loops.items, schedule->loops.count);
 }
 
-static const Expr *iter_of(const Scheduler *s, const Node *node) {
+static const Expr *iter_of(const Naive *s, const Node *node) {
   const Schedule *schedule = schedule_of(s, node);
   return schedule->attempt == s->attempt ? schedule->iter : NULL;
 }
 
-static void set_iter(const Scheduler *s, Node *node, const Expr *iter, NodeList *reached) {
+static void set_iter(const Naive *s, Node *node, const Expr *iter, NodeList *reached) {
   schedule_of(s, node)->attempt = s->attempt;
   schedule_of(s, node)->iter = iter;
   VEC_PUSH(s->c->arena, reached, node);
 }
 
 // Gives `to` the iterator of `from`, seen through `mapping`. Returns whether the two then agree.
-static bool follow(const Scheduler *s, const Node *from, const Mapping *mapping, Node *to, NodeList *reached) {
+static bool follow(const Naive *s, const Node *from, const Mapping *mapping, Node *to, NodeList *reached) {
   const Expr *iter = expr_through(s->c->context, mapping, iter_of(s, from));
   if (expr_contains(iter, EXPR_NONE)) return false;
   if (!iter_of(s, to)) set_iter(s, to, iter, reached);
@@ -145,7 +145,7 @@ static bool follow(const Scheduler *s, const Node *from, const Mapping *mapping,
 }
 
 // Spreads the iterators of `reached` over the group. If `must_agree`, stops at the first read that does not carry them.
-static bool spread_iters(const Scheduler *s, NodeList reached, bool must_agree) {
+static bool spread_iters(const Naive *s, NodeList reached, bool must_agree) {
   for (int i = 0; i < reached.count; i++) {
     const Node *node = reached.items[i];
     VEC_EACH (read, schedule_of(s, node)->users)
@@ -160,18 +160,18 @@ static bool spread_iters(const Scheduler *s, NodeList reached, bool must_agree) 
 }
 
 // The first loop over one of `dims` that the node still lacks, or null.
-static const Expr *next_iter(const Scheduler *s, const Node *node, uint64_t dims) {
+static const Expr *next_iter(const Naive *s, const Node *node, uint64_t dims) {
   const Mapping *rest = nest_remainder(s->c->context, open_nest(s, node));
   for (int i = 0; rest && i < rest->count; i++)
     if (expr_dims(rest->exprs[i]) & dims) return rest->exprs[i];
   return NULL;
 }
 
-static const Node *iter_range(const Scheduler *s, const Node *node) {
+static const Node *iter_range(const Naive *s, const Node *node) {
   return node_range(node, __builtin_ctzll(expr_dims(iter_of(s, node))));
 }
 
-static bool can_open(const Scheduler *s, const Node *node, const Node *seed) {
+static bool can_open(const Naive *s, const Node *node, const Node *seed) {
   Context *context = s->c->context;
   const Expr *iter = iter_of(s, node);
   if (node->kind == OP_FBY && (expr_dims(iter) & second_dims(node)) && iter != next_iter(s, node, second_dims(node)))
@@ -184,7 +184,7 @@ static bool can_open(const Scheduler *s, const Node *node, const Node *seed) {
 }
 
 // Tries the next of `dims` of `seed` as a loop around the whole cycle.
-static bool try_loop(Scheduler *s, NodeList cycle, Node *seed, uint64_t dims) {
+static bool try_loop(Naive *s, NodeList cycle, Node *seed, uint64_t dims) {
   const Expr *iter = next_iter(s, seed, dims);
   if (!iter) return false;
   s->attempt++;
@@ -207,7 +207,7 @@ static Node *leading_node(NodeList cycle) {
   return leader;
 }
 
-static bool report_no_loop(const Scheduler *s, NodeList cycle) {
+static bool report_no_loop(const Naive *s, NodeList cycle) {
   const Plan *plan = s->c->plan;
   const Node *fby = NULL, *decided = NULL;
   VEC_EACH (node, cycle) {
@@ -221,7 +221,7 @@ static bool report_no_loop(const Scheduler *s, NodeList cycle) {
   return decided && NODE_NOTE(plan, decided, "this op is on the cycle");
 }
 
-static bool choose_fresh_loop(Scheduler *s, NodeList cycle) {
+static bool choose_fresh_loop(Naive *s, NodeList cycle) {
   Node *leader = leading_node(cycle);
   if (leader && try_loop(s, cycle, leader, ~UINT64_C(0))) return true;
   VEC_EACH (node, cycle)
@@ -231,7 +231,7 @@ static bool choose_fresh_loop(Scheduler *s, NodeList cycle) {
 }
 
 // The nodes without loops take their iterator from their neighbours, or else `none`. The verifier judges the result.
-static bool join_given_loop(Scheduler *s, NodeList cycle, const Node *giver, int depth) {
+static bool join_given_loop(Naive *s, NodeList cycle, const Node *giver, int depth) {
   const Plan *plan = s->c->plan;
   s->attempt++;
   NodeList reached = {0};
@@ -248,14 +248,14 @@ static bool join_given_loop(Scheduler *s, NodeList cycle, const Node *giver, int
   return spread_iters(s, reached, false);
 }
 
-static void open_loop(const Scheduler *s, const Node *node, LoopDecision loop) {
+static void open_loop(const Naive *s, const Node *node, LoopDecision loop) {
   Schedule *schedule = schedule_of(s, node);
   loop.iter = iter_of(s, node) ? iter_of(s, node) : expr_none(s->c->context);
   VEC_PUSH(s->c->arena, &schedule->loops, loop);
   if (node->kind == OP_FBY) schedule->is_carried = !next_iter(s, node, second_dims(node));
 }
 
-static bool finish_node(Scheduler *s, Node *node) {
+static bool finish_node(Naive *s, Node *node) {
   Decisions *decisions = &node->decisions;
   Schedule *schedule = schedule_of(s, node);
   bool is_given = decisions->has_loops;
@@ -272,9 +272,9 @@ static bool finish_node(Scheduler *s, Node *node) {
   return is_given || check_decision_form(s->c->context, s->c->arena, node->op);
 }
 
-static bool schedule_nodes(Scheduler *s, NodeList nodes, int depth);
+static bool schedule_nodes(Naive *s, NodeList nodes, int depth);
 
-static bool schedule_cycle(Scheduler *s, NodeList cycle, int depth) {
+static bool schedule_cycle(Naive *s, NodeList cycle, int depth) {
   enter_group(s, cycle);
   const Node *giver = NULL;
   VEC_EACH (node, cycle)
@@ -286,7 +286,7 @@ static bool schedule_cycle(Scheduler *s, NodeList cycle, int depth) {
   return schedule_nodes(s, cycle, depth + 1);
 }
 
-static bool schedule_nodes(Scheduler *s, NodeList nodes, int depth) {
+static bool schedule_nodes(Naive *s, NodeList nodes, int depth) {
   const Unit *units = find_units(s, nodes, depth);
   for (const Unit *unit = units; unit < units + nodes.count; unit++) {
     if (unit->nodes.count > 1 && !schedule_cycle(s, unit->nodes, depth)) return false;
@@ -300,7 +300,7 @@ bool schedule_naively(Completion *c) {
   const Plan *plan = c->plan;
   VEC_EACH (node, plan->sequence) c->is_stale |= !(*node)->has_loops;
   if (!c->is_stale) return true;
-  Scheduler s = {.c = c, .nodes = ARENA_NEW(c->arena, Schedule, plan->nodes.count)};
+  Naive s = {.c = c, .nodes = ARENA_NEW(c->arena, Schedule, plan->nodes.count)};
   VEC_EACH (node, plan->nodes) link_node(&s, *node);
   return schedule_nodes(&s, plan->nodes, 0);
 }

@@ -40,10 +40,10 @@ typedef struct {
   Input bounds[2];
   int count;
   int64_t static_upper;
-} Level;
+} TileBounds;
 
 // The bounds inside each tile of `level`, whose step is `size`. They are computed over `tiles`.
-static Level bounds_inside(Builder *b, Domain tiles, Level level, int64_t size) {
+static TileBounds bounds_inside(Builder *b, Domain tiles, TileBounds level, int64_t size) {
   const Type *index = type_index(b->context);
   int rank = (int)tiles.shape->rank;
   const Input *upper = level.count ? &level.bounds[level.count - 1] : NULL;
@@ -53,7 +53,7 @@ static Level bounds_inside(Builder *b, Domain tiles, Level level, int64_t size) 
   Value *limit = upper ? body_input(map, 0) : build_index(&body, level.static_upper);
   Value *end = build_binary(&body, OP_MINSI, build_binary_int(&body, OP_ADDI, start, size), limit);
   build_simple(&body, OP_SAIR_RETURN, (Value *[]){start, end}, 2, NULL);
-  return (Level){
+  return (TileBounds){
       {input_identity(b->context, op_result(map, 0), rank), input_identity(b->context, op_result(map, 1), rank)}, 2, 0};
 }
 
@@ -72,7 +72,7 @@ static bool is_chain_of_placeholders(const Node *node, const Expr *unstripe) {
 
 static void make_tile_ranges(Completion *c, const Node *node, const Expr *unstripe, const Span *whole) {
   const Op *range = whole->range->op;
-  Level level = {.count = input_count(range), .static_upper = range->results[0].type->bound};
+  TileBounds level = {.count = input_count(range), .static_upper = range->results[0].type->bound};
   for (int i = 0; i < level.count; i++) level.bounds[i] = op_input(range, i);
   begin_edit(c);
   for (int i = 0; i < unstripe->operand_count; i++) {

@@ -96,7 +96,7 @@ void recompute_for_outside_readers(Completion *c) {
 }
 
 // Marks what is computed in `loop`, and the ranges that follow from that.
-static void mark_loop(Recomputer *r, const Loop *loop) {
+static void mark_ill_timed_in(Recomputer *r, const Loop *loop) {
   VEC_EACH (node, r->c->plan->nodes) {
     bool *is_ill_timed = &r->is_ill_timed[(*node)->id];
     *is_ill_timed = node_is_in(*node, loop);
@@ -118,10 +118,11 @@ static bool can_run_ahead(const Recomputer *r, const Loop *loop) {
 
 bool recompute_bounds_before(Completion *c, const Loop *loop, const NodeList *ranges) {
   Recomputer r = recomputer_create(c);
-  mark_loop(&r, loop);
+  mark_ill_timed_in(&r, loop);
   VEC_EACH (range, *ranges)
     for (const Read *bound = (*range)->inputs; bound < (*range)->bounds; bound++)
-      if (r.is_ill_timed[read_producer(bound)->id]) redirect(c, bound, recomputed(&r, bound->result), bound->mapping);
+      if (r.is_ill_timed[read_producer(bound)->id])
+        redirect_read(c, bound, recomputed(&r, bound->result), bound->mapping);
   wire_clones(&r);
   return r.clones.count && can_run_ahead(&r, loop);
 }

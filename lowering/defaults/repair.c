@@ -97,7 +97,7 @@ static void keep_bound(Completion *c, const Node *reader, const Read *bound) {
   const Result *result = bound->result;
   bool is_redirected = op_operand(bound->user->op, bound->operand) != result->value;
   if (is_redirected || copy_role(c, result) == COPY_OF_BOUND || bound_is_readable(c->plan, reader, result)) return;
-  redirect(c, bound, copy_at_home(c, result, COPY_OF_BOUND), bound->mapping);
+  redirect_read(c, bound, copy_at_home(c, result, COPY_OF_BOUND), bound->mapping);
 }
 
 void keep_bounds(Completion *c) {

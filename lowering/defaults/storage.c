@@ -68,11 +68,13 @@ static bool fits_register(const Plan *plan, const Node *carried) {
          node_home(read_producer(node_value(carried))) == carried->loop_count;
 }
 
-static bool is_output(const Read *read) { return read->user->kind == OP_TO_MEMREF && read == node_value(read->user); }
+static bool stores_output(const Read *read) {
+  return read->user->kind == OP_TO_MEMREF && read == node_value(read->user);
+}
 
 static bool is_read_elsewhere(const Result *result) {
   VEC_EACH (read, result->reads)
-    if (read_needs_value(*read) && (is_output(*read) || shared_loops(*read) < node_home(result->node))) return true;
+    if (read_needs_value(*read) && (stores_output(*read) || shared_loops(*read) < node_home(result->node))) return true;
   return false;
 }
 
@@ -233,7 +235,7 @@ static void serve_output(const Chooser *chooser, const Node *output) {
   if (can_take_output(chooser, value))
     class_of(chooser, value->result)->output = output;
   else if (is_plain && read_producer(value)->has_loops)
-    redirect(chooser->c, value, copy_at_home(chooser->c, value->result, COPY_OUT), value->mapping);
+    redirect_read(chooser->c, value, copy_at_home(chooser->c, value->result, COPY_OUT), value->mapping);
   else
     copy_on_exit(chooser->c, output, COPY_OUT);
 }
@@ -243,7 +245,7 @@ static void serve_node(const Chooser *chooser, const Node *node) {
   if (node->kind == OP_FBY) serve_init(chooser, node);
   if (node->kind == OP_TO_MEMREF) serve_output(chooser, node);
   FOR_EACH_VALUE_READ (read, node) {
-    if (!read_needs_value(read) || read_shares_storage(read) || is_output(read)) continue;
+    if (!read_needs_value(read) || read_shares_storage(read) || stores_output(read)) continue;
     if (!is_served(chooser, read)) read_from_copy(chooser, read);
   }
 }

@@ -37,9 +37,8 @@ void bypass_trivial_fbys(Completion *c) {
     begin_edit(c);
     Input init = fby_init(fby);
     FOR_EACH_USE (use, op_result(fby, 0)) {
-      int index = use_index(use) - domain_rank(use->owner);
-      const Mapping *mapping = mapping_compose(c->context, op_input(use->owner, index).mapping, init.mapping);
-      op_set_input(c->context, use->owner, index, (Input){init.value, mapping});
+      const Mapping *mapping = mapping_compose(c->context, use_input(use).mapping, init.mapping);
+      op_set_input(c->context, use->owner, use_input_index(use), (Input){init.value, mapping});
     }
     op_erase(fby);
   }

@@ -1,8 +1,7 @@
 #include "lowering/import/arrays.h"
 
+#include "lowering/import/checks.h"
 #include "sair/analysis/linear.h"
-
-#include <string.h>
 
 Value *build_mixed(Builder *b, Mixed mixed) { return mixed.value ? mixed.value : build_index(b, mixed.constant); }
 
@@ -99,17 +98,6 @@ Value *build_list_entry(Builder *b, Value *const *list, int count, Value *positi
 
 const Type *buffer_type(Context *context, const Type *type) {
   return type->kind == TYPE_TENSOR ? type_memref(context, type->element, type->sizes, (int)type->rank) : type;
-}
-
-void build_size_checks(Builder *b, const Type *type, Value *const *sizes) {
-  for (int dim = 0; dim < type->rank; dim++) {
-    if (type->sizes[dim] != DYNAMIC)
-      build_check(b, CMPI_EQ, sizes[dim], build_index(b, type->sizes[dim]),
-                  "dimension %d of the result has {0} elements, but its type says {1}", dim);
-    else if (value_min(sizes[dim]) < 0)
-      build_check(b, CMPI_SGE, sizes[dim], build_index(b, 0), "dimension %d of the result has the negative size {0}",
-                  dim);
-  }
 }
 
 // Takes from `sizes` only those that `type` leaves open.
@@ -303,45 +291,4 @@ Value *filled_scalar(const Op *op) {
   bool is_plain_fill = op && op->kind == OP_LINALG_FILL && op_body(op)->first == op_body(op)->last &&
                        linalg_yielded(op, 0) == linalg_argument(op, 0);
   return is_plain_fill && type_is_scalar(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
-}
-
-void build_reach_check(Builder *b, const char *name, const char *what, Reach reach) {
-  Value *zero = build_index(b, 0);
-  if (value_min(reach.least) < 0)
-    build_check(b, CMPI_SGE, build_select(b, reach.is_empty, zero, reach.least), zero, "'%s' reaches index {0} in %s",
-                name, what);
-  Value *needed = build_select(b, reach.is_empty, zero, build_binary_int(b, OP_ADDI, reach.most, 1));
-  build_check(b, CMPI_ULE, needed, reach.size, "'%s' needs {0} elements in %s, which has {1}", name, what);
-}
-
-// The distance from the first element of a slice to its last, along one dimension.
-static Value *build_span(Builder *b, const char *name, Value *size, Value *stride) {
-  if (value_min(size) < 0) build_check(b, CMPI_SGE, size, build_index(b, 0), "'%s' has the negative size {0}", name);
-  Value *steps = build_binary_int(b, OP_ADDI, size, -1);
-  if (value_equals(stride, 1)) return steps;
-  Value *step_length = build_binary_int(b, OP_MAXUI, build_unary(b, OP_ABSI, stride), 1);
-  build_check(b, CMPI_SLE, steps, build_binary(b, OP_DIVUI, build_index(b, INT64_MAX), step_length),
-              "'%s' takes {0} strides, but an index can hold only {1}", name);
-  return build_binary(b, OP_MULI, steps, stride);
-}
-
-void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice) {
-  Value *is_empty = build_bool(b, false), *zero = build_index(b, 0);
-  for (int dim = 0; dim < slice->rank; dim++)
-    is_empty = build_binary(b, OP_ORI, is_empty, build_compare(b, CMPI_EQ, build_mixed(b, slice->sizes[dim]), zero));
-  for (int dim = 0; dim < slice->rank; dim++) {
-    Value *first = build_mixed(b, slice->offsets[dim]), *stride = build_mixed(b, slice->strides[dim]);
-    Value *last = build_binary(b, OP_ADDI, first, build_span(b, name, build_mixed(b, slice->sizes[dim]), stride));
-    Reach reach = {first, last, build_size(b, array, dim), is_empty};
-    if (value_min(stride) < 0) {
-      reach.least = build_binary(b, OP_MINSI, first, last);
-      reach.most = build_binary(b, OP_MAXSI, first, last);
-    }
-    build_reach_check(b, name, dimension_phrase(b->context, array, dim, "the whole"), reach);
-  }
-}
-
-const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback) {
-  return arena_printf(context->arena, "dimension %d of %s%s", dim, array->name ? "%" : "",
-                      array->name ? array->name : fallback);
 }

@@ -21,8 +21,6 @@ void build_sizes(Builder *b, Value *array, Value **sizes);
 Value *build_list_entry(Builder *b, Value *const *list, int count, Value *position);
 // The row-major memref with a tensor's sizes; any other type stays.
 const Type *buffer_type(Context *context, const Type *type);
-// Faults unless these could be the sizes of a result of this type.
-void build_size_checks(Builder *b, const Type *type, Value *const *sizes);
 // `tensor.empty` or `memref.alloc`, from a size for every dimension.
 Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes);
 Value *build_uninitialized_like(Builder *b, const Type *type, Value *model);
@@ -52,13 +50,3 @@ Value *build_generic_end(Builder *b, Op *generic, Value *element);
 Value *build_assignment(Builder *b, const char *name, Value *source, Value *init);
 // The scalar that `op` writes to every element of its only init, or null if it does something else.
 Value *filled_scalar(const Op *op);
-
-// Indices from `least` to `most` along a dimension of `size` elements, which are touched unless `is_empty`.
-typedef struct {
-  Value *least, *most, *size, *is_empty;
-} Reach;
-// `what` is like "dimension 1 of %A".
-void build_reach_check(Builder *b, const char *name, const char *what, Reach reach);
-void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice);
-// Like "dimension 1 of %A"; with `fallback` for the array, if it has no name.
-const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback);

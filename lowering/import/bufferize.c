@@ -6,6 +6,7 @@
 #include "lowering/import/bufferize.h"
 
 #include "lowering/import/arrays.h"
+#include "lowering/import/checks.h"
 #include "lowering/import/import.h"
 
 static Tensor *operand_tensor(const Bufferizer *z, const Op *op, int index) {
@@ -84,6 +85,14 @@ static bool is_replaced_later(const Tensor *whole, const Op *extract, const Slic
   return slices_equal(slice, &replaced);
 }
 
+// Many steps walk from a view to its root, so a copy now and then keeps a long chain of slices or reshapes linear.
+static bool is_deep_view(const Tensor *tensor) {
+  enum { MAX_VIEW_DEPTH = 64 };
+  int depth = 0;
+  for (const Value *view = tensor->memref; view->op && op_has(view->op, VIEW); view = op_operand(view->op, 0)) depth++;
+  return depth >= MAX_VIEW_DEPTH;
+}
+
 static void bufferize_extract_slice(Bufferizer *z, Builder *b, Op *op) {
   Tensor *whole = operand_tensor(z, op, 0), part = *whole;
   Slice slice = op_slice(op);
@@ -92,11 +101,14 @@ static void bufferize_extract_slice(Bufferizer *z, Builder *b, Op *op) {
     return;
   }
   build_slice_check(b, op->name, whole->memref, &slice);
+  part.memref = build_slice(b, whole->memref, &slice, op_result(op, 0)->type);
   part.is_whole = false;
   part.repeats |= slice_may_repeat(&slice);
-  if (!part.repeats && is_replaced_later(whole, op, &slice))
+  if (is_deep_view(whole))
+    part = *tensor_copy(z, op, &part);
+  else if (!part.repeats && is_replaced_later(whole, op, &slice))
     part.buffer = whole->lent_slice = buffer_make(z, op->block, whole->buffer);
-  replace_by_view(z, op, build_slice(b, whole->memref, &slice, op_result(op, 0)->type), &part);
+  replace_by_view(z, op, part.memref, &part);
 }
 
 bool lies_at_slice(const Tensor *part, const Tensor *whole, const Slice *slice) {
@@ -127,14 +139,6 @@ static Value *build_checked_cast(Builder *b, const Op *op, Value *memref) {
                   "'%s' needs {1} elements in %s, which has {0}", op->name,
                   dimension_phrase(b->context, memref, dim, "its source"));
   return build_cast(b, OP_MEMREF_CAST, loose, resized(b->context, memref->type, tensor->sizes, rank));
-}
-
-static void build_fit_checks(Builder *b, Value *part, Value *place) {
-  for (int dim = 0; dim < part->type->rank; dim++) {
-    Value *size = build_size(b, part, dim);
-    build_check(b, CMPI_EQ, size, build_size(b, place, dim), "%s has {0} elements, but its destination has {1}",
-                dimension_phrase(b->context, part, dim, "the source"));
-  }
 }
 
 void build_slice_write(Builder *b, const Op *insert, const Tensor *part, Value *whole) {
@@ -168,27 +172,9 @@ static void bufferize_insert_slice(Bufferizer *z, Builder *b, Op *op) {
   replace_by_view(z, op, whole->memref, whole);
 }
 
-// Each group of expanded sizes must multiply to its collapsed size. Types may be more static than their operands.
-static void build_group_checks(Builder *b, const Op *op, Value *const *expanded, Value *collapsed) {
-  const Attr *groups = op_attr(op, "reassociation");
-  for (int group = 0, dim = 0; group < groups->count; group++) {
-    Value *product = build_index(b, 1);
-    for (int end = dim + groups->items[group]->count; dim < end; dim++)
-      product = build_binary(b, OP_MULI, product, expanded[dim]);
-    if (op->kind == OP_TENSOR_EXPAND_SHAPE || collapsed->type->sizes[group] != DYNAMIC)
-      build_check(b, CMPI_EQ, product, build_size(b, collapsed, group),
-                  "'%s' matches {0} elements with %s, which has {1}", op->name,
-                  dimension_phrase(b->context, collapsed, group, "the collapsed tensor"));
-  }
-}
-
-// Later passes walk from a view to its root, so a copy now and then keeps a long chain of reshapes linear.
 static const Tensor *reshape_source(Bufferizer *z, Op *reshape) {
-  enum { MAX_VIEW_DEPTH = 64 };
   const Tensor *source = operand_tensor(z, reshape, 0);
-  int depth = 0;
-  for (const Value *view = source->memref; view->op && op_has(view->op, VIEW); view = op_operand(view->op, 0)) depth++;
-  return depth < MAX_VIEW_DEPTH ? tensor_contiguous(z, reshape, source) : tensor_copy(z, reshape, source);
+  return is_deep_view(source) ? tensor_copy(z, reshape, source) : tensor_contiguous(z, reshape, source);
 }
 
 static void bufferize_collapse(Bufferizer *z, Builder *b, Op *op) {

@@ -2,8 +2,10 @@
 //   as a loan, if the region only updates it: the region works in its buffer, and the loop carries nothing;
 //   as a gift otherwise: the region owns an allocation, frees it or yields it, and yields only what it owns.
 // A function borrows its arguments without the right to write them, and gives its results.
+#include "lowering/canonical/control_flow.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/bufferize.h"
+#include "lowering/import/checks.h"
 #include "lowering/import/import.h"
 #include "lowering/import/tiling.h"
 #include "sair/analysis/aliasing.h"
@@ -217,35 +219,11 @@ static void replace_by_parallel(Builder *b, Op *forall) {
   op_erase(forall);
 }
 
-// Keeps the operands of `op` before `first`, and from there on those whose results in `owner` are no tensors.
-static void drop_lent_operands(Bufferizer *z, Op *op, int first, const Op *owner) {
-  ValueList kept = {0};
-  for (int i = 0; i < op->operand_count; i++)
-    if (i < first || !is_tensor(op_result(owner, i - first))) VEC_PUSH(z->scratch, &kept, op_operand(op, i));
-  op_set_operands(z->context, op, kept.items, kept.count);
-}
-
 // Replaces an `scf.for` or `scf.if` by one that does not carry the tensors that it borrowed.
-static void drop_loans(Bufferizer *z, Builder *b, Op *op) {
-  VEC(const Type *) types = {0};
-  for (int i = 0; i < op->result_count; i++)
-    if (!is_tensor(op_result(op, i))) VEC_PUSH(z->scratch, &types, op_result(op, i)->type);
-  FOR_EACH_CHILD_BLOCK (block, op) drop_lent_operands(z, block->last, 0, op);
-  if (op->kind == OP_FOR) drop_lent_operands(z, op, 3, op);
-  for (int i = op->result_count - 1; op->kind == OP_FOR && i >= 0; i--)
-    if (is_tensor(op_result(op, i))) block_erase_argument(op_body(op), 1 + i);
-  Op *slim = build_op(b, (OpState){.kind = op->kind,
-                                   .operands = op_operand_values(z->scratch, op, 0),
-                                   .operand_count = op->operand_count,
-                                   .result_types = types.items,
-                                   .result_count = types.count,
-                                   .region_count = op->region_count,
-                                   .attrs = op->attrs});
-  for (int i = 0; i < op->region_count; i++) region_take(&slim->regions[i], &op->regions[i]);
-  for (int i = 0, kept = 0; i < op->result_count; i++) {
-    if (!is_tensor(op_result(op, i))) value_replace_uses(op_result(op, i), op_result(slim, kept++));
-  }
-  op_erase(op);
+static void drop_loans(Bufferizer *z, Op *op) {
+  bool *is_kept = ARENA_NEW(z->scratch, bool, op->result_count);
+  for (int i = 0; i < op->result_count; i++) is_kept[i] = !is_tensor(op_result(op, i));
+  op_keep_results(z->context, z->scratch, op, is_kept);
 }
 
 static bool holds_loans(const Op *op) {
@@ -261,7 +239,7 @@ static void erase_tensors(Bufferizer *z, Op *func) {
     if ((*op)->kind == OP_FORALL)
       replace_by_parallel(&b, *op);
     else
-      drop_loans(z, &b, *op);
+      drop_loans(z, *op);
   }
 }
 

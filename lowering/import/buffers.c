@@ -69,8 +69,8 @@ Tensor *tensor_bind_alias(Bufferizer *z, Value *value, Value *memref, const Tens
 }
 
 TensorBuffer *buffer_make(Bufferizer *z, Block *writer, TensorBuffer *lender) {
-  return ARENA_COPY(z->scratch, TensorBuffer,
-                    (&(TensorBuffer){.writer = writer, .lender = lender, .rival_read = NEVER}), 1);
+  TensorBuffer buffer = {.writer = writer, .lender = lender, .rival_read = NEVER};
+  return ARENA_COPY(z->scratch, TensorBuffer, &buffer, 1);
 }
 
 static TensorBuffer *owned_buffer(Bufferizer *z, Block *owner, Value *memref) {

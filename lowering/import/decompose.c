@@ -2,6 +2,7 @@
 //   %r = tensor.pad %x low[1] high[1] { tensor.yield %zero }
 //   %r = tensor.insert_slice %x into (linalg.fill ins(%zero) outs(tensor.empty))[1] [%n] [1]
 #include "lowering/import/arrays.h"
+#include "lowering/import/checks.h"
 #include "lowering/import/import.h"
 #include "lowering/import/packing.h"
 #include "lowering/import/tiling.h"
@@ -198,50 +199,12 @@ static Value *build_snapshot(Builder *b, const Op *op, Value *memref) {
   return build_cast(b, OP_TENSOR_CAST, copy, result_type(op));
 }
 
-// Whether somebody else might free `memref` or a view of it, or use one beyond its block.
-static bool may_escape(Arena *arena, Value *memref) {
-  ValueList views = {0};
-  VEC_PUSH(arena, &views, memref);
-  while (views.count) {
-    const Value *view = VEC_POP(&views);
-    FOR_EACH_USE (use, view) {
-      if (!ancestor_in(value_block(memref), use->owner)) return true;
-      if (op_has(use->owner, VIEW))
-        VEC_PUSH(arena, &views, op_result(use->owner, 0));
-      else if (!keeps_no_reference(use))
-        return true;
-    }
-  }
-  return false;
-}
-
 static Value *build_buffer_copy(Builder *b, const Op *op, Value *tensor) {
   Value *buffer = build_uninitialized_like(b, buffer_type(b->context, tensor->type), tensor);
   build_assignment(b, op->name, tensor, buffer);
   Builder end = builder_at_end(b->context, op->block, op->loc);
-  if (!may_escape(b->context->arena, op_result(op, 0))) build_simple(&end, OP_DEALLOC, &buffer, 1, NULL);
+  if (op_attr(op, MARK_LOCAL)) build_simple(&end, OP_DEALLOC, &buffer, 1, NULL);
   return build_cast(b, OP_MEMREF_CAST, buffer, result_type(op));
-}
-
-// An iteration of `scf.forall` may read a shared tensor in place only where it alone will write. Any other read must
-// not see the writes of other iterations, so it goes to the init.
-static void isolate_shared_tensor(Op *forall, Value *shared, Value *init) {
-  const Op *insert = NULL;
-  int insert_count = 0;
-  FOR_EACH_USE (use, shared)
-    if (use->owner->kind == OP_PARALLEL_INSERT_SLICE && use_index(use) == 1) insert = use->owner, insert_count++;
-  Slice own = insert ? op_slice(insert) : (Slice){0};
-  FOR_EACH_USE (use, shared) {
-    bool is_insert = use->owner->block == forall_inserts(forall) && use_index(use) == 1;
-    if (!is_insert && !(insert_count == 1 && reads_only_slice(use->owner, &own))) use_set(use, init);
-  }
-}
-
-static void isolate_shared_tensors(Op *forall) {
-  LoopNest nest = op_loop_nest(forall);
-  for (int i = 0; i < nest.outs.count; i++)
-    isolate_shared_tensor(forall, block_argument(op_body(forall), nest.rank + i),
-                          op_operand(forall, nest.outs.first + i));
 }
 
 // The array that `op` works on, seen through a cast that hides its rank. Null if the rank is unknown.

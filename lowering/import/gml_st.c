@@ -4,10 +4,11 @@
 //   gml_st.parallel                   becomes `scf.forall`
 // A set whose op is out of sight, such as a function's argument, travels as a vector of its offsets, sizes and strides.
 #include "lowering/import/arrays.h"
+#include "lowering/import/checks.h"
 #include "lowering/import/import.h"
 #include "lowering/import/tiling.h"
 #include "lowering/passes.h"
-#include "sair/analysis/writes.h"
+#include "sair/analysis/flows.h"
 #include "sair/dialects/structured.h"
 #include "sair/support/integers.h"
 

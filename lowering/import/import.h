@@ -6,6 +6,8 @@
 
 // `affine` becomes `scf`, `arith` and `memref`.
 void lower_affine(Context *context, Arena *scratch, Op *module);
+// Gives MARK_LOCAL to each `bufferization.to_memref` that deserves it.
+void mark_local_buffers(Context *context, Arena *scratch, Op *module);
 // Tensor ops become linalg ops, slices and reshapes.
 bool decompose_tensor_ops(Context *context, Arena *scratch, Op *module);
 // Each op that would update or compute with an empty or uniform tensor gets one of its own.
@@ -17,6 +19,8 @@ bool bufferize(Context *context, Arena *scratch, Op *module);
 // Each run of linalg ops on memrefs becomes one `sair.program`.
 void form_programs(Context *context, Arena *scratch, Op *module);
 
+// On a `bufferization.to_memref` whose buffer is to be freed at the end of its block.
+#define MARK_LOCAL "sair.local"
 // On the insert of a tile that other iterations may write too. Only finished elements may then reach the destination.
 #define MARK_OVERLAPPING "sair.overlapping"
 // On the insert of a point, which is checked as a store is, and not as a slice.

@@ -3,6 +3,7 @@
 //   for %j { A[%i, %j] = A[%i - 1, %j + 1] }      the rows differ, so this is independent
 //   for %j { A[%i, %j] = A[%i, %j - 1] }          and this is not
 #include "lowering/import/import.h"
+#include "lowering/import/views.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/linear.h"
 #include "sair/support/integers.h"
@@ -31,9 +32,21 @@ static bool subscripts_separate(const Op *loop, Value *first, Value *second) {
   return (!rate || !other_rate) && (linear_min(&difference) > 0 || linear_max(&difference) < 0);
 }
 
+// Whether both stay in one and the same row throughout the loop.
+static bool share_one_row(const Op *loop, const Op *store, const Op *other) {
+  for (int dim = 0; dim + 1 < access_memref(store)->type->rank; dim++) {
+    Linear row = linear_of(access_index(store, dim)), other_row = linear_of(access_index(other, dim));
+    int64_t rate, distance;
+    if (!index_coefficient(loop, &row, &rate) || rate) return false;
+    if (!linear_distance(&row, &other_row, &distance) || distance) return false;
+  }
+  return true;
+}
+
 static bool accesses_separate(const Op *loop, const Op *store, const Op *other) {
   Value *memref = access_memref(store);
   if (memref != access_memref(other)) return !memrefs_may_overlap(memref, access_memref(other));
+  if (may_repeat_elements(memref) && !share_one_row(loop, store, other)) return false;
   for (int dim = 0; dim < memref->type->rank; dim++)
     if (subscripts_separate(loop, access_index(store, dim), access_index(other, dim))) return true;
   return false;
@@ -76,7 +89,7 @@ static int64_t lane_count(Arena *scratch, const Op *loop) {
 }
 
 void mark_independent_loops(Context *context, Arena *scratch, Op *module, OpList loops) {
-  if (loops.count) mark_overlapping_arguments(context, module);
+  if (loops.count) survey_calls(context, module);
   VEC_EACH (loop, loops) {
     int64_t lanes = lane_count(scratch, *loop);
     if (lanes) op_set_attr(context, *loop, MARK_VECTORIZE, attr_i64(context, lanes));

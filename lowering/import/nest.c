@@ -1,54 +1,8 @@
 #include "lowering/import/nest.h"
 
-#include "lowering/import/arrays.h"
 #include "sair/analysis/aliasing.h"
-#include "sair/support/integers.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-static bool keeps_dims(const Op *cast) {
-  const Value *from = op_operand(cast, 0), *to = op_result(cast, 0);
-  if (from->type->rank != to->type->rank) return false;
-  for (int dim = 0; dim < to->type->rank; dim++)
-    if (dim_is_left_out(from, dim) != dim_is_left_out(to, dim)) return false;
-  return true;
-}
-
-static bool regroups_only_units(const Op *reshape, const Value *expanded, const Value *collapsed) {
-  const Attr *groups = op_attr(reshape, "reassociation");
-  for (int group = 0, dim = 0; group < groups->count; group++) {
-    int kept = 0;
-    for (int end = dim + groups->items[group]->count; dim < end; dim++) kept += !dim_is_left_out(expanded, dim);
-    if (kept != !dim_is_left_out(collapsed, group)) return false;
-  }
-  return true;
-}
-
-static bool equals_its_source(const Value *view) {
-  if (value_is(view, OP_EXPAND_SHAPE)) return regroups_only_units(view->op, view, op_operand(view->op, 0));
-  if (value_is(view, OP_COLLAPSE_SHAPE)) return regroups_only_units(view->op, op_operand(view->op, 0), view);
-  return value_is(view, OP_MEMREF_CAST) && keeps_dims(view->op);
-}
-
-static Value *plainest_view(Value *memref) {
-  while (equals_its_source(memref)) memref = op_operand(memref->op, 0);
-  return memref;
-}
-
-bool views_equal(Value *a, Value *b) {
-  if (a->type->rank == UNRANKED || b->type->rank == UNRANKED) return a == b;
-  a = plainest_view(a);
-  b = plainest_view(b);
-  if (a == b) return true;
-  if (value_is(a, OP_GET_GLOBAL) && value_is(b, OP_GET_GLOBAL)) return op_attr(a->op, "name") == op_attr(b->op, "name");
-  if (!value_is(a, OP_SUBVIEW) || !value_is(b, OP_SUBVIEW) || op_operand(a->op, 0) != op_operand(b->op, 0))
-    return false;
-  Slice first = op_slice(a->op), second = op_slice(b->op);
-  for (int dim = 0; dim < first.rank; dim++)
-    if ((first.sizes[dim].constant == 1) != (second.sizes[dim].constant == 1)) return false;
-  return slices_equal(&first, &second);
-}
 
 static void find_extents(Nest *nest) {
   const Linalg *linalg = &nest->linalg;
@@ -137,31 +91,6 @@ static bool is_undisturbed(const Nest *nest, const NestAccess *init, const NestA
   bool reduces = (access_loops(init) | nest->unit_loops) != (1U << nest->linalg.loop_count) - 1;
   return !reduces && !other->writes && other->is_mapped && views_equal(init->memref, other->memref) &&
          memcmp(init->loops, other->loops, sizeof init->loops) == 0;
-}
-
-// Whether steps along `dim` stay in place, or get as far as one step along a dimension whose stride is no shorter.
-static bool stride_collides(const Value *memref, int dim) {
-  const Type *type = memref->type;
-  if (type->strides[dim] == DYNAMIC || dim_is_left_out(memref, dim)) return false;
-  int64_t stride = llabs(type->strides[dim]), steps = type->sizes[dim] == DYNAMIC ? 1 : type->sizes[dim] - 1;
-  if (stride == 0) return true;
-  for (int other = 0; other < type->rank; other++) {
-    if (other == dim || type->strides[other] == DYNAMIC || dim_is_left_out(memref, other)) continue;
-    int64_t longer = llabs(type->strides[other]);
-    if (stride <= longer && ceil_div(longer, stride) <= steps) return true;
-  }
-  return false;
-}
-
-// Strides that come from outside the function are trusted, as a caller's arrays are.
-static bool may_repeat_elements(const Value *memref) {
-  for (int dim = 0; memref->type->strides && dim < memref->type->rank; dim++)
-    if (stride_collides(memref, dim)) return true;
-  for (; memref->op && op_has(memref->op, VIEW); memref = op_operand(memref->op, 0)) {
-    Slice slice = value_is(memref, OP_SUBVIEW) ? op_slice(memref->op) : (Slice){0};
-    if (slice_may_repeat(&slice)) return true;
-  }
-  return false;
 }
 
 static bool needs_order(const Nest *nest) {

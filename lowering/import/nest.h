@@ -4,6 +4,7 @@
 //   (i, j) -> (i + j)                         is indexed: the body computes the index, and loads
 #pragma once
 
+#include "lowering/import/views.h"
 #include "sair/dialects/linalg.h"
 #include "sair/support/limits.h"
 
@@ -28,6 +29,3 @@ typedef struct {
 Nest nest_analyze(Context *context, Arena *arena, Op *op);
 // Whether the nest only rearranges or repeats one operand or outer value, and so needs no op of its own.
 bool nest_only_moves(const Nest *nest);
-// Whether the two have the same elements at the same indices, dimensions of size 1 apart.
-bool views_equal(Value *a, Value *b);
-static inline bool dim_is_left_out(const Value *memref, int dim) { return memref->type->sizes[dim] == 1; }

@@ -43,7 +43,9 @@ void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, 
   Value *zero = build_index(&b, 0), *one = build_index(&b, 1), *indices[MAX_RANK] = {0};
   Op *loops[MAX_RANK];
   for (int i = 0; i < linalg->loop_count; i++) {
-    loops[i] = build_for_begin(&b, zero, extents[i]->value, one, NULL, 0);
+    Value *extent = extents[i]->value; // The outermost loop skips an empty nest, however long it is itself.
+    if (i == 0) extent = build_select(&b, build_any_is_zero(&b, extents + 1, linalg->loop_count - 1), zero, extent);
+    loops[i] = build_for_begin(&b, zero, extent, one, NULL, 0);
     indices[i] = for_index(loops[i]);
   }
   build_point(&b, scratch, linalg, indices);

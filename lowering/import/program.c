@@ -189,8 +189,7 @@ static void redirect_outer_uses(Builder *b, const Op *op, Body *body) {
 static void build_body(Program *p, const Nest *nest, Body *body, Op *map) {
   const Op *op = nest->linalg.op;
   Builder b = builder_at_end(p->context, op_body(map), op->loc);
-  for (int i = 0; i < body->inputs.count; i++)
-    if (body->standing_for.items[i]) map_put(&body->inner, body->standing_for.items[i], body_input(map, i));
+  for (int i = 0; i < body->inputs.count; i++) map_put(&body->inner, body->standing_for.items[i], body_input(map, i));
   for (int dim = 0; dim < nest->rank; dim++) body->loops[nest->domain[dim]] = body_coordinate(map, dim);
   for (int loop = 0; loop < nest->linalg.loop_count; loop++)
     if (!body->loops[loop]) body->loops[loop] = build_index(&b, 0);

@@ -119,7 +119,7 @@ static void erase_unused(Block *block) {
 
 void form_programs(Context *context, Arena *scratch, Op *module) {
   ProgramMaker maker = {context, scratch, {.arena = scratch}, 0};
-  mark_overlapping_arguments(context, module);
+  survey_calls(context, module);
   op_number(module);
   find_last_touches(&maker.last_touches, module);
   OpList plain_loops = {0};

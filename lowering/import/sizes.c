@@ -1,6 +1,7 @@
 #include "lowering/import/sizes.h"
 
 #include "lowering/import/arrays.h"
+#include "lowering/import/checks.h"
 #include "lowering/import/import.h"
 
 Size *size_leader(Size *size) {
@@ -39,6 +40,12 @@ void sizes_unite(Size *a, Size *b) {
     b->equal = a;
 }
 
+Value *build_any_is_zero(Builder *b, Size *const *sizes, int count) {
+  Value *zero = build_index(b, 0), *any = build_bool(b, false);
+  for (int i = 0; i < count; i++) any = build_binary(b, OP_ORI, any, build_compare(b, CMPI_EQ, sizes[i]->value, zero));
+  return any;
+}
+
 static const char *place_phrase(Context *context, const Nest *nest, OperandDim place) {
   return dimension_phrase(context, op_operand(nest->linalg.op, place.operand), place.dim,
                           arena_printf(context->arena, "operand %d", place.operand));
@@ -58,30 +65,34 @@ static void check_extent(Sizes *sizes, Builder *b, const Nest *nest, OperandDim 
 }
 
 // The greatest or least value of a tight expression, whose loops each run from 0 to `lasts`.
-static Value *build_bound(Builder *b, const AffineExpr *expr, Value *const *lasts, bool greatest) {
+static Value *build_bound(Builder *b, const char *name, const AffineExpr *expr, Value *const *lasts, bool greatest) {
   int64_t factor;
   if (index_constant(expr, &factor)) return build_index(b, factor);
   if (expr->kind == AFFINE_DIM) return greatest ? lasts[expr->value] : build_index(b, 0);
-  if (expr->kind == AFFINE_MUL && (index_constant(expr->right, &factor) || index_constant(expr->left, &factor)))
-    greatest ^= factor < 0;
-  Value *left = build_bound(b, expr->left, lasts, greatest), *right = build_bound(b, expr->right, lasts, greatest);
-  static const OpKind kinds[] = {[AFFINE_ADD] = OP_ADDI,
-                                 [AFFINE_MUL] = OP_MULI,
-                                 [AFFINE_FLOORDIV] = OP_FLOORDIVSI,
-                                 [AFFINE_CEILDIV] = OP_CEILDIVSI};
+  if (expr->kind == AFFINE_MUL) {
+    const AffineExpr *scaled = index_constant(expr->left, &factor) ? expr->right : expr->left;
+    if (scaled == expr->left) index_constant(expr->right, &factor);
+    Value *count = build_bound(b, name, scaled, lasts, greatest ^ (factor < 0));
+    return build_checked_product(b, name, count, build_index(b, factor));
+  }
+  Value *left = build_bound(b, name, expr->left, lasts, greatest);
+  Value *right = build_bound(b, name, expr->right, lasts, greatest);
+  static const OpKind kinds[] = {
+      [AFFINE_ADD] = OP_ADDI, [AFFINE_FLOORDIV] = OP_FLOORDIVSI, [AFFINE_CEILDIV] = OP_CEILDIVSI};
   return build_binary(b, kinds[expr->kind], left, right);
 }
 
 // Where no corner of the nest is sure to hold the bounds, as with `i mod 4`, a loop finds them.
 static void build_bounds_search(Builder *b, const AffineExpr *expr, Size *const *extents, uint32_t loops,
-                                Reach *reach) {
+                                IndexReach *reach) {
   Value *bounds[] = {build_index(b, INT64_MAX), build_index(b, INT64_MIN)}, *indices[MAX_RANK] = {0};
   Value *zero = build_index(b, 0), *one = build_index(b, 1);
   Op *nest[MAX_RANK];
   int depth = 0;
   for (int loop = 0; loop < MAX_RANK; loop++) {
     if (!(loops >> loop & 1)) continue;
-    nest[depth] = build_for_begin(b, zero, extents[loop]->value, one, bounds, 2);
+    Value *extent = build_select(b, reach->is_empty, zero, extents[loop]->value);
+    nest[depth] = build_for_begin(b, zero, extent, one, bounds, 2);
     indices[loop] = for_index(nest[depth]);
     for (int i = 0; i < 2; i++) bounds[i] = for_carried(nest[depth], i);
     depth++;
@@ -100,16 +111,14 @@ static void check_reach(Sizes *sizes, Builder *b, const Nest *nest, OperandDim p
   const AffineExpr *expr = nest->linalg.maps[place.operand]->results[place.dim];
   IndexBounds bounds = index_bounds(expr, nest->extents);
   if (bounds.least >= 0 && bounds.most < op_operand(nest->linalg.op, place.operand)->type->sizes[place.dim]) return;
-  Reach reach = {.size = size_at(sizes, b, nest, place)->value, .is_empty = build_bool(b, false)};
+  IndexReach reach = {.size = size_at(sizes, b, nest, place)->value};
+  reach.is_empty = build_any_is_zero(b, extents, nest->linalg.loop_count);
   Value *lasts[MAX_RANK];
-  for (int loop = 0; loop < nest->linalg.loop_count; loop++) {
-    Value *is_empty = build_compare(b, CMPI_EQ, extents[loop]->value, build_index(b, 0));
-    reach.is_empty = build_binary(b, OP_ORI, reach.is_empty, is_empty);
+  for (int loop = 0; loop < nest->linalg.loop_count; loop++)
     lasts[loop] = build_binary_int(b, OP_ADDI, extents[loop]->value, -1);
-  }
   if (bounds.is_tight) {
-    reach.least = build_bound(b, expr, lasts, false);
-    reach.most = build_bound(b, expr, lasts, true);
+    reach.least = build_bound(b, nest->linalg.op->name, expr, lasts, false);
+    reach.most = build_bound(b, nest->linalg.op->name, expr, lasts, true);
   } else {
     build_bounds_search(b, expr, extents, bounds.loops, &reach);
   }

@@ -20,5 +20,6 @@ typedef struct {
 Size *size_leader(Size *size);
 Size *size_of(Sizes *sizes, Builder *b, Value *memref, int dim);
 void sizes_unite(Size *a, Size *b);
+Value *build_any_is_zero(Builder *b, Size *const *sizes, int count);
 // Builds faults for sizes that disagree and for indices that leave their arrays, and finds the extent of each loop.
 void build_shape_checks(Sizes *sizes, Builder *b, const Nest *nest, Size **extents);

@@ -1,15 +1,9 @@
 #include "lowering/import/tiling.h"
 
 #include "lowering/import/arrays.h"
+#include "lowering/import/checks.h"
 #include "lowering/import/ops.h"
 #include "sair/analysis/linear.h"
-
-void build_step_checks(Builder *b, const char *name, const LoopNest *nest) {
-  for (int dim = 0; dim < nest->rank; dim++)
-    if (nest->step[dim].value)
-      build_check(b, CMPI_SGT, nest->step[dim].value, build_index(b, 0), "'%s' needs a positive step, but has {0}",
-                  name);
-}
 
 static Linear mixed_form(Mixed mixed) {
   return mixed.value ? linear_of(mixed.value) : (Linear){.constant = mixed.constant};
@@ -72,6 +66,27 @@ bool reads_only_slice(const Op *op, const Slice *slice) {
     read.sizes[dim] = mixed_constant(1);
   }
   return slices_equal(&read, slice);
+}
+
+// An iteration of `scf.forall` may read a shared tensor in place only where it alone will write. Any other read must
+// not see the writes of other iterations, so it goes to the init.
+static void isolate_shared_tensor(Op *forall, Value *shared, Value *init) {
+  const Op *insert = NULL;
+  int insert_count = 0;
+  FOR_EACH_USE (use, shared)
+    if (use->owner->kind == OP_PARALLEL_INSERT_SLICE && use_index(use) == 1) insert = use->owner, insert_count++;
+  Slice own = insert ? op_slice(insert) : (Slice){0};
+  FOR_EACH_USE (use, shared) {
+    bool is_insert = use->owner->block == forall_inserts(forall) && use_index(use) == 1;
+    if (!is_insert && !(insert_count == 1 && reads_only_slice(use->owner, &own))) use_set(use, init);
+  }
+}
+
+void isolate_shared_tensors(Op *forall) {
+  LoopNest nest = op_loop_nest(forall);
+  for (int i = 0; i < nest.outs.count; i++)
+    isolate_shared_tensor(forall, block_argument(op_body(forall), nest.rank + i),
+                          op_operand(forall, nest.outs.first + i));
 }
 
 static bool takes_any_layout(const Op *op) {

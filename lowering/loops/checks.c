@@ -7,7 +7,7 @@
 // With a smaller step, a range too long to measure is also too long to run.
 enum { HUGE_STEP = 1 << 20 };
 
-static uint64_t all_dims(const Node *node) { return (UINT64_C(1) << node->rank) - 1; }
+static uint64_t all_dims(const Node *node) { return first_dims(node->rank); }
 
 static Check *check_create(Emitter *e, CheckKind kind, const Node *node, uint64_t dims, const Mapping *index) {
   Check *check = ARENA_NEW(e->arena, Check, 1);

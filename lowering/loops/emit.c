@@ -83,7 +83,7 @@ static bool emit_inside(Context *context, Op *root, const Machine *machine) {
 }
 
 bool emit_loops(Context *context, Op *module, const Machine *machine) {
-  mark_overlapping_arguments(context, module);
+  survey_calls(context, module);
   if (!emit_inside(context, module, machine)) return false;
   clean_up(context, module);
   return true;

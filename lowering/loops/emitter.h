@@ -118,6 +118,11 @@ uint64_t loop_dependencies(const Loop *loop);
 Loop *threaded_loop_around(const Emitter *e, Loop *loop);
 Loop *vector_loop_around(const Emitter *e, Loop *loop);
 
+// empty_nests.c
+
+// A condition that is false only if the nest of an outermost loop would leave no trace.
+Value *build_nest_has_work(Emitter *e, const Loop *outermost);
+
 // tree.c
 
 void emit_body(Emitter *e, const Loop *loop);

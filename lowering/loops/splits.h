@@ -46,8 +46,3 @@ Value *partial_load(Emitter *e, const Partial *partial);
 void partial_store(Emitter *e, const Partial *partial, Value *value);
 // After the map's body has been emitted with these `copies`.
 void partial_note_update(Emitter *e, const Partial *partial, const Map *copies);
-
-// Whether `loop` runs over a sequential or projected dimension of a node that it carries.
-static inline bool loop_is_sequential(const Loop *loop, const Node *carried) {
-  return loop->depth < carried->loop_count && expr_dims(carried->iters->exprs[loop->depth]) >> carried->parallel_rank;
-}

@@ -40,6 +40,10 @@ static Value **register_values(Emitter *e, NodeList nodes) {
   return values;
 }
 
+static void set_registers(Emitter *e, NodeList nodes, Value *const *values) {
+  for (int i = 0; i < nodes.count; i++) map_put(&e->registers, nodes.items[i]->results, values[i]);
+}
+
 // A loop over tiles counts in points, so that its index is the start of the tile.
 static bool counts_offsets(const Emitter *e, const Loop *loop, const Axis *axis) {
   return axis->is_dense && loop->unroll <= 1 && !loop_state(e, loop)->lanes && !loop_state(e, loop)->chunk_splits.count;
@@ -53,14 +57,14 @@ static void emit_for(Emitter *e, const Loop *loop, const Window *window, int64_t
                               register_values(e, carried), carried.count);
   mark_loop(e->context, op, unroll, loop_state(e, loop)->lanes);
   Value *index = loop_state(e, loop)->lane = for_index(op);
-  for (int i = 0; i < carried.count; i++) map_put(&e->registers, carried.items[i]->results, for_carried(op, i));
+  set_registers(e, carried, op_body(op)->arguments.items + 1);
 
   emit_iteration(e, loop,
                  by_offset ? axis_at_offset(b, window->axis, index)
                            : axis_at(b, window->axis, build_binary(b, OP_ADDI, window->first, index)));
   registers_advance(e, loop, carried);
   build_for_end(b, op, register_values(e, carried));
-  for (int i = 0; i < carried.count; i++) map_put(&e->registers, carried.items[i]->results, op_result(op, i));
+  set_registers(e, carried, op_result_values(e->arena, op));
 }
 
 static void emit_lane_groups(Emitter *e, const Loop *loop, const Window *window) {
@@ -174,15 +178,33 @@ static void emit_threaded(Emitter *e, const Loop *loop) {
   VEC_EACH (split, innermost->chunk_splits) split_combine(e, *split, group.counts[0]);
 }
 
-static void emit_loop(Emitter *e, const Loop *loop) {
-  e->b.loc = loop->first->op->loc;
-  registers_start(e, loop);
+static void emit_iterations(Emitter *e, const Loop *loop) {
   if (loop_state(e, loop)->is_threaded) {
     emit_threaded(e, loop);
   } else {
     Window window = whole_window(e, loop);
     emit_serial(e, loop, &window);
   }
+}
+
+static void emit_iterations_if(Emitter *e, const Loop *loop, Value *condition) {
+  NodeList carried = registers_carried(e, loop);
+  Value **starts = register_values(e, carried);
+  Op *guard = build_if_begin(&e->b, condition, value_types(e->arena, starts, carried.count), carried.count);
+  emit_iterations(e, loop);
+  if (carried.count) build_else(&e->b, guard, register_values(e, carried));
+  build_if_end(&e->b, guard, starts);
+  set_registers(e, carried, op_result_values(e->arena, guard));
+}
+
+static void emit_loop(Emitter *e, const Loop *loop) {
+  e->b.loc = loop->first->op->loc;
+  registers_start(e, loop);
+  Value *has_work = loop->depth == 0 ? build_nest_has_work(e, loop) : NULL;
+  if (has_work && !value_equals(has_work, -1))
+    emit_iterations_if(e, loop, has_work);
+  else
+    emit_iterations(e, loop);
 }
 
 void emit_body(Emitter *e, const Loop *loop) {

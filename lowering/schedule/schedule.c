@@ -132,7 +132,7 @@ static bool schedule_program(Scheduler *scheduler) {
 
 bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options) {
   clean_up(context, module); // Sizes that are equal become one value.
-  mark_overlapping_arguments(context, module);
+  survey_calls(context, module);
   inline_temporaries(context, module);
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
   for (int i = 0, count = programs.count; i < count; i++) {

@@ -86,7 +86,7 @@ static void optimize_function(const LoopPass *pass) {
 }
 
 void optimize_loops(Context *context, Op *module, const Machine *machine) {
-  mark_overlapping_arguments(context, module);
+  survey_calls(context, module);
   OpList functions = op_collect(context->arena, module, OP_FUNC);
   VEC_EACH (function, functions) {
     if (func_is_external(*function)) continue;

@@ -2,6 +2,8 @@
 // as the result of a call or of a branch, may be anything, unless its op has MARK_UNSHARED.
 #include "sair/analysis/aliasing.h"
 
+#include "sair/analysis/effects.h"
+
 // On a function: an `array<i8>` with an entry for each argument. Those that are set have one origin, the function, as
 // have the globals if the last, further entry is set.
 static const char OVERLAPPING_ARGUMENTS[] = "sair.overlapping_arguments";
@@ -129,9 +131,10 @@ static bool mark_callee(Calls *calls, const Op *caller, const Op *call, Op *call
   return has_news;
 }
 
-void mark_overlapping_arguments(Context *context, Op *module) {
+void survey_calls(Context *context, Op *module) {
   Arena *scratch = arena_child(context->arena);
   Calls calls = {context, scratch, module_symbols(scratch, module), false};
+  summarize_functions(context, module);
   survey_callees(&calls, module);
   OpList callers = op_collect(scratch, module, OP_FUNC);
   while (callers.count) {

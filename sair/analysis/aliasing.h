@@ -3,9 +3,10 @@
 
 #include "sair/analysis/plan.h"
 
-// An exported entry assumes that its arguments do not overlap, but a call inside the module may pass one array twice.
-// This puts `sair.overlapping_arguments` on each function that may be called so.
-void mark_overlapping_arguments(Context *context, Op *module);
+// Brings up to date what is known of calls; a pass does so before it asks about memory, or builds a plan.
+// An exported entry assumes that its arguments do not overlap, but a call inside the module may pass one array twice:
+// each function that may be called so gets `sair.overlapping_arguments`. The effects of functions are summarized too.
+void survey_calls(Context *context, Op *module);
 
 // On a call, loop, branch or function: each memref that is its result, or an argument of a block inside it, is an
 // allocation that no other live memref overlaps. A function's own arguments are not meant.

@@ -26,18 +26,14 @@ static bool check_not_repeated(const Plan *plan, const Node *node) {
   return true;
 }
 
-static bool is_sequential(const Node *node, const Loop *loop) {
-  return node_is_in(node, loop) && (loop_dims(node, loop->depth) & second_dims(node));
-}
-
 bool is_split_reduction(const Result *result, const Loop *loop) {
   VEC_EACH (read, result->carriers)
-    if ((*read)->user->reduction && is_sequential((*read)->user, loop)) return true;
+    if ((*read)->user->reduction && loop_is_sequential(loop, (*read)->user)) return true;
   return false;
 }
 
 static bool check_not_carried(const Plan *plan, const Node *node, const Loop *loop) {
-  bool passes_along = is_sequential(node, loop) || loop_repeats(node, loop->depth);
+  bool passes_along = loop_is_sequential(loop, node) || loop_repeats(node, loop->depth);
   if (!passes_along || (node->kind == OP_FBY && (node->reduction || !node->results[0].reads.count))) return true;
   if (node->kind == OP_FBY)
     return NODE_ERROR(plan, node,

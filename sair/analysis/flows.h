@@ -1,7 +1,10 @@
-// Which memrefs a module may write, at any stage of lowering.
+// What a module may do with each memref, at any stage of lowering: through that value, or through one that it is
+// passed on to.
 #pragma once
 
 #include "sair/ir/op.h"
 
-// Has an entry for each value whose elements may be written through it, or through a value that it is passed on to.
+// Has an entry for each value whose elements may be written.
 Map written_memrefs(Arena *arena, const Op *module);
+// Has an entry for each value that may be freed, or be stored in memory as a memref.
+Map claimed_memrefs(Arena *arena, const Op *module);

@@ -1,6 +1,7 @@
 // A program's decisions are legal if its plan can be built.
 #include "sair/analysis/legality.h"
 
+#include "sair/analysis/effects.h"
 #include "sair/analysis/stages.h"
 #include "sair/dialects/verify.h"
 
@@ -16,6 +17,7 @@ bool verify_decisions(Context *context, Op *program) { return verify_program(con
 
 bool verify_module(Context *context, Op *module) {
   if (!verify_ops(context, module)) return false;
+  summarize_functions(context, module);
   WALK_OPS (op, module)
     if (op->kind == OP_PROGRAM && !verify_program(context, op, true)) return false;
   return true;

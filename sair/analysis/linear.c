@@ -1,11 +1,13 @@
 // Linear forms of indices, and their bounds. Both searches have a fixed budget, so each query takes constant time.
 #include "sair/analysis/linear.h"
 
-#include <string.h>
-
 #include "sair/support/integers.h"
 
+#include <string.h>
+
 enum { EXPANSION_BUDGET = 96, BOUND_BUDGET = 48 };
+// A larger factor makes ordinary values wrap round, as in a hash, and so gives no bound.
+enum { MAX_BOUNDED_FACTOR = INT32_MAX };
 
 static int64_t wrapping_add(int64_t a, int64_t b) { return (int64_t)((uint64_t)a + (uint64_t)b); }
 static int64_t wrapping_mul(int64_t a, int64_t b) { return (int64_t)((uint64_t)a * (uint64_t)b); }
@@ -176,6 +178,7 @@ static int64_t upper_bound(Linear linear, int *budget) {
   if (linear.count == 0) return linear.constant;
   if (--*budget < 0) return INT64_MAX;
   LinearTerm term = innermost_term(&linear);
+  if (term.coefficient > MAX_BOUNDED_FACTOR || term.coefficient < -MAX_BOUNDED_FACTOR) return INT64_MAX;
   linear_remove(&linear, term.value);
   bool rises = term.coefficient > 0;
   IndexRange range = index_range(term.value);

@@ -176,6 +176,18 @@ static inline bool node_is_in(const Node *node, const Loop *loop) {
 }
 int common_loop_count(const Node *a, const Node *b);
 
+// Sets of a node's dimensions.
+static inline uint64_t first_dims(int count) { return (UINT64_C(1) << count) - 1; }
+// The sequential, projected or memref ones: those in the second part of the op's domain.
+static inline uint64_t second_dims(const Node *node) {
+  return first_dims(node->rank) & ~first_dims(node->parallel_rank);
+}
+static inline uint64_t loop_dims(const Node *node, int depth) { return expr_dims(node->iters->exprs[depth]); }
+// Whether `loop` runs over a sequential or projected dimension of the node.
+static inline bool loop_is_sequential(const Loop *loop, const Node *node) {
+  return node_is_in(node, loop) && (loop_dims(node, loop->depth) & second_dims(node));
+}
+
 // The `fby` whose `init` a projection gives when it projects an empty set; null if it then gives zero.
 Node *projection_start(const Plan *plan, const Node *projection);
 

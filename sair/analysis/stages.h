@@ -72,12 +72,6 @@ static inline bool read_needs_value(const Read *read) {
   return read < read->user->bounds ? read->user->kind != OP_DYN_RANGE : node_computes(read->user);
 }
 static inline const char *mark_name(const Loop *loop) { return loop->parallel ? "parallel" : "vectorize"; }
-// Sets of a node's dimensions.
-static inline uint64_t first_dims(int count) { return (UINT64_C(1) << count) - 1; }
-static inline uint64_t second_dims(const Node *node) {
-  return first_dims(node->rank) & ~first_dims(node->parallel_rank);
-}
-static inline uint64_t loop_dims(const Node *node, int depth) { return expr_dims(node->iters->exprs[depth]); }
 // Whether the node computes the same again in each iteration of that loop.
 static inline bool loop_repeats(const Node *node, int depth) {
   return expr_contains(node->iters->exprs[depth], EXPR_NONE);

@@ -5,6 +5,7 @@
 #include "sair/analysis/touches.h"
 
 #include "sair/analysis/aliasing.h"
+#include "sair/analysis/effects.h"
 #include "sair/analysis/linear.h"
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"
@@ -14,40 +15,6 @@
 static const Read *input_of(const Node *node, const Value *value) {
   bool is_input = value->block == op_body(node->op) && value->index >= node->rank;
   return is_input ? &node->inputs[value->index - node->rank] : NULL;
-}
-
-// The memref that a simple access goes to, or null.
-static Value *accessed_memref(const Op *op) {
-  if (op->kind == OP_LOAD || op->kind == OP_STORE) return access_memref(op);
-  return op->kind == OP_DEALLOC ? op_operand(op, 0) : NULL;
-}
-
-// What `op` itself does to memory that existed before: READS and WRITES.
-static unsigned own_effects(const Op *op) {
-  Value *memref = accessed_memref(op);
-  if (op->kind == OP_PREFETCH || (memref && value_is_allocation(memref_root(memref)))) return 0;
-  return op_infos[op->kind].traits & (READS | WRITES);
-}
-
-static unsigned call_effects(const Plan *plan, const Op *call) {
-  Map symbols = module_symbols(plan->arena, op_enclosing(call, OP_MODULE));
-  Map visited = {.arena = plan->arena};
-  VEC(const Op *) calls = {0};
-  VEC_PUSH(plan->arena, &calls, call);
-  unsigned effects = 0;
-  while (calls.count) {
-    const Op *callee = map_get(&symbols, op_attr(VEC_POP(&calls), "callee")->string);
-    if (!callee || func_is_external(callee)) return READS | WRITES;
-    if (map_get(&visited, callee)) continue;
-    map_put(&visited, callee, callee);
-    WALK_OPS (op, callee) {
-      if (op->kind == OP_CALL)
-        VEC_PUSH(plan->arena, &calls, op);
-      else
-        effects |= own_effects(op);
-    }
-  }
-  return effects;
 }
 
 static Touch touch_of_input(const Node *node, const Op *op, bool writes, const Read *input) {
@@ -73,7 +40,7 @@ void touches_collect(const Plan *plan, const Node *node, TouchList *touches) {
   }
   if (node->kind != OP_MAP) return;
   WALK_OPS (op, node->op) {
-    unsigned effects = op->kind == OP_CALL ? call_effects(plan, op) : own_effects(op);
+    unsigned effects = op_outer_effects(plan->context, op);
     if (effects) VEC_PUSH(plan->arena, touches, touch_in_body(node, op, effects & WRITES));
   }
 }

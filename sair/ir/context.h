@@ -3,11 +3,13 @@
 
 #include "sair/support/diagnostics.h"
 #include "sair/support/interner.h"
+#include "sair/support/map.h"
 
 typedef struct {
   Arena *arena;
   Diagnostics *diags;
   Interner interner;
+  Map function_effects;  // By name; see sair/analysis/effects.h.
   uint64_t waived_rules; // Bit N switches rule VN off. Only tests set it, to show that the rule is needed.
 } Context;
 

@@ -38,8 +38,12 @@ def test_importing_keeps_the_results_of_random_programs(first_seed: int) -> None
     assert after.stdout == before.stdout
 
 
-def test_compiled_random_programs_are_right_and_free_all_that_they_allocate(tmp_path: Path) -> None:
-    text = module(range(200, 210)).replace("@main", "@cases")
+@pytest.mark.parametrize(
+    "text",
+    [module(range(200, 210)).replace("@main", "@cases"), (PROGRAMS / "lent_buffers.mlir").read_text()],
+    ids=["random", "lent buffers"],
+)
+def test_compiled_programs_are_right_and_free_all_that_they_allocate(text: str, tmp_path: Path) -> None:
     assert "agrees" in sair("check", "-", *ARGUMENTS, input=text).stdout
     sair("compile", "-", "--schedule", "naive", "-o", tmp_path / "cases.o", input=text)
     wrapped = "-Wl,--wrap=malloc,--wrap=aligned_alloc,--wrap=free"
@@ -101,6 +105,25 @@ def test_a_long_chain_of_reshapes_is_cut_by_a_few_copies() -> None:
     text = f"func.func @main(%x0: {flat}) -> {flat} {{ {links} return %x100 : {flat} }}"
     assert imported(text).count("memref.alloc") == 3
     assert "agrees" in sair("check", "-", "x0=random", input=text).stdout
+
+
+def test_slices_of_slices_are_updated_in_place_but_for_a_few_copies() -> None:
+    def part(depth: int) -> str:
+        return f"tensor<{101 - depth}xi32>"
+
+    down = [
+        f"%x{i + 1} = tensor.extract_slice %x{i}[1] [{100 - i}] [1] : {part(i)} to {part(i + 1)}" for i in range(100)
+    ]
+    up = [
+        f"%y{i} = tensor.insert_slice %y{i + 1} into %x{i}[1] [{100 - i}] [1] : {part(i + 1)} into {part(i)}"
+        for i in reversed(range(100))
+    ]
+    start = f"%x0 = arith.addi %x, %x : {part(0)}"
+    update = f"%y100 = linalg.mul ins(%x100, %x100 : {part(100)}, {part(100)}) outs(%x100 : {part(100)}) -> {part(100)}"
+    body = "\n".join([start, *down, update, *up])
+    text = f"func.func @main(%x: {part(0)}) -> {part(0)} {{ {body} return %y0 : {part(0)} }}"
+    assert imported(text).count("memref.alloc") == 2
+    assert "agrees" in sair("check", "-", "x=random", input=text).stdout
 
 
 def test_only_independent_affine_loops_are_marked() -> None:

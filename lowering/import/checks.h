@@ -1,0 +1,26 @@
+// Builds the run-time checks of structured ops. `name` is that of the op that the user wrote, for the fault's message.
+#pragma once
+
+#include "sair/dialects/builder.h"
+#include "sair/dialects/structured.h"
+
+// Like "dimension 1 of %A"; with `fallback` for the array, if it has no name.
+const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback);
+
+// Faults if the product is too large for an `index`: one that wraps round could pass any later check.
+Value *build_checked_product(Builder *b, const char *name, Value *count, Value *factor);
+// Faults unless these could be the sizes of a result of this type.
+void build_size_checks(Builder *b, const Type *type, Value *const *sizes);
+// Faults unless the two have the same sizes.
+void build_fit_checks(Builder *b, Value *part, Value *place);
+// For a reshape: each group of expanded sizes must multiply to its collapsed size.
+void build_group_checks(Builder *b, const Op *op, Value *const *expanded, Value *collapsed);
+void build_step_checks(Builder *b, const char *name, const LoopNest *nest);
+
+// Indices from `least` to `most` along a dimension of `size` elements, which are touched unless `is_empty`.
+typedef struct {
+  Value *least, *most, *size, *is_empty;
+} IndexReach;
+// `what` is a `dimension_phrase`.
+void build_reach_check(Builder *b, const char *name, const char *what, IndexReach reach);
+void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice);
