@@ -82,7 +82,7 @@ static uint64_t evaluate_integer(OpKind kind, const Scalar *x, int bits) {
   case OP_CTTZ: return a ? __builtin_ctzll(a) : bits;
   case OP_CTPOP: return __builtin_popcountll(a);
   case OP_IPOWI: return integer_power(x[0], x[1]);
-  default: return divide(kind, x[0], x[1], bits);
+  default: assert(op_infos[kind].traits & MAY_FAIL); return divide(kind, x[0], x[1], bits);
   }
 }
 
@@ -178,7 +178,7 @@ static double binary_float(OpKind kind, const Type *type, double a, double b) {
   case OP_REMF: return fmod(a, b);
   case OP_ATAN2: return LIBM(atan2, a, b);
   case OP_POWF: return LIBM(pow, a, b);
-  default: return extremum(kind, a, b);
+  default: assert(kind >= OP_MINIMUMF && kind <= OP_MAXNUMF); return extremum(kind, a, b);
   }
 }
 // NOLINTEND(bugprone-narrowing-conversions)

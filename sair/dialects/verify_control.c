@@ -82,6 +82,7 @@ static bool check_condition(Verifier *v, const Op *op) {
 static bool verify_for(Verifier *v, const Op *op) {
   const Type *type = for_lower(op)->type;
   if (!type_is_integer(type)) return op_error(v, op, "needs integer bounds, but has %s", spelled(v, type));
+  if (op_attr(op, "unsignedCmp")) return op_error(v, op, "supports only signed bounds");
   return check_type(v, op, "an upper bound", for_upper(op)->type, type) &&
          check_type(v, op, "a step", for_step(op)->type, type) && check_result_types(v, op, segment_from(op, 3), op) &&
          check_yielding_body(v, op, 0) && check_arguments(v, op, op_body(op), 0, segment_from(op, 2)) &&

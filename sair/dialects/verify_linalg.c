@@ -152,15 +152,23 @@ static bool check_window_factors(Verifier *v, const Op *op, const char *name) {
          op_error(v, op, "needs '%s' to hold %d positive integers, as in dense<1> : tensor<%dxi64>", name, rank, rank);
 }
 
+// To ignore either of these would silently compute something else.
+static bool check_named_attrs(Verifier *v, const Op *op) {
+  static const char *const casts[] = {"cast_signed", "cast_unsigned", NULL};
+  if (op_attr(op, "indexing_maps") && !linalg_takes_maps(op->kind))
+    return op_error(v, op, "has maps of its own, and takes no 'indexing_maps'");
+  return check_optional_enum(v, op, "cast", "#linalg.type_fn", casts);
+}
+
 static bool verify_named(Verifier *v, const Op *op) {
   int input_count = named_linalg_input_count(op->kind, op->attrs);
   if (input_count < 0) return op_error(v, op, "names no element-wise function that is supported");
   if (!check_count(v, op, "inputs", op_segment(op, 0).count, input_count) ||
-      !check_count(v, op, "inits", op_segment(op, 1).count, 1) || !check_operands(v, op))
+      !check_count(v, op, "inits", op_segment(op, 1).count, 1) || !check_operands(v, op) || !check_named_attrs(v, op))
     return false;
   if (op->kind == OP_LINALG_FILL && op_operand(op, 0)->type->rank != 0)
     return op_error(v, op, "needs a scalar to fill with, but has %s", spelled(v, op_operand(op, 0)->type));
-  bool has_maps = op->kind == OP_LINALG_CONTRACT || (linalg_takes_maps(op->kind) && op_attr(op, "indexing_maps"));
+  bool has_maps = op->kind == OP_LINALG_CONTRACT || op_attr(op, "indexing_maps");
   return (!has_maps || check_maps_attr(v, op)) && check_window_factors(v, op, "strides") &&
          check_window_factors(v, op, "dilations") && check_nest(v, op);
 }

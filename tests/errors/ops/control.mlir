@@ -111,3 +111,11 @@ func.func @f() {
   %step = "arith.constant"() : () -> index
   cf.br ^use
 }
+
+// -----
+func.func @f(%n: index) {
+  // expected-error @+1 {{supports only signed bounds}}
+  scf.for %i = %n to %n step %n {
+  } {unsignedCmp}
+  return
+}

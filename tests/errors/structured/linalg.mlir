@@ -184,3 +184,20 @@ func.func @f(%v: tensor<4xf32>) {
   %r = linalg.winograd_filter_transform ins(%v : tensor<4xf32>)
   return
 }
+
+// -----
+
+func.func @f(%a: memref<4x4xf32>) {
+  // expected-error @+1 {{takes no 'indexing_maps'}}
+  linalg.copy indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (i, j)>]
+      ins(%a : memref<4x4xf32>) outs(%a : memref<4x4xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<4xi8>, %b: memref<4xi32>) {
+  // expected-error @+1 {{does not support #linalg.type_fn<zero_extend> as its 'cast'}}
+  linalg.copy {cast = #linalg.type_fn<zero_extend>} ins(%a : memref<4xi8>) outs(%b : memref<4xi32>)
+  return
+}
