@@ -24,6 +24,7 @@ enum {
 };
 
 static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.5;
+static const double border_cycles = 2; // To tell that a tap of a tile is clear of the borders.
 static const double bytes_per_cycle = 32;
 static const double reduction_latency = 5, scan_latency = 8;
 static const double contention = 0.25;   // The share of the work that does not hide behind the bottleneck.
@@ -150,8 +151,10 @@ static double occupancy(const Kernel *kernel, int axis, int64_t size) {
 static double tile_cycles(const Kernel *kernel, const RegisterTile *tile) {
   double size = (double)(tile_registers(tile) * tile->rows), arithmetic = size * kernel->work * issue_cycles;
   double traffic = 0, once = size * kernel->accumulators, trips = kernel_points(kernel, kernel->carried);
-  VEC_EACH (stream, kernel->streams)
+  VEC_EACH (stream, kernel->streams) {
     *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(kernel, stream, tile);
+    if (stream->has_border) once += border_cycles * stream->taps;
+  }
   if (axes_have(kernel->carried, tile->vector_axis)) {
     trips = ceil(trips / (double)tile->width);
     once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) * reduction_latency;
@@ -165,7 +168,8 @@ static double tile_cycles(const Kernel *kernel, const RegisterTile *tile) {
       fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
   double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
                   occupancy(kernel, tile->unrolled_axis, tile->rows);
-  return trip / points * (1 + size_penalty * size * (kernel->work + kernel->streams.count));
+  double instructions = size * kernel->work + fmax(size * kernel->streams.count, traffic);
+  return trip / points * (1 + size_penalty * instructions);
 }
 
 // A transposed tile writes whole cache lines, which may then bypass the cache.

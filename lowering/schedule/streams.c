@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { UNKNOWN_STRIDE = 8, LARGEST_STRIDE = 1 << 30, SLIGHT_REUSE = 16 };
+enum { UNKNOWN_STRIDE = 8, LARGEST_STRIDE = 1 << 30, SLIGHT_REUSE = 16, BORDER_DEPTH = 3 };
 
 // An array's indices as functions of the axes.
 typedef struct {
@@ -48,6 +48,7 @@ static void add_stream(Scheduler *scheduler, Kernel *kernel, Stream stream) {
   VEC_EACH (other, kernel->streams) {
     if (!streams_match(other, &stream)) continue;
     other->taps += stream.is_load;
+    other->has_border |= stream.has_border;
     for (int axis = 0; axis < kernel->rank; axis++) {
       other->least_shift[axis] = min_int(other->least_shift[axis], stream.least_shift[axis]);
       other->greatest_shift[axis] = max_int(other->greatest_shift[axis], stream.greatest_shift[axis]);
@@ -117,6 +118,30 @@ static Map find_variation(Scheduler *scheduler, const Member *member) {
   return variation;
 }
 
+static bool has_coordinate(const Op *map, const Linear *index) {
+  for (int dim = 0; dim < domain_rank(map); dim++)
+    if (linear_coefficient(index, body_coordinate(map, dim))) return true;
+  return false;
+}
+
+// Away from the borders, an index that is clamped, wrapped or mirrored moves as the plain one inside it does.
+static Linear interior_index(const Op *map, Value *value, int depth) {
+  Linear index = linear_of(value);
+  for (int i = 0; depth && i < index.count; i++) {
+    LinearTerm term = index.terms[i];
+    const Op *op = term.value->op;
+    bool chooses = op && (op->kind == OP_MINSI || op->kind == OP_MAXSI || op->kind == OP_SELECT);
+    if (!chooses && !value_is(term.value, OP_REMSI) && !value_is(term.value, OP_REMUI)) continue;
+    for (int at = chooses ? op->operand_count - 1 : 0; at >= 0; at--) {
+      Linear inner = interior_index(map, op_operand(op, at), depth - 1);
+      if (!has_coordinate(map, &inner) || !linear_add(&index, &inner, term.coefficient)) continue;
+      linear_remove(&index, term.value);
+      return index;
+    }
+  }
+  return index;
+}
+
 static Stream load_stream(const Member *member, const Op *load, const Map *variation) {
   Value *memref = access_memref(load);
   if (memref->block == op_body(member->op)) memref = op_input(member->op, memref->index - member->rank).value;
@@ -125,7 +150,9 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
       .array = memref, .phase = member->phase, .element_bytes = type_bytes(type->element), .is_load = true, .taps = 1};
   Subscripts subscripts = {.memref = type, .rank = (int)type->rank};
   for (int dim = 0; dim < subscripts.rank; dim++) {
-    Linear index = linear_of(access_index(load, dim));
+    Linear index = interior_index(member->op, access_index(load, dim), BORDER_DEPTH);
+    Linear written = linear_of(access_index(load, dim));
+    stream.has_border |= has_coordinate(member->op, &index) && !has_coordinate(member->op, &written);
     subscripts.constants[dim] = index.constant;
     for (int d = 0; d < member->rank; d++)
       subscripts.coefficients[dim][member->axes[d]] = linear_remove(&index, body_coordinate(member->op, d));

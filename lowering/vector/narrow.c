@@ -112,20 +112,23 @@ static void narrow_tile(Context *context, const Edge *edge, Op *tile, Value *sta
   op_set_attr(context, tile, MARK_VECTORIZE, attr_i64(context, value_max(count)));
 }
 
-void narrow_edge(const LoopPass *pass, Op *first) {
+Op *narrow_edge(const LoopPass *pass, Op *first) {
   Edge edge = {.first = first, .inside = {.arena = pass->scratch}};
-  if (!find_edge(pass->scratch, &edge) || (edge.has_long_loop && edge.rows < LEAST_ROWS)) return;
+  if (!find_edge(pass->scratch, &edge) || (edge.has_long_loop && edge.rows < LEAST_ROWS)) return NULL;
   const Op *some_tile = edge.tiles.items[0];
   int bits = 8;
   VEC_EACH (tile, edge.tiles) bits = (int)max_int(bits, tile_widest_bits(*tile));
   int64_t lanes = pass->machine->vector_bits / bits;
-  if (tile_is_full(some_tile) || tile_capacity(some_tile) <= lanes) return;
+  if (tile_capacity(some_tile) <= lanes) return NULL;
 
   Builder b = builder_before(pass->context, first);
   Value *count = for_upper(some_tile), *width = build_index(&b, lanes);
   Op *loop = build_for_begin(&b, build_index(&b, 0), count, width, NULL, 0);
-  Value *part = build_binary(&b, OP_MINSI, build_binary(&b, OP_SUBI, count, for_index(loop)), width);
+  bool parts_are_full = tile_is_full(some_tile) && tile_capacity(some_tile) % lanes == 0;
+  Value *part =
+      parts_are_full ? width : build_binary(&b, OP_MINSI, build_binary(&b, OP_SUBI, count, for_index(loop)), width);
   while (loop->next != loop->block->last) op_move(loop->next, b.block, NULL);
   build_for_end(&b, loop, NULL);
   VEC_EACH (tile, edge.tiles) narrow_tile(pass->context, &edge, *tile, for_index(loop), part);
+  return loop;
 }

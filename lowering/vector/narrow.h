@@ -7,5 +7,6 @@
 
 #include "lowering/vector/steps.h"
 
-// The edge runs from `first` up to the terminator of its block. It stays as it is unless this is safe, and pays.
-void narrow_edge(const LoopPass *pass, Op *first);
+// The edge runs from `first` up to the terminator of its block. Returns the loop over its registers, or null if that
+// would not be safe, or not pay.
+Op *narrow_edge(const LoopPass *pass, Op *first);

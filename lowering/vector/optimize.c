@@ -58,6 +58,7 @@ static void obey_marks(const LoopPass *pass) {
   form_tiles(pass);
   split_edges(pass);
   tidy(pass);
+  if (separate_interiors(pass)) tidy(pass);
   pad_accumulators(pass);
   vectorize_tiles(pass);
   unroll_tiles(pass);

@@ -101,7 +101,9 @@ static void settle_edge(const Split *s, Op *edge, Op *first) {
   FOR_EACH_OP (top, first->block)
     for (Op *op = top; op; op = walk_next(top, op))
       if (op->kind == OP_FOR && !is_tile(op)) op_set_attr(context, op, MARK_UNROLL, NULL);
-  narrow_edge(s->pass, first);
+  bool lacks_lanes = false;
+  VEC_EACH (tile, s->tiles) lacks_lanes |= tile_is_vector(*tile);
+  if (lacks_lanes) narrow_edge(s->pass, first);
 }
 
 static void branch_in_body(const Split *s, Op *after_top) {

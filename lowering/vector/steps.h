@@ -15,6 +15,8 @@ typedef struct {
 void form_tiles(const LoopPass *pass);
 // Copies the code around tiles, so that one copy sees only full tiles.
 void split_edges(const LoopPass *pass);
+// Copies the code around tiles again, for those that no clamp, wrap or test of an index affects.
+bool separate_interiors(const LoopPass *pass);
 // Moves the accumulators of an edge tile into a buffer with room for a full one.
 void pad_accumulators(const LoopPass *pass);
 // Turns each tile that is marked for it into vector ops, if it can.

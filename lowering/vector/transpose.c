@@ -7,7 +7,7 @@
 #include "sair/support/limits.h"
 
 // Shuffles are cheapest if they stay within blocks of 128 bits, or else move whole blocks.
-enum { BLOCK_BITS = 128, MAX_SIDE = 16, SEARCH_LENGTH = 1000 };
+enum { BLOCK_BITS = 128, LEAST_ROW_BITS = 64, MAX_SIDE = 16, SEARCH_LENGTH = 1000 };
 
 // Within each run of `block` lanes, interleaves the low or the high halves of the two vectors.
 static Value *build_interleave(Builder *b, Value *first, Value *second, int block, int half) {
@@ -185,7 +185,7 @@ static void transpose_from(const LoopPass *pass, Op *transfer) {
   int64_t register_lanes = pass->machine->vector_bits / first->type->element->bits;
   find_columns(pass, &columns, (int)min_int(min_int(MAX_SIDE, register_lanes), access_lanes(first)));
   while (!is_power_of_two(columns.count)) columns.count--;
-  if (columns.count == 1) return;
+  if (columns.count == 1 || columns.count * first->type->element->bits < LEAST_ROW_BITS) return;
   int64_t row_steps[MAX_RANK] = {0};
   row_steps[access_rank(first) - 1] = 1;
   if (first->writes)

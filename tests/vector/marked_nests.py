@@ -68,7 +68,20 @@ class Expressions(Writer):
             index = self.compute("addi", index, self.random.choice([*self.indices, 1]))
         elif self.random.random() < 0.2:
             index = self.compute("minsi", self.compute("maxsi", self.compute("addi", index, -2), 0), 50)
+        elif self.random.random() < 0.2:
+            index = self.at_border(index)
         return index
+
+    def at_border(self, index: str) -> str:
+        """An index that jumps at some point, which tiles may lie before, across or after."""
+        pick = self.random.choice
+        border = pick([self.index(pick([1, 15, 16, 17, 32, 64])), "%j"])
+        if self.random.random() < 0.3:
+            return self.compute(pick(["remsi", "remui"]), self.compute("addi", index, pick([0, 1, 49])), border)
+        left, right = self.random.sample([self.compute("addi", index, pick([-1, 0, 1])), border], 2)
+        predicate = pick(["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"])
+        condition = self.op(f"arith.cmpi {predicate}, {left}, {right} : index")
+        return self.op(f"arith.select {condition}, {index}, {self.compute('addi', index, 7)} : index")
 
     def load(self, _depth: int) -> str:
         return self.op(f"memref.load %In[{self.affine()}, {self.affine()}] : {self.memref()}")

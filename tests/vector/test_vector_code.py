@@ -1,5 +1,6 @@
 """Strided accesses become shuffles, and divisions multiplications, without changing the results."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from harness import sair
 
 AVX512 = ["--target", "x86_64-linux-gnu", "--cpu", "znver4"]
+PASSES = ["--sair-auto-schedule", "--convert-sair-to-loop", "--sair-optimize-loops"]
 
 # Copies an array of `lanes` × `columns` to its transpose, or back.
 TRANSPOSE = """
@@ -60,6 +62,41 @@ def test_columns_move_as_rows(element: str, lanes: int, columns: int, writes_col
     sair("check", program, "A=random", "B=random")
 
 
+@pytest.mark.parametrize(
+    ("statement", "source", "target"),
+    [
+        ("Y[i] = X[2 * i + 1]", "f32[m]", "f32[n]"),
+        ("Y[i] = sum[c](X[i, c])", "f32[n, 3]", "f32[n]"),
+        ("Y[i, c] = X[c, i]", "f32[3, n]", "f32[n, 3]"),
+    ],
+)
+def test_a_short_stride_needs_no_gather_even_at_an_edge(statement: str, source: str, target: str) -> None:
+    kernel = f"def main(X: {source}, Y: {target}) {{\n  {statement}\n}}\n"
+    optimized = sair("opt", "-", *PASSES, *AVX512, input=kernel).stdout
+    assert "vector.masked" in optimized
+    assert not any(op in optimized for op in ("memref.load", "memref.store", "vector.gather", "vector.scatter"))
+
+
+def test_the_edge_of_a_product_is_one_register_wide() -> None:
+    kernel = "def main(A: f32[m, d], B: f32[d, n], C: f32[m, n]) {\n  C[i, j] = sum[k](A[i, k] * B[k, j])\n}\n"
+    optimized = sair("opt", "-", *PASSES, *AVX512, input=kernel).stdout
+    assert "vector<32xf32>" in optimized
+    assert set(re.findall(r"create_mask .* : (.*)", optimized)) == {"vector<16xi1>"}
+
+
+@pytest.mark.parametrize("read", ["X[max(i - 1, 0)]", "X[(i + 1) % n]", "X[i == 0 ? n - 1 : i - 1]", "X[i - 1] else 0"])
+def test_the_interior_of_a_stencil_has_plain_loads(read: str) -> None:
+    kernel = f"def main(X: f32[n], Y: f32[n]) {{\n  Y[i] = {read}\n}}\n"
+    optimized = sair("opt", "-", *PASSES, *AVX512, "--threads=1", input=kernel).stdout
+    assert re.search(r"= vector.load %X.*\n *vector.store", re.sub(r".* : index\n", "", optimized))
+
+
+def test_only_a_transposed_operand_is_prefetched() -> None:
+    kernel = "def main(A: f32[n, n], B: f32[n, n], C: f32[n, n]) {{\n  C[i, j] = sum[k](A[{}] * B[k, j])\n}}\n"
+    assert "memref.prefetch %A" in sair("opt", "-", *PASSES, *AVX512, input=kernel.format("k, i")).stdout
+    assert "memref.prefetch" not in sair("opt", "-", *PASSES, *AVX512, input=kernel.format("i, k")).stdout
+
+
 @pytest.mark.parametrize(("element", "dtype"), [("f32", np.float32), ("f64", np.float64)])
 def test_a_reciprocal_serves_extreme_divisors(element: str, dtype: type[np.floating], tmp_path: Path) -> None:
     info = np.finfo(dtype)
@@ -81,8 +118,7 @@ def test_a_large_transpose_streams_only_aligned_rows(rows: int, tmp_path: Path) 
     """A nontemporal store to a misaligned address would fault."""
     program = tmp_path / "transpose.ix"
     program.write_text("def main(A: f32[m, n], B: f32[n, m]) {\n  B[j, i] = A[i, j]\n}\n")
-    passes = ["--sair-auto-schedule", "--convert-sair-to-loop", "--sair-optimize-loops"]
-    assert "nontemporal" in sair("opt", program, *passes, *AVX512).stdout
+    assert "nontemporal" in sair("opt", program, *PASSES, *AVX512).stdout
     a = np.arange(rows * 2048, dtype=np.float32).reshape(rows, 2048)
     np.save(tmp_path / "a.npy", a)
     sair("run", program, f"A={tmp_path / 'a.npy'}", f"B=zeros:2048x{rows}", "--out", tmp_path / "out.npz")
