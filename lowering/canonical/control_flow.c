@@ -8,13 +8,6 @@ Linear for_extent(const Op *loop) {
   return (Linear){.count = 2, .terms = {{for_upper(loop), 1}, {for_lower(loop), -1}}};
 }
 
-Op *inline_block(Builder *b, Block *block, Value *const *arguments) {
-  for (int i = 0; i < block->arguments.count; i++)
-    if (block_argument(block, i)->first_use) value_replace_uses(block_argument(block, i), arguments[i]);
-  while (block->first != block->last) op_move(block->first, b->block, b->before);
-  return block->last;
-}
-
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments) {
   Builder b = builder_before(context, op);
   op_replace(op, op_operand_values(context->arena, inline_block(&b, block, arguments), 0));

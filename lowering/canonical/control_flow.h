@@ -5,9 +5,6 @@
 
 // The upper bound of a loop less its lower bound.
 Linear for_extent(const Op *loop);
-// Moves the ops of `block` to the builder's position, with `arguments` for the block's. Returns the terminator, which
-// stays behind.
-Op *inline_block(Builder *b, Block *block, Value *const *arguments);
 // Replaces `op` by the ops of `block`, which is one of its own, with `arguments` for the block's.
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments);
 // Copies the ops of `block` but for its terminator, and returns the copies of what that yields.
