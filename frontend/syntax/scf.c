@@ -35,11 +35,12 @@ static bool parse_for(Parser *p, Draft *op) {
   return parse_region(p, op, arguments) && ensure_terminator(p, op, OP_YIELD) && parse(p, "%D", op);
 }
 
-// A loop that could never end. This is no rule of the verifier, since folding may make one in code that never runs.
-static bool finish_for(Parser *p, Draft *op) {
+bool check_loop_steps(Context *context, const Op *module) {
   Scalar step;
-  return op->operands.count < 3 || !value_constant(op->operands.items[2], &step) || step > 0 ||
-         PARSE_ERROR(p, op->loc, "the step of a loop must be positive, but is %lld", (long long)step);
+  WALK_OPS (op, module)
+    if (op->kind == OP_FOR && op->operand_count >= 3 && value_constant(for_step(op), &step) && step <= 0)
+      return diag_error(context->diags, op->loc, "the step of a loop must be positive, but is %lld", (long long)step);
+  return true;
 }
 
 static void print_for(Printer *p, const Op *op) {
@@ -170,7 +171,7 @@ static bool parse_reduce(Parser *p, Draft *op) {
 static void print_reduce(Printer *p, const Op *op) { print(p, "%D", op, ""); }
 
 const Syntax scf_syntax[] = {
-    {OP_FOR, parse_for, print_for, .finish = finish_for},
+    {OP_FOR, parse_for, print_for, .properties = NULL},
     {OP_IF, parse_if, print_if, .properties = NULL},
     {OP_WHILE, parse_while, print_while, .properties = NULL},
     {OP_CONDITION, parse_loop_condition, print_loop_condition, .properties = NULL},

@@ -95,3 +95,6 @@ bool parse_int_list_attr(Parser *p, Draft *op, const char *name);
 
 // Replaces an `scf.parallel` that has results.
 bool expand_parallel_reductions(Verifier *v, Op *loop);
+// Refuses an `scf.for` that could never end. This is no rule of the verifier, since folding may make one in code that
+// never runs.
+bool check_loop_steps(Context *context, const Op *module);

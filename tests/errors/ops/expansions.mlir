@@ -67,3 +67,13 @@ func.func @f(%n: index) {
   %r = "index.cmp"(%n, %n) <{pred = #index<cmp_predicate eq>}> : (index, index) -> i1
   return
 }
+
+// -----
+func.func @f(%n: index) {
+  %zero = arith.constant 0 : index
+  %step = scf.execute_region -> index { scf.yield %zero : index }
+  // expected-error @+1 {{the step of a loop must be positive, but is 0}}
+  scf.for %i = %n to %n step %step {
+  }
+  return
+}
