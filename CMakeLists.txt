@@ -21,6 +21,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 foreach(sanitizer ${SAIR_SANITIZE})
   add_compile_options(-fsanitize=${sanitizer} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${sanitizer})
+  string(APPEND sanitizer_flags " -fsanitize=${sanitizer}") # For clients of the library.
 endforeach()
 
 find_package(LLVM 19.1 REQUIRED CONFIG PATHS /usr/lib/llvm-19)

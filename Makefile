@@ -2,7 +2,8 @@
 #   make            build/bin/sair, libsair and the Python module
 #   make demo       compiles, runs, checks and times an example
 #   make test       the tests; TESTS='-k einsum' selects some
-#   make sanitize   the tests again, under AddressSanitizer and UBSan
+#   make sanitize   the tests again, under AddressSanitizer and UBSan; the library's threads under ThreadSanitizer
+#   make coverage   the tests again, and the share of each C file's lines that they run
 #   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
 #   make package    a .deb and a wheel, in dist/
 #   make bench      kernels beside OpenBLAS and clang; BENCH='gemm --threads 2' selects; also bench-{models,python,growth}
@@ -13,14 +14,15 @@ JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 VENV = .venv/bin
 PYTEST = $(VENV)/pytest -n $(JOBS) --dist worksteal $(TESTS)
+DEBUG = -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1
 C_FILES = $(shell find api bench cli codegen examples frontend include lowering python runtime sair tests -name '*.[ch]')
 
 BUILD_PACKAGES = gcc g++ cmake ninja-build pkgconf llvm-19-dev libffi-dev libzip-dev zlib1g-dev libzstd-dev libgomp1 \
                  libcmocka-dev python3-dev
 PYTHON_PACKAGES = python3-venv
 PACKAGING_PACKAGES = dpkg-dev file git
-TEST_PACKAGES = $(PACKAGING_PACKAGES) clang-19 libomp5-19 mlir-19-tools qemu-user gcc-aarch64-linux-gnu \
-                libc6-dev-arm64-cross
+TEST_PACKAGES = $(PACKAGING_PACKAGES) clang-19 libclang-rt-19-dev llvm-19 libomp5-19 mlir-19-tools qemu-user \
+                gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES = clang-format-19 clang-tidy-19 libclang-rt-19-dev
 BENCH_PACKAGES = time clang-19 libomp-19-dev libopenblas-dev mlir-19-tools
 
@@ -31,7 +33,7 @@ define build
 	@cmake --build $1 -j $(JOBS) $3
 endef
 
-.PHONY: all bench-growth demo test sanitize lint format package bench bench-models bench-python fuzz generate clean
+.PHONY: all bench-growth demo test sanitize coverage lint format package bench bench-models bench-python fuzz generate clean
 .NOTPARALLEL:
 
 all:
@@ -56,11 +58,23 @@ test: all .venv/ready
 	@tools/install-packages $(TEST_PACKAGES)
 	$(PYTEST)
 
+# The sanitizer looks for the C++ library as it starts, and Python would load that only later.
 sanitize: .venv/ready
 	@tools/install-packages $(TEST_PACKAGES)
-	$(call build,build-sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1 -DSAIR_SANITIZE='address;undefined')
-	SAIR_BUILD=build-sanitize ASAN_OPTIONS=allocator_may_return_null=1 \
-	  $(PYTEST) --ignore tests/python -m 'not installs and not in_process'
+	$(call build,build-races,$(DEBUG) -DCMAKE_C_COMPILER=clang-19 -DSAIR_SANITIZE=thread,--target unit_library)
+	cd build-races && unit/library
+	$(call build,build-sanitize,$(DEBUG) -DSAIR_SANITIZE='address;undefined')
+	SAIR_BUILD=build-sanitize SAIR_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
+	  ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=4096 \
+	  tests/sanitized $(PYTEST) -m 'not installs'
+
+# A process whose disk is full would damage the counts.
+coverage: .venv/ready
+	@tools/install-packages $(TEST_PACKAGES) gcovr
+	$(call build,build-coverage,$(DEBUG) -DCMAKE_C_FLAGS=--coverage)
+	@find build-coverage -name '*.gcda' -delete
+	SAIR_BUILD=build-coverage $(PYTEST) -m 'not installs' --deselect tests/command/test_command.py::test_a_full_disk
+	gcovr --exclude tests/ build-coverage
 
 lint: all .venv/ready
 	@tools/install-packages $(LINT_PACKAGES)

@@ -34,14 +34,21 @@ static bool parse_integer(const char *text, SairArray *scalar) {
   return end != text && !*end && !errno;
 }
 
+// It may be rounded, but not to infinity.
+static bool parse_float(const char *text, double *real) {
+  char *end;
+  errno = 0;
+  *real = strtod(text, &end);
+  return end != text && !*end && !(errno && isinf(*real));
+}
+
 static bool read_scalar(const Assignment *a, SairArray *argument) {
   const SairParameter *parameter = a->parameter;
-  char *end;
-  double real = strtod(a->value, &end);
+  double real;
   int64_t integer = strcmp(a->value, "true") == 0;
   SairArray scalar = sair_array_view(SAIR_I64, &integer, 0, NULL);
   if (is_float(parameter->element)) {
-    if (end != a->value && !*end) return make_scalar(sair_array_view(SAIR_F64, &real, 0, NULL), argument);
+    if (parse_float(a->value, &real)) return make_scalar(sair_array_view(SAIR_F64, &real, 0, NULL), argument);
   } else if (integer || strcmp(a->value, "false") == 0 || parse_integer(a->value, &scalar)) {
     return make_scalar(scalar, argument);
   }

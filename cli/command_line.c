@@ -248,6 +248,7 @@ void command_line_parse(CommandLine *line, const Command *commands, int count, c
       word = parse_option(line, word);
   }
   check_files(line);
+  if (line->options.strict_fp && !line->expect && line->rtol < 0) line->rtol = 0; // Both sides must give the same bits.
 }
 
 void command_line_free(CommandLine *line) {

@@ -34,7 +34,7 @@ typedef struct {
   SairOptions options;
   const char *inputs, *output, *header, *expect;
   uint64_t seed;
-  double rtol, atol; // Negative if not given.
+  double rtol, atol; // Negative for the library's default.
   double budget;
   bool json, dot, split_input_file, verify_diagnostics, allow_unregistered, print_generic;
 } CommandLine;

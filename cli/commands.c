@@ -36,20 +36,20 @@ static const SairArray *find_array(const Outcome *outcome, const char *name) {
   return NULL;
 }
 
-static bool check_output(const Outcome *outcome, const SairMember *want, const char *judge, double rtol, double atol) {
+static bool check_output(const Outcome *outcome, const SairMember *want, const char *judge, const CommandLine *line) {
   const SairArray *got = find_array(outcome, want->name);
   if (!got) return report("%s holds '%s', which is not an output of '%s'", judge, want->name, outcome->signature->name);
   SairError *error;
-  if (!sair_array_compare(want->name, got, &want->array, rtol, atol, &error)) return report_error(error);
+  if (!sair_array_compare(want->name, got, &want->array, line->rtol, line->atol, &error)) return report_error(error);
   printf("%s agrees with %s\n", want->name, judge);
   return true;
 }
 
-static bool check_against(const Task *task, const SairMember *wanted, const char *judge, double rtol) {
+static bool check_against(const Task *task, const SairMember *wanted, const char *judge) {
   Outcome outcome = {0};
   bool ran = task_compile_and_call(task, &task->options, false, &outcome), agrees = ran;
   for (const SairMember *want = wanted; ran && want->name; want++)
-    agrees &= check_output(&outcome, want, judge, rtol, task->line->atol);
+    agrees &= check_output(&outcome, want, judge, task->line);
   if (ran && !wanted->name) printf("'%s' ran, and has no outputs to compare\n", task->signature->name);
   outcome_free(&outcome);
   return agrees;
@@ -59,21 +59,19 @@ static bool check_against_archive(const Task *task, const char *path) {
   SairError *error;
   SairMember *wanted = sair_archive_load(path, &error);
   if (!wanted) return report_error(error);
-  bool agrees = wanted->name ? check_against(task, wanted, path, task->line->rtol) : report("%s holds no array", path);
+  bool agrees = wanted->name ? check_against(task, wanted, path) : report("%s holds no array", path);
   sair_archive_free(wanted);
   return agrees;
 }
 
 bool command_check(const Task *task) {
-  const CommandLine *line = task->line;
-  if (line->expect) return check_against_archive(task, line->expect);
+  if (task->line->expect) return check_against_archive(task, task->line->expect);
   SairOptions interpreting = task->options;
   interpreting.interpret = true;
   interpreting.warn = NULL; // The second compilation repeats them.
-  double rtol = line->options.strict_fp && line->rtol < 0 ? 0 : line->rtol;
   Outcome reference = {0};
   bool agrees = task_compile_and_call(task, &interpreting, true, &reference) &&
-                check_against(task, reference.outputs, "the interpreter", rtol);
+                check_against(task, reference.outputs, "the interpreter");
   outcome_free(&reference);
   return agrees;
 }

@@ -83,11 +83,10 @@ static bool candidate_time(const Task *task, Candidate *candidate) {
 
 static bool candidate_is_right(const Search *search, const Candidate *candidate) {
   const CommandLine *line = search->task->line;
-  double rtol = line->options.strict_fp && line->rtol < 0 ? 0 : line->rtol;
   Outcome outcome = {0};
   bool is_right = task_call(search->task, candidate->kernel, true, &outcome);
   for (const SairMember *got = outcome.outputs, *want = search->reference.outputs; is_right && got->name; got++, want++)
-    is_right = sair_array_compare(got->name, &got->array, &want->array, rtol, line->atol, NULL);
+    is_right = sair_array_compare(got->name, &got->array, &want->array, line->rtol, line->atol, NULL);
   outcome_free(&outcome);
   return is_right;
 }

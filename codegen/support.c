@@ -43,9 +43,10 @@ static const char support_ir[] = LLVM_IR(
     ret void
   }
 
+  // Inside another parallel loop, a thread may be reporting a fault just now.
   define internal i32 @sair.status(ptr %state) alwaysinline {
     %failed = getelementptr %state, ptr %state, i32 0, i32 3
-    %status = load i32, ptr %failed
+    %status = load atomic i32, ptr %failed monotonic, align 4
     ret i32 %status
   }
 
@@ -115,7 +116,8 @@ static const char support_ir[] = LLVM_IR(
   @sair.heap_is_warm = internal global i32 0
 
   // glibc hands large blocks back to the kernel, and each call would fault their pages in again. Once it has seen a
-  // block of some size freed, up to 32 MiB, it keeps twice that much.
+  // block of some size freed, up to 32 MiB, it keeps twice that much. A cache of our own would hold as much for each
+  // object, where this holds it once for the process; and unlike `mallopt`, it yields to thresholds that the host set.
   define internal void @sair.warm_heap() alwaysinline {
     %before = atomicrmw xchg ptr @sair.heap_is_warm, i32 1 monotonic
     %is_first = icmp eq i32 %before, 0

@@ -40,31 +40,40 @@ static Ir is_empty(Translator *t, const Ir *sizes, int rank) {
 }
 
 // `excuse` may be null.
-static void check_claim(Translator *t, const char *what, Ir actual, int64_t claimed, Ir excuse) {
-  if (claimed == DYNAMIC || ir_equals(actual, claimed)) return;
-  Ir holds = ir_compare_int(t, LLVMIntEQ, actual, claimed);
+static void check_claim(Translator *t, const char *what, Ir actual, Ir claimed, Ir excuse) {
+  if (actual == claimed) return;
+  Ir holds = ir_compare(t, LLVMIntEQ, actual, claimed);
+  const char *verb = t->op->kind == OP_MEMREF_CAST ? "cast to" : "viewed as";
   const char *message =
-      arena_printf(t->arena, "%s of %s is {0}, but it is cast to {1}", what, memref_name(t, op_operand(t->op, 0)));
-  fault_unless(t, excuse ? ir_binary(t, LLVMOr, holds, excuse) : holds, message, IR_LIST(actual, ir_index(t, claimed)));
+      arena_printf(t->arena, "%s of %s is {0}, but it is %s {1}", what, memref_name(t, op_operand(t->op, 0)), verb);
+  fault_unless(t, excuse ? ir_binary(t, LLVMOr, holds, excuse) : holds, message, IR_LIST(actual, claimed));
 }
 
-// What the new type fixes is checked, since later code relies on it.
+// Makes `view` the result of `op`. What the result's type says of it is checked, since later code relies on that.
+static void bind_checked(Translator *t, const Op *op, Memref view) {
+  const Type *from = op_operand(op, 0)->type, *type = op_result(op, 0)->type;
+  bind_memref(t, op_result(op, 0), view);
+  if (type->rank == UNRANKED) return;
+  int rank = (int)type->rank;
+  Memref claimed = *value_memref(t, op_result(op, 0));
+  bool stays_row_major = op->kind == OP_MEMREF_CAST && from->rank == rank && !from->strides;
+  if (!type->strides && !stays_row_major) set_row_major_strides(t, &claimed, rank);
+  Ir empty = is_empty(t, view.sizes, rank);
+  for (int dim = 0; dim < rank; dim++)
+    check_claim(t, arena_printf(t->arena, "size %d", dim), view.sizes[dim], claimed.sizes[dim], NULL);
+  for (int dim = 0; dim < rank; dim++) {
+    Ir is_moot = ir_binary(t, LLVMOr, empty, ir_compare_int(t, LLVMIntEQ, view.sizes[dim], 1));
+    check_claim(t, arena_printf(t->arena, "stride %d", dim), view.strides[dim], claimed.strides[dim], is_moot);
+  }
+  check_claim(t, "the offset", view.offset, claimed.offset, empty);
+}
+
 void translate_memref_cast(Translator *t, const Op *op) {
   const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
-  Memref memref = *source_of(t, op);
-  for (int dim = stored_rank(from); dim < stored_rank(to); dim++)
-    memref.sizes[dim] = memref.strides[dim] = ir_index(t, 1);
-  if (to->rank != UNRANKED) {
-    check_claim(t, "the rank", memref.rank, to->rank, NULL);
-    Ir empty = is_empty(t, memref.sizes, (int)to->rank);
-    for (int dim = 0; dim < to->rank; dim++) {
-      check_claim(t, arena_printf(t->arena, "size %d", dim), memref.sizes[dim], to->sizes[dim], NULL);
-      Ir is_moot = ir_binary(t, LLVMOr, empty, ir_compare_int(t, LLVMIntEQ, memref.sizes[dim], 1));
-      check_claim(t, arena_printf(t->arena, "stride %d", dim), memref.strides[dim], memref_stride(to, dim), is_moot);
-    }
-    check_claim(t, "the offset", memref.offset, to->offset, empty);
-  }
-  bind_memref(t, op_result(op, 0), memref);
+  Memref view = *source_of(t, op);
+  for (int dim = stored_rank(from); dim < stored_rank(to); dim++) view.sizes[dim] = view.strides[dim] = ir_index(t, 1);
+  if (to->rank != UNRANKED) check_claim(t, "the rank", view.rank, ir_index(t, to->rank), NULL);
+  bind_checked(t, op, view);
 }
 
 static void check_subview(Translator *t, const Value *source, const Ir *offsets, const Ir *sizes, const Ir *steps) {
@@ -95,7 +104,7 @@ void translate_subview(Translator *t, const Op *op) {
     view.sizes[kept] = sizes[dim];
     view.strides[kept++] = ir_mul(t, source->strides[dim], steps[dim]);
   }
-  bind_memref(t, op_result(op, 0), view);
+  bind_checked(t, op, view);
 }
 
 void translate_reinterpret_cast(Translator *t, const Op *op) {
@@ -104,7 +113,7 @@ void translate_reinterpret_cast(Translator *t, const Op *op) {
   read_mixed(t, op, "static_offsets", &next_operand, &view.offset);
   read_mixed(t, op, "static_sizes", &next_operand, view.sizes);
   read_mixed(t, op, "static_strides", &next_operand, view.strides);
-  bind_memref(t, op_result(op, 0), view);
+  bind_checked(t, op, view);
 }
 
 void translate_expand_shape(Translator *t, const Op *op) {

@@ -1,11 +1,13 @@
 """Lets tests import the harness, and the Python package as it was built."""
 
+import ctypes
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import BUILD, execute
+from harness import BUILD, PRELOAD, execute
 
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
@@ -15,6 +17,14 @@ os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--update", action="store_true", help="rewrite the .out files of tests/rewrites")
+
+
+@pytest.fixture(scope="session", autouse=bool(PRELOAD))
+def sanitized_python() -> Iterator[None]:
+    """Spares the commands that tests run what `sanitized` set for this process, and at the end looks for leaks here."""
+    del os.environ["LD_PRELOAD"], os.environ["LSAN_OPTIONS"]
+    yield
+    assert not ctypes.CDLL(None)["__lsan_do_recoverable_leak_check"]()
 
 
 @pytest.fixture

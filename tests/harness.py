@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,9 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("SAIR_BUILD", ROOT / "build")).resolve()
 COMMAND = BUILD / "bin" / "sair"
 SECONDS = 120
+# Set by `make sanitize`: the libraries that Python must load first, to be able to load a sanitized libsair.
+PRELOAD = os.environ.get("SAIR_PRELOAD")
+PYTHON = [ROOT / "tests/sanitized", sys.executable] if PRELOAD else [sys.executable]
 
 Finished = subprocess.CompletedProcess[str]
 

@@ -49,7 +49,6 @@ def run_python(block: str, names: dict[str, Any]) -> None:
 
 
 @each_page
-@pytest.mark.in_process
 @pytest.mark.usefixtures("scratch")
 def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:
     shutil.copytree(ROOT / "examples", "examples")

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from harness import COMMAND, ROOT, SECONDS, sair
+from harness import COMMAND, PRELOAD, ROOT, SECONDS, sair
 
-pytestmark = [pytest.mark.in_process, pytest.mark.usefixtures("scratch")]
+pytestmark = pytest.mark.usefixtures("scratch")
 
 HEADER = (ROOT / "sair" / "support" / "limits.h").read_text()
 LIMITS = {
@@ -76,6 +76,7 @@ def mapped(size: int, loops: list[tuple[str, str]]) -> str:
         sair.exit
       }}
       %last = memref.load %out[%n, %n] : memref<{size}x{size}xindex>
+      memref.dealloc %out : memref<{size}x{size}xindex>
       vector.print %last : index""")
 
 
@@ -137,6 +138,7 @@ def array(shape: str) -> str:
     return main(f"""%a = memref.alloc() : memref<{shape}index>
       memref.store %n, %a[{zeros}] : memref<{shape}index>
       %x = memref.load %a[{zeros.replace("%zero", "%n")}] : memref<{shape}index>
+      memref.dealloc %a : memref<{shape}index>
       vector.print %x : index""")
 
 
@@ -236,12 +238,14 @@ def refusal(command: str) -> str | None:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=cap_resources,
+        preexec_fn=None if PRELOAD else cap_resources,  # A sanitizer needs far more of both.
         timeout=SECONDS,
         check=False,
     )
     assert done.returncode in (0, 1), f"{command} ended with status {done.returncode}"
-    return done.stderr if done.returncode else None
+    message = re.sub(r".*Sanitizer failed to allocate.*\n", "", done.stderr)
+    assert "Sanitizer" not in message
+    return message if done.returncode else None
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -113,7 +113,8 @@ def test_a_scalar_arrives_as_written(element: str, text: str, shown: str) -> Non
 
 
 @pytest.mark.parametrize(
-    ("element", "text"), [("i8", "256"), ("i8", "-129"), ("i1", "2"), ("i32", "1.5"), ("i64", "9" * 20), ("f32", "")]
+    ("element", "text"),
+    [("i8", "256"), ("i8", "-129"), ("i1", "2"), ("i32", "1.5"), ("i64", "9" * 20), ("f32", ""), ("f64", "1e999")],
 )
 def test_a_scalar_that_does_not_fit_is_refused(element: str, text: str) -> None:
     assert "argument 'x'" in sair("run", "-", f"x={text}", input=identity(element), status=1).stderr

@@ -6,7 +6,6 @@ import itertools
 import multiprocessing
 import pickle
 import signal
-import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pytest
-from harness import ROOT, execute
+from harness import PYTHON, ROOT, execute
 from harness import sair as command
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
@@ -368,8 +367,8 @@ for name in ("libLLVM-19.so", "libomp.so.5", "libgomp.so.1"):
     ctypes.CDLL(name, ctypes.RTLD_GLOBAL)
 import numpy as np, sair
 print(sair.compile({str(MATMUL)!r}, threads=2)(*[np.ones((500, 500), np.float32)] * 2).min())"""
-    assert execute(sys.executable, "-c", script).stdout == "500.0\n"
+    assert execute(*PYTHON, "-c", script).stdout == "500.0\n"
 
 
 def test_the_dask_example_runs_on_a_local_cluster(tmp_path: Path) -> None:
-    assert "400000 of 400000" in execute(sys.executable, ROOT / "examples/nearest_on_dask.py", cwd=tmp_path).stdout
+    assert "400000 of 400000" in execute(*PYTHON, ROOT / "examples/nearest_on_dask.py", cwd=tmp_path).stdout

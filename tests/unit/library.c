@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -17,20 +18,23 @@ static const char scale[] = "def scale(by: f32, X: f32[n], Y: f32[n]) -> f32 {\n
 
 typedef struct {
   SairProgram *program;
-  SairKernel *kernel;
+  SairKernel *kernel, *interpreted;
 } Compiled;
 
 static int compile_scale(void **state) {
   static Compiled compiled;
   compiled.program = sair_program_parse("scale.ix", scale, strlen(scale), NULL);
-  compiled.kernel = compiled.program ? sair_kernel_compile(compiled.program, NULL, NULL) : NULL;
+  if (!compiled.program) return 1;
+  compiled.kernel = sair_kernel_compile(compiled.program, NULL, NULL);
+  compiled.interpreted = sair_kernel_compile(compiled.program, &(SairOptions){.interpret = true}, NULL);
   *state = &compiled;
-  return !compiled.kernel;
+  return !compiled.kernel || !compiled.interpreted;
 }
 
 static int free_scale(void **state) {
   Compiled *compiled = *state;
   sair_kernel_free(compiled->kernel);
+  sair_kernel_free(compiled->interpreted);
   sair_program_free(compiled->program);
   return 0;
 }
@@ -115,13 +119,24 @@ static void options_out_of_range_are_refused(void **state) {
   assert_null(sair_kernel_compile(program, &(SairOptions){.candidate = -1}, NULL));
 }
 
+static bool compiles_and_scales(const SairProgram *program, SairOptions options, const SairKernel *shared) {
+  SairKernel *own = sair_kernel_compile(program, &options, NULL);
+  bool is_right = own != NULL;
+  for (int by = 0; is_right && by < 100; by++) is_right = scales_rightly(own, by) && scales_rightly(shared, by);
+  sair_kernel_free(own);
+  return is_right;
+}
+
 static void *compile_and_call(void *shared) {
   const Compiled *compiled = shared;
-  SairKernel *own = sair_kernel_compile(compiled->program, &(SairOptions){.threads = 1}, NULL);
-  bool is_right = own != NULL;
-  for (int by = 0; is_right && by < 200; by++)
-    is_right = scales_rightly(own, by) && scales_rightly(compiled->kernel, by);
-  sair_kernel_free(own);
+  SairProgram *own = sair_program_parse("own.ix", scale, strlen(scale), NULL);
+  char *explanation = sair_program_explain(compiled->program, NULL, false, NULL);
+  bool is_right = own && explanation && compiles_and_scales(own, (SairOptions){0}, compiled->kernel) &&
+                  compiles_and_scales(compiled->program, (SairOptions){.threads = 1}, compiled->kernel) &&
+                  compiles_and_scales(compiled->program, (SairOptions){.interpret = true}, compiled->interpreted) &&
+                  sair_program_write(compiled->program, NULL, "shared.o", "/dev/null", NULL);
+  free(explanation);
+  sair_program_free(own);
   return is_right ? shared : NULL;
 }
 
@@ -133,6 +148,7 @@ static void threads_share_a_program_and_a_kernel(void **state) {
     pthread_join(threads[i], &outcome);
     assert_non_null(outcome);
   }
+  assert_int_equal(unlink("shared.o"), 0);
 }
 
 static size_t bytes_in_use_after(int kernels, const SairProgram *program) {
