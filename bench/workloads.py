@@ -78,7 +78,7 @@ WORKLOADS = [
     gemm("matmul 1024", 1024, 1024, 1024),
     gemm("matmul f64", 768, 768, 768, "f64"),
     gemm("matmul prime", 509, 521, 523),
-    gemm("matmul AtB", 512, 512, 512, a="ki"),
+    gemm("matmul AtB", 1024, 1024, 1024, a="ki"),
     gemm("matmul ABt", 512, 512, 512, b="jk"),
     gemm("matmul AtBt", 512, 512, 512, a="ki", b="jk"),
     gemm("matmul 64", 64, 64, 64),
@@ -182,6 +182,36 @@ WORKLOADS = [
         "Y[i, j] = X[i, j + 1] + X[i + 1, j] + X[i + 1, j + 2] + X[i + 2, j + 1] - 4 * X[i + 1, j + 1]",
         {"h": 1002, "w": 1002, "m": 1000, "n": 1000},
         loops("i<m j<n", "Y[i][j] = X[i][j+1] + X[i+1][j] + X[i+1][j+2] + X[i+2][j+1] - 4 * X[i+1][j+1];"),
+    ),
+    Workload(
+        "periodic stencil",
+        "X: f32[m, n], Y: f32[m, n]",
+        "Y[i, j] = X[(i + m - 1) % m, j] + X[(i + 1) % m, j] + X[i, (j + n - 1) % n] + X[i, (j + 1) % n]",
+        {"m": 512, "n": 512},
+        loops("i<m j<n", "Y[i][j] = X[(i+m-1) % m][j] + X[(i+1) % m][j] + X[i][(j+n-1) % n] + X[i][(j+1) % n];"),
+    ),
+    Workload(
+        "padded 5x5 filter",
+        "X: f32[m, n], W: f32[5, 5], Y: f32[m, n]",
+        "Y[y, x] = sum[r, s]((X[y + r - 2, x + s - 2] else 0) * W[r, s])",
+        {"m": 720, "n": 1280},
+        loops(
+            "y<m x<n",
+            """float total = 0;
+            for (long r = -2; r < 3; r++) for (long s = -2; s < 3; s++)
+              if (y + r >= 0 && y + r < m && x + s >= 0 && x + s < n) total += X[y + r][x + s] * W[r + 2][s + 2];
+            Y[y][x] = total;""",
+        ),
+    ),
+    Workload(
+        "average pool NCHW",
+        "X: f32[c, h, w], Y: f32[c, m, n]",
+        "Y[f, y, x] = sum[r in 0..2, s in 0..2](X[f, 2 * y + r, 2 * x + s]) / 4",
+        {"c": 32, "h": 112, "w": 112, "m": 56, "n": 56},
+        loops(
+            "f<c y<m x<n",
+            "Y[f][y][x] = (X[f][2*y][2*x] + X[f][2*y][2*x+1] + X[f][2*y+1][2*x] + X[f][2*y+1][2*x+1]) / 4;",
+        ),
     ),
     Workload(
         "FIR filter",

@@ -1,7 +1,6 @@
 // Forms bands: the next kernel joins if it reads what the band computes, along axes that are parallel in both.
 #include "lowering/schedule/band.h"
 
-#include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/streams.h"
 
 #include <math.h>

@@ -100,7 +100,7 @@ static void pack_operands(BandLoops *loops, const Stage *stage, bool are_reused)
   Nest nest = stage_nest(loops, stage);
   VEC_EACH (stream, kernel->streams) {
     bool is_reused = stage_axes(stage, loops->band->shared) & ~stream->axes;
-    if (is_reused == are_reused && stream_wants_packing(kernel, stream, &kernel->tile))
+    if (is_reused == are_reused && stream->is_packed)
       stream_pack(loops->scheduler, &nest, stream, loops->needs_threads);
   }
 }

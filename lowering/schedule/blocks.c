@@ -45,7 +45,7 @@ static void widen(Blocking *blocking, int axis, double points, const char *reaso
 static double packed_element_bytes(const Kernel *kernel) {
   double bytes = 0;
   VEC_EACH (stream, kernel->streams)
-    if (stream_wants_packing(kernel, stream, &kernel->tile)) bytes += stream->element_bytes;
+    if (stream->is_packed) bytes += stream->element_bytes;
   return bytes;
 }
 
@@ -191,7 +191,7 @@ static int64_t least_common_multiple(int64_t a, int64_t b) {
 // A panel is what one column of register tiles loads into its lanes. Those of a packed operand, or of one that
 // overflows L2, should serve all rows before the next is fetched.
 static bool is_read_by_panels(const Machine *machine, const Kernel *kernel, const Stream *stream) {
-  if (stream_wants_packing(kernel, stream, &kernel->tile)) return true;
+  if (stream->is_packed) return true;
   return !kernel->anchors && axes_have(stream->axes & kernel->parallel, kernel->tile.vector_axis) &&
          (stream->axes & kernel->carried) && stream_is_reused(kernel, stream) &&
          stream->bytes > (double)machine->l2_bytes / 2;

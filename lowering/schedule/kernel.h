@@ -45,6 +45,7 @@ typedef struct {
   Phase phase;
   int element_bytes;
   bool is_write, is_load, is_indirect;
+  bool is_packed;            // Set with the register tile.
   bool has_border;           // An index is clamped, wrapped or mirrored.
   AxisSet axes;              // Those that the address depends on.
   int64_t strides[MAX_RANK]; // By axis, in elements. A stride of 1 is certain; others are typical.

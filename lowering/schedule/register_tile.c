@@ -24,7 +24,8 @@ enum {
 };
 
 static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.5;
-static const double border_cycles = 2; // To tell that a tap of a tile is clear of the borders.
+static const double halving_cycles = 1.5; // A step in combining lanes, beside those of other rows.
+static const double border_cycles = 2;    // To tell that a tap of a tile is clear of the borders.
 static const double bytes_per_cycle = 32;
 static const double reduction_latency = 5, scan_latency = 8;
 static const double contention = 0.25;   // The share of the work that does not hide behind the bottleneck.
@@ -53,7 +54,8 @@ static bool stream_is_interleaved(const Stream *stream, const RegisterTile *tile
          stream->strides[tile->unrolled_axis] == 1;
 }
 
-bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+// Whether it pays to copy `stream` so that the tile reads it in consecutive, aligned registers.
+static bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   int axis = tile->vector_axis;
   if (stream->is_load || stream->is_write || stream->phase != PHASE_MAIN || kernel->anchors || kernel->is_scan)
     return false;
@@ -68,7 +70,7 @@ bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const Regi
 
 bool kernel_packs(const Kernel *kernel) {
   VEC_EACH (stream, kernel->streams)
-    if (stream_wants_packing(kernel, stream, &kernel->tile)) return true;
+    if (stream->is_packed) return true;
   return false;
 }
 
@@ -157,7 +159,8 @@ static double tile_cycles(const Kernel *kernel, const RegisterTile *tile) {
   }
   if (axes_have(kernel->carried, tile->vector_axis)) {
     trips = ceil(trips / (double)tile->width);
-    once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) * reduction_latency;
+    once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) *
+            (tile->rows > 1 ? halving_cycles : reduction_latency);
   }
   double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
   latency *= fmin(trips / OVERLAPPED_TRIPS, 1);
@@ -242,4 +245,5 @@ void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
       add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
   }
   for (int i = 0; i <= rank && i < tiles.count; i++) kernel->tile = take_cheapest(&tiles);
+  VEC_EACH (stream, kernel->streams) stream->is_packed = stream_wants_packing(kernel, stream, &kernel->tile);
 }

@@ -3,11 +3,9 @@
 
 #include "lowering/schedule/kernel.h"
 
-// Sets `kernel->tile` to the cheapest tile, or to the `rank`-th after it.
+// Sets `kernel->tile` to the cheapest tile, or to the `rank`-th after it, and says which streams it packs.
 void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank);
 
-// Whether it pays to copy `stream` so that the tile reads it in consecutive, aligned registers.
-bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
 bool kernel_packs(const Kernel *kernel);
 // Whether the tile reads or writes `stream` as squares, which it transposes in registers.
 bool stream_is_transposed(const Stream *stream, const RegisterTile *tile);

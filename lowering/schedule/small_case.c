@@ -1,7 +1,6 @@
 #include "lowering/schedule/small_case.h"
 
 #include "lowering/prepare/bounds.h"
-#include "lowering/schedule/register_tile.h"
 
 // Whether the operand is at most one register wide, or fits L1 as it lies.
 static Value *build_is_small(Scheduler *scheduler, const Kernel *kernel, const Stream *stream) {
@@ -23,7 +22,7 @@ SmallCase small_case_find(Scheduler *scheduler, KernelList kernels) {
   const Kernel *kernel = kernels.items[0];
   const RegisterTile *tile = &kernel->tile;
   VEC_EACH (stream, kernel->streams) {
-    if (!stream_wants_packing(kernel, stream, tile)) continue;
+    if (!stream->is_packed) continue;
     const Axis *across = &kernel->axes[tile->vector_axis];
     if (across->is_known || stream->strides[tile->vector_axis] != 1) break;
     return (SmallCase){build_is_small(scheduler, kernel, stream), {tile->vector_axis, tile->lanes}};
