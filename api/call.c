@@ -4,6 +4,8 @@
 #include "runtime/array.h"
 #include "runtime/error.h"
 #include "runtime/interpreter/interpreter.h"
+#include "runtime/labels.h"
+#include "runtime/overlap.h"
 #include "sair/support/integers.h"
 
 #include <math.h>

@@ -43,7 +43,5 @@ SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *o
 }
 
 void sair_kernel_free(SairKernel *kernel) {
-  if (!kernel) return;
-  if (kernel->jit) jit_unload(kernel->jit);
-  arena_destroy(kernel->arena);
+  if (kernel) arena_destroy(kernel->arena);
 }

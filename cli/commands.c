@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include "cli/process.h"
+#include "cli/timing.h"
 
 #include <inttypes.h>
 #include <stdio.h>

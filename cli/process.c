@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char out_of_memory[] = "sair: error: out of memory\n";
@@ -104,18 +103,3 @@ void *allocated(void *block) {
 }
 
 void *allocate(size_t count, size_t size) { return allocated(calloc(count ? count : 1, size)); }
-
-double seconds_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-Duration duration(double seconds) {
-  static const char *const units[] = {"s", "ms", "us", "ns"};
-  int unit = 0;
-  for (; seconds < 0.9995 && unit < 3; unit++) seconds *= 1000;
-  Duration text;
-  snprintf(text.chars, sizeof text, "%.3g %s", seconds, units[unit]);
-  return text;
-}

@@ -26,10 +26,3 @@ __attribute__((format(printf, 1, 0))) bool report_with(const char *format, va_li
 // Both end the process if memory has run out. What `allocate` gives is zeroed.
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *allocated(void *block);
-
-double seconds_now(void);
-// Such as "12.5 ms".
-typedef struct {
-  char chars[32];
-} Duration;
-Duration duration(double seconds);

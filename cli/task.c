@@ -2,6 +2,7 @@
 
 #include "cli/arguments.h"
 #include "cli/process.h"
+#include "cli/timing.h"
 
 #include <stdlib.h>
 
@@ -40,7 +41,7 @@ SairKernel *task_compile(const Task *task, const SairOptions *options) {
   return kernel;
 }
 
-static bool call(const SairKernel *kernel, const Outcome *outcome) {
+bool outcome_call(const Outcome *outcome, const SairKernel *kernel) {
   SairError *error;
   process_set_calling(true);
   bool succeeded = sair_kernel_call(kernel, outcome->arguments, outcome->results, &error);
@@ -48,7 +49,7 @@ static bool call(const SairKernel *kernel, const Outcome *outcome) {
   return succeeded || report_error(error);
 }
 
-static bool outcome_prepare(const Task *task, bool keeps_arguments, Outcome *outcome) {
+bool outcome_prepare(const Task *task, bool keeps_arguments, Outcome *outcome) {
   const SairSignature *signature = task->signature;
   *outcome = (Outcome){signature, allocate(signature->argument_count, sizeof(SairArray)),
                        allocate(signature->result_count, sizeof(SairArray)),
@@ -65,7 +66,7 @@ static bool outcome_prepare(const Task *task, bool keeps_arguments, Outcome *out
 }
 
 bool task_call(const Task *task, const SairKernel *kernel, bool keeps_arguments, Outcome *outcome) {
-  if (!outcome_prepare(task, keeps_arguments, outcome) || !call(kernel, outcome)) return false;
+  if (!outcome_prepare(task, keeps_arguments, outcome) || !outcome_call(outcome, kernel)) return false;
   const SairSignature *signature = task->signature;
   SairMember *output = outcome->outputs;
   for (int i = 0; i < signature->argument_count; i++) {
@@ -91,48 +92,4 @@ void outcome_free(Outcome *outcome) {
   arrays_free(outcome->arguments, outcome->signature->argument_count);
   arrays_free(outcome->results, outcome->signature->result_count);
   free(outcome->outputs);
-}
-
-// Negative if a call failed.
-static double time_batch(const SairKernel *kernel, Outcome *outcome, int64_t calls) {
-  double start = seconds_now();
-  for (int64_t done = 0; done < calls; done++) {
-    if (!call(kernel, outcome)) return -1;
-    for (int i = 0; i < outcome->signature->result_count; i++) {
-      free(outcome->results[i].allocated);
-      outcome->results[i].allocated = NULL;
-    }
-  }
-  return seconds_now() - start;
-}
-
-static int compare_seconds(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-// Short calls are timed in batches, since reading the clock would cost as much as they do.
-static bool take_samples(const SairKernel *kernel, Outcome *outcome, double seconds, Timing *timing) {
-  enum { FEWEST_SAMPLES = 3, MOST_SAMPLES = 1000 };
-  double samples[MOST_SAMPLES], end = seconds_now() + seconds;
-  int count = 0;
-  int64_t batch = 1;
-  while (count < MOST_SAMPLES && (count < FEWEST_SAMPLES || seconds_now() < end)) {
-    double elapsed = time_batch(kernel, outcome, batch);
-    if (elapsed < 0) return false;
-    timing->calls += batch;
-    samples[count++] = elapsed / (double)batch;
-    if (elapsed < seconds / MOST_SAMPLES) batch *= 2;
-  }
-  qsort(samples, count, sizeof *samples, compare_seconds);
-  timing->best = samples[0];
-  timing->median = samples[count / 2];
-  return true;
-}
-
-bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing) {
-  Outcome outcome;
-  *timing = (Timing){0};
-  bool succeeded = outcome_prepare(task, true, &outcome) && take_samples(kernel, &outcome, seconds, timing);
-  outcome_free(&outcome);
-  return succeeded;
 }

@@ -23,16 +23,12 @@ typedef struct {
   SairMember *outputs; // Views of the written arguments, then of the results. The last has no name.
 } Outcome;
 
-SairKernel *task_compile(const Task *task, const SairOptions *options);
-// Calls the kernel; with `keeps_arguments`, on copies of those that it may write. Free the outcome even on failure.
-bool task_call(const Task *task, const SairKernel *kernel, bool keeps_arguments, Outcome *outcome);
-bool task_compile_and_call(const Task *task, const SairOptions *options, bool keeps_arguments, Outcome *outcome);
+// With `keeps_arguments`, a call gets copies of those that it may write. Free the outcome even after a failure.
+bool outcome_prepare(const Task *task, bool keeps_arguments, Outcome *outcome);
+bool outcome_call(const Outcome *outcome, const SairKernel *kernel);
 void outcome_free(Outcome *outcome);
 
-// Seconds for one call.
-typedef struct {
-  double best, median;
-  int64_t calls;
-} Timing;
-// Calls the kernel over and over for about `seconds`.
-bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing);
+SairKernel *task_compile(const Task *task, const SairOptions *options);
+// Prepares the outcome, calls the kernel, and lists the outputs.
+bool task_call(const Task *task, const SairKernel *kernel, bool keeps_arguments, Outcome *outcome);
+bool task_compile_and_call(const Task *task, const SairOptions *options, bool keeps_arguments, Outcome *outcome);

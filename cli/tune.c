@@ -2,6 +2,7 @@
 // the program gets anyway, so it is both the reference for results and the time to beat.
 #include "cli/commands.h"
 #include "cli/process.h"
+#include "cli/timing.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,11 +1,10 @@
 #include "runtime/array.h"
 
 #include "runtime/error.h"
+#include "runtime/labels.h"
 #include "sair/support/integers.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,23 +12,15 @@
 
 enum { CACHE_LINE_BYTES = 64, HUGE_ARRAY_BYTES = 4 << 20 };
 
-static const struct {
-  const char *name;
-  Type type;
-  int digits; // Enough to tell any two values apart.
-} elements[] = {
-    [SAIR_BOOL] = {"i1", {.kind = TYPE_INTEGER, .bits = 1}, 0},
-    [SAIR_I8] = {"i8", {.kind = TYPE_INTEGER, .bits = 8}, 0},
-    [SAIR_I16] = {"i16", {.kind = TYPE_INTEGER, .bits = 16}, 0},
-    [SAIR_I32] = {"i32", {.kind = TYPE_INTEGER, .bits = 32}, 0},
-    [SAIR_I64] = {"i64", {.kind = TYPE_INTEGER, .bits = 64}, 0},
-    [SAIR_F16] = {"f16", {.kind = TYPE_F16, .bits = 16}, 5},
-    [SAIR_BF16] = {"bf16", {.kind = TYPE_BF16, .bits = 16}, 4},
-    [SAIR_F32] = {"f32", {.kind = TYPE_F32, .bits = 32}, 9},
-    [SAIR_F64] = {"f64", {.kind = TYPE_F64, .bits = 64}, 17},
+static const Type element_types[] = {
+    [SAIR_BOOL] = {.kind = TYPE_INTEGER, .bits = 1}, [SAIR_I8] = {.kind = TYPE_INTEGER, .bits = 8},
+    [SAIR_I16] = {.kind = TYPE_INTEGER, .bits = 16}, [SAIR_I32] = {.kind = TYPE_INTEGER, .bits = 32},
+    [SAIR_I64] = {.kind = TYPE_INTEGER, .bits = 64}, [SAIR_F16] = {.kind = TYPE_F16, .bits = 16},
+    [SAIR_BF16] = {.kind = TYPE_BF16, .bits = 16},   [SAIR_F32] = {.kind = TYPE_F32, .bits = 32},
+    [SAIR_F64] = {.kind = TYPE_F64, .bits = 64},
 };
 
-const Type *element_type(SairElement element) { return &elements[element].type; }
+const Type *element_type(SairElement element) { return &element_types[element]; }
 
 SairElement element_of_type(const Type *scalar) {
   TypeKind kind = scalar->kind == TYPE_INDEX ? TYPE_INTEGER : scalar->kind;
@@ -50,41 +41,6 @@ double element_to_double(const SairArray *array, const void *address) {
   Scalar bits = element_load(array, address);
   if (type_is_float(type)) return scalar_to_double(type, bits);
   return array->is_unsigned ? (double)(uint64_t)bits : (double)bits;
-}
-
-Label element_label(const SairArray *array, const void *address) {
-  Label label;
-  const Type *type = element_type(array->element);
-  Scalar bits = element_load(array, address);
-  if (array->element == SAIR_BOOL) {
-    snprintf(label.chars, sizeof label, "%s", bits ? "true" : "false");
-  } else if (!type_is_float(type)) {
-    snprintf(label.chars, sizeof label, array->is_unsigned ? "%" PRIu64 : "%" PRId64, bits);
-  } else { // More than the usual digits only if those would read back as another value.
-    int most = elements[array->element].digits;
-    for (int digits = (int)min_int(most, 6); digits <= most; digits++) {
-      snprintf(label.chars, sizeof label, "%.*g", digits, scalar_to_double(type, bits));
-      if (scalar_from_double(type, strtod(label.chars, NULL)) == bits) break;
-    }
-  }
-  return label;
-}
-
-Label array_type_label(const SairArray *array) {
-  Label label;
-  char *end = label.chars;
-  for (int dim = 0; dim < array->rank; dim++) end += sprintf(end, "%" PRId64 "x", array->sizes[dim]);
-  bool is_unsigned = array->is_unsigned && type_is_integer(element_type(array->element));
-  sprintf(end, "%s%s", is_unsigned ? "u" : "", elements[array->element].name);
-  return label;
-}
-
-Label index_label(const int64_t *index, int rank) {
-  Label label = {"["};
-  char *end = label.chars + 1;
-  for (int dim = 0; dim < rank; dim++) end += sprintf(end, "%s%" PRId64, dim ? ", " : "", index[dim]);
-  *end = ']';
-  return label;
 }
 
 bool array_is_valid(const SairArray *array) {
@@ -144,75 +100,16 @@ bool index_advance(int64_t *index, const int64_t *sizes, int rank) {
   return false;
 }
 
-// The bytes that an array reaches, as offsets from its data. It is too long to exist if they overflow.
-typedef struct {
-  int64_t begin, end;
-} Span;
-
-static Span array_span(const SairArray *array) {
-  if (array_is_empty(array)) return (Span){0, 0};
-  Span span = {0, element_bytes(array->element)};
+ByteSpan array_span(const SairArray *array) {
+  if (array_is_empty(array)) return (ByteSpan){0, 0};
+  ByteSpan span = {0, element_bytes(array->element)};
   for (int dim = 0; dim < array->rank; dim++) {
     int64_t reach, *side = array->strides[dim] < 0 ? &span.begin : &span.end;
     if (__builtin_mul_overflow(array->sizes[dim] - 1, array->strides[dim], &reach) ||
         __builtin_add_overflow(*side, reach, side))
-      return (Span){0, INT64_MAX};
+      return (ByteSpan){0, INT64_MAX};
   }
   return span;
-}
-
-// The addresses that lie in the spans of both arrays.
-static Span common_span(const SairArray *a, const SairArray *b) {
-  Span of_a = array_span(a), of_b = array_span(b);
-  intptr_t at_a = (intptr_t)a->data, at_b = (intptr_t)b->data;
-  return (Span){max_int(at_a + of_a.begin, at_b + of_b.begin), min_int(at_a + of_a.end, at_b + of_b.end)};
-}
-
-bool array_spans_meet(const SairArray *a, const SairArray *b) {
-  Span common = common_span(a, b);
-  return common.begin < common.end;
-}
-
-// Gives `mark` to the bytes of `array` that lie in `window`, and returns whether one had a mark among `taken`.
-static bool mark_bytes(const SairArray *array, Span window, char *marks, char mark, char taken) {
-  FOR_EACH_INDEX (index, array) {
-    intptr_t first = (intptr_t)array_at(array, index), end = min_int(first + element_bytes(array->element), window.end);
-    for (intptr_t at = max_int(first, window.begin); at < end; at++) {
-      if (marks[at - window.begin] & taken) return true;
-      marks[at - window.begin] = mark;
-    }
-  }
-  return false;
-}
-
-bool arrays_overlap(const SairArray *a, const SairArray *b) {
-  Span window = common_span(a, b);
-  if (window.begin >= window.end) return false;
-  char *marks = calloc(window.end - window.begin, 1);
-  bool overlap = !marks || mark_bytes(a, window, marks, 1, 0) || mark_bytes(b, window, marks, 2, 1);
-  free(marks);
-  return overlap;
-}
-
-// Whether each dimension steps over all that the shorter strides reach, as in any slice of a transposed array.
-static bool strides_nest(const SairArray *array) {
-  for (int dim = 0; dim < array->rank; dim++) {
-    int64_t step = llabs(array->strides[dim]), reach = element_bytes(array->element);
-    for (int other = 0; other < array->rank; other++)
-      if (other != dim && llabs(array->strides[other]) <= step)
-        reach += (array->sizes[other] - 1) * llabs(array->strides[other]);
-    if (array->sizes[dim] > 1 && step < reach) return false;
-  }
-  return true;
-}
-
-bool array_overlaps_itself(const SairArray *array) {
-  if (array_is_empty(array) || strides_nest(array)) return false;
-  Span window = common_span(array, array);
-  char *marks = calloc(window.end - window.begin, 1);
-  bool overlap = !marks || mark_bytes(array, window, marks, 1, 1);
-  free(marks);
-  return overlap;
 }
 
 // With a constant `bytes`, each copy is one move.
@@ -250,7 +147,7 @@ static void ask_for_huge_pages(char *block, size_t bytes) {
 }
 
 bool array_allocate_strided(SairArray *array, SairError **error) {
-  Span span = array_span(array);
+  ByteSpan span = array_span(array);
   size_t bytes = (size_t)span.end - (size_t)span.begin;
   char *block = array_bytes(array) >= 0 && bytes < PTRDIFF_MAX / 2 ? calloc(1, bytes + CACHE_LINE_BYTES) : NULL;
   if (!block) return fail_at(error, NOWHERE, "out of memory for an array of %s", array_type_label(array).chars);

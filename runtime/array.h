@@ -13,14 +13,6 @@ static inline bool array_holds(const SairArray *array, SairElement element) {
   return array->element == element || (element == SAIR_BF16 && array->element == SAIR_I16 && array->is_unsigned);
 }
 
-// Short texts for messages, such as `64x32xf32`, `[3, 0]` and `0.25`.
-typedef struct {
-  char chars[24 * SAIR_MAX_RANK];
-} Label;
-Label array_type_label(const SairArray *array);
-Label index_label(const int64_t *index, int rank);
-Label element_label(const SairArray *array, const void *address);
-
 // Whether it has an element, a rank and sizes that an array can have. Clients fill these in, so they may be anything.
 bool array_is_valid(const SairArray *array);
 bool array_check(const SairArray *array, SairError **error);
@@ -34,12 +26,11 @@ bool array_allocate_strided(SairArray *array, SairError **error);
 // The two have the same sizes and element size, and do not overlap.
 void array_copy(const SairArray *to, const SairArray *from);
 
-// Whether the bytes from the first element to the last of one array meet those of the other.
-bool array_spans_meet(const SairArray *a, const SairArray *b);
-// Whether the two share a byte, which interleaved arrays do not. Says yes if it lacks the memory to tell.
-bool arrays_overlap(const SairArray *a, const SairArray *b);
-// The same of two elements of one array.
-bool array_overlaps_itself(const SairArray *array);
+// The bytes that an array reaches, as offsets from its data. It is too long to exist if they overflow.
+typedef struct {
+  int64_t begin, end;
+} ByteSpan;
+ByteSpan array_span(const SairArray *array);
 
 char *array_at(const SairArray *array, const int64_t *index);
 // An integer as the array's signedness reads it, or a float's bits.

@@ -1,57 +1,13 @@
-// What an array holds, and how it differs from another, in words for people.
+// Compares two arrays within a tolerance, and names the first and the worst element that differ.
 #include "runtime/array.h"
 #include "runtime/error.h"
+#include "runtime/labels.h"
 #include "sair/support/integers.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum { MOST_LISTED = 8 }; // A larger array is summed up.
-
-static void list_elements(FILE *out, const SairArray *array) {
-  const char *separator = "";
-  if (array->rank) fputs("[", out);
-  FOR_EACH_INDEX (index, array) {
-    fprintf(out, "%s%s", separator, element_label(array, array_at(array, index)).chars);
-    separator = ", ";
-  }
-  if (array->rank) fputs("]", out);
-}
-
-static void sum_up_elements(FILE *out, const SairArray *array) {
-  double least = INFINITY, most = -INFINITY, sum = 0;
-  int64_t numbers = 0, nans = 0;
-  FOR_EACH_INDEX (index, array) {
-    double value = element_to_double(array, array_at(array, index));
-    if (isnan(value)) {
-      nans++;
-      continue;
-    }
-    least = fmin(least, value);
-    most = fmax(most, value);
-    sum += value;
-    numbers++;
-  }
-  if (numbers) fprintf(out, "min %g, mean %g, max %g%s", least, sum / (double)numbers, most, nans ? ", " : "");
-  if (nans) fprintf(out, "%" PRId64 " NaN", nans);
-}
-
-char *sair_array_summary(const SairArray *array) {
-  if (!array_is_valid(array)) return strdup("no array");
-  char *text = NULL;
-  size_t size;
-  FILE *out = open_memstream(&text, &size);
-  if (!out) return NULL;
-  bool is_short = array_bytes(array) / element_bytes(array->element) <= MOST_LISTED;
-  fprintf(out, "%s%s", array_type_label(array).chars, is_short ? " = " : ", ");
-  (is_short ? list_elements : sum_up_elements)(out, array);
-  fclose(out);
-  return text;
-}
 
 // The power of two just above the median magnitude. A sum that cancels has errors of the size of its neighbours', so
 // this scales the default absolute tolerance; unlike a mean, one huge element does not loosen it.

@@ -150,10 +150,6 @@ Jit *jit_load(Context *context, const Op *func, const Text *object, bool perf_ma
   return is_loaded ? jit : NULL;
 }
 
-void jit_unload(Jit *jit) {
-  if (jit) arena_destroy(jit->arena);
-}
-
 bool jit_call(const Jit *jit, const Datum *arguments, Datum *results, Fault *fault) {
   return callable_call(jit->callable, arguments, results, fault);
 }

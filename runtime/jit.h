@@ -7,11 +7,9 @@
 typedef struct Jit Jit;
 
 // `object` was compiled for the host from the module of `func`, which is a lowered function; the bytes are copied.
-// Null after an error, such as an external function that nothing defines. The result needs `context` until it is
-// unloaded. With `perf_map`, the code's names are appended to /tmp/perf-PID.map.
+// Null after an error, such as an external function that nothing defines. The code is unloaded when the
+// arena of `context` ends. With `perf_map`, its names are appended to /tmp/perf-PID.map.
 Jit *jit_load(Context *context, const Op *func, const Text *object, bool perf_map);
-// Accepts null.
-void jit_unload(Jit *jit);
 
 // Takes a datum for each input of the lowered function, and fills in one for each result. The caller has checked that
 // each array has the rank, static sizes and static strides of its type, and that no written one overlaps another.

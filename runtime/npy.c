@@ -4,6 +4,7 @@
 
 #include "runtime/array.h"
 #include "runtime/error.h"
+#include "runtime/labels.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -72,13 +72,34 @@ static zip_t *open_archive(const char *path, SairError **error) {
   return NULL;
 }
 
+static void member_free(SairMember *member) {
+  free(member->name);
+  free(member->array.allocated);
+  *member = (SairMember){0};
+}
+
+// Appending to a zip file can repeat a name. As in NumPy, the later member then replaces the first one.
+static bool load_members(zip_t *archive, const char *path, SairMember *members, int64_t count, SairError **error) {
+  bool loaded = true;
+  for (int64_t i = 0; loaded && i < count; i++) {
+    int64_t first = zip_name_locate(archive, zip_get_name(archive, i, 0), 0);
+    SairMember *member = &members[first < 0 ? i : first];
+    member_free(member);
+    loaded = load_member(archive, path, i, member, error);
+  }
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; i++)
+    if (members[i].name) members[kept++] = members[i];
+  members[kept] = (SairMember){0};
+  return loaded;
+}
+
 SairMember *sair_archive_load(const char *path, SairError **error) {
   zip_t *archive = open_archive(path, error);
   if (!archive) return NULL;
   int64_t count = zip_get_num_entries(archive, 0);
   SairMember *members = calloc(count + 1, sizeof *members);
-  bool loaded = members || fail_out_of_memory(error);
-  for (int64_t i = 0; members && loaded && i < count; i++) loaded = load_member(archive, path, i, &members[i], error);
+  bool loaded = members ? load_members(archive, path, members, count, error) : fail_out_of_memory(error);
   zip_discard(archive);
   if (loaded) return members;
   sair_archive_free(members);
@@ -86,10 +107,7 @@ SairMember *sair_archive_load(const char *path, SairError **error) {
 }
 
 void sair_archive_free(SairMember *members) {
-  for (SairMember *member = members; member && member->name; member++) {
-    free(member->name);
-    free(member->array.allocated);
-  }
+  for (SairMember *member = members; member && member->name; member++) member_free(member);
   free(members);
 }
 

@@ -68,6 +68,15 @@ def test_only_memrefs_that_may_be_written_are_outputs() -> None:
     assert np.load("out.npz").files == ["passed", "carried"]
 
 
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_the_last_member_of_a_name_counts_as_in_numpy() -> None:
+    np.savez("in.npz", alpha=2.0, X=np.ones(2, np.float32), Y=np.ones(2, np.float32))
+    with zipfile.ZipFile("in.npz", "a") as archive, archive.open("alpha.npy", "w") as member:
+        np.save(member, 5.0)
+    assert np.load("in.npz")["alpha"] == 5
+    assert "[6, 6]" in sair("run", "-", "--inputs", "in.npz", input=AXPY).stdout
+
+
 def test_an_archive_does_not_say_when_it_was_saved() -> None:
     sair("run", MATMUL, *SMALL, "--out=out.npz")
     with zipfile.ZipFile("out.npz") as archive:

@@ -168,7 +168,6 @@ static Verdict judge_machine_code(Trial *t) {
       codegen_emit(t->context, t->module, &t->codegen, &object) ? jit_load(t->context, function, &object, false) : NULL;
   Verdict verdict =
       jit ? judge(t, t->module, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
-  jit_unload(jit);
   return verdict;
 }
 

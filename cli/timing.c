@@ -1,0 +1,64 @@
+#include "cli/timing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+Duration duration(double seconds) {
+  static const char *const units[] = {"s", "ms", "us", "ns"};
+  int unit = 0;
+  for (; seconds < 0.9995 && unit < 3; unit++) seconds *= 1000;
+  Duration text;
+  snprintf(text.chars, sizeof text, "%.3g %s", seconds, units[unit]);
+  return text;
+}
+
+// Negative if a call failed.
+static double time_batch(const SairKernel *kernel, Outcome *outcome, int64_t calls) {
+  double start = seconds_now();
+  for (int64_t done = 0; done < calls; done++) {
+    if (!outcome_call(outcome, kernel)) return -1;
+    for (int i = 0; i < outcome->signature->result_count; i++) {
+      free(outcome->results[i].allocated);
+      outcome->results[i].allocated = NULL;
+    }
+  }
+  return seconds_now() - start;
+}
+
+static int compare_seconds(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// Short calls are timed in batches, since reading the clock would cost as much as they do.
+static bool take_samples(const SairKernel *kernel, Outcome *outcome, double seconds, Timing *timing) {
+  enum { FEWEST_SAMPLES = 3, MOST_SAMPLES = 1000 };
+  double samples[MOST_SAMPLES], end = seconds_now() + seconds;
+  int count = 0;
+  int64_t batch = 1;
+  while (count < MOST_SAMPLES && (count < FEWEST_SAMPLES || seconds_now() < end)) {
+    double elapsed = time_batch(kernel, outcome, batch);
+    if (elapsed < 0) return false;
+    timing->calls += batch;
+    samples[count++] = elapsed / (double)batch;
+    if (elapsed < seconds / MOST_SAMPLES) batch *= 2;
+  }
+  qsort(samples, count, sizeof *samples, compare_seconds);
+  timing->best = samples[0];
+  timing->median = samples[count / 2];
+  return true;
+}
+
+bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing) {
+  Outcome outcome;
+  *timing = (Timing){0};
+  bool succeeded = outcome_prepare(task, true, &outcome) && take_samples(kernel, &outcome, seconds, timing);
+  outcome_free(&outcome);
+  return succeeded;
+}

@@ -1,0 +1,19 @@
+// The clock, and how long a kernel takes.
+#pragma once
+
+#include "cli/task.h"
+
+double seconds_now(void);
+// Such as "12.5 ms".
+typedef struct {
+  char chars[32];
+} Duration;
+Duration duration(double seconds);
+
+// Seconds for one call.
+typedef struct {
+  double best, median;
+  int64_t calls;
+} Timing;
+// Calls the kernel over and over for about `seconds`.
+bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing);
