@@ -119,9 +119,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, uns
 }
 
 // A valid program may be refused, but no pass may break it.
-static void compile(const SairProgram *program, SairOptions options) {
-  SairError *error = NULL;
-  sair_kernel_free(sair_kernel_compile(program, &options, &error));
+static void expect_no_bug(SairError *error) {
   const char *message = error ? sair_error_message(error) : "";
   if (strstr(message, "internal error") || strstr(message, "a bug in the compiler")) {
     fputs(message, stderr);
@@ -130,11 +128,36 @@ static void compile(const SairProgram *program, SairOptions options) {
   sair_error_free(error);
 }
 
+static void compile(const SairProgram *program, SairOptions options) {
+  SairError *error = NULL;
+  sair_kernel_free(sair_kernel_compile(program, &options, &error));
+  expect_no_bug(error);
+}
+
+static void lower(const char *text, size_t size, SairOptions options) {
+  const SairPass passes[] = {SAIR_CANONICALIZE,  SAIR_IMPORT_GML_ST, SAIR_IMPORT_LINALG,
+                             SAIR_SCHEDULE_AUTO, SAIR_EMIT_LOOPS,    SAIR_OPTIMIZE_LOOPS};
+  SairRewrite rewrite = {.text = text, .size = size, .passes = passes, .pass_count = COUNT_OF(passes)};
+  SairError *error = NULL;
+  free(sair_rewrite(&rewrite, &options, &error));
+  expect_no_bug(error);
+}
+
+// The size of an input chooses its options. LLVM takes most of the time, so only some inputs go as far.
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) { // NOLINT(readability-identifier-naming)
+  static const char *const cpus[] = {"znver4", "haswell", "x86-64"};
   SairProgram *program = sair_program_parse("input", (const char *)bytes, size, NULL);
-  if (!program) return 0;
+  if (!program) return -1; // Not to be kept: further damage would seldom mend it.
+  SairOptions options = {.verify_each = true, .strict_fp = size % 5 == 0, .threads = size % 7 < 2};
   compile(program, (SairOptions){.interpret = true});
-  compile(program, (SairOptions){.verify_each = true, .naive = size % 4 == 0, .strict_fp = size % 3 == 0});
+  if (size % 2) {
+    options.naive = size % 3 == 0;
+    compile(program, options);
+  } else {
+    options.target = "x86_64-linux-gnu";
+    options.cpu = cpus[size % 3];
+    lower((const char *)bytes, size, options);
+  }
   sair_program_free(program);
   return 0;
 }
