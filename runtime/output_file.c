@@ -60,7 +60,10 @@ static bool resolve_new_target(OutputFile *file) {
   return (size_t)snprintf(file->target + size, room, "/%s", basename(file->path)) < room;
 }
 
+// A file behind a standard stream may hold what others wrote, so it is written through that stream, and not replaced.
 static int open_descriptor(OutputFile *file) {
+  if (!strcmp(file->path, "/dev/stdout")) return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  if (!strcmp(file->path, "/dev/stderr")) return fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
   struct stat old;
   if (stat(file->path, &old) != 0) return errno == ENOENT && resolve_new_target(file) ? open_draft(file) : -1;
   if (!S_ISREG(old.st_mode)) return open(file->path, O_WRONLY | O_CLOEXEC);

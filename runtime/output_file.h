@@ -12,7 +12,7 @@ typedef struct {
   const char *path;
   bool is_open;
   int descriptor;
-  char target[PATH_MAX];     // `path` made canonical; empty for a device or a pipe, which is written directly.
+  char target[PATH_MAX];     // `path` made canonical; empty for a device or a stream, which is written directly.
   char draft[PATH_MAX + 64]; // Empty while the draft has no name.
   sigset_t held;             // The signals that were not blocked before.
 } OutputFile;

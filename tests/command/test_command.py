@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import COMMAND, ROOT, sair
+from harness import COMMAND, ROOT, execute, sair
 
 MATMUL = ROOT / "examples/matmul.ix"
 SMALL = ["A=random:3x4", "B=random:4x5", "C=zeros:3x5"]
@@ -290,6 +290,11 @@ def test_an_output_keeps_its_link_and_its_mode() -> None:
     assert Path("link").is_symlink()
     assert Path("real").read_text() == sair("opt", MATMUL, "-o", "/dev/stdout").stdout
     assert Path("real").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_file_behind_standard_output_keeps_what_it_holds() -> None:
+    execute("sh", "-c", '{ echo before; "$0" opt "$1" -o /dev/stdout; echo after; } > log', COMMAND, MATMUL)
+    assert Path("log").read_text() == f"before\n{sair('opt', MATMUL).stdout}after\n"
 
 
 @pytest.mark.parametrize("words", SAVING)

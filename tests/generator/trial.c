@@ -166,9 +166,7 @@ static Verdict judge_machine_code(Trial *t) {
   t->codegen.jit_entry = symbol_name(function);
   Jit *jit =
       codegen_emit(t->context, t->module, &t->codegen, &object) ? jit_load(t->context, function, &object, false) : NULL;
-  Verdict verdict =
-      jit ? judge(t, t->module, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
-  return verdict;
+  return jit ? judge(t, t->module, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
 }
 
 static Op *copy_of_module(const Trial *t) {
