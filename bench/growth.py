@@ -29,8 +29,67 @@ def programs(count: int) -> str:
     return kernel([*steps, f"Y[i, j] = T{count}[i, j]"])
 
 
+def ragged(count: int) -> str:
+    steps = [f"T{at + 1}[i, j] = T{at}[i, j] + sum[k in 0..j](X[i, k] * {at}.5)" for at in range(count)]
+    return kernel([*steps, f"Y[i, j] = T{count}[i, j]"])
+
+
 def functions(count: int) -> str:
     return "\n".join(f"def f{at}(X: f32[n], Y: f32[n]) {{\nY[i] = X[i] * {at}.5\n}}" for at in range(count))
+
+
+def tensor_chain(count: int, step: str, more: str = "") -> str:
+    """`step` makes `%new` from `%old`. Its other names end in `$`, and `T` is the type of all."""
+    steps = [
+        step.replace("%old", f"%t{at}").replace("%new", f"%t{at + 1}").replace("$", str(at)) for at in range(count)
+    ]
+    lines = ["func.func @f(%t0: T, %x: T, %n: index) -> T {", *steps, f"return %t{count} : T", "}", more]
+    return "\n".join(lines).replace("T", "tensor<?xf32>")
+
+
+def tensor_ops(count: int) -> str:
+    return tensor_chain(count, "%new = linalg.mul ins(%old, %x : T, T) outs(%old : T) -> T")
+
+
+def nested_slices(count: int) -> str:
+    return tensor_chain(count, "%new = tensor.extract_slice %old[1] [%n] [1] : T to T")
+
+
+def slice_updates(count: int) -> str:
+    return tensor_chain(count, "%new = tensor.insert_slice %x into %old[$] [%n] [1] : T into T")
+
+
+def tensor_calls(count: int) -> str:
+    callee = "func.func private @g(%x: T) -> T {\n%y = arith.mulf %x, %x : T\nreturn %y : T\n}"
+    return tensor_chain(count, "%new = call @g(%old) : (T) -> T", callee)
+
+
+def stores(count: int) -> str:
+    steps = [
+        f"%i{at} = arith.constant {at} : index\nmemref.store %x, %to[%i{at}] : memref<?xf32>" for at in range(count)
+    ]
+    return "\n".join(["func.func @f(%to: memref<?xf32>, %x: f32) {", *steps, "return", "}"])
+
+
+def decided_calls(count: int) -> str:
+    """Each map calls a function of its own, in a loop that is marked by hand."""
+    maps = [
+        f"""%v{at + 1} = sair.map[d0:%i] %v{at}(d0) attributes {{instances = [{{loop_nest = [
+          {{name = "i{at}", iter = #sair.mapping_expr<d0>, vectorize = 4}}]}}]}} {{
+        ^bb0(%at: index, %x: f32):
+          %y = func.call @f{at}(%x) : (f32) -> f32
+          sair.return %y : f32
+        }} : #sair.shape<d0:static_range<64>>, (f32) -> f32"""
+        for at in range(count)
+    ]
+    square = "(%x: f32) -> f32 {\n%y = arith.mulf %x, %x : f32\nreturn %y : f32\n}"
+    array = "#sair.shape<d0:static_range<64>>, memref<64xf32>"
+    start = f"""func.func @main(%A: memref<64xf32>) {{ sair.program {{
+      %a = sair.from_scalar %A : !sair.value<(), memref<64xf32>>
+      %i = sair.static_range : !sair.static_range<64>
+      %v0 = sair.from_memref %a memref[d0:%i] {{buffer_name = "old"}} : {array}"""
+    end = f'sair.to_memref %a memref[d0:%i] %v{count}(d0) {{buffer_name = "new"}} : {array}\nsair.exit }}\nreturn }}'
+    return "\n".join([start, *maps, end, *(f"func.func private @f{at}{square}" for at in range(count))])
 
 
 def constant(megabytes: int) -> str:
@@ -47,8 +106,16 @@ SHAPES: list[tuple[str, Callable[[int], str], int]] = [
     ("fan-out", fan_out, 1000),
     ("programs", programs, 50),
     ("functions", functions, 50),
+    ("ragged sums", ragged, 30),
+    ("tensor ops", tensor_ops, 1000),
+    ("nested slices", nested_slices, 1000),
+    ("slice updates", slice_updates, 100),
+    ("tensor calls", tensor_calls, 150),
+    ("decided calls", decided_calls, 200),
+    ("stores", stores, 5000),
     ("MB of constant", constant, 10),
 ]
+OPT = ["opt", "--convert-linalg-to-sair", "--sair-auto-schedule"]
 
 
 def measure(command: list[str]) -> tuple[float, float]:
@@ -71,7 +138,7 @@ def main() -> None:
             sources = [Path(folder, "small"), Path(folder, "large")]
             sources[0].write_text(write(size))
             sources[1].write_text(write(10 * size))
-            for words in (["opt", "--sair-auto-schedule", "-o", f"{folder}/out"], ["compile", "-o", f"{folder}/out.o"]):
+            for words in ([*OPT, "-o", f"{folder}/out"], ["compile", "-o", f"{folder}/out.o"]):
                 (small_time, small_memory), (time, memory) = (measure([sair, *words, str(path)]) for path in sources)
                 print(
                     f"{f'{10 * size} {name}':22} {words[0]:8} {time:8.2f} {time / small_time:7.1f} "

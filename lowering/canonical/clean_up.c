@@ -69,10 +69,36 @@ static bool is_index_arithmetic(const Op *op) {
   return op_has(op, ELEMENTWISE) && op->results[0].type->kind == TYPE_INDEX;
 }
 
+static bool fixes_more(int64_t from, int64_t to) { return from == DYNAMIC && to != DYNAMIC; }
+
+static bool cast_may_fault(const Type *from, const Type *to) {
+  if (from->rank == UNRANKED || to->rank == UNRANKED) return to->rank != UNRANKED;
+  if (from->strides && !to->strides) return true;
+  for (int dim = 0; dim < to->rank; dim++)
+    if (fixes_more(from->sizes[dim], to->sizes[dim]) || fixes_more(memref_stride(from, dim), memref_stride(to, dim)))
+      return true;
+  return fixes_more(from->offset, to->offset);
+}
+
+// Whether `op` is a view that claims something of its source, which is checked at run time.
+static bool is_checked_view(const Op *op) {
+  if (!op_has(op, VIEW)) return false;
+  const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
+  if (op->kind == OP_MEMREF_CAST) return cast_may_fault(from, to);
+  if (op->kind == OP_EXPAND_SHAPE) return type_dynamic_size_count(from) || type_dynamic_size_count(to);
+  return op->kind == OP_COLLAPSE_SHAPE && from->strides;
+}
+
+static bool surely_runs(const Op *loop) {
+  if (loop->kind != OP_FOR) return false;
+  Linear extent = for_extent(loop);
+  return linear_min(&extent) > 0;
+}
+
 // Whether `op` may run before `parent` instead of inside it. Only constants leave a parallel loop, whose threads would
 // otherwise have to be sent the result.
 static bool may_leave(const Op *op, const Op *parent) {
-  if (parent->kind == OP_FOR || parent->kind == OP_WHILE) return true;
+  if (parent->kind == OP_FOR || parent->kind == OP_WHILE) return !is_checked_view(op) || surely_runs(parent);
   if (op->kind == OP_CONSTANT) return parent->kind == OP_IF || parent->kind == OP_PARALLEL;
   return parent->kind == OP_IF && (is_index_arithmetic(op) || op->kind == OP_VECTOR_BROADCAST);
 }

@@ -8,7 +8,8 @@
 typedef struct {
   Context *context;
   Arena *scratch;
-  Map entries; // From a block to an `OpList` of the branches that lead to it.
+  Map entries;       // From a block to an `OpList` of the branches that lead to it.
+  ValueList *passed; // By the id of a block: the tensors that its branch must pass too.
 } Routing;
 
 static void add_entry(Routing *r, Op *branch, int successor) {
@@ -33,18 +34,19 @@ static void split_edges(Context *context, Arena *scratch, Op *branch) {
   op_set_segments(context, branch, (int64_t[]){1, 0, 0}, 3);
 }
 
-static void pass_value(Routing *r, Op *branch, Value *value) {
-  int first = branch->kind == OP_COND_BR, count = (branch->operand_count - first) / branch->successor_count + 1;
-  Value **operands = ARENA_NEW(r->scratch, Value *, first + count * branch->successor_count);
-  if (first) operands[0] = op_operand(branch, 0);
-  for (int i = 0; i < count * branch->successor_count; i++)
-    operands[first + i] = i % count == count - 1 ? value : op_operand(branch, first + i % count);
-  op_set_operands(r->context, branch, operands, first + count * branch->successor_count);
-  if (first) op_set_segments(r->context, branch, (int64_t[]){1, count, count}, 3);
+// A `cf.cond_br` has only its condition so far.
+static void pass_values(Routing *r, Op *branch, ValueList values) {
+  ValueList operands = {0};
+  for (int i = 0; i < branch->operand_count; i++) VEC_PUSH(r->scratch, &operands, op_operand(branch, i));
+  for (int successor = 0; successor < branch->successor_count; successor++)
+    VEC_EACH (value, values) VEC_PUSH(r->scratch, &operands, *value);
+  op_set_operands(r->context, branch, operands.items, operands.count);
+  if (branch->kind == OP_COND_BR) op_set_segments(r->context, branch, (int64_t[]){1, values.count, values.count}, 3);
 }
 
 // The names of one tensor in the blocks that it reaches.
 typedef struct {
+  Arena *arena;
   Value *tensor;
   Map names;  // By block.
   Map passes; // The branches that already pass it.
@@ -58,12 +60,13 @@ static Value *name_in(Routing *r, Route *route, Block *block) {
   name = block_add_argument(r->context, block, route->tensor->type);
   map_put(&route->names, block, name);
   const OpList *entries = map_get(&r->entries, block);
-  for (int i = 0; entries && i < entries->count; i++) VEC_PUSH(r->scratch, &route->pending, entries->items[i]);
+  for (int i = 0; entries && i < entries->count; i++) VEC_PUSH(route->arena, &route->pending, entries->items[i]);
   return name;
 }
 
 static void route_tensor(Routing *r, Value *tensor) {
-  Route route = {tensor, {.arena = r->scratch}, {.arena = r->scratch}, {0}};
+  Arena *arena = arena_child(r->scratch);
+  Route route = {arena, tensor, {.arena = arena}, {.arena = arena}, {0}};
   FOR_EACH_USE (use, tensor) {
     Op *user = use->owner;
     while (user->block->region != value_block(tensor)->region) user = op_parent(user);
@@ -74,8 +77,9 @@ static void route_tensor(Routing *r, Value *tensor) {
     if (map_get(&route.passes, branch)) continue;
     map_put(&route.passes, branch, branch);
     for (int i = 0; i < branch->successor_count; i++) name_in(r, &route, branch->successors[i]);
-    pass_value(r, branch, name_in(r, &route, branch->block));
+    VEC_PUSH(r->scratch, &r->passed[branch->block->id], name_in(r, &route, branch->block));
   }
+  arena_destroy(arena);
 }
 
 // The function's own arguments belong to its caller, and need no passing.
@@ -93,11 +97,14 @@ static ValueList owned_tensors(Arena *scratch, const Op *func) {
 
 void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func) {
   if (!op_body(func)->next) return;
-  Routing r = {context, scratch, {.arena = scratch}};
+  Routing r = {.context = context, .scratch = scratch, .entries.arena = scratch};
   FOR_EACH_CHILD_BLOCK (block, func) {
     if (block->last->kind == OP_COND_BR) split_edges(context, scratch, block->last);
     for (int i = 0; i < block->last->successor_count; i++) add_entry(&r, block->last, i);
   }
   ValueList tensors = owned_tensors(scratch, func);
+  r.passed = ARENA_NEW(scratch, ValueList, op_number(func).blocks);
   VEC_EACH (tensor, tensors) route_tensor(&r, *tensor);
+  FOR_EACH_CHILD_BLOCK (block, func)
+    if (r.passed[block->id].count) pass_values(&r, block->last, r.passed[block->id]);
 }
