@@ -1,4 +1,4 @@
-// Starting and finishing an LLVM function, and the ways out of it. All the checks of a function share one call that
+// Starting and finishing an LLVM function, and the ways out of it. The checks of a function share one call that
 // records the fault, so a check costs a comparison and a branch.
 //   check ─→ report ─→ unwind ─→ return 1          the body ─→ exit ─→ return 0
 #include "codegen/instructions.h"
@@ -53,9 +53,11 @@ static LLVMBasicBlockRef unwind_block(Translator *t) {
   return t->frame->unwind;
 }
 
+// To remove a check, LLVM searches all that share its report. So a very long function has several.
 static LLVMBasicBlockRef report_block(Translator *t) {
+  enum { MAX_SHARING_CHECKS = 256 };
   Frame *frame = t->frame;
-  if (frame->report) return frame->report;
+  if (frame->report && LLVMCountIncoming(frame->report_phis[0]) < MAX_SHARING_CHECKS) return frame->report;
   LLVMBasicBlockRef here = ir_here(t);
   ir_enter(t, frame->report = append_block(t, "report"));
   Ir arguments[1 + COUNT_OF(frame->report_phis)] = {frame->state};
