@@ -7,7 +7,6 @@
 #include "lowering/import/bufferize.h"
 #include "lowering/import/checks.h"
 #include "lowering/import/import.h"
-#include "lowering/import/tiling.h"
 #include "sair/analysis/aliasing.h"
 
 static bool is_tensor(const Value *value) { return value->type->kind == TYPE_TENSOR; }

@@ -6,6 +6,7 @@
 #include "lowering/import/arrays.h"
 #include "lowering/import/checks.h"
 #include "lowering/import/import.h"
+#include "lowering/import/tile_views.h"
 #include "lowering/import/tiling.h"
 #include "lowering/passes.h"
 #include "sair/analysis/flows.h"
