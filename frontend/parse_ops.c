@@ -248,7 +248,8 @@ Op *parse_module(Context *context, const Source *source, ParseOptions options) {
   };
   Scope scope;
   scope_open(&p, &scope, true);
-  bool ok = check_is_text(context, source) && parse_top_level(&p) && scope_close(&p) && expand_ops(&p) && check_loop_steps(context, module);
+  bool ok = check_is_text(context, source) && parse_top_level(&p) && scope_close(&p) && expand_ops(&p) &&
+            check_loop_steps(context, module);
   if (ok) flatten_modules(module);
   arena_destroy(scratch);
   return ok ? module : NULL;

@@ -71,8 +71,8 @@ static inline bool expect(Parser *p, const char *token) { return lex_expect(&p->
 // Reads the items of `format`, which spaces separate. An item is a literal token, or takes a pointer to fill in:
 //   %v Ref, a use     %V RefList, of none or more     %n Ref, a definition
 //   %t const Type *   %T TypeList, of one or more     %i int64_t      %I Int64List, `[1, 2]`
-//   %a const Attr *   %s const Attr *, a symbol       %D Draft, an optional dictionary      %K the same, after
-//   `attributes`
+//   %a const Attr *   %s const Attr *, a symbol
+//   %D Draft, an optional dictionary                  %K Draft, an optional `attributes {…}`
 bool parse(Parser *p, const char *format, ...);
 
 // Types and attributes.
