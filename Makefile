@@ -68,13 +68,13 @@ sanitize: .venv/ready
 	  ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=4096 \
 	  tests/sanitized $(PYTEST) -m 'not installs'
 
-# A process whose disk is full would damage the counts.
+# A process whose disk is full would damage the counts. Threads and jumps leave a few branches a negative one.
 coverage: .venv/ready
 	@tools/install-packages $(TEST_PACKAGES) gcovr
 	$(call build,build-coverage,$(DEBUG) -DCMAKE_C_FLAGS=--coverage)
 	@find build-coverage -name '*.gcda' -delete
 	SAIR_BUILD=build-coverage $(PYTEST) -m 'not installs' --deselect tests/command/test_command.py::test_a_full_disk
-	gcovr --exclude tests/ build-coverage
+	gcovr --gcov-ignore-parse-errors --exclude tests/ --exclude build build-coverage
 
 lint: all .venv/ready
 	@tools/install-packages $(LINT_PACKAGES)
