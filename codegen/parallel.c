@@ -106,9 +106,10 @@ static void find_place_in_team(Translator *t, Ir is_shared, Ir *thread, Ir *thre
   ir_if_end(t, after);
 }
 
-// The first threads take one iteration more, where the number does not divide.
+// Where the number does not divide, the last threads take one iteration more: the very last is often a short tile.
 static Ir share_start(Translator *t, Ir total, Ir thread, Ir threads) {
-  Ir extra = IR_INTRINSIC(t, "llvm.umin", thread, ir_binary(t, LLVMURem, total, threads));
+  Ir left_over = ir_binary(t, LLVMURem, total, threads);
+  Ir extra = IR_INTRINSIC(t, "llvm.usub.sat", ir_add(t, thread, left_over), threads);
   return ir_add(t, ir_mul(t, thread, ir_binary(t, LLVMUDiv, total, threads)), extra);
 }
 
