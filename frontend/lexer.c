@@ -236,6 +236,7 @@ bool lex_integer(Lexer *lexer, int64_t *value) {
 // The next piece of a bracketed text. The arrow and the comparisons are pieces, so that they count as no bracket.
 static bool measure_piece(const Lexer *lexer, size_t *size) {
   if (lex_peek(lexer) == '"') return measure_string(lexer, size);
+  if (!lex_peek(lexer)) return lex_expected(lexer, "text");
   *size = lex_sees(lexer, "->") || lex_sees(lexer, ">=") || lex_sees(lexer, "<=") ? 2 : 1;
   return true;
 }
