@@ -20,15 +20,6 @@ bool slices_equal(const Slice *a, const Slice *b) {
   return true;
 }
 
-bool slice_may_repeat(const Slice *slice) {
-  for (int dim = 0; dim < slice->rank; dim++) {
-    Scalar stride = slice->strides[dim].constant;
-    if (slice->strides[dim].value && !value_constant(slice->strides[dim].value, &stride)) return true;
-    if (stride == 0) return true;
-  }
-  return false;
-}
-
 // A size as a value or an integer; if it is neither, it is that of a dimension of `array`.
 typedef struct {
   Mixed mixed;

@@ -10,8 +10,6 @@ static inline Mixed mixed_dynamic(Value *value) { return (Mixed){value, DYNAMIC}
 Value *build_mixed(Builder *b, Mixed mixed);
 // Whether the two are known to select the same elements.
 bool slices_equal(const Slice *a, const Slice *b);
-// Whether a stride may be 0.
-bool slice_may_repeat(const Slice *slice);
 bool slice_is_whole(const Slice *slice, Value *memref);
 
 // Looks through views and allocations, so that equal sizes tend to be one value.

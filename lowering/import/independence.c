@@ -3,7 +3,6 @@
 //   for %j { A[%i, %j] = A[%i - 1, %j + 1] }      the rows differ, so this is independent
 //   for %j { A[%i, %j] = A[%i, %j - 1] }          and this is not
 #include "lowering/import/import.h"
-#include "lowering/import/views.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/linear.h"
 #include "sair/support/integers.h"
@@ -46,7 +45,7 @@ static bool share_one_row(const Op *loop, const Op *store, const Op *other) {
 static bool accesses_separate(const Op *loop, const Op *store, const Op *other) {
   Value *memref = access_memref(store);
   if (memref != access_memref(other)) return !memrefs_may_overlap(memref, access_memref(other));
-  if (may_repeat_elements(memref) && !share_one_row(loop, store, other)) return false;
+  if (!memref_is_one_to_one(memref) && !share_one_row(loop, store, other)) return false;
   for (int dim = 0; dim < memref->type->rank; dim++)
     if (subscripts_separate(loop, access_index(store, dim), access_index(other, dim))) return true;
   return false;

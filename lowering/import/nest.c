@@ -97,7 +97,8 @@ static bool needs_order(const Nest *nest) {
   const NestAccess *first = &nest->accesses.items[nest->linalg.input_count];
   VEC_EACH (init, nest->accesses) {
     if (!init->writes) continue;
-    if (!init->is_mapped || may_repeat_elements(init->memref) || access_loops(init) != access_loops(first)) return true;
+    if (!init->is_mapped || !memref_is_one_to_one(init->memref) || access_loops(init) != access_loops(first))
+      return true;
     VEC_EACH (other, nest->accesses)
       if (!is_undisturbed(nest, init, other)) return true;
   }

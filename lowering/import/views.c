@@ -1,9 +1,6 @@
 #include "lowering/import/views.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/support/integers.h"
-
-#include <stdlib.h>
 
 static bool keeps_dims(const Op *cast) {
   const Value *from = op_operand(cast, 0), *to = op_result(cast, 0);
@@ -46,28 +43,4 @@ bool views_equal(Value *a, Value *b) {
   for (int dim = 0; dim < first.rank; dim++)
     if ((first.sizes[dim].constant == 1) != (second.sizes[dim].constant == 1)) return false;
   return slices_equal(&first, &second);
-}
-
-// Whether steps along `dim` stay in place, or get as far as one step along a dimension whose stride is no shorter.
-static bool stride_collides(const Value *memref, int dim) {
-  const Type *type = memref->type;
-  if (type->strides[dim] == DYNAMIC || dim_is_left_out(memref, dim)) return false;
-  int64_t stride = llabs(type->strides[dim]), steps = type->sizes[dim] == DYNAMIC ? 1 : type->sizes[dim] - 1;
-  if (stride == 0) return true;
-  for (int other = 0; other < type->rank; other++) {
-    if (other == dim || type->strides[other] == DYNAMIC || dim_is_left_out(memref, other)) continue;
-    int64_t longer = llabs(type->strides[other]);
-    if (stride <= longer && ceil_div(longer, stride) <= steps) return true;
-  }
-  return false;
-}
-
-bool may_repeat_elements(const Value *memref) {
-  for (int dim = 0; memref->type->strides && dim < memref->type->rank; dim++)
-    if (stride_collides(memref, dim)) return true;
-  for (; memref->op && op_has(memref->op, VIEW); memref = op_operand(memref->op, 0)) {
-    Slice slice = value_is(memref, OP_SUBVIEW) ? op_slice(memref->op) : (Slice){0};
-    if (slice_may_repeat(&slice)) return true;
-  }
-  return false;
 }

@@ -7,5 +7,3 @@
 static inline bool dim_is_left_out(const Value *memref, int dim) { return memref->type->sizes[dim] == 1; }
 // Whether the two have the same elements at the same indices, dimensions of size 1 apart.
 bool views_equal(Value *a, Value *b);
-// Whether two indices may name one element. Strides from outside the function are trusted, as a caller's arrays are.
-bool may_repeat_elements(const Value *memref);

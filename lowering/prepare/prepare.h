@@ -3,7 +3,7 @@
 
 #include "sair/dialects/program.h"
 
-// Computes a cheap temporary inside the stencil that loads it. Needs `mark_overlapping_arguments`.
+// Computes a cheap temporary inside the stencil that loads it. Needs `survey_calls`.
 void inline_temporaries(Context *context, Op *module);
 // Adds a version of `program` for contiguous memrefs, and returns it; or null if their types say so already.
 Op *clone_for_unit_strides(Context *context, Op *program);

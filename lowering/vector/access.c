@@ -99,17 +99,6 @@ void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value 
 
 bool memrefs_may_alias(Value *a, Value *b) { return !a || !b || memrefs_may_overlap(a, b); }
 
-bool memref_is_one_to_one(Value *memref) {
-  if (!memref->type->strides) return true;
-  for (; memref->type->strides; memref = op_operand(memref->op, 0)) {
-    for (int dim = 0; dim < memref->type->rank; dim++)
-      if (memref->type->strides[dim] == 0) return false;
-    if (!memref->op) return memref_origin(memref);
-    if (memref->op->kind != OP_SUBVIEW && memref->op->kind != OP_MEMREF_CAST) return false;
-  }
-  return memref->type->rank != UNRANKED;
-}
-
 // How far the last lane lies from the first.
 static int64_t reach(const MemoryAccess *access, int dim) {
   return access->type->kind == TYPE_VECTOR ? access->steps[dim] * (access_lanes(access) - 1) : 0;

@@ -44,8 +44,6 @@ void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value 
 
 // Whether two memrefs may share an element. Null stands for any.
 bool memrefs_may_alias(Value *a, Value *b);
-// Whether different indices always give different elements.
-bool memref_is_one_to_one(Value *memref);
 bool accesses_may_overlap(const MemoryAccess *a, const MemoryAccess *b);
 // Whether the two touch the same elements in the same lanes, masks apart.
 bool accesses_coincide(const MemoryAccess *a, const MemoryAccess *b);

@@ -6,6 +6,7 @@
 // An array on the stack may already be such a T, and then needs no copy.
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
+#include "sair/analysis/aliasing.h"
 #include "sair/support/limits.h"
 
 enum { MAX_PADDED_ROWS = 32, MAX_ACCUMULATORS = 16 };
@@ -75,7 +76,7 @@ static void build_original_indices(Builder *b, const Accumulator *a, Value *cons
   }
 }
 
-static void build_copy(Builder *b, const Accumulator *a, Value *condition, Value *padded, bool is_inwards) {
+static void copy_accumulator(Builder *b, const Accumulator *a, Value *condition, Value *padded, bool is_inwards) {
   Op *branch = build_if_begin(b, condition, NULL, 0), *loops[MAX_RANK];
   Value *position[MAX_RANK], *indices[MAX_RANK], *original = a->store->memref;
   for (int i = 0; i < a->rank; i++) {
@@ -108,9 +109,9 @@ static void pad(Context *context, const Accumulator *a, AccessList accesses) {
   Value *padded = build_alloc(&b, OP_ALLOCA, type_memref(context, a->store->type, sizes, a->rank), NULL);
   op_set_attr(context, padded->op, MARK_PADDED, attr_unit(context));
   Value *is_reached = build_is_reached(&b, a->loop, a->store->op);
-  build_copy(&b, a, is_reached, padded, true);
+  copy_accumulator(&b, a, is_reached, padded, true);
   b = builder_after(context, a->loop);
-  build_copy(&b, a, is_reached, padded, false);
+  copy_accumulator(&b, a, is_reached, padded, false);
   VEC_EACH (access, accesses)
     if (access->memref == a->store->memref) redirect(context, a, access, padded);
 }

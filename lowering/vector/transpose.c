@@ -3,6 +3,7 @@
 //   %a = A[0…3, %i];  %b = A[0…3, %i + 1];  …   →   %a, %b, … = transpose(A[0, %i…], A[1, %i…], …)
 #include "lowering/vector/flat.h"
 #include "lowering/vector/lanes.h"
+#include "sair/analysis/aliasing.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 

@@ -3,15 +3,22 @@
 #include "sair/analysis/aliasing.h"
 
 #include "sair/analysis/effects.h"
+#include "sair/analysis/strides.h"
 
-// On a function: an `array<i8>` with an entry for each argument. Those that are set have one origin, the function, as
-// have the globals if the last, further entry is set.
+// On a function: an `array<i8>` with these flags for each argument, and a last, further entry for the globals.
 static const char OVERLAPPING_ARGUMENTS[] = "sair.overlapping_arguments";
+enum {
+  OVERLAPS_OTHERS = 1, // All such have one origin, the function.
+  OVERLAPS_ITSELF = 2,
+};
 
-static bool is_overlapping(const Op *func, int entry) {
+static int64_t overlaps_of(const Op *func, int entry) {
   const Attr *marks = op_attr(func, OVERLAPPING_ARGUMENTS);
-  return marks && (marks->kind != ATTR_INTS || entry >= marks->count || marks->ints[entry]);
+  if (!marks) return 0;
+  return marks->kind == ATTR_INTS && entry < marks->count ? marks->ints[entry] : OVERLAPS_OTHERS | OVERLAPS_ITSELF;
 }
+
+static bool is_overlapping(const Op *func, int entry) { return overlaps_of(func, entry) & OVERLAPS_OTHERS; }
 
 static int globals_entry(const Op *func) { return func_type(func)->input_count; }
 
@@ -32,6 +39,19 @@ const void *memref_origin(Value *memref) {
 bool memrefs_may_overlap(Value *a, Value *b) {
   const void *a_origin = memref_origin(a), *b_origin = memref_origin(b);
   return !a_origin || !b_origin || a_origin == b_origin;
+}
+
+bool memref_is_one_to_one(Value *memref) {
+  for (; memref->type->strides || memref->type->rank == UNRANKED; memref = op_operand(memref->op, 0)) {
+    const Op *op = memref->op ? memref->op : block_parent(memref->block);
+    if (strides_collide(memref->type)) return false;
+    if (op->kind == OP_FUNC) return memref->block == op_body(op) && !(overlaps_of(op, memref->index) & OVERLAPS_ITSELF);
+    if (op->kind == OP_REINTERPRET_CAST) return strides_nest(op);
+    if (!op_has(op, VIEW)) return op_attr(op, MARK_UNSHARED);
+    Slice slice = op->kind == OP_SUBVIEW ? op_slice(op) : (Slice){0};
+    if (slice_may_repeat(&slice)) return false;
+  }
+  return true;
 }
 
 // A few copies deep is enough: further than that, the memref just counts as unknown.
@@ -114,17 +134,17 @@ static bool mark_callee(Calls *calls, const Op *caller, const Op *call, Op *call
     unknowns += !origin;
   }
   int64_t *marks = ARENA_NEW(calls->scratch, int64_t, count + 1);
-  bool has_news = false;
-  for (int i = 0; i <= count; i++) marks[i] = is_overlapping(callee, i);
+  for (int i = 0; i <= count; i++) marks[i] = overlaps_of(callee, i);
   for (int i = 0; i < count; i++) {
     Value *argument = op_operand(call, i);
     if (argument->type->kind != TYPE_MEMREF) continue;
     bool is_global = calls->callees_name_globals && may_be_global(caller, argument);
     bool overlaps = is_global || (unknowns ? arrays > 1 : map_get_int(&counts, memref_origin(argument)) > 1);
-    has_news |= (overlaps && !marks[i]) || (is_global && !marks[count]);
-    marks[i] |= overlaps;
-    marks[count] |= is_global;
+    marks[i] |= (overlaps ? OVERLAPS_OTHERS : 0) | (memref_is_one_to_one(argument) ? 0 : OVERLAPS_ITSELF);
+    marks[count] |= is_global ? OVERLAPS_OTHERS : 0;
   }
+  bool has_news = false;
+  for (int i = 0; i <= count; i++) has_news |= marks[i] != overlaps_of(callee, i);
   Context *context = calls->context;
   if (has_news)
     op_set_attr(context, callee, OVERLAPPING_ARGUMENTS, attr_ints(context, type_integer(context, 8), marks, count + 1));

@@ -83,6 +83,32 @@ def test_a_callee_whose_output_overlaps_nothing_is_left_to_the_scheduler() -> No
 
 
 @pytest.mark.parametrize(
+    ("sizes", "strides", "nest"),
+    [
+        ("%m, %n, 3", "%plane, 3, 1", True),
+        ("%n, 3, %m", "1, %n, %plane", True),
+        ("4, 5, 6", "7, 28, -1", True),
+        ("%m, 1, %n", "%n, 0, 1", True),
+        ("%m, %n, 4", "%plane, 3, 1", False),
+        ("%m, %m, 3", "%plane, 3, 1", False),
+        ("%m, 1, %n", "%n, 1, 2", False),
+        ("4, 5, 6", "7, 27, -1", False),
+    ],
+)
+def test_a_view_is_left_to_the_scheduler_if_its_strides_nest(sizes: str, strides: str, nest: bool) -> None:
+    view = "memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>>"
+    program = f"""func.func @f(%x: memref<?xf32>, %at: index, %m: index, %n: index, %value: f32) {{
+      %three = arith.constant 3 : index
+      %plane = arith.muli %n, %three : index
+      %view = memref.reinterpret_cast %x to offset: [%at], sizes: [{sizes}], strides: [{strides}]
+        : memref<?xf32> to {view}
+      linalg.fill ins(%value : f32) outs(%view : {view})
+      return
+    }}"""
+    assert ("sair.program" in imported(program)) == nest
+
+
+@pytest.mark.parametrize(
     "reshape",
     [
         "collapse_shape %x [[0, 1]] : tensor<?x2xf32> into tensor<4xf32>",
