@@ -106,7 +106,7 @@ static Value *assume_one_side(Interior *in, const Op *op, const Sweep sweeps[2])
 
 // Of a remainder: assumes that the dividend stays between two multiples of the divisor.
 static Value *assume_one_period(Interior *in, Op *op, const Sweep sweeps[2]) {
-  if (sweeps[1].length) return NULL;
+  if (sweeps[1].length || linear_max(&sweeps[1].start) <= sweeps[0].length) return NULL;
   Builder *b = &in->b;
   Value *least = build_linear(b, &sweeps[0].start), *divisor = build_linear(b, &sweeps[1].start);
   Value *rest = build_binary(b, OP_REMUI, least, build_binary_int(b, OP_MAXSI, divisor, 1));

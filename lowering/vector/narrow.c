@@ -2,6 +2,7 @@
 
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
+#include "sair/analysis/aliasing.h"
 #include "sair/support/integers.h"
 
 enum {
@@ -29,7 +30,7 @@ static const Op *vector_tile_around(const Edge *edge, const Op *op) {
   return NULL;
 }
 
-// False for an op that may not run once for each register.
+// False for an op that may not run once for each register. An assertion may guard the accesses of other registers.
 static bool add_op(Arena *arena, Edge *edge, Op *op) {
   map_put(&edge->inside, op, op);
   if (is_plain_access(op)) {
@@ -43,7 +44,7 @@ static bool add_op(Arena *arena, Edge *edge, Op *op) {
     Linear extent = for_extent(op);
     edge->has_long_loop |= linear_max(&extent) > SHORT_TRIPS;
   } else if (op->kind != OP_IF && op->kind != OP_ALLOCA) {
-    return !op->region_count && !op_has(op, READS | WRITES | ALLOCATES);
+    return op->kind != OP_ASSERT && !op->region_count && !op_has(op, READS | WRITES | ALLOCATES);
   }
   return true;
 }
