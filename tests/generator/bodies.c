@@ -62,7 +62,9 @@ static Item load_from_table(Body *body, Value *table) {
   Builder *b = &body->b;
   Random *random = body->maker->random;
   Value *indices[2];
-  for (int i = 0; i < 2; i++) indices[i] = build_index(b, random_below(random, 3));
+  // A load under a branch is unchecked, so it must stay inside even a table that is one element short.
+  int offsets = b->block == op_body(body->op) ? 3 : 2;
+  for (int i = 0; i < 2; i++) indices[i] = build_index(b, random_below(random, offsets));
   for (int dim = 0; dim < body->dims->rank; dim++) {
     const Range *range = body->dims->ranges[dim];
     Value *at = body_coordinate(body->op, dim);

@@ -41,7 +41,9 @@ static void choose_machine(Trial *t) {
   target_select(t->context, NULL, NULL, &t->codegen.target, machine);
   machine->threads = RANDOM_PICK(random, int, 0, 0, 1, 3);
   machine->strict_fp = random_chance(random, 15) || t->sample.rounds;
-  machine->vector_bits = RANDOM_PICK(random, int, 128, 256, 512);
+  int bits = RANDOM_PICK(random, int, 128, 256, 512);
+  // Machine code can use no wider registers than this processor has.
+  if (!t->uses_jit || bits < machine->vector_bits) machine->vector_bits = bits;
   machine->vector_registers = machine->vector_bits == 512 ? 32 : 16;
   machine->has_masked_loads = machine->vector_bits >= 256;
   machine->has_mask_registers = machine->vector_bits == 512;
