@@ -118,11 +118,15 @@ SHAPES: list[tuple[str, Callable[[int], str], int]] = [
 OPT = ["opt", "--convert-linalg-to-sair", "--sair-auto-schedule"]
 
 
-def measure(command: list[str]) -> tuple[float, float]:
+def run_once(command: list[str]) -> tuple[float, float]:
     """The seconds and the peak MiB of one run. A direct child's peak would count this process's memory too."""
     start = perf_counter()
     report = subprocess.run(["time", "-f", "%M", *command], check=True, capture_output=True, text=True)
     return perf_counter() - start, int(report.stderr.split()[-1]) / 1024
+
+
+def measure(command: list[str]) -> tuple[float, float]:
+    return min(run_once(command), run_once(command))
 
 
 def main() -> None:
