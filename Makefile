@@ -24,7 +24,7 @@ PACKAGING_PACKAGES = dpkg-dev file git
 TEST_PACKAGES = $(PACKAGING_PACKAGES) clang-19 libclang-rt-19-dev llvm-19 libomp5-19 mlir-19-tools qemu-user \
                 gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES = clang-format-19 clang-tidy-19 libclang-rt-19-dev
-BENCH_PACKAGES = time clang-19 libomp-19-dev libopenblas-dev mlir-19-tools
+BENCH_PACKAGES = time clang-19 libclang-rt-19-dev libomp-19-dev libopenblas-dev mlir-19-tools
 
 # $(call build,FOLDER,OPTIONS TO CONFIGURE,OPTIONS TO BUILD)
 define build

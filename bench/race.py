@@ -11,6 +11,8 @@ from workloads import Workload
 
 C_TYPES = {"f32": "float", "f64": "double", "f16": "_Float16", "bf16": "__bf16", "i8": "int8_t", "i32": "int32_t"}
 CLANG = ["clang-19", "-O3", "-march=native", "-ffast-math", "-fveclib=libmvec", f"-I{Path(__file__).parent}"]
+# GCC 12's runtime cannot round to bf16, which the harness does on processors without an instruction for it.
+LIBRARIES = ["--rtlib=compiler-rt", "-lopenblas", "-lmvec", "-lm"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def race(workload: Workload, compile_command: list[str], threads: int, folder: P
     )
     compiling = time.perf_counter() - start
     openmp = ["-fopenmp"] if threads > 1 else []
-    subprocess.run([*CLANG, *openmp, driver, kernel, "-o", program, "-lopenblas", "-lmvec", "-lm"], check=True)
+    subprocess.run([*CLANG, *openmp, driver, kernel, "-o", program, *LIBRARIES], check=True)
     # Idle threads of either pool would spin on the cores that the other is timed on.
     settings = {"OPENBLAS_NUM_THREADS": str(threads), "OPENBLAS_THREAD_TIMEOUT": "4", "KMP_BLOCKTIME": "1"}
     result = subprocess.run([program], env=os.environ | settings, check=True, stdout=subprocess.PIPE, text=True)
