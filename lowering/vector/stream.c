@@ -75,6 +75,8 @@ static void stream_in_loop(const LoopPass *pass, const Op *loop) {
 }
 
 void stream_stores(const LoopPass *pass) {
+  // Lines that are streamed in parts are slower than ordinary stores, at any size.
+  if (pass->machine->vector_bits < 8 * CACHE_LINE_BYTES) return;
   OpList loops = op_collect(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops) stream_in_loop(pass, *loop);
 }

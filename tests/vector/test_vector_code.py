@@ -8,6 +8,7 @@ import pytest
 from harness import sair
 
 AVX512 = ["--target", "x86_64-linux-gnu", "--cpu", "znver4"]
+AVX2 = ["--target", "x86_64-linux-gnu", "--cpu", "znver3"]
 PASSES = ["--sair-auto-schedule", "--convert-sair-to-loop", "--sair-optimize-loops"]
 
 # Copies an array of `lanes` × `columns` to its transpose, or back.
@@ -119,6 +120,7 @@ def test_a_large_transpose_streams_only_aligned_rows(rows: int, tmp_path: Path) 
     program = tmp_path / "transpose.ix"
     program.write_text("def main(A: f32[m, n], B: f32[n, m]) {\n  B[j, i] = A[i, j]\n}\n")
     assert "nontemporal" in sair("opt", program, *PASSES, *AVX512).stdout
+    assert "nontemporal" not in sair("opt", program, *PASSES, *AVX2).stdout
     a = np.arange(rows * 2048, dtype=np.float32).reshape(rows, 2048)
     np.save(tmp_path / "a.npy", a)
     sair("run", program, f"A={tmp_path / 'a.npy'}", f"B=zeros:2048x{rows}", "--out", tmp_path / "out.npz")
