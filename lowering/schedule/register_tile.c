@@ -14,6 +14,7 @@ enum {
   MAX_ROWS = 8,           // Each row of a strided array takes a general register.
   MAX_STORED_ROWS = 4,    // More rows of loads and stores evict each other when their stride is a power of two.
   MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
+  LEAST_TEMPORARIES = 6,  // Registers left to a long body. With fewer, it spills its accumulators.
   LONG_BODY_WORK = 16,
   INTERLEAVED_BITS = 1024, // Of independent lanes, to keep the units busy in a long body.
   SHUFFLED_STRIDE = 4,     // Up to here, a strided load is a few wide ones and shuffles.
@@ -129,7 +130,7 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
   int registers = kernel->scheduler->machine->vector_registers;
   int64_t across = tile_registers(tile), size = across * tile->rows;
   if (size == 1) return true;
-  int64_t needed = size * kernel->accumulators + min_int(kernel->work, registers / 4);
+  int64_t needed = size * kernel->accumulators + min_int(kernel->work, max_int(registers / 4, LEAST_TEMPORARIES));
   VEC_EACH (stream, kernel->streams) {
     bool is_vector = axes_have(stream->axes, tile->vector_axis),
          has_rows = axes_have(stream->axes, tile->unrolled_axis);
