@@ -126,7 +126,7 @@ typedef struct {
   bool strict_fp;           // Give the interpreter's bits.
   bool naive;               // One plain loop nest for each operation that has no decisions.
   int candidate;            // Counts up from the scheduler's choice, 0, through its other ideas.
-  bool check_bounds;        // Check every load and store.
+  bool check_bounds;        // Check accesses at computed indices, as is the default. Overrules `no_check_bounds`.
   bool verify_each;         // Verify the program after every pass.
   bool interpret;           // For kernels: run the reference interpreter instead of machine code.
   bool perf_map;            // For kernels: name the code for `perf`.
@@ -134,6 +134,8 @@ typedef struct {
   // If set, gets the warnings of a compilation that succeeds, where there are any. They last until it returns.
   void (*warn)(const SairError *warnings, void *listener);
   void *listener;
+  bool no_check_bounds; // Leave accesses at computed indices unchecked, so that a bad index is undefined.
+  const char *prefix;   // For written code: goes before each function's name, in every symbol and in the header.
 } SairOptions;
 
 // Writes all public functions to a `.o`, `.so`, `.s`, `.ll` or `.bc` file, and a C header unless its path is null.

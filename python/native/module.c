@@ -73,6 +73,7 @@ static bool kernel_compile(Kernel *self, PyObject *arguments) {
                                 .naive = naive,
                                 .interpret = interpret,
                                 .check_bounds = check_bounds,
+                                .no_check_bounds = !check_bounds,
                                 .warn = issue_warnings};
   if (!read_typical_sizes(self, sizes)) return false;
   thread = PyEval_SaveThread();

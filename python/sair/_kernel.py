@@ -132,7 +132,7 @@ def compile(
     sizes: Mapping[str, int | Sequence[int]] | None = None,
     schedule: Literal["auto", "naive"] = "auto",
     engine: Literal["jit", "interpreter"] = "jit",
-    check_bounds: bool = False,
+    check_bounds: bool = True,
 ) -> Kernel:
     """Compiles a function, in index notation, Sair or other MLIR, for this machine.
 
