@@ -1,6 +1,7 @@
 // Turns each `def` into a function: its signature, the values of its sizes, and then its statements.
 #include "frontend/frontend.h"
 #include "frontend/notation/bounds.h"
+#include "sair/ir/spelling.h"
 
 bool source_is_notation(Context *context, const Source *source) {
   Lexer lexer = lexer_make(context, source, 0, source->size);
@@ -14,6 +15,37 @@ static const Type *parameter_type(Context *context, const Parameter *parameter) 
   for (int dim = 0; dim < array->rank; dim++)
     sizes[dim] = array->dims[dim]->size->name ? DYNAMIC : array->dims[dim]->size->number;
   return type_memref(context, array->element, sizes, array->rank);
+}
+
+// What the IR's type cannot say of a parameter or a result: its sign, and how the user wrote it. `array` may be null.
+static const Attr *describe_type(Context *context, const Type *element, const Array *array) {
+  Text text = {.arena = context->arena};
+  spell_type(&text, element);
+  if (array) {
+    text_add(&text, "[");
+    for (int dim = 0; dim < array->rank; dim++) {
+      const Invariant *size = array->dims[dim]->size;
+      text_add(&text, dim ? ", " : "");
+      text_add(&text, size->name ? size->name : arena_printf(context->arena, "%lld", (long long)size->number));
+    }
+    text_add(&text, "]");
+  }
+  const Attr *attrs = dict_set(context, NULL, "sair.type", attr_string(context, text_string(&text)));
+  bool has_sign = type_is_integer(element) && element->bits > 1;
+  return has_sign ? dict_set(context, attrs, "sair.signed", attr_unit(context)) : attrs;
+}
+
+static void describe_signature(Context *context, Arena *arena, const Kernel *kernel, Op *func) {
+  int inputs = kernel->parameters.count, results = kernel->result_types.count;
+  const Attr **attrs = ARENA_NEW(arena, const Attr *, inputs + results);
+  for (int i = 0; i < inputs; i++) {
+    const Parameter *parameter = &kernel->parameters.items[i];
+    const Array *array = parameter->array;
+    attrs[i] = describe_type(context, array ? array->element : parameter->scalar->type, array);
+  }
+  for (int i = 0; i < results; i++) attrs[inputs + i] = describe_type(context, kernel->result_types.items[i], NULL);
+  if (inputs) op_set_attr(context, func, "arg_attrs", attr_array(context, attrs, inputs));
+  if (results) op_set_attr(context, func, "res_attrs", attr_array(context, attrs + inputs, results));
 }
 
 // Returns the entry block.
@@ -34,6 +66,7 @@ static Block *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
       type_function(context, inputs, kernel->parameters.count, kernel->result_types.items, kernel->result_types.count);
   op_set_attr(context, func, "function_type", attr_type(context, type));
   op_set_attr(context, func, "sym_name", attr_string(context, kernel->name));
+  describe_signature(context, arena, kernel, func);
   return entry;
 }
 
