@@ -5,31 +5,21 @@
 
 #include <assert.h>
 
-static Ir broadcast(Translator *t, const Op *op) {
-  const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
-  int64_t count = type_element_count(to);
-  if (from->kind != TYPE_VECTOR) return ir_splat(t, operand_ir(t, op, 0), (int)count);
-  int64_t *choices = ARENA_NEW(t->arena, int64_t, count);
-  for (int64_t lane = 0; lane < count; lane++) {
-    for (int64_t back = 1, rest = lane, stride = 1; back <= from->rank; back++) {
-      choices[lane] += rest % from->sizes[from->rank - back] * stride;
-      stride *= from->sizes[from->rank - back];
-      rest /= to->sizes[to->rank - back];
-    }
-  }
-  return ir_shuffle(t, operand_ir(t, op, 0), NULL, choices, count);
-}
-
-// The first lane at the position of an extraction or an insertion. One outside the vector wraps, and is no poison.
+// The first lane at the position of an extraction or an insertion.
 static Ir first_lane(Translator *t, const Op *op, const Type *vector, int next_operand) {
   const Attr *position = op_attr(op, "static_position");
   Ir lane = ir_index(t, 0);
   for (int dim = 0; dim < vector->rank; dim++) {
     int64_t known = dim < position->count ? position->ints[dim] : 0;
     Ir index = known == DYNAMIC ? operand_ir(t, op, next_operand++) : ir_index(t, known);
-    lane = ir_add(t, ir_mul(t, lane, ir_index(t, vector->sizes[dim])), index);
+    Ir size = ir_index(t, vector->sizes[dim]);
+    if (known == DYNAMIC)
+      fault_unless(t, ir_compare(t, LLVMIntULT, index, size),
+                   "position {0} is out of bounds for a dimension of a vector, whose size is {1}",
+                   IR_LIST(index, size));
+    lane = ir_add(t, ir_mul(t, lane, size), index);
   }
-  return ir_binary_int(t, LLVMURem, lane, type_element_count(vector));
+  return lane;
 }
 
 static Ir extract(Translator *t, const Op *op) {
@@ -54,15 +44,14 @@ static Ir insert(Translator *t, const Op *op) {
   return vector;
 }
 
-// The mask chooses along the first dimension. LLVM wants two vectors of one length, so the shorter is padded.
+// LLVM wants two vectors of one length, so the shorter is padded.
 static Ir translate_shuffle(Translator *t, const Op *op) {
   const Attr *mask = op_attr(op, "mask");
   Ir a = operand_ir(t, op, 0), b = operand_ir(t, op, 1);
-  int64_t count = type_element_count(op_result(op, 0)->type), row = count / mask->count;
+  int64_t count = mask->count;
   int64_t length = max_int(ir_lanes(a), ir_lanes(b)), *choices = ARENA_NEW(t->arena, int64_t, count);
   for (int64_t i = 0; i < count; i++) {
-    int64_t chosen = mask->kind == ATTR_INTS ? mask->ints[i / row] : mask->items[i / row]->integer;
-    int64_t lane = max_int(chosen, 0) * row + i % row;
+    int64_t lane = mask->items[i]->integer;
     choices[i] = lane < ir_lanes(a) ? lane : lane - ir_lanes(a) + length;
   }
   Ir padded = ir_slice(t, a, 0, length);
@@ -113,7 +102,8 @@ static Ir create_mask(Translator *t, const Op *op) {
 
 Ir translate_vector_op(Translator *t, const Op *op) {
   switch (op->kind) {
-  case OP_VECTOR_BROADCAST: return broadcast(t, op);
+  case OP_VECTOR_BROADCAST: return ir_splat(t, operand_ir(t, op, 0), (int)type_element_count(op_result(op, 0)->type));
+  case OP_VECTOR_SHAPE_CAST: return operand_ir(t, op, 0);
   case OP_VECTOR_EXTRACT: return extract(t, op);
   case OP_VECTOR_INSERT: return insert(t, op);
   case OP_VECTOR_SHUFFLE: return translate_shuffle(t, op);

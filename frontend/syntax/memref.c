@@ -81,6 +81,19 @@ static void print_reinterpret_cast(Printer *p, const Op *op) {
   print_view_types(p, op, SLICE_LISTS, "to");
 }
 
+// %bytes[%shift][%size] : T to U
+static bool parse_byte_view(Parser *p, Draft *op) {
+  Ref source, shift;
+  RefList sizes = {0};
+  return parse(p, "%v [ %v ] [ %V ]", &source, &shift, &sizes) && parse_view_types(p, op, source, "to") &&
+         add_operand(p, op, shift, type_index(p->context)) && add_index_operands(p, op, sizes);
+}
+
+static void print_byte_view(Printer *p, const Op *op) {
+  print(p, " %v[%v][%V]", op_operand(op, 0), op_operand(op, 1), operands_from(op, 2));
+  print_view_types(p, op, "", "to");
+}
+
 // %m : T -> U, …
 static bool parse_extraction(Parser *p, Draft *op) {
   return parse_operand_and_type(p, op) && parse(p, "-> %T %D", &op->results, op);
@@ -142,6 +155,7 @@ const Syntax memref_syntax[] = {
     {OP_MEMREF_COPY, parse_copy, print_copy, .properties = NULL},
     {OP_SUBVIEW, parse_subview, print_subview, .properties = SLICE_LISTS},
     {OP_REINTERPRET_CAST, parse_reinterpret_cast, print_reinterpret_cast, .properties = SLICE_LISTS},
+    {OP_BYTE_VIEW, parse_byte_view, print_byte_view, .properties = NULL},
     {OP_EXPAND_SHAPE, parse_expand_shape, print_expand_shape, .properties = "reassociation static_output_shape"},
     {OP_COLLAPSE_SHAPE, parse_collapse_shape, print_collapse_shape, .properties = "reassociation"},
     {OP_EXTRACT_STRIDED_METADATA, parse_extraction, print_extraction, .properties = NULL},

@@ -199,22 +199,6 @@ Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const
   return build_sliced(b, kind, listed, slice, kind == OP_INSERT_SLICE ? whole->type : NULL);
 }
 
-static Value *build_indexed(Builder *b, OpKind kind, ListedOperands listed, Value *const *indices, const Type *result) {
-  int64_t rank = listed.operands[listed.count - 1]->type->rank;
-  for (int dim = 0; dim < rank; dim++) listed.operands[listed.count++] = indices[dim];
-  return op_result(build_listed(b, kind, &listed, result), 0);
-}
-
-Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices) {
-  ListedOperands listed = {.operands = {tensor}, .count = 1};
-  return build_indexed(b, OP_TENSOR_EXTRACT, listed, indices, tensor->type->element);
-}
-
-Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices) {
-  ListedOperands listed = {.operands = {element, tensor}, .count = 2};
-  return build_indexed(b, OP_TENSOR_INSERT, listed, indices, tensor->type);
-}
-
 // Between a tensor of rank 1 and another, by `tensor.collapse_shape` or `tensor.expand_shape`.
 static Value *build_regrouping(Builder *b, Value *tensor, const Type *type, Value *const *sizes) {
   Context *context = b->context;
@@ -242,34 +226,6 @@ Value *build_tensor_reshape(Builder *b, Value *tensor, const Type *type, Value *
   Value *flat = build_regrouping(b, tensor, flat_type(b->context, tensor->type), sizes);
   flat = build_regrouping(b, flat, flat_type(b->context, type), sizes);
   return build_regrouping(b, flat, type, sizes);
-}
-
-Op *build_generic_begin(Builder *b, const char *name, Value *const *operands, int count, const AffineMap *const *maps) {
-  Context *context = b->context;
-  const Type *init = operands[count - 1]->type;
-  Op *generic = build_op(b, (OpState){.kind = OP_LINALG_GENERIC,
-                                      .operands = operands,
-                                      .operand_count = count,
-                                      .result_types = &init,
-                                      .result_count = init->kind == TYPE_TENSOR,
-                                      .region_count = 1});
-  generic->name = name;
-  *b = builder_at_end(context, block_append(context, generic->regions), b->loc);
-  const Attr **map_attrs = ARENA_NEW(context->arena, const Attr *, count);
-  for (int i = 0; i < count; i++) {
-    const Type *type = operands[i]->type;
-    map_attrs[i] = attr_affine_map(context, maps ? maps[i] : map_identity(context, (int)init->rank, (int)type->rank));
-    block_add_argument(context, b->block, type_element(type));
-  }
-  op_set_attr(context, generic, "indexing_maps", attr_array(context, map_attrs, count));
-  op_set_segments(context, generic, (int64_t[]){count - 1, 1}, 2);
-  return generic;
-}
-
-Value *build_generic_end(Builder *b, Op *generic, Value *element) {
-  build_simple(b, OP_LINALG_YIELD, &element, 1, NULL);
-  *b = builder_after(b->context, generic);
-  return generic->result_count ? op_result(generic, 0) : destination_init(generic, 0);
 }
 
 Value *build_assignment(Builder *b, const char *name, Value *source, Value *init) {

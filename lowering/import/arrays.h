@@ -1,9 +1,8 @@
 // Builders for whole arrays. Unless its name says otherwise, each takes tensors and memrefs alike.
 #pragma once
 
-#include "sair/dialects/builder.h"
-#include "sair/dialects/linalg.h"
 #include "sair/dialects/slice.h"
+#include "sair/dialects/structured_builder.h"
 
 static inline Mixed mixed_constant(int64_t constant) { return (Mixed){NULL, constant}; }
 static inline Mixed mixed_dynamic(Value *value) { return (Mixed){value, DYNAMIC}; }
@@ -35,15 +34,9 @@ const Type *subview_type(Context *context, const Type *memref, const Slice *slic
 Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *part);
 // `kind` is OP_INSERT_SLICE or OP_PARALLEL_INSERT_SLICE.
 Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice);
-Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices);
-Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices);
 // A row-major tensor with other sizes, one for every dimension of `type`.
 Value *build_tensor_reshape(Builder *b, Value *tensor, const Type *type, Value *const *sizes);
 
-// A `linalg.generic` whose last operand is its one init, and whose faults speak of `name`. A null `maps` means the
-// identity. `begin` moves the builder into the body; `end` returns the result, or the init if that is a memref.
-Op *build_generic_begin(Builder *b, const char *name, Value *const *operands, int count, const AffineMap *const *maps);
-Value *build_generic_end(Builder *b, Op *generic, Value *element);
 // Writes `source`, an array or a scalar, to every element of `init`.
 Value *build_assignment(Builder *b, const char *name, Value *source, Value *init);
 // The scalar that `op` writes to every element of its only init, or null if it does something else.

@@ -285,6 +285,7 @@ static void bufferize_op(Bufferizer *z, Op *op) {
   case OP_INSERT_SLICE: bufferize_insert_slice(z, &b, op); break;
   case OP_TENSOR_INSERT:
   case OP_VECTOR_TRANSFER_WRITE: bufferize_write(z, op); break;
+  case OP_VECTOR_GATHER: use_set(op->operands, tensor_contiguous(z, op, operand_tensor(z, op, 0))->memref); break;
   case OP_TENSOR_EXTRACT:
   case OP_VECTOR_TRANSFER_READ:
     use_buffers(z, op, 1);

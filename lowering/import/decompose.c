@@ -53,10 +53,7 @@ static Value *build_from_elements(Builder *b, const Op *op) {
 // Begins a nest that computes each element of `init` from its indices.
 static Op *build_generator_begin(Builder *b, const Op *op, Value *init, Value **indices) {
   Op *generic = build_generic_begin(b, op->name, &init, 1, NULL);
-  for (int dim = 0; dim < init->type->rank; dim++) {
-    indices[dim] = op_result(build_simple(b, OP_LINALG_INDEX, NULL, 0, type_index(b->context)), 0);
-    op_set_attr(b->context, indices[dim]->op, "dim", attr_i64(b->context, dim));
-  }
+  for (int dim = 0; dim < init->type->rank; dim++) indices[dim] = build_linalg_index(b, dim);
   return generic;
 }
 

@@ -70,6 +70,21 @@ static void run_reinterpret_cast(Interpreter *in, const Instruction *self) {
   return_reshaped(in, self, &view);
 }
 
+static void run_byte_view(Interpreter *in, const Instruction *self) {
+  const View *bytes = operand_view(in, self, 0);
+  const Type *type = result_type(self);
+  int64_t shift = operand(in, self, 1).scalar, sizes[MAX_RANK];
+  for (int dim = 0, next = 2; dim < type->rank; dim++)
+    sizes[dim] = type->sizes[dim] == DYNAMIC ? operand(in, self, next++).scalar : type->sizes[dim];
+  View view = view_row_major(in, type->element, sizes, (int)type->rank);
+  view_check(in, bytes);
+  if (shift < 0 || shift > bytes->sizes[0] || view_count(&view) > (bytes->sizes[0] - shift) / type_bytes(view.element))
+    fail(in, "a view of sizes %s at byte %" PRId64 " is out of bounds for %" PRId64 " bytes",
+         spell_indices(in, sizes, view.rank), shift, bytes->sizes[0]);
+  view.buffer = buffer_retype(in, bytes->buffer, shift, view.element, view_count(&view));
+  return_array(in, self, array_adopt(in, &view));
+}
+
 static void run_expand_shape(Interpreter *in, const Instruction *self) {
   const View *source = operand_view(in, self, 0);
   const Attr *groups = op_attr(self->op, "reassociation");
@@ -168,6 +183,7 @@ Step *decode_memref(Decoder *decoder, Instruction *instruction) {
   case OP_SUBVIEW:
   case OP_EXTRACT_SLICE: return run_slice;
   case OP_REINTERPRET_CAST: return run_reinterpret_cast;
+  case OP_BYTE_VIEW: return run_byte_view;
   case OP_EXPAND_SHAPE:
   case OP_TENSOR_EXPAND_SHAPE: return run_expand_shape;
   case OP_COLLAPSE_SHAPE:

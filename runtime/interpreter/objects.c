@@ -34,6 +34,7 @@ static void buffer_free(Buffer *buffer) {
 void object_release(Object *object) {
   if (!object || --object->references) return;
   if (object->kind == OBJECT_BUFFER) buffer_free((Buffer *)object);
+  if (object->kind == OBJECT_BUFFER) object_release((Object *)((Buffer *)object)->owner);
   if (object->kind == OBJECT_ARRAY) object_release(&((Array *)object)->view.buffer->object);
   *object->link = object->next;
   if (object->next) object->next->link = object->link;
@@ -55,6 +56,15 @@ Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char 
   buffer->holds_objects = type_is_object(element);
   buffer->element_bytes = buffer->holds_objects ? (int)sizeof(Slot) : type_bytes(element);
   buffer->bytes = bytes;
+  return buffer;
+}
+
+Buffer *buffer_retype(Interpreter *in, Buffer *owner, int64_t shift, const Type *element, int64_t count) {
+  Buffer *buffer = buffer_borrow(in, ORIGIN_ARGUMENT, element, owner->bytes ? owner->bytes + shift : NULL);
+  buffer->owner = owner->owner ? owner->owner : owner;
+  object_retain(&buffer->owner->object);
+  buffer->is_read_only = owner->is_read_only;
+  buffer->end = count;
   return buffer;
 }
 
@@ -137,6 +147,7 @@ Array *array_unshare(Interpreter *in, Array *array) {
 
 void array_deallocate(Interpreter *in, const Array *array) {
   Buffer *buffer = array_view(in, array)->buffer;
+  if (buffer->owner) buffer = buffer->owner;
   if (buffer->is_freed) fail(in, "the memref is freed twice");
   if (buffer->origin != ORIGIN_HEAP) fail(in, "cannot free a memref that the program did not allocate on the heap");
   buffer_free(buffer);

@@ -19,8 +19,9 @@ typedef enum {
   ORIGIN_AUTOMATIC // It ends with its last reference.
 } Origin;
 
-typedef struct {
+typedef struct Buffer {
   Object object;
+  struct Buffer *owner; // Whose bytes this reads as another type, if any.
   Origin origin;
   bool holds_objects, is_read_only, is_freed;
   int element_bytes;
@@ -67,6 +68,10 @@ void objects_destroy(Interpreter *in);
 
 // Memory that belongs to someone else.
 Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char *bytes);
+
+// `count` elements in the bytes of `owner`, from `shift` on.
+Buffer *buffer_retype(Interpreter *in, Buffer *owner, int64_t shift, const Type *element, int64_t count);
+static inline bool buffer_is_freed(const Buffer *buffer) { return (buffer->owner ? buffer->owner : buffer)->is_freed; }
 
 // Refers to the buffer of `view`.
 Array *array_of_view(Interpreter *in, const View *view);

@@ -80,7 +80,7 @@ static bool transfer_indices(Interpreter *in, const Instruction *self, const Vie
   bool reads = self->op->kind == OP_VECTOR_TRANSFER_READ, is_inside = true;
   const AffineMap *map = op_attr(self->op, "permutation_map")->affine_map;
   const Attr *in_bounds = op_attr(self->op, "in_bounds");
-  int64_t along[MAX_RANK], mask_lane[MAX_RANK];
+  int64_t along[MAX_RANK], mask_lane[MAX_RANK] = {0};
   operand_scalars(in, self, reads ? 1 : 2, array->rank, indices);
   for (int dim = 0; dim < array->rank; dim++) along[dim] = -1;
   for (int i = 0; i < map->count; i++) {
@@ -121,6 +121,14 @@ static void run_broadcast(Interpreter *in, const Instruction *self) {
   Array *result = create_result(in, self);
   view_fill(in, &result->view, operand(in, self, 0));
   return_array(in, self, result);
+}
+
+static void run_shape_cast(Interpreter *in, const Instruction *self) {
+  const View *source = operand_view(in, self, 0);
+  const Type *type = result_type(self);
+  View view = view_row_major(in, type->element, type->sizes, (int)type->rank);
+  view.buffer = source->buffer;
+  return_array(in, self, array_of_view(in, &view));
 }
 
 // The part of `vector` at the position whose dynamic entries start at operand `first`.
@@ -217,6 +225,7 @@ Step *decode_vector(Decoder *decoder, Instruction *instruction) {
   case OP_VECTOR_TRANSFER_READ: return run_transfer_read;
   case OP_VECTOR_TRANSFER_WRITE: return run_transfer_write;
   case OP_VECTOR_BROADCAST: return run_broadcast;
+  case OP_VECTOR_SHAPE_CAST: return run_shape_cast;
   case OP_VECTOR_EXTRACT: return run_extract;
   case OP_VECTOR_INSERT: return run_insert;
   case OP_VECTOR_SHUFFLE: return run_shuffle;

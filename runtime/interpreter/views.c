@@ -45,8 +45,8 @@ Reach view_reach(Interpreter *in, const View *view) {
 }
 
 static inline void check_offset(Interpreter *in, const Buffer *buffer, int64_t offset) {
+  if (buffer_is_freed(buffer)) fail(in, "the memref is used after it was freed");
   if (offset >= buffer->first && offset < buffer->end) return;
-  if (buffer->is_freed) fail(in, "the memref is used after it was freed");
   fail(in,
        "out of bounds: offset %" PRId64 " lies outside the memory behind the memref, which has %" PRId64 " elements",
        offset, buffer->end - buffer->first);

@@ -3,28 +3,14 @@
 #include "sair/analysis/reduction.h"
 
 #include "sair/dialects/program.h"
-#include "sair/support/integers.h"
-
-#include <math.h>
+#include "sair/dialects/vector_reduction.h"
 
 #define NO_OPERATOR OP_UNREGISTERED
 
 static Scalar identity_of(OpKind combine, const Type *type, bool by_comparison) {
-  Scalar lowest = sign_extend(UINT64_C(1) << (type->bits - 1), type->bits);
-  switch (combine) {
-  case OP_MULI: return sign_extend(1, type->bits);
-  case OP_ANDI:
-  case OP_MINUI: return -1;
-  case OP_MAXSI: return lowest;
-  case OP_MINSI: return ~lowest;
-  case OP_ADDF: return scalar_from_double(type, -0.0);
-  case OP_MULF: return scalar_from_double(type, 1);
-  case OP_MAXIMUMF: return scalar_from_double(type, -INFINITY);
-  case OP_MINIMUMF: return scalar_from_double(type, INFINITY);
-  case OP_MAXNUMF: return scalar_from_double(type, by_comparison ? -INFINITY : NAN);
-  case OP_MINNUMF: return scalar_from_double(type, by_comparison ? INFINITY : NAN);
-  default: return 0;
-  }
+  if (by_comparison && combine == OP_MAXNUMF) combine = OP_MAXIMUMF;
+  if (by_comparison && combine == OP_MINNUMF) combine = OP_MINIMUMF;
+  return combiner_identity(combine, type);
 }
 
 // The operator by which `op` folds something into its operand at `position`.

@@ -1,5 +1,8 @@
 #include "sair/dialects/vector_reduction.h"
 
+#include "sair/support/integers.h"
+
+#include <math.h>
 #include <string.h>
 
 static const char *const KINDS[OP_KIND_COUNT] = {
@@ -16,17 +19,36 @@ Value *build_vector_reduction(Builder *b, OpKind combiner, Value *vector, Value 
   return op_result(op, 0);
 }
 
-static bool has_kind(const Op *reduction, OpKind combiner) {
-  const char *word = strchr(op_attr(reduction, "kind")->string, '<');
+OpKind vector_combiner(const Attr *kind, const Type *element) {
+  const char *word = kind && kind->kind == ATTR_OPAQUE ? strchr(kind->string, '<') : NULL;
+  if (!word || !type_is_scalar(element)) return OP_UNREGISTERED;
   word += strspn(word, "< ");
-  return KINDS[combiner] && strncmp(word, KINDS[combiner], strlen(KINDS[combiner])) == 0;
+  size_t size = strcspn(word, " >");
+  for (OpKind combiner = 0; combiner < OP_KIND_COUNT; combiner++)
+    if (KINDS[combiner] && strlen(KINDS[combiner]) == size && strncmp(word, KINDS[combiner], size) == 0 &&
+        (op_infos[combiner].types == TYPES_FLOAT) == type_is_float(element))
+      return combiner;
+  return OP_UNREGISTERED;
 }
 
 OpKind vector_reduction_combiner(const Op *reduction) {
-  bool is_float = type_is_float(op_result(reduction, 0)->type);
-  if (has_kind(reduction, OP_ADDI)) return is_float ? OP_ADDF : OP_ADDI;
-  if (has_kind(reduction, OP_MULI)) return is_float ? OP_MULF : OP_MULI;
-  OpKind combiner = 0;
-  while (!has_kind(reduction, combiner)) combiner++; // The verifier admits no other kind.
-  return combiner;
+  return vector_combiner(op_attr(reduction, "kind"), op_result(reduction, 0)->type);
+}
+
+Scalar combiner_identity(OpKind combiner, const Type *type) {
+  Scalar lowest = sign_extend(UINT64_C(1) << (type->bits - 1), type->bits);
+  switch (combiner) {
+  case OP_MULI: return sign_extend(1, type->bits);
+  case OP_ANDI:
+  case OP_MINUI: return -1;
+  case OP_MAXSI: return lowest;
+  case OP_MINSI: return ~lowest;
+  case OP_ADDF: return scalar_from_double(type, -0.0);
+  case OP_MULF: return scalar_from_double(type, 1);
+  case OP_MAXIMUMF: return scalar_from_double(type, -INFINITY);
+  case OP_MINIMUMF: return scalar_from_double(type, INFINITY);
+  case OP_MAXNUMF:
+  case OP_MINNUMF: return scalar_from_double(type, NAN);
+  default: return 0;
+  }
 }

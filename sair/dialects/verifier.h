@@ -27,6 +27,10 @@ extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules
 extern const OpRule elementwise_rule;
 // The counts of the row, and then its function.
 bool check_rule(Verifier *v, const Op *op, const OpRule *rule);
+// The rule of each kind; null if it has none.
+void gather_rules(const OpRule *rules[OP_KIND_COUNT]);
+// The rule of the op's kind, for a caller that cannot wait for the whole module to be verified.
+bool check_alone(Verifier *v, const Op *op);
 // V20, once the ops of the program have passed.
 bool verify_program_cycles(Verifier *v, const Op *program);
 

@@ -113,13 +113,23 @@ static bool verify_symbols(Walk *walk, const Op *module) {
   return true;
 }
 
+void gather_rules(const OpRule *rules[OP_KIND_COUNT]) {
+  for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++)
+    rules[kind] = op_infos[kind].types == TYPES_CUSTOM ? NULL : &elementwise_rule;
+  for (int i = 0; i < COUNT_OF(dialects); i++)
+    for (const OpRule *rule = dialects[i]; rule->kind; rule++) rules[rule->kind] = rule;
+}
+
+bool check_alone(Verifier *v, const Op *op) {
+  const OpRule *rules[OP_KIND_COUNT];
+  gather_rules(rules);
+  return check_rule(v, op, rules[op->kind]);
+}
+
 bool verify_ops(Context *context, Op *module) {
   Arena *scratch = arena_child(context->arena);
   Walk walk = {.v = {context, scratch, .symbols = {.arena = scratch}}};
-  for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++)
-    if (op_infos[kind].types != TYPES_CUSTOM) walk.rules[kind] = &elementwise_rule;
-  for (int i = 0; i < COUNT_OF(dialects); i++)
-    for (const OpRule *rule = dialects[i]; rule->kind; rule++) walk.rules[rule->kind] = rule;
+  gather_rules(walk.rules);
   op_number(module);
   bool ok = verify_op(&walk, NULL, module) && verify_symbols(&walk, module) && verify_regions(&walk, NULL, module);
   arena_destroy(scratch);

@@ -37,7 +37,8 @@ bool check_access(Verifier *v, const Op *op, int trailing_count) {
   const Type *type = access_memref(op)->type;
   Segment indices = segment_from(op, access_memref_position(op) + 1);
   indices.count -= trailing_count;
-  return check_ranked(v, op, type, TYPE_MEMREF) && check_count(v, op, "indices", indices.count, type->rank) &&
+  TypeKind kind = op->kind == OP_VECTOR_GATHER && type->kind == TYPE_TENSOR ? TYPE_TENSOR : TYPE_MEMREF;
+  return check_ranked(v, op, type, kind) && check_count(v, op, "indices", indices.count, type->rank) &&
          check_indices(v, op, indices);
 }
 
@@ -151,6 +152,16 @@ static bool verify_reinterpret_cast(Verifier *v, const Op *op) {
   return check_layout(v, op, layout);
 }
 
+static bool verify_byte_view(Verifier *v, const Op *op) {
+  const Type *from = op_operand(op, 0)->type, *to = op->results[0].type;
+  if (!check_ranked_view(v, op)) return false;
+  if (from->rank != 1 || from->element != type_integer(v->context, 8) || !type_is_scalar(to->element))
+    return op_error(v, op, "reads one dimension of i8 as numbers, but has %s and %s", spelled(v, from), spelled(v, to));
+  return check_default_layout(v, op, from) && check_default_layout(v, op, to) &&
+         check_count(v, op, "dynamic sizes", op->operand_count - 2, type_dynamic_size_count(to)) &&
+         check_indices(v, op, segment_from(op, 1));
+}
+
 static bool verify_expand_shape(Verifier *v, const Op *op) {
   const Type *from = op_operand(op, 0)->type, *to = op->results[0].type;
   if (!check_ranked_view(v, op) || !check_reassociation(v, op, to, from) ||
@@ -235,6 +246,7 @@ const OpRule memref_rules[] = {
     {OP_MEMREF_CAST, verify_cast, .operands = 1, .results = 1},
     {OP_SUBVIEW, verify_subview, .operands = AT_LEAST(1), .results = 1, .segments = 4},
     {OP_REINTERPRET_CAST, verify_reinterpret_cast, .operands = AT_LEAST(1), .results = 1, .segments = 4},
+    {OP_BYTE_VIEW, verify_byte_view, .operands = AT_LEAST(2), .results = 1},
     {OP_EXPAND_SHAPE, verify_expand_shape, .operands = AT_LEAST(1), .results = 1},
     {OP_COLLAPSE_SHAPE, verify_collapse_shape, .operands = 1, .results = 1},
     {OP_EXTRACT_STRIDED_METADATA, verify_strided_metadata, .operands = 1, .results = AT_LEAST(2)},

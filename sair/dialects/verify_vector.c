@@ -1,10 +1,10 @@
-// The rules of the `vector` dialect. Vectors of several dimensions can be transferred, taken apart, put together and
-// printed; the other ops take one dimension.
+// The rules of the `vector` dialect. Vectors of several dimensions can be transferred, reshaped, taken apart, put
+// together and printed. The other ops take one dimension; frontend/expansions brings them to that.
 #include "sair/dialects/standard.h"
+#include "sair/dialects/vector_reduction.h"
 #include "sair/dialects/verifier.h"
 #include "sair/support/integers.h"
-
-#include <string.h>
+#include "sair/support/limits.h"
 
 static bool check_flat_vector(Verifier *v, const Op *op, const Type *type) {
   return (type->kind == TYPE_VECTOR && type->rank == 1 && type->sizes[0] > 0) ||
@@ -68,6 +68,17 @@ static bool check_in_bounds(Verifier *v, const Op *op, const Type *vector) {
   return ok || op_error(v, op, "needs 'in_bounds' to hold a boolean for each dimension of the vector");
 }
 
+// It has the sizes of the vector in the order of the array's dimensions, without those that are broadcast.
+static const Type *transfer_mask_type(Verifier *v, const Op *op, const Type *vector) {
+  const AffineMap *map = op_attr(op, "permutation_map")->affine_map;
+  int64_t sizes[MAX_RANK];
+  Type mask = {TYPE_VECTOR, .element = type_integer(v->context, 1), .sizes = sizes};
+  for (int dim = 0; dim < map->dim_count; dim++)
+    for (int i = 0; i < map->count; i++)
+      if (map->results[i]->kind == AFFINE_DIM && map->results[i]->value == dim) sizes[mask.rank++] = vector->sizes[i];
+  return mask.rank ? type_intern(v->context, mask) : type_vector(v->context, mask.element, 1);
+}
+
 static bool check_transfer(Verifier *v, const Op *op, Segment indices, const Type *vector) {
   const Type *array = access_memref(op)->type;
   Segment mask = op_segment(op, 3);
@@ -75,8 +86,8 @@ static bool check_transfer(Verifier *v, const Op *op, Segment indices, const Typ
          check_ranked(v, op, vector, TYPE_VECTOR) && check_type(v, op, "elements", vector->element, array->element) &&
          check_count(v, op, "indices", indices.count, array->rank) && check_indices(v, op, indices) &&
          check_permutation(v, op, array, vector) && check_in_bounds(v, op, vector) &&
-         (!mask.count || (check_single(v, op, 3) && check_flat_vector(v, op, vector) &&
-                          check_mask(v, op, op_operand(op, mask.first), vector)));
+         (!mask.count ||
+          (check_single(v, op, 3) && check_mask(v, op, op_operand(op, mask.first), transfer_mask_type(v, op, vector))));
 }
 
 static bool verify_transfer_read(Verifier *v, const Op *op) {
@@ -97,6 +108,13 @@ static bool verify_broadcast(Verifier *v, const Op *op) {
   const Type *vector = op->results[0].type;
   return check_ranked(v, op, vector, TYPE_VECTOR) &&
          check_type(v, op, "an operand", op_operand(op, 0)->type, vector->element);
+}
+
+static bool verify_shape_cast(Verifier *v, const Op *op) {
+  const Type *from = op_operand(op, 0)->type, *to = op->results[0].type;
+  return check_ranked(v, op, from, TYPE_VECTOR) && check_ranked(v, op, to, TYPE_VECTOR) &&
+         check_type(v, op, "elements", to->element, from->element) &&
+         check_count(v, op, "elements", type_element_count(to), type_element_count(from));
 }
 
 // `part` is what the position selects from the operand `vector_index`; the position's values follow that.
@@ -137,18 +155,18 @@ static bool verify_shuffle(Verifier *v, const Op *op) {
 }
 
 static bool verify_reduction(Verifier *v, const Op *op) {
-  static const char *const of_integers[] = {"add", "mul", "minsi", "minui", "maxsi", "maxui", "and", "or", "xor", NULL};
-  static const char *const of_floats[] = {"add", "mul", "minimumf", "maximumf", "minnumf", "maxnumf", NULL};
   const Type *vector = op_operand(op, 0)->type;
   if (!check_flat_vector(v, op, vector) || !check_attr(v, op, "kind", ATTR_OPAQUE) || !check_flags(v, op)) return false;
-  if (strchr(op_attr(op, "kind")->string, ',')) return op_error(v, op, "needs one kind");
-  return check_optional_enum(v, op, "kind", "#vector.kind", type_is_float(vector->element) ? of_floats : of_integers) &&
-         check_type(v, op, "a result", op->results[0].type, vector->element) &&
+  if (!vector_combiner(op_attr(op, "kind"), vector->element))
+    return op_error(v, op, "does not support %s as its 'kind'", attr_spelling(v->context, op_attr(op, "kind")));
+  return check_type(v, op, "a result", op->results[0].type, vector->element) &&
          (op->operand_count == 1 || check_result_types(v, op, segment_from(op, 1), op));
 }
 
 static bool verify_create_mask(Verifier *v, const Op *op) {
-  return check_flat_vector(v, op, op->results[0].type) && check_mask(v, op, op->results, op->results[0].type) &&
+  const Type *mask = op->results[0].type;
+  return check_ranked(v, op, mask, TYPE_VECTOR) && check_mask(v, op, op->results, mask) &&
+         check_count(v, op, "operands", op->operand_count, max_int(mask->rank, 1)) &&
          check_indices(v, op, segment_from(op, 0));
 }
 
@@ -172,11 +190,12 @@ const OpRule vector_rules[] = {
     {OP_VECTOR_TRANSFER_READ, verify_transfer_read, .operands = AT_LEAST(2), .results = 1, .segments = 4},
     {OP_VECTOR_TRANSFER_WRITE, verify_transfer_write, .operands = AT_LEAST(2), .results = AT_LEAST(0), .segments = 4},
     {OP_VECTOR_BROADCAST, verify_broadcast, .operands = 1, .results = 1},
+    {OP_VECTOR_SHAPE_CAST, verify_shape_cast, .operands = 1, .results = 1},
     {OP_VECTOR_EXTRACT, verify_extract, .operands = AT_LEAST(1), .results = 1},
     {OP_VECTOR_INSERT, verify_insert, .operands = AT_LEAST(2), .results = 1},
     {OP_VECTOR_SHUFFLE, verify_shuffle, .operands = 2, .results = 1},
     {OP_VECTOR_REDUCTION, verify_reduction, .operands = AT_LEAST(1), .results = 1},
-    {OP_VECTOR_CREATE_MASK, verify_create_mask, .operands = 1, .results = 1},
+    {OP_VECTOR_CREATE_MASK, verify_create_mask, .operands = AT_LEAST(1), .results = 1},
     {OP_VECTOR_PRINT, verify_print, .operands = AT_LEAST(0)},
     {0},
 };

@@ -31,6 +31,7 @@
   X(MEMREF_CAST,              "memref.cast",                             SYNTAX_CAST,   TYPES_CUSTOM, PURE | VIEW) \
   X(SUBVIEW,                  "memref.subview",                          SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | VIEW) \
   X(REINTERPRET_CAST,         "memref.reinterpret_cast",                 SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | VIEW) \
+  X(BYTE_VIEW,                "memref.view",                             SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | VIEW) \
   X(EXPAND_SHAPE,             "memref.expand_shape",                     SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | VIEW) \
   X(COLLAPSE_SHAPE,           "memref.collapse_shape",                   SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | VIEW) \
   X(EXTRACT_STRIDED_METADATA, "memref.extract_strided_metadata",         SYNTAX_CUSTOM, TYPES_CUSTOM, PURE | VIEW) \
@@ -48,6 +49,7 @@
   X(VECTOR_SCATTER,        "vector.scatter",        SYNTAX_CUSTOM, TYPES_CUSTOM, WRITES | MAY_FAIL) \
   X(VECTOR_TRANSFER_WRITE, "vector.transfer_write", SYNTAX_CUSTOM, TYPES_CUSTOM, WRITES | MAY_FAIL) \
   X(VECTOR_BROADCAST,      "vector.broadcast",      SYNTAX_CAST,   TYPES_CUSTOM, PURE) \
+  X(VECTOR_SHAPE_CAST,     "vector.shape_cast",     SYNTAX_CAST,   TYPES_CUSTOM, PURE) \
   X(VECTOR_EXTRACT,        "vector.extract",        SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \
   X(VECTOR_INSERT,         "vector.insert",         SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \
   X(VECTOR_SHUFFLE,        "vector.shuffle",        SYNTAX_CUSTOM, TYPES_CUSTOM, PURE) \

@@ -1,0 +1,15 @@
+// Builders for the `tensor` and `linalg` ops that both the front end and the import make.
+#pragma once
+
+#include "sair/dialects/builder.h"
+#include "sair/dialects/linalg.h"
+
+Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices);
+Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices);
+
+// A `linalg.generic` whose last operand is its one init, and whose faults speak of `name`. A null `maps` means the
+// identity. `begin` moves the builder into the body; `end` returns the result, or the init if that is a memref.
+Op *build_generic_begin(Builder *b, const char *name, Value *const *operands, int count, const AffineMap *const *maps);
+Value *build_generic_end(Builder *b, Op *generic, Value *element);
+// The index of a loop of the `linalg` op around the builder.
+Value *build_linalg_index(Builder *b, int loop);
