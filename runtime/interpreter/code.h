@@ -18,12 +18,14 @@ typedef struct {
 
 typedef struct Instruction Instruction;
 typedef struct Decoder Decoder;
+typedef struct Sum Sum;
 typedef void Step(Interpreter *in, const Instruction *self);
 
 typedef struct {
   Registers arguments;
   Instruction *instructions;
   int count;
+  VEC(Sum) sums; // Those that it adds to, and that are to be wide.
 } Code;
 
 struct Instruction {

@@ -1,6 +1,7 @@
 // Blocks, calls, and the `scf` and `cf` ops. A terminator only sets its operands aside; whoever ran the block then
 // hands them on, so that loop-carried values may swap places.
 #include "runtime/interpreter/control.h"
+#include "runtime/interpreter/sums.h"
 #include "sair/dialects/standard.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 const Instruction *run_block(Interpreter *in, const Code *code) {
   const Op *parent = in->op;
   const Instruction *end = code->instructions + code->count;
+  if (code->sums.count) sums_enter(in, code);
   for (const Instruction *instruction = code->instructions; instruction < end; instruction++) {
     in->op = instruction->op;
     instruction->step(in, instruction);
@@ -18,6 +20,7 @@ const Instruction *run_block(Interpreter *in, const Code *code) {
       slot->object = NULL;
     }
   }
+  if (code->sums.count) sums_leave(in, code);
   in->op = parent;
   return end - 1;
 }
@@ -87,6 +90,7 @@ void run_counted_loop(Interpreter *in, const Instruction *self, Range range) {
   const Code *body = self->blocks[0];
   int count = self->results.count;
   const Register *carried = self->operands.items + self->operands.count - count;
+  sums_restart(body);
   for (int64_t position = 0; position < range.count; position++) {
     in->slots[body->arguments.items[0].slot].scalar = range_coordinate(&range, position);
     registers_pass(in, body->arguments.items + 1, carried, count);

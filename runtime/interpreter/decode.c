@@ -2,6 +2,7 @@
 // meets is its last at run time, unless a loop repeats it.
 #include "runtime/interpreter/code.h"
 
+#include "runtime/interpreter/sums.h"
 #include "sair/dialects/standard.h"
 
 typedef struct {
@@ -195,6 +196,8 @@ static void decode_block(Decoder *decoder, const Block *block) {
     code->arguments.items[i] = decoder_register(decoder, block_argument(block, i));
     if (code->count) release_if_unused(decoder, block_argument(block, i), &code->instructions[0]);
   }
+  if (decoder->in->sums_widely) sums_find(decoder->in, block, code);
+  VEC_EACH (sum, code->sums) sum->held = new_register(decoder, sum->type);
 }
 
 const Function *decode_program(Interpreter *in, const Op *func) {

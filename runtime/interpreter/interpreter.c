@@ -86,13 +86,14 @@ __attribute__((noinline)) static bool try_call(Interpreter *in, Arena *arena, co
   return true;
 }
 
-bool interpret(const Op *function, const Datum *arguments, Datum *results, Fault *fault) {
+static bool run(const Op *function, bool sums_widely, const Datum *arguments, Datum *results, Fault *fault) {
   int result_count = func_type(function)->result_count;
   for (int i = 0; i < result_count; i++) results[i] = (Datum){0};
   // An arena that runs out jumps without writing a message.
   *fault = (Fault){.message = "out of memory"};
   Arena *arena = arena_create();
   Interpreter in = {.globals.arena = arena, .op = function, .stack_base = __builtin_frame_address(0), .fault = fault};
+  in.sums_widely = sums_widely;
   bool succeeded = arena && try_call(&in, arena, function, arguments, results);
   fault->loc = in.op->loc;
   for (int i = 0; !succeeded && i < result_count; i++) {
@@ -102,4 +103,12 @@ bool interpret(const Op *function, const Datum *arguments, Datum *results, Fault
   objects_destroy(&in);
   arena_destroy(arena);
   return succeeded;
+}
+
+bool interpret(const Op *function, const Datum *arguments, Datum *results, Fault *fault) {
+  return run(function, false, arguments, results, fault);
+}
+
+bool interpret_widely(const Op *function, const Datum *arguments, Datum *results, Fault *fault) {
+  return run(function, true, arguments, results, fault);
 }

@@ -9,3 +9,5 @@
 // On failure, lack of memory included, fills in `fault` and returns no results.
 // It only reads the IR and uses no context, so threads may share a module. Each call has its own copy of the globals.
 bool interpret(const Op *function, const Datum *arguments, Datum *results, Fault *fault);
+// The same for relaxed floats: a recognised sum keeps twice the precision until its end.
+bool interpret_widely(const Op *function, const Datum *arguments, Datum *results, Fault *fault);

@@ -3,6 +3,7 @@
 #include "sair/dialects/linalg.h"
 #include "runtime/interpreter/affine.h"
 #include "runtime/interpreter/control.h"
+#include "runtime/interpreter/sums.h"
 #include "sair/dialects/evaluate.h"
 
 #include <inttypes.h>
@@ -39,7 +40,33 @@ static void check_extents(Interpreter *in, const View *view, int index, const Af
   }
 }
 
-static void run_point(Interpreter *in, const Instruction *self, const Linalg *linalg, const int64_t *point) {
+// The loops may leave one element's sum for another's, so each element of an init has a remainder of its own.
+typedef struct {
+  Object object;
+  Remainder items[];
+} Remainders;
+
+static Remainders *remainders_create(Interpreter *in, const Instruction *self, const Linalg *linalg) {
+  size_t count = 0;
+  VEC_EACH (sum, self->blocks[0]->sums) count += view_count(nest_operand(in, self, linalg, sum->argument));
+  if (count > SIZE_MAX / 2 / sizeof(Remainder)) fail(in, "out of memory");
+  return object_create(in, OBJECT_PLAIN, sizeof(Remainders) + count * sizeof(Remainder));
+}
+
+static void choose_remainders(Interpreter *in, const Instruction *self, const Linalg *linalg, const int64_t *point,
+                              Remainder *remainders) {
+  VEC_EACH (sum, self->blocks[0]->sums) {
+    const View *view = nest_operand(in, self, linalg, sum->argument);
+    int64_t indices[MAX_RANK], element = 0;
+    affine_evaluate(in, linalg->maps[sum->argument], point, indices);
+    for (int dim = 0; dim < view->rank; dim++) element = element * view->sizes[dim] + indices[dim];
+    sum->remainder = &remainders[element];
+    remainders += view_count(view);
+  }
+}
+
+static void run_point(Interpreter *in, const Instruction *self, const Linalg *linalg, const int64_t *point,
+                      Remainders *remainders) {
   const Code *body = self->blocks[0];
   int64_t indices[MAX_RANK];
   for (int i = 0; i < body->arguments.count; i++) {
@@ -47,6 +74,7 @@ static void run_point(Interpreter *in, const Instruction *self, const Linalg *li
     affine_evaluate(in, linalg->maps[i], point, indices);
     register_copy(in, body->arguments.items[i], view ? view_load(in, view, indices) : operand(in, self, i));
   }
+  choose_remainders(in, self, linalg, point, remainders->items);
   const Register *yielded = run_block(in, body)->results.items;
   for (int i = linalg->input_count; i < self->operands.count; i++) {
     affine_evaluate(in, linalg->maps[i], point, indices);
@@ -61,10 +89,12 @@ static void run_nest(Interpreter *in, const Instruction *self) {
   View space = loop_space(in, self, linalg);
   for (int i = 0; i < self->operands.count; i++)
     check_extents(in, nest_operand(in, self, linalg, i), i, linalg->maps[i], &space);
+  Remainders *remainders = remainders_create(in, self, linalg);
   FOR_EACH_INDEX (point, &space) {
     for (int loop = 0; loop < space.rank; loop++) in->slots[nest->counters + loop].scalar = point[loop];
-    run_point(in, self, linalg, point);
+    run_point(in, self, linalg, point, remainders);
   }
+  object_release(&remainders->object);
 }
 
 static void run_index(Interpreter *in, const Instruction *self) {
@@ -81,10 +111,11 @@ static Scalar calculate(OpKind kind, const Type *type, Scalar a, Scalar b) {
 static void softmax_line(Interpreter *in, const View *to, const View *from) {
   const Type *type = to->element;
   Scalar greatest = view_load_at(in, from, from->offset).scalar, sum = 0;
+  Remainder remainder = {0};
   FOR_EACH_INDEX (at, from) greatest = calculate(OP_MAXIMUMF, type, greatest, view_load(in, from, at).scalar);
   FOR_EACH_INDEX (at, from) {
     Scalar power = calculate(OP_EXP, type, calculate(OP_SUBF, type, view_load(in, from, at).scalar, greatest), 0);
-    sum = calculate(OP_ADDF, type, sum, power);
+    sum = in->sums_widely ? add_widely(type, sum, power, &remainder) : calculate(OP_ADDF, type, sum, power);
     view_store(in, to, at, (Slot){power});
   }
   FOR_EACH_INDEX (at, to) view_store(in, to, at, (Slot){calculate(OP_DIVF, type, view_load(in, to, at).scalar, sum)});

@@ -22,6 +22,7 @@ typedef struct {
   Map globals;      // From a `memref.global` to its Array, and from a global tensor to its Slot.
   Slot *slots;      // Of the function that is running.
   const Op *op;     // The op that is running, which a fault points at.
+  bool sums_widely;
   int call_depth;
   const char *stack_base;
   Fault *fault;

@@ -85,16 +85,24 @@ static void chain_add(Chain *chain, Value *value) {
   VEC_PUSH(chain->arena, &chain->order, value);
 }
 
-// False if the accumulator reaches anything but element-wise ops, the results of branches, and `end`.
+static bool is_loop(const Op *op) { return op->kind == OP_FOR || op->kind == OP_AFFINE_FOR; }
+static bool is_branch(const Op *op) { return op->kind == OP_IF || op->kind == OP_AFFINE_IF; }
+static int first_init(const Op *loop) { return loop->operand_count - loop->result_count; }
+
+// False if the accumulator reaches anything but element-wise ops, what branches and loops pass on, and `end`.
 static bool chain_grow(Chain *chain, const Use *end) {
   for (int i = 0; i < chain->order.count; i++) {
     FOR_EACH_USE (use, chain->order.items[i]) {
       Op *user = use->owner;
+      if (use == end) continue;
       if (op_has(user, ELEMENTWISE))
         chain_add(chain, op_result(user, 0));
-      else if (user->kind == OP_YIELD && op_parent(user)->kind == OP_IF)
+      else if (is_loop(user) && use_index(use) >= first_init(user))
+        chain_add(chain, for_carried(user, use_index(use) - first_init(user)));
+      else if (op_has(user, TERMINATOR) && user != end->owner &&
+               (is_branch(op_parent(user)) || is_loop(op_parent(user))))
         chain_add(chain, op_result(op_parent(user), use_index(use)));
-      else if (use != end)
+      else
         return false;
     }
   }
@@ -134,21 +142,28 @@ static bool select_is_link(Chain *chain, const Op *select) {
                                          type_is_float(chain->reduction.type));
 }
 
+static bool loop_is_link(const Chain *chain, const Op *loop, int index) {
+  return chain_has(chain, for_carried(loop, index)) && chain_has(chain, op_operand(for_yield(loop), index));
+}
+
 static bool value_is_link(Chain *chain, const Value *value) {
-  const Op *op = value->op;
-  if (op->kind == OP_IF)
+  Op *op = value->op;
+  if (!op) return loop_is_link(chain, block_parent(value->block), value->index - 1);
+  if (is_loop(op)) return loop_is_link(chain, op, value->index);
+  if (is_branch(op))
     return chain_has(chain, op_operand(if_then(op)->last, value->index)) &&
            chain_has(chain, op_operand(if_else(op)->last, value->index));
   if (op->kind == OP_SELECT) return select_is_link(chain, op);
   if (is_comparison(op)) return only_feeds_conditions(value); // The selects answer for it.
+  VEC_PUSH(chain->arena, &chain->reduction.links, op);
   int position = only_member(chain, op);
   return position >= 0 && chain_agrees(chain, operator_of(op, position), false);
 }
 
-static Reduction match_plain(Arena *arena, const Op *op, Value *accumulator, int result) {
+Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end) {
   Chain chain = {.arena = arena, .members = {.arena = arena}, .reduction = {.type = accumulator->type}};
   chain_add(&chain, accumulator);
-  if (!chain_grow(&chain, &op_body(op)->last->operands[result])) return (Reduction){0};
+  if (!chain_grow(&chain, end)) return (Reduction){0};
   for (int i = 1; i < chain.order.count; i++)
     if (!value_is_link(&chain, chain.order.items[i])) return (Reduction){0};
   // A fold that keeps its accumulator is a sum of nothing. Folding `acc + 0` must not make a marked loop illegal.
@@ -202,7 +217,7 @@ const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumula
   for (int r = 0; r < op->result_count; r++) {
     int input = accumulators ? accumulators[r] : r;
     if (input >= 0 && type_is_scalar(body_input(op, input)->type)) arguments[r] = body_input(op, input);
-    if (arguments[r]) reductions[r] = match_plain(arena, op, arguments[r], r);
+    if (arguments[r]) reductions[r] = reduction_between(arena, arguments[r], &op_body(op)->last->operands[r]);
   }
   for (int r = 0; r < op->result_count; r++)
     if (arguments[r] && !reductions[r].kind) match_key(op, arguments, r, reductions);

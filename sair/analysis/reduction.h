@@ -18,6 +18,7 @@ typedef struct {
   OpKind combine;     // Merges partial results, such as OP_ADDF. Not for a payload.
   bool by_comparison; // A float min or max by compare and select: it skips a NaN operand, yet keeps a NaN init.
   Scalar identity;
+  OpList links; // Of a plain one: the ops that apply the operator.
 
   // Of a key and its payloads.
   int key;           // The result that is the key.
@@ -29,6 +30,13 @@ typedef struct {
 // result `r`, or -1; null stands for the inits of a `map_reduce`. Nothing else in the body depends on an accumulator
 // that is recognised. The caller checks that no other op does, and that a key and its payloads have the same domain.
 const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumulators);
+
+// The plain reduction, if it is one, that carries `accumulator` to `end`, an operand of the terminator of its block.
+Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end);
+
+static inline bool reduction_sums_floats(const Reduction *reduction) {
+  return reduction->combine == OP_ADDF && reduction->links.count;
+}
 
 // Whether a different order may round differently, or pick another of two zeros.
 static inline bool reduction_is_inexact(const Reduction *reduction) {

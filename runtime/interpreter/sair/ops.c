@@ -1,5 +1,6 @@
 // What each Sair op computes at one point of its parallel dimensions, or of all of them if its result has them all.
 #include "runtime/interpreter/sair/values.h"
+#include "runtime/interpreter/sums.h"
 #include "sair/dialects/program.h"
 
 #include <string.h>
@@ -75,6 +76,7 @@ static void compute_map_reduce(Run *run, const Node *node, Point *point, Slot *e
   }
   if (run->is_blocked) return;
   const Register *accumulators = node->instruction->blocks[0]->arguments.items + node->rank;
+  sums_restart(node->instruction->blocks[0]);
   FOR_EACH_POINT(run, &reduced, point) {
     bind_inputs(run, node, point, init_count, node->input_count);
     registers_pass(run->in, accumulators, run_body(run, node, point), init_count);

@@ -1,0 +1,27 @@
+// Wide sums, which relaxed floats are held to. A body that adds to a sum runs on an accumulator of zero, and so gives
+// its term alone. The sum is then known to twice the precision: as the float that the program sees, and a remainder.
+#pragma once
+
+#include "runtime/interpreter/code.h"
+
+typedef struct {
+  Scalar total;  // The remainder counts only while the sum goes on from this.
+  double amount; // What rounding has kept out of the total.
+} Remainder;
+
+struct Sum {
+  const Type *type;
+  int argument, result; // Of the body, and of its terminator.
+  Register held;        // Keeps the accumulator while the body runs.
+  Remainder *remainder;
+};
+
+Scalar add_widely(const Type *type, Scalar total, Scalar term, Remainder *remainder);
+
+// Lists in `code` the sums that `block` adds to. The caller gives each its register.
+void sums_find(Interpreter *in, const Block *block, Code *code);
+// Before the first term.
+void sums_restart(const Code *code);
+// Before and after each run of the block.
+void sums_enter(Interpreter *in, const Code *code);
+void sums_leave(Interpreter *in, const Code *code);
