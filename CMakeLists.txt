@@ -46,9 +46,8 @@ add_library(sair SHARED $<TARGET_OBJECTS:sair_core> $<TARGET_OBJECTS:sair_backen
 target_link_libraries(sair PRIVATE sair_backend)
 target_link_options(sair PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map)
 set_target_properties(sair PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/api/exports.map)
-if(NOT SKBUILD) # A wheel cannot hold the links that a version brings.
-  set_target_properties(sair PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-endif()
+# The number changes only if a program that is already built would misread the library.
+set_target_properties(sair PROPERTIES SOVERSION 1)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(sair_command ${command_sources})

@@ -1,6 +1,10 @@
 #include "api/job.h"
 
+#include "sair/support/cancel.h"
+
 #include <string.h>
+
+void sair_cancel_when(bool (*should_stop)(void *data), void *data) { cancel_when(should_stop, data); }
 
 static void deliver_warnings(const Diagnostics *diags, const SairOptions *options) {
   if (!diags->count || !options || !options->warn) return;
@@ -12,8 +16,11 @@ static void deliver_warnings(const Diagnostics *diags, const SairOptions *option
 
 static bool run_in(Arena *arena, Job *job, void *data, const SairOptions *options, SairError **error) {
   jmp_buf escape;
-  if (setjmp(escape)) return fail_out_of_memory(error);
-  arena_set_escape(arena, &escape);
+  switch (setjmp(escape)) {
+  case ESCAPE_OUT_OF_MEMORY: return fail_out_of_memory(error);
+  case ESCAPE_CANCELLED: return fail_at(error, NOWHERE, CANCELLED_MESSAGE);
+  }
+  arena_set_cancellable_escape(arena, &escape);
   Context *context = context_create(arena);
   bool succeeded = job(context, data);
   arena_set_escape(arena, NULL);

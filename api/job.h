@@ -1,5 +1,5 @@
 // The boundary between a public entry point and the compiler: a fresh context, a landing place for the jump that
-// follows a failed allocation, and diagnostics turned into an error.
+// follows a failed allocation or a request to stop, and diagnostics turned into an error.
 #pragma once
 
 #include "runtime/error.h"

@@ -30,6 +30,7 @@ static bool load_kernel(Context *context, void *data) {
   if (!c->options.interpret && !compilation_import(c)) return false;
   const Op *func = function_op(context, c->entry, c->module);
   *kernel = (SairKernel){context->arena, c->entry, func, func_type(func), .sizes = size_equations(context, func)};
+  kernel->strict_fp = c->options.strict_fp;
   return c->options.interpret || load_machine_code(c, kernel);
 }
 

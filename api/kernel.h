@@ -12,4 +12,5 @@ struct SairKernel {
   const Type *type; // Of `func`, whose memrefs say what layouts it takes.
   Jit *jit;         // Null for the interpreter.
   SizeEquations sizes;
+  bool strict_fp;
 };

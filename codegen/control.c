@@ -154,6 +154,7 @@ void translate_in_place(Translator *t, const Op *op) {
   case OP_MEMREF_CAST: translate_memref_cast(t, op); break;
   case OP_SUBVIEW: translate_subview(t, op); break;
   case OP_REINTERPRET_CAST: translate_reinterpret_cast(t, op); break;
+  case OP_BYTE_VIEW: translate_byte_view(t, op); break;
   case OP_EXPAND_SHAPE: translate_expand_shape(t, op); break;
   case OP_COLLAPSE_SHAPE: translate_collapse_shape(t, op); break;
   case OP_EXTRACT_STRIDED_METADATA: translate_strided_metadata(t, op); break;

@@ -194,6 +194,7 @@ void translate_dim(Translator *t, const Op *op);
 void translate_memref_cast(Translator *t, const Op *op);
 void translate_subview(Translator *t, const Op *op);
 void translate_reinterpret_cast(Translator *t, const Op *op);
+void translate_byte_view(Translator *t, const Op *op);
 void translate_expand_shape(Translator *t, const Op *op);
 void translate_collapse_shape(Translator *t, const Op *op);
 void translate_strided_metadata(Translator *t, const Op *op);

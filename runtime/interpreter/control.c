@@ -13,6 +13,7 @@ const Instruction *run_block(Interpreter *in, const Code *code) {
   if (code->sums.count) sums_enter(in, code);
   for (const Instruction *instruction = code->instructions; instruction < end; instruction++) {
     in->op = instruction->op;
+    count_step(in);
     instruction->step(in, instruction);
     for (int i = 0; i < instruction->dying.count; i++) {
       Slot *slot = &in->slots[instruction->dying.items[i]];

@@ -3,6 +3,7 @@
 
 #include "runtime/datum.h"
 #include "sair/ir/op.h"
+#include "sair/support/cancel.h"
 
 typedef struct Object Object;
 typedef struct Array Array;
@@ -25,11 +26,16 @@ typedef struct {
   bool sums_widely;
   int call_depth;
   const char *stack_base;
+  unsigned steps;
   Fault *fault;
   jmp_buf escape;
 } Interpreter;
 
 // Ends the call with a fault at the current op.
 __attribute__((format(printf, 2, 3))) _Noreturn void fail(Interpreter *in, const char *format, ...);
+// Every loop counts its steps, so that the caller can stop it.
+static inline void count_step(Interpreter *in) {
+  if (++in->steps % 256 == 0 && cancel_is_requested()) fail(in, CANCELLED_MESSAGE);
+}
 // Such as "[3, 4]", for a message.
 const char *spell_indices(Interpreter *in, const int64_t *indices, int count);

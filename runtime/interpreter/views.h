@@ -25,10 +25,10 @@ bool view_contains(const View *view, const int64_t *indices);
 int64_t view_offset(const View *view, const int64_t *indices);
 // Steps `indices` on in row-major order. False after the last.
 bool indices_next(int64_t *indices, const int64_t *sizes, int rank);
-// `indices` points at each element of `view` in turn, in row-major order.
+// `indices` points at each element of `view` in turn, in row-major order. The interpreter is called `in`.
 #define FOR_EACH_INDEX(indices, view)                                                          \
   for (int64_t indices[MAX_RANK] = {0}, indices##_more = view_count(view) > 0; indices##_more; \
-       indices##_more = indices_next(indices, (view)->sizes, (view)->rank))
+       count_step(in), indices##_more = indices_next(indices, (view)->sizes, (view)->rank))
 
 // A load borrows an object from the buffer, and a store gives the buffer a reference of its own.
 Slot view_load(Interpreter *in, const View *view, const int64_t *indices);

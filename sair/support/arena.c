@@ -1,5 +1,7 @@
 #include "sair/support/arena.h"
 
+#include "sair/support/cancel.h"
+
 #include <assert.h>
 #include <sanitizer/asan_interface.h>
 #include <stdarg.h>
@@ -7,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 1 << 20, RED_ZONE_BYTES = 16 };
+enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 1 << 20, RED_ZONE_BYTES = 16, STEPS_PER_POLL = 128 };
 
 #ifdef __SANITIZE_ADDRESS__
 static const size_t gap = RED_ZONE_BYTES;
@@ -33,11 +35,13 @@ struct Arena {
   size_t chunk_bytes;
   Arena *root, *first_child, *sibling, **link;
   jmp_buf *escape;
+  bool is_cancellable;
+  unsigned steps;
 };
 
-static _Noreturn void escape(const Arena *arena) {
+_Noreturn void arena_escape(const Arena *arena, int reason) {
   assert(arena->root->escape && "out of memory outside a public entry point");
-  longjmp(*arena->root->escape, 1);
+  longjmp(*arena->root->escape, reason);
 }
 
 Arena *arena_create(void) {
@@ -48,7 +52,7 @@ Arena *arena_create(void) {
 
 Arena *arena_child(Arena *parent) {
   Arena *child = arena_create();
-  if (!child) escape(parent);
+  if (!child) arena_escape(parent, ESCAPE_OUT_OF_MEMORY);
   child->root = parent->root;
   child->sibling = parent->first_child;
   child->link = &parent->first_child;
@@ -82,12 +86,26 @@ void arena_on_destroy(Arena *arena, void (*release)(void *), void *data) {
   arena->cleanups = ARENA_COPY(arena, Cleanup, &cleanup, 1);
 }
 
-void arena_set_escape(Arena *arena, jmp_buf *target) { arena->root->escape = target; }
+void arena_set_escape(Arena *arena, jmp_buf *escape) {
+  arena->root->escape = escape;
+  arena->root->is_cancellable = false;
+}
+
+void arena_set_cancellable_escape(Arena *arena, jmp_buf *escape) {
+  arena->root->escape = escape;
+  arena->root->is_cancellable = true;
+}
+
+void arena_step(Arena *arena) {
+  Arena *root = arena->root;
+  if (root->is_cancellable && ++root->steps % STEPS_PER_POLL == 0 && cancel_is_requested())
+    arena_escape(arena, ESCAPE_CANCELLED);
+}
 
 static void add_chunk(Arena *arena, size_t least_bytes) {
   size_t bytes = least_bytes > arena->chunk_bytes ? least_bytes : arena->chunk_bytes;
   Chunk *chunk = calloc(1, sizeof(Chunk) + bytes);
-  if (!chunk) escape(arena);
+  if (!chunk) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
   ASAN_POISON_MEMORY_REGION(chunk->bytes, bytes);
   chunk->previous = arena->chunks;
   arena->chunks = chunk;
@@ -98,7 +116,8 @@ static void add_chunk(Arena *arena, size_t least_bytes) {
 
 void *arena_alloc(Arena *arena, size_t count, size_t size, size_t alignment) {
   size_t bytes;
-  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) escape(arena);
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
+  arena_step(arena);
   size_t room = bytes + gap + alignment;
   if (!arena->next || room > (size_t)(arena->end - arena->next)) add_chunk(arena, room);
   char *start = arena->next + (-(uintptr_t)arena->next & (alignment - 1));

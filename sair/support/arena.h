@@ -18,8 +18,15 @@ void arena_destroy(Arena *arena);
 // lie in the arena. Register before acquiring, since this allocates.
 void arena_on_destroy(Arena *arena, void (*release)(void *), void *data);
 
+// What `setjmp` returns after a jump.
+enum { ESCAPE_OUT_OF_MEMORY = 1, ESCAPE_CANCELLED };
 // Where the whole tree of `arena` jumps when memory runs out. Every public entry point sets this first.
 void arena_set_escape(Arena *arena, jmp_buf *escape);
+// The same, and it also jumps there if the caller cancels. All work that allocates is ready for that jump already.
+void arena_set_cancellable_escape(Arena *arena, jmp_buf *escape);
+// Counts a small step of work, which may end in that jump. Each allocation is one.
+void arena_step(Arena *arena);
+_Noreturn void arena_escape(const Arena *arena, int reason);
 
 __attribute__((returns_nonnull)) void *arena_alloc(Arena *arena, size_t count, size_t size, size_t alignment);
 __attribute__((returns_nonnull)) void *arena_copy(Arena *arena, const void *items, size_t count, size_t size);

@@ -1,0 +1,29 @@
+#include "sair/support/cancel.h"
+
+#include <stdint.h>
+#include <time.h>
+
+static _Thread_local struct {
+  bool (*should_stop)(void *);
+  void *data;
+  int64_t due;
+} watch;
+
+void cancel_when(bool (*should_stop)(void *), void *data) {
+  watch.should_stop = should_stop;
+  watch.data = data;
+}
+
+bool cancel_is_possible(void) { return watch.should_stop; }
+
+static int64_t coarse_nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+bool cancel_is_requested(void) {
+  if (!watch.should_stop || coarse_nanoseconds() < watch.due) return false;
+  watch.due = coarse_nanoseconds() + CANCEL_PERIOD_NANOSECONDS; // First, since `should_stop` may use the library.
+  return watch.should_stop(watch.data);
+}
