@@ -1,14 +1,13 @@
 // A call checks the caller's arrays against the signature, and passes them in place where it can. An array that the
 // function cannot take as it lies gets a stand-in, which is copied back if the function may have written it.
 #include "api/kernel.h"
+#include "api/parameter.h"
 #include "runtime/array.h"
 #include "runtime/error.h"
 #include "runtime/interpreter/interpreter.h"
-#include "runtime/labels.h"
 #include "runtime/overlap.h"
 #include "sair/support/integers.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,47 +27,36 @@ typedef struct {
 
 static Location argument_loc(const Call *call, int i) { return call->kernel->function->argument_locs[i]; }
 
+static bool check_value(const Call *call, int i, bool fits, const void *address) {
+  const SairParameter *parameter = &call->signature->arguments[i];
+  return fits || fail_at(call->error, argument_loc(call, i), "argument '%s' %s %s, which does not fit %s",
+                         parameter->name, parameter->is_array ? "holds" : "is",
+                         element_label(&call->arguments[i], address).chars, parameter->type);
+}
+
 static bool refuse_type(const Call *call, int i) {
   const SairParameter *parameter = &call->signature->arguments[i];
   return fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, expected %s", parameter->name,
-                 array_type_label(&call->arguments[i]).chars, parameter->type);
-}
-
-// Each of these returns whether the value fits. A float may be rounded, but not to infinity.
-static bool convert_to_float(const SairArray *given, const Type *type, Scalar *scalar) {
-  if (array_holds(given, element_of_type(type))) {
-    *scalar = scalar_load(type, given->data);
-    return true;
-  }
-  double value = element_to_double(given, given->data);
-  *scalar = scalar_from_double(type, value);
-  return !isfinite(value) || isfinite(scalar_to_double(type, *scalar));
-}
-
-// Integers are signless, so both readings of the bits count.
-static bool convert_to_integer(const SairArray *given, const Type *type, Scalar *scalar) {
-  Scalar value = element_load(given, given->data);
-  *scalar = sign_extend(value, type->bits);
-  if (given->is_unsigned && value < 0) return type->bits == 64;
-  return value == *scalar || value == (Scalar)zero_extend(value, type->bits);
+                 parameter_label(parameter, &call->arguments[i]).chars, parameter->type);
 }
 
 static bool pass_scalar(Call *call, int i) {
   const SairArray *given = &call->arguments[i];
-  const SairParameter *parameter = &call->signature->arguments[i];
-  const Type *type = call->kernel->type->inputs[i];
-  if (given->rank != 0 || (!type_is_float(type) && type_is_float(element_type(given->element))))
-    return refuse_type(call, i);
-  return (type_is_float(type) ? convert_to_float : convert_to_integer)(given, type, &call->data[i].scalar) ||
-         fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, which does not fit %s", parameter->name,
-                 element_label(given, given->data).chars, parameter->type);
+  if (given->rank != 0) return refuse_type(call, i);
+  return check_value(call, i, parameter_convert(&call->signature->arguments[i], given, &call->data[i].scalar),
+                     given->data);
 }
 
-static bool array_suits(const SairArray *array, const SairParameter *parameter) {
-  if (!array_holds(array, parameter->element) || array_bytes(array) < 0) return false;
-  if (parameter->rank != SAIR_UNRANKED && parameter->rank != array->rank) return false;
-  for (int dim = 0; dim < parameter->rank; dim++)
-    if (parameter->sizes[dim] != SAIR_DYNAMIC && parameter->sizes[dim] != array->sizes[dim]) return false;
+static bool check_array(const Call *call, int i) {
+  const SairParameter *parameter = &call->signature->arguments[i];
+  const SairArray *given = &call->arguments[i];
+  if (!parameter_takes(parameter, given)) return refuse_type(call, i);
+  if (parameter->is_output || !parameter_is_narrow(parameter)) return true;
+  Scalar unused;
+  FOR_EACH_INDEX (index, given) {
+    SairArray element = {given->element, given->is_unsigned, .data = array_at(given, index)};
+    if (!check_value(call, i, parameter_convert(parameter, &element, &unused), element.data)) return false;
+  }
   return true;
 }
 
@@ -79,13 +67,12 @@ static bool check_argument(Call *call, int i) {
     if (!parameter->is_output || parameter->rank == SAIR_UNRANKED)
       return fail_at(call->error, argument_loc(call, i), "argument '%s' is missing; expected %s", parameter->name,
                      parameter->type);
-    *given = sair_array_view(parameter->element, NULL, parameter->rank, parameter->sizes);
+    *given = parameter_view(parameter, NULL, parameter->rank, parameter->sizes);
     return call->slots[i].was_absent = true;
   }
   if (!array_is_valid(given) || (!given->data && !array_is_empty(given)))
     return fail_at(call->error, argument_loc(call, i), "argument '%s' is not a valid array", parameter->name);
-  if (!parameter->is_array) return pass_scalar(call, i);
-  return array_suits(given, parameter) || refuse_type(call, i);
+  return parameter->is_array ? check_array(call, i) : pass_scalar(call, i);
 }
 
 static bool allocate_output(Call *call, int i) {
@@ -171,7 +158,7 @@ static bool fill_stand_in(const Call *call, int i) {
   if (!array_overlaps_itself(stand_in)) return true;
   return (!parameter->is_output && sair_array_compare(parameter->name, stand_in, given, 0, 0, NULL)) ||
          fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, whose elements would overlap in %s",
-                 parameter->name, array_type_label(given).chars, parameter->type);
+                 parameter->name, parameter_label(parameter, given).chars, parameter->type);
 }
 
 static bool pass_array(Call *call, int i) {
@@ -206,24 +193,24 @@ static bool run(const Call *call) {
   Fault fault;
   fault.loc = NOWHERE;
   if (kernel->jit ? jit_call(kernel->jit, call->data, results, &fault)
-                  : interpret(kernel->func, call->data, results, &fault))
+                  : (kernel->strict_fp ? interpret : interpret_widely)(kernel->func, call->data, results, &fault))
     return true;
   return fail_at(call->error, fault.loc.source ? fault.loc : kernel->function->loc, "%s", fault.message);
 }
 
 // A result always owns its memory, so a view of an argument or of a global is copied.
 static bool take_result(const SairParameter *parameter, const Datum *datum, SairArray *result, SairError **error) {
-  SairArray view = {.element = parameter->element};
   Scalar bits = 0;
+  SairArray view = parameter_view(parameter, &bits, 0, NULL);
   if (parameter->is_array) {
-    view = sair_array_view(parameter->element, datum->data, datum->rank, datum->sizes);
+    view = parameter_view(parameter, datum->data, datum->rank, datum->sizes);
     for (int dim = 0; dim < datum->rank; dim++) view.strides[dim] = datum->strides[dim] * element_bytes(view.element);
     view.allocated = datum->allocated;
   } else {
     scalar_store(element_type(view.element), &bits, datum->scalar);
-    view.data = &bits;
   }
-  if (!view.allocated) return sair_array_clone(&view, result, error);
+  if (!view.allocated && !sair_array_clone(&view, &view, error)) return false;
+  parameter_extend(parameter, &view);
   *result = view;
   return true;
 }
@@ -244,8 +231,11 @@ static bool take_results(const Call *call, SairArray *results) {
 static void finish_argument(const Call *call, int i, bool succeeded) {
   const Slot *slot = &call->slots[i];
   SairArray *given = &call->arguments[i];
-  if (succeeded && slot->stand_in.allocated && call->signature->arguments[i].is_output)
-    array_copy(given, &slot->stand_in);
+  const SairParameter *parameter = &call->signature->arguments[i];
+  if (succeeded && parameter->is_output) {
+    if (slot->stand_in.allocated) array_copy(given, &slot->stand_in);
+    parameter_extend(parameter, given);
+  }
   free(slot->stand_in.allocated);
   if (succeeded || !slot->was_absent) return;
   free(given->allocated);

@@ -42,15 +42,30 @@ Op *function_op(Context *context, const Function *function, const Op *module) {
   return map_get(&symbols, intern_string(context, function->signature.name));
 }
 
+static const Attr *attrs_at(const Op *func, const char *list, int index) {
+  return op_attr(func, list) ? op_attr(func, list)->items[index] : NULL;
+}
+
+static SairSignedness signedness_of(const Type *element, const Attr *attrs) {
+  if (!type_is_integer(element) || element->bits == 1) return SAIR_SIGNLESS;
+  if (dict_get(attrs, "sair.unsigned")) return SAIR_UNSIGNED;
+  return dict_get(attrs, "sair.signed") ? SAIR_SIGNED : SAIR_SIGNLESS;
+}
+
 // The element is absent if a caller cannot pass this type.
-static SairParameter describe_parameter(Context *context, const char *name, const Type *type) {
+static SairParameter describe_parameter(Context *context, const char *name, const Type *type, const Attr *attrs) {
   bool is_array = type->kind == TYPE_MEMREF || type->kind == TYPE_TENSOR;
+  const Type *element = is_array ? type->element : type;
+  const Attr *spelling = dict_get(attrs, "sair.type");
   return (SairParameter){.name = name,
-                         .type = type_spelling(context, type),
-                         .element = element_of_type(is_array ? type->element : type),
+                         .type = spelling && spelling->kind == ATTR_STRING ? spelling->string
+                                                                           : type_spelling(context, type),
+                         .element = element_of_type(element),
                          .is_array = is_array,
                          .rank = is_array ? (int)type->rank : 0,
-                         .sizes = is_array ? type->sizes : NULL};
+                         .sizes = is_array ? type->sizes : NULL,
+                         .signedness = signedness_of(element, attrs),
+                         .bits = element->bits};
 }
 
 static Function describe_function(Context *context, const Op *func, const Map *written) {
@@ -61,13 +76,14 @@ static Function describe_function(Context *context, const Op *func, const Map *w
   Location *locs = ARENA_NEW(arena, Location, type->input_count);
   for (int i = 0; i < type->input_count; i++) {
     const Value *value = block_argument(op_body(func), i);
-    arguments[i] =
-        describe_parameter(context, value->name ? value->name : arena_printf(arena, "arg%d", i), value->type);
+    const char *name = value->name ? value->name : arena_printf(arena, "arg%d", i);
+    arguments[i] = describe_parameter(context, name, value->type, attrs_at(func, "arg_attrs", i));
     arguments[i].is_output = map_get(written, value) != NULL;
     locs[i] = value->loc.source ? value->loc : func->loc;
   }
   for (int i = 0; i < type->result_count; i++)
-    results[i] = describe_parameter(context, arena_printf(arena, "result%d", i), type->results[i]);
+    results[i] = describe_parameter(context, arena_printf(arena, "result%d", i), type->results[i],
+                                    attrs_at(func, "res_attrs", i));
   SairSignature signature = {symbol_name(func), type->input_count, type->result_count, arguments, results};
   return (Function){signature, symbol_is_public(func), func->loc, locs};
 }

@@ -2,6 +2,7 @@
 #include "api/job.h"
 #include "api/pipeline.h"
 #include "lowering/passes.h"
+#include "runtime/room.h"
 
 typedef struct {
   const SairRewrite *request;
@@ -32,6 +33,7 @@ static bool check_part(const SairRewrite *rewrite, SairError **error) {
 }
 
 char *sair_rewrite(const SairRewrite *rewrite, const SairOptions *options, SairError **error) {
+  if (!room_check(rewrite->reserved, sizeof rewrite->reserved, "SairRewrite", error)) return NULL;
   Rewriting rewriting = {rewrite, .source = {rewrite->name ? rewrite->name : "<text>", rewrite->text, rewrite->size}};
   if (!source_check_size(&rewriting.source, error) || !check_part(rewrite, error)) return NULL;
   SairProgram *program = NULL; // Only to say which function the options speak of.

@@ -1,6 +1,7 @@
 // This only reads the values; the library says whether they suit the function.
 #include "cli/arguments.h"
 
+#include "cli/files.h"
 #include "cli/process.h"
 
 #include <ctype.h>
@@ -31,7 +32,7 @@ static bool parse_integer(const char *text, SairArray *scalar) {
   int64_t value = *text == '-' ? strtoll(text, &end, base) : (int64_t)strtoull(text, &end, base);
   *(int64_t *)scalar->data = value;
   scalar->is_unsigned = *text != '-' && value < 0;
-  return end != text && !*end && !errno;
+  return end != text && !*end && !errno && !isspace((unsigned char)*text); // strtoull would negate " -1".
 }
 
 // It may be rounded, but not to infinity.
@@ -66,14 +67,39 @@ static bool parse_shape(const char **text, SairArray *array) {
   return false;
 }
 
+// Its ends hold any 64-bit integer exactly.
+typedef struct {
+  long double low, high;
+} Range;
+
 // `-1..2.5`
-static bool parse_range(const char *text, double *low, double *high) {
+static bool parse_range(const char *text, Range *range) {
   const char *dots = strstr(text, "..");
   if (!dots || dots == text) return false;
   char *low_end, *high_end;
-  *low = strtod(text, &low_end); // It may take the first dot for a decimal point.
-  *high = strtod(dots + 2, &high_end);
-  return low_end >= dots && high_end != dots + 2 && !*high_end && *low < *high && isfinite(*high - *low);
+  range->low = strtold(text, &low_end); // It may take the first dot for a decimal point.
+  range->high = strtold(dots + 2, &high_end);
+  return low_end >= dots && high_end != dots + 2 && !*high_end && range->low < range->high;
+}
+
+static Range default_range(const SairParameter *parameter) {
+  if (is_float(parameter->element)) return (Range){-1, 1};
+  bool is_unsigned = parameter->signedness == SAIR_UNSIGNED || parameter->element == SAIR_BOOL;
+  long double high = fminl(100, ldexpl(1, parameter->bits - !is_unsigned));
+  return (Range){is_unsigned ? 0 : -high, high};
+}
+
+static bool randomize(const Assignment *a, Range range, SairArray *array) {
+  const SairParameter *parameter = a->parameter;
+  double low = (double)range.low, high = (double)range.high;
+  if (!is_float(array->element)) { // The library's ends are doubles, which must not round outward.
+    if (low < range.low) low = nextafter(low, INFINITY);
+    if (high > range.high) high = nextafter(high, -INFINITY);
+    if (parameter->signedness == SAIR_SIGNLESS && array->element != SAIR_BOOL)
+      array->is_unsigned = high > ldexp(1, parameter->bits - 1);
+  }
+  return sair_array_randomize(array, a->seed, low, high) ||
+         report("argument '%s' is '%s', a range that does not fit %s", parameter->name, a->value, parameter->type);
 }
 
 static bool take_shape_of_type(const SairParameter *parameter, SairArray *array) {
@@ -87,23 +113,23 @@ static bool take_shape_of_type(const SairParameter *parameter, SairArray *array)
 static bool generate_array(const Assignment *a, const char *rest, bool is_random, SairArray *argument) {
   const SairParameter *parameter = a->parameter;
   SairArray array = {.element = parameter->element};
-  double high = is_float(array.element) ? 1 : array.element == SAIR_BOOL ? 2 : 100;
-  double low = array.element == SAIR_BOOL ? 0 : -high;
-  bool has_shape = *rest && !(is_random && parse_range(rest + 1, &low, &high));
+  Range range = default_range(parameter);
+  bool has_shape = *rest && !(is_random && parse_range(rest + 1, &range));
   if (has_shape) {
     rest++;
-    if (!parse_shape(&rest, &array) || (*rest && !(is_random && *rest == ':' && parse_range(rest + 1, &low, &high))))
+    if (!parse_shape(&rest, &array) || (*rest && !(is_random && *rest == ':' && parse_range(rest + 1, &range))))
       return report("argument '%s' is '%s'; expected a form such as zeros:64x32, random:64x32 or random:64:0..10",
                     parameter->name, a->value);
   } else if (!take_shape_of_type(parameter, &array)) {
     return report("argument '%s' needs a shape, as in random:64x32, since %s does not give one", parameter->name,
                   parameter->type);
   }
-  SairError *error;
-  if (a->needs_data && !sair_array_allocate(&array, &error)) return report_error(error);
-  if (a->needs_data && is_random) sair_array_randomize(&array, a->seed, low, high);
   *argument = array;
-  return true;
+  argument->is_unsigned = parameter->signedness == SAIR_UNSIGNED;
+  if (!a->needs_data) return true;
+  SairError *error;
+  if (!sair_array_allocate(argument, &error)) return report_error(error);
+  return !is_random || randomize(a, range, argument);
 }
 
 // What follows `name` in `value`, or null if `value` is not of that generator.
@@ -115,8 +141,7 @@ static const char *after_generator(const char *value, const char *name) {
 static bool read_value(const Assignment *a, SairArray *argument) {
   const char *random = after_generator(a->value, "random"), *zeros = after_generator(a->value, "zeros");
   if (random || zeros) return generate_array(a, random ? random : zeros, random != NULL, argument);
-  const char *extension = strrchr(a->value, '.');
-  if (!a->parameter->is_array && !(extension && strcmp(extension, ".npy") == 0)) return read_scalar(a, argument);
+  if (!a->parameter->is_array && !names_one_array(a->value)) return read_scalar(a, argument);
   SairError *error;
   if (sair_array_load(a->value, argument, &error)) return true;
   report_error(error);

@@ -33,12 +33,12 @@ typedef struct {
 // clang-format off
 static const Option options[] = {
   {"-o", "FILE", COMPILE | OPT | TUNE, TEXT, FIELD(output), "where to write"},
-  {"--out", "OUT.npz", RUN, TEXT, FIELD(output), "save the outputs instead of summing them up"},
+  {"--out", "OUT.npz", RUN, TEXT, FIELD(output), "save the outputs; a .npy file takes the only one"},
   {"--header", "OUT.h", COMPILE, TEXT, FIELD(header), "also write a header for C and C++"},
   {"--prefix", "NAME_", COMPILE, TEXT, FIELD(options.prefix), "put this before each function's name"},
   {"--expect", "WANT.npz", CHECK, TEXT, FIELD(expect), "the right outputs; by default, the interpreter's"},
   {"--rtol", "R", CHECK | TUNE, NUMBER, FIELD(rtol), "relative tolerance; by default it suits the element type"},
-  {"--atol", "A", CHECK | TUNE, NUMBER, FIELD(atol), "absolute tolerance; by default, R times a typical element"},
+  {"--atol", "A", CHECK | TUNE, NUMBER, FIELD(atol), "absolute tolerance; by default, R times the size of like elements"},
   {"--json", NULL, BENCH, FLAG, FIELD(json), "print the times as JSON"},
   {"--dot", NULL, EXPLAIN, FLAG, FIELD(dot), "draw the operations and loops for Graphviz"},
   {"--budget", "SECONDS", TUNE, NUMBER, FIELD(budget), "how long to search; default 10"},

@@ -7,10 +7,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static bool present_outputs(const SairMember *outputs, const char *path) {
   SairError *error;
+  if (names_one_array(path)) return sair_array_save(path, &outputs->array, &error) || report_error(error);
   if (path) return sair_archive_save(path, outputs, &error) || report_error(error);
   for (const SairMember *output = outputs; output->name; output++) {
     char *summary = allocated(sair_array_summary(&output->array));
@@ -22,59 +22,11 @@ static bool present_outputs(const SairMember *outputs, const char *path) {
 
 bool command_run(const Task *task) {
   Outcome outcome = {0};
-  bool succeeded = task_compile_and_call(task, &task->options, false, &outcome) &&
+  bool succeeded = check_outputs_fit(task->signature, task->line->output) &&
+                   task_compile_and_call(task, &task->options, false, &outcome) &&
                    present_outputs(outcome.outputs, task->line->output);
   outcome_free(&outcome);
   return succeeded;
-}
-
-// An archive may also state that an input stays as it is.
-static const SairArray *find_array(const Outcome *outcome, const char *name) {
-  for (const SairMember *output = outcome->outputs; output->name; output++)
-    if (strcmp(output->name, name) == 0) return &output->array;
-  for (int i = 0; i < outcome->signature->argument_count; i++)
-    if (strcmp(outcome->signature->arguments[i].name, name) == 0) return &outcome->arguments[i];
-  return NULL;
-}
-
-static bool check_output(const Outcome *outcome, const SairMember *want, const char *judge, const CommandLine *line) {
-  const SairArray *got = find_array(outcome, want->name);
-  if (!got) return report("%s holds '%s', which is not an output of '%s'", judge, want->name, outcome->signature->name);
-  SairError *error;
-  if (!sair_array_compare(want->name, got, &want->array, line->rtol, line->atol, &error)) return report_error(error);
-  printf("%s agrees with %s\n", want->name, judge);
-  return true;
-}
-
-static bool check_against(const Task *task, const SairMember *wanted, const char *judge) {
-  Outcome outcome = {0};
-  bool ran = task_compile_and_call(task, &task->options, false, &outcome), agrees = ran;
-  for (const SairMember *want = wanted; ran && want->name; want++)
-    agrees &= check_output(&outcome, want, judge, task->line);
-  if (ran && !wanted->name) printf("'%s' ran, and has no outputs to compare\n", task->signature->name);
-  outcome_free(&outcome);
-  return agrees;
-}
-
-static bool check_against_archive(const Task *task, const char *path) {
-  SairError *error;
-  SairMember *wanted = sair_archive_load(path, &error);
-  if (!wanted) return report_error(error);
-  bool agrees = wanted->name ? check_against(task, wanted, path) : report("%s holds no array", path);
-  sair_archive_free(wanted);
-  return agrees;
-}
-
-bool command_check(const Task *task) {
-  if (task->line->expect) return check_against_archive(task, task->line->expect);
-  SairOptions interpreting = task->options;
-  interpreting.interpret = true;
-  interpreting.warn = NULL; // The second compilation repeats them.
-  Outcome reference = {0};
-  bool agrees = task_compile_and_call(task, &interpreting, true, &reference) &&
-                check_against(task, reference.outputs, "the interpreter");
-  outcome_free(&reference);
-  return agrees;
 }
 
 bool command_compile(const Task *task) {

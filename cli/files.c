@@ -52,3 +52,15 @@ static bool check_spares_inputs(const CommandLine *line, const char *output) {
 bool check_inputs_are_spared(const CommandLine *line) {
   return check_spares_inputs(line, line->output) && check_spares_inputs(line, line->header);
 }
+
+bool names_one_array(const char *path) {
+  const char *extension = path ? strrchr(path, '.') : NULL;
+  return extension && strcasecmp(extension, ".npy") == 0;
+}
+
+bool check_outputs_fit(const SairSignature *signature, const char *path) {
+  int count = signature->result_count;
+  for (int i = 0; i < signature->argument_count; i++) count += signature->arguments[i].is_output;
+  return count == 1 || !names_one_array(path) ||
+         report("'%s' has %d outputs, but '%s' is for one array; name a .npz archive", signature->name, count, path);
+}

@@ -14,3 +14,8 @@ bool source_file_read(const char *path, SourceFile *file);
 bool write_text(const char *path, const char *text);
 // Whether no output of the command is one of its inputs.
 bool check_inputs_are_spared(const CommandLine *line);
+
+// Whether `path`, which may be null, is that of a `.npy` file.
+bool names_one_array(const char *path);
+// Such a file suits only a function with one output.
+bool check_outputs_fit(const SairSignature *signature, const char *path);

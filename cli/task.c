@@ -65,6 +65,12 @@ bool outcome_prepare(const Task *task, bool keeps_arguments, Outcome *outcome) {
   return true;
 }
 
+SairArray outcome_argument(const Outcome *outcome, int index) {
+  SairArray array = outcome->arguments[index];
+  if (array.may_be_bf16 && outcome->signature->arguments[index].element == SAIR_BF16) array.element = SAIR_BF16;
+  return array;
+}
+
 bool task_call(const Task *task, const SairKernel *kernel, bool keeps_arguments, Outcome *outcome) {
   if (!outcome_prepare(task, keeps_arguments, outcome) || !outcome_call(outcome, kernel)) return false;
   const SairSignature *signature = task->signature;
@@ -72,8 +78,7 @@ bool task_call(const Task *task, const SairKernel *kernel, bool keeps_arguments,
   for (int i = 0; i < signature->argument_count; i++) {
     const SairParameter *parameter = &signature->arguments[i];
     if (!parameter->is_output) continue;
-    *output = (SairMember){(char *)parameter->name, outcome->arguments[i]};
-    output++->array.element = parameter->element; // A file gives `bf16` as integers.
+    *output++ = (SairMember){(char *)parameter->name, outcome_argument(outcome, i)};
   }
   for (int i = 0; i < signature->result_count; i++)
     *output++ = (SairMember){(char *)signature->results[i].name, outcome->results[i]};

@@ -26,6 +26,8 @@ typedef struct {
 // With `keeps_arguments`, a call gets copies of those that it may write. Free the outcome even after a failure.
 bool outcome_prepare(const Task *task, bool keeps_arguments, Outcome *outcome);
 bool outcome_call(const Outcome *outcome, const SairKernel *kernel);
+// As the function reads it: a file gives `bf16` as integers.
+SairArray outcome_argument(const Outcome *outcome, int index);
 void outcome_free(Outcome *outcome);
 
 SairKernel *task_compile(const Task *task, const SairOptions *options);

@@ -3,6 +3,11 @@
 // A function that can fail returns null or false and sets `*error`, which the caller frees; `error` may be null.
 // Each `_free` accepts null. Strings that a function returns as `char *` are the caller's, to pass to `free`.
 // Programs and kernels never change once made, so any number of threads may use one at once.
+//
+// A program that is built against this header runs with later libraries. Structs that it may make, or step through in
+// an array, keep their size: they end in `reserved` words, from which later fields are taken. Zero is each field's safe
+// default, so start from an initializer, as in `&(SairOptions){.threads = 1}`; what is not zero in `reserved` is
+// refused. The other structs come singly from the library, and grow at their end.
 #ifndef SAIR_H
 #define SAIR_H
 
@@ -35,6 +40,14 @@ const char *sair_error_message(const SairError *error);
 const SairDiagnostic *sair_error_diagnostic(const SairError *error, int index);
 void sair_error_free(SairError *error);
 
+// ---- Cancelling
+
+// While a function of this library parses, compiles or calls a kernel for this thread, it calls `should_stop(data)` on
+// this thread about ten times a second. If that returns true, the function fails with the error "cancelled". Outputs
+// may then be partly written, and the kernel can be called again. `should_stop` may use the library. The setting holds
+// for this thread until it is replaced; null turns it off.
+void sair_cancel_when(bool (*should_stop)(void *data), void *data);
+
 // ---- Arrays
 
 enum { SAIR_UNRANKED = -1 };
@@ -56,11 +69,13 @@ typedef enum {
 // A view of elements in any layout. A scalar is an array of rank 0.
 typedef struct {
   SairElement element;
-  bool is_unsigned; // Programs do not care; files and messages do. Unsigned 16-bit integers also pass as `bf16` bits.
+  bool is_unsigned;
+  bool may_be_bf16; // Set on `uint16` from a file, whose format has no other way to hold the bits of `bf16`.
   int rank;
   void *data;                                           // The element whose indices are all 0.
   void *allocated;                                      // If the array owns its memory, what to pass to `free`.
   int64_t sizes[SAIR_MAX_RANK], strides[SAIR_MAX_RANK]; // Strides count bytes.
+  uint64_t reserved[4];
 } SairArray;
 
 // Describes row-major elements that the caller owns. Absent if the rank is too large.
@@ -68,11 +83,12 @@ SairArray sair_array_view(SairElement element, void *data, int rank, const int64
 // Gives zeroed, row-major memory to an array whose element, rank and sizes are set.
 bool sair_array_allocate(SairArray *array, SairError **error);
 bool sair_array_clone(const SairArray *array, SairArray *clone, SairError **error);
-// Fills with values from [low, high), the same on every machine.
-void sair_array_randomize(const SairArray *array, uint64_t seed, double low, double high);
+// Fills with values from [low, high), the same on every machine. False, with nothing written, if the range is empty or
+// does not fit the element.
+bool sair_array_randomize(const SairArray *array, uint64_t seed, double low, double high);
 // One line for people: the type, and the elements or their range.
 char *sair_array_summary(const SairArray *array);
-// Fails, naming the first and the worst wrong element, unless integers are equal and floats lie within
+// Fails, naming the first and the worst wrong element, unless integers have equal values and floats lie within
 // `atol + rtol * |want|`. A negative tolerance takes a default that suits the data. Two zeros demand equal bits.
 bool sair_array_compare(const char *name, const SairArray *got, const SairArray *want, double rtol, double atol,
                         SairError **error);
@@ -81,11 +97,12 @@ bool sair_array_compare(const char *name, const SairArray *got, const SairArray 
 
 typedef struct {
   char *name;
-  SairArray array;
+  SairArray array; // Its `reserved` words are the member's too.
 } SairMember;
 
-// Reads a NumPy `.npy` file.
+// Read and write a NumPy `.npy` file.
 bool sair_array_load(const char *path, SairArray *array, SairError **error);
+bool sair_array_save(const char *path, const SairArray *array, SairError **error);
 // Reads a NumPy `.npz` archive. The list ends with a member whose name is null.
 SairMember *sair_archive_load(const char *path, SairError **error);
 bool sair_archive_save(const char *path, const SairMember *members, SairError **error);
@@ -96,6 +113,9 @@ bool sair_file_save(const char *path, const char *bytes, size_t size, SairError 
 
 typedef struct SairProgram SairProgram;
 
+// A signless integer, such as MLIR's `i8`, takes signed and unsigned values alike, and comes back signed.
+typedef enum { SAIR_SIGNLESS, SAIR_SIGNED, SAIR_UNSIGNED } SairSignedness;
+
 typedef struct {
   const char *name; // Without the `%`. Results are `result0`, `result1`, …
   const char *type; // As the program spells it.
@@ -104,6 +124,9 @@ typedef struct {
   bool is_output;       // An array argument that the function may write.
   int rank;             // May be SAIR_UNRANKED.
   const int64_t *sizes; // Each may be SAIR_DYNAMIC.
+  SairSignedness signedness;
+  int bits; // Fewer than the element's for a type such as `i4`.
+  uint64_t reserved[4];
 } SairParameter;
 
 typedef struct {
@@ -122,20 +145,22 @@ void sair_program_free(SairProgram *program);
 typedef struct {
   const char *entry;
   const SairArray *typical; // Null, or one for each argument: sizes to tune for. An array's data is not read.
-  int threads;              // 0 for all. Written code that is not for exactly 1 needs the OpenMP runtime.
-  bool strict_fp;           // Give the interpreter's bits.
+  int threads;              // 0 for all that the calling thread may use.
+  bool strict_fp;           // Keep the written order and roundings. Without it, the interpreter sums more finely.
   bool naive;               // One plain loop nest for each operation that has no decisions.
   int candidate;            // Counts up from the scheduler's choice, 0, through its other ideas.
   bool check_bounds;        // Check accesses at computed indices, as is the default. Overrules `no_check_bounds`.
   bool verify_each;         // Verify the program after every pass.
   bool interpret;           // For kernels: run the reference interpreter instead of machine code.
   bool perf_map;            // For kernels: name the code for `perf`.
-  const char *target, *cpu; // For all but kernels: an LLVM triple and processor name; null for this machine's.
+  const char *target, *cpu; // For all but kernels: an LLVM triple and processor name; null for this machine's, or with
+                            // a `target`, its baseline. Written code may be for several processors, as in "A,B".
   // If set, gets the warnings of a compilation that succeeds, where there are any. They last until it returns.
   void (*warn)(const SairError *warnings, void *listener);
   void *listener;
   bool no_check_bounds; // Leave accesses at computed indices unchecked, so that a bad index is undefined.
   const char *prefix;   // For written code: goes before each function's name, in every symbol and in the header.
+  uint64_t reserved[22];
 } SairOptions;
 
 // Writes all public functions to a `.o`, `.so`, `.s`, `.ll` or `.bc` file, and a C header unless its path is null.
@@ -151,9 +176,9 @@ typedef struct SairKernel SairKernel;
 // Compiles one function for this machine. `program` must outlive the kernel.
 SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *options, SairError **error);
 // Takes an array for each argument, and fills in one for each result; the caller frees a result's `allocated`.
-// A scalar is converted if its value fits. An array is copied if its layout does not suit, or if it is an input that
-// overlaps an output. Outputs may not overlap. An absent one is allocated like a result, and zeroed, where its shape
-// follows from the other arguments.
+// A scalar is converted if its value fits. An array must have the parameter's element and signedness; it is copied if
+// its layout does not suit, or if it is an input that overlaps an output. Outputs may not overlap. An absent one is
+// allocated like a result, and zeroed, where its shape follows from the other arguments.
 bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error);
 void sair_kernel_free(SairKernel *kernel);
 
@@ -178,6 +203,7 @@ typedef struct {
   int pass_count;
   bool allow_unregistered; // Accept operations of unknown dialects.
   bool print_generic;
+  uint64_t reserved[9];
 } SairRewrite;
 
 // Parses and verifies a text, runs the passes, and returns the program that they leave.

@@ -2,9 +2,10 @@
 
 #include "runtime/error.h"
 #include "runtime/labels.h"
+#include "runtime/room.h"
 #include "sair/support/integers.h"
 
-#include <math.h>
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -36,11 +37,12 @@ Scalar element_load(const SairArray *array, const void *address) {
   return array->is_unsigned ? (Scalar)zero_extend(bits, type->bits) : bits;
 }
 
-double element_to_double(const SairArray *array, const void *address) {
+long double element_value(const SairArray *array, const void *address) {
+  _Static_assert(LDBL_MANT_DIG >= 64, "no integer may be rounded");
   const Type *type = element_type(array->element);
   Scalar bits = element_load(array, address);
   if (type_is_float(type)) return scalar_to_double(type, bits);
-  return array->is_unsigned ? (double)(uint64_t)bits : (double)bits;
+  return array->is_unsigned ? (long double)(uint64_t)bits : (long double)bits;
 }
 
 bool array_is_valid(const SairArray *array) {
@@ -48,11 +50,12 @@ bool array_is_valid(const SairArray *array) {
     return false;
   for (int dim = 0; dim < array->rank; dim++)
     if (array->sizes[dim] < 0) return false;
-  return true;
+  return room_is_empty(array->reserved, sizeof array->reserved);
 }
 
 bool array_check(const SairArray *array, SairError **error) {
-  return array_is_valid(array) || fail_at(error, NOWHERE, "an array is absent, or not valid");
+  return room_check(array->reserved, sizeof array->reserved, "SairArray", error) &&
+         (array_is_valid(array) || fail_at(error, NOWHERE, "an array is absent, or not valid"));
 }
 
 int64_t array_bytes(const SairArray *array) {
@@ -177,22 +180,4 @@ bool sair_array_clone(const SairArray *array, SairArray *clone, SairError **erro
   array_copy(&copy, array);
   *clone = copy;
   return true;
-}
-
-// SplitMix64, scaled to [0, 1).
-static double next_fraction(uint64_t *state) {
-  uint64_t bits = *state += 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
-}
-
-void sair_array_randomize(const SairArray *array, uint64_t seed, double low, double high) {
-  if (!array_is_valid(array)) return;
-  const Type *type = element_type(array->element);
-  FOR_EACH_INDEX (index, array) {
-    double value = low + (high - low) * next_fraction(&seed);
-    Scalar bits = type_is_float(type) ? scalar_from_double(type, value) : llrint(floor(value));
-    scalar_store(type, array_at(array, index), bits);
-  }
 }

@@ -8,9 +8,9 @@
 const Type *element_type(SairElement element);
 SairElement element_of_type(const Type *scalar);
 static inline int element_bytes(SairElement element) { return type_bytes(element_type(element)); }
-// Whether the array has this element, or stands for it as NumPy's `uint16` does for `bf16`.
+// Whether the array has this element, or stands for it as a file's `uint16` does for `bf16`.
 static inline bool array_holds(const SairArray *array, SairElement element) {
-  return array->element == element || (element == SAIR_BF16 && array->element == SAIR_I16 && array->is_unsigned);
+  return array->element == element || (element == SAIR_BF16 && array->element == SAIR_I16 && array->may_be_bf16);
 }
 
 // Whether it has an element, a rank and sizes that an array can have. Clients fill these in, so they may be anything.
@@ -35,7 +35,8 @@ ByteSpan array_span(const SairArray *array);
 char *array_at(const SairArray *array, const int64_t *index);
 // An integer as the array's signedness reads it, or a float's bits.
 Scalar element_load(const SairArray *array, const void *address);
-double element_to_double(const SairArray *array, const void *address);
+// Exact, since 64-bit integers fit a `long double`.
+long double element_value(const SairArray *array, const void *address);
 
 // Steps the first `rank` entries of `index` to the next position in row-major order; false after the last.
 bool index_advance(int64_t *index, const int64_t *sizes, int rank);

@@ -2,28 +2,11 @@
 #include "runtime/array.h"
 #include "runtime/error.h"
 #include "runtime/labels.h"
-#include "sair/support/integers.h"
+#include "runtime/scales.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-// The power of two just above the median magnitude. A sum that cancels has errors of the size of its neighbours', so
-// this scales the default absolute tolerance; unlike a mean, one huge element does not loosen it.
-static double typical_magnitude(const SairArray *array) {
-  enum { LEAST_EXPONENT = DBL_MIN_EXP - DBL_MANT_DIG };
-  int64_t counts[DBL_MAX_EXP - LEAST_EXPONENT] = {0}, total = 0;
-  FOR_EACH_INDEX (index, array) {
-    double value = element_to_double(array, array_at(array, index));
-    if (!isfinite(value) || value == 0) continue;
-    counts[ilogb(value) - LEAST_EXPONENT]++;
-    total++;
-  }
-  int median = 0;
-  for (int64_t below = counts[0]; 2 * below < total;) below += counts[++median];
-  return total ? fmin(ldexp(2, median + LEAST_EXPONENT), DBL_MAX) : 0;
-}
 
 static double default_rtol(SairElement element) {
   switch (element) {
@@ -37,6 +20,7 @@ static double default_rtol(SairElement element) {
 typedef struct {
   const SairArray *got, *want;
   double rtol, atol;
+  const Scales *scales; // If not null, `rtol` times an element's scale stands for `atol`.
 } Comparison;
 
 static bool floats_agree(const Comparison *c, double got, double want) {
@@ -44,26 +28,17 @@ static bool floats_agree(const Comparison *c, double got, double want) {
   const Type *type = element_type(c->got->element);
   if (c->rtol == 0 && c->atol == 0) return scalar_from_double(type, got) == scalar_from_double(type, want);
   if (isinf(got) || isinf(want)) return got == scalar_to_double(type, scalar_from_double(type, want));
-  return fabs(got - want) <= c->atol + c->rtol * fabs(want);
-}
-
-// Integers are signless, so that -1 and 255 are the same `i8`.
-static bool integers_agree(const Comparison *c, Scalar got, Scalar want) {
-  int bits = element_type(c->got->element)->bits;
-  return want == sign_extend(got, bits) || want == (Scalar)zero_extend(got, bits);
+  double atol = c->scales ? c->rtol * scale_of(c->scales, want) : c->atol;
+  return fabs(got - want) <= atol + c->rtol * fabs(want);
 }
 
 // How far apart the two elements are, or a negative number if they agree.
 static double distance_at(const Comparison *c, const int64_t *index) {
-  const char *got_at = array_at(c->got, index), *want_at = array_at(c->want, index);
-  double got = element_to_double(c->got, got_at), want = element_to_double(c->want, want_at);
-  bool agree = got == want;
-  if (type_is_float(element_type(c->got->element)))
-    agree = floats_agree(c, got, want);
-  else if (!type_is_float(element_type(c->want->element)))
-    agree = integers_agree(c, element_load(c->got, got_at), element_load(c->want, want_at));
-  if (agree) return -1;
-  return isnan(got - want) ? INFINITY : fabs(got - want);
+  long double got = element_value(c->got, array_at(c->got, index));
+  long double want = element_value(c->want, array_at(c->want, index));
+  if (type_is_float(element_type(c->got->element)) ? floats_agree(c, (double)got, (double)want) : got == want)
+    return -1;
+  return isnan(got - want) ? INFINITY : (double)fabsl(got - want);
 }
 
 static bool compare_elements(const char *name, const Comparison *c, SairError **error) {
@@ -95,9 +70,14 @@ bool sair_array_compare(const char *name, const SairArray *got, const SairArray 
   if (got->rank != want->rank || memcmp(got->sizes, want->sizes, got->rank * sizeof *got->sizes) != 0)
     return fail_at(error, NOWHERE, "'%s' is %s, expected %s", name, array_type_label(got).chars,
                    array_type_label(want).chars);
-  SairArray wanted = *want;
-  if (got->element == SAIR_BF16 && array_holds(want, SAIR_BF16)) wanted.element = SAIR_BF16;
-  Comparison c = {got, &wanted, rtol < 0 ? default_rtol(got->element) : rtol, atol};
-  if (atol < 0) c.atol = c.rtol * typical_magnitude(&wanted);
+  SairArray found = *got, wanted = *want;
+  if (got->element != want->element && array_holds(got, SAIR_BF16) && array_holds(want, SAIR_BF16))
+    found.element = wanted.element = SAIR_BF16;
+  Comparison c = {&found, &wanted, rtol < 0 ? default_rtol(found.element) : rtol, fmax(atol, 0), NULL};
+  Scales scales;
+  if (atol < 0 && type_is_float(element_type(found.element))) {
+    if (!scales_measure(&scales, &wanted)) return fail_out_of_memory(error);
+    c.scales = &scales;
+  }
   return compare_elements(name, &c, error);
 }

@@ -45,6 +45,15 @@ Label array_type_label(const SairArray *array) {
   return label;
 }
 
+Label array_notation_label(const SairArray *array) {
+  Label label;
+  const char *name = elements[array->element].name;
+  bool is_unsigned = array->is_unsigned && *name == 'i';
+  snprintf(label.chars, sizeof label, "%c%s%.*s", is_unsigned ? 'u' : *name, name + 1, (int)sizeof label - 8,
+           array->rank ? index_label(array->sizes, array->rank).chars : "");
+  return label;
+}
+
 Label index_label(const int64_t *index, int rank) {
   Label label = {"["};
   char *end = label.chars + 1;
@@ -66,20 +75,22 @@ static void list_elements(FILE *out, const SairArray *array) {
 }
 
 static void sum_up_elements(FILE *out, const SairArray *array) {
-  double least = INFINITY, most = -INFINITY, sum = 0;
+  long double least = INFINITY, most = -INFINITY, sum = 0;
   int64_t numbers = 0, nans = 0;
   FOR_EACH_INDEX (index, array) {
-    double value = element_to_double(array, array_at(array, index));
+    long double value = element_value(array, array_at(array, index));
     if (isnan(value)) {
       nans++;
       continue;
     }
-    least = fmin(least, value);
-    most = fmax(most, value);
+    if (value < least) least = value;
+    if (value > most) most = value;
     sum += value;
     numbers++;
   }
-  if (numbers) fprintf(out, "min %g, mean %g, max %g%s", least, sum / (double)numbers, most, nans ? ", " : "");
+  int digits = type_is_float(element_type(array->element)) ? 6 : 20;
+  if (numbers)
+    fprintf(out, "min %.*Lg, mean %Lg, max %.*Lg%s", digits, least, sum / numbers, digits, most, nans ? ", " : "");
   if (nans) fprintf(out, "%" PRId64 " NaN", nans);
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/array.h"
 #include "runtime/error.h"
 #include "runtime/labels.h"
+#include "runtime/output_file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -28,7 +29,7 @@ static const Dtype dtypes[] = {
     {"b1", SAIR_BOOL, false}, {"i1", SAIR_I8, false},  {"i2", SAIR_I16, false}, {"i4", SAIR_I32, false},
     {"i8", SAIR_I64, false},  {"u1", SAIR_I8, true},   {"u2", SAIR_I16, true},  {"u4", SAIR_I32, true},
     {"u8", SAIR_I64, true},   {"f2", SAIR_F16, false}, {"f4", SAIR_F32, false}, {"f8", SAIR_F64, false},
-    {"u2", SAIR_BF16, false},
+    {"V2", SAIR_BF16, false}, // What NumPy saves for `bfloat16`. It loads that as opaque bytes, so we write "u2".
 };
 
 typedef struct {
@@ -93,6 +94,7 @@ static bool resolve_dtype(Header *header) {
     if (strcmp(code, dtype->code) != 0) continue;
     header->array.element = dtype->element;
     header->array.is_unsigned = dtype->is_unsigned;
+    header->array.may_be_bf16 = dtype->element == SAIR_I16 && dtype->is_unsigned;
     return true;
   }
   return false;
@@ -188,6 +190,7 @@ bool sair_array_load(const char *path, SairArray *array, SairError **error) {
 }
 
 static const char *dtype_code(const SairArray *array) {
+  if (array->element == SAIR_BF16) return "u2";
   const char *code = NULL;
   for (const Dtype *dtype = dtypes; dtype < dtypes + COUNT_OF(dtypes); dtype++)
     if (dtype->element == array->element && (!code || array->is_unsigned)) code = dtype->code;
@@ -209,4 +212,18 @@ NpyHeader npy_header(const SairArray *array) {
   memcpy(header.bytes, magic, MAGIC_BYTES);
   memcpy(header.bytes + MAGIC_BYTES, version_and_length, sizeof version_and_length);
   return header;
+}
+
+bool sair_array_save(const char *path, const SairArray *array, SairError **error) {
+  if (!array_check(array, error)) return false;
+  SairArray row_major = *array;
+  row_major.allocated = NULL;
+  if (!array_is_row_major(array) && !sair_array_clone(array, &row_major, error)) return false;
+  NpyHeader header = npy_header(array);
+  OutputFile file;
+  bool saved = output_open(&file, path, error) && output_write(&file, header.bytes, header.size, error) &&
+               output_write(&file, row_major.data, array_bytes(array), error) && output_commit(&file, error);
+  output_close(&file);
+  free(row_major.allocated);
+  return saved;
 }

@@ -2,11 +2,13 @@
 
 #include "runtime/error.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -51,23 +53,50 @@ static int open_draft(OutputFile *file) {
 }
 
 // `realpath` takes only what exists.
-static bool resolve_new_target(OutputFile *file) {
+static bool resolve_new_target(OutputFile *file, const char *path) {
   char folder[PATH_MAX];
-  beside(file->path, ".", folder, sizeof folder);
-  if (!*file->path || !realpath(folder, file->target)) return false;
+  beside(path, ".", folder, sizeof folder);
+  if (!*path || !realpath(folder, file->target)) return false;
   size_t size = strlen(file->target), room = sizeof file->target - size;
   errno = ENAMETOOLONG;
-  return (size_t)snprintf(file->target + size, room, "/%s", basename(file->path)) < room;
+  return (size_t)snprintf(file->target + size, room, "/%s", basename(path)) < room;
 }
 
-// A file behind a standard stream may hold what others wrote, so it is written through that stream, and not replaced.
+// The open descriptor that `path` stands for, or -1. /dev/stdout is a link to such a path.
+static int named_descriptor(const char *path) {
+  static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+  for (int i = 0; i < COUNT_OF(folders); i++) {
+    if (strncmp(path, folders[i], strlen(folders[i])) != 0) continue;
+    char *end;
+    long number = strtol(path + strlen(folders[i]), &end, 10);
+    if (isdigit((unsigned char)end[-1]) && !*end && number <= INT_MAX) return (int)number;
+  }
+  return -1;
+}
+
+// Replaces `path` by where its links lead, whether or not a file is there.
+static bool follow_links(char path[PATH_MAX]) {
+  for (int links = 0; links <= MAXSYMLINKS; links++) {
+    char contents[PATH_MAX] = "", next[2 * PATH_MAX];
+    if (named_descriptor(path) >= 0 || readlink(path, contents, sizeof contents - 1) < 0) return true;
+    beside(*contents == '/' ? "" : path, contents, next, sizeof next);
+    errno = ENAMETOOLONG;
+    if (!memccpy(path, next, '\0', PATH_MAX)) return false;
+  }
+  errno = ELOOP;
+  return false;
+}
+
+// A file behind a descriptor may hold what others wrote, so it is written through that descriptor, and not replaced.
 static int open_descriptor(OutputFile *file) {
-  if (!strcmp(file->path, "/dev/stdout")) return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-  if (!strcmp(file->path, "/dev/stderr")) return fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+  char path[PATH_MAX];
   struct stat old;
-  if (stat(file->path, &old) != 0) return errno == ENOENT && resolve_new_target(file) ? open_draft(file) : -1;
+  bool exists = stat(file->path, &old) == 0;
+  if ((!exists && errno != ENOENT) || !memccpy(path, file->path, '\0', sizeof path) || !follow_links(path)) return -1;
+  if (named_descriptor(path) >= 0) return fcntl(named_descriptor(path), F_DUPFD_CLOEXEC, 0);
+  if (!exists) return resolve_new_target(file, path) ? open_draft(file) : -1;
   if (!S_ISREG(old.st_mode)) return open(file->path, O_WRONLY | O_CLOEXEC);
-  if (access(file->path, W_OK) != 0 || !realpath(file->path, file->target)) return -1;
+  if (access(path, W_OK) != 0 || !realpath(path, file->target)) return -1;
   int descriptor = open_draft(file);
   if (descriptor >= 0) fchmod(descriptor, old.st_mode & ACCESSPERMS);
   return descriptor;

@@ -11,12 +11,16 @@ typedef enum { KIND_OTHER, KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KI
 static const struct {
   Kind kind;
   int bytes;
-  const char *format;
+  const char *format, *unsigned_format;
 } elements[] = {
-    [SAIR_BOOL] = {KIND_BOOL, 1, "?"},   [SAIR_I8] = {KIND_SIGNED, 1, "b"},  [SAIR_I16] = {KIND_SIGNED, 2, "h"},
-    [SAIR_I32] = {KIND_SIGNED, 4, "i"},  [SAIR_I64] = {KIND_SIGNED, 8, "l"}, [SAIR_F16] = {KIND_FLOAT, 2, "e"},
-    [SAIR_BF16] = {KIND_BFLOAT, 2, "H"}, [SAIR_F32] = {KIND_FLOAT, 4, "f"},  [SAIR_F64] = {KIND_FLOAT, 8, "d"},
+    [SAIR_BOOL] = {KIND_BOOL, 1, "?", NULL},   [SAIR_I8] = {KIND_SIGNED, 1, "b", "B"},
+    [SAIR_I16] = {KIND_SIGNED, 2, "h", "H"},   [SAIR_I32] = {KIND_SIGNED, 4, "i", "I"},
+    [SAIR_I64] = {KIND_SIGNED, 8, "l", "L"},   [SAIR_F16] = {KIND_FLOAT, 2, "e", NULL},
+    [SAIR_BF16] = {KIND_BFLOAT, 2, "H", NULL}, [SAIR_F32] = {KIND_FLOAT, 4, "f", NULL},
+    [SAIR_F64] = {KIND_FLOAT, 8, "d", NULL},
 };
+
+static PyObject *memory_type, *numpy_asarray, *numpy_ndarray;
 
 // Row-major, and absent if libsair has no such arrays.
 static SairArray array_view(Kind kind, Py_ssize_t bytes, void *data, int rank, const int64_t *sizes) {
@@ -114,6 +118,8 @@ static Borrowing borrow_number(PyObject *object, Loan *loan, SairArray *array) {
 }
 
 Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array) {
+  PyTypeObject *ndarray = (PyTypeObject *)numpy_ndarray;
+  if (Py_TYPE(object) != ndarray && PyObject_TypeCheck(object, ndarray)) return BORROW_UNSUITED;
   if (PyObject_CheckBuffer(object)) return borrow_buffer(object, loan, array);
   if (PyLong_Check(object) || PyFloat_Check(object)) return borrow_number(object, loan, array);
   return PyObject_HasAttrString(object, "__dlpack__") ? borrow_tensor(object, loan, array) : BORROW_UNSUITED;
@@ -130,8 +136,6 @@ typedef struct {
   SairArray array;
 } Memory;
 
-static PyObject *memory_type, *numpy_asarray;
-
 static bool requests(int flags, int request) { return (flags & request) == request; }
 
 static bool layout_suits(const Py_buffer *buffer, int flags) {
@@ -143,11 +147,12 @@ static bool layout_suits(const Py_buffer *buffer, int flags) {
 static int memory_get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
   SairArray *array = &((Memory *)self)->array;
   Py_ssize_t bytes = elements[array->element].bytes;
+  const char *format = array->is_unsigned ? elements[array->element].unsigned_format : elements[array->element].format;
   *buffer = (Py_buffer){.buf = array->data,
                         .len = bytes,
                         .itemsize = bytes,
                         .ndim = array->rank,
-                        .format = requests(flags, PyBUF_FORMAT) ? (char *)elements[array->element].format : NULL,
+                        .format = requests(flags, PyBUF_FORMAT) ? (char *)format : NULL,
                         .shape = array->rank ? array->sizes : NULL,
                         .strides = array->rank ? array->strides : NULL};
   for (int dim = 0; dim < array->rank; dim++) buffer->len *= array->sizes[dim];
@@ -182,7 +187,8 @@ bool arrays_initialize(void) {
   static PyType_Spec spec = {"sair._native.Memory", sizeof(Memory), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
   PyObject *numpy = PyImport_ImportModule("numpy");
   numpy_asarray = numpy ? PyObject_GetAttrString(numpy, "asarray") : NULL;
+  numpy_ndarray = numpy_asarray ? PyObject_GetAttrString(numpy, "ndarray") : NULL;
   Py_XDECREF(numpy);
-  memory_type = numpy_asarray ? PyType_FromSpec(&spec) : NULL;
+  memory_type = numpy_ndarray ? PyType_FromSpec(&spec) : NULL;
   return memory_type != NULL;
 }

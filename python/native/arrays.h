@@ -17,10 +17,11 @@ typedef struct {
 
 typedef enum { BORROW_FAILED, BORROW_UNSUITED, BORROW_DONE } Borrowing;
 
-// Takes a number, or the buffer protocol, or DLPack. An object that offers no plain elements is unsuited.
+// Takes a number, or the buffer protocol, or DLPack. An object that offers no plain elements is unsuited, and so is a
+// subclass of `numpy.ndarray`, whose elements may not be all that it means.
 Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array);
 void loan_return(Loan *loan);
 
-// A NumPy array over the memory that `array` owns, which it takes even on failure.
+// A NumPy array over the memory that `array` owns, which it takes even on failure. `bf16` comes as its bits.
 PyObject *array_to_numpy(SairArray *array);
 bool arrays_initialize(void);

@@ -1,4 +1,5 @@
 // A call borrows each argument's memory, and runs without the GIL.
+#include "python/native/gil.h"
 #include "python/native/kernel.h"
 
 #include <stdlib.h>
@@ -42,7 +43,11 @@ static Borrowing borrow_converted(const Call *call, int i) {
   Argument *argument = &call->arguments[i];
   loan_return(&argument->loan);
   PyObject *converted = PyObject_CallMethod((PyObject *)call->kernel, "_convert", "iO", i, argument->object);
-  Borrowing outcome = converted ? array_borrow(converted, &argument->loan, &call->arrays[i]) : BORROW_FAILED;
+  PyObject *array;
+  int is_bf16 = false;
+  bool is_converted = converted && PyArg_ParseTuple(converted, "Op", &array, &is_bf16);
+  Borrowing outcome = is_converted ? array_borrow(array, &argument->loan, &call->arrays[i]) : BORROW_FAILED;
+  if (is_bf16) call->arrays[i].element = SAIR_BF16;
   Py_XDECREF(converted);
   return outcome;
 }
@@ -78,15 +83,18 @@ static bool run(const Call *call) {
   int count = call->signature->argument_count;
   for (int i = 0; i < count; i++)
     if (!borrow_argument(call, i)) return false;
-  SairError *error;
-  PyThreadState *thread = PyEval_SaveThread();
+  SairError *error = NULL;
+  PyThreadState *thread = gil_release();
   bool succeeded = sair_kernel_call(call->kernel->kernel, call->arrays, call->arrays + count, &error);
-  PyEval_RestoreThread(thread);
-  return succeeded || raise_error(error);
+  gil_take(thread);
+  return check_outcome(succeeded, error);
 }
 
-static PyObject *result_object(const SairParameter *parameter, SairArray *array) {
+// For an array that the call allocated.
+static PyObject *new_object(const Call *call, const SairParameter *parameter, SairArray *array) {
   PyObject *numpy = array_to_numpy(array);
+  if (numpy && array->element == SAIR_BF16)
+    numpy = PyObject_CallMethod((PyObject *)call->kernel, "_from_bits", "Ns", numpy, parameter->name);
   if (!numpy || parameter->is_array) return numpy;
   PyObject *no_index = PyTuple_New(0), *scalar = no_index ? PyObject_GetItem(numpy, no_index) : NULL;
   Py_XDECREF(no_index);
@@ -105,11 +113,12 @@ static bool append_outputs(const Call *call, PyObject *list) {
   const SairSignature *signature = call->signature;
   for (int i = 0; i < signature->argument_count; i++) {
     PyObject *given = call->arguments[i].object;
-    if (signature->arguments[i].is_output && !append(list, given ? Py_NewRef(given) : array_to_numpy(&call->arrays[i])))
+    const SairParameter *parameter = &signature->arguments[i];
+    if (parameter->is_output && !append(list, given ? Py_NewRef(given) : new_object(call, parameter, &call->arrays[i])))
       return false;
   }
   for (int i = 0; i < signature->result_count; i++)
-    if (!append(list, result_object(&signature->results[i], &call->arrays[signature->argument_count + i])))
+    if (!append(list, new_object(call, &signature->results[i], &call->arrays[signature->argument_count + i])))
       return false;
   return true;
 }

@@ -14,7 +14,7 @@ typedef struct {
 } Kernel;
 
 extern PyObject *error_type; // `sair.Error`
-// Frees `error`, and returns null.
-PyObject *raise_error(SairError *error);
+// Raises and frees `error` after a failure. An exception that a signal handler or a warning has raised comes first.
+bool check_outcome(bool succeeded, SairError *error);
 
 PyObject *kernel_call(PyObject *self, PyObject *positional, PyObject *named);

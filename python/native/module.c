@@ -1,4 +1,5 @@
 // `sair._native`: making a kernel, and asking about it. It keeps to Python's stable ABI, so one wheel serves 3.11 on.
+#include "python/native/gil.h"
 #include "python/native/kernel.h"
 
 #include <stdlib.h>
@@ -11,12 +12,13 @@ PyObject *error_type;
 // Messages quote the program, which need not be valid UTF-8.
 static PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
 
-PyObject *raise_error(SairError *error) {
-  PyObject *message = decode(sair_error_message(error));
+bool check_outcome(bool succeeded, SairError *error) {
+  if (succeeded) return !PyErr_Occurred();
+  PyObject *message = PyErr_Occurred() ? NULL : decode(sair_error_message(error));
   sair_error_free(error);
   if (message) PyErr_SetObject(error_type, message);
   Py_XDECREF(message);
-  return NULL;
+  return false;
 }
 
 // It is called without the GIL. If warnings are errors, it leaves an exception set.
@@ -61,12 +63,12 @@ static bool kernel_compile(Kernel *self, PyObject *arguments) {
   if (!PyArg_ParseTuple(arguments, "yy#zippppO!", &name, &text, &size, &entry, &threads, &strict_fp, &naive, &interpret,
                         &check_bounds, &PyDict_Type, &sizes))
     return false;
-  SairError *error;
-  PyThreadState *thread = PyEval_SaveThread();
+  SairError *error = NULL;
+  PyThreadState *thread = gil_release();
   self->program = sair_program_parse(name, text, size, &error);
   self->signature = self->program ? sair_program_signature(self->program, entry, &error) : NULL;
-  PyEval_RestoreThread(thread);
-  if (!self->signature) return raise_error(error);
+  gil_take(thread);
+  if (!check_outcome(self->signature, error)) return false;
   self->options = (SairOptions){.entry = self->signature->name,
                                 .threads = threads,
                                 .strict_fp = strict_fp,
@@ -76,11 +78,11 @@ static bool kernel_compile(Kernel *self, PyObject *arguments) {
                                 .no_check_bounds = !check_bounds,
                                 .warn = issue_warnings};
   if (!read_typical_sizes(self, sizes)) return false;
-  thread = PyEval_SaveThread();
+  thread = gil_release();
   self->kernel = sair_kernel_compile(self->program, &self->options, &error);
-  PyEval_RestoreThread(thread);
+  gil_take(thread);
   self->options.warn = NULL;
-  return self->kernel ? !PyErr_Occurred() : raise_error(error) != NULL;
+  return check_outcome(self->kernel, error);
 }
 
 static PyObject *kernel_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(named)) {
@@ -102,11 +104,11 @@ static void kernel_free(PyObject *object) {
 
 static PyObject *kernel_explain(PyObject *object, PyObject *as_graph) {
   const Kernel *self = (Kernel *)object;
-  SairError *error;
-  PyThreadState *thread = PyEval_SaveThread();
+  SairError *error = NULL;
+  PyThreadState *thread = gil_release();
   char *text = sair_program_explain(self->program, &self->options, as_graph == Py_True, &error);
-  PyEval_RestoreThread(thread);
-  PyObject *explanation = text ? decode(text) : raise_error(error);
+  gil_take(thread);
+  PyObject *explanation = check_outcome(text, error) ? decode(text) : NULL;
   free(text);
   return explanation;
 }
@@ -137,7 +139,8 @@ static bool module_fill(PyObject *module) {
   error_type =
       PyErr_NewExceptionWithDoc("sair.Error", "A program or its arguments were refused.", PyExc_ValueError, NULL);
   PyObject *kernel_type = error_type ? PyType_FromSpec(&spec) : NULL;
-  bool filled = kernel_type && arrays_initialize() && PyModule_AddObjectRef(module, "Kernel", kernel_type) == 0 &&
+  bool filled = kernel_type && arrays_initialize() && gil_initialize() &&
+                PyModule_AddObjectRef(module, "Kernel", kernel_type) == 0 &&
                 PyModule_AddObjectRef(module, "Error", error_type) == 0 &&
                 PyModule_AddStringConstant(module, "version", sair_version()) == 0 &&
                 PyModule_AddIntConstant(module, "max_threads", SAIR_MAX_THREADS) == 0;

@@ -4,13 +4,15 @@ import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
-import numpy.typing as npt
 
-from sair import _native
+from sair import _arrays, _native
 from sair._native import Error
+
+# Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Those two names are a part of every format.
+_FORMAT = 2
 
 
 class Parameter(NamedTuple):
@@ -35,7 +37,19 @@ class _Recipe(NamedTuple):
     sizes: tuple[tuple[str, int | tuple[int, ...]], ...]
 
 
-class Kernel(_native.Kernel):
+class _Stored:
+    _recipe: _Recipe
+
+    @property
+    def text(self) -> str:
+        """The program, as it was given."""
+        return self._recipe.text.decode(errors="surrogateescape")
+
+    def __reduce__(self) -> tuple[object, tuple[object, int]]:
+        return _restore, (tuple(self._recipe), _FORMAT)
+
+
+class Kernel(_native.Kernel, _Stored):
     """A function from `sair.compile`.
 
     A call takes arguments by position or by name, and allocates an output that is left out. It returns the outputs and
@@ -46,7 +60,6 @@ class Kernel(_native.Kernel):
     name: str
     arguments: tuple[Parameter, ...]
     results: tuple[Parameter, ...]
-    _recipe: _Recipe
 
     def __new__(cls, recipe: _Recipe) -> "Kernel":
         self = super().__new__(cls, *recipe[:-1], dict(recipe.sizes))
@@ -60,35 +73,56 @@ class Kernel(_native.Kernel):
         """Returns the loops and buffers that were chosen, and why; with `dot`, as a graph for Graphviz."""
         return self._explain(bool(dot))
 
-    def __reduce__(self) -> tuple[object, tuple[_Recipe]]:
-        return _restore, (self._recipe,)
-
     def __repr__(self) -> str:
         arguments = ", ".join(f"{argument.name}: {argument.type}" for argument in self.arguments)
         results = ", ".join(result.type for result in self.results)
         return f"<sair.Kernel {self.name}({arguments}){results and ' -> '}{results}>"
 
-    def _convert(self, index: int, value: object) -> npt.NDArray[Any]:
-        """Called from C for an argument whose memory cannot be borrowed as it is."""
+    def _convert(self, index: int, value: object) -> tuple[_arrays.Array, bool]:
+        """Called from C for an argument that cannot be borrowed as it is. Also tells whether it gives bits of `bf16`."""
         name, expected, is_output = self.arguments[index]
-        try:
-            array = np.asarray(value)
-        except (TypeError, ValueError) as error:
-            raise Error(f"argument '{name}' is no array; expected {expected}") from error
-        if array.dtype.name == "bfloat16" and "bf16" in expected:
-            array = array.view(np.uint16)
-        if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        array = _arrays.to_array(value, f"argument '{name}'")
+        if is_bf16 := _arrays.is_bfloat16(array):
+            array = _arrays.bfloat16_to_bits(array)
+        if array.dtype.char not in "?bhilqBHILQefd":
             found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
             raise Error(f"argument '{name}' is {found}, expected {expected}")
         if is_output and not (isinstance(value, np.ndarray) and array.dtype.isnative):
             raise Error(f"argument '{name}' is an output, so it must be an array in this machine's byte order")
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
+        return array.astype(array.dtype.newbyteorder("="), copy=False), is_bf16
+
+    _from_bits = staticmethod(_arrays.bfloat16_from_bits)  # Called from C.
+
+
+class _RefusedKernel(_Stored):
+    """Stands for a pickled kernel that does not compile here, so that its text and the rest of the pickle still load."""
+
+    def __init__(self, recipe: _Recipe, reason: Error) -> None:
+        self._recipe = recipe
+        self._message = f"this pickled kernel does not compile; its `text` has the program\n{reason}"
+
+    def __call__(self, /, *_: object, **__: object) -> NoReturn:
+        raise Error(self._message)
+
+    explain = __call__
 
 
 @functools.lru_cache(maxsize=128)
-def _restore(recipe: _Recipe) -> Kernel:
-    """A worker unpickles the same kernel with each task, and compiles it once."""
+def _compile_once(recipe: _Recipe) -> Kernel:
+    """A worker unpickles the same kernel with each task."""
     return Kernel(recipe)
+
+
+def _restore(fields: Any, version: int = 1, *_: object) -> Kernel | _RefusedKernel:
+    if version > _FORMAT:
+        raise Error(f"this kernel was pickled in format {version}, but sair {_native.version} reads up to {_FORMAT}")
+    recipe = _Recipe(*fields)
+    if version == 1:  # There, False was the default and no choice.
+        recipe = recipe._replace(check_bounds=True)
+    try:
+        return _compile_once(recipe)
+    except Error as reason:
+        return _RefusedKernel(recipe, reason)
 
 
 def _read(source: str | os.PathLike[str]) -> tuple[bytes, bytes]:
@@ -101,7 +135,7 @@ def _read(source: str | os.PathLike[str]) -> tuple[bytes, bytes]:
         raise Error(f"cannot read '{source}': {error.strerror}") from error
 
 
-def _is_second(option: str, value: str, first: str, second: str) -> bool:
+def _is_second(option: str, value: object, first: object, second: object) -> bool:
     if value not in (first, second):
         raise Error(f"{option} is {value!r}; expected {first!r} or {second!r}")
     return value == second
@@ -112,7 +146,7 @@ def _thread_count(threads: int | str) -> int:
         return 0
     if not isinstance(threads, int | np.integer) or not 1 <= threads <= _native.max_threads:
         raise Error(f"threads is {threads!r}; expected 1 to {_native.max_threads}, or 'all'")
-    return threads
+    return int(threads)
 
 
 def _typical_size(name: str, size: int | Sequence[int]) -> int | tuple[int, ...]:
@@ -146,7 +180,7 @@ def compile(
         strict_fp=_is_second("fp", fp, "relaxed", "strict"),
         naive=_is_second("schedule", schedule, "auto", "naive"),
         interpret=_is_second("engine", engine, "jit", "interpreter"),
-        check_bounds=check_bounds,
+        check_bounds=_is_second("check_bounds", check_bounds, False, True),
         sizes=tuple((name, _typical_size(name, size)) for name, size in (sizes or {}).items()),
     )
     return Kernel(recipe)

@@ -145,7 +145,7 @@ def test_random_arrays_follow_the_seed_and_the_range() -> None:
         ([*SMALL, "D=1"], "there is no argument 'D'"),
         (["A=random", *SMALL[1:]], "argument 'A' needs a shape"),
         (["A=random:3x", *SMALL[1:]], "argument 'A' is 'random:3x'"),
-        (["A=random:12", *SMALL[1:]], "argument 'A' is 12xf32, expected memref<?x?xf32>"),
+        (["A=random:12", *SMALL[1:]], "argument 'A' is f32[12], expected f32[m, k]"),
         (["A=zeros:9999999999x9999999999", *SMALL[1:]], "out of memory"),
         (["A=absent.npy", *SMALL[1:]], "absent.npy: error: cannot read"),
         ([*SMALL, "--entry", "other"], "no function 'other' is defined; the public ones are 'matmul'"),

@@ -1,0 +1,56 @@
+"""Python's values as NumPy arrays that mean the same, and `bf16`, for which NumPy has no type of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from sair._native import Error
+
+Array = npt.NDArray[Any]
+
+
+def _holds_mask(value: object) -> bool:
+    """Looks into nested sequences too, since `numpy.asarray` drops the masks of their items."""
+    pending, seen = [value], {}
+    while pending:
+        item = pending.pop()
+        if isinstance(item, np.ndarray):
+            if hasattr(item, "mask"):
+                return True
+        elif isinstance(item, Sequence) and not isinstance(item, str | bytes | memoryview) and id(item) not in seen:
+            seen[id(item)] = item
+            if not set(map(type, item)) <= {bool, int, float, complex}:
+                pending += item
+    return False
+
+
+def to_array(value: object, name: str) -> Array:
+    """`name` is for messages."""
+    if type(value) is np.ndarray:
+        return value
+    if not _holds_mask(value):
+        try:
+            array = np.asanyarray(value)
+        except (TypeError, ValueError) as error:
+            raise Error(f"{name} is no array") from error
+        if not hasattr(array, "mask"):
+            return np.asarray(array)
+    raise Error(f"{name} has a mask, which would be ignored; pass its filled(value), or its data")
+
+
+def is_bfloat16(array: Array) -> bool:
+    return array.dtype.name == "bfloat16"
+
+
+def bfloat16_to_bits(array: Array) -> Array:
+    return array.view(np.dtype(np.uint16).newbyteorder("=" if array.dtype.isnative else "S"))
+
+
+def bfloat16_from_bits(bits: Array, name: str) -> Array:
+    try:
+        import ml_dtypes
+    except ImportError as error:
+        raise Error(f"'{name}' is bf16, for which NumPy needs the package ml_dtypes") from error
+    return bits.view(ml_dtypes.bfloat16)
