@@ -3,6 +3,8 @@
 #include "codegen/instructions.h"
 
 #include <assert.h>
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 static bool is_short(const Type *type) { return type->bits == 16; }
@@ -70,11 +72,6 @@ static Ir instruction(Translator *t, const char *name, const char *fallback, con
   return ir_simple_intrinsic(t, name, x, count);
 }
 
-static Ir may_contract(Translator *t, Ir x) {
-  if (!t->machine->strict_fp && LLVMIsAInstruction(x)) LLVMSetFastMathFlags(x, LLVMFastMathAllowContract);
-  return x;
-}
-
 // LLVM's `minnum` may return either zero; the interpreter's puts -0 first.
 static Ir extremum_of_numbers(Translator *t, bool is_least, const Type *type, Ir *x) {
   if (!t->machine->strict_fp)
@@ -96,9 +93,9 @@ static Ir call_library(Translator *t, OpKind kind, const Type *type, Ir *x, int 
 
 static Ir compute_widened(Translator *t, OpKind kind, const Type *type, Ir *x, int count) {
   switch (kind) {
-  case OP_ADDF: return may_contract(t, ir_binary(t, LLVMFAdd, x[0], x[1]));
-  case OP_SUBF: return may_contract(t, ir_binary(t, LLVMFSub, x[0], x[1]));
-  case OP_MULF: return may_contract(t, ir_binary(t, LLVMFMul, x[0], x[1]));
+  case OP_ADDF: return ir_binary(t, LLVMFAdd, x[0], x[1]);
+  case OP_SUBF: return ir_binary(t, LLVMFSub, x[0], x[1]);
+  case OP_MULF: return ir_binary(t, LLVMFMul, x[0], x[1]);
   case OP_DIVF: return ir_binary(t, LLVMFDiv, x[0], x[1]);
   case OP_NEGF: return LLVMBuildFNeg(t->builder, x[0], "");
   case OP_ABSF: return IR_INTRINSIC(t, "llvm.fabs", x[0]);
@@ -171,12 +168,28 @@ static Ir float_from_integer(Translator *t, const Type *from, const Type *to, Ir
   return narrow_fully(t, to, ir_cast(t, opcode, x, t->f64));
 }
 
-// A float that does not fit saturates, as in the interpreter. That is slow on x86, so relaxed code gives any value.
+// x86 has no conversion that saturates, and LLVM's stand-in goes lane by lane. This clamps to the floats that fit, and
+// mends the result where the largest integer is not one of them. Narrow integers come by way of `i32`.
+static Ir clamp_and_convert(Translator *t, const Type *to, Ir x, bool is_signed) {
+  int digits = to->bits - is_signed, precision = ir_element_type(x) == t->f64 ? DBL_MANT_DIG : FLT_MANT_DIG;
+  double limit = ldexp(1, digits);
+  Ir least = ir_float_like(t, x, is_signed ? -limit : 0);
+  Ir most = ir_float_like(t, x, limit - ldexp(1, digits > precision ? digits - precision : 0));
+  Ir fitting = ir_select(t, ir_compare_floats(t, LLVMRealOGT, x, least), x, least);
+  fitting = ir_select(t, ir_compare_floats(t, LLVMRealOLT, fitting, most), fitting, most);
+  if (is_signed) fitting = ir_select(t, ir_is_nan(t, x), ir_float_like(t, x, 0), fitting);
+  Ir result = ir_cast(t, digits % 32 || !digits ? LLVMFPToSI : LLVMFPToUI, fitting, to->bits <= 32 ? t->i32 : t->i64);
+  if (digits > precision) {
+    Ir largest = ir_int_like(t, result, (int64_t)(UINT64_MAX >> (64 - digits)));
+    result = ir_select(t, ir_compare_floats(t, LLVMRealOGT, x, most), largest, result);
+  }
+  return ir_resize(t, result, llvm_type(t, to), is_signed);
+}
+
+// A float that does not fit saturates, and NaN gives 0.
 static Ir integer_from_float(Translator *t, const Type *to, Ir x, bool is_signed) {
-  LLVMTypeRef element = llvm_type(t, to);
-  if (!t->machine->strict_fp)
-    return LLVMBuildFreeze(t->builder, ir_cast(t, is_signed ? LLVMFPToSI : LLVMFPToUI, x, element), "");
-  LLVMTypeRef overloads[] = {ir_type_like(x, element), LLVMTypeOf(x)};
+  if (t->is_x86 || to->bits < 32) return clamp_and_convert(t, to, x, is_signed);
+  LLVMTypeRef overloads[] = {ir_type_like(x, llvm_type(t, to)), LLVMTypeOf(x)};
   return ir_intrinsic(t, is_signed ? "llvm.fptosi.sat" : "llvm.fptoui.sat", overloads, 2, &x, 1);
 }
 

@@ -35,9 +35,19 @@ static Ir estimate_root(Translator *t, Ir x, Ir unused, int all_lanes) {
   return ir_intrinsic(t, "llvm.x86.avx512.rsqrt14.ps.512", NULL, 0, IR_LIST(x, unused, mask));
 }
 
+// A scalar or a narrow vector takes the same instruction, since another way to the root might round otherwise.
+static Ir estimate_roots(Translator *t, Ir x) {
+  int lanes = 16;
+  while (lanes < ir_lanes(x)) lanes *= 2;
+  Ir whole = ir_lanes(x) ? ir_slice(t, x, 0, lanes) : ir_splat(t, x, lanes);
+  Ir roots = on_each_register(t, estimate_root, whole, whole, UINT16_MAX);
+  return ir_lanes(x) ? ir_slice(t, roots, 0, ir_lanes(x))
+                     : LLVMBuildExtractElement(t->builder, roots, ir_i32(t, 0), "");
+}
+
 // One step of Newton's: y + y/2 × (1 - x y²). At 0 and infinity that is NaN, and the estimate is exact.
 static Ir refine_root(Translator *t, Ir x) {
-  Ir y = on_each_register(t, estimate_root, x, x, UINT16_MAX), root = ir_binary(t, LLVMFMul, x, y);
+  Ir y = estimate_roots(t, x), root = ir_binary(t, LLVMFMul, x, y);
   Ir error = IR_INTRINSIC(t, "llvm.fmuladd", root, y, ir_float_like(t, x, -1));
   Ir refined = IR_INTRINSIC(t, "llvm.fmuladd", ir_binary(t, LLVMFMul, y, ir_float_like(t, x, -0.5)), error, y);
   return ir_select(t, ir_is_nan(t, root), y, refined);
@@ -45,8 +55,8 @@ static Ir refine_root(Translator *t, Ir x) {
 
 // AVX's estimate takes a subnormal for 0, and mending that costs more than dividing.
 Ir reciprocal_root(Translator *t, Ir x) {
-  bool may_estimate = !t->machine->strict_fp && t->is_x86 && t->machine->vector_bits == 512;
-  if (may_estimate && is_single(t, x) && fills_registers(t, x)) return refine_root(t, x);
+  if (!t->machine->strict_fp && t->is_x86 && t->machine->vector_bits == 512 && is_single(t, x))
+    return refine_root(t, x);
   return ir_binary(t, LLVMFDiv, ir_float_like(t, x, 1), IR_INTRINSIC(t, "llvm.sqrt", x));
 }
 

@@ -1,6 +1,7 @@
 // Replaces each `sair.program` by the scalar loops that its plan describes, in MLIR's own dialects.
 #include "lowering/defaults/defaults.h"
 #include "lowering/loops/checks.h"
+#include "lowering/loops/floats.h"
 #include "lowering/loops/temporaries.h"
 #include "lowering/passes.h"
 #include "sair/analysis/aliasing.h"
@@ -84,7 +85,9 @@ static bool emit_inside(Context *context, Op *root, const Machine *machine) {
 
 bool emit_loops(Context *context, Op *module, const Machine *machine) {
   survey_calls(context, module);
+  if (!machine->strict_fp) block_loop_sums(context, module);
   if (!emit_inside(context, module, machine)) return false;
   clean_up(context, module);
+  if (!machine->strict_fp) fuse_products(context, module, machine->has_fma);
   return true;
 }

@@ -34,6 +34,10 @@ typedef struct {
   Value *lane;            // The current one.
   SplitList chunk_splits; // The reductions that threads share along this loop.
   SplitList lane_splits;  // The reductions whose partial results for each lane live around this loop.
+  SplitList block_splits; // The sums whose current blocks live around this loop, outermost first.
+  SplitList cut_splits;   // The sums that cut this loop into windows, of `block_trips` for each lane.
+  SplitList run_splits;   // The sums whose blocks span several windows, until this loop ends.
+  int64_t block_trips;
   TemporaryList thread_arrays;
 } LoopState;
 
@@ -117,6 +121,15 @@ uint64_t loop_dependencies(const Loop *loop);
 // Null if there is none around or at `loop`.
 Loop *threaded_loop_around(const Emitter *e, Loop *loop);
 Loop *vector_loop_around(const Emitter *e, Loop *loop);
+
+// blocks.c
+
+// `splits` are those of the marks.
+void settle_blocks(Emitter *e, const SplitList *splits);
+void blocks_enter_loop(Emitter *e, const Loop *loop);
+void blocks_leave_loop(Emitter *e, const Loop *loop);
+void blocks_enter_window(Emitter *e, const Loop *loop, Value *count);
+void blocks_leave_window(Emitter *e, const Loop *loop);
 
 // empty_nests.c
 

@@ -39,7 +39,7 @@ static bool joins_parent(const Emitter *e, const Loop *loop) {
 
 static void settle_threads(Emitter *e, Loop *loop, SplitList *splits) {
   SplitList found = {0};
-  if (!loop->parallel || !splits_find(e, loop, false, &found)) return;
+  if (!loop->parallel || !splits_find(e, loop, SPLIT_CHUNKS, &found)) return;
   if (threaded_loop_around(e, loop) && (found.count || !joins_parent(e, loop))) return;
   loop_state(e, loop)->is_threaded = true;
   VEC_EACH (split, found) VEC_PUSH(e->arena, splits, *split);
@@ -47,7 +47,7 @@ static void settle_threads(Emitter *e, Loop *loop, SplitList *splits) {
 
 static void settle_lanes(Emitter *e, Loop *loop, SplitList *splits) {
   SplitList found = {0};
-  if (loop->vectorize <= 1 || !splits_find(e, loop, true, &found)) return;
+  if (loop->vectorize <= 1 || !splits_find(e, loop, SPLIT_LANES, &found)) return;
   loop_state(e, loop)->lanes = loop->vectorize;
   VEC_EACH (split, found) VEC_PUSH(e->arena, splits, *split);
 }
@@ -84,4 +84,5 @@ void settle_marks(Emitter *e) {
     if (loop_state(e, loop)->lanes || loop_state(e, loop)->is_threaded) keep_scalar(is_scalar, loop->parent);
   }
   VEC_EACH (split, splits) split_adopt(e, *split);
+  settle_blocks(e, &splits);
 }

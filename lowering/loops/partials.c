@@ -2,6 +2,7 @@
 // at which each partial result took its key, so that ties fall as they would in order.
 #include "lowering/loops/splits.h"
 
+#include "lowering/loops/floats.h"
 #include "sair/dialects/vector_reduction.h"
 
 enum { NEVER = -1 }; // The moment of a key that no point has replaced.
@@ -9,15 +10,15 @@ enum { NEVER = -1 }; // The moment of a key that no point has replaced.
 // The indices of the partial result of lane or chunk `which`, at the current point of the inner loops.
 static Value **element_indices(Emitter *e, const Split *split, Value *which) {
   ValueList indices = {0};
-  if (!split->by_lane) VEC_PUSH(e->arena, &indices, which);
+  if (split->kind == SPLIT_CHUNKS) VEC_PUSH(e->arena, &indices, which);
   for (int depth = split->start->depth; depth < split->inner.levels.count; depth++)
     if (split->inner.levels.items[depth].is_swept) VEC_PUSH(e->arena, &indices, e->axes[depth].position);
-  if (split->by_lane) VEC_PUSH(e->arena, &indices, which);
+  if (split->lane_loop) VEC_PUSH(e->arena, &indices, which);
   return indices.items;
 }
 
 static Value **current_indices(Emitter *e, const Split *split) {
-  return element_indices(e, split, split->by_lane ? loop_state(e, split->loop)->lane : split->chunk);
+  return element_indices(e, split, split->lane_loop ? loop_state(e, split->lane_loop)->lane : split->chunk);
 }
 
 Value *partial_load(Emitter *e, const Partial *partial) {
@@ -36,7 +37,7 @@ static void record_moment(Emitter *e, const Partial *key, Value *condition, bool
   int depth = split->start->depth;
   VEC_EACH (moments, key->moments) {
     while (split->inner.levels.items[depth].is_swept) depth++;
-    Value *now = split->by_lane ? e->axes[depth++].position : split->chunk;
+    Value *now = split->kind == SPLIT_LANES ? e->axes[depth++].position : split->chunk;
     Value *before = build_load(b, (*moments)->memref, indices);
     build_store(b, build_select(b, condition, replaces_if ? now : before, replaces_if ? before : now),
                 (*moments)->memref, indices);
@@ -49,9 +50,25 @@ void partial_note_update(Emitter *e, const Partial *partial, const Map *copies) 
     record_moment(e, partial, value_copy(copies, reduction->comparison), reduction->replaces_if);
 }
 
-static void store_identities(Emitter *e, const Split *split, Value *which) {
+// Opens the loops over the split's elements that are not open already. Returns that over lanes, if it is one of them.
+static Op *elements_begin(Emitter *e, Split *split) {
+  sweep_begin(e, &split->inner, NULL);
+  if (!split->lane_loop || split->lane_loop->depth < e->depth) return NULL;
+  LoopState *state = loop_state(e, split->lane_loop);
+  Op *lanes = build_counted_loop(&e->b, build_index(&e->b, state->lanes), 1, NULL, 0);
+  mark_loop(e->context, lanes, 0, state->lanes);
+  state->lane = for_index(lanes);
+  return lanes;
+}
+
+static void elements_end(Emitter *e, Split *split, Op *lanes) {
+  if (lanes) build_for_end(&e->b, lanes, NULL);
+  sweep_end(e, &split->inner, NULL);
+}
+
+static void store_identities(Emitter *e, const Split *split) {
   Builder *b = &e->b;
-  Value **indices = element_indices(e, split, which);
+  Value **indices = current_indices(e, split);
   VEC_EACH (partial, split->partials) {
     const Reduction *reduction = partial->reduction;
     build_store(b, build_constant(b, reduction->type, reduction->identity), partial->array->memref, indices);
@@ -65,17 +82,9 @@ static void redirect(Emitter *e, const Partial *partial, const Partial *target) 
 }
 
 void split_begin(Emitter *e, Split *split) {
-  sweep_begin(e, &split->inner, NULL);
-  if (split->by_lane) {
-    int64_t lanes = loop_state(e, split->loop)->lanes;
-    Op *loop = build_counted_loop(&e->b, build_index(&e->b, lanes), 1, NULL, 0);
-    mark_loop(e->context, loop, 0, lanes);
-    store_identities(e, split, for_index(loop));
-    build_for_end(&e->b, loop, NULL);
-  } else {
-    store_identities(e, split, split->chunk);
-  }
-  sweep_end(e, &split->inner, NULL);
+  Op *lanes = elements_begin(e, split);
+  store_identities(e, split);
+  elements_end(e, split, lanes);
   VEC_EACH (partial, split->partials) {
     partial->outer = map_get(&e->partials, partial->next);
     redirect(e, partial, partial);
@@ -89,6 +98,26 @@ void split_end(Emitter *e, Split *split) {
 // Where the accumulator is kept outside the split.
 static Access total_access(const Emitter *e, const Partial *partial) {
   return partial->next->buffer ? write_access(e->plan, partial->next) : (Access){.result = partial->fby->results};
+}
+
+void split_add_block(Emitter *e, Split *split) {
+  Builder *b = &e->b;
+  b->loc = split->map->op->loc;
+  Op *lanes = elements_begin(e, split);
+  VEC_EACH (partial, split->partials) {
+    redirect(e, partial, partial->outer);
+    Value *total = access_load(e, total_access(e, partial)), *block = partial_load(e, partial);
+    if (split->is_compensated) {
+      build_compensated_sum(b, &total, &block);
+    } else {
+      total = build_binary(b, OP_ADDF, total, block);
+      block = build_constant(b, block->type, partial->reduction->identity);
+    }
+    access_store(e, total_access(e, partial), total);
+    partial_store(e, partial, block);
+    redirect(e, partial, partial);
+  }
+  elements_end(e, split, lanes);
 }
 
 static Value *fold_lanes_at_once(Emitter *e, const Partial *partial, Value *total) {
@@ -107,19 +136,23 @@ static Value *fold_lanes_at_once(Emitter *e, const Partial *partial, Value *tota
   return reduction_combine(b, reduction, total, build_vector_reduction(b, reduction->combine, lanes, NULL));
 }
 
+// Floats add up in `f64`, since there may be as many chunks as a block has terms.
 static Value *fold_one_by_one(Emitter *e, const Partial *partial, Value *total, Value *count) {
   Builder *b = &e->b;
+  const Type *type = total->type;
+  const Type *wide = reduction_sums_floats(partial->reduction) ? type_float(e->context, TYPE_F64) : type;
+  total = build_cast(b, OP_EXTF, total, wide);
   Op *loop = build_counted_loop(b, count, 1, &total, 1);
   Value *part = build_load(b, partial->array->memref, element_indices(e, partial->split, for_index(loop)));
-  total = reduction_combine(b, partial->reduction, for_carried(loop, 0), part);
+  total = reduction_combine(b, partial->reduction, for_carried(loop, 0), build_cast(b, OP_EXTF, part, wide));
   build_for_end(b, loop, &total);
-  return op_result(loop, 0);
+  return build_cast(b, OP_TRUNCF, op_result(loop, 0), type);
 }
 
 // A vector of `i1` does not lie in memory as its elements do.
 static void combine_plain(Emitter *e, const Partial *partial, Value *count) {
   Value *total = access_load(e, total_access(e, partial));
-  bool at_once = partial->split->by_lane && total->type->bits >= 8;
+  bool at_once = partial->split->kind == SPLIT_LANES && total->type->bits >= 8;
   total = at_once ? fold_lanes_at_once(e, partial, total) : fold_one_by_one(e, partial, total, count);
   access_store(e, total_access(e, partial), total);
 }

@@ -25,6 +25,7 @@ static void find_partials(Emitter *e, Split *split, const Node *model) {
   for (int i = 0; i < split->map->input_count; i++) {
     Node *fby = read_producer(&split->map->inputs[i]);
     if (!fby->reduction || (e->machine->strict_fp && reduction_is_inexact(fby->reduction))) continue;
+    if (split->kind == SPLIT_BLOCKS && !reduction_sums_floats(fby->reduction)) continue;
     Result *next = fby->inputs[1].result;
     if (have_same_loops(fby, model) && is_seen_only_at_end(e, next, fby))
       VEC_PUSH(e->arena, &split->partials,
@@ -40,10 +41,10 @@ static Loop *lane_start(const Emitter *e, Loop *loop, const Node *fby) {
   return fby->loops[depth];
 }
 
-static Split *split_create(Emitter *e, Loop *loop, bool by_lane, const Node *fby) {
+Split *split_create(Emitter *e, SplitKind kind, Loop *loop, Loop *start, const Node *fby) {
   Split *split = ARENA_NEW(e->arena, Split, 1);
   Node *map = read_producer(&fby->inputs[1]);
-  *split = (Split){.map = map, .loop = loop, .start = by_lane ? lane_start(e, loop, fby) : loop, .by_lane = by_lane};
+  *split = (Split){kind, map, loop, start, .lane_loop = kind == SPLIT_LANES ? loop : NULL};
   split->inner = sweep_create(e, map, map->loop_count);
   int rank = 1;
   for (int depth = split->start->depth; depth < map->loop_count; depth++) {
@@ -55,7 +56,7 @@ static Split *split_create(Emitter *e, Loop *loop, bool by_lane, const Node *fby
   return split;
 }
 
-bool splits_find(Emitter *e, Loop *loop, bool by_lane, SplitList *found) {
+bool splits_find(Emitter *e, Loop *loop, SplitKind kind, SplitList *found) {
   Map covered = {.arena = e->arena};
   VEC_EACH (entry, loop->carried) {
     const Node *node = *entry;
@@ -64,7 +65,7 @@ bool splits_find(Emitter *e, Loop *loop, bool by_lane, SplitList *found) {
     const Node *fby = node->kind == OP_FBY ? node : projected_fby(e->plan, node);
     if (!fby || !fby->reduction) return false;
     if (map_get(&covered, fby)) continue;
-    Split *split = split_create(e, loop, by_lane, fby);
+    Split *split = split_create(e, kind, loop, kind == SPLIT_LANES ? lane_start(e, loop, fby) : loop, fby);
     VEC_EACH (partial, split->partials) map_put(&covered, partial->fby, partial);
     if (!map_get(&covered, fby)) return false;
     VEC_PUSH(e->arena, found, split);
@@ -73,15 +74,15 @@ bool splits_find(Emitter *e, Loop *loop, bool by_lane, SplitList *found) {
 }
 
 static Temporary *add_array(Emitter *e, const Split *split, const Type *element) {
-  bool is_per_thread = split->by_lane && loop_state(e, split->start)->is_threaded;
+  bool is_per_thread = split->kind != SPLIT_CHUNKS && loop_state(e, split->start)->is_threaded;
   Temporary *array =
       temporary_create(e, element, is_per_thread ? split->start : split->start->parent, split->map, split->map);
   array->stack_depth = split->start->depth;
-  int64_t iterations = split->loop->span.max_count;
-  if (split->by_lane)
-    array->lane_loop = split->loop;
-  else
+  array->lane_loop = split->lane_loop;
+  if (split->kind == SPLIT_CHUNKS) {
+    int64_t iterations = split->loop->span.max_count;
     temporary_add_size(e, array, iterations == DYNAMIC ? MAX_CHUNKS : min_int(iterations, MAX_CHUNKS));
+  }
   for (int depth = split->start->depth; depth < split->inner.levels.count; depth++)
     if (split->inner.levels.items[depth].is_swept) temporary_add_level(e, array, &split->inner, depth);
   temporary_place(e, array);
@@ -92,7 +93,7 @@ void split_adopt(Emitter *e, Split *split) {
   for (int depth = split->start->depth; depth < split->inner.levels.count; depth++) {
     const Loop *loop = split->map->loops[depth];
     split->inner.levels.items[depth].unroll = loop->unroll;
-    split->inner.levels.items[depth].vectorize = split->by_lane ? 0 : loop_state(e, loop)->lanes;
+    split->inner.levels.items[depth].vectorize = split->lane_loop ? 0 : loop_state(e, loop)->lanes;
   }
   VEC_EACH (partial, split->partials) {
     partial->array = add_array(e, split, partial->reduction->type);
@@ -102,5 +103,6 @@ void split_adopt(Emitter *e, Split *split) {
         VEC_PUSH(e->arena, &partial->moments, add_array(e, split, type_index(e->context)));
   }
   LoopState *state = loop_state(e, split->start);
-  VEC_PUSH(e->arena, split->by_lane ? &state->lane_splits : &state->chunk_splits, split);
+  SplitList *lists[] = {&state->chunk_splits, &state->lane_splits, &state->block_splits};
+  VEC_PUSH(e->arena, lists[split->kind], split);
 }

@@ -1,6 +1,7 @@
 // Reductions under a marked loop. Each lane, or each chunk of iterations that a thread takes, folds into a partial
 // result of its own, so that the iterations of the marked loop are independent:
 //   P[0…W] = identity;   for chunk { for lane {vectorize} P[lane] += x };   total = init + reduction(P)
+// The blocks of a long sum are partial results too: see blocks.c.
 #pragma once
 
 #include "lowering/loops/temporaries.h"
@@ -21,19 +22,26 @@ typedef struct Partial {
   struct Partial *outer; // What it combines into while it is in use; null for the accumulator's own storage.
 } Partial;
 
+typedef enum { SPLIT_CHUNKS, SPLIT_LANES, SPLIT_BLOCKS } SplitKind;
+
 // The accumulators of one map, split along one loop.
 struct Split {
+  SplitKind kind;
   Node *map;
-  Loop *loop;  // The marked one.
-  Loop *start; // The partial results are set before this loop, and combined after it.
-  bool by_lane;
+  Loop *loop;  // The marked one, or the one that is cut into blocks; null if all is one block.
+  Loop *start; // The partial results are set before this loop, and all combined once it ends.
+  Loop *lane_loop; // Each lane of this loop has partial results of its own. May be null.
   VEC(Partial) partials;
   Sweep inner; // The map's loops inside `start` that run over parallel dimensions.
   Value *chunk;
+  bool is_compensated; // A block starts from what the one before lost, and not from zero.
+  Temporary *filling;  // Counts the trips in a block that spans windows. Null if each window is one.
 };
 
+// It has no partial results if they cannot be laid out before `start`.
+Split *split_create(Emitter *e, SplitKind kind, Loop *loop, Loop *start, const Node *fby);
 // Adds the splits that make the iterations of `loop` independent to `found`. False if there are none that do.
-bool splits_find(Emitter *e, Loop *loop, bool by_lane, SplitList *found);
+bool splits_find(Emitter *e, Loop *loop, SplitKind kind, SplitList *found);
 // Gives a split that is to be made its arrays, and tells its loops.
 void split_adopt(Emitter *e, Split *split);
 
@@ -41,6 +49,8 @@ void split_adopt(Emitter *e, Split *split);
 void split_begin(Emitter *e, Split *split);
 void split_end(Emitter *e, Split *split);
 void split_combine(Emitter *e, Split *split, Value *count);
+// Adds the current block to the total, and starts the next.
+void split_add_block(Emitter *e, Split *split);
 
 Value *partial_load(Emitter *e, const Partial *partial);
 void partial_store(Emitter *e, const Partial *partial, Value *value);

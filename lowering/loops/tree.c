@@ -1,5 +1,6 @@
-// Emits the loop tree. One loop of the plan becomes up to three, each of which runs over a window of the one before:
-//   scf.parallel over chunks { scf.for over groups of W { scf.for over lanes {sair.vectorize = W} } }
+// Emits the loop tree. One loop of the plan becomes up to four, each of which runs over a window of the one before:
+//   scf.parallel over chunks { for over blocks of a sum { for over groups of W { for over lanes {sair.vectorize = W} }
+//   } }
 #include "lowering/loops/splits.h"
 
 #include "sair/support/integers.h"
@@ -46,7 +47,8 @@ static void set_registers(Emitter *e, NodeList nodes, Value *const *values) {
 
 // A loop over tiles counts in points, so that its index is the start of the tile.
 static bool counts_offsets(const Emitter *e, const Loop *loop, const Axis *axis) {
-  return axis->is_dense && loop->unroll <= 1 && !loop_state(e, loop)->lanes && !loop_state(e, loop)->chunk_splits.count;
+  const LoopState *state = loop_state(e, loop);
+  return axis->is_dense && loop->unroll <= 1 && !state->lanes && !state->chunk_splits.count && !state->block_trips;
 }
 
 static void emit_for(Emitter *e, const Loop *loop, const Window *window, int64_t unroll) {
@@ -75,14 +77,37 @@ static void emit_lane_groups(Emitter *e, const Loop *loop, const Window *window)
   build_for_end(&e->b, groups, NULL);
 }
 
-// The part of `loop` that one thread runs.
-static void emit_serial(Emitter *e, const Loop *loop, const Window *window) {
+static void emit_window(Emitter *e, const Loop *loop, const Window *window) {
   const LoopState *state = loop_state(e, loop);
-  VEC_EACH (split, state->lane_splits) split_begin(e, *split);
+  blocks_enter_window(e, loop, window->count);
   if (state->numbers_lanes && (window->limit == DYNAMIC || window->limit > state->lanes))
     emit_lane_groups(e, loop, window);
   else
     emit_for(e, loop, window, loop->unroll);
+  blocks_leave_window(e, loop);
+}
+
+static void emit_blocks(Emitter *e, const Loop *loop, const Window *window, int64_t size) {
+  NodeList carried = registers_carried(e, loop);
+  Op *blocks = build_counted_loop(&e->b, window->count, size, register_values(e, carried), carried.count);
+  set_registers(e, carried, op_body(blocks)->arguments.items + 1);
+  Window block = sub_window(&e->b, window, for_index(blocks), for_step(blocks));
+  emit_window(e, loop, &block);
+  build_for_end(&e->b, blocks, register_values(e, carried));
+  set_registers(e, carried, op_result_values(e->arena, blocks));
+}
+
+// The part of `loop` that one thread runs.
+static void emit_serial(Emitter *e, const Loop *loop, const Window *window) {
+  const LoopState *state = loop_state(e, loop);
+  VEC_EACH (split, state->lane_splits) split_begin(e, *split);
+  blocks_enter_loop(e, loop);
+  int64_t block_size = state->block_trips * max_int(state->lanes, 1);
+  if (block_size && (window->limit == DYNAMIC || window->limit > block_size))
+    emit_blocks(e, loop, window, block_size);
+  else
+    emit_window(e, loop, window);
+  blocks_leave_loop(e, loop);
   VEC_EACH (split, state->lane_splits) {
     split_end(e, *split);
     split_combine(e, *split, build_index(&e->b, loop_state(e, (*split)->loop)->lanes));

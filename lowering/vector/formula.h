@@ -1,4 +1,4 @@
-// A short notation for formulas on vectors of `f32` or `f64`, and the math functions that are written in it.
+// A short notation for formulas on `f32` or `f64`, or vectors of them, and the math functions that are written in it.
 #pragma once
 
 #include "lowering/vector/polynomials.h"
@@ -6,7 +6,7 @@
 
 typedef struct {
   Builder *b;
-  const Type *type, *bits_type; // Vectors of floats, and of integers as wide.
+  const Type *type, *bits_type; // Of floats, and of integers as wide.
   bool is_f64, has_fma;
   int mantissa_bits, bias;
   const Polynomials *polynomials;
@@ -61,7 +61,7 @@ static inline double rounder(const Formula *f) { return 1.5 * (double)(INT64_C(1
 static inline double ln2_head(const Formula *f) { return f->is_f64 ? 0x1.62e42feep-1 : 0x1.62e4p-1; }
 static inline double ln2_tail(const Formula *f) { return f->is_f64 ? 0x1.a39ef35793c76p-33 : 0x1.7f7d1cp-20; }
 
-Formula formula_for(Builder *b, const Type *vector, bool has_fma);
+Formula formula_for(Builder *b, const Type *type, bool has_fma);
 
 // math_exp.c
 // exp(x + tail), where `tail` is tiny, or null.

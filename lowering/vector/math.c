@@ -1,5 +1,6 @@
-// Replaces math functions of vectors by inline formulas, which suit any target and need no library. A function that has
-// none here is left to libm, lane by lane. docs/numerics.md gives the errors.
+// Replaces math functions by inline formulas, which suit any target and need no library. Scalars, vectors and constants
+// all take the same formula, so that a function has one value for one argument. A function that has none here is left
+// to libm, lane by lane. docs/numerics.md gives the errors.
 #include "lowering/vector/formula.h"
 #include "lowering/vector/steps.h"
 
@@ -9,12 +10,12 @@ static Value *(*const unary_formulas[OP_KIND_COUNT])(Formula *f, Value *x) = {
     [OP_LOG2] = formula_log2, [OP_LOG10] = formula_log10, [OP_LOG1P] = formula_log1p, [OP_SIN] = formula_sin,
     [OP_COS] = formula_cos,   [OP_ATAN] = formula_atan};
 
-Formula formula_for(Builder *b, const Type *vector, bool has_fma) {
-  bool is_f64 = vector->element->kind == TYPE_F64;
+Formula formula_for(Builder *b, const Type *type, bool has_fma) {
+  bool is_f64 = type_element(type)->kind == TYPE_F64;
   Context *context = b->context;
   return (Formula){.b = b,
-                   .type = type_with_element(context, vector, type_float(context, is_f64 ? TYPE_F64 : TYPE_F32)),
-                   .bits_type = type_with_element(context, vector, type_integer(context, is_f64 ? 64 : 32)),
+                   .type = type_with_element(context, type, type_float(context, is_f64 ? TYPE_F64 : TYPE_F32)),
+                   .bits_type = type_with_element(context, type, type_integer(context, is_f64 ? 64 : 32)),
                    .is_f64 = is_f64,
                    .has_fma = has_fma,
                    .mantissa_bits = is_f64 ? 52 : 23,
@@ -27,7 +28,7 @@ static bool has_formula(const Machine *machine, const Op *op) {
   const Type *type = op->results[0].type;
   bool needs_fma =
       op->kind == OP_POWF ? type_element(type)->kind == TYPE_F64 : op->kind == OP_SIN || op->kind == OP_COS;
-  return type->kind == TYPE_VECTOR && type->rank == 1 && (machine->has_fma || !needs_fma);
+  return machine->has_fma || !needs_fma;
 }
 
 // `f16` and `bf16` go through `f32`.

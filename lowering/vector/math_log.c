@@ -13,11 +13,11 @@ static Parts take_apart(Formula *f, Value *x) {
   Builder *b = f->b;
   Value *is_subnormal = test(f, x, CMPF_OLT, ldexp(1, 1 - f->bias));
   Value *bits = bits_of(f, choose(f, is_subnormal, times(f, x, ldexp(1, f->mantissa_bits)), x));
-  Value *above = build_binary_int(b, OP_SUBI, bits, scalar_from_double(f->type->element, M_SQRT1_2));
+  Value *above = build_binary_int(b, OP_SUBI, bits, scalar_from_double(type_element(f->type), M_SQRT1_2));
   Value *power = build_binary_int(b, OP_ANDI, above, -(INT64_C(1) << f->mantissa_bits));
   Value *mantissa = from_bits(f, build_binary(b, OP_SUBI, bits, power));
   // Few machines can shift or convert signed 64-bit lanes, so the exponent comes from the top 32 bits.
-  int low_bits = f->type->element->bits - 32;
+  int low_bits = type_element(f->type)->bits - 32;
   const Type *narrow = type_with_element(b->context, f->type, type_integer(b->context, 32));
   Value *top = build_cast(b, OP_TRUNCI, build_binary_int(b, OP_SHRUI, above, low_bits), narrow);
   Value *exponent = build_cast(b, OP_SITOFP, build_binary_int(b, OP_SHRSI, top, f->mantissa_bits - low_bits), f->type);
@@ -135,13 +135,16 @@ static Value *pow_is_one(Formula *f, Value *x, Value *y) {
   return either(f, is_one, test(f, y, CMPF_OEQ, 0));
 }
 
+// A square is x · x, whether or not the exponent is known beforehand.
 Value *formula_pow(Formula *f, Value *x, Value *y) {
-  if (value_equals(y, scalar_from_double(f->type->element, 2))) return multiply(f, x, x);
+  if (value_equals(y, scalar_from_double(type_element(f->type), 2))) return multiply(f, x, x);
   Value *power = pow_of_magnitude(f, magnitude(f, x), y), *signed_power = with_sign_of(f, power, x);
   Value *is_fraction = has_fraction(f, y), *is_negative = test(f, x, CMPF_OLT, 0);
   Value *of_integer = choose(f, has_fraction(f, times(f, y, 0.5)), signed_power, power);
   Value *is_complex = both(f, is_negative, test(f, x, CMPF_OGT, -INFINITY));
   Value *result = choose(f, is_fraction, choose(f, is_complex, number(f, NAN), power), of_integer);
+  Value *square = multiply(f, x, x);
+  result = choose(f, test(f, y, CMPF_OEQ, 2), square, result);
   Value *is_one = pow_is_one(f, x, y);
   return choose(f, is_one, number(f, 1), result);
 }

@@ -16,7 +16,7 @@ static Value *sine_after_turns(Formula *f, Value *x, Value *turns, Value *rounde
   static const double pi_parts[2][3] = {{0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49},
                                         {0x1.921fb54442d18p+1, 0x1.1a62633145c07p-53, -0x1.f1976b7ed8fbcp-109}};
   for (int i = 0; i < 3; i++) x = fused_by(f, turns, -pi_parts[f->is_f64][i], x);
-  Value *sign = build_binary_int(f->b, OP_SHLI, bits_of(f, rounded), f->type->element->bits - 1);
+  Value *sign = build_binary_int(f->b, OP_SHLI, bits_of(f, rounded), type_element(f->type)->bits - 1);
   return from_bits(f, build_binary(f->b, OP_XORI, bits_of(f, odd_polynomial(f, &f->polynomials->sin, x)), sign));
 }
 
@@ -24,7 +24,9 @@ static Value *sine_after_turns(Formula *f, Value *x, Value *turns, Value *rounde
 static Value *unless_huge(Formula *f, OpKind kind, Value *x, Value *result) {
   Builder *b = f->b;
   Value *is_huge = test(f, magnitude(f, x), CMPF_OGT, f->is_f64 ? 0x1p30 : 0x1p18);
-  Op *branch = build_if_begin(b, build_across_lanes(b, OP_ORI, is_huge), &f->type, 1);
+  if (f->type->kind == TYPE_VECTOR && f->type->rank != 1) return choose(f, is_huge, build_unary(b, kind, x), result);
+  Value *any_is_huge = f->type->kind == TYPE_VECTOR ? build_across_lanes(b, OP_ORI, is_huge) : is_huge;
+  Op *branch = build_if_begin(b, any_is_huge, &f->type, 1);
   build_else(b, branch, (Value *[]){choose(f, is_huge, build_unary(b, kind, x), result)});
   build_if_end(b, branch, &result);
   return branch->results;

@@ -78,10 +78,7 @@ static void optimize_function(const LoopPass *pass) {
   // A checked access must stay where it is, and scalar, for its fault to name the right element.
   if (!pass->machine->check_bounds) obey_marks(pass);
   WALK_OPS (op, pass->function) remove_marks(pass, op);
-  if (!pass->machine->strict_fp) {
-    hoist_reciprocals(pass);
-    expand_math(pass);
-  }
+  if (!pass->machine->strict_fp) expand_math(pass);
   hoist_allocas(pass);
   tidy(pass);
 }

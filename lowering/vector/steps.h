@@ -35,7 +35,5 @@ void prefetch_columns(const LoopPass *pass);
 void stream_stores(const LoopPass *pass);
 // Chooses the instructions for each remaining transfer (see access.h).
 void lower_transfers(const LoopPass *pass);
-// Divides once before a loop, and multiplies inside it.
-void hoist_reciprocals(const LoopPass *pass);
-// Replaces math functions of vectors by polynomials.
+// Replaces math functions by polynomials.
 void expand_math(const LoopPass *pass);

@@ -7,7 +7,7 @@
 #include "code.h"
 
 int main(void) {
-  assert(_mlir_ciface_expf(1) == expf(1));
+  assert(_mlir_ciface_tanf(1) == tanf(1));
   assert(_mlir_ciface_free(4) == 8 && _mlir_ciface_select(3) == 6);
   assert(_mlir_ciface_class(1) == 1 && _mlir_ciface_NULL(2) == 2);
   assert(sair_mlir_ciface_llvm_2Etrap(3) == 3 && sair_mlir_ciface_a_20b_2A_2F(4) == 4);

@@ -1,6 +1,6 @@
 // Names that C, its library, LLVM or the compiled code have other uses for.
-func.func @expf(%errno: f32) -> f32 {
-  %r = math.exp %errno : f32
+func.func @tanf(%errno: f32) -> f32 {
+  %r = math.tan %errno : f32
   return %r : f32
 }
 

@@ -1,4 +1,4 @@
-"""Strided accesses become shuffles, and divisions multiplications, without changing the results."""
+"""Strided accesses become shuffles without changing the results."""
 
 import re
 from pathlib import Path
@@ -24,23 +24,6 @@ func.func @main(%A: memref<{lanes}x{columns}x{T}>, %B: memref<{columns}x{lanes}x
       memref.store %x, {target}
     }} {{sair.vectorize = {lanes}}}
   }} {{sair.unroll = {columns}}}
-  func.return
-}}
-"""
-
-DIVISION = """
-func.func @main(%X: memref<?x{T}>, %D: memref<?x{T}>, %Q: memref<?x?x{T}>) {{
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %n = memref.dim %X, %c0 : memref<?x{T}>
-  scf.for %i = %c0 to %n step %c1 {{
-    %d = memref.load %D[%i] : memref<?x{T}>
-    scf.for %j = %c0 to %n step %c1 {{
-      %x = memref.load %X[%j] : memref<?x{T}>
-      %q = arith.divf %x, %d : {T}
-      memref.store %q, %Q[%i, %j] : memref<?x?x{T}>
-    }} {{sair.vectorize = 8}}
-  }}
   func.return
 }}
 """
@@ -96,22 +79,6 @@ def test_only_a_transposed_operand_is_prefetched() -> None:
     kernel = "def main(A: f32[n, n], B: f32[n, n], C: f32[n, n]) {{\n  C[i, j] = sum[k](A[{}] * B[k, j])\n}}\n"
     assert "memref.prefetch %A" in sair("opt", "-", *PASSES, *AVX512, input=kernel.format("k, i")).stdout
     assert "memref.prefetch" not in sair("opt", "-", *PASSES, *AVX512, input=kernel.format("i, k")).stdout
-
-
-@pytest.mark.parametrize(("element", "dtype"), [("f32", np.float32), ("f64", np.float64)])
-def test_a_reciprocal_serves_extreme_divisors(element: str, dtype: type[np.floating], tmp_path: Path) -> None:
-    info = np.finfo(dtype)
-    powers = np.ldexp(1.37, np.arange(info.minexp - info.nmant, info.maxexp, info.maxexp // 32))
-    sizes = np.concatenate([powers, [0, info.smallest_subnormal, info.tiny, info.max / 2, np.inf, np.nan]], dtype=dtype)
-    values = np.concatenate([sizes, -sizes])
-    program, inputs, outputs = tmp_path / "divide.mlir", tmp_path / "in.npz", tmp_path / "out.npz"
-    program.write_text(DIVISION.format(T=element))
-    assert "arith.mulf" in sair("opt", program, "--sair-optimize-loops").stdout
-    with np.errstate(all="ignore"):
-        expected = values / values[:, None]
-    np.savez(inputs, X=values, D=values, Q=np.zeros_like(expected))
-    sair("run", program, "--inputs", inputs, "--out", outputs)
-    np.testing.assert_allclose(np.load(outputs)["Q"], expected, rtol=2 * info.eps, atol=info.smallest_subnormal)
 
 
 @pytest.mark.parametrize("rows", [2048, 2056], ids=["aligned", "misaligned"])

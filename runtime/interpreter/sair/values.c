@@ -180,4 +180,7 @@ static inline bool seek(Run *run, const Walk *walk, Point *point, int dim, bool 
 
 bool walk_begin(Run *run, const Walk *walk, Point *point) { return seek(run, walk, point, walk->first, true); }
 
-bool walk_step(Run *run, const Walk *walk, Point *point) { return seek(run, walk, point, walk->end, false); }
+bool walk_step(Run *run, const Walk *walk, Point *point) {
+  count_step(run->in);
+  return seek(run, walk, point, walk->end, false);
+}

@@ -1,0 +1,221 @@
+// Blocks the long sums of a program, so that their error does not grow with their length. The terms go into a partial
+// result, which is added to the total after every 128 or so, and then starts again from what that addition lost:
+//   P = -0;   for block { for k in block { P += x[k] };   total += P;  P = what was lost }
+// Like the partial results of lanes, P has an element for each point of the parallel loops inside. So any loop order
+// can be blocked, and P stays in registers wherever the accumulator would have.
+#include "lowering/loops/floats.h"
+#include "lowering/loops/splits.h"
+
+#include "sair/support/integers.h"
+
+enum {
+  SUM_BLOCK = 128,     // Even if all its additions round the same way, a block of `f32` is within 7.6e-6.
+  PRODUCT_BLOCK = 384, // As in a BLAS.
+  OUTER_BLOCK = 16,    // Of a sum whose terms are sums.
+};
+
+// The loops of a sum, from depth `first` to before `end`, that add to one accumulator.
+typedef struct {
+  Node *fby, *map;
+  int first, end;
+  int64_t additions; // In each trip of the innermost.
+  int64_t limit;     // Of those in one block.
+  bool is_product;
+  bool is_in_register;
+} Stretch;
+
+static bool is_sequential(const Stretch *s, int depth) { return loop_is_sequential(s->map->loops[depth], s->fby); }
+
+// For each value of the body, the parallel dimensions that it varies along.
+static Map varying_dims(Emitter *e, const Stretch *s) {
+  const Op *op = s->map->op;
+  uint64_t parallel = 0;
+  for (int depth = 0; depth < s->map->loop_count; depth++)
+    if (!is_sequential(s, depth)) parallel |= loop_dims(s->map, depth);
+  Map dims = {.arena = e->arena};
+  for (int dim = 0; dim < s->map->rank; dim++)
+    map_put_int(&dims, body_coordinate(op, dim), (int64_t)(parallel & UINT64_C(1) << dim));
+  for (int i = 0; i < s->map->input_count; i++)
+    map_put_int(&dims, body_input(op, i), (int64_t)(parallel & mapping_dims(s->map->inputs[i].mapping)));
+  WALK_OPS (inner, op) {
+    int64_t used = 0;
+    for (int i = 0; i < inner->operand_count; i++) used |= map_get_int(&dims, op_operand(inner, i));
+    const Op *maker = op_has(inner, TERMINATOR) && op_parent(inner) != op ? op_parent(inner) : inner;
+    for (int i = 0; i < maker->result_count; i++)
+      map_put_int(&dims, op_result(maker, i), used | map_get_int(&dims, op_result(maker, i)));
+  }
+  return dims;
+}
+
+// Whether each term is a product whose factors both serve many sums, as in a product of matrices or a convolution.
+static bool is_matrix_product(Emitter *e, const Stretch *s) {
+  Map dims = varying_dims(e, s);
+  VEC_EACH (link, s->fby->reduction->links) {
+    const Op *product = *link;
+    if (product->kind != OP_FMA) product = op_operand(*link, value_is(op_operand(*link, 1), OP_MULF))->op;
+    if (!product || (product->kind != OP_MULF && product->kind != OP_FMA)) return false;
+    int64_t a = map_get_int(&dims, op_operand(product, 0)), b = map_get_int(&dims, op_operand(product, 1));
+    if (!(a & ~b) || !(b & ~a)) return false;
+  }
+  return true;
+}
+
+// The outermost of the sequential loops that lie directly around the one at `depth`, or that one.
+static int run_start(const Stretch *s, int depth) {
+  while (depth > s->first && is_sequential(s, depth - 1)) depth--;
+  return depth;
+}
+
+// The loop to cut into blocks, which is the innermost that makes too many additions; or null. Leaves in `s` the number
+// that one of its trips makes.
+static Loop *find_long_loop(Emitter *e, Stretch *s) {
+  int filled = -1; // The start of a run of loops that make a good part of a block.
+  int64_t trip_of_filled = 0;
+  for (int depth = s->end - 1; depth >= s->first; depth--) {
+    if (!is_sequential(s, depth)) continue;
+    Loop *loop = s->map->loops[depth];
+    int64_t count = loop->span.max_count, lanes = max_int(loop_state(e, loop)->lanes, 1);
+    if (count == DYNAMIC || ceil_div(count, lanes) > max_int(s->limit / s->additions, 1)) {
+      if (filled < 0) return loop;
+      s->additions = trip_of_filled;
+      return s->map->loops[filled];
+    }
+    int64_t trip = s->additions;
+    s->additions *= max_int(ceil_div(count, lanes), 1);
+    if (s->is_product && filled < 0 && run_start(s, depth) == depth && 2 * s->additions >= s->limit) {
+      filled = depth;
+      trip_of_filled = trip;
+    }
+  }
+  return NULL;
+}
+
+static Split *add_block_split(Emitter *e, const Stretch *s, Loop *start, Loop *loop) {
+  Split *split = split_create(e, SPLIT_BLOCKS, loop, start, s->fby);
+  for (int depth = 0; depth < s->end; depth++)
+    if (loop_state(e, s->map->loops[depth])->lanes && (depth < start->depth || is_sequential(s, depth)))
+      split->lane_loop = s->map->loops[depth];
+  split_adopt(e, split);
+  return split;
+}
+
+static void block_stretch(Emitter *e, Stretch *s) {
+  Loop *const *loops = s->map->loops, *loop = find_long_loop(e, s);
+  if (!loop) return;
+  // Blocks may span the short runs of an inner loop, if all lanes agree on when one is full.
+  Loop *run = vector_loop_around(e, loop->parent) ? loop : loops[run_start(s, loop->depth)];
+  // What a product loses between blocks is let go, as a BLAS does: to keep it would take a second copy of the result.
+  int depth = s->is_product ? run->depth : s->first;
+  while (!is_sequential(s, depth) || !split_create(e, SPLIT_BLOCKS, loop, loops[depth], s->fby)->partials.count)
+    if (++depth > loop->depth) return;
+  if (run->depth < depth) run = loops[depth];
+
+  // A register cannot change in some trips of a loop and not in others, so the total moves to memory.
+  if (s->is_in_register) add_block_split(e, s, loops[depth], NULL);
+  Split *split = add_block_split(e, s, loops[depth], loop);
+  split->is_compensated = !s->is_product;
+  if (run != loop) {
+    split->filling = temporary_create(e, type_index(e->context), run, s->map, s->map);
+    if (!loop_state(e, run)->is_threaded) split->filling->scope = run->parent;
+    split->filling->stack_depth = run->depth;
+    temporary_place(e, split->filling);
+    VEC_PUSH(e->arena, &loop_state(e, run)->run_splits, split);
+  }
+  LoopState *state = loop_state(e, loop);
+  int64_t trips = max_int(s->limit / s->additions, 1);
+  if (loop->unroll > 1 && loop->unroll <= trips) trips -= trips % loop->unroll;
+  state->block_trips = state->block_trips ? min_int(state->block_trips, trips) : trips;
+  VEC_PUSH(e->arena, &state->cut_splits, split);
+}
+
+// The depth of the outermost loop around which lanes or threads keep partial results of `fby`, or -1.
+static int split_depth(const SplitList *splits, const Node *fby) {
+  int depth = -1;
+  VEC_EACH (split, *splits)
+    VEC_EACH (partial, (*split)->partials)
+      if (partial->fby == fby && (depth < 0 || (*split)->start->depth < depth)) depth = (*split)->start->depth;
+  return depth;
+}
+
+// Where lanes or threads combine their results inside further loops of the sum, those loops are a stretch of their own.
+static void block_sum(Emitter *e, Node *fby, const SplitList *splits, Map *blocked) {
+  Node *map = read_producer(&fby->inputs[1]);
+  int depth = split_depth(splits, fby);
+  Stretch inner = {
+      fby, map, (int)max_int(depth, fby->outer_count), map->loop_count, .additions = 1, .limit = SUM_BLOCK};
+  inner.is_in_register = !fby->inputs[1].result->buffer;
+  inner.is_product = is_matrix_product(e, &inner);
+  if (inner.is_product) inner.limit = PRODUCT_BLOCK;
+  // The sums that the map makes along the same loops share their blocks.
+  const Split *shared = split_create(e, SPLIT_BLOCKS, NULL, map->loops[map->loop_count - 1], fby);
+  VEC_EACH (partial, shared->partials) {
+    map_put(blocked, partial->fby, partial);
+    inner.additions = max_int(inner.additions, partial->reduction->links.count);
+    inner.limit = block_length(partial->reduction->type, inner.limit);
+    inner.is_in_register |= !partial->next->buffer;
+  }
+  if (depth > fby->outer_count) {
+    Stretch outer = {fby,
+                     map,
+                     fby->outer_count,
+                     depth,
+                     1,
+                     min_int(OUTER_BLOCK, inner.limit),
+                     .is_in_register = inner.is_in_register};
+    block_stretch(e, &outer);
+  }
+  inner.is_in_register &= depth < 0;
+  block_stretch(e, &inner);
+}
+
+void settle_blocks(Emitter *e, const SplitList *splits) {
+  Map blocked = {.arena = e->arena};
+  VEC_EACH (entry, e->plan->nodes) {
+    Node *fby = *entry;
+    if (e->machine->strict_fp || !fby->reduction || !reduction_sums_floats(fby->reduction)) continue;
+    mark_accumulations(e->context, fby->reduction);
+    if (fby->outer_count < fby->loop_count && !map_get(&blocked, fby)) block_sum(e, fby, splits, &blocked);
+  }
+}
+
+// Emitting
+
+static void set_filling(Emitter *e, const Split *split, Value *trips) {
+  build_store(&e->b, trips, split->filling->memref, NULL);
+}
+
+void blocks_enter_loop(Emitter *e, const Loop *loop) {
+  const LoopState *state = loop_state(e, loop);
+  VEC_EACH (split, state->block_splits) split_begin(e, *split);
+  VEC_EACH (split, state->run_splits) set_filling(e, *split, build_index(&e->b, 0));
+}
+
+void blocks_leave_loop(Emitter *e, const Loop *loop) {
+  const LoopState *state = loop_state(e, loop);
+  VEC_EACH (split, state->run_splits) split_add_block(e, *split);
+  for (int i = state->block_splits.count - 1; i >= 0; i--) {
+    Split *split = state->block_splits.items[i];
+    if (!split->loop) split_add_block(e, split);
+    split_end(e, split);
+  }
+}
+
+void blocks_enter_window(Emitter *e, const Loop *loop, Value *count) {
+  Builder *b = &e->b;
+  const LoopState *state = loop_state(e, loop);
+  VEC_EACH (split, state->cut_splits) {
+    if (!(*split)->filling) continue;
+    Value *trips = build_binary_int(b, OP_CEILDIVSI, count, max_int(state->lanes, 1));
+    Value *filling = build_binary(b, OP_ADDI, build_load(b, (*split)->filling->memref, NULL), trips);
+    Value *overflows = build_compare(b, CMPI_SGT, filling, build_index(b, state->block_trips));
+    set_filling(e, *split, build_select(b, overflows, trips, filling));
+    Op *branch = build_if_begin(b, overflows, NULL, 0);
+    split_add_block(e, *split);
+    build_if_end(b, branch, NULL);
+  }
+}
+
+void blocks_leave_window(Emitter *e, const Loop *loop) {
+  VEC_EACH (split, loop_state(e, loop)->cut_splits)
+    if (!(*split)->filling) split_add_block(e, *split);
+}

@@ -1,0 +1,22 @@
+// What relaxed floats may do to scalar loops: block their sums, and fuse their products.
+#pragma once
+
+#include "sair/analysis/reduction.h"
+
+// On an op that adds a term to a sum, until `fuse_products` removes it.
+#define MARK_ACCUMULATES "sair.accumulates"
+
+// loop_sums.c
+
+// Blocks the sums that `scf.for` loops carry.
+void block_loop_sums(Context *context, Op *module);
+// Adds `*block` to `*total`, and leaves in `*block` what that lost to rounding, for the next block to start from.
+void build_compensated_sum(Builder *b, Value **total, Value **block);
+// How many terms a block of this type may have: at most `terms`, and few for a 16-bit float.
+int64_t block_length(const Type *type, int64_t terms);
+
+// products.c
+
+void mark_accumulations(Context *context, const Reduction *sum);
+// Turns a product and an addition into a `math.fma` where no equal product would round otherwise.
+void fuse_products(Context *context, Op *module, bool has_fma);
