@@ -53,4 +53,4 @@ def bfloat16_from_bits(bits: Array, name: str) -> Array:
         import ml_dtypes
     except ImportError as error:
         raise Error(f"'{name}' is bf16, for which NumPy needs the package ml_dtypes") from error
-    return bits.view(ml_dtypes.bfloat16)
+    return np.asarray(bits.view(ml_dtypes.bfloat16))

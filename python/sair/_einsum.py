@@ -1,223 +1,204 @@
-"""`numpy.einsum`, as a program in index notation with one statement for each step of the contraction:
-
-def einsum(A0: f32[n0, n1], A1: f32[n1, 3], A2: f32[3], Out: f32[n0]) {
-  T0[i1] = sum[i2](A1[i1, i2] * A2[i2])
-  Out[i0] = sum[i1](A0[i0, i1] * T0[i1])
-}
-"""
+"""`numpy.einsum`: its rules for types and layouts, and the steps that lead from the operands to the result."""
 
 import functools
-from collections.abc import Iterable, Sequence
+import math
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+from numpy.lib.stride_tricks import as_strided
 
-from sair import _kernel
+from sair._arrays import Array, to_array
 from sair._native import Error
-from sair._subscripts import LETTERS, Expression, Indices, Shape, from_sublists, resolve
+from sair._path import find_path, fuse
+from sair._product import MOST_LOOPS, multiply
+from sair._subscripts import Expression, Indices, Shape, from_sublists, resolve
 
-Array = npt.NDArray[Any]
 _Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+_Geometry = tuple[Shape, Shape]
 
-_LARGEST_CONSTANT = 16  # A size up to this is compiled in. Larger ones vary, so that like shapes share a kernel.
-_MOST_FOR_BEST_ORDER = 6  # Operands. Trying every order takes exponential time.
-
-
-class _Factor(NamedTuple):
-    name: str
-    indices: Indices
-
-    def __str__(self) -> str:
-        return f"{self.name}[{_spell(self.indices)}]" if self.indices else self.name
+_MOST_FUSED = 8  # Factors in one kernel.
+_MOST_FUSED_COMPLEX = 2  # Each of these doubles the real products.
 
 
-def _spell(indices: Iterable[int]) -> str:
-    return ", ".join(f"i{index}" for index in indices)
+class _TypeError(Error, TypeError):
+    """NumPy raises a `TypeError` for these."""
 
 
-def _indices_of(factors: Iterable[_Factor]) -> list[int]:
-    return list(dict.fromkeys(index for factor in factors for index in factor.indices))
-
-
-def _statement(target: _Factor, factors: list[_Factor]) -> str:
-    product = " * ".join(map(str, factors))
-    summed = [index for index in _indices_of(factors) if index not in target.indices]
-    return f"{target} = sum[{_spell(summed)}]({product})" if summed else f"{target} = {product}"
-
-
-def _contraction_order(factors: list[_Factor], output: _Factor, sizes: list[int]) -> list[tuple[int, ...]]:
-    """Each step takes the factors at these places off the list, and appends their product."""
-    if len(factors) <= 2 or len(sizes) > len(LETTERS):
-        return [tuple(range(len(factors)))]
-    arguments: list[Any] = []
-    for factor in factors:
-        arguments += [np.broadcast_to(0, [sizes[index] for index in factor.indices]), factor.indices]
-    search = "optimal" if len(factors) <= _MOST_FOR_BEST_ORDER else "greedy"
-    kept = [index for index in output.indices if sizes[index] > 1]
-    path, _ = np.einsum_path(*arguments, kept, optimize=(search, 2**62))  # type: ignore[call-overload,unused-ignore]
-    return list(path[1:])
-
-
-def _statements(factors: list[_Factor], output: _Factor, sizes: list[int]) -> list[str]:
-    statements: list[str] = []
-
-    def contract(taken: list[_Factor], others: list[_Factor]) -> _Factor:
-        needed = _indices_of([*others, output])
-        product = _Factor(f"T{len(statements)}", tuple(index for index in _indices_of(taken) if index in needed))
-        statements.append(_statement(product, taken))
-        return product
-
-    if len(factors) > 1:  # An index that only one factor has is summed before anything multiplies it.
-        for place, factor in enumerate(factors):
-            others = factors[:place] + factors[place + 1 :]
-            if not set(factor.indices) <= set(_indices_of([*others, output])):
-                factors[place] = contract([factor], others)
-    for places in _contraction_order(factors, output, sizes)[:-1]:
-        others = [factor for place, factor in enumerate(factors) if place not in places]
-        factors = [*others, contract([factors[place] for place in sorted(places)], others)]
-    return [*statements, _statement(output, factors)]
-
-
-@functools.lru_cache(maxsize=256)
-def _compile(operands: tuple[Indices, ...], output: Indices, sizes: Shape, element: str) -> _kernel.Kernel:
-    factors = [_Factor(f"A{number}", indices) for number, indices in enumerate(operands)]
-    # An output without indices gets one of size 1, since a scalar parameter cannot be written.
-    target, all_sizes = _Factor("Out", output or (len(sizes),)), [*sizes, 1]
-
-    def declare(factor: _Factor) -> str:
-        shape = [str(all_sizes[i]) if all_sizes[i] <= _LARGEST_CONSTANT else f"n{i}" for i in factor.indices]
-        return f"{factor.name}: {element}[{', '.join(shape)}]" if shape else f"{factor.name}: {element}"
-
-    parameters = [*factors, target]
-    body = "\n  ".join(_statements(factors, target, all_sizes))
-    text = f"def einsum({', '.join(map(declare, parameters))}) {{\n  {body}\n}}\n"
-    typical = {p.name: [all_sizes[index] for index in p.indices] for p in parameters if p.indices}
-    return _kernel.compile(text, sizes=typical)
-
-
-def _roughly(size: int) -> int:
-    """Keeps the two leading bits of a size that is not compiled in."""
-    dropped = size.bit_length() - 2
-    return size if size <= _LARGEST_CONSTANT else max(size >> dropped << dropped, _LARGEST_CONSTANT + 1)
-
-
-class _Layout(NamedTuple):
-    """How an operand is viewed: its axes in the order of memory, without those of size 1."""
-
-    axes: tuple[int, ...]
+class _Step(NamedTuple):
+    factors: tuple[int, ...]
+    subscripts: tuple[Indices, ...]  # Of the factors, then of the result.
     shape: Shape
 
 
 class _Plan(NamedTuple):
-    kernel: _kernel.Kernel | None  # None if there is nothing to multiply.
-    layouts: list[_Layout | None]  # None for an operand that suits as it is.
-    shape: Shape
-    squeezed: Shape
-
-    def run(self, arrays: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-        if self.kernel is None:
-            return np.zeros(self.shape, dtype)
-        views = [
-            array.transpose(layout.axes).reshape(layout.shape) if layout else array
-            for array, layout in zip(arrays, self.layouts, strict=True)
-        ]
-        output = np.empty(self.squeezed, dtype)
-        self.kernel(*views, output)
-        return output if self.squeezed == self.shape else output.reshape(self.shape)
+    views: list[Callable[[Array], Array] | None]  # For each operand; None if it suits as it is.
+    repeats: int  # How often each term occurs in a sum. If more than once, this is one more factor.
+    steps: list[_Step]  # Empty if the result is empty, or all zeros.
+    shape: Shape  # With 1 wherever the result only repeats itself.
+    full_shape: Shape
+    axes: Indices  # The result's, outermost first, as the operands suggest.
 
 
-def _make_plan(expression: Expression, geometry: Sequence[tuple[Shape, Shape]], dtype: np.dtype[Any]) -> _Plan:
-    sizes = expression.sizes
-    shape = tuple(sizes[index] for index in expression.output)
-    if 0 in sizes.values():
-        return _Plan(None, [], shape, shape)
-    numbers: dict[int, int] = {}  # Indices are numbered as they occur, so that "ij,jk" and "ab,bc" share a kernel.
+def _distinct_view(indices: Indices, geometry: _Geometry) -> tuple[Indices, Callable[[Array], Array] | None]:
+    """An operand has each of its elements once if it is cut to its diagonals, and to axes that are not broadcast."""
+    sizes, strides = {}, dict.fromkeys(indices, 0)
+    for index, size, stride in zip(indices, *geometry):
+        sizes[index] = size
+        strides[index] += stride
+    kept = tuple(index for index in strides if sizes[index] > 1 and strides[index])
+    if len(strides) < len(indices):
+        return kept, functools.partial(as_strided, shape=[sizes[i] for i in kept], strides=[strides[i] for i in kept])
+    where = (*(slice(None) if index in kept else 0 for index in indices), ...)
+    return kept, None if kept == indices else operator.itemgetter(where)
 
-    def number(indices: Iterable[int]) -> Indices:
-        return tuple(numbers.setdefault(index, len(numbers)) for index in indices)
 
-    output = number(index for index in expression.output if sizes[index] > 1)
-    operands: list[Indices] = []
-    layouts: list[_Layout | None] = []
-    for indices, (extents, strides) in zip(expression.operands, geometry, strict=True):
-        axes = tuple(int(axis) for axis in np.argsort([-abs(stride) for stride in strides], kind="stable"))
-        kept = [axis for axis in axes if extents[axis] > 1]
-        operands.append(number(indices[axis] for axis in kept))
-        layouts.append(None if kept == list(range(len(axes))) else _Layout(axes, tuple(extents[a] for a in kept)))
-    element = f"{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"
-    kernel = _compile(tuple(operands), output, tuple(_roughly(sizes[index]) for index in numbers), element)
-    return _Plan(kernel, layouts, shape, tuple(size for size in shape if size > 1) or (1,))
+def _memory_order(expression: Expression, geometry: Sequence[_Geometry]) -> list[int]:
+    """All indices, outermost first, as NumPy's iterator sorts them: one moves inside another if all operands agree."""
+    strides: list[dict[int, int]] = [dict.fromkeys(expression.sizes, 0) for _ in geometry]
+    for of, indices, (shape, in_bytes) in zip(strides, expression.operands, geometry):
+        for index, size, stride in zip(indices, shape, in_bytes):
+            of[index] += stride if size > 1 else 0
+    order: list[int] = []
+    for index in reversed([*expression.output, *sorted(expression.sizes.keys() - expression.output)]):
+        place = 0
+        for after, other in enumerate(order, 1):
+            is_inside = [abs(of[index]) < abs(of[other]) for of in strides if of[index] and of[other]]
+            if not all(is_inside):
+                break
+            place = after if is_inside else place
+        order.insert(place, index)
+    return order
 
 
 @functools.lru_cache(maxsize=1024)
-def _plan(subscripts: str, geometry: tuple[tuple[Shape, Shape], ...], dtype: np.dtype[Any]) -> _Plan:
-    return _make_plan(resolve(subscripts, [shape for shape, _ in geometry]), geometry, dtype)
+def _plan(subscripts: str, geometry: tuple[_Geometry, ...], most_factors: int) -> _Plan:
+    expression = resolve(subscripts, [shape for shape, _ in geometry])
+    sizes, order = expression.sizes, _memory_order(expression, geometry)
+    full_shape = tuple(sizes[index] for index in expression.output)
+    axes = tuple(expression.output.index(index) for index in order if index in expression.output)
+    if 0 in sizes.values():
+        return _Plan([], 0, [], full_shape, full_shape, axes)
+    operands, views = map(list, zip(*map(_distinct_view, expression.operands, geometry)))
+    varying = {index for indices in operands for index in indices}
+    repeats = math.prod(sizes[index] for index in sizes.keys() - varying - {*expression.output})
+    operands += [()] * (repeats > 1)
+    output = tuple(index for index in expression.output if index in varying)
+    path = fuse(find_path(operands, output, sizes), operands, MOST_LOOPS, most_factors)
+    steps = []
+    for step in path:
+        result = output if step is path[-1] else tuple(sorted(step.result, key=order.index))
+        shape = tuple(sizes[index] for index in result)
+        steps.append(_Step(step.factors, (*(operands[factor] for factor in step.factors), result), shape))
+        operands.append(result)
+    shape = tuple(sizes[index] if index in varying else 1 for index in expression.output)
+    return _Plan(views, repeats, steps, shape, full_shape, axes)
 
 
-def _contract_real(subscripts: str, arrays: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-    arrays = [array.astype(dtype, copy=False) for array in arrays]
-    return _plan(subscripts, tuple([(array.shape, array.strides) for array in arrays]), dtype).run(arrays, dtype)
+def _factor(array: Array, dtype: np.dtype[Any]) -> Array:
+    """A kernel converts as it reads, if that loses nothing."""
+    if array.dtype != dtype and not np.can_cast(array.dtype, dtype):
+        return array.astype(dtype)
+    if not (array.flags.aligned and array.dtype.isnative):
+        return array.astype(array.dtype.newbyteorder("="))
+    return array
 
 
-def _contract_complex(subscripts: str, arrays: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-    """A product is linear in each factor, so a complex one splits into its real and its imaginary part."""
-    place = next((place for place, array in enumerate(arrays) if array.dtype.kind == "c"), None)
-    if place is None:
-        return _contract_real(subscripts, arrays, np.finfo(dtype).dtype).astype(dtype)
-    real, imaginary = (
-        _contract_complex(subscripts, [*arrays[:place], part, *arrays[place + 1 :]], dtype)
-        for part in (arrays[place].real, arrays[place].imag)
-    )
-    real.real -= imaginary.imag
-    real.imag += imaginary.real
-    return real
+def _contract(plan: _Plan, arrays: Sequence[Array], dtype: np.dtype[Any], target: Array | None) -> Array:
+    """Writes into `target` only if that has the type in which the last step computes."""
+    factors = dict(enumerate(_factor(view(a) if view else a, dtype) for a, view in zip(arrays, plan.views)))
+    # Halves are summed more finely, and real factors need no complex arithmetic.
+    real = np.dtype(np.float32) if dtype.char == "e" else np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    if plan.repeats > 1:
+        wrapped = np.array(float(plan.repeats) if real.kind in "fb" else plan.repeats % 2**64)
+        factors[len(factors)] = wrapped.astype(real)
+    for number, step in enumerate(plan.steps, len(factors)):
+        taken = [factors.pop(factor) for factor in step.factors]
+        element = dtype if dtype.kind == "c" and any(factor.dtype.kind == "c" for factor in taken) else real
+        is_last = not factors
+        result = target if is_last and target is not None and target.dtype == element else np.empty(step.shape, element)
+        multiply(step.subscripts, [*taken, result])
+        factors[number] = result
+    return result
 
 
-def _contract(subscripts: str, arrays: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-    if dtype.char in "fdbhilqBHILQ":
-        return _contract_real(subscripts, arrays, dtype)
-    if dtype.char in "e?":  # Halves are summed more finely. Truths are counted, in a type that cannot wrap to 0.
-        return _contract_real(subscripts, arrays, np.dtype(np.float32 if dtype.char == "e" else float)).astype(dtype)
-    if dtype.char in "FD":
-        return _contract_complex(subscripts, arrays, dtype)
-    raise Error(f"einsum: cannot compute in {dtype}; expected booleans, integers, floats or complex numbers")
+def _check_options(order: object, casting: object, optimize: Any) -> None:
+    if order not in ("K", "C", "F", "A", "k", "c", "f", "a", None):
+        raise Error(f"einsum: order is {order!r}; expected 'C', 'F', 'A' or 'K'")
+    if casting not in ("no", "equiv", "safe", "same_kind", "unsafe"):
+        raise Error(f"einsum: casting is {casting!r}; expected 'no', 'equiv', 'safe', 'same_kind' or 'unsafe'")
+    search = optimize[0] if isinstance(optimize, list | tuple) and optimize else optimize
+    if search not in (True, False, None, "greedy", "optimal", "einsum_path"):
+        raise Error(f"einsum: optimize is {optimize!r}; expected a boolean, 'greedy', 'optimal' or a path")
 
 
-def _cast(array: Array, dtype: np.dtype[Any], casting: _Casting) -> Array:
-    """A cast that loses nothing is left for later, when a real factor need not become complex."""
-    if array.dtype == dtype:
-        return array
-    if not np.can_cast(array.dtype, dtype, casting):
-        raise Error(f"einsum: {array.dtype} cannot be cast to {dtype} under the rule '{casting}'")
-    return array if np.can_cast(array.dtype, dtype) else array.astype(dtype)
+@functools.lru_cache(maxsize=256)
+def _result_type(operands: tuple[np.dtype[Any], ...], out: Any, asked: Any, casting: _Casting) -> np.dtype[Any]:
+    given = {*operands} if out is None else {*operands, out}
+    if strange := [dtype for dtype in [*given, asked] if dtype is not None and dtype.char not in "?bhilqBHILQefdFD"]:
+        raise Error(f"einsum: cannot compute in {strange[0]}; expected booleans, or numbers of up to 64 bits a part")
+    dtype: np.dtype[Any] = np.result_type(*given) if asked is None else np.result_type(asked)
+    for source, target in [*((operand, dtype) for operand in operands), (dtype, dtype if out is None else out)]:
+        if not np.can_cast(source, target, casting):
+            raise _TypeError(f"einsum: {source} cannot be cast to {target} under the rule '{casting}'")
+    return dtype
+
+
+def _allocate(plan: _Plan, arrays: Sequence[Array], dtype: np.dtype[Any], order: str) -> Array:
+    if order == "F" or (order == "A" and all(array.flags.f_contiguous for array in arrays)):
+        return np.empty(plan.full_shape, dtype, "F")
+    if order != "K" or list(plan.axes) == sorted(plan.axes):
+        return np.empty(plan.full_shape, dtype)
+    return np.empty([plan.full_shape[axis] for axis in plan.axes], dtype).transpose(np.argsort(plan.axes))
+
+
+def _check_out(out: Array, shape: Shape) -> None:
+    if out.ndim != len(shape) or any(size not in (1, room) for size, room in zip(shape, out.shape)):
+        raise Error(f"einsum: 'out' has shape {out.shape}, expected {shape}")
+    if not out.flags.writeable:
+        raise Error("einsum: 'out' is read-only")
 
 
 def einsum(
     *arguments: Any,
     out: Array | None = None,
     dtype: npt.DTypeLike | None = None,
-    order: Literal["C", "F", "A", "K"] = "K",
+    order: Literal["C", "F", "A", "K"] | None = "K",
     casting: _Casting = "safe",
     optimize: Any = True,
 ) -> Any:
-    """Computes what `numpy.einsum` does, with a kernel that is compiled at first use and then kept.
+    """Computes what `numpy.einsum` does, with kernels that are compiled at first use and then kept.
 
-    The result is always a new array, never a view, and is row-major unless `order` is "F". `optimize` is accepted and
-    ignored: operands are always contracted in a good order.
+    The result is never a view of an operand. Operands are always contracted in a good order, whatever `optimize` says.
     """
     if len(arguments) < 2:
         raise Error("einsum: expected subscripts and at least one operand")
-    subscripts, operands = (arguments[0], arguments[1:]) if isinstance(arguments[0], str) else from_sublists(arguments)
-    arrays = [np.asarray(operand) for operand in operands]
-    common = np.result_type(*[array.dtype for array in arrays])
-    if dtype is None:
-        dtype = common if out is None else np.promote_types(common, out.dtype)
-    dtype = np.result_type(dtype)
-    result = _contract(subscripts, [_cast(array, dtype, casting) for array in arrays], dtype)
+    _check_options(order, casting, optimize)
+    subscripts, operands = arguments[0], arguments[1:]
+    if isinstance(subscripts, bytes):
+        subscripts = subscripts.decode()
+    elif not isinstance(subscripts, str):
+        subscripts, operands = from_sublists(arguments)
+    arrays = [a if type(a) is np.ndarray else to_array(a, f"einsum: operand {n}") for n, a in enumerate(operands)]
+    if not (out is None or isinstance(out, np.ndarray)):
+        raise _TypeError("einsum: 'out' must be a NumPy array")
+    asked = None if dtype is None else np.dtype(dtype)
+    dtype = _result_type(tuple([array.dtype for array in arrays]), None if out is None else out.dtype, asked, casting)
+    geometry = tuple([(array.shape, array.strides) for array in arrays])
+    plan = _plan(subscripts, geometry, _MOST_FUSED_COMPLEX if dtype.kind == "c" else _MOST_FUSED)
     if out is None:
-        return result[()] if not result.ndim else np.asfortranarray(result) if order == "F" else result
-    if out.shape != result.shape or not np.can_cast(result.dtype, out.dtype, casting):
-        raise Error(f"einsum: 'out' is {out.dtype} of shape {out.shape}, expected {result.dtype} of {result.shape}")
-    out[...] = result
-    return out
+        result, is_apart = _allocate(plan, arrays, dtype, (order or "K").upper()), True
+    else:
+        result = to_array(out, "einsum: 'out'")
+        _check_out(result, plan.full_shape)
+        is_apart = result.flags.aligned and not any(np.may_share_memory(result, array) for array in arrays)
+    if plan.steps:
+        target = result.squeeze() if is_apart and result.shape == plan.shape and result.dtype == dtype else None
+        computed = _contract(plan, arrays, dtype, target)
+        if computed is not target:
+            result[...] = computed.astype(dtype, copy=False).reshape(plan.shape)
+    else:
+        result[...] = 0
+    return out if out is not None else result if result.ndim else result[()]

@@ -11,7 +11,7 @@ import numpy as np
 from sair import _arrays, _native
 from sair._native import Error
 
-# Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Those two names are a part of every format.
+# Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Every format keeps those two names.
 _FORMAT = 2
 
 
@@ -79,7 +79,7 @@ class Kernel(_native.Kernel, _Stored):
         return f"<sair.Kernel {self.name}({arguments}){results and ' -> '}{results}>"
 
     def _convert(self, index: int, value: object) -> tuple[_arrays.Array, bool]:
-        """Called from C for an argument that cannot be borrowed as it is. Also tells whether it gives bits of `bf16`."""
+        """Called from C for an argument that cannot be borrowed as it is. The flag marks the bits of `bf16`."""
         name, expected, is_output = self.arguments[index]
         array = _arrays.to_array(value, f"argument '{name}'")
         if is_bf16 := _arrays.is_bfloat16(array):
@@ -95,7 +95,7 @@ class Kernel(_native.Kernel, _Stored):
 
 
 class _RefusedKernel(_Stored):
-    """Stands for a pickled kernel that does not compile here, so that its text and the rest of the pickle still load."""
+    """Stands for a pickled kernel that does not compile here, so that its text and the rest of the pickle load."""
 
     def __init__(self, recipe: _Recipe, reason: Error) -> None:
         self._recipe = recipe

@@ -14,7 +14,7 @@ from sair._native import Error
 Indices = tuple[int, ...]
 Shape = tuple[int, ...]
 
-LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 
@@ -24,13 +24,13 @@ class Expression(NamedTuple):
     sizes: dict[int, int]  # After broadcasting.
 
 
-def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+def from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
     """Turns `A, [0, 1], B, [1, 2], [0, 2]` into `"AB,BC->AC"` and the operands."""
 
     def spell(sublist: Sequence[Any]) -> str:
-        if not all(item is ... or item in range(len(LETTERS)) for item in sublist):
-            raise Error(f"einsum: a subscript list holds numbers from 0 to {len(LETTERS) - 1}, or ..., not {sublist}")
-        return "".join("..." if item is ... else LETTERS[item] for item in sublist)
+        if not all(item is ... or item in range(len(_LETTERS)) for item in sublist):
+            raise Error(f"einsum: a subscript list holds numbers from 0 to {len(_LETTERS) - 1}, or ..., not {sublist}")
+        return "".join("..." if item is ... else _LETTERS[item] for item in sublist)
 
     paired = len(arguments) // 2 * 2
     output = "".join("->" + spell(sublist) for sublist in arguments[paired:])

@@ -84,7 +84,7 @@ static void no_function_trusts_an_array(void **state) {
     assert_false(sair_array_allocate(array, NULL) || sair_array_clone(array, array, NULL) ||
                  sair_array_compare("A", array, array, 0, 0, NULL) ||
                  sair_archive_save("wrong.npz", (SairMember[]){{"A", *array}, {0}}, NULL));
-    sair_array_randomize(array, 0, 0, 1);
+    assert_false(sair_array_randomize(array, 0, 0, 1));
     char *summary = sair_array_summary(array);
     char *explanation =
         sair_program_explain(((Compiled *)*state)->program, &(SairOptions){.typical = typical}, false, NULL);
@@ -93,6 +93,32 @@ static void no_function_trusts_an_array(void **state) {
     free(summary);
     free(explanation);
   }
+}
+
+static bool takes(const char *text, SairArray argument) {
+  SairProgram *program = sair_program_parse(NULL, text, strlen(text), NULL);
+  SairKernel *kernel = sair_kernel_compile(program, &(SairOptions){.interpret = true}, NULL);
+  bool is_taken = sair_kernel_call(kernel, &argument, NULL, NULL);
+  sair_kernel_free(kernel);
+  sair_program_free(program);
+  return is_taken;
+}
+
+static void unsigned_integers_are_neither_signed_ones_nor_bf16(void **state) {
+  (void)state;
+  const char *floats = "func.func @f(%x: tensor<bf16>) { return }";
+  SairArray number = sair_array_view(SAIR_I16, &(uint16_t){40000}, 0, NULL), loaded;
+  number.is_unsigned = true;
+  assert_true(takes("func.func @f(%x: tensor<i16>) { return }", number));
+  assert_false(takes("func.func @f(%x: tensor<i16> {sair.signed}) { return }", number));
+  assert_false(takes("func.func @f(%x: i16 {sair.signed}) { return }", number));
+  assert_true(takes("func.func @f(%x: i32 {sair.signed}) { return }", number));
+  assert_false(takes(floats, number));
+  // A file has no other way to hold them.
+  assert_true(sair_array_save("bits.npy", &number, NULL) && sair_array_load("bits.npy", &loaded, NULL));
+  assert_true(takes(floats, loaded));
+  free(loaded.allocated);
+  assert_int_equal(unlink("bits.npy"), 0);
 }
 
 static void a_part_must_lie_in_its_text(void **state) {
@@ -168,6 +194,7 @@ int main(void) {
       cmocka_unit_test(an_absent_output_is_allocated),
       cmocka_unit_test(an_invalid_array_is_refused),
       cmocka_unit_test(no_function_trusts_an_array),
+      cmocka_unit_test(unsigned_integers_are_neither_signed_ones_nor_bf16),
       cmocka_unit_test(a_part_must_lie_in_its_text),
       cmocka_unit_test(a_text_need_not_end_in_a_zero_byte),
       cmocka_unit_test(options_out_of_range_are_refused),

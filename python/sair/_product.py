@@ -1,0 +1,200 @@
+"""One step of `einsum`: a sum of products of arrays, as a `linalg.generic` that reads and writes them where they lie.
+
+Axes are put in the order of memory, and neighbours that go together in every array become one. What is left of the
+strides goes into the types: every other column of a matrix is a `memref<?x?xf32, strided<[?, 2]>>`.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sair import _kernel
+from sair._arrays import Array
+from sair._subscripts import Indices, Shape
+
+MOST_LOOPS = 8  # With more, it pays to copy the arrays so that their axes merge.
+_LARGEST_CONSTANT = 16  # A size up to this is compiled in. Larger ones vary, so that like shapes share a kernel.
+_LARGEST_STEP = 4  # Likewise for the last stride.
+
+_Geometry = tuple[Shape, Shape, np.dtype[Any]]
+
+
+class _Memref(NamedTuple):
+    indices: Indices
+    dtype: np.dtype[Any]
+    layout: str
+
+
+def _element(dtype: np.dtype[Any]) -> str:
+    """Booleans are passed as bytes, which the compiler tiles and vectorises as it does other numbers."""
+    return f"{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"
+
+
+def _conversion(source: np.dtype[Any], target: np.dtype[Any]) -> str:
+    if source.kind == "f":
+        return "extf"
+    sign = "s" if source.kind == "i" else "u"
+    return f"{sign}itofp" if target.kind == "f" else f"ext{sign}i"
+
+
+def _body(dtypes: Sequence[np.dtype[Any]], sums: bool) -> list[str]:
+    """Takes the elements `%x0`, `%x1`, …, of which the last is the target's."""
+    *sources, target = dtypes
+    element = _element(target)
+    times, plus = {"f": ("mulf", "addf"), "b": ("muli", "maxui")}.get(target.kind, ("muli", "addi"))
+    lines: list[str] = []
+
+    def emit(op: str, operands: str, types: str = element) -> str:
+        lines.append(f"%v{len(lines)} = arith.{op} {operands} : {types}")
+        return f"%v{len(lines) - 1}"
+
+    def read(value: str, source: np.dtype[Any]) -> str:
+        if source.kind == "b":  # To NumPy, any byte but 0 is true.
+            value = emit("minui", f"{value}, {emit('constant', '1', 'i8')}", "i8")
+        if _element(source) == element:
+            return value
+        return emit(_conversion(source, target), value, f"{_element(source)} to {element}")
+
+    factors = [read(f"%x{n}", source) for n, source in enumerate(sources)]
+    value = functools.reduce(lambda a, b: emit(times, f"{a}, {b}"), factors)
+    value = emit(plus, f"%x{len(sources)}, {value}") if sums else value
+    return [*lines, f"linalg.yield {value} : {element}"]
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(memrefs: tuple[_Memref, ...], sizes: Shape) -> _kernel.Kernel:
+    """The last memref is the target, and has the first indices."""
+
+    def spell_type(memref: _Memref) -> str:
+        shape = "".join(f"{sizes[i]}x" if sizes[i] <= _LARGEST_CONSTANT else "?x" for i in memref.indices)
+        return f"memref<{shape}{_element(memref.dtype)}{memref.layout}>"
+
+    def spell_indices(indices: Sequence[int]) -> str:
+        return "(" + ", ".join(f"i{index}" for index in indices) + ")"
+
+    names, types = [f"%A{n}" for n in range(len(memrefs))], list(map(spell_type, memrefs))
+    target, element = f"outs({names[-1]} : {types[-1]})", _element(memrefs[-1].dtype)
+    kept = len(memrefs[-1].indices)
+    sums, zero = kept < len(sizes), "0.0" if element[0] == "f" else "0"
+    maps = [f"affine_map<{spell_indices(range(len(sizes)))} -> {spell_indices(memref.indices)}>" for memref in memrefs]
+    iterators = ['"parallel"'] * kept + ['"reduction"'] * (len(sizes) - kept)
+    lines = [
+        f"func.func @einsum({', '.join(map(': '.join, zip(names, types)))}) {{",
+        *[f"%zero = arith.constant {zero} : {element}", f"linalg.fill ins(%zero : {element}) {target}"] * sums,
+        f"linalg.generic {{indexing_maps = [{', '.join(maps)}], iterator_types = [{', '.join(iterators)}]}}",
+        f"ins({', '.join(names[:-1])} : {', '.join(types[:-1])}) {target} {{",
+        f"^bb0({', '.join(f'%x{n}: {_element(memref.dtype)}' for n, memref in enumerate(memrefs))}):",
+        *_body([memref.dtype for memref in memrefs], sums),
+        "}\nreturn\n}",
+    ]
+    typical = {name[1:]: [sizes[i] for i in memref.indices] for name, memref in zip(names, memrefs) if memref.indices}
+    return _kernel.compile("\n".join(lines), sizes=typical, check_bounds=False)  # No index is computed.
+
+
+def _roughly(size: int) -> int:
+    """Keeps the two leading bits of a size that is not compiled in."""
+    dropped = size.bit_length() - 2
+    return size if size <= _LARGEST_CONSTANT else max(size >> dropped << dropped, _LARGEST_CONSTANT + 1)
+
+
+def _layout(shape: Sequence[int], strides: Sequence[int]) -> str:
+    if all(stride == math.prod(shape[axis + 1 :]) for axis, stride in enumerate(strides)):
+        return ""
+    return f", strided<[{'?, ' * (len(strides) - 1)}{strides[-1] if abs(strides[-1]) <= _LARGEST_STEP else '?'}]>"
+
+
+def _merge(strides: Sequence[dict[int, int]], sizes: dict[int, int]) -> dict[int, list[int]]:
+    """Groups the indices, outermost first, under the innermost. Each lies just outside the next in every array."""
+    groups = {index: [index] for index in sizes}
+    for inner in sizes:
+        while group := groups.get(inner):
+            wanted = [of[group[0]] * sizes[group[0]] if inner in of else None for of in strides]
+            outer = next((index for index in groups if [of.get(index) for of in strides] == wanted), None)
+            if outer is None:
+                break
+            group[:0] = groups.pop(outer)
+    return groups
+
+
+class _View(NamedTuple):
+    axes: Indices
+    shape: Shape
+
+    def of(self, array: Array) -> Array:
+        return (array.view(np.uint8) if array.dtype.kind == "b" else array).transpose(self.axes).reshape(self.shape)
+
+
+class _Step(NamedTuple):
+    kernel: _kernel.Kernel
+    views: list[_View | None]  # None for an array that suits as it is.
+
+
+@functools.lru_cache(maxsize=1024)
+def _prepare(subscripts: tuple[Indices, ...], geometry: tuple[_Geometry, ...]) -> _Step | None:
+    """None if the arrays need too many loops as they lie."""
+    sizes = {index: size for indices, (shape, *_) in zip(subscripts, geometry) for index, size in zip(indices, shape)}
+    strides = [
+        {index: stride // dtype.itemsize for index, stride in zip(indices, in_bytes)}
+        for indices, (_, in_bytes, dtype) in zip(subscripts, geometry)
+    ]
+    groups = _merge(strides, sizes)
+    if len(groups) > MOST_LOOPS:
+        return None
+    loops = [sorted((index for index in of if index in groups), key=lambda index: -abs(of[index])) for of in strides]
+    # Indices are numbered as they occur, so that "ij,jk" and "ab,bc" share a kernel.
+    order = list(dict.fromkeys(index for kept in [loops[-1], *loops] for index in kept))
+    memrefs, views = [], []
+    for indices, of, kept, (_, _, dtype) in zip(subscripts, strides, loops, geometry):
+        shape = tuple(math.prod(sizes[index] for index in groups[inner]) for inner in kept)
+        axes = tuple(indices.index(index) for inner in kept for index in groups[inner])
+        views.append(None if list(indices) == kept and dtype.kind != "b" else _View(axes, shape))
+        memrefs.append(_Memref(tuple(map(order.index, kept)), dtype, _layout(shape, [of[index] for index in kept])))
+    typical = tuple(_roughly(math.prod(sizes[index] for index in groups[inner])) for inner in order)
+    return _Step(_compile(tuple(memrefs), typical), views)
+
+
+def _multiply_regrouped(subscripts: tuple[Indices, ...], arrays: Sequence[Array]) -> None:
+    """Works on copies in which the indices that occur in the same arrays are neighbours."""
+
+    def place(index: int) -> tuple[list[bool], int]:
+        return [index in indices for indices in subscripts], index
+
+    regrouped = tuple(tuple(sorted(indices, key=place)) for indices in subscripts)
+    *factors, target = (a.transpose([old.index(i) for i in new]) for a, old, new in zip(arrays, subscripts, regrouped))
+    result = np.empty(target.shape, target.dtype)
+    multiply(regrouped, [*(np.asarray(factor, order="C") for factor in factors), result])
+    target[...] = result
+
+
+def _multiply_complex(subscripts: tuple[Indices, ...], arrays: Sequence[Array]) -> None:
+    """A product is linear in each factor, so a complex one splits into its real and its imaginary part."""
+    *factors, target = arrays
+    place = next(place for place, factor in enumerate(factors) if factor.dtype.kind == "c")
+    before, factor, after = factors[:place], factors[place], factors[place + 1 :]
+    if not any(other.dtype.kind == "c" for other in after):
+        multiply(subscripts, [*before, factor.real, *after, target.real])
+        multiply(subscripts, [*before, factor.imag, *after, target.imag])
+        return
+    turned = np.empty_like(target)
+    multiply(subscripts, [*before, factor.real, *after, target])
+    multiply(subscripts, [*before, factor.imag, *after, turned])
+    np.subtract(target.real, turned.imag, out=target.real)
+    np.add(target.imag, turned.real, out=target.imag)
+
+
+def multiply(subscripts: tuple[Indices, ...], arrays: Sequence[Array]) -> None:
+    """Sets the last array to the product of the others, summed over the indices that it lacks.
+
+    No array repeats an index, or has a size below 2 or a stride of 0. Each factor converts safely to the target's type,
+    and if that is complex, one of them is too.
+    """
+    if arrays[-1].dtype.kind == "c":
+        return _multiply_complex(subscripts, arrays)
+    step = _prepare(subscripts, tuple([(array.shape, array.strides, array.dtype) for array in arrays]))
+    if not step:
+        return _multiply_regrouped(subscripts, arrays)
+    step.kernel(*[view.of(array) if view else array for array, view in zip(arrays, step.views)])
+    return None
