@@ -24,16 +24,22 @@ static char ahead(const Lexer *lexer, size_t skip) {
 
 static bool ends_line(char c) { return c == '\n' || c == '\r'; }
 
+static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f'; }
+
+static void skip_to_line_end(Lexer *lexer) {
+  while (!lex_at_end(lexer) && !ends_line(*lexer->at)) lexer->at++;
+}
+
 static void skip_blanks(Lexer *lexer) {
   for (char c; (c = lex_peek(lexer));) {
     if (ends_line(c)) {
       lexer->at += c == '\r' && ahead(lexer, 1) == '\n' ? 2 : 1;
       lexer->line_start = lexer->at;
       lexer->line++;
-    } else if (c == ' ' || c == '\t' || c == '\f') {
+    } else if (is_blank(c)) {
       lexer->at++;
-    } else if (c == '/' && ahead(lexer, 1) == '/') {
-      while (!lex_at_end(lexer) && !ends_line(*lexer->at)) lexer->at++;
+    } else if ((c == '/' && ahead(lexer, 1) == '/') || (c == '#' && lexer->has_hash_comments)) {
+      skip_to_line_end(lexer);
     } else {
       return;
     }
@@ -49,13 +55,34 @@ Lexer lexer_make(Context *context, const Source *source, size_t begin, size_t en
   return lexer;
 }
 
+void lex_allow_hash_comments(Lexer *lexer) {
+  lexer->has_hash_comments = true;
+  skip_blanks(lexer);
+}
+
+bool lex_trailing_comment(const Lexer *lexer, Lexer *comment) {
+  *comment = *lexer;
+  comment->at = lexer->previous_end;
+  while (is_blank(lex_peek(comment))) comment->at++;
+  if (!lex_sees(comment, "//")) return false;
+  comment->line = lexer->previous_line;
+  for (comment->line_start = comment->at; comment->line_start > lexer->source->text; comment->line_start--)
+    if (ends_line(comment->line_start[-1])) break;
+  Lexer line_end = *comment;
+  skip_to_line_end(&line_end);
+  comment->end = line_end.at;
+  return true;
+}
+
 Location lex_location(const Lexer *lexer) {
   return (Location){lexer->source, lexer->line, (int)min_int(lexer->at - lexer->line_start + 1, INT32_MAX)};
 }
 
 void lex_advance(Lexer *lexer, size_t size) {
+  arena_step(lexer->context->arena);
   lexer->at += size;
   lexer->previous_line = lexer->line;
+  lexer->previous_end = lexer->at;
   skip_blanks(lexer);
 }
 

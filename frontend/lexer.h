@@ -10,8 +10,10 @@ typedef struct {
   const Source *source;
   const char *at, *end, *line_start;
   int line;
-  int previous_line;  // Where the last token ended.
-  int depth, deepest; // See `lex_enter`.
+  int previous_line;        // Where the last token ended,
+  const char *previous_end; // and at which byte.
+  int depth, deepest;       // See `lex_enter`.
+  bool has_hash_comments;
 } Lexer;
 
 // A literal as written, before a type gives it a value.
@@ -24,6 +26,10 @@ typedef struct {
 
 // Reads the bytes of `source` from `begin` up to `end`.
 Lexer lexer_make(Context *context, const Source *source, size_t begin, size_t end);
+// From here on `#` starts a comment, as `//` does.
+void lex_allow_hash_comments(Lexer *lexer);
+// Whether a `//` comment comes right after the last token. If so, `*comment` rests on it, and ends with its line.
+bool lex_trailing_comment(const Lexer *lexer, Lexer *comment);
 Location lex_location(const Lexer *lexer);
 static inline bool lex_at_end(const Lexer *lexer) { return lexer->at == lexer->end; }
 // The next byte, or 0 at the end.

@@ -198,7 +198,7 @@ CASES = {
     "doubling type aliases": Case(16, lambda n: aliases(n, "!t0 = i1", "!t~ = (!t$) -> (!t$)"), (OPT,)),
     "notation brackets": Case(NESTING, lambda n: kernel(nest(n, "(", "x", ")")), EVERY_COMMAND),
     "notation signs": Case(NESTING, lambda n: kernel("- " * n + "x")),
-    "notation sums": Case(NESTING, lambda n: kernel("x + " * n + "x")),
+    "notation comparisons": Case(NESTING, lambda n: kernel(f"f32({'true == ' * n}true)")),
     "notation calls": Case(NESTING, lambda n: kernel(nest(n, "tanh(", "x", ")"))),
     "notation choices": Case(NESTING, lambda n: kernel(each(n, "x > $ ? X[0] : ", "") + "x")),
     "notation fallbacks": Case(NESTING, lambda n: kernel("X[index(x)] else " * n + "x")),

@@ -4,7 +4,6 @@
 #include "frontend/notation/bounds.h"
 
 #include "frontend/notation/emitter.h"
-#include "sair/dialects/evaluate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,40 +38,36 @@ static bool add_multiple(Sum *sum, const Index *index, const Invariant *invarian
   return ok;
 }
 
-// The value of an `index` term that is made of literals alone, such as `4 / 2`.
-static bool term_constant(const Term *term, Scalar *value) {
-  Scalar operands[2] = {0};
-  if (term->type->kind != TYPE_INDEX) return false;
-  if (term->kind == TERM_LITERAL) return *value = term->bits, true;
-  if (term->kind == TERM_CONVERSION) return term_constant(term->operands[0], value);
-  if (term->kind != TERM_OPERATION) return false;
-  OpKind kind = term->operation.on_integers;
-  bool negates = kind == OP_SUBI && term->count == 1;
-  for (int i = 0; i < term->count; i++)
-    if (!term_constant(term->operands[i], &operands[i + negates])) return false;
-  return calculation_evaluate(&(Calculation){kind, 0, term->type, term->type}, operands, value);
-}
-
 static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts);
 
-static bool add_operation(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
-  const Term *left = term->operands[0], *right = term->operands[term->count - 1];
-  OpKind kind = term->operation.on_integers;
-  if (kind == OP_ADDI || kind == OP_SUBI)
-    return (term->count == 1 || add_term(sum, left, scale, subscripts)) &&
-           add_term(sum, right, kind == OP_ADDI ? scale : -scale, subscripts);
-  Scalar factor;
-  if (kind != OP_MULI) return false;
-  const Term *scaled = term_constant(left, &factor) ? right : term_constant(right, &factor) ? left : NULL;
-  return scaled && is_small(factor) && is_small(factor * scale) && add_term(sum, scaled, factor * scale, subscripts);
+static bool add_chain(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
+  if (term->links->operation->kinds[FAMILY_SIGNED] != OP_MULI) {
+    for (int i = 0; i < term->count; i++) {
+      OpKind kind = i ? term->links[i - 1].operation->kinds[FAMILY_SIGNED] : OP_ADDI;
+      if ((kind != OP_ADDI && kind != OP_SUBI) ||
+          !add_term(sum, term->operands[i], kind == OP_ADDI ? scale : -scale, subscripts))
+        return false;
+    }
+    return true;
+  }
+  const Term *scaled = NULL;
+  for (int i = 0; i < term->count; i++) {
+    const Term *factor = term->operands[i];
+    if (i && term->links[i - 1].operation->kinds[FAMILY_SIGNED] != OP_MULI) return false;
+    if (factor->kind != TERM_LITERAL ? scaled != NULL : !is_small(factor->bits) || !is_small(scale *= factor->bits))
+      return false;
+    if (factor->kind != TERM_LITERAL) scaled = factor;
+  }
+  return scaled && add_term(sum, scaled, scale, subscripts);
 }
 
 // Adds `scale * term`; false if that is not linear. If `subscripts` are given, they stand for the term's indices.
 static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
-  Scalar constant;
-  if (term_constant(term, &constant)) return add_constant(sum, constant, scale);
   switch (term->kind) {
-  case TERM_OPERATION: return add_operation(sum, term, scale, subscripts);
+  case TERM_LITERAL: return add_constant(sum, term->bits, scale);
+  case TERM_CHAIN: return add_chain(sum, term, scale, subscripts);
+  case TERM_OPERATION:
+    return term->operation.kinds[FAMILY_SIGNED] == OP_SUBI && add_term(sum, term->operands[0], -scale, subscripts);
   case TERM_INVARIANT:
     return term->invariant->name ? add_multiple(sum, NULL, term->invariant, scale)
                                  : add_constant(sum, term->invariant->number, scale);
@@ -129,9 +124,33 @@ bool is_offset_from(const Term *subscript, const Index *index, int64_t *offset) 
   return ok;
 }
 
-bool is_below(const Term *subscript, const Index *index) {
-  Sum sum = {.constant = -1};
-  return add_term(&sum, subscript, -1, NULL) && add_multiple(&sum, index, NULL, 1) && is_never_negative(&sum);
+bool is_mirror_of(const Term *subscript, const Index *index) {
+  Sum sum = {.constant = 1};
+  return add_term(&sum, subscript, 1, NULL) && add_multiple(&sum, index, NULL, 1) &&
+         add_term(&sum, index->upper, -1, NULL) && !sum.count && !sum.constant;
+}
+
+// Whether `sign * (subscript - index) + constant` is never negative.
+static bool proves_order(const Term *access, const Term *target, int dim, int sign, int constant) {
+  Sum sum = {.constant = constant};
+  return add_term(&sum, access->operands[dim], sign, NULL) && add_term(&sum, target->operands[dim], -sign, NULL) &&
+         is_never_negative(&sum);
+}
+
+bool may_look_back(const Term *access, const Term *target) {
+  for (int dim = 0; dim < access->count; dim++) {
+    const Index *index = target->operands[dim]->index;
+    if (proves(access, dim, index->lower, -1, -1) || proves(access, dim, index->upper, 1, 0)) return false;
+  }
+  for (int dim = 0; dim < access->count && !proves_order(access, target, dim, 1, -1); dim++)
+    if (!proves_order(access, target, dim, 1, 0)) return true;
+  return false;
+}
+
+bool always_looks_back(const Term *access, const Term *target) {
+  for (int dim = 0; dim < access->count && proves_order(access, target, dim, -1, 0); dim++)
+    if (proves_order(access, target, dim, -1, -1)) return true;
+  return false;
 }
 
 static const char *fill_in(Arena *arena, const char *message, const char *place, Scalar value) {
@@ -182,10 +201,12 @@ bool require_lengths(Builder *entry, Term *access) {
   for (int dim = 0; dim < access->count; dim++) {
     const Invariant *size = access->array->dims[dim]->size;
     const Index *index = access->operands[dim]->kind == TERM_INDEX ? access->operands[dim]->index : NULL;
-    if (!is_in_doubt(access, dim) || !size || !index || index->is_given || !index->size) continue;
-    const char *message = arena_printf(arena, "%s has %s, but %s runs over {1}", access->array->name,
-                                       describe_length(arena, access->array, dim, "{0}"), index->name);
-    if (!require(entry, CMPI_SGE, size->value, index->size->value, message)) return false;
+    bool must_match = access->must_match >> dim & 1;
+    if (!size || !index || index->is_given || !index->size || size == index->size) continue;
+    if (!must_match && !is_in_doubt(access, dim)) continue;
+    const char *message = arena_printf(arena, "%s has %s, but %s runs over {1}, from %s", access->array->name,
+                                       describe_length(arena, access->array, dim, "{0}"), index->name, index->origin);
+    if (!require(entry, must_match ? CMPI_EQ : CMPI_SGE, size->value, index->size->value, message)) return false;
     mark_checked(access, dim);
   }
   return true;
@@ -250,8 +271,10 @@ static bool require_no_wrapping(Builder *b, const Term *access, const Sum *sum, 
   return true;
 }
 
-bool require_extremes(Builder *entry, Term *access, Index *const *indices, int count) {
-  if (!is_box(indices, count)) return true;
+bool require_extremes(Builder *entry, Term *access, Indices around, IndexSet excusing) {
+  Index *indices[MAX_RANK];
+  if (!is_box(indices, list_indices(around.innermost, around.set, indices))) return true;
+  int count = list_indices(around.innermost, excusing, indices);
   entry->loc = access->loc;
   Value *is_empty = NULL;
   for (int dim = 0; dim < access->count; dim++) {

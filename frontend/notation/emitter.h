@@ -1,4 +1,4 @@
-// What programs.c, which builds Sair ops, shares with scalars.c, which builds their bodies.
+// What programs.c, which builds Sair ops, shares with scalars.c and operations.c, which build their bodies.
 #pragma once
 
 #include "frontend/notation/tree.h"
@@ -20,11 +20,18 @@ Value *emit_term(Emitter *e, const Term *term);
 Value *emit_invariant(Builder *b, const Term *term);
 // Checks and stores the element that `access` selects.
 void emit_store(Emitter *e, const Term *access, Value *value);
-// `start` is the position to report if no element beats the identity.
-Accumulators emit_identity(Builder *b, const Term *reduction, Value *start);
-Accumulators emit_step(Emitter *e, const Term *reduction, Accumulators so_far);
 // The least lower bound, or the greatest upper bound, that an index has at any point of those that it needs.
 Value *emit_outermost_bound(Builder *b, const Index *index, bool is_upper);
+
+// Whether an operation can fault, given its last operand.
+bool operation_may_fault(const Operation *operation, const Term *last);
+// `type` is that of the operands.
+Value *emit_operation(Builder *b, const Operation *operation, const ScalarType *type, Value *const *operands,
+                      int count);
+Value *emit_conversion(Builder *b, Value *value, const ScalarType *from, const ScalarType *to);
+// `start` is the position to report if no element beats the identity.
+Accumulators emit_identity(Builder *b, const Term *reduction, Value *start);
+Accumulators emit_accumulation(Builder *b, const Term *reduction, Accumulators so_far, Value *element);
 
 // Each of these makes something an input of the body's op, and returns its argument.
 Value *body_capture(struct Body *body, Value *outer);

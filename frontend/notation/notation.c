@@ -1,26 +1,26 @@
 // Turns each `def` into a function: its signature, the values of its sizes, and then its statements.
 #include "frontend/frontend.h"
 #include "frontend/notation/bounds.h"
-#include "sair/ir/spelling.h"
 
 bool source_is_notation(Context *context, const Source *source) {
   Lexer lexer = lexer_make(context, source, 0, source->size);
+  lex_allow_hash_comments(&lexer); // This skips MLIR's `#map = …` as well, but no `def` follows that.
   return lex_sees(&lexer, "def");
 }
 
 static const Type *parameter_type(Context *context, const Parameter *parameter) {
   const Array *array = parameter->array;
-  if (!array) return parameter->scalar->type;
+  if (!array) return parameter->scalar->type->ir;
   int64_t sizes[MAX_RANK];
   for (int dim = 0; dim < array->rank; dim++)
     sizes[dim] = array->dims[dim]->size->name ? DYNAMIC : array->dims[dim]->size->number;
-  return type_memref(context, array->element, sizes, array->rank);
+  return type_memref(context, array->element->ir, sizes, array->rank);
 }
 
 // What the IR's type cannot say of a parameter or a result: its sign, and how the user wrote it. `array` may be null.
-static const Attr *describe_type(Context *context, const Type *element, const Array *array) {
+static const Attr *describe_type(Context *context, const ScalarType *element, const Array *array) {
   Text text = {.arena = context->arena};
-  spell_type(&text, element);
+  text_add(&text, element->name);
   if (array) {
     text_add(&text, "[");
     for (int dim = 0; dim < array->rank; dim++) {
@@ -31,8 +31,9 @@ static const Attr *describe_type(Context *context, const Type *element, const Ar
     text_add(&text, "]");
   }
   const Attr *attrs = dict_set(context, NULL, "sair.type", attr_string(context, text_string(&text)));
-  bool has_sign = type_is_integer(element) && element->bits > 1;
-  return has_sign ? dict_set(context, attrs, "sair.signed", attr_unit(context)) : attrs;
+  if (type_is_float(element->ir) || element->ir->bits == 1) return attrs;
+  const char *sign = type_family(element) == FAMILY_UNSIGNED ? "sair.unsigned" : "sair.signed";
+  return dict_set(context, attrs, sign, attr_unit(context));
 }
 
 static void describe_signature(Context *context, Arena *arena, const Kernel *kernel, Op *func) {
@@ -62,8 +63,8 @@ static Block *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
     argument->name = parameter->array ? parameter->array->name : parameter->scalar->name;
     *(parameter->array ? &parameter->array->memref : &parameter->scalar->value) = argument;
   }
-  const Type *type =
-      type_function(context, inputs, kernel->parameters.count, kernel->result_types.items, kernel->result_types.count);
+  const Type *type = type_function(context, inputs, kernel->parameters.count, result_ir_types(arena, kernel),
+                                   kernel->result_types.count);
   op_set_attr(context, func, "function_type", attr_type(context, type));
   op_set_attr(context, func, "sym_name", attr_string(context, kernel->name));
   describe_signature(context, arena, kernel, func);
@@ -102,6 +103,7 @@ static bool build_kernel(Builder *in_module, Arena *arena, Kernel *kernel) {
 
 Op *parse_notation(Context *context, const Source *source, ParseOptions options) {
   Lexer lexer = lexer_make(context, source, options.begin, options.end ? options.end : source->size);
+  lex_allow_hash_comments(&lexer);
   Op *module = op_create(context, &(OpState){.kind = OP_MODULE, .loc = {source, 1, 1}, .region_count = 1});
   Builder b = builder_at_end(context, block_append(context, module->regions), module->loc);
   bool ok = true;

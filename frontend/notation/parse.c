@@ -1,6 +1,5 @@
 // The grammar of functions and statements.
 //   def NAME(PARAMETER, …) -> TYPE { TARGET[INDEX, …] = TERM … return TERM }
-#include "frontend/literals.h"
 #include "frontend/notation/reader.h"
 #include "sair/ir/spelling.h"
 
@@ -18,21 +17,20 @@ const char *read_name(Reader *r) {
 
 static bool starts_line(const Reader *r) { return r->lexer->line != r->lexer->previous_line; }
 
-bool statement_sees(const Reader *r, const char *token) {
-  return (r->open_brackets || !starts_line(r)) && lex_sees(r->lexer, token);
-}
+bool statement_goes_on(const Reader *r) { return r->open_brackets || !starts_line(r); }
+bool statement_sees(const Reader *r, const char *token) { return statement_goes_on(r) && lex_sees(r->lexer, token); }
 
 bool open_bracket(Reader *r, const char *bracket) { return r->open_brackets++, lex_expect(r->lexer, bracket); }
 bool close_bracket(Reader *r, const char *bracket) { return r->open_brackets--, lex_expect(r->lexer, bracket); }
 
-static bool read_type(Reader *r, const Type **type) {
+static bool read_type(Reader *r, const ScalarType **type) {
   Lexer start = *r->lexer;
   const char *name = read_name(r);
-  *type = name ? scalar_type_named(r->context, name) : NULL;
-  return *type || lex_expected(&start, "a type such as 'f32', 'i32' or 'index'");
+  *type = name ? scalar_type(r->context, name) : NULL;
+  return *type || lex_expected(&start, "a type such as 'f32', 'i32', 'u8' or 'index'");
 }
 
-static Invariant *declare_invariant(Reader *r, const char *name, const Type *type) {
+static Invariant *declare_invariant(Reader *r, const char *name, const ScalarType *type) {
   Invariant *invariant = ARENA_NEW(r->arena, Invariant, 1);
   *invariant = (Invariant){.name = name, .type = type};
   map_put(&r->invariants, name, invariant);
@@ -48,10 +46,11 @@ static bool read_size(Reader *r, Invariant **size) {
       return lex_expected(r->lexer, "a size: a name or a number");
     return lex_integer(r->lexer, &number) && (*size = number_as_size(r, number));
   }
+  const ScalarType *index = scalar_type(r->context, "index");
   *size = map_get(&r->invariants, name);
-  if (map_get(&r->arrays, name) || (*size && (*size)->type != type_index(r->context)))
+  if (map_get(&r->arrays, name) || (*size && (*size)->type != index))
     return READ_ERROR(r, loc, "'%s' cannot be a size, since it is a parameter of another type than 'index'", name);
-  if (!*size) *size = declare_invariant(r, name, type_index(r->context));
+  if (!*size) *size = declare_invariant(r, name, index);
   (*size)->is_size = true;
   return true;
 }
@@ -64,7 +63,7 @@ static Array *declare_array(Reader *r, const char *name, Location loc) {
 }
 
 static bool read_sizes(Reader *r, Array *array) {
-  int64_t bytes = type_bytes(array->element);
+  int64_t bytes = type_bytes(array->element->ir);
   for (bool more = !lex_sees(r->lexer, "]"); more; more = lex_accept(r->lexer, ",")) {
     Invariant *size = NULL;
     if (array->rank == MAX_RANK) return READ_ERROR(r, array->loc, "an array can have at most %d dimensions", MAX_RANK);
@@ -80,10 +79,9 @@ static bool read_sizes(Reader *r, Array *array) {
 static bool read_parameter(Reader *r, Map *seen) {
   Parameter parameter = {.loc = lex_location(r->lexer)};
   const char *name = read_name(r);
-  const Type *type;
+  const ScalarType *type;
   if (!name) return lex_expected(r->lexer, "the name of a parameter");
   if (!lex_expect(r->lexer, ":") || !read_type(r, &type)) return false;
-  if (!r->typer.default_float && type_is_float(type)) r->typer.default_float = type;
 
   // An `index` may be the size of an earlier array.
   Invariant *size = map_get(&r->invariants, name);
@@ -108,11 +106,10 @@ static bool read_signature(Reader *r) {
   for (bool more = !lex_sees(r->lexer, ")"); more; more = lex_accept(r->lexer, ",") && !lex_sees(r->lexer, ")"))
     if (!read_parameter(r, &seen)) return false;
   if (!lex_expect(r->lexer, ")")) return false;
-  if (!r->typer.default_float) r->typer.default_float = type_float(r->context, TYPE_F64);
   if (!lex_accept(r->lexer, "->")) return true;
   bool is_list = lex_accept(r->lexer, "(");
   do {
-    const Type *type;
+    const ScalarType *type;
     if (!read_type(r, &type)) return false;
     VEC_PUSH(r->arena, &r->kernel->result_types, type);
   } while (lex_accept(r->lexer, ","));
@@ -131,6 +128,7 @@ static bool read_target_indices(Reader *r, Term *target) {
 
 static bool define_temporary(Reader *r, const char *name, Term *target) {
   Array *array = target->array = declare_array(r, name, target->loc);
+  VEC_PUSH(r->arena, &r->temporaries, array);
   for (; array->rank < target->count; array->rank++) {
     Index *index = array->dims[array->rank] = target->operands[array->rank]->index;
     if (index->is_given &&
@@ -156,27 +154,34 @@ static bool define_output(Reader *r, Term *target) {
   return true;
 }
 
+// Returns the target, which has no array or indices yet.
+static Term *begin_statement(Reader *r) {
+  r->target = term_make(r, (Term){TERM_ACCESS, .loc = lex_location(r->lexer)});
+  r->target->operands = ARENA_NEW(r->arena, Term *, MAX_RANK);
+  return r->target;
+}
+
 static bool add_statement(Reader *r, Term *target) {
   Statement statement = {.target = target};
+  note_subscripts(r, target);
   if (!read_term(r, &statement.value) || !close_indices(r, target->count) || !type_statement(&r->typer, &statement))
     return false;
   target->array->is_assigned = true;
   target->array->loc = target->loc;
-  VEC_PUSH(r->arena, &r->kernel->statements, statement);
+  if (!target->array->constant) VEC_PUSH(r->arena, &r->kernel->statements, statement);
   return true;
 }
 
 static bool read_statement(Reader *r) {
-  Term *indices[MAX_RANK];
-  Term target = {TERM_ACCESS, lex_location(r->lexer), .operands = indices};
+  Term *target = begin_statement(r);
   const char *name = read_name(r);
   if (!name) return lex_expected(r->lexer, "a statement, or '}'");
   if (map_get(&r->invariants, name))
-    return READ_ERROR(r, target.loc, "'%s' is a size or a scalar parameter, so it cannot be assigned", name);
-  target.array = map_get(&r->arrays, name);
-  return read_target_indices(r, &target) &&
-         (target.array ? define_output(r, &target) : define_temporary(r, name, &target)) && lex_expect(r->lexer, "=") &&
-         add_statement(r, term_make(r, target)) &&
+    return READ_ERROR(r, target->loc, "'%s' is a size or a scalar parameter, so it cannot be assigned", name);
+  target->array = map_get(&r->arrays, name);
+  return read_target_indices(r, target) &&
+         (target->array ? define_output(r, target) : define_temporary(r, name, target)) && lex_expect(r->lexer, "=") &&
+         add_statement(r, target) &&
          (starts_line(r) || lex_sees(r->lexer, "}") || lex_expected(r->lexer, "an operator, or the end of the line"));
 }
 
@@ -189,23 +194,49 @@ static bool read_return(Reader *r) {
     if (count == kernel->result_types.count)
       return READ_ERROR(r, loc, "this returns more than the %s that '%s' declares after '->'",
                         count_spelling(r->context, count, "results"), kernel->name);
-    Array *result = ARENA_NEW(r->arena, Array, 1);
-    *result = (Array){.name = "result", .element = kernel->result_types.items[count++]};
-    if (!add_statement(r, term_make(r, (Term){TERM_ACCESS, lex_location(r->lexer), .array = result}))) return false;
+    Term *target = begin_statement(r);
+    target->array = ARENA_NEW(r->arena, Array, 1);
+    *target->array = (Array){.name = "result", .element = kernel->result_types.items[count++]};
+    r->open_lists = count < kernel->result_types.count;
+    if (!add_statement(r, target)) return false;
   }
   return count == kernel->result_types.count ||
          READ_ERROR(r, loc, "'%s' must return %s", kernel->name,
                     count_spelling(r->context, kernel->result_types.count, "results"));
 }
 
+static const Array *find_unmentioned_array(const Kernel *kernel) {
+  VEC_EACH (parameter, kernel->parameters)
+    if (parameter->array && !parameter->array->is_read && !parameter->array->is_assigned) return parameter->array;
+  return NULL;
+}
+
+// A misspelt output is a temporary that nothing reads, beside a parameter that nothing mentions.
+static bool check_temporaries_are_read(const Reader *r) {
+  const Array *unmentioned = find_unmentioned_array(r->kernel);
+  VEC_EACH (temporary, r->temporaries) {
+    const Array *array = *temporary;
+    if (array->is_read) continue;
+    if (unmentioned) {
+      READ_ERROR(r, array->loc,
+                 "'%s' is a temporary that nothing reads, and the parameter '%s' is never used; is a name misspelt?",
+                 array->name, unmentioned->name);
+      return diag_note(r->context->diags, unmentioned->loc, "'%s' is declared here", unmentioned->name);
+    }
+    diag_warning(r->context->diags, array->loc, "'%s' is a temporary that nothing reads", array->name);
+  }
+  return true;
+}
+
 bool parse_kernel(Lexer *lexer, Arena *arena, Kernel *kernel) {
   Map empty = {.arena = arena};
-  Reader r = {lexer, lexer->context, arena, kernel, {lexer->context, arena, NULL}, empty, empty, .numbers = empty};
+  Reader r = {lexer, lexer->context, arena, kernel, {lexer->context, arena}, empty, empty, .numbers = empty};
   if (!lex_expect(lexer, "def")) return false;
   *kernel = (Kernel){.loc = lex_location(lexer)};
   if (!(kernel->name = read_name(&r))) return lex_expected(lexer, "the name of a function");
   if (!read_signature(&r) || !lex_expect(lexer, "{")) return false;
   while (!lex_sees(lexer, "}") && !lex_sees(lexer, "return"))
     if (!read_statement(&r)) return false;
-  return read_return(&r) && lex_expect(lexer, "}");
+  return read_return(&r) && lex_expect(lexer, "}") && check_temporaries_are_read(&r) &&
+         type_open_statements(&r.typer, kernel);
 }

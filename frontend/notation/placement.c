@@ -2,16 +2,17 @@
 // them together. A read that no mapping can say, such as `T[i + 1]`, goes through memory, and so starts a new program
 // if the current one computes that array.
 #include "frontend/notation/bounds.h"
+#include "frontend/notation/emitter.h"
+#include "frontend/notation/own_reads.h"
 #include "sair/support/integers.h"
-
-enum { LONGEST_CARRY = 16 }; // Each step back costs one `fby`.
 
 typedef struct {
   Builder *entry;
   Arena *arena;
   Statement *statement;
   int program;
-  bool must_break; // The statement reads from memory what the current program computes.
+  bool must_break;    // The statement reads from memory what the current program computes.
+  bool is_in_range; // Of the statement, which is known before anything is written.
   VEC(Term *) recurrences;
   VEC(Array *) loaded, passed; // By this statement: with `memref.load`, and as Sair values.
 } Placer;
@@ -19,9 +20,10 @@ typedef struct {
 // Where a term is evaluated.
 typedef struct {
   Index *innermost;
-  IndexSet points; // It runs at every point of these indices, unless it is conditional.
-  IndexSet loops;  // Those of them that are loops inside a body, and no dimensions of its op.
+  IndexSet points; // The text has it at every point of these indices, unless it is conditional.
+  IndexSet loops;  // Those of them that are loops inside its op's body.
   bool is_conditional;
+  bool is_guarded;  // It was hoisted out of some of those, and is skipped where they have no point.
   bool is_portable; // It may be evaluated in any program, or in none, so it can only load.
 } Site;
 
@@ -42,45 +44,16 @@ static bool measure_ranges(Placer *p, Term *owner, Index *index, int count) {
   if (!measure_ranges(p, owner, index->outer, count - 1) || !absorb(p, owner, index->lower, true) ||
       !absorb(p, owner, index->upper, true))
     return false;
+  index->reduction = owner->kind == TERM_REDUCTION ? owner : NULL;
   index->needs = index->lower->uses | index->upper->uses;
   return true;
 }
 
-// How a subscript of the statement's own array relates to the index on the left side.
-typedef enum { STAYS, STEPS_BACK, LOOKS_BACK, STRAYS } Motion;
-
-static Motion motion_along(const Statement *statement, Term *access, int dim) {
-  const Index *index = statement->target->operands[dim]->index;
-  int64_t offset;
-  if (!is_offset_from(access->operands[dim], index, &offset))
-    return !access->array->is_parameter && is_below(access->operands[dim], index) ? LOOKS_BACK : STRAYS;
-  if (offset < 0) access->delay = -offset;
-  return offset < 0 ? STEPS_BACK : offset ? STRAYS : STAYS;
-}
-
-// An access to the statement's own array is a recurrence if it looks back in the order of the statement's points. An
-// `fby` can carry it if all such accesses step back along the same index, and along no other.
-static bool classify_own_access(Placer *p, Term *access, bool in_reduction) {
-  Statement *statement = p->statement;
-  Motion first = STAYS;
-  int moved_count = 0, first_dim = 0;
-  for (int dim = 0; dim < access->count; dim++) {
-    Motion motion = motion_along(statement, access, dim);
-    if (motion != STAYS && !moved_count++) first = motion, first_dim = dim;
-  }
-  if (access->array->is_parameter && !access->delay) return true;
-  if (first != STEPS_BACK && first != LOOKS_BACK)
-    return diag_error(p->entry->context->diags, access->loc,
-                      "this element of '%s' may not be computed yet: the first subscript that differs from the left "
-                      "side must look back, as 'i - 1' does",
-                      access->array->name);
-  Index *along = statement->target->operands[first_dim]->index;
-  statement->stores |= in_reduction || moved_count > 1 || first == LOOKS_BACK || access->delay > LONGEST_CARRY ||
-                       (statement->sequential && statement->sequential != along);
-  statement->sequential = along;
-  access->is_recurrence = access->reads_new = true;
-  VEC_PUSH(p->arena, &p->recurrences, access);
-  return true;
+static bool has_risky_operation(const Term *term) {
+  if (term->kind == TERM_OPERATION) return operation_may_fault(&term->operation, term->operands[term->count - 1]);
+  for (int i = 1; term->kind == TERM_CHAIN && i < term->count; i++)
+    if (operation_may_fault(term->links[i - 1].operation, term->operands[i])) return true;
+  return false;
 }
 
 static bool measure_access(Placer *p, Term *access, bool in_reduction) {
@@ -90,20 +63,16 @@ static bool measure_access(Placer *p, Term *access, bool in_reduction) {
     return false;
   access->may_fault |= !access->fallback && (access->may_be_low || access->may_be_high);
   bool is_own = access->array == p->statement->target->array && access != p->statement->target;
-  return !is_own || classify_own_access(p, access, in_reduction);
-}
-
-static bool may_divide_by_zero(const Term *term) {
-  if (term->kind != TERM_OPERATION || !type_is_integer(term->type)) return false;
-  const Term *divisor = term->operands[term->count - 1];
-  return (op_infos[term->operation.on_integers].traits & MAY_FAIL) &&
-         (divisor->kind != TERM_LITERAL || divisor->bits < 1);
+  if (is_own && p->is_in_range && !access->age) access->age = AGE_OLD;
+  if (is_own && !classify_own_read(p->entry->context, p->statement, access, in_reduction)) return false;
+  if (access->is_recurrence) VEC_PUSH(p->arena, &p->recurrences, access);
+  return true;
 }
 
 // Finds what a term uses and risks, whatever surrounds it.
 static bool measure(Placer *p, Term *term, bool in_reduction) {
   term->uses = term->kind == TERM_INDEX ? index_bit(term->index) | term->index->needs : 0;
-  term->may_fault = may_divide_by_zero(term);
+  term->may_fault = has_risky_operation(term);
   in_reduction |= term->kind == TERM_REDUCTION;
   if (!measure_ranges(p, term, term->index, term->index_count)) return false;
   for (int i = 0; i < term->count; i++)
@@ -117,15 +86,20 @@ static bool measure(Placer *p, Term *term, bool in_reduction) {
 
 static bool place(Placer *p, Term *term, Site site);
 
-// Whether the subscripts are different dimensions of the op, each of which runs from 0.
-static bool is_mapping(const Term *access, Site site) {
+// Whether the subscripts are different dimensions of the op, each of which runs from 0. An operand is read whatever its
+// op's body does, so an access that needs a guard cannot be one.
+static bool could_be_mapping(const Term *access, Site site) {
   IndexSet taken = site.loops;
   for (int dim = 0; dim < access->count; dim++) {
     const Term *subscript = access->operands[dim];
     if (subscript->kind != TERM_INDEX || !subscript->index->size || (taken & index_bit(subscript->index))) return false;
     taken |= index_bit(subscript->index);
   }
-  return !site.is_portable && !access->may_be_low && !access->may_be_high && array_is_plain(access->array);
+  return !site.is_portable && !(site.is_guarded && access->may_fault) && array_is_plain(access->array);
+}
+
+static bool is_mapping(const Term *access, Site site) {
+  return could_be_mapping(access, site) && !access->may_be_low && !access->may_be_high;
 }
 
 static bool has_ranges_of_value(const Term *access) {
@@ -162,28 +136,62 @@ static void choose_fetch(Placer *p, Term *access, Site site) {
     p->must_break = true;
 }
 
+// An operand's array must hold the ranges of its own subscripts, even if another range is empty.
 static bool check_on_entry(Placer *p, Term *access, Site site) {
-  Index *indices[MAX_RANK];
+  Indices around = {site.innermost, site.points};
   return site.is_conditional || access->fallback ||
-         require_extremes(p->entry, access, indices, list_indices(site.innermost, site.points, indices));
+         require_extremes(p->entry, access, around, could_be_mapping(access, site) ? access->uses : site.points);
 }
 
-// Declares `count` indices. Unless they are loops, the bounds of each are an op of their own.
+// The indices around a site that a term which uses only `used` is hoisted out of, as far as their ranges can be
+// evaluated anywhere.
+static Indices testable_indices(Site site, IndexSet used) {
+  Index *skipped[MAX_RANK];
+  int count = list_indices(site.innermost, site.points & ~used, skipped);
+  IndexSet testable = 0;
+  for (int i = 0; i < count; i++) {
+    const Term *lower = skipped[i]->lower, *upper = skipped[i]->upper;
+    bool is_pure = !lower->reads_data && !lower->may_fault && !upper->reads_data && !upper->may_fault;
+    if (is_pure && !(skipped[i]->needs & ~(used | testable))) testable |= index_bit(skipped[i]);
+  }
+  return (Indices){site.innermost, testable};
+}
+
+// Places a term that is evaluated even where the indices of `guard` have no point, and keeps it from faulting there.
+static bool place_hoisted(Placer *p, Term *term, Site site, Indices guard) {
+  if (term->may_fault && guard.set) {
+    term->guard = guard;
+    site.is_guarded = true;
+  }
+  return place(p, term, site);
+}
+
+// Declares `count` indices. Unless they are loops, the bounds of each are an op of their own. Those on the left side of
+// a statement give a temporary its shape, so they are always evaluated.
 static bool place_ranges(Placer *p, Index *index, int count, bool are_loops, Site *site) {
   if (!count) return true;
   if (!place_ranges(p, index->outer, count - 1, are_loops, site)) return false;
   Site of_bounds = *site;
-  if (!are_loops) of_bounds.points = index->needs;
+  if (!index->reduction) of_bounds.points = index->needs;
   site->innermost = index;
   site->points |= index_bit(index);
   if (are_loops) site->loops |= index_bit(index);
-  return place(p, index->lower, of_bounds) && place(p, index->upper, of_bounds);
+  for (int is_upper = 0; is_upper < 2; is_upper++) {
+    Term *bound = is_upper ? index->upper : index->lower;
+    Indices guard = are_loops || !index->reduction ? (Indices){0} : testable_indices(of_bounds, bound->uses);
+    if (!place_hoisted(p, bound, of_bounds, guard)) return false;
+  }
+  return true;
 }
 
+// A reduction is an op of its own, over the indices that it uses, unless that could not wait for what guards it.
 static bool place_reduction(Placer *p, Term *term, Site site) {
-  term->is_loop = (term->uses & site.loops) || term->reads_new || (site.is_conditional && term->may_fault);
-  if (!term->is_loop) site = (Site){site.innermost, .points = term->uses};
-  return place_ranges(p, term->index, term->index_count, term->is_loop, &site) && place(p, term->operands[0], site);
+  Indices guard = testable_indices(site, term->uses);
+  bool has_other_guard = site.is_conditional || guard.set != (site.points & ~term->uses);
+  term->is_loop = (term->uses & site.loops) || term->reads_new || (has_other_guard && term->may_fault);
+  if (!term->is_loop) site.loops = 0, site.is_portable = false;
+  return place_ranges(p, term->index, term->index_count, term->is_loop, &site) &&
+         place_hoisted(p, term->operands[0], site, term->is_loop ? (Indices){0} : guard);
 }
 
 static bool place(Placer *p, Term *term, Site site) {
@@ -193,7 +201,8 @@ static bool place(Placer *p, Term *term, Site site) {
   for (int i = 0; i < term->count; i++)
     if (!place(p, term->operands[i], term->kind == TERM_CHOICE && i ? conditional : site)) return false;
   if (term->kind != TERM_ACCESS) return true;
-  if (!check_on_entry(p, term, site)) return false;
+  if (!check_own_read(p->entry->context, p->statement, term, site.is_conditional) || !check_on_entry(p, term, site))
+    return false;
   choose_fetch(p, term, site);
   return !term->fallback || place(p, term->fallback, conditional);
 }
@@ -204,7 +213,7 @@ static void plan_carry(Placer *p) {
   VEC_EACH (access, p->recurrences) {
     const Term *fallback = (*access)->fallback;
     statement->longest_delay = max_int(statement->longest_delay, (*access)->delay);
-    if (!fallback || fallback->kind != TERM_LITERAL) continue;
+    if (!fallback || fallback->kind != TERM_LITERAL || fallback->type != statement->target->type) continue;
     if (access == p->recurrences.items) statement->initial = fallback->bits;
     if (fallback->bits == statement->initial) (*access)->may_be_low = (*access)->may_be_high = 0;
   }
@@ -213,7 +222,9 @@ static void plan_carry(Placer *p) {
 static bool measure_statement(Placer *p, Statement *statement) {
   Term *target = statement->target;
   Term ranges = {0};
+  p->is_in_range = true;
   if (!measure_ranges(p, &ranges, statement_innermost(statement), target->count)) return false;
+  p->is_in_range = false;
   if (ranges.reads_new) return diag_error(p->entry->context->diags, target->loc, "a range cannot read what it defines");
   if ((target->array->is_parameter && !measure(p, target, false)) || !measure(p, statement->value, false)) return false;
   for (int dim = 0; dim < target->count; dim++) statement->stores |= !target->operands[dim]->index->size;

@@ -146,7 +146,7 @@ static Op *build_memref_op(Program *p, const Array *array, const Dims *dims, con
   Domain domain = domain_of(p, dims, 0);
   Input inputs[] = {broadcast(p, array->memref, dims->rank), value ? *value : (Input){0}};
   Op *op = build_domain_op(&p->inside, value ? OP_TO_MEMREF : OP_FROM_MEMREF, domain, inputs, 1 + !!value,
-                           &array->element, !value);
+                           &array->element->ir, !value);
   int64_t earlier = map_get_int(&p->buffer_names, array->name);
   map_put_int(&p->buffer_names, array->name, earlier + 1);
   const char *name = earlier ? arena_printf(p->arena, "%s.%lld", array->name, (long long)earlier) : array->name;
@@ -211,7 +211,7 @@ static Value *build_reduction(Program *p, const Term *reduction) {
         mapping_compose(p->context, mapping_between(p->context, &parallel, parallel.rank, &needed), start.mapping);
     carried.values[1] = add_input(body, build_init(p, all, parallel.rank, start), "position");
   }
-  carried = emit_step(&body->e, reduction, carried);
+  carried = emit_accumulation(&body->e.b, reduction, carried, emit_term(&body->e, reduction->operands[0]));
   return op_result(body_end(body, OP_MAP_REDUCE, parallel.rank, carried.values, carried.count), carried.count - 1);
 }
 
@@ -225,7 +225,7 @@ Value *body_reduce(Body *body, const Term *reduction) {
 
 // The first `fby` gets its value once the statement has one; each further one delays the one before.
 static void build_carries(Program *p, const Statement *statement, const Dims *dims) {
-  const Type *element = statement->target->type;
+  const Type *element = statement->target->type->ir;
   Input initial = broadcast(p, build_constant(&p->outside, element, statement->initial), dims->rank - 1);
   Input previous = {NULL, mapping_identity(p->context, dims->rank, dims->rank)};
   p->carried = (ValueList){0};
@@ -288,7 +288,7 @@ static Value *build_length(Builder *b, Array *array, int dim) {
 
 static Value *build_buffer(Builder *b, Array *array) {
   // A size that would overflow is left to fail at run time.
-  int64_t sizes[MAX_RANK], bytes = type_bytes(array->element);
+  int64_t sizes[MAX_RANK], bytes = type_bytes(array->element->ir);
   Value *lengths[MAX_RANK];
   int dynamic_count = 0;
   for (int dim = 0; dim < array->rank; dim++) {
@@ -297,7 +297,7 @@ static Value *build_buffer(Builder *b, Array *array) {
     if (sizes[dim] > 0) bytes *= sizes[dim];
     if (sizes[dim] == DYNAMIC) lengths[dynamic_count++] = build_length(b, array, dim);
   }
-  return build_alloc(b, OP_ALLOC, type_memref(b->context, array->element, sizes, array->rank), lengths);
+  return build_alloc(b, OP_ALLOC, type_memref(b->context, array->element->ir, sizes, array->rank), lengths);
 }
 
 static void allocate(Program *p, const Statement *statement, ValueList *buffers) {
@@ -317,7 +317,7 @@ static Op *build_one_program(Builder *b, Arena *arena, const Kernel *kernel, int
   const Statement *statements = kernel->statements.items;
   int result_count = end == kernel->statements.count ? kernel->result_types.count : 0;
   b->loc = statements[first].target->loc;
-  Op *op = build_program(b, kernel->result_types.items, result_count);
+  Op *op = build_program(b, result_count ? result_ir_types(arena, kernel) : NULL, result_count);
   Map empty = {.arena = arena};
   Program p = {b->context,
                arena,
@@ -340,6 +340,18 @@ static Op *build_one_program(Builder *b, Arena *arena, const Kernel *kernel, int
   return op;
 }
 
+// Frees a buffer right after the last op of the function's body that uses it. The ops must be numbered.
+static void free_after_last_use(Context *context, Value *buffer) {
+  Op *last = buffer->op;
+  FOR_EACH_USE (use, buffer) {
+    Op *user = use->owner;
+    while (user->block != buffer->op->block) user = op_parent(user);
+    if (user->id > last->id) last = user;
+  }
+  Builder b = builder_after(context, last);
+  build_simple(&b, OP_DEALLOC, &buffer, 1, NULL);
+}
+
 void build_statements(Builder *b, Arena *arena, const Kernel *kernel) {
   const Statement *statements = kernel->statements.items;
   ValueList buffers = {0};
@@ -348,7 +360,8 @@ void build_statements(Builder *b, Arena *arena, const Kernel *kernel) {
     while (end < kernel->statements.count && statements[end].program == statements[first].program) end++;
     last = build_one_program(b, arena, kernel, first, end, &buffers);
   }
-  VEC_EACH (buffer, buffers) build_simple(b, OP_DEALLOC, buffer, 1, NULL);
+  if (last) op_number(op_parent(last));
+  VEC_EACH (buffer, buffers) free_after_last_use(b->context, *buffer);
   Value **results = ARENA_NEW(arena, Value *, kernel->result_types.count);
   for (int i = 0; last && i < last->result_count; i++) results[i] = op_result(last, i);
   build_simple(b, OP_RETURN, results, kernel->result_types.count, NULL);

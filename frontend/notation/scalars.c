@@ -2,31 +2,11 @@
 // straight-line code with selects.
 #include "frontend/notation/bounds.h"
 #include "frontend/notation/emitter.h"
-#include "sair/support/integers.h"
-
-#include <math.h>
 
 static Value *outer_value(Emitter *e, Value *value) {
   Scalar bits;
   if (value_constant(value, &bits)) return build_constant(&e->b, value->type, bits);
   return e->body ? body_capture(e->body, value) : value;
-}
-
-static Value *apply(Builder *b, const Operation *operation, Value *const *operands, int count) {
-  const Type *type = operands[0]->type;
-  bool is_float = type_is_float(type);
-  OpKind kind = is_float ? operation->on_floats : operation->on_integers;
-  if (op_infos[kind].syntax == SYNTAX_COMPARE)
-    return build_compare(b, is_float ? operation->float_predicate : operation->int_predicate, operands[0], operands[1]);
-  if (kind == OP_SUBI && count == 1) return build_binary(b, kind, build_constant(b, type, 0), operands[0]);
-  return build_elementwise(b, kind, operands, count, type, NULL);
-}
-
-// Integers are signed, but a truth value is 0 or 1.
-static Value *convert(Builder *b, Value *value, const Type *to) {
-  const Type *from = value->type;
-  if (from == to || to->bits > 1) return build_conversion(b, value, to, from->bits == 1);
-  return build_compare(b, type_is_float(from) ? (int)CMPF_UNE : (int)CMPI_NE, value, build_constant(b, from, 0));
 }
 
 // Ends the `scf.if` that is being built: with `if_true` in its first arm, and `if_false` evaluated in its second.
@@ -41,7 +21,7 @@ static Value *emit_choice(Emitter *e, const Term *choice) {
   const Term *if_true = choice->operands[1], *if_false = choice->operands[2];
   Value *condition = emit_term(e, choice->operands[0]);
   if (if_true->may_fault || if_false->may_fault) {
-    Op *branch = build_if_begin(&e->b, condition, &choice->type, 1);
+    Op *branch = build_if_begin(&e->b, condition, &choice->type->ir, 1);
     return finish_branch(e, branch, emit_term(e, if_true), if_false);
   }
   Value *first = emit_term(e, if_true), *second = emit_term(e, if_false);
@@ -109,9 +89,22 @@ static Value *locate(Emitter *e, const Term *access, Value **subscripts) {
   return outer_value(e, access->fetch == FETCH_SNAPSHOT ? array->snapshot : array->memref);
 }
 
+// A temporary's dimensions are the indices of its statement, so their coordinates are the point being computed.
+static void assert_computed(Builder *b, const Array *array, Value *const *subscripts) {
+  Value *is_earlier = build_bool(b, false);
+  for (int dim = array->rank; dim--;) {
+    Value *here = array->dims[dim]->coordinate;
+    is_earlier = build_binary(b, OP_ANDI, is_earlier, build_compare(b, CMPI_EQ, subscripts[dim], here));
+    is_earlier = build_binary(b, OP_ORI, is_earlier, build_compare(b, CMPI_SLT, subscripts[dim], here));
+  }
+  build_assert(b, is_earlier, arena_printf(b->context->arena, "this element of %s is not computed yet", array->name));
+}
+
 static Value *fetch(Emitter *e, const Term *access, Value **subscripts) {
-  if (access->fetch == FETCH_OPERAND || access->fetch == FETCH_CARRIED) return body_read(e->body, access);
-  return build_load(&e->b, locate(e, access, subscripts), subscripts);
+  if (access->may_be_early) assert_computed(&e->b, access->array, subscripts);
+  bool is_input = access->fetch == FETCH_OPERAND || access->fetch == FETCH_CARRIED;
+  Value *element = is_input ? body_read(e->body, access) : build_load(&e->b, locate(e, access, subscripts), subscripts);
+  return emit_conversion(&e->b, element, access->array->element, access->type);
 }
 
 static Value *emit_access(Emitter *e, const Term *access) {
@@ -122,7 +115,7 @@ static Value *emit_access(Emitter *e, const Term *access) {
     assert_inside(e, access, subscripts);
     return fetch(e, access, subscripts);
   }
-  Op *branch = build_if_begin(&e->b, emit_is_inside(e, access, subscripts), &access->type, 1);
+  Op *branch = build_if_begin(&e->b, emit_is_inside(e, access, subscripts), &access->type->ir, 1);
   return finish_branch(e, branch, fetch(e, access, subscripts), access->fallback);
 }
 
@@ -133,32 +126,9 @@ void emit_store(Emitter *e, const Term *access, Value *value) {
   build_store(&e->b, value, locate(e, access, subscripts), subscripts);
 }
 
-Accumulators emit_identity(Builder *b, const Term *reduction, Value *start) {
-  const Type *type = reduction->operands[0]->type;
-  const Operation *operation = &reduction->operation;
-  OpKind kind = operation->on_integers;
-  if (reduces_to_position(reduction)) kind = operation->int_predicate == CMPI_SGT ? OP_MAXSI : OP_MINSI;
-  int64_t largest = (int64_t)(zero_extend(UINT64_MAX, type->bits) >> 1);
-  Scalar integer = kind == OP_MAXSI ? -largest - 1 : kind == OP_MINSI ? largest : kind == OP_MULI;
-  double real = kind == OP_MAXSI ? -INFINITY : kind == OP_MINSI ? INFINITY : (double)integer;
-  Value *identity = type_is_float(type) ? build_float(b, type, real) : build_constant(b, type, integer);
-  return (Accumulators){{identity, start}, 1 + reduces_to_position(reduction)};
-}
-
-Accumulators emit_step(Emitter *e, const Term *reduction, Accumulators so_far) {
-  Builder *b = &e->b;
-  Value *element = emit_term(e, reduction->operands[0]), *best = so_far.values[0];
-  if (!reduces_to_position(reduction))
-    return (Accumulators){{apply(b, &reduction->operation, (Value *[]){best, element}, 2)}, 1};
-  Value *wins = apply(b, &reduction->operation, (Value *[]){element, best}, 2);
-  so_far.values[0] = build_select(b, wins, element, best);
-  so_far.values[1] = build_select(b, wins, reduction->index->coordinate, so_far.values[1]);
-  return so_far;
-}
-
 static Accumulators emit_loops(Emitter *e, const Term *reduction, Index *const *indices, int count,
                                Accumulators carried) {
-  if (!count) return emit_step(e, reduction, carried);
+  if (!count) return emit_accumulation(&e->b, reduction, carried, emit_term(e, reduction->operands[0]));
   Index *index = *indices;
   Value *lower = emit_term(e, index->lower), *upper = emit_term(e, index->upper);
   if (!carried.count) carried = emit_identity(&e->b, reduction, lower);
@@ -182,32 +152,75 @@ Value *emit_outermost_bound(Builder *b, const Index *index, bool is_upper) {
   Emitter e = {.b = *b};
   Term *bound = is_upper ? index->upper : index->lower;
   Term extreme = {TERM_REDUCTION, .count = 1, .operands = &bound,
-                  .operation = {.on_integers = is_upper ? OP_MAXSI : OP_MINSI}};
+                  .operation = {.kinds = {is_upper ? OP_MAXSI : OP_MINSI}}};
   return bound->uses ? emit_loop_nest(&e, &extreme, index->outer, bound->uses) : emit_term(&e, bound);
+}
+
+static Value *emit_chain(Emitter *e, const Term *chain) {
+  Value *operands[2] = {emit_term(e, chain->operands[0])};
+  for (int i = 1; i < chain->count; i++) {
+    const Link *link = &chain->links[i - 1];
+    operands[1] = emit_term(e, chain->operands[i]);
+    e->b.loc = link->loc;
+    operands[0] = emit_operation(&e->b, link->operation, chain->type, operands, 2);
+  }
+  return operands[0];
 }
 
 static Value *emit_located(Emitter *e, const Term *term) {
   Value *operands[3];
   switch (term->kind) {
-  case TERM_LITERAL: return build_constant(&e->b, term->type, term->bits);
+  case TERM_LITERAL: return build_constant(&e->b, term->type->ir, term->bits);
   case TERM_INVARIANT: return outer_value(e, term->invariant->value);
   case TERM_INDEX: return term->index->coordinate;
   case TERM_ACCESS: return emit_access(e, term);
-  case TERM_CONVERSION: return convert(&e->b, emit_term(e, term->operands[0]), term->type);
+  case TERM_CONVERSION:
+    return emit_conversion(&e->b, emit_term(e, term->operands[0]), term->operands[0]->type, term->type);
+  case TERM_CHAIN: return emit_chain(e, term);
   case TERM_CHOICE: return emit_choice(e, term);
   case TERM_REDUCTION:
     return term->is_loop ? emit_loop_nest(e, term, term->index, reduced_indices(term)) : body_reduce(e->body, term);
   default:
     operands[0] = emit_term(e, term->operands[0]);
     for (int i = 1; i < term->count; i++) operands[i] = emit_term(e, term->operands[i]);
-    return apply(&e->b, &term->operation, operands, term->count);
+    return emit_operation(&e->b, &term->operation, term->operands[0]->type, operands, term->count);
   }
+}
+
+// Whether the indices have any point. It takes a loop over those that the others' ranges depend on.
+static Value *emit_has_point(Emitter *e, Index *const *indices, int count) {
+  Builder *b = &e->b;
+  if (!count) return build_bool(b, true);
+  Index *index = *indices;
+  Value *lower = emit_term(e, index->lower), *upper = emit_term(e, index->upper);
+  IndexSet needed = 0;
+  for (int i = 1; i < count; i++) needed |= indices[i]->needs;
+  if (!(needed & index_bit(index))) {
+    Value *is_filled = build_compare(b, CMPI_SLT, lower, upper);
+    return build_binary(b, OP_ANDI, is_filled, emit_has_point(e, indices + 1, count - 1));
+  }
+  Value *found = build_bool(b, false), *hidden = index->coordinate;
+  Op *loop = build_for_begin(b, lower, upper, build_index(b, 1), &found, 1);
+  index->coordinate = for_index(loop);
+  found = build_binary(b, OP_ORI, for_carried(loop, 0), emit_has_point(e, indices + 1, count - 1));
+  index->coordinate = hidden;
+  build_for_end(b, loop, &found);
+  return op_result(loop, 0);
+}
+
+// Where its guard has no point, nothing reads the term's value.
+static Value *emit_guarded(Emitter *e, const Term *term) {
+  Index *indices[MAX_RANK];
+  Value *is_read = emit_has_point(e, indices, list_indices(term->guard.innermost, term->guard.set, indices));
+  if (value_equals(is_read, -1)) return emit_located(e, term);
+  Op *branch = build_if_begin(&e->b, is_read, &term->type->ir, 1);
+  return finish_branch(e, branch, emit_located(e, term), &(Term){TERM_LITERAL, .type = term->type});
 }
 
 Value *emit_term(Emitter *e, const Term *term) {
   Location outer = e->b.loc;
   if (term->loc.source) e->b.loc = term->loc;
-  Value *value = emit_located(e, term);
+  Value *value = term->guard.set ? emit_guarded(e, term) : emit_located(e, term);
   e->b.loc = outer;
   return value;
 }

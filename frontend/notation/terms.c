@@ -1,45 +1,66 @@
 // The grammar of expressions, which is C's, by precedence climbing. Names are resolved as they are read.
-#include "frontend/literals.h"
 #include "frontend/notation/reader.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/integers.h"
 
+#include <math.h>
 #include <string.h>
 
 #define NONE OP_UNREGISTERED
-#define ARITHMETIC(name, integers, floats) {.spelling = (name), .on_integers = (integers), .on_floats = (floats)}
-#define COMPARISON(name, integers, floats) {name, OP_CMPI, OP_CMPF, integers, floats}
+#define ARITHMETIC(name, ...)                    \
+  {                                              \
+    .spelling = (name), .kinds = { __VA_ARGS__ } \
+  }
+#define COMPARISON(name, ...)                                                               \
+  {                                                                                         \
+    .spelling = (name), .kinds = {OP_CMPI, OP_CMPI, OP_CMPF}, .predicates = { __VA_ARGS__ } \
+  }
 
-// A spelling comes before those that it starts with.
-static const struct {
+// Each row gives the op on signed integers, on unsigned ones, and on floats. A spelling comes before those that it
+// starts with.
+typedef struct {
   Operation operation;
   int precedence;
-} infix[] = {
-    {ARITHMETIC("||", NONE, NONE), 1},         {ARITHMETIC("&&", NONE, NONE), 2},
-    {ARITHMETIC("|", OP_ORI, NONE), 3},        {ARITHMETIC("^", OP_XORI, NONE), 4},
-    {ARITHMETIC("&", OP_ANDI, NONE), 5},       {COMPARISON("==", CMPI_EQ, CMPF_OEQ), 6},
-    {COMPARISON("!=", CMPI_NE, CMPF_UNE), 6},  {ARITHMETIC("<<", OP_SHLI, NONE), 8},
-    {ARITHMETIC(">>", OP_SHRSI, NONE), 8},     {COMPARISON("<=", CMPI_SLE, CMPF_OLE), 7},
-    {COMPARISON(">=", CMPI_SGE, CMPF_OGE), 7}, {COMPARISON("<", CMPI_SLT, CMPF_OLT), 7},
-    {COMPARISON(">", CMPI_SGT, CMPF_OGT), 7},  {ARITHMETIC("+", OP_ADDI, OP_ADDF), 9},
-    {ARITHMETIC("-", OP_SUBI, OP_SUBF), 9},    {ARITHMETIC("*", OP_MULI, OP_MULF), 10},
-    {ARITHMETIC("/", OP_DIVSI, OP_DIVF), 10},  {ARITHMETIC("%", OP_REMSI, OP_REMF), 10},
+} Infix;
+
+static const Infix infixes[] = {
+    {ARITHMETIC("||", NONE), 1},
+    {ARITHMETIC("&&", NONE), 2},
+    {ARITHMETIC("|", OP_ORI, OP_ORI, NONE), 3},
+    {ARITHMETIC("^", OP_XORI, OP_XORI, NONE), 4},
+    {ARITHMETIC("&", OP_ANDI, OP_ANDI, NONE), 5},
+    {COMPARISON("==", CMPI_EQ, CMPI_EQ, CMPF_OEQ), 6},
+    {COMPARISON("!=", CMPI_NE, CMPI_NE, CMPF_UNE), 6},
+    {ARITHMETIC("<<", OP_SHLI, OP_SHLI, NONE), 8},
+    {ARITHMETIC(">>", OP_SHRSI, OP_SHRUI, NONE), 8},
+    {COMPARISON("<=", CMPI_SLE, CMPI_ULE, CMPF_OLE), 7},
+    {COMPARISON(">=", CMPI_SGE, CMPI_UGE, CMPF_OGE), 7},
+    {COMPARISON("<", CMPI_SLT, CMPI_ULT, CMPF_OLT), 7},
+    {COMPARISON(">", CMPI_SGT, CMPI_UGT, CMPF_OGT), 7},
+    {ARITHMETIC("+", OP_ADDI, OP_ADDI, OP_ADDF), 9},
+    {ARITHMETIC("-", OP_SUBI, OP_SUBI, OP_SUBF), 9},
+    {ARITHMETIC("*", OP_MULI, OP_MULI, OP_MULF), 10},
+    {ARITHMETIC("/", OP_DIVSI, OP_DIVUI, OP_DIVF), 10},
+    {ARITHMETIC("%", OP_REMSI, OP_REMUI, OP_REMF), 10},
 };
 
-static const Operation negation = ARITHMETIC("-", OP_SUBI, OP_NEGF);
+static const Operation negation = ARITHMETIC("-", OP_SUBI, OP_SUBI, OP_NEGF);
+static const Operation clamp_low = ARITHMETIC("clamp", OP_MAXSI, OP_MAXUI, OP_MAXIMUMF);
 
 // Besides these, each op of `math` is a function under its own name.
 static const Operation functions[] = {
-    ARITHMETIC("max", OP_MAXSI, OP_MAXIMUMF),
-    ARITHMETIC("min", OP_MINSI, OP_MINIMUMF),
-    ARITHMETIC("abs", OP_ABSI, OP_ABSF),
-    ARITHMETIC("pow", OP_IPOWI, OP_POWF),
+    ARITHMETIC("max", OP_MAXSI, OP_MAXUI, OP_MAXIMUMF),
+    ARITHMETIC("min", OP_MINSI, OP_MINUI, OP_MINIMUMF),
+    ARITHMETIC("clamp", OP_MINSI, OP_MINUI, OP_MINIMUMF), // Of what `clamp_low` gives.
+    ARITHMETIC("abs", OP_ABSI, OP_ABSI, OP_ABSF),
+    ARITHMETIC("pow", OP_IPOWI, OP_IPOWI, OP_POWF),
+    {"mod", {OP_REMSI, OP_REMUI, OP_REMF}, .is_floored = true},
 };
 
 static const Operation reductions[] = {
-    ARITHMETIC("sum", OP_ADDI, OP_ADDF),      ARITHMETIC("prod", OP_MULI, OP_MULF),
-    ARITHMETIC("max", OP_MAXSI, OP_MAXIMUMF), ARITHMETIC("min", OP_MINSI, OP_MINIMUMF),
-    COMPARISON("argmax", CMPI_SGT, CMPF_OGT), COMPARISON("argmin", CMPI_SLT, CMPF_OLT),
+    ARITHMETIC("sum", OP_ADDI, OP_ADDI, OP_ADDF),       ARITHMETIC("prod", OP_MULI, OP_MULI, OP_MULF),
+    ARITHMETIC("max", OP_MAXSI, OP_MAXUI, OP_MAXIMUMF), ARITHMETIC("min", OP_MINSI, OP_MINUI, OP_MINIMUMF),
+    COMPARISON("argmax", CMPI_SGT, CMPI_UGT, CMPF_OGT), COMPARISON("argmin", CMPI_SLT, CMPI_ULT, CMPF_OLT),
 };
 
 static bool read_unary(Reader *r, Term **term);
@@ -50,27 +71,50 @@ static const Operation *find_operation(const Operation *table, int count, const 
   return NULL;
 }
 
+static void add_part(Term *term, const Term *part) {
+  term->depth = (int)max_int(term->depth, part->depth + 1);
+  term->mentions |= part->mentions;
+  term->is_constant &= part->is_constant;
+  term->holds_name |= part->holds_name;
+}
+
 Term *term_make(Reader *r, Term term) {
   term.operands = ARENA_COPY(r->arena, Term *, term.operands, term.count);
-  for (int i = 0; i < term.count; i++) term.depth = (int)max_int(term.depth, term.operands[i]->depth + 1);
+  term.is_constant = !term.type && !operation_compares(&term.operation) &&
+                     (term.kind == TERM_LITERAL || term.kind == TERM_OPERATION || term.kind == TERM_CHAIN);
+  for (int i = 0; i < term.count; i++) add_part(&term, term.operands[i]);
+  if (term.fallback) add_part(&term, term.fallback);
   return ARENA_COPY(r->arena, Term, &term, 1);
 }
 
 Term *term_of_index(Reader *r, Index *index, Location loc) {
-  return term_make(r, (Term){TERM_INDEX, loc, type_index(r->context), .index = index});
+  return term_make(
+      r, (Term){TERM_INDEX, loc, scalar_type(r->context, "index"), .mentions = index_bit(index), .index = index});
 }
 
 static Term *truth(Reader *r, Location loc, bool value) {
-  return term_make(r, (Term){TERM_LITERAL, loc, type_integer(r->context, 1), .bits = -(Scalar)value});
+  return term_make(r, (Term){TERM_LITERAL, loc, scalar_type(r->context, "i1"), .bits = -(Scalar)value});
 }
 
-static Term *convert(Reader *r, Location loc, Term *operand, const Type *type) {
+static Term *real_number(Reader *r, Location loc, double value) {
+  return term_make(r, (Term){TERM_LITERAL, loc, .literal = {.is_float = true, .real = value}});
+}
+
+static Term *convert(Reader *r, Location loc, Term *operand, const ScalarType *type) {
   return term_make(r, (Term){TERM_CONVERSION, loc, type, .count = 1, .operands = &operand});
 }
 
+static Term *as_condition(Reader *r, Location loc, Term *term) {
+  return convert(r, loc, term, scalar_type(r->context, "i1"));
+}
+
 static Term *choose(Reader *r, Location loc, Term *condition, Term *if_true, Term *if_false) {
-  Term *operands[] = {convert(r, loc, condition, type_integer(r->context, 1)), if_true, if_false};
+  Term *operands[] = {as_condition(r, loc, condition), if_true, if_false};
   return term_make(r, (Term){TERM_CHOICE, loc, .count = 3, .operands = operands});
+}
+
+static Term *operate(Reader *r, Location loc, const Operation *operation, Term **operands, int count) {
+  return term_make(r, (Term){TERM_OPERATION, loc, .count = count, .operands = operands, .operation = *operation});
 }
 
 static bool read_parenthesized(Reader *r, Term **term) {
@@ -84,15 +128,15 @@ static bool find_function(Reader *r, const char *name, Operation *function) {
   for (OpKind kind = 0; !listed && kind < OP_KIND_COUNT; kind++) {
     const OpInfo *info = &op_infos[kind];
     if (info->types == TYPES_CUSTOM || strcmp(info->name, op_name) != 0) continue;
-    *function = (Operation)ARITHMETIC(name, info->types == TYPES_INTEGER ? kind : NONE,
-                                      info->types == TYPES_FLOAT ? kind : NONE);
+    *function = info->types == TYPES_FLOAT ? (Operation)ARITHMETIC(name, NONE, NONE, kind)
+                                           : (Operation)ARITHMETIC(name, kind, kind, NONE);
     return true;
   }
   return listed;
 }
 
 static bool read_call(Reader *r, const char *name, Location loc, Term **term) {
-  const Type *type = scalar_type_named(r->context, name);
+  const ScalarType *type = scalar_type(r->context, name);
   if (type) return read_parenthesized(r, term) && (*term = convert(r, loc, *term, type));
   Operation function;
   if (!find_function(r, name, &function))
@@ -101,7 +145,9 @@ static bool read_call(Reader *r, const char *name, Location loc, Term **term) {
                       : find_operation(reductions, COUNT_OF(reductions), name)
                           ? "; a reduction lists its indices, as in 'sum[k](...)'"
                           : "");
-  int arity = syntax_arity(op_infos[function.on_floats ? function.on_floats : function.on_integers].syntax), count = 0;
+  bool clamps = strcmp(name, "clamp") == 0;
+  OpKind kind = function.kinds[function.kinds[FAMILY_FLOAT] ? FAMILY_FLOAT : FAMILY_SIGNED];
+  int arity = syntax_arity(op_infos[kind].syntax) + clamps, count = 0;
   Term *arguments[3];
   if (!open_bracket(r, "(")) return false;
   do
@@ -109,7 +155,8 @@ static bool read_call(Reader *r, const char *name, Location loc, Term **term) {
   while (count < arity && lex_accept(r->lexer, ","));
   if (count < arity || lex_sees(r->lexer, ","))
     return READ_ERROR(r, loc, "'%s' takes %s", name, count_spelling(r->context, arity, "arguments"));
-  *term = term_make(r, (Term){TERM_OPERATION, loc, .count = count, .operands = arguments, .operation = function});
+  if (clamps) arguments[1] = operate(r, loc, &clamp_low, arguments, 2);
+  *term = operate(r, loc, &function, arguments + clamps, count - clamps);
   return close_bracket(r, ")");
 }
 
@@ -131,8 +178,7 @@ static bool read_reduction(Reader *r, const Operation *operation, Location loc, 
     if (!read_index(r)) return false;
     reduction.index_count++;
     const Index *index = r->innermost;
-    if (index->is_given)
-      reduction.depth = (int)max_int(reduction.depth, max_int(index->lower->depth, index->upper->depth) + 1);
+    if (index->is_given) add_part(&reduction, index->lower), add_part(&reduction, index->upper);
   } while (lex_accept(r->lexer, ","));
   reduction.index = r->innermost;
   if (reduces_to_position(&reduction) && reduction.index_count > 1)
@@ -159,15 +205,36 @@ static bool read_access(Reader *r, Array *array, Location loc, Term **term) {
   if (statement_sees(r, "[") && !read_subscripts(r, &access)) return false;
   if (access.count != array->rank)
     return READ_ERROR(r, loc, "'%s' takes %s", array->name, count_spelling(r->context, array->rank, "subscripts"));
-  if (statement_sees(r, "else")) {
-    if (!lex_expect(r->lexer, "else") || !read_unary(r, &access.fallback)) return false;
-    access.depth = access.fallback->depth + 1;
-  }
-  return (*term = term_make(r, access));
+  if (statement_sees(r, "else") && !(lex_expect(r->lexer, "else") && read_unary(r, &access.fallback))) return false;
+  array->is_read |= array != r->target->array && !r->is_in_comment;
+  if (array->constant) access = (Term){TERM_LITERAL, loc, .holds_name = true, .literal = array->constant->literal};
+  note_subscripts(r, *term = term_make(r, access));
+  return true;
+}
+
+// `new` and `old` are keywords only before a name, where no name could stand.
+static Age age_named(const Reader *r, const char *word) {
+  if (!statement_goes_on(r) || !lex_word_size(r->lexer, 0) || lex_sees(r->lexer, "else")) return AGE_UNSAID;
+  return strcmp(word, "new") == 0 ? AGE_NEW : strcmp(word, "old") == 0 ? AGE_OLD : AGE_UNSAID;
+}
+
+static bool read_aged_access(Reader *r, Age age, Location loc, Term **term) {
+  const char *name = read_name(r);
+  Array *array = r->target->array;
+  if (!array || array != map_get(&r->arrays, name))
+    return READ_ERROR(r, loc, "'%s' goes only before the array that is being assigned, which '%s' is not",
+                      age == AGE_NEW ? "new" : "old", name);
+  if (age == AGE_OLD && !array->is_parameter)
+    return READ_ERROR(r, loc, "'%s' has no old contents, since this statement defines it", name);
+  if (!read_access(r, array, loc, term)) return false;
+  (*term)->age = age;
+  return true;
 }
 
 static bool read_named(Reader *r, const char *name, Location loc, Term **term) {
   const Operation *reduction = find_operation(reductions, COUNT_OF(reductions), name);
+  Age age = age_named(r, name);
+  if (age) return read_aged_access(r, age, loc, term);
   if (statement_sees(r, "(")) return read_call(r, name, loc, term);
   if (reduction && sees_reduction(r, name)) return read_reduction(r, reduction, loc, term);
   Index *index = r->innermost;
@@ -178,22 +245,21 @@ static bool read_named(Reader *r, const char *name, Location loc, Term **term) {
   if ((index || invariant) && statement_sees(r, "[")) return READ_ERROR(r, loc, "'%s' is not an array", name);
   if (index) return (*term = term_of_index(r, index, loc));
   if (invariant) return (*term = term_make(r, (Term){TERM_INVARIANT, loc, invariant->type, .invariant = invariant}));
-  if (strcmp(name, "inf") == 0)
-    return (*term = term_make(r, (Term){TERM_LITERAL, loc, .literal = {loc, .is_float = true}}));
+  if (strcmp(name, "inf") == 0) return (*term = real_number(r, loc, INFINITY));
+  if (strcmp(name, "pi") == 0) return (*term = real_number(r, loc, acos(-1)));
   if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0) return (*term = truth(r, loc, *name == 't'));
   return READ_ERROR(r, loc, "'%s' is not defined", name);
 }
 
 static bool read_prefixed(Reader *r, Term **term) {
   Location loc = lex_location(r->lexer);
-  Number literal;
+  Literal literal;
   if (lex_sees_number(r->lexer))
-    return lex_number(r->lexer, &literal) && (*term = term_make(r, (Term){TERM_LITERAL, loc, .literal = literal}));
+    return literal_read(r->lexer, r->arena, &literal) &&
+           (*term = term_make(r, (Term){TERM_LITERAL, loc, .literal = literal}));
   if (lex_sees(r->lexer, "(")) return read_parenthesized(r, term);
   if (lex_accept(r->lexer, "+")) return read_unary(r, term);
-  if (lex_accept(r->lexer, "-"))
-    return read_unary(r, term) &&
-           (*term = term_make(r, (Term){TERM_OPERATION, loc, .count = 1, .operands = term, .operation = negation}));
+  if (lex_accept(r->lexer, "-")) return read_unary(r, term) && (*term = operate(r, loc, &negation, term, 1));
   if (lex_accept(r->lexer, "!"))
     return read_unary(r, term) && (*term = choose(r, loc, *term, truth(r, loc, false), truth(r, loc, true)));
   const char *name = read_name(r);
@@ -201,41 +267,79 @@ static bool read_prefixed(Reader *r, Term **term) {
 }
 
 static bool read_unary(Reader *r, Term **term) {
-  return lex_enter(r->lexer) && lex_leave(r->lexer, read_prefixed(r, term));
+  return lex_enter(r->lexer) && lex_leave(r->lexer, read_prefixed(r, term)) && check_trailing_comment(r);
 }
 
-static Term *combine(Reader *r, const Operation *operation, Location loc, Term *left, Term *right) {
-  if (operation->on_integers != NONE)
-    return term_make(
-        r, (Term){TERM_OPERATION, loc, .count = 2, .operands = (Term *[]){left, right}, .operation = *operation});
-  right = convert(r, loc, right, type_integer(r->context, 1));
-  return *operation->spelling == '&' ? choose(r, loc, left, right, truth(r, loc, false))
-                                     : choose(r, loc, left, truth(r, loc, true), right);
+// `a && b && c && d` is `(a && b) && (c && d)`, which keeps a long run shallow.
+static Term *join_conditions(Reader *r, Term **operands, const Link *links, int count) {
+  if (count == 1) return *operands;
+  int half = (count + 1) / 2;
+  const Link *link = &links[half - 1];
+  Term *left = join_conditions(r, operands, links, half);
+  Term *right = as_condition(r, link->loc, join_conditions(r, operands + half, links + half, count - half));
+  return *link->operation->spelling == '&' ? choose(r, link->loc, left, right, truth(r, link->loc, false))
+                                           : choose(r, link->loc, left, truth(r, link->loc, true), right);
+}
+
+// Literals at the start, as in `2 * pi * x`, are a term of their own, so that they are rounded once.
+static Term *join_arithmetic(Reader *r, Term **operands, const Link *links, int count) {
+  int constants = 0;
+  while (constants < count && operands[constants]->is_constant) constants++;
+  if (constants > 1 && constants < count) {
+    operands[constants - 1] = join_arithmetic(r, operands, links, constants);
+    return join_arithmetic(r, operands + constants - 1, links + constants - 1, count - constants + 1);
+  }
+  return term_make(r, (Term){TERM_CHAIN, links->loc, .count = count, .operands = operands, .links = links});
+}
+
+// Null if no operator comes next.
+static const Infix *next_infix(const Reader *r) {
+  for (const Infix *infix = infixes; infix < infixes + COUNT_OF(infixes); infix++)
+    if (statement_sees(r, infix->operation.spelling)) return infix;
+  return NULL;
+}
+
+static bool read_binary(Reader *r, int precedence, Term **term);
+
+// Extends `*term` by all the operators of one precedence that come next. A comparison changes the type, so it is a run
+// by itself.
+static bool read_run(Reader *r, const Infix *first, Term **term) {
+  VEC(Term *) operands = {0};
+  VEC(Link) links = {0};
+  bool compares = operation_compares(&first->operation);
+  VEC_PUSH(r->arena, &operands, *term);
+  for (const Infix *infix = first; infix && infix->precedence == first->precedence;
+       infix = compares ? NULL : next_infix(r)) {
+    VEC_PUSH(r->arena, &links, (Link){&infix->operation, lex_location(r->lexer)});
+    if (!lex_expect(r->lexer, infix->operation.spelling) || !read_binary(r, infix->precedence + 1, term)) return false;
+    VEC_PUSH(r->arena, &operands, *term);
+  }
+  *term = compares                                ? operate(r, links.items->loc, &first->operation, operands.items, 2)
+          : first->operation.kinds[FAMILY_SIGNED] ? join_arithmetic(r, operands.items, links.items, operands.count)
+                                                  : join_conditions(r, operands.items, links.items, operands.count);
+  return (*term)->depth <= MAX_NESTING ||
+         READ_ERROR(r, (*term)->loc, "this expression is nested more than %d deep; split it into statements",
+                    MAX_NESTING);
 }
 
 // Reads operators that bind at least as tightly as `precedence`.
 static bool read_binary(Reader *r, int precedence, Term **term) {
   if (!read_unary(r, term)) return false;
-  for (;;) {
-    int i = 0;
-    while (i < COUNT_OF(infix) && !statement_sees(r, infix[i].operation.spelling)) i++;
-    if (i == COUNT_OF(infix) || infix[i].precedence < precedence) return true;
-    Location loc = lex_location(r->lexer);
-    Term *right;
-    if (!lex_expect(r->lexer, infix[i].operation.spelling) || !read_binary(r, infix[i].precedence + 1, &right))
-      return false;
-    *term = combine(r, &infix[i].operation, loc, *term, right);
-    if ((*term)->depth > MAX_NESTING)
-      return READ_ERROR(r, loc, "this expression is nested more than %d deep; split it into statements", MAX_NESTING);
-  }
+  for (const Infix *infix; (infix = next_infix(r)) && infix->precedence >= precedence;)
+    if (!read_run(r, infix, term)) return false;
+  return true;
+}
+
+static bool read_arms(Reader *r, Term **term) {
+  Location loc = lex_location(r->lexer);
+  Term *if_true, *if_false;
+  r->open_lists++;
+  if (!lex_expect(r->lexer, "?") || !read_term(r, &if_true) || !lex_expect(r->lexer, ":")) return false;
+  r->open_lists--;
+  return read_term(r, &if_false) && (*term = choose(r, loc, *term, if_true, if_false));
 }
 
 bool read_term(Reader *r, Term **term) {
-  if (!read_binary(r, 0, term)) return false;
-  if (!statement_sees(r, "?")) return true;
-  Location loc = lex_location(r->lexer);
-  Term *if_true, *if_false;
-  return lex_enter(r->lexer) &&
-         lex_leave(r->lexer, lex_expect(r->lexer, "?") && read_term(r, &if_true) && lex_expect(r->lexer, ":") &&
-                                 read_term(r, &if_false) && (*term = choose(r, loc, *term, if_true, if_false)));
+  return read_binary(r, 0, term) &&
+         (!statement_sees(r, "?") || (lex_enter(r->lexer) && lex_leave(r->lexer, read_arms(r, term))));
 }

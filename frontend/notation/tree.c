@@ -1,5 +1,19 @@
 #include "frontend/notation/tree.h"
 
+#include "frontend/literals.h"
+
+#include <string.h>
+
+const ScalarType *scalar_type(Context *context, const char *name) {
+  static const char *const unsigned_names[] = {"u8", "u16", "u32", "u64"};
+  ScalarType type = {.ir = scalar_type_named(context, name)};
+  for (int i = 0; i < COUNT_OF(unsigned_names); i++)
+    if (strcmp(name, unsigned_names[i]) == 0) type.ir = type_integer(context, 8 << i);
+  if (!type.ir) return NULL;
+  type.name = intern_string(context, name);
+  return intern_bytes(context, &type, sizeof type);
+}
+
 int list_indices(Index *innermost, IndexSet set, Index **list) {
   int count = __builtin_popcount(set), left = count;
   for (Index *index = innermost; left; index = index->outer)
@@ -15,6 +29,12 @@ IndexSet reduced_indices(const Term *reduction) {
 Index *statement_innermost(const Statement *statement) {
   const Term *target = statement->target;
   return target->count ? target->operands[target->count - 1]->index : NULL;
+}
+
+const Type **result_ir_types(Arena *arena, const Kernel *kernel) {
+  const Type **types = ARENA_NEW(arena, const Type *, kernel->result_types.count);
+  for (int i = 0; i < kernel->result_types.count; i++) types[i] = kernel->result_types.items[i]->ir;
+  return types;
 }
 
 bool array_is_plain(const Array *array) {

@@ -1,9 +1,9 @@
 // Index notation as a tree, and the steps from text to Sair:
-//   parse.c      reads a function, resolves its names, and gives each index a range
-//   types.c      gives each term a type
+//   parse.c      reads a function and resolves its names; terms.c reads expressions, and ranges.c gives indices ranges
+//   types.c      gives each term a type, and literals.c each literal a value
 //   bounds.c     proves that subscripts stay inside their arrays, or checks that once, on entry
-//   placement.c  divides statements among programs, and decides how each array is read
-//   programs.c   builds the Sair ops, and scalars.c their bodies
+//   placement.c  divides statements among programs, and decides how each array is read; own_reads.c tells old from new
+//   programs.c   builds the Sair ops, scalars.c their bodies, and operations.c the arithmetic in those
 #pragma once
 
 #include "frontend/lexer.h"
@@ -18,11 +18,19 @@ typedef uint32_t IndexSet;
 // A bit for each dimension of an array.
 typedef uint32_t DimSet;
 
+// The IR's type, which has no sign, and the notation's name for it, which has. Interned, so `==` compares them.
+typedef struct {
+  const Type *ir;
+  const char *name;
+} ScalarType;
+
+typedef enum { FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FLOAT, FAMILY_COUNT } Family;
+
 // A scalar that is fixed for a whole call: a parameter, or a size, which is a name or a number.
 typedef struct {
   const char *name; // Null for a number.
   int64_t number;
-  const Type *type;
+  const ScalarType *type;
   bool is_size;       // Of some array, so it is not negative.
   const char *origin; // The array that gave a named size its value.
   Value *value;
@@ -33,20 +41,25 @@ struct Index {
   Location loc;
   Index *outer; // The one declared before it, among those in scope.
   int depth;
-  bool is_given;       // Its range is written, and not taken from an array.
-  Term *lower, *upper; // Null until the range is known.
-  Invariant *size;     // Set if the range is plain: from 0 to this size.
-  IndexSet needs;      // Those that its bounds use, directly or not.
+  bool is_given;         // Its range is written, and not taken from an array.
+  bool is_meant;         // Its range was written somewhere: here, or for a temporary that it is taken from.
+  const char *origin;    // The array that it is taken from.
+  Term *lower, *upper;   // Null until the range is known.
+  Invariant *size;       // Set if the range is plain: from 0 to this size.
+  IndexSet needs;        // Those that its bounds use, directly or not.
+  const Term *reduction; // That declares it, if any.
   Value *range, *coordinate;
 };
 
 typedef struct {
   const char *name;
   Location loc;
-  const Type *element;
+  const ScalarType *element;
   int rank;
   Index *dims[MAX_RANK]; // Where it has elements. A temporary's are the indices of its statement.
-  bool is_parameter, is_assigned;
+  bool is_parameter, is_assigned, is_read;
+  bool is_open; // A temporary of float literals. Its element is the widest type that it has been read in so far.
+  const Term *constant;          // If it only names a literal, which then stands in for each read.
   const char *bounded_temporary; // One whose range reads this array, which therefore must not change.
 
   int defining_program, loading_program; // The last to compute it, and to `memref.load` from it; counted from 1.
@@ -62,18 +75,43 @@ typedef enum {
   TERM_INVARIANT,
   TERM_INDEX,
   TERM_ACCESS,    // The operands are the subscripts.
-  TERM_OPERATION, // An operator or a function.
+  TERM_OPERATION, // A function, a sign or a comparison.
+  TERM_CHAIN,     // a - b + c: operators of one precedence, from left to right. However long, it is one term.
   TERM_CONVERSION,
   TERM_CHOICE, // c ? a : b, and so also `&&` and `||`.
   TERM_REDUCTION,
 } TermKind;
 
-// What an operator, function or reduction is on integers and on floats; OP_UNREGISTERED where it is not defined.
+// What an operator, function or reduction is on each family of types; OP_UNREGISTERED where it is not defined.
 typedef struct {
   const char *spelling;
-  OpKind on_integers, on_floats;
-  int int_predicate, float_predicate;
+  OpKind kinds[FAMILY_COUNT];
+  int predicates[FAMILY_COUNT];
+  bool is_floored; // A remainder with the sign of its divisor.
 } Operation;
+
+// The operator between two operands of a chain.
+typedef struct {
+  const Operation *operation;
+  Location loc;
+} Link;
+
+// A number that has no type yet.
+typedef struct {
+  bool is_float, is_hex, is_negative;
+  bool is_huge;       // An integer of more than 64 bits.
+  uint64_t magnitude; // Of any other integer.
+  double real;
+} Literal;
+
+// Which contents a read of the statement's own array asks for.
+typedef enum { AGE_UNSAID, AGE_OLD, AGE_NEW } Age;
+
+// Some of the indices that are `innermost` or outside it.
+typedef struct {
+  Index *innermost;
+  IndexSet set;
+} Indices;
 
 typedef enum {
   FETCH_OPERAND,  // A Sair value, through a mapping.
@@ -85,26 +123,35 @@ typedef enum {
 struct Term {
   TermKind kind;
   Location loc;
-  const Type *type; // Null while it could be that of any literal.
+  const ScalarType *type; // Null while it could be that of any literal.
   int depth, count;
   Term **operands;
+  IndexSet mentions; // The indices that are written in it.
+  bool is_constant;  // It is arithmetic on literals that have no type yet.
+  bool holds_name;   // It holds a literal that was written as a name.
 
-  Number literal; // Without digits for `inf`.
+  Literal literal;
   Scalar bits;
   Invariant *invariant;
   Index *index; // Also the last of a reduction's `index_count` indices.
   int index_count;
   Operation operation;
+  const Link *links; // `links[i]` comes after `operands[i]`.
   Array *array;
-  Term *fallback; // After `else`.
+  Age age;
+  Term *fallback;    // After `else`.
+  DimSet must_match; // The dimensions of an access that may not be longer than their index's range.
 
-  IndexSet uses;                  // Its free indices, and all that they need.
-  bool reads_data;                // It holds an access or a reduction.
-  bool reads_new;                 // It holds a recurrence.
-  bool may_fault;                 // It must not be evaluated unless the program says so.
+  IndexSet uses;   // Its free indices, and all that they need.
+  bool reads_data; // It holds an access or a reduction.
+  bool reads_new;  // It holds a recurrence.
+  bool may_fault;  // It must not be evaluated unless the program says so.
+  Indices guard;   // It was hoisted out of their loops, and must not be evaluated unless they have a point.
   DimSet may_be_low, may_be_high; // The checks that an access still needs.
   bool is_recurrence;             // An access that reads new elements of its own statement.
-  int64_t delay;                  // How many steps back that reads, if an `fby` carries it.
+  bool may_be_early;              // Such an access to a temporary, whose element may not be computed yet.
+  bool is_ambiguous; // An access to the statement's own output that may find either contents, and does not say which.
+  int64_t delay;     // How many steps back that reads, if an `fby` carries it.
   Fetch fetch;
   bool is_loop; // A reduction that is a loop in its user's body, and no op of its own.
 };
@@ -131,12 +178,19 @@ typedef struct {
   Location loc;
   VEC(Parameter) parameters;
   VEC(Invariant *) numbers;
-  VEC(const Type *) result_types;
+  VEC(const ScalarType *) result_types;
   VEC(Statement) statements; // Those of `return` come last.
 } Kernel;
 
+// Null unless `name` is that of a type.
+const ScalarType *scalar_type(Context *context, const char *name);
+static inline Family type_family(const ScalarType *type) {
+  return type_is_float(type->ir) ? FAMILY_FLOAT : *type->name == 'u' ? FAMILY_UNSIGNED : FAMILY_SIGNED;
+}
+static inline bool operation_compares(const Operation *operation) { return operation->kinds[FAMILY_SIGNED] == OP_CMPI; }
+
 static inline IndexSet index_bit(const Index *index) { return (IndexSet)1 << index->depth; }
-static inline bool reduces_to_position(const Term *reduction) { return reduction->operation.on_integers == OP_CMPI; }
+static inline bool reduces_to_position(const Term *reduction) { return operation_compares(&reduction->operation); }
 static inline bool term_is_invariant(const Term *term) { return !term->uses && !term->reads_data; }
 // The members of `set`, which are `innermost` or outside it, outermost first. Returns their number.
 int list_indices(Index *innermost, IndexSet set, Index **list);
@@ -144,6 +198,7 @@ int list_indices(Index *innermost, IndexSet set, Index **list);
 IndexSet reduced_indices(const Term *reduction);
 // The last index of a statement; null if it has none.
 Index *statement_innermost(const Statement *statement);
+const Type **result_ir_types(Arena *arena, const Kernel *kernel);
 bool array_is_plain(const Array *array);
 // "3 rows", for messages; `count` may be a place holder.
 const char *describe_length(Arena *arena, const Array *array, int dim, const char *count);
@@ -154,13 +209,24 @@ bool parse_kernel(Lexer *lexer, Arena *arena, Kernel *kernel);
 typedef struct {
   Context *context;
   Arena *arena;
-  const Type *default_float;
 } Typer;
 
-// Types a statement's value, and its target if that is a temporary.
+// Types a statement's value, and its target if that is a temporary. A target that becomes `constant` needs no
+// statement.
 bool type_statement(Typer *typer, Statement *statement);
 // Gives a subscript or a bound the type `index`.
 bool type_position(Typer *typer, Term **term);
+// Types the statements whose targets are still open, now that all their reads are known.
+bool type_open_statements(Typer *typer, const Kernel *kernel);
+
+// The number at the lexer's cursor.
+bool literal_read(Lexer *lexer, Arena *arena, Literal *literal);
+// The number that a term of kind TERM_LITERAL, and of a signed or float type, stands for.
+Literal literal_of(const Term *term);
+// Sets the `bits` of a literal to its value in `type`. It is an error if that cannot hold it.
+bool literal_settle(Context *context, Term *term, const ScalarType *type);
+// Turns a typed operation on literals into a literal, unless it would fault.
+void literal_fold(Context *context, Term *term);
 
 // Both need the values of the parameters. The first builds the checks on entry; the second all the rest.
 bool place_statements(Builder *entry, Arena *arena, Kernel *kernel);

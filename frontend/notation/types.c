@@ -1,155 +1,300 @@
 // Types flow up from names, and down into literals. `infer` leaves a term untyped if only literals decide it, and
-// `settle` later gives it the type of its neighbour or its target.
-#include "frontend/literals.h"
+// `settle` later gives it the type of its neighbour or its target. What has neither is computed in 64 bits.
 #include "frontend/notation/tree.h"
-#include "sair/ir/spelling.h"
 
-#include <math.h>
-
-#define TYPE_ERROR(t, term, ...) diag_error((t)->context->diags, (term)->loc, __VA_ARGS__)
+#define TYPE_ERROR(t, loc, ...) diag_error((t)->context->diags, loc, __VA_ARGS__)
 
 static bool infer(Typer *t, Term *term);
-static bool settle(Typer *t, Term *term, const Type *type);
+static bool settle(Typer *t, Term *term, const ScalarType *type);
 
-static const char *name_of(Typer *t, const Type *type) { return type_spelling(t->context, type); }
+static const ScalarType *named(const Typer *t, const char *name) { return scalar_type(t->context, name); }
 
 // The operands that have the type of an untyped term.
 static int first_alike(const Term *term) {
   return term->kind == TERM_CHOICE ? 1 : term->kind == TERM_ACCESS ? term->count : 0;
 }
 
-static bool looks_like_float(const Term *term) {
-  if (term->kind == TERM_LITERAL) return term->literal.is_float;
-  if (term->kind == TERM_OPERATION && !term->operation.on_integers) return true;
-  for (int i = first_alike(term); i < term->count; i++)
-    if (looks_like_float(term->operands[i])) return true;
-  return term->fallback && looks_like_float(term->fallback);
+// What an untyped term holds, which hints at its type.
+typedef enum {
+  HOLDS_FLOAT = 1 << 0,         // A fraction, or a function of floats.
+  HOLDS_BITS = 1 << 1,          // A hexadecimal number, or an operator on integers.
+  HOLDS_NAMED_INTEGER = 1 << 2, // As `k` is after `k = 7`.
+  HOLDS_OPERATION = 1 << 3,     // So it is more than a choice among literals.
+  HOLDS_DIVISION = 1 << 4,
+  HOLDS_REDUCTION = 1 << 5,
+} Hint;
+
+static unsigned operation_hints(const Operation *operation) {
+  const OpKind *kinds = operation->kinds;
+  return HOLDS_OPERATION | (kinds[FAMILY_SIGNED] ? 0 : HOLDS_FLOAT) | (kinds[FAMILY_FLOAT] ? 0 : HOLDS_BITS) |
+         (kinds[FAMILY_FLOAT] == OP_DIVF ? HOLDS_DIVISION : 0);
 }
 
-static const Type *default_type(Typer *t, const Term *term) {
-  if (term->type) return term->type;
-  return looks_like_float(term) ? t->default_float : type_index(t->context);
+static unsigned own_hints(const Term *term) {
+  unsigned hints = 0;
+  switch (term->kind) {
+  case TERM_LITERAL:
+    if (term->literal.is_float) return HOLDS_FLOAT;
+    return term->literal.is_hex ? HOLDS_BITS : term->holds_name ? HOLDS_NAMED_INTEGER : 0;
+  case TERM_ACCESS: return term->array->is_open ? HOLDS_FLOAT : 0;
+  case TERM_OPERATION: return operation_hints(&term->operation);
+  case TERM_REDUCTION: return HOLDS_OPERATION | HOLDS_REDUCTION;
+  case TERM_CHAIN:
+    for (int i = 1; i < term->count; i++) hints |= operation_hints(term->links[i - 1].operation);
+    return hints;
+  default: return 0;
+  }
 }
 
-static bool settle_literal(Typer *t, Term *term, const Type *type) {
-  Number number = term->literal;
-  if (number.is_float && !type_is_float(type))
-    return TYPE_ERROR(t, term, "this is a float, but %s is needed", name_of(t, type));
-  if (number.is_hex && type_is_float(type))
-    return TYPE_ERROR(t, term, "this is an integer, but %s is needed", name_of(t, type));
-  number.is_float = type_is_float(type);
-  if (!number.digits)
-    term->bits = scalar_from_double(type, INFINITY);
-  else if (!number_to_scalar(t->context, &number, type, &term->bits))
-    return false;
-  bool has_wrapped = !number.is_float && !number.is_hex && !number.negative && type->bits > 1 && term->bits < 0;
-  return !has_wrapped || TYPE_ERROR(t, term, "this number does not fit in %s, which is signed", name_of(t, type));
+static unsigned hints_of(const Term *term) {
+  unsigned hints = own_hints(term);
+  for (int i = first_alike(term); i < term->count; i++) hints |= hints_of(term->operands[i]);
+  return term->fallback ? hints | hints_of(term->fallback) : hints;
 }
 
-static bool check_operation(Typer *t, const Term *term, const Type *type) {
-  const Operation *operation = &term->operation;
-  OpKind kind = type_is_float(type) ? operation->on_floats : operation->on_integers;
+static const ScalarType *widest_type(const Typer *t, const Term *term) {
+  return named(t, hints_of(term) & HOLDS_FLOAT ? "f64" : "index");
+}
+
+static Term *converted(Typer *t, Term *operand, const ScalarType *type) {
+  Term conversion = {TERM_CONVERSION,
+                     operand->loc,
+                     type,
+                     .depth = operand->depth,
+                     .count = 1,
+                     .operands = ARENA_COPY(t->arena, Term *, &operand, 1),
+                     .mentions = operand->mentions,
+                     .holds_name = operand->holds_name};
+  literal_fold(t->context, &conversion);
+  return ARENA_COPY(t->arena, Term, &conversion, 1);
+}
+
+static bool is_product(const Term *term) {
+  for (int i = 1; term->kind == TERM_CHAIN && i < term->count; i++)
+    if (term->links[i - 1].operation->kinds[FAMILY_FLOAT] != OP_MULF) return false;
+  return term->kind == TERM_CHAIN;
+}
+
+// A sum or product of 16-bit floats is rounded once, at its end:
+//   sum[k](A[k] * B[k])   →   f16(sum[k](f32(A[k]) * f32(B[k])))
+static void widen_reduction(Typer *t, Term *reduction) {
+  const ScalarType *narrow = reduction->type, *wide = named(t, "f32");
+  OpKind kind = reduction->operation.kinds[type_family(narrow)];
+  if (narrow->ir->bits != 16 || (kind != OP_ADDF && kind != OP_MULF)) return;
+  Term *element = reduction->operands[0];
+  if (is_product(element)) {
+    for (int i = 0; i < element->count; i++) element->operands[i] = converted(t, element->operands[i], wide);
+    element->type = wide;
+  } else {
+    reduction->operands[0] = converted(t, element, wide);
+  }
+  reduction->type = wide;
+  *reduction = *converted(t, ARENA_COPY(t->arena, Term, reduction, 1), narrow);
+}
+
+static bool check_operation(Typer *t, const Operation *operation, Location loc, const ScalarType *type) {
+  OpKind kind = operation->kinds[type_family(type)];
   if (!kind)
-    return TYPE_ERROR(t, term, "'%s' needs %s, but has %s", operation->spelling,
-                      type_is_float(type) ? "integers" : "floats", name_of(t, type));
-  bool is_logical =
-      kind == OP_ANDI || kind == OP_ORI || kind == OP_XORI || (kind == OP_CMPI && operation->int_predicate <= CMPI_NE);
-  return type->bits > 1 || is_logical ||
-         TYPE_ERROR(t, term, "'%s' needs numbers, but has truth values; convert them, as in 'i32(a < b)'",
+    return TYPE_ERROR(t, loc, "'%s' needs %s, but has %s", operation->spelling,
+                      type_is_float(type->ir) ? "integers" : "floats", type->name);
+  bool is_logical = kind == OP_ANDI || kind == OP_ORI || kind == OP_XORI ||
+                    (kind == OP_CMPI && operation->predicates[FAMILY_SIGNED] <= CMPI_NE);
+  return type->ir->bits > 1 || is_logical ||
+         TYPE_ERROR(t, loc, "'%s' needs numbers, but has truth values; convert them, as in 'i32(a < b)'",
                     operation->spelling);
 }
 
-static bool settle(Typer *t, Term *term, const Type *type) {
-  if (term->type) return true;
-  term->type = type;
-  if (term->kind == TERM_LITERAL) return settle_literal(t, term, type);
+// Types the operands of an operation, a chain, a choice or a reduction.
+static bool settle_operands(Typer *t, Term *term, const ScalarType *type) {
   for (int i = first_alike(term); i < term->count; i++)
     if (!settle(t, term->operands[i], type)) return false;
-  if (term->kind == TERM_ACCESS) return !term->fallback || settle(t, term->fallback, type);
-  return term->kind == TERM_CHOICE || check_operation(t, term, type);
+  if (term->kind != TERM_CHAIN)
+    return term->kind == TERM_CHOICE || check_operation(t, &term->operation, term->loc, type);
+  for (const Link *link = term->links; link < term->links + term->count - 1; link++)
+    if (!check_operation(t, link->operation, link->loc, type)) return false;
+  return true;
+}
+
+// The narrowest float type that holds both. `first` may be null.
+static const ScalarType *wider_float(const Typer *t, const ScalarType *first, const ScalarType *second) {
+  if (!first || first == second || first->ir->bits < second->ir->bits) return second;
+  return first->ir->bits > second->ir->bits ? first : named(t, "f32");
+}
+
+// A temporary has no element yet while the ranges in its own statement are typed.
+static bool settle_access(Typer *t, Term *access, const ScalarType *type) {
+  Array *array = access->array;
+  if (array->is_open && !type_is_float(type->ir))
+    return TYPE_ERROR(t, access->loc, "'%s' holds floats, but %s is needed", array->name, type->name);
+  if (array->is_open || !array->element) array->element = wider_float(t, array->element, type);
+  access->type = type;
+  return !access->fallback || settle(t, access->fallback, type);
+}
+
+// Arithmetic on float literals is done in `f64`, so that its result is rounded once, as a literal is.
+static bool settle_constant(Typer *t, Term *term, const ScalarType *type) {
+  if (!settle(t, term, named(t, "f64"))) return false;
+  term->literal = literal_of(term);
+  return literal_settle(t->context, term, type);
+}
+
+static bool settle(Typer *t, Term *term, const ScalarType *type) {
+  if (term->type) return true;
+  if (term->kind == TERM_LITERAL) return literal_settle(t->context, term, type);
+  if (term->kind == TERM_ACCESS) return settle_access(t, term, type);
+  if (term->is_constant && type_is_float(type->ir) && type->ir->bits < 64 && !(hints_of(term) & HOLDS_BITS))
+    return settle_constant(t, term, type);
+  term->type = type;
+  if (!settle_operands(t, term, type)) return false;
+  if (term->kind == TERM_REDUCTION)
+    widen_reduction(t, term);
+  else
+    literal_fold(t->context, term);
+  return true;
 }
 
 // The type that the operands share, if any has one.
-static bool unify(Typer *t, const Term *term, const char *what, const Type **type) {
+static bool unify(Typer *t, const Term *term, const ScalarType **type) {
   *type = NULL;
   for (int i = first_alike(term); i < term->count; i++) {
-    const Type *own = term->operands[i]->type;
-    if (own && *type && own != *type)
-      return TYPE_ERROR(t, term, "'%s' needs operands of one type, but has %s and %s; convert one, as in '%s(x)'", what,
-                        name_of(t, *type), name_of(t, own), name_of(t, type_is_float(own) ? own : *type));
+    const ScalarType *own = term->operands[i]->type;
+    if (own && *type && own != *type) {
+      Link link = term->kind == TERM_CHAIN ? term->links[i - 1] : (Link){&term->operation, term->loc};
+      return TYPE_ERROR(t, link.loc, "'%s' needs operands of one type, but has %s and %s; convert one, as in '%s(x)'",
+                        term->kind == TERM_CHOICE ? "?:" : link.operation->spelling, (*type)->name, own->name,
+                        (type_is_float(own->ir) ? own : *type)->name);
+    }
     if (own) *type = own;
   }
   return true;
 }
 
-static bool infer_operation(Typer *t, Term *term) {
-  const Type *type;
-  if (!unify(t, term, term->kind == TERM_CHOICE ? "?:" : term->operation.spelling, &type)) return false;
-  bool compares = term->operation.on_integers == OP_CMPI;
-  if (!type && !compares) return true;
-  if (!settle(t, term, type ? type : default_type(t, term))) return false;
-  if (compares) term->type = term->kind == TERM_REDUCTION ? type_index(t->context) : type_integer(t->context, 1);
-  return true;
+// Null unless the term compares, as `<` and `argmax` do.
+static const ScalarType *comparison_type(const Typer *t, const Term *term) {
+  return operation_compares(&term->operation) ? named(t, term->kind == TERM_REDUCTION ? "index" : "i1") : NULL;
 }
 
-// The element of a temporary is unknown in its own statement, unless a typed `else` tells.
+static bool infer_operation(Typer *t, Term *term) {
+  const ScalarType *type;
+  if (!unify(t, term, &type)) return false;
+  term->type = comparison_type(t, term);
+  if (term->type) return settle_operands(t, term, type ? type : widest_type(t, term));
+  return !type || settle(t, term, type);
+}
+
+static const ScalarType *known_element(const Array *array) { return array->is_open ? NULL : array->element; }
+
 static bool infer_access(Typer *t, Term *term) {
   for (int i = 0; i < term->count; i++)
     if (!type_position(t, &term->operands[i])) return false;
   Term *fallback = term->fallback;
   if (fallback && !infer(t, fallback)) return false;
-  const Type *type = term->array->element ? term->array->element : fallback ? fallback->type : NULL;
+  const ScalarType *type = known_element(term->array);
+  if (!type && fallback) type = fallback->type;
   if (!type) return true;
   return settle(t, term, type) && (!fallback || fallback->type == type ||
-                                   TYPE_ERROR(t, fallback, "'%s' holds %s, but this is %s", term->array->name,
-                                              name_of(t, type), name_of(t, fallback->type)));
+                                   TYPE_ERROR(t, fallback->loc, "'%s' holds %s, but this is %s", term->array->name,
+                                              type->name, fallback->type->name));
+}
+
+// The type in which to compute an untyped term that is then converted. Only a choice among literals, which loses
+// nothing by it, takes the narrow type itself:  i8(sum[k](X[k] > 0 ? 1 : 0) / 4)  counts in 64 bits.
+static const ScalarType *type_before_conversion(const Typer *t, const Term *term, const ScalarType *to) {
+  unsigned hints = hints_of(term);
+  bool is_choice = !(hints & HOLDS_OPERATION);
+  if (!type_is_float(to->ir)) {
+    if (hints & HOLDS_FLOAT) return named(t, "f64");
+    return to->ir->bits == 64 || (is_choice && to->ir->bits > 1) ? to : named(t, "index");
+  }
+  if (is_choice && !(hints & HOLDS_BITS)) return to;
+  return named(t, hints & HOLDS_FLOAT || !(hints & (HOLDS_BITS | HOLDS_NAMED_INTEGER)) ? "f64" : "index");
+}
+
+static bool infer_conversion(Typer *t, Term *term) {
+  Term *operand = term->operands[0];
+  if (!operand->type && !settle(t, operand, type_before_conversion(t, operand, term->type))) return false;
+  literal_fold(t->context, term);
+  return true;
 }
 
 static bool infer(Typer *t, Term *term) {
   if (term->kind == TERM_ACCESS) return infer_access(t, term);
   for (int i = 0; i < term->count; i++)
     if (!infer(t, term->operands[i])) return false;
-  if (term->kind != TERM_CONVERSION) return !term->count || infer_operation(t, term);
-  Term *operand = term->operands[0];
-  bool takes_type = type_is_float(term->type) || (term->type->bits > 1 && !looks_like_float(operand));
-  return settle(t, operand, takes_type ? term->type : default_type(t, operand));
+  return term->kind == TERM_CONVERSION ? infer_conversion(t, term) : !term->count || infer_operation(t, term);
 }
 
 bool type_position(Typer *t, Term **term) {
-  const Type *index = type_index(t->context);
   Term *position = *term;
+  const ScalarType *index = named(t, "index");
   if (!infer(t, position) || !settle(t, position, index)) return false;
-  if (!type_is_integer(position->type))
-    return TYPE_ERROR(t, position, "a subscript or bound must be an integer, but this is %s",
-                      name_of(t, position->type));
-  if (position->type == index) return true;
-  Term conversion = {TERM_CONVERSION, position->loc, index, .count = 1,
-                     .operands = ARENA_COPY(t->arena, Term *, term, 1)};
-  *term = ARENA_COPY(t->arena, Term, &conversion, 1);
+  if (type_is_float(position->type->ir))
+    return TYPE_ERROR(t, position->loc, "a subscript or bound must be an integer, but this is %s",
+                      position->type->name);
+  if (position->type != index) *term = converted(t, position, index);
   return true;
 }
 
-static bool check_own_reads(Typer *t, const Term *term, const Array *array) {
-  if (term->array == array && term->type != array->element)
-    return TYPE_ERROR(t, term, "'%s' holds %s, but is used here as %s; give it a type, as in 'else %s(0)'", array->name,
-                      name_of(t, array->element), name_of(t, term->type), name_of(t, array->element));
-  for (int i = 0; i < term->count; i++)
-    if (!check_own_reads(t, term->operands[i], array)) return false;
-  const Index *index = term->index;
-  for (int i = 0; i < term->index_count; i++, index = index->outer)
-    if (!check_own_reads(t, index->lower, array) || !check_own_reads(t, index->upper, array)) return false;
-  return !term->fallback || check_own_reads(t, term->fallback, array);
+// What `infer` will find, if anything. A temporary needs its type before that, for the reads in its own statement.
+static const ScalarType *foresee(const Typer *t, const Term *term) {
+  const ScalarType *type = term->kind == TERM_ACCESS ? known_element(term->array) : comparison_type(t, term);
+  if (term->type) return term->type;
+  for (int i = first_alike(term); !type && i < term->count; i++) type = foresee(t, term->operands[i]);
+  return !type && term->fallback ? foresee(t, term->fallback) : type;
+}
+
+// `rate = 0.3` names a literal. `half = 1 / 2` does not: it is the `index` 0, which no float can be mistaken for.
+static bool name_constant(Typer *t, Array *array, Term *value) {
+  unsigned hints = hints_of(value);
+  if ((hints & (HOLDS_DIVISION | HOLDS_FLOAT)) == HOLDS_DIVISION) return true;
+  if (value->kind != TERM_LITERAL) {
+    if (!settle(t, value, widest_type(t, value))) return false;
+    if (value->kind != TERM_LITERAL) return true;
+    value->literal = literal_of(value);
+  }
+  array->constant = value;
+  return true;
+}
+
+// A count must not wrap or overflow in a narrow target before it is scaled down.
+static bool needs_wider_count(const Term *value, const ScalarType *element) {
+  unsigned hints = hints_of(value), foreign = type_is_float(element->ir) ? HOLDS_BITS : HOLDS_FLOAT;
+  return element->ir->bits > 1 && element->ir->bits < 32 && (hints & HOLDS_REDUCTION) && !(hints & foreign);
+}
+
+static bool settle_statement(Typer *t, Statement *statement) {
+  const Array *array = statement->target->array;
+  const ScalarType *element = statement->target->type = array->element;
+  Term *value = statement->value;
+  if (!value->type && needs_wider_count(value, element)) {
+    statement->value = converted(t, value, element);
+    return settle(t, value, named(t, type_is_float(element->ir) ? "f64" : "index"));
+  }
+  return settle(t, value, element) &&
+         (value->type == element ||
+          TYPE_ERROR(t, statement->target->loc, "'%s' holds %s, but is given %s; convert it with '%s(...)'",
+                     array->name, element->name, value->type->name, element->name));
 }
 
 bool type_statement(Typer *t, Statement *statement) {
   Array *array = statement->target->array;
   Term *value = statement->value;
-  if (!infer(t, value)) return false;
-  if (!array->element) array->element = default_type(t, value);
-  statement->target->type = array->element;
-  if (!settle(t, value, array->element)) return false;
-  if (value->type != array->element)
-    return TYPE_ERROR(t, statement->target, "'%s' holds %s, but is given %s; convert it with '%s(...)'", array->name,
-                      name_of(t, array->element), name_of(t, value->type), name_of(t, array->element));
-  return check_own_reads(t, value, array);
+  if (!array->element && !array->rank && value->is_constant && !name_constant(t, array, value)) return false;
+  if (array->constant) return true;
+  if (!array->element) array->element = foresee(t, value);
+  array->is_open = !array->element && (hints_of(value) & HOLDS_FLOAT);
+  if (!array->element && !array->is_open) array->element = named(t, "index");
+  return infer(t, value) && (array->is_open || settle_statement(t, statement));
+}
+
+// Backwards, since a statement's type is one in which it reads earlier ones.
+bool type_open_statements(Typer *t, const Kernel *kernel) {
+  for (int i = kernel->statements.count; i--;) {
+    Array *array = kernel->statements.items[i].target->array;
+    if (!array->is_open) continue;
+    if (!array->element) array->element = named(t, "f64");
+    array->is_open = false;
+    if (!settle_statement(t, &kernel->statements.items[i])) return false;
+  }
+  return true;
 }

@@ -155,7 +155,8 @@ static bool is_cheap_stencil(const Temporary *temporary) {
 // Whether the consumer's program follows the producer's, and nothing changes what the producer read until it ends.
 static bool sources_stay_unchanged(const Temporary *temporary) {
   const Op *program = op_parent(temporary->consumer), *between = op_parent(temporary->producer)->next;
-  while (between && between != program && !(op_effects(between) & WRITES)) between = between->next;
+  while (between && between != program && (between->kind == OP_DEALLOC || !(op_effects(between) & WRITES)))
+    between = between->next;
   if (between != program) return false;
   for (int i = 0; i < input_count(temporary->producer); i++) {
     Value *read = outer_source(temporary->producer, i);
@@ -214,6 +215,15 @@ static void inline_at(const Temporary *temporary, Op *load, Value *const *source
   op_replace(load, (Value *[]){value_copy(&copies, body_result(producer, 0))});
 }
 
+// What the producer read is now read by the consumer, so it must live until that ends.
+static void postpone_frees(const Temporary *temporary) {
+  Op *program = op_parent(temporary->consumer);
+  for (Op *op = op_parent(temporary->producer), *next; op != program; op = next) {
+    next = op->next;
+    if (op->kind == OP_DEALLOC) op_move(op, program->block, program->next);
+  }
+}
+
 static void inline_producer(const Temporary *temporary) {
   Context *context = temporary->context;
   Op *consumer = temporary->consumer;
@@ -253,6 +263,7 @@ void inline_temporaries(Context *context, Op *module) {
   VEC_EACH (alloc, allocs) {
     Temporary temporary = {.context = context, .arena = scratch, .alloc = *alloc};
     if (!find_users(&temporary) || !is_cheap_stencil(&temporary) || !sources_stay_unchanged(&temporary)) continue;
+    postpone_frees(&temporary);
     inline_producer(&temporary);
     erase_temporary(&temporary);
   }

@@ -1,5 +1,6 @@
 """What index notation means: each kernel runs on both engines, against NumPy."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,14 @@ MEANINGS = {
     # Outputs, before and after their statement.
     "t[i] = Y[i] + 1; Y[i] = Y[i] * t[i]": OLD * (OLD + 1),
     "Y[i] = Y[n - 1 - i] + Y[i + 1] else 0": OLD[::-1] + shifted(OLD, 1),
-    "Y[i] = sum[j](A[i, j] * Y[j])": A @ OLD,
+    "Y[i] = sum[j](A[i, j] * old Y[j])": A @ OLD,
+    "Y[i] = Y[i] - max[j](Y[j])": OLD - OLD.max(),
+    "A[i, j] = A[j, i] - max[k](A[i, k]); Y[i] = A[i, 1]": A[1] - A.max(1),
+    "A[i, j] = A[i + 1, j - 1] else 0; Y[i] = A[i, 1]": shifted(A[:, 0], 1),
+    "A[i, j in i + 1..n] = i > 0 ? A[j, i] : 0; Y[i] = A[1, i]": np.where(STEPS > 1, A[:, 1], A[1]),
+    "Y[i in 1..n] = Y[i] - Y[0]": np.where(STEPS, OLD - OLD[0], OLD),
+    "Y[i] = sum[j in i..n](A[i, j] * Y[j])": np.triu(A) @ OLD,
+    "Y[i in 0..index(abs(Y[0])) % n] = 1": np.where(STEPS < abs(OLD[0]) % N, 1, OLD),
     "t[i in 0..n] = Y[n - 1 - i]; Y[i] = t[i]": OLD[::-1],
     "X[i] = X[i] + 1; Y[i] = X[i] + X[P[i]]": X + X[P] + 2,
     "X[i in 0..3] = 0; Y[i] = X[i]": np.where(STEPS < 3, 0, X),
@@ -90,6 +98,27 @@ MEANINGS = {
         lambda t, s: ((t[-1] if s else X)[:, None] + A).max(0)
     )[-1],
     "t[i] = X[i] + sum[k in 0..i](t[k]); Y[i] = t[i]": recur(lambda t, i: X[i] + sum(t)),
+    "t[i] = X[i] + t[i - shift] else 0; Y[i] = t[i]": recur(lambda t, i: X[i] + (t[i - 2] if i > 1 else 0)),
+    "t[i] = X[i] + f64(i32(t[i - 1] else 0)); Y[i] = t[i]": X.cumsum(),
+    "t[i] = X[i] + new t[i - 1] else 0; Y[i] = t[i]": X.cumsum(),
+    # `new` and `old`.
+    "Y[i in 1..n] = Y[i] - old Y[i - 1]": np.append(OLD[0], np.diff(OLD)),
+    "Y[i] = old Y[i - 1] else 1 + Y[i - 2] else 0": recur(
+        lambda y, i: (OLD[i - 1] if i else 1) + (y[i - 2] if i > 1 else 0)
+    ),
+    "Y[i] = X[i] + new Y[i - shift] else 0": recur(lambda y, i: X[i] + (y[i - 2] if i > 1 else 0)),
+    "Y[i] = X[i] + new Y[i + shift] else 0": X + shifted(OLD, 2),
+    "Y[i] = X[i] - sum[j in 0..i](A[i, j] * new Y[j])": recur(lambda y, i: X[i] - A[i, :i] @ np.array(y)),
+    "Y[i] = sum[j](new Y[j]) - old Y[P[i]]": recur(lambda y, i: sum(y) + OLD[i:].sum() - OLD[P[i]]),
+    "Y[i] = 1 + new Y[n - 1 - i]": recur(lambda y, i: 1 + [*y, *OLD[i:]][N - 1 - i]),
+    "Y[i in 0..4] = 1 + new Y[P[i]]": [*recur(lambda y, i: 1 + [*y[:4], *OLD[min(i, 4) :]][P[i]])[:4], *OLD[4:]],
+    "new[i] = X[i]; old = X[0]; Y[i] = new[i + 1] else old * old else 0": shifted(X, 1, X[0]) * X[0],
+    # Comments.
+    "Y[i] = X[i] / 2 // halves X; # Y[i] = 0; // 2": X / 2,
+    "Y[i] = X[i] # // 2": X,
+    "t[i] = X[i] // n, n; Y[i] = t[i] // 0..n": X,
+    "Y[i] = (X[i] // ----; + 1 //; + 2 // 2 is enough; )": X + 3,
+    "Y[i] = sum[k](1 // k < 3 ? X[k] is wrong; * f64(P[k]))": np.full(N, P.sum()),
 }
 
 FAULTS = {
@@ -101,6 +130,7 @@ FAULTS = {
     "Y[i] = sum[j in 0..P[i] + 2](X[j])": "<stdin>:2:30: error: ",  # The engines word this one differently.
     "Y[i] = sum[j in 0..(shift << 61) + 1](X[4 * j])": "j runs over 4611686018427387905 values, which leaves X",
     "t[i in 0..3] = 1.0; Y[i] = t[i]": "t has 3 elements, but i runs over 7",
+    "t[i] = X[i] + t[i + 2 - shift] else 0; Y[i] = t[i]": "this element of t is not computed yet",
     "t[i in 1..n] = X[i]; Y[i] = t[i]": "the range of i in t starts at 1, but it is indexed at 0",
 }
 
@@ -125,6 +155,53 @@ def test_fault(statements: str, engine: str, tmp_path: Path) -> None:
     assert FAULTS[statements] in run(tmp_path, statements, engine, status=1)
 
 
+AMBIGUOUS = [
+    "Y[i] = X[i] - sum[j in 0..i](A[i, j] * Y[j])",
+    "Y[i] = sum[j](A[i, j] * Y[j])",
+    "Y[i] = Y[i - shift] else 0",
+    "Y[i] = Y[i + shift] else 0",
+    "step = 1; Y[i] = Y[i - step] else 0",
+    "Y[i] = Y[i / 2]",
+    "Y[i] = Y[P[i]]",
+    "Y[i] = Y[i] / Y[0]",
+    "Y[i] = 2 * i < n ? X[i] : Y[n - 1 - i]",
+    "Y[i] = i < n - 1 ? X[i] : sum[j](Y[j])",
+    "A[i, j] = j < i ? A[j, i] : X[j]",
+    "A[i, j] = min(A[i, j], A[i, shift] + A[shift, j])",
+]
+
+
+@pytest.mark.parametrize("statements", AMBIGUOUS)
+def test_a_look_back_must_say_which_contents(statements: str, tmp_path: Path) -> None:
+    assert "write 'new " in run(tmp_path, statements, "interpreter", status=1)
+
+
+DIVISIONS = [
+    "Y[i] = X[i] // 2",
+    "Y[i] = X[i]//X[0] # A ratio.",
+    "Y[i] = (X[i] // 2) + 1",
+    "Y[i] = X[i // shift]",
+    "Y[i] = max(X[i] // 2,; 1)",
+    "Y[i] = X[i] > 0 ? X[i] // 2 : 0",
+    "Y[i in 0..n // 2] = 0",
+    "Y[i] = sum[k in 0..n](X[k]) // sum[k](A[i, k]) // A share.",
+]
+
+
+@pytest.mark.parametrize("statements", DIVISIONS)
+def test_a_floor_division_is_no_comment(statements: str, tmp_path: Path) -> None:
+    assert "reads as a division" in run(tmp_path, statements, "interpreter", status=1)
+
+
+def test_a_hash_starts_a_comment_only_in_the_notation() -> None:
+    assert "sair.program" in sair("opt", "-", input="# Twice.\r\n\r\n#\ndef f(x: f32) -> f32 { return x } # End.").stdout
+    assert "@f" in sair("opt", "-", input="#map = affine_map<(i) -> (i)>\nfunc.func private @f()").stdout
+
+
+def test_an_unread_temporary_is_a_warning_if_every_array_is_used(tmp_path: Path) -> None:
+    assert "warning: 't' is a temporary that nothing reads" in run(tmp_path, "t = A[0, P[0]]; Y[i] = X[i]", "jit")
+
+
 def test_equal_size_names_must_agree() -> None:
     text = "def f(A: f32[m, k], B: f32[k, n]) -> f32 { return sum[i, j, l](A[i, l] * B[l, j]) }"
     assert (
@@ -143,3 +220,12 @@ def test_linear_subscripts_are_checked_outside_the_loops() -> None:
     before, inside = sair("opt", "-", input=text).stdout.split("sair.program")
     assert "cf.assert" in before
     assert "cf.assert" not in inside
+
+
+def test_a_temporary_is_freed_after_its_last_use() -> None:
+    stages = [f"T{s + 1}[i] = T{s}[i - 1] else 0 + T{s}[i] + T{s}[i + 1] else 0" for s in range(8)]
+    text = "def f(T0: f32[n], T8: f32[n]) {\n" + "\n".join(stages) + "\n}"
+    for passes in [], ["--sair-auto-schedule", "--convert-sair-to-loop"]:
+        steps = re.findall(r"memref\.(alloc|dealloc)\b", sair("opt", "-", *passes, input=text).stdout)
+        alive = np.cumsum([1 if step == "alloc" else -1 for step in steps])
+        assert (alive.max(), alive[-1]) == (2, 0)
