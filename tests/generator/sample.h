@@ -3,6 +3,7 @@
 
 #include "runtime/datum.h"
 #include "sair/dialects/program.h"
+#include "tests/generator/intervals.h"
 #include "tests/generator/random.h"
 
 typedef struct {
@@ -13,9 +14,13 @@ typedef struct {
   Map block_sizes; // Of each range that runs over one block of another: the points in a block.
   bool is_large;   // Its sizes are past the scheduler's register tiles.
   bool rounds;     // Some floating-point result may be inexact, so it depends on the order of a reduction.
+  // Of a formula: its text, and what each element of the last argument may become under relaxed floats.
+  const char *notation;
+  const Interval *allowed;
 } Sample;
 
-// Fills in a sample that has its context and its seed.
+// Each fills in a sample that has its context and its seed.
 void sample_make_program(Sample *sample);
+void sample_make_formula(Sample *sample);
 // Writes decisions on the program's ops. Most are legal.
 void sample_make_decisions(Sample *sample);

@@ -22,6 +22,12 @@ def test_results_go_wrong_without_a_rule(rule: int) -> None:
     assert "sair.program" in done.stdout
 
 
+def test_long_sums_go_wrong_in_the_written_order() -> None:
+    done = execute(GENERATOR, "--formulas", "--keep-order", "--count", 2000, "--jit-every", 0, "--failures", 1, status=1)
+    assert " is wrong: " in done.stdout
+    assert "sum[" in done.stdout
+
+
 def test_a_printed_sample_can_be_checked_by_hand() -> None:
     samples = (execute(GENERATOR, "--seed", seed, "--print").stdout for seed in range(1, 100))
     text = next(text for text in samples if "instances" not in text and "strided" not in text)

@@ -58,13 +58,15 @@ static void trial_begin(Trial *t, Arena *arena, uint64_t seed, const TrialOption
   t->context->waived_rules = options->waived_rules;
   t->sample = (Sample){.context = t->context, .random = {seed * UINT64_C(0xD1342543DE82EF95)}};
   Random *random = &t->sample.random;
-  sample_make_program(&t->sample);
-  t->has_decisions = random_chance(random, t->sample.is_large ? 20 : 65) || options->waived_rules;
+  bool is_formula = options->only_formulas || (seed % 7 >= 5 && !options->waived_rules);
+  (is_formula ? sample_make_formula : sample_make_program)(&t->sample);
+  t->has_decisions = random_chance(random, t->sample.is_large || is_formula ? 20 : 65) || options->waived_rules;
   t->is_scheduled = random_chance(random, t->has_decisions ? 15 : 80) && !options->waived_rules;
   t->typical_scale = RANDOM_PICK(random, int, 0, 0, 1, 1, 10, 200);
   t->candidate = RANDOM_PICK(random, int, 0, 0, 0, 0, 1, 2, 3, 5, 8);
   t->uses_jit = options->jit_every && seed % (uint64_t)options->jit_every == 0;
   choose_machine(t);
+  if (is_formula) t->codegen.machine.strict_fp = options->keeps_order;
   if (t->has_decisions) sample_make_decisions(&t->sample);
   Text text = {.arena = arena};
   print_module(t->context, &text, t->sample.module, false);
@@ -75,15 +77,18 @@ static const Type *signature(const Trial *t) { return func_type(t->sample.functi
 
 static int64_t datum_elements(const Datum *datum) { return datum->rank ? datum->sizes[0] * datum->strides[0] : 1; }
 
-// On copies of the arguments. `jit` is the code of `module`, or null to interpret it.
+// On copies of the arguments. `jit` is the code of `module`, or null to interpret it. A formula as it was
+// made is interpreted with wide sums; what the passes make of it must be accurate in the order written.
 static Outcome run(const Trial *t, const Op *module, const Jit *jit) {
   Arena *arena = t->context->arena;
   Outcome outcome = {.arguments = ARENA_COPY(arena, Datum, t->sample.arguments.items, t->sample.arguments.count),
                      .results = ARENA_NEW(arena, Datum, signature(t)->result_count)};
   for (Datum *datum = outcome.arguments; datum < outcome.arguments + t->sample.arguments.count; datum++)
     if (datum->data) datum->data = (char *)ARENA_COPY(arena, int64_t, datum->data, datum_elements(datum) + 1);
+  bool is_wide = module == t->sample.module;
   outcome.returned = jit ? jit_call(jit, outcome.arguments, outcome.results, &outcome.fault)
-                         : interpret(op_body(module)->first, outcome.arguments, outcome.results, &outcome.fault);
+                         : (is_wide ? interpret_widely : interpret)(op_body(module)->first, outcome.arguments,
+                                                                    outcome.results, &outcome.fault);
   return outcome;
 }
 
@@ -115,6 +120,21 @@ static bool array_agrees(const Trial *t, int index, const Datum *expected, const
   return true;
 }
 
+static bool output_is_allowed(const Trial *t, const Outcome *actual) {
+  int last = t->sample.arguments.count - 1;
+  const Type *type = signature(t)->inputs[last]->element;
+  for (int64_t i = 0; i < datum_elements(&actual->arguments[last]); i++) {
+    Scalar bits = scalar_load(type, actual->arguments[last].data + i * type_bytes(type));
+    double got = type_is_float(type) ? scalar_to_double(type, bits) : (double)bits;
+    Interval allowed = t->sample.allowed[i];
+    if (interval_contains(allowed, got)) continue;
+    text_printf(t->report, "element %" PRId64 " is %.17g, not from %.17g to %.17g", i, got, allowed.least,
+                allowed.most);
+    return false;
+  }
+  return true;
+}
+
 static const char *complaint(const Outcome *outcome) { return outcome->returned ? "" : outcome->fault.message; }
 
 // Where an array is too small, the compiled code must say so itself, rather than run into its end.
@@ -125,6 +145,7 @@ static bool outcome_agrees(const Trial *t, const Outcome *actual) {
     text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", complaint(actual), complaint(expected));
     return false;
   }
+  if (t->sample.allowed) return output_is_allowed(t, actual);
   for (int i = 0; i < signature(t)->input_count; i++)
     if (expected->arguments[i].data && !array_agrees(t, i, &expected->arguments[i], &actual->arguments[i]))
       return false;
@@ -190,7 +211,11 @@ static Verdict judge_stages(Trial *t) {
   t->module = parse_module(context, &t->source, (ParseOptions){0});
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
   if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
-  t->expected = run(t, t->module, NULL);
+  t->expected = run(t, t->sample.allowed ? t->sample.module : t->module, NULL);
+  if (t->sample.allowed && !outcome_agrees(t, &t->expected)) {
+    text_add(t->report, ", in the interpreter\n");
+    return VERDICT_WRONG;
+  }
   if (t->is_scheduled && !schedule(t)) return report_errors(t, VERDICT_BROKEN, "scheduling");
   if (!emit_loops(context, t->module, machine) || !verify_ops(context, t->module))
     return report_errors(t, VERDICT_BROKEN, "emitting loops");
@@ -234,5 +259,5 @@ void trial_describe(Arena *arena, uint64_t seed, const TrialOptions *options, Te
   if (machine->threads) text_printf(out, " --threads %d", machine->threads);
   for (int i = 0; i < t.sample.arguments.count; i++)
     describe_argument(out, i, signature(&t)->inputs[i], &t.sample.arguments.items[i]);
-  text_printf(out, "\n%s", t.source.text);
+  text_printf(out, "\n%s", t.sample.notation && !t.has_decisions ? t.sample.notation : t.source.text);
 }

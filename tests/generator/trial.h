@@ -1,4 +1,5 @@
-// One trial: make the sample of a seed, compile it, and compare each stage with the interpreter.
+// One trial: make the sample of a seed, compile it, and compare each stage with the interpreter, or for a formula
+// with the values that it may take.
 #pragma once
 
 #include "sair/support/text.h"
@@ -6,12 +7,14 @@
 typedef struct {
   uint64_t waived_rules; // Bit N switches rule VN off.
   int jit_every;         // One seed in this many also runs as machine code; 0 for none.
+  bool only_formulas;    // Otherwise two seeds in seven make one.
+  bool keeps_order;      // Compiles formulas with strict floats, whose long sums are then found wanting.
 } TrialOptions;
 
 typedef enum {
   VERDICT_AGREES,
   VERDICT_REFUSED, // The random decisions are illegal.
-  VERDICT_WRONG,   // A stage gave other results than the interpreter.
+  VERDICT_WRONG,   // A stage gave other results than it must.
   VERDICT_BROKEN,  // A stage refused what it must accept, or crashed.
   VERDICT_COUNT
 } Verdict;
