@@ -27,7 +27,8 @@ endforeach()
 find_package(LLVM 19.1 REQUIRED CONFIG PATHS /usr/lib/llvm-19)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(runtime_libraries REQUIRED IMPORTED_TARGET libffi libzip)
-llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen aarch64codegen bitwriter perfjitevents)
+llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86asmparser aarch64codegen bitreader bitwriter linker
+                                perfjitevents)
 
 # The compiler proper, which needs no library.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS sair/*.c frontend/*.c lowering/*.c)
@@ -35,16 +36,21 @@ add_library(sair_core STATIC ${core_sources})
 target_link_libraries(sair_core PUBLIC m)
 
 # What stands on LLVM, libffi and libzip.
-file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS codegen/*.c runtime/*.c api/*.c)
+file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS embedded/*.c codegen/*.c runtime/*.c api/*.c)
 add_library(sair_backend STATIC ${backend_sources})
 target_compile_definitions(sair_backend PRIVATE SAIR_VERSION="${PROJECT_VERSION}")
 target_include_directories(sair_backend SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(sair_backend PUBLIC sair_core PkgConfig::runtime_libraries ${llvm_libraries} stdc++)
 
+include(cmake/bitcode.cmake)
+
 # LLVM lies inside the library and stays private to it, so a process may hold another LLVM too.
 add_library(sair SHARED $<TARGET_OBJECTS:sair_core> $<TARGET_OBJECTS:sair_backend>)
 target_link_libraries(sair PRIVATE sair_backend)
 target_link_options(sair PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map)
+# Threads may be in its code at any time: the pool's, and one that a cancelled compilation left behind in LLVM. So it is
+# never unloaded, and runs no destructors at exit.
+target_link_options(sair PRIVATE LINKER:-z,nodelete,--wrap=__cxa_atexit)
 set_target_properties(sair PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/api/exports.map)
 # The number changes only if a program that is already built would misread the library.
 set_target_properties(sair PROPERTIES SOVERSION 1)

@@ -15,13 +15,15 @@ PYTHON ?= /usr/bin/python3
 VENV = .venv/bin
 PYTEST = $(VENV)/pytest -n $(JOBS) --dist worksteal $(TESTS)
 DEBUG = -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1
-C_FILES = $(shell find api bench cli codegen examples frontend include lowering python runtime sair tests -name '*.[ch]')
+C_FILES = $(shell find api bench cli codegen embedded examples frontend include lowering python runtime sair tests -name '*.[ch]')
 
-BUILD_PACKAGES = gcc g++ cmake ninja-build pkgconf llvm-19-dev libffi-dev libzip-dev zlib1g-dev libzstd-dev libgomp1 \
-                 libcmocka-dev python3-dev
+# Objects for the other architecture carry a little C, which is compiled against its headers.
+OTHER_LIBC = $(if $(filter aarch64,$(shell uname -m)),libc6-dev-amd64-cross,libc6-dev-arm64-cross)
+BUILD_PACKAGES = gcc g++ cmake ninja-build pkgconf llvm-19-dev libffi-dev libzip-dev zlib1g-dev libzstd-dev clang-19 \
+                 libcmocka-dev python3-dev $(OTHER_LIBC)
 PYTHON_PACKAGES = python3-venv
 PACKAGING_PACKAGES = dpkg-dev file git
-TEST_PACKAGES = $(PACKAGING_PACKAGES) clang-19 libclang-rt-19-dev llvm-19 libomp5-19 mlir-19-tools qemu-user \
+TEST_PACKAGES = $(PACKAGING_PACKAGES) libclang-rt-19-dev llvm-19 libomp5-19 libgomp1 mlir-19-tools qemu-user \
                 gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES = clang-format-19 clang-tidy-19 libclang-rt-19-dev
 BENCH_PACKAGES = time clang-19 libclang-rt-19-dev libomp-19-dev libopenblas-dev mlir-19-tools

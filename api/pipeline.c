@@ -3,6 +3,7 @@
 #include "lowering/passes.h"
 #include "runtime/array.h"
 #include "runtime/error.h"
+#include "runtime/room.h"
 #include "sair/analysis/legality.h"
 #include "sair/dialects/standard.h"
 #include "sair/support/limits.h"
@@ -26,6 +27,7 @@ bool compilation_lower(Compilation *c) {
 
 bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error) {
   if (options) c->options = *options;
+  if (!room_check(c->options.reserved, sizeof c->options.reserved, "SairOptions", error)) return false;
   if (c->options.threads < 0 || c->options.threads > MAX_THREADS)
     return fail_at(error, NOWHERE, "the number of threads is %d; expected 1 to %d, or 0 for all", c->options.threads,
                    MAX_THREADS);

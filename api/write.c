@@ -26,15 +26,56 @@ static bool choose_format(const char *path, CodeFormat *format, SairError **erro
   return fail_at(error, IN_FILE(path), "the name does not say what to write; expected .o, .so, .s, .ll or .bc");
 }
 
+static bool check_prefix(const char *prefix, SairError **error) {
+  static const char letters[] = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+  if (!prefix || (!prefix[strspn(prefix, letters)] && !strspn(prefix, "0123456789"))) return true;
+  return fail_at(error, NOWHERE, "the prefix '%s' cannot start a name in C; expected letters, digits and '_'", prefix);
+}
+
+typedef VEC(Compilation) Versions;
+
+// Keeps them in order, with the most features first. Of processors with equal features, the first one named serves all.
+static void add_version(Arena *arena, Versions *versions, const Compilation *c) {
+  uint32_t features = c->codegen.target.features;
+  VEC_EACH (other, *versions)
+    if (other->codegen.target.features == features) return;
+  VEC_PUSH(arena, versions, *c);
+  for (Compilation *at = &VEC_LAST(*versions); at > versions->items && at[-1].codegen.target.features < features;
+       at--) {
+    at[0] = at[-1];
+    at[-1] = *c;
+  }
+}
+
+static bool begin_versions(Context *context, const Writing *writing, Versions *versions) {
+  const char *cpus = writing->compilation.options.cpu;
+  char *rest = cpus ? arena_printf(context->arena, "%s", cpus) : NULL;
+  do {
+    Compilation c = writing->compilation;
+    c.options.cpu = strsep(&rest, ",");
+    if (!compilation_begin(&c, context, program_read(context, writing->program))) return false;
+    add_version(context->arena, versions, &c);
+  } while (rest);
+  return true;
+}
+
 static bool compile_files(Context *context, void *data) {
   Writing *writing = data;
-  Compilation *c = &writing->compilation;
-  if (!compilation_begin(c, context, program_read(context, writing->program)) || !compilation_import(c) ||
-      !compilation_schedule(c) || !compilation_lower(c))
-    return false;
+  Versions versions = {0};
+  if (!begin_versions(context, writing, &versions)) return false;
+  Op **modules = ARENA_NEW(context->arena, Op *, versions.count);
+  CodegenOptions *options = ARENA_NEW(context->arena, CodegenOptions, versions.count);
+  for (int i = 0; i < versions.count; i++) {
+    Compilation *c = &versions.items[i];
+    int warnings = context->diags->count;
+    if (!compilation_import(c) || !compilation_schedule(c) || !compilation_lower(c)) return false;
+    if (i) context->diags->count = warnings; // The first version has given them.
+    modules[i] = c->module;
+    options[i] = c->codegen;
+  }
   writing->code.arena = writing->header.arena = context->arena;
-  if (writing->wants_header) codegen_header(context, c->module, &c->codegen.machine, &writing->header);
-  return codegen_emit(context, c->module, &c->codegen, &writing->code);
+  if (writing->wants_header) codegen_header(context, modules[0], options->prefix, &writing->header);
+  return codegen_emit_versions(context, modules, options, versions.count, &writing->code);
 }
 
 static bool draft(OutputFile *file, const char *path, const Text *text, SairError **error) {
@@ -63,8 +104,10 @@ bool sair_program_write(const SairProgram *program, const SairOptions *options, 
                         const char *header_path, SairError **error) {
   Writing writing = {.program = program, .wants_header = header_path != NULL};
   if (!choose_format(path, &writing.compilation.codegen.format, error) ||
-      !compilation_configure(&writing.compilation, program, options, error))
+      !compilation_configure(&writing.compilation, program, options, error) ||
+      !check_prefix(writing.compilation.options.prefix, error))
     return false;
+  writing.compilation.codegen.prefix = writing.compilation.options.prefix;
   Arena *arena = job_run_and_keep(compile_files, &writing, options, error);
   bool saved = arena && save_files(&writing, path, header_path, error);
   arena_destroy(arena);

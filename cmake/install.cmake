@@ -6,7 +6,10 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set_target_properties(sair_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib} EXPORT_NAME command)
 
-install(TARGETS sair sair_command EXPORT sair-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(SKBUILD) # A wheel cannot hold a link, and would hold the library twice.
+  set(link NAMELINK_SKIP)
+endif()
+install(TARGETS sair sair_command EXPORT sair-targets LIBRARY ${link} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/sair.h TYPE INCLUDE)
 
 configure_file(cmake/sair.pc.in sair.pc @ONLY)
@@ -26,6 +29,5 @@ set(CPACK_PACKAGE_CONTACT "The sair developers")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libgomp1)          # Loaded only when a kernel uses threads.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc, libc6-dev") # To link a .so.
 include(CPack)

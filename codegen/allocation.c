@@ -1,16 +1,13 @@
 // `memref.alloc`, `memref.alloca` and `memref.dealloc`. An `alloca` has one place in its frame, which each run of the
-// op uses again. One that is large, or of dynamic size, lives on the heap: an overflowing stack cannot be reported.
+// op uses again. It lives on the heap instead if it is large or of dynamic size, or if an earlier run may still be
+// alive.
 #include "codegen/instructions.h"
+#include "codegen/lifetimes.h"
 #include "sair/support/integers.h"
 
-enum {
-  MIN_ALIGNMENT = 64,
-  BLOCK_HEADER_BYTES = 24, // The size of `%block` in support.c.
-  MAX_STACK_BYTES = 128 << 10,
-};
+enum { MIN_ALIGNMENT = 64, MAX_STACK_BYTES = 128 << 10 };
 
-// Sticks at the largest value, which no allocation survives.
-static Ir multiply_saturating(Translator *t, Ir a, Ir b) {
+Ir multiply_saturating(Translator *t, Ir a, Ir b) {
   if (ir_equals(a, 1)) return b;
   int64_t product;
   if (LLVMIsAConstantInt(a) && LLVMIsAConstantInt(b) &&
@@ -53,17 +50,21 @@ static Ir bytes_needed(Translator *t, const Type *type, const Memref *memref) {
   return multiply_saturating(t, count, ir_index(t, element_bytes(type->element)));
 }
 
-static void allocate_on_heap(Translator *t, Memref *memref, Ir bytes, int64_t alignment) {
+// Calls `function`, whose last arguments are `rest`.
+static void allocate_on_heap(Translator *t, Memref *memref, Ir bytes, int64_t alignment, const char *function, Ir *rest,
+                             int rest_count) {
   t->allocates = true;
   Ir least = NULL;
   for (Ir *size = memref->sizes; size < memref->sizes + MAX_RANK && *size; size++)
     if (!LLVMIsConstant(*size) || LLVMConstIntGetSExtValue(*size) < 0)
       least = least ? IR_INTRINSIC(t, "llvm.smin", least, *size) : *size;
   int64_t slack = BLOCK_HEADER_BYTES + alignment - 1;
-  memref->allocated = CALL_SUPPORT(t, "sair.allocate", t->frame->state, fault_place(t), least ? least : ir_index(t, 0),
-                                   bytes, ir_index(t, slack));
+  Ir arguments[8] = {t->frame->thread, fault_place(t), least ? least : ir_index(t, 0), bytes, ir_index(t, slack)};
+  int count = 5;
+  for (int i = 0; i < rest_count; i++) arguments[count++] = rest[i];
+  memref->allocated = call_support(t, function, arguments, count);
   unwind_if(t, LLVMBuildIsNull(t->builder, memref->allocated, ""));
-  Ir beyond = ir_element_at(t, t->i8, memref->allocated, ir_index(t, slack));
+  Ir beyond = ir_bytes_on(t, memref->allocated, slack);
   memref->aligned =
       ir_intrinsic(t, "llvm.ptrmask", (LLVMTypeRef[]){t->ptr, t->i64}, 2, IR_LIST(beyond, ir_index(t, -alignment)));
 }
@@ -79,13 +80,20 @@ static bool allocate_on_stack(Translator *t, Memref *memref, Ir bytes, int64_t a
   return true;
 }
 
-static void allocate_in_frame(Translator *t, Memref *memref, Ir bytes, int64_t alignment) {
-  if (allocate_on_stack(t, memref, bytes, alignment)) return;
-  Ir slot = frame_slot(t, t->ptr);
-  VEC_PUSH(t->arena, &t->frame->heap_slots, slot);
-  CALL_SUPPORT(t, "sair.drop", t->frame->state, ir_load(t, t->ptr, slot));
-  allocate_on_heap(t, memref, bytes, alignment);
-  LLVMBuildStore(t->builder, memref->allocated, slot);
+static void allocate_in_frame(Translator *t, const Op *op, Memref *memref, Ir bytes, int64_t alignment) {
+  ValueList keepers = {0};
+  bool are_all = alloca_keepers(t, op, &keepers);
+  if (are_all && !keepers.count && allocate_on_stack(t, memref, bytes, alignment)) return;
+  if (!are_all && t->frame->op->kind != OP_FUNC) { // It outlives this frame, so it is left to the end of the call.
+    allocate_on_heap(t, memref, bytes, alignment, "sair.heap_allocate", IR_LIST(ir_i32(t, OWNER_CALL)));
+  } else {
+    Ir list = frame_slot(t, t->ptr), roots = frame_slot(t, LLVMArrayType2(t->ptr, keepers.count));
+    VEC_PUSH(t->arena, &t->frame->heap_slots, list);
+    for (int i = 0; i < keepers.count; i++)
+      LLVMBuildStore(t->builder, value_memref(t, keepers.items[i])->aligned, ir_bytes_on(t, roots, i * sizeof(void *)));
+    allocate_on_heap(t, memref, bytes, alignment, "sair.heap_renew",
+                     IR_LIST(list, roots, ir_i32(t, are_all ? keepers.count : -1)));
+  }
   memref->allocated = LLVMConstNull(t->ptr);
 }
 
@@ -98,11 +106,15 @@ int64_t array_alignment(const Op *op) {
 void translate_allocation(Translator *t, const Op *op) {
   Memref memref = lay_out(t, op);
   Ir bytes = bytes_needed(t, op_result(op, 0)->type, &memref);
-  (op->kind == OP_ALLOC ? allocate_on_heap : allocate_in_frame)(t, &memref, bytes, array_alignment(op));
+  int64_t alignment = array_alignment(op);
+  if (op->kind == OP_ALLOC)
+    allocate_on_heap(t, &memref, bytes, alignment, "sair.heap_allocate", IR_LIST(ir_i32(t, allocation_owner(t, op))));
+  else
+    allocate_in_frame(t, op, &memref, bytes, alignment);
   bind_memref(t, op_result(op, 0), memref);
 }
 
 void translate_dealloc(Translator *t, const Op *op) {
   const Memref *memref = value_memref(t, op_operand(op, 0));
-  CALL_SUPPORT(t, "sair.release", t->frame->state, memref->allocated, memref->aligned);
+  CALL_SUPPORT(t, "sair.heap_release", t->frame->thread, memref->allocated, memref->aligned);
 }

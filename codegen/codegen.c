@@ -1,72 +1,20 @@
-// Translates a module, tidies the result, and has LLVM write it. The loops arrive optimised, so LLVM's pipeline is
-// short.
+// Translates each processor's version of a module into one LLVM module, gives it entries, and has LLVM write it.
+#include "codegen/backend.h"
 #include "codegen/instructions.h"
 #include "codegen/link.h"
 #include "codegen/target.h"
 
-#include <pthread.h>
-
-#include <llvm-c/Analysis.h>
-#include <llvm-c/BitWriter.h>
-#include <llvm-c/ErrorHandling.h>
-#include <llvm-c/Transforms/PassBuilder.h>
-
-#define PIPELINE "always-inline,function(sroa,early-cse,simplifycfg,adce),globaldce"
-
-// What LLVM owns. It is released with the scratch arena, so also when memory runs out.
-typedef struct {
-  Translator translator;
-  LLVMTargetMachineRef target_machine;
-  LLVMMemoryBufferRef output;
-  char *message;   // The last text that LLVM returned.
-  char *complaint; // The first error that it reported.
-  jmp_buf escape;
-  bool is_abandoned; // LLVM was left in mid-step, so its objects cannot be freed.
-} Backend;
-
-static void backend_release(void *data) {
-  Backend *backend = data;
-  LLVMDisposeMessage(backend->message);
-  LLVMDisposeMessage(backend->complaint);
-  if (backend->is_abandoned) return;
-  LLVMDisposeMemoryBuffer(backend->output);
-  LLVMDisposeBuilder(backend->translator.builder);
-  LLVMContextDispose(backend->translator.llvm);
-  LLVMDisposeTargetMachine(backend->target_machine);
-}
-
-// Without a handler, LLVM prints an error and exits.
-static void record_complaint(LLVMDiagnosticInfoRef info, void *data) {
-  Backend *backend = data;
-  if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !backend->complaint)
-    backend->complaint = LLVMGetDiagInfoDescription(info);
-}
-
-// After a fatal error, LLVM ends the process unless the handler jumps away. The handler takes no argument of ours.
-static _Thread_local Backend *writing_backend;
-
-static void escape_from_llvm(const char *reason) {
-  Backend *backend = writing_backend;
-  if (!backend) return;
-  if (!backend->complaint) backend->complaint = LLVMCreateMessage(reason);
-  backend->is_abandoned = true;
-  longjmp(backend->escape, 1);
-}
-
-static void install_escape(void) { LLVMInstallFatalErrorHandler(escape_from_llvm); }
-
-static Backend *backend_create(Context *context, Arena *arena, const CodegenOptions *options) {
-  Backend *backend = ARENA_NEW(arena, Backend, 1);
-  arena_on_destroy(arena, backend_release, backend);
-  LLVMContextRef llvm = LLVMContextCreate();
-  LLVMContextSetDiagnosticHandler(llvm, record_complaint, backend);
-  Translator *t = &backend->translator;
-  *t = (Translator){.context = context, .arena = arena, .machine = &options->machine, .llvm = llvm};
-  t->definitions = t->called = t->coordinators = t->imports = t->strings = t->alias_tags = t->moved =
-      (Map){.arena = arena};
+static Translator *translator_create(Context *context, Arena *arena, Backend *backend, const CodegenOptions *options) {
+  Translator *t = ARENA_NEW(arena, Translator, 1);
+  LLVMContextRef llvm = LLVMGetModuleContext(backend_module(backend));
+  *t = (Translator){.context = context, .arena = arena, .llvm = llvm};
+  t->definitions = t->globals = t->called = t->coordinators = t->imports = t->strings = t->alias_tags = t->moved =
+      t->stretches = t->dominances = (Map){.arena = arena};
   t->is_x86 = target_is_x86(&options->target);
-  t->module = support_module(llvm);
-  t->builder = LLVMCreateBuilderInContext(llvm);
+  t->is_for_jit = options->jit_entry;
+  t->prefix = options->prefix ? options->prefix : "";
+  t->module = backend_module(backend);
+  t->builder = backend_builder(backend);
   t->i1 = LLVMInt1TypeInContext(llvm);
   t->i8 = LLVMInt8TypeInContext(llvm);
   t->i32 = LLVMInt32TypeInContext(llvm);
@@ -76,90 +24,68 @@ static Backend *backend_create(Context *context, Arena *arena, const CodegenOpti
   t->ptr = LLVMPointerTypeInContext(llvm, 0);
   t->no_type = LLVMVoidTypeInContext(llvm);
   LLVMContextSetDiscardValueNames(llvm, options->format != CODE_LLVM_TEXT);
-
-  backend->target_machine = target_create_machine(&options->target);
-  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend->target_machine);
-  LLVMSetTarget(t->module, options->target.triple);
-  LLVMSetModuleDataLayout(t->module, layout);
-  LLVMDisposeTargetData(layout);
-  return backend;
+  return t;
 }
 
-static bool blame_llvm(Backend *backend, const char *message) {
-  return diag_error(backend->translator.context->diags, (Location){0}, "internal error: LLVM says: %s", message);
-}
-
-// So that LLVM IR that we write compiles for the same processor elsewhere.
-static void record_target(Translator *t, const Target *target) {
-  for (Ir function = LLVMGetFirstFunction(t->module); function; function = LLVMGetNextFunction(function)) {
+// The processor's name only tunes the code, so LLVM can use no instruction beyond the features that we check.
+void target_new_functions(Translator *t, const Target *target) {
+  const char *features = target_spell_features(t->arena, target);
+  Ir function = t->last_targeted ? LLVMGetNextFunction(t->last_targeted) : LLVMGetFirstFunction(t->module);
+  for (; function; function = LLVMGetNextFunction(function)) {
+    t->last_targeted = function;
     if (LLVMIsDeclaration(function)) continue;
-    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", target->cpu);
-    if (*target->features) LLVMAddTargetDependentFunctionAttr(function, "target-features", target->features);
+    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", target_baseline(target));
+    LLVMAddTargetDependentFunctionAttr(function, "target-features", features);
+    LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", target->cpu);
   }
 }
 
-static bool optimize(Backend *backend) {
-  Translator *t = &backend->translator;
-  if (LLVMVerifyModule(t->module, LLVMReturnStatusAction, &backend->message))
-    return blame_llvm(backend, backend->message);
-  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPasses(t->module, PIPELINE, backend->target_machine, options);
-  LLVMDisposePassBuilderOptions(options);
-  if (!error) return true;
-  LLVMConsumeError(error);
-  return blame_llvm(backend, "the pass pipeline is invalid");
-}
-
-// Any failure leaves a complaint.
-static void run_back_end(Backend *backend, LLVMCodeGenFileType type) {
-  static pthread_once_t installed = PTHREAD_ONCE_INIT;
-  pthread_once(&installed, install_escape);
-  writing_backend = backend;
-  if (!setjmp(backend->escape))
-    LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->translator.module, type, &backend->complaint,
-                                        &backend->output);
-  writing_backend = NULL;
-}
-
-static bool write_output(Backend *backend, CodeFormat format, Text *out) {
-  LLVMModuleRef module = backend->translator.module;
-  LLVMDisposeMessage(backend->message);
-  backend->message = NULL;
-  if (format == CODE_LLVM_TEXT) {
-    text_add(out, backend->message = LLVMPrintModuleToString(module));
-    return true;
+static bool translate(Translator *t, Op *const *modules, const CodegenOptions *options, int count) {
+  t->chooses_version = !t->is_for_jit && (count > 1 || options->target.features);
+  OpList exported;
+  Ir *versions = NULL; // By function, and then by processor.
+  for (int i = 0; i < count; i++) {
+    t->machine = &options[i].machine;
+    if (!translate_module(t, modules[i], options->jit_entry, &exported)) return false;
+    if (!versions) versions = ARENA_NEW(t->arena, Ir, exported.count * count);
+    for (int f = 0; f < exported.count; f++) versions[f * count + i] = define_version(t, exported.items[f]);
+    target_new_functions(t, &options[i].target);
   }
-  if (format == CODE_LLVM_BITCODE)
-    backend->output = LLVMWriteBitcodeToMemoryBuffer(module);
-  else
-    run_back_end(backend, format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile);
-  if (backend->complaint) return blame_llvm(backend, backend->complaint);
-  text_add_bytes(out, LLVMGetBufferStart(backend->output), LLVMGetBufferSize(backend->output));
+  for (int f = 0; !t->is_for_jit && f < exported.count; f++)
+    define_entries(t, exported.items[f], &versions[f * count], options, count);
   return true;
 }
 
-static LinkNeeds link_needs(Translator *t) {
-  LinkNeeds needs = {.uses_threads = LLVMGetNamedFunction(t->module, "GOMP_parallel") != NULL};
-  WALK_OPS (op, t->module_op) needs.has_externals |= op->kind == OP_VECTOR_PRINT || is_imported(op);
-  return needs;
+static bool blame_llvm(Context *context, const Backend *backend) {
+  return diag_error(context->diags, (Location){0}, "internal error: LLVM says: %s", backend_complaint(backend));
 }
 
-static bool emit(Backend *backend, Op *module, const CodegenOptions *options, Text *out) {
-  Translator *t = &backend->translator;
-  if (!translate_module(t, module, options->jit_entry) || !optimize(backend) ||
-      !finish_entries(t, options->jit_entry != NULL))
-    return false;
-  if (options->format == CODE_LLVM_TEXT || options->format == CODE_LLVM_BITCODE) record_target(t, &options->target);
-  if (options->format != CODE_SHARED_LIBRARY) return write_output(backend, options->format, out);
-  Text object = {.arena = t->arena};
-  LinkNeeds needs = link_needs(t);
-  return write_output(backend, CODE_OBJECT, &object) &&
-         link_shared_library(t->context, &options->target, needs, &object, out);
+static bool has_externals(const Op *module) {
+  WALK_OPS (op, module)
+    if (op->kind == OP_VECTOR_PRINT || is_imported(op)) return true;
+  return false;
+}
+
+static bool emit(Context *context, Arena *scratch, Op *const *modules, const CodegenOptions *options, int count,
+                 Text *out) {
+  Backend *backend = backend_create(scratch, &options->target);
+  Translator *t = translator_create(context, scratch, backend, options);
+  if (!translate(t, modules, options, count)) return false;
+  if (!backend_optimize(backend) || (!t->is_for_jit && !link_support(t))) return blame_llvm(context, backend);
+  if (!finish_entries(t)) return false;
+  bool links = options->format == CODE_SHARED_LIBRARY;
+  Text object = {.arena = scratch};
+  if (!backend_write(backend, options->format, links ? &object : out)) return blame_llvm(context, backend);
+  return !links || link_shared_library(context, &options->target, has_externals(modules[0]), &object, out);
+}
+
+bool codegen_emit_versions(Context *context, Op *const *modules, const CodegenOptions *options, int count, Text *out) {
+  Arena *scratch = arena_child(context->arena);
+  bool succeeded = emit(context, scratch, modules, options, count, out);
+  arena_destroy(scratch);
+  return succeeded;
 }
 
 bool codegen_emit(Context *context, Op *module, const CodegenOptions *options, Text *out) {
-  Arena *scratch = arena_child(context->arena);
-  bool succeeded = emit(backend_create(context, scratch, options), module, options, out);
-  arena_destroy(scratch);
-  return succeeded;
+  return codegen_emit_versions(context, &module, options, 1, out);
 }

@@ -4,12 +4,13 @@
 #include "sair/ir/op.h"
 #include "sair/support/machine.h"
 
-// A processor, as LLVM names it.
 typedef struct {
-  const char *triple, *cpu, *features;
+  const char *triple, *cpu; // As LLVM names them.
+  uint32_t features;        // Those of embedded/processor.h that the code may use.
 } Target;
 
-// A null `triple` is the host's. A null `cpu`, or "native", is the host's too, or the baseline of another architecture.
+// A null `triple` is the host's. A null `cpu` is the host's if `triple` is null too, and otherwise the baseline;
+// "native" is the host's, where it has that architecture.
 // Describes the processor in `machine`, and leaves the user's choices there as they are.
 bool target_select(Context *context, const char *triple, const char *cpu, Target *target, Machine *machine);
 
@@ -22,10 +23,14 @@ typedef struct {
   // For the JIT: only this function's checked entry is exported, and only what it reaches is compiled.
   // If null, each public function gets all three entries.
   const char *jit_entry;
+  const char *prefix; // Goes before the name of each exported function and global. May be null.
 } CodegenOptions;
 
 // Appends the bytes of a file to `out`. `module` holds only loop IR; its ops may be moved.
 bool codegen_emit(Context *context, Op *module, const CodegenOptions *options, Text *out);
+// The same for versions of one program, each lowered for its own processor, the best first. The options differ only in
+// that. A call runs the first version that the processor allows.
+bool codegen_emit_versions(Context *context, Op *const *modules, const CodegenOptions *options, int count, Text *out);
 
 // Appends a header, valid as C and as C++, that declares the entries of the same lowered `module`.
-void codegen_header(Context *context, const Op *module, const Machine *machine, Text *out);
+void codegen_header(Context *context, const Op *module, const char *prefix, Text *out);

@@ -55,10 +55,12 @@ static void translate_for(Translator *t, const Op *op) {
   for (int i = 0; i < 3; i++) bounds[i] = ir_resize(t, bounds[i], t->i64, true);
   check_step(t, bounds[2]);
 
-  IrLoop loop = ir_loop_begin(t, bounds[0], bounds[1]);
+  Strips strips = strips_begin(t, op, bounds[0], bounds[1], bounds[2], inits, count);
+  IrLoop loop = ir_loop_begin(t, strips.start, strips.stop);
   Ir *carried = result_phis(t, loop.body, op), *results = result_phis(t, loop.after, op);
   bind_ir(t, for_index(op), ir_resize(t, loop.index, llvm_type(t, for_index(op)->type), true));
   bind_arguments(t, op_body(op), 1, carried);
+  burn_for_iteration(t, op);
   translate_loop_body(t, op, &loop);
   Ir *yielded = operand_irs(t, for_yield(op), 0, count);
   ir_loop_end(t, &loop, bounds[2]);
@@ -69,6 +71,7 @@ static void translate_for(Translator *t, const Op *op) {
     LLVMAddIncoming(carried[i], values, edges, 2);
     LLVMAddIncoming(results[i], values, edges, 2);
   }
+  strips_end(t, &strips, inits, results, count);
   bind_results(t, op, results);
 }
 
@@ -109,6 +112,7 @@ static void translate_while(Translator *t, const Op *op) {
 
   ir_enter(t, repeat);
   bind_arguments(t, body, 0, passed);
+  burn_for_pass(t, op);
   translate_block(t, body);
   jump(t, header, carried, body->last, 0, op->operand_count);
 
@@ -148,7 +152,10 @@ void translate_in_place(Translator *t, const Op *op) {
   case OP_VECTOR_TRANSFER_READ:
   case OP_VECTOR_TRANSFER_WRITE: translate_transfer(t, op); break;
   case OP_PREFETCH: translate_prefetch(t, op); break;
-  case OP_MEMREF_COPY: translate_copy(t, op); break;
+  case OP_MEMREF_COPY:
+    burn_for_elements(t, op_operand(op, 0));
+    translate_copy(t, op);
+    break;
   case OP_DIM: translate_dim(t, op); break;
   case OP_RANK: bind_result(t, op, value_memref(t, op_operand(op, 0))->rank); break;
   case OP_MEMREF_CAST: translate_memref_cast(t, op); break;
@@ -199,6 +206,7 @@ typedef struct {
   const Block *block;
   LLVMBasicBlockRef target;
   Ir *phis;
+  bool is_begun;
 } Destination;
 
 typedef struct {
@@ -217,6 +225,7 @@ static int branch_to(Translator *t, Destinations *found, const Op *branch, int s
     map_put(&found->by_block, block, destination);
     VEC_PUSH(t->arena, &found->queue, destination);
   }
+  if (destination->is_begun) burn_for_pass(t, op_parent(branch)); // Every cycle has such a jump.
   jump(t, destination->target, destination->phis, branch, first_operand, block->arguments.count);
   return block->arguments.count;
 }
@@ -241,7 +250,8 @@ void translate_region(Translator *t, const Region *region) {
   Destinations found = {.by_block = {.arena = t->arena}};
   translate_with_terminator(t, &found, region->first);
   for (int i = 0; i < found.queue.count; i++) {
-    const Destination *next = found.queue.items[i];
+    Destination *next = found.queue.items[i];
+    next->is_begun = true;
     ir_enter(t, next->target);
     bind_arguments(t, next->block, 0, next->phis);
     translate_with_terminator(t, &found, next->block);

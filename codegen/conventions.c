@@ -23,7 +23,8 @@ LLVMTypeRef outside_results_type(Translator *t, const Type *function) {
 
 bool returns_through_pointer(const Type *function, Convention convention) {
   if (convention == CONVENTION_DEFAULT || !function->result_count) return false;
-  return convention == CONVENTION_CHECKED || function->result_count > 1 || function->results[0]->kind == TYPE_MEMREF;
+  return convention != CONVENTION_C_INTERFACE || function->result_count > 1 ||
+         function->results[0]->kind == TYPE_MEMREF;
 }
 
 // 0 for a scalar or a vector.
@@ -36,42 +37,63 @@ static LLVMTypeRef part_type(LLVMTypeRef type, int index) {
   return LLVMGetTypeKind(type) == LLVMArrayTypeKind ? LLVMGetElementType(type) : LLVMStructGetTypeAtIndex(type, index);
 }
 
+static bool is_passed_in_memory(LLVMTypeRef type, Convention convention) {
+  if (LLVMGetTypeKind(type) == LLVMVectorTypeKind) return convention == CONVENTION_VERSION;
+  return part_count(type) && convention != CONVENTION_DEFAULT;
+}
+
+bool is_unsigned_at(const Op *func, const char *list, int index) {
+  const Attr *attrs = op_attr(func, list);
+  return attrs && index < attrs->count &&
+         (dict_get(attrs->items[index], "llvm.zeroext") || dict_get(attrs->items[index], "sair.unsigned"));
+}
+
+// C expects a narrow integer to arrive extended. Null for another type.
+static LLVMAttributeRef extension(Translator *t, const Op *func, const char *list, int index, LLVMTypeRef type) {
+  if (LLVMGetTypeKind(type) != LLVMIntegerTypeKind || LLVMGetIntTypeWidth(type) >= 32) return NULL;
+  const Attr *attrs = op_attr(func, list);
+  bool is_signed = attrs && index < attrs->count && dict_get(attrs->items[index], "llvm.signext");
+  return ir_attribute(t, is_signed || (type != t->i1 && !is_unsigned_at(func, list, index)) ? "signext" : "zeroext", 0);
+}
+
 typedef VEC(LLVMTypeRef) TypeList;
 
 static void add_parameters(Translator *t, TypeList *parameters, Convention convention, LLVMTypeRef type) {
   if (part_count(type) && convention == CONVENTION_DEFAULT)
     for (int i = 0; i < part_count(type); i++) add_parameters(t, parameters, convention, part_type(type, i));
   else
-    VEC_PUSH(t->arena, parameters, part_count(type) ? t->ptr : type);
+    VEC_PUSH(t->arena, parameters, is_passed_in_memory(type, convention) ? t->ptr : type);
 }
 
-Ir declare_entry(Translator *t, const Type *function, Convention convention, const char *name) {
+Ir declare_entry(Translator *t, const Op *func, Convention convention, const char *name) {
+  const Type *function = func_type(func);
   TypeList parameters = {0};
   LLVMTypeRef result = outside_results_type(t, function);
   if (returns_through_pointer(function, convention)) {
     VEC_PUSH(t->arena, &parameters, t->ptr);
     result = t->no_type;
   }
-  if (convention == CONVENTION_CHECKED) {
+  if (convention == CONVENTION_CHECKED || convention == CONVENTION_VERSION) {
     VEC_PUSH(t->arena, &parameters, t->ptr);
     result = t->i32;
   }
   for (int i = 0; i < function->input_count; i++)
     add_parameters(t, &parameters, convention, outside_type(t, function->inputs[i]));
   Ir entry = LLVMAddFunction(t->module, name, LLVMFunctionType(result, parameters.items, parameters.count, false));
-  if (result == t->i1) LLVMAddAttributeAtIndex(entry, LLVMAttributeReturnIndex, ir_attribute(t, "zeroext", 0));
+  LLVMAttributeRef extended = extension(t, func, "res_attrs", 0, result);
+  if (extended) LLVMAddAttributeAtIndex(entry, LLVMAttributeReturnIndex, extended);
   return entry;
 }
 
 void pass_argument(Translator *t, IrList *arguments, Convention convention, Ir outside) {
   LLVMTypeRef type = LLVMTypeOf(outside);
-  if (!part_count(type)) {
-    VEC_PUSH(t->arena, arguments, outside);
-  } else if (convention == CONVENTION_DEFAULT) {
-    for (int i = 0; i < part_count(type); i++) pass_argument(t, arguments, convention, ir_field(t, outside, i));
-  } else {
+  if (is_passed_in_memory(type, convention)) {
     VEC_PUSH(t->arena, arguments, frame_slot(t, type));
     LLVMBuildStore(t->builder, outside, VEC_LAST(*arguments));
+  } else if (part_count(type)) {
+    for (int i = 0; i < part_count(type); i++) pass_argument(t, arguments, convention, ir_field(t, outside, i));
+  } else {
+    VEC_PUSH(t->arena, arguments, outside);
   }
 }
 
@@ -96,7 +118,7 @@ static Ir load_parts(Translator *t, LLVMTypeRef type, Ir address) {
 
 Ir take_parameter(Translator *t, int *next, Convention convention, const Type *type) {
   LLVMTypeRef outside = outside_type(t, type);
-  if (convention == CONVENTION_DEFAULT || !part_count(outside)) return take_parts(t, next, outside);
+  if (!is_passed_in_memory(outside, convention)) return take_parts(t, next, outside);
   return load_parts(t, outside, LLVMGetParam(t->frame->function, (*next)++));
 }
 
@@ -110,7 +132,7 @@ static Ir descriptor_word(Translator *t, Ir descriptor, Ir skipped, int word) {
 static Ir describe_unranked(Translator *t, const Type *type, Ir inside, bool outlives) {
   Memref memref = memref_unpack(t, type, inside);
   LLVMTypeRef room = descriptor_type(t, MAX_RANK);
-  Ir descriptor = outlives ? CALL_SUPPORT(t, "malloc", LLVMSizeOf(room)) : frame_slot(t, room);
+  Ir descriptor = outlives ? ir_call_import(t, "malloc", t->ptr, IR_LIST(LLVMSizeOf(room))) : frame_slot(t, room);
   if (outlives) fault_unless(t, LLVMBuildIsNotNull(t->builder, descriptor, ""), "out of memory", NULL, 0);
   Ir head[] = {memref.allocated, memref.aligned, memref.offset}, none = ir_index(t, 0);
   for (int i = 0; i < COUNT_OF(head); i++) LLVMBuildStore(t->builder, head[i], descriptor_word(t, descriptor, none, i));
@@ -161,20 +183,6 @@ const char *literal_symbol(Translator *t, const char *name) {
   return *name == '\1' || !strncmp(name, "llvm.", 5) ? arena_printf(t->arena, "\1%s", name) : name;
 }
 
-// Sections and the assembler's labels begin with a dot, and a linker takes what follows `@` for a version.
-bool symbol_is_reserved(const char *name) {
-  return *name == '.' || strchr(name, '@') || !strncmp(name, "sair.", 5) || !strcmp(name, "_GLOBAL_OFFSET_TABLE_");
-}
-
-// C expects a narrow integer to arrive extended.
-static void extend_arguments(Translator *t, Ir call, const IrList *arguments) {
-  for (int i = 0; i < arguments->count; i++) {
-    LLVMTypeRef type = LLVMTypeOf(arguments->items[i]);
-    if (LLVMGetTypeKind(type) == LLVMIntegerTypeKind && LLVMGetIntTypeWidth(type) < 32)
-      LLVMAddCallSiteAttribute(call, i + 1, ir_attribute(t, type == t->i1 ? "zeroext" : "signext", 0));
-  }
-}
-
 Ir *call_external(Translator *t, const Op *func, const Ir *arguments) {
   const Type *type = func_type(func);
   Convention convention = op_attr(func, "llvm.emit_c_interface") ? CONVENTION_C_INTERFACE : CONVENTION_DEFAULT;
@@ -185,16 +193,22 @@ Ir *call_external(Translator *t, const Op *func, const Ir *arguments) {
 
   IrList passed = {0};
   if (room) VEC_PUSH(t->arena, &passed, room);
-  for (int i = 0; i < type->input_count; i++)
+  int *ends = ARENA_NEW(t->arena, int, type->input_count);
+  for (int i = 0; i < type->input_count; i++) {
     pass_argument(t, &passed, convention, value_to_outside(t, type->inputs[i], arguments[i], false));
+    ends[i] = passed.count;
+  }
   Ir call = ir_call_import(t, name, room ? t->no_type : returned, passed.items, passed.count);
-  extend_arguments(t, call, &passed);
+  for (int i = 0; i < type->input_count; i++) {
+    LLVMAttributeRef extended = extension(t, func, "arg_attrs", i, LLVMTypeOf(arguments[i]));
+    if (extended && type_is_integer(type->inputs[i])) LLVMAddCallSiteAttribute(call, ends[i], extended);
+  }
 
   Ir packed = room ? ir_load(t, returned, room) : call, *results = ARENA_NEW(t->arena, Ir, type->result_count);
   for (int i = 0; i < type->result_count; i++) {
     Ir outside = type->result_count > 1 ? ir_field(t, packed, i) : packed;
     results[i] = value_to_inside(t, type->results[i], outside);
-    if (is_unranked(type->results[i])) CALL_SUPPORT(t, "free", ir_field(t, outside, 1));
+    if (is_unranked(type->results[i])) ir_call_import(t, "free", t->no_type, IR_LIST(ir_field(t, outside, 1)));
   }
   return results;
 }

@@ -7,12 +7,16 @@ typedef enum {
   CONVENTION_DEFAULT,     // A memref is its fields, one by one; results are returned as one struct.
   CONVENTION_C_INTERFACE, // A memref is a pointer; results, but for one scalar, go where the first argument points.
   CONVENTION_CHECKED,     // The same, with a fault record first, and all results through the pointer.
+  CONVENTION_VERSION,     // The same, and a vector is a pointer too, since processors differ in their registers.
 } Convention;
 
 // How the results of a function of this type are laid out: as a struct, unless there is just one.
 LLVMTypeRef outside_results_type(Translator *t, const Type *function);
 bool returns_through_pointer(const Type *function, Convention convention);
-Ir declare_entry(Translator *t, const Type *function, Convention convention, const char *name);
+Ir declare_entry(Translator *t, const Op *func, Convention convention, const char *name);
+
+// Whether entry `index` of a function's `arg_attrs` or `res_attrs` says that an integer is unsigned.
+bool is_unsigned_at(const Op *func, const char *list, int index);
 
 // The forms that a value has inside and outside differ for `bf16`, and for an unranked memref, which outside is its
 // rank and the address of its descriptor. One that `outlives` the frame gets a descriptor that the receiver frees.

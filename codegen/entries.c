@@ -1,20 +1,35 @@
-// The exported entries of a function. The checked one owns the state of the call; the two of MLIR's conventions call
-// it, and abort if it fails. They get their names last, when it is known which names the object has to import.
+// The exported entries of a function. Each processor's version owns the state of the call; the checked entry chooses
+// among them, unless there is nothing to choose; the two of MLIR's conventions call that, and abort if it fails.
+// They get their names last, when it is known which names the object has to import.
 #include "codegen/conventions.h"
-#include "sair/dialects/calling.h"
+#include "codegen/names.h"
+#include "embedded/embedded.h"
 
 #include <string.h>
 
 static Ir begin_entry(Translator *t, Frame *frame, const Op *func, Convention convention) {
   static const char *const prefixes[] = {"", C_INTERFACE_PREFIX, CHECKED_PREFIX};
-  Ir entry = declare_entry(t, func_type(func), convention, "sair.entry");
-  const char *name = arena_printf(t->arena, "%s%s", prefixes[convention], symbol_name(func));
-  bool is_cold = convention != CONVENTION_CHECKED || map_get(&t->coordinators, func);
-  VEC_PUSH(t->arena, &t->exports, (Export){entry, func, name, convention == CONVENTION_DEFAULT, is_cold});
+  Ir entry = declare_entry(t, func, convention, arena_printf(t->arena, "sair.entry.%s", symbol_name(func)));
+  if (convention == CONVENTION_VERSION) {
+    LLVMSetLinkage(entry, LLVMInternalLinkage);
+  } else {
+    const char *name = arena_printf(t->arena, "%s%s%s", prefixes[convention], t->prefix, symbol_name(func));
+    VEC_PUSH(t->arena, &t->exports, (Export){entry, func, name, convention == CONVENTION_DEFAULT});
+  }
+  // The other entries must reach this one, and no namesake.
+  if (convention == CONVENTION_CHECKED) LLVMSetVisibility(entry, LLVMProtectedVisibility);
   ir_mark_function(t, entry, "noinline");
+  frame->op = t->op = func;
   frame_begin(t, frame, entry);
-  t->op = func;
   return entry;
+}
+
+// For an entry that has returned by itself, and only prepares and makes calls.
+static void end_wrapper(Translator *t) {
+  LLVMDeleteBasicBlock(t->frame->exit);
+  ir_enter(t, t->frame->entry);
+  LLVMBuildBr(t->builder, t->frame->start);
+  VEC_PUSH(t->arena, &t->cold_functions, t->frame->function);
 }
 
 // C reads a whole byte for a `bool`.
@@ -29,25 +44,55 @@ static void store_results(Translator *t, const Type *type, Ir room, const Ir *re
   }
 }
 
-// Puts the call of `sair.end` before the return of a block.
+static Ir zeroed_slot(Translator *t, size_t bytes) {
+  Ir slot = frame_slot(t, LLVMArrayType2(t->i64, bytes / sizeof(int64_t)));
+  for (size_t at = 0; at < bytes; at += sizeof(int64_t))
+    LLVMBuildStore(t->builder, ir_index(t, 0), ir_bytes_on(t, slot, at));
+  return slot;
+}
+
+static Ir bound_by_jit(Translator *t, const char *name) { return LLVMAddGlobal(t->module, t->i8, name); }
+
+static void begin_call(Translator *t, Ir fault) {
+  Ir call = zeroed_slot(t, sizeof(Call));
+  t->frame->thread = zeroed_slot(t, sizeof(Thread));
+  LLVMBuildStore(t->builder, call, THREAD_FIELD(t, call));
+  LLVMBuildStore(t->builder, fault, ir_bytes_on(t, call, offsetof(Call, fault)));
+  if (t->allocates) {
+    Ir workspaces =
+        t->is_for_jit ? bound_by_jit(t, WORKSPACES_SYMBOL) : call_support(t, "sair.workspaces_own", NULL, 0);
+    LLVMBuildStore(t->builder, workspaces, ir_bytes_on(t, call, offsetof(Call, workspaces)));
+  }
+  if (t->is_for_jit) {
+    LLVMBuildStore(t->builder, bound_by_jit(t, SHOULD_STOP_SYMBOL), ir_bytes_on(t, call, offsetof(Call, should_stop)));
+    LLVMBuildStore(t->builder, ir_index(t, FULL_FUEL), THREAD_FIELD(t, fuel));
+  }
+  if (!t->checks_stack) return;
+  Ir bytes = ir_index(t, t->largest_frame_bytes + t->small_frames_bytes);
+  LLVMBuildStore(t->builder, CALL_SUPPORT(t, "sair.stack_limit", bytes), THREAD_FIELD(t, stack_limit));
+  fault_unless(t, frame_has_stack(t), "this thread has too little stack left for a function that takes {0} bytes",
+               &bytes, 1);
+}
+
+// Goes before the return of a block.
 static void end_call(Translator *t, LLVMBasicBlockRef way_out) {
   Ir ret = LLVMGetBasicBlockTerminator(way_out);
   LLVMPositionBuilderBefore(t->builder, ret);
-  CALL_SUPPORT(t, "sair.end", t->frame->state, LLVMGetOperand(ret, 0));
+  CALL_SUPPORT(t, "sair.heap_finish", t->frame->thread, LLVMGetOperand(ret, 0));
 }
 
-static Ir define_checked_entry(Translator *t, const Op *func) {
+Ir define_version(Translator *t, const Op *func) {
   const Type *type = func_type(func);
+  Convention convention = t->chooses_version ? CONVENTION_VERSION : CONVENTION_CHECKED;
   Frame frame = {0};
-  Ir entry = begin_entry(t, &frame, func, CONVENTION_CHECKED);
-  LLVMSetVisibility(entry, LLVMProtectedVisibility); // The other entries must reach this one, and no namesake.
-  frame.state = frame_slot(t, LLVMGetTypeByName2(t->llvm, "state"));
-  CALL_SUPPORT(t, "sair.begin", frame.state, LLVMGetParam(entry, 0));
+  Ir entry = begin_entry(t, &frame, func, convention);
+  if (map_get(&t->coordinators, func)) VEC_PUSH(t->arena, &t->cold_functions, entry);
+  begin_call(t, LLVMGetParam(entry, 0));
 
   Ir *arguments = ARENA_NEW(t->arena, Ir, type->input_count);
   for (int i = 0, next = type->result_count ? 2 : 1; i < type->input_count; i++)
-    arguments[i] = value_to_inside(t, type->inputs[i], take_parameter(t, &next, CONVENTION_CHECKED, type->inputs[i]));
-  Ir *results = call_body(t, func, arguments, ir_index(t, MAX_CALL_STACK_BYTES));
+    arguments[i] = value_to_inside(t, type->inputs[i], take_parameter(t, &next, convention, type->inputs[i]));
+  Ir *results = call_body(t, func, arguments);
   if (type->result_count) store_results(t, type, LLVMGetParam(entry, 1), results);
   LLVMBuildBr(t->builder, frame.exit);
   frame_end(t);
@@ -58,6 +103,34 @@ static Ir define_checked_entry(Translator *t, const Op *func) {
   return entry;
 }
 
+static Ir table_of_needs(Translator *t, const CodegenOptions *options, int count) {
+  Ir *needs = ARENA_NEW(t->arena, Ir, count);
+  for (int i = 0; i < count; i++) needs[i] = ir_i32(t, options[i].target.features);
+  Ir table = LLVMAddGlobal(t->module, LLVMArrayType2(t->i32, count), "sair.needs");
+  LLVMSetInitializer(table, LLVMConstArray2(t->i32, needs, count));
+  LLVMSetLinkage(table, LLVMPrivateLinkage);
+  LLVMSetGlobalConstant(table, true);
+  return table;
+}
+
+static Ir define_chooser(Translator *t, const Op *func, const Ir *versions, const CodegenOptions *options, int count) {
+  Frame frame = {0};
+  Ir entry = begin_entry(t, &frame, func, CONVENTION_CHECKED);
+  IrList passed = {0};
+  for (unsigned i = 0; i < LLVMCountParams(entry); i++)
+    pass_argument(t, &passed, CONVENTION_VERSION, LLVMGetParam(entry, i));
+  Ir choice = CALL_SUPPORT(t, "sair.processor_choose", passed.items[0], fault_place(t),
+                           table_of_needs(t, options, count), ir_i32(t, count));
+  for (int i = 0; i < count; i++) {
+    LLVMBasicBlockRef otherwise = ir_if_begin(t, ir_compare_int(t, LLVMIntEQ, choice, i));
+    LLVMBuildRet(t->builder, ir_call(t, versions[i], passed.items, passed.count));
+    ir_enter(t, otherwise);
+  }
+  LLVMBuildRet(t->builder, ir_i32(t, 1));
+  end_wrapper(t);
+  return entry;
+}
+
 static void define_aborting_entry(Translator *t, const Op *func, Convention convention, Ir checked) {
   const Type *type = func_type(func);
   Frame frame = {0};
@@ -65,7 +138,7 @@ static void define_aborting_entry(Translator *t, const Op *func, Convention conv
 
   bool has_room = returns_through_pointer(type, convention);
   LLVMTypeRef returned = outside_results_type(t, type);
-  Ir fault = frame_slot(t, LLVMGetTypeByName2(t->llvm, "fault"));
+  Ir fault = frame_slot(t, LLVMArrayType2(t->i32, sizeof(FaultRecord) / sizeof(int32_t)));
   IrList passed = {0};
   VEC_PUSH(t->arena, &passed, fault);
   if (type->result_count) VEC_PUSH(t->arena, &passed, has_room ? LLVMGetParam(entry, 0) : frame_slot(t, returned));
@@ -77,50 +150,76 @@ static void define_aborting_entry(Translator *t, const Op *func, Convention conv
   }
   Ir status = ir_call(t, checked, passed.items, passed.count);
   LLVMBasicBlockRef after = ir_if_begin(t, ir_compare_int(t, LLVMIntNE, status, 0));
-  CALL_SUPPORT(t, "sair.abort", ir_string(t, func->loc.source ? func->loc.source->name : ""), fault);
+  CALL_SUPPORT(t, "sair.call_abort", ir_string(t, func->loc.source ? func->loc.source->name : ""), fault);
   ir_if_end(t, after);
   LLVMBuildRet(t->builder, type->result_count && !has_room ? ir_load(t, returned, passed.items[1]) : NULL);
-
-  LLVMDeleteBasicBlock(frame.exit);
-  ir_enter(t, frame.entry);
-  LLVMBuildBr(t->builder, frame.start);
+  end_wrapper(t);
 }
 
-void define_entries(Translator *t, const Op *func, bool is_for_jit) {
-  Ir checked = define_checked_entry(t, func);
-  if (is_for_jit) return;
+static bool has_wide_vector(const Type *const *types, int count) {
+  for (int i = 0; i < count; i++)
+    if (types[i]->kind == TYPE_VECTOR && type_element_count(types[i]) * types[i]->element->bits > 128) return true;
+  return false;
+}
+
+// They must run on any processor. But where a wide vector travels depends on the features, so with one of those they
+// are for the least processor of the object.
+void define_entries(Translator *t, const Op *func, const Ir *versions, const CodegenOptions *options, int count) {
+  Ir checked = t->chooses_version ? define_chooser(t, func, versions, options, count) : versions[0];
   define_aborting_entry(t, func, CONVENTION_C_INTERFACE, checked);
   define_aborting_entry(t, func, CONVENTION_DEFAULT, checked);
+  const Type *type = func_type(func);
+  Target target = options[count - 1].target;
+  if (!has_wide_vector(type->inputs, type->input_count) && !has_wide_vector(type->results, type->result_count))
+    target.features = 0;
+  target_new_functions(t, &target);
 }
 
+// Names
+
 static bool is_taken(Translator *t, const char *name) {
-  // LLVM's back end may call these for any copy or loop.
-  if (!strcmp(name, "memcpy") || !strcmp(name, "memmove") || !strcmp(name, "memset")) return true;
-  return map_get(&t->imports, intern_string(t->context, name)) ||
-         LLVMGetNamedFunction(t->module, literal_symbol(t, name)) ||
-         LLVMGetNamedGlobal(t->module, literal_symbol(t, name));
+  return LLVMGetNamedFunction(t->module, literal_symbol(t, name)) ||
+         LLVMGetNamedGlobal(t->module, literal_symbol(t, name)) || (!t->is_for_jit && symbol_is_reserved(name));
+}
+
+static void give_name(Translator *t, const Export *export) {
+  const char *name = literal_symbol(t, export->name);
+  LLVMSetValueName2(export->symbol, name, strlen(name));
+}
+
+static void name_bare_symbol(Translator *t, const Export *export) {
+  bool is_global = export->op->kind == OP_GLOBAL, is_main = !strcmp(export->name, "main");
+  bool is_of_c = symbol_is_in_c_library(export->name) || (is_global && is_main);
+  if (!is_of_c && !is_taken(t, export->name)) {
+    give_name(t, export);
+    if (is_main) LLVMSetLinkage(export->symbol, LLVMWeakAnyLinkage); // It yields to a C program's.
+    return;
+  }
+  const char *user = is_of_c ? "C uses" : "the compiled code needs";
+  if (is_global) {
+    diag_warning(t->context->diags, export->op->loc,
+                 "%s the name '%s' for something else, so this global is not exported; a prefix would free it", user,
+                 export->name);
+    LLVMSetLinkage(export->symbol, LLVMInternalLinkage);
+  } else {
+    diag_warning(t->context->diags, export->op->loc, "%s the name '%s' for something else, so call this one as '%s%s'",
+                 user, export->name, C_INTERFACE_PREFIX, export->name);
+    LLVMDeleteFunction(export->symbol);
+  }
 }
 
 // The prefixed names go first. Where the bare name is taken, the function has only those.
-bool finish_entries(Translator *t, bool is_for_jit) {
-  for (int bare = 0; bare < 2; bare++) {
-    VEC_EACH (entry, t->exports) {
-      if (entry->is_bare != bare) continue;
-      // It has been tidied by now. The back end has little to gain, and is much faster so.
-      if (entry->is_cold) ir_mark_function(t, entry->function, "optnone");
-      const char *name = literal_symbol(t, entry->name);
-      if (!is_taken(t, entry->name) && (is_for_jit || !symbol_is_reserved(entry->name))) {
-        LLVMSetValueName2(entry->function, name, strlen(name));
-      } else if (bare) {
-        diag_warning(t->context->diags, entry->func->loc,
-                     "the compiled code needs the name '%s' for something else, so call this one as '%s%s'",
-                     entry->name, C_INTERFACE_PREFIX, entry->name);
-        LLVMDeleteFunction(entry->function);
-      } else {
-        return diag_error(t->context->diags, entry->func->loc,
-                          "cannot export '%s': the object needs that name for something else", entry->name);
-      }
-    }
+bool finish_entries(Translator *t) {
+  // They have been tidied by now. The back end has little to gain, and is much faster so.
+  VEC_EACH (function, t->cold_functions) ir_mark_function(t, *function, "optnone");
+  VEC_EACH (export, t->exports) {
+    if (export->is_bare) continue;
+    if (is_taken(t, export->name))
+      return diag_error(t->context->diags, export->op->loc,
+                        "cannot export '%s': the object needs that name for something else", export->name);
+    give_name(t, export);
   }
+  VEC_EACH (export, t->exports)
+    if (export->is_bare) name_bare_symbol(t, export);
   return true;
 }

@@ -2,6 +2,7 @@
 // records the fault, so a check costs a comparison and a branch.
 //   check ─→ report ─→ unwind ─→ return 1          the body ─→ exit ─→ return 0
 #include "codegen/instructions.h"
+#include "embedded/embedded.h"
 
 static LLVMBasicBlockRef append_block(Translator *t, const char *name) {
   return LLVMAppendBasicBlockInContext(t->llvm, t->frame->function, name);
@@ -29,18 +30,19 @@ void frame_end(Translator *t) {
   Frame *frame = t->frame;
   ir_enter(t, frame->entry);
   VEC_EACH (slot, frame->heap_slots) LLVMBuildStore(t->builder, LLVMConstNull(t->ptr), *slot);
+  if (frame->fuel) fuel_take_back(t);
   LLVMBuildBr(t->builder, frame->start);
   ir_enter(t, frame->exit);
-  VEC_EACH (slot, frame->heap_slots) CALL_SUPPORT(t, "sair.drop", frame->state, ir_load(t, t->ptr, *slot));
+  VEC_EACH (slot, frame->heap_slots) CALL_SUPPORT(t, "sair.heap_drop", frame->thread, ir_load(t, t->ptr, *slot));
+  if (frame->fuel) fuel_hand_over(t);
   if (frame->needs_fence) ir_intrinsic(t, "llvm.x86.sse.sfence", NULL, 0, NULL, 0);
   LLVMBuildRet(t->builder, ir_i32(t, 0));
 }
 
-Ir frame_stack_left(Translator *t, int64_t overhead) {
-  Ir top = ir_intrinsic(t, "llvm.frameaddress", &t->ptr, 1, IR_LIST(ir_i32(t, 0)));
-  Ir bottom = ir_intrinsic(t, "llvm.stacksave", &t->ptr, 1, NULL, 0);
-  Ir size = LLVMBuildPtrDiff2(t->builder, t->i8, top, bottom, "");
-  return LLVMBuildSub(t->builder, t->frame->stack_left, LLVMBuildAdd(t->builder, size, ir_index(t, overhead), ""), "");
+Ir frame_has_stack(Translator *t) {
+  t->checks_stack = true;
+  Ir here = ir_cast(t, LLVMPtrToInt, ir_intrinsic(t, "llvm.stacksave", &t->ptr, 1, NULL, 0), t->i64);
+  return ir_compare(t, LLVMIntUGT, here, ir_load(t, t->i64, THREAD_FIELD(t, stack_limit)));
 }
 
 // It frees nothing: the entry frees all that the call still holds.
@@ -60,10 +62,10 @@ static LLVMBasicBlockRef report_block(Translator *t) {
   if (frame->report && LLVMCountIncoming(frame->report_phis[0]) < MAX_SHARING_CHECKS) return frame->report;
   LLVMBasicBlockRef here = ir_here(t);
   ir_enter(t, frame->report = append_block(t, "report"));
-  Ir arguments[1 + COUNT_OF(frame->report_phis)] = {frame->state};
+  Ir arguments[1 + COUNT_OF(frame->report_phis)] = {frame->thread};
   for (int i = 0; i < COUNT_OF(frame->report_phis); i++)
     arguments[1 + i] = frame->report_phis[i] = LLVMBuildPhi(t->builder, i ? t->i64 : t->ptr, "");
-  call_support(t, "sair.report", arguments, COUNT_OF(arguments));
+  call_support(t, "sair.call_report", arguments, COUNT_OF(arguments));
   LLVMBuildBr(t->builder, unwind_block(t));
   ir_enter(t, here);
   return frame->report;

@@ -1,19 +1,20 @@
 // The C header of a compiled module. No name of the user's may break it: a parameter's appears only in a comment, and a
 // function's is declared bare only if C, C++ and the C library leave it free.
-#include "codegen/codegen.h"
+#include "codegen/conventions.h"
+#include "codegen/names.h"
 #include "codegen/words.h"
 #include "sair/analysis/flows.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 
 typedef struct {
   Context *context;
   Arena *arena;
   Text *out;
+  const char *prefix;
   Map written, declared_types;
 } Header;
 
@@ -40,13 +41,6 @@ static const char *for_comment(Header *h, const char *string) {
   return copy;
 }
 
-static bool is_in_c_library(const char *name) {
-  void *library = dlopen("libm.so.6", RTLD_LAZY); // It brings libc along.
-  bool is_found = library && dlsym(library, name);
-  if (library) dlclose(library);
-  return is_found;
-}
-
 static bool is_free_in_c(const char *name) {
   static const char reserved[] =
       "alignas alignof alloca and and_eq asm assert atexit auto bitand bitor bool break case catch char class co_await "
@@ -62,29 +56,49 @@ static bool is_free_in_c(const char *name) {
   if (!is_word(name) || !is_alphanumeric(*name) || *name <= '9' || list_has(reserved, name, size)) return false;
   bool may_be_macro = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
   bool may_be_type = size > 2 && !strcmp(name + size - 2, "_t");
-  return !may_be_macro && !may_be_type && strncasecmp(name, "sair", 4) != 0 && !is_in_c_library(name);
+  return !may_be_macro && !may_be_type && strncasecmp(name, "sair", 4) != 0 && !symbol_is_in_c_library(name);
 }
 
 // Types
 
-static const char *stored_type(Header *h, const Type *scalar) {
+// An argument's or a result's type. The IR's integers have no sign, so the function says which are unsigned.
+typedef struct {
+  const Type *type;
+  bool is_unsigned;
+} Signed;
+
+static Signed argument_type(const Op *func, int index) {
+  return (Signed){func_type(func)->inputs[index], is_unsigned_at(func, "arg_attrs", index)};
+}
+
+static Signed result_type(const Op *func, int index) {
+  return (Signed){func_type(func)->results[index], is_unsigned_at(func, "res_attrs", index)};
+}
+
+// Of a scalar, or of the element of a memref.
+static const char *stored_type(Header *h, Signed of) {
+  const Type *scalar = of.type->kind == TYPE_MEMREF ? of.type->element : of.type;
   if (scalar->bits == 1) return "bool";
-  if (type_is_integer(scalar)) return arena_printf(h->arena, "int%d_t", 8 * type_bytes(scalar));
+  if (type_is_integer(scalar))
+    return arena_printf(h->arena, "%sint%d_t", of.is_unsigned ? "u" : "", 8 * type_bytes(scalar));
   return scalar->bits == 16 ? "uint16_t" : scalar->bits == 32 ? "float" : "double";
 }
 
-static const char *passed_type(Header *h, const Type *scalar) {
-  return type_is_float(scalar) && scalar->bits == 16 ? "SairHalf" : stored_type(h, scalar);
+static const char *passed_type(Header *h, Signed scalar) {
+  return type_is_float(scalar.type) && scalar.type->bits == 16 ? "SairHalf" : stored_type(h, scalar);
 }
 
-static const char *descriptor_name(Header *h, const Type *memref) {
-  if (memref->rank == UNRANKED) return "SairUnrankedMemref";
-  return arena_printf(h->arena, "SairMemref_%dd_%s", (int)memref->rank, type_spelling(h->context, memref->element));
+static const char *descriptor_name(Header *h, Signed memref) {
+  const Type *element = memref.type->element;
+  if (memref.type->rank == UNRANKED) return "SairUnrankedMemref";
+  bool is_unsigned = memref.is_unsigned && type_is_integer(element) && element->bits > 1;
+  return arena_printf(h->arena, "SairMemref_%dd_%s", (int)memref.type->rank,
+                      is_unsigned ? arena_printf(h->arena, "u%d", element->bits) : type_spelling(h->context, element));
 }
 
-static void define_array_helper(Header *h, const Type *memref) {
-  const char *name = descriptor_name(h, memref), *element = stored_type(h, memref->element);
-  int rank = (int)memref->rank;
+static void define_array_helper(Header *h, Signed memref) {
+  const char *name = descriptor_name(h, memref), *element = stored_type(h, memref);
+  int rank = (int)memref.type->rank;
   text_printf(h->out,
               "/* Describes a plain array, in row-major order. */\nstatic inline %s sair_memref%s(const %s *data", name,
               strchr(name, '_'), element);
@@ -99,16 +113,17 @@ static void define_array_helper(Header *h, const Type *memref) {
 }
 
 // Guarded, since other headers of ours may define it too.
-static void define_descriptor(Header *h, const Type *type) {
+static void define_descriptor(Header *h, Signed memref) {
+  const Type *type = memref.type;
   if (type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
-  const char *name = intern_string(h->context, descriptor_name(h, type));
+  const char *name = intern_string(h->context, descriptor_name(h, memref));
   if (map_get(&h->declared_types, name)) return;
   map_put(&h->declared_types, name, name);
   text_printf(h->out, "\n#ifndef SAIR_HAS_%s\n#define SAIR_HAS_%s\n", name, name);
-  text_printf(h->out, "typedef struct {\n  %s *allocated, *aligned;\n  int64_t offset", stored_type(h, type->element));
+  text_printf(h->out, "typedef struct {\n  %s *allocated, *aligned;\n  int64_t offset", stored_type(h, memref));
   if (type->rank) text_printf(h->out, ", sizes[%d], strides[%d]", (int)type->rank, (int)type->rank);
   text_printf(h->out, ";\n} %s;\n", name);
-  define_array_helper(h, type);
+  define_array_helper(h, memref);
   text_add(h->out, "#endif\n");
 }
 
@@ -118,21 +133,25 @@ static bool has_c_types(const Type *const *types, int count) {
   return true;
 }
 
-static const char *field_type(Header *h, const Type *type) {
-  return type->kind == TYPE_MEMREF ? descriptor_name(h, type) : stored_type(h, type);
+static const char *field_type(Header *h, Signed of) {
+  return of.type->kind == TYPE_MEMREF ? descriptor_name(h, of) : stored_type(h, of);
 }
 
 // Functions
 
+static const char *exported_name(Header *h, const Op *op) {
+  return arena_printf(h->arena, "%s%s", h->prefix, symbol_name(op));
+}
+
 // Where the results go when they go through a pointer.
 static const char *define_results(Header *h, const Op *func) {
   const Type *type = func_type(func);
-  if (type->result_count < 2) return type->result_count ? field_type(h, type->results[0]) : NULL;
-  const char *name = symbol_name(func);
+  if (type->result_count < 2) return type->result_count ? field_type(h, result_type(func, 0)) : NULL;
+  const char *name = exported_name(h, func);
   name = arena_printf(h->arena, "SairResults%s%s", is_word(name) ? "_" : "", is_word(name) ? name : escaped(h, name));
   text_add(h->out, "typedef struct {\n");
   for (int i = 0; i < type->result_count; i++)
-    text_printf(h->out, "  %s result%d;\n", field_type(h, type->results[i]), i);
+    text_printf(h->out, "  %s result%d;\n", field_type(h, result_type(func, i)), i);
   text_printf(h->out, "} %s;\n", name);
   return name;
 }
@@ -155,13 +174,13 @@ static void describe_function(Header *h, const Op *func) {
   text_add(h->out, " */\n");
 }
 
-static void add_fields(Header *h, Text *list, const Value *memref) {
+static void add_fields(Header *h, Text *list, const Value *memref, const char *element) {
   const Type *type = memref->type;
   if (type->rank == UNRANKED) {
     text_add(list, "int64_t, void *");
     return;
   }
-  const char *qualifier = map_get(&h->written, memref) ? "" : "const ", *element = stored_type(h, type->element);
+  const char *qualifier = map_get(&h->written, memref) ? "" : "const ";
   text_printf(list, "%s%s *, %s%s *, int64_t", qualifier, element, qualifier, element);
   for (int i = 0; i < 2 * type->rank; i++) text_add(list, ", int64_t");
 }
@@ -170,12 +189,12 @@ static const char *parameters(Header *h, const Op *func, const char *leading, bo
   Text list = {.arena = h->arena};
   text_add(&list, leading);
   VEC_EACH (argument, op_body(func)->arguments) {
-    const Type *type = (*argument)->type;
+    Signed type = argument_type(func, (*argument)->index);
     if (list.size) text_add(&list, ",\n    ");
-    if (type->kind != TYPE_MEMREF)
+    if (type.type->kind != TYPE_MEMREF)
       text_add(&list, passed_type(h, type));
     else if (by_fields)
-      add_fields(h, &list, *argument);
+      add_fields(h, &list, *argument, stored_type(h, type));
     else
       text_printf(&list, "const %s *", descriptor_name(h, type));
     text_printf(&list, " /* %s */", argument_name(h, *argument));
@@ -196,24 +215,32 @@ static void declare(Header *h, const char *result, const char *prefix, const cha
 
 static void declare_function(Header *h, const Op *func) {
   const Type *type = func_type(func);
-  const char *name = symbol_name(func);
+  const char *name = exported_name(h, func);
   if (!has_c_types(type->inputs, type->input_count) || !has_c_types(type->results, type->result_count)) {
     text_printf(h->out, "\n/* @%s has a type that C cannot spell. */\n", for_comment(h, name));
     return;
   }
-  for (int i = 0; i < type->input_count; i++) define_descriptor(h, type->inputs[i]);
-  for (int i = 0; i < type->result_count; i++) define_descriptor(h, type->results[i]);
+  for (int i = 0; i < type->input_count; i++) define_descriptor(h, argument_type(func, i));
+  for (int i = 0; i < type->result_count; i++) define_descriptor(h, result_type(func, i));
   describe_function(h, func);
 
   const char *results = define_results(h, func);
   const char *pointer = results ? arena_printf(h->arena, "%s * /* results */", results) : "";
   bool is_direct = !results || (type->result_count == 1 && type_is_scalar(type->results[0]));
-  const char *returned = results && is_direct ? passed_type(h, type->results[0]) : "void";
+  const char *returned = results && is_direct ? passed_type(h, result_type(func, 0)) : "void";
   declare(h, returned, C_INTERFACE_PREFIX, name, parameters(h, func, is_direct ? "" : pointer, false));
   const char *leading = arena_printf(h->arena, "SairFault *%s%s", results ? ",\n    " : "", pointer);
   declare(h, "int", CHECKED_PREFIX, name, parameters(h, func, leading, false));
   // LLVM returns a struct in other registers than C does.
   if (is_direct && is_free_in_c(name)) declare(h, returned, "", name, parameters(h, func, "", true));
+}
+
+// It is not declared, since a program may want another shape for it.
+static void describe_global(Header *h, const Op *global) {
+  const char *name = exported_name(h, global);
+  if (symbol_is_reserved(name) || symbol_is_in_c_library(name) || !strcmp(name, "main")) return;
+  text_printf(h->out, "\n/* The symbol %s holds the elements of a %s%s. */\n", for_comment(h, name),
+              op_attr(global, "constant") ? "constant " : "", type_spelling(h->context, op_attr(global, "type")->type));
 }
 
 static const char preface[] =
@@ -246,16 +273,19 @@ static const char common_declarations[] =
     "#endif\n"
     "#endif\n";
 
-void codegen_header(Context *context, const Op *module, const Machine *machine, Text *out) {
+void codegen_header(Context *context, const Op *module, const char *prefix, Text *out) {
   Arena *scratch = arena_child(context->arena);
   Text declarations = {.arena = scratch};
-  Header h = {context, scratch, &declarations, written_memrefs(scratch, module), {.arena = scratch}};
-  FOR_EACH_OP (op, op_body(module))
-    if (op->kind == OP_FUNC && symbol_is_public(op) && !func_is_external(op)) declare_function(&h, op);
+  Header h = {context,           scratch, &declarations, prefix ? prefix : "", written_memrefs(scratch, module),
+              {.arena = scratch}};
+  FOR_EACH_OP (op, op_body(module)) {
+    if ((op->kind != OP_FUNC && op->kind != OP_GLOBAL) || !symbol_is_public(op) || is_imported(op)) continue;
+    (op->kind == OP_FUNC ? declare_function : describe_global)(&h, op);
+  }
 
   uint32_t guard = 0;
   for (size_t i = 0; i < declarations.size; i++) guard = guard * 16777619 + (unsigned char)declarations.chars[i];
-  text_printf(out, "%s * Link with %s-lm. */\n", preface, machine->threads == 1 ? "" : "-fopenmp ");
+  text_printf(out, "%s * Link with -lm. */\n", preface);
   text_printf(out, "#ifndef SAIR_HEADER_%08" PRIX32 "\n#define SAIR_HEADER_%08" PRIX32 "\n\n", guard, guard);
   text_add(out, "#include <stdbool.h>\n#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
   text_printf(out, "%s%s\n#ifdef __cplusplus\n}\n#endif\n#endif\n", common_declarations, text_string(&declarations));

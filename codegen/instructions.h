@@ -61,6 +61,9 @@ static inline Ir ir_load(Translator *t, LLVMTypeRef type, Ir address) {
 static inline Ir ir_element_at(Translator *t, LLVMTypeRef type, Ir base, Ir index) {
   return LLVMBuildGEP2(t->builder, type, base, &index, 1, "");
 }
+static inline Ir ir_bytes_on(Translator *t, Ir base, size_t bytes) {
+  return ir_element_at(t, t->i8, base, ir_index(t, (int64_t)bytes));
+}
 static inline Ir ir_load_field(Translator *t, LLVMTypeRef type, Ir record, int field) {
   return ir_load(t, LLVMStructGetTypeAtIndex(type, field), LLVMBuildStructGEP2(t->builder, type, record, field, ""));
 }

@@ -74,31 +74,27 @@ static int run(const char *const *command, const Files *files, bool *succeeded) 
   return 0;
 }
 
-static const char *const *link_command(Arena *arena, const Target *target, LinkNeeds needs, const Files *files) {
+static const char *const *link_command(Arena *arena, const Target *target, bool has_externals, const Files *files) {
   const char *cross = target_is_x86(target) ? "x86_64-linux-gnu-gcc" : "aarch64-linux-gnu-gcc";
-  const char *command[12] = {target_is_host_architecture(target) ? "cc" : cross,
-                             "-shared",
-                             "-fuse-ld=bfd", // Other linkers make a file beside their output.
-                             arena_printf(arena, "/proc/self/fd/%d", files->object),
-                             arena_printf(arena, "-o/proc/self/fd/%d", files->library),
-                             "-Wl,-Bsymbolic,--as-needed",
-                             "-lm"};
+  const char *command[9] = {target_is_host_architecture(target) ? "cc" : cross,
+                            "-shared",
+                            "-fuse-ld=bfd", // Other linkers make a file beside their output.
+                            arena_printf(arena, "/proc/self/fd/%d", files->object),
+                            arena_printf(arena, "-o/proc/self/fd/%d", files->library),
+                            "-Wl,-Bsymbolic-functions,--as-needed",
+                            "-lm"};
   int count = 7;
-  if (!needs.has_externals) command[count++] = "-Wl,-z,defs";
-  if (needs.uses_threads) {
-    command[count++] = "-l:libgomp.so.1";
-    command[count++] = "-Wl,-z,nodelete"; // Unloading libgomp would crash its waiting threads.
-  }
+  if (!has_externals) command[count++] = "-Wl,-z,defs";
   return ARENA_COPY(arena, const char *, command, count + 1);
 }
 
-static bool link_in(Arena *scratch, Diagnostics *diags, const Target *target, LinkNeeds needs, const Text *object,
+static bool link_in(Arena *scratch, Diagnostics *diags, const Target *target, bool has_externals, const Text *object,
                     Text *out) {
   const Location nowhere = {0};
   const Files *files = create_files(scratch);
   if (!files || !write_file(files->object, object))
     return diag_error(diags, nowhere, "cannot write a temporary file for the linker: %s", strerror(errno));
-  const char *const *command = link_command(scratch, target, needs, files);
+  const char *const *command = link_command(scratch, target, has_externals, files);
   bool succeeded = false;
   int error = run(command, files, &succeeded);
   if (error)
@@ -109,9 +105,9 @@ static bool link_in(Arena *scratch, Diagnostics *diags, const Target *target, Li
   return diag_error(diags, nowhere, "'%s' could not link the shared library:\n%s", command[0], text_string(&log));
 }
 
-bool link_shared_library(Context *context, const Target *target, LinkNeeds needs, const Text *object, Text *out) {
+bool link_shared_library(Context *context, const Target *target, bool has_externals, const Text *object, Text *out) {
   Arena *scratch = arena_child(context->arena);
-  bool succeeded = link_in(scratch, context->diags, target, needs, object, out);
+  bool succeeded = link_in(scratch, context->diags, target, has_externals, object, out);
   arena_destroy(scratch);
   return succeeded;
 }

@@ -3,10 +3,5 @@
 
 #include "codegen/codegen.h"
 
-typedef struct {
-  bool uses_threads;
-  bool has_externals; // The program leaves some names for the process that loads it to define.
-} LinkNeeds;
-
-// Appends the bytes of the library to `out`.
-bool link_shared_library(Context *context, const Target *target, LinkNeeds needs, const Text *object, Text *out);
+// Appends the bytes of the library to `out`. With externals, it leaves names for the process that loads it to define.
+bool link_shared_library(Context *context, const Target *target, bool has_externals, const Text *object, Text *out);

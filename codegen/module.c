@@ -1,11 +1,14 @@
 // Functions, globals and calls. Only what an exported function reaches is translated, and under an internal name, so
 // that no name of the user's can be taken for the C library's.
-//   func.func @f(%a: f32) -> f32   →   define internal i32 @sair.body.f(ptr %state, ptr %results, i64 %stack, float %a)
+//   func.func @f(%a: f32) -> f32   →   define internal i32 @sair.body.f(ptr %thread, ptr %results, float %a)
 #include "codegen/instructions.h"
+#include "codegen/lifetimes.h"
+#include "codegen/names.h"
+#include "sair/support/integers.h"
 
 #include <string.h>
 
-static Op *referenced_symbol(Translator *t, const Op *op) {
+Op *referenced_symbol(Translator *t, const Op *op) {
   return map_get(&t->symbols, intern_string(t->context, op_attr(op, op->kind == OP_CALL ? "callee" : "name")->string));
 }
 
@@ -36,7 +39,11 @@ static Ir define_global(Translator *t, const Op *op, int64_t bytes) {
   Ir contents = global_contents(t, initial, bytes);
   Ir global = LLVMAddGlobal(t->module, LLVMTypeOf(contents), arena_printf(t->arena, "sair.data.%s", symbol_name(op)));
   LLVMSetInitializer(global, contents);
-  LLVMSetLinkage(global, LLVMInternalLinkage);
+  if (t->is_for_jit || !symbol_is_public(op))
+    LLVMSetLinkage(global, LLVMInternalLinkage);
+  else
+    VEC_PUSH(t->arena, &t->exports,
+             (Export){global, op, arena_printf(t->arena, "%s%s", t->prefix, symbol_name(op)), true});
   LLVMSetAlignment(global, array_alignment(op));
   // Zeros take no room in the file, unless they are constant.
   LLVMSetGlobalConstant(global, op_attr(op, "constant") && !LLVMIsNull(contents));
@@ -64,7 +71,9 @@ static bool reach_global(Translator *t, const Op *op, Footprint *footprint) {
         t->context->diags, op->loc,
         "with this one, the constants that repeat a value take more than %d MiB; fill an array at run time instead",
         MAX_SPLAT_BYTES >> 20);
-  map_put(&t->definitions, op, define_global(t, op, count * size));
+  const char *name = intern_string(t->context, symbol_name(op));
+  if (!map_get(&t->globals, name)) map_put(&t->globals, name, define_global(t, op, count * size));
+  map_put(&t->definitions, op, map_get(&t->globals, name));
   return true;
 }
 
@@ -76,8 +85,8 @@ void translate_get_global(Translator *t, const Op *op) {
 
 // Functions
 
-enum { PARAMETER_STATE, PARAMETER_RESULTS, PARAMETER_STACK_LEFT, LEADING_PARAMETERS };
-enum { FRAME_LINK_BYTES = 16 }; // A return address and a frame pointer.
+enum { PARAMETER_THREAD, PARAMETER_RESULTS, LEADING_PARAMETERS };
+enum { UNCHECKED_FRAME_BYTES = 8 << 10 }; // Any thread has this much stack left.
 
 static LLVMTypeRef results_type(Translator *t, const Op *func) {
   return llvm_struct(t, func_type(func)->results, func_type(func)->result_count);
@@ -87,8 +96,7 @@ static Ir declare_body(Translator *t, const Op *func) {
   const Type *type = func_type(func);
   int count = LEADING_PARAMETERS + type->input_count;
   LLVMTypeRef *parameters = ARENA_NEW(t->arena, LLVMTypeRef, count);
-  parameters[PARAMETER_STATE] = parameters[PARAMETER_RESULTS] = t->ptr;
-  parameters[PARAMETER_STACK_LEFT] = t->i64;
+  parameters[PARAMETER_THREAD] = parameters[PARAMETER_RESULTS] = t->ptr;
   for (int i = 0; i < type->input_count; i++) parameters[LEADING_PARAMETERS + i] = llvm_type(t, type->inputs[i]);
   const char *name = arena_printf(t->arena, "sair.body.%s", symbol_name(func));
   return ir_internal_function(t, name, LLVMFunctionType(t->i32, parameters, count, false));
@@ -103,21 +111,27 @@ static bool fits(Translator *t, const Op *func, int *budget) {
   return true;
 }
 
-static bool is_small(Translator *t, const Op *func) { return fits(t, func, &(int){MAX_INLINED_CALL_OPS}); }
+bool is_small(Translator *t, const Op *func) { return fits(t, func, &(int){MAX_INLINED_CALL_OPS}); }
 
 static void define_body(Translator *t, const Op *func) {
   Ir function = map_get(&t->definitions, func);
-  Frame frame = {.state = LLVMGetParam(function, PARAMETER_STATE),
-                 .stack_left = LLVMGetParam(function, PARAMETER_STACK_LEFT),
-                 .op_count = ops_inside(t, func)};
+  Frame frame = {.op = func, .thread = LLVMGetParam(function, PARAMETER_THREAD), .op_count = ops_inside(t, func)};
   frame_begin(t, &frame, function);
   VEC_EACH (argument, op_body(func)->arguments)
     bind_ir(t, *argument, LLVMGetParam(function, LEADING_PARAMETERS + (*argument)->index));
   if (only_coordinates(t, func)) map_put(&t->coordinators, func, func);
+  if (map_get(&t->called, func) && !is_small(t, func)) burn_for_pass(t, func);
   translate_region(t, &func->regions[0]);
   frame_end(t);
-  // Its entry is the only caller, or it is small.
-  if (!map_get(&t->called, func) || is_small(t, func)) ir_mark_function(t, function, "alwaysinline");
+  int64_t bytes = frame.stack_bytes + frame.outlined_bytes;
+  if (is_small(t, func))
+    t->small_frames_bytes = min_int(t->small_frames_bytes + bytes, MAX_CALL_STACK_BYTES / 16);
+  else
+    t->largest_frame_bytes = max_int(t->largest_frame_bytes, bytes);
+  // An entry checks the stack before it calls a function with a large frame.
+  t->checks_stack |= bytes > UNCHECKED_FRAME_BYTES;
+  if (frame.stack_bytes <= UNCHECKED_FRAME_BYTES && (!map_get(&t->called, func) || is_small(t, func)))
+    ir_mark_function(t, function, "alwaysinline");
 }
 
 void translate_return(Translator *t, const Op *op) {
@@ -138,13 +152,12 @@ static Ir results_slot(Translator *t, const Op *callee) {
   return map_get(slots, callee);
 }
 
-Ir *call_body(Translator *t, const Op *func, const Ir *arguments, Ir stack_left) {
+Ir *call_body(Translator *t, const Op *func, const Ir *arguments) {
   const Type *type = func_type(func);
   LLVMTypeRef packed = results_type(t, func);
   Ir *all = ARENA_NEW(t->arena, Ir, LEADING_PARAMETERS + type->input_count);
-  all[PARAMETER_STATE] = t->frame->state;
+  all[PARAMETER_THREAD] = t->frame->thread;
   all[PARAMETER_RESULTS] = results_slot(t, func);
-  all[PARAMETER_STACK_LEFT] = stack_left;
   for (int i = 0; i < type->input_count; i++) all[LEADING_PARAMETERS + i] = arguments[i];
   unwind_if(t, ir_call(t, map_get(&t->definitions, func), all, LEADING_PARAMETERS + type->input_count));
   Ir *results = ARENA_NEW(t->arena, Ir, type->result_count);
@@ -152,21 +165,23 @@ Ir *call_body(Translator *t, const Op *func, const Ir *arguments, Ir stack_left)
   return results;
 }
 
-// Faults before a recursion overflows the stack. A small callee is inlined, and takes none of its own.
-static Ir stack_for_callee(Translator *t, const Op *callee) {
-  if (is_small(t, callee)) return t->frame->stack_left;
-  Ir left = frame_stack_left(t, FRAME_LINK_BYTES);
-  fault_unless(t, ir_compare_int(t, LLVMIntSGT, left, 0),
-               "calls are nested too deeply: they take over {0} MiB of stack",
-               IR_LIST(ir_index(t, MAX_CALL_STACK_BYTES >> 20)));
-  return left;
+// Faults before a recursion overflows the stack. A small callee is no part of one.
+static Ir *call_internal(Translator *t, const Op *call, const Op *callee, const Ir *arguments) {
+  if (!is_small(t, callee))
+    fault_unless(t, frame_has_stack(t),
+                 "calls are nested too deeply: they take over {0} MiB of stack, or all that this thread has",
+                 IR_LIST(ir_index(t, MAX_CALL_STACK_BYTES >> 20)));
+  if (burns_fuel(t, call)) fuel_hand_over(t);
+  Ir *results = call_body(t, callee, arguments);
+  if (burns_fuel(t, call)) fuel_take_back(t);
+  return results;
 }
 
 void translate_call(Translator *t, const Op *call) {
   const Op *callee = referenced_symbol(t, call);
   Ir *arguments = operand_irs(t, call, 0, call->operand_count);
-  Ir *results = func_is_external(callee) ? call_external(t, callee, arguments)
-                                         : call_body(t, callee, arguments, stack_for_callee(t, callee));
+  Ir *results =
+      func_is_external(callee) ? call_external(t, callee, arguments) : call_internal(t, call, callee, arguments);
   for (int i = 0; i < call->result_count; i++) bind_ir(t, op_result(call, i), results[i]);
 }
 
@@ -178,9 +193,13 @@ static void reach_function(Translator *t, Op *func, OpList *reached) {
   VEC_PUSH(t->arena, reached, func);
 }
 
-// Adds to `functions` all that they call, declares each, and defines the globals that they use.
+// Adds to `functions` all that they call, declares each, and defines the globals that they use or are public.
 static bool reach_symbols(Translator *t, OpList *functions) {
   Footprint footprint = {0};
+  FOR_EACH_OP (op, op_body(t->module_op))
+    if (op->kind == OP_GLOBAL && !t->is_for_jit && symbol_is_public(op) && !is_imported(op) &&
+        !reach_global(t, op, &footprint))
+      return false;
   for (int i = 0; i < functions->count; i++) {
     const Op *func = functions->items[i];
     if (!check_translatable(t->context, func)) return false;
@@ -202,12 +221,13 @@ static bool reach_symbols(Translator *t, OpList *functions) {
   return true;
 }
 
-bool translate_module(Translator *t, Op *module, const char *jit_entry) {
+bool translate_module(Translator *t, Op *module, const char *jit_entry, OpList *exported) {
   IdCounts counts = op_number(module);
   t->module_op = module;
   t->op_count = counts.ops;
   t->bindings = ARENA_NEW(t->arena, Binding, counts.values);
   t->symbols = module_symbols(t->arena, module);
+  survey_lifetimes(t);
 
   OpList functions = {0};
   FOR_EACH_OP (op, op_body(module))
@@ -216,6 +236,7 @@ bool translate_module(Translator *t, Op *module, const char *jit_entry) {
   int exported_count = functions.count;
   if (!reach_symbols(t, &functions)) return false;
   VEC_EACH (func, functions) define_body(t, *func);
-  for (int i = 0; i < exported_count; i++) define_entries(t, functions.items[i], jit_entry != NULL);
+  *exported = functions;
+  exported->count = exported_count;
   return true;
 }

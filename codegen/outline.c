@@ -1,9 +1,9 @@
 // Moves an op into an LLVM function of its own, which reads what it captures from a record on its parent's stack.
 // Threads need that. So does a long function, since LLVM's time grows faster than a function's size.
 #include "codegen/instructions.h"
+#include "sair/support/integers.h"
 
 enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000 };
-enum { OPENMP_STACK_BYTES = 4096 }; // A generous guess at its frames between a function and a parallel loop.
 
 int ops_inside(const Translator *t, const Op *op) {
   const Op *after = walk_skip(t->module_op, op);
@@ -56,20 +56,10 @@ static void fill_record(Translator *t, Outline *outline, Map *fields) {
     ir_store_field(t, outline->record_type, outline->record, i, distinct.items[i]);
 }
 
-static bool has_call(const Op *op) {
-  WALK_OPS (inner, op)
-    if (inner->kind == OP_CALL) return true;
-  return false;
-}
-
 void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count) {
   *outline = (Outline){.parent = t->frame};
-  outline->frame =
-      (Frame){.state = t->frame->state, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
+  outline->frame = (Frame){.op = op, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
   Map seen = {.arena = t->arena}, fields = {.arena = t->arena};
-  if (has_call(op)) outline->frame.stack_left = frame_stack_left(t, OPENMP_STACK_BYTES);
-  capture(t, outline, &outline->frame.state);
-  capture(t, outline, &outline->frame.stack_left);
   for (int i = 0; i < extra_count; i++) capture(t, outline, &extras[i]);
   capture_operands(t, outline, &seen, op, op);
   WALK_OPS (inner, op) capture_operands(t, outline, &seen, op, inner);
@@ -77,18 +67,22 @@ void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, in
   outline->call_site = ir_here(t);
 
   const char *name = arena_printf(t->arena, "sair.%s.line%d", symbol_name(op_enclosing(op, OP_FUNC)), op->loc.line);
-  Ir function = ir_internal_function(t, name, LLVMFunctionType(t->i32, &t->ptr, 1, false));
+  Ir function =
+      ir_internal_function(t, name, LLVMFunctionType(t->i32, (LLVMTypeRef[]){t->ptr, t->ptr, t->ptr}, 3, false));
+  outline->frame.thread = LLVMGetParam(function, 0);
   ir_mark_function(t, function, "noinline");
   frame_begin(t, &outline->frame, function);
   VEC_EACH (place, outline->places)
-    **place = ir_load_field(t, outline->record_type, LLVMGetParam(function, 0), (int)map_get_int(&fields, **place) - 1);
+    **place = ir_load_field(t, outline->record_type, LLVMGetParam(function, 1), (int)map_get_int(&fields, **place) - 1);
 }
 
 void outline_end(Translator *t, Outline *outline) {
   LLVMBuildBr(t->builder, outline->frame.exit);
   frame_end(t);
   for (int i = 0; i < outline->places.count; i++) *outline->places.items[i] = outline->originals.items[i];
+  int64_t bytes = outline->frame.stack_bytes + outline->frame.outlined_bytes;
   t->frame = outline->parent;
+  t->frame->outlined_bytes = max_int(t->frame->outlined_bytes, bytes);
   ir_enter(t, outline->call_site);
 }
 
@@ -180,7 +174,9 @@ void translate_outlined(Translator *t, const Op *op) {
     store_to(t, op_result(op, i)->type, slots[i], value_ir(t, op_result(op, i)));
   outline_end(t, &outline);
 
-  Ir status = ir_call(t, outline.frame.function, IR_LIST(outline.record));
+  if (outline.frame.fuel) fuel_hand_over(t);
+  Ir status = ir_call(t, outline.frame.function, IR_LIST(t->frame->thread, outline.record, LLVMGetUndef(t->ptr)));
+  if (outline.frame.fuel) fuel_take_back(t);
   if (outline.frame.unwind) unwind_if(t, status);
   for (int i = 0; i < op->result_count; i++)
     bind_ir(t, op_result(op, i), load_from(t, op_result(op, i)->type, slots[i]));

@@ -3,13 +3,14 @@
 #include "codegen/target.h"
 
 #include "codegen/words.h"
+#include "embedded/allowance.h"
+#include "embedded/processor.h"
 
 #include <assert.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Support.h>
@@ -22,38 +23,58 @@
 #define HOST_TRIPLE X86_TRIPLE
 #endif
 
+enum {
+  X86_SSSE3 = HAS_SSE3 | HAS_SSSE3,
+  X86_V2 = X86_SSSE3 | HAS_SSE4_1 | HAS_SSE4_2 | HAS_POPCNT,
+  X86_V3 = X86_V2 | HAS_AVX | HAS_F16C | HAS_FMA | HAS_AVX2 | HAS_BMI | HAS_BMI2 | HAS_MOVBE | HAS_LZCNT,
+  X86_V4 = X86_V3 | HAS_AVX512F | HAS_AVX512DQ | HAS_AVX512CD | HAS_AVX512BW | HAS_AVX512VL,
+  X86_ICE_LAKE = X86_V4 | HAS_AVX512VNNI | HAS_AVX512VBMI | HAS_AVX512VBMI2 | HAS_AVX512BITALG | HAS_AVX512VPOPCNTDQ,
+};
+
 typedef struct {
   const char *triple;
-  const char *host_feature; // The host belongs to the first family whose feature it has.
-  int vector_bits, vector_registers;
-  bool has_fma, has_masked_loads, has_mask_registers;
-  const char *cpus; // Separated by spaces.
+  uint32_t features; // Its processors have at least these. The host belongs to the first family that it can.
+  const char *cpus;  // Separated by spaces.
 } Family;
 
 static const Family families[] = {
-    {X86_TRIPLE, "+avx512bw", 512, 32, true, true, true,
-     "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake icelake-client icelake-server rocketlake "
-     "tigerlake sapphirerapids emeraldrapids graniterapids graniterapids-d znver4 znver5"},
-    {X86_TRIPLE, "+avx2", 256, 16, true, true, false,
+    {X86_TRIPLE, X86_ICE_LAKE | HAS_AVX512FP16, "sapphirerapids emeraldrapids graniterapids graniterapids-d"},
+    {X86_TRIPLE, X86_ICE_LAKE, "icelake-client icelake-server rocketlake tigerlake znver4 znver5"},
+    {X86_TRIPLE, X86_V4 | HAS_AVX512VNNI, "cascadelake cooperlake"},
+    {X86_TRIPLE, X86_V4, "x86-64-v4 skylake-avx512 skx cannonlake"},
+    {X86_TRIPLE, X86_V3,
      "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake "
-     "pantherlake gracemont grandridge sierraforest clearwaterforest knl knm bdver4 znver1 znver2 "
-     "znver3"},
-    {X86_TRIPLE, "+avx", 256, 16, false, true, false,
-     "sandybridge corei7-avx ivybridge core-avx-i bdver1 bdver2 bdver3 btver2"},
-    {X86_TRIPLE, NULL, 128, 16, false, false, false,
-     "x86-64 x86-64-v2 nocona core2 penryn nehalem corei7 westmere atom bonnell silvermont slm goldmont goldmont-plus "
-     "tremont k8 k8-sse3 opteron opteron-sse3 athlon64 athlon64-sse3 athlon-fx amdfam10 barcelona btver1"},
-    {ARM_TRIPLE, NULL, 128, 32, true, false, false,
-     "generic a64fx ampere1 ampere1a ampere1b apple-m1 apple-m2 apple-m3 apple-m4 carmel cortex-a34 cortex-a35 "
-     "cortex-a53 cortex-a55 cortex-a57 cortex-a65 cortex-a72 cortex-a73 cortex-a75 cortex-a76 cortex-a77 cortex-a78 "
-     "cortex-a78ae cortex-a78c cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 cortex-a725 cortex-x1 "
-     "cortex-x1c cortex-x2 cortex-x3 cortex-x4 cortex-x925 exynos-m3 exynos-m4 exynos-m5 falkor grace kryo neoverse-e1 "
-     "neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 oryon-1 saphira thunderx thunderx2t99 "
-     "thunderx3t110 tsv110"},
+     "pantherlake gracemont grandridge sierraforest clearwaterforest knl knm bdver4 znver1 znver2 znver3"},
+    {X86_TRIPLE, X86_V2 | HAS_AVX | HAS_F16C, "ivybridge core-avx-i bdver2 bdver3 btver2"},
+    {X86_TRIPLE, X86_V2 | HAS_AVX, "sandybridge corei7-avx bdver1"},
+    {X86_TRIPLE, X86_V2, "x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont"},
+    {X86_TRIPLE, X86_SSSE3 | HAS_SSE4_1, "penryn"},
+    {X86_TRIPLE, X86_SSSE3, "core2 atom bonnell btver1"},
+    {X86_TRIPLE, 0,
+     "x86-64 nocona k8 k8-sse3 opteron opteron-sse3 athlon64 athlon64-sse3 athlon-fx amdfam10 barcelona"},
+    {ARM_TRIPLE, HAS_FULLFP16 | HAS_DOTPROD,
+     "ampere1 ampere1a ampere1b apple-m1 apple-m2 apple-m3 apple-m4 cortex-a55 cortex-a65 cortex-a75 cortex-a76 "
+     "cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 "
+     "cortex-a725 cortex-x1 cortex-x1c cortex-x2 cortex-x3 cortex-x4 cortex-x925 exynos-m4 exynos-m5 grace neoverse-e1 "
+     "neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 oryon-1 tsv110"},
+    {ARM_TRIPLE, HAS_FULLFP16, "a64fx carmel"},
+    {ARM_TRIPLE, 0,
+     "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 exynos-m3 falkor kryo saphira thunderx "
+     "thunderx2t99 thunderx3t110"},
 };
 
 bool target_is_host_architecture(const Target *target) { return !strcmp(target->triple, HOST_TRIPLE); }
 bool target_is_x86(const Target *target) { return !strcmp(target->triple, X86_TRIPLE); }
+const char *target_baseline(const Target *target) { return target_is_x86(target) ? "x86-64" : "generic"; }
+
+const char *target_spell_features(Arena *arena, const Target *target) {
+  Text text = {.arena = arena};
+  text_add(&text, target_is_x86(target) ? "+sse2" : "+neon");
+  for (int number = 0; number < FEATURE_COUNT; number++)
+    if (target->features >> number & 1) text_printf(&text, ",+%s", feature_name(number));
+  if (target->features & HAS_AVX512F) text_add(&text, ",+evex512"); // LLVM's name for its whole width.
+  return text_string(&text);
+}
 
 static const char *canonical_triple(const char *triple) {
   size_t size = strcspn(triple, "-");
@@ -67,8 +88,7 @@ static const char *canonical_triple(const char *triple) {
 static const Family *find_family(const Target *target, bool is_host) {
   for (const Family *family = families; family < families + COUNT_OF(families); family++) {
     if (strcmp(family->triple, target->triple) != 0) continue;
-    const char *feature = family->host_feature;
-    if (is_host ? !feature || list_has(target->features, feature, strlen(feature))
+    if (is_host ? !(family->features & ~processor_features())
                 : list_has(family->cpus, target->cpu, strlen(target->cpu)))
       return family;
   }
@@ -94,23 +114,24 @@ static int64_t host_cache_bytes(int level, int64_t unknown) {
   return kibibytes > 0 ? kibibytes << 10 : unknown;
 }
 
-static void describe(const Family *family, bool is_host, Machine *machine) {
-  machine->vector_bits = family->vector_bits;
-  machine->vector_registers = family->vector_registers;
-  machine->has_fma = family->has_fma;
-  machine->has_masked_loads = family->has_masked_loads;
-  machine->has_mask_registers = family->has_mask_registers;
-  int64_t caches[] = {32 << 10, family->vector_bits == 512 ? 1 << 20 : 512 << 10, 16 << 20};
+static void describe(const Target *target, bool is_host, Machine *machine) {
+  bool is_arm = !target_is_x86(target), has_avx512 = target->features & HAS_AVX512F;
+  machine->vector_bits = has_avx512 ? 512 : target->features & HAS_AVX ? 256 : 128;
+  machine->vector_registers = has_avx512 || is_arm ? 32 : 16;
+  machine->has_fma = target->features & HAS_FMA || is_arm;
+  machine->has_masked_loads = target->features & HAS_AVX;
+  machine->has_mask_registers = has_avx512;
+  int64_t caches[] = {32 << 10, machine->vector_bits == 512 ? 1 << 20 : 512 << 10, 16 << 20};
   for (int i = 0; is_host && i < COUNT_OF(caches); i++) caches[i] = host_cache_bytes(i + 1, caches[i]);
   machine->l1_bytes = caches[0];
   machine->l2_bytes = caches[1];
   machine->l3_bytes = caches[2];
-  machine->cores = is_host ? (int)sysconf(_SC_NPROCESSORS_ONLN) : 8;
+  machine->cores = is_host && !machine->threads ? allowance_threads(allowance_read(), &(cpu_set_t){0}) : 8;
 }
 
 // Asking the processor is slow in a virtual machine, so it is asked once.
 static pthread_once_t started = PTHREAD_ONCE_INIT;
-static Target host;
+static const char *host_cpu;
 
 // Our copy of LLVM is private, so its global options are ours to set. These turn off what takes quadratic time in a
 // long function or block, and gains nothing on a processor that reorders instructions itself.
@@ -123,35 +144,36 @@ static void start_llvm(void) {
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
   LLVMInitializeAArch64TargetInfo();
   LLVMInitializeAArch64Target();
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
-  host = (Target){HOST_TRIPLE, LLVMGetHostCPUName(), LLVMGetHostCPUFeatures()};
+  host_cpu = LLVMGetHostCPUName();
 }
 
 bool target_select(Context *context, const char *triple, const char *cpu, Target *target, Machine *machine) {
   pthread_once(&started, start_llvm);
-  *target = (Target){.triple = triple ? canonical_triple(triple) : HOST_TRIPLE, .features = ""};
+  *target = (Target){.triple = triple ? canonical_triple(triple) : HOST_TRIPLE};
   if (!target->triple)
     return diag_error(context->diags, (Location){0},
                       "the target '%s' is not supported; expected x86_64-linux-gnu or aarch64-linux-gnu", triple);
 
   bool is_named = cpu && strcmp(cpu, "native") != 0;
-  bool is_host = !is_named && target_is_host_architecture(target);
-  const char *baseline = target_is_x86(target) ? "x86-64" : "generic";
-  target->cpu = is_named && strcmp(cpu, "generic") != 0 ? intern_string(context, cpu) : baseline;
-  if (is_host) *target = host;
+  bool is_host = !is_named && (cpu || !triple) && target_is_host_architecture(target);
+  target->cpu = is_named && strcmp(cpu, "generic") != 0 ? intern_string(context, cpu) : target_baseline(target);
+  if (is_host) target->cpu = host_cpu;
 
   const Family *family = find_family(target, is_host);
   if (!family) return refuse_cpu(context, target);
-  describe(family, is_host, machine);
+  target->features = family->features;
+  describe(target, is_host, machine);
   return true;
 }
 
 LLVMTargetMachineRef target_create_machine(const Target *target) {
   LLVMTargetRef backend = LLVMGetTargetFromName(target_is_x86(target) ? "x86-64" : "aarch64");
   assert(backend);
-  return LLVMCreateTargetMachine(backend, target->triple, target->cpu, target->features, LLVMCodeGenLevelDefault,
+  return LLVMCreateTargetMachine(backend, target->triple, target_baseline(target), "", LLVMCodeGenLevelDefault,
                                  LLVMRelocPIC, LLVMCodeModelSmall);
 }

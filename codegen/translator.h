@@ -32,41 +32,50 @@ enum { FAULT_OPERANDS = 3 };
 // An LLVM function under construction: a function's body, or an outlined loop. It returns 0, or 1 after a fault.
 typedef struct {
   Ir function;
-  Ir state;                       // Of the call; see support.c.
-  Ir stack_left;                  // Bytes that it and its callees may take; null if it calls nothing.
+  const Op *op;                   // The function or the loop.
+  Ir thread;                      // Points at a `Thread` of embedded/embedded.h.
+  Ir fuel;                        // A stack slot, if it burns any; see polls.c.
   LLVMBasicBlockRef entry, start; // The entry block holds only stack slots.
   LLVMBasicBlockRef exit, report, unwind;
   Ir report_phis[2 + FAULT_OPERANDS];
-  IrList heap_slots; // They point at "stack" arrays that live on the heap.
-  Map results_slots; // By callee.
-  int64_t stack_bytes;
-  int op_count; // Of the loop IR that it stands for.
+  IrList heap_slots;      // Each heads a list of "stack" arrays that live on the heap.
+  Map results_slots;      // By callee.
+  int64_t stack_bytes;    // Of its arrays.
+  int64_t outlined_bytes; // The most that the functions which are split off it take.
+  int op_count;           // Of the loop IR that it stands for.
   bool is_in_parallel, needs_fence;
   const Op *loop; // The innermost `scf.for` around the current op.
   Ir loop_entry;  // The branch into it.
 } Frame;
 
 typedef struct {
-  Ir function;
-  const Op *func;
+  Ir symbol;
+  const Op *op; // A function or a global.
   const char *name;
-  bool is_bare; // Its name has no prefix.
-  bool is_cold; // It only prepares and makes calls.
+  bool is_bare; // Its name says no convention.
 } Export;
 
 typedef struct {
   Context *context;
   Arena *arena;
-  const Machine *machine;
-  bool is_x86;
-  const Op *module_op;
-  int op_count;
+  bool is_x86, is_for_jit;
+  bool chooses_version; // The entries ask the processor what it can do.
+  const char *prefix;
 
   LLVMContextRef llvm;
   LLVMModuleRef module;
   LLVMBuilderRef builder;
   LLVMTypeRef i1, i8, i32, i64, f32, f64, ptr, no_type;
 
+  Map globals; // By name, since all versions share them.
+  VEC(Export) exports;
+  IrList cold_functions; // They only prepare and make calls.
+  Ir last_targeted, poll;
+
+  // The version that is being translated.
+  const Machine *machine;
+  const Op *module_op;
+  int op_count;
   Frame *frame;
   const Op *op;      // The one being translated, to locate faults.
   Binding *bindings; // By value id.
@@ -77,34 +86,43 @@ typedef struct {
   Map imports;       // The names of library functions that the back end may call.
   Map moved;         // Ops that are translated elsewhere than they stand.
   Map strings, alias_tags;
-  VEC(Export) exports;
-  bool allocates;
+  Map stretches;                     // See polls.c.
+  Map claimed, escaping, dominances; // See lifetimes.c.
+  bool externals_may_free, allocates, checks_stack;
+  int64_t largest_frame_bytes, small_frames_bytes; // Together, the most stack that is taken between two checks.
 } Translator;
 
-// module.c: functions, globals and calls.
-bool translate_module(Translator *t, Op *module, const char *jit_entry);
+// codegen.c: makes the functions that were defined since the last time be for this processor.
+void target_new_functions(Translator *t, const Target *target);
+
+// module.c: functions, globals and calls. It lists the functions that need entries.
+bool translate_module(Translator *t, Op *module, const char *jit_entry, OpList *exported);
+Op *referenced_symbol(Translator *t, const Op *op);
+// Whether `func`, with all that it calls, is small enough to inline. A recursive one never is.
+bool is_small(Translator *t, const Op *func);
 // Whether `op` declares a function or a global that is defined elsewhere.
 bool is_imported(const Op *op);
 void translate_call(Translator *t, const Op *call);
 // Returns the results, unless the call fails.
-Ir *call_body(Translator *t, const Op *func, const Ir *arguments, Ir stack_left);
+Ir *call_body(Translator *t, const Op *func, const Ir *arguments);
 void translate_return(Translator *t, const Op *op);
 void translate_get_global(Translator *t, const Op *op);
 
 // check.c
 bool check_translatable(Context *context, const Op *func);
 
-// support.c: the functions that every module starts with. Those that it does not use are dropped.
-LLVMModuleRef support_module(LLVMContextRef llvm);
+// support.c: the functions of embedded/.
 Ir call_support(Translator *t, const char *name, Ir *arguments, int count);
 #define CALL_SUPPORT(t, name, ...) call_support(t, name, IR_LIST(__VA_ARGS__))
+#define THREAD_FIELD(t, field) ir_bytes_on(t, (t)->frame->thread, offsetof(Thread, field))
+// Gives an object those that it calls.
+bool link_support(Translator *t);
 
 // entries.c and conventions.c: calls from outside, and to outside.
-void define_entries(Translator *t, const Op *func, bool is_for_jit);
-bool finish_entries(Translator *t, bool is_for_jit);
+Ir define_version(Translator *t, const Op *func);
+void define_entries(Translator *t, const Op *func, const Ir *versions, const CodegenOptions *options, int count);
+bool finish_entries(Translator *t);
 Ir *call_external(Translator *t, const Op *func, const Ir *arguments);
-// Whether an object file has another use for this name.
-bool symbol_is_reserved(const char *name);
 // Escapes a name that would mean something to LLVM.
 const char *literal_symbol(Translator *t, const char *name);
 
@@ -128,12 +146,12 @@ static inline const Memref *value_memref(Translator *t, const Value *value) { re
 // frames.c: starting and finishing an LLVM function, and the ways out of it.
 void frame_begin(Translator *t, Frame *frame, Ir function);
 void frame_end(Translator *t);
-// The bytes of stack that the current function leaves to one that it calls, if the way there takes `overhead`.
-Ir frame_stack_left(Translator *t, int64_t overhead);
+// Whether the stack has room for one more call.
+Ir frame_has_stack(Translator *t);
 Ir frame_slot(Translator *t, LLVMTypeRef type);
 // `{0}`, `{1}` and `{2}` in the message stand for the operands, which are `i64`.
 void fault_unless(Translator *t, Ir condition, const char *message, Ir *operands, int count);
-// The line and column of the current op, as `sair.report` takes them.
+// The line and column of the current op, as `call_report` takes them.
 Ir fault_place(Translator *t);
 // Passes on a fault that is already recorded, if `status` is not 0.
 void unwind_if(Translator *t, Ir status);
@@ -155,7 +173,7 @@ typedef struct {
   VEC(Ir *) places;
   IrList originals;
 } Outline;
-// Moves on to a new function that takes a record of the state of the call, all that `op` uses from outside and
+// Moves on to a new function that is a `LoopBody`. Its record holds all that `op` uses from outside, and
 // the `extras`, which are replaced by their copies until `outline_end` returns to the parent.
 void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count);
 void outline_end(Translator *t, Outline *outline);
@@ -167,12 +185,35 @@ bool only_coordinates(const Translator *t, const Op *func);
 void translate_outlined(Translator *t, const Op *op);
 int ops_inside(const Translator *t, const Op *op);
 
+// polls.c. Where nothing polls, these do nothing.
+bool burns_fuel(Translator *t, const Op *op);
+// These two go around a call of a function that burns fuel.
+void fuel_hand_over(Translator *t);
+void fuel_take_back(Translator *t);
+// For one pass through all blocks of `op`.
+void burn_for_pass(Translator *t, const Op *op);
+void burn_for_elements(Translator *t, const Value *memref);
+// An `scf.for` or `scf.parallel` burns fuel at most one of these two ways.
+void burn_for_iteration(Translator *t, const Op *loop);
+void burn_for_strip(Translator *t, const Op *loop);
+typedef struct {
+  Ir start, stop; // The loop that is built between the two calls below runs over these.
+  const Op *loop;
+  Ir upper, length;
+  LLVMBasicBlockRef header;
+} Strips;
+// Replaces the initial values in `carried` by those of a strip.
+Strips strips_begin(Translator *t, const Op *loop, Ir lower, Ir upper, Ir step, Ir *carried, int carried_count);
+void strips_end(Translator *t, const Strips *strips, const Ir *carried, const Ir *results, int carried_count);
+
 // parallel.c and work.c
 void translate_parallel(Translator *t, const Op *loop);
 // Whether a parallel loop at this point is shared among threads. One inside another is not.
 bool runs_on_threads(const Translator *t);
 // Roughly how many instructions a loop or a branch will run, as a `float`.
 Ir estimate_work(Translator *t, const Op *op);
+// The same for an op without regions.
+int64_t op_cost(const Translator *t, const Op *op);
 
 // arithmetic.c and floats.c. `type` is the result's element; the operands are scalars or vectors.
 Ir translate_elementwise(Translator *t, const Op *op);
@@ -211,6 +252,8 @@ Ir translate_vector_op(Translator *t, const Op *op);
 
 // views.c and allocation.c
 int64_t array_alignment(const Op *op);
+// Sticks at the largest unsigned value.
+Ir multiply_saturating(Translator *t, Ir a, Ir b);
 void set_row_major_strides(Translator *t, Memref *memref, int rank);
 
 // accesses.c: elements in memory, where an integer fills whole bytes.

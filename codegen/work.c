@@ -22,7 +22,7 @@ static bool can_evaluate(const Translator *t, const Op *op) {
   return type_is_integer(op_result(op, 0)->type);
 }
 
-static int64_t op_cost(const Translator *t, const Op *op) {
+int64_t op_cost(const Translator *t, const Op *op) {
   if (op->kind == OP_CALL || op->kind == OP_MEMREF_COPY) return OPAQUE_COST;
   if (op->kind == OP_CONSTANT || !(op->result_count || op->operand_count)) return 0;
   const Type *type = op->result_count ? op_result(op, 0)->type : op_operand(op, op->operand_count - 1)->type;

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STACK_WORDS = 1024 };
+enum { STACK_WORDS = 256 };
 
 typedef union {
   int64_t integer;

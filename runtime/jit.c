@@ -1,17 +1,18 @@
 // Loads an object with ORC. Each name that the object imports is resolved here first, so that a missing one is an error
-// at its declaration, and so that the code gets our printing functions and our own handle on OpenMP.
+// at its declaration, and so that the code gets our printing functions and our one copy of embedded/.
 #include "runtime/jit.h"
 
+#include "embedded/workspaces.h"
 #include "runtime/builtins.h"
 #include "runtime/call.h"
 #include "runtime/symbols.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
+#include "sair/support/cancel.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -23,37 +24,19 @@ struct Jit {
   Arena *arena;
   LLVMOrcLLJITRef orc;
   Callable *callable;
+  Workspaces workspaces;
 };
 
-// OpenMP is loaded when a program first needs it, and stays: its threads outlive any program.
-static pthread_once_t openmp_once = PTHREAD_ONCE_INIT;
-static void *openmp;
-static int (*pause_openmp)(int kind);
-
-static void dismiss_threads(void) { pause_openmp(1); } // omp_pause_soft
-
-static void load_openmp(void) {
-  openmp = dlopen("libgomp.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  pause_openmp = openmp ? (int (*)(int))dlsym(openmp, "omp_pause_resource_all") : NULL;
-  if (pause_openmp) pthread_atfork(dismiss_threads, NULL, NULL);
-}
-
-// The code's own handler for `fork` would dangle once it is unloaded, so the one above stands in for it.
-static int ignore_fork_handlers(void) { return 0; }
-
-static bool is_openmp(const char *name) { return !strncmp(name, "GOMP_", 5) || !strncmp(name, "omp_", 4); }
-
-static uintptr_t resolve(const char *name) {
-  if (!strcmp(name, "pthread_atfork")) return (uintptr_t)ignore_fork_handlers;
-  if (builtin_address(name)) return (uintptr_t)builtin_address(name);
-  if (!is_openmp(name)) return (uintptr_t)dlsym(RTLD_DEFAULT, name);
-  pthread_once(&openmp_once, load_openmp);
-  return openmp ? (uintptr_t)dlsym(openmp, name) : 0;
+static uintptr_t resolve(Jit *jit, const char *name) {
+#define AS_TEST(function, type) \
+  if (!strcmp(name, SUPPORT_PREFIX #function)) return (uintptr_t)function;
+  EMBEDDED_FUNCTIONS(AS_TEST)
+  if (!strcmp(name, WORKSPACES_SYMBOL)) return (uintptr_t)&jit->workspaces;
+  if (!strcmp(name, SHOULD_STOP_SYMBOL)) return (uintptr_t)cancel_is_requested;
+  return builtin_address(name) ? (uintptr_t)builtin_address(name) : (uintptr_t)dlsym(RTLD_DEFAULT, name);
 }
 
 static bool refuse_import(Context *context, const Op *func, const char *name) {
-  if (is_openmp(name) && !openmp)
-    return diag_error(context->diags, func->loc, "threads need libgomp.so.1, which cannot be loaded; use one thread");
   if (!strncmp(name, C_INTERFACE_PREFIX, strlen(C_INTERFACE_PREFIX))) name += strlen(C_INTERFACE_PREFIX);
   Map symbols = module_symbols(context->arena, op_parent(func));
   const Op *declaration = map_get(&symbols, intern_string(context, name));
@@ -83,7 +66,7 @@ static bool succeeded(Context *context, LLVMErrorRef error) {
 static bool bind_imports(Context *context, Jit *jit, const Op *func, const SymbolList *symbols) {
   VEC_EACH (symbol, *symbols) {
     if (!symbol->is_import) continue;
-    uintptr_t address = resolve(symbol->name);
+    uintptr_t address = resolve(jit, symbol->name);
     if (!address) return refuse_import(context, func, symbol->name);
     LLVMOrcCSymbolMapPair pair = {LLVMOrcLLJITMangleAndIntern(jit->orc, symbol->name),
                                   {address, {LLVMJITSymbolGenericFlagsExported, 0}}};
@@ -135,8 +118,9 @@ static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, con
   return jit->callable != NULL;
 }
 
-static void release_orc(void *data) {
-  const Jit *jit = data;
+static void unload(void *data) {
+  Jit *jit = data;
+  workspaces_clear(&jit->workspaces);
   if (jit->orc) LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
 }
 
@@ -144,7 +128,7 @@ Jit *jit_load(Context *context, const Op *func, const Text *object, bool perf_ma
   Arena *arena = arena_child(context->arena), *scratch = arena_child(arena);
   Jit *jit = ARENA_NEW(arena, Jit, 1);
   jit->arena = arena;
-  arena_on_destroy(arena, release_orc, jit);
+  arena_on_destroy(arena, unload, jit);
   bool is_loaded = load(context, jit, scratch, func, object, perf_map);
   arena_destroy(is_loaded ? scratch : arena);
   return is_loaded ? jit : NULL;

@@ -1,7 +1,7 @@
 # Builds FOLDER/NAME from one source. It links only the layer that the source includes, since LLVM is slow to link.
 function(add_test_program folder name source)
   file(STRINGS ${source} includes REGEX "^#include")
-  if(includes MATCHES "\"(codegen|runtime|api)/")
+  if(includes MATCHES "\"(embedded|codegen|runtime|api)/")
     set(layer sair_backend)
   elseif(includes MATCHES "[\"<](include/)?sair\\.h")
     set(layer sair)

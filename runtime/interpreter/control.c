@@ -55,7 +55,8 @@ static Frame *frame_create(Interpreter *in, int slot_count) {
 
 void run_function(Interpreter *in, const Function *function, const Slot *arguments, Slot *results) {
   // Calls inside deeply nested regions can use up the stack before they are many.
-  if (++in->call_depth > MAX_CALL_DEPTH || in->stack_base - (char *)__builtin_frame_address(0) > MAX_CALL_STACK_BYTES)
+  if (++in->call_depth > MAX_CALL_DEPTH ||
+      (in->call_depth > 1 && (uintptr_t)__builtin_frame_address(0) < in->stack_limit))
     fail(in, "calls are nested too deeply: %d are in progress", in->call_depth - 1);
   Slot *caller = in->slots;
   Frame *frame = frame_create(in, function->slot_count);

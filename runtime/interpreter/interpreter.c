@@ -1,6 +1,7 @@
 // One call into the interpreter: the caller's data become slots, the function runs, and its results become data.
 #include "runtime/interpreter/interpreter.h"
 
+#include "embedded/embedded.h"
 #include "runtime/interpreter/control.h"
 #include "sair/dialects/standard.h"
 #include "sair/support/integers.h"
@@ -9,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { FUNCTION_STACK_BYTES = 32 << 10 }; // What one call may take, with its nested regions.
 
 void fail(Interpreter *in, const char *format, ...) {
   va_list arguments;
@@ -92,7 +95,8 @@ static bool run(const Op *function, bool sums_widely, const Datum *arguments, Da
   // An arena that runs out jumps without writing a message.
   *fault = (Fault){.message = "out of memory"};
   Arena *arena = arena_create();
-  Interpreter in = {.globals.arena = arena, .op = function, .stack_base = __builtin_frame_address(0), .fault = fault};
+  Interpreter in = {
+      .globals.arena = arena, .op = function, .stack_limit = stack_limit(FUNCTION_STACK_BYTES), .fault = fault};
   in.sums_widely = sums_widely;
   bool succeeded = arena && try_call(&in, arena, function, arguments, results);
   fault->loc = in.op->loc;

@@ -25,7 +25,7 @@ typedef struct {
   const Op *op;     // The op that is running, which a fault points at.
   bool sums_widely;
   int call_depth;
-  const char *stack_base;
+  uintptr_t stack_limit; // No call starts below it.
   unsigned steps;
   Fault *fault;
   jmp_buf escape;

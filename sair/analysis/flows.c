@@ -84,14 +84,13 @@ static Map marked_memrefs(Arena *arena, const Op *module, Marks *marks) {
   return reached;
 }
 
-// Of functions that we cannot see, only MLIR's printers are known not to write.
-static bool may_write_unseen(const Op *callee) {
-  return func_is_external(callee) && strncmp(symbol_name(callee), "printMemref", strlen("printMemref")) != 0;
+bool func_is_opaque(const Op *func) {
+  return func_is_external(func) && strncmp(symbol_name(func), "printMemref", strlen("printMemref")) != 0;
 }
 
 static bool use_writes(const Use *use, const Op *callee) {
   const Op *op = use->owner;
-  if (callee) return may_write_unseen(callee);
+  if (callee) return func_is_opaque(callee);
   if (!op_has(op, WRITES)) return false;
   if (op->kind == OP_MEMREF_COPY) return use_index(use) == 1;
   return !op_has_destination(op) || use_index(use) >= destination_input_count(op);
@@ -105,5 +104,11 @@ static bool use_claims(const Use *use, const Op *callee) {
   return op->kind == OP_DEALLOC || op->kind == OP_SAIR_FREE || (op->kind == OP_STORE && use_index(use) == 0);
 }
 
+static bool use_escapes(const Use *use, const Op *callee) {
+  if (callee) return func_is_opaque(callee);
+  return use->owner->kind == OP_RETURN || (use->owner->kind == OP_STORE && use_index(use) == 0);
+}
+
+Map escaping_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_escapes); }
 Map written_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_writes); }
 Map claimed_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_claims); }

@@ -16,6 +16,7 @@ enum {
   MAX_SPLAT_BYTES = 512 << 20,    // Those of them that repeat a value other than zero, and so are spelled out.
   MAX_CALL_DEPTH = 2000,          // Calls in progress in the interpreter.
   MAX_CALL_STACK_BYTES = 4 << 20, // The stack that calls in progress take, in either engine.
+  MAX_KEPT_BYTES = 128 << 20,     // The workspaces that a kernel keeps between uses.
   MAX_INLINED_CALL_OPS = 64,      // Of a function with all that it calls. A larger one stays a call.
   MAX_UNROLL = 256,               // One `unroll` factor.
   MAX_VECTORIZE = 1024,           // One `vectorize` factor.

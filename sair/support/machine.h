@@ -14,7 +14,7 @@ typedef struct {
   int64_t l1_bytes, l2_bytes, l3_bytes;
   int cores; // To plan for. The code runs on any number.
 
-  int threads;       // 1 for serial code; 0 for as many as the OpenMP runtime gives.
+  int threads;       // 1 for serial code; 0 for as many as the caller may use.
   bool strict_fp;    // The interpreter's bits: no contraction, reassociation or approximate math.
   bool check_bounds; // Check every load and store.
 } Machine;

@@ -41,10 +41,6 @@ def test_a_fault_is_reported_and_frees_everything(tmp_path: Path, threads: str) 
     assert re.fullmatch(r".*faults.mlir:\d+:\d+: error: 100% wrong: 40 is not above 40\n", aborted.stderr)
 
 
-def test_threads_share_large_work_only_and_survive_a_fork(tmp_path: Path) -> None:
-    execute(build(tmp_path, "threads", "--threads=3", link=("-fopenmp",)))
-
-
 @pytest.mark.parametrize("name", ["_sair_checked_f", "sair.report", ".Ltmp0", "g@version"])
 def test_an_external_function_cannot_take_a_name_that_the_object_needs(tmp_path: Path, name: str) -> None:
     text = f'func.func private @"{name}"() func.func @f() {{ call @"{name}"() : () -> () return }}'

@@ -1,0 +1,183 @@
+// The loops arrive optimised, so LLVM's pipeline is short.
+#include "codegen/backend.h"
+
+#include "codegen/target.h"
+#include "sair/support/cancel.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
+#include <llvm-c/ErrorHandling.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#define PIPELINE "always-inline,function(sroa,early-cse,simplifycfg,adce),globaldce"
+enum { LLVM_STACK_BYTES = 8 << 20 };
+
+struct Backend {
+  Arena *arena;
+  atomic_int owners; // The arena, and the thread that runs a step.
+  void (*step)(Backend *backend);
+  CodeFormat format;
+
+  LLVMTargetMachineRef target_machine;
+  LLVMContextRef llvm;
+  LLVMModuleRef module;
+  LLVMBuilderRef builder;
+  LLVMMemoryBufferRef output;
+  char *text;
+  char *complaint; // The first error that LLVM reported.
+  jmp_buf escape;
+  bool is_broken; // LLVM was left in mid-step, so its objects cannot be freed.
+};
+
+static void backend_release(Backend *backend) {
+  if (!backend || --backend->owners) return;
+  LLVMDisposeMessage(backend->text);
+  LLVMDisposeMessage(backend->complaint);
+  if (!backend->is_broken) {
+    LLVMDisposeMemoryBuffer(backend->output);
+    LLVMDisposeBuilder(backend->builder);
+    LLVMContextDispose(backend->llvm);
+    LLVMDisposeTargetMachine(backend->target_machine);
+  }
+  free(backend);
+}
+
+static void release_held(void *holder) { backend_release(*(Backend **)holder); }
+
+// Without a handler, LLVM prints an error and exits.
+static void record_complaint(LLVMDiagnosticInfoRef info, void *data) {
+  Backend *backend = data;
+  if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !backend->complaint)
+    backend->complaint = LLVMGetDiagInfoDescription(info);
+}
+
+Backend *backend_create(Arena *arena, const Target *target) {
+  Backend **holder = ARENA_NEW(arena, Backend *, 1);
+  arena_on_destroy(arena, release_held, holder);
+  Backend *backend = *holder = calloc(1, sizeof *backend);
+  if (!backend) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
+  backend->arena = arena;
+  backend->owners = 1;
+  backend->target_machine = target_create_machine(target);
+  backend->llvm = LLVMContextCreate();
+  LLVMContextSetDiagnosticHandler(backend->llvm, record_complaint, backend);
+  backend->builder = LLVMCreateBuilderInContext(backend->llvm);
+  backend->module = LLVMModuleCreateWithNameInContext("sair.module", backend->llvm);
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend->target_machine);
+  LLVMSetTarget(backend->module, target->triple);
+  LLVMSetModuleDataLayout(backend->module, layout);
+  LLVMDisposeTargetData(layout);
+  return backend;
+}
+
+LLVMModuleRef backend_module(const Backend *backend) { return backend->module; }
+LLVMBuilderRef backend_builder(const Backend *backend) { return backend->builder; }
+const char *backend_complaint(const Backend *backend) { return backend->complaint; }
+
+// Running a step
+
+// After a fatal error, LLVM ends the process unless the handler jumps away. The handler takes no argument of ours.
+static _Thread_local Backend *running_backend;
+
+static void escape_from_llvm(const char *reason) {
+  Backend *backend = running_backend;
+  if (!backend) return;
+  if (!backend->complaint) backend->complaint = LLVMCreateMessage(reason);
+  backend->is_broken = true;
+  longjmp(backend->escape, 1);
+}
+
+static void install_escape(void) { LLVMInstallFatalErrorHandler(escape_from_llvm); }
+
+static void *run_step_and_release(void *data) {
+  static pthread_once_t installed = PTHREAD_ONCE_INIT;
+  pthread_once(&installed, install_escape);
+  Backend *backend = running_backend = data;
+  if (!setjmp(backend->escape)) backend->step(backend);
+  running_backend = NULL;
+  backend_release(backend);
+  return NULL;
+}
+
+static bool start_aside(Backend *backend, pthread_t *thread) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, LLVM_STACK_BYTES);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int error = pthread_create(thread, &attributes, run_step_and_release, backend);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pthread_attr_destroy(&attributes);
+  return !error;
+}
+
+static bool ends_soon(pthread_t thread) {
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  long nanoseconds = deadline.tv_nsec + CANCEL_PERIOD_NANOSECONDS / 2;
+  deadline = (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+  return !pthread_timedjoin_np(thread, NULL, &deadline);
+}
+
+static bool run_step(Backend *backend, void (*step)(Backend *)) {
+  backend->step = step;
+  backend->owners++;
+  pthread_t thread;
+  if (!cancel_is_possible() || !start_aside(backend, &thread)) {
+    run_step_and_release(backend);
+    return !backend->complaint;
+  }
+  while (!ends_soon(thread)) {
+    if (!cancel_is_requested()) continue;
+    pthread_setschedparam(thread, SCHED_IDLE, &(struct sched_param){0});
+    pthread_detach(thread);
+    arena_escape(backend->arena, ESCAPE_CANCELLED);
+  }
+  return !backend->complaint;
+}
+
+// The steps
+
+static void optimize(Backend *backend) {
+  char *message;
+  if (LLVMVerifyModule(backend->module, LLVMReturnStatusAction, &message)) {
+    backend->complaint = message;
+    return;
+  }
+  LLVMDisposeMessage(message);
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error = LLVMRunPasses(backend->module, PIPELINE, backend->target_machine, options);
+  LLVMDisposePassBuilderOptions(options);
+  if (error) backend->complaint = LLVMCreateMessage("the pass pipeline is invalid");
+  LLVMConsumeError(error);
+}
+
+static void write_output(Backend *backend) {
+  LLVMCodeGenFileType type = backend->format == CODE_ASSEMBLY ? LLVMAssemblyFile : LLVMObjectFile;
+  if (backend->format == CODE_LLVM_TEXT)
+    backend->text = LLVMPrintModuleToString(backend->module);
+  else if (backend->format == CODE_LLVM_BITCODE)
+    backend->output = LLVMWriteBitcodeToMemoryBuffer(backend->module);
+  else
+    LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type, &backend->complaint,
+                                        &backend->output);
+}
+
+bool backend_optimize(Backend *backend) { return run_step(backend, optimize); }
+
+bool backend_write(Backend *backend, CodeFormat format, Text *out) {
+  backend->format = format;
+  if (!run_step(backend, write_output)) return false;
+  if (backend->text)
+    text_add(out, backend->text);
+  else
+    text_add_bytes(out, LLVMGetBufferStart(backend->output), LLVMGetBufferSize(backend->output));
+  return true;
+}

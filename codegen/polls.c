@@ -1,0 +1,174 @@
+// Lets a call be cancelled. A thread has fuel, which loops and calls burn; when it runs out, the thread polls.
+// A loop that is known to be brief burns none. Nor does a long one with a short body: it is cut into strips,
+//   for i in 0..n { … }   →   for each strip { for i in strip { … }; if another follows, burn one strip's worth }
+// and the loop around it pays for the first strip. Only the JIT polls, since nothing can cancel an object's call.
+#include "codegen/instructions.h"
+#include "embedded/embedded.h"
+#include "sair/analysis/linear.h"
+#include "sair/support/integers.h"
+
+// In instructions. An external function may take any time, but must not be slowed much if it is quick.
+enum { SHORT_BODY_COST = 256, STRIP_COST = 1 << 15, EXTERNAL_COST = 1 << 18, BRIEF_COST = 1 << 20 };
+
+typedef struct {
+  int64_t cost; // At most what it runs without burning fuel itself.
+  bool burns;
+} Stretch;
+
+static Stretch stretch_of(Translator *t, const Op *op);
+
+// One pass through all blocks of `op`.
+static Stretch stretch_inside(Translator *t, const Op *op) {
+  const Stretch *known = map_get(&t->stretches, op);
+  if (known) return *known;
+  Stretch sum = {1, false};
+  FOR_EACH_CHILD_BLOCK (block, op) {
+    FOR_EACH_OP (inner, block) {
+      Stretch part = stretch_of(t, inner);
+      sum = (Stretch){min_int(sum.cost + part.cost, FULL_FUEL), sum.burns || part.burns || inner->successor_count};
+    }
+  }
+  map_put(&t->stretches, op, ARENA_COPY(t->arena, Stretch, &sum, 1));
+  return sum;
+}
+
+// Sticks just above any that a brief loop could have.
+static int64_t most_trips(Value *lower, Value *upper, const Value *step) {
+  Linear distance = linear_of(upper), start = linear_of(lower);
+  int64_t most = linear_add(&distance, &start, -1) ? linear_max(&distance) : INT64_MAX;
+  Scalar stride;
+  if (!value_constant(step, &stride) || stride < 1) stride = 1;
+  return min_int(ceil_div(max_int(most, 0), stride), BRIEF_COST + 1);
+}
+
+static int64_t most_iterations(const Op *loop) {
+  if (loop->kind == OP_FOR) return most_trips(for_lower(loop), for_upper(loop), for_step(loop));
+  int64_t product = 1;
+  for (int dim = 0; dim < parallel_rank(loop); dim++) {
+    product *= most_trips(parallel_lower(loop, dim), parallel_upper(loop, dim), parallel_step(loop, dim));
+    product = min_int(product, BRIEF_COST + 1);
+  }
+  return product;
+}
+
+static Stretch stretch_of(Translator *t, const Op *op) {
+  if (op->kind == OP_FOR || op->kind == OP_PARALLEL) {
+    Stretch body = stretch_inside(t, op);
+    int64_t whole = body.burns ? INT64_MAX : most_iterations(op) * body.cost;
+    return whole <= BRIEF_COST ? (Stretch){whole, false} : (Stretch){STRIP_COST, true};
+  }
+  if (op->kind == OP_WHILE || op->kind == OP_MEMREF_COPY) return (Stretch){1, true};
+  if (op->region_count) return stretch_inside(t, op);
+  const Op *callee = op->kind == OP_CALL ? referenced_symbol(t, op) : NULL;
+  if (op->kind == OP_VECTOR_PRINT || (callee && func_is_external(callee))) return (Stretch){EXTERNAL_COST, false};
+  if (callee) return is_small(t, callee) ? stretch_inside(t, callee) : (Stretch){1, true};
+  return (Stretch){op->kind == OP_CONSTANT ? 0 : max_int(op_cost(t, op), 1), false};
+}
+
+// Fuel
+
+// Within a function it is a local variable, so that burning it is one instruction.
+static Ir fuel_slot(Translator *t) {
+  if (!t->frame->fuel) t->frame->fuel = frame_slot(t, t->i64);
+  return t->frame->fuel;
+}
+
+void fuel_hand_over(Translator *t) {
+  if (t->is_for_jit) LLVMBuildStore(t->builder, ir_load(t, t->i64, fuel_slot(t)), THREAD_FIELD(t, fuel));
+}
+
+void fuel_take_back(Translator *t) {
+  if (t->is_for_jit) LLVMBuildStore(t->builder, ir_load(t, t->i64, THREAD_FIELD(t, fuel)), fuel_slot(t));
+}
+
+bool burns_fuel(Translator *t, const Op *op) { return t->is_for_jit && stretch_of(t, op).burns; }
+
+// It preserves the general registers, so that a loop need not keep its values out of the way of a call that is rare.
+static Ir poll_function(Translator *t) {
+  if (t->poll) return t->poll;
+  LLVMBasicBlockRef here = ir_here(t);
+  t->poll = ir_internal_function(t, "sair.poll", LLVMFunctionType(t->i64, &t->ptr, 1, false));
+  LLVMSetFunctionCallConv(t->poll, LLVMPreserveMostCallConv);
+  ir_mark_function(t, t->poll, "noinline");
+  ir_mark_function(t, t->poll, "nounwind");
+  ir_enter(t, LLVMAppendBasicBlockInContext(t->llvm, t->poll, "entry"));
+  LLVMBuildRet(t->builder, CALL_SUPPORT(t, "sair.call_poll", LLVMGetParam(t->poll, 0)));
+  ir_enter(t, here);
+  return t->poll;
+}
+
+static void burn(Translator *t, Ir cost) {
+  Ir left = ir_binary(t, LLVMSub, ir_load(t, t->i64, fuel_slot(t)), cost);
+  LLVMBuildStore(t->builder, left, fuel_slot(t));
+  LLVMBasicBlockRef after = ir_block(t, "fuelled"), empty = ir_block(t, "poll");
+  ir_set_odds(t, LLVMBuildCondBr(t->builder, ir_compare_int(t, LLVMIntSGE, left, 0), after, empty), 1 << 20);
+  ir_enter(t, empty);
+  Ir fuel = ir_call(t, poll_function(t), IR_LIST(t->frame->thread));
+  LLVMSetInstructionCallConv(fuel, LLVMPreserveMostCallConv);
+  LLVMBuildStore(t->builder, fuel, fuel_slot(t));
+  unwind_if(t, ir_compare_int(t, LLVMIntEQ, fuel, 0));
+  ir_if_end(t, after);
+}
+
+void burn_for_pass(Translator *t, const Op *op) {
+  if (t->is_for_jit) burn(t, ir_index(t, stretch_inside(t, op).cost));
+}
+
+void burn_for_elements(Translator *t, const Value *memref) {
+  if (!t->is_for_jit) return;
+  Ir count = ir_index(t, 1);
+  for (int dim = 0; dim < stored_rank(memref->type); dim++)
+    count = ir_mul(t, count, value_memref(t, memref)->sizes[dim]);
+  burn(t, count);
+}
+
+// Loops
+
+static bool is_cut_into_strips(Translator *t, const Op *loop) {
+  return burns_fuel(t, loop) && !stretch_inside(t, loop).burns && stretch_inside(t, loop).cost < SHORT_BODY_COST;
+}
+
+void burn_for_iteration(Translator *t, const Op *loop) {
+  if (burns_fuel(t, loop) && !is_cut_into_strips(t, loop)) burn_for_pass(t, loop);
+}
+
+void burn_for_strip(Translator *t, const Op *loop) {
+  if (is_cut_into_strips(t, loop)) burn(t, ir_index(t, STRIP_COST));
+}
+
+static Ir strip_end(Translator *t, const Strips *strips, Ir start) {
+  return IR_INTRINSIC(t, "llvm.smin", IR_INTRINSIC(t, "llvm.sadd.sat", start, strips->length), strips->upper);
+}
+
+Strips strips_begin(Translator *t, const Op *loop, Ir lower, Ir upper, Ir step, Ir *carried, int carried_count) {
+  Strips strips = {.loop = loop, .start = lower, .stop = upper, .upper = upper};
+  if (!is_cut_into_strips(t, loop)) return strips;
+  Ir longer = ir_mul(t, step, ir_index(t, STRIP_COST / stretch_inside(t, loop).cost));
+  strips.length = ir_select(t, ir_compare_int(t, LLVMIntSLE, step, INT64_MAX / STRIP_COST), longer, step);
+  strips.header = ir_block(t, "strip");
+  strips.start = ir_phi(t, strips.header, t->i64);
+  strips.stop = ir_phi(t, strips.header, t->i64);
+  ir_incoming(t, strips.start, lower);
+  ir_incoming(t, strips.stop, strip_end(t, &strips, lower));
+  for (int i = 0; i < carried_count; i++) {
+    Ir phi = ir_phi(t, strips.header, LLVMTypeOf(carried[i]));
+    ir_incoming(t, phi, carried[i]);
+    carried[i] = phi;
+  }
+  ir_if_end(t, strips.header);
+  return strips;
+}
+
+void strips_end(Translator *t, const Strips *strips, const Ir *carried, const Ir *results, int carried_count) {
+  if (!strips->header) return;
+  LLVMBasicBlockRef after = ir_block(t, "stripped"), again = ir_block(t, "again");
+  Ir is_last = ir_compare(t, LLVMIntSGE, strips->stop, strips->upper);
+  ir_set_odds(t, LLVMBuildCondBr(t->builder, is_last, after, again), 1 << 10);
+  ir_enter(t, again);
+  burn_for_strip(t, strips->loop);
+  ir_incoming(t, strips->start, strips->stop);
+  ir_incoming(t, strips->stop, strip_end(t, strips, strips->stop));
+  for (int i = 0; i < carried_count; i++) ir_incoming(t, carried[i], results[i]);
+  LLVMBuildBr(t->builder, strips->header);
+  ir_enter(t, after);
+}
