@@ -69,6 +69,7 @@ typedef struct {
 static Lane locate_lane(Translator *t, const Op *op, const Type *vector, const Nest *nest, Ir mask) {
   const Value *memref = access_memref(op);
   const AffineMap *map = op_attr(op, "permutation_map")->affine_map;
+  const Attr *in_bounds = op_attr(op, "in_bounds");
   Lane lane = {.lane = ir_index(t, 0), .is_active = LLVMConstAllOnes(t->i1)};
   for (int i = 0; i < vector->rank; i++)
     lane.lane = ir_add(t, ir_mul(t, lane.lane, ir_index(t, vector->sizes[i])), nest->indices[i]);
@@ -80,7 +81,8 @@ static Lane locate_lane(Translator *t, const Op *op, const Type *vector, const N
       if (map->results[i]->kind != AFFINE_DIM || map->results[i]->value != dim) continue;
       lane.indices[dim] = ir_add(t, lane.indices[dim], nest->indices[i]);
       mask_lane = ir_add(t, ir_mul(t, mask_lane, ir_index(t, vector->sizes[i])), nest->indices[i]);
-      Ir is_inside = ir_compare(t, LLVMIntULT, lane.indices[dim], value_memref(t, memref)->sizes[dim]);
+      if (in_bounds && in_bounds->items[i]->integer) continue;
+      Ir is_inside = ir_compare(t, LLVMIntSLT, lane.indices[dim], value_memref(t, memref)->sizes[dim]);
       lane.is_active = ir_binary(t, LLVMAnd, lane.is_active, is_inside);
     }
   }
@@ -91,7 +93,7 @@ static Lane locate_lane(Translator *t, const Op *op, const Type *vector, const N
   return lane;
 }
 
-// A lane outside the memref is read as the padding, and is not written.
+// A lane past the end of a dimension is read as the padding, and is not written, unless `in_bounds` rules it out.
 void translate_transfer(Translator *t, const Op *op) {
   bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
   const Value *memref = access_memref(op), *vector = is_read ? op_result(op, 0) : op_operand(op, 0);

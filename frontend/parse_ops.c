@@ -1,7 +1,7 @@
 // MLIR's outer grammar: a file holds ops, an op regions, and a region blocks of ops. An op is read into a Draft,
 // either here in the generic form or by its dialect in the custom form, and is created once all of it is known.
+#include "frontend/expansions/expansions.h"
 #include "frontend/grammar.h"
-#include "frontend/syntax/syntax.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
@@ -189,8 +189,6 @@ static bool parse_op(Parser *p) {
   if (!syntax && is_skipped(p, op.name)) return skip_op(p);
   bool may_be_unknown = is_generic && p->options.allow_unregistered && strncmp(op.name, "sair.", strlen("sair.")) != 0;
   if (!syntax && !may_be_unknown) return refuse_unknown_op(p, &op, is_generic);
-  if (syntax && syntax->is_custom_only && is_generic)
-    return PARSE_ERROR(p, op.loc, "the op '%s' is supported only in its custom form", op.name);
   if (syntax) op.kind = syntax->kind;
   return (is_generic ? parse_generic_form(p, &op) : syntax->parse(p, &op)) && parse_location(p) &&
          finish_op(p, syntax, &op, names);
@@ -206,11 +204,35 @@ static bool parse_top_level(Parser *p) {
   return true;
 }
 
-static bool expand_ops(Parser *p) {
-  Verifier v = {.context = p->context, .scratch = p->scratch};
-  VEC_EACH (expansion, p->expansions)
-    if (!expansion->syntax->expand(&v, expansion->op)) return false;
+// The builder folds by looking at the ops that define its operands, so those must be sound before it runs.
+static bool check_foldable_ops(Verifier *v, const Op *module) {
+  const OpRule *rules[OP_KIND_COUNT];
+  gather_rules(rules);
+  WALK_OPS (op, module) {
+    bool is_foldable = op_has(op, ELEMENTWISE) || op->kind == OP_CONSTANT || op->kind == OP_VECTOR_SHAPE_CAST ||
+                       op->kind == OP_ALLOC || op->kind == OP_ALLOCA;
+    if (is_foldable && !check_rule(v, op, rules[op->kind])) return false;
+  }
   return true;
+}
+
+static bool expand_op(Verifier *v, Expansion expansion) {
+  Op *op = expansion.op;
+  if (!op->block) return true; // An access to a memref of vectors is replaced already.
+  for (int i = 0; i < op->operand_count; i++)
+    if (!op_operand(op, i) || op_operand(op, i)->op == op || op_defines_inside(op, op_operand(op, i)))
+      return op_error(v, op, "uses a value that is not defined before it");
+  return expansion.syntax->expand(v, op);
+}
+
+static bool expand_ops(Parser *p, Op *module) {
+  Verifier v = {.context = p->context, .scratch = p->scratch};
+  if (p->has_rich_types && !simplify_types(&v, module)) return false;
+  if (!p->expansions.count) return true;
+  if (!check_foldable_ops(&v, module)) return false;
+  VEC_EACH (expansion, p->expansions)
+    if (!expand_op(&v, *expansion)) return false;
+  return serialize_atomics(&v, module);
 }
 
 static bool is_plain_module(const Op *op) {
@@ -248,7 +270,7 @@ Op *parse_module(Context *context, const Source *source, ParseOptions options) {
   };
   Scope scope;
   scope_open(&p, &scope, true);
-  bool ok = check_is_text(context, source) && parse_top_level(&p) && scope_close(&p) && expand_ops(&p) &&
+  bool ok = check_is_text(context, source) && parse_top_level(&p) && scope_close(&p) && expand_ops(&p, module) &&
             check_loop_steps(context, module);
   if (ok) flatten_modules(module);
   arena_destroy(scratch);

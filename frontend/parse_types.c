@@ -157,11 +157,18 @@ static bool parse_layout_or_space(Parser *p, Type *type) {
   if (type->rank != UNRANKED && alias && lex_sees(&alias->definition, "strided"))
     return parse_strided_alias(p, alias, type);
   if (attr->kind == ATTR_AFFINE_MAP) return apply_layout_map(p, attr->affine_map, loc, type);
-  return (attr->kind == ATTR_SCALAR && attr->integer == 0) || PARSE_ERROR(p, loc, "memory spaces are not supported");
+  // A processor has one memory, so a memory space means nothing. The attribute of an unknown dialect could be a layout.
+  bool is_space = attr->kind == ATTR_OPAQUE
+                      ? strstr(attr->string, "space") || strstr(attr->string, "storage_class") ||
+                            strstr(attr->string, "descriptor_type")
+                      : attr->kind == ATTR_SCALAR || attr->kind == ATTR_STRING || attr->kind == ATTR_DICT;
+  return is_space || PARSE_ERROR(p, loc, "expected strides, an affine map or a memory space");
 }
 
 static bool check_sizes(Parser *p, const Type *type, Location loc) {
   int64_t bytes = type_is_scalar(type->element) ? type_bytes(type->element) : 1;
+  if (type->element->kind == TYPE_VECTOR)
+    bytes = type_element_count(type->element) * type_bytes(type->element->element);
   for (int i = 0; i < type->rank; i++) {
     if (type->kind == TYPE_VECTOR && type->sizes[i] < 1)
       return PARSE_ERROR(p, loc, "the sizes of a vector must be static and positive");
@@ -178,7 +185,11 @@ static bool parse_shaped_type(Parser *p, TypeKind kind, Location loc, const Type
   Location element_loc = here(p);
   if (!parse_type(p, &type.element)) return false;
   bool holds_memrefs = kind == TYPE_MEMREF && type.element->kind == TYPE_MEMREF && type.element->rank != UNRANKED;
-  if (!type_is_scalar(type.element) && !holds_memrefs)
+  bool holds_vectors = kind == TYPE_MEMREF && type.element->kind == TYPE_VECTOR && type.rank != UNRANKED;
+  if (holds_vectors && type.rank + type.element->rank > MAX_RANK)
+    return PARSE_ERROR(p, loc, "a type can have at most %d dimensions, with those of its vectors", MAX_RANK);
+  p->has_rich_types |= holds_vectors;
+  if (!type_is_scalar(type.element) && !holds_memrefs && !holds_vectors)
     return PARSE_ERROR(p, element_loc, "%s is not supported as an element type",
                        type_spelling(p->context, type.element));
   while (kind == TYPE_MEMREF && consume(p, ","))
@@ -217,6 +228,14 @@ static bool parse_dialect_type(Parser *p, const Type **type) {
   return true;
 }
 
+// `ui8` and `si8` keep their names until the whole file is read. Null for any other name.
+static const Type *integer_with_signedness(Parser *p, const char *name) {
+  const Type *signless = name[0] == 'u' || name[0] == 's' ? scalar_type_named(p->context, name + 1) : NULL;
+  if (!signless || signless->kind != TYPE_INTEGER || name[1] != 'i') return NULL;
+  p->has_rich_types = true;
+  return type_intern(p->context, (Type){.kind = TYPE_INTEGER, .bits = signless->bits, .text = name});
+}
+
 static bool parse_any_type(Parser *p, const Type **type) {
   Location loc = here(p);
   if (sees(p, "!")) return parse_dialect_type(p, type);
@@ -231,6 +250,7 @@ static bool parse_any_type(Parser *p, const Type **type) {
   const char *name = lex_word(&p->lexer);
   if (!name) return lex_expected(&p->lexer, "a type");
   *type = scalar_type_named(p->context, name);
+  if (!*type) *type = integer_with_signedness(p, name);
   return *type || PARSE_ERROR(p, loc, "the type '%s' is not supported", name);
 }
 

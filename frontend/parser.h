@@ -57,6 +57,7 @@ typedef struct {
   int64_t expansion_budget; // The bytes of text that aliases may still stand for.
   struct Scope *scope;
   VEC(Expansion) expansions;           // Inner ops come first.
+  bool has_rich_types;      // Some are for `simplify_types`.
   Block *block;             // Receives the op that is being read.
 } Parser;
 

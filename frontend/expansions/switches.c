@@ -1,6 +1,5 @@
 // A switch becomes branches on one comparison each.
-#include "frontend/syntax/syntax.h"
-#include "sair/dialects/builder.h"
+#include "frontend/expansions/expansions.h"
 
 // %x -> T  case 2 {…}  default {…}
 static bool parse_index_switch(Parser *p, Draft *op) {

@@ -71,15 +71,23 @@ static bool add_mentions(Parser *p, Draft *op, const Mentions *mentions) {
   return add_index_operands(p, op, mentions->dims) && add_index_operands(p, op, mentions->symbols);
 }
 
+bool parse_subscripts(Parser *p, Draft *op, RefList *mentions) {
+  Mentions found = {0};
+  if (!expect(p, "[") || !parse_inline_map(p, op, &found, "]")) return false;
+  VEC_EACH (ref, found.dims) VEC_PUSH(p->scratch, mentions, *ref);
+  VEC_EACH (ref, found.symbols) VEC_PUSH(p->scratch, mentions, *ref);
+  return true;
+}
+
 static bool parse_load_or_store(Parser *p, Draft *op) {
   bool stores = op->kind == OP_AFFINE_STORE;
   Ref value, memref;
-  Mentions mentions = {0};
+  RefList mentions = {0};
   const Type *type;
   if (stores && !parse(p, "%v ,", &value)) return false;
-  return parse(p, "%v [", &memref) && parse_inline_map(p, op, &mentions, "]") && parse(p, "%D : %t", op, &type) &&
+  return parse_ref(p, &memref) && parse_subscripts(p, op, &mentions) && parse(p, "%D : %t", op, &type) &&
          (stores ? add_operand(p, op, value, type_element(type)) : add_result(p, op, type_element(type))) &&
-         add_operand(p, op, memref, type) && add_mentions(p, op, &mentions);
+         add_operand(p, op, memref, type) && add_index_operands(p, op, mentions);
 }
 
 typedef struct {
@@ -187,15 +195,35 @@ static bool parse_parallel_steps(Parser *p, Draft *loop, int rank) {
   return (!is_written || expect(p, ")")) && end_segment(p, loop);
 }
 
+// An optional `reduce ("addf", "maxs") -> (T, U)`.
+static bool parse_reductions(Parser *p, Draft *loop) {
+  AttrList kinds = {0};
+  if (consume(p, "reduce")) {
+    do {
+      const Attr *kind;
+      if ((!kinds.count && !expect(p, "(")) || !parse_attr_of(p, ATTR_STRING, "a kind such as \"addf\"", &kind))
+        return false;
+      VEC_PUSH(p->scratch, &kinds, kind);
+    } while (consume(p, ","));
+    if (!expect(p, ")")) return false;
+  }
+  return add_attr(p, loop, "reductions", attr_array(p->context, kinds.items, kinds.count)) &&
+         parse_arrow_types(p, &loop->results);
+}
+
 // `affine.parallel` is read as `scf.parallel`.
 static bool parse_parallel(Parser *p, Draft *op) {
   ArgumentList indices = {0};
   if (!parse_loop_indices(p, &indices) || !expect(p, "=") || !parse_parallel_bounds(p, op, OP_AFFINE_MAX) ||
       !expect(p, "to") || !parse_parallel_bounds(p, op, OP_AFFINE_MIN) || !parse_parallel_steps(p, op, indices.count))
     return false;
-  if (sees(p, "reduce")) return PARSE_ERROR(p, here(p), "reductions in 'affine.parallel' are not supported");
-  return end_segment(p, op) && parse_region(p, op, indices) && ensure_terminator(p, op, OP_REDUCE) &&
-         rename_terminators(op, OP_AFFINE_YIELD, OP_REDUCE) && parse(p, "%D", op);
+  return parse_reductions(p, op) && end_segment(p, op) && parse_region(p, op, indices) &&
+         ensure_terminator(p, op, OP_REDUCE) && parse(p, "%D", op);
+}
+
+static bool finish_parallel(Parser *p, Draft *op) {
+  (void)p;
+  return rename_terminators(op, OP_AFFINE_YIELD, OP_REDUCE);
 }
 
 static bool parse_branch(Parser *p, Draft *op) {
@@ -229,7 +257,8 @@ const Syntax affine_syntax[] = {
     {OP_AFFINE_LOAD, parse_load_or_store, print_load_or_store, .properties = "map"},
     {OP_AFFINE_STORE, parse_load_or_store, print_load_or_store, .properties = "map"},
     {OP_AFFINE_FOR, parse_for, print_for, .properties = FOR_PROPERTIES},
-    {OP_PARALLEL, parse_parallel, .other_name = "affine.parallel", .is_custom_only = true},
+    {OP_PARALLEL, parse_parallel, .other_name = "affine.parallel", .finish = finish_parallel,
+     .expand = expand_affine_parallel},
     {OP_AFFINE_IF, parse_if, .print = print_if},
     {0},
 };

@@ -23,6 +23,8 @@ void print_enum(Printer *p, const Op *op, const char *name, const char *keyword)
 }
 
 bool parse_flags(Parser *p, Draft *op) {
+  // These two only promise something of the operands, which no step relies on.
+  if (!consume(p, "exact")) consume(p, "nneg");
   if (consume(p, "overflow")) return parse_enum(p, op, "overflowFlags", "#arith.overflow");
   return !consume(p, "fastmath") || parse_enum(p, op, "fastmath", "#arith.fastmath");
 }
@@ -30,6 +32,8 @@ bool parse_flags(Parser *p, Draft *op) {
 // The generic form spells out the default, which is stored as no attribute.
 bool finish_flags(Parser *p, Draft *op) {
   static const char *const names[] = {"fastmath", "overflowFlags"};
+  draft_take_attr(op, "isExact");
+  draft_take_attr(op, "nonNeg");
   for (int i = 0; i < COUNT_OF(names); i++) {
     const Attr *flags = draft_take_attr(op, names[i]);
     if (flags && (flags->kind != ATTR_OPAQUE || !strstr(flags->string, "<none>"))) add_attr(p, op, names[i], flags);
@@ -43,13 +47,19 @@ static void print_flags(Printer *p, const Op *op) {
   print(p, "%D", op, op_infos[op->kind].syntax == SYNTAX_COMPARE ? "fastmath predicate" : "fastmath overflowFlags");
 }
 
+bool add_predicate(Parser *p, Draft *op, const char *word) {
+  const char *const *predicates = predicates_of(op->kind);
+  for (int i = 0; predicates[i]; i++)
+    if (strcmp(word, predicates[i]) == 0) return add_attr(p, op, "predicate", attr_i64(p->context, i));
+  return false;
+}
+
 // It was a string until 2021.
 bool parse_predicate(Parser *p, Draft *op) {
   Lexer start = p->lexer;
-  const char *word, *const *predicates = predicates_of(op->kind);
+  const char *word;
   if (!parse_key(p, "a predicate", &word)) return false;
-  for (int i = 0; predicates[i]; i++)
-    if (strcmp(word, predicates[i]) == 0) return add_attr(p, op, "predicate", attr_i64(p->context, i));
+  if (add_predicate(p, op, word)) return true;
   return lex_expected(&start, op->kind == OP_CMPI ? "a predicate such as 'eq', 'slt' or 'uge'"
                                                   : "a predicate such as 'oeq', 'olt' or 'une'");
 }

@@ -2,6 +2,8 @@
 //   %c = index.mul %a, %b      %c = arith.muli %a, %b : index
 #include "frontend/syntax/syntax.h"
 
+#include <stdio.h>
+
 static bool parse_index_binary(Parser *p, Draft *op) {
   RefList operands = {0};
   return parse(p, "%V %D", &operands, op) && add_index_operands(p, op, operands) &&
@@ -12,6 +14,31 @@ static bool parse_index_comparison(Parser *p, Draft *op) {
   RefList operands = {0};
   return parse_predicate(p, op) && parse(p, "( %V ) %D", &operands, op) && add_index_operands(p, op, operands) &&
          add_result(p, op, type_integer(p->context, 1));
+}
+
+// The generic form has `pred = #index<cmp_predicate slt>`.
+static bool finish_index_comparison(Parser *p, Draft *op) {
+  const Attr *predicate = draft_take_attr(op, "pred");
+  char word[8];
+  if (!predicate) return true;
+  return (predicate->kind == ATTR_OPAQUE && sscanf(predicate->string, "#index<cmp_predicate %7[a-z]", word) == 1 &&
+          add_predicate(p, op, word)) ||
+         PARSE_ERROR(p, op->loc, "'%s' needs a predicate such as 'eq', 'slt' or 'uge'", op->name);
+}
+
+static bool parse_bool_constant(Parser *p, Draft *op) {
+  const Attr *value;
+  return parse(p, "%D %a", op, &value) && add_attr(p, op, "value", value) &&
+         add_result(p, op, type_integer(p->context, 1));
+}
+
+static bool parse_index_width(Parser *p, Draft *op) {
+  return parse(p, "%D", op) && add_result(p, op, type_index(p->context));
+}
+
+static bool finish_index_width(Parser *p, Draft *op) {
+  const Type *index = type_index(p->context);
+  return add_attr(p, op, "value", attr_scalar(p->context, index, index->bits));
 }
 
 static bool parse_index_constant(Parser *p, Draft *op) {
@@ -53,8 +80,10 @@ const Syntax borrowed_syntax[] = {
     INDEX_BINARY(OP_XORI, "xor"),
     {OP_INDEX_CAST, parse_arithmetic, .other_name = "index.casts"},
     {OP_INDEX_CASTUI, parse_arithmetic, .other_name = "index.castu"},
-    {OP_CMPI, parse_index_comparison, .other_name = "index.cmp", .is_custom_only = true},
+    {OP_CMPI, parse_index_comparison, .other_name = "index.cmp", .finish = finish_index_comparison},
     {OP_CONSTANT, parse_index_constant, .other_name = "index.constant"},
+    {OP_CONSTANT, parse_bool_constant, .other_name = "index.bool.constant"},
+    {OP_CONSTANT, parse_index_width, .other_name = "index.sizeof", .finish = finish_index_width},
     {OP_UNDEF, parse_result_type, .other_name = "llvm.mlir.undef"},
     {OP_UNDEF, parse_result_type, .other_name = "ub.poison", .finish = finish_poison},
     {0},

@@ -13,7 +13,7 @@ static bool parse_group(Parser *p, Draft *op, const char *keyword) {
   return !consume(p, keyword) || (expect(p, "(") && parse_typed_operands(p, op) && expect(p, ")"));
 }
 
-static bool parse_segments(Parser *p, Draft *op) {
+bool parse_ins_and_outs(Parser *p, Draft *op) {
   return parse_group(p, op, "ins") && end_segment(p, op) && parse_group(p, op, "outs") && end_segment(p, op);
 }
 
@@ -45,7 +45,7 @@ static bool parse_generic(Parser *p, Draft *op) {
   const Attr *traits;
   if (!parse_attr_of(p, ATTR_DICT, "a dictionary with 'indexing_maps'", &traits)) return false;
   for (int i = 0; i < traits->count; i++) add_attr(p, op, traits->entries[i].name, traits->entries[i].value);
-  if (!parse_segments(p, op) || (consume(p, "attrs") && !parse(p, "= %D", op))) return false;
+  if (!parse_ins_and_outs(p, op) || (consume(p, "attrs") && !parse(p, "= %D", op))) return false;
   return parse_region(p, op, (ArgumentList){0}) && parse_arrow_types(p, &op->results);
 }
 
@@ -101,7 +101,7 @@ static bool add_named_body(Parser *p, Draft *op) {
 
 static bool parse_named(Parser *p, Draft *op) {
   return parse(p, "%D", op) && parse_keyword_attr(p, op, "kind") && parse_keyword_attr(p, op, "indexing_maps") &&
-         parse(p, "%D", op) && parse_segments(p, op) && parse(p, "%D", op) && parse_arrow_types(p, &op->results) &&
+         parse(p, "%D", op) && parse_ins_and_outs(p, op) && parse(p, "%D", op) && parse_arrow_types(p, &op->results) &&
          add_named_body(p, op);
 }
 

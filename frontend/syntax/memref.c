@@ -32,16 +32,20 @@ static bool parse_choice(Parser *p, Draft *op, const char *name, const char *if_
          add_attr(p, op, name, attr_scalar(p->context, type_integer(p->context, 1), choice));
 }
 
+bool parse_prefetch_hints(Parser *p, Draft *op) {
+  int64_t locality;
+  return expect(p, ",") && parse_choice(p, op, "isWrite", "write", "read") &&
+         parse(p, ", locality < %i > ,", &locality) && parse_choice(p, op, "isDataCache", "data", "instr") &&
+         add_attr(p, op, "localityHint", attr_scalar(p->context, type_integer(p->context, 32), locality));
+}
+
 // %m[%i], read, locality<3>, data : T
 static bool parse_prefetch(Parser *p, Draft *op) {
   Ref memref;
   RefList indices = {0};
-  int64_t locality;
   const Type *type;
-  return parse(p, "%v [ %V ] ,", &memref, &indices) && parse_choice(p, op, "isWrite", "write", "read") &&
-         parse(p, ", locality < %i > ,", &locality) && parse_choice(p, op, "isDataCache", "data", "instr") &&
-         parse(p, "%D : %t", op, &type) && add_operand(p, op, memref, type) && add_index_operands(p, op, indices) &&
-         add_attr(p, op, "localityHint", attr_scalar(p->context, type_integer(p->context, 32), locality));
+  return parse(p, "%v [ %V ]", &memref, &indices) && parse_prefetch_hints(p, op) && parse(p, "%D : %t", op, &type) &&
+         add_operand(p, op, memref, type) && add_index_operands(p, op, indices);
 }
 
 static void print_prefetch(Printer *p, const Op *op) {

@@ -177,6 +177,6 @@ const Syntax scf_syntax[] = {
     {OP_CONDITION, parse_loop_condition, print_loop_condition, .properties = NULL},
     {OP_PARALLEL, parse_parallel, print_parallel, .finish = finish_parallel, .expand = expand_parallel_reductions},
     {OP_REDUCE, parse_reduce, print_reduce, .properties = NULL},
-    {OP_YIELD, parse_typed_operands, .other_name = "scf.reduce.return"},
+    {OP_YIELD, parse_yield, .other_name = "scf.reduce.return"},
     {0},
 };

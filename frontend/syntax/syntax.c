@@ -1,14 +1,17 @@
 // Gathers the dialects' rows, and makes one for each op that has a regular form.
 #include "frontend/syntax/syntax.h"
 
+// clang-format off
 static const Syntax *const dialects[] = {
-    func_syntax,          scf_syntax,    cf_syntax,       arith_syntax,  memref_syntax, vector_syntax,   program_syntax,
-    std_syntax,           linalg_syntax, tensor_syntax,   gml_st_syntax, affine_syntax, borrowed_syntax, forall_syntax,
-    bufferization_syntax, switch_syntax, compound_syntax,
+    func_syntax, scf_syntax, cf_syntax, arith_syntax, memref_syntax, vector_syntax, program_syntax, std_syntax,
+    linalg_syntax, tensor_syntax, gml_st_syntax, affine_syntax, borrowed_syntax, forall_syntax, bufferization_syntax,
+    // frontend/expansions
+    atomic_syntax, cast_syntax, contraction_syntax, lane_syntax, mask_syntax, memref_expansions, region_syntax,
+    scalar_expansions, subscript_syntax, switch_syntax, tensor_expansions, tm_tensor_syntax,
 };
+// clang-format on
 
-// {attributes} %a, %b : T, U
-static bool parse_yield(Parser *p, Draft *op) { return parse(p, "%D", op) && parse_typed_operands(p, op); }
+bool parse_yield(Parser *p, Draft *op) { return parse(p, "%D", op) && parse_typed_operands(p, op); }
 
 static void print_yield(Printer *p, const Op *op) {
   print(p, "%D", op, "");

@@ -16,24 +16,31 @@ typedef struct Syntax {
   bool (*finish)(Parser *p, Draft *op);
   // If set, runs once the whole file is read, and may replace the op; see frontend/expansions.
   bool (*expand)(Verifier *v, Op *op);
-  bool is_custom_only; // The generic form of this other spelling has attributes that we do not read.
 } Syntax;
 
 extern const Syntax func_syntax[], scf_syntax[], cf_syntax[], arith_syntax[], memref_syntax[], vector_syntax[],
     program_syntax[], std_syntax[], linalg_syntax[], tensor_syntax[], gml_st_syntax[], affine_syntax[],
-    borrowed_syntax[], forall_syntax[], bufferization_syntax[], switch_syntax[], compound_syntax[];
+    borrowed_syntax[], forall_syntax[], bufferization_syntax[];
+// Those of frontend/expansions.
+extern const Syntax atomic_syntax[], cast_syntax[], contraction_syntax[], lane_syntax[], mask_syntax[],
+    memref_expansions[], region_syntax[], scalar_expansions[], subscript_syntax[], switch_syntax[], tensor_expansions[],
+    tm_tensor_syntax[];
 
 // Every `const Syntax *`, by the interned name of its op.
 Map syntax_index(Context *context, Arena *arena);
 // Today's name for an op of an older MLIR, interned; `name` itself if there is none.
 const char *modern_op_name(Parser *p, const char *name);
 
-// The regular forms of `OpSyntax`, apart from SYNTAX_YIELD.
+// The regular forms of `OpSyntax`.
 bool parse_arithmetic(Parser *p, Draft *op);
 void print_arithmetic(Printer *p, const Op *op);
+// `{attributes} %a, %b : T, U`
+bool parse_yield(Parser *p, Draft *op);
 // `slt`, as the `predicate` of `arith.cmpi` or `arith.cmpf`.
 bool parse_predicate(Parser *p, Draft *op);
-// An optional `fastmath<…>` or `overflow<…>`.
+// The same from a word. False, with no error, if that names none.
+bool add_predicate(Parser *p, Draft *op, const char *word);
+// An optional `fastmath<…>`, `overflow<…>`, `exact` or `nneg`.
 bool parse_flags(Parser *p, Draft *op);
 bool finish_flags(Parser *p, Draft *op);
 // `<case>`, as the opaque attribute `PREFIX<case>`. It is printed after `keyword`, if the op has it.
@@ -92,9 +99,26 @@ bool parse_load(Parser *p, Draft *op);
 void print_load(Printer *p, const Op *op);
 // `name = [0, 2]`, which adds the attribute `name` as an `array<i64>`.
 bool parse_int_list_attr(Parser *p, Draft *op, const char *name);
+// `ins(%a : T) outs(%b : U)`, as two segments. Either may be absent.
+bool parse_ins_and_outs(Parser *p, Draft *op);
+// `[%i + 1, symbol(%n)]`, as the attribute `map`. Appends the map's operands to `mentions`.
+bool parse_subscripts(Parser *p, Draft *op, RefList *mentions);
+// `, read, locality<3>, data`
+bool parse_prefetch_hints(Parser *p, Draft *op);
+// `%m[%i][%offsets], %mask, %vector : MEMREF, OFFSETS, MASK, VECTOR into VECTOR`. Only gathers and scatters have
+// offsets, and only loads a result.
+bool parse_masked_access(Parser *p, Draft *op);
 
-// Replaces an `scf.parallel` that has results.
+// Each replaces an op that later stages know, if it has a form that they do not; see frontend/expansions.
+// An `scf.parallel` or an `affine.parallel` with reductions.
 bool expand_parallel_reductions(Verifier *v, Op *loop);
+bool expand_affine_parallel(Verifier *v, Op *loop);
+// These four, on a vector of other than one dimension, or in a `vector.mask`.
+bool expand_block_access(Verifier *v, Op *op);
+bool expand_scattered_access(Verifier *v, Op *op);
+bool expand_shuffle(Verifier *v, Op *op);
+bool expand_reduction(Verifier *v, Op *op);
+
 // Refuses an `scf.for` that could never end. This is no rule of the verifier, since folding may make one in code that
 // never runs.
 bool check_loop_steps(Context *context, const Op *module);

@@ -1,6 +1,7 @@
 // The custom forms of the `vector` dialect.
 #include "frontend/syntax/syntax.h"
 #include "sair/dialects/standard.h"
+#include "sair/support/limits.h"
 
 #include <string.h>
 
@@ -48,16 +49,14 @@ static void print_vector_access(Printer *p, const Op *op) {
 
 static bool has_offsets(OpKind kind) { return kind == OP_VECTOR_GATHER || kind == OP_VECTOR_SCATTER; }
 
-// %m[%i][%offsets], %mask, %vector : MEMREF, OFFSETS, MASK, VECTOR into VECTOR
-static bool parse_masked_access(Parser *p, Draft *op) {
+bool parse_masked_access(Parser *p, Draft *op) {
   Place place;
   RefList vectors = {0};
   TypeList types = {0};
   const Type *memref;
   return parse_place(p, &place) && (!has_offsets(op->kind) || parse(p, "[ %V ]", &vectors)) &&
          parse(p, ", %V %D : %t , %T", &vectors, op, &memref, &types) && add_place(p, op, place, memref) &&
-         add_typed_operands(p, op, vectors, types) &&
-         ((op_infos[op->kind].traits & WRITES) || parse(p, "into %T", &op->results));
+         add_typed_operands(p, op, vectors, types) && (!consume(p, "into") || parse_types(p, &op->results));
 }
 
 static void print_masked_access(Printer *p, const Op *op) {
@@ -162,10 +161,17 @@ static bool parse_shuffle(Parser *p, Draft *op) {
   RefList operands = {0};
   TypeList types = {0};
   const Attr *mask;
-  return parse_refs(p, &operands) && parse_attr_of(p, ATTR_ARRAY, "a list of lanes", &mask) &&
-         parse(p, "%D : %T", op, &types) && add_typed_operands(p, op, operands, types) &&
-         add_attr(p, op, "mask", mask) &&
-         add_result(p, op, type_vector(p->context, type_element(types.items[0]), mask->count));
+  if (!parse_refs(p, &operands) || !parse_attr_of(p, ATTR_ARRAY, "a list of lanes", &mask) ||
+      !parse(p, "%D : %T", op, &types) || !add_typed_operands(p, op, operands, types))
+    return false;
+  const Type *first = types.items[0];
+  int64_t sizes[MAX_RANK] = {mask->count};
+  Type result = {TYPE_VECTOR, .element = type_element(first), .rank = 1, .sizes = sizes};
+  for (; first->kind == TYPE_VECTOR && result.rank < first->rank; result.rank++)
+    sizes[result.rank] = first->sizes[result.rank];
+  if (type_element_count(&result) > MAX_VECTOR_ELEMENTS)
+    return PARSE_ERROR(p, op->loc, "a vector can have at most %d elements", MAX_VECTOR_ELEMENTS);
+  return add_attr(p, op, "mask", mask) && add_result(p, op, type_intern(p->context, result));
 }
 
 static void print_shuffle(Printer *p, const Op *op) {
@@ -230,18 +236,19 @@ static bool parse_splat(Parser *p, Draft *op) {
 }
 
 const Syntax vector_syntax[] = {
-    {OP_VECTOR_LOAD, parse_vector_load, print_vector_access, .properties = "nontemporal"},
-    {OP_VECTOR_STORE, parse_vector_store, print_vector_access, .properties = "nontemporal"},
+    {OP_VECTOR_LOAD, parse_vector_load, print_vector_access, "nontemporal", .expand = expand_block_access},
+    {OP_VECTOR_STORE, parse_vector_store, print_vector_access, "nontemporal", .expand = expand_block_access},
     {OP_VECTOR_MASKEDLOAD, parse_masked_access, print_masked_access, .properties = NULL},
     {OP_VECTOR_MASKEDSTORE, parse_masked_access, print_masked_access, .properties = NULL},
-    {OP_VECTOR_GATHER, parse_masked_access, print_masked_access, .properties = NULL},
-    {OP_VECTOR_SCATTER, parse_masked_access, print_masked_access, .properties = NULL},
+    {OP_VECTOR_GATHER, parse_masked_access, print_masked_access, .expand = expand_scattered_access},
+    {OP_VECTOR_SCATTER, parse_masked_access, print_masked_access, .expand = expand_scattered_access},
     {OP_VECTOR_TRANSFER_READ, parse_transfer_read, print_transfer, .properties = "in_bounds permutation_map"},
     {OP_VECTOR_TRANSFER_WRITE, parse_transfer_write, print_transfer, .properties = "in_bounds permutation_map"},
     {OP_VECTOR_EXTRACT, parse_extract, print_extract, .properties = "static_position"},
     {OP_VECTOR_INSERT, parse_insert, print_insert, .properties = "static_position"},
-    {OP_VECTOR_SHUFFLE, parse_shuffle, print_shuffle, .properties = "mask"},
-    {OP_VECTOR_REDUCTION, parse_reduction, print_reduction, .properties = "fastmath kind", .finish = finish_flags},
+    {OP_VECTOR_SHUFFLE, parse_shuffle, print_shuffle, .properties = "mask", .expand = expand_shuffle},
+    {OP_VECTOR_REDUCTION, parse_reduction, print_reduction, "fastmath kind", .finish = finish_flags,
+     .expand = expand_reduction},
     {OP_VECTOR_CREATE_MASK, parse_create_mask, print_create_mask, .properties = NULL},
     {OP_VECTOR_PRINT, parse_print, print_print, .properties = "punctuation stringLiteral", .finish = finish_print},
     {OP_VECTOR_BROADCAST, parse_splat, .other_name = "vector.splat"},

@@ -164,7 +164,7 @@ static void spell_types(Text *out, const Type *const *types, int count, bool in_
 
 void spell_type(Text *out, const Type *type) {
   switch (type->kind) {
-  case TYPE_INTEGER: text_printf(out, "i%d", type->bits); break;
+  case TYPE_INTEGER: text_printf(out, "%.1si%d", type->text ? type->text : "", type->bits); break;
   case TYPE_INDEX: text_add(out, "index"); break;
   case TYPE_F16: text_add(out, "f16"); break;
   case TYPE_BF16: text_add(out, "bf16"); break;

@@ -53,7 +53,7 @@ struct Type {
   int64_t bound, step;    // Of a static range.
   int input_count, result_count;
   const Type *const *inputs, *const *results; // Of a function.
-  const char *text;                           // Of an opaque type.
+  const char *text;                           // Of an opaque type; in the parser, also of `ui8` and its kin.
 };
 
 // Interns the arrays of `type` as well.

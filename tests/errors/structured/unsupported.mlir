@@ -25,13 +25,3 @@ func.func @f(%m: memref<9xf32>, %s: !gml_st.tile<8>) {
   memref.dealloc %t : memref<8xf32>
   return
 }
-
-// -----
-
-func.func @f(%x: f32) {
-  // expected-error @+1 {{reductions in 'affine.parallel' are not supported}}
-  %sum = affine.parallel (%i) = (0) to (4) reduce ("addf") -> f32 {
-    affine.yield %x : f32
-  }
-  return
-}

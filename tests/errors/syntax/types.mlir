@@ -31,8 +31,8 @@ func.func private @f(tensor<4xf32, #sparse_tensor.encoding<{}>>)
 func.func private @f(tensor<4xvector<4xf32>>)
 
 // -----
-// expected-error @+1 {{memory spaces}}
-func.func private @f(memref<4xf32, 3>)
+// expected-error @+1 {{expected strides, an affine map or a memory space}}
+func.func private @f(memref<4xf32, #other.tiled<2>>)
 
 // -----
 // expected-error @+1 {{2 strides, one for each dimension}}

@@ -1,0 +1,264 @@
+// Two kinds of type that the parser knows and the IR does not. `ui8` and `si8` become `i8`, since the ops say how they
+// read their operands; a function remembers which it had, for its callers. A vector in a memref becomes more
+// dimensions.
+//   memref.load %m[%i] : memref<2xvector<4xf32>>      vector.load %m[%i, %c0] : memref<2x4xf32>, vector<4xf32>
+#include "frontend/expansions/expansions.h"
+
+typedef struct {
+  Verifier *v;
+  Map attrs;   // Those that are simplified already.
+  Map vectors; // From each value that was a memref of vectors to their type.
+} Types;
+
+static void append_vector_dims(Type *memref, const Type *vector, int64_t *sizes, int64_t *strides) {
+  int64_t lanes = type_element_count(vector), step = lanes;
+  for (int dim = 0; dim < memref->rank; dim++) {
+    sizes[dim] = memref->sizes[dim];
+    if (memref->strides) strides[dim] = dynamic_product(memref->strides[dim], lanes);
+  }
+  for (int i = 0; i < vector->rank; i++) {
+    sizes[memref->rank] = vector->sizes[i];
+    strides[memref->rank++] = step /= vector->sizes[i];
+  }
+  memref->element = vector->element;
+  memref->sizes = sizes;
+  memref->offset = dynamic_product(memref->offset, lanes);
+  if (memref->strides) memref->strides = strides;
+}
+
+static const Type *simple_type(Context *context, const Type *type);
+
+static const Type **simple_types(Context *context, const Type *const *types, int count) {
+  const Type **simple = ARENA_NEW(context->arena, const Type *, count);
+  for (int i = 0; i < count; i++) simple[i] = simple_type(context, types[i]);
+  return simple;
+}
+
+static const Type *simple_type(Context *context, const Type *type) {
+  if (type->kind == TYPE_INTEGER) return type->text ? type_integer(context, type->bits) : type;
+  if (type->kind == TYPE_FUNCTION)
+    return type_function(context, simple_types(context, type->inputs, type->input_count), type->input_count,
+                         simple_types(context, type->results, type->result_count), type->result_count);
+  if (!type->element) return type;
+  Type simple = *type;
+  int64_t sizes[MAX_RANK], strides[MAX_RANK];
+  simple.element = simple_type(context, type->element);
+  if (type->kind == TYPE_MEMREF && simple.element->kind == TYPE_VECTOR)
+    append_vector_dims(&simple, simple.element, sizes, strides);
+  return simple.element == type->element ? type : type_intern(context, simple);
+}
+
+static const Attr *simple_attr(Types *t, const Attr *attr);
+
+static const Attr *simplify_attr(Types *t, const Attr *attr) {
+  Context *context = t->v->context;
+  if (attr->kind == ATTR_ARRAY) {
+    const Attr **items = ARENA_NEW(t->v->scratch, const Attr *, attr->count);
+    for (int i = 0; i < attr->count; i++) items[i] = simple_attr(t, attr->items[i]);
+    return attr_array(context, items, attr->count);
+  }
+  if (attr->kind == ATTR_DICT) {
+    NamedAttr *entries = ARENA_COPY(t->v->scratch, NamedAttr, attr->entries, attr->count);
+    for (int i = 0; i < attr->count; i++) entries[i].value = simple_attr(t, entries[i].value);
+    return attr_dict(context, entries, attr->count);
+  }
+  const Type *type = attr->type ? simple_type(context, attr->type) : NULL;
+  if (type == attr->type) return attr;
+  switch (attr->kind) {
+  case ATTR_SCALAR: return attr_scalar(context, type, attr->integer);
+  case ATTR_INTS: return attr_ints(context, type, attr->ints, attr->count);
+  case ATTR_DENSE: return attr_dense(context, type, attr->bytes, attr->integer);
+  default: return attr_type(context, type);
+  }
+}
+
+static const Attr *simple_attr(Types *t, const Attr *attr) {
+  if (!map_get(&t->attrs, attr)) map_put(&t->attrs, attr, simplify_attr(t, attr));
+  return map_get(&t->attrs, attr);
+}
+
+// 's', 'u', or 0 for any type but an integer with a signedness, or an array of them.
+static char signedness(const Type *type) {
+  while (type->element) type = type->element;
+  return type->kind == TYPE_INTEGER && type->text ? type->text[0] : '\0';
+}
+
+static void mark_signedness(Verifier *v, Op *func, const char *name, const Type *const *types, int count) {
+  const Attr *old = op_attr(func, name), **dicts = ARENA_NEW(v->scratch, const Attr *, count);
+  if (old && (old->kind != ATTR_ARRAY || old->count != count)) return; // The verifier will say so.
+  bool has_marks = false;
+  for (int i = 0; i < count; i++) {
+    dicts[i] = old ? old->items[i] : attr_dict(v->context, NULL, 0);
+    if (!signedness(types[i]) || dicts[i]->kind != ATTR_DICT) continue;
+    const char *mark = signedness(types[i]) == 'u' ? "sair.unsigned" : "sair.signed";
+    dicts[i] = dict_set(v->context, dicts[i], mark, attr_unit(v->context));
+    dicts[i] = dict_set(v->context, dicts[i], "sair.type", attr_string(v->context, spelled(v, types[i])));
+    has_marks = true;
+  }
+  if (has_marks) op_set_attr(v->context, func, name, attr_array(v->context, dicts, count));
+}
+
+static const Value *value_with_signedness(const Op *op) {
+  for (int i = 0; i < op->operand_count; i++)
+    if (signedness(operand_type(op, i))) return op_operand(op, i);
+  return op->result_count && signedness(result_type(op)) ? op->results : NULL;
+}
+
+// Does what needs the signedness, while the types still have it.
+static bool use_signedness(Verifier *v, Op *op) {
+  const Attr *signature = op->kind == OP_FUNC ? op_attr(op, "function_type") : NULL;
+  if (signature && signature->kind == ATTR_TYPE) {
+    mark_signedness(v, op, "arg_attrs", signature->type->inputs, signature->type->input_count);
+    mark_signedness(v, op, "res_attrs", signature->type->results, signature->type->result_count);
+  }
+  const Value *value = value_with_signedness(op);
+  if (!value) return true;
+  if (op_has(op, ELEMENTWISE) && op->kind != OP_SELECT)
+    return op_error(v, op, "needs signless integers, but has %s", spelled(v, value->type));
+  if (op->kind == OP_VECTOR_PRINT && op->operand_count == 1 && signedness(operand_type(op, 0)) == 'u') {
+    Builder b = builder_before(v->context, op); // An index is printed without a sign.
+    const Type *indices = type_with_element(v->context, value->type, type_index(v->context));
+    use_set(op->operands, build_simple(&b, OP_INDEX_CASTUI, &op->operands->value, 1, indices)->results);
+  }
+  return true;
+}
+
+static void simplify_value(Types *t, Value *value) {
+  if (value->type->kind == TYPE_MEMREF && value->type->element->kind == TYPE_VECTOR)
+    map_put(&t->vectors, value, simple_type(t->v->context, value->type->element));
+  value->type = simple_type(t->v->context, value->type);
+}
+
+// Memrefs of vectors. These functions check only what they need; the verifier sees what they leave.
+
+static bool adapt_access(Verifier *v, Op *op, int position, const Type *vector) {
+  bool is_affine = op->kind == OP_AFFINE_LOAD || op->kind == OP_AFFINE_STORE;
+  if (!check_counts(v, op, AT_LEAST(position + 1), !position) ||
+      !check_type(v, op, "a value", position ? operand_type(op, 0) : result_type(op), vector) ||
+      (is_affine && !check_attr(v, op, "map", ATTR_AFFINE_MAP)))
+    return false;
+  Builder b = builder_before(v->context, op);
+  Value *memref = op_operand(op, position), *indices[MAX_RANK];
+  int rank = (int)(memref->type->rank - vector->rank);
+  if (!build_subscripts(v, &b, op, position + 1, is_affine ? op_attr(op, "map")->affine_map : NULL, rank, indices))
+    return false;
+  for (int dim = rank; dim < memref->type->rank; dim++) indices[dim] = build_index(&b, 0);
+  if (!position) return replace_by(op, build_block_load(&b, vector, memref, indices));
+  build_block_store(&b, op_operand(op, 0), memref, indices);
+  op_erase(op);
+  return true;
+}
+
+// Multiplies the constants of a list by `scale`, and appends `count` more.
+static bool extend_list(Verifier *v, Op *op, const char *name, int64_t scale, const int64_t *more, int64_t count) {
+  Int64List list;
+  if (!read_ints(v, op, name, &list)) return false;
+  VEC_EACH (entry, list) *entry = dynamic_product(*entry, scale);
+  for (int i = 0; i < count; i++) VEC_PUSH(v->scratch, &list, more[i]);
+  op_set_attr(v->context, op, name, attr_i64s(v->context, list.items, list.count));
+  return true;
+}
+
+static bool adapt_subview(Verifier *v, Op *op, const Type *vector) {
+  int64_t zeros[MAX_RANK] = {0}, ones[MAX_RANK];
+  for (int i = 0; i < vector->rank; i++) ones[i] = 1;
+  return extend_list(v, op, "static_offsets", 1, zeros, vector->rank) &&
+         extend_list(v, op, "static_sizes", 1, vector->sizes, vector->rank) &&
+         extend_list(v, op, "static_strides", 1, ones, vector->rank);
+}
+
+// Unlike `build_binary_int`, this folds nothing, and so looks at no op that is yet to be checked.
+static Value *build_scaled(Builder *b, OpKind kind, Value *value, const Type *vector) {
+  Value *operands[] = {value, build_index(b, type_element_count(vector))};
+  return build_simple(b, kind, operands, 2, type_index(b->context))->results;
+}
+
+static bool adapt_reinterpret_cast(Verifier *v, Op *op, const Type *vector) {
+  if (!check_rule(v, op, &(OpRule){.operands = AT_LEAST(1), .results = 1, .segments = 4})) return false;
+  Builder b = builder_before(v->context, op);
+  for (int segment = 1; segment < 4; segment += 2)
+    for (Segment rest = op_segment(op, segment); rest.count--; rest.first++)
+      use_set(&op->operands[rest.first], build_scaled(&b, OP_MULI, op_operand(op, rest.first), vector));
+  int64_t lanes = type_element_count(vector), strides[MAX_RANK];
+  for (int i = 0; i < vector->rank; i++) strides[i] = memref_stride(vector, i);
+  return extend_list(v, op, "static_offsets", lanes, NULL, 0) &&
+         extend_list(v, op, "static_sizes", 1, vector->sizes, vector->rank) &&
+         extend_list(v, op, "static_strides", lanes, strides, vector->rank);
+}
+
+static bool adapt_regrouping(Verifier *v, Op *op, const Type *vector) {
+  bool expands = op->kind == OP_EXPAND_SHAPE;
+  if (!check_counts(v, op, AT_LEAST(1), 1) || !check_attr(v, op, "reassociation", ATTR_ARRAY)) return false;
+  const Attr *old = op_attr(op, "reassociation");
+  AttrList groups = {0};
+  for (int i = 0; i < old->count; i++) VEC_PUSH(v->scratch, &groups, old->items[i]);
+  int64_t rank = (expands ? result_type(op) : operand_type(op, 0))->rank;
+  for (int64_t dim = rank - vector->rank; dim < rank; dim++) {
+    // Without groups, all the other dimensions have size 1, and join the first of the vector's.
+    AttrList dims = {0};
+    for (int64_t i = groups.count ? dim : 0; i <= dim; i++) VEC_PUSH(v->scratch, &dims, attr_i64(v->context, i));
+    VEC_PUSH(v->scratch, &groups, attr_array(v->context, dims.items, dims.count));
+  }
+  op_set_attr(v->context, op, "reassociation", attr_array(v->context, groups.items, groups.count));
+  return !expands || extend_list(v, op, "static_output_shape", 1, vector->sizes, vector->rank);
+}
+
+static bool adapt_metadata(Types *t, Op *op, const Type *vector) {
+  Verifier *v = t->v;
+  int all = (int)operand_type(op, 0)->rank, rank = all - (int)vector->rank;
+  if (!check_counts(v, op, 1, 2 + 2 * rank)) return false;
+  Builder b = builder_before(v->context, op);
+  Op *layout = build_strided_metadata(&b, op_operand(op, 0));
+  Value *parts[2 + 2 * MAX_RANK] = {layout->results, build_scaled(&b, OP_DIVSI, op_result(layout, 1), vector)};
+  map_put(&t->vectors, parts[0], vector); // The base has no dimensions, which suits the casts that take it.
+  for (int dim = 0; dim < rank; dim++) {
+    parts[2 + dim] = op_result(layout, 2 + dim);
+    parts[2 + rank + dim] = build_scaled(&b, OP_DIVSI, op_result(layout, 2 + all + dim), vector);
+  }
+  op_replace(op, parts);
+  return true;
+}
+
+static bool adapt_op(Types *t, Op *op) {
+  Verifier *v = t->v;
+  int position = op->kind == OP_STORE || op->kind == OP_AFFINE_STORE || op->kind == OP_VECTOR_STORE;
+  const Type *vector = position < op->operand_count ? map_get(&t->vectors, op_operand(op, position)) : NULL;
+  if (!vector) return true;
+  if (op->kind == OP_REINTERPRET_CAST) return adapt_reinterpret_cast(v, op, vector);
+  if (operand_type(op, position)->rank < vector->rank) return true;
+  switch (op->kind) {
+  case OP_LOAD:
+  case OP_STORE:
+  case OP_AFFINE_LOAD:
+  case OP_AFFINE_STORE:
+  case OP_VECTOR_LOAD:
+  case OP_VECTOR_STORE: return adapt_access(v, op, position, vector);
+  case OP_SUBVIEW: return adapt_subview(v, op, vector);
+  case OP_EXPAND_SHAPE:
+  case OP_COLLAPSE_SHAPE: return adapt_regrouping(v, op, vector);
+  case OP_EXTRACT_STRIDED_METADATA: return adapt_metadata(t, op, vector);
+  case OP_PREFETCH: return check_counts(v, op, AT_LEAST(1), 0) && (op_erase(op), true);
+  case OP_RANK: {
+    Builder b = builder_before(v->context, op);
+    return check_alone(v, op) && replace_by(op, build_index(&b, operand_type(op, 0)->rank - vector->rank));
+  }
+  default: return true;
+  }
+}
+
+bool simplify_types(Verifier *v, Op *module) {
+  Types t = {v, {.arena = v->scratch}, {.arena = v->scratch}};
+  OpList leaves = {0};
+  WALK_OPS (op, module)
+    if (!use_signedness(v, op)) return false;
+  WALK_OPS (op, module) {
+    for (int i = 0; i < op->result_count; i++) simplify_value(&t, op_result(op, i));
+    FOR_EACH_CHILD_BLOCK (block, op)
+      VEC_EACH (argument, block->arguments) simplify_value(&t, *argument);
+    if (op->attrs) op->attrs = simple_attr(&t, op->attrs);
+    if (!op->region_count) VEC_PUSH(v->scratch, &leaves, op);
+  }
+  VEC_EACH (op, leaves)
+    if (!adapt_op(&t, *op)) return false;
+  return true;
+}
