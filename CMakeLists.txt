@@ -26,14 +26,15 @@ endforeach()
 
 find_package(LLVM 19.1 REQUIRED CONFIG PATHS /usr/lib/llvm-19)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
 pkg_check_modules(runtime_libraries REQUIRED IMPORTED_TARGET libffi libzip)
 llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86asmparser aarch64codegen bitreader bitwriter linker
                                 perfjitevents)
 
-# The compiler proper, which needs no library.
+# The compiler proper, which needs no library but isl.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS sair/*.c frontend/*.c lowering/*.c)
 add_library(sair_core STATIC ${core_sources})
-target_link_libraries(sair_core PUBLIC m)
+target_link_libraries(sair_core PUBLIC PkgConfig::isl m)
 
 # What stands on LLVM, libffi and libzip.
 file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS embedded/*.c codegen/*.c runtime/*.c api/*.c)

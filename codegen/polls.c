@@ -4,7 +4,7 @@
 // and the loop around it pays for the first strip. Only the JIT polls, since nothing can cancel an object's call.
 #include "codegen/instructions.h"
 #include "embedded/embedded.h"
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
 #include "sair/support/integers.h"
 
 // In instructions. An external function may take any time, but must not be slowed much if it is quick.

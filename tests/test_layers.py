@@ -8,13 +8,15 @@ from harness import ROOT
 SUPPORT = ["sair/support"]
 OPS = [*SUPPORT, "sair/ops"]
 IR = [*OPS, "sair/ir"]
-DIALECTS = [*IR, "sair/dialects"]
+INDEX = [*IR, "sair/index"]
+DIALECTS = [*INDEX, "sair/dialects"]
 CORE = [*DIALECTS, "sair/analysis"]
 MAY_INCLUDE = {
     "include": [],
     "sair/support": SUPPORT,
     "sair/ops": OPS,
     "sair/ir": IR,
+    "sair/index": INDEX,
     "sair/dialects": DIALECTS,
     "sair/analysis": CORE,
     "frontend": [*CORE, "frontend"],

@@ -1,13 +1,5 @@
 #include "lowering/canonical/control_flow.h"
 
-Linear for_extent(const Op *loop) {
-  Linear extent = linear_of(for_upper(loop)), lower = linear_of(for_lower(loop));
-  int64_t distance;
-  if (!__builtin_sub_overflow(extent.constant, lower.constant, &distance) && linear_add(&extent, &lower, -1))
-    return extent;
-  return (Linear){.count = 2, .terms = {{for_upper(loop), 1}, {for_lower(loop), -1}}};
-}
-
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments) {
   Builder b = builder_before(context, op);
   op_replace(op, op_operand_values(context->arena, inline_block(&b, block, arguments), 0));

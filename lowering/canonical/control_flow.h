@@ -1,10 +1,8 @@
 // Surgery on `scf.for` and `scf.if`, which the import, the clean-up and the loop passes share.
 #pragma once
 
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
 
-// The upper bound of a loop less its lower bound.
-Linear for_extent(const Op *loop);
 // Replaces `op` by the ops of `block`, which is one of its own, with `arguments` for the block's.
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments);
 // Copies the ops of `block` but for its terminator, and returns the copies of what that yields.

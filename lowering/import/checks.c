@@ -1,7 +1,7 @@
 #include "lowering/import/checks.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
 
 const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback) {
   return arena_printf(context->arena, "dimension %d of %s%s", dim, array->name ? "%" : "",
@@ -22,7 +22,7 @@ void build_size_checks(Builder *b, const Type *type, Value *const *sizes) {
     if (type->sizes[dim] != DYNAMIC)
       build_check(b, CMPI_EQ, sizes[dim], build_index(b, type->sizes[dim]),
                   "dimension %d of the result has {0} elements, but its type says {1}", dim);
-    else if (value_min(sizes[dim]) < 0)
+    else if (!value_is_nonnegative(sizes[dim]))
       build_check(b, CMPI_SGE, sizes[dim], build_index(b, 0), "dimension %d of the result has the negative size {0}",
                   dim);
   }
@@ -59,7 +59,7 @@ void build_step_checks(Builder *b, const char *name, const LoopNest *nest) {
 
 void build_reach_check(Builder *b, const char *name, const char *what, IndexReach reach) {
   Value *zero = build_index(b, 0);
-  if (value_min(reach.least) < 0)
+  if (!value_is_nonnegative(reach.least))
     build_check(b, CMPI_SGE, build_select(b, reach.is_empty, zero, reach.least), zero, "'%s' reaches index {0} in %s",
                 name, what);
   Value *needed = build_select(b, reach.is_empty, zero, build_binary_int(b, OP_ADDI, reach.most, 1));
@@ -68,7 +68,8 @@ void build_reach_check(Builder *b, const char *name, const char *what, IndexReac
 
 // The distance from the first element of a slice to its last, along one dimension.
 static Value *build_span(Builder *b, const char *name, Value *size, Value *stride) {
-  if (value_min(size) < 0) build_check(b, CMPI_SGE, size, build_index(b, 0), "'%s' has the negative size {0}", name);
+  if (!value_is_nonnegative(size))
+    build_check(b, CMPI_SGE, size, build_index(b, 0), "'%s' has the negative size {0}", name);
   return build_checked_product(b, name, build_binary_int(b, OP_ADDI, size, -1), stride);
 }
 
@@ -80,7 +81,7 @@ void build_slice_check(Builder *b, const char *name, Value *array, const Slice *
     Value *first = build_mixed(b, slice->offsets[dim]), *stride = build_mixed(b, slice->strides[dim]);
     Value *last = build_binary(b, OP_ADDI, first, build_span(b, name, build_mixed(b, slice->sizes[dim]), stride));
     IndexReach reach = {first, last, build_size(b, array, dim), is_empty};
-    if (value_min(stride) < 0) {
+    if (!value_is_nonnegative(stride)) {
       reach.least = build_binary(b, OP_MINSI, first, last);
       reach.most = build_binary(b, OP_MAXSI, first, last);
     }

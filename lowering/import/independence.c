@@ -4,7 +4,9 @@
 //   for %j { A[%i, %j] = A[%i, %j - 1] }          and this is not
 #include "lowering/import/import.h"
 #include "sair/analysis/aliasing.h"
-#include "sair/analysis/linear.h"
+#include "sair/analysis/guards.h"
+#include "sair/analysis/indices.h"
+#include "sair/index/dependence.h"
 #include "sair/support/integers.h"
 
 enum {
@@ -12,43 +14,34 @@ enum {
   LANE_BYTES = 64,            // The widest vector register; a narrower machine takes several.
 };
 
-// The coefficient of the loop's index in `form`. False if something else in it changes with the loop.
-static bool index_coefficient(const Op *loop, const Linear *form, int64_t *coefficient) {
-  *coefficient = linear_coefficient(form, for_index(loop));
-  for (int i = 0; i < form->count; i++)
-    if (form->terms[i].value != for_index(loop) && op_defines_inside(loop, form->terms[i].value)) return false;
-  return true;
-}
-
-// Whether these two subscripts differ between any two different iterations.
-static bool subscripts_separate(const Op *loop, Value *first, Value *second) {
-  Linear difference = linear_of(first), other = linear_of(second);
-  int64_t rate, other_rate;
-  if (!index_coefficient(loop, &difference, &rate) || !index_coefficient(loop, &other, &other_rate)) return false;
-  if (!linear_add(&difference, &other, -1)) return false;
-  if (!difference.count && !difference.constant) return rate != 0;
-  // With one side fixed, the difference takes in every pair of iterations.
-  return (!rate || !other_rate) && (linear_min(&difference) > 0 || linear_max(&difference) < 0);
-}
-
-// Whether both stay in one and the same row throughout the loop.
-static bool share_one_row(const Op *loop, const Op *store, const Op *other) {
-  for (int dim = 0; dim + 1 < access_memref(store)->type->rank; dim++) {
-    Linear row = linear_of(access_index(store, dim)), other_row = linear_of(access_index(other, dim));
-    int64_t rate, distance;
-    if (!index_coefficient(loop, &row, &rate) || rate) return false;
-    if (!linear_distance(&row, &other_row, &distance) || distance) return false;
+// Of a memref that may overlap itself, only the elements of one row are known to differ.
+static bool stays_in_one_row(const Op *loop, const Reference *references, int count) {
+  for (int dim = 0; dim + 1 < references->rank; dim++) {
+    FOR_EACH_TERM (term, &references->first[dim])
+      if (op_defines_inside(loop, term->value)) return false;
+    for (int i = 1; i < count; i++)
+      if (!linear_equals(&references->first[dim], &references[i].first[dim])) return false;
   }
   return true;
 }
 
-static bool accesses_separate(const Op *loop, const Op *store, const Op *other) {
-  Value *memref = access_memref(store);
-  if (memref != access_memref(other)) return !memrefs_may_overlap(memref, access_memref(other));
-  if (!memref_is_one_to_one(memref) && !share_one_row(loop, store, other)) return false;
-  for (int dim = 0; dim < memref->type->rank; dim++)
-    if (subscripts_separate(loop, access_index(store, dim), access_index(other, dim))) return true;
-  return false;
+static bool is_touched_independently(Arena *scratch, const Op *loop, OpList accesses, Value *memref) {
+  Inequalities facts;
+  Space space = space_at(for_yield(loop), &facts);
+  VEC(Reference) references = {0};
+  VEC_EACH (access, accesses) {
+    if (access_memref(*access) != memref) {
+      if (memrefs_may_overlap(memref, access_memref(*access))) return false;
+      continue;
+    }
+    Linear *at = access_subscripts(scratch, *access);
+    VEC_PUSH(scratch, &references, (Reference){&space, (int)memref->type->rank, at, at, (*access)->kind == OP_STORE});
+  }
+  if (!references.count ||
+      (!memref_is_one_to_one(memref) && !stays_in_one_row(loop, references.items, references.count)))
+    return false;
+  Iterations iterations = {for_index(loop), linear_constant(1)};
+  return !dependence_carried(references.items, references.count, &iterations).write;
 }
 
 // Lanes pay only if they store to consecutive elements.
@@ -77,11 +70,13 @@ static int64_t lane_count(Arena *scratch, const Op *loop) {
   OpList accesses = {0};
   if (loop->result_count || !value_equals(for_step(loop), 1) || !collect_accesses(scratch, loop, &accesses)) return 0;
   int64_t widest = 0;
+  Map judged = {.arena = scratch};
   VEC_EACH (store, accesses) {
     if ((*store)->kind != OP_STORE) continue;
+    Value *memref = access_memref(*store);
     if (!stores_consecutively(loop, *store)) return 0;
-    VEC_EACH (other, accesses)
-      if (!accesses_separate(loop, *store, *other)) return 0;
+    if (!map_get(&judged, memref) && !is_touched_independently(scratch, loop, accesses, memref)) return 0;
+    map_put(&judged, memref, memref);
     widest = max_int(widest, type_bytes(op_operand(*store, 0)->type));
   }
   return widest ? LANE_BYTES / widest : 0;

@@ -3,6 +3,7 @@
 #include "lowering/import/arrays.h"
 #include "lowering/import/checks.h"
 #include "lowering/import/import.h"
+#include "sair/index/affine_sums.h"
 
 Size *size_leader(Size *size) {
   while (size->equal) size = size->equal;
@@ -64,65 +65,26 @@ static void check_extent(Sizes *sizes, Builder *b, const Nest *nest, OperandDim 
   sizes_unite(extent, size);
 }
 
-// The greatest or least value of a tight expression, whose loops each run from 0 to `lasts`.
-static Value *build_bound(Builder *b, const char *name, const AffineExpr *expr, Value *const *lasts, bool greatest) {
-  int64_t factor;
-  if (index_constant(expr, &factor)) return build_index(b, factor);
-  if (expr->kind == AFFINE_DIM) return greatest ? lasts[expr->value] : build_index(b, 0);
-  if (expr->kind == AFFINE_MUL) {
-    const AffineExpr *scaled = index_constant(expr->left, &factor) ? expr->right : expr->left;
-    if (scaled == expr->left) index_constant(expr->right, &factor);
-    Value *count = build_bound(b, name, scaled, lasts, greatest ^ (factor < 0));
-    return build_checked_product(b, name, count, build_index(b, factor));
-  }
-  Value *left = build_bound(b, name, expr->left, lasts, greatest);
-  Value *right = build_bound(b, name, expr->right, lasts, greatest);
-  static const OpKind kinds[] = {
-      [AFFINE_ADD] = OP_ADDI, [AFFINE_FLOORDIV] = OP_FLOORDIVSI, [AFFINE_CEILDIV] = OP_CEILDIVSI};
-  return build_binary(b, kinds[expr->kind], left, right);
-}
-
-// Where no corner of the nest is sure to hold the bounds, as with `i mod 4`, a loop finds them.
-static void build_bounds_search(Builder *b, const AffineExpr *expr, Size *const *extents, uint32_t loops,
-                                IndexReach *reach) {
-  Value *bounds[] = {build_index(b, INT64_MAX), build_index(b, INT64_MIN)}, *indices[MAX_RANK] = {0};
-  Value *zero = build_index(b, 0), *one = build_index(b, 1);
-  Op *nest[MAX_RANK];
-  int depth = 0;
-  for (int loop = 0; loop < MAX_RANK; loop++) {
-    if (!(loops >> loop & 1)) continue;
-    Value *extent = build_select(b, reach->is_empty, zero, extents[loop]->value);
-    nest[depth] = build_for_begin(b, zero, extent, one, bounds, 2);
-    indices[loop] = for_index(nest[depth]);
-    for (int i = 0; i < 2; i++) bounds[i] = for_carried(nest[depth], i);
-    depth++;
-  }
-  Value *index = build_affine(b, expr, indices, MAX_RANK);
-  for (int i = 0; i < 2; i++) bounds[i] = build_binary(b, i ? OP_MAXSI : OP_MINSI, bounds[i], index);
-  while (depth--) {
-    build_for_end(b, nest[depth], bounds);
-    for (int i = 0; i < 2; i++) bounds[i] = op_result(nest[depth], i);
-  }
-  reach->least = bounds[0];
-  reach->most = bounds[1];
-}
-
+// Asserts at each point of the loops that the index mentions, which `hoist_checks` turns into a test of the corners.
+// The last point comes first, so that a fault says how many elements are needed.
 static void check_reach(Sizes *sizes, Builder *b, const Nest *nest, OperandDim place, Size *const *extents) {
   const AffineExpr *expr = nest->linalg.maps[place.operand]->results[place.dim];
-  IndexBounds bounds = index_bounds(expr, nest->extents);
-  if (bounds.least >= 0 && bounds.most < op_operand(nest->linalg.op, place.operand)->type->sizes[place.dim]) return;
-  IndexReach reach = {.size = size_at(sizes, b, nest, place)->value};
-  reach.is_empty = build_any_is_zero(b, extents, nest->linalg.loop_count);
-  Value *lasts[MAX_RANK];
-  for (int loop = 0; loop < nest->linalg.loop_count; loop++)
-    lasts[loop] = build_binary_int(b, OP_ADDI, extents[loop]->value, -1);
-  if (bounds.is_tight) {
-    reach.least = build_bound(b, nest->linalg.op->name, expr, lasts, false);
-    reach.most = build_bound(b, nest->linalg.op->name, expr, lasts, true);
-  } else {
-    build_bounds_search(b, expr, extents, bounds.loops, &reach);
+  Range range = affine_range(expr, nest->extents);
+  if (range.least >= 0 && range.greatest < op_operand(nest->linalg.op, place.operand)->type->sizes[place.dim]) return;
+  Value *size = size_at(sizes, b, nest, place)->value, *zero = build_index(b, 0), *one = build_index(b, 1);
+  Value *is_empty = build_any_is_zero(b, extents, nest->linalg.loop_count), *indices[MAX_RANK] = {0};
+  Op *branch = build_if_begin(b, build_binary_int(b, OP_XORI, is_empty, -1), NULL, 0), *loops[MAX_RANK] = {0};
+  for (int i = 0; i < nest->linalg.loop_count; i++) {
+    if (!(affine_dims(expr) >> i & 1)) continue;
+    loops[i] = build_for_begin(b, zero, extents[i]->value, one, NULL, 0);
+    indices[i] = build_binary(b, OP_SUBI, build_binary_int(b, OP_ADDI, extents[i]->value, -1), for_index(loops[i]));
   }
-  build_reach_check(b, nest->linalg.op->name, place_phrase(b->context, nest, place), reach);
+  Value *index = build_affine(b, expr, indices, MAX_RANK);
+  build_reach_check(b, nest->linalg.op->name, place_phrase(b->context, nest, place),
+                    (IndexReach){index, index, size, build_bool(b, false)});
+  for (int i = nest->linalg.loop_count - 1; i >= 0; i--)
+    if (loops[i]) build_for_end(b, loops[i], NULL);
+  build_if_end(b, branch, NULL);
 }
 
 void build_shape_checks(Sizes *sizes, Builder *b, const Nest *nest, Size **extents) {

@@ -1,57 +1,33 @@
 #include "lowering/import/tiling.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
+#include "sair/index/dependence.h"
 
 static Linear mixed_form(Mixed mixed) {
   return mixed.value ? linear_of(mixed.value) : (Linear){.constant = mixed.constant};
 }
 
-static bool form_difference(Value *left, Value *right, Linear *difference) {
-  Linear subtrahend = linear_of(right);
-  *difference = linear_of(left);
-  return linear_add(difference, &subtrahend, -1);
-}
-
-// Whether `value` is an `arith.select` that picks the lesser of its choices: `i + 4 > n ? n - i : 4`.
-static bool selects_lesser(const Value *value) {
-  if (!value_is(value, OP_SELECT) || !value_is(op_operand(value->op, 0), OP_CMPI)) return false;
-  const Op *compare = op_operand(value->op, 0)->op;
-  int predicate = compare_predicate(compare), lesser = predicate == CMPI_SGT || predicate == CMPI_SGE;
-  Linear compared, chosen;
-  int64_t distance;
-  return predicate >= CMPI_SLT && predicate <= CMPI_SGE &&
-         form_difference(op_operand(compare, lesser), op_operand(compare, !lesser), &compared) &&
-         form_difference(op_operand(value->op, 1), op_operand(value->op, 2), &chosen) &&
-         linear_distance(&compared, &chosen, &distance) && distance == 0;
-}
-
-// Whether `size` is at most `rate * step`.
-static bool fits_step(Mixed size, int64_t rate, Mixed step) {
-  Linear excess = mixed_form(size), step_form = mixed_form(step);
-  if (!excess.count && excess.constant <= 1) return true;
-  return linear_add(&excess, &step_form, -rate) && linear_max(&excess) <= 0;
-}
-
-// Whether dimension `dim` of the slice moves on by at least its own length whenever loop `loop` does.
-static bool separates_loop(const Op *forall, int loop, const Slice *slice, int dim) {
-  Linear offset = mixed_form(slice->offsets[dim]);
-  int64_t rate = linear_remove(&offset, block_argument(op_body(forall), loop));
-  if (rate == 0 || rate == INT64_MIN || slice->strides[dim].constant != 1) return false;
-  for (int i = 0; i < offset.count; i++)
-    if (op_defines_inside(forall, offset.terms[i].value)) return false;
-  rate = rate < 0 ? -rate : rate;
-  Mixed size = slice->sizes[dim], step = op_loop_nest(forall).step[loop];
-  if (!size.value || !selects_lesser(size.value)) return fits_step(size, rate, step);
-  return fits_step(mixed_dynamic(op_operand(size.value->op, 1)), rate, step) ||
-         fits_step(mixed_dynamic(op_operand(size.value->op, 2)), rate, step);
+// A dimension whose last element is no sum is taken whole.
+static void find_ends(const Slice *slice, Linear *first, Linear *last) {
+  for (int dim = 0; dim < slice->rank; dim++) {
+    Mixed stride = slice->strides[dim];
+    Linear size = mixed_form(slice->sizes[dim]);
+    first[dim] = last[dim] = mixed_form(slice->offsets[dim]);
+    if (stride.value || stride.constant < 0 || !linear_add_constant(&size, -1) ||
+        !linear_add(&last[dim], &size, stride.constant))
+      first[dim] = linear_constant(0), last[dim] = linear_constant(INT64_MAX);
+  }
 }
 
 bool iterations_are_disjoint(const Op *forall, const Slice *slice) {
-  for (int loop = 0, rank = op_loop_nest(forall).rank; loop < rank; loop++) {
-    int dim = 0;
-    while (dim < slice->rank && !separates_loop(forall, loop, slice, dim)) dim++;
-    if (dim == slice->rank) return false;
+  Linear first[MAX_RANK], last[MAX_RANK];
+  find_ends(slice, first, last);
+  Reference tile = {&value_space, slice->rank, first, last, .writes = true};
+  LoopNest nest = op_loop_nest(forall);
+  for (int loop = 0; loop < nest.rank; loop++) {
+    Iterations iterations = {block_argument(op_body(forall), loop), mixed_form(nest.step[loop])};
+    if (dependence_carried(&tile, 1, &iterations).write) return false;
   }
   return true;
 }

@@ -3,10 +3,8 @@
 //   scf.for %tile = 0 to %n step 8 { scf.for %i = 0 to minsi(%n - %tile, 8) { … X[%tile + %i] … } }
 #include "lowering/loops/emitter.h"
 
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
 #include "sair/support/integers.h"
-
-static int64_t greatest_common_divisor(int64_t a, int64_t b) { return b ? greatest_common_divisor(b, a % b) : a; }
 
 static int64_t range_step(const Node *range) {
   if (range->kind == OP_PLACEHOLDER) return 0;

@@ -2,7 +2,7 @@
 //   memref.load %X[%i * %stride + %k - 1]      reaches from  first(i)·stride + first(k) - 1  to  last(i)·stride + …
 #pragma once
 
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
 #include "sair/analysis/plan.h"
 
 // The indices into one dimension of one memref that differ only by a constant. Values are those of the body.

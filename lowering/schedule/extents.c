@@ -1,6 +1,6 @@
 #include "lowering/schedule/extents.h"
 
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
 #include "sair/support/integers.h"
 
 #include <math.h>

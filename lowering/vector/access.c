@@ -1,9 +1,6 @@
-// Describes accesses. Two accesses to one memref are apart if their indices differ by a large enough constant in some
-// dimension.
 #include "lowering/vector/access.h"
 
 #include "sair/analysis/aliasing.h"
-#include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
 static Op *build_transfer(Builder *b, Value *stored, const Type *loaded, Value *memref, Value *const *indices,
@@ -58,14 +55,20 @@ static bool has_a_step(const MemoryAccess *access) {
   return false;
 }
 
-static const Linear *linear_indices(Arena *arena, const MemoryAccess *access) {
-  if (is_transfer(access->op) && !has_a_step(access)) return NULL;
-  Linear *at = ARENA_NEW(arena, Linear, access_rank(access));
-  for (int dim = 0; dim < access_rank(access); dim++) {
-    if (access_index(access->op, dim)->type->kind == TYPE_VECTOR) return NULL;
-    at[dim] = linear_of(access_index(access->op, dim));
+static void find_elements(Arena *arena, MemoryAccess *access) {
+  int rank = access_rank(access);
+  if (is_transfer(access->op) && !has_a_step(access)) return;
+  for (int dim = 0; dim < rank; dim++)
+    if (access_index(access->op, dim)->type->kind == TYPE_VECTOR) return;
+  Linear *at = access_subscripts(arena, access->op), *first = at, *last = at;
+  for (int dim = 0; dim < rank; dim++) {
+    if (!access->steps[dim]) continue;
+    Linear **far = access->steps[dim] < 0 ? &first : &last;
+    if (*far == at) *far = ARENA_COPY(arena, Linear, at, rank);
+    if (!linear_add_constant(&(*far)[dim], access->steps[dim] * (access_lanes(access) - 1))) return;
   }
-  return at;
+  access->at = at;
+  access->elements = (Reference){&value_space, rank, first, last, access->writes};
 }
 
 MemoryAccess access_of(Arena *arena, Op *op) {
@@ -77,7 +80,7 @@ MemoryAccess access_of(Arena *arena, Op *op) {
   access.steps = is_transfer(op) ? op_attr(op, TRANSFER_STEPS)->ints : no_steps;
   int after_indices = access_memref_position(op) + 1 + access_rank(&access);
   if (after_indices < op->operand_count) access.mask = op_operand(op, after_indices);
-  access.at = linear_indices(arena, &access);
+  find_elements(arena, &access);
   return access;
 }
 
@@ -99,39 +102,22 @@ void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value 
 
 bool memrefs_may_alias(Value *a, Value *b) { return !a || !b || memrefs_may_overlap(a, b); }
 
-// How far the last lane lies from the first.
-static int64_t reach(const MemoryAccess *access, int dim) {
-  return access->type->kind == TYPE_VECTOR ? access->steps[dim] * (access_lanes(access) - 1) : 0;
-}
-
-static bool are_apart_along(const MemoryAccess *a, const MemoryAccess *b, int dim) {
-  int64_t distance;
-  if (!linear_distance(&a->at[dim], &b->at[dim], &distance)) return false;
-  return distance > max_int(reach(a, dim), 0) - min_int(reach(b, dim), 0) ||
-         distance < min_int(reach(a, dim), 0) - max_int(reach(b, dim), 0);
-}
-
 bool accesses_may_overlap(const MemoryAccess *a, const MemoryAccess *b) {
   if (a->memref != b->memref || !a->at || !b->at) return memrefs_may_alias(a->memref, b->memref);
-  for (int dim = 0; dim < access_rank(a); dim++)
-    if (are_apart_along(a, b, dim)) return !memref_is_one_to_one(a->memref);
-  return true;
+  return references_may_overlap(&a->elements, &b->elements) || !memref_is_one_to_one(a->memref);
 }
 
 bool accesses_coincide(const MemoryAccess *a, const MemoryAccess *b) {
   if (a->memref != b->memref || !a->at || !b->at || a->type != b->type) return false;
-  for (int dim = 0; dim < access_rank(a); dim++) {
-    int64_t distance;
-    if (a->steps[dim] != b->steps[dim] || !linear_distance(&a->at[dim], &b->at[dim], &distance) || distance)
-      return false;
-  }
+  for (int dim = 0; dim < access_rank(a); dim++)
+    if (a->steps[dim] != b->steps[dim] || !linear_equals(&a->at[dim], &b->at[dim])) return false;
   return true;
 }
 
 bool access_fits(const MemoryAccess *access, int dim) {
   int64_t size = access->memref->type->sizes[dim];
-  return access->at && size != DYNAMIC && linear_min(&access->at[dim]) >= -min_int(reach(access, dim), 0) &&
-         linear_max(&access->at[dim]) < size - max_int(reach(access, dim), 0);
+  return access->at && size != DYNAMIC && range_is_at_least(&value_space, &access->elements.first[dim], 0) &&
+         range_is_at_most(&value_space, &access->elements.last[dim], size - 1);
 }
 
 bool access_is_private(const MemoryAccess *access) {

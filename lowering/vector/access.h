@@ -8,6 +8,7 @@
 #pragma once
 
 #include "lowering/vector/steps.h"
+#include "sair/index/dependence.h"
 
 #define TRANSFER_STEPS "sair.steps"
 
@@ -19,6 +20,7 @@ typedef struct {
   const int64_t *steps; // For each dimension, if there is a type.
   Value *mask;          // May be null.
   const Linear *at;     // The indices of the first lane; null if the elements do not follow from them and `steps`.
+  Reference elements;   // Those of all lanes, if `at` is set.
 } MemoryAccess;
 
 typedef VEC(MemoryAccess) AccessList;

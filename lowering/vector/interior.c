@@ -26,11 +26,6 @@ typedef struct {
   int64_t length;
 } Sweep;
 
-static Op *loop_of_index(const Value *value) {
-  Op *loop = value->op ? NULL : block_parent(value->block);
-  return loop && (loop->kind == OP_PARALLEL || (loop->kind == OP_FOR && value->index == 0)) ? loop : NULL;
-}
-
 static bool find_sweep(const Interior *in, Value *index, Sweep *sweep) {
   Linear linear = linear_of(index);
   *sweep = (Sweep){linear, 0};
@@ -42,7 +37,7 @@ static bool find_sweep(const Interior *in, Value *index, Sweep *sweep) {
         term.coefficient < -MAX_REACH || term.coefficient > MAX_REACH)
       return false;
     linear_remove(&sweep->start, term.value);
-    linear_add(&sweep->start, &(Linear){.constant = term.coefficient > 0 ? least : greatest}, term.coefficient);
+    if (!linear_add_constant(&sweep->start, term.coefficient * (term.coefficient > 0 ? least : greatest))) return false;
     sweep->length += llabs(term.coefficient) * (greatest - least);
   }
   return true;

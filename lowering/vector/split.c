@@ -149,9 +149,7 @@ static bool match_shrinking_count(const Split *s, ShrinkingCount *match) {
 // Whether the loop steps through the total a tile at a time, so that only its last trip can be an edge.
 static bool steps_by_tiles(const Op *loop, const ShrinkingCount *count) {
   Linear upper = linear_of(for_upper(loop));
-  int64_t distance;
-  return count->shrink == 1 && count->step == count->size && linear_distance(&upper, &count->total, &distance) &&
-         distance == 0;
+  return count->shrink == 1 && count->step == count->size && linear_equals(&upper, &count->total);
 }
 
 // The first index whose tile is not full.

@@ -19,7 +19,14 @@ static bool fits_its_mark(const Op *op) {
 
 bool is_tile(const Op *op) { return fits_its_mark(op) && (op_attr(op, MARK_TILE) || value_min(for_upper(op)) > 0); }
 bool tile_is_full(const Op *tile) { return value_is(for_upper(tile), OP_CONSTANT); }
-int64_t tile_capacity(const Op *tile) { return max_int(value_max(for_upper(tile)), 1); }
+
+// An edge of at most 15 lanes still takes a vector of 16.
+int64_t tile_capacity(const Op *tile) {
+  int64_t count = max_int(value_max(for_upper(tile)), 1), lanes = 1;
+  if (tile_is_full(tile) || !tile_is_vector(tile)) return count;
+  while (lanes < count) lanes *= 2;
+  return min_int(lanes, mark_factor(tile));
+}
 
 int tile_widest_bits(const Op *tile) {
   int bits = 8;
@@ -58,10 +65,18 @@ int64_t code_size(const Machine *machine, const Op *op) {
   return size;
 }
 
+// As an unsigned number, so that the bounds may lie any distance apart.
+static Value *build_extent(Builder *b, Value *lower, Value *upper) {
+  Linear from = linear_whole(lower), to = linear_whole(upper), extent;
+  if (!linear_difference(&to, &from, 0, &extent) || !range_is_at_least(&value_space, &extent, 0))
+    upper = build_binary(b, OP_MAXSI, upper, lower);
+  Value *difference = build_binary(b, OP_SUBI, upper, lower);
+  extent = linear_of(difference);
+  return extent.count ? difference : build_constant(b, difference->type, extent.constant);
+}
+
 Value *build_whole_steps(Builder *b, Value *lower, Value *upper, int64_t step) {
-  Value *extent = build_binary(b, OP_SUBI, upper, lower);
-  if (value_min(extent) < 0) extent = build_binary_int(b, OP_MAXSI, extent, 0);
-  Value *steps = build_binary_int(b, OP_DIVUI, extent, step);
+  Value *steps = build_binary_int(b, OP_DIVUI, build_extent(b, lower, upper), step);
   return build_binary(b, OP_ADDI, lower, build_binary_int(b, OP_MULI, steps, step));
 }
 
@@ -107,8 +122,9 @@ static void count_from_zero(Context *context, Op *loop) {
   if (value_equals(for_lower(loop), 0) && value_equals(for_step(loop), 1)) return;
   Builder b = builder_before(context, loop);
   remap_index(context, loop, for_lower(loop), for_step(loop));
-  Linear extent = for_extent(loop);
-  use_set(&loop->operands[1], build_binary(&b, OP_CEILDIVSI, build_linear(&b, &extent), for_step(loop)));
+  Value *extent = build_extent(&b, for_lower(loop), for_upper(loop));
+  use_set(&loop->operands[1],
+          build_binary(&b, value_is_nonnegative(extent) ? OP_CEILDIVSI : OP_CEILDIVUI, extent, for_step(loop)));
   use_set(&loop->operands[0], build_index(&b, 0));
   use_set(&loop->operands[2], build_index(&b, 1));
 }

@@ -44,7 +44,7 @@ struct Result {
   VEC(Read *) reads;
   VEC(Read *) carriers; // Those reads that are the `value` of an `fby`.
 
-  Space space;
+  MemorySpace space;
   Buffer *buffer;
   // Over the node's dimensions and then its loops, of which only those that rematerialise it occur. Null if open.
   const Mapping *layout;

@@ -7,7 +7,7 @@
 #include "sair/support/components.h"
 
 typedef struct {
-  Space space;
+  MemorySpace space;
   Buffer *buffer;
   const Mapping *layout;
 } Storage;

@@ -1,7 +1,7 @@
 #include "sair/analysis/strides.h"
 
 #include "sair/dialects/standard.h"
-#include "sair/support/integers.h"
+#include "sair/index/dependence.h"
 
 #include <stdlib.h>
 
@@ -21,23 +21,46 @@ bool slice_may_repeat(const Slice *slice) {
   return false;
 }
 
-static bool has_fixed_step(const Type *type, int dim) { return type->strides[dim] != DYNAMIC && type->sizes[dim] != 1; }
+// Each dimension is a loop, and its variable is the address of its size. A size that is not known counts as 2.
+typedef struct {
+  Space space;
+  const Type *type;
+} LayoutSpace;
 
-// Whether steps along `dim` stay in place, or get as far as one step along a dimension whose stride is no shorter.
-static bool stride_collides(const Type *type, int dim) {
-  int64_t stride = llabs(type->strides[dim]), steps = type->sizes[dim] == DYNAMIC ? 1 : type->sizes[dim] - 1;
-  if (stride == 0) return true;
+static int dim_of(const Space *space, const void *variable) {
+  return (int)((const int64_t *)variable - ((const LayoutSpace *)space)->type->sizes);
+}
+
+// The longest stride is outermost, so that each loop has only shorter ones inside it.
+static int layout_depth(const Space *space, const void *variable) {
+  const Type *type = ((const LayoutSpace *)space)->type;
+  int dim = dim_of(space, variable), depth = 0;
   for (int other = 0; other < type->rank; other++) {
-    if (other == dim || !has_fixed_step(type, other)) continue;
-    int64_t longer = llabs(type->strides[other]);
-    if (stride <= longer && ceil_div(longer, stride) <= steps) return true;
+    if (type->strides[other] == DYNAMIC) continue;
+    int64_t excess = llabs(type->strides[other]) - llabs(type->strides[dim]);
+    depth += excess > 0 || (excess == 0 && other < dim);
   }
-  return false;
+  return depth;
+}
+
+static void layout_define(const Space *space, const void *variable, Definition *definition) {
+  (void)space;
+  int64_t size = *(const int64_t *)variable;
+  definition->range = (Range){0, size == DYNAMIC ? 1 : size - 1};
 }
 
 bool strides_collide(const Type *type) {
-  for (int dim = 0; type->strides && dim < type->rank; dim++)
-    if (has_fixed_step(type, dim) && stride_collides(type, dim)) return true;
+  Linear address = linear_constant(0);
+  for (int dim = 0; type->strides && dim < type->rank; dim++) {
+    if (type->strides[dim] == DYNAMIC || type->sizes[dim] == 1) continue;
+    if (type->strides[dim] == 0) return true;
+    linear_add_term(&address, &type->sizes[dim], llabs(type->strides[dim]));
+  }
+  LayoutSpace space = {{.depth = layout_depth, .define = layout_define}, type};
+  Reference element = {&space.space, 1, &address, &address, .writes = true};
+  FOR_EACH_TERM (term, &address)
+    if (address.count > 1 && dependence_carried(&element, 1, &(Iterations){term->variable, linear_constant(1)}).write)
+      return true;
   return false;
 }
 

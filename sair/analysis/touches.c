@@ -1,15 +1,15 @@
-// Iterations of a loop are independent if every touch of a written array keeps, along one of its dimensions, to a
-// window that moves on by more than its width from one iteration to the next:
-//   A[2·i + 1, j] = A[2·i, k]        along the first dimension the window is 2·i + [0, 1]
-// Comparing each touch with one running window, and not with every other touch, takes linear time.
+// States the touches of a loop as references, for the dependence test. They may lie in the bodies of different nodes,
+// so each value that is the same for all of them becomes one variable: the loop's coordinate, or what the loop leaves
+// fixed.
+//   ^bb0(%i, %j, %k, %n): load %A[%i + %n, %j + %k]    in the loop over j     →     A[fixed₀ + fixed₁, loop + %k]
 #include "sair/analysis/touches.h"
 
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/effects.h"
-#include "sair/analysis/linear.h"
+#include "sair/analysis/indices.h"
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"
-#include "sair/support/integers.h"
+#include "sair/index/dependence.h"
 
 // The input whose element `value` is in the body of `node`, or null.
 static const Read *input_of(const Node *node, const Value *value) {
@@ -52,125 +52,120 @@ bool touch_is_private(const Plan *plan, const Touch *touch, const Loop *loop) {
   return !expr_contains(expr_through(plan->context, inverse, touch->node->iters->exprs[loop->depth]), EXPR_NONE);
 }
 
-// A multiple of something that has one value throughout the loop.
-typedef struct {
-  const void *what, *where;
-  int64_t coefficient;
-} FixedTerm;
-
-// The indices `stride` · coordinate + the fixed terms + [low, high]. The coordinate is the one that the loop runs over.
-typedef struct {
-  int64_t stride; // 0 if the index has no such form.
-  int64_t low, high;
-  int count;
-  FixedTerm terms[MAX_LINEAR_TERMS];
-} Window;
+// The depths of the variables.
+enum { FIXED, LOOP, INNER };
 
 // One touch, seen from one loop.
 typedef struct {
+  Space space;
   const Plan *plan;
   const Node *node;
-  int depth, dim; // The loop, and the dimension that it runs over.
+  const Loop *loop;
+  int dim;     // The one that the loop runs over.
+  Map *depths; // Of the variables that are no values of a body, counted from 1.
 } Viewpoint;
 
 static bool is_fixed(const Viewpoint *view, const Mapping *over_loops) {
-  return mapping_dims(over_loops) >> view->depth == 0;
+  return mapping_dims(over_loops) >> view->loop->depth == 0;
 }
 
-static bool widen(Window *window, int64_t coefficient, int64_t low, int64_t high) {
-  if (low == INT64_MIN || high == INT64_MAX || __builtin_mul_overflow(low, coefficient, &low) ||
-      __builtin_mul_overflow(high, coefficient, &high))
-    return false;
-  return !__builtin_add_overflow(window->low, min_int(low, high), &window->low) &&
-         !__builtin_add_overflow(window->high, max_int(low, high), &window->high);
+static const void *with_depth(const Viewpoint *view, const void *variable, int depth) {
+  map_put_int(view->depths, variable, depth + 1);
+  return variable;
 }
 
-static bool add_coordinate(const Viewpoint *view, Window *window, int dim, int64_t coefficient) {
-  const Expr *coordinate = view->node->point->exprs[dim];
-  const Type *range = view->node->shape->dims[dim].range;
-  if (dim == view->dim)
-    window->stride = coefficient;
-  else if (expr_dims(coordinate) >> view->depth == 0)
-    window->terms[window->count++] = (FixedTerm){coordinate, NULL, coefficient};
-  else
-    return range->kind == TYPE_STATIC_RANGE && widen(window, coefficient, 0, range->bound - 1);
-  return true;
-}
-
-static bool add_term(const Viewpoint *view, Window *window, LinearTerm term) {
+static const void *variable_of(const Viewpoint *view, const Value *value) {
   const Node *node = view->node;
-  const Read *input = input_of(node, term.value);
-  if (!input && term.value->block == op_body(node->op))
-    return add_coordinate(view, window, term.value->index, term.coefficient);
-  if (!input) return widen(window, term.coefficient, value_min(term.value), value_max(term.value));
+  if (value->block != op_body(node->op)) return value;
+  const Read *input = input_of(node, value);
+  if (!input && value->index == view->dim) return view->loop;
+  if (!input) {
+    const Expr *coordinate = node->point->exprs[value->index];
+    return expr_dims(coordinate) >> view->loop->depth ? value : with_depth(view, coordinate, FIXED);
+  }
   const Mapping *element = mapping_compose(view->plan->context, node->point, input->mapping);
-  if (!is_fixed(view, element) || node_is_in(read_producer(input), node->loops[view->depth])) return false;
-  window->terms[window->count++] = (FixedTerm){input->result, element->exprs, term.coefficient};
+  if (!is_fixed(view, element) || node_is_in(read_producer(input), view->loop)) return value;
+  const void *parts[] = {input->result, element->exprs};
+  return with_depth(view, intern_bytes(view->plan->context, (const void *)parts, sizeof parts), FIXED);
+}
+
+// False if two values are one variable, and their sum overflows.
+static bool translate(const Viewpoint *view, Linear *sum) {
+  Linear of_values = *sum;
+  sum->count = 0;
+  FOR_EACH_TERM (term, &of_values)
+    if (!linear_add_term(sum, variable_of(view, term->value), term->coefficient)) return false;
   return true;
 }
 
-static Window window_of(const Viewpoint *view, const Touch *touch, int memref_dim) {
-  if (touch->op == view->node->op) {
-    // A position is the coordinate less the range's start, which the range itself stands for here.
-    const Expr *entry = op_attr(touch->op, "layout")->mapping->exprs[memref_dim];
-    if (entry->kind != EXPR_DIM || entry->dim != view->dim) return (Window){0};
-    return (Window){.stride = 1, .count = 1, .terms = {{node_range(view->node, view->dim), NULL, 1}}};
+static int view_depth(const Space *space, const void *variable) {
+  int64_t known = map_get_int(((const Viewpoint *)space)->depths, variable);
+  return known ? (int)known - 1 : INNER + value_space.depth(&value_space, variable);
+}
+
+static void view_define(const Space *space, const void *variable, Definition *definition) {
+  const Viewpoint *view = (const Viewpoint *)space;
+  if (map_get_int(view->depths, variable)) return;
+  const Value *value = variable;
+  const Op *owner = block_parent(value->block);
+  if (owner && op_has(owner, IN_PROGRAM)) {
+    const Type *range = value->index < domain_rank(owner) ? domain_range(owner, value->index)->type : NULL;
+    if (range && range->kind == TYPE_STATIC_RANGE) definition->range = (Range){0, range->bound - 1};
+    return;
   }
-  Linear index = linear_of(access_index(touch->op, memref_dim));
-  Window window = {.low = index.constant, .high = index.constant};
-  for (int i = 0; i < index.count; i++)
-    if (!add_term(view, &window, index.terms[i])) return (Window){0};
-  return window;
+  value_space.define(&value_space, value, definition);
+  for (int i = 0; i < COUNT_OF(definition->operands); i++)
+    if (!translate(view, &definition->operands[i])) definition->kind = VARIABLE_FREE;
 }
 
-static bool has_term(const Window *window, FixedTerm term) {
-  for (const FixedTerm *own = window->terms; own < window->terms + window->count; own++)
-    if (own->what == term.what && own->where == term.where && own->coefficient == term.coefficient) return true;
-  return false;
+// A position is the coordinate less the range's start, which the range itself stands for here. Along the other
+// dimensions it may be anything.
+static Linear layout_subscript(const Viewpoint *view, const Expr *const *entry) {
+  if ((*entry)->kind != EXPR_DIM || (*entry)->dim != view->dim)
+    return linear_variable(with_depth(view, (const void *)entry, INNER));
+  Linear position = linear_variable(view->loop);
+  linear_add_term(&position, with_depth(view, node_range(view->node, view->dim), FIXED), -1);
+  return position;
 }
 
-// Grows `window` to hold `other`. Returns whether it still moves on by more than its width.
-static bool absorb(Window *window, const Window *other) {
-  bool is_alike = window->stride == other->stride && window->count == other->count;
-  for (int i = 0; is_alike && i < other->count; i++)
-    is_alike = has_term(window, other->terms[i]) && has_term(other, window->terms[i]);
-  window->low = min_int(window->low, other->low);
-  window->high = max_int(window->high, other->high);
-  uint64_t distance = window->stride < 0 ? -(uint64_t)window->stride : (uint64_t)window->stride;
-  if (!is_alike || (uint64_t)window->high - (uint64_t)window->low >= distance) window->stride = 0;
-  return window->stride;
+// False if its indices say nothing of how it moves with the loop.
+static bool find_reference(const Plan *plan, const Touch *touch, const Loop *loop, Map *depths, Reference *reference) {
+  const Node *node = touch->node;
+  uint64_t dims = loop_dims(node, loop->depth);
+  if (loop_repeats(node, loop->depth) || (dims & (dims - 1))) return false;
+  Viewpoint *view = ARENA_NEW(plan->arena, Viewpoint, 1);
+  *view = (Viewpoint){{.depth = view_depth, .define = view_define}, plan, node, loop, __builtin_ctzll(dims), depths};
+  if (touch->input && !is_fixed(view, mapping_compose(plan->context, node->point, touch->input->mapping))) return false;
+
+  const Mapping *layout = touch->op == node->op ? op_attr(touch->op, "layout")->mapping : NULL;
+  int rank = layout ? layout->count : (int)access_memref(touch->op)->type->rank;
+  Linear *at = layout ? ARENA_NEW(plan->arena, Linear, rank) : access_subscripts(plan->arena, touch->op);
+  for (int dim = 0; dim < rank; dim++) {
+    if (layout) at[dim] = layout_subscript(view, &layout->exprs[dim]);
+    if (!layout && !translate(view, &at[dim])) return false;
+  }
+  *reference = (Reference){&view->space, rank, at, at, touch->writes};
+  return true;
 }
 
 // All the touches of one written array.
 typedef struct {
   const Touch *write;
-  int rank;
-  Window *windows; // For each dimension; null before the first touch.
-} Footprint;
+  VEC(const Touch *) touches;
+} Array;
 
-static int touched_rank(const Touch *touch) {
-  if (touch->op == touch->node->op) return op_attr(touch->op, "layout")->mapping->count;
-  return (int)access_memref(touch->op)->type->rank;
-}
-
-// Whether the footprints of different iterations are still apart.
-static bool footprint_add(const Plan *plan, Footprint *footprint, const Touch *touch, const Loop *loop) {
-  const Node *node = touch->node;
-  uint64_t dims = loop_dims(node, loop->depth);
-  if (!touch->array || touch->array != footprint->write->array) return false;
-  if (loop_repeats(node, loop->depth) || (dims & (dims - 1))) return false;
-  Viewpoint view = {plan, node, loop->depth, __builtin_ctzll(dims)};
-  if (touch->input && !is_fixed(&view, mapping_compose(plan->context, node->point, touch->input->mapping)))
-    return false;
-
-  bool is_first = !footprint->windows, is_apart = false;
-  if (is_first) footprint->windows = ARENA_NEW(plan->arena, Window, footprint->rank = touched_rank(touch));
-  for (int dim = 0; dim < footprint->rank; dim++) {
-    Window window = window_of(&view, touch, dim);
-    if (is_first) footprint->windows[dim] = window;
-    is_apart |= absorb(&footprint->windows[dim], &window);
+static Collision array_collision(const Plan *plan, Array *array, const Loop *loop) {
+  Map depths = {.arena = plan->arena};
+  map_put_int(&depths, loop, LOOP + 1);
+  Reference *references = ARENA_NEW(plan->arena, Reference, array->touches.count), *next = references;
+  VEC_EACH (touch, array->touches) {
+    if (!(*touch)->array || (*touch)->array != array->write->array ||
+        !find_reference(plan, *touch, loop, &depths, next++))
+      return (Collision){array->write, *touch};
   }
-  return is_apart;
+  Dependence found = dependence_carried(references, array->touches.count, &(Iterations){loop, linear_constant(1)});
+  if (!found.write) return (Collision){0};
+  return (Collision){array->touches.items[found.write - references], array->touches.items[found.other - references]};
 }
 
 Collision touches_collide(const Plan *plan, TouchList touches, const Loop *loop) {
@@ -181,15 +176,19 @@ Collision touches_collide(const Plan *plan, TouchList touches, const Loop *loop)
     VEC_PUSH(plan->arena, &shared, touch);
     all_may_overlap |= !touch->origin;
   }
-  Map footprints = {.arena = plan->arena};
+  Map by_origin = {.arena = plan->arena};
+  VEC(Array *) arrays = {0};
   VEC_EACH (touch, shared) {
     const void *origin = all_may_overlap ? plan : (*touch)->origin;
-    if ((*touch)->writes && !map_get(&footprints, origin))
-      map_put(&footprints, origin, ARENA_COPY(plan->arena, Footprint, &(Footprint){.write = *touch}, 1));
+    if (!(*touch)->writes || map_get(&by_origin, origin)) continue;
+    VEC_PUSH(plan->arena, &arrays, ARENA_COPY(plan->arena, Array, &(Array){.write = *touch}, 1));
+    map_put(&by_origin, origin, VEC_LAST(arrays));
   }
   VEC_EACH (touch, shared) {
-    Footprint *footprint = map_get(&footprints, all_may_overlap ? plan : (*touch)->origin);
-    if (footprint && !footprint_add(plan, footprint, *touch, loop)) return (Collision){footprint->write, *touch};
+    Array *array = map_get(&by_origin, all_may_overlap ? plan : (*touch)->origin);
+    if (array) VEC_PUSH(plan->arena, &array->touches, *touch);
   }
-  return (Collision){0};
+  Collision collision = {0};
+  for (int i = 0; i < arrays.count && !collision.write; i++) collision = array_collision(plan, arrays.items[i], loop);
+  return collision;
 }

@@ -24,7 +24,7 @@ static LoopDecision loop_read(const Attr *dict) {
 
 static StorageDecision storage_read(const Attr *entry) {
   if (entry->kind == ATTR_UNIT) return (StorageDecision){0};
-  Space space = strcmp(string_entry(entry, "space"), "memory") ? SPACE_REGISTER : SPACE_MEMORY;
+  MemorySpace space = strcmp(string_entry(entry, "space"), "memory") ? SPACE_REGISTER : SPACE_MEMORY;
   return (StorageDecision){space, string_entry(entry, "name"), dict_get(entry, "layout")};
 }
 

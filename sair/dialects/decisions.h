@@ -11,10 +11,10 @@ typedef struct {
   bool parallel;
 } LoopDecision;
 
-typedef enum { SPACE_UNDECIDED, SPACE_REGISTER, SPACE_MEMORY } Space;
+typedef enum { SPACE_UNDECIDED, SPACE_REGISTER, SPACE_MEMORY } MemorySpace;
 
 typedef struct {
-  Space space;
+  MemorySpace space;
   const char *name;
   const Attr *layout; // A named mapping, or null.
 } StorageDecision;

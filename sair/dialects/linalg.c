@@ -1,7 +1,6 @@
 #include "sair/dialects/linalg.h"
 
 #include "sair/dialects/named_linalg.h"
-#include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
 const AffineMap *map_of_dims(Context *context, int dim_count, const int64_t *dims, int count) {
@@ -89,58 +88,4 @@ OperandDim linalg_extent_source(const Linalg *linalg, int loop) {
       if (map->results[dim]->kind == AFFINE_DIM && map->results[dim]->value == loop) return (OperandDim){operand, dim};
   }
   return (OperandDim){-1, 0};
-}
-
-static bool is_unbounded(int64_t bound) { return bound == INT64_MIN || bound == INT64_MAX; }
-
-// `bound KIND operand`, where what overflows becomes unbounded.
-static int64_t bound_after(AffineKind kind, int64_t bound, int64_t operand) {
-  int64_t result;
-  if (kind == AFFINE_MUL) {
-    bool overflows = operand && (is_unbounded(bound) || __builtin_mul_overflow(bound, operand, &result));
-    return !overflows ? bound * operand : (bound < 0) == (operand < 0) ? INT64_MAX : INT64_MIN;
-  }
-  if (is_unbounded(bound)) return bound;
-  if (kind != AFFINE_ADD) return kind == AFFINE_FLOORDIV ? floor_div(bound, operand) : ceil_div(bound, operand);
-  if (is_unbounded(operand)) return operand;
-  return !__builtin_add_overflow(bound, operand, &result) ? result : operand < 0 ? INT64_MIN : INT64_MAX;
-}
-
-static IndexBounds remainder_bounds(IndexBounds dividend, int64_t divisor) {
-  IndexBounds bounds = {0, divisor - 1, !dividend.loops, dividend.loops};
-  bool is_bounded = !is_unbounded(dividend.least) && !is_unbounded(dividend.most);
-  if (is_bounded && floor_div(dividend.least, divisor) == floor_div(dividend.most, divisor)) {
-    bounds.least = dividend.least % divisor + (dividend.least % divisor < 0 ? divisor : 0);
-    bounds.most = bounds.least + (dividend.most - dividend.least);
-  }
-  return bounds;
-}
-
-IndexBounds index_bounds(const AffineExpr *expr, const int64_t *extents) {
-  if (expr->kind == AFFINE_CONSTANT) return (IndexBounds){expr->value, expr->value, true, 0};
-  if (expr->kind == AFFINE_DIM) {
-    int64_t extent = extents ? extents[expr->value] : DYNAMIC;
-    return (IndexBounds){0, extent == DYNAMIC ? INT64_MAX : extent - 1, true, 1U << expr->value};
-  }
-  IndexBounds left = index_bounds(expr->left, extents), right = index_bounds(expr->right, extents);
-  if (expr->kind == AFFINE_MOD) return remainder_bounds(left, right.least);
-  IndexBounds bounds = {.is_tight = left.is_tight && right.is_tight && !(left.loops & right.loops),
-                        .loops = left.loops | right.loops};
-  if (expr->kind == AFFINE_ADD) {
-    bounds.least = bound_after(AFFINE_ADD, left.least, right.least);
-    bounds.most = bound_after(AFFINE_ADD, left.most, right.most);
-    return bounds;
-  }
-  IndexBounds varying = right.loops ? right : left, constant = right.loops ? left : right;
-  int64_t first = bound_after(expr->kind, varying.least, constant.least);
-  int64_t last = bound_after(expr->kind, varying.most, constant.least);
-  bounds.least = min_int(first, last);
-  bounds.most = max_int(first, last);
-  return bounds;
-}
-
-bool index_constant(const AffineExpr *expr, int64_t *value) {
-  IndexBounds bounds = index_bounds(expr, NULL);
-  *value = bounds.least;
-  return !bounds.loops;
 }

@@ -44,14 +44,3 @@ bool map_is_permutation(const AffineMap *map);
 const AffineMap *map_identity(Context *context, int dim_count, int count);
 // `(d0, …) -> (…)` with these dimensions as results.
 const AffineMap *map_of_dims(Context *context, int dim_count, const int64_t *dims, int count);
-
-// Inclusive bounds on a result of an indexing map.
-typedef struct {
-  int64_t least, most;
-  bool is_tight;  // The result takes both values, whatever the extents are, at corners of the nest.
-  uint32_t loops; // Those that occur in it.
-} IndexBounds;
-// Loop N runs from 0 up to `extents[N]`, which is positive or DYNAMIC. A bound that is unknown is the end of `int64_t`.
-IndexBounds index_bounds(const AffineExpr *expr, const int64_t *extents);
-// The value of an expression without loops; false if it has one.
-bool index_constant(const AffineExpr *expr, int64_t *value);

@@ -73,6 +73,9 @@ static inline Block *if_else(const Op *branch) { return branch->regions[1].first
 // comparison's operands.
 static inline const char *assert_message(const Op *assertion) { return op_attr(assertion, "msg")->string; }
 
+// On an assertion that only keeps an access in bounds, and so goes if bounds are not to be checked.
+#define MARK_BOUNDS "sair.bounds"
+
 // Of `memref.load` and `memref.store`, and of the `vector` loads and stores that take one index for each dimension.
 static inline int access_memref_position(const Op *access) {
   return access->kind == OP_STORE || access->kind == OP_VECTOR_STORE || access->kind == OP_VECTOR_TRANSFER_WRITE;

@@ -3,6 +3,7 @@
 #include "sair/dialects/linalg.h"
 #include "sair/dialects/named_linalg.h"
 #include "sair/dialects/verifier.h"
+#include "sair/index/affine_sums.h"
 #include "sair/support/limits.h"
 
 #include <inttypes.h>
@@ -25,8 +26,9 @@ static bool is_index_expr(const AffineExpr *expr) {
   if (!is_index_expr(expr->left) || !is_index_expr(expr->right)) return false;
   int64_t constant;
   if (expr->kind == AFFINE_ADD) return true;
-  if (expr->kind == AFFINE_MUL) return index_constant(expr->right, &constant) || index_constant(expr->left, &constant);
-  return index_constant(expr->right, &constant) && constant > 0;
+  if (expr->kind == AFFINE_MUL)
+    return affine_is_constant(expr->right, &constant) || affine_is_constant(expr->left, &constant);
+  return affine_is_constant(expr->right, &constant) && constant > 0;
 }
 
 static bool check_map(Verifier *v, const Op *op, const Attr *attr, int loop_count) {
@@ -83,12 +85,22 @@ static bool check_extents(Verifier *v, const Linalg *linalg, int64_t *extents) {
   return true;
 }
 
+// Then it takes both ends of its range.
+static bool is_monotone(const AffineExpr *expr) {
+  if (!expr->left) return true;
+  return expr->kind != AFFINE_MOD && !(affine_dims(expr->left) & affine_dims(expr->right)) && is_monotone(expr->left) &&
+         is_monotone(expr->right);
+}
+
 static bool check_inside(Verifier *v, const Linalg *linalg, OperandDim place, const int64_t *extents) {
-  IndexBounds bounds = index_bounds(linalg->maps[place.operand]->results[place.dim], extents);
+  const AffineExpr *expr = linalg->maps[place.operand]->results[place.dim];
   int64_t size = operand_size(linalg, place);
-  if (!bounds.is_tight || size == DYNAMIC || (bounds.least >= 0 && bounds.most < size)) return true;
+  if (expr->kind == AFFINE_DIM || size == DYNAMIC || !is_monotone(expr)) return true;
+  Range range = affine_range(expr, extents);
+  if ((range.least >= 0 && range.greatest < size) || range.least == INT64_MIN || range.greatest == INT64_MAX)
+    return true;
   return op_error(v, linalg->op, "reaches index %" PRId64 " in dimension %d of operand %d, whose size is %" PRId64,
-                  bounds.least < 0 ? bounds.least : bounds.most, place.dim, place.operand, size);
+                  range.least < 0 ? range.least : range.greatest, place.dim, place.operand, size);
 }
 
 static bool check_shapes(Verifier *v, const Linalg *linalg) {

@@ -28,6 +28,7 @@ static Op *copy_structure(Context *context, const Op *op, Map *copies) {
                                            .successor_count = op->successor_count,
                                            .attrs = op->attrs});
   copy->name = op->name;
+  copy->is_in_bounds = op->is_in_bounds;
   for (int i = 0; i < op->operand_count; i++) use_set(&copy->operands[i], op_operand(op, i));
   for (int i = 0; i < op->result_count; i++) record_copy(copies, op_result(op, i), op_result(copy, i));
   for (int i = 0; i < op->region_count; i++) copy_blocks(context, &copy->regions[i], &op->regions[i], copies);

@@ -57,6 +57,8 @@ struct Op {
   Region *regions;
   Block **successors;
   const Attr *attrs; // A dictionary, or null.
+  // Of an access or a view: its maker has checked it. This is never printed, so text that is read back is checked anew.
+  bool is_in_bounds;
 };
 
 typedef VEC(Op *) OpList;

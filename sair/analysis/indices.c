@@ -1,0 +1,232 @@
+#include "sair/analysis/indices.h"
+
+#include "sair/analysis/guards.h"
+#include "sair/support/integers.h"
+
+enum { EXPANSION_BUDGET = 96 };
+
+Linear linear_whole(Value *value) {
+  Scalar constant;
+  return value_constant(value, &constant) ? linear_constant(constant) : linear_variable(value);
+}
+
+static bool is_cast(const Op *op) {
+  return op->kind == OP_INDEX_CAST || op->kind == OP_INDEX_CASTUI || op->kind == OP_EXTSI || op->kind == OP_EXTUI ||
+         op->kind == OP_TRUNCI;
+}
+
+// If `op` gives a sum of multiples of its operands, but for wrapping round, sets their factors.
+static bool find_factors(const Op *op, int64_t factors[static 2]) {
+  Scalar constant;
+  factors[0] = 1;
+  factors[1] = op->kind == OP_ADDI ? 1 : op->kind == OP_SUBI ? -1 : 0;
+  if (op->kind == OP_SHLI) {
+    if (!value_constant(op_operand(op, 1), &constant) || constant < 0 || constant >= op->results->type->bits - 1)
+      return false;
+    factors[0] = INT64_C(1) << constant;
+    return true;
+  }
+  for (int i = 0; op->kind == OP_MULI && i < 2; i++) {
+    if (!value_constant(op_operand(op, 1 - i), &factors[i])) continue;
+    factors[1 - i] = 0;
+    return true;
+  }
+  return factors[1] || is_cast(op);
+}
+
+static bool is_word(const Value *value) { return type_is_integer(value->type) && value->type->bits == 64; }
+
+// Adds `scale` times `value` to `sum`. False if a number, the terms or the budget run out.
+static bool expand(Linear *sum, Value *value, int64_t scale, int *budget) {
+  Scalar constant;
+  if (value_constant(value, &constant))
+    return !__builtin_mul_overflow(constant, scale, &constant) && linear_add_constant(sum, constant);
+  const Op *op = value->op;
+  int64_t factors[2];
+  if (!op || !is_word(value) || !find_factors(op, factors) || !is_word(op_operand(op, 0)))
+    return linear_add_term(sum, value, scale);
+  for (int i = 0; i < 2; i++)
+    if (factors[i] && (--*budget < 0 || __builtin_mul_overflow(factors[i], scale, &constant) ||
+                       !expand(sum, op_operand(op, i), constant, budget)))
+      return false;
+  return true;
+}
+
+Linear linear_of(Value *value) {
+  Linear linear = {0};
+  int budget = 2 * EXPANSION_BUDGET;
+  return expand(&linear, value, 1, &budget) ? linear : linear_variable(value);
+}
+
+bool value_distance(Value *from, Value *to, int64_t *distance) {
+  if (from == to) {
+    *distance = 0;
+    return true;
+  }
+  Linear from_form = linear_of(from), to_form = linear_of(to);
+  return linear_distance(&from_form, &to_form, distance);
+}
+
+Linear *access_subscripts(Arena *arena, const Op *access) {
+  int rank = (int)access_memref(access)->type->rank;
+  Linear *subscripts = ARENA_NEW(arena, Linear, rank);
+  for (int dim = 0; dim < rank; dim++) subscripts[dim] = linear_of(access_index(access, dim));
+  return subscripts;
+}
+
+Value *build_linear(Builder *b, const Linear *linear) {
+  const Type *index = type_index(b->context);
+  Value *sum = NULL;
+  FOR_EACH_TERM (term, linear) {
+    Value *value = term->value->type == index ? term->value : build_cast(b, OP_INDEX_CAST, term->value, index);
+    if (sum && term->coefficient == -1) {
+      sum = build_binary(b, OP_SUBI, sum, value);
+      continue;
+    }
+    if (term->coefficient != 1) value = build_binary_int(b, OP_MULI, value, term->coefficient);
+    sum = sum ? build_binary(b, OP_ADDI, sum, value) : value;
+  }
+  if (!sum) return build_index(b, linear->constant);
+  return linear->constant ? build_binary_int(b, OP_ADDI, sum, linear->constant) : sum;
+}
+
+// The space of values
+
+Op *loop_of_index(const Value *value) {
+  Op *loop = value->op ? NULL : block_parent(value->block);
+  return loop && (loop->kind == OP_PARALLEL || (loop->kind == OP_FOR && value->index == 0)) ? loop : NULL;
+}
+
+static Range signed_range(int bits) { return (Range){INT64_MIN >> (64 - bits), INT64_MAX >> (64 - bits)}; }
+
+static void define_index(const Value *index, const Op *loop, Definition *definition) {
+  int rank = loop->kind == OP_FOR ? 1 : parallel_rank(loop);
+  definition->kind = VARIABLE_INDEX;
+  definition->left = linear_whole(op_operand(loop, index->index));
+  definition->right = linear_whole(op_operand(loop, rank + index->index));
+  value_constant(op_operand(loop, 2 * rank + index->index), &definition->step);
+}
+
+static void define_sum(const Op *op, const int64_t factors[static 2], Definition *definition) {
+  for (int i = 0; i < 2; i++) {
+    Linear operand = factors[i] ? linear_whole(op_operand(op, i)) : linear_constant(0);
+    if (!linear_add(&definition->left, &operand, factors[i])) return;
+  }
+  definition->kind = VARIABLE_SUM;
+  int bits = op_operand(op, 0)->type->bits;
+  if ((op->kind == OP_EXTUI || op->kind == OP_INDEX_CASTUI) && bits < op->results->type->bits)
+    definition->range = (Range){0, (int64_t)zero_extend(UINT64_MAX, bits)};
+}
+
+static void define_binary(const Op *op, VariableKind kind, Definition *definition) {
+  definition->kind = kind;
+  definition->left = linear_whole(op_operand(op, op->operand_count - 2));
+  definition->right = linear_whole(op_operand(op, op->operand_count - 1));
+}
+
+static void define_quotient(const Op *op, Division division, Definition *definition) {
+  Scalar divisor;
+  int bits = op->results->type->bits;
+  if (!value_constant(op_operand(op, 1), &divisor)) return;
+  if (op->kind == OP_SHRSI || op->kind == OP_SHRUI)
+    divisor = divisor >= 0 && divisor < bits - 1 ? INT64_C(1) << divisor : 0;
+  Linear dividend = linear_whole(op_operand(op, 0));
+  if (divisor <= 0 || (op->kind == OP_CEILDIVSI && !linear_add_constant(&dividend, divisor - 1))) return;
+  definition->kind = VARIABLE_QUOTIENT;
+  definition->division = division;
+  definition->left = dividend;
+  definition->right = linear_constant(divisor);
+  if (division == DIVISION_UNSIGNED && divisor > 1)
+    definition->range = (Range){0, (int64_t)(zero_extend(UINT64_MAX, bits) / (uint64_t)divisor)};
+}
+
+// `andi` and `minui` give no more than an operand that is not negative.
+static void limit_to_constant_operand(const Op *op, Definition *definition) {
+  Scalar limit;
+  for (int i = 0; i < 2; i++)
+    if (value_constant(op_operand(op, i), &limit) && limit >= 0) definition->range = (Range){0, limit};
+}
+
+static void define_result(const Op *op, Definition *definition) {
+  int64_t factors[2];
+  if (find_factors(op, factors)) {
+    define_sum(op, factors, definition);
+    return;
+  }
+  switch (op->kind) {
+  case OP_DIM:
+  case OP_RANK: definition->range.least = 0; break;
+  case OP_MULI: define_binary(op, VARIABLE_PRODUCT, definition); break;
+  case OP_MINSI: define_binary(op, VARIABLE_MIN, definition); break;
+  case OP_MAXSI: define_binary(op, VARIABLE_MAX, definition); break;
+  case OP_MAXUI: define_binary(op, VARIABLE_CHOICE, definition); break;
+  case OP_MINUI:
+    define_binary(op, VARIABLE_CHOICE, definition);
+    limit_to_constant_operand(op, definition);
+    break;
+  case OP_ANDI: limit_to_constant_operand(op, definition); break;
+  case OP_SELECT:
+    define_binary(op, VARIABLE_CHOICE, definition);
+    definition->has_condition = condition_as_sum(op_operand(op, 0), &definition->condition);
+    break;
+  case OP_FLOORDIVSI:
+  case OP_CEILDIVSI:
+  case OP_SHRSI: define_quotient(op, DIVISION_FLOORED, definition); break;
+  case OP_DIVSI: define_quotient(op, DIVISION_TRUNCATED, definition); break;
+  case OP_DIVUI:
+  case OP_SHRUI: define_quotient(op, DIVISION_UNSIGNED, definition); break;
+  case OP_REMSI:
+  case OP_REMUI:
+    define_binary(op, VARIABLE_REMAINDER, definition);
+    definition->division = op->kind == OP_REMSI ? DIVISION_TRUNCATED : DIVISION_UNSIGNED;
+    break;
+  default: break;
+  }
+}
+
+static void value_define(const Space *space, const void *variable, Definition *definition) {
+  (void)space;
+  const Value *value = variable;
+  if (!type_is_integer(value->type)) return;
+  definition->range = signed_range(value->type->bits);
+  const Op *loop = loop_of_index(value);
+  if (loop) define_index(value, loop, definition);
+  if (value->op) define_result(value->op, definition);
+}
+
+// The indices of one parallel loop count as loops inside one another.
+static int levels_of(const Op *op) {
+  return op->kind == OP_PARALLEL || op->kind == OP_FORALL ? (int)max_int(op_body(op)->arguments.count, 1) : 1;
+}
+
+static int value_depth(const Space *space, const void *variable) {
+  (void)space;
+  const Value *value = variable;
+  const Op *op = block_parent(value_block(value));
+  int depth = op && !value->op ? (int)min_int(value->index + 1 - levels_of(op), 0) : 0;
+  for (; op; op = op_parent(op)) depth += levels_of(op);
+  return depth;
+}
+
+const Space value_space = {.depth = value_depth, .define = value_define};
+
+int64_t value_min(Value *value) {
+  Linear whole = linear_whole(value);
+  return linear_min(&whole);
+}
+
+int64_t value_max(Value *value) {
+  Linear whole = linear_whole(value);
+  return linear_max(&whole);
+}
+
+bool value_is_nonnegative(Value *value) {
+  Linear whole = linear_whole(value);
+  return range_is_at_least(&value_space, &whole, 0);
+}
+
+Linear for_extent(const Op *loop) {
+  Linear upper = linear_whole(for_upper(loop)), lower = linear_whole(for_lower(loop)), extent;
+  if (linear_difference(&upper, &lower, 0, &extent)) return extent;
+  return (Linear){.count = 2, .terms = {{{for_upper(loop)}, 1}, {{for_lower(loop)}, -1}}};
+}

@@ -1,0 +1,178 @@
+// Two references meet where the first element of each comes no later than the last of the other, in every dimension.
+// These inequalities are facts in a space that holds both references, with a primed copy of each variable that the
+// second has for itself. Mostly the range of one inequality refutes it; isl takes them all together.
+//   A[i + 1] = A[i]      i + 1 = i′      so the distance i′ - i is 1
+#include "sair/index/dependence.h"
+
+#include "sair/index/exact.h"
+#include "sair/index/range.h"
+#include "sair/support/integers.h"
+#include "sair/support/limits.h"
+
+#include <stdlib.h>
+
+// Each write is compared with each reference; past the first limit only as a group, and past the second without isl.
+enum { MAX_PAIRS = 4096, MAX_EXACT_QUERIES = 32 };
+
+typedef struct {
+  Space space;
+  const Reference *sides[2];
+  int depth; // From which on the second side's variables are primed.
+  Linear facts[2 * MAX_SPACE_FACTS + 4 * MAX_RANK + 1];
+} Pair;
+
+// NOLINTBEGIN(performance-no-int-to-ptr): variables are even addresses, which leaves a bit for the prime.
+static int side_of(const void *variable) { return (int)((uintptr_t)variable & 1); }
+static const void *with_prime(const void *variable) { return (const void *)((uintptr_t)variable | 1); }
+static const void *without_prime(const void *variable) { return (const void *)((uintptr_t)variable & ~(uintptr_t)1); }
+// NOLINTEND(performance-no-int-to-ptr)
+
+static int depth_in(const Space *space, const void *variable) { return space->depth(space, variable); }
+
+static Linear on_side(const Pair *pair, int side, const Linear *sum) {
+  Linear copy = *sum;
+  for (LinearTerm *term = copy.terms; side && term < copy.terms + copy.count; term++)
+    if (depth_in(pair->sides[1]->space, term->variable) >= pair->depth) term->variable = with_prime(term->variable);
+  return copy;
+}
+
+static int pair_depth(const Space *space, const void *variable) {
+  int side = side_of(variable);
+  return 2 * depth_in(((const Pair *)space)->sides[side]->space, without_prime(variable)) + side;
+}
+
+static void pair_define(const Space *space, const void *variable, Definition *definition) {
+  const Pair *pair = (const Pair *)space;
+  int side = side_of(variable);
+  const Space *own = pair->sides[side]->space;
+  own->define(own, without_prime(variable), definition);
+  for (int i = 0; i < COUNT_OF(definition->operands); i++)
+    definition->operands[i] = on_side(pair, side, &definition->operands[i]);
+}
+
+static void add_fact(Pair *pair, Linear fact) { pair->facts[pair->space.fact_count++] = fact; }
+
+// `order` may be null.
+static void pair_begin(Pair *pair, const Reference *a, const Reference *b, int depth, const Linear *order) {
+  pair->space = (Space){pair_depth, pair_define, pair->facts, 0};
+  pair->sides[0] = a;
+  pair->sides[1] = b;
+  pair->depth = depth;
+  if (order) add_fact(pair, *order);
+  for (int side = 0; side < 2; side++) {
+    const Reference *reference = pair->sides[side];
+    for (int i = 0; i < reference->space->fact_count && i < MAX_SPACE_FACTS; i++)
+      add_fact(pair, on_side(pair, side, &reference->space->facts[i]));
+    for (int dim = 0; dim < reference->rank; dim++) add_fact(pair, on_side(pair, side, &reference->last[dim]));
+  }
+}
+
+// From the first element of one side to the last of the other, which is not negative where they meet.
+static bool find_overlap(const Pair *pair, int side, int dim, Linear *overlap) {
+  Linear first = on_side(pair, side, &pair->sides[side]->first[dim]);
+  Linear last = on_side(pair, !side, &pair->sides[!side]->last[dim]);
+  return linear_difference(&last, &first, 0, overlap);
+}
+
+// 2·i - 2·j + 1 is never 0.
+static bool skips_zero(const Linear *sum) {
+  int64_t divisor = 0;
+  FOR_EACH_TERM (term, sum)
+    divisor = term->coefficient == INT64_MIN ? 1 : greatest_common_divisor(divisor, llabs(term->coefficient));
+  return divisor && sum->constant % divisor;
+}
+
+// If not, the pair now has the facts of their meeting.
+static bool are_plainly_apart(Pair *pair) {
+  const Reference *a = pair->sides[0], *b = pair->sides[1];
+  bool are_elements = a->first == a->last && b->first == b->last;
+  int count = pair->space.fact_count;
+  for (int dim = 0; dim < a->rank; dim++)
+    for (int side = 0; side < 2; side++) {
+      Linear *overlap = &pair->facts[count];
+      if (!find_overlap(pair, side, dim, overlap)) continue;
+      if ((are_elements && skips_zero(overlap)) || range_is_at_most(&pair->space, overlap, -1)) return true;
+      count++;
+    }
+  pair->space.fact_count = count;
+  return false;
+}
+
+bool references_may_overlap(const Reference *a, const Reference *b) {
+  int64_t overlap;
+  for (int dim = 0; dim < a->rank; dim++)
+    if ((linear_distance(&a->first[dim], &b->last[dim], &overlap) && overlap < 0) ||
+        (linear_distance(&b->first[dim], &a->last[dim], &overlap) && overlap < 0))
+      return false;
+  return true;
+}
+
+bool references_may_meet(const Reference *a, const Reference *b, int depth) {
+  Pair pair;
+  pair_begin(&pair, a, b, depth, NULL);
+  return !are_plainly_apart(&pair) && !exact_is_empty(&pair.space);
+}
+
+static Linear distance_along(const void *index) {
+  return (Linear){.count = 2, .terms = {{{with_prime(index)}, 1}, {{index}, -1}}};
+}
+
+Range dependence_distances(const Reference *from, const Reference *to, const void *index) {
+  Pair pair;
+  pair_begin(&pair, from, to, depth_in(from->space, index), NULL);
+  if (are_plainly_apart(&pair)) return (Range){1, 0};
+  Linear distance = distance_along(index);
+  Range range = range_of(&pair.space, &distance);
+  if (range.least >= range.greatest) return range;
+  Range exact = exact_range(&pair.space, &distance);
+  return (Range){max_int(range.least, exact.least), min_int(range.greatest, exact.greatest)};
+}
+
+static bool may_meet_later(const Reference *from, const Reference *to, const Iterations *iterations,
+                           int *exact_queries) {
+  Pair pair;
+  Linear order = distance_along(iterations->index);
+  if (!linear_add(&order, &iterations->step, -1)) return true;
+  pair_begin(&pair, from, to, depth_in(from->space, iterations->index), &order);
+  return !are_plainly_apart(&pair) && (++*exact_queries > MAX_EXACT_QUERIES || !exact_is_empty(&pair.space));
+}
+
+// Splits a subscript into what the loop's index and the variables around it give, and the rest, which it returns.
+static Linear split_off_inner(const Space *space, const void *index, Linear *subscript) {
+  Linear inner = linear_constant(subscript->constant), whole = *subscript;
+  subscript->constant = 0;
+  FOR_EACH_TERM (term, &whole)
+    if (term->variable != index && depth_in(space, term->variable) >= depth_in(space, index))
+      linear_add_term(&inner, term->variable, linear_remove(subscript, term->variable));
+  return inner;
+}
+
+// The usual case, in linear time: all of them keep to a window that moves on by more than its width.
+//   A[2·i + 1, j] = A[2·i, k]        along the first dimension the window is 2·i + [0, 1]
+static bool share_a_moving_window(const Reference *references, int count, const void *index, int dim) {
+  Linear common = references->first[dim];
+  split_off_inner(references->space, index, &common);
+  int64_t stride = linear_coefficient(&common, index), width;
+  Range window = {INT64_MAX, INT64_MIN};
+  for (const Reference *r = references; stride && r < references + count; r++) {
+    Linear first = r->first[dim], last = r->last[dim];
+    Linear low = split_off_inner(r->space, index, &first), high = split_off_inner(r->space, index, &last);
+    if (!linear_equals(&first, &common) || !linear_equals(&last, &common)) return false;
+    window.least = min_int(window.least, range_least(r->space, &low));
+    window.greatest = max_int(window.greatest, range_greatest(r->space, &high));
+  }
+  return stride && stride != INT64_MIN && window.least > INT64_MIN && window.greatest < INT64_MAX &&
+         !__builtin_sub_overflow(window.greatest, window.least, &width) && width < llabs(stride);
+}
+
+Dependence dependence_carried(const Reference *references, int count, const Iterations *iterations) {
+  for (int dim = 0; count && dim < references->rank; dim++)
+    if (share_a_moving_window(references, count, iterations->index, dim)) return (Dependence){0};
+  int pairs = 0, exact_queries = 0;
+  for (const Reference *write = references; write < references + count; write++)
+    for (const Reference *other = references; write->writes && other < references + count; other++)
+      if (++pairs > MAX_PAIRS || may_meet_later(write, other, iterations, &exact_queries) ||
+          (!other->writes && may_meet_later(other, write, iterations, &exact_queries)))
+        return (Dependence){write, other};
+  return (Dependence){0};
+}

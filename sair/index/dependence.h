@@ -1,0 +1,36 @@
+// Whether two references to one array can meet at an element, and how many iterations apart.
+//   for i { for j in 0..i { A[i, j] = A[j, i] } }      never: one stays below the diagonal, and the other above
+// Both lie inside the array, so their subscripts are taken for what they say, and not to wrap round.
+#pragma once
+
+#include "sair/index/space.h"
+
+// A box of elements: in each dimension, from `first` to `last`.
+typedef struct {
+  const Space *space; // Of its own place. A variable that two references share means the same in both spaces.
+  int rank;
+  const Linear *first, *last; // The same for a single element.
+  bool writes;
+} Reference;
+
+// Whether they may meet while all their variables have the same values. It looks only at the subscripts, and is quick.
+bool references_may_overlap(const Reference *a, const Reference *b);
+
+// Whether they may meet, if each has its own values for the variables of this depth or more.
+bool references_may_meet(const Reference *a, const Reference *b, int depth);
+
+// The iterations of one loop. The variables as deep as its index, or deeper, differ from one to the next.
+typedef struct {
+  const void *index;
+  Linear step; // Positive.
+} Iterations;
+
+// By how much the index at `to` can exceed that at `from`, where the two meet. Empty if they never do.
+Range dependence_distances(const Reference *from, const Reference *to, const void *index);
+
+// Two references, the first a write, that may meet in different iterations. They may be the same. Null if there are
+// none.
+typedef struct {
+  const Reference *write, *other;
+} Dependence;
+Dependence dependence_carried(const Reference *references, int count, const Iterations *iterations);

@@ -1,0 +1,12 @@
+// The questions that elimination leaves open, such as those of coupled subscripts, strides and remainders. They go to
+// isl, which takes a hundred times as long, so ask only where the answer matters. It has a cap on its operations, and
+// past that the answer is the safe one.
+#pragma once
+
+#include "sair/index/space.h"
+
+// Whether no point satisfies the definitions and the facts of the space.
+bool exact_is_empty(const Space *space);
+// Whether `sum` is never negative. It tries range.h first.
+bool exact_is_nonnegative(const Space *space, const Linear *sum);
+Range exact_range(const Space *space, const Linear *sum);

@@ -1,0 +1,28 @@
+// The least and greatest value of a sum, under the bounds of its loops and the facts of its space. Every answer is
+// safe, though not always the tightest, and takes a bounded time.
+//   i + j - n    for  i in 0..n,  j in 0..min(n - i, 8)      is at most -1
+#pragma once
+
+#include "sair/index/space.h"
+
+int64_t range_least(const Space *space, const Linear *sum);
+int64_t range_greatest(const Space *space, const Linear *sum);
+static inline Range range_of(const Space *space, const Linear *sum) {
+  return (Range){range_least(space, sum), range_greatest(space, sum)};
+}
+// These two are quicker, since they stop at the first bound that is good enough.
+bool range_is_at_least(const Space *space, const Linear *sum, int64_t least);
+bool range_is_at_most(const Space *space, const Linear *sum, int64_t greatest);
+
+// The code before a loop nest, where a bound may be any expression of the variables that exist by then.
+typedef struct Outside Outside;
+struct Outside {
+  int depth; // Of the shallowest variable that does not exist yet.
+  // A new variable outside: a minimum, maximum, product or floored quotient, which does not wrap. Null if it cannot be.
+  const void *(*make)(Outside *outside, const Definition *definition);
+  // Takes on the duty of testing that `sum` is at most `greatest`, which the bound then relies on. False if it cannot.
+  bool (*assume)(Outside *outside, const Linear *sum, int64_t greatest);
+};
+
+// Finds a sum outside the nest that `sum` never exceeds: for `i + r` above, perhaps `min(n, m) + 1`.
+bool range_bound_outside(const Space *space, Outside *outside, const Linear *sum, Linear *bound);

@@ -1,0 +1,63 @@
+// What the variables of a sum stand for. Each stage has variables of its own (values of the IR, terms of the notation,
+// dimensions of an affine map), and describes them on demand, so that none translates its program to ask a question.
+// Sums are exact: where the machine wraps round, a variable's definition says so.
+#pragma once
+
+#include "sair/index/linear.h"
+
+// From `least` to `greatest`, both included. As a result, INT64_MIN and INT64_MAX also stand for no bound.
+typedef struct {
+  int64_t least, greatest;
+} Range;
+
+#define ANY_INTEGER ((Range){INT64_MIN, INT64_MAX})
+static inline bool range_is_empty(Range range) { return range.least > range.greatest; }
+
+typedef enum {
+  VARIABLE_FREE,      // Anything in its range.
+  VARIABLE_INDEX,     // From `left` to before `right`, in steps of `step`; of any positive size if that is 0.
+  VARIABLE_SUM,       // `left`, wrapped round into its range.
+  VARIABLE_PRODUCT,   // `left · right`, likewise.
+  VARIABLE_QUOTIENT,  // Of `left` by `right`, a positive constant.
+  VARIABLE_REMAINDER, // Of `left` by `right`, which is not 0.
+  VARIABLE_MIN,
+  VARIABLE_MAX,
+  VARIABLE_CHOICE, // `left` or `right`. If it has a condition, `left` exactly where that is not negative.
+} VariableKind;
+
+// All three agree where no operand is negative.
+typedef enum { DIVISION_FLOORED, DIVISION_TRUNCATED, DIVISION_UNSIGNED } Division;
+
+typedef struct {
+  VariableKind kind;
+  Range range; // Holds it in any case.
+  Division division;
+  int64_t step;
+  bool has_condition;
+  union {
+    struct {
+      Linear left, right, condition;
+    };
+    Linear operands[3];
+  };
+} Definition;
+
+enum { MAX_SPACE_FACTS = 32 };
+
+// The first member of whatever its functions need. They may be asked the same many times.
+typedef struct Space Space;
+struct Space {
+  // Not negative, and no less than that of any variable in its definition: the number of loops around it will do.
+  int (*depth)(const Space *space, const void *variable);
+  // `definition` arrives as a free variable of any value.
+  void (*define)(const Space *space, const void *variable, Definition *definition);
+  // Sums that are not negative at the place in question, as its guards show. At most MAX_SPACE_FACTS are heeded.
+  const Linear *facts;
+  int fact_count;
+};
+
+static inline Definition space_define(const Space *space, const void *variable) {
+  Definition definition = {.range = ANY_INTEGER};
+  space->define(space, variable, &definition);
+  return definition;
+}
