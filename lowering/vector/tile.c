@@ -60,7 +60,7 @@ int64_t code_size(const Machine *machine, const Op *op) {
     if (inner->kind == OP_CONSTANT || op_has(inner, TERMINATOR) || (type && type->kind == TYPE_INDEX)) continue;
     bool is_vector = type && type->kind == TYPE_VECTOR;
     int64_t registers = is_vector ? ceil_div(type_element_count(type) * type->element->bits, machine->vector_bits) : 1;
-    size += registers * (is_vector && op_has(inner, APPROXIMATED) ? MATH_FUNCTION_SIZE : 1);
+    size += registers * (op_has(inner, APPROXIMATED) ? MATH_FUNCTION_SIZE : 1);
   }
   return size;
 }

@@ -1,6 +1,7 @@
 #include "sair/analysis/indices.h"
 
 #include "sair/analysis/guards.h"
+#include "sair/dialects/structured.h"
 #include "sair/support/integers.h"
 
 enum { EXPANSION_BUDGET = 96 };
@@ -107,6 +108,17 @@ static void define_index(const Value *index, const Op *loop, Definition *definit
   value_constant(op_operand(loop, 2 * rank + index->index), &definition->step);
 }
 
+static Linear mixed_whole(Mixed mixed) {
+  return mixed.value ? linear_whole(mixed.value) : linear_constant(mixed.constant);
+}
+
+static void define_forall_argument(const Value *argument, const Op *forall, Definition *definition) {
+  LoopNest nest = op_loop_nest(forall);
+  definition->kind = VARIABLE_INDEX;
+  definition->left = mixed_whole(nest.lower[argument->index]);
+  definition->right = mixed_whole(nest.upper[argument->index]);
+}
+
 static void define_sum(const Op *op, const int64_t factors[static 2], Definition *definition) {
   for (int i = 0; i < 2; i++) {
     Linear operand = factors[i] ? linear_whole(op_operand(op, i)) : linear_constant(0);
@@ -155,6 +167,7 @@ static void define_result(const Op *op, Definition *definition) {
   }
   switch (op->kind) {
   case OP_DIM:
+  case OP_TENSOR_DIM:
   case OP_RANK: definition->range.least = 0; break;
   case OP_MULI: define_binary(op, VARIABLE_PRODUCT, definition); break;
   case OP_MINSI: define_binary(op, VARIABLE_MIN, definition); break;
@@ -189,8 +202,9 @@ static void value_define(const Space *space, const void *variable, Definition *d
   const Value *value = variable;
   if (!type_is_integer(value->type)) return;
   definition->range = signed_range(value->type->bits);
-  const Op *loop = loop_of_index(value);
+  const Op *loop = loop_of_index(value), *owner = block_parent(value->block);
   if (loop) define_index(value, loop, definition);
+  if (owner && owner->kind == OP_FORALL) define_forall_argument(value, owner, definition);
   if (value->op) define_result(value->op, definition);
 }
 
