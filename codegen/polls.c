@@ -34,8 +34,8 @@ static Stretch stretch_inside(Translator *t, const Op *op) {
 
 // Sticks just above any that a brief loop could have.
 static int64_t most_trips(Value *lower, Value *upper, const Value *step) {
-  Linear distance = linear_of(upper), start = linear_of(lower);
-  int64_t most = linear_add(&distance, &start, -1) ? linear_max(&distance) : INT64_MAX;
+  Linear from = linear_whole(lower), to = linear_whole(upper), distance;
+  int64_t most = linear_difference(&to, &from, 0, &distance) ? linear_max(&distance) : INT64_MAX;
   Scalar stride;
   if (!value_constant(step, &stride) || stride < 1) stride = 1;
   return min_int(ceil_div(max_int(most, 0), stride), BRIEF_COST + 1);

@@ -158,7 +158,15 @@ static bool is_used_as_one_tile(const Op *alloca) {
   return has_edge && !array->type->strides && type_is_scalar(array->type->element);
 }
 
+// Padding is only as large as a tile's capacity, so from here on that may not grow.
+static void fix_capacity(Context *context, Op *tile) {
+  op_set_attr(context, tile, tile_is_vector(tile) ? MARK_VECTORIZE : MARK_UNROLL,
+              attr_i64(context, tile_capacity(tile)));
+}
+
 void pad_accumulators(const LoopPass *pass) {
+  WALK_OPS (op, pass->function)
+    if (is_tile(op)) fix_capacity(pass->context, op);
   OpList allocas = op_collect(pass->scratch, pass->function, OP_ALLOCA);
   VEC_EACH (alloca, allocas)
     if (is_used_as_one_tile(*alloca)) op_set_attr(pass->context, *alloca, MARK_PADDED, attr_unit(pass->context));
