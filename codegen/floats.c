@@ -66,16 +66,9 @@ static const char *library_name(Translator *t, const char *name, const Type *typ
   return intern_string(t->context, type->kind == TYPE_F64 ? name : arena_printf(t->arena, "%sf", name));
 }
 
-// Where the processor lacks the instruction, the intrinsic becomes a call of `fallback`.
-static Ir instruction(Translator *t, const char *name, const char *fallback, const Type *type, Ir *x, int count) {
-  map_put(&t->imports, library_name(t, fallback, type), name);
-  return ir_simple_intrinsic(t, name, x, count);
-}
-
 // LLVM's `minnum` may return either zero; the interpreter's puts -0 first.
-static Ir extremum_of_numbers(Translator *t, bool is_least, const Type *type, Ir *x) {
-  if (!t->machine->strict_fp)
-    return instruction(t, is_least ? "llvm.minnum" : "llvm.maxnum", is_least ? "fmin" : "fmax", type, x, 2);
+static Ir extremum_of_numbers(Translator *t, bool is_least, Ir *x) {
+  if (!t->machine->strict_fp) return IR_INTRINSIC(t, is_least ? "llvm.minnum" : "llvm.maxnum", x[0], x[1]);
   Ir a = ir_select(t, ir_is_nan(t, x[0]), x[1], x[0]), b = ir_select(t, ir_is_nan(t, x[1]), x[0], x[1]);
   return extremum(t, is_least, a, b);
 }
@@ -103,13 +96,13 @@ static Ir compute_widened(Translator *t, OpKind kind, const Type *type, Ir *x, i
   case OP_MINIMUMF:
   case OP_MAXIMUMF: return extremum(t, kind == OP_MINIMUMF, x[0], x[1]);
   case OP_MINNUMF:
-  case OP_MAXNUMF: return extremum_of_numbers(t, kind == OP_MINNUMF, type, x);
-  case OP_CEIL: return instruction(t, "llvm.ceil", "ceil", type, x, 1);
-  case OP_FLOOR: return instruction(t, "llvm.floor", "floor", type, x, 1);
-  case OP_ROUND: return instruction(t, "llvm.round", "round", type, x, 1);
-  case OP_ROUNDEVEN: return instruction(t, "llvm.roundeven", "roundeven", type, x, 1);
-  case OP_TRUNC: return instruction(t, "llvm.trunc", "trunc", type, x, 1);
-  case OP_FMA: return instruction(t, "llvm.fma", "fma", type, x, 3);
+  case OP_MAXNUMF: return extremum_of_numbers(t, kind == OP_MINNUMF, x);
+  case OP_CEIL: return IR_INTRINSIC(t, "llvm.ceil", x[0]);
+  case OP_FLOOR: return IR_INTRINSIC(t, "llvm.floor", x[0]);
+  case OP_ROUND: return IR_INTRINSIC(t, "llvm.round", x[0]);
+  case OP_ROUNDEVEN: return IR_INTRINSIC(t, "llvm.roundeven", x[0]);
+  case OP_TRUNC: return IR_INTRINSIC(t, "llvm.trunc", x[0]);
+  case OP_FMA: return IR_INTRINSIC(t, "llvm.fma", x[0], x[1], x[2]);
   case OP_SQRT: return IR_INTRINSIC(t, "llvm.sqrt", x[0]);
   case OP_RSQRT: return reciprocal_root(t, x[0]);
   default: return call_library(t, kind, type, x, count);

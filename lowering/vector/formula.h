@@ -62,6 +62,9 @@ static inline double ln2_head(const Formula *f) { return f->is_f64 ? 0x1.62e42fe
 static inline double ln2_tail(const Formula *f) { return f->is_f64 ? 0x1.a39ef35793c76p-33 : 0x1.7f7d1cp-20; }
 
 Formula formula_for(Builder *b, const Type *type, bool has_fma);
+// What is built between these two runs only if some lane is rare. It must give `common` in the other lanes.
+Op *rare_case_begin(Formula *f, Value *is_rare);
+Value *rare_case_end(Formula *f, Op *branch, Value *rare, Value *common);
 
 // math_exp.c
 // exp(x + tail), where `tail` is tiny, or null.

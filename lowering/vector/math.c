@@ -2,6 +2,7 @@
 // all take the same formula, so that a function has one value for one argument. A function that has none here is left
 // to libm, lane by lane. docs/numerics.md gives the errors.
 #include "lowering/vector/formula.h"
+#include "lowering/vector/lanes.h"
 #include "lowering/vector/steps.h"
 
 static Value *(*const unary_formulas[OP_KIND_COUNT])(Formula *f, Value *x) = {
@@ -21,6 +22,19 @@ Formula formula_for(Builder *b, const Type *type, bool has_fma) {
                    .mantissa_bits = is_f64 ? 52 : 23,
                    .bias = is_f64 ? 1023 : 127,
                    .polynomials = is_f64 ? &f64_polynomials : &f32_polynomials};
+}
+
+// Only a vector of one dimension can be reduced, so any other always takes the long way.
+Op *rare_case_begin(Formula *f, Value *is_rare) {
+  if (f->type->kind == TYPE_VECTOR)
+    is_rare = f->type->rank == 1 ? build_across_lanes(f->b, OP_ORI, is_rare) : build_bool(f->b, true);
+  return build_if_begin(f->b, is_rare, &f->type, 1);
+}
+
+Value *rare_case_end(Formula *f, Op *branch, Value *rare, Value *common) {
+  build_else(f->b, branch, &rare);
+  build_if_end(f->b, branch, &common);
+  return branch->results;
 }
 
 static bool has_formula(const Machine *machine, const Op *op) {

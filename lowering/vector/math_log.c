@@ -135,10 +135,9 @@ static Value *pow_is_one(Formula *f, Value *x, Value *y) {
   return either(f, is_one, test(f, y, CMPF_OEQ, 0));
 }
 
-// A square is x · x, whether or not the exponent is known beforehand.
-Value *formula_pow(Formula *f, Value *x, Value *y) {
-  if (value_equals(y, scalar_from_double(type_element(f->type), 2))) return multiply(f, x, x);
-  Value *power = pow_of_magnitude(f, magnitude(f, x), y), *signed_power = with_sign_of(f, power, x);
+// `power` is that of |x|. A square is x · x, whether or not the exponent is known beforehand.
+static Value *with_special_powers(Formula *f, Value *x, Value *y, Value *power) {
+  Value *signed_power = with_sign_of(f, power, x);
   Value *is_fraction = has_fraction(f, y), *is_negative = test(f, x, CMPF_OLT, 0);
   Value *of_integer = choose(f, has_fraction(f, times(f, y, 0.5)), signed_power, power);
   Value *is_complex = both(f, is_negative, test(f, x, CMPF_OGT, -INFINITY));
@@ -147,4 +146,12 @@ Value *formula_pow(Formula *f, Value *x, Value *y) {
   result = choose(f, test(f, y, CMPF_OEQ, 2), square, result);
   Value *is_one = pow_is_one(f, x, y);
   return choose(f, is_one, number(f, 1), result);
+}
+
+Value *formula_pow(Formula *f, Value *x, Value *y) {
+  if (value_equals(y, scalar_from_double(type_element(f->type), 2))) return multiply(f, x, x);
+  Value *power = pow_of_magnitude(f, magnitude(f, x), y), *is_special = test(f, x, CMPF_ULE, 0);
+  is_special = either(f, is_special, test(f, y, CMPF_OEQ, 2));
+  Op *branch = rare_case_begin(f, either(f, is_special, build_compare(f->b, CMPF_UNO, power, power)));
+  return rare_case_end(f, branch, with_special_powers(f, x, y, power), power);
 }

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "lowering/vector/formula.h"
-#include "lowering/vector/lanes.h"
 
 // r + r³·P(r²)
 static Value *odd_polynomial(Formula *f, const Polynomial *p, Value *r) {
@@ -22,14 +21,9 @@ static Value *sine_after_turns(Formula *f, Value *x, Value *turns, Value *rounde
 
 // A huge argument needs more digits of π than three floats hold. It is rare, so libm takes it.
 static Value *unless_huge(Formula *f, OpKind kind, Value *x, Value *result) {
-  Builder *b = f->b;
   Value *is_huge = test(f, magnitude(f, x), CMPF_OGT, f->is_f64 ? 0x1p30 : 0x1p18);
-  if (f->type->kind == TYPE_VECTOR && f->type->rank != 1) return choose(f, is_huge, build_unary(b, kind, x), result);
-  Value *any_is_huge = f->type->kind == TYPE_VECTOR ? build_across_lanes(b, OP_ORI, is_huge) : is_huge;
-  Op *branch = build_if_begin(b, any_is_huge, &f->type, 1);
-  build_else(b, branch, (Value *[]){choose(f, is_huge, build_unary(b, kind, x), result)});
-  build_if_end(b, branch, &result);
-  return branch->results;
+  Op *branch = rare_case_begin(f, is_huge);
+  return rare_case_end(f, branch, choose(f, is_huge, build_unary(f->b, kind, x), result), result);
 }
 
 Value *formula_sin(Formula *f, Value *x) {
