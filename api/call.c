@@ -6,10 +6,13 @@
 #include "runtime/error.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/overlap.h"
+#include "sair/support/cancel.h"
 #include "sair/support/integers.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { PIECE_BYTES = 8 << 20 };
 
 typedef struct {
   SairArray stand_in; // In use if it is allocated.
@@ -29,9 +32,12 @@ static Location argument_loc(const Call *call, int i) { return call->kernel->fun
 
 static bool check_value(const Call *call, int i, bool fits, const void *address) {
   const SairParameter *parameter = &call->signature->arguments[i];
-  return fits || fail_at(call->error, argument_loc(call, i), "argument '%s' %s %s, which does not fit %s",
-                         parameter->name, parameter->is_array ? "holds" : "is",
-                         element_label(&call->arguments[i], address).chars, parameter->type);
+  const SairArray *given = &call->arguments[i];
+  if (fits) return true;
+  const char *verb = parameter->is_array ? "holds" : "is";
+  if (type_is_float(element_type(given->element)) && !type_is_float(element_type(parameter->element))) verb = "is the float";
+  return fail_at(call->error, argument_loc(call, i), "argument '%s' %s %s, which does not fit %s", parameter->name, verb,
+                 element_label(given, address).chars, parameter->type);
 }
 
 static bool refuse_type(const Call *call, int i) {
@@ -148,13 +154,30 @@ static void describe_array(Datum *datum, const SairArray *array) {
   }
 }
 
+// A large copy goes in pieces, between which the caller may cancel it.
+static bool copy_in_pieces(const SairArray *to, const SairArray *from, SairError **error) {
+  if (array_bytes(from) <= PIECE_BYTES) {
+    array_copy(to, from);
+    return true;
+  }
+  if (cancel_is_requested()) return fail_at(error, NOWHERE, CANCELLED_MESSAGE);
+  int dim = 0;
+  while (from->sizes[dim] == 1) dim++;
+  SairArray target = *to, source = *from;
+  int64_t half = target.sizes[dim] = source.sizes[dim] = from->sizes[dim] / 2;
+  if (!copy_in_pieces(&target, &source, error)) return false;
+  target.sizes[dim] = source.sizes[dim] = from->sizes[dim] - half;
+  target.data = (char *)to->data + half * to->strides[dim];
+  source.data = (char *)from->data + half * from->strides[dim];
+  return copy_in_pieces(&target, &source, error);
+}
+
 // The strides of a type may give two elements one place. That suits only an input that has equal values in them.
 static bool fill_stand_in(const Call *call, int i) {
   const SairParameter *parameter = &call->signature->arguments[i];
   SairArray *given = &call->arguments[i], *stand_in = &call->slots[i].stand_in;
   set_strides_of_type(stand_in, call->kernel->type->inputs[i]);
-  if (!array_allocate_strided(stand_in, call->error)) return false;
-  array_copy(stand_in, given);
+  if (!array_allocate_strided(stand_in, call->error) || !copy_in_pieces(stand_in, given, call->error)) return false;
   if (!array_overlaps_itself(stand_in)) return true;
   return (!parameter->is_output && sair_array_compare(parameter->name, stand_in, given, 0, 0, NULL)) ||
          fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, whose elements would overlap in %s",
@@ -215,12 +238,23 @@ static bool take_result(const SairParameter *parameter, const Datum *datum, Sair
   return true;
 }
 
-static bool take_results(const Call *call, SairArray *results) {
+static bool give_back_outputs(const Call *call) {
+  for (int i = 0; i < call->signature->argument_count; i++) {
+    const SairParameter *parameter = &call->signature->arguments[i];
+    const SairArray *given = &call->arguments[i], *stand_in = &call->slots[i].stand_in;
+    if (!parameter->is_output) continue;
+    if (stand_in->allocated && !copy_in_pieces(given, stand_in, call->error)) return false;
+    parameter_extend(parameter, given);
+  }
+  return true;
+}
+
+static bool take_outcome(const Call *call, SairArray *results) {
   const Datum *data = call->data + call->signature->argument_count;
   int count = call->signature->result_count, taken = 0;
   while (taken < count && take_result(&call->signature->results[taken], &data[taken], &results[taken], call->error))
     taken++;
-  if (taken == count) return true;
+  if (taken == count && give_back_outputs(call)) return true;
   for (int i = 0; i < count; i++) {
     free(i < taken ? results[i].allocated : data[i].allocated);
     results[i] = (SairArray){0};
@@ -231,11 +265,6 @@ static bool take_results(const Call *call, SairArray *results) {
 static void finish_argument(const Call *call, int i, bool succeeded) {
   const Slot *slot = &call->slots[i];
   SairArray *given = &call->arguments[i];
-  const SairParameter *parameter = &call->signature->arguments[i];
-  if (succeeded && parameter->is_output) {
-    if (slot->stand_in.allocated) array_copy(given, &slot->stand_in);
-    parameter_extend(parameter, given);
-  }
   free(slot->stand_in.allocated);
   if (succeeded || !slot->was_absent) return;
   free(given->allocated);
@@ -248,7 +277,7 @@ bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray 
   Slot *slots = calloc(1, count * sizeof(Slot) + (count + signature->result_count + 1) * sizeof(Datum));
   if (!slots) return fail_out_of_memory(error);
   Call call = {kernel, signature, arguments, slots, (Datum *)(slots + count), error};
-  bool succeeded = pass_arguments(&call) && run(&call) && take_results(&call, results);
+  bool succeeded = pass_arguments(&call) && run(&call) && take_outcome(&call, results);
   for (int i = 0; i < signature->argument_count; i++) finish_argument(&call, i, succeeded);
   free(slots);
   return succeeded;

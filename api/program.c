@@ -68,21 +68,30 @@ static SairParameter describe_parameter(Context *context, const char *name, cons
                          .bits = element->bits};
 }
 
+// Outputs go by name, so a result yields to an argument that has its name.
+static const char *result_name(Context *context, int index, const Map *taken) {
+  const char *name = arena_printf(context->arena, "result%d", index);
+  while (map_get(taken, intern_string(context, name))) name = arena_printf(context->arena, "%s_", name);
+  return name;
+}
+
 static Function describe_function(Context *context, const Op *func, const Map *written) {
   Arena *arena = context->arena;
   const Type *type = func_type(func);
   SairParameter *arguments = ARENA_NEW(arena, SairParameter, type->input_count);
   SairParameter *results = ARENA_NEW(arena, SairParameter, type->result_count);
   Location *locs = ARENA_NEW(arena, Location, type->input_count);
+  Map names = {.arena = arena};
   for (int i = 0; i < type->input_count; i++) {
     const Value *value = block_argument(op_body(func), i);
     const char *name = value->name ? value->name : arena_printf(arena, "arg%d", i);
     arguments[i] = describe_parameter(context, name, value->type, attrs_at(func, "arg_attrs", i));
+    map_put(&names, intern_string(context, name), value);
     arguments[i].is_output = map_get(written, value) != NULL;
     locs[i] = value->loc.source ? value->loc : func->loc;
   }
   for (int i = 0; i < type->result_count; i++)
-    results[i] = describe_parameter(context, arena_printf(arena, "result%d", i), type->results[i],
+    results[i] = describe_parameter(context, result_name(context, i, &names), type->results[i],
                                     attrs_at(func, "res_attrs", i));
   SairSignature signature = {symbol_name(func), type->input_count, type->result_count, arguments, results};
   return (Function){signature, symbol_is_public(func), func->loc, locs};

@@ -20,9 +20,13 @@ static const SairParameter *find_parameter(const Outcome *outcome, const char *n
   return NULL;
 }
 
-static bool agrees_with_other_sign(SairArray got, const SairArray *want) {
-  got.is_unsigned = !got.is_unsigned;
-  return got.element > SAIR_BOOL && got.element <= SAIR_I64 && sair_array_compare("", &got, want, 0, 0, NULL);
+// A signless integer has two readings. It takes that of a judge of its own width, and else the one that agrees.
+static void choose_signedness(SairArray *got, const SairArray *want) {
+  if (got->element < SAIR_I8 || got->element > SAIR_I64) return;
+  SairArray other = *got;
+  other.is_unsigned = !got->is_unsigned;
+  if (got->element == want->element ? other.is_unsigned == want->is_unsigned : sair_array_compare("", &other, want, 0, 0, NULL))
+    *got = other;
 }
 
 static bool check_output(const Outcome *outcome, const SairMember *want, const char *judge, const CommandLine *line) {
@@ -30,12 +34,9 @@ static bool check_output(const Outcome *outcome, const SairMember *want, const c
   const SairParameter *parameter = find_parameter(outcome, want->name, &got);
   if (!parameter)
     return report("%s holds '%s', which is not an output of '%s'", judge, want->name, outcome->signature->name);
-  bool is_signless = parameter->signedness == SAIR_SIGNLESS;
-  if (is_signless && got.element == want->array.element) got.is_unsigned = want->array.is_unsigned;
+  if (parameter->signedness == SAIR_SIGNLESS) choose_signedness(&got, &want->array);
   SairError *error;
-  if (!(is_signless && got.element != want->array.element && agrees_with_other_sign(got, &want->array)) &&
-      !sair_array_compare(want->name, &got, &want->array, line->rtol, line->atol, &error))
-    return report_error(error);
+  if (!sair_array_compare(want->name, &got, &want->array, line->rtol, line->atol, &error)) return report_error(error);
   printf("%s agrees with %s\n", want->name, judge);
   return true;
 }

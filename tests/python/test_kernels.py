@@ -127,6 +127,12 @@ def test_an_array_is_copied_only_if_its_type_demands_it(layout: str, view: Any, 
     assert (address != A[view].ctypes.data) == is_copied
 
 
+def test_a_large_array_is_copied_whole() -> None:
+    values = np.arange(3 * 1001 * 999, dtype=float).reshape(1, 3, 1001, 999)[..., ::-1]
+    copy = copier("memref<?x?x?x?xf64>", "memref<?x?x?x?xf64>")
+    assert np.array_equal(copy(values, np.zeros(values.shape, order="F")), values)
+
+
 def test_an_input_that_overlaps_the_output_is_read_first(matmul: sair.Kernel) -> None:
     square = B[:, :4].copy()
     want = square @ square
