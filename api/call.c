@@ -35,9 +35,10 @@ static bool check_value(const Call *call, int i, bool fits, const void *address)
   const SairArray *given = &call->arguments[i];
   if (fits) return true;
   const char *verb = parameter->is_array ? "holds" : "is";
-  if (type_is_float(element_type(given->element)) && !type_is_float(element_type(parameter->element))) verb = "is the float";
-  return fail_at(call->error, argument_loc(call, i), "argument '%s' %s %s, which does not fit %s", parameter->name, verb,
-                 element_label(given, address).chars, parameter->type);
+  if (type_is_float(element_type(given->element)) && !type_is_float(element_type(parameter->element)))
+    verb = "is the float";
+  return fail_at(call->error, argument_loc(call, i), "argument '%s' %s %s, which does not fit %s", parameter->name,
+                 verb, element_label(given, address).chars, parameter->type);
 }
 
 static bool refuse_type(const Call *call, int i) {

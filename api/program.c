@@ -69,7 +69,7 @@ static SairParameter describe_parameter(Context *context, const char *name, cons
 }
 
 // Outputs go by name, so a result yields to an argument that has its name.
-static const char *result_name(Context *context, int index, const Map *taken) {
+static const char *name_result(Context *context, int index, const Map *taken) {
   const char *name = arena_printf(context->arena, "result%d", index);
   while (map_get(taken, intern_string(context, name))) name = arena_printf(context->arena, "%s_", name);
   return name;
@@ -91,8 +91,8 @@ static Function describe_function(Context *context, const Op *func, const Map *w
     locs[i] = value->loc.source ? value->loc : func->loc;
   }
   for (int i = 0; i < type->result_count; i++)
-    results[i] = describe_parameter(context, result_name(context, i, &names), type->results[i],
-                                    attrs_at(func, "res_attrs", i));
+    results[i] =
+        describe_parameter(context, name_result(context, i, &names), type->results[i], attrs_at(func, "res_attrs", i));
   SairSignature signature = {symbol_name(func), type->input_count, type->result_count, arguments, results};
   return (Function){signature, symbol_is_public(func), func->loc, locs};
 }

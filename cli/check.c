@@ -25,7 +25,8 @@ static void choose_signedness(SairArray *got, const SairArray *want) {
   if (got->element < SAIR_I8 || got->element > SAIR_I64) return;
   SairArray other = *got;
   other.is_unsigned = !got->is_unsigned;
-  if (got->element == want->element ? other.is_unsigned == want->is_unsigned : sair_array_compare("", &other, want, 0, 0, NULL))
+  if (got->element == want->element ? other.is_unsigned == want->is_unsigned
+                                    : sair_array_compare("", &other, want, 0, 0, NULL))
     *got = other;
 }
 

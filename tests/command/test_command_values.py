@@ -146,7 +146,10 @@ def test_one_output_is_saved_as_one_array() -> None:
 def test_a_result_does_not_replace_an_output_of_its_name() -> None:
     text = "def f(result0: u8[2]) -> u8 {\n result0[i] = 200\n return 201\n}"
     sair("run", "-", "result0=zeros", "--out=out.npz", input=text)
-    assert {name: array.tolist() for name, array in np.load("out.npz").items()} == {"result0": [200, 200], "result0_": 201}
+    assert {name: array.tolist() for name, array in np.load("out.npz").items()} == {
+        "result0": [200, 200],
+        "result0_": 201,
+    }
 
 
 def test_bfloat16_loads_as_numpy_saves_it() -> None:

@@ -107,7 +107,7 @@ static bool takes(const char *text, SairArray argument) {
 static void unsigned_integers_are_neither_signed_ones_nor_bf16(void **state) {
   (void)state;
   const char *floats = "func.func @f(%x: tensor<bf16>) { return }";
-  SairArray number = sair_array_view(SAIR_I16, &(uint16_t){40000}, 0, NULL), loaded;
+  SairArray number = sair_array_view(SAIR_I16, &(uint16_t){40000}, 0, NULL), loaded = {0};
   number.is_unsigned = true;
   assert_true(takes("func.func @f(%x: tensor<i16>) { return }", number));
   assert_false(takes("func.func @f(%x: tensor<i16> {sair.signed}) { return }", number));
