@@ -1,156 +1,35 @@
-// A subscript that is linear has its extremes at the corners of its indices' ranges. To prove `k < m` for
-// `k in i + 1..m`, take `m - 1 - k`, replace each index, innermost first, by the end of its range that makes the sum
-// least, and see that what is left cannot be negative.
+// What cannot be proved of a subscript that is linear, in indices with fixed ranges, is checked at the corners of those
+// ranges. Subscripts that differ by a constant share their checks, so a stencil of any width has two for each
+// dimension.
 #include "frontend/notation/bounds.h"
 
 #include "frontend/notation/emitter.h"
+#include "sair/index/range.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_VARIABLES = 2 * MAX_RANK, LARGEST_COEFFICIENT = 1 << 30 };
-#define LONGEST_SPAN (INT64_MAX / MOST_VARIABLES)
+enum { LARGEST_COEFFICIENT = 1 << 30 };
+#define LONGEST_SPAN (INT64_MAX / (MAX_LINEAR_TERMS + 1))
 
-// A constant, plus multiples of indices and invariants.
-typedef struct {
-  int64_t constant;
-  int count;
-  struct Multiple {
-    const Index *index;
-    const Invariant *invariant;
-    int64_t coefficient;
-  } multiples[MOST_VARIABLES];
-} Sum;
-
-static bool is_small(int64_t value) { return value > -LARGEST_COEFFICIENT && value < LARGEST_COEFFICIENT; }
-
-static bool add_constant(Sum *sum, int64_t value, int64_t scale) {
-  return is_small(value) && is_small(sum->constant += value * scale);
+// Whether `low + gap <= high`.
+static bool is_ordered(const Linear *low, int64_t gap, const Linear *high) {
+  Linear difference;
+  return linear_difference(high, low, 0, &difference) && range_is_at_least(&notation_space, &difference, gap);
 }
 
-static bool add_multiple(Sum *sum, const Index *index, const Invariant *invariant, int64_t scale) {
-  int i = 0;
-  while (i < sum->count && (sum->multiples[i].index != index || sum->multiples[i].invariant != invariant)) i++;
-  if (i == MOST_VARIABLES) return false;
-  if (i == sum->count) sum->multiples[sum->count++] = (struct Multiple){index, invariant, 0};
-  bool ok = is_small(sum->multiples[i].coefficient += scale);
-  if (!sum->multiples[i].coefficient) sum->multiples[i] = sum->multiples[--sum->count];
-  return ok;
-}
-
-static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts);
-
-static bool add_chain(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
-  if (term->links->operation->kinds[FAMILY_SIGNED] != OP_MULI) {
-    for (int i = 0; i < term->count; i++) {
-      OpKind kind = i ? term->links[i - 1].operation->kinds[FAMILY_SIGNED] : OP_ADDI;
-      if ((kind != OP_ADDI && kind != OP_SUBI) ||
-          !add_term(sum, term->operands[i], kind == OP_ADDI ? scale : -scale, subscripts))
-        return false;
-    }
-    return true;
-  }
-  const Term *scaled = NULL;
-  for (int i = 0; i < term->count; i++) {
-    const Term *factor = term->operands[i];
-    if (i && term->links[i - 1].operation->kinds[FAMILY_SIGNED] != OP_MULI) return false;
-    if (factor->kind != TERM_LITERAL ? scaled != NULL : !is_small(factor->bits) || !is_small(scale *= factor->bits))
-      return false;
-    if (factor->kind != TERM_LITERAL) scaled = factor;
-  }
-  return scaled && add_term(sum, scaled, scale, subscripts);
-}
-
-// Adds `scale * term`; false if that is not linear. If `subscripts` are given, they stand for the term's indices.
-static bool add_term(Sum *sum, const Term *term, int64_t scale, Term *const *subscripts) {
-  switch (term->kind) {
-  case TERM_LITERAL: return add_constant(sum, term->bits, scale);
-  case TERM_CHAIN: return add_chain(sum, term, scale, subscripts);
-  case TERM_OPERATION:
-    return term->operation.kinds[FAMILY_SIGNED] == OP_SUBI && add_term(sum, term->operands[0], -scale, subscripts);
-  case TERM_INVARIANT:
-    return term->invariant->name ? add_multiple(sum, NULL, term->invariant, scale)
-                                 : add_constant(sum, term->invariant->number, scale);
-  case TERM_INDEX:
-    return subscripts ? add_term(sum, subscripts[term->index->depth], scale, NULL)
-                      : add_multiple(sum, term->index, NULL, scale);
-  default: return false;
-  }
-}
-
-static const struct Multiple *innermost_multiple(const Sum *sum) {
-  const struct Multiple *innermost = NULL;
-  for (const struct Multiple *m = sum->multiples; m < sum->multiples + sum->count; m++)
-    if (m->index && (!innermost || m->index->depth > innermost->index->depth)) innermost = m;
-  return innermost;
-}
-
-static bool is_never_negative(Sum *sum) {
-  for (const struct Multiple *m; (m = innermost_multiple(sum));) {
-    const Index *index = m->index;
-    int64_t scale = m->coefficient;
-    if (!add_multiple(sum, index, NULL, -scale) ||
-        !add_term(sum, scale > 0 ? index->lower : index->upper, scale, NULL) ||
-        !add_constant(sum, scale > 0 ? 0 : -1, scale))
-      return false;
-  }
-  for (int i = 0; i < sum->count; i++)
-    if (sum->multiples[i].coefficient < 0 || !sum->multiples[i].invariant->is_size) return false;
-  return sum->constant >= 0;
-}
-
-// Whether `sign * (subscript - bound) + constant` is never negative.
-static bool proves(const Term *access, int dim, const Term *bound, int sign, int constant) {
-  Sum sum = {.constant = constant};
-  return add_term(&sum, access->operands[dim], sign, NULL) && add_term(&sum, bound, -sign, access->operands) &&
-         is_never_negative(&sum);
-}
-
-void prove_bounds(Term *access) {
+void prove_bounds(Sums *sums, Term *access) {
   access->may_be_low = access->may_be_high = 0;
   for (int dim = 0; dim < access->count; dim++) {
-    const Index *range = access->array->dims[dim],
-                *alone = access->operands[dim]->kind == TERM_INDEX ? access->operands[dim]->index : NULL;
-    if (alone && alone->size && alone->size == range->size) continue;
-    access->may_be_low |= (DimSet)!proves(access, dim, range->lower, 1, 0) << dim;
-    access->may_be_high |= (DimSet)!proves(access, dim, range->upper, -1, -1) << dim;
+    const Index *range = access->array->dims[dim];
+    const Term *written = access->operands[dim];
+    if (written->kind == TERM_INDEX && range->size && written->index->size == range->size) continue;
+    Linear subscript = sum_of_term(sums, written);
+    Linear lower = sum_of_bound(sums, range->lower, access->operands),
+           upper = sum_of_bound(sums, range->upper, access->operands);
+    access->may_be_low |= (DimSet)!is_ordered(&lower, 0, &subscript) << dim;
+    access->may_be_high |= (DimSet)!is_ordered(&subscript, 1, &upper) << dim;
   }
-}
-
-bool is_offset_from(const Term *subscript, const Index *index, int64_t *offset) {
-  Sum sum = {0};
-  bool ok = add_term(&sum, subscript, 1, NULL) && add_multiple(&sum, index, NULL, -1) && !sum.count;
-  *offset = sum.constant;
-  return ok;
-}
-
-bool is_mirror_of(const Term *subscript, const Index *index) {
-  Sum sum = {.constant = 1};
-  return add_term(&sum, subscript, 1, NULL) && add_multiple(&sum, index, NULL, 1) &&
-         add_term(&sum, index->upper, -1, NULL) && !sum.count && !sum.constant;
-}
-
-// Whether `sign * (subscript - index) + constant` is never negative.
-static bool proves_order(const Term *access, const Term *target, int dim, int sign, int constant) {
-  Sum sum = {.constant = constant};
-  return add_term(&sum, access->operands[dim], sign, NULL) && add_term(&sum, target->operands[dim], -sign, NULL) &&
-         is_never_negative(&sum);
-}
-
-bool may_look_back(const Term *access, const Term *target) {
-  for (int dim = 0; dim < access->count; dim++) {
-    const Index *index = target->operands[dim]->index;
-    if (proves(access, dim, index->lower, -1, -1) || proves(access, dim, index->upper, 1, 0)) return false;
-  }
-  for (int dim = 0; dim < access->count && !proves_order(access, target, dim, 1, -1); dim++)
-    if (!proves_order(access, target, dim, 1, 0)) return true;
-  return false;
-}
-
-bool always_looks_back(const Term *access, const Term *target) {
-  for (int dim = 0; dim < access->count && proves_order(access, target, dim, -1, 0); dim++)
-    if (proves_order(access, target, dim, -1, -1)) return true;
-  return false;
 }
 
 static const char *fill_in(Arena *arena, const char *message, const char *place, Scalar value) {
@@ -195,7 +74,8 @@ static void mark_checked(Term *access, int dim) {
   access->may_be_high &= ~((DimSet)1 << dim);
 }
 
-bool require_lengths(Builder *entry, Term *access) {
+bool require_lengths(EntryChecks *checks, Term *access) {
+  Builder *entry = checks->entry;
   Arena *arena = entry->context->arena;
   entry->loc = access->loc;
   for (int dim = 0; dim < access->count; dim++) {
@@ -220,7 +100,9 @@ static bool is_box(Index *const *indices, int count) {
   return true;
 }
 
-static Value *build_is_empty(Builder *b, Index *const *indices, int count) {
+static Value *build_is_empty(Builder *b, Indices box) {
+  Index *indices[MAX_RANK];
+  int count = list_indices(box.innermost, box.set, indices);
   Value *is_empty = build_bool(b, false);
   for (int i = 0; i < count; i++) {
     Value *lower = emit_invariant(b, indices[i]->lower), *upper = emit_invariant(b, indices[i]->upper);
@@ -229,14 +111,29 @@ static Value *build_is_empty(Builder *b, Index *const *indices, int count) {
   return is_empty;
 }
 
-static Value *build_extreme(Builder *b, const Sum *sum, bool is_highest) {
-  Value *extreme = build_index(b, sum->constant);
-  for (const struct Multiple *m = sum->multiples; m < sum->multiples + sum->count; m++) {
-    Value *value = !m->index ? m->invariant->value
-                   : (m->coefficient > 0) == is_highest
-                       ? build_binary_int(b, OP_SUBI, emit_invariant(b, m->index->upper), 1)
-                       : emit_invariant(b, m->index->lower);
-    extreme = build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, value, m->coefficient), extreme);
+// One end of what a dimension's subscripts reach.
+typedef struct {
+  Term access; // As it was before its checks were crossed off.
+  int64_t constant;
+} End;
+
+// The subscripts of one dimension that differ only by a constant, and are excused by the same empty ranges.
+typedef struct Span {
+  Linear sum;
+  int dim;
+  Indices excusing;
+  End low, high;
+} Span;
+
+static Value *build_extreme(Builder *b, const Span *span, bool is_highest) {
+  Value *extreme = build_index(b, (is_highest ? span->high : span->low).constant);
+  FOR_EACH_TERM (term, &span->sum) {
+    const Variable *variable = term->variable;
+    Value *value = !variable->index ? variable->invariant->value
+                   : (term->coefficient > 0) == is_highest
+                       ? build_binary_int(b, OP_SUBI, emit_invariant(b, variable->index->upper), 1)
+                       : emit_invariant(b, variable->index->lower);
+    extreme = build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, value, term->coefficient), extreme);
   }
   return extreme;
 }
@@ -248,9 +145,12 @@ static bool require_unless(Builder *b, Value *is_empty, BoundCheck check, Value 
   return require(b, check.predicate, left, right, check.message);
 }
 
-static bool require_corner(Builder *b, const Term *access, int dim, Value *subscript, Value *is_empty) {
+static bool require_corner(Builder *b, const Span *span, bool is_highest, Value *is_empty) {
+  const Term *access = is_highest ? &span->high.access : &span->low.access;
+  b->loc = access->loc;
+  Value *subscript = build_extreme(b, span, is_highest);
   BoundCheck checks[2];
-  int count = list_bound_checks(b->context->arena, access, dim, checks);
+  int count = list_bound_checks(b->context->arena, access, span->dim, checks);
   for (int i = 0; i < count; i++)
     if (!require_unless(b, is_empty, checks[i], subscript, emit_invariant(b, checks[i].bound))) return false;
   return true;
@@ -258,38 +158,71 @@ static bool require_corner(Builder *b, const Term *access, int dim, Value *subsc
 
 // Both ends of a subscript can be inside because it wraps around, as `4 * i` does for `i in 0..2^62 + 1`. No array is
 // as long as the span that this takes, nor is the range of an index that has a size.
-static bool require_no_wrapping(Builder *b, const Term *access, const Sum *sum, Value *is_empty) {
-  for (const struct Multiple *m = sum->multiples; m < sum->multiples + sum->count; m++) {
-    if (!m->index || m->index->size) continue;
-    Value *lower = emit_invariant(b, m->index->lower), *upper = emit_invariant(b, m->index->upper);
+static bool require_no_wrapping(Builder *b, const Span *span, Value *is_empty) {
+  FOR_EACH_TERM (term, &span->sum) {
+    const Index *index = ((const Variable *)term->variable)->index;
+    if (!index || index->size) continue;
+    Value *lower = emit_invariant(b, index->lower), *upper = emit_invariant(b, index->upper);
     Value *count = build_binary(b, OP_SUBI, upper, lower),
-          *limit = build_index(b, LONGEST_SPAN / llabs(m->coefficient));
-    const char *message = arena_printf(b->context->arena, "%s runs over {0} values, which leaves %s", m->index->name,
-                                       access->array->name);
+          *limit = build_index(b, LONGEST_SPAN / llabs(term->coefficient));
+    const char *message = arena_printf(b->context->arena, "%s runs over {0} values, which leaves %s", index->name,
+                                       span->high.access.array->name);
     if (!require_unless(b, is_empty, (BoundCheck){CMPI_ULT, .message = message}, count, limit)) return false;
   }
   return true;
 }
 
-bool require_extremes(Builder *entry, Term *access, Indices around, IndexSet excusing) {
-  Index *indices[MAX_RANK];
-  if (!is_box(indices, list_indices(around.innermost, around.set, indices))) return true;
-  int count = list_indices(around.innermost, excusing, indices);
-  entry->loc = access->loc;
-  Value *is_empty = NULL;
-  for (int dim = 0; dim < access->count; dim++) {
-    Sum sum = {0};
-    if (!is_in_doubt(access, dim) || !is_box(&access->array->dims[dim], 1) ||
-        !add_term(&sum, access->operands[dim], 1, NULL))
-      continue;
-    if (!is_empty) is_empty = build_is_empty(entry, indices, count);
-    if ((access->may_be_low >> dim & 1) &&
-        !require_corner(entry, access, dim, build_extreme(entry, &sum, false), is_empty))
+bool build_extreme_checks(const EntryChecks *checks) {
+  Builder *b = checks->entry;
+  VEC_EACH (entry, checks->spans) {
+    const Span *span = *entry;
+    b->loc = span->low.access.loc;
+    Value *is_empty = build_is_empty(b, span->excusing);
+    if (((span->low.access.may_be_low >> span->dim & 1) && !require_corner(b, span, false, is_empty)) ||
+        !require_corner(b, span, true, is_empty) || !require_no_wrapping(b, span, is_empty))
       return false;
-    if (!require_corner(entry, access, dim, build_extreme(entry, &sum, true), is_empty) ||
-        !require_no_wrapping(entry, access, &sum, is_empty))
-      return false;
-    mark_checked(access, dim);
   }
   return true;
+}
+
+static bool is_small(int64_t value) { return value > -LARGEST_COEFFICIENT && value < LARGEST_COEFFICIENT; }
+
+// Whether the sum is made of indices and `index` parameters, with small factors.
+static bool has_corners(const Linear *sum) {
+  FOR_EACH_TERM (term, sum) {
+    const Variable *variable = term->variable;
+    bool is_plain = variable->index || (variable->invariant && variable->invariant->type->ir->kind == TYPE_INDEX);
+    if (!is_plain || !is_small(term->coefficient)) return false;
+  }
+  return is_small(sum->constant);
+}
+
+static void widen_span(EntryChecks *checks, const Term *access, int dim, const Linear *sum, Indices excusing) {
+  Arena *arena = checks->sums->arena;
+  int64_t words[3 + 2 * MAX_LINEAR_TERMS] = {(intptr_t)&access->array->dims[dim], (intptr_t)excusing.innermost,
+                                             excusing.set};
+  memcpy(words + 3, sum->terms, (size_t)sum->count * sizeof *sum->terms);
+  const void *shape = INTERN_ARRAY(checks->entry->context, words, 3 + 2 * sum->count);
+  Span *span = map_get(&checks->spans_by_shape, shape);
+  End end = {*access, sum->constant};
+  if (!span) {
+    span = ARENA_NEW(arena, Span, 1);
+    *span = (Span){*sum, dim, excusing, end, end};
+    map_put(&checks->spans_by_shape, shape, span);
+    VEC_PUSH(arena, &checks->spans, span);
+  }
+  if (end.constant < span->low.constant) span->low = end;
+  if (end.constant > span->high.constant) span->high = end;
+}
+
+void require_extremes(EntryChecks *checks, Term *access, Indices around, IndexSet excusing) {
+  Index *indices[MAX_RANK];
+  if (!is_box(indices, list_indices(around.innermost, around.set, indices))) return;
+  for (int dim = 0; dim < access->count; dim++) {
+    if (!is_in_doubt(access, dim) || !is_box(&access->array->dims[dim], 1)) continue;
+    Linear sum = sum_of_term(checks->sums, access->operands[dim]);
+    if (!has_corners(&sum)) continue;
+    widen_span(checks, access, dim, &sum, (Indices){around.innermost, excusing});
+    mark_checked(access, dim);
+  }
 }

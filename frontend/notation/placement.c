@@ -7,8 +7,9 @@
 #include "sair/support/integers.h"
 
 typedef struct {
-  Builder *entry;
   Arena *arena;
+  Sums *sums;
+  EntryChecks checks;
   Statement *statement;
   int program;
   bool must_break;    // The statement reads from memory what the current program computes.
@@ -58,13 +59,13 @@ static bool has_risky_operation(const Term *term) {
 
 static bool measure_access(Placer *p, Term *access, bool in_reduction) {
   access->reads_data = true;
-  prove_bounds(access);
-  if (access->fallback ? !absorb(p, access, access->fallback, in_reduction) : !require_lengths(p->entry, access))
+  prove_bounds(p->sums, access);
+  if (access->fallback ? !absorb(p, access, access->fallback, in_reduction) : !require_lengths(&p->checks, access))
     return false;
   access->may_fault |= !access->fallback && (access->may_be_low || access->may_be_high);
   bool is_own = access->array == p->statement->target->array && access != p->statement->target;
   if (is_own && p->is_in_range && !access->age) access->age = AGE_OLD;
-  if (is_own && !classify_own_read(p->entry->context, p->statement, access, in_reduction)) return false;
+  if (is_own && !classify_own_read(p->sums, p->statement, access, in_reduction)) return false;
   if (access->is_recurrence) VEC_PUSH(p->arena, &p->recurrences, access);
   return true;
 }
@@ -137,10 +138,10 @@ static void choose_fetch(Placer *p, Term *access, Site site) {
 }
 
 // An operand's array must hold the ranges of its own subscripts, even if another range is empty.
-static bool check_on_entry(Placer *p, Term *access, Site site) {
-  Indices around = {site.innermost, site.points};
-  return site.is_conditional || access->fallback ||
-         require_extremes(p->entry, access, around, could_be_mapping(access, site) ? access->uses : site.points);
+static void check_on_entry(Placer *p, Term *access, Site site) {
+  if (site.is_conditional || access->fallback) return;
+  require_extremes(&p->checks, access, (Indices){site.innermost, site.points},
+                   could_be_mapping(access, site) ? access->uses : site.points);
 }
 
 // The indices around a site that a term which uses only `used` is hoisted out of, as far as their ranges can be
@@ -201,8 +202,8 @@ static bool place(Placer *p, Term *term, Site site) {
   for (int i = 0; i < term->count; i++)
     if (!place(p, term->operands[i], term->kind == TERM_CHOICE && i ? conditional : site)) return false;
   if (term->kind != TERM_ACCESS) return true;
-  if (!check_own_read(p->entry->context, p->statement, term, site.is_conditional) || !check_on_entry(p, term, site))
-    return false;
+  if (!check_own_read(p->sums, p->statement, term, site.is_conditional)) return false;
+  check_on_entry(p, term, site);
   choose_fetch(p, term, site);
   return !term->fallback || place(p, term->fallback, conditional);
 }
@@ -225,7 +226,7 @@ static bool measure_statement(Placer *p, Statement *statement) {
   p->is_in_range = true;
   if (!measure_ranges(p, &ranges, statement_innermost(statement), target->count)) return false;
   p->is_in_range = false;
-  if (ranges.reads_new) return diag_error(p->entry->context->diags, target->loc, "a range cannot read what it defines");
+  if (ranges.reads_new) return diag_error(p->sums->context->diags, target->loc, "a range cannot read what it defines");
   if ((target->array->is_parameter && !measure(p, target, false)) || !measure(p, statement->value, false)) return false;
   for (int dim = 0; dim < target->count; dim++) statement->stores |= !target->operands[dim]->index->size;
   if (statement->stores) statement->sequential = NULL;
@@ -245,7 +246,8 @@ static bool place_statement(Placer *p, Statement *statement) {
   Site site = {.is_portable = !array->is_parameter};
   if (!place_ranges(p, statement_innermost(statement), target->count, false, &site)) return false;
   site.is_portable = false;
-  if (!check_on_entry(p, target, site) || !place(p, statement->value, site)) return false;
+  check_on_entry(p, target, site);
+  if (!place(p, statement->value, site) || !build_extreme_checks(&p->checks)) return false;
 
   p->program += p->must_break || statement->stores || array->loading_program == p->program;
   statement->program = array->defining_program = p->program;
@@ -257,9 +259,10 @@ static bool place_statement(Placer *p, Statement *statement) {
 }
 
 bool place_statements(Builder *entry, Arena *arena, Kernel *kernel) {
+  Sums sums = {entry->context, arena, {.arena = arena}};
   int program = 1;
   VEC_EACH (statement, kernel->statements) {
-    Placer p = {entry, arena, statement, .program = program};
+    Placer p = {arena, &sums, {entry, &sums, .spans_by_shape = {.arena = arena}}, statement, .program = program};
     if (!place_statement(&p, statement)) return false;
     program = p.program;
   }

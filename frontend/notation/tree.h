@@ -1,7 +1,7 @@
 // Index notation as a tree, and the steps from text to Sair:
 //   parse.c      reads a function and resolves its names; terms.c reads expressions, and ranges.c gives indices ranges
 //   types.c      gives each term a type, and literals.c each literal a value
-//   bounds.c     proves that subscripts stay inside their arrays, or checks that once, on entry
+//   bounds.c     proves that subscripts stay inside their arrays, or checks that once, on entry; sums.c translates them
 //   placement.c  divides statements among programs, and decides how each array is read; own_reads.c tells old from new
 //   programs.c   builds the Sair ops, scalars.c their bodies, and operations.c the arithmetic in those
 #pragma once

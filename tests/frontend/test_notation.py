@@ -44,6 +44,7 @@ MEANINGS = {
     "Y[i] = max(abs(X[i]), 3) + floor(X[i] / 2) + fma(X[i], 2, 1)": np.maximum(abs(X), 3) + X // 2 + X * 2 + 1,
     "Y[i] = f64(X[i] < 0) + f64(i8(P[i] * 50)) + f64(f16(bf16(X[i])))": (X < 0) + (P * 50).astype(np.int8) + X,
     "Y[i] = A[i, i] + A[n - 1 - i, 0]": A.diagonal() + A[::-1, 0],
+    "Y[i] = X[mod(i - shift, n)] + X[clamp(i + 3, 0, n - 1)]": np.roll(X, 2) + X[np.minimum(STEPS + 3, N - 1)],
     "Y[i] = X[P[P[i]]]": X[P[P]],
     "Y[i] = X[i - 1] else 5 * X[i + shift] else -inf": shifted(X, -1, 5) * shifted(X, 2, -np.inf),
     "Y[i] = X[P[i] + 3] else X[i - 9] else 0.5": np.append(X, [0.5] * 3)[P + 3],
@@ -67,6 +68,11 @@ MEANINGS = {
     "A[i, j] = A[j, i] - max[k](A[i, k]); Y[i] = A[i, 1]": A[1] - A.max(1),
     "A[i, j] = A[i + 1, j - 1] else 0; Y[i] = A[i, 1]": shifted(A[:, 0], 1),
     "A[i, j in i + 1..n] = i > 0 ? A[j, i] : 0; Y[i] = A[1, i]": np.where(STEPS > 1, A[:, 1], A[1]),
+    "A[i in shift + 1..n, j in shift + 1..n] = A[i, shift] * A[shift, j]; Y[i] = A[i, 4]": np.where(
+        STEPS > 2, A[:, 2] * A[2, 4], A[:, 4]
+    ),
+    "A[i, j in 0..i - 1] = 2 * A[j, i]; Y[i] = A[5, i]": np.where(STEPS < 4, 2 * A[:, 5], A[5]),
+    "Y[i in (n + 1) / 2..n] = Y[n - 1 - i]": np.where(STEPS > 3, OLD[::-1], OLD),
     "Y[i in 1..n] = Y[i] - Y[0]": np.where(STEPS, OLD - OLD[0], OLD),
     "Y[i] = sum[j in i..n](A[i, j] * Y[j])": np.triu(A) @ OLD,
     "Y[i in 0..index(abs(Y[0])) % n] = 1": np.where(STEPS < abs(OLD[0]) % N, 1, OLD),
@@ -125,6 +131,10 @@ FAULTS = {
     "Y[i] = X[i + 1]": "X has 7 elements, but is indexed at 7",
     "Y[i] = A[0, i - shift]": "A has 7 columns, but is indexed at -2",
     "Y[i] = X[P[i] * 2]": "X has 7 elements, but is indexed at",
+    "Y[i] = X[i] + X[i - 1] + X[i - 3] + X[i - 2]": "<stdin>:2:26: error: X has 7 elements, but is indexed at -3",
+    "Y[i] = X[(i - 1) % n]": "X has 7 elements, but is indexed at -1",
+    "Y[i] = X[min(u8(i) - 1, 9)]": "X has 7 elements, but is indexed at",
+    "Y[i] = X[min(i8(i) + 127, 0)]": "X has 7 elements, but is indexed at -12",
     "Y[i] = Y[i - 1]": "Y has 7 elements, but is indexed at -1",
     "Y[i in 0..n + 1] = 0": "Y has 7 elements, but is indexed at 7",
     "Y[i] = sum[j in 0..P[i] + 2](X[j])": "<stdin>:2:30: error: ",  # The engines word this one differently.
@@ -229,3 +239,9 @@ def test_a_temporary_is_freed_after_its_last_use() -> None:
         steps = re.findall(r"memref\.(alloc|dealloc)\b", sair("opt", "-", *passes, input=text).stdout)
         alive = np.cumsum([1 if step == "alloc" else -1 for step in steps])
         assert (alive.max(), alive[-1]) == (2, 0)
+
+
+@pytest.mark.parametrize("subscript", ["P[i]", "mod(i - 1, 256)", "clamp(i * i, 0, 255)", "i & 255", "u16(i) >> 8"])
+def test_a_subscript_that_cannot_leave_its_array_is_not_checked(subscript: str) -> None:
+    text = f"def f(T: f32[256], P: u8[n], Y: f32[n]) {{ Y[i] = T[{subscript}] }}"
+    assert "cf.assert" not in sair("opt", "-", input=text).stdout.split("sair.program")[1]
