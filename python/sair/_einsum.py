@@ -73,6 +73,13 @@ def _memory_order(expression: Expression, geometry: Sequence[_Geometry]) -> list
     return order
 
 
+def _lay_out(result: Indices, factors: Sequence[Indices]) -> Indices:
+    """An intermediate result follows its factors, whose indices are in the order of memory, and ends as one of them."""
+    following = [index for indices in factors for index in indices]
+    innermost = {indices[-1] for indices in factors if indices}
+    return tuple(sorted(result, key=lambda index: (index in innermost, following.index(index))))
+
+
 @functools.lru_cache(maxsize=1024)
 def _plan(subscripts: str, geometry: tuple[_Geometry, ...], most_factors: int) -> _Plan:
     expression = resolve(subscripts, [shape for shape, _ in geometry])
@@ -87,12 +94,13 @@ def _plan(subscripts: str, geometry: tuple[_Geometry, ...], most_factors: int) -
     operands += [()] * (repeats > 1)
     output = tuple(index for index in expression.output if index in varying)
     path = fuse(find_path(operands, output, sizes), operands, MOST_LOOPS, most_factors)
-    steps = []
+    steps, in_memory = [], [tuple(sorted(indices, key=order.index)) for indices in operands]
     for step in path:
-        result = output if step is path[-1] else tuple(sorted(step.result, key=order.index))
+        result = output if step is path[-1] else _lay_out(step.result, [in_memory[factor] for factor in step.factors])
         shape = tuple(sizes[index] for index in result)
         steps.append(_Step(step.factors, (*(operands[factor] for factor in step.factors), result), shape))
         operands.append(result)
+        in_memory.append(result)
     shape = tuple(sizes[index] if index in varying else 1 for index in expression.output)
     return _Plan(views, repeats, steps, shape, full_shape, axes)
 

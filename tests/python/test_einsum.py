@@ -130,6 +130,11 @@ def test_a_broadcast_axis_may_be_summed() -> None:
         assert_array_equal(sair.einsum("ij->j", repeated), np.einsum("ij->j", repeated), strict=True)
 
 
+def test_a_long_sum_is_accurate_along_any_axis() -> None:
+    tenths = np.full((10**6, 3), 0.1, np.float32)
+    np.testing.assert_allclose(sair.einsum("ij->j", tenths[::-1]), 10**5, rtol=1e-5)
+
+
 def test_any_byte_but_zero_is_true() -> None:
     truths = np.array([0, 16, 255], np.uint8).view(bool)
     assert sair.einsum("i,i->i", truths, truths).tolist() == [False, True, True]
