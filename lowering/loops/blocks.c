@@ -90,42 +90,67 @@ static Loop *find_long_loop(Emitter *e, Stretch *s) {
   return NULL;
 }
 
+// Whether the parallel loops inside `loop` all become straight-line code, so that registers can hold its sums.
+static bool is_register_tile(const Emitter *e, const Stretch *s, const Loop *loop) {
+  for (int depth = loop->depth + 1; depth < s->map->loop_count; depth++) {
+    const Loop *inner = s->map->loops[depth];
+    int64_t count = inner->span.max_count, factor = max_int(inner->unroll, loop_state(e, inner)->lanes);
+    if (!is_sequential(s, depth) && (count == DYNAMIC || count > max_int(factor, 1))) return false;
+  }
+  return true;
+}
+
 static Split *add_block_split(Emitter *e, const Stretch *s, Loop *start, Loop *loop) {
   Split *split = split_create(e, SPLIT_BLOCKS, loop, start, s->fby);
   for (int depth = 0; depth < s->end; depth++)
     if (loop_state(e, s->map->loops[depth])->lanes && (depth < start->depth || is_sequential(s, depth)))
       split->lane_loop = s->map->loops[depth];
   split_adopt(e, split);
+  if (is_register_tile(e, s, loop ? loop : start)) return split;
+  // Blocks in memory are added seldom enough to take a register at a time, which is much less code.
+  VEC_EACH (level, split->inner.levels) {
+    level->unroll = 0;
+    level->vectorize = min_int(level->vectorize, e->machine->vector_bits / s->fby->reduction->type->bits);
+  }
   return split;
+}
+
+// Has a block end only when the next window would overfill it, or when `run` ends.
+static void count_filling(Emitter *e, Split *split, Loop *run) {
+  Loop *scope = loop_state(e, run)->is_threaded ? run : run->parent;
+  split->filling = temporary_create(e, type_index(e->context), scope, split->map, split->map);
+  split->filling->stack_depth = run->depth;
+  temporary_place(e, split->filling);
+  VEC_PUSH(e->arena, &loop_state(e, run)->run_splits, split);
+}
+
+static void cut_into_windows(Emitter *e, const Stretch *s, Split *split) {
+  LoopState *state = loop_state(e, split->loop);
+  int64_t trips = max_int(s->limit / s->additions, 1), unroll = split->loop->unroll;
+  if (unroll > 1 && unroll <= trips) trips -= trips % unroll;
+  state->block_trips = state->block_trips ? min_int(state->block_trips, trips) : trips;
+  VEC_PUSH(e->arena, &state->cut_splits, split);
 }
 
 static void block_stretch(Emitter *e, Stretch *s) {
   Loop *const *loops = s->map->loops, *loop = find_long_loop(e, s);
   if (!loop) return;
-  // Blocks may span the short runs of an inner loop, if all lanes agree on when one is full.
-  Loop *run = vector_loop_around(e, loop->parent) ? loop : loops[run_start(s, loop->depth)];
-  // What a product loses between blocks is let go, as a BLAS does: to keep it would take a second copy of the result.
-  int depth = s->is_product ? run->depth : s->first;
-  while (!is_sequential(s, depth) || !split_create(e, SPLIT_BLOCKS, loop, loops[depth], s->fby)->partials.count)
-    if (++depth > loop->depth) return;
-  if (run->depth < depth) run = loops[depth];
+  bool can_count = !vector_loop_around(e, loop->parent); // Lanes would not agree on when a block is full.
+  int run = can_count ? run_start(s, loop->depth) : loop->depth;
+  // What a product loses between blocks is let go, as in a BLAS: to keep it would take a second copy of the result.
+  int start = s->is_product ? run : s->first;
+  while (!is_sequential(s, start) || !split_create(e, SPLIT_BLOCKS, loop, loops[start], s->fby)->partials.count)
+    if (++start > loop->depth) return;
+  run = (int)max_int(run, start);
 
   // A register cannot change in some trips of a loop and not in others, so the total moves to memory.
-  if (s->is_in_register) add_block_split(e, s, loops[depth], NULL);
-  Split *split = add_block_split(e, s, loops[depth], loop);
+  if (s->is_in_register) add_block_split(e, s, loops[start], NULL);
+  Split *split = add_block_split(e, s, loops[start], loop);
   split->is_compensated = !s->is_product;
-  if (run != loop) {
-    split->filling = temporary_create(e, type_index(e->context), run, s->map, s->map);
-    if (!loop_state(e, run)->is_threaded) split->filling->scope = run->parent;
-    split->filling->stack_depth = run->depth;
-    temporary_place(e, split->filling);
-    VEC_PUSH(e->arena, &loop_state(e, run)->run_splits, split);
-  }
-  LoopState *state = loop_state(e, loop);
-  int64_t trips = max_int(s->limit / s->additions, 1);
-  if (loop->unroll > 1 && loop->unroll <= trips) trips -= trips % loop->unroll;
-  state->block_trips = state->block_trips ? min_int(state->block_trips, trips) : trips;
-  VEC_PUSH(e->arena, &state->cut_splits, split);
+  cut_into_windows(e, s, split);
+  // Counting lets short inner loops share a block, and spares a sum of one block its compensation.
+  if (run < loop->depth || (can_count && split->is_compensated && is_register_tile(e, s, loop)))
+    count_filling(e, split, loops[run]);
 }
 
 // The depth of the outermost loop around which lanes or threads keep partial results of `fby`, or -1.
@@ -205,7 +230,8 @@ void blocks_enter_window(Emitter *e, const Loop *loop, Value *count) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
     if (!(*split)->filling) continue;
-    Value *trips = build_binary_int(b, OP_CEILDIVSI, count, max_int(state->lanes, 1));
+    int64_t lanes = max_int(state->lanes, 1);
+    Value *trips = build_binary_int(b, OP_DIVUI, build_binary_int(b, OP_ADDI, count, lanes - 1), lanes);
     Value *filling = build_binary(b, OP_ADDI, build_load(b, (*split)->filling->memref, NULL), trips);
     Value *overflows = build_compare(b, CMPI_SGT, filling, build_index(b, state->block_trips));
     set_filling(e, *split, build_select(b, overflows, trips, filling));
