@@ -62,13 +62,22 @@ static bool follows_lane(const Edge *edge, const MemoryAccess *access, int dim, 
   return true;
 }
 
+// Whether only the indices of tiles choose the element.
+static bool unrolls_to_constants(const MemoryAccess *access) {
+  for (int dim = 0; dim < access_rank(access); dim++)
+    for (int i = 0; i < access->at[dim].count; i++)
+      if (!tile_of_index(access->at[dim].terms[i].value)) return false;
+  return true;
+}
+
 // Whether, throughout the edge, each lane keeps to a slice of its own along `dim` of what `store` writes.
 static bool lanes_own_slices(const Edge *edge, const MemoryAccess *store, int dim) {
   Linear start, other_start;
   int64_t distance;
   if (!follows_lane(edge, store, dim, &start)) return false;
   // Partial results from further out stay in registers only while their addresses are constant.
-  if (value_is(store->memref, OP_ALLOCA) && !is_inside(edge, store->memref) && !start.count) return false;
+  if (value_is(store->memref, OP_ALLOCA) && !is_inside(edge, store->memref) && unrolls_to_constants(store))
+    return false;
   VEC_EACH (other, edge->accesses) {
     if (!memrefs_may_alias(other->memref, store->memref)) continue;
     if (other->memref != store->memref || !follows_lane(edge, other, dim, &other_start) ||
