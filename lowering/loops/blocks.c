@@ -48,13 +48,12 @@ static Map varying_dims(Emitter *e, const Stretch *s) {
 }
 
 // Whether each term is a product whose factors both serve many sums, as in a product of matrices or a convolution.
-static bool is_matrix_product(Emitter *e, const Stretch *s) {
-  Map dims = varying_dims(e, s);
-  VEC_EACH (link, s->fby->reduction->links) {
+static bool is_matrix_product(const Map *dims, const Reduction *sum) {
+  VEC_EACH (link, sum->links) {
     const Op *product = *link;
     if (product->kind != OP_FMA) product = op_operand(*link, value_is(op_operand(*link, 1), OP_MULF))->op;
     if (!product || (product->kind != OP_MULF && product->kind != OP_FMA)) return false;
-    int64_t a = map_get_int(&dims, op_operand(product, 0)), b = map_get_int(&dims, op_operand(product, 1));
+    int64_t a = map_get_int(dims, op_operand(product, 0)), b = map_get_int(dims, op_operand(product, 1));
     if (!(a & ~b) || !(b & ~a)) return false;
   }
   return true;
@@ -162,35 +161,34 @@ static int split_depth(const SplitList *splits, const Node *fby) {
   return depth;
 }
 
-// Where lanes or threads combine their results inside further loops of the sum, those loops are a stretch of their own.
-static void block_sum(Emitter *e, Node *fby, const SplitList *splits, Map *blocked) {
+// The sums that a map makes along the same loops share their blocks, so the most demanding one decides.
+static Stretch whole_stretch(Emitter *e, Node *fby, Map *blocked) {
   Node *map = read_producer(&fby->inputs[1]);
-  int depth = split_depth(splits, fby);
-  Stretch inner = {
-      fby, map, (int)max_int(depth, fby->outer_count), map->loop_count, .additions = 1, .limit = SUM_BLOCK};
-  inner.is_in_register = !fby->inputs[1].result->buffer;
-  inner.is_product = is_matrix_product(e, &inner);
-  if (inner.is_product) inner.limit = PRODUCT_BLOCK;
-  // The sums that the map makes along the same loops share their blocks.
+  Stretch s = {fby, map, fby->outer_count, map->loop_count, .additions = 1, .limit = PRODUCT_BLOCK, .is_product = true};
+  Map dims = varying_dims(e, &s);
   const Split *shared = split_create(e, SPLIT_BLOCKS, NULL, map->loops[map->loop_count - 1], fby);
   VEC_EACH (partial, shared->partials) {
+    const Reduction *sum = partial->reduction;
     map_put(blocked, partial->fby, partial);
-    inner.additions = max_int(inner.additions, partial->reduction->links.count);
-    inner.limit = block_length(partial->reduction->type, inner.limit);
-    inner.is_in_register |= !partial->next->buffer;
+    s.is_product &= sum->type->bits > 16 && is_matrix_product(&dims, sum);
+    s.additions = max_int(s.additions, sum->links.count);
+    s.limit = min_int(s.limit, block_length(sum->type, s.is_product ? PRODUCT_BLOCK : SUM_BLOCK));
+    s.is_in_register |= !partial->next->buffer;
   }
-  if (depth > fby->outer_count) {
-    Stretch outer = {fby,
-                     map,
-                     fby->outer_count,
-                     depth,
-                     1,
-                     min_int(OUTER_BLOCK, inner.limit),
-                     .is_in_register = inner.is_in_register};
+  return s;
+}
+
+// Where lanes or threads combine their results inside further loops of the sum, those loops are a stretch of their own.
+static void block_sum(Emitter *e, Stretch s, const SplitList *splits) {
+  int depth = split_depth(splits, s.fby);
+  if (depth > s.first) {
+    Stretch outer = {
+        s.fby, s.map, s.first, depth, 1, min_int(OUTER_BLOCK, s.limit), .is_in_register = s.is_in_register};
     block_stretch(e, &outer);
+    s.first = depth;
   }
-  inner.is_in_register &= depth < 0;
-  block_stretch(e, &inner);
+  s.is_in_register &= depth < 0;
+  block_stretch(e, &s);
 }
 
 void settle_blocks(Emitter *e, const SplitList *splits) {
@@ -199,7 +197,8 @@ void settle_blocks(Emitter *e, const SplitList *splits) {
     Node *fby = *entry;
     if (e->machine->strict_fp || !fby->reduction || !reduction_sums_floats(fby->reduction)) continue;
     mark_accumulations(e->context, fby->reduction);
-    if (fby->outer_count < fby->loop_count && !map_get(&blocked, fby)) block_sum(e, fby, splits, &blocked);
+    if (fby->outer_count < fby->loop_count && !map_get(&blocked, fby))
+      block_sum(e, whole_stretch(e, fby, &blocked), splits);
   }
 }
 
