@@ -46,6 +46,7 @@ static Facts *facts_of(const Fusion *f, const Value *value) { return &f->facts[v
 static Facts *operand_facts(const Fusion *f, const Op *op, int index) { return facts_of(f, op_operand(op, index)); }
 
 static bool is_product(const Op *op) { return op->kind == OP_MULF || op->kind == OP_FMA; }
+static bool is_power(const Op *op) { return op->kind == OP_POWF || op->kind == OP_FPOWI; } // It may be a square.
 static bool is_addition(const Op *op) { return op->kind == OP_ADDF || op->kind == OP_SUBF; }
 
 // Whether the result is its operand, but for its sign, its width or its shape.
@@ -116,6 +117,7 @@ static unsigned signs_of(const Fusion *f, const Value *value) {
     return facts_of(f, value)->fingerprint == ANYTHING && f->product_count > 1 ? EITHER : 0;
   unsigned left, right, signs = 0;
   if (op->kind == OP_MULF) return product_signs(op);
+  if (is_power(op)) return EITHER;
   if (sum_signs(f, op, &left, &right)) return left | right;
   for (int i = 0; (passes_operand(op) || chooses_operand(op)) && i < op->operand_count; i++)
     signs |= operand_facts(f, op, i)->signs;
@@ -221,7 +223,7 @@ static void fuse_inside(Context *context, Op *root) {
   WALK_OPS (op, root) {
     VEC_PUSH(arena, &f.ops, op);
     note_writes(&f, op);
-    f.product_count += is_product(op);
+    f.product_count += is_product(op) || is_power(op);
   }
   learn_arguments(&f, root);
   VEC_EACH (op, f.ops) {
@@ -238,7 +240,7 @@ static void fuse_inside(Context *context, Op *root) {
   arena_destroy(arena);
 }
 
-static bool calls_itself(Context *context, const Op *module) {
+static bool has_inner_calls(Context *context, const Op *module) {
   Map symbols = module_symbols(context->arena, module);
   WALK_OPS (op, module)
     if (op->kind == OP_CALL && !func_is_external(map_get(&symbols, op_attr(op, "callee")->string))) return true;
@@ -250,7 +252,7 @@ void mark_accumulations(Context *context, const Reduction *sum) {
 }
 
 void fuse_products(Context *context, Op *module, bool has_fma) {
-  if (has_fma && calls_itself(context, module)) {
+  if (has_fma && has_inner_calls(context, module)) {
     fuse_inside(context, module);
   } else if (has_fma) {
     FOR_EACH_OP (op, op_body(module))

@@ -1,6 +1,5 @@
 // Emits the loop tree. One loop of the plan becomes up to four, each of which runs over a window of the one before:
-//   scf.parallel over chunks { for over blocks of a sum { for over groups of W { for over lanes {sair.vectorize = W} }
-//   } }
+//   scf.parallel over chunks { for over blocks of a sum { for over groups of W { for over W lanes } } }
 #include "lowering/loops/splits.h"
 
 #include "sair/support/integers.h"

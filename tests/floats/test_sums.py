@@ -1,4 +1,4 @@
-"""Long sums stay accurate however they are written and scheduled. Equal terms are the hard case: they all round alike."""
+"""Long sums stay accurate however they are written and scheduled. Equal terms, which all round alike, are hardest."""
 
 from typing import Any
 

@@ -23,7 +23,9 @@ def test_results_go_wrong_without_a_rule(rule: int) -> None:
 
 
 def test_long_sums_go_wrong_in_the_written_order() -> None:
-    done = execute(GENERATOR, "--formulas", "--keep-order", "--count", 2000, "--jit-every", 0, "--failures", 1, status=1)
+    done = execute(
+        GENERATOR, "--formulas", "--keep-order", "--count", 2000, "--jit-every", 0, "--failures", 1, status=1
+    )
     assert " is wrong: " in done.stdout
     assert "sum[" in done.stdout
 
