@@ -83,7 +83,6 @@ typedef struct {
   Map definitions;   // What each of those became.
   Map coordinators;  // See `only_coordinates`.
   Map called;        // The functions that another one calls.
-  Map imports;       // The names of library functions that the back end may call.
   Map moved;         // Ops that are translated elsewhere than they stand.
   Map strings, alias_tags;
   Map stretches;                     // See polls.c.
