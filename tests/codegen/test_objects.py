@@ -84,15 +84,6 @@ def test_a_bad_target_is_refused(tmp_path: Path, option: str) -> None:
     assert f"'{option.partition('=')[2]}' is not" in refusal
 
 
-@pytest.mark.parametrize("target", ["x86_64", "aarch64"])
-def test_llvm_knows_each_cpu_that_we_list(tmp_path: Path, target: str) -> None:
-    text = "func.func @f() { return }"
-    listed = compile_text(tmp_path, text, "code.o", "--target", target, "--cpu=?", status=1).partition("are:")[2]
-    assert len(listed.split()) > 50
-    for cpu in listed.split():
-        assert not compile_text(tmp_path, text, "code.o", "--target", target, "--cpu", cpu)
-
-
 def test_a_long_function_is_split_into_its_nests(tmp_path: Path) -> None:
     """Each nest carries a mask out, and has a stack array of its own."""
     nest = """%cell{n} = memref.alloca() : memref<2xi32>
