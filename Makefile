@@ -6,7 +6,7 @@
 #   make coverage   the tests again, and the share of each C file's lines that they run
 #   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
 #   make package    a .deb and a wheel, in dist/
-#   make bench      kernels beside OpenBLAS and clang; BENCH='gemm --threads 2' selects; also bench-{models,python,growth}
+#   make bench      kernels beside OpenBLAS and clang; BENCH='gemm --threads 2' selects; bench-{models,python,growth,busy}
 #   make fuzz       each fuzzer for FUZZ_SECONDS; FUZZERS=numpy selects some
 #   make generate   SEEDS random programs with random decisions, against the interpreter
 
@@ -35,7 +35,7 @@ define build
 	@cmake --build $1 -j $(JOBS) $3
 endef
 
-.PHONY: all bench-growth demo test sanitize coverage lint format package bench bench-models bench-python fuzz generate clean
+.PHONY: all bench-busy bench-growth demo test sanitize coverage lint format package bench bench-models bench-python fuzz generate clean
 .NOTPARALLEL:
 
 all:
@@ -112,6 +112,9 @@ bench-models: all .venv/ready
 bench-python: all .venv/ready
 	$(VENV)/pip install --quiet numba
 	PYTHONPATH=build/python $(VENV)/python bench/python.py
+
+bench-busy: all .venv/ready
+	PYTHONPATH=build/python $(VENV)/python bench/busy.py
 
 FUZZ_SECONDS ?= 1200
 FUZZERS ?= $$(ls build-fuzz/fuzz)

@@ -2,11 +2,9 @@
 #include "codegen/backend.h"
 
 #include "codegen/target.h"
+#include "embedded/stack.h"
 #include "sair/support/cancel.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -16,7 +14,6 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #define PIPELINE "always-inline,function(sroa,early-cse,simplifycfg,adce),globaldce"
-enum { LLVM_STACK_BYTES = 8 << 20 };
 
 struct Backend {
   Arena *arena;
@@ -105,19 +102,6 @@ static void *run_step_and_release(void *data) {
   return NULL;
 }
 
-static bool start_aside(Backend *backend, pthread_t *thread) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, LLVM_STACK_BYTES);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  int error = pthread_create(thread, &attributes, run_step_and_release, backend);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  pthread_attr_destroy(&attributes);
-  return !error;
-}
-
 static bool ends_soon(pthread_t thread) {
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
@@ -130,7 +114,8 @@ static bool run_step(Backend *backend, void (*step)(Backend *)) {
   backend->step = step;
   backend->owners++;
   pthread_t thread;
-  if (!cancel_is_possible() || !start_aside(backend, &thread)) {
+  bool needs_thread = cancel_is_possible() || !stack_is_ample();
+  if (!needs_thread || !thread_start(&thread, run_step_and_release, backend)) {
     run_step_and_release(backend);
     return !backend->complaint;
   }

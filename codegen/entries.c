@@ -81,6 +81,36 @@ static void end_call(Translator *t, LLVMBasicBlockRef way_out) {
   CALL_SUPPORT(t, "sair.heap_finish", t->frame->thread, LLVMGetOperand(ret, 0));
 }
 
+static void check_field(Translator *t, const Value *argument, Ir is_moot, Ir given, Ir expected, const char *what) {
+  Ir holds = ir_binary(t, LLVMOr, is_moot, ir_compare(t, LLVMIntEQ, given, expected));
+  const char *message =
+      arena_printf(t->arena, "%s of %s is {0}, but its type needs {1}", what, memref_name(t, argument));
+  fault_unless(t, holds, message, IR_LIST(given, expected));
+}
+
+// The code relies on what a type fixes. For the JIT, the library has seen to that.
+static void check_descriptor(Translator *t, const Value *argument, Ir descriptor) {
+  const Type *type = argument->type;
+  if (t->is_for_jit || type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
+  Memref given = memref_unpack(t, type, descriptor), row_major = given;
+  set_row_major_strides(t, &row_major, (int)type->rank);
+  Ir never = LLVMConstNull(t->i1), is_empty = never;
+  for (int dim = 0; dim < type->rank; dim++) {
+    is_empty = ir_binary(t, LLVMOr, is_empty, ir_compare_int(t, LLVMIntEQ, given.sizes[dim], 0));
+    if (type->sizes[dim] == DYNAMIC) continue;
+    check_field(t, argument, never, given.sizes[dim], ir_index(t, type->sizes[dim]),
+                arena_printf(t->arena, "size %d", dim));
+  }
+  for (int dim = 0; dim < type->rank; dim++) {
+    if (type->strides && type->strides[dim] == DYNAMIC) continue;
+    Ir is_moot = ir_binary(t, LLVMOr, is_empty, ir_compare_int(t, LLVMIntEQ, given.sizes[dim], 1));
+    Ir expected = type->strides ? ir_index(t, type->strides[dim]) : row_major.strides[dim];
+    check_field(t, argument, is_moot, given.strides[dim], expected, arena_printf(t->arena, "stride %d", dim));
+  }
+  if (type->offset != DYNAMIC)
+    check_field(t, argument, is_empty, given.offset, ir_index(t, type->offset), "the offset");
+}
+
 Ir define_version(Translator *t, const Op *func) {
   const Type *type = func_type(func);
   Convention convention = t->chooses_version ? CONVENTION_VERSION : CONVENTION_CHECKED;
@@ -90,8 +120,10 @@ Ir define_version(Translator *t, const Op *func) {
   begin_call(t, LLVMGetParam(entry, 0));
 
   Ir *arguments = ARENA_NEW(t->arena, Ir, type->input_count);
-  for (int i = 0, next = type->result_count ? 2 : 1; i < type->input_count; i++)
+  for (int i = 0, next = type->result_count ? 2 : 1; i < type->input_count; i++) {
     arguments[i] = value_to_inside(t, type->inputs[i], take_parameter(t, &next, convention, type->inputs[i]));
+    check_descriptor(t, block_argument(op_body(func), i), arguments[i]);
+  }
   Ir *results = call_body(t, func, arguments);
   if (type->result_count) store_results(t, type, LLVMGetParam(entry, 1), results);
   LLVMBuildBr(t->builder, frame.exit);

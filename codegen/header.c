@@ -250,9 +250,9 @@ static const char preface[] =
     " * _sair_checked_NAME fills in its SairFault and returns 1. NAME takes each memref as the fields of its\n"
     " * descriptor, and is declared only where C can call it.\n"
     " *\n"
-    " * The code assumes that each array has the sizes, strides and offset that its type fixes (row-major, if the\n"
-    " * type names no strides), and that an array that is written overlaps no other argument. Arrays need only the\n"
-    " * alignment of their elements. Offsets and strides count elements.\n"
+    " * An array must have the sizes, strides and offset that its type fixes (row-major, if the type names no\n"
+    " * strides), or that is a fault. The code assumes that an array that is written overlaps no other argument.\n"
+    " * Arrays need only the alignment of their elements. Offsets and strides count elements.\n"
     " *\n";
 
 static const char common_declarations[] =

@@ -5,18 +5,12 @@
 #include "sair/analysis/flows.h"
 #include "sair/dialects/dominance.h"
 
-static bool takes_memref(const Op *func) {
-  for (int i = 0; i < func_type(func)->input_count; i++)
-    if (func_type(func)->inputs[i]->kind == TYPE_MEMREF) return true;
-  return false;
-}
-
-void survey_lifetimes(Translator *t) {
+void survey_lifetimes(Translator *t, const OpList *exported) {
   t->claimed = claimed_memrefs(t->arena, t->module_op);
-  t->escaping = escaping_memrefs(t->arena, t->module_op);
-  t->externals_may_free = false;
-  FOR_EACH_OP (op, op_body(t->module_op))
-    t->externals_may_free |= op->kind == OP_FUNC && func_is_opaque(op) && takes_memref(op);
+  t->escaping = escaping_memrefs(t->arena, t->module_op, exported);
+  bool has_opaque = false;
+  FOR_EACH_OP (op, op_body(t->module_op)) has_opaque |= op->kind == OP_FUNC && func_is_opaque(op);
+  t->exposed = has_opaque ? escaping_memrefs(t->arena, t->module_op, &(OpList){0}) : (Map){0};
 }
 
 Owner allocation_owner(const Translator *t, const Op *alloc) {
@@ -25,7 +19,7 @@ Owner allocation_owner(const Translator *t, const Op *alloc) {
   // If the function frees it whatever happens, then others only borrow it.
   FOR_EACH_USE (use, array)
     if (use->owner->kind == OP_DEALLOC && use->owner->block == alloc->block) return OWNER_CALL;
-  return t->externals_may_free ? OWNER_UNKNOWN : OWNER_CALLER;
+  return map_get(&t->exposed, array) ? OWNER_UNKNOWN : OWNER_CALLER;
 }
 
 typedef struct {

@@ -227,16 +227,14 @@ bool translate_module(Translator *t, Op *module, const char *jit_entry, OpList *
   t->op_count = counts.ops;
   t->bindings = ARENA_NEW(t->arena, Binding, counts.values);
   t->symbols = module_symbols(t->arena, module);
-  survey_lifetimes(t);
 
   OpList functions = {0};
   FOR_EACH_OP (op, op_body(module))
     if (op->kind == OP_FUNC && (jit_entry ? !strcmp(symbol_name(op), jit_entry) : symbol_is_public(op)))
       reach_function(t, op, &functions);
-  int exported_count = functions.count;
+  *exported = functions;
+  survey_lifetimes(t, exported);
   if (!reach_symbols(t, &functions)) return false;
   VEC_EACH (func, functions) define_body(t, *func);
-  *exported = functions;
-  exported->count = exported_count;
   return true;
 }

@@ -56,10 +56,11 @@ static const Family families[] = {
      "ampere1 ampere1a ampere1b apple-m1 apple-m2 apple-m3 apple-m4 cortex-a55 cortex-a65 cortex-a75 cortex-a76 "
      "cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 "
      "cortex-a725 cortex-x1 cortex-x1c cortex-x2 cortex-x3 cortex-x4 cortex-x925 exynos-m4 exynos-m5 grace neoverse-e1 "
-     "neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 oryon-1 tsv110"},
+     "neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 tsv110"},
     {ARM_TRIPLE, HAS_FULLFP16, "a64fx carmel"},
     {ARM_TRIPLE, 0,
-     "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 exynos-m3 falkor kryo saphira thunderx "
+     "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 exynos-m3 falkor kryo oryon-1 saphira "
+     "thunderx "
      "thunderx2t99 thunderx3t110"},
 };
 

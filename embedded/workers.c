@@ -3,14 +3,13 @@
 //                             OFFERED ─employer has finished alone→ IDLE
 #include "embedded/workers.h"
 
+#include "embedded/stack.h"
 #include "sair/support/cancel.h"
 #include "sair/support/limits.h"
 #include "sair/support/machine.h"
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -19,7 +18,6 @@
 
 enum { IDLE, ASLEEP, OFFERED, WORKING, AWAITED };
 enum { SPIN_NANOSECONDS = 200 * 1000, RETRY_NANOSECONDS = 1000 * 1000 * 1000, PAUSES_PER_LOOK_AT_CLOCK = 64 };
-enum { WORKER_STACK_BYTES = 2 * MAX_CALL_STACK_BYTES };
 
 typedef struct {
   _Alignas(CACHE_LINE_BYTES) atomic_int state;
@@ -133,12 +131,14 @@ static void dismiss_workers(void) {
   }
 }
 
+void workers_review_allowance(void) { the_pool()->allowance_is_known = false; }
+
 // A child has none of its parent's threads, and may set other limits before its first call.
 static void forget_workers(void) {
   Pool *pool = the_pool();
   for (Worker *worker = pool->workers; worker < pool->workers + MAX_THREADS; worker++)
     if (worker->task || worker->is_started) memset(worker, 0, sizeof *worker);
-  pool->allowance_is_known = false;
+  workers_review_allowance();
 }
 
 // In a shared library, `dlclose` runs the one handler and removes the other.
@@ -149,26 +149,10 @@ static void open_pool(void) {
   atexit(dismiss_workers);
 }
 
-// A worker hears only of what it does itself, so that the host's own threads get the signals meant for the process.
-static bool start_thread(Worker *worker) {
-  static const int own_doing[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGPIPE};
-  sigset_t blocked, before;
-  sigfillset(&blocked);
-  for (size_t i = 0; i < sizeof own_doing / sizeof *own_doing; i++) sigdelset(&blocked, own_doing[i]);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  int error = pthread_create(&worker->thread, &attributes, serve, worker);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  pthread_attr_destroy(&attributes);
-  return !error;
-}
-
 static bool start(Pool *pool, Worker *worker) {
   if (worker->is_started) return true;
   if (nanoseconds() < pool->retry_time) return false;
-  worker->is_started = start_thread(worker);
+  worker->is_started = thread_start(&worker->thread, serve, worker);
   if (!worker->is_started) pool->retry_time = nanoseconds() + RETRY_NANOSECONDS;
   return worker->is_started;
 }

@@ -16,6 +16,9 @@ typedef struct Task {
   fenv_t floats;
 } Task;
 
+// The environment and the cgroup's quota are read for the first task. This has them read again for the next.
+void workers_review_allowance(void);
+
 // Sets the task's size to `threads`, or if that is 0, to as many as the caller may use; but to no more than `most`.
 void task_prepare(Task *task, int threads, int64_t most);
 // Offers it to each worker that it is for, and that is free. It may be repeated, to get those that were not.

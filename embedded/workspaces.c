@@ -36,13 +36,15 @@ void workspaces_clear(Workspaces *workspaces) {
   for (int i = 0; i < workspaces->slots_used; i++) unmap(empty_slot(workspaces, i));
 }
 
-// Huge pages spare most page faults and TLB misses.
+// Huge pages spare most page faults and TLB misses. Rounding up spares an array that grows a new mapping each time.
 static Pages map(size_t bytes) {
-  size_t unit = bytes < 2 * HUGE_PAGE_BYTES ? PAGE_BYTES : HUGE_PAGE_BYTES;
+  bool is_huge = bytes >= 2 * HUGE_PAGE_BYTES;
+  size_t unit = is_huge ? HUGE_PAGE_BYTES : PAGE_BYTES;
+  while (!is_huge && 8 * unit <= bytes) unit *= 2;
   bytes = (bytes + unit - 1) & -unit;
   char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return (Pages){0};
-  if (unit == HUGE_PAGE_BYTES) madvise(start, bytes, MADV_HUGEPAGE);
+  if (is_huge) madvise(start, bytes, MADV_HUGEPAGE);
   return (Pages){start, bytes};
 }
 

@@ -2,6 +2,7 @@
 // at its declaration, and so that the code gets our printing functions and our one copy of embedded/.
 #include "runtime/jit.h"
 
+#include "embedded/workers.h"
 #include "embedded/workspaces.h"
 #include "runtime/builtins.h"
 #include "runtime/call.h"
@@ -129,6 +130,7 @@ Jit *jit_load(Context *context, const Op *func, const Text *object, bool perf_ma
   Jit *jit = ARENA_NEW(arena, Jit, 1);
   jit->arena = arena;
   arena_on_destroy(arena, unload, jit);
+  workers_review_allowance(); // The code was planned for it as it is now.
   bool is_loaded = load(context, jit, scratch, func, object, perf_map);
   arena_destroy(is_loaded ? scratch : arena);
   return is_loaded ? jit : NULL;

@@ -22,6 +22,7 @@ typedef struct {
   Map symbols;
   Map flows; // Into each value, op and block. An op stands for all its results, and a block for all its arguments.
   VEC(const void *) marked;
+  bool follows_returns; // A function then stands for all that it returns.
 } Graph;
 
 static bool holds_memref(const Value *value) {
@@ -61,6 +62,9 @@ static void visit_use(Graph *graph, const Use *use, Marks *marks) {
 static void visit_op(Graph *graph, const Op *op, Marks *marks) {
   for (int i = 0; i < op->operand_count; i++)
     if (holds_memref(op_operand(op, i))) visit_use(graph, &op->operands[i], marks);
+  if (graph->follows_returns && op->kind == OP_RETURN) add_flow(graph, op, op_parent(op));
+  if (graph->follows_returns && op->kind == OP_CALL)
+    add_flow(graph, map_get(&graph->symbols, op_attr(op, "callee")->string), op);
   for (int i = 0; i < op->result_count; i++)
     if (holds_memref(op_result(op, i))) add_flow(graph, op, op_result(op, i));
   FOR_EACH_CHILD_BLOCK (block, op)
@@ -68,9 +72,12 @@ static void visit_op(Graph *graph, const Op *op, Marks *marks) {
       if (holds_memref(*argument)) add_flow(graph, block, *argument);
 }
 
-static Map marked_memrefs(Arena *arena, const Op *module, Marks *marks) {
+// If `returners` is not null, allocations are followed out of their functions, and what those return is marked.
+static Map marked_memrefs(Arena *arena, const Op *module, Marks *marks, const OpList *returners) {
   Arena *scratch = arena_child(arena);
   Graph graph = {.arena = scratch, .symbols = module_symbols(scratch, module), .flows = {.arena = scratch}};
+  graph.follows_returns = returners;
+  for (int i = 0; returners && i < returners->count; i++) VEC_PUSH(scratch, &graph.marked, returners->items[i]);
   WALK_OPS (op, module) visit_op(&graph, op, marks);
   Map reached = {.arena = arena};
   while (graph.marked.count) {
@@ -104,11 +111,13 @@ static bool use_claims(const Use *use, const Op *callee) {
   return op->kind == OP_DEALLOC || op->kind == OP_SAIR_FREE || (op->kind == OP_STORE && use_index(use) == 0);
 }
 
-static bool use_escapes(const Use *use, const Op *callee) {
-  if (callee) return func_is_opaque(callee);
-  return use->owner->kind == OP_RETURN || (use->owner->kind == OP_STORE && use_index(use) == 0);
+static bool use_exposes(const Use *use, const Op *callee) {
+  return callee ? func_is_opaque(callee) : use->owner->kind == OP_STORE && use_index(use) == 0;
 }
 
-Map escaping_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_escapes); }
-Map written_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_writes); }
-Map claimed_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_claims); }
+Map escaping_memrefs(Arena *arena, const Op *module, const OpList *returners) {
+  return marked_memrefs(arena, module, use_exposes, returners);
+}
+
+Map written_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_writes, NULL); }
+Map claimed_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_claims, NULL); }

@@ -52,6 +52,25 @@ def test_repeated_calls_fault_no_pages_in(count: int) -> None:
 
 
 @measures_memory
+def test_what_a_private_function_returns_is_a_workspace_too() -> None:
+    kernel = sair.compile(f"""func.func private @make(%n: index) -> memref<?xindex> {{
+      %A = memref.alloc(%n) : memref<?xindex>
+      linalg.fill ins(%n : index) outs(%A : memref<?xindex>)
+      return %A : memref<?xindex>
+    }}
+    func.func @f(%n: index) -> (index, memref<?xindex>) {{
+      {CONSTANTS} %A = call @make(%n) : (index) -> memref<?xindex>
+      %x = memref.load %A[%c1] : memref<?xindex>
+      memref.dealloc %A : memref<?xindex>
+      %B = memref.alloc(%c1) : memref<?xindex>
+      return %x, %B : index, memref<?xindex>
+    }}""")
+    before = resident_bytes()
+    assert kernel(5 * MIB)[0] == 5 * MIB
+    assert resident_bytes() - before > 38 * MIB
+
+
+@measures_memory
 def test_a_chain_holds_two_temporaries_which_go_with_the_kernel() -> None:
     kernel = sair.compile(chain(20), threads=1)
     before = resident_bytes()
@@ -184,7 +203,7 @@ import concurrent.futures, threading, sair
 deep, wide = (sair.compile({text!r}, entry=entry, engine={engine!r}) for entry in ("deep", "wide"))
 threading.stack_size(100 << 10)
 submit = concurrent.futures.ThreadPoolExecutor(1).submit
-assert submit(deep, 5).result() == 5
+assert submit(lambda: sair.compile({text!r}, entry="deep", engine={engine!r})(5)).result() == 5
 assert "nested too deeply" in str(submit(deep, 10**6).exception())
 assert {engine == "interpreter"} or "too little stack" in str(submit(wide, 3).exception())
 assert wide(3) == 3"""

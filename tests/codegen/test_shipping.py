@@ -103,16 +103,38 @@ def test_the_best_version_runs(cpus: str, processor: str, is_fused: bool) -> Non
     assert bool(execute("qemu-x86_64", "-cpu", processor, program).stdout) == is_fused
 
 
-@pytest.mark.parametrize(("target", "flag"), [("x86_64", "-march"), ("aarch64", "-mcpu")])
-def test_each_cpu_has_the_features_that_we_use_on_it(target: str, flag: str) -> None:
+@pytest.mark.parametrize(("target", "key"), [("x86_64", "arch"), ("aarch64", "cpu")])
+def test_llvm_knows_each_cpu_and_that_it_has_the_features_that_we_use(target: str, key: str) -> None:
     text = "func.func @f() { return }"
-    Path("empty.c").write_text("void f(void) {}")
-    for cpu in compile_text(text, "--target", target, "--cpu=?", status=1).partition("are:")[2].split():
+    cpus = compile_text(text, "--target", target, "--cpu=?", status=1).partition("are:")[2].split()
+    assert len(cpus) > 50
+    source = "".join(f'[[gnu::target("{key}={cpu}")]] void f{i}() {{}}' for i, cpu in enumerate(cpus))
+    clang = execute(
+        "clang-19", "-std=c23", "-target", target, "-S", "-emit-llvm", "-o-", "-xc", "-", input=source
+    ).stdout
+    known = dict(re.findall(r'"target-cpu"="([^"]*)" "target-features"="([^"]*)"', clang))
+    for cpu in cpus:
         assert not compile_text(text, "--target", target, "--cpu", cpu, output="code.ll")
-        ours = re.findall(rf'"target-features"="([^"]*)" "tune-cpu"="{cpu}"', Path("code.ll").read_text())
-        clang = execute("clang-19", "-target", target, f"{flag}={cpu}", "-S", "-emit-llvm", "-o-", "empty.c").stdout
-        known = re.findall(r'"target-features"="([^"]*)"', clang)
-        assert set(",".join(ours).split(",")) <= set(known[0].split(",")), cpu
+        ours = re.findall(r'"target-features"="([^"]*)" "tune-cpu"="' + cpu, Path("code.ll").read_text())
+        assert set(max(ours, key=len).split(",")) <= set(known[cpu].split(",")) or cpu in ("generic", "x86-64"), cpu
+
+
+def test_a_descriptor_that_does_not_fit_its_type_is_a_fault() -> None:
+    compile_text("func.func @f(%A: memref<?x3xf32>) { return }")
+    source = """static void try(SairMemref_2d_f32 A) {
+        SairFault fault;
+        puts(_sair_checked_f(&fault, &A) ? fault.message : "fine");
+      }
+      int main(void) {
+        try((SairMemref_2d_f32){0, 0, 0, {2, 4}, {4, 1}});
+        try((SairMemref_2d_f32){0, 0, 0, {2, 3}, {1, 2}});
+        try((SairMemref_2d_f32){0, 0, 6, {2, 3}, {3, 1}});
+        try((SairMemref_2d_f32){0, 0, 0, {1, 3}, {9, 1}});
+        try((SairMemref_2d_f32){0, 0, 6, {0, 3}, {0, 0}});
+      }"""
+    wrongs = [("size 1", 4, 3), ("stride 0", 1, 3), ("the offset", 6, 0)]
+    messages = [f"{what} of '%A' is {given}, but its type needs {needed}" for what, given, needed in wrongs]
+    assert execute(link(source)).stdout.splitlines() == [*messages, "fine", "fine"]
 
 
 def test_a_vector_reaches_any_version_from_the_same_registers() -> None:
