@@ -40,10 +40,10 @@ bool compilation_configure(Compilation *c, const SairProgram *program, const Sai
 bool compilation_begin(Compilation *c, Context *context, Op *module) {
   const SairOptions *options = &c->options;
   c->context = context;
-  context->checks_bounds = options->check_bounds;
   c->module = module;
-  c->codegen.machine =
-      (Machine){.threads = options->threads, .strict_fp = options->strict_fp, .check_bounds = options->check_bounds};
+  c->codegen.machine = (Machine){.threads = options->threads,
+                                 .strict_fp = options->strict_fp,
+                                 .check_bounds = options->check_bounds || !options->no_check_bounds};
   return module && target_select(context, options->target, options->cpu, &c->codegen.target, &c->codegen.machine);
 }
 

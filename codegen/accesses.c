@@ -77,54 +77,8 @@ static void tag_access(Translator *t, Ir access, Value *memref) {
   ir_set_metadata(t, access, "tbaa", tag);
 }
 
-// Bounds
-
 const char *memref_name(Translator *t, const Value *memref) {
   return memref->name ? arena_printf(t->arena, "'%%%s'", memref->name) : "the memref";
-}
-
-void check_index(Translator *t, const Value *memref, int dim, Ir index) {
-  Ir size = value_memref(t, memref)->sizes[dim];
-  const char *message = arena_printf(t->arena, "index {0} is out of bounds for dimension %d of %s, whose size is {1}",
-                                     dim, memref_name(t, memref));
-  fault_unless(t, ir_compare(t, LLVMIntULT, index, size), message, IR_LIST(index, size));
-}
-
-// Checks an access to the elements that lie from `least` to `most` beyond its indices, in the last dimension.
-static void check_access(Translator *t, const Op *access, Ir least, Ir most) {
-  const Value *memref = access_memref(access);
-  for (int dim = 0; dim < memref->type->rank; dim++) {
-    Ir index = value_ir(t, access_index(access, dim));
-    bool is_last = dim == memref->type->rank - 1;
-    check_index(t, memref, dim, is_last ? ir_add(t, index, least) : index);
-    if (is_last && most != least) check_index(t, memref, dim, ir_add(t, index, most));
-  }
-}
-
-// The offsets of a gather may lead anywhere in the array, so only its two ends bound them.
-static void check_scattered(Translator *t, const Op *access, Ir least, Ir most) {
-  const Value *memref = access_memref(access);
-  const Memref *parts = value_memref(t, memref);
-  Ir start = ir_index(t, 0), span = ir_index(t, 1);
-  for (int dim = 0; dim < memref->type->rank; dim++) {
-    start = ir_add(t, start, ir_mul(t, value_ir(t, access_index(access, dim)), parts->strides[dim]));
-    span = ir_add(t, span, ir_mul(t, ir_binary_int(t, LLVMSub, parts->sizes[dim], 1), parts->strides[dim]));
-  }
-  const char *message =
-      arena_printf(t->arena, "element {0} is out of bounds for %s, which spans {1}", memref_name(t, memref));
-  for (int end = 0; end < 2; end++) {
-    Ir element = ir_add(t, start, end ? most : least);
-    fault_unless(t, ir_compare(t, LLVMIntULT, element, span), message, IR_LIST(element, span));
-  }
-}
-
-static void check_lanes(Translator *t, const Op *access, Ir mask, Ir offsets) {
-  LLVMBasicBlockRef after = ir_if_begin(t, IR_INTRINSIC(t, "llvm.vector.reduce.or", mask));
-  Ir lanes = offsets ? offsets : ir_iota(t, t->i64, ir_lanes(mask));
-  Ir least = IR_INTRINSIC(t, "llvm.vector.reduce.smin", ir_select(t, mask, lanes, ir_int_like(t, lanes, INT64_MAX)));
-  Ir most = IR_INTRINSIC(t, "llvm.vector.reduce.smax", ir_select(t, mask, lanes, ir_int_like(t, lanes, INT64_MIN)));
-  (offsets ? check_scattered : check_access)(t, access, least, most);
-  ir_if_end(t, after);
 }
 
 // The ops
@@ -160,22 +114,16 @@ static Ir access_address(Translator *t, const Op *access) {
   return step_along(t, access, loop, false, address);
 }
 
-static Ir checked_address(Translator *t, const Op *access, const Type *type) {
-  int64_t count = type->kind == TYPE_VECTOR ? type_element_count(type) : 1;
-  if (t->machine->check_bounds) check_access(t, access, ir_index(t, 0), ir_index(t, count - 1));
-  return access_address(t, access);
-}
-
 void translate_load(Translator *t, const Op *op) {
   const Type *type = op_result(op, 0)->type;
-  Ir load = build_load(t, type, checked_address(t, op, type));
+  Ir load = build_load(t, type, access_address(t, op));
   tag_access(t, load, access_memref(op));
   bind_result(t, op, from_memory(t, type, load));
 }
 
 void translate_store(Translator *t, const Op *op) {
   const Type *type = op_operand(op, 0)->type;
-  Ir address = checked_address(t, op, type);
+  Ir address = access_address(t, op);
   Ir store = store_to(t, type, address, operand_ir(t, op, 0));
   tag_access(t, store, access_memref(op));
   int64_t alignment = op_int_attr(op, "alignment", 0);
@@ -194,7 +142,6 @@ void translate_masked_access(Translator *t, const Op *op) {
   bool is_scattered = op->kind == OP_VECTOR_GATHER || op->kind == OP_VECTOR_SCATTER;
   Ir mask = operand_ir(t, op, last - 1), vector = to_memory(t, type, operand_ir(t, op, last));
   Ir offsets = is_scattered ? ir_resize(t, operand_ir(t, op, last - 2), t->i64, true) : NULL;
-  if (t->machine->check_bounds) check_lanes(t, op, mask, offsets);
 
   Ir address = access_address(t, op), alignment = ir_i32(t, alignment_of(type));
   if (offsets) address = advance(t, type->element, address, offsets);

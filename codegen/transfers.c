@@ -59,6 +59,13 @@ Ir vector_in_memory(Translator *t, const Value *vector) {
   return lanes;
 }
 
+static void check_index(Translator *t, const Value *memref, int dim, Ir index) {
+  Ir size = value_memref(t, memref)->sizes[dim];
+  const char *message = arena_printf(t->arena, "index {0} is out of bounds for dimension %d of %s, whose size is {1}",
+                                     dim, memref_name(t, memref));
+  fault_unless(t, ir_compare(t, LLVMIntULT, index, size), message, IR_LIST(index, size));
+}
+
 // Where one lane of a transfer lies.
 typedef struct {
   Ir indices[MAX_RANK]; // In the memref.

@@ -262,7 +262,6 @@ Ir advance(Translator *t, const Type *element, Ir address, Ir count);
 Ir element_address(Translator *t, const Value *memref, const Ir *indices);
 Ir load_from(Translator *t, const Type *type, Ir address);
 Ir store_to(Translator *t, const Type *type, Ir address, Ir ir);
-void check_index(Translator *t, const Value *memref, int dim, Ir index);
 // The address of the lanes of a vector, in row-major order.
 Ir vector_in_memory(Translator *t, const Value *vector);
 // "'%A'", or "the memref" if it has no name.

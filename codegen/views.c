@@ -76,24 +76,12 @@ void translate_memref_cast(Translator *t, const Op *op) {
   bind_checked(t, op, view);
 }
 
-static void check_subview(Translator *t, const Value *source, const Ir *offsets, const Ir *sizes, const Ir *steps) {
-  int rank = (int)source->type->rank;
-  LLVMBasicBlockRef after = ir_if_begin(t, LLVMBuildNot(t->builder, is_empty(t, sizes, rank), ""));
-  for (int dim = 0; dim < rank; dim++) {
-    check_index(t, source, dim, offsets[dim]);
-    Ir reach = ir_mul(t, ir_binary_int(t, LLVMSub, sizes[dim], 1), steps[dim]);
-    check_index(t, source, dim, ir_add(t, offsets[dim], reach));
-  }
-  ir_if_end(t, after);
-}
-
 void translate_subview(Translator *t, const Op *op) {
   Slice slice = op_slice(op);
   Ir offsets[MAX_RANK] = {0}, sizes[MAX_RANK] = {0}, steps[MAX_RANK] = {0};
   translate_mixed(t, slice.offsets, slice.rank, offsets);
   translate_mixed(t, slice.sizes, slice.rank, sizes);
   translate_mixed(t, slice.strides, slice.rank, steps);
-  if (t->machine->check_bounds) check_subview(t, op_operand(op, 0), offsets, sizes, steps);
 
   uint32_t dropped = slice_dropped_dims(&slice, op_result(op, 0)->type);
   const Memref *source = source_of(t, op);

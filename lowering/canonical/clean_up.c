@@ -65,9 +65,7 @@ static void forward_agreed_results(Op *branch) {
   }
 }
 
-static bool is_index_arithmetic(const Op *op) {
-  return op_has(op, ELEMENTWISE) && op->results[0].type->kind == TYPE_INDEX;
-}
+static bool gives_index(const Op *op) { return op_has(op, ELEMENTWISE) && op->results[0].type->kind == TYPE_INDEX; }
 
 static bool fixes_more(int64_t from, int64_t to) { return from == DYNAMIC && to != DYNAMIC; }
 
@@ -81,10 +79,9 @@ static bool cast_may_fault(const Type *from, const Type *to) {
 }
 
 // Whether `op` is a view that claims something of its source, which is checked at run time.
-static bool is_checked_view(const Context *context, const Op *op) {
+static bool is_checked_view(const Op *op) {
   if (!op_has(op, VIEW)) return false;
   const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
-  if (op->kind == OP_SUBVIEW) return context->checks_bounds;
   if (op->kind == OP_MEMREF_CAST) return cast_may_fault(from, to);
   if (op->kind == OP_EXPAND_SHAPE) return type_dynamic_size_count(from) || type_dynamic_size_count(to);
   return op->kind == OP_COLLAPSE_SHAPE && from->strides;
@@ -98,10 +95,10 @@ static bool surely_runs(const Op *loop) {
 
 // Whether `op` may run before `parent` instead of inside it. Only constants leave a parallel loop, whose threads would
 // otherwise have to be sent the result.
-static bool may_leave(const Context *context, const Op *op, const Op *parent) {
-  if (parent->kind == OP_FOR || parent->kind == OP_WHILE) return !is_checked_view(context, op) || surely_runs(parent);
+static bool may_leave(const Op *op, const Op *parent) {
+  if (parent->kind == OP_FOR || parent->kind == OP_WHILE) return !is_checked_view(op) || surely_runs(parent);
   if (op->kind == OP_CONSTANT) return parent->kind == OP_IF || parent->kind == OP_PARALLEL;
-  return parent->kind == OP_IF && (is_index_arithmetic(op) || op->kind == OP_VECTOR_BROADCAST);
+  return parent->kind == OP_IF && (gives_index(op) || op->kind == OP_VECTOR_BROADCAST);
 }
 
 static bool uses_value_of(const Op *op, const Block *block) {
@@ -112,9 +109,7 @@ static bool uses_value_of(const Op *op, const Block *block) {
 
 static void hoist(Cleaner *c, Op *op) {
   const Scope *innermost = &VEC_LAST(c->scopes), *home = innermost;
-  while (home > c->scopes.items && may_leave(c->context, op, block_parent(home->block)) &&
-         !uses_value_of(op, home->block))
-    home--;
+  while (home > c->scopes.items && may_leave(op, block_parent(home->block)) && !uses_value_of(op, home->block)) home--;
   if (home != innermost) op_move(op, home->block, home->current);
 }
 

@@ -191,7 +191,9 @@ static Op *build_sliced(Builder *b, OpKind kind, ListedOperands listed, const Sl
 Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *part) {
   ListedOperands listed = {.operands = {array}, .count = 1};
   if (array->type->kind == TYPE_TENSOR) return op_result(build_sliced(b, OP_EXTRACT_SLICE, listed, slice, part), 0);
-  return op_result(build_sliced(b, OP_SUBVIEW, listed, slice, subview_type(b->context, array->type, slice, part)), 0);
+  Op *subview = build_sliced(b, OP_SUBVIEW, listed, slice, subview_type(b->context, array->type, slice, part));
+  subview->is_in_bounds = true;
+  return op_result(subview, 0);
 }
 
 Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice) {

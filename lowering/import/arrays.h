@@ -30,7 +30,7 @@ Value *build_get_global(Builder *b, const Attr *symbol, const Type *tensor);
 Slice build_whole_slice(Builder *b, Value *array);
 // The view that `slice` selects from `memref`, with the sizes of `part`.
 const Type *subview_type(Context *context, const Type *memref, const Slice *slice, const Type *part);
-// `tensor.extract_slice` or `memref.subview`, with the sizes of `part`.
+// `tensor.extract_slice` or `memref.subview`, with the sizes of `part`. The caller checks a memref's slice.
 Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *part);
 // `kind` is OP_INSERT_SLICE or OP_PARALLEL_INSERT_SLICE.
 Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice);

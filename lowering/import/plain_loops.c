@@ -14,7 +14,9 @@ Value *build_operand_element(Builder *b, const Linalg *linalg, int operand, Valu
   if (source->type->kind != TYPE_MEMREF) return source;
   Value *indices[MAX_RANK];
   build_indices(b, linalg->maps[operand], loops, indices);
-  return build_load(b, source, indices);
+  Value *element = build_load(b, source, indices);
+  element->op->is_in_bounds = true; // See `build_shape_checks`.
+  return element;
 }
 
 Value **inline_linalg_body(Builder *b, Arena *scratch, const Op *op, Value *const *loops, Value *const *elements) {
@@ -31,7 +33,7 @@ static void build_point(Builder *b, Arena *scratch, const Linalg *linalg, Value 
   Value **yielded = inline_linalg_body(b, scratch, op, loops, elements);
   for (int i = linalg->input_count; i < op->operand_count; i++) {
     build_indices(b, linalg->maps[i], loops, indices);
-    build_store(b, yielded[i - linalg->input_count], op_operand(op, i), indices);
+    build_store(b, yielded[i - linalg->input_count], op_operand(op, i), indices)->is_in_bounds = true;
   }
 }
 

@@ -3,6 +3,8 @@
 //   scf.if (%m != 0 && %n != 0) { cf.assert (%m <= dim %A, 0);  cf.assert (%n <= dim %A, 1) }
 #include "lowering/loops/checks.h"
 
+#include "sair/analysis/indices.h"
+
 static const char *describe_memref(Emitter *e, Value *memref) {
   const Value *root = memref_root(memref);
   bool is_argument = root->block && block_parent(root->block)->kind == OP_FUNC && !root->block->prev;
@@ -12,27 +14,22 @@ static const char *describe_memref(Emitter *e, Value *memref) {
   return arena_printf(e->arena, is_argument ? "%sargument '%s'" : "%s'%%%s'", view, root->name);
 }
 
-static void require_within(Emitter *e, const char *name, int dim, Interval indices, Value *size) {
-  if (indices.least && value_min(indices.least) < 0)
-    build_check(&e->b, CMPI_SGE, indices.least, build_index(&e->b, 0),
-                "%s is accessed at index {0} of dimension %d, before its start", name, dim);
-  build_check(&e->b, CMPI_SLE, build_binary_int(&e->b, OP_ADDI, indices.greatest, 1), size,
-              "%s is too small: dimension %d has size {1}, but the program needs {0}", name, dim);
-}
-
 // A position is negative only if the program has blocked a range by hand, and wrongly.
-static Interval entry_positions(Emitter *e, const Check *check, const Mapping *over_loops, int dim) {
+static void require_within(Emitter *e, const Check *check, const Mapping *over_loops, int dim, const char *name,
+                           Value *size) {
   Value *position = expr_axis(e, over_loops->exprs[dim]).position;
-  return (Interval){expr_contains(check->index->exprs[dim], EXPR_UNSTRIPE) ? position : NULL, position};
+  if (expr_contains(check->index->exprs[dim], EXPR_UNSTRIPE) && !value_is_nonnegative(position))
+    build_check(&e->b, CMPI_SGE, position, build_index(&e->b, 0),
+                "%s is accessed at index {0} of dimension %d, before its start", name, dim);
+  build_check(&e->b, CMPI_SLE, build_binary_int(&e->b, OP_ADDI, position, 1), size,
+              "%s is too small: dimension %d has size {1}, but the program needs {0}", name, dim);
 }
 
 static void emit_memref_check(Emitter *e, const Check *check) {
   const Mapping *index = mapping_compose(e->context, check->point, check->index);
   Value *memref = emit_read(e, check->memref);
-  for (int dim = 0; dim < index->count; dim++) {
-    Interval positions = entry_positions(e, check, index, dim);
-    require_within(e, describe_memref(e, memref), dim, positions, build_dim(&e->b, memref, dim));
-  }
+  for (int dim = 0; dim < index->count; dim++)
+    require_within(e, check, index, dim, describe_memref(e, memref), build_dim(&e->b, memref, dim));
 }
 
 static void emit_value_check(Emitter *e, const Check *check) {
@@ -41,30 +38,31 @@ static void emit_value_check(Emitter *e, const Check *check) {
   for (int dim = 0; dim < index->count; dim++) {
     if (!has_dim(check->suspects, dim)) continue;
     Axis axis = span_axis(e, dimension_span(e, check->value, dim, index));
-    Interval positions = entry_positions(e, check, index, dim);
-    require_within(e, name, dim, positions, axis_count(&e->b, &axis));
+    require_within(e, check, index, dim, name, axis_count(&e->b, &axis));
   }
 }
 
+// Plain loops over the coordinates that the assertions mention, which `hoist_checks` then puts behind a test.
 static void emit_body_check(Emitter *e, const Check *check) {
   Builder *b = &e->b;
   const Node *map = check->node;
   Map copies = {.arena = e->arena};
   for (int i = 0; i < map->input_count; i++)
-    if (input_is_invariant(&map->inputs[i])) map_put(&copies, body_input(map->op, i), emit_read(e, &map->inputs[i]));
-  VEC_EACH (op, check->reaches.invariant_ops) build_clone(b, *op, &copies);
-  Interval box[MAX_RANK];
+    if (skeleton_needs(&check->assertions, body_input(map->op, i)))
+      map_put(&copies, body_input(map->op, i), emit_read(e, &map->inputs[i]));
+  OpList loops = {0};
   for (int dim = 0; dim < map->rank; dim++) {
+    if (!skeleton_needs(&check->assertions, body_coordinate(map->op, dim))) continue;
     Axis axis = expr_axis(e, check->point->exprs[dim]);
-    box[dim].greatest = axis_coordinate(b, &axis);
-    box[dim].least = has_dim(check->looped, dim) ? box[dim].greatest : axis.lower;
+    if (!has_dim(check->looped, dim)) {
+      Value *upper = build_binary(b, OP_ADDI, axis.lower, axis.length);
+      VEC_PUSH(e->arena, &loops, build_for_begin(b, axis.lower, upper, build_index(b, axis.step), NULL, 0));
+    }
+    map_put(&copies, body_coordinate(map->op, dim),
+            has_dim(check->looped, dim) ? axis_coordinate(b, &axis) : for_index(VEC_LAST(loops)));
   }
-  VEC_EACH (reach, check->reaches.items) {
-    b->loc = reach->loc;
-    Value *memref = value_copy(&copies, reach->memref);
-    Interval indices = build_reach(b, &check->reaches, reach, &copies, box);
-    require_within(e, describe_memref(e, memref), reach->dim, indices, build_dim(b, memref, reach->dim));
-  }
+  build_block_skeleton(b, &check->assertions, op_body(map->op), &copies);
+  while (loops.count) build_for_end(b, VEC_POP(&loops), NULL);
 }
 
 static void emit_range_check(Emitter *e, const Check *check) {

@@ -2,10 +2,13 @@
 // the program, unless it computes them itself.
 #include "lowering/loops/checks.h"
 
+#include "sair/analysis/indices.h"
 #include "sair/analysis/overruns.h"
+#include "sair/support/integers.h"
 
 // With a smaller step, a range too long to measure is also too long to run.
 enum { HUGE_STEP = 1 << 20 };
+enum { MAX_INDEX_DEPTH = 32 };
 
 static uint64_t all_dims(const Node *node) { return first_dims(node->rank); }
 
@@ -99,14 +102,44 @@ static void check_read(Emitter *e, const Map *covered, const Read *read, uint64_
   check_access(e, covered, read->user, dims, read->mapping, read->result);
 }
 
+// How a value of a body depends on the point.
+typedef enum { UNSEEN, CONSTANT, MONOTONE, IRREGULAR } Course;
+
+static Course course_of(Map *courses, const Node *map, const Value *value, int depth) {
+  if (value->block == op_body(map->op)) {
+    if (value->index < map->rank) return MONOTONE;
+    return map->inputs[value->index - map->rank].mapping->count ? IRREGULAR : CONSTANT;
+  }
+  const Op *op = value->op;
+  if (!op || !is_index_arithmetic(op) || op_own_effects(op) || depth == MAX_INDEX_DEPTH) return IRREGULAR;
+  Course course = map_get_int(courses, value);
+  if (course != UNSEEN) return course;
+  course = CONSTANT;
+  for (int i = 0; i < op->operand_count; i++)
+    course = max_int(course, course_of(courses, map, op_operand(op, i), depth + 1));
+  VariableKind kind = space_define(&value_space, value).kind;
+  bool is_erratic = kind == VARIABLE_FREE || kind == VARIABLE_REMAINDER || kind == VARIABLE_CHOICE;
+  if (course == MONOTONE && is_erratic && depth) course = IRREGULAR;
+  if (depth) map_put_int(courses, value, course);
+  return course;
+}
+
+// Takes those bounds checks out of a body that a test of its domain's corners settles. So they come before anything is
+// written, and do not depend on how the loops are tiled.
 static void check_body(Emitter *e, const Node *map) {
-  Reaches reaches = reaches_find(e->context, e->arena, map);
-  if (!reaches.items.count) return;
+  Skeleton assertions = {map->op, {.arena = e->arena}};
+  Map courses = {.arena = e->arena};
+  FOR_EACH_OP (op, op_body(map->op))
+    if (op_attr(op, MARK_BOUNDS) && value_is(op_operand(op, 0), OP_CMPI) &&
+        course_of(&courses, map, op_operand(op, 0), 0) != IRREGULAR)
+      skeleton_add(&assertions, op);
+  if (!assertions.needed.count) return;
   Check *check = check_create(e, CHECK_BODY, map, all_dims(map), NULL);
-  check->reaches = reaches;
+  check->assertions = assertions;
   settle_point(e, check);
   for (int i = 0; i < map->input_count; i++)
-    if (input_is_invariant(&map->inputs[i])) sweep_need_result(&check->sweep, map->inputs[i].result);
+    if (skeleton_needs(&assertions, body_input(map->op, i))) sweep_need_result(&check->sweep, map->inputs[i].result);
+  map_put(&e->early_assertions, map, &check->assertions);
   place(e, check);
 }
 

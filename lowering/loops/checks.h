@@ -1,13 +1,13 @@
 // Run-time checks, which turn what would be a wild access into a fault with a message.
 #pragma once
 
-#include "lowering/loops/reach.h"
+#include "lowering/checks/skeleton.h"
 #include "lowering/loops/sweep.h"
 
 typedef enum {
   CHECK_MEMREF, // `index` lies inside `memref`.
   CHECK_VALUE,  // Entries `suspects` of `index` lie inside the domain of `value`.
-  CHECK_BODY,   // The `reaches` of a body stay inside their arrays.
+  CHECK_BODY,   // The `assertions` of a body hold.
   CHECK_RANGE,  // The length of `span` fits an `index`.
 } CheckKind;
 
@@ -23,7 +23,7 @@ struct Check {
   const Read *memref;
   const Node *value;
   uint64_t suspects;
-  Reaches reaches;
+  Skeleton assertions;
   const Span *span;
 };
 

@@ -1,4 +1,5 @@
 // Replaces each `sair.program` by the scalar loops that its plan describes, in MLIR's own dialects.
+#include "lowering/checks/checks.h"
 #include "lowering/defaults/defaults.h"
 #include "lowering/loops/checks.h"
 #include "lowering/loops/floats.h"
@@ -25,7 +26,7 @@ static void prepare(Emitter *e) {
   const Plan *plan = e->plan;
   e->loops = ARENA_NEW(e->arena, LoopState, plan->loops.count);
   e->arrays = ARENA_NEW(e->arena, Temporary *, plan->buffers.count);
-  e->agendas = e->registers = e->partials = (Map){.arena = e->arena};
+  e->agendas = e->early_assertions = e->registers = e->partials = (Map){.arena = e->arena};
   place_checks(e);
   VEC_EACH (buffer, plan->buffers) e->arrays[(*buffer)->id] = temporary_of_buffer(e, *buffer);
   settle_marks(e);
@@ -86,6 +87,7 @@ static bool emit_inside(Context *context, Op *root, const Machine *machine) {
 bool emit_loops(Context *context, Op *module, const Machine *machine) {
   survey_calls(context, module);
   if (!machine->strict_fp) block_loop_sums(context, module);
+  insert_checks(context, module, machine->check_bounds);
   if (!emit_inside(context, module, machine)) return false;
   clean_up(context, module);
   if (!machine->strict_fp) fuse_products(context, module, machine->has_fma);

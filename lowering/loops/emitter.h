@@ -62,7 +62,8 @@ typedef struct {
   LoopState *loops;   // By the loop's id.
   Temporary **arrays; // By the buffer's id; null for an external one.
   Agenda entry;
-  Map agendas; // Of loops and nodes.
+  Map agendas;          // Of loops and nodes.
+  Map early_assertions; // For a map, the Skeleton of those that a check has taken over.
 
   Builder b;
   int depth; // The loops that are open.

@@ -1,4 +1,5 @@
 // The code of one compute node, for the current point of its loops.
+#include "lowering/checks/skeleton.h"
 #include "lowering/loops/splits.h"
 
 static void write_result(Emitter *e, Node *node, int index, Value *value) {
@@ -33,8 +34,10 @@ static void emit_map(Emitter *e, Node *node) {
   }
   for (int i = 0; i < node->input_count; i++)
     if (body_input(op, i)->first_use) map_put(&copies, body_input(op, i), emit_read(e, &node->inputs[i]));
+  const Skeleton *early = map_get(&e->early_assertions, node);
   FOR_EACH_OP (inner, op_body(op))
-    if (inner->next) build_clone(&e->b, inner, &copies);
+    if (inner->next && !(early && inner->kind == OP_ASSERT && skeleton_needs(early, inner)))
+      build_clone(&e->b, inner, &copies);
   for (int r = 0; r < node->result_count; r++) {
     write_result(e, node, r, value_copy(&copies, body_result(op, r)));
     const Partial *partial = map_get(&e->partials, &node->results[r]);

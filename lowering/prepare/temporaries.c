@@ -207,8 +207,9 @@ static void inline_at(const Temporary *temporary, Op *load, Value *const *source
     for (int dim = 0; dim < input.mapping->count; dim++)
       indices[dim] = access_index(load, input.mapping->exprs[dim]->dim);
     b.loc = input.value->loc;
-    map_put(&copies, body_input(producer, i),
-            value_is(input.value, OP_FROM_MEMREF) ? build_load(&b, sources[i], indices) : sources[i]);
+    Value *element = value_is(input.value, OP_FROM_MEMREF) ? build_load(&b, sources[i], indices) : sources[i];
+    if (element != sources[i]) element->op->is_in_bounds = true;
+    map_put(&copies, body_input(producer, i), element);
   }
   FOR_EACH_OP (op, op_body(producer))
     if (!op_has(op, TERMINATOR)) build_clone(&b, op, &copies);
@@ -234,7 +235,7 @@ static void inline_producer(const Temporary *temporary) {
     sources[i] = map_add_input(context, consumer, input_identity(context, scalar, domain_rank(consumer)));
   }
   FOR_EACH_USE (use, temporary->argument) {
-    check_load(temporary, use->owner);
+    if (!use->owner->is_in_bounds) check_load(temporary, use->owner);
     inline_at(temporary, use->owner, sources);
   }
 }

@@ -1,6 +1,7 @@
 // Obeys the marks on scalar loops, by running a list of small steps on each function.
 #include "lowering/passes.h"
 
+#include "lowering/checks/checks.h"
 #include "lowering/vector/steps.h"
 #include "lowering/vector/tile.h"
 #include "sair/analysis/aliasing.h"
@@ -75,8 +76,8 @@ static void obey_marks(const LoopPass *pass) {
 
 static void optimize_function(const LoopPass *pass) {
   tidy(pass);
-  // A checked access must stay where it is, and scalar, for its fault to name the right element.
-  if (!pass->machine->check_bounds) obey_marks(pass);
+  if (hoist_checks(pass->context, pass->scratch, pass->function)) tidy(pass);
+  obey_marks(pass);
   WALK_OPS (op, pass->function) remove_marks(pass, op);
   if (!pass->machine->strict_fp) expand_math(pass);
   hoist_allocas(pass);

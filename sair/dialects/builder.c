@@ -170,20 +170,36 @@ void build_assert(Builder *b, Value *condition, const char *message) {
   op_set_attr(b->context, build_simple(b, OP_ASSERT, &condition, 1, NULL), "msg", attr_string(b->context, message));
 }
 
-void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *format, ...) {
+// Null if the comparison is known to hold.
+__attribute__((format(printf, 5, 0))) static Op *build_asserted_comparison(Builder *b, IntPredicate predicate,
+                                                                           Value *left, Value *right,
+                                                                           const char *format, va_list arguments) {
   Value *holds = build_compare(b, predicate, left, right);
-  if (value_equals(holds, -1)) return;
+  if (value_equals(holds, -1)) return NULL;
   if (value_equals(holds, 0)) {
     // The message reads its numbers from the comparison, so that must stay.
     holds = op_result(build_simple(b, OP_CMPI, (Value *[]){left, right}, 2, holds->type), 0);
     op_set_attr(b->context, holds->op, "predicate", attr_i64(b->context, predicate));
   }
   Text text = {.arena = b->context->arena};
+  text_vprintf(&text, format, arguments);
+  build_assert(b, holds, text_string(&text));
+  return b->before ? b->before->prev : b->block->last;
+}
+
+void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  text_vprintf(&text, format, arguments);
+  build_asserted_comparison(b, predicate, left, right, format, arguments);
   va_end(arguments);
-  build_assert(b, holds, text_string(&text));
+}
+
+void build_bounds_check(Builder *b, IntPredicate predicate, Value *left, Value *right, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  Op *assertion = build_asserted_comparison(b, predicate, left, right, format, arguments);
+  va_end(arguments);
+  if (assertion) op_set_attr(b->context, assertion, MARK_BOUNDS, attr_unit(b->context));
 }
 
 static Block *enter_region(Builder *b, Region *region) {

@@ -59,6 +59,9 @@ void build_assert(Builder *b, Value *condition, const char *message);
 // A fault unless the comparison holds. `{0}` and `{1}` in the message stand for its two sides.
 __attribute__((format(printf, 5, 6))) void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right,
                                                        const char *format, ...);
+// The same, with MARK_BOUNDS.
+__attribute__((format(printf, 5, 6))) void build_bounds_check(Builder *b, IntPredicate predicate, Value *left,
+                                                              Value *right, const char *format, ...);
 
 // `begin` moves the builder into the new body; `end` closes the body, and moves the builder to just after the op.
 Op *build_for_begin(Builder *b, Value *lower, Value *upper, Value *step, Value *const *inits, int count);

@@ -10,7 +10,6 @@ typedef struct {
   Diagnostics *diags;
   Interner interner;
   Map function_effects;  // By name; see sair/analysis/effects.h.
-  bool checks_bounds;    // Then a `memref.subview` may fault.
   uint64_t waived_rules; // Bit N switches rule VN off. Only tests set it, to show that the rule is needed.
 } Context;
 

@@ -1,0 +1,18 @@
+// Run-time checks of indices and divisors. Each starts as a `cf.assert` just before its op. Most are then proved, or
+// tested once for a whole loop nest; the rest stay where they are, and vectorise with their loops.
+#pragma once
+
+#include "sair/dialects/builder.h"
+
+// Asserts that no integer is divided by zero and, with `checks_bounds`, that each access and view is inside its memref.
+// Without, it also erases the assertions that have MARK_BOUNDS.
+void insert_checks(Context *context, Op *module, bool checks_bounds);
+
+// Erases each assertion of `function` that is proved, and moves those that it can out of their loops. Returns whether
+// there were any.
+bool hoist_checks(Context *context, Arena *scratch, Op *function);
+
+// Like "'%A'", for messages.
+const char *memref_phrase(Context *context, const Value *memref);
+// Asserts that whatever is reached through the result of `cast`, a `memref.reinterpret_cast`, is memory that exists.
+void check_reinterpreted(Context *context, Op *cast);
