@@ -21,7 +21,7 @@ static void on_fault(int signal) {
   if (!is_calling) leave_with("sair: internal error: the compiler crashed, which is a bug\n");
   if (signal != SIGSEGV && signal != SIGBUS) leave_with("sair: error: the function crashed\n");
   leave_with("sair: error: the function touched memory outside its arrays, or overflowed the stack\n"
-             "sair: note: --check-bounds finds a load or store that is out of bounds\n");
+             "sair: note: unless --no-check-bounds let an index stray, --engine interpreter may find the cause\n");
 }
 
 // Ignoring it would leave a function that prints without end running.

@@ -87,6 +87,12 @@ static bool is_checked_view(const Op *op) {
   return op->kind == OP_COLLAPSE_SHAPE && from->strides;
 }
 
+// Whether `insert_checks` has yet to put a check before `op`.
+static bool awaits_check(const Op *op) {
+  bool asks_any_dim = op->kind == OP_DIM && !value_is(op_operand(op, 1), OP_CONSTANT);
+  return !op->is_in_bounds && (op->kind == OP_SUBVIEW || op->kind == OP_REINTERPRET_CAST || asks_any_dim);
+}
+
 static bool surely_runs(const Op *loop) {
   if (loop->kind != OP_FOR) return false;
   Linear extent = for_extent(loop);
@@ -96,7 +102,8 @@ static bool surely_runs(const Op *loop) {
 // Whether `op` may run before `parent` instead of inside it. Only constants leave a parallel loop, whose threads would
 // otherwise have to be sent the result.
 static bool may_leave(const Op *op, const Op *parent) {
-  if (parent->kind == OP_FOR || parent->kind == OP_WHILE) return !is_checked_view(op) || surely_runs(parent);
+  if (parent->kind == OP_FOR || parent->kind == OP_WHILE)
+    return (!is_checked_view(op) && !awaits_check(op)) || surely_runs(parent);
   if (op->kind == OP_CONSTANT) return parent->kind == OP_IF || parent->kind == OP_PARALLEL;
   return parent->kind == OP_IF && (gives_index(op) || op->kind == OP_VECTOR_BROADCAST);
 }

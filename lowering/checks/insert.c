@@ -129,6 +129,7 @@ void insert_checks(Context *context, Op *module, bool checks_bounds) {
     Builder b = builder_before(context, op);
     if (op_has(op, ELEMENTWISE) && op_own_effects(op)) check_divisor(&b, op_operand(op, 1));
     if (checks_bounds && !op->is_in_bounds) check_bounds(&b, op);
+    op->is_in_bounds = true;
     if (!checks_bounds && op->kind == OP_ASSERT && op_attr(op, MARK_BOUNDS)) op_erase(op);
   }
   arena_destroy(scratch);

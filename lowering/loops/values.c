@@ -113,6 +113,7 @@ static Value *build_empty_memref(Builder *b, const Type *type) {
   op_set_attr(context, view, "static_offsets", attr_ints(context, i64, &offset, 1));
   op_set_attr(context, view, "static_sizes", attr_ints(context, i64, type->sizes, rank));
   op_set_attr(context, view, "static_strides", attr_ints(context, i64, strides, rank));
+  view->is_in_bounds = true;
   return op_result(view, 0);
 }
 

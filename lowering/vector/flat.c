@@ -10,6 +10,7 @@ static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
   op_set_attr(context, view, "static_offsets", attr_ints(context, type_integer(context, 64), &dynamic, 1));
   op_set_attr(context, view, "static_sizes", attr_ints(context, type_integer(context, 64), &dynamic, 1));
   op_set_attr(context, view, "static_strides", attr_ints(context, type_integer(context, 64), &one, 1));
+  view->is_in_bounds = true;
   return view->results;
 }
 

@@ -360,13 +360,14 @@ def test_an_interrupt_while_linking_leaves_nothing(scratch: Path, interrupt: sig
     assert os.listdir() == ["cc"]
 
 
-def test_a_stray_access_is_reported_with_the_flag_that_finds_it() -> None:
+def test_a_stray_access_is_located_unless_checks_are_off() -> None:
     text = (
         "func.func @f(%X: memref<4xf32>, %i: index) -> f32 { %x = memref.load %X[%i] : memref<4xf32> return %x : f32 }"
     )
     words = ["run", "-", "X=zeros", f"i={2**58}"]
-    assert "--check-bounds" in sair(*words, input=text, status=1).stderr
-    assert "<stdin>:1:" in sair(*words, "--check-bounds", input=text, status=1).stderr
+    assert "--no-check-bounds" in sair(*words, "--no-check-bounds", input=text, status=1).stderr
+    for flags in [], ["--check-bounds"]:
+        assert "<stdin>:1:" in sair(*words, *flags, input=text, status=1).stderr
 
 
 def test_bench_prints_json() -> None:

@@ -1,6 +1,6 @@
 // These views are the same in every iteration, but must not be checked if there is none.
 // check: Y=random:3 n=0 rows=5
-// check: Y=random:3 n=0 rows=5 --check-bounds
+// check: Y=random:3 n=0 rows=5 --no-check-bounds
 // check: Y=random:8 n=2 rows=2
 func.func @main(%Y: memref<?xi32>, %n: index, %rows: index) {
   %c0 = arith.constant 0 : index

@@ -1,12 +1,11 @@
 // opt: --sair-optimize-loops --target x86_64-linux-gnu --cpu znver4
 // Adjacent columns are read as rows, but not past an assertion that guards them.
-func.func @main(%A: memref<2x?xf32>, %Y: memref<2xf32>) {
+func.func @main(%A: memref<2x?xf32>, %Exists: memref<2xi1>, %Y: memref<2xf32>) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c2 = arith.constant 2 : index
-  %columns = memref.dim %A, %c1 : memref<2x?xf32>
   scf.for %j = %c0 to %c2 step %c1 {
-    %exists = arith.cmpi slt, %j, %columns : index
+    %exists = memref.load %Exists[%j] : memref<2xi1>
     cf.assert %exists, "no such column"
     scf.for %i = %c0 to %c2 step %c1 {
       %a = memref.load %A[%i, %j] : memref<2x?xf32>
