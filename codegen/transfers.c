@@ -100,26 +100,81 @@ static Lane locate_lane(Translator *t, const Op *op, const Type *vector, const N
   return lane;
 }
 
-// A lane past the end of a dimension is read as the padding, and is not written, unless `in_bounds` rules it out.
-void translate_transfer(Translator *t, const Op *op) {
-  bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
-  const Value *memref = access_memref(op), *vector = is_read ? op_result(op, 0) : op_operand(op, 0);
-  const Type *type = vector->type, *element = type->element;
-  int rank = (int)memref->type->rank;
-  Ir mask = op->operand_count > rank + 2 ? vector_in_memory(t, op_operand(op, rank + 2)) : NULL;
-  Ir lanes = is_read ? lanes_slot(t, type) : vector_in_memory(t, vector), sizes[MAX_RANK];
-  for (int i = 0; i < type->rank; i++) sizes[i] = ir_index(t, type->sizes[i]);
+// The vector of a transfer, and its mask, as they lie in memory.
+typedef struct {
+  const Op *op;
+  const Type *vector;
+  Ir lanes, mask;
+} Transfer;
 
-  Nest nest;
-  nest_begin(t, &nest, sizes, (int)type->rank);
-  Lane lane = locate_lane(t, op, type, &nest, mask);
-  Ir in_vector = advance(t, element, lanes, lane.lane);
-  if (is_read) store_to(t, element, in_vector, operand_ir(t, op, rank + 1));
+static Ir lane_address(Translator *t, const Op *op, const Lane *lane) {
+  const Value *memref = access_memref(op);
+  for (int dim = 0; t->machine->check_bounds && dim < memref->type->rank; dim++)
+    check_index(t, memref, dim, lane->indices[dim]);
+  return element_address(t, memref, lane->indices);
+}
+
+// A lane past the end of a dimension is read as the padding, and is not written, unless `in_bounds` rules it out.
+static void move_lane(Translator *t, const Transfer *transfer, const Nest *nest) {
+  const Op *op = transfer->op;
+  const Type *element = transfer->vector->element;
+  bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
+  Lane lane = locate_lane(t, op, transfer->vector, nest, transfer->mask);
+  Ir in_vector = advance(t, element, transfer->lanes, lane.lane);
+  if (is_read) store_to(t, element, in_vector, operand_ir(t, op, op_segment(op, 2).first));
   LLVMBasicBlockRef after = ir_if_begin(t, lane.is_active);
-  for (int dim = 0; t->machine->check_bounds && dim < rank; dim++) check_index(t, memref, dim, lane.indices[dim]);
-  Ir in_memref = element_address(t, memref, lane.indices);
+  Ir in_memref = lane_address(t, op, &lane);
   store_to(t, element, is_read ? in_vector : in_memref, load_from(t, element, is_read ? in_memref : in_vector));
   ir_if_end(t, after);
+}
+
+static bool has_contiguous_rows(const Transfer *transfer) {
+  const Type *memref = access_memref(transfer->op)->type;
+  if (transfer->mask || !transfer->vector->rank) return false;
+  const AffineExpr *last = op_attr(transfer->op, "permutation_map")->affine_map->results[transfer->vector->rank - 1];
+  return last->kind == AFFINE_DIM && memref_stride(memref, (int)last->value) == 1;
+}
+
+// A row whose two ends are inside the memref is copied at once.
+static void move_row(Translator *t, const Transfer *transfer, Nest *nest) {
+  const Op *op = transfer->op;
+  const Type *type = transfer->vector;
+  int64_t width = type->sizes[nest->rank];
+  Lane first = locate_lane(t, op, type, nest, NULL);
+  nest->indices[nest->rank] = ir_index(t, width - 1);
+  Lane last = locate_lane(t, op, type, nest, NULL);
+  Ir is_whole = ir_binary(t, LLVMAnd, first.is_active, last.is_active);
+  LLVMBasicBlockRef after = ir_if_begin(t, is_whole);
+  Ir in_memref = lane_address(t, op, &first), in_vector = advance(t, type->element, transfer->lanes, first.lane);
+  lane_address(t, op, &last);
+  bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
+  LLVMBuildMemCpy(t->builder, is_read ? in_vector : in_memref, 1, is_read ? in_memref : in_vector, 1,
+                  ir_index(t, width * type_bytes(type->element)));
+  ir_if_end(t, after);
+
+  after = ir_if_begin(t, LLVMBuildNot(t->builder, is_whole, ""));
+  IrLoop lanes = ir_loop_begin(t, ir_index(t, 0), ir_index(t, width));
+  nest->indices[nest->rank] = lanes.index;
+  move_lane(t, transfer, nest);
+  ir_loop_end(t, &lanes, ir_index(t, 1));
+  ir_if_end(t, after);
+}
+
+void translate_transfer(Translator *t, const Op *op) {
+  bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
+  const Value *vector = is_read ? op_result(op, 0) : op_operand(op, 0);
+  Segment mask = op_segment(op, 3);
+  Transfer transfer = {op, vector->type, .mask = mask.count ? vector_in_memory(t, op_operand(op, mask.first)) : NULL};
+  transfer.lanes = is_read ? lanes_slot(t, vector->type) : vector_in_memory(t, vector);
+  Ir sizes[MAX_RANK];
+  for (int i = 0; i < vector->type->rank; i++) sizes[i] = ir_index(t, vector->type->sizes[i]);
+  bool by_rows = has_contiguous_rows(&transfer);
+  Nest nest;
+  nest_begin(t, &nest, sizes, (int)vector->type->rank - by_rows);
+  if (by_rows)
+    move_row(t, &transfer, &nest);
+  else
+    move_lane(t, &transfer, &nest);
   nest_end(t, &nest);
-  if (is_read) t->bindings[vector->id] = (Binding){.lanes_in_memory = lanes};
+  if (is_read) t->bindings[vector->id] = (Binding){.lanes_in_memory = transfer.lanes};
 }

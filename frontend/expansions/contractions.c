@@ -48,15 +48,8 @@ static Value *build_all_rows(Builder *b, const Term *term) {
   return build_pick(b, term->vector, &lanes);
 }
 
-static Value *build_stack_array(Builder *b, const Type *element, int64_t count) {
-  return build_alloc(b, OP_ALLOCA, type_memref(b->context, element, &count, 1), NULL);
-}
-
 static void store_rows(Builder *b, Term *term) {
-  if (!term->vector) return;
-  Value *rows = build_all_rows(b, term);
-  term->memory = build_stack_array(b, rows->type->element, rows->type->sizes[0]);
-  build_block_store(b, rows, term->memory, (Value *[]){build_index(b, 0)});
+  if (term->vector) term->memory = build_spill(b, build_all_rows(b, term));
 }
 
 // `step` is a constant unless the rows are in memory.

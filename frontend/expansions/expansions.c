@@ -115,6 +115,10 @@ Value *build_array(Builder *b, const Type *type, Value *const *sizes) {
   return build_simple(b, OP_TENSOR_EMPTY, dynamic, count, type)->results;
 }
 
+Value *build_stack_array(Builder *b, const Type *element, int64_t count) {
+  return build_alloc(b, OP_ALLOCA, type_memref(b->context, element, &count, 1), NULL);
+}
+
 void build_extent_check(Builder *b, const Op *op, Value *array, int dim, Value *model, int model_dim) {
   Value *size = build_extent(b, array, dim);
   build_check(b, CMPI_EQ, size, build_extent(b, model, model_dim),

@@ -43,6 +43,8 @@ Value *build_read(Builder *b, Value *array, Value *const *indices);
 Value *build_write(Builder *b, Value *element, Value *array, Value *const *indices);
 // `memref.alloc` or `tensor.empty`, from a size for every dimension.
 Value *build_array(Builder *b, const Type *type, Value *const *sizes);
+// A `memref.alloca` of one dimension.
+Value *build_stack_array(Builder *b, const Type *element, int64_t count);
 // A fault unless the two dimensions have one size.
 void build_extent_check(Builder *b, const Op *op, Value *array, int dim, Value *model, int model_dim);
 // `affine.apply`, `affine.max` or `affine.min`.

@@ -58,21 +58,49 @@ Value *build_shaped(Builder *b, Value *flat, const Type *type) {
 
 Value *build_chosen_lanes(Builder *b, Value *left, Value *right, const int64_t *choices, int64_t count) {
   Value *flat = build_flattened(b, left);
-  bool keeps_all = count == flat->type->sizes[0];
   const Attr **mask = ARENA_NEW(b->context->arena, const Attr *, count);
-  for (int64_t i = 0; i < count; i++) {
-    mask[i] = attr_i64(b->context, choices[i]);
-    keeps_all &= choices[i] == i;
-  }
-  if (keeps_all) return flat;
+  for (int64_t i = 0; i < count; i++) mask[i] = attr_i64(b->context, choices[i]);
   Value *operands[] = {flat, right == left ? flat : build_flattened(b, right)};
   Op *op = build_simple(b, OP_VECTOR_SHUFFLE, operands, 2, type_vector(b->context, flat->type->element, count));
   op_set_attr(b->context, op, "mask", attr_array(b->context, mask, (int)count));
   return op->results;
 }
 
+Value *build_spill(Builder *b, Value *flat) {
+  Value *memory = build_stack_array(b, flat->type->element, flat->type->sizes[0]);
+  build_block_store(b, flat, memory, (Value *[]){build_index(b, 0)});
+  return memory;
+}
+
+static Value *build_pick_by_loops(Builder *b, Value *vector, const Lanes *lanes) {
+  const Type *type = type_vector(b->context, type_element(vector->type), lanes_count(lanes));
+  Value *source = build_spill(b, build_flattened(b, vector)), *zero = build_index(b, 0), *one = build_index(b, 1);
+  Value *picked = build_stack_array(b, type->element, type->sizes[0]), *from = build_index(b, lanes->offset),
+        *to = zero;
+  Loops loops = {0};
+  for (int dim = 0; dim < lanes->rank; dim++) {
+    loops_add(b, &loops, zero, build_index(b, lanes->sizes[dim]), one);
+    from = build_binary(b, OP_ADDI, from, build_binary_int(b, OP_MULI, loops.indices[dim], lanes->strides[dim]));
+    to = build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, to, lanes->sizes[dim]), loops.indices[dim]);
+  }
+  build_store(b, build_load(b, source, &from), picked, &to);
+  loops_end(b, &loops);
+  return build_block_load(b, type, picked, &zero);
+}
+
+static bool is_in_order(const Lanes *lanes) {
+  int64_t stride = 1;
+  for (int dim = lanes->rank - 1; dim >= 0; stride *= lanes->sizes[dim--])
+    if (lanes->sizes[dim] > 1 && lanes->strides[dim] != stride) return false;
+  return true;
+}
+
 Value *build_pick(Builder *b, Value *vector, const Lanes *lanes) {
-  int64_t count = lanes_count(lanes), *choices = ARENA_NEW(b->context->arena, int64_t, count);
+  enum { MAX_SHUFFLED_LANES = 1024 }; // LLVM takes more than quadratic time over a shuffle.
+  int64_t count = lanes_count(lanes);
+  if (is_in_order(lanes) && count == type_element_count(vector->type)) return build_flattened(b, vector);
+  if (count > MAX_SHUFFLED_LANES) return build_pick_by_loops(b, vector, lanes);
+  int64_t *choices = ARENA_NEW(b->context->arena, int64_t, count);
   for (int64_t i = 0; i < count; i++) choices[i] = lanes_at(lanes, i);
   return build_chosen_lanes(b, vector, vector, choices, count);
 }

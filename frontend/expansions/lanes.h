@@ -23,6 +23,8 @@ Value *build_flattened(Builder *b, Value *value);
 Value *build_shaped(Builder *b, Value *flat, const Type *type);
 // Chooses among the lanes of `left`, and then those of `right`. The result is flat.
 Value *build_chosen_lanes(Builder *b, Value *left, Value *right, const int64_t *choices, int64_t count);
+// A `memref.alloca` that holds the lanes of a flat vector.
+Value *build_spill(Builder *b, Value *flat);
 // The lanes on a walk, as a flat vector.
 Value *build_pick(Builder *b, Value *vector, const Lanes *lanes);
 

@@ -25,6 +25,13 @@ static bool parse_mask(Parser *p, Draft *op) {
   return true;
 }
 
+// This cannot wait for the expansion, by when the one op may have become many.
+static bool finish_mask(Parser *p, Draft *op) {
+  const Block *body = op->regions.count ? op->regions.items[0]->first : NULL;
+  bool has_more = body && body->first && body->first->next && body->first->next->next;
+  return !has_more || PARSE_ERROR(p, op->loc, "'%s' can hold only one op", op->name);
+}
+
 static bool mask_transfer(Verifier *v, Op *transfer, Value *mask) {
   if (!check_alone(v, transfer)) return false;
   if (op_segment(transfer, 3).count) return op_error(v, transfer, "cannot have a mask of its own in 'vector.mask'");
@@ -122,7 +129,7 @@ static bool expand_packed_access(Verifier *v, Op *op) {
 const Syntax mask_syntax[] = {
     {.other_name = "vector.compressstore", .parse = parse_masked_access, .expand = expand_packed_access},
     {.other_name = "vector.expandload", .parse = parse_masked_access, .expand = expand_packed_access},
-    {.other_name = "vector.mask", .parse = parse_mask, .expand = expand_mask},
+    {.other_name = "vector.mask", .parse = parse_mask, .finish = finish_mask, .expand = expand_mask},
     {OP_YIELD, parse_yield, .other_name = "vector.yield"},
     {0},
 };

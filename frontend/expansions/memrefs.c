@@ -217,8 +217,8 @@ static bool expand_dealloc(Verifier *v, Op *op) {
   int count = op_segment(op, 0).count, kept = op->result_count;
   Value *zero = build_index(&b, 0), **addresses = ARENA_NEW(v->scratch, Value *, count + kept);
   Value **retained = addresses + count;
-  Value *owned = build_alloc(&b, OP_ALLOCA, type_memref(v->context, zero->type, &(int64_t){count}, 1), NULL);
-  Value *spared = build_alloc(&b, OP_ALLOCA, type_memref(v->context, zero->type, &(int64_t){kept}, 1), NULL);
+  Value *owned = build_stack_array(&b, zero->type, count);
+  Value *spared = build_stack_array(&b, zero->type, kept);
   for (int i = 0; i < count + kept; i++) addresses[i] = build_address(&b, op_operand(op, i < count ? i : count + i));
   for (int i = 0; i < kept; i++) build_store(&b, retained[i], spared, (Value *[]){build_index(&b, i)});
   for (int i = 0; i < count; i++) {

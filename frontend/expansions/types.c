@@ -149,6 +149,48 @@ static bool adapt_access(Verifier *v, Op *op, int position, const Type *vector) 
   return true;
 }
 
+// The scalar that fills a vector, or null if it is not plain that one does.
+static Value *build_repeated_scalar(Builder *b, const Value *vector) {
+  Scalar bits;
+  if (vector->type->kind != TYPE_VECTOR) return NULL;
+  if (value_constant(vector, &bits)) return build_constant(b, vector->type->element, bits);
+  return value_is(vector, OP_VECTOR_BROADCAST) && vector->op->operand_count == 1 ? op_operand(vector->op, 0) : NULL;
+}
+
+// The transfer runs along the new dimensions too, from 0 and in bounds.
+static bool adapt_transfer(Verifier *v, Op *op, int position, const Type *vector) {
+  int all = (int)operand_type(op, position)->rank, rank = all - (int)vector->rank;
+  if (!check_counts(v, op, rank + 2, !position) || !check_attr(v, op, "permutation_map", ATTR_AFFINE_MAP) ||
+      !check_attr(v, op, "in_bounds", ATTR_ARRAY))
+    return false;
+  const AffineMap *map = op_attr(op, "permutation_map")->affine_map;
+  const Type *moved = position ? operand_type(op, 0) : result_type(op);
+  if (!check_count(v, op, "entries in 'in_bounds'", op_attr(op, "in_bounds")->count, map->count) ||
+      !check_count(v, op, "dimensions in its map", map->dim_count, rank) ||
+      !check_count(v, op, "dimensions in its vector", moved->rank, map->count + vector->rank))
+    return false;
+  Builder b = builder_before(v->context, op);
+  Value *operands[MAX_RANK + 2];
+  const AffineExpr *results[MAX_RANK];
+  const Attr *in_bounds[MAX_RANK];
+  for (int i = 0; i < moved->rank; i++) {
+    int64_t inner = i - map->count;
+    if (inner >= 0 && moved->sizes[i] != vector->sizes[inner])
+      return op_error(v, op, "needs a vector that ends in the sizes of %s", spelled(v, vector));
+    results[i] = inner < 0 ? map->results[i] : affine_leaf(v->context, AFFINE_DIM, rank + inner);
+    in_bounds[i] = inner < 0 ? op_attr(op, "in_bounds")->items[i] : attr_bool(v->context, true);
+  }
+  for (int i = 0; i <= position + all; i++) operands[i] = i <= position + rank ? op_operand(op, i) : build_index(&b, 0);
+  if (!position) operands[all + 1] = build_repeated_scalar(&b, op_operand(op, rank + 1));
+  if (!operands[all + 1]) return op_error(v, op, "needs a padding that repeats one scalar");
+  op_set_operands(v->context, op, operands, all + 2);
+  op_set_segments(v->context, op, (int64_t[]){1, position ? 1 : all, position ? all : 1, 0}, 4);
+  op_set_attr(v->context, op, "in_bounds", attr_array(v->context, in_bounds, (int)moved->rank));
+  op_set_attr(v->context, op, "permutation_map",
+              attr_affine_map(v->context, affine_map(v->context, all, 0, results, (int)moved->rank)));
+  return true;
+}
+
 // Multiplies the constants of a list by `scale`, and appends `count` more.
 static bool extend_list(Verifier *v, Op *op, const char *name, int64_t scale, const int64_t *more, int64_t count) {
   Int64List list;
@@ -221,7 +263,7 @@ static bool adapt_metadata(Types *t, Op *op, const Type *vector) {
 
 static bool adapt_op(Types *t, Op *op) {
   Verifier *v = t->v;
-  int position = op->kind == OP_STORE || op->kind == OP_AFFINE_STORE || op->kind == OP_VECTOR_STORE;
+  int position = access_memref_position(op) || op->kind == OP_AFFINE_STORE;
   const Type *vector = position < op->operand_count ? map_get(&t->vectors, op_operand(op, position)) : NULL;
   if (!vector) return true;
   if (op->kind == OP_REINTERPRET_CAST) return adapt_reinterpret_cast(v, op, vector);
@@ -233,6 +275,8 @@ static bool adapt_op(Types *t, Op *op) {
   case OP_AFFINE_STORE:
   case OP_VECTOR_LOAD:
   case OP_VECTOR_STORE: return adapt_access(v, op, position, vector);
+  case OP_VECTOR_TRANSFER_READ:
+  case OP_VECTOR_TRANSFER_WRITE: return adapt_transfer(v, op, position, vector);
   case OP_SUBVIEW: return adapt_subview(v, op, vector);
   case OP_EXPAND_SHAPE:
   case OP_COLLAPSE_SHAPE: return adapt_regrouping(v, op, vector);

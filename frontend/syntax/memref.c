@@ -109,10 +109,10 @@ static void print_extraction(Printer *p, const Op *op) {
 
 static bool parse_initial_value(Parser *p, Draft *op, const Type *memref) {
   const Attr *value = attr_unit(p->context);
+  if (consume(p, "uninitialized")) return add_attr(p, op, "initial_value", value);
   if (memref->rank == UNRANKED || type_element_count(memref) == DYNAMIC || !type_is_scalar(memref->element))
     return PARSE_ERROR(p, op->loc, "a global needs static sizes and scalar elements");
-  return (consume(p, "uninitialized") ||
-          parse_elements_of(p, type_tensor(p->context, memref->element, memref->sizes, (int)memref->rank), &value)) &&
+  return parse_elements_of(p, type_tensor(p->context, memref->element, memref->sizes, (int)memref->rank), &value) &&
          add_attr(p, op, "initial_value", value);
 }
 

@@ -81,10 +81,13 @@ static const Attr *default_in_bounds(Context *context, const Type *vector) {
   return attr_array(context, flags, (int)vector->rank);
 }
 
+// The last dimensions of the vector may be those of the array's elements, which the two attributes leave out.
 static bool add_transfer_place(Parser *p, Draft *op, Place place, const Type *array, const Type *vector) {
+  Type outer = *vector;
+  if (type_element(array)->kind == TYPE_VECTOR) outer.rank -= type_element(array)->rank;
   if (!draft_attr(op, "permutation_map"))
-    add_attr(p, op, "permutation_map", default_permutation(p->context, array, vector));
-  if (!draft_attr(op, "in_bounds")) add_attr(p, op, "in_bounds", default_in_bounds(p->context, vector));
+    add_attr(p, op, "permutation_map", default_permutation(p->context, array, &outer));
+  if (!draft_attr(op, "in_bounds")) add_attr(p, op, "in_bounds", default_in_bounds(p->context, &outer));
   return add_operand(p, op, place.array, array) && end_segment(p, op) && add_index_operands(p, op, place.indices) &&
          end_segment(p, op);
 }
@@ -203,10 +206,19 @@ static bool parse_create_mask(Parser *p, Draft *op) {
 
 static void print_create_mask(Printer *p, const Op *op) { print(p, " %V%D : %R", operands_from(op, 0), op, "", op); }
 
+// Whether the next op begins here, with `%a =`, `%a, %b =` or `%a:2 =`.
+static bool sees_result_names(const Parser *p) {
+  Lexer ahead = p->lexer;
+  const char *name;
+  if (ahead.line == ahead.previous_line || !lex_sees(&ahead, "%") || !lex_name(&ahead, '%', &name)) return false;
+  return lex_sees(&ahead, "=") || lex_sees(&ahead, ",") || (lex_accept(&ahead, ":") && lex_sees_number(&ahead));
+}
+
 // %x : T punctuation <comma>, or str "text"
 static bool parse_print(Parser *p, Draft *op) {
   const Attr *literal = NULL;
-  return parse_typed_operands(p, op) && (!consume(p, "str") || parse_attr(p, &literal)) &&
+  bool stands_alone = sees_result_names(p);
+  return (stands_alone || parse_typed_operands(p, op)) && (!consume(p, "str") || parse_attr(p, &literal)) &&
          add_attr(p, op, "stringLiteral", literal) &&
          (!consume(p, "punctuation") || parse_enum(p, op, "punctuation", "#vector.punctuation")) && parse(p, "%D", op);
 }

@@ -3,6 +3,7 @@
 #include "lowering/defaults/defaults.h"
 #include "lowering/loops/checks.h"
 #include "lowering/loops/floats.h"
+#include "lowering/loops/misuses.h"
 #include "lowering/loops/temporaries.h"
 #include "lowering/passes.h"
 #include "sair/analysis/aliasing.h"
@@ -89,6 +90,7 @@ bool emit_loops(Context *context, Op *module, const Machine *machine) {
   if (!machine->strict_fp) block_loop_sums(context, module);
   insert_checks(context, module, machine->check_bounds);
   if (!emit_inside(context, module, machine)) return false;
+  assert_against_misuses(context, module);
   clean_up(context, module);
   if (!machine->strict_fp) fuse_products(context, module, machine->has_fma);
   return true;

@@ -89,6 +89,27 @@ def test_flat_matrices_lie_column_by_column(build: Compile) -> None:
     assert np.array_equal(kernel(a.ravel("F"), b.ravel("F")), (a @ b.T).ravel("F"))
 
 
+def test_a_memref_of_vectors_is_an_array_with_their_dimensions(build: Compile) -> None:
+    kernel = build("""func.func @f(%x: memref<?xvector<2xf32>>, %y: memref<?xvector<2xf32>>, %i: index) {
+      %padding = arith.constant dense<-1.0> : vector<2xf32>
+      %v = vector.transfer_read %x[%i], %padding : memref<?xvector<2xf32>>, vector<3x2xf32>
+      vector.transfer_write %v, %y[%i] : vector<3x2xf32>, memref<?xvector<2xf32>>
+      return
+    }""")
+    x, y = whole(3, 2), np.zeros((5, 2), np.float32)
+    kernel(x, y, 1)
+    assert y.tolist() == [[0, 0], *x[1:].tolist(), [-1, -1], [0, 0]]
+
+
+def test_a_large_contraction_goes_through_memory(build: Compile) -> None:
+    maps = ", ".join(f"affine_map<(i, j, k) -> ({dims})>" for dims in ("i, k", "j, k", "i, j"))
+    body = f"""%v = vector.contract {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel", "reduction"]}}
+        %a, %b, %c : vector<16x80xf32>, vector<2x80xf32> into vector<16x2xf32>"""
+    arrays = {"a": whole(16, 80), "b": whole(2, 80), "c": whole(16, 2)}
+    kernel = build(on_vectors({name: (x.shape, "f32") for name, x in arrays.items()}, ((16, 2), "f32"), body))
+    assert np.array_equal(kernel(*arrays.values()), arrays["c"] + arrays["a"] @ arrays["b"].T)
+
+
 def test_a_block_load_and_a_position_are_checked(build: Compile) -> None:
     body = """%v = vector.load %x[%i, %i] : memref<3x4xf32>, vector<2x2xf32>
       %r = vector.extract %v[1, %j] : f32 from vector<2x2xf32>"""
