@@ -114,15 +114,6 @@ static Split *add_block_split(Emitter *e, const Stretch *s, Loop *start, Loop *l
   return split;
 }
 
-// Has a block end only when the next window would overfill it, or when `run` ends.
-static void count_filling(Emitter *e, Split *split, Loop *run) {
-  Loop *scope = loop_state(e, run)->is_threaded ? run : run->parent;
-  split->filling = temporary_create(e, type_index(e->context), scope, split->map, split->map);
-  split->filling->stack_depth = run->depth;
-  temporary_place(e, split->filling);
-  VEC_PUSH(e->arena, &loop_state(e, run)->run_splits, split);
-}
-
 static void cut_into_windows(Emitter *e, const Stretch *s, Split *split) {
   LoopState *state = loop_state(e, split->loop);
   int64_t trips = max_int(s->limit / s->additions, 1), unroll = split->loop->unroll;
@@ -148,8 +139,8 @@ static void block_stretch(Emitter *e, Stretch *s) {
   split->is_compensated = !s->is_product;
   cut_into_windows(e, s, split);
   // Counting lets short inner loops share a block, and spares a sum of one block its compensation.
-  if (run < loop->depth || (can_count && split->is_compensated && is_register_tile(e, s, loop)))
-    count_filling(e, split, loops[run]);
+  split->is_counted = run < loop->depth || (can_count && split->is_compensated && is_register_tile(e, s, loop));
+  if (split->is_counted) VEC_PUSH(e->arena, &loop_state(e, loops[run])->run_splits, split);
 }
 
 // The depth of the outermost loop around which lanes or threads keep partial results of `fby`, or -1.
@@ -204,14 +195,13 @@ void settle_blocks(Emitter *e, const SplitList *splits) {
 
 // Emitting
 
-static void set_filling(Emitter *e, const Split *split, Value *trips) {
-  build_store(&e->b, trips, split->filling->memref, NULL);
-}
-
 void blocks_enter_loop(Emitter *e, const Loop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->block_splits) split_begin(e, *split);
-  VEC_EACH (split, state->run_splits) set_filling(e, *split, build_index(&e->b, 0));
+  VEC_EACH (split, state->run_splits) {
+    (*split)->filling = build_alloc(&e->b, OP_ALLOCA, type_memref(e->context, type_index(e->context), NULL, 0), NULL);
+    build_store(&e->b, build_index(&e->b, 0), (*split)->filling, NULL);
+  }
 }
 
 void blocks_leave_loop(Emitter *e, const Loop *loop) {
@@ -228,12 +218,12 @@ void blocks_enter_window(Emitter *e, const Loop *loop, Value *count) {
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
-    if (!(*split)->filling) continue;
+    if (!(*split)->is_counted) continue;
     int64_t lanes = max_int(state->lanes, 1);
     Value *trips = build_binary_int(b, OP_DIVUI, build_binary_int(b, OP_ADDI, count, lanes - 1), lanes);
-    Value *filling = build_binary(b, OP_ADDI, build_load(b, (*split)->filling->memref, NULL), trips);
+    Value *filling = build_binary(b, OP_ADDI, build_load(b, (*split)->filling, NULL), trips);
     Value *overflows = build_compare(b, CMPI_SGT, filling, build_index(b, state->block_trips));
-    set_filling(e, *split, build_select(b, overflows, trips, filling));
+    build_store(b, build_select(b, overflows, trips, filling), (*split)->filling, NULL);
     Op *branch = build_if_begin(b, overflows, NULL, 0);
     split_add_block(e, *split);
     build_if_end(b, branch, NULL);
@@ -242,5 +232,5 @@ void blocks_enter_window(Emitter *e, const Loop *loop, Value *count) {
 
 void blocks_leave_window(Emitter *e, const Loop *loop) {
   VEC_EACH (split, loop_state(e, loop)->cut_splits)
-    if (!(*split)->filling) split_add_block(e, *split);
+    if (!(*split)->is_counted) split_add_block(e, *split);
 }

@@ -35,7 +35,8 @@ struct Split {
   Sweep inner; // The map's loops inside `start` that run over parallel dimensions.
   Value *chunk;
   bool is_compensated; // A block starts from what the one before lost, and not from zero.
-  Temporary *filling;  // Counts the trips in a block that spans windows. Null if each window is one.
+  bool is_counted;     // A block ends only when the next window would overfill it, and not after each.
+  Value *filling;      // Then this memref holds its trips so far.
 };
 
 // It has no partial results if they cannot be laid out before `start`.

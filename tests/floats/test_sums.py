@@ -138,7 +138,7 @@ func.func @main(%X: memref<?x?xf32>, %Y: memref<?xf32>) {
 
 
 def scheduled(*loops: str) -> str:
-    """Each loop is an expression, and after a semicolon perhaps a mark."""
+    """Each loop is an expression, and after semicolons perhaps marks."""
     entries = []
     for number, loop in enumerate(loops):
         expression, *marks = loop.split(";")
@@ -155,6 +155,7 @@ SPELLINGS = {
     "inside lanes": scheduled("d0; vectorize = 4", TILES, POINTS),
     "around lanes": scheduled(TILES, "d0", POINTS + "; vectorize = 4"),
     "along lanes": scheduled("d0", TILES + "; vectorize = 4", POINTS),
+    "along threads and lanes": scheduled("d0", "d1; parallel; vectorize = 4"),
     "around threads": scheduled("d0", TILES, POINTS + "; parallel"),
     "around threads and lanes": scheduled(TILES, "d0; parallel", POINTS + "; vectorize = 8"),
 }
