@@ -34,12 +34,6 @@ typedef struct {
 
 static bool is_loop(const Op *op) { return op->kind == OP_FOR || op->kind == OP_PARALLEL; }
 
-static int block_depth(const Block *block) {
-  int depth = 0;
-  for (const Op *op = block_parent(block); op; op = op_parent(op)) depth++;
-  return depth;
-}
-
 // The depth of the deepest block with something that `value` needs, and that a skeleton cannot compute again.
 static int floor_of(Hoister *h, const Value *value, int depth) {
   if (loop_of_index(value)) return 0;
@@ -76,8 +70,9 @@ static bool is_worth_leaving(const Op *loop) {
 
 // The loops that `assertion` could leave, innermost first. Returns their number.
 static int list_loops(Hoister *h, const Op *assertion, Op **loops) {
-  int count = 0, floor = floor_of(h, op_operand(assertion, 0), 0), depth = block_depth(assertion->block);
-  for (Op *op = op_parent(assertion); --depth >= floor && (is_loop(op) || op->kind == OP_IF); op = op_parent(op)) {
+  int count = 0, floor = floor_of(h, op_operand(assertion, 0), 0);
+  for (Op *op = op_parent(assertion); (is_loop(op) || op->kind == OP_IF) && block_depth(op->block) >= floor;
+       op = op_parent(op)) {
     if (is_loop(op) && count < MAX_LOOPS) loops[count++] = op;
     for (int i = 0; i < control_operand_count(op); i++) floor = (int)max_int(floor, floor_of(h, op_operand(op, i), 0));
   }

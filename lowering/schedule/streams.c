@@ -8,30 +8,23 @@
 
 enum { UNKNOWN_STRIDE = 8, LARGEST_STRIDE = 1 << 30, SLIGHT_REUSE = 16, BORDER_DEPTH = 3 };
 
-// An array's indices as functions of the axes.
-typedef struct {
-  const Type *memref; // Null for a value, which is row-major.
-  int rank;
-  int64_t coefficients[MAX_RANK][MAX_RANK]; // By dimension, then by axis.
-  int64_t constants[MAX_RANK];
-} Subscripts;
-
 static int64_t clamped(double stride) { return (int64_t)fmin(fabs(stride), LARGEST_STRIDE); }
 
-static void set_strides(const Kernel *kernel, const Subscripts *subscripts, Stream *stream) {
+// The variables of the subscripts are the kernel's axes. Without a memref's type, the array is row-major.
+static void set_strides(const Kernel *kernel, const Type *memref, const Linear *subscripts, int rank, Stream *stream) {
   double dense_stride = 1;
   stream->bytes = stream->element_bytes;
-  for (int dim = subscripts->rank - 1; dim >= 0; dim--) {
-    int64_t typed = subscripts->memref ? memref_stride(subscripts->memref, dim) : clamped(dense_stride);
+  for (int dim = rank - 1; dim >= 0; dim--) {
+    int64_t typed = memref ? memref_stride(memref, dim) : clamped(dense_stride);
     double stride = typed != DYNAMIC ? (double)typed : fmax(dense_stride, UNKNOWN_STRIDE), size = 1;
     for (int axis = 0; axis < kernel->rank; axis++) {
-      double coefficient = (double)subscripts->coefficients[dim][axis];
+      double coefficient = (double)linear_coefficient(&subscripts[dim], &kernel->axes[axis]);
       if (coefficient == 0 || stride == 0) continue;
       stream->axes |= axis_set(axis);
       stream->strides[axis] += clamped(coefficient * stride);
       size += fabs(coefficient) * (double)(kernel->axes[axis].extent - 1);
       if (coefficient == 1)
-        stream->least_shift[axis] = stream->greatest_shift[axis] = subscripts->constants[dim] % LARGEST_STRIDE;
+        stream->least_shift[axis] = stream->greatest_shift[axis] = subscripts[dim].constant % LARGEST_STRIDE;
     }
     dense_stride = fabs(stride) * size;
     stream->bytes *= size;
@@ -67,7 +60,7 @@ static int temporary_position(const Member *producer, int dim, int rank) {
 }
 
 // Where the dimensions of `value` lie: in the memref that it comes from or goes to, if there is one.
-static Subscripts value_subscripts(const Member *user, const Value *value, const int *axes) {
+static void set_value_strides(const Member *user, const Value *value, const int *axes, Stream *stream) {
   int rank = (int)value->type->shape->rank;
   const Op *writer = map_get(&user->kernel->scheduler->stores, value);
   const Op *boundary = value_is(value, OP_FROM_MEMREF) ? value->op : writer;
@@ -75,14 +68,16 @@ static Subscripts value_subscripts(const Member *user, const Value *value, const
   const Member *producer = producer_of(user->kernel->scheduler, value);
   if (producer && producer->kernel == user->kernel) producer = NULL;
   int first = boundary ? domain_parallel_rank(boundary) : 0;
-  Subscripts subscripts = {.rank = boundary ? domain_rank(boundary) - first : rank};
-  if (boundary) subscripts.memref = op_input(boundary, 0).value->type->element;
+  int stored_rank = boundary ? domain_rank(boundary) - first : rank;
+  Linear subscripts[MAX_RANK];
+  for (int dim = 0; dim < stored_rank; dim++) subscripts[dim] = linear_constant(0);
   for (int dim = 0; dim < rank; dim++) {
     int position =
         boundary ? (stored ? stored->exprs[dim]->dim : dim) - first : temporary_position(producer, dim, rank);
-    if (position >= 0) subscripts.coefficients[position][axes[dim]] = 1;
+    if (position >= 0) subscripts[position] = linear_variable(&user->kernel->axes[axes[dim]]);
   }
-  return subscripts;
+  set_strides(user->kernel, boundary ? op_input(boundary, 0).value->type->element : NULL, subscripts, stored_rank,
+              stream);
 }
 
 static Stream value_stream(const Member *member, Value *value, const int *axes, bool is_write) {
@@ -91,8 +86,7 @@ static Stream value_stream(const Member *member, Value *value, const int *axes, 
                    .element_bytes = type_bytes(value->type->element),
                    .is_write = is_write,
                    .taps = 1};
-  Subscripts subscripts = value_subscripts(member, value, axes);
-  set_strides(member->kernel, &subscripts, &stream);
+  set_value_strides(member, value, axes, &stream);
   return stream;
 }
 
@@ -148,21 +142,23 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
   const Type *type = access_memref(load)->type;
   Stream stream = {
       .array = memref, .phase = member->phase, .element_bytes = type_bytes(type->element), .is_load = true, .taps = 1};
-  Subscripts subscripts = {.memref = type, .rank = (int)type->rank};
-  for (int dim = 0; dim < subscripts.rank; dim++) {
+  const Axis *axes = member->kernel->axes;
+  Linear subscripts[MAX_RANK];
+  for (int dim = 0; dim < type->rank; dim++) {
     Linear index = interior_index(member->op, access_index(load, dim), BORDER_DEPTH);
     Linear written = linear_of(access_index(load, dim));
     stream.has_border |= has_coordinate(member->op, &index) && !has_coordinate(member->op, &written);
-    subscripts.constants[dim] = index.constant;
+    subscripts[dim] = linear_constant(index.constant);
     for (int d = 0; d < member->rank; d++)
-      subscripts.coefficients[dim][member->axes[d]] = linear_remove(&index, body_coordinate(member->op, d));
-    for (int i = 0; i < index.count; i++)
-      FOR_EACH_AXIS (axis, (AxisSet)map_get_int(variation, index.terms[i].value)) {
-        subscripts.coefficients[dim][axis] = UNKNOWN_STRIDE;
+      linear_add_term(&subscripts[dim], &axes[member->axes[d]], linear_remove(&index, body_coordinate(member->op, d)));
+    FOR_EACH_TERM (term, &index)
+      FOR_EACH_AXIS (axis, (AxisSet)map_get_int(variation, term->value)) {
+        linear_remove(&subscripts[dim], &axes[axis]);
+        linear_add_term(&subscripts[dim], &axes[axis], UNKNOWN_STRIDE);
         stream.is_indirect = true;
       }
   }
-  set_strides(member->kernel, &subscripts, &stream);
+  set_strides(member->kernel, type, subscripts, (int)type->rank, &stream);
   return stream;
 }
 

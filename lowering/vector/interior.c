@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 enum {
-  MAX_HALO = 16,    // A loop that moves an index by no more is over a stencil's taps, and a border is no thicker.
-  MAX_REACH = 1024, // Of an index inside the copy, and of its coefficient: sums of these cannot overflow.
+  MAX_HALO = 16,       // A loop that moves an index by no more is over a stencil's taps, and a border is no thicker.
+  MAX_REACH = 1 << 20, // Of what the loops inside the copy add to an index.
   MAX_COPIED_SIZE = 600,
 };
 
@@ -27,20 +27,14 @@ typedef struct {
 } Sweep;
 
 static bool find_sweep(const Interior *in, Value *index, Sweep *sweep) {
-  Linear linear = linear_of(index);
-  *sweep = (Sweep){linear, 0};
-  for (int i = 0; i < linear.count; i++) {
-    LinearTerm term = linear.terms[i];
-    if (!op_defines_inside(in->branch, term.value)) continue;
-    int64_t least = value_min(term.value), greatest = value_max(term.value);
-    if (!loop_of_index(term.value) || least < -MAX_REACH || greatest > MAX_REACH || least > greatest ||
-        term.coefficient < -MAX_REACH || term.coefficient > MAX_REACH)
-      return false;
-    linear_remove(&sweep->start, term.value);
-    if (!linear_add_constant(&sweep->start, term.coefficient * (term.coefficient > 0 ? least : greatest))) return false;
-    sweep->length += llabs(term.coefficient) * (greatest - least);
-  }
-  return true;
+  Linear whole = sweep->start = linear_of(index);
+  FOR_EACH_TERM (term, &whole)
+    if (op_defines_inside(in->branch, term->value) && !loop_of_index(term->value)) return false;
+  sweep->start.constant = 0;
+  Range range = range_split_off(&value_space, &sweep->start, block_depth(if_then(in->branch)));
+  if (range_is_empty(range) || range.least < -MAX_REACH || range.greatest > MAX_REACH) return false;
+  sweep->length = range.greatest - range.least;
+  return !__builtin_add_overflow(whole.constant, range.least, &sweep->start.constant);
 }
 
 static void assume(Interior *in, IntPredicate predicate, Value *left, Value *right) {

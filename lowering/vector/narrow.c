@@ -12,6 +12,7 @@ enum {
 };
 
 typedef struct {
+  Space space;
   Op *first;
   Map inside;   // Its ops.
   OpList tiles; // The vector ones.
@@ -49,51 +50,61 @@ static bool add_op(Arena *arena, Edge *edge, Op *op) {
   return true;
 }
 
-// Whether the index along `dim` is the lane plus something that the edge does not change; if so, sets that.
-static bool follows_lane(const Edge *edge, const MemoryAccess *access, int dim, Linear *start) {
+// The variables of an edge: what comes from outside, then the lane, which the index of any of its vector tiles is.
+static int edge_depth(const Space *space, const void *variable) {
+  const Edge *edge = (const Edge *)space;
+  return variable == edge ? 1 : is_inside(edge, variable) ? 2 : 0;
+}
+
+static void edge_define(const Space *space, const void *variable, Definition *definition) {
+  (void)space, (void)variable, (void)definition;
+}
+
+// Whether, throughout the edge, no lane touches what another writes to `memref`.
+static bool lanes_keep_apart(Arena *arena, const Edge *edge, Value *memref) {
+  VEC(Reference) references = {0};
+  int rank = (int)memref->type->rank;
+  VEC_EACH (access, edge->accesses) {
+    if (!memrefs_may_alias(access->memref, memref)) continue;
+    const Op *tile = vector_tile_around(edge, access->op);
+    if (access->memref != memref || !tile || !access->at) return false;
+    Linear *at = ARENA_COPY(arena, Linear, access->at, rank);
+    for (int dim = 0; dim < rank; dim++) linear_add_term(&at[dim], edge, linear_remove(&at[dim], for_index(tile)));
+    VEC_PUSH(arena, &references, (Reference){&edge->space, rank, at, at, access->writes});
+  }
+  return !dependence_carried(references.items, references.count, &(Iterations){edge, linear_constant(1)}).write;
+}
+
+// A bit for each dimension whose index is just the lane.
+static uint32_t lane_dims(const Edge *edge, const MemoryAccess *access) {
   const Op *tile = vector_tile_around(edge, access->op);
-  if (!tile || !access->at) return false;
-  for (int d = 0; is_inside(edge, access->memref) && d < access_rank(access); d++)
-    if ((access_index(access->op, d) == for_index(tile)) != (d == dim)) return false;
-  *start = access->at[dim];
-  if (linear_remove(start, for_index(tile)) != 1) return false;
-  for (int i = 0; i < start->count; i++)
-    if (is_inside(edge, start->terms[i].value)) return false;
-  return true;
+  uint32_t dims = 0;
+  for (int dim = 0; tile && dim < access_rank(access); dim++)
+    dims |= (uint32_t)(access_index(access->op, dim) == for_index(tile)) << dim;
+  return dims;
 }
 
 // Whether only the indices of tiles choose the element.
 static bool unrolls_to_constants(const MemoryAccess *access) {
   for (int dim = 0; dim < access_rank(access); dim++)
-    for (int i = 0; i < access->at[dim].count; i++)
-      if (!tile_of_index(access->at[dim].terms[i].value)) return false;
+    FOR_EACH_TERM (term, &access->at[dim])
+      if (!tile_of_index(term->value)) return false;
   return true;
 }
 
-// Whether, throughout the edge, each lane keeps to a slice of its own along `dim` of what `store` writes.
-static bool lanes_own_slices(const Edge *edge, const MemoryAccess *store, int dim) {
-  Linear start, other_start;
-  int64_t distance;
-  if (!follows_lane(edge, store, dim, &start)) return false;
-  // Partial results from further out stay in registers only while their addresses are constant.
-  if (value_is(store->memref, OP_ALLOCA) && !is_inside(edge, store->memref) && unrolls_to_constants(store))
-    return false;
-  VEC_EACH (other, edge->accesses) {
-    if (!memrefs_may_alias(other->memref, store->memref)) continue;
-    if (other->memref != store->memref || !follows_lane(edge, other, dim, &other_start) ||
-        !linear_distance(&start, &other_start, &distance) || distance)
-      return false;
-  }
-  return true;
-}
-
-// The edge's own arrays on the stack serve each register in turn.
-static bool may_write(const Edge *edge, const MemoryAccess *store) {
+// The edge's own arrays on the stack serve each register in turn, so all must index them by the lane alike. Partial
+// results from further out stay in registers only while their addresses are constant.
+static bool may_write(Arena *arena, const Edge *edge, const MemoryAccess *store) {
   if (!store->at || !memref_is_one_to_one(store->memref)) return false;
-  if (is_inside(edge, store->memref) && !value_is(store->memref, OP_ALLOCA)) return false;
-  for (int dim = 0; dim < access_rank(store); dim++)
-    if (lanes_own_slices(edge, store, dim)) return true;
-  return false;
+  uint32_t dims = lane_dims(edge, store);
+  bool is_on_stack = value_is(store->memref, OP_ALLOCA);
+  if (is_inside(edge, store->memref) ? !is_on_stack || !is_power_of_two(dims)
+                                     : is_on_stack && unrolls_to_constants(store))
+    return false;
+  VEC_EACH (other, edge->accesses)
+    if (is_inside(edge, store->memref) && other->memref == store->memref && lane_dims(edge, other) != dims)
+      return false;
+  return lanes_keep_apart(arena, edge, store->memref);
 }
 
 static bool find_edge(Arena *arena, Edge *edge) {
@@ -103,7 +114,7 @@ static bool find_edge(Arena *arena, Edge *edge) {
       if (!add_op(arena, edge, op) || edge->accesses.count > MAX_ACCESSES) return false;
   if (terminator->operand_count || !edge->tiles.count || is_inside(edge, for_upper(edge->tiles.items[0]))) return false;
   VEC_EACH (access, edge->accesses)
-    if (access->writes && !may_write(edge, access)) return false;
+    if (access->writes && !may_write(arena, edge, access)) return false;
   return true;
 }
 
@@ -123,7 +134,7 @@ static void narrow_tile(Context *context, const Edge *edge, Op *tile, Value *sta
 }
 
 Op *narrow_edge(const LoopPass *pass, Op *first) {
-  Edge edge = {.first = first, .inside = {.arena = pass->scratch}};
+  Edge edge = {{.depth = edge_depth, .define = edge_define}, first, .inside = {.arena = pass->scratch}};
   if (!find_edge(pass->scratch, &edge) || (edge.has_long_loop && edge.rows < LEAST_ROWS)) return NULL;
   const Op *some_tile = edge.tiles.items[0];
   int bits = 8;

@@ -213,13 +213,17 @@ static int levels_of(const Op *op) {
   return op->kind == OP_PARALLEL || op->kind == OP_FORALL ? (int)max_int(op_body(op)->arguments.count, 1) : 1;
 }
 
+int block_depth(const Block *block) {
+  int depth = 0;
+  for (const Op *op = block_parent(block); op; op = op_parent(op)) depth += levels_of(op);
+  return depth;
+}
+
 static int value_depth(const Space *space, const void *variable) {
   (void)space;
   const Value *value = variable;
-  const Op *op = block_parent(value_block(value));
-  int depth = op && !value->op ? (int)min_int(value->index + 1 - levels_of(op), 0) : 0;
-  for (; op; op = op_parent(op)) depth += levels_of(op);
-  return depth;
+  const Op *owner = block_parent(value->block);
+  return block_depth(value_block(value)) + (owner ? (int)min_int(value->index + 1 - levels_of(owner), 0) : 0);
 }
 
 const Space value_space = {.depth = value_depth, .define = value_define};

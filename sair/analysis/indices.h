@@ -20,6 +20,8 @@ Value *build_linear(Builder *b, const Linear *linear);
 
 // Its variables are values, read as signed. It has no facts, so what it shows holds wherever the values exist.
 extern const Space value_space;
+// That of the results of its ops.
+int block_depth(const Block *block);
 // The `scf.for` or `scf.parallel` whose index `value` is, or null.
 Op *loop_of_index(const Value *value);
 

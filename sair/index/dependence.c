@@ -137,14 +137,12 @@ static bool may_meet_later(const Reference *from, const Reference *to, const Ite
   return !are_plainly_apart(&pair) && (++*exact_queries > MAX_EXACT_QUERIES || !exact_is_empty(&pair.space));
 }
 
-// Splits a subscript into what the loop's index and the variables around it give, and the rest, which it returns.
-static Linear split_off_inner(const Space *space, const void *index, Linear *subscript) {
-  Linear inner = linear_constant(subscript->constant), whole = *subscript;
-  subscript->constant = 0;
-  FOR_EACH_TERM (term, &whole)
-    if (term->variable != index && depth_in(space, term->variable) >= depth_in(space, index))
-      linear_add_term(&inner, term->variable, linear_remove(subscript, term->variable));
-  return inner;
+// Leaves in `subscript` what the loop's index and the variables around it give, and returns the range of the rest.
+static Range split_off_inner(const Space *space, const void *index, Linear *subscript) {
+  int64_t stride = linear_remove(subscript, index);
+  Range rest = range_split_off(space, subscript, depth_in(space, index));
+  linear_add_term(subscript, index, stride);
+  return rest;
 }
 
 // The usual case, in linear time: all of them keep to a window that moves on by more than its width.
@@ -156,10 +154,10 @@ static bool share_a_moving_window(const Reference *references, int count, const 
   Range window = {INT64_MAX, INT64_MIN};
   for (const Reference *r = references; stride && r < references + count; r++) {
     Linear first = r->first[dim], last = r->last[dim];
-    Linear low = split_off_inner(r->space, index, &first), high = split_off_inner(r->space, index, &last);
+    Range low = split_off_inner(r->space, index, &first), high = split_off_inner(r->space, index, &last);
     if (!linear_equals(&first, &common) || !linear_equals(&last, &common)) return false;
-    window.least = min_int(window.least, range_least(r->space, &low));
-    window.greatest = max_int(window.greatest, range_greatest(r->space, &high));
+    window.least = min_int(window.least, low.least);
+    window.greatest = max_int(window.greatest, high.greatest);
   }
   return stride && stride != INT64_MIN && window.least > INT64_MIN && window.greatest < INT64_MAX &&
          !__builtin_sub_overflow(window.greatest, window.least, &width) && width < llabs(stride);

@@ -419,6 +419,14 @@ bool range_is_at_most(const Space *space, const Linear *sum, int64_t greatest) {
   return query(space, NULL, sum, 1, greatest).constant <= greatest;
 }
 
+Range range_split_off(const Space *space, Linear *sum, int depth) {
+  Linear whole = *sum, inner = linear_constant(sum->constant);
+  *sum = linear_constant(0);
+  FOR_EACH_TERM (term, &whole)
+    linear_add_term(space->depth(space, term->variable) >= depth ? &inner : sum, term->variable, term->coefficient);
+  return range_of(space, &inner);
+}
+
 bool range_bound_outside(const Space *space, Outside *outside, const Linear *sum, Linear *bound) {
   Bound found = query(space, outside, sum, 1, -UNBOUNDED);
   return bound_as_sum(&found, 1, bound);

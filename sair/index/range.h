@@ -14,6 +14,9 @@ static inline Range range_of(const Space *space, const Linear *sum) {
 bool range_is_at_least(const Space *space, const Linear *sum, int64_t least);
 bool range_is_at_most(const Space *space, const Linear *sum, int64_t greatest);
 
+// Takes the constant and the variables of this depth or more out of `sum`, and returns the range that they add to it.
+Range range_split_off(const Space *space, Linear *sum, int depth);
+
 // The code before a loop nest, where a bound may be any expression of the variables that exist by then.
 typedef struct Outside Outside;
 struct Outside {
