@@ -18,6 +18,10 @@ typedef struct {
 Value *emit_term(Emitter *e, const Term *term);
 // A term that uses no index and reads no data.
 Value *emit_invariant(Builder *b, const Term *term);
+// A bound of an array's dimension, where its earlier subscripts have these values.
+Value *emit_bound_at(Emitter *e, const Array *array, const Term *bound, Value *const *subscripts);
+// Whether the indices have any point, given the coordinates of all others that they need.
+Value *emit_has_point(Emitter *e, Indices indices);
 // Checks and stores the element that `access` selects.
 void emit_store(Emitter *e, const Term *access, Value *value);
 // The least lower bound, or the greatest upper bound, that an index has at any point of those that it needs.

@@ -2,7 +2,6 @@
 // them together. A read that no mapping can say, such as `T[i + 1]`, goes through memory, and so starts a new program
 // if the current one computes that array.
 #include "frontend/notation/bounds.h"
-#include "frontend/notation/emitter.h"
 #include "frontend/notation/own_reads.h"
 #include "sair/support/integers.h"
 
@@ -140,8 +139,8 @@ static void choose_fetch(Placer *p, Term *access, Site site) {
 // An operand's array must hold the ranges of its own subscripts, even if another range is empty.
 static void check_on_entry(Placer *p, Term *access, Site site) {
   if (site.is_conditional || access->fallback) return;
-  require_extremes(&p->checks, access, (Indices){site.innermost, site.points},
-                   could_be_mapping(access, site) ? access->uses : site.points);
+  require_inside(&p->checks, access, (Indices){site.innermost, site.points},
+                 could_be_mapping(access, site) ? access->uses : site.points);
 }
 
 // The indices around a site that a term which uses only `used` is hoisted out of, as far as their ranges can be
@@ -247,7 +246,7 @@ static bool place_statement(Placer *p, Statement *statement) {
   if (!place_ranges(p, statement_innermost(statement), target->count, false, &site)) return false;
   site.is_portable = false;
   check_on_entry(p, target, site);
-  if (!place(p, statement->value, site) || !build_extreme_checks(&p->checks)) return false;
+  if (!place(p, statement->value, site) || !build_entry_checks(&p->checks)) return false;
 
   p->program += p->must_break || statement->stores || array->loading_program == p->program;
   statement->program = array->defining_program = p->program;

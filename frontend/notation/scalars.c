@@ -1,7 +1,6 @@
 // Terms as scalar ops. What could fault is evaluated only where the program asks for it, under `scf.if`; all else is
 // straight-line code with selects.
 #include "frontend/notation/bounds.h"
-#include "frontend/notation/emitter.h"
 
 static Value *outer_value(Emitter *e, Value *value) {
   Scalar bits;
@@ -28,8 +27,7 @@ static Value *emit_choice(Emitter *e, const Term *choice) {
   return build_select(&e->b, condition, first, second);
 }
 
-// A bound of an array's dimension, where its earlier subscripts have these values.
-static Value *emit_bound_at(Emitter *e, const Array *array, const Term *bound, Value *const *subscripts) {
+Value *emit_bound_at(Emitter *e, const Array *array, const Term *bound, Value *const *subscripts) {
   Value *saved[MAX_RANK];
   for (int dim = 0; dim < array->rank; dim++) {
     saved[dim] = array->dims[dim]->coordinate;
@@ -48,14 +46,7 @@ static Value *compare_to_bound(Emitter *e, const Term *access, Value *const *sub
 }
 
 static void assert_inside(Emitter *e, const Term *access, Value *const *subscripts) {
-  for (int dim = 0; dim < access->count; dim++) {
-    BoundCheck checks[2];
-    int count = list_bound_checks(e->b.context->arena, access, dim, checks);
-    for (const BoundCheck *check = checks; check < checks + count; check++) {
-      Value *bound = emit_bound_at(e, access->array, check->bound, subscripts);
-      build_check(&e->b, check->predicate, subscripts[dim], bound, "%s", check->message);
-    }
-  }
+  for (int dim = 0; dim < access->count; dim++) assert_subscript(e, access, dim, subscripts);
 }
 
 // A bound that reads data can be evaluated only once the earlier subscripts are known to be inside.
@@ -104,6 +95,7 @@ static Value *fetch(Emitter *e, const Term *access, Value **subscripts) {
   if (access->may_be_early) assert_computed(&e->b, access->array, subscripts);
   bool is_input = access->fetch == FETCH_OPERAND || access->fetch == FETCH_CARRIED;
   Value *element = is_input ? body_read(e->body, access) : build_load(&e->b, locate(e, access, subscripts), subscripts);
+  if (!is_input) element->op->is_in_bounds = true;
   return emit_conversion(&e->b, element, access->array->element, access->type);
 }
 
@@ -123,7 +115,7 @@ void emit_store(Emitter *e, const Term *access, Value *value) {
   Value *subscripts[MAX_RANK] = {0};
   emit_subscripts(e, access, subscripts);
   assert_inside(e, access, subscripts);
-  build_store(&e->b, value, locate(e, access, subscripts), subscripts);
+  build_store(&e->b, value, locate(e, access, subscripts), subscripts)->is_in_bounds = true;
 }
 
 static Accumulators emit_loops(Emitter *e, const Term *reduction, Index *const *indices, int count,
@@ -187,22 +179,25 @@ static Value *emit_located(Emitter *e, const Term *term) {
   }
 }
 
-// Whether the indices have any point. It takes a loop over those that the others' ranges depend on.
-static Value *emit_has_point(Emitter *e, Index *const *indices, int count) {
+// It takes a loop over each index that the others' ranges depend on.
+Value *emit_has_point(Emitter *e, Indices indices) {
   Builder *b = &e->b;
+  Index *list[MAX_RANK];
+  int count = list_indices(indices.innermost, indices.set, list);
   if (!count) return build_bool(b, true);
-  Index *index = *indices;
+  Index *index = list[0];
+  Indices rest = {indices.innermost, indices.set & ~index_bit(index)};
   Value *lower = emit_term(e, index->lower), *upper = emit_term(e, index->upper);
   IndexSet needed = 0;
-  for (int i = 1; i < count; i++) needed |= indices[i]->needs;
+  for (int i = 1; i < count; i++) needed |= list[i]->needs;
   if (!(needed & index_bit(index))) {
     Value *is_filled = build_compare(b, CMPI_SLT, lower, upper);
-    return build_binary(b, OP_ANDI, is_filled, emit_has_point(e, indices + 1, count - 1));
+    return build_binary(b, OP_ANDI, is_filled, emit_has_point(e, rest));
   }
   Value *found = build_bool(b, false), *hidden = index->coordinate;
   Op *loop = build_for_begin(b, lower, upper, build_index(b, 1), &found, 1);
   index->coordinate = for_index(loop);
-  found = build_binary(b, OP_ORI, for_carried(loop, 0), emit_has_point(e, indices + 1, count - 1));
+  found = build_binary(b, OP_ORI, for_carried(loop, 0), emit_has_point(e, rest));
   index->coordinate = hidden;
   build_for_end(b, loop, &found);
   return op_result(loop, 0);
@@ -210,8 +205,7 @@ static Value *emit_has_point(Emitter *e, Index *const *indices, int count) {
 
 // Where its guard has no point, nothing reads the term's value.
 static Value *emit_guarded(Emitter *e, const Term *term) {
-  Index *indices[MAX_RANK];
-  Value *is_read = emit_has_point(e, indices, list_indices(term->guard.innermost, term->guard.set, indices));
+  Value *is_read = emit_has_point(e, term->guard);
   if (value_equals(is_read, -1)) return emit_located(e, term);
   Op *branch = build_if_begin(&e->b, is_read, &term->type->ir, 1);
   return finish_branch(e, branch, emit_located(e, term), &(Term){TERM_LITERAL, .type = term->type});

@@ -120,8 +120,7 @@ static Linear of_invariant(Sums *sums, const Invariant *invariant) {
   if (!invariant->name) return linear_constant(invariant->number);
   const Variable *known = map_get(&sums->variables, invariant);
   Range range = invariant->is_size ? (Range){0, LONGEST_ARRAY} : range_of_type(invariant->type);
-  return linear_variable(known ? known
-                               : add_variable(sums, invariant, (Variable){.range = range, .invariant = invariant}));
+  return linear_variable(known ? known : add_variable(sums, invariant, (Variable){.range = range}));
 }
 
 static Linear translate(const Translator *t, const Term *term);
@@ -176,7 +175,7 @@ const Variable *variable_of_index(Sums *sums, const Index *index) {
   const Variable *known = map_get(&sums->variables, index);
   if (known) return known;
   Linear lower = sum_of_bound(sums, index->lower, NULL), upper = sum_of_bound(sums, index->upper, NULL);
-  return add_variable(sums, index,
-                      (Variable){VARIABLE_INDEX, .range = ANY_INTEGER, .left = &lower, .right = &upper,
-                                 .depth = index->depth + 1, .index = index});
+  return add_variable(
+      sums, index,
+      (Variable){VARIABLE_INDEX, .range = ANY_INTEGER, .left = &lower, .right = &upper, .depth = index->depth + 1});
 }

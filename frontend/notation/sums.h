@@ -20,8 +20,6 @@ typedef struct {
   Range range;
   const Linear *left, *right;
   int depth;
-  const Index *index;         // If it is one,
-  const Invariant *invariant; // or one of these.
 } Variable;
 
 // It has no facts.
