@@ -12,6 +12,7 @@ static bool needs_import(const Op *module) {
 
 static bool import_module(Context *context, Arena *scratch, Op *module) {
   lower_affine(context, scratch, module);
+  shorten_lifetimes(scratch, module);
   mark_local_buffers(context, scratch, module);
   if (!decompose_tensor_ops(context, scratch, module)) return false;
   remake_cheap_tensors(context, scratch, module);

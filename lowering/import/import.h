@@ -8,6 +8,8 @@
 void lower_affine(Context *context, Arena *scratch, Op *module);
 // Gives MARK_LOCAL to each `bufferization.to_memref` that deserves it.
 void mark_local_buffers(Context *context, Arena *scratch, Op *module);
+// Moves each `memref.alloc` down to its first use, and its `memref.dealloc` up to its last.
+void shorten_lifetimes(Arena *scratch, Op *module);
 // Tensor ops become linalg ops, slices and reshapes.
 bool decompose_tensor_ops(Context *context, Arena *scratch, Op *module);
 // Each op that would update or compute with an empty or uniform tensor gets one of its own.
