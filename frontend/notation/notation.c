@@ -101,16 +101,27 @@ static bool build_kernel(Builder *in_module, Arena *arena, Kernel *kernel) {
   return true;
 }
 
+// `functions` holds the locations of the earlier ones, by name.
+static bool declare_function(Context *context, Map *functions, const Kernel *kernel) {
+  const Location *first = map_get(functions, kernel->name);
+  map_put(functions, kernel->name, ARENA_COPY(functions->arena, Location, &kernel->loc, 1));
+  if (!first) return true;
+  diag_error(context->diags, kernel->loc, "'%s' is defined twice", kernel->name);
+  return diag_note(context->diags, *first, "the first definition is here");
+}
+
 Op *parse_notation(Context *context, const Source *source, ParseOptions options) {
   Lexer lexer = lexer_make(context, source, options.begin, options.end ? options.end : source->size);
   lex_allow_hash_comments(&lexer);
   Op *module = op_create(context, &(OpState){.kind = OP_MODULE, .loc = {source, 1, 1}, .region_count = 1});
   Builder b = builder_at_end(context, block_append(context, module->regions), module->loc);
+  Map functions = {.arena = context->arena};
   bool ok = true;
   while (ok && !lex_at_end(&lexer)) {
     Arena *scratch = arena_child(context->arena);
     Kernel kernel;
-    ok = parse_kernel(&lexer, scratch, &kernel) && build_kernel(&b, scratch, &kernel);
+    ok = parse_kernel(&lexer, scratch, &kernel) && declare_function(context, &functions, &kernel) &&
+         build_kernel(&b, scratch, &kernel);
     arena_destroy(scratch);
   }
   return ok ? module : NULL;

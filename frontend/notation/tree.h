@@ -151,7 +151,7 @@ struct Term {
   bool is_recurrence;             // An access that reads new elements of its own statement.
   bool may_be_early;              // Such an access to a temporary, whose element may not be computed yet.
   bool is_ambiguous; // An access to the statement's own output that may find either contents, and does not say which.
-  int64_t delay;     // How many steps back that reads, if an `fby` carries it.
+  int64_t delay;     // How many steps back a recurrence reads, if an `fby` carries it.
   Fetch fetch;
   bool is_loop; // A reduction that is a loop in its user's body, and no op of its own.
 };

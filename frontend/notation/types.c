@@ -35,7 +35,7 @@ static unsigned own_hints(const Term *term) {
   switch (term->kind) {
   case TERM_LITERAL:
     if (term->literal.is_float) return HOLDS_FLOAT;
-    return term->literal.is_hex ? HOLDS_BITS : term->holds_name ? HOLDS_NAMED_INTEGER : 0;
+    return (term->literal.is_hex ? HOLDS_BITS : 0) | (term->holds_name ? HOLDS_NAMED_INTEGER : 0);
   case TERM_ACCESS: return term->array->is_open ? HOLDS_FLOAT : 0;
   case TERM_OPERATION: return operation_hints(&term->operation);
   case TERM_REDUCTION: return HOLDS_OPERATION | HOLDS_REDUCTION;
@@ -204,7 +204,8 @@ static const ScalarType *type_before_conversion(const Typer *t, const Term *term
   bool is_choice = !(hints & HOLDS_OPERATION);
   if (!type_is_float(to->ir)) {
     if (hints & HOLDS_FLOAT) return named(t, "f64");
-    return to->ir->bits == 64 || (is_choice && to->ir->bits > 1) ? to : named(t, "index");
+    return to->ir->bits == 64 || (is_choice && to->ir->bits > 1 && !(hints & HOLDS_NAMED_INTEGER)) ? to
+                                                                                                   : named(t, "index");
   }
   if (is_choice && !(hints & HOLDS_BITS)) return to;
   return named(t, hints & HOLDS_FLOAT || !(hints & (HOLDS_BITS | HOLDS_NAMED_INTEGER)) ? "f64" : "index");
@@ -212,9 +213,12 @@ static const ScalarType *type_before_conversion(const Typer *t, const Term *term
 
 static bool infer_conversion(Typer *t, Term *term) {
   Term *operand = term->operands[0];
+  bool is_rounded_constant = operand->is_constant && type_is_float(term->type->ir);
   if (!operand->type && !settle(t, operand, type_before_conversion(t, operand, term->type))) return false;
   literal_fold(t->context, term);
-  return true;
+  if (!is_rounded_constant || term->kind != TERM_LITERAL) return true;
+  term->literal = literal_of(operand); // Unlike data, it must fit.
+  return literal_settle(t->context, term, term->type);
 }
 
 static bool infer(Typer *t, Term *term) {
