@@ -75,7 +75,7 @@ MEANINGS = {
     "Y[i in (n + 1) / 2..n] = Y[n - 1 - i]": np.where(STEPS > 3, OLD[::-1], OLD),
     "Y[i in 1..n] = Y[i] - Y[0]": np.where(STEPS, OLD - OLD[0], OLD),
     "Y[i] = sum[j in i..n](A[i, j] * Y[j])": np.triu(A) @ OLD,
-    "Y[i in 0..index(abs(Y[0])) % n] = 1": np.where(STEPS < abs(OLD[0]) % N, 1, OLD),
+    "Y[i in 0..index(abs(Y[0])) % n] = 1": np.where(abs(OLD[0]) % N > STEPS, 1, OLD),
     "t[i in 0..n] = Y[n - 1 - i]; Y[i] = t[i]": OLD[::-1],
     "X[i] = X[i] + 1; Y[i] = X[i] + X[P[i]]": X + X[P] + 2,
     "X[i in 0..3] = 0; Y[i] = X[i]": np.where(STEPS < 3, 0, X),
