@@ -52,13 +52,10 @@ void assert_subscript(Emitter *e, const Term *access, int dim, Value *const *sub
   // Against a size one comparison does: as unsigned, a negative subscript is too large as well.
   for (int is_upper = range->size != NULL; is_in_doubt(access, dim) && is_upper < 2; is_upper++) {
     Value *bound = emit_bound_at(e, access->array, is_upper ? range->upper : range->lower, subscripts);
-    Op *check = build_check(b,
-                            range->size ? CMPI_ULT
-                            : is_upper  ? CMPI_SLT
-                                        : CMPI_SGE,
-                            subscripts[dim], bound, "%s",
-                            describe_overrun(b->context->arena, access->array, dim, is_upper, "{0}", "{1}"));
-    if (check && e->body) op_set_attr(b->context, check, MARK_BOUNDS, attr_unit(b->context));
+    IntPredicate predicate = range->size ? CMPI_ULT : is_upper ? CMPI_SLT : CMPI_SGE;
+    const char *message = describe_overrun(b->context->arena, access->array, dim, is_upper, "{0}", "{1}");
+    // The checks on entry cost next to nothing, so they stay in every mode.
+    (e->body ? build_bounds_check : build_check)(b, predicate, subscripts[dim], bound, "%s", message);
   }
 }
 

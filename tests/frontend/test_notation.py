@@ -137,7 +137,7 @@ FAULTS = {
     "Y[i] = X[min(i8(i) + 127, 0)]": "X has 7 elements, but is indexed at -12",
     "Y[i] = Y[i - 1]": "Y has 7 elements, but is indexed at -1",
     "Y[i in 0..n + 1] = 0": "Y has 7 elements, but is indexed at 7",
-    "Y[i] = sum[j in 0..P[i] + 2](X[j])": "<stdin>:2:30: error: ",  # The engines word this one differently.
+    "Y[i] = sum[j in 0..P[i] + 2](X[j])": "X has 7 elements, but is indexed at 7",
     "Y[i] = sum[j in 0..(shift << 61) + 1](X[4 * j])": "X has 7 elements, but is indexed at 8",
     "t[i in 0..3] = 1.0; Y[i] = t[i]": "t has 3 elements, but i runs over 7",
     "t[i] = X[i] + t[i + 2 - shift] else 0; Y[i] = t[i]": "this element of t is not computed yet",

@@ -136,5 +136,8 @@ class Kernel:
             lines.append(self.statement(name, own))
             self.temporaries.append((name, own))
         self.output = self.array([index.count for index in indices], [index.bound for index in indices])
-        lines.append(self.statement(self.output, indices))
-        return "\n".join([f"def main({', '.join(self.parameters)}) {{", *lines, "}"])
+        kept = [self.statement(self.output, indices)]
+        for (name, _), line in zip(reversed(self.temporaries), reversed(lines), strict=True):
+            if any(f"{name}[" in later for later in kept):  # An unread temporary would draw a warning.
+                kept.insert(0, line)
+        return "\n".join([f"def main({', '.join(self.parameters)}) {{", *kept, "}"])
