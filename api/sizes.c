@@ -99,6 +99,7 @@ static void equate_copied(Finder *f, const Op *copy) {
 }
 
 SizeEquations size_equations(Context *context, const Op *func) {
+  func = op_clone(context, func, &(Map){.arena = context->arena});
   Finder f = {.arena = context->arena, .entry = op_body(func)};
   WALK_OPS (op, func) {
     switch (op->kind) {

@@ -9,7 +9,7 @@
 
 typedef VEC(struct SizeEquation) SizeEquations;
 
-// They refer to `func`, which must stay as it is.
+// They refer to a copy of `func`, so they outlast its lowering.
 SizeEquations size_equations(Context *context, const Op *func);
 // Fills in those sizes of `arguments` that are SAIR_DYNAMIC, as far as they follow from the rest.
 void size_equations_solve(const SizeEquations *equations, const Datum *scalars, SairArray *arguments);

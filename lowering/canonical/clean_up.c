@@ -87,7 +87,7 @@ static bool is_checked_view(const Op *op) {
   return op->kind == OP_COLLAPSE_SHAPE && from->strides;
 }
 
-// Whether `insert_checks` has yet to put a check before `op`.
+// Whether a check has yet to be put before `op`.
 static bool awaits_check(const Op *op) {
   bool asks_any_dim = op->kind == OP_DIM && !value_is(op_operand(op, 1), OP_CONSTANT);
   return !op->is_in_bounds && (op->kind == OP_SUBVIEW || op->kind == OP_REINTERPRET_CAST || asks_any_dim);

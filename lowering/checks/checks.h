@@ -8,6 +8,10 @@
 // Without, it also erases the assertions that have MARK_BOUNDS.
 void insert_checks(Context *context, Op *module, bool checks_bounds);
 
+// Makes faults of a write to a constant, a wrong or repeated free, a use after one, and a dimension that does not
+// exist.
+void assert_against_misuses(Context *context, Op *module);
+
 // Erases each assertion of `function` that is proved, and moves those that it can out of their loops. Returns whether
 // there were any.
 bool hoist_checks(Context *context, Arena *scratch, Op *function);

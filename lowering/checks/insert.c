@@ -76,17 +76,8 @@ static void check_lanes(Builder *b, const Op *access) {
   build_if_end(b, branch, NULL);
 }
 
-static void check_dim(Builder *b, const Op *dim) {
-  Value *memref = op_operand(dim, 0);
-  Value *rank = memref->type->rank == UNRANKED ? build_simple(b, OP_RANK, &memref, 1, type_index(b->context))->results
-                                               : build_index(b, memref->type->rank);
-  build_bounds_check(b, CMPI_ULT, op_operand(dim, 1), rank, "there is no dimension {0} in %s, whose rank is {1}",
-                     memref_phrase(b->context, memref));
-}
-
 // Transfers are left to codegen, which takes their lanes one by one.
 static void check_bounds(Builder *b, Op *op) {
-  Scalar dim;
   switch (op->kind) {
   case OP_LOAD:
   case OP_STORE: check_indices(b, op, (int)access_memref(op)->type->rank); break;
@@ -102,9 +93,6 @@ static void check_bounds(Builder *b, Op *op) {
     break;
   }
   case OP_REINTERPRET_CAST: check_reinterpreted(b->context, op); break;
-  case OP_DIM:
-    if (!value_constant(op_operand(op, 1), &dim) || dim < 0 || dim >= op_operand(op, 0)->type->rank) check_dim(b, op);
-    break;
   default: break;
   }
 }

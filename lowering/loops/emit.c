@@ -3,7 +3,6 @@
 #include "lowering/defaults/defaults.h"
 #include "lowering/loops/checks.h"
 #include "lowering/loops/floats.h"
-#include "lowering/loops/misuses.h"
 #include "lowering/loops/temporaries.h"
 #include "lowering/passes.h"
 #include "sair/analysis/aliasing.h"

@@ -14,7 +14,7 @@ static bool are_whole_lines(const MemoryAccess *access, int64_t elements) {
 static bool writes_lines(const MemoryAccess *access) {
   return is_transfer(access->op) && access->writes && !access->mask && lane_distance(access) == 1 &&
          access->steps[access_rank(access) - 1] == 1 && are_whole_lines(access, access_lanes(access)) &&
-         !memref_root(access->memref)->op;
+         !memref_root(access->memref)->op && memref_root(access->memref)->type->element == access->type->element;
 }
 
 // Whether the two start at the same place in a line, provided that all rows do.

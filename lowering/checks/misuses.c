@@ -1,8 +1,6 @@
 // A misuse that is plain from the text becomes an assertion that fails if it is reached. Where a global only may be
 // the memref that an op writes or frees, the assertion compares their addresses. Other programs get no code at all.
-#include "lowering/loops/misuses.h"
-
-#include "sair/dialects/builder.h"
+#include "lowering/checks/checks.h"
 
 static const char WRITES_CONSTANT[] = "cannot write to a constant";
 static const char FREES_OTHER_MEMORY[] = "cannot free a memref that the program did not allocate on the heap";
