@@ -8,7 +8,7 @@
 #include "sair/support/integers.h"
 
 // In instructions. An external function may take any time, but must not be slowed much if it is quick.
-enum { SHORT_BODY_COST = 256, STRIP_COST = 1 << 15, EXTERNAL_COST = 1 << 18, BRIEF_COST = 1 << 20 };
+enum { SHORT_BODY_COST = 256, STRIP_COST = 1 << 15, EXTERNAL_COST = 1 << 18, BRIEF_COST = 1 << 22 };
 
 typedef struct {
   int64_t cost; // At most what it runs without burning fuel itself.
@@ -51,12 +51,25 @@ static int64_t most_iterations(const Op *loop) {
   return product;
 }
 
+// Of the whole loop, if that is brief enough for the code around it to pay; otherwise 0.
+static int64_t brief_cost(Translator *t, const Op *loop) {
+  int64_t whole = (most_iterations(loop) + 1) * stretch_inside(t, loop).cost;
+  return whole <= BRIEF_COST ? whole : 0;
+}
+
+static bool is_cut_into_strips(Translator *t, const Op *loop) {
+  Stretch body = stretch_inside(t, loop);
+  return t->is_for_jit && !body.burns && body.cost < SHORT_BODY_COST && !brief_cost(t, loop);
+}
+
+static Stretch stretch_of_loop(Translator *t, const Op *loop) {
+  int64_t cost = brief_cost(t, loop);
+  if (cost) return (Stretch){cost, stretch_inside(t, loop).burns};
+  return (Stretch){is_cut_into_strips(t, loop) ? STRIP_COST : 1, true};
+}
+
 static Stretch stretch_of(Translator *t, const Op *op) {
-  if (op->kind == OP_FOR || op->kind == OP_PARALLEL) {
-    Stretch body = stretch_inside(t, op);
-    int64_t whole = body.burns ? INT64_MAX : most_iterations(op) * body.cost;
-    return whole <= BRIEF_COST ? (Stretch){whole, false} : (Stretch){STRIP_COST, true};
-  }
+  if (op->kind == OP_FOR || op->kind == OP_PARALLEL) return stretch_of_loop(t, op);
   if (op->kind == OP_WHILE || op->kind == OP_MEMREF_COPY) return (Stretch){1, true};
   if (op->region_count) return stretch_inside(t, op);
   const Op *callee = op->kind == OP_CALL ? referenced_symbol(t, op) : NULL;
@@ -124,12 +137,8 @@ void burn_for_elements(Translator *t, const Value *memref) {
 
 // Loops
 
-static bool is_cut_into_strips(Translator *t, const Op *loop) {
-  return burns_fuel(t, loop) && !stretch_inside(t, loop).burns && stretch_inside(t, loop).cost < SHORT_BODY_COST;
-}
-
 void burn_for_iteration(Translator *t, const Op *loop) {
-  if (burns_fuel(t, loop) && !is_cut_into_strips(t, loop)) burn_for_pass(t, loop);
+  if (t->is_for_jit && !brief_cost(t, loop) && !is_cut_into_strips(t, loop)) burn_for_pass(t, loop);
 }
 
 void burn_for_strip(Translator *t, const Op *loop) {
