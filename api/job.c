@@ -1,5 +1,6 @@
 #include "api/job.h"
 
+#include "embedded/stack.h"
 #include "sair/support/cancel.h"
 
 #include <string.h>
@@ -14,24 +15,57 @@ static void deliver_warnings(const Diagnostics *diags, const SairOptions *option
   sair_error_free(warnings);
 }
 
-static bool run_in(Arena *arena, Job *job, void *data, const SairOptions *options, SairError **error) {
+typedef struct {
+  Job *job;
+  void *data;
+  SairError **error;
+  Arena *arena;
+  Context *context; // Set once the job has succeeded.
+  bool may_be_cancelled;
+  atomic_bool is_cancelled;
+} Attempt;
+
+static bool attempt_here(Attempt *attempt) {
   jmp_buf escape;
   switch (setjmp(escape)) {
-  case ESCAPE_OUT_OF_MEMORY: return fail_out_of_memory(error);
-  case ESCAPE_CANCELLED: return fail_at(error, NOWHERE, CANCELLED_MESSAGE);
+  case ESCAPE_OUT_OF_MEMORY: return fail_out_of_memory(attempt->error);
+  case ESCAPE_CANCELLED: return fail_at(attempt->error, NOWHERE, CANCELLED_MESSAGE);
   }
-  arena_set_cancellable_escape(arena, &escape);
-  Context *context = context_create(arena);
-  bool succeeded = job(context, data);
-  arena_set_escape(arena, NULL);
-  if (succeeded) deliver_warnings(context->diags, options);
-  return succeeded || fail_with(error, context->diags->items, context->diags->count);
+  arena_set_cancellable_escape(attempt->arena, &escape);
+  Context *context = context_create(attempt->arena);
+  bool succeeded = attempt->job(context, attempt->data);
+  arena_set_escape(attempt->arena, NULL);
+  if (succeeded) attempt->context = context;
+  return succeeded || fail_with(attempt->error, context->diags->items, context->diags->count);
+}
+
+static bool is_cancelled(void *data) { return ((Attempt *)data)->is_cancelled; }
+
+static void *stand_in_for_caller(void *data) {
+  Attempt *attempt = data;
+  cancel_when(attempt->may_be_cancelled ? is_cancelled : NULL, attempt);
+  attempt_here(attempt);
+  return NULL;
+}
+
+// The parser, the passes and LLVM all recurse, so a caller with a small stack has another thread do the work.
+static bool attempt_with_ample_stack(Attempt *attempt) {
+  pthread_t thread;
+  if (stack_is_ample() || !thread_start(&thread, stand_in_for_caller, attempt)) return attempt_here(attempt);
+  if (!join_unless_cancelled(thread)) {
+    attempt->is_cancelled = true; // It may still finish first.
+    pthread_join(thread, NULL);
+  }
+  return attempt->context;
 }
 
 Arena *job_run_and_keep(Job *job, void *data, const SairOptions *options, SairError **error) {
-  Arena *arena = arena_create();
-  if (arena ? run_in(arena, job, data, options, error) : fail_out_of_memory(error)) return arena;
-  arena_destroy(arena);
+  Attempt attempt = {job, data, error, arena_create(), .may_be_cancelled = cancel_is_possible()};
+  if (attempt.arena ? attempt_with_ample_stack(&attempt) : fail_out_of_memory(error)) {
+    deliver_warnings(attempt.context->diags, options);
+    return attempt.arena;
+  }
+  arena_destroy(attempt.arena);
   return NULL;
 }
 

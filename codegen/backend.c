@@ -6,7 +6,6 @@
 #include "sair/support/cancel.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitWriter.h>
@@ -102,25 +101,13 @@ static void *run_step_and_release(void *data) {
   return NULL;
 }
 
-static bool ends_soon(pthread_t thread) {
-  struct timespec deadline;
-  clock_gettime(CLOCK_REALTIME, &deadline);
-  long nanoseconds = deadline.tv_nsec + CANCEL_PERIOD_NANOSECONDS / 2;
-  deadline = (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-  return !pthread_timedjoin_np(thread, NULL, &deadline);
-}
-
 static bool run_step(Backend *backend, void (*step)(Backend *)) {
   backend->step = step;
   backend->owners++;
   pthread_t thread;
-  bool needs_thread = cancel_is_possible() || !stack_is_ample();
-  if (!needs_thread || !thread_start(&thread, run_step_and_release, backend)) {
+  if (!cancel_is_possible() || !thread_start(&thread, run_step_and_release, backend)) {
     run_step_and_release(backend);
-    return !backend->complaint;
-  }
-  while (!ends_soon(thread)) {
-    if (!cancel_is_requested()) continue;
+  } else if (!join_unless_cancelled(thread)) {
     pthread_setschedparam(thread, SCHED_IDLE, &(struct sched_param){0});
     pthread_detach(thread);
     arena_escape(backend->arena, ESCAPE_CANCELLED);

@@ -1,5 +1,5 @@
 // What LLVM holds for one compilation, and the steps in which it works alone. It cannot be interrupted in those, so a
-// caller who may cancel has them run on another thread, and can leave that behind. So does one whose stack is small.
+// caller who may cancel has them run on another thread, and can leave that behind.
 #pragma once
 
 #include "codegen/codegen.h"

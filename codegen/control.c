@@ -130,6 +130,7 @@ static void translate_assert(Translator *t, const Op *op) {
 
 void translate_in_place(Translator *t, const Op *op) {
   t->op = op;
+  arena_step(t->arena);
   switch (op->kind) {
   case OP_CONSTANT: bind_result(t, op, llvm_constant(t, op_attr(op, "value"))); break;
   case OP_CALL: translate_call(t, op); break;

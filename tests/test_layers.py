@@ -24,7 +24,7 @@ MAY_INCLUDE = {
     "embedded": [*DIALECTS, "embedded"],
     "codegen": [*CORE, "embedded", "codegen", "llvm-c"],
     "runtime": [*CORE, "embedded", "runtime", "include", "llvm-c"],
-    "api": [*CORE, "frontend", "lowering", "codegen", "runtime", "api", "include"],
+    "api": [*CORE, "frontend", "lowering", "embedded", "codegen", "runtime", "api", "include"],
     "cli": ["cli", "include"],
     "python": ["python", "include"],
 }

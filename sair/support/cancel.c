@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <time.h>
 
+enum { SECOND = 1000 * 1000 * 1000 };
+
 static _Thread_local struct {
   bool (*should_stop)(void *);
   void *data;
@@ -19,11 +21,22 @@ bool cancel_is_possible(void) { return watch.should_stop; }
 static int64_t coarse_nanoseconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+  return now.tv_sec * SECOND + now.tv_nsec;
 }
 
 bool cancel_is_requested(void) {
   if (!watch.should_stop || coarse_nanoseconds() < watch.due) return false;
   watch.due = coarse_nanoseconds() + CANCEL_PERIOD_NANOSECONDS; // First, since `should_stop` may use the library.
   return watch.should_stop(watch.data);
+}
+
+bool join_unless_cancelled(pthread_t thread) {
+  do {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t later = now.tv_nsec + CANCEL_PERIOD_NANOSECONDS / 2;
+    if (!pthread_timedjoin_np(thread, NULL, &(struct timespec){now.tv_sec + later / SECOND, later % SECOND}))
+      return true;
+  } while (!cancel_is_requested());
+  return false;
 }

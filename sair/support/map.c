@@ -10,6 +10,7 @@ typedef struct MapEntry {
 
 // The entry of `key`, or the empty one where it belongs.
 static MapEntry *find(const Map *map, const void *key) {
+  arena_step(map->arena); // A pass may look things up for a long time, and allocate nothing.
   size_t slot = ((uintptr_t)key * 0x9E3779B97F4A7C15U) >> 32;
   for (;; slot++) {
     MapEntry *entry = &map->entries[slot & (map->capacity - 1)];

@@ -122,7 +122,8 @@ def test_each_live_run_of_an_alloca_has_its_own_memory(engine: str) -> None:
         f"""func.func @f(%x: memref<1xindex>, %n: index) -> (index, index) {{
       {CONSTANTS} %c7 = arith.constant 7 : index
       %seen = memref.cast %x : memref<1xindex> to memref<?xindex>
-      %r:2 = scf.for %i = %c0 to %n step %c1 iter_args(%old = %seen, %kept = %x) -> (memref<?xindex>, memref<1xindex>) {{
+      %r:2 = scf.for %i = %c0 to %n step %c1 iter_args(%old = %seen, %kept = %x)
+          -> (memref<?xindex>, memref<1xindex>) {{
         %new = memref.alloca() : memref<1xindex>
         memref.store %i, %new[%c0] : memref<1xindex>
         %a = memref.load %old[%c0] : memref<?xindex>
@@ -198,12 +199,14 @@ def test_a_small_stack_ends_a_recursion_or_a_large_frame_with_a_fault(engine: st
       %x = memref.load %table[%i] : memref<15000xindex>
       return %x : index
     }}"""
+    nested = "func.func @f(%x: i1) {" + "scf.if %x {" * 150 + 'cf.assert %x, "no"' + "}" * 150 + "return }"
     script = f"""
 import concurrent.futures, threading, sair
 deep, wide = (sair.compile({text!r}, entry=entry, engine={engine!r}) for entry in ("deep", "wide"))
 threading.stack_size(100 << 10)
 submit = concurrent.futures.ThreadPoolExecutor(1).submit
-assert submit(lambda: sair.compile({text!r}, entry="deep", engine={engine!r})(5)).result() == 5
+assert submit(sair.compile, {nested!r}).result()(True) is None
+assert submit(deep, 5).result() == 5
 assert "nested too deeply" in str(submit(deep, 10**6).exception())
 assert {engine == "interpreter"} or "too little stack" in str(submit(wide, 3).exception())
 assert wide(3) == 3"""

@@ -93,7 +93,8 @@ def test_the_best_version_runs(cpus: str, processor: str, is_fused: bool) -> Non
     source = """int main(void) {
       float x[4096] = {-1, [2048] = 1 + 0x1p-13}, y[4096] = {1, [2048] = 1 - 0x1p-13}, s;
       for (int at = 2048; at > 1; at /= 2) {
-        SairMemref_1d_f32 X = sair_memref_1d_f32(x, 4096), Y = sair_memref_1d_f32(y, 4096), S = sair_memref_1d_f32(&s, 1);
+        SairMemref_1d_f32 X = sair_memref_1d_f32(x, 4096), Y = sair_memref_1d_f32(y, 4096);
+        SairMemref_1d_f32 S = sair_memref_1d_f32(&s, 1);
         _mlir_ciface_dot(&X, &Y, &S);
         if (s) return puts("fused"), 0;
         x[at / 2] = x[at], y[at / 2] = y[at], x[at] = 0;
@@ -138,7 +139,10 @@ def test_a_descriptor_that_does_not_fit_its_type_is_a_fault() -> None:
 
 
 def test_a_vector_reaches_any_version_from_the_same_registers() -> None:
-    text = "func.func @f(%v: vector<4xi32>) -> i32 { %s = vector.reduction <add>, %v : vector<4xi32> into i32\nreturn %s : i32 }"
+    text = """func.func @f(%v: vector<4xi32>) -> i32 {
+      %sum = vector.reduction <add>, %v : vector<4xi32> into i32
+      return %sum : i32
+    }"""
     compile_text(text, "--cpu=generic,native")
     source = """typedef int Vector __attribute__((vector_size(16)));
       int f(Vector);

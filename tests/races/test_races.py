@@ -1,4 +1,4 @@
-"""The threaded code that we generate, and the pool that it carries, under ThreadSanitizer. Two callers run each function at once."""
+"""The threaded code that we generate, and its pool, under ThreadSanitizer. Two callers run each function at once."""
 
 import re
 import subprocess
