@@ -6,7 +6,7 @@
 #include "sair/dialects/dominance.h"
 
 void survey_lifetimes(Translator *t, const OpList *exported) {
-  t->claimed = claimed_memrefs(t->arena, t->module_op);
+  WALK_OPS (op, t->module_op) t->stores_memrefs |= op->kind == OP_STORE && op_operand(op, 0)->type->kind == TYPE_MEMREF;
   t->escaping = escaping_memrefs(t->arena, t->module_op, exported);
   bool has_opaque = false;
   FOR_EACH_OP (op, op_body(t->module_op)) has_opaque |= op->kind == OP_FUNC && func_is_opaque(op);
@@ -57,13 +57,19 @@ static bool is_in_scope(Translator *t, const Value *value, const Op *op) {
   return block_dominates(map_get(&t->dominances, home->region), home, op->block);
 }
 
+static bool may_store(const Translator *t, const Use *use) {
+  return use->owner->kind == OP_CALL ? t->stores_memrefs : use->owner->kind == OP_STORE && use_index(use) == 0;
+}
+
 bool alloca_keepers(Translator *t, const Op *alloca, ValueList *keepers) {
-  if (map_get(&t->claimed, op_result(alloca, 0))) return false;
   Aliases aliases = {.arena = t->arena, .seen.arena = t->arena};
   add_alias(&aliases, op_result(alloca, 0));
   for (int i = 0; i < aliases.values.count; i++) {
     Value *alias = aliases.values.items[i];
-    FOR_EACH_USE (use, alias) add_what_it_passes_on(&aliases, use->owner);
+    FOR_EACH_USE (use, alias) {
+      if (may_store(t, use)) return false;
+      add_what_it_passes_on(&aliases, use->owner);
+    }
     if (op_defines_inside(t->frame->op, alias) && is_in_scope(t, alias, alloca)) VEC_PUSH(t->arena, keepers, alias);
   }
   return true;

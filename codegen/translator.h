@@ -85,9 +85,9 @@ typedef struct {
   Map called;        // The functions that another one calls.
   Map moved;         // Ops that are translated elsewhere than they stand.
   Map strings, alias_tags;
-  Map stretches;                              // See polls.c.
-  Map claimed, escaping, exposed, dominances; // See lifetimes.c.
-  bool allocates, checks_stack;
+  Map stretches;                     // See polls.c.
+  Map escaping, exposed, dominances; // See lifetimes.c.
+  bool stores_memrefs, allocates, checks_stack;
   int64_t largest_frame_bytes, small_frames_bytes; // Together, the most stack that is taken between two checks.
 } Translator;
 

@@ -11,8 +11,8 @@ from harness import BUILD, PRELOAD, execute
 
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
-# Tests run side by side, so an idle thread should sleep rather than spin.
-os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+# Tests run side by side, and the idle threads of OpenBLAS spin for long.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
