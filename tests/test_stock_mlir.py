@@ -12,6 +12,7 @@ RUN = {
     "decisions": ["block_sums_unstriped", "matmul_tuned", "pipeline_rematerialized_tile", "scan_tiled_both"],
     "loops": ["split_sums", "split_arg_max"],
 }
+INEXACT = ["language/triangular_value"]  # Its sums round, so their bits depend on their order.
 STAGES = {
     "scalar": ["--convert-sair-to-loop"],
     "vector": ["--sair-auto-schedule", "--convert-sair-to-loop", "--sair-optimize-loops"],
@@ -110,6 +111,7 @@ def with_main(text: str) -> str:
 @pytest.mark.parametrize("name", [f"{folder}/{name}" for folder, names in RUN.items() for name in names])
 def test_mlir_runs_the_loops_to_the_same_results(name: str, stage: str) -> None:
     text = with_main((PROGRAMS / f"{name}.sair").read_text())
-    expected = sair("run", "-", "--engine", "interpreter", input=text).stdout.split()[-1]
-    lowered = execute("mlir-opt-19", *TO_LLVM, input=sair("opt", "-", *STAGES[stage], input=text).stdout).stdout
+    fp = "--fp=strict" if name in INEXACT else "--fp=relaxed"
+    expected = sair("run", "-", "--engine", "interpreter", fp, input=text).stdout.split()[-1]
+    lowered = execute("mlir-opt-19", *TO_LLVM, input=sair("opt", "-", *STAGES[stage], fp, input=text).stdout).stdout
     assert execute("mlir-cpu-runner-19", "--entry-point-result=i64", input=lowered).stdout.strip() == expected

@@ -49,6 +49,7 @@ static void choose_machine(Trial *t) {
   machine->has_mask_registers = machine->vector_bits == 512;
   machine->l1_bytes = RANDOM_PICK(random, int, 1 << 10, 32 << 10);
   machine->cores = 4;
+  machine->check_bounds = random_chance(random, 75);
   machine->l2_bytes = 16 * machine->l1_bytes;
   machine->l3_bytes = 16 * machine->l2_bytes;
 }
@@ -141,7 +142,8 @@ static const char *complaint(const Outcome *outcome) { return outcome->returned 
 static bool outcome_agrees(const Trial *t, const Outcome *actual) {
   const Outcome *expected = &t->expected;
   if (!actual->returned || !expected->returned) {
-    if (!expected->returned && !actual->returned && strstr(actual->fault.message, "but the program needs")) return true;
+    bool is_checked = strstr(complaint(actual), "but the program needs") || strstr(complaint(actual), "whose size is");
+    if (!expected->returned && is_checked) return true;
     text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", complaint(actual), complaint(expected));
     return false;
   }
@@ -212,6 +214,7 @@ static Verdict judge_stages(Trial *t) {
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
   if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
   t->expected = run(t, t->sample.allowed ? t->sample.module : t->module, NULL);
+  if (!t->expected.returned) t->codegen.machine.check_bounds = true;
   if (t->sample.allowed && !outcome_agrees(t, &t->expected)) {
     text_add(t->report, ", in the interpreter\n");
     return VERDICT_WRONG;
@@ -256,6 +259,7 @@ void trial_describe(Arena *arena, uint64_t seed, const TrialOptions *options, Te
               seed, machine->vector_bits, machine->l1_bytes, t.typical_scale, t.candidate);
   text_printf(out, "// check: --schedule %s --fp %s", t.is_scheduled ? "auto" : "naive",
               machine->strict_fp ? "strict" : "relaxed");
+  if (!machine->check_bounds) text_add(out, " --no-check-bounds");
   if (machine->threads) text_printf(out, " --threads %d", machine->threads);
   for (int i = 0; i < t.sample.arguments.count; i++)
     describe_argument(out, i, signature(&t)->inputs[i], &t.sample.arguments.items[i]);
