@@ -194,9 +194,9 @@ def test_a_small_stack_ends_a_recursion_or_a_large_frame_with_a_fault(engine: st
       return %depth : index
     }}
     func.func @wide(%i: index) -> index {{
-      %table = memref.alloca() : memref<15000xindex>
-      linalg.fill ins(%i : index) outs(%table : memref<15000xindex>)
-      %x = memref.load %table[%i] : memref<15000xindex>
+      %table = memref.alloca() : memref<16000xindex>
+      linalg.fill ins(%i : index) outs(%table : memref<16000xindex>)
+      %x = memref.load %table[%i] : memref<16000xindex>
       return %x : index
     }}"""
     nested = "func.func @f(%x: i1) {" + "scf.if %x {" * 150 + 'cf.assert %x, "no"' + "}" * 150 + "return }"
