@@ -7,6 +7,7 @@
 #include "sair/support/integers.h"
 
 #include <stddef.h>
+#include <stdlib.h>
 
 enum { INPUT_BITS = 40, FACTOR_BITS = 31, MAX_COEFFICIENT = 1 << 17, VARIES = 32 };
 // A greater constant in a bound comes from the width of a type, and then no test would pass.
@@ -63,16 +64,12 @@ static Value *build_sum(Attempt *attempt, Linear sum) {
   return build_linear(&attempt->test->b, &sum);
 }
 
-static void demand(Builder *b, Value **holds, IntPredicate predicate, Value *left, int64_t right) {
-  *holds = build_binary(b, OP_ANDI, *holds, build_compare(b, predicate, left, build_index(b, right)));
-}
-
 // One comparison serves all: a value has at most `bits` bits and a sign if, moved up by 2^bits, it has one bit more.
 static void demand_small(Builder *b, Value **holds, Value *const *values, int count, int bits) {
   Value *all = build_index(b, 0);
   for (int i = 0; i < count; i++)
     all = build_binary(b, OP_ORI, all, build_binary_int(b, OP_ADDI, values[i], INT64_C(1) << bits));
-  demand(b, holds, CMPI_ULT, all, INT64_C(2) << bits);
+  *holds = build_binary(b, OP_ANDI, *holds, build_compare(b, CMPI_ULT, all, build_index(b, INT64_C(2) << bits)));
 }
 
 static const void *make_variable(Outside *outside, const Definition *definition) {
@@ -88,11 +85,29 @@ static const void *make_variable(Outside *outside, const Definition *definition)
   return build_binary(&attempt->test->b, kinds[definition->kind], operands[0], operands[1]);
 }
 
+// `a - b ≤ 0`, `a - b < 0` and `±a ≤ limit` need no arithmetic, and so no small inputs.
+static Value *build_plain_comparison(CornerTest *test, const Linear *sum, int64_t greatest) {
+  Value *sides[2] = {0};
+  FOR_EACH_TERM (term, sum) {
+    if (llabs(term->coefficient) != 1 || sides[term->coefficient < 0]) return NULL;
+    sides[term->coefficient < 0] = build_input(test, term->value);
+  }
+  Builder *b = &test->b;
+  int64_t limit;
+  if (!sum->count || __builtin_sub_overflow(greatest, sum->constant, &limit) || limit == INT64_MIN) return NULL;
+  if (!sides[1]) return build_compare(b, CMPI_SLE, sides[0], build_index(b, limit));
+  if (!sides[0]) return build_compare(b, CMPI_SGE, sides[1], build_index(b, -limit));
+  return limit == 0 || limit == -1 ? build_compare(b, limit ? CMPI_SLT : CMPI_SLE, sides[0], sides[1]) : NULL;
+}
+
 static bool assume_at_most(Outside *outside, const Linear *sum, int64_t greatest) {
   Attempt *attempt = attempt_of(outside);
-  Value *value = greatest < INT64_MAX && sum->constant - MAX_SHORTFALL > greatest ? NULL : build_sum(attempt, *sum);
-  if (value && greatest < INT64_MAX) demand(&attempt->test->b, &attempt->holds, CMPI_SLE, value, greatest);
-  return value != NULL;
+  Builder *b = &attempt->test->b;
+  if (sum->constant - MAX_SHORTFALL > greatest) return false;
+  Value *holds = build_plain_comparison(attempt->test, sum, greatest), *value = holds ? NULL : build_sum(attempt, *sum);
+  if (value) holds = build_compare(b, CMPI_SLE, value, build_index(b, greatest));
+  if (holds) attempt->holds = build_binary(b, OP_ANDI, attempt->holds, holds);
+  return holds != NULL;
 }
 
 static int attempt_depth(const Space *space, const void *variable) {

@@ -79,7 +79,25 @@ static int64_t step_scale(const Op *op) {
   }
 }
 
+// An index that came from 32 bits or fewer is tested against a size in 32, which takes half the registers.
+static bool is_narrow_bounds_test(const Widener *w, const Op *op) {
+  if (op->kind != OP_CMPI || compare_predicate(op) != CMPI_ULT || op_operand(op, 0)->type->kind != TYPE_INDEX)
+    return false;
+  return lanes_are_uniform(lanes_of(w, op_operand(op, 1))) && value_min(op_operand(op, 0)) >= INT32_MIN &&
+         value_max(op_operand(op, 0)) <= INT32_MAX;
+}
+
+static Value *widen_narrow_bounds_test(Widener *w, const Op *compare) {
+  Builder *b = &w->b;
+  const Type *i32 = type_integer(b->context, 32);
+  Value *size = build_binary_int(b, OP_MINUI, lanes_of(w, op_operand(compare, 1)).first, INT64_C(1) << 31);
+  Value *sizes = build_splat(b, build_cast(b, OP_INDEX_CAST, size, i32), w->count);
+  return build_compare(b, CMPI_ULT, build_cast(b, OP_INDEX_CAST, vector_of(w, op_operand(compare, 0)), sizes->type),
+                       sizes);
+}
+
 static Lanes widen_elementwise(Widener *w, const Op *op) {
+  if (is_narrow_bounds_test(w, op)) return (Lanes){.vector = widen_narrow_bounds_test(w, op)};
   Lanes left = lanes_of(w, op_operand(op, 0));
   if (op->kind == OP_ADDI || op->kind == OP_SUBI)
     return lanes_combine(w, op->kind, left, lanes_of(w, op_operand(op, 1)));

@@ -84,17 +84,15 @@ static int height_of(Prover *p, const void *variable, int room) {
   return note->height = height + 1;
 }
 
-static bool goes_before(Prover *p, const void *variable, const void *other) {
-  int depth = note_on(p, variable)->depth, other_depth = note_on(p, other)->depth;
-  if (depth != other_depth) return depth > other_depth;
-  int height = height_of(p, variable, MAX_HEIGHT);
-  return height > height_of(p, other, MAX_HEIGHT);
-}
-
 static LinearTerm innermost_term(Prover *p, const Linear *sum) {
-  LinearTerm innermost = sum->terms[0];
-  for (int i = 1; i < sum->count; i++)
-    if (goes_before(p, sum->terms[i].variable, innermost.variable)) innermost = sum->terms[i];
+  int depth = 0;
+  FOR_EACH_TERM (term, sum) depth = (int)max_int(depth, note_on(p, term->variable)->depth);
+  LinearTerm innermost = {0};
+  FOR_EACH_TERM (term, sum) {
+    if (note_on(p, term->variable)->depth < depth) continue;
+    int height = innermost.variable ? height_of(p, innermost.variable, MAX_HEIGHT) : 0;
+    if (!innermost.variable || height_of(p, term->variable, MAX_HEIGHT) > height) innermost = *term;
+  }
   return innermost;
 }
 
