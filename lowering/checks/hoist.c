@@ -135,10 +135,27 @@ static void finish_nest(Hoister *h, Nest *nest) {
   VEC_EACH (assertion, nest->assertions) op_erase(*assertion);
 }
 
+// A check doubles the branches of a short scalar loop, which then limit its speed. Unrolling wins that back.
+static void unroll_if_tight(Context *context, Op *loop) {
+  enum { MAX_TIGHT_OPS = 12, TIGHT_UNROLL = 4 };
+  if (loop->kind != OP_FOR || loop->result_count || loop->attrs || !is_worth_leaving(loop)) return;
+  int count = 0;
+  bool works = false;
+  FOR_EACH_OP (op, op_body(loop)) {
+    if (op->region_count || op->kind == OP_CALL || ++count > MAX_TIGHT_OPS) return;
+    works |= op->kind == OP_STORE;
+  }
+  Linear extent = for_extent(loop);
+  if (works && linear_max(&extent) > TIGHT_UNROLL)
+    op_set_attr(context, loop, MARK_UNROLL, attr_i64(context, TIGHT_UNROLL));
+}
+
 bool hoist_checks(Context *context, Arena *scratch, Op *function) {
   Hoister h = {context, scratch, .floors = {.arena = scratch}, .nest_of = {.arena = scratch}};
   OpList assertions = op_collect(scratch, function, OP_ASSERT);
   VEC_EACH (assertion, assertions) settle(&h, *assertion);
   VEC_EACH (nest, h.nests) finish_nest(&h, *nest);
+  VEC_EACH (assertion, assertions)
+    if ((*assertion)->block) unroll_if_tight(context, op_parent(*assertion));
   return assertions.count;
 }
