@@ -21,7 +21,7 @@ install(EXPORT sair-targets NAMESPACE sair:: DESTINATION ${package_folder})
 install(FILES cmake/sair-config.cmake ${PROJECT_BINARY_DIR}/sair-config-version.cmake DESTINATION ${package_folder})
 
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
