@@ -1,4 +1,4 @@
-"""Writes loop nests whose indices are arbitrary arithmetic on loop indices, sizes, arguments and data, under random guards."""
+"""Writes loop nests whose indices are any arithmetic on loop indices, sizes, arguments and data, under guards."""
 
 import random
 

@@ -109,6 +109,7 @@ OFFSETS = "%offsets = arith.constant dense<[1, 0, 2, 3]> : vector<4xi32>\n"
 PART = "memref<?xf32, strided<[1], offset: ?>>"
 VIEW = f"%view = memref.reinterpret_cast %Y to offset: [%i], sizes: [%n], strides: [1] : memref<?xf32> to {PART}\n"
 ONE = "%one = arith.constant 1.0 : f32\n"
+FILL = f"linalg.fill ins(%one : f32) outs(%view : {PART})"
 # Each writes `n` elements from `i` on.
 WRITES = {
     "vector.store": MASK + "vector.store %ones, %Y[%i] : memref<?xf32>, vector<4xf32>",
@@ -117,9 +118,8 @@ WRITES = {
     + OFFSETS
     + "vector.scatter %Y[%i][%offsets], %mask, %ones : memref<?xf32>, vector<4xi32>, vector<4xi1>, vector<4xf32>",
     "transfer": MASK + "vector.transfer_write %ones, %Y[%i], %mask {in_bounds = [true]} : vector<4xf32>, memref<?xf32>",
-    "subview": ONE
-    + f"%view = memref.subview %Y[%i] [%n] [1] : memref<?xf32> to {PART}\nlinalg.fill ins(%one : f32) outs(%view : {PART})",
-    "filled view": ONE + VIEW + f"linalg.fill ins(%one : f32) outs(%view : {PART})",
+    "subview": ONE + f"%view = memref.subview %Y[%i] [%n] [1] : memref<?xf32> to {PART}\n" + FILL,
+    "filled view": ONE + VIEW + FILL,
     "indexed view": ONE + VIEW + f"scf.for %j = %c0 to %n step %c1 {{ memref.store %one, %view[%j] : {PART} }}",
 }
 
