@@ -177,7 +177,7 @@ static bool schedule(const Trial *t) {
   VEC_EACH (argument, op_body(op_body(t->module)->first)->arguments) {
     const Datum *datum = &t->sample.arguments.items[(*argument)->index];
     int64_t *typical = ARENA_NEW(arena, int64_t, datum->rank + 1);
-    typical[0] = datum->scalar * t->typical_scale;
+    if ((*argument)->type->kind == TYPE_INDEX) typical[0] = datum->scalar * t->typical_scale;
     for (int dim = 0; dim < datum->rank; dim++) typical[dim] = datum->sizes[dim] * t->typical_scale;
     if (t->typical_scale && (datum->data || (*argument)->type->kind == TYPE_INDEX)) map_put(&sizes, *argument, typical);
   }
