@@ -128,6 +128,7 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->l2_bytes = caches[1];
   machine->l3_bytes = caches[2];
   machine->cores = is_host && !machine->threads ? allowance_threads(allowance_read(), &(cpu_set_t){0}) : 8;
+  machine->hertz = 3e9;
 }
 
 // Asking the processor is slow in a virtual machine, so it is asked once.

@@ -16,6 +16,12 @@ void lower_map_reduce(Context *context, Op *module);
 void clean_up(Context *context, Op *root);
 
 // lowering/schedule: writes decisions on programs whose author left them open.
+typedef enum { BOUND_UNKNOWN, BOUND_ARITHMETIC, BOUND_LATENCY, BOUND_L1, BOUND_L2, BOUND_L3, BOUND_MEMORY } Bound;
+// What the cost model expects of one loop nest, in one run of its program at the typical sizes.
+typedef struct {
+  double cycles; // That pass on the clock, so threads make them fewer.
+  Bound bound;   // The largest part of them: arithmetic, a chain of latencies, or the traffic of one level.
+} Estimate;
 typedef struct {
   Machine machine;
   // Typical sizes: maps a memref argument of a function to `int64_t[rank]`, and an integer argument to one `int64_t`.
@@ -24,6 +30,8 @@ typedef struct {
   int candidate; // 0 for the model's choice; `sair tune` counts up from there through its neighbours.
   // If not null, gets an entry for each loop or buffer, by its name: a sentence that says why it is so.
   Map *reasons;
+  // If not null, maps one computing op of each loop nest to its `Estimate`. Those of ops that share loops add up.
+  Map *estimates;
 } ScheduleOptions;
 bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options);
 

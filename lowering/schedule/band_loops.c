@@ -139,6 +139,14 @@ static void decide_stage(BandLoops *loops, const Stage *stage, bool is_whole) {
   if (is_whole) phase_decide(scheduler, &tiles, PHASE_EPILOGUE);
 }
 
+static void report_estimate(Scheduler *scheduler, const Kernel *kernel, bool is_threaded) {
+  double cycles = kernel_points(kernel, kernel->parallel | kernel->carried) * kernel->tile.cycles;
+  int threads = is_threaded ? machine_team(scheduler->machine) : 1;
+  Member *const *member = kernel->members.items;
+  while (!op_has((*member)->op, COMPUTES) && member + 1 < kernel->members.items + kernel->members.count) member++;
+  estimate_report(scheduler, (*member)->op, (Estimate){.cycles = cycles / threads});
+}
+
 void band_decide(Scheduler *scheduler, const Band *band) {
   const Kernel *first = band->stages.items[0].kernel;
   BandLoops loops = {.scheduler = scheduler,
@@ -147,6 +155,7 @@ void band_decide(Scheduler *scheduler, const Band *band) {
                      .blocks = band_choose_blocks(scheduler, band),
                      .nest = {.kernel = first},
                      .needs_threads = deserves_threads(scheduler->machine, band)};
+  VEC_EACH (stage, band->stages) report_estimate(scheduler, stage->kernel, loops.needs_threads);
   AxisSet row_axes = band->shared & ~loops.blocks.panel_axes;
   add_shared_loops(&loops, loops.blocks.panel_axes);
   if (!row_axes)

@@ -5,6 +5,11 @@
 #include <assert.h>
 #include <ctype.h>
 
+void estimate_report(Scheduler *scheduler, const Op *op, Estimate estimate) {
+  Map *estimates = scheduler->options->estimates;
+  if (estimates) map_put(estimates, op, ARENA_COPY(scheduler->context->arena, Estimate, &estimate, 1));
+}
+
 const char *name_create(Scheduler *scheduler, const char *stem, const char *reason) {
   Context *context = scheduler->context;
   const char *name = intern_string(context, arena_printf(scheduler->arena, "%s.%d", stem, (*scheduler->name_count)++));

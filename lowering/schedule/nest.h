@@ -34,6 +34,8 @@ const Expr *nest_stripe(Context *context, const Nest *nest, int end, int axis, i
 // Gives the op of `member` the next place in the sequence, and the loops of `nest` unless that is null.
 Decisions nest_decide(Scheduler *scheduler, const Nest *nest, const Member *member);
 
+// Says what the loops of `op` are expected to cost, for `sair explain` and `sair tune`.
+void estimate_report(Scheduler *scheduler, const Op *op, Estimate estimate);
 // A name that is new in the module, with its reason for `sair explain`.
 const char *name_create(Scheduler *scheduler, const char *stem, const char *reason);
 // Adds a clause to the reason for a name.

@@ -12,7 +12,8 @@ typedef struct {
   bool has_masked_loads;   // Of 32- and 64-bit elements, in one instruction.
   bool has_mask_registers; // Masked loads and stores of every element size are cheap.
   int64_t l1_bytes, l2_bytes, l3_bytes;
-  int cores; // To plan for. The code runs on any number.
+  int cores;    // To plan for. The code runs on any number.
+  double hertz; // Nominal, to show cycles as time. No decision depends on it.
 
   int threads;       // 1 for serial code; 0 for as many as the caller may use.
   bool strict_fp;    // The interpreter's bits: no contraction, reassociation or approximate math.
