@@ -43,7 +43,7 @@ target_compile_definitions(sair_backend PRIVATE SAIR_VERSION="${PROJECT_VERSION}
 target_include_directories(sair_backend SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(sair_backend PUBLIC sair_core PkgConfig::runtime_libraries ${llvm_libraries} stdc++)
 
-include(cmake/bitcode.cmake)
+include(cmake/embedded.cmake)
 
 # LLVM lies inside the library and stays private to it, so a process may hold another LLVM too.
 add_library(sair SHARED $<TARGET_OBJECTS:sair_core> $<TARGET_OBJECTS:sair_backend>)

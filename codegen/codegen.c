@@ -71,11 +71,14 @@ static bool emit(Context *context, Arena *scratch, Op *const *modules, const Cod
   Backend *backend = backend_create(scratch, &options->target);
   Translator *t = translator_create(context, scratch, backend, options);
   if (!translate(t, modules, options, count)) return false;
-  if (!backend_optimize(backend) || (!t->is_for_jit && !link_support(t))) return blame_llvm(context, backend);
+  bool links = options->format == CODE_SHARED_LIBRARY, is_object = links || options->format == CODE_OBJECT;
+  if (!backend_optimize(backend) || (!t->is_for_jit && !is_object && !link_support_bitcode(t)))
+    return blame_llvm(context, backend);
   if (!finish_entries(t)) return false;
-  bool links = options->format == CODE_SHARED_LIBRARY;
-  Text object = {.arena = scratch};
-  if (!backend_write(backend, options->format, links ? &object : out)) return blame_llvm(context, backend);
+  if (t->is_for_jit || !is_object) return backend_write(backend, options->format, out) || blame_llvm(context, backend);
+  Text code = {.arena = scratch}, object = {.arena = scratch};
+  if (!backend_write(backend, options->format, &code)) return blame_llvm(context, backend);
+  link_support_code(t, &code, links ? &object : out);
   return !links || link_shared_library(context, &options->target, has_externals(modules[0]), &object, out);
 }
 

@@ -1,6 +1,7 @@
 // How generated code reaches the functions of embedded/. The JIT binds them to the library's own. An object gets those
-// that it uses, from bitcode that the build has put in here, so that users link no library of ours.
+// that it uses, ready compiled, so that users link no library of ours. Assembly and LLVM IR get them from bitcode.
 #include "codegen/instructions.h"
+#include "codegen/objects.h"
 #include "embedded/embedded.h"
 
 #include <assert.h>
@@ -9,12 +10,14 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
 
-#define INCLUDE_BITCODE(name)                                                                                          \
-  __asm__(".pushsection .rodata\n.balign 4\n" #name "_start: .incbin \"" SAIR_BITCODE_FOLDER "/" #name ".bc\"\n" #name \
-          "_end:\n.popsection");                                                                                       \
-  extern __attribute__((visibility("hidden"))) const char name##_start[], name##_end[]
-INCLUDE_BITCODE(x86_64);
-INCLUDE_BITCODE(aarch64);
+#define INCLUDE_FILE(name, file)                                                                           \
+  __asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" SAIR_EMBEDDED_FOLDER "/" file "\"\n" #name \
+          "_end:\n.popsection");                                                                           \
+  extern __attribute__((visibility("hidden"))) const char(name)[], name##_end[]
+INCLUDE_FILE(x86_bitcode, "x86_64.bc");
+INCLUDE_FILE(x86_object, "x86_64.o");
+INCLUDE_FILE(arm_bitcode, "aarch64.bc");
+INCLUDE_FILE(arm_object, "aarch64.o");
 
 Ir call_support(Translator *t, const char *name, Ir *arguments, int count) {
   LLVMTypeRef result = NULL;
@@ -33,8 +36,12 @@ static void prepare_definition(Translator *t, Ir definition) {
   if (LLVMGetLinkage(definition) == LLVMExternalLinkage) LLVMSetLinkage(definition, LLVMLinkOnceODRLinkage);
 }
 
-bool link_support(Translator *t) {
-  const char *start = t->is_x86 ? x86_64_start : aarch64_start, *end = t->is_x86 ? x86_64_end : aarch64_end;
+void link_support_code(Translator *t, const Text *object, Text *out) {
+  object_absorb(t->arena, object, t->is_x86 ? x86_object : arm_object, SUPPORT_PREFIX, out);
+}
+
+bool link_support_bitcode(Translator *t) {
+  const char *start = t->is_x86 ? x86_bitcode : arm_bitcode, *end = t->is_x86 ? x86_bitcode_end : arm_bitcode_end;
   LLVMModuleRef support;
   LLVMMemoryBufferRef bytes = LLVMCreateMemoryBufferWithMemoryRange(start, end - start, "support", false);
   if (LLVMGetBitcodeModuleInContext2(t->llvm, bytes, &support)) return false; // It takes the buffer.

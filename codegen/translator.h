@@ -114,8 +114,9 @@ bool check_translatable(Context *context, const Op *func);
 Ir call_support(Translator *t, const char *name, Ir *arguments, int count);
 #define CALL_SUPPORT(t, name, ...) call_support(t, name, IR_LIST(__VA_ARGS__))
 #define THREAD_FIELD(t, field) ir_bytes_on(t, (t)->frame->thread, offsetof(Thread, field))
-// Gives an object those that it calls.
-bool link_support(Translator *t);
+// These give an object those that it calls: the one before LLVM writes it, and the other after.
+bool link_support_bitcode(Translator *t);
+void link_support_code(Translator *t, const Text *object, Text *out);
 
 // entries.c and conventions.c: calls from outside, and to outside.
 Ir define_version(Translator *t, const Op *func);

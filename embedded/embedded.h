@@ -1,5 +1,5 @@
 // What compiled code calls at run time. This folder needs only the C library, and is built twice: into our library,
-// whose one copy serves all kernels of a process, and as bitcode, of which an object carries the part that it uses.
+// whose one copy serves all kernels of a process, and for each target, where an object carries the part that it uses.
 // Generated code knows a function `f` as `sair.f`, and reaches the fields of these structs by their offsets.
 #pragma once
 
