@@ -12,6 +12,7 @@ static Translator *translator_create(Context *context, Arena *arena, Backend *ba
       t->dominances = (Map){.arena = arena};
   t->is_x86 = target_is_x86(&options->target);
   t->is_for_jit = options->jit_entry;
+  t->probes = options->probes;
   t->prefix = options->prefix ? options->prefix : "";
   t->module = backend_module(backend);
   t->builder = backend_builder(backend);

@@ -16,6 +16,12 @@ bool target_select(Context *context, const char *triple, const char *cpu, Target
 
 typedef enum { CODE_OBJECT, CODE_SHARED_LIBRARY, CODE_ASSEMBLY, CODE_LLVM_TEXT, CODE_LLVM_BITCODE } CodeFormat;
 
+// For a profile: `before` and `after` give some ops a number, which a thread stores in its cell as it passes there.
+typedef struct {
+  Map before, after;
+  void *cells; // In this process: a cache line for each thread, which starts with an `int32_t`.
+} Probes;
+
 typedef struct {
   Target target;
   Machine machine;
@@ -23,7 +29,8 @@ typedef struct {
   // For the JIT: only this function's checked entry is exported, and only what it reaches is compiled.
   // If null, each public function gets all three entries.
   const char *jit_entry;
-  const char *prefix; // Goes before the name of each exported function and global. May be null.
+  const char *prefix;   // Goes before the name of each exported function and global. May be null.
+  const Probes *probes; // For the JIT. May be null.
 } CodegenOptions;
 
 // Appends the bytes of a file to `out`. `module` holds only loop IR; its ops may be moved.

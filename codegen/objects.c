@@ -29,7 +29,7 @@ typedef struct {
   Input object, library;
   const char *prefix;
   int symbol_table; // Its number among the sections.
-  bool *is_needed;  // By symbol of the library.
+  bool *is_needed; // By symbol of the library.
   VEC(Section) sections;
   VEC(Elf64_Sym) symbols;
   Text names;
@@ -194,7 +194,8 @@ static void set_contents(Section *section, const void *contents, size_t size) {
 }
 
 void object_absorb(Arena *arena, const Text *object, const void *library, const char *prefix, Text *out) {
-  Elf64_Ehdr *header = memcpy(arena_alloc(arena, (int64_t)object->size, 1, FILE_ALIGNMENT), object->chars, object->size);
+  Elf64_Ehdr *header =
+      memcpy(arena_alloc(arena, (int64_t)object->size, 1, FILE_ALIGNMENT), object->chars, object->size);
   Joiner j = {arena, read_input(arena, header), read_input(arena, library), prefix, .names = {.arena = arena}};
   j.is_needed = ARENA_NEW(arena, bool, j.library.symbol_count);
   choose_sections(&j);

@@ -10,9 +10,9 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
 
-#define INCLUDE_FILE(name, file)                                                                           \
+#define INCLUDE_FILE(name, file)                                                                              \
   __asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" SAIR_EMBEDDED_FOLDER "/" file "\"\n" #name \
-          "_end:\n.popsection");                                                                           \
+          "_end:\n.popsection");                                                                              \
   extern __attribute__((visibility("hidden"))) const char(name)[], name##_end[]
 INCLUDE_FILE(x86_bitcode, "x86_64.bc");
 INCLUDE_FILE(x86_object, "x86_64.o");

@@ -74,6 +74,7 @@ typedef struct {
 
   // The version that is being translated.
   const Machine *machine;
+  const Probes *probes;
   const Op *module_op;
   int op_count;
   Frame *frame;
