@@ -67,8 +67,11 @@ static Map typical_sizes(const Compilation *c) {
 
 static bool schedule(Compilation *c) {
   Map sizes = typical_sizes(c);
-  ScheduleOptions options = {
-      .machine = c->codegen.machine, .typical_sizes = &sizes, .candidate = c->options.candidate, .reasons = c->reasons};
+  ScheduleOptions options = {.machine = c->codegen.machine,
+                             .typical_sizes = &sizes,
+                             .candidate = c->options.candidate,
+                             .reasons = c->reasons,
+                             .estimates = c->estimates};
   return schedule_auto(c->context, c->module, &options);
 }
 

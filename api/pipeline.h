@@ -10,7 +10,8 @@ typedef struct {
   const Function *entry; // What the typical sizes are for; may be null.
   Op *module;
   CodegenOptions codegen;
-  Map *reasons; // If not null, the scheduler says here why it chose as it did.
+  Map *reasons;   // If not null, the scheduler says here why it chose as it did.
+  Map *estimates; // If not null, it says here what it expects each loop nest to cost.
 } Compilation;
 
 // `options` may be null. Finds the entry if they name one or give typical sizes.

@@ -141,6 +141,8 @@ SairProgram *sair_program_parse(const char *name, const char *text, size_t size,
 const SairSignature *sair_program_signature(const SairProgram *program, const char *entry, SairError **error);
 void sair_program_free(SairProgram *program);
 
+typedef struct SairProfile SairProfile;
+
 // How to compile. Zeroed options, or a null pointer to them, give the defaults.
 typedef struct {
   const char *entry;
@@ -160,7 +162,8 @@ typedef struct {
   void *listener;
   bool no_check_bounds; // Leave accesses at computed indices unchecked, so that a bad index is undefined.
   const char *prefix;   // For written code: goes before each function's name, in every symbol and in the header.
-  uint64_t reserved[22];
+  SairProfile *profile; // For kernels: where the code says which loop nest it is in. It must outlive the kernel.
+  uint64_t reserved[21];
 } SairOptions;
 
 // Writes all public functions to a `.o`, `.so`, `.s`, `.ll` or `.bc` file, and a C header unless its path is null.
@@ -168,6 +171,8 @@ bool sair_program_write(const SairProgram *program, const SairOptions *options, 
                         const char *header_path, SairError **error);
 // The loops and buffers that the compiler chooses, and why; with `as_graph`, drawn for Graphviz.
 char *sair_program_explain(const SairProgram *program, const SairOptions *options, bool as_graph, SairError **error);
+// The time that the compiler expects one call to take, at the typical sizes. 0 if it has no estimate for some loops.
+bool sair_program_estimate(const SairProgram *program, const SairOptions *options, double *seconds, SairError **error);
 
 // ---- Kernels
 
@@ -181,6 +186,22 @@ SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *o
 // allocated like a result, and zeroed, where its shape follows from the other arguments.
 bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error);
 void sair_kernel_free(SairKernel *kernel);
+
+// ---- Profiles
+
+typedef struct {
+  int line, last_line; // Of the statements in it. 0 for what a call does outside loops.
+  const char *name;    // Of the array that it writes; may be empty.
+  double share;        // Of the samples.
+} SairNest;
+
+// A profile counts where the calls of one kernel are, which only one thread at a time may call.
+SairProfile *sair_profile_create(SairError **error);
+// Counts one sample. Call it at regular times while the kernel runs, from another thread or a signal handler.
+void sair_profile_sample(SairProfile *profile);
+// The nests in the order of their lines; null past the last. Each lasts until the profile is next used.
+const SairNest *sair_profile_nest(SairProfile *profile, int index);
+void sair_profile_free(SairProfile *profile);
 
 // ---- Single passes
 
