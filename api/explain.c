@@ -3,6 +3,8 @@
 //     buffer weight: 4096xf32, 16 KiB          // one row stays in L1
 //     for j, 4096 times, 16 lanes
 //       line 4, weight: subf exp -> weight
+#include "api/explain.h"
+
 #include "api/job.h"
 #include "api/pipeline.h"
 #include "lowering/defaults/defaults.h"
@@ -256,8 +258,13 @@ static bool explain(Context *context, void *data) {
   return job_export_text(context, &e->out, &e->text);
 }
 
-char *sair_program_explain(const SairProgram *program, const SairOptions *options, bool as_graph, SairError **error) {
-  Explainer e = {.program = program, .as_graph = as_graph};
-  if (compilation_configure(&e.compilation, program, options, error)) job_run(explain, &e, options, error);
+char *compilation_explain(const Compilation *c, const SairProgram *program, bool as_graph, SairError **error) {
+  Explainer e = {.program = program, .compilation = *c, .as_graph = as_graph};
+  job_run(explain, &e, &c->options, error);
   return e.text;
+}
+
+char *sair_program_explain(const SairProgram *program, const SairOptions *options, bool as_graph, SairError **error) {
+  Compilation c = {0};
+  return compilation_configure(&c, program, options, error) ? compilation_explain(&c, program, as_graph, error) : NULL;
 }
