@@ -1,5 +1,6 @@
 #include "lowering/vector/access.h"
 
+#include "lowering/vector/lanes.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/support/limits.h"
 
@@ -24,6 +25,15 @@ Value *build_transfer_read(Builder *b, const Type *type, Value *memref, Value *c
 void build_transfer_write(Builder *b, Value *value, Value *memref, Value *const *indices, const int64_t *steps,
                           Value *mask) {
   build_transfer(b, value, NULL, memref, indices, steps, mask);
+}
+
+Value *build_clipped_read(Builder *b, const Type *type, Value *memref, Value *const *indices, int64_t step,
+                          Value *fill) {
+  int64_t steps[MAX_RANK] = {0};
+  steps[memref->type->rank - 1] = step;
+  Op *read = build_transfer(b, NULL, type, memref, indices, steps, fill);
+  op_set_attr(b->context, read, TRANSFER_CLIPPED, attr_unit(b->context));
+  return read->results;
 }
 
 bool is_transfer(const Op *op) { return op_attr(op, TRANSFER_STEPS); }
@@ -79,7 +89,8 @@ MemoryAccess access_of(Arena *arena, Op *op) {
   access.type = access.writes ? op_operand(op, 0)->type : op->results[0].type;
   access.steps = is_transfer(op) ? op_attr(op, TRANSFER_STEPS)->ints : no_steps;
   int after_indices = access_memref_position(op) + 1 + access_rank(&access);
-  if (after_indices < op->operand_count) access.mask = op_operand(op, after_indices);
+  if (after_indices < op->operand_count)
+    *(op_attr(op, TRANSFER_CLIPPED) ? &access.fill : &access.mask) = op_operand(op, after_indices);
   find_elements(arena, &access);
   return access;
 }
@@ -96,8 +107,13 @@ Value **access_indices(Arena *arena, const MemoryAccess *access) {
 }
 
 void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value **indices) {
-  for (int dim = 0; dim < access_rank(access); dim++)
-    indices[dim] = build_binary_int(b, OP_ADDI, access_index(access->op, dim), lane * access->steps[dim]);
+  Value *place = build_index(b, lane);
+  if (access->mask && !access_lanes_fit(access))
+    place = build_binary(b, OP_MINSI, build_binary_int(b, OP_ADDI, prefix_length(access->mask), -1), place);
+  for (int dim = 0; dim < access_rank(access); dim++) {
+    Value *distance = build_binary_int(b, OP_MULI, place, access->steps[dim]);
+    indices[dim] = build_binary(b, OP_ADDI, access_index(access->op, dim), distance);
+  }
 }
 
 bool memrefs_may_alias(Value *a, Value *b) { return !a || !b || memrefs_may_overlap(a, b); }
@@ -108,7 +124,7 @@ bool accesses_may_overlap(const MemoryAccess *a, const MemoryAccess *b) {
 }
 
 bool accesses_coincide(const MemoryAccess *a, const MemoryAccess *b) {
-  if (a->memref != b->memref || !a->at || !b->at || a->type != b->type) return false;
+  if (a->memref != b->memref || !a->at || !b->at || a->type != b->type || a->fill != b->fill) return false;
   for (int dim = 0; dim < access_rank(a); dim++)
     if (a->steps[dim] != b->steps[dim] || !linear_equals(&a->at[dim], &b->at[dim])) return false;
   return true;
@@ -118,6 +134,12 @@ bool access_fits(const MemoryAccess *access, int dim) {
   int64_t size = access->memref->type->sizes[dim];
   return access->at && size != DYNAMIC && range_is_at_least(&value_space, &access->elements.first[dim], 0) &&
          range_is_at_most(&value_space, &access->elements.last[dim], size - 1);
+}
+
+bool access_lanes_fit(const MemoryAccess *access) {
+  for (int dim = 0; dim < access_rank(access); dim++)
+    if (access->steps[dim] && !access_fits(access, dim)) return false;
+  return true;
 }
 
 bool access_is_private(const MemoryAccess *access) {

@@ -1,5 +1,42 @@
 #include "lowering/vector/flat.h"
 
+Address address_of(const MemoryAccess *access) {
+  Address address = {.memref = access->memref};
+  for (int dim = 0; dim < access_rank(access); dim++) address.indices[dim] = access_index(access->op, dim);
+  return address;
+}
+
+Address build_moved(Builder *b, const Address *address, Value *distance) {
+  Address moved = *address;
+  Value **last = &moved.indices[address->memref->type->rank - 1];
+  *last = build_binary(b, OP_ADDI, *last, distance);
+  return moved;
+}
+
+// Returns how many it has added.
+static int add_operands(const Address *address, Value **operands) {
+  operands[0] = address->memref;
+  for (int dim = 0; dim < address->memref->type->rank; dim++) operands[1 + dim] = address->indices[dim];
+  return 1 + (int)address->memref->type->rank;
+}
+
+Op *build_vector_access(Builder *b, OpKind kind, const Address *address, Value *const tail[3]) {
+  Value *operands[MAX_RANK + 4];
+  int count = add_operands(address, operands);
+  for (int i = 0; i < 3 && tail[i]; i++) operands[count++] = tail[i];
+  return build_simple(b, kind, operands, count, op_infos[kind].traits & READS ? operands[count - 1]->type : NULL);
+}
+
+Value *build_vector_load(Builder *b, const Address *address, const Type *type) {
+  Value *operands[MAX_RANK + 1];
+  return build_simple(b, OP_VECTOR_LOAD, operands, add_operands(address, operands), type)->results;
+}
+
+Op *build_vector_store(Builder *b, Value *vector, const Address *address) {
+  Value *operands[MAX_RANK + 2] = {vector};
+  return build_simple(b, OP_VECTOR_STORE, operands, 1 + add_operands(address, operands + 1), NULL);
+}
+
 static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
   Context *context = b->context;
   const int64_t dynamic = DYNAMIC, one = 1;
@@ -34,15 +71,20 @@ static Flat flatten(Builder *b, Value *memref) {
   return flat;
 }
 
-Flat build_flat(Builder *b, const MemoryAccess *access) {
-  Flat flat = flatten(b, access->memref);
+Flat build_flat_at(Builder *b, const Address *address) {
+  Flat flat = flatten(b, address->memref);
   flat.start = build_index(b, 0);
-  for (int dim = 0; dim < access_rank(access); dim++) {
-    Value *index = access_index(access->op, dim);
+  for (int dim = 0; dim < address->memref->type->rank; dim++) {
+    Value *index = address->indices[dim];
     if (index->type->kind == TYPE_INDEX)
       flat.start = build_binary(b, OP_ADDI, flat.start, build_binary(b, OP_MULI, index, flat.strides[dim]));
   }
   return flat;
+}
+
+Flat build_flat(Builder *b, const MemoryAccess *access) {
+  Address address = address_of(access);
+  return build_flat_at(b, &address);
 }
 
 int64_t lane_distance(const MemoryAccess *access) {

@@ -2,9 +2,11 @@
 // sends those to a copy of the code in which the indices are plain, and the accesses consecutive.
 //   for %l = 0 to 16 { A[max(%x + %l - 1, 0)] }
 //   →  if %x - 1 ≥ 0 { for %l = 0 to 16 { A[%x + %l - 1] } } else { the same as before }
+#include "lowering/vector/clipping.h"
 #include "lowering/vector/narrow.h"
 #include "lowering/vector/tile.h"
 #include "sair/support/integers.h"
+#include "sair/support/limits.h"
 
 #include <stdlib.h>
 
@@ -12,6 +14,7 @@ enum {
   MAX_HALO = 16,       // A loop that moves an index by no more is over a stencil's taps, and a border is no thicker.
   MAX_REACH = 1 << 20, // Of what the loops inside the copy add to an index.
   MAX_COPIED_SIZE = 600,
+  MAX_GUARD_DEPTH = 8,
 };
 
 typedef struct {
@@ -107,9 +110,38 @@ static Value *assume_one_period(Interior *in, Op *op, const Sweep sweeps[2]) {
 
 static bool is_remainder(const Op *op) { return op->kind == OP_REMSI || op->kind == OP_REMUI; }
 
+// Whether `op` only helps to decide branches that clip a load.
+static bool only_clips(const Op *op, int depth) {
+  FOR_EACH_USE (use, op->results) {
+    const Op *user = use->owner;
+    bool is_logic = op_has(user, ELEMENTWISE) && user->results->type->bits == 1 && depth < MAX_GUARD_DEPTH;
+    if (is_logic ? !only_clips(user, depth + 1) : !clipped_load(user)) return false;
+  }
+  return true;
+}
+
 static bool may_mark_border(const Op *op) {
   bool compares = op->kind == OP_CMPI || op->kind == OP_MINSI || op->kind == OP_MAXSI;
-  return (compares || is_remainder(op)) && op_operand(op, 0)->type->kind == TYPE_INDEX;
+  return (compares || is_remainder(op)) && op_operand(op, 0)->type->kind == TYPE_INDEX && !only_clips(op, 0);
+}
+
+// Assumes that a clipped load stays inside its array, if its indices move little enough.
+static void assume_inside(Interior *in, Op *branch) {
+  const Op *load = clipped_load(branch);
+  Value *memref = access_memref(load);
+  Builder *b = &in->b;
+  Sweep sweeps[MAX_RANK];
+  for (int dim = 0; dim < memref->type->rank; dim++)
+    if (op_defines_inside(in->branch, memref) ||
+        (clips_dim(branch, dim) && !find_sweep(in, access_index(load, dim), &sweeps[dim])))
+      return;
+  for (int dim = 0; dim < memref->type->rank; dim++) {
+    if (!clips_dim(branch, dim)) continue;
+    Value *starts = build_binary_int(b, OP_ADDI, build_dim(b, memref, dim), -sweeps[dim].length);
+    Value *least = build_linear(b, &sweeps[dim].start);
+    assume(in, CMPI_ULT, least, build_binary_int(b, OP_MAXSI, starts, 0));
+  }
+  use_set(&branch->operands[0], build_bool(b, true));
 }
 
 // What `op` comes to in the interior, or null.
@@ -136,6 +168,7 @@ static Op *add_interior(const LoopPass *pass, const Op *loop) {
   Interior in = {builder_before(pass->context, branch), branch, always};
   for (Op *op = walk_next(branch, branch), *next; op; op = next) {
     next = walk_next(branch, op);
+    if (clipped_load(op)) assume_inside(&in, op);
     Value *plain = simplify(&in, op);
     if (plain) op_replace(op, &plain);
   }
@@ -150,27 +183,55 @@ static bool steps_over_taps(LinearTerm term) {
   return value_min(term.value) >= 0 && value_max(term.value) <= llabs(MAX_HALO / term.coefficient);
 }
 
-// If `index` moves with the lanes of a tile: the innermost loop around that tile which moves it further than taps do.
-static Op *loop_over_tiles(Value *index) {
+static Op *inner_loop(Op *a, Op *b) { return !a || (b && op_contains(a, b)) ? b : a; }
+
+// The innermost loop that moves `index` further than tiles and taps do. Sets `*tile` if it moves with some lanes.
+static Op *loop_that_moves(Value *index, const Op **tile) {
   Linear linear = linear_of(index);
-  Op *found = NULL, *tile = NULL;
-  for (const LinearTerm *term = linear.terms; term < linear.terms + linear.count; term++) {
+  Op *found = NULL;
+  FOR_EACH_TERM (term, &linear) {
     Op *loop = loop_of_index(term->value);
     if (!loop) continue;
-    if (is_tile(loop) && tile_is_vector(loop)) tile = loop;
-    if (!is_tile(loop) && !steps_over_taps(*term) && (!found || op_contains(found, loop))) found = loop;
+    if (is_tile(loop) && tile_is_vector(loop)) *tile = loop;
+    if (!is_tile(loop) && !steps_over_taps(*term)) found = inner_loop(found, loop);
   }
-  return tile && found && op_contains(found, tile) ? found : NULL;
+  return found;
+}
+
+static Op *loop_over_tiles(Value *index) {
+  const Op *tile = NULL;
+  Op *loop = loop_that_moves(index, &tile);
+  return tile && loop && op_contains(loop, tile) ? loop : NULL;
+}
+
+// Null at an edge, where a clipped read costs little more than a masked one.
+static Op *loop_over_clipped_tiles(const Op *branch) {
+  const Op *load = clipped_load(branch), *tile = NULL;
+  for (const Op *op = op_parent(branch); op; op = op_parent(op)) {
+    if (is_tile(op) && !tile_is_full(op)) return NULL;
+    if (is_tile(op) && tile_is_vector(op)) tile = op;
+  }
+  Op *loop = NULL;
+  for (int dim = 0; tile && dim < access_memref(load)->type->rank; dim++)
+    if (clips_dim(branch, dim)) loop = inner_loop(loop, loop_that_moves(access_index(load, dim), &(const Op *){NULL}));
+  return loop && op_contains(loop, tile) ? loop : NULL;
+}
+
+static bool has_costly_border(const Op *loop) {
+  WALK_OPS (op, loop)
+    if (may_mark_border(op) && (loop_over_tiles(op_operand(op, 0)) || loop_over_tiles(op_operand(op, 1)))) return true;
+  return false;
 }
 
 // The loops whose bodies get an interior, none of them inside another.
 static OpList find_bordered_loops(const LoopPass *pass) {
   Map is_bordered = {.arena = pass->scratch};
-  WALK_OPS (op, pass->function)
-    for (int i = 0; i < 2 && may_mark_border(op); i++) {
-      Op *loop = loop_over_tiles(op_operand(op, i));
-      if (loop) map_put(&is_bordered, loop, loop);
-    }
+  WALK_OPS (op, pass->function) {
+    Op *found[2] = {clipped_load(op) ? loop_over_clipped_tiles(op) : NULL};
+    for (int i = 0; i < 2 && may_mark_border(op); i++) found[i] = loop_over_tiles(op_operand(op, i));
+    for (int i = 0; i < 2; i++)
+      if (found[i]) map_put(&is_bordered, found[i], found[i]);
+  }
   OpList loops = {0};
   WALK_OPS (op, pass->function) {
     if (!map_get(&is_bordered, op) || op->result_count || code_size(pass->machine, op) > MAX_COPIED_SIZE) continue;
@@ -183,8 +244,9 @@ static OpList find_bordered_loops(const LoopPass *pass) {
 bool separate_interiors(const LoopPass *pass) {
   OpList loops = find_bordered_loops(pass);
   VEC_EACH (loop, loops) {
+    Op *border = add_interior(pass, *loop);
     // Even in a wide tile at the border, most registers lie inside.
-    const Op *over_registers = narrow_edge(pass, add_interior(pass, *loop));
+    const Op *over_registers = has_costly_border(*loop) ? narrow_edge(pass, border) : NULL;
     if (over_registers) add_interior(pass, over_registers);
   }
   return loops.count;

@@ -44,3 +44,9 @@ Value *build_shuffle(Builder *b, Value *first, Value *second, const int64_t *pic
   op_set_attr(context, shuffle, "mask", attr_array(context, items, lanes));
   return shuffle->results;
 }
+
+Value *build_lanes(Builder *b, Value *low, Value *high, int first, int count) {
+  int64_t *picks = ARENA_NEW(b->context->arena, int64_t, count);
+  for (int l = 0; l < count; l++) picks[l] = first + l;
+  return build_shuffle(b, low, high, picks, count);
+}

@@ -2,7 +2,7 @@
 #include "lowering/passes.h"
 
 #include "lowering/checks/checks.h"
-#include "lowering/vector/steps.h"
+#include "lowering/vector/clipping.h"
 #include "lowering/vector/tile.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/support/integers.h"
@@ -35,7 +35,7 @@ static void hoist_allocas(const LoopPass *pass) {
 }
 
 static void remove_marks(const LoopPass *pass, Op *op) {
-  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED};
+  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED, MARK_CLIPS};
   for (int i = 0; i < COUNT_OF(marks); i++)
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
 }
@@ -56,6 +56,7 @@ static int64_t limit_replication(const LoopPass *pass, Op *op) {
 
 static void obey_marks(const LoopPass *pass) {
   limit_replication(pass, pass->function);
+  mark_clipped_loads(pass);
   form_tiles(pass);
   split_edges(pass);
   tidy(pass);
@@ -64,9 +65,11 @@ static void obey_marks(const LoopPass *pass) {
   vectorize_tiles(pass);
   unroll_tiles(pass);
   tidy(pass);
+  if (unroll_taps(pass)) tidy(pass);
   promote_accesses(pass);
   unroll_long_loops(pass);
   tidy(pass);
+  read_clipped_spans(pass);
   forward_accesses(pass);
   transpose_columns(pass);
   prefetch_columns(pass);

@@ -124,6 +124,7 @@ static void build_conditions(Promotion *p, Builder *b) {
 static Value *build_cell_access(const Promotion *p, Builder *b, const Cell *cell, Value *stored) {
   const MemoryAccess *place = cell->place;
   Value **indices = access_indices(p->scratch, place);
+  if (place->fill) return build_clone(b, place->op, &(Map){.arena = p->scratch})->results;
   if (!stored)
     return is_transfer(place->op)
                ? build_transfer_read(b, place->type, place->memref, indices, place->steps, place->mask)

@@ -11,6 +11,8 @@ typedef struct {
   Op *function;
 } LoopPass;
 
+// Finds the loads that only their array's bounds guard (see clipping.h).
+void mark_clipped_loads(const LoopPass *pass);
 // Gives every marked loop the form of a tile, or of a long loop to unroll (see tile.h).
 void form_tiles(const LoopPass *pass);
 // Copies the code around tiles, so that one copy sees only full tiles.
@@ -22,9 +24,13 @@ void pad_accumulators(const LoopPass *pass);
 // Turns each tile that is marked for it into vector ops, if it can.
 void vectorize_tiles(const LoopPass *pass);
 void unroll_tiles(const LoopPass *pass);
+// Unrolls the short loops over the taps of a window, so that neighbours can share their loads and masks.
+bool unroll_taps(const LoopPass *pass);
 // Keeps in a loop-carried value what a loop reads and writes at a fixed address.
 void promote_accesses(const LoopPass *pass);
 void unroll_long_loops(const LoopPass *pass);
+// Turns clipped reads with a stride into consecutive ones, and shuffles.
+void read_clipped_spans(const LoopPass *pass);
 // Reuses the values of earlier loads and stores, and erases stores that are overwritten.
 void forward_accesses(const LoopPass *pass);
 // Turns the accesses to adjacent columns into accesses to rows, and shuffles.

@@ -2,8 +2,9 @@
 // shuffles if they are a few elements apart, and otherwise scalar accesses, a gather or a scatter.
 #include <stdlib.h>
 
-#include "lowering/vector/flat.h"
+#include "lowering/vector/clipping.h"
 #include "lowering/vector/lanes.h"
+#include "lowering/vector/masks.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
@@ -17,12 +18,6 @@ typedef struct {
   Value *stored; // Null for a read.
 } Transfer;
 
-// A memref and indices into it, whose last dimension has stride 1.
-typedef struct {
-  Value *memref;
-  Value *indices[MAX_RANK];
-} Address;
-
 static bool steps_along_rows(const MemoryAccess *access) {
   int last = access_rank(access) - 1;
   for (int dim = 0; dim < last; dim++)
@@ -31,30 +26,17 @@ static bool steps_along_rows(const MemoryAccess *access) {
 }
 
 static Address build_first_address(Transfer *t) {
-  Address address = {.memref = t->access.memref};
-  if (steps_along_rows(&t->access)) {
-    for (int dim = 0; dim < access_rank(&t->access); dim++) address.indices[dim] = access_index(t->access.op, dim);
-    return address;
-  }
+  if (steps_along_rows(&t->access)) return address_of(&t->access);
   Flat flat = build_flat(&t->b, &t->access);
   return (Address){flat.memref, {flat.start}};
 }
 
-// Operands: `head`, the memref, its indices moved on by `shift`, then `tail`. Null ones are left out.
-static Value *build_access(Transfer *t, OpKind kind, Value *head, const Address *address, int64_t shift,
-                           Value *const tail[3]) {
-  Value *operands[MAX_RANK + 5];
-  int count = 0;
-  if (head) operands[count++] = head;
-  operands[count++] = address->memref;
-  for (int dim = 0; dim < address->memref->type->rank; dim++) operands[count++] = address->indices[dim];
-  operands[count - 1] = build_binary_int(&t->b, OP_ADDI, operands[count - 1], shift);
-  for (int i = 0; tail && i < 3 && tail[i]; i++) operands[count++] = tail[i];
-  bool reads = op_infos[kind].traits & READS;
-  Op *op = build_simple(&t->b, kind, operands, count, reads ? t->access.type : NULL);
-  if (kind == OP_VECTOR_STORE) op->attrs = dict_set(t->b.context, t->access.op->attrs, TRANSFER_STEPS, NULL);
-  if (op->attrs && !op->attrs->count) op->attrs = NULL;
-  return reads ? op->results : NULL;
+// Of all lanes. A store keeps the transfer's other attributes.
+static Value *build_whole_access(Transfer *t, const Address *address, Value *stored) {
+  if (!stored) return build_vector_load(&t->b, address, t->access.type);
+  const Attr *attrs = dict_set(t->b.context, t->access.op->attrs, TRANSFER_STEPS, NULL);
+  build_vector_store(&t->b, stored, address)->attrs = attrs && attrs->count ? attrs : NULL;
+  return NULL;
 }
 
 // What a masked access stores, or gives its inactive lanes.
@@ -63,29 +45,42 @@ static Value *data_operand(Transfer *t) { return t->stored ? t->stored : build_c
 // Whether it is safe, and better, to touch the inactive lanes too. On the stack, that lets the slot become a register.
 static bool can_drop_mask(const Transfer *t) {
   const MemoryAccess *access = &t->access;
-  for (int dim = 0; dim < access_rank(access); dim++)
-    if (access->steps[dim] && !access_fits(access, dim)) return false;
+  if (!access_lanes_fit(access)) return false;
   return access_is_private(access) || (!t->stored && !t->pass->machine->has_mask_registers);
+}
+
+static Value *build_partial_load(Transfer *t, const Address *address, Value *mask) {
+  if (!prefix_length(mask) || !loads_past_lanes(t->pass->machine, t->access.memref))
+    return build_masked_load(&t->b, address, mask, data_operand(t));
+  return build_load_of_lanes(&t->b, address, t->access.type, build_index(&t->b, 0), prefix_length(mask));
+}
+
+static void build_partial_store(Transfer *t, const Address *address, Value *mask) {
+  if (prefix_length(mask) && !t->pass->machine->has_mask_registers)
+    build_store_in_pieces(&t->b, t->stored, address, prefix_length(mask));
+  else
+    build_vector_access(&t->b, OP_VECTOR_MASKEDSTORE, address, (Value *[3]){mask, t->stored});
 }
 
 static Value *lower_consecutive(Transfer *t) {
   Address address = build_first_address(t);
   Value *mask = t->access.mask, *stored = t->stored;
-  if (mask && !can_drop_mask(t))
-    return build_access(t, stored ? OP_VECTOR_MASKEDSTORE : OP_VECTOR_MASKEDLOAD, NULL, &address, 0,
-                        (Value *[3]){mask, data_operand(t)});
-  if (mask && stored)
-    stored = build_select(&t->b, mask, stored, build_access(t, OP_VECTOR_LOAD, NULL, &address, 0, NULL));
-  return build_access(t, stored ? OP_VECTOR_STORE : OP_VECTOR_LOAD, stored, &address, 0, NULL);
+  if (mask && !can_drop_mask(t)) {
+    if (!stored) return build_partial_load(t, &address, mask);
+    build_partial_store(t, &address, mask);
+    return NULL;
+  }
+  if (mask && stored) stored = build_select(&t->b, mask, stored, build_whole_access(t, &address, NULL));
+  return build_whole_access(t, &address, stored);
 }
 
 // One vector of the span that the lanes lie in, up to the last active lane.
 static Value *load_span_part(Transfer *t, const Address *address, int64_t distance, int64_t start) {
-  if (!t->access.mask) return build_access(t, OP_VECTOR_LOAD, NULL, address, start, NULL);
+  Address part = build_moved(&t->b, address, build_index(&t->b, start));
+  if (!t->access.mask) return build_whole_access(t, &part, NULL);
   Value *end = build_binary_int(&t->b, OP_MULI, prefix_length(t->access.mask), distance);
-  Value *mask =
-      build_prefix_mask(&t->b, build_binary_int(&t->b, OP_ADDI, end, 1 - distance - start), access_lanes(&t->access));
-  return build_access(t, OP_VECTOR_MASKEDLOAD, NULL, address, start, (Value *[3]){mask, data_operand(t)});
+  end = build_binary_int(&t->b, OP_ADDI, end, 1 - distance - start);
+  return build_partial_load(t, &part, build_prefix_mask(&t->b, end, access_lanes(&t->access)));
 }
 
 // Loads the span from the lowest lane to the highest, in vectors of which the last may overlap the one before.
@@ -137,8 +132,9 @@ static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
 
 static Value *build_gather(Transfer *t, const Address *start, Value *offsets) {
   Value *mask = t->access.mask ? t->access.mask : build_splat(&t->b, build_bool(&t->b, true), lane_count(offsets));
-  return build_access(t, t->stored ? OP_VECTOR_SCATTER : OP_VECTOR_GATHER, NULL, start, 0,
-                      (Value *[]){offsets, mask, data_operand(t)});
+  OpKind kind = t->stored ? OP_VECTOR_SCATTER : OP_VECTOR_GATHER;
+  const Op *op = build_vector_access(&t->b, kind, start, (Value *[]){offsets, mask, data_operand(t)});
+  return t->stored ? NULL : op->results;
 }
 
 // Whether the lanes will mostly turn out to be consecutive: they run along a row whose stride is not known, or whose
@@ -167,8 +163,7 @@ static Value *lower_to_gather(Transfer *t) {
   Value *is_consecutive = build_across_lanes(b, OP_ANDI, build_compare(b, CMPI_EQ, offsets, consecutive));
   Op *branch = build_if_begin(b, is_consecutive, &t->access.type, !t->stored);
   Address run = {flat.memref, {build_binary(b, OP_ADDI, flat.start, first)}};
-  build_else(b, branch,
-             (Value *[]){build_access(t, t->stored ? OP_VECTOR_STORE : OP_VECTOR_LOAD, t->stored, &run, 0, NULL)});
+  build_else(b, branch, (Value *[]){build_whole_access(t, &run, t->stored)});
   build_if_end(b, branch, (Value *[]){build_gather(t, &start, offsets)});
   return t->stored ? NULL : branch->results;
 }
@@ -182,10 +177,13 @@ static bool can_load_span(const MemoryAccess *access, int64_t distance) {
 
 static Value *lower_transfer(Transfer *t) {
   const MemoryAccess *access = &t->access;
+  if (access->fill) return lower_clipped_read(&t->b, t->pass->machine, access);
   int64_t distance = lane_distance(access);
   if (distance == 1) return lower_consecutive(t);
   if (can_load_span(access, distance)) return load_and_shuffle(t, distance);
-  if (access->mask || !access->at || is_likely_consecutive(access)) return lower_to_gather(t);
+  // Beyond a prefix, a read may as well repeat its last lane.
+  bool needs_mask = access->mask && (t->stored || !prefix_length(access->mask) || t->pass->machine->has_mask_registers);
+  if (needs_mask || !access->at || is_likely_consecutive(access)) return lower_to_gather(t);
   return access_lanes(access) <= MAX_SCALAR_LANES ? lower_to_scalars(t) : lower_to_gather(t);
 }
 

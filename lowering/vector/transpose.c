@@ -45,19 +45,12 @@ static void transpose_square(Builder *b, Value **rows, int side) {
   }
 }
 
-// `count` lanes from `first` on, of the two vectors laid end to end.
-static Value *build_slice(Builder *b, Value *low, Value *high, int first, int count) {
-  int64_t *picks = ARENA_NEW(b->context->arena, int64_t, count);
-  for (int l = 0; l < count; l++) picks[l] = first + l;
-  return build_shuffle(b, low, high, picks, count);
-}
-
 // Joins a power of two of equal vectors, which lie `stride` apart in `parts`.
 static Value *build_joined(Builder *b, Value *const *parts, ptrdiff_t stride, int count) {
   if (count == 1) return parts[0];
   Value *low = build_joined(b, parts, stride, count / 2);
   Value *high = build_joined(b, parts + count / 2 * stride, stride, count / 2);
-  return build_slice(b, low, high, 0, 2 * lane_count(low));
+  return build_lanes(b, low, high, 0, 2 * lane_count(low));
 }
 
 typedef struct {
@@ -88,7 +81,7 @@ static void write_as_rows(const LoopPass *pass, const Columns *columns, const in
   for (int top = 0; top < lanes; top += side) {
     for (int i = 0; i < side; i++) {
       Value *column = op_operand(columns->items[i].op, 0);
-      rows[i] = lanes == side ? column : build_slice(&b, column, column, top, side);
+      rows[i] = lanes == side ? column : build_lanes(&b, column, column, top, side);
     }
     transpose_square(&b, rows, side);
     for (int i = 0; i < side; i++) {
@@ -141,8 +134,8 @@ static void write_interleaved(const LoopPass *pass, const Columns *columns) {
 
 // Whether the next element of each lane's row lies right after it.
 static bool may_have_neighbours(const MemoryAccess *access) {
-  return access->at && (!access->mask || prefix_length(access->mask)) && access->type->element->bits >= 8 &&
-         memref_stride(access->memref->type, access_rank(access) - 1) == 1;
+  return access->at && !access->fill && (!access->mask || prefix_length(access->mask)) &&
+         access->type->element->bits >= 8 && memref_stride(access->memref->type, access_rank(access) - 1) == 1;
 }
 
 static bool is_next_column(Arena *arena, const Columns *columns, const MemoryAccess *access) {
@@ -181,7 +174,8 @@ static void transpose_from(const LoopPass *pass, Op *transfer) {
       (first->writes ? write_interleaved : read_interleaved)(pass, &columns);
     return;
   }
-  if (first->mask || first->steps[access_rank(first) - 1] || !is_power_of_two(access_lanes(first))) return;
+  if ((first->mask && first->writes) || first->steps[access_rank(first) - 1] || !is_power_of_two(access_lanes(first)))
+    return;
   if (first->writes && !memref_is_one_to_one(first->memref)) return; // Where rows overlap, the last column must win.
   int64_t register_lanes = pass->machine->vector_bits / first->type->element->bits;
   find_columns(pass, &columns, (int)min_int(min_int(MAX_SIDE, register_lanes), access_lanes(first)));

@@ -1,11 +1,11 @@
 // Unrolling, of whole tiles and of long loops in part. It stops at a size of code beyond which LLVM would take long and
 // the processor gain nothing.
-#include "lowering/vector/access.h"
+#include "lowering/vector/masks.h"
 #include "lowering/vector/tile.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
-enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400 };
+enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400, MAX_WINDOW_SIZE = 500, MAX_TAPS = 7 };
 
 // Builds one trip of `loop`, and returns what it yields.
 static Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies) {
@@ -14,13 +14,14 @@ static Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const
   return build_block_copy(b, op_body(loop), copies);
 }
 
-static void unroll_full_tile(const LoopPass *pass, Op *tile) {
-  Builder b = builder_before(pass->context, tile);
+// The loop counts from 0 to a constant.
+static void unroll_whole(const LoopPass *pass, Op *loop) {
+  Builder b = builder_before(pass->context, loop);
   Map copies = {.arena = pass->scratch};
-  Value **carried = op_operand_values(pass->scratch, tile, 3);
-  for (int64_t i = 0; i < tile_capacity(tile); i++)
-    carried = build_trip(&b, tile, build_index(&b, i), carried, &copies);
-  op_replace(tile, carried);
+  Value **carried = op_operand_values(pass->scratch, loop, 3);
+  for (int64_t i = 0; i < value_max(for_upper(loop)); i++)
+    carried = build_trip(&b, loop, build_index(&b, i), carried, &copies);
+  op_replace(loop, carried);
 }
 
 // The operand by which `op` picks the tile's own row of a padded buffer, or null.
@@ -52,21 +53,37 @@ static bool can_run_past_count(Arena *arena, const Op *tile) {
   return !tile->result_count;
 }
 
+// A clipped read is safe beyond the count, and is then the same as other rows read.
+static void read_at_row(Context *context, const Op *tile, Op *read, Value *row) {
+  Builder b = builder_before(context, read);
+  for (int dim = 0; dim < access_memref(read)->type->rank; dim++) {
+    Linear index = linear_of(access_index(read, dim));
+    int64_t step = linear_remove(&index, for_index(tile));
+    if (!step) continue;
+    Value *rest = build_linear(&b, &index);
+    use_set(&read->operands[1 + dim], build_binary(&b, OP_ADDI, rest, build_binary_int(&b, OP_MULI, row, step)));
+  }
+}
+
 // The trips beyond the count read what the last real one reads, but accumulate into rows of their own.
 //   for %i = 0 to %n { T[%i] += A[%i] }  →  T[0] += A[0];  T[1] += A[min(1, %n - 1)];  …
 static void unroll_edge_tile(const LoopPass *pass, Op *tile) {
   Builder b = builder_before(pass->context, tile);
-  Value *last = build_binary_int(&b, OP_ADDI, for_upper(tile), -1), *row = build_index(&b, 0);
+  Value *last = build_binary_int(&b, OP_ADDI, for_upper(tile), -1);
+  Op *stand_in = build_simple(&b, OP_CONSTANT, NULL, 0, last->type);
+  Value *row = stand_in->results;
   WALK_OPS (op, tile) {
     Use *use = padded_row(tile, op);
     if (use) use_set(use, row);
+    if (op_attr(op, TRANSFER_CLIPPED)) read_at_row(pass->context, tile, op, row);
   }
   Map copies = {.arena = pass->scratch};
   for (int64_t i = 0; i < tile_capacity(tile); i++) {
     map_put(&copies, row, build_index(&b, i));
-    build_trip(&b, tile, i ? build_binary_int(&b, OP_MINSI, last, i) : row, NULL, &copies);
+    build_trip(&b, tile, i ? build_binary_int(&b, OP_MINSI, last, i) : value_copy(&copies, row), NULL, &copies);
   }
   op_erase(tile);
+  op_erase(stand_in);
 }
 
 void unroll_tiles(const LoopPass *pass) {
@@ -75,12 +92,48 @@ void unroll_tiles(const LoopPass *pass) {
     if (!is_tile(*loop) || tile_is_vector(*loop)) continue;
     bool is_small = tile_capacity(*loop) <= MAX_UNROLLED_TILE_SIZE / (code_size(pass->machine, *loop) + 1);
     if (is_small && tile_is_full(*loop))
-      unroll_full_tile(pass, *loop);
+      unroll_whole(pass, *loop);
     else if (is_small && can_run_past_count(pass->scratch, *loop))
       unroll_edge_tile(pass, *loop);
     else
       op_set_attr(pass->context, *loop, MARK_UNROLL, NULL);
   }
+}
+
+// Whether the index of `loop` shifts a vector read that other loops move too.
+static bool shifts_read(const Op *loop, const Op *read) {
+  for (int dim = 0; dim < access_memref(read)->type->rank; dim++) {
+    if (access_index(read, dim)->type->kind != TYPE_INDEX) continue;
+    Linear index = linear_of(access_index(read, dim));
+    if (index.count > 1 && linear_coefficient(&index, for_index(loop))) return true;
+  }
+  return false;
+}
+
+static bool runs_over_taps(const Machine *machine, const Op *loop) {
+  Scalar count;
+  if (!value_equals(for_lower(loop), 0) || !value_equals(for_step(loop), 1) ||
+      !value_constant(for_upper(loop), &count) || count < 2 || count > MAX_TAPS || op_attr(loop, MARK_UNROLL))
+    return false;
+  bool has_taps = false;
+  FOR_EACH_OP (op, op_body(loop)) {
+    if (op->region_count) return false;
+    if (op->kind != OP_VECTOR_TRANSFER_READ || !is_transfer(op)) continue;
+    if (op_attr(op, TRANSFER_CLIPPED) && !has_masked_loads(machine, op->results->type->element)) return false;
+    has_taps = has_taps || shifts_read(loop, op);
+  }
+  return has_taps && count * code_size(machine, loop) <= MAX_WINDOW_SIZE;
+}
+
+bool unroll_taps(const LoopPass *pass) {
+  OpList loops = collect_inside_out(pass->scratch, pass->function, OP_FOR);
+  bool has_changed = false;
+  VEC_EACH (loop, loops) {
+    if (!runs_over_taps(pass->machine, *loop)) continue;
+    unroll_whole(pass, *loop);
+    has_changed = true;
+  }
+  return has_changed;
 }
 
 // for %i = 0 to %n { A(%i) }  →  for %i = 0 to %m step 2 { A(%i); A(%i + 1) };  for %i = %m to %n { A(%i) }

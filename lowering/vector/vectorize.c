@@ -1,5 +1,7 @@
 // Decides how a tile runs in lanes, and has it widened. A tile that cannot stays a scalar loop.
+#include "lowering/vector/clipping.h"
 #include "lowering/vector/divergence.h"
+#include "lowering/vector/masks.h"
 #include "lowering/vector/tile.h"
 #include "lowering/vector/widen.h"
 #include "sair/support/integers.h"
@@ -43,7 +45,7 @@ static void widen_part(const LoopPass *pass, Op *tile, const Map *varying, int f
   Widener w = {builder_before(pass->context, tile), pass->scratch, count, varying, .lanes = {.arena = pass->scratch}};
   set_lanes(&w, for_index(tile), (Lanes){.first = build_index(&w.b, first), .step = 1});
   if (!tile_is_full(tile))
-    w.mask = build_prefix_mask(&w.b, build_binary_int(&w.b, OP_ADDI, for_upper(tile), -first), count);
+    w.mask = w.edge = build_prefix_mask(&w.b, build_binary_int(&w.b, OP_ADDI, for_upper(tile), -first), count);
   widen_block(&w, op_body(tile));
 }
 
@@ -58,18 +60,37 @@ static void widen_in_parts(const LoopPass *pass, Op *tile, const Map *varying) {
   op_erase(tile);
 }
 
-static bool masks_are_cheap(const Machine *machine, const Op *access) {
-  return machine->has_mask_registers || (machine->has_masked_loads && access_memref(access)->type->element->bits >= 32);
+// How far apart the lanes lie in a row, or DYNAMIC if they leave it.
+static int64_t step_in_row(const Op *tile, const Op *access, const Map *varying) {
+  const Type *type = access_memref(access)->type;
+  int64_t step = 0;
+  for (int dim = 0; dim < type->rank; dim++) {
+    Linear index = linear_of(access_index(access, dim));
+    if (dim == type->rank - 1 && memref_stride(type, dim) == 1) step = linear_remove(&index, for_index(tile));
+    FOR_EACH_TERM (term, &index)
+      if (map_get(varying, term->value)) return DYNAMIC;
+  }
+  return step;
+}
+
+// Whether the processor masks it, or else masks.h has a way.
+static bool is_cheap_to_mask(const Machine *machine, const Op *tile, const Op *access, const Map *varying) {
+  const Value *memref = access_memref(access);
+  if (has_masked_loads(machine, memref->type->element)) return true;
+  if (memref->type->element->bits < 8 || (op_parent(access) != tile && !clipped_load(op_parent(access)))) return false;
+  int64_t step = step_in_row(tile, access, varying);
+  if (access->kind == OP_STORE) return step == 1;
+  return step == 0 || (step > 0 && step <= MAX_SHUFFLED_DISTANCE && loads_past_lanes(machine, memref));
 }
 
 // Where masks are not cheap, a lane costs more than a scalar trip. The edge of a register tile is worth it all the
 // same, since its inner loop reads mostly whole vectors.
-static bool is_worth_masking(const Machine *machine, const Op *tile) {
+static bool is_worth_masking(const Machine *machine, const Op *tile, const Map *varying) {
   bool is_cheap = true;
   WALK_OPS (op, tile) {
     if (op->kind == OP_FOR) return true;
     if (op->kind == OP_STORE && is_padded(access_memref(op))) return true;
-    if (op->kind == OP_LOAD || op->kind == OP_STORE) is_cheap &= masks_are_cheap(machine, op);
+    if (op->kind == OP_LOAD || op->kind == OP_STORE) is_cheap &= is_cheap_to_mask(machine, tile, op, varying);
   }
   return is_cheap || tile_is_full(tile);
 }
@@ -79,7 +100,7 @@ static void vectorize_tile(const LoopPass *pass, Op *tile) {
   VEC_EACH (alloca, allocas)
     if (can_give_lanes(*alloca, tile_capacity(tile))) give_lanes(pass, tile, *alloca);
   Map varying = {.arena = pass->scratch};
-  if (is_worth_masking(pass->machine, tile) && find_varying_values(tile, &varying))
+  if (find_varying_values(tile, &varying) && is_worth_masking(pass->machine, tile, &varying))
     widen_in_parts(pass, tile, &varying);
   else
     op_set_attr(pass->context, tile, MARK_VECTORIZE, NULL);

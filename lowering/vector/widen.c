@@ -43,7 +43,11 @@ Lanes lanes_combine(Widener *w, OpKind kind, Lanes left, Lanes right) {
 
 // A select, unlike an `and`, does not let the undefined value of an inactive lane through.
 Value *active_where(Widener *w, Value *condition) {
-  return w->mask ? build_select(&w->b, w->mask, condition, build_constant(&w->b, condition->type, 0)) : condition;
+  if (!w->mask) return condition;
+  if (!prefix_length(w->mask) || !prefix_length(condition))
+    return build_select(&w->b, w->mask, condition, build_constant(&w->b, condition->type, 0));
+  Value *length = build_binary(&w->b, OP_MINSI, prefix_length(w->mask), prefix_length(condition));
+  return build_prefix_mask(&w->b, length, w->count);
 }
 
 static bool is_uniform(const Widener *w, const Op *op) {
@@ -96,7 +100,29 @@ static Value *widen_narrow_bounds_test(Widener *w, const Op *compare) {
                        sizes);
 }
 
+// An index that rises with the lanes passes a fixed bound once, so the comparison is a prefix of them, or the rest.
+// That takes no vector of 64-bit indices. Null for any other op.
+static Value *widen_threshold(Widener *w, const Op *op) {
+  if (op->kind != OP_CMPI || op_operand(op, 0)->type->kind != TYPE_INDEX) return NULL;
+  IntPredicate predicate = compare_predicate(op);
+  int moving = lanes_are_uniform(lanes_of(w, op_operand(op, 0)));
+  Lanes index = lanes_of(w, op_operand(op, moving)), bound = lanes_of(w, op_operand(op, !moving));
+  bool may_wrap = value_min(op_operand(op, moving)) < INT64_MIN + w->count;
+  if (predicate < CMPI_SLT || predicate > CMPI_SGE || index.step != 1 || !lanes_are_uniform(bound) || may_wrap)
+    return NULL;
+  bool holds_first = (predicate == CMPI_SLT || predicate == CMPI_SLE) != moving;
+  bool counts_tie = (predicate == CMPI_SLE || predicate == CMPI_SGE) == holds_first;
+  Builder *b = &w->b;
+  Value *room = build_binary_int(b, OP_MINUI, build_binary(b, OP_SUBI, bound.first, index.first), w->count);
+  Value *length = build_binary_int(b, OP_ADDI, room, counts_tie);
+  Value *is_past = build_compare(b, CMPI_SGT, index.first, bound.first);
+  Value *prefix = build_prefix_mask(b, build_select(b, is_past, build_index(b, 0), length), w->count);
+  return holds_first ? prefix : build_binary_int(b, OP_XORI, prefix, -1);
+}
+
 static Lanes widen_elementwise(Widener *w, const Op *op) {
+  Value *threshold = widen_threshold(w, op);
+  if (threshold) return (Lanes){.vector = threshold};
   if (is_narrow_bounds_test(w, op)) return (Lanes){.vector = widen_narrow_bounds_test(w, op)};
   Lanes left = lanes_of(w, op_operand(op, 0));
   if (op->kind == OP_ADDI || op->kind == OP_SUBI)
@@ -121,7 +147,7 @@ static void widen_access(Widener *w, const Op *op) {
     steps[dim] = index.step;
     has_lanes |= index.step != 0;
   }
-  bool has_room = is_padded(memref) && has_lanes && w->mask && prefix_length(w->mask);
+  bool has_room = is_padded(memref) && has_lanes && w->mask && w->mask == w->edge;
   Value *mask = has_room ? NULL : w->mask;
   if (op->kind == OP_STORE) {
     build_transfer_write(&w->b, vector_of(w, op_operand(op, 0)), memref, indices, steps, mask);

@@ -19,6 +19,7 @@ typedef struct {
   const Map *varying; // See divergence.h.
   Map lanes;          // Of each value of the body.
   Value *mask;        // The active lanes, or null for all. Code with effects runs only where it would for some lane.
+  Value *edge;        // The lanes that the tile has, or null for all.
 } Widener;
 
 static inline bool lanes_are_uniform(Lanes lanes) { return lanes.first && !lanes.step; }

@@ -3,9 +3,16 @@
 //   scf.if %c { A } else { B }  →  if any(%c) { A under %c };  if any(!%c) { B under !%c }
 #include "lowering/vector/widen.h"
 
+#include "lowering/vector/clipping.h"
+#include "lowering/vector/flat.h"
+
 static bool varies(const Widener *w, const Value *value) { return map_get(w->varying, value); }
-static Value *build_any(Widener *w, Value *mask) { return build_across_lanes(&w->b, OP_ORI, mask); }
 static Value *build_not(Widener *w, Value *mask) { return build_binary_int(&w->b, OP_XORI, mask, -1); }
+
+static Value *build_any(Widener *w, Value *mask) {
+  if (!prefix_length(mask)) return build_across_lanes(&w->b, OP_ORI, mask);
+  return build_compare(&w->b, CMPI_SGT, prefix_length(mask), build_index(&w->b, 0));
+}
 
 static const Type *wide_type(const Widener *w, const Value *value) {
   return varies(w, value) ? type_vector(w->b.context, value->type, w->count) : value->type;
@@ -72,7 +79,27 @@ static Value **widen_arm(Widener *w, const Block *arm, Value *condition) {
   return op_result_values(w->scratch, guard);
 }
 
+// False if the lanes of the load do not run along a row.
+static bool widen_clipped_load(Widener *w, const Op *branch) {
+  const Op *load = clipped_load(branch);
+  Value *memref = lanes_of(w, access_memref(load)).first, *indices[MAX_RANK];
+  int last = (int)memref->type->rank - 1;
+  Lanes index = {0}, fill = lanes_of(w, clipped_fill(branch));
+  for (int dim = 0; dim <= last; dim++) {
+    index = lanes_of(w, access_index(load, dim));
+    indices[dim] = index.first;
+    if (dim < last && !lanes_are_uniform(index)) return false;
+  }
+  if (index.step < 1 || index.step > MAX_SHUFFLED_DISTANCE || memref_stride(memref->type, last) != 1 ||
+      !lanes_are_uniform(fill))
+    return false;
+  const Type *type = wide_type(w, branch->results);
+  bind(w, branch->results, build_clipped_read(&w->b, type, memref, indices, index.step, fill.first));
+  return true;
+}
+
 static void widen_branch(Widener *w, const Op *branch) {
+  if (clipped_load(branch) && widen_clipped_load(w, branch)) return;
   Lanes condition = lanes_of(w, op_operand(branch, 0));
   if (lanes_are_uniform(condition)) {
     widen_uniform_branch(w, branch, condition.first);
