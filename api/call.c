@@ -1,5 +1,6 @@
-// A call checks the caller's arrays against the signature, and passes them in place where it can. An array that the
-// function cannot take as it lies gets a stand-in, which is copied back if the function may have written it.
+// A call checks the caller's arrays against the signature, finds the version for their class, and passes them in place
+// where it can. An array that the version cannot take as it lies gets a stand-in, which is copied back if the function
+// may have written it.
 #include "api/kernel.h"
 #include "api/parameter.h"
 #include "runtime/array.h"
@@ -13,19 +14,23 @@
 #include <string.h>
 
 enum { PIECE_BYTES = 8 << 20 };
+enum { LARGEST_GATHERED_ELEMENTS = 256 }; // So few are copied in less time than a call takes, and deserve no version.
 
 typedef struct {
-  SairArray stand_in; // In use if it is allocated.
-  bool was_absent;
+  void *stand_in; // Its memory. The argument's datum says how it lies.
+  bool was_absent, needs_stand_in;
 } Slot;
 
 typedef struct {
   const SairKernel *kernel;
   const SairSignature *signature;
   SairArray *arguments;
-  Slot *slots;
-  Datum *data; // For the arguments, then the results.
   SairError **error;
+  Datum *data; // For the arguments, then the results.
+  uint64_t *class_words;
+  Slot *slots;
+  bool *is_strided; // Of each argument: it may be read where it lies, but not as the function's own type says.
+  Lease lease;
 } Call;
 
 static Location argument_loc(const Call *call, int i) { return call->kernel->function->argument_locs[i]; }
@@ -111,17 +116,28 @@ static void set_strides_of_type(SairArray *array, const Type *type) {
   }
 }
 
-// Takes over the open strides of `given` into `view`, and returns whether the two then address the same elements.
-static bool adopt_layout(SairArray *view, const SairArray *given, const Type *type) {
-  int width = element_bytes(given->element);
-  if (array_is_empty(given)) return true;
-  if ((uintptr_t)given->data & (width - 1)) return false;
-  for (int dim = 0; dim < given->rank; dim++) {
-    int64_t stride = given->strides[dim];
-    if (given->sizes[dim] == 1 || stride == view->strides[dim]) continue;
-    bool is_open = type->strides && type->strides[dim] == DYNAMIC;
-    if (!is_open || stride & (width - 1)) return false;
-    view->strides[dim] = stride;
+static bool is_aligned(const SairArray *array) {
+  uint64_t bits = (uintptr_t)array->data;
+  for (int dim = 0; dim < array->rank; dim++) bits |= array->sizes[dim] > 1 ? array->strides[dim] : 0;
+  return !(bits & (element_bytes(array->element) - 1)) || array_is_empty(array);
+}
+
+static int64_t element_count(const Datum *array) {
+  int64_t count = 1;
+  for (int dim = 0; dim < array->rank; dim++) count *= array->sizes[dim];
+  return count;
+}
+
+// Whether the array has the strides that `type` states. Those that lead to no element are set to suit it.
+static bool conform(Datum *array, const Type *type) {
+  bool is_empty = !element_count(array);
+  int64_t dense = 1;
+  for (int dim = array->rank - 1; dim >= 0; dense *= array->sizes[dim--]) {
+    int64_t stated = type->strides ? type->strides[dim] : dense;
+    if (is_empty || array->sizes[dim] == 1)
+      array->strides[dim] = stated == DYNAMIC ? dense : stated;
+    else if (stated != DYNAMIC && stated != array->strides[dim])
+      return false;
   }
   return true;
 }
@@ -148,6 +164,7 @@ static bool check_output_is_apart(const Call *call, int output) {
 static void describe_array(Datum *datum, const SairArray *array) {
   int shift = __builtin_ctz(element_bytes(array->element));
   datum->data = array->data;
+  datum->allocated = NULL;
   datum->rank = array->rank;
   for (int dim = 0; dim < array->rank; dim++) {
     datum->sizes[dim] = array->sizes[dim];
@@ -174,65 +191,82 @@ static bool copy_in_pieces(const SairArray *to, const SairArray *from, SairError
 }
 
 // The strides of a type may give two elements one place. That suits only an input that has equal values in them.
-static bool fill_stand_in(const Call *call, int i) {
+static bool fill_stand_in(const Call *call, int i, const Type *type) {
   const SairParameter *parameter = &call->signature->arguments[i];
-  SairArray *given = &call->arguments[i], *stand_in = &call->slots[i].stand_in;
-  set_strides_of_type(stand_in, call->kernel->type->inputs[i]);
-  if (!array_allocate_strided(stand_in, call->error) || !copy_in_pieces(stand_in, given, call->error)) return false;
-  if (!array_overlaps_itself(stand_in)) return true;
-  return (!parameter->is_output && sair_array_compare(parameter->name, stand_in, given, 0, 0, NULL)) ||
+  SairArray *given = &call->arguments[i], stand_in = *given;
+  set_strides_of_type(&stand_in, type);
+  if (!array_allocate_strided(&stand_in, call->error)) return false;
+  call->slots[i].stand_in = stand_in.allocated;
+  describe_array(&call->data[i], &stand_in);
+  if (!copy_in_pieces(&stand_in, given, call->error)) return false;
+  if (!array_overlaps_itself(&stand_in)) return true;
+  return (!parameter->is_output && sair_array_compare(parameter->name, &stand_in, given, 0, 0, NULL)) ||
          fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, whose elements would overlap in %s",
                  parameter->name, parameter_label(parameter, given).chars, parameter->type);
 }
 
-static bool pass_array(Call *call, int i) {
+static bool survey_array(const Call *call, int i) {
   const SairArray *given = &call->arguments[i];
   const Type *type = call->kernel->type->inputs[i];
+  Datum *datum = &call->data[i];
   bool is_output = call->signature->arguments[i].is_output;
   if (is_output && !check_output_is_apart(call, i)) return false;
-  SairArray *view = &call->slots[i].stand_in;
-  *view = *given;
-  view->allocated = NULL;
-  set_strides_of_type(view, type);
-  bool suits = adopt_layout(view, given, type) && (is_output || !meets_an_output(call, i));
-  if (!suits && !fill_stand_in(call, i)) return false;
-  describe_array(&call->data[i], view);
+  describe_array(datum, given);
+  bool may_stay = is_aligned(given) && (is_output || !meets_an_output(call, i)), conforms = conform(datum, type);
+  // A type with open strides takes the array as it is, but the schedule gains from knowing them.
+  call->is_strided[i] = may_stay && (!conforms || type->strides) && element_count(datum) > LARGEST_GATHERED_ELEMENTS;
+  call->slots[i].needs_stand_in = !may_stay || (!conforms && !call->is_strided[i]);
   return true;
 }
 
-static bool pass_arguments(Call *call) {
+static bool check_and_classify(Call *call) {
   int count = call->signature->argument_count;
   for (int i = 0; i < count; i++)
     if (!check_argument(call, i)) return false;
   for (int i = 0; i < count; i++)
     if (call->slots[i].was_absent && !allocate_output(call, i)) return false;
   for (int i = 0; i < count; i++)
-    if (call->signature->arguments[i].is_array && !pass_array(call, i)) return false;
+    if (call->signature->arguments[i].is_array && !survey_array(call, i)) return false;
+  classify(&call->kernel->classifier, call->data, call->is_strided, call->class_words);
+  return true;
+}
+
+static bool pass_arguments(Call *call) {
+  const SairKernel *kernel = call->kernel;
+  if (kernel->cache && !(call->lease = kernel_lease(kernel, call->class_words, call->error)).version) return false;
+  const Type *const *types = (kernel->cache ? jit_type(call->lease.version->jit) : kernel->type)->inputs;
+  for (int i = 0; i < call->signature->argument_count; i++) {
+    bool is_copied = call->slots[i].needs_stand_in || (call->is_strided[i] && !conform(&call->data[i], types[i]));
+    if (is_copied && !fill_stand_in(call, i, types[i])) return false;
+  }
   return true;
 }
 
 static bool run(const Call *call) {
   const SairKernel *kernel = call->kernel;
   Datum *results = call->data + call->signature->argument_count;
+  for (int i = 0; i < call->signature->result_count; i++) results[i] = (Datum){0};
   Fault fault;
   fault.loc = NOWHERE;
-  if (kernel->jit ? jit_call(kernel->jit, call->data, results, &fault)
-                  : (kernel->strict_fp ? interpret : interpret_widely)(kernel->func, call->data, results, &fault))
+  bool is_strict = kernel->settings.options.strict_fp;
+  if (kernel->cache ? jit_call(call->lease.version->jit, call->data, results, &fault)
+                    : (is_strict ? interpret : interpret_widely)(kernel->func, call->data, results, &fault))
     return true;
   return fail_at(call->error, fault.loc.source ? fault.loc : kernel->function->loc, "%s", fault.message);
+}
+
+static SairArray datum_view(const SairParameter *parameter, const Datum *datum) {
+  SairArray view = parameter_view(parameter, datum->data, datum->rank, datum->sizes);
+  for (int dim = 0; dim < datum->rank; dim++) view.strides[dim] = datum->strides[dim] * element_bytes(view.element);
+  view.allocated = datum->allocated;
+  return view;
 }
 
 // A result always owns its memory, so a view of an argument or of a global is copied.
 static bool take_result(const SairParameter *parameter, const Datum *datum, SairArray *result, SairError **error) {
   Scalar bits = 0;
-  SairArray view = parameter_view(parameter, &bits, 0, NULL);
-  if (parameter->is_array) {
-    view = parameter_view(parameter, datum->data, datum->rank, datum->sizes);
-    for (int dim = 0; dim < datum->rank; dim++) view.strides[dim] = datum->strides[dim] * element_bytes(view.element);
-    view.allocated = datum->allocated;
-  } else {
-    scalar_store(element_type(view.element), &bits, datum->scalar);
-  }
+  SairArray view = parameter->is_array ? datum_view(parameter, datum) : parameter_view(parameter, &bits, 0, NULL);
+  if (!parameter->is_array) scalar_store(element_type(view.element), &bits, datum->scalar);
   if (!view.allocated && !sair_array_clone(&view, &view, error)) return false;
   parameter_extend(parameter, &view);
   *result = view;
@@ -242,10 +276,12 @@ static bool take_result(const SairParameter *parameter, const Datum *datum, Sair
 static bool give_back_outputs(const Call *call) {
   for (int i = 0; i < call->signature->argument_count; i++) {
     const SairParameter *parameter = &call->signature->arguments[i];
-    const SairArray *given = &call->arguments[i], *stand_in = &call->slots[i].stand_in;
     if (!parameter->is_output) continue;
-    if (stand_in->allocated && !copy_in_pieces(given, stand_in, call->error)) return false;
-    parameter_extend(parameter, given);
+    if (call->slots[i].stand_in) {
+      SairArray stand_in = datum_view(parameter, &call->data[i]);
+      if (!copy_in_pieces(&call->arguments[i], &stand_in, call->error)) return false;
+    }
+    parameter_extend(parameter, &call->arguments[i]);
   }
   return true;
 }
@@ -263,23 +299,44 @@ static bool take_outcome(const Call *call, SairArray *results) {
   return false;
 }
 
-static void finish_argument(const Call *call, int i, bool succeeded) {
-  const Slot *slot = &call->slots[i];
-  SairArray *given = &call->arguments[i];
-  free(slot->stand_in.allocated);
-  if (succeeded || !slot->was_absent) return;
-  free(given->allocated);
-  *given = (SairArray){0};
+// One block holds all its tables. A datum is large, so only what counts of it is ever written.
+static bool call_begin(Call *call, const SairKernel *kernel, SairArray *arguments, SairError **error) {
+  const SairSignature *signature = &kernel->function->signature;
+  size_t count = signature->argument_count, data_count = count + signature->result_count;
+  size_t words = kernel->classifier.words + 1, zeroed_bytes = count * (sizeof(Slot) + sizeof(bool));
+  *call = (Call){kernel, signature, arguments, error,
+                 .data = malloc(data_count * sizeof(Datum) + words * sizeof(uint64_t) + zeroed_bytes)};
+  if (!call->data) return fail_out_of_memory(error);
+  call->class_words = (uint64_t *)(call->data + data_count);
+  call->slots = memset(call->class_words + words, 0, zeroed_bytes);
+  call->is_strided = (bool *)(call->slots + count);
+  return true;
+}
+
+static void call_end(const Call *call, bool keeps_outputs) {
+  for (int i = 0; i < call->signature->argument_count; i++) {
+    if (call->slots[i].stand_in) free(call->slots[i].stand_in);
+    if (keeps_outputs || !call->slots[i].was_absent) continue;
+    free(call->arguments[i].allocated);
+    call->arguments[i] = (SairArray){0};
+  }
+  lease_end(call->lease);
+  free(call->data);
 }
 
 bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error) {
-  const SairSignature *signature = &kernel->function->signature;
-  size_t count = signature->argument_count;
-  Slot *slots = calloc(1, count * sizeof(Slot) + (count + signature->result_count + 1) * sizeof(Datum));
-  if (!slots) return fail_out_of_memory(error);
-  Call call = {kernel, signature, arguments, slots, (Datum *)(slots + count), error};
-  bool succeeded = pass_arguments(&call) && run(&call) && take_outcome(&call, results);
-  for (int i = 0; i < signature->argument_count; i++) finish_argument(&call, i, succeeded);
-  free(slots);
+  Call call;
+  if (!call_begin(&call, kernel, arguments, error)) return false;
+  bool succeeded = check_and_classify(&call) && pass_arguments(&call) && run(&call) && take_outcome(&call, results);
+  call_end(&call, succeeded);
   return succeeded;
+}
+
+char *sair_kernel_explain(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error) {
+  if (!arguments) return kernel_explain(kernel, NULL, as_graph, error);
+  Call call;
+  if (!call_begin(&call, kernel, arguments, error)) return NULL;
+  char *text = check_and_classify(&call) ? kernel_explain(kernel, call.class_words, as_graph, error) : NULL;
+  call_end(&call, false);
+  return text;
 }

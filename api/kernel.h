@@ -1,16 +1,25 @@
-// A function that is ready to call, as machine code or through the interpreter.
+// A function that is ready to call, through the interpreter or as machine code. The code comes in versions: a call of a
+// new class has the function scheduled for that, and compiled if the schedule is new too.
 #pragma once
 
-#include "api/program.h"
+#include "api/cache.h"
+#include "api/pipeline.h"
 #include "api/sizes.h"
-#include "runtime/jit.h"
 
 struct SairKernel {
   Arena *arena;
+  const SairProgram *program;
   const Function *function;
-  const Op *func;   // As the engine runs it.
-  const Type *type; // Of `func`, whose memrefs say what layouts it takes.
-  Jit *jit;         // Null for the interpreter.
+  const Op *func;   // For the interpreter.
+  const Type *type; // Its memrefs say how the arguments lie, unless a version says otherwise.
   SizeEquations sizes;
-  bool strict_fp;
+  Compilation settings; // What each version starts from. The machine is as it was when the kernel was made.
+  Classifier classifier;
+  JitState *state;
+  Cache *cache; // Null for the interpreter.
 };
+
+// The version for a class. There is none after an error.
+Lease kernel_lease(const SairKernel *kernel, const uint64_t *class_words, SairError **error);
+// For a class, or else that of the latest call.
+char *kernel_explain(const SairKernel *kernel, const uint64_t *class_words, bool as_graph, SairError **error);

@@ -1,11 +1,12 @@
 #include "api/pipeline.h"
 
+#include "lowering/import/layouts.h"
 #include "lowering/passes.h"
-#include "runtime/array.h"
 #include "runtime/error.h"
 #include "runtime/room.h"
 #include "sair/analysis/legality.h"
 #include "sair/dialects/standard.h"
+#include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
 static const char *const pass_names[] = {
@@ -41,34 +42,42 @@ bool compilation_begin(Compilation *c, Context *context, Op *module) {
   const SairOptions *options = &c->options;
   c->context = context;
   c->module = module;
+  if (c->codegen.target.triple) return module;
   c->codegen.machine = (Machine){.threads = options->threads,
                                  .strict_fp = options->strict_fp,
                                  .check_bounds = options->check_bounds || !options->no_check_bounds};
   return module && target_select(context, options->target, options->cpu, &c->codegen.target, &c->codegen.machine);
 }
 
-// An array's sizes, or an integer's value; null if `typical` does not give them.
+// An array's sizes, or an integer's value; null if `typical` does not give them all.
 static const int64_t *typical_sizes_of(Arena *arena, const Type *type, const SairArray *typical) {
-  if (!array_is_valid(typical)) return NULL;
-  if (type->kind == TYPE_MEMREF) return typical->rank == type->rank ? typical->sizes : NULL;
-  bool is_integer = type_is_integer(type) && type_is_integer(element_type(typical->element));
-  if (!is_integer || typical->rank != 0 || !typical->data) return NULL;
-  return ARENA_COPY(arena, int64_t, &(int64_t){element_load(typical, typical->data)}, 1);
-}
-
-static Map typical_sizes(const Compilation *c) {
-  Map sizes = {.arena = c->context->arena};
-  if (!c->entry || !c->options.typical) return sizes;
-  VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments)
-    map_put(&sizes, *argument,
-            typical_sizes_of(sizes.arena, (*argument)->type, &c->options.typical[(*argument)->index]));
+  int count = type->kind == TYPE_MEMREF ? (int)max_int(type->rank, 0) : 1;
+  int64_t *sizes = ARENA_NEW(arena, int64_t, count);
+  for (int dim = 0; dim < count; dim++)
+    if ((sizes[dim] = typical_size(type, typical, dim)) == DYNAMIC) return NULL;
   return sizes;
 }
 
+// Also gives each strided argument a type that admits it as it lies.
+static void assume_arguments(Compilation *c) {
+  Arena *arena = c->context->arena;
+  const Assumed *assumed = c->classifier ? class_assumptions(arena, c->classifier, c->class_words) : NULL;
+  Op *func = function_op(c->context, c->entry, c->module);
+  VEC_EACH (argument, op_body(func)->arguments) {
+    int i = (*argument)->index;
+    map_put(&c->sizes, *argument,
+            assumed ? assumed[i].sizes : typical_sizes_of(arena, (*argument)->type, &c->options.typical[i]));
+    if (!assumed || !assumed[i].strides) continue;
+    map_put(&c->strides, *argument, assumed[i].strides);
+    adopt_strides(c->context, *argument, assumed[i].strides);
+  }
+}
+
 static bool schedule(Compilation *c) {
-  Map sizes = typical_sizes(c);
+  c->sizes = c->strides = (Map){.arena = c->context->arena};
+  if (c->entry && (c->classifier || c->options.typical)) assume_arguments(c);
   ScheduleOptions options = {.machine = c->codegen.machine,
-                             .typical_sizes = &sizes,
+                             .typical_sizes = &c->sizes,
                              .candidate = c->options.candidate,
                              .reasons = c->reasons,
                              .estimates = c->estimates};

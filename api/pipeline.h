@@ -1,6 +1,7 @@
 // The stages of a compilation, in order. A stage that returns false has recorded an error.
 #pragma once
 
+#include "api/classes.h"
 #include "api/program.h"
 #include "codegen/codegen.h"
 
@@ -8,6 +9,10 @@ typedef struct {
   Context *context;
   SairOptions options;
   const Function *entry; // What the typical sizes are for; may be null.
+  // For a kernel, these stand for the typical sizes. Without the words, only what is the same in all classes is known.
+  const Classifier *classifier;
+  const uint64_t *class_words;
+  Map sizes, strides; // Typical ones, by argument of the entry, as the scheduler has assumed them.
   Op *module;
   CodegenOptions codegen;
   Map *reasons;   // If not null, the scheduler says here why it chose as it did.
@@ -16,7 +21,7 @@ typedef struct {
 
 // `options` may be null. Finds the entry if they name one or give typical sizes.
 bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error);
-// Takes a verified module, or null after an error, and selects the processor.
+// Takes a verified module, or null after an error, and selects the processor unless `c` has one.
 bool compilation_begin(Compilation *c, Context *context, Op *module);
 bool compilation_run(Compilation *c, SairPass pass);
 

@@ -6,6 +6,7 @@
 #include "codegen/names.h"
 #include "sair/support/integers.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 Op *referenced_symbol(Translator *t, const Op *op) {
@@ -36,6 +37,10 @@ static Ir global_contents(Translator *t, const Attr *dense, int64_t bytes) {
 static Ir define_global(Translator *t, const Op *op, int64_t bytes) {
   const Attr *initial = op_attr(op, "initial_value");
   if (!initial) return LLVMAddGlobal(t->module, t->i8, literal_symbol(t, symbol_name(op)));
+  if (t->is_for_jit && op_attr(op, MARK_SHARED))
+    return LLVMAddGlobal(t->module, t->i8,
+                         arena_printf(t->arena, SHARED_PREFIX "%" PRId64 ".%" PRId64 ".%" PRId64,
+                                      op_int_attr(op, MARK_SHARED, 0), bytes, array_alignment(op)));
   Ir contents = global_contents(t, initial, bytes);
   Ir global = LLVMAddGlobal(t->module, LLVMTypeOf(contents), arena_printf(t->arena, "sair.data.%s", symbol_name(op)));
   LLVMSetInitializer(global, contents);

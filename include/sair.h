@@ -2,7 +2,7 @@
 //
 // A function that can fail returns null or false and sets `*error`, which the caller frees; `error` may be null.
 // Each `_free` accepts null. Strings that a function returns as `char *` are the caller's, to pass to `free`.
-// Programs and kernels never change once made, so any number of threads may use one at once.
+// Any number of threads may use one program or kernel at once.
 //
 // A program that is built against this header runs with later libraries. Structs that it may make, or step through in
 // an array, keep their size: they end in `reserved` words, from which later fields are taken. Zero is each field's safe
@@ -147,6 +147,7 @@ typedef struct SairProfile SairProfile;
 typedef struct {
   const char *entry;
   const SairArray *typical; // Null, or one for each argument: sizes to tune for. An array's data is not read.
+                            // For a kernel, each call decides what is absent here, or is SAIR_DYNAMIC.
   int threads;              // 0 for all that the calling thread may use.
   bool strict_fp;           // Keep the written order and roundings. Without it, the interpreter sums more finely.
   bool naive;               // One plain loop nest for each operation that has no decisions.
@@ -178,13 +179,18 @@ bool sair_program_estimate(const SairProgram *program, const SairOptions *option
 
 typedef struct SairKernel SairKernel;
 
-// Compiles one function for this machine. `program` must outlive the kernel.
+// Compiles one function for this machine. `program` must outlive the kernel. The code is right for all arguments, but
+// is tuned for their class: sizes on a coarse scale, and the order of strides. So a call of a new class may compile
+// again.
 SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *options, SairError **error);
 // Takes an array for each argument, and fills in one for each result; the caller frees a result's `allocated`.
 // A scalar is converted if its value fits. An array must have the parameter's element and signedness; it is copied if
 // its layout does not suit, or if it is an input that overlaps an output. Outputs may not overlap. An absent one is
 // allocated like a result, and zeroed, where its shape follows from the other arguments.
 bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error);
+// As `sair_program_explain`, for a call with these arguments, which it checks and leaves as they are. Null means those
+// of the latest call; before any, the typical sizes.
+char *sair_kernel_explain(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error);
 void sair_kernel_free(SairKernel *kernel);
 
 // ---- Profiles

@@ -61,12 +61,33 @@ static void lay_out_results(Arena *arena, Callable *callable) {
   callable->result_words = ceil_div(end, sizeof(Word));
 }
 
+static const Type *copy_type(Arena *arena, const Type *type);
+
+static const Type *const *copy_types(Arena *arena, const Type *const *types, int count) {
+  const Type **copies = ARENA_NEW(arena, const Type *, count);
+  for (int i = 0; i < count; i++) copies[i] = copy_type(arena, types[i]);
+  return copies;
+}
+
+// Of a function of scalars and memrefs, or of one of those.
+static const Type *copy_type(Arena *arena, const Type *type) {
+  Type *copy = ARENA_COPY(arena, Type, type, 1);
+  if (type->element) copy->element = copy_type(arena, type->element);
+  if (type->sizes) copy->sizes = ARENA_COPY(arena, int64_t, type->sizes, max_int(type->rank, 0));
+  if (type->strides) copy->strides = ARENA_COPY(arena, int64_t, type->strides, type->rank);
+  copy->inputs = copy_types(arena, type->inputs, type->input_count);
+  copy->results = copy_types(arena, type->results, type->result_count);
+  return copy;
+}
+
+const Type *callable_type(const Callable *callable) { return callable->type; }
+
 Callable *callable_create(Context *context, Arena *arena, const Op *func, void (*checked_entry)(void)) {
   const Type *type = func_type(func);
   if (!check_types(context, func, type->inputs, type->input_count)) return NULL;
   if (!check_types(context, func, type->results, type->result_count)) return NULL;
   Callable *callable = ARENA_NEW(arena, Callable, 1);
-  *callable = (Callable){.entry = checked_entry, .type = type, .source = func->loc.source};
+  *callable = (Callable){.entry = checked_entry, .type = copy_type(arena, type), .source = func->loc.source};
   lay_out_results(arena, callable);
 
   int leading = type->result_count ? 2 : 1, count = leading + type->input_count;

@@ -6,7 +6,8 @@
 
 typedef struct Callable Callable;
 
-// Lives in `arena`. Null, after an error, if `func` takes or returns something that a Datum cannot hold.
+// Lives in `arena` alone. Null, after an error, if `func` takes or returns something that a Datum cannot hold.
 Callable *callable_create(Context *context, Arena *arena, const Op *func, void (*checked_entry)(void));
+const Type *callable_type(const Callable *callable);
 // As `jit_call`.
 bool callable_call(const Callable *callable, const Datum *arguments, Datum *results, Fault *fault);

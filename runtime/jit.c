@@ -15,25 +15,92 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
 
-struct Jit {
-  Arena *arena;
-  LLVMOrcLLJITRef orc;
-  Callable *callable;
+enum { MOST_COPIED_ELEMENTS = 1024 }; // A constant up to this size stays in the code, where LLVM can fold its loads.
+
+struct JitState {
   Workspaces workspaces;
+  bool perf_map;
+  int shared_count;
+  char *_Atomic *shared; // Each block is made by the first version that needs it.
 };
 
-static uintptr_t resolve(Jit *jit, const char *name) {
+struct Jit {
+  JitState *state;
+  LLVMOrcLLJITRef orc;
+  Callable *callable;
+};
+
+int jit_mark_shared(Context *context, Op *module) {
+  int count = 0;
+  FOR_EACH_OP (op, op_body(module)) {
+    if (op->kind != OP_GLOBAL) continue;
+    bool is_large = type_element_count(op_attr(op, "type")->type) > MOST_COPIED_ELEMENTS;
+    bool is_shared = op_attr(op, "initial_value") && (is_large || !op_attr(op, "constant"));
+    op_set_attr(context, op, MARK_SHARED, is_shared ? attr_i64(context, count++) : NULL);
+  }
+  return count;
+}
+
+static void free_state(void *data) {
+  JitState *state = data;
+  workspaces_clear(&state->workspaces);
+  for (int i = 0; i < state->shared_count; i++) free(state->shared[i]);
+}
+
+JitState *jit_state_create(Context *context, int shared_count, bool perf_map) {
+  JitState *state = ARENA_NEW(context->arena, JitState, 1);
+  state->perf_map = perf_map;
+  state->shared = ARENA_NEW(context->arena, char *_Atomic, shared_count);
+  state->shared_count = shared_count;
+  arena_on_destroy(context->arena, free_state, state);
+  workers_review_allowance(); // The code is planned for it as it is now.
+  return state;
+}
+
+static char *aligned_start(char *block, size_t alignment) { return block + -(uintptr_t)block % alignment; }
+
+static char *allocate_global(Arena *arena, const Attr *initial, size_t bytes, size_t alignment) {
+  char *block = calloc(1, bytes + alignment);
+  if (!block) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
+  if (initial->kind != ATTR_DENSE || !bytes || (dense_is_splat(initial) && !dense_element(initial, 0))) return block;
+  char *start = aligned_start(block, alignment);
+  for (size_t at = 0; at < bytes; at += initial->integer) memcpy(start + at, initial->bytes, initial->integer);
+  return block;
+}
+
+static char *shared_address(Arena *arena, JitState *state, const Op **globals, const char *name) {
+  char *end;
+  size_t number = strtoull(name + strlen(SHARED_PREFIX), &end, 10), bytes = strtoull(end + 1, &end, 10);
+  size_t alignment = strtoull(end + 1, NULL, 10);
+  char *_Atomic *block = &state->shared[number];
+  char *fresh = *block ? NULL : allocate_global(arena, op_attr(globals[number], "initial_value"), bytes, alignment);
+  if (fresh && !atomic_compare_exchange_strong(block, &(char *){NULL}, fresh)) free(fresh);
+  return aligned_start(*block, alignment);
+}
+
+// By number.
+static const Op **find_shared(Arena *arena, const JitState *state, const Op *module) {
+  const Op **globals = ARENA_NEW(arena, const Op *, state->shared_count);
+  FOR_EACH_OP (op, op_body(module))
+    if (op->kind == OP_GLOBAL && op_attr(op, MARK_SHARED)) globals[op_int_attr(op, MARK_SHARED, 0)] = op;
+  return globals;
+}
+
+static uintptr_t resolve(Arena *arena, JitState *state, const Op **shared, const char *name) {
 #define AS_TEST(function, type) \
   if (!strcmp(name, SUPPORT_PREFIX #function)) return (uintptr_t)function;
   EMBEDDED_FUNCTIONS(AS_TEST)
-  if (!strcmp(name, WORKSPACES_SYMBOL)) return (uintptr_t)&jit->workspaces;
+  if (!strcmp(name, WORKSPACES_SYMBOL)) return (uintptr_t)&state->workspaces;
   if (!strcmp(name, SHOULD_STOP_SYMBOL)) return (uintptr_t)cancel_is_requested;
+  if (!strncmp(name, SHARED_PREFIX, strlen(SHARED_PREFIX)))
+    return (uintptr_t)shared_address(arena, state, shared, name);
   return builtin_address(name) ? (uintptr_t)builtin_address(name) : (uintptr_t)dlsym(RTLD_DEFAULT, name);
 }
 
@@ -65,9 +132,10 @@ static bool succeeded(Context *context, LLVMErrorRef error) {
 }
 
 static bool bind_imports(Context *context, Jit *jit, const Op *func, const SymbolList *symbols) {
+  const Op **shared = find_shared(context->arena, jit->state, op_parent(func));
   VEC_EACH (symbol, *symbols) {
     if (!symbol->is_import) continue;
-    uintptr_t address = resolve(jit, symbol->name);
+    uintptr_t address = resolve(context->arena, jit->state, shared, symbol->name);
     if (!address) return refuse_import(context, func, symbol->name);
     LLVMOrcCSymbolMapPair pair = {LLVMOrcLLJITMangleAndIntern(jit->orc, symbol->name),
                                   {address, {LLVMJITSymbolGenericFlagsExported, 0}}};
@@ -100,7 +168,7 @@ static void drop_error(void *data, LLVMErrorRef error) {
   LLVMConsumeError(error);
 }
 
-static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *object, bool perf_map) {
+static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *object, Arena *arena) {
   if (!check_builtins(context, scratch, op_parent(func)) || !succeeded(context, LLVMOrcCreateLLJIT(&jit->orc, NULL)))
     return false;
   LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), drop_error, NULL);
@@ -113,28 +181,27 @@ static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, con
   if (!succeeded(context, LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), copy)) ||
       !succeeded(context, LLVMOrcLLJITLookup(jit->orc, &entry, name)))
     return false;
-  if (perf_map) write_perf_map(&symbols, name, entry);
-  jit->callable =
-      callable_create(context, jit->arena, func, (void (*)(void))entry); // NOLINT(performance-no-int-to-ptr)
+  if (jit->state->perf_map) write_perf_map(&symbols, name, entry);
+  jit->callable = callable_create(context, arena, func, (void (*)(void))entry); // NOLINT(performance-no-int-to-ptr)
   return jit->callable != NULL;
 }
 
 static void unload(void *data) {
   Jit *jit = data;
-  workspaces_clear(&jit->workspaces);
   if (jit->orc) LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
 }
 
-Jit *jit_load(Context *context, const Op *func, const Text *object, bool perf_map) {
-  Arena *arena = arena_child(context->arena), *scratch = arena_child(arena);
+Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, const Text *object) {
+  Arena *scratch = arena_child(context->arena);
   Jit *jit = ARENA_NEW(arena, Jit, 1);
-  jit->arena = arena;
+  jit->state = state;
   arena_on_destroy(arena, unload, jit);
-  workers_review_allowance(); // The code was planned for it as it is now.
-  bool is_loaded = load(context, jit, scratch, func, object, perf_map);
-  arena_destroy(is_loaded ? scratch : arena);
+  bool is_loaded = load(context, jit, scratch, func, object, arena);
+  arena_destroy(scratch);
   return is_loaded ? jit : NULL;
 }
+
+const Type *jit_type(const Jit *jit) { return callable_type(jit->callable); }
 
 bool jit_call(const Jit *jit, const Datum *arguments, Datum *results, Fault *fault) {
   return callable_call(jit->callable, arguments, results, fault);

@@ -5,11 +5,19 @@
 #include "sair/ir/op.h"
 
 typedef struct Jit Jit;
+// What all versions of one function share: workspaces, and the memory of globals.
+typedef struct JitState JitState;
 
-// `object` was compiled for the host from the module of `func`, which is a lowered function; the bytes are copied.
-// Null after an error, such as an external function that nothing defines. The code is unloaded when the
-// arena of `context` ends. With `perf_map`, its names are appended to /tmp/perf-PID.map.
-Jit *jit_load(Context *context, const Op *func, const Text *object, bool perf_map);
+// Marks the globals that may change, or are too large for each version to have a copy, and returns their number.
+int jit_mark_shared(Context *context, Op *module);
+// Lives as long as `context`. With `perf_map`, the names of all code are appended to /tmp/perf-PID.map.
+JitState *jit_state_create(Context *context, int shared_count, bool perf_map);
+
+// `object` was compiled for the host from the module of `func`, which is a lowered function. Null after an error, such
+// as an external function that nothing defines. The code needs nothing of `context`, and is unloaded when `arena` ends.
+Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, const Text *object);
+// That of its function. It belongs to no context, so `==` does not compare it.
+const Type *jit_type(const Jit *jit);
 
 // Takes a datum for each input of the lowered function, and fills in one for each result. The caller has checked that
 // each array has the rank, static sizes and static strides of its type, and that no written one overlaps another.

@@ -20,8 +20,9 @@ static bool typical_term(const Map *typical, Value *term, int64_t *size) {
     if (dim < 0 || dim >= term->type->rank) return false;
   }
   const int64_t *sizes = typical ? map_get(typical, term) : NULL;
-  if (sizes) *size = sizes[dim];
-  return sizes;
+  if (!sizes || sizes[dim] == DYNAMIC) return false;
+  *size = sizes[dim];
+  return true;
 }
 
 // A bound such as `min(4, n - i)` is typically its limit.

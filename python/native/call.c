@@ -79,10 +79,15 @@ static bool borrow_argument(const Call *call, int i) {
   return true;
 }
 
+static bool borrow_arguments(const Call *call, PyObject *positional, PyObject *named) {
+  if (!bind_arguments(call, positional, named)) return false;
+  for (int i = 0; i < call->signature->argument_count; i++)
+    if (!borrow_argument(call, i)) return false;
+  return true;
+}
+
 static bool run(const Call *call) {
   int count = call->signature->argument_count;
-  for (int i = 0; i < count; i++)
-    if (!borrow_argument(call, i)) return false;
   SairError *error = NULL;
   PyThreadState *thread = gil_release();
   bool succeeded = sair_kernel_call(call->kernel->kernel, call->arrays, call->arrays + count, &error);
@@ -133,15 +138,48 @@ static PyObject *collect_outputs(const Call *call) {
   return returned;
 }
 
-PyObject *kernel_call(PyObject *self, PyObject *positional, PyObject *named) {
-  const SairSignature *signature = ((Kernel *)self)->signature;
+static bool call_begin(Call *call, PyObject *kernel) {
+  const SairSignature *signature = ((Kernel *)kernel)->signature;
   int count = signature->argument_count, array_count = count + signature->result_count;
   Argument *arguments = calloc(1, count * sizeof(Argument) + (array_count + 1) * sizeof(SairArray));
   if (!arguments) return PyErr_NoMemory();
-  Call call = {(Kernel *)self, signature, arguments, (SairArray *)(arguments + count)};
-  PyObject *returned = bind_arguments(&call, positional, named) && run(&call) ? collect_outputs(&call) : NULL;
-  for (int i = 0; i < count; i++) loan_return(&arguments[i].loan);
-  for (int i = 0; i < array_count; i++) free(call.arrays[i].allocated);
-  free(arguments);
+  *call = (Call){(Kernel *)kernel, signature, arguments, (SairArray *)(arguments + count)};
+  return true;
+}
+
+static void call_end(const Call *call) {
+  int count = call->signature->argument_count;
+  for (int i = 0; i < count; i++) loan_return(&call->arguments[i].loan);
+  for (int i = 0; i < count + call->signature->result_count; i++) free(call->arrays[i].allocated);
+  free(call->arguments);
+}
+
+PyObject *kernel_call(PyObject *self, PyObject *positional, PyObject *named) {
+  Call call;
+  if (!call_begin(&call, self)) return NULL;
+  PyObject *returned = borrow_arguments(&call, positional, named) && run(&call) ? collect_outputs(&call) : NULL;
+  call_end(&call);
   return returned;
+}
+
+static PyObject *explain(const Kernel *kernel, SairArray *arguments, bool as_graph) {
+  SairError *error = NULL;
+  PyThreadState *thread = gil_release();
+  char *text = sair_kernel_explain(kernel->kernel, arguments, as_graph, &error);
+  gil_take(thread);
+  PyObject *explanation = check_outcome(text, error) ? decode(text) : NULL;
+  free(text);
+  return explanation;
+}
+
+PyObject *kernel_explain(PyObject *self, PyObject *arguments) {
+  int as_graph;
+  PyObject *positional, *named;
+  if (!PyArg_ParseTuple(arguments, "pO!O!", &as_graph, &PyTuple_Type, &positional, &PyDict_Type, &named)) return NULL;
+  if (!PyTuple_Size(positional) && !PyDict_Size(named)) return explain((Kernel *)self, NULL, as_graph);
+  Call call;
+  if (!call_begin(&call, self)) return NULL;
+  PyObject *text = borrow_arguments(&call, positional, named) ? explain(call.kernel, call.arrays, as_graph) : NULL;
+  call_end(&call);
+  return text;
 }

@@ -8,13 +8,15 @@ typedef struct {
   SairProgram *program;
   SairKernel *kernel;
   const SairSignature *signature;
-  SairOptions options;
-  SairArray *typical;
-  int64_t *typical_integers; // What the scalars of `typical` point at.
 } Kernel;
 
 extern PyObject *error_type; // `sair.Error`
 // Raises and frees `error` after a failure. An exception that a signal handler or a warning has raised comes first.
 bool check_outcome(bool succeeded, SairError *error);
 
+// Messages quote the program, which need not be valid UTF-8.
+PyObject *decode(const char *text);
+
 PyObject *kernel_call(PyObject *self, PyObject *positional, PyObject *named);
+// Takes whether to draw a graph, and the arguments of a call as a tuple and a dictionary.
+PyObject *kernel_explain(PyObject *self, PyObject *arguments);

@@ -9,8 +9,7 @@ enum { CALLER_OF_COMPILE = 3 }; // Counted in stack frames.
 
 PyObject *error_type;
 
-// Messages quote the program, which need not be valid UTF-8.
-static PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
+PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
 
 bool check_outcome(bool succeeded, SairError *error) {
   if (succeeded) return !PyErr_Occurred();
@@ -28,7 +27,7 @@ static void issue_warnings(const SairError *warnings, void *Py_UNUSED(listener))
   PyGILState_Release(state);
 }
 
-// `size` is an integer for a scalar, and a tuple of them for an array.
+// `size` is an integer for a scalar. For an array it is a tuple, with None for a size that is not given.
 static bool read_typical_size(const SairParameter *parameter, PyObject *size, int64_t *integer, SairArray *typical) {
   bool is_shape = PyTuple_Check(size);
   if (is_shape != parameter->is_array || (is_shape && PyTuple_Size(size) != parameter->rank))
@@ -36,23 +35,40 @@ static bool read_typical_size(const SairParameter *parameter, PyObject *size, in
                         parameter->type);
   *typical = (SairArray){.element = is_shape ? parameter->element : SAIR_I64, .rank = parameter->rank, .data = integer};
   if (!is_shape) *integer = PyLong_AsLongLong(size);
-  for (int dim = 0; dim < typical->rank; dim++) typical->sizes[dim] = PyLong_AsLongLong(PyTuple_GetItem(size, dim));
+  for (int dim = 0; dim < typical->rank; dim++) {
+    PyObject *item = PyTuple_GetItem(size, dim);
+    typical->sizes[dim] = item == Py_None ? SAIR_DYNAMIC : PyLong_AsLongLong(item);
+  }
   return !PyErr_Occurred();
 }
 
-static bool read_typical_sizes(Kernel *self, PyObject *sizes) {
-  int count = self->signature->argument_count, found = 0;
-  self->options.typical = self->typical = calloc(count + 1, sizeof(SairArray));
-  self->typical_integers = calloc(count + 1, sizeof(int64_t));
-  if (!self->typical || !self->typical_integers) return PyErr_NoMemory();
-  for (int i = 0; i < count; i++) {
+// The Python class says what `sizes` means for each argument.
+static bool read_typical_sizes(Kernel *self, PyObject *sizes, SairArray *typical, int64_t *integers) {
+  PyObject *by_argument = PyObject_CallMethod((PyObject *)self, "_sizes_by_argument", "O", sizes);
+  bool is_read = by_argument;
+  for (int i = 0; is_read && i < self->signature->argument_count; i++) {
     const SairParameter *parameter = &self->signature->arguments[i];
-    PyObject *size = PyDict_GetItemString(sizes, parameter->name);
-    if (size && !read_typical_size(parameter, size, &self->typical_integers[i], &self->typical[i])) return false;
-    found += size != NULL;
+    PyObject *size = PyDict_GetItemString(by_argument, parameter->name);
+    is_read = !size || read_typical_size(parameter, size, &integers[i], &typical[i]);
   }
-  return found == PyDict_Size(sizes) ||
-         PyErr_Format(error_type, "not all of %R are arguments of '%s'", sizes, self->signature->name);
+  Py_XDECREF(by_argument);
+  return is_read;
+}
+
+static bool compile_for_sizes(Kernel *self, SairOptions options, PyObject *sizes) {
+  int count = self->signature->argument_count;
+  SairArray *typical = calloc(count + 1, sizeof(SairArray) + sizeof(int64_t)); // Then what its scalars point at.
+  if (!typical) return PyErr_NoMemory();
+  options.typical = typical;
+  if (read_typical_sizes(self, sizes, typical, (int64_t *)(typical + count))) {
+    SairError *error = NULL;
+    PyThreadState *thread = gil_release();
+    self->kernel = sair_kernel_compile(self->program, &options, &error);
+    gil_take(thread);
+    check_outcome(self->kernel, error);
+  }
+  free(typical);
+  return !PyErr_Occurred();
 }
 
 static bool kernel_compile(Kernel *self, PyObject *arguments) {
@@ -69,20 +85,15 @@ static bool kernel_compile(Kernel *self, PyObject *arguments) {
   self->signature = self->program ? sair_program_signature(self->program, entry, &error) : NULL;
   gil_take(thread);
   if (!check_outcome(self->signature, error)) return false;
-  self->options = (SairOptions){.entry = self->signature->name,
-                                .threads = threads,
-                                .strict_fp = strict_fp,
-                                .naive = naive,
-                                .interpret = interpret,
-                                .check_bounds = check_bounds,
-                                .no_check_bounds = !check_bounds,
-                                .warn = issue_warnings};
-  if (!read_typical_sizes(self, sizes)) return false;
-  thread = gil_release();
-  self->kernel = sair_kernel_compile(self->program, &self->options, &error);
-  gil_take(thread);
-  self->options.warn = NULL;
-  return check_outcome(self->kernel, error);
+  SairOptions options = {.entry = self->signature->name,
+                         .threads = threads,
+                         .strict_fp = strict_fp,
+                         .naive = naive,
+                         .interpret = interpret,
+                         .check_bounds = check_bounds,
+                         .no_check_bounds = !check_bounds,
+                         .warn = issue_warnings};
+  return compile_for_sizes(self, options, sizes);
 }
 
 static PyObject *kernel_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(named)) {
@@ -95,22 +106,9 @@ static void kernel_free(PyObject *object) {
   Kernel *self = (Kernel *)object;
   sair_kernel_free(self->kernel);
   sair_program_free(self->program);
-  free(self->typical);
-  free(self->typical_integers);
   PyTypeObject *type = Py_TYPE(object);
   ((freefunc)PyType_GetSlot(type, Py_tp_free))(object);
   Py_DECREF(type);
-}
-
-static PyObject *kernel_explain(PyObject *object, PyObject *as_graph) {
-  const Kernel *self = (Kernel *)object;
-  SairError *error = NULL;
-  PyThreadState *thread = gil_release();
-  char *text = sair_program_explain(self->program, &self->options, as_graph == Py_True, &error);
-  gil_take(thread);
-  PyObject *explanation = check_outcome(text, error) ? decode(text) : NULL;
-  free(text);
-  return explanation;
 }
 
 static PyObject *describe_parameters(const SairParameter *parameters, int count) {
@@ -132,7 +130,7 @@ static PyObject *kernel_signature(PyObject *self, PyObject *Py_UNUSED(nothing)) 
 
 static bool module_fill(PyObject *module) {
   static PyMethodDef methods[] = {
-      {"_explain", kernel_explain, METH_O, NULL}, {"_signature", kernel_signature, METH_NOARGS, NULL}, {0}};
+      {"_explain", kernel_explain, METH_VARARGS, NULL}, {"_signature", kernel_signature, METH_NOARGS, NULL}, {0}};
   static PyType_Slot slots[] = {
       {Py_tp_new, kernel_new}, {Py_tp_dealloc, kernel_free}, {Py_tp_call, kernel_call}, {Py_tp_methods, methods}, {0}};
   static PyType_Spec spec = {"sair._native.Kernel", sizeof(Kernel), 0, Py_TPFLAGS_BASETYPE, slots};

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn
@@ -13,6 +14,8 @@ from sair._native import Error
 
 # Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Every format keeps those two names.
 _FORMAT = 2
+
+_Size = int | tuple[int, ...]
 
 
 class Parameter(NamedTuple):
@@ -34,7 +37,7 @@ class _Recipe(NamedTuple):
     naive: bool
     interpret: bool
     check_bounds: bool
-    sizes: tuple[tuple[str, int | tuple[int, ...]], ...]
+    sizes: tuple[tuple[str, _Size], ...]
 
 
 class _Stored:
@@ -69,14 +72,30 @@ class Kernel(_native.Kernel, _Stored):
         self.results = tuple(map(Parameter._make, results))
         return self
 
-    def explain(self, *, dot: bool = False) -> str:
-        """Returns the loops and buffers that were chosen, and why; with `dot`, as a graph for Graphviz."""
-        return self._explain(bool(dot))
+    def explain(self, /, *positional: object, dot: bool = False, **named: object) -> str:
+        """Returns the loops and buffers that are chosen for these arguments, and why; without any, for the latest call.
+
+        With `dot`, it is a graph for Graphviz.
+        """
+        return self._explain(bool(dot), positional, named)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{argument.name}: {argument.type}" for argument in self.arguments)
         results = ", ".join(result.type for result in self.results)
         return f"<sair.Kernel {self.name}({arguments}){results and ' -> '}{results}>"
+
+    def _sizes_by_argument(self, sizes: dict[str, _Size]) -> dict[str, _Size | tuple[_Size | None, ...]]:
+        """Called from C. Spreads the sizes of named dimensions over the arrays that have them."""
+        name, arguments, _ = self._signature()
+        dimensions = {argument: _dimension_names(spelling) for argument, spelling, _ in arguments}
+        known = dimensions.keys() | {dimension for names in dimensions.values() for dimension in names}
+        for key, size in sizes.items():
+            if key not in known or key.isdigit():
+                raise Error(f"'{key}' in sizes is neither an argument nor a dimension of '{name}'")
+            if key not in dimensions and (isinstance(size, tuple) or size < 0):
+                raise Error(f"the typical size of '{key}' is {size}; expected an integer, 0 or more")
+        shapes = {argument: tuple(map(sizes.get, names)) for argument, names in dimensions.items() if names}
+        return shapes | sizes
 
     def _convert(self, index: int, value: object) -> tuple[_arrays.Array, bool]:
         """Called from C for an argument that cannot be borrowed as it is. The flag marks the bits of `bf16`."""
@@ -149,7 +168,12 @@ def _thread_count(threads: int | str) -> int:
     return int(threads)
 
 
-def _typical_size(name: str, size: int | Sequence[int]) -> int | tuple[int, ...]:
+def _dimension_names(spelling: str) -> list[str]:
+    """The notation writes `f32[m, 3]`. MLIR's types name none."""
+    return re.findall(r"\w+", spelling.partition("[")[2]) if "<" not in spelling else []
+
+
+def _typical_size(name: str, size: int | Sequence[int]) -> _Size:
     numbers = size if isinstance(size, Sequence) else [size]
     least = 0 if isinstance(size, Sequence) else -(2**63)
     if not all(isinstance(number, int | np.integer) and least <= number < 2**63 for number in numbers):
@@ -170,8 +194,9 @@ def compile(
 ) -> Kernel:
     """Compiles a function, in index notation, Sair or other MLIR, for this machine.
 
-    `entry` defaults to `main`, or else the only public function. `sizes` gives typical shapes of arrays and values of
-    integers, by argument: the kernel is tuned for those, and stays right for all. The rest are the command's options.
+    `entry` defaults to `main`, or else the only public function. Each call runs a version that is tuned for arguments
+    like its own, and may first compile it. `sizes` fixes the shapes, integers or named dimensions to tune for instead;
+    the kernel stays right for all. The rest are the command's options.
     """
     recipe = _Recipe(
         *_read(text_or_path),

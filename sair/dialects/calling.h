@@ -15,5 +15,10 @@ typedef struct {
   char message[FAULT_MESSAGE_BYTES];
 } FaultRecord;
 
+// Numbers a global whose memory the JIT provides, so that all versions of a function share it. The code imports it
+// under a name that has the prefix, that number, its bytes and its alignment, as in `sair.shared.0.4096.64`.
+#define MARK_SHARED "sair.shared"
+#define SHARED_PREFIX "sair.shared."
+
 // The words of a memref's descriptor. The strides follow the sizes.
 enum { DESCRIPTOR_ALLOCATED, DESCRIPTOR_ALIGNED, DESCRIPTOR_OFFSET, DESCRIPTOR_SIZES };

@@ -74,10 +74,16 @@ static void free_tree(Arena *arena) {
   free(arena);
 }
 
-void arena_destroy(Arena *arena) {
-  if (!arena) return;
+void arena_detach(Arena *arena) {
   if (arena->link) *arena->link = arena->sibling;
   if (arena->sibling) arena->sibling->link = arena->link;
+  arena->link = NULL;
+  arena->sibling = NULL;
+}
+
+void arena_destroy(Arena *arena) {
+  if (!arena) return;
+  arena_detach(arena);
   free_tree(arena);
 }
 

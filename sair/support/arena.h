@@ -13,6 +13,8 @@ typedef struct Arena Arena;
 Arena *arena_create(void);
 // Scratch space that ends with `arena_destroy`, or with its parent.
 Arena *arena_child(Arena *parent);
+// Lets a child outlive its parent. Nothing more may be allocated from it.
+void arena_detach(Arena *arena);
 void arena_destroy(Arena *arena);
 // Calls `release(data)` when `arena` ends, latest first, so that an outside resource outlives no jump. `data` may
 // lie in the arena. Register before acquiring, since this allocates.

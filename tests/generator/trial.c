@@ -189,8 +189,9 @@ static Verdict judge_machine_code(Trial *t) {
   Text object = {.arena = t->context->arena};
   const Op *function = op_body(t->module)->first;
   t->codegen.jit_entry = symbol_name(function);
-  Jit *jit =
-      codegen_emit(t->context, t->module, &t->codegen, &object) ? jit_load(t->context, function, &object, false) : NULL;
+  Jit *jit = codegen_emit(t->context, t->module, &t->codegen, &object)
+                 ? jit_load(t->context, t->context->arena, jit_state_create(t->context, 0, false), function, &object)
+                 : NULL;
   return jit ? judge(t, t->module, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
 }
 

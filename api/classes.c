@@ -1,0 +1,154 @@
+// A class has a byte for each size, and one for each stride.
+#include "api/classes.h"
+
+#include "lowering/import/layouts.h"
+#include "runtime/array.h"
+#include "sair/dialects/program.h"
+#include "sair/dialects/standard.h"
+#include "sair/support/integers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Sizes. A small one decides the register tile, so it is exact. The others round up to 12, 16, 24, 32, 48, …
+
+enum { EXACT_BITS = 3, LARGEST_EXACT = 1 << EXACT_BITS, LARGEST_BITS = 40 };
+
+static int8_t size_code(int64_t size) {
+  if (size < 0) return (int8_t)-size_code(-max_int(size, -INT64_MAX));
+  if (size <= LARGEST_EXACT) return (int8_t)size;
+  uint64_t below = min_int(size, INT64_C(1) << LARGEST_BITS) - 1;
+  int octave = 63 - __builtin_clzll(below);
+  return (int8_t)(LARGEST_EXACT + 1 + 2 * (octave - EXACT_BITS) + (below >> (octave - 1) & 1));
+}
+
+static int64_t size_of_code(int code) {
+  if (code < 0) return -size_of_code(-code);
+  int step = code - LARGEST_EXACT - 1;
+  return step < 0 ? code : (int64_t)(3 + step % 2) << (EXACT_BITS - 1 + step / 2);
+}
+
+// Strides. The least one is exact if it is short, and so is a broadcast. Of the others, only their order counts.
+
+enum { AS_TYPED, UNMOVING, EXACT = UNMOVING + 1 + MAX_SHORT_STRIDE, FAR = EXACT + MAX_SHORT_STRIDE + 1 };
+
+static bool moves(const Datum *array, int dim) { return array->sizes[dim] > 1 && array->strides[dim]; }
+
+static bool has_unit_stride(const Datum *array) {
+  for (int dim = 0; dim < array->rank; dim++)
+    if (moves(array, dim) && array->strides[dim] == 1) return true;
+  return false;
+}
+
+static int8_t stride_code(const Datum *array, int dim) {
+  if (array->sizes[dim] <= 1) return UNMOVING;
+  int64_t stride = array->strides[dim];
+  int shorter = 0;
+  for (int other = 0; other < array->rank; other++)
+    shorter += moves(array, other) && llabs(array->strides[other]) < llabs(stride) + (other > dim);
+  return (int8_t)(!shorter && llabs(stride) <= MAX_SHORT_STRIDE ? EXACT + stride : FAR + shorter);
+}
+
+// The array is taken to have no gaps but those between its nearest elements.
+static const int64_t *strides_of_codes(Arena *arena, const int8_t *codes, const int64_t *sizes, int rank) {
+  if (!rank || codes[0] == AS_TYPED) return NULL;
+  int64_t *strides = ARENA_NEW(arena, int64_t, rank), extent = 1;
+  for (int code = UNMOVING + 1; code < FAR + rank; code++) {
+    for (int dim = 0; dim < rank; dim++) {
+      if (codes[dim] != code || code == EXACT) continue;
+      strides[dim] = code < FAR ? code - EXACT : max_int(extent, code == FAR ? FAR_STRIDE : MAX_SHORT_STRIDE + 1);
+      extent = min_int(llabs(strides[dim]) * min_int(max_int(sizes[dim], 1), INT32_MAX), INT32_MAX);
+    }
+  }
+  for (int dim = 0; dim < rank; dim++)
+    if (codes[dim] == UNMOVING) strides[dim] = max_int(extent, FAR_STRIDE);
+  return strides;
+}
+
+// Classes
+
+// Has an entry for each integer from which the bounds of a range are computed.
+static Map find_bounds(Arena *arena, const Op *func) {
+  Map bounds = {.arena = arena};
+  OpList pending = op_collect(arena, func, OP_DYN_RANGE);
+  while (pending.count) {
+    const Op *op = VEC_POP(&pending);
+    for (int i = 0; i < op->operand_count; i++) {
+      const Value *operand = op_operand(op, i);
+      if (map_get(&bounds, operand)) continue;
+      map_put(&bounds, operand, operand);
+      if (operand->op && !(op_effects(operand->op) & READS)) VEC_PUSH(arena, &pending, operand->op);
+    }
+  }
+  return bounds;
+}
+
+int64_t typical_size(const Type *type, const SairArray *typical, int dim) {
+  SairArray known = *typical;
+  for (int d = 0; d < SAIR_MAX_RANK; d++)
+    if (known.sizes[d] == SAIR_DYNAMIC) known.sizes[d] = 0;
+  if (!array_is_valid(&known)) return DYNAMIC;
+  if (type->kind == TYPE_MEMREF) return typical->rank == type->rank ? typical->sizes[dim] : DYNAMIC;
+  bool is_integer = type_is_integer(type) && type_is_integer(element_type(typical->element));
+  return is_integer && typical->rank == 0 && typical->data ? element_load(typical, typical->data) : DYNAMIC;
+}
+
+static int64_t fixed_size(const Type *type, const SairArray *typical, int dim) {
+  if (type->kind == TYPE_MEMREF && type->sizes[dim] != DYNAMIC) return type->sizes[dim];
+  return typical ? typical_size(type, typical, dim) : DYNAMIC;
+}
+
+Classifier classifier_create(Context *context, const Op *func, const SairArray *typical, bool is_scheduled) {
+  Arena *arena = context->arena, *scratch = arena_child(arena);
+  int count = func_type(func)->input_count, bytes = 0;
+  Classifier classifier = {count, .facets = ARENA_NEW(arena, Facet, count)};
+  is_scheduled = is_scheduled && op_holds(func, OP_PROGRAM);
+  bool may_retype = is_scheduled && func_may_be_retyped(func);
+  Map bounds = find_bounds(scratch, func);
+  for (int i = 0; is_scheduled && i < count; i++) {
+    const Value *argument = block_argument(op_body(func), i);
+    const Type *type = argument->type;
+    bool is_integer = type_is_integer(type) && map_get(&bounds, argument);
+    int size_count = type->kind == TYPE_MEMREF ? (int)max_int(type->rank, 0) : is_integer;
+    int stride_count = may_retype && takes_any_layout(argument) ? size_count : 0;
+    int64_t *fixed = ARENA_NEW(arena, int64_t, size_count);
+    for (int dim = 0; dim < size_count; dim++) fixed[dim] = fixed_size(type, typical ? &typical[i] : NULL, dim);
+    classifier.facets[i] =
+        (Facet){size_count, stride_count, fixed, is_integer, stride_count && is_loaded_repeatedly(argument)};
+    bytes += size_count + stride_count;
+  }
+  classifier.words = (int)ceil_div(bytes, sizeof(uint64_t));
+  arena_destroy(scratch);
+  return classifier;
+}
+
+void classify(const Classifier *classifier, const Datum *data, const bool *is_strided, uint64_t *words) {
+  if (!classifier->words) return;
+  words[classifier->words - 1] = 0;
+  int8_t *code = (int8_t *)words;
+  for (int i = 0; i < classifier->argument_count; i++) {
+    Facet facet = classifier->facets[i];
+    const int64_t *sizes = facet.is_integer ? &data[i].scalar : data[i].sizes;
+    for (int dim = 0; dim < facet.size_count; dim++) *code++ = size_code(facet.fixed[dim] == DYNAMIC ? sizes[dim] : 0);
+    bool stays = is_strided[i] && (!facet.needs_unit_stride || has_unit_stride(&data[i]));
+    for (int dim = 0; dim < facet.stride_count; dim++)
+      *code++ = (int8_t)(stays ? stride_code(&data[i], dim) : AS_TYPED);
+  }
+}
+
+const Assumed *class_assumptions(Arena *arena, const Classifier *classifier, const uint64_t *words) {
+  Assumed *assumed = ARENA_NEW(arena, Assumed, classifier->argument_count);
+  const int8_t *codes = (const int8_t *)words;
+  for (int i = 0; i < classifier->argument_count; i++) {
+    const Facet *facet = &classifier->facets[i];
+    if (!facet->size_count) continue;
+    int64_t *sizes = ARENA_COPY(arena, int64_t, facet->fixed, facet->size_count);
+    assumed[i].sizes = sizes;
+    if (!codes) continue;
+    for (int dim = 0; dim < facet->size_count; dim++)
+      if (sizes[dim] == DYNAMIC) sizes[dim] = size_of_code(codes[dim]);
+    assumed[i].strides = strides_of_codes(arena, codes + facet->size_count, sizes, facet->stride_count);
+    codes += facet->size_count + facet->stride_count;
+  }
+  return assumed;
+}
