@@ -14,6 +14,7 @@ typedef struct {
   Op *loop;
   ValueList own, outer; // The counts that the body computes, and those that come from outside.
   OpList tiles;         // Those with one of these counts.
+  int64_t size;         // The first own count, where its tile is full.
 } Split;
 
 // Whether the body computes `value` by arithmetic alone; if so, moves that to the top of the body.
@@ -87,7 +88,7 @@ static void assume_not_full(const Split *s, Builder *b, const Op *edge) {
   FOR_EACH_USE (use, count) {
     Op *test = use->owner;
     if (test->kind == OP_CMPI && compare_predicate(test) == CMPI_EQ && op_contains(edge, test) &&
-        value_equals(op_operand(test, 1), value_max(count)))
+        value_equals(op_operand(test, 1), s->size))
       value_replace_uses(test->results, build_bool(b, false));
   }
 }
@@ -143,7 +144,7 @@ static bool match_shrinking_count(const Split *s, ShrinkingCount *match) {
   match->shrink = -linear_remove(&match->total, for_index(loop));
   for (int i = 0; i < match->total.count; i++)
     if (op_defines_inside(loop, match->total.terms[i].value)) return false;
-  return match->shrink > 0 && match->step > 0 && match->size == value_max(count);
+  return match->shrink > 0 && match->step > 0 && match->size == s->size;
 }
 
 // Whether the loop steps through the total a tile at a time, so that only its last trip can be an edge.
@@ -198,6 +199,7 @@ static void split_loop(const LoopPass *pass, Op *loop) {
   Split s = {.pass = pass, .loop = loop};
   Op *after_top = find_counts(&s);
   if (!s.own.count) return;
+  s.size = value_max(s.own.items[0]);
   ShrinkingCount count;
   if (match_shrinking_count(&s, &count))
     peel_edge(&s, after_top, &count);

@@ -13,8 +13,10 @@ static int64_t mark_factor(const Op *loop) {
 }
 
 static bool fits_its_mark(const Op *op) {
-  return op->kind == OP_FOR && mark_factor(op) && value_equals(for_lower(op), 0) && value_equals(for_step(op), 1) &&
-         value_max(for_upper(op)) <= mark_factor(op);
+  if (op->kind != OP_FOR || !mark_factor(op)) return false;
+  Linear count = linear_whole(for_upper(op));
+  return value_equals(for_lower(op), 0) && value_equals(for_step(op), 1) &&
+         range_is_at_most(&value_space, &count, mark_factor(op));
 }
 
 bool is_tile(const Op *op) { return fits_its_mark(op) && (op_attr(op, MARK_TILE) || value_min(for_upper(op)) > 0); }
