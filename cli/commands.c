@@ -31,6 +31,7 @@ bool command_run(const Task *task) {
 
 bool command_compile(const Task *task) {
   SairError *error;
+  process_reserve_heap();
   return sair_program_write(task->program, &task->options, task->line->output, task->line->header, &error) ||
          report_error(error);
 }

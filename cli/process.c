@@ -2,10 +2,13 @@
 #include "cli/process.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static const char out_of_memory[] = "sair: error: out of memory\n";
@@ -57,6 +60,17 @@ void process_start(void) {
   }
   handle(SIGPIPE, on_closed_pipe);
   handle(SIGXFSZ, SIG_IGN);
+}
+
+// A small compilation would spend a twentieth of its time on the first touch of small pages.
+void process_reserve_heap(void) {
+  enum { HUGE_PAGE_BYTES = 2 << 20, RESERVED_BYTES = 16 << 20 };
+  static char *volatile skipped; // It reaches up to where a huge page can start, and is never touched.
+  mallopt(M_MMAP_THRESHOLD, RESERVED_BYTES);
+  mallopt(M_TOP_PAD, RESERVED_BYTES);
+  char *end = sbrk(0), *start = end + -(uintptr_t)end % HUGE_PAGE_BYTES;
+  if (!skipped) skipped = malloc(mallinfo2().keepcost + (start - end));
+  madvise(start, RESERVED_BYTES - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
 }
 
 int process_finish(bool succeeded) {

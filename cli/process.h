@@ -10,6 +10,8 @@ enum { STATUS_SUCCESS, STATUS_REFUSED, STATUS_USAGE };
 void process_start(void);
 // The exit status, once standard output has been written.
 int process_finish(bool succeeded);
+// Has `malloc` take its next megabytes from huge pages. It is no good for timing calls, since `free` keeps more.
+void process_reserve_heap(void);
 
 // While this is set, a fault is the program's doing and not the compiler's.
 void process_set_calling(bool is_calling);
