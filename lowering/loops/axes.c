@@ -44,7 +44,8 @@ static Axis tile_axis(Builder *b, const Axis *coarse, int64_t step) {
     tile.length = coarse->length;
     tile.multiple = length;
   } else {
-    tile.length = build_binary_int(b, OP_MINSI, build_binary(b, OP_SUBI, coarse->length, coarse->offset), coarse->step);
+    Value *rest = coarse->rest ? coarse->rest : build_binary(b, OP_SUBI, coarse->length, coarse->offset);
+    tile.length = build_binary_int(b, OP_MINSI, rest, coarse->step);
   }
   return tile;
 }
@@ -67,12 +68,14 @@ const Span *dimension_span(Emitter *e, const Node *node, int dim, const Mapping 
 Axis axis_at(Builder *b, Axis axis, Value *position) {
   axis.position = position;
   axis.offset = build_binary_int(b, OP_MULI, position, axis.step);
+  axis.rest = NULL;
   return axis;
 }
 
 Axis axis_at_offset(Builder *b, Axis axis, Value *offset) {
   axis.position = build_binary_int(b, OP_DIVUI, offset, axis.step);
   axis.offset = offset;
+  axis.rest = NULL;
   return axis;
 }
 
@@ -80,8 +83,7 @@ Value *axis_count(Builder *b, const Axis *axis) { return build_binary_int(b, OP_
 
 Value *axis_coordinate(Builder *b, const Axis *axis) { return build_binary(b, OP_ADDI, axis->lower, axis->offset); }
 
-// A step too large to write is larger than any range, and so is the largest one that can be written.
-static int64_t scaled_step(int64_t step, int64_t factor) {
+int64_t scaled_step(int64_t step, int64_t factor) {
   int64_t product;
   return __builtin_mul_overflow(step, factor, &product) ? INT64_MAX : product;
 }

@@ -138,9 +138,9 @@ static void block_stretch(Emitter *e, Stretch *s) {
   Split *split = add_block_split(e, s, loops[start], loop);
   split->is_compensated = !s->is_product;
   cut_into_windows(e, s, split);
-  // Counting lets short inner loops share a block, and spares a sum of one block its compensation.
-  split->is_counted = run < loop->depth || (can_count && split->is_compensated && is_register_tile(e, s, loop));
-  if (split->is_counted) VEC_PUSH(e->arena, &loop_state(e, loops[run])->run_splits, split);
+  // Ending late lets short inner loops share a block, and spares a sum of one block its compensation.
+  split->ends_late = run < loop->depth || (can_count && split->is_compensated && is_register_tile(e, s, loop));
+  if (split->ends_late) VEC_PUSH(e->arena, &loop_state(e, loops[run])->run_splits, split);
 }
 
 // The depth of the outermost loop around which lanes or threads keep partial results of `fby`, or -1.
@@ -199,6 +199,7 @@ void blocks_enter_loop(Emitter *e, const Loop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->block_splits) split_begin(e, *split);
   VEC_EACH (split, state->run_splits) {
+    if ((*split)->loop == loop) continue;
     (*split)->filling = build_alloc(&e->b, OP_ALLOCA, type_memref(e->context, type_index(e->context), NULL, 0), NULL);
     build_store(&e->b, build_index(&e->b, 0), (*split)->filling, NULL);
   }
@@ -206,25 +207,31 @@ void blocks_enter_loop(Emitter *e, const Loop *loop) {
 
 void blocks_leave_loop(Emitter *e, const Loop *loop) {
   const LoopState *state = loop_state(e, loop);
-  VEC_EACH (split, state->run_splits) split_add_block(e, *split);
+  VEC_EACH (split, state->run_splits) ((*split)->start == loop ? split_add_last_block : split_add_block)(e, *split);
   for (int i = state->block_splits.count - 1; i >= 0; i--) {
     Split *split = state->block_splits.items[i];
-    if (!split->loop) split_add_block(e, split);
+    if (!split->loop) split_add_last_block(e, split);
     split_end(e, split);
   }
 }
 
-void blocks_enter_window(Emitter *e, const Loop *loop, Value *count) {
+// Counts the window's trips into the block. Returns whether they overfill it, in which case they start the next.
+static Value *fill_block(Builder *b, const Split *split, Value *length, int64_t step, int64_t capacity) {
+  Value *trips = build_binary_int(b, OP_DIVUI, build_binary_int(b, OP_ADDI, length, step - 1), step);
+  Value *filling = build_binary(b, OP_ADDI, build_load(b, split->filling, NULL), trips);
+  Value *overflows = build_compare(b, CMPI_SGT, filling, build_index(b, capacity));
+  build_store(b, build_select(b, overflows, trips, filling), split->filling, NULL);
+  return overflows;
+}
+
+void blocks_enter_window(Emitter *e, const Loop *loop, Value *start, Value *length, int64_t step) {
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
-    if (!(*split)->is_counted) continue;
-    int64_t lanes = max_int(state->lanes, 1);
-    Value *trips = build_binary_int(b, OP_DIVUI, build_binary_int(b, OP_ADDI, count, lanes - 1), lanes);
-    Value *filling = build_binary(b, OP_ADDI, build_load(b, (*split)->filling, NULL), trips);
-    Value *overflows = build_compare(b, CMPI_SGT, filling, build_index(b, state->block_trips));
-    build_store(b, build_select(b, overflows, trips, filling), (*split)->filling, NULL);
-    Op *branch = build_if_begin(b, overflows, NULL, 0);
+    if (!(*split)->ends_late) continue;
+    Value *is_full = (*split)->filling ? fill_block(b, *split, length, step, state->block_trips)
+                                       : build_compare(b, CMPI_NE, start, build_index(b, 0));
+    Op *branch = build_if_begin(b, is_full, NULL, 0);
     split_add_block(e, *split);
     build_if_end(b, branch, NULL);
   }
@@ -232,5 +239,31 @@ void blocks_enter_window(Emitter *e, const Loop *loop, Value *count) {
 
 void blocks_leave_window(Emitter *e, const Loop *loop) {
   VEC_EACH (split, loop_state(e, loop)->cut_splits)
-    if (!(*split)->is_counted) split_add_block(e, *split);
+    if (!(*split)->ends_late) split_add_block(e, *split);
+}
+
+// A loop over windows would cost a short row more than its additions do. Where a block is one group of lanes, the test
+// for its end is cheap enough for each trip to make.
+bool blocks_end_in_groups(const Emitter *e, const Loop *loop) {
+  const LoopState *state = loop_state(e, loop);
+  VEC_EACH (split, state->cut_splits) {
+    if (!(*split)->ends_late || (*split)->filling) return false;
+    VEC_EACH (level, (*split)->inner.levels)
+      if (level->is_swept) return false;
+  }
+  return state->cut_splits.count && state->numbers_lanes && loop->unroll <= 1;
+}
+
+// A group that is not full is the last, and so needs no code for this.
+void blocks_leave_group(Emitter *e, const Loop *loop, Value *start, Value *count) {
+  if (!blocks_end_in_groups(e, loop)) return;
+  Builder *b = &e->b;
+  const LoopState *state = loop_state(e, loop);
+  int64_t size = state->lanes << (63 - __builtin_clzll(state->block_trips));
+  Value *is_full = build_compare(b, CMPI_EQ, count, build_index(b, state->lanes));
+  Value *excess = build_binary_int(b, OP_REMUI, build_binary_int(b, OP_ADDI, start, state->lanes), size);
+  Value *is_at_end = build_compare(b, CMPI_EQ, excess, build_index(b, 0));
+  Op *branch = build_if_begin(b, build_binary(b, OP_ANDI, is_full, is_at_end), NULL, 0);
+  VEC_EACH (split, state->cut_splits) split_add_block(e, *split);
+  build_if_end(b, branch, NULL);
 }

@@ -21,6 +21,7 @@ typedef struct {
   bool is_tile;     // It starts at the current point of a coarser axis.
   bool is_dense;    // Its finest stripe has a step of 1.
   Value *position, *offset;
+  Value *rest; // In a window of the range, how far its end lies from the current point; otherwise null.
 } Axis;
 
 // The loops around a node, followed by the dimensions of one of its buffers or of its domain.
@@ -91,6 +92,8 @@ const Span *dimension_span(Emitter *e, const Node *node, int dim, const Mapping 
 Axis expr_axis(Emitter *e, const Expr *expr);
 Axis axis_at(Builder *b, Axis axis, Value *position);
 Axis axis_at_offset(Builder *b, Axis axis, Value *offset);
+// A step too large to write is larger than any range, and so is the largest one that can be written.
+int64_t scaled_step(int64_t step, int64_t factor);
 Value *axis_count(Builder *b, const Axis *axis);
 Value *axis_coordinate(Builder *b, const Axis *axis);
 // One for each entry of a mapping over loops, with room for one more.
@@ -129,8 +132,12 @@ Loop *vector_loop_around(const Emitter *e, Loop *loop);
 void settle_blocks(Emitter *e, const SplitList *splits);
 void blocks_enter_loop(Emitter *e, const Loop *loop);
 void blocks_leave_loop(Emitter *e, const Loop *loop);
-void blocks_enter_window(Emitter *e, const Loop *loop, Value *count);
+// The window makes a trip for each `step` of its `length`. It lies `start` after the loop's first.
+void blocks_enter_window(Emitter *e, const Loop *loop, Value *start, Value *length, int64_t step);
 void blocks_leave_window(Emitter *e, const Loop *loop);
+// Whether the loop needs no windows, since its groups of lanes end the blocks. A group has `count` lanes from `start`.
+bool blocks_end_in_groups(const Emitter *e, const Loop *loop);
+void blocks_leave_group(Emitter *e, const Loop *loop, Value *start, Value *count);
 
 // empty_nests.c
 

@@ -100,25 +100,28 @@ static Access total_access(const Emitter *e, const Partial *partial) {
   return partial->next->buffer ? write_access(e->plan, partial->next) : (Access){.result = partial->fby->results};
 }
 
-void split_add_block(Emitter *e, Split *split) {
+static void add_block(Emitter *e, Split *split, bool is_last) {
   Builder *b = &e->b;
   b->loc = split->map->op->loc;
   Op *lanes = elements_begin(e, split);
   VEC_EACH (partial, split->partials) {
     redirect(e, partial, partial->outer);
     Value *total = access_load(e, total_access(e, partial)), *block = partial_load(e, partial);
-    if (split->is_compensated) {
+    if (split->is_compensated && !is_last) {
       build_compensated_sum(b, &total, &block);
     } else {
       total = build_binary(b, OP_ADDF, total, block);
       block = build_constant(b, block->type, partial->reduction->identity);
     }
     access_store(e, total_access(e, partial), total);
-    partial_store(e, partial, block);
+    if (!is_last) partial_store(e, partial, block);
     redirect(e, partial, partial);
   }
   elements_end(e, split, lanes);
 }
+
+void split_add_block(Emitter *e, Split *split) { add_block(e, split, false); }
+void split_add_last_block(Emitter *e, Split *split) { add_block(e, split, true); }
 
 static Value *fold_lanes_at_once(Emitter *e, const Partial *partial, Value *total) {
   Builder *b = &e->b;

@@ -35,8 +35,8 @@ struct Split {
   Sweep inner; // The map's loops inside `start` that run over parallel dimensions.
   Value *chunk;
   bool is_compensated; // A block starts from what the one before lost, and not from zero.
-  bool is_counted;     // A block ends only when the next window would overfill it, and not after each.
-  Value *filling;      // Then this memref holds its trips so far.
+  bool ends_late;      // A block ends only when the next window would overfill it, and not after each.
+  Value *filling;      // If windows of several runs of `loop` can share one, this memref holds its trips so far.
 };
 
 // It has no partial results if they cannot be laid out before `start`.
@@ -52,6 +52,7 @@ void split_end(Emitter *e, Split *split);
 void split_combine(Emitter *e, Split *split, Value *count);
 // Adds the current block to the total, and starts the next.
 void split_add_block(Emitter *e, Split *split);
+void split_add_last_block(Emitter *e, Split *split);
 
 Value *partial_load(Emitter *e, const Partial *partial);
 void partial_store(Emitter *e, const Partial *partial, Value *value);

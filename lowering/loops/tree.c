@@ -4,25 +4,31 @@
 
 #include "sair/support/integers.h"
 
-// `count` consecutive positions of an axis. `limit` is DYNAMIC, or no less than `count`.
+// `count` consecutive positions of an axis, or offsets. `limit` is DYNAMIC, or no less than the positions.
 typedef struct {
   Axis axis;
   Value *first, *count;
   int64_t limit;
+  bool counts_offsets;
 } Window;
+
+static int64_t window_step(const Window *window) { return window->counts_offsets ? window->axis.step : 1; }
 
 static Window whole_window(Emitter *e, const Loop *loop) {
   Axis axis = span_axis(e, &loop->span);
-  return (Window){axis, axis.position, axis_count(&e->b, &axis), loop->span.max_count};
+  return (Window){axis, axis.position, axis_count(&e->b, &axis), .limit = loop->span.max_count};
 }
 
 // At most `size` positions, from `start` on.
 static Window sub_window(Builder *b, const Window *window, Value *start, Value *size) {
-  Window part = {.axis = window->axis, .first = build_binary(b, OP_ADDI, window->first, start), .count = size};
+  Window part = *window;
+  part.first = build_binary(b, OP_ADDI, window->first, start);
+  part.count = size;
   Scalar count;
   if (!value_constant(size, &part.limit)) part.limit = DYNAMIC;
   if (part.limit == DYNAMIC || !value_constant(window->count, &count) || count % part.limit)
     part.count = build_binary(b, OP_MINSI, build_binary(b, OP_SUBI, window->count, start), size);
+  if (part.limit != DYNAMIC) part.limit = ceil_div(part.limit, window_step(window));
   return part;
 }
 
@@ -47,22 +53,27 @@ static void set_registers(Emitter *e, NodeList nodes, Value *const *values) {
 // A loop over tiles counts in points, so that its index is the start of the tile.
 static bool counts_offsets(const Emitter *e, const Loop *loop, const Axis *axis) {
   const LoopState *state = loop_state(e, loop);
-  return axis->is_dense && loop->unroll <= 1 && !state->lanes && !state->chunk_splits.count && !state->block_trips;
+  return axis->is_dense && loop->unroll <= 1 && !state->lanes && !state->chunk_splits.count;
+}
+
+// The tiles of a window end with it, so that only its last can be short.
+static Axis axis_in_window(Builder *b, const Window *window, Value *index) {
+  Value *point = build_binary(b, OP_ADDI, window->first, index);
+  if (!window->counts_offsets) return axis_at(b, window->axis, point);
+  Axis axis = axis_at_offset(b, window->axis, point);
+  if (axis.step > 1 && window->count != axis.length) axis.rest = build_binary(b, OP_SUBI, window->count, index);
+  return axis;
 }
 
 static void emit_for(Emitter *e, const Loop *loop, const Window *window, int64_t unroll) {
   Builder *b = &e->b;
   NodeList carried = registers_carried(e, loop);
-  bool by_offset = counts_offsets(e, loop, &window->axis);
-  Op *op = build_counted_loop(b, by_offset ? window->axis.length : window->count, by_offset ? window->axis.step : 1,
-                              register_values(e, carried), carried.count);
+  Op *op = build_counted_loop(b, window->count, window_step(window), register_values(e, carried), carried.count);
   mark_loop(e->context, op, unroll, loop_state(e, loop)->lanes);
   Value *index = loop_state(e, loop)->lane = for_index(op);
   set_registers(e, carried, op_body(op)->arguments.items + 1);
 
-  emit_iteration(e, loop,
-                 by_offset ? axis_at_offset(b, window->axis, index)
-                           : axis_at(b, window->axis, build_binary(b, OP_ADDI, window->first, index)));
+  emit_iteration(e, loop, axis_in_window(b, window, index));
   registers_advance(e, loop, carried);
   build_for_end(b, op, register_values(e, carried));
   set_registers(e, carried, op_result_values(e->arena, op));
@@ -73,12 +84,13 @@ static void emit_lane_groups(Emitter *e, const Loop *loop, const Window *window)
   mark_loop(e->context, groups, loop->unroll, 0);
   Window lanes = sub_window(&e->b, window, for_index(groups), for_step(groups));
   emit_for(e, loop, &lanes, 0);
+  blocks_leave_group(e, loop, for_index(groups), lanes.count);
   build_for_end(&e->b, groups, NULL);
 }
 
-static void emit_window(Emitter *e, const Loop *loop, const Window *window) {
+static void emit_window(Emitter *e, const Loop *loop, const Window *window, Value *start) {
   const LoopState *state = loop_state(e, loop);
-  blocks_enter_window(e, loop, window->count);
+  blocks_enter_window(e, loop, start, window->count, window_step(window) * max_int(state->lanes, 1));
   if (state->numbers_lanes && (window->limit == DYNAMIC || window->limit > state->lanes))
     emit_lane_groups(e, loop, window);
   else
@@ -88,10 +100,11 @@ static void emit_window(Emitter *e, const Loop *loop, const Window *window) {
 
 static void emit_blocks(Emitter *e, const Loop *loop, const Window *window, int64_t size) {
   NodeList carried = registers_carried(e, loop);
-  Op *blocks = build_counted_loop(&e->b, window->count, size, register_values(e, carried), carried.count);
+  int64_t step = scaled_step(window_step(window), size);
+  Op *blocks = build_counted_loop(&e->b, window->count, step, register_values(e, carried), carried.count);
   set_registers(e, carried, op_body(blocks)->arguments.items + 1);
   Window block = sub_window(&e->b, window, for_index(blocks), for_step(blocks));
-  emit_window(e, loop, &block);
+  emit_window(e, loop, &block, for_index(blocks));
   build_for_end(&e->b, blocks, register_values(e, carried));
   set_registers(e, carried, op_result_values(e->arena, blocks));
 }
@@ -102,10 +115,10 @@ static void emit_serial(Emitter *e, const Loop *loop, const Window *window) {
   VEC_EACH (split, state->lane_splits) split_begin(e, *split);
   blocks_enter_loop(e, loop);
   int64_t block_size = state->block_trips * max_int(state->lanes, 1);
-  if (block_size && (window->limit == DYNAMIC || window->limit > block_size))
+  if (block_size && !blocks_end_in_groups(e, loop) && (window->limit == DYNAMIC || window->limit > block_size))
     emit_blocks(e, loop, window, block_size);
   else
-    emit_window(e, loop, window);
+    emit_window(e, loop, window, build_index(&e->b, 0));
   blocks_leave_loop(e, loop);
   VEC_EACH (split, state->lane_splits) {
     split_end(e, *split);
@@ -207,6 +220,8 @@ static void emit_iterations(Emitter *e, const Loop *loop) {
     emit_threaded(e, loop);
   } else {
     Window window = whole_window(e, loop);
+    window.counts_offsets = counts_offsets(e, loop, &window.axis);
+    if (window.counts_offsets) window.count = window.axis.length;
     emit_serial(e, loop, &window);
   }
 }
