@@ -227,6 +227,7 @@ bool calls_library(OpKind kind);
 
 // x86.c, for any target. The floats are `f32` or `f64`.
 Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b);
+Ir add_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir reciprocal_root(Translator *t, Ir x);
 // NaN wins, and -0 is below +0.
 Ir extremum(Translator *t, bool is_least, Ir a, Ir b);
