@@ -40,6 +40,14 @@ def test_a_sum_of_static_size_is_accurate(sizes: str) -> None:
     assert_accurate(kernel(np.full((rows, columns), 0.1, np.float32)), rows * TENTH)
 
 
+@pytest.mark.parametrize("term", ["X[i, j]", "X[i, j] * W[j]", "X[i, n - 1 - j] * W[j] * W[j]"])
+def test_each_term_counts_once_where_blocks_meet(term: str) -> None:
+    kernel = sair.compile(f"def f(X: f32[m, n], W: f32[n], Y: f32[m]) {{ Y[i] = sum[j]({term}) }}", threads=1)
+    for length in [2**power + more for power in range(7, 14) for more in (-33, -1, 0, 1, 8, 32)]:
+        x = np.arange(11 * length, dtype=np.float32).reshape(11, length) % 7
+        np.testing.assert_array_equal(kernel(x, np.ones(length, np.float32)), x.sum(1))
+
+
 def test_small_terms_count_after_a_large_one() -> None:
     x = np.full((100_000, 3), 2.0**-24, np.float32)
     x[0] = 1
