@@ -1,97 +1,34 @@
-// The plan of each program, for people: a tree of loops with the scheduler's reasons beside them, or a graph.
-//   for i, 64 times, on threads                // its iterations are independent
-//     buffer weight: 4096xf32, 16 KiB          // one row stays in L1
-//     for j, 4096 times, 16 lanes
-//       line 4, weight: subf exp -> weight
+// Each function as it will run, for people: its versions, loops, buffers and statements, the scheduler's reasons
+// beside them, and the time that a call should take.
+//   softmax, line 2
+//         for i in 0..m, on threads                       // its iterations are independent
+//           buffer e: f32[n], 16 KiB
+//           for j in 0..n, 16 lanes                       // is the cheapest axis to load lanes along
+//      4      e[i, j] = exp(X[i, j] - top[i])
 #include "api/explain.h"
 
+#include "api/explain/formulas.h"
+#include "api/explain/graph.h"
+#include "api/explain/labels.h"
+#include "api/explain/page.h"
 #include "api/job.h"
-#include "api/pipeline.h"
 #include "lowering/defaults/defaults.h"
 #include "sair/analysis/aliasing.h"
-#include "sair/dialects/standard.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-enum { REASON_COLUMN = 60, MOST_BODY_OPS = 8 };
 
 typedef struct {
   const SairProgram *program;
   Compilation compilation;
   bool as_graph;
-  Map reasons;
-  Text out;
+  Map reasons, estimates;
+  Map plans; // By program.
+  Forecaster forecaster;
+  Page page;
   char *text;
 } Explainer;
 
-static const char *bytes_label(Arena *arena, double bytes) {
-  static const char *const units[] = {"bytes", "KiB", "MiB", "GiB"};
-  int unit = 0;
-  for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++) bytes /= 1024;
-  return arena_printf(arena, "%.4g %s", bytes, units[unit]);
-}
-
-static const char *loop_label(Arena *arena, const Loop *loop) {
-  Text label = {.arena = arena};
-  const Span *span = &loop->span;
-  text_printf(&label, "for %s", loop->name);
-  if (span->tile && span->tile->kind == EXPR_DIM) {
-    const Loop *tiles = loop;
-    while (tiles->depth > span->tile->dim) tiles = tiles->parent;
-    text_printf(&label, " in %s", tiles->name);
-  }
-  if (span->step > 1) text_printf(&label, ", step %" PRId64, span->step);
-  if (span->max_count != DYNAMIC)
-    text_printf(&label, ", %s%" PRId64 " times", span->tile ? "up to " : "", span->max_count);
-  if (loop->parallel) text_add(&label, ", on threads");
-  if (loop->vectorize) text_printf(&label, ", %" PRId64 " lanes", loop->vectorize);
-  if (loop->unroll) text_printf(&label, ", unrolled by %" PRId64, loop->unroll);
-  return text_string(&label);
-}
-
-static const char *buffer_label(Context *context, const Buffer *buffer) {
-  Text label = {.arena = context->arena};
-  text_printf(&label, "buffer %s: ", buffer->name);
-  double bytes = type_is_scalar(buffer->element) ? type_bytes(buffer->element) : 0;
-  for (int dim = 0; dim < buffer->rank; dim++) {
-    int64_t count = buffer->extents[dim].max_count;
-    text_add(&label, count == DYNAMIC ? "?x" : arena_printf(context->arena, "%" PRId64 "x", count));
-    bytes *= count == DYNAMIC ? 0 : (double)count;
-  }
-  spell_type(&label, buffer->element);
-  text_printf(&label, ", %s", bytes > 0 ? bytes_label(context->arena, bytes) : "sized at run time");
-  return text_string(&label);
-}
-
-static const char *without_dialect(const char *name) {
-  const char *dot = strchr(name, '.');
-  return dot ? dot + 1 : name;
-}
-
-static void add_computation(Text *label, const Node *node) {
-  int count = 0;
-  if (!node->is_copy && node->op->region_count) {
-    FOR_EACH_OP (op, op_body(node->op)) {
-      if (op->kind == OP_CONSTANT || op_has(op, TERMINATOR) || ++count > MOST_BODY_OPS) continue;
-      text_printf(label, " %s", without_dialect(op->name));
-    }
-  }
-  if (count > MOST_BODY_OPS) text_printf(label, " and %d more", count - MOST_BODY_OPS);
-  if (!count) text_printf(label, " %s", without_dialect(op_infos[node->kind].name));
-}
-
-static const char *node_label(Arena *arena, const Node *node) {
-  Text label = {.arena = arena};
-  const char *name = node->op->result_count ? op_result(node->op, 0)->name : NULL;
-  text_printf(&label, "line %d%s%s:", node->op->loc.line, name ? ", " : "", name ? name : "");
-  add_computation(&label, node);
-  for (int i = 0; i < node->result_count; i++)
-    text_printf(&label, "%s %s", i ? "," : " ->", node->results[i].buffer ? node->results[i].buffer->name : "register");
-  return text_string(&label);
-}
+static void list_block(Explainer *e, const Block *block, int depth);
 
 static bool carries_a_value(const Loop *loop) {
   VEC_EACH (node, loop->carried)
@@ -125,137 +62,212 @@ static const char *obstacle(const Explainer *e, const Loop *loop) {
   return "it follows the program's own decisions, or is too little work to pay";
 }
 
-static void add_line(Explainer *e, int depth, const char *label, const char *reason) {
-  int indent = 2 * depth + 2, gap = (int)max_int(REASON_COLUMN - indent - (int64_t)strlen(label), 2);
-  text_printf(&e->out, "%*s%s", indent, "", label);
-  if (reason) text_printf(&e->out, "%*s// %s", gap, "", reason);
-  text_add(&e->out, "\n");
-}
-
-static void list_loop(Explainer *e, const Loop *loop) {
+static void list_loop(Explainer *e, Names *names, const Loop *loop, int depth) {
   bool is_serial = stays_serial(e, loop), is_scalar = stays_scalar(loop);
   const char *reason = map_get(&e->reasons, loop->name);
-  const char *label = arena_printf(e->out.arena, "%s%s%s", loop_label(e->out.arena, loop), is_serial ? ", serial" : "",
-                                   is_scalar ? ", scalar" : "");
-  add_line(e, loop->depth, label, !reason && (is_serial || is_scalar) ? obstacle(e, loop) : reason);
+  const char *label = arena_printf(names->context->arena, "%s%s%s", loop_label(names, loop),
+                                   is_serial ? ", serial" : "", is_scalar ? ", scalar" : "");
+  page_add(&e->page, (Row){depth, 0, label, !reason && (is_serial || is_scalar) ? obstacle(e, loop) : reason});
 }
 
-static void list_body(Explainer *e, const Loop *loop) {
-  Context *context = e->compilation.context;
-  VEC_EACH (buffer, loop->buffers)
-    if (!(*buffer)->external)
-      add_line(e, loop->depth + 1, buffer_label(context, *buffer), map_get(&e->reasons, (*buffer)->name));
+static const char *estimate_label(const Explainer *e, double seconds, Bound bound) {
+  Arena *arena = e->page.context->arena;
+  if (bound == BOUND_UNKNOWN) return seconds_label(arena, seconds);
+  return arena_printf(arena, "%s, bound by %s", seconds_label(arena, seconds), bound_name(bound));
+}
+
+// The only estimate is the call's, which comes last.
+static const char *node_estimate(const Explainer *e, const Node *node) {
+  const Estimate *estimate = e->estimates.count > 1 ? map_get(&e->estimates, node->op) : NULL;
+  if (!estimate) return NULL;
+  const char *label = estimate_label(e, estimate->cycles / e->compilation.codegen.machine.hertz, estimate->bound);
+  return arena_printf(e->page.context->arena, "its loops take about %s", label);
+}
+
+static void list_node(Explainer *e, Names *names, const Node *node, int depth) {
+  FormulaList formulas = node_formulas(names, node);
+  VEC_EACH (formula, formulas) page_add(&e->page, (Row){depth, node->op->loc.line, *formula, NULL});
+  VEC_LAST(e->page.rows).reasons = node_estimate(e, node);
+  if (op_holds(node->op, OP_PROGRAM)) list_block(e, op_body(node->op), depth + 1);
+}
+
+static void list_body(Explainer *e, Names *names, const Loop *loop, int depth) {
+  VEC_EACH (buffer, loop->buffers) {
+    if ((*buffer)->external) continue;
+    const char *label = buffer_label(names, &e->forecaster, *buffer);
+    page_add(&e->page, (Row){depth, 0, label, map_get(&e->reasons, (*buffer)->name)});
+  }
   VEC_EACH (statement, loop->body) {
     if (statement->loop) {
-      list_loop(e, statement->loop);
-      list_body(e, statement->loop);
+      list_loop(e, names, statement->loop, depth);
+      list_body(e, names, statement->loop, depth + 1);
     } else {
-      add_line(e, loop->depth + 1, node_label(context->arena, statement->node), NULL);
+      list_node(e, names, statement->node, depth);
     }
   }
 }
 
-static void list_plan(Explainer *e, const Plan *plan) {
-  const Op *func = op_enclosing(plan->program, OP_FUNC);
-  text_printf(&e->out, "\n%s, line %d%s\n", func ? symbol_name(func) : "the module", plan->program->loc.line,
-              op_enclosing(plan->program, OP_IF) ? ", under a condition" : "");
-  list_body(e, plan->root);
+static void list_program(Explainer *e, const Op *program, int depth) {
+  const Plan *plan = map_get(&e->plans, program);
+  Names names = names_of_plan(plan);
+  list_body(e, &names, plan->root, depth);
+}
+
+// A branch that only chooses a value gets no rows.
+static void list_branch(Explainer *e, const Op *branch, int depth) {
+  Context *context = e->page.context;
+  int first = e->page.rows.count;
+  const char *test = arena_printf(context->arena, "if %s", value_formula(context, op_operand(branch, 0)));
+  page_add(&e->page, (Row){depth, 0, test, NULL});
+  list_block(e, if_then(branch), depth + 1);
+  int second = e->page.rows.count;
+  page_add(&e->page, (Row){depth, 0, "else", NULL});
+  if (if_else(branch)) list_block(e, if_else(branch), depth + 1);
+  if (e->page.rows.count == second + 1) e->page.rows.count = second == first + 1 ? first : second;
+  Scalar holds;
+  if (!typical_value(&e->forecaster, op_operand(branch, 0), &holds)) return;
+  int taken = holds ? first : second;
+  if (taken < e->page.rows.count) e->page.rows.items[taken].reasons = "is what the given sizes select";
+}
+
+static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
+  Context *context = e->page.context;
+  bool has_threads = loop->kind == OP_PARALLEL && e->compilation.options.threads != 1;
+  const char *label =
+      arena_printf(context->arena, "%s%s", plain_loop_label(context, loop), has_threads ? ", on threads" : "");
+  page_add(&e->page, (Row){depth, loop->loc.line, label, "runs as written, outside any Sair program"});
+  FOR_EACH_CHILD_BLOCK (block, loop) list_block(e, block, depth + 1);
+  for (int i = 0; loop->kind == OP_FOR && i < loop->result_count; i++) {
+    const Value *next = op_operand(for_yield(loop), i);
+    if (next == for_carried(loop, i) || next->type->kind == TYPE_MEMREF) continue;
+    const char *carried = value_formula(context, for_carried(loop, i));
+    const char *update = arena_printf(context->arena, "%s = %s", carried, value_formula(context, next));
+    page_add(&e->page, (Row){depth + 1, for_yield(loop)->loc.line, update, NULL});
+  }
+}
+
+static void list_op(Explainer *e, const Op *op, int depth) {
+  switch (op->kind) {
+  case OP_PROGRAM: list_program(e, op, depth); break;
+  case OP_IF: list_branch(e, op, depth); break;
+  case OP_FOR:
+  case OP_PARALLEL:
+  case OP_WHILE: list_plain_loop(e, op, depth); break;
+  case OP_ALLOC:
+  case OP_ALLOCA: page_add(&e->page, (Row){depth, op->loc.line, allocation_label(&e->forecaster, op), NULL}); break;
+  case OP_DEALLOC: break;
+  default:
+    if (op_has(op, WRITES)) page_add(&e->page, (Row){depth, op->loc.line, effect_formula(e->page.context, op), NULL});
+  }
+}
+
+static void list_block(Explainer *e, const Block *block, int depth) {
+  FOR_EACH_OP (op, block) list_op(e, op, depth);
+}
+
+__attribute__((format(printf, 2, 3))) static void add_heading(Explainer *e, const char *format, ...) {
+  Text text = {.arena = e->page.context->arena};
+  va_list arguments;
+  va_start(arguments, format);
+  text_vprintf(&text, format, arguments);
+  va_end(arguments);
+  page_add(&e->page, (Row){HEADING, 0, "", NULL});
+  page_add(&e->page, (Row){HEADING, 0, text_string(&text), NULL});
 }
 
 static void list_machine(Explainer *e) {
   const CodegenOptions *codegen = &e->compilation.codegen;
   const Machine *machine = &codegen->machine;
-  Arena *arena = e->out.arena;
-  text_printf(&e->out, "%s: %d vector registers of %d bits, %s of L1, %s of L2, %s\n", codegen->target.cpu,
-              machine->vector_registers, machine->vector_bits, bytes_label(arena, (double)machine->l1_bytes),
-              bytes_label(arena, (double)machine->l2_bytes),
-              machine->threads == 0   ? "all threads"
-              : machine->threads == 1 ? "one thread"
-                                      : arena_printf(arena, "%d threads", machine->threads));
+  Arena *arena = e->page.context->arena;
+  const char *threads = machine->threads == 0   ? "all threads"
+                        : machine->threads == 1 ? "one thread"
+                                                : arena_printf(arena, "%d threads", machine->threads);
+  const char *line =
+      arena_printf(arena, "%s: %d vector registers of %d bits, %s of L1, %s of L2, %s", codegen->target.cpu,
+                   machine->vector_registers, machine->vector_bits, bytes_label(arena, (double)machine->l1_bytes),
+                   bytes_label(arena, (double)machine->l2_bytes), threads);
+  page_add(&e->page, (Row){HEADING, 0, line, NULL});
 }
 
-static void add_quoted(Text *out, const char *label) {
-  text_add(out, "\"");
-  for (const char *at = label; *at; at++) text_printf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
-  text_add(out, "\"");
+static void list_forecast(Explainer *e, const Op *func) {
+  Forecast forecast = forecast_call(&e->forecaster, func);
+  double seconds = forecast_seconds(&e->forecaster, &forecast);
+  Text text = {.arena = e->page.context->arena};
+  if (seconds > 0)
+    text_printf(&text, "takes an estimated %s", estimate_label(e, seconds, forecast_bound(&forecast)));
+  else
+    text_add(&text, forecast.first_unpriced ? "has no estimated time" : "has no loops that take time");
+  if (seconds > 0 && !has_typical_sizes(&e->forecaster, func)) text_add(&text, ", at guessed sizes");
+  if (forecast.first_unpriced)
+    text_printf(&text, "%s line %d, which the scheduler did not price", seconds > 0 ? ", and more for" : " for",
+                forecast.first_unpriced);
+  add_heading(e, "%s %s", symbol_name(func), text.chars);
 }
 
-static void draw_node(Explainer *e, int program, const Node *node, const char *shape, const char *label) {
-  text_printf(&e->out, "p%d_%d [shape=%s, label=", program, node->id, shape);
-  add_quoted(&e->out, label);
-  text_add(&e->out, "];\n");
+static bool is_shown(const Explainer *e, const Op *func) {
+  const Function *entry = e->compilation.entry;
+  if (func->kind != OP_FUNC || func_is_external(func)) return false;
+  return !entry || !symbol_is_public(func) || !strcmp(symbol_name(func), entry->signature.name);
 }
 
-static void draw_body(Explainer *e, int program, const Loop *loop) {
-  VEC_EACH (statement, loop->body) {
-    if (!statement->loop) {
-      draw_node(e, program, statement->node, "box", node_label(e->out.arena, statement->node));
-      continue;
+static void list_module(Explainer *e, Text *out) {
+  const Block *top = op_body(e->compilation.module);
+  list_machine(e);
+  FOR_EACH_OP (op, top) {
+    if (op->kind == OP_PROGRAM) {
+      add_heading(e, "the program of line %d", op->loc.line);
+      list_program(e, op, 0);
+    } else if (is_shown(e, op)) {
+      add_heading(e, "%s, line %d", symbol_name(op), op->loc.line);
+      FOR_EACH_CHILD_BLOCK (block, op) list_block(e, block, 0);
     }
-    text_printf(&e->out, "subgraph cluster_%d_%d {\nlabel=", program, statement->loop->id);
-    add_quoted(&e->out, loop_label(e->out.arena, statement->loop));
-    text_add(&e->out, ";\n");
-    draw_body(e, program, statement->loop);
-    text_add(&e->out, "}\n");
   }
+  FOR_EACH_OP (op, top)
+    if (is_shown(e, op) && symbol_is_public(op)) list_forecast(e, op);
+  page_write(&e->page, out);
 }
 
-static bool is_drawn(const Node *node) {
-  return node_computes(node) || node_is_projection(node) || node->kind == OP_FBY || node->kind == OP_FROM_MEMREF ||
-         node->kind == OP_TO_MEMREF;
-}
-
-static void draw_plan(Explainer *e, int program, const Plan *plan) {
-  draw_body(e, program, plan->root);
-  VEC_EACH (entry, plan->nodes) {
-    const Node *node = *entry;
-    if (!is_drawn(node)) continue;
-    const Attr *buffer = op_attr(node->op, "buffer_name");
-    if (!node_computes(node))
-      draw_node(e, program, node, buffer ? "cylinder" : "plain",
-                buffer ? buffer->string : without_dialect(op_infos[node->kind].name));
-    for (const Read *input = node->inputs; input < node->inputs + node->input_count; input++)
-      if (is_drawn(read_producer(input)))
-        text_printf(&e->out, "p%d_%d -> p%d_%d%s;\n", program, read_producer(input)->id, program, node->id,
-                    input->is_cut ? " [style=dashed]" : "");
-  }
-}
-
-static bool explain_programs(Explainer *e) {
-  const Compilation *c = &e->compilation;
-  survey_calls(c->context, c->module);
-  OpList programs = op_collect(c->context->arena, c->module, OP_PROGRAM);
+static void draw_module(Explainer *e, OpList programs, Text *out) {
+  text_add(out, "digraph {\nlabeljust=l;\n");
   for (int i = 0; i < programs.count; i++) {
     const Op *func = op_enclosing(programs.items[i], OP_FUNC);
-    bool is_another_entry =
-        c->entry && func && symbol_is_public(func) && strcmp(symbol_name(func), c->entry->signature.name) != 0;
-    if (is_another_entry) continue;
-    const Plan *plan = complete_program(c->context, c->context->arena, programs.items[i]);
-    if (!plan) return false;
-    if (e->as_graph)
-      draw_plan(e, i, plan);
-    else
-      list_plan(e, plan);
+    if (!func || is_shown(e, func)) draw_plan(out, map_get(&e->plans, programs.items[i]), i);
   }
-  if (!programs.count && !e->as_graph) text_add(&e->out, "\nThere is no Sair program, so all loops run as written.\n");
+  text_add(out, "}\n");
+}
+
+// Completing a program may copy the programs inside it, so the walk goes on into what that leaves.
+static bool complete_programs(Explainer *e, OpList *programs) {
+  Context *context = e->compilation.context;
+  survey_calls(context, e->compilation.module);
+  WALK_OPS (op, e->compilation.module) {
+    if (op->kind != OP_PROGRAM) continue;
+    const Plan *plan = complete_program(context, context->arena, op);
+    if (!plan) return false;
+    map_put(&e->plans, op, plan);
+    VEC_PUSH(context->arena, programs, op);
+  }
   return true;
 }
 
 static bool explain(Context *context, void *data) {
   Explainer *e = data;
   Compilation *c = &e->compilation;
-  e->out.arena = e->reasons.arena = context->arena;
+  e->reasons = e->estimates = e->plans = (Map){.arena = context->arena};
+  e->page.context = context;
   c->reasons = &e->reasons;
+  c->estimates = &e->estimates;
+  OpList programs = {0};
   if (!compilation_begin(c, context, program_read(context, e->program)) || !compilation_import(c) ||
-      !compilation_schedule(c))
+      !compilation_schedule(c) || !complete_programs(e, &programs))
     return false;
+  e->forecaster = forecaster_make(c);
+  Text out = {.arena = context->arena};
   if (e->as_graph)
-    text_add(&e->out, "digraph {\nlabeljust=l;\n");
+    draw_module(e, programs, &out);
   else
-    list_machine(e);
-  if (!explain_programs(e)) return false;
-  if (e->as_graph) text_add(&e->out, "}\n");
-  return job_export_text(context, &e->out, &e->text);
+    list_module(e, &out);
+  return job_export_text(context, &out, &e->text);
 }
 
 char *compilation_explain(const Compilation *c, const SairProgram *program, bool as_graph, SairError **error) {

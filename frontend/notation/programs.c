@@ -305,9 +305,11 @@ static void allocate(Program *p, const Statement *statement, ValueList *buffers)
   if (statement->needs_snapshot) {
     array->snapshot = build_buffer(&p->outside, array);
     build_simple(&p->outside, OP_MEMREF_COPY, (Value *[]){array->memref, array->snapshot}, 2, NULL);
+    array->snapshot->name = arena_printf(p->context->arena, "%s.old", array->name);
     VEC_PUSH(p->arena, buffers, array->snapshot);
   } else if (array->needs_buffer && !array->is_parameter) {
     array->memref = build_buffer(&p->outside, array);
+    array->memref->name = array->name;
     VEC_PUSH(p->arena, buffers, array->memref);
   }
 }

@@ -64,6 +64,8 @@ static void bufferize_linalg(Bufferizer *z, Op *op) {
     update_in(z, op, i, bufferize_destination(z, &op->operands[init], inputs_bear_update(&linalg, init)));
   }
   use_buffers(z, op, linalg.input_count);
+  const char *name = op->result_count ? op_result(op, 0)->name : NULL;
+  op_set_attr(z->context, op, MARK_NAME, name ? attr_string(z->context, name) : NULL);
   op->result_count = 0;
   bufferize_block(z, op_body(op));
 }

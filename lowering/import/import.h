@@ -25,6 +25,8 @@ void form_programs(Context *context, Arena *scratch, Op *module);
 #define MARK_LOCAL "sair.local"
 // On the insert of a tile that other iterations may write too. Only finished elements may then reach the destination.
 #define MARK_OVERLAPPING "sair.overlapping"
+// On a linalg op that has lost its results to buffers: what the user called the first.
+#define MARK_NAME "sair.name"
 // On the insert of a point, which is checked as a store is, and not as a slice.
 #define MARK_POINT "sair.point"
 

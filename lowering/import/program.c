@@ -213,6 +213,8 @@ static void build_computation(Program *p, const Nest *nest, Size *const *extents
   for (int i = 0; i < count; i++) elements[i] = destination_init(op, i)->type->element;
   OpKind kind = nest->parallel_rank < nest->rank ? OP_MAP_REDUCE : OP_MAP;
   Op *map = build_domain_op(&p->inside, kind, domain, body.inputs.items, body.inputs.count, elements, count);
+  const Attr *name = op_attr(op, MARK_NAME);
+  if (count && name && name->kind == ATTR_STRING) op_result(map, 0)->name = name->string;
   p->has_effect |= op_holds(op, OP_ASSERT);
   build_body(p, nest, &body, map);
   for (int i = 0; i < count; i++)
@@ -229,7 +231,10 @@ static bool outlives(const Program *p, const Array *array, const Op *last) {
 static void store_array(Program *p, Array *array) {
   Input stored = array->current;
   if (stored.value == array->initial.value && stored.mapping == array->initial.mapping) return;
-  if (!value_is(stored.value, OP_MAP) && !value_is(stored.value, OP_MAP_REDUCE)) {
+  bool is_computed = value_is(stored.value, OP_MAP) || value_is(stored.value, OP_MAP_REDUCE);
+  // A buffer that stands for tensors takes the name of the latest.
+  if (is_computed && stored.value->name && value_is_allocation(array->memref)) array->memref->name = stored.value->name;
+  if (!is_computed) {
     Domain domain = domain_of_sizes(p, array->sizes, array->rank, array->rank);
     stored = input_identity(p->context, build_copy(&p->inside, domain, stored), array->rank);
   }

@@ -36,6 +36,16 @@ static bool is_single_block(const Value *range, int64_t step) {
   return step > 1 && range->type->kind == TYPE_STATIC_RANGE && ceil_div(range->type->bound, range->type->step) <= step;
 }
 
+// The user's index, where an op along the axis has one.
+static const char *axis_name(const Kernel *kernel, int axis) {
+  VEC_EACH (member, kernel->members) {
+    int dim = (*member)->op->region_count ? member_dim(*member, axis) : -1;
+    const char *name = dim < 0 ? NULL : body_coordinate((*member)->op, dim)->name;
+    if (name && isalpha((unsigned char)name[0])) return name;
+  }
+  return "d";
+}
+
 Level *nest_narrow(Scheduler *scheduler, Nest *nest, int axis, int64_t step, const char *reason, ...) {
   if (axis == NO_AXIS || step >= nest_step(nest, axis)) return NULL;
   const Value *range = nest->kernel->axes[axis].range;
@@ -45,7 +55,7 @@ Level *nest_narrow(Scheduler *scheduler, Nest *nest, int axis, int64_t step, con
   va_start(arguments, reason);
   text_vprintf(&text, reason, arguments);
   va_end(arguments);
-  const char *stem = range->name && isalpha((unsigned char)range->name[0]) ? range->name : "d";
+  const char *stem = axis_name(nest->kernel, axis);
   assert(nest->count < MAX_LOOPS);
   nest->levels[nest->count] = (Level){axis, step, {.name = name_create(scheduler, stem, text_string(&text))}};
   return &nest->levels[nest->count++];

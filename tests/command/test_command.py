@@ -401,7 +401,9 @@ def test_explain_shows_loops_buffers_and_reasons() -> None:
     sizes = ["A=zeros:2000x2000", "B=zeros:2000x2000", "C=zeros:2000x2000"]
     text = sair("explain", MATMUL, *sizes, "--cpu=x86-64-v3").stdout
     assert all(words in text for words in ("256 bits", "on threads", " lanes", "unrolled by", "buffer ", "KiB", "// "))
-    assert re.search(r", scalar +// the naive schedule", sair("explain", MATMUL, "--schedule=naive").stdout)
+    assert re.search(
+        r", scalar +// the naive schedule", sair("explain", MATMUL, "--schedule=naive", "--threads=1").stdout
+    )
 
 
 def test_explain_says_why_a_recurrence_stays_scalar() -> None:

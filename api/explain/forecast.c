@@ -1,0 +1,209 @@
+#include "api/explain/forecast.h"
+
+#include "api/job.h"
+#include "sair/dialects/evaluate.h"
+#include "sair/dialects/program.h"
+#include "sair/support/limits.h"
+
+#include <math.h>
+
+typedef struct {
+  bool is_known;
+  Scalar bits;
+} Typical;
+
+Forecaster forecaster_make(const Compilation *c) {
+  Map empty = {.arena = c->context->arena};
+  return (Forecaster){c, module_symbols(empty.arena, c->module), empty, empty};
+}
+
+// Entry `index` of what the scheduler assumed of an argument, by one of the compilation's maps.
+static Typical assumed(const Map *assumptions, const Value *argument, int64_t index) {
+  while (value_is(argument, OP_MEMREF_CAST)) argument = op_operand(argument->op, 0);
+  const int64_t *entries = map_get(assumptions, argument);
+  bool is_known = entries && (argument->type->kind != TYPE_MEMREF || index < argument->type->rank);
+  return is_known && entries[index] != DYNAMIC ? (Typical){true, entries[index]} : (Typical){0};
+}
+
+static Typical evaluate(Forecaster *f, const Value *value, int depth);
+
+static Typical evaluate_size(Forecaster *f, const Value *memref, Typical dim, int depth) {
+  const Type *type = memref->type;
+  if (!dim.is_known || dim.bits < 0 || dim.bits >= type->rank) return (Typical){0};
+  if (type->sizes[dim.bits] != DYNAMIC) return (Typical){true, type->sizes[dim.bits]};
+  if (!value_is_allocation(memref)) return assumed(&f->compilation->sizes, memref, dim.bits);
+  int operand = 0;
+  for (int before = 0; before < dim.bits; before++) operand += type->sizes[before] == DYNAMIC;
+  return evaluate(f, op_operand(memref->op, operand), depth);
+}
+
+// An argument with sizes but no strides is contiguous.
+static Typical evaluate_last_stride(const Forecaster *f, const Value *memref) {
+  Typical stride = assumed(&f->compilation->strides, memref, memref->type->rank - 1);
+  return stride.is_known ? stride : (Typical){assumed(&f->compilation->sizes, memref, 0).is_known, 1};
+}
+
+static Typical evaluate_anew(Forecaster *f, const Value *value, int depth) {
+  Typical result = {0};
+  const Op *op = value->op;
+  if (!type_is_integer(value->type)) return result;
+  if (!op) return assumed(&f->compilation->sizes, value, 0);
+  if (value_constant(value, &result.bits)) return (Typical){true, result.bits};
+  if (op->kind == OP_DIM) return evaluate_size(f, op_operand(op, 0), evaluate(f, op_operand(op, 1), depth), depth);
+  if (op->kind == OP_EXTRACT_STRIDED_METADATA && op_operand(op, 0)->type->rank && value->index + 1 == op->result_count)
+    return evaluate_last_stride(f, op_operand(op, 0));
+  if (!op_has(op, ELEMENTWISE)) return result;
+  Scalar operands[3];
+  for (int i = 0; i < op->operand_count; i++) {
+    Typical operand = evaluate(f, op_operand(op, i), depth);
+    if (!operand.is_known) return result;
+    operands[i] = operand.bits;
+  }
+  Calculation calculation = calculation_of(op);
+  result.is_known = calculation_evaluate(&calculation, operands, &result.bits);
+  return result;
+}
+
+static Typical evaluate(Forecaster *f, const Value *value, int depth) {
+  const Typical *known = map_get(&f->values, value);
+  if (known) return *known;
+  Typical typical = depth < MAX_NESTING ? evaluate_anew(f, value, depth + 1) : (Typical){0};
+  map_put(&f->values, value, ARENA_COPY(f->values.arena, Typical, &typical, 1));
+  return typical;
+}
+
+bool typical_value(Forecaster *f, const Value *value, Scalar *bits) {
+  Typical typical = evaluate(f, value, 0);
+  *bits = typical.bits;
+  return typical.is_known;
+}
+
+bool has_typical_sizes(const Forecaster *f, const Op *func) {
+  VEC_EACH (argument, op_body(func)->arguments) {
+    const Type *type = (*argument)->type;
+    int64_t count = type->kind == TYPE_MEMREF ? type->rank : type->kind == TYPE_INDEX;
+    for (int i = 0; i < count; i++) {
+      bool is_open = type->kind == TYPE_INDEX || type->sizes[i] == DYNAMIC;
+      if (is_open && !assumed(&f->compilation->sizes, *argument, i).is_known) return false;
+    }
+  }
+  return true;
+}
+
+static void add(Forecast *sum, Forecast part, double times) {
+  for (int bound = 0; bound < BOUND_COUNT; bound++) sum->cycles[bound] += part.cycles[bound] * times;
+  if (!sum->first_unpriced) sum->first_unpriced = part.first_unpriced;
+}
+
+static Forecast unpriced(const Op *op) { return (Forecast){.first_unpriced = op->loc.line}; }
+
+// The scheduler prices no program that it did not schedule, and no op that writes memory in its body.
+static Forecast forecast_program(const Forecaster *f, const Op *program) {
+  Forecast sum = {0};
+  const Op *first_loops = NULL;
+  bool is_priced = false;
+  FOR_EACH_OP (op, op_body(program)) {
+    const Estimate *estimate = map_get(f->compilation->estimates, op);
+    bool has_loops = op_has(op, COMPUTES) && domain_rank(op) > 0;
+    if (estimate) sum.cycles[estimate->bound] += estimate->cycles;
+    if (!estimate && has_loops && op_effects(op) & WRITES) add(&sum, unpriced(op), 1);
+    if (!first_loops && has_loops) first_loops = op;
+    is_priced |= estimate != NULL;
+  }
+  return is_priced || !first_loops ? sum : unpriced(first_loops);
+}
+
+static Forecast forecast_op(Forecaster *f, const Op *op, int depth);
+
+static Forecast forecast_block(Forecaster *f, const Block *block, int depth) {
+  Forecast sum = {0};
+  for (const Op *op = block ? block->first : NULL; op; op = op->next) add(&sum, forecast_op(f, op, depth + 1), 1);
+  return sum;
+}
+
+static Forecast forecast_loop(Forecaster *f, const Op *loop, int depth) {
+  Scalar lower, upper, step;
+  bool is_counted = typical_value(f, for_lower(loop), &lower) && typical_value(f, for_upper(loop), &upper) &&
+                    typical_value(f, for_step(loop), &step) && step > 0;
+  if (!is_counted || (!op_holds(loop, OP_PROGRAM) && !op_holds(loop, OP_CALL))) return unpriced(loop);
+  Forecast sum = {0};
+  add(&sum, forecast_block(f, op_body(loop), depth), fmax(ceil(((double)upper - (double)lower) / (double)step), 0));
+  return sum;
+}
+
+static Forecast forecast_function(Forecaster *f, const Op *func, int depth) {
+  Forecast *forecast = map_get(&f->forecasts, func);
+  if (forecast) return *forecast;
+  Forecast unknown = unpriced(func); // What a recursive call finds.
+  map_put(&f->forecasts, func, forecast = ARENA_COPY(f->forecasts.arena, Forecast, &unknown, 1));
+  if (!op_body(func)->next && depth < MAX_NESTING) *forecast = forecast_block(f, op_body(func), depth);
+  return *forecast;
+}
+
+static Forecast forecast_callee(Forecaster *f, const Op *call, int depth) {
+  const Op *callee = map_get(&f->symbols, op_attr(call, "callee")->string);
+  return func_is_external(callee) ? unpriced(call) : forecast_function(f, callee, depth);
+}
+
+static Forecast forecast_op(Forecaster *f, const Op *op, int depth) {
+  Scalar holds;
+  switch (op->kind) {
+  case OP_PROGRAM: return forecast_program(f, op);
+  case OP_FOR: return forecast_loop(f, op, depth);
+  case OP_CALL: return forecast_callee(f, op, depth);
+  case OP_IF:
+    if (!typical_value(f, op_operand(op, 0), &holds)) holds = !if_else(op);
+    return forecast_block(f, holds ? if_then(op) : if_else(op), depth);
+  default: return op->region_count || op->kind == OP_MEMREF_COPY ? unpriced(op) : (Forecast){0};
+  }
+}
+
+Forecast forecast_call(Forecaster *f, const Op *func) { return forecast_function(f, func, 0); }
+
+double forecast_seconds(const Forecaster *f, const Forecast *forecast) {
+  double cycles = 0;
+  for (int bound = 0; bound < BOUND_COUNT; bound++) cycles += forecast->cycles[bound];
+  return cycles / f->compilation->codegen.machine.hertz;
+}
+
+Bound forecast_bound(const Forecast *forecast) {
+  Bound largest = BOUND_UNKNOWN;
+  for (Bound bound = 0; bound < (Bound)BOUND_COUNT; bound++)
+    if (forecast->cycles[bound] > forecast->cycles[largest]) largest = bound;
+  return largest;
+}
+
+const char *bound_name(Bound bound) {
+  static const char *const names[BOUND_COUNT] = {
+      [BOUND_ARITHMETIC] = "arithmetic", [BOUND_LATENCY] = "latency",  [BOUND_L1] = "traffic to L1",
+      [BOUND_L2] = "traffic to L2",      [BOUND_L3] = "traffic to L3", [BOUND_MEMORY] = "traffic to memory"};
+  return names[bound];
+}
+
+typedef struct {
+  const SairProgram *program;
+  Compilation compilation;
+  double seconds;
+} Estimation;
+
+static bool estimate(Context *context, void *data) {
+  Estimation *e = data;
+  Compilation *c = &e->compilation;
+  c->estimates = ARENA_COPY(context->arena, Map, &(Map){.arena = context->arena}, 1);
+  if (!compilation_begin(c, context, program_read(context, e->program)) || !compilation_import(c) ||
+      !compilation_schedule(c))
+    return false;
+  Forecaster forecaster = forecaster_make(c);
+  Forecast forecast = forecast_call(&forecaster, function_op(context, c->entry, c->module));
+  e->seconds = forecast.first_unpriced ? 0 : forecast_seconds(&forecaster, &forecast);
+  return true;
+}
+
+bool sair_program_estimate(const SairProgram *program, const SairOptions *options, double *seconds, SairError **error) {
+  Estimation e = {.program = program};
+  if (!compilation_configure(&e.compilation, program, options, error)) return false;
+  e.compilation.entry = program_entry(program, e.compilation.options.entry, error);
+  if (!e.compilation.entry || !job_run(estimate, &e, options, error)) return false;
+  *seconds = e.seconds;
+  return true;
+}

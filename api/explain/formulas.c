@@ -1,0 +1,372 @@
+#include "api/explain/formulas.h"
+
+#include "sair/ir/spelling.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+// A value that is used twice is spelled twice, so without a limit the text could grow exponentially.
+enum { LONGEST_FORMULA = 400, DEEPEST_FORMULA = 64 };
+
+// How tightly an operator binds, as in C.
+typedef enum { LOOSE, CHOICE, OR, AND, BIT_OR, BIT_XOR, BIT_AND, COMPARISON, SHIFT, SUM, PRODUCT, PREFIX } Binding;
+
+typedef struct {
+  const char *spelling;
+  Binding binding; // LOOSE for a function.
+} Operator;
+
+// Any other op is a function of its own name.
+// clang-format off
+static const Operator operators[OP_KIND_COUNT] = {
+  [OP_ADDI] = {"+", SUM},       [OP_ADDF] = {"+", SUM},       [OP_SUBI] = {"-", SUM},      [OP_SUBF] = {"-", SUM},
+  [OP_MULI] = {"*", PRODUCT},   [OP_MULF] = {"*", PRODUCT},   [OP_DIVF] = {"/", PRODUCT},  [OP_REMF] = {"%", PRODUCT},
+  [OP_DIVSI] = {"/", PRODUCT},  [OP_DIVUI] = {"/", PRODUCT},  [OP_REMSI] = {"%", PRODUCT}, [OP_REMUI] = {"%", PRODUCT},
+  [OP_SHLI] = {"<<", SHIFT},    [OP_SHRSI] = {">>", SHIFT},   [OP_SHRUI] = {">>", SHIFT},
+  [OP_ANDI] = {"&", BIT_AND},   [OP_ORI] = {"|", BIT_OR},     [OP_XORI] = {"^", BIT_XOR},
+  [OP_MAXSI] = {"max", LOOSE},  [OP_MAXUI] = {"max", LOOSE},  [OP_MAXIMUMF] = {"max", LOOSE},
+  [OP_MINSI] = {"min", LOOSE},  [OP_MINUI] = {"min", LOOSE},  [OP_MINIMUMF] = {"min", LOOSE},
+  [OP_ABSI] = {"abs", LOOSE},   [OP_ABSF] = {"abs", LOOSE},   [OP_IPOWI] = {"pow", LOOSE}, [OP_POWF] = {"pow", LOOSE},
+};
+static const char *const integer_comparisons[] = {"==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">="};
+static const char *const float_comparisons[] = {
+  "never", "==", ">", ">=", "<", "<=", "!=", "is ordered with", "==", ">", ">=", "<", "<=", "!=", "is unordered with",
+  "always",
+};
+// clang-format on
+static const Operator conjunction = {"&&", AND}, disjunction = {"||", OR};
+
+typedef struct {
+  Context *context;
+  Names *names; // These two are null outside a program.
+  const Node *node;
+  Text text;
+  int depth;
+} Formula;
+
+static void write_value(Formula *f, const Value *value, Binding around);
+
+static void write_text(Formula *f, const char *text) { text_add(&f->text, text); }
+
+static void write_operands(Formula *f, const Op *op, int first, const char *open, const char *close) {
+  write_text(f, open);
+  for (int i = first; i < op->operand_count && f->text.size <= LONGEST_FORMULA; i++) {
+    if (i > first) write_text(f, ", ");
+    write_value(f, op_operand(op, i), LOOSE);
+  }
+  write_text(f, close);
+}
+
+static void write_constant(Formula *f, const Type *type, Scalar bits) {
+  if (type_is_float(type)) {
+    double number = scalar_to_double(type, bits);
+    text_printf(&f->text, "%g", isnan(number) ? NAN : number);
+  } else if (type->bits == 1) {
+    write_text(f, bits ? "true" : "false");
+  } else {
+    text_printf(&f->text, "%" PRId64, bits);
+  }
+}
+
+static void write_subscript(Formula *f, const Expr *expr) {
+  uint64_t dims = expr_dims(expr);
+  if (expr->kind != EXPR_DIM) write_text(f, expr->kind == EXPR_STRIPE ? "stripe(" : "unstripe(");
+  for (; dims; dims &= dims - 1)
+    text_printf(&f->text, "%s%s", index_name(f->names, f->node, __builtin_ctzll(dims)), dims & (dims - 1) ? ", " : "");
+  if (expr->kind != EXPR_DIM) write_text(f, ")");
+}
+
+// The number of `fby` ops that a value passes through, each of which looks one point back.
+static int delay_of(const Value *value) {
+  int delay = 0;
+  for (; value_is(value, OP_FBY) && delay < DEEPEST_FORMULA; delay++) value = fby_value(value->op).value;
+  return delay;
+}
+
+static void write_element(Formula *f, const Result *result, const Mapping *mapping) {
+  int rank = (int)result->value->type->shape->rank, delay = delay_of(result->value);
+  write_text(f, array_name(f->names, result));
+  for (int dim = 0; dim < rank; dim++) {
+    write_text(f, dim ? ", " : "[");
+    write_subscript(f, mapping->exprs[dim]);
+  }
+  if (rank && delay) text_printf(&f->text, " - %d", delay);
+  if (op_is_projection(result->node->op))
+    write_text(f, rank ? ", last]" : "[last]");
+  else if (rank)
+    write_text(f, "]");
+}
+
+static void write_read(Formula *f, const Read *read, Binding around) {
+  if (value_is(read->result->value, OP_FROM_SCALAR))
+    write_value(f, op_operand(read->result->value->op, 0), around);
+  else
+    write_element(f, read->result, read->mapping);
+}
+
+static void write_argument(Formula *f, const Value *argument, Binding around) {
+  const Op *owner = block_parent(argument->block);
+  if (f->node && owner == f->node->op && argument->index < f->node->rank)
+    write_text(f, index_name(f->names, f->node, argument->index));
+  else if (f->node && owner == f->node->op)
+    write_read(f, &f->node->inputs[argument->index - f->node->rank], around);
+  else if (owner->kind == OP_FOR && argument->index > 0 && !argument->name)
+    write_text(f, "previous");
+  else
+    write_text(f, value_name(f->context->arena, argument));
+}
+
+static void write_subscripted(Formula *f, const Op *access) {
+  write_value(f, access_memref(access), PREFIX);
+  if (access_memref(access)->type->rank) write_operands(f, access, access_memref_position(access) + 1, "[", "]");
+}
+
+static void write_infix(Formula *f, const Value *left, Operator infix, const Value *right, Binding around) {
+  if (infix.binding < around) write_text(f, "(");
+  write_value(f, left, infix.binding + (infix.binding == COMPARISON));
+  text_printf(&f->text, " %s ", infix.spelling);
+  write_value(f, right, infix.binding + 1);
+  if (infix.binding < around) write_text(f, ")");
+}
+
+static bool is_truth(const Value *value) { return value->type->kind == TYPE_INTEGER && value->type->bits == 1; }
+
+static bool stands_with(const Value *value, const Op *op) {
+  return value->op && value->op->loc.line == op->loc.line && value->op->loc.column == op->loc.column;
+}
+
+// Whether the choice is `X[i] else v`: it guards a read, and the user wrote no condition of its own.
+static bool is_fallback(const Op *choice, const Value *if_true) {
+  const Value *condition = op_operand(choice, 0);
+  if (value_is(if_true, OP_LOAD)) return stands_with(if_true, choice);
+  return !if_true->op && value_is(condition, OP_CMPI) && compare_predicate(condition->op) == CMPI_SGE &&
+         value_equals(op_operand(condition->op, 1), 0) && stands_with(condition, choice);
+}
+
+static void write_choice(Formula *f, const Op *choice, const Value *if_true, const Value *if_false, Binding around) {
+  bool has_fallback = is_fallback(choice, if_true);
+  if (!has_fallback && is_truth(if_true) && (value_equals(if_false, 0) || value_equals(if_true, -1))) {
+    bool is_and = value_equals(if_false, 0);
+    write_infix(f, op_operand(choice, 0), is_and ? conjunction : disjunction, is_and ? if_true : if_false, around);
+    return;
+  }
+  if (around > CHOICE) write_text(f, "(");
+  if (!has_fallback) {
+    write_value(f, op_operand(choice, 0), OR);
+    write_text(f, " ? ");
+  }
+  write_value(f, if_true, OR);
+  write_text(f, has_fallback ? " else " : " : ");
+  write_value(f, if_false, has_fallback ? PREFIX : CHOICE);
+  if (around > CHOICE) write_text(f, ")");
+}
+
+// The remainder that `select` moves to the side of its divisor, if it is `mod(a, b)`.
+static const Op *floored_remainder(const Op *select) {
+  const Value *moved = op_operand(select, 1), *remainder = op_operand(select, 2);
+  bool is_mod = value_is(remainder, OP_REMSI) && value_is(moved, OP_ADDI) && stands_with(remainder, select);
+  return is_mod ? remainder->op : NULL;
+}
+
+static bool is_addition(const Value *value) { return value_is(value, OP_ADDF) || value_is(value, OP_ADDI); }
+
+// What `value` adds to `sum`, or null.
+static const Value *addend_of(const Value *value, const Value *sum) {
+  if (!is_addition(value)) return NULL;
+  const Value *left = op_operand(value->op, 0), *right = op_operand(value->op, 1);
+  return left == sum ? right : right == sum ? left : NULL;
+}
+
+// A loop inside a statement: `sum[k](x)`, or with another start or step, `fold[k](start, step)`.
+static void write_fold(Formula *f, const Op *loop, int index) {
+  const Value *step = op_operand(for_yield(loop), index), *addend = addend_of(step, for_carried(loop, index));
+  bool is_sum = addend && value_equals(for_init(loop, index), 0);
+  text_printf(&f->text, "%s[%s](", is_sum ? "sum" : "fold", value_name(f->context->arena, for_index(loop)));
+  if (!is_sum) {
+    write_value(f, for_init(loop, index), LOOSE);
+    write_text(f, ", ");
+  }
+  write_value(f, is_sum ? addend : step, LOOSE);
+  write_text(f, ")");
+}
+
+static const char *without_dialect(const char *name) {
+  const char *dot = strchr(name, '.');
+  return dot ? dot + 1 : name;
+}
+
+static void write_call(Formula *f, const Op *op) {
+  if (op->kind == OP_CALL)
+    write_text(f, op_attr(op, "callee")->string);
+  else if (op_has(op, ELEMENTWISE) && op_infos[op->kind].syntax == SYNTAX_CAST && op->kind != OP_BITCAST)
+    spell_type(&f->text, op_result(op, 0)->type);
+  else
+    write_text(f, operators[op->kind].spelling ? operators[op->kind].spelling : without_dialect(op->name));
+  write_operands(f, op, 0, "(", ")");
+}
+
+static void write_stride(Formula *f, const Value *value) {
+  const Value *memref = op_operand(value->op, 0);
+  int rank = (int)memref->type->rank, field = value->index - 2; // After the base and the offset.
+  write_text(f, field < 0 ? "offset(" : field < rank ? "dim(" : "stride(");
+  write_value(f, memref, LOOSE);
+  if (field >= 0) text_printf(&f->text, ", %d", field % rank);
+  write_text(f, ")");
+}
+
+static bool is_negation(const Op *op) {
+  return op->kind == OP_XORI && is_truth(op->results) && value_equals(op_operand(op, 1), -1);
+}
+
+static Operator operator_of(const Op *op) {
+  if (op->kind == OP_CMPI) return (Operator){integer_comparisons[compare_predicate(op)], COMPARISON};
+  if (op->kind == OP_CMPF) return (Operator){float_comparisons[compare_predicate(op)], COMPARISON};
+  if (is_truth(op->results) && op->kind == OP_ANDI) return conjunction;
+  if (is_truth(op->results) && op->kind == OP_ORI) return disjunction;
+  return operators[op->kind];
+}
+
+// Whether a name says all there is to say: the value is an array, a size, or the outcome of loops that are listed.
+static bool goes_by_name(const Formula *f, const Value *value) {
+  const Op *op = value->op;
+  if (value->type->kind == TYPE_MEMREF) return true;
+  if (op->kind == OP_DIM) return value->name && !strchr("0123456789", *value->name);
+  bool is_in_body = f->node && op_contains(f->node->op, op);
+  return op->region_count && (!is_in_body || (op->kind != OP_IF && op->kind != OP_FOR));
+}
+
+static void write_result(Formula *f, const Value *value, Binding around) {
+  const Op *op = value->op;
+  Scalar bits;
+  if (type_is_scalar(value->type) && value_constant(value, &bits)) {
+    write_constant(f, value->type, bits);
+  } else if (goes_by_name(f, value)) {
+    write_text(f, value_name(f->context->arena, value));
+  } else if (op->kind == OP_LOAD) {
+    write_subscripted(f, op);
+  } else if (op->kind == OP_NEGF || is_negation(op)) {
+    write_text(f, op->kind == OP_NEGF ? "-" : "!");
+    write_value(f, op_operand(op, 0), PREFIX);
+  } else if (op->kind == OP_SELECT && floored_remainder(op)) {
+    write_operands(f, floored_remainder(op), 0, "mod(", ")");
+  } else if (op->kind == OP_SELECT) {
+    write_choice(f, op, op_operand(op, 1), op_operand(op, 2), around);
+  } else if (op->kind == OP_IF) {
+    write_choice(f, op, op_operand(if_then(op)->last, value->index), op_operand(if_else(op)->last, value->index),
+                 around);
+  } else if (op->kind == OP_FOR) {
+    write_fold(f, op, value->index);
+  } else if (op->kind == OP_EXTRACT_STRIDED_METADATA) {
+    write_stride(f, value);
+  } else if (operator_of(op).binding != LOOSE) {
+    write_infix(f, op_operand(op, 0), operator_of(op), op_operand(op, 1), around);
+  } else {
+    write_call(f, op);
+  }
+}
+
+static void write_value(Formula *f, const Value *value, Binding around) {
+  if (f->text.size > LONGEST_FORMULA || f->depth == DEEPEST_FORMULA) {
+    write_text(f, "...");
+    return;
+  }
+  f->depth++;
+  (value->op ? write_result : write_argument)(f, value, around);
+  f->depth--;
+}
+
+static const char *finish(Formula *f) {
+  if (f->text.size > LONGEST_FORMULA) return arena_printf(f->text.arena, "%.*s...", LONGEST_FORMULA, f->text.chars);
+  return text_string(&f->text);
+}
+
+static void write_effect(Formula *f, const Op *op) {
+  if (op->kind == OP_STORE) {
+    write_subscripted(f, op);
+    write_text(f, " = ");
+    write_value(f, op_operand(op, 0), LOOSE);
+  } else if (op->kind == OP_MEMREF_COPY) {
+    write_value(f, op_operand(op, 1), LOOSE);
+    write_text(f, " = ");
+    write_value(f, op_operand(op, 0), LOOSE);
+  } else {
+    write_call(f, op);
+  }
+}
+
+// The element that the notation's `argmax` or `argmin` compares, or null for any other op. It ranks a float by an
+// integer key, which ends in a test of the float's sign.
+static const Value *ranked_element(const Op *op) {
+  const char *name = op->kind == OP_MAP_REDUCE && op->result_count == 2 ? body_input(op, 0)->name : NULL;
+  if (!name || (strcmp(name, "argmax") != 0 && strcmp(name, "argmin") != 0)) return NULL;
+  if (!value_is(body_result(op, 0), OP_SELECT)) return NULL;
+  const Value *key = op_operand(body_result(op, 0)->op, 1);
+  const Value *sign = value_is(key, OP_XORI) ? op_operand(key->op, 1) : NULL;
+  const Value *test = sign && value_is(sign, OP_EXTSI) ? op_operand(sign->op, 0) : NULL;
+  return test && value_is(test, OP_CMPF) ? op_operand(test->op, 0) : key;
+}
+
+static void write_definition(Formula *f, int index) {
+  const Node *node = f->node;
+  const Op *op = node->op;
+  if (node->kind == OP_COPY) {
+    write_text(f, " = ");
+    write_read(f, node->inputs, LOOSE);
+  } else if (ranked_element(op)) {
+    text_printf(&f->text, " = %s[%s](", body_input(op, 0)->name, index_name(f->names, node, node->rank - 1));
+    write_value(f, ranked_element(op), LOOSE);
+    write_text(f, ")");
+  } else {
+    const Value *addend = op->kind == OP_MAP_REDUCE ? addend_of(body_result(op, index), body_input(op, index)) : NULL;
+    write_text(f, addend ? " += " : " = ");
+    write_value(f, addend ? addend : body_result(op, index), LOOSE);
+  }
+}
+
+// An op that only moves or manages memory.
+static void write_plain_op(Formula *f) {
+  const Node *node = f->node;
+  text_printf(&f->text, "%s%s(", node->result_count ? " = " : "", without_dialect(node->op->name));
+  for (int i = 0; i < node->input_count; i++) {
+    if (i) write_text(f, ", ");
+    write_read(f, &node->inputs[i], LOOSE);
+  }
+  write_text(f, ")");
+}
+
+FormulaList node_formulas(Names *names, const Node *node) {
+  Context *context = names->context;
+  const Formula blank = {context, names, node, .text.arena = context->arena};
+  const Mapping *here = mapping_identity(context, node->rank, node->rank);
+  bool has_body = node->kind == OP_MAP;
+  FormulaList list = {0};
+  for (const Op *op = has_body ? walk_next(node->op, node->op) : NULL; op; op = walk_next(node->op, op)) {
+    if (!op_has(op, WRITES) || op_is_used(op) || op_enclosing(op, OP_PROGRAM) != op_parent(node->op)) continue;
+    Formula f = blank;
+    write_effect(&f, op);
+    VEC_PUSH(context->arena, &list, finish(&f));
+  }
+  for (int i = has_body && ranked_element(node->op); i < node->result_count || !list.count; i++) {
+    Formula f = blank;
+    if (node->result_count) write_element(&f, &node->results[i], here);
+    if (node->result_count && (has_body || node->kind == OP_COPY))
+      write_definition(&f, i);
+    else
+      write_plain_op(&f);
+    VEC_PUSH(context->arena, &list, finish(&f));
+  }
+  return list;
+}
+
+const char *value_formula(Context *context, const Value *value) {
+  Formula f = {context, .text.arena = context->arena};
+  write_value(&f, value, LOOSE);
+  return finish(&f);
+}
+
+const char *effect_formula(Context *context, const Op *op) {
+  Formula f = {context, .text.arena = context->arena};
+  write_effect(&f, op);
+  return finish(&f);
+}

@@ -1,0 +1,119 @@
+#include "api/explain/labels.h"
+
+#include "api/explain/formulas.h"
+#include "api/explain/page.h"
+#include "sair/ir/spelling.h"
+#include "sair/support/limits.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+// The value outside the program that a bound is, or null.
+static const Value *outer_bound(const Read *bound) {
+  const Value *value = bound->result->value;
+  return value_is(value, OP_FROM_SCALAR) ? op_operand(value->op, 0) : NULL;
+}
+
+static const char *bound_label(Names *names, const Read *bound) {
+  return outer_bound(bound) ? value_formula(names->context, outer_bound(bound)) : array_name(names, bound->result);
+}
+
+static bool has_dynamic_range(const Span *span) { return span->range && span->range->kind == OP_DYN_RANGE; }
+
+static const char *range_label(Names *names, const Node *range) {
+  const char *lower = range->input_count > 1 ? bound_label(names, range->inputs) : "0";
+  return arena_printf(names->context->arena, "%s..%s", lower,
+                      bound_label(names, &range->inputs[range->input_count - 1]));
+}
+
+const char *loop_label(Names *names, const Loop *loop) {
+  Text label = {.arena = names->context->arena};
+  const Span *span = &loop->span;
+  text_printf(&label, "for %s", loop_name(names, loop));
+  if (has_dynamic_range(span)) text_printf(&label, " in %s", range_label(names, span->range));
+  if (span->step > 1) text_printf(&label, ", step %" PRId64, span->step);
+  bool is_one_pass = span->max_count == loop->vectorize || span->max_count == loop->unroll;
+  if (span->max_count != DYNAMIC && !is_one_pass)
+    text_printf(&label, ", %s%" PRId64 " times", span->tile ? "up to " : "", span->max_count);
+  if (loop->parallel) text_add(&label, ", on threads");
+  if (loop->vectorize) text_printf(&label, ", %" PRId64 " lanes", loop->vectorize);
+  if (loop->unroll) text_printf(&label, ", unrolled by %" PRId64, loop->unroll);
+  return text_string(&label);
+}
+
+const char *plain_loop_label(Context *context, const Op *loop) {
+  if (loop->kind == OP_WHILE)
+    return arena_printf(context->arena, "while %s", value_formula(context, op_operand(op_body(loop)->last, 0)));
+  Text label = {.arena = context->arena};
+  int rank = loop->kind == OP_PARALLEL ? parallel_rank(loop) : 1;
+  for (int dim = 0; dim < rank; dim++) {
+    const Value *step = op_operand(loop, 2 * rank + dim);
+    text_printf(&label, "%s %s", dim ? "," : "for", value_name(label.arena, block_argument(op_body(loop), dim)));
+    text_printf(&label, " in %s", value_formula(context, op_operand(loop, dim)));
+    text_printf(&label, "..%s", value_formula(context, op_operand(loop, rank + dim)));
+    if (!value_equals(step, 1)) text_printf(&label, ", step %s", value_formula(context, step));
+  }
+  if (op_attr(loop, MARK_VECTORIZE)) text_add(&label, ", on lanes");
+  return text_string(&label);
+}
+
+// One dimension of an array. The count is that at the typical sizes, or NaN.
+typedef struct {
+  const char *label;
+  double count;
+} Length;
+
+static Length fixed_length(Arena *arena, int64_t count) {
+  return (Length){arena_printf(arena, "%" PRId64, count), (double)count};
+}
+
+static double typical_count(Forecaster *forecaster, const Value *value) {
+  Scalar count;
+  return value && typical_value(forecaster, value, &count) ? (double)count : NAN;
+}
+
+static Length span_length(Names *names, Forecaster *forecaster, const Span *span) {
+  Arena *arena = names->context->arena;
+  if (span->max_count != DYNAMIC) return fixed_length(arena, span->max_count);
+  if (!has_dynamic_range(span)) return (Length){"?", NAN};
+  const Node *range = span->range;
+  const Read *upper = &range->inputs[range->input_count - 1];
+  double count = typical_count(forecaster, outer_bound(upper));
+  if (range->input_count > 1) count -= typical_count(forecaster, outer_bound(range->inputs));
+  const char *label = range->input_count > 1 ? range_label(names, range) : bound_label(names, upper);
+  if (span->step > 1) label = arena_printf(arena, "ceildiv(%s, %" PRId64 ")", label, span->step);
+  return (Length){label, ceil(count / (double)span->step)};
+}
+
+static const char *array_label(Arena *arena, const char *name, const Type *element, const Length *lengths, int rank) {
+  Text label = {.arena = arena};
+  text_printf(&label, "buffer %s: ", name);
+  spell_type(&label, element);
+  double bytes = type_is_scalar(element) ? (double)type_bytes(element) : NAN;
+  for (int dim = 0; dim < rank; dim++) {
+    text_printf(&label, "%s%s%s", dim ? ", " : "[", lengths[dim].label, dim + 1 == rank ? "]" : "");
+    bytes *= lengths[dim].count;
+  }
+  if (bytes >= 0) text_printf(&label, ", %s", bytes_label(arena, bytes));
+  return text_string(&label);
+}
+
+const char *buffer_label(Names *names, Forecaster *forecaster, const Buffer *buffer) {
+  Arena *arena = names->context->arena;
+  Length *lengths = ARENA_NEW(arena, Length, buffer->rank);
+  for (int dim = 0; dim < buffer->rank; dim++) lengths[dim] = span_length(names, forecaster, &buffer->extents[dim]);
+  return array_label(arena, buffer_name(names, buffer), buffer->element, lengths, buffer->rank);
+}
+
+const char *allocation_label(Forecaster *forecaster, const Op *allocation) {
+  Context *context = forecaster->compilation->context;
+  const Value *memref = op_result(allocation, 0);
+  Length lengths[MAX_RANK];
+  for (int dim = 0, operand = 0; dim < memref->type->rank; dim++) {
+    const Value *size = memref->type->sizes[dim] == DYNAMIC ? op_operand(allocation, operand++) : NULL;
+    lengths[dim] = size ? (Length){value_formula(context, size), typical_count(forecaster, size)}
+                        : fixed_length(context->arena, memref->type->sizes[dim]);
+  }
+  return array_label(context->arena, value_name(context->arena, memref), memref->type->element, lengths,
+                     (int)memref->type->rank);
+}

@@ -1,0 +1,177 @@
+#include "api/explain/names.h"
+
+#include "sair/analysis/titles.h"
+#include "sair/support/limits.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { MOST_STEPS = 8, MOST_LOOP_INDICES = 3 };
+
+static const char *spell_title(Arena *arena, const char *title, Location loc) {
+  if (!title) return arena_printf(arena, "t%d", loc.line);
+  return isdigit((unsigned char)*title) ? arena_printf(arena, "%%%s", title) : title;
+}
+
+const char *value_name(Arena *arena, const Value *value) {
+  const char *title = value->type->kind == TYPE_MEMREF ? memref_title(value) : value->name;
+  const Op *maker = value->op ? value->op : block_parent(value->block);
+  if (title || value->op || maker->kind != OP_FOR || value->index) return spell_title(arena, title, maker->loc);
+  int depth = 0;
+  while ((maker = op_enclosing(maker, OP_FOR))) depth++;
+  return arena_printf(arena, "i%d", depth);
+}
+
+Names names_of_plan(const Plan *plan) {
+  Map empty = {.arena = plan->context->arena};
+  Names names = {plan->context, empty, empty, empty, empty, empty};
+  FOR_EACH_OP (op, op_body(plan->program))
+    if (op->kind == OP_FROM_SCALAR && op_operand(op, 0)->type->kind == TYPE_MEMREF)
+      map_put(&names.outside, intern_string(plan->context, value_name(empty.arena, op_operand(op, 0))), op);
+  return names;
+}
+
+// What is gathered near at hand, and then stored in an array of its name, is `C.local`.
+static const char *claim_name(Names *names, const void *key, const char *title, Location loc, bool is_buffer) {
+  Arena *arena = names->context->arena;
+  const char *name = intern_string(names->context, spell_title(arena, title, loc));
+  bool is_draft = map_get(&names->outside, name) || (!is_buffer && map_get(&names->buffers, name));
+  if (is_buffer) map_put(&names->buffers, name, key);
+  if (is_draft) name = intern_string(names->context, arena_printf(arena, "%s.local", name));
+  int count = (int)map_get_int(&names->taken, name) + 1;
+  map_put_int(&names->taken, name, count);
+  if (count > 1) name = arena_printf(arena, "%s.%d", name, count);
+  map_put(&names->arrays, key, name);
+  return name;
+}
+
+const char *buffer_name(Names *names, const Buffer *buffer) {
+  Arena *arena = names->context->arena;
+  const char *known = map_get(&names->arrays, buffer);
+  if (known) return known;
+  if (!buffer->external)
+    return claim_name(names, buffer, buffer_title(arena, buffer), VEC_LAST(buffer->writes)->node->op->loc, true);
+  const Value *memref = buffer->external->inputs[0].result->value;
+  if (value_is(memref, OP_FROM_SCALAR)) return value_name(arena, op_operand(memref->op, 0));
+  return spell_title(arena, buffer_title(arena, buffer), memref->op->loc);
+}
+
+// The result that this one only starts, delays or selects from; or null.
+static const Result *stands_for(const Result *result) {
+  const Node *node = result->node;
+  if (node->op->kind == OP_FBY) return node->inputs[1].result;
+  if (op_is_projection(node->op)) return node->inputs[0].result;
+  if (node->kind != OP_COPY || result->value->name) return NULL;
+  VEC_EACH (read, result->reads)
+    if ((*read)->user->kind == OP_FBY && *read == (*read)->user->inputs) return (*read)->user->results;
+  return NULL;
+}
+
+const char *array_name(Names *names, const Result *result) {
+  for (int step = 0; step < MAX_LOOPS && !result->buffer && stands_for(result); step++) result = stands_for(result);
+  if (result->buffer) return buffer_name(names, result->buffer);
+  const char *known = map_get(&names->arrays, result->value);
+  return known ? known : claim_name(names, result->value, result_title(result), result->node->op->loc, false);
+}
+
+typedef struct {
+  const Node *node;
+  int dim;
+} Dimension;
+
+static bool follow_readers(Dimension *at) {
+  if (!at->node->result_count) return false;
+  VEC_EACH (read, at->node->results->reads) {
+    const Mapping *mapping = (*read)->mapping;
+    if (at->dim >= mapping->count || mapping->exprs[at->dim]->kind != EXPR_DIM) continue;
+    *at = (Dimension){(*read)->user, mapping->exprs[at->dim]->dim};
+    return true;
+  }
+  return false;
+}
+
+static bool follow_producers(Dimension *at) {
+  for (const Read *read = at->node->inputs; read < at->node->inputs + at->node->input_count; read++) {
+    for (int dim = 0; dim < read->mapping->count; dim++) {
+      if (read->mapping->exprs[dim]->kind != EXPR_DIM || read->mapping->exprs[dim]->dim != at->dim) continue;
+      *at = (Dimension){read_producer(read), dim};
+      return true;
+    }
+  }
+  return false;
+}
+
+// MLIR's printer makes up `%arg0`.
+static const char *coordinate_name(Dimension at) {
+  const char *name = at.node->op->region_count ? body_coordinate(at.node->op, at.dim)->name : NULL;
+  const char *number = name && !strncmp(name, "arg", strlen("arg")) ? name + strlen("arg") : name;
+  return name && !isdigit((unsigned char)*number) ? name : NULL;
+}
+
+// A copy has no indices of its own, so it takes those of the statement that it serves.
+static Dimension origin(Dimension start) {
+  bool (*const follow[])(Dimension *) = {follow_readers, follow_producers};
+  Dimension found = start;
+  for (int way = 0; way < COUNT_OF(follow); way++) {
+    Dimension at = start;
+    for (int step = 0; step < MOST_STEPS; step++) {
+      if (coordinate_name(at)) return at;
+      if (!found.node->op->region_count && at.node->op->region_count) found = at;
+      if (!follow[way](&at)) break;
+    }
+  }
+  return found;
+}
+
+static bool is_index_around(Names *names, const Loop *loop, const char *name) {
+  for (const Loop *outer = loop->parent; outer->parent; outer = outer->parent)
+    if (map_get(&names->indices, outer) == name) return true;
+  return false;
+}
+
+// The statements in a loop number their dimensions differently, so the first to ask names it for all.
+static const char *loop_index(Names *names, const Loop *loop, Dimension over) {
+  const char *name = map_get(&names->indices, loop);
+  if (name) return name;
+  int number = origin(over).dim;
+  do name = intern_string(names->context, arena_printf(names->context->arena, "d%d", number++));
+  while (is_index_around(names, loop, name));
+  map_put(&names->indices, loop, name);
+  return name;
+}
+
+const char *index_name(Names *names, const Node *node, int dim) {
+  const char *name = coordinate_name(origin((Dimension){node, dim}));
+  if (name) return intern_string(names->context, name);
+  for (int depth = 0; depth < node->loop_count; depth++)
+    if (loop_dims(node, depth) == UINT64_C(1) << dim)
+      return loop_index(names, node->loops[depth], (Dimension){node, dim});
+  return intern_string(names->context, arena_printf(names->context->arena, "d%d", dim));
+}
+
+typedef struct {
+  const char *items[MOST_LOOP_INDICES];
+  int count;
+} IndexList;
+
+static void add_indices(Names *names, const Loop *loop, const Loop *inner, IndexList *list) {
+  VEC_EACH (statement, inner->body) {
+    if (statement->loop) add_indices(names, loop, statement->loop, list);
+    for (int dim = 0; statement->node && dim < statement->node->rank && list->count < MOST_LOOP_INDICES; dim++) {
+      if (!(loop_dims(statement->node, loop->depth) >> dim & 1)) continue;
+      const char *name = index_name(names, statement->node, dim);
+      int at = 0;
+      while (at < list->count && list->items[at] != name) at++;
+      if (at == list->count) list->items[list->count++] = name;
+    }
+  }
+}
+
+const char *loop_name(Names *names, const Loop *loop) {
+  IndexList list = {0};
+  add_indices(names, loop, loop, &list);
+  Text indices = {.arena = names->context->arena};
+  for (int i = 0; i < list.count; i++) text_printf(&indices, "%s%s", i ? "/" : "", list.items[i]);
+  if (!list.count || !strcmp(indices.chars, loop->name)) return loop->name;
+  return made_up_stem(loop->name) ? indices.chars : arena_printf(indices.arena, "%s (%s)", loop->name, indices.chars);
+}

@@ -1,0 +1,137 @@
+"""`sair explain`: the user's names and statements, versions, buffers, reasons, and the estimate."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT, sair
+
+MATMUL = ROOT / "examples/matmul.ix"
+LARGE = ["A=zeros:900x700", "B=zeros:700x800", "C=zeros:900x800"]
+LAYER = """
+func.func @layer(%X: tensor<?x64xf32>, %W: tensor<64x96xf32>, %Z: tensor<?x96xf32>) -> tensor<?x96xf32> {
+  %product = linalg.matmul ins(%X, %W : tensor<?x64xf32>, tensor<64x96xf32>) outs(%Z : tensor<?x96xf32>)
+    -> tensor<?x96xf32>
+  %grown = linalg.exp ins(%product : tensor<?x96xf32>) outs(%Z : tensor<?x96xf32>) -> tensor<?x96xf32>
+  return %grown : tensor<?x96xf32>
+}"""
+REPEATED = """
+func.func @repeat(%steps: index, %X: memref<4096xf32>) {
+  affine.for %t = 0 to %steps {
+    linalg.exp ins(%X : memref<4096xf32>) outs(%X : memref<4096xf32>)
+  }
+  return
+}"""
+BRANCHES = """
+func.func @choose(%n: index, %X: memref<4096xf32>) {
+  %limit = arith.constant 10 : index
+  %is_few = arith.cmpi slt, %n, %limit : index
+  scf.if %is_few {
+    linalg.abs ins(%X : memref<4096xf32>) outs(%X : memref<4096xf32>)
+  } else {
+    linalg.tanh ins(%X : memref<4096xf32>) outs(%X : memref<4096xf32>)
+  }
+  return
+}"""
+
+
+def explain(text: str, *words: str) -> str:
+    return sair("explain", "-", *words, input=text).stdout
+
+
+def tree(explanation: str) -> str:
+    """Without its reasons, and with single spaces, so that a wrapped statement is whole again."""
+    return " ".join(re.sub(r"// .*", "", explanation).split())
+
+
+def estimate(explanation: str) -> float:
+    found = re.search(r"takes an estimated (\S+) (\w+)", explanation.split("\n\n")[-1])
+    assert found, explanation
+    return float(found[1]) * {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}[found[2]]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "Y[p] = (X[p - 1] else 0) * 0.5 + (X[p + 2] else X[0])",
+        "Y[p] = X[mod(p - 1, n)] - (X[p] - X[0])",
+        "Y[p] = X[p] > 0 && X[p] < 6 ? -X[p] : exp(X[p] / (1 + X[0]))",
+        "Y[p] = p < 4 ? X[p + 1] : 0",
+        "Y[p] = X[K[p]] * f32(i32(X[p]))",
+        "K[p] = argmax[q](X[q] * Y[p])",
+    ],
+)
+def test_a_statement_is_shown_as_written(statement: str) -> None:
+    text = f"def f(X: f32[n], K: index[n], Y: f32[n]) {{\n{statement}\n}}"
+    shown = tree(explain(text, "--schedule=naive")).replace(".local", "")
+    assert f" 2 {statement}" in shown and "for p in 0..n" in shown
+
+
+def test_loops_and_buffers_have_the_users_names() -> None:
+    text = sair("explain", MATMUL, *LARGE).stdout
+    assert set(re.findall(r"for ([^ ,]+)", tree(text))) == {"i", "j", "l"}
+    assert "B.packed[l, j] = B[l, j]" in tree(text)
+    assert re.search(r"C\S*\[i, j\] \+= A\S*\[i, l\] \* B.packed\[l, j\]", tree(text))
+    assert not re.search(r"_range|buffer_|\w\.\d+[,:\[]", tree(text))
+    assert re.search(r'name = "j\.\d+"', sair("opt", MATMUL, *LARGE, "--sair-auto-schedule").stdout)
+
+
+def test_names_that_the_user_gave_to_decisions_stay() -> None:
+    shown = tree(sair("explain", ROOT / "examples/matmul_by_hand.sair", "--entry=packed").stdout)
+    assert "for columns" in shown and "buffer panel: f32[" in shown and "has no estimated time" in shown
+
+
+def test_linalg_is_shown_as_statements_on_the_users_tensors() -> None:
+    shown = tree(explain(LAYER, "X=zeros:4x64", "Z=zeros:4x96"))
+    assert re.search(r"3 product\[d0, d1\] \+= X\S*\[d0, d2\] \* W\S*\[d2, d1\]", shown)
+    assert "5 grown[d0, d1] = exp(product[d0, d1])" in shown
+    assert "buffer grown: f32[dim(Z, 0), 96], 1.5 KiB" in shown
+
+
+def test_buffers_outside_programs_are_listed() -> None:
+    text = "def f(X: f32[n], Y: f32[n]) {\nT[i] = (T[i - 1] else 0) + X[i]\nY[i] = old Y[mod(3 * i, n)] + T[n - 1 - i]}"
+    shown = tree(explain(text, "X=zeros:1024"))
+    assert "buffer T: f32[n], 4 KiB" in shown and "buffer Y.old: f32[n], 4 KiB" in shown
+
+
+def test_a_version_says_what_selects_it() -> None:
+    strided = "memref<?xf32, strided<[?]>>"
+    text = f"func.func @f(%X: {strided}) {{ linalg.exp ins(%X : {strided}) outs(%X : {strided}) return }}"
+    assert re.search(r"if stride\(X, 0\) == 1 for .* else for ", tree(explain(text)))
+    few, many = (explain(BRANCHES, f"n={n}") for n in (9, 10))
+    assert re.search(r"if n < 10 +// .*select", few) and re.search(r"else +// .*select", many)
+    assert estimate(few) < estimate(many)
+
+
+def test_the_estimate_counts_the_trips_around_a_program() -> None:
+    once, often = (estimate(explain(REPEATED, f"steps={steps}")) for steps in (1, 1000))
+    assert often == pytest.approx(1000 * once, rel=0.01)
+    assert "has no estimated time for line 3" in explain(REPEATED)
+
+
+def test_the_estimate_says_when_sizes_are_guessed() -> None:
+    assert "guessed" in sair("explain", MATMUL).stdout.split("\n\n")[-1]
+    assert "guessed" not in sair("explain", MATMUL, *LARGE).stdout
+
+
+def test_a_reason_is_given_once() -> None:
+    text = "def f(X: f32[n], Y: f32[m]) {\nX[i] = X[i] + 1\nY[j] = Y[j] * 2\n}"
+    shown = explain(text, "--schedule=naive")
+    assert shown.count("the naive schedule was asked for [1]") == shown.count("naive") == 1 and "// see [1]" in shown
+
+
+def test_everything_fits_100_columns() -> None:
+    name, indices = "A" * 150, ", ".join(f"index_number_{i}" for i in range(16))
+    shape = ", ".join(["n"] * 16)
+    terms = " + ".join(f"{name}[{indices}] * {i}" for i in range(2, 40))
+    texts = [f"def {name.lower()}({name}: f32[{shape}], Y: f32[{shape}]) {{ Y[{indices}] = {terms} }}"]
+    texts += [path.read_text() for path in sorted(Path(ROOT, "examples").glob("*.ix"))]
+    for text in texts:
+        assert max(map(len, explain(text).splitlines())) <= 100
+
+
+def test_a_value_that_is_shared_many_times_is_cut_short() -> None:
+    squares = "\n".join(f"%x{i + 1} = arith.mulf %x{i}, %x{i} : f32" for i in range(200))
+    text = f"func.func @f(%x0: f32, %Y: memref<f32>) {{ {squares} memref.store %x200, %Y[] : memref<f32> return }}"
+    shown = explain(text)
+    assert "..." in shown and len(shown) < 1000
