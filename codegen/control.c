@@ -1,5 +1,6 @@
 // Blocks, loops and branches, and the dispatch of every other op to its file.
 #include "codegen/instructions.h"
+#include "codegen/probes.h"
 
 #include <assert.h>
 
@@ -131,6 +132,7 @@ static void translate_assert(Translator *t, const Op *op) {
 void translate_in_place(Translator *t, const Op *op) {
   t->op = op;
   arena_step(t->arena);
+  probe_before(t, op);
   switch (op->kind) {
   case OP_CONSTANT: bind_result(t, op, llvm_constant(t, op_attr(op, "value"))); break;
   case OP_CALL: translate_call(t, op); break;
@@ -173,6 +175,7 @@ void translate_in_place(Translator *t, const Op *op) {
   case OP_VECTOR_PRINT: translate_print(t, op); break;
   default: bind_result(t, op, op_has(op, ELEMENTWISE) ? translate_elementwise(t, op) : translate_vector_op(t, op));
   }
+  probe_after(t, op);
 }
 
 // The back end takes quadratic time over a basic block. This ends one by a jump that costs no instruction, and that no

@@ -3,6 +3,7 @@
 // outside a loop whose threads would share it.
 #include "lowering/loops/temporaries.h"
 
+#include "sair/analysis/titles.h"
 #include "sair/support/integers.h"
 
 enum {
@@ -67,6 +68,7 @@ Temporary *temporary_of_buffer(Emitter *e, const Buffer *buffer) {
   if (buffer->external) return NULL;
   const Node *first = buffer->writes.items[0]->node;
   Temporary *array = temporary_create(e, buffer->element, buffer->scope, first, last_user(e->plan, buffer));
+  array->name = buffer_title(e->context->arena, buffer);
   Sweep nest = sweep_create(e, first, buffer->scope->depth + 1);
   for (int dim = 0; dim < buffer->rank; dim++) {
     sweep_append(e, &nest, &buffer->extents[dim]);
@@ -138,6 +140,7 @@ void temporary_allocate(Emitter *e, Temporary *array) {
   VEC_EACH (extent, array->extents)
     if (extent->size == DYNAMIC) VEC_PUSH(e->arena, &sizes, extent->value);
   array->memref = build_alloc(&e->b, array->is_on_stack ? OP_ALLOCA : OP_ALLOC, temporary_type(e, array), sizes.items);
+  array->memref->name = array->name;
 }
 
 void temporary_free(Emitter *e, const Temporary *array) {

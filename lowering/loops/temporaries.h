@@ -12,6 +12,7 @@ typedef struct {
 } Extent;
 
 struct Temporary {
+  const char *name; // For a profile. May be null.
   const Type *element;
   VEC(Extent) extents;
   Loop *scope;

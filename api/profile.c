@@ -1,0 +1,172 @@
+#include "api/profile.h"
+
+#include "runtime/error.h"
+#include "sair/analysis/titles.h"
+#include "sair/dialects/standard.h"
+#include "sair/support/integers.h"
+#include "sair/support/limits.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Loops past the last site count as part of the one around them.
+enum { MOST_SITES = 1 << 16, OUTSIDE = 1 };
+
+typedef struct {
+  SairNest nest; // It has no line if it only runs other sites, or waits for the threads that do.
+  int end;       // The sites inside it follow it, up to here.
+  atomic_llong samples;
+} Site;
+
+typedef struct {
+  atomic_int site;
+  char padding[CACHE_LINE_BYTES - sizeof(atomic_int)];
+} Cell;
+
+// Nothing in it moves, since a sample may interrupt a compilation.
+struct SairProfile {
+  Cell cells[MAX_THREADS];
+  atomic_llong samples;
+  int64_t gathered_samples; // Those that `nests` stand for.
+  int site_count, nest_count;
+  Site sites[MOST_SITES];
+  SairNest nests[MOST_SITES];
+};
+
+SairProfile *sair_profile_create(SairError **error) {
+  SairProfile *profile = calloc(1, sizeof *profile);
+  if (!profile) {
+    fail_out_of_memory(error);
+    return NULL;
+  }
+  profile->cells[0].site = OUTSIDE;
+  profile->site_count = profile->sites[OUTSIDE].end = OUTSIDE + 1;
+  return profile;
+}
+
+void sair_profile_free(SairProfile *profile) {
+  for (int i = 0; profile && i < profile->site_count; i++) free((char *)profile->sites[i].nest.name);
+  free(profile);
+}
+
+void sair_profile_sample(SairProfile *profile) {
+  profile->sites[profile->cells[0].site].samples++;
+  profile->samples++;
+}
+
+// Placing probes
+
+static bool is_site(const Op *op) {
+  return op->kind == OP_FOR || op->kind == OP_PARALLEL || op->kind == OP_WHILE || op->kind == OP_MEMREF_COPY;
+}
+
+// Addresses and bounds have the line of whichever statement needed them first.
+static bool is_work(const Op *op) {
+  if (op_has(op, READS | WRITES)) return op->kind != OP_DEALLOC && op->kind != OP_PREFETCH;
+  const Type *type = op_has(op, ELEMENTWISE) ? op_result(op, 0)->type : NULL;
+  return type && type_is_float(type->kind == TYPE_VECTOR ? type->element : type);
+}
+
+static void add_work(SairNest *nest, const Op *op) {
+  if (!is_work(op) || !op->loc.line) return;
+  nest->line = nest->line ? (int)min_int(nest->line, op->loc.line) : op->loc.line;
+  nest->last_line = (int)max_int(nest->last_line, op->loc.line);
+  for (int i = 0; op->kind != OP_CALL && op_has(op, WRITES) && i < op->operand_count; i++)
+    if (op_operand(op, i)->type->kind == TYPE_MEMREF && memref_title(op_operand(op, i)))
+      nest->name = memref_title(op_operand(op, i));
+}
+
+// A loop that writes nothing leaves its results to the loop around, which goes on with the same statements.
+static SairNest describe_site(const Op *site, const SairNest *around) {
+  SairNest nest = {0};
+  add_work(&nest, site);
+  for (const Op *op = walk_next(site, site); op; op = is_site(op) ? walk_skip(site, op) : walk_next(site, op))
+    if (!is_site(op)) add_work(&nest, op);
+  bool is_continued = around->line <= nest.line && nest.last_line <= around->last_line;
+  return nest.line && !nest.name && is_continued ? *around : nest;
+}
+
+static void place_inside(SairProfile *profile, Probes *probes, const Op *root, int around) {
+  for (const Op *op = walk_next(root, root); op;) {
+    bool has_site = is_site(op) && profile->site_count < MOST_SITES;
+    if (has_site || op->kind == OP_CALL) map_put_int(&probes->after, op, around);
+    if (has_site) {
+      int number = profile->site_count;
+      SairNest nest = describe_site(op, &profile->sites[around].nest);
+      if (nest.name && !(nest.name = strdup(nest.name))) arena_escape(probes->before.arena, ESCAPE_OUT_OF_MEMORY);
+      profile->sites[profile->site_count++].nest = nest;
+      map_put_int(&probes->before, op, number);
+      place_inside(profile, probes, op, number);
+      profile->sites[number].end = profile->site_count;
+    }
+    op = has_site ? walk_skip(root, op) : walk_next(root, op);
+  }
+}
+
+const Probes *profile_place_probes(SairProfile *profile, Context *context, const Op *module) {
+  Probes *probes = ARENA_NEW(context->arena, Probes, 1);
+  *probes = (Probes){.before.arena = context->arena, .after.arena = context->arena, .cells = profile->cells};
+  place_inside(profile, probes, module, OUTSIDE);
+  return probes;
+}
+
+// Reading it
+
+// A site without work of its own passes its samples to those inside it, in proportion to theirs.
+static void settle_shares(SairProfile *profile) {
+  SairNest *nests = profile->nests;
+  double total = 0;
+  for (int i = profile->site_count - 1; i >= OUTSIDE; i--) {
+    const Site *site = &profile->sites[i];
+    nests[i] = site->nest;
+    total += nests[i].share = (double)site->samples;
+    double inside = 0;
+    for (int inner = i + 1; inner < site->end; inner++) inside += nests[inner].share;
+    if (site->nest.line || inside == 0) continue;
+    for (int inner = i + 1; inner < site->end; inner++) nests[inner].share *= 1 + nests[i].share / inside;
+    nests[i].share = 0;
+  }
+  for (int i = OUTSIDE; i < profile->site_count; i++) {
+    if (total > 0) nests[i].share /= total;
+    if (!nests[i].name) nests[i].name = "";
+  }
+}
+
+// The filling of a buffer such as `B.packed` has the line of the statement that it serves, but is a nest of its own.
+static const char *part_of(const SairNest *nest) { return strchr(nest->name, '.') ? nest->name : ""; }
+
+static int compare_nests(const SairNest *a, const SairNest *b) {
+  if (a->line != b->line) return a->line - b->line;
+  return a->last_line != b->last_line ? a->last_line - b->last_line : strcmp(part_of(a), part_of(b));
+}
+
+// The sites of one nest come together, the busiest first.
+static int compare_sites(const void *left, const void *right) {
+  const SairNest *a = left, *b = right;
+  int order = compare_nests(a, b);
+  return order ? order : (a->share < b->share) - (a->share > b->share);
+}
+
+static void gather_nests(SairProfile *profile) {
+  SairNest *nests = profile->nests;
+  profile->gathered_samples = profile->samples;
+  settle_shares(profile);
+  qsort(nests + OUTSIDE, profile->site_count - OUTSIDE, sizeof *nests, compare_sites);
+  int count = 0;
+  for (int i = OUTSIDE; i < profile->site_count; i++) {
+    if (nests[i].share == 0) continue;
+    if (!count || compare_nests(&nests[count - 1], &nests[i]) != 0) {
+      nests[count++] = nests[i];
+      continue;
+    }
+    nests[count - 1].share += nests[i].share;
+    if (!*nests[count - 1].name) nests[count - 1].name = nests[i].name;
+  }
+  profile->nest_count = count;
+}
+
+const SairNest *sair_profile_nest(SairProfile *profile, int index) {
+  if (profile->samples != profile->gathered_samples) gather_nests(profile);
+  return index >= 0 && index < profile->nest_count ? &profile->nests[index] : NULL;
+}
