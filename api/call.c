@@ -13,11 +13,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIECE_BYTES = 8 << 20 };
+enum { PIECE_BYTES = 8 << 20, STACK_DATA = 6 };
 enum { LARGEST_GATHERED_ELEMENTS = 256 }; // So few are copied in less time than a call takes, and deserve no version.
 
 typedef struct {
   void *stand_in; // Its memory. The argument's datum says how it lies.
+  ByteSpan span;  // The addresses from its first element to its last.
+  bool is_dense;  // It is aligned and row-major, without gaps.
   bool was_absent, needs_stand_in;
 } Slot;
 
@@ -31,6 +33,7 @@ typedef struct {
   Slot *slots;
   bool *is_strided; // Of each argument: it may be read where it lies, but not as the function's own type says.
   Lease lease;
+  bool owns_data;
 } Call;
 
 static Location argument_loc(const Call *call, int i) { return call->kernel->function->argument_locs[i]; }
@@ -142,20 +145,25 @@ static bool conform(Datum *array, const Type *type) {
   return true;
 }
 
+static bool spans_meet(const Call *call, int a, int b) {
+  ByteSpan of_a = call->slots[a].span, of_b = call->slots[b].span;
+  return max_int(of_a.begin, of_b.begin) < min_int(of_a.end, of_b.end);
+}
+
 static bool meets_an_output(const Call *call, int input) {
   for (int i = 0; i < call->signature->argument_count; i++)
-    if (call->signature->arguments[i].is_output && array_spans_meet(&call->arguments[i], &call->arguments[input]))
-      return true;
+    if (call->signature->arguments[i].is_output && spans_meet(call, i, input)) return true;
   return false;
 }
 
 static bool check_output_is_apart(const Call *call, int output) {
   const SairParameter *parameters = call->signature->arguments;
-  if (array_overlaps_itself(&call->arguments[output]))
+  if (!call->slots[output].is_dense && array_overlaps_itself(&call->arguments[output]))
     return fail_at(call->error, argument_loc(call, output), "elements of the output '%s' overlap one another",
                    parameters[output].name);
   for (int i = 0; i < output; i++)
-    if (parameters[i].is_output && arrays_overlap(&call->arguments[i], &call->arguments[output]))
+    if (parameters[i].is_output && spans_meet(call, i, output) &&
+        arrays_overlap(&call->arguments[i], &call->arguments[output]))
       return fail_at(call->error, argument_loc(call, output), "the outputs '%s' and '%s' overlap", parameters[i].name,
                      parameters[output].name);
   return true;
@@ -205,17 +213,29 @@ static bool fill_stand_in(const Call *call, int i, const Type *type) {
                  parameter->name, parameter_label(parameter, given).chars, parameter->type);
 }
 
-static bool survey_array(const Call *call, int i) {
+// Most arrays are dense, and then this one pass tells all.
+static void survey_array(const Call *call, int i) {
   const SairArray *given = &call->arguments[i];
+  describe_array(&call->data[i], given);
+  int64_t bytes = element_bytes(given->element);
+  bool is_dense = !((uintptr_t)given->data & (bytes - 1));
+  for (int dim = given->rank - 1; dim >= 0; bytes *= given->sizes[dim--]) is_dense &= given->strides[dim] == bytes;
+  ByteSpan span = is_dense ? (ByteSpan){0, bytes} : array_span(given);
+  call->slots[i].span = (ByteSpan){(intptr_t)((uintptr_t)given->data + span.begin), (intptr_t)((uintptr_t)given->data + span.end)};
+  call->slots[i].is_dense = is_dense;
+}
+
+static bool choose_passing(const Call *call, int i) {
   const Type *type = call->kernel->type->inputs[i];
-  Datum *datum = &call->data[i];
+  Slot *slot = &call->slots[i];
   bool is_output = call->signature->arguments[i].is_output;
   if (is_output && !check_output_is_apart(call, i)) return false;
-  describe_array(datum, given);
-  bool may_stay = is_aligned(given) && (is_output || !meets_an_output(call, i)), conforms = conform(datum, type);
+  slot->needs_stand_in = (!is_output && meets_an_output(call, i)) || !(slot->is_dense || is_aligned(&call->arguments[i]));
+  if (slot->needs_stand_in || (slot->is_dense && !type->strides)) return true;
   // A type with open strides takes the array as it is, but the schedule gains from knowing them.
-  call->is_strided[i] = may_stay && (!conforms || type->strides) && element_count(datum) > LARGEST_GATHERED_ELEMENTS;
-  call->slots[i].needs_stand_in = !may_stay || (!conforms && !call->is_strided[i]);
+  bool conforms = conform(&call->data[i], type);
+  call->is_strided[i] = (!conforms || type->strides) && element_count(&call->data[i]) > LARGEST_GATHERED_ELEMENTS;
+  slot->needs_stand_in = !conforms && !call->is_strided[i];
   return true;
 }
 
@@ -223,10 +243,12 @@ static bool check_and_classify(Call *call) {
   int count = call->signature->argument_count;
   for (int i = 0; i < count; i++)
     if (!check_argument(call, i)) return false;
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++) {
     if (call->slots[i].was_absent && !allocate_output(call, i)) return false;
+    if (call->signature->arguments[i].is_array) survey_array(call, i);
+  }
   for (int i = 0; i < count; i++)
-    if (call->signature->arguments[i].is_array && !survey_array(call, i)) return false;
+    if (call->signature->arguments[i].is_array && !choose_passing(call, i)) return false;
   classify(&call->kernel->classifier, call->data, call->is_strided, call->class_words);
   return true;
 }
@@ -300,16 +322,16 @@ static bool take_outcome(const Call *call, SairArray *results) {
 }
 
 // One block holds all its tables. A datum is large, so only what counts of it is ever written.
-static bool call_begin(Call *call, const SairKernel *kernel, SairArray *arguments, SairError **error) {
+static bool call_begin(Call *call, const SairKernel *kernel, SairArray *arguments, Datum *room, SairError **error) {
   const SairSignature *signature = &kernel->function->signature;
   size_t count = signature->argument_count, data_count = count + signature->result_count;
-  size_t words = kernel->classifier.words + 1, zeroed_bytes = count * (sizeof(Slot) + sizeof(bool));
-  *call = (Call){kernel, signature, arguments, error,
-                 .data = malloc(data_count * sizeof(Datum) + words * sizeof(uint64_t) + zeroed_bytes)};
-  if (!call->data) return fail_out_of_memory(error);
-  call->class_words = (uint64_t *)(call->data + data_count);
-  call->slots = memset(call->class_words + words, 0, zeroed_bytes);
-  call->is_strided = (bool *)(call->slots + count);
+  size_t zeroed_bytes = kernel->classifier.words * sizeof(uint64_t) + count * (sizeof(Slot) + sizeof(bool));
+  size_t bytes = data_count * sizeof(Datum) + zeroed_bytes;
+  Datum *data = bytes <= STACK_DATA * sizeof(Datum) ? room : malloc(bytes);
+  if (!data) return fail_out_of_memory(error), false;
+  uint64_t *words = memset(data + data_count, 0, zeroed_bytes);
+  Slot *slots = (Slot *)(words + kernel->classifier.words);
+  *call = (Call){kernel, signature, arguments, error, data, words, slots, (bool *)(slots + count), {0}, data != room};
   return true;
 }
 
@@ -321,12 +343,13 @@ static void call_end(const Call *call, bool keeps_outputs) {
     call->arguments[i] = (SairArray){0};
   }
   lease_end(call->lease);
-  free(call->data);
+  if (call->owns_data) free(call->data);
 }
 
 bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error) {
   Call call;
-  if (!call_begin(&call, kernel, arguments, error)) return false;
+  Datum room[STACK_DATA];
+  if (!call_begin(&call, kernel, arguments, room, error)) return false;
   bool succeeded = check_and_classify(&call) && pass_arguments(&call) && run(&call) && take_outcome(&call, results);
   call_end(&call, succeeded);
   return succeeded;
@@ -335,7 +358,8 @@ bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray 
 char *sair_kernel_explain(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error) {
   if (!arguments) return kernel_explain(kernel, NULL, as_graph, error);
   Call call;
-  if (!call_begin(&call, kernel, arguments, error)) return NULL;
+  Datum room[STACK_DATA];
+  if (!call_begin(&call, kernel, arguments, room, error)) return NULL;
   char *text = check_and_classify(&call) ? kernel_explain(kernel, call.class_words, as_graph, error) : NULL;
   call_end(&call, false);
   return text;

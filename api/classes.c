@@ -14,12 +14,13 @@
 
 enum { EXACT_BITS = 3, LARGEST_EXACT = 1 << EXACT_BITS, LARGEST_BITS = 40 };
 
-static int8_t size_code(int64_t size) {
-  if (size < 0) return (int8_t)-size_code(-max_int(size, -INT64_MAX));
-  if (size <= LARGEST_EXACT) return (int8_t)size;
-  uint64_t below = min_int(size, INT64_C(1) << LARGEST_BITS) - 1;
+static inline int8_t size_code(int64_t size) {
+  uint64_t magnitude = size < 0 ? -(uint64_t)size : (uint64_t)size, most = UINT64_C(1) << LARGEST_BITS;
+  if (magnitude <= LARGEST_EXACT) return (int8_t)size;
+  uint64_t below = (magnitude < most ? magnitude : most) - 1;
   int octave = 63 - __builtin_clzll(below);
-  return (int8_t)(LARGEST_EXACT + 1 + 2 * (octave - EXACT_BITS) + (below >> (octave - 1) & 1));
+  int code = LARGEST_EXACT + 1 + 2 * (octave - EXACT_BITS) + (int)(below >> (octave - 1) & 1);
+  return (int8_t)(size < 0 ? -code : code);
 }
 
 static int64_t size_of_code(int code) {
@@ -123,16 +124,16 @@ Classifier classifier_create(Context *context, const Op *func, const SairArray *
 }
 
 void classify(const Classifier *classifier, const Datum *data, const bool *is_strided, uint64_t *words) {
-  if (!classifier->words) return;
-  words[classifier->words - 1] = 0;
-  int8_t *code = (int8_t *)words;
-  for (int i = 0; i < classifier->argument_count; i++) {
+  int8_t *restrict codes = (int8_t *)words;
+  for (int i = 0, count = classifier->argument_count; i < count; i++) {
     Facet facet = classifier->facets[i];
     const int64_t *sizes = facet.is_integer ? &data[i].scalar : data[i].sizes;
-    for (int dim = 0; dim < facet.size_count; dim++) *code++ = size_code(facet.fixed[dim] == DYNAMIC ? sizes[dim] : 0);
-    bool stays = is_strided[i] && (!facet.needs_unit_stride || has_unit_stride(&data[i]));
-    for (int dim = 0; dim < facet.stride_count; dim++)
-      *code++ = (int8_t)(stays ? stride_code(&data[i], dim) : AS_TYPED);
+    for (int dim = 0; dim < facet.size_count; dim++)
+      if (facet.fixed[dim] == DYNAMIC) codes[dim] = size_code(sizes[dim]);
+    codes += facet.size_count;
+    if (is_strided[i] && (!facet.needs_unit_stride || has_unit_stride(&data[i])))
+      for (int dim = 0; dim < facet.stride_count; dim++) codes[dim] = stride_code(&data[i], dim);
+    codes += facet.stride_count;
   }
 }
 

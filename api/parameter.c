@@ -1,6 +1,5 @@
 #include "api/parameter.h"
 
-#include "runtime/array.h"
 #include "sair/support/integers.h"
 
 #include <math.h>
@@ -48,10 +47,6 @@ SairArray parameter_view(const SairParameter *parameter, void *data, int rank, c
 
 Label parameter_label(const SairParameter *parameter, const SairArray *array) {
   return strchr(parameter->type, '<') ? array_type_label(array) : array_notation_label(array);
-}
-
-bool parameter_is_narrow(const SairParameter *parameter) {
-  return parameter->bits < element_type(parameter->element)->bits;
 }
 
 void parameter_extend(const SairParameter *parameter, const SairArray *output) {

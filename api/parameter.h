@@ -1,6 +1,7 @@
 // What a parameter's type admits. The function sees only bits, so these see to it that a value keeps its meaning.
 #pragma once
 
+#include "runtime/array.h"
 #include "runtime/labels.h"
 #include "sair/ir/scalar.h"
 
@@ -14,6 +15,8 @@ SairArray parameter_view(const SairParameter *parameter, void *data, int rank, c
 Label parameter_label(const SairParameter *parameter, const SairArray *array);
 
 // An integer such as `i4` fills only a part of its element.
-bool parameter_is_narrow(const SairParameter *parameter);
+static inline bool parameter_is_narrow(const SairParameter *parameter) {
+  return parameter->element != SAIR_BOOL && parameter->bits < 8 * element_bytes(parameter->element);
+}
 // Fills the rest of each such element of an output with its sign, or with zeros.
 void parameter_extend(const SairParameter *parameter, const SairArray *output);

@@ -1,6 +1,6 @@
 """Times the Python package beside NumPy's einsum and Numba, and prints tables in Markdown.
 
-Usage: python.py [einsum] [fused] [calls]      Numba must be installed for `fused`.
+Usage: python.py [einsum] [fused] [calls] [versions] [views]      Numba must be installed for `fused` and `calls`.
 """
 
 import statistics
@@ -117,15 +117,57 @@ def fused() -> None:
 
 
 def calls() -> None:
+    from numba import njit
+
+    @njit
+    def loops(A: Any, B: Any, C: Any) -> None:
+        for i in range(A.shape[0]):
+            for j in range(B.shape[1]):
+                total = np.float32(0)
+                for k in range(A.shape[1]):
+                    total += A[i, k] * B[k, j]
+                C[i, j] = total
+
     print_header("a 4×4 matrix product", "µs")
     matmul, A, C = sair.compile(EXAMPLES / "matmul.ix"), random(4, 4), random(4, 4)
     print_row("`matmul(A, A, C)`", 1e6 * best_seconds(partial(matmul, A, A, C)))
+    print_row("Numba's `loops(A, A, C)`", 1e6 * best_seconds(partial(loops, A, A, C)))
     print_row("`matmul(A, A)`", 1e6 * best_seconds(partial(matmul, A, A)))
     print_row('`sair.einsum("ij,jk", A, A)`', 1e6 * best_seconds(partial(sair.einsum, "ij,jk", A, A)))
     print_row("NumPy's `A @ A`", 1e6 * best_seconds(partial(np.matmul, A, A)))
 
 
+def seconds(call: Callable[[], object]) -> float:
+    return timeit.timeit(call, number=1)
+
+
+def versions() -> None:
+    """A call's second run is of a known class, so the difference is what the first one spent compiling."""
+    print_header("1,000 matrix products of random sizes from 1 to 512", "compiling, s", "computing, s")
+    for threads in (1, "all"):
+        start = time.perf_counter()
+        matmul = sair.compile(EXAMPLES / "matmul.ix", threads=threads)
+        compiling, computing, room = time.perf_counter() - start, 0.0, random(3, 512 * 512)
+        for m, k, n in np.random.default_rng().integers(1, 513, (1000, 3)):
+            shapes = (m, k), (k, n), (m, n)
+            call = partial(matmul, *(row[: a * b].reshape(a, b) for row, (a, b) in zip(room, shapes)))
+            first, second = seconds(call), seconds(call)
+            compiling, computing = compiling + first - second, computing + second
+        print_row(f"`threads={threads!r}`", compiling, computing)
+
+
+def views() -> None:
+    print_header("time over that for a dense 768×768 `f32`", "`X.T`", "`X[:, :768]`", "`X[:, ::2]`", "`X[:, ::-1]`")
+    X, wide = random(768, 768), random(768, 1536)
+    for name, others in [("softmax", []), ("laplacian", [random(766, 766)]), ("matmul", [X])]:
+        kernel = sair.compile(EXAMPLES / f"{name}.ix", threads=1)
+        others += [random(768, 768)] * (len(kernel.arguments) - 1 - len(others))
+        layouts = X, X.T, wide[:, :768], wide[:, ::2], X[:, ::-1]
+        dense, *strided = (best_seconds(partial(kernel, view, *others)) for view in layouts)
+        print_row(name, *(taken / dense for taken in strided))
+
+
 if __name__ == "__main__":
-    for table in (einsum, fused, calls):
+    for table in (einsum, fused, calls, versions, views):
         if table.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             table()

@@ -67,6 +67,8 @@ static void add_parameters(Translator *t, TypeList *parameters, Convention conve
 
 Ir declare_entry(Translator *t, const Op *func, Convention convention, const char *name) {
   const Type *function = func_type(func);
+  if (convention == CONVENTION_JIT)
+    return LLVMAddFunction(t->module, name, LLVMFunctionType(t->i32, (LLVMTypeRef[]){t->ptr, t->ptr, t->ptr}, 3, false));
   TypeList parameters = {0};
   LLVMTypeRef result = outside_results_type(t, function);
   if (returns_through_pointer(function, convention)) {
@@ -116,7 +118,15 @@ static Ir load_parts(Translator *t, LLVMTypeRef type, Ir address) {
   return whole;
 }
 
+// An integer fills a word there.
+static Ir take_listed(Translator *t, int index, const Type *type) {
+  Ir address = ir_load(t, t->ptr, ir_element_at(t, t->ptr, LLVMGetLastParam(t->frame->function), ir_index(t, index)));
+  if (type_is_integer(type)) return ir_resize(t, ir_load(t, t->i64, address), outside_type(t, type), true);
+  return load_parts(t, outside_type(t, type), address);
+}
+
 Ir take_parameter(Translator *t, int *next, Convention convention, const Type *type) {
+  if (convention == CONVENTION_JIT) return take_listed(t, (*next)++, type);
   LLVMTypeRef outside = outside_type(t, type);
   if (!is_passed_in_memory(outside, convention)) return take_parts(t, next, outside);
   return load_parts(t, outside, LLVMGetParam(t->frame->function, (*next)++));

@@ -8,6 +8,7 @@ typedef enum {
   CONVENTION_C_INTERFACE, // A memref is a pointer; results, but for one scalar, go where the first argument points.
   CONVENTION_CHECKED,     // The same, with a fault record first, and all results through the pointer.
   CONVENTION_VERSION,     // The same, and a vector is a pointer too, since processors differ in their registers.
+  CONVENTION_JIT,         // Every function has one C type: a fault record, the results, and a list of addresses.
 } Convention;
 
 // How the results of a function of this type are laid out: as a struct, unless there is just one.

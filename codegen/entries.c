@@ -8,7 +8,7 @@
 #include <string.h>
 
 static Ir begin_entry(Translator *t, Frame *frame, const Op *func, Convention convention) {
-  static const char *const prefixes[] = {"", C_INTERFACE_PREFIX, CHECKED_PREFIX};
+  static const char *const prefixes[] = {"", C_INTERFACE_PREFIX, CHECKED_PREFIX, [CONVENTION_JIT] = CHECKED_PREFIX};
   Ir entry = declare_entry(t, func, convention, arena_printf(t->arena, "sair.entry.%s", symbol_name(func)));
   if (convention == CONVENTION_VERSION) {
     LLVMSetLinkage(entry, LLVMInternalLinkage);
@@ -113,14 +113,14 @@ static void check_descriptor(Translator *t, const Value *argument, Ir descriptor
 
 Ir define_version(Translator *t, const Op *func) {
   const Type *type = func_type(func);
-  Convention convention = t->chooses_version ? CONVENTION_VERSION : CONVENTION_CHECKED;
+  Convention convention = t->is_for_jit ? CONVENTION_JIT : t->chooses_version ? CONVENTION_VERSION : CONVENTION_CHECKED;
   Frame frame = {0};
   Ir entry = begin_entry(t, &frame, func, convention);
   if (map_get(&t->coordinators, func)) VEC_PUSH(t->arena, &t->cold_functions, entry);
   begin_call(t, LLVMGetParam(entry, 0));
 
   Ir *arguments = ARENA_NEW(t->arena, Ir, type->input_count);
-  for (int i = 0, next = type->result_count ? 2 : 1; i < type->input_count; i++) {
+  for (int i = 0, next = t->is_for_jit ? 0 : 1 + !!type->result_count; i < type->input_count; i++) {
     arguments[i] = value_to_inside(t, type->inputs[i], take_parameter(t, &next, convention, type->inputs[i]));
     check_descriptor(t, block_argument(op_body(func), i), arguments[i]);
   }

@@ -61,9 +61,12 @@ bool array_check(const SairArray *array, SairError **error) {
 int64_t array_bytes(const SairArray *array) {
   // Sizes of 0 count as 1 here, so that the strides of an empty array cannot overflow either.
   int64_t bytes = element_bytes(array->element);
-  for (int dim = 0; dim < array->rank; dim++)
+  bool is_empty = false;
+  for (int dim = 0; dim < array->rank; dim++) {
     if (array->sizes[dim] < 0 || __builtin_mul_overflow(bytes, max_int(array->sizes[dim], 1), &bytes)) return -1;
-  return array_is_empty(array) ? 0 : bytes;
+    is_empty |= !array->sizes[dim];
+  }
+  return is_empty ? 0 : bytes;
 }
 
 bool array_is_empty(const SairArray *array) {

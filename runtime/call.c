@@ -1,13 +1,11 @@
-// Calls the checked entry of a compiled function through libffi. Where everything goes is worked out once; a call fills
+// Calls the checked entry of a compiled function. Where everything goes is worked out once; a call fills
 // in one block of words on its own stack, so threads share nothing.
 #include "runtime/call.h"
 
-#include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/integers.h"
 
-#include <ffi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,10 +18,9 @@ typedef union {
 } Word;
 
 struct Callable {
-  void (*entry)(void);
+  JitEntry *entry;
   const Type *type;
   const Source *source;
-  ffi_cif cif;
   int64_t *result_offsets; // In bytes, as C lays out a struct.
   int64_t result_words, word_count;
 };
@@ -31,13 +28,6 @@ struct Callable {
 static bool is_array(const Type *type) { return type->kind == TYPE_MEMREF; }
 
 static int64_t descriptor_words(int64_t rank) { return DESCRIPTOR_SIZES + 2 * rank; }
-
-static ffi_type *passed_as(const Type *type) {
-  if (is_array(type)) return &ffi_type_pointer;
-  // libffi has no 16-bit floats, which travel in the low bits of the register that a `float` would take.
-  if (type_is_float(type)) return type->kind == TYPE_F64 ? &ffi_type_double : &ffi_type_float;
-  return type->bits > 32 ? &ffi_type_sint64 : &ffi_type_sint32;
-}
 
 static bool check_types(Context *context, const Op *func, const Type *const *types, int count) {
   for (int i = 0; i < count; i++)
@@ -82,26 +72,20 @@ static const Type *copy_type(Arena *arena, const Type *type) {
 
 const Type *callable_type(const Callable *callable) { return callable->type; }
 
-Callable *callable_create(Context *context, Arena *arena, const Op *func, void (*checked_entry)(void)) {
+Callable *callable_create(Context *context, Arena *arena, const Op *func, JitEntry *entry) {
   const Type *type = func_type(func);
   if (!check_types(context, func, type->inputs, type->input_count)) return NULL;
   if (!check_types(context, func, type->results, type->result_count)) return NULL;
   Callable *callable = ARENA_NEW(arena, Callable, 1);
-  *callable = (Callable){.entry = checked_entry, .type = copy_type(arena, type), .source = func->loc.source};
+  *callable = (Callable){.entry = entry, .type = copy_type(arena, type), .source = func->loc.source};
   lay_out_results(arena, callable);
-
-  int leading = type->result_count ? 2 : 1, count = leading + type->input_count;
-  ffi_type **parameters = ARENA_NEW(arena, ffi_type *, count);
-  callable->word_count = callable->result_words + INT64_C(2) * count; // Each parameter, and its address for libffi.
-  for (int i = 0; i < count; i++) {
-    const Type *input = i < leading ? NULL : type->inputs[i - leading];
-    parameters[i] = input ? passed_as(input) : &ffi_type_pointer;
-    if (input && is_array(input))
+  callable->word_count = callable->result_words + type->input_count; // Each argument has its address.
+  for (int i = 0; i < type->input_count; i++) {
+    const Type *input = type->inputs[i];
+    if (is_array(input))
       callable->word_count += input->rank == UNRANKED ? 2 + descriptor_words(MAX_RANK) : descriptor_words(input->rank);
   }
-  if (ffi_prep_cif(&callable->cif, FFI_DEFAULT_ABI, count, &ffi_type_sint32, parameters) == FFI_OK) return callable;
-  diag_error(context->diags, func->loc, "libffi cannot call '@%s'", symbol_name(func));
-  return NULL;
+  return callable;
 }
 
 // Writes a descriptor at `next`, and returns its end. `allocated` stays null, which marks the array as the caller's.
@@ -113,7 +97,7 @@ static Word *describe(Word *next, const Type *type, const Datum *array) {
   }
   int64_t offset = type->offset == DYNAMIC ? 0 : type->offset;
   next[DESCRIPTOR_ALLOCATED].pointer = NULL;
-  next[DESCRIPTOR_ALIGNED].integer = (int64_t)((uintptr_t)array->data - (uint64_t)offset * type_bytes(type->element));
+  next[DESCRIPTOR_ALIGNED].integer = (int64_t)((uintptr_t)array->data - (offset ? (uint64_t)offset * type_bytes(type->element) : 0));
   next[DESCRIPTOR_OFFSET].integer = offset;
   for (int dim = 0; dim < array->rank; dim++) {
     next[DESCRIPTOR_SIZES + dim].integer = array->sizes[dim];
@@ -149,23 +133,14 @@ static void read_results(const Callable *callable, const Word *packed, Datum *re
 }
 
 static bool call_in(Word *words, const Callable *callable, const Datum *arguments, Datum *results, Fault *fault) {
-  int count = (int)callable->cif.nargs, leading = count - callable->type->input_count;
-  Word *parameters = words + callable->result_words, *addresses = parameters + count, *next = addresses + count;
-  FaultRecord record;
-  for (int i = 0; i < count; i++) {
-    addresses[i].pointer = &parameters[i];
-    if (i < leading) {
-      parameters[i].pointer = i ? (void *)words : &record;
-    } else if (is_array(callable->type->inputs[i - leading])) {
-      parameters[i].pointer = next;
-      next = describe(next, callable->type->inputs[i - leading], &arguments[i - leading]);
-    } else {
-      parameters[i].integer = arguments[i - leading].scalar;
-    }
+  const Type *type = callable->type;
+  Word *addresses = words + callable->result_words, *next = addresses + type->input_count;
+  for (int i = 0; i < type->input_count; i++) {
+    addresses[i].pointer = is_array(type->inputs[i]) ? (void *)next : (void *)&arguments[i].scalar;
+    if (is_array(type->inputs[i])) next = describe(next, type->inputs[i], &arguments[i]);
   }
-  ffi_arg status;
-  ffi_call((ffi_cif *)&callable->cif, callable->entry, &status, &addresses->pointer);
-  if (!status) {
+  FaultRecord record;
+  if (!callable->entry(&record, words, (const void *const *)addresses)) {
     read_results(callable, words, results);
     return true;
   }

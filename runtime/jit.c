@@ -182,7 +182,7 @@ static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, con
       !succeeded(context, LLVMOrcLLJITLookup(jit->orc, &entry, name)))
     return false;
   if (jit->state->perf_map) write_perf_map(&symbols, name, entry);
-  jit->callable = callable_create(context, arena, func, (void (*)(void))entry); // NOLINT(performance-no-int-to-ptr)
+  jit->callable = callable_create(context, arena, func, (JitEntry *)entry); // NOLINT(performance-no-int-to-ptr)
   return jit->callable != NULL;
 }
 

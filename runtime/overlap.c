@@ -13,11 +13,6 @@ static ByteSpan common_span(const SairArray *a, const SairArray *b) {
   return (ByteSpan){max_int(at_a + of_a.begin, at_b + of_b.begin), min_int(at_a + of_a.end, at_b + of_b.end)};
 }
 
-bool array_spans_meet(const SairArray *a, const SairArray *b) {
-  ByteSpan common = common_span(a, b);
-  return common.begin < common.end;
-}
-
 // Gives `mark` to the bytes of `array` that lie in `window`, and returns whether one had a mark among `taken`.
 static bool mark_bytes(const SairArray *array, ByteSpan window, char *marks, char mark, char taken) {
   FOR_EACH_INDEX (index, array) {

@@ -1,6 +1,7 @@
 #include "python/native/arrays.h"
 
 #include "python/native/dlpack.h"
+#include "python/native/ndarray.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,7 @@ static const struct {
 };
 
 static PyObject *memory_type, *numpy_asarray, *numpy_ndarray;
+static PyObject *dtypes[SAIR_F64 + 1][2]; // NumPy's own objects for the native types, signed and unsigned.
 
 // Row-major, and absent if libsair has no such arrays.
 static SairArray array_view(Kind kind, Py_ssize_t bytes, void *data, int rank, const int64_t *sizes) {
@@ -54,6 +56,24 @@ static Borrowing borrow_buffer(PyObject *object, Loan *loan, SairArray *array) {
   return array->element == SAIR_ABSENT ? BORROW_UNSUITED : BORROW_DONE;
 }
 
+static bool borrow_ndarray(PyObject *object, Loan *loan, SairArray *array) {
+  const NdArray *given = (NdArray *)object;
+  SairElement element = SAIR_F64;
+  while (element != SAIR_ABSENT && dtypes[element][0] != given->dtype && dtypes[element][1] != given->dtype) element--;
+  if (element == SAIR_ABSENT || given->rank > SAIR_MAX_RANK) return false;
+  array->element = element;
+  array->is_unsigned = dtypes[element][1] == given->dtype;
+  array->rank = given->rank;
+  array->data = given->data;
+  for (int dim = 0; dim < given->rank; dim++) {
+    array->sizes[dim] = given->sizes[dim];
+    array->strides[dim] = given->strides[dim];
+  }
+  loan->owner = Py_NewRef(object);
+  loan->is_read_only = (given->flags & (NDARRAY_WRITEABLE | NDARRAY_WARNS_ON_WRITE)) != NDARRAY_WRITEABLE;
+  return true;
+}
+
 static PyObject *export_capsule(PyObject *object) {
   PyObject *method = PyObject_GetAttrString(object, "__dlpack__"), *none = PyTuple_New(0);
   PyObject *keywords = Py_BuildValue("{s(ii)}", "max_version", DLPACK_MAJOR_VERSION, 0);
@@ -69,9 +89,9 @@ static PyObject *export_capsule(PyObject *object) {
 }
 
 static const DLTensor *capsule_tensor(Loan *loan) {
-  if (PyCapsule_IsValid(loan->capsule, "dltensor")) return PyCapsule_GetPointer(loan->capsule, "dltensor");
-  if (!PyCapsule_IsValid(loan->capsule, "dltensor_versioned")) return NULL;
-  const DLManagedTensorVersioned *managed = PyCapsule_GetPointer(loan->capsule, "dltensor_versioned");
+  if (PyCapsule_IsValid(loan->owner, "dltensor")) return PyCapsule_GetPointer(loan->owner, "dltensor");
+  if (!PyCapsule_IsValid(loan->owner, "dltensor_versioned")) return NULL;
+  const DLManagedTensorVersioned *managed = PyCapsule_GetPointer(loan->owner, "dltensor_versioned");
   if (managed->major != DLPACK_MAJOR_VERSION) return NULL;
   loan->is_read_only = managed->flags & (DLPACK_READ_ONLY | DLPACK_IS_COPIED); // Writes to a copy would be lost.
   return &managed->tensor;
@@ -88,8 +108,8 @@ static Kind tensor_kind(const DLTensor *tensor) {
 
 // The capsule keeps its name, so it stays the tensor's owner, and releases it when the loan ends.
 static Borrowing borrow_tensor(PyObject *object, Loan *loan, SairArray *array) {
-  loan->capsule = export_capsule(object);
-  if (!loan->capsule) return BORROW_FAILED;
+  loan->owner = export_capsule(object);
+  if (!loan->owner) return BORROW_FAILED;
   const DLTensor *tensor = capsule_tensor(loan);
   if (!tensor || (tensor->device_type != DLPACK_CPU && tensor->device_type != DLPACK_CUDA_HOST)) return BORROW_UNSUITED;
   int bytes = tensor->bits / 8;
@@ -119,15 +139,24 @@ static Borrowing borrow_number(PyObject *object, Loan *loan, SairArray *array) {
 
 Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array) {
   PyTypeObject *ndarray = (PyTypeObject *)numpy_ndarray;
+  if (Py_TYPE(object) == ndarray && borrow_ndarray(object, loan, array)) return BORROW_DONE;
   if (Py_TYPE(object) != ndarray && PyObject_TypeCheck(object, ndarray)) return BORROW_UNSUITED;
   if (PyObject_CheckBuffer(object)) return borrow_buffer(object, loan, array);
   if (PyLong_Check(object) || PyFloat_Check(object)) return borrow_number(object, loan, array);
   return PyObject_HasAttrString(object, "__dlpack__") ? borrow_tensor(object, loan, array) : BORROW_UNSUITED;
 }
 
+// Both are large, so only what is read of them is cleared.
+void loan_begin(Loan *loan, SairArray *array) {
+  loan->buffer.obj = loan->owner = NULL;
+  loan->is_read_only = false;
+  memset(array, 0, offsetof(SairArray, sizes));
+  memset(array->reserved, 0, sizeof array->reserved);
+}
+
 void loan_return(Loan *loan) {
-  PyBuffer_Release(&loan->buffer);
-  Py_CLEAR(loan->capsule);
+  if (loan->buffer.obj) PyBuffer_Release(&loan->buffer);
+  Py_CLEAR(loan->owner);
 }
 
 // The base of a NumPy array whose memory libsair allocated.
@@ -182,11 +211,20 @@ PyObject *array_to_numpy(SairArray *array) {
   return numpy;
 }
 
+static bool find_dtypes(PyObject *numpy) {
+  for (SairElement element = SAIR_BOOL; element <= SAIR_F64; element++) {
+    const char *formats[] = {elements[element].format, elements[element].unsigned_format};
+    for (int i = 0; i < 2 && formats[i] && element != SAIR_BF16; i++)
+      if (!(dtypes[element][i] = PyObject_CallMethod(numpy, "dtype", "s", formats[i]))) return false;
+  }
+  return true;
+}
+
 bool arrays_initialize(void) {
   static PyType_Slot slots[] = {{Py_bf_getbuffer, memory_get_buffer}, {Py_tp_dealloc, memory_free}, {0}};
   static PyType_Spec spec = {"sair._native.Memory", sizeof(Memory), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
   PyObject *numpy = PyImport_ImportModule("numpy");
-  numpy_asarray = numpy ? PyObject_GetAttrString(numpy, "asarray") : NULL;
+  numpy_asarray = numpy && find_dtypes(numpy) ? PyObject_GetAttrString(numpy, "asarray") : NULL;
   numpy_ndarray = numpy_asarray ? PyObject_GetAttrString(numpy, "ndarray") : NULL;
   Py_XDECREF(numpy);
   memory_type = numpy_ndarray ? PyType_FromSpec(&spec) : NULL;

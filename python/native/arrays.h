@@ -4,10 +4,10 @@
 #include <Python.h>
 #include <sair.h>
 
-// What keeps a borrowed array's memory alive. It starts zeroed.
+// What keeps a borrowed array's memory alive.
 typedef struct {
   Py_buffer buffer;
-  PyObject *capsule;
+  PyObject *owner; // A NumPy array, or a capsule of DLPack.
   union {
     int64_t integer;
     double real;
@@ -17,6 +17,8 @@ typedef struct {
 
 typedef enum { BORROW_FAILED, BORROW_UNSUITED, BORROW_DONE } Borrowing;
 
+// Makes an empty loan, and an absent array.
+void loan_begin(Loan *loan, SairArray *array);
 // Takes a number, or the buffer protocol, or DLPack. An object that offers no plain elements is unsuited, and so is a
 // subclass of `numpy.ndarray`, whose elements may not be all that it means.
 Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array);

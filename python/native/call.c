@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+enum { FEW_ARRAYS = 6 }; // So many need no allocation.
+
 typedef struct {
   PyObject *object; // Null if it is left out.
   Loan loan;
@@ -14,6 +16,8 @@ typedef struct {
   const SairSignature *signature;
   Argument *arguments;
   SairArray *arrays; // For the arguments, then the results.
+  Argument few_arguments[FEW_ARRAYS];
+  SairArray few_arrays[FEW_ARRAYS];
 } Call;
 
 static int find_argument(const SairSignature *signature, PyObject *name) {
@@ -107,51 +111,53 @@ static PyObject *new_object(const Call *call, const SairParameter *parameter, Sa
   return scalar;
 }
 
-// Takes `value`, which is null after a failure.
-static bool append(PyObject *list, PyObject *value) {
-  bool appended = value && PyList_Append(list, value) == 0;
-  Py_XDECREF(value);
-  return appended;
+// Of an argument, or past those, of a result.
+static PyObject *output_object(const Call *call, int i) {
+  const SairSignature *signature = call->signature;
+  int count = signature->argument_count;
+  if (i < count && call->arguments[i].object) return Py_NewRef(call->arguments[i].object);
+  return new_object(call, i < count ? &signature->arguments[i] : &signature->results[i - count], &call->arrays[i]);
 }
 
-static bool append_outputs(const Call *call, PyObject *list) {
-  const SairSignature *signature = call->signature;
-  for (int i = 0; i < signature->argument_count; i++) {
-    PyObject *given = call->arguments[i].object;
-    const SairParameter *parameter = &signature->arguments[i];
-    if (parameter->is_output && !append(list, given ? Py_NewRef(given) : new_object(call, parameter, &call->arrays[i])))
-      return false;
-  }
-  for (int i = 0; i < signature->result_count; i++)
-    if (!append(list, new_object(call, &signature->results[i], &call->arrays[signature->argument_count + i])))
-      return false;
-  return true;
+static bool is_returned(const SairSignature *signature, int i) {
+  return i >= signature->argument_count || signature->arguments[i].is_output;
 }
 
 static PyObject *collect_outputs(const Call *call) {
-  PyObject *list = PyList_New(0), *returned = NULL;
-  if (list && append_outputs(call, list)) {
-    Py_ssize_t count = PyList_Size(list);
-    returned = count > 1 ? PyList_AsTuple(list) : Py_NewRef(count ? PyList_GetItem(list, 0) : Py_None);
+  const SairSignature *signature = call->signature;
+  int count = 0, last = 0;
+  for (int i = 0; i < signature->argument_count + signature->result_count; i++)
+    if (is_returned(signature, i)) count++, last = i;
+  if (count < 2) return count ? output_object(call, last) : Py_NewRef(Py_None);
+  PyObject *tuple = PyTuple_New(count);
+  for (int i = 0, place = 0; tuple && i <= last; i++) {
+    if (!is_returned(signature, i)) continue;
+    PyObject *output = output_object(call, i);
+    if (!output || PyTuple_SetItem(tuple, place++, output) != 0) Py_CLEAR(tuple);
   }
-  Py_XDECREF(list);
-  return returned;
+  return tuple;
 }
 
 static bool call_begin(Call *call, PyObject *kernel) {
-  const SairSignature *signature = ((Kernel *)kernel)->signature;
-  int count = signature->argument_count, array_count = count + signature->result_count;
-  Argument *arguments = calloc(1, count * sizeof(Argument) + (array_count + 1) * sizeof(SairArray));
-  if (!arguments) return PyErr_NoMemory();
-  *call = (Call){(Kernel *)kernel, signature, arguments, (SairArray *)(arguments + count)};
+  call->kernel = (Kernel *)kernel;
+  call->signature = call->kernel->signature;
+  int count = call->signature->argument_count + call->signature->result_count;
+  call->arguments = count <= FEW_ARRAYS ? call->few_arguments : calloc(count, sizeof(Argument) + sizeof(SairArray));
+  if (!call->arguments) return PyErr_NoMemory(), false;
+  call->arrays = count <= FEW_ARRAYS ? call->few_arrays : (SairArray *)(call->arguments + count);
+  for (int i = 0; i < count; i++) {
+    call->arguments[i].object = NULL;
+    loan_begin(&call->arguments[i].loan, &call->arrays[i]);
+  }
   return true;
 }
 
-static void call_end(const Call *call) {
-  int count = call->signature->argument_count;
-  for (int i = 0; i < count; i++) loan_return(&call->arguments[i].loan);
-  for (int i = 0; i < count + call->signature->result_count; i++) free(call->arrays[i].allocated);
-  free(call->arguments);
+static void call_end(Call *call) {
+  for (int i = 0; i < call->signature->argument_count + call->signature->result_count; i++) {
+    loan_return(&call->arguments[i].loan);
+    if (call->arrays[i].allocated) free(call->arrays[i].allocated);
+  }
+  if (call->arguments != call->few_arguments) free(call->arguments);
 }
 
 PyObject *kernel_call(PyObject *self, PyObject *positional, PyObject *named) {

@@ -1,4 +1,4 @@
-// The part of `sair.Kernel` that is written in C, so that a call costs about a microsecond.
+// The part of `sair.Kernel` that is written in C, so that a call costs half a microsecond.
 #pragma once
 
 #include "python/native/arrays.h"

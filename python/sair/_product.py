@@ -1,7 +1,7 @@
 """One step of `einsum`: a sum of products of arrays, as a `linalg.generic` that reads and writes them where they lie.
 
 Axes are put in the order of memory, and neighbours that go together in every array become one. What is left of the
-strides goes into the types: every other column of a matrix is a `memref<?x?xf32, strided<[?, 2]>>`.
+strides, and the larger sizes, the kernel learns from each call.
 """
 
 import functools
@@ -17,7 +17,6 @@ from sair._subscripts import Indices, Shape
 
 MOST_LOOPS = 8  # With more, it pays to copy the arrays so that their axes merge.
 _LARGEST_CONSTANT = 16  # A size up to this is compiled in. Larger ones vary, so that like shapes share a kernel.
-_LARGEST_STEP = 4  # Likewise for the last stride.
 
 _Geometry = tuple[Shape, Shape, np.dtype[Any]]
 
@@ -25,7 +24,6 @@ _Geometry = tuple[Shape, Shape, np.dtype[Any]]
 class _Memref(NamedTuple):
     indices: Indices
     dtype: np.dtype[Any]
-    layout: str
 
 
 def _element(dtype: np.dtype[Any]) -> str:
@@ -65,12 +63,12 @@ def _body(dtypes: Sequence[np.dtype[Any]], sums: bool) -> list[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def _compile(memrefs: tuple[_Memref, ...], sizes: Shape) -> _kernel.Kernel:
-    """The last memref is the target, and has the first indices."""
+def _compile(memrefs: tuple[_Memref, ...], sizes: tuple[int | None, ...]) -> _kernel.Kernel:
+    """The last memref is the target, and has the first indices. A size of None stays dynamic."""
 
     def spell_type(memref: _Memref) -> str:
-        shape = "".join(f"{sizes[i]}x" if sizes[i] <= _LARGEST_CONSTANT else "?x" for i in memref.indices)
-        return f"memref<{shape}{_element(memref.dtype)}{memref.layout}>"
+        shape = "".join(f"{sizes[i] or '?'}x" for i in memref.indices)
+        return f"memref<{shape}{_element(memref.dtype)}>"
 
     def spell_indices(indices: Sequence[int]) -> str:
         return "(" + ", ".join(f"i{index}" for index in indices) + ")"
@@ -90,20 +88,7 @@ def _compile(memrefs: tuple[_Memref, ...], sizes: Shape) -> _kernel.Kernel:
         *_body([memref.dtype for memref in memrefs], sums),
         "}\nreturn\n}",
     ]
-    typical = {name[1:]: [sizes[i] for i in memref.indices] for name, memref in zip(names, memrefs) if memref.indices}
-    return _kernel.compile("\n".join(lines), sizes=typical, check_bounds=False)  # No index is computed.
-
-
-def _roughly(size: int) -> int:
-    """Keeps the two leading bits of a size that is not compiled in."""
-    dropped = size.bit_length() - 2
-    return size if size <= _LARGEST_CONSTANT else max(size >> dropped << dropped, _LARGEST_CONSTANT + 1)
-
-
-def _layout(shape: Sequence[int], strides: Sequence[int]) -> str:
-    if all(stride == math.prod(shape[axis + 1 :]) for axis, stride in enumerate(strides)):
-        return ""
-    return f", strided<[{'?, ' * (len(strides) - 1)}{strides[-1] if abs(strides[-1]) <= _LARGEST_STEP else '?'}]>"
+    return _kernel.compile("\n".join(lines), check_bounds=False)  # No index is computed.
 
 
 def _merge(strides: Sequence[dict[int, int]], sizes: dict[int, int]) -> dict[int, list[int]]:
@@ -147,13 +132,13 @@ def _prepare(subscripts: tuple[Indices, ...], geometry: tuple[_Geometry, ...]) -
     # Indices are numbered as they occur, so that "ij,jk" and "ab,bc" share a kernel.
     order = list(dict.fromkeys(index for kept in [loops[-1], *loops] for index in kept))
     memrefs, views = [], []
-    for indices, of, kept, (_, _, dtype) in zip(subscripts, strides, loops, geometry):
+    for indices, kept, (_, _, dtype) in zip(subscripts, loops, geometry):
         shape = tuple(math.prod(sizes[index] for index in groups[inner]) for inner in kept)
         axes = tuple(indices.index(index) for inner in kept for index in groups[inner])
         views.append(None if list(indices) == kept and dtype.kind != "b" else _View(axes, shape))
-        memrefs.append(_Memref(tuple(map(order.index, kept)), dtype, _layout(shape, [of[index] for index in kept])))
-    typical = tuple(_roughly(math.prod(sizes[index] for index in groups[inner])) for inner in order)
-    return _Step(_compile(tuple(memrefs), typical), views)
+        memrefs.append(_Memref(tuple(map(order.index, kept)), dtype))
+    extents = [math.prod(sizes[index] for index in groups[inner]) for inner in order]
+    return _Step(_compile(tuple(memrefs), tuple(n if n <= _LARGEST_CONSTANT else None for n in extents)), views)
 
 
 def _multiply_regrouped(subscripts: tuple[Indices, ...], arrays: Sequence[Array]) -> None:
