@@ -221,7 +221,8 @@ static void survey_array(const Call *call, int i) {
   bool is_dense = !((uintptr_t)given->data & (bytes - 1));
   for (int dim = given->rank - 1; dim >= 0; bytes *= given->sizes[dim--]) is_dense &= given->strides[dim] == bytes;
   ByteSpan span = is_dense ? (ByteSpan){0, bytes} : array_span(given);
-  call->slots[i].span = (ByteSpan){(intptr_t)((uintptr_t)given->data + span.begin), (intptr_t)((uintptr_t)given->data + span.end)};
+  call->slots[i].span =
+      (ByteSpan){(intptr_t)((uintptr_t)given->data + span.begin), (intptr_t)((uintptr_t)given->data + span.end)};
   call->slots[i].is_dense = is_dense;
 }
 
@@ -230,7 +231,8 @@ static bool choose_passing(const Call *call, int i) {
   Slot *slot = &call->slots[i];
   bool is_output = call->signature->arguments[i].is_output;
   if (is_output && !check_output_is_apart(call, i)) return false;
-  slot->needs_stand_in = (!is_output && meets_an_output(call, i)) || !(slot->is_dense || is_aligned(&call->arguments[i]));
+  slot->needs_stand_in =
+      (!is_output && meets_an_output(call, i)) || !(slot->is_dense || is_aligned(&call->arguments[i]));
   if (slot->needs_stand_in || (slot->is_dense && !type->strides)) return true;
   // A type with open strides takes the array as it is, but the schedule gains from knowing them.
   bool conforms = conform(&call->data[i], type);

@@ -33,7 +33,8 @@ int64_t typical_size(const Type *type, const SairArray *typical, int dim);
 
 // `func` has been imported. `typical` may be null.
 Classifier classifier_create(Context *context, const Op *func, const SairArray *typical, bool is_scheduled);
-// Fills in zeroed `words`. `data` has the value of each integer, and the sizes of each array; where `is_strided`, also its strides.
+// Fills in zeroed `words`. `data` has the value of each integer, and the sizes of each array; where `is_strided`, also
+// its strides.
 void classify(const Classifier *classifier, const Datum *data, const bool *is_strided, uint64_t *words);
 // One for each argument. Without `words`, only the fixed sizes are known.
 const Assumed *class_assumptions(Arena *arena, const Classifier *classifier, const uint64_t *words);

@@ -2,6 +2,7 @@
 
 #include "api/explain.h"
 #include "api/job.h"
+#include "api/profile.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
 
@@ -22,6 +23,7 @@ static const Version *compile_version(const SairKernel *kernel, Compilation *c, 
   Context *context = c->context;
   if (!compilation_lower(c)) return NULL;
   const Op *func = function_op(context, c->entry, c->module);
+  if (c->options.profile) c->codegen.probes = profile_place_probes(c->options.profile, context, c->module);
   c->codegen.format = CODE_OBJECT;
   c->codegen.jit_entry = symbol_name(func);
   Text object = {.arena = context->arena};

@@ -68,7 +68,8 @@ static void add_parameters(Translator *t, TypeList *parameters, Convention conve
 Ir declare_entry(Translator *t, const Op *func, Convention convention, const char *name) {
   const Type *function = func_type(func);
   if (convention == CONVENTION_JIT)
-    return LLVMAddFunction(t->module, name, LLVMFunctionType(t->i32, (LLVMTypeRef[]){t->ptr, t->ptr, t->ptr}, 3, false));
+    return LLVMAddFunction(t->module, name,
+                           LLVMFunctionType(t->i32, (LLVMTypeRef[]){t->ptr, t->ptr, t->ptr}, 3, false));
   TypeList parameters = {0};
   LLVMTypeRef result = outside_results_type(t, function);
   if (returns_through_pointer(function, convention)) {

@@ -8,7 +8,8 @@
 const Type *element_type(SairElement element);
 SairElement element_of_type(const Type *scalar);
 static inline int element_bytes(SairElement element) {
-  static const int8_t bytes[] = {[SAIR_ABSENT] = 1, [SAIR_BOOL] = 1, [SAIR_I8] = 1, [SAIR_I16] = 2, [SAIR_I32] = 4, [SAIR_I64] = 8, [SAIR_F16] = 2, [SAIR_BF16] = 2, [SAIR_F32] = 4, [SAIR_F64] = 8};
+  static const int8_t bytes[] = {[SAIR_ABSENT] = 1, [SAIR_BOOL] = 1, [SAIR_I8] = 1,   [SAIR_I16] = 2, [SAIR_I32] = 4,
+                                 [SAIR_I64] = 8,    [SAIR_F16] = 2,  [SAIR_BF16] = 2, [SAIR_F32] = 4, [SAIR_F64] = 8};
   return bytes[element];
 }
 // Whether the array has this element, or stands for it as a file's `uint16` does for `bf16`.

@@ -97,7 +97,8 @@ static Word *describe(Word *next, const Type *type, const Datum *array) {
   }
   int64_t offset = type->offset == DYNAMIC ? 0 : type->offset;
   next[DESCRIPTOR_ALLOCATED].pointer = NULL;
-  next[DESCRIPTOR_ALIGNED].integer = (int64_t)((uintptr_t)array->data - (offset ? (uint64_t)offset * type_bytes(type->element) : 0));
+  next[DESCRIPTOR_ALIGNED].integer =
+      (int64_t)((uintptr_t)array->data - (offset ? (uint64_t)offset * type_bytes(type->element) : 0));
   next[DESCRIPTOR_OFFSET].integer = offset;
   for (int dim = 0; dim < array->rank; dim++) {
     next[DESCRIPTOR_SIZES + dim].integer = array->sizes[dim];

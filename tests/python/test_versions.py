@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -101,6 +102,20 @@ thread.join()"""
     execute(*PYTHON, "-W", "ignore", "-c", script)
 
 
+def test_a_signal_ends_a_call_that_compiles_and_the_kernel_still_works() -> None:
+    steps = "".join(f" T{n + 1}[i, j] = sum[k](T{n}[i, k] * T0[k, j])\n" for n in range(12))
+    kernel, X = sair.compile(f"def power(T0: f32[n, n], T12: f32[n, n]) {{\n{steps}}}"), np.eye(40, dtype=np.float32)
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+            kernel(X, output := np.zeros_like(X))
+    finally:
+        signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+    assert not output.any()
+    assert (kernel(X) == X).all()
+
+
 def test_all_versions_share_the_globals() -> None:
     text = """
     memref.global "private" @calls : memref<f32> = dense<10.0>
@@ -127,7 +142,8 @@ def test_all_versions_share_the_globals() -> None:
 def test_what_only_the_back_end_refuses_is_refused_by_compile() -> None:
     text = """func.func private @nowhere_defined(f32) -> f32
     func.func @apply(%X: memref<?xf32>) {
-      linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]} outs(%X : memref<?xf32>) {
+      linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+          outs(%X : memref<?xf32>) {
       ^bb0(%x: f32):
         %y = func.call @nowhere_defined(%x) : (f32) -> f32
         linalg.yield %y : f32
@@ -171,6 +187,12 @@ def test_views_give_what_their_copies_do(text: str) -> None:
         kernel(*[view] * count, output)
         np.testing.assert_allclose(output, kernel(*[view.copy()] * count) if view is broadcast else want, rtol=1e-5)
         assert output.base is None or np.isnan(output.base).sum() == output.base.size - output.size
+
+
+def test_a_view_is_not_copied() -> None:
+    kernel = sair.compile("def pick(X: f32[m, n], Y: f32[k]) { Y[i] = X[i + 5, i + 1] }")
+    vast = np.broadcast_to(np.arange(1 << 16, dtype=np.float32), (1 << 40, 1 << 16))
+    assert kernel(vast, np.zeros(3, np.float32)).tolist() == [1, 2, 3]
 
 
 def test_the_schedule_follows_the_strides() -> None:
