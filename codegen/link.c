@@ -13,12 +13,13 @@
 #include <unistd.h>
 
 typedef struct {
-  int object, library, log;
+  int object, script, library, log;
 } Files;
 
 static void close_files(void *data) {
   const Files *files = data;
   close(files->object);
+  close(files->script);
   close(files->library);
   close(files->log);
 }
@@ -33,10 +34,10 @@ static int create_file(void) {
 }
 
 static const Files *create_files(Arena *arena) {
-  Files *files = ARENA_COPY(arena, Files, &((Files){-1, -1, -1}), 1);
+  Files *files = ARENA_COPY(arena, Files, &((Files){-1, -1, -1, -1}), 1);
   arena_on_destroy(arena, close_files, files);
-  *files = (Files){create_file(), create_file(), create_file()};
-  return files->object >= 0 && files->library >= 0 && files->log >= 0 ? files : NULL;
+  *files = (Files){create_file(), create_file(), create_file(), create_file()};
+  return files->object >= 0 && files->script >= 0 && files->library >= 0 && files->log >= 0 ? files : NULL;
 }
 
 static bool write_file(int file, const Text *bytes) {
@@ -57,6 +58,7 @@ static bool read_file(int file, Text *out) {
 // Returns an `errno` if the command cannot start.
 static int run(const char *const *command, const Files *files, bool *succeeded) {
   const int inherited[][2] = {{files->object, files->object},
+                              {files->script, files->script},
                               {files->library, files->library},
                               {files->log, STDOUT_FILENO},
                               {files->log, STDERR_FILENO}};
@@ -76,14 +78,15 @@ static int run(const char *const *command, const Files *files, bool *succeeded) 
 
 static const char *const *link_command(Arena *arena, const Target *target, bool has_externals, const Files *files) {
   const char *cross = target_is_x86(target) ? "x86_64-linux-gnu-gcc" : "aarch64-linux-gnu-gcc";
-  const char *command[9] = {target_is_host_architecture(target) ? "cc" : cross,
-                            "-shared",
-                            "-fuse-ld=bfd", // Other linkers make a file beside their output.
-                            arena_printf(arena, "/proc/self/fd/%d", files->object),
-                            arena_printf(arena, "-o/proc/self/fd/%d", files->library),
-                            "-Wl,-Bsymbolic-functions,--as-needed",
-                            "-lm"};
-  int count = 7;
+  const char *command[10] = {target_is_host_architecture(target) ? "cc" : cross,
+                             "-shared",
+                             "-fuse-ld=bfd", // Other linkers make a file beside their output.
+                             arena_printf(arena, "/proc/self/fd/%d", files->object),
+                             arena_printf(arena, "-o/proc/self/fd/%d", files->library),
+                             arena_printf(arena, "-Wl,--version-script=/proc/self/fd/%d", files->script),
+                             "-Wl,-Bsymbolic-functions,--as-needed",
+                             "-lm"};
+  int count = 8;
   if (!has_externals) command[count++] = "-Wl,-z,defs";
   return ARENA_COPY(arena, const char *, command, count + 1);
 }
@@ -92,7 +95,9 @@ static bool link_in(Arena *scratch, Diagnostics *diags, const Target *target, bo
                     Text *out) {
   const Location nowhere = {0};
   const Files *files = create_files(scratch);
-  if (!files || !write_file(files->object, object))
+  Text script = {.arena = scratch};
+  text_add(&script, "{ local: __start_*; };"); // The linker lists the start of a section, even if that is hidden.
+  if (!files || !write_file(files->object, object) || !write_file(files->script, &script))
     return diag_error(diags, nowhere, "cannot write a temporary file for the linker: %s", strerror(errno));
   const char *const *command = link_command(scratch, target, has_externals, files);
   bool succeeded = false;

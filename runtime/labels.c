@@ -36,21 +36,24 @@ Label element_label(const SairArray *array, const void *address) {
   return label;
 }
 
+static Label element_name(const SairArray *array) {
+  Label label;
+  strcpy(label.chars, elements[array->element].name);
+  if (array->is_unsigned && *label.chars == 'i') *label.chars = 'u';
+  return label;
+}
+
 Label array_type_label(const SairArray *array) {
   Label label;
   char *end = label.chars;
   for (int dim = 0; dim < array->rank; dim++) end += sprintf(end, "%" PRId64 "x", array->sizes[dim]);
-  bool is_unsigned = array->is_unsigned && type_is_integer(element_type(array->element));
-  sprintf(end, "%s%s", is_unsigned ? "u" : "", elements[array->element].name);
+  strcpy(end, element_name(array).chars);
   return label;
 }
 
 Label array_notation_label(const SairArray *array) {
-  Label label;
-  const char *name = elements[array->element].name;
-  bool is_unsigned = array->is_unsigned && *name == 'i';
-  snprintf(label.chars, sizeof label, "%c%s%.*s", is_unsigned ? 'u' : *name, name + 1, (int)sizeof label - 8,
-           array->rank ? index_label(array->sizes, array->rank).chars : "");
+  Label label = element_name(array);
+  if (array->rank) strcat(label.chars, index_label(array->sizes, array->rank).chars);
   return label;
 }
 

@@ -34,10 +34,10 @@ static bool expand_to_operand(Verifier *v, Op *op) {
          replace_by(op, op_operand(op, 0));
 }
 
-// A view of the elements of `source` with this layout, and whatever type `op` gives.
-static Value *build_relaid(Builder *b, const Op *op, Value *offset, Value *const *sizes, Value *const *strides) {
-  const Type *type = result_type(op);
-  Value *operands[2 + 2 * MAX_RANK] = {op_operand(op, 0)};
+// A view of the elements of `source` with this layout.
+static Value *build_relaid(Builder *b, Value *source, const Type *type, Value *offset, Value *const *sizes,
+                           Value *const *strides) {
+  Value *operands[2 + 2 * MAX_RANK] = {source};
   Value *const *lists[] = {&offset, sizes, strides};
   static const char *const names[] = {"static_offsets", "static_sizes", "static_strides"};
   int64_t segments[4] = {1};
@@ -88,7 +88,8 @@ static bool expand_transpose(Verifier *v, Op *op) {
     sizes[i] = known_or(&b, from->sizes[dim], op_result(layout, 2 + dim));
     strides[i] = known_or(&b, memref_stride(from, dim), op_result(layout, 2 + rank + dim));
   }
-  return replace_by(op, build_relaid(&b, op, known_or(&b, from->offset, op_result(layout, 1)), sizes, strides));
+  Value *offset = known_or(&b, from->offset, op_result(layout, 1));
+  return replace_by(op, build_relaid(&b, op_operand(op, 0), result_type(op), offset, sizes, strides));
 }
 
 // %m(%shape) : (T, SHAPE) -> U
@@ -105,28 +106,55 @@ static Value *build_saturated_product(Builder *b, Value *left, Value *right) {
   return build_select(b, fits, build_binary(b, OP_MULI, left, right), most);
 }
 
-static bool expand_reshape(Verifier *v, Op *op) {
-  if (!check_counts(v, op, 2, 1) || !check_memrefs(v, op)) return false;
-  const Type *from = operand_type(op, 0), *shape = operand_type(op, 1), *to = result_type(op);
-  if (from->strides || to->strides) return op_error(v, op, "supports only the row-major layout");
-  if (shape->kind != TYPE_MEMREF || shape->rank != 1 || shape->sizes[0] != to->rank || !type_is_integer(shape->element))
-    return op_error(v, op, "needs a memref of %s, but has %s", counted(v, to->rank, "integers"), spelled(v, shape));
-  Builder b = builder_before(v->context, op);
-  Value *sizes[MAX_RANK], *strides[MAX_RANK], *zero = build_index(&b, 0), *wanted = build_index(&b, 1), *held = wanted;
+// `held` is the number of the source's elements.
+static Value *build_reshaped(Builder *b, const Op *op, Value *held, const Type *to) {
+  Value *sizes[MAX_RANK], *strides[MAX_RANK], *zero = build_index(b, 0), *wanted = build_index(b, 1);
   for (int dim = (int)to->rank - 1; dim >= 0; dim--) {
-    Value *size = build_load(&b, op_operand(op, 1), (Value *[]){build_index(&b, dim)});
-    size = build_cast(&b, OP_INDEX_CAST, size, zero->type);
-    sizes[dim] = known_or(&b, to->sizes[dim], size);
-    build_check(&b, CMPI_SGE, size, zero, "an array cannot have the size {0}");
-    build_check(&b, CMPI_EQ, size, sizes[dim], "'%s' asks for {0} elements in dimension %d, but the result has {1}",
+    Value *size = build_load(b, op_operand(op, 1), (Value *[]){build_index(b, dim)});
+    size = build_cast(b, OP_INDEX_CAST, size, zero->type);
+    sizes[dim] = known_or(b, to->sizes[dim], size);
+    build_check(b, CMPI_SGE, size, zero, "an array cannot have the size {0}");
+    build_check(b, CMPI_EQ, size, sizes[dim], "'%s' asks for {0} elements in dimension %d, but the result has {1}",
                 op->name, dim);
     strides[dim] = wanted;
-    wanted = build_saturated_product(&b, wanted, sizes[dim]);
+    wanted = build_saturated_product(b, wanted, sizes[dim]);
   }
-  for (int dim = 0; dim < from->rank; dim++)
-    held = build_binary(&b, OP_MULI, held, build_dim(&b, op_operand(op, 0), dim));
-  build_check(&b, CMPI_EQ, wanted, held, "'%s' asks for {0} elements, but its source has {1}", op->name);
-  return replace_by(op, build_relaid(&b, op, zero, sizes, strides));
+  build_check(b, CMPI_EQ, wanted, held, "'%s' asks for {0} elements, but its source has {1}", op->name);
+  return build_relaid(b, op_operand(op, 0), to, zero, sizes, strides);
+}
+
+static Value *build_unranked(Builder *b, const Op *op, Value *held, int rank) {
+  int64_t sizes[MAX_RANK];
+  for (int dim = 0; dim < rank; dim++) sizes[dim] = DYNAMIC;
+  Value *view = build_reshaped(b, op, held, type_memref(b->context, result_type(op)->element, sizes, rank));
+  return build_cast(b, OP_MEMREF_CAST, view, result_type(op));
+}
+
+// A branch for each rank from `least` on.
+static Value *build_any_rank(Builder *b, const Op *op, Value *held, Value *rank, int least) {
+  if (least == MAX_RANK) return build_unranked(b, op, held, least);
+  Op *branch = build_if_begin(b, build_compare(b, CMPI_EQ, rank, build_index(b, least)), &op->results->type, 1);
+  build_else(b, branch, (Value *[]){build_unranked(b, op, held, least)});
+  build_if_end(b, branch, (Value *[]){build_any_rank(b, op, held, rank, least + 1)});
+  return branch->results;
+}
+
+static bool expand_reshape(Verifier *v, Op *op) {
+  if (!check_counts(v, op, 2, 1)) return false;
+  const Type *from = operand_type(op, 0), *shape = operand_type(op, 1), *to = result_type(op);
+  if (from->kind != TYPE_MEMREF || to->kind != TYPE_MEMREF) return op_error(v, op, "takes and gives a memref");
+  if (!check_type(v, op, "elements", to->element, from->element)) return false;
+  if (from->strides || to->strides) return op_error(v, op, "supports only the row-major layout");
+  if (shape->kind != TYPE_MEMREF || shape->rank != 1 || !type_is_integer(shape->element) ||
+      (to->rank != UNRANKED && shape->sizes[0] != to->rank))
+    return op_error(v, op, "needs a memref of %s, but has %s",
+                    to->rank == UNRANKED ? "integers" : counted(v, to->rank, "integers"), spelled(v, shape));
+  Builder b = builder_before(v->context, op);
+  Value *held = build_element_count(&b, op_operand(op, 0));
+  if (to->rank != UNRANKED) return replace_by(op, build_reshaped(&b, op, held, to));
+  Value *rank = build_dim(&b, op_operand(op, 1), 0);
+  build_check(&b, CMPI_SLE, rank, build_index(&b, MAX_RANK), "an array cannot have {0} dimensions; the most is {1}");
+  return replace_by(op, build_any_rank(&b, op, held, rank, 0));
 }
 
 // %m(%size) : T to U

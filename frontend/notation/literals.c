@@ -27,7 +27,10 @@ static bool settle_float(Diagnostics *diags, Term *term, const ScalarType *type)
   const Literal *literal = &term->literal;
   if (literal->is_hex) return diag_error(diags, term->loc, "this is an integer, but %s is needed", type->name);
   term->bits = scalar_from_double(type->ir, literal->real);
-  return !isfinite(literal->real) || isfinite(scalar_to_double(type->ir, term->bits)) ||
+  double rounded = scalar_to_double(type->ir, term->bits);
+  if (rounded == 0 && literal->real != 0)
+    diag_warning(diags, term->loc, "this number is too small for %s, and rounds to 0", type->name);
+  return !isfinite(literal->real) || isfinite(rounded) ||
          diag_error(diags, term->loc, "this number does not fit in %s; compute in a wider type, as in '%s(x)'",
                     type->name, isfinite((float)literal->real) ? "f32" : "f64");
 }

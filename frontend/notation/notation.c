@@ -77,6 +77,10 @@ static void bind_size(Builder *b, const Array *array, int dim) {
   Invariant *size = array->dims[dim]->size;
   if (!size->name) return;
   Value *length = build_dim(b, array->memref, dim);
+  // Proofs rely on this limit. Only an empty array can exceed it, by another of its dimensions.
+  if (size->is_mentioned && array->rank > 1 && !size->origin)
+    build_check(b, CMPI_SLE, length, build_index(b, LONGEST_ARRAY), "%s is {0}, but a size may be at most {1}",
+                size->name);
   if (!size->value) {
     size->value = length;
     size->origin = array->name;

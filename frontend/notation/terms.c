@@ -244,7 +244,10 @@ static bool read_named(Reader *r, const char *name, Location loc, Term **term) {
   if (array && (!index || statement_sees(r, "["))) return read_access(r, array, loc, term);
   if ((index || invariant) && statement_sees(r, "[")) return READ_ERROR(r, loc, "'%s' is not an array", name);
   if (index) return (*term = term_of_index(r, index, loc));
-  if (invariant) return (*term = term_make(r, (Term){TERM_INVARIANT, loc, invariant->type, .invariant = invariant}));
+  if (invariant) {
+    invariant->is_mentioned |= !r->is_in_comment;
+    return (*term = term_make(r, (Term){TERM_INVARIANT, loc, invariant->type, .invariant = invariant}));
+  }
   if (strcmp(name, "inf") == 0) return (*term = real_number(r, loc, INFINITY));
   if (strcmp(name, "pi") == 0) return (*term = real_number(r, loc, acos(-1)));
   if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0) return (*term = truth(r, loc, *name == 't'));

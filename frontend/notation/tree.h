@@ -32,6 +32,7 @@ typedef struct {
   int64_t number;
   const ScalarType *type;
   bool is_size;       // Of some array, so it is not negative.
+  bool is_mentioned;  // Some expression computes with it.
   const char *origin; // The array that gave a named size its value.
   Value *value;
 } Invariant;

@@ -131,9 +131,13 @@ static bool settle_access(Typer *t, Term *access, const ScalarType *type) {
   return !access->fallback || settle(t, access->fallback, type);
 }
 
-// Arithmetic on float literals is done in `f64`, so that its result is rounded once, as a literal is.
+// Arithmetic on literals is done in 64 bits. Then its result must fit, and is rounded once, as a literal is.
 static bool settle_constant(Typer *t, Term *term, const ScalarType *type) {
-  if (!settle(t, term, named(t, "f64"))) return false;
+  if (!settle(t, term, named(t, type_is_float(type->ir) ? "f64" : "index"))) return false;
+  if (term->kind != TERM_LITERAL) { // It is a fault, such as `1 / 0`.
+    *term = *converted(t, ARENA_COPY(t->arena, Term, term, 1), type);
+    return true;
+  }
   term->literal = literal_of(term);
   return literal_settle(t->context, term, type);
 }
@@ -142,7 +146,8 @@ static bool settle(Typer *t, Term *term, const ScalarType *type) {
   if (term->type) return true;
   if (term->kind == TERM_LITERAL) return literal_settle(t->context, term, type);
   if (term->kind == TERM_ACCESS) return settle_access(t, term, type);
-  if (term->is_constant && type_is_float(type->ir) && type->ir->bits < 64 && !(hints_of(term) & HOLDS_BITS))
+  unsigned foreign = type_is_float(type->ir) ? HOLDS_BITS : HOLDS_BITS | HOLDS_FLOAT;
+  if (term->is_constant && type->ir->bits > 1 && type->ir->bits < 64 && !(hints_of(term) & foreign))
     return settle_constant(t, term, type);
   term->type = type;
   if (!settle_operands(t, term, type)) return false;

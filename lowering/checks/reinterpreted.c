@@ -5,6 +5,7 @@
 
 #include "lowering/import/arrays.h"
 #include "lowering/import/checks.h"
+#include "sair/dialects/structured_builder.h"
 
 // `count` positions from `first` on.
 typedef struct {
@@ -20,16 +21,6 @@ static Value *underlying_memref(Value *memref) {
     if (!memref->op || !op_has(memref->op, VIEW) || memref->op->kind == OP_BYTE_VIEW)
       return memref->type->rank == UNRANKED && ranked ? ranked : memref;
   }
-}
-
-static Value *build_element_count(Builder *b, Value *unranked) {
-  const Type *index = type_index(b->context);
-  Value *zero = build_index(b, 0), *one = build_index(b, 1),
-        *rank = build_simple(b, OP_RANK, &unranked, 1, index)->results;
-  Op *loop = build_for_begin(b, zero, rank, one, &one, 1);
-  Value *size = build_simple(b, OP_DIM, (Value *[]){unranked, for_index(loop)}, 2, index)->results;
-  build_for_end(b, loop, (Value *[]){build_binary(b, OP_MULI, for_carried(loop, 0), size)});
-  return loop->results;
 }
 
 static Value *build_is_empty(Builder *b, const Op *layout, int rank) {

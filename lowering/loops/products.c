@@ -117,7 +117,7 @@ static unsigned signs_of(const Fusion *f, const Value *value) {
     return facts_of(f, value)->fingerprint == ANYTHING && f->product_count > 1 ? EITHER : 0;
   unsigned left, right, signs = 0;
   if (op->kind == OP_MULF) return product_signs(op);
-  if (is_power(op)) return EITHER;
+  if (is_power(op) || (op->kind == OP_DIVF && operand_facts(f, op, 0)->signs)) return EITHER;
   if (sum_signs(f, op, &left, &right)) return left | right;
   for (int i = 0; (passes_operand(op) || chooses_operand(op)) && i < op->operand_count; i++)
     signs |= operand_facts(f, op, i)->signs;
@@ -138,7 +138,7 @@ static void learn_arguments(const Fusion *f, const Op *op) {
 static void spread_cancelling(const Fusion *f, const Op *op) {
   unsigned left, right;
   bool is_sum = sum_signs(f, op, &left, &right);
-  if (!is_sum && !passes_operand(op) && !chooses_operand(op)) return;
+  if (!is_sum && !passes_operand(op) && !chooses_operand(op) && op->kind != OP_DIVF) return;
   if (!facts_of(f, op->results)->may_cancel && !(is_sum && left & negated(right))) return;
   for (int i = op->kind == OP_FMA ? 2 : 0; i < op->operand_count; i++) operand_facts(f, op, i)->may_cancel = true;
 }

@@ -10,6 +10,7 @@
 const Instruction *run_block(Interpreter *in, const Code *code) {
   const Op *parent = in->op;
   const Instruction *end = code->instructions + code->count;
+  check_stack(in);
   if (code->sums.count) sums_enter(in, code);
   for (const Instruction *instruction = code->instructions; instruction < end; instruction++) {
     in->op = instruction->op;
@@ -54,10 +55,7 @@ static Frame *frame_create(Interpreter *in, int slot_count) {
 }
 
 void run_function(Interpreter *in, const Function *function, const Slot *arguments, Slot *results) {
-  // Calls inside deeply nested regions can use up the stack before they are many.
-  if (++in->call_depth > MAX_CALL_DEPTH ||
-      (in->call_depth > 1 && (uintptr_t)__builtin_frame_address(0) < in->stack_limit))
-    fail(in, "calls are nested too deeply: %d are in progress", in->call_depth - 1);
+  if (++in->call_depth > MAX_CALL_DEPTH) fail(in, "calls are nested too deeply: %d are in progress", MAX_CALL_DEPTH);
   Slot *caller = in->slots;
   Frame *frame = frame_create(in, function->slot_count);
   in->slots = frame->slots;

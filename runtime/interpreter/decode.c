@@ -186,6 +186,7 @@ static void decode_op(Decoder *decoder, const Op *op, Instruction *instruction) 
 }
 
 static void decode_block(Decoder *decoder, const Block *block) {
+  check_stack(decoder->in);
   Code *code = code_of(decoder, block);
   FOR_EACH_OP (op, block) code->count++;
   code->instructions = ARENA_NEW(decoder->arena, Instruction, code->count);

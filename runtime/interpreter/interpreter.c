@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FUNCTION_STACK_BYTES = 32 << 10 }; // What one call may take, with its nested regions.
-
 void fail(Interpreter *in, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -95,8 +93,7 @@ static bool run(const Op *function, bool sums_widely, const Datum *arguments, Da
   // An arena that runs out jumps without writing a message.
   *fault = (Fault){.message = "out of memory"};
   Arena *arena = arena_create();
-  Interpreter in = {
-      .globals.arena = arena, .op = function, .stack_limit = stack_limit(FUNCTION_STACK_BYTES), .fault = fault};
+  Interpreter in = {.globals.arena = arena, .op = function, .stack_limit = stack_limit(0), .fault = fault};
   in.sums_widely = sums_widely;
   bool succeeded = arena && try_call(&in, arena, function, arguments, results);
   fault->loc = in.op->loc;

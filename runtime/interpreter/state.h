@@ -25,7 +25,7 @@ typedef struct {
   const Op *op;     // The op that is running, which a fault points at.
   bool sums_widely;
   int call_depth;
-  uintptr_t stack_limit; // No call starts below it.
+  uintptr_t stack_limit; // No block starts below it.
   unsigned steps;
   Fault *fault;
   jmp_buf escape;
@@ -36,6 +36,11 @@ __attribute__((format(printf, 2, 3))) _Noreturn void fail(Interpreter *in, const
 // Every loop counts its steps, so that the caller can stop it.
 static inline void count_step(Interpreter *in) {
   if (++in->steps % 256 == 0 && cancel_is_requested()) fail(in, CANCELLED_MESSAGE);
+}
+// Whatever recurses into a region or a call asks for this first.
+static inline void check_stack(Interpreter *in) {
+  if ((uintptr_t)__builtin_frame_address(0) < in->stack_limit)
+    fail(in, "regions and calls are nested too deeply for this thread's stack");
 }
 // Such as "[3, 4]", for a message.
 const char *spell_indices(Interpreter *in, const int64_t *indices, int count);

@@ -108,7 +108,9 @@ bool indices_next(int64_t *indices, const int64_t *sizes, int rank) {
 Slot view_load_at(Interpreter *in, const View *view, int64_t offset) {
   check_offset(in, view->buffer, offset);
   const char *address = view->buffer->bytes + offset * view->buffer->element_bytes;
-  return view->buffer->holds_objects ? *(const Slot *)address : (Slot){scalar_load(view->element, address)};
+  if (view->buffer->holds_objects) return *(const Slot *)address;
+  // As in NumPy and in compiled code, any byte but 0 is true.
+  return (Slot){view->element->bits == 1 ? -(*address != 0) : scalar_load(view->element, address)};
 }
 
 void view_store_at(Interpreter *in, const View *view, int64_t offset, Slot value) {

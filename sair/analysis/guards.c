@@ -49,15 +49,20 @@ static bool add_order(Inequalities *list, const Order *order) {
   return order_sum(order, &sum) && add_sum(list, &sum);
 }
 
-// As a need, `a ≠ b` is met by `a > b`. An unsigned order is the signed one, once no sign is in the way.
+static bool never_descends(const Order *order) {
+  Linear excess;
+  return linear_difference(&order->high, &order->low, 0, &excess) && range_is_at_least(&value_space, &excess, 0);
+}
+
+// As a need, `a ≠ b` is met by `a > b`. As a fact, it tells something only at an end of the range, as `i ≠ n - 1` does.
+// An unsigned order is the signed one, once no sign is in the way.
 static bool add_comparison(Inequalities *list, const Op *compare, bool holds, bool is_fact) {
   Order order = order_of(compare, holds);
   if (compare_predicate(compare) <= CMPI_NE) {
     if (order.is_strict) {
-      Linear excess;
-      bool is_known = !is_fact || (linear_difference(&order.high, &order.low, 0, &excess) &&
-                                   range_is_at_least(&value_space, &excess, 0));
-      return is_known && add_order(list, &order);
+      if (!is_fact || never_descends(&order)) return add_order(list, &order);
+      Order reverse = {order.high, order.low, .is_strict = true};
+      return never_descends(&reverse) && add_order(list, &reverse);
     }
     return add_order(list, &order) && add_order(list, &(Order){.low = order.high, .high = order.low});
   }

@@ -2,6 +2,17 @@
 
 #include "sair/support/limits.h"
 
+Value *build_element_count(Builder *b, Value *memref) {
+  Value *count = build_index(b, 1);
+  for (int dim = 0; dim < memref->type->rank; dim++) count = build_binary(b, OP_MULI, count, build_dim(b, memref, dim));
+  if (memref->type->rank != UNRANKED) return count;
+  Value *rank = build_simple(b, OP_RANK, &memref, 1, count->type)->results;
+  Op *loop = build_for_begin(b, build_index(b, 0), rank, count, &count, 1);
+  Value *size = build_simple(b, OP_DIM, (Value *[]){memref, for_index(loop)}, 2, count->type)->results;
+  build_for_end(b, loop, (Value *[]){build_binary(b, OP_MULI, for_carried(loop, 0), size)});
+  return loop->results;
+}
+
 Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices) {
   Value *operands[1 + MAX_RANK] = {tensor};
   int rank = (int)tensor->type->rank;

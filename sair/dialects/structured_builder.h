@@ -1,8 +1,11 @@
-// Builders for the `tensor` and `linalg` ops that both the front end and the import make.
+// Builders for the `memref`, `tensor` and `linalg` ops that both the front end and the lowering make.
 #pragma once
 
 #include "sair/dialects/builder.h"
 #include "sair/dialects/linalg.h"
+
+// Of a memref, ranked or not.
+Value *build_element_count(Builder *b, Value *memref);
 
 Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices);
 Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices);

@@ -209,5 +209,8 @@ assert submit(sair.compile, {nested!r}).result()(True) is None
 assert submit(deep, 5).result() == 5
 assert "nested too deeply" in str(submit(deep, 10**6).exception())
 assert {engine == "interpreter"} or "too little stack" in str(submit(wide, 3).exception())
-assert wide(3) == 3"""
+assert wide(3) == 3
+threading.stack_size(32 << 10)
+error = concurrent.futures.ThreadPoolExecutor(1).submit(sair.compile({nested!r}, engine={engine!r}), True).exception()
+assert error is None or "stack" in str(error)"""
     execute(*PYTHON, "-c", script)

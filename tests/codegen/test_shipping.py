@@ -170,6 +170,9 @@ def test_a_prefix_goes_before_every_symbol() -> None:
     entries = {f"{kind}my_{name}" for kind in ("", "_mlir_ciface_", "_sair_checked_") for name in ("square", "free")}
     assert exported() == {"my_calls", *entries}
     execute(link("int main(void) { SairResults_my_free r; _mlir_ciface_my_free(&r, 3); return r.result1; }"), status=3)
+    compile_text(HALVES + pair, "--prefix=my_", "--threads=2", output="code.so")
+    listed = execute("nm", "--dynamic", "--defined-only", "--format=just-symbols", "code.so").stdout
+    assert set(listed.split()) == {"my_calls", *entries}
     for prefix in "1a", "a b", "a*/":
         assert f"the prefix '{prefix}'" in compile_text(HALVES, f"--prefix={prefix}", status=1)
 

@@ -31,7 +31,7 @@ def compare(got: Array, want: Array, status: int, mark: str = "") -> str:
 
 
 def test_a_scalar_must_lie_in_the_range_of_its_type() -> None:
-    assert echo("run", "i64", UNSIGNED, f"x={2**64 - 1}") == f"result0: ui64 = {2**64 - 1}\n"
+    assert echo("run", "i64", UNSIGNED, f"x={2**64 - 1}") == f"result0: u64 = {2**64 - 1}\n"
     for kind, mark, text in [("i8", SIGNED, "128"), ("i8", UNSIGNED, "-1"), ("i64", SIGNED, 2**63), ("f16", "", 1e5)]:
         assert "does not fit" in echo("run", kind, mark, f"x={text}", status=1)
     assert "argument 'x'" in echo("run", "i64", UNSIGNED, "x= -1", status=1)

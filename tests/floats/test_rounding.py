@@ -21,6 +21,7 @@ HEAD = "def f(s: f32, A: f32[n], B: f32[n], C: f32[n], Y: f32[n]) {\n"
         "Y[i] = A[i] * C[i] - C[i] * B[i]",
         "Y[i] = -(A[i] * s) + s * B[i]",
         "Y[i] = A[i] * A[i] - pow(B[i], 2)",
+        "Y[i] = A[i] * A[i] - B[i] * B[i] / (s / s)",
         "Y[i] = A[i] * A[i] + 0 - B[i] * B[i]",
         "Y[i] = (C[i] + A[i] * s) - (C[i] + B[i] * s)",
         "Y[i] = f32(A[i] * s + C[i] != B[i] * s + C[i]) + 0 * (A[i] * s)",

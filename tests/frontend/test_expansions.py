@@ -158,6 +158,18 @@ def test_a_reshape_must_keep_the_elements(build: Compile) -> None:
             kernel(x, np.int64(shape))
 
 
+def test_a_reshape_may_take_and_give_any_rank(build: Compile) -> None:
+    body = """%any = memref.cast %x : memref<?xf32> to memref<*xf32>
+      %view = memref.reshape %any(%shape) : (memref<*xf32>, memref<?xi64>) -> memref<*xf32>
+      %cube = memref.cast %view : memref<*xf32> to memref<?x?x?xf32>
+      %r = affine.load %cube[1, 2, 0] : memref<?x?x?xf32>"""
+    kernel, x = build(function({"x": "memref<?xf32>", "shape": "memref<?xi64>"}, ["f32"], body)), whole(12)
+    assert kernel(x, np.int64([2, 3, 2])) == x[10]
+    for shape, cause in ([2, 3, 3], "asks for"), ([3, 4], "rank|type"), ([1] * 16 + [12], "17 dimensions"):
+        with pytest.raises(sair.Error, match=cause):
+            kernel(x, np.int64(shape))
+
+
 def test_linearize_undoes_delinearize(build: Compile) -> None:
     body = """%p:3 = affine.delinearize_index %i into (%n, 4) : index, index, index
       %r = affine.linearize_index disjoint [%p#2, %p#1, %p#0] by (4, %n, 10) : index"""

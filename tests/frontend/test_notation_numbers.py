@@ -127,6 +127,10 @@ LITERALS = [
     ("return sum[i](X[i] > 0 ? 1 : 0) / 4", "i8", 100),
     ("return f16(sum[i](X[i] > 0 ? 1000 : 0) / 400)", "f16", 1000),
     ("return u8(255 * 2 / 4)", "u8", 127),
+    ("return u8(X[0]) * (300 / 4)", "u8", 75),
+    ("return i32(X[0]) * (pow(2, 31) - 1)", "i32", 2**31 - 1),
+    ("return i32(X[0]) * (1 << 31)", "i32", -(2**31)),
+    ("return X[0] > 0 ? 1 : 1 / 0", "i16", 1),
     ("return i32(16777217.0)", "i32", 16777217),
     ("return H[0] * (100000 / 1000)", "f16", 100),
     ("return 0.1 + 1e-9 > 0.1 ? 1 : 0", "i32", 1),
@@ -140,6 +144,11 @@ LITERALS = [
 @pytest.mark.parametrize(("statements", "name", "value"), LITERALS)
 def test_a_literal_is_rounded_only_where_it_is_used(run: Run, statements: str, name: str, value: float) -> None:
     assert run(f"(H: f16[n], X: f32[n]) -> {name}", statements, ONES.astype(np.float16), ONES) == value
+
+
+def test_a_literal_that_rounds_to_zero_is_pointed_out() -> None:
+    with pytest.warns(UserWarning, match="too small for f16"):
+        assert sair.compile("def f(x: f16) -> f16 { return x + 1e-12 }")(0) == 0
 
 
 @pytest.mark.parametrize("name", ["f16", "bf16"])
@@ -241,3 +250,15 @@ def test_sizes_differ_only_where_the_text_means_it(run: Run, statements: str) ->
             run(*arguments)
     else:
         assert run(*arguments) == SIZES[statements]
+
+
+def test_the_vast_size_of_an_empty_array_proves_no_subscript(run: Run) -> None:
+    signature, statement = "(E: i8[m, z], X: f64[8]) -> f64", "return X[min(8 * m, 7)]"
+    assert run(signature, statement, np.empty((2**56, 0), np.int8), np.arange(8.0)) == 7
+    with pytest.raises(sair.Error, match="at most"):
+        run(signature, statement, np.empty((2**60 + 2**40, 0), np.int8), np.arange(8.0))
+
+
+def test_any_byte_but_zero_is_true(run: Run) -> None:
+    flags = np.uint8([2, 0, 255, 1] * 9).view(bool)
+    assert run("(B: i1[n], Y: i32[n])", "Y[i] = i32(B[i])", flags).tolist() == [1, 0, 1, 1] * 9

@@ -61,6 +61,14 @@ def test_a_handler_that_raises_ends_a_call_and_the_kernel_still_works(alarm: Ala
         assert_works(waves)
 
 
+def test_the_interpreter_can_be_stopped_among_empty_ranges(alarm: Alarm) -> None:
+    text = "def f(terms: index, X: f64[n]) -> f64 { return sum[k in 0..terms, j](X[j] * f64(k)) }"
+    kernel = sair.compile(text, engine="interpreter")
+    alarm(stop)
+    with pytest.raises(Stop):
+        kernel(FOREVER, np.zeros(0))
+
+
 def test_a_handler_that_raises_ends_a_compilation(alarm: Alarm) -> None:
     steps = "".join(f" T{n + 1}[i, j] = sum[k](exp(T{n}[i, k]) * T{n}[k, j])\n" for n in range(3000))
     text = f"def long(T0: f32[n, n], T3000: f32[n, n]) {{\n{steps}}}"

@@ -104,6 +104,30 @@ def test_isl_proves_what_elimination_cannot():
     assert assertions_in_loops_that_store(text) == 0
 
 
+@pytest.mark.parametrize(("end", "step"), [("%c0", "subi"), ("%last", "addi")])
+def test_a_guard_that_excludes_an_end_of_the_range_proves_its_neighbour(end, step):
+    body = f"""%n = memref.dim %Y, %c0 : memref<?xf32>
+    %last = arith.subi %n, %c1 : index
+    scf.for %i = %c0 to %n step %c1 {{
+      %is_inner = arith.cmpi ne, %i, {end} : index
+      scf.if %is_inner {{
+        %next = arith.{step} %i, %c1 : index
+        memref.store %v, %Y[%next] : memref<?xf32>
+      }}
+    }}"""
+    text = function("%v: f32, %Y: memref<?xf32>", body)
+    assert "cf.assert" not in command("opt", "-", "--convert-sair-to-loop", "--sair-optimize-loops", input=text).stdout
+
+
+@pytest.mark.parametrize("sizes", [(2**62 + 2, 4), (-2, -4)])
+def test_the_sizes_of_an_expanded_view_do_not_wrap_round(sizes):
+    body = """%view = memref.expand_shape %Y [[0, 1]] output_shape [%m, %n] : memref<?xf32> into memref<?x?xf32>
+    memref.store %v, %view[%c2, %c2] : memref<?x?xf32>"""
+    kernel = sair.compile(function("%v: f32, %m: index, %n: index, %Y: memref<?xf32>", body))
+    with pytest.raises(sair.Error, match="expanded"):
+        kernel(1, *sizes, np.zeros(16, np.float32)[:8])
+
+
 MASK = "%mask = vector.create_mask %n : vector<4xi1>\n%ones = arith.constant dense<1.0> : vector<4xf32>\n"
 OFFSETS = "%offsets = arith.constant dense<[1, 0, 2, 3]> : vector<4xi32>\n"
 PART = "memref<?xf32, strided<[1], offset: ?>>"

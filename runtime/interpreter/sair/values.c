@@ -166,6 +166,7 @@ void node_evaluate(Run *run, const Node *node, Point *point) {
 static inline bool seek(Run *run, const Walk *walk, Point *point, int dim, bool is_opening) {
   for (;;) {
     if (is_opening && dim == walk->end) return true;
+    count_step(run->in);
     if (is_opening) {
       dim_range(run, walk->node, dim, point, &point->ranges[dim]);
       point->positions[dim] = walk->direction > 0 ? -1 : point->ranges[dim].count;
@@ -180,7 +181,4 @@ static inline bool seek(Run *run, const Walk *walk, Point *point, int dim, bool 
 
 bool walk_begin(Run *run, const Walk *walk, Point *point) { return seek(run, walk, point, walk->first, true); }
 
-bool walk_step(Run *run, const Walk *walk, Point *point) {
-  count_step(run->in);
-  return seek(run, walk, point, walk->end, false);
-}
+bool walk_step(Run *run, const Walk *walk, Point *point) { return seek(run, walk, point, walk->end, false); }
