@@ -1,6 +1,7 @@
 // Types flow up from names, and down into literals. `infer` leaves a term untyped if only literals decide it, and
 // `settle` later gives it the type of its neighbour or its target. What has neither is computed in 64 bits.
 #include "frontend/notation/tree.h"
+#include "sair/dialects/evaluate.h"
 
 #define TYPE_ERROR(t, loc, ...) diag_error((t)->context->diags, loc, __VA_ARGS__)
 
@@ -22,12 +23,14 @@ typedef enum {
   HOLDS_OPERATION = 1 << 3,     // So it is more than a choice among literals.
   HOLDS_DIVISION = 1 << 4,
   HOLDS_REDUCTION = 1 << 5,
+  HOLDS_FORMULA = 1 << 6, // Such as `exp`, which must give a literal what it gives an equal element.
 } Hint;
 
 static unsigned operation_hints(const Operation *operation) {
   const OpKind *kinds = operation->kinds;
   return HOLDS_OPERATION | (kinds[FAMILY_SIGNED] ? 0 : HOLDS_FLOAT) | (kinds[FAMILY_FLOAT] ? 0 : HOLDS_BITS) |
-         (kinds[FAMILY_FLOAT] == OP_DIVF ? HOLDS_DIVISION : 0);
+         (kinds[FAMILY_FLOAT] == OP_DIVF ? HOLDS_DIVISION : 0) |
+         (kind_has_formula(kinds[FAMILY_FLOAT]) ? HOLDS_FORMULA : 0);
 }
 
 static unsigned own_hints(const Term *term) {
@@ -146,7 +149,7 @@ static bool settle(Typer *t, Term *term, const ScalarType *type) {
   if (term->type) return true;
   if (term->kind == TERM_LITERAL) return literal_settle(t->context, term, type);
   if (term->kind == TERM_ACCESS) return settle_access(t, term, type);
-  unsigned foreign = type_is_float(type->ir) ? HOLDS_BITS : HOLDS_BITS | HOLDS_FLOAT;
+  unsigned foreign = HOLDS_BITS | (type_is_float(type->ir) ? HOLDS_FORMULA : HOLDS_FLOAT);
   if (term->is_constant && type->ir->bits > 1 && type->ir->bits < 64 && !(hints_of(term) & foreign))
     return settle_constant(t, term, type);
   term->type = type;
@@ -256,6 +259,7 @@ static const ScalarType *foresee(const Typer *t, const Term *term) {
 static bool name_constant(Typer *t, Array *array, Term *value) {
   unsigned hints = hints_of(value);
   if ((hints & (HOLDS_DIVISION | HOLDS_FLOAT)) == HOLDS_DIVISION) return true;
+  if ((hints & HOLDS_FLOAT) && (hints & HOLDS_FORMULA)) return true;
   if (value->kind != TERM_LITERAL) {
     if (!settle(t, value, widest_type(t, value))) return false;
     if (value->kind != TERM_LITERAL) return true;

@@ -13,3 +13,6 @@ typedef struct {
 Calculation calculation_of(const Op *op);
 // False where the result is undefined, as for a division by zero.
 bool calculation_evaluate(const Calculation *calculation, const Scalar *operands, Scalar *result);
+
+// Its value may differ from libm's in the last bit. So it is never folded: a constant gets the formula that data get.
+static inline bool kind_has_formula(OpKind kind) { return (op_infos[kind].traits & APPROXIMATED) || kind == OP_RSQRT; }

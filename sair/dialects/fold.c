@@ -15,9 +15,8 @@ static Value *constant_result(Builder *b, const OpState *state, Scalar bits) {
   return type_is_shaped(type) && type_element_count(type) == DYNAMIC ? NULL : build_constant(b, type, bits);
 }
 
-// A math function waits for the formula that its other arguments get, which may differ from libm in the last bit.
 static Value *fold_constants(Builder *b, const OpState *state) {
-  if ((op_infos[state->kind].traits & APPROXIMATED) || state->kind == OP_RSQRT) return NULL;
+  if (kind_has_formula(state->kind)) return NULL;
   Scalar operands[MAX_FOLDED_OPERANDS] = {0}, result;
   for (int i = 0; i < state->operand_count; i++)
     if (!value_constant(state->operands[i], &operands[i])) return NULL;

@@ -158,6 +158,17 @@ def test_no_name_of_the_c_library_is_replaced(name: str) -> None:
     assert not exported()
 
 
+@pytest.mark.parametrize("linker", ["bfd", "gold"])
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_an_object_carries_only_the_support_that_it_uses_and_keeps_it_private(threads: str, linker: str) -> None:
+    compile_text(HALVES, "--threads", threads)
+    assert exported() == {"calls", "square", "_mlir_ciface_square", "_sair_checked_square"}
+    imports = execute("nm", "--undefined-only", "--format=just-symbols", "code.o").stdout.split()
+    assert ("pthread_create" in imports) == (threads != "1") and "mmap" not in imports
+    assert len(imports) == len(set(imports))
+    assert execute(link(CALLS_HALVES, "code.o", f"-fuse-ld={linker}", "-Wl,--gc-sections")).stdout == "4000 9 1"
+
+
 def test_main_yields_to_that_of_a_c_program() -> None:
     compile_text("func.func @main() -> i32 { %x = arith.constant 7 : i32\nreturn %x : i32 }")
     execute(link("int main(void) { return _mlir_ciface_main() + 1; }"), status=8)

@@ -146,6 +146,18 @@ def test_a_literal_is_rounded_only_where_it_is_used(run: Run, statements: str, n
     assert run(f"(H: f16[n], X: f32[n]) -> {name}", statements, ONES.astype(np.float16), ONES) == value
 
 
+@pytest.mark.parametrize("name", FLOATS)
+@pytest.mark.parametrize("term", ["exp(@)", "2 * log(@)", "pow(@, 1.75)", "rsqrt(@)", "sqrt(@)", "tan(@)"])
+def test_a_function_gives_a_literal_what_it_gives_an_element(run: Run, name: str, term: str) -> None:
+    x = np.arange(1, 13, dtype=TYPES[name]) / 8
+    names = "; ".join(f"t{k} = {term.replace('@', str(value))}" for k, value in enumerate(x))
+    direct = " + ".join(f"(i == {k} ? {term.replace('@', str(value))} : 0)" for k, value in enumerate(x))
+    named = " + ".join(f"(i == {k} ? t{k} : 0)" for k in range(len(x)))
+    statements = f"{names}; A[i] = {term.replace('@', 'X[i]')}; B[i] = {direct}; C[i] = {named}"
+    a, b, c = run(f"(X: {name}[n], A: {name}[n], B: {name}[n], C: {name}[n])", statements, x)
+    assert a.tolist() == b.tolist() == c.tolist()
+
+
 def test_a_literal_that_rounds_to_zero_is_pointed_out() -> None:
     with pytest.warns(UserWarning, match="too small for f16"):
         assert sair.compile("def f(x: f16) -> f16 { return x + 1e-12 }")(0) == 0
