@@ -57,6 +57,17 @@ static bool translate(Translator *t, Op *const *modules, const CodegenOptions *o
   return true;
 }
 
+// Several passes of the back end are quadratic in a function's blocks. So many are the checks of straight-line code,
+// since long functions have had their nests split off, and code that runs once has little to gain from those passes.
+static void hurry_through_vast_functions(Translator *t) {
+  enum { MAX_OPTIMIZED_BLOCKS = 2048 };
+  for (Ir function = LLVMGetFirstFunction(t->module); function; function = LLVMGetNextFunction(function)) {
+    if (LLVMCountBasicBlocks(function) <= MAX_OPTIMIZED_BLOCKS) continue;
+    ir_mark_function(t, function, "noinline");
+    ir_mark_function(t, function, "optnone");
+  }
+}
+
 static bool blame_llvm(Context *context, const Backend *backend) {
   return diag_error(context->diags, (Location){0}, "internal error: LLVM says: %s", backend_complaint(backend));
 }
@@ -76,6 +87,7 @@ static bool emit(Context *context, Arena *scratch, Op *const *modules, const Cod
   if (!backend_optimize(backend) || (!t->is_for_jit && !is_object && !link_support_bitcode(t)))
     return blame_llvm(context, backend);
   if (!finish_entries(t)) return false;
+  hurry_through_vast_functions(t);
   if (t->is_for_jit || !is_object) return backend_write(backend, options->format, out) || blame_llvm(context, backend);
   Text code = {.arena = scratch}, object = {.arena = scratch};
   if (!backend_write(backend, options->format, &code)) return blame_llvm(context, backend);

@@ -111,6 +111,15 @@ def test_a_long_function_is_split_into_its_nests(tmp_path: Path) -> None:
     sair("check", tmp_path / "code.mlir", "A=random:9")
 
 
+def test_thousands_of_checks_in_a_row_keep_their_order(tmp_path: Path) -> None:
+    stores = "".join(
+        f"%i{n} = arith.constant {n} : index\nmemref.store %x, %A[%i{n}] : memref<?xf32>\n" for n in range(2500)
+    )
+    (tmp_path / "code.mlir").write_text(f"func.func @f(%A: memref<?xf32>, %x: f32) {{\n{stores}return\n}}")
+    sair("check", tmp_path / "code.mlir", "A=zeros:2500", "x=3")
+    assert "index 2400 is out" in sair("run", tmp_path / "code.mlir", "A=zeros:2400", "x=3", status=1).stderr
+
+
 def test_only_an_aligned_store_bypasses_the_caches(tmp_path: Path) -> None:
     text = """func.func @f(%A: memref<?xf32>, %i: index, %j: index, %v: vector<8xf32>) {
       vector.store %v, %A[%i] {nontemporal = true} : memref<?xf32>, vector<8xf32>
