@@ -89,6 +89,7 @@ static void translate_if(Translator *t, const Op *op) {
   Ir *results = result_phis(t, after, op);
   Ir branch = LLVMBuildCondBr(t->builder, operand_ir(t, op, 0), then, otherwise);
   if (tests_for_full_tile(op_operand(op, 0))) ir_set_odds(t, branch, 7);
+  if (op_attr(op, MARK_RARE)) ir_set_odds(t, branch, 0);
   for (int side = 0; side < 2; side++) {
     const Block *block = op->regions[side].first;
     ir_enter(t, side ? otherwise : then);

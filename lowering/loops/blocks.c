@@ -215,6 +215,14 @@ void blocks_leave_loop(Emitter *e, const Loop *loop) {
   }
 }
 
+// The mark keeps the totals out of the registers that the terms need.
+static void end_block_if(Emitter *e, Split *split, Value *condition) {
+  Op *branch = build_if_begin(&e->b, condition, NULL, 0);
+  op_set_attr(e->context, branch, MARK_RARE, attr_unit(e->context));
+  split_add_block(e, split);
+  build_if_end(&e->b, branch, NULL);
+}
+
 // Counts the window's trips into the block. Returns whether they overfill it, in which case they start the next.
 static Value *fill_block(Builder *b, const Split *split, Value *length, int64_t step, int64_t capacity) {
   Value *trips = build_binary_int(b, OP_DIVUI, build_binary_int(b, OP_ADDI, length, step - 1), step);
@@ -231,9 +239,7 @@ void blocks_enter_window(Emitter *e, const Loop *loop, Value *start, Value *leng
     if (!(*split)->ends_late) continue;
     Value *is_full = (*split)->filling ? fill_block(b, *split, length, step, state->block_trips)
                                        : build_compare(b, CMPI_NE, start, build_index(b, 0));
-    Op *branch = build_if_begin(b, is_full, NULL, 0);
-    split_add_block(e, *split);
-    build_if_end(b, branch, NULL);
+    end_block_if(e, *split, is_full);
   }
 }
 
@@ -263,7 +269,5 @@ void blocks_leave_group(Emitter *e, const Loop *loop, Value *start, Value *count
   Value *is_full = build_compare(b, CMPI_EQ, count, build_index(b, state->lanes));
   Value *excess = build_binary_int(b, OP_REMUI, build_binary_int(b, OP_ADDI, start, state->lanes), size);
   Value *is_at_end = build_compare(b, CMPI_EQ, excess, build_index(b, 0));
-  Op *branch = build_if_begin(b, build_binary(b, OP_ANDI, is_full, is_at_end), NULL, 0);
-  VEC_EACH (split, state->cut_splits) split_add_block(e, *split);
-  build_if_end(b, branch, NULL);
+  VEC_EACH (split, state->cut_splits) end_block_if(e, *split, build_binary(b, OP_ANDI, is_full, is_at_end));
 }

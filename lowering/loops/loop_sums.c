@@ -70,6 +70,7 @@ static void add_totals(const LoopSums *s) {
 
   Value *is_full = build_compare(&b, CMPI_EQ, kept[count], build_constant(&b, kept[count]->type, s->trips));
   Op *branch = build_if_begin(&b, is_full, value_types(s->scratch, kept, 2 * count + 1), 2 * count + 1);
+  op_set_attr(s->context, branch, MARK_RARE, attr_unit(s->context));
   for (int i = 0; i < count; i++) build_compensated_sum(&b, &added[i], &added[count + 1 + i]);
   build_else(&b, branch, added);
   build_if_end(&b, branch, kept);

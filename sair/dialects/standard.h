@@ -66,6 +66,8 @@ static inline Value *parallel_lower(const Op *loop, int dim) { return op_operand
 static inline Value *parallel_upper(const Op *loop, int dim) { return op_operand(loop, parallel_rank(loop) + dim); }
 static inline Value *parallel_step(const Op *loop, int dim) { return op_operand(loop, 2 * parallel_rank(loop) + dim); }
 
+// With `sair.rare`, the condition of an `scf.if` seldom holds.
+#define MARK_RARE "sair.rare"
 static inline Block *if_then(const Op *branch) { return branch->regions[0].first; }
 static inline Block *if_else(const Op *branch) { return branch->regions[1].first; } // May be null.
 
