@@ -52,6 +52,12 @@ static inline Value *at_least(Formula *f, Value *x, double least) {
   return choose(f, build_compare(f->b, CMPF_OGT, bound, x), bound, x);
 }
 
+static inline Value *both(Formula *f, Value *p, Value *q) { return build_binary(f->b, OP_ANDI, p, q); }
+static inline Value *either(Formula *f, Value *p, Value *q) { return build_binary(f->b, OP_ORI, p, q); }
+static inline Value *has_fraction(Formula *f, Value *x) {
+  return build_compare(f->b, CMPF_ONE, x, build_unary(f->b, OP_TRUNC, x));
+}
+
 static inline Value *bits_of(Formula *f, Value *x) { return build_cast(f->b, OP_BITCAST, x, f->bits_type); }
 static inline Value *from_bits(Formula *f, Value *bits) { return build_cast(f->b, OP_BITCAST, bits, f->type); }
 
@@ -61,7 +67,27 @@ static inline double rounder(const Formula *f) { return 1.5 * (double)(INT64_C(1
 static inline double ln2_head(const Formula *f) { return f->is_f64 ? 0x1.62e42feep-1 : 0x1.62e4p-1; }
 static inline double ln2_tail(const Formula *f) { return f->is_f64 ? 0x1.a39ef35793c76p-33 : 0x1.7f7d1cp-20; }
 
+// A number with twice the precision, as a sum.
+typedef struct {
+  Value *head, *tail;
+} Long;
+
+static inline Long long_product(Formula *f, Value *x, Value *y) {
+  Value *head = multiply(f, x, y);
+  return (Long){head, fused(f, x, y, negate(f, head))};
+}
+
+static inline Long long_times(Formula *f, Long x, Value *y) {
+  Long product = long_product(f, x.head, y);
+  return (Long){product.head, fused(f, x.tail, y, product.tail)};
+}
+
 Formula formula_for(Builder *b, const Type *type, bool has_fma);
+static inline Formula in_f64(const Formula *f) {
+  Context *context = f->b->context;
+  return formula_for(f->b, type_with_element(context, f->type, type_float(context, TYPE_F64)), f->has_fma);
+}
+
 // What is built between these two runs only if some lane is rare. It must give `common` in the other lanes.
 Op *rare_case_begin(Formula *f, Value *is_rare);
 Value *rare_case_end(Formula *f, Op *branch, Value *rare, Value *common);
@@ -82,6 +108,10 @@ Value *formula_log(Formula *f, Value *x);
 Value *formula_log2(Formula *f, Value *x);
 Value *formula_log10(Formula *f, Value *x);
 Value *formula_log1p(Formula *f, Value *x);
+// For `f64` it needs FMA. `y` is not 0.
+Value *formula_any_power(Formula *f, Value *x, Value *y);
+
+// math_pow.c
 // For `f64` it needs FMA.
 Value *formula_pow(Formula *f, Value *x, Value *y);
 

@@ -63,21 +63,6 @@ Value *formula_log1p(Formula *f, Value *x) {
   return choose(f, test(f, x, CMPF_OEQ, 0), x, result);
 }
 
-// A number with twice the precision, as a sum.
-typedef struct {
-  Value *head, *tail;
-} Long;
-
-static Long long_product(Formula *f, Value *x, Value *y) {
-  Value *head = multiply(f, x, y);
-  return (Long){head, fused(f, x, y, negate(f, head))};
-}
-
-static Long long_times(Formula *f, Long x, Value *y) {
-  Long product = long_product(f, x.head, y);
-  return (Long){product.head, fused(f, x.tail, y, product.tail)};
-}
-
 // The head of `x` is zero, or no smaller than `y`.
 static Long long_plus(Formula *f, Long x, Value *y) {
   Value *head = add(f, x.head, y);
@@ -110,7 +95,7 @@ static Long long_log(Formula *f, Value *x) {
 static Value *pow_of_magnitude(Formula *f, Value *x, Value *y) {
   Builder *b = f->b;
   if (!f->is_f64) {
-    Formula wide = formula_for(b, type_with_element(b->context, f->type, type_float(b->context, TYPE_F64)), f->has_fma);
+    Formula wide = in_f64(f);
     Value *log = formula_log2(&wide, build_cast(b, OP_EXTF, x, wide.type));
     Value *power = formula_exp2(&wide, multiply(&wide, log, build_cast(b, OP_EXTF, y, wide.type)));
     return build_cast(b, OP_TRUNCF, power, f->type);
@@ -121,37 +106,26 @@ static Value *pow_of_magnitude(Formula *f, Value *x, Value *y) {
   return formula_exp_of_sum(f, product.head, choose(f, is_moderate, product.tail, number(f, 0)));
 }
 
-static Value *both(Formula *f, Value *p, Value *q) { return build_binary(f->b, OP_ANDI, p, q); }
-static Value *either(Formula *f, Value *p, Value *q) { return build_binary(f->b, OP_ORI, p, q); }
-static Value *has_fraction(Formula *f, Value *x) {
-  return build_compare(f->b, CMPF_ONE, x, build_unary(f->b, OP_TRUNC, x));
-}
-
-// The cases in which C's `pow` gives 1, although y · log|x| is NaN.
+// The cases in which C's `pow` gives 1 for a y other than 0, although y · log|x| is NaN.
 static Value *pow_is_one(Formula *f, Value *x, Value *y) {
   Value *is_one = test(f, magnitude(f, y), CMPF_OEQ, INFINITY);
   is_one = both(f, is_one, test(f, x, CMPF_OEQ, -1));
-  is_one = either(f, is_one, test(f, x, CMPF_OEQ, 1));
-  return either(f, is_one, test(f, y, CMPF_OEQ, 0));
+  return either(f, is_one, test(f, x, CMPF_OEQ, 1));
 }
 
-// `power` is that of |x|. A square is x · x, whether or not the exponent is known beforehand.
+// `power` is that of |x|.
 static Value *with_special_powers(Formula *f, Value *x, Value *y, Value *power) {
   Value *signed_power = with_sign_of(f, power, x);
   Value *is_fraction = has_fraction(f, y), *is_negative = test(f, x, CMPF_OLT, 0);
   Value *of_integer = choose(f, has_fraction(f, times(f, y, 0.5)), signed_power, power);
   Value *is_complex = both(f, is_negative, test(f, x, CMPF_OGT, -INFINITY));
   Value *result = choose(f, is_fraction, choose(f, is_complex, number(f, NAN), power), of_integer);
-  Value *square = multiply(f, x, x);
-  result = choose(f, test(f, y, CMPF_OEQ, 2), square, result);
   Value *is_one = pow_is_one(f, x, y);
   return choose(f, is_one, number(f, 1), result);
 }
 
-Value *formula_pow(Formula *f, Value *x, Value *y) {
-  if (value_equals(y, scalar_from_double(type_element(f->type), 2))) return multiply(f, x, x);
+Value *formula_any_power(Formula *f, Value *x, Value *y) {
   Value *power = pow_of_magnitude(f, magnitude(f, x), y), *is_special = test(f, x, CMPF_ULE, 0);
-  is_special = either(f, is_special, test(f, y, CMPF_OEQ, 2));
   Op *branch = rare_case_begin(f, either(f, is_special, build_compare(f->b, CMPF_UNO, power, power)));
   return rare_case_end(f, branch, with_special_powers(f, x, y, power), power);
 }

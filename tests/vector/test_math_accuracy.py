@@ -103,3 +103,27 @@ def test_the_error_is_within_its_bound(name: str, element: str, target: tuple[st
     with np.errstate(all="ignore"):
         error, story = worst_error(name, element, tmp_path, *target)
     assert error <= BOUNDS[name, element], story
+
+
+SMALL_POWERS = np.arange(-17, 18) / 2
+
+
+@pytest.mark.parametrize("element", TYPES)
+def test_a_small_power_is_accurate_and_the_same_as_a_constant(element: str, tmp_path: Path) -> None:
+    dtype, info = TYPES[element], np.finfo(TYPES[element])
+    random = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        y = SMALL_POWERS[:, None].astype(dtype)
+        near_ends = [random.uniform(-20, 20, SAMPLES // 4) + end for end in (info.minexp, 0, info.maxexp)]
+        x = np.exp2(np.concatenate(near_ends) / y) * random.choice([1, 1, -1], 3 * SAMPLES // 4)
+        x = np.hstack([x, np.tile(special_values(dtype), (len(y), 1))]).astype(dtype)
+        constants = "".join(f"  F{row}[j] = pow(X[{row}, j], {power})\n" for row, power in enumerate(SMALL_POWERS))
+        fixed = {f"F{row}": x[row] for row in range(len(y))}
+        array, parameters = f"{element}[{len(y)}, n]", ", ".join(f"{name}: {element}[n]" for name in fixed)
+        kernel = f"def main(X: {array}, Y: {element}[{len(y)}], Varied: {array}, {parameters}) {{\n"
+        kernel += f"  Varied[i, j] = pow(X[i, j], Y[i])\n{constants}}}\n"
+        np.savez(tmp_path / "in.npz", X=x, Y=y[:, 0], Varied=x, **fixed)
+        sair("run", "-", "--inputs", tmp_path / "in.npz", "--out", tmp_path / "out.npz", input=kernel)
+        got = np.load(tmp_path / "out.npz")
+        assert errors_in_ulps(got["Varied"], exact("powf", x, y)).max() <= BOUNDS["powf", element]
+        assert not errors_in_ulps(np.stack([got[name] for name in fixed]), got["Varied"].astype(np.longdouble)).any()
