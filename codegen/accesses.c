@@ -3,6 +3,7 @@
 // costs one tag for an access, however many arrays there are.
 #include "codegen/instructions.h"
 #include "sair/dialects/calling.h"
+#include "sair/support/integers.h"
 
 LLVMTypeRef memory_type(Translator *t, const Type *type) {
   if (type->kind == TYPE_VECTOR) return LLVMVectorType(memory_type(t, type->element), type_element_count(type));
@@ -135,8 +136,52 @@ void translate_store(Translator *t, const Op *op) {
   t->frame->needs_fence = t->is_x86;
 }
 
+// Whether `op` gathers from an array that is just like its result, and fits a register.
+static bool has_table_in_register(const Translator *t, const Op *op) {
+  if (op->kind != OP_VECTOR_GATHER) return false;
+  const Type *table = access_memref(op)->type, *type = op_result(op, 0)->type;
+  return table->rank == 1 && !table->strides && table->sizes[0] == type_element_count(type) &&
+         is_power_of_two(table->element->bits) && table->element->bits >= 8 &&
+         table->sizes[0] * table->element->bits <= t->machine->vector_bits && value_equals(access_index(op, 0), 0);
+}
+
+// SSSE3's `pshufb`, on elements of one or two bytes.
+static Ir permute_bytes(Translator *t, Ir table, Ir offsets) {
+  LLVMTypeRef bytes = LLVMVectorType(t->i8, 16);
+  if (ir_lanes(table) == 8) offsets = ir_binary_int(t, LLVMAdd, ir_binary_int(t, LLVMMul, offsets, 0x0202), 0x0100);
+  offsets = LLVMBuildBitCast(t->builder, offsets, bytes, "");
+  Ir result = ir_intrinsic(t, "llvm.x86.ssse3.pshuf.b.128", NULL, 0,
+                           IR_LIST(LLVMBuildBitCast(t->builder, table, bytes, ""), offsets));
+  return LLVMBuildBitCast(t->builder, result, LLVMTypeOf(table), "");
+}
+
+// LLVM makes one instruction of the lanes' moves, but not for narrow elements.
+static Ir permute(Translator *t, Ir table, Ir offsets, int element_bits) {
+  offsets = ir_resize(t, offsets, LLVMIntTypeInContext(t->llvm, element_bits), true);
+  if (t->is_x86 && t->machine->vector_bits > 128 && element_bits < 32 && ir_lanes(table) * element_bits == 128)
+    return permute_bytes(t, table, offsets);
+  Ir result = table;
+  for (int l = 0; l < ir_lanes(table); l++) {
+    Ir offset = LLVMBuildExtractElement(t->builder, offsets, ir_index(t, l), "");
+    Ir element = LLVMBuildExtractElement(t->builder, table, offset, "");
+    result = LLVMBuildInsertElement(t->builder, result, element, ir_index(t, l), "");
+  }
+  return result;
+}
+
+static Ir gather_from_register(Translator *t, const Op *gather) {
+  const Type *type = op_result(gather, 0)->type;
+  Ir table = load_from(t, type, access_address(t, gather));
+  Ir lanes = permute(t, table, operand_ir(t, gather, 2), 8 * type_bytes(type->element));
+  return ir_select(t, operand_ir(t, gather, 3), lanes, operand_ir(t, gather, 4));
+}
+
 // The operands end in the offsets of a gather or a scatter, the mask, and the vector to store or to pass through.
 void translate_masked_access(Translator *t, const Op *op) {
+  if (has_table_in_register(t, op)) {
+    bind_result(t, op, gather_from_register(t, op));
+    return;
+  }
   int last = op->operand_count - 1;
   const Type *type = op_operand(op, last)->type;
   bool is_scattered = op->kind == OP_VECTOR_GATHER || op->kind == OP_VECTOR_SCATTER;

@@ -84,6 +84,7 @@ Ir translate_elementwise(Translator *t, const Op *op) {
   const Type *from = type_element(op_operand(op, 0)->type), *to = type_element(op_result(op, 0)->type);
   switch (op->kind) {
   case OP_SELECT: return ir_select(t, x[0], x[1], x[2]);
+  case OP_ADDI: return add_integers(t, op, x[0], x[1]);
   case OP_MULI: return multiply_integers(t, op, x[0], x[1]);
   case OP_CMPI: return ir_compare(t, predicates[compare_predicate(op)], x[0], x[1]);
   case OP_CMPF: return compare_floats(t, compare_predicate(op), from, x[0], x[1]);

@@ -121,6 +121,7 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->vector_registers = has_avx512 || is_arm ? 32 : 16;
   machine->has_fma = target->features & HAS_FMA || is_arm;
   machine->has_masked_loads = target->features & HAS_AVX;
+  machine->has_byte_dots = target->features & HAS_DOTPROD;
   machine->has_mask_registers = has_avx512;
   int64_t caches[] = {32 << 10, machine->vector_bits == 512 ? 1 << 20 : 512 << 10, 16 << 20};
   for (int i = 0; is_host && i < COUNT_OF(caches); i++) caches[i] = host_cache_bytes(i + 1, caches[i]);

@@ -1,7 +1,7 @@
-// The ops for which x86 has something faster than what LLVM chooses.
+// The ops for which a processor, mostly x86, has something faster than what LLVM chooses.
 #include "codegen/instructions.h"
 
-#include "sair/support/integers.h"
+#include "sair/analysis/narrow_products.h"
 
 #include <math.h>
 
@@ -96,24 +96,7 @@ Ir extremum(Translator *t, bool is_least, Ir a, Ir b) {
 
 // Products of narrow integers
 
-// How many bits an `i32` needs, with its sign, as far as its last few steps show.
-static int signed_bits(const Value *value, int depth) {
-  Scalar constant;
-  if (value_constant(value, &constant)) return 64 - __builtin_clrsbll(constant);
-  if (!value->op || !depth) return 32;
-  switch (value->op->kind) {
-  case OP_EXTSI: return type_element(op_operand(value->op, 0)->type)->bits;
-  case OP_EXTUI: return type_element(op_operand(value->op, 0)->type)->bits + 1;
-  case OP_VECTOR_BROADCAST: return signed_bits(op_operand(value->op, 0), depth - 1);
-  case OP_ADDI:
-  case OP_SUBI:
-    return 1 + (int)max_int(signed_bits(op_operand(value->op, 0), depth - 1),
-                            signed_bits(op_operand(value->op, 1), depth - 1));
-  default: return 32;
-  }
-}
-
-// `pmaddwd` adds the products of the low halves and of the high halves.
+// `pmaddwd` adds the products of the low halves and of the high halves. It wraps round, as a sum of `i32`s does.
 static Ir multiply_halves(Translator *t, Ir a, Ir b, int bits) {
   const char *name = bits == 512   ? "llvm.x86.avx512.pmaddw.d.512"
                      : bits == 256 ? "llvm.x86.avx2.pmadd.wd"
@@ -123,16 +106,58 @@ static Ir multiply_halves(Translator *t, Ir a, Ir b, int bits) {
   return ir_intrinsic(t, name, NULL, 0, IR_LIST(a, LLVMBuildBitCast(t->builder, b, halves, "")));
 }
 
+// AVX alone lacks it.
+static bool has_pmaddwd(const Translator *t) {
+  return t->is_x86 && (t->machine->vector_bits == 128 || t->machine->has_fma);
+}
+
 // It is faster than a full product, and LLVM merges it with a sum that follows into `vpdpwssd`.
 Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b) {
-  enum { DEPTH = 3 };
-  int width = t->machine->vector_bits;
-  bool has_instruction = t->is_x86 && (width == 128 || t->machine->has_fma); // AVX alone lacks it.
-  if (!has_instruction || ir_element_type(a) != t->i32 || !fills_registers(t, a) ||
-      signed_bits(op_operand(op, 0), DEPTH) > 16 || signed_bits(op_operand(op, 1), DEPTH) > 16)
-    return ir_binary(t, LLVMMul, a, b);
+  if (!has_pmaddwd(t) || !multiplies_halves(op) || !fills_registers(t, a)) return ir_binary(t, LLVMMul, a, b);
   // One side loses its high halves: the broadcast, if there is one, since several products share it.
   bool is_swapped = value_is(op_operand(op, 0), OP_VECTOR_BROADCAST);
   Ir low_halves = ir_binary_int(t, LLVMAnd, is_swapped ? a : b, UINT16_MAX);
-  return on_each_register(t, multiply_halves, is_swapped ? b : a, low_halves, width);
+  return on_each_register(t, multiply_halves, is_swapped ? b : a, low_halves, t->machine->vector_bits);
+}
+
+// The vector of which `value` has every other lane, from `parity` on; or null.
+static const Value *alternate_lanes_of(const Value *value, int parity) {
+  if (!value_is(value, OP_VECTOR_SHUFFLE)) return NULL;
+  const Attr *picks = op_attr(value->op, "mask");
+  for (int l = 0; l < picks->count; l++)
+    if (picks->items[l]->integer != 2 * l + parity) return NULL;
+  const Value *source = op_operand(value->op, 0);
+  return source->type->rank == 1 && source->type->sizes[0] == INT64_C(2) * picks->count ? source : NULL;
+}
+
+// The op whose lanes `op` adds in neighbouring pairs, if it is of this kind and in the same block; or null.
+static const Op *source_of_pairs(const Op *op, OpKind kind) {
+  const Value *source = alternate_lanes_of(op_operand(op, 0), 0);
+  bool has_pairs = source && value_is(source, kind) && source == alternate_lanes_of(op_operand(op, 1), 1);
+  return has_pairs && source->op->block == op->block ? source->op : NULL;
+}
+
+// The factor cut down to `bits`, in a vector of `i32`s like `model`.
+static Ir packed_factor(Translator *t, const Op *product, int factor, int bits, Ir model) {
+  Ir narrow = ir_resize(t, operand_ir(t, product, factor), LLVMIntTypeInContext(t->llvm, bits), true);
+  return LLVMBuildBitCast(t->builder, narrow, LLVMTypeOf(model), "");
+}
+
+// AArch64's `sdot` or `udot`. LLVM merges it with a sum that follows.
+static Ir multiply_bytes(Translator *t, Ir a, Ir b, int is_signed) {
+  LLVMTypeRef types[] = {LLVMTypeOf(a), LLVMVectorType(t->i8, 4 * ir_lanes(a))};
+  a = LLVMBuildBitCast(t->builder, a, types[1], "");
+  return ir_intrinsic(t, is_signed ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.udot", types, 2,
+                      IR_LIST(LLVMConstNull(types[0]), a, LLVMBuildBitCast(t->builder, b, types[1], "")));
+}
+
+Ir add_integers(Translator *t, const Op *op, Ir a, Ir b) {
+  const Op *pairs = t->machine->has_byte_dots ? source_of_pairs(op, OP_ADDI) : has_pmaddwd(t) ? op : NULL;
+  const Op *product = pairs ? source_of_pairs(pairs, OP_MULI) : NULL;
+  if (!product || !(t->is_x86 ? multiplies_halves(product) : multiplies_bytes(product)) || !fills_registers(t, a))
+    return ir_binary(t, LLVMAdd, a, b);
+  int bits = t->is_x86 ? 16 : 8;
+  Ir left = packed_factor(t, product, 0, bits, a), right = packed_factor(t, product, 1, bits, a);
+  if (t->is_x86) return on_each_register(t, multiply_halves, left, right, t->machine->vector_bits);
+  return on_each_register(t, multiply_bytes, left, right, value_is(op_operand(product, 0), OP_EXTSI));
 }

@@ -111,8 +111,9 @@ void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value 
   if (access->mask && !access_lanes_fit(access))
     place = build_binary(b, OP_MINSI, build_binary_int(b, OP_ADDI, prefix_length(access->mask), -1), place);
   for (int dim = 0; dim < access_rank(access); dim++) {
-    Value *distance = build_binary_int(b, OP_MULI, place, access->steps[dim]);
-    indices[dim] = build_binary(b, OP_ADDI, access_index(access->op, dim), distance);
+    indices[dim] = access_index(access->op, dim);
+    if (access->steps[dim])
+      indices[dim] = build_binary(b, OP_ADDI, indices[dim], build_binary_int(b, OP_MULI, place, access->steps[dim]));
   }
 }
 

@@ -50,3 +50,10 @@ Value *build_lanes(Builder *b, Value *low, Value *high, int first, int count) {
   for (int l = 0; l < count; l++) picks[l] = first + l;
   return build_shuffle(b, low, high, picks, count);
 }
+
+Value *build_joined(Builder *b, Value *const *parts, ptrdiff_t stride, int count) {
+  if (count == 1) return parts[0];
+  Value *low = build_joined(b, parts, stride, count / 2);
+  Value *high = build_joined(b, parts + count / 2 * stride, stride, count / 2);
+  return build_lanes(b, low, high, 0, 2 * lane_count(low));
+}

@@ -20,6 +20,8 @@ Value *build_with_lane(Builder *b, Value *vector, int lane, Value *scalar);
 Value *build_shuffle(Builder *b, Value *first, Value *second, const int64_t *picks, int lanes);
 // `count` lanes from `first` on, of the two vectors laid end to end.
 Value *build_lanes(Builder *b, Value *low, Value *high, int first, int count);
+// Joins a power of two of equal vectors, which lie `stride` apart in `parts`.
+Value *build_joined(Builder *b, Value *const *parts, ptrdiff_t stride, int count);
 static inline Value *build_across_lanes(Builder *b, OpKind combiner, Value *vector) {
   return build_vector_reduction(b, combiner, vector, NULL);
 }

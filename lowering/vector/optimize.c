@@ -3,6 +3,7 @@
 
 #include "lowering/checks/checks.h"
 #include "lowering/vector/clipping.h"
+#include "lowering/vector/dots.h"
 #include "lowering/vector/tile.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/support/integers.h"
@@ -35,7 +36,8 @@ static void hoist_allocas(const LoopPass *pass) {
 }
 
 static void remove_marks(const LoopPass *pass, Op *op) {
-  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED, MARK_CLIPS};
+  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE,
+                                      MARK_PADDED,    MARK_CLIPS,  MARK_DOT};
   for (int i = 0; i < COUNT_OF(marks); i++)
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
 }
@@ -58,6 +60,7 @@ static void obey_marks(const LoopPass *pass) {
   limit_replication(pass, pass->function);
   mark_clipped_loads(pass);
   form_tiles(pass);
+  mark_dots(pass);
   split_edges(pass);
   tidy(pass);
   if (separate_interiors(pass)) tidy(pass);
@@ -67,6 +70,7 @@ static void obey_marks(const LoopPass *pass) {
   tidy(pass);
   if (unroll_taps(pass)) tidy(pass);
   promote_accesses(pass);
+  narrow_moments(pass);
   unroll_long_loops(pass);
   tidy(pass);
   read_clipped_spans(pass);

@@ -184,9 +184,12 @@ static void peel_edge(const Split *s, Op *after_top, const ShrinkingCount *count
   Map copies = {.arena = s->pass->scratch};
   assume_full(&b, s->outer, &copies);
   Value *size = build_index(&b, count->size);
+  // No full tile starts later, and saying so shows the prover that its indices do not wrap round.
+  Value *end = steps_by_tiles(edge, count) ? build_binary_int(&b, OP_MINSI, first_edge, INT64_MAX - count->size + 1)
+                                           : first_edge;
   Op *full = build_clone(&b, edge, &copies);
   value_replace_uses(value_copy(&copies, s->own.items[0]), size);
-  use_set(&full->operands[1], first_edge);
+  use_set(&full->operands[1], end);
   use_set(&edge->operands[0], first_edge);
   for (int i = 0; i < edge->result_count; i++) use_set(&edge->operands[3 + i], op_result(full, i));
   op_set_attr(b.context, edge, MARK_UNROLL, NULL);

@@ -15,6 +15,8 @@ typedef struct {
 void mark_clipped_loads(const LoopPass *pass);
 // Gives every marked loop the form of a tile, or of a long loop to unroll (see tile.h).
 void form_tiles(const LoopPass *pass);
+// Finds the sums that may take the processor's dot instructions (see dots.h).
+void mark_dots(const LoopPass *pass);
 // Copies the code around tiles, so that one copy sees only full tiles.
 void split_edges(const LoopPass *pass);
 // Copies the code around tiles again, for those that no clamp, wrap or test of an index affects.
@@ -28,6 +30,8 @@ void unroll_tiles(const LoopPass *pass);
 bool unroll_taps(const LoopPass *pass);
 // Keeps in a loop-carried value what a loop reads and writes at a fixed address.
 void promote_accesses(const LoopPass *pass);
+// Carries the indices of an arg-max in 32 bits.
+void narrow_moments(const LoopPass *pass);
 void unroll_long_loops(const LoopPass *pass);
 // Turns clipped reads with a stride into consecutive ones, and shuffles.
 void read_clipped_spans(const LoopPass *pass);

@@ -10,6 +10,7 @@
 
 // A gather instruction is no faster than scalar loads, but is less code.
 enum { MAX_SCALAR_LANES = 16 };
+enum { MAX_RELOADED_STEPS = 2, SEARCH_LENGTH = 64 };
 
 typedef struct {
   Builder b;
@@ -102,11 +103,62 @@ static Value *load_and_shuffle(Transfer *t, int64_t distance) {
   return result;
 }
 
+static bool is_unchanged_until(const Op *load, const Op *user) {
+  const Op *op = load->next;
+  for (int i = 0; op && op != user && i < SEARCH_LENGTH; i++, op = op->next) {
+    if (op_has(op, WRITES)) return false;
+    WALK_OPS (inner, op)
+      if (op_has(inner, WRITES)) return false;
+  }
+  return op == user;
+}
+
+// Whether the lanes of `index` come, by a step or two, from memory that is unchanged when `user` runs. To load such a
+// lane again is quicker than to take it out of its register.
+static bool can_reload(const Value *index, const Op *user, int steps) {
+  const Op *op = index->op;
+  if (!op) return false;
+  if (op->kind == OP_VECTOR_BROADCAST || value_constant(index, &(Scalar){0})) return true;
+  if (op->kind == OP_VECTOR_LOAD) return is_unchanged_until(op, user);
+  for (int i = 0; i < op->operand_count; i++)
+    if (!steps || op_operand(op, i)->type->kind != TYPE_VECTOR || !can_reload(op_operand(op, i), user, steps - 1))
+      return false;
+  return op_has(op, ELEMENTWISE) && !op_effects(op);
+}
+
+static Value *build_reloaded(Builder *b, Value *index, int lane) {
+  const Op *op = index->op;
+  Scalar constant;
+  if (value_constant(index, &constant)) return build_constant(b, index->type->element, constant);
+  if (op->kind == OP_VECTOR_BROADCAST) return op_operand(op, 0);
+  if (op->kind == OP_VECTOR_LOAD) {
+    Address first = address_of(&(MemoryAccess){.op = index->op, .memref = access_memref(op)});
+    Address address = build_moved(b, &first, build_index(b, lane));
+    return build_load(b, address.memref, address.indices);
+  }
+  Value *operands[3];
+  for (int i = 0; i < op->operand_count; i++) operands[i] = build_reloaded(b, op_operand(op, i), lane);
+  return build_elementwise(b, op->kind, operands, op->operand_count, index->type->element, op->attrs);
+}
+
+// Only AVX-512 gathers faster than that.
+static bool should_reload_indices(const Transfer *t) {
+  const MemoryAccess *access = &t->access;
+  if (access->mask || t->pass->machine->has_mask_registers) return false;
+  for (int dim = 0; dim < access_rank(access); dim++) {
+    const Value *index = access_index(access->op, dim);
+    if (index->type->kind == TYPE_VECTOR && !can_reload(index, access->op, MAX_RELOADED_STEPS)) return false;
+  }
+  return true;
+}
+
 static Value *lower_to_scalars(Transfer *t) {
   const MemoryAccess *access = &t->access;
   Value *result = data_operand(t), *indices[MAX_RANK];
   for (int lane = 0; lane < access_lanes(access); lane++) {
     build_lane_indices(&t->b, access, lane, indices);
+    for (int dim = 0; dim < access_rank(access); dim++)
+      if (indices[dim]->type->kind == TYPE_VECTOR) indices[dim] = build_reloaded(&t->b, indices[dim], lane);
     if (t->stored)
       build_store(&t->b, build_lane(&t->b, t->stored, lane), access->memref, indices);
     else
@@ -183,8 +235,9 @@ static Value *lower_transfer(Transfer *t) {
   if (can_load_span(access, distance)) return load_and_shuffle(t, distance);
   // Beyond a prefix, a read may as well repeat its last lane.
   bool needs_mask = access->mask && (t->stored || !prefix_length(access->mask) || t->pass->machine->has_mask_registers);
-  if (needs_mask || !access->at || is_likely_consecutive(access)) return lower_to_gather(t);
-  return access_lanes(access) <= MAX_SCALAR_LANES ? lower_to_scalars(t) : lower_to_gather(t);
+  if (needs_mask || is_likely_consecutive(access)) return lower_to_gather(t);
+  bool takes_scalars = access_lanes(access) <= MAX_SCALAR_LANES && (access->at || should_reload_indices(t));
+  return takes_scalars ? lower_to_scalars(t) : lower_to_gather(t);
 }
 
 void lower_transfers(const LoopPass *pass) {

@@ -45,14 +45,6 @@ static void transpose_square(Builder *b, Value **rows, int side) {
   }
 }
 
-// Joins a power of two of equal vectors, which lie `stride` apart in `parts`.
-static Value *build_joined(Builder *b, Value *const *parts, ptrdiff_t stride, int count) {
-  if (count == 1) return parts[0];
-  Value *low = build_joined(b, parts, stride, count / 2);
-  Value *high = build_joined(b, parts + count / 2 * stride, stride, count / 2);
-  return build_lanes(b, low, high, 0, 2 * lane_count(low));
-}
-
 typedef struct {
   int count;
   MemoryAccess items[MAX_SIDE];

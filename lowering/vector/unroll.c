@@ -19,7 +19,7 @@ static void unroll_whole(const LoopPass *pass, Op *loop) {
   Builder b = builder_before(pass->context, loop);
   Map copies = {.arena = pass->scratch};
   Value **carried = op_operand_values(pass->scratch, loop, 3);
-  for (int64_t i = 0; i < value_max(for_upper(loop)); i++)
+  for (int64_t i = 0, count = value_max(for_upper(loop)); i < count; i++)
     carried = build_trip(&b, loop, build_index(&b, i), carried, &copies);
   op_replace(loop, carried);
 }
@@ -78,7 +78,7 @@ static void unroll_edge_tile(const LoopPass *pass, Op *tile) {
     if (op_attr(op, TRANSFER_CLIPPED)) read_at_row(pass->context, tile, op, row);
   }
   Map copies = {.arena = pass->scratch};
-  for (int64_t i = 0; i < tile_capacity(tile); i++) {
+  for (int64_t i = 0, count = tile_capacity(tile); i < count; i++) {
     map_put(&copies, row, build_index(&b, i));
     build_trip(&b, tile, i ? build_binary_int(&b, OP_MINSI, last, i) : value_copy(&copies, row), NULL, &copies);
   }

@@ -42,7 +42,8 @@ static void give_lanes(const LoopPass *pass, Op *tile, Op *alloca) {
 // Runs `count` iterations from `first` on. A later part may find no lane active, but what it then does for all lanes
 // at once, the first part has done as well.
 static void widen_part(const LoopPass *pass, Op *tile, const Map *varying, int first, int count) {
-  Widener w = {builder_before(pass->context, tile), pass->scratch, count, varying, .lanes = {.arena = pass->scratch}};
+  Widener w = {builder_before(pass->context, tile), pass->scratch, pass->machine, count, varying,
+               .lanes = {.arena = pass->scratch}};
   set_lanes(&w, for_index(tile), (Lanes){.first = build_index(&w.b, first), .step = 1});
   if (!tile_is_full(tile))
     w.mask = w.edge = build_prefix_mask(&w.b, build_binary_int(&w.b, OP_ADDI, for_upper(tile), -first), count);

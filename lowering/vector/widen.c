@@ -5,6 +5,8 @@
 #include "lowering/vector/widen.h"
 
 #include "lowering/vector/access.h"
+#include "lowering/vector/dots.h"
+#include "lowering/vector/quotients.h"
 #include "lowering/vector/tile.h"
 #include "sair/support/limits.h"
 
@@ -92,6 +94,7 @@ static bool is_narrow_bounds_test(const Widener *w, const Op *op) {
 }
 
 static Value *widen_narrow_bounds_test(Widener *w, const Op *compare) {
+  if (!is_narrow_bounds_test(w, compare)) return NULL;
   Builder *b = &w->b;
   const Type *i32 = type_integer(b->context, 32);
   Value *size = build_binary_int(b, OP_MINUI, lanes_of(w, op_operand(compare, 1)).first, INT64_C(1) << 31);
@@ -121,9 +124,13 @@ static Value *widen_threshold(Widener *w, const Op *op) {
 }
 
 static Lanes widen_elementwise(Widener *w, const Op *op) {
-  Value *threshold = widen_threshold(w, op);
-  if (threshold) return (Lanes){.vector = threshold};
-  if (is_narrow_bounds_test(w, op)) return (Lanes){.vector = widen_narrow_bounds_test(w, op)};
+  // Each gives null unless the op has its form.
+  static Value *(*const shortcuts[])(Widener *, const Op *) = {widen_threshold, widen_narrow_bounds_test,
+                                                               widen_division, widen_dot};
+  for (int i = 0; i < COUNT_OF(shortcuts); i++) {
+    Value *vector = shortcuts[i](w, op);
+    if (vector) return (Lanes){.vector = vector};
+  }
   Lanes left = lanes_of(w, op_operand(op, 0));
   if (op->kind == OP_ADDI || op->kind == OP_SUBI)
     return lanes_combine(w, op->kind, left, lanes_of(w, op_operand(op, 1)));
@@ -137,7 +144,7 @@ static Lanes widen_elementwise(Widener *w, const Op *op) {
   return (Lanes){.vector = build_elementwise(&w->b, op->kind, operands, op->operand_count, type, op->attrs)};
 }
 
-static void widen_access(Widener *w, const Op *op) {
+Value *widen_access(Widener *w, const Op *op) {
   Value *memref = lanes_of(w, access_memref(op)).first, *indices[MAX_RANK];
   int64_t steps[MAX_RANK];
   bool has_lanes = false;
@@ -151,10 +158,10 @@ static void widen_access(Widener *w, const Op *op) {
   Value *mask = has_room ? NULL : w->mask;
   if (op->kind == OP_STORE) {
     build_transfer_write(&w->b, vector_of(w, op_operand(op, 0)), memref, indices, steps, mask);
-    return;
+    return NULL;
   }
   const Type *type = type_vector(w->b.context, memref->type->element, w->count);
-  set_lanes(w, op->results, (Lanes){.vector = build_transfer_read(&w->b, type, memref, indices, steps, mask)});
+  return build_transfer_read(&w->b, type, memref, indices, steps, mask);
 }
 
 static void widen_op(Widener *w, const Op *op) {
@@ -164,7 +171,10 @@ static void widen_op(Widener *w, const Op *op) {
     for (int i = 0; i < op->result_count; i++) set_lanes(w, op_result(op, i), (Lanes){.first = op_result(copy, i)});
   } else if (op_has(op, ELEMENTWISE)) {
     set_lanes(w, op->results, widen_elementwise(w, op));
-  } else if (op->kind == OP_LOAD || op->kind == OP_STORE) {
+  } else if (op->kind == OP_LOAD) {
+    Value *repeated = widen_repeating_load(w, op);
+    set_lanes(w, op->results, (Lanes){.vector = repeated ? repeated : widen_access(w, op)});
+  } else if (op->kind == OP_STORE) {
     widen_access(w, op);
   } else if (op->kind == OP_PREFETCH) {
     build_first_lane(w, op);

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
   Builder b;
   Arena *scratch;
+  const Machine *machine;
   int count;          // Of lanes.
   const Map *varying; // See divergence.h.
   Map lanes;          // Of each value of the body.
@@ -29,9 +30,11 @@ Value *lanes_as_vector(Widener *w, Lanes lanes);
 Value *vector_of(Widener *w, Value *value);
 // `kind` is OP_ADDI or OP_SUBI.
 Lanes lanes_combine(Widener *w, OpKind kind, Lanes left, Lanes right);
-// The active lanes in which `condition`, a vector, holds.
+// The active lanes in which `condition`, a vector, holds. It may be of any integers, which are 0 in the others.
 Value *active_where(Widener *w, Value *condition);
 
+// A load or a store, as a transfer. Returns what it loads.
+Value *widen_access(Widener *w, const Op *op);
 // All but the terminator.
 void widen_block(Widener *w, const Block *block);
 // `scf.for`, `scf.if`, `scf.while` and `cf.assert`.

@@ -11,6 +11,7 @@ typedef struct {
   bool has_fma;
   bool has_masked_loads;   // Of 32- and 64-bit elements, in one instruction.
   bool has_mask_registers; // Masked loads and stores of every element size are cheap.
+  bool has_byte_dots;      // One instruction adds four products of bytes, all signed or all unsigned, to each lane.
   int64_t l1_bytes, l2_bytes, l3_bytes;
   int cores;    // To plan for. The code runs on any number.
   double hertz; // Nominal, to show cycles as time. No decision depends on it.

@@ -4,6 +4,7 @@ All values are small whole numbers, so results are exact. Each array is just as 
 """
 
 import math
+import re
 from dataclasses import dataclass
 from random import Random
 
@@ -27,6 +28,7 @@ class Kernel:
     def __init__(self, seed: int) -> None:
         self.random = Random(seed)
         self.element = self.random.choice(["i8", "i16", "i32", "i32", "i64", "f32", "f32", "f64"])
+        self.stored = self.random.choice(["i8", "i16", "i32"]) if self.element == "i32" else self.element
         self.plainness = self.random.choice([0.5, 0.75, 0.9])  # The share of subscripts that are just an index.
         self.parameters: list[str] = []
         self.inputs: dict[str, np.ndarray] = {}
@@ -56,10 +58,10 @@ class Kernel:
             indices.append(Index(self.name("i"), count, self.size(count)))
         return indices
 
-    def array(self, counts: list[int], sizes: list[str]) -> str:
+    def array(self, counts: list[int], sizes: list[str], element: str) -> str:
         name = self.name("A")
-        self.parameters.append(f"{name}: {self.element}[{', '.join(sizes)}]")
-        self.inputs[name] = np.random.default_rng(self.names).integers(-2, 3, counts).astype(DTYPES[self.element])
+        self.parameters.append(f"{name}: {element}[{', '.join(sizes)}]")
+        self.inputs[name] = np.random.default_rng(self.names).integers(-2, 3, counts).astype(DTYPES[element])
         return name
 
     def at_border(self, index: Index, shifted: str) -> str:
@@ -77,6 +79,12 @@ class Kernel:
             ]
         )
 
+    def repeated(self, index: Index) -> tuple[int, str, list[str]]:
+        period = self.random.choice([1, 2, 2, 3, 4, 7, 8, 16, 50])
+        divided = f"{index.name} {self.random.choice('/%')} {self.size(period)}"
+        count = (period if "%" in divided else (index.count - 1) // period + 1) + 1
+        return count, self.size(count), [divided, f"{divided} + 1"] * 2
+
     def dimension(self, index: Index, scope: list[Index]) -> tuple[int, str, list[str]]:
         """The count and size of a dimension, and a subscript for each of up to four reads of it."""
         i, tap, kind = index.name, self.random.choice(scope), self.random.random()
@@ -84,8 +92,12 @@ class Kernel:
             return index.count, index.bound, [i] * 4
         if kind < 0.1:
             return index.count, index.bound, [f"{index.bound} - 1 - {i}", i] * 2
-        if kind < 0.5:
-            moved = self.random.choice([i, f"{i} + {tap.name}", f"{i} - {tap.name}", f"2 * {i}"])
+        if kind < 0.2:
+            return self.repeated(index)
+        if kind < 0.6:
+            moved = self.random.choice(
+                [i, f"{i} + {tap.name}", f"{i} - {tap.name}", f"2 * {i}", f"3 * {i} + {tap.name}"]
+            )
             shifts = [f"{moved} + {self.random.randint(-2, 2)}" for _ in range(4)]
             return index.count, index.bound, [self.at_border(index, shifted) for shifted in shifts]
         stride = self.random.choice([1, 1, 2, 2, 3, 4, 5])
@@ -104,15 +116,20 @@ class Kernel:
         counts, sizes, subscripts = zip(*(self.dimension(index, scope) for index in chosen), strict=True)
         if math.prod(counts) > 20 * MOST_POINTS:
             return self.read(scope)
-        name = self.array(list(counts), list(sizes))
+        name = self.array(list(counts), list(sizes), self.stored)
         reads = [", ".join(read) for read in zip(*subscripts, strict=True)][: self.random.choice([1, 1, 2, 3, 4])]
-        pads = ["" if all(word.isalnum() for word in read.split(", ")) else " else 1" for read in reads]
-        return f"({' - '.join(f'({name}[{read}]{pad})' for read, pad in zip(reads, pads, strict=True))})"
+        is_inside = all(re.fullmatch(r"\w+( [/%] \w+( \+ 1)?)?", word) for read in reads for word in read.split(", "))
+        pads = ["" if is_inside else self.random.choice([" else 0", " else 1", " else 1"]) for _ in reads]
+        terms = (f"{self.element}({name}[{read}]{pad})" for read, pad in zip(reads, pads, strict=True))
+        return f"({' - '.join(terms)})"
 
     def value(self, scope: list[Index]) -> str:
         left = self.read(scope)
         if self.random.random() < 0.3:
             return left
+        if self.random.random() < 0.15:
+            index, bound = self.random.choice(scope), self.random.choice([*(other.name for other in scope), "5"])
+            return f"({index.name} {self.random.choice(['<', '<=', '>', '>='])} {bound} ? {left} : {self.read(scope)})"
         return self.random.choice(["{} * {}", "{} * {}", "{} + {}", "max({}, {})"]).format(left, self.read(scope))
 
     def statement(self, name: str, indices: list[Index]) -> str:
@@ -135,7 +152,7 @@ class Kernel:
             name, own = self.name("T"), self.random.sample(indices, self.random.randint(1, len(indices)))
             lines.append(self.statement(name, own))
             self.temporaries.append((name, own))
-        self.output = self.array([index.count for index in indices], [index.bound for index in indices])
+        self.output = self.array([index.count for index in indices], [index.bound for index in indices], self.element)
         kept = [self.statement(self.output, indices)]
         for (name, _), line in zip(reversed(self.temporaries), reversed(lines), strict=True):
             if any(f"{name}[" in later for later in kept):  # An unread temporary would draw a warning.
