@@ -100,12 +100,13 @@ void unroll_tiles(const LoopPass *pass) {
   }
 }
 
-// Whether the index of `loop` shifts a vector read that other loops move too.
+// Whether the index of `loop` shifts a vector read that is clipped, or that other loops move too.
 static bool shifts_read(const Op *loop, const Op *read) {
   for (int dim = 0; dim < access_memref(read)->type->rank; dim++) {
     if (access_index(read, dim)->type->kind != TYPE_INDEX) continue;
     Linear index = linear_of(access_index(read, dim));
-    if (index.count > 1 && linear_coefficient(&index, for_index(loop))) return true;
+    if ((index.count > 1 || op_attr(read, TRANSFER_CLIPPED)) && linear_coefficient(&index, for_index(loop)))
+      return true;
   }
   return false;
 }
