@@ -146,6 +146,14 @@ static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
   }
 }
 
+// Only one that repeats takes any time.
+static void list_check(Explainer *e, const Op *check, int depth) {
+  Context *context = e->page.context;
+  if (!op_enclosing(check, OP_FOR)) return;
+  const char *label = arena_printf(context->arena, "check %s", value_formula(context, op_operand(check, 0)));
+  page_add(&e->page, (Row){depth, check->loc.line, label, NULL});
+}
+
 static void list_op(Explainer *e, const Op *op, int depth) {
   switch (op->kind) {
   case OP_PROGRAM: list_program(e, op, depth); break;
@@ -155,6 +163,7 @@ static void list_op(Explainer *e, const Op *op, int depth) {
   case OP_WHILE: list_plain_loop(e, op, depth); break;
   case OP_ALLOC:
   case OP_ALLOCA: page_add(&e->page, (Row){depth, op->loc.line, allocation_label(&e->forecaster, op), NULL}); break;
+  case OP_ASSERT: list_check(e, op, depth); break;
   case OP_DEALLOC: break;
   default:
     if (op_has(op, WRITES)) page_add(&e->page, (Row){depth, op->loc.line, effect_formula(e->page.context, op), NULL});

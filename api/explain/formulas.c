@@ -178,11 +178,15 @@ static const Value *addend_of(const Value *value, const Value *sum) {
   return left == sum ? right : right == sum ? left : NULL;
 }
 
-// A loop inside a statement: `sum[k](x)`, or with another start or step, `fold[k](start, step)`.
+// A loop inside a statement: `sum[k in 0..n](x)`, or with another start or step, `fold[k in 0..n](start, step)`.
 static void write_fold(Formula *f, const Op *loop, int index) {
   const Value *step = op_operand(for_yield(loop), index), *addend = addend_of(step, for_carried(loop, index));
   bool is_sum = addend && value_equals(for_init(loop, index), 0);
-  text_printf(&f->text, "%s[%s](", is_sum ? "sum" : "fold", value_name(f->context->arena, for_index(loop)));
+  text_printf(&f->text, "%s[%s in ", is_sum ? "sum" : "fold", value_name(f->context->arena, for_index(loop)));
+  write_value(f, for_lower(loop), LOOSE);
+  write_text(f, "..");
+  write_value(f, for_upper(loop), LOOSE);
+  write_text(f, "](");
   if (!is_sum) {
     write_value(f, for_init(loop, index), LOOSE);
     write_text(f, ", ");
@@ -357,6 +361,13 @@ FormulaList node_formulas(Names *names, const Node *node) {
     VEC_PUSH(context->arena, &list, finish(&f));
   }
   return list;
+}
+
+const char *result_formula(Names *names, const Result *result) {
+  const Node *node = result->node;
+  Formula f = {names->context, names, node, .text.arena = names->context->arena};
+  write_value(&f, body_result(node->op, result->index), LOOSE);
+  return finish(&f);
 }
 
 const char *value_formula(Context *context, const Value *value) {

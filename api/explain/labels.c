@@ -15,7 +15,10 @@ static const Value *outer_bound(const Read *bound) {
 }
 
 static const char *bound_label(Names *names, const Read *bound) {
-  return outer_bound(bound) ? value_formula(names->context, outer_bound(bound)) : array_name(names, bound->result);
+  const Result *result = bound->result;
+  if (outer_bound(bound)) return value_formula(names->context, outer_bound(bound));
+  bool is_formula = result->node->kind == OP_MAP && result->node->op->kind == OP_MAP && !result->value->name;
+  return is_formula ? result_formula(names, result) : array_name(names, result);
 }
 
 static bool has_dynamic_range(const Span *span) { return span->range && span->range->kind == OP_DYN_RANGE; }
@@ -80,7 +83,9 @@ static Length span_length(Names *names, Forecaster *forecaster, const Span *span
   const Read *upper = &range->inputs[range->input_count - 1];
   double count = typical_count(forecaster, outer_bound(upper));
   if (range->input_count > 1) count -= typical_count(forecaster, outer_bound(range->inputs));
-  const char *label = range->input_count > 1 ? range_label(names, range) : bound_label(names, upper);
+  const Value *lower = range->input_count > 1 ? outer_bound(range->inputs) : NULL;
+  bool is_from_zero = range->input_count == 1 || (lower && value_equals(lower, 0));
+  const char *label = is_from_zero ? bound_label(names, upper) : range_label(names, range);
   if (span->step > 1) label = arena_printf(arena, "ceildiv(%s, %" PRId64 ")", label, span->step);
   return (Length){label, ceil(count / (double)span->step)};
 }

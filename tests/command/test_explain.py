@@ -88,6 +88,13 @@ def test_linalg_is_shown_as_statements_on_the_users_tensors() -> None:
     assert "buffer grown: f32[dim(Z, 0), 96], 1.5 KiB" in shown
 
 
+def test_a_range_shows_its_bounds() -> None:
+    text = "def f(S: index[r], X: f32[n], Y: f32[m]) { Y[i] = sum[p in S[i]..S[i + 1]](X[p]) }"
+    assert "for p in S[i]..S[i + 1]" in tree(explain(text, "--schedule=naive"))
+    text = "def f(L: f32[n, n], X: f32[n]) { X[i] = sum[j in 0..i](L[i, j] * new X[j]) }"
+    assert "X[i] = sum[j in 0..i](L[i, j] * X[j])" in tree(explain(text, "--schedule=naive"))
+
+
 def test_buffers_outside_programs_are_listed() -> None:
     text = "def f(X: f32[n], Y: f32[n]) {\nT[i] = (T[i - 1] else 0) + X[i]\nY[i] = old Y[mod(3 * i, n)] + T[n - 1 - i]}"
     shown = tree(explain(text, "X=zeros:1024"))
