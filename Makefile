@@ -6,7 +6,7 @@
 #   make coverage   the tests again, and the share of each C file's lines that they run
 #   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
 #   make package    a .deb and a wheel, in dist/
-#   make bench      kernels beside OpenBLAS and clang; BENCH='gemm --threads 2' selects; bench-{models,python,growth,busy}
+#   make bench      kernels beside their peers; BENCH='gemm --threads 2' selects; bench-{models,python,growth,busy,regret}
 #   make fuzz       each fuzzer for FUZZ_SECONDS; FUZZERS=numpy selects some
 #   make generate   SEEDS random programs with random decisions, against the interpreter
 
@@ -97,9 +97,15 @@ package: all .venv/ready
 	$(VENV)/pip wheel --quiet --no-deps --wheel-dir dist .
 	@rm -r dist/_CPack_Packages && ls dist
 
+# Where it exists, and unless BENCH selects, this races kernels that are drawn at random against other libraries.
+SWEEP ?= ../shared/tools/sweep
 bench: all
 	@tools/install-packages $(BENCH_PACKAGES)
 	$(PYTHON) -B bench/speed.py --chart build/speed.svg $(BENCH)
+	$(if $(BENCH),,$(if $(wildcard $(SWEEP)),$(dir $(SWEEP))with-peers $(SWEEP)))
+
+bench-regret: all
+	$(PYTHON) bench/regret.py $(BENCH)
 
 bench-growth: all
 	@tools/install-packages $(BENCH_PACKAGES)

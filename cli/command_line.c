@@ -40,6 +40,8 @@ static const Option options[] = {
   {"--rtol", "R", CHECK | TUNE, NUMBER, FIELD(rtol), "relative tolerance; by default it suits the element type"},
   {"--atol", "A", CHECK | TUNE, NUMBER, FIELD(atol), "absolute tolerance; by default, R times the size of like elements"},
   {"--json", NULL, BENCH, FLAG, FIELD(json), "print the times as JSON"},
+  {"--profile", NULL, BENCH, FLAG, FIELD(profile), "also time each loop nest"},
+  {"--report", NULL, TUNE, FLAG, FIELD(report), "list each candidate's estimated and measured time"},
   {"--dot", NULL, EXPLAIN, FLAG, FIELD(dot), "draw the operations and loops for Graphviz"},
   {"--budget", "SECONDS", TUNE, NUMBER, FIELD(budget), "how long to search; default 10"},
   {"--entry", "NAME", ALL, TEXT, FIELD(options.entry), "the function; default main, else the only public one"},
@@ -226,7 +228,8 @@ static bool is_dash(const char *path) { return path && strcmp(path, "-") == 0; }
 static void check_files(const CommandLine *line) {
   const Command *command = line->command;
   if (!line->file) usage_error("'sair %s' needs a FILE", command->name);
-  if (!line->output && command->kind & (COMPILE | TUNE)) usage_error("'sair %s' needs -o", command->name);
+  if (!line->output && !line->report && command->kind & (COMPILE | TUNE))
+    usage_error("'sair %s' needs -o", command->name);
   if (command->kind & (RUN | COMPILE) && (is_dash(line->output) || is_dash(line->header)))
     usage_error("'sair %s' cannot write to '-'; name a file", command->name);
   if (line->output && line->header && strcmp(line->output, line->header) == 0)
@@ -250,6 +253,7 @@ void command_line_parse(CommandLine *line, const Command *commands, int count, c
       word = parse_option(line, word);
   }
   check_files(line);
+  if (line->profile && line->options.interpret) usage_error("--profile times compiled code, not the interpreter");
   if (line->options.strict_fp && !line->expect && line->rtol < 0) line->rtol = 0; // Both sides must give the same bits.
 }
 

@@ -36,7 +36,7 @@ typedef struct {
   uint64_t seed;
   double rtol, atol; // Negative for the library's default.
   double budget;
-  bool json, dot, split_input_file, verify_diagnostics, allow_unregistered, print_generic;
+  bool json, profile, report, dot, split_input_file, verify_diagnostics, allow_unregistered, print_generic;
 } CommandLine;
 
 // `commands` ends with one whose name is null. Answers `--help` and `--version` itself, and then exits.

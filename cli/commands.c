@@ -2,9 +2,7 @@
 #include "cli/commands.h"
 
 #include "cli/process.h"
-#include "cli/timing.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -42,22 +40,5 @@ bool command_explain(const Task *task) {
   if (!text) return report_error(error);
   fputs(text, stdout);
   free(text);
-  return true;
-}
-
-bool command_bench(const Task *task) {
-  double start = seconds_now();
-  SairKernel *kernel = task_compile(task, &task->options);
-  double compiling = task->parse_seconds + seconds_now() - start;
-  Timing timing;
-  bool timed = kernel && task_time(task, kernel, 0.5, &timing);
-  sair_kernel_free(kernel);
-  if (!timed) return false;
-  if (task->line->json)
-    printf("{\"compile_seconds\": %.6g, \"best_seconds\": %.6g, \"median_seconds\": %.6g, \"calls\": %" PRId64 "}\n",
-           compiling, timing.best, timing.median, timing.calls);
-  else
-    printf("compile  %s\ncall     %s at best, %s in the median, over %" PRId64 " calls\n", duration(compiling).chars,
-           duration(timing.best).chars, duration(timing.median).chars, timing.calls);
   return true;
 }

@@ -20,13 +20,17 @@ static const Command commands[] = {
      "  sair opt softmax.ix --convert-sair-to-loop -o loops.mlir",
      command_opt},
     {BENCH, "bench", "FILE [ARGS]", "Times compilation and calls",
-     "  sair bench softmax.ix X=random:4x1000 Y=zeros:4x1000 --threads 1", command_bench},
+     "  sair bench softmax.ix X=random:4x1000 Y=zeros:4x1000 --threads 1\n"
+     "  sair bench softmax.ix X=random:64x4096 Y=zeros:64x4096 --profile",
+     command_bench},
     {EXPLAIN, "explain", "FILE [ARGS]", "Shows the loops and buffers that the compiler chooses, and why",
      "  sair explain softmax.ix X=zeros:64x4096\n"
      "  sair explain softmax.ix --dot",
      command_explain},
     {TUNE, "tune", "FILE [ARGS] -o TUNED.sair", "Times schedules, and writes the fastest into the program",
-     "  sair tune softmax.ix X=random:64x4096 Y=zeros:64x4096 -o tuned.sair --budget 1", command_tune},
+     "  sair tune softmax.ix X=random:64x4096 Y=zeros:64x4096 -o tuned.sair --budget 1\n"
+     "  sair tune softmax.ix X=random:64x4096 Y=zeros:64x4096 --report --budget 1",
+     command_tune},
     {0},
 };
 

@@ -43,7 +43,7 @@ static void on_interrupt(int signal) {
     leave_with("sair: error: interrupted\n");
 }
 
-static void handle(int signal, void (*handler)(int)) {
+void process_handle(int signal, void (*handler)(int)) {
   sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK | SA_RESTART}, NULL);
 }
 
@@ -52,14 +52,14 @@ void process_start(void) {
   static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
   static const int interrupts[] = {SIGHUP, SIGINT, SIGTERM};
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) handle(faults[i], on_fault);
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) process_handle(faults[i], on_fault);
   for (size_t i = 0; i < sizeof interrupts / sizeof *interrupts; i++) {
     struct sigaction before;
     sigaction(interrupts[i], NULL, &before);
-    if (before.sa_handler != SIG_IGN) handle(interrupts[i], on_interrupt); // A background job stays deaf to it.
+    if (before.sa_handler != SIG_IGN) process_handle(interrupts[i], on_interrupt); // A background job stays deaf to it.
   }
-  handle(SIGPIPE, on_closed_pipe);
-  handle(SIGXFSZ, SIG_IGN);
+  process_handle(SIGPIPE, on_closed_pipe);
+  process_handle(SIGXFSZ, SIG_IGN);
 }
 
 // A small compilation would spend a twentieth of its time on the first touch of small pages.

@@ -8,6 +8,7 @@ enum { STATUS_SUCCESS, STATUS_REFUSED, STATUS_USAGE };
 
 // Turns faults, Ctrl-C, `kill` and a closed pipe into a message and status 1.
 void process_start(void);
+void process_handle(int signal, void (*handler)(int));
 // The exit status, once standard output has been written.
 int process_finish(bool succeeded);
 // Has `malloc` take its next megabytes from huge pages. It is no good for timing calls, since `free` keeps more.

@@ -19,8 +19,7 @@ Duration duration(double seconds) {
   return text;
 }
 
-// Negative if a call failed.
-static double time_batch(const SairKernel *kernel, Outcome *outcome, int64_t calls) {
+double outcome_time(Outcome *outcome, const SairKernel *kernel, int64_t calls) {
   double start = seconds_now();
   for (int64_t done = 0; done < calls; done++) {
     if (!outcome_call(outcome, kernel)) return -1;
@@ -37,13 +36,14 @@ static int compare_seconds(const void *a, const void *b) {
 }
 
 // Short calls are timed in batches, since reading the clock would cost as much as they do.
-static bool take_samples(const SairKernel *kernel, Outcome *outcome, double seconds, Timing *timing) {
+bool outcome_sample_times(Outcome *outcome, const SairKernel *kernel, double seconds, Timing *timing) {
   enum { FEWEST_SAMPLES = 3, MOST_SAMPLES = 1000 };
   double samples[MOST_SAMPLES], end = seconds_now() + seconds;
   int count = 0;
   int64_t batch = 1;
+  *timing = (Timing){0};
   while (count < MOST_SAMPLES && (count < FEWEST_SAMPLES || seconds_now() < end)) {
-    double elapsed = time_batch(kernel, outcome, batch);
+    double elapsed = outcome_time(outcome, kernel, batch);
     if (elapsed < 0) return false;
     timing->calls += batch;
     samples[count++] = elapsed / (double)batch;
@@ -57,8 +57,7 @@ static bool take_samples(const SairKernel *kernel, Outcome *outcome, double seco
 
 bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing) {
   Outcome outcome;
-  *timing = (Timing){0};
-  bool succeeded = outcome_prepare(task, true, &outcome) && take_samples(kernel, &outcome, seconds, timing);
+  bool succeeded = outcome_prepare(task, true, &outcome) && outcome_sample_times(&outcome, kernel, seconds, timing);
   outcome_free(&outcome);
   return succeeded;
 }

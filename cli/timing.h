@@ -15,5 +15,8 @@ typedef struct {
   double best, median;
   int64_t calls;
 } Timing;
-// Calls the kernel over and over for about `seconds`.
+// The seconds that so many calls take together; negative if one failed.
+double outcome_time(Outcome *outcome, const SairKernel *kernel, int64_t calls);
+// These call the kernel over and over for about `seconds`.
+bool outcome_sample_times(Outcome *outcome, const SairKernel *kernel, double seconds, Timing *timing);
 bool task_time(const Task *task, const SairKernel *kernel, double seconds, Timing *timing);
