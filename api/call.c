@@ -14,7 +14,7 @@
 #include <string.h>
 
 enum { PIECE_BYTES = 8 << 20, STACK_DATA = 6 };
-enum { LARGEST_GATHERED_ELEMENTS = 256 }; // So few are copied in less time than a call takes, and deserve no version.
+enum { MOST_COPIED_ELEMENTS = 256 }; // A view of so few is copied in about the time of a call, and deserves no version.
 
 typedef struct {
   void *stand_in; // Its memory. The argument's datum says how it lies.
@@ -236,7 +236,7 @@ static bool choose_passing(const Call *call, int i) {
   if (slot->needs_stand_in || (slot->is_dense && !type->strides)) return true;
   // A type with open strides takes the array as it is, but the schedule gains from knowing them.
   bool conforms = conform(&call->data[i], type);
-  call->is_strided[i] = (!conforms || type->strides) && element_count(&call->data[i]) > LARGEST_GATHERED_ELEMENTS;
+  call->is_strided[i] = (!conforms || type->strides) && element_count(&call->data[i]) > MOST_COPIED_ELEMENTS;
   slot->needs_stand_in = !conforms && !call->is_strided[i];
   return true;
 }

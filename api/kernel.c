@@ -108,9 +108,8 @@ static bool load_kernel(Context *context, void *data) {
   if (!compilation_begin(c, context, program_read(context, loading->program))) return false;
   if (!c->options.interpret && !compilation_import(c)) return false;
   const Op *func = function_op(context, c->entry, c->module);
-  *kernel = (SairKernel){context->arena, loading->program, c->entry,
-                         func,           func_type(func),  .sizes = size_equations(context, func),
-                         .settings = *c};
+  *kernel = (SairKernel){context->arena, loading->program, c->entry, func, func_type(func), .settings = *c};
+  kernel->sizes = size_equations(context, func);
   kernel->classifier = classifier_create(context, func, c->options.typical, !c->options.naive && !c->options.interpret);
   // The caller's pointers need not outlast this.
   SairOptions *kept = &kernel->settings.options;

@@ -184,8 +184,8 @@ typedef struct SairKernel SairKernel;
 // again.
 SairKernel *sair_kernel_compile(const SairProgram *program, const SairOptions *options, SairError **error);
 // Takes an array for each argument, and fills in one for each result; the caller frees a result's `allocated`.
-// A scalar is converted if its value fits. An array must have the parameter's element and signedness; it may be copied
-// for its layout, and is if it is an input that overlaps an output. Outputs may not overlap. An absent one is
+// A scalar is converted if its value fits. An array must have the parameter's element and signedness; it may be
+// copied for its layout, and an input that overlaps an output always is. Outputs may not overlap. An absent one is
 // allocated like a result, and zeroed, where its shape follows from the other arguments.
 bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error);
 // As `sair_program_explain`, for a call with these arguments, which it checks and leaves as they are. Null means those

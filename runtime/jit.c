@@ -22,7 +22,7 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
 
-enum { MOST_COPIED_ELEMENTS = 1024 }; // A constant up to this size stays in the code, where LLVM can fold its loads.
+enum { MOST_EMBEDDED_ELEMENTS = 1024 }; // So small a constant stays in the code, where LLVM can fold its loads.
 
 struct JitState {
   Workspaces workspaces;
@@ -41,7 +41,7 @@ int jit_mark_shared(Context *context, Op *module) {
   int count = 0;
   FOR_EACH_OP (op, op_body(module)) {
     if (op->kind != OP_GLOBAL) continue;
-    bool is_large = type_element_count(op_attr(op, "type")->type) > MOST_COPIED_ELEMENTS;
+    bool is_large = type_element_count(op_attr(op, "type")->type) > MOST_EMBEDDED_ELEMENTS;
     bool is_shared = op_attr(op, "initial_value") && (is_large || !op_attr(op, "constant"));
     op_set_attr(context, op, MARK_SHARED, is_shared ? attr_i64(context, count++) : NULL);
   }

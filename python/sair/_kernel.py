@@ -84,7 +84,7 @@ class Kernel(_native.Kernel, _Stored):
         results = ", ".join(result.type for result in self.results)
         return f"<sair.Kernel {self.name}({arguments}){results and ' -> '}{results}>"
 
-    def _sizes_by_argument(self, sizes: dict[str, _Size]) -> dict[str, _Size | tuple[_Size | None, ...]]:
+    def _sizes_by_argument(self, sizes: dict[str, _Size]) -> dict[str, _Size | tuple[int | None, ...]]:
         """Called from C. Spreads the sizes of named dimensions over the arrays that have them."""
         name, arguments, _ = self._signature()
         dimensions = {argument: _dimension_names(spelling) for argument, spelling, _ in arguments}
@@ -94,8 +94,9 @@ class Kernel(_native.Kernel, _Stored):
                 raise Error(f"'{key}' in sizes is neither an argument nor a dimension of '{name}'")
             if key not in dimensions and (isinstance(size, tuple) or size < 0):
                 raise Error(f"the typical size of '{key}' is {size}; expected an integer, 0 or more")
-        shapes = {argument: tuple(map(sizes.get, names)) for argument, names in dimensions.items() if names}
-        return shapes | sizes
+        numbers = {key: size for key, size in sizes.items() if isinstance(size, int)}
+        shapes = {argument: tuple(map(numbers.get, names)) for argument, names in dimensions.items() if names}
+        return {**shapes, **sizes}
 
     def _convert(self, index: int, value: object) -> tuple[_arrays.Array, bool]:
         """Called from C for an argument that cannot be borrowed as it is. The flag marks the bits of `bf16`."""
