@@ -42,20 +42,22 @@ bool linear_add_constant(Linear *sum, int64_t constant) {
 }
 
 bool linear_add(Linear *sum, const Linear *addend, int64_t scale) {
-  Linear result = *sum;
+  Linear result;
+  linear_copy(&result, sum);
   int64_t scaled;
   if (__builtin_mul_overflow(addend->constant, scale, &scaled) || !linear_add_constant(&result, scaled)) return false;
   FOR_EACH_TERM (term, addend)
     if (__builtin_mul_overflow(term->coefficient, scale, &scaled) || !linear_add_term(&result, term->variable, scaled))
       return false;
-  *sum = result;
+  linear_copy(sum, &result);
   return true;
 }
 
 bool linear_difference(const Linear *left, const Linear *right, int64_t constant, Linear *difference) {
-  Linear result = *left;
+  Linear result;
+  linear_copy(&result, left);
   if (!linear_add(&result, right, -1) || !linear_add_constant(&result, constant)) return false;
-  *difference = result;
+  linear_copy(difference, &result);
   return true;
 }
 

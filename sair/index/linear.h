@@ -24,8 +24,25 @@ typedef struct {
 #define FOR_EACH_TERM(term, linear) \
   for (const LinearTerm *term = (linear)->terms; term < (linear)->terms + (linear)->count; term++)
 
-static inline Linear linear_constant(int64_t constant) { return (Linear){.constant = constant}; }
-static inline Linear linear_variable(const void *variable) { return (Linear){.count = 1, .terms = {{{variable}, 1}}}; }
+// These touch only the terms in use, which are seldom more than a tenth of the room.
+static inline Linear linear_constant(int64_t constant) {
+  Linear linear;
+  linear.constant = constant;
+  linear.count = 0;
+  return linear;
+}
+
+static inline Linear linear_variable(const void *variable) {
+  Linear linear = linear_constant(0);
+  linear.terms[linear.count++] = (LinearTerm){{variable}, 1};
+  return linear;
+}
+
+static inline void linear_copy(Linear *to, const Linear *from) {
+  to->constant = from->constant;
+  to->count = from->count;
+  for (int i = 0; i < from->count; i++) to->terms[i] = from->terms[i];
+}
 
 // These add to `sum`. They return false, and leave it as it was, if a number overflows or the terms are too many.
 bool linear_add(Linear *sum, const Linear *addend, int64_t scale);
