@@ -16,6 +16,7 @@
   X(call_report, no_type)     \
   X(call_abort, no_type)      \
   X(call_poll, i64)           \
+  X(descriptor_check, i32)    \
   X(stack_limit, i64)         \
   X(heap_allocate, ptr)       \
   X(heap_release, no_type)    \
@@ -67,6 +68,19 @@ void call_report(Thread *thread, const char *format, int64_t place, int64_t a, i
 _Noreturn void call_abort(const char *file, const FaultRecord *fault);
 // Returns new fuel, or 0 if the call was cancelled, or has failed on another thread.
 int64_t call_poll(Thread *thread);
+
+// descriptors.c
+
+#define ANY_WORD INT64_MIN // As DYNAMIC in a type.
+
+// What a memref's type fixes.
+typedef struct {
+  int64_t rank, has_strides, offset;
+  int64_t words[]; // The sizes, and then the strides if it has them; if not, it is row-major.
+} Layout;
+
+// Returns 1 after a fault. A stride that no index can multiply may be anything.
+int descriptor_check(FaultRecord *fault, int64_t place, const char *name, const int64_t *given, const Layout *layout);
 
 // stack.c
 
