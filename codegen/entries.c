@@ -81,34 +81,33 @@ static void end_call(Translator *t, LLVMBasicBlockRef way_out) {
   CALL_SUPPORT(t, "sair.heap_finish", t->frame->thread, LLVMGetOperand(ret, 0));
 }
 
-static void check_field(Translator *t, const Value *argument, Ir is_moot, Ir given, Ir expected, const char *what) {
-  Ir holds = ir_binary(t, LLVMOr, is_moot, ir_compare(t, LLVMIntEQ, given, expected));
-  const char *message =
-      arena_printf(t->arena, "%s of %s is {0}, but its type needs {1}", what, memref_name(t, argument));
-  fault_unless(t, holds, message, IR_LIST(given, expected));
+static Ir constant_table(Translator *t, const char *name, Ir *items, int count) {
+  Ir contents = LLVMConstArray2(LLVMTypeOf(items[0]), items, count);
+  Ir table = LLVMAddGlobal(t->module, LLVMTypeOf(contents), name);
+  LLVMSetInitializer(table, contents);
+  LLVMSetLinkage(table, LLVMPrivateLinkage);
+  LLVMSetGlobalConstant(table, true);
+  return table;
 }
 
-// The code relies on what a type fixes. For the JIT, the library has seen to that.
-static void check_descriptor(Translator *t, const Value *argument, Ir descriptor) {
+// Lays out a `Layout`.
+static Ir table_of_layout(Translator *t, const Type *type) {
+  const int64_t head[] = {type->rank, type->strides != NULL, type->offset};
+  IrList words = {0};
+  for (int i = 0; i < COUNT_OF(head); i++) VEC_PUSH(t->arena, &words, ir_index(t, head[i]));
+  for (int dim = 0; dim < type->rank; dim++) VEC_PUSH(t->arena, &words, ir_index(t, type->sizes[dim]));
+  for (int dim = 0; type->strides && dim < type->rank; dim++)
+    VEC_PUSH(t->arena, &words, ir_index(t, type->strides[dim]));
+  return constant_table(t, "sair.layout", words.items, words.count);
+}
+
+// `parameter` points to it. For the JIT, the library has seen to this.
+static void check_descriptor(Translator *t, const Value *argument, int parameter) {
   const Type *type = argument->type;
   if (t->is_for_jit || type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
-  Memref given = memref_unpack(t, type, descriptor), row_major = given;
-  set_row_major_strides(t, &row_major, (int)type->rank);
-  Ir never = LLVMConstNull(t->i1), is_empty = never;
-  for (int dim = 0; dim < type->rank; dim++) {
-    is_empty = ir_binary(t, LLVMOr, is_empty, ir_compare_int(t, LLVMIntEQ, given.sizes[dim], 0));
-    if (type->sizes[dim] == DYNAMIC) continue;
-    check_field(t, argument, never, given.sizes[dim], ir_index(t, type->sizes[dim]),
-                arena_printf(t->arena, "size %d", dim));
-  }
-  for (int dim = 0; dim < type->rank; dim++) {
-    if (type->strides && type->strides[dim] == DYNAMIC) continue;
-    Ir is_moot = ir_binary(t, LLVMOr, is_empty, ir_compare_int(t, LLVMIntEQ, given.sizes[dim], 1));
-    Ir expected = type->strides ? ir_index(t, type->strides[dim]) : row_major.strides[dim];
-    check_field(t, argument, is_moot, given.strides[dim], expected, arena_printf(t->arena, "stride %d", dim));
-  }
-  if (type->offset != DYNAMIC)
-    check_field(t, argument, is_empty, given.offset, ir_index(t, type->offset), "the offset");
+  Ir entry = t->frame->function, name = ir_string(t, memref_name(t, argument));
+  unwind_if(t, CALL_SUPPORT(t, "sair.descriptor_check", LLVMGetParam(entry, 0), fault_place(t), name,
+                            LLVMGetParam(entry, parameter), table_of_layout(t, type)));
 }
 
 Ir define_version(Translator *t, const Op *func) {
@@ -121,8 +120,8 @@ Ir define_version(Translator *t, const Op *func) {
 
   Ir *arguments = ARENA_NEW(t->arena, Ir, type->input_count);
   for (int i = 0, next = t->is_for_jit ? 0 : 1 + !!type->result_count; i < type->input_count; i++) {
+    check_descriptor(t, block_argument(op_body(func), i), next);
     arguments[i] = value_to_inside(t, type->inputs[i], take_parameter(t, &next, convention, type->inputs[i]));
-    check_descriptor(t, block_argument(op_body(func), i), arguments[i]);
   }
   Ir *results = call_body(t, func, arguments);
   if (type->result_count) store_results(t, type, LLVMGetParam(entry, 1), results);
@@ -138,11 +137,7 @@ Ir define_version(Translator *t, const Op *func) {
 static Ir table_of_needs(Translator *t, const CodegenOptions *options, int count) {
   Ir *needs = ARENA_NEW(t->arena, Ir, count);
   for (int i = 0; i < count; i++) needs[i] = ir_i32(t, options[i].target.features);
-  Ir table = LLVMAddGlobal(t->module, LLVMArrayType2(t->i32, count), "sair.needs");
-  LLVMSetInitializer(table, LLVMConstArray2(t->i32, needs, count));
-  LLVMSetLinkage(table, LLVMPrivateLinkage);
-  LLVMSetGlobalConstant(table, true);
-  return table;
+  return constant_table(t, "sair.needs", needs, count);
 }
 
 static Ir define_chooser(Translator *t, const Op *func, const Ir *versions, const CodegenOptions *options, int count) {
