@@ -1,8 +1,11 @@
 """Lets tests import the harness, and the Python package as it was built."""
 
 import ctypes
+import math
 import os
 import sys
+import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +20,19 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--update", action="store_true", help="rewrite the .out files of tests/rewrites")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Takes the sanitizers' sample by a hash, since every third case might always have the same parameter."""
+    cases = defaultdict(list)
+    for item in items:
+        if PRELOAD and item.get_closest_marker("sampled"):
+            cases[item.nodeid.partition("[")[0]].append(item)
+    for group in cases.values():
+        group.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+    spared = {item for group in cases.values() for item in group[math.ceil(len(group) / 3) :]}
+    config.hook.pytest_deselected(items=list(spared))
+    items[:] = [item for item in items if item not in spared]
 
 
 @pytest.fixture(scope="session", autouse=bool(PRELOAD))

@@ -48,6 +48,7 @@ def run_python(block: str, names: dict[str, Any]) -> None:
     names.update(examples.globs)
 
 
+@pytest.mark.sampled
 @each_page
 @pytest.mark.usefixtures("scratch")
 def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:

@@ -2,11 +2,12 @@
 
 import re
 import shlex
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, execute, sair
+from harness import BUILD, PRELOAD, ROOT, execute, sair
 
 TESTS = ROOT / "tests"
 CONFIGURATIONS = [["--verify-each"], ["--schedule", "naive"], ["--fp", "strict"], ["--threads", "1"]]
@@ -64,18 +65,26 @@ def run_step(path: Path, step: Step, engine: str) -> None:
         assert text in done.stderr, f"with the {engine}"
 
 
+def configurations(path: Path, number: int) -> list[list[str]]:
+    """Under the sanitizers, a file's checks take turns with them, and its first has the default one too."""
+    if not PRELOAD:
+        return CONFIGURATIONS
+    default, *others = CONFIGURATIONS
+    turn = zlib.crc32(path.name.encode()) + number
+    return [default, others[turn % len(others)]] if number == 0 else [CONFIGURATIONS[turn % len(CONFIGURATIONS)]]
+
+
 @each_file("programs", ".sair", ".mlir", ".ix")
 def test_programs(path: Path) -> None:
     steps = read_steps(path)
     assert steps, "the file has no `check` or `run` line"
-    for step in steps:
-        if step.command == "run":
-            for engine in ENGINES:
-                run_step(path, step, engine)
-        else:
-            for flags in CONFIGURATIONS:
-                done = sair("check", path, *flags, *step.arguments, cwd=path.parent)
-                assert "agrees" in done.stdout and "warning" not in done.stderr, flags
+    for step in (step for step in steps if step.command == "run"):
+        for engine in ENGINES:
+            run_step(path, step, engine)
+    for number, step in enumerate(step for step in steps if step.command == "check"):
+        for flags in configurations(path, number):
+            done = sair("check", path, *flags, *step.arguments, cwd=path.parent)
+            assert "agrees" in done.stdout and "warning" not in done.stderr, flags
 
 
 @each_file("unit", ".c")

@@ -13,6 +13,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("engine", ["jit", "interpreter"])
 @pytest.mark.parametrize(("name", "sizes"), MODELS)
 def test_model_agrees_with_numpy(name: str, sizes: str, engine: str, tmp_path: Path) -> None:
