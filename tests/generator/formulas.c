@@ -10,7 +10,17 @@
 enum { SUM_ROUNDINGS = 167, PRODUCT_BLOCK = 384 };
 
 // The arguments but the output. The first three leaves have twins, which hold the same values in another way.
-typedef enum { LEAF_A, LEAF_ROW, LEAF_LITERAL, LEAF_C, LEAF_COLUMN, LEAF_SCALAR, LEAF_COUNT } Leaf;
+typedef enum {
+  LEAF_A,
+  LEAF_ROW,
+  LEAF_LITERAL,
+  LEAF_C,
+  LEAF_COLUMN,
+  LEAF_SCALAR,
+  LEAF_PADDED,   // Every other element of a row of C, from before its start to beyond its end.
+  LEAF_REPEATED, // Each element of a row of C, three times.
+  LEAF_COUNT,
+} Leaf;
 static const double LITERAL = 1.25;
 
 typedef enum {
@@ -71,6 +81,10 @@ static void spell_leaf(Formula *f, Leaf leaf, const char *column, bool as_twin) 
     text_printf(&f->text, "%s[i, %s]", leaf == LEAF_A ? "A" : "C", column);
   else if (leaf == LEAF_COLUMN)
     text_printf(&f->text, "Column[%s]", column);
+  else if (leaf == LEAF_PADDED)
+    text_printf(&f->text, "(C[i, 2 * %s - 3] else s)", column);
+  else if (leaf == LEAF_REPEATED)
+    text_printf(&f->text, "C[i, %s / 3]", column);
   else if (leaf == LEAF_LITERAL)
     text_printf(&f->text, "f%d(%g)", f->type->bits, LITERAL);
   else
@@ -169,6 +183,16 @@ static void add_array(Formula *f, const char *name, const Type *type, const char
   VEC_PUSH(f->arena, &f->sample->arguments, datum);
 }
 
+// As m × n values: C[i, (stride · j + shift) / repeats], or `fill` outside C.
+static double *resample(const Formula *f, int stride, int shift, int repeats, double fill) {
+  double *all = ARENA_NEW(f->arena, double, f->m * f->n);
+  for (int64_t i = 0; i < f->m * f->n; i++) {
+    int64_t j = i % f->n, column = (stride * j + shift) / repeats;
+    all[i] = column >= 0 && column < f->n ? f->leaves[LEAF_C][i - j + column] : fill;
+  }
+  return all;
+}
+
 static void add_inputs(Formula *f) {
   const double *scalar = random_values(f, 1), *row = random_values(f, f->m), *column = random_values(f, f->n);
   f->leaves[LEAF_A] = random_values(f, f->m * f->n);
@@ -177,6 +201,8 @@ static void add_inputs(Formula *f) {
   f->leaves[LEAF_COLUMN] = spread(f, column, 0, 1);
   f->leaves[LEAF_LITERAL] = spread(f, &LITERAL, 0, 0);
   f->leaves[LEAF_SCALAR] = spread(f, scalar, 0, 0);
+  f->leaves[LEAF_PADDED] = resample(f, 2, -3, 1, *scalar);
+  f->leaves[LEAF_REPEATED] = resample(f, 1, 0, 3, 0);
   f->weights = random_values(f, f->n * f->p);
   text_printf(&f->text, "def main(s: f%d", f->type->bits);
   VEC_PUSH(f->arena, &f->sample->arguments, (Datum){.scalar = scalar_from_double(f->type, *scalar)});
