@@ -10,7 +10,7 @@
 
 // A gather instruction is no faster than scalar loads, but is less code.
 enum { MAX_SCALAR_LANES = 16 };
-enum { MAX_RELOADED_STEPS = 2, SEARCH_LENGTH = 64 };
+enum { MAX_RELOADED_STEPS = 2, SEARCH_LENGTH = 128, SHORT_TRIPS = 32 };
 
 typedef struct {
   Builder b;
@@ -56,8 +56,25 @@ static Value *build_partial_load(Transfer *t, const Address *address, Value *mas
   return build_load_of_lanes(&t->b, address, t->access.type, build_index(&t->b, 0), prefix_length(mask));
 }
 
+// Whether a reduction that may be long comes shortly before `op`, as it does before the stores of a product.
+static bool follows_long_reduction(const Op *op) {
+  for (int i = 0; op && i < SEARCH_LENGTH; i++, op = op->prev ? op->prev : op_parent(op)) {
+    if (op->kind != OP_FOR || !op->result_count) continue;
+    Linear extent = for_extent(op);
+    if (linear_max(&extent) > SHORT_TRIPS) return true;
+  }
+  return false;
+}
+
+// Pieces are quicker than AVX's masked store, but take longer to compile, which only a frequent store is worth.
+static bool stores_in_pieces(const Transfer *t) {
+  const Machine *machine = t->pass->machine;
+  if (!has_masked_loads(machine, t->access.type->element)) return true;
+  return !machine->has_mask_registers && !follows_long_reduction(t->access.op);
+}
+
 static void build_partial_store(Transfer *t, const Address *address, Value *mask) {
-  if (prefix_length(mask) && !t->pass->machine->has_mask_registers)
+  if (prefix_length(mask) && stores_in_pieces(t))
     build_store_in_pieces(&t->b, t->stored, address, prefix_length(mask));
   else
     build_vector_access(&t->b, OP_VECTOR_MASKEDSTORE, address, (Value *[3]){mask, t->stored});

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from harness import sair
+from harness import execute, sair
 from loop_runs import Array, numbers, optimized, results, target
 
 DOT = """
@@ -41,6 +41,17 @@ func.func @main(%A: memref<?x{A}>, %B: memref<?x{B}>, %Sum: memref<1xi32>, %Lane
   {more}
   func.return
 }}
+"""
+DOT_CALLER = """
+#include <stdio.h>
+#include "dot.h"
+int main(void) {
+  int8_t values[] = {%s};
+  int32_t sum, lanes;
+  dot(values, values, 0, sizeof values, 1, values, values, 0, sizeof values, 1,
+      &sum, &sum, 0, 1, 1, &lanes, &lanes, 0, 1, 1);
+  printf("%%d", sum);
+}
 """
 ARGMAX = """
 func.func @main(%X: memref<?x8xf32>, %Y: memref<8xindex>, %first: index) {
@@ -111,6 +122,16 @@ def test_a_dot_product_takes_the_dot_instruction(cpu: str, dtype: Any, instructi
     assembly = (tmp_path / "dot.s").read_text()
     assert instruction in assembly
     assert not re.search(r"vpmulld|vpmovsx[bw]d|[su]m[ul][la]l", assembly)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_dot_product_is_right_on_aarch64(dtype: Any, tmp_path: Path) -> None:
+    values = dot_operand(dtype)
+    (tmp_path / "main.c").write_text(DOT_CALLER % ", ".join(map(str, values.view(np.int8))))
+    text = dot(dtype, dtype).replace("@main", "@dot")
+    sair("compile", "-", *target("neoverse-n1"), "-o", "dot.o", "--header", "dot.h", input=text, cwd=tmp_path)
+    execute("aarch64-linux-gnu-gcc", "-static", "main.c", "dot.o", "-lm", cwd=tmp_path)
+    assert int(execute("qemu-aarch64", "a.out", cwd=tmp_path).stdout) == (values.astype(int) ** 2).sum()
 
 
 @pytest.mark.parametrize("first", [0, -5, 2**40])
