@@ -109,7 +109,8 @@ class Kernel:
         usable = [(name, indices) for name, indices in self.temporaries if set(indices) <= set(scope)]
         if usable and self.random.random() < 0.5:
             name, indices = self.random.choice(usable)
-            return f"{name}[{', '.join(index.name for index in indices)}]"
+            read = f"{name}[{', '.join(index.name for index in indices)}]"
+            return f"max(min({read}, 9), -9)" if self.element == "f32" else read  # Sums of products must stay exact.
         chosen = self.random.sample(scope, self.random.randint(max(len(scope) - 2, 1), len(scope)))
         if self.random.random() < 0.7:
             chosen.sort(key=scope.index)
