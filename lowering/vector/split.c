@@ -7,7 +7,7 @@
 #include "lowering/vector/narrow.h"
 #include "lowering/vector/tile.h"
 
-enum { MAX_SPLIT_SIZE = 4000, MAX_COUNT_DEPTH = 12 };
+enum { MAX_SPLIT_SIZE = 4000, MAX_COUNT_DEPTH = 12, MAX_STEPPED_SIZE = 12 };
 
 typedef struct {
   const LoopPass *pass;
@@ -93,6 +93,17 @@ static void assume_not_full(const Split *s, Builder *b, const Op *edge) {
   }
 }
 
+static void split_loop(const LoopPass *pass, Op *loop);
+
+// In so short a body the masks are much of the work, so the whole registers of an edge run without them.
+static void step_down(const Split *s, Op *over_registers) {
+  if (code_size(s->pass->machine, over_registers) > MAX_STEPPED_SIZE || s->tiles.count > 1) return;
+  WALK_OPS (op, over_registers)
+    if (op->kind == OP_IF || op_has(op, MAY_FAIL)) return; // A branch or a division outweighs the masks.
+  op_set_attr(s->pass->context, s->tiles.items[0], MARK_EDGE, NULL);
+  split_loop(s->pass, over_registers);
+}
+
 // Edges run seldom, so their long loops stay rolled. The code starts at `first`, inside `edge`.
 static void settle_edge(const Split *s, Op *edge, Op *first) {
   Context *context = s->pass->context;
@@ -104,7 +115,8 @@ static void settle_edge(const Split *s, Op *edge, Op *first) {
       if (op->kind == OP_FOR && !is_tile(op)) op_set_attr(context, op, MARK_UNROLL, NULL);
   bool lacks_lanes = false;
   VEC_EACH (tile, s->tiles) lacks_lanes |= tile_is_vector(*tile);
-  if (lacks_lanes) narrow_edge(s->pass, first);
+  Op *over_registers = lacks_lanes ? narrow_edge(s->pass, first) : NULL;
+  if (over_registers) step_down(s, over_registers);
 }
 
 static void branch_in_body(const Split *s, Op *after_top) {
