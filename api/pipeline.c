@@ -78,6 +78,7 @@ static bool schedule(Compilation *c) {
   if (c->entry && (c->classifier || c->options.typical)) assume_arguments(c);
   ScheduleOptions options = {.machine = c->codegen.machine,
                              .typical_sizes = &c->sizes,
+                             .typical_strides = &c->strides,
                              .candidate = c->options.candidate,
                              .reasons = c->reasons,
                              .estimates = c->estimates};

@@ -27,6 +27,8 @@ typedef struct {
   // Typical sizes: maps a memref argument of a function to `int64_t[rank]`, and an integer argument to one `int64_t`.
   // The code stays right for all sizes. May be null.
   const Map *typical_sizes;
+  // The same for strides, in elements, of arguments that are known to lie in that order. May be null.
+  const Map *typical_strides;
   int candidate; // 0 for the model's choice; `sair tune` counts up from there through its neighbours.
   // If not null, gets an entry for each loop or buffer, by its name: a sentence that says why it is so.
   Map *reasons;

@@ -23,3 +23,36 @@ Value *build_range_extent(Builder *b, const Value *range) {
   Linear lower, upper;
   return range_bounds(range, &lower, &upper) && linear_add(&upper, &lower, -1) ? build_linear(b, &upper) : NULL;
 }
+
+Value *build_has_points(Builder *b, const Op *op, uint32_t dims) {
+  Value *all = build_bool(b, true);
+  for (int dim = 0; dim < domain_rank(op); dim++) {
+    Linear lower, upper;
+    if (!(dims >> dim & 1) || value_is(domain_range(op, dim), OP_STATIC_RANGE)) continue;
+    if (!range_bounds(domain_range(op, dim), &lower, &upper)) return NULL;
+    Value *first = build_linear(b, &lower);
+    all = build_binary(b, OP_ANDI, all, build_compare(b, CMPI_SLT, first, build_linear(b, &upper)));
+  }
+  return all;
+}
+
+bool has_independent_ranges(Context *context, const Op *op) {
+  const Shape *shape = domain_shape(context, op);
+  for (int dim = 0; dim < shape->rank; dim++)
+    if (shape->dims[dim].dependency->count) return false;
+  return true;
+}
+
+Value *build_dynamic_range(Builder *b, Value *lower, Value *upper) {
+  Input bounds[2];
+  int count = 0;
+  if (!value_equals(lower, 0)) bounds[count++] = input_identity(b->context, build_from_scalar(b, lower), 0);
+  bounds[count++] = input_identity(b->context, build_from_scalar(b, upper), 0);
+  return build_dyn_range(b, domain_of_ranges(b->context, NULL, 0, 0), bounds, count, 1);
+}
+
+Value *build_range(Builder *b, Value *lower, Value *upper) {
+  Scalar bound;
+  bool is_static = value_equals(lower, 0) && value_constant(upper, &bound) && bound > 0;
+  return is_static ? build_static_range(b, bound, 1) : build_dynamic_range(b, lower, upper);
+}

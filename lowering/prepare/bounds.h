@@ -10,3 +10,10 @@ Value *outer_scalar(const Value *value);
 bool range_bounds(const Value *range, Linear *lower, Linear *upper);
 // The number of points of such a range, which may be negative; null for any other range.
 Value *build_range_extent(Builder *b, const Value *range);
+// Whether none of these dimensions of `op` is empty; null if one of them has another kind of range.
+Value *build_has_points(Builder *b, const Op *op, uint32_t dims);
+bool has_independent_ranges(Context *context, const Op *op);
+
+// A range of a program, between two values from outside it. The first is static if it can be.
+Value *build_range(Builder *b, Value *lower, Value *upper);
+Value *build_dynamic_range(Builder *b, Value *lower, Value *upper);

@@ -5,11 +5,18 @@
 
 // Computes a cheap temporary inside the stencil that loads it. Needs `survey_calls`.
 void inline_temporaries(Context *context, Op *module);
-// Adds a version of `program` for contiguous memrefs, and returns it; or null if their types say so already.
-Op *clone_for_unit_strides(Context *context, Op *program);
+// Adds a version of `program` for contiguous memrefs, and returns it; or null if their strides are known.
+Op *clone_for_unit_strides(Context *context, Op *program, const Map *known_strides);
 // Makes equal ranges and scalars one op, so that loops over them can fuse.
 void merge_equal_sources(Context *context, Op *program);
 // Reads through copies, and computes again what is cheaper than a load. For a program whose bodies write no memory.
 void bypass_cheap_values(Context *context, Op *program);
+// Puts programs before `program` that pad and convert its overlapping windows. Its bodies write no memory.
+void lift_windows(Context *context, Op *program);
+// Lifts the operands of a `map_reduce` into maps, which it adds to `lifted`, but none that depends on both of the
+// dimensions `apart`. Returns whether there were any.
+bool lift_operands(Context *context, Op *reduction, uint32_t apart, Map *lifted);
+// Replaces each triangle that holds a product by its bounding box, and lifts the operands of that.
+void box_triangles(Context *context, Op *program, Map *lifted);
 // Gives each fold an init of its own, and each `to_memref` an op that stores for it.
 void add_boundary_copies(Context *context, Op *program);

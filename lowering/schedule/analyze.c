@@ -2,8 +2,16 @@
 #include "lowering/prepare/work.h"
 #include "lowering/schedule/extents.h"
 #include "lowering/schedule/streams.h"
+#include "sair/analysis/narrow_products.h"
 #include "sair/analysis/reduction.h"
 #include "sair/support/integers.h"
+
+static bool sums_narrow_products(const Op *reduction) {
+  const Value *sum = body_result(reduction, 0);
+  if (reduction->result_count != 1 || !value_is(sum, OP_ADDI)) return false;
+  const Value *term = op_operand(sum->op, op_operand(sum->op, 0) == body_input(reduction, 0));
+  return value_is(term, OP_MULI) && multiplies_halves(term->op);
+}
 
 static void classify_reduction(const Scheduler *scheduler, Kernel *kernel, const Op *op) {
   const Reduction *reductions = reductions_find(scheduler->arena, op, NULL);
@@ -15,6 +23,7 @@ static void classify_reduction(const Scheduler *scheduler, Kernel *kernel, const
     kernel->may_split &= is_free;
     kernel->may_reorder &= is_free && reduction->kind == REDUCTION_PLAIN;
   }
+  kernel->is_dot = kernel->may_reorder && sums_narrow_products(op);
 }
 
 void kernel_analyze(Scheduler *scheduler, Kernel *kernel) {

@@ -8,6 +8,7 @@
 #include "lowering/schedule/kernel_loops.h"
 #include "lowering/schedule/packing.h"
 #include "lowering/schedule/register_tile.h"
+#include "lowering/schedule/search.h"
 #include "lowering/schedule/streams.h"
 #include "sair/support/integers.h"
 
@@ -94,19 +95,24 @@ static Nest stage_nest(const BandLoops *loops, const Stage *stage) {
   return nest;
 }
 
-// Packs the operands that some shared loop reuses, or else the others.
+// Packs the panels that the loops over rows reuse, or else the other operands.
 static void pack_operands(BandLoops *loops, const Stage *stage, bool are_reused) {
   const Kernel *kernel = stage->kernel;
-  Nest nest = stage_nest(loops, stage);
   VEC_EACH (stream, kernel->streams) {
-    bool is_reused = stage_axes(stage, loops->band->shared) & ~stream->axes;
-    if (is_reused == are_reused && stream->is_packed)
-      stream_pack(loops->scheduler, &nest, stream, loops->needs_threads);
+    bool is_reused =
+        axes_have(stream->axes, kernel->tile.vector_axis) && (stage_axes(stage, loops->band->shared) & ~stream->axes);
+    if (is_reused != are_reused || !stream->is_packed) continue;
+    stream->pack_depth = loops->nest.count;
+    if (loops->scheduler->trial) continue;
+    Nest nest = stage_nest(loops, stage);
+    stream_pack(loops->scheduler, &nest, stream, loops->needs_threads);
   }
 }
 
 // The prologue or the epilogue of a reduction that runs in blocks, in tiles of its own.
-static void decide_apart(const BandLoops *loops, Nest nest, bool needs_threads, Phase phase) {
+static void decide_apart(const BandLoops *loops, const Nest *outer, bool needs_threads, Phase phase) {
+  if (loops->scheduler->trial) return;
+  Nest nest = *outer;
   nest_add_tiles(loops->scheduler, &nest, needs_threads);
   phase_decide(loops->scheduler, &nest, phase);
 }
@@ -139,23 +145,14 @@ static void decide_stage(BandLoops *loops, const Stage *stage, bool is_whole) {
   if (is_whole) phase_decide(scheduler, &tiles, PHASE_EPILOGUE);
 }
 
-static void report_estimate(Scheduler *scheduler, const Kernel *kernel, bool is_threaded) {
-  double cycles = kernel_points(kernel, kernel->parallel | kernel->carried) * kernel->tile.cycles;
-  int threads = is_threaded ? machine_team(scheduler->machine) : 1;
-  Member *const *member = kernel->members.items;
-  while (!op_has((*member)->op, COMPUTES) && member + 1 < kernel->members.items + kernel->members.count) member++;
-  estimate_report(scheduler, (*member)->op, (Estimate){.cycles = cycles / threads});
-}
-
-void band_decide(Scheduler *scheduler, const Band *band) {
+static void lay_out(Scheduler *scheduler, const Band *band, const Blocks *blocks) {
   const Kernel *first = band->stages.items[0].kernel;
   BandLoops loops = {.scheduler = scheduler,
                      .band = band,
                      .first = first,
-                     .blocks = band_choose_blocks(scheduler, band),
+                     .blocks = *blocks,
                      .nest = {.kernel = first},
                      .needs_threads = deserves_threads(scheduler->machine, band)};
-  VEC_EACH (stage, band->stages) report_estimate(scheduler, stage->kernel, loops.needs_threads);
   AxisSet row_axes = band->shared & ~loops.blocks.panel_axes;
   add_shared_loops(&loops, loops.blocks.panel_axes);
   if (!row_axes)
@@ -167,12 +164,40 @@ void band_decide(Scheduler *scheduler, const Band *band) {
   bool outer_needs_threads = loops.needs_threads;
   if (band->stages.count == 1) add_shared_loops(&loops, first->carried);
   bool is_whole = loops.nest.count == outer.count;
-  if (!is_whole) decide_apart(&loops, outer, outer_needs_threads, PHASE_PROLOGUE);
+  if (!is_whole) decide_apart(&loops, &outer, outer_needs_threads, PHASE_PROLOGUE);
 
   VEC_EACH (stage, band->stages) pack_operands(&loops, stage, true);
   int first_row_level = loops.nest.count;
   add_shared_loops(&loops, row_axes);
   share_out(&loops, first_row_level);
   VEC_EACH (stage, band->stages) decide_stage(&loops, stage, is_whole);
-  if (!is_whole) decide_apart(&loops, outer, outer_needs_threads, PHASE_EPILOGUE);
+  if (!is_whole) decide_apart(&loops, &outer, outer_needs_threads, PHASE_EPILOGUE);
+}
+
+Estimate band_estimate(Scheduler *scheduler, const Band *band, const Blocks *blocks) {
+  Estimate estimate = {0};
+  scheduler->trial = &estimate;
+  lay_out(scheduler, band, blocks);
+  scheduler->trial = NULL;
+  return estimate;
+}
+
+// A lifted operand that no packing stands for is a kernel like any other.
+static void decide_loose_operands(Scheduler *scheduler, const Kernel *kernel) {
+  VEC_EACH (stream, kernel->streams) {
+    if (!stream->operand || stream->is_packed) continue;
+    Band own = band_form(scheduler, &stream->operand, 1);
+    band_decide(scheduler, &own);
+  }
+}
+
+void band_decide(Scheduler *scheduler, const Band *band) {
+  Blocks blocks = band_is_searched(band) ? band_search(scheduler, band) : band_choose_blocks(scheduler, band);
+  VEC_EACH (stage, band->stages) decide_loose_operands(scheduler, stage->kernel);
+  Estimate estimate = band_estimate(scheduler, band, &blocks);
+  scheduler->cycles += estimate.cycles;
+  Member *const *member = band->stages.items[0].kernel->members.items;
+  while (!op_has((*member)->op, COMPUTES) && member != &VEC_LAST(band->stages.items[0].kernel->members)) member++;
+  estimate_report(scheduler, (*member)->op, estimate);
+  lay_out(scheduler, band, &blocks);
 }

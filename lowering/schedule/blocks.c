@@ -12,7 +12,6 @@ enum {
   FAR_STRIDE_BYTES = 1024, // Rows this far apart are separate streams to it.
   TASK_BYTES = 32 << 10,   // Of each array: enough to repay handing it to a thread.
   LEAST_RUN_BYTES = 1024,  // Shorter runs of a row waste the prefetcher.
-  PAGE_BYTES = 4096,
   MOST_BLOCKED_ROWS = 48,
 };
 
@@ -41,44 +40,6 @@ static void widen(Blocking *blocking, int axis, double points, const char *reaso
   blocking->blocks.reasons[axis] = reason;
 }
 
-// Of one element of each packed operand.
-static double packed_element_bytes(const Kernel *kernel) {
-  double bytes = 0;
-  VEC_EACH (stream, kernel->streams)
-    if (stream->is_packed) bytes += stream->element_bytes;
-  return bytes;
-}
-
-// Splits the carried axes so that one block has about `points`, and returns how many it has.
-static double block_carried_axes(Blocking *blocking, double points, const char *reason) {
-  const Kernel *kernel = blocking->first;
-  int order[MAX_RANK], at = kernel_order_axes(kernel, kernel->carried, order) - 1;
-  double inside = 1;
-  for (; at >= 0 && inside * (double)kernel->axes[order[at]].extent <= points; at--)
-    inside *= (double)kernel->axes[order[at]].extent;
-  for (int i = 0; i <= at; i++) {
-    blocking->blocks.steps[order[i]] = 1;
-    blocking->blocks.reasons[order[i]] = reason;
-  }
-  if (at < 0) return inside;
-  widen(blocking, order[at], points / inside, reason);
-  return inside * (double)blocking->blocks.steps[order[at]];
-}
-
-// The panels of one block stay in L2 while all rows pass over them. A reduction whose panel fits there stays whole.
-static void block_for_packing(Blocking *blocking) {
-  const Kernel *kernel = blocking->first;
-  double room = cache_share(blocking, blocking->machine->l2_bytes, 0.5);
-  double element_bytes = packed_element_bytes(kernel), depth = kernel_points(kernel, kernel->carried);
-  double fitting_depth = room / (element_bytes * (double)kernel->tile.width);
-  if (depth > fitting_depth)
-    depth = block_carried_axes(blocking, fitting_depth / 2, "a block of the packed panels fits L2");
-  // A guessed depth may be too small, and narrow blocks cost little.
-  double most = (double)blocking->machine->l2_bytes / 1024 / element_bytes;
-  widen(blocking, kernel->tile.vector_axis, fmin(room / (element_bytes * depth), most),
-        "the packed panels of one block stay in L2");
-}
-
 // Whether a register tile that ran down all the carried points would skip through a large array, a few lanes a row.
 static bool skips_through_memory(const Machine *machine, const Kernel *kernel) {
   VEC_EACH (stream, kernel->streams) {
@@ -99,7 +60,7 @@ static bool lacks_tasks_beside(const Blocking *blocking, int axis) {
                                                 (double)machine_tasks(blocking->machine);
 }
 
-// A few rows at a time pass over a block of accumulators in L1.
+// The rows of a scan pass over a block of its carried values in L1.
 static void block_for_streaming(Blocking *blocking) {
   const Kernel *kernel = blocking->first;
   int across = kernel->tile.vector_axis;
@@ -113,7 +74,10 @@ static void block_for_streaming(Blocking *blocking) {
     points = fmin(points, task_points);
   }
   widen(blocking, across, points, "the accumulators of one block stay in L1");
-  block_carried_axes(blocking, kernel->is_scan ? 1 : STREAMED_ROWS, "a few long rows at a time suit the prefetcher");
+  FOR_EACH_AXIS (axis, kernel->carried) {
+    blocking->blocks.steps[axis] = 1;
+    blocking->blocks.reasons[axis] = "one long row at a time suits the prefetcher";
+  }
 }
 
 static bool transposes(const Kernel *kernel) {
@@ -126,9 +90,7 @@ static void block_kernel(Blocking *blocking) {
   const Kernel *kernel = blocking->first;
   int across = kernel->tile.vector_axis;
   if (!axes_have(kernel->parallel, across)) return;
-  if (kernel_packs(kernel)) {
-    block_for_packing(blocking);
-  } else if (transposes(kernel)) {
+  if (transposes(kernel)) {
     double run = cache_share(blocking, PAGE_BYTES, 1) / kernel->widest_bytes;
     widen(blocking, across, (double)CACHE_LINE_BYTES / kernel->widest_bytes,
           "a transposed block writes whole cache lines");

@@ -10,3 +10,5 @@ typedef struct {
 } Blocks;
 
 Blocks band_choose_blocks(const Scheduler *scheduler, const Band *band);
+// What the band would take with these blocks. It decides nothing.
+Estimate band_estimate(Scheduler *scheduler, const Band *band, const Blocks *blocks);

@@ -25,10 +25,12 @@ static bool typical_term(const Map *typical, Value *term, int64_t *size) {
   return true;
 }
 
-// A bound such as `min(4, n - i)` is typically its limit.
+// A bound such as `min(4, n - i)` is typically its limit, and a choice its first arm.
 static bool typical_bound(const Map *typical, const Value *bound, double *value) {
   if (!value_is(bound, OP_FROM_SCALAR)) return false;
-  Linear linear = linear_of(op_operand(bound->op, 0));
+  Value *scalar = op_operand(bound->op, 0);
+  if (value_is(scalar, OP_SELECT)) scalar = op_operand(scalar->op, 1);
+  Linear linear = linear_of(scalar);
   *value = (double)linear.constant;
   for (int i = 0; i < linear.count; i++) {
     int64_t size = value_max(linear.terms[i].value);

@@ -129,7 +129,7 @@ static bool find_sibling(const Kernel *kernel, const Kernel *host, Placement *pl
 }
 
 static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, bool host_uses_it) {
-  if (host->is_irregular || kernel->is_irregular) return false;
+  if (host->is_irregular || kernel->is_irregular || host->is_operand || kernel->is_operand) return false;
   Placement placement = {0};
   if (host_uses_it ? !find_placement(scheduler, kernel, host, &placement) : !find_sibling(kernel, host, &placement))
     return false;

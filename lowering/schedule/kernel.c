@@ -129,6 +129,7 @@ Kernel *kernel_create(Scheduler *scheduler, OpList component) {
     map_put(&scheduler->members, *op, member);
   }
   kernel->is_irregular = !place_members(scheduler, kernel);
+  kernel->is_operand = !kernel->is_irregular && map_get(&scheduler->lifted, component.items[0]);
   return kernel;
 }
 

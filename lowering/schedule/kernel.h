@@ -19,14 +19,15 @@ enum { NO_AXIS = -1 };
 typedef uint32_t AxisSet;
 static inline AxisSet axis_set(int axis) { return axis == NO_AXIS ? 0 : (AxisSet)1 << axis; }
 static inline bool axes_have(AxisSet axes, int axis) { return axes & axis_set(axis); }
-#define FOR_EACH_AXIS(axis, axes)             \
-  for (int axis = 0; axis < MAX_RANK; axis++) \
+#define FOR_EACH_AXIS(axis, axes)                     \
+  for (int axis = 0; (AxisSet)(axes) >> axis; axis++) \
     if (axes_have(axes, axis))
 
 typedef struct {
   Value *range;
   int64_t extent; // The typical number of points, at least 1. A guess, unless `is_known`.
   bool is_known;
+  double reach; // How far memory moves for one step, over all streams. A write counts double.
 } Axis;
 
 typedef enum { PHASE_PROLOGUE, PHASE_MAIN, PHASE_EPILOGUE } Phase;
@@ -46,11 +47,15 @@ typedef struct {
   int element_bytes;
   bool is_write, is_load, is_indirect;
   bool is_packed;            // Set with the register tile.
+  int pack_depth;            // The loops around its packing.
+  int packed_bytes;          // Of an element that is packed.
+  Kernel *operand;           // If it is an expression that `prepare` has lifted: the kernel that packing stands for.
   bool has_border;           // An index is clamped, wrapped or mirrored.
   AxisSet axes;              // Those that the address depends on.
   int64_t strides[MAX_RANK]; // By axis, in elements. A stride of 1 is certain; others are typical.
-  double bytes;              // That it typically covers. Overlapping windows count once.
-  int taps;                  // The number of loads.
+  int axes_by_stride[MAX_RANK];
+  double bytes;                                            // That it typically covers. Overlapping windows count once.
+  int taps;                                                // The number of loads.
   int64_t least_shift[MAX_RANK], greatest_shift[MAX_RANK]; // Of the taps, along each axis.
 } Stream;
 
@@ -67,8 +72,9 @@ struct Kernel {
   int position; // Later kernels run first.
   // Its loops are left to the defaults: it writes memory, is a tangled cycle, or does not compute at all.
   bool is_irregular;
+  bool is_operand; // Of one reduction, which decides its loops.
   bool is_scan; // It carries values by `fby`; otherwise `carried` axes are those of a `map_reduce`.
-  VEC(Member *) members; // Users before their producers.
+  VEC(Member *) members;     // Users before their producers.
 
   int rank;
   Axis axes[MAX_RANK]; // Each comes after those that its bounds depend on.
@@ -81,6 +87,7 @@ struct Kernel {
   int accumulators; // The values that pass from one point to the next.
   int widest_bytes; // Of the elements that it computes with.
   bool may_split;   // Its reduction may keep a partial result for each lane or thread.
+  bool is_dot;      // It sums products of narrow integers, which the processor makes in pairs.
   bool may_reorder; // Its carried axes may run in any order.
   RegisterTile tile;
 };
@@ -100,8 +107,11 @@ struct Scheduler {
   const ScheduleOptions *options;
   const Machine *machine;
   Op *program;
+  Estimate *trial; // If set, loops are only laid out, and their estimate is added here.
+  double cycles;   // Estimated, of the bands that are decided.
   Assumption assumption;
   Map members; // By op.
+  Map lifted;  // The maps that `prepare` has made of operands.
   Map stores;  // The `to_memref` of each value that has one.
   int64_t next_sequence;
   int *name_count; // Shared by a module's programs, so that a name has one reason.

@@ -1,5 +1,6 @@
 #include "lowering/schedule/kernel_loops.h"
 
+#include "lowering/schedule/cost.h"
 #include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/streams.h"
 
@@ -30,9 +31,15 @@ void nest_add_tiles(Scheduler *scheduler, Nest *nest, bool is_threaded) {
   const RegisterTile *tile = &kernel->tile;
   int first = nest->count, across = axes_have(kernel->parallel, tile->vector_axis) ? tile->vector_axis : NO_AXIS;
   // Inside a block of rows, each panel serves them all while it is in L1.
-  if (kernel_packs(kernel) && tile->unrolled_axis != NO_AXIS && nest_step(nest, tile->unrolled_axis) != WHOLE)
-    nest_narrow(scheduler, nest, across, tile->width, "steps from one packed panel to the next");
-  int order[MAX_RANK], count = kernel_order_axes(kernel, kernel->parallel & ~axis_set(across), order);
+  AxisSet panel_axes = 0;
+  VEC_EACH (stream, kernel->streams)
+    if (stream->is_packed && axes_have(stream->axes, across) && tile->unrolled_axis != NO_AXIS)
+      panel_axes |= stream->axes & kernel->parallel;
+  int order[MAX_RANK], count = kernel_order_axes(kernel, panel_axes & ~axis_set(across), order);
+  if (panel_axes) order[count++] = across;
+  for (int i = 0; i < count; i++)
+    nest_narrow(scheduler, nest, order[i], tile_size(tile, order[i]), "steps from one packed panel to the next");
+  count = kernel_order_axes(kernel, kernel->parallel & ~axis_set(across), order);
   for (int i = 0; i < count; i++)
     nest_narrow(scheduler, nest, order[i], tile_size(tile, order[i]),
                 order[i] == tile->unrolled_axis ? "steps from one register tile to the next"
@@ -83,9 +90,14 @@ static void add_register_loops(Scheduler *scheduler, Nest *nest, Phase phase) {
 
 void phase_decide(Scheduler *scheduler, const Nest *tiles, Phase phase) {
   const Kernel *kernel = tiles->kernel;
+  if (scheduler->trial && phase != PHASE_MAIN) return;
   Nest nest = *tiles;
   if (phase == PHASE_MAIN) add_carried_loops(scheduler, &nest);
   add_register_loops(scheduler, &nest, phase);
+  if (scheduler->trial) {
+    estimate_add(scheduler->trial, nest_estimate(&nest));
+    return;
+  }
   if (kernel->tile.vector_axis == NO_AXIS && nest.count > tiles->count)
     name_add_reason(scheduler, nest.levels[nest.count - 1].loop.name,
                     "stays scalar, since no axis gives lanes cheaply enough");

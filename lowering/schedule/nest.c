@@ -19,7 +19,7 @@ const char *name_create(Scheduler *scheduler, const char *stem, const char *reas
 
 void name_add_reason(Scheduler *scheduler, const char *name, const char *reason) {
   Map *reasons = scheduler->options->reasons;
-  if (!reasons) return;
+  if (!reasons || scheduler->trial) return;
   const char *earlier = map_get(reasons, name);
   map_put(reasons, name, earlier ? arena_printf(scheduler->context->arena, "%s; %s", earlier, reason) : reason);
 }
@@ -50,15 +50,17 @@ Level *nest_narrow(Scheduler *scheduler, Nest *nest, int axis, int64_t step, con
   if (axis == NO_AXIS || step >= nest_step(nest, axis)) return NULL;
   const Value *range = nest->kernel->axes[axis].range;
   if (is_single_block(range, step)) return NULL;
+  assert(nest->count < MAX_LOOPS);
+  Level *level = &nest->levels[nest->count++];
+  *level = (Level){axis, step, {0}};
+  if (scheduler->trial) return level;
   Text text = {.arena = scheduler->arena};
   va_list arguments;
   va_start(arguments, reason);
   text_vprintf(&text, reason, arguments);
   va_end(arguments);
-  const char *stem = axis_name(nest->kernel, axis);
-  assert(nest->count < MAX_LOOPS);
-  nest->levels[nest->count] = (Level){axis, step, {.name = name_create(scheduler, stem, text_string(&text))}};
-  return &nest->levels[nest->count++];
+  level->loop.name = name_create(scheduler, axis_name(nest->kernel, axis), text_string(&text));
+  return level;
 }
 
 double nest_trips(const Nest *nest, int level) {

@@ -19,6 +19,7 @@ enum {
   INTERLEAVED_BITS = 1024, // Of independent lanes, to keep the units busy in a long body.
   SHUFFLED_STRIDE = 4,     // Up to here, a strided load is a few wide ones and shuffles.
   FEW_PANEL_ROWS = 9,      // So few rows stay in L1 wherever they lie.
+  HOPELESS_FACTOR = 4,     // No saving in traffic makes up for a tile that is this much slower.
   LEAST_GRAIN = 64,
   MOST_GRAIN = 128,      // An unknown extent is taken to be a multiple of a power of two in this range.
   OVERLAPPED_TRIPS = 32, // Chains shorter than this run beside those of the next tile.
@@ -29,7 +30,6 @@ static const double halving_cycles = 1.5; // A step in combining lanes, beside t
 static const double border_cycles = 2;    // To tell that a tap of a tile is clear of the borders.
 static const double bytes_per_cycle = 32;
 static const double reduction_latency = 5, scan_latency = 8;
-static const double contention = 0.25;   // The share of the work that does not hide behind the bottleneck.
 static const double size_penalty = 4e-4; // For each instruction of the body.
 
 int64_t tile_size(const RegisterTile *tile, int axis) {
@@ -55,12 +55,19 @@ static bool stream_is_interleaved(const Stream *stream, const RegisterTile *tile
          stream->strides[tile->unrolled_axis] == 1;
 }
 
-// Whether it pays to copy `stream` so that the tile reads it in consecutive, aligned registers.
-static bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
-  int axis = tile->vector_axis;
+bool stream_may_be_packed(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   if (stream->is_load || stream->is_write || stream->phase != PHASE_MAIN || kernel->anchors || kernel->is_scan)
     return false;
-  if (!axes_have(stream->axes & kernel->parallel, axis) || !(stream->axes & kernel->carried)) return false;
+  if (!(stream->axes & kernel->carried) || !(kernel->parallel & ~stream->axes) ||
+      !axes_have(kernel->parallel, tile->vector_axis))
+    return false;
+  return stream->axes & kernel->parallel;
+}
+
+bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  int axis = tile->vector_axis;
+  if (!stream_may_be_packed(kernel, stream, tile) || !axes_have(stream->axes, axis)) return false;
+  if (stream->operand) return true;
   if (stream->strides[axis] != 1) return stream_reuse(kernel, stream) > (double)tile->rows;
   if (kernel_points(kernel, stream->axes & kernel->carried) <= FEW_PANEL_ROWS) return false;
   double slab_bytes = stream_bytes(kernel, stream, kernel->carried | axis_set(axis));
@@ -95,12 +102,17 @@ static double register_cycles(const Stream *stream, const RegisterTile *tile) {
   return bias * (stream_is_transposed(stream, tile) ? transposed_cycles(stream, tile) : (double)tile->lanes);
 }
 
-static double packed_register_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+double element_packing_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  double work = stream->operand ? stream->operand->work * issue_cycles : 0, lanes = (double)tile->lanes;
+  double copy = contiguous_cycles(stream, tile);
+  if (!axes_have(stream->axes, tile->vector_axis)) {
+    int contiguous = stream_contiguous_axis(kernel, stream, 2);
+    if (contiguous == NO_AXIS) return 1 + work;
+    return contiguous == tile->unrolled_axis ? (4 * copy + work) / (double)tile->rows : (2 * copy + work) / lanes;
+  }
   bool transposes =
       stream->strides[tile->vector_axis] != 1 && stream_contiguous_axis(kernel, stream, tile->lanes) != NO_AXIS;
-  double copying =
-      (transposes ? transposed_cycles(stream, tile) : register_cycles(stream, tile)) + contiguous_cycles(stream, tile);
-  return contiguous_cycles(stream, tile) + copying * (double)tile->rows / stream_reuse(kernel, stream) / contention;
+  return ((transposes ? transposed_cycles(stream, tile) : register_cycles(stream, tile)) + 2 * copy + work) / lanes;
 }
 
 // The distinct rows of `stream` in one tile. Rows of a stencil share their taps.
@@ -113,11 +125,10 @@ static double stream_rows(const Stream *stream, const RegisterTile *tile) {
 
 static int64_t tile_registers(const RegisterTile *tile) { return ceil_div(tile->width, tile->lanes); }
 
-static double stream_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+static double stream_cycles(const Stream *stream, const RegisterTile *tile) {
   if (!axes_have(stream->axes, tile->vector_axis))
     return stream_rows(stream, tile) * (stream->is_write ? 1 : broadcast_cycles);
-  double cycles = stream_wants_packing(kernel, stream, tile) ? packed_register_cycles(kernel, stream, tile)
-                                                             : register_cycles(stream, tile);
+  double cycles = stream->is_packed ? contiguous_cycles(stream, tile) : register_cycles(stream, tile);
   return stream_rows(stream, tile) * (double)tile_registers(tile) * cycles;
 }
 
@@ -151,11 +162,13 @@ static double occupancy(const Kernel *kernel, int axis, int64_t size) {
   return (double)extent / (double)round_up(extent, size);
 }
 
-static double tile_cycles(const Kernel *kernel, const RegisterTile *tile) {
+Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips) {
   double size = (double)(tile_registers(tile) * tile->rows), arithmetic = size * kernel->work * issue_cycles;
-  double traffic = 0, once = size * kernel->accumulators, trips = kernel_points(kernel, kernel->carried);
+  double traffic = 0, once = size * kernel->accumulators;
+  bool is_blocked = trips < kernel_points(kernel, kernel->carried);
+  if (is_blocked) once += 2 * size * kernel->accumulators;
   VEC_EACH (stream, kernel->streams) {
-    *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(kernel, stream, tile);
+    *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(stream, tile);
     if (stream->has_border) once += border_cycles * stream->taps;
   }
   if (axes_have(kernel->carried, tile->vector_axis)) {
@@ -169,11 +182,14 @@ static double tile_cycles(const Kernel *kernel, const RegisterTile *tile) {
   if (kernel->work >= LONG_BODY_WORK)
     latency = fmax(latency, kernel->work * issue_cycles * INTERLEAVED_BITS / kernel->scheduler->machine->vector_bits);
   double trip =
-      fmax(fmax(arithmetic, traffic), latency) + contention * (arithmetic + traffic) + trip_cycles + once / trips;
+      fmax(fmax(arithmetic, traffic), latency) + EXPOSED_SHARE * (arithmetic + traffic) + trip_cycles + once / trips;
   double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
                   occupancy(kernel, tile->unrolled_axis, tile->rows);
   double instructions = size * kernel->work + fmax(size * kernel->streams.count, traffic);
-  return trip / points * (1 + size_penalty * instructions);
+  Bound bound = latency > fmax(arithmetic, traffic) ? BOUND_LATENCY
+                : traffic > arithmetic              ? BOUND_L1
+                                                    : BOUND_ARITHMETIC;
+  return (Estimate){trip / points * (1 + size_penalty * instructions), bound};
 }
 
 // A transposed tile writes whole cache lines, which may then bypass the cache.
@@ -196,15 +212,20 @@ static bool rows_help(const Kernel *kernel, const RegisterTile *tile) {
   return kernel->axes[axis].is_known && kernel->axes[axis].extent == tile->rows && tile->rows <= SHUFFLED_STRIDE;
 }
 
-typedef VEC(RegisterTile) TileList;
+static void guess_packing(Kernel *kernel, const RegisterTile *tile) {
+  VEC_EACH (stream, kernel->streams) stream->is_packed = stream_wants_packing(kernel, stream, tile);
+}
 
-static void add_tile(const Kernel *kernel, RegisterTile tile, TileList *tiles) {
+static void add_tile(Kernel *kernel, RegisterTile tile, TileList *tiles) {
   if (!fits_registers(kernel, &tile)) return;
-  tile.cycles = tile_cycles(kernel, &tile);
+  guess_packing(kernel, &tile);
+  tile.cycles = tile_estimate(kernel, &tile, kernel_points(kernel, kernel->carried)).cycles;
+  VEC_EACH (stream, kernel->streams)
+    if (stream->is_packed) tile.cycles += element_packing_cycles(kernel, stream, &tile) / stream_reuse(kernel, stream);
   VEC_PUSH(kernel->scheduler->arena, tiles, tile);
 }
 
-static void add_tiles_with_rows(const Kernel *kernel, RegisterTile tile, TileList *tiles) {
+static void add_tiles_with_rows(Kernel *kernel, RegisterTile tile, TileList *tiles) {
   add_tile(kernel, tile, tiles);
   FOR_EACH_AXIS (axis, kernel->parallel & ~kernel->anchors & ~axis_set(tile.vector_axis)) {
     tile.unrolled_axis = axis;
@@ -230,10 +251,10 @@ static RegisterTile take_cheapest(TileList *tiles) {
   return taken;
 }
 
-void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
+static TileList list_all_tiles(Kernel *kernel) {
   TileList tiles = {0};
   add_tiles_with_rows(kernel, (RegisterTile){NO_AXIS, NO_AXIS, 1, 1, 1, 0}, &tiles);
-  int64_t full_lanes = max_int(scheduler->machine->vector_bits / 8 / kernel->widest_bytes, 1);
+  int64_t full_lanes = max_int(kernel->scheduler->machine->vector_bits / 8 / kernel->widest_bytes, 1);
   FOR_EACH_AXIS (axis, vectorizable_axes(kernel)) {
     const Axis *along = &kernel->axes[axis];
     int64_t lanes = full_lanes;
@@ -244,7 +265,28 @@ void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank) {
     if (axes_have(kernel->carried, axis) && !kernel->may_reorder) most = 1;
     for (int64_t across = 1; across <= most && lanes > 1; across++)
       add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
+    // A dot instruction takes twice the lanes into one register.
+    if (kernel->is_dot && axes_have(kernel->carried, axis) && most > 1)
+      add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, 2 * lanes, 2 * lanes, 1, 0}, &tiles);
   }
+  return tiles;
+}
+
+TileList kernel_list_tiles(Kernel *kernel, int count) {
+  TileList all = list_all_tiles(kernel), tiles = {0};
+  for (int i = 0; i < all.count; i++) {
+    RegisterTile tile = take_cheapest(&all);
+    if (i >= count && tile.cycles > HOPELESS_FACTOR * tiles.items[0].cycles) break;
+    bool is_new = true;
+    VEC_EACH (other, tiles)
+      is_new &= other->vector_axis != tile.vector_axis || other->unrolled_axis != tile.unrolled_axis;
+    if (i < count || is_new) VEC_PUSH(kernel->scheduler->arena, &tiles, tile);
+  }
+  return tiles;
+}
+
+void kernel_choose_tile(Kernel *kernel, int rank) {
+  TileList tiles = list_all_tiles(kernel);
   for (int i = 0; i <= rank && i < tiles.count; i++) kernel->tile = take_cheapest(&tiles);
-  VEC_EACH (stream, kernel->streams) stream->is_packed = stream_wants_packing(kernel, stream, &kernel->tile);
+  guess_packing(kernel, &kernel->tile);
 }

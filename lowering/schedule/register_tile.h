@@ -4,8 +4,17 @@
 #include "lowering/schedule/kernel.h"
 
 // Sets `kernel->tile` to the cheapest tile, or to the `rank`-th after it, and says which streams it packs.
-void kernel_choose_tile(const Scheduler *scheduler, Kernel *kernel, int rank);
+void kernel_choose_tile(Kernel *kernel, int rank);
 
+typedef VEC(RegisterTile) TileList;
+// The cheapest `count` tiles, and after them the cheapest of each other pair of axes.
+TileList kernel_list_tiles(Kernel *kernel, int count);
+// For one point, if the tile accumulates over `trips` points at a time. Packed streams count as ready.
+Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips);
+bool stream_may_be_packed(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
+double element_packing_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
+// A first guess at whether it pays to copy `stream` so that the tile reads it in consecutive, aligned registers.
+bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
 bool kernel_packs(const Kernel *kernel);
 // Whether the tile reads or writes `stream` as squares, which it transposes in registers.
 bool stream_is_transposed(const Stream *stream, const RegisterTile *tile);

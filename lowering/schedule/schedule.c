@@ -41,10 +41,18 @@ static bool is_open(Arena *arena, const Op *program) {
   return !program_has_decisions(program) && (!bodies_write(program) || uses_follow_definitions(arena, program));
 }
 
-static void prepare(Context *context, Op *program) {
+// Returns whether it has lifted operands that it need not have.
+static bool prepare(Scheduler *scheduler, bool lifts) {
+  Context *context = scheduler->context;
+  Op *program = scheduler->program;
+  scheduler->lifted = (Map){.arena = scheduler->arena};
   merge_equal_sources(context, program);
   if (!bodies_write(program)) bypass_cheap_values(context, program);
+  box_triangles(context, program, &scheduler->lifted);
+  bool has_lifted = false;
+  FOR_EACH_OP (op, op_body(program)) has_lifted |= lifts && lift_operands(context, op, 0, &scheduler->lifted);
   add_boundary_copies(context, program);
+  return has_lifted;
 }
 
 // The ops of a cycle share one place in the sequence, within which the defaults order them.
@@ -62,9 +70,12 @@ static KernelList find_kernels(Scheduler *scheduler) {
   VEC_EACH (kernel, kernels) {
     if ((*kernel)->is_irregular) continue;
     kernel_analyze(scheduler, *kernel);
-    kernel_choose_tile(scheduler, *kernel, scheduler->options->candidate / CACHE_VARIANTS);
+    kernel_choose_tile(*kernel, scheduler->options->candidate / CACHE_VARIANTS);
   }
-  return kernels;
+  KernelList ordered = {0};
+  VEC_EACH (kernel, kernels)
+    if (!(*kernel)->is_operand) VEC_PUSH(scheduler->arena, &ordered, *kernel);
+  return ordered;
 }
 
 static void decide_loops(Scheduler *scheduler, KernelList kernels) {
@@ -89,14 +100,30 @@ static bool complete(Scheduler *scheduler) {
   return plan;
 }
 
+// Decides the loops of a copy of the program, just before it. `*lifts` stays true only if that made a difference.
+static KernelList decide_copy(Scheduler *scheduler, bool *lifts) {
+  scheduler->program = op_duplicate(scheduler->context, scheduler->program);
+  *lifts = prepare(scheduler, *lifts);
+  KernelList kernels = find_kernels(scheduler);
+  decide_loops(scheduler, kernels);
+  return kernels;
+}
+
 // A scheduled copy of the program, just before it; or null if the verifier refuses that, with its objection.
+// Operands are lifted if that lowers the estimate.
 static Op *schedule_copy(Scheduler scheduler, SmallCase *small_case, const char **objection) {
   Context *context = scheduler.context;
-  scheduler.program = op_duplicate(context, scheduler.program);
-  prepare(context, scheduler.program);
-  KernelList kernels = find_kernels(&scheduler);
+  Scheduler other = scheduler;
+  bool lifts = true;
+  KernelList kernels = decide_copy(&scheduler, &lifts);
+  if (lifts) {
+    lifts = false;
+    KernelList unlifted = decide_copy(&other, &lifts);
+    bool is_better = other.cycles <= scheduler.cycles;
+    op_erase(is_better ? scheduler.program : other.program);
+    if (is_better) scheduler = other, kernels = unlifted;
+  }
   if (small_case) *small_case = small_case_find(&scheduler, kernels);
-  decide_loops(&scheduler, kernels);
 
   int first_message = context->diags->count;
   if (complete(&scheduler)) return scheduler.program;
@@ -114,6 +141,8 @@ static const char *try_schedule(Scheduler scheduler) {
   if (!scheduled) return objection;
   scheduler.assumption = small_case.assumption;
   Op *small = small_case.condition ? schedule_copy(scheduler, NULL, &objection) : NULL;
+  // Each copy comes after the sizes that were computed for it.
+  if (small) op_move(scheduled, small->block, small);
   if (small) scheduled = branch_between(scheduler.context, small_case.condition, small, scheduled);
   op_replace(scheduler.program, op_result_values(scheduler.arena, scheduled));
   return NULL;
@@ -135,8 +164,12 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   survey_calls(context, module);
   inline_temporaries(context, module);
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
+  VEC_EACH (program, programs)
+    if (is_open(context->arena, *program) && !bodies_write(*program)) lift_windows(context, *program);
+  programs = op_collect(context->arena, module, OP_PROGRAM);
   for (int i = 0, count = programs.count; i < count; i++) {
-    Op *clone = is_open(context->arena, programs.items[i]) ? clone_for_unit_strides(context, programs.items[i]) : NULL;
+    if (!is_open(context->arena, programs.items[i])) continue;
+    Op *clone = clone_for_unit_strides(context, programs.items[i], options->typical_strides);
     if (clone) VEC_PUSH(context->arena, &programs, clone);
   }
   int name_count = 0;

@@ -22,7 +22,7 @@ SmallCase small_case_find(Scheduler *scheduler, KernelList kernels) {
   const Kernel *kernel = kernels.items[0];
   const RegisterTile *tile = &kernel->tile;
   VEC_EACH (stream, kernel->streams) {
-    if (!stream->is_packed) continue;
+    if (!stream->is_packed || !axes_have(stream->axes, tile->vector_axis)) continue;
     const Axis *across = &kernel->axes[tile->vector_axis];
     if (across->is_known || stream->strides[tile->vector_axis] != 1) break;
     return (SmallCase){build_is_small(scheduler, kernel, stream), {tile->vector_axis, tile->lanes}};

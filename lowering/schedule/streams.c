@@ -1,5 +1,6 @@
 #include "lowering/schedule/streams.h"
 
+#include "lowering/prepare/bounds.h"
 #include "sair/analysis/indices.h"
 #include "sair/support/integers.h"
 
@@ -10,12 +11,20 @@ enum { UNKNOWN_STRIDE = 8, LARGEST_STRIDE = 1 << 30, SLIGHT_REUSE = 16, BORDER_D
 
 static int64_t clamped(double stride) { return (int64_t)fmin(fabs(stride), LARGEST_STRIDE); }
 
-// The variables of the subscripts are the kernel's axes. Without a memref's type, the array is row-major.
-static void set_strides(const Kernel *kernel, const Type *memref, const Linear *subscripts, int rank, Stream *stream) {
+// `array` is the Sair value of a memref, if it is not made in a body.
+static int64_t known_stride(const Kernel *kernel, const Type *memref, const Value *array, int dim) {
+  const Map *typical = kernel->scheduler->options->typical_strides;
+  const int64_t *strides = typical && outer_scalar(array) ? map_get(typical, outer_scalar(array)) : NULL;
+  return strides ? strides[dim] : memref_stride(memref, dim);
+}
+
+// The variables of the subscripts are the kernel's axes. Without a memref, the array is row-major.
+static void set_strides(const Kernel *kernel, const Value *array, const Linear *subscripts, int rank, Stream *stream) {
+  const Type *memref = !array ? NULL : array->type->kind == TYPE_VALUE ? array->type->element : array->type;
   double dense_stride = 1;
   stream->bytes = stream->element_bytes;
   for (int dim = rank - 1; dim >= 0; dim--) {
-    int64_t typed = memref ? memref_stride(memref, dim) : clamped(dense_stride);
+    int64_t typed = memref ? known_stride(kernel, memref, array, dim) : clamped(dense_stride);
     double stride = typed != DYNAMIC ? (double)typed : fmax(dense_stride, UNKNOWN_STRIDE), size = 1;
     for (int axis = 0; axis < kernel->rank; axis++) {
       double coefficient = (double)linear_coefficient(&subscripts[dim], &kernel->axes[axis]);
@@ -48,6 +57,14 @@ static void add_stream(Scheduler *scheduler, Kernel *kernel, Stream stream) {
     }
     return;
   }
+  int count = 0;
+  FOR_EACH_AXIS (axis, stream.axes) {
+    int at = count++;
+    for (; at && stream.strides[stream.axes_by_stride[at - 1]] > stream.strides[axis]; at--)
+      stream.axes_by_stride[at] = stream.axes_by_stride[at - 1];
+    stream.axes_by_stride[at] = axis;
+  }
+  if (!stream.packed_bytes) stream.packed_bytes = stream.element_bytes;
   VEC_PUSH(scheduler->arena, &kernel->streams, stream);
 }
 
@@ -76,8 +93,7 @@ static void set_value_strides(const Member *user, const Value *value, const int 
         boundary ? (stored ? stored->exprs[dim]->dim : dim) - first : temporary_position(producer, dim, rank);
     if (position >= 0) subscripts[position] = linear_variable(&user->kernel->axes[axes[dim]]);
   }
-  set_strides(user->kernel, boundary ? op_input(boundary, 0).value->type->element : NULL, subscripts, stored_rank,
-              stream);
+  set_strides(user->kernel, boundary ? op_input(boundary, 0).value : NULL, subscripts, stored_rank, stream);
 }
 
 static Stream value_stream(const Member *member, Value *value, const int *axes, bool is_write) {
@@ -90,11 +106,26 @@ static Stream value_stream(const Member *member, Value *value, const int *axes, 
   return stream;
 }
 
+// Packing reads what the operand's own kernel would, so the largest stream of that says how it lies.
+static void follow_operand(Stream *stream, const Member *operand, const int *axes) {
+  const Stream *source = NULL;
+  VEC_EACH (read, operand->kernel->streams)
+    if (!read->is_write && (!source || read->bytes > source->bytes)) source = read;
+  stream->operand = operand->kernel;
+  stream->packed_bytes = stream->element_bytes;
+  if (!source) return;
+  stream->element_bytes = source->element_bytes;
+  for (int dim = 0; dim < operand->rank; dim++) stream->strides[axes[dim]] = source->strides[operand->axes[dim]];
+}
+
 static Stream input_stream(const Member *member, int index) {
   Input input = op_input(member->op, index);
   int axes[MAX_RANK] = {0};
   for (int dim = 0; dim < input.mapping->count; dim++) axes[dim] = axis_read(member, input.mapping, dim);
-  return value_stream(member, input.value, axes, false);
+  Stream stream = value_stream(member, input.value, axes, false);
+  const Member *producer = producer_of(member->kernel->scheduler, input.value);
+  if (producer && producer->kernel->is_operand) follow_operand(&stream, producer, axes);
+  return stream;
 }
 
 // The axes that each value of a body varies along.
@@ -112,23 +143,39 @@ static Map find_variation(Scheduler *scheduler, const Member *member) {
   return variation;
 }
 
-static bool has_coordinate(const Op *map, const Linear *index) {
+// A bit for each dimension whose coordinate is a term.
+static uint32_t coordinates_in(const Op *map, const Linear *index) {
+  uint32_t dims = 0;
   for (int dim = 0; dim < domain_rank(map); dim++)
-    if (linear_coefficient(index, body_coordinate(map, dim))) return true;
-  return false;
+    if (linear_coefficient(index, body_coordinate(map, dim))) dims |= UINT32_C(1) << dim;
+  return dims;
 }
 
-// Away from the borders, an index that is clamped, wrapped or mirrored moves as the plain one inside it does.
+// As `max(i, k)` does, which has no interior.
+static bool chooses_between_coordinates(const Op *map, const Op *choice) {
+  Linear first = linear_of(op_operand(choice, choice->operand_count - 2)),
+         second = linear_of(op_operand(choice, choice->operand_count - 1));
+  uint32_t a = coordinates_in(map, &first), b = coordinates_in(map, &second);
+  return a && b && a != b;
+}
+
+static bool divides(const Op *op) {
+  return op->kind == OP_REMSI || op->kind == OP_REMUI || op->kind == OP_DIVSI || op->kind == OP_DIVUI ||
+         op->kind == OP_FLOORDIVSI;
+}
+
+// Away from the borders, an index that is clamped, wrapped or mirrored moves as the plain one inside it does. One that
+// is divided moves no faster.
 static Linear interior_index(const Op *map, Value *value, int depth) {
   Linear index = linear_of(value);
   for (int i = 0; depth && i < index.count; i++) {
     LinearTerm term = index.terms[i];
     const Op *op = term.value->op;
     bool chooses = op && (op->kind == OP_MINSI || op->kind == OP_MAXSI || op->kind == OP_SELECT);
-    if (!chooses && !value_is(term.value, OP_REMSI) && !value_is(term.value, OP_REMUI)) continue;
+    if (chooses ? chooses_between_coordinates(map, op) : !op || !divides(op)) continue;
     for (int at = chooses ? op->operand_count - 1 : 0; at >= 0; at--) {
       Linear inner = interior_index(map, op_operand(op, at), depth - 1);
-      if (!has_coordinate(map, &inner) || !linear_add(&index, &inner, term.coefficient)) continue;
+      if (!coordinates_in(map, &inner) || !linear_add(&index, &inner, term.coefficient)) continue;
       linear_remove(&index, term.value);
       return index;
     }
@@ -147,7 +194,7 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
   for (int dim = 0; dim < type->rank; dim++) {
     Linear index = interior_index(member->op, access_index(load, dim), BORDER_DEPTH);
     Linear written = linear_of(access_index(load, dim));
-    stream.has_border |= has_coordinate(member->op, &index) && !has_coordinate(member->op, &written);
+    stream.has_border |= coordinates_in(member->op, &index) && !coordinates_in(member->op, &written);
     subscripts[dim] = linear_constant(index.constant);
     for (int d = 0; d < member->rank; d++)
       linear_add_term(&subscripts[dim], &axes[member->axes[d]], linear_remove(&index, body_coordinate(member->op, d)));
@@ -158,7 +205,7 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
         stream.is_indirect = true;
       }
   }
-  set_strides(member->kernel, type, subscripts, (int)type->rank, &stream);
+  set_strides(member->kernel, memref, subscripts, (int)type->rank, &stream);
   return stream;
 }
 
@@ -187,6 +234,9 @@ static void add_member_streams(Scheduler *scheduler, const Member *member) {
 
 void kernel_find_streams(Scheduler *scheduler, Kernel *kernel) {
   VEC_EACH (member, kernel->members) add_member_streams(scheduler, *member);
+  VEC_EACH (stream, kernel->streams)
+    FOR_EACH_AXIS (axis, stream->axes)
+      kernel->axes[axis].reach += (double)stream->strides[axis] * (stream->is_write ? 2 : 1);
 }
 
 bool stream_is_input(const Kernel *kernel, const Stream *stream, const Member *member, int index) {
@@ -207,19 +257,12 @@ bool stream_is_reused(const Kernel *kernel, const Stream *stream) {
   return stream_reuse(kernel, stream) > SLIGHT_REUSE;
 }
 
-// How far memory moves for one step of `axis`, over all streams. A write counts double.
-static double axis_reach(const Kernel *kernel, int axis) {
-  double reach = 0;
-  VEC_EACH (stream, kernel->streams) reach += (double)stream->strides[axis] * (stream->is_write ? 2 : 1);
-  return reach;
-}
-
 int kernel_order_axes(const Kernel *kernel, AxisSet axes, int *order) {
   int count = 0;
   FOR_EACH_AXIS (axis, axes) {
     bool may_move = !kernel->anchors && (kernel->may_reorder || !axes_have(kernel->carried, axis));
     int at = count++;
-    for (; may_move && at > 0 && axis_reach(kernel, order[at - 1]) < axis_reach(kernel, axis); at--)
+    for (; may_move && at > 0 && kernel->axes[order[at - 1]].reach < kernel->axes[axis].reach; at--)
       order[at] = order[at - 1];
     order[at] = axis;
   }

@@ -36,8 +36,8 @@ static void hoist_allocas(const LoopPass *pass) {
 }
 
 static void remove_marks(const LoopPass *pass, Op *op) {
-  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE,
-                                      MARK_PADDED,    MARK_CLIPS,  MARK_DOT};
+  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED,
+                                      MARK_CLIPS,     MARK_DOT,    MARK_CUT,  MARK_SPARE};
   for (int i = 0; i < COUNT_OF(marks); i++)
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
 }
@@ -58,6 +58,7 @@ static int64_t limit_replication(const LoopPass *pass, Op *op) {
 
 static void obey_marks(const LoopPass *pass) {
   limit_replication(pass, pass->function);
+  if (split_guarded_loops(pass)) tidy(pass);
   mark_clipped_loads(pass);
   form_tiles(pass);
   mark_dots(pass);

@@ -93,7 +93,7 @@ static void set_segments(Context *context, Op *op, int64_t parallel) {
 static void edit_inputs(Context *context, Op *map, int erased, const Input *added) {
   ValueList operands = {0};
   VEC(const Attr *) mappings = {0};
-  int rank = domain_rank(map), count = input_count(map);
+  int rank = domain_rank(map), parallel_rank = domain_parallel_rank(map), count = input_count(map);
   for (int dim = 0; dim < rank; dim++) VEC_PUSH(context->arena, &operands, domain_range(map, dim));
   for (int i = 0; i < count + (added != NULL); i++) {
     if (i == erased) continue;
@@ -103,7 +103,7 @@ static void edit_inputs(Context *context, Op *map, int erased, const Input *adde
   }
   op_set_operands(context, map, operands.items, operands.count);
   op_set_attr(context, map, "mapping_array", attr_array(context, mappings.items, mappings.count));
-  set_segments(context, map, rank);
+  set_segments(context, map, parallel_rank);
 }
 
 Value *map_add_input(Context *context, Op *map, Input input) {

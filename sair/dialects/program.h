@@ -43,7 +43,8 @@ static inline Value *body_input(const Op *op, int index) {
 }
 static inline Value *body_result(const Op *op, int index) { return op_operand(op_body(op)->last, index); }
 
-// For a `map` without decisions. The first returns the body's new argument; the second needs the old one unused.
+// For a `map` or a `map_reduce` without decisions. The first returns the body's new argument; the second needs the old
+// one unused.
 Value *map_add_input(Context *context, Op *map, Input input);
 void map_erase_input(Context *context, Op *map, int index);
 

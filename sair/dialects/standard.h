@@ -66,6 +66,10 @@ static inline Value *parallel_lower(const Op *loop, int dim) { return op_operand
 static inline Value *parallel_upper(const Op *loop, int dim) { return op_operand(loop, parallel_rank(loop) + dim); }
 static inline Value *parallel_step(const Op *loop, int dim) { return op_operand(loop, 2 * parallel_rank(loop) + dim); }
 
+// On an `scf.if` that cuts a triangle out of its box, so that splitting loops at it pays. `sair.spare` also promises
+// that the first arm may run where the condition fails: it cannot fault there, and nothing observes its results.
+#define MARK_CUT "sair.cut"
+#define MARK_SPARE "sair.spare"
 // With `sair.rare`, the condition of an `scf.if` seldom holds.
 #define MARK_RARE "sair.rare"
 static inline Block *if_then(const Op *branch) { return branch->regions[0].first; }

@@ -4,7 +4,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CACHE_LINE_BYTES = 64 };
+enum {
+  CACHE_LINE_BYTES = 64,
+  PAGE_BYTES = 4096,    // Also a way of L1: addresses this far apart compete for one set.
+  PREFETCHED_RUNS = 16, // Of one array, that the prefetchers follow side by side.
+  FORK_CYCLES = 3000,   // To start a parallel loop, and to wait for its end.
+};
+#define USABLE_CACHE_SHARE 0.75 // Beyond which lines that are still needed start to be evicted.
+#define EXPOSED_SHARE 0.25      // Of the work that is not the bottleneck, and yet does not hide behind it.
+
+// As one core sees it.
+typedef struct {
+  double bytes_per_cycle;
+  double run_cycles; // Lost at the start of each run of consecutive lines, before prefetching takes over.
+} MemoryLevel;
+
+// L2, L3 and main memory.
+static const MemoryLevel memory_levels[] = {{32, 0.5}, {18, 10}, {10, 50}};
 
 typedef struct {
   int vector_bits, vector_registers;

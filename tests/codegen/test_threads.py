@@ -89,7 +89,7 @@ assert os.wait()[1] == 0
 def test_the_plan_is_for_the_threads_that_may_be_used(tmp_path: Path) -> None:
     program = tmp_path / "vecmat.ix"
     program.write_text("def vecmat(X: f32[k], A: f32[k, n], Y: f32[n]) { Y[j] = sum[l](X[l] * A[l, j]) }")
-    words = ["opt", program, "X=zeros:512", "A=zeros:512x4096", "Y=zeros:4096", "--sair-auto-schedule"]
+    words = ["opt", program, "X=zeros:4096", "A=zeros:4096x256", "Y=zeros:256", "--sair-auto-schedule"]
     plans = {count: sair(*words, env=with_request(count)).stdout for count in ("1", "16,2")}
     assert plans["16,2"] == sair(*words, "--threads=16").stdout != plans["1"]
     one = {min(os.sched_getaffinity(0))}

@@ -1,0 +1,159 @@
+// A cache keeps what one iteration of a loop touches if all of that fits. So the outermost such loop fetches its whole
+// footprint once each time that it runs, and no loop around it finds anything still there. A program is taken to be
+// called again and again, so what fits as a whole costs nothing.
+#include "lowering/schedule/cost.h"
+
+#include "lowering/schedule/footprint.h"
+#include "lowering/schedule/register_tile.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_PRICED_STREAMS = 12 };
+
+// What a nest touches in one iteration at each depth: depth 0 is all of it.
+typedef struct {
+  const Nest *nest;
+  int count, depths;
+  int64_t spans[MAX_LOOPS + 1][MAX_RANK];
+  Footprint footprints[MAX_PRICED_STREAMS][MAX_LOOPS + 1]; // Of the arrays as they lie, down to where they are packed.
+  double total[MAX_LOOPS + 1];
+} Touched;
+
+static void find_spans(Touched *t) {
+  const Kernel *kernel = t->nest->kernel;
+  for (int axis = 0; axis < kernel->rank; axis++) t->spans[0][axis] = kernel->axes[axis].extent;
+  for (int depth = 1; depth < t->depths; depth++) {
+    const Level *level = &t->nest->levels[depth - 1];
+    memcpy(t->spans[depth], t->spans[depth - 1], (size_t)kernel->rank * sizeof(int64_t));
+    t->spans[depth][level->axis] = min_int(t->spans[depth][level->axis], level->step);
+  }
+}
+
+static bool is_read_as_packed(const Stream *stream, int depth) {
+  return stream->is_packed && depth > stream->pack_depth;
+}
+
+static Footprint buffer_footprint(const Touched *t, const Stream *stream, int depth) {
+  return packed_footprint(stream, t->spans[max_int(depth, stream->pack_depth)]);
+}
+
+static void find_footprints(Touched *t) {
+  for (int depth = 0; depth < t->depths; depth++) {
+    t->total[depth] = 0;
+    for (int i = 0; i < t->count; i++) {
+      const Stream *stream = &t->nest->kernel->streams.items[i];
+      Footprint *footprint = &t->footprints[i][depth];
+      if (is_read_as_packed(stream, depth))
+        *footprint = (Footprint){0};
+      else if (depth && !axes_have(stream->axes, t->nest->levels[depth - 1].axis))
+        *footprint = footprint[-1];
+      else
+        *footprint = stream_footprint(stream, t->spans[depth]);
+      t->total[depth] += footprint->bytes + (stream->is_packed ? buffer_footprint(t, stream, depth).bytes : 0);
+    }
+  }
+}
+
+// How often the tile at `depth` is visited. Along the stream's own axes, an edge counts for what it holds.
+static double visits(const Touched *t, AxisSet own, int depth) {
+  double count = 1;
+  for (int axis = 0; axis < t->nest->kernel->rank; axis++) {
+    double tiles = (double)t->spans[0][axis] / (double)t->spans[depth][axis];
+    count *= axes_have(own, axis) ? tiles : ceil(tiles);
+  }
+  return count;
+}
+
+// A prefetcher follows a few runs from one iteration into the next.
+static double run_bytes(const Touched *t, int index, int deepest) {
+  const Footprint *footprints = t->footprints[index];
+  int depth = 0;
+  while (depth < deepest && footprints[depth + 1].runs > PREFETCHED_RUNS) depth++;
+  return footprints[depth].bytes / footprints[depth].runs;
+}
+
+static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *source) {
+  int kept = 0;
+  while (kept < t->depths - 1 && t->total[kept] > capacity * USABLE_CACHE_SHARE) kept++;
+  double cycles = 0;
+  for (int i = 0; i < t->count; i++) {
+    const Stream *stream = &t->nest->kernel->streams.items[i];
+    int deepest = stream->is_packed ? stream->pack_depth : t->depths - 1, own = kept;
+    while (own < deepest && t->footprints[i][own].room > capacity) own++;
+    if (!own) continue;
+    int depth = (int)min_int(own - 1, deepest);
+    double bytes = t->footprints[i][depth].bytes * visits(t, stream->axes, depth);
+    cycles +=
+        bytes * ((stream->is_write ? 2 : 1) / source->bytes_per_cycle + source->run_cycles / run_bytes(t, i, deepest));
+    if (!is_read_as_packed(stream, kept)) continue;
+    double written = buffer_footprint(t, stream, 0).bytes * visits(t, stream->axes, stream->pack_depth);
+    cycles += (written + buffer_footprint(t, stream, kept - 1).bytes * visits(t, stream->axes, kept - 1)) /
+              source->bytes_per_cycle;
+  }
+  return cycles;
+}
+
+// The points that a register tile accumulates before it goes back to memory.
+static double points_in_registers(const Touched *t) {
+  const Kernel *kernel = t->nest->kernel;
+  int depth = t->nest->count;
+  for (; depth; depth--) {
+    const Level *level = &t->nest->levels[depth - 1];
+    if (axes_have(kernel->parallel, level->axis) && !level->loop.unroll && !level->loop.vectorize &&
+        t->spans[depth - 1][level->axis] > level->step)
+      break;
+  }
+  double points = 1;
+  FOR_EACH_AXIS (axis, kernel->carried)
+    points *= (double)t->spans[0][axis] / ceil((double)t->spans[0][axis] / (double)t->spans[depth][axis]);
+  return points;
+}
+
+static double packing_cycles(const Touched *t) {
+  const Kernel *kernel = t->nest->kernel;
+  double cycles = 0;
+  VEC_EACH (stream, kernel->streams) {
+    if (!stream->is_packed) continue;
+    double elements = buffer_footprint(t, stream, 0).bytes / stream->packed_bytes;
+    cycles +=
+        elements * visits(t, stream->axes, stream->pack_depth) * element_packing_cycles(kernel, stream, &kernel->tile);
+  }
+  return cycles;
+}
+
+// Threads finish together only if the tasks divide among them, and each parallel loop has to wake them.
+static double with_threads(const Touched *t, double cycles) {
+  const Nest *nest = t->nest;
+  double tasks = 1, team = machine_team(nest->kernel->scheduler->machine), starts = 0;
+  for (int depth = 0; depth < nest->count; depth++) {
+    if (!nest->levels[depth].loop.parallel) continue;
+    if (!starts) starts = visits(t, 0, depth);
+    tasks *= (double)t->spans[depth][nest->levels[depth].axis] / (double)t->spans[depth + 1][nest->levels[depth].axis];
+  }
+  return starts ? cycles * fmin(tasks, ceil(tasks / team)) / tasks + starts * FORK_CYCLES : cycles;
+}
+
+Estimate nest_estimate(const Nest *nest) {
+  const Kernel *kernel = nest->kernel;
+  const Machine *machine = kernel->scheduler->machine;
+  Touched t;
+  t.nest = nest;
+  t.count = (int)min_int(kernel->streams.count, MAX_PRICED_STREAMS);
+  t.depths = nest->count + 1;
+  find_spans(&t);
+  find_footprints(&t);
+
+  Estimate most = tile_estimate(kernel, &kernel->tile, points_in_registers(&t));
+  most.cycles = most.cycles * kernel_points(kernel, kernel->parallel | kernel->carried) + packing_cycles(&t);
+  double sum = most.cycles;
+  const int64_t capacities[] = {machine->l1_bytes, machine->l2_bytes, machine->l3_bytes};
+  for (int cache = 0; cache < COUNT_OF(capacities); cache++) {
+    Estimate traffic = {fill_cycles(&t, (double)capacities[cache], &memory_levels[cache]), BOUND_L2 + cache};
+    sum += traffic.cycles;
+    if (traffic.cycles > most.cycles) most = traffic;
+  }
+  most.cycles = with_threads(&t, most.cycles + EXPOSED_SHARE * (sum - most.cycles));
+  return most;
+}
