@@ -8,10 +8,9 @@
 #include <math.h>
 
 enum {
-  STREAMED_ROWS = 8,       // Rows that the hardware prefetches at once.
-  FAR_STRIDE_BYTES = 1024, // Rows this far apart are separate streams to it.
-  TASK_BYTES = 32 << 10,   // Of each array: enough to repay handing it to a thread.
-  LEAST_RUN_BYTES = 1024,  // Shorter runs of a row waste the prefetcher.
+  STREAMED_ROWS = 8,      // Rows that the hardware prefetches at once.
+  TASK_BYTES = 32 << 10,  // Of each array: enough to repay handing it to a thread.
+  LEAST_RUN_BYTES = 1024, // Shorter runs of a row waste the prefetcher.
   MOST_BLOCKED_ROWS = 48,
 };
 
@@ -50,7 +49,7 @@ static bool skips_through_memory(const Machine *machine, const Kernel *kernel) {
         (double)machine->l2_bytes / 2)
       continue;
     FOR_EACH_AXIS (axis, stream->axes & kernel->carried)
-      if (stream->strides[axis] * stream->element_bytes >= FAR_STRIDE_BYTES) return true;
+      if (stream->strides[axis] > kernel->tile.width) return true;
   }
   return false;
 }

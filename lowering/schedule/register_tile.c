@@ -28,6 +28,7 @@ enum {
 static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.5;
 static const double halving_cycles = 1.5; // A step in combining lanes, beside those of other rows.
 static const double border_cycles = 2;    // To tell that a tap of a tile is clear of the borders.
+static const double address_cycles = 2;   // For a load whose address is computed and checked anew.
 static const double bytes_per_cycle = 32;
 static const double reduction_latency = 5, scan_latency = 8;
 static const double size_penalty = 4e-4; // For each instruction of the body.
@@ -127,7 +128,7 @@ static int64_t tile_registers(const RegisterTile *tile) { return ceil_div(tile->
 
 static double stream_cycles(const Stream *stream, const RegisterTile *tile) {
   if (!axes_have(stream->axes, tile->vector_axis))
-    return stream_rows(stream, tile) * (stream->is_write ? 1 : broadcast_cycles);
+    return stream_rows(stream, tile) * (stream->is_indirect ? address_cycles : stream->is_write ? 1 : broadcast_cycles);
   double cycles = stream->is_packed ? contiguous_cycles(stream, tile) : register_cycles(stream, tile);
   return stream_rows(stream, tile) * (double)tile_registers(tile) * cycles;
 }
