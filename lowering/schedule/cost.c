@@ -69,12 +69,13 @@ static double visits(const Touched *t, AxisSet own, int depth) {
 // A prefetcher follows a few runs from one iteration into the next.
 static double run_bytes(const Touched *t, int index, int deepest) {
   const Footprint *footprints = t->footprints[index];
-  int depth = 0;
-  while (depth < deepest && footprints[depth + 1].runs > PREFETCHED_RUNS) depth++;
+  int depth = deepest;
+  while (depth && footprints[depth].runs <= PREFETCHED_RUNS) depth--;
   return footprints[depth].bytes / footprints[depth].runs;
 }
 
-static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *source) {
+// Streaming runs beside the arithmetic, but the start of a run stalls it. That time is added to `*stalls`.
+static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *source, double *stalls) {
   int kept = 0;
   while (kept < t->depths - 1 && t->total[kept] > capacity * USABLE_CACHE_SHARE) kept++;
   double cycles = 0;
@@ -85,8 +86,8 @@ static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *
     if (!own) continue;
     int depth = (int)min_int(own - 1, deepest);
     double bytes = t->footprints[i][depth].bytes * visits(t, stream->axes, depth);
-    cycles +=
-        bytes * ((stream->is_write ? 2 : 1) / source->bytes_per_cycle + source->run_cycles / run_bytes(t, i, deepest));
+    cycles += bytes * (stream->is_write ? 2 : 1) / source->bytes_per_cycle;
+    *stalls += bytes * source->run_cycles / run_bytes(t, i, deepest);
     if (!is_read_as_packed(stream, kept)) continue;
     double written = buffer_footprint(t, stream, 0).bytes * visits(t, stream->axes, stream->pack_depth);
     cycles += (written + buffer_footprint(t, stream, kept - 1).bytes * visits(t, stream->axes, kept - 1)) /
@@ -147,13 +148,13 @@ Estimate nest_estimate(const Nest *nest) {
 
   Estimate most = tile_estimate(kernel, &kernel->tile, points_in_registers(&t));
   most.cycles = most.cycles * kernel_points(kernel, kernel->parallel | kernel->carried) + packing_cycles(&t);
-  double sum = most.cycles;
+  double sum = most.cycles, stalls = 0;
   const int64_t capacities[] = {machine->l1_bytes, machine->l2_bytes, machine->l3_bytes};
   for (int cache = 0; cache < COUNT_OF(capacities); cache++) {
-    Estimate traffic = {fill_cycles(&t, (double)capacities[cache], &memory_levels[cache]), BOUND_L2 + cache};
+    Estimate traffic = {fill_cycles(&t, (double)capacities[cache], &memory_levels[cache], &stalls), BOUND_L2 + cache};
     sum += traffic.cycles;
     if (traffic.cycles > most.cycles) most = traffic;
   }
-  most.cycles = with_threads(&t, most.cycles + EXPOSED_SHARE * (sum - most.cycles));
+  most.cycles = with_threads(&t, most.cycles + stalls + EXPOSED_SHARE * (sum - most.cycles));
   return most;
 }

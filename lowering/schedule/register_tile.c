@@ -176,6 +176,8 @@ Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double tr
     trips = ceil(trips / (double)tile->width);
     once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) *
             (tile->rows > 1 ? halving_cycles : reduction_latency);
+    // The lanes of an arg-min combine one by one.
+    if (!kernel->may_reorder) once += (double)(tile->rows * tile->width) * reduction_latency;
   }
   double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
   latency *= fmin(trips / OVERLAPPED_TRIPS, 1);
@@ -262,8 +264,6 @@ static TileList list_all_tiles(Kernel *kernel) {
     while (along->is_known && lanes / 2 >= along->extent) lanes /= 2;
     bool holds_accumulators = kernel->carried && axes_have(kernel->parallel, axis);
     int64_t most = min_int(holds_accumulators ? MAX_TILE_REGISTERS : MAX_RUN_REGISTERS, ceil_div(along->extent, lanes));
-    // The lanes of an arg-min combine one by one.
-    if (axes_have(kernel->carried, axis) && !kernel->may_reorder) most = 1;
     for (int64_t across = 1; across <= most && lanes > 1; across++)
       add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
     // A dot instruction takes twice the lanes into one register.

@@ -20,7 +20,7 @@ typedef struct {
 } MemoryLevel;
 
 // L2, L3 and main memory.
-static const MemoryLevel memory_levels[] = {{32, 0.5}, {18, 10}, {10, 50}};
+static const MemoryLevel memory_levels[] = {{32, 1}, {18, 10}, {10, 50}};
 
 typedef struct {
   int vector_bits, vector_registers;
