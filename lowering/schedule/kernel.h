@@ -51,6 +51,7 @@ typedef struct {
   int packed_bytes;          // Of an element that is packed.
   Kernel *operand;           // If it is an expression that `prepare` has lifted: the kernel that packing stands for.
   bool has_border;           // An index is clamped, wrapped or mirrored.
+  bool is_guarded;           // It is loaded under a condition, as in `X[i - 1] else 0`.
   AxisSet axes;              // Those that the address depends on.
   int64_t strides[MAX_RANK]; // By axis, in elements. A stride of 1 is certain; others are typical.
   int axes_by_stride[MAX_RANK];

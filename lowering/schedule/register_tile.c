@@ -29,6 +29,7 @@ static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.
 static const double halving_cycles = 1.5; // A step in combining lanes, beside those of other rows.
 static const double border_cycles = 2;    // To tell that a tap of a tile is clear of the borders.
 static const double address_cycles = 2;   // For a load whose address is computed and checked anew.
+static const double mask_cycles = 2;      // To find the lanes that a guard lets load. The rows of a tile share them.
 static const double bytes_per_cycle = 32;
 static const double reduction_latency = 5, scan_latency = 8;
 static const double size_penalty = 4e-4; // For each instruction of the body.
@@ -170,6 +171,7 @@ Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double tr
   if (is_blocked) once += 2 * size * kernel->accumulators;
   VEC_EACH (stream, kernel->streams) {
     *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(stream, tile);
+    if (stream->is_guarded) arithmetic += mask_cycles * stream->taps * (double)tile_registers(tile);
     if (stream->has_border) once += border_cycles * stream->taps;
   }
   if (axes_have(kernel->carried, tile->vector_axis)) {

@@ -183,12 +183,18 @@ static Linear interior_index(const Op *map, Value *value, int depth) {
   return index;
 }
 
+static bool is_guarded(const Op *load) {
+  const Use *use = load->results->first_use;
+  return op_parent(load)->kind == OP_IF && use && use->owner == load->block->last;
+}
+
 static Stream load_stream(const Member *member, const Op *load, const Map *variation) {
   Value *memref = access_memref(load);
   if (memref->block == op_body(member->op)) memref = op_input(member->op, memref->index - member->rank).value;
   const Type *type = access_memref(load)->type;
   Stream stream = {
       .array = memref, .phase = member->phase, .element_bytes = type_bytes(type->element), .is_load = true, .taps = 1};
+  stream.is_guarded = is_guarded(load);
   const Axis *axes = member->kernel->axes;
   Linear subscripts[MAX_RANK];
   for (int dim = 0; dim < type->rank; dim++) {
