@@ -126,10 +126,11 @@ static bool has_known_extents(const Kernel *kernel, AxisSet axes) {
 static bool allows_depth(const Kernel *kernel, unsigned packing, double depth) {
   bool is_ordered = !kernel->may_reorder && __builtin_popcount(kernel->carried) > 1 &&
                     axes_have(kernel->carried, kernel->tile.vector_axis);
-  if (is_ordered) return isinf(depth);
-  if (packing && depth < LEAST_PACKED_DEPTH) return false;
-  if (has_known_extents(kernel, kernel->carried)) return isinf(depth) || depth < kernel_points(kernel, kernel->carried);
-  return isinf(depth) || (!packing && depth <= PREFETCHED_RUNS);
+  if (isinf(depth)) return true;
+  if (is_ordered || (packing && depth < LEAST_PACKED_DEPTH)) return false;
+  double points = kernel_points(kernel, kernel->carried);
+  if (has_known_extents(kernel, kernel->carried | kernel->parallel)) return depth < points;
+  return !packing && depth <= PREFETCHED_RUNS && points > PREFETCHED_RUNS;
 }
 
 static void choose_sizes(const Search *s, Candidate *best) {
