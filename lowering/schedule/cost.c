@@ -133,7 +133,7 @@ static double with_threads(const Touched *t, double cycles) {
     if (!starts) starts = visits(t, 0, depth);
     tasks *= (double)t->spans[depth][nest->levels[depth].axis] / (double)t->spans[depth + 1][nest->levels[depth].axis];
   }
-  return starts ? cycles * fmin(tasks, ceil(tasks / team)) / tasks + starts * FORK_CYCLES : cycles;
+  return starts && team > 1 ? cycles * fmin(tasks, ceil(tasks / team)) / tasks + starts * FORK_CYCLES : cycles;
 }
 
 Estimate nest_estimate(const Nest *nest) {
