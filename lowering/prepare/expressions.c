@@ -16,9 +16,6 @@ static DimSet input_sources(const Op *reduction, int index) {
   return (DimSet)mapping_dims(input.mapping) | (value_is(input.value, OP_FROM_MEMREF) ? READS_ARRAY : STAYS);
 }
 
-// `op`, and then each op inside it.
-#define FOR_EACH_PART(part, op) for (const Op *part = (op); part; part = walk_next(op, part))
-
 static DimSet op_sources(const Map *sources, const Op *op) {
   DimSet all = op_has(op, TERMINATOR) ? STAYS : 0;
   FOR_EACH_PART (part, op) {

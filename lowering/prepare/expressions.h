@@ -4,6 +4,9 @@
 
 #include "sair/dialects/program.h"
 
+// `op`, and then each op inside it.
+#define FOR_EACH_PART(part, op) for (const Op *part = (op); part; part = walk_next(op, part))
+
 // A bit for each dimension of the reduction.
 typedef uint32_t DimSet;
 

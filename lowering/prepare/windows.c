@@ -72,7 +72,7 @@ static bool gives_sum(const Op *op) {
 static bool find_footprint(Footprint *f, const Expression *operand) {
   for (int are_loads = 1; are_loads >= 0; are_loads--)
     VEC_EACH (top, operand->ops)
-      for (const Op *op = *top; op; op = walk_next(*top, op))
+      FOR_EACH_PART (op, *top)
         for (int i = 0; (op->kind == OP_LOAD) == are_loads && !gives_sum(op) && i < op->operand_count; i++)
           if (type_is_integer(op_operand(op, i)->type) && !add_subscript(f, op_operand(op, i))) return false;
   for (int i = 0; i < input_count(f->reduction); i++)

@@ -38,11 +38,8 @@ static bool deserves_threads(const Machine *machine, const Band *band) {
   return machine->threads != 1 && work >= THREADED_WORK;
 }
 
-// The vector axis goes last, since it is the contiguous one.
 static void add_shared_loops(BandLoops *loops, AxisSet axes) {
-  int across = loops->first->tile.vector_axis, order[MAX_RANK];
-  int count = kernel_order_axes(loops->first, axes & ~axis_set(across), order);
-  if (axes_have(axes, across)) order[count++] = across;
+  int order[MAX_RANK], count = kernel_order_lanes_last(loops->first, axes, order);
   for (int i = 0; i < count; i++)
     nest_narrow(loops->scheduler, &loops->nest, order[i], loops->blocks.steps[order[i]], "%s",
                 loops->blocks.reasons[order[i]]);

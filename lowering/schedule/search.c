@@ -70,9 +70,7 @@ static AxisSet find_row_axes(const Kernel *kernel) {
 // Gives a block of `axes` about `points`: the inner ones whole, one in equal parts, and the outer ones a tile at a
 // time.
 static void cut_into_blocks(const Kernel *kernel, AxisSet axes, double points, const char *reason, Blocks *blocks) {
-  int order[MAX_RANK], across = kernel->tile.vector_axis,
-                       count = kernel_order_axes(kernel, axes & ~axis_set(across), order);
-  if (axes_have(axes, across)) order[count++] = across;
+  int order[MAX_RANK], count = kernel_order_lanes_last(kernel, axes, order);
   for (int i = 0; i < count; i++) points /= (double)tile_size(&kernel->tile, order[i]);
   for (int i = count - 1; i >= 0; i--) {
     const Axis *axis = &kernel->axes[order[i]];
@@ -172,7 +170,7 @@ Blocks band_search(Scheduler *scheduler, const Band *band) {
   Kernel *kernel = s.kernel;
   int rank = scheduler->options->candidate;
   double points = kernel_points(kernel, kernel->parallel | kernel->carried), least = INFINITY;
-  int team = scheduler->machine->threads == 1 ? 1 : machine_team(scheduler->machine);
+  int team = machine_team(scheduler->machine);
   TileList tiles = kernel_list_tiles(kernel, SEARCHED_TILES + rank);
   VEC(Candidate) candidates = {0};
   VEC_EACH (tile, tiles)

@@ -274,3 +274,9 @@ int kernel_order_axes(const Kernel *kernel, AxisSet axes, int *order) {
   }
   return count;
 }
+
+int kernel_order_lanes_last(const Kernel *kernel, AxisSet axes, int *order) {
+  int across = kernel->tile.vector_axis, count = kernel_order_axes(kernel, axes & ~axis_set(across), order);
+  if (axes_have(axes, across)) order[count++] = across;
+  return count;
+}

@@ -16,3 +16,5 @@ double stream_reuse(const Kernel *kernel, const Stream *stream);
 bool stream_is_reused(const Kernel *kernel, const Stream *stream);
 // Writes `axes` in the order that walks memory best, outermost first, and returns their number.
 int kernel_order_axes(const Kernel *kernel, AxisSet axes, int *order);
+// The same with the vector axis last, since it is the contiguous one.
+int kernel_order_lanes_last(const Kernel *kernel, AxisSet axes, int *order);
