@@ -4,6 +4,7 @@
 #include "codegen/target.h"
 #include "embedded/stack.h"
 #include "sair/support/cancel.h"
+#include "sair/support/forks.h"
 
 #include <stdlib.h>
 
@@ -60,6 +61,7 @@ Backend *backend_create(Arena *arena, const Target *target) {
   if (!backend) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
   backend->arena = arena;
   backend->owners = 1;
+  forks_hold();
   backend->target_machine = target_create_machine(target);
   backend->llvm = LLVMContextCreate();
   LLVMContextSetDiagnosticHandler(backend->llvm, record_complaint, backend);
@@ -69,6 +71,7 @@ Backend *backend_create(Arena *arena, const Target *target) {
   LLVMSetTarget(backend->module, target->triple);
   LLVMSetModuleDataLayout(backend->module, layout);
   LLVMDisposeTargetData(layout);
+  forks_release();
   return backend;
 }
 
@@ -93,10 +96,12 @@ static void install_escape(void) { LLVMInstallFatalErrorHandler(escape_from_llvm
 
 static void *run_step_and_release(void *data) {
   static pthread_once_t installed = PTHREAD_ONCE_INIT;
+  forks_hold();
   pthread_once(&installed, install_escape);
   Backend *backend = running_backend = data;
   if (!setjmp(backend->escape)) backend->step(backend);
   running_backend = NULL;
+  forks_release();
   backend_release(backend);
   return NULL;
 }

@@ -5,6 +5,7 @@
 #include "codegen/words.h"
 #include "embedded/allowance.h"
 #include "embedded/processor.h"
+#include "sair/support/forks.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -156,7 +157,9 @@ static void start_llvm(void) {
 }
 
 bool target_select(Context *context, const char *triple, const char *cpu, Target *target, Machine *machine) {
+  forks_hold();
   pthread_once(&started, start_llvm);
+  forks_release();
   *target = (Target){.triple = triple ? canonical_triple(triple) : HOST_TRIPLE};
   if (!target->triple)
     return diag_error(context->diags, (Location){0},

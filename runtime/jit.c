@@ -10,6 +10,7 @@
 #include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
 #include "sair/support/cancel.h"
+#include "sair/support/forks.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -168,19 +169,31 @@ static void drop_error(void *data, LLVMErrorRef error) {
   LLVMConsumeError(error);
 }
 
+static LLVMErrorRef create_session(Jit *jit) {
+  forks_hold();
+  LLVMErrorRef error = LLVMOrcCreateLLJIT(&jit->orc, NULL);
+  forks_release();
+  if (!error) LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), drop_error, NULL);
+  return error;
+}
+
+static LLVMErrorRef link_object(const Jit *jit, const Text *object, const char *name, LLVMOrcExecutorAddress *entry) {
+  LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object->chars, object->size, "sair");
+  forks_hold();
+  LLVMErrorRef error = LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), copy);
+  if (!error) error = LLVMOrcLLJITLookup(jit->orc, entry, name);
+  forks_release();
+  return error;
+}
+
 static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *object, Arena *arena) {
-  if (!check_builtins(context, scratch, op_parent(func)) || !succeeded(context, LLVMOrcCreateLLJIT(&jit->orc, NULL)))
-    return false;
-  LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), drop_error, NULL);
+  if (!check_builtins(context, scratch, op_parent(func)) || !succeeded(context, create_session(jit))) return false;
   SymbolList symbols = object_symbols(scratch, object);
   if (!bind_imports(context, jit, func, &symbols)) return false;
 
   const char *name = arena_printf(scratch, CHECKED_PREFIX "%s", symbol_name(func));
-  LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object->chars, object->size, "sair");
   LLVMOrcExecutorAddress entry = 0;
-  if (!succeeded(context, LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), copy)) ||
-      !succeeded(context, LLVMOrcLLJITLookup(jit->orc, &entry, name)))
-    return false;
+  if (!succeeded(context, link_object(jit, object, name, &entry))) return false;
   if (jit->state->perf_map) write_perf_map(&symbols, name, entry);
   jit->callable = callable_create(context, arena, func, (JitEntry *)entry); // NOLINT(performance-no-int-to-ptr)
   return jit->callable != NULL;
@@ -188,7 +201,9 @@ static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, con
 
 static void unload(void *data) {
   Jit *jit = data;
+  forks_hold();
   if (jit->orc) LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
+  forks_release();
 }
 
 Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, const Text *object) {

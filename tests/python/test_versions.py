@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from harness import PYTHON, execute
+from harness import PRELOAD, PYTHON, execute
 
 import sair
 
@@ -85,6 +85,29 @@ def test_threads_may_meet_new_classes_at_once() -> None:
             np.testing.assert_allclose(C, A @ B, rtol=1e-5)
 
 
+forks_beside_threads = pytest.mark.skipif(
+    bool(PRELOAD), reason="the sanitizer's allocator stays locked in a child, if another thread was using it"
+)
+
+
+@forks_beside_threads
+def test_a_child_can_compile_if_the_fork_came_during_the_first_compilation() -> None:
+    script = f"""
+import os, signal, threading, time, sair
+for step in range(40):
+    if not os.fork():
+        threading.Thread(target=sair.compile, args=[{MATMUL!r}]).start()
+        time.sleep(step * 2e-4)
+        if not os.fork():
+            signal.alarm(60)
+            sair.compile({MATMUL!r})
+            os._exit(0)
+        os._exit(os.wait()[1] != 0)
+    assert os.wait()[1] == 0"""
+    execute(*PYTHON, "-W", "ignore", "-c", script)
+
+
+@forks_beside_threads
 def test_a_child_can_compile_whatever_other_threads_did_at_the_fork() -> None:
     script = f"""
 import os, signal, threading, numpy as np, sair
