@@ -89,7 +89,7 @@ static bool run_pass(Compilation *c, SairPass pass) {
   switch (pass) {
   case SAIR_CANONICALIZE: canonicalize_module(c->context, c->module); return true;
   case SAIR_IMPORT_GML_ST: return import_gml_st(c->context, c->module);
-  case SAIR_IMPORT_LINALG: return import_structured(c->context, c->module);
+  case SAIR_IMPORT_LINALG: return import_structured(c->context, c->module, &c->codegen.machine);
   case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;
   case SAIR_SCHEDULE_NAIVE: return complete_decisions(c->context, c->module);
   case SAIR_SCHEDULE_AUTO: return schedule(c);

@@ -7,7 +7,8 @@
 
 // lowering/import: gml_st becomes `scf` loops over slices; then linalg, tensors and `affine` become Sair and memrefs.
 bool import_gml_st(Context *context, Op *module);
-bool import_structured(Context *context, Op *module);
+// Unless floats are strict, this also blocks the sums that loops keep in memory.
+bool import_structured(Context *context, Op *module, const Machine *machine);
 
 // lowering/canonical: rewrites that keep a module in its own dialects.
 void canonicalize_module(Context *context, Op *module);

@@ -10,21 +10,24 @@ static bool needs_import(const Op *module) {
   return false;
 }
 
-static bool import_module(Context *context, Arena *scratch, Op *module) {
+static bool give_buffers(Context *context, Arena *scratch, Op *module) {
   lower_affine(context, scratch, module);
   shorten_lifetimes(scratch, module);
   mark_local_buffers(context, scratch, module);
   if (!decompose_tensor_ops(context, scratch, module)) return false;
   remake_cheap_tensors(context, scratch, module);
-  if (!bufferize(context, scratch, module)) return false;
-  form_programs(context, scratch, module);
-  return true;
+  return bufferize(context, scratch, module);
 }
 
-bool import_structured(Context *context, Op *module) {
-  if (!needs_import(module)) return true;
+bool import_structured(Context *context, Op *module, const Machine *machine) {
   Arena *scratch = arena_child(context->arena);
-  bool imported = import_gml_st(context, module) && import_module(context, scratch, module);
+  bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
+  bool imported = !is_structured || (import_gml_st(context, module) && give_buffers(context, scratch, module));
+  if (imported && is_relaxed) block_totals(context, scratch, module, op_collect(scratch, module, OP_FOR));
+  if (imported && is_structured) {
+    OpList plain_loops = form_programs(context, scratch, module);
+    if (is_relaxed) block_totals(context, scratch, module, plain_loops);
+  }
   arena_destroy(scratch);
   return imported;
 }

@@ -18,8 +18,10 @@ void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
 void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
 // Tensors become memrefs.
 bool bufferize(Context *context, Arena *scratch, Op *module);
-// Each run of linalg ops on memrefs becomes one `sair.program`.
-void form_programs(Context *context, Arena *scratch, Op *module);
+// Blocks the sums that these `scf.for` loops keep in memory. Each comes before those inside it.
+void block_totals(Context *context, Arena *scratch, Op *module, OpList loops);
+// Each run of linalg ops on memrefs becomes one `sair.program`. Returns the loops of those that Sair cannot say.
+OpList form_programs(Context *context, Arena *scratch, Op *module);
 
 // On a `bufferization.to_memref` whose buffer is to be freed at the end of its block.
 #define MARK_LOCAL "sair.local"

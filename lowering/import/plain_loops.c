@@ -37,7 +37,7 @@ static void build_point(Builder *b, Arena *scratch, const Linalg *linalg, Value 
   }
 }
 
-void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, OpList *innermost) {
+void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, OpList *made) {
   const Linalg *linalg = &nest->linalg;
   Builder b = builder_before(context, linalg->op);
   Size *extents[MAX_RANK];
@@ -49,9 +49,9 @@ void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, 
     if (i == 0) extent = build_select(&b, build_any_is_zero(&b, extents + 1, linalg->loop_count - 1), zero, extent);
     loops[i] = build_for_begin(&b, zero, extent, one, NULL, 0);
     indices[i] = for_index(loops[i]);
+    VEC_PUSH(scratch, made, loops[i]);
   }
   build_point(&b, scratch, linalg, indices);
   for (int i = linalg->loop_count - 1; i >= 0; i--) build_for_end(&b, loops[i], NULL);
-  if (linalg->loop_count) VEC_PUSH(scratch, innermost, loops[linalg->loop_count - 1]);
   op_erase(linalg->op);
 }

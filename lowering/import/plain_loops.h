@@ -4,8 +4,8 @@
 #include "lowering/import/nest.h"
 #include "sair/dialects/builder.h"
 
-// Adds the innermost loop, if there is one, to `innermost`.
-void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, OpList *innermost);
+// Adds its loops to `made`, outermost first.
+void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, OpList *made);
 
 // What the body sees of an operand, for which `source` stands, at the point `loops`.
 Value *build_operand_element(Builder *b, const Linalg *linalg, int operand, Value *source, Value *const *loops);

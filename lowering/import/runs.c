@@ -117,7 +117,7 @@ static void erase_unused(Block *block) {
   }
 }
 
-void form_programs(Context *context, Arena *scratch, Op *module) {
+OpList form_programs(Context *context, Arena *scratch, Op *module) {
   ProgramMaker maker = {context, scratch, {.arena = scratch}, 0};
   survey_calls(context, module);
   op_number(module);
@@ -126,4 +126,5 @@ void form_programs(Context *context, Arena *scratch, Op *module) {
   form_in_block(&maker, op_body(module), &plain_loops);
   mark_independent_loops(context, scratch, module, plain_loops);
   erase_unused(op_body(module));
+  return plain_loops;
 }

@@ -8,11 +8,7 @@
 
 #include "sair/support/integers.h"
 
-enum {
-  SUM_BLOCK = 128,     // Even if all its additions round the same way, a block of `f32` is within 7.6e-6.
-  PRODUCT_BLOCK = 384, // As in a BLAS.
-  OUTER_BLOCK = 16,    // Of a sum whose terms are sums.
-};
+enum { OUTER_BLOCK = 16 }; // Of a sum whose terms are sums.
 
 // The loops of a sum, from depth `first` to before `end`, that add to one accumulator.
 typedef struct {

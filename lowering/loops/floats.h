@@ -8,12 +8,8 @@
 
 // loop_sums.c
 
-// Blocks the sums that `scf.for` loops carry.
+// Blocks the sums that `scf.for` and `scf.while` loops carry.
 void block_loop_sums(Context *context, Op *module);
-// Adds `*block` to `*total`, and leaves in `*block` what that lost to rounding, for the next block to start from.
-void build_compensated_sum(Builder *b, Value **total, Value **block);
-// How many terms a block of this type may have: at most `terms`, and few for a 16-bit float.
-int64_t block_length(const Type *type, int64_t terms);
 
 // products.c
 

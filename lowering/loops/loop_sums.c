@@ -5,64 +5,54 @@
 // So a loop inside another is one term of the outer sum.
 #include "lowering/canonical/control_flow.h"
 #include "lowering/loops/floats.h"
+#include "sair/support/integers.h"
 
-#include <math.h>
-
-// The errors of nested loops add up, so their blocks are shorter than those of a program.
-enum { LOOP_BLOCK = 32, SHORT_FLOAT_BLOCK = 4 };
-
-int64_t block_length(const Type *type, int64_t terms) { return type->bits == 16 ? SHORT_FLOAT_BLOCK : terms; }
-
-// Kahan's step. Once the total is infinite, nothing is lost, though the difference is NaN.
-void build_compensated_sum(Builder *b, Value **total, Value **block) {
-  Value *sum = build_binary(b, OP_ADDF, *total, *block);
-  Value *lost = build_binary(b, OP_SUBF, *block, build_binary(b, OP_SUBF, sum, *total));
-  Value *size = build_unary(b, OP_ABSF, lost);
-  Value *is_finite = build_compare(b, CMPF_OLT, size, build_float(b, sum->type, INFINITY));
-  *block = build_select(b, is_finite, lost, build_float(b, sum->type, 0));
-  *total = sum;
-}
+// The errors of nested loops add up, so their blocks are shorter than those of a program. Vectors are carried by a
+// kernel that was laid out by hand, which has no time to spare.
+enum { SCALAR_BLOCK = SUM_BLOCK / 4, VECTOR_BLOCK = SUM_BLOCK };
 
 typedef struct {
   Context *context;
   Arena *scratch;
   Op *loop;
-  VEC(int) sums;      // Their places among the carried values.
+  int first_init; // Among its operands.
+  VEC(CarriedSum) sums;
   int64_t trips; // Of one block.
 } LoopSums;
 
 static void find_sums(LoopSums *s) {
-  for (int i = 0; i < s->loop->result_count; i++) {
-    const Type *type = op_result(s->loop, i)->type;
-    if (!type_is_float(type_element(type))) continue;
-    Reduction sum = reduction_between(s->scratch, for_carried(s->loop, i), &for_yield(s->loop)->operands[i]);
-    if (!reduction_sums_floats(&sum)) continue;
-    mark_accumulations(s->context, &sum);
-    if (!type_is_scalar(type)) continue; // Whoever carries vectors has laid out the sum by hand.
-    VEC_PUSH(s->scratch, &s->sums, i);
-    int64_t trips = (block_length(type, LOOP_BLOCK) + sum.links.count - 1) / sum.links.count;
-    if (trips < s->trips) s->trips = trips;
+  CarriedSum sum;
+  for (int i = 0; i < s->loop->operand_count - s->first_init; i++) {
+    if (!loop_carries_sum(s->scratch, s->loop, i, &sum)) continue;
+    mark_accumulations(s->context, &sum.before);
+    mark_accumulations(s->context, &sum.body);
+    VEC_PUSH(s->scratch, &s->sums, sum);
+    int64_t terms = block_length(sum.body.type, type_is_scalar(sum.body.type) ? SCALAR_BLOCK : VECTOR_BLOCK);
+    s->trips = min_int(s->trips, ceil_div(terms, sum.before.links.count + sum.body.links.count));
   }
 }
 
 static bool is_one_block(const LoopSums *s) {
   Scalar lower, upper, step;
   int64_t extent;
-  return value_constant(for_lower(s->loop), &lower) && value_constant(for_upper(s->loop), &upper) &&
-         value_constant(for_step(s->loop), &step) && !__builtin_sub_overflow(upper, lower, &extent) &&
-         extent / s->trips <= step;
+  return s->loop->kind == OP_FOR && value_constant(for_lower(s->loop), &lower) &&
+         value_constant(for_upper(s->loop), &upper) && value_constant(for_step(s->loop), &step) &&
+         !__builtin_sub_overflow(upper, lower, &extent) && extent / s->trips <= step;
+}
+
+static ValueList operands_of(Arena *arena, const Op *op) {
+  return (ValueList){op_operand_values(arena, op, 0), op->operand_count, op->operand_count};
 }
 
 // Makes the body carry a total for each sum, and then the count of trips.
-static void add_totals(const LoopSums *s) {
-  Block *body = op_body(s->loop);
+static void add_totals(const LoopSums *s, Block *body) {
   Builder b = builder_at_end(s->context, body, s->loop->loc);
-  int carried = s->loop->result_count, count = s->sums.count;
+  int count = s->sums.count;
   Value **kept = ARENA_NEW(s->scratch, Value *, 2 * count + 1), **added = ARENA_NEW(s->scratch, Value *, 2 * count + 1);
-  Value **yielded = ARENA_NEW(s->scratch, Value *, carried + count + 1), **blocks = kept + count + 1;
-  for (int i = 0; i < carried; i++) yielded[i] = op_operand(body->last, i);
+  Value **blocks = kept + count + 1;
+  ValueList yielded = operands_of(s->scratch, body->last);
   for (int i = 0; i < count; i++) {
-    added[count + 1 + i] = blocks[i] = yielded[s->sums.items[i]];
+    added[count + 1 + i] = blocks[i] = yielded.items[s->sums.items[i].init];
     added[i] = kept[i] = block_add_argument(s->context, body, blocks[i]->type);
   }
   kept[count] = build_binary_int(&b, OP_ADDI, block_add_argument(s->context, body, type_integer(s->context, 32)), 1);
@@ -75,14 +65,23 @@ static void add_totals(const LoopSums *s) {
   build_else(&b, branch, added);
   build_if_end(&b, branch, kept);
 
-  for (int i = 0; i <= count; i++) yielded[carried + i] = op_result(branch, i);
-  for (int i = 0; i < count; i++) yielded[s->sums.items[i]] = op_result(branch, count + 1 + i);
-  op_set_operands(s->context, body->last, yielded, carried + count + 1);
+  for (int i = 0; i <= count; i++) VEC_PUSH(s->scratch, &yielded, op_result(branch, i));
+  for (int i = 0; i < count; i++) yielded.items[s->sums.items[i].init] = op_result(branch, count + 1 + i);
+  op_set_operands(s->context, body->last, yielded.items, yielded.count);
+}
+
+// The condition of an `scf.while` hands on what the loop has come to carry.
+static void pass_through_condition(const LoopSums *s, ValueList inits) {
+  Block *before = op_body(s->loop);
+  ValueList passed = operands_of(s->scratch, before->last);
+  for (int i = before->arguments.count; i < inits.count; i++)
+    VEC_PUSH(s->scratch, &passed, block_add_argument(s->context, before, inits.items[i]->type));
+  op_set_operands(s->context, before->last, passed.items, passed.count);
 }
 
 static bool starts_from_constants(const LoopSums *s) {
   VEC_EACH (sum, s->sums)
-    if (!value_is(for_init(s->loop, *sum), OP_CONSTANT)) return false;
+    if (!value_is(op_operand(s->loop, s->first_init + sum->init), OP_CONSTANT)) return false;
   return true;
 }
 
@@ -91,30 +90,37 @@ static void block_sums(LoopSums *s) {
   bool has_totals = !is_one_block(s);
   if (!s->sums.count || (!has_totals && starts_from_constants(s))) return;
   Op *loop = s->loop;
+  Block *body = loop->regions[loop->region_count - 1].first;
   Builder b = builder_before(s->context, loop);
-  ValueList operands = {0};
-  for (int i = 0; i < loop->operand_count; i++) VEC_PUSH(s->scratch, &operands, op_operand(loop, i));
-  VEC_EACH (sum, s->sums) operands.items[3 + *sum] = build_float(&b, op_result(loop, *sum)->type, -0.0);
+  ValueList operands = operands_of(s->scratch, loop);
+  VEC_EACH (sum, s->sums) operands.items[s->first_init + sum->init] = build_float(&b, sum->body.type, -0.0);
   if (has_totals) {
-    add_totals(s);
-    VEC_EACH (sum, s->sums) VEC_PUSH(s->scratch, &operands, operands.items[3 + *sum]);
+    add_totals(s, body);
+    VEC_EACH (sum, s->sums) VEC_PUSH(s->scratch, &operands, build_float(&b, sum->body.type, -0.0));
     VEC_PUSH(s->scratch, &operands, build_constant(&b, type_integer(s->context, 32), 0));
   }
-  int count = operands.count - 3;
-  Op *blocked = op_rebuild(s->context, loop, operands, value_types(s->scratch, operands.items + 3, count), count);
+  if (loop->kind == OP_WHILE) pass_through_condition(s, operands);
+  int first = loop->kind == OP_FOR, count = body->arguments.count - first;
+  Op *blocked =
+      op_rebuild(s->context, loop, operands, value_types(s->scratch, body->arguments.items + first, count), count);
   Value **results = op_result_values(s->scratch, blocked);
   for (int i = 0; i < s->sums.count; i++) {
-    int sum = s->sums.items[i];
-    if (has_totals) results[sum] = build_binary(&b, OP_ADDF, results[loop->result_count + i], results[sum]);
-    results[sum] = build_binary(&b, OP_ADDF, for_init(loop, sum), results[sum]);
+    const CarriedSum *sum = &s->sums.items[i];
+    Value **result = &results[sum->result];
+    if (has_totals) *result = build_binary(&b, OP_ADDF, results[loop->result_count + i], *result);
+    *result = build_binary(&b, OP_ADDF, op_operand(loop, s->first_init + sum->init), *result);
   }
   op_replace(loop, results);
 }
 
 void block_loop_sums(Context *context, Op *module) {
   Arena *scratch = arena_child(context->arena);
-  OpList loops = op_collect(scratch, module, OP_FOR);
-  for (int i = loops.count - 1; i >= 0; i--)
-    block_sums(&(LoopSums){.context = context, .scratch = scratch, .loop = loops.items[i], .trips = LOOP_BLOCK});
+  OpList loops = {0};
+  WALK_OPS (op, module)
+    if (op->kind == OP_FOR || op->kind == OP_WHILE) VEC_PUSH(scratch, &loops, op);
+  while (loops.count) {
+    Op *loop = VEC_POP(&loops);
+    block_sums(&(LoopSums){context, scratch, loop, loop->kind == OP_FOR ? 3 : 0, .trips = INT64_MAX});
+  }
   arena_destroy(scratch);
 }

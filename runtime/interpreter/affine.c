@@ -1,6 +1,7 @@
 // Affine maps, and the `affine` ops, which apply them to their operands.
 #include "runtime/interpreter/affine.h"
 #include "runtime/interpreter/control.h"
+#include "runtime/interpreter/sums.h"
 #include "sair/dialects/structured.h"
 #include "sair/support/integers.h"
 
@@ -61,9 +62,9 @@ static void run_access(Interpreter *in, const Instruction *self) {
   int64_t indices[MAX_RANK];
   for (int dim = 0; dim < view->rank; dim++) indices[dim] = apply(in, self, self->detail, dim);
   if (stores)
-    view_store(in, view, indices, operand(in, self, 0));
+    (self->is_total ? total_store : view_store)(in, view, indices, operand(in, self, 0));
   else
-    register_copy(in, self->results.items[0], view_load(in, view, indices));
+    register_copy(in, self->results.items[0], (self->is_total ? total_load : view_load)(in, view, indices));
 }
 
 static void run_for(Interpreter *in, const Instruction *self) {

@@ -26,6 +26,7 @@ typedef struct {
   Instruction *instructions;
   int count;
   VEC(Sum) sums; // Those that it adds to, and that are to be wide.
+  VEC(int) summed_inits; // The same for the body of a linalg op, whose sums are in memory.
 } Code;
 
 struct Instruction {
@@ -36,6 +37,7 @@ struct Instruction {
   const Code **blocks; // The entry of each region (null if it is empty), then each successor.
   VEC(int) dying;          // The slots of objects that are not needed after this.
   const void *detail; // Whatever else `step` needs.
+  bool is_total;      // A load or a store of a wide sum.
 };
 
 typedef struct {

@@ -174,6 +174,8 @@ static Step *choose_step(Decoder *decoder, Instruction *instruction) {
 static void decode_op(Decoder *decoder, const Op *op, Instruction *instruction) {
   int first_met = decoder->met.count;
   instruction->op = op;
+  instruction->is_total = map_get(&decoder->in->totals, op);
+  if (decoder->in->sums_widely && (op->kind == OP_FOR || op->kind == OP_AFFINE_FOR)) totals_find(decoder->in, op);
   decode_regions(decoder, instruction);
   decoder->in->op = op;
   decode_results(decoder, instruction);
@@ -204,7 +206,7 @@ static void decode_block(Decoder *decoder, const Block *block) {
 const Function *decode_program(Interpreter *in, const Op *func) {
   Arena *arena = in->context->arena;
   Decoder decoder = {.in = in, .arena = arena, .symbols = module_symbols(arena, op_parent(func))};
-  decoder.functions = decoder.variables = decoder.blocks = decoder.counter_ends = (Map){.arena = arena};
+  in->totals = decoder.functions = decoder.variables = decoder.blocks = decoder.counter_ends = (Map){.arena = arena};
   const Function *entry = decoder_function(&decoder, func);
   while (decoder.pending.count) {
     Function *function = decoder.function = VEC_POP(&decoder.pending);

@@ -40,45 +40,26 @@ static void check_extents(Interpreter *in, const View *view, int index, const Af
   }
 }
 
-// The loops may leave one element's sum for another's, so each element of an init has a remainder of its own.
-typedef struct {
-  Object object;
-  Remainder items[];
-} Remainders;
-
-static Remainders *remainders_create(Interpreter *in, const Instruction *self, const Linalg *linalg) {
-  size_t count = 0;
-  VEC_EACH (sum, self->blocks[0]->sums) count += view_count(nest_operand(in, self, linalg, sum->argument));
-  if (count > SIZE_MAX / 2 / sizeof(Remainder)) fail(in, "out of memory");
-  return object_create(in, OBJECT_PLAIN, sizeof(Remainders) + count * sizeof(Remainder));
+static bool is_summed(const Code *body, int operand) {
+  VEC_EACH (init, body->summed_inits)
+    if (*init == operand) return true;
+  return false;
 }
 
-static void choose_remainders(Interpreter *in, const Instruction *self, const Linalg *linalg, const int64_t *point,
-                              Remainder *remainders) {
-  VEC_EACH (sum, self->blocks[0]->sums) {
-    const View *view = nest_operand(in, self, linalg, sum->argument);
-    int64_t indices[MAX_RANK], element = 0;
-    affine_evaluate(in, linalg->maps[sum->argument], point, indices);
-    for (int dim = 0; dim < view->rank; dim++) element = element * view->sizes[dim] + indices[dim];
-    sum->remainder = &remainders[element];
-    remainders += view_count(view);
-  }
-}
-
-static void run_point(Interpreter *in, const Instruction *self, const Linalg *linalg, const int64_t *point,
-                      Remainders *remainders) {
+static void run_point(Interpreter *in, const Instruction *self, const Linalg *linalg, const int64_t *point) {
   const Code *body = self->blocks[0];
   int64_t indices[MAX_RANK];
   for (int i = 0; i < body->arguments.count; i++) {
     const View *view = nest_operand(in, self, linalg, i);
     affine_evaluate(in, linalg->maps[i], point, indices);
-    register_copy(in, body->arguments.items[i], view ? view_load(in, view, indices) : operand(in, self, i));
+    register_copy(in, body->arguments.items[i],
+                  view ? (is_summed(body, i) ? total_load : view_load)(in, view, indices) : operand(in, self, i));
   }
-  choose_remainders(in, self, linalg, point, remainders->items);
   const Register *yielded = run_block(in, body)->results.items;
   for (int i = linalg->input_count; i < self->operands.count; i++) {
     affine_evaluate(in, linalg->maps[i], point, indices);
-    view_store(in, nest_operand(in, self, linalg, i), indices, in->slots[yielded++->slot]);
+    (is_summed(body, i) ? total_store : view_store)(in, nest_operand(in, self, linalg, i), indices,
+                                                    in->slots[yielded++->slot]);
   }
 }
 
@@ -89,12 +70,10 @@ static void run_nest(Interpreter *in, const Instruction *self) {
   View space = loop_space(in, self, linalg);
   for (int i = 0; i < self->operands.count; i++)
     check_extents(in, nest_operand(in, self, linalg, i), i, linalg->maps[i], &space);
-  Remainders *remainders = remainders_create(in, self, linalg);
   FOR_EACH_INDEX (point, &space) {
     for (int loop = 0; loop < space.rank; loop++) in->slots[nest->counters + loop].scalar = point[loop];
-    run_point(in, self, linalg, point, remainders);
+    run_point(in, self, linalg, point);
   }
-  object_release(&remainders->object);
 }
 
 static void run_index(Interpreter *in, const Instruction *self) {

@@ -1,5 +1,6 @@
 // The `memref` ops. The `tensor` ops that have a twin among them take the same steps.
 #include "runtime/interpreter/operands.h"
+#include "runtime/interpreter/sums.h"
 #include "sair/dialects/standard.h"
 
 #include <inttypes.h>
@@ -18,14 +19,14 @@ static void run_load(Interpreter *in, const Instruction *self) {
   const View *view = operand_view(in, self, 0);
   int64_t indices[MAX_RANK];
   operand_scalars(in, self, 1, view->rank, indices);
-  register_copy(in, self->results.items[0], view_load(in, view, indices));
+  register_copy(in, self->results.items[0], (self->is_total ? total_load : view_load)(in, view, indices));
 }
 
 static void run_store(Interpreter *in, const Instruction *self) {
   const View *view = operand_view(in, self, 1);
   int64_t indices[MAX_RANK];
   operand_scalars(in, self, 2, view->rank, indices);
-  view_store(in, view, indices, operand(in, self, 0));
+  (self->is_total ? total_store : view_store)(in, view, indices, operand(in, self, 0));
 }
 
 static void run_dim(Interpreter *in, const Instruction *self) {

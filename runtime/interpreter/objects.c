@@ -26,7 +26,9 @@ static void buffer_free(Buffer *buffer) {
   if (buffer->holds_objects)
     for (int64_t i = 0; i < buffer->end; i++) object_release(((Slot *)buffer->bytes)[i].object);
   if (buffer_is_ours(buffer)) free(buffer->bytes);
+  free(buffer->remainders);
   buffer->bytes = NULL;
+  buffer->remainders = NULL;
   buffer->first = buffer->end = 0;
   buffer->is_freed = true;
 }
@@ -45,6 +47,7 @@ void objects_destroy(Interpreter *in) {
   for (Object *object = in->objects, *next; object; object = next) {
     next = object->next;
     if (object->kind == OBJECT_BUFFER && buffer_is_ours((Buffer *)object)) free(((Buffer *)object)->bytes);
+    if (object->kind == OBJECT_BUFFER) free(((Buffer *)object)->remainders);
     free(object);
   }
   in->objects = NULL;
@@ -66,6 +69,12 @@ Buffer *buffer_retype(Interpreter *in, Buffer *owner, int64_t shift, const Type 
   buffer->is_read_only = owner->is_read_only;
   buffer->end = count;
   return buffer;
+}
+
+Remainder *buffer_remainder(Interpreter *in, Buffer *buffer, int64_t offset) {
+  if (!buffer->remainders) buffer->remainders = calloc(buffer->end - buffer->first, sizeof(Remainder));
+  if (!buffer->remainders) fail(in, "out of memory");
+  return &buffer->remainders[offset - buffer->first];
 }
 
 // Zeroed room for `count` elements.

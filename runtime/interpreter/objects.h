@@ -19,14 +19,21 @@ typedef enum {
   ORIGIN_AUTOMATIC // It ends with its last reference.
 } Origin;
 
+// Of a wide sum (sums.h).
+typedef struct {
+  Scalar total;  // The remainder counts only while the sum goes on from this.
+  double amount; // What rounding has kept out of the total.
+} Remainder;
+
 typedef struct Buffer {
   Object object;
   struct Buffer *owner; // Whose bytes this reads as another type, if any.
   Origin origin;
   bool holds_objects, is_read_only, is_freed;
   int element_bytes;
-  char *bytes;        // Where offset 0 lies.
-  int64_t first, end; // The offsets that exist, in elements.
+  char *bytes;           // Where offset 0 lies.
+  int64_t first, end;    // The offsets that exist, in elements.
+  Remainder *remainders; // One for each, once a sum has been kept here.
 } Buffer;
 
 typedef struct {
@@ -71,6 +78,7 @@ Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char 
 
 // `count` elements in the bytes of `owner`, from `shift` on.
 Buffer *buffer_retype(Interpreter *in, Buffer *owner, int64_t shift, const Type *element, int64_t count);
+Remainder *buffer_remainder(Interpreter *in, Buffer *buffer, int64_t offset);
 static inline bool buffer_is_freed(const Buffer *buffer) { return (buffer->owner ? buffer->owner : buffer)->is_freed; }
 
 // Refers to the buffer of `view`.

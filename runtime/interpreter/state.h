@@ -24,6 +24,7 @@ typedef struct {
   Slot *slots;      // Of the function that is running.
   const Op *op;     // The op that is running, which a fault points at.
   bool sums_widely;
+  Map totals; // The ops that keep wide sums in memory; and the Remainder of each init of an `scf.while`.
   int call_depth;
   uintptr_t stack_limit; // No block starts below it.
   unsigned steps;

@@ -1,6 +1,7 @@
 #include "runtime/interpreter/sums.h"
 
-#include "sair/analysis/reduction.h"
+#include "runtime/interpreter/operands.h"
+#include "sair/analysis/totals.h"
 #include "sair/dialects/linalg.h"
 #include "sair/dialects/program.h"
 
@@ -16,6 +17,26 @@ Scalar add_widely(const Type *type, Scalar total, Scalar term, Remainder *remain
   return total;
 }
 
+Slot total_load(Interpreter *in, const View *view, const int64_t *indices) {
+  view_load(in, view, indices);
+  return (Slot){scalar_from_double(view->element, -0.0)};
+}
+
+void total_store(Interpreter *in, const View *view, const int64_t *indices, Slot term) {
+  Scalar total = view_load(in, view, indices).scalar;
+  Remainder *kept = buffer_remainder(in, view->buffer, view_offset(view, indices)), remainder = *kept;
+  view_store(in, view, indices, (Slot){add_widely(view->element, total, term.scalar, &remainder)});
+  *kept = remainder;
+}
+
+void totals_find(Interpreter *in, const Op *loop) {
+  AccumulationList totals = loop_totals(in->context->arena, loop);
+  VEC_EACH (total, totals) {
+    if (total->load) map_put(&in->totals, total->load, total);
+    map_put(&in->totals, total->op, total);
+  }
+}
+
 // The argument of the body that an `fby` gives the result before this one, if nobody sees any result but the last.
 static int fby_argument(const Op *map, int result) {
   const Use *carried = NULL;
@@ -29,26 +50,47 @@ static int fby_argument(const Op *map, int result) {
 }
 
 // The argument of the body of `op` that holds an earlier run's `result`, or -1.
-static int accumulator_of(Context *context, const Op *op, int result) {
+static int accumulator_of(Interpreter *in, const Op *op, int result) {
   if (op->kind == OP_FOR || op->kind == OP_AFFINE_FOR) return 1 + result;
   if (op->kind == OP_MAP_REDUCE) return domain_rank(op) + result;
   if (op->kind == OP_MAP) return fby_argument(op, result);
   if (!op_is_linalg(op)) return -1;
-  Linalg linalg = linalg_of(context, (Op *)op);
+  Linalg linalg = linalg_of(in->context, op);
   int init = linalg.input_count + result;
-  return linalg_argument(op, init) && !map_is_permutation(linalg.maps[init]) ? init : -1;
+  return linalg_argument(op, init) && (!map_is_permutation(linalg.maps[init]) || map_get(&in->totals, op)) ? init : -1;
+}
+
+// The two blocks of an `scf.while` add to one sum.
+static void find_while_sums(Interpreter *in, const Block *block, Code *code) {
+  Arena *arena = in->context->arena;
+  const Op *loop = block_parent(block);
+  CarriedSum sum;
+  for (int i = 0; i < loop->operand_count; i++) {
+    if (!loop_carries_sum(arena, loop, i, &sum)) continue;
+    const Use *init = &loop->operands[i];
+    if (!map_get(&in->totals, init)) map_put(&in->totals, init, ARENA_NEW(arena, Remainder, 1));
+    bool is_before = block == op_body(loop);
+    VEC_PUSH(arena, &code->sums,
+             (Sum){sum.body.type, is_before ? i : sum.result, is_before ? 1 + sum.result : i,
+                   .remainder = map_get(&in->totals, init)});
+  }
 }
 
 void sums_find(Interpreter *in, const Block *block, Code *code) {
   Arena *arena = in->context->arena;
-  const Op *end = block->last;
+  const Op *end = block->last, *op = block_parent(block);
+  if (op->kind == OP_WHILE) find_while_sums(in, block, code);
   for (int result = 0; end && op_has(end, TERMINATOR) && result < end->operand_count; result++) {
     const Type *type = op_operand(end, result)->type;
-    int argument = type_is_float(type) ? accumulator_of(in->context, block_parent(block), result) : -1;
+    bool is_float = type_is_float(type->kind == TYPE_VECTOR ? type->element : type);
+    int argument = is_float ? accumulator_of(in, op, result) : -1;
     if (argument < 0) continue;
     Reduction reduction = reduction_between(arena, block_argument(block, argument), &end->operands[result]);
-    if (reduction_sums_floats(&reduction))
+    if (!reduction_sums_floats(&reduction)) continue;
+    if (!op_is_linalg(op))
       VEC_PUSH(arena, &code->sums, (Sum){type, argument, result, .remainder = ARENA_NEW(arena, Remainder, 1)});
+    else if (type_is_scalar(type))
+      VEC_PUSH(arena, &code->summed_inits, argument);
   }
 }
 
@@ -56,18 +98,37 @@ void sums_restart(const Code *code) {
   VEC_EACH (sum, code->sums) sum->remainder->amount = 0;
 }
 
+static Slot zero_of(Interpreter *in, const Type *type) {
+  Slot zero = {scalar_from_double(type_element(type), -0.0)};
+  if (type_is_scalar(type)) return zero;
+  Array *vector = array_of_type(in, type, NULL, ORIGIN_AUTOMATIC);
+  view_fill(in, &vector->view, zero);
+  return (Slot){.array = vector};
+}
+
 void sums_enter(Interpreter *in, const Code *code) {
   VEC_EACH (sum, code->sums) {
     Slot *accumulator = &in->slots[code->arguments.items[sum->argument].slot];
     in->slots[sum->held.slot] = *accumulator;
-    accumulator->scalar = scalar_from_double(sum->type, -0.0);
+    *accumulator = zero_of(in, sum->type);
   }
+}
+
+static void add_lanes(Interpreter *in, Slot *held, Register terms) {
+  const View *from = &in->slots[terms.slot].array->view;
+  Array *total = array_unshare(in, held->array);
+  *held = (Slot){0};
+  FOR_EACH_INDEX (lane, from) total_store(in, &total->view, lane, view_load(in, from, lane));
+  register_move(in, terms, (Slot){.array = total});
 }
 
 void sums_leave(Interpreter *in, const Code *code) {
   const Register *results = code->instructions[code->count - 1].results.items;
   VEC_EACH (sum, code->sums) {
-    Slot *term = &in->slots[results[sum->result].slot];
-    term->scalar = add_widely(sum->type, in->slots[sum->held.slot].scalar, term->scalar, sum->remainder);
+    Slot *term = &in->slots[results[sum->result].slot], *held = &in->slots[sum->held.slot];
+    if (type_is_scalar(sum->type))
+      term->scalar = add_widely(sum->type, held->scalar, term->scalar, sum->remainder);
+    else
+      add_lanes(in, held, results[sum->result]);
   }
 }

@@ -4,19 +4,20 @@
 
 #include "runtime/interpreter/code.h"
 
-typedef struct {
-  Scalar total;  // The remainder counts only while the sum goes on from this.
-  double amount; // What rounding has kept out of the total.
-} Remainder;
-
 struct Sum {
   const Type *type;
   int argument, result; // Of the body, and of its terminator.
   Register held;        // Keeps the accumulator while the body runs.
-  Remainder *remainder;
+  Remainder *remainder; // Of a scalar. The lanes of a vector have theirs in its buffer.
 };
 
 Scalar add_widely(const Type *type, Scalar total, Scalar term, Remainder *remainder);
+
+// The parts of a sum in memory: the load gives zero, and so the store gets the term alone.
+Slot total_load(Interpreter *in, const View *view, const int64_t *indices);
+void total_store(Interpreter *in, const View *view, const int64_t *indices, Slot term);
+// Notes in `in->totals` the ops by which `loop` keeps sums in memory.
+void totals_find(Interpreter *in, const Op *loop);
 
 // Lists in `code` the sums that `block` adds to. The caller gives each its register.
 void sums_find(Interpreter *in, const Block *block, Code *code);

@@ -119,6 +119,7 @@ void view_store_at(Interpreter *in, const View *view, int64_t offset, Slot value
   char *address = view->buffer->bytes + offset * view->buffer->element_bytes;
   if (!view->buffer->holds_objects) {
     scalar_store(view->element, address, value.scalar);
+    if (view->buffer->remainders) buffer_remainder(in, view->buffer, offset)->amount = 0;
     return;
   }
   object_retain(value.object);
@@ -147,7 +148,13 @@ void view_fill(Interpreter *in, const View *view, Slot value) {
 
 void view_copy(Interpreter *in, const View *to, const View *from) {
   view_check_same_sizes(in, from, to);
-  FOR_EACH_INDEX (at, to) view_store_at(in, to, view_offset(to, at), view_load_at(in, from, view_offset(from, at)));
+  FOR_EACH_INDEX (at, to) {
+    int64_t source = view_offset(from, at), target = view_offset(to, at);
+    Slot element = view_load_at(in, from, source);
+    Remainder remainder = from->buffer->remainders ? *buffer_remainder(in, from->buffer, source) : (Remainder){0};
+    view_store_at(in, to, target, element);
+    if (remainder.amount != 0) *buffer_remainder(in, to->buffer, target) = remainder;
+  }
 }
 
 static bool box_fits(const View *view, const Box *box) {

@@ -5,6 +5,8 @@
 #include "sair/dialects/program.h"
 #include "sair/dialects/vector_reduction.h"
 
+#include <math.h>
+
 #define NO_OPERATOR OP_UNREGISTERED
 
 static Scalar identity_of(OpKind combine, const Type *type, bool by_comparison) {
@@ -18,6 +20,7 @@ static OpKind operator_of(const Op *op, int position) {
   switch (op->kind) {
   case OP_SUBI: return position == 0 ? OP_ADDI : NO_OPERATOR;
   case OP_SUBF: return position == 0 ? OP_ADDF : NO_OPERATOR;
+  case OP_VECTOR_REDUCTION: return position == 1 ? vector_reduction_combiner(op) : NO_OPERATOR;
   case OP_FMA: return position == 2 ? OP_ADDF : NO_OPERATOR;
   default: return op_has(op, COMMUTES) ? op->kind : NO_OPERATOR; // Each of those is associative too.
   }
@@ -95,7 +98,7 @@ static bool chain_grow(Chain *chain, const Use *end) {
     FOR_EACH_USE (use, chain->order.items[i]) {
       Op *user = use->owner;
       if (use == end) continue;
-      if (op_has(user, ELEMENTWISE))
+      if (op_has(user, ELEMENTWISE) || user->kind == OP_VECTOR_REDUCTION)
         chain_add(chain, op_result(user, 0));
       else if (is_loop(user) && use_index(use) >= first_init(user))
         chain_add(chain, for_carried(user, use_index(use) - first_init(user)));
@@ -168,9 +171,28 @@ Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end) {
     if (!value_is_link(&chain, chain.order.items[i])) return (Reduction){0};
   // A fold that keeps its accumulator is a sum of nothing. Folding `acc + 0` must not make a marked loop illegal.
   if (chain.reduction.combine == NO_OPERATOR)
-    chain.reduction.combine = type_is_float(accumulator->type) ? OP_ADDF : OP_ADDI;
+    chain.reduction.combine = type_is_float(type_element(accumulator->type)) ? OP_ADDF : OP_ADDI;
   chain.reduction.kind = REDUCTION_PLAIN;
   return chain.reduction;
+}
+
+bool loop_carries_sum(Arena *arena, const Op *loop, int init, CarriedSum *sum) {
+  const Block *first = op_body(loop), *body = loop->regions[loop->region_count - 1].first;
+  const Use *end = &body->last->operands[init];
+  if (!type_is_float(type_element(end->value->type))) return false;
+  *sum = (CarriedSum){.init = init, .result = init};
+  if (loop->kind == OP_FOR) {
+    sum->body = reduction_between(arena, for_carried(loop, init), end);
+    return reduction_sums_floats(&sum->body);
+  }
+  for (sum->result = 0; sum->result < loop->result_count; sum->result++) {
+    if (op_result(loop, sum->result)->type != end->value->type) continue;
+    sum->before = reduction_between(arena, block_argument(first, init), &first->last->operands[1 + sum->result]);
+    if (sum->before.combine != OP_ADDF) continue;
+    sum->body = reduction_between(arena, block_argument(body, sum->result), end);
+    return sum->body.combine == OP_ADDF && sum->before.links.count + sum->body.links.count;
+  }
+  return false;
 }
 
 static int use_count(const Value *value) {
@@ -236,4 +258,14 @@ Value *reduction_improves(Builder *b, const Reduction *key, Value *total, Value 
 Value *reduction_combine(Builder *b, const Reduction *reduction, Value *total, Value *partial) {
   if (!reduction->by_comparison) return build_binary(b, reduction->combine, total, partial);
   return build_select(b, reduction_improves(b, reduction, total, partial), partial, total);
+}
+
+// Kahan's step. Once the total is infinite, nothing is lost, though the difference is NaN.
+void build_compensated_sum(Builder *b, Value **total, Value **block) {
+  Value *sum = build_binary(b, OP_ADDF, *total, *block);
+  Value *lost = build_binary(b, OP_SUBF, *block, build_binary(b, OP_SUBF, sum, *total));
+  Value *size = build_unary(b, OP_ABSF, lost);
+  Value *is_finite = build_compare(b, CMPF_OLT, size, build_float(b, sum->type, INFINITY));
+  *block = build_select(b, is_finite, lost, build_float(b, sum->type, 0));
+  *total = sum;
 }

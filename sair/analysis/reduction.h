@@ -34,6 +34,14 @@ const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumula
 // The plain reduction, if it is one, that carries `accumulator` to `end`, an operand of the terminator of its block.
 Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end);
 
+// A sum of floats that a loop carries, by its places among the loop's inits and results.
+typedef struct {
+  int init, result;
+  Reduction before, body; // The first is the part before the condition of an `scf.while`.
+} CarriedSum;
+// Whether this init of an `scf.for` or `scf.while` starts one; if so, sets `*sum`.
+bool loop_carries_sum(Arena *arena, const Op *loop, int init, CarriedSum *sum);
+
 static inline bool reduction_sums_floats(const Reduction *reduction) {
   return reduction->combine == OP_ADDF && reduction->links.count;
 }
@@ -47,3 +55,15 @@ static inline bool reduction_is_inexact(const Reduction *reduction) {
 Value *reduction_combine(Builder *b, const Reduction *reduction, Value *total, Value *partial);
 // Whether `partial` is a strictly better key than `total`.
 Value *reduction_improves(Builder *b, const Reduction *key, Value *total, Value *partial);
+
+// Long sums are added in blocks of so many terms.
+enum {
+  SUM_BLOCK = 128,     // Even if all its additions round the same way, a block of `f32` is within 7.6e-6.
+  PRODUCT_BLOCK = 384, // As in a BLAS.
+  SHORT_FLOAT_BLOCK = 4,
+};
+static inline int64_t block_length(const Type *type, int64_t terms) {
+  return type_element(type)->bits == 16 ? SHORT_FLOAT_BLOCK : terms;
+}
+// Adds `*block` to `*total`, and leaves in `*block` what that lost to rounding, for the next block to start from.
+void build_compensated_sum(Builder *b, Value **total, Value **block);

@@ -1,0 +1,138 @@
+#include "sair/analysis/totals.h"
+
+#include "sair/analysis/aliasing.h"
+#include "sair/dialects/linalg.h"
+#include "sair/dialects/structured.h"
+
+enum { MAX_UPDATE_OPS = 256, MAX_INDEX_DEPTH = 8, MAX_VARIATION_DEPTH = 64 };
+
+static bool is_store(const Op *op) { return op->kind == OP_STORE || op->kind == OP_AFFINE_STORE; }
+static bool is_load(const Op *op) { return op->kind == OP_LOAD || op->kind == OP_AFFINE_LOAD; }
+
+static bool values_match(const Value *a, const Value *b, int depth) {
+  if (a == b) return true;
+  const Op *x = a->op, *y = b->op;
+  if (!x || !y || depth == MAX_INDEX_DEPTH || x->kind != y->kind || x->attrs != y->attrs || a->type != b->type ||
+      x->operand_count != y->operand_count || x->result_count > 1 || x->region_count ||
+      op_has(x, READS | WRITES | ALLOCATES))
+    return false;
+  for (int i = 0; i < x->operand_count; i++)
+    if (!values_match(op_operand(x, i), op_operand(y, i), depth + 1)) return false;
+  return true;
+}
+
+static bool reads_element_of(const Op *load, const Op *store) {
+  if (!is_load(load) || load->operand_count != store->operand_count - 1 ||
+      op_attr(load, "map") != op_attr(store, "map"))
+    return false;
+  for (int i = 0; i < load->operand_count; i++)
+    if (!values_match(op_operand(load, i), op_operand(store, i + 1), 0)) return false;
+  return true;
+}
+
+static bool may_touch(const Op *op, Value *memref) {
+  if (op->kind == OP_CALL || op->kind == OP_PROGRAM) return true;
+  for (int i = 0; op_has(op, READS | WRITES) && i < op->operand_count; i++)
+    if (op_operand(op, i)->type->kind == TYPE_MEMREF && memrefs_may_overlap(op_operand(op, i), memref)) return true;
+  return false;
+}
+
+// The load of the element that `store` writes, if nothing between them writes its array.
+static Op *find_load(const Op *store) {
+  Op *op = store->prev;
+  for (int i = 0; op && i < MAX_UPDATE_OPS; i++, op = op->prev) {
+    if (reads_element_of(op, store)) return op;
+    if (op_effects(op) & WRITES && (op->region_count || may_touch(op, op_operand(store, 1)))) break;
+  }
+  return NULL;
+}
+
+static Accumulation store_accumulation(Arena *arena, Op *store) {
+  Op *load = type_is_float(op_operand(store, 0)->type) ? find_load(store) : NULL;
+  if (!load) return (Accumulation){0};
+  return (Accumulation){store, op_operand(store, 1), load, reduction_between(arena, load->results, store->operands)};
+}
+
+static Accumulation linalg_accumulation(Arena *arena, Op *op, int init) {
+  int operand = destination_input_count(op) + init;
+  Value *memref = op_operand(op, operand), *held = linalg_argument(op, operand);
+  if (memref->type->kind != TYPE_MEMREF || !held || !type_is_float(held->type)) return (Accumulation){0};
+  return (Accumulation){op, memref, NULL, reduction_between(arena, held, &op_body(op)->last->operands[init])};
+}
+
+typedef struct {
+  Arena *arena;
+  const Op *loop;
+  Map variation; // Of the values inside: 1 if the same in each trip, and 2 if not.
+  Map adding;    // The uses of memrefs by accumulations.
+  AccumulationList found;
+} Search;
+
+static bool varies(Search *s, const Value *value, int depth);
+
+static bool any_varies(Search *s, const Op *op, Segment operands, int depth) {
+  for (int i = operands.first; i < operands.first + operands.count; i++)
+    if (varies(s, op_operand(op, i), depth + 1)) return true;
+  return false;
+}
+
+// The rows of a triangle overlap, so the index of an inner loop varies only if both its bounds do.
+static bool argument_varies(Search *s, const Value *argument, int depth) {
+  const Op *op = block_parent(argument->block);
+  if (op == s->loop || argument->index || (op->kind != OP_FOR && op->kind != OP_AFFINE_FOR)) return true;
+  for (int bound = 0; bound < 2; bound++)
+    if (!any_varies(s, op, op->kind == OP_FOR ? (Segment){bound, 1} : op_segment(op, bound), depth)) return false;
+  return true;
+}
+
+static bool varies(Search *s, const Value *value, int depth) {
+  if (!op_defines_inside(s->loop, value)) return false;
+  if (map_get_int(&s->variation, value)) return map_get_int(&s->variation, value) == 2;
+  const Op *op = value->op;
+  bool result = depth == MAX_VARIATION_DEPTH || (op ? op->region_count || op_has(op, READS | WRITES | ALLOCATES) ||
+                                                          any_varies(s, op, (Segment){0, op->operand_count}, depth)
+                                                    : argument_varies(s, value, depth));
+  map_put_int(&s->variation, value, 1 + result);
+  return result;
+}
+
+static void consider(Search *s, Accumulation accumulation, const Use *written) {
+  if (!reduction_sums_floats(&accumulation.sum)) return;
+  const Op *load = accumulation.load;
+  map_put(&s->adding, written, written);
+  if (load) map_put(&s->adding, load->operands, written);
+  if (!(load ? any_varies(s, load, (Segment){0, load->operand_count}, 0) : varies(s, accumulation.memref, 0)))
+    VEC_PUSH(s->arena, &s->found, accumulation);
+}
+
+// The origins of the memrefs that the loop uses in other ways. False if that may be any.
+static bool find_observed(const Search *s, Map *origins) {
+  WALK_OPS (op, s->loop) {
+    if (op->kind == OP_CALL || op->kind == OP_PROGRAM) return false;
+    for (int i = 0; op_has(op, READS | WRITES) && i < op->operand_count; i++) {
+      if (op_operand(op, i)->type->kind != TYPE_MEMREF || map_get(&s->adding, &op->operands[i])) continue;
+      const void *origin = memref_origin(op_operand(op, i));
+      if (!origin) return false;
+      map_put(origins, origin, origin);
+    }
+  }
+  return true;
+}
+
+AccumulationList loop_totals(Arena *arena, const Op *loop) {
+  Search s = {arena, loop, {.arena = arena}, {.arena = arena}, {0}};
+  WALK_OPS (op, loop) {
+    if (is_store(op)) consider(&s, store_accumulation(arena, op), &op->operands[1]);
+    Segment inits = op_is_linalg(op) ? destination_inits(op) : (Segment){0};
+    for (int i = 0; i < inits.count; i++)
+      consider(&s, linalg_accumulation(arena, op, i), &op->operands[inits.first + i]);
+  }
+  Map observed = {.arena = arena};
+  AccumulationList totals = {0};
+  if (!s.found.count || !find_observed(&s, &observed)) return totals;
+  VEC_EACH (found, s.found) {
+    const void *origin = memref_origin(found->memref);
+    if (origin ? !map_get(&observed, origin) : !observed.count) VEC_PUSH(arena, &totals, *found);
+  }
+  return totals;
+}

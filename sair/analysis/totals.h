@@ -1,0 +1,20 @@
+// A total is a sum that a hand-written loop keeps in memory: each trip adds to the same elements, and nothing else in
+// the loop looks at their array.
+//   for %i { for %j { Y[%j] = Y[%j] + X[%i, %j] } }      Y is a total of the outer loop, and not of the inner
+//   for %k { linalg.matvec ins(tiles at %k) outs(%Y) }    and so it is here
+#pragma once
+
+#include "sair/analysis/reduction.h"
+
+// An op that only adds floats to elements of a memref: a store, or a linalg op.
+typedef struct {
+  Op *op;
+  Value *memref;
+  Op *load; // Of a store: the one that reads what it adds to.
+  Reduction sum;
+} Accumulation;
+
+typedef VEC(Accumulation) AccumulationList;
+
+// Those that add to the totals of `loop`, an `scf.for` or `affine.for`.
+AccumulationList loop_totals(Arena *arena, const Op *loop);

@@ -1,0 +1,178 @@
+"""Sums that hand-written loops keep in memory, in vectors, or through `scf.while`."""
+
+from typing import Any
+
+import numpy as np
+import pytest
+
+import sair
+
+TENTH = float(np.float32(0.1))
+X, Y, TILE, PART = (
+    "memref<?x?xf32>",
+    "memref<?xf32>",
+    "memref<?x?xf32, strided<[?, 1], offset: ?>>",
+    "memref<?xf32, strided<[?], offset: ?>>",
+)
+
+
+def function(body: str) -> str:
+    return f"""func.func @main(%X: {X}, %Y: {Y}) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %zero = arith.constant 0.0 : f32
+  %m = memref.dim %X, %c0 : {X}
+  %n = memref.dim %X, %c1 : {X}
+  {body}
+  func.return
+}}"""
+
+
+def loop(index: str, end: str, body: str, step: str = "%c1", start: str = "%c0") -> str:
+    return f"scf.for {index} = {start} to {end} step {step} {{ {body} }}"
+
+
+TERM = f"%x = memref.load %X[%i, %j] : {X}\n"
+ADD = f"""{TERM} %y = memref.load %Y[%j] : {Y}
+  %s = arith.addf %y, %x : f32
+  memref.store %s, %Y[%j] : {Y}"""
+EXTENTS = """%h = affine.min affine_map<(i)[m] -> (8, m - i)>(%i)[%m]
+  %w = affine.min affine_map<(j)[n] -> (8, n - j)>(%j)[%n]"""
+REDUCE_TILE = f"""{EXTENTS}
+  %x = memref.subview %X[%i, %j] [%h, %w] [1, 1] : {X} to {TILE}
+  %y = memref.subview %Y[%j] [%w] [1] : {Y} to {PART}
+  linalg.reduce {{ arith.addf }} ins(%x : {TILE}) outs(%y : {PART}) dimensions = [0]""".replace("[?], ", "[1], ")
+
+# Each adds the columns of X to Y.
+SPELLINGS = {
+    "rows outside": loop("%i", "%m", loop("%j", "%n", ADD)),
+    "rows inside": loop("%j", "%n", loop("%i", "%m", ADD)),
+    "affine": f"""affine.for %i = 0 to %m {{ affine.for %j = 1 to affine_map<()[n] -> (n + 1)>()[%n] {{
+      %x = affine.load %X[%i, %j - 1] : {X}
+      %y = affine.load %Y[%j - 1] : {Y}
+      %s = arith.addf %x, %y : f32
+      affine.store %s, %Y[%j - 1] : {Y} }} }}""",
+    "guarded": loop(
+        "%i",
+        "%m",
+        f"%e = arith.addi %n, %c8 : index\n"
+        + loop("%j", "%e", f"%c = arith.cmpi slt, %j, %n : index\n scf.if %c {{ {ADD} }}"),
+    ),
+    "two loops of rows": loop(
+        "%t",
+        "%m",
+        "%e = affine.min affine_map<(t)[m] -> (t + 8, m)>(%t)[%m]\n"
+        + loop("%j", "%n", loop("%i", "%e", ADD, start="%t")),
+        "%c8",
+    ),
+    "threads": f"scf.parallel (%j) = (%c0) to (%n) step (%c1) {{ {loop('%i', '%m', ADD)} }}",
+    "atomic": f"""scf.parallel (%i, %j) = (%c0, %c0) to (%m, %n) step (%c1, %c1) {{
+      {TERM} %old = memref.atomic_rmw addf %x, %Y[%j] : (f32, {Y}) -> f32 }}""",
+    "tiles, rows outside": loop("%i", "%m", loop("%j", "%n", REDUCE_TILE, "%c8"), "%c8"),
+    "tiles, rows inside": loop("%j", "%n", loop("%i", "%m", REDUCE_TILE, "%c8"), "%c8"),
+    "tiles of tensors": f"""%a = bufferization.to_tensor %X restrict : {X}
+      %b = bufferization.to_tensor %Y restrict : {Y}
+      %r = scf.for %i = %c0 to %m step %c8 iter_args(%all = %b) -> tensor<?xf32> {{
+        %q = scf.for %j = %c0 to %n step %c8 iter_args(%to = %all) -> tensor<?xf32> {{
+          {EXTENTS}
+          %x = tensor.extract_slice %a[%i, %j] [%h, %w] [1, 1] : tensor<?x?xf32> to tensor<?x?xf32>
+          %y = tensor.extract_slice %to[%j] [%w] [1] : tensor<?xf32> to tensor<?xf32>
+          %s = linalg.reduce {{ arith.addf }} ins(%x : tensor<?x?xf32>) outs(%y : tensor<?xf32>) dimensions = [0]
+          %z = tensor.insert_slice %s into %to[%j] [%w] [1] : tensor<?xf32> into tensor<?xf32>
+          scf.yield %z : tensor<?xf32>
+        }}
+        scf.yield %q : tensor<?xf32>
+      }}
+      bufferization.materialize_in_destination %r in writable %Y : (tensor<?xf32>, {Y}) -> ()""",
+    "any stride": f"""%one = arith.minsi %m, %c1 : index
+      %y = memref.subview %Y[0] [%n] [%one] : {Y} to memref<?xf32, strided<[?]>>
+      linalg.reduce {{ arith.addf }} ins(%X : {X}) outs(%y : memref<?xf32, strided<[?]>>) dimensions = [0]""",
+    "while": loop(
+        "%j",
+        "%n",
+        f"""%y = memref.load %Y[%j] : {Y}
+      %r:2 = scf.while (%k = %c0, %a = %y) : (index, f32) -> (f32, index) {{
+        %more = arith.cmpi slt, %k, %m : index
+        scf.condition(%more) %a, %k : f32, index
+      }} do {{
+      ^bb0(%b: f32, %i: index):
+        {TERM} %s = arith.addf %b, %x : f32
+        %next = arith.addi %i, %c1 : index
+        scf.yield %next, %s : index, f32
+      }}
+      memref.store %r#0, %Y[%j] : {Y}""",
+    ),
+    "do while": loop(
+        "%j",
+        "%n",
+        f"""%y = memref.load %Y[%j] : {Y}
+      %r:2 = scf.while (%i = %c0, %a = %y) : (index, f32) -> (index, f32) {{
+        {TERM} %s = arith.addf %a, %x : f32
+        %next = arith.addi %i, %c1 : index
+        %more = arith.cmpi slt, %next, %m : index
+        scf.condition(%more) %next, %s : index, f32
+      }} do {{
+      ^bb0(%k: index, %b: f32):
+        scf.yield %k, %b : index, f32
+      }}
+      memref.store %r#1, %Y[%j] : {Y}""",
+    ),
+    "vectors": f"""%y = vector.load %Y[%c0] : {Y}, vector<11xf32>
+      %r = scf.for %i = %c0 to %m step %c1 iter_args(%a = %y) -> vector<11xf32> {{
+        %x = vector.load %X[%i, %c0] : {X}, vector<11xf32>
+        %s = arith.addf %a, %x : vector<11xf32>
+        scf.yield %s : vector<11xf32>
+      }}
+      vector.store %r, %Y[%c0] : {Y}, vector<11xf32>""",
+    "vector.reduction": loop(
+        "%j",
+        "%n",
+        f"""%y = memref.load %Y[%j] : {Y}
+      %r = scf.for %i = %c0 to %m step %c8 iter_args(%a = %y) -> f32 {{
+        %x = vector.transfer_read %X[%i, %j], %zero {{permutation_map = affine_map<(i, j) -> (i)>}} : {X}, vector<8xf32>
+        %s = vector.reduction <add>, %x, %a : vector<8xf32> into f32
+        scf.yield %s : f32
+      }}
+      memref.store %r, %Y[%j] : {Y}""",
+    ),
+}
+
+
+@pytest.mark.parametrize("engine", ["jit", "interpreter"])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_long_sum_is_accurate_and_counts_each_term_once(spelling: str, engine: Any) -> None:
+    kernel = sair.compile(function(SPELLINGS[spelling]), engine=engine)
+    rows = 300_001 if engine == "jit" else 10_001
+    y = np.ones(11, np.float32)
+    kernel(np.full((rows, 11), 0.1, np.float32), y)
+    np.testing.assert_allclose(y, 1 + rows * TENTH, rtol=1e-5 if engine == "jit" else 2e-7)
+    for rows in 1, 127, 128, 129, 256, 1000:
+        x, y = np.arange(rows * 11, dtype=np.float32).reshape(rows, 11) % 7, np.ones(13, np.float32)
+        x[0, 3] = np.inf
+        kernel(x, y[:11] if "tensors" in spelling else y)
+        np.testing.assert_array_equal(y, [*(1 + x.sum(0)), 1, 1])
+
+
+@pytest.mark.parametrize("engine", ["jit", "interpreter"])
+@pytest.mark.parametrize("spelling", ["rows outside", "rows inside", "any stride", "while", "vectors"])
+def test_strict_floats_keep_the_written_order(spelling: str, engine: Any) -> None:
+    x, y = np.full((3000, 11), 0.1, np.float32), np.zeros(11, np.float32)
+    sair.compile(function(SPELLINGS[spelling]), engine=engine, fp="strict")(x, y)
+    np.testing.assert_array_equal(y, np.cumsum(x, 0)[-1])
+
+
+@pytest.mark.parametrize("engine", ["jit", "interpreter"])
+def test_a_total_that_the_loop_reads_is_whole_in_every_trip(engine: Any) -> None:
+    running = f"{ADD}\n %seen = memref.load %Y[%j] : {Y}\n memref.store %seen, %X[%i, %j] : {X}"
+    x = np.full((3000, 2), 0.1, np.float32)
+    want = np.cumsum(x, 0)
+    sair.compile(function(loop("%i", "%m", loop("%j", "%n", running))), engine=engine)(x, np.zeros(2, np.float32))
+    np.testing.assert_array_equal(x, want)
+
+
+def test_a_view_that_repeats_one_element_gets_every_term() -> None:
+    y = np.zeros(1, np.float32)
+    text = function(SPELLINGS["any stride"].replace("minsi %m, %c1", "minsi %m, %c0"))
+    sair.compile(text)(np.full((50_000, 3), 0.1, np.float32), y)
+    np.testing.assert_allclose(y, 150_000 * TENTH, rtol=1e-5)
