@@ -105,11 +105,10 @@ static Value *build_box_range(Context *context, const Triangle *t) {
 
 static void straighten(Context *context, Op *op) {
   int rank = domain_rank(op);
-  const Shape *shape = domain_of_ranges(context, op_operand_values(context->arena, op, 0), rank, rank).shape;
-  if (has_shape_attr(op->kind)) op_set_attr(context, op, "shape", attr_shape(context, shape));
-  for (Value *result = op->results; result < op->results + op->result_count; result++)
-    result->type =
-        type_value(context, shape_prefix(context, shape, (int)result->type->shape->rank), result->type->element);
+  Input *inputs = ARENA_NEW(context->arena, Input, input_count(op));
+  for (int i = 0; i < input_count(op); i++) inputs[i] = op_input(op, i);
+  Value **ranges = op_operand_values(context->arena, op, 0);
+  op_set_domain(context, op, domain_of_ranges(context, ranges, rank, domain_parallel_rank(op)), inputs);
 }
 
 // Where the guard fails, a reduction keeps its accumulators, and a map gives zeros.

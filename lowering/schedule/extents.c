@@ -11,8 +11,12 @@ enum { STREAMING_POINTS_LOG2 = 22, REUSING_POINTS_LOG2 = 30, LEAST_GUESS_LOG2 = 
 
 enum { SPARSE_ROW_POINTS = 16 };
 
-static bool typical_term(const Map *typical, Value *term, int64_t *size) {
-  Scalar dim = 0;
+static bool typical_term(const Map *typical, Value *term, int depth, int64_t *size) {
+  Scalar dim = 0, other;
+  if (value_constant(term, size)) return true;
+  if (value_is(term, OP_MULI) && depth < MAX_RANK)
+    return typical_term(typical, op_operand(term->op, 0), depth + 1, size) &&
+           typical_term(typical, op_operand(term->op, 1), depth + 1, &other) && !__builtin_mul_overflow(*size, other, size);
   if (value_is(term, OP_DIM)) {
     if (!value_constant(op_operand(term->op, 1), &dim)) return false;
     term = op_operand(term->op, 0);
@@ -33,8 +37,9 @@ static bool typical_bound(const Map *typical, const Value *bound, double *value)
   Linear linear = linear_of(scalar);
   *value = (double)linear.constant;
   for (int i = 0; i < linear.count; i++) {
-    int64_t size = value_max(linear.terms[i].value);
-    if (!typical_term(typical, linear.terms[i].value, &size) && size > INT32_MAX) return false;
+    int64_t size;
+    if (!typical_term(typical, linear.terms[i].value, 0, &size) && (size = value_max(linear.terms[i].value)) > INT32_MAX)
+      return false;
     *value += (double)linear.terms[i].coefficient * (double)size;
   }
   return true;

@@ -164,8 +164,11 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   survey_calls(context, module);
   inline_temporaries(context, module);
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
-  VEC_EACH (program, programs)
-    if (is_open(context->arena, *program) && !bodies_write(*program)) lift_windows(context, *program);
+  VEC_EACH (program, programs) {
+    if (!is_open(context->arena, *program) || bodies_write(*program)) continue;
+    merge_axes(context, *program);
+    lift_windows(context, *program);
+  }
   programs = op_collect(context->arena, module, OP_PROGRAM);
   for (int i = 0, count = programs.count; i < count; i++) {
     if (!is_open(context->arena, programs.items[i])) continue;

@@ -89,21 +89,35 @@ static void set_segments(Context *context, Op *op, int64_t parallel) {
   }
 }
 
+static void set_operands(Context *context, Op *op, Domain domain, const Input *inputs, int count) {
+  int rank = (int)domain.shape->rank;
+  Value **operands = ARENA_NEW(context->arena, Value *, rank + count);
+  const Attr **mappings = ARENA_NEW(context->arena, const Attr *, count);
+  for (int dim = 0; dim < rank; dim++) operands[dim] = domain.ranges[dim];
+  for (int i = 0; i < count; i++) {
+    operands[rank + i] = inputs[i].value;
+    mappings[i] = attr_mapping(context, inputs[i].mapping);
+  }
+  op_set_operands(context, op, operands, rank + count);
+  op_set_attr(context, op, "mapping_array", attr_array(context, mappings, count));
+  set_segments(context, op, domain.parallel_rank);
+}
+
+void op_set_domain(Context *context, Op *op, Domain domain, const Input *inputs) {
+  set_operands(context, op, domain, inputs, input_count(op));
+  if (has_shape_attr(op->kind)) op_set_attr(context, op, "shape", attr_shape(context, domain.shape));
+  const Shape *shape = has_parallel_results(op->kind) ? shape_prefix(context, domain.shape, domain.parallel_rank) : domain.shape;
+  for (Value *result = op->results; result < op->results + op->result_count; result++)
+    result->type = type_value(context, shape, result->type->element);
+}
+
 // Leaves out input number `erased`, and appends `added` unless it is null.
 static void edit_inputs(Context *context, Op *map, int erased, const Input *added) {
-  ValueList operands = {0};
-  VEC(const Attr *) mappings = {0};
-  int rank = domain_rank(map), parallel_rank = domain_parallel_rank(map), count = input_count(map);
-  for (int dim = 0; dim < rank; dim++) VEC_PUSH(context->arena, &operands, domain_range(map, dim));
-  for (int i = 0; i < count + (added != NULL); i++) {
-    if (i == erased) continue;
-    Input input = i < count ? op_input(map, i) : *added;
-    VEC_PUSH(context->arena, &operands, input.value);
-    VEC_PUSH(context->arena, &mappings, attr_mapping(context, input.mapping));
-  }
-  op_set_operands(context, map, operands.items, operands.count);
-  op_set_attr(context, map, "mapping_array", attr_array(context, mappings.items, mappings.count));
-  set_segments(context, map, parallel_rank);
+  VEC(Input) inputs = {0};
+  for (int i = 0; i < input_count(map); i++)
+    if (i != erased) VEC_PUSH(context->arena, &inputs, op_input(map, i));
+  if (added) VEC_PUSH(context->arena, &inputs, *added);
+  set_operands(context, map, op_domain(context, map), inputs.items, inputs.count);
 }
 
 Value *map_add_input(Context *context, Op *map, Input input) {

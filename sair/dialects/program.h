@@ -55,6 +55,8 @@ typedef struct {
 } Domain;
 
 Domain op_domain(Context *context, const Op *op);
+// Gives `op` another domain, which has as many dimensions as its body has coordinates, and inputs to match.
+void op_set_domain(Context *context, Op *op, Domain domain, const Input *inputs);
 // A domain of ranges that depend on nothing.
 Domain domain_of_ranges(Context *context, Value *const *ranges, int rank, int parallel_rank);
 // `value` under the identity mapping of its dimensions, for a user with `user_rank` dimensions.

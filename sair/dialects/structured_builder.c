@@ -13,6 +13,26 @@ Value *build_element_count(Builder *b, Value *memref) {
   return loop->results;
 }
 
+Value *build_collapse_shape(Builder *b, Value *memref, uint32_t joined) {
+  Context *context = b->context;
+  const Attr *dims[MAX_RANK], *groups[MAX_RANK];
+  int64_t sizes[MAX_RANK] = {0}, size = 1;
+  int rank = 0;
+  for (int dim = 0, first = 0; dim < memref->type->rank; dim++) {
+    int64_t own = memref->type->sizes[dim];
+    dims[dim] = attr_i64(context, dim);
+    if (own == DYNAMIC || size == DYNAMIC || __builtin_mul_overflow(size, own, &size)) size = DYNAMIC;
+    if (joined >> dim & 1) continue;
+    groups[rank] = attr_array(context, dims + first, dim + 1 - first);
+    sizes[rank++] = size;
+    size = 1;
+    first = dim + 1;
+  }
+  Op *view = build_simple(b, OP_COLLAPSE_SHAPE, &memref, 1, type_memref(context, memref->type->element, sizes, rank));
+  op_set_attr(context, view, "reassociation", attr_array(context, groups, rank));
+  return view->results;
+}
+
 Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices) {
   Value *operands[1 + MAX_RANK] = {tensor};
   int rank = (int)tensor->type->rank;

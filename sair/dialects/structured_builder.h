@@ -6,6 +6,8 @@
 
 // Of a memref, ranked or not.
 Value *build_element_count(Builder *b, Value *memref);
+// Of a row-major memref. Bit N of `joined` is set if dimension N becomes one with the next.
+Value *build_collapse_shape(Builder *b, Value *memref, uint32_t joined);
 
 Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices);
 Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices);
