@@ -10,23 +10,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Sizes. A small one decides the register tile, so it is exact. The others round up to 12, 16, 24, 32, 48, …
+// Sizes. A small one decides the register tile, so it is exact. The others round up to 12, 16, 24, 32, 48, … Up to 128,
+// the edge is much of the work, so a size between two of these has a class of its own, and is taken to be an odd one
+// halfway.
 
-enum { EXACT_BITS = 3, LARGEST_EXACT = 1 << EXACT_BITS, LARGEST_BITS = 40 };
+enum { EXACT_BITS = 3, LARGEST_EXACT = 1 << EXACT_BITS, FINE_STEPS = 8, LARGEST_BITS = 40 };
+
+static inline int64_t size_of_step(int step) { return (int64_t)(3 + step % 2) << (EXACT_BITS - 1 + step / 2); }
 
 static inline int8_t size_code(int64_t size) {
   uint64_t magnitude = size < 0 ? -(uint64_t)size : (uint64_t)size, most = UINT64_C(1) << LARGEST_BITS;
   if (magnitude <= LARGEST_EXACT) return (int8_t)size;
   uint64_t below = (magnitude < most ? magnitude : most) - 1;
-  int octave = 63 - __builtin_clzll(below);
-  int code = LARGEST_EXACT + 1 + 2 * (octave - EXACT_BITS) + (int)(below >> (octave - 1) & 1);
+  int octave = 63 - __builtin_clzll(below), step = 2 * (octave - EXACT_BITS) + (int)(below >> (octave - 1) & 1);
+  bool is_between = step < FINE_STEPS && (int64_t)magnitude != size_of_step(step);
+  int code = LARGEST_EXACT + 1 + step + (is_between ? 0 : FINE_STEPS);
   return (int8_t)(size < 0 ? -code : code);
 }
 
 static int64_t size_of_code(int code) {
   if (code < 0) return -size_of_code(-code);
   int step = code - LARGEST_EXACT - 1;
-  return step < 0 ? code : (int64_t)(3 + step % 2) << (EXACT_BITS - 1 + step / 2);
+  if (step < 0) return code;
+  if (step >= FINE_STEPS) return size_of_step(step - FINE_STEPS);
+  return (size_of_step(step) + (step ? size_of_step(step - 1) : LARGEST_EXACT)) / 2 + 1;
 }
 
 // Strides. The least one is exact if it is short, and so is a broadcast. Of the others, only their order counts.
@@ -114,6 +121,7 @@ Classifier classifier_create(Context *context, const Op *func, const SairArray *
     int stride_count = may_retype && takes_any_layout(argument) ? size_count : 0;
     int64_t *fixed = ARENA_NEW(arena, int64_t, size_count);
     for (int dim = 0; dim < size_count; dim++) fixed[dim] = fixed_size(type, typical ? &typical[i] : NULL, dim);
+    for (int dim = 0; dim < size_count; dim++) classifier.has_open_sizes |= fixed[dim] == DYNAMIC;
     classifier.facets[i] =
         (Facet){size_count, stride_count, fixed, is_integer, stride_count && is_loaded_repeatedly(argument)};
     bytes += size_count + stride_count;

@@ -20,6 +20,7 @@ typedef struct {
   int argument_count;
   Facet *facets;
   int words; // Of a class. Zeroed, it is that of empty arrays which lie as their types say.
+  bool has_open_sizes;
 } Classifier;
 
 // What a version assumes of one argument. The sizes only steer the schedule; the strides go into the type.

@@ -79,6 +79,7 @@ static bool schedule(Compilation *c) {
   ScheduleOptions options = {.machine = c->codegen.machine,
                              .typical_sizes = &c->sizes,
                              .typical_strides = &c->strides,
+                             .serves_classes = c->classifier && c->classifier->has_open_sizes,
                              .candidate = c->options.candidate,
                              .reasons = c->reasons,
                              .estimates = c->estimates};

@@ -82,6 +82,8 @@ Ir translate_elementwise(Translator *t, const Op *op) {
                                                 LLVMIntSGE, LLVMIntULT, LLVMIntULE, LLVMIntUGT, LLVMIntUGE};
   Ir *x = operand_irs(t, op, 0, op->operand_count);
   const Type *from = type_element(op_operand(op, 0)->type), *to = type_element(op_result(op, 0)->type);
+  Ir dot = op->kind == OP_ADDI || op->kind == OP_FMA ? multiply_pairs(t, op, x[0]) : NULL;
+  if (dot) return dot;
   switch (op->kind) {
   case OP_SELECT: return ir_select(t, x[0], x[1], x[2]);
   case OP_ADDI: return add_integers(t, op, x[0], x[1]);

@@ -75,7 +75,7 @@ static Stretch stretch_of(Translator *t, const Op *op) {
   const Op *callee = op->kind == OP_CALL ? referenced_symbol(t, op) : NULL;
   if (op->kind == OP_VECTOR_PRINT || (callee && func_is_external(callee))) return (Stretch){EXTERNAL_COST, false};
   if (callee) return is_small(t, callee) ? stretch_inside(t, callee) : (Stretch){1, true};
-  return (Stretch){op->kind == OP_CONSTANT ? 0 : max_int(op_cost(t, op), 1), false};
+  return (Stretch){op->kind == OP_CONSTANT ? 0 : max_int(op_instructions(t, op), 1), false};
 }
 
 // Fuel

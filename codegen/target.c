@@ -40,7 +40,8 @@ typedef struct {
 
 static const Family families[] = {
     {X86_TRIPLE, X86_ICE_LAKE | HAS_AVX512FP16, "sapphirerapids emeraldrapids graniterapids graniterapids-d"},
-    {X86_TRIPLE, X86_ICE_LAKE, "icelake-client icelake-server rocketlake tigerlake znver4 znver5"},
+    {X86_TRIPLE, X86_ICE_LAKE | HAS_AVX512BF16, "znver4 znver5"}, // Intel's `vdpbf16ps` gains nothing.
+    {X86_TRIPLE, X86_ICE_LAKE, "icelake-client icelake-server rocketlake tigerlake"},
     {X86_TRIPLE, X86_V4 | HAS_AVX512VNNI, "cascadelake cooperlake"},
     {X86_TRIPLE, X86_V4, "x86-64-v4 skylake-avx512 skx cannonlake"},
     {X86_TRIPLE, X86_V3,
@@ -122,6 +123,8 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->vector_registers = has_avx512 || is_arm ? 32 : 16;
   machine->has_fma = target->features & HAS_FMA || is_arm;
   machine->has_masked_loads = target->features & HAS_AVX;
+  machine->has_half_dots = !is_arm && (machine->vector_bits == 128 || machine->has_fma); // AVX alone lacks it.
+  machine->has_bf16_dots = target->features & HAS_AVX512BF16;
   machine->has_byte_dots = target->features & HAS_DOTPROD;
   machine->has_mask_registers = has_avx512;
   int64_t caches[] = {32 << 10, machine->vector_bits == 512 ? 1 << 20 : 512 << 10, 16 << 20};

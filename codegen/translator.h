@@ -214,7 +214,7 @@ bool runs_on_threads(const Translator *t);
 // Roughly how many instructions a loop or a branch will run, as a `float`.
 Ir estimate_work(Translator *t, const Op *op);
 // The same for an op without regions.
-int64_t op_cost(const Translator *t, const Op *op);
+int64_t op_instructions(const Translator *t, const Op *op);
 
 // arithmetic.c and floats.c. `type` is the result's element; the operands are scalars or vectors.
 Ir translate_elementwise(Translator *t, const Op *op);
@@ -228,6 +228,8 @@ bool calls_library(OpKind kind);
 // x86.c, for any target. The floats are `f32` or `f64`.
 Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir add_integers(Translator *t, const Op *op, Ir a, Ir b);
+// The dot instruction for `op`, which has as many lanes as `like`; null if there is none.
+Ir multiply_pairs(Translator *t, const Op *op, Ir like);
 Ir reciprocal_root(Translator *t, Ir x);
 // NaN wins, and -0 is below +0.
 Ir extremum(Translator *t, bool is_least, Ir a, Ir b);

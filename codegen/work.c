@@ -2,10 +2,11 @@
 // inside are evaluated for the middle iteration of those around them, which is exact for boxes and triangles.
 //   scf.parallel (%i) = 0 to %n { scf.for %j = 0 to %i { three ops } }   →   n × (n / 2) × 3
 // A value that is not bound yet is unknown, since the loop's body is translated only afterwards.
+#include "sair/analysis/work.h"
 #include "codegen/instructions.h"
 #include "sair/support/integers.h"
 
-enum { UNKNOWN_TRIPS = 64, LIBRARY_CALL_COST = 30, DIVISION_COST = 8, OPAQUE_COST = 1000 };
+enum { UNKNOWN_TRIPS = 64, OPAQUE_INSTRUCTIONS = 1000 };
 
 static Ir amount(Translator *t, int64_t count) { return LLVMConstReal(t->f32, (double)count); }
 
@@ -22,19 +23,19 @@ static bool can_evaluate(const Translator *t, const Op *op) {
   return type_is_integer(op_result(op, 0)->type);
 }
 
-int64_t op_cost(const Translator *t, const Op *op) {
-  if (op->kind == OP_CALL || op->kind == OP_MEMREF_COPY) return OPAQUE_COST;
+int64_t op_instructions(const Translator *t, const Op *op) {
+  if (op->kind == OP_CALL || op->kind == OP_MEMREF_COPY) return OPAQUE_INSTRUCTIONS;
   if (op->kind == OP_CONSTANT || !(op->result_count || op->operand_count)) return 0;
   const Type *type = op->result_count ? op_result(op, 0)->type : op_operand(op, op->operand_count - 1)->type;
   if (op->kind == OP_STORE || op->kind == OP_VECTOR_STORE) type = op_operand(op, 0)->type;
   if (type->kind == TYPE_INDEX) return 0; // Mostly folded into addresses.
   int64_t lanes = type->kind == TYPE_VECTOR ? type_element_count(type) : 1;
-  if (calls_library(op->kind)) return lanes * LIBRARY_CALL_COST;
+  if (calls_library(op->kind)) return lanes * costs.library_call.instructions;
   if (op->kind == OP_VECTOR_GATHER || op->kind == OP_VECTOR_SCATTER) return lanes;
   int64_t registers = max_int(1, lanes * type_element(type)->bits / t->machine->vector_bits);
   // A wide access is bound by the caches.
   if (op_has(op, READS | WRITES) && lanes > 1) return registers * t->machine->vector_bits / 128;
-  return registers * (op->kind == OP_DIVF || op->kind == OP_SQRT ? DIVISION_COST : 1);
+  return registers * max_int(op_cost(op).instructions, 1);
 }
 
 // Binds `index` to the middle iteration, if the bounds are known.
@@ -63,7 +64,7 @@ static Ir block_work(Translator *t, const Block *block) {
   FOR_EACH_OP (op, block) {
     if (last_nested && op->id < last_nested->id && can_evaluate(t, op)) translate_in_place(t, op);
     if (!op->region_count) {
-      flat += op_has(op, TERMINATOR) ? 0 : op_cost(t, op);
+      flat += op_has(op, TERMINATOR) ? 0 : op_instructions(t, op);
       continue;
     }
     Ir work = estimate_work(t, op);

@@ -106,18 +106,52 @@ static Ir multiply_halves(Translator *t, Ir a, Ir b, int bits) {
   return ir_intrinsic(t, name, NULL, 0, IR_LIST(a, LLVMBuildBitCast(t->builder, b, halves, "")));
 }
 
-// AVX alone lacks it.
-static bool has_pmaddwd(const Translator *t) {
-  return t->is_x86 && (t->machine->vector_bits == 128 || t->machine->has_fma);
-}
-
 // It is faster than a full product, and LLVM merges it with a sum that follows into `vpdpwssd`.
 Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b) {
-  if (!has_pmaddwd(t) || !multiplies_halves(op) || !fills_registers(t, a)) return ir_binary(t, LLVMMul, a, b);
+  if (!t->machine->has_half_dots || !multiplies_halves(op) || !fills_registers(t, a))
+    return ir_binary(t, LLVMMul, a, b);
   // One side loses its high halves: the broadcast, if there is one, since several products share it.
   bool is_swapped = value_is(op_operand(op, 0), OP_VECTOR_BROADCAST);
   Ir low_halves = ir_binary_int(t, LLVMAnd, is_swapped ? a : b, UINT16_MAX);
   return on_each_register(t, multiply_halves, is_swapped ? b : a, low_halves, t->machine->vector_bits);
+}
+
+// `vdpbf16ps`, a register at a time.
+static Ir add_bf16_products(Translator *t, Ir sum, Ir a, Ir b) {
+  int half = ir_lanes(sum) / 2;
+  if (bits_of(t, sum) > t->machine->vector_bits) {
+    Ir parts[2];
+    for (int i = 0; i < 2; i++) {
+      Ir part = ir_slice(t, sum, i ? half : 0, half), left = ir_slice(t, a, i ? half : 0, half);
+      parts[i] = add_bf16_products(t, part, left, ir_slice(t, b, i ? half : 0, half));
+    }
+    return LLVMBuildShuffleVector(t->builder, parts[0], parts[1], ir_iota(t, t->i32, ir_lanes(sum)), "");
+  }
+  LLVMTypeRef halves = LLVMVectorType(LLVMBFloatTypeInContext(t->llvm), 2 * ir_lanes(sum));
+  a = LLVMBuildBitCast(t->builder, a, halves, "");
+  b = LLVMBuildBitCast(t->builder, b, halves, "");
+  return ir_intrinsic(t, "llvm.x86.avx512bf16.dpbf16ps.512", NULL, 0, IR_LIST(sum, a, b));
+}
+
+static Ir pair_lanes(Translator *t, const Value *pair, Ir like) {
+  Ir ir = value_ir(t, pair);
+  return ir_lanes(ir) ? ir : ir_splat(t, ir, ir_lanes(like));
+}
+
+// A pair from outside a parallel loop may not have been passed to its threads.
+Ir multiply_pairs(Translator *t, const Op *op, Ir like) {
+  Dot dot;
+  bool is_float = op->kind == OP_FMA;
+  if (!(is_float ? t->machine->has_bf16_dots : t->machine->has_half_dots) || !match_dot(op, &dot) ||
+      !fills_registers(t, like))
+    return NULL;
+  for (int side = 0; side < 2; side++)
+    if (!dot.pairs[side]->op || op_enclosing(dot.pairs[side]->op, OP_PARALLEL) != op_enclosing(op, OP_PARALLEL))
+      return NULL;
+  if (is_float && op_operand(op, 2)->op->block != op->block) return NULL;
+  Ir left = pair_lanes(t, dot.pairs[0], like), right = pair_lanes(t, dot.pairs[1], like);
+  if (is_float) return add_bf16_products(t, value_ir(t, dot.sum), left, right);
+  return on_each_register(t, multiply_halves, left, right, t->machine->vector_bits);
 }
 
 // The vector of which `value` has every other lane, from `parity` on; or null.
@@ -152,7 +186,7 @@ static Ir multiply_bytes(Translator *t, Ir a, Ir b, int is_signed) {
 }
 
 Ir add_integers(Translator *t, const Op *op, Ir a, Ir b) {
-  const Op *pairs = t->machine->has_byte_dots ? source_of_pairs(op, OP_ADDI) : has_pmaddwd(t) ? op : NULL;
+  const Op *pairs = t->machine->has_byte_dots ? source_of_pairs(op, OP_ADDI) : t->machine->has_half_dots ? op : NULL;
   const Op *product = pairs ? source_of_pairs(pairs, OP_MULI) : NULL;
   if (!product || !(t->is_x86 ? multiplies_halves(product) : multiplies_bytes(product)) || !fills_registers(t, a))
     return ir_binary(t, LLVMAdd, a, b);

@@ -9,11 +9,12 @@
 #include <cpuid.h>
 
 static uint32_t ask_processor(void) {
-  enum { C1, B7, C7, D7, C_EXTENDED, WORD_COUNT };
+  enum { C1, B7, C7, D7, A7_1, C_EXTENDED, WORD_COUNT };
   enum { AVX_STATE = 0x06, AVX512_STATE = 0xE6 }; // The registers that the operating system must save.
-  unsigned words[WORD_COUNT] = {0}, unused, saved = 0;
+  unsigned words[WORD_COUNT] = {0}, unused, subleaves = 0, saved = 0;
   __get_cpuid(1, &unused, &unused, &words[C1], &unused);
-  __get_cpuid_count(7, 0, &unused, &words[B7], &words[C7], &words[D7]);
+  __get_cpuid_count(7, 0, &subleaves, &words[B7], &words[C7], &words[D7]);
+  if (subleaves) __get_cpuid_count(7, 1, &words[A7_1], &unused, &unused, &unused);
   __get_cpuid(0x80000001, &unused, &unused, &words[C_EXTENDED], &unused);
   if (words[C1] & bit_OSXSAVE) __asm__ volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
 #define AS_TEST(name, spelling, word, bit) | (words[word] >> bit & 1) << FEATURE_##name

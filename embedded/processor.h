@@ -28,6 +28,7 @@
   X(AVX512VBMI2, "avx512vbmi2", C7, 6)          \
   X(AVX512BITALG, "avx512bitalg", C7, 12)       \
   X(AVX512VPOPCNTDQ, "avx512vpopcntdq", C7, 14) \
+  X(AVX512BF16, "avx512bf16", A7_1, 5)          \
   X(AVX512FP16, "avx512fp16", D7, 23)
 #define ARM_FEATURES(X)                               \
   X(FULLFP16, "fullfp16", HWCAP_FPHP | HWCAP_ASIMDHP) \

@@ -42,7 +42,9 @@ def test_unknown_sizes_get_a_version_that_packs_and_one_that_does_not():
 
 
 def test_the_order_of_dimensions_does_not_change_the_vector_axis():
-    text = schedule("def f(X: f32[m, n], Y: f32[m, n]) {\n T[j, i] = exp(X[i, j])\n Y[i, j] = T[j, i]\n}")
+    text = schedule(
+        "def f(X: f32[m, n], R: f32[n], Y: f32[m, n]) {\n T[j, i] = exp(X[i, j] + R[j])\n Y[i, j] = T[j, i]\n}"
+    )
     assert set(re.findall(r'name = "([a-z])[^"]*", vectorize', text)) == {"j"}
 
 

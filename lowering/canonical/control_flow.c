@@ -59,3 +59,19 @@ void op_keep_results(Context *context, Arena *scratch, Op *op, const bool *is_ke
   for (int i = 0; i < results.count; i++) value_replace_uses(results.items[i], op_result(rebuilt, i));
   op_erase(op);
 }
+
+Op *loop_begin_blocks(Builder *b, Arena *scratch, Op *loop, Value *stride) {
+  Value *upper = for_upper(loop);
+  Op *blocks =
+      build_for_begin(b, for_lower(loop), upper, stride, op_operand_values(scratch, loop, 3), loop->result_count);
+  // The first minimum keeps the sum from wrapping round, and the second shows the prover the old bound.
+  Value *length = build_binary(b, OP_MINUI, build_binary(b, OP_SUBI, upper, for_index(blocks)), stride);
+  use_set(&loop->operands[0], for_index(blocks));
+  use_set(&loop->operands[1], build_binary(b, OP_MINSI, build_binary(b, OP_ADDI, for_index(blocks), length), upper));
+  for (int i = 0; i < loop->result_count; i++) {
+    use_set(&loop->operands[3 + i], for_carried(blocks, i));
+    value_replace_uses(op_result(loop, i), op_result(blocks, i));
+  }
+  op_move(loop, b->block, b->before);
+  return blocks;
+}

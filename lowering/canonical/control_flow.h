@@ -11,3 +11,6 @@ Value **build_block_copy(Builder *b, const Block *block, Map *copies);
 void op_keep_results(Context *context, Arena *scratch, Op *op, const bool *is_kept);
 // Puts before `op` one like it with other operands and results, which takes its regions. The caller erases `op`.
 Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *result_types, int result_count);
+// for %k = %a to %b { … }  →  for %o = %a to %b step `stride` { for %k = %o to min(%o + stride, %b) { … } }
+// Returns the outer loop, with the builder after the inner one. The caller ends it.
+Op *loop_begin_blocks(Builder *b, Arena *scratch, Op *loop, Value *stride);

@@ -5,6 +5,7 @@
 // After the last block, Y takes the total. Elements may be listed twice, since each visit only moves what it finds.
 #include "sair/analysis/totals.h"
 
+#include "lowering/canonical/control_flow.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
 #include "sair/analysis/aliasing.h"
@@ -188,17 +189,8 @@ static void block_loop(Arena *scratch, Blocking *s) {
   Value *is_long = build_compare(b, CMPI_UGT, build_binary(b, OP_SUBI, upper, lower), stride);
   VEC_EACH (cover, covers) allocate_totals(b, cover, is_long);
 
-  Op *blocks = build_for_begin(b, lower, upper, stride, op_operand_values(scratch, loop, 3), loop->result_count);
+  Op *blocks = loop_begin_blocks(b, scratch, loop, stride);
   Value *start = for_index(blocks), *rest = build_binary(b, OP_SUBI, upper, start);
-  use_set(&loop->operands[0], start);
-  // The first minimum keeps the sum from wrapping round, and the second shows the prover the old bound.
-  Value *stop = build_binary(b, OP_ADDI, start, build_binary(b, OP_MINUI, rest, stride));
-  use_set(&loop->operands[1], build_binary(b, OP_MINSI, stop, upper));
-  for (int i = 0; i < loop->result_count; i++) {
-    use_set(&loop->operands[3 + i], for_carried(blocks, i));
-    value_replace_uses(op_result(loop, i), op_result(blocks, i));
-  }
-  op_move(loop, b->block, b->before);
   Op *branch = build_if_begin(b, is_long, NULL, 0);
   Value *is_first = build_compare(b, CMPI_EQ, start, lower), *is_last = build_compare(b, CMPI_ULE, rest, stride);
   VEC_EACH (cover, covers) end_block(s, cover, is_first, is_last);

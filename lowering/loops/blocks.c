@@ -244,8 +244,8 @@ void blocks_leave_window(Emitter *e, const Loop *loop) {
     if (!(*split)->ends_late) split_add_block(e, *split);
 }
 
-// A loop over windows would cost a short row more than its additions do. Where a block is one group of lanes, the test
-// for its end is cheap enough for each trip to make.
+// A loop over windows would cost a short row more than its additions do. Where a block is one group of lanes, or one
+// scalar of a ragged row, the test for its end is cheap enough for each trip to make.
 bool blocks_end_in_groups(const Emitter *e, const Loop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
@@ -253,7 +253,9 @@ bool blocks_end_in_groups(const Emitter *e, const Loop *loop) {
     VEC_EACH (level, (*split)->inner.levels)
       if (level->is_swept) return false;
   }
-  return state->cut_splits.count && state->numbers_lanes && loop->unroll <= 1;
+  bool is_ragged = !state->lanes && loop->span.range && loop->span.range->rank && loop->span.step == 1 &&
+                   loop->depth == (state->cut_splits.count ? state->cut_splits.items[0]->map->loop_count - 1 : -1);
+  return state->cut_splits.count && (state->numbers_lanes || is_ragged) && loop->unroll <= 1;
 }
 
 // A group that is not full is the last, and so needs no code for this.
@@ -261,9 +263,9 @@ void blocks_leave_group(Emitter *e, const Loop *loop, Value *start, Value *count
   if (!blocks_end_in_groups(e, loop)) return;
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);
-  int64_t size = state->lanes << (63 - __builtin_clzll(state->block_trips));
-  Value *is_full = build_compare(b, CMPI_EQ, count, build_index(b, state->lanes));
-  Value *excess = build_binary_int(b, OP_REMUI, build_binary_int(b, OP_ADDI, start, state->lanes), size);
+  int64_t lanes = max_int(state->lanes, 1), size = lanes << (63 - __builtin_clzll(state->block_trips));
+  Value *is_full = build_compare(b, CMPI_EQ, count, build_index(b, lanes));
+  Value *excess = build_binary_int(b, OP_REMUI, build_binary_int(b, OP_ADDI, start, lanes), size);
   Value *is_at_end = build_compare(b, CMPI_EQ, excess, build_index(b, 0));
   VEC_EACH (split, state->cut_splits) end_block_if(e, *split, build_binary(b, OP_ANDI, is_full, is_at_end));
 }

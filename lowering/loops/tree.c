@@ -74,6 +74,7 @@ static void emit_for(Emitter *e, const Loop *loop, const Window *window, int64_t
   set_registers(e, carried, op_body(op)->arguments.items + 1);
 
   emit_iteration(e, loop, axis_in_window(b, window, index));
+  if (!loop_state(e, loop)->lanes) blocks_leave_group(e, loop, index, build_index(b, 1));
   registers_advance(e, loop, carried);
   build_for_end(b, op, register_values(e, carried));
   set_registers(e, carried, op_result_values(e->arena, op));

@@ -1,7 +1,7 @@
 // A value that is cheaper to compute again than to store is not shared:
 //   %c = x - mean;  %s = Σ %c·%c;  %y = %c / %s     →     each of %s and %y subtracts for itself
 #include "lowering/prepare/prepare.h"
-#include "lowering/prepare/work.h"
+#include "sair/analysis/work.h"
 
 enum { CHEAP_WORK = 2, MAX_RECOMPUTATIONS = 4 };
 

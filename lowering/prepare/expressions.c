@@ -1,6 +1,7 @@
 #include "lowering/prepare/expressions.h"
 
 #include "lowering/prepare/bounds.h"
+#include "sair/analysis/work.h"
 #include "sair/support/limits.h"
 
 // Beside the dimensions: what a value depends on.
@@ -11,7 +12,8 @@ enum { MAX_OPERANDS = 8 };
 
 static DimSet input_sources(const Op *reduction, int index) {
   Input input = op_input(reduction, index);
-  if (index < reduction->result_count || !mapping_is_plain(input.mapping)) return STAYS;
+  if ((reduction->kind == OP_MAP_REDUCE && index < reduction->result_count) || !mapping_is_plain(input.mapping))
+    return STAYS;
   if (outer_scalar(input.value)) return 0;
   return (DimSet)mapping_dims(input.mapping) | (value_is(input.value, OP_FROM_MEMREF) ? READS_ARRAY : STAYS);
 }
@@ -41,10 +43,18 @@ static Map find_sources(Arena *arena, const Op *reduction) {
   return sources;
 }
 
+typedef bool Test(const Op *op, DimSet sources, DimSet apart);
+
 static bool could_be_operand(const Op *reduction, DimSet sources, DimSet apart) {
   DimSet parallel = (UINT32_C(1) << domain_parallel_rank(reduction)) - 1, dims = sources & ALL_DIMS;
   return (sources & READS_ARRAY) && !(sources & STAYS) && (dims & parallel) && (parallel & ~dims) &&
          (dims & ~parallel) && !(apart && (dims & apart) == apart);
+}
+
+static bool is_broadcast(const Op *op, DimSet sources, DimSet apart) {
+  DimSet parallel = (UINT32_C(1) << domain_parallel_rank(op)) - 1, dims = sources & ALL_DIMS;
+  return dims && !(sources & STAYS) && (op->kind == OP_MAP ? dims != parallel : parallel && !(dims & parallel)) &&
+         !apart;
 }
 
 static const Op *ancestor_in(const Block *block, const Op *op) {
@@ -52,10 +62,9 @@ static const Op *ancestor_in(const Block *block, const Op *op) {
   return op;
 }
 
-static bool is_largest(const Op *reduction, const Map *sources, const Value *value, DimSet apart) {
+static bool is_largest(const Op *reduction, const Map *sources, const Value *value, Test *test, DimSet apart) {
   FOR_EACH_USE (use, value)
-    if (could_be_operand(reduction, (DimSet)map_get_int(sources, ancestor_in(op_body(reduction), use->owner)), apart))
-      return false;
+    if (test(reduction, (DimSet)map_get_int(sources, ancestor_in(op_body(reduction), use->owner)), apart)) return false;
   return value->first_use && type_is_scalar(value->type) && value->type->kind != TYPE_INDEX && value->type->bits > 1;
 }
 
@@ -80,17 +89,31 @@ static Expression expression_of(Arena *arena, const Op *reduction, const Map *so
   return expression;
 }
 
-ExpressionList reduction_operands(Arena *arena, const Op *reduction, DimSet apart) {
+static ExpressionList find_expressions(Arena *arena, const Op *reduction, Test *test, DimSet apart) {
   Map sources = find_sources(arena, reduction);
   ExpressionList operands = {0};
   FOR_EACH_OP (op, op_body(reduction)) {
     // What such an assertion guards cannot be told, so nothing after it may run before it.
     if (op->kind == OP_ASSERT && (map_get_int(&sources, op) & STAYS)) break;
-    if (op->result_count == 1 && could_be_operand(reduction, (DimSet)map_get_int(&sources, op), apart) &&
-        is_largest(reduction, &sources, op->results, apart) && operands.count < MAX_OPERANDS)
+    if (op->result_count == 1 && test(reduction, (DimSet)map_get_int(&sources, op), apart) &&
+        is_largest(reduction, &sources, op->results, test, apart) && operands.count < MAX_OPERANDS)
       VEC_PUSH(arena, &operands, expression_of(arena, reduction, &sources, op->results));
   }
   return operands;
+}
+
+ExpressionList reduction_operands(Arena *arena, const Op *reduction, DimSet apart) {
+  return find_expressions(arena, reduction, could_be_operand, apart);
+}
+
+ExpressionList broadcast_functions(Arena *arena, const Op *op) {
+  ExpressionList all = find_expressions(arena, op, is_broadcast, 0), functions = {0};
+  VEC_EACH (expression, all) {
+    int work = 0;
+    VEC_EACH (part, expression->ops) work += op_cost(*part).instructions + op_work(*part);
+    if (!expression->has_effects && work >= costs.division.instructions) VEC_PUSH(arena, &functions, *expression);
+  }
+  return functions;
 }
 
 void build_expression_body(Context *context, Op *map, const Expression *expression, Map *copies) {
@@ -103,7 +126,7 @@ void expression_replace(Context *context, Op *reduction, const Expression *expre
   value_replace_uses(expression->root, replacement);
   for (int i = expression->ops.count - 1; i >= 0; i--)
     if (!op_is_used(expression->ops.items[i])) op_erase(expression->ops.items[i]);
-  for (int i = input_count(reduction) - 1; i >= reduction->result_count; i--) {
+  for (int i = input_count(reduction) - 1; i >= (reduction->kind == OP_MAP ? 0 : reduction->result_count); i--) {
     const Value *argument = body_input(reduction, i);
     if (!argument->first_use && map_get(&expression->is_used, argument)) map_erase_input(context, reduction, i);
   }

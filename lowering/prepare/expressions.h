@@ -23,6 +23,9 @@ typedef VEC(Expression) ExpressionList;
 // Only those that read memory, and nothing that the program computes. None depends on all of the `apart` dimensions, if
 // there are any.
 ExpressionList reduction_operands(Arena *arena, const Op *reduction, DimSet apart);
+// The same of a map or a reduction, but only those that take as long as a division, and cannot fault. Those of a
+// reduction depend on none of its parallel dimensions.
+ExpressionList broadcast_functions(Arena *arena, const Op *op);
 // Copies the ops to the end of `map`'s body, and returns the root from there. `copies` has the arguments that they
 // read.
 void build_expression_body(Context *context, Op *map, const Expression *expression, Map *copies);

@@ -257,7 +257,8 @@ static Value *body_scalar(const Merger *m, Builder *b, Op *op, Value *scalar) {
 // The axis of `op` whose coordinate is a term of the subscript, if it merges with the next.
 static const Axis *joined_axis(const Merger *m, const Op *op, const Linear *subscript) {
   for (int dim = 0; dim < domain_rank(op); dim++)
-    if (axis_at(m, op, dim)->inner && linear_coefficient(subscript, body_coordinate(op, dim))) return axis_at(m, op, dim);
+    if (axis_at(m, op, dim)->inner && linear_coefficient(subscript, body_coordinate(op, dim)))
+      return axis_at(m, op, dim);
   return NULL;
 }
 
@@ -272,7 +273,8 @@ static void merge_load(Merger *m, Op *op, Op *load) {
     const Axis *axis = joined_axis(m, op, &at[dim]);
     Value *index = start ? build_binary(&b, OP_ADDI, start, access_index(load, dim)) : access_index(load, dim);
     if (!axis) operands[count++] = index;
-    start = axis ? build_binary(&b, OP_MULI, index, body_scalar(m, &b, op, build_extent(m, &outside, axis->inner))) : NULL;
+    start =
+        axis ? build_binary(&b, OP_MULI, index, body_scalar(m, &b, op, build_extent(m, &outside, axis->inner))) : NULL;
     joined |= (uint32_t)(axis != NULL) << dim;
   }
   if (!joined) return;
@@ -317,9 +319,11 @@ static void merge_domain(Merger *m, Op *op, uint32_t joined) {
   Input *inputs = ARENA_NEW(m->arena, Input, input_count(op));
   for (int i = 0; i < input_count(op); i++) {
     const Expr *exprs[MAX_RANK];
-    for (int dim = 0; dim < old_rank; dim++) exprs[dim] = joined >> dim & 1 ? expr_none(m->context) : expr_dim(m->context, kept[dim]);
+    for (int dim = 0; dim < old_rank; dim++)
+      exprs[dim] = joined >> dim & 1 ? expr_none(m->context) : expr_dim(m->context, kept[dim]);
     inputs[i] = op_input(op, i);
-    const Mapping *whole = mapping_compose(m->context, mapping_make(m->context, rank, exprs, old_rank), inputs[i].mapping);
+    const Mapping *whole =
+        mapping_compose(m->context, mapping_make(m->context, rank, exprs, old_rank), inputs[i].mapping);
     int count = 0;
     for (int dim = 0; dim < whole->count; dim++)
       if (whole->exprs[dim]->kind != EXPR_NONE) exprs[count++] = whole->exprs[dim];

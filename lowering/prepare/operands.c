@@ -1,10 +1,11 @@
 // Lifts each operand of a reduction into a map over its own dimensions. The scheduler runs that map where it would pack
 // the operand, so conversions, guards and gathers are done once for each panel, and not for each product.
-//   Σ_k f32(A[i, k]) · B[max(j, k), min(j, k)]     →     a[i, k] = f32(A[i, k]);  b[j, k] = B[…];  Σ_k a[i, k] · b[j,
-//   k]
+//   Σ_k f32(A[i, k]) · B[max(j, k), min(j, k)]
+//   →  a[i, k] = f32(A[i, k]);  b[j, k] = B[…];  Σ_k a[i, k] · b[j, k]
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/expressions.h"
 #include "lowering/prepare/prepare.h"
+#include "sair/analysis/work.h"
 #include "sair/support/limits.h"
 
 // An operand is computed outside the loops that it does not change with, and must not touch memory if one is empty.
@@ -69,4 +70,17 @@ bool lift_operands(Context *context, Op *reduction, DimSet apart, Map *lifted) {
     operands = reduction_operands(lifted->arena, reduction, apart);
   }
   return true;
+}
+
+//   Y[i, j] = X[i, j] · exp(R[j])     →     r[j] = exp(R[j]);  Y[i, j] = X[i, j] · r[j]
+void lift_functions(Context *context, Op *program) {
+  Arena *scratch = arena_child(context->arena);
+  FOR_EACH_OP (op, op_body(program)) {
+    if ((op->kind != OP_MAP && op->kind != OP_MAP_REDUCE) || domain_rank(op) < 2 ||
+        !has_independent_ranges(context, op) || op_work(op) < costs.division.instructions)
+      continue;
+    for (ExpressionList found; (found = broadcast_functions(scratch, op)).count;)
+      lift(context, scratch, op, found.items);
+  }
+  arena_destroy(scratch);
 }

@@ -18,6 +18,8 @@ void lift_windows(Context *context, Op *program);
 // Lifts the operands of a `map_reduce` into maps, which it adds to `lifted`, but none that depends on both of the
 // dimensions `apart`. Returns whether there were any.
 bool lift_operands(Context *context, Op *reduction, uint32_t apart, Map *lifted);
+// Lifts into maps of their own the math functions of values that some dimension does not change.
+void lift_functions(Context *context, Op *program);
 // Replaces each triangle that holds a product by its bounding box, and lifts the operands of that.
 void box_triangles(Context *context, Op *program, Map *lifted);
 // Gives each fold an init of its own, and each `to_memref` an op that stores for it.

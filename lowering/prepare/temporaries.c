@@ -3,8 +3,8 @@
 // Neighbouring points then share their work through a register tile, and the temporary is gone.
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/prepare.h"
-#include "lowering/prepare/work.h"
 #include "sair/analysis/aliasing.h"
+#include "sair/analysis/work.h"
 #include "sair/dialects/decisions.h"
 #include "sair/support/limits.h"
 

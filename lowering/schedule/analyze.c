@@ -1,9 +1,9 @@
 // Gathers the facts about a kernel that the choice of its tiles rests on.
-#include "lowering/prepare/work.h"
 #include "lowering/schedule/extents.h"
 #include "lowering/schedule/streams.h"
 #include "sair/analysis/narrow_products.h"
 #include "sair/analysis/reduction.h"
+#include "sair/analysis/work.h"
 #include "sair/support/integers.h"
 
 static bool sums_narrow_products(const Op *reduction) {
@@ -13,6 +13,13 @@ static bool sums_narrow_products(const Op *reduction) {
   return value_is(term, OP_MULI) && multiplies_halves(term->op);
 }
 
+static bool multiplies_pairs(const Op *reduction) {
+  Dot dot;
+  WALK_OPS (op, reduction)
+    if (reduction->kind == OP_MAP_REDUCE && match_dot(op, &dot)) return true;
+  return false;
+}
+
 static void classify_reduction(const Scheduler *scheduler, Kernel *kernel, const Op *op) {
   const Reduction *reductions = reductions_find(scheduler->arena, op, NULL);
   kernel->accumulators = op->result_count;
@@ -20,6 +27,7 @@ static void classify_reduction(const Scheduler *scheduler, Kernel *kernel, const
   for (const Reduction *reduction = reductions; reduction < reductions + op->result_count; reduction++) {
     bool is_free =
         reduction->kind != REDUCTION_NONE && !(scheduler->machine->strict_fp && reduction_is_inexact(reduction));
+    if (reduction->links.count) kernel->combining_work += op_cost(reduction->links.items[0]).instructions;
     kernel->may_split &= is_free;
     kernel->may_reorder &= is_free && reduction->kind == REDUCTION_PLAIN;
   }
@@ -32,7 +40,9 @@ void kernel_analyze(Scheduler *scheduler, Kernel *kernel) {
   VEC_EACH (member, kernel->members) {
     const Op *op = (*member)->op;
     if ((*member)->phase != PHASE_MAIN) continue;
-    kernel->work += op_work(op);
+    bool has_dot = multiplies_pairs(op);
+    kernel->work += has_dot ? costs.dot.instructions : op_work(op);
+    kernel->latency += has_dot ? costs.dot.latency : op_latency(scheduler->arena, op);
     kernel->widest_bytes = (int)max_int(kernel->widest_bytes, op_widest_bytes(op));
     if (op->kind == OP_FBY) kernel->accumulators++;
     if (op->kind == OP_MAP_REDUCE && kernel->carried) classify_reduction(scheduler, kernel, op);

@@ -1,15 +1,9 @@
 // Forms bands: the next kernel joins if it reads what the band computes, along axes that are parallel in both.
 #include "lowering/schedule/band.h"
 
+#include "lowering/schedule/search.h"
 #include "lowering/schedule/streams.h"
-
-#include <math.h>
-
-enum {
-  MAX_STAGES = 16,
-  LEAST_SHARED_POINTS = 8, // Fewer would leave threads idle, and shrink no buffer by much.
-  WORTHWHILE_SAVING = 8,   // An intermediate this many times larger than an operand is worth streaming the operand for.
-};
+#include "sair/support/integers.h"
 
 AxisSet stage_axes(const Stage *stage, AxisSet band_axes) {
   AxisSet axes = 0;
@@ -37,9 +31,10 @@ static AxisSet follow_input(const Stage *from, const Member *producer, const Mem
   return shared;
 }
 
-// The band's axes that `next` can share; none if it reads nothing from the band. Adds up the bytes that it reads.
-static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, Stage *next, double *passed_bytes) {
+// The band's axes that `next` can share; none if it reads nothing from the band.
+static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, Stage *next) {
   AxisSet shared = band->shared;
+  bool reads_band = false;
   for (int axis = 0; axis < MAX_RANK; axis++) next->axes[axis] = NO_AXIS;
   VEC_EACH (user, next->kernel->members) {
     for (int i = 0; i < input_count((*user)->op); i++) {
@@ -48,56 +43,88 @@ static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, St
       const Stage *from = find_stage(band, producer);
       if (!from) continue;
       shared = follow_input(from, producer, *user, input.mapping, shared, next);
-      AxisSet axes = member_axes(producer, input.mapping->count);
-      *passed_bytes += kernel_points(from->kernel, axes) * type_bytes(input.value->type->element);
+      reads_band = true;
     }
   }
-  return *passed_bytes > 0 ? shared : 0;
+  return reads_band ? shared : 0;
 }
 
-double stage_reread_bytes(const Stage *stage, AxisSet shared) {
-  AxisSet axes = stage_axes(stage, shared);
-  double most = 0;
-  VEC_EACH (stream, stage->kernel->streams) {
-    double bytes = stream_bytes(stage->kernel, stream, ~axes);
-    if ((axes & ~stream->axes) && bytes > most) most = bytes;
+static bool stays_in_band(const Scheduler *scheduler, const Band *band, const Value *array) {
+  FOR_EACH_USE (use, array)
+    if (!find_stage(band, map_get(&scheduler->members, use->owner))) return false;
+  return array->op && find_stage(band, producer_of(scheduler, array));
+}
+
+void band_mark_streams(const Band *band) {
+  const Scheduler *scheduler = band->stages.items[0].kernel->scheduler;
+  Map touched = {.arena = scheduler->arena};
+  VEC_EACH (stage, band->stages) {
+    VEC_EACH (stream, stage->kernel->streams) {
+      stream->is_warm = map_get(&touched, stream->array);
+      stream->is_local = band->stages.count > 1 && stays_in_band(scheduler, band, stream->array);
+    }
+    VEC_EACH (stream, stage->kernel->streams) map_put(&touched, stream->array, stream);
   }
-  return most;
 }
 
-// A kernel that is known to need cache blocks of its own keeps them, unless sharing saves far more.
-static bool needs_own_blocks(const Machine *machine, const Stage *stage, AxisSet shared, double passed_bytes) {
+// Whether the stage would read again, in each iteration of the shared loops, more than is sure to stay in L2.
+static bool may_need_own_blocks(const Machine *machine, const Stage *stage, AxisSet shared) {
   const Kernel *kernel = stage->kernel;
+  AxisSet axes = stage_axes(stage, shared);
   FOR_EACH_AXIS (axis, kernel->carried)
     if (!kernel->axes[axis].is_known) return false;
-  return stage_reread_bytes(stage, shared) > fmax((double)machine->l2_bytes / 2, passed_bytes / WORTHWHILE_SAVING);
+  VEC_EACH (stream, kernel->streams)
+    if ((axes & ~stream->axes) && 2 * stream_bytes(kernel, stream, ~axes) > (double)machine->l2_bytes) return true;
+  return false;
 }
 
-static bool sharing_pays(const Machine *machine, const Band *band, const Stage *next, AxisSet shared,
-                         double passed_bytes) {
-  if (kernel_points(band->stages.items[0].kernel, shared) < LEAST_SHARED_POINTS) return false;
-  VEC_EACH (stage, band->stages)
-    if (needs_own_blocks(machine, stage, shared, passed_bytes)) return false;
-  return !needs_own_blocks(machine, next, shared, passed_bytes);
+// Whether a shared loop would run outside one that strides further.
+static bool is_turned_round(const Stage *stage, AxisSet shared) {
+  const Kernel *kernel = stage->kernel;
+  AxisSet axes = stage_axes(stage, shared);
+  FOR_EACH_AXIS (outer, axes)
+    FOR_EACH_AXIS (inner, kernel->carried ? 0 : kernel->parallel & ~axes)
+      if (kernel->axes[inner].reach > kernel->axes[outer].reach) return true;
+  return false;
+}
+
+// Sharing loops can lose only where it takes a kernel's own order, blocks, tiles or tasks from it.
+static bool may_lose(const Machine *machine, const Band *band) {
+  VEC_EACH (stage, band->stages) {
+    const RegisterTile *tile = &stage->kernel->tile;
+    if (kernel_points(stage->kernel, stage_axes(stage, band->shared)) <
+            (double)max_int(tile->lanes, machine_tasks(machine)) ||
+        is_turned_round(stage, band->shared) || may_need_own_blocks(machine, stage, band->shared))
+      return true;
+  }
+  return false;
+}
+
+static Band band_of(Scheduler *scheduler, Kernel *kernel) {
+  Stage first = {.kernel = kernel};
+  for (int axis = 0; axis < MAX_RANK; axis++) first.axes[axis] = axis;
+  Band band = {.shared = kernel->parallel};
+  VEC_PUSH(scheduler->arena, &band.stages, first);
+  return band;
 }
 
 static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {
   if (kernel->is_irregular || kernel->anchors) return false;
   Stage next = {.kernel = kernel};
-  double passed_bytes = 0;
-  AxisSet shared = find_shared_axes(scheduler, band, &next, &passed_bytes);
-  if (!shared || !sharing_pays(scheduler->machine, band, &next, shared, passed_bytes)) return false;
-  band->shared = shared;
-  VEC_PUSH(scheduler->arena, &band->stages, next);
+  Band longer = *band, alone = band_of(scheduler, kernel);
+  if (!(longer.shared = find_shared_axes(scheduler, band, &next))) return false;
+  VEC_PUSH(scheduler->arena, &longer.stages, next);
+  if (may_lose(scheduler->machine, &longer) &&
+      band_least_cycles(scheduler, &longer) >=
+          band_least_cycles(scheduler, band) + band_least_cycles(scheduler, &alone))
+    return false;
+  *band = longer;
   return true;
 }
 
 Band band_form(Scheduler *scheduler, Kernel *const *kernels, int count) {
-  Stage first = {.kernel = kernels[0]};
-  for (int axis = 0; axis < MAX_RANK; axis++) first.axes[axis] = axis;
-  Band band = {.shared = first.kernel->parallel};
-  VEC_PUSH(scheduler->arena, &band.stages, first);
-  if (first.kernel->anchors) return band;
+  Band band = band_of(scheduler, kernels[0]);
+  if (kernels[0]->anchors) return band;
   while (band.stages.count < count && band.stages.count < MAX_STAGES)
     if (!try_extend(scheduler, &band, kernels[band.stages.count])) break;
   return band;

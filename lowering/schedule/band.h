@@ -4,6 +4,8 @@
 
 #include "lowering/schedule/kernel.h"
 
+enum { MAX_STAGES = 16 };
+
 // A kernel in a band. The band's axes are those of its first kernel.
 typedef struct {
   Kernel *kernel;
@@ -22,5 +24,5 @@ void band_decide(Scheduler *scheduler, const Band *band);
 
 // The stage's own axes for some of the band's.
 AxisSet stage_axes(const Stage *stage, AxisSet band_axes);
-// The most that the stage reads again in each iteration of loops over `shared`, of one array.
-double stage_reread_bytes(const Stage *stage, AxisSet shared);
+// Says of each stream whether it is warm or local, in this band.
+void band_mark_streams(const Band *band);

@@ -5,20 +5,19 @@
 //       for each tile of rows                 the other shared axes
 //         the kernels' own loops
 #include "lowering/schedule/blocks.h"
+#include "lowering/schedule/cost.h"
 #include "lowering/schedule/kernel_loops.h"
 #include "lowering/schedule/packing.h"
 #include "lowering/schedule/register_tile.h"
+#include "lowering/schedule/row_bounds.h"
 #include "lowering/schedule/search.h"
 #include "lowering/schedule/streams.h"
 #include "sair/support/integers.h"
 
 #include <math.h>
 
-enum {
-  THREADED_WORK = 1 << 14,         // Below this many cycles, a call is over before a thread wakes.
-  ROWS_FOR_OWN_PANELS = 384,       // A task of this many rows hardly notices packing for itself.
-  PARTIAL_RESULT_POINTS = 1 << 14, // In one thread's chunk of a reduction.
-};
+enum { ROWS_FOR_OWN_PANELS = 384 }; // Packing an element costs about two of its products: here, half a percent.
+enum { LEAST_CHUNK_TERMS = 128 };   // Likewise for combining the results of a chunk.
 
 typedef struct {
   Scheduler *scheduler;
@@ -35,7 +34,7 @@ static bool deserves_threads(const Machine *machine, const Band *band) {
     const Kernel *kernel = stage->kernel;
     work += kernel_points(kernel, kernel->parallel | kernel->carried) * kernel->tile.cycles;
   }
-  return machine->threads != 1 && work >= THREADED_WORK;
+  return machine->threads != 1 && work >= costs.wake;
 }
 
 static void add_shared_loops(BandLoops *loops, AxisSet axes) {
@@ -66,7 +65,10 @@ static void add_row_blocks(BandLoops *loops, AxisSet row_axes) {
     rows = ceil_div(rows, kernel->axes[order[last]].extent);
   for (int i = 0; i <= last; i++) {
     const Axis *axis = &kernel->axes[order[i]];
-    int64_t points = i < last ? 1 : axis->is_known ? ceil_div(axis->extent, ceil_div(axis->extent, rows)) : rows;
+    int64_t points = i < last ? 1
+                     : axis->range->type->kind == TYPE_STATIC_RANGE
+                         ? ceil_div(axis->extent, ceil_div(axis->extent, rows))
+                         : rows;
     nest_narrow(loops->scheduler, &loops->nest, order[i], round_up(points, loops->blocks.steps[order[i]]),
                 "gives threads more tasks, each with rows enough to repay its own panels");
   }
@@ -114,16 +116,20 @@ static void decide_apart(const BandLoops *loops, const Nest *outer, bool needs_t
   phase_decide(loops->scheduler, &nest, phase);
 }
 
-// With no parallel loop to share, each thread reduces chunks of the outermost carried axis.
-static void split_reduction(BandLoops *loops, Nest *nest) {
+// Each thread reduces chunks of the outermost carried axis. A chunk has all points of `inside` too, and results of its
+// own for them.
+static void split_reduction(BandLoops *loops, Nest *nest, AxisSet inside) {
   const Kernel *kernel = nest->kernel;
   int order[MAX_RANK],
       across = axes_have(kernel->carried, kernel->tile.vector_axis) ? kernel->tile.vector_axis : NO_AXIS;
   int axis = kernel_order_axes(kernel, kernel->carried & ~axis_set(across), order) ? order[0] : across;
-  int64_t points = (int64_t)ceil(PARTIAL_RESULT_POINTS / kernel_points(kernel, kernel->carried & ~axis_set(axis)));
-  int64_t step = axes_have(kernel->anchors, axis) ? 1 : round_up(points, tile_size(&kernel->tile, axis));
-  Level *chunks = nest_narrow(loops->scheduler, nest, axis, step,
-                              "no parallel loop has iterations enough, so each thread keeps a partial result");
+  double terms = fmax(costs.wake / kernel_points(kernel, inside), LEAST_CHUNK_TERMS);
+  int64_t points = (int64_t)ceil(terms / kernel_points(kernel, kernel->carried & ~axis_set(axis)));
+  int64_t unit =
+      inside && loops->blocks.steps[axis] != WHOLE ? loops->blocks.steps[axis] : tile_size(&kernel->tile, axis);
+  Level *chunks =
+      nest_narrow(loops->scheduler, nest, axis, axes_have(kernel->anchors, axis) ? 1 : round_up(points, unit),
+                  "no parallel loop has iterations enough, so each thread keeps a partial result");
   if (chunks) chunks->loop.parallel = true;
 }
 
@@ -136,7 +142,8 @@ static void decide_stage(BandLoops *loops, const Stage *stage, bool is_whole) {
   bool has_tasks = trips_from(&tiles, first) >= 2;
   if (loops->needs_threads && has_tasks) nest_share_out(scheduler, &tiles, first);
   Nest main = tiles;
-  if (loops->needs_threads && !has_tasks && is_whole && stage->kernel->may_split) split_reduction(loops, &main);
+  if (loops->needs_threads && !has_tasks && is_whole && stage->kernel->may_split) split_reduction(loops, &main, 0);
+  bounds_decide(scheduler, &tiles);
   if (is_whole) phase_decide(scheduler, &tiles, PHASE_PROLOGUE);
   phase_decide(scheduler, &main, PHASE_MAIN);
   if (is_whole) phase_decide(scheduler, &tiles, PHASE_EPILOGUE);
@@ -151,6 +158,9 @@ static void lay_out(Scheduler *scheduler, const Band *band, const Blocks *blocks
                      .nest = {.kernel = first},
                      .needs_threads = deserves_threads(scheduler->machine, band)};
   AxisSet row_axes = band->shared & ~loops.blocks.panel_axes;
+  if (blocks->has_chunks) split_reduction(&loops, &loops.nest, first->parallel);
+  bool has_chunks = loops.nest.count;
+  loops.needs_threads &= !has_chunks;
   add_shared_loops(&loops, loops.blocks.panel_axes);
   if (!row_axes)
     share_out(&loops, 0);
@@ -158,6 +168,7 @@ static void lay_out(Scheduler *scheduler, const Band *band, const Blocks *blocks
     share_out_panels(&loops, row_axes);
 
   Nest outer = loops.nest;
+  if (has_chunks) outer.count = 0;
   bool outer_needs_threads = loops.needs_threads;
   if (band->stages.count == 1) add_shared_loops(&loops, first->carried);
   bool is_whole = loops.nest.count == outer.count;
@@ -167,16 +178,18 @@ static void lay_out(Scheduler *scheduler, const Band *band, const Blocks *blocks
   int first_row_level = loops.nest.count;
   add_shared_loops(&loops, row_axes);
   share_out(&loops, first_row_level);
+  if (scheduler->trial) scheduler->trial->shared = loops.nest.count;
   VEC_EACH (stage, band->stages) decide_stage(&loops, stage, is_whole);
   if (!is_whole) decide_apart(&loops, &outer, outer_needs_threads, PHASE_EPILOGUE);
 }
 
 Estimate band_estimate(Scheduler *scheduler, const Band *band, const Blocks *blocks) {
-  Estimate estimate = {0};
-  scheduler->trial = &estimate;
+  Trial trial;
+  trial.count = 0;
+  scheduler->trial = &trial;
   lay_out(scheduler, band, blocks);
   scheduler->trial = NULL;
-  return estimate;
+  return trial_estimate(&trial);
 }
 
 // A lifted operand that no packing stands for is a kernel like any other.
@@ -189,7 +202,7 @@ static void decide_loose_operands(Scheduler *scheduler, const Kernel *kernel) {
 }
 
 void band_decide(Scheduler *scheduler, const Band *band) {
-  Blocks blocks = band_is_searched(band) ? band_search(scheduler, band) : band_choose_blocks(scheduler, band);
+  Blocks blocks = band_search(scheduler, band);
   VEC_EACH (stage, band->stages) decide_loose_operands(scheduler, stage->kernel);
   Estimate estimate = band_estimate(scheduler, band, &blocks);
   scheduler->cycles += estimate.cycles;

@@ -1,6 +1,7 @@
 // A cache keeps what one iteration of a loop touches if all of that fits. So the outermost such loop fetches its whole
 // footprint once each time that it runs, and no loop around it finds anything still there. A program is taken to be
-// called again and again, so what fits as a whole costs nothing.
+// called again and again, so what fits as a whole costs nothing. The kernels of a band compete for the cache in the
+// loops that they share, and there find what the ones before them have left.
 #include "lowering/schedule/cost.h"
 
 #include "lowering/schedule/footprint.h"
@@ -8,6 +9,7 @@
 #include "sair/support/integers.h"
 
 #include <math.h>
+#include <stddef.h>
 #include <string.h>
 
 enum { MAX_PRICED_STREAMS = 12 };
@@ -15,10 +17,10 @@ enum { MAX_PRICED_STREAMS = 12 };
 // What a nest touches in one iteration at each depth: depth 0 is all of it.
 typedef struct {
   const Nest *nest;
-  int count, depths;
+  int count, depths, shared;
   int64_t spans[MAX_LOOPS + 1][MAX_RANK];
   Footprint footprints[MAX_PRICED_STREAMS][MAX_LOOPS + 1]; // Of the arrays as they lie, down to where they are packed.
-  double total[MAX_LOOPS + 1];
+  double total[MAX_LOOPS + 1], cold[MAX_LOOPS + 1];        // The second lacks the warm streams.
 } Touched;
 
 static void find_spans(Touched *t) {
@@ -41,17 +43,21 @@ static Footprint buffer_footprint(const Touched *t, const Stream *stream, int de
 
 static void find_footprints(Touched *t) {
   for (int depth = 0; depth < t->depths; depth++) {
-    t->total[depth] = 0;
+    t->total[depth] = t->cold[depth] = 0;
     for (int i = 0; i < t->count; i++) {
       const Stream *stream = &t->nest->kernel->streams.items[i];
       Footprint *footprint = &t->footprints[i][depth];
       if (is_read_as_packed(stream, depth))
         *footprint = (Footprint){0};
+      else if (stream->is_local && depth < t->shared)
+        *footprint = stream_footprint(stream, t->spans[t->shared]);
       else if (depth && !axes_have(stream->axes, t->nest->levels[depth - 1].axis))
         *footprint = footprint[-1];
       else
         *footprint = stream_footprint(stream, t->spans[depth]);
-      t->total[depth] += footprint->bytes + (stream->is_packed ? buffer_footprint(t, stream, depth).bytes : 0);
+      double bytes = footprint->bytes + (stream->is_packed ? buffer_footprint(t, stream, depth).bytes : 0);
+      t->total[depth] += bytes;
+      t->cold[depth] += stream->is_warm ? 0 : bytes;
     }
   }
 }
@@ -66,28 +72,40 @@ static double visits(const Touched *t, AxisSet own, int depth) {
   return count;
 }
 
-// A prefetcher follows a few runs from one iteration into the next.
-static double run_bytes(const Touched *t, int index, int deepest) {
+// A prefetcher follows a few runs from one iteration into the next, but does not see that one ends where another
+// began. It follows only one in each page.
+static double run_bytes(const Touched *t, int index, int deepest, bool *shares_pages) {
   const Footprint *footprints = t->footprints[index];
   int depth = deepest;
-  while (depth && footprints[depth].runs <= PREFETCHED_RUNS) depth--;
+  for (; depth && footprints[depth].runs <= PREFETCHED_RUNS; depth--) {
+    if (footprints[depth - 1].runs >= footprints[depth].runs) continue;
+    double bytes = footprints[depth - 1].bytes / footprints[depth].runs;
+    *shares_pages = bytes < PAGE_BYTES;
+    return bytes;
+  }
   return footprints[depth].bytes / footprints[depth].runs;
 }
 
-// Streaming runs beside the arithmetic, but the start of a run stalls it. That time is added to `*stalls`.
+// Streaming runs beside the arithmetic, but the start of a run stalls it, unless a store can wait in its queue. That
+// time is added to `*stalls`.
 static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *source, double *stalls) {
   int kept = 0;
-  while (kept < t->depths - 1 && t->total[kept] > capacity * USABLE_CACHE_SHARE) kept++;
+  while (kept < t->depths - 1 && t->total[kept] > capacity * costs.usable_cache) kept++;
   double cycles = 0;
   for (int i = 0; i < t->count; i++) {
     const Stream *stream = &t->nest->kernel->streams.items[i];
     int deepest = stream->is_packed ? stream->pack_depth : t->depths - 1, own = kept;
     while (own < deepest && t->footprints[i][own].room > capacity) own++;
-    if (!own) continue;
+    if (!own || ((stream->is_warm || stream->is_local) && kept <= t->shared)) continue;
     int depth = (int)min_int(own - 1, deepest);
     double bytes = t->footprints[i][depth].bytes * visits(t, stream->axes, depth);
-    cycles += bytes * (stream->is_write ? 2 : 1) / source->bytes_per_cycle;
-    *stalls += bytes * source->run_cycles / run_bytes(t, i, deepest);
+    bool shares_pages = false;
+    double run = run_bytes(t, i, deepest, &shares_pages);
+    cycles += bytes * (stream->is_write ? 2 : 1) /
+              (shares_pages ? source->unprefetched_bytes_per_cycle : source->bytes_per_cycle);
+    if (!stream_writes_whole_lines(t->nest->kernel, stream))
+      *stalls += bytes * fmin(run / CACHE_LINE_BYTES, UNPREFETCHED_LINES) * source->line_cycles *
+                 (stream->is_write ? costs.exposed : 1) / run;
     if (!is_read_as_packed(stream, kept)) continue;
     double written = buffer_footprint(t, stream, 0).bytes * visits(t, stream->axes, stream->pack_depth);
     cycles += (written + buffer_footprint(t, stream, kept - 1).bytes * visits(t, stream->axes, kept - 1)) /
@@ -133,28 +151,68 @@ static double with_threads(const Touched *t, double cycles) {
     if (!starts) starts = visits(t, 0, depth);
     tasks *= (double)t->spans[depth][nest->levels[depth].axis] / (double)t->spans[depth + 1][nest->levels[depth].axis];
   }
-  return starts && team > 1 ? cycles * fmin(tasks, ceil(tasks / team)) / tasks + starts * FORK_CYCLES : cycles;
+  // A loop that would be over before a thread wakes runs on one. At guessed extents, any may turn out that short.
+  if (!starts || team == 1 || cycles < starts * costs.wake) return cycles;
+  double start = kernel_knows_extents(nest->kernel, nest->kernel->parallel) ? costs.fork : costs.wake;
+  start += fmin(tasks, (double)machine_tasks(nest->kernel->scheduler->machine)) * costs.task;
+  return cycles * fmin(tasks, ceil(tasks / team)) / tasks + starts * start;
 }
 
-Estimate nest_estimate(const Nest *nest) {
-  const Kernel *kernel = nest->kernel;
-  const Machine *machine = kernel->scheduler->machine;
-  Touched t;
-  t.nest = nest;
-  t.count = (int)min_int(kernel->streams.count, MAX_PRICED_STREAMS);
-  t.depths = nest->count + 1;
-  find_spans(&t);
-  find_footprints(&t);
+// The innermost loop that is no part of the register tile is entered again and again.
+static double entering_cycles(const Touched *t) {
+  const Kernel *kernel = t->nest->kernel;
+  for (int depth = t->nest->count - 1; depth >= 0; depth--) {
+    const Level *level = &t->nest->levels[depth];
+    if (t->spans[depth][level->axis] > tile_size(&kernel->tile, level->axis)) return visits(t, 0, depth) * costs.loop;
+  }
+  return 0;
+}
 
-  Estimate most = tile_estimate(kernel, &kernel->tile, points_in_registers(&t));
-  most.cycles = most.cycles * kernel_points(kernel, kernel->parallel | kernel->carried) + packing_cycles(&t);
+static void find_touched(Touched *t, const Nest *nest, int shared) {
+  t->nest = nest;
+  t->count = (int)min_int(nest->kernel->streams.count, MAX_PRICED_STREAMS);
+  t->depths = nest->count + 1;
+  t->shared = shared;
+  find_spans(t);
+  find_footprints(t);
+}
+
+static Estimate nest_estimate(const Touched *t) {
+  const Kernel *kernel = t->nest->kernel;
+  const Machine *machine = kernel->scheduler->machine;
+  Estimate most = tile_estimate(kernel, &kernel->tile, points_in_registers(t));
+  most.cycles *= kernel_points(kernel, kernel->parallel | kernel->carried);
+  most.cycles += packing_cycles(t) + entering_cycles(t);
   double sum = most.cycles, stalls = 0;
   const int64_t capacities[] = {machine->l1_bytes, machine->l2_bytes, machine->l3_bytes};
   for (int cache = 0; cache < COUNT_OF(capacities); cache++) {
-    Estimate traffic = {fill_cycles(&t, (double)capacities[cache], &memory_levels[cache], &stalls), BOUND_L2 + cache};
+    Estimate traffic = {fill_cycles(t, (double)capacities[cache], &costs.levels[cache], &stalls), BOUND_L2 + cache};
     sum += traffic.cycles;
     if (traffic.cycles > most.cycles) most = traffic;
   }
-  most.cycles = with_threads(&t, most.cycles + stalls + EXPOSED_SHARE * (sum - most.cycles));
+  most.cycles = with_threads(t, most.cycles + stalls + costs.exposed * (sum - most.cycles));
   return most;
+}
+
+void trial_add(Trial *trial, const Nest *nest) {
+  memcpy(&trial->nests[trial->count++], nest, offsetof(Nest, levels) + (size_t)nest->count * sizeof(Level));
+}
+
+Estimate trial_estimate(const Trial *trial) {
+  Touched t;
+  double together[MAX_LOOPS + 1];
+  int shared = trial->count > 1 ? trial->shared : -1;
+  for (int depth = 0; depth <= shared; depth++) together[depth] = 0;
+  for (int i = 0; shared >= 0 && i < trial->count; i++) {
+    find_touched(&t, &trial->nests[i], shared);
+    for (int depth = 0; depth <= shared; depth++) together[depth] += t.cold[depth];
+  }
+  Estimate sum = {0};
+  for (int i = 0; i < trial->count; i++) {
+    find_touched(&t, &trial->nests[i], shared);
+    for (int depth = 0; depth <= shared; depth++) t.total[depth] = together[depth];
+    Estimate part = nest_estimate(&t);
+    sum = (Estimate){sum.cycles + part.cycles, part.cycles > sum.cycles ? part.bound : sum.bound};
+  }
+  return sum;
 }

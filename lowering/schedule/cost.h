@@ -2,11 +2,14 @@
 // of the memory hierarchy, of which the greater mostly hides the rest.
 #pragma once
 
+#include "lowering/schedule/band.h"
 #include "lowering/schedule/nest.h"
 
-// `nest` has all the loops of the main phase. Each packed stream has its `pack_depth` in it.
-Estimate nest_estimate(const Nest *nest);
-// The greater of the two says what bounds their sum.
-static inline void estimate_add(Estimate *sum, Estimate part) {
-  *sum = (Estimate){sum->cycles + part.cycles, part.cycles > sum->cycles ? part.bound : sum->bound};
-}
+// The main nests of a band's kernels, with all their loops. Each packed stream has its `pack_depth` in them.
+struct Trial {
+  int count, shared; // So many loops are the same in all.
+  Nest nests[MAX_STAGES];
+};
+
+void trial_add(Trial *trial, const Nest *nest);
+Estimate trial_estimate(const Trial *trial);

@@ -1,6 +1,6 @@
 #include "lowering/schedule/extents.h"
 
-#include "sair/analysis/indices.h"
+#include "lowering/prepare/bounds.h"
 #include "sair/support/integers.h"
 
 #include <math.h>
@@ -9,14 +9,21 @@
 // large once it leaves the caches; one that reuses them takes more points to get there.
 enum { STREAMING_POINTS_LOG2 = 22, REUSING_POINTS_LOG2 = 30, LEAST_GUESS_LOG2 = 6, MAX_EXTENT_LOG2 = 40 };
 
-enum { SPARSE_ROW_POINTS = 16 };
+enum { SPARSE_ROW_POINTS = 16 }; // Where nothing says how long the rows are.
 
 static bool typical_term(const Map *typical, Value *term, int depth, int64_t *size) {
   Scalar dim = 0, other;
   if (value_constant(term, size)) return true;
   if (value_is(term, OP_MULI) && depth < MAX_RANK)
     return typical_term(typical, op_operand(term->op, 0), depth + 1, size) &&
-           typical_term(typical, op_operand(term->op, 1), depth + 1, &other) && !__builtin_mul_overflow(*size, other, size);
+           typical_term(typical, op_operand(term->op, 1), depth + 1, &other) &&
+           !__builtin_mul_overflow(*size, other, size);
+  if (value_is(term, OP_CEILDIVSI) && depth < MAX_RANK && value_constant(op_operand(term->op, 1), &other) &&
+      other > 0) {
+    if (!typical_term(typical, op_operand(term->op, 0), depth + 1, size)) return false;
+    *size = ceil_div(*size, other);
+    return true;
+  }
   if (value_is(term, OP_DIM)) {
     if (!value_constant(op_operand(term->op, 1), &dim)) return false;
     term = op_operand(term->op, 0);
@@ -38,7 +45,8 @@ static bool typical_bound(const Map *typical, const Value *bound, double *value)
   *value = (double)linear.constant;
   for (int i = 0; i < linear.count; i++) {
     int64_t size;
-    if (!typical_term(typical, linear.terms[i].value, 0, &size) && (size = value_max(linear.terms[i].value)) > INT32_MAX)
+    if (!typical_term(typical, linear.terms[i].value, 0, &size) &&
+        (size = value_max(linear.terms[i].value)) > INT32_MAX)
       return false;
     *value += (double)linear.terms[i].coefficient * (double)size;
   }
@@ -69,6 +77,25 @@ static bool is_data_dependent(const Value *range) {
   return false;
 }
 
+// The rows of a ragged axis mostly cover a vector that it indexes, once. Returns its typical length, or 0.
+static int64_t ragged_length(const Kernel *kernel, int axis) {
+  const Map *typical = kernel->scheduler->options->typical_sizes;
+  VEC_EACH (member, kernel->members) {
+    const Op *op = (*member)->op;
+    int dim = op->region_count ? member_dim(*member, axis) : -1;
+    if (dim < 0) continue;
+    FOR_EACH_USE (use, body_coordinate(op, dim)) {
+      const Value *vector = use->owner->kind == OP_LOAD ? access_memref(use->owner) : NULL;
+      if (!vector || vector->block != op_body(op) || vector->type->rank != 1) continue;
+      if (vector->type->sizes[0] != DYNAMIC) return vector->type->sizes[0];
+      vector = outer_scalar(op_input(op, vector->index - domain_rank(op)).value);
+      const int64_t *sizes = typical && vector ? map_get(typical, vector) : NULL;
+      if (sizes && sizes[0] != DYNAMIC) return sizes[0];
+    }
+  }
+  return 0;
+}
+
 void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
   bool may_reuse = kernel->carried && !kernel->is_scan && __builtin_popcount(kernel->parallel) > 1;
   double open_log2 = may_reuse ? REUSING_POINTS_LOG2 : STREAMING_POINTS_LOG2;
@@ -87,6 +114,10 @@ void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
   for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++) {
     if (axis->is_known) continue;
     int64_t share_log2 = max_int((int64_t)(open_log2 / unknown_count), LEAST_GUESS_LOG2);
-    axis->extent = is_data_dependent(axis->range) ? SPARSE_ROW_POINTS : INT64_C(1) << share_log2;
+    axis->is_ragged = is_data_dependent(axis->range);
+    double length = axis->is_ragged ? (double)ragged_length(kernel, (int)(axis - kernel->axes)) : 0;
+    axis->extent = !axis->is_ragged ? INT64_C(1) << share_log2
+                   : length > 0     ? (int64_t)ceil(fmin(length / kernel_points(kernel, kernel->anchors), INT32_MAX))
+                                    : SPARSE_ROW_POINTS;
   }
 }

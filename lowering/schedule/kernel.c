@@ -150,3 +150,9 @@ double kernel_points(const Kernel *kernel, AxisSet axes) {
   FOR_EACH_AXIS (axis, axes) points *= (double)kernel->axes[axis].extent;
   return points;
 }
+
+bool kernel_knows_extents(const Kernel *kernel, AxisSet axes) {
+  FOR_EACH_AXIS (axis, axes)
+    if (!kernel->axes[axis].is_known) return false;
+  return true;
+}

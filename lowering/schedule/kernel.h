@@ -7,13 +7,12 @@
 
 #include "lowering/passes.h"
 #include "sair/dialects/program.h"
+#include "sair/support/costs.h"
 #include "sair/support/limits.h"
 
 typedef struct Kernel Kernel;
 typedef struct Scheduler Scheduler;
-
-// Candidate N of `sair tune` is register tile N / CACHE_VARIANTS, with one of this many sizes of cache block.
-enum { CACHE_VARIANTS = 3 };
+typedef struct Trial Trial;
 
 enum { NO_AXIS = -1 };
 typedef uint32_t AxisSet;
@@ -27,7 +26,8 @@ typedef struct {
   Value *range;
   int64_t extent; // The typical number of points, at least 1. A guess, unless `is_known`.
   bool is_known;
-  double reach; // How far memory moves for one step, over all streams. A write counts double.
+  bool is_ragged; // Its bounds are read from an array, so the extent is a mean.
+  double reach;   // How far memory moves for one step, over all streams. A write counts double.
 } Axis;
 
 typedef enum { PHASE_PROLOGUE, PHASE_MAIN, PHASE_EPILOGUE } Phase;
@@ -46,10 +46,13 @@ typedef struct {
   Phase phase;
   int element_bytes;
   bool is_write, is_load, is_indirect;
+  int address_work;          // If it is indirect: the instructions that make each address.
   bool is_packed;            // Set with the register tile.
   int pack_depth;            // The loops around its packing.
   int packed_bytes;          // Of an element that is packed.
   Kernel *operand;           // If it is an expression that `prepare` has lifted: the kernel that packing stands for.
+  bool is_warm;              // An earlier kernel of its band touches the array.
+  bool is_local;             // No kernel outside its band does, so the array holds just one block.
   bool has_border;           // An index is clamped, wrapped or mirrored.
   bool is_guarded;           // It is loaded under a condition, as in `X[i - 1] else 0`.
   AxisSet axes;              // Those that the address depends on.
@@ -66,6 +69,7 @@ typedef struct {
   int64_t lanes; // In one register.
   int64_t width, rows;
   double cycles; // Estimated, for each point.
+  int64_t steps; // If not 0, so many trips are unrolled, and read as rows that are transposed.
 } RegisterTile;
 
 struct Kernel {
@@ -74,6 +78,7 @@ struct Kernel {
   // Its loops are left to the defaults: it writes memory, is a tangled cycle, or does not compute at all.
   bool is_irregular;
   bool is_operand; // Of one reduction, which decides its loops.
+  bool is_bound;   // Of the rows of one kernel, in whose loops it runs.
   bool is_scan; // It carries values by `fby`; otherwise `carried` axes are those of a `map_reduce`.
   VEC(Member *) members;     // Users before their producers.
 
@@ -84,12 +89,14 @@ struct Kernel {
 
   // Filled in by `kernel_analyze`.
   VEC(Stream) streams;
-  int work;         // Of the main phase, in simple instructions for each point.
-  int accumulators; // The values that pass from one point to the next.
-  int widest_bytes; // Of the elements that it computes with.
-  bool may_split;   // Its reduction may keep a partial result for each lane or thread.
-  bool is_dot;      // It sums products of narrow integers, which the processor makes in pairs.
-  bool may_reorder; // Its carried axes may run in any order.
+  int work;           // Of the main phase, in simple instructions for each point.
+  int latency;        // Of its longest chain, in cycles.
+  int combining_work; // In instructions, to fold one partial result into another.
+  int accumulators;   // The values that pass from one point to the next.
+  int widest_bytes;   // Of the elements that it computes with.
+  bool may_split;     // Its reduction may keep a partial result for each lane or thread.
+  bool is_dot;        // It sums products of narrow integers, which the processor makes in pairs.
+  bool may_reorder;   // Its carried axes may run in any order.
   RegisterTile tile;
 };
 
@@ -108,12 +115,14 @@ struct Scheduler {
   const ScheduleOptions *options;
   const Machine *machine;
   Op *program;
-  Estimate *trial; // If set, loops are only laid out, and their estimate is added here.
-  double cycles;   // Estimated, of the bands that are decided.
+  Trial *trial;  // If set, loops are only laid out, and left here.
+  double cycles; // Estimated, of the bands that are decided.
   Assumption assumption;
-  Map members; // By op.
-  Map lifted;  // The maps that `prepare` has made of operands.
-  Map stores;  // The `to_memref` of each value that has one.
+  Map members;       // By op.
+  Map lifted;        // The maps that `prepare` has made of operands.
+  ValueList guarded; // The arrays that must lack tiny numbers for this schedule to be right.
+  bool may_guard;
+  Map stores; // The `to_memref` of each value that has one.
   int64_t next_sequence;
   int *name_count; // Shared by a module's programs, so that a name has one reason.
 };
@@ -143,3 +152,4 @@ KernelList kernels_fuse(Scheduler *scheduler);
 void kernel_analyze(Scheduler *scheduler, Kernel *kernel);
 // The product of the typical extents.
 double kernel_points(const Kernel *kernel, AxisSet axes);
+bool kernel_knows_extents(const Kernel *kernel, AxisSet axes);

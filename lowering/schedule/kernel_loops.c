@@ -67,6 +67,7 @@ static void add_carried_loops(Scheduler *scheduler, Nest *nest) {
     if (tile->rows > 1) nest_narrow(scheduler, nest, tile->vector_axis, tile->width, "reduces into the register tile");
     return;
   }
+  if (innermost && tile->steps) innermost->loop.unroll = tile->steps;
   if (!innermost || kernel->axes[innermost->axis].range->type->kind != TYPE_STATIC_RANGE) return;
   int64_t trips = (int64_t)nest_trips(nest, nest->count - 1);
   if (trips > 1 && trips <= UNROLLED_WORK / (tile->rows * tile->width / tile->lanes * (kernel->work + 1)))
@@ -95,7 +96,7 @@ void phase_decide(Scheduler *scheduler, const Nest *tiles, Phase phase) {
   if (phase == PHASE_MAIN) add_carried_loops(scheduler, &nest);
   add_register_loops(scheduler, &nest, phase);
   if (scheduler->trial) {
-    estimate_add(scheduler->trial, nest_estimate(&nest));
+    trial_add(scheduler->trial, &nest);
     return;
   }
   if (kernel->tile.vector_axis == NO_AXIS && nest.count > tiles->count)

@@ -1,8 +1,8 @@
 #include "lowering/schedule/marks.h"
 
-#include "lowering/prepare/work.h"
 #include "lowering/schedule/nest.h"
 #include "sair/analysis/legality.h"
+#include "sair/analysis/work.h"
 #include "sair/support/integers.h"
 
 // What all the ops of a loop have in common.

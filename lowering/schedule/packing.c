@@ -37,11 +37,9 @@ static RegisterTile panel_of(const Nest *outer, const Stream *stream) {
   const Kernel *kernel = outer->kernel;
   const RegisterTile *tile = &kernel->tile;
   if (axes_have(stream->axes, tile->vector_axis)) return *tile;
-  int across = stream_contiguous_axis(kernel, stream, 2);
-  if (across == tile->unrolled_axis && across != NO_AXIS)
-    return (RegisterTile){across, NO_AXIS, tile->rows, tile->rows, 1, 0};
-  if (across == NO_AXIS) across = 31 - __builtin_clz(stream->axes);
-  return (RegisterTile){nest_step(outer, across) > 1 ? across : NO_AXIS, NO_AXIS, tile->lanes, WHOLE, 1, 0};
+  int across = broadcast_panel_axis(kernel, stream, tile);
+  if (across == tile->unrolled_axis) return (RegisterTile){across, NO_AXIS, tile->rows, tile->rows, 1, 0, 0};
+  return (RegisterTile){nest_step(outer, across) > 1 ? across : NO_AXIS, NO_AXIS, tile->lanes, WHOLE, 1, 0, 0};
 }
 
 // The loops of the copy follow the source. Across a source that is contiguous along another axis, they copy squares.

@@ -7,32 +7,26 @@
 #include "sair/support/integers.h"
 
 #include <math.h>
+#include <string.h>
 
+// Limits on the tiles that are listed.
 enum {
   MAX_TILE_REGISTERS = 8, // Side by side along the vector axis.
   MAX_RUN_REGISTERS = 4,  // The same where each trip moves along that axis, and the last one is masked.
   MAX_ROWS = 8,           // Each row of a strided array takes a general register.
-  MAX_STORED_ROWS = 4,    // More rows of loads and stores evict each other when their stride is a power of two.
-  MAX_TILE_WORK = 256,    // Longer bodies gain nothing, and compile slowly.
+  MAX_STORED_ROWS = 4,    // More rows of loads and stores than half the ways of L1 evict each other at some strides.
+  MAX_GUARDED_ROWS = 5,   // With more, a window is too much code to unroll, and to copy for the interior.
+  MAX_TILE_WORK = 256,    // Instructions. Longer bodies gain nothing, and compile slowly.
   LEAST_TEMPORARIES = 6,  // Registers left to a long body. With fewer, it spills its accumulators.
-  LONG_BODY_WORK = 16,
-  INTERLEAVED_BITS = 1024, // Of independent lanes, to keep the units busy in a long body.
-  SHUFFLED_STRIDE = 4,     // Up to here, a strided load is a few wide ones and shuffles.
-  FEW_PANEL_ROWS = 9,      // So few rows stay in L1 wherever they lie.
-  HOPELESS_FACTOR = 4,     // No saving in traffic makes up for a tile that is this much slower.
-  LEAST_GRAIN = 64,
-  MOST_GRAIN = 128,      // An unknown extent is taken to be a multiple of a power of two in this range.
-  OVERLAPPED_TRIPS = 32, // Chains shorter than this run beside those of the next tile.
+  LEAST_STEPS = 4,        // Fewer columns take as many shuffles as they save loads.
+  HOPELESS_FACTOR = 4,    // No saving in traffic makes up for a tile that is this many times slower.
 };
-
-static const double issue_cycles = 0.5, broadcast_cycles = 0.3, trip_cycles = 0.5;
-static const double halving_cycles = 1.5; // A step in combining lanes, beside those of other rows.
-static const double border_cycles = 2;    // To tell that a tap of a tile is clear of the borders.
-static const double address_cycles = 2;   // For a load whose address is computed and checked anew.
-static const double mask_cycles = 2;      // To find the lanes that a guard lets load. The rows of a tile share them.
-static const double bytes_per_cycle = 32;
-static const double reduction_latency = 5, scan_latency = 8;
-static const double size_penalty = 4e-4; // For each instruction of the body.
+enum { SHUFFLED_STRIDE = 4 }; // Elements. Up to here, a strided load is a few wide ones and shuffles.
+enum { FEW_PANEL_ROWS = 9 };  // So few rows stay in L1 wherever they lie.
+enum {
+  LEAST_GRAIN = 64,
+  MOST_GRAIN = 128
+}; // An unknown extent is taken to be a multiple of a power of two like these.
 
 int64_t tile_size(const RegisterTile *tile, int axis) {
   return axis == tile->vector_axis ? tile->width : axis == tile->unrolled_axis ? tile->rows : 1;
@@ -44,10 +38,21 @@ int stream_contiguous_axis(const Kernel *kernel, const Stream *stream, int64_t l
   return NO_AXIS;
 }
 
-bool stream_is_transposed(const Stream *stream, const RegisterTile *tile) {
+// Whether a step along `axis` moves all lanes on to the next element, so that several steps can move as rows.
+static bool has_columns_along(const Stream *stream, const RegisterTile *tile, int axis) {
   return axes_have(stream->axes, tile->vector_axis) && stream->strides[tile->vector_axis] > SHUFFLED_STRIDE &&
-         tile->rows == tile->lanes && axes_have(stream->axes, tile->unrolled_axis) &&
-         stream->strides[tile->unrolled_axis] == 1;
+         axes_have(stream->axes, axis) && stream->strides[axis] == 1 && !stream->is_indirect && !stream->is_guarded;
+}
+
+bool stream_is_transposed(const Stream *stream, const RegisterTile *tile) {
+  return tile->rows == tile->lanes && has_columns_along(stream, tile, tile->unrolled_axis);
+}
+
+bool stream_writes_whole_lines(const Kernel *kernel, const Stream *stream) {
+  const RegisterTile *tile = &kernel->tile;
+  bool transposes = false;
+  VEC_EACH (other, kernel->streams) transposes |= stream_is_transposed(other, tile);
+  return transposes && stream->is_write && stream->strides[tile->vector_axis] == 1;
 }
 
 // Whether the rows of the tile fill the gaps between its lanes, as the channels of a pixel do.
@@ -85,36 +90,78 @@ bool kernel_packs(const Kernel *kernel) {
 }
 
 static double contiguous_cycles(const Stream *stream, const RegisterTile *tile) {
-  return fmax((double)(tile->lanes * stream->element_bytes) / bytes_per_cycle, issue_cycles);
+  return fmax((double)(tile->lanes * stream->element_bytes) / costs.l1_bytes_per_cycle, costs.issue);
 }
 
 static double transposed_cycles(const Stream *stream, const RegisterTile *tile) {
-  return contiguous_cycles(stream, tile) + log2((double)tile->lanes) * issue_cycles;
+  return contiguous_cycles(stream, tile) + log2((double)tile->lanes) * costs.issue;
 }
 
-// To move one register of `stream` as it lies. Scattering is worse than gathering, and computing each address worse
-// still.
-static double register_cycles(const Stream *stream, const RegisterTile *tile) {
+// The innermost of the carried axes that have more than one point.
+static int step_axis(const Kernel *kernel) {
+  int order[MAX_RANK], count = kernel_order_axes(kernel, kernel->carried, order);
+  while (count > 1 && kernel->axes[order[count - 1]].extent == 1) count--;
+  return count ? order[count - 1] : NO_AXIS;
+}
+
+// Whether unrolled trips of the tile would read neighbouring columns of `stream`.
+static bool steps_across(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  return axes_have(kernel->parallel, tile->vector_axis) && has_columns_along(stream, tile, step_axis(kernel));
+}
+
+static bool rows_lie_side_by_side(const Stream *stream, const RegisterTile *tile) {
+  return tile->rows >= LEAST_STEPS && is_power_of_two(tile->rows) && is_power_of_two(tile->width) &&
+         has_columns_along(stream, tile, tile->unrolled_axis);
+}
+
+// For one of `count` neighbouring columns, which move as short rows and are transposed.
+static double columns_cycles(const RegisterTile *tile, int64_t count) {
+  return (double)tile->lanes / (double)count * costs.lane + log2((double)tile->lanes) * costs.issue;
+}
+
+// To move one register of `stream` as it lies. A lane that is stored takes a shuffle too.
+static double register_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   int64_t stride = stream->strides[tile->vector_axis];
-  double bias = stream->is_indirect ? 2 : stream->is_write ? 1.5 : 1;
-  if (stride == 1) return contiguous_cycles(stream, tile);
-  if (stream_is_interleaved(stream, tile)) return contiguous_cycles(stream, tile) + (double)(stride - 1) * issue_cycles;
-  if (stride <= SHUFFLED_STRIDE && !stream->is_write)
-    return (double)stride * (contiguous_cycles(stream, tile) + issue_cycles);
-  return bias * (stream_is_transposed(stream, tile) ? transposed_cycles(stream, tile) : (double)tile->lanes);
+  double whole = contiguous_cycles(stream, tile), lanes = (double)tile->lanes;
+  if (stride == 1) return whole;
+  if (stream_is_interleaved(stream, tile)) return whole + (double)(stride - 1) * costs.issue;
+  if (stride <= SHUFFLED_STRIDE && !stream->is_write) return (double)stride * (whole + costs.issue);
+  if (stream_is_transposed(stream, tile)) return transposed_cycles(stream, tile) + stream->is_write * whole;
+  double each = lanes * (costs.lane + stream->is_write * costs.issue + stream->is_guarded * costs.guard +
+                         stream->address_work * costs.issue);
+  if (rows_lie_side_by_side(stream, tile)) return columns_cycles(tile, tile->rows);
+  if (!tile->steps || !steps_across(kernel, stream, tile)) return each;
+  const Axis *along = &kernel->axes[step_axis(kernel)];
+  double left_over = (double)(along->is_known ? along->extent % tile->steps : 0) / (double)along->extent;
+  return left_over * each + (1 - left_over) * columns_cycles(tile, tile->steps);
+}
+
+int broadcast_panel_axis(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  int nearest = NO_AXIS, steps = step_axis(kernel);
+  FOR_EACH_AXIS (axis, stream->axes)
+    if (kernel->axes[axis].extent > 1 && (nearest == NO_AXIS || stream->strides[axis] < stream->strides[nearest]))
+      nearest = axis;
+  bool is_close = nearest != NO_AXIS && stream->strides[nearest] <= SHUFFLED_STRIDE;
+  if (is_close && nearest == tile->unrolled_axis) return nearest;
+  return axes_have(stream->axes, steps) ? steps : 31 - __builtin_clz(stream->axes);
 }
 
 double element_packing_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
-  double work = stream->operand ? stream->operand->work * issue_cycles : 0, lanes = (double)tile->lanes;
-  double copy = contiguous_cycles(stream, tile);
+  double work = stream->operand ? stream->operand->work * costs.issue : 0, lanes = (double)tile->lanes;
+  double copy = contiguous_cycles(stream, tile), reads = stream->operand ? 0 : 1;
+  for (int i = 0; stream->operand && i < stream->operand->streams.count; i++)
+    if (!stream->operand->streams.items[i].is_write) reads = fmax(reads, stream->operand->streams.items[i].taps);
   if (!axes_have(stream->axes, tile->vector_axis)) {
-    int contiguous = stream_contiguous_axis(kernel, stream, 2);
-    if (contiguous == NO_AXIS) return 1 + work;
-    return contiguous == tile->unrolled_axis ? (4 * copy + work) / (double)tile->rows : (2 * copy + work) / lanes;
+    int across = broadcast_panel_axis(kernel, stream, tile);
+    if (stream->strides[across] > SHUFFLED_STRIDE) return reads * costs.lane + work;
+    copy *= (double)stream->strides[across];
+    return across == tile->unrolled_axis ? (4 * copy + work) / (double)tile->rows : (2 * copy + work) / lanes;
   }
   bool transposes =
       stream->strides[tile->vector_axis] != 1 && stream_contiguous_axis(kernel, stream, tile->lanes) != NO_AXIS;
-  return ((transposes ? transposed_cycles(stream, tile) : register_cycles(stream, tile)) + 2 * copy + work) / lanes;
+  return (reads * (transposes ? transposed_cycles(stream, tile) : register_cycles(kernel, stream, tile)) + 2 * copy +
+          work) /
+         lanes;
 }
 
 // The distinct rows of `stream` in one tile. Rows of a stencil share their taps.
@@ -125,18 +172,39 @@ static double stream_rows(const Stream *stream, const RegisterTile *tile) {
   return stream->taps * ((double)tile->rows + span - 1) / span;
 }
 
+// The share of its loads that remains once the rows of a tile share those that their windows have in common.
+static double window_share(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  if (!axes_have(stream->axes, tile->unrolled_axis)) return 1;
+  FOR_EACH_AXIS (axis, kernel->carried)
+    if (kernel->axes[axis].range->type->kind != TYPE_STATIC_RANGE || kernel->axes[axis].extent > MAX_UNROLLED_TAPS)
+      return 1;
+  FOR_EACH_AXIS (axis, stream->axes & kernel->carried) {
+    double taps = (double)kernel->axes[axis].extent, rows = (double)tile->rows;
+    double step = (double)stream->strides[tile->unrolled_axis] / (double)stream->strides[axis];
+    if (step >= 1 && step < taps) return ((rows - 1) * step + taps) / (rows * taps);
+  }
+  return 1;
+}
+
 static int64_t tile_registers(const RegisterTile *tile) { return ceil_div(tile->width, tile->lanes); }
 
-static double stream_cycles(const Stream *stream, const RegisterTile *tile) {
+static double stream_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   if (!axes_have(stream->axes, tile->vector_axis))
-    return stream_rows(stream, tile) * (stream->is_indirect ? address_cycles : stream->is_write ? 1 : broadcast_cycles);
-  double cycles = stream->is_packed ? contiguous_cycles(stream, tile) : register_cycles(stream, tile);
-  return stream_rows(stream, tile) * (double)tile_registers(tile) * cycles;
+    return stream_rows(stream, tile) *
+           ((stream->is_write ? costs.lane : costs.broadcast) + stream->address_work * costs.issue);
+  double cycles = stream->is_packed ? contiguous_cycles(stream, tile) : register_cycles(kernel, stream, tile);
+  return stream_rows(stream, tile) * window_share(kernel, stream, tile) * (double)tile_registers(tile) * cycles;
 }
 
 // Whether `stream` moves in every trip, rather than once for each tile of a reduction.
 static bool moves_each_trip(const Kernel *kernel, const Stream *stream) {
   return stream->phase == PHASE_MAIN && (!kernel->carried || (stream->axes & kernel->carried));
+}
+
+static bool has_guards(const Kernel *kernel) {
+  VEC_EACH (stream, kernel->streams)
+    if (stream->is_guarded) return true;
+  return false;
 }
 
 static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
@@ -152,6 +220,9 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
       needed += (is_vector ? across : 1) * (has_rows ? tile->rows : 1);
     else if (is_vector && !has_rows && tile->rows > 1)
       needed += across;
+    else if (is_vector && tile->rows > 1) // The taps that later rows share.
+      needed +=
+          across * (int64_t)(stream->taps - (stream_rows(stream, tile) - stream->taps) / (double)(tile->rows - 1));
   }
   return needed <= registers && size * kernel->work <= MAX_TILE_WORK;
 }
@@ -160,41 +231,86 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
 static double occupancy(const Kernel *kernel, int axis, int64_t size) {
   if (axis == NO_AXIS) return 1;
   int64_t extent = kernel->axes[axis].extent;
+  if (kernel->axes[axis].is_ragged) return (double)extent / ((double)extent + (double)(size - 1) / 2);
   if (!kernel->axes[axis].is_known) extent = min_int(max_int(extent / MAX_TILE_REGISTERS, LEAST_GRAIN), MOST_GRAIN);
   return (double)extent / (double)round_up(extent, size);
 }
 
-Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips) {
-  double size = (double)(tile_registers(tile) * tile->rows), arithmetic = size * kernel->work * issue_cycles;
-  double traffic = 0, once = size * kernel->accumulators;
+// Then each takes a base register, and a page, of its own.
+static bool rows_lie_far(const Stream *stream, const RegisterTile *tile) {
+  return tile->rows > 1 && stream->strides[tile->unrolled_axis] * stream->element_bytes >= PAGE_BYTES;
+}
+
+static double masking_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  if (kernel->scheduler->machine->has_mask_registers || stream->is_packed ||
+      !axes_have(stream->axes, tile->vector_axis))
+    return 0;
+  return stream_rows(stream, tile) * (double)tile_registers(tile) *
+         (stream->is_write ? costs.masked_store : costs.issue);
+}
+
+// The registers of a row are interleaved in the code, and beyond those the processor overlaps as many chains as its
+// window holds. So does the chain through the accumulators with that of the next tile, if it is short.
+static double chain_cycles(const Kernel *kernel, const RegisterTile *tile, double trips, double loads) {
+  double across = (double)tile_registers(tile), size = across * (double)tile->rows;
+  double instructions = fmax(kernel->work + loads, 1);
+  double body = kernel->latency * size / (across + WINDOW_INSTRUCTIONS / instructions);
+  double carried = !kernel->carried ? 0 : kernel->is_scan ? kernel->latency : costs.arithmetic.latency + 1;
+  return fmax(body, carried * fmin(trips * size * instructions / WINDOW_INSTRUCTIONS, 1));
+}
+
+// To fold the lanes of each row into one, which takes a shuffle and the operator for each halving. Those of an arg-min
+// combine one by one.
+static double combining_cycles(const Kernel *kernel, const RegisterTile *tile) {
+  double halving = tile->rows > 1 ? (2 + kernel->combining_work) * costs.issue : costs.arithmetic.latency + 1;
+  double row = kernel->accumulators * log2((double)tile->lanes) * halving;
+  return (double)tile->rows * (kernel->may_reorder ? row : row + (double)tile->width * (costs.arithmetic.latency + 1));
+}
+
+// For one trip of a tile, which is an edge or is full.
+static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, double trips, bool is_edge) {
+  double size = (double)(tile_registers(tile) * tile->rows), arithmetic = size * kernel->work * costs.issue;
+  double traffic = 0, loads = 0, once = size * kernel->accumulators;
   bool is_blocked = trips < kernel_points(kernel, kernel->carried);
   if (is_blocked) once += 2 * size * kernel->accumulators;
   VEC_EACH (stream, kernel->streams) {
-    *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(stream, tile);
-    if (stream->is_guarded) arithmetic += mask_cycles * stream->taps * (double)tile_registers(tile);
-    if (stream->has_border) once += border_cycles * stream->taps;
+    *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(kernel, stream, tile);
+    loads += moves_each_trip(kernel, stream) * stream->taps;
+    if (stream->is_guarded)
+      arithmetic += costs.mask * stream->taps * (double)tile_registers(tile) + costs.guard * stream_rows(stream, tile) *
+                                                                                   window_share(kernel, stream, tile) *
+                                                                                   (1 + rows_lie_far(stream, tile));
+    if (is_edge && moves_each_trip(kernel, stream)) traffic += masking_cycles(kernel, stream, tile);
+    if (stream->has_border) once += costs.border * stream->taps;
   }
   if (axes_have(kernel->carried, tile->vector_axis)) {
     trips = ceil(trips / (double)tile->width);
-    once += (double)(tile->rows * kernel->accumulators) * log2((double)tile->lanes) *
-            (tile->rows > 1 ? halving_cycles : reduction_latency);
-    // The lanes of an arg-min combine one by one.
-    if (!kernel->may_reorder) once += (double)(tile->rows * tile->width) * reduction_latency;
+    once += combining_cycles(kernel, tile) + 2 * size * costs.mask; // The last trip masks its loads and its sums.
   }
-  double latency = !kernel->carried ? 0 : kernel->is_scan ? scan_latency : reduction_latency;
-  latency *= fmin(trips / OVERLAPPED_TRIPS, 1);
-  // A long body is mostly one chain, which the processor cannot overlap with the next trip's by itself.
-  if (kernel->work >= LONG_BODY_WORK)
-    latency = fmax(latency, kernel->work * issue_cycles * INTERLEAVED_BITS / kernel->scheduler->machine->vector_bits);
-  double trip =
-      fmax(fmax(arithmetic, traffic), latency) + EXPOSED_SHARE * (arithmetic + traffic) + trip_cycles + once / trips;
-  double points = (double)(tile->width * tile->rows) * occupancy(kernel, tile->vector_axis, tile->width) *
-                  occupancy(kernel, tile->unrolled_axis, tile->rows);
+  double latency = chain_cycles(kernel, tile, trips, loads), most = fmax(fmax(arithmetic, traffic), latency);
+  double trip = most + costs.exposed * (arithmetic + traffic + fmin(latency, fmax(arithmetic, traffic))) + costs.trip +
+                once / trips;
   double instructions = size * kernel->work + fmax(size * kernel->streams.count, traffic);
-  Bound bound = latency > fmax(arithmetic, traffic) ? BOUND_LATENCY
-                : traffic > arithmetic              ? BOUND_L1
-                                                    : BOUND_ARITHMETIC;
-  return (Estimate){trip / points * (1 + size_penalty * instructions), bound};
+  Bound bound = most == latency ? BOUND_LATENCY : traffic > arithmetic ? BOUND_L1 : BOUND_ARITHMETIC;
+  return (Estimate){trip * (1 + costs.code * instructions), bound};
+}
+
+// The edge of a parallel axis runs a register at a time, unless too few rows would then hide its latency.
+Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips) {
+  Estimate estimate = trip_estimate(kernel, tile, trips, false);
+  int axis = tile->vector_axis;
+  double points = (double)tile->rows * occupancy(kernel, tile->unrolled_axis, tile->rows);
+  if (!axes_have(kernel->parallel, axis) || !kernel->axes[axis].is_known ||
+      !(kernel->axes[axis].extent % tile->width)) {
+    estimate.cycles /= points * (double)tile->width * occupancy(kernel, axis, tile->width);
+    return estimate;
+  }
+  int64_t extent = kernel->axes[axis].extent, full_tiles = extent / tile->width;
+  RegisterTile edge = *tile;
+  if (!kernel->carried || tile->rows >= costs.arithmetic.latency) edge.width = tile->lanes;
+  double edges = (double)ceil_div(extent % tile->width, edge.width) * trip_estimate(kernel, &edge, trips, true).cycles;
+  estimate.cycles = (estimate.cycles * (double)full_tiles + edges) / (points * (double)extent);
+  return estimate;
 }
 
 // A transposed tile writes whole cache lines, which may then bypass the cache.
@@ -206,7 +322,8 @@ static bool spans_one_line(const Kernel *kernel, const RegisterTile *tile) {
 // Whether rows along `axis` share a load or hide a latency. If not, they would only add code and streams.
 static bool rows_help(const Kernel *kernel, const RegisterTile *tile) {
   int axis = tile->unrolled_axis;
-  if (kernel->carried && !axes_have(kernel->carried, tile->vector_axis)) return tile->rows <= MAX_ROWS;
+  if (kernel->carried && !axes_have(kernel->carried, tile->vector_axis))
+    return tile->rows <= (kernel->is_scan ? MAX_STORED_ROWS : has_guards(kernel) ? MAX_GUARDED_ROWS : MAX_ROWS);
   VEC_EACH (stream, kernel->streams) {
     if (stream_is_transposed(stream, tile)) return spans_one_line(kernel, tile);
     bool is_shared =
@@ -232,6 +349,13 @@ static void add_tile(Kernel *kernel, RegisterTile tile, TileList *tiles) {
 
 static void add_tiles_with_rows(Kernel *kernel, RegisterTile tile, TileList *tiles) {
   add_tile(kernel, tile, tiles);
+  RegisterTile stepping = tile;
+  VEC_EACH (stream, kernel->streams)
+    if (steps_across(kernel, stream, &tile))
+      stepping.steps = min_int(max_int(SHUFFLE_BYTES / stream->element_bytes, LEAST_STEPS), tile.lanes);
+  if (stepping.steps >= LEAST_STEPS && tile.width <= max_int(tile.lanes, MAX_ROWS) && !kernel->anchors &&
+      !kernel->is_scan)
+    add_tile(kernel, stepping, tiles);
   FOR_EACH_AXIS (axis, kernel->parallel & ~kernel->anchors & ~axis_set(tile.vector_axis)) {
     tile.unrolled_axis = axis;
     int64_t most = min_int(max_int(MAX_ROWS, tile.lanes), round_up(kernel->axes[axis].extent, tile.lanes));
@@ -258,7 +382,7 @@ static RegisterTile take_cheapest(TileList *tiles) {
 
 static TileList list_all_tiles(Kernel *kernel) {
   TileList tiles = {0};
-  add_tiles_with_rows(kernel, (RegisterTile){NO_AXIS, NO_AXIS, 1, 1, 1, 0}, &tiles);
+  add_tiles_with_rows(kernel, (RegisterTile){NO_AXIS, NO_AXIS, 1, 1, 1, 0, 0}, &tiles);
   int64_t full_lanes = max_int(kernel->scheduler->machine->vector_bits / 8 / kernel->widest_bytes, 1);
   FOR_EACH_AXIS (axis, vectorizable_axes(kernel)) {
     const Axis *along = &kernel->axes[axis];
@@ -267,12 +391,31 @@ static TileList list_all_tiles(Kernel *kernel) {
     bool holds_accumulators = kernel->carried && axes_have(kernel->parallel, axis);
     int64_t most = min_int(holds_accumulators ? MAX_TILE_REGISTERS : MAX_RUN_REGISTERS, ceil_div(along->extent, lanes));
     for (int64_t across = 1; across <= most && lanes > 1; across++)
-      add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0}, &tiles);
+      add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0, 0}, &tiles);
     // A dot instruction takes twice the lanes into one register.
     if (kernel->is_dot && axes_have(kernel->carried, axis) && most > 1)
-      add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, 2 * lanes, 2 * lanes, 1, 0}, &tiles);
+      add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, 2 * lanes, 2 * lanes, 1, 0, 0}, &tiles);
   }
   return tiles;
+}
+
+// What the tile would take if it divided every axis.
+static double cycles_without_edges(Kernel *kernel, const RegisterTile *tile) {
+  guess_packing(kernel, tile);
+  return trip_estimate(kernel, tile, kernel_points(kernel, kernel->carried), false).cycles /
+         (double)(tile->width * tile->rows);
+}
+
+// Of the tiles that are nearly as cheap as the first, brings forward the one that is best at most sizes.
+static void prefer_usual_tile(Kernel *kernel, TileList tiles) {
+  RegisterTile *usual = tiles.items;
+  VEC_EACH (tile, tiles)
+    if (tile->vector_axis == usual->vector_axis && tile->cycles <= tiles.items->cycles * (1 + costs.exposed) &&
+        cycles_without_edges(kernel, tile) < cycles_without_edges(kernel, usual))
+      usual = tile;
+  RegisterTile moved = *usual;
+  memmove(tiles.items + 1, tiles.items, (size_t)(usual - tiles.items) * sizeof *usual);
+  tiles.items[0] = moved;
 }
 
 TileList kernel_list_tiles(Kernel *kernel, int count) {
@@ -285,6 +428,7 @@ TileList kernel_list_tiles(Kernel *kernel, int count) {
       is_new &= other->vector_axis != tile.vector_axis || other->unrolled_axis != tile.unrolled_axis;
     if (i < count || is_new) VEC_PUSH(kernel->scheduler->arena, &tiles, tile);
   }
+  prefer_usual_tile(kernel, tiles);
   return tiles;
 }
 

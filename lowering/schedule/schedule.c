@@ -2,11 +2,13 @@
 // dimension, and writes ordinary decisions, which the verifier then judges like anybody's.
 #include "lowering/defaults/defaults.h"
 #include "lowering/prepare/branch.h"
+#include "lowering/prepare/pairs.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/schedule/band.h"
 #include "lowering/schedule/marks.h"
 #include "lowering/schedule/nest.h"
 #include "lowering/schedule/register_tile.h"
+#include "lowering/schedule/row_bounds.h"
 #include "lowering/schedule/small_case.h"
 #include "sair/analysis/aliasing.h"
 
@@ -51,6 +53,10 @@ static bool prepare(Scheduler *scheduler, bool lifts) {
   box_triangles(context, program, &scheduler->lifted);
   bool has_lifted = false;
   FOR_EACH_OP (op, op_body(program)) has_lifted |= lifts && lift_operands(context, op, 0, &scheduler->lifted);
+  Machine machine = *scheduler->machine;
+  machine.has_bf16_dots &= scheduler->may_guard;
+  scheduler->guarded = pair_products(context, program, &machine, &scheduler->lifted);
+  if (!bodies_write(program)) lift_functions(context, program);
   add_boundary_copies(context, program);
   return has_lifted;
 }
@@ -70,11 +76,12 @@ static KernelList find_kernels(Scheduler *scheduler) {
   VEC_EACH (kernel, kernels) {
     if ((*kernel)->is_irregular) continue;
     kernel_analyze(scheduler, *kernel);
-    kernel_choose_tile(*kernel, scheduler->options->candidate / CACHE_VARIANTS);
+    kernel_choose_tile(*kernel, scheduler->options->candidate);
   }
   KernelList ordered = {0};
+  VEC_EACH (kernel, kernels) bounds_adopt(*kernel);
   VEC_EACH (kernel, kernels)
-    if (!(*kernel)->is_operand) VEC_PUSH(scheduler->arena, &ordered, *kernel);
+    if (!(*kernel)->is_operand && !(*kernel)->is_bound) VEC_PUSH(scheduler->arena, &ordered, *kernel);
   return ordered;
 }
 
@@ -110,48 +117,70 @@ static KernelList decide_copy(Scheduler *scheduler, bool *lifts) {
 }
 
 // A scheduled copy of the program, just before it; or null if the verifier refuses that, with its objection.
-// Operands are lifted if that lowers the estimate.
-static Op *schedule_copy(Scheduler scheduler, SmallCase *small_case, const char **objection) {
-  Context *context = scheduler.context;
-  Scheduler other = scheduler;
+// Operands are lifted if that lowers the estimate. `scheduler` is left as the one that decided the copy.
+static Op *schedule_copy(Scheduler *scheduler, SmallCase *small_case, const char **objection) {
+  Context *context = scheduler->context;
+  Scheduler other = *scheduler;
   bool lifts = true;
-  KernelList kernels = decide_copy(&scheduler, &lifts);
+  KernelList kernels = decide_copy(scheduler, &lifts);
   if (lifts) {
     lifts = false;
     KernelList unlifted = decide_copy(&other, &lifts);
-    bool is_better = other.cycles <= scheduler.cycles;
-    op_erase(is_better ? scheduler.program : other.program);
-    if (is_better) scheduler = other, kernels = unlifted;
+    bool is_better = other.cycles <= scheduler->cycles;
+    op_erase(is_better ? scheduler->program : other.program);
+    if (is_better) *scheduler = other, kernels = unlifted;
   }
-  if (small_case) *small_case = small_case_find(&scheduler, kernels);
+  if (small_case && !scheduler->guarded.count) *small_case = small_case_find(scheduler, kernels);
 
   int first_message = context->diags->count;
-  if (complete(&scheduler)) return scheduler.program;
-  op_erase(scheduler.program);
+  if (complete(scheduler)) return scheduler->program;
+  op_erase(scheduler->program);
   context->diags->count = first_message;
   *objection = context->diags->items[first_message].message;
   return NULL;
 }
 
-// Returns the verifier's objection, or null once the program has been replaced.
-static const char *try_schedule(Scheduler scheduler) {
+static bool schedule_program(Scheduler *scheduler);
+
+// Whether no array is one for which the general schedule would be wrong.
+static Value *build_guard(Scheduler blank, ValueList arrays, Op *before) {
+  Builder b = builder_before(blank.context, before);
+  Value *holds = build_bool(&b, true);
+  VEC_EACH (array, arrays) {
+    Scheduler scan = blank;
+    holds = build_binary(&b, OP_ANDI, holds, build_lacks_tiny_numbers(&b, *array, &scan.program));
+    merge_axes(scan.context, scan.program);
+    if (!schedule_program(&scan)) return build_bool(&b, false);
+  }
+  return holds;
+}
+
+// Returns the verifier's objection, or null once the program has been replaced. A second version serves either small
+// operands, or the numbers that a dot instruction would lose.
+static const char *try_schedule(const Scheduler *blank) {
   const char *objection = NULL;
-  SmallCase small_case;
-  Op *scheduled = schedule_copy(scheduler, &small_case, &objection);
+  SmallCase small_case = {0};
+  Scheduler first = *blank, second = *blank;
+  first.may_guard = true;
+  Op *scheduled = schedule_copy(&first, &small_case, &objection);
   if (!scheduled) return objection;
-  scheduler.assumption = small_case.assumption;
-  Op *small = small_case.condition ? schedule_copy(scheduler, NULL, &objection) : NULL;
+  second.assumption = small_case.assumption;
+  Op *other = small_case.condition || first.guarded.count ? schedule_copy(&second, NULL, &objection) : NULL;
+  if (!other && first.guarded.count) return op_erase(scheduled), objection;
   // Each copy comes after the sizes that were computed for it.
-  if (small) op_move(scheduled, small->block, small);
-  if (small) scheduled = branch_between(scheduler.context, small_case.condition, small, scheduled);
-  op_replace(scheduler.program, op_result_values(scheduler.arena, scheduled));
+  if (other) op_move(scheduled, other->block, other);
+  if (first.guarded.count)
+    scheduled = branch_between(blank->context, build_guard(*blank, first.guarded, scheduled), scheduled, other);
+  else if (other)
+    scheduled = branch_between(blank->context, small_case.condition, other, scheduled);
+  op_replace(blank->program, op_result_values(blank->arena, scheduled));
   return NULL;
 }
 
 // A refused schedule means that the program is invalid, or that the scheduler has a fault; neither may cost a result.
 static bool schedule_program(Scheduler *scheduler) {
   if (!is_open(scheduler->arena, scheduler->program)) return complete(scheduler);
-  const char *objection = try_schedule(*scheduler);
+  const char *objection = try_schedule(scheduler);
   if (!objection) return true;
   if (!complete(scheduler)) return false;
   diag_warning(scheduler->context->diags, scheduler->program->loc,

@@ -1,6 +1,6 @@
-// Every candidate has the loops that band_loops.c gives a matrix product: blocks of columns, blocks of the reduction,
-// blocks of rows, and register tiles. Any of the blocks may be whole, and so have no loop. The search lays the loops
-// out as it would for real, and takes the candidate with the least estimated time.
+// Lists candidates, lays the loops of each out as it would for real, and takes the one with the least estimated time.
+// A lone kernel tries its best register tiles, and a product also tries packing either operand. The kernels of a
+// longer band keep the tiles that are best for each, since all combinations would be too many.
 #include "lowering/schedule/search.h"
 
 #include "lowering/schedule/nest.h"
@@ -10,19 +10,20 @@
 
 #include <math.h>
 
-enum { SEARCHED_TILES = 6, LEAST_PACKED_DEPTH = 64 };
-// A candidate with more loops or copies must win by this much, since the estimate is no finer.
-static const double least_gain = 0.995;
+enum { SEARCHED_TILES = 6 };
+enum { LONG_ROW = 4096 }; // Points. The first block that is tried for rows that are streamed through.
+enum { LEAST_PACKED_DEPTH = 128 };
+// Candidates come in an order that does not depend on the sizes, and a later one must win by a factor. The estimate is
+// no finer than the first. With the second, calls of many sizes share few versions.
+static double least_gain(const Scheduler *scheduler) { return scheduler->options->serves_classes ? 0.97 : 0.995; }
 
-// The sizes of the blocks, in points; INFINITY for no loop, and 0 for one register tile.
-typedef struct {
-  double columns, depth, rows;
-} Sizes;
+// The operands that a candidate packs.
+enum { PACKS_LANES = 1, PACKS_BROADCASTS = 2, PACKS_BOTH = PACKS_LANES | PACKS_BROADCASTS };
 
 typedef struct {
   RegisterTile tile;
-  unsigned packing; // Bit 0 for the operands that lanes read, and bit 1 for those that are broadcast.
-  Sizes sizes;
+  unsigned packing;
+  BlockSizes sizes;
   double cycles;
 } Candidate;
 
@@ -30,16 +31,10 @@ typedef struct {
   Scheduler *scheduler;
   const Band *band;
   Kernel *kernel;
-  AxisSet row_axes;
 } Search;
 
-bool band_is_searched(const Band *band) {
-  const Kernel *kernel = band->stages.items[0].kernel;
-  return band->stages.count == 1 && kernel->carried && kernel->parallel && !kernel->is_scan && !kernel->anchors;
-}
-
 static unsigned side_of(const Stream *stream, const RegisterTile *tile) {
-  return axes_have(stream->axes, tile->vector_axis) ? 1 : 2;
+  return axes_have(stream->axes, tile->vector_axis) ? PACKS_LANES : PACKS_BROADCASTS;
 }
 
 // False if it would pack nothing that the bits ask for, or leave out an operand that exists only as a packed copy.
@@ -54,69 +49,14 @@ static bool set_packing(Kernel *kernel, unsigned packing) {
   return used == packing;
 }
 
-// Rows are the axes that reuse the panels: the operand that lanes read, or else the largest.
-static AxisSet find_row_axes(const Kernel *kernel) {
-  const Stream *panels = NULL;
-  double most = 0;
-  VEC_EACH (stream, kernel->streams) {
-    if (stream->phase != PHASE_MAIN || !(stream->axes & kernel->carried)) continue;
-    double weight =
-        axes_have(stream->axes & kernel->parallel, kernel->tile.vector_axis) ? stream->bytes * 0x1p40 : stream->bytes;
-    if (weight > most) panels = stream, most = weight;
-  }
-  return panels ? kernel->parallel & ~panels->axes : 0;
-}
-
-// Gives a block of `axes` about `points`: the inner ones whole, one in equal parts, and the outer ones a tile at a
-// time.
-static void cut_into_blocks(const Kernel *kernel, AxisSet axes, double points, const char *reason, Blocks *blocks) {
-  int order[MAX_RANK], count = kernel_order_lanes_last(kernel, axes, order);
-  for (int i = 0; i < count; i++) points /= (double)tile_size(&kernel->tile, order[i]);
-  for (int i = count - 1; i >= 0; i--) {
-    const Axis *axis = &kernel->axes[order[i]];
-    int64_t unit = tile_size(&kernel->tile, order[i]), all = ceil_div(axis->extent, unit);
-    int64_t tiles = (int64_t)fmax(fmin(points, (double)all), 1);
-    if (axis->is_known) tiles = ceil_div(all, ceil_div(all, tiles));
-    if (unit == 1 && tiles > 2 * kernel->tile.lanes)
-      tiles = min_int(round_up(tiles, kernel->tile.lanes), all); // Packing takes whole registers.
-    // An extent that is only guessed may be far greater.
-    blocks->steps[order[i]] = tiles == all && (axis->is_known || isinf(points)) ? WHOLE : tiles * unit;
-    blocks->reasons[order[i]] = tiles > 1  ? reason
-                                : unit > 1 ? "steps from one register tile to the next"
-                                           : "is outside the loops with smaller strides";
-    points /= (double)all;
-  }
-}
-
-static Blocks blocks_of(const Search *s, Sizes sizes) {
-  const Kernel *kernel = s->kernel;
-  Blocks blocks = {.panel_axes = kernel->parallel & ~s->row_axes};
-  AxisSet batch = s->row_axes ? blocks.panel_axes : 0;
-  VEC_EACH (stream, kernel->streams)
-    if (stream->phase == PHASE_MAIN && (stream->axes & kernel->carried))
-      batch &= stream->axes & ~axis_set(kernel->tile.vector_axis);
-  cut_into_blocks(kernel, batch, 0, NULL, &blocks);
-  cut_into_blocks(kernel, blocks.panel_axes & ~batch, sizes.columns, "what one block reads again stays in the cache",
-                  &blocks);
-  cut_into_blocks(kernel, kernel->carried, sizes.depth,
-                  "a block of the reduction stays in the cache, and suits the prefetcher", &blocks);
-  cut_into_blocks(kernel, s->row_axes, sizes.rows, "the rows of one block stay in the cache while the panels pass",
-                  &blocks);
-  return blocks;
-}
-
-static void try_sizes(const Search *s, Candidate *best, Sizes sizes) {
-  Blocks blocks = blocks_of(s, sizes);
+static void try_sizes(const Search *s, Candidate *best, BlockSizes sizes) {
+  Blocks blocks = band_blocks(s->band, sizes);
   double cycles = band_estimate(s->scheduler, s->band, &blocks).cycles;
-  if (cycles >= best->cycles * least_gain) return;
+  if (band_is_product(s->band) && !isinf(sizes.depth))
+    cycles /= least_gain(s->scheduler); // A cut reduction is twice the code.
+  if (cycles >= best->cycles * least_gain(s->scheduler)) return;
   best->cycles = cycles;
   best->sizes = sizes;
-}
-
-static bool has_known_extents(const Kernel *kernel, AxisSet axes) {
-  FOR_EACH_AXIS (axis, axes)
-    if (!kernel->axes[axis].is_known) return false;
-  return true;
 }
 
 // Cutting the reduction costs an array of partial results. At guessed extents, only a few long runs are sure to repay
@@ -127,68 +67,118 @@ static bool allows_depth(const Kernel *kernel, unsigned packing, double depth) {
   if (isinf(depth)) return true;
   if (is_ordered || (packing && depth < LEAST_PACKED_DEPTH)) return false;
   double points = kernel_points(kernel, kernel->carried);
-  if (has_known_extents(kernel, kernel->carried | kernel->parallel)) return depth < points;
+  if (kernel_knows_extents(kernel, kernel->carried | kernel->parallel)) return depth < points;
   return !packing && depth <= PREFETCHED_RUNS && points > PREFETCHED_RUNS;
 }
 
-static void choose_sizes(const Search *s, Candidate *best) {
-  static const double depths[] = {INFINITY, 1536, 768, 384, 192, 64, PREFETCHED_RUNS / 2.0, 1};
-  static const double columns[] = {0, 32, 64, 128, 256, 512, 2048, INFINITY}, rows[] = {0, 24, 96, 384};
+static void size_product(const Search *s, Candidate *best) {
+  static const double depths[] = {INFINITY, 1536, 768, 384, 128, PREFETCHED_RUNS / 2.0, 1};
+  static const double columns[] = {128, 64, 32, 0, 512, 2048, INFINITY}, rows[] = {0, 24, 96, 384};
   const Kernel *kernel = s->kernel;
-  AxisSet column_axes = kernel->parallel & ~s->row_axes;
-  double all_columns = kernel_points(kernel, column_axes);
+  AxisSet row_axes = product_row_axes(kernel);
+  double all_columns = kernel_points(kernel, kernel->parallel & ~row_axes);
   for (const double *depth = depths; depth < depths + COUNT_OF(depths); depth++) {
     if (!allows_depth(kernel, best->packing, *depth)) continue;
+    if (*depth <= PREFETCHED_RUNS) try_sizes(s, best, (BlockSizes){LONG_ROW, *depth, 0, false});
     for (const double *width = columns; width < columns + COUNT_OF(columns); width++) {
       if (*width && *width <= (double)kernel->tile.width) continue;
-      bool is_last = *width >= all_columns;
-      try_sizes(s, best, (Sizes){*width, *depth, best->packing & 2 ? rows[2] : 0});
-      if (is_last) break;
+      try_sizes(s, best, (BlockSizes){*width, *depth, best->packing & PACKS_BROADCASTS ? rows[2] : 0, false});
+      if (*width > *columns && *width >= all_columns) break;
     }
   }
-  for (int i = 0; s->row_axes && i < COUNT_OF(rows); i++)
-    try_sizes(s, best, (Sizes){best->sizes.columns, best->sizes.depth, rows[i]});
+  for (int i = 0; row_axes && i < COUNT_OF(rows); i++)
+    try_sizes(s, best, (BlockSizes){best->sizes.columns, best->sizes.depth, rows[i], false});
+  if (machine_team(s->scheduler->machine) == 1 || !kernel->may_reorder || best->packing ||
+      !kernel_knows_extents(kernel, kernel->parallel))
+    return;
+  try_sizes(s, best, (BlockSizes){INFINITY, INFINITY, 0, true});
+  try_sizes(s, best, (BlockSizes){INFINITY, PREFETCHED_RUNS / 2.0, 0, true});
 }
 
-static bool adopt(Search *s, const Candidate *candidate) {
-  s->kernel->tile = candidate->tile;
-  s->row_axes = find_row_axes(s->kernel);
-  return set_packing(s->kernel, candidate->packing);
+// The plainest comes first: whole rows for a lone map, and otherwise single tiles.
+static void size_other_band(const Search *s, Candidate *best) {
+  static const double columns[] = {0, 256, 1024, 4096, 16384}, rows[] = {12, 24, 48, 256, 1024};
+  const Kernel *kernel = s->kernel;
+  int across = band_column_axis(s->band), down = band_row_axis(s->band);
+  bool is_alone = s->band->stages.count == 1, may_stream = is_alone && kernel->is_scan && !kernel->anchors;
+  try_sizes(s, best, (BlockSizes){is_alone && !kernel->carried && down == NO_AXIS ? INFINITY : 0, INFINITY, 0, false});
+  if (may_stream && across != NO_AXIS) try_sizes(s, best, (BlockSizes){LONG_ROW, 1, 0, false});
+  for (int i = 0; across != NO_AXIS && i < COUNT_OF(columns); i++) {
+    if (i && (!is_alone || !kernel->carried)) try_sizes(s, best, (BlockSizes){columns[i], INFINITY, 0, false});
+    if (i && may_stream) try_sizes(s, best, (BlockSizes){columns[i], 1, 0, false});
+    if (columns[i] >= (double)kernel->axes[across].extent) break;
+  }
+  for (int i = 0; down != NO_AXIS && i < COUNT_OF(rows); i++) {
+    try_sizes(s, best, (BlockSizes){is_alone ? 0 : best->sizes.columns, INFINITY, rows[i], false});
+    if (rows[i] >= (double)kernel->axes[down].extent) break;
+  }
+}
+
+// As the left operand of Aᵀ · B is: each trip takes a few neighbours from another row.
+static bool is_read_down_columns(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  return stream_may_be_packed(kernel, stream, tile) && side_of(stream, tile) == PACKS_BROADCASTS &&
+         axes_have(stream->axes, tile->unrolled_axis) && stream->strides[tile->unrolled_axis] == 1 &&
+         stream_is_reused(kernel, stream) && stream->bytes > (double)kernel->scheduler->machine->l2_bytes;
 }
 
 // Without the strides, the model cannot see the lines that evict each other, so the first guess at packing stands.
 static bool allows_packing(Kernel *kernel, const RegisterTile *tile, unsigned packing) {
-  if (has_known_extents(kernel, kernel->parallel | kernel->carried)) return true;
+  if (kernel_knows_extents(kernel, kernel->parallel | kernel->carried)) return true;
   unsigned guessed = 0;
   VEC_EACH (stream, kernel->streams)
-    if (stream->operand || stream_wants_packing(kernel, stream, tile)) guessed |= side_of(stream, tile);
+    if (stream->operand || stream_wants_packing(kernel, stream, tile) || is_read_down_columns(kernel, stream, tile))
+      guessed |= side_of(stream, tile);
   return packing == guessed;
 }
 
-Blocks band_search(Scheduler *scheduler, const Band *band) {
-  Search s = {scheduler, band, band->stages.items[0].kernel, 0};
-  Kernel *kernel = s.kernel;
-  int rank = scheduler->options->candidate;
+static bool adopt(const Search *s, const Candidate *candidate) {
+  s->kernel->tile = candidate->tile;
+  return set_packing(s->kernel, candidate->packing);
+}
+
+// The candidate of this rank, counted from 0, or else the last.
+static Candidate search_kernel(const Search *s, int rank) {
+  Kernel *kernel = s->kernel;
   double points = kernel_points(kernel, kernel->parallel | kernel->carried), least = INFINITY;
-  int team = machine_team(scheduler->machine);
+  int team = machine_team(s->scheduler->machine);
   TileList tiles = kernel_list_tiles(kernel, SEARCHED_TILES + rank);
   VEC(Candidate) candidates = {0};
   VEC_EACH (tile, tiles)
-    for (unsigned packing = 0; packing < 4; packing++) {
+    for (unsigned turn = 0; turn <= PACKS_BOTH; turn++) {
+      unsigned packing = (unsigned[]){PACKS_LANES, 0, PACKS_BOTH, PACKS_BROADCASTS}[turn];
       Candidate candidate = {*tile, packing, .cycles = INFINITY};
-      if (!allows_packing(kernel, tile, packing) || !adopt(&s, &candidate)) continue;
+      if (!allows_packing(kernel, tile, packing) || !adopt(s, &candidate)) continue;
       double floor = tile_estimate(kernel, tile, kernel_points(kernel, kernel->carried)).cycles * points / team;
-      if (!rank && floor >= least * least_gain) continue;
-      choose_sizes(&s, &candidate);
+      if (!rank && floor >= least * least_gain(s->scheduler)) continue;
+      (band_is_product(s->band) ? size_product : size_other_band)(s, &candidate);
       int at = candidates.count;
-      VEC_PUSH(scheduler->arena, &candidates, candidate);
-      for (; at && candidate.cycles < candidates.items[at - 1].cycles * least_gain; at--)
+      VEC_PUSH(s->scheduler->arena, &candidates, candidate);
+      for (; at && candidate.cycles < candidates.items[at - 1].cycles * least_gain(s->scheduler); at--)
         candidates.items[at] = candidates.items[at - 1];
       candidates.items[at] = candidate;
       least = candidates.items[0].cycles;
     }
   Candidate chosen = candidates.count ? candidates.items[min_int(rank, candidates.count - 1)]
-                                      : (Candidate){tiles.items[0], 0, {0, INFINITY, 0}, 0};
-  adopt(&s, &chosen);
-  return blocks_of(&s, chosen.sizes);
+                                      : (Candidate){tiles.items[0], 0, {0, INFINITY, 0, false}, INFINITY};
+  adopt(s, &chosen);
+  return chosen;
+}
+
+static Candidate search(Scheduler *scheduler, const Band *band, int rank) {
+  Search s = {scheduler, band, band->stages.items[0].kernel};
+  band_mark_streams(band);
+  if (band->stages.count == 1) return search_kernel(&s, rank);
+  Candidate best = {.sizes = {0, INFINITY, 0, false}, .cycles = INFINITY};
+  size_other_band(&s, &best);
+  return best;
+}
+
+Blocks band_search(Scheduler *scheduler, const Band *band) {
+  return band_blocks(band, search(scheduler, band, scheduler->options->candidate).sizes);
+}
+
+double band_least_cycles(Scheduler *scheduler, const Band *band) {
+  double cycles = search(scheduler, band, 0).cycles;
+  if (band->stages.count == 1) kernel_choose_tile(band->stages.items[0].kernel, scheduler->options->candidate);
+  return cycles;
 }

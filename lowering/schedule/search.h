@@ -1,9 +1,9 @@
-// Chooses together the register tile, the packed operands and the cache blocks of a reduction that has loops of its
-// own.
+// Chooses together the register tile, the packed operands and the cache blocks of a band.
 #pragma once
 
 #include "lowering/schedule/blocks.h"
 
-bool band_is_searched(const Band *band);
-// Sets the kernel's tile and which streams it packs.
+// Of a lone kernel, it also sets the tile and which streams are packed.
 Blocks band_search(Scheduler *scheduler, const Band *band);
+// The estimate of the best candidate. It leaves the kernels as they were.
+double band_least_cycles(Scheduler *scheduler, const Band *band);

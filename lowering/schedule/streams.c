@@ -204,12 +204,15 @@ static Stream load_stream(const Member *member, const Op *load, const Map *varia
     subscripts[dim] = linear_constant(index.constant);
     for (int d = 0; d < member->rank; d++)
       linear_add_term(&subscripts[dim], &axes[member->axes[d]], linear_remove(&index, body_coordinate(member->op, d)));
-    FOR_EACH_TERM (term, &index)
-      FOR_EACH_AXIS (axis, (AxisSet)map_get_int(variation, term->value)) {
+    FOR_EACH_TERM (term, &index) {
+      AxisSet varying = (AxisSet)map_get_int(variation, term->value);
+      FOR_EACH_AXIS (axis, varying) {
         linear_remove(&subscripts[dim], &axes[axis]);
         linear_add_term(&subscripts[dim], &axes[axis], UNKNOWN_STRIDE);
-        stream.is_indirect = true;
       }
+      if (varying) stream.address_work += dim == type->rank - 1 ? 1 : 2;
+      stream.is_indirect |= varying != 0;
+    }
   }
   set_strides(member->kernel, memref, subscripts, (int)type->rank, &stream);
   return stream;

@@ -1,6 +1,6 @@
 // An arg-max carries, in each lane, the index at which it last took a new key. That has 64 bits, and so takes twice the
 // registers of an `f32`, and masks as wide. Within a block of 2³¹ indices, the loop carries the moment in 32 bits
-// instead, and makes the index from it afterwards.
+// instead, and makes the index from it afterwards. Keys of 64 bits still gain, since all indices share one moment.
 //   for %k iter_args(%at) { yield select(%wins, f(%k), %at) }
 //   →  %t = for %k iter_args(%t = -1) { yield select(%wins, %k, %t) };  %at = select(%t ≥ 0, f(%t), %at)
 #include "lowering/vector/lanes.h"
@@ -23,10 +23,11 @@ typedef VEC(Record) RecordList;
 
 static bool has_one_use(const Value *value) { return value->first_use && !value->first_use->next; }
 
-static bool compares_narrow_lanes(const Value *condition) {
-  if (!value_is(condition, OP_CMPI) && !value_is(condition, OP_CMPF)) return false;
+// The bits of the lanes that `condition` compares, or 0.
+static int compared_bits(const Value *condition) {
+  if (!value_is(condition, OP_CMPI) && !value_is(condition, OP_CMPF)) return 0;
   const Type *type = op_operand(condition->op, 0)->type;
-  return type->kind == TYPE_VECTOR && type->rank == 1 && type->element->bits <= 32;
+  return type->kind == TYPE_VECTOR && type->rank == 1 ? type->element->bits : 0;
 }
 
 static bool match_new_value(const Op *loop, const Value *value, Record *record) {
@@ -46,25 +47,10 @@ static bool match_record(const Op *loop, Record *record) {
   const Value *carried = for_carried(loop, record->result), *next = op_operand(for_yield(loop), record->result);
   const Op *choice = record->choice = next->op;
   if (!value_is(next, OP_SELECT) || !has_one_use(next) || !has_one_use(carried) ||
-      carried->first_use->owner != choice || !compares_narrow_lanes(op_operand(choice, 0)))
+      carried->first_use->owner != choice || !compared_bits(op_operand(choice, 0)))
     return false;
   record->taken = op_operand(choice, 2) == carried ? 1 : 2;
   return match_new_value(loop, op_operand(choice, record->taken), record);
-}
-
-// for %k = %a to %b { … }  →  for %o = %a to %b step `length` { for %k = %o to min(%o + length, %b) { … } }
-// The builder is left after the inner loop.
-static Op *begin_blocks(Builder *b, Arena *arena, Op *loop, int64_t length) {
-  Value *upper = for_upper(loop), *step = build_index(b, length);
-  Op *blocks = build_for_begin(b, for_lower(loop), upper, step, op_operand_values(arena, loop, 3), loop->result_count);
-  Value *rest = build_binary(b, OP_MINUI, build_binary(b, OP_SUBI, upper, for_index(blocks)), step);
-  use_set(&loop->operands[0], for_index(blocks));
-  use_set(&loop->operands[1], build_binary(b, OP_ADDI, for_index(blocks), rest));
-  for (int i = 0; i < loop->result_count; i++) {
-    use_set(&loop->operands[3 + i], for_carried(blocks, i));
-    value_replace_uses(op_result(loop, i), op_result(blocks, i));
-  }
-  return blocks;
 }
 
 static Value *build_next_moment(Context *context, Op *loop, const Record *record, const Type *type) {
@@ -87,12 +73,13 @@ static Op *carry_moments(Builder *b, Arena *arena, Op *loop, RecordList records)
     while (op_operand(same->choice, 0) != op_operand(record->choice, 0) || same->taken != record->taken) same++;
     record->moment = same == record ? yielded.count : same->moment;
     if (same != record) continue;
-    const Type *type = type_with_element(b->context, record->choice->results->type, type_integer(b->context, 32));
+    const Type *type =
+        type_with_element(b->context, record->choice->results->type,
+                          type_integer(b->context, compared_bits(op_operand(record->choice, 0)) > 32 ? 64 : 32));
     VEC_PUSH(arena, &operands, build_constant(b, type, NEVER));
     VEC_PUSH(arena, &yielded, build_next_moment(b->context, loop, record, type));
   }
   op_set_operands(b->context, for_yield(loop), yielded.items, yielded.count);
-  op_move(loop, b->block, NULL);
   Op *rebuilt = op_rebuild(b->context, loop, operands, value_types(arena, yielded.items, yielded.count), yielded.count);
   op_erase(loop);
   return rebuilt;
@@ -121,7 +108,7 @@ static void narrow_moments_of(const LoopPass *pass, Op *loop) {
   Linear extent = for_extent(loop);
   if (linear_max(&extent) < LEAST_TRIPS * step) return;
   Builder b = builder_before(pass->context, loop);
-  Op *blocks = begin_blocks(&b, pass->scratch, loop, round_up(INT64_C(1) << 31, step));
+  Op *blocks = loop_begin_blocks(&b, pass->scratch, loop, build_index(&b, round_up(INT64_C(1) << 31, step)));
   loop = carry_moments(&b, pass->scratch, loop, records);
   Value **results = op_result_values(pass->scratch, loop);
   VEC_EACH (record, records) results[record->result] = build_recorded(&b, loop, record);

@@ -2,11 +2,11 @@
 #include "lowering/vector/tile.h"
 
 #include "lowering/passes.h"
+#include "sair/support/costs.h"
 #include "sair/support/integers.h"
 
 // More lanes than this would only spill, and take long to compile.
 enum { MAX_LANES = 128 };
-enum { MATH_FUNCTION_SIZE = 16 };
 
 static int64_t mark_factor(const Op *loop) {
   return op_int_attr(loop, MARK_VECTORIZE, op_int_attr(loop, MARK_UNROLL, 0));
@@ -62,7 +62,7 @@ int64_t code_size(const Machine *machine, const Op *op) {
     if (inner->kind == OP_CONSTANT || op_has(inner, TERMINATOR) || (type && type->kind == TYPE_INDEX)) continue;
     bool is_vector = type && type->kind == TYPE_VECTOR;
     int64_t registers = is_vector ? ceil_div(type_element_count(type) * type->element->bits, machine->vector_bits) : 1;
-    size += registers * (op_has(inner, APPROXIMATED) ? MATH_FUNCTION_SIZE : 1);
+    size += registers * (op_has(inner, APPROXIMATED) ? costs.function.instructions : 1);
   }
   return size;
 }

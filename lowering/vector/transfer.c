@@ -199,8 +199,21 @@ static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
   return offsets;
 }
 
+// Without mask registers, a masked gather may take a branch for each lane. But some lane is active, so the array is
+// not empty, and the others can read where the shared indices lead.
+static bool may_read_start(const Transfer *t) {
+  for (int dim = 0; dim < access_rank(&t->access); dim++)
+    if (t->access.steps[dim]) return false;
+  return !t->stored && !t->pass->machine->has_mask_registers;
+}
+
 static Value *build_gather(Transfer *t, const Address *start, Value *offsets) {
-  Value *mask = t->access.mask ? t->access.mask : build_splat(&t->b, build_bool(&t->b, true), lane_count(offsets));
+  Value *mask = t->access.mask;
+  if (mask && may_read_start(t)) {
+    offsets = build_select(&t->b, mask, offsets, build_constant(&t->b, offsets->type, 0));
+    mask = NULL;
+  }
+  if (!mask) mask = build_splat(&t->b, build_bool(&t->b, true), lane_count(offsets));
   OpKind kind = t->stored ? OP_VECTOR_SCATTER : OP_VECTOR_GATHER;
   const Op *op = build_vector_access(&t->b, kind, start, (Value *[]){offsets, mask, data_operand(t)});
   return t->stored ? NULL : op->results;

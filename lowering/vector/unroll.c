@@ -2,10 +2,11 @@
 // the processor gain nothing.
 #include "lowering/vector/masks.h"
 #include "lowering/vector/tile.h"
+#include "sair/support/costs.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
-enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400, MAX_WINDOW_SIZE = 500, MAX_TAPS = 7 };
+enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400, MAX_WINDOW_SIZE = 500 };
 
 // Builds one trip of `loop`, and returns what it yields.
 static Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies) {
@@ -114,7 +115,7 @@ static bool shifts_read(const Op *loop, const Op *read) {
 static bool runs_over_taps(const Machine *machine, const Op *loop) {
   Scalar count;
   if (!value_equals(for_lower(loop), 0) || !value_equals(for_step(loop), 1) ||
-      !value_constant(for_upper(loop), &count) || count < 2 || count > MAX_TAPS || op_attr(loop, MARK_UNROLL))
+      !value_constant(for_upper(loop), &count) || count < 2 || count > MAX_UNROLLED_TAPS || op_attr(loop, MARK_UNROLL))
     return false;
   bool has_taps = false;
   FOR_EACH_OP (op, op_body(loop)) {

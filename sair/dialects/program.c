@@ -106,7 +106,8 @@ static void set_operands(Context *context, Op *op, Domain domain, const Input *i
 void op_set_domain(Context *context, Op *op, Domain domain, const Input *inputs) {
   set_operands(context, op, domain, inputs, input_count(op));
   if (has_shape_attr(op->kind)) op_set_attr(context, op, "shape", attr_shape(context, domain.shape));
-  const Shape *shape = has_parallel_results(op->kind) ? shape_prefix(context, domain.shape, domain.parallel_rank) : domain.shape;
+  const Shape *shape =
+      has_parallel_results(op->kind) ? shape_prefix(context, domain.shape, domain.parallel_rank) : domain.shape;
   for (Value *result = op->results; result < op->results + op->result_count; result++)
     result->type = type_value(context, shape, result->type->element);
 }

@@ -56,7 +56,7 @@ SPELLINGS = {
     "guarded": loop(
         "%i",
         "%m",
-        f"%e = arith.addi %n, %c8 : index\n"
+        "%e = arith.addi %n, %c8 : index\n"
         + loop("%j", "%e", f"%c = arith.cmpi slt, %j, %n : index\n scf.if %c {{ {ADD} }}"),
     ),
     "two loops of rows": loop(

@@ -245,6 +245,16 @@ static const Interval *evaluate_sums(const Formula *f, Form form, const Interval
   return results;
 }
 
+void sample_parse_notation(Sample *sample, const Text *text) {
+  Arena *arena = sample->context->arena;
+  Source source = {"sample", text_string(text), text->size};
+  sample->notation = source.text;
+  sample->module = parse_notation(sample->context, ARENA_COPY(arena, Source, &source, 1), (ParseOptions){0});
+  sample->function = op_body(sample->module)->first;
+  sample->program = op_collect(arena, sample->module, OP_PROGRAM).items[0];
+  sample->block_sizes = (Map){.arena = arena};
+}
+
 void sample_make_formula(Sample *sample) {
   static const struct {
     const char *sizes, *before, *after;
@@ -269,12 +279,7 @@ void sample_make_formula(Sample *sample) {
   if (form == FORM_CONVERTED) text_printf(&f.text, "i%d(", output->bits);
   spell(&f, term, "j", false);
   text_printf(&f.text, "%s\n}\n", forms[form].after);
-  Source source = {"formula", text_string(&f.text), f.text.size};
-  sample->notation = source.text;
-  sample->module = parse_notation(context, ARENA_COPY(f.arena, Source, &source, 1), (ParseOptions){0});
-  sample->function = op_body(sample->module)->first;
-  sample->program = op_collect(f.arena, sample->module, OP_PROGRAM).items[0];
-  sample->block_sizes = (Map){.arena = f.arena};
+  sample_parse_notation(sample, &f.text);
 
   Interval *values = evaluate(&f, term, form >= FORM_ROWS && form != FORM_PRODUCT);
   for (int64_t i = 0; form == FORM_CONVERTED && i < f.m * f.n; i++)

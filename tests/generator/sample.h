@@ -22,5 +22,8 @@ typedef struct {
 // Each fills in a sample that has its context and its seed.
 void sample_make_program(Sample *sample);
 void sample_make_formula(Sample *sample);
+// A kernel in index notation, with exact results.
+void sample_make_kernel(Sample *sample);
+void sample_parse_notation(Sample *sample, const Text *text);
 // Writes decisions on the program's ops. Most are legal.
 void sample_make_decisions(Sample *sample);

@@ -47,6 +47,7 @@ static void choose_machine(Trial *t) {
   machine->vector_registers = machine->vector_bits == 512 ? 32 : 16;
   machine->has_masked_loads = machine->vector_bits >= 256;
   machine->has_mask_registers = machine->vector_bits == 512;
+  machine->has_bf16_dots |= !t->uses_jit && machine->vector_bits == 512;
   machine->l1_bytes = RANDOM_PICK(random, int, 1 << 10, 32 << 10);
   machine->cores = 4;
   machine->check_bounds = random_chance(random, 75);
@@ -59,10 +60,13 @@ static void trial_begin(Trial *t, Arena *arena, uint64_t seed, const TrialOption
   t->context->waived_rules = options->waived_rules;
   t->sample = (Sample){.context = t->context, .random = {seed * UINT64_C(0xD1342543DE82EF95)}};
   Random *random = &t->sample.random;
-  bool is_formula = options->only_formulas || (seed % 7 >= 5 && !options->waived_rules);
-  (is_formula ? sample_make_formula : sample_make_program)(&t->sample);
-  t->has_decisions = random_chance(random, t->sample.is_large || is_formula ? 20 : 65) || options->waived_rules;
-  t->is_scheduled = random_chance(random, t->has_decisions ? 15 : 80) && !options->waived_rules;
+  bool mixes = !options->only_formulas && !options->only_kernels && !options->waived_rules;
+  bool is_formula = mixes ? seed % 7 >= 5 : options->only_formulas;
+  bool is_kernel = mixes ? seed % 7 == 4 : options->only_kernels;
+  (is_formula ? sample_make_formula : is_kernel ? sample_make_kernel : sample_make_program)(&t->sample);
+  t->has_decisions =
+      (random_chance(random, t->sample.is_large || is_formula ? 20 : 65) && !is_kernel) || options->waived_rules;
+  t->is_scheduled = (random_chance(random, t->has_decisions ? 15 : 80) || is_kernel) && !options->waived_rules;
   t->typical_scale = RANDOM_PICK(random, int, 0, 0, 1, 1, 10, 200);
   t->candidate = RANDOM_PICK(random, int, 0, 0, 0, 0, 1, 2, 3, 5, 8);
   t->uses_jit = options->jit_every && seed % (uint64_t)options->jit_every == 0;
@@ -181,8 +185,13 @@ static bool schedule(const Trial *t) {
     for (int dim = 0; dim < datum->rank; dim++) typical[dim] = datum->sizes[dim] * t->typical_scale;
     if (t->typical_scale && (datum->data || (*argument)->type->kind == TYPE_INDEX)) map_put(&sizes, *argument, typical);
   }
-  ScheduleOptions options = {.machine = t->codegen.machine, .typical_sizes = &sizes, .candidate = t->candidate};
-  return schedule_auto(t->context, t->module, &options) && verify_module(t->context, t->module);
+  ScheduleOptions options = {.machine = t->codegen.machine,
+                             .typical_sizes = &sizes,
+                             .serves_classes = t->typical_scale > 1,
+                             .candidate = t->candidate};
+  int messages = t->context->diags->count; // A warning would say that the verifier refused the schedule.
+  return schedule_auto(t->context, t->module, &options) && t->context->diags->count == messages &&
+         verify_module(t->context, t->module);
 }
 
 static Verdict judge_machine_code(Trial *t) {

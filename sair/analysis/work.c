@@ -1,0 +1,56 @@
+#include "sair/analysis/work.h"
+
+#include "sair/support/integers.h"
+
+enum { TYPICAL_TRIPS = 8, MOST_WORK = 1 << 20 };
+
+OpCost op_cost(const Op *op) {
+  if (op->kind == OP_CALL) return costs.library_call;
+  if (!op_has(op, ELEMENTWISE) || op->results[0].type->kind == TYPE_INDEX) return (OpCost){0};
+  if (op_has(op, MAY_FAIL)) return costs.division;
+  if (op->kind == OP_DIVF || op->kind == OP_SQRT || op->kind == OP_RSQRT) return costs.division;
+  if (op_has(op, APPROXIMATED)) return costs.function;
+  if (op->kind == OP_MAXIMUMF || op->kind == OP_MINIMUMF) return costs.extremum;
+  return op_infos[op->kind].types == TYPES_FLOAT ? costs.arithmetic : costs.integer;
+}
+
+// Such a product is fused, or runs on other units than the addition does.
+static bool is_free_product(const Op *op) {
+  const Use *use = op->kind == OP_MULF ? op->results->first_use : NULL;
+  return use && !use->next && (use->owner->kind == OP_ADDF || use->owner->kind == OP_SUBF);
+}
+
+int op_work(const Op *op) {
+  int64_t work = 0;
+  FOR_EACH_CHILD_BLOCK (block, op)
+    FOR_EACH_OP (inner, block) work += (is_free_product(inner) ? 0 : op_cost(inner).instructions) + op_work(inner);
+  if (op->kind == OP_FOR || op->kind == OP_WHILE) work *= TYPICAL_TRIPS;
+  return (int)min_int(work, MOST_WORK);
+}
+
+int op_latency(Arena *arena, const Op *op) {
+  Map ready = {.arena = arena}; // The cycle at which each value is.
+  int64_t longest = 0;
+  WALK_OPS (inner, op) {
+    int64_t start = 0;
+    for (int i = 0; i < inner->operand_count; i++) start = max_int(start, map_get_int(&ready, op_operand(inner, i)));
+    int64_t end = start + (is_free_product(inner) ? 0 : op_cost(inner).latency);
+    const Op *maker = op_has(inner, TERMINATOR) && op_parent(inner) != op ? op_parent(inner) : inner;
+    for (int i = 0; i < maker->result_count; i++)
+      map_put_int(&ready, op_result(maker, i), max_int(end, map_get_int(&ready, op_result(maker, i))));
+    longest = max_int(longest, end);
+  }
+  return (int)min_int(longest, MOST_WORK);
+}
+
+int op_widest_bytes(const Op *op) {
+  int64_t bytes = 1;
+  for (int i = 0; i < op->result_count; i++) bytes = max_int(bytes, type_bytes(op->results[i].type->element));
+  WALK_OPS (inner, op) {
+    const Type *type = inner->result_count ? inner->results[0].type : NULL;
+    if (!type || type->kind == TYPE_INDEX || !type_is_scalar(type)) continue;
+    // Short floats compute as `f32`.
+    bytes = max_int(bytes, max_int(type_bytes(type), type_is_float(type) ? sizeof(float) : 1));
+  }
+  return (int)bytes;
+}

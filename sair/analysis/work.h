@@ -1,0 +1,14 @@
+// The price of scalar ops, from the table in costs.h. Loads and their addresses are not counted.
+#pragma once
+
+#include "sair/ir/op.h"
+#include "sair/support/costs.h"
+
+// Of one register's worth of the op, without those inside it.
+OpCost op_cost(const Op *op);
+// The instructions of all the ops inside it, for each point.
+int op_work(const Op *op);
+// The cycles of the longest chain of them.
+int op_latency(Arena *arena, const Op *op);
+// Of the scalars that it computes, indices aside.
+int op_widest_bytes(const Op *op);
