@@ -16,7 +16,5 @@ void assert_against_misuses(Context *context, Op *module);
 // there were any.
 bool hoist_checks(Context *context, Arena *scratch, Op *function);
 
-// Like "'%A'", for messages.
-const char *memref_phrase(Context *context, const Value *memref);
 // Asserts that whatever is reached through the result of `cast`, a `memref.reinterpret_cast`, is memory that exists.
 void check_reinterpreted(Context *context, Op *cast);

@@ -6,31 +6,13 @@
 #include "lowering/import/checks.h"
 #include "lowering/vector/lanes.h"
 
-// A body's argument goes by the name of what the program was given.
-const char *memref_phrase(Context *context, const Value *memref) {
-  const Op *owner = block_parent(memref->block);
-  if (owner && op_has(owner, IN_PROGRAM) && value_is(op_operand(owner, memref->index), OP_FROM_SCALAR))
-    memref = op_operand(op_operand(owner, memref->index)->op, 0);
-  return memref->name ? arena_printf(context->arena, "'%%%s'", memref->name) : "the memref";
-}
-
-static void check_index(Builder *b, Value *memref, int dim, Value *index) {
-  build_bounds_check(b, CMPI_ULT, index, build_size(b, memref, dim),
-                     "index {0} is out of bounds for dimension %d of %s, whose size is {1}", dim,
-                     memref_phrase(b->context, memref));
-}
-
-static void check_indices(Builder *b, const Op *access, int rank) {
-  for (int dim = 0; dim < rank; dim++) check_index(b, access_memref(access), dim, access_index(access, dim));
-}
-
 // The first lane is inside, so the last cannot wrap round to an index that is.
 static void check_consecutive(Builder *b, const Op *access, const Type *vector) {
   int rank = (int)access_memref(access)->type->rank;
-  check_indices(b, access, rank);
+  build_index_checks(b, access, rank);
   if (!rank) return;
   Value *last = build_binary_int(b, OP_ADDI, access_index(access, rank - 1), type_element_count(vector) - 1);
-  check_index(b, access_memref(access), rank - 1, last);
+  build_index_check(b, access_memref(access), rank - 1, last);
 }
 
 // The farthest that an active lane lies, as an unsigned number, of lanes at `offsets` from `start`.
@@ -43,9 +25,9 @@ static void check_masked(Builder *b, const Op *access, Value *mask) {
   Value *memref = access_memref(access);
   int last = (int)memref->type->rank - 1;
   if (last < 0) return;
-  check_indices(b, access, last);
+  build_index_checks(b, access, last);
   Value *lanes = build_ramp(b, type_with_element(b->context, mask->type, type_index(b->context)), 1);
-  check_index(b, memref, last, build_farthest(b, access_index(access, last), lanes, mask));
+  build_index_check(b, memref, last, build_farthest(b, access_index(access, last), lanes, mask));
 }
 
 // The offsets of a gather may lead anywhere in the array, so only its two ends bound them.
@@ -80,7 +62,7 @@ static void check_lanes(Builder *b, const Op *access) {
 static void check_bounds(Builder *b, Op *op) {
   switch (op->kind) {
   case OP_LOAD:
-  case OP_STORE: check_indices(b, op, (int)access_memref(op)->type->rank); break;
+  case OP_STORE: build_index_checks(b, op, (int)access_memref(op)->type->rank); break;
   case OP_VECTOR_LOAD: check_consecutive(b, op, op->results->type); break;
   case OP_VECTOR_STORE: check_consecutive(b, op, op_operand(op, 0)->type); break;
   case OP_VECTOR_MASKEDLOAD:

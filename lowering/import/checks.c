@@ -88,3 +88,21 @@ void build_slice_check(Builder *b, const char *name, Value *array, const Slice *
     build_reach_check(b, name, dimension_phrase(b->context, array, dim, "the whole"), reach);
   }
 }
+
+// A body's argument goes by the name of what the program was given.
+const char *memref_phrase(Context *context, const Value *memref) {
+  const Op *owner = block_parent(memref->block);
+  if (owner && op_has(owner, IN_PROGRAM) && value_is(op_operand(owner, memref->index), OP_FROM_SCALAR))
+    memref = op_operand(op_operand(owner, memref->index)->op, 0);
+  return memref->name ? arena_printf(context->arena, "'%%%s'", memref->name) : "the memref";
+}
+
+void build_index_check(Builder *b, Value *memref, int dim, Value *index) {
+  build_bounds_check(b, CMPI_ULT, index, build_size(b, memref, dim),
+                     "index {0} is out of bounds for dimension %d of %s, whose size is {1}", dim,
+                     memref_phrase(b->context, memref));
+}
+
+void build_index_checks(Builder *b, const Op *access, int rank) {
+  for (int dim = 0; dim < rank; dim++) build_index_check(b, access_memref(access), dim, access_index(access, dim));
+}

@@ -24,3 +24,9 @@ typedef struct {
 // `what` is a `dimension_phrase`.
 void build_reach_check(Builder *b, const char *name, const char *what, IndexReach reach);
 void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice);
+
+void build_index_check(Builder *b, Value *memref, int dim, Value *index);
+// Of the first `rank` indices of a load or a store.
+void build_index_checks(Builder *b, const Op *access, int rank);
+// Like "'%A'", for messages.
+const char *memref_phrase(Context *context, const Value *memref);

@@ -23,10 +23,10 @@ bool import_structured(Context *context, Op *module, const Machine *machine) {
   Arena *scratch = arena_child(context->arena);
   bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
   bool imported = !is_structured || (import_gml_st(context, module) && give_buffers(context, scratch, module));
-  if (imported && is_relaxed) block_totals(context, scratch, module, op_collect(scratch, module, OP_FOR));
+  if (imported && is_relaxed) block_totals(context, scratch, module, NULL);
   if (imported && is_structured) {
     OpList plain_loops = form_programs(context, scratch, module);
-    if (is_relaxed) block_totals(context, scratch, module, plain_loops);
+    if (is_relaxed) block_totals(context, scratch, module, &plain_loops);
   }
   arena_destroy(scratch);
   return imported;

@@ -18,8 +18,8 @@ void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
 void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
 // Tensors become memrefs.
 bool bufferize(Context *context, Arena *scratch, Op *module);
-// Blocks the sums that these `scf.for` loops keep in memory. Each comes before those inside it.
-void block_totals(Context *context, Arena *scratch, Op *module, OpList loops);
+// Blocks the sums that `loops` keep in memory. Each comes before those inside it; null stands for all.
+void block_totals(Context *context, Arena *scratch, Op *module, const OpList *loops);
 // Each run of linalg ops on memrefs becomes one `sair.program`. Returns the loops of those that Sair cannot say.
 OpList form_programs(Context *context, Arena *scratch, Op *module);
 

@@ -98,14 +98,20 @@ Op *loop_of_index(const Value *value) {
   return loop && (loop->kind == OP_PARALLEL || (loop->kind == OP_FOR && value->index == 0)) ? loop : NULL;
 }
 
+Induction induction_of(const Value *index) {
+  const Op *loop = loop_of_index(index);
+  if (loop->kind == OP_FOR) return (Induction){for_lower(loop), for_upper(loop), for_step(loop)};
+  return (Induction){parallel_lower(loop, index->index), parallel_upper(loop, index->index),
+                     parallel_step(loop, index->index)};
+}
+
 static Range signed_range(int bits) { return (Range){INT64_MIN >> (64 - bits), INT64_MAX >> (64 - bits)}; }
 
-static void define_index(const Value *index, const Op *loop, Definition *definition) {
-  int rank = loop->kind == OP_FOR ? 1 : parallel_rank(loop);
+static void define_index(Induction induction, Definition *definition) {
   definition->kind = VARIABLE_INDEX;
-  definition->left = linear_whole(op_operand(loop, index->index));
-  definition->right = linear_whole(op_operand(loop, rank + index->index));
-  value_constant(op_operand(loop, 2 * rank + index->index), &definition->step);
+  definition->left = linear_whole(induction.lower);
+  definition->right = linear_whole(induction.upper);
+  value_constant(induction.step, &definition->step);
 }
 
 static Linear mixed_whole(Mixed mixed) {
@@ -202,8 +208,8 @@ static void value_define(const Space *space, const void *variable, Definition *d
   const Value *value = variable;
   if (!type_is_integer(value->type)) return;
   definition->range = signed_range(value->type->bits);
-  const Op *loop = loop_of_index(value), *owner = block_parent(value->block);
-  if (loop) define_index(value, loop, definition);
+  const Op *owner = block_parent(value->block);
+  if (loop_of_index(value)) define_index(induction_of(value), definition);
   if (owner && owner->kind == OP_FORALL) define_forall_argument(value, owner, definition);
   if (value->op) define_result(value->op, definition);
 }

@@ -24,6 +24,11 @@ extern const Space value_space;
 int block_depth(const Block *block);
 // The `scf.for` or `scf.parallel` whose index `value` is, or null.
 Op *loop_of_index(const Value *value);
+typedef struct {
+  Value *lower, *upper, *step;
+} Induction;
+// Of an index that has such a loop.
+Induction induction_of(const Value *index);
 
 static inline int64_t linear_min(const Linear *linear) { return range_least(&value_space, linear); }
 static inline int64_t linear_max(const Linear *linear) { return range_greatest(&value_space, linear); }

@@ -50,14 +50,16 @@ static Op *find_load(const Op *store) {
 static Accumulation store_accumulation(Arena *arena, Op *store) {
   Op *load = type_is_float(op_operand(store, 0)->type) ? find_load(store) : NULL;
   if (!load) return (Accumulation){0};
-  return (Accumulation){store, op_operand(store, 1), load, reduction_between(arena, load->results, store->operands)};
+  return (Accumulation){store, op_operand(store, 1), load, reduction_between(arena, load->results, store->operands),
+                        &store->operands[1]};
 }
 
 static Accumulation linalg_accumulation(Arena *arena, Op *op, int init) {
   int operand = destination_input_count(op) + init;
   Value *memref = op_operand(op, operand), *held = linalg_argument(op, operand);
   if (memref->type->kind != TYPE_MEMREF || !held || !type_is_float(held->type)) return (Accumulation){0};
-  return (Accumulation){op, memref, NULL, reduction_between(arena, held, &op_body(op)->last->operands[init])};
+  return (Accumulation){op, memref, NULL, reduction_between(arena, held, &op_body(op)->last->operands[init]),
+                        &op->operands[operand]};
 }
 
 typedef struct {
@@ -79,6 +81,7 @@ static bool any_varies(Search *s, const Op *op, Segment operands, int depth) {
 // The rows of a triangle overlap, so the index of an inner loop varies only if both its bounds do.
 static bool argument_varies(Search *s, const Value *argument, int depth) {
   const Op *op = block_parent(argument->block);
+  if (op->kind == OP_PARALLEL) return any_varies(s, op, (Segment){0, op->operand_count}, depth);
   if (op == s->loop || argument->index || (op->kind != OP_FOR && op->kind != OP_AFFINE_FOR)) return true;
   for (int bound = 0; bound < 2; bound++)
     if (!any_varies(s, op, op->kind == OP_FOR ? (Segment){bound, 1} : op_segment(op, bound), depth)) return false;
@@ -96,9 +99,10 @@ static bool varies(Search *s, const Value *value, int depth) {
   return result;
 }
 
-static void consider(Search *s, Accumulation accumulation, const Use *written) {
+static void consider(Search *s, Accumulation accumulation) {
   if (!reduction_sums_floats(&accumulation.sum)) return;
   const Op *load = accumulation.load;
+  const Use *written = accumulation.written;
   map_put(&s->adding, written, written);
   if (load) map_put(&s->adding, load->operands, written);
   if (!(load ? any_varies(s, load, (Segment){0, load->operand_count}, 0) : varies(s, accumulation.memref, 0)))
@@ -122,10 +126,9 @@ static bool find_observed(const Search *s, Map *origins) {
 AccumulationList loop_totals(Arena *arena, const Op *loop) {
   Search s = {arena, loop, {.arena = arena}, {.arena = arena}, {0}};
   WALK_OPS (op, loop) {
-    if (is_store(op)) consider(&s, store_accumulation(arena, op), &op->operands[1]);
+    if (is_store(op)) consider(&s, store_accumulation(arena, op));
     Segment inits = op_is_linalg(op) ? destination_inits(op) : (Segment){0};
-    for (int i = 0; i < inits.count; i++)
-      consider(&s, linalg_accumulation(arena, op, i), &op->operands[inits.first + i]);
+    for (int i = 0; i < inits.count; i++) consider(&s, linalg_accumulation(arena, op, i));
   }
   Map observed = {.arena = arena};
   AccumulationList totals = {0};

@@ -12,9 +12,10 @@ typedef struct {
   Value *memref;
   Op *load; // Of a store: the one that reads what it adds to.
   Reduction sum;
+  Use *written; // The op's use of the memref.
 } Accumulation;
 
 typedef VEC(Accumulation) AccumulationList;
 
-// Those that add to the totals of `loop`, an `scf.for` or `affine.for`.
+// Those that add to the totals of `loop`, an `scf.for`, `scf.while` or `affine.for`.
 AccumulationList loop_totals(Arena *arena, const Op *loop);

@@ -67,6 +67,27 @@ SPELLINGS = {
         "%c8",
     ),
     "threads": f"scf.parallel (%j) = (%c0) to (%n) step (%c1) {{ {loop('%i', '%m', ADD)} }}",
+    "threads inside": loop("%i", "%m", f"scf.parallel (%j) = (%c0) to (%n) step (%c1) {{ {ADD} }}"),
+    "every eighth column": f"""scf.parallel (%t) = (%c0) to (%c8) step (%c1) {{
+      {loop("%i", "%m", loop("%j", "%n", ADD, "%c8", "%t"))} }}""",
+    "backwards": loop(
+        "%i", "%m", loop("%k", "%n", f"%j = affine.apply affine_map<(k)[n] -> (n - 1 - k)>(%k)[%n]\n {ADD}")
+    ),
+    "i32 counter": f"""%first = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %end = arith.index_cast %m : index to i32
+      scf.for %w = %first to %end step %one : i32 {{
+        %i = arith.index_cast %w : i32 to index
+        {loop("%j", "%n", ADD)} }}""",
+    "while around rows": f"""%r = scf.while (%k = %c0) : (index) -> index {{
+        %more = arith.cmpi slt, %k, %m : index
+        scf.condition(%more) %k : index
+      }} do {{
+      ^bb0(%i: index):
+        {loop("%j", "%n", ADD)}
+        %next = arith.addi %i, %c1 : index
+        scf.yield %next : index
+      }}""",
     "atomic": f"""scf.parallel (%i, %j) = (%c0, %c0) to (%m, %n) step (%c1, %c1) {{
       {TERM} %old = memref.atomic_rmw addf %x, %Y[%j] : (f32, {Y}) -> f32 }}""",
     "tiles, rows outside": loop("%i", "%m", loop("%j", "%n", REDUCE_TILE, "%c8"), "%c8"),
@@ -176,3 +197,61 @@ def test_a_view_that_repeats_one_element_gets_every_term() -> None:
     text = function(SPELLINGS["any stride"].replace("minsi %m, %c1", "minsi %m, %c0"))
     sair.compile(text)(np.full((50_000, 3), 0.1, np.float32), y)
     np.testing.assert_allclose(y, 150_000 * TENTH, rtol=1e-5)
+
+
+def updating(subscript: str, guard: str = "") -> str:
+    """Adds X[i, j] to Y[subscript]."""
+    place = f"%k = affine.apply affine_map<(j) -> ({subscript})>(%j)\n"
+    return function(loop("%i", "%m", guard + loop("%j", "%n", place + ADD.replace("%Y[%j]", "%Y[%k]"))))
+
+
+def test_elements_that_the_loop_leaves_alone_keep_their_bits() -> None:
+    signalling_nan = 0x7F800001
+    y = np.full(7, signalling_nan, np.uint32)
+    y[::3] = 0
+    sair.compile(updating("3 * j"))(np.full((100_000, 3), 0.1, np.float32), y.view(np.float32))
+    np.testing.assert_allclose(y.view(np.float32)[::3], 100_000 * TENTH, rtol=1e-5)
+    assert list(np.delete(y, [0, 3, 6])) == [signalling_nan] * 4
+
+
+def test_a_fault_leaves_each_total_with_its_start_and_some_of_its_terms() -> None:
+    guard = f"""%v = memref.load %X[%i, %c0] : {X}
+      %ok = arith.cmpf ogt, %v, %zero : f32
+      cf.assert %ok, "negative"
+    """
+    x, y = np.ones((300, 2), np.float32), np.full(4, 1000, np.float32)
+    x[200] = -1
+    with pytest.raises(sair.Error, match="negative"):
+        sair.compile(updating("2 * j", guard))(x, y)
+    assert all(1000 <= total <= 1200 for total in y[::2])
+    assert list(y[1::2]) == [1000, 1000]
+
+
+@pytest.mark.parametrize("term", [1, -0.0])
+def test_a_total_outside_its_array_is_a_fault(term: float) -> None:
+    with pytest.raises(sair.Error, match="out of bounds"):
+        sair.compile(updating("2 * j"))(np.full((300, 3), term, np.float32), np.zeros(4, np.float32))
+
+
+def test_a_loop_that_adds_nothing_writes_nothing() -> None:
+    idle = loop("%i", "%m", loop("%j", "%count", ADD.replace("%Y[%j]", "%Y[%c0]")))
+    text = function(f"""scf.parallel (%t) = (%c0) to (%c8) step (%c1) {{
+      %count = affine.max affine_map<(t) -> (0, 1 - t)>(%t)\n {idle} }}""")
+    y = np.zeros(1, np.float32)
+    sair.compile(text, threads=2)(np.ones((2_000_000, 1), np.float32), y)
+    assert y[0] == 2_000_000
+
+
+@pytest.mark.parametrize("columns", [5, 200])
+def test_inner_loops_that_overlap_count_each_term_once(columns: int) -> None:
+    add = "%k = arith.addi %j, %l : index\n" + ADD.replace("%Y[%j]", "%Y[%k]")
+    x, y = np.ones((300, columns), np.float32), np.zeros(2 * columns - 1, np.float32)
+    sair.compile(function(loop("%i", "%m", loop("%j", "%n", loop("%l", "%n", add)))))(x, y)
+    np.testing.assert_array_equal(y, 300 * np.convolve(x[0], x[0]))
+
+
+def test_the_columns_of_a_triangle_are_accurate() -> None:
+    width = "%e = affine.min affine_map<(i)[n] -> (i + 1, n)>(%i)[%n]\n"
+    x, y = np.full((300_000, 11), 0.1, np.float32), np.zeros(11, np.float32)
+    sair.compile(function(loop("%i", "%m", width + loop("%j", "%e", ADD))))(x, y)
+    np.testing.assert_allclose(y, (300_000 - np.arange(11)) * TENTH, rtol=1e-5)
