@@ -113,7 +113,6 @@ static bool run_step(Backend *backend, void (*step)(Backend *)) {
   if (!cancel_is_possible() || !thread_start(&thread, run_step_and_release, backend)) {
     run_step_and_release(backend);
   } else if (!join_unless_cancelled(thread)) {
-    pthread_setschedparam(thread, SCHED_IDLE, &(struct sched_param){0});
     pthread_detach(thread);
     arena_escape(backend->arena, ESCAPE_CANCELLED);
   }
