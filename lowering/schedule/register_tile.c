@@ -21,8 +21,9 @@ enum {
   LEAST_STEPS = 4,        // Fewer columns take as many shuffles as they save loads.
   HOPELESS_FACTOR = 4,    // No saving in traffic makes up for a tile that is this many times slower.
 };
-enum { SHUFFLED_STRIDE = 4 }; // Elements. Up to here, a strided load is a few wide ones and shuffles.
-enum { FEW_PANEL_ROWS = 9 };  // So few rows stay in L1 wherever they lie.
+enum { TAP_INSTRUCTIONS = 3 }; // To place, mask and load a tap.
+enum { SHUFFLED_STRIDE = 4 };  // Elements. Up to here, a strided load is a few wide ones and shuffles.
+enum { FEW_PANEL_ROWS = 9 };   // So few rows stay in L1 wherever they lie.
 enum {
   LEAST_GRAIN = 64,
   MOST_GRAIN = 128
@@ -172,6 +173,8 @@ static double stream_rows(const Stream *stream, const RegisterTile *tile) {
   return stream->taps * ((double)tile->rows + span - 1) / span;
 }
 
+static int64_t tile_registers(const RegisterTile *tile) { return ceil_div(tile->width, tile->lanes); }
+
 // The share of its loads that remains once the rows of a tile share those that their windows have in common.
 static double window_share(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   if (!axes_have(stream->axes, tile->unrolled_axis)) return 1;
@@ -181,12 +184,13 @@ static double window_share(const Kernel *kernel, const Stream *stream, const Reg
   FOR_EACH_AXIS (axis, stream->axes & kernel->carried) {
     double taps = (double)kernel->axes[axis].extent, rows = (double)tile->rows;
     double step = (double)stream->strides[tile->unrolled_axis] / (double)stream->strides[axis];
-    if (step >= 1 && step < taps) return ((rows - 1) * step + taps) / (rows * taps);
+    double copies = axis == step_axis(kernel) ? taps : kernel_points(kernel, kernel->carried);
+    bool is_unrolled =
+        copies * rows * (double)tile_registers(tile) * (kernel->work + TAP_INSTRUCTIONS) < MAX_WINDOW_SIZE;
+    if (is_unrolled && step >= 1 && step < taps) return ((rows - 1) * step + taps) / (rows * taps);
   }
   return 1;
 }
-
-static int64_t tile_registers(const RegisterTile *tile) { return ceil_div(tile->width, tile->lanes); }
 
 static double stream_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   if (!axes_have(stream->axes, tile->vector_axis))
@@ -241,6 +245,16 @@ static bool rows_lie_far(const Stream *stream, const RegisterTile *tile) {
   return tile->rows > 1 && stream->strides[tile->unrolled_axis] * stream->element_bytes >= PAGE_BYTES;
 }
 
+// The share of the tiles whose lanes a guard tells apart: of a window that moves along them, the first and the last.
+static double border_share(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  int across = tile->vector_axis;
+  if (!axes_have(stream->axes & kernel->parallel, across)) return 0;
+  FOR_EACH_AXIS (axis, stream->axes & kernel->carried)
+    if (stream->strides[axis] <= stream->strides[across])
+      return fmin(2 * (double)tile->width / (double)kernel->axes[across].extent, 1);
+  return 0;
+}
+
 static double masking_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
   if (kernel->scheduler->machine->has_mask_registers || stream->is_packed ||
       !axes_have(stream->axes, tile->vector_axis))
@@ -280,6 +294,7 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
       arithmetic += costs.mask * stream->taps * (double)tile_registers(tile) + costs.guard * stream_rows(stream, tile) *
                                                                                    window_share(kernel, stream, tile) *
                                                                                    (1 + rows_lie_far(stream, tile));
+    if (stream->is_guarded) traffic += border_share(kernel, stream, tile) * stream_cycles(kernel, stream, tile);
     if (is_edge && moves_each_trip(kernel, stream)) traffic += masking_cycles(kernel, stream, tile);
     if (stream->has_border) once += costs.border * stream->taps;
   }
@@ -295,21 +310,28 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
   return (Estimate){trip * (1 + costs.code * instructions), bound};
 }
 
-// The edge of a parallel axis runs a register at a time, unless too few rows would then hide its latency.
+// The points of a parallel axis that full tiles leave over, if that is known.
+static int64_t left_over(const Kernel *kernel, int axis, int64_t size) {
+  return axes_have(kernel->parallel, axis) && kernel->axes[axis].is_known ? kernel->axes[axis].extent % size : 0;
+}
+
+// A tile that lacks lanes or rows runs masked, and a register at a time unless too few rows would then hide its
+// latency.
 Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips) {
   Estimate estimate = trip_estimate(kernel, tile, trips, false);
-  int axis = tile->vector_axis;
-  double points = (double)tile->rows * occupancy(kernel, tile->unrolled_axis, tile->rows);
-  if (!axes_have(kernel->parallel, axis) || !kernel->axes[axis].is_known ||
-      !(kernel->axes[axis].extent % tile->width)) {
-    estimate.cycles /= points * (double)tile->width * occupancy(kernel, axis, tile->width);
-    return estimate;
+  int across = tile->vector_axis, down = tile->unrolled_axis;
+  int64_t lanes_left = left_over(kernel, across, tile->width), rows_left = left_over(kernel, down, tile->rows);
+  if (axes_have(kernel->parallel, across) && (lanes_left || rows_left)) {
+    RegisterTile edge = *tile;
+    if (!kernel->carried || tile->rows >= costs.arithmetic.latency) edge.width = tile->lanes;
+    double part = trip_estimate(kernel, &edge, trips, true).cycles;
+    double columns = (double)ceil_div(kernel->axes[across].extent, tile->width), last = lanes_left ? 1 / columns : 0;
+    double bottom = rows_left ? 1 / (double)ceil_div(kernel->axes[down].extent, tile->rows) : 0;
+    double inner = (1 - bottom) * estimate.cycles + bottom * (double)ceil_div(tile->width, edge.width) * part;
+    estimate.cycles = (1 - last) * inner + last * (double)ceil_div(lanes_left, edge.width) * part;
   }
-  int64_t extent = kernel->axes[axis].extent, full_tiles = extent / tile->width;
-  RegisterTile edge = *tile;
-  if (!kernel->carried || tile->rows >= costs.arithmetic.latency) edge.width = tile->lanes;
-  double edges = (double)ceil_div(extent % tile->width, edge.width) * trip_estimate(kernel, &edge, trips, true).cycles;
-  estimate.cycles = (estimate.cycles * (double)full_tiles + edges) / (points * (double)extent);
+  estimate.cycles /=
+      (double)(tile->rows * tile->width) * occupancy(kernel, down, tile->rows) * occupancy(kernel, across, tile->width);
   return estimate;
 }
 

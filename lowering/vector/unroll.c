@@ -6,7 +6,7 @@
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
-enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400, MAX_WINDOW_SIZE = 500 };
+enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400 };
 
 // Builds one trip of `loop`, and returns what it yields.
 static Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies) {

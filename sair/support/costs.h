@@ -18,6 +18,7 @@ enum {
   UNPREFETCHED_LINES = 4,   // At the start of a run of consecutive lines, before prefetching takes over.
   WINDOW_INSTRUCTIONS = 64, // Among which the processor looks for those that are ready.
   MAX_UNROLLED_TAPS = 7,    // Trips of a loop over a window. A longer one is more code than it saves.
+  MAX_WINDOW_SIZE = 500,    // Instructions, of such a loop once it is unrolled.
   SHUFFLE_BYTES = 16,       // Shuffles are cheapest within blocks of this size.
 };
 

@@ -76,7 +76,9 @@ def test_the_interior_of_a_stencil_has_plain_loads(read: str) -> None:
 
 
 def test_only_a_transposed_operand_is_prefetched() -> None:
-    kernel = "def main(A: f32[n, n], B: f32[n, n], C: f32[n, n]) {{\n  C[i, j] = sum[k](A[{}] * B[k, j])\n}}\n"
+    kernel = (
+        "def main(A: f32[400, 400], B: f32[400, 64], C: f32[400, 64]) {{\n  C[i, j] = sum[k](A[{}] * B[k, j])\n}}\n"
+    )
     assert "memref.prefetch %A" in sair("opt", "-", *PASSES, *AVX512, input=kernel.format("k, i")).stdout
     assert "memref.prefetch" not in sair("opt", "-", *PASSES, *AVX512, input=kernel.format("i, k")).stdout
 
