@@ -11,29 +11,30 @@
 #include <string.h>
 
 // Sizes. A small one decides the register tile, so it is exact. The others round up to 12, 16, 24, 32, 48, … Up to 128,
-// the edge is much of the work, so a size between two of these has a class of its own, and is taken to be an odd one
-// halfway.
+// the edge is much of the work, so between two of these lie two more classes: the size halfway, which some tiles
+// divide, and all others, which are taken to be an odd one beside it.
 
 enum { EXACT_BITS = 3, LARGEST_EXACT = 1 << EXACT_BITS, FINE_STEPS = 8, LARGEST_BITS = 40 };
+enum { BETWEEN = LARGEST_EXACT + 1, HALFWAY = BETWEEN + FINE_STEPS, ROUNDED = HALFWAY + FINE_STEPS }; // First codes.
 
 static inline int64_t size_of_step(int step) { return (int64_t)(3 + step % 2) << (EXACT_BITS - 1 + step / 2); }
+static inline int64_t halfway_to_step(int step) { return size_of_step(step) - (INT64_C(2) << step / 2); }
 
 static inline int8_t size_code(int64_t size) {
   uint64_t magnitude = size < 0 ? -(uint64_t)size : (uint64_t)size, most = UINT64_C(1) << LARGEST_BITS;
   if (magnitude <= LARGEST_EXACT) return (int8_t)size;
   uint64_t below = (magnitude < most ? magnitude : most) - 1;
   int octave = 63 - __builtin_clzll(below), step = 2 * (octave - EXACT_BITS) + (int)(below >> (octave - 1) & 1);
-  bool is_between = step < FINE_STEPS && (int64_t)magnitude != size_of_step(step);
-  int code = LARGEST_EXACT + 1 + step + (is_between ? 0 : FINE_STEPS);
+  bool is_rounded = step >= FINE_STEPS || (int64_t)magnitude == size_of_step(step);
+  int code = step + (is_rounded ? ROUNDED : (int64_t)magnitude == halfway_to_step(step) ? HALFWAY : BETWEEN);
   return (int8_t)(size < 0 ? -code : code);
 }
 
 static int64_t size_of_code(int code) {
   if (code < 0) return -size_of_code(-code);
-  int step = code - LARGEST_EXACT - 1;
-  if (step < 0) return code;
-  if (step >= FINE_STEPS) return size_of_step(step - FINE_STEPS);
-  return (size_of_step(step) + (step ? size_of_step(step - 1) : LARGEST_EXACT)) / 2 + 1;
+  if (code >= ROUNDED) return size_of_step(code - ROUNDED);
+  if (code >= HALFWAY) return halfway_to_step(code - HALFWAY);
+  return code >= BETWEEN ? halfway_to_step(code - BETWEEN) + 1 : code;
 }
 
 // Strides. The least one is exact if it is short, and so is a broadcast. Of the others, only their order counts.
