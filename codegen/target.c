@@ -126,6 +126,7 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->has_half_dots = !is_arm && (machine->vector_bits == 128 || machine->has_fma); // AVX alone lacks it.
   machine->has_bf16_dots = target->features & HAS_AVX512BF16;
   machine->has_byte_dots = target->features & HAS_DOTPROD;
+  machine->prefers_minimum = !is_arm && machine->vector_bits < 512;
   machine->has_mask_registers = has_avx512;
   int64_t caches[] = {32 << 10, machine->vector_bits == 512 ? 1 << 20 : 512 << 10, 16 << 20};
   for (int i = 0; is_host && i < COUNT_OF(caches); i++) caches[i] = host_cache_bytes(i + 1, caches[i]);

@@ -62,7 +62,17 @@ static Ir translate_shuffle(Translator *t, const Op *op) {
   return is_step ? IR_INTRINSIC(t, "llvm.arithmetic.fence", result) : result;
 }
 
-// Folds the vector in half while it can, and then goes lane by lane, as a strict sum must from the start.
+// Leaves at most two lanes. The parts are powers of two, since LLVM takes any other length lane by lane.
+static Ir fold_lanes(Translator *t, OpKind kind, const Type *type, Ir vector) {
+  int lanes = ir_lanes(vector), part = is_power_of_two(lanes) ? lanes / 2 : lanes & -lanes;
+  if (part < 2) return vector;
+  Ir folded = ir_slice(t, vector, 0, part);
+  for (int first = part; first < lanes; first += part)
+    folded = compute(t, kind, type, IR_LIST(folded, ir_slice(t, vector, first, part)));
+  return fold_lanes(t, kind, type, folded);
+}
+
+// A strict sum goes lane by lane from the start.
 static Ir reduce(Translator *t, const Op *op) {
   const Type *type = op_result(op, 0)->type;
   OpKind kind = vector_reduction_combiner(op);
@@ -71,15 +81,18 @@ static Ir reduce(Translator *t, const Op *op) {
     return IR_INTRINSIC(t, kind == OP_ORI ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and", vector);
 
   bool is_ordered = t->machine->strict_fp && (kind == OP_ADDF || kind == OP_MULF);
-  for (int lanes = ir_lanes(vector); !is_ordered && lanes > 2 && lanes % 2 == 0; lanes /= 2) {
-    Ir low = ir_slice(t, vector, 0, lanes / 2), high = ir_slice(t, vector, lanes / 2, lanes / 2);
-    vector = compute(t, kind, type, IR_LIST(low, high));
+  bool is_negated = kind == OP_MAXIMUMF && t->machine->prefers_minimum && type->bits >= 32;
+  if (is_negated) {
+    kind = OP_MINIMUMF;
+    vector = LLVMBuildFNeg(t->builder, vector, "");
+    if (result) result = LLVMBuildFNeg(t->builder, result, "");
   }
+  if (!is_ordered) vector = fold_lanes(t, kind, type, vector);
   for (int i = 0; i < ir_lanes(vector); i++) {
     Ir lane = LLVMBuildExtractElement(t->builder, vector, ir_index(t, i), "");
     result = result ? compute(t, kind, type, IR_LIST(result, lane)) : lane;
   }
-  return result;
+  return is_negated ? LLVMBuildFNeg(t->builder, result, "") : result;
 }
 
 // Compares in 32 bits, which takes half the registers.

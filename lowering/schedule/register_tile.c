@@ -291,9 +291,10 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
     *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(kernel, stream, tile);
     loads += moves_each_trip(kernel, stream) * stream->taps;
     if (stream->is_guarded)
-      arithmetic += costs.mask * stream->taps * (double)tile_registers(tile) + costs.guard * stream_rows(stream, tile) *
-                                                                                   window_share(kernel, stream, tile) *
-                                                                                   (1 + rows_lie_far(stream, tile));
+      arithmetic +=
+          (double)tile_registers(tile) *
+          (costs.mask * stream->taps + costs.guard * stream_rows(stream, tile) * window_share(kernel, stream, tile) *
+                                           (1 + rows_lie_far(stream, tile)));
     if (stream->is_guarded) traffic += border_share(kernel, stream, tile) * stream_cycles(kernel, stream, tile);
     if (is_edge && moves_each_trip(kernel, stream)) traffic += masking_cycles(kernel, stream, tile);
     if (stream->has_border) once += costs.border * stream->taps;
@@ -412,7 +413,9 @@ static TileList list_all_tiles(Kernel *kernel) {
     while (along->is_known && lanes / 2 >= along->extent) lanes /= 2;
     bool holds_accumulators = kernel->carried && axes_have(kernel->parallel, axis);
     int64_t most = min_int(holds_accumulators ? MAX_TILE_REGISTERS : MAX_RUN_REGISTERS, ceil_div(along->extent, lanes));
-    for (int64_t across = 1; across <= most && lanes > 1; across++)
+    // Partial results are folded as one vector, which LLVM takes apart unless its length is a power of two.
+    bool is_folded = axes_have(kernel->carried, axis);
+    for (int64_t across = 1; across <= most && lanes > 1; across += is_folded ? across : 1)
       add_tiles_with_rows(kernel, (RegisterTile){axis, NO_AXIS, lanes, across * lanes, 1, 0, 0}, &tiles);
     // A dot instruction takes twice the lanes into one register.
     if (kernel->is_dot && axes_have(kernel->carried, axis) && most > 1)

@@ -72,6 +72,7 @@ static void obey_marks(const LoopPass *pass) {
   if (unroll_taps(pass)) tidy(pass);
   promote_accesses(pass);
   narrow_moments(pass);
+  negate_maxima(pass);
   unroll_long_loops(pass);
   tidy(pass);
   read_clipped_spans(pass);

@@ -34,6 +34,8 @@ bool unroll_taps(const LoopPass *pass);
 void promote_accesses(const LoopPass *pass);
 // Carries the indices of an arg-max in 32 bits.
 void narrow_moments(const LoopPass *pass);
+// Carries a maximum as the minimum of negations, where that is cheaper.
+void negate_maxima(const LoopPass *pass);
 void unroll_long_loops(const LoopPass *pass);
 // Turns clipped reads with a stride into consecutive ones, and shuffles.
 void read_clipped_spans(const LoopPass *pass);

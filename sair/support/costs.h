@@ -56,7 +56,7 @@ static const struct {
     .issue = 0.5,
     .broadcast = 0.4,
     .lane = 1,
-    .masked_store = 4,
+    .masked_store = 10,
     .mask = 2,
     .guard = 1,
     .border = 2,

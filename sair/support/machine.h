@@ -14,6 +14,7 @@ typedef struct {
   bool has_fma;
   bool has_masked_loads;   // Of 32- and 64-bit elements, in one instruction.
   bool has_mask_registers; // Masked loads and stores of every element size are cheap.
+  bool prefers_minimum;    // The exact minimum of two floats takes fewer instructions than their maximum.
   bool has_half_dots;      // One instruction adds two products of `i16`s in each lane.
   bool has_bf16_dots;      // Likewise, and faster than two multiply-adds.
   bool has_byte_dots;      // One instruction adds four products of bytes, all signed or all unsigned, to each lane.

@@ -128,3 +128,19 @@ def test_sparse_rows_of_any_length_need_no_array_of_bounds(threads):
         Columns[-1] = 11
         with pytest.raises(sair.Error, match="indexed at 11"):
             kernel(Starts, Columns, X, Y)
+
+
+@pytest.mark.parametrize("element", ["f32", "f64"])
+@pytest.mark.parametrize("length", [7, 24, 74, 1000])
+@pytest.mark.parametrize("along_rows", [True, False])
+def test_a_long_maximum_keeps_nans_and_the_signs_of_zeros(element: str, length: int, along_rows: bool) -> None:
+    lines = np.full((4 * length, length), -0.0, element.replace("f", "float"))
+    for kind, value in enumerate([0.0, np.nan, -np.nan, -1]):
+        np.fill_diagonal(lines[kind * length :], value)
+    element_at = "X[i, j]" if along_rows else "X[j, i]"
+    text = f"def main(X: {element}[m, n], Y: {element}[k]) {{ Y[i] = max[j]({element_at}) }}"
+    y = np.ones(len(lines), lines.dtype)
+    sair.compile(text)(lines if along_rows else lines.T.copy(), y)
+    np.testing.assert_array_equal(y, np.repeat([0, np.nan, np.nan, 0], length))
+    assert not np.signbit(y[:length]).any()
+    assert np.signbit(y[-length:]).all()
