@@ -130,6 +130,7 @@ static void finish_nest(Hoister *h, Nest *nest) {
   if (!nest->assertions.count) return;
   Builder *b = &nest->test.b;
   Op *branch = build_if_begin(b, build_binary_int(b, OP_XORI, corner_test_end(&nest->test), -1), NULL, 0);
+  op_set_attr(b->context, branch, MARK_RARE, attr_unit(b->context));
   build_skeleton(b, &nest->skeleton, nest->loop, &(Map){.arena = h->arena});
   build_if_end(b, branch, NULL);
   VEC_EACH (assertion, nest->assertions) op_erase(*assertion);
