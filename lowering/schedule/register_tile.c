@@ -130,6 +130,8 @@ static double register_cycles(const Kernel *kernel, const Stream *stream, const 
   if (stream_is_transposed(stream, tile)) return transposed_cycles(stream, tile) + stream->is_write * whole;
   double each = lanes * (costs.lane + stream->is_write * costs.issue + stream->is_guarded * costs.guard +
                          stream->address_work * costs.issue);
+  if (tile->width > max_int(GENERAL_REGISTERS, tile->lanes))
+    each += lanes * costs.issue; // To reload each lane's offset.
   if (rows_lie_side_by_side(stream, tile)) return columns_cycles(tile, tile->rows);
   if (!tile->steps || !steps_across(kernel, stream, tile)) return each;
   const Axis *along = &kernel->axes[step_axis(kernel)];
