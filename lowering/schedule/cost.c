@@ -151,11 +151,14 @@ static double with_threads(const Touched *t, double cycles) {
     if (!starts) starts = visits(t, 0, depth);
     tasks *= (double)t->spans[depth][nest->levels[depth].axis] / (double)t->spans[depth + 1][nest->levels[depth].axis];
   }
-  // A loop that would be over before a thread wakes runs on one. At guessed extents, any may turn out that short.
+  // A loop that would be over before a thread wakes runs on one.
   if (!starts || team == 1 || cycles < starts * costs.wake) return cycles;
-  double start = kernel_knows_extents(nest->kernel, nest->kernel->parallel) ? costs.fork : costs.wake;
+  // At guessed extents, any may turn out that short, and the last thread ends half a task after the others.
+  bool is_known = kernel_knows_extents(nest->kernel, nest->kernel->parallel);
+  double rounds = is_known ? ceil(tasks / team) : tasks / team + 0.5;
+  double start = is_known ? costs.fork : costs.wake;
   start += fmin(tasks, (double)machine_tasks(nest->kernel->scheduler->machine)) * costs.task;
-  return cycles * fmin(tasks, ceil(tasks / team)) / tasks + starts * start;
+  return cycles * fmin(tasks, rounds) / tasks + starts * start;
 }
 
 // The innermost loop that is no part of the register tile is entered again and again.

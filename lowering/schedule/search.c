@@ -97,7 +97,7 @@ static void size_product(const Search *s, Candidate *best) {
 
 // The plainest comes first: whole rows for a lone map, and otherwise single tiles.
 static void size_other_band(const Search *s, Candidate *best) {
-  static const double columns[] = {0, 256, 1024, 4096, 16384}, rows[] = {12, 24, 48, 256, 1024};
+  static const double columns[] = {0, 256, 512, 1024, 4096, 16384}, rows[] = {12, 24, 48, 256, 1024};
   const Kernel *kernel = s->kernel;
   int across = band_column_axis(s->band), down = band_row_axis(s->band);
   bool is_alone = s->band->stages.count == 1, may_stream = is_alone && kernel->is_scan && !kernel->anchors;
