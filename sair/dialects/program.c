@@ -60,9 +60,7 @@ Input input_identity(Context *context, Value *value, int user_rank) {
   return (Input){value, mapping_identity(context, user_rank, (int)value->type->shape->rank)};
 }
 
-// An op with the operands and mappings of `domain` and `inputs`; the rest is as `state` has it.
-static Op *build_with_inputs(Builder *b, OpState state, Domain domain, const Input *inputs, int count) {
-  Context *context = b->context;
+static OpState with_inputs(Context *context, OpState state, Domain domain, const Input *inputs, int count) {
   int rank = (int)domain.shape->rank;
   Value **operands = ARENA_NEW(context->arena, Value *, rank + count);
   const Attr **mappings = ARENA_NEW(context->arena, const Attr *, count);
@@ -73,8 +71,13 @@ static Op *build_with_inputs(Builder *b, OpState state, Domain domain, const Inp
   }
   state.operands = operands;
   state.operand_count = rank + count;
-  state.attrs = dict_set(context, NULL, "mapping_array", attr_array(context, mappings, count));
-  return build_op(b, state);
+  state.attrs = dict_set(context, state.attrs, "mapping_array", attr_array(context, mappings, count));
+  return state;
+}
+
+// An op with the operands and mappings of `domain` and `inputs`; the rest is as `state` has it.
+static Op *build_with_inputs(Builder *b, OpState state, Domain domain, const Input *inputs, int count) {
+  return build_op(b, with_inputs(b->context, state, domain, inputs, count));
 }
 
 static void set_segments(Context *context, Op *op, int64_t parallel) {
@@ -90,16 +93,9 @@ static void set_segments(Context *context, Op *op, int64_t parallel) {
 }
 
 static void set_operands(Context *context, Op *op, Domain domain, const Input *inputs, int count) {
-  int rank = (int)domain.shape->rank;
-  Value **operands = ARENA_NEW(context->arena, Value *, rank + count);
-  const Attr **mappings = ARENA_NEW(context->arena, const Attr *, count);
-  for (int dim = 0; dim < rank; dim++) operands[dim] = domain.ranges[dim];
-  for (int i = 0; i < count; i++) {
-    operands[rank + i] = inputs[i].value;
-    mappings[i] = attr_mapping(context, inputs[i].mapping);
-  }
-  op_set_operands(context, op, operands, rank + count);
-  op_set_attr(context, op, "mapping_array", attr_array(context, mappings, count));
+  OpState state = with_inputs(context, (OpState){.attrs = op->attrs}, domain, inputs, count);
+  op_set_operands(context, op, state.operands, state.operand_count);
+  op->attrs = state.attrs;
   set_segments(context, op, domain.parallel_rank);
 }
 

@@ -63,7 +63,7 @@ def test_a_short_stride_needs_no_gather_even_at_an_edge(statement: str, source: 
 
 def test_the_edge_of_a_product_is_one_register_wide() -> None:
     kernel = "def main(A: f32[m, d], B: f32[d, n], C: f32[m, n]) {\n  C[i, j] = sum[k](A[i, k] * B[k, j])\n}\n"
-    optimized = sair("opt", "-", *PASSES, *AVX512, input=kernel).stdout
+    optimized = sair("opt", "-", *PASSES, *AVX512, "--threads=1", input=kernel).stdout
     assert "vector<32xf32>" in optimized
     assert set(re.findall(r"create_mask .* : (.*)", optimized)) == {"vector<16xi1>"}
 
