@@ -291,8 +291,8 @@ def test_a_refused_program_gets_the_commands_message(tmp_path: Path) -> None:
 
 
 def test_explain_is_the_commands() -> None:
-    kernel = sair.compile(MATMUL, sizes={"A": (300, 7)})
-    assert kernel.explain() == command("explain", MATMUL, "A=zeros:300x7").stdout
+    kernel = sair.compile(MATMUL, sizes={"m": 300, "k": 7, "n": 90})
+    assert kernel.explain() == command("explain", MATMUL, "A=zeros:300x7", "B=zeros:7x90", "C=zeros:300x90").stdout
     assert kernel.explain(dot=True).startswith("digraph")
 
 

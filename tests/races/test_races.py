@@ -14,12 +14,12 @@ HERE = Path(__file__).parent
 ROUNDS = 3
 # Each dynamic size and each integer of a program gets the number.
 PROGRAMS = {
-    "examples/matmul.ix": 150,
+    "examples/matmul.ix": 200,
     "examples/softmax.ix": 300,
     "examples/layer_norm.ix": 300,
-    "tests/programs/notation/covariance.ix": 150,
+    "tests/programs/notation/covariance.ix": 200,
     "tests/programs/notation/nbody.ix": 200,
-    "tests/programs/notation/syrk.ix": 150,
+    "tests/programs/notation/syrk.ix": 280,
     "tests/programs/scheduler/column_sums.ix": 1500,
     "tests/programs/scheduler/split_reduction.ix": 700,
 }
