@@ -53,6 +53,7 @@ typedef struct {
   Kernel *operand;           // If it is an expression that `prepare` has lifted: the kernel that packing stands for.
   bool is_warm;              // An earlier kernel of its band touches the array.
   bool is_local;             // No kernel outside its band does, so the array holds just one block.
+  int8_t dim_axes[MAX_RANK]; // Of a Sair value: the axis of each of its dimensions.
   bool has_border;           // An index is clamped, wrapped or mirrored.
   bool is_guarded;           // It is loaded under a condition, as in `X[i - 1] else 0`.
   AxisSet axes;              // Those that the address depends on.

@@ -102,6 +102,7 @@ static Stream value_stream(const Member *member, Value *value, const int *axes, 
                    .element_bytes = type_bytes(value->type->element),
                    .is_write = is_write,
                    .taps = 1};
+  for (int dim = 0; dim < value->type->shape->rank; dim++) stream.dim_axes[dim] = (int8_t)axes[dim];
   set_value_strides(member, value, axes, &stream);
   return stream;
 }
@@ -251,7 +252,8 @@ void kernel_find_streams(Scheduler *scheduler, Kernel *kernel) {
 bool stream_is_input(const Kernel *kernel, const Stream *stream, const Member *member, int index) {
   if (member->kernel != kernel || op_input(member->op, index).value != stream->array) return false;
   Stream read = input_stream(member, index);
-  return streams_match(&read, stream);
+  // Not by strides: those of a temporary follow its producer's tile, which the search may have changed since.
+  return read.phase == stream->phase && !memcmp(read.dim_axes, stream->dim_axes, sizeof read.dim_axes);
 }
 
 double stream_bytes(const Kernel *kernel, const Stream *stream, AxisSet axes) {

@@ -76,7 +76,8 @@ static Op *carry_moments(Builder *b, Arena *arena, Op *loop, RecordList records)
     const Type *type =
         type_with_element(b->context, record->choice->results->type,
                           type_integer(b->context, compared_bits(op_operand(record->choice, 0)) > 32 ? 64 : 32));
-    VEC_PUSH(arena, &operands, build_constant(b, type, NEVER));
+    Builder before = builder_before(b->context, loop);
+    VEC_PUSH(arena, &operands, build_constant(&before, type, NEVER));
     VEC_PUSH(arena, &yielded, build_next_moment(b->context, loop, record, type));
   }
   op_set_operands(b->context, for_yield(loop), yielded.items, yielded.count);

@@ -36,3 +36,8 @@ def test_a_printed_sample_can_be_checked_by_hand() -> None:
     text = next(text for text in samples if "instances" not in text and "strided" not in text)
     arguments = re.findall(r"// check:(.*)", text)[0].split()
     assert "agrees" in sair("check", "-", *arguments, input=text).stdout
+
+
+@pytest.mark.parametrize("seed", [71478, 71865], ids=["packs a temporary whose tile changed", "narrows a moment"])
+def test_a_rare_sample_compiles_and_agrees(seed: int) -> None:
+    assert execute(GENERATOR, "--seed", seed, "--count", 1).stdout.startswith("1 agree")
