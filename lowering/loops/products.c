@@ -170,12 +170,10 @@ static bool is_unique(const Fusion *f, const Op *product) {
          !tally(&f->pairs, mix_unordered(b, ANYTHING));
 }
 
-static bool has_one_use(const Value *value) { return value->first_use && !value->first_use->next; }
-
 // for … { X[i] = X[i] + term }, in a loop that does not change the place.
 static bool accumulates_in_memory(const Op *addition, int term) {
   const Op *load = op_operand(addition, !term)->op, *loop = op_enclosing(addition, OP_FOR);
-  if (!loop || !load || load->kind != OP_LOAD || !has_one_use(addition->results)) return false;
+  if (!loop || !load || load->kind != OP_LOAD || !value_only_use(addition->results)) return false;
   const Op *store = addition->results->first_use->owner;
   if (store->kind != OP_STORE || store->operand_count != load->operand_count + 1) return false;
   for (int i = 0; i < load->operand_count; i++)
@@ -186,7 +184,8 @@ static bool accumulates_in_memory(const Op *addition, int term) {
 static bool may_fuse(const Fusion *f, const Op *addition, int term, const Op *product) {
   if (op_attr(addition, MARK_ACCUMULATES) || accumulates_in_memory(addition, term)) return true;
   // One that is computed further out, or for another user as well, would cost no less if fused.
-  if (product->block != addition->block || !has_one_use(product->results) || !has_one_use(op_operand(addition, term)))
+  if (product->block != addition->block || !value_only_use(product->results) ||
+      !value_only_use(op_operand(addition, term)))
     return false;
   return !facts_of(f, product->results)->may_cancel && is_unique(f, product);
 }

@@ -18,10 +18,6 @@ typedef struct {
   Value *argument;         // The temporary, in the consumer's body.
 } Temporary;
 
-static Op *only_user(const Value *value) {
-  return value->first_use && !value->first_use->next ? value->first_use->owner : NULL;
-}
-
 static bool covers_dimension(const Temporary *temporary, const Value *range, int dim) {
   Builder b = builder_after(temporary->context, temporary->alloc);
   Linear lower, upper, size = linear_of(build_dim(&b, op_result(temporary->alloc, 0), dim));
@@ -58,7 +54,7 @@ static void load_centre(Context *context, Value *memref) {
   if (!second || second->next) return;
   Use *loading = first->owner->kind == OP_MAP ? first : second;
   Op *map = loading->owner, *centre = (loading == first ? second : first)->owner;
-  if (map->kind != OP_MAP || centre->kind != OP_FROM_MEMREF || only_user(op_result(centre, 0)) != map) return;
+  if (map->kind != OP_MAP || centre->kind != OP_FROM_MEMREF || value_only_user(op_result(centre, 0)) != map) return;
   int index = use_input_index(op_result(centre, 0)->first_use);
   if (program_has_decisions(op_parent(map)) || !outer_source(map, index) ||
       writes_over(op_parent(map), outer_scalar(memref)))
@@ -110,7 +106,7 @@ static bool find_users(Temporary *temporary) {
     if (use->owner->kind == OP_DEALLOC) continue;
     if (use->owner->kind != OP_FROM_SCALAR) return false;
     load_centre(temporary->context, op_result(use->owner, 0));
-    Op *user = only_user(op_result(use->owner, 0));
+    Op *user = value_only_user(op_result(use->owner, 0));
     if (!user || op_parent(user)->block != temporary->alloc->block) return false;
     if (user->kind == OP_TO_MEMREF && !temporary->producer) {
       temporary->producer = find_producer(temporary, user);

@@ -4,15 +4,11 @@
 #include "lowering/vector/tile.h"
 #include "sair/analysis/narrow_products.h"
 
-static Op *only_user(const Value *value) {
-  return value->first_use && !value->first_use->next ? value->first_use->owner : NULL;
-}
-
 static Value *last_index(const Op *access) { return access_index(access, (int)access_memref(access)->type->rank - 1); }
 
 static bool is_summed_across_lanes(const Op *load) {
   const Type *array = access_memref(load)->type;
-  const Op *sum = only_user(load->results);
+  const Op *sum = value_only_user(load->results);
   return sum && sum->kind == OP_VECTOR_REDUCTION && vector_reduction_combiner(sum) == OP_ADDI &&
          value_equals(last_index(load), 0) && type_element_count(load->results->type) == array->sizes[array->rank - 1];
 }
@@ -28,8 +24,8 @@ static bool runs_along_row(const Op *access) {
 
 // The addition of  T[…] = T[…] + x,  or null.
 static Op *match_update(Arena *arena, Op *load) {
-  Op *addition = only_user(load->results);
-  Op *store = addition && addition->kind == OP_ADDI ? only_user(addition->results) : NULL;
+  Op *addition = value_only_user(load->results);
+  Op *store = addition && addition->kind == OP_ADDI ? value_only_user(addition->results) : NULL;
   if (!store || store->kind != OP_STORE || store->block != load->block || !runs_along_row(load)) return NULL;
   for (const Op *op = load->next; op != store; op = op->next)
     if (op_has(op, WRITES) || op->region_count) return NULL;
@@ -83,7 +79,7 @@ void mark_dots(const LoopPass *pass) {
         !has_interchangeable_lanes(pass->scratch, array))
       continue;
     FOR_EACH_USE (use, array)
-      if (use->owner->kind == OP_LOAD) mark_dot(pass, only_user(use->owner->results), use->owner->results);
+      if (use->owner->kind == OP_LOAD) mark_dot(pass, value_only_user(use->owner->results), use->owner->results);
   }
 }
 

@@ -3,22 +3,18 @@
 #include "lowering/vector/steps.h"
 
 // The op that is the only use of `value`, or null.
-static Op *only_user(const Value *value) {
-  return value->first_use && !value->first_use->next ? value->first_use->owner : NULL;
-}
-
 static bool carries_maximum(const Op *loop, int result) {
   const Value *value = for_carried(loop, result);
-  for (const Op *op; (op = only_user(value)) && op->kind == OP_MAXIMUMF && op->block == op_body(loop);)
+  for (const Op *op; (op = value_only_user(value)) && op->kind == OP_MAXIMUMF && op->block == op_body(loop);)
     value = op->results;
-  return value->op && only_user(value) && value == op_operand(for_yield(loop), result);
+  return value->op && value_only_user(value) && value == op_operand(for_yield(loop), result);
 }
 
 static void negate_carried(Context *context, Op *loop, int result) {
   Builder b = builder_before(context, loop);
   use_set(&loop->operands[3 + result], build_unary(&b, OP_NEGF, op_operand(loop, 3 + result)));
-  for (Value *held = for_carried(loop, result); only_user(held)->kind == OP_MAXIMUMF;) {
-    Op *link = only_user(held);
+  for (Value *held = for_carried(loop, result); value_only_user(held)->kind == OP_MAXIMUMF;) {
+    Op *link = value_only_user(held);
     b = builder_before(context, link);
     held = build_binary(&b, OP_MINIMUMF, held, build_unary(&b, OP_NEGF, op_operand(link, op_operand(link, 0) == held)));
     op_replace(link, &held);

@@ -21,8 +21,6 @@ typedef struct {
 
 typedef VEC(Record) RecordList;
 
-static bool has_one_use(const Value *value) { return value->first_use && !value->first_use->next; }
-
 // The bits of the lanes that `condition` compares, or 0.
 static int compared_bits(const Value *condition) {
   if (!value_is(condition, OP_CMPI) && !value_is(condition, OP_CMPF)) return 0;
@@ -46,7 +44,7 @@ static bool match_new_value(const Op *loop, const Value *value, Record *record) 
 static bool match_record(const Op *loop, Record *record) {
   const Value *carried = for_carried(loop, record->result), *next = op_operand(for_yield(loop), record->result);
   const Op *choice = record->choice = next->op;
-  if (!value_is(next, OP_SELECT) || !has_one_use(next) || !has_one_use(carried) ||
+  if (!value_is(next, OP_SELECT) || !value_only_use(next) || !value_only_use(carried) ||
       carried->first_use->owner != choice || !compared_bits(op_operand(choice, 0)))
     return false;
   record->taken = op_operand(choice, 2) == carried ? 1 : 2;

@@ -18,7 +18,7 @@ typedef struct {
   Space space;
   const Reference *sides[2];
   int depth; // From which on the second side's variables are primed.
-  Linear facts[2 * MAX_SPACE_FACTS + 4 * MAX_RANK + 1];
+  Linear facts[2 * MAX_SPACE_FACTS + 4 * MAX_RANK + 2 * MAX_GIVEN_DISTANCES];
 } Pair;
 
 // NOLINTBEGIN(performance-no-int-to-ptr): variables are even addresses, which leaves a bit for the prime.
@@ -117,15 +117,35 @@ static Linear distance_along(const void *index) {
   return (Linear){.count = 2, .terms = {{{with_prime(index)}, 1}, {{index}, -1}}};
 }
 
-Range dependence_distances(const Reference *from, const Reference *to, const void *index) {
+static bool find_distance(const Pair *pair, const Distance *distance, Linear *difference) {
+  Linear to = on_side(pair, 1, &distance->to);
+  return linear_difference(&to, &distance->from, 0, difference);
+}
+
+static void add_given(Pair *pair, const Distance *given) {
+  Linear distance, fact, least = linear_constant(given->range.least), greatest = linear_constant(given->range.greatest);
+  if (!find_distance(pair, given, &distance)) return;
+  if (least.constant > INT64_MIN && linear_difference(&distance, &least, 0, &fact)) add_fact(pair, fact);
+  if (greatest.constant < INT64_MAX && linear_difference(&greatest, &distance, 0, &fact)) add_fact(pair, fact);
+}
+
+Range dependence_range(const Reference *from, const Reference *to, int depth, const Distance *asked,
+                       const Distance *givens, int given_count) {
   Pair pair;
-  pair_begin(&pair, from, to, depth_in(from->space, index), NULL);
+  Linear distance;
+  pair_begin(&pair, from, to, depth, NULL);
+  for (int i = 0; i < given_count && i < MAX_GIVEN_DISTANCES; i++) add_given(&pair, &givens[i]);
   if (are_plainly_apart(&pair)) return (Range){1, 0};
-  Linear distance = distance_along(index);
+  if (!find_distance(&pair, asked, &distance)) return ANY_INTEGER;
   Range range = range_of(&pair.space, &distance);
   if (range.least >= range.greatest) return range;
   Range exact = exact_range(&pair.space, &distance);
   return (Range){max_int(range.least, exact.least), min_int(range.greatest, exact.greatest)};
+}
+
+Range dependence_distances(const Reference *from, const Reference *to, const void *index) {
+  Distance along = {linear_variable(index), linear_variable(index), ANY_INTEGER};
+  return dependence_range(from, to, depth_in(from->space, index), &along, NULL, 0);
 }
 
 static bool may_meet_later(const Reference *from, const Reference *to, const Iterations *iterations,

@@ -25,6 +25,17 @@ typedef struct {
   Linear step; // Positive.
 } Iterations;
 
+// By how much a sum at one reference exceeds a sum at an earlier one.
+typedef struct {
+  Linear from, to;
+  Range range; // That it is given to have.
+} Distance;
+enum { MAX_GIVEN_DISTANCES = 32 };
+
+// The range of `asked` where the two meet and the `givens` hold, if each has its own values for the variables of this
+// depth or more. Empty if they never do.
+Range dependence_range(const Reference *from, const Reference *to, int depth, const Distance *asked,
+                       const Distance *givens, int given_count);
 // By how much the index at `to` can exceed that at `from`, where the two meet. Empty if they never do.
 Range dependence_distances(const Reference *from, const Reference *to, const void *index);
 

@@ -111,6 +111,12 @@ static inline Block *value_block(const Value *value) { return value->op ? value-
 static inline bool value_is(const Value *value, OpKind kind) { return value->op && value->op->kind == kind; }
 static inline int use_index(const Use *use) { return (int)(use - use->owner->operands); }
 
+// Null unless the value has exactly one.
+static inline Use *value_only_use(const Value *value) {
+  return value->first_use && !value->first_use->next ? value->first_use : NULL;
+}
+static inline Op *value_only_user(const Value *value) { return value_only_use(value) ? value->first_use->owner : NULL; }
+
 bool op_is_used(const Op *op);
 // Whether `inner` is `op`, or lies somewhere inside it.
 bool op_contains(const Op *op, const Op *inner);

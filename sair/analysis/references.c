@@ -1,0 +1,216 @@
+// A body is isolated, so each of its inputs that is a `from_scalar` is replaced by the value around the program, which
+// all ops share. A coordinate is the address of its range operand, with a tag.
+#include "sair/analysis/references.h"
+
+#include "sair/analysis/aliasing.h"
+#include "sair/analysis/effects.h"
+#include "sair/analysis/indices.h"
+#include "sair/support/limits.h"
+
+enum { COORDINATE_TAG = 2 };
+
+static const void *coordinate_variable(const Op *op, int dim) {
+  return (const char *)&op->operands[dim] + COORDINATE_TAG;
+}
+
+// Null if the variable is a value.
+static const Use *as_coordinate(const void *variable) {
+  return (uintptr_t)variable & COORDINATE_TAG ? (const void *)((const char *)variable - COORDINATE_TAG) : NULL;
+}
+
+Linear coordinate_of(const Op *op, int dim) { return linear_variable(coordinate_variable(op, dim)); }
+Linear point_of_range(const Value *range) { return linear_variable(range); }
+
+// The op of a program that has `value` as an argument of its body, or null.
+static const Op *body_owner(const Value *value) {
+  const Op *owner = block_parent(value->block);
+  return owner && op_has(owner, IN_PROGRAM) ? owner : NULL;
+}
+
+// The value around the program that an argument of a body stands for, or else `value`.
+static Value *look_outside(Value *value) {
+  for (const Op *owner; (owner = body_owner(value)) && value->index >= domain_rank(owner);) {
+    bool is_accumulator = owner->kind == OP_MAP_REDUCE && value->index < domain_rank(owner) + owner->result_count;
+    const Value *input = op_operand(owner, value->index);
+    if (is_accumulator || !value_is(input, OP_FROM_SCALAR)) break;
+    value = op_operand(input->op, 0);
+  }
+  return value;
+}
+
+// Restates a sum of values in this space. An outer value is spelled out by `expand`.
+static bool translate(Linear *sum, Linear (*expand)(Value *)) {
+  Linear of_values = *sum;
+  sum->count = 0;
+  FOR_EACH_TERM (term, &of_values) {
+    Value *value = look_outside(term->value);
+    const Op *owner = body_owner(value);
+    Linear part = linear_variable(value);
+    if (owner && value->index < domain_rank(owner))
+      part = coordinate_of(owner, value->index);
+    else if (value != term->value && !op_enclosing(block_parent(value_block(value)), OP_PROGRAM))
+      part = expand(value);
+    if (!linear_add(sum, &part, term->coefficient)) return false;
+  }
+  return true;
+}
+
+Linear program_sum(Value *value) {
+  Linear sum = linear_of(value);
+  return translate(&sum, linear_of) ? sum : linear_variable(value);
+}
+
+// The coordinates of an op count as loops inside one another, around its body.
+static int depth_in_block(const Block *block) {
+  int depth = block_depth(block);
+  for (const Op *op = block_parent(block); op; op = op_parent(op)) depth += op_has(op, IN_PROGRAM) ? MAX_RANK : 0;
+  return depth;
+}
+
+static int variable_depth(const Space *space, const void *variable) {
+  (void)space;
+  const Use *coordinate = as_coordinate(variable);
+  if (coordinate) return depth_in_block(coordinate->owner->block) + use_index(coordinate);
+  const Block *block = value_block(variable);
+  return depth_in_block(block) - block_depth(block) + value_space.depth(&value_space, variable);
+}
+
+// A bound that a `map` computes from its coordinates, in terms of those of `user`, which reads it through `mapping`.
+static bool find_computed_bound(const Value *value, const Op *user, const Mapping *mapping, Linear *bound) {
+  const Op *map = value->op;
+  Linear own = program_sum(body_result(map, value->index));
+  *bound = linear_constant(own.constant);
+  FOR_EACH_TERM (term, &own) {
+    const Use *coordinate = as_coordinate(term->variable);
+    const Expr *expr = coordinate && coordinate->owner == map ? mapping->exprs[use_index(coordinate)] : NULL;
+    if (expr ? expr->kind != EXPR_DIM || domain_range(user, expr->dim) != coordinate->value
+             : !coordinate && op_defines_inside(map, term->value))
+      return false;
+    if (!linear_add_term(bound, expr ? coordinate_variable(user, expr->dim) : term->variable, term->coefficient))
+      return false;
+  }
+  Range reach = range_of(&program_space, bound);
+  return reach.least > INT64_MIN && reach.greatest < INT64_MAX;
+}
+
+// The shape of an op's domain is that of its attribute, or else of its result.
+static const Mapping *dependency_of(const Op *op, int dim) {
+  const Attr *shape = op_attr(op, "shape");
+  return (shape ? shape->shape : op->results->type->shape)->dims[dim].dependency;
+}
+
+static bool find_bound(const Op *range, int input, const Use *coordinate, Linear *bound) {
+  Input given = op_input(range, input);
+  if (value_is(given.value, OP_FROM_SCALAR)) {
+    *bound = linear_whole(op_operand(given.value->op, 0));
+    return translate(bound, linear_whole);
+  }
+  if (!coordinate || coordinate->owner->kind == OP_SAIR_FREE || !value_is(given.value, OP_MAP)) return false;
+  const Mapping *dependency = dependency_of(coordinate->owner, use_index(coordinate));
+  const Expr *exprs[MAX_RANK];
+  for (int dim = 0; dim < given.mapping->count; dim++) {
+    if (given.mapping->exprs[dim]->kind != EXPR_DIM) return false;
+    exprs[dim] = dependency->exprs[given.mapping->exprs[dim]->dim];
+  }
+  return find_computed_bound(given.value, coordinate->owner, &(Mapping){.exprs = exprs}, bound);
+}
+
+static void define_point(const Value *range, const Use *coordinate, Definition *definition) {
+  definition->range = (Range){-FARTHEST_COORDINATE, FARTHEST_COORDINATE};
+  if (value_is(range, OP_STATIC_RANGE)) definition->range = (Range){0, range->type->bound - 1};
+  if (!value_is(range, OP_DYN_RANGE)) return;
+  int last = input_count(range->op) - 1;
+  bool has_lower = !last || find_bound(range->op, 0, coordinate, &definition->left);
+  definition->kind = VARIABLE_INDEX;
+  definition->step = has_lower ? dyn_range_step(range->op) : 1;
+  if (!has_lower) definition->left = linear_constant(-FARTHEST_COORDINATE);
+  if (!find_bound(range->op, last, coordinate, &definition->right))
+    definition->right = linear_constant(FARTHEST_COORDINATE);
+}
+
+static void variable_define(const Space *space, const void *variable, Definition *definition) {
+  (void)space;
+  const Use *coordinate = as_coordinate(variable);
+  const Value *value = coordinate ? coordinate->value : variable;
+  if (coordinate || value_is(value, OP_DYN_RANGE) || value_is(value, OP_STATIC_RANGE)) {
+    define_point(value, coordinate, definition);
+    return;
+  }
+  value_space.define(&value_space, value, definition);
+  for (int i = 0; i < COUNT_OF(definition->operands); i++)
+    if (!translate(&definition->operands[i], linear_whole)) definition->kind = VARIABLE_FREE;
+}
+
+const Space program_space = {.depth = variable_depth, .define = variable_define};
+
+// Memory is indexed by positions, which count from the start of each range.
+static bool find_position(const Op *op, int dim, Linear *position) {
+  const Value *range = domain_range(op, dim);
+  *position = coordinate_of(op, dim);
+  if (value_is(range, OP_STATIC_RANGE)) return range->type->step == 1;
+  if (!value_is(range, OP_DYN_RANGE) || dyn_range_step(range->op) != 1) return false;
+  Linear lower;
+  return input_count(range->op) == 1 ||
+         (find_bound(range->op, 0, &op->operands[dim], &lower) && linear_add(position, &lower, -1));
+}
+
+// Of an op that has its memref as its first input.
+static MemoryUse use_by_op(Arena *arena, const Op *op, bool writes) {
+  const Value *input = op_input(op, 0).value;
+  MemoryUse use = {op, op, .writes = writes};
+  if (!value_is(input, OP_FROM_SCALAR)) return use;
+  use.memref = look_outside(op_operand(input->op, 0));
+  if (op->kind == OP_SAIR_FREE) return use;
+  const Attr *layout = op_attr(op, "layout");
+  Linear *subscripts = ARENA_NEW(arena, Linear, use.memref->type->rank);
+  for (int dim = 0; dim < use.memref->type->rank; dim++) {
+    const Expr *expr = layout ? layout->mapping->exprs[dim] : NULL;
+    if (expr && expr->kind != EXPR_DIM) return use;
+    if (!find_position(op, expr ? expr->dim : domain_parallel_rank(op) + dim, &subscripts[dim])) return use;
+  }
+  use.subscripts = subscripts;
+  return use;
+}
+
+static MemoryUse use_in_body(Arena *arena, const Op *op, const Op *access, bool writes) {
+  MemoryUse use = {op, access, .writes = writes};
+  Value *accessed = accessed_memref(access), *root = accessed ? look_outside(memref_root(accessed)) : NULL;
+  if (!root || (op_defines_inside(op, root) && !value_is(root, OP_GET_GLOBAL))) return use;
+  use.memref = root;
+  if (memref_root(accessed) != accessed || (access->kind != OP_LOAD && access->kind != OP_STORE)) return use;
+  use.subscripts = ARENA_NEW(arena, Linear, root->type->rank);
+  for (int dim = 0; dim < root->type->rank; dim++) use.subscripts[dim] = program_sum(access_index(access, dim));
+  return use;
+}
+
+void memory_uses_collect(const Context *context, Arena *arena, const Op *op, MemoryUses *uses) {
+  switch (op->kind) {
+  case OP_FROM_MEMREF:
+  case OP_LOAD_FROM_MEMREF: VEC_PUSH(arena, uses, use_by_op(arena, op, false)); return;
+  case OP_TO_MEMREF:
+  case OP_STORE_TO_MEMREF:
+  case OP_SAIR_FREE: VEC_PUSH(arena, uses, use_by_op(arena, op, true)); return;
+  default: break;
+  }
+  WALK_OPS (access, op) {
+    unsigned effects = op_outer_effects(context, access);
+    if (effects) VEC_PUSH(arena, uses, use_in_body(arena, op, access, effects & WRITES));
+  }
+}
+
+bool memory_uses_conflict(const MemoryUse *a, const MemoryUse *b) {
+  return (a->writes || b->writes) && (!a->memref || !b->memref || memrefs_may_overlap(a->memref, b->memref));
+}
+
+Range memory_uses_distance(const MemoryUse *from, const MemoryUse *to, const Value *index, const Distance *asked,
+                           const Distance *givens, int given_count) {
+  if (!memory_uses_conflict(from, to)) return (Range){1, 0};
+  bool are_comparable = from->subscripts && to->subscripts && from->memref == to->memref &&
+                        memref_is_one_to_one(from->memref) &&
+                        !(index && op_defines_inside(loop_of_index(index), from->memref));
+  int rank = are_comparable ? (int)from->memref->type->rank : 0;
+  Reference a = {&program_space, rank, from->subscripts, from->subscripts, from->writes};
+  Reference b = {&program_space, rank, to->subscripts, to->subscripts, to->writes};
+  int depth = index ? variable_depth(&program_space, index) : depth_in_block(from->op->block);
+  return dependence_range(&a, &b, depth, asked, givens, given_count);
+}
