@@ -26,14 +26,21 @@ bool parse_scalar_into(Parser *p, const Type *type, Text *bytes) {
 bool parse_dense_type(Parser *p, const Type **type) {
   Location loc = here(p);
   if (!parse_type(p, type)) return false;
-  return (type_is_shaped(*type) && type_is_scalar((*type)->element) && type_element_count(*type) != DYNAMIC) ||
+  return (type_is_shaped(*type) && type_is_number((*type)->element) && type_element_count(*type) != DYNAMIC) ||
          PARSE_ERROR(p, loc, "dense elements need a tensor or vector type of static size, but have %s",
                      type_spelling(p->context, *type));
 }
 
+// A complex one is `(re, im)`.
+static bool parse_element_into(Parser *p, const Type *type, Text *bytes) {
+  if (!type_is_complex(type)) return parse_scalar_into(p, type, bytes);
+  return expect(p, "(") && parse_scalar_into(p, type->element, bytes) && expect(p, ",") &&
+         parse_scalar_into(p, type->element, bytes) && expect(p, ")");
+}
+
 // Appends the elements of dimensions `dim` and beyond.
 static bool parse_nested_lists(Parser *p, const Type *type, int dim, Text *bytes) {
-  if (dim == type->rank) return parse_scalar_into(p, type->element, bytes);
+  if (dim == type->rank) return parse_element_into(p, type->element, bytes);
   Location loc = here(p);
   int64_t count = 0;
   if (!expect(p, "[")) return false;

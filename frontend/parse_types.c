@@ -166,7 +166,7 @@ static bool parse_layout_or_space(Parser *p, Type *type) {
 }
 
 static bool check_sizes(Parser *p, const Type *type, Location loc) {
-  int64_t bytes = type_is_scalar(type->element) ? type_bytes(type->element) : 1;
+  int64_t bytes = type_is_number(type->element) ? type_bytes(type->element) : 1;
   if (type->element->kind == TYPE_VECTOR)
     bytes = type_element_count(type->element) * type_bytes(type->element->element);
   for (int i = 0; i < type->rank; i++) {
@@ -189,7 +189,8 @@ static bool parse_shaped_type(Parser *p, TypeKind kind, Location loc, const Type
   if (holds_vectors && type.rank + type.element->rank > MAX_RANK)
     return PARSE_ERROR(p, loc, "a type can have at most %d dimensions, with those of its vectors", MAX_RANK);
   p->has_rich_types |= holds_vectors;
-  if (!type_is_scalar(type.element) && !holds_memrefs && !holds_vectors)
+  bool holds_complex = kind != TYPE_VECTOR && type_is_complex(type.element);
+  if (!type_is_scalar(type.element) && !holds_memrefs && !holds_vectors && !holds_complex)
     return PARSE_ERROR(p, element_loc, "%s is not supported as an element type",
                        type_spelling(p->context, type.element));
   while (kind == TYPE_MEMREF && consume(p, ","))
@@ -198,6 +199,15 @@ static bool parse_shaped_type(Parser *p, TypeKind kind, Location loc, const Type
   if (!expect(p, ">") || !check_sizes(p, &type, loc)) return false;
   *result = type_intern(p->context, type);
   return true;
+}
+
+// <f32>
+static bool parse_complex_type(Parser *p, Location loc, const Type **type) {
+  const Type *part;
+  if (!parse(p, "< %t >", &part)) return false;
+  return type_can_be_part(part) ? (*type = type_complex(p->context, part), true)
+                                : PARSE_ERROR(p, loc, "the parts of a complex number must be f32 or f64, but are %s",
+                                              type_spelling(p->context, part));
 }
 
 // <4x?>
@@ -242,6 +252,7 @@ static bool parse_any_type(Parser *p, const Type **type) {
   if (consume(p, "memref")) return parse_shaped_type(p, TYPE_MEMREF, loc, type);
   if (consume(p, "tensor")) return parse_shaped_type(p, TYPE_TENSOR, loc, type);
   if (consume(p, "vector")) return parse_shaped_type(p, TYPE_VECTOR, loc, type);
+  if (consume(p, "complex")) return parse_complex_type(p, loc, type);
   if (sees(p, "(")) {
     TypeList inputs = {0}, results = {0};
     return parse_function_type(p, &inputs, &results) &&

@@ -33,7 +33,7 @@ bool check_counts(Verifier *v, const Op *op, int operands, int results) {
 
 bool check_array(Verifier *v, const Op *op, const Type *type) {
   return check_ranked(v, op, type, type->kind == TYPE_MEMREF ? TYPE_MEMREF : TYPE_TENSOR) &&
-         (type_is_scalar(type->element) || op_error(v, op, "needs an array of numbers, but has %s", spelled(v, type)));
+         (type_is_number(type->element) || op_error(v, op, "needs an array of numbers, but has %s", spelled(v, type)));
 }
 
 static bool append_ints(Arena *arena, const Attr *attr, Int64List *ints) {

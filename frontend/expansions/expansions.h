@@ -23,7 +23,7 @@ static inline const Type *result_type(const Op *op) { return op->results[0].type
 bool op_is_named(const Op *op, const char *name);
 // It has these counts, and neither regions nor successors.
 bool check_counts(Verifier *v, const Op *op, int operands, int results);
-// A ranked tensor or memref of scalars.
+// A ranked tensor or memref of numbers.
 bool check_array(Verifier *v, const Op *op, const Type *type);
 // The attribute is a list of integers, in any of MLIR's three spellings.
 bool read_ints(Verifier *v, const Op *op, const char *name, Int64List *ints);

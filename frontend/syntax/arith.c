@@ -1,5 +1,6 @@
-// The custom forms of `arith` and `math`. Nearly all are regular, and follow from the op's row in the table.
+// The custom forms of `arith`, `math` and `complex`. Nearly all are regular, and follow from the op's row in the table.
 #include "frontend/syntax/syntax.h"
+#include "sair/dialects/complex.h"
 
 #include <string.h>
 
@@ -64,6 +65,14 @@ bool parse_predicate(Parser *p, Draft *op) {
                                                   : "a predicate such as 'oeq', 'olt' or 'une'");
 }
 
+// The type that is written is always the complex one.
+static bool add_complex_types(Parser *p, Draft *op, RefList operands, const Type *type) {
+  if (!type_is_complex(type))
+    return PARSE_ERROR(p, op->loc, "'%s' needs a complex type, but has %s", op->name, type_spelling(p->context, type));
+  if (op->kind == OP_COMPLEX_CREATE) type = type->element;
+  return add_operands(p, op, operands, type) && add_result(p, op, complex_result_type(p->context, op->kind, type));
+}
+
 bool parse_arithmetic(Parser *p, Draft *op) {
   OpSyntax syntax = op_infos[op->kind].syntax;
   RefList operands = {0};
@@ -71,7 +80,9 @@ bool parse_arithmetic(Parser *p, Draft *op) {
   if (syntax == SYNTAX_COMPARE && !(parse_predicate(p, op) && expect(p, ","))) return false;
   if (!parse_refs(p, &operands)) return false;
   if (op->kind == OP_TRUNCF) consume(p, "to_nearest_even");
-  if (!parse_flags(p, op) || !parse(p, "%D : %t", op, &type) || !add_operands(p, op, operands, type)) return false;
+  if (!parse_flags(p, op) || !parse(p, "%D : %t", op, &type)) return false;
+  if (types_are_complex(op_infos[op->kind].types)) return add_complex_types(p, op, operands, type);
+  if (!add_operands(p, op, operands, type)) return false;
   if (syntax == SYNTAX_CAST && !parse(p, "to %t", &type)) return false;
   if (syntax == SYNTAX_COMPARE) type = type_with_element(p->context, type, type_integer(p->context, 1));
   return add_result(p, op, type);
@@ -82,7 +93,8 @@ void print_arithmetic(Printer *p, const Op *op) {
   if (syntax == SYNTAX_COMPARE) print(p, " %s,", predicates_of(op->kind)[op_int_attr(op, "predicate", 0)]);
   print(p, " %V", operands_from(op, 0));
   print_flags(p, op);
-  print(p, syntax == SYNTAX_CAST ? " : %t to %R" : " : %t", op_operand(op, 0)->type, op);
+  const Value *typed = op->kind == OP_COMPLEX_CREATE ? op->results : op_operand(op, 0);
+  print(p, syntax == SYNTAX_CAST ? " : %t to %R" : " : %t", typed->type, op);
 }
 
 static bool parse_constant(Parser *p, Draft *op) {
@@ -96,6 +108,16 @@ static bool parse_constant(Parser *p, Draft *op) {
 }
 
 static void print_constant(Printer *p, const Op *op) { print(p, "%D %a", op, "value", op_attr(op, "value")); }
+
+// [1.0, 2.0] : complex<f64>
+static bool parse_complex_constant(Parser *p, Draft *op) {
+  const Attr *parts;
+  return parse(p, "%a %D", &parts, op) && add_attr(p, op, "value", parts) && parse_result_type(p, op);
+}
+
+static void print_complex_constant(Printer *p, const Op *op) {
+  print(p, " %a%D : %R", op_attr(op, "value"), op, "value", op);
+}
 
 // %c, %a, %b : T, or with the condition's type first. In 2019 a condition of T's shape went without saying.
 static bool parse_select(Parser *p, Draft *op) {
@@ -133,6 +155,7 @@ static void print_fpowi(Printer *p, const Op *op) {
 
 const Syntax arith_syntax[] = {
     {OP_CONSTANT, parse_constant, print_constant, .properties = "value"},
+    {OP_COMPLEX_CONSTANT, parse_complex_constant, print_complex_constant, .properties = "value"},
     {OP_SELECT, parse_select, print_select, .properties = NULL},
     {OP_FPOWI, parse_fpowi, print_fpowi, .properties = "fastmath", .finish = finish_flags},
     {0},

@@ -93,7 +93,7 @@ static bool add_named_body(Parser *p, Draft *op) {
   Builder b = add_body(p, op, op->operands.count);
   if (named_linalg_input_count(op->kind, attrs) != op->operands.count - 1 || !op->operands.count) return true;
   VEC_EACH (argument, b.block->arguments)
-    if (!type_is_scalar((*argument)->type)) return true;
+    if (!type_is_number((*argument)->type)) return true;
   if (build_named_linalg_body(&b, op->kind, attrs)) return true;
   return PARSE_ERROR(p, op->loc, "'%s' is not defined on elements of type %s", op->name,
                      type_spelling(p->context, VEC_LAST(b.block->arguments)->type));

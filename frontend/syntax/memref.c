@@ -110,7 +110,7 @@ static void print_extraction(Printer *p, const Op *op) {
 static bool parse_initial_value(Parser *p, Draft *op, const Type *memref) {
   const Attr *value = attr_unit(p->context);
   if (consume(p, "uninitialized")) return add_attr(p, op, "initial_value", value);
-  if (memref->rank == UNRANKED || type_element_count(memref) == DYNAMIC || !type_is_scalar(memref->element))
+  if (memref->rank == UNRANKED || type_element_count(memref) == DYNAMIC || !type_is_number(memref->element))
     return PARSE_ERROR(p, op->loc, "a global needs static sizes and scalar elements");
   return parse_elements_of(p, type_tensor(p->context, memref->element, memref->sizes, (int)memref->rank), &value) &&
          add_attr(p, op, "initial_value", value);

@@ -1,5 +1,6 @@
 #include "sair/dialects/builder.h"
 
+#include "sair/dialects/complex.h"
 #include "sair/dialects/fold.h"
 #include "sair/support/limits.h"
 #include "sair/support/machine.h"
@@ -51,6 +52,7 @@ Op *op_duplicate(Context *context, Op *op) {
 }
 
 Value *build_constant(Builder *b, const Type *type, Scalar bits) {
+  if (type_is_complex(type)) return build_complex_constant(b, type, bits, 0);
   Op *constant = build_simple(b, OP_CONSTANT, NULL, 0, type);
   const Attr *value = type_is_shaped(type) ? attr_splat(b->context, type, bits) : attr_scalar(b->context, type, bits);
   op_set_attr(b->context, constant, "value", value);
@@ -58,7 +60,7 @@ Value *build_constant(Builder *b, const Type *type, Scalar bits) {
 }
 
 Value *build_float(Builder *b, const Type *type, double value) {
-  return build_constant(b, type, scalar_from_double(type_element(type), value));
+  return build_constant(b, type, scalar_from_double(type_part(type_element(type)), value));
 }
 
 Value *build_index(Builder *b, int64_t value) { return build_constant(b, type_index(b->context), value); }
@@ -104,6 +106,7 @@ static OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned
 Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned) {
   const Type *from = value->type;
   if (from == to) return value;
+  if (type_is_complex(from) || type_is_complex(to)) return build_complex_conversion(b, value, to, is_unsigned);
   // No single op goes between a float and an index, or between two floats of one width.
   if (type_is_float(from) != type_is_float(to) && (from->kind == TYPE_INDEX || to->kind == TYPE_INDEX))
     value = build_conversion(b, value, type_integer(b->context, 64), is_unsigned);

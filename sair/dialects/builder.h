@@ -27,7 +27,7 @@ Op *inline_block(Builder *b, Block *block, Value *const *arguments);
 // Puts a clone of `op` just before it.
 Op *op_duplicate(Context *context, Op *op);
 
-// A splat, if `type` is a vector or a tensor.
+// A splat, if `type` is a vector or a tensor; the real part, if it is complex.
 Value *build_constant(Builder *b, const Type *type, Scalar bits);
 Value *build_float(Builder *b, const Type *type, double value);
 Value *build_index(Builder *b, int64_t value);
@@ -41,7 +41,7 @@ Value *build_binary(Builder *b, OpKind kind, Value *left, Value *right);
 // With an integer constant of the same type on the right.
 Value *build_binary_int(Builder *b, OpKind kind, Value *left, int64_t right);
 Value *build_cast(Builder *b, OpKind kind, Value *operand, const Type *result);
-// From any scalar type to any other, by as many casts as that takes.
+// From any type of number to any other, by as many casts as that takes.
 Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned);
 // `arith.cmpi` or `arith.cmpf`, by the operands' type.
 Value *build_compare(Builder *b, int predicate, Value *left, Value *right);

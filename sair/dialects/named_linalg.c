@@ -35,34 +35,34 @@ static const Definition definitions[OP_KIND_COUNT] = {NAMED_LINALG_OPS(AS_DEFINI
 typedef struct {
   const char *name;
   int arity;
-  OpKind on_floats, on_integers, on_booleans;
+  OpKind on_floats, on_integers, on_booleans, on_complex;
 } Function;
 
 static const Function functions[] = {
-    {"add", 2, OP_ADDF, OP_ADDI, OP_ORI},
-    {"sub", 2, OP_SUBF, OP_SUBI, 0},
-    {"mul", 2, OP_MULF, OP_MULI, OP_ANDI},
-    {"div", 2, OP_DIVF, OP_DIVSI, 0},
-    {"div_unsigned", 2, 0, OP_DIVUI, 0},
-    {"max_signed", 2, OP_MAXIMUMF, OP_MAXSI, OP_MAXSI},
-    {"min_signed", 2, OP_MINIMUMF, OP_MINSI, OP_MINSI},
-    {"max_unsigned", 2, OP_MAXIMUMF, OP_MAXUI, OP_MAXUI},
-    {"min_unsigned", 2, OP_MINIMUMF, OP_MINUI, OP_MINUI},
-    {"powf", 2, OP_POWF, 0, 0},
-    {"select", 3, OP_SELECT, OP_SELECT, OP_SELECT},
-    {"abs", 1, OP_ABSF, 0, 0},
-    {"ceil", 1, OP_CEIL, 0, 0},
-    {"floor", 1, OP_FLOOR, 0, 0},
-    {"round", 1, OP_ROUND, 0, 0},
-    {"negf", 1, OP_NEGF, 0, 0},
-    {"exp", 1, OP_EXP, 0, 0},
-    {"log", 1, OP_LOG, 0, 0},
-    {"sqrt", 1, OP_SQRT, 0, 0},
-    {"rsqrt", 1, OP_RSQRT, 0, 0},
-    {"tanh", 1, OP_TANH, 0, 0},
-    {"erf", 1, OP_ERF, 0, 0},
-    {"square", 1, OP_MULF, 0, 0},
-    {"reciprocal", 1, OP_DIVF, 0, 0},
+    {"add", 2, OP_ADDF, OP_ADDI, OP_ORI, OP_COMPLEX_ADD},
+    {"sub", 2, OP_SUBF, OP_SUBI, 0, OP_COMPLEX_SUB},
+    {"mul", 2, OP_MULF, OP_MULI, OP_ANDI, OP_COMPLEX_MUL},
+    {"div", 2, OP_DIVF, OP_DIVSI, 0, OP_COMPLEX_DIV},
+    {"div_unsigned", 2, 0, OP_DIVUI, 0, 0},
+    {"max_signed", 2, OP_MAXIMUMF, OP_MAXSI, OP_MAXSI, 0},
+    {"min_signed", 2, OP_MINIMUMF, OP_MINSI, OP_MINSI, 0},
+    {"max_unsigned", 2, OP_MAXIMUMF, OP_MAXUI, OP_MAXUI, 0},
+    {"min_unsigned", 2, OP_MINIMUMF, OP_MINUI, OP_MINUI, 0},
+    {"powf", 2, OP_POWF, 0, 0, 0},
+    {"select", 3, OP_SELECT, OP_SELECT, OP_SELECT, OP_SELECT},
+    {"abs", 1, OP_ABSF, 0, 0, 0},
+    {"ceil", 1, OP_CEIL, 0, 0, 0},
+    {"floor", 1, OP_FLOOR, 0, 0, 0},
+    {"round", 1, OP_ROUND, 0, 0, 0},
+    {"negf", 1, OP_NEGF, 0, 0, 0},
+    {"exp", 1, OP_EXP, 0, 0, 0},
+    {"log", 1, OP_LOG, 0, 0, 0},
+    {"sqrt", 1, OP_SQRT, 0, 0, 0},
+    {"rsqrt", 1, OP_RSQRT, 0, 0, 0},
+    {"tanh", 1, OP_TANH, 0, 0, 0},
+    {"erf", 1, OP_ERF, 0, 0, 0},
+    {"square", 1, OP_MULF, 0, 0, 0},
+    {"reciprocal", 1, OP_DIVF, 0, 0, 0},
 };
 
 bool linalg_takes_maps(OpKind kind) {
@@ -153,6 +153,7 @@ static Value *build_function(Builder *b, const Function *function, Value *const 
   const Type *type = operands[function->arity - 1]->type;
   OpKind kind = type->bits == 1 ? function->on_booleans : function->on_integers;
   if (type_is_float(type)) kind = function->on_floats;
+  if (type_is_complex(type)) kind = function->on_complex;
   if (!kind) return NULL;
   if (function->arity == 1 && kind == OP_MULF) return build_binary(b, kind, operands[0], operands[0]);
   if (function->arity == 1 && kind == OP_DIVF) return build_binary(b, kind, build_float(b, type, 1), operands[0]);

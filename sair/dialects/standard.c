@@ -8,7 +8,7 @@ bool value_constant(const Value *value, Scalar *bits) {
   if (!attr) return false;
   if (attr->kind == ATTR_SCALAR)
     *bits = attr->integer;
-  else if (attr->kind == ATTR_DENSE && dense_is_splat(attr))
+  else if (attr->kind == ATTR_DENSE && dense_is_splat(attr) && !type_is_complex(attr->type->element))
     *bits = dense_element(attr, 0);
   else
     return false;

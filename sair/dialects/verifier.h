@@ -23,8 +23,8 @@ typedef struct {
 } OpRule;
 
 extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], program_rules[], linalg_rules[],
-    tensor_rules[], gml_st_rules[], affine_rules[];
-extern const OpRule elementwise_rule;
+    tensor_rules[], gml_st_rules[], affine_rules[], complex_rules[];
+extern const OpRule elementwise_rule, regular_complex_rule;
 // The counts of the row, and then its function.
 bool check_rule(Verifier *v, const Op *op, const OpRule *rule);
 // The rule of each kind; null if it has none.

@@ -9,7 +9,7 @@
 
 static const OpRule *const dialects[] = {
     control_rules, arith_rules,  memref_rules, vector_rules, program_rules,
-    linalg_rules,  tensor_rules, gml_st_rules, affine_rules,
+    linalg_rules,  tensor_rules, gml_st_rules, affine_rules, complex_rules,
 };
 
 // A region that the walk is inside.
@@ -114,8 +114,10 @@ static bool verify_symbols(Walk *walk, const Op *module) {
 }
 
 void gather_rules(const OpRule *rules[OP_KIND_COUNT]) {
-  for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++)
-    rules[kind] = op_infos[kind].types == TYPES_CUSTOM ? NULL : &elementwise_rule;
+  for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++) {
+    OpTypes types = op_infos[kind].types;
+    rules[kind] = types == TYPES_CUSTOM ? NULL : types_are_complex(types) ? &regular_complex_rule : &elementwise_rule;
+  }
   for (int i = 0; i < COUNT_OF(dialects); i++)
     for (const OpRule *rule = dialects[i]; rule->kind; rule++) rules[rule->kind] = rule;
 }

@@ -21,14 +21,15 @@ static const char *unmet_need(OpTypes types, const Type *from, const Type *to) {
   case TYPES_INDEX_CAST:
     return type_is_integer(from) && type_is_integer(to) && from->kind != to->kind ? NULL : "'index' and an integer";
   default:
-    return type_is_scalar(from) && from->bits == to->bits && from->kind != TYPE_INDEX && to->kind != TYPE_INDEX
+    return type_is_scalar(from) && type_is_scalar(to) && from->bits == to->bits && from->kind != TYPE_INDEX &&
+                   to->kind != TYPE_INDEX
                ? NULL
                : "integers or floats of one width";
   }
 }
 
 static bool check_elementwise_type(Verifier *v, const Op *op, const Type *type) {
-  return (type_is_scalar(type_element(type)) && type->kind != TYPE_MEMREF && type->rank != UNRANKED) ||
+  return (type_is_number(type_element(type)) && type->kind != TYPE_MEMREF && type->rank != UNRANKED) ||
          op_error(v, op, "needs a scalar, a vector or a ranked tensor, but has %s", spelled(v, type));
 }
 

@@ -13,9 +13,9 @@ static bool check_operands(Verifier *v, const Op *op) {
   if (!check_destination(v, op)) return false;
   for (int i = 0; i < op->operand_count; i++) {
     const Type *type = op_operand(op, i)->type;
-    if (!type_is_scalar(type) && !check_ranked(v, op, type, destination_init(op, 0)->type->kind)) return false;
-    if (!type_is_scalar(type_element(type)))
-      return op_error(v, op, "needs integers or floats as elements, but has %s", spelled(v, type));
+    if (!type_is_number(type) && !check_ranked(v, op, type, destination_init(op, 0)->type->kind)) return false;
+    if (!type_is_number(type_element(type)))
+      return op_error(v, op, "needs numbers as elements, but has %s", spelled(v, type));
   }
   return true;
 }

@@ -155,7 +155,7 @@ static bool verify_reinterpret_cast(Verifier *v, const Op *op) {
 static bool verify_byte_view(Verifier *v, const Op *op) {
   const Type *from = op_operand(op, 0)->type, *to = op->results[0].type;
   if (!check_ranked_view(v, op)) return false;
-  if (from->rank != 1 || from->element != type_integer(v->context, 8) || !type_is_scalar(to->element))
+  if (from->rank != 1 || from->element != type_integer(v->context, 8) || !type_is_number(to->element))
     return op_error(v, op, "reads one dimension of i8 as numbers, but has %s and %s", spelled(v, from), spelled(v, to));
   return check_default_layout(v, op, from) && check_default_layout(v, op, to) &&
          check_count(v, op, "dynamic sizes", op->operand_count - 2, type_dynamic_size_count(to)) &&
@@ -219,7 +219,7 @@ static bool verify_global(Verifier *v, const Op *op) {
     return false;
   const Type *type = op_attr(op, "type")->type;
   if (!check_ranked(v, op, type, TYPE_MEMREF) || !check_default_layout(v, op, type)) return false;
-  if (type_element_count(type) == DYNAMIC || !type_is_scalar(type->element))
+  if (type_element_count(type) == DYNAMIC || !type_is_number(type->element))
     return op_error(v, op, "needs static sizes and scalar elements, but has %s", spelled(v, type));
   const Attr *value = op_attr(op, "initial_value");
   return !value || value->kind == ATTR_UNIT ||

@@ -241,7 +241,7 @@ static bool verify_free(Verifier *v, const Op *op) {
 
 static bool verify_undef(Verifier *v, const Op *op) {
   const Type *type = op->results[0].type;
-  return type_is_scalar(type) || op_error(v, op, "needs a scalar type, but has %s", spelled(v, type));
+  return type_is_number(type) || op_error(v, op, "needs a scalar type, but has %s", spelled(v, type));
 }
 
 // The operands that must come before an op: all from its program, but for the `value` of an `fby`, which is its last.

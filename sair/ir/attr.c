@@ -133,6 +133,7 @@ const Attr *dict_set(Context *context, const Attr *dict, const char *name, const
 bool dense_is_splat(const Attr *dense) { return dense->integer == type_bytes(dense->type->element); }
 
 Scalar dense_element(const Attr *dense, int64_t index) {
-  const Type *element = dense->type->element;
-  return scalar_load(element, (const char *)dense->bytes + (dense_is_splat(dense) ? 0 : index * type_bytes(element)));
+  const Type *scalar = type_part(dense->type->element);
+  int64_t offset = index * type_bytes(scalar);
+  return scalar_load(scalar, (const char *)dense->bytes + (dense_is_splat(dense) ? offset % dense->integer : offset));
 }

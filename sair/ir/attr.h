@@ -85,4 +85,5 @@ const Attr *dict_get(const Attr *dict, const char *name);
 const Attr *dict_set(Context *context, const Attr *dict, const char *name, const Attr *value);
 
 bool dense_is_splat(const Attr *dense);
+// Of complex elements, `index` counts parts.
 Scalar dense_element(const Attr *dense, int64_t index);

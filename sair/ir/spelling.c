@@ -170,6 +170,7 @@ void spell_type(Text *out, const Type *type) {
   case TYPE_BF16: text_add(out, "bf16"); break;
   case TYPE_F32: text_add(out, "f32"); break;
   case TYPE_F64: text_add(out, "f64"); break;
+  case TYPE_COMPLEX: text_printf(out, "complex<f%d>", type->element->bits); break;
   case TYPE_VECTOR: spell_shaped_type(out, "vector", type); break;
   case TYPE_MEMREF: spell_shaped_type(out, "memref", type); break;
   case TYPE_TENSOR: spell_shaped_type(out, "tensor", type); break;
@@ -268,9 +269,22 @@ static void spell_affine_map(Text *out, const Attr *attr) {
   text_add(out, ")>");
 }
 
+static void spell_element(Text *out, const Attr *dense, int64_t index) {
+  const Type *element = dense->type->element;
+  if (!type_is_complex(element)) {
+    spell_scalar(out, element, dense_element(dense, index));
+    return;
+  }
+  for (int part = 0; part < 2; part++) {
+    text_add(out, part ? ", " : "(");
+    spell_float(out, element->element, dense_element(dense, 2 * index + part));
+  }
+  text_add(out, ")");
+}
+
 static void spell_nested_lists(Text *out, const Attr *dense, int dim, int64_t *next) {
   if (dim == dense->type->rank) {
-    spell_scalar(out, dense->type->element, dense_element(dense, (*next)++));
+    spell_element(out, dense, (*next)++);
     return;
   }
   text_add(out, "[");
@@ -293,7 +307,7 @@ void spell_elements(Text *out, const Attr *dense) {
   int64_t count = type_element_count(dense->type), next = 0;
   text_add(out, "dense<");
   if (count && dense_is_splat(dense))
-    spell_scalar(out, element, dense_element(dense, 0));
+    spell_element(out, dense, 0);
   else if (count > LONGEST_ELEMENT_LIST && element->bits == 8 * type_bytes(element))
     spell_hex_string(out, dense->bytes, dense->integer);
   else if (count)

@@ -25,6 +25,10 @@ const Type *type_float(Context *context, TypeKind kind) {
   return type_intern(context, (Type){.kind = kind, .bits = bits[kind]});
 }
 
+const Type *type_complex(Context *context, const Type *part) {
+  return type_intern(context, (Type){.kind = TYPE_COMPLEX, .bits = 2 * part->bits, .element = part});
+}
+
 const Type *type_vector(Context *context, const Type *element, int64_t lanes) {
   return type_intern(context, (Type){.kind = TYPE_VECTOR, .element = element, .rank = 1, .sizes = &lanes});
 }
@@ -79,9 +83,9 @@ const Type *type_with_element(Context *context, const Type *type, const Type *el
   return type_intern(context, changed);
 }
 
-int type_bytes(const Type *scalar) {
+int type_bytes(const Type *number) {
   int bytes = 1;
-  while (8 * bytes < scalar->bits) bytes *= 2;
+  while (8 * bytes < number->bits) bytes *= 2;
   return bytes;
 }
 

@@ -14,6 +14,7 @@ typedef enum {
   TYPE_BF16,
   TYPE_F32,
   TYPE_F64,
+  TYPE_COMPLEX,
   TYPE_VECTOR,
   TYPE_MEMREF,
   TYPE_TENSOR,
@@ -43,8 +44,8 @@ typedef struct {
 // The fields that a kind does not use are zero.
 struct Type {
   TypeKind kind;
-  int bits;               // Of a scalar. `index` has 64.
-  const Type *element;    // Of a vector, memref, tensor or Sair value.
+  int bits;               // Of a number. `index` has 64.
+  const Type *element;    // Of a vector, memref, tensor or Sair value; the parts of a complex number.
   int64_t rank;           // Of a vector, memref, tensor or tile; may be UNRANKED.
   const int64_t *sizes;   // One for each dimension.
   const int64_t *strides; // Of a memref, in elements; null for the row-major default.
@@ -62,6 +63,7 @@ const Type *type_intern(Context *context, Type type);
 const Type *type_integer(Context *context, int bits);
 const Type *type_index(Context *context);
 const Type *type_float(Context *context, TypeKind kind);
+const Type *type_complex(Context *context, const Type *part);
 const Type *type_vector(Context *context, const Type *element, int64_t lanes);
 const Type *type_memref(Context *context, const Type *element, const int64_t *sizes, int rank);
 const Type *type_strided_memref(Context *context, const Type *element, const int64_t *sizes, int rank,
@@ -77,6 +79,12 @@ const Shape *shape_make(Context *context, const ShapeDim *dims, int rank);
 static inline bool type_is_integer(const Type *type) { return type->kind == TYPE_INTEGER || type->kind == TYPE_INDEX; }
 static inline bool type_is_float(const Type *type) { return type->kind >= TYPE_F16 && type->kind <= TYPE_F64; }
 static inline bool type_is_scalar(const Type *type) { return type->kind <= TYPE_F64; }
+static inline bool type_is_complex(const Type *type) { return type->kind == TYPE_COMPLEX; }
+// A complex number is no scalar: it does not fit a `Scalar`, and only the stages before lowering/complex meet it.
+static inline bool type_is_number(const Type *type) { return type->kind <= TYPE_COMPLEX; }
+static inline bool type_can_be_part(const Type *type) { return type->kind == TYPE_F32 || type->kind == TYPE_F64; }
+// The type of a complex number's parts; any other type is its own.
+static inline const Type *type_part(const Type *type) { return type_is_complex(type) ? type->element : type; }
 static inline bool type_is_shaped(const Type *type) { return type->kind >= TYPE_VECTOR && type->kind <= TYPE_TENSOR; }
 static inline bool type_is_range(const Type *type) {
   return type->kind == TYPE_STATIC_RANGE || type->kind == TYPE_DYN_RANGE;
@@ -96,8 +104,8 @@ static inline bool sizes_compatible(int64_t a, int64_t b) { return a == b || a =
 
 // `type` with another element. A scalar is its own element.
 const Type *type_with_element(Context *context, const Type *type, const Type *element);
-// The room that a scalar takes in memory: a power of two, and a byte for `i1`.
-int type_bytes(const Type *scalar);
+// The room that a number takes in memory: a power of two, and a byte for `i1`.
+int type_bytes(const Type *number);
 // The product of the sizes, or DYNAMIC if one is unknown or the product overflows.
 int64_t type_element_count(const Type *shaped);
 int type_dynamic_size_count(const Type *shaped);

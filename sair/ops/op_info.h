@@ -7,6 +7,8 @@
 #include "sair/ops/standard_ops.h"
 #include "sair/ops/structured_ops.h"
 
+#include <stdbool.h>
+
 #define ALL_OPS(X)                                                 \
   X(UNREGISTERED, "", SYNTAX_CUSTOM, TYPES_CUSTOM, READS | WRITES) \
   STANDARD_OPS(X) SCALAR_OPS(X) SAIR_OPS(X) STRUCTURED_OPS(X)
@@ -44,7 +46,12 @@ typedef enum {
   TYPES_FLOAT_TO_INTEGER,
   TYPES_INDEX_CAST,
   TYPES_SAME_WIDTH,
+  TYPES_COMPLEX,
+  TYPES_COMPLEX_TO_FLOAT,
+  TYPES_COMPLEX_TO_BOOLEAN,
+  TYPES_FLOAT_TO_COMPLEX,
 } OpTypes;
+static inline bool types_are_complex(OpTypes types) { return types >= TYPES_COMPLEX; }
 
 typedef enum {
   PURE = 1 << 0,        // No effects: it may be deleted, repeated or moved.

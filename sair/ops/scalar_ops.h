@@ -1,4 +1,4 @@
-// The `arith` and `math` dialects.
+// The `arith`, `math` and `complex` dialects.
 #pragma once
 
 // clang-format off
@@ -92,5 +92,36 @@
   X(FMA,       "math.fma",       SYNTAX_TERNARY, TYPES_FLOAT,   PURE | ELEMENTWISE) \
   X(FPOWI,     "math.fpowi",     SYNTAX_CUSTOM,  TYPES_CUSTOM,  PURE | ELEMENTWISE)
 
-#define SCALAR_OPS(X) ARITH_OPS(X) MATH_OPS(X)
+// Not ELEMENTWISE: lowering/complex replaces them before anything is folded or evaluated.
+#define COMPLEX_OPS(X) \
+  X(COMPLEX_CONSTANT, "complex.constant", SYNTAX_CUSTOM, TYPES_CUSTOM,             PURE) \
+  X(COMPLEX_BITCAST,  "complex.bitcast",  SYNTAX_CAST,   TYPES_CUSTOM,             PURE) \
+  X(COMPLEX_CREATE,   "complex.create",   SYNTAX_BINARY, TYPES_FLOAT_TO_COMPLEX,   PURE) \
+  X(COMPLEX_RE,       "complex.re",       SYNTAX_UNARY,  TYPES_COMPLEX_TO_FLOAT,   PURE) \
+  X(COMPLEX_IM,       "complex.im",       SYNTAX_UNARY,  TYPES_COMPLEX_TO_FLOAT,   PURE) \
+  X(COMPLEX_ABS,      "complex.abs",      SYNTAX_UNARY,  TYPES_COMPLEX_TO_FLOAT,   PURE) \
+  X(COMPLEX_ANGLE,    "complex.angle",    SYNTAX_UNARY,  TYPES_COMPLEX_TO_FLOAT,   PURE) \
+  X(COMPLEX_EQ,       "complex.eq",       SYNTAX_BINARY, TYPES_COMPLEX_TO_BOOLEAN, PURE) \
+  X(COMPLEX_NEQ,      "complex.neq",      SYNTAX_BINARY, TYPES_COMPLEX_TO_BOOLEAN, PURE) \
+  X(COMPLEX_ADD,      "complex.add",      SYNTAX_BINARY, TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_SUB,      "complex.sub",      SYNTAX_BINARY, TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_MUL,      "complex.mul",      SYNTAX_BINARY, TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_DIV,      "complex.div",      SYNTAX_BINARY, TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_POW,      "complex.pow",      SYNTAX_BINARY, TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_ATAN2,    "complex.atan2",    SYNTAX_BINARY, TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_NEG,      "complex.neg",      SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_CONJ,     "complex.conj",     SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_SIGN,     "complex.sign",     SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_SQRT,     "complex.sqrt",     SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_RSQRT,    "complex.rsqrt",    SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_EXP,      "complex.exp",      SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_EXPM1,    "complex.expm1",    SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_LOG,      "complex.log",      SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_LOG1P,    "complex.log1p",    SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_SIN,      "complex.sin",      SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_COS,      "complex.cos",      SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_TAN,      "complex.tan",      SYNTAX_UNARY,  TYPES_COMPLEX,            PURE) \
+  X(COMPLEX_TANH,     "complex.tanh",     SYNTAX_UNARY,  TYPES_COMPLEX,            PURE)
+
+#define SCALAR_OPS(X) ARITH_OPS(X) MATH_OPS(X) COMPLEX_OPS(X)
 // clang-format on

@@ -1,6 +1,6 @@
 // Types that are wrong, or that are named as not supported.
-// expected-error @+1 {{the type 'complex' is not supported}}
-func.func private @f(complex<f32>)
+// expected-error @+1 {{the parts of a complex number must be f32 or f64, but are f16}}
+func.func private @f(complex<f16>)
 
 // -----
 // expected-error @+1 {{the type 'i128' is not supported}}
