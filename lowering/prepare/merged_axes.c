@@ -3,6 +3,7 @@
 //   Y[i, j, c] = X[i, j + 1, c]   over c in 0..3      →      Y[i, jc] = X[i, jc + 3]     with both arrays collapsed
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/prepare/writes.h"
 #include "sair/dialects/structured_builder.h"
 #include "sair/support/limits.h"
 
@@ -142,13 +143,15 @@ static bool is_dense_along(const Merger *m, const Value *memref, int dim, const 
   return memref && !memref->type->strides && size_of_dim(m, memref, dim) == size_of_range(m, range);
 }
 
-// The memref of a load in the body of `op`, as it is outside the program; null if it varies.
-static Value *loaded_memref(const Op *op, const Op *load) {
-  const Value *memref = access_memref(load);
+static bool is_access(const Op *op) { return op->kind == OP_LOAD || op->kind == OP_STORE; }
+
+// The memref of an access in the body of `op`, as it is outside the program; null if it varies.
+static Value *accessed_array(const Op *op, const Op *access) {
+  const Value *memref = access_memref(access);
   return memref->block == op_body(op) ? outer_scalar(op_input(op, memref->index - domain_rank(op)).value) : NULL;
 }
 
-// Whether `value`, a sum with the coordinate, is only summed into subscripts, of loads that need no check.
+// Whether `value`, a sum with the coordinate, is only summed into subscripts, of accesses that need no check.
 static bool only_subscripts(Value *value, const Value *coordinate, int depth) {
   Linear sum = linear_of(value);
   if (linear_coefficient(&sum, coordinate) != 1) return false;
@@ -156,7 +159,7 @@ static bool only_subscripts(Value *value, const Value *coordinate, int depth) {
     const Op *user = use->owner;
     bool is_sum = user->kind == OP_ADDI || (user->kind == OP_SUBI && !use_index(use));
     if (is_sum ? depth == MAX_SUM_DEPTH || !only_subscripts(user->results, coordinate, depth + 1)
-               : user->kind != OP_LOAD || !user->is_in_bounds)
+               : !is_access(user) || !user->is_in_bounds || use_index(use) < access_memref_position(user))
       return false;
   }
   return true;
@@ -169,11 +172,11 @@ static bool is_plain_shift(const Op *op, const Linear *shift, const Value *inner
   return true;
 }
 
-// Whether the load has neither coordinate, or has them as  M[…, outer + shift, inner, …].
-static bool loads_along(const Merger *m, const Op *op, const Op *load, int outer, int inner) {
-  const Linear *at = access_subscripts(m->arena, load);
+// Whether the access has neither coordinate, or has them as  M[…, outer + shift, inner, …].
+static bool accesses_along(const Merger *m, const Op *op, const Op *access, int outer, int inner) {
+  const Linear *at = access_subscripts(m->arena, access);
   Linear alone = linear_variable(body_coordinate(op, inner));
-  int rank = (int)access_memref(load)->type->rank, mentions = 0;
+  int rank = (int)access_memref(access)->type->rank, mentions = 0;
   bool has_pair = false;
   for (int dim = 0; dim < rank; dim++) {
     Linear shift = at[dim];
@@ -181,7 +184,7 @@ static bool loads_along(const Merger *m, const Op *op, const Op *load, int outer
     mentions += (step != 0) + (linear_coefficient(&at[dim], body_coordinate(op, inner)) != 0);
     has_pair |= step == 1 && dim + 1 < rank && linear_equals(&at[dim + 1], &alone) &&
                 is_plain_shift(op, &shift, domain_range(op, inner)) &&
-                is_dense_along(m, loaded_memref(op, load), dim + 1, domain_range(op, inner));
+                is_dense_along(m, accessed_array(op, access), dim + 1, domain_range(op, inner));
   }
   return mentions == 2 * has_pair;
 }
@@ -197,8 +200,8 @@ static bool op_merges(const Merger *m, const Op *op, int outer, int inner) {
     Value *coordinate = body_coordinate(op, i ? inner : outer);
     if (!only_subscripts(coordinate, coordinate, 0)) return false;
   }
-  WALK_OPS (load, op)
-    if (load->kind == OP_LOAD && !loads_along(m, op, load, outer, inner)) return false;
+  WALK_OPS (access, op)
+    if (is_access(access) && !accesses_along(m, op, access, outer, inner)) return false;
   return true;
 }
 
@@ -263,28 +266,28 @@ static const Axis *joined_axis(const Merger *m, const Op *op, const Linear *subs
 }
 
 // The outer coordinates of a group will be 0, and its innermost one will run over all of it.
-static void merge_load(Merger *m, Op *op, Op *load) {
-  const Linear *at = access_subscripts(m->arena, load);
-  Builder b = builder_before(m->context, load), outside = builder_before(m->context, m->program);
-  Value *operands[1 + MAX_RANK], *start = NULL;
+static void merge_access(Merger *m, Op *op, Op *access) {
+  const Linear *at = access_subscripts(m->arena, access);
+  Builder b = builder_before(m->context, access), outside = builder_before(m->context, m->program);
+  Value *operands[2 + MAX_RANK] = {op_operand(access, 0)}, *start = NULL;
   uint32_t joined = 0;
-  int count = 1;
-  for (int dim = 0; dim < access_memref(load)->type->rank; dim++) {
+  int position = access_memref_position(access), count = position + 1;
+  for (int dim = 0; dim < access_memref(access)->type->rank; dim++) {
     const Axis *axis = joined_axis(m, op, &at[dim]);
-    Value *index = start ? build_binary(&b, OP_ADDI, start, access_index(load, dim)) : access_index(load, dim);
+    Value *index = start ? build_binary(&b, OP_ADDI, start, access_index(access, dim)) : access_index(access, dim);
     if (!axis) operands[count++] = index;
     start =
         axis ? build_binary(&b, OP_MULI, index, body_scalar(m, &b, op, build_extent(m, &outside, axis->inner))) : NULL;
     joined |= (uint32_t)(axis != NULL) << dim;
   }
   if (!joined) return;
-  operands[0] = body_scalar(m, &b, op, collapsed(m, loaded_memref(op, load), joined));
-  op_set_operands(m->context, load, operands, count);
+  operands[position] = body_scalar(m, &b, op, collapsed(m, accessed_array(op, access), joined));
+  op_set_operands(m->context, access, operands, count);
 }
 
 static void merge_body(Merger *m, Op *op, uint32_t joined) {
-  OpList loads = op_collect(m->arena, op, OP_LOAD);
-  VEC_EACH (load, loads) merge_load(m, op, *load);
+  WALK_OPS (access, op)
+    if (is_access(access)) merge_access(m, op, access);
   Builder b = builder_at_start(m->context, op_body(op), op->loc);
   for (int dim = 0; dim < domain_rank(op); dim++) {
     const Axis *axis = axis_at(m, op, dim);
@@ -355,6 +358,20 @@ static void merge_ops(Merger *m) {
   VEC_EACH (op, ops) merge_domain(m, *op, joined_dims(m, *op));
 }
 
+// Collapsing hides how subscripts differ, so each element that a body writes must belong to one point of one op.
+static bool writes_stay_apart(const Merger *m) {
+  MemoryUses writes = program_writes(m->context, m->arena, m->program);
+  for (Op *op = op_body(m->program)->first; op && writes.count; op = op->next) {
+    MemoryUses uses = op_contested_uses(m->context, m->arena, op, writes);
+    VEC_EACH (use, uses)
+      VEC_EACH (write, writes)
+        if (memory_uses_conflict(use, write) && (write->op != op || !use->subscripts)) return false;
+    for (int dim = 0; dim < domain_rank(op); dim++)
+      if (!memory_uses_agree(uses, dim, uses, dim)) return false;
+  }
+  return true;
+}
+
 void merge_axes(Context *context, Op *program) {
   Arena *scratch = arena_child(context->arena);
   Merger m = {context, scratch, program, {.arena = scratch}, {.arena = scratch}, {.arena = scratch}};
@@ -362,8 +379,8 @@ void merge_axes(Context *context, Op *program) {
   find_equal_sizes(&m);
   bool has_pairs = false;
   FOR_EACH_OP (op, op_body(program))
-    for (int dim = 1; is_boundary(op) && dim < domain_rank(op); dim++)
+    for (int dim = 1; (is_boundary(op) || (op_effects(op) & WRITES)) && dim < domain_rank(op); dim++)
       has_pairs |= try_pair(&m, axis_at(&m, op, dim - 1), axis_at(&m, op, dim));
-  if (has_pairs) merge_ops(&m);
+  if (has_pairs && writes_stay_apart(&m)) merge_ops(&m);
   arena_destroy(scratch);
 }

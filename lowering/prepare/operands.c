@@ -57,7 +57,9 @@ static Op *lift(Context *context, Arena *arena, Op *reduction, const Expression 
 }
 
 bool lift_operands(Context *context, Op *reduction, DimSet apart, Map *lifted) {
-  if (reduction->kind != OP_MAP_REDUCE || !has_independent_ranges(context, reduction)) return false;
+  if (reduction->kind != OP_MAP_REDUCE || !has_independent_ranges(context, reduction) ||
+      (op_effects(reduction) & WRITES))
+    return false;
   ExpressionList operands = reduction_operands(lifted->arena, reduction, apart);
   DimSet shared = ~(DimSet)0;
   VEC_EACH (operand, operands)

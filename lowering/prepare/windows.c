@@ -4,6 +4,7 @@
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/expressions.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/prepare/writes.h"
 #include "sair/support/limits.h"
 
 enum { MAX_WINDOW_STRIDE = 1 << 10 };
@@ -170,8 +171,10 @@ static bool lift_window(Context *context, Arena *arena, Op *reduction, const Exp
 
 void lift_windows(Context *context, Op *program) {
   Arena *scratch = arena_child(context->arena);
+  MemoryUses writes = program_writes(context, scratch, program);
   FOR_EACH_OP (op, op_body(program)) {
-    for (bool has_changed = op->kind == OP_MAP_REDUCE && has_independent_ranges(context, op); has_changed;) {
+    if (op->kind != OP_MAP_REDUCE || op_contested_uses(context, scratch, op, writes).count) continue;
+    for (bool has_changed = has_independent_ranges(context, op); has_changed;) {
       ExpressionList operands = reduction_operands(scratch, op, 0);
       has_changed = false;
       for (int i = 0; i < operands.count && !has_changed; i++)

@@ -47,4 +47,8 @@ void kernel_analyze(Scheduler *scheduler, Kernel *kernel) {
     if (op->kind == OP_FBY) kernel->accumulators++;
     if (op->kind == OP_MAP_REDUCE && kernel->carried) classify_reduction(scheduler, kernel, op);
   }
+  VEC_EACH (stream, kernel->streams)
+    if (stream->is_in_body && stream->is_write && stream->phase == PHASE_MAIN)
+      kernel->widest_bytes = (int)max_int(kernel->widest_bytes, stream->element_bytes);
+  if (kernel->is_scan && !kernel->accumulators) kernel->accumulators = 1; // It passes through memory.
 }

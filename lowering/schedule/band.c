@@ -1,6 +1,8 @@
-// Forms bands: the next kernel joins if it reads what the band computes, along axes that are parallel in both.
+// Forms bands: the next kernel joins if it reads what the band computes or stores, along axes that are parallel in
+// both.
 #include "lowering/schedule/band.h"
 
+#include "lowering/schedule/dependences.h"
 #include "lowering/schedule/search.h"
 #include "lowering/schedule/streams.h"
 #include "sair/support/integers.h"
@@ -31,7 +33,32 @@ static AxisSet follow_input(const Stage *from, const Member *producer, const Mem
   return shared;
 }
 
-// The band's axes that `next` can share; none if it reads nothing from the band.
+static bool agrees_with_band(const Band *band, int band_axis, const Kernel *kernel, int axis) {
+  VEC_EACH (stage, band->stages)
+    if (!kernels_agree(stage->kernel, stage->axes[band_axis], kernel, axis)) return false;
+  return true;
+}
+
+// Keeps the shared axes along which `next` agrees with the band. One that no value has placed may be any of its range.
+static AxisSet follow_memory(const Band *band, AxisSet shared, Stage *next) {
+  const Kernel *kernel = next->kernel;
+  AxisSet taken = 0, kept = 0;
+  FOR_EACH_AXIS (band_axis, shared) {
+    int placed = next->axes[band_axis];
+    FOR_EACH_AXIS (axis, (placed == NO_AXIS ? kernel->parallel : axis_set(placed)) & ~taken) {
+      if (kernel->axes[axis].range != band->stages.items[0].kernel->axes[band_axis].range ||
+          !agrees_with_band(band, band_axis, kernel, axis))
+        continue;
+      next->axes[band_axis] = axis;
+      taken |= axis_set(axis);
+      kept |= axis_set(band_axis);
+      break;
+    }
+  }
+  return kept;
+}
+
+// The band's axes that `next` can share; none if it has nothing to do with the band.
 static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, Stage *next) {
   AxisSet shared = band->shared;
   bool reads_band = false;
@@ -46,6 +73,8 @@ static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, St
       reads_band = true;
     }
   }
+  VEC_EACH (stage, band->stages)
+    if (kernels_meet(stage->kernel, next->kernel)) return follow_memory(band, shared, next);
   return reads_band ? shared : 0;
 }
 
@@ -114,10 +143,12 @@ static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {
   Band longer = *band, alone = band_of(scheduler, kernel);
   if (!(longer.shared = find_shared_axes(scheduler, band, &next))) return false;
   VEC_PUSH(scheduler->arena, &longer.stages, next);
-  if (may_lose(scheduler->machine, &longer) &&
-      band_least_cycles(scheduler, &longer) >=
-          band_least_cycles(scheduler, band) + band_least_cycles(scheduler, &alone))
-    return false;
+  longer.least_cycles = 0;
+  if (may_lose(scheduler->machine, &longer)) {
+    longer.least_cycles = band_least_cycles(scheduler, &longer);
+    if (!band->least_cycles) band->least_cycles = band_least_cycles(scheduler, band);
+    if (longer.least_cycles >= band->least_cycles + band_least_cycles(scheduler, &alone)) return false;
+  }
   *band = longer;
   return true;
 }

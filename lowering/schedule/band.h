@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct {
   VEC(Stage) stages;
-  AxisSet shared; // Parallel in every kernel.
+  AxisSet shared;      // Parallel in every kernel.
+  double least_cycles; // Or 0, until it has been searched.
 } Band;
 
 // The band that starts with `kernels[0]`, which is regular.

@@ -47,7 +47,7 @@ static void find_footprints(Touched *t) {
     for (int i = 0; i < t->count; i++) {
       const Stream *stream = &t->nest->kernel->streams.items[i];
       Footprint *footprint = &t->footprints[i][depth];
-      if (is_read_as_packed(stream, depth))
+      if (is_read_as_packed(stream, depth) || stream->is_updated)
         *footprint = (Footprint){0};
       else if (stream->is_local && depth < t->shared)
         *footprint = stream_footprint(stream, t->spans[t->shared]);
@@ -96,7 +96,7 @@ static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *
     const Stream *stream = &t->nest->kernel->streams.items[i];
     int deepest = stream->is_packed ? stream->pack_depth : t->depths - 1, own = kept;
     while (own < deepest && t->footprints[i][own].room > capacity) own++;
-    if (!own || ((stream->is_warm || stream->is_local) && kept <= t->shared)) continue;
+    if (!own || stream->is_updated || ((stream->is_warm || stream->is_local) && kept <= t->shared)) continue;
     int depth = (int)min_int(own - 1, deepest);
     double bytes = t->footprints[i][depth].bytes * visits(t, stream->axes, depth);
     bool shares_pages = false;

@@ -1,6 +1,7 @@
 #include "lowering/schedule/extents.h"
 
 #include "lowering/prepare/bounds.h"
+#include "lowering/schedule/typical.h"
 #include "sair/support/integers.h"
 
 #include <math.h>
@@ -10,61 +11,6 @@
 enum { STREAMING_POINTS_LOG2 = 22, REUSING_POINTS_LOG2 = 30, LEAST_GUESS_LOG2 = 6, MAX_EXTENT_LOG2 = 40 };
 
 enum { SPARSE_ROW_POINTS = 16 }; // Where nothing says how long the rows are.
-
-static bool typical_term(const Map *typical, Value *term, int depth, int64_t *size) {
-  Scalar dim = 0, other;
-  if (value_constant(term, size)) return true;
-  if (value_is(term, OP_MULI) && depth < MAX_RANK)
-    return typical_term(typical, op_operand(term->op, 0), depth + 1, size) &&
-           typical_term(typical, op_operand(term->op, 1), depth + 1, &other) &&
-           !__builtin_mul_overflow(*size, other, size);
-  if (value_is(term, OP_CEILDIVSI) && depth < MAX_RANK && value_constant(op_operand(term->op, 1), &other) &&
-      other > 0) {
-    if (!typical_term(typical, op_operand(term->op, 0), depth + 1, size)) return false;
-    *size = ceil_div(*size, other);
-    return true;
-  }
-  if (value_is(term, OP_DIM)) {
-    if (!value_constant(op_operand(term->op, 1), &dim)) return false;
-    term = op_operand(term->op, 0);
-    while (value_is(term, OP_MEMREF_CAST)) term = op_operand(term->op, 0);
-    if (dim < 0 || dim >= term->type->rank) return false;
-  }
-  const int64_t *sizes = typical ? map_get(typical, term) : NULL;
-  if (!sizes || sizes[dim] == DYNAMIC) return false;
-  *size = sizes[dim];
-  return true;
-}
-
-// A bound such as `min(4, n - i)` is typically its limit, and a choice its first arm.
-static bool typical_bound(const Map *typical, const Value *bound, double *value) {
-  if (!value_is(bound, OP_FROM_SCALAR)) return false;
-  Value *scalar = op_operand(bound->op, 0);
-  if (value_is(scalar, OP_SELECT)) scalar = op_operand(scalar->op, 1);
-  Linear linear = linear_of(scalar);
-  *value = (double)linear.constant;
-  for (int i = 0; i < linear.count; i++) {
-    int64_t size;
-    if (!typical_term(typical, linear.terms[i].value, 0, &size) &&
-        (size = value_max(linear.terms[i].value)) > INT32_MAX)
-      return false;
-    *value += (double)linear.terms[i].coefficient * (double)size;
-  }
-  return true;
-}
-
-static bool typical_count(const Map *typical, const Value *range, double *count) {
-  if (range->type->kind == TYPE_STATIC_RANGE) {
-    *count = (double)ceil_div(range->type->bound, range->type->step);
-    return true;
-  }
-  int last = input_count(range->op) - 1;
-  double lower = 0, upper = 0;
-  if (last > 0 && !typical_bound(typical, op_input(range->op, 0).value, &lower)) return false;
-  if (!typical_bound(typical, op_input(range->op, last).value, &upper)) return false;
-  *count = ceil((upper - lower) / (double)dyn_range_step(range->op));
-  return true;
-}
 
 // Whether the bounds are read from an array, as a sparse row's are, rather than computed from coordinates.
 static bool is_data_dependent(const Value *range) {
@@ -101,8 +47,10 @@ void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
   double open_log2 = may_reuse ? REUSING_POINTS_LOG2 : STREAMING_POINTS_LOG2;
   int unknown_count = 0;
   for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++) {
-    double count = 1;
-    axis->is_known = typical_count(scheduler->options->typical_sizes, axis->range, &count);
+    Typical typical = typical_extent(scheduler->options->typical_sizes, axis->range);
+    double count = typical.is_known ? typical.value : 1;
+    axis->is_known = typical.is_known;
+    axis->varies = typical.is_known && typical.varies;
     if (scheduler->assumption.extent && axis == &kernel->axes[scheduler->assumption.axis]) {
       axis->is_known = true;
       count = (double)scheduler->assumption.extent;
@@ -114,7 +62,7 @@ void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
   for (Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++) {
     if (axis->is_known) continue;
     int64_t share_log2 = max_int((int64_t)(open_log2 / unknown_count), LEAST_GUESS_LOG2);
-    axis->is_ragged = is_data_dependent(axis->range);
+    axis->varies = axis->is_ragged = is_data_dependent(axis->range);
     double length = axis->is_ragged ? (double)ragged_length(kernel, (int)(axis - kernel->axes)) : 0;
     axis->extent = !axis->is_ragged ? INT64_C(1) << share_log2
                    : length > 0     ? (int64_t)ceil(fmin(length / kernel_points(kernel, kernel->anchors), INT32_MAX))

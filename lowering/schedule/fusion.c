@@ -1,7 +1,9 @@
 // Fuses ops into kernels. Going from the last op to the first, each joins the kernel of its earliest user if it can.
-// All its other users then run later, so fusing never makes a cycle.
+// All its other users then run later, so fusing never makes a cycle. An op that uses written memory passes no kernel
+// that it meets.
 #include "lowering/schedule/kernel.h"
 
+#include "lowering/schedule/dependences.h"
 #include "sair/support/components.h"
 
 #include <string.h>
@@ -128,25 +130,57 @@ static bool find_sibling(const Kernel *kernel, const Kernel *host, Placement *pl
   return false;
 }
 
+// Places a map or a scan before the ops of `host` that it meets in memory, if it has the ranges of the host's first
+// axes.
+static bool find_meeting(const Kernel *kernel, const Kernel *host, Placement *placement) {
+  if (kernel->rank > host->rank || (kernel->carried && !kernel->is_scan) || kernel->anchors || host->anchors)
+    return false;
+  *placement = (Placement){.first_use = PHASE_EPILOGUE};
+  for (int axis = 0; axis < kernel->rank; axis++) {
+    if (kernel->axes[axis].range != host->axes[axis].range) return false;
+    placement->axes[axis] = axis;
+    placement->covered |= axis_set(axis);
+  }
+  bool meets = false;
+  VEC_EACH (member, kernel->members)
+    VEC_EACH (other, host->members) {
+      if (!members_meet(*member, *other)) continue;
+      if ((*other)->phase < placement->first_use) placement->first_use = (*other)->phase;
+      meets = true;
+    }
+  return meets;
+}
+
+// Whether `member`, in this phase of the host, still comes before each point of `other` that it meets.
+static bool stays_before(const Member *member, const Member *other, const Placement *placement, Phase phase) {
+  if (!members_meet(member, other)) return true;
+  if (phase > other->phase || operands_meet(member, other)) return false;
+  AxisSet shared = other->kernel->parallel | (phase == other->phase ? other->kernel->carried : 0);
+  for (int axis = 0; axis < member->kernel->rank; axis++)
+    if (axes_have(shared, placement->axes[axis]) && !members_agree(member, axis, other, placement->axes[axis]))
+      return false;
+  return true;
+}
+
 static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, bool host_uses_it) {
   if (host->is_irregular || kernel->is_irregular || host->is_operand || kernel->is_operand) return false;
   Placement placement = {0};
-  if (host_uses_it ? !find_placement(scheduler, kernel, host, &placement) : !find_sibling(kernel, host, &placement))
+  if (host_uses_it ? !find_placement(scheduler, kernel, host, &placement)
+                   : !find_sibling(kernel, host, &placement) && !find_meeting(kernel, host, &placement))
     return false;
   if (host->members.count >= MAX_KERNEL_MEMBERS && placement.first_use != PHASE_PROLOGUE) return false;
 
-  Phase phase = PHASE_MAIN;
-  if (placement.covered == (host->parallel | host->carried)) {
-    if (kernel->carried && host->carried) return false;
-    if (kernel->is_scan)
-      host_scan(host, kernel, &placement);
-    else if (kernel->carried)
-      host_reduction(host, kernel, &placement);
-  } else if (placement.covered == host->parallel && !kernel->carried) {
-    phase = placement.first_use == PHASE_EPILOGUE ? PHASE_EPILOGUE : PHASE_PROLOGUE;
-  } else {
+  bool is_whole = placement.covered == (host->parallel | host->carried);
+  if (is_whole ? kernel->carried && host->carried : placement.covered != host->parallel || kernel->carried)
     return false;
-  }
+  Phase phase = is_whole ? PHASE_MAIN : placement.first_use == PHASE_EPILOGUE ? PHASE_EPILOGUE : PHASE_PROLOGUE;
+  VEC_EACH (member, kernel->members)
+    VEC_EACH (other, host->members)
+      if (!stays_before(*member, *other, &placement, phase)) return false;
+  if (kernel->is_scan)
+    host_scan(host, kernel, &placement);
+  else if (kernel->carried)
+    host_reduction(host, kernel, &placement);
   move_members(scheduler, host, kernel, &placement, phase);
   return true;
 }
@@ -184,31 +218,55 @@ static OpList component_ops(Arena *arena, OpList ops, IntList component) {
   return sorted;
 }
 
-static unsigned component_effects(OpList component) {
-  unsigned effects = 0;
-  VEC_EACH (op, component) effects |= op_effects(*op);
-  return effects;
+static OpList ordered_ops(Arena *arena, const Op *program) {
+  OpList ops = {0};
+  FOR_EACH_OP (op, op_body(program))
+    if (!is_boundary(op)) VEC_PUSH(arena, &ops, op);
+  return ops;
+}
+
+// Effects run in text order, unless an op uses a later one other than as the value of an `fby`.
+bool effects_stay_in_order(Arena *arena, const Op *program) {
+  Map defined = {.arena = arena};
+  FOR_EACH_OP (op, op_body(program)) {
+    for (int i = 0; op->kind != OP_FROM_SCALAR && i < op->operand_count - (op->kind == OP_FBY); i++)
+      if (!map_get(&defined, op_operand(op, i)->op)) return false;
+    map_put(&defined, op, op);
+  }
+  OpList ops = ordered_ops(arena, program);
+  Components components = find_components(arena, ops, false);
+  int latest = -1;
+  VEC_EACH (component, components) {
+    int before = latest;
+    VEC_EACH (vertex, *component) {
+      if (!(op_effects(ops.items[*vertex]) & (READS | WRITES | ALLOCATES))) continue;
+      if (*vertex < before) return false;
+      if (*vertex > latest) latest = *vertex;
+    }
+  }
+  return true;
+}
+
+// Whether `kernel` may run after all those that have been placed before `host`.
+static bool may_pass(KernelList reversed, const Kernel *kernel, const Kernel *host) {
+  for (int at = reversed.count - 1; kernel->scheduler->writes.count && at > host->position; at--)
+    if (kernels_meet(kernel, reversed.items[at])) return false;
+  return true;
 }
 
 KernelList kernels_fuse(Scheduler *scheduler) {
   Arena *arena = scheduler->arena;
-  OpList ops = {0};
-  FOR_EACH_OP (op, op_body(scheduler->program))
-    if (!is_boundary(op)) VEC_PUSH(arena, &ops, op);
+  OpList ops = ordered_ops(arena, scheduler->program);
   Components components = find_components(arena, ops, false);
 
   KernelList reversed = {0}, kernels = {0};
-  int next_writer = -1; // A kernel that reads memory may not move past this position.
   while (components.count) {
-    OpList component = component_ops(arena, ops, VEC_POP(&components));
-    unsigned effects = component_effects(component);
-    Kernel *kernel = kernel_create(scheduler, component), *host = earliest_user(scheduler, kernel);
-    bool may_move = host && (!(effects & READS) || host->position > next_writer);
-    if (may_move && try_join(scheduler, host, kernel, true)) continue;
+    Kernel *kernel = kernel_create(scheduler, component_ops(arena, ops, VEC_POP(&components)));
+    Kernel *host = earliest_user(scheduler, kernel);
+    if (host && may_pass(reversed, kernel, host) && try_join(scheduler, host, kernel, true)) continue;
     if (reversed.count && host != VEC_LAST(reversed) && try_join(scheduler, VEC_LAST(reversed), kernel, false))
       continue;
     kernel->position = reversed.count;
-    if (effects & WRITES) next_writer = kernel->position;
     VEC_PUSH(arena, &reversed, kernel);
   }
   while (reversed.count) VEC_PUSH(arena, &kernels, VEC_POP(&reversed));

@@ -1,6 +1,8 @@
 // Turns one strongly connected component into a kernel: a map, a reduction, or a scan whose ops all share a space.
 #include "lowering/schedule/kernel.h"
 
+#include "lowering/schedule/dependences.h"
+
 static bool has_plain_inputs(const Op *op) {
   for (int i = 0; i < input_count(op); i++) {
     Input input = op_input(op, i);
@@ -10,11 +12,17 @@ static bool has_plain_inputs(const Op *op) {
   return true;
 }
 
+static bool writes_only_by_stores(const Op *op) {
+  WALK_OPS (inner, op)
+    if ((op_own_effects(inner) & WRITES) && (inner->kind != OP_STORE || op->kind != OP_MAP)) return false;
+  return true;
+}
+
 static bool is_regular_op(const Op *op) {
   if (op->kind != OP_MAP && op->kind != OP_MAP_REDUCE && op->kind != OP_COPY && op->kind != OP_FBY) return false;
   for (int i = 0; i < op->result_count; i++)
     if (!type_is_scalar(op->results[i].type->element)) return false;
-  return has_plain_inputs(op) && !(op_effects(op) & (WRITES | ALLOCATES));
+  return has_plain_inputs(op) && !(op_effects(op) & ALLOCATES) && writes_only_by_stores(op);
 }
 
 static void take_axes_from(Context *context, Kernel *kernel, Member *member) {
@@ -104,6 +112,24 @@ static bool lends_loops(const Member *member) {
   return false;
 }
 
+// A map whose points depend on each other along one axis is a scan through memory. With no other axis, or with two of
+// that kind, plain loops do as well.
+static bool respects_dependences(Kernel *kernel) {
+  AxisSet ordered = 0;
+  VEC_EACH (member, kernel->members) {
+    FOR_EACH_AXIS (axis, kernel->parallel)
+      if (!members_agree(*member, axis, *member, axis)) ordered |= axis_set(axis);
+    for (Member **other = kernel->members.items; other < member; other++)
+      if (members_meet(*member, *other)) return false;
+  }
+  if (!ordered) return true;
+  if (kernel->carried || ordered == kernel->parallel || (ordered & (ordered - 1)) || (ordered & kernel->anchors))
+    return false;
+  kernel->parallel &= ~ordered;
+  kernel->carried = ordered;
+  return kernel->is_scan = true;
+}
+
 static bool place_members(Scheduler *scheduler, Kernel *kernel) {
   VEC_EACH (member, kernel->members)
     if (!is_regular_op((*member)->op)) return false;
@@ -116,7 +142,7 @@ static bool place_members(Scheduler *scheduler, Kernel *kernel) {
   }
   VEC_EACH (member, kernel->members)
     if (lends_loops(*member)) return false;
-  return true;
+  return respects_dependences(kernel);
 }
 
 Kernel *kernel_create(Scheduler *scheduler, OpList component) {
@@ -125,6 +151,7 @@ Kernel *kernel_create(Scheduler *scheduler, OpList component) {
   VEC_EACH (op, component) {
     Member *member = ARENA_NEW(scheduler->arena, Member, 1);
     *member = (Member){.op = *op, .kernel = kernel, .phase = PHASE_MAIN, .rank = domain_rank(*op)};
+    member_find_uses(scheduler, member);
     VEC_PUSH(scheduler->arena, &kernel->members, member);
     map_put(&scheduler->members, *op, member);
   }

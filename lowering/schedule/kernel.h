@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lowering/passes.h"
-#include "sair/dialects/program.h"
+#include "sair/analysis/references.h"
 #include "sair/support/costs.h"
 #include "sair/support/limits.h"
 
@@ -26,7 +26,8 @@ typedef struct {
   Value *range;
   int64_t extent; // The typical number of points, at least 1. A guess, unless `is_known`.
   bool is_known;
-  bool is_ragged; // Its bounds are read from an array, so the extent is a mean.
+  bool varies;    // With a loop around the program, or with another axis, so the extent is a mean.
+  bool is_ragged; // Its bounds are read from an array.
   double reach;   // How far memory moves for one step, over all streams. A write counts double.
 } Axis;
 
@@ -38,14 +39,17 @@ typedef struct {
   Phase phase;
   int rank;
   int axes[MAX_RANK]; // The kernel's axis for each dimension of the op.
+  // Of the memory that the program's bodies write: the op's own, and those of its lifted operands.
+  MemoryUses uses, operand_uses;
 } Member;
 
 // How a kernel walks through one array. A stencil's loads, which differ only by constants, are one stream.
 typedef struct {
-  Value *array; // A Sair value; for loads in a body, the one that holds the memref.
+  Value *array; // A Sair value; for accesses in a body, the one that holds the memref.
   Phase phase;
   int element_bytes;
-  bool is_write, is_load, is_indirect;
+  bool is_write, is_in_body, is_indirect;
+  bool is_updated;           // It is read, and another stream writes the same lines.
   int address_work;          // If it is indirect: the instructions that make each address.
   bool is_packed;            // Set with the register tile.
   int pack_depth;            // The loops around its packing.
@@ -60,7 +64,7 @@ typedef struct {
   int64_t strides[MAX_RANK]; // By axis, in elements. A stride of 1 is certain; others are typical.
   int axes_by_stride[MAX_RANK];
   double bytes;                                            // That it typically covers. Overlapping windows count once.
-  int taps;                                                // The number of loads.
+  int taps;                                                // The number of loads or stores.
   int64_t least_shift[MAX_RANK], greatest_shift[MAX_RANK]; // Of the taps, along each axis.
 } Stream;
 
@@ -76,11 +80,12 @@ typedef struct {
 struct Kernel {
   Scheduler *scheduler;
   int position; // Later kernels run first.
-  // Its loops are left to the defaults: it writes memory, is a tangled cycle, or does not compute at all.
+  // Its loops are left to the defaults: its points depend on each other in ways that no scan has, or it does not
+  // compute.
   bool is_irregular;
   bool is_operand; // Of one reduction, which decides its loops.
   bool is_bound;   // Of the rows of one kernel, in whose loops it runs.
-  bool is_scan; // It carries values by `fby`; otherwise `carried` axes are those of a `map_reduce`.
+  bool is_scan; // It carries values by `fby`, or through memory; otherwise `carried` axes are those of a `map_reduce`.
   VEC(Member *) members;     // Users before their producers.
 
   int rank;
@@ -123,7 +128,8 @@ struct Scheduler {
   Map lifted;        // The maps that `prepare` has made of operands.
   ValueList guarded; // The arrays that must lack tiny numbers for this schedule to be right.
   bool may_guard;
-  Map stores; // The `to_memref` of each value that has one.
+  MemoryUses writes; // Of the bodies.
+  Map stores;        // The `to_memref` of each value that has one.
   int64_t next_sequence;
   int *name_count; // Shared by a module's programs, so that a name has one reason.
 };
@@ -147,6 +153,8 @@ AxisSet member_axes(const Member *member, int rank);
 
 // The kernel of one strongly connected component of the program.
 Kernel *kernel_create(Scheduler *scheduler, OpList component);
+// Whether the order of the kernels keeps that of the ops with effects.
+bool effects_stay_in_order(Arena *arena, const Op *program);
 // Groups the program's ops into kernels, and returns them in an order in which they can run.
 KernelList kernels_fuse(Scheduler *scheduler);
 // Finds the extents, streams and costs of a regular kernel.

@@ -64,7 +64,7 @@ static bool stream_is_interleaved(const Stream *stream, const RegisterTile *tile
 }
 
 bool stream_may_be_packed(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
-  if (stream->is_load || stream->is_write || stream->phase != PHASE_MAIN || kernel->anchors || kernel->is_scan)
+  if (stream->is_in_body || stream->is_write || stream->phase != PHASE_MAIN || kernel->anchors || kernel->is_scan)
     return false;
   if (!(stream->axes & kernel->carried) || !(kernel->parallel & ~stream->axes) ||
       !axes_have(kernel->parallel, tile->vector_axis))
@@ -237,7 +237,7 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
 static double occupancy(const Kernel *kernel, int axis, int64_t size) {
   if (axis == NO_AXIS) return 1;
   int64_t extent = kernel->axes[axis].extent;
-  if (kernel->axes[axis].is_ragged) return (double)extent / ((double)extent + (double)(size - 1) / 2);
+  if (kernel->axes[axis].varies) return (double)extent / ((double)extent + (double)(size - 1) / 2);
   if (!kernel->axes[axis].is_known) extent = min_int(max_int(extent / MAX_TILE_REGISTERS, LEAST_GRAIN), MOST_GRAIN);
   return (double)extent / (double)round_up(extent, size);
 }
@@ -315,7 +315,8 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
 
 // The points of a parallel axis that full tiles leave over, if that is known.
 static int64_t left_over(const Kernel *kernel, int axis, int64_t size) {
-  return axes_have(kernel->parallel, axis) && kernel->axes[axis].is_known ? kernel->axes[axis].extent % size : 0;
+  if (!axes_have(kernel->parallel, axis) || !kernel->axes[axis].is_known) return 0;
+  return kernel->axes[axis].varies ? size / 2 : kernel->axes[axis].extent % size;
 }
 
 // A tile that lacks lanes or rows runs masked, and a register at a time unless too few rows would then hide its

@@ -8,12 +8,12 @@ static bool owns_rows(const Kernel *kernel, const Axis *axis) {
   return true;
 }
 
-// The map of one bound, if it serves nothing else and reads nothing that the program computes.
+// The map of one bound, if it serves nothing else and reads nothing that the program computes or stores.
 static const Member *bound_member(const Kernel *kernel, const Axis *axis, int input) {
   const Value *bound = op_input(axis->range->op, input).value;
   const Member *member = producer_of(kernel->scheduler, bound);
   if (!member || !value_is(bound, OP_MAP) || member->kernel->is_irregular || member->kernel->members.count > 1 ||
-      bound->op->result_count > 1 || bound->first_use->next || member->rank != 1 ||
+      bound->op->result_count > 1 || !value_only_use(bound) || member->uses.count || member->rank != 1 ||
       domain_range(bound->op, 0) != kernel->axes[0].range)
     return NULL;
   for (int i = 0; i < input_count(bound->op); i++)

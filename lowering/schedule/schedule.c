@@ -4,6 +4,7 @@
 #include "lowering/prepare/branch.h"
 #include "lowering/prepare/pairs.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/prepare/writes.h"
 #include "lowering/schedule/band.h"
 #include "lowering/schedule/marks.h"
 #include "lowering/schedule/nest.h"
@@ -26,21 +27,11 @@ static bool bodies_write(const Op *program) {
   return false;
 }
 
-static bool uses_follow_definitions(Arena *arena, const Op *program) {
-  Map defined = {.arena = arena};
-  FOR_EACH_OP (op, op_body(program)) {
-    for (int i = 0; op->kind != OP_FROM_SCALAR && i < op->operand_count; i++)
-      if (!map_get(&defined, op_operand(op, i)->op)) return false;
-    map_put(&defined, op, op);
-  }
-  return true;
-}
-
 // Whether the scheduler may choose all the loops. It keeps effects in text order, so that must be their order.
 static bool is_open(Arena *arena, const Op *program) {
   FOR_EACH_OP (op, op_body(program))
     if (is_left_to_defaults(op)) return false;
-  return !program_has_decisions(program) && (!bodies_write(program) || uses_follow_definitions(arena, program));
+  return !program_has_decisions(program) && (!bodies_write(program) || effects_stay_in_order(arena, program));
 }
 
 // Returns whether it has lifted operands that it need not have.
@@ -49,14 +40,16 @@ static bool prepare(Scheduler *scheduler, bool lifts) {
   Op *program = scheduler->program;
   scheduler->lifted = (Map){.arena = scheduler->arena};
   merge_equal_sources(context, program);
-  if (!bodies_write(program)) bypass_cheap_values(context, program);
+  scheduler->writes = program_writes(context, scheduler->arena, program);
+  bool values_may_move = !boundaries_are_contested(context, scheduler->arena, program, scheduler->writes);
+  if (values_may_move) bypass_cheap_values(context, program);
   box_triangles(context, program, &scheduler->lifted);
   bool has_lifted = false;
   FOR_EACH_OP (op, op_body(program)) has_lifted |= lifts && lift_operands(context, op, 0, &scheduler->lifted);
   Machine machine = *scheduler->machine;
   machine.has_bf16_dots &= scheduler->may_guard;
   scheduler->guarded = pair_products(context, program, &machine, &scheduler->lifted);
-  if (!bodies_write(program)) lift_functions(context, program);
+  if (values_may_move) lift_functions(context, program);
   add_boundary_copies(context, program);
   return has_lifted;
 }
@@ -194,7 +187,7 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   inline_temporaries(context, module);
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
   VEC_EACH (program, programs) {
-    if (!is_open(context->arena, *program) || bodies_write(*program)) continue;
+    if (!is_open(context->arena, *program)) continue;
     merge_axes(context, *program);
     lift_windows(context, *program);
   }

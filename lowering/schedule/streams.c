@@ -49,7 +49,7 @@ static void add_stream(Scheduler *scheduler, Kernel *kernel, Stream stream) {
   if (!stream.axes) return;
   VEC_EACH (other, kernel->streams) {
     if (!streams_match(other, &stream)) continue;
-    other->taps += stream.is_load;
+    other->taps += stream.is_in_body;
     other->has_border |= stream.has_border;
     for (int axis = 0; axis < kernel->rank; axis++) {
       other->least_shift[axis] = min_int(other->least_shift[axis], stream.least_shift[axis]);
@@ -189,18 +189,19 @@ static bool is_guarded(const Op *load) {
   return op_parent(load)->kind == OP_IF && use && use->owner == load->block->last;
 }
 
-static Stream load_stream(const Member *member, const Op *load, const Map *variation) {
-  Value *memref = access_memref(load);
+static Stream access_stream(const Member *member, const Op *access, const Map *variation) {
+  Value *memref = access_memref(access);
   if (memref->block == op_body(member->op)) memref = op_input(member->op, memref->index - member->rank).value;
-  const Type *type = access_memref(load)->type;
-  Stream stream = {
-      .array = memref, .phase = member->phase, .element_bytes = type_bytes(type->element), .is_load = true, .taps = 1};
-  stream.is_guarded = is_guarded(load);
+  const Type *type = access_memref(access)->type;
+  Stream stream = {.array = memref, .phase = member->phase, .element_bytes = type_bytes(type->element), .taps = 1};
+  stream.is_in_body = true;
+  stream.is_write = access->kind == OP_STORE;
+  stream.is_guarded = !stream.is_write && is_guarded(access);
   const Axis *axes = member->kernel->axes;
   Linear subscripts[MAX_RANK];
   for (int dim = 0; dim < type->rank; dim++) {
-    Linear index = interior_index(member->op, access_index(load, dim), BORDER_DEPTH);
-    Linear written = linear_of(access_index(load, dim));
+    Linear index = interior_index(member->op, access_index(access, dim), BORDER_DEPTH);
+    Linear written = linear_of(access_index(access, dim));
     stream.has_border |= coordinates_in(member->op, &index) && !coordinates_in(member->op, &written);
     subscripts[dim] = linear_constant(index.constant);
     for (int d = 0; d < member->rank; d++)
@@ -236,17 +237,28 @@ static void add_member_streams(Scheduler *scheduler, const Member *member) {
     if (op->kind == OP_MAP_REDUCE) stream.phase = PHASE_EPILOGUE;
     add_stream(scheduler, kernel, stream);
   }
-  if (!(op_effects(op) & READS)) return;
+  if (!(op_effects(op) & (READS | WRITES))) return;
   Map variation = find_variation(scheduler, member);
-  WALK_OPS (load, op)
-    if (load->kind == OP_LOAD) add_stream(scheduler, kernel, load_stream(member, load, &variation));
+  WALK_OPS (access, op)
+    if (access->kind == OP_LOAD || access->kind == OP_STORE)
+      add_stream(scheduler, kernel, access_stream(member, access, &variation));
+}
+
+static bool is_updated(const Kernel *kernel, const Stream *read) {
+  VEC_EACH (write, kernel->streams)
+    if (write->is_write && !read->is_write && write->array == read->array &&
+        !memcmp(write->strides, read->strides, sizeof read->strides))
+      return true;
+  return false;
 }
 
 void kernel_find_streams(Scheduler *scheduler, Kernel *kernel) {
   VEC_EACH (member, kernel->members) add_member_streams(scheduler, *member);
-  VEC_EACH (stream, kernel->streams)
+  VEC_EACH (stream, kernel->streams) {
+    stream->is_updated = is_updated(kernel, stream);
     FOR_EACH_AXIS (axis, stream->axes)
       kernel->axes[axis].reach += (double)stream->strides[axis] * (stream->is_write ? 2 : 1);
+  }
 }
 
 bool stream_is_input(const Kernel *kernel, const Stream *stream, const Member *member, int index) {

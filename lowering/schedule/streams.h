@@ -1,4 +1,4 @@
-// What a kernel reads and writes along each axis. A `memref.load` with affine indices counts like any operand.
+// What a kernel reads and writes along each axis. A load or a store with affine indices counts like a value.
 #pragma once
 
 #include "lowering/schedule/kernel.h"

@@ -1,5 +1,6 @@
 // V49 and V52: what loops may do to carried values, and to the memory that ops touch by themselves.
 #include "sair/analysis/nests.h"
+#include "sair/analysis/references.h"
 #include "sair/analysis/stages.h"
 #include "sair/analysis/touches.h"
 
@@ -73,11 +74,16 @@ static bool carries_cycle(const Loop *loop) {
   return false;
 }
 
-// Whether `loop` has left the op's points in order so far: a loop inside it runs over no earlier dimension.
-static bool keeps_points_in_order(const Node *node, const Loop *loop) {
-  uint64_t dims = loop_dims(node, loop->depth), earlier = (dims & -dims) - 1;
+// Whether `loop` has left the op's points in order so far: a loop inside it runs over no earlier dimension along which
+// they depend on each other.
+static bool keeps_points_in_order(const Plan *plan, const Node *node, const Loop *loop) {
+  uint64_t dims = loop_dims(node, loop->depth), earlier = (dims & -dims) - 1, overtaken = 0;
   for (int depth = loop->depth + 1; dims && depth < node->loop_count; depth++)
-    if (loop_dims(node, depth) & earlier) return false;
+    overtaken |= loop_dims(node, depth) & earlier;
+  MemoryUses uses = {0};
+  if (overtaken) memory_uses_collect(plan->context, plan->arena, node->op, &uses);
+  for (int dim = 0; dim < node->rank; dim++)
+    if ((overtaken >> dim & 1) && !memory_uses_agree(uses, dim, uses, dim)) return false;
   return true;
 }
 
@@ -85,7 +91,7 @@ static bool warn_of_loop(const Plan *plan, const Loop *loop) {
   Collision collision = touches_collide(plan, touches_in(plan, loop), loop);
   if (!collision.write) return false;
   const Node *writer = collision.write->node, *other = collision.other->node;
-  if (writer == other ? keeps_points_in_order(writer, loop) : carries_cycle(loop)) return false;
+  if (writer == other ? keeps_points_in_order(plan, writer, loop) : carries_cycle(loop)) return false;
   diag_warning(plan->context->diags, writer->op->loc,
                "loop \"%s\" may change the order of accesses to memory that %s writes; it runs as written", loop->name,
                node_name(plan, writer));

@@ -8,6 +8,7 @@
 #include "sair/support/limits.h"
 
 enum { COORDINATE_TAG = 2 };
+enum { MAX_COMPARED_PAIRS = 1024 };
 
 static const void *coordinate_variable(const Op *op, int dim) {
   return (const char *)&op->operands[dim] + COORDINATE_TAG;
@@ -214,3 +215,20 @@ Range memory_uses_distance(const MemoryUse *from, const MemoryUse *to, const Val
   int depth = index ? variable_depth(&program_space, index) : depth_in_block(from->op->block);
   return dependence_range(&a, &b, depth, asked, givens, given_count);
 }
+
+bool memory_uses_agree(MemoryUses a, int a_dim, MemoryUses b, int b_dim) {
+  int pairs = 0;
+  VEC_EACH (from, a)
+    VEC_EACH (to, b) {
+      if (!memory_uses_conflict(from, to)) continue;
+      if (++pairs > MAX_COMPARED_PAIRS) return false;
+      Distance along = {linear_constant(0), linear_constant(1), ANY_INTEGER};
+      if (a_dim >= 0 && b_dim >= 0)
+        along.from = coordinate_of(from->op, a_dim), along.to = coordinate_of(to->op, b_dim);
+      Range distance = memory_uses_distance(from, to, NULL, &along, NULL, 0);
+      if (!range_is_empty(distance) && (distance.least || distance.greatest)) return false;
+    }
+  return true;
+}
+
+bool memory_uses_meet(MemoryUses a, MemoryUses b) { return !memory_uses_agree(a, -1, b, -1); }

@@ -37,3 +37,7 @@ bool memory_uses_conflict(const MemoryUse *a, const MemoryUse *b);
 // iteration of all loops around them; or, if `index` is not null, `to` in any iteration of the loop of that index.
 Range memory_uses_distance(const MemoryUse *from, const MemoryUse *to, const Value *index, const Distance *asked,
                            const Distance *givens, int given_count);
+// Whether some use of one op and some use of another, or of the same, may be of one element that either writes.
+bool memory_uses_meet(MemoryUses a, MemoryUses b);
+// Whether that happens only at equal coordinates along these dimensions of the two ops; for -1, never.
+bool memory_uses_agree(MemoryUses a, int a_dim, MemoryUses b, int b_dim);

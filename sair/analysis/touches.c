@@ -1,15 +1,14 @@
 // States the touches of a loop as references, for the dependence test. They may lie in the bodies of different nodes,
 // so each value that is the same for all of them becomes one variable: the loop's coordinate, or what the loop leaves
 // fixed.
-//   ^bb0(%i, %j, %k, %n): load %A[%i + %n, %j + %k]    in the loop over j     →     A[fixed₀ + fixed₁, loop + %k]
+//   ^bb0(%i, %j, %k, %n): load %A[%i + %n, %j + %k]    in the loop over j     →     A[fixed + n, loop + %k]
 #include "sair/analysis/touches.h"
 
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/effects.h"
-#include "sair/analysis/indices.h"
 #include "sair/analysis/nests.h"
+#include "sair/analysis/references.h"
 #include "sair/analysis/stages.h"
-#include "sair/index/dependence.h"
 
 // The input whose element `value` is in the body of `node`, or null.
 static const Read *input_of(const Node *node, const Value *value) {
@@ -52,8 +51,8 @@ bool touch_is_private(const Plan *plan, const Touch *touch, const Loop *loop) {
   return !expr_contains(expr_through(plan->context, inverse, touch->node->iters->exprs[loop->depth]), EXPR_NONE);
 }
 
-// The depths of the variables.
-enum { FIXED, LOOP, INNER };
+// The depths of the variables, which are all deeper than those around the program.
+enum { FIXED = 1 << 20, LOOP, INNER };
 
 // One touch, seen from one loop.
 typedef struct {
@@ -61,8 +60,8 @@ typedef struct {
   const Plan *plan;
   const Node *node;
   const Loop *loop;
-  int dim;     // The one that the loop runs over.
-  Map *depths; // Of the variables that are no values of a body, counted from 1.
+  int dim;     // The one that the loop runs over, or -1.
+  Map *depths; // Of the variables that `program_space` lacks.
 } Viewpoint;
 
 static bool is_fixed(const Viewpoint *view, const Mapping *over_loops) {
@@ -70,52 +69,69 @@ static bool is_fixed(const Viewpoint *view, const Mapping *over_loops) {
 }
 
 static const void *with_depth(const Viewpoint *view, const void *variable, int depth) {
-  map_put_int(view->depths, variable, depth + 1);
+  map_put_int(view->depths, variable, depth);
   return variable;
 }
 
-static const void *variable_of(const Viewpoint *view, const Value *value) {
+static const void *own_coordinate(const Viewpoint *view, int dim) {
+  return coordinate_of(view->node->op, dim).terms[0].variable;
+}
+
+static const void *shared_coordinate(const Viewpoint *view, int dim) {
+  if (dim == view->dim) return view->loop;
+  const Expr *coordinate = view->node->point->exprs[dim];
+  return expr_dims(coordinate) >> view->loop->depth ? own_coordinate(view, dim) : with_depth(view, coordinate, FIXED);
+}
+
+static const void *shared_input(const Viewpoint *view, int index) {
   const Node *node = view->node;
-  if (value->block != op_body(node->op)) return value;
-  const Read *input = input_of(node, value);
-  if (!input && value->index == view->dim) return view->loop;
-  if (!input) {
-    const Expr *coordinate = node->point->exprs[value->index];
-    return expr_dims(coordinate) >> view->loop->depth ? value : with_depth(view, coordinate, FIXED);
-  }
+  const Read *input = &node->inputs[index];
   const Mapping *element = mapping_compose(view->plan->context, node->point, input->mapping);
-  if (!is_fixed(view, element) || node_is_in(read_producer(input), view->loop)) return value;
+  if (!is_fixed(view, element) || node_is_in(read_producer(input), view->loop)) return body_input(node->op, index);
   const void *parts[] = {input->result, element->exprs};
   return with_depth(view, intern_bytes(view->plan->context, (const void *)parts, sizeof parts), FIXED);
 }
 
-// False if two values are one variable, and their sum overflows.
+static const void *shared_variable(const Viewpoint *view, const void *variable) {
+  for (int dim = 0; dim < view->node->rank; dim++)
+    if (variable == own_coordinate(view, dim)) return shared_coordinate(view, dim);
+  for (int i = 0; view->node->op->region_count && i < view->node->input_count; i++)
+    if (variable == body_input(view->node->op, i)) return shared_input(view, i);
+  return variable;
+}
+
+// False if two variables become one, and their sum overflows.
 static bool translate(const Viewpoint *view, Linear *sum) {
-  Linear of_values = *sum;
+  Linear own = *sum;
   sum->count = 0;
-  FOR_EACH_TERM (term, &of_values)
-    if (!linear_add_term(sum, variable_of(view, term->value), term->coefficient)) return false;
+  FOR_EACH_TERM (term, &own)
+    if (!linear_add_term(sum, shared_variable(view, term->variable), term->coefficient)) return false;
   return true;
 }
 
 static int view_depth(const Space *space, const void *variable) {
-  int64_t known = map_get_int(((const Viewpoint *)space)->depths, variable);
-  return known ? (int)known - 1 : INNER + value_space.depth(&value_space, variable);
+  const Viewpoint *view = (const Viewpoint *)space;
+  int known = (int)map_get_int(view->depths, variable);
+  if (known) return known;
+  bool is_inner = false;
+  for (int dim = 0; dim < view->node->rank; dim++) is_inner |= variable == own_coordinate(view, dim);
+  is_inner = is_inner || op_defines_inside(view->plan->program, variable);
+  return (is_inner ? INNER : 0) + program_space.depth(&program_space, variable);
 }
 
 static void view_define(const Space *space, const void *variable, Definition *definition) {
   const Viewpoint *view = (const Viewpoint *)space;
-  if (map_get_int(view->depths, variable)) return;
-  const Value *value = variable;
-  const Op *owner = block_parent(value->block);
-  if (owner && op_has(owner, IN_PROGRAM)) {
-    const Type *range = value->index < domain_rank(owner) ? domain_range(owner, value->index)->type : NULL;
-    if (range && range->kind == TYPE_STATIC_RANGE) definition->range = (Range){0, range->bound - 1};
-    return;
+  const void *own = map_get_int(view->depths, variable) ? NULL : variable;
+  for (int dim = 0; !own && dim < view->node->rank; dim++)
+    if (shared_coordinate(view, dim) == variable) own = own_coordinate(view, dim);
+  if (!own) return;
+  program_space.define(&program_space, own, definition);
+  for (Linear *operand = definition->operands; operand < definition->operands + COUNT_OF(definition->operands);
+       operand++) {
+    if (!translate(view, operand)) definition->kind = VARIABLE_FREE;
+    FOR_EACH_TERM (term, operand)
+      if (view_depth(space, term->variable) > view_depth(space, variable)) definition->kind = VARIABLE_FREE;
   }
-  value_space.define(&value_space, value, definition);
-  for (int i = 0; i < COUNT_OF(definition->operands); i++)
-    if (!translate(view, &definition->operands[i])) definition->kind = VARIABLE_FREE;
 }
 
 // A position is the coordinate less the range's start, which the range itself stands for here. Along the other
@@ -132,16 +148,17 @@ static Linear layout_subscript(const Viewpoint *view, const Expr *const *entry) 
 static bool find_reference(const Plan *plan, const Touch *touch, const Loop *loop, Map *depths, Reference *reference) {
   const Node *node = touch->node;
   uint64_t dims = loop_dims(node, loop->depth);
-  if (loop_repeats(node, loop->depth) || (dims & (dims - 1))) return false;
+  if (dims & (dims - 1)) return false;
+  int along = dims ? __builtin_ctzll(dims) : -1;
   Viewpoint *view = ARENA_NEW(plan->arena, Viewpoint, 1);
-  *view = (Viewpoint){{.depth = view_depth, .define = view_define}, plan, node, loop, __builtin_ctzll(dims), depths};
+  *view = (Viewpoint){{.depth = view_depth, .define = view_define}, plan, node, loop, along, depths};
   if (touch->input && !is_fixed(view, mapping_compose(plan->context, node->point, touch->input->mapping))) return false;
 
   const Mapping *layout = touch->op == node->op ? op_attr(touch->op, "layout")->mapping : NULL;
   int rank = layout ? layout->count : (int)access_memref(touch->op)->type->rank;
-  Linear *at = layout ? ARENA_NEW(plan->arena, Linear, rank) : access_subscripts(plan->arena, touch->op);
+  Linear *at = ARENA_NEW(plan->arena, Linear, rank);
   for (int dim = 0; dim < rank; dim++) {
-    if (layout) at[dim] = layout_subscript(view, &layout->exprs[dim]);
+    at[dim] = layout ? layout_subscript(view, &layout->exprs[dim]) : program_sum(access_index(touch->op, dim));
     if (!layout && !translate(view, &at[dim])) return false;
   }
   *reference = (Reference){&view->space, rank, at, at, touch->writes};
@@ -156,7 +173,7 @@ typedef struct {
 
 static Collision array_collision(const Plan *plan, Array *array, const Loop *loop) {
   Map depths = {.arena = plan->arena};
-  map_put_int(&depths, loop, LOOP + 1);
+  map_put_int(&depths, loop, LOOP);
   Reference *references = ARENA_NEW(plan->arena, Reference, array->touches.count), *next = references;
   VEC_EACH (touch, array->touches) {
     if (!(*touch)->array || (*touch)->array != array->write->array ||

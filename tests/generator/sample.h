@@ -24,6 +24,8 @@ void sample_make_program(Sample *sample);
 void sample_make_formula(Sample *sample);
 // A kernel in index notation, with exact results.
 void sample_make_kernel(Sample *sample);
+// A program whose bodies store in place.
+void sample_make_stores(Sample *sample);
 void sample_parse_notation(Sample *sample, const Text *text);
 // Writes decisions on the program's ops. Most are legal.
 void sample_make_decisions(Sample *sample);

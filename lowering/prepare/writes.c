@@ -1,0 +1,51 @@
+#include "lowering/prepare/writes.h"
+
+static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
+
+MemoryUses program_writes(const Context *context, Arena *arena, const Op *program) {
+  MemoryUses uses = {0}, writes = {0};
+  FOR_EACH_OP (op, op_body(program))
+    if (op_has(op, COMPUTES) && (op_effects(op) & WRITES)) memory_uses_collect(context, arena, op, &uses);
+  Map seen = {.arena = arena};
+  VEC_EACH (use, uses) {
+    const void *key = use->memref ? (const void *)use->memref : program;
+    if (!use->writes || map_get(&seen, key)) continue;
+    map_put(&seen, key, key);
+    VEC_PUSH(arena, &writes, *use);
+  }
+  return writes;
+}
+
+static bool is_contested(const MemoryUse *use, MemoryUses writes) {
+  VEC_EACH (write, writes)
+    if (memory_uses_conflict(use, write)) return true;
+  return false;
+}
+
+static void add_boundary_use(const Context *context, Arena *arena, const Op *op, const Op *boundary, MemoryUses *uses) {
+  if (!is_boundary(boundary)) return;
+  memory_uses_collect(context, arena, boundary, uses);
+  VEC_LAST(*uses).op = op;
+  VEC_LAST(*uses).subscripts = NULL;
+}
+
+MemoryUses op_contested_uses(const Context *context, Arena *arena, const Op *op, MemoryUses writes) {
+  MemoryUses uses = {0}, contested = {0};
+  if (!writes.count) return contested;
+  memory_uses_collect(context, arena, op, &uses);
+  for (int i = 0; i < input_count(op); i++) add_boundary_use(context, arena, op, op_input(op, i).value->op, &uses);
+  for (int i = 0; i < op->result_count; i++)
+    FOR_EACH_USE (use, op_result(op, i)) add_boundary_use(context, arena, op, use->owner, &uses);
+  VEC_EACH (use, uses)
+    if (is_contested(use, writes)) VEC_PUSH(arena, &contested, *use);
+  return contested;
+}
+
+bool boundaries_are_contested(const Context *context, Arena *arena, const Op *program, MemoryUses writes) {
+  MemoryUses uses = {0};
+  FOR_EACH_OP (op, op_body(program))
+    if (writes.count && is_boundary(op)) memory_uses_collect(context, arena, op, &uses);
+  VEC_EACH (use, uses)
+    if (is_contested(use, writes)) return true;
+  return false;
+}

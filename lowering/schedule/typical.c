@@ -1,0 +1,142 @@
+#include "lowering/schedule/typical.h"
+
+#include "lowering/prepare/bounds.h"
+
+#include <math.h>
+
+enum { MAX_STEPS = 256 };
+
+typedef struct {
+  const Map *sizes;
+  int steps; // That are left.
+} Query;
+
+static const Typical UNKNOWN = {0};
+
+static Typical exactly(int64_t value) { return (Typical){(double)value, true, false}; }
+static Typical from_both(double value, Typical a, Typical b) {
+  return (Typical){value, a.is_known && b.is_known && isfinite(value), a.varies || b.varies};
+}
+static Typical mean_of(Typical a, Typical b) {
+  a.varies = true;
+  return from_both((a.value + b.value) / 2, a, b);
+}
+
+static Typical typical_sum(Query *query, const Linear *sum);
+
+static Typical typical_value(Query *query, Value *value) {
+  Linear sum = linear_of(value);
+  return typical_sum(query, &sum);
+}
+
+static Typical given_size(const Query *query, const Value *argument, int64_t dim) {
+  const int64_t *sizes = query->sizes ? map_get(query->sizes, argument) : NULL;
+  return sizes && sizes[dim] != DYNAMIC ? exactly(sizes[dim]) : UNKNOWN;
+}
+
+static Typical typical_dim(Query *query, const Op *op) {
+  const Value *memref = op_operand(op, 0);
+  while (value_is(memref, OP_MEMREF_CAST)) memref = op_operand(memref->op, 0);
+  Scalar dim;
+  if (!value_constant(op_operand(op, 1), &dim) || dim < 0 || dim >= memref->type->rank) return UNKNOWN;
+  return given_size(query, memref, dim);
+}
+
+static Typical typical_result(Query *query, const Op *op) {
+  if (op->kind == OP_DIM) return typical_dim(query, op);
+  if (op->kind == OP_SELECT) return typical_value(query, op_operand(op, 1));
+  if (op->kind == OP_INDEX_CAST) return typical_value(query, op_operand(op, 0));
+  if (!op_has(op, ELEMENTWISE) || op->operand_count != 2) return UNKNOWN;
+  Typical a = typical_value(query, op_operand(op, 0)), b = typical_value(query, op_operand(op, 1));
+  switch (op->kind) {
+  case OP_MULI: return from_both(a.value * b.value, a, b);
+  case OP_CEILDIVSI: return from_both(ceil(a.value / b.value), a, b);
+  case OP_DIVSI:
+  case OP_DIVUI:
+  case OP_FLOORDIVSI: return from_both(floor(a.value / b.value), a, b);
+  case OP_SHLI: return from_both(a.value * exp2(b.value), a, b);
+  case OP_SHRSI:
+  case OP_SHRUI: return from_both(floor(a.value / exp2(b.value)), a, b);
+  // The one that wins decides, so a tile of `min(4, n - i)` has 4 points, and does not vary.
+  case OP_MINSI: return !a.is_known || !b.is_known ? UNKNOWN : a.value < b.value ? a : b;
+  case OP_MAXSI: return !a.is_known || !b.is_known ? UNKNOWN : a.value > b.value ? a : b;
+  default: return UNKNOWN;
+  }
+}
+
+// A value that an `scf.while` compares with a limit goes from its init to there: by steps, or else by factors.
+static Typical typical_counter(Query *query, const Op *loop, const Value *value) {
+  const Op *condition = op_body(loop)->last, *test = op_operand(condition, 0)->op;
+  if (value->block != op_body(loop)) value = op_operand(condition, 1 + value->index);
+  if (value->block != op_body(loop) || !test || test->kind != OP_CMPI) return UNKNOWN;
+  int side = op_operand(test, 1) == value;
+  if (op_operand(test, side) != value || op_defines_inside(loop, op_operand(test, !side))) return UNKNOWN;
+  Typical first = typical_value(query, op_operand(loop, value->index));
+  Typical limit = typical_value(query, op_operand(test, !side)), mean = mean_of(first, limit);
+  const Value *next = op_operand(loop->regions[1].first->last, value->index);
+  if (!value_is(next, OP_ADDI) && !value_is(next, OP_SUBI))
+    mean.value = round(sqrt(fmax(first.value, 1) * fmax(limit.value, 1)));
+  return mean;
+}
+
+static Typical typical_bound(Query *query, const Op *range, int input);
+
+static Typical typical_point(Query *query, const Value *range) {
+  if (value_is(range, OP_STATIC_RANGE)) return mean_of(exactly(0), exactly(range->type->bound - 1));
+  if (!value_is(range, OP_DYN_RANGE)) return UNKNOWN;
+  int last = input_count(range->op) - 1;
+  return mean_of(last ? typical_bound(query, range->op, 0) : exactly(0), typical_bound(query, range->op, last));
+}
+
+static Typical typical_variable(Query *query, Value *value) {
+  if (query->steps-- <= 0) return UNKNOWN;
+  if (value->op) return typical_result(query, value->op);
+  const Op *owner = block_parent(value->block);
+  if (loop_of_index(value)) {
+    Induction induction = induction_of(value);
+    return mean_of(typical_value(query, induction.lower), typical_value(query, induction.upper));
+  }
+  if (owner->kind == OP_WHILE) return typical_counter(query, owner, value);
+  if (owner->kind != OP_MAP) return given_size(query, value, 0);
+  if (value->index < domain_rank(owner)) return typical_point(query, domain_range(owner, value->index));
+  Value *scalar = outer_scalar(op_operand(owner, value->index));
+  return scalar ? typical_value(query, scalar) : UNKNOWN;
+}
+
+// A term of which nothing else is known has its limit, if that is small.
+static Typical typical_sum(Query *query, const Linear *sum) {
+  Typical total = exactly(sum->constant);
+  FOR_EACH_TERM (term, sum) {
+    Typical part = typical_variable(query, term->value);
+    if (!part.is_known && value_max(term->value) <= INT32_MAX) part = exactly(value_max(term->value));
+    total = from_both(total.value + (double)term->coefficient * part.value, total, part);
+  }
+  return total;
+}
+
+// False unless it is computed from coordinates, and from values around the program.
+static bool find_bound(const Op *range, int input, Linear *bound) {
+  const Value *value = op_input(range, input).value;
+  if (!outer_scalar(value) && (!value_is(value, OP_MAP) || (op_effects(value->op) & READS))) return false;
+  *bound = linear_of(outer_scalar(value) ? outer_scalar(value) : body_result(value->op, value->index));
+  return true;
+}
+
+static Typical typical_bound(Query *query, const Op *range, int input) {
+  Linear bound;
+  return find_bound(range, input, &bound) ? typical_sum(query, &bound) : UNKNOWN;
+}
+
+// The bounds are subtracted as sums, so that `k..k + 4` has 4 points whatever `k` is.
+Typical typical_extent(const Map *sizes, const Value *range) {
+  if (range->type->kind == TYPE_STATIC_RANGE)
+    return (Typical){ceil((double)range->type->bound / (double)range->type->step), true, false};
+  int last = input_count(range->op) - 1;
+  Linear lower = linear_constant(0), length;
+  if ((last && !find_bound(range->op, 0, &lower)) || !find_bound(range->op, last, &length) ||
+      !linear_add(&length, &lower, -1))
+    return UNKNOWN;
+  Typical extent = typical_sum(&(Query){sizes, MAX_STEPS}, &length);
+  extent.value = ceil(extent.value / (double)dyn_range_step(range->op));
+  return extent;
+}

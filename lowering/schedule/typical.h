@@ -1,0 +1,14 @@
+// The value that an integer typically has, from the caller's typical sizes. One that moves with a loop has its mean.
+//   for %k = 0 to %n { … %n - %k - 1 … }      with n = 600, is about 300
+#pragma once
+
+#include "sair/ir/op.h"
+
+typedef struct {
+  double value;
+  bool is_known;
+  bool varies; // So the value is a mean.
+} Typical;
+
+// The number of points of a range. `sizes` is as in `ScheduleOptions`.
+Typical typical_extent(const Map *sizes, const Value *range);
