@@ -1,6 +1,7 @@
 // A call checks the caller's arrays against the signature, finds the version for their class, and passes them in place
 // where it can. An array that the version cannot take as it lies gets a stand-in, which is copied back if the function
 // may have written it.
+#include "api/complex.h"
 #include "api/kernel.h"
 #include "api/parameter.h"
 #include "runtime/array.h"
@@ -25,6 +26,7 @@ typedef struct {
 
 typedef struct {
   const SairKernel *kernel;
+  const Function *function;
   const SairSignature *signature;
   SairArray *arguments;
   SairError **error;
@@ -36,7 +38,7 @@ typedef struct {
   bool owns_data;
 } Call;
 
-static Location argument_loc(const Call *call, int i) { return call->kernel->function->argument_locs[i]; }
+static Location argument_loc(const Call *call, int i) { return call->function->argument_locs[i]; }
 
 static bool check_value(const Call *call, int i, bool fits, const void *address) {
   const SairParameter *parameter = &call->signature->arguments[i];
@@ -57,7 +59,7 @@ static bool refuse_type(const Call *call, int i) {
 
 static bool pass_scalar(Call *call, int i) {
   const SairArray *given = &call->arguments[i];
-  if (given->rank != 0) return refuse_type(call, i);
+  if (given->rank != 0 || element_is_complex(given->element)) return refuse_type(call, i);
   return check_value(call, i, parameter_convert(&call->signature->arguments[i], given, &call->data[i].scalar),
                      given->data);
 }
@@ -75,6 +77,13 @@ static bool check_array(const Call *call, int i) {
   return true;
 }
 
+static bool check_is_valid(const Call *call, int i) {
+  const SairArray *given = &call->arguments[i];
+  return (array_is_valid(given) && (given->data || array_is_empty(given))) ||
+         fail_at(call->error, argument_loc(call, i), "argument '%s' is not a valid array",
+                 call->signature->arguments[i].name);
+}
+
 static bool check_argument(Call *call, int i) {
   const SairParameter *parameter = &call->signature->arguments[i];
   SairArray *given = &call->arguments[i];
@@ -85,9 +94,7 @@ static bool check_argument(Call *call, int i) {
     *given = parameter_view(parameter, NULL, parameter->rank, parameter->sizes);
     return call->slots[i].was_absent = true;
   }
-  if (!array_is_valid(given) || (!given->data && !array_is_empty(given)))
-    return fail_at(call->error, argument_loc(call, i), "argument '%s' is not a valid array", parameter->name);
-  return parameter->is_array ? check_array(call, i) : pass_scalar(call, i);
+  return check_is_valid(call, i) && (parameter->is_array ? check_array(call, i) : pass_scalar(call, i));
 }
 
 static bool allocate_output(Call *call, int i) {
@@ -119,9 +126,11 @@ static void set_strides_of_type(SairArray *array, const Type *type) {
   }
 }
 
-static bool is_aligned(const SairArray *array) {
+// The strides between complex numbers must count whole ones.
+static bool is_aligned(const SairArray *array, bool has_pairs) {
   uint64_t bits = (uintptr_t)array->data;
-  for (int dim = 0; dim < array->rank; dim++) bits |= array->sizes[dim] > 1 ? array->strides[dim] : 0;
+  for (int dim = 0; dim < array->rank - has_pairs; dim++)
+    bits |= array->sizes[dim] > 1 ? array->strides[dim] | array->strides[dim] >> has_pairs : 0;
   return !(bits & (element_bytes(array->element) - 1)) || array_is_empty(array);
 }
 
@@ -231,8 +240,9 @@ static bool choose_passing(const Call *call, int i) {
   Slot *slot = &call->slots[i];
   bool is_output = call->signature->arguments[i].is_output;
   if (is_output && !check_output_is_apart(call, i)) return false;
+  bool has_pairs = call->function->has_pairs && call->function->has_pairs[i];
   slot->needs_stand_in =
-      (!is_output && meets_an_output(call, i)) || !(slot->is_dense || is_aligned(&call->arguments[i]));
+      (!is_output && meets_an_output(call, i)) || !(slot->is_dense || is_aligned(&call->arguments[i], has_pairs));
   if (slot->needs_stand_in || (slot->is_dense && !type->strides)) return true;
   // A type with open strides takes the array as it is, but the schedule gains from knowing them.
   bool conforms = conform(&call->data[i], type);
@@ -333,7 +343,8 @@ static bool call_begin(Call *call, const SairKernel *kernel, SairArray *argument
   if (!data) return fail_out_of_memory(error), false;
   uint64_t *words = memset(data + data_count, 0, zeroed_bytes);
   Slot *slots = (Slot *)(words + kernel->classifier.words);
-  *call = (Call){kernel, signature, arguments, error, data, words, slots, (bool *)(slots + count), {0}, data != room};
+  *call = (Call){kernel, kernel->function,        signature, arguments,   error, data, words,
+                 slots,  (bool *)(slots + count), {0},       data != room};
   return true;
 }
 
@@ -348,7 +359,7 @@ static void call_end(const Call *call, bool keeps_outputs) {
   if (call->owns_data) free(call->data);
 }
 
-bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error) {
+static bool call_with_reals(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error) {
   Call call;
   Datum room[STACK_DATA];
   if (!call_begin(&call, kernel, arguments, room, error)) return false;
@@ -357,12 +368,51 @@ bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray 
   return succeeded;
 }
 
-char *sair_kernel_explain(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error) {
-  if (!arguments) return kernel_explain(kernel, NULL, as_graph, error);
+static char *explain_with_reals(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error) {
   Call call;
   Datum room[STACK_DATA];
   if (!call_begin(&call, kernel, arguments, room, error)) return NULL;
   char *text = check_and_classify(&call) ? kernel_explain(kernel, call.class_words, as_graph, error) : NULL;
   call_end(&call, false);
+  return text;
+}
+
+// A message about a type must speak of the array that was given, and not of its parts.
+static bool check_complex(const Call *call, int i) {
+  const SairParameter *parameter = &call->signature->arguments[i];
+  const SairArray *given = &call->arguments[i];
+  if (!element_is_complex(parameter->element) || given->element == SAIR_ABSENT) return true;
+  bool suits = parameter->is_array ? parameter_takes(parameter, given) && given->rank < SAIR_MAX_RANK : !given->rank;
+  return suits || refuse_type(call, i);
+}
+
+// The arguments of the function of the parts, and then room for its results. The caller frees them.
+static SairArray *split_call(const SairKernel *kernel, SairArray *arguments, SairError **error) {
+  const Function *whole = kernel->settings.entry;
+  Call call = {kernel, whole, &whole->signature, arguments, .error = error};
+  for (int i = 0; i < whole->signature.argument_count; i++)
+    if ((arguments[i].element != SAIR_ABSENT && !check_is_valid(&call, i)) || !check_complex(&call, i)) return NULL;
+  const SairSignature *signature = &kernel->function->signature;
+  SairArray *parts = calloc(signature->argument_count + signature->result_count, sizeof *parts);
+  if (!parts) return fail_out_of_memory(error), NULL;
+  arguments_split(&whole->signature, arguments, parts);
+  return parts;
+}
+
+bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error) {
+  if (!kernel->function->has_pairs) return call_with_reals(kernel, arguments, results, error);
+  SairArray *parts = split_call(kernel, arguments, error);
+  bool succeeded = parts && call_with_reals(kernel, parts, parts + kernel->function->signature.argument_count, error) &&
+                   outcome_join(&kernel->settings.entry->signature, parts, arguments, results, error);
+  free(parts);
+  return succeeded;
+}
+
+char *sair_kernel_explain(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error) {
+  if (!arguments) return kernel_explain(kernel, NULL, as_graph, error);
+  if (!kernel->function->has_pairs) return explain_with_reals(kernel, arguments, as_graph, error);
+  SairArray *parts = split_call(kernel, arguments, error);
+  char *text = parts ? explain_with_reals(kernel, parts, as_graph, error) : NULL;
+  free(parts);
   return text;
 }

@@ -3,6 +3,7 @@
 #include "api/explain.h"
 #include "api/job.h"
 #include "api/profile.h"
+#include "lowering/passes.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
 
@@ -106,9 +107,10 @@ static bool load_kernel(Context *context, void *data) {
   Compilation *c = &loading->compilation;
   SairKernel *kernel = loading->kernel = ARENA_NEW(context->arena, SairKernel, 1);
   if (!compilation_begin(c, context, program_read(context, loading->program))) return false;
-  if (!c->options.interpret && !compilation_import(c)) return false;
+  if (!(c->options.interpret ? lower_complex(context, c->module) : compilation_import(c))) return false;
   const Op *func = function_op(context, c->entry, c->module);
-  *kernel = (SairKernel){context->arena, loading->program, c->entry, func, func_type(func), .settings = *c};
+  *kernel = (SairKernel){context->arena, loading->program, c->entry->parts ? c->entry->parts : c->entry,
+                         func,           func_type(func),  .settings = *c};
   kernel->sizes = size_equations(context, func);
   kernel->classifier = classifier_create(context, func, c->options.typical, !c->options.naive && !c->options.interpret);
   // The caller's pointers need not outlast this.

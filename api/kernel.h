@@ -9,9 +9,9 @@
 struct SairKernel {
   Arena *arena;
   const SairProgram *program;
-  const Function *function;
-  const Op *func;   // For the interpreter.
-  const Type *type; // Its memrefs say how the arguments lie, unless a version says otherwise.
+  const Function *function; // With real parameters only; `settings.entry` is what the caller sees.
+  const Op *func;           // For the interpreter.
+  const Type *type;         // Its memrefs say how the arguments lie, unless a version says otherwise.
   SizeEquations sizes;
   Compilation settings; // What each version starts from. The machine is as it was when the kernel was made.
   Classifier classifier;

@@ -1,5 +1,6 @@
 #include "api/pipeline.h"
 
+#include "api/complex.h"
 #include "lowering/import/layouts.h"
 #include "lowering/passes.h"
 #include "runtime/error.h"
@@ -42,6 +43,11 @@ bool compilation_begin(Compilation *c, Context *context, Op *module) {
   const SairOptions *options = &c->options;
   c->context = context;
   c->module = module;
+  if (options->typical && c->entry && c->entry->parts) {
+    SairArray *parts = ARENA_NEW(context->arena, SairArray, c->entry->parts->signature.argument_count);
+    arguments_split(&c->entry->signature, options->typical, parts);
+    c->options.typical = parts;
+  }
   if (c->codegen.target.triple) return module;
   c->codegen.machine = (Machine){.threads = options->threads,
                                  .strict_fp = options->strict_fp,
@@ -87,10 +93,13 @@ static bool schedule(Compilation *c) {
 }
 
 static bool run_pass(Compilation *c, SairPass pass) {
+  // No pass from the schedule on knows complex numbers.
+  if (pass >= SAIR_SCHEDULE_NAIVE && module_has_complex(c->module) && !compilation_import(c)) return false;
   switch (pass) {
   case SAIR_CANONICALIZE: canonicalize_module(c->context, c->module); return true;
   case SAIR_IMPORT_GML_ST: return import_gml_st(c->context, c->module);
-  case SAIR_IMPORT_LINALG: return import_structured(c->context, c->module, &c->codegen.machine);
+  case SAIR_IMPORT_LINALG:
+    return lower_complex(c->context, c->module) && import_structured(c->context, c->module, &c->codegen.machine);
   case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;
   case SAIR_SCHEDULE_NAIVE: return complete_decisions(c->context, c->module);
   case SAIR_SCHEDULE_AUTO: return schedule(c);

@@ -1,10 +1,11 @@
 #include "api/program.h"
 
+#include "api/complex.h"
 #include "api/job.h"
 #include "runtime/array.h"
 #include "sair/analysis/flows.h"
 #include "sair/analysis/legality.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/complex.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
@@ -75,26 +76,41 @@ static const char *name_result(Context *context, int index, const Map *taken) {
   return name;
 }
 
+// A text may be lowered already, and then has `z_re` and `z_im` for a complex scalar `z`.
+static const char *name_argument(Arena *arena, const Value *value, int number, bool is_lowered) {
+  if (!value->name) return arena_printf(arena, "arg%d", number);
+  int size = (int)(strlen(value->name) - strlen("_re"));
+  return is_lowered && size > 0 && !strcmp(value->name + size, "_re") ? arena_printf(arena, "%.*s", size, value->name)
+                                                                      : value->name;
+}
+
 static Function describe_function(Context *context, const Op *func, const Map *written) {
   Arena *arena = context->arena;
   const Type *type = func_type(func);
-  SairParameter *arguments = ARENA_NEW(arena, SairParameter, type->input_count);
-  SairParameter *results = ARENA_NEW(arena, SairParameter, type->result_count);
-  Location *locs = ARENA_NEW(arena, Location, type->input_count);
+  VEC(SairParameter) arguments = {0}, results = {0};
+  VEC(Location) locs = {0};
   Map names = {.arena = arena};
   for (int i = 0; i < type->input_count; i++) {
     const Value *value = block_argument(op_body(func), i);
-    const char *name = value->name ? value->name : arena_printf(arena, "arg%d", i);
-    arguments[i] = describe_parameter(context, name, value->type, attrs_at(func, "arg_attrs", i));
+    const Type *outside = outside_parameter(context, func, false, i);
+    bool takes_next = type_is_complex(outside) && outside != value->type;
+    const char *name = name_argument(arena, value, arguments.count, takes_next);
+    VEC_PUSH(arena, &arguments, describe_parameter(context, name, outside, attrs_at(func, "arg_attrs", i)));
     map_put(&names, intern_string(context, name), value);
-    arguments[i].is_output = map_get(written, value) != NULL;
-    locs[i] = value->loc.source ? value->loc : func->loc;
+    VEC_LAST(arguments).is_output = map_get(written, value) != NULL;
+    VEC_PUSH(arena, &locs, value->loc.source ? value->loc : func->loc);
+    i += takes_next;
   }
-  for (int i = 0; i < type->result_count; i++)
-    results[i] =
-        describe_parameter(context, name_result(context, i, &names), type->results[i], attrs_at(func, "res_attrs", i));
-  SairSignature signature = {symbol_name(func), type->input_count, type->result_count, arguments, results};
-  return (Function){signature, symbol_is_public(func), func->loc, locs};
+  for (int i = 0; i < type->result_count; i++) {
+    const Type *outside = outside_parameter(context, func, true, i);
+    const char *name = name_result(context, results.count, &names);
+    VEC_PUSH(arena, &results, describe_parameter(context, name, outside, attrs_at(func, "res_attrs", i)));
+    i += type_is_complex(outside) && outside != type->results[i];
+  }
+  SairSignature signature = {symbol_name(func), arguments.count, results.count, arguments.items, results.items};
+  Function function = {signature, symbol_is_public(func), func->loc, .argument_locs = locs.items};
+  function.parts = function_of_parts(arena, &function);
+  return function;
 }
 
 typedef struct {

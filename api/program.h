@@ -5,11 +5,13 @@
 #include "frontend/frontend.h"
 #include "include/sair.h"
 
-typedef struct {
+typedef struct Function {
   SairSignature signature;
   bool is_public;
   Location loc;
   const Location *argument_locs;
+  const struct Function *parts; // What it is lowered to, if it has complex parameters; see api/complex.h.
+  const bool *has_pairs;        // Of each argument of that: it stands for a complex one. Otherwise null.
 } Function;
 
 struct SairProgram {

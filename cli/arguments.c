@@ -18,6 +18,7 @@ typedef struct {
   bool needs_data;
 } Assignment;
 
+// Complex numbers count too.
 static bool is_float(SairElement element) { return element >= SAIR_F16; }
 
 static bool make_scalar(SairArray scalar, SairArray *argument) {
@@ -43,12 +44,31 @@ static bool parse_float(const char *text, double *real) {
   return end != text && !*end && !(errno && isinf(*real));
 }
 
+// `2`, `-3j` or `1.5+2j`, with `i` or `j`, and perhaps in the parentheses that Python prints.
+static bool parse_complex(const char *text, double parts[2]) {
+  const char *closer = *text == '(' ? ")" : "";
+  text += strlen(closer);
+  parts[0] = parts[1] = 0;
+  for (int part = 0; part < 2 && (!part || *text == '+' || *text == '-'); part++) {
+    char *end;
+    errno = 0;
+    double value = strtod(text, &end);
+    bool is_imaginary = *end == 'j' || *end == 'i';
+    if (end == text || (errno && isinf(value)) || (part && !is_imaginary)) return false;
+    parts[part = is_imaginary] = value;
+    text = end + is_imaginary;
+  }
+  return strcmp(text, closer) == 0;
+}
+
 static bool read_scalar(const Assignment *a, SairArray *argument) {
   const SairParameter *parameter = a->parameter;
-  double real;
+  double real, parts[2];
   int64_t integer = strcmp(a->value, "true") == 0;
   SairArray scalar = sair_array_view(SAIR_I64, &integer, 0, NULL);
-  if (is_float(parameter->element)) {
+  if (parameter->element >= SAIR_C64) {
+    if (parse_complex(a->value, parts)) return make_scalar(sair_array_view(SAIR_C128, parts, 0, NULL), argument);
+  } else if (is_float(parameter->element)) {
     if (parse_float(a->value, &real)) return make_scalar(sair_array_view(SAIR_F64, &real, 0, NULL), argument);
   } else if (integer || strcmp(a->value, "false") == 0 || parse_integer(a->value, &scalar)) {
     return make_scalar(scalar, argument);

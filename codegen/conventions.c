@@ -2,6 +2,7 @@
 #include "codegen/conventions.h"
 
 #include "sair/dialects/calling.h"
+#include "sair/dialects/complex.h"
 
 #include <string.h>
 
@@ -65,8 +66,12 @@ static void add_parameters(Translator *t, TypeList *parameters, Convention conve
     VEC_PUSH(t->arena, parameters, is_passed_in_memory(type, convention) ? t->ptr : type);
 }
 
+const Type *entry_type(Translator *t, const Op *func) {
+  return t->is_for_jit ? func_type(func) : func_outside_type(t->context, func);
+}
+
 Ir declare_entry(Translator *t, const Op *func, Convention convention, const char *name) {
-  const Type *function = func_type(func);
+  const Type *function = entry_type(t, func);
   if (convention == CONVENTION_JIT)
     return LLVMAddFunction(t->module, name,
                            LLVMFunctionType(t->i32, (LLVMTypeRef[]){t->ptr, t->ptr, t->ptr}, 3, false));
@@ -178,13 +183,55 @@ static Ir read_unranked(Translator *t, const Type *type, Ir outside) {
   return memref_pack(t, type, &memref);
 }
 
+// Complex memrefs
+
+static bool is_complex_memref(const Type *type) { return type->kind == TYPE_MEMREF && type_is_complex(type->element); }
+
+// Only its rank counts.
+static Type type_of_parts(const Type *type) {
+  return (Type){.kind = TYPE_MEMREF, .rank = is_unranked(type) ? UNRANKED : type->rank + 1};
+}
+
+// `shift` turns a count of complex numbers into one of parts, or back.
+static void convert_units(Translator *t, Memref *memref, int rank, LLVMOpcode shift) {
+  memref->offset = LLVMBuildBinOp(t->builder, shift, memref->offset, ir_index(t, 1), "");
+  for (int dim = 0; dim < rank; dim++)
+    memref->strides[dim] = LLVMBuildBinOp(t->builder, shift, memref->strides[dim], ir_index(t, 1), "");
+}
+
+static Ir join_parts(Translator *t, const Type *type, Ir inside) {
+  Type parts = type_of_parts(type);
+  Memref memref = memref_unpack(t, &parts, inside);
+  memref.rank = ir_add(t, memref.rank, ir_index(t, -1));
+  convert_units(t, &memref, stored_rank(type), LLVMAShr);
+  return memref_pack(t, type, &memref);
+}
+
+static Ir split_parts(Translator *t, const Type *type, Ir whole) {
+  Type parts = type_of_parts(type);
+  Memref memref = memref_unpack(t, type, whole);
+  if (is_unranked(type))
+    fault_unless(t, ir_compare_int(t, LLVMIntULT, memref.rank, MAX_RANK),
+                 "a complex array has rank {0}, but the limit is {1}", IR_LIST(memref.rank, ir_index(t, MAX_RANK - 1)));
+  convert_units(t, &memref, stored_rank(type), LLVMShl);
+  for (int dim = 0; dim < stored_rank(&parts); dim++) {
+    Ir is_last = ir_compare_int(t, LLVMIntEQ, memref.rank, dim), two = ir_index(t, 2), one = ir_index(t, 1);
+    memref.sizes[dim] = dim < stored_rank(type) ? ir_select(t, is_last, two, memref.sizes[dim]) : two;
+    memref.strides[dim] = dim < stored_rank(type) ? ir_select(t, is_last, one, memref.strides[dim]) : one;
+  }
+  memref.rank = ir_add(t, memref.rank, ir_index(t, 1));
+  return memref_pack(t, &parts, &memref);
+}
+
 Ir value_to_outside(Translator *t, const Type *type, Ir inside, bool outlives) {
+  if (is_complex_memref(type)) inside = join_parts(t, type, inside);
   if (is_unranked(type)) return describe_unranked(t, type, inside, outlives);
   return type->kind == TYPE_BF16 ? ir_cast(t, LLVMBitCast, inside, outside_type(t, type)) : inside;
 }
 
 Ir value_to_inside(Translator *t, const Type *type, Ir outside) {
-  if (is_unranked(type)) return read_unranked(t, type, outside);
+  if (is_unranked(type)) outside = read_unranked(t, type, outside);
+  if (is_complex_memref(type)) return split_parts(t, type, outside);
   return type->kind == TYPE_BF16 ? ir_cast(t, LLVMBitCast, outside, llvm_type(t, type)) : outside;
 }
 
@@ -195,7 +242,7 @@ const char *literal_symbol(Translator *t, const char *name) {
 }
 
 Ir *call_external(Translator *t, const Op *func, const Ir *arguments) {
-  const Type *type = func_type(func);
+  const Type *type = func_outside_type(t->context, func);
   Convention convention = op_attr(func, "llvm.emit_c_interface") ? CONVENTION_C_INTERFACE : CONVENTION_DEFAULT;
   const char *prefix = convention == CONVENTION_DEFAULT ? "" : C_INTERFACE_PREFIX;
   const char *name = literal_symbol(t, arena_printf(t->arena, "%s%s", prefix, symbol_name(func)));

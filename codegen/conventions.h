@@ -16,11 +16,15 @@ LLVMTypeRef outside_results_type(Translator *t, const Type *function);
 bool returns_through_pointer(const Type *function, Convention convention);
 Ir declare_entry(Translator *t, const Op *func, Convention convention, const char *name);
 
+// The JIT's entry takes a function's own types, since the library has split the complex arrays.
+const Type *entry_type(Translator *t, const Op *func);
+
 // Whether entry `index` of a function's `arg_attrs` or `res_attrs` says that an integer is unsigned.
 bool is_unsigned_at(const Op *func, const char *list, int index);
 
-// The forms that a value has inside and outside differ for `bf16`, and for an unranked memref, which outside is its
-// rank and the address of its descriptor. One that `outlives` the frame gets a descriptor that the receiver frees.
+// The forms that a value has inside and outside differ for `bf16`; for a complex memref, which inside has a last
+// dimension for the parts; and for an unranked one, which outside is its rank and the address of its descriptor.
+// One that `outlives` the frame gets a descriptor that the receiver frees.
 Ir value_to_outside(Translator *t, const Type *type, Ir inside, bool outlives);
 Ir value_to_inside(Translator *t, const Type *type, Ir outside);
 

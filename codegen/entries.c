@@ -102,8 +102,7 @@ static Ir table_of_layout(Translator *t, const Type *type) {
 }
 
 // `parameter` points to it. For the JIT, the library has seen to this.
-static void check_descriptor(Translator *t, const Value *argument, int parameter) {
-  const Type *type = argument->type;
+static void check_descriptor(Translator *t, const Value *argument, const Type *type, int parameter) {
   if (t->is_for_jit || type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
   Ir entry = t->frame->function, name = ir_string(t, memref_name(t, argument));
   unwind_if(t, CALL_SUPPORT(t, "sair.descriptor_check", LLVMGetParam(entry, 0), fault_place(t), name,
@@ -111,7 +110,7 @@ static void check_descriptor(Translator *t, const Value *argument, int parameter
 }
 
 Ir define_version(Translator *t, const Op *func) {
-  const Type *type = func_type(func);
+  const Type *type = entry_type(t, func);
   Convention convention = t->is_for_jit ? CONVENTION_JIT : t->chooses_version ? CONVENTION_VERSION : CONVENTION_CHECKED;
   Frame frame = {0};
   Ir entry = begin_entry(t, &frame, func, convention);
@@ -120,7 +119,7 @@ Ir define_version(Translator *t, const Op *func) {
 
   Ir *arguments = ARENA_NEW(t->arena, Ir, type->input_count);
   for (int i = 0, next = t->is_for_jit ? 0 : 1 + !!type->result_count; i < type->input_count; i++) {
-    check_descriptor(t, block_argument(op_body(func), i), next);
+    check_descriptor(t, block_argument(op_body(func), i), type->inputs[i], next);
     arguments[i] = value_to_inside(t, type->inputs[i], take_parameter(t, &next, convention, type->inputs[i]));
   }
   Ir *results = call_body(t, func, arguments);
@@ -159,7 +158,7 @@ static Ir define_chooser(Translator *t, const Op *func, const Ir *versions, cons
 }
 
 static void define_aborting_entry(Translator *t, const Op *func, Convention convention, Ir checked) {
-  const Type *type = func_type(func);
+  const Type *type = entry_type(t, func);
   Frame frame = {0};
   Ir entry = begin_entry(t, &frame, func, convention);
 

@@ -5,6 +5,7 @@
 #include "codegen/words.h"
 #include "sair/analysis/flows.h"
 #include "sair/dialects/calling.h"
+#include "sair/dialects/complex.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"
 
@@ -16,6 +17,7 @@ typedef struct {
   Text *out;
   const char *prefix;
   Map written, declared_types;
+  bool has_complex_types;
 } Header;
 
 // Names
@@ -67,17 +69,31 @@ typedef struct {
   bool is_unsigned;
 } Signed;
 
-static Signed argument_type(const Op *func, int index) {
-  return (Signed){func_type(func)->inputs[index], is_unsigned_at(func, "arg_attrs", index)};
+static Signed argument_type(Header *h, const Op *func, int index) {
+  return (Signed){outside_parameter(h->context, func, false, index), is_unsigned_at(func, "arg_attrs", index)};
 }
 
-static Signed result_type(const Op *func, int index) {
-  return (Signed){func_type(func)->results[index], is_unsigned_at(func, "res_attrs", index)};
+static Signed result_type(Header *h, const Op *func, int index) {
+  return (Signed){outside_parameter(h->context, func, true, index), is_unsigned_at(func, "res_attrs", index)};
+}
+
+// The parameters of the lowered function that this stands for.
+static int part_count(Signed of) { return 1 + type_is_complex(of.type); }
+
+// Guarded, since other headers of ours may define them too.
+static void define_complex_types(Header *h) {
+  if (h->has_complex_types) return;
+  h->has_complex_types = true;
+  text_add(h->out, "\n#ifndef SAIR_HAS_COMPLEX_TYPES\n#define SAIR_HAS_COMPLEX_TYPES\n"
+                   "#ifdef __cplusplus\nextern \"C++\" {\n#include <complex>\n"
+                   "typedef std::complex<float> SairC64;\ntypedef std::complex<double> SairC128;\n}\n"
+                   "#else\ntypedef float _Complex SairC64;\ntypedef double _Complex SairC128;\n#endif\n#endif\n");
 }
 
 // Of a scalar, or of the element of a memref.
 static const char *stored_type(Header *h, Signed of) {
   const Type *scalar = of.type->kind == TYPE_MEMREF ? of.type->element : of.type;
+  if (type_is_complex(scalar)) return scalar->bits == 64 ? "SairC64" : "SairC128";
   if (scalar->bits == 1) return "bool";
   if (type_is_integer(scalar))
     return arena_printf(h->arena, "%sint%d_t", of.is_unsigned ? "u" : "", 8 * type_bytes(scalar));
@@ -92,8 +108,10 @@ static const char *descriptor_name(Header *h, Signed memref) {
   const Type *element = memref.type->element;
   if (memref.type->rank == UNRANKED) return "SairUnrankedMemref";
   bool is_unsigned = memref.is_unsigned && type_is_integer(element) && element->bits > 1;
-  return arena_printf(h->arena, "SairMemref_%dd_%s", (int)memref.type->rank,
-                      is_unsigned ? arena_printf(h->arena, "u%d", element->bits) : type_spelling(h->context, element));
+  const char *name = type_spelling(h->context, element);
+  if (is_unsigned || type_is_complex(element))
+    name = arena_printf(h->arena, "%c%d", is_unsigned ? 'u' : 'c', element->bits);
+  return arena_printf(h->arena, "SairMemref_%dd_%s", (int)memref.type->rank, name);
 }
 
 static void define_array_helper(Header *h, Signed memref) {
@@ -115,6 +133,7 @@ static void define_array_helper(Header *h, Signed memref) {
 // Guarded, since other headers of ours may define it too.
 static void define_descriptor(Header *h, Signed memref) {
   const Type *type = memref.type;
+  if (type_is_complex(type_element(type))) define_complex_types(h);
   if (type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
   const char *name = intern_string(h->context, descriptor_name(h, memref));
   if (map_get(&h->declared_types, name)) return;
@@ -146,12 +165,13 @@ static const char *exported_name(Header *h, const Op *op) {
 // Where the results go when they go through a pointer.
 static const char *define_results(Header *h, const Op *func) {
   const Type *type = func_type(func);
-  if (type->result_count < 2) return type->result_count ? field_type(h, result_type(func, 0)) : NULL;
+  if (!type->result_count) return NULL;
+  if (type->result_count == part_count(result_type(h, func, 0))) return field_type(h, result_type(h, func, 0));
   const char *name = exported_name(h, func);
   name = arena_printf(h->arena, "SairResults%s%s", is_word(name) ? "_" : "", is_word(name) ? name : escaped(h, name));
   text_add(h->out, "typedef struct {\n");
-  for (int i = 0; i < type->result_count; i++)
-    text_printf(h->out, "  %s result%d;\n", field_type(h, result_type(func, i)), i);
+  for (int i = 0, number = 0; i < type->result_count; i += part_count(result_type(h, func, i)))
+    text_printf(h->out, "  %s result%d;\n", field_type(h, result_type(h, func, i)), number++);
   text_printf(h->out, "} %s;\n", name);
   return name;
 }
@@ -162,20 +182,23 @@ static const char *argument_name(Header *h, const Value *argument) {
 
 static void describe_function(Header *h, const Op *func) {
   text_printf(h->out, "\n/* @%s\n", for_comment(h, symbol_name(func)));
+  const Type *const *inputs = func_outside_type(h->context, func)->inputs;
   VEC_EACH (argument, op_body(func)->arguments)
-    text_printf(h->out, " *   %s: %s%s\n", argument_name(h, *argument), type_spelling(h->context, (*argument)->type),
+    text_printf(h->out, " *   %s: %s%s\n", argument_name(h, *argument),
+                type_spelling(h->context, inputs[(*argument)->index]),
                 map_get(&h->written, *argument) ? ", written" : "");
   const Attr *attrs = op_attr(func, "res_attrs");
-  for (int i = 0; i < func_type(func)->result_count; i++) {
+  for (int i = 0, number = 0; i < func_type(func)->result_count; i += part_count(result_type(h, func, i))) {
     bool is_tensor = attrs && i < attrs->count && dict_get(attrs->items[i], "sair.tensor");
-    text_printf(h->out, " *   result%d: %s%s\n", i, type_spelling(h->context, func_type(func)->results[i]),
+    text_printf(h->out, " *   result%d: %s%s\n", number++, type_spelling(h->context, result_type(h, func, i).type),
                 is_tensor ? "; pass its `allocated` to free()" : "");
   }
   text_add(h->out, " */\n");
 }
 
-static void add_fields(Header *h, Text *list, const Value *memref, const char *element) {
-  const Type *type = memref->type;
+static void add_fields(Header *h, Text *list, const Value *memref, Signed of) {
+  const Type *type = of.type;
+  const char *element = stored_type(h, of);
   if (type->rank == UNRANKED) {
     text_add(list, "int64_t, void *");
     return;
@@ -189,12 +212,12 @@ static const char *parameters(Header *h, const Op *func, const char *leading, bo
   Text list = {.arena = h->arena};
   text_add(&list, leading);
   VEC_EACH (argument, op_body(func)->arguments) {
-    Signed type = argument_type(func, (*argument)->index);
+    Signed type = argument_type(h, func, (*argument)->index);
     if (list.size) text_add(&list, ",\n    ");
     if (type.type->kind != TYPE_MEMREF)
-      text_add(&list, passed_type(h, type));
+      text_add(&list, passed_type(h, (Signed){(*argument)->type, type.is_unsigned}));
     else if (by_fields)
-      add_fields(h, &list, *argument, stored_type(h, type));
+      add_fields(h, &list, *argument, type);
     else
       text_printf(&list, "const %s *", descriptor_name(h, type));
     text_printf(&list, " /* %s */", argument_name(h, *argument));
@@ -220,14 +243,14 @@ static void declare_function(Header *h, const Op *func) {
     text_printf(h->out, "\n/* @%s has a type that C cannot spell. */\n", for_comment(h, name));
     return;
   }
-  for (int i = 0; i < type->input_count; i++) define_descriptor(h, argument_type(func, i));
-  for (int i = 0; i < type->result_count; i++) define_descriptor(h, result_type(func, i));
+  for (int i = 0; i < type->input_count; i++) define_descriptor(h, argument_type(h, func, i));
+  for (int i = 0; i < type->result_count; i++) define_descriptor(h, result_type(h, func, i));
   describe_function(h, func);
 
   const char *results = define_results(h, func);
   const char *pointer = results ? arena_printf(h->arena, "%s * /* results */", results) : "";
   bool is_direct = !results || (type->result_count == 1 && type_is_scalar(type->results[0]));
-  const char *returned = results && is_direct ? passed_type(h, result_type(func, 0)) : "void";
+  const char *returned = results && is_direct ? passed_type(h, result_type(h, func, 0)) : "void";
   declare(h, returned, C_INTERFACE_PREFIX, name, parameters(h, func, is_direct ? "" : pointer, false));
   const char *leading = arena_printf(h->arena, "SairFault *%s%s", results ? ",\n    " : "", pointer);
   declare(h, "int", CHECKED_PREFIX, name, parameters(h, func, leading, false));
@@ -276,8 +299,9 @@ static const char common_declarations[] =
 void codegen_header(Context *context, const Op *module, const char *prefix, Text *out) {
   Arena *scratch = arena_child(context->arena);
   Text declarations = {.arena = scratch};
-  Header h = {context,           scratch, &declarations, prefix ? prefix : "", written_memrefs(scratch, module),
-              {.arena = scratch}};
+  Header h = {
+      context, scratch, &declarations, prefix ? prefix : "", written_memrefs(scratch, module), {.arena = scratch},
+      false};
   FOR_EACH_OP (op, op_body(module)) {
     if ((op->kind != OP_FUNC && op->kind != OP_GLOBAL) || !symbol_is_public(op) || is_imported(op)) continue;
     (op->kind == OP_FUNC ? declare_function : describe_global)(&h, op);

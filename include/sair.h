@@ -64,6 +64,8 @@ typedef enum {
   SAIR_BF16,
   SAIR_F32,
   SAIR_F64,
+  SAIR_C64, // Two `f32`, the real part first, as in C and NumPy.
+  SAIR_C128,
 } SairElement;
 
 // A view of elements in any layout. A scalar is an array of rank 0.
@@ -84,12 +86,12 @@ SairArray sair_array_view(SairElement element, void *data, int rank, const int64
 bool sair_array_allocate(SairArray *array, SairError **error);
 bool sair_array_clone(const SairArray *array, SairArray *clone, SairError **error);
 // Fills with values from [low, high), the same on every machine. False, with nothing written, if the range is empty or
-// does not fit the element.
+// does not fit the element. Both parts of a complex number lie in it.
 bool sair_array_randomize(const SairArray *array, uint64_t seed, double low, double high);
 // One line for people: the type, and the elements or their range.
 char *sair_array_summary(const SairArray *array);
-// Fails, naming the first and the worst wrong element, unless integers have equal values and floats lie within
-// `atol + rtol * |want|`. A negative tolerance takes a default that suits the data. Two zeros demand equal bits.
+// Fails, naming the first and the worst wrong element, unless integers have equal values and other numbers lie
+// within `atol + rtol * |want|`. A negative tolerance takes a default that suits the data. Two zeros demand equal bits.
 bool sair_array_compare(const char *name, const SairArray *got, const SairArray *want, double rtol, double atol,
                         SairError **error);
 

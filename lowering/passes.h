@@ -5,6 +5,11 @@
 #include "sair/ir/op.h"
 #include "sair/support/machine.h"
 
+// lowering/complex: complex numbers become pairs of real ones. The import starts with this, and the interpreter needs
+// it. If the module had any, its tensors have buffers afterwards, and it verifies again only once it is imported.
+bool module_has_complex(const Op *module);
+bool lower_complex(Context *context, Op *module);
+
 // lowering/import: gml_st becomes `scf` loops over slices; then linalg, tensors and `affine` become Sair and memrefs.
 bool import_gml_st(Context *context, Op *module);
 // Unless floats are strict, this also blocks the sums that loops keep in memory.

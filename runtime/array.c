@@ -6,6 +6,7 @@
 #include "sair/support/integers.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,18 +15,19 @@
 enum { CACHE_LINE_BYTES = 64, HUGE_ARRAY_BYTES = 4 << 20 };
 
 static const Type element_types[] = {
-    [SAIR_BOOL] = {.kind = TYPE_INTEGER, .bits = 1}, [SAIR_I8] = {.kind = TYPE_INTEGER, .bits = 8},
-    [SAIR_I16] = {.kind = TYPE_INTEGER, .bits = 16}, [SAIR_I32] = {.kind = TYPE_INTEGER, .bits = 32},
-    [SAIR_I64] = {.kind = TYPE_INTEGER, .bits = 64}, [SAIR_F16] = {.kind = TYPE_F16, .bits = 16},
-    [SAIR_BF16] = {.kind = TYPE_BF16, .bits = 16},   [SAIR_F32] = {.kind = TYPE_F32, .bits = 32},
-    [SAIR_F64] = {.kind = TYPE_F64, .bits = 64},
+    [SAIR_BOOL] = {.kind = TYPE_INTEGER, .bits = 1},   [SAIR_I8] = {.kind = TYPE_INTEGER, .bits = 8},
+    [SAIR_I16] = {.kind = TYPE_INTEGER, .bits = 16},   [SAIR_I32] = {.kind = TYPE_INTEGER, .bits = 32},
+    [SAIR_I64] = {.kind = TYPE_INTEGER, .bits = 64},   [SAIR_F16] = {.kind = TYPE_F16, .bits = 16},
+    [SAIR_BF16] = {.kind = TYPE_BF16, .bits = 16},     [SAIR_F32] = {.kind = TYPE_F32, .bits = 32},
+    [SAIR_F64] = {.kind = TYPE_F64, .bits = 64},       [SAIR_C64] = {.kind = TYPE_COMPLEX, .bits = 64},
+    [SAIR_C128] = {.kind = TYPE_COMPLEX, .bits = 128},
 };
 
 const Type *element_type(SairElement element) { return &element_types[element]; }
 
 SairElement element_of_type(const Type *scalar) {
   TypeKind kind = scalar->kind == TYPE_INDEX ? TYPE_INTEGER : scalar->kind;
-  for (SairElement element = SAIR_BOOL; element <= SAIR_F64; element++)
+  for (SairElement element = SAIR_BOOL; element <= SAIR_C128; element++)
     if (element_type(element)->kind == kind && element_type(element)->bits >= scalar->bits) return element;
   return SAIR_ABSENT;
 }
@@ -39,14 +41,31 @@ Scalar element_load(const SairArray *array, const void *address) {
 
 long double element_value(const SairArray *array, const void *address) {
   _Static_assert(LDBL_MANT_DIG >= 64, "no integer may be rounded");
+  if (element_is_complex(array->element))
+    return hypotl(element_part(array, address, 0), element_part(array, address, 1));
   const Type *type = element_type(array->element);
   Scalar bits = element_load(array, address);
   if (type_is_float(type)) return scalar_to_double(type, bits);
   return array->is_unsigned ? (long double)(uint64_t)bits : (long double)bits;
 }
 
+long double element_part(const SairArray *array, const void *address, int part) {
+  if (!element_is_complex(array->element)) return part ? 0 : element_value(array, address);
+  const Type *type = element_type(element_of_part(array->element));
+  return scalar_to_double(type, scalar_load(type, (const char *)address + (ptrdiff_t)part * type_bytes(type)));
+}
+
+SairArray array_of_parts(const SairArray *array) {
+  if (!element_is_complex(array->element) || array->rank < 0 || array->rank >= SAIR_MAX_RANK) return (SairArray){0};
+  SairArray parts = *array;
+  parts.element = element_of_part(array->element);
+  parts.sizes[parts.rank] = 2;
+  parts.strides[parts.rank++] = element_bytes(parts.element);
+  return parts;
+}
+
 bool array_is_valid(const SairArray *array) {
-  if (array->element < SAIR_BOOL || array->element > SAIR_F64 || array->rank < 0 || array->rank > SAIR_MAX_RANK)
+  if (array->element < SAIR_BOOL || array->element > SAIR_C128 || array->rank < 0 || array->rank > SAIR_MAX_RANK)
     return false;
   for (int dim = 0; dim < array->rank; dim++)
     if (array->sizes[dim] < 0) return false;
@@ -170,7 +189,7 @@ bool sair_array_allocate(SairArray *array, SairError **error) {
 }
 
 SairArray sair_array_view(SairElement element, void *data, int rank, const int64_t *sizes) {
-  if (element < SAIR_BOOL || element > SAIR_F64 || rank < 0 || rank > SAIR_MAX_RANK) return (SairArray){0};
+  if (element < SAIR_BOOL || element > SAIR_C128 || rank < 0 || rank > SAIR_MAX_RANK) return (SairArray){0};
   SairArray array = {.element = element, .rank = rank, .data = data};
   for (int dim = 0; dim < rank; dim++) array.sizes[dim] = sizes[dim];
   array_set_row_major(&array);

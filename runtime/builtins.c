@@ -67,10 +67,15 @@ static void print_header(UnrankedMemref memref) {
 }
 
 static void print_element(const Type *type, const char *address) {
-  if (type->bits == 8) // MLIR streams an `int8_t`, which C++ takes for a character.
+  if (type_is_complex(type)) {
+    const Type part = {.kind = type->bits == 64 ? TYPE_F32 : TYPE_F64, .bits = type->bits / 2};
+    printf("(%g,%g)", scalar_to_double(&part, scalar_load(&part, address)),
+           scalar_to_double(&part, scalar_load(&part, address + type_bytes(&part))));
+  } else if (type->bits == 8) { // MLIR streams an `int8_t`, which C++ takes for a character.
     putchar(*address);
-  else
+  } else {
     print_scalar(type, scalar_load(type, address));
+  }
 }
 
 static void print_elements(const Type *type, UnrankedMemref memref, int dim, int64_t offset) {
@@ -102,23 +107,25 @@ static void print_shape(int64_t rank, const Descriptor *descriptor) {
 static void print_shape_c(const UnrankedMemref *memref) { print_shape(memref->rank, memref->descriptor); }
 
 // clang-format off
-#define ELEMENTS(X)                \
-  X(I8,   i8,    TYPE_INTEGER, 8)  \
-  X(I16,  i16,   TYPE_INTEGER, 16) \
-  X(I32,  i32,   TYPE_INTEGER, 32) \
-  X(I64,  i64,   TYPE_INTEGER, 64) \
-  X(Ind,  index, TYPE_INDEX,   64) \
-  X(F16,  f16,   TYPE_F16,     16) \
-  X(BF16, bf16,  TYPE_BF16,    16) \
-  X(F32,  f32,   TYPE_F32,     32) \
-  X(F64,  f64,   TYPE_F64,     64)
+#define ELEMENTS(X)                       \
+  X(I8,   i8,           TYPE_INTEGER, 8)  \
+  X(I16,  i16,          TYPE_INTEGER, 16) \
+  X(I32,  i32,          TYPE_INTEGER, 32) \
+  X(I64,  i64,          TYPE_INTEGER, 64) \
+  X(Ind,  index,        TYPE_INDEX,   64) \
+  X(F16,  f16,          TYPE_F16,     16) \
+  X(BF16, bf16,         TYPE_BF16,    16) \
+  X(F32,  f32,          TYPE_F32,     32) \
+  X(F64,  f64,          TYPE_F64,     64) \
+  X(C32,  complex<f32>, TYPE_COMPLEX, 64) \
+  X(C64,  complex<f64>, TYPE_COMPLEX, 128)
 
-#define AS_PRINTERS(Suffix, name, type_kind, type_bits)                                              \
-  static void print_memref_##name(int64_t rank, const Descriptor *descriptor) {                      \
+#define AS_PRINTERS(Suffix, name, type_kind, type_bits)                                                  \
+  static void print_memref_##Suffix(int64_t rank, const Descriptor *descriptor) {                        \
     print_memref(&(Type){.kind = (type_kind), .bits = (type_bits)}, (UnrankedMemref){rank, descriptor}); \
-  }                                                                                                  \
-  static void print_memref_##name##_c(const UnrankedMemref *memref) {                                \
-    print_memref_##name(memref->rank, memref->descriptor);                                           \
+  }                                                                                                      \
+  static void print_memref_##Suffix##_c(const UnrankedMemref *memref) {                                  \
+    print_memref_##Suffix(memref->rank, memref->descriptor);                                             \
   }
 ELEMENTS(AS_PRINTERS)
 
@@ -129,8 +136,8 @@ typedef struct {
 
 #define ROW(name, type, plain, c_interface) {name, type, (BuiltinAddress)(plain), (BuiltinAddress)(c_interface)},
 #define SCALAR_ROW(name, type, function) ROW(name, type, function, function)
-#define AS_ROWS(Suffix, name, ...)                                                                         \
-  ROW("printMemref" #Suffix, "(memref<*x" #name ">) -> ()", print_memref_##name, print_memref_##name##_c) \
+#define AS_ROWS(Suffix, name, ...)                                                                            \
+  ROW("printMemref" #Suffix, "(memref<*x" #name ">) -> ()", print_memref_##Suffix, print_memref_##Suffix##_c) \
   ROW("printMemrefShape" #Suffix, "(memref<*x" #name ">) -> ()", print_shape, print_shape_c)
 
 static const Builtin builtins[] = {

@@ -8,7 +8,7 @@
 #include "runtime/call.h"
 #include "runtime/symbols.h"
 #include "sair/dialects/calling.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/complex.h"
 #include "sair/support/cancel.h"
 #include "sair/support/forks.h"
 
@@ -117,7 +117,7 @@ static bool refuse_import(Context *context, const Op *func, const char *name) {
 static bool check_builtins(Context *context, Arena *scratch, const Op *module) {
   FOR_EACH_OP (op, op_body(module)) {
     if (op->kind != OP_FUNC || !func_is_external(op) || !builtin_type(symbol_name(op))) continue;
-    if (!builtin_accepts(scratch, symbol_name(op), func_type(op)))
+    if (!builtin_accepts(scratch, symbol_name(op), func_outside_type(context, op)))
       return diag_error(context->diags, op->loc, "'@%s' must have the type %s", symbol_name(op),
                         builtin_type(symbol_name(op)));
   }

@@ -13,12 +13,22 @@ static const struct {
   const char *name;
   int digits; // Enough to tell any two floats apart.
 } elements[] = {
-    [SAIR_BOOL] = {"i1", 0},   [SAIR_I8] = {"i8", 0},   [SAIR_I16] = {"i16", 0},
-    [SAIR_I32] = {"i32", 0},   [SAIR_I64] = {"i64", 0}, [SAIR_F16] = {"f16", 5},
-    [SAIR_BF16] = {"bf16", 4}, [SAIR_F32] = {"f32", 9}, [SAIR_F64] = {"f64", 17},
+    [SAIR_BOOL] = {"i1", 0},  [SAIR_I8] = {"i8", 0},   [SAIR_I16] = {"i16", 0},   [SAIR_I32] = {"i32", 0},
+    [SAIR_I64] = {"i64", 0},  [SAIR_F16] = {"f16", 5}, [SAIR_BF16] = {"bf16", 4}, [SAIR_F32] = {"f32", 9},
+    [SAIR_F64] = {"f64", 17}, [SAIR_C64] = {"c64", 0}, [SAIR_C128] = {"c128", 0},
 };
 
+// As Python writes it: `1.5-2j`.
+static Label complex_label(SairElement element, const char *address) {
+  SairArray part = {.element = element_of_part(element)};
+  Label label = element_label(&part, address), im = element_label(&part, address + element_bytes(part.element));
+  if (*im.chars != '-') strcat(label.chars, "+");
+  strcat(strcat(label.chars, im.chars), "j");
+  return label;
+}
+
 Label element_label(const SairArray *array, const void *address) {
+  if (element_is_complex(array->element)) return complex_label(array->element, address);
   Label label;
   const Type *type = element_type(array->element);
   Scalar bits = element_load(array, address);
@@ -91,7 +101,8 @@ static void sum_up_elements(FILE *out, const SairArray *array) {
     sum += value;
     numbers++;
   }
-  int digits = type_is_float(element_type(array->element)) ? 6 : 20;
+  int digits = type_is_integer(element_type(array->element)) ? 20 : 6;
+  if (numbers && element_is_complex(array->element)) fputs("magnitudes: ", out);
   if (numbers)
     fprintf(out, "min %.*Lg, mean %Lg, max %.*Lg%s", digits, least, sum / numbers, digits, most, nans ? ", " : "");
   if (nans) fprintf(out, "%" PRId64 " NaN", nans);

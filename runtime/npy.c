@@ -26,10 +26,12 @@ typedef struct {
 } Dtype;
 
 static const Dtype dtypes[] = {
-    {"b1", SAIR_BOOL, false}, {"i1", SAIR_I8, false},  {"i2", SAIR_I16, false}, {"i4", SAIR_I32, false},
-    {"i8", SAIR_I64, false},  {"u1", SAIR_I8, true},   {"u2", SAIR_I16, true},  {"u4", SAIR_I32, true},
-    {"u8", SAIR_I64, true},   {"f2", SAIR_F16, false}, {"f4", SAIR_F32, false}, {"f8", SAIR_F64, false},
-    {"V2", SAIR_BF16, false}, // What NumPy saves for `bfloat16`. It loads that as opaque bytes, so we write "u2".
+    {"b1", SAIR_BOOL, false}, {"i1", SAIR_I8, false},    {"i2", SAIR_I16, false},  {"i4", SAIR_I32, false},
+    {"i8", SAIR_I64, false},  {"u1", SAIR_I8, true},     {"u2", SAIR_I16, true},   {"u4", SAIR_I32, true},
+    {"u8", SAIR_I64, true},   {"f2", SAIR_F16, false},   {"f4", SAIR_F32, false},  {"f8", SAIR_F64, false},
+    {"c8", SAIR_C64, false},  {"c16", SAIR_C128, false}, {"V2", SAIR_BF16, false}, // What NumPy saves for `bfloat16`.
+                                                                                   // It loads that as opaque bytes, so
+                                                                                   // we write "u2".
 };
 
 typedef struct {
@@ -109,8 +111,10 @@ static bool understand_dict(Header *header, Location loc, SairError **error) {
     if (strchr(header->descr, 'O'))
       return fail_at(error, loc, "the array holds Python objects, which are never loaded");
     for (char *at = header->descr; *at; at++) *at = isprint((unsigned char)*at) ? *at : '?';
-    return fail_at(error, loc, "the array has dtype '%s'; expected booleans, integers or floats of up to 64 bits",
-                   header->descr);
+    return fail_at(
+        error, loc,
+        "the array has dtype '%s'; expected booleans, integers or floats of up to 64 bits, or complex numbers",
+        header->descr);
   }
   if (header->array.rank > SAIR_MAX_RANK)
     return fail_at(error, loc, "the array has %d dimensions; the limit is %d", header->array.rank, SAIR_MAX_RANK);
@@ -173,7 +177,7 @@ bool npy_read(FILE *stream, int64_t size, const char *name, SairArray *array, Sa
     free(loaded->allocated);
     return false;
   }
-  if (*header.descr == '>') swap_bytes(loaded->data, bytes, element_bytes(loaded->element));
+  if (*header.descr == '>') swap_bytes(loaded->data, bytes, element_bytes(element_of_part(loaded->element)));
   if (header.is_fortran) set_column_major(loaded);
   *array = *loaded;
   return true;

@@ -35,21 +35,23 @@ static double successor(const Type *type, double value) {
 
 // Rounding could carry a value out of the range.
 static bool randomize_floats(const SairArray *array, uint64_t seed, double low, double high) {
-  const Type *type = element_type(array->element);
+  const Type *type = element_type(element_of_part(array->element));
   double least = rounded(type, low), most = rounded(type, high);
   if (!isfinite(most - least)) return false;
   if (least < low) least = successor(type, least);
   if (most >= high) most = -successor(type, -most);
   if (least > most) return false;
-  FOR_EACH_INDEX (index, array) {
-    double value = low + (high - low) * ldexp((double)next_fraction(&seed), -FRACTION_BITS);
-    scalar_store(type, array_at(array, index), scalar_from_double(type, fmin(fmax(value, least), most)));
-  }
+  FOR_EACH_INDEX (index, array)
+    for (int offset = 0; offset < element_bytes(array->element); offset += type_bytes(type)) {
+      double value = low + (high - low) * ldexp((double)next_fraction(&seed), -FRACTION_BITS);
+      scalar_store(type, array_at(array, index) + offset, scalar_from_double(type, fmin(fmax(value, least), most)));
+    }
   return true;
 }
 
 bool sair_array_randomize(const SairArray *array, uint64_t seed, double low, double high) {
   if (!array_is_valid(array) || !(low < high)) return false;
-  return type_is_float(element_type(array->element)) ? randomize_floats(array, seed, low, high)
-                                                     : randomize_integers(array, seed, ceil(low), ceil(high));
+  return type_is_float(element_type(element_of_part(array->element)))
+             ? randomize_floats(array, seed, low, high)
+             : randomize_integers(array, seed, ceil(low), ceil(high));
 }

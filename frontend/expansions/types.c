@@ -3,28 +3,13 @@
 // dimensions.
 //   memref.load %m[%i] : memref<2xvector<4xf32>>      vector.load %m[%i, %c0] : memref<2x4xf32>, vector<4xf32>
 #include "frontend/expansions/expansions.h"
+#include "sair/dialects/inner_dims.h"
 
 typedef struct {
   Verifier *v;
   Map attrs;   // Those that are simplified already.
-  Map vectors; // From each value that was a memref of vectors to their type.
+  Map vectors; // From each value that was a memref of vectors, and each op on one, to their type.
 } Types;
-
-static void append_vector_dims(Type *memref, const Type *vector, int64_t *sizes, int64_t *strides) {
-  int64_t lanes = type_element_count(vector), step = lanes;
-  for (int dim = 0; dim < memref->rank; dim++) {
-    sizes[dim] = memref->sizes[dim];
-    if (memref->strides) strides[dim] = dynamic_product(memref->strides[dim], lanes);
-  }
-  for (int i = 0; i < vector->rank; i++) {
-    sizes[memref->rank] = vector->sizes[i];
-    strides[memref->rank++] = step /= vector->sizes[i];
-  }
-  memref->element = vector->element;
-  memref->sizes = sizes;
-  memref->offset = dynamic_product(memref->offset, lanes);
-  if (memref->strides) memref->strides = strides;
-}
 
 static const Type *simple_type(Context *context, const Type *type);
 
@@ -41,10 +26,9 @@ static const Type *simple_type(Context *context, const Type *type) {
                          simple_types(context, type->results, type->result_count), type->result_count);
   if (!type->element) return type;
   Type simple = *type;
-  int64_t sizes[MAX_RANK], strides[MAX_RANK];
   simple.element = simple_type(context, type->element);
   if (type->kind == TYPE_MEMREF && simple.element->kind == TYPE_VECTOR)
-    append_vector_dims(&simple, simple.element, sizes, strides);
+    return type_add_inner_dims(context, type, simple.element);
   return simple.element == type->element ? type : type_intern(context, simple);
 }
 
@@ -191,102 +175,21 @@ static bool adapt_transfer(Verifier *v, Op *op, int position, const Type *vector
   return true;
 }
 
-// Multiplies the constants of a list by `scale`, and appends `count` more.
-static bool extend_list(Verifier *v, Op *op, const char *name, int64_t scale, const int64_t *more, int64_t count) {
-  Int64List list;
-  if (!read_ints(v, op, name, &list)) return false;
-  VEC_EACH (entry, list) *entry = dynamic_product(*entry, scale);
-  for (int i = 0; i < count; i++) VEC_PUSH(v->scratch, &list, more[i]);
-  op_set_attr(v->context, op, name, attr_i64s(v->context, list.items, list.count));
-  return true;
-}
+static int memref_position(const Op *op) { return access_memref_position(op) || op->kind == OP_AFFINE_STORE; }
 
-static bool adapt_subview(Verifier *v, Op *op, const Type *vector) {
-  int64_t zeros[MAX_RANK] = {0}, ones[MAX_RANK];
-  for (int i = 0; i < vector->rank; i++) ones[i] = 1;
-  return extend_list(v, op, "static_offsets", 1, zeros, vector->rank) &&
-         extend_list(v, op, "static_sizes", 1, vector->sizes, vector->rank) &&
-         extend_list(v, op, "static_strides", 1, ones, vector->rank);
-}
-
-// Unlike `build_binary_int`, this folds nothing, and so looks at no op that is yet to be checked.
-static Value *build_scaled(Builder *b, OpKind kind, Value *value, const Type *vector) {
-  Value *operands[] = {value, build_index(b, type_element_count(vector))};
-  return build_simple(b, kind, operands, 2, type_index(b->context))->results;
-}
-
-static bool adapt_reinterpret_cast(Verifier *v, Op *op, const Type *vector) {
-  if (!check_rule(v, op, &(OpRule){.operands = AT_LEAST(1), .results = 1, .segments = 4})) return false;
-  Builder b = builder_before(v->context, op);
-  for (int segment = 1; segment < 4; segment += 2)
-    for (Segment rest = op_segment(op, segment); rest.count--; rest.first++)
-      use_set(&op->operands[rest.first], build_scaled(&b, OP_MULI, op_operand(op, rest.first), vector));
-  int64_t lanes = type_element_count(vector), strides[MAX_RANK];
-  for (int i = 0; i < vector->rank; i++) strides[i] = memref_stride(vector, i);
-  return extend_list(v, op, "static_offsets", lanes, NULL, 0) &&
-         extend_list(v, op, "static_sizes", 1, vector->sizes, vector->rank) &&
-         extend_list(v, op, "static_strides", lanes, strides, vector->rank);
-}
-
-static bool adapt_regrouping(Verifier *v, Op *op, const Type *vector) {
-  bool expands = op->kind == OP_EXPAND_SHAPE;
-  if (!check_counts(v, op, AT_LEAST(1), 1) || !check_attr(v, op, "reassociation", ATTR_ARRAY)) return false;
-  const Attr *old = op_attr(op, "reassociation");
-  AttrList groups = {0};
-  for (int i = 0; i < old->count; i++) VEC_PUSH(v->scratch, &groups, old->items[i]);
-  int64_t rank = (expands ? result_type(op) : operand_type(op, 0))->rank;
-  for (int64_t dim = rank - vector->rank; dim < rank; dim++) {
-    // Without groups, all the other dimensions have size 1, and join the first of the vector's.
-    AttrList dims = {0};
-    for (int64_t i = groups.count ? dim : 0; i <= dim; i++) VEC_PUSH(v->scratch, &dims, attr_i64(v->context, i));
-    VEC_PUSH(v->scratch, &groups, attr_array(v->context, dims.items, dims.count));
-  }
-  op_set_attr(v->context, op, "reassociation", attr_array(v->context, groups.items, groups.count));
-  return !expands || extend_list(v, op, "static_output_shape", 1, vector->sizes, vector->rank);
-}
-
-static bool adapt_metadata(Types *t, Op *op, const Type *vector) {
-  Verifier *v = t->v;
-  int all = (int)operand_type(op, 0)->rank, rank = all - (int)vector->rank;
-  if (!check_counts(v, op, 1, 2 + 2 * rank)) return false;
-  Builder b = builder_before(v->context, op);
-  Op *layout = build_strided_metadata(&b, op_operand(op, 0));
-  Value *parts[2 + 2 * MAX_RANK] = {layout->results, build_scaled(&b, OP_DIVSI, op_result(layout, 1), vector)};
-  map_put(&t->vectors, parts[0], vector); // The base has no dimensions, which suits the casts that take it.
-  for (int dim = 0; dim < rank; dim++) {
-    parts[2 + dim] = op_result(layout, 2 + dim);
-    parts[2 + rank + dim] = build_scaled(&b, OP_DIVSI, op_result(layout, 2 + all + dim), vector);
-  }
-  op_replace(op, parts);
-  return true;
-}
-
-static bool adapt_op(Types *t, Op *op) {
-  Verifier *v = t->v;
-  int position = access_memref_position(op) || op->kind == OP_AFFINE_STORE;
-  const Type *vector = position < op->operand_count ? map_get(&t->vectors, op_operand(op, position)) : NULL;
-  if (!vector) return true;
-  if (op->kind == OP_REINTERPRET_CAST) return adapt_reinterpret_cast(v, op, vector);
-  if (operand_type(op, position)->rank < vector->rank) return true;
+static bool adapt_op(Verifier *v, Op *op, const Type *vector) {
+  int position = memref_position(op);
+  bool has_lanes = operand_type(op, position)->rank >= vector->rank; // The base of a memref has none.
   switch (op->kind) {
   case OP_LOAD:
   case OP_STORE:
   case OP_AFFINE_LOAD:
   case OP_AFFINE_STORE:
   case OP_VECTOR_LOAD:
-  case OP_VECTOR_STORE: return adapt_access(v, op, position, vector);
+  case OP_VECTOR_STORE: return !has_lanes || adapt_access(v, op, position, vector);
   case OP_VECTOR_TRANSFER_READ:
-  case OP_VECTOR_TRANSFER_WRITE: return adapt_transfer(v, op, position, vector);
-  case OP_SUBVIEW: return adapt_subview(v, op, vector);
-  case OP_EXPAND_SHAPE:
-  case OP_COLLAPSE_SHAPE: return adapt_regrouping(v, op, vector);
-  case OP_EXTRACT_STRIDED_METADATA: return adapt_metadata(t, op, vector);
-  case OP_PREFETCH: return check_counts(v, op, AT_LEAST(1), 0) && (op_erase(op), true);
-  case OP_RANK: {
-    Builder b = builder_before(v->context, op);
-    return check_alone(v, op) && replace_by(op, build_index(&b, operand_type(op, 0)->rank - vector->rank));
-  }
-  default: return true;
+  case OP_VECTOR_TRANSFER_WRITE: return !has_lanes || adapt_transfer(v, op, position, vector);
+  default: return view_add_inner_dims(v, op, vector);
   }
 }
 
@@ -303,6 +206,9 @@ bool simplify_types(Verifier *v, Op *module) {
     if (!op->region_count) VEC_PUSH(v->scratch, &leaves, op);
   }
   VEC_EACH (op, leaves)
-    if (!adapt_op(&t, *op)) return false;
+    if (memref_position(*op) < (*op)->operand_count)
+      map_put(&t.vectors, *op, map_get(&t.vectors, op_operand(*op, memref_position(*op))));
+  VEC_EACH (op, leaves)
+    if (map_get(&t.vectors, *op) && !adapt_op(v, *op, map_get(&t.vectors, *op))) return false;
   return true;
 }

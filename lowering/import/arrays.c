@@ -232,12 +232,12 @@ Value *build_tensor_reshape(Builder *b, Value *tensor, const Type *type, Value *
 
 Value *build_assignment(Builder *b, const char *name, Value *source, Value *init) {
   Op *generic = build_generic_begin(b, name, (Value *[]){source, init}, 2, NULL);
-  if (type_is_scalar(source->type)) generic->kind = OP_LINALG_FILL;
+  if (type_is_number(source->type)) generic->kind = OP_LINALG_FILL;
   return build_generic_end(b, generic, linalg_argument(generic, 0));
 }
 
 Value *filled_scalar(const Op *op) {
   bool is_plain_fill = op && op->kind == OP_LINALG_FILL && op_body(op)->first == op_body(op)->last &&
                        linalg_yielded(op, 0) == linalg_argument(op, 0);
-  return is_plain_fill && type_is_scalar(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
+  return is_plain_fill && type_is_number(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
 }

@@ -10,7 +10,9 @@ static bool needs_import(const Op *module) {
   return false;
 }
 
-static bool give_buffers(Context *context, Arena *scratch, Op *module) {
+bool import_buffers(Context *context, Arena *scratch, Op *module) {
+  if (!needs_import(module)) return true;
+  if (!import_gml_st(context, module)) return false;
   lower_affine(context, scratch, module);
   shorten_lifetimes(scratch, module);
   mark_local_buffers(context, scratch, module);
@@ -22,7 +24,7 @@ static bool give_buffers(Context *context, Arena *scratch, Op *module) {
 bool import_structured(Context *context, Op *module, const Machine *machine) {
   Arena *scratch = arena_child(context->arena);
   bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
-  bool imported = !is_structured || (import_gml_st(context, module) && give_buffers(context, scratch, module));
+  bool imported = import_buffers(context, scratch, module);
   if (imported && is_relaxed) block_totals(context, scratch, module, NULL);
   if (imported && is_structured) {
     OpList plain_loops = form_programs(context, scratch, module);

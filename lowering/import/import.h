@@ -18,6 +18,8 @@ void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
 void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
 // Tensors become memrefs.
 bool bufferize(Context *context, Arena *scratch, Op *module);
+// The steps up to here, after that of gml_st.
+bool import_buffers(Context *context, Arena *scratch, Op *module);
 // Blocks the sums that `loops` keep in memory. Each comes before those inside it; null stands for all.
 void block_totals(Context *context, Arena *scratch, Op *module, const OpList *loops);
 // Each run of linalg ops on memrefs becomes one `sair.program`. Returns the loops of those that Sair cannot say.

@@ -6,27 +6,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { KIND_OTHER, KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_BFLOAT } Kind;
+typedef enum { KIND_OTHER, KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_BFLOAT, KIND_COMPLEX } Kind;
 
-// The formats are those of Python's `struct` module, which has none for `bf16`.
+// The formats are those of the buffer protocol, which has none for `bf16`.
 static const struct {
   Kind kind;
   int bytes;
   const char *format, *unsigned_format;
 } elements[] = {
-    [SAIR_BOOL] = {KIND_BOOL, 1, "?", NULL},   [SAIR_I8] = {KIND_SIGNED, 1, "b", "B"},
-    [SAIR_I16] = {KIND_SIGNED, 2, "h", "H"},   [SAIR_I32] = {KIND_SIGNED, 4, "i", "I"},
-    [SAIR_I64] = {KIND_SIGNED, 8, "l", "L"},   [SAIR_F16] = {KIND_FLOAT, 2, "e", NULL},
-    [SAIR_BF16] = {KIND_BFLOAT, 2, "H", NULL}, [SAIR_F32] = {KIND_FLOAT, 4, "f", NULL},
-    [SAIR_F64] = {KIND_FLOAT, 8, "d", NULL},
+    [SAIR_BOOL] = {KIND_BOOL, 1, "?", NULL},      [SAIR_I8] = {KIND_SIGNED, 1, "b", "B"},
+    [SAIR_I16] = {KIND_SIGNED, 2, "h", "H"},      [SAIR_I32] = {KIND_SIGNED, 4, "i", "I"},
+    [SAIR_I64] = {KIND_SIGNED, 8, "l", "L"},      [SAIR_F16] = {KIND_FLOAT, 2, "e", NULL},
+    [SAIR_BF16] = {KIND_BFLOAT, 2, "H", NULL},    [SAIR_F32] = {KIND_FLOAT, 4, "f", NULL},
+    [SAIR_F64] = {KIND_FLOAT, 8, "d", NULL},      [SAIR_C64] = {KIND_COMPLEX, 8, "Zf", NULL},
+    [SAIR_C128] = {KIND_COMPLEX, 16, "Zd", NULL},
 };
 
 static PyObject *memory_type, *numpy_asarray, *numpy_ndarray;
-static PyObject *dtypes[SAIR_F64 + 1][2]; // NumPy's own objects for the native types, signed and unsigned.
+static PyObject *dtypes[SAIR_C128 + 1][2]; // NumPy's own objects for the native types, signed and unsigned.
 
 // Row-major, and absent if libsair has no such arrays.
 static SairArray array_view(Kind kind, Py_ssize_t bytes, void *data, int rank, const int64_t *sizes) {
-  SairElement element = SAIR_F64;
+  SairElement element = SAIR_C128;
   Kind signless = kind == KIND_UNSIGNED ? KIND_SIGNED : kind;
   while (element != SAIR_ABSENT && (elements[element].kind != signless || elements[element].bytes != bytes)) element--;
   SairArray array = sair_array_view(element, data, rank, sizes);
@@ -37,6 +38,7 @@ static SairArray array_view(Kind kind, Py_ssize_t bytes, void *data, int rank, c
 static Kind format_kind(const char *format) {
   if (!format) return KIND_UNSIGNED;
   if (*format == '@' || *format == '=' || *format == '<') format++;
+  if (!strcmp(format, "Zf") || !strcmp(format, "Zd")) return KIND_COMPLEX;
   if (!format[0] || format[1]) return KIND_OTHER;
   if (strchr("fde", *format)) return KIND_FLOAT;
   if (strchr("bhilqn", *format)) return KIND_SIGNED;
@@ -58,7 +60,7 @@ static Borrowing borrow_buffer(PyObject *object, Loan *loan, SairArray *array) {
 
 static bool borrow_ndarray(PyObject *object, Loan *loan, SairArray *array) {
   const NdArray *given = (NdArray *)object;
-  SairElement element = SAIR_F64;
+  SairElement element = SAIR_C128;
   while (element != SAIR_ABSENT && dtypes[element][0] != given->dtype && dtypes[element][1] != given->dtype) element--;
   if (element == SAIR_ABSENT || given->rank > SAIR_MAX_RANK) return false;
   array->element = element;
@@ -98,11 +100,9 @@ static const DLTensor *capsule_tensor(Loan *loan) {
 }
 
 static Kind tensor_kind(const DLTensor *tensor) {
-  static const Kind kinds[] = {[DLPACK_INT] = KIND_SIGNED,
-                               [DLPACK_UINT] = KIND_UNSIGNED,
-                               [DLPACK_FLOAT] = KIND_FLOAT,
-                               [DLPACK_BFLOAT] = KIND_BFLOAT,
-                               [DLPACK_BOOL] = KIND_BOOL};
+  static const Kind kinds[] = {
+      [DLPACK_INT] = KIND_SIGNED,    [DLPACK_UINT] = KIND_UNSIGNED,   [DLPACK_FLOAT] = KIND_FLOAT,
+      [DLPACK_BFLOAT] = KIND_BFLOAT, [DLPACK_COMPLEX] = KIND_COMPLEX, [DLPACK_BOOL] = KIND_BOOL};
   return tensor->code <= DLPACK_BOOL && tensor->lanes == 1 && tensor->bits % 8 == 0 ? kinds[tensor->code] : KIND_OTHER;
 }
 
@@ -130,11 +130,19 @@ static Borrowing borrow_number(PyObject *object, Loan *loan, SairArray *array) {
     PyErr_Clear();
   }
   if (kind == KIND_FLOAT) loan->number.real = PyFloat_AsDouble(object);
-  *array = array_view(kind, sizeof loan->number, &loan->number, 0, NULL);
+  *array = array_view(kind, sizeof loan->number.real, &loan->number, 0, NULL);
   loan->is_read_only = true;
   if (!PyErr_Occurred()) return BORROW_DONE;
   PyErr_Clear();
   return BORROW_UNSUITED;
+}
+
+static Borrowing borrow_complex(PyObject *object, Loan *loan, SairArray *array) {
+  loan->number.parts[0] = PyComplex_RealAsDouble(object);
+  loan->number.parts[1] = PyComplex_ImagAsDouble(object);
+  *array = sair_array_view(SAIR_C128, &loan->number, 0, NULL);
+  loan->is_read_only = true;
+  return BORROW_DONE;
 }
 
 Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array) {
@@ -143,6 +151,7 @@ Borrowing array_borrow(PyObject *object, Loan *loan, SairArray *array) {
   if (Py_TYPE(object) != ndarray && PyObject_TypeCheck(object, ndarray)) return BORROW_UNSUITED;
   if (PyObject_CheckBuffer(object)) return borrow_buffer(object, loan, array);
   if (PyLong_Check(object) || PyFloat_Check(object)) return borrow_number(object, loan, array);
+  if (PyComplex_Check(object)) return borrow_complex(object, loan, array);
   return PyObject_HasAttrString(object, "__dlpack__") ? borrow_tensor(object, loan, array) : BORROW_UNSUITED;
 }
 
@@ -212,8 +221,9 @@ PyObject *array_to_numpy(SairArray *array) {
 }
 
 static bool find_dtypes(PyObject *numpy) {
-  for (SairElement element = SAIR_BOOL; element <= SAIR_F64; element++) {
+  for (SairElement element = SAIR_BOOL; element <= SAIR_C128; element++) {
     const char *formats[] = {elements[element].format, elements[element].unsigned_format};
+    if (elements[element].kind == KIND_COMPLEX) formats[0] = element == SAIR_C64 ? "complex64" : "complex128";
     for (int i = 0; i < 2 && formats[i] && element != SAIR_BF16; i++)
       if (!(dtypes[element][i] = PyObject_CallMethod(numpy, "dtype", "s", formats[i]))) return false;
   }

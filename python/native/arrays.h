@@ -10,7 +10,7 @@ typedef struct {
   PyObject *owner; // A NumPy array, or a capsule of DLPack.
   union {
     int64_t integer;
-    double real;
+    double real, parts[2];
   } number;
   bool is_read_only;
 } Loan;

@@ -5,7 +5,7 @@
 
 enum { DLPACK_MAJOR_VERSION = 1 };
 enum { DLPACK_CPU = 1, DLPACK_CUDA_HOST = 3 };
-enum { DLPACK_INT = 0, DLPACK_UINT = 1, DLPACK_FLOAT = 2, DLPACK_BFLOAT = 4, DLPACK_BOOL = 6 };
+enum { DLPACK_INT = 0, DLPACK_UINT = 1, DLPACK_FLOAT = 2, DLPACK_BFLOAT = 4, DLPACK_COMPLEX = 5, DLPACK_BOOL = 6 };
 enum { DLPACK_READ_ONLY = 1 << 0, DLPACK_IS_COPIED = 1 << 1 };
 
 // A capsule named "dltensor" points at a struct that begins with one.

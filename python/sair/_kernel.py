@@ -104,7 +104,7 @@ class Kernel(_native.Kernel, _Stored):
         array = _arrays.to_array(value, f"argument '{name}'")
         if is_bf16 := _arrays.is_bfloat16(array):
             array = _arrays.bfloat16_to_bits(array)
-        if array.dtype.char not in "?bhilqBHILQefd":
+        if array.dtype.char not in "?bhilqBHILQefdFD":
             found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
             raise Error(f"argument '{name}' is {found}, expected {expected}")
         if is_output and not (isinstance(value, np.ndarray) and array.dtype.isnative):

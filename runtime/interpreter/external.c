@@ -2,7 +2,7 @@
 // call: one of MLIR's runner functions, or a function of the C math library.
 #include "runtime/builtins.h"
 #include "runtime/interpreter/operands.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/complex.h"
 #include "sair/ir/spelling.h"
 
 #include <dlfcn.h>
@@ -17,6 +17,7 @@ typedef struct {
   BuiltinAddress address;
   ffi_cif interface;
   ffi_type *argument_types[MAX_ARGUMENTS];
+  bool takes_complex; // Its memref lacks the last dimension of ours, which holds the parts.
 } External;
 
 static void run_external(Interpreter *in, const Instruction *self) {
@@ -27,10 +28,13 @@ static void run_external(Interpreter *in, const Instruction *self) {
     const View *view = operand_view(in, self, 0);
     view_check(in, view);
     descriptor[0] = descriptor[1] = (intptr_t)view->buffer->bytes;
-    descriptor[2] = view->offset;
-    memcpy(descriptor + 3, view->sizes, view->rank * sizeof(int64_t));
-    memcpy(descriptor + 3 + view->rank, view->strides, view->rank * sizeof(int64_t));
-    values[0] = view->rank;
+    int rank = view->rank - external->takes_complex, parts = 1 + external->takes_complex;
+    descriptor[2] = view->offset / parts;
+    for (int dim = 0; dim < rank; dim++) {
+      descriptor[3 + dim] = view->sizes[dim];
+      descriptor[3 + rank + dim] = view->strides[dim] / parts;
+    }
+    values[0] = rank;
     values[1] = (intptr_t)descriptor;
   }
   ffi_call(&external->interface, external->address, &result, (void *[]){&values[0], &values[1], &values[2]});
@@ -87,9 +91,10 @@ static BuiltinAddress find_function(Interpreter *in, const char *name, const Typ
 
 Step *decode_external_call(Decoder *decoder, Instruction *instruction, const Op *callee) {
   Interpreter *in = decoder_interpreter(decoder);
-  const Type *type = func_type(callee);
+  const Type *type = func_outside_type(in->context, callee);
   External *external = ARENA_NEW(in->context->arena, External, 1);
   external->address = find_function(in, symbol_name(callee), type);
+  external->takes_complex = type->input_count && type_is_complex(type_element(type->inputs[0]));
   int count = 0;
   for (int i = 0; i < type->input_count; i++) {
     external->argument_types[count++] = foreign_type(type->inputs[i]);

@@ -19,6 +19,8 @@ static Scalar identity_of(OpKind combine, const Type *type, bool by_comparison) 
 static OpKind operator_of(const Op *op, int position) {
   switch (op->kind) {
   case OP_SUBI: return position == 0 ? OP_ADDI : NO_OPERATOR;
+  case OP_COMPLEX_ADD: return OP_ADDF;
+  case OP_COMPLEX_SUB:
   case OP_SUBF: return position == 0 ? OP_ADDF : NO_OPERATOR;
   case OP_VECTOR_REDUCTION: return position == 1 ? vector_reduction_combiner(op) : NO_OPERATOR;
   case OP_FMA: return position == 2 ? OP_ADDF : NO_OPERATOR;
@@ -98,7 +100,8 @@ static bool chain_grow(Chain *chain, const Use *end) {
     FOR_EACH_USE (use, chain->order.items[i]) {
       Op *user = use->owner;
       if (use == end) continue;
-      if (op_has(user, ELEMENTWISE) || user->kind == OP_VECTOR_REDUCTION)
+      if (op_has(user, ELEMENTWISE) || user->kind == OP_VECTOR_REDUCTION || user->kind == OP_COMPLEX_ADD ||
+          user->kind == OP_COMPLEX_SUB)
         chain_add(chain, op_result(user, 0));
       else if (is_loop(user) && use_index(use) >= first_init(user))
         chain_add(chain, for_carried(user, use_index(use) - first_init(user)));
@@ -164,7 +167,7 @@ static bool value_is_link(Chain *chain, const Value *value) {
 }
 
 Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end) {
-  Chain chain = {.arena = arena, .members = {.arena = arena}, .reduction = {.type = accumulator->type}};
+  Chain chain = {.arena = arena, .members = {.arena = arena}, .reduction = {.type = type_part(accumulator->type)}};
   chain_add(&chain, accumulator);
   if (!chain_grow(&chain, end)) return (Reduction){0};
   for (int i = 1; i < chain.order.count; i++)
@@ -238,7 +241,7 @@ const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumula
   Value **arguments = ARENA_NEW(arena, Value *, op->result_count);
   for (int r = 0; r < op->result_count; r++) {
     int input = accumulators ? accumulators[r] : r;
-    if (input >= 0 && type_is_scalar(body_input(op, input)->type)) arguments[r] = body_input(op, input);
+    if (input >= 0 && type_is_number(body_input(op, input)->type)) arguments[r] = body_input(op, input);
     if (arguments[r]) reductions[r] = reduction_between(arena, arguments[r], &op_body(op)->last->operands[r]);
   }
   for (int r = 0; r < op->result_count; r++)

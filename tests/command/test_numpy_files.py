@@ -80,7 +80,7 @@ DAMAGED = {
     "version": (b"\x93NUMPY\x04\x00" + npy_bytes(SAMPLE)[8:], "version 4"),
     "objects": (npy_bytes(np.array([None])), "Python objects"),
     "records": (npy_bytes(np.zeros(2, "f4,f4")), "records"),
-    "complex": (npy_bytes(np.zeros(2, complex)), "dtype '<c16'"),
+    "long complex": (npy_bytes(np.zeros(2, np.clongdouble)), "dtype '<c32'"),
     "strings": (npy_bytes(np.array(["a"])), "dtype '<U1'"),
     "rank": (npy_bytes(np.zeros((1,) * 17)), "17 dimensions"),
     "no shape": (with_header("{'descr': '<f4', 'fortran_order': False}"), "damaged"),

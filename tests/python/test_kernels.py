@@ -245,7 +245,7 @@ def test_a_shape_follows_from_linalg_and_from_arithmetic() -> None:
     ("positional", "named", "message"),
     [
         ((A.astype(float), B), {}, "argument 'A' is f64[3, 4], expected f32[m, k]"),
-        ((A.astype(complex), B), {}, "argument 'A' is complex128"),
+        ((A.astype(complex), B), {}, "argument 'A' is c128[3, 4], expected f32[m, k]"),
         ((A[0], B), {}, "argument 'A' is f32[4]"),
         ((1.5, B), {}, "argument 'A' is f64"),
         (("text", B), {}, "argument 'A' is str"),

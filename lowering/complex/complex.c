@@ -1,0 +1,54 @@
+// Complex numbers become pairs of real ones, so that no later stage knows them. Tensors get their buffers first, and
+// linalg ops their loops, which leaves few ops to deal with; the loops are raised like any others.
+#include "lowering/complex/steps.h"
+#include "lowering/import/import.h"
+#include "lowering/import/plain_loops.h"
+#include "lowering/passes.h"
+
+static bool holds_complex(const Type *type) {
+  return type_is_complex(type) || (type->element && holds_complex(type->element));
+}
+
+static bool mentions_complex(const Op *op) {
+  if (op->kind == OP_GLOBAL || op->kind == OP_TENSOR_GLOBAL) return holds_complex(op_attr(op, "type")->type);
+  return op_mentions(op, holds_complex);
+}
+
+bool module_has_complex(const Op *module) {
+  WALK_OPS (op, module)
+    if (mentions_complex(op)) return true;
+  return false;
+}
+
+// As a fill it takes no memory.
+static void expand_splat(Context *context, Op *constant) {
+  const Attr *dense = op_attr(constant, "value");
+  if (dense->kind != ATTR_DENSE || !dense_is_splat(dense)) return;
+  Builder b = builder_before(context, constant);
+  Value *element = build_complex_constant(&b, dense->type->element, dense_element(dense, 0), dense_element(dense, 1));
+  op_replace(constant, (Value *[]){build_simple(&b, OP_TENSOR_SPLAT, &element, 1, dense->type)->results});
+}
+
+static bool leave_plain_loops(Context *context, Arena *scratch, Op *module) {
+  OpList ops = ops_where(scratch, module, mentions_complex), loops = {0};
+  VEC_EACH (op, ops)
+    if ((*op)->kind == OP_CONSTANT) expand_splat(context, *op);
+  if (!import_buffers(context, scratch, module)) return false;
+  for (ops = ops_where(scratch, module, mentions_complex); ops.count;) { // Inner ones first.
+    Op *op = VEC_POP(&ops);
+    if (!op_is_linalg(op)) continue;
+    Nest nest = nest_analyze(context, scratch, op);
+    replace_by_plain_loops(context, scratch, &nest, &loops);
+  }
+  return true;
+}
+
+bool lower_complex(Context *context, Op *module) {
+  if (!module_has_complex(module)) return true;
+  Arena *scratch = arena_child(context->arena);
+  bool lowered = leave_plain_loops(context, scratch, module);
+  if (lowered) shorten_magnitudes(context, scratch, module);
+  lowered = lowered && interleave_arrays(context, scratch, module) && split_values(context, scratch, module);
+  arena_destroy(scratch);
+  return lowered;
+}
