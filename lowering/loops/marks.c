@@ -1,6 +1,7 @@
 // Settles which `parallel` and `vectorize` marks are obeyed. The verifier has shown that none of them races, but the
 // emitted loop promises more: it carries no value. A mark is dropped where splitting reductions cannot achieve that,
 // where threads would start threads, and where a lane would hold lanes, threads or an allocation of its own.
+#include "lowering/loops/private_copies.h"
 #include "lowering/loops/splits.h"
 
 // A dimension whose count varies runs to the largest, so this bounds the iterations that may do nothing.
@@ -28,6 +29,7 @@ static bool holds_only(const Loop *outer, const Loop *inner) {
 static bool joins_parent(const Emitter *e, const Loop *loop) {
   const Loop *parent = loop->parent;
   if (!loop_state(e, parent)->is_threaded || !holds_only(parent, loop)) return false;
+  if (parent->private_copies || loop->private_copies) return false;
   if (parent->unroll > 1 || parent->buffers.count || map_get(&e->agendas, loop)) return false;
   VEC_EACH (node, parent->carried)
     if (loop_is_sequential(parent, *node)) return false;
@@ -40,6 +42,7 @@ static bool joins_parent(const Emitter *e, const Loop *loop) {
 static void settle_threads(Emitter *e, Loop *loop, SplitList *splits) {
   SplitList found = {0};
   if (!loop->parallel || !splits_find(e, loop, SPLIT_CHUNKS, &found)) return;
+  if (loop->private_copies && !loop_can_keep_copies(e, loop)) return;
   if (threaded_loop_around(e, loop) && (found.count || !joins_parent(e, loop))) return;
   loop_state(e, loop)->is_threaded = true;
   VEC_EACH (split, found) VEC_PUSH(e->arena, splits, *split);
@@ -83,6 +86,7 @@ void settle_marks(Emitter *e) {
     if (!is_scalar[i]) settle_lanes(e, loop, &splits);
     if (loop_state(e, loop)->lanes || loop_state(e, loop)->is_threaded) keep_scalar(is_scalar, loop->parent);
   }
+  settle_copies(e);
   VEC_EACH (split, splits) split_adopt(e, *split);
   settle_blocks(e, &splits);
 }

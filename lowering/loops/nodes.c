@@ -1,5 +1,6 @@
 // The code of one compute node, for the current point of its loops.
 #include "lowering/checks/skeleton.h"
+#include "lowering/loops/private_copies.h"
 #include "lowering/loops/splits.h"
 
 static void write_result(Emitter *e, Node *node, int index, Value *value) {
@@ -24,6 +25,13 @@ static void emit_copy(Emitter *e, Node *node) {
   if (!is_same_element(e, from, to)) access_store(e, to, access_load(e, from));
 }
 
+// Adds the accesses of `op` to `copies`, beside its values.
+static void clone_op(Emitter *e, const Op *op, Map *copies) {
+  Op *clone = build_clone(&e->b, op, copies);
+  for (const Op *part = op, *twin = clone; part; part = walk_next(op, part), twin = walk_next(clone, twin))
+    if (part->kind == OP_LOAD || part->kind == OP_STORE) map_put(copies, part, twin);
+}
+
 static void emit_map(Emitter *e, Node *node) {
   const Op *op = node->op;
   Map copies = {.arena = e->arena};
@@ -37,7 +45,8 @@ static void emit_map(Emitter *e, Node *node) {
   const Skeleton *early = map_get(&e->early_assertions, node);
   FOR_EACH_OP (inner, op_body(op))
     if (inner->next && !(early && inner->kind == OP_ASSERT && skeleton_needs(early, inner)))
-      build_clone(&e->b, inner, &copies);
+      clone_op(e, inner, &copies);
+  emit_scatters(e, node, &copies);
   for (int r = 0; r < node->result_count; r++) {
     write_result(e, node, r, value_copy(&copies, body_result(op, r)));
     const Partial *partial = map_get(&e->partials, &node->results[r]);

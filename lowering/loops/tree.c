@@ -1,7 +1,7 @@
 // Emits the loop tree. One loop of the plan becomes up to four, each of which runs over a window of the one before:
 //   scf.parallel over chunks { for over blocks of a sum { for over groups of W { for over W lanes } } }
+#include "lowering/loops/private_copies.h"
 #include "lowering/loops/splits.h"
-
 #include "sair/support/integers.h"
 
 // `count` consecutive positions of an axis, or offsets. `limit` is DYNAMIC, or no less than the positions.
@@ -128,13 +128,14 @@ static void emit_serial(Emitter *e, const Loop *loop, const Window *window) {
 }
 
 // The iterations that a thread takes at a time: whole unrolled vectors, and so many that each chunk can have a
-// partial result. Null for one.
+// partial result, or a private copy. Null for one.
 static Value *chunk_size(Emitter *e, const Loop *loop, Value *count) {
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);
   int64_t grain = max_int(state->lanes, 1) * max_int(loop->unroll, 1);
-  if (!state->chunk_splits.count) return grain > 1 ? build_index(b, grain) : NULL;
-  Value *grains = build_binary_int(b, OP_CEILDIVSI, count, grain * MAX_CHUNKS);
+  if (!state->chunk_splits.count && !loop->private_copies) return grain > 1 ? build_index(b, grain) : NULL;
+  int64_t chunks = min_int(loop->private_copies ? loop->private_copies : MAX_CHUNKS, MAX_CHUNKS);
+  Value *grains = build_binary_int(b, OP_CEILDIVSI, count, grain * chunks);
   return build_binary_int(b, OP_MULI, build_binary_int(b, OP_MAXSI, grains, 1), grain);
 }
 
@@ -162,7 +163,8 @@ static void group_collect(Emitter *e, Group *group, const Loop *loop) {
 }
 
 static void emit_chunk(Emitter *e, const Loop *loop, const Window *window, Value *chunk, Value *size) {
-  const LoopState *state = loop_state(e, loop);
+  LoopState *state = loop_state(e, loop);
+  state->chunk = chunk;
   VEC_EACH (split, state->chunk_splits) {
     (*split)->chunk = chunk;
     split_begin(e, *split);
@@ -217,6 +219,7 @@ static void emit_threaded(Emitter *e, const Loop *loop) {
 }
 
 static void emit_iterations(Emitter *e, const Loop *loop) {
+  copies_begin(e, loop);
   if (loop_state(e, loop)->is_threaded) {
     emit_threaded(e, loop);
   } else {
@@ -225,6 +228,7 @@ static void emit_iterations(Emitter *e, const Loop *loop) {
     if (window.counts_offsets) window.count = window.axis.length;
     emit_serial(e, loop, &window);
   }
+  copies_end(e, loop);
 }
 
 static void emit_iterations_if(Emitter *e, const Loop *loop, Value *condition) {

@@ -6,6 +6,7 @@
 #include "lowering/vector/dots.h"
 #include "lowering/vector/tile.h"
 #include "sair/analysis/aliasing.h"
+#include "sair/analysis/scatters.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
@@ -37,7 +38,7 @@ static void hoist_allocas(const LoopPass *pass) {
 
 static void remove_marks(const LoopPass *pass, Op *op) {
   static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED,
-                                      MARK_CLIPS,     MARK_DOT,    MARK_CUT,  MARK_SPARE};
+                                      MARK_CLIPS,     MARK_DOT,    MARK_CUT,  MARK_SPARE, MARK_IN_ORDER};
   for (int i = 0; i < COUNT_OF(marks); i++)
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
 }
@@ -65,6 +66,7 @@ static void obey_marks(const LoopPass *pass) {
   split_edges(pass);
   tidy(pass);
   if (separate_interiors(pass)) tidy(pass);
+  if (separate_scatters(pass)) tidy(pass);
   pad_accumulators(pass);
   vectorize_tiles(pass);
   unroll_tiles(pass);

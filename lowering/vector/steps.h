@@ -23,6 +23,8 @@ void mark_dots(const LoopPass *pass);
 void split_edges(const LoopPass *pass);
 // Copies the code around tiles again, for those that no clamp, wrap or test of an index affects.
 bool separate_interiors(const LoopPass *pass);
+// Leaves in lanes only what comes before the accesses to an array in which they may meet.
+bool separate_scatters(const LoopPass *pass);
 // Moves the accumulators of an edge tile into a buffer with room for a full one.
 void pad_accumulators(const LoopPass *pass);
 // Turns each tile that is marked for it into vector ops, if it can.

@@ -40,6 +40,7 @@ static const Key LOOP_KEYS[] = {
     {"unroll", ATTR_SCALAR, "an i64", false},
     {"vectorize", ATTR_SCALAR, "an i64", false},
     {"parallel", ATTR_UNIT, "given without a value", false},
+    {"private", ATTR_SCALAR, "an i64", false},
     {0},
 };
 static const Key STORAGE_KEYS[] = {
@@ -111,7 +112,8 @@ static bool check_loop_keys(const Form *form, const Attr *loops) {
   for (int i = 0; i < loops->count; i++) {
     const Attr *loop = loops->items[i];
     if (!check_keys(form, loop, LOOP_KEYS, "a loop") || !check_factor(form, loop, "unroll", MAX_UNROLL, &product) ||
-        !check_factor(form, loop, "vectorize", MAX_VECTORIZE, &product))
+        !check_factor(form, loop, "vectorize", MAX_VECTORIZE, &product) ||
+        !check_factor(form, loop, "private", MAX_PRIVATE_COPIES, &(int64_t){1}))
       return false;
   }
   return true;

@@ -1,15 +1,8 @@
 // V49 and V52: what loops may do to carried values, and to the memory that ops touch by themselves.
 #include "sair/analysis/nests.h"
+#include "sair/analysis/private_rules.h"
 #include "sair/analysis/references.h"
 #include "sair/analysis/stages.h"
-#include "sair/analysis/touches.h"
-
-static TouchList touches_in(const Plan *plan, const Loop *loop) {
-  TouchList touches = {0};
-  for (int i = loop->first->sequence; i <= loop->last->sequence; i++)
-    if (node_is_in(plan->sequence.items[i], loop)) touches_collect(plan, plan->sequence.items[i], &touches);
-  return touches;
-}
 
 // V49
 static bool check_not_repeated(const Plan *plan, const Node *node) {
@@ -46,11 +39,23 @@ static bool check_not_carried(const Plan *plan, const Node *node, const Loop *lo
                     loop->name, mark_name(loop), node_name(plan, node));
 }
 
+// Lanes take turns at an array that they scatter to, and threads may have copies of it.
+static TouchList touches_that_may_race(const Plan *plan, const Loop *loop) {
+  TouchList all = touches_in(plan, loop), rest = {0};
+  if (loop->parallel && !loop->private_copies) return all;
+  Map scattered = {.arena = plan->arena};
+  VEC_EACH (touch, all)
+    if (touch->origin && touch_scatters(touch)) map_put(&scattered, touch->origin, touch);
+  VEC_EACH (touch, all)
+    if (!touch->origin || !map_get(&scattered, touch->origin)) VEC_PUSH(plan->arena, &rest, *touch);
+  return rest;
+}
+
 bool check_marked_loop(const Plan *plan, const Loop *loop) {
   for (int is_fby = 1; is_fby >= 0; is_fby--) // An `fby` explains more than its projection does.
     VEC_EACH (node, loop->carried)
       if (((*node)->kind == OP_FBY) == is_fby && !check_not_carried(plan, *node, loop)) return false;
-  Collision collision = touches_collide(plan, touches_in(plan, loop), loop);
+  Collision collision = touches_collide(plan, touches_that_may_race(plan, loop), loop);
   if (!collision.write) return true;
   Diagnostics *diags = plan->context->diags;
   NODE_ERROR(plan, collision.write->node, "loop \"%s\" cannot be marked '%s': %s", loop->name, mark_name(loop),
@@ -62,8 +67,10 @@ bool check_marked_loop(const Plan *plan, const Loop *loop) {
 bool check_effects(const Plan *plan) {
   VEC_EACH (node, plan->sequence)
     if (rule_applies(plan, 49) && !check_not_repeated(plan, *node)) return false;
-  VEC_EACH (loop, plan->loops)
+  VEC_EACH (loop, plan->loops) {
+    if (rule_applies(plan, 57) && (*loop)->private_copies && !check_private_copies(plan, *loop)) return false;
     if (rule_applies(plan, 52) && loop_is_marked(*loop) && !check_marked_loop(plan, *loop)) return false;
+  }
   return true;
 }
 

@@ -105,6 +105,7 @@ struct Loop {
   Span span;
   int64_t unroll, vectorize; // 0 if absent.
   bool parallel;
+  int64_t private_copies; // Of each array that it updates through a computed index; 0 if absent.
 
   VEC(Statement) body;
   Node *first, *last; // The compute nodes that open and close it.

@@ -13,6 +13,7 @@ static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, N
                  .unroll = decision->unroll,
                  .vectorize = decision->vectorize,
                  .parallel = decision->parallel,
+                 .private_copies = decision->private_copies,
                  .first = first};
   VEC_PUSH(plan->arena, &plan->loops, loop);
   VEC_PUSH(plan->arena, &parent->body, (Statement){.loop = loop});
@@ -22,6 +23,7 @@ static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, N
 static const char *differing_mark(const Loop *loop, const LoopDecision *decision) {
   if (loop->unroll != decision->unroll) return "unroll";
   if (loop->vectorize != decision->vectorize) return "vectorize";
+  if (loop->private_copies != decision->private_copies) return "private";
   return loop->parallel != decision->parallel ? "parallel" : NULL;
 }
 

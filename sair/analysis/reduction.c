@@ -176,6 +176,8 @@ Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end) {
   if (chain.reduction.combine == NO_OPERATOR)
     chain.reduction.combine = type_is_float(type_element(accumulator->type)) ? OP_ADDF : OP_ADDI;
   chain.reduction.kind = REDUCTION_PLAIN;
+  chain.reduction.identity =
+      identity_of(chain.reduction.combine, type_element(accumulator->type), chain.reduction.by_comparison);
   return chain.reduction;
 }
 
@@ -247,7 +249,7 @@ const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumula
   for (int r = 0; r < op->result_count; r++)
     if (arguments[r] && !reductions[r].kind) match_key(op, arguments, r, reductions);
   for (Reduction *found = reductions; found < reductions + op->result_count; found++)
-    if (found->kind) found->identity = identity_of(found->combine, found->type, found->by_comparison);
+    if (found->kind > REDUCTION_PLAIN) found->identity = identity_of(found->combine, found->type, found->by_comparison);
   return reductions;
 }
 

@@ -37,8 +37,7 @@ static bool may_touch(const Op *op, Value *memref) {
   return false;
 }
 
-// The load of the element that `store` writes, if nothing between them writes its array.
-static Op *find_load(const Op *store) {
+Op *load_before_store(const Op *store) {
   Op *op = store->prev;
   for (int i = 0; op && i < MAX_UPDATE_OPS; i++, op = op->prev) {
     if (reads_element_of(op, store)) return op;
@@ -48,7 +47,7 @@ static Op *find_load(const Op *store) {
 }
 
 static Accumulation store_accumulation(Arena *arena, Op *store) {
-  Op *load = type_is_float(op_operand(store, 0)->type) ? find_load(store) : NULL;
+  Op *load = type_is_float(op_operand(store, 0)->type) ? load_before_store(store) : NULL;
   if (!load) return (Accumulation){0};
   return (Accumulation){store, op_operand(store, 1), load, reduction_between(arena, load->results, store->operands),
                         &store->operands[1]};

@@ -17,5 +17,7 @@ typedef struct {
 
 typedef VEC(Accumulation) AccumulationList;
 
+// The load of the element that `store` writes, if nothing between them writes its array; or null.
+Op *load_before_store(const Op *store);
 // Those that add to the totals of `loop`, an `scf.for`, `scf.while` or `affine.for`.
 AccumulationList loop_totals(Arena *arena, const Op *loop);

@@ -44,6 +44,13 @@ void touches_collect(const Plan *plan, const Node *node, TouchList *touches) {
   }
 }
 
+TouchList touches_in(const Plan *plan, const Loop *loop) {
+  TouchList touches = {0};
+  for (int i = loop->first->sequence; i <= loop->last->sequence; i++)
+    if (node_is_in(plan->sequence.items[i], loop)) touches_collect(plan, plan->sequence.items[i], &touches);
+  return touches;
+}
+
 bool touch_is_private(const Plan *plan, const Touch *touch, const Loop *loop) {
   if (!touch->input || read_producer(touch->input)->kind != OP_SAIR_ALLOC) return false;
   if (node_is_in(read_producer(touch->input), loop)) return true;

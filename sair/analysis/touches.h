@@ -16,6 +16,8 @@ typedef VEC(Touch) TouchList;
 
 // Adds the touches of `node`, but those of memory that its body allocates.
 void touches_collect(const Plan *plan, const Node *node, TouchList *touches);
+// Those of all nodes in the loop, in sequence.
+TouchList touches_in(const Plan *plan, const Loop *loop);
 // Whether each iteration of `loop` has a memref of its own for this touch.
 bool touch_is_private(const Plan *plan, const Touch *touch, const Loop *loop);
 

@@ -9,6 +9,7 @@ typedef struct {
   const Expr *iter;
   int64_t unroll, vectorize; // 0 if absent.
   bool parallel;
+  int64_t private_copies; // Spelled `private`. 0 if absent.
 } LoopDecision;
 
 typedef enum { SPACE_UNDECIDED, SPACE_REGISTER, SPACE_MEMORY } MemorySpace;

@@ -20,5 +20,6 @@ enum {
   MAX_INLINED_CALL_OPS = 64,      // Of a function with all that it calls. A larger one stays a call.
   MAX_UNROLL = 256,               // One `unroll` factor.
   MAX_VECTORIZE = 1024,           // One `vectorize` factor.
+  MAX_PRIVATE_COPIES = 128,       // That one loop keeps of an array.
   MAX_REPLICATION = 1 << 16       // The product of both kinds of factor around one op.
 };

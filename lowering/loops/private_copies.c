@@ -1,0 +1,200 @@
+#include "lowering/loops/private_copies.h"
+
+#include "lowering/loops/sweep.h"
+#include "sair/analysis/aliasing.h"
+#include "sair/analysis/private_rules.h"
+#include "sair/support/integers.h"
+
+struct Copies {
+  Value *array;
+  Reduction reduction;
+  int64_t chunks, turns; // There is a copy for each pair of them.
+  Value *memref;
+};
+
+static bool can_copy(Emitter *e, const Touch *scatter) {
+  Update update = update_of(e->arena, scatter->op);
+  return update.load && scatter->array && scatter->input && read_producer(scatter->input)->kind == OP_FROM_SCALAR &&
+         access_memref(scatter->op)->type->rank < MAX_RANK &&
+         !(e->machine->strict_fp && reduction_is_inexact(&update.reduction));
+}
+
+bool loop_can_keep_copies(Emitter *e, const Loop *loop) {
+  TouchList touches = touches_in(e->plan, loop);
+  VEC_EACH (touch, touches)
+    if (touch_scatters(touch) && !can_copy(e, touch)) return false;
+  return true;
+}
+
+// Those around `loop`, or null.
+static Copies *copies_of(const Emitter *e, const Loop *loop, const void *array) {
+  for (; loop->depth >= 0; loop = loop->parent)
+    VEC_EACH (copies, loop_state(e, loop)->copies)
+      if ((*copies)->array == array) return *copies;
+  return NULL;
+}
+
+static Copies *add_copies(Emitter *e, const Loop *loop, const Touch *scatter) {
+  while (loop->depth > 0 && loop_only_updates(e->plan, loop->parent, scatter)) loop = loop->parent;
+  Copies *copies = ARENA_NEW(e->arena, Copies, 1);
+  *copies = (Copies){op_operand(read_producer(scatter->input)->op, 0), update_of(e->arena, scatter->op).reduction,
+                     .chunks = 1, .turns = 1};
+  VEC_PUSH(e->arena, &loop_state(e, loop)->copies, copies);
+  return copies;
+}
+
+static bool takes_turns(const Loop *loop) { return loop->private_copies && !loop->parallel; }
+
+static void settle_loop(Emitter *e, const Loop *loop) {
+  LoopState *state = loop_state(e, loop);
+  TouchList touches = touches_in(e->plan, loop);
+  VEC_EACH (touch, touches) {
+    if (!touch_scatters(touch)) continue;
+    state->lanes_may_meet = state->lanes;
+    if (!loop->private_copies || !can_copy(e, touch)) continue;
+    Copies *copies = copies_of(e, loop, touch->array);
+    if (!copies) copies = add_copies(e, loop, touch);
+    if (state->is_threaded) copies->chunks = max_int(copies->chunks, loop->private_copies);
+    if (takes_turns(loop)) copies->turns = max_int(copies->turns, loop->private_copies);
+    if (takes_turns(loop) && state->lanes) state->numbers_lanes = true;
+  }
+  if (state->lanes_may_meet) state->lanes_may_meet = touches_collide(e->plan, touches, loop).write;
+}
+
+void settle_copies(Emitter *e) {
+  VEC_EACH (loop, e->plan->loops)
+    if ((*loop)->private_copies || loop_state(e, *loop)->lanes) settle_loop(e, *loop);
+}
+
+// Shorter floats add up in `f64`, which keeps a long sum accurate.
+static const Type *element_of(Context *context, const Copies *copies) {
+  return copies->reduction.combine == OP_ADDF ? type_float(context, TYPE_F64) : copies->reduction.type;
+}
+
+static Value *build_widened(Builder *b, const Copies *copies, Value *value) {
+  return type_is_float(value->type) ? build_cast(b, OP_EXTF, value, element_of(b->context, copies)) : value;
+}
+
+static Value *build_identity(Builder *b, const Copies *copies) {
+  return build_widened(b, copies, build_constant(b, copies->reduction.type, copies->reduction.identity));
+}
+
+// A cache line lies between one copy and the next, so that threads share none, and equal bins fall into different sets.
+static Value *build_copies(Builder *b, const Copies *copies) {
+  const Type *element = element_of(b->context, copies);
+  int rank = (int)copies->array->type->rank, dynamic_count = 0;
+  Value *sizes[MAX_RANK] = {build_index(b, copies->chunks * copies->turns)}, *row = build_index(b, 1);
+  for (int dim = 0; dim < rank; dim++) sizes[1 + dim] = build_dim(b, copies->array, dim);
+  for (int dim = 1; dim < rank; dim++) row = build_binary(b, OP_MULI, row, sizes[1 + dim]);
+  Value *line = build_index(b, CACHE_LINE_BYTES / type_bytes(element));
+  Value *gap = build_binary(b, OP_CEILDIVSI, line, build_binary_int(b, OP_MAXSI, row, 1));
+  sizes[1] = build_binary(b, OP_ADDI, sizes[1], gap);
+  int64_t shape[MAX_RANK];
+  for (int dim = 0; dim <= rank; dim++) {
+    if (value_constant(sizes[dim], &shape[dim])) continue;
+    shape[dim] = DYNAMIC;
+    sizes[dynamic_count++] = sizes[dim];
+  }
+  return build_alloc(b, OP_ALLOC, type_memref(b->context, element, shape, rank + 1), sizes);
+}
+
+// Opens loops over the elements of the array. `indices` gets theirs, after a place for the number of a copy.
+static void elements_begin(Emitter *e, const Copies *copies, Value **indices) {
+  Builder *b = &e->b;
+  int rank = (int)copies->array->type->rank;
+  for (int dim = 0; dim < rank; dim++)
+    indices[1 + dim] = for_index(build_counted_loop(b, build_dim(b, copies->array, dim), 1, NULL, 0));
+  int lanes = e->machine->vector_bits / 8 / type_bytes(element_of(e->context, copies));
+  if (memref_is_one_to_one(copies->array)) mark_loop(e->context, block_parent(b->block), 0, lanes);
+}
+
+static void elements_end(Emitter *e, const Copies *copies) {
+  for (int dim = 0; dim < copies->array->type->rank; dim++) build_for_end(&e->b, block_parent(e->b.block), NULL);
+}
+
+static void begin(Emitter *e, Copies *copies) {
+  Builder *b = &e->b;
+  copies->memref = build_copies(b, copies);
+  Op *loop = build_counted_loop(b, build_dim(b, copies->memref, 0), 1, NULL, 0);
+  Value *indices[MAX_RANK] = {for_index(loop)};
+  elements_begin(e, copies, indices);
+  build_store(b, build_identity(b, copies), copies->memref, indices);
+  elements_end(e, copies);
+  build_for_end(b, loop, NULL);
+}
+
+static Value *build_differs(Builder *b, Value *left, Value *right) {
+  const Type *bits = type_is_float(left->type) ? type_integer(b->context, left->type->bits) : left->type;
+  left = build_cast(b, OP_BITCAST, left, bits);
+  return build_compare(b, CMPI_NE, left, build_cast(b, OP_BITCAST, right, bits));
+}
+
+// An element that no update has reached is not touched: another thread may be at it.
+static void end(Emitter *e, const Copies *copies) {
+  Builder *b = &e->b;
+  Value *indices[MAX_RANK], *identity = build_identity(b, copies);
+  elements_begin(e, copies, indices);
+  Op *loop = build_counted_loop(b, build_dim(b, copies->memref, 0), 1, &identity, 1);
+  indices[0] = for_index(loop);
+  Value *part = build_load(b, copies->memref, indices);
+  build_for_end(b, loop, (Value *[]){reduction_combine(b, &copies->reduction, for_carried(loop, 0), part)});
+
+  Op *branch = build_if_begin(b, build_differs(b, loop->results, identity), NULL, 0);
+  Value *held = build_widened(b, copies, build_load(b, copies->array, indices + 1));
+  Value *total = reduction_combine(b, &copies->reduction, held, loop->results);
+  if (type_is_float(total->type)) total = build_cast(b, OP_TRUNCF, total, copies->reduction.type);
+  build_store(b, total, copies->array, indices + 1);
+  build_if_end(b, branch, NULL);
+  elements_end(e, copies);
+  build_simple(b, OP_DEALLOC, &copies->memref, 1, NULL);
+}
+
+void copies_begin(Emitter *e, const Loop *loop) {
+  VEC_EACH (copies, loop_state(e, loop)->copies) begin(e, *copies);
+}
+
+void copies_end(Emitter *e, const Loop *loop) {
+  VEC_EACH (copies, loop_state(e, loop)->copies) end(e, *copies);
+}
+
+static Value *build_copy_number(Emitter *e, Builder *b, const Node *map, const Copies *copies) {
+  Value *chunk = build_index(b, 0), *turn = chunk;
+  for (int depth = 0; depth < map->loop_count; depth++) {
+    const Loop *loop = map->loops[depth];
+    const LoopState *state = loop_state(e, loop);
+    if (!loop->private_copies || copies_of(e, loop, copies->array) != copies) continue;
+    Value *position = state->lanes ? state->lane : e->axes[depth].position;
+    if (state->is_threaded && copies->chunks >= loop->private_copies) chunk = state->chunk;
+    if (takes_turns(loop)) turn = build_binary_int(b, OP_REMUI, position, min_int(loop->private_copies, copies->turns));
+  }
+  return build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, chunk, copies->turns), turn);
+}
+
+// The body now runs on the identity, and so gives its term alone. Returns the new store.
+static Op *redirect_update(Emitter *e, const Node *map, const Copies *copies, Op *load, Op *store) {
+  Builder b = builder_before(e->context, load);
+  op_replace(load, (Value *[]){build_constant(&b, copies->reduction.type, copies->reduction.identity)});
+  b = builder_before(e->context, store);
+  Value *indices[MAX_RANK] = {build_copy_number(e, &b, map, copies)};
+  for (int dim = 0; dim < copies->array->type->rank; dim++) indices[1 + dim] = access_index(store, dim);
+  Value *term = build_widened(&b, copies, op_operand(store, 0));
+  Value *total = reduction_combine(&b, &copies->reduction, build_load(&b, copies->memref, indices), term);
+  op_erase(store);
+  return build_store(&b, total, copies->memref, indices);
+}
+
+void emit_scatters(Emitter *e, const Node *map, const Map *clones) {
+  if (!map->loop_count || !op_holds(map->op, OP_STORE)) return;
+  Loop *innermost = map->loops[map->loop_count - 1], *lanes = vector_loop_around(e, innermost);
+  TouchList touches = {0};
+  touches_collect(e->plan, map, &touches);
+  VEC_EACH (touch, touches) {
+    if (touch->op->kind != OP_STORE) continue;
+    Op *store = map_get(clones, touch->op);
+    const Copies *copies = touch->array ? copies_of(e, innermost, touch->array) : NULL;
+    const Op *load = copies ? update_of(e->arena, touch->op).load : NULL;
+    if (load) store = redirect_update(e, map, copies, map_get(clones, load), store);
+    if (lanes && loop_state(e, lanes)->lanes_may_meet && (load || touch_scatters(touch)))
+      op_set_attr(e->context, store, MARK_IN_ORDER, attr_unit(e->context));
+  }
+}
