@@ -176,10 +176,24 @@ static Ir gather_from_register(Translator *t, const Op *gather) {
   return ir_select(t, operand_ir(t, gather, 3), lanes, operand_ir(t, gather, 4));
 }
 
+static bool gathers_from_byte_table(const Translator *t, const Op *op) {
+  if (op->kind != OP_VECTOR_GATHER) return false;
+  const Type *table = access_memref(op)->type;
+  int64_t lanes = type_element_count(op_result(op, 0)->type);
+  return table->rank == 1 && !table->strides && table->element->bits == 8 && lanes >= 32 && is_power_of_two(lanes) &&
+         machine_permutes_table(t->machine, table->sizes[0]) && value_equals(access_index(op, 0), 0);
+}
+
+static Ir gather_from_byte_table(Translator *t, const Op *gather) {
+  Ir offsets = ir_resize(t, operand_ir(t, gather, 2), t->i8, true);
+  Ir lanes = look_up_bytes(t, access_address(t, gather), (int)access_memref(gather)->type->sizes[0], offsets);
+  return ir_select(t, operand_ir(t, gather, 3), lanes, operand_ir(t, gather, 4));
+}
+
 // The operands end in the offsets of a gather or a scatter, the mask, and the vector to store or to pass through.
 void translate_masked_access(Translator *t, const Op *op) {
-  if (has_table_in_register(t, op)) {
-    bind_result(t, op, gather_from_register(t, op));
+  if (gathers_from_byte_table(t, op) || has_table_in_register(t, op)) {
+    bind_result(t, op, (gathers_from_byte_table(t, op) ? gather_from_byte_table : gather_from_register)(t, op));
     return;
   }
   int last = op->operand_count - 1;

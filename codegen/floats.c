@@ -152,8 +152,38 @@ static Ir fit_double(Translator *t, Ir x, bool is_signed) {
   return ir_select(t, ir_compare_int(t, LLVMIntULT, magnitude, exact), x, rounded);
 }
 
+// Before AVX-512, x86 converts 64-bit integers lane by lane. But they mostly fit 32 bits, which it does at once.
+static bool prefers_words(const Translator *t, Ir x, const Type *integer) {
+  return t->is_x86 && !t->machine->has_mask_registers && integer->bits == 64 && ir_lanes(x) > 2;
+}
+
+// What is built next runs unless all lanes fit. Returns the phi that `common` and its result go to.
+static Ir rare_case_begin(Translator *t, Ir fits, Ir common) {
+  enum { ODDS = 1000 };
+  LLVMBasicBlockRef after = ir_block(t, "converted"), rare = ir_block(t, "wide");
+  Ir phi = ir_phi(t, after, LLVMTypeOf(common)), all_fit = IR_INTRINSIC(t, "llvm.vector.reduce.and", fits);
+  ir_incoming(t, phi, common);
+  ir_set_odds(t, LLVMBuildCondBr(t->builder, all_fit, after, rare), ODDS);
+  ir_enter(t, rare);
+  return phi;
+}
+
+static Ir rare_case_end(Translator *t, Ir phi, Ir rare) {
+  ir_incoming(t, phi, rare);
+  ir_if_end(t, LLVMGetInstructionParent(phi));
+  return phi;
+}
+
+static Ir float_from_words(Translator *t, const Type *to, Ir x) {
+  Ir high = ir_binary_int(t, LLVMAnd, ir_binary_int(t, LLVMAdd, x, INT64_C(1) << 31), -(INT64_C(1) << 32));
+  Ir fits = ir_compare_int(t, LLVMIntEQ, high, 0);
+  Ir phi = rare_case_begin(t, fits, ir_cast(t, LLVMSIToFP, ir_resize(t, x, t->i32, true), llvm_type(t, to)));
+  return rare_case_end(t, phi, ir_cast(t, LLVMSIToFP, x, llvm_type(t, to)));
+}
+
 static Ir float_from_integer(Translator *t, const Type *from, const Type *to, Ir x, bool is_signed) {
   LLVMOpcode opcode = is_signed ? LLVMSIToFP : LLVMUIToFP;
+  if (!is_short(to) && is_signed && prefers_words(t, x, from)) return float_from_words(t, to, x);
   if (!is_short(to)) return ir_cast(t, opcode, x, llvm_type(t, to));
   // What an `f32` would round is infinite as an `f16` anyway.
   if (from->bits <= 24 || to->kind == TYPE_F16) return narrow(t, to, ir_cast(t, opcode, x, t->f32));
@@ -162,7 +192,7 @@ static Ir float_from_integer(Translator *t, const Type *from, const Type *to, Ir
 }
 
 // x86 has no conversion that saturates, and LLVM's stand-in goes lane by lane. This clamps to the floats that fit, and
-// mends the result where the largest integer is not one of them. Narrow integers come by way of `i32`.
+// mends the result where the largest integer is not one of them. LLVM packs bytes and halves with saturation.
 static Ir clamp_and_convert(Translator *t, const Type *to, Ir x, bool is_signed) {
   int digits = to->bits - is_signed, precision = ir_element_type(x) == t->f64 ? DBL_MANT_DIG : FLT_MANT_DIG;
   double limit = ldexp(1, digits);
@@ -171,6 +201,7 @@ static Ir clamp_and_convert(Translator *t, const Type *to, Ir x, bool is_signed)
   Ir fitting = ir_select(t, ir_compare_floats(t, LLVMRealOGT, x, least), x, least);
   fitting = ir_select(t, ir_compare_floats(t, LLVMRealOLT, fitting, most), fitting, most);
   if (is_signed) fitting = ir_select(t, ir_is_nan(t, x), ir_float_like(t, x, 0), fitting);
+  if (to->bits == 8 || to->bits == 16) return ir_cast(t, is_signed ? LLVMFPToSI : LLVMFPToUI, fitting, llvm_type(t, to));
   Ir result = ir_cast(t, digits % 32 || !digits ? LLVMFPToSI : LLVMFPToUI, fitting, to->bits <= 32 ? t->i32 : t->i64);
   if (digits > precision) {
     Ir largest = ir_int_like(t, result, (int64_t)(UINT64_MAX >> (64 - digits)));
@@ -179,8 +210,15 @@ static Ir clamp_and_convert(Translator *t, const Type *to, Ir x, bool is_signed)
   return ir_resize(t, result, llvm_type(t, to), is_signed);
 }
 
+static Ir words_from_float(Translator *t, const Type *to, Ir x) {
+  Ir fits = ir_compare_floats(t, LLVMRealOLT, IR_INTRINSIC(t, "llvm.fabs", x), ir_float_like(t, x, 0x1p31));
+  Ir phi = rare_case_begin(t, fits, ir_resize(t, ir_cast(t, LLVMFPToSI, x, t->i32), t->i64, true));
+  return rare_case_end(t, phi, clamp_and_convert(t, to, x, true));
+}
+
 // A float that does not fit saturates, and NaN gives 0.
 static Ir integer_from_float(Translator *t, const Type *to, Ir x, bool is_signed) {
+  if (is_signed && prefers_words(t, x, to)) return words_from_float(t, to, x);
   if (t->is_x86 || to->bits < 32) return clamp_and_convert(t, to, x, is_signed);
   LLVMTypeRef overloads[] = {ir_type_like(x, llvm_type(t, to)), LLVMTypeOf(x)};
   return ir_intrinsic(t, is_signed ? "llvm.fptosi.sat" : "llvm.fptoui.sat", overloads, 2, &x, 1);

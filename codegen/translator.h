@@ -230,6 +230,8 @@ Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir add_integers(Translator *t, const Op *op, Ir a, Ir b);
 // The dot instruction for `op`, which has as many lanes as `like`; null if there is none.
 Ir multiply_pairs(Translator *t, const Op *op, Ir like);
+// `table` has a power of two of bytes, from 16 to 256. `offsets` are bytes too, a power of two from 32 on.
+Ir look_up_bytes(Translator *t, Ir table, int size, Ir offsets);
 Ir reciprocal_root(Translator *t, Ir x);
 // NaN wins, and -0 is below +0.
 Ir extremum(Translator *t, bool is_least, Ir a, Ir b);

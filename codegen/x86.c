@@ -94,6 +94,30 @@ Ir extremum(Translator *t, bool is_least, Ir a, Ir b) {
   return negate(t, least_both_ways(t, a, negate(t, b)));
 }
 
+// Tables of bytes
+
+// `pshufb` looks in 16 entries by the low four bits of an offset, and each higher bit chooses between two such results.
+static Ir look_up_in_part(Translator *t, Ir table, int first, int size, Ir offsets) {
+  if (size == 16) {
+    Ir entries = ir_load(t, LLVMVectorType(t->i8, 16), ir_bytes_on(t, table, first));
+    LLVMSetAlignment(entries, 1);
+    entries = ir_slice(t, entries, 0, 32);
+    return ir_intrinsic(t, "llvm.x86.avx2.pshuf.b", NULL, 0, IR_LIST(entries, ir_binary_int(t, LLVMAnd, offsets, 15)));
+  }
+  Ir low = look_up_in_part(t, table, first, size / 2, offsets);
+  Ir high = look_up_in_part(t, table, first + size / 2, size / 2, offsets);
+  Ir sign = ir_binary_int(t, LLVMMul, offsets, 256 / size);
+  return ir_select(t, ir_compare_int(t, LLVMIntSLT, sign, 0), high, low);
+}
+
+Ir look_up_bytes(Translator *t, Ir table, int size, Ir offsets) {
+  int half = ir_lanes(offsets) / 2;
+  if (half == 16) return look_up_in_part(t, table, 0, size, offsets);
+  Ir low = look_up_bytes(t, table, size, ir_slice(t, offsets, 0, half));
+  Ir high = look_up_bytes(t, table, size, ir_slice(t, offsets, half, half));
+  return LLVMBuildShuffleVector(t->builder, low, high, ir_iota(t, t->i32, ir_lanes(offsets)), "");
+}
+
 // Products of narrow integers
 
 // `pmaddwd` adds the products of the low halves and of the high halves. It wraps round, as a sum of `i32`s does.

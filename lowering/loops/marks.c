@@ -56,6 +56,9 @@ static void settle_lanes(Emitter *e, Loop *loop, SplitList *splits) {
 }
 
 static void note_uneven_work(Emitter *e, const Loop *loop) {
+  VEC_EACH (statement, loop->body)
+    if (statement->node && op_holds(statement->node->op, OP_WHILE))
+      for (const Loop *outer = loop; outer->depth >= 0; outer = outer->parent) loop_state(e, outer)->is_uneven = true;
   if (!loop->span.range) return;
   for (const Loop *outer = loop->parent; outer->depth >= 0; outer = outer->parent)
     if (loop_dependencies(loop) >> outer->depth & 1) loop_state(e, outer)->is_uneven = true;

@@ -179,8 +179,9 @@ static Op *redirect_update(Emitter *e, const Node *map, const Copies *copies, Op
   for (int dim = 0; dim < copies->array->type->rank; dim++) indices[1 + dim] = access_index(store, dim);
   Value *term = build_widened(&b, copies, op_operand(store, 0));
   Value *total = reduction_combine(&b, &copies->reduction, build_load(&b, copies->memref, indices), term);
+  Op *redirected = build_store(&b, total, copies->memref, indices);
   op_erase(store);
-  return build_store(&b, total, copies->memref, indices);
+  return redirected;
 }
 
 void emit_scatters(Emitter *e, const Node *map, const Map *clones) {

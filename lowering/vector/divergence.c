@@ -34,22 +34,20 @@ static bool spread(Divergence *d, const Use *use) {
     // Lanes that start apart count from 0, and a narrow type may not hold that count.
     return operand == 0 ? for_index(user)->type->bits >= 32 : operand != 2;
   case OP_YIELD:
-    if (op_parent(user)->kind != OP_WHILE) mark_result(d, op_parent(user), operand);
+    if (op_parent(user)->kind == OP_WHILE)
+      mark(d, block_argument(op_body(op_parent(user)), operand));
+    else
+      mark_result(d, op_parent(user), operand);
+    return true;
+  case OP_WHILE: mark(d, block_argument(op_body(user), operand)); return true;
+  case OP_CONDITION:
+    if (operand) mark(d, block_argument(op_parent(user)->regions[1].first, operand - 1));
     return true;
   case OP_STORE: return type_is_scalar(op_operand(user, 0)->type);
-  case OP_WHILE:
-  case OP_CONDITION:
   case OP_ASSERT:
   case OP_PREFETCH: return true;
   default: mark_results(d, user); return op_has(user, ELEMENTWISE) || user->kind == OP_LOAD || user->kind == OP_IF;
   }
-}
-
-// Every `scf.while` is taken to diverge.
-static void mark_while(Divergence *d, const Op *loop) {
-  mark_results(d, loop);
-  FOR_EACH_CHILD_BLOCK (block, loop)
-    VEC_EACH (argument, block->arguments) mark(d, *argument);
 }
 
 // Whether running `op` once for all lanes may stand for running it in each.
@@ -63,7 +61,8 @@ bool find_varying_values(const Op *tile, Map *varying) {
   mark(&d, for_index(tile));
   WALK_OPS (op, tile) {
     if (!can_share(op)) return false;
-    if (op->kind == OP_WHILE) mark_while(&d, op);
+    // Lanes may leave it at different times, but those still inside share a counter.
+    if (op->kind == OP_WHILE) mark_results(&d, op);
   }
   while (d.pending.count) {
     const Value *value = VEC_POP(&d.pending);

@@ -57,7 +57,7 @@ static bool takes_one_operation(const Formula *f, const Value *y) {
   return false;
 }
 
-static Value *small_power(Formula *f, Value *x, Value *y) {
+static Value *multiplied_out(Formula *f, Value *x, Value *y) {
   Builder *b = f->b;
   Formula wide = takes_one_operation(f, y) ? *f : in_f64(f);
   Value *is_half = has_fraction(f, y), *size = magnitude(f, y);
@@ -77,6 +77,37 @@ static Value *small_power(Formula *f, Value *x, Value *y) {
   }
   Value *is_one = test(f, y, CMPF_OEQ, 0);
   return choose(f, is_one, number(f, 1), result);
+}
+
+// The powers -1/2 and -3/2 spare the divider: they start from the reciprocal root r in `f32`, whose square is exact in
+// `f64`. With e = 1 - x·r², the power is  r^(-2y) · (1 - e)^y,  and three terms of that series are enough. Wherever
+// `f32` lacks the range, e is large or NaN.
+static Value *corrected_root(Formula *f, Value *x, Value *y) {
+  Builder *b = f->b;
+  Formula wide = in_f64(f);
+  const Type *singles = type_with_element(b->context, f->type, type_float(b->context, TYPE_F32));
+  Value *root = build_unary(b, OP_SQRT, build_cast(b, OP_TRUNCF, x, singles));
+  Value *r = build_cast(b, OP_EXTF, divide(f, build_float(b, singles, 1), root), wide.type);
+  Value *square = multiply(f, r, r), *negated = negate(f, build_cast(b, OP_EXTF, x, wide.type));
+  Value *e = fused(&wide, negated, square, number(&wide, 1));
+  Value *size = build_cast(b, OP_EXTF, magnitude(f, y), wide.type);
+  Value *second = times(&wide, multiply(f, size, plus(&wide, size, 1)), 0.5);
+  Value *correction = multiply(f, e, fused(&wide, e, second, size));
+  Value *is_cube = test(f, y, CMPF_OEQ, -1.5), *power = choose(f, is_cube, multiply(f, square, r), r);
+  Value *result = build_cast(b, OP_TRUNCF, fused(&wide, power, correction, power), f->type);
+  Value *is_rare = test(&wide, magnitude(f, e), CMPF_UGE, 0x1p-20);
+  Op *branch = rare_case_begin(f, is_rare);
+  return rare_case_end(f, branch, choose(f, is_rare, multiplied_out(f, x, y), result), result);
+}
+
+static Value *small_power(Formula *f, Value *x, Value *y) {
+  Value *is_root = test(f, y, CMPF_OEQ, -0.5);
+  is_root = either(f, is_root, test(f, y, CMPF_OEQ, -1.5));
+  if (value_equals(is_root, -1)) return corrected_root(f, x, y);
+  Value *power = multiplied_out(f, x, y);
+  if (value_equals(is_root, 0)) return power;
+  Op *branch = rare_case_begin(f, is_root);
+  return rare_case_end(f, branch, choose(f, is_root, corrected_root(f, x, y), power), power);
 }
 
 Value *formula_pow(Formula *f, Value *x, Value *y) {

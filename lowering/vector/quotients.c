@@ -1,11 +1,10 @@
 #include "lowering/vector/quotients.h"
 
-#include "lowering/vector/access.h"
-#include "lowering/vector/flat.h"
+#include "lowering/vector/gathers.h"
 #include "sair/support/integers.h"
 
 // t / d is t · (2¹⁶ / d + 1) >> 16, for t below 256 and d up to 128: as many lanes as a tile may have.
-enum { RECIPROCAL_BITS = 16, LEAST_PERMUTED_BITS = 128, MAX_LOOP_DEPTH = 3 };
+enum { RECIPROCAL_BITS = 16, MAX_LOOP_DEPTH = 3 };
 
 // Lane l has the quotient  `quotient` + (`phase` + l) / `period`.
 typedef struct {
@@ -103,16 +102,11 @@ Value *widen_division(Widener *w, const Op *op) {
   return build_select(b, is_negative, build_binary(b, OP_SUBI, build_splat(b, zero, w->count), quotients), quotients);
 }
 
-// Lane l is the element `offsets[l]` from `address` on. Codegen keeps so small a table in a register.
+// Lane l is the element `offsets[l]` from `address` on.
 static Value *build_permuted_read(Builder *b, const Address *address, Value *offsets) {
   const Type *element = address->memref->type->element, *type = type_with_element(b->context, offsets->type, element);
   Value *run = build_clipped_read(b, type, address->memref, address->indices, 1, build_constant(b, element, 0));
-  Address table = {.memref = build_alloc(b, OP_ALLOCA, type_memref(b->context, element, type->sizes, 1), NULL)};
-  table.indices[0] = build_index(b, 0);
-  build_vector_store(b, run, &table);
-  Value *all = build_splat(b, build_bool(b, true), lane_count(run));
-  Value *const tail[] = {offsets, all, build_constant(b, type, 0)};
-  return build_vector_access(b, OP_VECTOR_GATHER, &table, tail)->results;
+  return build_permuted(b, run, offsets);
 }
 
 static Value *build_repeated_part(Builder *b, const Op *division, const Periods *p, const Address *row, int first,
@@ -155,8 +149,7 @@ Value *widen_repeating_load(Widener *w, const Op *load) {
   if (!division || !is_power_of_two(w->count)) return NULL;
   Builder *b = &w->b;
   const Type *element = load->results->type, *type = type_vector(b->context, element, w->count);
-  int bits = element->bits < 32 ? LEAST_PERMUTED_BITS : w->machine->vector_bits;
-  int count = (int)min_int(bits / element->bits, w->count);
+  int count = (int)min_int(permuted_lanes(w->machine, element), w->count);
   Periods p = build_periods(w, division);
   Value *divisor = lanes_of(w, op_operand(division, 1)).first;
   Value *fits = is_remainder(division) ? build_compare(b, CMPI_ULE, p.divisor, build_index(b, count))

@@ -6,6 +6,7 @@
 
 #include "lowering/vector/access.h"
 #include "lowering/vector/dots.h"
+#include "lowering/vector/gathers.h"
 #include "lowering/vector/quotients.h"
 #include "lowering/vector/tile.h"
 #include "sair/support/limits.h"
@@ -172,8 +173,9 @@ static void widen_op(Widener *w, const Op *op) {
   } else if (op_has(op, ELEMENTWISE)) {
     set_lanes(w, op->results, widen_elementwise(w, op));
   } else if (op->kind == OP_LOAD) {
-    Value *repeated = widen_repeating_load(w, op);
-    set_lanes(w, op->results, (Lanes){.vector = repeated ? repeated : widen_access(w, op)});
+    Value *permuted = widen_repeating_load(w, op);
+    if (!permuted) permuted = widen_resampling_load(w, op);
+    set_lanes(w, op->results, (Lanes){.vector = permuted ? permuted : widen_access(w, op)});
   } else if (op->kind == OP_STORE) {
     widen_access(w, op);
   } else if (op->kind == OP_PREFETCH) {

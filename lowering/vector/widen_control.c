@@ -153,58 +153,73 @@ static void widen_for(Widener *w, const Op *loop) {
   bind_results(w, loop, wide);
 }
 
-// Moves the builder into a new block for `region`, whose arguments are like `values`.
-static Value **enter_block(Widener *w, Region *region, ValueList values) {
+// What a widened `scf.while` passes round: the lanes still running, each used result as its lanes left it, and then
+// the loop's own values. No select delays those, which mean nothing in a lane that has finished.
+static ValueList begin_while_state(Widener *w, Value *mask, Value *const *kept, int count) {
+  ValueList state = {0};
+  VEC_PUSH(w->scratch, &state, mask);
+  for (int i = 0; i < count; i++) VEC_PUSH(w->scratch, &state, kept[i]);
+  return state;
+}
+
+// Adds the operands of `user` from `first` on, in the form that the arguments of `block` take.
+static void pass_to(Widener *w, ValueList *state, const Op *user, int first, const Block *block) {
+  VEC_EACH (argument, block->arguments) {
+    Value *value = op_operand(user, first + (*argument)->index);
+    VEC_PUSH(w->scratch, state, varies(w, *argument) ? vector_of(w, value) : lanes_of(w, value).first);
+  }
+}
+
+// Widens `block` into `region`, with arguments like `state`. Returns those that hold the results.
+static Value **widen_while_block(Widener *w, const Block *block, Region *region, ValueList state) {
   w->b = (Builder){w->b.context, block_append(w->b.context, region), NULL, w->b.loc};
-  VEC_EACH (value, values) block_add_argument(w->b.context, w->b.block, (*value)->type);
-  return w->b.block->arguments.items;
-}
-
-// The state of a widened `scf.while` is its results so far, the lanes still running, and then its own arguments.
-static void widen_while_test(Widener *w, const Op *loop, Op *wide, ValueList state) {
-  int count = loop->result_count;
-  const Block *test = op_body(loop);
-  Value **arguments = enter_block(w, &wide->regions[0], state);
-  for (int i = 0; i < test->arguments.count; i++) bind(w, block_argument(test, i), arguments[count + 1 + i]);
-  w->mask = arguments[count];
-  widen_block(w, test);
-  Value **passed = ARENA_NEW(w->scratch, Value *, count + 2), **results = wide_operands(w, test->last, 1, loop);
-  for (int i = 0; i < count; i++) passed[1 + i] = build_select(&w->b, w->mask, results[i], arguments[i]);
-  passed[count + 1] = active_where(w, vector_of(w, op_operand(test->last, 0)));
-  passed[0] = build_any(w, passed[count + 1]);
-  build_simple(&w->b, OP_CONDITION, passed, count + 2, NULL);
-}
-
-static void widen_while_body(Widener *w, const Op *loop, Op *wide, ValueList state) {
-  int count = loop->result_count;
-  const Block *body = loop->regions[1].first;
-  Value **arguments = enter_block(w, &wide->regions[1], (ValueList){state.items, count + 1, 0});
-  for (int i = 0; i < count; i++) bind(w, block_argument(body, i), arguments[i]);
-  w->mask = arguments[count];
-  widen_block(w, body);
-  for (int i = 0; i < state.count; i++)
-    state.items[i] = i <= count ? arguments[i] : vector_of(w, op_operand(body->last, i - count - 1));
-  build_simple(&w->b, OP_YIELD, state.items, state.count, NULL);
+  VEC_EACH (value, state) block_add_argument(w->b.context, w->b.block, (*value)->type);
+  Value **arguments = w->b.block->arguments.items, **own = arguments + state.count - block->arguments.count;
+  VEC_EACH (argument, block->arguments) bind(w, *argument, own[(*argument)->index]);
+  w->mask = arguments[0];
+  widen_block(w, block);
+  return arguments + 1;
 }
 
 static void widen_while(Widener *w, const Op *loop) {
-  ValueList state = {0};
+  Builder *b = &w->b;
+  const Block *test = op_body(loop), *body = loop->regions[1].first;
   Value *outer = w->mask;
+  ValueList used = {0};
   for (int i = 0; i < loop->result_count; i++)
-    VEC_PUSH(w->scratch, &state, build_constant(&w->b, wide_type(w, op_result(loop, i)), 0));
-  VEC_PUSH(w->scratch, &state, outer ? outer : build_splat(&w->b, build_bool(&w->b, true), w->count));
-  for (int i = 0; i < loop->operand_count; i++) VEC_PUSH(w->scratch, &state, vector_of(w, op_operand(loop, i)));
-  Op *wide = build_op(&w->b, (OpState){.kind = OP_WHILE,
-                                       .operands = state.items,
-                                       .operand_count = state.count,
-                                       .result_types = value_types(w->scratch, state.items, state.count),
-                                       .result_count = loop->result_count + 1,
-                                       .region_count = 2});
-  widen_while_test(w, loop, wide, state);
-  widen_while_body(w, loop, wide, state);
-  w->b = builder_after(w->b.context, wide);
+    if (op_result(loop, i)->first_use) VEC_PUSH(w->scratch, &used, op_result(loop, i));
+  ValueList entry = begin_while_state(w, outer ? outer : build_splat(b, build_bool(b, true), w->count), NULL, 0);
+  VEC_EACH (result, used) VEC_PUSH(w->scratch, &entry, build_constant(b, wide_type(w, *result), 0));
+  pass_to(w, &entry, loop, 0, test);
+  int count = 1 + used.count + body->arguments.count;
+  const Type **types = ARENA_NEW(w->scratch, const Type *, count);
+  for (int i = 0; i < count; i++)
+    types[i] = i <= used.count ? entry.items[i]->type : wide_type(w, block_argument(body, i - 1 - used.count));
+  Op *wide = build_op(b, (OpState){.kind = OP_WHILE,
+                                   .operands = entry.items,
+                                   .operand_count = entry.count,
+                                   .result_types = types,
+                                   .result_count = count,
+                                   .region_count = 2});
+
+  Value **kept = widen_while_block(w, test, &wide->regions[0], entry);
+  ValueList next = begin_while_state(w, active_where(w, vector_of(w, op_operand(test->last, 0))), kept, used.count);
+  for (int i = 0; i < used.count; i++) {
+    Value *result = vector_of(w, op_operand(test->last, 1 + used.items[i]->index));
+    next.items[1 + i] = build_select(b, w->mask, result, kept[i]);
+  }
+  pass_to(w, &next, test->last, 1, body);
+  ValueList passed = begin_while_state(w, build_any(w, next.items[0]), next.items, next.count);
+  build_simple(b, OP_CONDITION, passed.items, passed.count, NULL);
+
+  kept = widen_while_block(w, body, &wide->regions[1], next);
+  next = begin_while_state(w, w->mask, kept, used.count);
+  pass_to(w, &next, body->last, 0, test);
+  build_simple(b, OP_YIELD, next.items, next.count, NULL);
+
+  *b = builder_after(b->context, wide);
   w->mask = outer;
-  bind_results(w, loop, wide);
+  for (int i = 0; i < used.count; i++) bind(w, used.items[i], op_result(wide, 1 + i));
 }
 
 // The value in the one lane where `chosen` holds.

@@ -14,6 +14,7 @@ typedef struct {
   bool has_fma;
   bool has_masked_loads;   // Of 32- and 64-bit elements, in one instruction.
   bool has_mask_registers; // Masked loads and stores of every element size are cheap.
+  bool has_permutes;       // One instruction puts lanes, or 16 bytes, in an order that is known only at run time.
   bool prefers_minimum;    // The exact minimum of two floats takes fewer instructions than their maximum.
   bool has_half_dots;      // One instruction adds two products of `i16`s in each lane.
   bool has_bf16_dots;      // Likewise, and faster than two multiply-adds.
@@ -27,6 +28,10 @@ typedef struct {
   bool check_bounds; // Check every load and store.
 } Machine;
 
+// Whether a table of so many bytes is best searched in registers, 16 entries at a time.
+static inline bool machine_permutes_table(const Machine *machine, int64_t bytes) {
+  return machine->has_permutes && bytes >= 16 && bytes <= 256 && !(bytes & (bytes - 1));
+}
 static inline int machine_team(const Machine *machine) { return machine->threads ? machine->threads : machine->cores; }
 // Iterations enough to keep the threads evenly busy.
 static inline int64_t machine_tasks(const Machine *machine) { return 4 * (int64_t)machine_team(machine); }

@@ -139,9 +139,8 @@ static Value *fold_by_operator(Body *body, Value *accumulator, Value *term) {
   return build_binary(&body->b, kind, accumulator, term);
 }
 
-Item body_fold(Body *body, int accumulator, int64_t steps) {
+static Item fold_into(Body *body, Item held, Item term, int64_t steps) {
   Builder *b = &body->b;
-  Item held = input(body, accumulator), term = body_term(body, held.value->type);
   double total = held.magnitude + (double)steps * term.magnitude;
   switch (random_below(body->maker->random, 8)) {
   case 0:
@@ -154,6 +153,39 @@ Item body_fold(Body *body, int accumulator, int64_t steps) {
   }
   default: return noted(body, fold_by_operator(body, held.value, term.value), total);
   }
+}
+
+Item body_fold(Body *body, int accumulator, int64_t steps) {
+  Item held = input(body, accumulator);
+  return fold_into(body, held, body_term(body, held.value->type), steps);
+}
+
+static void place_in(Body *body, Value *array, Value **indices) {
+  for (int dim = 0; dim < array->type->rank; dim++) {
+    Value *term = body_term(body, type_index(body->b.context)).value;
+    indices[dim] = build_binary(&body->b, OP_REMUI, term, build_dim(&body->b, array, dim));
+  }
+}
+
+// Mostly an update. Now and then it overwrites, looks at another element, or happens only under a condition.
+void body_scatter(Body *body, int64_t steps) {
+  Builder *b = &body->b;
+  Random *random = body->maker->random;
+  Value *array = body_input(body->op, 0), *indices[MAX_DIMS];
+  const Type *type = array->type->element;
+  Item term = body_term(body, type);
+  Op *branch = NULL;
+  if (random_chance(random, 15))
+    branch = build_if_begin(b, random_comparison(body, term.value, constant(body, type, 1).value), NULL, 0);
+  if (!type_is_float(type) && random_chance(random, 20)) {
+    place_in(body, array, indices);
+    term = add(body, term, (Item){.value = build_load(b, array, indices)});
+  }
+  place_in(body, array, indices);
+  if (random_chance(random, 85))
+    term = fold_into(body, (Item){.value = build_load(b, array, indices), .magnitude = 3}, term, steps);
+  build_store(b, term.value, array, indices);
+  if (branch) build_if_end(b, branch, NULL);
 }
 
 void body_arg_extreme(Body *body, Item *key, Item *place) {

@@ -87,6 +87,9 @@ static void add_level(Decider *d, const Op *op, Nest *nest, int dim) {
   if (random_chance(d->random, 12)) loop.decision.unroll = random_between(d->random, 1, 4);
   if (random_chance(d->random, is_finest(&loop) ? 20 : 3))
     loop.decision.vectorize = RANDOM_PICK(d->random, int, 2, 3, 4, 8, 16);
+  if (op_holds(op, OP_STORE) && random_chance(d->random, loop.decision.parallel ? 80 : 25))
+    loop.decision.private_copies = RANDOM_PICK(d->random, int, 1, 2, 3, 4, 8);
+  if (op_holds(op, OP_STORE) && is_finest(&loop) && random_chance(d->random, 25)) loop.decision.vectorize = 4;
   push_loop(d, nest, loop);
 }
 
@@ -99,7 +102,7 @@ static bool may_open(const Op *op, const Shape *shape, const Nest *nest, int dim
 
 static void cover_domain(Decider *d, const Op *op, Nest *nest) {
   const Shape *shape = domain_shape(d->context, op);
-  bool shuffles = random_chance(d->random, 60);
+  bool shuffles = random_chance(d->random, op_holds(op, OP_STORE) ? 10 : 60);
   for (;;) {
     int chosen = NO_DIM, candidates = 0;
     for (int dim = 0; dim < domain_rank(op); dim++) {
@@ -199,7 +202,7 @@ static Decisions random_decisions(Decider *d, const Op *op) {
 static void decide(Decider *d, Op *op) {
   Context *context = d->context;
   const Attr *instances[2];
-  int count = 1 + random_chance(d->random, 6);
+  int count = 1 + (random_chance(d->random, 6) && !op_holds(op, OP_STORE));
   for (int i = 0; i < count; i++) {
     Decisions decisions = random_decisions(d, op);
     decisions.operands = random_sources(d, op);

@@ -90,6 +90,8 @@ Body body_begin(Maker *m, Op *op, const Dims *dims, const Operands *operands, in
 Item body_term(Body *body, const Type *type);
 // The next value of an accumulator that is updated `steps` times. It is often a reduction that the compiler knows.
 Item body_fold(Body *body, int accumulator, int64_t steps);
+// Stores into input 0, a memref, at a computed place. That happens `steps` times in all.
+void body_scatter(Body *body, int64_t steps);
 // Sets the next values of accumulators 0 and 1: an extreme, and where it is.
 void body_arg_extreme(Body *body, Item *key, Item *place);
 void body_end(Body *body, const Item *results, int count);

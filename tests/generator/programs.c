@@ -236,6 +236,22 @@ static void make_op(Maker *m) {
   }
 }
 
+static void make_scatter(Maker *m) {
+  Item source = recent_item(m);
+  Dims dims = dims_vary(m, &source.dims);
+  int64_t sizes[] = {RANDOM_PICK(m->random, int, 2, 5, 19), 3};
+  int rank = 1 + random_chance(m->random, 20), count = 1 + random_chance(m->random, 20);
+  Operands operands = {0};
+  try_operand(m, &operands, &dims, &(Item){.value = make_array_argument(m, m->element, sizes, rank, false)});
+  add_body_operands(m, &operands, &dims, &source);
+  Body body = body_begin(m, build_over(m, OP_MAP, &dims, dims.rank, &operands, NULL, 0), &dims, &operands, 1);
+  for (int i = 0; i < count; i++) body_scatter(&body, count * dims_points(&dims, 0));
+  body_end(&body, NULL, 0);
+  m->sample->scatters = true;
+  // Two different operators may take the total anywhere.
+  if (count > 1 && type_is_float(m->element)) m->sample->rounds = true;
+}
+
 // The memref of an input that `item` fits, so that the program updates it in place; or a new one.
 static Value *choose_destination(Maker *m, const Item *item, Operands *operands, Dims *dims) {
   VEC_EACH (input, m->items) {
@@ -327,5 +343,7 @@ void sample_make_program(Sample *sample) {
     make_input(&m, &dims, m.element);
   }
   for (int i = RANDOM_PICK(m.random, int, 1, 1, 2, 2, 3, 3, 4, 5, 7); i > 0; i--) make_op(&m);
+  Random aside = {~m.random->state}; // So that the other programs stay as their seeds have them.
+  if (random_chance(&aside, 15)) make_scatter(&m);
   end_function(&m, make_outputs(&m));
 }

@@ -2,7 +2,7 @@
 // holds for each element the numbers of the first iterations that read and wrote it.
 #include "tests/generator/races.h"
 
-#include "sair/dialects/builder.h"
+#include "sair/analysis/scatters.h"
 
 enum { READER, WRITER, ROLE_COUNT };
 
@@ -46,9 +46,13 @@ static void watch_loop(Context *context, Op *loop, OpList accesses, Value *count
   Watch watch = {.context = context, .start = build_load(&before, counter, NULL), .shadows = {.arena = context->arena}};
   watch.iteration = build_binary_int(&inside, OP_ADDI, build_load(&inside, counter, NULL), 1);
   build_store(&inside, watch.iteration, counter, NULL);
+  Map in_order = {.arena = context->arena};
+  WALK_OPS (op, loop)
+    if (loop->kind == OP_FOR && op_attr(op, MARK_IN_ORDER)) map_put(&in_order, access_memref(op), op);
   VEC_EACH (access, accesses) {
     Value *memref = access_memref(*access);
     if ((*access)->kind != OP_STORE || !op_contains(loop, *access) || op_defines_inside(loop, memref)) continue;
+    if (map_get(&in_order, memref)) continue;
     if (!map_get(&watch.shadows, memref)) map_put(&watch.shadows, memref, build_shadow(context, memref));
   }
   VEC_EACH (access, accesses) {

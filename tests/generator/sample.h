@@ -14,6 +14,7 @@ typedef struct {
   Map block_sizes; // Of each range that runs over one block of another: the points in a block.
   bool is_large;   // Its sizes are past the scheduler's register tiles.
   bool rounds;     // Some floating-point result may be inexact, so it depends on the order of a reduction.
+  bool scatters;   // Its result may depend on the order of an op's points.
   // Of a formula: its text, and what each element of the last argument may become under relaxed floats.
   const char *notation;
   const Interval *allowed;

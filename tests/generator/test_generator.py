@@ -16,7 +16,7 @@ def test_accepted_decisions_keep_the_results() -> None:
 
 
 @pytest.mark.sampled
-@pytest.mark.parametrize("rule", [34, 35, 45, 46, 47, 48, 52])
+@pytest.mark.parametrize("rule", [34, 35, 45, 46, 47, 48, 52, 57])
 def test_results_go_wrong_without_a_rule(rule: int) -> None:
     done = execute(GENERATOR, "--waive", rule, "--count", 5000, "--jit-every", 0, "--failures", 1, status=1)
     assert " is wrong: " in done.stdout

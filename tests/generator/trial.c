@@ -212,6 +212,7 @@ static Op *copy_of_module(const Trial *t) {
 static bool is_legal(const Trial *t) {
   Op *copy = copy_of_module(t);
   if (!verify_module(t->context, t->module)) return false;
+  if (t->sample.scatters && t->context->diags->count) return false; // It warns that the order may change.
   const Plan *plan =
       complete_program(t->context, t->context->arena, op_collect(t->context->arena, copy, OP_PROGRAM).items[0]);
   return plan && (!t->codegen.machine.strict_fp || plan_check_strict_order(plan));
