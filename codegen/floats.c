@@ -201,7 +201,8 @@ static Ir clamp_and_convert(Translator *t, const Type *to, Ir x, bool is_signed)
   Ir fitting = ir_select(t, ir_compare_floats(t, LLVMRealOGT, x, least), x, least);
   fitting = ir_select(t, ir_compare_floats(t, LLVMRealOLT, fitting, most), fitting, most);
   if (is_signed) fitting = ir_select(t, ir_is_nan(t, x), ir_float_like(t, x, 0), fitting);
-  if (to->bits == 8 || to->bits == 16) return ir_cast(t, is_signed ? LLVMFPToSI : LLVMFPToUI, fitting, llvm_type(t, to));
+  if (to->bits == 8 || to->bits == 16)
+    return ir_cast(t, is_signed ? LLVMFPToSI : LLVMFPToUI, fitting, llvm_type(t, to));
   Ir result = ir_cast(t, digits % 32 || !digits ? LLVMFPToSI : LLVMFPToUI, fitting, to->bits <= 32 ? t->i32 : t->i64);
   if (digits > precision) {
     Ir largest = ir_int_like(t, result, (int64_t)(UINT64_MAX >> (64 - digits)));

@@ -123,7 +123,7 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->vector_registers = has_avx512 || is_arm ? 32 : 16;
   machine->has_fma = target->features & HAS_FMA || is_arm;
   machine->has_masked_loads = target->features & HAS_AVX;
-  machine->has_permutes = !is_arm && machine->vector_bits > 128 && machine->has_fma; // AVX2.
+  machine->has_permutes = !is_arm && machine->vector_bits > 128 && machine->has_fma;     // AVX2.
   machine->has_half_dots = !is_arm && (machine->vector_bits == 128 || machine->has_fma); // AVX alone lacks it.
   machine->has_bf16_dots = target->features & HAS_AVX512BF16;
   machine->has_byte_dots = target->features & HAS_DOTPROD;

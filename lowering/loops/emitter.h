@@ -41,9 +41,9 @@ typedef struct {
   SplitList run_splits;   // The sums whose blocks span several windows, until this loop ends.
   int64_t block_trips;
   TemporaryList thread_arrays;
-  VEC(Copies *) copies; // Those that live around this loop.
-  Value *chunk;         // The current one, if threads share the loop in chunks.
-  bool lanes_may_meet;  // In an array that they scatter to.
+  VEC(Copies *) copies;          // Those that live around this loop.
+  Value *chunk;        // The current one, if threads share the loop in chunks.
+  bool lanes_may_meet; // In an array that they scatter to.
 } LoopState;
 
 // One thing to do before a statement.

@@ -138,7 +138,7 @@ static Band band_of(Scheduler *scheduler, Kernel *kernel) {
 }
 
 static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {
-  if (kernel->is_irregular || kernel->anchors) return false;
+  if (kernel->is_irregular || kernel->scatters || kernel->anchors) return false;
   Stage next = {.kernel = kernel};
   Band longer = *band, alone = band_of(scheduler, kernel);
   if (!(longer.shared = find_shared_axes(scheduler, band, &next))) return false;

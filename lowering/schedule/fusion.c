@@ -162,6 +162,13 @@ static bool stays_before(const Member *member, const Member *other, const Placem
   return true;
 }
 
+// A scatter shares its loops only with maps, and keeps the order of its axes.
+static bool suits_scatters(const Kernel *host, const Kernel *kernel, const Placement *placement) {
+  for (int axis = 0; kernel->scatters && axis < kernel->rank; axis++)
+    if (placement->axes[axis] != axis) return false;
+  return !(host->scatters || kernel->scatters) || !(host->carried | kernel->carried);
+}
+
 static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, bool host_uses_it) {
   if (host->is_irregular || kernel->is_irregular || host->is_operand || kernel->is_operand) return false;
   Placement placement = {0};
@@ -170,6 +177,7 @@ static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, b
     return false;
   if (host->members.count >= MAX_KERNEL_MEMBERS && placement.first_use != PHASE_PROLOGUE) return false;
 
+  if (!suits_scatters(host, kernel, &placement)) return false;
   bool is_whole = placement.covered == (host->parallel | host->carried);
   if (is_whole ? kernel->carried && host->carried : placement.covered != host->parallel || kernel->carried)
     return false;
@@ -181,6 +189,7 @@ static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, b
     host_scan(host, kernel, &placement);
   else if (kernel->carried)
     host_reduction(host, kernel, &placement);
+  host->scatters |= kernel->scatters;
   move_members(scheduler, host, kernel, &placement, phase);
   return true;
 }

@@ -2,6 +2,7 @@
 #include "lowering/schedule/kernel.h"
 
 #include "lowering/schedule/dependences.h"
+#include "lowering/schedule/scatters.h"
 
 static bool has_plain_inputs(const Op *op) {
   for (int i = 0; i < input_count(op); i++) {
@@ -123,6 +124,7 @@ static bool respects_dependences(Kernel *kernel) {
       if (members_meet(*member, *other)) return false;
   }
   if (!ordered) return true;
+  if (!kernel->carried && op_only_scatters(kernel->members.items[0]->op)) return kernel->scatters = true;
   if (kernel->carried || ordered == kernel->parallel || (ordered & (ordered - 1)) || (ordered & kernel->anchors))
     return false;
   kernel->parallel &= ~ordered;

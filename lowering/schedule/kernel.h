@@ -83,6 +83,7 @@ struct Kernel {
   // Its loops are left to the defaults: its points depend on each other in ways that no scan has, or it does not
   // compute.
   bool is_irregular;
+  bool scatters;   // Its points may meet in memory, though its axes count as parallel. See scatters.h.
   bool is_operand; // Of one reduction, which decides its loops.
   bool is_bound;   // Of the rows of one kernel, in whose loops it runs.
   bool is_scan; // It carries values by `fby`, or through memory; otherwise `carried` axes are those of a `map_reduce`.

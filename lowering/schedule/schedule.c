@@ -10,6 +10,7 @@
 #include "lowering/schedule/nest.h"
 #include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/row_bounds.h"
+#include "lowering/schedule/scatters.h"
 #include "lowering/schedule/small_case.h"
 #include "sair/analysis/aliasing.h"
 
@@ -82,6 +83,10 @@ static void decide_loops(Scheduler *scheduler, KernelList kernels) {
   for (int at = 0; at < kernels.count;) {
     if (kernels.items[at]->is_irregular) {
       decide_order_only(scheduler, kernels.items[at++]);
+      continue;
+    }
+    if (kernels.items[at]->scatters) {
+      scatters_decide(scheduler, kernels.items[at++]);
       continue;
     }
     Band band = band_form(scheduler, kernels.items + at, kernels.count - at);

@@ -140,3 +140,15 @@ Typical typical_extent(const Map *sizes, const Value *range) {
   extent.value = ceil(extent.value / (double)dyn_range_step(range->op));
   return extent;
 }
+
+Typical typical_elements(const Map *sizes, const Value *memref) {
+  Query query = {sizes, MAX_STEPS};
+  Typical elements = exactly(1);
+  for (int dim = 0, operand = 0; dim < memref->type->rank; dim++) {
+    Typical size = memref->type->sizes[dim] != DYNAMIC ? exactly(memref->type->sizes[dim])
+                   : value_is_allocation(memref)       ? typical_value(&query, op_operand(memref->op, operand++))
+                                                       : given_size(&query, memref, dim);
+    elements = from_both(elements.value * size.value, elements, size);
+  }
+  return elements;
+}

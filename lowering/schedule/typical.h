@@ -12,3 +12,5 @@ typedef struct {
 
 // The number of points of a range. `sizes` is as in `ScheduleOptions`.
 Typical typical_extent(const Map *sizes, const Value *range);
+// The number of elements of a memref.
+Typical typical_elements(const Map *sizes, const Value *memref);

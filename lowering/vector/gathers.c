@@ -90,7 +90,8 @@ Value *widen_resampling_load(Widener *w, const Op *load) {
   Value *beyond = build_across_lanes(b, OP_ORI, build_binary_int(b, OP_ANDI, spread, INT64_C(-2) * count));
   Value *is_near = build_compare(b, CMPI_EQ, beyond, zero);
   const Type *type = type_vector(b->context, element, w->count);
-  Op *branch = build_if_begin(b, build_binary(b, OP_ANDI, is_near, build_compare(b, CMPI_SGE, last_start, zero)), &type, 1);
+  Op *branch =
+      build_if_begin(b, build_binary(b, OP_ANDI, is_near, build_compare(b, CMPI_SGE, last_start, zero)), &type, 1);
   Value **reads = ARENA_NEW(w->scratch, Value *, parts);
   for (int i = 0; i < parts; i++) reads[i] = build_window_read(b, &row, windows[i]);
   build_else(b, branch, (Value *[]){build_joined(b, reads, 1, parts)});

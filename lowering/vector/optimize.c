@@ -37,7 +37,7 @@ static void hoist_allocas(const LoopPass *pass) {
 }
 
 static void remove_marks(const LoopPass *pass, Op *op) {
-  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE, MARK_PADDED,
+  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE,  MARK_PADDED,
                                       MARK_CLIPS,     MARK_DOT,    MARK_CUT,  MARK_SPARE, MARK_IN_ORDER};
   for (int i = 0; i < COUNT_OF(marks); i++)
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);

@@ -33,6 +33,9 @@ static const struct {
   double mask;         // Cycles to find the lanes that a guard or an edge lets through.
   double guard;        // Cycles to test that a row exists.
   double border;       // Cycles to tell that a tap is clear of the borders.
+  double update;       // Cycles to load, change and store one element at a computed place.
+  double forwarding;   // Cycles before a load gets what a store has left.
+  double meeting;      // The share of a scatter's points that hit the element of the point before, as in an image.
   double trip;         // Cycles to go round a loop.
   double loop;         // Cycles to set one up, and to leave it.
   double code; // The share by which each instruction in a loop slows it, as it crowds the decoders and registers.
@@ -61,6 +64,9 @@ static const struct {
     .mask = 2,
     .guard = 1,
     .border = 2,
+    .update = 1,
+    .forwarding = 5,
+    .meeting = 0.5,
     .trip = 0.5,
     .loop = 4,
     .code = 4e-4,
