@@ -79,6 +79,7 @@ static void obey_marks(const LoopPass *pass) {
   tidy(pass);
   read_clipped_spans(pass);
   forward_accesses(pass);
+  carry_accesses(pass);
   transpose_columns(pass);
   prefetch_columns(pass);
   stream_stores(pass);

@@ -43,6 +43,8 @@ void unroll_long_loops(const LoopPass *pass);
 void read_clipped_spans(const LoopPass *pass);
 // Reuses the values of earlier loads and stores, and erases stores that are overwritten.
 void forward_accesses(const LoopPass *pass);
+// Hands what a recurrence stores to the next trip of its loop in a register.
+void carry_accesses(const LoopPass *pass);
 // Turns the accesses to adjacent columns into accesses to rows, and shuffles.
 void transpose_columns(const LoopPass *pass);
 // Asks early for the scalars that a register tile reads down a column.

@@ -156,7 +156,7 @@ static bool find_reference(const Plan *plan, const Touch *touch, const Loop *loo
   const Node *node = touch->node;
   uint64_t dims = loop_dims(node, loop->depth);
   if (dims & (dims - 1)) return false;
-  int along = dims ? __builtin_ctzll(dims) : -1;
+  int along = loop_repeats(node, loop->depth) ? -1 : __builtin_ctzll(dims);
   Viewpoint *view = ARENA_NEW(plan->arena, Viewpoint, 1);
   *view = (Viewpoint){{.depth = view_depth, .define = view_define}, plan, node, loop, along, depths};
   if (touch->input && !is_fixed(view, mapping_compose(plan->context, node->point, touch->input->mapping))) return false;
