@@ -184,6 +184,8 @@ static Ir *call_internal(Translator *t, const Op *call, const Op *callee, const 
 
 void translate_call(Translator *t, const Op *call) {
   const Op *callee = referenced_symbol(t, call);
+  if (op_attr(callee, MARK_AWAIT) && call->operand_count == 1 && op_operand(call, 0)->type->kind == TYPE_INDEX)
+    translate_await(t, call);
   Ir *arguments = operand_irs(t, call, 0, call->operand_count);
   Ir *results =
       func_is_external(callee) ? call_external(t, callee, arguments) : call_internal(t, call, callee, arguments);

@@ -121,8 +121,9 @@ static void translate_threaded(Translator *t, const Op *loop) {
 
   Ir threads = ir_select(t, is_large, ir_i32(t, t->machine->threads), ir_i32(t, 1));
   if (outline.frame.fuel) fuel_hand_over(t);
+  Sharing sharing = op_attr(loop, MARK_ORDERED) ? SHARING_ORDERED : op_attr(loop, MARK_UNEVEN) ? SHARING_UNEVEN : SHARING_EVEN;
   Ir status = CALL_SUPPORT(t, "sair.pool_run", t->frame->thread, outline.frame.function, outline.record, total, threads,
-                           ir_i32(t, op_attr(loop, MARK_UNEVEN) != NULL));
+                           ir_i32(t, sharing));
   if (outline.frame.fuel) fuel_take_back(t);
   unwind_if(t, status);
 }
@@ -134,6 +135,13 @@ static void translate_serial(Translator *t, const Op *loop) {
   run_range(t, &space, ir_index(t, 0), space.total);
   VEC_EACH (release, releases) translate_in_place(t, *release);
   ir_if_end(t, after);
+}
+
+// Only the outermost parallel loop has threads.
+void translate_await(Translator *t, const Op *call) {
+  const Op *loop = op_enclosing(call, OP_PARALLEL);
+  if (t->machine->threads != 1 && loop && !op_enclosing(loop, OP_PARALLEL))
+    unwind_if(t, CALL_SUPPORT(t, "sair.pool_await", t->frame->thread, operand_ir(t, call, 0)));
 }
 
 void translate_parallel(Translator *t, const Op *loop) {

@@ -209,6 +209,7 @@ void strips_end(Translator *t, const Strips *strips, const Ir *carried, const Ir
 
 // parallel.c and work.c
 void translate_parallel(Translator *t, const Op *loop);
+void translate_await(Translator *t, const Op *call);
 // Whether a parallel loop at this point is shared among threads. One inside another is not.
 bool runs_on_threads(const Translator *t);
 // Roughly how many instructions a loop or a branch will run, as a `float`.

@@ -26,6 +26,7 @@
   X(workspaces_own, ptr)      \
   X(pool_run, i32)            \
   X(pool_claim, i32)          \
+  X(pool_await, i32)          \
   X(processor_choose, i32)    \
   X(power, i64)
 
@@ -52,6 +53,7 @@ typedef struct {
   uintptr_t stack_limit; // Set if the code checks it.
   int number;            // 0 for the caller.
   bool is_in_team;
+  struct Share *share; // Of the innermost parallel loop, if threads follow each other through it.
 } Thread;
 
 // call.c
@@ -120,18 +122,28 @@ Workspaces *workspaces_own(void);
 // pool.c
 
 // The iterations that a thread has claimed.
-typedef struct {
+typedef struct Share {
   int64_t begin, end;
   struct Job *job;
+  int64_t position; // In an ordered loop: the last that this iteration awaited.
+  int64_t cleared;  // The furthest that the iteration before has been seen to finish.
 } Share;
+
+typedef enum {
+  SHARING_EVEN,
+  SHARING_UNEVEN,  // Some iterations take much longer than others.
+  SHARING_ORDERED, // One iteration at a time, in order, each paced by the one before.
+} Sharing;
 
 // Runs its share, and each that `pool_claim` then gives it. Returns 1 after a fault, and otherwise 0.
 typedef int LoopBody(Thread *thread, void *record, Share *share);
 
 // Runs `total` iterations on up to `threads` threads; with 0, on as many as the caller may use. Returns as a body does.
-int pool_run(Thread *thread, LoopBody *body, void *record, int64_t total, int threads, int is_uneven);
+int pool_run(Thread *thread, LoopBody *body, void *record, int64_t total, int threads, Sharing sharing);
 // Whether there was another share to put in place of this one.
 int pool_claim(Thread *thread, Share *share);
+// As MARK_AWAIT says. Returns 1 if the call has failed, or was cancelled, meanwhile.
+int pool_await(Thread *thread, int64_t position);
 
 // processor.c
 

@@ -58,16 +58,30 @@ static void pause_processor(void) {
 #endif
 }
 
-// Whether `state` stopped being `value` within a short while. One who `yields` lets any other thread go first.
+// False once it has spun for long enough. One who `yields` lets any other thread go first.
+static bool spin(Wait *wait, bool yields) {
+  pause_processor();
+  if (++wait->pauses < PAUSES_PER_LOOK_AT_CLOCK) return true;
+  int64_t now = nanoseconds();
+  if (!wait->end) wait->end = now + SPIN_NANOSECONDS;
+  if (now > wait->end) return false;
+  wait->pauses = 0;
+  if (yields) sched_yield();
+  return true;
+}
+
+// Whether `state` stopped being `value` within a short while.
 static bool spin_while(const atomic_int *state, int value, bool yields) {
-  for (int64_t end = 0;;) {
-    for (int i = 0; i < PAUSES_PER_LOOK_AT_CLOCK; i++, pause_processor())
-      if (*state != value) return true;
-    int64_t now = nanoseconds();
-    if (!end) end = now + SPIN_NANOSECONDS;
-    if (now > end) return false;
-    if (yields) sched_yield();
-  }
+  for (Wait wait = {0}; *state == value;)
+    if (!spin(&wait, yields)) return false;
+  return true;
+}
+
+bool wait_briefly(Wait *wait) {
+  if (spin(wait, true)) return true;
+  wait->pauses = PAUSES_PER_LOOK_AT_CLOCK;
+  nanosleep(&(struct timespec){.tv_nsec = SPIN_NANOSECONDS / 4}, NULL);
+  return false;
 }
 
 static bool change(atomic_int *state, int from, int to) { return atomic_compare_exchange_strong(state, &from, to); }

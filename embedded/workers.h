@@ -16,6 +16,14 @@ typedef struct Task {
   fenv_t floats;
 } Task;
 
+// A wait for something that another thread is working towards. It starts zeroed.
+typedef struct {
+  int pauses;
+  int64_t end; // Of the time for which it spins.
+} Wait;
+// Spins for a moment. Once the wait has been long, it sleeps instead, and returns false: a time to poll.
+bool wait_briefly(Wait *wait);
+
 // The environment and the cgroup's quota are read for the first task. This has them read again for the next.
 void workers_review_allowance(void);
 

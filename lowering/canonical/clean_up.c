@@ -5,6 +5,7 @@
 #include "lowering/canonical/control_flow.h"
 #include "lowering/passes.h"
 #include "sair/dialects/fold.h"
+#include "sair/dialects/pipelining.h"
 
 // A block that the walk is inside. Its `id` is its place in the stack of scopes.
 typedef struct {
@@ -158,7 +159,7 @@ static bool is_expression(const Op *op) {
 // Whether `op` has given way to others, which have yet to be cleaned.
 static bool simplify(Cleaner *c, Op *op) {
   if (op->kind == OP_IF) return inline_decided_branch(c, op);
-  if (op->kind == OP_FOR) return inline_short_loop(c, op);
+  if (op->kind == OP_FOR) return !loop_is_stage(op) && inline_short_loop(c, op);
   Value *folded = is_expression(op) ? op_fold(c->context, op) : NULL;
   if (folded) op_replace(op, &folded);
   return folded != NULL;

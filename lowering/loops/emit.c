@@ -3,6 +3,7 @@
 #include "lowering/defaults/defaults.h"
 #include "lowering/loops/checks.h"
 #include "lowering/loops/floats.h"
+#include "lowering/loops/pipelines.h"
 #include "lowering/loops/temporaries.h"
 #include "lowering/passes.h"
 #include "sair/analysis/aliasing.h"
@@ -88,7 +89,9 @@ bool emit_loops(Context *context, Op *module, const Machine *machine) {
   survey_calls(context, module);
   if (!machine->strict_fp) block_loop_sums(context, module);
   insert_checks(context, module, machine->check_bounds);
-  if (!emit_inside(context, module, machine)) return false;
+  Pipelines pipelines = {0};
+  if (!find_pipelines(context, context->arena, module, &pipelines) || !emit_inside(context, module, machine)) return false;
+  VEC_EACH (pipeline, pipelines) fuse_stages(pipeline, machine);
   assert_against_misuses(context, module);
   clean_up(context, module);
   if (!machine->strict_fp) fuse_products(context, module, machine->has_fma);

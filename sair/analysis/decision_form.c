@@ -1,5 +1,6 @@
 // V21 to V26: what each `instances` and `copies` attribute must look like by itself. After this, `decisions_read` may
 // trust it.
+#include "sair/analysis/attribute_keys.h"
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"
 #include "sair/ir/spelling.h"
@@ -17,13 +18,6 @@ typedef struct {
 } Form;
 
 #define FORM_ERROR(form, ...) diag_error((form)->context->diags, (form)->op->loc, __VA_ARGS__)
-
-typedef struct {
-  const char *name;
-  AttrKind kind;
-  const char *expected;
-  bool is_required;
-} Key;
 
 static const Key DECISION_KEYS[] = {
     {"sequence", ATTR_SCALAR, "an i64", false},
@@ -62,38 +56,6 @@ const char *default_expansion(OpKind kind) {
   }
 }
 
-static bool is_source(const Attr *attr) {
-  return attr->kind == ATTR_INSTANCE || attr->kind == ATTR_COPY || attr->kind == ATTR_UNIT;
-}
-
-static bool has_kind(const Attr *attr, AttrKind kind) {
-  if (kind == ATTR_INSTANCE) return is_source(attr);
-  if (attr->kind != kind) return false;
-  return kind != ATTR_SCALAR || (attr->type->kind == TYPE_INTEGER && attr->type->bits == 64);
-}
-
-static bool report_unknown_key(const Form *form, const char *name, const Key *keys, const char *what) {
-  Text known = {.arena = form->arena};
-  for (const Key *key = keys; key->name; key++) text_printf(&known, "%s'%s'", key == keys ? "" : ", ", key->name);
-  return FORM_ERROR(form, "%s has no key '%s'; its keys are %s", what, name, text_string(&known));
-}
-
-static bool check_keys(const Form *form, const Attr *dict, const Key *keys, const char *what) {
-  if (dict->kind != ATTR_DICT)
-    return FORM_ERROR(form, "%s must be a dictionary, but is %s", what, attr_spelling(form->context, dict));
-  for (const NamedAttr *entry = dict->entries; entry < dict->entries + dict->count; entry++) {
-    const Key *key = keys;
-    while (key->name && strcmp(key->name, entry->name) != 0) key++;
-    if (!key->name) return report_unknown_key(form, entry->name, keys, what);
-    if (!has_kind(entry->value, key->kind))
-      return FORM_ERROR(form, "'%s' must be %s, but is %s", key->name, key->expected,
-                        attr_spelling(form->context, entry->value));
-  }
-  for (const Key *key = keys; key->name; key++)
-    if (key->is_required && !dict_get(dict, key->name)) return FORM_ERROR(form, "%s needs a '%s'", what, key->name);
-  return true;
-}
-
 static bool check_factor(const Form *form, const Attr *loop, const char *name, int limit, int64_t *product) {
   const Attr *factor = dict_get(loop, name);
   if (!factor) return true;
@@ -111,7 +73,7 @@ static bool check_loop_keys(const Form *form, const Attr *loops) {
   int64_t product = 1;
   for (int i = 0; i < loops->count; i++) {
     const Attr *loop = loops->items[i];
-    if (!check_keys(form, loop, LOOP_KEYS, "a loop") || !check_factor(form, loop, "unroll", MAX_UNROLL, &product) ||
+    if (!check_keys(form->context, form->op->loc, loop, LOOP_KEYS, "a loop") || !check_factor(form, loop, "unroll", MAX_UNROLL, &product) ||
         !check_factor(form, loop, "vectorize", MAX_VECTORIZE, &product) ||
         !check_factor(form, loop, "private", MAX_PRIVATE_COPIES, &(int64_t){1}))
       return false;
@@ -122,7 +84,7 @@ static bool check_loop_keys(const Form *form, const Attr *loops) {
 static bool check_storage_keys(const Form *form, const Attr *storage) {
   for (int i = 0; i < storage->count; i++) {
     if (storage->items[i]->kind == ATTR_UNIT) continue;
-    if (!check_keys(form, storage->items[i], STORAGE_KEYS, "a storage entry")) return false;
+    if (!check_keys(form->context, form->op->loc, storage->items[i], STORAGE_KEYS, "a storage entry")) return false;
     const char *space = dict_get(storage->items[i], "space")->string;
     if (strcmp(space, "register") != 0 && strcmp(space, "memory") != 0)
       return FORM_ERROR(form, "the space must be \"register\" or \"memory\", but is \"%s\"", space);
@@ -134,7 +96,7 @@ static bool check_storage_keys(const Form *form, const Attr *storage) {
 static int list_length(const Attr *list) { return list && list->kind == ATTR_ARRAY ? list->count : -1; }
 
 static bool check_source(const Form *form, const Attr *source, const Value *value) {
-  if (!is_source(source))
+  if (!attr_is_source(source))
     return FORM_ERROR(form, "an entry of 'operands' must be an instance, a copy or unit, but is %s",
                       attr_spelling(form->context, source));
   if (source->kind == ATTR_UNIT) return true;
@@ -258,7 +220,7 @@ static bool check_storage_entries(const Form *form, const Decisions *decisions) 
 }
 
 static bool check_decisions(const Form *form, const Attr *dict) {
-  if (!check_keys(form, dict, DECISION_KEYS, form->copied ? "a copy" : "an instance")) return false;
+  if (!check_keys(form->context, form->op->loc, dict, DECISION_KEYS, form->copied ? "a copy" : "an instance")) return false;
   const Attr *loops = dict_get(dict, "loop_nest"), *storage = dict_get(dict, "storage");
   if ((loops && !check_loop_keys(form, loops)) || (storage && !check_storage_keys(form, storage))) return false;
   Decisions decisions = decisions_read(form->arena, dict);

@@ -33,7 +33,7 @@ static Map find_callers(Arena *arena, const Op *module) {
 }
 
 static unsigned effects_without_calls(const Context *context, const Op *func) {
-  unsigned effects = func_is_external(func) ? READS | WRITES : 0;
+  unsigned effects = func_is_external(func) || op_attr(func, MARK_AWAIT) ? READS | WRITES : 0;
   WALK_OPS (op, func)
     if (op->kind != OP_CALL) effects |= op_outer_effects(context, op);
   return effects;

@@ -2,6 +2,7 @@
 #include "sair/analysis/legality.h"
 
 #include "sair/analysis/effects.h"
+#include "sair/analysis/pipeline.h"
 #include "sair/analysis/stages.h"
 #include "sair/dialects/verify.h"
 
@@ -20,7 +21,10 @@ bool verify_module(Context *context, Op *module) {
   summarize_functions(context, module);
   WALK_OPS (op, module)
     if (op->kind == OP_PROGRAM && !verify_program(context, op, true)) return false;
-  return true;
+  Arena *scratch = arena_child(context->arena);
+  bool are_legal = find_pipelines(context, scratch, module, &(Pipelines){0});
+  arena_destroy(scratch);
+  return are_legal;
 }
 
 static bool writes_are_independent(const Plan *plan, const Loop *loop) {

@@ -5,7 +5,7 @@
 
 // Checks the decisions of one `sair.program`, whose ops have passed `verify_ops`. Undecided parts pass.
 bool verify_decisions(Context *context, Op *program);
-// `verify_ops`, then `verify_decisions` on every program.
+// `verify_ops`, then `verify_decisions` on every program, and the rules of every pipeline.
 bool verify_module(Context *context, Op *module);
 
 // Whether a loop of a complete plan could be marked `vectorize` or `parallel` with its storage as it is. Silent.

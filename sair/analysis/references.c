@@ -5,6 +5,7 @@
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/effects.h"
 #include "sair/analysis/indices.h"
+#include "sair/dialects/pipelining.h"
 #include "sair/support/limits.h"
 
 enum { COORDINATE_TAG = 2 };
@@ -20,7 +21,6 @@ static const Use *as_coordinate(const void *variable) {
 }
 
 Linear coordinate_of(const Op *op, int dim) { return linear_variable(coordinate_variable(op, dim)); }
-Linear point_of_range(const Value *range) { return linear_variable(range); }
 
 // The op of a program that has `value` as an argument of its body, or null.
 static const Op *body_owner(const Value *value) {
@@ -106,7 +106,7 @@ static bool find_bound(const Op *range, int input, const Use *coordinate, Linear
     *bound = linear_whole(op_operand(given.value->op, 0));
     return translate(bound, linear_whole);
   }
-  if (!coordinate || coordinate->owner->kind == OP_SAIR_FREE || !value_is(given.value, OP_MAP)) return false;
+  if (coordinate->owner->kind == OP_SAIR_FREE || !value_is(given.value, OP_MAP)) return false;
   const Mapping *dependency = dependency_of(coordinate->owner, use_index(coordinate));
   const Expr *exprs[MAX_RANK];
   for (int dim = 0; dim < given.mapping->count; dim++) {
@@ -116,7 +116,8 @@ static bool find_bound(const Op *range, int input, const Use *coordinate, Linear
   return find_computed_bound(given.value, coordinate->owner, &(Mapping){.exprs = exprs}, bound);
 }
 
-static void define_point(const Value *range, const Use *coordinate, Definition *definition) {
+static void define_coordinate(const Use *coordinate, Definition *definition) {
+  const Value *range = coordinate->value;
   definition->range = (Range){-FARTHEST_COORDINATE, FARTHEST_COORDINATE};
   if (value_is(range, OP_STATIC_RANGE)) definition->range = (Range){0, range->type->bound - 1};
   if (!value_is(range, OP_DYN_RANGE)) return;
@@ -132,12 +133,14 @@ static void define_point(const Value *range, const Use *coordinate, Definition *
 static void variable_define(const Space *space, const void *variable, Definition *definition) {
   (void)space;
   const Use *coordinate = as_coordinate(variable);
-  const Value *value = coordinate ? coordinate->value : variable;
-  if (coordinate || value_is(value, OP_DYN_RANGE) || value_is(value, OP_STATIC_RANGE)) {
-    define_point(value, coordinate, definition);
+  if (coordinate) {
+    define_coordinate(coordinate, definition);
     return;
   }
+  const Value *value = variable;
   value_space.define(&value_space, value, definition);
+  if (loop_of_index(value) && loop_is_stage(loop_of_index(value)))
+    definition->range = (Range){-FARTHEST_COORDINATE, FARTHEST_COORDINATE};
   for (int i = 0; i < COUNT_OF(definition->operands); i++)
     if (!translate(&definition->operands[i], linear_whole)) definition->kind = VARIABLE_FREE;
 }
@@ -184,7 +187,19 @@ static MemoryUse use_in_body(Arena *arena, const Op *op, const Op *access, bool 
   return use;
 }
 
+// Outside any program, each op is its own access.
+static void collect_plain_uses(const Context *context, Arena *arena, const Op *op, MemoryUses *uses) {
+  unsigned effects = accessed_memref(op) ? op_own_effects(op) : op_outer_effects(context, op);
+  if (effects & (READS | WRITES)) VEC_PUSH(arena, uses, use_in_body(arena, op, op, effects & WRITES));
+  FOR_EACH_CHILD_BLOCK (block, op)
+    FOR_EACH_OP (inner, block) memory_uses_collect(context, arena, inner, uses);
+}
+
 void memory_uses_collect(const Context *context, Arena *arena, const Op *op, MemoryUses *uses) {
+  if (!op_has(op, IN_PROGRAM)) {
+    collect_plain_uses(context, arena, op, uses);
+    return;
+  }
   switch (op->kind) {
   case OP_FROM_MEMREF:
   case OP_LOAD_FROM_MEMREF: VEC_PUSH(arena, uses, use_by_op(arena, op, false)); return;

@@ -7,13 +7,11 @@
 #include "sair/index/dependence.h"
 
 // Its variables are the coordinates of ops, the values in their bodies, and the values around their programs. It takes
-// no coordinate to lie beyond ±FARTHEST_COORDINATE.
+// no coordinate, and no row of a pipeline, to lie beyond ±FARTHEST_COORDINATE.
 extern const Space program_space;
 #define FARTHEST_COORDINATE (INT64_C(1) << 62)
 
 Linear coordinate_of(const Op *op, int dim);
-// Some point of a range that depends on no dimension.
-Linear point_of_range(const Value *range);
 // An integer of a body, or from around a program, modulo 2^64.
 Linear program_sum(Value *value);
 
@@ -27,7 +25,7 @@ typedef struct {
 
 typedef VEC(MemoryUse) MemoryUses;
 
-// Adds those of one op of a program, in text order, but for memory that its body allocates. A `from_memref` reads, and
+// Adds those of an op and of all inside it, in text order, but for memory that a body allocates. A `from_memref` reads, and
 // a `to_memref` writes, at its own coordinates. Needs `survey_calls`.
 void memory_uses_collect(const Context *context, Arena *arena, const Op *op, MemoryUses *uses);
 

@@ -61,6 +61,11 @@ static inline Op *for_yield(const Op *loop) { return op_body(loop)->last; }
 
 // An `scf.parallel` has no results, and ends in a bare `scf.reduce`. With `sair.uneven`, threads take turns.
 #define MARK_UNEVEN "sair.uneven"
+// With `sair.ordered`, they start its iterations in order, and these follow each other. A call of a function that has
+// `sair.await` paces them: it says that the iteration has finished all before the position that it last gave, and
+// returns once the iteration before has finished all before this one.
+#define MARK_ORDERED "sair.ordered"
+#define MARK_AWAIT "sair.await"
 static inline int parallel_rank(const Op *loop) { return op_body(loop)->arguments.count; }
 static inline Value *parallel_lower(const Op *loop, int dim) { return op_operand(loop, dim); }
 static inline Value *parallel_upper(const Op *loop, int dim) { return op_operand(loop, parallel_rank(loop) + dim); }

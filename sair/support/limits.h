@@ -18,6 +18,9 @@ enum {
   MAX_CALL_STACK_BYTES = 4 << 20, // The stack that calls in progress take, in either engine.
   MAX_KEPT_BYTES = 128 << 20,     // The workspaces that a kernel keeps between uses.
   MAX_INLINED_CALL_OPS = 64,      // Of a function with all that it calls. A larger one stays a call.
+  MAX_PIPELINE_STAGES = 64,       // Loops that one pipeline joins.
+  MAX_PIPELINE_LEVELS = 4,        // Loops of one stage that it shares.
+  MAX_PIPELINE_ROWS = 1 << 20,    // Any number in the decisions of a pipeline.
   MAX_UNROLL = 256,               // One `unroll` factor.
   MAX_VECTORIZE = 1024,           // One `vectorize` factor.
   MAX_PRIVATE_COPIES = 128,       // That one loop keeps of an array.

@@ -1,0 +1,72 @@
+// A pipeline: neighbouring loops over rows that are to run as one, and what passes between them through memory.
+// The shared loop counts *positions*. A stage runs row y at the position y - ahead, and under a skew, step t of the
+// time loop runs it at y - ahead + t · skew. So the order of two uses of an element is a matter of their distance in rows.
+//   for y { T[y] = … }   for y { … = T[y - 1] + T[y + 1] }        the reader is -1 to 1 rows past the writer
+// A stage may be a nest of such loops, one for each *level*: planes, and then rows.
+#pragma once
+
+#include "sair/analysis/references.h"
+#include "sair/dialects/pipelining.h"
+#include "sair/support/limits.h"
+
+typedef struct {
+  Op *loops[MAX_PIPELINE_LEVELS]; // Outermost first.
+  MemoryUses uses;                // But those of memory that it allocates.
+} PipelineStage;
+
+// Two uses that may meet at an element, of which one writes.
+typedef struct {
+  const PipelineStage *earlier, *later;
+  const MemoryUse *from, *to;
+  Range rows[MAX_PIPELINE_LEVELS]; // By how much the index at `to` may exceed that at `from`.
+} StageDependence;
+
+typedef VEC(StageDependence) StageDependences;
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  VEC(PipelineStage) stages;
+  int levels;
+  ValueList windows; // Those that its stages use.
+} Pipeline;
+
+static inline Op *pipeline_first(const Pipeline *pipeline) { return pipeline->stages.items[0].loops[0]; }
+static inline Op *pipeline_last(const Pipeline *pipeline) { return VEC_LAST(pipeline->stages).loops[0]; }
+static inline SharedLoop pipeline_loop(const Pipeline *pipeline) {
+  return stage_decision(pipeline_first(pipeline)).shared;
+}
+int64_t pipeline_step(const Pipeline *pipeline, int level);
+
+// `loop`, with the stage loops that are directly inside one another in it. Returns their number, of any size.
+int stage_find_loops(Op *loop, PipelineStage *stage);
+// Of a nest that `stage_find_loops` has filled in.
+void pipeline_add_stage(Pipeline *pipeline, PipelineStage stage);
+
+// Those from `earlier` to `later`, which may be the same stage, within one step of any time loop.
+void find_stage_dependences(const Pipeline *pipeline, const PipelineStage *earlier, const PipelineStage *later,
+                            StageDependences *found);
+// All of these.
+StageDependences pipeline_dependences(const Pipeline *pipeline);
+// Those from one step of the loop around the pipeline to any later step, along the outermost level alone.
+StageDependences pipeline_carried_dependences(const Pipeline *pipeline);
+
+// How far along `dim` the stages reach into `memref` from a position of `level`. ANY_INTEGER if there is no telling.
+Range pipeline_reach(const Pipeline *pipeline, const Value *memref, int dim, int level);
+// The fewest entries along `dim` that can stand for all of a temporary; 0 if all are needed.
+int64_t pipeline_least_window(const Pipeline *pipeline, const StageDependences *dependences, const Value *memref,
+                              int dim);
+// The first use of a temporary that keeps it from being a window, or null.
+const Op *pipeline_foreign_use(const Pipeline *pipeline, const Value *memref);
+// The first op that keeps the loop around the pipeline from being skewed, or null.
+const Op *pipeline_skew_obstacle(const Pipeline *pipeline);
+// Whether `op` may run before these uses, rather than after them.
+bool op_may_pass(const Pipeline *pipeline, const Op *op, const MemoryUses *uses);
+
+// pipeline_rules.c
+
+// V53 to V56, on the pipeline that starts with the stage `first`. Needs `summarize_functions`.
+bool pipeline_build(Pipeline *pipeline, Context *context, Arena *arena, Op *first);
+// The same on all pipelines inside `root`, which it adds to `found`.
+typedef VEC(Pipeline) Pipelines;
+bool find_pipelines(Context *context, Arena *arena, Op *root, Pipelines *found);
