@@ -14,6 +14,7 @@
 #include "api/job.h"
 #include "lowering/defaults/defaults.h"
 #include "sair/analysis/aliasing.h"
+#include "sair/dialects/pipelining.h"
 
 #include <string.h>
 
@@ -130,6 +131,16 @@ static void list_branch(Explainer *e, const Op *branch, int depth) {
   if (taken < e->page.rows.count) e->page.rows.items[taken].reasons = "is what the given sizes select";
 }
 
+static void list_stage(Explainer *e, const Op *loop, int depth) {
+  Context *context = e->page.context;
+  bool is_outermost = !loop_is_stage(op_parent(loop));
+  if (is_outermost && stage_is_first(loop))
+    page_add(&e->page,
+             (Row){depth, 0, pipeline_label(context, loop), map_get(&e->reasons, stage_decision(loop).shared.name)});
+  page_add(&e->page, (Row){depth + is_outermost, loop->loc.line, stage_label(context, loop), NULL});
+  list_block(e, op_body(loop), depth + is_outermost + 1);
+}
+
 static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
   Context *context = e->page.context;
   bool has_threads = loop->kind == OP_PARALLEL && e->compilation.options.threads != 1;
@@ -158,7 +169,7 @@ static void list_op(Explainer *e, const Op *op, int depth) {
   switch (op->kind) {
   case OP_PROGRAM: list_program(e, op, depth); break;
   case OP_IF: list_branch(e, op, depth); break;
-  case OP_FOR:
+  case OP_FOR: (loop_is_stage(op) ? list_stage : list_plain_loop)(e, op, depth); break;
   case OP_PARALLEL:
   case OP_WHILE: list_plain_loop(e, op, depth); break;
   case OP_ALLOC:

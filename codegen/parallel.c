@@ -121,7 +121,9 @@ static void translate_threaded(Translator *t, const Op *loop) {
 
   Ir threads = ir_select(t, is_large, ir_i32(t, t->machine->threads), ir_i32(t, 1));
   if (outline.frame.fuel) fuel_hand_over(t);
-  Sharing sharing = op_attr(loop, MARK_ORDERED) ? SHARING_ORDERED : op_attr(loop, MARK_UNEVEN) ? SHARING_UNEVEN : SHARING_EVEN;
+  Sharing sharing = op_attr(loop, MARK_ORDERED)  ? SHARING_ORDERED
+                    : op_attr(loop, MARK_UNEVEN) ? SHARING_UNEVEN
+                                                 : SHARING_EVEN;
   Ir status = CALL_SUPPORT(t, "sair.pool_run", t->frame->thread, outline.frame.function, outline.record, total, threads,
                            ir_i32(t, sharing));
   if (outline.frame.fuel) fuel_take_back(t);

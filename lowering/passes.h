@@ -21,7 +21,7 @@ void lower_map_reduce(Context *context, Op *module);
 // Folding, common subexpressions, invariant code and dead code, on all but Sair's own ops.
 void clean_up(Context *context, Op *root);
 
-// lowering/schedule: writes decisions on programs whose author left them open.
+// lowering/pipeline and schedule: write decisions, between programs and inside each, where the author left them open.
 typedef enum { BOUND_UNKNOWN, BOUND_ARITHMETIC, BOUND_LATENCY, BOUND_L1, BOUND_L2, BOUND_L3, BOUND_MEMORY } Bound;
 // What the cost model expects of one loop nest, in one run of its program at the typical sizes.
 typedef struct {
@@ -40,6 +40,7 @@ typedef struct {
   // If not null, gets an entry for each loop or buffer, by its name: a sentence that says why it is so.
   Map *reasons;
   // If not null, maps one computing op of each loop nest to its `Estimate`. Those of ops that share loops add up.
+  // The name of a pipeline has that of all its stages.
   Map *estimates;
 } ScheduleOptions;
 bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options);

@@ -2,6 +2,7 @@
 
 #include "api/job.h"
 #include "sair/dialects/evaluate.h"
+#include "sair/dialects/pipelining.h"
 #include "sair/dialects/program.h"
 #include "sair/support/limits.h"
 
@@ -122,6 +123,13 @@ static Forecast forecast_block(Forecaster *f, const Block *block, int depth) {
 }
 
 static Forecast forecast_loop(Forecaster *f, const Op *loop, int depth) {
+  const Estimate *pipeline =
+      loop_is_stage(loop) ? map_get(f->compilation->estimates, stage_decision(loop).shared.name) : NULL;
+  if (pipeline) {
+    Forecast whole = {0};
+    whole.cycles[pipeline->bound] = stage_is_first(loop) ? pipeline->cycles : 0;
+    return whole;
+  }
   // One that only checks the bounds of the next program is small beside it.
   if (!loop->result_count && !(op_effects(loop) & WRITES) && !op_holds(loop, OP_PROGRAM)) return (Forecast){0};
   Scalar lower, upper, step;

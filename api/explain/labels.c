@@ -2,6 +2,7 @@
 
 #include "api/explain/formulas.h"
 #include "api/explain/page.h"
+#include "sair/analysis/pipeline.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
@@ -62,6 +63,35 @@ const char *plain_loop_label(Context *context, const Op *loop) {
   return text_string(&label);
 }
 
+const char *pipeline_label(Context *context, const Op *stage) {
+  SharedLoop shared = stage_decision(stage).shared;
+  Text label = {.arena = context->arena};
+  text_add(&label, "in one loop");
+  if (shared.tile) text_printf(&label, ", in strips of %" PRId64, shared.tile);
+  if (shared.steps)
+    text_printf(&label, ", for up to %" PRId64 " steps of %s at a time, %" PRId64 " apart", shared.steps,
+                value_name(label.arena, for_index(op_parent(stage))), shared.skew);
+  if (shared.parallel) text_add(&label, ", on threads");
+  return text_string(&label);
+}
+
+const char *stage_label(Context *context, const Op *loop) {
+  StageDecision decision = stage_decision(loop);
+  const Value *upper = for_upper(loop);
+  // The other arm only skips a stage that has no points.
+  if (value_is(upper, OP_SELECT) && value_equals(op_operand(upper->op, 2), -FARTHEST_COORDINATE))
+    upper = op_operand(upper->op, 1);
+  Text label = {.arena = context->arena};
+  text_printf(&label, "for %s in %s", value_name(label.arena, for_index(loop)),
+              value_formula(context, for_lower(loop)));
+  text_printf(&label, "..%s", value_formula(context, upper));
+  if (!value_equals(for_step(loop), 1)) text_printf(&label, ", step %s", value_formula(context, for_step(loop)));
+  if (decision.ahead) text_printf(&label, ", %" PRId64 " ahead", decision.ahead);
+  if (decision.before || decision.after)
+    text_printf(&label, ", from %" PRId64 " before a strip to %" PRId64 " after", decision.before, decision.after);
+  return text_string(&label);
+}
+
 // One dimension of an array. The count is that at the typical sizes, or NaN.
 typedef struct {
   const char *label;
@@ -115,11 +145,14 @@ const char *buffer_label(Names *names, Forecaster *forecaster, const Buffer *buf
 const char *allocation_label(Forecaster *forecaster, const Op *allocation) {
   Context *context = forecaster->compilation->context;
   const Value *memref = op_result(allocation, 0);
+  const int64_t *window = window_sizes(memref);
   Length lengths[MAX_RANK];
   for (int dim = 0, operand = 0; dim < memref->type->rank; dim++) {
     const Value *size = memref->type->sizes[dim] == DYNAMIC ? op_operand(allocation, operand++) : NULL;
     lengths[dim] = size ? (Length){value_formula(context, size), typical_count(forecaster, size)}
                         : fixed_length(context->arena, memref->type->sizes[dim]);
+    if (window && window[dim])
+      lengths[dim] = (Length){arena_printf(context->arena, "last %" PRId64, window[dim]), (double)window[dim]};
   }
   return array_label(context->arena, value_name(context->arena, memref), memref->type->element, lengths,
                      (int)memref->type->rank);

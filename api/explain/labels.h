@@ -11,3 +11,6 @@ const char *buffer_label(Names *names, Forecaster *forecaster, const Buffer *buf
 // The same for a loop that runs as written, and for a `memref.alloc` or `alloca`.
 const char *plain_loop_label(Context *context, const Op *loop);
 const char *allocation_label(Forecaster *forecaster, const Op *allocation);
+// For the loop that a stage shares, and for its own.
+const char *pipeline_label(Context *context, const Op *stage);
+const char *stage_label(Context *context, const Op *loop);

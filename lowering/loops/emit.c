@@ -90,7 +90,8 @@ bool emit_loops(Context *context, Op *module, const Machine *machine) {
   if (!machine->strict_fp) block_loop_sums(context, module);
   insert_checks(context, module, machine->check_bounds);
   Pipelines pipelines = {0};
-  if (!find_pipelines(context, context->arena, module, &pipelines) || !emit_inside(context, module, machine)) return false;
+  if (!find_pipelines(context, context->arena, module, &pipelines) || !emit_inside(context, module, machine))
+    return false;
   VEC_EACH (pipeline, pipelines) fuse_stages(pipeline, machine);
   assert_against_misuses(context, module);
   clean_up(context, module);

@@ -30,8 +30,9 @@ static Interval *stage_rows(const Fuser *f, int level) {
 
 // The rules took it that no position wraps round.
 static void check_reach(Builder *b, Interval interval) {
-  Value *is_near = build_binary(b, OP_ANDI, build_compare(b, CMPI_SGE, interval.first, build_index(b, -FARTHEST_COORDINATE / 2)),
-                                build_compare(b, CMPI_SLE, interval.end, build_index(b, FARTHEST_COORDINATE / 2)));
+  Value *is_near =
+      build_binary(b, OP_ANDI, build_compare(b, CMPI_SGE, interval.first, build_index(b, -FARTHEST_COORDINATE / 2)),
+                   build_compare(b, CMPI_SLE, interval.end, build_index(b, FARTHEST_COORDINATE / 2)));
   build_assert(b, build_binary(b, OP_ORI, is_near, build_compare(b, CMPI_SGE, interval.first, interval.end)),
                "a loop of a pipeline must stay between -2^61 and 2^61");
 }
@@ -53,7 +54,8 @@ static Interval widen(Builder *b, Interval hull, Interval part, Value *shift) {
 // `hull`, and the positions at which the stages have these rows, if they all lag by `lag`.
 static Interval add_positions(Fuser *f, Interval hull, const Interval *rows, int level, Value *lag) {
   for (int i = 0; i < stage_count(f); i++)
-    hull = widen(&f->b, hull, rows[i], build_binary_int(&f->b, OP_ADDI, lag, -stage_decision(stage_loop(f, i, level)).ahead));
+    hull = widen(&f->b, hull, rows[i],
+                 build_binary_int(&f->b, OP_ADDI, lag, -stage_decision(stage_loop(f, i, level)).ahead));
   return hull;
 }
 
@@ -163,7 +165,8 @@ static Value *build_steps_per_pass(Fuser *f, Interval time) {
 }
 
 static Value *build_lag(Fuser *f, Interval time, Value *step) {
-  return build_binary_int(&f->b, OP_MULI, build_binary(&f->b, OP_SUBI, step, time.first), pipeline_loop(f->pipeline).skew);
+  return build_binary_int(&f->b, OP_MULI, build_binary(&f->b, OP_SUBI, step, time.first),
+                          pipeline_loop(f->pipeline).skew);
 }
 
 // Goes through the steps of a pass once, for the positions that they cover. What only checks them moves here.
@@ -193,8 +196,10 @@ static const Attr *declare_await(Builder *b, Op *module) {
   const Type *index = type_index(context), *type = type_function(context, &index, 1, NULL, 0);
   Map symbols = module_symbols(context->arena, module);
   const char *name = intern_string(context, MARK_AWAIT);
-  for (const Op *taken; (taken = map_get(&symbols, name)); name = intern_string(context, arena_printf(context->arena, "%s_", name)))
-    if (taken->kind == OP_FUNC && op_attr(taken, MARK_AWAIT) && func_type(taken) == type) return attr_symbol(context, name);
+  for (const Op *taken; (taken = map_get(&symbols, name));
+       name = intern_string(context, arena_printf(context->arena, "%s_", name)))
+    if (taken->kind == OP_FUNC && op_attr(taken, MARK_AWAIT) && func_type(taken) == type)
+      return attr_symbol(context, name);
   Builder top = builder_at_end(context, op_body(module), b->loc);
   Op *func = build_op(&top, (OpState){.kind = OP_FUNC, .region_count = 1});
   op_set_attr(context, func, "sym_name", attr_string(context, name));
@@ -227,8 +232,7 @@ static void fuse_skewed(Fuser *f, Turn *turns) {
   Interval pass = {.first = block_argument(op_body(passes), 0)};
   pass.end = build_binary(b, OP_MINSI, build_binary(b, OP_ADDI, pass.first, steps), time.end);
   Op *positions = begin_positions(f, survey_pass(f, time_loop, time, pass), 0);
-  if (has_threads(f))
-    build_await(b, passes, build_binary(b, OP_ADDI, for_index(positions), for_step(positions)));
+  if (has_threads(f)) build_await(b, passes, build_binary(b, OP_ADDI, for_index(positions), for_step(positions)));
   Block *trip = b->block;
   build_for_end(b, positions, NULL);
   end_shared(f, passes);

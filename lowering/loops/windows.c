@@ -9,7 +9,8 @@
 // No `remui`, which the vectoriser would take for a periodic border.
 static Value *build_wrapped(Builder *b, Value *index, int64_t size) {
   if (is_power_of_two(size)) return build_binary_int(b, OP_ANDI, index, size - 1);
-  return build_binary(b, OP_SUBI, index, build_binary_int(b, OP_MULI, build_binary_int(b, OP_DIVUI, index, size), size));
+  return build_binary(b, OP_SUBI, index,
+                      build_binary_int(b, OP_MULI, build_binary_int(b, OP_DIVUI, index, size), size));
 }
 
 static void redirect_access(Context *context, Op *access, Value *folded, const int64_t *window, Value *copy) {
@@ -19,7 +20,8 @@ static void redirect_access(Context *context, Op *access, Value *folded, const i
   operands[count++] = folded;
   if (copy) operands[count++] = copy;
   for (int dim = 0; dim < access_memref(access)->type->rank; dim++)
-    operands[count++] = window[dim] ? build_wrapped(&b, access_index(access, dim), window[dim]) : access_index(access, dim);
+    operands[count++] =
+        window[dim] ? build_wrapped(&b, access_index(access, dim), window[dim]) : access_index(access, dim);
   op_set_operands(context, access, operands, count);
 }
 
@@ -32,11 +34,11 @@ void fold_window(Context *context, Value *window, Op *around, Value *copy, int64
   int64_t shape[MAX_RANK];
   build_sizes(&b, window, sizes);
   if (copy) shape[count++] = copies;
-  for (int dim = 0; dim < rank; dim++, count++) {
+  for (int dim = 0, dynamic = 0; dim < rank; dim++, count++) {
     shape[count] = kept[dim] ? kept[dim] : window->type->sizes[dim];
-    lengths[count] = sizes[dim];
+    if (shape[count] == DYNAMIC) lengths[dynamic++] = sizes[dim];
   }
-  Value *folded = build_uninitialized(&b, type_memref(context, window->type->element, shape, count), lengths);
+  Value *folded = build_alloc(&b, OP_ALLOC, type_memref(context, window->type->element, shape, count), lengths);
   folded->name = window->name;
   b = builder_after(context, around);
   build_simple(&b, OP_DEALLOC, &folded, 1, NULL);

@@ -3,8 +3,6 @@
 
 #include "sair/dialects/program.h"
 
-// Computes a cheap temporary inside the stencil that loads it. Needs `survey_calls`.
-void inline_temporaries(Context *context, Op *module);
 // Makes one axis of those that all arrays hold side by side.
 void merge_axes(Context *context, Op *program);
 // Adds a version of `program` for contiguous memrefs, and returns it; or null if their strides are known.

@@ -1,5 +1,7 @@
 // The automatic schedule. It knows no kernel by name: it works from what each op reads and writes along each
 // dimension, and writes ordinary decisions, which the verifier then judges like anybody's.
+#include "lowering/schedule/schedule.h"
+
 #include "lowering/defaults/defaults.h"
 #include "lowering/prepare/branch.h"
 #include "lowering/prepare/pairs.h"
@@ -12,7 +14,9 @@
 #include "lowering/schedule/row_bounds.h"
 #include "lowering/schedule/scatters.h"
 #include "lowering/schedule/small_case.h"
-#include "sair/analysis/aliasing.h"
+#include "lowering/schedule/typical.h"
+#include "sair/analysis/work.h"
+#include "sair/dialects/pipelining.h"
 
 // Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops. A program in
 // a body is scheduled in its own turn, so the one around it must stay where it is.
@@ -186,13 +190,40 @@ static bool schedule_program(Scheduler *scheduler) {
   return true;
 }
 
-bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options) {
-  clean_up(context, module); // Sizes that are equal become one value.
-  survey_calls(context, module);
-  inline_temporaries(context, module);
+// An op whose loops are left to the defaults runs one point at a time.
+static double irregular_cycles(const Scheduler *scheduler, const Kernel *kernel) {
+  double cycles = 0;
+  VEC_EACH (member, kernel->members) {
+    const Op *op = (*member)->op;
+    double points = op_has(op, COMPUTES);
+    for (int dim = 0; dim < domain_rank(op); dim++)
+      points *= typical_extent(scheduler->options->typical_sizes, domain_range(op, dim)).value;
+    cycles += points > 0 ? points * (op_work(op) * costs.issue + costs.trip) : 0;
+  }
+  return cycles;
+}
+
+double program_cycles(Context *context, const ScheduleOptions *options, Op *program) {
+  Arena *scratch = arena_child(context->arena);
+  Scheduler scheduler = {context, scratch, options, &options->machine, program, .cycles = -1, .name_count = &(int){0}};
+  if (is_open(scratch, program)) {
+    const Op *before = program->prev;
+    scheduler.cycles = 0;
+    KernelList kernels = decide_copy(&scheduler, &(bool){true});
+    VEC_EACH (kernel, kernels) scheduler.cycles += (*kernel)->is_irregular ? irregular_cycles(&scheduler, *kernel) : 0;
+    while (program->prev != before) op_erase(program->prev);
+  }
+  arena_destroy(scratch);
+  return scheduler.cycles;
+}
+
+bool schedule_programs(Context *context, Op *module, const ScheduleOptions *options) {
+  ScheduleOptions serial = *options;
+  serial.machine.threads = 1;
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
   VEC_EACH (program, programs) {
-    if (!is_open(context->arena, *program)) continue;
+    // A pipeline must see which rows a stage touches, and these two make views and temporaries.
+    if (op_is_in_pipeline(*program) || !is_open(context->arena, *program)) continue;
     merge_axes(context, *program);
     lift_windows(context, *program);
   }
@@ -206,10 +237,11 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   bool succeeded = true;
   for (int i = 0; succeeded && i < programs.count; i++) {
     Arena *scratch = arena_child(context->arena);
+    const ScheduleOptions *own = op_is_in_pipeline(programs.items[i]) ? &serial : options;
     Scheduler scheduler = {.context = context,
                            .arena = scratch,
-                           .options = options,
-                           .machine = &options->machine,
+                           .options = own,
+                           .machine = &own->machine,
                            .program = programs.items[i],
                            .name_count = &name_count};
     succeeded = schedule_program(&scheduler);

@@ -34,12 +34,21 @@ static Typical given_size(const Query *query, const Value *argument, int64_t dim
   return sizes && sizes[dim] != DYNAMIC ? exactly(sizes[dim]) : UNKNOWN;
 }
 
+static Typical size_of(Query *query, const Value *memref, int64_t dim) {
+  while (value_is(memref, OP_MEMREF_CAST) && op_operand(memref->op, 0)->type->rank != UNRANKED)
+    memref = op_operand(memref->op, 0);
+  const Type *type = memref->type;
+  if (dim < 0 || dim >= type->rank) return UNKNOWN;
+  if (type->sizes[dim] != DYNAMIC) return exactly(type->sizes[dim]);
+  if (!value_is_allocation(memref)) return given_size(query, memref, dim);
+  int operand = 0;
+  while (dim--) operand += type->sizes[dim] == DYNAMIC;
+  return typical_value(query, op_operand(memref->op, operand));
+}
+
 static Typical typical_dim(Query *query, const Op *op) {
-  const Value *memref = op_operand(op, 0);
-  while (value_is(memref, OP_MEMREF_CAST)) memref = op_operand(memref->op, 0);
   Scalar dim;
-  if (!value_constant(op_operand(op, 1), &dim) || dim < 0 || dim >= memref->type->rank) return UNKNOWN;
-  return given_size(query, memref, dim);
+  return value_constant(op_operand(op, 1), &dim) ? size_of(query, op_operand(op, 0), dim) : UNKNOWN;
 }
 
 static Typical typical_result(Query *query, const Op *op) {
@@ -151,4 +160,17 @@ Typical typical_elements(const Map *sizes, const Value *memref) {
     elements = from_both(elements.value * size.value, elements, size);
   }
   return elements;
+}
+
+Typical typical_trip_count(const Map *sizes, const Op *loop) {
+  Query query = {sizes, MAX_STEPS};
+  Linear lower = linear_of(for_lower(loop)), length = linear_of(for_upper(loop));
+  if (!linear_add(&length, &lower, -1)) return UNKNOWN;
+  Typical extent = typical_sum(&query, &length), step = typical_value(&query, for_step(loop));
+  return from_both(ceil(extent.value / step.value), extent, step);
+}
+
+Typical typical_length(const Map *sizes, const Value *memref, int dim) {
+  Typical size = size_of(&(Query){sizes, MAX_STEPS}, memref, dim);
+  return size.is_known ? size : UNKNOWN;
 }

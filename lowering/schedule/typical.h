@@ -12,5 +12,9 @@ typedef struct {
 
 // The number of points of a range. `sizes` is as in `ScheduleOptions`.
 Typical typical_extent(const Map *sizes, const Value *range);
+// Of an `scf.for`.
+Typical typical_trip_count(const Map *sizes, const Op *loop);
+// Of a dimension of a memref. If it is unknown, its value is 0.
+Typical typical_length(const Map *sizes, const Value *memref, int dim);
 // The number of elements of a memref.
 Typical typical_elements(const Map *sizes, const Value *memref);

@@ -73,7 +73,8 @@ static bool check_loop_keys(const Form *form, const Attr *loops) {
   int64_t product = 1;
   for (int i = 0; i < loops->count; i++) {
     const Attr *loop = loops->items[i];
-    if (!check_keys(form->context, form->op->loc, loop, LOOP_KEYS, "a loop") || !check_factor(form, loop, "unroll", MAX_UNROLL, &product) ||
+    if (!check_keys(form->context, form->op->loc, loop, LOOP_KEYS, "a loop") ||
+        !check_factor(form, loop, "unroll", MAX_UNROLL, &product) ||
         !check_factor(form, loop, "vectorize", MAX_VECTORIZE, &product) ||
         !check_factor(form, loop, "private", MAX_PRIVATE_COPIES, &(int64_t){1}))
       return false;
@@ -220,7 +221,8 @@ static bool check_storage_entries(const Form *form, const Decisions *decisions) 
 }
 
 static bool check_decisions(const Form *form, const Attr *dict) {
-  if (!check_keys(form->context, form->op->loc, dict, DECISION_KEYS, form->copied ? "a copy" : "an instance")) return false;
+  if (!check_keys(form->context, form->op->loc, dict, DECISION_KEYS, form->copied ? "a copy" : "an instance"))
+    return false;
   const Attr *loops = dict_get(dict, "loop_nest"), *storage = dict_get(dict, "storage");
   if ((loops && !check_loop_keys(form, loops)) || (storage && !check_storage_keys(form, storage))) return false;
   Decisions decisions = decisions_read(form->arena, dict);

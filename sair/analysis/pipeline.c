@@ -34,9 +34,26 @@ void pipeline_add_stage(Pipeline *pipeline, PipelineStage stage) {
   VEC_PUSH(pipeline->arena, &pipeline->stages, stage);
 }
 
-static Distance rows_between(const PipelineStage *earlier, const PipelineStage *later, int level) {
-  return (Distance){linear_variable(for_index(earlier->loops[level])), linear_variable(for_index(later->loops[level])),
-                    ANY_INTEGER};
+static bool is_near(Range range) { return range.least >= -MAX_PIPELINE_ROWS && range.greatest <= MAX_PIPELINE_ROWS; }
+
+// Two loops of one step, which start a constant apart, stay that far from a multiple of the step.
+static Range in_whole_steps(const Op *earlier, const Op *later, int64_t step, Range rows) {
+  int64_t gap;
+  if (!value_distance(for_lower(earlier), for_lower(later), &gap) || !is_near((Range){gap, gap})) return rows;
+  if (is_near((Range){rows.least, rows.least})) rows.least = gap + round_up(rows.least - gap, step);
+  if (is_near((Range){rows.greatest, rows.greatest})) rows.greatest = gap + floor_div(rows.greatest - gap, step) * step;
+  return rows;
+}
+
+// In one step of `time_loop`, or if it is not null, from one of its steps to a later one.
+static Range rows_between(const Pipeline *pipeline, const StageDependence *d, int level, const Op *time_loop) {
+  const Op *earlier = d->earlier->loops[level], *later = d->later->loops[level];
+  Value *index = for_index(time_loop ? time_loop : d->earlier->loops[0]);
+  Distance asked = {linear_variable(for_index(earlier)), linear_variable(for_index(later)), .is_rough = true};
+  Distance later_step = {linear_variable(index), linear_variable(index), .range = {1, INT64_MAX}};
+  Range rows = memory_uses_distance(d->from, d->to, index, &asked, &later_step, time_loop != NULL);
+  if (range_is_empty(rows) || (time_loop && op_defines_inside(time_loop, for_lower(earlier)))) return rows;
+  return in_whole_steps(earlier, later, pipeline_step(pipeline, level), rows);
 }
 
 void find_stage_dependences(const Pipeline *pipeline, const PipelineStage *earlier, const PipelineStage *later,
@@ -47,8 +64,7 @@ void find_stage_dependences(const Pipeline *pipeline, const PipelineStage *earli
       StageDependence dependence = {earlier, later, from, to, .rows = {{0}}};
       bool meet = true;
       for (int level = 0; meet && level < pipeline->levels; level++) {
-        Distance rows = rows_between(earlier, later, level);
-        dependence.rows[level] = memory_uses_distance(from, to, for_index(earlier->loops[0]), &rows, NULL, 0);
+        dependence.rows[level] = rows_between(pipeline, &dependence, level, NULL);
         meet = !range_is_empty(dependence.rows[level]);
       }
       if (meet) VEC_PUSH(pipeline->arena, found, dependence);
@@ -69,23 +85,18 @@ static bool lives_for_one_step(const Op *time_loop, const MemoryUse *use) {
 
 StageDependences pipeline_carried_dependences(const Pipeline *pipeline) {
   const Op *time_loop = op_parent(pipeline_first(pipeline));
-  Linear time = linear_variable(for_index(time_loop));
-  Distance later_step = {time, time, {1, INT64_MAX}};
   StageDependences found = {0};
   VEC_EACH (earlier, pipeline->stages)
     VEC_EACH (later, pipeline->stages)
       VEC_EACH (from, earlier->uses)
         VEC_EACH (to, later->uses) {
           if (!memory_uses_conflict(from, to) || lives_for_one_step(time_loop, from)) continue;
-          Distance asked = rows_between(earlier, later, 0);
-          Range rows = memory_uses_distance(from, to, for_index(time_loop), &asked, &later_step, 1);
-          if (!range_is_empty(rows))
-            VEC_PUSH(pipeline->arena, &found, (StageDependence){earlier, later, from, to, {rows}});
+          StageDependence dependence = {earlier, later, from, to, .rows = {{0}}};
+          dependence.rows[0] = rows_between(pipeline, &dependence, 0, time_loop);
+          if (!range_is_empty(dependence.rows[0])) VEC_PUSH(pipeline->arena, &found, dependence);
         }
   return found;
 }
-
-static bool is_near(Range range) { return range.least >= -MAX_PIPELINE_ROWS && range.greatest <= MAX_PIPELINE_ROWS; }
 
 Range pipeline_reach(const Pipeline *pipeline, const Value *memref, int dim, int level) {
   Range reach = {INT64_MAX, INT64_MIN};
@@ -111,14 +122,27 @@ static bool stays_at_one_position(const StageDependences *dependences, const Val
   return true;
 }
 
-// One trip of the shared loop covers a step's worth of positions, and no entry that it reaches may stand for another.
+// One trip of the shared loop covers a step's worth of positions. Returns by how much those of the stages may differ.
+static int64_t position_spread(const Pipeline *pipeline, int level) {
+  const Op *first = pipeline->stages.items[0].loops[level];
+  int64_t step = pipeline_step(pipeline, level), gap;
+  VEC_EACH (stage, pipeline->stages) {
+    const Op *loop = stage->loops[level];
+    if (!value_distance(for_lower(first), for_lower(loop), &gap) || !is_near((Range){gap, gap}) ||
+        (gap - stage_decision(loop).ahead + stage_decision(first).ahead) % step)
+      return step - 1;
+  }
+  return 0;
+}
+
+// No entry that one trip reaches may stand for another.
 // An inner level starts anew in each trip of an outer one, so nothing may be alive then.
 int64_t pipeline_least_window(const Pipeline *pipeline, const StageDependences *dependences, const Value *memref,
                               int dim) {
   for (int level = 0; level < pipeline->levels; level++) {
     Range reach = pipeline_reach(pipeline, memref, dim, level);
     if (range_is_empty(reach)) return 1;
-    if (reach.least > INT64_MIN) return reach.greatest - reach.least + pipeline_step(pipeline, level);
+    if (reach.least > INT64_MIN) return reach.greatest - reach.least + 1 + position_spread(pipeline, level);
     if (!stays_at_one_position(dependences, memref, level)) break;
   }
   return 0;

@@ -1,6 +1,7 @@
 // A pipeline: neighbouring loops over rows that are to run as one, and what passes between them through memory.
 // The shared loop counts *positions*. A stage runs row y at the position y - ahead, and under a skew, step t of the
-// time loop runs it at y - ahead + t · skew. So the order of two uses of an element is a matter of their distance in rows.
+// time loop runs it at y - ahead + t · skew. So the order of two uses of an element is a matter of their distance in
+// rows.
 //   for y { T[y] = … }   for y { … = T[y - 1] + T[y + 1] }        the reader is -1 to 1 rows past the writer
 // A stage may be a nest of such loops, one for each *level*: planes, and then rows.
 #pragma once
@@ -65,6 +66,8 @@ bool op_may_pass(const Pipeline *pipeline, const Op *op, const MemoryUses *uses)
 
 // pipeline_rules.c
 
+// V55, for one dependence.
+bool strips_keep(const StageDependence *dependence);
 // V53 to V56, on the pipeline that starts with the stage `first`. Needs `summarize_functions`.
 bool pipeline_build(Pipeline *pipeline, Context *context, Arena *arena, Op *first);
 // The same on all pipelines inside `root`, which it adds to `found`.

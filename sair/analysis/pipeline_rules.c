@@ -1,6 +1,7 @@
 // V53 to V56: a pipeline is well formed, and keeps the order of all uses of memory that may meet.
 #include "sair/analysis/attribute_keys.h"
 #include "sair/analysis/pipeline.h"
+#include "sair/support/integers.h"
 
 #include <inttypes.h>
 
@@ -46,8 +47,8 @@ static bool check_decision(const Pipeline *pipeline, const Op *loop, int level) 
                  {"skew", shared->skew, 0}};
   for (int i = 0; i < COUNT_OF(numbers); i++)
     if (!check_number(pipeline, loop, numbers[i].key, numbers[i].number, numbers[i].least)) return false;
-  const char *mistake = level && (shared->tile || shared->steps) ? "only the outermost loop takes 'tile' or 'steps'"
-                        : shared->tile && shared->steps           ? "a loop takes 'tile' or 'steps', but not both"
+  const char *mistake = level && (shared->tile || shared->steps)     ? "only the outermost loop takes 'tile' or 'steps'"
+                        : shared->tile && shared->steps              ? "a loop takes 'tile' or 'steps', but not both"
                         : (own.before || own.after) && !shared->tile ? "'overlap' needs a 'tile'"
                         : shared->skew && !shared->steps             ? "'skew' needs 'steps'"
                         : shared->parallel && !shared->tile && !shared->steps ? "'parallel' needs 'tile' or 'steps'"
@@ -137,8 +138,7 @@ static bool find_windows(Pipeline *pipeline) {
       const Attr *window = use->memref && use->memref->op ? op_attr(use->memref->op, MARK_WINDOW) : NULL;
       if (!window || map_get(&seen, use->memref)) continue;
       const Op *alloc = use->memref->op;
-      if (alloc->kind != OP_ALLOC || window->kind != ATTR_INTS || window->count != use->memref->type->rank ||
-          window->count == MAX_RANK)
+      if (!window_sizes(use->memref) || window->count == MAX_RANK)
         return PIPELINE_ERROR(pipeline, alloc,
                               "'" MARK_WINDOW "' goes on a 'memref.alloc' of fewer than %d dimensions, as an "
                               "array<i64> with an entry for each",
@@ -187,13 +187,15 @@ static bool check_window_uses(const Pipeline *pipeline, const Value *window) {
 
 static bool check_window_sizes(const Pipeline *pipeline, const StageDependences *dependences, const Value *window) {
   for (int dim = 0; dim < window->type->rank; dim++) {
-    int64_t size = window_sizes(window)[dim], least = size ? pipeline_least_window(pipeline, dependences, window, dim) : 0;
+    int64_t size = window_sizes(window)[dim],
+            least = size ? pipeline_least_window(pipeline, dependences, window, dim) : 0;
     if (size && !least)
-      return PIPELINE_ERROR(pipeline, window->op, "dimension %d of this window does not slide with the loop \"%s\"", dim,
-                            pipeline_loop(pipeline).name);
+      return PIPELINE_ERROR(pipeline, window->op, "dimension %d of this window does not slide with the loop \"%s\"",
+                            dim, pipeline_loop(pipeline).name);
     if (size < least)
       return PIPELINE_ERROR(pipeline, window->op,
-                            "dimension %d of this window keeps %" PRId64 " entries, but %" PRId64 " may be alive at once",
+                            "dimension %d of this window keeps %" PRId64 " entries, but %" PRId64
+                            " may be alive at once",
                             dim, size, least);
   }
   return true;
@@ -208,25 +210,30 @@ static bool overlaps(const PipelineStage *stage) {
   return decision.before || decision.after;
 }
 
+static bool stays_in_strip(const StageDependence *d) { return !is_private(d->from) || d->earlier == d->later; }
+
 // Each strip has windows of its own, and computes all that it reads from them. In other memory, strips never meet.
-static bool check_strips(const Pipeline *pipeline, const StageDependence *d) {
-  const Op *loop = d->earlier->loops[0];
-  StageDecision writer = stage_decision(loop), reader = stage_decision(d->later->loops[0]);
+bool strips_keep(const StageDependence *d) {
+  StageDecision writer = stage_decision(d->earlier->loops[0]), reader = stage_decision(d->later->loops[0]);
   Range rows = d->rows[0];
-  if (!is_private(d->from) || d->earlier == d->later) {
-    if (!rows.least && !rows.greatest && (is_private(d->from) || (!overlaps(d->earlier) && !overlaps(d->later))))
-      return true;
-    PIPELINE_ERROR(pipeline, loop, "one strip of \"%s\" may write memory that another one uses", writer.shared.name);
-  } else if (!d->from->writes || d->to->writes) {
-    return true;
-  } else if (is_far(rows.least) || is_far(rows.greatest)) {
-    PIPELINE_ERROR(pipeline, loop, "a strip of \"%s\" may need any row of this stage", writer.shared.name);
-  } else {
-    int64_t before = reader.before + rows.greatest, after = reader.after - rows.least;
-    if (writer.before >= before && writer.after >= after) return true;
-    PIPELINE_ERROR(pipeline, loop, "this stage of \"%s\" needs an 'overlap' of %" PRId64 " rows before, and %" PRId64 " after",
-                   writer.shared.name, before > 0 ? before : 0, after > 0 ? after : 0);
-  }
+  if (stays_in_strip(d))
+    return !rows.least && !rows.greatest && (is_private(d->from) || (!overlaps(d->earlier) && !overlaps(d->later)));
+  return !d->from->writes || d->to->writes ||
+         (rows.greatest <= writer.before - reader.before && rows.least >= reader.after - writer.after);
+}
+
+static bool check_strips(const Pipeline *pipeline, const StageDependence *d) {
+  if (strips_keep(d)) return true;
+  const Op *loop = d->earlier->loops[0];
+  StageDecision reader = stage_decision(d->later->loops[0]);
+  const char *name = reader.shared.name;
+  if (stays_in_strip(d))
+    PIPELINE_ERROR(pipeline, loop, "one strip of \"%s\" may write memory that another one uses", name);
+  else if (is_far(d->rows[0].least) || is_far(d->rows[0].greatest))
+    PIPELINE_ERROR(pipeline, loop, "a strip of \"%s\" may need any row of this stage", name);
+  else
+    PIPELINE_ERROR(pipeline, loop, "this stage of \"%s\" needs 'overlap = array<i64: %" PRId64 ", %" PRId64 ">'", name,
+                   max_int(reader.before + d->rows[0].greatest, 0), max_int(reader.after - d->rows[0].least, 0));
   return note_uses(pipeline, d);
 }
 

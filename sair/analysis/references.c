@@ -237,7 +237,7 @@ bool memory_uses_agree(MemoryUses a, int a_dim, MemoryUses b, int b_dim) {
     VEC_EACH (to, b) {
       if (!memory_uses_conflict(from, to)) continue;
       if (++pairs > MAX_COMPARED_PAIRS) return false;
-      Distance along = {linear_constant(0), linear_constant(1), ANY_INTEGER};
+      Distance along = {linear_constant(0), linear_constant(1), .range = ANY_INTEGER};
       if (a_dim >= 0 && b_dim >= 0)
         along.from = coordinate_of(from->op, a_dim), along.to = coordinate_of(to->op, b_dim);
       Range distance = memory_uses_distance(from, to, NULL, &along, NULL, 0);

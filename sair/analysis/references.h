@@ -25,8 +25,8 @@ typedef struct {
 
 typedef VEC(MemoryUse) MemoryUses;
 
-// Adds those of an op and of all inside it, in text order, but for memory that a body allocates. A `from_memref` reads, and
-// a `to_memref` writes, at its own coordinates. Needs `survey_calls`.
+// Adds those of an op and of all inside it, in text order, but for memory that a body allocates. A `from_memref` reads,
+// and a `to_memref` writes, at its own coordinates. Needs `survey_calls`.
 void memory_uses_collect(const Context *context, Arena *arena, const Op *op, MemoryUses *uses);
 
 // Whether one of them writes, and their memrefs may overlap.

@@ -22,6 +22,12 @@ StageDecision stage_decision(const Op *loop) {
                          overlap ? overlap->ints[1] : 0};
 }
 
+bool stage_is_first(const Op *loop) {
+  const Op *before = loop->prev;
+  while (before && !loop_is_stage(before)) before = before->prev;
+  return !before || stage_decision(before).shared.name != stage_decision(loop).shared.name;
+}
+
 static const Attr *unless_zero(Context *context, int64_t number) { return number ? attr_i64(context, number) : NULL; }
 
 void stage_set_decision(Context *context, Op *loop, const StageDecision *decision) {
@@ -41,5 +47,5 @@ void stage_set_decision(Context *context, Op *loop, const StageDecision *decisio
 
 const int64_t *window_sizes(const Value *memref) {
   const Attr *window = value_is(memref, OP_ALLOC) ? op_attr(memref->op, MARK_WINDOW) : NULL;
-  return window ? window->ints : NULL;
+  return window && window->kind == ATTR_INTS && window->count == memref->type->rank ? window->ints : NULL;
 }

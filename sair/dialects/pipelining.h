@@ -28,6 +28,8 @@ typedef struct {
 static inline bool loop_is_stage(const Op *op) { return op->kind == OP_FOR && op_attr(op, MARK_PIPELINE); }
 // Whether `op` lies in a stage.
 bool op_is_in_pipeline(const Op *op);
+// Whether the stage before it, if there is one, belongs to another pipeline.
+bool stage_is_first(const Op *loop);
 StageDecision stage_decision(const Op *loop);
 void stage_set_decision(Context *context, Op *loop, const StageDecision *decision);
 

@@ -129,22 +129,34 @@ static void add_given(Pair *pair, const Distance *given) {
   if (greatest.constant < INT64_MAX && linear_difference(&greatest, &distance, 0, &fact)) add_fact(pair, fact);
 }
 
+// An overlap is not negative, so adding it gives an upper bound, in which the indices may cancel.
+//   y′ - y   where   y + i = y′ + i′ - 1      is at most  i - i′ + 1
+static Range narrow_by_overlap(const Space *space, const Linear *distance, const Linear *overlap, Range range) {
+  Linear above = *distance, below = *distance;
+  if (linear_add(&above, overlap, 1)) range.greatest = min_int(range.greatest, range_greatest(space, &above));
+  if (linear_add(&below, overlap, -1)) range.least = max_int(range.least, range_least(space, &below));
+  return range;
+}
+
 Range dependence_range(const Reference *from, const Reference *to, int depth, const Distance *asked,
                        const Distance *givens, int given_count) {
   Pair pair;
   Linear distance;
   pair_begin(&pair, from, to, depth, NULL);
   for (int i = 0; i < given_count && i < MAX_GIVEN_DISTANCES; i++) add_given(&pair, &givens[i]);
+  int first_overlap = pair.space.fact_count;
   if (are_plainly_apart(&pair)) return (Range){1, 0};
   if (!find_distance(&pair, asked, &distance)) return ANY_INTEGER;
   Range range = range_of(&pair.space, &distance);
-  if (range.least >= range.greatest) return range;
+  for (int i = first_overlap; i < pair.space.fact_count && range.least < range.greatest; i++)
+    range = narrow_by_overlap(&pair.space, &distance, &pair.facts[i], range);
+  if (range.least >= range.greatest || asked->is_rough) return range;
   Range exact = exact_range(&pair.space, &distance);
   return (Range){max_int(range.least, exact.least), min_int(range.greatest, exact.greatest)};
 }
 
 Range dependence_distances(const Reference *from, const Reference *to, const void *index) {
-  Distance along = {linear_variable(index), linear_variable(index), ANY_INTEGER};
+  Distance along = {linear_variable(index), linear_variable(index), .range = ANY_INTEGER};
   return dependence_range(from, to, depth_in(from->space, index), &along, NULL, 0);
 }
 

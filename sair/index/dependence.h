@@ -28,7 +28,8 @@ typedef struct {
 // By how much a sum at one reference exceeds a sum at an earlier one.
 typedef struct {
   Linear from, to;
-  Range range; // That it is given to have.
+  Range range;   // That it is given to have.
+  bool is_rough; // If it is asked for: what the ranges of sums show will do, and isl is not to be troubled.
 } Distance;
 enum { MAX_GIVEN_DISTANCES = 32 };
 

@@ -45,9 +45,11 @@ static const struct {
   double usable_cache;   // The share of a cache beyond which lines that are still needed start to be evicted.
   double exposed;        // The share of the work that is not the bottleneck, and yet does not hide behind it.
 
-  double task; // Cycles for a thread to claim a piece of a parallel loop.
-  double fork; // Cycles to start a parallel loop on threads that are awake, and to wait for its end.
-  double wake; // Cycles before a sleeping thread runs.
+  double task;   // Cycles for a thread to claim a piece of a parallel loop.
+  double fork;   // Cycles to start a parallel loop on threads that are awake, and to wait for its end.
+  double stage;  // Cycles to find a stage's rows at one position of a pipeline, and to start its streams.
+  double follow; // Cycles to see how far another thread has come.
+  double wake;   // Cycles before a sleeping thread runs.
 } costs = {
     .integer = {1, 1},
     .arithmetic = {1, 4},
@@ -78,5 +80,7 @@ static const struct {
 
     .task = 20,
     .fork = 3000,
+    .stage = 60,
+    .follow = 150,
     .wake = 16000,
 };

@@ -1,8 +1,8 @@
 // Computes a stencil's input where it is loaded, instead of storing it between two programs:
 //   T[y, x] = f(y, x);  Out[y, x] = T[y, x] + T[y + 1, x]     →     Out[y, x] = f(y, x) + f(y + 1, x)
 // Neighbouring points then share their work through a register tile, and the temporary is gone.
+#include "lowering/pipeline/rewrites.h"
 #include "lowering/prepare/bounds.h"
-#include "lowering/prepare/prepare.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/work.h"
 #include "sair/dialects/decisions.h"

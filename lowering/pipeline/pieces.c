@@ -1,0 +1,358 @@
+#include "lowering/pipeline/pieces.h"
+
+#include "lowering/import/checks.h"
+#include "lowering/prepare/bounds.h"
+#include "lowering/prepare/writes.h"
+#include "sair/dialects/pipelining.h"
+
+// One level of a cut.
+typedef struct {
+  Value *lower, *upper;
+  Map dims; // From each op of the program that runs along it to that dimension, counted from 1.
+  bool is_one_row;
+} Rows;
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  const Unit *unit;
+  const Cut *cut;
+  Builder b; // Before the copy.
+  Op *copy;
+  Rows rows[MAX_PIPELINE_LEVELS];
+} Cutter;
+
+static int dim_along(const Rows *rows, const Op *op) { return (int)map_get_int(&rows->dims, op) - 1; }
+static bool has_body(const Op *op) { return op->kind == OP_MAP || op->kind == OP_MAP_REDUCE; }
+static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
+
+// Memory form: a piece starts anywhere, but the positions of a `from_memref` or a `to_memref` count from 0.
+
+static bool has_plain_parts(Context *context, const Op *op) {
+  Linear lower, upper;
+  if (op->kind == OP_FROM_SCALAR || type_is_range(op->result_count ? op->results->type : type_index(context)))
+    return true;
+  if (!has_body(op) && !is_boundary(op) && op->kind != OP_FBY && op->kind != OP_COPY && op->kind != OP_EXIT)
+    return false;
+  for (int dim = 0; dim < domain_rank(op); dim++)
+    if (!range_bounds(domain_range(op, dim), &lower, &upper)) return false;
+  for (int i = 0; i < input_count(op); i++)
+    for (int dim = 0; dim < op_input(op, i).mapping->count; dim++)
+      if (op_input(op, i).mapping->exprs[dim]->kind != EXPR_DIM) return false;
+  return !is_boundary(op) || (!domain_parallel_rank(op) && outer_scalar(op_input(op, 0).value));
+}
+
+static Value *build_bound(Builder *b, const Value *range, bool is_upper) {
+  if (value_is(range, OP_STATIC_RANGE)) return build_index(b, is_upper ? range->type->bound : 0);
+  int last = input_count(range->op) - 1;
+  return is_upper || last ? outer_scalar(op_input(range->op, is_upper ? last : 0).value) : build_index(b, 0);
+}
+
+// `outer` is from around the program.
+static Value *capture(Context *context, Op *op, Value *outer) {
+  Scalar bits;
+  Builder b = builder_at_start(context, op_body(op), op->loc);
+  if (value_constant(outer, &bits)) return build_constant(&b, outer->type, bits);
+  for (int i = op->kind == OP_MAP_REDUCE ? op->result_count : 0; i < input_count(op); i++)
+    if (outer_scalar(op_input(op, i).value) == outer) return body_input(op, i);
+  b = builder_at_start(context, op->block, op->loc);
+  return map_add_input(context, op, input_identity(context, build_from_scalar(&b, outer), domain_rank(op)));
+}
+
+// Returns a builder at the start of the body, past the positions that `mapping` selects.
+static Builder build_positions(Cutter *c, Op *op, const Mapping *mapping, Value **positions) {
+  Builder b = builder_at_start(c->context, op_body(op), op->loc);
+  for (int i = 0; i < mapping->count; i++) {
+    int dim = mapping->exprs[i]->dim;
+    Value *lower = capture(c->context, op, build_bound(&c->b, domain_range(op, dim), false));
+    positions[i] = build_binary(&b, OP_SUBI, body_coordinate(op, dim), lower);
+  }
+  return b;
+}
+
+static void check_covered(Cutter *c, const Op *boundary) {
+  Builder *b = &c->b;
+  Value *memref = outer_scalar(op_input(boundary, 0).value);
+  b->loc = boundary->loc;
+  Op *branch = build_if_begin(b, build_has_points(b, boundary, UINT32_MAX), NULL, 0);
+  for (int dim = 0; dim < domain_rank(boundary); dim++) {
+    Value *needed = build_range_extent(b, domain_range(boundary, dim));
+    build_check(b, CMPI_ULE, needed, build_dim(b, memref, dim),
+                "%s is too small: dimension %d has size {1}, but the program needs {0}",
+                memref_phrase(c->context, memref), dim);
+  }
+  build_if_end(b, branch, NULL);
+}
+
+static Value *build_element(Cutter *c, Op *user, const Mapping *mapping, const Op *from_memref) {
+  Value *positions[MAX_RANK], *memref = capture(c->context, user, outer_scalar(op_input(from_memref, 0).value));
+  Builder b = build_positions(c, user, mapping, positions);
+  Value *element = build_load(&b, memref, positions);
+  element->op->is_in_bounds = true;
+  return element;
+}
+
+static bool load_in_users(Cutter *c, Op *from_memref) {
+  Context *context = c->context;
+  const Mapping *identity = mapping_identity(context, domain_rank(from_memref), domain_rank(from_memref));
+  Op *loader = NULL;
+  while (from_memref->results->first_use) {
+    Use *use = from_memref->results->first_use;
+    Op *user = use->owner;
+    int index = use_input_index(use);
+    Input input = op_input(user, index);
+    for (int dim = 0; dim < input.mapping->count; dim++)
+      if (domain_range(user, input.mapping->exprs[dim]->dim) != domain_range(from_memref, dim)) return false;
+    if (has_body(user) && (user->kind == OP_MAP || index >= user->result_count)) {
+      value_replace_uses(body_input(user, index), build_element(c, user, input.mapping, from_memref));
+      map_erase_input(context, user, index);
+      continue;
+    }
+    if (!loader) {
+      Builder b = builder_before(context, from_memref);
+      loader = build_domain_op(
+          &b, OP_MAP,
+          domain_of_ranges(context, op_domain(context, from_memref).ranges, identity->count, identity->count), NULL, 0,
+          &from_memref->results->type->element, 1);
+      Value *element = build_element(c, loader, identity, from_memref);
+      b = builder_at_end(context, op_body(loader), loader->loc);
+      build_simple(&b, OP_SAIR_RETURN, &element, 1, NULL);
+    }
+    use_set(use, loader->results);
+  }
+  op_erase(from_memref);
+  return true;
+}
+
+static void store_at_end(Cutter *c, Op *to_memref) {
+  Context *context = c->context;
+  int rank = domain_rank(to_memref);
+  Builder b = builder_at_end(context, to_memref->block, to_memref->loc);
+  Input stored = op_input(to_memref, 1);
+  Op *map = build_domain_op(&b, OP_MAP, domain_of_ranges(context, op_domain(context, to_memref).ranges, rank, rank),
+                            &stored, 1, NULL, 0);
+  Value *positions[MAX_RANK], *memref = capture(context, map, outer_scalar(op_input(to_memref, 0).value));
+  b = builder_at_end(context, op_body(map), map->loc);
+  build_simple(&b, OP_SAIR_RETURN, NULL, 0, NULL);
+  b = build_positions(c, map, mapping_identity(context, rank, rank), positions);
+  build_store(&b, body_input(map, 0), memref, positions)->is_in_bounds = true;
+  op_erase(to_memref);
+}
+
+static bool take_memory_form(Cutter *c) {
+  Context *context = c->context;
+  OpList boundaries = {0};
+  FOR_EACH_OP (op, op_body(c->copy)) {
+    if (!has_plain_parts(context, op)) return false;
+    if (is_boundary(op)) VEC_PUSH(c->arena, &boundaries, op);
+  }
+  if (boundaries_are_contested(context, c->arena, c->copy, program_writes(context, c->arena, c->copy))) return false;
+  VEC_EACH (op, boundaries) check_covered(c, *op);
+  VEC_EACH (op, boundaries)
+    if ((*op)->kind == OP_FROM_MEMREF && !load_in_users(c, *op)) return false;
+  VEC_EACH (op, boundaries)
+    if ((*op)->kind == OP_TO_MEMREF) store_at_end(c, *op);
+  return true;
+}
+
+// The rows of a program
+
+// Adds a dimension of an op to the rows, with all that it shares values with. False unless all of these are parallel.
+static bool spread(Rows *rows, const Op *op, int dim, const Value *range) {
+  if (dim_along(rows, op) >= 0) return dim_along(rows, op) == dim;
+  if (dim >= domain_parallel_rank(op) || domain_range(op, dim) != range) return false;
+  map_put_int(&rows->dims, op, dim + 1);
+  for (int i = 0; i < input_count(op); i++) {
+    Input input = op_input(op, i);
+    for (int at = 0; at < input.mapping->count; at++)
+      if (input.mapping->exprs[at]->dim == dim && !spread(rows, input.value->op, at, range)) return false;
+  }
+  for (int i = 0; i < op->result_count; i++)
+    FOR_EACH_USE (use, op_result(op, i))
+      if (!spread(rows, use->owner, use_input(use).mapping->exprs[dim]->dim, range)) return false;
+  return true;
+}
+
+// Null if the array has no such dimension.
+static const Linear *cut_subscript(const MemoryUse *write, int dim) {
+  int64_t rank = write->memref->type->rank, at = dim < 0 ? rank + dim : dim;
+  return write->subscripts && at >= 0 && at < rank ? &write->subscripts[at] : NULL;
+}
+
+// The dimension of `op` whose coordinate `subscript` steps with; -1 if there is none, and -2 if it is harder.
+static int stepping_dim(const Op *op, const Linear *subscript) {
+  Linear rest = *subscript;
+  int found = -1;
+  for (int dim = 0; op_has(op, IN_PROGRAM) && dim < domain_rank(op); dim++) {
+    int64_t coefficient = linear_remove(&rest, coordinate_of(op, dim).terms[0].variable);
+    if (coefficient && (coefficient != 1 || found >= 0)) return -2;
+    if (coefficient) found = dim;
+  }
+  FOR_EACH_TERM (term, &rest)
+    if (op_defines_inside(op, term->value)) return -2;
+  return found;
+}
+
+static bool is_tied(const Unit *unit, const Value *value) {
+  VEC_EACH (op, unit->tied)
+    if (value->op == *op) return true;
+  return false;
+}
+
+// A row that is not inside its array might lie so far off that the pipeline would never get there.
+static bool take_one_row(Cutter *c, Rows *rows, const MemoryUse *write, const Linear *subscript) {
+  FOR_EACH_TERM (term, subscript)
+    if (is_tied(c->unit, term->value)) return false;
+  if (rows->lower) {
+    Linear row = linear_of(rows->lower);
+    return rows->is_one_row && linear_equals(&row, subscript);
+  }
+  rows->is_one_row = true;
+  rows->lower = build_linear(&c->b, subscript);
+  rows->upper = build_binary_int(&c->b, OP_ADDI, rows->lower, 1);
+  return write->access->is_in_bounds;
+}
+
+static bool take_rows(Cutter *c, Rows *rows, const MemoryUse *write, const Linear *subscript) {
+  int dim = stepping_dim(write->op, subscript);
+  if (dim < 0) return dim == -1 && take_one_row(c, rows, write, subscript);
+  const Value *range = domain_range(write->op, dim);
+  Value *lower = build_bound(&c->b, range, false), *upper = build_bound(&c->b, range, true);
+  Linear bounds[] = {linear_whole(lower), linear_whole(upper)};
+  if (rows->lower) {
+    Linear known[] = {linear_whole(rows->lower), linear_whole(rows->upper)};
+    if (rows->is_one_row || !linear_equals(&known[0], &bounds[0]) || !linear_equals(&known[1], &bounds[1]))
+      return false;
+  }
+  rows->lower = lower;
+  rows->upper = upper;
+  return !is_tied(c->unit, lower) && !is_tied(c->unit, upper) && spread(rows, write->op, dim, range);
+}
+
+static bool find_rows(Cutter *c, int level) {
+  Rows *rows = &c->rows[level];
+  rows->dims.arena = c->arena;
+  MemoryUses uses = {0};
+  memory_uses_collect(c->context, c->arena, c->copy, &uses);
+  VEC_EACH (use, uses) {
+    const Linear *subscript = use->writes ? cut_subscript(use, c->cut->dims[level]) : NULL;
+    if (use->writes && (!subscript || !take_rows(c, rows, use, subscript))) return false;
+  }
+  return rows->lower;
+}
+
+// The points of one op keep their order if its outermost dimensions are cut. Any others must not meet across pieces.
+static bool keeps_order(const Cutter *c, int level) {
+  const Rows *rows = &c->rows[level];
+  VEC(MemoryUses) by_op = {0};
+  FOR_EACH_OP (op, op_body(c->copy)) {
+    MemoryUses uses = {0};
+    memory_uses_collect(c->context, c->arena, op, &uses);
+    if (uses.count) VEC_PUSH(c->arena, &by_op, uses);
+  }
+  VEC_EACH (later, by_op)
+    for (const MemoryUses *earlier = by_op.items; earlier <= later; earlier++) {
+      bool is_in_order = earlier == later;
+      for (int outer = 0; outer <= level; outer++) is_in_order &= dim_along(&c->rows[outer], later->items->op) == outer;
+      if (!is_in_order &&
+          !memory_uses_agree(*earlier, dim_along(rows, earlier->items->op), *later, dim_along(rows, later->items->op)))
+        return false;
+    }
+  return true;
+}
+
+// The loops
+
+static void narrow_op(Cutter *c, Op *op, int dim, Value *range, Value *start) {
+  Domain domain = op_domain(c->context, op);
+  Value **ranges = ARENA_COPY(c->arena, Value *, domain.ranges, domain_rank(op));
+  Input *inputs = ARENA_NEW(c->arena, Input, input_count(op));
+  for (int i = 0; i < input_count(op); i++) inputs[i] = op_input(op, i);
+  ranges[dim] = range;
+  op_set_domain(c->context, op, domain_of_ranges(c->context, ranges, domain_rank(op), domain.parallel_rank), inputs);
+  if (!has_body(op) || !body_coordinate(op, dim)->first_use) return;
+  Value *first = capture(c->context, op, start), *within = body_coordinate(op, dim);
+  Builder b = builder_at_start(c->context, op_body(op), op->loc);
+  Op *sum = build_simple(&b, OP_ADDI, (Value *[]){first, first}, 2, first->type);
+  value_replace_uses(within, sum->results);
+  use_set(&sum->operands[1], within);
+}
+
+static void narrow_program(Cutter *c, const Rows *rows, Op *loop, int64_t step) {
+  Value *count = build_index(&c->b, 1);
+  if (step > 1)
+    count = build_binary_int(&c->b, OP_MINSI, build_binary(&c->b, OP_SUBI, rows->upper, for_index(loop)), step);
+  Builder b = builder_at_start(c->context, op_body(c->copy), c->copy->loc);
+  Value *range = build_range(&b, build_index(&c->b, 0), count);
+  FOR_EACH_OP (op, op_body(c->copy))
+    if (dim_along(rows, op) >= 0) narrow_op(c, op, dim_along(rows, op), range, for_index(loop));
+}
+
+// So that 2^40 rows without a point still cost one test.
+static Value *build_has_work(Cutter *c, const Rows *rows) {
+  Value *any = build_bool(&c->b, false);
+  FOR_EACH_OP (op, op_body(c->copy)) {
+    if (!has_body(op) || !(op_effects(op) & ~READS)) continue;
+    uint32_t others = dim_along(rows, op) < 0 ? UINT32_MAX : ~(UINT32_C(1) << dim_along(rows, op));
+    for (int dim = 0; dim < domain_rank(op); dim++)
+      for (int is_upper = 0; is_upper < 2; is_upper++)
+        if (is_tied(c->unit, build_bound(&c->b, domain_range(op, dim), is_upper))) others &= ~(UINT32_C(1) << dim);
+    any = build_binary(&c->b, OP_ORI, any, build_has_points(&c->b, op, others));
+  }
+  return any;
+}
+
+static void mark_stage(Context *context, Op *loop) {
+  stage_set_decision(context, loop, &(StageDecision){.shared = {.name = ""}});
+}
+
+static void copy_tied_ops(Cutter *c, Builder *b, Op *user) {
+  Map copies = {.arena = c->arena};
+  VEC_EACH (op, c->unit->tied) build_clone(b, *op, &copies);
+  for (const Op *part = user; part; part = walk_next(user, part))
+    for (int i = 0; i < part->operand_count; i++) use_set(&part->operands[i], value_copy(&copies, op_operand(part, i)));
+}
+
+static Op *build_loops(Cutter *c) {
+  Builder *b = &c->b;
+  const Cut *cut = c->cut;
+  Op *loops[MAX_PIPELINE_LEVELS] = {0};
+  Value *outer_end = c->rows[0].upper;
+  if (!c->rows[0].is_one_row) {
+    Value *has_work = build_has_work(c, &c->rows[0]);
+    outer_end = build_select(b, has_work, outer_end, build_index(b, -FARTHEST_COORDINATE));
+  }
+  for (int level = 0; level < cut->levels; level++) {
+    const Rows *rows = &c->rows[level];
+    int64_t step = level + 1 < cut->levels ? 1 : cut->rows;
+    loops[level] = build_for_begin(b, rows->lower, level ? rows->upper : outer_end, build_index(b, step), NULL, 0);
+    mark_stage(c->context, loops[level]);
+    for_index(loops[level])->name = level + 1 < cut->levels ? "plane" : "row";
+    if (!rows->is_one_row) narrow_program(c, rows, loops[level], step);
+  }
+  copy_tied_ops(c, b, c->copy);
+  op_move(c->copy, b->block, NULL);
+  for (int level = cut->levels; level--;) build_for_end(b, loops[level], NULL);
+  return loops[0];
+}
+
+static Op *adopt_loop(Cutter *c) {
+  if (c->cut->levels > 1 || c->cut->dims[0] || !value_equals(for_step(c->copy), c->cut->rows) ||
+      is_tied(c->unit, for_lower(c->copy)) || is_tied(c->unit, for_upper(c->copy)))
+    return NULL;
+  Builder b = builder_at_start(c->context, op_body(c->copy), c->copy->loc);
+  copy_tied_ops(c, &b, c->copy);
+  mark_stage(c->context, c->copy);
+  return c->copy;
+}
+
+Op *build_pieces(Context *context, Arena *arena, const Unit *unit, const Cut *cut) {
+  Cutter c = {context, arena, unit, cut, .copy = op_duplicate(context, unit->writer)};
+  c.b = builder_before(context, c.copy);
+  bool is_program = c.copy->kind == OP_PROGRAM;
+  if (c.copy->kind == OP_FOR) return adopt_loop(&c);
+  if (is_program && !take_memory_form(&c)) return NULL;
+  for (int level = 0; level < cut->levels; level++)
+    if (!find_rows(&c, level) || (!c.rows[level].is_one_row && !keeps_order(&c, level))) return NULL;
+  return build_loops(&c);
+}

@@ -1,0 +1,111 @@
+#include "lowering/pipeline/settle.h"
+
+#include "sair/support/integers.h"
+
+// Stages that lie further apart than this share nothing in a cache.
+enum { MAX_HALO = 64 };
+
+static bool is_near(int64_t rows, int64_t step) { return rows >= -MAX_HALO - step && rows <= MAX_HALO + step; }
+
+bool draft_add_stage(Draft *draft, Op *loop) {
+  Pipeline *pipeline = &draft->pipeline;
+  PipelineStage stage = {0};
+  pipeline->levels = stage_find_loops(loop, &stage);
+  pipeline_add_stage(pipeline, stage);
+  const PipelineStage *added = &VEC_LAST(pipeline->stages);
+  int known = draft->dependences.count;
+  for (const PipelineStage *earlier = pipeline->stages.items; earlier <= added; earlier++)
+    find_stage_dependences(pipeline, earlier, added, &draft->dependences);
+  for (const StageDependence *d = draft->dependences.items + known;
+       d < draft->dependences.items + draft->dependences.count; d++)
+    for (int level = 0; d->earlier != added && level < pipeline->levels; level++) {
+      if (is_near(min_int(d->rows[level].least, 0), pipeline_step(pipeline, level))) continue;
+      draft->dependences.count = known;
+      pipeline->stages.count--;
+      return false;
+    }
+  return true;
+}
+
+// Dependences come in the order of their later stages, so going backwards each of those is settled when it is needed.
+static void settle_leads(Draft *draft, int level) {
+  for (int i = draft->dependences.count; i--;) {
+    const StageDependence *d = &draft->dependences.items[i];
+    StageDecision earlier = stage_decision(d->earlier->loops[level]);
+    int64_t needed = stage_decision(d->later->loops[level]).ahead - min_int(d->rows[level].least, MAX_HALO);
+    if (d->earlier == d->later || earlier.ahead >= needed) continue;
+    earlier.ahead = needed;
+    stage_set_decision(draft->pipeline.context, d->earlier->loops[level], &earlier);
+  }
+}
+
+static void try_window(Draft *draft, Value *memref) {
+  Pipeline *pipeline = &draft->pipeline;
+  if (!value_is(memref, OP_ALLOC) || window_sizes(memref) || memref->type->rank == MAX_RANK ||
+      pipeline_foreign_use(pipeline, memref))
+    return;
+  int64_t sizes[MAX_RANK] = {0};
+  bool slides = false;
+  // The last dimension stays whole, so that its elements stay in a row.
+  for (int dim = 0; dim + 1 < memref->type->rank && dim < pipeline->levels + 1; dim++) {
+    for (int level = 0; !sizes[dim] && level < pipeline->levels; level++)
+      if (pipeline_reach(pipeline, memref, dim, level).least > INT64_MIN)
+        sizes[dim] = pipeline_least_window(pipeline, &draft->dependences, memref, dim);
+    if (sizes[dim] > MAX_PIPELINE_ROWS) return;
+    slides |= sizes[dim];
+  }
+  if (!slides) return;
+  op_set_attr(pipeline->context, memref->op, MARK_WINDOW, attr_i64s(pipeline->context, sizes, (int)memref->type->rank));
+  VEC_PUSH(pipeline->arena, &pipeline->windows, memref);
+}
+
+static bool set_overlaps(Draft *draft, SharedLoop shared) {
+  Context *context = draft->pipeline.context;
+  VEC_EACH (stage, draft->pipeline.stages)
+    stage_set_decision(context, stage->loops[0],
+                       &(StageDecision){shared, .ahead = stage_decision(stage->loops[0]).ahead});
+  for (int i = shared.tile ? draft->dependences.count : 0; i--;) {
+    const StageDependence *d = &draft->dependences.items[i];
+    if (!window_sizes(d->from->memref) || d->earlier == d->later || !d->from->writes || d->to->writes) continue;
+    int64_t step = pipeline_step(&draft->pipeline, 0);
+    if (!is_near(d->rows[0].least, step) || !is_near(d->rows[0].greatest, step)) return false;
+    StageDecision writer = stage_decision(d->earlier->loops[0]), reader = stage_decision(d->later->loops[0]);
+    writer.before = max_int(writer.before, reader.before + d->rows[0].greatest);
+    writer.after = max_int(writer.after, reader.after - d->rows[0].least);
+    stage_set_decision(context, d->earlier->loops[0], &writer);
+  }
+  return true;
+}
+
+static bool may_tile(Draft *draft) {
+  bool is_legal = set_overlaps(draft, (SharedLoop){"", .tile = 1});
+  VEC_EACH (d, draft->dependences) is_legal &= strips_keep(d);
+  return is_legal;
+}
+
+static int64_t least_skew(const Pipeline *pipeline) {
+  if (pipeline_skew_obstacle(pipeline)) return -1;
+  int64_t skew = 0;
+  StageDependences carried = pipeline_carried_dependences(pipeline);
+  VEC_EACH (d, carried) {
+    int64_t lead = stage_decision(d->later->loops[0]).ahead - stage_decision(d->earlier->loops[0]).ahead;
+    if (!is_near(min_int(d->rows[0].least, 0), pipeline_step(pipeline, 0))) return -1;
+    skew = max_int(skew, lead - d->rows[0].least);
+  }
+  return skew;
+}
+
+void draft_settle(Draft *draft) {
+  Pipeline *pipeline = &draft->pipeline;
+  for (int level = 0; level < pipeline->levels; level++) settle_leads(draft, level);
+  VEC_EACH (stage, pipeline->stages)
+    VEC_EACH (use, stage->uses) try_window(draft, use->memref);
+  draft->may_tile = may_tile(draft);
+  draft->skew = least_skew(pipeline);
+}
+
+void draft_share(Draft *draft, SharedLoop shared) { set_overlaps(draft, shared); }
+
+void draft_discard(Draft *draft) {
+  VEC_EACH (window, draft->pipeline.windows) op_set_attr(draft->pipeline.context, (*window)->op, MARK_WINDOW, NULL);
+}

@@ -1,0 +1,101 @@
+// Unrolls short reductions over a table, or over a window of a temporary. Their weights become constants, and the
+// statement a plain stencil, which fuses with its neighbours.
+//   sum[r](taps[r] * T[y + r])   with taps = [1, 2, 1]      →      0 + 1 * T[y] + 2 * T[y + 1] + 1 * T[y + 2]
+#include "lowering/canonical/control_flow.h"
+#include "lowering/passes.h"
+#include "lowering/pipeline/rewrites.h"
+#include "sair/support/integers.h"
+
+enum { MAX_TAPS = 49, MAX_UNROLLED_OPS = 1200 };
+
+static bool is_reduction(const Op *op) {
+  return op->kind == OP_FOR && op->result_count && !op->attrs && !(op_effects(op) & (WRITES | ALLOCATES));
+}
+
+// Past MAX_TAPS if they are not constant.
+static int64_t count_trips(const Op *loop) {
+  Scalar lower, upper;
+  if (!value_constant(for_lower(loop), &lower) || !value_constant(for_upper(loop), &upper) ||
+      !value_equals(for_step(loop), 1) || __builtin_sub_overflow(upper, lower, &upper))
+    return MAX_TAPS + 1;
+  return max_int(min_int(upper, MAX_TAPS + 1), 0);
+}
+
+// Of the most deeply nested op, or past the limit.
+static int64_t count_taps(const Op *op) {
+  int64_t most = op->kind == OP_FOR || op->kind == OP_IF || !op->region_count ? 1 : MAX_TAPS + 1;
+  FOR_EACH_CHILD_BLOCK (block, op)
+    FOR_EACH_OP (inner, block) most = max_int(most, count_taps(inner));
+  return min_int(op->kind == OP_FOR ? most * count_trips(op) : most, MAX_TAPS + 1);
+}
+
+// Null unless `memref` is a constant global.
+static const Attr *table_contents(const Map *symbols, const Value *memref) {
+  const Op *global = value_is(memref, OP_GET_GLOBAL) ? map_get(symbols, op_attr(memref->op, "name")->string) : NULL;
+  const Attr *contents = global && op_attr(global, "constant") ? op_attr(global, "initial_value") : NULL;
+  return contents && contents->kind == ATTR_DENSE && type_is_scalar(memref->type->element) ? contents : NULL;
+}
+
+static bool moves_with(const Op *loop, const Value *value, int depth) {
+  if (!op_defines_inside(loop, value)) return false;
+  if (!value->op) return loop_of_index(value);
+  for (int i = 0; depth && op_has(value->op, ELEMENTWISE) && i < value->op->operand_count; i++)
+    if (moves_with(loop, op_operand(value->op, i), depth - 1)) return true;
+  return false;
+}
+
+static bool reads_taps(const Map *symbols, const Op *loop) {
+  enum { MAX_DEPTH = 6 };
+  WALK_OPS (op, loop)
+    for (int dim = 0; op->kind == OP_LOAD && dim < access_memref(op)->type->rank; dim++) {
+      const Value *memref = access_memref(op), *index = access_index(op, dim);
+      if (!moves_with(loop, index, MAX_DEPTH)) continue;
+      if (table_contents(symbols, memref) || (value_is(memref, OP_ALLOC) && index->op)) return true;
+    }
+  return false;
+}
+
+static void unroll(Context *context, Arena *arena, Op *loop) {
+  OpList inner = op_collect(arena, loop, OP_FOR);
+  while (inner.count) unroll(context, arena, VEC_POP(&inner));
+  Builder b = builder_before(context, loop);
+  Value **carried = op_operand_values(arena, loop, 3);
+  for (int64_t trip = 0, trips = count_trips(loop); trip < trips; trip++) {
+    Map copies = {.arena = arena};
+    map_put(&copies, for_index(loop), build_binary_int(&b, OP_ADDI, for_lower(loop), trip));
+    for (int i = 0; i < loop->result_count; i++) map_put(&copies, for_carried(loop, i), carried[i]);
+    carried = build_block_copy(&b, op_body(loop), &copies);
+  }
+  op_replace(loop, carried);
+}
+
+static void read_table(Context *context, const Map *symbols, Op *load) {
+  const Type *type = access_memref(load)->type;
+  const Attr *contents = table_contents(symbols, access_memref(load));
+  int64_t position = 0;
+  for (int dim = 0; contents && dim < type->rank; dim++) {
+    Scalar index;
+    if (!value_constant(access_index(load, dim), &index) || index < 0 || index >= type->sizes[dim]) return;
+    position = position * type->sizes[dim] + index;
+  }
+  Builder b = builder_before(context, load);
+  if (contents) op_replace(load, (Value *[]){build_constant(&b, type->element, dense_element(contents, position))});
+}
+
+void unroll_taps_of_stencils(Context *context, Op *module) {
+  Arena *scratch = arena_child(context->arena);
+  Map symbols = module_symbols(scratch, module);
+  OpList loops = {0};
+  for (Op *op = walk_next(module, module); op;) {
+    bool reduces = is_reduction(op);
+    int64_t taps = reduces ? count_taps(op) : MAX_TAPS + 1;
+    if (taps <= MAX_TAPS && taps * op_number(op).ops <= MAX_UNROLLED_OPS && reads_taps(&symbols, op))
+      VEC_PUSH(scratch, &loops, op);
+    op = reduces || op->kind == OP_PROGRAM ? walk_skip(module, op) : walk_next(module, op);
+  }
+  VEC_EACH (loop, loops) unroll(context, scratch, *loop);
+  if (loops.count) clean_up(context, module);
+  OpList loads = op_collect(scratch, module, OP_LOAD);
+  VEC_EACH (load, loads) read_table(context, &symbols, *load);
+  arena_destroy(scratch);
+}
