@@ -3,6 +3,8 @@
 
 #include "sair/dialects/program.h"
 
+// Computes with short integers, and stores them, in the fewest bits that their ranges allow.
+void narrow_integers(Context *context, Op *module);
 // Makes one axis of those that all arrays hold side by side.
 void merge_axes(Context *context, Op *program);
 // Adds a version of `program` for contiguous memrefs, and returns it; or null if their strides are known.

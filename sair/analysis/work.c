@@ -7,7 +7,7 @@ enum { TYPICAL_TRIPS = 8, MOST_WORK = 1 << 20 };
 OpCost op_cost(const Op *op) {
   if (op->kind == OP_CALL) return costs.library_call;
   if (!op_has(op, ELEMENTWISE) || op->results[0].type->kind == TYPE_INDEX) return (OpCost){0};
-  if (op_has(op, MAY_FAIL)) return costs.division;
+  if (op_has(op, MAY_FAIL)) return value_is(op_operand(op, 1), OP_CONSTANT) ? costs.constant_division : costs.division;
   if (op->kind == OP_DIVF || op->kind == OP_SQRT || op->kind == OP_RSQRT) return costs.division;
   if (op_has(op, APPROXIMATED)) return costs.function;
   if (op->kind == OP_MAXIMUMF || op->kind == OP_MINIMUMF) return costs.extremum;

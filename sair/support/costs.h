@@ -24,7 +24,7 @@ enum {
 };
 
 static const struct {
-  OpCost integer, arithmetic, extremum, dot, division, function, library_call;
+  OpCost integer, arithmetic, extremum, dot, constant_division, division, function, library_call;
 
   double issue;        // Cycles for a simple instruction: two start in each.
   double broadcast;    // Cycles to load a scalar, or to fill a register with one.
@@ -55,6 +55,7 @@ static const struct {
     .arithmetic = {1, 4},
     .extremum = {4, 4},
     .dot = {1, 4},
+    .constant_division = {3, 5},
     .division = {8, 12},
     .function = {16, 50},
     .library_call = {30, 50},
