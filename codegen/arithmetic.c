@@ -84,6 +84,8 @@ Ir translate_elementwise(Translator *t, const Op *op) {
   const Type *from = type_element(op_operand(op, 0)->type), *to = type_element(op_result(op, 0)->type);
   Ir dot = op->kind == OP_ADDI || op->kind == OP_FMA ? multiply_pairs(t, op, x[0]) : NULL;
   if (dot) return dot;
+  Ir words = op->kind == OP_EXTUI || op->kind == OP_UITOFP ? extend_shuffled_bytes(t, op) : NULL;
+  if (words) return op->kind == OP_EXTUI ? words : ir_cast(t, LLVMSIToFP, words, t->f32);
   switch (op->kind) {
   case OP_SELECT: return ir_select(t, x[0], x[1], x[2]);
   case OP_ADDI: return add_integers(t, op, x[0], x[1]);

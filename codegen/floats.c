@@ -219,6 +219,8 @@ static Ir words_from_float(Translator *t, const Type *to, Ir x) {
 
 // A float that does not fit saturates, and NaN gives 0.
 static Ir integer_from_float(Translator *t, const Type *to, Ir x, bool is_signed) {
+  Ir packed = !is_signed && (to->bits == 8 || to->bits == 16) ? pack_floats(t, x, to->bits) : NULL;
+  if (packed) return packed;
   if (is_signed && prefers_words(t, x, to)) return words_from_float(t, to, x);
   if (t->is_x86 || to->bits < 32) return clamp_and_convert(t, to, x, is_signed);
   LLVMTypeRef overloads[] = {ir_type_like(x, llvm_type(t, to)), LLVMTypeOf(x)};

@@ -233,6 +233,10 @@ Ir add_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir multiply_pairs(Translator *t, const Op *op, Ir like);
 // `table` has a power of two of bytes, from 16 to 256. `offsets` are bytes too, a power of two from 32 on.
 Ir look_up_bytes(Translator *t, Ir table, int size, Ir offsets);
+// For an op that takes bytes to 32 bits without a sign: their words, if one shuffle makes them; or null.
+Ir extend_shuffled_bytes(Translator *t, const Op *op);
+// `f32`s as integers of 8 or 16 bits without a sign, by saturating packs; null if they fill no registers.
+Ir pack_floats(Translator *t, Ir x, int bits);
 Ir reciprocal_root(Translator *t, Ir x);
 // NaN wins, and -0 is below +0.
 Ir extremum(Translator *t, bool is_least, Ir a, Ir b);

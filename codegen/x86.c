@@ -118,6 +118,43 @@ Ir look_up_bytes(Translator *t, Ir table, int size, Ir offsets) {
   return LLVMBuildShuffleVector(t->builder, low, high, ir_iota(t, t->i32, ir_lanes(offsets)), "");
 }
 
+// Bytes to and from words
+
+Ir extend_shuffled_bytes(Translator *t, const Op *op) {
+  const Value *bytes = op_operand(op, 0);
+  if (!value_is(bytes, OP_VECTOR_SHUFFLE) || bytes->op->block != op->block || bytes->type->element->bits != 8 ||
+      op->results->type->element->bits != 32)
+    return NULL;
+  const Attr *picks = op_attr(bytes->op, "mask");
+  Ir source = operand_ir(t, bytes->op, 0);
+  int64_t count = ir_lanes(source), *choices = ARENA_NEW(t->arena, int64_t, count);
+  if (count != INT64_C(4) * picks->count || op_operand(bytes->op, 1) != op_operand(bytes->op, 0)) return NULL;
+  for (int64_t i = 0; i < count; i++) choices[i] = i % 4 ? count + i : picks->items[i / 4]->integer % count;
+  Ir words = ir_shuffle(t, source, LLVMConstNull(LLVMTypeOf(source)), choices, count);
+  return LLVMBuildBitCast(t->builder, words, LLVMVectorType(t->i32, picks->count), "");
+}
+
+// It gives the least integer for a NaN, and for whatever does not fit.
+static Ir truncate_floats(Translator *t, Ir x, Ir unused, int bits) {
+  (void)unused;
+  if (bits < 512) return ir_intrinsic(t, bits == 256 ? "llvm.x86.avx.cvtt.ps2dq.256" : "llvm.x86.sse2.cvttps2dq", NULL, 0, &x, 1);
+  enum { CURRENT_ROUNDING = 4 };
+  Ir zero = LLVMConstNull(ir_type_like(x, t->i32)), all = LLVMConstAllOnes(LLVMInt16TypeInContext(t->llvm));
+  return ir_intrinsic(t, "llvm.x86.avx512.mask.cvttps2dq.512", NULL, 0, IR_LIST(x, zero, all, ir_i32(t, CURRENT_ROUNDING)));
+}
+
+// LLVM makes packs of the clamp of the integers.
+Ir pack_floats(Translator *t, Ir x, int bits) {
+  if (!t->is_x86 || !is_single(t, x) || !fills_registers(t, x)) return NULL;
+  int64_t most = (INT64_C(1) << bits) - 1;
+  Ir limit = ir_float_like(t, x, (double)most);
+  x = ir_select(t, ir_compare_floats(t, LLVMRealOLT, limit, x), limit, x);
+  Ir words = on_each_register(t, truncate_floats, x, x, t->machine->vector_bits);
+  words = IR_INTRINSIC(t, "llvm.smax", words, ir_int_like(t, words, 0));
+  words = IR_INTRINSIC(t, "llvm.smin", words, ir_int_like(t, words, most));
+  return ir_resize(t, words, LLVMIntTypeInContext(t->llvm, bits), false);
+}
+
 // Products of narrow integers
 
 // `pmaddwd` adds the products of the low halves and of the high halves. It wraps round, as a sum of `i32`s does.

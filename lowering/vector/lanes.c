@@ -8,14 +8,19 @@ Value *build_splat(Builder *b, Value *scalar, int lanes) {
   return build_cast(b, OP_VECTOR_BROADCAST, scalar, type_vector(b->context, scalar->type, lanes));
 }
 
-Value *build_ramp(Builder *b, const Type *vector, int64_t step) {
-  size_t lanes = (size_t)vector->sizes[0], size = (size_t)type_bytes(vector->element);
-  char *bytes = arena_alloc(b->context->arena, lanes, size, size);
-  for (size_t lane = 0; lane < lanes; lane++)
-    scalar_store(vector->element, bytes + lane * size, (Scalar)(lane * (uint64_t)step));
+Value *build_constant_lanes(Builder *b, const Type *vector, const Scalar *lanes) {
+  size_t count = (size_t)vector->sizes[0], size = (size_t)type_bytes(vector->element);
+  char *bytes = arena_alloc(b->context->arena, count, size, size);
+  for (size_t lane = 0; lane < count; lane++) scalar_store(vector->element, bytes + lane * size, lanes[lane]);
   Op *constant = build_simple(b, OP_CONSTANT, NULL, 0, vector);
-  op_set_attr(b->context, constant, "value", attr_dense(b->context, vector, bytes, lanes * size));
+  op_set_attr(b->context, constant, "value", attr_dense(b->context, vector, bytes, count * size));
   return constant->results;
+}
+
+Value *build_ramp(Builder *b, const Type *vector, int64_t step) {
+  Scalar *lanes = ARENA_NEW(b->context->arena, Scalar, vector->sizes[0]);
+  for (int64_t lane = 0; lane < vector->sizes[0]; lane++) lanes[lane] = (Scalar)((uint64_t)lane * (uint64_t)step);
+  return build_constant_lanes(b, vector, lanes);
 }
 
 Value *build_prefix_mask(Builder *b, Value *count, int lanes) {

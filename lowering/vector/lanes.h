@@ -6,6 +6,7 @@
 static inline int lane_count(const Value *vector) { return (int)vector->type->sizes[0]; }
 
 Value *build_splat(Builder *b, Value *scalar, int lanes);
+Value *build_constant_lanes(Builder *b, const Type *vector, const Scalar *lanes);
 // The integers 0, step, 2·step, …
 Value *build_ramp(Builder *b, const Type *vector, int64_t step);
 // True in the first `count` lanes.

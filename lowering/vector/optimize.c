@@ -80,6 +80,7 @@ static void obey_marks(const LoopPass *pass) {
   read_clipped_spans(pass);
   forward_accesses(pass);
   carry_accesses(pass);
+  shuffle_channels(pass);
   transpose_columns(pass);
   prefetch_columns(pass);
   stream_stores(pass);

@@ -45,6 +45,8 @@ void read_clipped_spans(const LoopPass *pass);
 void forward_accesses(const LoopPass *pass);
 // Hands what a recurrence stores to the next trip of its loop in a register.
 void carry_accesses(const LoopPass *pass);
+// Turns the accesses to all channels of some pixels into whole ones, and shuffles.
+void shuffle_channels(const LoopPass *pass);
 // Turns the accesses to adjacent columns into accesses to rows, and shuffles.
 void transpose_columns(const LoopPass *pass);
 // Asks early for the scalars that a register tile reads down a column.
