@@ -137,10 +137,12 @@ Ir extend_shuffled_bytes(Translator *t, const Op *op) {
 // It gives the least integer for a NaN, and for whatever does not fit.
 static Ir truncate_floats(Translator *t, Ir x, Ir unused, int bits) {
   (void)unused;
-  if (bits < 512) return ir_intrinsic(t, bits == 256 ? "llvm.x86.avx.cvtt.ps2dq.256" : "llvm.x86.sse2.cvttps2dq", NULL, 0, &x, 1);
+  if (bits < 512)
+    return ir_intrinsic(t, bits == 256 ? "llvm.x86.avx.cvtt.ps2dq.256" : "llvm.x86.sse2.cvttps2dq", NULL, 0, &x, 1);
   enum { CURRENT_ROUNDING = 4 };
   Ir zero = LLVMConstNull(ir_type_like(x, t->i32)), all = LLVMConstAllOnes(LLVMInt16TypeInContext(t->llvm));
-  return ir_intrinsic(t, "llvm.x86.avx512.mask.cvttps2dq.512", NULL, 0, IR_LIST(x, zero, all, ir_i32(t, CURRENT_ROUNDING)));
+  return ir_intrinsic(t, "llvm.x86.avx512.mask.cvttps2dq.512", NULL, 0,
+                      IR_LIST(x, zero, all, ir_i32(t, CURRENT_ROUNDING)));
 }
 
 // LLVM makes packs of the clamp of the integers.

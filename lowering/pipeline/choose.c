@@ -4,6 +4,7 @@
 #include "lowering/pipeline/rewrites.h"
 #include "lowering/pipeline/settle.h"
 #include "lowering/pipeline/traffic.h"
+#include "lowering/prepare/prepare.h"
 #include "lowering/schedule/schedule.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/support/costs.h"
@@ -289,6 +290,7 @@ static void dissolve_refused(Context *context, OpList chosen) {
 
 bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options) {
   clean_up(context, module); // Sizes that are equal become one value.
+  narrow_integers(context, module);
   survey_calls(context, module);
   inline_temporaries(context, module);
   OpList chosen = choose_pipelines(context, module, options);

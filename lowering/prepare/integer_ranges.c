@@ -122,7 +122,9 @@ static int64_t term_count(const Op *reduction) {
 static void note_fold(IntegerRanges *found, const Op *reduction, int index) {
   const Value *held = body_input(reduction, index), *next = body_result(reduction, index);
   const Use *use = value_only_use(held);
-  if (!use || use->owner != next->op || next->op->operand_count != 2 || !value_only_use(next) || !type_is_integer(next->type)) return;
+  if (!use || use->owner != next->op || next->op->operand_count != 2 || !value_only_use(next) ||
+      !type_is_integer(next->type))
+    return;
   Range init = integer_range(found, op_input(reduction, index).value);
   Range term = integer_range(found, op_operand(next->op, !use_index(use))), all = range_union(init, term);
   if (next->op->kind == OP_ADDI) {

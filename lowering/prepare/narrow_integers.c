@@ -57,7 +57,8 @@ static Range operands_range(const Narrower *n, const Op *op) {
 
 static bool operands_fit(const Narrower *n, const Op *op, int bits) {
   Range range = operands_range(n, op);
-  return (op->kind != OP_ABSI && range_fits_unsigned(range, bits)) || (reads_sign(op) && range_fits_signed(range, bits));
+  return (op->kind != OP_ABSI && range_fits_unsigned(range, bits)) ||
+         (reads_sign(op) && range_fits_signed(range, bits));
 }
 
 static bool can_compute(const Narrower *n, const Value *value, int bits) {
@@ -179,7 +180,8 @@ static void narrow_body(Narrower *n, Arena *arena) {
     if (!op_has(op, ELEMENTWISE) || !type_is_scalar(op->results->type)) continue;
     VEC_PUSH(arena, &ops, op);
     int widths = 0;
-    for (int bits = 8; type_is_integer(op->results->type) && bits < op->results->type->bits && bits <= MOST_BITS; bits *= 2)
+    for (int bits = 8; type_is_integer(op->results->type) && bits < op->results->type->bits && bits <= MOST_BITS;
+         bits *= 2)
       if (op_can_be_computed(n, op, bits)) widths |= bits;
     map_put_int(&n->widths, op->results, widths);
   }

@@ -116,8 +116,7 @@ static void truncate_operand(Class *c, Use *use) {
 
 static void retype(Class *c, Value *member) {
   member->type = with_narrow_element(c, member->type);
-  if (value_is(member, OP_MAP))
-    truncate_operand(c, &op_body(member->op)->last->operands[member->index]);
+  if (value_is(member, OP_MAP)) truncate_operand(c, &op_body(member->op)->last->operands[member->index]);
   FOR_EACH_USE (use, member) {
     Op *user = use->owner;
     if (user->kind == OP_STORE) truncate_operand(c, user->operands);
@@ -150,6 +149,7 @@ static void narrow_class(Class *c, Value *first) {
     Op *scalar = (*use)->value->op;
     Builder outside = builder_before(c->context, op_parent(scalar)), inside = builder_before(c->context, scalar);
     use_set(*use, build_from_scalar(&inside, build_resized(&outside, op_operand(scalar, 0), c->narrow, false)));
+    if (!op_is_used(scalar)) op_erase(scalar);
   }
   VEC_EACH (member, c->members) retype(c, *member);
   VEC_EACH (member, c->members)

@@ -167,7 +167,8 @@ static Tuple build_parts(Alike *a, Builder *b, const Tuple *values) {
   Tuple parts = {0};
   if (is_shared(a, values) || are_constants(a, values)) {
     for (int part = 0; part < a->count; part++)
-      parts.of[part] = is_shared(a, values) ? build_repeated(a, b, values->of[0], part) : build_pattern(a, b, values, part);
+      parts.of[part] =
+          is_shared(a, values) ? build_repeated(a, b, values->of[0], part) : build_pattern(a, b, values, part);
     return parts;
   }
   const Tuple *known = map_get(&a->parts, values->of[0]);

@@ -26,7 +26,14 @@ def formula(r: random.Random, leaves: list[str], depth: int) -> str:
         [
             *[f"({a} + {b})", f"({a} - {b})", f"({a} * {k})"] * 2,
             *[f"({a} * {b})", f"({a} + {k})", f"({k} - {a})", f"({a} / {k})", f"({a} % {k})", f"({a} & {k})"],
-            *[f"({a} >> {k % 9})", f"({a} << {k % 9})", f"({a} ^ {b})", f"abs({a})", f"min({a}, {b})", f"max({a}, {b})"],
+            *[
+                f"({a} >> {k % 9})",
+                f"({a} << {k % 9})",
+                f"({a} ^ {b})",
+                f"abs({a})",
+                f"min({a}, {b})",
+                f"max({a}, {b})",
+            ],
             *[f"min(max({a}, 0), 255)", f"({a} {r.choice(['<', '>=', '=='])} {b} ? {a} : {k})"],
         ]
     )
@@ -67,4 +74,8 @@ def channels(seed: int) -> tuple[str, dict[str, Any]]:
       Y[i, c in 0..{count}] = {target}({value})
     }}"""
     shape = (203, count)
-    return text, {"S": elements(rng, "f32", (203,)), "X": elements(rng, source, shape), "Y": elements(rng, target, shape)}
+    return text, {
+        "S": elements(rng, "f32", (203,)),
+        "X": elements(rng, source, shape),
+        "Y": elements(rng, target, shape),
+    }
