@@ -93,6 +93,7 @@ static bool schedule(Compilation *c) {
 }
 
 static bool run_pass(Compilation *c, SairPass pass) {
+  cut_into_stages(c->context, c->module);
   // No pass from the schedule on knows complex numbers.
   if (pass >= SAIR_SCHEDULE_NAIVE && module_has_complex(c->module) && !compilation_import(c)) return false;
   switch (pass) {

@@ -55,6 +55,8 @@ bool parse_hex_string(Parser *p, Text *bytes);
 // From raw data, which may hold one element for all.
 bool make_dense(Parser *p, const Type *type, char *bytes, size_t size, Location loc, const Attr **attr);
 
+// `dN`, with N below `rank`. `what` names all that could stand here, for the message.
+bool parse_dim_name(Parser *p, int rank, const char *what, int *dim);
 // What follows `!sair.NAME` and `#sair.NAME`; `name` includes the dialect.
 bool parse_sair_type(Parser *p, const char *name, Location loc, const Type **type);
 bool parse_sair_attr(Parser *p, const char *name, Location loc, const Attr **attr);

@@ -26,6 +26,14 @@ bool parse_dim_label(Parser *p, int position) {
   return lex_expected(&start, arena_printf(p->scratch, "'d%d:', the label of the next dimension", position));
 }
 
+bool parse_dim_name(Parser *p, int rank, const char *what, int *dim) {
+  Lexer start = p->lexer;
+  *dim = dim_number(lex_word(&p->lexer));
+  if (*dim < 0) return lex_expected(&start, what);
+  return *dim < rank || PARSE_ERROR(p, lex_location(&start), "'d%d' is out of range: %s can be used here", *dim,
+                                    count_spelling(p->context, rank, "dimensions"));
+}
+
 static bool parse_factors(Parser *p, Int64List *factors) {
   Location loc = here(p);
   if (lex_sees_number(&p->lexer))
@@ -72,13 +80,9 @@ static bool parse_any_expr(Parser *p, int rank, const Expr **expr) {
   if (consume(p, "?")) return (*expr = expr_unknown(p->context));
   if (consume(p, "stripe")) return parse_stripe(p, rank, expr);
   if (consume(p, "unstripe")) return parse_unstripe(p, rank, expr);
-  Lexer start = p->lexer;
-  int dim = dim_number(lex_word(&p->lexer));
-  if (dim < 0) return lex_expected(&start, "a dimension such as 'd0', 'stripe', 'unstripe' or 'none'");
-  if (dim >= rank)
-    return PARSE_ERROR(p, lex_location(&start), "'d%d' is out of range: %s can be used here", dim,
-                       count_spelling(p->context, rank, "dimensions"));
-  return (*expr = expr_dim(p->context, dim));
+  int dim;
+  return parse_dim_name(p, rank, "a dimension such as 'd0', 'stripe', 'unstripe' or 'none'", &dim) &&
+         (*expr = expr_dim(p->context, dim));
 }
 
 static int count_factors(const Expr *expr) {

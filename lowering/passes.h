@@ -5,6 +5,9 @@
 #include "sair/ir/op.h"
 #include "sair/support/machine.h"
 
+// lowering/stages: a program with affine operands becomes several without. No other pass may meet one.
+void cut_into_stages(Context *context, Op *module);
+
 // lowering/complex: complex numbers become pairs of real ones. The import starts with this, and the interpreter needs
 // it. If the module had any, its tensors have buffers afterwards, and it verifies again only once it is imported.
 bool module_has_complex(const Op *module);

@@ -1,8 +1,7 @@
 // The custom forms of the Sair ops. Most are a domain and inputs, then perhaps a keyword, more domain and more inputs:
 //   sair.map_reduce[d0:%i] %init(d0) reduce[d1:%k] %x(d0, d1)
 // The types of these operands are not written. They follow from the shape and the element types that end the op.
-#include "frontend/syntax/syntax.h"
-#include "sair/dialects/program.h"
+#include "frontend/syntax/affine_operands.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
@@ -10,7 +9,8 @@
 
 typedef struct {
   Ref ref;
-  const Mapping *mapping;
+  const Mapping *mapping; // Null if it has subscripts.
+  WrittenRead affine;
 } Access;
 
 // The operands of an op, before their types are known.
@@ -46,8 +46,11 @@ static bool parse_domain(Parser *p, Head *head) {
 
 static bool parse_inputs(Parser *p, Head *head) {
   for (bool more = sees(p, "%"); more; more = consume(p, ",")) {
-    Access input;
-    if (!parse_ref(p, &input.ref) || !parse_access(p, head->ranges.count, &input.mapping)) return false;
+    Access input = {0};
+    int rank = head->ranges.count;
+    if (!parse_ref(p, &input.ref) ||
+        !(sees_affine_read(p) ? parse_affine_read(p, rank, &input.affine) : parse_access(p, rank, &input.mapping)))
+      return false;
     VEC_PUSH(p->scratch, &head->inputs, input);
   }
   return true;
@@ -98,18 +101,29 @@ static bool add_ranges(Parser *p, Draft *op, const Head *head, const Shape *shap
   return true;
 }
 
+// Sets its entry of `mapping_array`. Subscripts say nothing of the value's shape.
+static bool add_input(Parser *p, Draft *op, const Access *input, const Shape *shape, const Type *element,
+                      const Attr **entry) {
+  if (!input->mapping)
+    return finish_affine_read(p, &input->affine, (int)shape->rank, element, entry) &&
+           add_operand(p, op, input->ref, NULL);
+  const Mapping *mapping = mapping_resize(p->context, input->mapping, (int)shape->rank);
+  const char *why = "";
+  const Shape *accessed = shape_accessed(p->context, shape, mapping, &why);
+  if (!accessed)
+    return PARSE_ERROR(p, input->ref.loc, "'%%%s' cannot be read through this mapping: %s", input->ref.name, why);
+  *entry = attr_mapping(p->context, mapping);
+  return add_operand(p, op, input->ref, type_value(p->context, accessed, element));
+}
+
 // `elements` has an entry for each input.
 static bool add_head(Parser *p, Draft *op, const Head *head, const Shape *shape, const Type *const *elements) {
   if (!add_ranges(p, op, head, shape)) return false;
   AttrList mappings = {0};
   VEC_EACH (input, head->inputs) {
-    const Mapping *mapping = mapping_resize(p->context, input->mapping, (int)shape->rank);
-    const char *why = "";
-    const Shape *accessed = shape_accessed(p->context, shape, mapping, &why);
-    if (!accessed)
-      return PARSE_ERROR(p, input->ref.loc, "'%%%s' cannot be read through this mapping: %s", input->ref.name, why);
-    if (!add_operand(p, op, input->ref, type_value(p->context, accessed, *elements++))) return false;
-    VEC_PUSH(p->scratch, &mappings, attr_mapping(p->context, mapping));
+    const Attr *entry = NULL;
+    if (!add_input(p, op, input, shape, *elements++, &entry)) return false;
+    VEC_PUSH(p->scratch, &mappings, entry);
   }
   return add_attr(p, op, "mapping_array", attr_array(p->context, mappings.items, mappings.count));
 }
@@ -153,7 +167,10 @@ static void print_domain(Printer *p, const Op *op, int first, int end) {
 static void print_inputs(Printer *p, const Op *op, int first, int end) {
   for (int i = first; i < end; i++) {
     print(p, i == first ? " %v" : ", %v", op_input(op, i).value);
-    spell_access(p->out, op_input(op, i).mapping);
+    if (op_input(op, i).mapping)
+      spell_access(p->out, op_input(op, i).mapping);
+    else
+      print_affine_read(p, op_affine_read(op, i));
   }
 }
 

@@ -45,6 +45,7 @@ static bool leave_plain_loops(Context *context, Arena *scratch, Op *module) {
 
 bool lower_complex(Context *context, Op *module) {
   if (!module_has_complex(module)) return true;
+  cut_into_stages(context, module);
   Arena *scratch = arena_child(context->arena);
   bool lowered = leave_plain_loops(context, scratch, module);
   if (lowered) shorten_magnitudes(context, scratch, module);

@@ -4,6 +4,7 @@
 #include "sair/analysis/effects.h"
 #include "sair/analysis/pipeline.h"
 #include "sair/analysis/stages.h"
+#include "sair/dialects/affine_operands.h"
 #include "sair/dialects/verify.h"
 
 static bool verify_program(Context *context, Op *program, bool warns) {
@@ -20,7 +21,7 @@ bool verify_module(Context *context, Op *module) {
   if (!verify_ops(context, module)) return false;
   summarize_functions(context, module);
   WALK_OPS (op, module)
-    if (op->kind == OP_PROGRAM && !verify_program(context, op, true)) return false;
+    if (op->kind == OP_PROGRAM && !program_has_affine_operands(op) && !verify_program(context, op, true)) return false;
   Arena *scratch = arena_child(context->arena);
   bool are_legal = find_pipelines(context, scratch, module, &(Pipelines){0});
   arena_destroy(scratch);

@@ -34,13 +34,15 @@ const Shape *domain_shape(Context *context, const Op *op) {
 
 Input op_input(const Op *op, int index) {
   const Attr *mappings = op_attr(op, "mapping_array");
-  return (Input){op_operand(op, op->operand_count - mappings->count + index), mappings->items[index]->mapping};
+  const Attr *entry = mappings->items[index];
+  return (Input){op_operand(op, op->operand_count - mappings->count + index),
+                 entry->kind == ATTR_MAPPING ? entry->mapping : NULL};
 }
 
 void op_set_input(Context *context, Op *op, int index, Input input) {
   use_set(&op->operands[domain_rank(op) + index], input.value);
+  if (op_input(op, index).mapping == input.mapping) return;
   const Attr *old = op_attr(op, "mapping_array");
-  if (old->items[index]->mapping == input.mapping) return;
   const Attr **mappings = ARENA_COPY(context->arena, const Attr *, old->items, old->count);
   mappings[index] = attr_mapping(context, input.mapping);
   op_set_attr(context, op, "mapping_array", attr_array(context, mappings, old->count));

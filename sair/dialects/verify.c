@@ -2,6 +2,7 @@
 // place in its block), then calls its dialect's rule, then descends.
 #include "sair/dialects/verify.h"
 
+#include "sair/dialects/affine_operands.h"
 #include "sair/dialects/dominance.h"
 #include "sair/dialects/standard.h"
 #include "sair/dialects/verifier.h"
@@ -91,7 +92,7 @@ static bool verify_regions(Walk *walk, const Frame *outer, const Op *op) {
     return op_error(&walk->v, op, "is nested too deep");
   for (int i = 0; i < op->region_count; i++)
     if (!verify_region(walk, outer, &op->regions[i])) return false;
-  return op->kind != OP_PROGRAM || verify_program_cycles(&walk->v, op);
+  return op->kind != OP_PROGRAM || (verify_program_cycles(&walk->v, op) && verify_affine_operands(&walk->v, op));
 }
 
 // Any function may use any symbol, so all are checked before the first body.

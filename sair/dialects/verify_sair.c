@@ -1,8 +1,6 @@
 // The rules of the Sair ops, V8 to V20. `check_domain_op` establishes what the accessors of program.h assume: a shape,
 // a range for each of its dimensions, and inputs that their mappings fit. Each op then adds its own rules.
-#include "sair/dialects/program.h"
-#include "sair/dialects/verifier.h"
-#include "sair/support/components.h"
+#include "sair/dialects/affine_operands.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
@@ -37,10 +35,12 @@ static bool check_mapping_array(Verifier *v, const Op *op, int count) {
   const Attr *mappings = op_attr(op, "mapping_array");
   if (!check_count(v, op, "mappings", mappings->count, count)) return false;
   for (int i = 0; i < count; i++) {
-    if (mappings->items[i]->kind != ATTR_MAPPING) return op_error(v, op, "needs 'mapping_array' to hold mappings");
+    const Mapping *mapping = op_input(op, i).mapping;
+    if (!mapping && mappings->items[i]->kind != ATTR_DICT)
+      return op_error(v, op, "needs 'mapping_array' to hold mappings");
     if (!check_value_type(v, op, "an input", op_input(op, i).value->type) ||
-        !check_count(v, op, "dimensions in each mapping's domain", op_input(op, i).mapping->domain_rank,
-                     domain_rank(op)))
+        !(mapping ? check_count(v, op, "dimensions in each mapping's domain", mapping->domain_rank, domain_rank(op))
+                  : check_affine_read(v, op, i)))
       return false;
   }
   return true;
@@ -85,7 +85,7 @@ static bool check_domain_op(Verifier *v, const Op *op, int count) {
   if (shape->rank > MAX_RANK) return op_error(v, op, "can have at most %d dimensions", MAX_RANK);
   if (!check_ranges(v, op, shape)) return false;
   for (int i = 0; i < count; i++)
-    if (!check_input(v, op, shape, op_input(op, i))) return false;
+    if (op_input(op, i).mapping && !check_input(v, op, shape, op_input(op, i))) return false;
   return true;
 }
 

@@ -45,7 +45,7 @@ static void spell_float(Text *out, const Type *type, Scalar bits) {
   text_printf(out, "%.*s%s%s", mantissa, digits, strchr(digits, '.') ? "" : ".0", digits + mantissa);
 }
 
-static void spell_scalar(Text *out, const Type *type, Scalar bits) {
+void spell_scalar(Text *out, const Type *type, Scalar bits) {
   if (type_is_float(type))
     spell_float(out, type, bits);
   else if (type->bits == 1)

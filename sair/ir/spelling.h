@@ -5,6 +5,8 @@
 
 void spell_type(Text *out, const Type *type);
 void spell_attr(Text *out, const Attr *attr);
+// Without its type.
+void spell_scalar(Text *out, const Type *type, Scalar bits);
 // `(d1, d0)`, or nothing for a mapping without entries.
 void spell_access(Text *out, const Mapping *mapping);
 // An attribute inside an array or a dictionary, where `: i64` is implied.

@@ -28,5 +28,7 @@ void sample_make_kernel(Sample *sample);
 // A program whose bodies store in place.
 void sample_make_stores(Sample *sample);
 void sample_parse_notation(Sample *sample, const Text *text);
+// For a program without decisions.
+void sample_add_affine_operands(Sample *sample);
 // Writes decisions on the program's ops. Most are legal.
 void sample_make_decisions(Sample *sample);

@@ -73,6 +73,7 @@ static void trial_begin(Trial *t, Arena *arena, uint64_t seed, const TrialOption
   choose_machine(t);
   if (is_formula) t->codegen.machine.strict_fp = options->keeps_order;
   if (t->has_decisions) sample_make_decisions(&t->sample);
+  if (!t->has_decisions && !t->sample.notation && random_chance(random, 50)) sample_add_affine_operands(&t->sample);
   Text text = {.arena = arena};
   print_module(t->context, &text, t->sample.module, false);
   t->source = (Source){"sample", text_string(&text), text.size};
@@ -223,8 +224,11 @@ static Verdict judge_stages(Trial *t) {
   const Machine *machine = &t->codegen.machine;
   t->module = parse_module(context, &t->source, (ParseOptions){0});
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
+  const Op *written = copy_of_module(t);
+  cut_into_stages(context, t->module);
   if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
-  t->expected = run(t, t->sample.allowed ? t->sample.module : t->module, NULL);
+  t->expected = run(t, t->sample.allowed ? t->sample.module : written, NULL);
+  if (!t->expected.returned) t->expected = run(t, t->module, NULL); // Stages drop what is unused, and its faults.
   if (!t->expected.returned) t->codegen.machine.check_bounds = true;
   if (t->sample.allowed && !outcome_agrees(t, &t->expected)) {
     text_add(t->report, ", in the interpreter\n");

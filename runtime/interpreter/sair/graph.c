@@ -1,8 +1,6 @@
 // Builds the graph of a Sair program: clones each op for its instances and copies, and wires them by `operands`.
 #include "runtime/interpreter/sair/graph.h"
 
-#include "sair/dialects/program.h"
-
 typedef struct {
   Interpreter *in;
   Arena *arena;
@@ -87,6 +85,7 @@ static void wire(const Wiring *wiring, Node *node, const Decisions *decisions) {
   for (int i = 0; i < node->input_count; i++) {
     Input input = op_input(op, i);
     node->edges[i] = edge_to(wiring, input.value, sources ? sources->items[node->rank + i] : NULL, input.mapping);
+    node->edges[i].affine = op_affine_read(op, i);
   }
 }
 

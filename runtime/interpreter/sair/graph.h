@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/interpreter/control.h"
+#include "sair/dialects/affine_operands.h"
 #include "sair/dialects/decisions.h"
-#include "sair/support/components.h"
 
 typedef struct Node Node;
 
@@ -11,7 +11,8 @@ typedef struct Node Node;
 typedef struct {
   Node *node;
   int result;
-  const Mapping *mapping; // From the reader's domain to that of `node`.
+  const Mapping *mapping; // From the reader's domain to that of `node`. Null for an affine operand.
+  AffineRead affine;
   // Of a dimension that was a placeholder: the stripes and unstripes that make its range out of that of `node`.
   const Expr *part;
 } Edge;

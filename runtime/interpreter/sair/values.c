@@ -2,6 +2,9 @@
 // domain. Rows appear when they are first needed: on a cycle, even a range may depend on earlier elements.
 #include "runtime/interpreter/sair/values.h"
 
+#include "runtime/interpreter/affine.h"
+#include "sair/support/integers.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -147,6 +150,28 @@ static const Slot *element_read(Run *run, const Node *node, const int64_t *posit
          spell_indices(run->in, positions, node->result_rank));
   }
   return demand(run, node, positions) ? element : NULL;
+}
+
+// The value is finished, since no cycle passes through an affine operand.
+Slot edge_read_affine(Run *run, const Edge *edge, const Point *point) {
+  const AffineRead *read = &edge->affine;
+  int64_t coordinates[MAX_RANK], positions[MAX_RANK];
+  for (int dim = 0; dim < read->subscripts->dim_count; dim++)
+    coordinates[dim] = range_coordinate(&point->ranges[dim], point->positions[dim]);
+  affine_evaluate(run->in, read->subscripts, coordinates, positions);
+  const Row *row = &run->tables[edge->node->id].root;
+  for (int dim = 0; dim < read->subscripts->count; dim++) {
+    if (dim) row = (const Row *)row->items + positions[dim - 1];
+    int64_t count = row->range.count, position = (int64_t)((uint64_t)positions[dim] - row->range.lower);
+    if (count && read->border == BORDER_CLAMP) position = max_int(min_int(position, count - 1), 0);
+    if (count && read->border == BORDER_WRAP) position = position % count + (position % count < 0 ? count : 0);
+    if ((uint64_t)position >= (uint64_t)count) {
+      if (read->border == BORDER_GIVEN) return (Slot){read->given->integer};
+      fail_outside(run, edge->node, dim, position, count);
+    }
+    positions[dim] = position;
+  }
+  return element_read(run, edge->node, positions)[edge->result];
 }
 
 const Slot *edge_element(Run *run, const Edge *edge, const Point *point) {

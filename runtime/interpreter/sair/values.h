@@ -26,8 +26,10 @@ enum { RANGE_SLOTS = sizeof(Range) / sizeof(Slot) };
 
 // The element of `edge` that the reader sees at `point`. Null if it is blocked.
 const Slot *edge_element(Run *run, const Edge *edge, const Point *point);
+Slot edge_read_affine(Run *run, const Edge *edge, const Point *point);
 // Zero if it is blocked. An object is only borrowed.
 static inline Slot edge_read(Run *run, const Edge *edge, const Point *point) {
+  if (!edge->mapping) return edge_read_affine(run, edge, point);
   const Slot *element = edge_element(run, edge, point);
   return element ? element[edge->result] : (Slot){0};
 }
