@@ -3,6 +3,8 @@
 
 #include "sair/dialects/program.h"
 
+// Unrolls the short fixed axes of computations over all pairs. It takes plain loops that are clean.
+void unroll_short_axes(Context *context, Op *module);
 // Computes with short integers, and stores them, in the fewest bits that their ranges allow.
 void narrow_integers(Context *context, Op *module);
 // Makes one axis of those that all arrays hold side by side.

@@ -8,21 +8,9 @@
 
 enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400 };
 
-// Builds one trip of `loop`, and returns what it yields.
-static Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies) {
-  map_put(copies, for_index(loop), index);
-  for (int i = 0; i < loop->result_count; i++) map_put(copies, for_carried(loop, i), carried[i]);
-  return build_block_copy(b, op_body(loop), copies);
-}
-
 // The loop counts from 0 to a constant.
 static void unroll_whole(const LoopPass *pass, Op *loop) {
-  Builder b = builder_before(pass->context, loop);
-  Map copies = {.arena = pass->scratch};
-  Value **carried = op_operand_values(pass->scratch, loop, 3);
-  for (int64_t i = 0, count = value_max(for_upper(loop)); i < count; i++)
-    carried = build_trip(&b, loop, build_index(&b, i), carried, &copies);
-  op_replace(loop, carried);
+  loop_unroll(pass->context, pass->scratch, loop, value_max(for_upper(loop)));
 }
 
 // The operand by which `op` picks the tile's own row of a padded buffer, or null.

@@ -177,6 +177,7 @@ static void decode_op(Decoder *decoder, const Op *op, Instruction *instruction) 
   instruction->is_total = map_get(&decoder->in->totals, op);
   if (decoder->in->sums_widely && (op->kind == OP_FOR || op->kind == OP_WHILE || op->kind == OP_AFFINE_FOR))
     totals_find(decoder->in, op);
+  if (decoder->in->sums_widely && op->kind == OP_MAP) bins_find(decoder->in, op);
   decode_regions(decoder, instruction);
   decoder->in->op = op;
   decode_results(decoder, instruction);

@@ -1,6 +1,7 @@
 #include "runtime/interpreter/sums.h"
 
 #include "runtime/interpreter/operands.h"
+#include "sair/analysis/scatters.h"
 #include "sair/analysis/totals.h"
 #include "sair/dialects/linalg.h"
 #include "sair/dialects/program.h"
@@ -30,10 +31,19 @@ void total_store(Interpreter *in, const View *view, const int64_t *indices, Slot
 }
 
 void totals_find(Interpreter *in, const Op *loop) {
-  AccumulationList totals = loop_totals(in->context->arena, loop);
+  AccumulationList totals = loop_totals_and_bins(in->context->arena, loop);
   VEC_EACH (total, totals) {
     if (total->load) map_put(&in->totals, total->load, total);
     map_put(&in->totals, total->op, total);
+  }
+}
+
+void bins_find(Interpreter *in, const Op *map) {
+  WALK_OPS (store, map) {
+    Update update = op_is_scatter(map, store) ? update_of(in->context->arena, store) : (Update){0};
+    if (!update.load || !reduction_sums_floats(&update.reduction)) continue;
+    map_put(&in->totals, update.load, store);
+    map_put(&in->totals, store, store);
   }
 }
 

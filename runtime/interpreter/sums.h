@@ -18,6 +18,8 @@ Slot total_load(Interpreter *in, const View *view, const int64_t *indices);
 void total_store(Interpreter *in, const View *view, const int64_t *indices, Slot term);
 // Notes in `in->totals` the ops by which `loop` keeps sums in memory.
 void totals_find(Interpreter *in, const Op *loop);
+// Likewise those by which a `sair.map` adds to the bins of a histogram.
+void bins_find(Interpreter *in, const Op *map);
 
 // Lists in `code` the sums that `block` adds to. The caller gives each its register.
 void sums_find(Interpreter *in, const Block *block, Code *code);

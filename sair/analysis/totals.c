@@ -1,6 +1,7 @@
 #include "sair/analysis/totals.h"
 
 #include "sair/analysis/aliasing.h"
+#include "sair/analysis/indices.h"
 #include "sair/dialects/linalg.h"
 #include "sair/dialects/structured.h"
 
@@ -67,6 +68,7 @@ typedef struct {
   Map variation; // Of the values inside: 1 if the same in each trip, and 2 if not.
   Map adding;    // The uses of memrefs by accumulations.
   AccumulationList found;
+  bool takes_bins;
 } Search;
 
 static bool varies(Search *s, const Value *value, int depth);
@@ -98,13 +100,24 @@ static bool varies(Search *s, const Value *value, int depth) {
   return result;
 }
 
+// Whether the loop computes its place by more than sums of indices, as that of a histogram's bin.
+static bool loads_bin(const Search *s, const Op *load) {
+  for (int i = 1; i < load->operand_count; i++) {
+    Linear subscript = linear_of(op_operand(load, i));
+    FOR_EACH_TERM (term, &subscript)
+      if (term->value->op && op_defines_inside(s->loop, term->value)) return true;
+  }
+  return false;
+}
+
 static void consider(Search *s, Accumulation accumulation) {
   if (!reduction_sums_floats(&accumulation.sum)) return;
   const Op *load = accumulation.load;
   const Use *written = accumulation.written;
   map_put(&s->adding, written, written);
   if (load) map_put(&s->adding, load->operands, written);
-  if (!(load ? any_varies(s, load, (Segment){0, load->operand_count}, 0) : varies(s, accumulation.memref, 0)))
+  bool moves = load ? any_varies(s, load, (Segment){0, load->operand_count}, 0) : varies(s, accumulation.memref, 0);
+  if (!moves || (s->takes_bins && load && loads_bin(s, load)))
     VEC_PUSH(s->arena, &s->found, accumulation);
 }
 
@@ -122,8 +135,8 @@ static bool find_observed(const Search *s, Map *origins) {
   return true;
 }
 
-AccumulationList loop_totals(Arena *arena, const Op *loop) {
-  Search s = {arena, loop, {.arena = arena}, {.arena = arena}, {0}};
+static AccumulationList find_totals(Arena *arena, const Op *loop, bool takes_bins) {
+  Search s = {arena, loop, {.arena = arena}, {.arena = arena}, .takes_bins = takes_bins};
   WALK_OPS (op, loop) {
     if (is_store(op)) consider(&s, store_accumulation(arena, op));
     Segment inits = op_is_linalg(op) ? destination_inits(op) : (Segment){0};
@@ -138,3 +151,6 @@ AccumulationList loop_totals(Arena *arena, const Op *loop) {
   }
   return totals;
 }
+
+AccumulationList loop_totals(Arena *arena, const Op *loop) { return find_totals(arena, loop, false); }
+AccumulationList loop_totals_and_bins(Arena *arena, const Op *loop) { return find_totals(arena, loop, true); }

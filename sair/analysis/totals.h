@@ -21,3 +21,5 @@ typedef VEC(Accumulation) AccumulationList;
 Op *load_before_store(const Op *store);
 // Those that add to the totals of `loop`, an `scf.for`, `scf.while` or `affine.for`.
 AccumulationList loop_totals(Arena *arena, const Op *loop);
+// Also those that add to an element which the loop computes, as in a histogram.
+AccumulationList loop_totals_and_bins(Arena *arena, const Op *loop);
