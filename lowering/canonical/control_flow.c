@@ -12,7 +12,7 @@ Value **build_block_copy(Builder *b, const Block *block, Map *copies) {
   return yielded;
 }
 
-Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies) {
+Value **build_loop_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies) {
   map_put(copies, for_index(loop), index);
   for (int i = 0; i < loop->result_count; i++) map_put(copies, for_carried(loop, i), carried[i]);
   return build_block_copy(b, op_body(loop), copies);
@@ -23,7 +23,7 @@ void loop_unroll(Context *context, Arena *scratch, Op *loop, int64_t trips) {
   Map copies = {.arena = scratch};
   Value **carried = op_operand_values(scratch, loop, 3);
   for (int64_t trip = 0; trip < trips; trip++)
-    carried = build_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_lower(loop), trip), carried, &copies);
+    carried = build_loop_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_lower(loop), trip), carried, &copies);
   op_replace(loop, carried);
 }
 

@@ -8,7 +8,7 @@ void op_inline_block(Context *context, Op *op, Block *block, Value *const *argum
 // Copies the ops of `block` but for its terminator, and returns the copies of what that yields.
 Value **build_block_copy(Builder *b, const Block *block, Map *copies);
 // Builds one trip of an `scf.for`, and returns what it yields.
-Value **build_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies);
+Value **build_loop_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies);
 // Replaces a loop with a step of 1 by all its trips.
 void loop_unroll(Context *context, Arena *scratch, Op *loop, int64_t trips);
 // Replaces a loop or a branch by one without its other results, for which nothing but its terminators may have a use.

@@ -69,7 +69,7 @@ static void unroll_edge_tile(const LoopPass *pass, Op *tile) {
   Map copies = {.arena = pass->scratch};
   for (int64_t i = 0, count = tile_capacity(tile); i < count; i++) {
     map_put(&copies, row, build_index(&b, i));
-    build_trip(&b, tile, i ? build_binary_int(&b, OP_MINSI, last, i) : value_copy(&copies, row), NULL, &copies);
+    build_loop_trip(&b, tile, i ? build_binary_int(&b, OP_MINSI, last, i) : value_copy(&copies, row), NULL, &copies);
   }
   op_erase(tile);
   op_erase(stand_in);
@@ -135,7 +135,7 @@ static void unroll_in_part(const LoopPass *pass, Op *loop, int64_t step, int64_t
   for (int i = 0; i < loop->result_count; i++) carried[i] = for_carried(unrolled, i);
   Map copies = {.arena = pass->scratch};
   for (int64_t i = 0; i < factor; i++)
-    carried = build_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_index(unrolled), i * step), carried, &copies);
+    carried = build_loop_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_index(unrolled), i * step), carried, &copies);
   build_for_end(&b, unrolled, carried);
   use_set(&loop->operands[0], end);
   for (int i = 0; i < loop->result_count; i++) use_set(&loop->operands[3 + i], op_result(unrolled, i));
