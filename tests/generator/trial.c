@@ -60,10 +60,15 @@ static void trial_begin(Trial *t, Arena *arena, uint64_t seed, const TrialOption
   t->context->waived_rules = options->waived_rules;
   t->sample = (Sample){.context = t->context, .random = {seed * UINT64_C(0xD1342543DE82EF95)}};
   Random *random = &t->sample.random;
-  bool mixes = !options->only_formulas && !options->only_kernels && !options->waived_rules;
+  bool mixes = !options->only_formulas && !options->only_kernels && !options->only_loops && !options->waived_rules;
   bool is_formula = mixes ? seed % 7 >= 5 : options->only_formulas;
   bool is_kernel = mixes ? seed % 7 == 4 : options->only_kernels;
-  (is_formula ? sample_make_formula : is_kernel ? sample_make_kernel : sample_make_program)(&t->sample);
+  if (mixes ? seed % 14 == 10 : options->only_loops) {
+    is_kernel = true;
+    sample_make_loops(&t->sample);
+  } else {
+    (is_formula ? sample_make_formula : is_kernel ? sample_make_kernel : sample_make_program)(&t->sample);
+  }
   t->has_decisions =
       (random_chance(random, t->sample.is_large || is_formula ? 20 : 65) && !is_kernel) || options->waived_rules;
   t->is_scheduled = (random_chance(random, t->has_decisions ? 15 : 80) || is_kernel) && !options->waived_rules;
@@ -73,7 +78,8 @@ static void trial_begin(Trial *t, Arena *arena, uint64_t seed, const TrialOption
   choose_machine(t);
   if (is_formula) t->codegen.machine.strict_fp = options->keeps_order;
   if (t->has_decisions) sample_make_decisions(&t->sample);
-  if (!t->has_decisions && !t->sample.notation && random_chance(random, 50)) sample_add_affine_operands(&t->sample);
+  if (t->sample.program && !t->has_decisions && !t->sample.notation && random_chance(random, 50))
+    sample_add_affine_operands(&t->sample);
   Text text = {.arena = arena};
   print_module(t->context, &text, t->sample.module, false);
   t->source = (Source){"sample", text_string(&text), text.size};
@@ -148,7 +154,8 @@ static bool outcome_agrees(const Trial *t, const Outcome *actual) {
   const Outcome *expected = &t->expected;
   if (!actual->returned || !expected->returned) {
     bool is_checked = strstr(complaint(actual), "but the program needs") || strstr(complaint(actual), "whose size is");
-    if (!expected->returned && is_checked) return true;
+    // Plain loops may load what nothing uses, and then the fault goes with the load.
+    if (!expected->returned && (is_checked || (actual->returned && !t->sample.program))) return true;
     text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", complaint(actual), complaint(expected));
     return false;
   }
@@ -226,7 +233,8 @@ static Verdict judge_stages(Trial *t) {
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
   const Op *written = copy_of_module(t);
   cut_into_stages(context, t->module);
-  if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
+  if (t->sample.program && !is_legal(t))
+    return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
   t->expected = run(t, t->sample.allowed ? t->sample.module : written, NULL);
   if (!t->expected.returned) t->expected = run(t, t->module, NULL); // Stages drop what is unused, and its faults.
   if (!t->expected.returned) t->codegen.machine.check_bounds = true;
@@ -234,6 +242,10 @@ static Verdict judge_stages(Trial *t) {
     text_add(t->report, ", in the interpreter\n");
     return VERDICT_WRONG;
   }
+  if (!t->sample.program && (!import_structured(context, t->module, machine) || !verify_module(context, t->module)))
+    return report_errors(t, VERDICT_BROKEN, "raising");
+  if (!t->sample.program && t->expected.returned && judge(t, t->module, NULL, "raising") != VERDICT_AGREES)
+    return VERDICT_WRONG;
   if (t->is_scheduled && !schedule(t)) return report_errors(t, VERDICT_BROKEN, "scheduling");
   if (!emit_loops(context, t->module, machine) || !verify_ops(context, t->module))
     return report_errors(t, VERDICT_BROKEN, "emitting loops");

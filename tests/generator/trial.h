@@ -9,6 +9,7 @@ typedef struct {
   int jit_every;         // One seed in this many also runs as machine code; 0 for none.
   bool only_formulas;    // Otherwise two seeds in seven make one.
   bool only_kernels;     // Otherwise one in seven does.
+  bool only_loops;       // Otherwise one in fourteen does.
   bool keeps_order;      // Compiles formulas with strict floats, whose long sums are then found wanting.
 } TrialOptions;
 
