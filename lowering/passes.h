@@ -18,6 +18,9 @@ bool import_gml_st(Context *context, Op *module);
 // Unless floats are strict, this also blocks the sums that loops keep in memory.
 bool import_structured(Context *context, Op *module, const Machine *machine);
 
+// lowering/pipeline: short reductions over tables and windows, while they are loops, become plain stencils.
+void unroll_taps_of_stencils(Context *context, Op *module);
+
 // lowering/canonical: rewrites that keep a module in its own dialects.
 void canonicalize_module(Context *context, Op *module);
 void lower_map_reduce(Context *context, Op *module);

@@ -213,26 +213,45 @@ static int choose_from(Chooser *c, const Unit *units, int count) {
   return best.count ? best.count : reach;
 }
 
+static void rewrite_block(const Chooser *c, Block *block) {
+  OpList allocs = {0};
+  FOR_EACH_OP (op, block)
+    if (op->kind == OP_PROGRAM) split_program(c->context, c->arena, op);
+  FOR_EACH_OP (op, block)
+    if (op->kind == OP_ALLOC) VEC_PUSH(c->arena, &allocs, op);
+  // From the last, so that a temporary is weighed with all the readers that it will have.
+  while (allocs.count) weigh_recomputing(c->context, c->arena, &c->options, VEC_POP(&allocs));
+}
+
+static void choose_in_block(Chooser *c, Block *block) {
+  Arena *outer = c->arena;
+  c->arena = arena_child(c->context->arena);
+  rewrite_block(c, block);
+  UnitRuns runs = find_unit_runs(c->context, c->arena, block);
+  VEC_EACH (run, runs)
+    for (int at = 0; at < run->count;)
+      at += choose_from(c, run->items + at, (int)min_int(run->count - at, MAX_PIPELINE_STAGES));
+  arena_destroy(c->arena);
+  c->arena = outer;
+}
+
+// Where the author has written a pipeline, all is left as it is.
 static void choose_in(Chooser *c, Op *parent) {
+  ScheduleOptions around = c->options;
+  if (parent->kind == OP_PARALLEL) c->options = c->serial;
   FOR_EACH_CHILD_BLOCK (block, parent) {
     int programs = 0;
+    bool has_stages = false;
     FOR_EACH_OP (op, block) {
-      if (loop_is_stage(op)) return;
       programs += op->kind == OP_PROGRAM || op_holds(op, OP_PROGRAM);
+      has_stages |= loop_is_stage(op);
     }
-    if (programs > 1 || (programs && parent->kind == OP_FOR)) {
-      Arena *outer = c->arena;
-      c->arena = arena_child(c->context->arena);
-      UnitRuns runs = find_unit_runs(c->context, c->arena, block);
-      VEC_EACH (run, runs)
-        for (int at = 0; at < run->count;)
-          at += choose_from(c, run->items + at, (int)min_int(run->count - at, MAX_PIPELINE_STAGES));
-      arena_destroy(c->arena);
-      c->arena = outer;
-    }
+    if (has_stages) continue;
+    if (programs > 1 || (programs && parent->kind == OP_FOR)) choose_in_block(c, block);
     FOR_EACH_OP (op, block)
-      if (programs && !loop_is_stage(op) && op->kind != OP_PROGRAM && op->kind != OP_PARALLEL) choose_in(c, op);
+      if (programs && !loop_is_stage(op) && op->kind != OP_PROGRAM) choose_in(c, op);
   }
+  c->options = around;
 }
 
 // Where no sizes are given, the arrays are taken to be large, and the same in each dimension.
@@ -292,7 +311,6 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   clean_up(context, module); // Sizes that are equal become one value.
   narrow_integers(context, module);
   survey_calls(context, module);
-  inline_temporaries(context, module);
   OpList chosen = choose_pipelines(context, module, options);
   if (!schedule_programs(context, module, options)) return false;
   dissolve_refused(context, chosen);

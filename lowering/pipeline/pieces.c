@@ -1,8 +1,7 @@
 #include "lowering/pipeline/pieces.h"
 
-#include "lowering/import/checks.h"
+#include "lowering/pipeline/memory_form.h"
 #include "lowering/prepare/bounds.h"
-#include "lowering/prepare/writes.h"
 #include "sair/dialects/pipelining.h"
 
 // One level of a cut.
@@ -23,137 +22,6 @@ typedef struct {
 } Cutter;
 
 static int dim_along(const Rows *rows, const Op *op) { return (int)map_get_int(&rows->dims, op) - 1; }
-static bool has_body(const Op *op) { return op->kind == OP_MAP || op->kind == OP_MAP_REDUCE; }
-static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
-
-// Memory form: a piece starts anywhere, but the positions of a `from_memref` or a `to_memref` count from 0.
-
-static bool has_plain_parts(Context *context, const Op *op) {
-  Linear lower, upper;
-  if (op->kind == OP_FROM_SCALAR || type_is_range(op->result_count ? op->results->type : type_index(context)))
-    return true;
-  if (!has_body(op) && !is_boundary(op) && op->kind != OP_FBY && op->kind != OP_COPY && op->kind != OP_EXIT)
-    return false;
-  for (int dim = 0; dim < domain_rank(op); dim++)
-    if (!range_bounds(domain_range(op, dim), &lower, &upper)) return false;
-  for (int i = 0; i < input_count(op); i++)
-    for (int dim = 0; dim < op_input(op, i).mapping->count; dim++)
-      if (op_input(op, i).mapping->exprs[dim]->kind != EXPR_DIM) return false;
-  return !is_boundary(op) || (!domain_parallel_rank(op) && outer_scalar(op_input(op, 0).value));
-}
-
-static Value *build_bound(Builder *b, const Value *range, bool is_upper) {
-  if (value_is(range, OP_STATIC_RANGE)) return build_index(b, is_upper ? range->type->bound : 0);
-  int last = input_count(range->op) - 1;
-  return is_upper || last ? outer_scalar(op_input(range->op, is_upper ? last : 0).value) : build_index(b, 0);
-}
-
-// `outer` is from around the program.
-static Value *capture(Context *context, Op *op, Value *outer) {
-  Scalar bits;
-  Builder b = builder_at_start(context, op_body(op), op->loc);
-  if (value_constant(outer, &bits)) return build_constant(&b, outer->type, bits);
-  for (int i = op->kind == OP_MAP_REDUCE ? op->result_count : 0; i < input_count(op); i++)
-    if (outer_scalar(op_input(op, i).value) == outer) return body_input(op, i);
-  b = builder_at_start(context, op->block, op->loc);
-  return map_add_input(context, op, input_identity(context, build_from_scalar(&b, outer), domain_rank(op)));
-}
-
-// Returns a builder at the start of the body, past the positions that `mapping` selects.
-static Builder build_positions(Cutter *c, Op *op, const Mapping *mapping, Value **positions) {
-  Builder b = builder_at_start(c->context, op_body(op), op->loc);
-  for (int i = 0; i < mapping->count; i++) {
-    int dim = mapping->exprs[i]->dim;
-    Value *lower = capture(c->context, op, build_bound(&c->b, domain_range(op, dim), false));
-    positions[i] = build_binary(&b, OP_SUBI, body_coordinate(op, dim), lower);
-  }
-  return b;
-}
-
-static void check_covered(Cutter *c, const Op *boundary) {
-  Builder *b = &c->b;
-  Value *memref = outer_scalar(op_input(boundary, 0).value);
-  b->loc = boundary->loc;
-  Op *branch = build_if_begin(b, build_has_points(b, boundary, UINT32_MAX), NULL, 0);
-  for (int dim = 0; dim < domain_rank(boundary); dim++) {
-    Value *needed = build_range_extent(b, domain_range(boundary, dim));
-    build_check(b, CMPI_ULE, needed, build_dim(b, memref, dim),
-                "%s is too small: dimension %d has size {1}, but the program needs {0}",
-                memref_phrase(c->context, memref), dim);
-  }
-  build_if_end(b, branch, NULL);
-}
-
-static Value *build_element(Cutter *c, Op *user, const Mapping *mapping, const Op *from_memref) {
-  Value *positions[MAX_RANK], *memref = capture(c->context, user, outer_scalar(op_input(from_memref, 0).value));
-  Builder b = build_positions(c, user, mapping, positions);
-  Value *element = build_load(&b, memref, positions);
-  element->op->is_in_bounds = true;
-  return element;
-}
-
-static bool load_in_users(Cutter *c, Op *from_memref) {
-  Context *context = c->context;
-  const Mapping *identity = mapping_identity(context, domain_rank(from_memref), domain_rank(from_memref));
-  Op *loader = NULL;
-  while (from_memref->results->first_use) {
-    Use *use = from_memref->results->first_use;
-    Op *user = use->owner;
-    int index = use_input_index(use);
-    Input input = op_input(user, index);
-    for (int dim = 0; dim < input.mapping->count; dim++)
-      if (domain_range(user, input.mapping->exprs[dim]->dim) != domain_range(from_memref, dim)) return false;
-    if (has_body(user) && (user->kind == OP_MAP || index >= user->result_count)) {
-      value_replace_uses(body_input(user, index), build_element(c, user, input.mapping, from_memref));
-      map_erase_input(context, user, index);
-      continue;
-    }
-    if (!loader) {
-      Builder b = builder_before(context, from_memref);
-      loader = build_domain_op(
-          &b, OP_MAP,
-          domain_of_ranges(context, op_domain(context, from_memref).ranges, identity->count, identity->count), NULL, 0,
-          &from_memref->results->type->element, 1);
-      Value *element = build_element(c, loader, identity, from_memref);
-      b = builder_at_end(context, op_body(loader), loader->loc);
-      build_simple(&b, OP_SAIR_RETURN, &element, 1, NULL);
-    }
-    use_set(use, loader->results);
-  }
-  op_erase(from_memref);
-  return true;
-}
-
-static void store_at_end(Cutter *c, Op *to_memref) {
-  Context *context = c->context;
-  int rank = domain_rank(to_memref);
-  Builder b = builder_at_end(context, to_memref->block, to_memref->loc);
-  Input stored = op_input(to_memref, 1);
-  Op *map = build_domain_op(&b, OP_MAP, domain_of_ranges(context, op_domain(context, to_memref).ranges, rank, rank),
-                            &stored, 1, NULL, 0);
-  Value *positions[MAX_RANK], *memref = capture(context, map, outer_scalar(op_input(to_memref, 0).value));
-  b = builder_at_end(context, op_body(map), map->loc);
-  build_simple(&b, OP_SAIR_RETURN, NULL, 0, NULL);
-  b = build_positions(c, map, mapping_identity(context, rank, rank), positions);
-  build_store(&b, body_input(map, 0), memref, positions)->is_in_bounds = true;
-  op_erase(to_memref);
-}
-
-static bool take_memory_form(Cutter *c) {
-  Context *context = c->context;
-  OpList boundaries = {0};
-  FOR_EACH_OP (op, op_body(c->copy)) {
-    if (!has_plain_parts(context, op)) return false;
-    if (is_boundary(op)) VEC_PUSH(c->arena, &boundaries, op);
-  }
-  if (boundaries_are_contested(context, c->arena, c->copy, program_writes(context, c->arena, c->copy))) return false;
-  VEC_EACH (op, boundaries) check_covered(c, *op);
-  VEC_EACH (op, boundaries)
-    if ((*op)->kind == OP_FROM_MEMREF && !load_in_users(c, *op)) return false;
-  VEC_EACH (op, boundaries)
-    if ((*op)->kind == OP_TO_MEMREF) store_at_end(c, *op);
-  return true;
-}
 
 // The rows of a program
 
@@ -217,7 +85,7 @@ static bool take_rows(Cutter *c, Rows *rows, const MemoryUse *write, const Linea
   int dim = stepping_dim(write->op, subscript);
   if (dim < 0) return dim == -1 && take_one_row(c, rows, write, subscript);
   const Value *range = domain_range(write->op, dim);
-  Value *lower = build_bound(&c->b, range, false), *upper = build_bound(&c->b, range, true);
+  Value *lower = build_range_bound(&c->b, range, false), *upper = build_range_bound(&c->b, range, true);
   Linear bounds[] = {linear_whole(lower), linear_whole(upper)};
   if (rows->lower) {
     Linear known[] = {linear_whole(rows->lower), linear_whole(rows->upper)};
@@ -270,8 +138,8 @@ static void narrow_op(Cutter *c, Op *op, int dim, Value *range, Value *start) {
   for (int i = 0; i < input_count(op); i++) inputs[i] = op_input(op, i);
   ranges[dim] = range;
   op_set_domain(c->context, op, domain_of_ranges(c->context, ranges, domain_rank(op), domain.parallel_rank), inputs);
-  if (!has_body(op) || !body_coordinate(op, dim)->first_use) return;
-  Value *first = capture(c->context, op, start), *within = body_coordinate(op, dim);
+  if (!op_has_body(op) || !body_coordinate(op, dim)->first_use) return;
+  Value *first = body_capture_outer(c->context, op, start), *within = body_coordinate(op, dim);
   Builder b = builder_at_start(c->context, op_body(op), op->loc);
   Op *sum = build_simple(&b, OP_ADDI, (Value *[]){first, first}, 2, first->type);
   value_replace_uses(within, sum->results);
@@ -292,11 +160,12 @@ static void narrow_program(Cutter *c, const Rows *rows, Op *loop, int64_t step) 
 static Value *build_has_work(Cutter *c, const Rows *rows) {
   Value *any = build_bool(&c->b, false);
   FOR_EACH_OP (op, op_body(c->copy)) {
-    if (!has_body(op) || !(op_effects(op) & ~READS)) continue;
+    if (!op_has_body(op) || !(op_effects(op) & ~READS)) continue;
     uint32_t others = dim_along(rows, op) < 0 ? UINT32_MAX : ~(UINT32_C(1) << dim_along(rows, op));
     for (int dim = 0; dim < domain_rank(op); dim++)
       for (int is_upper = 0; is_upper < 2; is_upper++)
-        if (is_tied(c->unit, build_bound(&c->b, domain_range(op, dim), is_upper))) others &= ~(UINT32_C(1) << dim);
+        if (is_tied(c->unit, build_range_bound(&c->b, domain_range(op, dim), is_upper)))
+          others &= ~(UINT32_C(1) << dim);
     any = build_binary(&c->b, OP_ORI, any, build_has_points(&c->b, op, others));
   }
   return any;
@@ -351,7 +220,7 @@ Op *build_pieces(Context *context, Arena *arena, const Unit *unit, const Cut *cu
   c.b = builder_before(context, c.copy);
   bool is_program = c.copy->kind == OP_PROGRAM;
   if (c.copy->kind == OP_FOR) return adopt_loop(&c);
-  if (is_program && !take_memory_form(&c)) return NULL;
+  if (is_program && !take_memory_form(context, arena, c.copy)) return NULL;
   for (int level = 0; level < cut->levels; level++)
     if (!find_rows(&c, level) || (!c.rows[level].is_one_row && !keeps_order(&c, level))) return NULL;
   return build_loops(&c);

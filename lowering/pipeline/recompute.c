@@ -1,268 +1,301 @@
-// Computes a stencil's input where it is loaded, instead of storing it between two programs:
+// Computes a temporary again wherever it is loaded, if the estimate says that this beats storing it.
 //   T[y, x] = f(y, x);  Out[y, x] = T[y, x] + T[y + 1, x]     →     Out[y, x] = f(y, x) + f(y + 1, x)
-// Neighbouring points then share their work through a register tile, and the temporary is gone.
+// Neighbouring points then share their loads, and much of their work, through a register tile.
+#include "lowering/import/checks.h"
+#include "lowering/pipeline/memory_form.h"
 #include "lowering/pipeline/rewrites.h"
 #include "lowering/prepare/bounds.h"
+#include "lowering/schedule/schedule.h"
 #include "sair/analysis/aliasing.h"
-#include "sair/analysis/work.h"
+#include "sair/analysis/references.h"
 #include "sair/dialects/decisions.h"
 #include "sair/support/limits.h"
 
-enum { MAX_INLINED_WORK = 24, MAX_INLINED_OPS = 400, MAX_SHIFT = 1 << 20 };
+// Past these, storing wins, and it would take long to find that out.
+enum { MAX_COPIED_OPS = 400, MAX_READERS = 8, MAX_OPS_BETWEEN = 256 };
 
 typedef struct {
   Context *context;
   Arena *arena;
-  Op *alloc;
-  Op *producer, *consumer; // The two maps.
-  Value *argument;         // The temporary, in the consumer's body.
+  Value *memref;
+  OpList programs;    // That use it, in order. The first writes it.
+  MemoryUse write;    // A `to_memref`, or a store directly in the body of a map.
+  MemoryUses reads;   // Of the temporary.
+  MemoryUses sources; // What the first program reads.
+  int ops;            // That computing one element takes.
 } Temporary;
 
-static bool covers_dimension(const Temporary *temporary, const Value *range, int dim) {
-  Builder b = builder_after(temporary->context, temporary->alloc);
-  Linear lower, upper, size = linear_of(build_dim(&b, op_result(temporary->alloc, 0), dim));
-  int64_t excess = 1;
-  return range_bounds(range, &lower, &upper) && !lower.count && !lower.constant &&
-         linear_distance(&size, &upper, &excess) && excess == 0;
-}
-
-// The scalar or memref outside the program that an input of `map` comes from, if a body could read it there; or null.
-static Value *outer_source(const Op *map, int index) {
-  Input input = op_input(map, index);
-  const Op *source = input.value->op;
-  if (source->kind != OP_FROM_MEMREF) return outer_scalar(input.value);
-  for (int dim = 0; dim < input.mapping->count; dim++) {
-    const Expr *expr = input.mapping->exprs[dim];
-    Linear lower, upper;
-    if (expr->kind != EXPR_DIM || domain_range(map, expr->dim) != domain_range(source, dim)) return NULL;
-    if (!range_bounds(domain_range(source, dim), &lower, &upper) || lower.count || lower.constant) return NULL;
-  }
-  return domain_parallel_rank(source) ? NULL : outer_scalar(op_input(source, 0).value);
-}
-
-static bool writes_over(const Op *program, Value *memref) {
-  FOR_EACH_OP (op, op_body(program)) {
-    Value *written = op->kind == OP_TO_MEMREF ? outer_scalar(op_input(op, 0).value) : NULL;
-    if ((op_effects(op) & WRITES) && (!written || memrefs_may_overlap(memref, written))) return true;
-  }
-  return false;
-}
-
-// A stencil may take its centre as an operand, and load the rest. This makes the centre a load too.
-static void load_centre(Context *context, Value *memref) {
-  Use *first = memref->first_use, *second = first ? first->next : NULL;
-  if (!second || second->next) return;
-  Use *loading = first->owner->kind == OP_MAP ? first : second;
-  Op *map = loading->owner, *centre = (loading == first ? second : first)->owner;
-  if (map->kind != OP_MAP || centre->kind != OP_FROM_MEMREF || value_only_user(op_result(centre, 0)) != map) return;
-  int index = use_input_index(op_result(centre, 0)->first_use);
-  if (program_has_decisions(op_parent(map)) || !outer_source(map, index) ||
-      writes_over(op_parent(map), outer_scalar(memref)))
-    return;
-  const Mapping *mapping = op_input(map, index).mapping;
-  Value *indices[MAX_RANK];
-  for (int dim = 0; dim < mapping->count; dim++) indices[dim] = body_coordinate(map, mapping->exprs[dim]->dim);
-  Builder b = builder_at_start(context, op_body(map), centre->loc);
-  value_replace_uses(body_input(map, index), build_load(&b, block_argument(op_body(map), use_index(loading)), indices));
-  map_erase_input(context, map, index);
-  op_erase(centre);
-}
-
-// Whether `op`, in the body of `map`, loads from a memref that the map takes from outside its program.
-static bool loads_outer_memref(const Op *map, const Op *op) {
-  const Value *memref = op->kind == OP_LOAD ? access_memref(op) : NULL;
-  return memref && memref->block == op_body(map) && outer_scalar(op_operand(map, memref->index));
-}
-
-// Whether the body may run later, and at other points: it has no fault of its own, and all that it reads is in sight.
-static bool is_movable(const Op *map) {
-  WALK_OPS (op, map)
-    if (op_own_effects(op) && !op_has(op, ELEMENTWISE) && !loads_outer_memref(map, op)) return false;
-  for (int i = 0; i < input_count(map); i++)
-    if (!outer_source(map, i)) return false;
-  return true;
-}
-
-// The map whose one result fills the whole temporary, if its program does nothing else.
-static Op *find_producer(const Temporary *temporary, const Op *to_memref) {
-  Input stored = op_input(to_memref, 1);
-  Op *map = stored.value->op, *program = op_parent(map);
-  if (map->kind != OP_MAP || map->result_count != 1 || !is_movable(map)) return NULL;
-  if (program->result_count || domain_parallel_rank(to_memref) || domain_rank(map) != domain_rank(to_memref) ||
-      !mapping_is_identity(stored.mapping))
-    return NULL;
-  FOR_EACH_OP (op, op_body(program))
-    if (op != map && op != to_memref && (op_has(op, COMPUTES | WRITES) || op->kind == OP_FBY)) return NULL;
-  for (int dim = 0; dim < domain_rank(map); dim++)
-    if (domain_range(map, dim) != domain_range(to_memref, dim) ||
-        !covers_dimension(temporary, domain_range(map, dim), dim))
-      return NULL;
-  return program_has_decisions(program) ? NULL : map;
-}
-
-// False unless the temporary has one writer and one reader, each of which takes it once.
-static bool find_users(Temporary *temporary) {
-  FOR_EACH_USE (use, op_result(temporary->alloc, 0)) {
+static bool find_programs(Temporary *t) {
+  Map users = {.arena = t->arena};
+  int count = 0;
+  FOR_EACH_USE (use, t->memref) {
     if (use->owner->kind == OP_DEALLOC) continue;
-    if (use->owner->kind != OP_FROM_SCALAR) return false;
-    load_centre(temporary->context, op_result(use->owner, 0));
-    Op *user = value_only_user(op_result(use->owner, 0));
-    if (!user || op_parent(user)->block != temporary->alloc->block) return false;
-    if (user->kind == OP_TO_MEMREF && !temporary->producer) {
-      temporary->producer = find_producer(temporary, user);
-      if (!temporary->producer) return false;
-    } else if (user->kind == OP_MAP && !temporary->consumer && !program_has_decisions(op_parent(user))) {
-      temporary->consumer = user;
-      temporary->argument = block_argument(op_body(user), use_index(op_result(use->owner, 0)->first_use));
-    } else {
-      return false;
+    Op *program = use->owner->kind == OP_FROM_SCALAR ? op_parent(use->owner) : NULL;
+    if (!program || program->block != t->memref->op->block || program_has_decisions(program)) return false;
+    count += !map_get(&users, program);
+    map_put(&users, program, program);
+  }
+  int between = 0;
+  for (Op *op = t->memref->op; t->programs.count < count && between++ < MAX_OPS_BETWEEN; op = op->next)
+    if (map_get(&users, op)) VEC_PUSH(t->arena, &t->programs, op);
+  return t->programs.count == count && count > 1 && count <= 1 + MAX_READERS;
+}
+
+static bool find_uses(Temporary *t) {
+  t->reads = t->sources = (MemoryUses){0};
+  int writes = 0;
+  VEC_EACH (program, t->programs) {
+    MemoryUses uses = {0};
+    memory_uses_collect(t->context, t->arena, *program, &uses);
+    bool is_first = program == t->programs.items;
+    FOR_EACH_OP (op, op_body(*program))
+      if (!has_plain_parts(op)) return false;
+    VEC_EACH (use, uses) {
+      if (use->memref && !memrefs_may_overlap(use->memref, t->memref)) {
+        if (is_first && !use->writes) VEC_PUSH(t->arena, &t->sources, *use);
+      } else if (use->memref != t->memref || !use->subscripts || use->writes != is_first) {
+        return false;
+      } else if (use->writes) {
+        t->write = *use;
+        writes++;
+      } else {
+        VEC_PUSH(t->arena, &t->reads, *use);
+      }
     }
   }
-  return temporary->producer && temporary->consumer;
+  return writes == 1 && (t->write.op == t->write.access ||
+                         (t->write.op->kind == OP_MAP && t->write.access->block == op_body(t->write.op)));
 }
 
-// The dimension of the consumer whose coordinate, plus `*shift`, is `index`; or -1.
-static int shifted_dim(const Op *consumer, Value *index, int64_t *shift) {
-  Linear linear = linear_of(index);
-  *shift = linear.constant;
-  if (linear.count != 1 || linear.terms[0].coefficient != 1 || *shift < -MAX_SHIFT || *shift > MAX_SHIFT) return -1;
-  const Value *term = linear.terms[0].value;
-  return term->block == op_body(consumer) && term->index < domain_rank(consumer) ? term->index : -1;
-}
-
-static bool is_cheap_stencil(const Temporary *temporary) {
-  const Op *consumer = temporary->consumer;
-  int64_t taps = 0, shift;
-  Linear lower, upper;
-  for (int dim = 0; dim < domain_rank(consumer); dim++)
-    if (!range_bounds(domain_range(consumer, dim), &lower, &upper)) return false;
-  FOR_EACH_USE (use, temporary->argument) {
-    const Op *load = use->owner;
-    if (load->kind != OP_LOAD || load->block != op_body(consumer)) return false;
-    for (int dim = 0; dim < temporary->argument->type->rank; dim++)
-      if (shifted_dim(consumer, access_index(load, dim), &shift) < 0) return false;
-    taps++;
+// Whether the op may run later, and at other points. Adds up the ops that this takes.
+static bool is_movable(Temporary *t, const Op *op) {
+  if (op->kind == OP_FROM_SCALAR || op->kind == OP_FROM_MEMREF) return true;
+  if (op->kind != OP_MAP && op != t->write.op) return false;
+  WALK_OPS (inner, op) {
+    bool is_harmless = !op_own_effects(inner) || op_has(inner, ELEMENTWISE) || inner->kind == OP_LOAD;
+    if ((!is_harmless && inner != t->write.access) || ++t->ops > MAX_COPIED_OPS) return false;
   }
-  return domain_rank(consumer) == domain_rank(temporary->producer) &&
-         taps * op_work(temporary->producer) <= MAX_INLINED_WORK &&
-         taps * op_number(temporary->producer).ops <= MAX_INLINED_OPS;
-}
-
-// Whether the consumer's program follows the producer's, and nothing changes what the producer read until it ends.
-static bool sources_stay_unchanged(const Temporary *temporary) {
-  const Op *program = op_parent(temporary->consumer), *between = op_parent(temporary->producer)->next;
-  while (between && between != program && (between->kind == OP_DEALLOC || !(op_effects(between) & WRITES)))
-    between = between->next;
-  if (between != program) return false;
-  for (int i = 0; i < input_count(temporary->producer); i++) {
-    Value *read = outer_source(temporary->producer, i);
-    if (read->type->kind == TYPE_MEMREF && writes_over(program, read)) return false;
+  for (int i = 0; i < input_count(op); i++) {
+    Input input = op_input(op, i);
+    for (int dim = 0; dim < input.mapping->count; dim++)
+      if (domain_range(op, input.mapping->exprs[dim]->dim) != domain_range(input.value->op, dim)) return false;
+    if (++t->ops > MAX_COPIED_OPS || !is_movable(t, input.value->op)) return false;
   }
   return true;
 }
 
-static Value *build_bound(Builder *b, const Value *range, bool is_upper) {
-  Linear lower, upper;
-  range_bounds(range, &lower, &upper);
-  return build_linear(b, is_upper ? &upper : &lower);
+// Each subscript must be a coordinate of its own, plus `*offset`, which lies outside the program. Returns its
+// dimension, or -1.
+static int written_dim(const Temporary *t, int subscript, Linear *offset) {
+  const Op *writer = t->write.op;
+  for (int dim = 0; dim < domain_rank(writer); dim++) {
+    *offset = t->write.subscripts[subscript];
+    bool is_plain = linear_remove(offset, coordinate_of(writer, dim).terms[0].variable) == 1;
+    FOR_EACH_TERM (term, offset)
+      is_plain &= program_space.depth(&program_space, term->variable) <= block_depth(t->memref->op->block);
+    if (is_plain) return dim;
+  }
+  return -1;
 }
 
-// The load would have faulted outside the temporary, so that still does.
-static void check_load(const Temporary *temporary, const Op *load) {
-  const Op *consumer = temporary->consumer;
-  Builder b = builder_before(temporary->context, op_parent(consumer));
-  b.loc = load->loc;
-  Value *runs = build_bool(&b, true);
-  for (int dim = 0; dim < domain_rank(consumer); dim++) {
-    Value *lower = build_bound(&b, domain_range(consumer, dim), false);
-    runs = build_binary(&b, OP_ANDI, runs,
-                        build_compare(&b, CMPI_SLT, lower, build_bound(&b, domain_range(consumer, dim), true)));
-  }
-  Op *branch = build_if_begin(&b, runs, NULL, 0);
-  for (int dim = 0; dim < temporary->argument->type->rank; dim++) {
-    int64_t shift;
-    const Value *range = domain_range(consumer, shifted_dim(consumer, access_index(load, dim), &shift));
-    Value *size = build_dim(&b, op_result(temporary->alloc, 0), dim);
-    for (int end = 0; end < 2; end++)
-      build_check(&b, CMPI_ULT, build_binary_int(&b, OP_ADDI, build_bound(&b, range, end), shift - end), size,
-                  "this load reaches index {0} in dimension %d of a temporary, whose size is {1}", dim);
-  }
-  build_if_end(&b, branch, NULL);
+// The sources may be read only where the writer would have read them. If it writes a whole dimension, a read of the
+// temporary that is checked stays inside that.
+static bool is_written(const Temporary *t, const MemoryUse *read, int subscript, int dim, const Linear *offset) {
+  Builder b = builder_after(t->context, t->memref->op);
+  Linear first, end, below, above, size = linear_of(build_dim(&b, t->memref, subscript));
+  range_bounds(domain_range(t->write.op, dim), &first, &end);
+  if (!linear_add(&first, offset, 1) || !linear_add(&end, offset, 1)) return false;
+  bool is_from_start = !first.count && !first.constant, is_to_end = linear_equals(&end, &size);
+  return (is_from_start || (linear_difference(&read->subscripts[subscript], &first, 0, &below) &&
+                            range_is_at_least(&program_space, &below, 0))) &&
+         (is_to_end || (linear_difference(&end, &read->subscripts[subscript], -1, &above) &&
+                        range_is_at_least(&program_space, &above, 0)));
 }
 
-// Replaces `load` by the producer's body. `sources` has an argument of the consumer for each of the producer's inputs.
-static void inline_at(const Temporary *temporary, Op *load, Value *const *sources) {
-  const Op *producer = temporary->producer;
-  Builder b = builder_before(temporary->context, load);
-  Map copies = {.arena = temporary->arena};
-  for (int dim = 0; dim < domain_rank(producer); dim++)
-    map_put(&copies, body_coordinate(producer, dim), access_index(load, dim));
-  for (int i = 0; i < input_count(producer); i++) {
-    Input input = op_input(producer, i);
-    Value *indices[MAX_RANK];
-    for (int dim = 0; dim < input.mapping->count; dim++)
-      indices[dim] = access_index(load, input.mapping->exprs[dim]->dim);
-    b.loc = input.value->loc;
-    Value *element = value_is(input.value, OP_FROM_MEMREF) ? build_load(&b, sources[i], indices) : sources[i];
-    if (element != sources[i]) element->op->is_in_bounds = true;
-    map_put(&copies, body_input(producer, i), element);
+static bool reads_what_is_written(const Temporary *t) {
+  uint32_t dims = 0;
+  for (int subscript = 0; subscript < t->memref->type->rank; subscript++) {
+    Linear offset;
+    int dim = written_dim(t, subscript, &offset);
+    if (dim < 0 || dims >> dim & 1) return false;
+    dims |= UINT32_C(1) << dim;
+    VEC_EACH (read, t->reads)
+      if (!is_written(t, read, subscript, dim, &offset)) return false;
   }
-  FOR_EACH_OP (op, op_body(producer))
-    if (!op_has(op, TERMINATOR)) build_clone(&b, op, &copies);
-  op_replace(load, (Value *[]){value_copy(&copies, body_result(producer, 0))});
+  return domain_rank(t->write.op) == t->memref->type->rank;
 }
 
-// What the producer read is now read by the consumer, so it must live until that ends.
-static void postpone_frees(const Temporary *temporary) {
-  Op *program = op_parent(temporary->consumer);
-  for (Op *op = op_parent(temporary->producer), *next; op != program; op = next) {
+static bool sources_stay_unchanged(const Temporary *t) {
+  MemoryUses uses = {0};
+  for (const Op *op = t->programs.items[0]; op != VEC_LAST(t->programs)->next; op = op->next)
+    if (op->kind != OP_DEALLOC) memory_uses_collect(t->context, t->arena, op, &uses);
+  VEC_EACH (use, uses)
+    VEC_EACH (source, t->sources)
+      if (memory_uses_conflict(use, source)) return false;
+  return true;
+}
+
+// One place at which the temporary's element is computed again.
+typedef struct {
+  const Temporary *temporary;
+  Op *reader;
+  Builder b;
+} Site;
+
+static Value *build_element(Site *site, const Value *value, Value *const *coordinates);
+
+static Value *capture(Site *site, Value *outer) { return body_capture_outer(site->b.context, site->reader, outer); }
+
+static Value *build_input(Site *site, const Op *op, int index, Value *const *coordinates) {
+  Input input = op_input(op, index);
+  Value *selected[MAX_RANK];
+  for (int dim = 0; dim < input.mapping->count; dim++) selected[dim] = coordinates[input.mapping->exprs[dim]->dim];
+  return build_element(site, input.value, selected);
+}
+
+// What `wanted`, in the body of `map`, is at these coordinates.
+static Value *build_body(Site *site, const Op *map, Value *wanted, Value *const *coordinates) {
+  Map copies = {.arena = site->temporary->arena};
+  for (int dim = 0; dim < domain_rank(map); dim++) map_put(&copies, body_coordinate(map, dim), coordinates[dim]);
+  for (int i = 0; i < input_count(map); i++)
+    if (outer_scalar(op_input(map, i).value) != site->temporary->memref)
+      map_put(&copies, body_input(map, i), build_input(site, map, i, coordinates));
+  FOR_EACH_OP (op, op_body(map))
+    if (!op_has(op, TERMINATOR) && op != site->temporary->write.access) build_clone(&site->b, op, &copies);
+  return value_copy(&copies, wanted);
+}
+
+static Value *build_element(Site *site, const Value *value, Value *const *coordinates) {
+  const Op *op = value->op;
+  if (op->kind == OP_FROM_SCALAR) return capture(site, op_operand(op, 0));
+  if (op->kind == OP_MAP) return build_body(site, op, body_result(op, value->index), coordinates);
+  Builder outside = builder_before(site->b.context, op_parent(site->reader));
+  Value *positions[MAX_RANK];
+  for (int dim = 0; dim < domain_rank(op); dim++)
+    positions[dim] = build_binary(&site->b, OP_SUBI, coordinates[dim],
+                                  capture(site, build_range_bound(&outside, domain_range(op, dim), false)));
+  Value *element = build_load(&site->b, capture(site, outer_scalar(op_input(op, 0).value)), positions);
+  element->op->is_in_bounds = true;
+  return element;
+}
+
+static void recompute_at(const Temporary *t, Op *reader, Op *load) {
+  Site site = {t, reader, builder_before(t->context, load)};
+  Builder outside = builder_before(t->context, op_parent(reader));
+  Value *coordinates[MAX_RANK];
+  for (int subscript = 0; subscript < t->memref->type->rank; subscript++) {
+    Linear offset;
+    int dim = written_dim(t, subscript, &offset);
+    Value *index = access_index(load, subscript);
+    if (!load->is_in_bounds)
+      build_bounds_check(&site.b, CMPI_ULT, index, capture(&site, build_dim(&outside, t->memref, subscript)),
+                         "index {0} is out of bounds for dimension %d of %s, whose size is {1}", subscript,
+                         memref_phrase(t->context, t->memref));
+    coordinates[dim] = build_binary(&site.b, OP_SUBI, index, capture(&site, build_linear(&outside, &offset)));
+  }
+  const Op *writer = t->write.op;
+  Value *element = writer->kind == OP_TO_MEMREF
+                       ? build_input(&site, writer, 1, coordinates)
+                       : build_body(&site, writer, op_operand(t->write.access, 0), coordinates);
+  op_replace(load, &element);
+}
+
+// Nothing in the program writes the sources, so two loads of one element are one.
+static void share_loads(const Temporary *t, Op *reader) {
+  MemoryUses uses = {0};
+  memory_uses_collect(t->context, t->arena, reader, &uses);
+  VEC_EACH (later, uses) {
+    bool is_source = false;
+    VEC_EACH (source, t->sources) is_source |= source->memref == later->memref;
+    for (const MemoryUse *earlier = uses.items; is_source && earlier < later && later->access->block; earlier++) {
+      bool is_same = earlier->memref == later->memref && earlier->subscripts && later->subscripts &&
+                     earlier->access->block == op_body(reader);
+      for (int dim = 0; is_same && dim < later->memref->type->rank; dim++)
+        is_same = linear_equals(&earlier->subscripts[dim], &later->subscripts[dim]);
+      if (is_same) op_replace((Op *)later->access, (Value *[]){earlier->access->results});
+    }
+  }
+}
+
+static void tidy(const Temporary *t, Op *program) {
+  FOR_EACH_OP (op, op_body(program)) {
+    if (!op_has_body(op)) continue;
+    share_loads(t, op);
+    clean_up(t->context, op);
+    for (int i = input_count(op); i-- > (op->kind == OP_MAP_REDUCE ? op->result_count : 0);)
+      if (!body_input(op, i)->first_use) map_erase_input(t->context, op, i);
+  }
+  erase_unused_ops(program);
+}
+
+// On copies of the programs, which `t` lists. False if it fails half way.
+static bool recompute(Temporary *t) {
+  find_uses(t);
+  VEC_EACH (read, t->reads) {
+    if (read->op->kind != OP_FROM_MEMREF) continue;
+    check_covered(t->context, read->op);
+    if (!load_in_users(t->context, (Op *)read->op)) return false;
+  }
+  find_uses(t);
+  VEC_EACH (read, t->reads) recompute_at(t, (Op *)read->op, (Op *)read->access);
+  Op *first = t->programs.items[0];
+  if (t->write.op->kind == OP_TO_MEMREF) check_covered(t->context, t->write.op);
+  op_erase((Op *)t->write.access);
+  VEC_EACH (program, t->programs) tidy(t, *program);
+  FOR_EACH_OP_REVERSED (op, op_body(first)) {
+    if (op->kind == OP_MAP && !op->result_count && !(op_effects(op) & ~READS)) op_erase(op);
+  }
+  erase_unused_ops(first);
+  FOR_EACH_OP (op, op_body(first)) {
+    if (op->kind != OP_FROM_MEMREF || op_is_used(op)) continue;
+    check_covered(t->context, op);
+    op_erase(op);
+  }
+  erase_unused_ops(first);
+  return true;
+}
+
+// A temporary with rows would be a window, and stay in the cache.
+static double cycles_of(const Temporary *t, const ScheduleOptions *options) {
+  ScheduleOptions serial = *options;
+  serial.machine.threads = 1;
+  if (t->memref->type->rank > 1) serial.machine.l2_bytes = serial.machine.l3_bytes = INT64_C(1) << 50;
+  double cycles = 0;
+  VEC_EACH (program, t->programs) cycles += program_cycles(t->context, &serial, *program);
+  return cycles;
+}
+
+// What the writer read is now read by the others, so it must live until they end.
+static void postpone_frees(OpList programs) {
+  Op *last = VEC_LAST(programs);
+  for (Op *op = programs.items[0], *next; op != last; op = next) {
     next = op->next;
-    if (op->kind == OP_DEALLOC) op_move(op, program->block, program->next);
+    if (op->kind == OP_DEALLOC) op_move(op, last->block, last->next);
   }
 }
 
-static void inline_producer(const Temporary *temporary) {
-  Context *context = temporary->context;
-  Op *consumer = temporary->consumer;
-  Value **sources = ARENA_NEW(temporary->arena, Value *, input_count(temporary->producer));
-  for (int i = 0; i < input_count(temporary->producer); i++) {
-    Builder b = builder_before(context, consumer);
-    Value *scalar = build_from_scalar(&b, outer_source(temporary->producer, i));
-    sources[i] = map_add_input(context, consumer, input_identity(context, scalar, domain_rank(consumer)));
+void weigh_recomputing(Context *context, Arena *arena, const ScheduleOptions *options, Op *alloc) {
+  Temporary stored = {context, arena, alloc->results, .ops = 0};
+  if (!find_programs(&stored) || !find_uses(&stored) || !is_movable(&stored, stored.write.op) ||
+      stored.ops * stored.reads.count > MAX_COPIED_OPS || !sources_stay_unchanged(&stored) ||
+      !reads_what_is_written(&stored))
+    return;
+  Temporary again = {context, arena, alloc->results, .ops = 0};
+  OpList before = {0};
+  VEC_EACH (program, stored.programs) {
+    VEC_PUSH(arena, &before, (*program)->prev);
+    VEC_PUSH(arena, &again.programs, op_duplicate(context, *program));
   }
-  FOR_EACH_USE (use, temporary->argument) {
-    if (!use->owner->is_in_bounds) check_load(temporary, use->owner);
-    inline_at(temporary, use->owner, sources);
+  bool is_better = recompute(&again) && cycles_of(&again, options) <= cycles_of(&stored, options);
+  for (int i = 0; i < before.count; i++) {
+    Op *program = stored.programs.items[i];
+    if (is_better) op_replace(program, op_result_values(arena, again.programs.items[i]));
+    while (!is_better && program->prev != before.items[i]) op_erase(program->prev);
   }
-}
-
-// Its `from_memref`s stay, since each is a fault if its memref is too small.
-static void erase_producer(Op *map) {
-  Op *program = op_parent(map);
-  FOR_EACH_OP (op, op_body(program))
-    if (op == map || op->kind == OP_TO_MEMREF) op_erase(op);
-  FOR_EACH_OP (op, op_body(program))
-    if (op->kind == OP_FROM_SCALAR && !op_is_used(op)) op_erase(op);
-  if (!op_holds(program, OP_FROM_MEMREF)) op_erase(program);
-}
-
-static void erase_temporary(const Temporary *temporary) {
-  map_erase_input(temporary->context, temporary->consumer,
-                  temporary->argument->index - domain_rank(temporary->consumer));
-  erase_producer(temporary->producer);
-  FOR_EACH_USE (use, op_result(temporary->alloc, 0)) op_erase(use->owner);
-  op_erase(temporary->alloc);
-}
-
-void inline_temporaries(Context *context, Op *module) {
-  Arena *scratch = arena_child(context->arena);
-  OpList allocs = op_collect(scratch, module, OP_ALLOC);
-  VEC_EACH (alloc, allocs) {
-    Temporary temporary = {.context = context, .arena = scratch, .alloc = *alloc};
-    if (!find_users(&temporary) || !is_cheap_stencil(&temporary) || !sources_stay_unchanged(&temporary)) continue;
-    postpone_frees(&temporary);
-    inline_producer(&temporary);
-    erase_temporary(&temporary);
-  }
-  arena_destroy(scratch);
+  if (!is_better) return;
+  postpone_frees(again.programs);
+  Op *first = again.programs.items[0];
+  if (op_body(first)->first == op_body(first)->last) op_erase(first);
+  FOR_EACH_USE (use, alloc->results) op_erase(use->owner);
+  op_erase(alloc);
 }

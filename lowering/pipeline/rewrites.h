@@ -1,9 +1,15 @@
-// Rewrites across programs that no decision can say.
+// Rewrites across programs that no decision can say. All need `survey_calls`.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "lowering/passes.h"
 
-// Computes a cheap temporary inside the stencil that loads it. Needs `survey_calls`.
-void inline_temporaries(Context *context, Op *module);
-// Before loops are raised.
-void unroll_taps_of_stencils(Context *context, Op *module);
+// fission.c
+
+void split_program(Context *context, Arena *arena, Op *program);
+// Those of a program that have no use and no effect. A `from_memref` stays, since it is a check.
+void erase_unused_ops(Op *program);
+
+// recompute.c
+
+// Erases a temporary if computing its elements again is quicker than storing them.
+void weigh_recomputing(Context *context, Arena *arena, const ScheduleOptions *options, Op *alloc);

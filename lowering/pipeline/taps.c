@@ -3,7 +3,6 @@
 //   sum[r](taps[r] * T[y + r])   with taps = [1, 2, 1]      →      0 + 1 * T[y] + 2 * T[y + 1] + 1 * T[y + 2]
 #include "lowering/canonical/control_flow.h"
 #include "lowering/passes.h"
-#include "lowering/pipeline/rewrites.h"
 #include "sair/support/integers.h"
 
 enum { MAX_TAPS = 49, MAX_UNROLLED_OPS = 1200 };

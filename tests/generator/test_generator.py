@@ -16,11 +16,11 @@ def test_accepted_decisions_keep_the_results() -> None:
 
 
 @pytest.mark.sampled
-@pytest.mark.parametrize("rule", [34, 35, 45, 46, 47, 48, 52, 57])
+@pytest.mark.parametrize("rule", [34, 35, 45, 46, 47, 48, 52, 53, 54, 55, 56, 57])
 def test_results_go_wrong_without_a_rule(rule: int) -> None:
     done = execute(GENERATOR, "--waive", rule, "--count", 5000, "--jit-every", 0, "--failures", 1, status=1)
     assert " is wrong: " in done.stdout
-    assert "sair.program" in done.stdout
+    assert "func.func" in done.stdout
 
 
 def test_long_sums_go_wrong_in_the_written_order() -> None:

@@ -55,30 +55,45 @@ static void choose_machine(Trial *t) {
   machine->l3_bytes = 16 * machine->l2_bytes;
 }
 
+static Family choose_family(uint64_t seed, const TrialOptions *options) {
+  static const Family mix[] = {FAMILY_PROGRAMS, FAMILY_PROGRAMS, FAMILY_PIPELINES, FAMILY_PROGRAMS, FAMILY_KERNELS,
+                               FAMILY_FORMULAS, FAMILY_FORMULAS, FAMILY_PROGRAMS,  FAMILY_PROGRAMS, FAMILY_PROGRAMS,
+                               FAMILY_PROGRAMS, FAMILY_KERNELS,  FAMILY_FORMULAS,  FAMILY_FORMULAS};
+  const uint64_t pipeline_rules = UINT64_C(0xF) << 53;
+  if (options->family) return options->family;
+  if (options->waived_rules) return options->waived_rules & pipeline_rules ? FAMILY_PIPELINES : FAMILY_PROGRAMS;
+  return mix[seed % COUNT_OF(mix)];
+}
+
+// Also settles who decides.
+static void make_sample(Trial *t, Family family, bool must_decide) {
+  Random *random = &t->sample.random;
+  if (family == FAMILY_PIPELINES) {
+    t->has_decisions = random_chance(random, 50) || must_decide;
+    t->is_scheduled = !t->has_decisions;
+    sample_make_pipeline(&t->sample, t->has_decisions);
+    return;
+  }
+  bool is_formula = family == FAMILY_FORMULAS, is_kernel = family == FAMILY_KERNELS;
+  (is_formula ? sample_make_formula : is_kernel ? sample_make_kernel : sample_make_program)(&t->sample);
+  t->has_decisions = (random_chance(random, t->sample.is_large || is_formula ? 20 : 65) && !is_kernel) || must_decide;
+  t->is_scheduled = (random_chance(random, t->has_decisions ? 15 : 80) || is_kernel) && !must_decide;
+}
+
 static void trial_begin(Trial *t, Arena *arena, uint64_t seed, const TrialOptions *options) {
   t->context = context_create(arena);
   t->context->waived_rules = options->waived_rules;
   t->sample = (Sample){.context = t->context, .random = {seed * UINT64_C(0xD1342543DE82EF95)}};
   Random *random = &t->sample.random;
-  bool mixes = !options->only_formulas && !options->only_kernels && !options->only_loops && !options->waived_rules;
-  bool is_formula = mixes ? seed % 7 >= 5 : options->only_formulas;
-  bool is_kernel = mixes ? seed % 7 == 4 : options->only_kernels;
-  if (mixes ? seed % 14 == 10 : options->only_loops) {
-    is_kernel = true;
-    sample_make_loops(&t->sample);
-  } else {
-    (is_formula ? sample_make_formula : is_kernel ? sample_make_kernel : sample_make_program)(&t->sample);
-  }
-  t->has_decisions =
-      (random_chance(random, t->sample.is_large || is_formula ? 20 : 65) && !is_kernel) || options->waived_rules;
-  t->is_scheduled = (random_chance(random, t->has_decisions ? 15 : 80) || is_kernel) && !options->waived_rules;
+  Family family = choose_family(seed, options);
+  make_sample(t, family, options->waived_rules);
   t->typical_scale = RANDOM_PICK(random, int, 0, 0, 1, 1, 10, 200);
   t->candidate = RANDOM_PICK(random, int, 0, 0, 0, 0, 1, 2, 3, 5, 8);
   t->uses_jit = options->jit_every && seed % (uint64_t)options->jit_every == 0;
   choose_machine(t);
-  if (is_formula) t->codegen.machine.strict_fp = options->keeps_order;
-  if (t->has_decisions) sample_make_decisions(&t->sample);
-  if (t->sample.program && !t->has_decisions && !t->sample.notation && random_chance(random, 50))
+  if (family == FAMILY_FORMULAS) t->codegen.machine.strict_fp = options->keeps_order;
+  if (t->has_decisions && t->sample.program) sample_make_decisions(&t->sample);
+  if (!t->has_decisions && family == FAMILY_PROGRAMS && random_chance(random, 50))
     sample_add_affine_operands(&t->sample);
   Text text = {.arena = arena};
   print_module(t->context, &text, t->sample.module, false);
@@ -154,8 +169,7 @@ static bool outcome_agrees(const Trial *t, const Outcome *actual) {
   const Outcome *expected = &t->expected;
   if (!actual->returned || !expected->returned) {
     bool is_checked = strstr(complaint(actual), "but the program needs") || strstr(complaint(actual), "whose size is");
-    // Plain loops may load what nothing uses, and then the fault goes with the load.
-    if (!expected->returned && (is_checked || (actual->returned && !t->sample.program))) return true;
+    if (!expected->returned && is_checked) return true;
     text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", complaint(actual), complaint(expected));
     return false;
   }
@@ -221,6 +235,7 @@ static bool is_legal(const Trial *t) {
   Op *copy = copy_of_module(t);
   if (!verify_module(t->context, t->module)) return false;
   if (t->sample.scatters && t->context->diags->count) return false; // It warns that the order may change.
+  if (!t->sample.program) return true;
   const Plan *plan =
       complete_program(t->context, t->context->arena, op_collect(t->context->arena, copy, OP_PROGRAM).items[0]);
   return plan && (!t->codegen.machine.strict_fp || plan_check_strict_order(plan));
@@ -233,8 +248,7 @@ static Verdict judge_stages(Trial *t) {
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
   const Op *written = copy_of_module(t);
   cut_into_stages(context, t->module);
-  if (t->sample.program && !is_legal(t))
-    return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
+  if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
   t->expected = run(t, t->sample.allowed ? t->sample.module : written, NULL);
   if (!t->expected.returned) t->expected = run(t, t->module, NULL); // Stages drop what is unused, and its faults.
   if (!t->expected.returned) t->codegen.machine.check_bounds = true;
@@ -242,10 +256,8 @@ static Verdict judge_stages(Trial *t) {
     text_add(t->report, ", in the interpreter\n");
     return VERDICT_WRONG;
   }
-  if (!t->sample.program && (!import_structured(context, t->module, machine) || !verify_module(context, t->module)))
-    return report_errors(t, VERDICT_BROKEN, "raising");
-  if (!t->sample.program && t->expected.returned && judge(t, t->module, NULL, "raising") != VERDICT_AGREES)
-    return VERDICT_WRONG;
+  if (!t->sample.program && !import_structured(context, t->module, machine))
+    return report_errors(t, VERDICT_BROKEN, "importing");
   if (t->is_scheduled && !schedule(t)) return report_errors(t, VERDICT_BROKEN, "scheduling");
   if (!emit_loops(context, t->module, machine) || !verify_ops(context, t->module))
     return report_errors(t, VERDICT_BROKEN, "emitting loops");

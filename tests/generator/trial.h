@@ -4,13 +4,13 @@
 
 #include "sair/support/text.h"
 
+typedef enum { FAMILY_ANY, FAMILY_PROGRAMS, FAMILY_FORMULAS, FAMILY_KERNELS, FAMILY_PIPELINES } Family;
+
 typedef struct {
   uint64_t waived_rules; // Bit N switches rule VN off.
   int jit_every;         // One seed in this many also runs as machine code; 0 for none.
-  bool only_formulas;    // Otherwise two seeds in seven make one.
-  bool only_kernels;     // Otherwise one in seven does.
-  bool only_loops;       // Otherwise one in fourteen does.
-  bool keeps_order;      // Compiles formulas with strict floats, whose long sums are then found wanting.
+  Family family;
+  bool keeps_order; // Compiles formulas with strict floats, whose long sums are then found wanting.
 } TrialOptions;
 
 typedef enum {
