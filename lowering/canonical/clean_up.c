@@ -20,6 +20,7 @@ typedef struct {
   Op *root;
   VEC(Scope) scopes;
   Map by_hash; // The latest pure op with each hash.
+  bool keeps_loops;
 } Cleaner;
 
 // scf.if %true { A } else { B }  →  A
@@ -43,7 +44,7 @@ static bool inline_short_loop(Cleaner *c, Op *loop) {
     op_replace(loop, op_operand_values(c->scratch, loop, 3));
     return true;
   }
-  if (!value_constant(for_step(loop), &step) || most > step || linear_min(&extent) <= 0) return false;
+  if (c->keeps_loops || !value_constant(for_step(loop), &step) || most > step || linear_min(&extent) <= 0) return false;
   Value **arguments = op_operand_values(c->scratch, loop, 2);
   arguments[0] = for_lower(loop);
   op_inline_block(c->context, loop, op_body(loop), arguments);
@@ -199,9 +200,12 @@ static void clean_regions(Cleaner *c, Op *op) {
   }
 }
 
-void clean_up(Context *context, Op *root) {
+static void clean(Context *context, Op *root, bool keeps_loops) {
   Arena *scratch = arena_child(context->arena);
-  clean_regions(&(Cleaner){.context = context, .scratch = scratch, .root = root, .by_hash = {.arena = scratch}}, root);
+  clean_regions(&(Cleaner){context, scratch, root, .by_hash = {.arena = scratch}, .keeps_loops = keeps_loops}, root);
   arena_destroy(scratch);
   remove_dead_code(context, root);
 }
+
+void clean_up(Context *context, Op *root) { clean(context, root, false); }
+void clean_up_keeping_loops(Context *context, Op *root) { clean(context, root, true); }

@@ -1,7 +1,9 @@
-// The second half of `clean_up`.
+// Parts of `clean_up`.
 #pragma once
 
 #include "sair/ir/op.h"
 
+// The same as `clean_up`, but a loop of one trip stays, since its index may be all that names a dimension of size 1.
+void clean_up_keeping_loops(Context *context, Op *root);
 // Erases the ops, loop-carried values and branch results inside `root` that no effect depends on.
 void remove_dead_code(Context *context, Op *root);

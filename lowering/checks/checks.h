@@ -15,6 +15,8 @@ void assert_against_misuses(Context *context, Op *module);
 // Erases each assertion of `function` that is proved, and moves those that it can out of their loops. Returns whether
 // there were any.
 bool hoist_checks(Context *context, Arena *scratch, Op *function);
+// The same for those inside `loop`, each of which leaves all of it, or else stays where it is.
+void hoist_checks_out_of(Context *context, Arena *scratch, Op *loop);
 
 // Asserts that whatever is reached through the result of `cast`, a `memref.reinterpret_cast`, is memory that exists.
 void check_reinterpreted(Context *context, Op *cast);

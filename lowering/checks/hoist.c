@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
   Context *context;
   Arena *arena;
+  const Op *root; // If it is a loop, assertions leave no other.
   Map floors, nest_of;
   VEC(Nest *) nests;
   int exact_proofs;
@@ -121,8 +122,8 @@ static void settle(Hoister *h, Op *assertion) {
   }
   Op *loops[MAX_LOOPS];
   int count = list_loops(h, assertion, loops);
-  for (int i = count - 1; i >= 0 && i >= count - MAX_ATTEMPTS; i--)
-    if (leave(h, assertion, loops[i])) return;
+  for (int i = count - 1; i >= 0; i--)
+    if ((is_loop(h->root) ? loops[i] == h->root : i >= count - MAX_ATTEMPTS) && leave(h, assertion, loops[i])) return;
   if (count && h->exact_proofs++ < MAX_EXACT_PROOFS && is_proved(assertion, true)) op_erase(assertion);
 }
 
@@ -151,11 +152,19 @@ static void unroll_if_tight(Context *context, Op *loop) {
     op_set_attr(context, loop, MARK_UNROLL, attr_i64(context, TIGHT_UNROLL));
 }
 
-bool hoist_checks(Context *context, Arena *scratch, Op *function) {
-  Hoister h = {context, scratch, .floors = {.arena = scratch}, .nest_of = {.arena = scratch}};
-  OpList assertions = op_collect(scratch, function, OP_ASSERT);
+// Returns all that there were.
+static OpList hoist_inside(Context *context, Arena *scratch, const Op *root) {
+  Hoister h = {context, scratch, root, .floors = {.arena = scratch}, .nest_of = {.arena = scratch}};
+  OpList assertions = op_collect(scratch, root, OP_ASSERT);
   VEC_EACH (assertion, assertions) settle(&h, *assertion);
   VEC_EACH (nest, h.nests) finish_nest(&h, *nest);
+  return assertions;
+}
+
+void hoist_checks_out_of(Context *context, Arena *scratch, Op *loop) { hoist_inside(context, scratch, loop); }
+
+bool hoist_checks(Context *context, Arena *scratch, Op *function) {
+  OpList assertions = hoist_inside(context, scratch, function);
   VEC_EACH (assertion, assertions)
     if ((*assertion)->block) unroll_if_tight(context, op_parent(*assertion));
   return assertions.count;

@@ -88,10 +88,6 @@ static void lower_op(Context *context, Arena *scratch, Op *op) {
 static bool is_affine(const Op *op) { return op->kind >= OP_AFFINE_APPLY && op->kind <= OP_AFFINE_YIELD; }
 
 void lower_affine(Context *context, Arena *scratch, Op *module) {
-  OpList ops = ops_where(scratch, module, is_affine), loops = {0};
-  VEC_EACH (op, ops) {
-    if ((*op)->kind == OP_AFFINE_FOR) VEC_PUSH(scratch, &loops, *op);
-    lower_op(context, scratch, *op);
-  }
-  mark_independent_loops(context, scratch, module, loops);
+  OpList ops = ops_where(scratch, module, is_affine);
+  VEC_EACH (op, ops) lower_op(context, scratch, *op);
 }

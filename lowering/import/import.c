@@ -3,6 +3,7 @@
 #include "lowering/import/import.h"
 
 #include "lowering/passes.h"
+#include "lowering/raise/raise.h"
 
 static bool needs_import(const Op *module) {
   WALK_OPS (op, module)
@@ -25,10 +26,12 @@ bool import_structured(Context *context, Op *module, const Machine *machine) {
   Arena *scratch = arena_child(context->arena);
   bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
   bool imported = import_buffers(context, scratch, module);
-  if (imported && is_relaxed) block_totals(context, scratch, module, NULL);
-  if (imported && is_structured) {
-    OpList plain_loops = form_programs(context, scratch, module);
+  if (imported) {
+    normalize_loops(context, module, machine->check_bounds);
+    if (is_relaxed) block_totals(context, scratch, module, NULL);
+    OpList plain_loops = is_structured ? form_programs(context, scratch, module) : (OpList){0};
     if (is_relaxed) block_totals(context, scratch, module, &plain_loops);
+    raise_loops(context, module);
   }
   arena_destroy(scratch);
   return imported;

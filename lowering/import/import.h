@@ -36,5 +36,3 @@ OpList form_programs(Context *context, Arena *scratch, Op *module);
 
 // The value of `expr`, given those of its dimensions and then its symbols.
 Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, int dim_count);
-// Gives MARK_VECTORIZE to those of these `scf.for` loops that are innermost, and whose iterations are independent.
-void mark_independent_loops(Context *context, Arena *scratch, Op *module, OpList loops);

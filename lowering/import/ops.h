@@ -14,6 +14,9 @@ void convert_signature(Context *context, Op *func, const Type *(*convert)(Contex
 void op_set_kind(Op *op, OpKind kind);
 // `op`, or the op around it, that lies directly in `block`. Null if there is none.
 Op *ancestor_in(const Block *block, Op *op);
+static inline bool op_is_indexed_loop(const Op *op) {
+  return op->kind == OP_FOR && for_index(op)->type->kind == TYPE_INDEX;
+}
 // Whether `op` only asks an array for a size or its rank.
 bool op_asks_shape(const Op *op);
 // Whether the user of a memref can do no more with it than to look at it or write it, there and then.

@@ -124,7 +124,6 @@ OpList form_programs(Context *context, Arena *scratch, Op *module) {
   find_last_touches(&maker.last_touches, module);
   OpList plain_loops = {0};
   form_in_block(&maker, op_body(module), &plain_loops);
-  mark_independent_loops(context, scratch, module, plain_loops);
   erase_unused(op_body(module));
   return plain_loops;
 }

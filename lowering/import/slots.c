@@ -2,6 +2,7 @@
 
 #include "lowering/import/arrays.h"
 #include "lowering/import/checks.h"
+#include "lowering/import/ops.h"
 #include "sair/analysis/indices.h"
 #include "sair/support/machine.h"
 
@@ -71,8 +72,7 @@ static bool makes_every_view(Hulls *hulls, const Slots *slots) {
         !hull_exact(hulls, walker.upper) || !hull_exact(hulls, walker.step))
       return false;
   }
-  return op_parent(op) == hulls->loop && hulls->loop->kind == OP_FOR &&
-         for_index(hulls->loop)->type->kind == TYPE_INDEX;
+  return op_parent(op) == hulls->loop && op_is_indexed_loop(hulls->loop);
 }
 
 // A flush takes lanes if the program's own loop does, or else if the elements of a view lie side by side.

@@ -62,10 +62,9 @@ static int64_t own_terms(Context *context, const Accumulation *total) {
 }
 
 static bool is_serial_loop(const Op *op) { return op->kind == OP_FOR || op->kind == OP_WHILE; }
-static bool is_indexed_loop(const Op *op) { return op->kind == OP_FOR && for_index(op)->type->kind == TYPE_INDEX; }
 
 static int64_t most_trips(const Op *loop) {
-  if (!is_indexed_loop(loop)) return INT64_MAX;
+  if (!op_is_indexed_loop(loop)) return INT64_MAX;
   Linear extent = for_extent(loop);
   return (max_int(linear_max(&extent), 1) - 1) / max_int(value_min(for_step(loop)), 1) + 1;
 }
@@ -102,7 +101,7 @@ static void keep_plain_version(Blocking *s) {
     if (are_few) is_worthy = is_worthy ? build_binary(b, OP_ANDI, is_worthy, are_few) : are_few;
   }
   if (!is_worthy) return;
-  bool may_be_short = s->trips > 1 && is_indexed_loop(loop);
+  bool may_be_short = s->trips > 1 && op_is_indexed_loop(loop);
   if (may_be_short) {
     Value *extent =
         build_binary(b, OP_SUBI, build_binary(b, OP_MAXSI, for_upper(loop), for_lower(loop)), for_lower(loop));

@@ -72,6 +72,7 @@ def test_what_a_private_function_returns_is_a_workspace_too() -> None:
 
 @measures_memory
 def test_a_chain_holds_two_temporaries_which_go_with_the_kernel() -> None:
+    assert sair.compile(chain(20), threads=1)(2 * MIB) == 20  # The compiler takes its own memory first.
     kernel = sair.compile(chain(20), threads=1)
     before = resident_bytes()
     assert kernel(2 * MIB) == 20

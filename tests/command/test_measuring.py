@@ -71,7 +71,7 @@ def test_a_profile_shows_plain_loops_and_those_of_callees() -> None:
       return
     }"""
     shown = sair("bench", "-", "X=zeros", "--profile", input=text).stdout
-    assert re.search(r"^ *[\d.]+% +[\d.]+ \w+ +3-5 +X +%x = affine.load", shown, re.MULTILINE)
+    assert re.search(r"^ *[\d.]+% +[\d.]+ \w+ +2-4 +X +affine.for", shown, re.MULTILINE)
     assert max(map(len, shown.splitlines())) <= 100
 
 

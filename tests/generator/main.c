@@ -22,6 +22,7 @@ static const char usage[] = "usage: generator [OPTION]...\n"
                             "  --waive N       switch verifier rule VN off, and expect wrong results\n"
                             "  --formulas      make only formulas, which test relaxed floats\n"
                             "  --kernels       make only kernels, which test the scheduler's rewrites\n"
+                            "  --loops         make only plain loops, which test the raiser\n"
                             "  --pipelines     make only stencils that follow each other, perhaps in a time loop\n"
                             "  --keep-order    compile formulas with strict floats, and expect wrong sums\n"
                             "  --failures N    stop after this many (5)\n"
@@ -109,13 +110,12 @@ static bool parse_number(const char *text, uint64_t *number) {
 }
 
 static bool parse_settings(int argc, char **argv, Settings *settings) {
-  static const struct option options[] = {{"seed", 1, NULL, 's'},       {"count", 1, NULL, 'c'},
-                                          {"jobs", 1, NULL, 'j'},       {"jit-every", 1, NULL, 'e'},
-                                          {"waive", 1, NULL, 'w'},      {"failures", 1, NULL, 'f'},
-                                          {"brief", 0, NULL, 'b'},      {"refusals", 0, NULL, 'r'},
-                                          {"print", 0, NULL, 'p'},      {"formulas", 0, NULL, 'F'},
-                                          {"keep-order", 0, NULL, 'k'}, {"kernels", 0, NULL, 'K'},
-                                          {"pipelines", 0, NULL, 'P'},  {0}};
+  static const struct option options[] = {
+      {"seed", 1, NULL, 's'},      {"count", 1, NULL, 'c'},      {"jobs", 1, NULL, 'j'},
+      {"jit-every", 1, NULL, 'e'}, {"waive", 1, NULL, 'w'},      {"failures", 1, NULL, 'f'},
+      {"brief", 0, NULL, 'b'},     {"refusals", 0, NULL, 'r'},   {"print", 0, NULL, 'p'},
+      {"formulas", 0, NULL, 'F'},  {"keep-order", 0, NULL, 'k'}, {"kernels", 0, NULL, 'K'},
+      {"loops", 0, NULL, 'L'},     {"pipelines", 0, NULL, 'P'},  {0}};
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     uint64_t number = 0;
     if (optarg && !parse_number(optarg, &number)) return false;
@@ -127,6 +127,7 @@ static bool parse_settings(int argc, char **argv, Settings *settings) {
     case 'w': settings->trial.waived_rules |= UINT64_C(1) << number % 64; break;
     case 'F': settings->trial.family = FAMILY_FORMULAS; break;
     case 'K': settings->trial.family = FAMILY_KERNELS; break;
+    case 'L': settings->trial.family = FAMILY_LOOPS; break;
     case 'P': settings->trial.family = FAMILY_PIPELINES; break;
     case 'k': settings->trial.keeps_order = true; break;
     case 'f': settings->failures = number; break;

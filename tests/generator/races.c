@@ -65,8 +65,8 @@ void watch_for_races(Context *context, Op *function) {
   OpList loops = {0}, accesses = {0};
   WALK_OPS (op, function) {
     if (op->kind == OP_LOAD || op->kind == OP_STORE) VEC_PUSH(context->arena, &accesses, op);
-    if ((op->kind == OP_PARALLEL && !op_attr(op, MARK_ORDERED)) || op_attr(op, MARK_VECTORIZE))
-      VEC_PUSH(context->arena, &loops, op);
+    if (op_attr(op, MARK_ORDERED)) continue; // Its iterations wait for one another.
+    if (op->kind == OP_PARALLEL || op_attr(op, MARK_VECTORIZE)) VEC_PUSH(context->arena, &loops, op);
   }
   Builder b = builder_at_start(context, op_body(function), function->loc);
   Value *counter = build_alloc(&b, OP_ALLOCA, type_memref(context, type_index(context), NULL, 0), NULL);

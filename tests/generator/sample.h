@@ -27,7 +27,8 @@ void sample_make_formula(Sample *sample);
 void sample_make_kernel(Sample *sample);
 // A program whose bodies store in place.
 void sample_make_stores(Sample *sample);
-// Plain loops, and no program.
+// Plain loops, and so no `program`.
+void sample_make_loops(Sample *sample);
 void sample_make_pipeline(Sample *sample, bool has_decisions);
 void sample_parse_notation(Sample *sample, const Text *text);
 // For a program without decisions.

@@ -58,7 +58,7 @@ static void choose_machine(Trial *t) {
 static Family choose_family(uint64_t seed, const TrialOptions *options) {
   static const Family mix[] = {FAMILY_PROGRAMS, FAMILY_PROGRAMS, FAMILY_PIPELINES, FAMILY_PROGRAMS, FAMILY_KERNELS,
                                FAMILY_FORMULAS, FAMILY_FORMULAS, FAMILY_PROGRAMS,  FAMILY_PROGRAMS, FAMILY_PROGRAMS,
-                               FAMILY_PROGRAMS, FAMILY_KERNELS,  FAMILY_FORMULAS,  FAMILY_FORMULAS};
+                               FAMILY_LOOPS,    FAMILY_KERNELS,  FAMILY_FORMULAS,  FAMILY_FORMULAS};
   const uint64_t pipeline_rules = UINT64_C(0xF) << 53;
   if (options->family) return options->family;
   if (options->waived_rules) return options->waived_rules & pipeline_rules ? FAMILY_PIPELINES : FAMILY_PROGRAMS;
@@ -74,8 +74,11 @@ static void make_sample(Trial *t, Family family, bool must_decide) {
     sample_make_pipeline(&t->sample, t->has_decisions);
     return;
   }
-  bool is_formula = family == FAMILY_FORMULAS, is_kernel = family == FAMILY_KERNELS;
-  (is_formula ? sample_make_formula : is_kernel ? sample_make_kernel : sample_make_program)(&t->sample);
+  bool is_formula = family == FAMILY_FORMULAS, is_kernel = family == FAMILY_KERNELS || family == FAMILY_LOOPS;
+  (is_formula               ? sample_make_formula
+   : family == FAMILY_LOOPS ? sample_make_loops
+   : is_kernel              ? sample_make_kernel
+                            : sample_make_program)(&t->sample);
   t->has_decisions = (random_chance(random, t->sample.is_large || is_formula ? 20 : 65) && !is_kernel) || must_decide;
   t->is_scheduled = (random_chance(random, t->has_decisions ? 15 : 80) || is_kernel) && !must_decide;
 }
@@ -169,7 +172,8 @@ static bool outcome_agrees(const Trial *t, const Outcome *actual) {
   const Outcome *expected = &t->expected;
   if (!actual->returned || !expected->returned) {
     bool is_checked = strstr(complaint(actual), "but the program needs") || strstr(complaint(actual), "whose size is");
-    if (!expected->returned && is_checked) return true;
+    // Plain loops may load what nothing uses, and then the fault goes with the load.
+    if (!expected->returned && (is_checked || (actual->returned && !t->sample.program))) return true;
     text_printf(t->report, "it says \"%s\", and the interpreter \"%s\"", complaint(actual), complaint(expected));
     return false;
   }
@@ -248,7 +252,8 @@ static Verdict judge_stages(Trial *t) {
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
   const Op *written = copy_of_module(t);
   cut_into_stages(context, t->module);
-  if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
+  if (t->sample.program && !is_legal(t))
+    return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
   t->expected = run(t, t->sample.allowed ? t->sample.module : written, NULL);
   if (!t->expected.returned) t->expected = run(t, t->module, NULL); // Stages drop what is unused, and its faults.
   if (!t->expected.returned) t->codegen.machine.check_bounds = true;
@@ -256,8 +261,10 @@ static Verdict judge_stages(Trial *t) {
     text_add(t->report, ", in the interpreter\n");
     return VERDICT_WRONG;
   }
-  if (!t->sample.program && !import_structured(context, t->module, machine))
-    return report_errors(t, VERDICT_BROKEN, "importing");
+  if (!t->sample.program && (!import_structured(context, t->module, machine) || !verify_module(context, t->module)))
+    return report_errors(t, VERDICT_BROKEN, "raising");
+  if (!t->sample.program && t->expected.returned && judge(t, t->module, NULL, "raising") != VERDICT_AGREES)
+    return VERDICT_WRONG;
   if (t->is_scheduled && !schedule(t)) return report_errors(t, VERDICT_BROKEN, "scheduling");
   if (!emit_loops(context, t->module, machine) || !verify_ops(context, t->module))
     return report_errors(t, VERDICT_BROKEN, "emitting loops");

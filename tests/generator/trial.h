@@ -4,7 +4,7 @@
 
 #include "sair/support/text.h"
 
-typedef enum { FAMILY_ANY, FAMILY_PROGRAMS, FAMILY_FORMULAS, FAMILY_KERNELS, FAMILY_PIPELINES } Family;
+typedef enum { FAMILY_ANY, FAMILY_PROGRAMS, FAMILY_FORMULAS, FAMILY_KERNELS, FAMILY_LOOPS, FAMILY_PIPELINES } Family;
 
 typedef struct {
   uint64_t waived_rules; // Bit N switches rule VN off.

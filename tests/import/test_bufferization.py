@@ -152,10 +152,6 @@ def test_slices_of_slices_are_updated_in_place_but_for_a_few_copies() -> None:
     assert "agrees" in sair("check", "-", "x=random", input=text).stdout
 
 
-def test_only_independent_affine_loops_are_marked() -> None:
-    assert imported((PROGRAMS / "affine_dependences.mlir").read_text()).count("sair.vectorize") == 3
-
-
 @pytest.mark.parametrize("path", sorted(PROGRAMS.glob("*.mlir")), ids=lambda path: path.stem)
 def test_both_printed_forms_read_back(path: Path) -> None:
     custom = sair("opt", path).stdout

@@ -1,0 +1,238 @@
+// A `from_memref` gives memory as it was when the program began, and a `to_memref` writes it at any time before the
+// end. So an array that a program writes is either a value throughout, or is in the hands of one statement's body.
+#include "lowering/raise/group.h"
+
+#include "lowering/import/ops.h"
+#include "sair/analysis/aliasing.h"
+
+enum { MAX_STATEMENTS = 256 }; // Their ranges are compared with one another.
+
+// What the statements so far do to an array.
+typedef struct {
+  VEC(ArrayWrite *) pending;       // All that they have written, unless it is scattered.
+  bool is_scattered; // By a store that no value stands for.
+  bool is_read;      // From memory, in any way.
+  bool is_operand;   // Of a `from_memref`.
+  bool is_in_bodies; // They load it or store it.
+  bool is_pinned;    // They load it elsewhere than at the element that they go on to write.
+} Array;
+
+// The ids of the first and the last op that can tell an allocation's elements.
+typedef struct {
+  int first, last;
+} Lifetime;
+
+Map find_lifetimes(Arena *arena, const Op *function) {
+  Map lifetimes = {.arena = arena};
+  WALK_OPS (alloc, function) {
+    if (alloc->kind != OP_ALLOC && alloc->kind != OP_ALLOCA) continue;
+    Lifetime life = {INT32_MAX, 0};
+    FOR_EACH_USE (use, op_result(alloc, 0)) {
+      int id = use->owner->id;
+      if (use->owner->kind == OP_DEALLOC) continue;
+      if (!keeps_no_reference(use) || id < alloc->id) life = (Lifetime){0, INT32_MAX};
+      life = (Lifetime){id < life.first ? id : life.first, id > life.last ? id : life.last};
+    }
+    map_put(&lifetimes, alloc->results, ARENA_COPY(arena, Lifetime, &life, 1));
+  }
+  return lifetimes;
+}
+
+Group group_begin(Context *context, Arena *arena, const Map *lifetimes) {
+  return (Group){context, arena, lifetimes, .arrays.arena = arena, .late.arena = arena};
+}
+
+static Array *array_in(const Group *g, Map *arrays, Value *memref) {
+  const void *origin = g->is_exclusive ? g : memref_origin(memref);
+  if (!map_get(arrays, origin)) map_put(arrays, origin, ARENA_NEW(g->arena, Array, 1));
+  return map_get(arrays, origin);
+}
+
+static Array *array_of(Group *g, Value *memref) { return array_in(g, &g->arrays, memref); }
+static bool is_written(const Array *array) { return array->pending.count || array->is_scattered; }
+
+static bool touches_unknown_memory(const NestStatement *s) {
+  VEC_EACH (read, s->reads)
+    if (!memref_origin(access_memref((*read)->load))) return true;
+  VEC_EACH (access, s->accesses.all)
+    if (!access->origin) return true;
+  return false;
+}
+
+// With `only_integers`, those that could become bounds.
+static bool uses_late_value(const Group *g, Op *root, bool only_integers) {
+  WALK_OPS_FROM(op, root)
+  for (int i = 0; i < op->operand_count; i++) {
+    const Value *value = op_operand(op, i);
+    if (value->op && map_get(&g->late, value->op) && !(only_integers && type_is_float(value->type))) return true;
+  }
+  return false;
+}
+
+// Whether `access` goes over the elements of `write`, along equal ranges. If so, sets those.
+static bool find_correspondence(const ArrayWrite *write, const NestStatement *s, const Op *access, Dim **along) {
+  const NestStatement *source = write->statement;
+  Op *images[MAX_RANK];
+  if (!chain_covers(&source->chain, write->access->op, s->root, access, images)) return false;
+  for (int level = 0; level < source->chain.count; level++) {
+    const Dim *own = map_get(&source->dims, source->chain.loops[level]);
+    Dim *image = along[level] = statement_dim(s, for_index(images[level]));
+    if (!image || own->guard || image->guard || own->needs & (own->needs - 1)) return false;
+    if (image->needs != (own->needs ? dim_bit(along[__builtin_ctz(own->needs)]) : 0)) return false;
+  }
+  return true;
+}
+
+static bool forward(const Array *array, const NestStatement *s, ArrayRead *read) {
+  if (read->is_tied) return false;
+  VEC_EACH (write, array->pending) {
+    Dim *along[MAX_RANK];
+    if (!find_correspondence(*write, s, read->load, along)) continue;
+    for (int level = 0; level < (*write)->statement->chain.count; level++) read->along[level] = along[level];
+    read->fetch = FETCH_FORWARDED;
+    read->source = *write;
+    return true;
+  }
+  return false;
+}
+
+static bool reads_own_element(const NestStatement *s, const ArrayRead *read) {
+  Op *images[MAX_RANK];
+  VEC_EACH (write, s->writes)
+    if (!read->is_tied && chain_covers(&s->chain, (*write)->access->op, s->root, read->load, images)) return true;
+  return false;
+}
+
+// A statement as it would be in a group.
+typedef struct {
+  NestStatement *statement;
+  ArrayRead *reads; // Copies of its own.
+  Map arrays;       // What it does by itself.
+} Candidate;
+
+// An array that the statement loads or stores in a body is no operand of it.
+static bool plan_reads(Group *g, Candidate *c) {
+  const NestStatement *s = c->statement;
+  for (int i = 0; i < s->reads.count; i++) {
+    ArrayRead *read = &c->reads[i];
+    Value *memref = access_memref(read->load);
+    const Array *array = array_of(g, memref);
+    if (read->fetch == FETCH_CARRIED && !read->source->starts_from_memory) continue;
+    if (is_written(array) && !forward(array, s, read)) return false;
+    if (!is_written(array) && !read->can_map) array_in(g, &c->arrays, memref)->is_in_bodies = true;
+  }
+  VEC_EACH (access, s->accesses.all) {
+    if (!access_writes(access)) continue;
+    Array *own = array_in(g, &c->arrays, access->memref);
+    ArrayWrite *write = map_get(&s->write_of, access->op);
+    if (write) VEC_PUSH(g->arena, &own->pending, write);
+    own->is_scattered |= !write;
+    own->is_in_bodies |= !write || !write->can_map || array_of(g, access->memref)->is_in_bodies;
+  }
+  for (ArrayRead *read = c->reads; read < c->reads + s->reads.count; read++) {
+    Array *own = array_in(g, &c->arrays, access_memref(read->load));
+    if (read->fetch == FETCH_FORWARDED || (read->fetch == FETCH_CARRIED && !read->source->starts_from_memory)) continue;
+    if (read->can_map && !(is_written(own) && own->is_in_bodies)) read->fetch = FETCH_OPERAND;
+    own->is_read = true;
+    own->is_operand |= read->fetch == FETCH_OPERAND;
+    own->is_pinned |= read->fetch != FETCH_OPERAND && !reads_own_element(s, read);
+  }
+  return true;
+}
+
+static bool overwrites_all(const Array *own, const Array *array) {
+  VEC_EACH (earlier, array->pending) {
+    bool is_overwritten = false;
+    Dim *along[MAX_RANK];
+    VEC_EACH (write, own->pending)
+      is_overwritten |= find_correspondence(*earlier, (*write)->statement, (*write)->access->op, along);
+    if (!is_overwritten) return false;
+  }
+  return !array->is_scattered;
+}
+
+static bool writes_fit(Group *g, Candidate *c) {
+  VEC_EACH (access, c->statement->accesses.all) {
+    if (!access_writes(access)) continue;
+    const Array *own = array_in(g, &c->arrays, access->memref), *array = array_of(g, access->memref);
+    if (array->is_pinned || (own->is_in_bodies && array->is_operand) || !overwrites_all(own, array)) return false;
+  }
+  return true;
+}
+
+static void merge_array(Group *g, Candidate *c, Value *memref) {
+  const Array *own = array_in(g, &c->arrays, memref);
+  Array *array = array_of(g, memref);
+  array->is_read |= own->is_read;
+  array->is_operand |= own->is_operand;
+  array->is_in_bodies |= own->is_in_bodies;
+  array->is_pinned |= own->is_pinned;
+  array->is_scattered |= own->is_scattered;
+  if (is_written(own)) array->pending = own->pending;
+  VEC_EACH (write, own->pending) {
+    (*write)->is_in_body = own->is_in_bodies;
+    (*write)->is_needed = own->is_pinned;
+  }
+}
+
+bool group_add(Group *g, NestStatement *s) {
+  bool is_exclusive = touches_unknown_memory(s);
+  if (g->statements.count &&
+      (g->is_exclusive || is_exclusive || g->statements.count == MAX_STATEMENTS || uses_late_value(g, s->root, true)))
+    return false;
+  g->is_exclusive = is_exclusive;
+  Candidate c = {s, ARENA_NEW(g->arena, ArrayRead, s->reads.count), {.arena = g->arena}};
+  for (int i = 0; i < s->reads.count; i++) c.reads[i] = *s->reads.items[i];
+  if (!plan_reads(g, &c) || !writes_fit(g, &c)) return false;
+
+  for (int i = 0; i < s->reads.count; i++) {
+    *s->reads.items[i] = c.reads[i];
+    if (c.reads[i].fetch == FETCH_FORWARDED) c.reads[i].source->is_forwarded = true;
+    merge_array(g, &c, access_memref(c.reads[i].load));
+  }
+  VEC_EACH (access, s->accesses.all) merge_array(g, &c, access->memref);
+  if (s->root->result_count) map_put(&g->late, s->root, s);
+  VEC_PUSH(g->arena, &g->statements, s);
+  g->inner_count = g->postponed.count;
+  return true;
+}
+
+bool group_step_over(Group *g, Op *op) {
+  if (!g->statements.count) return true;
+  unsigned effects = op_effects(op);
+  bool is_late = uses_late_value(g, op, false);
+  if (op->kind == OP_DEALLOC || (is_late && op_has(op, ELEMENTWISE) && !effects && type_is_scalar(op->results->type))) {
+    if (is_late) map_put(&g->late, op, op);
+    VEC_PUSH(g->arena, &g->postponed, op);
+    return true;
+  }
+  if (is_late || op_has(op, TERMINATOR) || op->kind == OP_PROGRAM) return false;
+  if (op->kind != OP_LOAD) return !(effects & (READS | WRITES));
+  return !g->is_exclusive && memref_origin(access_memref(op)) && !is_written(array_of(g, access_memref(op)));
+}
+
+// Whether anything may look at the array in memory once the program has run, the next run of the program included.
+static bool outlives(Group *g, Value *memref) {
+  const Op *first = g->statements.items[0]->root, *last = VEC_LAST(g->statements)->root;
+  const Lifetime *life = map_get(g->lifetimes, memref);
+  if (!life || life->last > for_yield(last)->id) return true;
+  return memref->op->block != last->block && (life->first < first->id || array_of(g, memref)->is_read);
+}
+
+void group_finish(Group *g) {
+  if (!g->statements.count) return;
+  VEC_EACH (statement, g->statements)
+    VEC_EACH (write, (*statement)->writes) {
+      Value *memref = (*write)->access->memref;
+      VEC_EACH (pending, array_of(g, memref)->pending) (*write)->is_needed |= *pending == *write && outlives(g, memref);
+    }
+  Op *program = build_group_program(g);
+  for (int i = g->inner_count - 1; i >= 0; i--) op_move(g->postponed.items[i], program->block, program->next);
+  Value **results = op_result_values(g->arena, program);
+  VEC_EACH (statement, g->statements) {
+    int count = (*statement)->root->result_count;
+    op_replace((*statement)->root, results);
+    results += count;
+  }
+  *g = group_begin(g->context, g->arena, g->lifetimes);
+}

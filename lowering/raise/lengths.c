@@ -1,0 +1,81 @@
+#include "lowering/raise/lengths.h"
+
+#include "lowering/import/arrays.h"
+#include "sair/analysis/indices.h"
+
+enum { MAX_CANDIDATES = 16 };
+
+static void learn_size(Lengths *lengths, const Op *op) {
+  const Value *memref = op_operand(op, 0);
+  Scalar dim;
+  if (!value_constant(op_operand(op, 1), &dim) || dim < 0 || dim >= memref->type->rank) return;
+  Value **sizes = map_get(&lengths->sizes, memref);
+  if (!sizes) map_put(&lengths->sizes, memref, sizes = ARENA_NEW(lengths->arena, Value *, memref->type->rank));
+  if (!sizes[dim]) sizes[dim] = op_result(op, 0);
+}
+
+static void learn_order(Lengths *lengths, const Value *greater, Value *lesser) {
+  ValueList *list = map_get(&lengths->lesser, greater);
+  if (!list) map_put(&lengths->lesser, greater, list = ARENA_NEW(lengths->arena, ValueList, 1));
+  if (list->count < MAX_CANDIDATES) VEC_PUSH(lengths->arena, list, lesser);
+}
+
+void lengths_learn(Lengths *lengths, const Op *op) {
+  if (op->kind == OP_DIM) learn_size(lengths, op);
+  bool is_on_entry = op_parent(op)->kind == OP_FUNC && !op->block->prev;
+  if (op->kind != OP_ASSERT || !is_on_entry || !value_is(op_operand(op, 0), OP_CMPI)) return;
+  const Op *compare = op_operand(op, 0)->op;
+  IntPredicate predicate = compare_predicate(compare);
+  Value *left = op_operand(compare, 0), *right = op_operand(compare, 1);
+  if (predicate == CMPI_EQ || predicate == CMPI_SGE) learn_order(lengths, left, right);
+  if (predicate == CMPI_EQ || predicate == CMPI_SLE) learn_order(lengths, right, left);
+}
+
+static bool is_below(const Linear *subscript, Linear size) {
+  Linear room;
+  return linear_difference(&size, subscript, 0, &room) && range_is_at_least(&value_space, &room, 1);
+}
+
+// Tries `size`, and then the values that it is known to reach, the nearest first.
+static bool is_below_size(const Lengths *lengths, const Linear *subscript, Value *size) {
+  Value *candidates[MAX_CANDIDATES] = {size};
+  for (int i = 0, count = 1; i < count; i++) {
+    if (is_below(subscript, linear_whole(candidates[i]))) return true;
+    const ValueList *lesser = map_get(&lengths->lesser, candidates[i]);
+    for (int j = 0; lesser && j < lesser->count && count < MAX_CANDIDATES; j++) candidates[count++] = lesser->items[j];
+  }
+  return false;
+}
+
+// Of a dimension whose type does not tell; or null.
+static Value *dynamic_size(const Lengths *lengths, const Value *memref, int dim) {
+  if (!value_is_allocation(memref)) {
+    Value *const *sizes = map_get(&lengths->sizes, memref);
+    return sizes ? sizes[dim] : NULL;
+  }
+  int position = 0;
+  for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
+  return op_operand(memref->op, position);
+}
+
+bool lengths_admit(const Lengths *lengths, const Op *access, int dim) {
+  const Value *memref = access_memref(access);
+  Linear subscript = linear_whole(access_index(access, dim));
+  if (!range_is_at_least(&value_space, &subscript, 0)) return false;
+  if (memref->type->sizes[dim] != DYNAMIC) return is_below(&subscript, linear_constant(memref->type->sizes[dim]));
+  Value *size = dynamic_size(lengths, memref, dim);
+  return size && is_below_size(lengths, &subscript, size);
+}
+
+bool lengths_admit_all(const Lengths *lengths, const Op *access) {
+  for (int dim = 0; dim < access_memref(access)->type->rank; dim++)
+    if (!lengths_admit(lengths, access, dim)) return false;
+  return true;
+}
+
+Value *build_is_inside(Builder *b, Value *memref, Value *const *subscripts) {
+  Value *inside = build_bool(b, true);
+  for (int dim = 0; dim < memref->type->rank; dim++)
+    inside = build_binary(b, OP_ANDI, inside, build_compare(b, CMPI_ULT, subscripts[dim], build_size(b, memref, dim)));
+  return inside;
+}

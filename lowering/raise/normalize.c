@@ -1,0 +1,72 @@
+// Brings plain loops into the form in which each nest is one statement. The checks leave first, so that they tie
+// nothing together, and so that a fault still comes before the nest writes anything.
+#include "lowering/canonical/clean_up.h"
+#include "lowering/checks/checks.h"
+#include "lowering/import/checks.h"
+#include "lowering/raise/raise.h"
+#include "lowering/raise/rewrites.h"
+#include "sair/analysis/aliasing.h"
+
+static void settle_checks(Rewriter *r, Op *nest, bool checks_bounds) {
+  for (Op *op = walk_next(nest, nest), *next; op; op = next) {
+    next = walk_next(nest, op);
+    if (!checks_bounds && op->kind == OP_ASSERT && op_attr(op, MARK_BOUNDS)) op_erase(op);
+    if ((op->kind != OP_LOAD && op->kind != OP_STORE) || op->is_in_bounds) continue;
+    Builder b = builder_before(r->context, op);
+    if (checks_bounds) build_index_checks(&b, op, (int)access_memref(op)->type->rank);
+    op->is_in_bounds = true;
+  }
+  hoist_checks_out_of(r->context, r->arena, nest);
+}
+
+static void separate_statements(Rewriter *r, Op *loop) {
+  if (!loop_is_range(loop)) return;
+  reload_stored_values(r, loop);
+  expand_locals(r, loop);
+  distribute_loop(r, loop, true);
+}
+
+// Inner loops come first, so that the outer ones find each of their statements in a loop of its own.
+static void separate_inside_out(Rewriter *r, Op *op) {
+  FOR_EACH_CHILD_BLOCK (block, op)
+    FOR_EACH_OP (inner, block) separate_inside_out(r, inner);
+  if (op->kind != OP_FOR || !op_writes(op)) return;
+  Op *halves[2];
+  if (!split_iteration_off(r, op, halves)) {
+    separate_statements(r, op);
+    return;
+  }
+  for (int i = 0; i < 2; i++) separate_statements(r, halves[i]);
+}
+
+static void reshape_statements(Rewriter *r, Op *parent) {
+  FOR_EACH_CHILD_BLOCK (block, parent)
+    FOR_EACH_OP (op, block) {
+      lengths_learn(&r->lengths, op);
+      bool is_reshaped = loop_is_plain(op) && (fold_totals(r, op) || compute_before_storing(r, op));
+      if (!is_reshaped && op_is_open(op)) reshape_statements(r, op);
+    }
+}
+
+static void normalize_function(Rewriter *r, Op *function, bool checks_bounds) {
+  if (!plain_nests(r->arena, function).count) return;
+  keep_scalars_in_registers(r, function);
+  clean_up_keeping_loops(r->context, function);
+  OpList nests = plain_nests(r->arena, function);
+  VEC_EACH (nest, nests) settle_checks(r, *nest, checks_bounds);
+  clean_up_keeping_loops(r->context, function);
+  nests = plain_nests(r->arena, function);
+  VEC_EACH (nest, nests) separate_inside_out(r, *nest);
+  clean_up_keeping_loops(r->context, function);
+  reshape_statements(r, function);
+}
+
+void normalize_loops(Context *context, Op *module, bool checks_bounds) {
+  survey_calls(context, module);
+  FOR_EACH_OP (function, op_body(module)) {
+    if (function->kind != OP_FUNC) continue;
+    Arena *scratch = arena_child(context->arena);
+    normalize_function(&(Rewriter){context, scratch, lengths_begin(scratch)}, function, checks_bounds);
+    arena_destroy(scratch);
+  }
+}

@@ -1,0 +1,84 @@
+// Goes through each block in order, and gathers its statements into programs. A loop that is no statement stays, and
+// has its body raised; if its iterations are independent, threads then share them.
+#include "lowering/raise/raise.h"
+
+#include "lowering/canonical/clean_up.h"
+#include "lowering/import/ops.h"
+#include "lowering/raise/group.h"
+#include "sair/analysis/aliasing.h"
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  Lengths lengths;
+  Map lifetimes;
+} Raiser;
+
+static bool is_independent(Arena *arena, Op *loop) {
+  Accesses accesses;
+  return loop_is_range(loop) && !loop->result_count && !op_holds(loop, OP_ALLOCA) &&
+         accesses_find(arena, loop, &accesses) && !accesses_are_carried(&accesses, loop, NULL);
+}
+
+static bool has_uneven_trips(const Op *loop) {
+  WALK_OPS (inner, loop)
+    for (int i = 0; inner->kind == OP_FOR && i < 2; i++)
+      if (op_defines_inside(loop, op_operand(inner, i))) return true;
+  return false;
+}
+
+static void share_among_threads(Context *context, Op *loop, bool is_uneven) {
+  Builder b = builder_before(context, loop);
+  Op *parallel = build_parallel_begin(&b, (Value *[]){for_lower(loop)}, (Value *[]){for_upper(loop)},
+                                      (Value *[]){for_step(loop)}, 1);
+  Value *index = block_argument(op_body(parallel), 0);
+  index->name = for_index(loop)->name;
+  inline_block(&b, op_body(loop), &index);
+  build_parallel_end(&b, parallel);
+  if (is_uneven) op_set_attr(context, parallel, MARK_UNEVEN, attr_unit(context));
+  op_erase(loop);
+}
+
+static void raise_inside(Raiser *r, Op *parent, bool has_threads);
+
+static void raise_around(Raiser *r, Op *op, bool is_plain, bool has_threads) {
+  bool takes_threads = is_plain && !has_threads && !loop_is_short(op) && is_independent(r->arena, op);
+  bool is_uneven = takes_threads && has_uneven_trips(op);
+  raise_inside(r, op, has_threads || takes_threads || op->kind == OP_PARALLEL);
+  if (takes_threads && op_holds(op, OP_PROGRAM)) share_among_threads(r->context, op, is_uneven);
+}
+
+static void raise_block(Raiser *r, Block *block, bool has_threads) {
+  Group group = group_begin(r->context, r->arena, &r->lifetimes);
+  FOR_EACH_OP (op, block) {
+    lengths_learn(&r->lengths, op);
+    bool is_plain = loop_is_plain(op);
+    NestStatement *statement = is_plain ? statement_find(r->arena, &r->lengths, op) : NULL;
+    if (statement ? !group_add(&group, statement) : !group_step_over(&group, op)) {
+      group_finish(&group);
+      // The nest may use results of the folds that have just been replaced.
+      if (statement) group_add(&group, statement_find(r->arena, &r->lengths, op));
+    }
+    if (!statement && op_is_open(op)) raise_around(r, op, is_plain, has_threads);
+  }
+  group_finish(&group);
+}
+
+static void raise_inside(Raiser *r, Op *parent, bool has_threads) {
+  FOR_EACH_CHILD_BLOCK (block, parent) raise_block(r, block, has_threads);
+}
+
+void raise_loops(Context *context, Op *module) {
+  survey_calls(context, module);
+  FOR_EACH_OP (function, op_body(module)) {
+    Arena *scratch = arena_child(context->arena);
+    if (function->kind == OP_FUNC && plain_nests(scratch, function).count) {
+      clean_up_keeping_loops(context, function);
+      op_number(function);
+      raise_inside(&(Raiser){context, scratch, lengths_begin(scratch), find_lifetimes(scratch, function)}, function,
+                   false);
+      remove_dead_code(context, function);
+    }
+    arena_destroy(scratch);
+  }
+}

@@ -1,0 +1,36 @@
+// The steps of `normalize_loops`. Each takes plain loops, and leaves plain loops that do the same.
+#pragma once
+
+#include "lowering/raise/accesses.h"
+#include "lowering/raise/lengths.h"
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  Lengths lengths;
+} Rewriter;
+
+// registers.c: an element that only these accesses touch becomes an SSA value, from the op `first` up to `end`. It
+// starts as `initial`, and its last value is returned. Only `scf.for` and `scf.if` may lie around its stores.
+Value *keep_in_register(Rewriter *r, OpList accesses, Op *first, const Op *end, Value *initial);
+// Does that for the function's local arrays of one element.
+void keep_scalars_in_registers(Rewriter *r, Op *function);
+
+// split.c: cuts out the one iteration that keeps the others from being independent. `halves` receives the loops before
+// and after it.
+bool split_iteration_off(Rewriter *r, Op *loop, Op *halves[static 2]);
+
+// expand.c: gives what the statements of an independent loop pass to one another an element for each iteration.
+void expand_locals(Rewriter *r, Op *loop);
+// If the iterations of the nest only overwrite what earlier ones have read, has it compute into a temporary first.
+bool compute_before_storing(Rewriter *r, Op *root);
+
+// distribute.c: replaces the loop by one for each cycle of its statements. With `keeps_bodies`, stores that share their
+// computation stay together.
+void distribute_loop(Rewriter *r, Op *loop, bool keeps_bodies);
+// Has the statements of a loop read what an earlier one has stored, where they would compute it again.
+void reload_stored_values(Rewriter *r, Op *loop);
+
+// folds.c: if the nest updates the same elements in each trip of some loops, moves those loops inside, and has them
+// carry the elements.
+bool fold_totals(Rewriter *r, Op *root);
