@@ -23,7 +23,8 @@ static bool continues_expression(Reader *r) {
   do
     if (!read_term(r, &term)) return false;
   while (is_in_list && accept_separator(lexer) && !lex_at_end(lexer));
-  return lex_at_end(lexer) || (is_in_brackets ? lex_sees(lexer, ")") || lex_sees(lexer, "]") : lex_sees(lexer, "}"));
+  if (is_in_brackets) return lex_at_end(lexer) || lex_sees(lexer, ")") || lex_sees(lexer, "]");
+  return lex_at_end(lexer) || lex_sees(lexer, "}") || lex_sees(lexer, "{") || sees_where(lexer);
 }
 
 bool check_trailing_comment(Reader *r) {
@@ -40,6 +41,7 @@ bool check_trailing_comment(Reader *r) {
   trial.numbers = (Map){.arena = r->arena};
   trial.kernel = &(Kernel){0};
   trial.is_in_comment = true;
+  trial.declaring = DECLARING_NOTHING;
   int reported = r->context->diags->count;
   bool continues = continues_expression(&trial);
   r->context->diags->count = reported;

@@ -1,5 +1,5 @@
 // The values of literals. A literal is kept as the number that was written, and is rounded once, when it gets a type.
-#include "frontend/notation/emitter.h"
+#include "frontend/notation/operations.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/integers.h"
 
@@ -58,13 +58,29 @@ bool literal_settle(Context *context, Term *term, const ScalarType *type) {
                                  : settle_integer(context->diags, term, type);
 }
 
+static Value *build_operand(Builder *b, const Term *term, int i) {
+  return build_constant(b, term->operands[i]->type->ir, term->operands[i]->bits);
+}
+
+static Value *build_on_literals(Builder *b, const Term *term) {
+  const ScalarType *type = term->operands[0]->type;
+  Value *operands[3] = {build_operand(b, term, 0)};
+  if (term->kind == TERM_CONVERSION) return emit_conversion(b, operands[0], type, term->type);
+  if (term->kind == TERM_CHOICE) return build_operand(b, term, term->operands[0]->bits ? 1 : 2);
+  for (int i = 1; i < term->count; i++) {
+    operands[term->links ? 1 : i] = build_operand(b, term, i);
+    if (term->links) operands[0] = emit_operation(b, term->links[i - 1].operation, type, operands, 2);
+  }
+  return term->links ? operands[0] : emit_operation(b, &term->operation, type, operands, term->count);
+}
+
 // The builder folds as it builds, so the term means here just what it would mean at run time.
 void literal_fold(Context *context, Term *term) {
   for (int i = 0; i < term->count; i++)
     if (term->operands[i]->kind != TERM_LITERAL) return;
   Region nowhere = {0};
   Builder b = builder_at_end(context, block_append(context, &nowhere), term->loc);
-  Value *value = emit_invariant(&b, term);
+  Value *value = build_on_literals(&b, term);
   FOR_EACH_OP (op, b.block)
     if (op->kind != OP_CONSTANT) return;
   *term = (Term){TERM_LITERAL, term->loc, term->type, .holds_name = term->holds_name};

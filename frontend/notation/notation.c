@@ -1,6 +1,8 @@
-// Turns each `def` into a function: its signature, the values of its sizes, and then its statements.
+// Turns each `def` into a function. One that another calls is private, so the default entry is one that none calls.
 #include "frontend/frontend.h"
-#include "frontend/notation/bounds.h"
+#include "frontend/notation/loops/emitter.h"
+
+#include <string.h>
 
 bool source_is_notation(Context *context, const Source *source) {
   Lexer lexer = lexer_make(context, source, 0, source->size);
@@ -49,8 +51,7 @@ static void describe_signature(Context *context, Arena *arena, const Kernel *ker
   if (results) op_set_attr(context, func, "res_attrs", attr_array(context, attrs + inputs, results));
 }
 
-// Returns the entry block.
-static Block *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
+static Op *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
   Context *context = b->context;
   b->loc = kernel->loc;
   Op *func = build_op(b, (OpState){.kind = OP_FUNC, .region_count = 1});
@@ -61,57 +62,15 @@ static Block *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
     inputs[argument->index] = argument->type;
     argument->loc = parameter->loc;
     argument->name = parameter->array ? parameter->array->name : parameter->scalar->name;
-    *(parameter->array ? &parameter->array->memref : &parameter->scalar->value) = argument;
   }
   const Type *type = type_function(context, inputs, kernel->parameters.count, result_ir_types(arena, kernel),
                                    kernel->result_types.count);
   op_set_attr(context, func, "function_type", attr_type(context, type));
   op_set_attr(context, func, "sym_name", attr_string(context, kernel->name));
+  if (kernel->is_called && strcmp(kernel->name, "main") != 0)
+    op_set_attr(context, func, "sym_visibility", attr_string(context, "private"));
   describe_signature(context, arena, kernel, func);
-  return entry;
-}
-
-// The first array to have a size gives it its value, and the others must agree.
-static void bind_size(Builder *b, const Array *array, int dim) {
-  Arena *arena = b->context->arena;
-  Invariant *size = array->dims[dim]->size;
-  if (!size->name) return;
-  Value *length = build_dim(b, array->memref, dim);
-  // Proofs rely on this limit. Only an empty array can exceed it, by another of its dimensions.
-  if (size->is_mentioned && array->rank > 1 && !size->origin)
-    build_check(b, CMPI_SLE, length, build_index(b, LONGEST_ARRAY), "%s is {0}, but a size may be at most {1}",
-                size->name);
-  if (!size->value) {
-    size->value = length;
-    size->origin = array->name;
-    length->name = size->name;
-    return;
-  }
-  const char *message =
-      arena_printf(arena, "%s has %s, but %s is {1}%s%s", array->name, describe_length(arena, array, dim, "{0}"),
-                   size->name, size->origin ? ", from " : "", size->origin ? size->origin : "");
-  build_assert(b, build_compare(b, CMPI_EQ, length, size->value), message);
-}
-
-static bool build_kernel(Builder *in_module, Arena *arena, Kernel *kernel) {
-  Builder b = builder_at_end(in_module->context, build_function(in_module, arena, kernel), kernel->loc);
-  VEC_EACH (number, kernel->numbers) (*number)->value = build_index(&b, (*number)->number);
-  VEC_EACH (parameter, kernel->parameters) {
-    b.loc = parameter->loc;
-    for (int dim = 0; parameter->array && dim < parameter->array->rank; dim++) bind_size(&b, parameter->array, dim);
-  }
-  if (!place_statements(&b, arena, kernel)) return false;
-  build_statements(&b, arena, kernel);
-  return true;
-}
-
-// `functions` holds the locations of the earlier ones, by name.
-static bool declare_function(Context *context, Map *functions, const Kernel *kernel) {
-  const Location *first = map_get(functions, kernel->name);
-  map_put(functions, kernel->name, ARENA_COPY(functions->arena, Location, &kernel->loc, 1));
-  if (!first) return true;
-  diag_error(context->diags, kernel->loc, "'%s' is defined twice", kernel->name);
-  return diag_note(context->diags, *first, "the first definition is here");
+  return func;
 }
 
 Op *parse_notation(Context *context, const Source *source, ParseOptions options) {
@@ -119,14 +78,12 @@ Op *parse_notation(Context *context, const Source *source, ParseOptions options)
   lex_allow_hash_comments(&lexer);
   Op *module = op_create(context, &(OpState){.kind = OP_MODULE, .loc = {source, 1, 1}, .region_count = 1});
   Builder b = builder_at_end(context, block_append(context, module->regions), module->loc);
-  Map functions = {.arena = context->arena};
-  bool ok = true;
-  while (ok && !lex_at_end(&lexer)) {
-    Arena *scratch = arena_child(context->arena);
-    Kernel kernel;
-    ok = parse_kernel(&lexer, scratch, &kernel) && declare_function(context, &functions, &kernel) &&
-         build_kernel(&b, scratch, &kernel);
-    arena_destroy(scratch);
-  }
+  Arena *scratch = arena_child(context->arena);
+  Kernels kernels = {0};
+  int table_count = 0;
+  bool ok = parse_kernels(&lexer, scratch, &kernels);
+  VEC_EACH (kernel, kernels)
+    ok = ok && emit_function(context, build_function(&b, scratch, *kernel), scratch, *kernel, &table_count);
+  arena_destroy(scratch);
   return ok ? module : NULL;
 }

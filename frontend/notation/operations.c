@@ -1,5 +1,5 @@
 // The notation's arithmetic as `arith` and `math` ops. Most operations are one op, which the type's family selects.
-#include "frontend/notation/emitter.h"
+#include "frontend/notation/operations.h"
 #include "sair/support/integers.h"
 
 #include <math.h>

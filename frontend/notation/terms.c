@@ -71,6 +71,20 @@ static const Operation *find_operation(const Operation *table, int count, const 
   return NULL;
 }
 
+bool accept_update(Lexer *lexer, const Operation **update) {
+  static const char *const spellings[] = {"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "max", "min"};
+  for (int i = 0; i < COUNT_OF(spellings); i++) {
+    size_t size = strlen(spellings[i]);
+    if (!lex_sees(lexer, spellings[i]) || !sees_equals_sign(lexer, size)) continue;
+    *update = find_operation(functions, COUNT_OF(functions), spellings[i]);
+    for (const Infix *infix = infixes; !*update; infix++)
+      if (strcmp(infix->operation.spelling, spellings[i]) == 0) *update = &infix->operation;
+    lex_advance(lexer, size + 1);
+    return true;
+  }
+  return false;
+}
+
 static void add_part(Term *term, const Term *part) {
   term->depth = (int)max_int(term->depth, part->depth + 1);
   term->mentions |= part->mentions;
@@ -84,7 +98,14 @@ Term *term_make(Reader *r, Term term) {
                      (term.kind == TERM_LITERAL || term.kind == TERM_OPERATION || term.kind == TERM_CHAIN);
   for (int i = 0; i < term.count; i++) add_part(&term, term.operands[i]);
   if (term.fallback) add_part(&term, term.fallback);
+  if (term.kind == TERM_REDUCTION) term.mentions &= ~reduced_indices(&term);
+  r->kernel->weight++;
+  r->kernel->depth = (int)max_int(r->kernel->depth, block_depth_of(r) + term.depth);
   return ARENA_COPY(r->arena, Term, &term, 1);
+}
+
+Term *term_of_invariant(Reader *r, Invariant *invariant, Location loc) {
+  return term_make(r, (Term){TERM_INVARIANT, loc, invariant->type, .invariant = invariant});
 }
 
 Term *term_of_index(Reader *r, Index *index, Location loc) {
@@ -104,9 +125,7 @@ static Term *convert(Reader *r, Location loc, Term *operand, const ScalarType *t
   return term_make(r, (Term){TERM_CONVERSION, loc, type, .count = 1, .operands = &operand});
 }
 
-static Term *as_condition(Reader *r, Location loc, Term *term) {
-  return convert(r, loc, term, scalar_type(r->context, "i1"));
-}
+Term *as_condition(Reader *r, Location loc, Term *term) { return convert(r, loc, term, scalar_type(r->context, "i1")); }
 
 static Term *choose(Reader *r, Location loc, Term *condition, Term *if_true, Term *if_false) {
   Term *operands[] = {as_condition(r, loc, condition), if_true, if_false};
@@ -135,16 +154,26 @@ static bool find_function(Reader *r, const char *name, Operation *function) {
   return listed;
 }
 
-static bool read_call(Reader *r, const char *name, Location loc, Term **term) {
+static const char *advise_on_function(const Reader *r, const char *name) {
+  if (map_get(&r->arrays, name)) return "; an array is read with square brackets";
+  if (find_operation(reductions, COUNT_OF(reductions), name))
+    return arena_printf(r->arena, "; a reduction lists its indices, as in '%s[k](...)'", name);
+  return advise_on_name(name);
+}
+
+bool is_built_in(Reader *r, const char *name) {
+  return scalar_type(r->context, name) || find_function(r, name, &(Operation){0});
+}
+
+static bool read_function(Reader *r, const char *name, Location loc, Term **term) {
   const ScalarType *type = scalar_type(r->context, name);
   if (type) return read_parenthesized(r, term) && (*term = convert(r, loc, *term, type));
   Operation function;
   if (!find_function(r, name, &function))
-    return READ_ERROR(r, loc, "there is no function '%s'%s", name,
-                      map_get(&r->arrays, name) ? "; an array is read with square brackets"
-                      : find_operation(reductions, COUNT_OF(reductions), name)
-                          ? "; a reduction lists its indices, as in 'sum[k](...)'"
-                          : "");
+    return map_get(&r->file->definitions, name)
+               ? read_call_for_result(r, name, loc, term)
+               : READ_ERROR(r, loc, "there is no function '%s'%s", name, advise_on_function(r, name));
+  warn_of_hidden_def(r, name, loc);
   bool clamps = strcmp(name, "clamp") == 0;
   OpKind kind = function.kinds[function.kinds[FAMILY_FLOAT] ? FAMILY_FLOAT : FAMILY_SIGNED];
   int arity = syntax_arity(op_infos[kind].syntax) + clamps, count = 0;
@@ -173,6 +202,8 @@ static bool sees_reduction(const Reader *r, const char *name) {
 
 static bool read_reduction(Reader *r, const Operation *operation, Location loc, Term **term) {
   Term reduction = {TERM_REDUCTION, loc, .count = 1, .operands = term, .operation = *operation};
+  Declaring declaring = r->declaring;
+  r->declaring = DECLARING_NOTHING;
   if (!open_bracket(r, "[")) return false;
   do {
     if (!read_index(r)) return false;
@@ -183,62 +214,94 @@ static bool read_reduction(Reader *r, const Operation *operation, Location loc, 
   reduction.index = r->innermost;
   if (reduces_to_position(&reduction) && reduction.index_count > 1)
     return READ_ERROR(r, loc, "'%s' gives one position, so it takes one index", operation->spelling);
-  return close_bracket(r, "]") && read_parenthesized(r, term) && close_indices(r, reduction.index_count) &&
-         (*term = term_make(r, reduction));
+  if (!close_bracket(r, "]") || !read_parenthesized(r, term) || !close_indices(r, reduction.index_count)) return false;
+  r->declaring = declaring;
+  return (*term = term_make(r, reduction));
 }
 
-static bool read_subscripts(Reader *r, Term *access) {
+static bool read_subscript(Reader *r, Term **term) {
+  if (r->declaring != DECLARING_INDICES || !sees_name_before(r->lexer, "in")) return read_term(r, term);
+  return read_index(r) && (*term = term_of_index(r, r->innermost, r->innermost->loc));
+}
+
+bool read_subscripts(Reader *r, Term *access) {
   const Array *array = access->array;
   if (!open_bracket(r, "[")) return false;
   for (bool more = !lex_sees(r->lexer, "]"); more; more = lex_accept(r->lexer, ",")) {
     int dim = access->count++;
     if (dim == array->rank) return true;
-    if (!read_term(r, &access->operands[dim])) return false;
+    if (!read_subscript(r, &access->operands[dim])) return false;
+    if (lex_sees(r->lexer, ":"))
+      return READ_ERROR(r, lex_location(r->lexer), "there are no slices; give an index a range, as in 'i in 1..n'");
     if (access->operands[dim]->kind == TERM_INDEX) inherit_range(r, array, access->operands, dim);
   }
   return close_bracket(r, "]");
+}
+
+bool refuse_subscripts(Reader *r, const Array *array, Location loc, const char *noun) {
+  if (!array->rank) return READ_ERROR(r, loc, "'%s' is a scalar, so it takes no %s", array->name, noun);
+  Text example = {.arena = r->arena};
+  for (int dim = 0; dim < array->rank; dim++) text_printf(&example, "%s%c", dim ? ", " : "", 'i' + dim);
+  return READ_ERROR(r, loc, "'%s' takes %s, as in '%s[%s]'", array->name, count_spelling(r->context, array->rank, noun),
+                    array->name, text_string(&example));
 }
 
 static bool read_access(Reader *r, Array *array, Location loc, Term **term) {
   Term *subscripts[MAX_RANK];
   Term access = {TERM_ACCESS, loc, .operands = subscripts, .array = array};
   if (statement_sees(r, "[") && !read_subscripts(r, &access)) return false;
-  if (access.count != array->rank)
-    return READ_ERROR(r, loc, "'%s' takes %s", array->name, count_spelling(r->context, array->rank, "subscripts"));
+  if (access.count != array->rank) return refuse_subscripts(r, array, loc, "subscripts");
+  if (array == r->defined && !array->rank) return READ_ERROR(r, loc, "'%s' has no value yet", array->name);
   if (statement_sees(r, "else") && !(lex_expect(r->lexer, "else") && read_unary(r, &access.fallback))) return false;
-  array->is_read |= array != r->target->array && !r->is_in_comment;
+  array->is_read |= array != r->assigned && !r->is_in_comment;
   if (array->constant) access = (Term){TERM_LITERAL, loc, .holds_name = true, .literal = array->constant->literal};
   note_subscripts(r, *term = term_make(r, access));
   return true;
 }
 
 // `new` and `old` are keywords only before a name, where no name could stand.
-static Age age_named(const Reader *r, const char *word) {
-  if (!statement_goes_on(r) || !lex_word_size(r->lexer, 0) || lex_sees(r->lexer, "else")) return AGE_UNSAID;
+Age age_named(const Reader *r, const char *word) {
+  if (!statement_goes_on(r) || !lex_word_size(r->lexer, 0) || lex_sees(r->lexer, "else") || sees_where(r->lexer))
+    return AGE_UNSAID;
   return strcmp(word, "new") == 0 ? AGE_NEW : strcmp(word, "old") == 0 ? AGE_OLD : AGE_UNSAID;
 }
 
-static bool read_aged_access(Reader *r, Age age, Location loc, Term **term) {
-  const char *name = read_name(r);
-  Array *array = r->target->array;
-  if (!array || array != map_get(&r->arrays, name))
+bool check_age(Reader *r, Age age, const char *name, Location loc) {
+  if (!r->assigned || r->assigned != map_get(&r->arrays, name))
     return READ_ERROR(r, loc, "'%s' goes only before the array that is being assigned, which '%s' is not",
                       age == AGE_NEW ? "new" : "old", name);
-  if (age == AGE_OLD && !array->is_parameter)
-    return READ_ERROR(r, loc, "'%s' has no old contents, since this statement defines it", name);
-  if (!read_access(r, array, loc, term)) return false;
+  return age == AGE_NEW || !r->defined ||
+         READ_ERROR(r, loc, "'%s' has no old contents, since this statement defines it", name);
+}
+
+static bool read_aged_access(Reader *r, Age age, Location loc, Term **term) {
+  if (!check_age(r, age, read_name(r), loc) || !read_access(r, r->assigned, loc, term)) return false;
   (*term)->age = age;
   return true;
+}
+
+static Term *named_number(Reader *r, const char *name, Location loc) {
+  if (strcmp(name, "inf") == 0) return real_number(r, loc, INFINITY);
+  if (strcmp(name, "pi") == 0) return real_number(r, loc, acos(-1));
+  return strcmp(name, "true") == 0 || strcmp(name, "false") == 0 ? truth(r, loc, *name == 't') : NULL;
+}
+
+static bool read_unknown(Reader *r, const char *name, Location loc, Term **term) {
+  bool is_scalar = !statement_sees(r, "[");
+  if (is_scalar && r->declaring == DECLARING_SIZES)
+    return (*term = term_of_invariant(r, size_named(r, name, loc), loc));
+  if (is_scalar && (r->declaring == DECLARING_INDICES || (r->declaring == DECLARING_LISTED && where_lists(r, name))))
+    return declare_index(r, name, loc) && (*term = term_of_index(r, r->innermost, loc));
+  return refuse_undefined(r, name, loc);
 }
 
 static bool read_named(Reader *r, const char *name, Location loc, Term **term) {
   const Operation *reduction = find_operation(reductions, COUNT_OF(reductions), name);
   Age age = age_named(r, name);
   if (age) return read_aged_access(r, age, loc, term);
-  if (statement_sees(r, "(")) return read_call(r, name, loc, term);
+  if (statement_sees(r, "(")) return read_function(r, name, loc, term);
   if (reduction && sees_reduction(r, name)) return read_reduction(r, reduction, loc, term);
-  Index *index = r->innermost;
-  while (index && index->name != name) index = index->outer;
+  Index *index = find_index(r, name);
   Array *array = map_get(&r->arrays, name);
   Invariant *invariant = map_get(&r->invariants, name);
   if (array && (!index || statement_sees(r, "["))) return read_access(r, array, loc, term);
@@ -246,12 +309,9 @@ static bool read_named(Reader *r, const char *name, Location loc, Term **term) {
   if (index) return (*term = term_of_index(r, index, loc));
   if (invariant) {
     invariant->is_mentioned |= !r->is_in_comment;
-    return (*term = term_make(r, (Term){TERM_INVARIANT, loc, invariant->type, .invariant = invariant}));
+    return (*term = term_of_invariant(r, invariant, loc));
   }
-  if (strcmp(name, "inf") == 0) return (*term = real_number(r, loc, INFINITY));
-  if (strcmp(name, "pi") == 0) return (*term = real_number(r, loc, acos(-1)));
-  if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0) return (*term = truth(r, loc, *name == 't'));
-  return READ_ERROR(r, loc, "'%s' is not defined", name);
+  return (*term = named_number(r, name, loc)) || read_unknown(r, name, loc, term);
 }
 
 static bool read_prefixed(Reader *r, Term **term) {
@@ -266,7 +326,7 @@ static bool read_prefixed(Reader *r, Term **term) {
   if (lex_accept(r->lexer, "!"))
     return read_unary(r, term) && (*term = choose(r, loc, *term, truth(r, loc, false), truth(r, loc, true)));
   const char *name = read_name(r);
-  return name ? read_named(r, name, loc, term) : lex_expected(r->lexer, "an expression");
+  return name ? read_named(r, name, loc, term) : refuse_token(r, "an expression");
 }
 
 static bool read_unary(Reader *r, Term **term) {

@@ -26,11 +26,6 @@ IndexSet reduced_indices(const Term *reduction) {
   return end - (end >> reduction->index_count);
 }
 
-Index *statement_innermost(const Statement *statement) {
-  const Term *target = statement->target;
-  return target->count ? target->operands[target->count - 1]->index : NULL;
-}
-
 const Type **result_ir_types(Arena *arena, const Kernel *kernel) {
   const Type **types = ARENA_NEW(arena, const Type *, kernel->result_types.count);
   for (int i = 0; i < kernel->result_types.count; i++) types[i] = kernel->result_types.items[i]->ir;

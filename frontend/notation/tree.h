@@ -1,9 +1,6 @@
-// Index notation as a tree, and the steps from text to Sair:
-//   parse.c      reads a function and resolves its names; terms.c reads expressions, and ranges.c gives indices ranges
-//   types.c      gives each term a type, and literals.c each literal a value
-//   bounds.c     proves that subscripts stay inside their arrays, or checks that once, on entry; sums.c translates them
-//   placement.c  divides statements among programs, and decides how each array is read; own_reads.c tells old from new
-//   programs.c   builds the Sair ops, scalars.c their bodies, and operations.c the arithmetic in those
+// Index notation as a tree. reader.h lists the parts of the parser, which resolves names as it goes; types.c gives each
+// term a type, and literals.c each literal a value; loops/emitter.h lists the parts that turn the tree into plain
+// loops.
 #pragma once
 
 #include "frontend/lexer.h"
@@ -12,6 +9,10 @@
 
 typedef struct Term Term;
 typedef struct Index Index;
+typedef struct Kernel Kernel;
+typedef struct Statement Statement;
+
+#define LONGEST_ARRAY (INT64_C(1) << 56) // More than any machine can address.
 
 // Some of the indices in scope: a bit for each one's `depth`.
 typedef uint32_t IndexSet;
@@ -26,12 +27,16 @@ typedef struct {
 
 typedef enum { FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FLOAT, FAMILY_COUNT } Family;
 
-// A scalar that is fixed for a whole call: a parameter, or a size, which is a name or a number.
+// A scalar that nothing assigns: a parameter, the counter of a `for`, or a size, which is a name, a number or a
+// formula.
 typedef struct {
   const char *name; // Null for a number.
   int64_t number;
+  const Term *formula; // Which `name` spells.
+  Location loc;
   const ScalarType *type;
-  bool is_size;       // Of some array, so it is not negative.
+  bool is_size; // Of some array, so it is not negative.
+  bool is_parameter, is_counter;
   bool is_mentioned;  // Some expression computes with it.
   const char *origin; // The array that gave a named size its value.
   Value *value;
@@ -42,6 +47,7 @@ struct Index {
   Location loc;
   Index *outer; // The one declared before it, among those in scope.
   int depth;
+  bool is_reversed;
   bool is_given;         // Its range is written, and not taken from an array.
   bool is_meant;         // Its range was written somewhere: here, or for a temporary that it is taken from.
   const char *origin;    // The array that it is taken from.
@@ -52,16 +58,30 @@ struct Index {
   Value *range, *coordinate;
 };
 
-typedef struct {
+// An array, or a scalar that is assigned, which is a temporary of rank 0.
+typedef struct Array Array;
+struct Array {
   const char *name;
   Location loc;
   const ScalarType *element;
   int rank;
   Index *dims[MAX_RANK]; // Where it has elements. A temporary's are the indices of its statement.
-  bool is_parameter, is_assigned, is_read;
-  bool is_open; // A temporary of float literals. Its element is the widest type that it has been read in so far.
-  const Term *constant;          // If it only names a literal, which then stands in for each read.
-  const char *bounded_temporary; // One whose range reads this array, which therefore must not change.
+  bool is_parameter, is_read;
+  bool is_assigned;   // By any statement or call.
+  bool is_reassigned; // By one that does not define it. Of a scalar, this is known from the start.
+  bool is_open;       // A temporary of float literals. Its element is the widest type that it has been read in so far.
+  bool is_counted;    // A temporary that is an `index` only because it was given integer literals.
+  int block_depth;    // The blocks around its definition.
+  bool has_ended;     // With the innermost of those.
+  const Term *constant;           // If it only names a literal, which then stands in for each read.
+  const Term *table;              // That defines it.
+  const Array *bounded_temporary; // One whose range reads this array, which therefore must not change.
+
+  const Attr *symbol;            // Of a constant table's global.
+  Scalar least, greatest;        // Of its elements, as signed integers.
+  const Array *actual;           // In a call, the array that a parameter stands for.
+  struct Assignment *assignment; // The one in progress that writes its memory.
+  const Term *argument;          // Through which that assignment has passed it.
 
   int defining_program, loading_program; // The last to compute it, and to `memref.load` from it; counted from 1.
   bool needs_buffer;
@@ -69,7 +89,9 @@ typedef struct {
   Value *bases[MAX_RANK];   // The coordinate of a temporary's first element in memory, where that is not 0.
   Value *value;             // In the program that defines it.
   Index *order[MAX_RANK];   // The indices of its statement, in the order of `value`'s dimensions.
-} Array;
+};
+
+static inline bool array_is_variable(const Array *array) { return !array->rank && !array->is_parameter; }
 
 typedef enum {
   TERM_LITERAL,
@@ -81,6 +103,9 @@ typedef enum {
   TERM_CONVERSION,
   TERM_CHOICE, // c ? a : b, and so also `&&` and `||`.
   TERM_REDUCTION,
+  TERM_CALL,  // The operands are the arguments.
+  TERM_ARRAY, // A whole array, as an argument.
+  TERM_TABLE, // The operands are the elements, row after row.
 } TermKind;
 
 // What an operator, function or reduction is on each family of types; OP_UNREGISTERED where it is not defined.
@@ -127,7 +152,7 @@ struct Term {
   const ScalarType *type; // Null while it could be that of any literal.
   int depth, count;
   Term **operands;
-  IndexSet mentions; // The indices that are written in it.
+  IndexSet mentions; // The indices that it uses, and does not declare.
   bool is_constant;  // It is arithmetic on literals that have no type yet.
   bool holds_name;   // It holds a literal that was written as a name.
 
@@ -142,6 +167,10 @@ struct Term {
   Age age;
   Term *fallback;    // After `else`.
   DimSet must_match; // The dimensions of an access that may not be longer than their index's range.
+  Kernel *callee;
+  // Of a part of a range on the left side: its value when that statement last began. A temporary keeps its shape, so
+  // all copies of the part share this.
+  Value **frozen;
 
   IndexSet uses;   // Its free indices, and all that they need.
   bool reads_data; // It holds an access or a reduction.
@@ -157,16 +186,31 @@ struct Term {
   bool is_loop; // A reduction that is a loop in its user's body, and no op of its own.
 };
 
-typedef struct {
-  Term *target; // An access whose subscripts are the statement's indices.
-  Term *value;
+typedef enum { STATEMENT_ASSIGN, STATEMENT_CALL, STATEMENT_FOR, STATEMENT_WHILE, STATEMENT_IF } StatementKind;
+typedef VEC(Statement) Statements;
+
+struct Statement {
+  StatementKind kind;
+  Location loc;
+  Term *value;  // The right side, the call, or the condition.
+  Index *index; // The innermost on the left side, or the range of a `for`.
+
+  Term *target;            // An access.
+  const Operation *update; // Of `+=` and its kin.
+  bool defines;            // It is a temporary's first assignment.
+  bool is_open;            // Its value waits for its target's type.
+
+  Invariant *counter;
+  Statements body, otherwise;
+  VEC(Array *) carried; // The scalars from outside that those assign.
+
   int program;
   bool stores;         // Its body writes memory, so it has no Sair value.
   bool needs_snapshot; // Of its target.
   Index *sequential;   // The index along which an `fby` carries its recurrence.
   int64_t longest_delay;
   Scalar initial; // What that `fby` starts from.
-} Statement;
+};
 
 typedef struct {
   Invariant *scalar;
@@ -174,14 +218,19 @@ typedef struct {
   Location loc;
 } Parameter;
 
-typedef struct {
+// One `def`.
+struct Kernel {
   const char *name;
   Location loc;
   VEC(Parameter) parameters;
   VEC(Invariant *) numbers;
   VEC(const ScalarType *) result_types;
-  VEC(Statement) statements; // Those of `return` come last.
-} Kernel;
+  Statements statements; // Those of `return` come last.
+  bool is_called, calls, has_outputs;
+  int64_t weight; // The number of its terms and statements, with those of all its calls.
+  int depth;      // How deep they nest.
+};
+typedef VEC(Kernel *) Kernels;
 
 // Null unless `name` is that of a type.
 const ScalarType *scalar_type(Context *context, const char *name);
@@ -197,28 +246,35 @@ static inline bool term_is_invariant(const Term *term) { return !term->uses && !
 int list_indices(Index *innermost, IndexSet set, Index **list);
 // The indices that a reduction declares.
 IndexSet reduced_indices(const Term *reduction);
-// The last index of a statement; null if it has none.
-Index *statement_innermost(const Statement *statement);
+// `innermost`, which may be null, and all indices outside it.
+static inline IndexSet indices_up_to(const Index *innermost) { return innermost ? 2 * index_bit(innermost) - 1 : 0; }
+static inline IndexSet range_mentions(const Index *index) { return index->lower->mentions | index->upper->mentions; }
+// The scalar in which a kernel leaves one of its results.
+static inline const Array *kernel_result(const Kernel *kernel, int i) {
+  return kernel->statements.items[kernel->statements.count - kernel->result_types.count + i].target->array;
+}
 const Type **result_ir_types(Arena *arena, const Kernel *kernel);
 bool array_is_plain(const Array *array);
 // "3 rows", for messages; `count` may be a place holder.
 const char *describe_length(Arena *arena, const Array *array, int dim, const char *count);
 
-// Reads one `def`.
-bool parse_kernel(Lexer *lexer, Arena *arena, Kernel *kernel);
+// Reads all `def`s, and lists them in the order of the text.
+bool parse_kernels(Lexer *lexer, Arena *arena, Kernels *kernels);
 
 typedef struct {
   Context *context;
   Arena *arena;
 } Typer;
 
-// Types a statement's value, and its target if that is a temporary. A target that becomes `constant` needs no
+// Types an assignment's value, and its target if it defines that. A target that becomes `constant` needs no
 // statement.
 bool type_statement(Typer *typer, Statement *statement);
+// Types a condition, or a call that is a statement.
+bool type_term(Typer *typer, Term *term);
 // Gives a subscript or a bound the type `index`.
 bool type_position(Typer *typer, Term **term);
 // Types the statements whose targets are still open, now that all their reads are known.
-bool type_open_statements(Typer *typer, const Kernel *kernel);
+bool type_open_statements(Typer *typer, const Statements *statements);
 
 // The number at the lexer's cursor.
 bool literal_read(Lexer *lexer, Arena *arena, Literal *literal);
@@ -229,6 +285,8 @@ bool literal_settle(Context *context, Term *term, const ScalarType *type);
 // Turns a typed operation on literals into a literal, unless it would fault.
 void literal_fold(Context *context, Term *term);
 
+// The direct path to Sair, for kernels that `has_direct_form`.
+bool has_direct_form(Arena *arena, const Kernel *kernel);
 // Both need the values of the parameters. The first builds the checks on entry; the second all the rest.
 bool place_statements(Builder *entry, Arena *arena, Kernel *kernel);
 void build_statements(Builder *b, Arena *arena, const Kernel *kernel);

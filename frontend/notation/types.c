@@ -111,8 +111,8 @@ static bool check_operation(Typer *t, const Operation *operation, Location loc, 
 static bool settle_operands(Typer *t, Term *term, const ScalarType *type) {
   for (int i = first_alike(term); i < term->count; i++)
     if (!settle(t, term->operands[i], type)) return false;
-  if (term->kind != TERM_CHAIN)
-    return term->kind == TERM_CHOICE || check_operation(t, &term->operation, term->loc, type);
+  if (term->kind == TERM_CHOICE || term->kind == TERM_TABLE) return true;
+  if (term->kind != TERM_CHAIN) return check_operation(t, &term->operation, term->loc, type);
   for (const Link *link = term->links; link < term->links + term->count - 1; link++)
     if (!check_operation(t, link->operation, link->loc, type)) return false;
   return true;
@@ -156,7 +156,7 @@ static bool settle(Typer *t, Term *term, const ScalarType *type) {
   if (!settle_operands(t, term, type)) return false;
   if (term->kind == TERM_REDUCTION)
     widen_reduction(t, term);
-  else
+  else if (term->kind != TERM_TABLE)
     literal_fold(t->context, term);
   return true;
 }
@@ -229,8 +229,45 @@ static bool infer_conversion(Typer *t, Term *term) {
   return literal_settle(t->context, term, term->type);
 }
 
+// A temporary of float literals takes the first float type that it is assigned or passed as.
+static void close_array(Array *array, const ScalarType *type) {
+  if (!array->is_open || !type || !type_is_float(type->ir)) return;
+  array->element = type;
+  array->is_open = false;
+}
+
+static bool check_array_argument(Typer *t, const Term *call, const Term *argument, const Array *parameter) {
+  Array *array = argument->array;
+  close_array(array, parameter->element);
+  return known_element(array) == parameter->element ||
+         TYPE_ERROR(t, argument->loc, "'%s' holds %s, but the parameter '%s' of '%s' holds %s", array->name,
+                    array->is_open ? "floats" : array->element->name, parameter->name, call->callee->name,
+                    parameter->element->name);
+}
+
+static bool infer_call(Typer *t, Term *call) {
+  for (int i = 0; i < call->count; i++) {
+    const Parameter *parameter = &call->callee->parameters.items[i];
+    Term *argument = call->operands[i];
+    if (parameter->array) {
+      if (!check_array_argument(t, call, argument, parameter->array)) return false;
+      continue;
+    }
+    const ScalarType *type = parameter->scalar->type;
+    if (!infer(t, argument) || !settle(t, argument, type)) return false;
+    if (argument->type != type)
+      return TYPE_ERROR(t, argument->loc,
+                        "the parameter '%s' of '%s' is %s, but is given %s; convert it with '%s(...)'",
+                        parameter->scalar->name, call->callee->name, type->name, argument->type->name, type->name);
+  }
+  return true;
+}
+
+bool type_term(Typer *t, Term *term) { return infer(t, term); }
+
 static bool infer(Typer *t, Term *term) {
   if (term->kind == TERM_ACCESS) return infer_access(t, term);
+  if (term->kind == TERM_CALL) return infer_call(t, term);
   for (int i = 0; i < term->count; i++)
     if (!infer(t, term->operands[i])) return false;
   return term->kind == TERM_CONVERSION ? infer_conversion(t, term) : !term->count || infer_operation(t, term);
@@ -275,39 +312,67 @@ static bool needs_wider_count(const Term *value, const ScalarType *element) {
   return element->ir->bits > 1 && element->ir->bits < 32 && (hints & HOLDS_REDUCTION) && !(hints & foreign);
 }
 
-static bool settle_statement(Typer *t, Statement *statement) {
+static bool settle_value(Typer *t, Statement *statement) {
   const Array *array = statement->target->array;
   const ScalarType *element = statement->target->type = array->element;
   Term *value = statement->value;
+  if (statement->update && !check_operation(t, statement->update, statement->loc, element)) return false;
   if (!value->type && needs_wider_count(value, element)) {
     statement->value = converted(t, value, element);
     return settle(t, value, named(t, type_is_float(element->ir) ? "f64" : "index"));
   }
   return settle(t, value, element) &&
          (value->type == element ||
-          TYPE_ERROR(t, statement->target->loc, "'%s' holds %s, but is given %s; convert it with '%s(...)'",
-                     array->name, element->name, value->type->name, element->name));
+          TYPE_ERROR(t, statement->loc, "'%s' holds %s, but is given %s; convert it with '%s(...)'", array->name,
+                     element->name, value->type->name, element->name));
+}
+
+static void define_element(Typer *t, Array *array, const Term *value) {
+  array->element = foresee(t, value);
+  array->is_open = !array->element && (hints_of(value) & HOLDS_FLOAT);
+  array->is_counted = !array->element && !array->is_open;
+  if (array->is_counted) array->element = named(t, "index");
+}
+
+static bool type_assignment(Typer *t, Statement *statement) {
+  Array *array = statement->target->array;
+  Term *value = statement->value;
+  if (!infer(t, value)) return false;
+  if (!statement->defines) close_array(array, value->type);
+  statement->is_open = array->is_open;
+  if (!array->is_open) return settle_value(t, statement);
+  return !value->type ||
+         TYPE_ERROR(t, statement->loc, "'%s' holds floats, but is given %s; convert it, as in 'f64(...)'", array->name,
+                    value->type->name);
 }
 
 bool type_statement(Typer *t, Statement *statement) {
-  Array *array = statement->target->array;
-  Term *value = statement->value;
-  if (!array->element && !array->rank && value->is_constant && !name_constant(t, array, value)) return false;
-  if (array->constant) return true;
-  if (!array->element) array->element = foresee(t, value);
-  array->is_open = !array->element && (hints_of(value) & HOLDS_FLOAT);
-  if (!array->element && !array->is_open) array->element = named(t, "index");
-  return infer(t, value) && (array->is_open || settle_statement(t, statement));
+  Term *target = statement->target, *value = statement->value;
+  Array *array = target->array;
+  if (statement->defines && !array->element) {
+    if (!array->rank && !array->is_reassigned && value->is_constant && !name_constant(t, array, value)) return false;
+    if (array->constant) return true;
+    define_element(t, array, value);
+  }
+  for (int dim = 0; dim < target->count; dim++)
+    if (!type_position(t, &target->operands[dim])) return false;
+  if (type_assignment(t, statement)) return true;
+  return array->is_counted && !statement->defines &&
+         diag_note(t->context->diags, array->loc,
+                   "'%s' starts from an integer literal, which makes it an index; for another type, write '0.0' or "
+                   "'i32(0)' here",
+                   array->name);
 }
 
 // Backwards, since a statement's type is one in which it reads earlier ones.
-bool type_open_statements(Typer *t, const Kernel *kernel) {
-  for (int i = kernel->statements.count; i--;) {
-    Array *array = kernel->statements.items[i].target->array;
-    if (!array->is_open) continue;
-    if (!array->element) array->element = named(t, "f64");
-    array->is_open = false;
-    if (!settle_statement(t, &kernel->statements.items[i])) return false;
+bool type_open_statements(Typer *t, const Statements *statements) {
+  for (int i = statements->count; i--;) {
+    Statement *statement = &statements->items[i];
+    if (!type_open_statements(t, &statement->otherwise) || !type_open_statements(t, &statement->body)) return false;
+    if (!statement->is_open) continue;
+    Array *array = statement->target->array;
+    close_array(array, array->element ? array->element : named(t, "f64"));
+    if (!settle_value(t, statement)) return false;
   }
   return true;
 }

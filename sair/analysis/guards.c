@@ -89,7 +89,7 @@ static bool add_condition(Inequalities *list, Value *condition, bool holds, bool
 bool condition_needs(Value *condition, Inequalities *needs) { return add_condition(needs, condition, true, false, 0); }
 
 // Inside a loop, its lower bound is below its upper one.
-static void add_enclosure(Inequalities *facts, const Block *block) {
+void add_enclosure(Inequalities *facts, const Block *block) {
   const Op *parent = block_parent(block);
   if (parent->kind == OP_IF) add_condition(facts, op_operand(parent, 0), block == if_then(parent), true, 0);
   int rank = parent->kind == OP_FOR ? 1 : parent->kind == OP_PARALLEL ? parallel_rank(parent) : 0;

@@ -14,6 +14,8 @@ bool condition_as_sum(Value *condition, Linear *sum);
 // Whether some inequalities together imply `condition`; if so, adds them.
 bool condition_needs(Value *condition, Inequalities *needs);
 
+// Adds what holds in a block because its own branch or loop has entered it.
+void add_enclosure(Inequalities *facts, const Block *block);
 // The space of values at `op`, with what the branches and loops around it, and the assertions shortly before it, show.
 // The space refers to `facts`.
 Space space_at(const Op *op, Inequalities *facts);

@@ -21,6 +21,8 @@ enum {
   MAX_PIPELINE_STAGES = 64,       // Loops that one pipeline joins.
   MAX_PIPELINE_LEVELS = 4,        // Loops of one stage that it shares.
   MAX_PIPELINE_ROWS = 1 << 20,    // Any number in the decisions of a pipeline.
+  MAX_INLINED_TERMS = 1 << 20,    // What all calls of one text in the notation add to it.
+  MAX_BLOCK_NESTING = 100,        // Loops and branches around a statement of the notation, once calls are inlined.
   MAX_UNROLL = 256,               // One `unroll` factor.
   MAX_VECTORIZE = 1024,           // One `vectorize` factor.
   MAX_PRIVATE_COPIES = 128,       // That one loop keeps of an array.

@@ -2,7 +2,7 @@
 // only where the read looks back: at an element that an earlier point of the statement has written.
 //   Y[i] = Y[i - 1]      by a constant: new        Y[i] = Y[i + 1]      never: old
 //   Y[i] = Y[i - d]      perhaps: an error, unless it says `new` or `old`
-#include "frontend/notation/own_reads.h"
+#include "frontend/notation/direct/own_reads.h"
 
 #include "sair/index/dependence.h"
 #include "sair/index/range.h"

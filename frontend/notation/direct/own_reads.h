@@ -1,7 +1,7 @@
 // Reads of the array that their statement assigns.
 #pragma once
 
-#include "frontend/notation/sums.h"
+#include "frontend/notation/direct/sums.h"
 
 // Marks the access as a recurrence or as ambiguous, or leaves it to read the old contents.
 bool classify_own_read(Sums *sums, Statement *statement, Term *access, bool in_reduction);

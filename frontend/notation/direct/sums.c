@@ -1,7 +1,7 @@
 // Sums, multiples, quotients, remainders, minima and maxima keep their structure, so equal ones are one variable. Any
 // other term is a variable of its own, of which only the range of its type is known.
 //   clamp(y + r - 2, 0, h - 1)   →   min(max(y + r - 2, 0), h - 1)        X[i], of `u8`   →   anything in 0..256
-#include "frontend/notation/sums.h"
+#include "frontend/notation/direct/sums.h"
 
 #include "sair/index/range.h"
 #include "sair/support/integers.h"

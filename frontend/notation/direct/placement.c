@@ -1,8 +1,8 @@
 // Statements share one `sair.program` for as long as they can pass each other Sair values, so that the scheduler sees
 // them together. A read that no mapping can say, such as `T[i + 1]`, goes through memory, and so starts a new program
 // if the current one computes that array.
-#include "frontend/notation/bounds.h"
-#include "frontend/notation/own_reads.h"
+#include "frontend/notation/direct/bounds.h"
+#include "frontend/notation/direct/own_reads.h"
 #include "sair/support/integers.h"
 
 typedef struct {
@@ -223,7 +223,7 @@ static bool measure_statement(Placer *p, Statement *statement) {
   Term *target = statement->target;
   Term ranges = {0};
   p->is_in_range = true;
-  if (!measure_ranges(p, &ranges, statement_innermost(statement), target->count)) return false;
+  if (!measure_ranges(p, &ranges, statement->index, target->count)) return false;
   p->is_in_range = false;
   if (ranges.reads_new) return diag_error(p->sums->context->diags, target->loc, "a range cannot read what it defines");
   if ((target->array->is_parameter && !measure(p, target, false)) || !measure(p, statement->value, false)) return false;
@@ -243,10 +243,10 @@ static bool place_statement(Placer *p, Statement *statement) {
   Array *array = target->array;
   if (!measure_statement(p, statement)) return false;
   Site site = {.is_portable = !array->is_parameter};
-  if (!place_ranges(p, statement_innermost(statement), target->count, false, &site)) return false;
+  if (!place_ranges(p, statement->index, target->count, false, &site)) return false;
   site.is_portable = false;
   check_on_entry(p, target, site);
-  if (!place(p, statement->value, site) || !build_entry_checks(&p->checks)) return false;
+  if (!place(p, statement->value, site) || !direct_entry_checks(&p->checks)) return false;
 
   p->program += p->must_break || statement->stores || array->loading_program == p->program;
   statement->program = array->defining_program = p->program;
@@ -268,4 +268,34 @@ bool place_statements(Builder *entry, Arena *arena, Kernel *kernel) {
   for (int i = kernel->statements.count - kernel->result_types.count; i < kernel->statements.count; i++)
     kernel->statements.items[i].target->array->needs_buffer = kernel->statements.items[i].program != program;
   return true;
+}
+
+static bool has_reversed_index(const Index *index) {
+  return index && (index->is_reversed || has_reversed_index(index->outer));
+}
+
+static bool term_has_direct_form(const Term *term) {
+  if (term->kind == TERM_REDUCTION && has_reversed_index(term->index)) return false;
+  for (int i = 0; i < term->count; i++)
+    if (!term_has_direct_form(term->operands[i])) return false;
+  return term->kind != TERM_TABLE && (!term->fallback || term_has_direct_form(term->fallback));
+}
+
+static bool statement_has_direct_form(Map *assigned, const Statement *statement) {
+  const Term *target = statement->target;
+  if (statement->kind != STATEMENT_ASSIGN || statement->update || map_get(assigned, target->array)) return false;
+  map_put(assigned, target->array, target);
+  for (int dim = 0; dim < target->count; dim++)
+    if (target->operands[dim]->kind != TERM_INDEX || target->operands[dim]->index->depth != dim) return false;
+  return !has_reversed_index(statement->index) && term_has_direct_form(statement->value);
+}
+
+bool has_direct_form(Arena *arena, const Kernel *kernel) {
+  Map assigned = {.arena = arena};
+  VEC_EACH (parameter, kernel->parameters)
+    for (int dim = 0; parameter->array && dim < parameter->array->rank; dim++)
+      if (parameter->array->dims[dim]->size->formula) return false;
+  VEC_EACH (statement, kernel->statements)
+    if (!statement_has_direct_form(&assigned, statement)) return false;
+  return !kernel->calls && !kernel->is_called;
 }

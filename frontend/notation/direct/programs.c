@@ -1,7 +1,7 @@
 // Statements as Sair ops: a `map` for each statement, a `map_reduce` for each reduction, and an `fby` for each step of
 // a recurrence. A body is built first, in a block of its own, and collects its inputs as it goes; its op comes after
 // the ops that produce those.
-#include "frontend/notation/emitter.h"
+#include "frontend/notation/direct/emitter.h"
 #include "sair/dialects/program.h"
 
 typedef struct {
@@ -100,7 +100,7 @@ static Input build_bound(Program *p, const Term *bound, const Dims *dims) {
   if (term_is_invariant(bound)) return broadcast(p, emit_invariant(&p->outside, bound), dims->rank);
   Dims used = dims_of(dims->rank ? dims->indices[dims->rank - 1] : NULL, bound->uses);
   Body *body = body_begin(p, used, bound->loc);
-  Value *value = emit_term(&body->e, bound);
+  Value *value = direct_term(&body->e, bound);
   return (Input){body_end(body, OP_MAP, used.rank, &value, 1)->results,
                  mapping_between(p->context, dims, dims->rank, &used)};
 }
@@ -211,7 +211,7 @@ static Value *build_reduction(Program *p, const Term *reduction) {
         mapping_compose(p->context, mapping_between(p->context, &parallel, parallel.rank, &needed), start.mapping);
     carried.values[1] = add_input(body, build_init(p, all, parallel.rank, start), "position");
   }
-  carried = emit_accumulation(&body->e.b, reduction, carried, emit_term(&body->e, reduction->operands[0]));
+  carried = emit_accumulation(&body->e.b, reduction, carried, direct_term(&body->e, reduction->operands[0]));
   return op_result(body_end(body, OP_MAP_REDUCE, parallel.rank, carried.values, carried.count), carried.count - 1);
 }
 
@@ -239,7 +239,7 @@ static void build_carries(Program *p, const Statement *statement, const Dims *di
 
 // The statement's indices, with that of a recurrence last.
 static Dims order_dims(const Statement *statement) {
-  Index *innermost = statement_innermost(statement), *sequential = statement->sequential;
+  Index *innermost = statement->index, *sequential = statement->sequential;
   IndexSet all = ((IndexSet)1 << statement->target->count) - 1;
   Dims dims = dims_of(innermost, sequential ? all & ~index_bit(sequential) : all);
   if (sequential) dims.indices[dims.rank++] = sequential;
@@ -252,7 +252,7 @@ static Value *build_value(Program *p, const Statement *statement, Dims dims) {
     return build_reduction(p, term);
   if (statement->sequential) build_carries(p, statement, &dims);
   Body *body = body_begin(p, dims, statement->target->loc);
-  Value *element = emit_term(&body->e, term), *value = body_end(body, OP_MAP, dims.rank, &element, 1)->results;
+  Value *element = direct_term(&body->e, term), *value = body_end(body, OP_MAP, dims.rank, &element, 1)->results;
   if (statement->sequential)
     op_set_input(p->context, p->carried.items[0]->op, 1, input_identity(p->context, value, dims.rank));
   return value;
@@ -263,7 +263,7 @@ static void build_statement(Program *p, const Statement *statement) {
   Dims dims = order_dims(statement);
   if (statement->stores) {
     Body *body = body_begin(p, dims, statement->target->loc);
-    emit_store(&body->e, statement->target, emit_term(&body->e, statement->value));
+    direct_store(&body->e, statement->target, direct_term(&body->e, statement->value));
     body_end(body, OP_MAP, dims.rank, NULL, 0);
     return;
   }
@@ -280,7 +280,7 @@ static void build_statement(Program *p, const Statement *statement) {
 static Value *build_length(Builder *b, Array *array, int dim) {
   const Index *index = array->dims[dim];
   if (index->size) return index->size->value;
-  Value *first = emit_outermost_bound(b, index, false), *end = emit_outermost_bound(b, index, true);
+  Value *first = direct_outermost_bound(b, index, false), *end = direct_outermost_bound(b, index, true);
   Value *length = build_binary(b, OP_SUBI, build_binary(b, OP_MAXSI, end, first), first);
   array->bases[dim] = first;
   return length;

@@ -2,8 +2,8 @@
 // entry, else at each point. Only the last kind costs time.
 #pragma once
 
-#include "frontend/notation/emitter.h"
-#include "frontend/notation/sums.h"
+#include "frontend/notation/direct/emitter.h"
+#include "frontend/notation/direct/sums.h"
 
 // Sets the access's `may_be_low` and `may_be_high` to what cannot be proved.
 void prove_bounds(Sums *sums, Term *access);
@@ -27,4 +27,4 @@ bool require_lengths(EntryChecks *checks, Term *access);
 // the indices of `excusing` has an empty range.
 void require_inside(EntryChecks *checks, Term *access, Indices around, IndexSet excusing);
 // Builds what `require_inside` has asked for. Fails if a check can never pass.
-bool build_entry_checks(const EntryChecks *checks);
+bool direct_entry_checks(const EntryChecks *checks);

@@ -1,7 +1,7 @@
 // What cannot be proved of a linear subscript, in indices with fixed ranges, is asserted on entry, in bare loops over
 // those indices. The lowering turns such loops into one test of their corners.
 //   Y[i, j] = X[i + 1, j] + X[i + 2, j] + X[i + 3, j]     →     if n > 0 { for i in 0..m { assert i + 3 < rows } }
-#include "frontend/notation/bounds.h"
+#include "frontend/notation/direct/bounds.h"
 
 #include "sair/index/range.h"
 
@@ -176,7 +176,7 @@ static bool check_can_pass(Sums *sums, const Span *span, const End *end) {
 static void assert_end(Emitter *e, const End *end, int dim) {
   Value *subscripts[MAX_RANK] = {0};
   e->b.loc = end->access.loc;
-  subscripts[dim] = emit_term(e, end->access.operands[dim]);
+  subscripts[dim] = direct_term(e, end->access.operands[dim]);
   assert_subscript(e, &end->access, dim, subscripts);
 }
 
@@ -190,7 +190,7 @@ static void build_span_check(const Builder *entry, const Span *span) {
   Index *indices[MAX_RANK];
   int count = list_indices(span->excusing.innermost, used, indices);
   for (int i = 0; i < count; i++) {
-    Value *lower = emit_term(&e, indices[i]->lower), *upper = emit_term(&e, indices[i]->upper);
+    Value *lower = direct_term(&e, indices[i]->lower), *upper = direct_term(&e, indices[i]->upper);
     loops[i] = build_for_begin(b, lower, upper, build_index(b, 1), NULL, 0);
     indices[i]->coordinate = for_index(loops[i]);
     indices[i]->coordinate->name = indices[i]->name;
@@ -202,7 +202,7 @@ static void build_span_check(const Builder *entry, const Span *span) {
   if (branch) build_if_end(b, branch, NULL);
 }
 
-bool build_entry_checks(const EntryChecks *checks) {
+bool direct_entry_checks(const EntryChecks *checks) {
   VEC_EACH (span, checks->spans) {
     if (!check_can_pass(checks->sums, *span, &(*span)->low) || !check_can_pass(checks->sums, *span, &(*span)->high))
       return false;

@@ -4,8 +4,6 @@
 #include "frontend/notation/tree.h"
 #include "sair/index/space.h"
 
-#define LONGEST_ARRAY (INT64_C(1) << 56) // More than any machine can address.
-
 // The variables of one kernel.
 typedef struct {
   Context *context;

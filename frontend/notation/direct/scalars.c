@@ -1,6 +1,6 @@
 // Terms as scalar ops. What could fault is evaluated only where the program asks for it, under `scf.if`; all else is
 // straight-line code with selects.
-#include "frontend/notation/bounds.h"
+#include "frontend/notation/direct/bounds.h"
 
 static Value *outer_value(Emitter *e, Value *value) {
   Scalar bits;
@@ -11,19 +11,19 @@ static Value *outer_value(Emitter *e, Value *value) {
 // Ends the `scf.if` that is being built: with `if_true` in its first arm, and `if_false` evaluated in its second.
 static Value *finish_branch(Emitter *e, Op *branch, Value *if_true, const Term *if_false) {
   build_else(&e->b, branch, &if_true);
-  Value *otherwise = emit_term(e, if_false);
+  Value *otherwise = direct_term(e, if_false);
   build_if_end(&e->b, branch, &otherwise);
   return op_result(branch, 0);
 }
 
 static Value *emit_choice(Emitter *e, const Term *choice) {
   const Term *if_true = choice->operands[1], *if_false = choice->operands[2];
-  Value *condition = emit_term(e, choice->operands[0]);
+  Value *condition = direct_term(e, choice->operands[0]);
   if (if_true->may_fault || if_false->may_fault) {
     Op *branch = build_if_begin(&e->b, condition, &choice->type->ir, 1);
-    return finish_branch(e, branch, emit_term(e, if_true), if_false);
+    return finish_branch(e, branch, direct_term(e, if_true), if_false);
   }
-  Value *first = emit_term(e, if_true), *second = emit_term(e, if_false);
+  Value *first = direct_term(e, if_true), *second = direct_term(e, if_false);
   return build_select(&e->b, condition, first, second);
 }
 
@@ -33,7 +33,7 @@ Value *emit_bound_at(Emitter *e, const Array *array, const Term *bound, Value *c
     saved[dim] = array->dims[dim]->coordinate;
     array->dims[dim]->coordinate = subscripts[dim];
   }
-  Value *value = emit_term(e, bound);
+  Value *value = direct_term(e, bound);
   for (int dim = 0; dim < array->rank; dim++) array->dims[dim]->coordinate = saved[dim];
   return value;
 }
@@ -68,7 +68,7 @@ static Value *emit_is_inside(Emitter *e, const Term *access, Value *const *subsc
 }
 
 static void emit_subscripts(Emitter *e, const Term *access, Value **subscripts) {
-  for (int dim = 0; dim < access->count; dim++) subscripts[dim] = emit_term(e, access->operands[dim]);
+  for (int dim = 0; dim < access->count; dim++) subscripts[dim] = direct_term(e, access->operands[dim]);
 }
 
 // Turns coordinates into positions, and returns the memref that they index.
@@ -111,7 +111,7 @@ static Value *emit_access(Emitter *e, const Term *access) {
   return finish_branch(e, branch, fetch(e, access, subscripts), access->fallback);
 }
 
-void emit_store(Emitter *e, const Term *access, Value *value) {
+void direct_store(Emitter *e, const Term *access, Value *value) {
   Value *subscripts[MAX_RANK] = {0};
   emit_subscripts(e, access, subscripts);
   assert_inside(e, access, subscripts);
@@ -120,9 +120,9 @@ void emit_store(Emitter *e, const Term *access, Value *value) {
 
 static Accumulators emit_loops(Emitter *e, const Term *reduction, Index *const *indices, int count,
                                Accumulators carried) {
-  if (!count) return emit_accumulation(&e->b, reduction, carried, emit_term(e, reduction->operands[0]));
+  if (!count) return emit_accumulation(&e->b, reduction, carried, direct_term(e, reduction->operands[0]));
   Index *index = *indices;
-  Value *lower = emit_term(e, index->lower), *upper = emit_term(e, index->upper);
+  Value *lower = direct_term(e, index->lower), *upper = direct_term(e, index->upper);
   if (!carried.count) carried = emit_identity(&e->b, reduction, lower);
   Op *loop = build_for_begin(&e->b, lower, upper, build_index(&e->b, 1), carried.values, carried.count);
   index->coordinate = for_index(loop);
@@ -140,19 +140,19 @@ static Value *emit_loop_nest(Emitter *e, const Term *reduction, Index *innermost
   return last.values[last.count - 1];
 }
 
-Value *emit_outermost_bound(Builder *b, const Index *index, bool is_upper) {
+Value *direct_outermost_bound(Builder *b, const Index *index, bool is_upper) {
   Emitter e = {.b = *b};
   Term *bound = is_upper ? index->upper : index->lower;
   Term extreme = {TERM_REDUCTION, .count = 1, .operands = &bound,
                   .operation = {.kinds = {is_upper ? OP_MAXSI : OP_MINSI}}};
-  return bound->uses ? emit_loop_nest(&e, &extreme, index->outer, bound->uses) : emit_term(&e, bound);
+  return bound->uses ? emit_loop_nest(&e, &extreme, index->outer, bound->uses) : direct_term(&e, bound);
 }
 
 static Value *emit_chain(Emitter *e, const Term *chain) {
-  Value *operands[2] = {emit_term(e, chain->operands[0])};
+  Value *operands[2] = {direct_term(e, chain->operands[0])};
   for (int i = 1; i < chain->count; i++) {
     const Link *link = &chain->links[i - 1];
-    operands[1] = emit_term(e, chain->operands[i]);
+    operands[1] = direct_term(e, chain->operands[i]);
     e->b.loc = link->loc;
     operands[0] = emit_operation(&e->b, link->operation, chain->type, operands, 2);
   }
@@ -167,14 +167,14 @@ static Value *emit_located(Emitter *e, const Term *term) {
   case TERM_INDEX: return term->index->coordinate;
   case TERM_ACCESS: return emit_access(e, term);
   case TERM_CONVERSION:
-    return emit_conversion(&e->b, emit_term(e, term->operands[0]), term->operands[0]->type, term->type);
+    return emit_conversion(&e->b, direct_term(e, term->operands[0]), term->operands[0]->type, term->type);
   case TERM_CHAIN: return emit_chain(e, term);
   case TERM_CHOICE: return emit_choice(e, term);
   case TERM_REDUCTION:
     return term->is_loop ? emit_loop_nest(e, term, term->index, reduced_indices(term)) : body_reduce(e->body, term);
   default:
-    operands[0] = emit_term(e, term->operands[0]);
-    for (int i = 1; i < term->count; i++) operands[i] = emit_term(e, term->operands[i]);
+    operands[0] = direct_term(e, term->operands[0]);
+    for (int i = 1; i < term->count; i++) operands[i] = direct_term(e, term->operands[i]);
     return emit_operation(&e->b, &term->operation, term->operands[0]->type, operands, term->count);
   }
 }
@@ -187,7 +187,7 @@ Value *emit_has_point(Emitter *e, Indices indices) {
   if (!count) return build_bool(b, true);
   Index *index = list[0];
   Indices rest = {indices.innermost, indices.set & ~index_bit(index)};
-  Value *lower = emit_term(e, index->lower), *upper = emit_term(e, index->upper);
+  Value *lower = direct_term(e, index->lower), *upper = direct_term(e, index->upper);
   IndexSet needed = 0;
   for (int i = 1; i < count; i++) needed |= list[i]->needs;
   if (!(needed & index_bit(index))) {
@@ -211,7 +211,7 @@ static Value *emit_guarded(Emitter *e, const Term *term) {
   return finish_branch(e, branch, emit_located(e, term), &(Term){TERM_LITERAL, .type = term->type});
 }
 
-Value *emit_term(Emitter *e, const Term *term) {
+Value *direct_term(Emitter *e, const Term *term) {
   Location outer = e->b.loc;
   if (term->loc.source) e->b.loc = term->loc;
   Value *value = term->guard.set ? emit_guarded(e, term) : emit_located(e, term);
@@ -219,4 +219,4 @@ Value *emit_term(Emitter *e, const Term *term) {
   return value;
 }
 
-Value *emit_invariant(Builder *b, const Term *term) { return emit_term(&(Emitter){.b = *b}, term); }
+Value *emit_invariant(Builder *b, const Term *term) { return direct_term(&(Emitter){.b = *b}, term); }

@@ -1,0 +1,232 @@
+// What cannot be proved is tested once, as far out as is right: before the outermost loop that gives it nothing but a
+// counter, and on entry if sizes alone decide it. There it stands in bare loops over the counters that it uses, which
+// the lowering turns into one test of their corners. Only a check that depends on data or on a condition stays.
+//   Y[i, j] = X[i + 1, j] + X[i + 2, j] + X[i + 3, j]   →   for i in 0..m { if n > 0 { assert i + 1, i + 3 < rows } }
+#include "frontend/notation/loops/emitter.h"
+#include "sair/analysis/indices.h"
+#include "sair/support/integers.h"
+
+#include <string.h>
+
+// A place is known by its level: 0 for the function's entry, and else one more than the depth of its block.
+enum { ON_ENTRY = 0, MAX_RECOMPUTED_OPS = 200 };
+
+struct Check {
+  IntPredicate predicate;
+  Value *left, *right;
+  const char *message;
+  Location loc;
+  const Block *block; // Where the text has it.
+  int level;
+  Op *before;
+  const Check *other_end; // Of the subscripts that differ from this one only by a constant.
+};
+
+static int level_of_block(const Block *block) { return 1 + block_depth(block); }
+
+static int level_of(const Emitter *e, const Value *value) {
+  if (value->block == e->entry || value_is(value, OP_CONSTANT) || map_get(&e->on_entry, value)) return ON_ENTRY;
+  return level_of_block(value_block(value));
+}
+
+static bool can_be_recomputed(const Op *op) {
+  return op_has(op, ELEMENTWISE) && !op_own_effects(op) && type_is_integer(op_operand(op, 0)->type) &&
+         type_is_integer(op->results->type);
+}
+
+// The outermost level at which a value can be computed, given the counters of the loops in between.
+static int floor_of(const Emitter *e, const Value *value, int *budget) {
+  if (loop_of_index(value)) return ON_ENTRY;
+  if (!value->op || !can_be_recomputed(value->op) || --*budget < 0) return level_of(e, value);
+  int floor = ON_ENTRY;
+  for (int i = 0; i < value->op->operand_count; i++)
+    floor = (int)max_int(floor, floor_of(e, op_operand(value->op, i), budget));
+  return floor;
+}
+
+static int floor_of_both(const Emitter *e, const Value *first, const Value *second) {
+  int budget = MAX_RECOMPUTED_OPS, floor = floor_of(e, first, &budget);
+  return (int)max_int(floor, floor_of(e, second, &budget));
+}
+
+// Sets the check's `level`, and `before` unless it must stay in its block.
+static void find_place(const Emitter *e, Check *check) {
+  int floor = floor_of_both(e, check->left, check->right);
+  check->level = level_of_block(check->block);
+  for (Op *loop = block_parent(check->block); loop->kind == OP_FOR; loop = op_parent(loop)) {
+    floor = (int)max_int(floor, floor_of_both(e, for_lower(loop), for_upper(loop)));
+    if (floor >= check->level) return;
+    check->before = loop;
+    check->level--;
+  }
+  if (check->level == level_of_block(e->entry) && floor == ON_ENTRY) {
+    check->before = e->after_sizes;
+    check->level = ON_ENTRY;
+  }
+}
+
+// False if it cannot leave the nest that is being built.
+static bool defer(Emitter *e, Check check) {
+  e->risks++;
+  find_place(e, &check);
+  if (!check.before || (e->nest && check.level > level_of_block(e->nest))) return false;
+  VEC_PUSH(e->arena, &e->checks, ARENA_COPY(e->arena, Check, &check, 1));
+  return true;
+}
+
+void require_subscript(Emitter *e, IntPredicate predicate, Value *subscript, Value *bound, const char *message) {
+  if (!defer(e, (Check){predicate, subscript, bound, message, e->b.loc, .block = e->b.block}))
+    build_bounds_check(&e->b, predicate, subscript, bound, "%s", message);
+}
+
+void require_sizes(Emitter *e, IntPredicate predicate, Value *left, Value *right, const char *message) {
+  Builder b = builder_before_nest(e, e->statement);
+  if (!defer(e, (Check){predicate, left, right, message, e->b.loc, .block = e->statement}))
+    build_check(&b, predicate, left, right, "%s", message);
+}
+
+// The bare loops of one check.
+typedef struct {
+  const Emitter *e;
+  const Check *check;
+  Builder b;
+  Map needed, copies;
+} Skeleton;
+
+static bool is_at_hand(const Skeleton *s, const Value *value) { return level_of(s->e, value) <= s->check->level; }
+
+static void mark_needed(Skeleton *s, const Value *value) {
+  if (is_at_hand(s, value) || map_get(&s->needed, value)) return;
+  map_put(&s->needed, value, value);
+  for (int i = 0; value->op && i < value->op->operand_count; i++) mark_needed(s, op_operand(value->op, i));
+}
+
+static Value *recompute(Skeleton *s, Value *value) {
+  if (!is_at_hand(s, value) && !map_get(&s->copies, value)) {
+    for (int i = 0; i < value->op->operand_count; i++) recompute(s, op_operand(value->op, i));
+    build_clone(&s->b, value->op, &s->copies);
+  }
+  return value_copy(&s->copies, value);
+}
+
+static void assert_end(Skeleton *s, const Check *end) {
+  s->b.loc = end->loc;
+  Value *left = recompute(s, end->left), *right = recompute(s, end->right);
+  build_check(&s->b, end->predicate, left, right, "%s", end->message);
+}
+
+// `loops` lists the innermost first. One whose counter is not needed only has to have a point.
+static void build_bare_loops(Skeleton *s, Op *const *loops, int count) {
+  Builder *b = &s->b;
+  if (!count) {
+    assert_end(s, s->check);
+    if (s->check->other_end) assert_end(s, s->check->other_end);
+    return;
+  }
+  const Op *loop = loops[count - 1];
+  Value *lower = recompute(s, for_lower(loop)), *upper = recompute(s, for_upper(loop));
+  if (map_get(&s->needed, for_index(loop))) {
+    Op *bare = build_for_begin(b, lower, upper, for_step(loop), NULL, 0);
+    for_index(bare)->name = for_index(loop)->name;
+    map_put(&s->copies, for_index(loop), for_index(bare));
+    build_bare_loops(s, loops, count - 1);
+    build_for_end(b, bare, NULL);
+    return;
+  }
+  Value *has_point = build_compare(b, CMPI_SLT, lower, upper);
+  Op *branch = value_equals(has_point, -1) ? NULL : build_if_begin(b, has_point, NULL, 0);
+  build_bare_loops(s, loops, count - 1);
+  if (branch) build_if_end(b, branch, NULL);
+}
+
+static OpList loops_left_by(const Emitter *e, const Check *check) {
+  OpList loops = {0};
+  for (const Block *block = check->block; block != check->before->block; block = VEC_LAST(loops)->block)
+    VEC_PUSH(e->arena, &loops, block_parent(block));
+  return loops;
+}
+
+static const char *fill_in(Arena *arena, const char *message, int64_t left, int64_t right) {
+  Text text = {.arena = arena};
+  for (const char *at = message; *at; at += *at == '{' ? 3 : 1)
+    if (*at == '{')
+      text_printf(&text, "%lld", (long long)(at[1] == '0' ? left : right));
+    else
+      text_add_bytes(&text, at, 1);
+  return text_string(&text);
+}
+
+static bool holds(IntPredicate predicate, int64_t left, int64_t right) {
+  if (predicate == CMPI_EQ) return left == right;
+  return predicate == CMPI_SGE ? left >= right : left < right && (predicate == CMPI_SLT || left >= 0);
+}
+
+// Where all sizes and ranges are numbers, a linear subscript reaches both ends of its range, so a fault is certain.
+static void refuse_certain_fault(Emitter *e, const Check *check, OpList loops) {
+  Scalar lower, upper, bound;
+  if (check->level != ON_ENTRY || !value_constant(check->right, &bound)) return;
+  VEC_EACH (loop, loops)
+    if (!value_constant(for_lower(*loop), &lower) || !value_constant(for_upper(*loop), &upper) || lower >= upper)
+      return;
+  Linear sum = linear_of(check->left);
+  FOR_EACH_TERM (term, &sum)
+    if (!loop_of_index(term->value)) return;
+  Range reach = range_of(&value_space, &sum);
+  if (reach.least <= -LONGEST_ARRAY || reach.greatest >= LONGEST_ARRAY) return;
+  int64_t end = holds(check->predicate, reach.greatest, bound) ? reach.least : reach.greatest;
+  if (!holds(check->predicate, end, bound))
+    EMIT_ERROR(e, check->loc, "%s", fill_in(e->arena, check->message, end, bound));
+}
+
+static void build_early_check(Emitter *e, const Check *check) {
+  Skeleton s = {e, check, builder_before(e->b.context, check->before), {.arena = e->arena}, {.arena = e->arena}};
+  OpList loops = loops_left_by(e, check);
+  for (const Check *end = check; end; end = end->other_end) {
+    refuse_certain_fault(e, end, loops);
+    mark_needed(&s, end->left);
+    mark_needed(&s, end->right);
+  }
+  VEC_EACH (loop, loops) mark_needed(&s, for_lower(*loop)), mark_needed(&s, for_upper(*loop));
+  s.b.loc = check->loc;
+  build_bare_loops(&s, loops.items, loops.count);
+}
+
+// Checks that differ only by a constant on the left. All lie between the two ends.
+typedef struct {
+  Check *low, *high;
+  int64_t least, greatest;
+} Span;
+
+// A small constant keeps the ends of a span from wrapping round.
+static const void *shape_of(Context *context, const Check *check, const Linear *sum) {
+  bool is_small = sum->constant > -LONGEST_ARRAY && sum->constant < LONGEST_ARRAY;
+  int64_t words[6 + 2 * MAX_LINEAR_TERMS] = {check->predicate,
+                                             (intptr_t)check->right,
+                                             (intptr_t)check->block,
+                                             (intptr_t)check->before,
+                                             (intptr_t)intern_string(context, check->message),
+                                             is_small ? 0 : sum->constant};
+  memcpy(words + 6, sum->terms, (size_t)sum->count * sizeof *sum->terms);
+  return INTERN_ARRAY(context, words, 6 + 2 * sum->count);
+}
+
+void build_early_checks(Emitter *e) {
+  Map by_shape = {.arena = e->arena};
+  VEC(Span *) spans = {0};
+  VEC_EACH (check, e->checks) {
+    Linear sum = linear_of((*check)->left);
+    const void *shape = shape_of(e->b.context, *check, &sum);
+    Span *span = map_get(&by_shape, shape);
+    if (!span) {
+      span = ARENA_COPY(e->arena, Span, (&(Span){*check, *check, sum.constant, sum.constant}), 1);
+      map_put(&by_shape, shape, span);
+      VEC_PUSH(e->arena, &spans, span);
+    }
+    if (sum.constant < span->least) span->low = *check, span->least = sum.constant;
+    if (sum.constant > span->greatest) span->high = *check, span->greatest = sum.constant;
+  }
+  VEC_EACH (span, spans) {
+    if ((*span)->high != (*span)->low) (*span)->low->other_end = (*span)->high;
+    build_early_check(e, (*span)->low);
+  }
+}
