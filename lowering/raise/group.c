@@ -11,6 +11,7 @@ enum { MAX_STATEMENTS = 256 }; // Their ranges are compared with one another.
 typedef struct {
   VEC(ArrayWrite *) pending;       // All that they have written, unless it is scattered.
   bool is_scattered; // By a store that no value stands for.
+  bool is_rewritten;    // Some writes are no longer pending.
   bool is_read;      // From memory, in any way.
   bool is_operand;   // Of a `from_memref`.
   bool is_in_bodies; // They load it or store it.
@@ -168,6 +169,7 @@ static void merge_array(Group *g, Candidate *c, Value *memref) {
   array->is_in_bodies |= own->is_in_bodies;
   array->is_pinned |= own->is_pinned;
   array->is_scattered |= own->is_scattered;
+  array->is_rewritten |= is_written(own) && is_written(array) && array->pending.items != own->pending.items;
   if (is_written(own)) array->pending = own->pending;
   VEC_EACH (write, own->pending) {
     (*write)->is_in_body = own->is_in_bodies;
@@ -193,7 +195,6 @@ bool group_add(Group *g, NestStatement *s) {
   VEC_EACH (access, s->accesses.all) merge_array(g, &c, access->memref);
   if (s->root->result_count) map_put(&g->late, s->root, s);
   VEC_PUSH(g->arena, &g->statements, s);
-  g->inner_count = g->postponed.count;
   return true;
 }
 
@@ -209,6 +210,28 @@ bool group_step_over(Group *g, Op *op) {
   if (is_late || op_has(op, TERMINATOR) || op->kind == OP_PROGRAM) return false;
   if (op->kind != OP_LOAD) return !(effects & (READS | WRITES));
   return !g->is_exclusive && memref_origin(access_memref(op)) && !is_written(array_of(g, access_memref(op)));
+}
+
+// Whether `s` would take the array of `write` as a value, and in no other way.
+static bool takes_as_value(const NestStatement *s, const ArrayWrite *write) {
+  bool is_read = false;
+  Dim *along[MAX_RANK];
+  VEC_EACH (read, s->reads) {
+    if (access_memref((*read)->load) != write->access->memref || (*read)->fetch == FETCH_CARRIED) continue;
+    if ((*read)->is_tied || !find_correspondence(write, s, (*read)->load, along)) return false;
+    is_read = true;
+  }
+  return is_read;
+}
+
+Op *group_give_up_last(Group *g, const NestStatement *next) {
+  const NestStatement *last = VEC_LAST(g->statements);
+  if (g->statements.count == 1 || last->writes.count != 1) return NULL;
+  VEC_EACH (read, last->reads)
+    if ((*read)->fetch == FETCH_FORWARDED) return NULL;
+  const ArrayWrite *write = last->writes.items[0];
+  if (array_of(g, write->access->memref)->is_rewritten || !takes_as_value(next, write)) return NULL;
+  return VEC_POP(&g->statements)->root;
 }
 
 // Whether anything may look at the array in memory once the program has run, the next run of the program included.
@@ -227,7 +250,10 @@ void group_finish(Group *g) {
       VEC_EACH (pending, array_of(g, memref)->pending) (*write)->is_needed |= *pending == *write && outlives(g, memref);
     }
   Op *program = build_group_program(g);
-  for (int i = g->inner_count - 1; i >= 0; i--) op_move(g->postponed.items[i], program->block, program->next);
+  while (g->postponed.count) {
+    Op *op = VEC_POP(&g->postponed);
+    if (op->id < VEC_LAST(g->statements)->root->id) op_move(op, program->block, program->next);
+  }
   Value **results = op_result_values(g->arena, program);
   VEC_EACH (statement, g->statements) {
     int count = (*statement)->root->result_count;

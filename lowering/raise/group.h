@@ -13,7 +13,6 @@ typedef struct {
   Map arrays;        // By origin.
   Map late;          // The ops whose results exist only once the program has run: its folds, and arithmetic on those.
   OpList postponed;  // That arithmetic, and frees.
-  int inner_count;   // So many of them lie before the last statement.
   bool is_exclusive; // Its statement touches memory that may be anything.
 } Group;
 
@@ -24,6 +23,9 @@ Group group_begin(Context *context, Arena *arena, const Map *lifetimes);
 // These take the ops of a block in order. Each is false if the program must end first, which an empty group need not.
 bool group_add(Group *group, NestStatement *statement);
 bool group_step_over(Group *group, Op *op);
+// The last statement goes with `next`, which cannot join, if it only prepares for that: as the fill before a sum does.
+// Returns its nest if so, from where the block is to be taken again.
+Op *group_give_up_last(Group *group, const NestStatement *next);
 // Replaces the statements by their program, and leaves the group empty.
 void group_finish(Group *group);
 

@@ -26,17 +26,17 @@ static void separate_statements(Rewriter *r, Op *loop) {
   distribute_loop(r, loop, true);
 }
 
-// Inner loops come first, so that the outer ones find each of their statements in a loop of its own.
-static void separate_inside_out(Rewriter *r, Op *op) {
+// Inner loops come first, so that the outer ones find each of their statements in a loop of its own. Returns whether
+// `op` was split. The pieces of a row then stay in one loop, which goes through memory in order.
+static bool separate_inside_out(Rewriter *r, Op *op) {
+  bool holds_pieces = false;
   FOR_EACH_CHILD_BLOCK (block, op)
-    FOR_EACH_OP (inner, block) separate_inside_out(r, inner);
-  if (op->kind != OP_FOR || !op_writes(op)) return;
-  Op *halves[2];
-  if (!split_iteration_off(r, op, halves)) {
-    separate_statements(r, op);
-    return;
-  }
-  for (int i = 0; i < 2; i++) separate_statements(r, halves[i]);
+    FOR_EACH_OP (inner, block) holds_pieces |= separate_inside_out(r, inner);
+  if (op->kind != OP_FOR || !op_writes(op)) return false;
+  Op *before = split_iteration_off(r, op);
+  if (before && !holds_pieces) separate_statements(r, before);
+  if (!holds_pieces) separate_statements(r, op);
+  return before;
 }
 
 static void reshape_statements(Rewriter *r, Op *parent) {

@@ -48,19 +48,26 @@ static void raise_around(Raiser *r, Op *op, bool is_plain, bool has_threads) {
   if (takes_threads && op_holds(op, OP_PROGRAM)) share_among_threads(r->context, op, is_uneven);
 }
 
+// Returns the op to take next. A statement is looked at anew once a program has ended, which may have replaced values.
+static Op *take_op(Raiser *r, Group *group, Op *op, bool has_threads) {
+  Op *next = op->next;
+  lengths_learn(&r->lengths, op);
+  bool is_plain = loop_is_plain(op);
+  NestStatement *statement = is_plain ? statement_find(r->arena, &r->lengths, op) : NULL;
+  if (statement) {
+    if (group_add(group, statement)) return next;
+    Op *given_up = group_give_up_last(group, statement);
+    group_finish(group);
+    return given_up ? given_up : op;
+  }
+  if (!group_step_over(group, op)) group_finish(group);
+  if (op_is_open(op)) raise_around(r, op, is_plain, has_threads);
+  return next;
+}
+
 static void raise_block(Raiser *r, Block *block, bool has_threads) {
   Group group = group_begin(r->context, r->arena, &r->lifetimes);
-  FOR_EACH_OP (op, block) {
-    lengths_learn(&r->lengths, op);
-    bool is_plain = loop_is_plain(op);
-    NestStatement *statement = is_plain ? statement_find(r->arena, &r->lengths, op) : NULL;
-    if (statement ? !group_add(&group, statement) : !group_step_over(&group, op)) {
-      group_finish(&group);
-      // The nest may use results of the folds that have just been replaced.
-      if (statement) group_add(&group, statement_find(r->arena, &r->lengths, op));
-    }
-    if (!statement && op_is_open(op)) raise_around(r, op, is_plain, has_threads);
-  }
+  for (Op *op = block->first; op;) op = take_op(r, &group, op, has_threads);
   group_finish(&group);
 }
 

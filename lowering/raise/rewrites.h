@@ -16,9 +16,9 @@ Value *keep_in_register(Rewriter *r, OpList accesses, Op *first, const Op *end, 
 // Does that for the function's local arrays of one element.
 void keep_scalars_in_registers(Rewriter *r, Op *function);
 
-// split.c: cuts out the one iteration that keeps the others from being independent. `halves` receives the loops before
-// and after it.
-bool split_iteration_off(Rewriter *r, Op *loop, Op *halves[static 2]);
+// split.c: cuts out the one iteration that keeps the others from being independent. `loop` keeps those after it. Returns
+// the loop of those before it, or null if there is no such iteration.
+Op *split_iteration_off(Rewriter *r, Op *loop);
 
 // expand.c: gives what the statements of an independent loop pass to one another an element for each iteration.
 void expand_locals(Rewriter *r, Op *loop);

@@ -52,12 +52,12 @@ static Value *build_order(Builder *b, Value *low, int gap, Value *high) {
   return is_certain ? build_bool(b, true) : build_compare(b, gap ? CMPI_SLT : CMPI_SLE, low, high);
 }
 
-bool split_iteration_off(Rewriter *r, Op *loop, Op *halves[static 2]) {
+Op *split_iteration_off(Rewriter *r, Op *loop) {
   Accesses accesses;
   Linear crossing;
   if (!loop_is_range(loop) || loop->result_count || !value_equals(for_step(loop), 1) || !is_small(loop) ||
       !accesses_find(r->arena, loop, &accesses) || !find_point(&accesses, loop, &crossing) || loop_is_short(loop))
-    return false;
+    return NULL;
   Builder b = builder_before(r->context, loop);
   Value *lower = for_lower(loop), *upper = for_upper(loop), *point = build_linear(&b, &crossing);
   Value *has_begun = build_order(&b, lower, 0, point), *is_before_end = build_order(&b, point, 1, upper);
@@ -65,15 +65,14 @@ bool split_iteration_off(Rewriter *r, Op *loop, Op *halves[static 2]) {
   Value *start = build_binary_int(&b, OP_ADDI, point, 1);
   if (!value_equals(has_begun, -1)) start = build_binary(&b, OP_MAXSI, start, lower);
 
-  halves[0] = build_clone(&b, loop, &(Map){.arena = r->arena});
-  use_set(&halves[0]->operands[1], end);
+  Op *before = build_clone(&b, loop, &(Map){.arena = r->arena});
+  use_set(&before->operands[1], end);
   Value *is_reached = build_binary(&b, OP_ANDI, has_begun, is_before_end);
   Op *branch = value_equals(is_reached, -1) ? NULL : build_if_begin(&b, is_reached, NULL, 0);
   Map copies = {.arena = r->arena};
   map_put(&copies, for_index(loop), point);
   build_block_copy(&b, op_body(loop), &copies);
   if (branch) build_if_end(&b, branch, NULL);
-  halves[1] = loop;
   use_set(&loop->operands[0], start);
-  return true;
+  return before;
 }
