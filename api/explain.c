@@ -278,7 +278,7 @@ static bool explain(Context *context, void *data) {
   c->reasons = &e->reasons;
   c->estimates = &e->estimates;
   OpList programs = {0};
-  if (!compilation_begin(c, context, program_read(context, e->program)) || !compilation_import(c) ||
+  if (!compilation_begin(c, context, program_read(context, e->program, c->entry)) || !compilation_import(c) ||
       !compilation_schedule(c) || !complete_programs(e, &programs))
     return false;
   e->forecaster = forecaster_make(c);

@@ -58,7 +58,8 @@ static bool serve_class(Context *context, void *data) {
   const SairKernel *kernel = request->kernel;
   Compilation c = kernel->settings;
   c.class_words = request->class_words;
-  if (!compilation_begin(&c, context, program_read(context, kernel->program)) || !compilation_import(&c)) return false;
+  if (!compilation_begin(&c, context, program_read(context, kernel->program, c.entry)) || !compilation_import(&c))
+    return false;
   jit_mark_shared(context, c.module);
   request->lease = lease_schedule(kernel, &c);
   return request->lease.version;
@@ -106,7 +107,7 @@ static bool load_kernel(Context *context, void *data) {
   Loading *loading = data;
   Compilation *c = &loading->compilation;
   SairKernel *kernel = loading->kernel = ARENA_NEW(context->arena, SairKernel, 1);
-  if (!compilation_begin(c, context, program_read(context, loading->program))) return false;
+  if (!compilation_begin(c, context, program_read(context, loading->program, c->entry))) return false;
   if (!(c->options.interpret ? lower_complex(context, c->module) : compilation_import(c))) return false;
   const Op *func = function_op(context, c->entry, c->module);
   *kernel = (SairKernel){context->arena, loading->program, c->entry->parts ? c->entry->parts : c->entry,

@@ -34,8 +34,8 @@ Op *source_read(Context *context, const Source *source, ParseOptions options) {
   return module && verify_module(context, module) ? module : NULL;
 }
 
-Op *program_read(Context *context, const SairProgram *program) {
-  return source_parse(context, &program->source, (ParseOptions){0});
+Op *program_read(Context *context, const SairProgram *program, const Function *entry) {
+  return source_parse(context, &program->source, (ParseOptions){.entry = entry ? entry->signature.name : NULL});
 }
 
 Op *function_op(Context *context, const Function *function, const Op *module) {
@@ -126,7 +126,7 @@ static bool parse_program(Context *context, void *data) {
   text_add_bytes(&text, parsing->source.text, parsing->source.size);
   program->arena = arena;
   program->source = (Source){intern_string(context, parsing->source.name), text_string(&text), text.size};
-  Op *module = source_read(context, &program->source, (ParseOptions){0});
+  Op *module = source_read(context, &program->source, (ParseOptions){.keeps_callees = true});
   if (!module) return false;
   Map written = written_memrefs(arena, module);
   FOR_EACH_OP (op, op_body(module))

@@ -24,7 +24,7 @@ bool source_check_size(const Source *source, SairError **error);
 // A text in either syntax as a verified module, or null.
 Op *source_read(Context *context, const Source *source, ParseOptions options);
 // A fresh copy of the program's module.
-Op *program_read(Context *context, const SairProgram *program);
+Op *program_read(Context *context, const SairProgram *program, const Function *entry);
 
 // The function that `entry` names, or that is meant by none. It takes and returns only scalars and arrays.
 const Function *program_entry(const SairProgram *program, const char *entry, SairError **error);

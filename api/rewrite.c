@@ -15,7 +15,8 @@ static bool rewrite_text(Context *context, void *data) {
   Rewriting *rewriting = data;
   const SairRewrite *request = rewriting->request;
   Compilation *c = &rewriting->compilation;
-  ParseOptions options = {request->allow_unregistered, request->begin, request->end};
+  ParseOptions options = {request->allow_unregistered, request->begin, request->end,
+                          .entry = c->entry ? c->entry->signature.name : NULL};
   if (!compilation_begin(c, context, source_read(context, &rewriting->source, options))) return false;
   // The notation leaves repeated and unused constants to later passes, but a reader should not see them.
   if (source_is_notation(context, &rewriting->source)) clean_up(context, c->module);

@@ -4,7 +4,7 @@
 #include "sair/dialects/program.h"
 #include "sair/dialects/standard.h"
 
-enum { MAX_DEPTH = 6, MAX_OPERANDS = 3 };
+enum { MAX_DEPTH = 10, MAX_OPERANDS = 3 };
 
 // A dimension of an array argument, an integer of the function, or without a value just a number.
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct SizeEquation {
   Quantity size, equal;
+  int64_t shift; // Added to `equal`.
 } SizeEquation;
 
 typedef struct {
@@ -59,12 +60,22 @@ static bool follows_from_arguments(const Finder *f, Quantity quantity, int depth
   return true;
 }
 
+// `Starts` has `m + 1` elements, so `m` is one less than it has.
+static void equate_shifted(Finder *f, Quantity size, Quantity sum) {
+  if (!sum.value || is_size(sum) || (!value_is(sum.value, OP_ADDI) && !value_is(sum.value, OP_SUBI))) return;
+  Quantity other = quantity_of(op_operand(sum.value->op, 0)), shift = quantity_of(op_operand(sum.value->op, 1));
+  if (is_size(other) && !shift.value && shift.number != INT64_MIN)
+    VEC_PUSH(f->arena, &f->equations,
+             (SizeEquation){other, size, value_is(sum.value, OP_ADDI) ? -shift.number : shift.number});
+}
+
 static void equate(Finder *f, Quantity a, Quantity b) {
   if ((a.value == b.value && a.number == b.number) || !follows_from_arguments(f, a, 0) ||
       !follows_from_arguments(f, b, 0))
     return;
-  if (is_size(a)) VEC_PUSH(f->arena, &f->equations, (SizeEquation){a, b});
-  if (is_size(b)) VEC_PUSH(f->arena, &f->equations, (SizeEquation){b, a});
+  if (is_size(a)) VEC_PUSH(f->arena, &f->equations, (SizeEquation){a, .equal = b});
+  if (is_size(b)) VEC_PUSH(f->arena, &f->equations, (SizeEquation){b, .equal = a});
+  if (is_size(a)) equate_shifted(f, a, b);
 }
 
 static void equate_with_range(Finder *f, Quantity size, const Value *range) {
@@ -90,6 +101,9 @@ static void equate_with_coordinates(Finder *f, const Op *access) {
     const Op *owner = block_parent(index->block);
     if (owner && op_has(owner, IN_PROGRAM) && index->index < domain_rank(owner))
       equate_with_range(f, size_of(access_memref(access), dim), domain_range(owner, index->index));
+    if (owner && owner->kind == OP_FOR && index == for_index(owner) && value_equals(for_lower(owner), 0) &&
+        value_equals(for_step(owner), 1))
+      equate(f, size_of(access_memref(access), dim), quantity_of(for_upper(owner)));
   }
 }
 
@@ -135,7 +149,7 @@ void size_equations_solve(const SizeEquations *equations, const Datum *scalars, 
     VEC_EACH (equation, *equations) {
       int64_t *size = &arguments[equation->size.value->index].sizes[equation->size.number];
       int64_t value = *size == SAIR_DYNAMIC ? evaluate(equation->equal, scalars, arguments) : SAIR_DYNAMIC;
-      if (value == SAIR_DYNAMIC) continue;
+      if (value == SAIR_DYNAMIC || __builtin_add_overflow(value, equation->shift, &value)) continue;
       *size = value < 0 ? 0 : value; // A range that ends before it begins is empty.
       progressed = true;
     }

@@ -53,7 +53,7 @@ static bool begin_versions(Context *context, const Writing *writing, Versions *v
   do {
     Compilation c = writing->compilation;
     c.options.cpu = strsep(&rest, ",");
-    if (!compilation_begin(&c, context, program_read(context, writing->program))) return false;
+    if (!compilation_begin(&c, context, program_read(context, writing->program, c.entry))) return false;
     add_version(context->arena, versions, &c);
   } while (rest);
   return true;

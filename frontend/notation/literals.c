@@ -76,6 +76,7 @@ static Value *build_on_literals(Builder *b, const Term *term) {
 
 // The builder folds as it builds, so the term means here just what it would mean at run time.
 void literal_fold(Context *context, Term *term) {
+  if (type_is_complex(term->type->ir)) return;
   for (int i = 0; i < term->count; i++)
     if (term->operands[i]->kind != TERM_LITERAL) return;
   Region nowhere = {0};

@@ -1,4 +1,4 @@
-// Turns each `def` into a function. One that another calls is private, so the default entry is one that none calls.
+// Turns each `def` into a function. One that another calls is not public, so it is never the default entry.
 #include "frontend/frontend.h"
 #include "frontend/notation/loops/emitter.h"
 
@@ -33,7 +33,7 @@ static const Attr *describe_type(Context *context, const ScalarType *element, co
     text_add(&text, "]");
   }
   const Attr *attrs = dict_set(context, NULL, "sair.type", attr_string(context, text_string(&text)));
-  if (type_is_float(element->ir) || element->ir->bits == 1) return attrs;
+  if (!type_is_integer(element->ir) || element->ir->bits == 1) return attrs;
   const char *sign = type_family(element) == FAMILY_UNSIGNED ? "sair.unsigned" : "sair.signed";
   return dict_set(context, attrs, sign, attr_unit(context));
 }
@@ -67,10 +67,19 @@ static Op *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
                                    kernel->result_types.count);
   op_set_attr(context, func, "function_type", attr_type(context, type));
   op_set_attr(context, func, "sym_name", attr_string(context, kernel->name));
-  if (kernel->is_called && strcmp(kernel->name, "main") != 0)
-    op_set_attr(context, func, "sym_visibility", attr_string(context, "private"));
+
   describe_signature(context, arena, kernel, func);
   return func;
+}
+
+// Its calls are inlined, so it was emitted only for its errors, unless someone may ask for it by name.
+static void dispose_of_callee(Context *context, Op *func, ParseOptions options) {
+  const char *name = symbol_name(func);
+  if (strcmp(name, "main") == 0 || (options.entry && strcmp(name, options.entry) == 0)) return;
+  if (options.keeps_callees)
+    op_set_attr(context, func, "sym_visibility", attr_string(context, "private"));
+  else
+    op_erase(func);
 }
 
 Op *parse_notation(Context *context, const Source *source, ParseOptions options) {
@@ -82,8 +91,11 @@ Op *parse_notation(Context *context, const Source *source, ParseOptions options)
   Kernels kernels = {0};
   int table_count = 0;
   bool ok = parse_kernels(&lexer, scratch, &kernels);
-  VEC_EACH (kernel, kernels)
-    ok = ok && emit_function(context, build_function(&b, scratch, *kernel), scratch, *kernel, &table_count);
+  for (int i = 0; ok && i < kernels.count; i++) {
+    Op *func = build_function(&b, scratch, kernels.items[i]);
+    ok = emit_function(context, func, scratch, kernels.items[i], &table_count);
+    if (kernels.items[i]->is_called) dispose_of_callee(context, func, options);
+  }
   arena_destroy(scratch);
   return ok ? module : NULL;
 }

@@ -1,5 +1,6 @@
 // The notation's arithmetic as `arith` and `math` ops. Most operations are one op, which the type's family selects.
 #include "frontend/notation/operations.h"
+#include "sair/dialects/complex.h"
 #include "sair/support/integers.h"
 
 #include <math.h>
@@ -46,6 +47,8 @@ Value *emit_operation(Builder *b, const Operation *operation, const ScalarType *
                       int count) {
   Family family = type_family(type);
   OpKind kind = operation->kinds[family];
+  if (family == FAMILY_COMPLEX || kind == OP_COMPLEX_CREATE)
+    return build_complex_op(b, kind, operands[0], count > 1 ? operands[1] : NULL);
   if (operation_compares(operation)) return build_compare(b, operation->predicates[family], operands[0], operands[1]);
   if (kind == OP_SUBI && count == 1) return build_binary(b, kind, build_constant(b, type->ir, 0), operands[0]);
   if (kind == OP_ABSI && family == FAMILY_UNSIGNED) return operands[0];
@@ -57,6 +60,8 @@ Value *emit_operation(Builder *b, const Operation *operation, const ScalarType *
 // A truth value is 0 or 1, and any number but 0 is true.
 Value *emit_conversion(Builder *b, Value *value, const ScalarType *from, const ScalarType *to) {
   bool is_float = type_is_float(from->ir);
+  if (type_is_complex(from->ir) && to->ir->bits == 1)
+    return build_complex_op(b, OP_COMPLEX_NEQ, value, build_constant(b, from->ir, 0));
   if (from != to && to->ir->bits == 1)
     return build_compare(b, is_float ? (int)CMPF_UNE : (int)CMPI_NE, value, build_constant(b, from->ir, 0));
   return build_conversion(b, value, to->ir,
@@ -96,7 +101,8 @@ Accumulators emit_identity(Builder *b, const Term *reduction, Value *start) {
   case OP_MAXSI: identity = ~largest_signed(type); break;
   case OP_MINSI: identity = largest_signed(type); break;
   case OP_MINUI: identity = -1; break;
-  case OP_MULF: identity = scalar_from_double(type, 1); break;
+  case OP_MULF:
+  case OP_COMPLEX_MUL: return (Accumulators){{build_float(b, type, 1)}, 1};
   case OP_MAXIMUMF: identity = scalar_from_double(type, -INFINITY); break;
   case OP_MINIMUMF: identity = scalar_from_double(type, INFINITY); break;
   default: break;

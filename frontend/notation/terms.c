@@ -11,13 +11,13 @@
   {                                              \
     .spelling = (name), .kinds = { __VA_ARGS__ } \
   }
-#define COMPARISON(name, ...)                                                               \
-  {                                                                                         \
-    .spelling = (name), .kinds = {OP_CMPI, OP_CMPI, OP_CMPF}, .predicates = { __VA_ARGS__ } \
+#define COMPARISON(name, complex, ...)                                                               \
+  {                                                                                                  \
+    .spelling = (name), .kinds = {OP_CMPI, OP_CMPI, OP_CMPF, complex}, .predicates = { __VA_ARGS__ } \
   }
 
-// Each row gives the op on signed integers, on unsigned ones, and on floats. A spelling comes before those that it
-// starts with.
+// Each row gives the op on signed integers, on unsigned ones, on floats, and on complex numbers. A spelling comes
+// before those that it starts with.
 typedef struct {
   Operation operation;
   int precedence;
@@ -29,22 +29,22 @@ static const Infix infixes[] = {
     {ARITHMETIC("|", OP_ORI, OP_ORI, NONE), 3},
     {ARITHMETIC("^", OP_XORI, OP_XORI, NONE), 4},
     {ARITHMETIC("&", OP_ANDI, OP_ANDI, NONE), 5},
-    {COMPARISON("==", CMPI_EQ, CMPI_EQ, CMPF_OEQ), 6},
-    {COMPARISON("!=", CMPI_NE, CMPI_NE, CMPF_UNE), 6},
+    {COMPARISON("==", OP_COMPLEX_EQ, CMPI_EQ, CMPI_EQ, CMPF_OEQ), 6},
+    {COMPARISON("!=", OP_COMPLEX_NEQ, CMPI_NE, CMPI_NE, CMPF_UNE), 6},
     {ARITHMETIC("<<", OP_SHLI, OP_SHLI, NONE), 8},
     {ARITHMETIC(">>", OP_SHRSI, OP_SHRUI, NONE), 8},
-    {COMPARISON("<=", CMPI_SLE, CMPI_ULE, CMPF_OLE), 7},
-    {COMPARISON(">=", CMPI_SGE, CMPI_UGE, CMPF_OGE), 7},
-    {COMPARISON("<", CMPI_SLT, CMPI_ULT, CMPF_OLT), 7},
-    {COMPARISON(">", CMPI_SGT, CMPI_UGT, CMPF_OGT), 7},
-    {ARITHMETIC("+", OP_ADDI, OP_ADDI, OP_ADDF), 9},
-    {ARITHMETIC("-", OP_SUBI, OP_SUBI, OP_SUBF), 9},
-    {ARITHMETIC("*", OP_MULI, OP_MULI, OP_MULF), 10},
-    {ARITHMETIC("/", OP_DIVSI, OP_DIVUI, OP_DIVF), 10},
+    {COMPARISON("<=", NONE, CMPI_SLE, CMPI_ULE, CMPF_OLE), 7},
+    {COMPARISON(">=", NONE, CMPI_SGE, CMPI_UGE, CMPF_OGE), 7},
+    {COMPARISON("<", NONE, CMPI_SLT, CMPI_ULT, CMPF_OLT), 7},
+    {COMPARISON(">", NONE, CMPI_SGT, CMPI_UGT, CMPF_OGT), 7},
+    {ARITHMETIC("+", OP_ADDI, OP_ADDI, OP_ADDF, OP_COMPLEX_ADD), 9},
+    {ARITHMETIC("-", OP_SUBI, OP_SUBI, OP_SUBF, OP_COMPLEX_SUB), 9},
+    {ARITHMETIC("*", OP_MULI, OP_MULI, OP_MULF, OP_COMPLEX_MUL), 10},
+    {ARITHMETIC("/", OP_DIVSI, OP_DIVUI, OP_DIVF, OP_COMPLEX_DIV), 10},
     {ARITHMETIC("%", OP_REMSI, OP_REMUI, OP_REMF), 10},
 };
 
-static const Operation negation = ARITHMETIC("-", OP_SUBI, OP_SUBI, OP_NEGF);
+static const Operation negation = ARITHMETIC("-", OP_SUBI, OP_SUBI, OP_NEGF, OP_COMPLEX_NEG);
 static const Operation clamp_low = ARITHMETIC("clamp", OP_MAXSI, OP_MAXUI, OP_MAXIMUMF);
 
 // Besides these, each op of `math` is a function under its own name.
@@ -52,15 +52,22 @@ static const Operation functions[] = {
     ARITHMETIC("max", OP_MAXSI, OP_MAXUI, OP_MAXIMUMF),
     ARITHMETIC("min", OP_MINSI, OP_MINUI, OP_MINIMUMF),
     ARITHMETIC("clamp", OP_MINSI, OP_MINUI, OP_MINIMUMF), // Of what `clamp_low` gives.
-    ARITHMETIC("abs", OP_ABSI, OP_ABSI, OP_ABSF),
-    ARITHMETIC("pow", OP_IPOWI, OP_IPOWI, OP_POWF),
+    ARITHMETIC("abs", OP_ABSI, OP_ABSI, OP_ABSF, OP_COMPLEX_ABS),
+    ARITHMETIC("pow", OP_IPOWI, OP_IPOWI, OP_POWF, OP_COMPLEX_POW),
     {"mod", {OP_REMSI, OP_REMUI, OP_REMF}, .is_floored = true},
+    ARITHMETIC("complex", NONE, NONE, OP_COMPLEX_CREATE),
+    ARITHMETIC("re", NONE, NONE, NONE, OP_COMPLEX_RE),
+    ARITHMETIC("im", NONE, NONE, NONE, OP_COMPLEX_IM),
+    ARITHMETIC("conj", NONE, NONE, NONE, OP_COMPLEX_CONJ),
 };
 
 static const Operation reductions[] = {
-    ARITHMETIC("sum", OP_ADDI, OP_ADDI, OP_ADDF),       ARITHMETIC("prod", OP_MULI, OP_MULI, OP_MULF),
-    ARITHMETIC("max", OP_MAXSI, OP_MAXUI, OP_MAXIMUMF), ARITHMETIC("min", OP_MINSI, OP_MINUI, OP_MINIMUMF),
-    COMPARISON("argmax", CMPI_SGT, CMPI_UGT, CMPF_OGT), COMPARISON("argmin", CMPI_SLT, CMPI_ULT, CMPF_OLT),
+    ARITHMETIC("sum", OP_ADDI, OP_ADDI, OP_ADDF, OP_COMPLEX_ADD),
+    ARITHMETIC("prod", OP_MULI, OP_MULI, OP_MULF, OP_COMPLEX_MUL),
+    ARITHMETIC("max", OP_MAXSI, OP_MAXUI, OP_MAXIMUMF),
+    ARITHMETIC("min", OP_MINSI, OP_MINUI, OP_MINIMUMF),
+    COMPARISON("argmax", NONE, CMPI_SGT, CMPI_UGT, CMPF_OGT),
+    COMPARISON("argmin", NONE, CMPI_SLT, CMPI_ULT, CMPF_OLT),
 };
 
 static bool read_unary(Reader *r, Term **term);
@@ -140,18 +147,31 @@ static bool read_parenthesized(Reader *r, Term **term) {
   return open_bracket(r, "(") && read_term(r, term) && close_bracket(r, ")");
 }
 
-static bool find_function(Reader *r, const char *name, Operation *function) {
-  const Operation *listed = find_operation(functions, COUNT_OF(functions), name);
-  if (listed) *function = *listed;
-  const char *op_name = arena_printf(r->arena, "math.%s", name);
-  for (OpKind kind = 0; !listed && kind < OP_KIND_COUNT; kind++) {
+static OpKind find_op(const char *dialect, const char *name) {
+  size_t size = strlen(dialect);
+  for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++) {
     const OpInfo *info = &op_infos[kind];
-    if (info->types == TYPES_CUSTOM || strcmp(info->name, op_name) != 0) continue;
-    *function = info->types == TYPES_FLOAT ? (Operation)ARITHMETIC(name, NONE, NONE, kind)
-                                           : (Operation)ARITHMETIC(name, kind, kind, NONE);
-    return true;
+    if (info->types != TYPES_CUSTOM && strncmp(info->name, dialect, size) == 0 && strcmp(info->name + size, name) == 0)
+      return kind;
   }
-  return listed;
+  return NONE;
+}
+
+static bool find_function(const char *name, Operation *function) {
+  const Operation *listed = find_operation(functions, COUNT_OF(functions), name);
+  OpKind kind = listed ? NONE : find_op("math.", name);
+  if (listed) *function = *listed;
+  if (kind)
+    *function = op_infos[kind].types == TYPES_FLOAT
+                    ? (Operation)ARITHMETIC(name, NONE, NONE, kind, find_op("complex.", name))
+                    : (Operation)ARITHMETIC(name, kind, kind, NONE);
+  return listed || kind;
+}
+
+static int arity_of(const Operation *function) {
+  int family = 0;
+  while (!function->kinds[family]) family++;
+  return syntax_arity(op_infos[function->kinds[family]].syntax);
 }
 
 static const char *advise_on_function(const Reader *r, const char *name) {
@@ -162,21 +182,20 @@ static const char *advise_on_function(const Reader *r, const char *name) {
 }
 
 bool is_built_in(Reader *r, const char *name) {
-  return scalar_type(r->context, name) || find_function(r, name, &(Operation){0});
+  return scalar_type(r->context, name) || find_function(name, &(Operation){0});
 }
 
 static bool read_function(Reader *r, const char *name, Location loc, Term **term) {
   const ScalarType *type = scalar_type(r->context, name);
   if (type) return read_parenthesized(r, term) && (*term = convert(r, loc, *term, type));
   Operation function;
-  if (!find_function(r, name, &function))
+  if (!find_function(name, &function))
     return map_get(&r->file->definitions, name)
                ? read_call_for_result(r, name, loc, term)
                : READ_ERROR(r, loc, "there is no function '%s'%s", name, advise_on_function(r, name));
   warn_of_hidden_def(r, name, loc);
   bool clamps = strcmp(name, "clamp") == 0;
-  OpKind kind = function.kinds[function.kinds[FAMILY_FLOAT] ? FAMILY_FLOAT : FAMILY_SIGNED];
-  int arity = syntax_arity(op_infos[kind].syntax) + clamps, count = 0;
+  int arity = arity_of(&function) + clamps, count = 0;
   Term *arguments[3];
   if (!open_bracket(r, "(")) return false;
   do

@@ -9,6 +9,8 @@ const ScalarType *scalar_type(Context *context, const char *name) {
   ScalarType type = {.ir = scalar_type_named(context, name)};
   for (int i = 0; i < COUNT_OF(unsigned_names); i++)
     if (strcmp(name, unsigned_names[i]) == 0) type.ir = type_integer(context, 8 << i);
+  if (strcmp(name, "c64") == 0) type.ir = type_complex(context, type_float(context, TYPE_F32));
+  if (strcmp(name, "c128") == 0) type.ir = type_complex(context, type_float(context, TYPE_F64));
   if (!type.ir) return NULL;
   type.name = intern_string(context, name);
   return intern_bytes(context, &type, sizeof type);

@@ -25,7 +25,7 @@ typedef struct {
   const char *name;
 } ScalarType;
 
-typedef enum { FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FLOAT, FAMILY_COUNT } Family;
+typedef enum { FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FLOAT, FAMILY_COMPLEX, FAMILY_COUNT } Family;
 
 // A scalar that nothing assigns: a parameter, the counter of a `for`, or a size, which is a name, a number or a
 // formula.
@@ -235,6 +235,7 @@ typedef VEC(Kernel *) Kernels;
 // Null unless `name` is that of a type.
 const ScalarType *scalar_type(Context *context, const char *name);
 static inline Family type_family(const ScalarType *type) {
+  if (type_is_complex(type->ir)) return FAMILY_COMPLEX;
   return type_is_float(type->ir) ? FAMILY_FLOAT : *type->name == 'u' ? FAMILY_UNSIGNED : FAMILY_SIGNED;
 }
 static inline bool operation_compares(const Operation *operation) { return operation->kinds[FAMILY_SIGNED] == OP_CMPI; }

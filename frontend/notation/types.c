@@ -3,6 +3,8 @@
 #include "frontend/notation/tree.h"
 #include "sair/dialects/evaluate.h"
 
+#include <string.h>
+
 #define TYPE_ERROR(t, loc, ...) diag_error((t)->context->diags, loc, __VA_ARGS__)
 
 static bool infer(Typer *t, Term *term);
@@ -24,10 +26,13 @@ typedef enum {
   HOLDS_DIVISION = 1 << 4,
   HOLDS_REDUCTION = 1 << 5,
   HOLDS_FORMULA = 1 << 6, // Such as `exp`, which must give a literal what it gives an equal element.
+  HOLDS_COMPLEX = 1 << 7,
 } Hint;
 
 static unsigned operation_hints(const Operation *operation) {
   const OpKind *kinds = operation->kinds;
+  if (kinds[FAMILY_FLOAT] == OP_COMPLEX_CREATE || (kinds[FAMILY_COMPLEX] && !kinds[FAMILY_FLOAT]))
+    return HOLDS_OPERATION | HOLDS_FLOAT | HOLDS_COMPLEX;
   return HOLDS_OPERATION | (kinds[FAMILY_SIGNED] ? 0 : HOLDS_FLOAT) | (kinds[FAMILY_FLOAT] ? 0 : HOLDS_BITS) |
          (kinds[FAMILY_FLOAT] == OP_DIVF ? HOLDS_DIVISION : 0) |
          (kind_has_formula(kinds[FAMILY_FLOAT]) ? HOLDS_FORMULA : 0);
@@ -56,7 +61,19 @@ static unsigned hints_of(const Term *term) {
 }
 
 static const ScalarType *widest_type(const Typer *t, const Term *term) {
-  return named(t, hints_of(term) & HOLDS_FLOAT ? "f64" : "index");
+  unsigned hints = hints_of(term);
+  return named(t, hints & HOLDS_COMPLEX ? "c128" : hints & HOLDS_FLOAT ? "f64" : "index");
+}
+
+static const ScalarType *part_of(const Typer *t, const ScalarType *complex) {
+  return named(t, complex->ir->bits == 64 ? "f32" : "f64");
+}
+
+static bool makes_complex(const Term *term) { return term->operation.kinds[FAMILY_FLOAT] == OP_COMPLEX_CREATE; }
+
+// `abs`, `re` and `im`.
+static bool makes_real(const Term *term) {
+  return op_infos[term->operation.kinds[FAMILY_COMPLEX]].types == TYPES_COMPLEX_TO_FLOAT;
 }
 
 static Term *converted(Typer *t, Term *operand, const ScalarType *type) {
@@ -97,9 +114,20 @@ static void widen_reduction(Typer *t, Term *reduction) {
 
 static bool check_operation(Typer *t, const Operation *operation, Location loc, const ScalarType *type) {
   OpKind kind = operation->kinds[type_family(type)];
+  if (kind == OP_COMPLEX_CREATE && type->ir->bits == 16)
+    return TYPE_ERROR(t, loc, "'complex' needs f32 or f64, but has %s; convert it with 'f32(...)'", type->name);
+  if (!kind && type_is_complex(type->ir))
+    return TYPE_ERROR(t, loc, "'%s' needs real numbers, but has %s; take 'abs(z)', 're(z)' or 'im(z)'",
+                      operation->spelling, type->name);
   if (!kind)
-    return TYPE_ERROR(t, loc, "'%s' needs %s, but has %s", operation->spelling,
-                      type_is_float(type->ir) ? "integers" : "floats", type->name);
+    return TYPE_ERROR(t, loc, "'%s' needs %s, but has %s%s", operation->spelling,
+                      operation->kinds[FAMILY_FLOAT]    ? "floats"
+                      : operation->kinds[FAMILY_SIGNED] ? "integers"
+                                                        : "complex numbers",
+                      type->name,
+                      operation->kinds[FAMILY_FLOAT]          ? "; convert it, as in 'f32(x)'"
+                      : strcmp(operation->spelling, "^") == 0 ? "; a power is 'pow(x, y)'"
+                                                              : "");
   bool is_logical = kind == OP_ANDI || kind == OP_ORI || kind == OP_XORI ||
                     (kind == OP_CMPI && operation->predicates[FAMILY_SIGNED] <= CMPI_NE);
   return type->ir->bits > 1 || is_logical ||
@@ -145,20 +173,50 @@ static bool settle_constant(Typer *t, Term *term, const ScalarType *type) {
   return literal_settle(t->context, term, type);
 }
 
-static bool settle(Typer *t, Term *term, const ScalarType *type) {
-  if (term->type) return true;
-  if (term->kind == TERM_LITERAL) return literal_settle(t->context, term, type);
-  if (term->kind == TERM_ACCESS) return settle_access(t, term, type);
-  unsigned foreign = HOLDS_BITS | (type_is_float(type->ir) ? HOLDS_FORMULA : HOLDS_FLOAT);
-  if (term->is_constant && type->ir->bits > 1 && type->ir->bits < 64 && !(hints_of(term) & foreign))
-    return settle_constant(t, term, type);
-  term->type = type;
-  if (!settle_operands(t, term, type)) return false;
+// The type of an operation whose operands have this one.
+static const ScalarType *result_type(const Typer *t, const Term *term, const ScalarType *operands) {
+  if (operation_compares(&term->operation)) return named(t, term->kind == TERM_REDUCTION ? "index" : "i1");
+  if (!operands) return NULL;
+  if (makes_complex(term)) return named(t, operands->ir->bits == 64 ? "c128" : "c64");
+  return type_is_complex(operands->ir) && makes_real(term) ? part_of(t, operands) : operands;
+}
+
+static bool settle_operation(Typer *t, Term *term, const ScalarType *operands) {
+  term->type = result_type(t, term, operands);
+  if (!settle_operands(t, term, operands)) return false;
+  if (operation_compares(&term->operation) || term->kind == TERM_TABLE) return true;
   if (term->kind == TERM_REDUCTION)
     widen_reduction(t, term);
-  else if (term->kind != TERM_TABLE)
+  else
     literal_fold(t->context, term);
   return true;
+}
+
+// Real literals are computed as real, and then converted.
+static bool settle_complex(Typer *t, Term *term, const ScalarType *type) {
+  if (hints_of(term) & HOLDS_COMPLEX) return settle_operation(t, term, makes_complex(term) ? part_of(t, type) : type);
+  if (!settle(t, term, part_of(t, type))) return false;
+  *term = *converted(t, ARENA_COPY(t->arena, Term, term, 1), type);
+  return true;
+}
+
+static bool settle(Typer *t, Term *term, const ScalarType *type) {
+  if (term->type) return true;
+  if (type_is_complex(type->ir)) return settle_complex(t, term, type);
+  if (term->kind == TERM_LITERAL) return literal_settle(t->context, term, type);
+  if (term->kind == TERM_ACCESS) return settle_access(t, term, type);
+  if (makes_complex(term)) return TYPE_ERROR(t, term->loc, "this is a complex number, but %s is needed", type->name);
+  unsigned foreign = HOLDS_BITS | HOLDS_COMPLEX | (type_is_float(type->ir) ? HOLDS_FORMULA : HOLDS_FLOAT);
+  if (term->is_constant && type->ir->bits > 1 && type->ir->bits < 64 && !(hints_of(term) & foreign))
+    return settle_constant(t, term, type);
+  return settle_operation(t, term, type);
+}
+
+// Of two types that differ, the one to convert the other to.
+static const ScalarType *richer_type(const ScalarType *first, const ScalarType *second) {
+  if (type_is_integer(first->ir) && type_is_integer(second->ir))
+    return second->ir->bits > first->ir->bits ? second : first;
+  return type_family(first) > type_family(second) ? first : second;
 }
 
 // The type that the operands share, if any has one.
@@ -170,24 +228,24 @@ static bool unify(Typer *t, const Term *term, const ScalarType **type) {
       Link link = term->kind == TERM_CHAIN ? term->links[i - 1] : (Link){&term->operation, term->loc};
       return TYPE_ERROR(t, link.loc, "'%s' needs operands of one type, but has %s and %s; convert one, as in '%s(x)'",
                         term->kind == TERM_CHOICE ? "?:" : link.operation->spelling, (*type)->name, own->name,
-                        (type_is_float(own->ir) ? own : *type)->name);
+                        richer_type(*type, own)->name);
     }
     if (own) *type = own;
   }
   return true;
 }
 
-// Null unless the term compares, as `<` and `argmax` do.
-static const ScalarType *comparison_type(const Typer *t, const Term *term) {
-  return operation_compares(&term->operation) ? named(t, term->kind == TERM_REDUCTION ? "index" : "i1") : NULL;
+// The type of untyped operands, if what the term is used as cannot tell.
+static const ScalarType *default_operands(const Typer *t, const Term *term) {
+  bool is_lost = operation_compares(&term->operation) || (makes_real(term) && (hints_of(term) & HOLDS_COMPLEX));
+  return is_lost ? widest_type(t, term) : NULL;
 }
 
 static bool infer_operation(Typer *t, Term *term) {
   const ScalarType *type;
   if (!unify(t, term, &type)) return false;
-  term->type = comparison_type(t, term);
-  if (term->type) return settle_operands(t, term, type ? type : widest_type(t, term));
-  return !type || settle(t, term, type);
+  if (!type) type = default_operands(t, term);
+  return !type || settle_operation(t, term, type);
 }
 
 static const ScalarType *known_element(const Array *array) { return array->is_open ? NULL : array->element; }
@@ -200,9 +258,10 @@ static bool infer_access(Typer *t, Term *term) {
   const ScalarType *type = known_element(term->array);
   if (!type && fallback) type = fallback->type;
   if (!type) return true;
-  return settle(t, term, type) && (!fallback || fallback->type == type ||
-                                   TYPE_ERROR(t, fallback->loc, "'%s' holds %s, but this is %s", term->array->name,
-                                              type->name, fallback->type->name));
+  return (term->type || settle_access(t, term, type)) &&
+         (!fallback || fallback->type == type ||
+          TYPE_ERROR(t, fallback->loc, "'%s' holds %s, but this is %s", term->array->name, type->name,
+                     fallback->type->name));
 }
 
 // The type in which to compute an untyped term that is then converted. Only a choice among literals, which loses
@@ -210,6 +269,8 @@ static bool infer_access(Typer *t, Term *term) {
 static const ScalarType *type_before_conversion(const Typer *t, const Term *term, const ScalarType *to) {
   unsigned hints = hints_of(term);
   bool is_choice = !(hints & HOLDS_OPERATION);
+  if (hints & HOLDS_COMPLEX) return named(t, "c128");
+  if (type_is_complex(to->ir)) to = part_of(t, to);
   if (!type_is_float(to->ir)) {
     if (hints & HOLDS_FLOAT) return named(t, "f64");
     return to->ir->bits == 64 || (is_choice && to->ir->bits > 1 && !(hints & HOLDS_NAMED_INTEGER)) ? to
@@ -223,6 +284,9 @@ static bool infer_conversion(Typer *t, Term *term) {
   Term *operand = term->operands[0];
   bool is_rounded_constant = operand->is_constant && type_is_float(term->type->ir);
   if (!operand->type && !settle(t, operand, type_before_conversion(t, operand, term->type))) return false;
+  if (type_is_complex(operand->type->ir) && !type_is_complex(term->type->ir) && term->type->ir->bits > 1)
+    return TYPE_ERROR(t, term->loc, "%s cannot be converted to %s; take 'abs(z)', 're(z)' or 'im(z)'",
+                      operand->type->name, term->type->name);
   literal_fold(t->context, term);
   if (!is_rounded_constant || term->kind != TERM_LITERAL) return true;
   term->literal = literal_of(operand); // Unlike data, it must fit.
@@ -277,8 +341,9 @@ bool type_position(Typer *t, Term **term) {
   Term *position = *term;
   const ScalarType *index = named(t, "index");
   if (!infer(t, position) || !settle(t, position, index)) return false;
-  if (type_is_float(position->type->ir))
-    return TYPE_ERROR(t, position->loc, "a subscript or bound must be an integer, but this is %s",
+  if (!type_is_integer(position->type->ir))
+    return TYPE_ERROR(t, position->loc,
+                      "a subscript or bound must be an integer, but this is %s; convert it with 'index(...)'",
                       position->type->name);
   if (position->type != index) *term = converted(t, position, index);
   return true;
@@ -286,17 +351,19 @@ bool type_position(Typer *t, Term **term) {
 
 // What `infer` will find, if anything. A temporary needs its type before that, for the reads in its own statement.
 static const ScalarType *foresee(const Typer *t, const Term *term) {
-  const ScalarType *type = term->kind == TERM_ACCESS ? known_element(term->array) : comparison_type(t, term);
   if (term->type) return term->type;
+  if (term->kind == TERM_ACCESS)
+    return known_element(term->array) || !term->fallback ? known_element(term->array) : foresee(t, term->fallback);
+  const ScalarType *type = NULL;
   for (int i = first_alike(term); !type && i < term->count; i++) type = foresee(t, term->operands[i]);
-  return !type && term->fallback ? foresee(t, term->fallback) : type;
+  return result_type(t, term, type ? type : default_operands(t, term));
 }
 
 // `rate = 0.3` names a literal. `half = 1 / 2` does not: it is the `index` 0, which no float can be mistaken for.
 static bool name_constant(Typer *t, Array *array, Term *value) {
   unsigned hints = hints_of(value);
   if ((hints & (HOLDS_DIVISION | HOLDS_FLOAT)) == HOLDS_DIVISION) return true;
-  if ((hints & HOLDS_FLOAT) && (hints & HOLDS_FORMULA)) return true;
+  if ((hints & HOLDS_COMPLEX) || ((hints & HOLDS_FLOAT) && (hints & HOLDS_FORMULA))) return true;
   if (value->kind != TERM_LITERAL) {
     if (!settle(t, value, widest_type(t, value))) return false;
     if (value->kind != TERM_LITERAL) return true;
@@ -321,14 +388,16 @@ static bool settle_value(Typer *t, Statement *statement) {
     statement->value = converted(t, value, element);
     return settle(t, value, named(t, type_is_float(element->ir) ? "f64" : "index"));
   }
-  return settle(t, value, element) &&
-         (value->type == element ||
-          TYPE_ERROR(t, statement->loc, "'%s' holds %s, but is given %s; convert it with '%s(...)'", array->name,
-                     element->name, value->type->name, element->name));
+  if (!settle(t, value, element)) return false;
+  bool loses_part = type_is_complex(value->type->ir) && !type_is_complex(element->ir);
+  return value->type == element ||
+         TYPE_ERROR(t, statement->loc, "'%s' holds %s, but is given %s; convert it with '%s(...)'", array->name,
+                    element->name, value->type->name, loses_part ? "re" : element->name);
 }
 
 static void define_element(Typer *t, Array *array, const Term *value) {
   array->element = foresee(t, value);
+  if (!array->element && (hints_of(value) & HOLDS_COMPLEX)) array->element = named(t, "c128");
   array->is_open = !array->element && (hints_of(value) & HOLDS_FLOAT);
   array->is_counted = !array->element && !array->is_open;
   if (array->is_counted) array->element = named(t, "index");
@@ -342,8 +411,8 @@ static bool type_assignment(Typer *t, Statement *statement) {
   statement->is_open = array->is_open;
   if (!array->is_open) return settle_value(t, statement);
   return !value->type ||
-         TYPE_ERROR(t, statement->loc, "'%s' holds floats, but is given %s; convert it, as in 'f64(...)'", array->name,
-                    value->type->name);
+         TYPE_ERROR(t, statement->loc, "'%s' starts as a float, but is given %s; start it as '%s(0)', or convert this",
+                    array->name, value->type->name, value->type->name);
 }
 
 bool type_statement(Typer *t, Statement *statement) {

@@ -90,7 +90,7 @@ class Kernel(_native.Kernel, _Stored):
         dimensions = {argument: _dimension_names(spelling) for argument, spelling, _ in arguments}
         known = dimensions.keys() | {dimension for names in dimensions.values() for dimension in names}
         for key, size in sizes.items():
-            if key not in known or key.isdigit():
+            if key not in known or (key not in dimensions and not key.isidentifier()):
                 raise Error(f"'{key}' in sizes is neither an argument nor a dimension of '{name}'")
             if key not in dimensions and (isinstance(size, tuple) or size < 0):
                 raise Error(f"the typical size of '{key}' is {size}; expected an integer, 0 or more")
@@ -170,8 +170,11 @@ def _thread_count(threads: int | str) -> int:
 
 
 def _dimension_names(spelling: str) -> list[str]:
-    """The notation writes `f32[m, 3]`. MLIR's types name none."""
-    return re.findall(r"\w+", spelling.partition("[")[2]) if "<" not in spelling else []
+    """The notation writes `f32[m, 3, max(n, 1)]`; a call settles a formula's size. MLIR's types name none."""
+    sizes, is_nested = spelling.partition("[")[2].removesuffix("]"), 1
+    while is_nested:
+        sizes, is_nested = re.subn(r"\([^()]*\)", "?", sizes)
+    return [size.strip() for size in sizes.split(",")] if sizes and not re.match(r"\w+<", spelling) else []
 
 
 def _typical_size(name: str, size: int | Sequence[int]) -> _Size:

@@ -275,6 +275,7 @@ static bool has_reversed_index(const Index *index) {
 }
 
 static bool term_has_direct_form(const Term *term) {
+  if (type_is_complex(term->type->ir)) return false;
   if (term->kind == TERM_REDUCTION && has_reversed_index(term->index)) return false;
   for (int i = 0; i < term->count; i++)
     if (!term_has_direct_form(term->operands[i])) return false;

@@ -4,7 +4,6 @@
 //   Y[i, j] = X[i + 1, j] + X[i + 2, j] + X[i + 3, j]   →   for i in 0..m { if n > 0 { assert i + 1, i + 3 < rows } }
 #include "frontend/notation/loops/emitter.h"
 #include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
 
 #include <string.h>
 
@@ -34,32 +33,42 @@ static bool can_be_recomputed(const Op *op) {
          type_is_integer(op->results->type);
 }
 
-// The outermost level at which a value can be computed, given the counters of the loops in between.
-static int floor_of(const Emitter *e, const Value *value, int *budget) {
-  if (loop_of_index(value)) return ON_ENTRY;
-  if (!value->op || !can_be_recomputed(value->op) || --*budget < 0) return level_of(e, value);
-  int floor = ON_ENTRY;
-  for (int i = 0; i < value->op->operand_count; i++)
-    floor = (int)max_int(floor, floor_of(e, op_operand(value->op, i), budget));
-  return floor;
+// What some values need that cannot be computed again, given the counters of the loops around them.
+typedef struct {
+  int level;        // The innermost of any.
+  const Op *latest; // The last op of that level that gives one, if the ops are numbered.
+} Floor;
+
+static void raise_floor(const Emitter *e, Floor *floor, const Value *value, int *budget) {
+  if (loop_of_index(value)) return;
+  const Op *op = value->op;
+  if (op && can_be_recomputed(op) && --*budget >= 0) {
+    for (int i = 0; i < op->operand_count; i++) raise_floor(e, floor, op_operand(op, i), budget);
+    return;
+  }
+  int level = level_of(e, value);
+  if (level > floor->level) *floor = (Floor){.level = level};
+  if (level == floor->level && op && (!floor->latest || op->id > floor->latest->id)) floor->latest = op;
 }
 
-static int floor_of_both(const Emitter *e, const Value *first, const Value *second) {
-  int budget = MAX_RECOMPUTED_OPS, floor = floor_of(e, first, &budget);
-  return (int)max_int(floor, floor_of(e, second, &budget));
+static void raise_floor_by_both(const Emitter *e, Floor *floor, const Value *first, const Value *second) {
+  int budget = MAX_RECOMPUTED_OPS;
+  raise_floor(e, floor, first, &budget);
+  raise_floor(e, floor, second, &budget);
 }
 
 // Sets the check's `level`, and `before` unless it must stay in its block.
 static void find_place(const Emitter *e, Check *check) {
-  int floor = floor_of_both(e, check->left, check->right);
+  Floor floor = {0};
+  raise_floor_by_both(e, &floor, check->left, check->right);
   check->level = level_of_block(check->block);
   for (Op *loop = block_parent(check->block); loop->kind == OP_FOR; loop = op_parent(loop)) {
-    floor = (int)max_int(floor, floor_of_both(e, for_lower(loop), for_upper(loop)));
-    if (floor >= check->level) return;
+    raise_floor_by_both(e, &floor, for_lower(loop), for_upper(loop));
+    if (floor.level >= check->level) return;
     check->before = loop;
     check->level--;
   }
-  if (check->level == level_of_block(e->entry) && floor == ON_ENTRY) {
+  if (check->level == level_of_block(e->entry) && floor.level == ON_ENTRY) {
     check->before = e->after_sizes;
     check->level = ON_ENTRY;
   }
@@ -90,10 +99,15 @@ typedef struct {
   const Emitter *e;
   const Check *check;
   Builder b;
+  const Op *after; // The op of their block that they follow, if any.
   Map needed, copies;
 } Skeleton;
 
-static bool is_at_hand(const Skeleton *s, const Value *value) { return level_of(s->e, value) <= s->check->level; }
+static bool is_at_hand(const Skeleton *s, const Value *value) {
+  int level = level_of(s->e, value);
+  if (level != s->check->level || level == ON_ENTRY || !value->op) return level <= s->check->level;
+  return s->after && value->op->id <= s->after->id;
+}
 
 static void mark_needed(Skeleton *s, const Value *value) {
   if (is_at_hand(s, value) || map_get(&s->needed, value)) return;
@@ -162,9 +176,10 @@ static bool holds(IntPredicate predicate, int64_t left, int64_t right) {
 }
 
 // Where all sizes and ranges are numbers, a linear subscript reaches both ends of its range, so a fault is certain.
-static void refuse_certain_fault(Emitter *e, const Check *check, OpList loops) {
+static void refuse_certain_fault(Emitter *e, const Check *check) {
   Scalar lower, upper, bound;
   if (check->level != ON_ENTRY || !value_constant(check->right, &bound)) return;
+  OpList loops = loops_left_by(e, check);
   VEC_EACH (loop, loops)
     if (!value_constant(for_lower(*loop), &lower) || !value_constant(for_upper(*loop), &upper) || lower >= upper)
       return;
@@ -178,16 +193,27 @@ static void refuse_certain_fault(Emitter *e, const Check *check, OpList loops) {
     EMIT_ERROR(e, check->loc, "%s", fill_in(e->arena, check->message, end, bound));
 }
 
+// In its block a check goes as early as it can, so that it parts no two statements.
+static void find_position(Skeleton *s, OpList loops) {
+  const Check *check = s->check;
+  Floor floor = {0};
+  for (const Check *end = check; end; end = end->other_end) raise_floor_by_both(s->e, &floor, end->left, end->right);
+  VEC_EACH (loop, loops) raise_floor_by_both(s->e, &floor, for_lower(*loop), for_upper(*loop));
+  Block *block = check->before->block;
+  s->after = block == s->e->entry ? s->e->after_sizes : NULL;
+  if (check->level != ON_ENTRY && floor.level == check->level && floor.latest) s->after = floor.latest;
+  s->b = (Builder){s->e->b.context, block, s->after ? s->after->next : block->first, check->loc};
+}
+
 static void build_early_check(Emitter *e, const Check *check) {
-  Skeleton s = {e, check, builder_before(e->b.context, check->before), {.arena = e->arena}, {.arena = e->arena}};
+  Skeleton s = {e, check, .needed = {.arena = e->arena}, .copies = {.arena = e->arena}};
   OpList loops = loops_left_by(e, check);
+  find_position(&s, loops);
   for (const Check *end = check; end; end = end->other_end) {
-    refuse_certain_fault(e, end, loops);
     mark_needed(&s, end->left);
     mark_needed(&s, end->right);
   }
   VEC_EACH (loop, loops) mark_needed(&s, for_lower(*loop)), mark_needed(&s, for_upper(*loop));
-  s.b.loc = check->loc;
   build_bare_loops(&s, loops.items, loops.count);
 }
 
@@ -214,6 +240,7 @@ void build_early_checks(Emitter *e) {
   Map by_shape = {.arena = e->arena};
   VEC(Span *) spans = {0};
   VEC_EACH (check, e->checks) {
+    refuse_certain_fault(e, *check);
     Linear sum = linear_of((*check)->left);
     const void *shape = shape_of(e->b.context, *check, &sum);
     Span *span = map_get(&by_shape, shape);
@@ -225,8 +252,10 @@ void build_early_checks(Emitter *e) {
     if (sum.constant < span->least) span->low = *check, span->least = sum.constant;
     if (sum.constant > span->greatest) span->high = *check, span->greatest = sum.constant;
   }
-  VEC_EACH (span, spans) {
-    if ((*span)->high != (*span)->low) (*span)->low->other_end = (*span)->high;
-    build_early_check(e, (*span)->low);
+  // Each goes before those that are there already.
+  while (spans.count) {
+    const Span *span = VEC_POP(&spans);
+    if (span->high != span->low) span->low->other_end = span->high;
+    build_early_check(e, span->low);
   }
 }

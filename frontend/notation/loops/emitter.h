@@ -44,7 +44,7 @@ typedef struct {
   Builder b;
   Arena *arena;
   Block *entry;
-  Op *after_sizes;  // The checks on entry go before it.
+  Op *after_sizes;  // The checks on entry follow it.
   Block *statement; // That holds the innermost statement. A call in an expression has statements of its own.
   Block *nest;      // That holds the outermost one whose expressions are being evaluated, if any.
   Map on_entry;     // The values before that op.
@@ -149,5 +149,5 @@ bool prove_order(Emitter *e, Value *low, int64_t gap, Value *high);
 // stand for its two sides. The first is for a subscript, on the left; the second for sizes, before the statement.
 void require_subscript(Emitter *e, IntPredicate predicate, Value *subscript, Value *bound, const char *message);
 void require_sizes(Emitter *e, IntPredicate predicate, Value *left, Value *right, const char *message);
-// Builds those that have left their places.
+// Builds those that have left their places. The ops must be numbered.
 void build_early_checks(Emitter *e);

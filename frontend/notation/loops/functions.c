@@ -186,6 +186,7 @@ bool emit_function(Context *context, Op *func, Arena *arena, Kernel *kernel, int
   Value **results = ARENA_NEW(arena, Value *, kernel->result_types.count);
   for (int i = 0; i < kernel->result_types.count; i++) results[i] = kernel_result(kernel, i)->value;
   build_simple(&e.b, OP_RETURN, results, kernel->result_types.count, NULL);
+  op_number(func);
   build_early_checks(&e);
   op_erase(e.after_sizes);
   op_number(func);
