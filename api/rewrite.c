@@ -18,8 +18,11 @@ static bool rewrite_text(Context *context, void *data) {
   ParseOptions options = {request->allow_unregistered, request->begin, request->end,
                           .entry = c->entry ? c->entry->signature.name : NULL};
   if (!compilation_begin(c, context, source_read(context, &rewriting->source, options))) return false;
-  // The notation leaves repeated and unused constants to later passes, but a reader should not see them.
-  if (source_is_notation(context, &rewriting->source)) clean_up(context, c->module);
+  // The notation stands for Sair, and its loops are only the way there.
+  if (source_is_notation(context, &rewriting->source)) {
+    if (!compilation_import(c)) return false;
+    clean_up(context, c->module);
+  }
   for (int i = 0; i < request->pass_count; i++)
     if (!compilation_run(c, request->passes[i])) return false;
   Text text = {.arena = context->arena};

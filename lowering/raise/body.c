@@ -124,10 +124,10 @@ Op *body_close(Body *body, OpKind kind, int parallel_rank, Value *const *results
   Program *p = body->program;
   Domain domain = domain_of(p, &body->dims, parallel_rank);
   p->inside.loc = body->b.loc;
-  if (kind == OP_MAP && count == 1 && !body->region.first->first && results[0]->index >= body->dims.count)
+  if (kind == OP_COPY && count == 1 && !body->region.first->first && results[0]->index >= body->dims.count)
     return build_copy(&p->inside, domain, body->inputs.items[results[0]->index - body->dims.count])->op;
   build_simple(&body->b, OP_SAIR_RETURN, results, count, NULL);
-  Op *op = build_domain_op(&p->inside, kind, domain, body->inputs.items, body->inputs.count,
+  Op *op = build_domain_op(&p->inside, kind == OP_COPY ? OP_MAP : kind, domain, body->inputs.items, body->inputs.count,
                            value_types(p->arena, results, count), count);
   op->regions[0].first = op->regions[0].last = NULL;
   region_take(op->regions, &body->region);

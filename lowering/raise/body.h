@@ -59,5 +59,5 @@ void body_copy(Body *body, OpList ops, Value **values, int count);
 // The same where the loops of `guard`, which lie around `around`, have a point. Elsewhere `values` become `others`, or
 // zeros.
 void body_copy_guarded(Body *body, Dim *around, DimSet guard, OpList ops, Value **values, Value **others, int count);
-// `kind` is OP_MAP or OP_MAP_REDUCE. A map that only passes on an input becomes a copy.
+// `kind` is OP_MAP or OP_MAP_REDUCE; or OP_COPY, which gives a map unless the body only passes on an input.
 Op *body_close(Body *body, OpKind kind, int parallel_rank, Value *const *results, int count);

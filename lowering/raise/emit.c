@@ -198,7 +198,7 @@ static Value *build_init(Program *p, const Part *part, const Dims *dims, Value *
   Body *body = part_body_open(p, part, *dims);
   body_copy_guarded(body, part->outer, statement_sources(p->statement, init).reads_data ? part->guard : 0, no_ops,
                     &init, NULL, 1);
-  return body_close(body, OP_MAP, dims->count, &init, 1)->results;
+  return body_close(body, OP_COPY, dims->count, &init, 1)->results;
 }
 
 static Op *build_fold(Program *p, const Part *part) {
@@ -343,7 +343,7 @@ static void build_statement(Program *p) {
   if (effects.count || results.count) {
     Body *body = body_open(p, dims, s->root->loc);
     body_copy(body, effects, results.items, results.count);
-    Value *result = body_close(body, OP_MAP, dims.count, results.items, results.count)->results;
+    Value *result = body_close(body, OP_COPY, dims.count, results.items, results.count)->results;
     VEC_EACH (write, s->writes)
       if (needs_value(*write) && !(*write)->value) (*write)->value = result++;
   }

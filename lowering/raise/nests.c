@@ -1,6 +1,7 @@
 #include "lowering/raise/nests.h"
 
 #include "lowering/import/ops.h"
+#include "sair/dialects/pipelining.h"
 
 // A range may be at most 2^63 long. With a step below this, no longer loop ever ends.
 enum { MAX_RANGE_STEP = 1 << 19 };
@@ -51,7 +52,7 @@ bool loop_surely_runs(const Op *loop) {
 }
 
 bool op_is_open(const Op *op) {
-  if (op->kind == OP_FOR) return !op_attr(op, MARK_VECTORIZE) && !op_attr(op, MARK_UNROLL);
+  if (op->kind == OP_FOR) return !op_attr(op, MARK_VECTORIZE) && !op_attr(op, MARK_UNROLL) && !op_attr(op, MARK_PIPELINE);
   return op->kind == OP_FUNC || op->kind == OP_WHILE || op->kind == OP_PARALLEL ||
          (op->kind == OP_IF && !op_attr(op, MARK_RARE));
 }

@@ -224,7 +224,8 @@ static Sources measure(Finder *f, Op *op, Site site, bool precedes_loop) {
   }
   sources.dims &= all_around(site.around);
   sources.carried &= all_around(site.around);
-  bool is_long = precedes_loop && op->result_count && op_holds_loop(op) && !op_writes(op);
+  bool is_repeated = precedes_loop || sources.dims != all_around(site.around);
+  bool is_long = is_repeated && op->result_count && op_holds_loop(op) && !op_writes(op);
   if (site.is_exposed && !f->is_too_deep && (is_fold(op) ? op == f->s->root || !continues_fold(op) : is_long))
     add_part(f, op, site, &sources);
   map_put(&f->s->sources, op, ARENA_COPY(f->arena, Sources, &sources, 1));

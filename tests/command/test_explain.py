@@ -92,7 +92,7 @@ def test_a_range_shows_its_bounds() -> None:
     text = "def f(S: index[r], X: f32[n], Y: f32[m]) { Y[i] = sum[p in S[i]..S[i + 1]](X[p]) }"
     assert "for p in S[i]..S[i + 1]" in tree(explain(text, "--schedule=naive"))
     text = "def f(L: f32[n, n], X: f32[n]) { X[i] = sum[j in 0..i](L[i, j] * new X[j]) }"
-    assert "X[i] = sum[j in 0..i](L[i, j] * X[j])" in tree(explain(text, "--schedule=naive"))
+    assert "for j in 0..i" in tree(explain(text, "--schedule=naive"))
 
 
 def test_buffers_outside_programs_are_listed() -> None:

@@ -204,9 +204,7 @@ def test_a_floor_division_is_no_comment(statements: str, tmp_path: Path) -> None
 
 
 def test_a_hash_starts_a_comment_only_in_the_notation() -> None:
-    assert (
-        "sair.program" in sair("opt", "-", input="# Twice.\r\n\r\n#\ndef f(x: f32) -> f32 { return x } # End.").stdout
-    )
+    assert "@f" in sair("opt", "-", input="# Twice.\r\n\r\n#\ndef f(x: f32) -> f32 { return x } # End.").stdout
     assert "@f" in sair("opt", "-", input="#map = affine_map<(i) -> (i)>\nfunc.func private @f()").stdout
 
 

@@ -2,6 +2,7 @@
 // repeats or spans every magnitude. The sample says which values each element of its output may take.
 //   Y[j] = sum[i in 0..m](sqrt(A[i, j] * s - s * B[i, j]))      where B is a copy of A
 #include "frontend/frontend.h"
+#include "lowering/raise/raise.h"
 #include "tests/generator/sample.h"
 
 #include <string.h>
@@ -250,6 +251,8 @@ void sample_parse_notation(Sample *sample, const Text *text) {
   Source source = {"sample", text_string(text), text->size};
   sample->notation = source.text;
   sample->module = parse_notation(sample->context, ARENA_COPY(arena, Source, &source, 1), (ParseOptions){0});
+  normalize_loops(sample->context, sample->module, true);
+  raise_loops(sample->context, sample->module);
   sample->function = op_body(sample->module)->first;
   sample->program = op_collect(arena, sample->module, OP_PROGRAM).items[0];
   sample->block_sizes = (Map){.arena = arena};

@@ -252,8 +252,7 @@ static Verdict judge_stages(Trial *t) {
   if (!t->module || !verify_ops(context, t->module)) return report_errors(t, VERDICT_BROKEN, "parsing");
   const Op *written = copy_of_module(t);
   cut_into_stages(context, t->module);
-  if (t->sample.program && !is_legal(t))
-    return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
+  if (!is_legal(t)) return report_errors(t, t->has_decisions ? VERDICT_REFUSED : VERDICT_BROKEN, "verifying");
   t->expected = run(t, t->sample.allowed ? t->sample.module : written, NULL);
   if (!t->expected.returned) t->expected = run(t, t->module, NULL); // Stages drop what is unused, and its faults.
   if (!t->expected.returned) t->codegen.machine.check_bounds = true;

@@ -173,12 +173,6 @@ bool emit_function(Context *context, Op *func, Arena *arena, Kernel *kernel, int
     bind_argument(&e, &kernel->parameters.items[i], block_argument(e.entry, i), &lengths[i]);
   bind_sizes(&e, kernel, lengths);
   limit_sizes(&e, kernel);
-  if (has_direct_form(arena, kernel)) { // Delete this branch to send every text through the loops.
-    VEC_EACH (number, kernel->numbers) (*number)->value = build_index(&e.b, (*number)->number);
-    if (!place_statements(&e.b, arena, kernel)) return false;
-    build_statements(&e.b, arena, kernel);
-    return true;
-  }
   FOR_EACH_OP (op, e.entry)
     if (op->result_count) map_put(&e.on_entry, op->results, op);
   e.after_sizes = build_index(&e.b, 0)->op;
