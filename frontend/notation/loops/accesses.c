@@ -80,7 +80,7 @@ static Value *narrow_to_dimension(Emitter *e, const Array *array, int dim, Value
   return inside;
 }
 
-// A bound that depends on the earlier subscripts may need them to be inside.
+// A bound that depends on the earlier subscripts may read data, and then counts on their being inside.
 static Value *emit_is_inside(Emitter *e, const Array *array, Value *const *subscripts) {
   Value *zero = emit_index(e, 0), *inside = emit_compare(e, CMPI_EQ, zero, zero);
   for (int dim = 0; dim < array->rank; dim++) {
@@ -91,6 +91,7 @@ static Value *emit_is_inside(Emitter *e, const Array *array, Value *const *subsc
     Guard guard = begin_guard(e, inside, inside->type);
     e->risks++; // What the bound loads is taken to be inside, as it was where the array was defined.
     Value *narrowed = narrow_to_dimension(e, array, dim, subscripts, inside);
+    e->risks += op_holds(guard.branch, OP_LOAD);
     build_else(&e->b, guard.branch, &narrowed);
     inside = end_guard(e, guard, emit_compare(e, CMPI_NE, zero, zero));
   }

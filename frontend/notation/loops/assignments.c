@@ -37,17 +37,22 @@ static Value *allocate_lengths(Emitter *e, const Array *array, Value *const *len
   return buffer;
 }
 
+// `1`, or `i + 1` if `i` itself starts near 0.
+static bool starts_near_zero(const Term *bound) {
+  if (bound->kind == TERM_LITERAL) return bound->bits >= 0 && bound->bits <= LONGEST_MARGIN;
+  if (bound->kind == TERM_INDEX) return starts_near_zero(bound->index->lower);
+  return bound->kind == TERM_CHAIN && bound->count == 2 && bound->links->operation->kinds[FAMILY_SIGNED] == OP_ADDI &&
+         starts_near_zero(bound->operands[0]) && bound->operands[1]->kind == TERM_LITERAL &&
+         starts_near_zero(bound->operands[1]);
+}
+
 // In memory a dimension runs from the least of its lower bounds to the greatest of its upper.
 static Value *lay_out(Emitter *e, Array *array, int dim) {
   const Index *index = array->dims[dim];
   array->bases[dim] = NULL;
   if (index->size) return emit_size(e, index->size);
-  Value *first = emit_outermost_bound(e, index, false), *end = emit_outermost_bound(e, index, true);
-  Scalar margin;
-  if (value_constant(first, &margin) && margin >= 0 && margin <= LONGEST_MARGIN)
-    first = emit_index(e, 0);
-  else
-    array->bases[dim] = first;
+  if (!starts_near_zero(index->lower)) array->bases[dim] = emit_outermost_bound(e, index, false);
+  Value *first = array->bases[dim] ? array->bases[dim] : emit_index(e, 0), *end = emit_outermost_bound(e, index, true);
   return emit_binary(e, OP_SUBI, prove_order(e, first, 0, end) ? end : emit_binary(e, OP_MAXSI, end, first), first);
 }
 
