@@ -27,6 +27,7 @@ bool import_structured(Context *context, Op *module, const Machine *machine) {
   bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
   bool imported = import_buffers(context, scratch, module);
   if (imported) {
+    unroll_taps_of_stencils(context, module);
     normalize_loops(context, module, machine->check_bounds);
     if (is_relaxed) block_totals(context, scratch, module, NULL);
     OpList plain_loops = is_structured ? form_programs(context, scratch, module) : (OpList){0};

@@ -15,15 +15,17 @@
 enum { MAX_PIECE_ROWS = 256, MAX_PASS_STEPS = 32, GUESSED_ELEMENTS_LOG2 = 22 };
 // A later candidate must be this much quicker, so that calls of many sizes share few versions.
 static const double WORTHWHILE = 0.97;
+// Prefetchers do best on one row at a time, so twice the rows must save this much.
+static const double WORTH_MORE_ROWS = 0.75;
 // A unit that is this much slower in pieces, as a matrix product is, stays whole.
-static const double TOO_SLOW = 1.5;
+static const double TOO_SLOW = 2;
 
 static const Cut CUTS[] = {{1, {0}, 1}, {2, {0, 1}, 1}, {1, {-2}, 1}};
 
 typedef struct {
   Context *context;
   Arena *arena;
-  ScheduleOptions options, serial; // The second is for stages.
+  ScheduleOptions options, in_cache; // The second prices arithmetic alone.
   Map *reasons, *estimates;
   OpList chosen;
 } Chooser;
@@ -83,7 +85,7 @@ static void attempt_undo(Attempt *attempt) {
 static double cycles_in_pieces(const Chooser *c, const Unit *unit, const Cut *cut) {
   OpList built = {0};
   Op *loop = build_stage(c, unit, cut, &built);
-  double cycles = loop ? stage_cycles(c->context, &c->serial, loop) : -1;
+  double cycles = loop ? stage_cycles(c->context, &c->in_cache, loop) : -1;
   erase_down_to(&built, 0);
   return cycles;
 }
@@ -101,12 +103,12 @@ static int choose_rows(const Chooser *c, const Unit *units, int count, Cut *cut)
     double *trial = ARENA_NEW(c->arena, double, count), sum = 0;
     for (int i = 0; i < count && isfinite(sum); i++)
       sum += (trial[i] = cycles_in_pieces(c, &units[i], &wider)) < 0 ? INFINITY : trial[i];
-    if (sum > total * WORTHWHILE * WORTHWHILE * WORTHWHILE) break;
+    if (sum > total * WORTH_MORE_ROWS) break;
     total = sum;
     cycles = trial;
   }
   for (int i = 0; i < count; i++)
-    if (cycles[i] > TOO_SLOW * op_cycles(c->context, &c->serial, units[i].writer) + total / count / 8) return i;
+    if (cycles[i] > TOO_SLOW * op_cycles(c->context, &c->in_cache, units[i].writer) + total / 4) return i;
   return count;
 }
 
@@ -138,18 +140,37 @@ static const double *cycles_alone(const Chooser *c, const Unit *units, int count
   return cycles;
 }
 
+static bool shares_an_array(const Unit *unit, const Unit *units, int count) {
+  for (const Unit *other = units; other < units + count; other++)
+    VEC_EACH (own, unit->uses)
+      VEC_EACH (use, other->uses)
+        if (other != unit && use->memref == own->memref) return true;
+  return false;
+}
+
+// One at either end that shares nothing is better left to another pipeline, unless the time loop needs them all.
+static bool hang_together(const Unit *units, int count, const Draft *draft) {
+  return draft->skew >= 0 || (shares_an_array(units, units, count) && shares_an_array(units + count - 1, units, count));
+}
+
 static Choice weigh_cut(const Chooser *c, const Unit *units, int count, Cut cut) {
   Choice choice = {.cut = cut};
   count = choose_rows(c, units, count, &choice.cut);
   const double *alone = cycles_alone(c, units, count);
   Attempt attempt = attempt_begin(c, units, count, &choice.cut);
   choice.count = attempt.draft.pipeline.stages.count;
-  if (choice.count > 1 || (choice.count && attempt.draft.skew >= 0)) {
+  if (choice.count && hang_together(units, choice.count, &attempt.draft)) {
     Traffic traffic = traffic_measure(&c->options, &attempt.draft.pipeline, alone);
     double together = choose_shared_loop(c, &attempt.draft, &traffic, &choice.shared);
-    choice.saving = cycles_apart(&traffic) * WORTHWHILE * WORTHWHILE - together;
+    // Windows save memory as well.
+    choice.saving =
+        cycles_apart(&traffic) * (attempt.draft.pipeline.windows.count ? 1 / WORTHWHILE : WORTHWHILE) - together;
   }
   attempt_undo(&attempt);
+  int trimmed = choice.count;
+  while (choice.saving <= 0 && trimmed > 1 && !shares_an_array(units + trimmed - 1, units, trimmed)) trimmed--;
+  if (trimmed > 1 && trimmed < choice.count) return weigh_cut(c, units, trimmed, cut);
+  if (choice.count && !shares_an_array(units, units, choice.count) && choice.saving <= 0) choice.count = 1;
   return choice;
 }
 
@@ -238,7 +259,7 @@ static void choose_in_block(Chooser *c, Block *block) {
 // Where the author has written a pipeline, all is left as it is.
 static void choose_in(Chooser *c, Op *parent) {
   ScheduleOptions around = c->options;
-  if (parent->kind == OP_PARALLEL) c->options = c->serial;
+  if (parent->kind == OP_PARALLEL) c->options.machine.threads = 1;
   FOR_EACH_CHILD_BLOCK (block, parent) {
     int programs = 0;
     bool has_stages = false;
@@ -281,8 +302,7 @@ static OpList choose_pipelines(Context *context, Op *module, const ScheduleOptio
     if (func_is_external(*func)) continue;
     Map sizes = guess_sizes(scratch, *func, options->typical_sizes);
     c.options.typical_sizes = &sizes;
-    c.serial = c.options;
-    c.serial.machine.threads = 1;
+    c.in_cache = options_in_cache(&c.options);
     choose_in(&c, *func);
   }
   arena_destroy(scratch);

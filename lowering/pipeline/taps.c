@@ -2,6 +2,7 @@
 // statement a plain stencil, which fuses with its neighbours.
 //   sum[r](taps[r] * T[y + r])   with taps = [1, 2, 1]      →      0 + 1 * T[y] + 2 * T[y + 1] + 1 * T[y + 2]
 #include "lowering/canonical/control_flow.h"
+#include "lowering/loops/floats.h"
 #include "lowering/passes.h"
 #include "sair/support/integers.h"
 
@@ -54,9 +55,18 @@ static bool reads_taps(const Map *symbols, const Op *loop) {
   return false;
 }
 
+// They are still the terms of a reduction, and so fuse as those do.
+static void mark_terms(Context *context, const Op *loop) {
+  for (int i = 0; i < loop->result_count; i++) {
+    Op *addition = value_only_user(for_carried(loop, i));
+    if (addition && addition->kind == OP_ADDF) op_set_attr(context, addition, MARK_ACCUMULATES, attr_unit(context));
+  }
+}
+
 static void unroll(Context *context, Arena *arena, Op *loop) {
   OpList inner = op_collect(arena, loop, OP_FOR);
   while (inner.count) unroll(context, arena, VEC_POP(&inner));
+  mark_terms(context, loop);
   Builder b = builder_before(context, loop);
   Value **carried = op_operand_values(arena, loop, 3);
   for (int64_t trip = 0, trips = count_trips(loop); trip < trips; trip++) {

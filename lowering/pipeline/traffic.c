@@ -16,6 +16,13 @@ static double typical_trips(const ScheduleOptions *options, const Op *loop) {
   return trips.is_known ? fmax(trips.value, 0) : GUESSED_TRIPS;
 }
 
+ScheduleOptions options_in_cache(const ScheduleOptions *options) {
+  ScheduleOptions in_cache = *options;
+  in_cache.machine.threads = 1;
+  in_cache.machine.l1_bytes = in_cache.machine.l2_bytes = in_cache.machine.l3_bytes = INT64_C(1) << 50;
+  return in_cache;
+}
+
 double op_cycles(Context *context, const ScheduleOptions *options, Op *op) {
   if (op->kind == OP_PROGRAM) return program_cycles(context, options, op);
   double cycles = op_has(op, READS | WRITES) ? costs.broadcast : op_cost(op).instructions * costs.issue;
@@ -93,13 +100,12 @@ static void add_array(Arena *arena, ArrayTraffics *arrays, ArrayTraffic added) {
 
 Traffic traffic_measure(const ScheduleOptions *options, const Pipeline *pipeline, const double *alone) {
   Traffic traffic = {&options->machine, pipeline, .time_steps = 1};
-  ScheduleOptions serial = *options;
-  serial.machine.threads = 1;
+  ScheduleOptions in_cache = options_in_cache(options);
   const Op *around = op_parent(pipeline_first(pipeline));
   if (around->kind == OP_FOR) traffic.time_steps = fmax(typical_trips(options, around), 1);
   VEC_EACH (stage, pipeline->stages) {
     Op *loop = stage->loops[0];
-    StageTraffic own = {stage_cycles(pipeline->context, &serial, loop), .alone = *alone++};
+    StageTraffic own = {stage_cycles(pipeline->context, &in_cache, loop), .alone = *alone++};
     double rows = stage_trips(options, loop) * (double)pipeline_step(pipeline, pipeline->levels - 1);
     VEC_EACH (use, stage->uses) {
       ArrayTraffic array = use_traffic(options, pipeline, stage, use, rows);
@@ -188,19 +194,28 @@ static double bytes_together(const Traffic *traffic, SharedLoop shared, Pace pac
   return in_pass <= room ? once / pace.steps : in_flight <= room ? once : each;
 }
 
+// Prefetching runs about a page ahead. With larger pieces, one stage waits for memory while another would only compute.
+static double share_in_turns(const Traffic *traffic) {
+  double piece = 0;
+  VEC_EACH (array, traffic->arrays) piece = fmax(piece, array->row_bytes);
+  piece *= (double)pipeline_step(traffic->pipeline, traffic->pipeline->levels - 1);
+  return fmax(1 - 4 * PAGE_BYTES / piece, 0);
+}
+
 Estimate estimate_together(const Traffic *traffic) {
   const Pipeline *pipeline = traffic->pipeline;
   SharedLoop shared = pipeline_loop(pipeline);
   Pace pace = find_pace(traffic, shared);
   double arithmetic = 0, bytes[3];
   for (int i = 0; i < traffic->stages.count; i++) {
-    const StageTraffic *stage = &traffic->stages.items[i];
     StageDecision decision = stage_decision(pipeline->stages.items[i].loops[0]);
     double again = shared.tile ? (double)(decision.before + decision.after) / (double)shared.tile : 0;
-    arithmetic += stage->cycles * (1 + again);
+    arithmetic += traffic->stages.items[i].cycles * (1 + again);
   }
   for (int cache = 0; cache < COUNT_OF(bytes); cache++) bytes[cache] = bytes_together(traffic, shared, pace, cache);
   Estimate estimate = overlapped(arithmetic, bytes);
+  double in_turns = arithmetic + overlapped(0, bytes).cycles;
+  estimate.cycles += share_in_turns(traffic) * (in_turns - estimate.cycles) / 2;
   if (shared.parallel && shared.steps)
     estimate.cycles += costs.follow * traffic->rows / (double)pipeline_step(pipeline, 0) / pace.steps;
   estimate.cycles /= pace.threads;

@@ -5,7 +5,9 @@
 #include "lowering/passes.h"
 #include "sair/analysis/pipeline.h"
 
-// Of one run of a program, a loop or scalar code, if its arrays are in the cache. Negative if it is not the scheduler's
+// For one thread, whose first cache holds everything.
+ScheduleOptions options_in_cache(const ScheduleOptions *options);
+// Of one run of a program, a loop or scalar code. Negative if it is not the scheduler's
 // to decide.
 double op_cycles(Context *context, const ScheduleOptions *options, Op *op);
 // Of all the trips of a stage, with what it costs to start each.
