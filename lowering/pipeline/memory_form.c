@@ -100,17 +100,40 @@ bool load_in_users(Context *context, Op *from_memref) {
   return true;
 }
 
-static void store_at_end(Context *context, Op *to_memref) {
-  int rank = domain_rank(to_memref);
-  Builder b = builder_at_end(context, to_memref->block, to_memref->loc);
+// The map that computes the stored value, if it may store that itself: nothing else touches the array.
+static Op *storing_producer(Context *context, Arena *arena, const Op *to_memref) {
   Input stored = op_input(to_memref, 1);
-  Op *map = build_domain_op(&b, OP_MAP, domain_of_ranges(context, op_domain(context, to_memref).ranges, rank, rank),
-                            &stored, 1, NULL, 0);
-  Value *positions[MAX_RANK], *memref = body_capture_outer(context, map, outer_scalar(op_input(to_memref, 0).value));
-  b = builder_at_end(context, op_body(map), map->loc);
-  build_simple(&b, OP_SAIR_RETURN, NULL, 0, NULL);
-  b = build_positions(context, map, mapping_identity(context, rank, rank), positions);
-  build_store(&b, body_input(map, 0), memref, positions)->is_in_bounds = true;
+  Op *map = stored.value->op;
+  if (map->kind != OP_MAP || domain_rank(map) != domain_rank(to_memref) || !mapping_is_identity(stored.mapping) ||
+      op_holds(op_parent(map), OP_FBY))
+    return NULL;
+  for (int dim = 0; dim < domain_rank(map); dim++)
+    if (domain_range(map, dim) != domain_range(to_memref, dim)) return NULL;
+  MemoryUses own = {0}, all = {0};
+  memory_uses_collect(context, arena, to_memref, &own);
+  memory_uses_collect(context, arena, op_parent(map), &all);
+  VEC_EACH (use, all)
+    if (use->op != to_memref && memory_uses_conflict(use, own.items)) return NULL;
+  return map;
+}
+
+static void store_in_body(Context *context, Arena *arena, Op *to_memref) {
+  int rank = domain_rank(to_memref);
+  Input stored = op_input(to_memref, 1);
+  Op *map = storing_producer(context, arena, to_memref);
+  Value *element = map ? body_result(map, stored.value->index) : NULL, *positions[MAX_RANK];
+  if (!map) {
+    Builder b = builder_at_end(context, to_memref->block, to_memref->loc);
+    Domain domain = domain_of_ranges(context, op_domain(context, to_memref).ranges, rank, rank);
+    map = build_domain_op(&b, OP_MAP, domain, &stored, 1, NULL, 0);
+    b = builder_at_end(context, op_body(map), map->loc);
+    build_simple(&b, OP_SAIR_RETURN, NULL, 0, NULL);
+    element = body_input(map, 0);
+  }
+  Value *memref = body_capture_outer(context, map, outer_scalar(op_input(to_memref, 0).value));
+  build_positions(context, map, mapping_identity(context, rank, rank), positions);
+  Builder b = builder_at_end(context, op_body(map), to_memref->loc);
+  build_store(&b, element, memref, positions)->is_in_bounds = true;
   op_erase(to_memref);
 }
 
@@ -125,6 +148,6 @@ bool take_memory_form(Context *context, Arena *arena, Op *program) {
   VEC_EACH (op, boundaries)
     if ((*op)->kind == OP_FROM_MEMREF && !load_in_users(context, *op)) return false;
   VEC_EACH (op, boundaries)
-    if ((*op)->kind == OP_TO_MEMREF) store_at_end(context, *op);
+    if ((*op)->kind == OP_TO_MEMREF) store_in_body(context, arena, *op);
   return true;
 }

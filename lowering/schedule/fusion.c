@@ -130,8 +130,18 @@ static bool find_sibling(const Kernel *kernel, const Kernel *host, Placement *pl
   return false;
 }
 
-// Places a map or a scan before the ops of `host` that it meets in memory, if it has the ranges of the host's first
-// axes.
+// Whether the bodies of two maps of one rank take the same memref, and so are likely to share loads.
+static bool share_a_memref(const Op *a, const Op *b) {
+  if (a->kind != OP_MAP || b->kind != OP_MAP || domain_rank(a) != domain_rank(b)) return false;
+  for (int i = 0; i < input_count(a); i++)
+    for (int j = 0; op_input(a, i).value->type->element->rank >= domain_rank(a) && j < input_count(b); j++)
+      if (op_input(a, i).value == op_input(b, j).value && op_input(a, i).value->type->element->kind == TYPE_MEMREF)
+        return true;
+  return false;
+}
+
+// Places a map or a scan before the ops of `host` that it meets in memory, or shares loads with, if it has the ranges
+// of the host's first axes.
 static bool find_meeting(const Kernel *kernel, const Kernel *host, Placement *placement) {
   if (kernel->rank > host->rank || (kernel->carried && !kernel->is_scan) || kernel->anchors || host->anchors)
     return false;
@@ -144,7 +154,8 @@ static bool find_meeting(const Kernel *kernel, const Kernel *host, Placement *pl
   bool meets = false;
   VEC_EACH (member, kernel->members)
     VEC_EACH (other, host->members) {
-      if (!members_meet(*member, *other)) continue;
+      bool shares_loads = !host->carried && !kernel->carried && share_a_memref((*member)->op, (*other)->op);
+      if (!shares_loads && !members_meet(*member, *other)) continue;
       if ((*other)->phase < placement->first_use) placement->first_use = (*other)->phase;
       meets = true;
     }

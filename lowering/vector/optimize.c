@@ -95,6 +95,7 @@ static void optimize_function(const LoopPass *pass) {
   if (!pass->machine->strict_fp) expand_math(pass);
   hoist_allocas(pass);
   tidy(pass);
+  lower_register_pressure(pass);
 }
 
 void optimize_loops(Context *context, Op *module, const Machine *machine) {

@@ -57,3 +57,5 @@ void stream_stores(const LoopPass *pass);
 void lower_transfers(const LoopPass *pass);
 // Replaces math functions by polynomials.
 void expand_math(const LoopPass *pass);
+// Interleaves fused statements that would otherwise spill the loads that they share.
+void lower_register_pressure(const LoopPass *pass);
