@@ -145,30 +145,6 @@ static bool has_table_in_register(const Translator *t, const Op *op) {
          table->sizes[0] * table->element->bits <= t->machine->vector_bits && value_equals(access_index(op, 0), 0);
 }
 
-// SSSE3's `pshufb`, on elements of one or two bytes.
-static Ir permute_bytes(Translator *t, Ir table, Ir offsets) {
-  LLVMTypeRef bytes = LLVMVectorType(t->i8, 16);
-  if (ir_lanes(table) == 8) offsets = ir_binary_int(t, LLVMAdd, ir_binary_int(t, LLVMMul, offsets, 0x0202), 0x0100);
-  offsets = LLVMBuildBitCast(t->builder, offsets, bytes, "");
-  Ir result = ir_intrinsic(t, "llvm.x86.ssse3.pshuf.b.128", NULL, 0,
-                           IR_LIST(LLVMBuildBitCast(t->builder, table, bytes, ""), offsets));
-  return LLVMBuildBitCast(t->builder, result, LLVMTypeOf(table), "");
-}
-
-// LLVM makes one instruction of the lanes' moves, but not for narrow elements.
-static Ir permute(Translator *t, Ir table, Ir offsets, int element_bits) {
-  offsets = ir_resize(t, offsets, LLVMIntTypeInContext(t->llvm, element_bits), true);
-  if (t->is_x86 && t->machine->vector_bits > 128 && element_bits < 32 && ir_lanes(table) * element_bits == 128)
-    return permute_bytes(t, table, offsets);
-  Ir result = table;
-  for (int l = 0; l < ir_lanes(table); l++) {
-    Ir offset = LLVMBuildExtractElement(t->builder, offsets, ir_index(t, l), "");
-    Ir element = LLVMBuildExtractElement(t->builder, table, offset, "");
-    result = LLVMBuildInsertElement(t->builder, result, element, ir_index(t, l), "");
-  }
-  return result;
-}
-
 static Ir gather_from_register(Translator *t, const Op *gather) {
   const Type *type = op_result(gather, 0)->type;
   Ir table = load_from(t, type, access_address(t, gather));
@@ -180,8 +156,9 @@ static bool gathers_from_byte_table(const Translator *t, const Op *op) {
   if (op->kind != OP_VECTOR_GATHER) return false;
   const Type *table = access_memref(op)->type;
   int64_t lanes = type_element_count(op_result(op, 0)->type);
-  return table->rank == 1 && !table->strides && table->element->bits == 8 && lanes >= 32 && is_power_of_two(lanes) &&
-         machine_permutes_table(t->machine, table->sizes[0]) && value_equals(access_index(op, 0), 0);
+  return table->rank == 1 && !table->strides && table->element->bits == 8 && lanes >= LEAST_TABLE_LANES &&
+         is_power_of_two(lanes) && machine_permutes_table(t->machine, table->sizes[0]) &&
+         value_equals(access_index(op, 0), 0);
 }
 
 static Ir gather_from_byte_table(Translator *t, const Op *gather) {

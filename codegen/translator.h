@@ -231,6 +231,8 @@ Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir add_integers(Translator *t, const Op *op, Ir a, Ir b);
 // The dot instruction for `op`, which has as many lanes as `like`; null if there is none.
 Ir multiply_pairs(Translator *t, const Op *op, Ir like);
+// Lane l is lane `offsets[l]` of `table`, which fits a register.
+Ir permute(Translator *t, Ir table, Ir offsets, int element_bits);
 // `table` has a power of two of bytes, from 16 to 256. `offsets` are bytes too, a power of two from 32 on.
 Ir look_up_bytes(Translator *t, Ir table, int size, Ir offsets);
 // For an op that takes bytes to 32 bits without a sign: their words, if one shuffle makes them; or null.

@@ -94,7 +94,37 @@ Ir extremum(Translator *t, bool is_least, Ir a, Ir b) {
   return negate(t, least_both_ways(t, a, negate(t, b)));
 }
 
-// Tables of bytes
+// Tables
+
+// It moves the parts of the lanes, so an offset for `pshufb` or `vpermd` may become two: 2o and 2o + 1.
+static Ir permute_parts(Translator *t, const char *name, int part_bits, Ir table, Ir offsets) {
+  int lane_bits = (int)LLVMGetIntTypeWidth(ir_element_type(offsets));
+  if (lane_bits > part_bits) {
+    offsets = ir_binary_int(t, LLVMShl, offsets, 1);
+    offsets =
+        ir_binary(t, LLVMOr, offsets, ir_binary_int(t, LLVMShl, ir_binary_int(t, LLVMAdd, offsets, 1), part_bits));
+  }
+  LLVMTypeRef parts = LLVMVectorType(LLVMIntTypeInContext(t->llvm, part_bits), ir_lanes(table) * lane_bits / part_bits);
+  offsets = LLVMBuildBitCast(t->builder, offsets, parts, "");
+  Ir result = ir_intrinsic(t, name, NULL, 0, IR_LIST(LLVMBuildBitCast(t->builder, table, parts, ""), offsets));
+  return LLVMBuildBitCast(t->builder, result, LLVMTypeOf(table), "");
+}
+
+Ir permute(Translator *t, Ir table, Ir offsets, int element_bits) {
+  offsets = ir_resize(t, offsets, LLVMIntTypeInContext(t->llvm, element_bits), true);
+  int bits = ir_lanes(table) * element_bits;
+  if (t->is_x86 && t->machine->vector_bits > 128 && element_bits < 32 && bits == 128)
+    return permute_parts(t, "llvm.x86.ssse3.pshuf.b.128", 8, table, offsets);
+  if (t->machine->has_permutes && element_bits >= 32 && bits >= 256)
+    return permute_parts(t, bits == 256 ? "llvm.x86.avx2.permd" : "llvm.x86.avx512.permvar.si.512", 32, table, offsets);
+  Ir result = table;
+  for (int l = 0; l < ir_lanes(table); l++) {
+    Ir offset = LLVMBuildExtractElement(t->builder, offsets, ir_index(t, l), "");
+    Ir element = LLVMBuildExtractElement(t->builder, table, offset, "");
+    result = LLVMBuildInsertElement(t->builder, result, element, ir_index(t, l), "");
+  }
+  return result;
+}
 
 // `pshufb` looks in 16 entries by the low four bits of an offset, and each higher bit chooses between two such results.
 static Ir look_up_in_part(Translator *t, Ir table, int first, int size, Ir offsets) {

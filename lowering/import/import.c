@@ -3,6 +3,7 @@
 #include "lowering/import/import.h"
 
 #include "lowering/passes.h"
+#include "lowering/prepare/prepare.h"
 #include "lowering/raise/raise.h"
 
 static bool needs_import(const Op *module) {
@@ -29,6 +30,9 @@ bool import_structured(Context *context, Op *module, const Machine *machine) {
   if (imported) {
     unroll_taps_of_stencils(context, module);
     normalize_loops(context, module, machine->check_bounds);
+    unroll_short_axes(context, module);
+    sink_scatter_inputs(context, module);
+    tabulate_columns(context, module);
     if (is_relaxed) block_totals(context, scratch, module, NULL);
     OpList plain_loops = is_structured ? form_programs(context, scratch, module) : (OpList){0};
     if (is_relaxed) block_totals(context, scratch, module, &plain_loops);

@@ -3,8 +3,13 @@
 
 #include "sair/dialects/program.h"
 
-// Unrolls the short fixed axes of computations over all pairs. It takes plain loops that are clean.
+// Unrolls the short fixed axes of computations over all pairs. It takes plain loops that are clean, and needs
+// `survey_calls`.
 void unroll_short_axes(Context *context, Op *module);
+// Moves the statements that feed a scatter down to it. Likewise.
+void sink_scatter_inputs(Context *context, Op *module);
+// Puts into tables the places and weights at which each row is resampled. Likewise.
+void tabulate_columns(Context *context, Op *module);
 // Computes with short integers, and stores them, in the fewest bits that their ranges allow.
 void narrow_integers(Context *context, Op *module);
 // Makes one axis of those that all arrays hold side by side.

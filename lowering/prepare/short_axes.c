@@ -5,8 +5,9 @@
 // 2. A sum along the axis is written out:                                       r is a plain map.
 // 3. The reductions for its points run as one, which shares what they can:      F[i, 0…2] is one loop over j.
 #include "lowering/canonical/control_flow.h"
-#include "lowering/passes.h"
+#include "lowering/loops/floats.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/prepare/writes.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/work.h"
 #include "sair/support/limits.h"
@@ -81,21 +82,12 @@ static bool reads_within(const Op *load, const Op *store) {
   return true;
 }
 
-static bool may_change_source(const Op *op, const Op *nest) {
-  if (!op_has(op, WRITES)) return false;
-  WALK_OPS (load, nest)
-    if (load->kind == OP_LOAD && ((op->kind != OP_STORE && op->kind != OP_DEALLOC) ||
-                                  memrefs_may_overlap(op_operand(op, op->kind == OP_STORE), access_memref(load))))
-      return true;
-  return false;
-}
-
 // Whether all `loads` come after `nest` in its block, and nothing changes what it read before the last has run.
 static bool sources_last(const Op *nest, OpList loads) {
   int waiting = loads.count;
   for (const Op *top = nest; top && waiting; top = top->next) {
-    for (const Op *op = top; op; op = walk_next(top, op))
-      if (may_change_source(op, nest)) return false;
+    WALK_OPS (load, nest)
+      if (load->kind == OP_LOAD && op_may_touch(top, access_memref(load), WRITES)) return false;
     VEC_EACH (load, loads) waiting -= top != nest && op_contains(top, *load);
   }
   return !waiting;
@@ -111,6 +103,26 @@ static void recompute_at(Context *context, Arena *arena, const Op *nest, const O
   op_replace(load, (Value *[]){value_copy(&copies, op_operand(store, 0))});
 }
 
+static bool precedes(const Op *op, const Op *later) {
+  while (op && op != later) op = op->next;
+  return op;
+}
+
+// So that `d * d` is seen to be a square.
+static void share_equal_loads(OpList *loads) {
+  for (int i = loads->count - 1; i > 0; i--)
+    for (int j = 0; j < i; j++) {
+      Op *a = loads->items[j], *b = loads->items[i];
+      bool is_equal = a->block == b->block;
+      for (int k = 0; k < a->operand_count; k++) is_equal &= op_operand(a, k) == op_operand(b, k);
+      if (!is_equal) continue;
+      if (!precedes(a, b)) op_move(a, b->block, b);
+      op_replace(b, (Value *[]){a->results});
+      loads->items[i] = VEC_POP(loads);
+      break;
+    }
+}
+
 static void recompute_temporary(Context *context, Arena *arena, Op *alloc) {
   OpList loads = {0}, stores = {0};
   FOR_EACH_USE (use, alloc->results) {
@@ -122,6 +134,7 @@ static void recompute_temporary(Context *context, Arena *arena, Op *alloc) {
   if (!nest || !sources_last(nest, loads)) return;
   VEC_EACH (load, loads)
     if (!reads_within(*load, stores.items[0])) return;
+  share_equal_loads(&loads);
   VEC_EACH (load, loads) recompute_at(context, arena, nest, stores.items[0], *load);
   op_erase(nest);
   FOR_EACH_USE (use, alloc->results) op_erase(use->owner);
@@ -144,6 +157,14 @@ static bool is_passed_on(const Op *loop) {
 static bool is_short_sum_over_pairs(Op *op) {
   return short_trips(op) && op->result_count && !op_holds(op, OP_FOR) && !(op_effects(op) & (WRITES | ALLOCATES)) &&
          pairs_rows(op) && is_passed_on(op) && is_small(op);
+}
+
+// Its terms are still fused with their additions.
+static void unroll_sum(Context *context, Arena *arena, Op *loop) {
+  CarriedSum sum;
+  for (int i = 0; i < loop->result_count; i++)
+    if (loop_carries_sum(arena, loop, i, &sum)) mark_accumulations(context, &sum.body);
+  loop_unroll(context, arena, loop, short_trips(loop));
 }
 
 // Jamming
@@ -187,7 +208,8 @@ static bool find_differing(const Op *loop, Map *differing) {
 static bool trips_share_work(const Op *loop, const Map *differing) {
   WALK_OPS (op, loop) {
     const Op *reduction = op_enclosing(op, OP_FOR);
-    if (!op->result_count || map_get(differing, op->results) || !reduction->result_count || !is_long(reduction)) continue;
+    if (!op->result_count || map_get(differing, op->results) || !reduction->result_count || !is_long(reduction))
+      continue;
     if (op_cost(op).instructions >= costs.division.instructions) return true;
     if (op->kind == OP_LOAD && value_is_allocation(access_memref(op)) && access_memref(op)->type->rank > 1 &&
         is_subscript(op, for_index(reduction)))
@@ -212,7 +234,8 @@ static void jam_loop(Builder *b, const Op *loop, Map *trips, int count) {
   for (int i = 0; i < count * carried; i++)
     values[i] = value_copy(&trips[i / carried], op_operand(for_yield(loop), i % carried));
   build_for_end(b, joint, values);
-  for (int i = 0; i < count * carried; i++) map_put(&trips[i / carried], op_result(loop, i % carried), op_result(joint, i));
+  for (int i = 0; i < count * carried; i++)
+    map_put(&trips[i / carried], op_result(loop, i % carried), op_result(joint, i));
 }
 
 static bool is_the_same_in_all(const Op *op, const Map *trips) {
@@ -261,12 +284,11 @@ static bool has_short_loop(const Op *module) {
 void unroll_short_axes(Context *context, Op *module) {
   if (!has_short_loop(module)) return;
   Arena *scratch = arena_child(context->arena);
-  survey_calls(context, module);
   OpList allocs = op_collect(scratch, module, OP_ALLOC);
   VEC_EACH (alloc, allocs) recompute_temporary(context, scratch, *alloc);
   OpList loops = op_collect(scratch, module, OP_FOR);
   VEC_EACH (loop, loops)
-    if (is_short_sum_over_pairs(*loop)) loop_unroll(context, scratch, *loop, short_trips(*loop));
+    if (is_short_sum_over_pairs(*loop)) unroll_sum(context, scratch, *loop);
   loops = op_collect(scratch, module, OP_FOR);
   while (loops.count) try_jam(context, scratch, VEC_POP(&loops));
   arena_destroy(scratch);

@@ -1,5 +1,7 @@
 #include "lowering/prepare/writes.h"
 
+#include "sair/analysis/aliasing.h"
+
 static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
 
 MemoryUses program_writes(const Context *context, Arena *arena, const Op *program) {
@@ -47,5 +49,17 @@ bool boundaries_are_contested(const Context *context, Arena *arena, const Op *pr
     if (writes.count && is_boundary(op)) memory_uses_collect(context, arena, op, &uses);
   VEC_EACH (use, uses)
     if (is_contested(use, writes)) return true;
+  return false;
+}
+
+bool op_may_touch(const Op *op, Value *memref, OpTrait ways) {
+  for (const Op *part = op; part; part = walk_next(op, part)) {
+    if (!op_has(part, ways) && part->kind != OP_FROM_SCALAR) continue;
+    if (part->kind == OP_CALL || part->kind == OP_VECTOR_PRINT || part->kind == OP_UNREGISTERED) return true;
+    for (int i = 0; i < part->operand_count; i++) {
+      const Type *type = op_operand(part, i)->type;
+      if (type->kind == TYPE_MEMREF && memrefs_may_overlap(op_operand(part, i), memref)) return true;
+    }
+  }
   return false;
 }

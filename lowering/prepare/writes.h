@@ -10,3 +10,7 @@ MemoryUses program_writes(const Context *context, Arena *arena, const Op *progra
 MemoryUses op_contested_uses(const Context *context, Arena *arena, const Op *op, MemoryUses writes);
 // Whether a `from_memref` or a `to_memref` has such memory, so that it matters when their values are read.
 bool boundaries_are_contested(const Context *context, Arena *arena, const Op *program, MemoryUses writes);
+
+// Whether `op`, or an op inside it, may use `memref` in one of these `ways`: READS, WRITES or both. A call, a print and
+// a program that is given the memref may do anything.
+bool op_may_touch(const Op *op, Value *memref, OpTrait ways);

@@ -11,7 +11,7 @@ enum { MAX_STATEMENTS = 256 }; // Their ranges are compared with one another.
 typedef struct {
   VEC(ArrayWrite *) pending;       // All that they have written, unless it is scattered.
   bool is_scattered; // By a store that no value stands for.
-  bool is_rewritten;    // Some writes are no longer pending.
+  bool is_rewritten; // Some writes are no longer pending.
   bool is_read;      // From memory, in any way.
   bool is_operand;   // Of a `from_memref`.
   bool is_in_bodies; // They load it or store it.
@@ -224,7 +224,35 @@ static bool takes_as_value(const NestStatement *s, const ArrayWrite *write) {
   return is_read;
 }
 
+static bool scatters(const NestStatement *s) {
+  VEC_EACH (access, s->accesses.all)
+    if (access_writes(access) && !map_get(&s->write_of, access->op)) return true;
+  return false;
+}
+
+// The first of the last statements, which only compute values for `next` and for each other; or else their count.
+static int find_feeders(Group *g, const NestStatement *next) {
+  int first = g->statements.count;
+  Map awaited = {.arena = g->arena}; // The statements whose values these take, until they are among them.
+  for (int at = first - 1, open = 0; at > 0; at--) {
+    const NestStatement *s = g->statements.items[at];
+    const ArrayWrite *write = s->writes.count == 1 ? s->writes.items[0] : NULL;
+    if (!write || s->root->result_count || array_of(g, write->access->memref)->is_rewritten) break;
+    if (!map_get(&awaited, s) && !takes_as_value(next, write)) break;
+    open -= map_get(&awaited, s) != NULL;
+    VEC_EACH (read, s->reads) {
+      if ((*read)->fetch != FETCH_FORWARDED || map_get(&awaited, (*read)->source->statement)) continue;
+      map_put(&awaited, (*read)->source->statement, s);
+      open++;
+    }
+    if (!open) first = at;
+  }
+  return first;
+}
+
 Op *group_give_up_last(Group *g, const NestStatement *next) {
+  int first = scatters(next) ? find_feeders(g, next) : g->statements.count;
+  if (first < g->statements.count) return g->statements.items[g->statements.count = first]->root;
   const NestStatement *last = VEC_LAST(g->statements);
   if (g->statements.count == 1 || last->writes.count != 1) return NULL;
   VEC_EACH (read, last->reads)

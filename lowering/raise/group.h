@@ -24,7 +24,7 @@ Group group_begin(Context *context, Arena *arena, const Map *lifetimes);
 bool group_add(Group *group, NestStatement *statement);
 bool group_step_over(Group *group, Op *op);
 // The last statement goes with `next`, which cannot join, if it only prepares for that: as the fill before a sum does.
-// Returns its nest if so, from where the block is to be taken again.
+// Before a scatter, several may. Returns the first one's nest if so, from where the block is to be taken again.
 Op *group_give_up_last(Group *group, const NestStatement *next);
 // Replaces the statements by their program, and leaves the group empty.
 void group_finish(Group *group);

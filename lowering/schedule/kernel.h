@@ -7,7 +7,7 @@
 
 #include "lowering/passes.h"
 #include "sair/analysis/references.h"
-#include "sair/support/costs.h"
+#include "sair/analysis/work.h"
 #include "sair/support/limits.h"
 
 typedef struct Kernel Kernel;
@@ -50,6 +50,7 @@ typedef struct {
   int element_bytes;
   bool is_write, is_in_body, is_indirect;
   bool is_updated;           // It is read, and another stream writes the same lines.
+  int table_bytes;           // If it is a table of bytes that lanes search in registers; else 0.
   int address_work;          // If it is indirect: the instructions that make each address.
   bool is_packed;            // Set with the register tile.
   int pack_depth;            // The loops around its packing.
@@ -98,6 +99,7 @@ struct Kernel {
   VEC(Stream) streams;
   int work;           // Of the main phase, in simple instructions for each point.
   int latency;        // Of its longest chain, in cycles.
+  WhileLoops whiles;  // In the bodies of the main phase.
   int combining_work; // In instructions, to fold one partial result into another.
   int accumulators;   // The values that pass from one point to the next.
   int widest_bytes;   // Of the elements that it computes with.

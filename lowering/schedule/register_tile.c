@@ -56,10 +56,12 @@ bool stream_writes_whole_lines(const Kernel *kernel, const Stream *stream) {
   return transposes && stream->is_write && stream->strides[tile->vector_axis] == 1;
 }
 
-// Whether the rows of the tile fill the gaps between its lanes, as the channels of a pixel do.
+// Whether the rows of the tile, or the taps, fill the gaps between its lanes, as the channels of a pixel do.
 static bool stream_is_interleaved(const Stream *stream, const RegisterTile *tile) {
-  return tile->rows <= SHUFFLED_STRIDE && is_power_of_two(tile->width) &&
-         stream->strides[tile->vector_axis] == tile->rows && axes_have(stream->axes, tile->unrolled_axis) &&
+  int64_t stride = stream->strides[tile->vector_axis];
+  if (stride > SHUFFLED_STRIDE || !is_power_of_two(tile->width)) return false;
+  if (stream->is_in_body && stream->taps % stride == 0) return true;
+  return stride == tile->rows && axes_have(stream->axes, tile->unrolled_axis) &&
          stream->strides[tile->unrolled_axis] == 1;
 }
 
@@ -125,6 +127,8 @@ static double register_cycles(const Kernel *kernel, const Stream *stream, const 
   int64_t stride = stream->strides[tile->vector_axis];
   double whole = contiguous_cycles(stream, tile), lanes = (double)tile->lanes;
   if (stride == 1) return whole;
+  if (stream->table_bytes && tile->width >= LEAST_TABLE_LANES && is_power_of_two(tile->width))
+    return 2 * costs.issue * stream->table_bytes / SHUFFLE_BYTES * lanes / LEAST_TABLE_LANES;
   if (stream_is_interleaved(stream, tile)) return whole + (double)(stride - 1) * costs.issue;
   if (stride <= SHUFFLED_STRIDE && !stream->is_write) return (double)stride * (whole + costs.issue);
   if (stream_is_transposed(stream, tile)) return transposed_cycles(stream, tile) + stream->is_write * whole;
@@ -217,7 +221,14 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
   int registers = kernel->scheduler->machine->vector_registers;
   int64_t across = tile_registers(tile), size = across * tile->rows;
   if (size == 1) return true;
-  int64_t needed = size * kernel->accumulators + min_int(kernel->work, max_int(registers / 4, LEAST_TEMPORARIES));
+  // Lanes that fill no power of two of registers run in parts, and each part would have a loop of its own.
+  if (kernel->whiles.latency && !is_power_of_two(across)) return false;
+  int64_t needed = across * kernel->whiles.carried + size * kernel->accumulators +
+                   min_int(kernel->work, max_int(registers / 4, LEAST_TEMPORARIES));
+  // The components of a vector sum each have a factor that waits while a slow function is worked out for them all.
+  if (kernel->accumulators > 2 && kernel->work >= costs.function.instructions + kernel->accumulators &&
+      !kernel->is_scan)
+    needed += size * kernel->accumulators;
   VEC_EACH (stream, kernel->streams) {
     bool is_vector = axes_have(stream->axes, tile->vector_axis),
          has_rows = axes_have(stream->axes, tile->unrolled_axis);
@@ -230,7 +241,7 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
       needed +=
           across * (int64_t)(stream->taps - (stream_rows(stream, tile) - stream->taps) / (double)(tile->rows - 1));
   }
-  return needed <= registers && size * kernel->work <= MAX_TILE_WORK;
+  return needed <= registers && size * (kernel->work - kernel->whiles.repeated_work) <= MAX_TILE_WORK;
 }
 
 // The share of a tile's points that lie inside the axis.
@@ -271,6 +282,7 @@ static double chain_cycles(const Kernel *kernel, const RegisterTile *tile, doubl
   double across = (double)tile_registers(tile), size = across * (double)tile->rows;
   double instructions = fmax(kernel->work + loads, 1);
   double body = kernel->latency * size / (across + WINDOW_INSTRUCTIONS / instructions);
+  body += kernel->whiles.latency * (double)tile->rows; // No trip of such a loop starts before the last has ended.
   double carried = !kernel->carried ? 0 : kernel->is_scan ? kernel->latency : costs.arithmetic.latency + 1;
   return fmax(body, carried * fmin(trips * size * instructions / WINDOW_INSTRUCTIONS, 1));
 }

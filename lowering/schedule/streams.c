@@ -216,6 +216,9 @@ static Stream access_stream(const Member *member, const Op *access, const Map *v
       stream.is_indirect |= varying != 0;
     }
   }
+  if (stream.is_indirect && !stream.is_write && type->rank == 1 && !type->strides && type->element->bits == 8 &&
+      machine_permutes_table(member->kernel->scheduler->machine, type->sizes[0]))
+    stream.table_bytes = (int)type->sizes[0];
   set_strides(member->kernel, memref, subscripts, (int)type->rank, &stream);
   return stream;
 }

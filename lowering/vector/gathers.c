@@ -50,51 +50,75 @@ static bool match_row(const Widener *w, const Op *load, Address *row) {
   return origin_of(w, access_index(load, last), MAX_POSITION_DEPTH) == FROM_POSITIONS;
 }
 
-// Two registers of the row, and where in them some lanes lie.
+// Where the lanes of each register lie, from the first of them.
 typedef struct {
-  Value *start, *offsets;
-} Window;
+  Address row;
+  int parts, count; // Registers, and the lanes of each.
+  Value **starts, **offsets;
+  Value *spread, *last_start; // All offsets or-ed together, and the greatest start.
+} Windows;
 
-static Value *build_window_read(Builder *b, const Address *row, Window window) {
-  int count = lane_count(window.offsets);
-  const Type *element = row->memref->type->element, *type = type_vector(b->context, element, count);
-  Value *offsets = build_cast(b, OP_INDEX_CAST, window.offsets,
-                              type_vector(b->context, type_integer(b->context, element->bits), count));
-  Value *halves[2], *within = build_binary_int(b, OP_ANDI, offsets, count - 1);
-  for (int half = 0; half < 2; half++) {
-    Address address = *row;
-    address.indices[row->memref->type->rank - 1] = build_binary_int(b, OP_ADDI, window.start, (int64_t)half * count);
-    halves[half] = build_permuted(b, build_vector_load(b, &address, type), within);
+static void measure_windows(Widener *w, Windows *windows, Value *indices) {
+  Builder *b = &w->b;
+  windows->starts = ARENA_NEW(w->scratch, Value *, windows->parts);
+  windows->offsets = ARENA_NEW(w->scratch, Value *, windows->parts);
+  const int64_t *firsts = ARENA_NEW(w->scratch, int64_t, windows->count);
+  for (int i = 0; i < windows->parts; i++) {
+    Value *own = build_lanes(b, indices, indices, i * windows->count, windows->count);
+    Value *start = windows->starts[i] = build_lane(b, own, 0);
+    Value *offsets = windows->offsets[i] =
+        build_binary(b, OP_SUBI, own, build_shuffle(b, own, own, firsts, windows->count));
+    windows->spread = i ? build_binary(b, OP_ORI, windows->spread, offsets) : offsets;
+    windows->last_start = i ? build_binary(b, OP_MAXSI, windows->last_start, start) : start;
   }
-  return build_select(b, build_compare(b, CMPI_EQ, offsets, within), halves[0], halves[1]);
+}
+
+// Whether so many registers from each start hold all its lanes, and lie inside the row.
+static Value *build_is_within(Builder *b, const Windows *windows, int registers) {
+  int64_t span = (int64_t)registers * windows->count;
+  Value *excess = build_binary_int(b, OP_ANDI, windows->spread, -span);
+  Value *is_near =
+      build_across_lanes(b, OP_ANDI, build_compare(b, CMPI_EQ, excess, build_constant(b, excess->type, 0)));
+  Value *size = build_dim(b, windows->row.memref, (int)windows->row.memref->type->rank - 1);
+  Value *is_inside = build_compare(b, CMPI_SLE, windows->last_start, build_binary_int(b, OP_ADDI, size, -span));
+  return build_binary(b, OP_ANDI, is_inside, is_near);
+}
+
+static Value *build_window_read(Builder *b, const Windows *windows, int part, int registers) {
+  int count = windows->count;
+  Address address = windows->row;
+  const Type *element = address.memref->type->element, *type = type_vector(b->context, element, count);
+  Value *offsets = build_cast(b, OP_INDEX_CAST, windows->offsets[part],
+                              type_vector(b->context, type_integer(b->context, element->bits), count));
+  Value **start = &address.indices[address.memref->type->rank - 1];
+  *start = windows->starts[part];
+  if (registers == 1) return build_permuted(b, build_vector_load(b, &address, type), offsets);
+  Value *within = build_binary_int(b, OP_ANDI, offsets, count - 1);
+  Value *low = build_permuted(b, build_vector_load(b, &address, type), within);
+  *start = build_binary_int(b, OP_ADDI, *start, count);
+  Value *high = build_permuted(b, build_vector_load(b, &address, type), within);
+  return build_select(b, build_compare(b, CMPI_EQ, offsets, within), low, high);
+}
+
+// One register serves a row that grows, and two one that shrinks by up to a half.
+static Value *build_reads(Widener *w, const Op *load, const Windows *windows, int registers) {
+  if (registers > 2) return widen_access(w, load);
+  Builder *b = &w->b;
+  const Type *type = type_vector(b->context, load->results->type, w->count);
+  Op *branch = build_if_begin(b, build_is_within(b, windows, registers), &type, 1);
+  Value **reads = ARENA_NEW(w->scratch, Value *, windows->parts);
+  for (int i = 0; i < windows->parts; i++) reads[i] = build_window_read(b, windows, i, registers);
+  build_else(b, branch, (Value *[]){build_joined(b, reads, 1, windows->parts)});
+  build_if_end(b, branch, (Value *[]){build_reads(w, load, windows, registers + 1)});
+  return branch->results;
 }
 
 Value *widen_resampling_load(Widener *w, const Op *load) {
   const Type *element = load->results->type;
-  Address row;
   if (w->mask || !w->machine->has_permutes || element->bits < 8 || !is_power_of_two(element->bits)) return NULL;
-  int count = permuted_lanes(w->machine, element), parts = w->count / count;
-  if (w->count % count || !is_power_of_two(parts) || !match_row(w, load, &row)) return NULL;
-  Builder *b = &w->b;
-  int last = (int)row.memref->type->rank - 1;
-  Value *indices = vector_of(w, access_index(load, last)), *spread = NULL;
-  Value *last_start = build_binary_int(b, OP_ADDI, build_dim(b, row.memref, last), INT64_C(-2) * count);
-  Window *windows = ARENA_NEW(w->scratch, Window, parts);
-  for (int i = 0; i < parts; i++) {
-    Value *start = build_binary(b, OP_MINSI, build_lane(b, indices, i * count), last_start);
-    Value *own = build_lanes(b, indices, indices, i * count, count);
-    windows[i] = (Window){start, build_binary(b, OP_SUBI, own, build_splat(b, start, count))};
-    spread = i ? build_binary(b, OP_ORI, spread, windows[i].offsets) : windows[i].offsets;
-  }
-  Value *zero = build_index(b, 0);
-  Value *beyond = build_across_lanes(b, OP_ORI, build_binary_int(b, OP_ANDI, spread, INT64_C(-2) * count));
-  Value *is_near = build_compare(b, CMPI_EQ, beyond, zero);
-  const Type *type = type_vector(b->context, element, w->count);
-  Op *branch =
-      build_if_begin(b, build_binary(b, OP_ANDI, is_near, build_compare(b, CMPI_SGE, last_start, zero)), &type, 1);
-  Value **reads = ARENA_NEW(w->scratch, Value *, parts);
-  for (int i = 0; i < parts; i++) reads[i] = build_window_read(b, &row, windows[i]);
-  build_else(b, branch, (Value *[]){build_joined(b, reads, 1, parts)});
-  build_if_end(b, branch, (Value *[]){widen_access(w, load)});
-  return branch->results;
+  Windows windows = {.count = permuted_lanes(w->machine, element)};
+  windows.parts = w->count / windows.count;
+  if (w->count % windows.count || !is_power_of_two(windows.parts) || !match_row(w, load, &windows.row)) return NULL;
+  measure_windows(w, &windows, vector_of(w, access_index(load, (int)windows.row.memref->type->rank - 1)));
+  return build_reads(w, load, &windows, 1);
 }

@@ -79,35 +79,40 @@ static Value *multiplied_out(Formula *f, Value *x, Value *y) {
   return choose(f, is_one, number(f, 1), result);
 }
 
-// The powers -1/2 and -3/2 spare the divider: they start from the reciprocal root r in `f32`, whose square is exact in
-// `f64`. With e = 1 - x·r², the power is  r^(-2y) · (1 - e)^y,  and three terms of that series are enough. Wherever
-// `f32` lacks the range, e is large or NaN.
-static Value *corrected_root(Formula *f, Value *x, Value *y) {
+// What the quotient lost counts twice.
+static Value *double_root_cubed(Formula *f, Value *x, Value *r, Value *reciprocal) {
+  Value *negated = negate(f, x), *lost = fused(f, negated, reciprocal, number(f, 1));
+  Value *cube = multiply(f, r, reciprocal);
+  return fused(f, r, reciprocal, multiply(f, cube, add(f, lost, lost)));
+}
+
+// With e = 1 - x·r², the power is r³ · (1 + 3e/2).
+static Value *single_root_cubed(Formula *f, Value *x, Value *r) {
+  Long square = long_product(f, r, r);
+  Value *negated = negate(f, x), *e = fused(f, negated, square.head, number(f, 1));
+  e = times(f, fused(f, negated, square.tail, e), 1.5);
+  return fused(f, square.head, r, multiply(f, r, fused(f, square.head, e, square.tail)));
+}
+
+// The power -3/2 of an inverse-square law takes one root and one quotient, neither of which waits for the other. A
+// special value gives NaN here, and near the least normal number the correction underflows.
+static Value *reciprocal_root_cubed(Formula *f, Value *x, Value *y) {
   Builder *b = f->b;
-  Formula wide = in_f64(f);
-  const Type *singles = type_with_element(b->context, f->type, type_float(b->context, TYPE_F32));
-  Value *root = build_unary(b, OP_SQRT, build_cast(b, OP_TRUNCF, x, singles));
-  Value *r = build_cast(b, OP_EXTF, divide(f, build_float(b, singles, 1), root), wide.type);
-  Value *square = multiply(f, r, r), *negated = negate(f, build_cast(b, OP_EXTF, x, wide.type));
-  Value *e = fused(&wide, negated, square, number(&wide, 1));
-  Value *size = build_cast(b, OP_EXTF, magnitude(f, y), wide.type);
-  Value *second = times(&wide, multiply(f, size, plus(&wide, size, 1)), 0.5);
-  Value *correction = multiply(f, e, fused(&wide, e, second, size));
-  Value *is_cube = test(f, y, CMPF_OEQ, -1.5), *power = choose(f, is_cube, multiply(f, square, r), r);
-  Value *result = build_cast(b, OP_TRUNCF, fused(&wide, power, correction, power), f->type);
-  Value *is_rare = test(&wide, magnitude(f, e), CMPF_UGE, 0x1p-20);
+  Value *reciprocal = divide(f, number(f, 1), x), *r = multiply(f, build_unary(b, OP_SQRT, x), reciprocal);
+  Value *result = f->is_f64 ? double_root_cubed(f, x, r, reciprocal) : single_root_cubed(f, x, r);
+  Value *is_rare = test(f, result, CMPF_ULT, f->is_f64 ? 0x1p-960 : 0x1p-96);
   Op *branch = rare_case_begin(f, is_rare);
+  op_set_attr(b->context, branch, MARK_RARE, attr_unit(b->context));
   return rare_case_end(f, branch, choose(f, is_rare, multiplied_out(f, x, y), result), result);
 }
 
 static Value *small_power(Formula *f, Value *x, Value *y) {
-  Value *is_root = test(f, y, CMPF_OEQ, -0.5);
-  is_root = either(f, is_root, test(f, y, CMPF_OEQ, -1.5));
-  if (value_equals(is_root, -1)) return corrected_root(f, x, y);
+  Value *is_law = test(f, y, CMPF_OEQ, -1.5);
+  if (!f->has_fma || value_equals(is_law, 0)) return multiplied_out(f, x, y);
+  if (value_equals(is_law, -1)) return reciprocal_root_cubed(f, x, y);
   Value *power = multiplied_out(f, x, y);
-  if (value_equals(is_root, 0)) return power;
-  Op *branch = rare_case_begin(f, is_root);
-  return rare_case_end(f, branch, choose(f, is_root, corrected_root(f, x, y), power), power);
+  Op *branch = rare_case_begin(f, is_law);
+  return rare_case_end(f, branch, choose(f, is_law, reciprocal_root_cubed(f, x, y), power), power);
 }
 
 Value *formula_pow(Formula *f, Value *x, Value *y) {

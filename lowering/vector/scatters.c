@@ -2,12 +2,14 @@
 // computes the indices and the values in lanes, and the second, which is unrolled, is left with the updates.
 //   for %l {vectorize} { %i = f(%l);  H[%i] += g(%l) }
 //   →  for %l {vectorize} { I[%l] = f(%l);  V[%l] = g(%l) };   for %l {unroll} { H[I[%l]] += V[%l] }
+// If the lanes take long, the second tile runs a trip behind the first, so that no update waits for its place.
 #include "sair/analysis/scatters.h"
 
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
+#include "sair/analysis/work.h"
 
-enum { MAX_RECOMPUTED_DEPTH = 6 };
+enum { MAX_RECOMPUTED_DEPTH = 6, LEAST_HIDDEN_CYCLES = 16 };
 
 typedef struct {
   const LoopPass *pass;
@@ -17,6 +19,8 @@ typedef struct {
   OpList serial;       // In order.
   Builder b;           // In the second tile.
   Map copies;
+  Op *trips;        // The loop around, if the second tile lags; else null.
+  Value *halves[2]; // Of the buffers, that the first tile fills and that the second empties.
 } Separation;
 
 static AccessList accesses_of(Arena *arena, Op *op) {
@@ -39,8 +43,8 @@ static bool uses_serial_value(const Separation *s, const Op *op) {
 }
 
 // The serial ops will run after all the others, so whatever must follow one is serial too. An assertion may guard any
-// later access.
-static void find_serial_ops(Separation *s, AccessList waiting) {
+// later access. Returns their accesses.
+static AccessList find_serial_ops(Separation *s, AccessList waiting) {
   Arena *scratch = s->pass->scratch;
   bool follows_assertion = false;
   for (Op *op = op_body(s->tile)->first; op != for_yield(s->tile); op = op->next) {
@@ -53,6 +57,7 @@ static void find_serial_ops(Separation *s, AccessList waiting) {
     VEC_EACH (access, own) VEC_PUSH(scratch, &waiting, *access);
     follows_assertion |= op->kind == OP_ASSERT || holds_assertion(op);
   }
+  return waiting;
 }
 
 static bool comes_from_lanes(const Separation *s, const Value *value) {
@@ -91,13 +96,13 @@ static bool is_cheaper_again(const Separation *s, const Value *value, int depth)
 
 static Value *build_handed_over(Separation *s, Value *value) {
   Context *context = s->pass->context;
-  Builder b = builder_before(context, s->tile);
-  int64_t lanes = tile_capacity(s->tile);
-  Value *buffer = build_alloc(&b, OP_ALLOCA, type_memref(context, value->type, &lanes, 1), NULL);
+  Builder b = builder_before(context, s->trips ? s->trips : s->tile);
+  const int64_t sizes[] = {s->trips ? 2 : 1, tile_capacity(s->tile)};
+  Value *buffer = build_alloc(&b, OP_ALLOCA, type_memref(context, value->type, sizes, 2), NULL);
   Value *lane = for_index(s->tile);
   b = builder_before(context, for_yield(s->tile));
-  build_store(&b, value, buffer, &lane);
-  return build_load(&s->b, buffer, (Value *[]){value_copy(&s->copies, lane)});
+  build_store(&b, value, buffer, (Value *[]){s->halves[0], lane});
+  return build_load(&s->b, buffer, (Value *[]){s->halves[1], value_copy(&s->copies, lane)});
 }
 
 // Makes a value of the first tile known in the second.
@@ -111,9 +116,66 @@ static void fetch(Separation *s, Value *value) {
   build_clone(&s->b, value->op, &s->copies);
 }
 
+// The loop around the tile, if it does nothing else but work out indices. Its trips are then more of the same lanes.
+static Op *find_trips(const Separation *s) {
+  Op *loop = op_parent(s->tile);
+  if (loop->kind != OP_FOR || loop->result_count || is_tile(loop) || for_index(loop)->type->kind != TYPE_INDEX ||
+      !value_equals(for_step(loop), tile_capacity(s->tile)) || s->tile->next != for_yield(loop))
+    return NULL;
+  for (const Op *op = s->tile->prev; op; op = op->prev)
+    if (!op_has(op, ELEMENTWISE) || op_effects(op)) return NULL;
+  return loop;
+}
+
+// Whether the lanes take long, and use nothing that the serial ops do, so that they may run ahead.
+static bool should_run_ahead(const Separation *s, AccessList serial) {
+  int latency = 0;
+  FOR_EACH_OP (op, op_body(s->tile)) {
+    if (map_get(&s->is_serial, op)) continue;
+    AccessList own = accesses_of(s->pass->scratch, op);
+    VEC_EACH (access, own)
+      if (conflicts(access, serial)) return false;
+    latency += op_cost(op).latency;
+  }
+  return latency >= LEAST_HIDDEN_CYCLES;
+}
+
+static Value *build_half(Builder *b, const Op *trips, Value *index) {
+  Value *count = build_binary(b, OP_DIVUI, build_binary(b, OP_SUBI, index, for_lower(trips)), for_step(trips));
+  return build_binary_int(b, OP_ANDI, count, 1);
+}
+
+// Opens a branch that runs for the trip before this one, and computes again what the loop had then.
+static Op *begin_earlier_trip(Separation *s) {
+  Builder before = builder_before(s->pass->context, s->tile), *b = &s->b;
+  Value *index = for_index(s->trips);
+  s->halves[0] = build_half(&before, s->trips, index);
+  Op *branch = build_if_begin(b, build_compare(b, CMPI_SGT, index, for_lower(s->trips)), NULL, 0);
+  map_put(&s->copies, index, build_binary(b, OP_SUBI, index, for_step(s->trips)));
+  for (const Op *op = op_body(s->trips)->first; op != s->tile; op = op->next) build_clone(b, op, &s->copies);
+  s->halves[1] = value_copy(&s->copies, s->halves[0]);
+  return branch;
+}
+
+// After the loop, the branch runs once more for the last trip, with a loop that is not unrolled.
+static void finish_last_trip(const Separation *s, const Op *branch) {
+  Builder b = builder_after(s->pass->context, s->trips);
+  int64_t step = tile_capacity(s->tile);
+  Value *last = build_binary_int(&b, OP_ADDI, for_upper(s->trips), -1);
+  Op *guard = build_if_begin(&b, build_compare(&b, CMPI_SLT, for_lower(s->trips), for_upper(s->trips)), NULL, 0);
+  Map copies = {.arena = s->pass->scratch};
+  map_put(&copies, for_index(s->trips),
+          build_binary_int(&b, OP_ADDI, build_whole_steps(&b, for_lower(s->trips), last, step), step));
+  build_block_copy(&b, if_then(branch), &copies);
+  op_set_attr(b.context, b.before ? b.before->prev : b.block->last, MARK_UNROLL, NULL);
+  build_if_end(&b, guard, NULL);
+}
+
 static void move_serial_ops(Separation *s) {
   Context *context = s->pass->context;
   s->b = builder_after(context, s->tile);
+  s->halves[0] = s->halves[1] = for_lower(s->tile);
+  Op *branch = s->trips ? begin_earlier_trip(s) : NULL;
   Op *second = build_for_begin(&s->b, for_lower(s->tile), for_upper(s->tile), for_step(s->tile), NULL, 0);
   op_set_attr(context, second, MARK_UNROLL, attr_i64(context, tile_capacity(s->tile)));
   map_put(&s->copies, for_index(s->tile), for_index(second));
@@ -124,6 +186,9 @@ static void move_serial_ops(Separation *s) {
   }
   build_for_end(&s->b, second, NULL);
   while (s->serial.count) op_erase(VEC_POP(&s->serial));
+  if (!branch) return;
+  build_if_end(&s->b, branch, NULL);
+  finish_last_trip(s, branch);
 }
 
 // An edge stays scalar.
@@ -134,7 +199,7 @@ static bool separate(const LoopPass *pass, Op *tile) {
   VEC_EACH (access, s.accesses)
     if (op_attr(access->op, MARK_IN_ORDER)) VEC_PUSH(scratch, &scatters, *access);
   if (!scatters.count) return false;
-  find_serial_ops(&s, scatters);
+  if (should_run_ahead(&s, find_serial_ops(&s, scatters))) s.trips = find_trips(&s);
   if (tile_is_full(tile) && passes_only_scalars(&s))
     move_serial_ops(&s);
   else

@@ -243,6 +243,7 @@ static Value *build_first_failure(Widener *w, Value *condition, Value *fails) {
 static void widen_assert(Widener *w, const Op *assertion) {
   Value *condition = op_operand(assertion, 0), *fails = active_where(w, build_not(w, vector_of(w, condition)));
   Op *branch = build_if_begin(&w->b, build_any(w, fails), NULL, 0);
+  op_set_attr(w->b.context, branch, MARK_RARE, attr_unit(w->b.context));
   build_assert(&w->b, build_first_failure(w, condition, fails), assert_message(assertion));
   build_if_end(&w->b, branch, NULL);
 }

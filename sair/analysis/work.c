@@ -43,6 +43,17 @@ int op_latency(Arena *arena, const Op *op) {
   return (int)min_int(longest, MOST_WORK);
 }
 
+void add_while_loops(Arena *arena, const Op *op, WhileLoops *loops) {
+  for (const Op *inner = walk_next(op, op); inner;
+       inner = (inner->kind == OP_WHILE ? walk_skip : walk_next)(op, inner)) {
+    if (inner->kind != OP_WHILE) continue;
+    loops->latency = (int)min_int(loops->latency + TYPICAL_TRIPS * op_latency(arena, inner), MOST_WORK);
+    loops->repeated_work =
+        (int)min_int(loops->repeated_work + op_work(inner) - op_work(inner) / TYPICAL_TRIPS, MOST_WORK);
+    loops->carried = (int)max_int(loops->carried, inner->operand_count);
+  }
+}
+
 int op_widest_bytes(const Op *op) {
   int64_t bytes = 1;
   for (int i = 0; i < op->result_count; i++) bytes = max_int(bytes, type_bytes(op->results[i].type->element));

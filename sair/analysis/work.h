@@ -12,3 +12,12 @@ int op_work(const Op *op);
 int op_latency(Arena *arena, const Op *op);
 // Of the scalars that it computes, indices aside.
 int op_widest_bytes(const Op *op);
+
+// What the `scf.while` loops of a body add, at a typical number of trips.
+typedef struct {
+  int latency;       // Cycles.
+  int repeated_work; // The part of `op_work` that is no code, but further trips.
+  int carried;       // The most values that one passes round.
+} WhileLoops;
+
+void add_while_loops(Arena *arena, const Op *op, WhileLoops *loops);

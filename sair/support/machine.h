@@ -6,7 +6,8 @@
 
 enum {
   CACHE_LINE_BYTES = 64,
-  PAGE_BYTES = 4096, // Also a way of L1: addresses this far apart compete for one set.
+  LEAST_TABLE_LANES = 32, // That search a table of bytes in registers.
+  PAGE_BYTES = 4096,      // Also a way of L1: addresses this far apart compete for one set.
 };
 
 typedef struct {

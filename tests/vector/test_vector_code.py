@@ -94,3 +94,14 @@ def test_a_large_transpose_streams_only_aligned_rows(rows: int, tmp_path: Path) 
     np.save(tmp_path / "a.npy", a)
     sair("run", program, f"A={tmp_path / 'a.npy'}", f"B=zeros:2048x{rows}", "--out", tmp_path / "out.npz")
     assert np.array_equal(np.load(tmp_path / "out.npz")["B"], a.T)
+
+
+def test_nothing_over_all_pairs_reaches_memory() -> None:
+    kernel = """def main(X: f32[n, 3], F: f32[n, 3]) {
+      d[i, j, c] = X[j, c] - X[i, c]
+      r2[i, j] = sum[c](d[i, j, c] * d[i, j, c]) + 1
+      F[i, c] = sum[j](d[i, j, c] * exp(-r2[i, j]))
+    }"""
+    scheduled = sair("opt", "-", "--sair-auto-schedule", "--convert-sair-to-loop", *AVX2, input=kernel).stdout
+    assert "memref.alloc(" not in scheduled
+    assert scheduled.count("math.exp") == 1
