@@ -5,6 +5,7 @@
 #include "lowering/passes.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/raise/raise.h"
+#include "lowering/recurrences/recurrences.h"
 
 static bool needs_import(const Op *module) {
   WALK_OPS (op, module)
@@ -33,6 +34,7 @@ bool import_structured(Context *context, Op *module, const Machine *machine) {
     unroll_short_axes(context, module);
     sink_scatter_inputs(context, module);
     tabulate_columns(context, module);
+    restructure_recurrences(context, module, machine);
     if (is_relaxed) block_totals(context, scratch, module, NULL);
     OpList plain_loops = is_structured ? form_programs(context, scratch, module) : (OpList){0};
     if (is_relaxed) block_totals(context, scratch, module, &plain_loops);

@@ -133,12 +133,12 @@ static void guard_body(Context *context, const Triangle *t, Op *op, int anchor, 
 
 static bool may_have_empty_rows(const Triangle *t) {
   const Op *range = t->range->op;
-  Linear lower, upper, fixed = linear_constant(0);
+  Linear lower, upper, fixed = linear_constant(0), shortest;
   range_bounds(t->anchor, &lower, &upper);
   if (input_count(range) > 1) fixed = linear_of(outer_scalar(op_input(range, !t->is_upper).value));
-  Linear shortest = t->is_upper ? lower : fixed;
-  if (!linear_add(&shortest, t->is_upper ? &fixed : &upper, -1) || shortest.count) return true;
-  return t->is_upper ? shortest.constant <= -t->offset : shortest.constant < t->offset;
+  bool is_known = t->is_upper ? linear_difference(&lower, &fixed, t->offset, &shortest)
+                              : linear_difference(&fixed, &upper, 1 - t->offset, &shortest);
+  return !is_known || !range_is_at_least(&value_space, &shortest, 1);
 }
 
 // An operand is lifted only if the triangle reads all of it.

@@ -52,9 +52,10 @@ bool loop_surely_runs(const Op *loop) {
 }
 
 bool op_is_open(const Op *op) {
-  if (op->kind == OP_FOR) return !op_attr(op, MARK_VECTORIZE) && !op_attr(op, MARK_UNROLL) && !op_attr(op, MARK_PIPELINE);
+  if (op->kind == OP_FOR)
+    return !op_attr(op, MARK_VECTORIZE) && !op_attr(op, MARK_UNROLL) && !op_attr(op, MARK_PIPELINE);
   return op->kind == OP_FUNC || op->kind == OP_WHILE || op->kind == OP_PARALLEL ||
-         (op->kind == OP_IF && !op_attr(op, MARK_RARE));
+         (op->kind == OP_IF && (!op_attr(op, MARK_RARE) || op_writes(op)));
 }
 
 OpList plain_nests(Arena *arena, const Op *root) {

@@ -107,6 +107,7 @@ struct Kernel {
   bool is_dot;        // It sums products of narrow integers, which the processor makes in pairs.
   bool may_reorder;   // Its carried axes may run in any order.
   RegisterTile tile;
+  VEC(const Member *) bounds; // The maps that compute nothing but the bounds of its rows.
 };
 
 typedef VEC(Kernel *) KernelList;

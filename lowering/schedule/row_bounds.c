@@ -21,18 +21,19 @@ static const Member *bound_member(const Kernel *kernel, const Axis *axis, int in
   return member;
 }
 
-void bounds_adopt(const Kernel *kernel) {
+void bounds_adopt(Kernel *kernel) {
   for (const Axis *axis = kernel->axes; !kernel->is_irregular && axis < kernel->axes + kernel->rank; axis++)
-    for (int i = 0; owns_rows(kernel, axis) && i < input_count(axis->range->op); i++)
-      if (bound_member(kernel, axis, i)) bound_member(kernel, axis, i)->kernel->is_bound = true;
+    for (int i = 0, count = owns_rows(kernel, axis) ? input_count(axis->range->op) : 0; i < count; i++) {
+      const Member *bound = bound_member(kernel, axis, i);
+      if (!bound) continue;
+      bound->kernel->is_bound = true;
+      VEC_PUSH(kernel->scheduler->arena, &kernel->bounds, bound);
+    }
 }
 
 void bounds_decide(Scheduler *scheduler, const Nest *nest) {
-  const Kernel *kernel = nest->kernel;
-  if (scheduler->trial || !kernel->anchors) return;
+  if (scheduler->trial || !nest->kernel->bounds.count) return;
   Nest rows = *nest;
   for (rows.count = 0; rows.count < nest->count && nest_step(&rows, 0) > 1;) rows.count++;
-  for (const Axis *axis = kernel->axes; axis < kernel->axes + kernel->rank; axis++)
-    for (int i = 0; owns_rows(kernel, axis) && i < input_count(axis->range->op); i++)
-      if (bound_member(kernel, axis, i)) nest_decide(scheduler, &rows, bound_member(kernel, axis, i));
+  VEC_EACH (bound, nest->kernel->bounds) nest_decide(scheduler, &rows, *bound);
 }

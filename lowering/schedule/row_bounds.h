@@ -5,7 +5,7 @@
 
 #include "lowering/schedule/nest.h"
 
-// Sets `is_bound` in the kernels that compute nothing but such bounds of `kernel`.
-void bounds_adopt(const Kernel *kernel);
+// Finds the `bounds` of `kernel`, and sets `is_bound` in their own kernels.
+void bounds_adopt(Kernel *kernel);
 // Decides their loops, which are the outermost of `nest`.
 void bounds_decide(Scheduler *scheduler, const Nest *nest);

@@ -67,6 +67,7 @@ static Typical typical_result(Query *query, const Op *op) {
   case OP_SHRSI:
   case OP_SHRUI: return from_both(floor(a.value / exp2(b.value)), a, b);
   // The one that wins decides, so a tile of `min(4, n - i)` has 4 points, and does not vary.
+  case OP_MINUI:
   case OP_MINSI: return !a.is_known || !b.is_known ? UNKNOWN : a.value < b.value ? a : b;
   case OP_MAXSI: return !a.is_known || !b.is_known ? UNKNOWN : a.value > b.value ? a : b;
   default: return UNKNOWN;

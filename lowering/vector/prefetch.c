@@ -49,17 +49,14 @@ static AccessList find_far_loads(Arena *arena, const Op *loop) {
   return loads;
 }
 
-static void build_prefetch(Context *context, const MemoryAccess *load, const Value *index) {
+static void prefetch_ahead(Context *context, const MemoryAccess *load, const Value *index) {
   Builder b = builder_before(context, load->op);
-  Value *operands[MAX_RANK + 1] = {load->memref};
+  Value *indices[MAX_RANK];
   for (int dim = 0; dim < access_rank(load); dim++) {
     uint64_t ahead = (uint64_t)linear_coefficient(&load->at[dim], index) * TRIPS_AHEAD;
-    operands[1 + dim] = build_binary_int(&b, OP_ADDI, access_index(load->op, dim), (int64_t)ahead);
+    indices[dim] = build_binary_int(&b, OP_ADDI, access_index(load->op, dim), (int64_t)ahead);
   }
-  Op *prefetch = build_simple(&b, OP_PREFETCH, operands, 1 + access_rank(load), NULL);
-  op_set_attr(context, prefetch, "isDataCache", attr_bool(context, true));
-  op_set_attr(context, prefetch, "isWrite", attr_bool(context, false));
-  op_set_attr(context, prefetch, "localityHint", attr_scalar(context, type_integer(context, 32), 3));
+  build_prefetch(&b, load->memref, indices, 1);
 }
 
 static bool is_long_register_tile(const Op *loop) {
@@ -75,7 +72,7 @@ void prefetch_columns(const LoopPass *pass) {
     Arena *scratch = arena_child(pass->scratch);
     AccessList loads = find_far_loads(scratch, *loop);
     if (loads.count && loads.count <= MAX_LINES && code_size(pass->machine, *loop) / LEAST_WORK_FOR_EACH >= loads.count)
-      VEC_EACH (load, loads) build_prefetch(pass->context, load, for_index(*loop));
+      VEC_EACH (load, loads) prefetch_ahead(pass->context, load, for_index(*loop));
     arena_destroy(scratch);
   }
 }

@@ -250,6 +250,15 @@ static Value *lower_to_gather(Transfer *t) {
   return t->stored ? NULL : branch->results;
 }
 
+// The lanes run downward, so the last one comes first in memory.
+static Value *store_reversed(Transfer *t) {
+  int lanes = access_lanes(&t->access);
+  int64_t *picks = ARENA_NEW(t->pass->scratch, int64_t, lanes);
+  for (int l = 0; l < lanes; l++) picks[l] = lanes - 1 - l;
+  Address first = build_first_address(t), lowest = build_moved(&t->b, &first, build_index(&t->b, 1 - lanes));
+  return build_whole_access(t, &lowest, build_shuffle(&t->b, t->stored, t->stored, picks, lanes));
+}
+
 static bool can_load_span(const MemoryAccess *access, int64_t distance) {
   if (access->writes || distance == DYNAMIC || !distance || llabs(distance) > MAX_SHUFFLED_DISTANCE) return false;
   if (access->mask && (distance < 0 || !prefix_length(access->mask))) return false;
@@ -262,6 +271,7 @@ static Value *lower_transfer(Transfer *t) {
   if (access->fill) return lower_clipped_read(&t->b, t->pass->machine, access);
   int64_t distance = lane_distance(access);
   if (distance == 1) return lower_consecutive(t);
+  if (distance == -1 && t->stored && !access->mask) return store_reversed(t);
   if (can_load_span(access, distance)) return load_and_shuffle(t, distance);
   // Beyond a prefix, a read may as well repeat its last lane.
   bool needs_mask = access->mask && (t->stored || !prefix_length(access->mask) || t->pass->machine->has_mask_registers);

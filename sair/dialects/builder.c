@@ -168,6 +168,17 @@ Op *build_store(Builder *b, Value *value, Value *memref, Value *const *indices) 
   return build_simple(b, OP_STORE, join(b, (Value *[]){value, memref}, 2, indices, rank), 2 + rank, NULL);
 }
 
+void build_prefetch(Builder *b, Value *memref, Value *const *indices, int level) {
+  Context *context = b->context;
+  Value **operands = ARENA_NEW(context->arena, Value *, 1 + memref->type->rank);
+  operands[0] = memref;
+  for (int dim = 0; dim < memref->type->rank; dim++) operands[1 + dim] = indices[dim];
+  Op *prefetch = build_simple(b, OP_PREFETCH, operands, 1 + (int)memref->type->rank, NULL);
+  op_set_attr(context, prefetch, "isDataCache", attr_bool(context, true));
+  op_set_attr(context, prefetch, "isWrite", attr_bool(context, false));
+  op_set_attr(context, prefetch, "localityHint", attr_scalar(context, type_integer(context, 32), 4 - level));
+}
+
 void build_assert(Builder *b, Value *condition, const char *message) {
   if (value_equals(condition, -1)) return;
   op_set_attr(b->context, build_simple(b, OP_ASSERT, &condition, 1, NULL), "msg", attr_string(b->context, message));

@@ -54,6 +54,8 @@ Value *build_dim(Builder *b, Value *memref, int dim);
 Op *build_strided_metadata(Builder *b, Value *memref);
 Value *build_load(Builder *b, Value *memref, Value *const *indices);
 Op *build_store(Builder *b, Value *value, Value *memref, Value *const *indices);
+// Into the cache of this level, from 1 to 3. Any indices are valid.
+void build_prefetch(Builder *b, Value *memref, Value *const *indices, int level);
 // Builds nothing if the condition is known to hold.
 void build_assert(Builder *b, Value *condition, const char *message);
 // A fault unless the comparison holds. `{0}` and `{1}` in the message stand for its two sides.

@@ -178,8 +178,8 @@ void sample_make_kernel(Sample *sample) {
   static const char *const types[][2] = {{"f32", "f32"},  {"f32", "f32"}, {"f64", "f64"}, {"f32", "f16"},
                                          {"f32", "bf16"}, {"f64", "i8"},  {"i32", "i32"}, {"i32", "i8"},
                                          {"i32", "u8"},   {"i32", "i16"}};
-  if (random_chance(&sample->random, 30)) {
-    sample_make_stores(sample);
+  if (random_chance(&sample->random, 45)) {
+    (random_chance(&sample->random, 50) ? sample_make_stores : sample_make_recurrence)(sample);
     return;
   }
   Context *context = sample->context;

@@ -27,6 +27,8 @@ void sample_make_formula(Sample *sample);
 void sample_make_kernel(Sample *sample);
 // A program whose bodies store in place.
 void sample_make_stores(Sample *sample);
+// Loops in index notation that depend on their own results.
+void sample_make_recurrence(Sample *sample);
 // Plain loops, and so no `program`.
 void sample_make_loops(Sample *sample);
 void sample_make_pipeline(Sample *sample, bool has_decisions);

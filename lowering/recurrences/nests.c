@@ -1,0 +1,158 @@
+#include "lowering/recurrences/nests.h"
+
+#include "lowering/raise/nests.h"
+#include "sair/analysis/aliasing.h"
+#include "sair/analysis/guards.h"
+#include "sair/analysis/work.h"
+#include "sair/support/integers.h"
+
+enum { MAX_ACCESSES = 128 };
+
+bool nest_accesses(Arena *arena, const Op *nest, NestAccesses *accesses) {
+  if (!loop_is_plain(nest)) return false;
+  int most = accesses->count + MAX_ACCESSES;
+  WALK_OPS (op, nest) {
+    if (op->kind == OP_WHILE || op_own_effects(op) & ALLOCATES) return false;
+    if (op->kind != OP_LOAD && op->kind != OP_STORE) continue;
+    Value *memref = access_memref(op);
+    if (accesses->count == most || op_defines_inside(nest, memref)) return false;
+    NestAccess access = {op, memref, (int)memref->type->rank, access_subscripts(arena, op), op->kind == OP_STORE};
+    VEC_PUSH(arena, accesses, access);
+  }
+  return true;
+}
+
+bool may_conflict(const NestAccess *a, const NestAccess *b) {
+  return (a->writes || b->writes) && memrefs_may_overlap(a->memref, b->memref);
+}
+
+Range distance_between(const NestAccess *from, const NestAccess *to, const Op *loop, Distance asked,
+                       const Distance *givens, int given_count) {
+  if (!may_conflict(from, to)) return (Range){1, 0};
+  int rank = from->memref == to->memref && memref_is_one_to_one(from->memref) ? from->rank : 0;
+  Inequalities facts[2];
+  Space spaces[] = {space_at(from->op, &facts[0]), space_at(to->op, &facts[1])};
+  Reference a = {&spaces[0], rank, from->at, from->at, from->writes},
+            b = {&spaces[1], rank, to->at, to->at, to->writes};
+  return dependence_range(&a, &b, block_depth(op_body(loop)), &asked, givens, given_count);
+}
+
+Distance distance_along(const Op *loop, Range range) {
+  return (Distance){linear_variable(for_index(loop)), linear_variable(for_index(loop)), .range = range};
+}
+
+bool is_counted_loop(const Op *op) {
+  return op && op->kind == OP_FOR && for_index(op)->type->kind == TYPE_INDEX && value_equals(for_step(op), 1);
+}
+
+Op *perfect_parent(const Op *loop) {
+  Op *parent = op_parent(loop);
+  if (!is_counted_loop(parent) || parent->result_count || loop->result_count || loop->next != for_yield(parent))
+    return NULL;
+  for (const Op *op = loop->prev; op; op = op->prev)
+    if (op->region_count || (op_effects(op) & (READS | WRITES | ALLOCATES))) return NULL;
+  return parent;
+}
+
+bool sum_is_invariant(const Op *nest, const Linear *sum) {
+  FOR_EACH_TERM (term, sum)
+    if (op_defines_inside(nest, term->value)) return false;
+  return true;
+}
+
+bool bounds_are_invariant(const Op *nest, const Op *loop) {
+  Linear lower = linear_of(for_lower(loop)), upper = linear_of(for_upper(loop));
+  return sum_is_invariant(nest, &lower) && sum_is_invariant(nest, &upper);
+}
+
+bool loops_have_equal_bounds(const Op *a, const Op *b) {
+  int64_t lower, upper;
+  return value_distance(for_lower(a), for_lower(b), &lower) && value_distance(for_upper(a), for_upper(b), &upper) &&
+         !lower && !upper;
+}
+
+static bool reads_earlier_trip(const Op *loop, const NestAccess *load, NestAccesses accesses) {
+  Distance later = distance_along(loop, (Range){1, INT64_MAX});
+  VEC_EACH (store, accesses)
+    if (store->writes && !range_is_empty(distance_between(store, load, loop, (Distance){0}, &later, 1))) return true;
+  return false;
+}
+
+int recurrence_latency(Arena *arena, const Op *loop, NestAccesses accesses) {
+  Map ready = {.arena = arena}; // One more than the cycle at which a value of the chain is.
+  for (int i = 0; i < loop->result_count; i++) map_put_int(&ready, for_carried(loop, i), 1);
+  VEC_EACH (load, accesses)
+    if (!load->writes && reads_earlier_trip(loop, load, accesses)) map_put_int(&ready, load->op->results, 1);
+  int64_t longest = 1;
+  WALK_OPS (op, loop) {
+    int64_t start = 0;
+    for (int i = 0; i < op->operand_count; i++) start = max_int(start, map_get_int(&ready, op_operand(op, i)));
+    if (op->kind == OP_STORE) longest = max_int(longest, start);
+    const Op *maker = op->kind == OP_YIELD && op_parent(op) != loop ? op_parent(op) : op;
+    for (int i = 0; start && i < maker->result_count; i++)
+      map_put_int(&ready, op_result(maker, i), start + op_cost(op).latency);
+  }
+  return (int)min_int(longest - 1, INT32_MAX);
+}
+
+bool sum_has_hull(const Op *nest, const Linear *sum) {
+  FOR_EACH_TERM (term, sum) {
+    const Op *loop = loop_of_index(term->value);
+    if (op_defines_inside(nest, term->value) && !(is_counted_loop(loop) && bounds_are_invariant(nest, loop)))
+      return false;
+  }
+  return true;
+}
+
+static Value *build_end_of_hull(Builder *b, const Op *nest, const Linear *sum, bool is_upper) {
+  Value *end = build_index(b, sum->constant);
+  FOR_EACH_TERM (term, sum) {
+    Value *value = term->value;
+    if (op_defines_inside(nest, value)) {
+      bool takes_last = (term->coefficient > 0) == is_upper;
+      value = build_sum_of(b, op_operand(loop_of_index(value), takes_last));
+      value = build_binary_int(b, OP_ADDI, value, -takes_last);
+    }
+    value = build_sum_of(b, value);
+    end = build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, value, term->coefficient), end);
+  }
+  return build_sum_of(b, build_binary_int(b, OP_ADDI, end, is_upper));
+}
+
+Interval build_hull(Builder *b, const Op *nest, const Linear *sum) {
+  Value *first = build_end_of_hull(b, nest, sum, false);
+  return (Interval){first, build_end_of_hull(b, nest, sum, true)};
+}
+
+static Value *build_extreme(Builder *b, OpKind kind, Value *x, Value *y) {
+  int64_t distance;
+  if (!value_distance(x, y, &distance)) return build_binary(b, kind, x, y);
+  return (distance > 0) == (kind == OP_MAXSI) ? y : x;
+}
+
+Interval build_union(Builder *b, Interval x, Interval y) {
+  if (!x.first) return y;
+  Value *first = build_extreme(b, OP_MINSI, x.first, y.first);
+  return (Interval){first, build_extreme(b, OP_MAXSI, x.end, y.end)};
+}
+
+Value *build_sum_of(Builder *b, Value *value) {
+  Linear sum = linear_of(value);
+  return build_linear(b, &sum);
+}
+
+Op *build_loop_begin(Builder *b, Interval interval, const char *name) {
+  Op *loop = build_for_begin(b, interval.first, interval.end, build_index(b, 1), NULL, 0);
+  for_index(loop)->name = name;
+  return loop;
+}
+
+void keep_as_written(Context *context, Op *loop) { op_set_attr(context, loop, MARK_UNROLL, attr_i64(context, 1)); }
+
+Value *build_trips_left(Builder *b, Value *index, Value *end, int64_t most) {
+  return build_binary_int(b, OP_MINSI, build_binary(b, OP_SUBI, end, index), most);
+}
+
+void build_preamble(Builder *b, const Op *loop, Map *copies) {
+  for (const Op *op = loop->block->first; op != loop; op = op->next) build_clone(b, op, copies);
+}

@@ -1,0 +1,25 @@
+// Rewrites of plain loops that bring out the independent work in a recurrence. They run just before loops are raised,
+// and leave loops: what they find parallel then takes the same path as any other nest.
+#pragma once
+
+#include "sair/dialects/builder.h"
+#include "sair/support/machine.h"
+
+// Needs `normalize_loops`, which has checked every access.
+void restructure_recurrences(Context *context, Op *module, const Machine *machine);
+
+typedef struct {
+  Context *context;
+  Arena *arena;
+  const Machine *machine;
+} Restructuring;
+
+// Each may rewrite the loops around `loop`, which is innermost, and returns the op that holds the result; or null.
+// `loop` reduces the earlier results of a loop around it.
+Op *block_recurrence(const Restructuring *pass, Op *loop);
+// It sweeps along a row, and the rows depend on each other too.
+Op *form_wavefront(const Restructuring *pass, Op *loop);
+// It sweeps along a row, and the rows are independent.
+Op *transpose_sweeps(const Restructuring *pass, Op *loop);
+// It fills a temporary from the mirror image of what the next loop updates.
+Op *fold_mirror(const Restructuring *pass, Op *loop);

@@ -1,0 +1,43 @@
+"""Which recurrences are restructured. The programs in `programs/recurrences` check the results."""
+
+import pytest
+from harness import ROOT, sair
+
+PROGRAMS = ROOT / "tests" / "programs" / "recurrences"
+
+
+def imported(text: str, *arguments: str) -> str:
+    return sair("opt", "-", "--convert-linalg-to-sair", "--cpu=haswell", *arguments, input=text).stdout
+
+
+def definition(file: str, name: str) -> str:
+    return "def " + next(part for part in (PROGRAMS / file).read_text().split("def ") if part.startswith(name + "("))
+
+
+@pytest.mark.parametrize("name", ["backward", "sides", "parts"])
+def test_the_terms_before_a_block_are_a_product(name: str) -> None:
+    assert "%partial" in imported(definition("solvers.ix", name))
+
+
+def test_strict_floats_block_a_sum_only_in_its_own_order() -> None:
+    assert "%partial" in imported(definition("solvers.ix", "sides"), "--fp=strict")
+    assert "%partial" not in imported(definition("solvers.ix", "backward"), "--fp=strict")
+
+
+def test_results_that_are_stored_again_are_not_reduced_ahead() -> None:
+    text = "def f(X: f32[n]) {\n for t in 1..n {\n X[t] = sum[k in 0..t](X[k])\n X[0] += 1\n }\n}"
+    assert "%partial" not in imported(text)
+
+
+def test_a_slow_chain_takes_a_wavefront_and_a_quick_one_does_not() -> None:
+    text = definition("sweeps.ix", "warp")
+    assert "%front" in imported(text)
+    assert "%front" not in imported(text.replace("f32", "i32"))
+
+
+def test_sweeps_along_rows_share_transposed_strips() -> None:
+    assert imported(definition("sweeps.ix", "both_ways")).count(".strip = memref.alloc") == 3
+
+
+def test_a_mirrored_update_needs_no_temporary() -> None:
+    assert "memref.alloc" not in imported(definition("sweeps.ix", "reflect"))
