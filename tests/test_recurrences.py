@@ -41,3 +41,7 @@ def test_sweeps_along_rows_share_transposed_strips() -> None:
 
 def test_a_mirrored_update_needs_no_temporary() -> None:
     assert "memref.alloc" not in imported(definition("sweeps.ix", "reflect"))
+
+
+def test_a_factorisation_by_columns_works_on_transposed_copies() -> None:
+    assert imported(definition("solvers.ix", "project")).count(".transposed = memref.alloc") == 2

@@ -12,10 +12,10 @@ bool nest_accesses(Arena *arena, const Op *nest, NestAccesses *accesses) {
   if (!loop_is_plain(nest)) return false;
   int most = accesses->count + MAX_ACCESSES;
   WALK_OPS (op, nest) {
-    if (op->kind == OP_WHILE || op_own_effects(op) & ALLOCATES) return false;
+    if (op->kind == OP_WHILE) return false;
     if (op->kind != OP_LOAD && op->kind != OP_STORE) continue;
     Value *memref = access_memref(op);
-    if (accesses->count == most || op_defines_inside(nest, memref)) return false;
+    if (accesses->count == most || (op_defines_inside(nest, memref) && !value_is_allocation(memref))) return false;
     NestAccess access = {op, memref, (int)memref->type->rank, access_subscripts(arena, op), op->kind == OP_STORE};
     VEC_PUSH(arena, accesses, access);
   }

@@ -15,8 +15,8 @@ typedef struct {
 
 typedef VEC(NestAccess) NestAccesses;
 
-// Adds the loads and stores in `nest`, in text order. False if it holds more than those, arithmetic, assertions,
-// branches and unmarked loops; or too many of them to compare in pairs.
+// Adds the loads and stores in `nest`, in text order. False unless it is a plain loop without a `while`, and they are
+// few enough to compare in pairs.
 bool nest_accesses(Arena *arena, const Op *nest, NestAccesses *accesses);
 // Whether one of them writes, and their memrefs may overlap.
 bool may_conflict(const NestAccess *a, const NestAccess *b);

@@ -1,5 +1,8 @@
 #include "lowering/recurrences/recurrences.h"
 
+static Op *(*const rewrites[])(const Restructuring *, Op *) = {block_recurrence, transpose_matrices, form_wavefront,
+                                                               transpose_sweeps, fold_mirror};
+
 // A loop that a rewrite has erased, or has kept inside its result, is not looked at again.
 void restructure_recurrences(Context *context, Op *module, const Machine *machine) {
   Arena *scratch = arena_child(context->arena);
@@ -10,10 +13,8 @@ void restructure_recurrences(Context *context, Op *module, const Machine *machin
         op_enclosing(*loop, OP_PROGRAM))
       continue;
     Restructuring pass = {context, arena_child(scratch), machine};
-    const Op *result = block_recurrence(&pass, *loop);
-    if (!result) result = form_wavefront(&pass, *loop);
-    if (!result) result = transpose_sweeps(&pass, *loop);
-    if (!result) result = fold_mirror(&pass, *loop);
+    const Op *result = NULL;
+    for (int i = 0; !result && i < COUNT_OF(rewrites); i++) result = rewrites[i](&pass, *loop);
     if (result) rewritten = result;
     arena_destroy(pass.arena);
   }

@@ -23,3 +23,5 @@ Op *form_wavefront(const Restructuring *pass, Op *loop);
 Op *transpose_sweeps(const Restructuring *pass, Op *loop);
 // It fills a temporary from the mirror image of what the next loop updates.
 Op *fold_mirror(const Restructuring *pass, Op *loop);
+// It reduces down the columns of a matrix, at each step of a factorisation.
+Op *transpose_matrices(const Restructuring *pass, Op *loop);

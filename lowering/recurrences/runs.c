@@ -17,7 +17,8 @@ static Value *shared_index(const Run *run, int level) { return for_index(run->ne
 // Adds the accesses of a nest, with the indices of the first one in place of its own.
 static bool add_accesses(const Run *run, const RowNest *nest, NestAccesses *accesses) {
   int first = accesses->count;
-  if (!nest_accesses(run->pass->arena, nest->loops[0], accesses)) return false;
+  if ((op_effects(nest->loops[0]) & ALLOCATES) || !nest_accesses(run->pass->arena, nest->loops[0], accesses))
+    return false;
   for (NestAccess *access = accesses->items + first; access < accesses->items + accesses->count; access++)
     for (Linear *at = access->at; at < access->at + access->rank; at++)
       for (int level = 0; level < run->depth; level++)

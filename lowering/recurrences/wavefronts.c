@@ -118,7 +118,8 @@ static Op *rewrite(const Wavefront *w) {
 
 Op *form_wavefront(const Restructuring *pass, Op *loop) {
   Wavefront w = {.pass = pass, .rows = perfect_parent(loop), .columns = loop};
-  if (!w.rows || !is_counted_loop(loop) || !bounds_are_invariant(w.rows, loop)) return NULL;
+  if (!w.rows || (op_effects(loop) & ALLOCATES) || !is_counted_loop(loop) || !bounds_are_invariant(w.rows, loop))
+    return NULL;
   Linear height = for_extent(w.rows), width = for_extent(loop);
   NestAccesses accesses = {0};
   if (linear_max(&height) < ROWS || linear_max(&width) < (int64_t)ROWS * ROWS ||

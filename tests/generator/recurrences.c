@@ -18,6 +18,8 @@ static const char *const SOLVERS[] = {
     "](new A[i, k] * <new A|B>[<t, k|k, t>]) }",
     "for i in reverse <n - 3|n - 9>..n - 1 { A[i, j in 2..n] = max(A[i + 1, j - 1], " FOLD
     "[k in <0|1>..j](new A[i, k] + B[k, j])) }",
+    "for t in <0|1>..n { X[j in <t + 1..n|0..t>] = " FOLD "[i](<A|B>[i, t] * A[i, j])\n"
+    "<|B[i, t] = A[i, t] + 1|A[t, t] = 2|A[t, j] = 1>\nA[i in <0|t>..n, <t|j>] -= X[<t|i>] }",
     "for t in n - 4..n { X[i in <0|0|1>..t - 1] -= <Y[t]|3> * old X[t - <2|1|0> - i] }",
     "for t in n - 4..n { A[<1|t>, i in 0..t] += 2 * old A[<1|t>, t - 1 - i] <|+ old A[1, i]|+ old A[t, 0]> }",
 };

@@ -1,0 +1,102 @@
+// A factorisation that goes from column to column, and reduces down the others at each step, works on a transposed
+// copy. Its rows are then whole, aligned and one after another, for the price of two steps.
+//   for k in 0..n { R[k, j] = Σ_i A[i, k] · A[i, j];  … }
+//   →  T[j, i] = A[i, j];   for k in 0..n { R[k, j] = Σ_i T[k, i] · T[j, i];  … };   A[i, j] = T[j, i]
+#include "lowering/recurrences/nests.h"
+#include "sair/analysis/aliasing.h"
+
+enum { LEAST_STEPS = 4 };
+
+typedef struct {
+  Value *memref;
+  bool is_written;
+} Matrix;
+
+typedef VEC(Matrix) Matrices;
+
+static bool moves_inside(const Op *steps, const Linear *sum) {
+  FOR_EACH_TERM (term, sum)
+    if (term->value != for_index(steps) && op_defines_inside(steps, term->value)) return true;
+  return false;
+}
+
+static bool walks_column(const Op *steps, const NestAccess *access) {
+  return access->rank == 2 && moves_inside(steps, &access->at[0]);
+}
+
+// Whether the fold runs down each of many columns of a matrix that has one for each step, and that the steps change.
+static bool reduces_columns(const Op *steps, const Op *fold, NestAccesses accesses) {
+  VEC_EACH (load, accesses) {
+    if (!op_contains(fold, load->op) || load->rank != 2 || !linear_coefficient(&load->at[0], for_index(fold)) ||
+        linear_coefficient(&load->at[1], for_index(fold)) || !moves_inside(steps, &load->at[1]))
+      continue;
+    const Value *count = for_upper(steps);
+    bool has_step_for_each = value_is(count, OP_DIM) ? value_equals(op_operand(count->op, 1), 1)
+                                                     : value_equals(count, load->memref->type->sizes[1]);
+    VEC_EACH (store, accesses)
+      if (has_step_for_each && store->writes && store->memref == load->memref) return true;
+  }
+  return false;
+}
+
+// False if some access would lose by the transposition, or would not see the copy.
+static bool add_matrix(Arena *arena, const Op *steps, Value *memref, NestAccesses accesses, Matrices *matrices) {
+  VEC_EACH (known, *matrices)
+    if (known->memref == memref) return true;
+  Matrix matrix = {.memref = memref};
+  bool has_pivot = false;
+  VEC_EACH (access, accesses) {
+    if (!memrefs_may_overlap(access->memref, memref)) continue;
+    if (access->memref != memref || (!walks_column(steps, access) && moves_inside(steps, &access->at[1]))) return false;
+    matrix.is_written |= access->writes;
+    has_pivot |= linear_coefficient(&access->at[1], for_index(steps)) != 0;
+  }
+  VEC_PUSH(arena, matrices, matrix);
+  return has_pivot && !memref->type->strides && !op_defines_inside(steps, memref);
+}
+
+static void build_transposition(Builder *b, Value *from, Value *to, Value *const sizes[2]) {
+  Value *zero = build_index(b, 0);
+  Op *rows = build_loop_begin(b, (Interval){zero, sizes[0]}, "row");
+  Op *columns = build_loop_begin(b, (Interval){zero, sizes[1]}, "column");
+  Value *element = build_load(b, from, (Value *[]){for_index(rows), for_index(columns)});
+  element->op->is_in_bounds = true;
+  build_store(b, element, to, (Value *[]){for_index(columns), for_index(rows)})->is_in_bounds = true;
+  build_for_end(b, columns, NULL);
+  build_for_end(b, rows, NULL);
+}
+
+static void work_on_copy(Context *context, Op *steps, const Matrix *matrix, NestAccesses accesses) {
+  Builder before = builder_before(context, steps), after = builder_after(context, steps);
+  Value *memref = matrix->memref, *height = build_dim(&before, memref, 0), *width = build_dim(&before, memref, 1);
+  const Type *type = type_memref(context, memref->type->element, (int64_t[]){DYNAMIC, DYNAMIC}, 2);
+  Value *copy = build_alloc(&before, OP_ALLOC, type, (Value *[]){width, height});
+  copy->name = arena_printf(context->arena, "%s.transposed", memref->name ? memref->name : "matrix");
+  build_transposition(&before, memref, copy, (Value *[]){height, width});
+  if (matrix->is_written) build_transposition(&after, copy, memref, (Value *[]){width, height});
+  build_simple(&after, OP_DEALLOC, &copy, 1, NULL);
+  VEC_EACH (access, accesses) {
+    if (access->memref != memref) continue;
+    Use *operands = &access->op->operands[access_memref_position(access->op)];
+    Value *row = operands[1].value;
+    use_set(&operands[0], copy);
+    use_set(&operands[1], operands[2].value);
+    use_set(&operands[2], row);
+  }
+}
+
+Op *transpose_matrices(const Restructuring *pass, Op *loop) {
+  Op *columns = op_enclosing(loop, OP_FOR), *steps = columns ? op_enclosing(columns, OP_FOR) : NULL;
+  NestAccesses accesses = {0};
+  Scalar first;
+  if (!loop->result_count || !is_counted_loop(steps) || !value_constant(for_lower(steps), &first) || first > 1 ||
+      value_max(for_upper(steps)) < LEAST_STEPS || op_enclosing(steps, OP_PARALLEL) ||
+      !nest_accesses(pass->arena, steps, &accesses) || !reduces_columns(steps, loop, accesses))
+    return NULL;
+  Matrices matrices = {0};
+  VEC_EACH (access, accesses)
+    if (walks_column(steps, access) && !add_matrix(pass->arena, steps, access->memref, accesses, &matrices))
+      return NULL;
+  VEC_EACH (matrix, matrices) work_on_copy(pass->context, steps, matrix, accesses);
+  return steps;
+}
