@@ -16,6 +16,7 @@ static const Habit names[] = {
     {" else ", " here; it goes after the '}' of an 'if', or after a read as in 'X[i - 1] else 0'"},
     {" let var const auto ", "; just assign the name, as in 'x = 0.0'"},
     {" def ", " inside another; is a '}' missing?"},
+    {" reverse ", " here; it goes before a range, as in 'i in reverse 0..n'"},
     {" not ", "; write '!'"},
     {" True False ", "; write 'true' or 'false'"},
     {" zeros ones empty zeros_like full ", "; define an array by its elements, as in 'T[i in 0..n] = 0.0'"},
@@ -30,26 +31,34 @@ static const Habit names[] = {
     {" print printf ", "; return a scalar, or assign an output"},
 };
 
+// The first row that fits. One with `expected` fits only if the message says that this was.
 static const struct {
-  const char *token, *advice;
+  const char *token, *advice, *expected;
 } tokens[] = {
-    {"*", "a power is 'pow(x, y)'"},
-    {"and", "write '&&'"},
-    {"or", "write '||'"},
-    {"if", "a choice is 'c ? a : b'"},
-    {"for", "indices need no loop; give a range with 'where i in 0..n'"},
-    {"where", "a range is written 'where i in 0..n'"},
-    {"step", "a range has no step; write '2 * i' for every second element"},
-    {"by", "a range has no step; write '2 * i' for every second element"},
-    {"..", "a range belongs to an index, as in 'i in 0..n', and has no step"},
-    {"@", "a product is 'sum[k](A[i, k] * B[k, j])'"},
-    {";", "each statement has a line of its own, and no ';'"},
-    {"++", "write '+= 1'"},
-    {"=", "to compare, write '=='"},
-    {":", "a block goes between '{' and '}', a temporary takes its type from its value, and there are no slices"},
-    {"[", "subscripts share one pair of brackets, as in 'A[i, j]', and a table is a statement of its own"},
-    {"+", "a statement ends with its line, unless a bracket is open"},
-    {"-", "a statement ends with its line, unless a bracket is open"},
+    {"*", "a power is 'pow(x, y)'", "an expression"},
+    {"and", "write ','", "another range"},
+    {"and", "write '&&'", ""},
+    {"or", "write '||'", ""},
+    {"if", "a choice is 'c ? a : b'", ""},
+    {"for", "indices need no loop; give a range with 'where i in 0..n'", ""},
+    {"where", "it gives ranges, as in 'where i in 0..n'; for a condition, write 'c ? a : b'", ""},
+    {"step", "a range has no step, so write '2 * i' for every second element", ""},
+    {"by", "a range has no step, so write '2 * i' for every second element", ""},
+    {"..", "a range belongs to an index, as in 'i in 0..n', and has no step", ""},
+    {".", "there are no methods; write 're(z)', or 'A[j, i]' for a transpose", ""},
+    {"@", "a product is 'sum[k](A[i, k] * B[k, j])'", ""},
+    {";", "each statement has a line of its own, and no ';'", ""},
+    {"++", "write '+= 1'", ""},
+    {"=", "to compare, write '=='", ""},
+    {",", "each counter needs a 'for' of its own", "'{'"},
+    {",", "a statement assigns one name", "'='"},
+    {":", "a block goes between '{' and '}'", "'{'"},
+    {":", "a name takes the type of its value, as in 'x = f32(0)'", "'='"},
+    {":", "there are no slices, so write an index, as in 'X[i]'", "an expression"},
+    {"[", "subscripts share one pair of brackets, and a table is a statement of its own", ""},
+    {"+", "a statement ends with its line, unless a bracket is open", "a statement"},
+    {"-", "a statement ends with its line, unless a bracket is open", "a statement"},
+    {"*", "a statement ends with its line, unless a bracket is open", "a statement"},
 };
 
 const char *advise_on_name(const char *name) {
@@ -67,20 +76,25 @@ bool refuse_undefined(Reader *r, const char *name, Location loc) {
     return diag_note(r->context->diags, ended->loc, "'%s' is first assigned here", name);
   }
   const char *advice = advise_on_name(name);
-  if (!*advice && r->open_brackets && !lex_sees(r->lexer, "[") &&
-      (lex_sees(r->lexer, "]") || r->innermost || strlen(name) == 1))
+  if (!*advice && r->open_brackets && strlen(name) == 1 && !lex_sees(r->lexer, "["))
     advice = arena_printf(
         r->arena, "; an index must come earlier on the left side, or in a reduction such as 'sum[%s](...)'", name);
   return READ_ERROR(r, loc, "'%s' is not defined%s", name, advice);
 }
 
+static const char *advise_on_token(const Lexer *lexer, const char *expected) {
+  bool follows_digit = lexer->at == lexer->previous_end && lexer->at[-1] >= '0' && lexer->at[-1] <= '9';
+  if (follows_digit && (lex_sees(lexer, "i") || lex_sees(lexer, "j")))
+    return "write '2 * i' for a product, or 'complex(0, 2)' for an imaginary number";
+  for (int i = 0; i < COUNT_OF(tokens); i++)
+    if (lex_sees(lexer, tokens[i].token) && strstr(expected, tokens[i].expected)) return tokens[i].advice;
+  return NULL;
+}
+
 bool refuse_token(Reader *r, const char *expected) {
+  Diagnostics *diags = r->context->diags;
+  const char *advice = advise_on_token(r->lexer, expected);
   lex_expected(r->lexer, expected);
-  Diagnostic *error = &r->context->diags->items[r->context->diags->count - 1];
-  for (int i = 0; i < COUNT_OF(tokens); i++) {
-    if (!lex_sees(r->lexer, tokens[i].token)) continue;
-    error->message = arena_printf(r->context->diags->arena, "%s; %s", error->message, tokens[i].advice);
-    break;
-  }
+  if (advice) VEC_LAST(*diags).message = arena_printf(diags->arena, "%s; %s", VEC_LAST(*diags).message, advice);
   return false;
 }

@@ -2,6 +2,9 @@
 // On the left of an array that exists any integer expression will do, and each unknown name in it is an index.
 //   T[i, j in 0..i] = …        H[X[i]] += 1        taps = [1, 2, 1]
 #include "frontend/notation/reader.h"
+#include "sair/ir/spelling.h"
+
+static const char assignment_sign[] = "'=', or an update such as '+='";
 
 static bool add_assignment(Reader *r, Statement statement, Statements *list) {
   if (!type_statement(&r->typer, &statement)) return false;
@@ -78,7 +81,8 @@ static bool read_target(Reader *r, const char *name, const Lexer *start) {
   if (!invariant) return read_new_target(r, name, start);
   if (invariant->is_counter)
     return READ_ERROR(r, loc, "'%s' counts its loop, so it cannot be assigned; for other steps, use 'while'", name);
-  if (invariant->is_parameter) return READ_ERROR(r, loc, "'%s' is not an array", name);
+  if (lex_sees(r->lexer, "[")) return READ_ERROR(r, loc, "'%s' is not an array", name);
+  if (invariant->is_parameter) return refuse_token(r, assignment_sign);
   return READ_ERROR(r, loc, "'%s' is a size, so it cannot be assigned; copy it, as in 'rest = %s'", name, name);
 }
 
@@ -104,8 +108,8 @@ static bool read_row(Reader *r, Table *table, int dim) {
   if (!array->dims[dim]) array->dims[dim] = plain_dimension(r, number_as_size(r, count));
   int64_t first = array->dims[dim]->size->number;
   return close_bracket(r, "]") &&
-         (count == first ||
-          READ_ERROR(r, loc, "this row has %lld entries, but the first has %lld", (long long)count, (long long)first));
+         (count == first || READ_ERROR(r, loc, "this row has %s, but the first has %lld",
+                                       count_spelling(r->context, count, "entries"), (long long)first));
 }
 
 static bool read_table(Reader *r, Term **term) {
@@ -132,8 +136,7 @@ static bool read_assignment_sign(Reader *r, Statement *statement) {
   }
   if (sees_equals_sign(r->lexer, 0)) return lex_expect(r->lexer, "=");
   const char *advice = r->target->count ? "" : advise_on_name(name);
-  return *advice ? READ_ERROR(r, statement->loc, "there is no '%s'%s", name, advice)
-                 : refuse_token(r, "'=', or an update such as '+='");
+  return *advice ? READ_ERROR(r, statement->loc, "there is no '%s'%s", name, advice) : refuse_token(r, assignment_sign);
 }
 
 bool read_assignment(Reader *r, const char *name, const Lexer *start, Statements *list) {
@@ -142,6 +145,6 @@ bool read_assignment(Reader *r, const char *name, const Lexer *start, Statements
                          .defines = r->defined};
   note_subscripts(r, r->target);
   return read_assignment_sign(r, &statement) &&
-         (lex_sees(r->lexer, "[") ? read_table(r, &statement.value) : read_term(r, &statement.value)) &&
+         (lex_sees(r->lexer, "[") ? read_table(r, &statement.value) : read_term(r, &statement.value)) && end_line(r) &&
          close_indices(r, __builtin_popcount(indices_up_to(statement.index))) && add_assignment(r, statement, list);
 }

@@ -22,7 +22,7 @@ static bool find_callee(Reader *r, const char *name, Location loc, Kernel **call
       !(lex_enter(r->lexer) && lex_leave(r->lexer, read_definition(r->file, definition, r->lexer->depth))))
     return false;
   *callee = definition->kernel;
-  (*callee)->is_called = r->kernel->calls = true;
+  (*callee)->is_called = true;
   return check_expansion(r, *callee, loc);
 }
 
@@ -123,6 +123,6 @@ bool read_call_for_outputs(Reader *r, const char *name, Location loc, Term **ter
 
 // A kernel may be named after the function that it applies, so the built-in one wins.
 void warn_of_hidden_def(Reader *r, const char *name, Location loc) {
-  if (name != r->kernel->name && map_get(&r->file->definitions, name))
+  if (name != r->kernel->name && map_get(&r->file->definitions, name) && is_built_in(r, name))
     diag_warning(r->context->diags, loc, "this is the built-in '%s'; to call your own, give it another name", name);
 }

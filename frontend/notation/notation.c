@@ -63,8 +63,9 @@ static Op *build_function(Builder *b, Arena *arena, const Kernel *kernel) {
     argument->loc = parameter->loc;
     argument->name = parameter->array ? parameter->array->name : parameter->scalar->name;
   }
-  const Type *type = type_function(context, inputs, kernel->parameters.count, result_ir_types(arena, kernel),
-                                   kernel->result_types.count);
+  const Type **results = ARENA_NEW(arena, const Type *, kernel->result_types.count);
+  for (int i = 0; i < kernel->result_types.count; i++) results[i] = kernel->result_types.items[i]->ir;
+  const Type *type = type_function(context, inputs, kernel->parameters.count, results, kernel->result_types.count);
   op_set_attr(context, func, "function_type", attr_type(context, type));
   op_set_attr(context, func, "sym_name", attr_string(context, kernel->name));
 

@@ -35,14 +35,6 @@ static Value *integer_power(Builder *b, Family family, Value *base, Value *expon
   return build_binary(b, OP_IPOWI, base, exponent);
 }
 
-bool operation_may_fault(const Operation *operation, const Term *last) {
-  Family family = type_family(last->type);
-  OpKind kind = operation->kinds[family];
-  bool is_known = last->kind == TERM_LITERAL;
-  if (kind == OP_IPOWI) return family == FAMILY_SIGNED && (!is_known || last->bits < 0);
-  return (op_infos[kind].traits & MAY_FAIL) && (!is_known || !last->bits);
-}
-
 Value *emit_operation(Builder *b, const Operation *operation, const ScalarType *type, Value *const *operands,
                       int count) {
   Family family = type_family(type);

@@ -9,8 +9,6 @@ typedef struct {
   int count;
 } Accumulators;
 
-// Whether an operation can fault, given its last operand.
-bool operation_may_fault(const Operation *operation, const Term *last);
 // `type` is that of the operands.
 Value *emit_operation(Builder *b, const Operation *operation, const ScalarType *type, Value *const *operands,
                       int count);

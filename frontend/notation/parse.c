@@ -15,6 +15,12 @@ static bool check_temporaries_are_read(const Reader *r) {
   VEC_EACH (temporary, r->temporaries) {
     const Array *array = *temporary;
     if (array->is_read) continue;
+    const Invariant *original = map_get(&r->invariants, array->name);
+    if (original && original->is_parameter) {
+      diag_warning(r->context->diags, array->loc,
+                   "'%s' is a copy of its argument, and nothing reads it; to pass it back, return it", array->name);
+      continue;
+    }
     if (unmentioned) {
       READ_ERROR(r, array->loc,
                  "'%s' is a temporary that nothing reads, and the parameter '%s' is never used; is a name misspelt?",

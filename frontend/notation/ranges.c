@@ -13,7 +13,6 @@ Invariant *number_as_size(Reader *r, int64_t number) {
   size = ARENA_NEW(r->arena, Invariant, 1);
   *size = (Invariant){.number = number, .type = scalar_type(r->context, "index"), .is_size = true};
   map_put(&r->numbers, key, size);
-  VEC_PUSH(r->arena, &r->kernel->numbers, size);
   return size;
 }
 
@@ -51,6 +50,7 @@ static bool seems_to_descend(const Index *index) {
 
 bool read_range(Reader *r, Index *index) {
   index->is_reversed = accept_reverse(r);
+  if (lex_sees(r->lexer, "]") || lex_sees(r->lexer, ",")) return lex_expected(r->lexer, "a range such as '0..n'");
   if (!read_term(r, &index->lower)) return false;
   if (!lex_accept(r->lexer, "..")) return refuse_token(r, "'..', as in '0..n'");
   if (lex_sees(r->lexer, "="))
@@ -174,7 +174,8 @@ bool close_indices(Reader *r, int count) {
 }
 
 // A copy of an array's bound, over the subscripts of an access. Null unless those are fixed outside `index`.
-static Term *rename_indices(Reader *r, const Term *bound, Term *const *subscripts, const Index *index) {
+static Term *rename_indices(Reader *r, Term *bound, Term *const *subscripts, const Index *index) {
+  if (!bound->mentions) return bound;
   if (bound->kind == TERM_INDEX) {
     Term *subscript = subscripts[bound->index->depth];
     if (subscript->kind == TERM_INVARIANT && subscript->type == bound->type) return subscript;
@@ -201,18 +202,22 @@ void inherit_range(Reader *r, const Array *array, Term *const *subscripts, int d
   if (lower && upper) take_range(index, array, dim, lower, upper);
 }
 
-// The rest of a temporary's range is evaluated again wherever it is read, so it must not change, nor cost much.
+static bool array_is_plain(const Array *array) {
+  for (int dim = 0; dim < array->rank; dim++)
+    if (!array->dims[dim]->size) return false;
+  return true;
+}
+
+// A bound that uses an index is evaluated again wherever its temporary is read, so it must not change, nor cost much.
 static bool fix_part(Reader *r, const Array *temporary, Term *part) {
-  if (part->kind == TERM_ACCESS && array_is_variable(part->array) && !part->frozen)
-    part->frozen = ARENA_NEW(r->arena, Value *, 1);
-  if (part->kind == TERM_REDUCTION || part->kind == TERM_ARRAY ||
-      (part->kind == TERM_ACCESS && !array_is_plain(part->array)))
-    return READ_ERROR(r, part->loc, "this cannot be in the range of '%s'; compute it in a statement before",
+  Array *array = part->kind == TERM_ACCESS ? part->array : NULL;
+  if (part->kind == TERM_REDUCTION || part->kind == TERM_ARRAY || (array && !array_is_plain(array)))
+    return READ_ERROR(r, part->loc, "this cannot be in a range of '%s' that varies; compute it in a statement before",
                       temporary->name);
-  if (part->kind == TERM_ACCESS && !array_is_variable(part->array)) {
-    const Array **bounded = &part->array->bounded_temporary;
-    if (!*bounded || (*bounded)->has_ended) *bounded = temporary;
-  }
+  if (array && array_is_variable(array))
+    part->frozen = ARENA_NEW(r->arena, Value *, 1);
+  else if (array && (!array->bounded_temporary || array->bounded_temporary->has_ended))
+    array->bounded_temporary = temporary;
   for (int i = 0; i < part->count; i++)
     if (!fix_part(r, temporary, part->operands[i])) return false;
   return !part->fallback || fix_part(r, temporary, part->fallback);
@@ -222,8 +227,10 @@ bool fix_target_ranges(Reader *r) {
   for (const Index *index = r->innermost; index; index = index->outer)
     for (int is_upper = 0; index->is_given && is_upper < 2; is_upper++) {
       Term *bound = is_upper ? index->upper : index->lower;
-      if (!bound->mentions) bound->frozen = ARENA_NEW(r->arena, Value *, 1);
-      if (r->defined && !fix_part(r, r->defined, bound)) return false;
+      if (!bound->mentions)
+        bound->frozen = ARENA_NEW(r->arena, Value *, 1);
+      else if (r->defined && !fix_part(r, r->defined, bound))
+        return false;
     }
   return true;
 }

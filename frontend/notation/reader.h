@@ -134,6 +134,7 @@ Invariant *size_named(Reader *r, const char *name, Location loc);
 
 // From after the signature.
 bool read_body(Reader *r);
+bool end_line(Reader *r);
 Array *declare_temporary(Reader *r, const char *name, Location loc);
 // Records that the statement writes an array that exists.
 bool note_written(Reader *r, Array *array, Location loc);

@@ -83,6 +83,23 @@ static bool read_conditional_block(Reader *r, Statement *statement) {
   return type_term(&r->typer, statement->value) && read_block(r, &statement->body);
 }
 
+// Memory may change by many routes, so any read of it counts.
+static bool may_change(const Term *term, const Map *carried) {
+  if (term->kind == TERM_ARRAY || term->kind == TERM_REDUCTION) return true;
+  if (term->kind == TERM_ACCESS) return !array_is_variable(term->array) || map_get(carried, term->array);
+  for (int i = 0; i < term->count; i++)
+    if (may_change(term->operands[i], carried)) return true;
+  return false;
+}
+
+static bool read_while(Reader *r, Statement *loop) {
+  if (!read_conditional_block(r, loop)) return false;
+  if (!may_change(loop->value, &r->scope->carried))
+    diag_warning(r->context->diags, loop->loc,
+                 "nothing in this loop changes its condition, so once begun it never ends");
+  return true;
+}
+
 static bool read_if(Reader *r, Statement *branch) {
   if (!read_conditional_block(r, branch)) return false;
   Lexer ahead = *r->lexer;
@@ -97,7 +114,7 @@ static bool read_compound(Reader *r, Statement *statement) {
   r->scope = &scope;
   bool is_read = statement->kind == STATEMENT_FOR  ? read_for(r, statement)
                  : statement->kind == STATEMENT_IF ? read_if(r, statement)
-                                                   : read_conditional_block(r, statement);
+                                                   : read_while(r, statement);
   r->scope = scope.outer;
   return lex_leave(r->lexer, is_read);
 }
@@ -118,7 +135,7 @@ static bool begin_statement(Reader *r) {
   return begin_where(r);
 }
 
-static bool end_line(Reader *r) {
+bool end_line(Reader *r) {
   return end_where(r) &&
          (starts_line(r->lexer) || lex_sees(r->lexer, "}") || refuse_token(r, "an operator, or the end of the line"));
 }
@@ -129,7 +146,7 @@ static bool read_statement(Reader *r, Statements *list) {
   const char *word = read_name(r);
   if (!word) return refuse_token(r, "a statement, or '}'");
   Statement statement = {kind_of_statement(r, word), .loc = lex_location(&start)};
-  if (statement.kind == STATEMENT_ASSIGN) return read_assignment(r, word, &start, list) && end_line(r);
+  if (statement.kind == STATEMENT_ASSIGN) return read_assignment(r, word, &start, list);
   bool is_read = statement.kind == STATEMENT_CALL ? read_call_for_outputs(r, word, statement.loc, &statement.value) &&
                                                         type_term(&r->typer, statement.value) && end_line(r)
                                                   : read_compound(r, &statement);
@@ -145,8 +162,9 @@ static bool read_return(Reader *r) {
   if (!begin_statement(r)) return false;
   for (bool more = lex_accept(r->lexer, "return"); more; more = lex_accept(r->lexer, ",")) {
     if (count == kernel->result_types.count)
-      return READ_ERROR(r, loc, "this returns more than the %s that '%s' declares after '->'",
-                        count_spelling(r->context, count, "results"), kernel->name);
+      return READ_ERROR(r, loc, "this returns more than the %s that '%s' declares after '->'%s",
+                        count_spelling(r->context, count, "results"), kernel->name,
+                        count ? "" : "; declare a scalar, as in '-> f32', or assign an array parameter");
     Array *result = ARENA_NEW(r->arena, Array, 1);
     *result = (Array){.name = "result", .loc = lex_location(r->lexer), .element = kernel->result_types.items[count++]};
     r->open_lists = count < kernel->result_types.count;

@@ -186,6 +186,7 @@ bool is_built_in(Reader *r, const char *name) {
 }
 
 static bool read_function(Reader *r, const char *name, Location loc, Term **term) {
+  warn_of_hidden_def(r, name, loc);
   const ScalarType *type = scalar_type(r->context, name);
   if (type) return read_parenthesized(r, term) && (*term = convert(r, loc, *term, type));
   Operation function;
@@ -193,7 +194,6 @@ static bool read_function(Reader *r, const char *name, Location loc, Term **term
     return map_get(&r->file->definitions, name)
                ? read_call_for_result(r, name, loc, term)
                : READ_ERROR(r, loc, "there is no function '%s'%s", name, advise_on_function(r, name));
-  warn_of_hidden_def(r, name, loc);
   bool clamps = strcmp(name, "clamp") == 0;
   int arity = arity_of(&function) + clamps, count = 0;
   Term *arguments[3];
@@ -306,7 +306,7 @@ static Term *named_number(Reader *r, const char *name, Location loc) {
 }
 
 static bool read_unknown(Reader *r, const char *name, Location loc, Term **term) {
-  bool is_scalar = !statement_sees(r, "[");
+  bool is_scalar = !statement_sees(r, "[") && (strcmp(name, "reverse") != 0 || !lex_word_size(r->lexer, 0));
   if (is_scalar && r->declaring == DECLARING_SIZES)
     return (*term = term_of_invariant(r, size_named(r, name, loc), loc));
   if (is_scalar && (r->declaring == DECLARING_INDICES || (r->declaring == DECLARING_LISTED && where_lists(r, name))))
@@ -383,12 +383,18 @@ static const Infix *next_infix(const Reader *r) {
 
 static bool read_binary(Reader *r, int precedence, Term **term);
 
+static bool orders(const Operation *operation) {
+  return strchr("<>", *operation->spelling) && operation_compares(operation);
+}
+
 // Extends `*term` by all the operators of one precedence that come next. A comparison changes the type, so it is a run
 // by itself.
 static bool read_run(Reader *r, const Infix *first, Term **term) {
   VEC(Term *) operands = {0};
   VEC(Link) links = {0};
   bool compares = operation_compares(&first->operation);
+  if (compares && orders(&first->operation) && (*term)->kind == TERM_OPERATION && orders(&(*term)->operation))
+    return READ_ERROR(r, lex_location(r->lexer), "comparisons do not chain; write 'a < b && b < c'");
   VEC_PUSH(r->arena, &operands, *term);
   for (const Infix *infix = first; infix && infix->precedence == first->precedence;
        infix = compares ? NULL : next_infix(r)) {

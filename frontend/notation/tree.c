@@ -28,18 +28,6 @@ IndexSet reduced_indices(const Term *reduction) {
   return end - (end >> reduction->index_count);
 }
 
-const Type **result_ir_types(Arena *arena, const Kernel *kernel) {
-  const Type **types = ARENA_NEW(arena, const Type *, kernel->result_types.count);
-  for (int i = 0; i < kernel->result_types.count; i++) types[i] = kernel->result_types.items[i]->ir;
-  return types;
-}
-
-bool array_is_plain(const Array *array) {
-  for (int dim = 0; dim < array->rank; dim++)
-    if (!array->dims[dim]->size) return false;
-  return true;
-}
-
 const char *describe_length(Arena *arena, const Array *array, int dim, const char *count) {
   if (array->rank > 2) return arena_printf(arena, "%s entries along dimension %d", count, dim);
   return arena_printf(arena, "%s %s", count, array->rank == 1 ? "elements" : dim ? "columns" : "rows");

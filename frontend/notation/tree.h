@@ -48,14 +48,12 @@ struct Index {
   Index *outer; // The one declared before it, among those in scope.
   int depth;
   bool is_reversed;
-  bool is_given;         // Its range is written, and not taken from an array.
-  bool is_meant;         // Its range was written somewhere: here, or for a temporary that it is taken from.
-  const char *origin;    // The array that it is taken from.
-  Term *lower, *upper;   // Null until the range is known.
-  Invariant *size;       // Set if the range is plain: from 0 to this size.
-  IndexSet needs;        // Those that its bounds use, directly or not.
-  const Term *reduction; // That declares it, if any.
-  Value *range, *coordinate;
+  bool is_given;       // Its range is written, and not taken from an array.
+  bool is_meant;       // Its range was written somewhere: here, or for a temporary that it is taken from.
+  const char *origin;  // The array that it is taken from.
+  Term *lower, *upper; // Null until the range is known.
+  Invariant *size;     // Set if the range is plain: from 0 to this size.
+  Value *coordinate;
 };
 
 // An array, or a scalar that is assigned, which is a temporary of rank 0.
@@ -77,18 +75,15 @@ struct Array {
   const Term *table;              // That defines it.
   const Array *bounded_temporary; // One whose range reads this array, which therefore must not change.
 
+  // The rest belongs to the emitter, and is set anew wherever its `def` is inlined.
+  Value *value;                  // Of a scalar.
+  Value *memref;                 // Of any other.
+  Value *bases[MAX_RANK];        // The coordinates of the first element in memory, where they are not 0.
   const Attr *symbol;            // Of a constant table's global.
-  Scalar least, greatest;        // Of its elements, as signed integers.
+  Scalar least, greatest;        // Of that table's elements, as signed integers.
   const Array *actual;           // In a call, the array that a parameter stands for.
   struct Assignment *assignment; // The one in progress that writes its memory.
   const Term *argument;          // Through which that assignment has passed it.
-
-  int defining_program, loading_program; // The last to compute it, and to `memref.load` from it; counted from 1.
-  bool needs_buffer;
-  Value *memref, *snapshot; // The second keeps an output's old contents.
-  Value *bases[MAX_RANK];   // The coordinate of a temporary's first element in memory, where that is not 0.
-  Value *value;             // In the program that defines it.
-  Index *order[MAX_RANK];   // The indices of its statement, in the order of `value`'s dimensions.
 };
 
 static inline bool array_is_variable(const Array *array) { return !array->rank && !array->is_parameter; }
@@ -133,19 +128,6 @@ typedef struct {
 // Which contents a read of the statement's own array asks for.
 typedef enum { AGE_UNSAID, AGE_OLD, AGE_NEW } Age;
 
-// Some of the indices that are `innermost` or outside it.
-typedef struct {
-  Index *innermost;
-  IndexSet set;
-} Indices;
-
-typedef enum {
-  FETCH_OPERAND,  // A Sair value, through a mapping.
-  FETCH_LOAD,     // `memref.load`.
-  FETCH_SNAPSHOT, // The same, from a copy of the old contents.
-  FETCH_CARRIED,  // An `fby` of the statement's own value.
-} Fetch;
-
 struct Term {
   TermKind kind;
   Location loc;
@@ -171,19 +153,6 @@ struct Term {
   // Of a part of a range on the left side: its value when that statement last began. A temporary keeps its shape, so
   // all copies of the part share this.
   Value **frozen;
-
-  IndexSet uses;   // Its free indices, and all that they need.
-  bool reads_data; // It holds an access or a reduction.
-  bool reads_new;  // It holds a recurrence.
-  bool may_fault;  // It must not be evaluated unless the program says so.
-  Indices guard;   // It was hoisted out of their loops, and must not be evaluated unless they have a point.
-  DimSet may_be_low, may_be_high; // The checks that an access still needs.
-  bool is_recurrence;             // An access that reads new elements of its own statement.
-  bool may_be_early;              // Such an access to a temporary, whose element may not be computed yet.
-  bool is_ambiguous; // An access to the statement's own output that may find either contents, and does not say which.
-  int64_t delay;     // How many steps back a recurrence reads, if an `fby` carries it.
-  Fetch fetch;
-  bool is_loop; // A reduction that is a loop in its user's body, and no op of its own.
 };
 
 typedef enum { STATEMENT_ASSIGN, STATEMENT_CALL, STATEMENT_FOR, STATEMENT_WHILE, STATEMENT_IF } StatementKind;
@@ -203,13 +172,6 @@ struct Statement {
   Invariant *counter;
   Statements body, otherwise;
   VEC(Array *) carried; // The scalars from outside that those assign.
-
-  int program;
-  bool stores;         // Its body writes memory, so it has no Sair value.
-  bool needs_snapshot; // Of its target.
-  Index *sequential;   // The index along which an `fby` carries its recurrence.
-  int64_t longest_delay;
-  Scalar initial; // What that `fby` starts from.
 };
 
 typedef struct {
@@ -223,10 +185,10 @@ struct Kernel {
   const char *name;
   Location loc;
   VEC(Parameter) parameters;
-  VEC(Invariant *) numbers;
+
   VEC(const ScalarType *) result_types;
   Statements statements; // Those of `return` come last.
-  bool is_called, calls, has_outputs;
+  bool is_called, has_outputs;
   int64_t weight; // The number of its terms and statements, with those of all its calls.
   int depth;      // How deep they nest.
 };
@@ -242,7 +204,7 @@ static inline bool operation_compares(const Operation *operation) { return opera
 
 static inline IndexSet index_bit(const Index *index) { return (IndexSet)1 << index->depth; }
 static inline bool reduces_to_position(const Term *reduction) { return operation_compares(&reduction->operation); }
-static inline bool term_is_invariant(const Term *term) { return !term->uses && !term->reads_data; }
+
 // The members of `set`, which are `innermost` or outside it, outermost first. Returns their number.
 int list_indices(Index *innermost, IndexSet set, Index **list);
 // The indices that a reduction declares.
@@ -254,8 +216,7 @@ static inline IndexSet range_mentions(const Index *index) { return index->lower-
 static inline const Array *kernel_result(const Kernel *kernel, int i) {
   return kernel->statements.items[kernel->statements.count - kernel->result_types.count + i].target->array;
 }
-const Type **result_ir_types(Arena *arena, const Kernel *kernel);
-bool array_is_plain(const Array *array);
+
 // "3 rows", for messages; `count` may be a place holder.
 const char *describe_length(Arena *arena, const Array *array, int dim, const char *count);
 
@@ -285,9 +246,3 @@ Literal literal_of(const Term *term);
 bool literal_settle(Context *context, Term *term, const ScalarType *type);
 // Turns a typed operation on literals into a literal, unless it would fault.
 void literal_fold(Context *context, Term *term);
-
-// The direct path to Sair, for kernels that `has_direct_form`.
-bool has_direct_form(Arena *arena, const Kernel *kernel);
-// Both need the values of the parameters. The first builds the checks on entry; the second all the rest.
-bool place_statements(Builder *entry, Arena *arena, Kernel *kernel);
-void build_statements(Builder *b, Arena *arena, const Kernel *kernel);

@@ -250,9 +250,22 @@ static bool infer_operation(Typer *t, Term *term) {
 
 static const ScalarType *known_element(const Array *array) { return array->is_open ? NULL : array->element; }
 
+static bool type_subscripts(Typer *t, Term *access) {
+  for (int dim = 0; dim < access->count; dim++) {
+    bool is_written_out = access->operands[dim]->kind == TERM_LITERAL && !access->operands[dim]->holds_name;
+    if (!type_position(t, &access->operands[dim])) return false;
+    const Invariant *size = access->array->dims[dim]->size;
+    const Term *subscript = access->operands[dim];
+    if (is_written_out && size && size->name && subscript->bits < 0 && !access->fallback)
+      return TYPE_ERROR(t, subscript->loc,
+                        "a negative subscript does not count from the end; write '%s - 1' for the last element",
+                        size->name);
+  }
+  return true;
+}
+
 static bool infer_access(Typer *t, Term *term) {
-  for (int i = 0; i < term->count; i++)
-    if (!type_position(t, &term->operands[i])) return false;
+  if (!type_subscripts(t, term)) return false;
   Term *fallback = term->fallback;
   if (fallback && !infer(t, fallback)) return false;
   const ScalarType *type = known_element(term->array);
@@ -403,10 +416,22 @@ static void define_element(Typer *t, Array *array, const Term *value) {
   if (array->is_counted) array->element = named(t, "index");
 }
 
+// After `total = 0`, the mistake in `total += X[k]` is the first statement's.
+static bool check_counted(Typer *t, const Statement *statement) {
+  const Array *array = statement->target->array;
+  const ScalarType *given = statement->value->type ? statement->value->type : widest_type(t, statement->value);
+  if (!array->is_counted || given == array->element) return true;
+  TYPE_ERROR(t, statement->loc,
+             "'%s' starts from an integer literal, so it holds index, but is given %s; start it as in '%s(0)'",
+             array->name, given->name, given->name);
+  return diag_note(t->context->diags, array->loc, "'%s' starts here", array->name);
+}
+
 static bool type_assignment(Typer *t, Statement *statement) {
   Array *array = statement->target->array;
   Term *value = statement->value;
   if (!infer(t, value)) return false;
+  if (!statement->defines && !check_counted(t, statement)) return false;
   if (!statement->defines) close_array(array, value->type);
   statement->is_open = array->is_open;
   if (!array->is_open) return settle_value(t, statement);
@@ -423,14 +448,7 @@ bool type_statement(Typer *t, Statement *statement) {
     if (array->constant) return true;
     define_element(t, array, value);
   }
-  for (int dim = 0; dim < target->count; dim++)
-    if (!type_position(t, &target->operands[dim])) return false;
-  if (type_assignment(t, statement)) return true;
-  return array->is_counted && !statement->defines &&
-         diag_note(t->context->diags, array->loc,
-                   "'%s' starts from an integer literal, which makes it an index; for another type, write '0.0' or "
-                   "'i32(0)' here",
-                   array->name);
+  return type_subscripts(t, target) && type_assignment(t, statement);
 }
 
 // Backwards, since a statement's type is one in which it reads earlier ones.

@@ -1,4 +1,4 @@
-// What the variables of a sum stand for. Each stage has variables of its own (values of the IR, terms of the notation,
+// What the variables of a sum stand for. Each stage has variables of its own (values of the IR, loops of a plan,
 // dimensions of an affine map), and describes them on demand, so that none translates its program to ask a question.
 // Sums are exact: where the machine wraps round, a variable's definition says so.
 #pragma once

@@ -89,7 +89,6 @@ static Value *emit_is_inside(Emitter *e, const Array *array, Value *const *subsc
       continue;
     }
     Guard guard = begin_guard(e, inside, inside->type);
-    e->risks++; // What the bound loads is taken to be inside, as it was where the array was defined.
     Value *narrowed = narrow_to_dimension(e, array, dim, subscripts, inside);
     e->risks += op_holds(guard.branch, OP_LOAD);
     build_else(&e->b, guard.branch, &narrowed);

@@ -90,8 +90,8 @@ static Op *emit_if(Emitter *e, const Statement *statement) {
 }
 
 static void emit_compound(Emitter *e, const Statement *statement) {
-  if (block_depth(e->b.block) > MAX_BLOCK_NESTING)
-    EMIT_ERROR(e, statement->loc, "this lies inside more than %d loops and branches", MAX_BLOCK_NESTING);
+  if (block_depth(e->b.block) - block_depth(e->entry) >= MAX_BLOCK_NESTING)
+    EMIT_ERROR(e, statement->loc, "loops and branches are nested more than %d deep here", MAX_BLOCK_NESTING);
   Op *op = statement->kind == STATEMENT_FOR  ? emit_for(e, statement)
            : statement->kind == STATEMENT_IF ? emit_if(e, statement)
                                              : emit_while(e, statement);

@@ -67,7 +67,7 @@ typedef struct {
 // functions.c
 
 // Fills the empty body of a function.
-bool emit_function(Context *context, Op *func, Arena *arena, Kernel *kernel, int *table_count);
+bool emit_function(Context *context, Op *func, Arena *arena, const Kernel *kernel, int *table_count);
 // Null if the callee has no result.
 Value *emit_call(Emitter *e, const Term *call);
 Value *emit_size(Emitter *e, const Invariant *size);

@@ -157,7 +157,7 @@ static void free_after_last_use(Context *context, Value *buffer) {
   build_simple(&b, OP_DEALLOC, &buffer, 1, NULL);
 }
 
-bool emit_function(Context *context, Op *func, Arena *arena, Kernel *kernel, int *table_count) {
+bool emit_function(Context *context, Op *func, Arena *arena, const Kernel *kernel, int *table_count) {
   Map empty = {.arena = arena};
   Emitter e = {builder_at_end(context, op_body(func), kernel->loc),
                arena,
