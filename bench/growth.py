@@ -34,6 +34,11 @@ def ragged(count: int) -> str:
     return kernel([*steps, f"Y[i, j] = T{count}[i, j]"])
 
 
+def time_loops(count: int) -> str:
+    step = "for t in 0..n {\nstep(T0, Y)\nT0[i, j in 1..n] += f32(t) * Y[i, j - 1]\n}"
+    return kernel([step] * count) + "\ndef step(A: f32[m, n], B: f32[m, n]) { B[i, j] += A[i, j] }"
+
+
 def functions(count: int) -> str:
     return "\n".join(f"def f{at}(X: f32[n], Y: f32[n]) {{\nY[i] = X[i] * {at}.5\n}}" for at in range(count))
 
@@ -105,6 +110,7 @@ SHAPES: list[tuple[str, Callable[[int], str], int]] = [
     ("chain of maps", chain, 1000),
     ("fan-out", fan_out, 1000),
     ("programs", programs, 50),
+    ("time loops", time_loops, 30),
     ("functions", functions, 50),
     ("ragged sums", ragged, 30),
     ("tensor ops", tensor_ops, 1000),

@@ -55,8 +55,13 @@ def affine(expression: str) -> str:
     return main(f"%n2 = affine.apply affine_map<(i) -> ({expression})>(%n)\nvector.print %n2 : index")
 
 
-def kernel(expression: str) -> str:
-    return f"def main() -> f32 {{\nX[i in 0..1] = f32(i)\nx = X[0]\nreturn {expression}\n}}"
+def callees(count: int, result: str) -> str:
+    links = each(count, f"def g$(x: f32) -> f32 {{ return {result} }}")
+    return f"{kernel('g0(x)')}\n{links}\ndef g{count}(x: f32) -> f32 {{ return x }}"
+
+
+def kernel(expression: str, statements: str = "") -> str:
+    return f"def main() -> f32 {{\nX[i in 0..1] = f32(i)\nx = X[0]\n{statements}\nreturn {expression}\n}}"
 
 
 def mapped(size: int, loops: list[tuple[str, str]]) -> str:
@@ -206,6 +211,15 @@ CASES = {
     "notation reductions": Case(RANK, lambda n: kernel(nest(n, "sum[i$ in 0..2](x + ", "x", ")"))),
     "notation ranges": Case(13, lambda n: kernel(f"f32({nest(n, 'sum[i in 0..', '1', ' + 0' * 13 + '](1)')})")),
     "notation indices": Case(RANK, lambda n: kernel(f"sum[{each(n, 'i$ in 0..1', ', ')}](x)")),
+    "notation blocks": Case(
+        LIMITS["BLOCK_NESTING"], lambda n: kernel("x", nest(n, "if x < 1 {\n", "x += 1", "\n}")), EVERY_COMMAND
+    ),
+    "notation loops": Case(
+        LIMITS["BLOCK_NESTING"], lambda n: kernel("x", nest(n, "for t$ in 0..1 {\n", "x += X[0]", "\n}"))
+    ),
+    "notation tables": Case(RANK, lambda n: kernel("x", f"w = {nest(n, '[', '1', ']')}\nX[0] = 1"), (OPT,)),
+    "notation callees": Case(NESTING // 2, lambda n: callees(n, "g~(x)")),
+    "notation inlining": Case(12, lambda n: callees(n, "g~(x) + g~(x + 1)"), (OPT,)),
     "rank": Case(RANK, lambda n: array("2x" * n), EVERY_COMMAND),
     "size": Case(10, lambda n: array(f"{n}x" * 6)),
     "loops of an op": Case(LIMITS["LOOPS"], stripes),

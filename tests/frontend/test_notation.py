@@ -17,6 +17,22 @@ OLD = GENERATOR.integers(-9, 10, N).astype(np.float64)
 P = GENERATOR.permutation(N).astype(np.int32)
 STEPS = np.arange(N)
 SIGNATURE = "A: f64[n, n], X: f64[n], P: i32[n], shift: index, Y: f64[n]"
+HELPERS = """
+def twice(x: f64) -> f64 { return 2 * x }
+def at(V: f64[m], i: index) -> f64 { return V[i] }
+def add_mirror(From: f64[m], To: f64[m]) {
+  for repeat in 0..2 { To[i] += From[m - 1 - i] }
+}
+def doublings(x: i32) -> i32 {  # It never ends for 0.
+  count = i32(0)
+  while x < 8 {
+    x *= 2
+    count += 1
+  }
+  return count
+}
+"""
+CALL = re.compile(r"\b(twice|at|add_mirror|doublings)\(")
 
 
 def recur(step: Callable[[list[Any], int], Any]) -> list[Any]:
@@ -119,6 +135,44 @@ MEANINGS = {
     "Y[i] = 1 + new Y[n - 1 - i]": recur(lambda y, i: 1 + [*y, *OLD[i:]][N - 1 - i]),
     "Y[i in 0..4] = 1 + new Y[P[i]]": [*recur(lambda y, i: 1 + [*y[:4], *OLD[min(i, 4) :]][P[i]])[:4], *OLD[4:]],
     "new[i] = X[i]; old = X[0]; Y[i] = new[i + 1] else old * old else 0": shifted(X, 1, X[0]) * X[0],
+    # Any subscript on the left, updates, `where` and `reverse`.
+    "Y[P[i]] = X[i]; Y[shift] = 0": np.where(STEPS == 2, 0, X[P.argsort()]),
+    "Y[i / 3] = X[i]; Y[2 * i + 4] *= 2 where i in 0..2": [X[2], X[5], X[6], OLD[3], 2 * OLD[4], OLD[5], 2 * OLD[6]],
+    "Y[P[i] % 2] += X[i]; Y[i] max= 0; Y[i] min= 9": np.clip(OLD + np.bincount(P % 2, X, N), 0, 9),
+    "A[i, i] = 0; Y[j + i] -= A[i, j] where j in 0..n - i, i in 0..n": OLD
+    - [np.fliplr(A - np.diag(A.diagonal())).trace(N - 1 - k) for k in range(N)],
+    "Y[i + 1] = Y[i] + X[i] where i in 0..n - 1": OLD[0] + np.append(0, X[:-1].cumsum()),
+    "Y[i] = sum[r](X[i + r] else 0); where r in 0..shift": X + shifted(X, 1),
+    "Y[i in reverse 0..n] = X[i] + Y[i + 1] else 0 + Y[i - 1] else 0": (X + shifted(OLD, -1))[::-1].cumsum()[::-1],
+    "t[i in reverse 0..n] = X[i] + t[i + shift] else 0; Y[i] = t[i]": [X[i::2].sum() for i in range(N)],
+    "A[shift, j] = A[shift, n - 1 - j]; A[i, 0] -= max[k](A[k, 0]); Y[j] = A[2, j]": A[2, ::-1]
+    - (STEPS == 0) * max(*np.delete(A[:, 0], 2), A[2, -1]),
+    "P[old P[i]] = i32(i); Y[i] = f64(P[i])": P.argsort(),
+    "A[i, j in 0..index(A[0, 0] * 0) + i] = 1; Y[i] = sum[j in 0..i](A[i, j])": STEPS,
+    # Variables and blocks.
+    "shift *= 2; for k in reverse 1..shift { shift = 10 * shift + k }; Y[i] = f64(shift)": np.full(N, 4321),
+    "s = 0.0; for k in 0..n {; if X[k] > 0 { s += X[k] } else if k == 0 { s = 50 }; Y[k] = s; }": np.maximum(
+        X, 0
+    ).cumsum()
+    + 50 * (X[0] <= 0),
+    "k = 2; t[i in 0..k, j in 0..i + k] = 1.0; k = 5; Y[i] = sum[a, b](t[a, b]) + f64(k)": np.full(N, 10),
+    "t[i in 0..sum[k](i32(P[k] < 3))] = X[i]; P[i] = 0; Y[i] = t[i] else 0": np.where(STEPS < 3, X, 0),
+    "if shift > 0 { k = 3; Y[i] = k * X[i] } else { k = 4; Y[i] = k }": 3 * X,
+    "for k in 0..0 { Y[i] = X[i + 9] }; if shift < 0 { Y[i] = X[i - 1] }": OLD,
+    "while max[i](abs(Y[i])) > 1 { Y[i] /= 2 }": OLD / 2 ** np.ceil(np.log2(abs(OLD).max())),
+    "for = 1; if[i] = X[i]; while = for; reverse = 2; where = 3; Y[i in reverse..n] = if[i] * where + while": np.where(
+        STEPS > 1, 3 * X + 1, OLD
+    ),
+    # Tables.
+    "w = [[0.5, 1], [2, -3]]; Y[i] = w[i % 2, 1] * w[0, 0] + w[i, 0] else 0": [1, 0.5, 0.5, -1.5, 0.5, -1.5, 0.5],
+    "w = [X[0], 1]; w[1] += w[0]; Y[i] = w[i % 2]": X[0] + STEPS % 2,
+    # Calls, of HELPERS.
+    "Y[i] = twice(twice(X[i])) + at(X, n - 1 - i)": 4 * X + X[::-1],
+    "Y[i] = i > 0 ? at(old Y, i - 1) : at(new Y, 0)": np.append(OLD[0], OLD[:-1]),
+    "Y[i in 1..n] = at(new Y, i - 1) + at(old Y, i - 1)": OLD[0] + np.append(0, OLD[:-1].cumsum()),
+    "t[i in 2..n - 1] = X[i]; Y[i in 2..5] = at(t, i + 1)": np.where((STEPS > 1) & (STEPS < 5), shifted(X, 1), OLD),
+    "Y[i] = P[i] > 0 ? f64(doublings(P[i])) : -1": np.array([-1, 3, 2, 2, 1, 1, 1])[P],
+    "add_mirror(Y, Y); add_mirror(X, Y)": OLD + 2 * OLD[::-1] + 2 * X[::-1],
     # Comments.
     "Y[i] = X[i] / 2 // halves X; # Y[i] = 0; // 2": X / 2,
     "Y[i] = X[i] # // 2": X,
@@ -129,6 +183,11 @@ MEANINGS = {
 
 FAULTS = {
     "Y[i] = X[i + 1]": "X has 7 elements, but is indexed at 7",
+    "Y[P[i] + 1] += 1": "Y has 7 elements, but is indexed at 7",
+    "for k in 0..n { Y[k] = X[2 * k] }": "X has 7 elements, but is indexed at 8",
+    "while true { shift += 1; Y[i in 0..shift] = 0 }": "Y has 7 elements, but is indexed at 7",
+    "t[i in 1..n] = X[i]; Y[i] = at(t, i)": "the range of i in t starts at 1, but it is indexed at 0",
+    "t[i in 0..shift] = X[i]; add_mirror(t, Y)": "To has 7 elements, but m is 2, from From",
     "Y[i] = A[0, i - shift]": "A has 7 columns, but is indexed at -2",
     "Y[i] = X[P[i] * 2]": "X has 7 elements, but is indexed at",
     "Y[i] = X[i] + X[i - 1] + X[i - 3] + X[i - 2]": "<stdin>:2:26: error: X has 7 elements, but is indexed at -3",
@@ -149,7 +208,8 @@ def run(folder: Path, statements: str, engine: str, status: int = 0) -> str:
     np.savez(folder / "in.npz", A=A, X=X, P=P, Y=OLD, shift=2)
     body = statements.replace("; ", "\n")
     flags = ["--engine", engine, "--verify-each", "--inputs", "in.npz", "--out", "out.npz"]
-    return sair("run", "-", *flags, input=f"def f({SIGNATURE}) {{\n{body}\n}}", cwd=folder, status=status).stderr
+    text = f"def main({SIGNATURE}) {{\n{body}\n}}{HELPERS if CALL.search(body) else ''}"
+    return sair("run", "-", *flags, input=text, cwd=folder, status=status).stderr
 
 
 @pytest.mark.parametrize("engine", ["jit", "interpreter"])
@@ -178,6 +238,9 @@ AMBIGUOUS = [
     "Y[i] = i < n - 1 ? X[i] : sum[j](Y[j])",
     "A[i, j] = j < i ? A[j, i] : X[j]",
     "A[i, j] = min(A[i, j], A[i, shift] + A[shift, j])",
+    "Y[P[i]] = Y[P[i]] + 1",
+    "Y[i in 1..n] = at(Y, i - 1)",
+    "for k in 0..n { A[i, k] /= A[k, k] }",
 ]
 
 
@@ -194,6 +257,8 @@ DIVISIONS = [
     "Y[i] = max(X[i] // 2,; 1)",
     "Y[i] = X[i] > 0 ? X[i] // 2 : 0",
     "Y[i in 0..n // 2] = 0",
+    "Y[i] = X[i] // twice(2) where i in 0..n",
+    "if shift // 2 > 0 {; }",
     "Y[i] = sum[k in 0..n](X[k]) // sum[k](A[i, k]) // A share.",
 ]
 
@@ -225,11 +290,54 @@ def test_an_access_that_never_runs_is_no_fault() -> None:
     assert "result1: i64 = 2" in sair("run", "-", "X=zeros:2", "m=0", input=text).stdout
 
 
-def test_linear_subscripts_are_checked_outside_the_loops() -> None:
-    text = "def f(X: f32[n], W: f32[k], Y: f32[m]) { Y[i] = sum[r](X[2 * i + r] * W[r]) }"
-    before, inside = sair("opt", "-", input=text).stdout.split("sair.program")
+@pytest.mark.parametrize("around", ["{}", "for t in 0..m {{ {} }}"])
+def test_linear_subscripts_are_checked_on_entry(around: str) -> None:
+    statement = around.format("Y[i] += sum[r](X[2 * i + r] * W[r])")
+    printed = sair("opt", "-", input=f"def f(X: f32[n], W: f32[k], Y: f32[m]) {{ {statement} }}").stdout
+    before, _, after = printed.partition("scf.for %t" if "scf.for %t" in printed else "sair.program")
     assert "cf.assert" in before
-    assert "cf.assert" not in inside
+    assert "memref.load" in after
+    assert "cf.assert" not in after
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "for k in reverse 0..n { A[i in k + 1..n, k] = A[k, i] }",
+        "for k in 0..n { if k > 0 { A[k, j] = A[k - 1, j] } }",
+        "for k in 0..n { half = k / 2; A[k, j] = A[half, j] }",
+        "t[i in 1..n] = at(A, i - 1, i); A[0, j in 1..n] = t[j]",
+        "steps = [0, 2, 1]; A[i in 0..n - 2, j] = sum[k](A[i + steps[k], j])",
+    ],
+)
+def test_what_loops_branches_variables_calls_and_tables_say_needs_no_check(statements: str) -> None:
+    helper = "def at(F: f32[a, b], i: index, j: index) -> f32 { return F[i, j] }" * ("at(" in statements)
+    text = "def f(A: f32[n, n]) {\n" + statements.replace("; ", "\n") + "\n}\n" + helper
+    assert "indexed at" not in sair("opt", "-", input=text).stdout
+
+
+def test_only_the_old_elements_that_are_read_are_copied() -> None:
+    text = "def f(D: i32[n, n]) { for k in 0..n { D[i, j] min= old D[i, k] + old D[k, j] } }"
+    assert not re.search(r"memref.alloc.*\?x\?", sair("opt", "-", input=text).stdout)
+
+
+def test_a_def_that_another_calls_is_compiled_only_as_the_entry() -> None:
+    text = "def inner(x: f32) -> f32 { return x + 1 }\ndef outer(x: f32) -> f32 { return 2 * inner(x) }"
+    assert "= 8" in sair("run", "-", "x=3", input=text).stdout
+    assert "= 4" in sair("run", "-", "--entry", "inner", "x=3", input=text).stdout
+    assert "inner" not in sair("opt", "-", input=text).stdout
+
+
+@pytest.mark.parametrize(
+    ("statements", "warning"),
+    [
+        ("for k in n - 1..0 { Y[k] = 0 }", "to count down, write 'reverse"),
+        ("while shift < 0 { Y[i] = 0 }", "nothing in this loop changes its condition"),
+        ("shift = 3", "'shift' is a copy of its argument"),
+    ],
+)
+def test_a_likely_mistake_is_a_warning(statements: str, warning: str, tmp_path: Path) -> None:
+    assert warning in run(tmp_path, statements, "interpreter")
 
 
 def test_a_temporary_is_freed_after_its_last_use() -> None:
@@ -244,4 +352,4 @@ def test_a_temporary_is_freed_after_its_last_use() -> None:
 @pytest.mark.parametrize("subscript", ["P[i]", "mod(i - 1, 256)", "clamp(i * i, 0, 255)", "i & 255", "u16(i) >> 8"])
 def test_a_subscript_that_cannot_leave_its_array_is_not_checked(subscript: str) -> None:
     text = f"def f(T: f32[256], P: u8[n], Y: f32[n]) {{ Y[i] = T[{subscript}] }}"
-    assert "cf.assert" not in sair("opt", "-", input=text).stdout.split("sair.program")[1]
+    assert "indexed at" not in sair("opt", "-", input=text).stdout

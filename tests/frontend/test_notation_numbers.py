@@ -274,3 +274,45 @@ def test_the_vast_size_of_an_empty_array_proves_no_subscript(run: Run) -> None:
 def test_any_byte_but_zero_is_true(run: Run) -> None:
     flags = np.uint8([2, 0, 255, 1] * 9).view(bool)
     assert run("(B: i1[n], Y: i32[n])", "Y[i] = i32(B[i])", flags).tolist() == [1, 0, 1, 1] * 9
+
+
+Z = np.array([3 + 4j, -1j, 0, 2 - 0.5j])
+# Expressions of `Z[i]`, and of the real `X[i]`, which is `i`. The complex type replaces `@`.
+COMPLEX = {
+    "-Z[i] * 2 + 1 / (Z[i] + 0.5) - conj(Z[i])": -Z * 2 + 1 / (Z + 0.5) - Z.conj(),
+    "Z[i] * complex(0, 1) + complex(X[i], 2) + @(X[i]) + @(i)": Z * 1j + 3 * np.arange(4) + 2j,
+    "exp(Z[i]) + sqrt(Z[i]) + pow(Z[i] + 1, 2) + @(c64(0.25))": np.exp(Z) + np.sqrt(Z) + (Z + 1) ** 2 + 0.25,
+    "Z[i] == 0 ? 1 : Z[i] != Z[0] && Z[i] ? Z[i - 2] else 0.5 : 7": [7, 0.5, 1, -1j],
+    "sum[k](Z[k]) + prod[k in 0..i](Z[k])": Z.sum() + np.append(1, Z[:3].cumprod()),
+    "complex(abs(Z[i]) + re(Z[i]), im(Z[i]) * 2) * @(abs(complex(3, 4)))": (abs(Z) + Z.real + 2j * Z.imag) * 5,
+}
+
+
+@pytest.mark.parametrize(("name", "real", "dtype"), [("c64", "f32", np.complex64), ("c128", "f64", np.complex128)])
+def test_complex_numbers(run: Run, name: str, real: str, dtype: Any) -> None:
+    outputs = "".join(f", Y{k}: {name}[n]" for k in range(len(COMPLEX)))
+    statements = "; ".join(f"Y{k}[i] = {text.replace('@', name)}" for k, text in enumerate(COMPLEX))
+    results = run(
+        f"(Z: {name}[n], X: {real}[n]{outputs})", statements, Z.astype(dtype), np.arange(4, dtype=FLOATS[real])
+    )
+    for (text, wanted), result in zip(COMPLEX.items(), results, strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=20 * np.finfo(dtype).eps, err_msg=text)
+
+
+def test_a_variable_of_float_literals_takes_the_type_that_it_is_given(run: Run) -> None:
+    statements = "total = 0.1; for k in 0..n { total += X[k] }; return total"
+    assert run("(X: f32[n]) -> f32", statements, np.float32([1])) == np.float32(0.1) + np.float32(1)
+
+
+def test_a_size_may_be_a_formula(run: Run) -> None:
+    program = "(Y: f64[max(n, k) - 2], k: index, X: f64[n])", "Y[i] = X[i + 1] else 9"
+    assert run(*program, None, 6, np.arange(4.0)).tolist() == [1, 2, 3, 9]
+    with pytest.raises(sair.Error, match=r"Y has 3 elements, but max\(n, k\) - 2 is 2"):
+        run(*program, np.zeros(3), 0, np.arange(4.0))
+    with pytest.raises(sair.Error, match=r"max\(n, k\) - 2 is -1"):
+        run(*program, None, 0, np.zeros(1))
+
+
+def test_typical_sizes_leave_a_formula_to_the_call() -> None:
+    kernel = sair.compile("def f(X: f64[n], Y: f64[min(n, 3), n]) { Y[i, j] = X[j] }", sizes={"n": 9})
+    assert kernel(np.ones(2)).tolist() == [[1, 1], [1, 1]]

@@ -33,6 +33,10 @@ static const char *const families[][12] = {
     {"parallel", "reduction"},
     {"sum", "prod", "max", "min", "argmax"},
     {"+", "-", "*", "/"},
+    {"c64", "c128"},
+    {"old", "new"},
+    {"if", "while"},
+    {"re", "im", "abs"},
 };
 
 static size_t draw(Sample *sample, size_t count) { return (size_t)rand_r(&sample->seed) % count; }

@@ -1,11 +1,10 @@
-// Any bytes, as index notation. Its errors are in its own terms, so the Sair that it gives must be valid.
+// Any bytes, as index notation. Its errors are in its own terms, so the loops that it gives must be valid.
 #include "tests/fuzz/reading.h"
 
 static Op *read_notation(Context *context, const Source *source) {
-  Op *module = parse_notation(context, source, (ParseOptions){0});
-  if (!module || verify_module(context, module)) return module;
-  expect_that(strstr(context->diags->items[0].message, "defined twice"), context, "the Sair is valid");
-  return NULL;
+  Op *module = parse_notation(context, source, (ParseOptions){.keeps_callees = true});
+  expect_that(!module || verify_module(context, module), context, "the loops are valid");
+  return module;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) { // NOLINT(readability-identifier-naming)
