@@ -52,6 +52,58 @@ static Value *build_order(Builder *b, Value *low, int gap, Value *high) {
   return is_certain ? build_bool(b, true) : build_compare(b, gap ? CMPI_SLT : CMPI_SLE, low, high);
 }
 
+static bool loads_element_at(const ArrayAccess *load, const ArrayAccess *store, const Op *loop, const Linear *point) {
+  for (int dim = 0; load->memref == store->memref && dim < store->reference.rank; dim++) {
+    Linear element = store->reference.first[dim];
+    if (!linear_add(&element, point, linear_remove(&element, for_index(loop))) ||
+        !linear_equals(&element, &load->reference.first[dim]))
+      return false;
+  }
+  return load->memref == store->memref;
+}
+
+// The loads of the element that the iteration at `point` writes, if the body ends in its one store, and no other load
+// finds what another iteration has written. Otherwise none.
+static OpList find_pivot_loads(Accesses *accesses, const Op *loop, const Linear *point) {
+  OpList loads = {0}, none = {0};
+  ArrayAccess *store = &VEC_LAST(accesses->all);
+  if (store->op != for_yield(loop)->prev || op_holds(loop, OP_FOR) || op_holds(loop, OP_WHILE)) return none;
+  VEC_EACH (load, accesses->all) {
+    if (load == store) continue;
+    if (access_writes(load)) return none;
+    if (load->op->block == op_body(loop) && loads_element_at(load, store, loop, point)) {
+      VEC_PUSH(accesses->arena, &loads, load->op);
+      continue;
+    }
+    Range distances = accesses_distances(accesses, store, load, loop);
+    if (!range_is_empty(distances) && (distances.least || distances.greatest)) return none;
+  }
+  return loads;
+}
+
+static Value *build_bits(Builder *b, Value *value) {
+  if (!type_is_float(value->type)) return value;
+  return build_cast(b, OP_BITCAST, value, type_integer(b->context, value->type->bits));
+}
+
+// A pivot mostly keeps its value, and then the loop may stay whole, and has one ragged end in place of two.
+//   if (min(D[i, k], …) == D[i, k]) { for j in 0..n { … } } else { `loop` }
+static void keep_whole_if_unchanged(Rewriter *r, Op *loop, Value *point, OpList loads) {
+  Builder b = builder_before(r->context, loop);
+  Map at_point = {.arena = r->arena}, whole = {.arena = r->arena};
+  map_put(&at_point, for_index(loop), point);
+  const Op *store = for_yield(loop)->prev;
+  for (const Op *op = op_body(loop)->first; op != store; op = op->next) build_clone(&b, op, &at_point);
+  Value *pivot = value_copy(&at_point, loads.items[0]->results), *before = build_bits(&b, pivot);
+  Value *after = build_bits(&b, value_copy(&at_point, op_operand(store, 0)));
+  Op *branch = build_if_begin(&b, build_compare(&b, CMPI_EQ, before, after), NULL, 0);
+  build_clone(&b, loop, &whole);
+  VEC_EACH (load, loads) op_replace(value_copy(&whole, (*load)->results)->op, &pivot);
+  build_else(&b, branch, NULL);
+  op_move(loop, b.block, NULL);
+  build_if_end(&b, branch, NULL);
+}
+
 Op *split_iteration_off(Rewriter *r, Op *loop) {
   Accesses accesses;
   Linear crossing;
@@ -61,6 +113,10 @@ Op *split_iteration_off(Rewriter *r, Op *loop) {
   Builder b = builder_before(r->context, loop);
   Value *lower = for_lower(loop), *upper = for_upper(loop), *point = build_linear(&b, &crossing);
   Value *has_begun = build_order(&b, lower, 0, point), *is_before_end = build_order(&b, point, 1, upper);
+  bool is_inside = value_equals(has_begun, -1) && value_equals(is_before_end, -1);
+  OpList pivot_loads = is_inside ? find_pivot_loads(&accesses, loop, &crossing) : (OpList){0};
+  if (pivot_loads.count) keep_whole_if_unchanged(r, loop, point, pivot_loads);
+  b = builder_before(r->context, loop);
   Value *end = value_equals(is_before_end, -1) ? point : build_binary(&b, OP_MINSI, point, upper);
   Value *start = build_binary_int(&b, OP_ADDI, point, 1);
   if (!value_equals(has_begun, -1)) start = build_binary(&b, OP_MAXSI, start, lower);
