@@ -300,7 +300,6 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
   double size = (double)(tile_registers(tile) * tile->rows), arithmetic = size * kernel->work * costs.issue;
   double traffic = 0, loads = 0, once = size * kernel->accumulators;
   bool is_blocked = trips < kernel_points(kernel, kernel->carried);
-  if (is_blocked) once += 2 * size * kernel->accumulators;
   VEC_EACH (stream, kernel->streams) {
     *(moves_each_trip(kernel, stream) ? &traffic : &once) += stream_cycles(kernel, stream, tile);
     loads += moves_each_trip(kernel, stream) * stream->taps;
@@ -316,6 +315,14 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
   if (axes_have(kernel->carried, tile->vector_axis)) {
     trips = ceil(trips / (double)tile->width);
     once += combining_cycles(kernel, tile) + 2 * size * costs.mask; // The last trip masks its loads and its sums.
+  }
+  // After a short block, partial results come and go while the next tile computes, if its operands leave room.
+  double reloading = 2 * size * kernel->accumulators;
+  if (is_blocked && trips <= PREFETCHED_RUNS && arithmetic > traffic + loads * costs.issue) {
+    traffic += reloading / trips;
+    once -= size * kernel->accumulators;
+  } else if (is_blocked) {
+    once += reloading;
   }
   double latency = chain_cycles(kernel, tile, trips, loads), most = fmax(fmax(arithmetic, traffic), latency);
   double trip = most + costs.exposed * (arithmetic + traffic + fmin(latency, fmax(arithmetic, traffic))) + costs.trip +
