@@ -135,6 +135,18 @@ bool accesses_are_carried(Accesses *accesses, const Op *loop, const Linear *only
   return false;
 }
 
+bool accesses_cross(Accesses *accesses, const Op *outer, const Op *inner) {
+  Distance along = {linear_variable(for_index(inner)), linear_variable(for_index(inner)), .range = ANY_INTEGER};
+  VEC_EACH (store, accesses->all)
+    VEC_EACH (other, accesses->all) {
+      if (!access_writes(store) || !accesses_conflict(store, other)) continue;
+      if (!may_ask(accesses, store, other)) return true;
+      Range range = dependence_range(&store->reference, &other->reference, block_depth(op_body(outer)), &along, NULL, 0);
+      if (distances_are_carried(range)) return true;
+    }
+  return false;
+}
+
 bool accesses_tie(Accesses *accesses, const Op *op, const Op *inner) {
   VEC_EACH (load, accesses->all) {
     if (!op_contains(op, load->op)) continue;

@@ -29,6 +29,10 @@ bool accesses_are_equal(const ArrayAccess *a, const ArrayAccess *b);
 // Whether a subscript has the index of `loop` as a term, or something other than an index that `loop` computes.
 bool access_moves_with(const ArrayAccess *access, const Op *loop);
 
+static inline bool distances_are_carried(Range distances) {
+  return !range_is_empty(distances) && (distances.least || distances.greatest);
+}
+
 // Each of these is about accesses inside `loop`, during one run of it, and finds nothing unless they conflict.
 // By how much the index at `to` can exceed that at `from`, where the two meet.
 Range accesses_distances(Accesses *accesses, ArrayAccess *from, ArrayAccess *to, const Op *loop);
@@ -37,5 +41,7 @@ bool accesses_meet_in_one_trip(Accesses *accesses, ArrayAccess *a, ArrayAccess *
 // Whether any two meet in different trips, of those in which `only_where`, if given, is not negative. An array that
 // the loop allocates is new in each.
 bool accesses_are_carried(Accesses *accesses, const Op *loop, const Linear *only_where);
+// Whether any two meet, in one run of `outer`, at different indices of `inner`, which holds them all.
+bool accesses_cross(Accesses *accesses, const Op *outer, const Op *inner);
 // Whether a load of `op` may meet a store inside `inner` in one trip of the loop whose body holds both.
 bool accesses_tie(Accesses *accesses, const Op *op, const Op *inner);

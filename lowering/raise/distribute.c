@@ -136,9 +136,11 @@ static bool moves_by_steps(const Op *store, const Op *loop) {
 }
 
 // A statement that needs both the old element and the new would then have to run before the store, and after it.
-static bool shares_old_element(const Op *store) {
+static bool shares_old_element(const Op *store, const Map *passed) {
   for (const Op *op = store->prev; op; op = op->prev)
-    if (op->kind == OP_LOAD && access_memref(op) == access_memref(store) && !value_only_use(op->results)) return true;
+    if (op->kind == OP_LOAD && access_memref(op) == access_memref(store) &&
+        !(value_only_user(op->results) && map_get(passed, value_only_user(op->results))))
+      return true;
   return false;
 }
 
@@ -165,7 +167,7 @@ void reload_stored_values(Rewriter *r, Op *loop) {
     map_put(&passed, op, op);
     const Op *source = op->kind == OP_STORE ? op_operand(op, 0)->op : NULL;
     if (source && source->block == op->block && is_computation(source) && moves_by_steps(op, loop) &&
-        !shares_old_element(op))
+        !shares_old_element(op, &passed))
       reload(r, op, &passed);
   }
 }

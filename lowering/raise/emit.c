@@ -237,6 +237,9 @@ static Part *part_of(const Program *p, const Value *value) {
 
 Input input_for(Program *p, const Dims *dims, Value *value) {
   if (is_outer_scalar(p, value)) return scalar_input(p, value, dims->count);
+  const NestStatement *s = p->statement;
+  if (s->scan && value->block == op_body(s->scan))
+    return input_identity(p->context, s->scanned[value->index - 1], dims->count);
   const ArrayRead *read = value->op ? map_get(&p->statement->read_of, value->op) : NULL;
   if (read && read->fetch != FETCH_LOAD) return read_input(p, dims, read);
   Part *part = part_of(p, value);
@@ -269,20 +272,39 @@ static Value *build_earlier_element(Program *p, const ArrayWrite *write, const D
   return body_close(body, OP_MAP, parallel->count, (Value *[]){branch->results}, 1)->results;
 }
 
-// The first `fby` gets its value once the statement has one; each further one delays the one before.
+// Along the last dimension. `value` may be null until the statement has one.
+static Value *build_fby(Program *p, const Dims *dims, Value *init, Value *value) {
+  Input inputs[] = {input_identity(p->context, init, dims->count),
+                    {value, mapping_identity(p->context, dims->count, dims->count)}};
+  Domain domain = domain_of(p, dims, dims->count - 1);
+  return build_domain_op(&p->inside, OP_FBY, domain, inputs, 2, &init->type->element, 1)->results;
+}
+
+static void close_cycle(Program *p, Value *fby, Value *value) {
+  op_set_input(p->context, fby->op, 1, input_identity(p->context, value, domain_rank(fby->op)));
+}
+
+static void build_scanned(Program *p, const Dims *dims) {
+  NestStatement *s = p->statement;
+  Dims parallel = *dims;
+  parallel.count--;
+  Part start = {.op = s->scan, .outer = s->innermost->outer, .follows_check = s->innermost->follows_check};
+  s->scanned = ARENA_NEW(p->arena, Value *, s->scan->result_count);
+  for (int i = 0; i < s->scan->result_count; i++)
+    s->scanned[i] = build_fby(p, dims, build_init(p, &start, &parallel, for_init(s->scan, i)), NULL);
+}
+
+// Each `fby` after the first delays the one before.
 static void build_carried(Program *p, ArrayWrite *write, const Dims *dims) {
   const Type *element = write->access->memref->type->element;
   Dims parallel = *dims;
   parallel.count--;
-  Input previous = {NULL, mapping_identity(p->context, dims->count, dims->count)};
   write->carried = ARENA_NEW(p->arena, Value *, write->longest_delay);
   for (int i = 0; i < write->longest_delay; i++) {
     Value *init = write->starts_from_memory
                       ? build_earlier_element(p, write, &parallel, i + 1)
                       : build_broadcast(p, &parallel, build_constant(&p->outside, element, write->initial));
-    Input inputs[] = {input_identity(p->context, init, dims->count), previous};
-    Domain domain = domain_of(p, dims, parallel.count);
-    previous.value = write->carried[i] = build_domain_op(&p->inside, OP_FBY, domain, inputs, 2, &element, 1)->results;
+    write->carried[i] = build_fby(p, dims, init, i ? write->carried[i - 1] : NULL);
   }
 }
 
@@ -318,8 +340,7 @@ static void finish_write(Program *p, ArrayWrite *write, const Dims *dims) {
   const Op *store = write->access->op;
   Value *memref = write->access->memref, *ranges[MAX_RANK];
   if (write->value) write->value->name = memref->name;
-  if (write->longest_delay)
-    op_set_input(p->context, write->carried[0]->op, 1, input_identity(p->context, write->value, dims->count));
+  if (write->longest_delay) close_cycle(p, write->carried[0], write->value);
   if (!write->is_needed || write->is_in_body) return;
   Dims written = {.count = dims->count};
   for (int i = 0; i < written.count; i++) {
@@ -339,6 +360,9 @@ static void build_statement(Program *p) {
     if (needs_value(*write) && !((*write)->value = find_whole_value(p, *write, &dims)))
       VEC_PUSH(p->arena, &results, stored_value(*write));
   }
+  int scanned_count = s->scan ? s->scan->result_count : 0;
+  if (s->scan) build_scanned(p, &dims);
+  for (int i = 0; i < scanned_count; i++) VEC_PUSH(p->arena, &results, op_operand(for_yield(s->scan), i));
   OpList effects = find_effects(p);
   if (effects.count || results.count) {
     Body *body = body_open(p, dims, s->root->loc);
@@ -346,6 +370,7 @@ static void build_statement(Program *p) {
     Value *result = body_close(body, OP_COPY, dims.count, results.items, results.count)->results;
     VEC_EACH (write, s->writes)
       if (needs_value(*write) && !(*write)->value) (*write)->value = result++;
+    for (int i = 0; i < scanned_count; i++) close_cycle(p, s->scanned[i], result++);
   }
   VEC_EACH (write, s->writes) finish_write(p, *write, &dims);
 }

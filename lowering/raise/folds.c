@@ -111,8 +111,7 @@ static bool can_interchange(Fold *f) {
     for (Total *total = f->totals; total < f->totals + f->count; total++) {
       ArrayAccess anywhere = *total->store;
       anywhere.reference.space = &value_space;
-      Range distances = accesses_distances(&f->accesses, &anywhere, &anywhere, loop);
-      if (distances.least < 0 || distances.greatest > 0) return false;
+      if (distances_are_carried(accesses_distances(&f->accesses, &anywhere, &anywhere, loop))) return false;
     }
   }
   return true;

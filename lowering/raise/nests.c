@@ -70,7 +70,7 @@ OpList plain_nests(Arena *arena, const Op *root) {
 
 // Chains
 
-static Op *next_in_chain(const Op *loop) {
+Op *next_in_chain(const Op *loop) {
   Op *next = NULL;
   FOR_EACH_OP (op, op_body(loop)) {
     if (op_effects(op) & (WRITES | ALLOCATES)) {

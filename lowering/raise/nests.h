@@ -35,6 +35,8 @@ typedef struct {
   int count;
 } Chain;
 
+// The one op that writes in the body of `loop`, if the rest is as between the loops of a chain; or null.
+Op *next_in_chain(const Op *loop);
 // Empty unless `loop` is a range without results.
 Chain chain_of(Op *loop);
 static inline Block *chain_body(const Chain *chain) { return op_body(chain->loops[chain->count - 1]); }

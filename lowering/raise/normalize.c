@@ -19,6 +19,30 @@ static void settle_checks(Rewriter *r, Op *nest, bool checks_bounds) {
   hoist_checks_out_of(r->context, r->arena, nest);
 }
 
+static void serialize_inside_out(Rewriter *r, Op *op) {
+  if (!op_is_open(op)) return;
+  FOR_EACH_CHILD_BLOCK (block, op)
+    FOR_EACH_OP (inner, block) serialize_inside_out(r, inner);
+  if (op->kind == OP_PARALLEL) serialize_if_independent(r, op);
+}
+
+static void absorb_inside_out(Rewriter *r, Op *op) {
+  FOR_EACH_CHILD_BLOCK (block, op)
+    FOR_EACH_OP (inner, block) absorb_inside_out(r, inner);
+  if (op->kind == OP_FOR) absorb_branch(r, op);
+}
+
+// From the inside out. Returns whether it has merged any.
+static bool merge_all_tiles(Rewriter *r, Op *function) {
+  bool has_merged = false;
+  OpList nests = plain_nests(r->arena, function), loops = {0};
+  VEC_EACH (nest, nests)
+    WALK_OPS_FROM (op, *nest)
+      if (op->kind == OP_FOR && !value_equals(for_step(op), 1)) VEC_PUSH(r->arena, &loops, op);
+  while (loops.count) has_merged |= merge_tiles(r, VEC_POP(&loops));
+  return has_merged;
+}
+
 static void separate_statements(Rewriter *r, Op *loop) {
   if (!loop_is_range(loop)) return;
   reload_stored_values(r, loop);
@@ -49,15 +73,19 @@ static void reshape_statements(Rewriter *r, Op *parent) {
 }
 
 static void normalize_function(Rewriter *r, Op *function, bool checks_bounds) {
+  serialize_inside_out(r, function);
   if (!plain_nests(r->arena, function).count) return;
   keep_scalars_in_registers(r, function);
   clean_up_keeping_loops(r->context, function);
   OpList nests = plain_nests(r->arena, function);
+  VEC_EACH (nest, nests) absorb_inside_out(r, *nest);
+  nests = plain_nests(r->arena, function);
   VEC_EACH (nest, nests) settle_checks(r, *nest, checks_bounds);
   clean_up_keeping_loops(r->context, function);
   nests = plain_nests(r->arena, function);
   VEC_EACH (nest, nests) separate_inside_out(r, *nest);
   clean_up_keeping_loops(r->context, function);
+  if (merge_all_tiles(r, function)) clean_up_keeping_loops(r->context, function);
   reshape_statements(r, function);
 }
 

@@ -16,6 +16,15 @@ Value *keep_in_register(Rewriter *r, OpList accesses, Op *first, const Op *end, 
 // Does that for the function's local arrays of one element.
 void keep_scalars_in_registers(Rewriter *r, Op *function);
 
+// bounds.c: `low + gap <= high`, for a gap of 0 or 1, as a constant if that is certain.
+Value *build_order(Builder *b, Value *low, int gap, Value *high);
+// Moves into the loop's bounds, or out of the loop, the comparisons of indices that guard all of its body.
+void absorb_branch(Rewriter *r, Op *loop);
+// If the loop runs over tiles, has the loop over their points run over them all, and replaces it by its body.
+bool merge_tiles(Rewriter *r, Op *tiles);
+// Turns an `scf.parallel` into plain loops, if the dependence test will find them independent again.
+void serialize_if_independent(Rewriter *r, Op *parallel);
+
 // split.c: cuts out the one iteration that keeps the others from being independent. `loop` keeps those after it. Returns
 // the loop of those before it, or null if there is no such iteration.
 Op *split_iteration_off(Rewriter *r, Op *loop);

@@ -45,13 +45,6 @@ static bool find_point(Accesses *accesses, const Op *loop, Linear *point) {
   return false;
 }
 
-// `low + gap <= high`, as a constant if that is certain.
-static Value *build_order(Builder *b, Value *low, int gap, Value *high) {
-  Linear from = linear_whole(low), to = linear_whole(high), difference;
-  bool is_certain = linear_difference(&to, &from, 0, &difference) && range_is_at_least(&value_space, &difference, gap);
-  return is_certain ? build_bool(b, true) : build_compare(b, gap ? CMPI_SLT : CMPI_SLE, low, high);
-}
-
 static bool loads_element_at(const ArrayAccess *load, const ArrayAccess *store, const Op *loop, const Linear *point) {
   for (int dim = 0; load->memref == store->memref && dim < store->reference.rank; dim++) {
     Linear element = store->reference.first[dim];
@@ -75,8 +68,7 @@ static OpList find_pivot_loads(Accesses *accesses, const Op *loop, const Linear 
       VEC_PUSH(accesses->arena, &loads, load->op);
       continue;
     }
-    Range distances = accesses_distances(accesses, store, load, loop);
-    if (!range_is_empty(distances) && (distances.least || distances.greatest)) return none;
+    if (distances_are_carried(accesses_distances(accesses, store, load, loop))) return none;
   }
   return loads;
 }

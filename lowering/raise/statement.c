@@ -53,6 +53,17 @@ static void trim_chain(Finder *f) {
   }
 }
 
+// A loop whose iterations pass each other only its `iter_args` can end the chain.
+static void add_scan(Finder *f) {
+  NestStatement *s = f->s;
+  Op *loop = next_in_chain(block_parent(chain_body(&s->chain)));
+  if (!loop || !loop_is_range(loop) || !loop->result_count || op_is_used(loop) || f->carrying ||
+      s->chain.count == MAX_RANK || op_holds(loop, OP_FOR) || !can_sink(&s->accesses, loop) ||
+      accesses_are_carried(&s->accesses, loop, NULL))
+    return;
+  s->scan = s->chain.loops[s->chain.count++] = loop;
+}
+
 // Whether a loop inside `op`, which writes, would make a kernel if it were raised by itself.
 static bool holds_kernel(NestStatement *s, Op *op) {
   WALK_OPS_FROM(loop, op) {
@@ -72,8 +83,7 @@ static bool may_find_stored(Finder *f, ArrayAccess *load, ArrayAccess *store) {
   NestStatement *s = f->s;
   for (int level = 0; level < s->chain.count && op_contains(s->chain.loops[level], load->op); level++) {
     if (!(f->carrying >> level & 1)) continue;
-    Range distances = accesses_distances(&s->accesses, store, load, s->chain.loops[level]);
-    if (!range_is_empty(distances) && (distances.least || distances.greatest)) return true;
+    if (distances_are_carried(accesses_distances(&s->accesses, store, load, s->chain.loops[level]))) return true;
   }
   const Block *body = chain_body(&s->chain);
   const Op *holder = ancestor_in(body, load->op);
@@ -335,7 +345,9 @@ static bool find_chain(Finder *f) {
     if (access_writes(access) && !memref_is_one_to_one(access->memref)) return false;
   s->chain = chain_of(s->root);
   trim_chain(f);
-  if (!s->chain.count || !body_is_one_statement(f)) return false;
+  if (!s->chain.count) return false;
+  add_scan(f);
+  if (!body_is_one_statement(f)) return false;
   find_tied_loads(f);
   return true;
 }
@@ -369,6 +381,7 @@ NestStatement *statement_find(Arena *arena, const Lengths *lengths, Op *root) {
     if (op->kind == OP_LOAD) add_read(&f, op);
   VEC_EACH (access, s->accesses.all)
     if (access_writes(access)) add_write(&f, access);
+  if (s->scan) s->sequential = s->innermost;
   if (f.carrying) find_recurrences(s);
   return s;
 }

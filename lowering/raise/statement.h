@@ -78,6 +78,8 @@ typedef struct {
 struct NestStatement {
   Op *root;
   Chain chain; // Empty if the root is a loop with results, which is then a part.
+  Op *scan;    // The last loop of the chain, if it carries values. Each becomes one of `scanned`, an `fby`.
+  Value **scanned;
   Dim *innermost, *sequential;
   Accesses accesses;
   VEC(ArrayRead *) reads;

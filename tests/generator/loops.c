@@ -212,6 +212,8 @@ static Array add_temporary(Maker *m, Scope s) {
   return array;
 }
 
+static void add_tiled_nest(Maker *m, Scope s);
+
 static void add_block(Maker *m, Scope *s, int count) {
   int first_array = s->array_count;
   for (int i = 0; i < count; i++) {
@@ -223,6 +225,8 @@ static void add_block(Maker *m, Scope *s, int count) {
     if (random_chance(m->random, 15)) remember(s, add_value(m, s, 2));
     if (!may_nest || !random_chance(m->random, (int[]){95, 65, 35, 10}[s->depth]))
       add_store(m, s);
+    else if (!s->depth && random_chance(m->random, 10))
+      add_tiled_nest(m, *s);
     else if (random_chance(m->random, 88))
       add_loop(m, *s, NULL, true);
     else
@@ -231,6 +235,39 @@ static void add_block(Maker *m, Scope *s, int count) {
   for (; s->array_count > first_array; s->array_count--)
     text_printf(&m->text, "memref.dealloc %s : %s\n", s->arrays[s->array_count - 1].name,
                 s->arrays[s->array_count - 1].type);
+}
+
+static void add_guarded_block(Maker *m, Scope s) {
+  const char *condition = NULL;
+  do {
+    const char *left = s.indices[random_below(m->random, s.depth)].name;
+    const char *right = s.indices[random_below(m->random, s.depth)].name;
+    right = add_offset(m, left == right ? "%one" : right, random_between(m->random, -1, 1));
+    const char *holds = add(m, "arith.cmpi %s, %s, %s : index",
+                            RANDOM_PICK(m->random, const char *, "slt", "sle", "sgt", "sge", "ne"), left, right);
+    condition = condition ? add(m, "arith.andi %s, %s : i1", condition, holds) : holds;
+  } while (random_chance(m->random, 30));
+  text_printf(&m->text, "scf.if %s {\n", condition);
+  add_block(m, &s, 1);
+  text_add(&m->text, "}\n");
+}
+
+// Loops over tiles, and then over their points.
+static void add_tiled_nest(Maker *m, Scope s) {
+  int rank = random_between(m->random, 1, 3), first = m->names + 1;
+  const char *step = add_index(m, random_between(m->random, 2, 4));
+  for (int dim = 0; dim < rank; dim++) {
+    Index *index = &s.indices[s.depth++];
+    *index = (Index){arena_printf(m->text.arena, "%%i%d_%d", first, dim), random_below(m->random, m->size_count), 0, 0};
+    text_printf(&m->text, "scf.for %s_tile = %%zero to %s step %s {\n", index->name, SIZES[index->size], step);
+  }
+  for (const Index *index = s.indices; index < s.indices + rank; index++) {
+    const char *end = add(m, "arith.addi %s_tile, %s : index", index->name, step);
+    end = add(m, "arith.minsi %s, %s : index", end, SIZES[index->size]);
+    text_printf(&m->text, "scf.for %s = %s_tile to %s step %%one {\n", index->name, index->name, end);
+  }
+  add_store(m, &s);
+  text_printf(&m->text, "%.*s", 4 * rank, "}\n}\n}\n}\n}\n}\n");
 }
 
 // Returns the text from the index to the step.
@@ -259,8 +296,11 @@ static const char *add_loop(Maker *m, Scope s, const char *init, bool stores) {
     result = add(m, "scf.for %s iter_args(%s = %s) -> %s {", range, carried, init, m->type);
   else
     text_printf(&m->text, "scf.for %s {\n", range);
-  if (init && is_odd(m)) remember(&s, carried);
-  if (stores) add_block(m, &s, RANDOM_PICK(m->random, int, 1, 1, 1, 2, 2, 3));
+  if (init && random_chance(m->random, stores ? 60 : m->odd_percent)) remember(&s, carried);
+  if (stores && is_odd(m))
+    add_guarded_block(m, s);
+  else if (stores)
+    add_block(m, &s, RANDOM_PICK(m->random, int, 1, 1, 1, 2, 2, 3));
   if (init) {
     bool goes_on = s.depth < MAX_DEPTH && random_chance(m->random, 20);
     const char *next = goes_on ? add_loop(m, s, carried, false) : add_operation(m, carried, add_value(m, &s, 1));
