@@ -5,17 +5,24 @@
 #include "lowering/import/ops.h"
 #include "sair/analysis/aliasing.h"
 
-enum { MAX_STATEMENTS = 256 }; // Their ranges are compared with one another.
+enum {
+  MAX_STATEMENTS = 256, // Their ranges are compared with one another.
+  MAX_FEEDERS = 8,      // Each is tried with all those after it.
+};
+
+typedef struct {
+  const Op *root, *load;
+} BodyLoad;
 
 // What the statements so far do to an array.
 typedef struct {
-  VEC(ArrayWrite *) pending;       // All that they have written, unless it is scattered.
+  VEC(ArrayWrite *) pending; // All that they have written, unless it is scattered.
+  VEC(BodyLoad) loads;
   bool is_scattered; // By a store that no value stands for.
   bool is_rewritten; // Some writes are no longer pending.
-  bool is_read;      // From memory, in any way.
   bool is_operand;   // Of a `from_memref`.
+  bool is_tied;      // One statement loads what it stores.
   bool is_in_bodies; // They load it or store it.
-  bool is_pinned;    // They load it elsewhere than at the element that they go on to write.
 } Array;
 
 // The ids of the first and the last op that can tell an allocation's elements.
@@ -39,8 +46,8 @@ Map find_lifetimes(Arena *arena, const Op *function) {
   return lifetimes;
 }
 
-Group group_begin(Context *context, Arena *arena, const Map *lifetimes) {
-  return (Group){context, arena, lifetimes, .arrays.arena = arena, .late.arena = arena};
+Group group_begin(Context *context, Arena *arena, const Lengths *lengths, const Map *lifetimes) {
+  return (Group){context, arena, lengths, lifetimes, .arrays.arena = arena, .late.arena = arena};
 }
 
 static Array *array_in(const Group *g, Map *arrays, Value *memref) {
@@ -97,11 +104,16 @@ static bool forward(const Array *array, const NestStatement *s, ArrayRead *read)
   return false;
 }
 
-static bool reads_own_element(const NestStatement *s, const ArrayRead *read) {
-  Op *images[MAX_RANK];
-  VEC_EACH (write, s->writes)
-    if (!read->is_tied && chain_covers(&s->chain, (*write)->access->op, s->root, read->load, images)) return true;
-  return false;
+// Whether each load is of the very elements that one of the writes replaces.
+static bool loads_are_replaced(const Array *loaded, const Array *written) {
+  VEC_EACH (load, loaded->loads) {
+    bool is_replaced = false;
+    Op *images[MAX_RANK];
+    VEC_EACH (write, written->pending)
+      is_replaced |= chain_covers(&(*write)->statement->chain, (*write)->access->op, load->root, load->load, images);
+    if (!is_replaced) return false;
+  }
+  return true;
 }
 
 // A statement as it would be in a group.
@@ -134,9 +146,9 @@ static bool plan_reads(Group *g, Candidate *c) {
     Array *own = array_in(g, &c->arrays, access_memref(read->load));
     if (read->fetch == FETCH_FORWARDED || (read->fetch == FETCH_CARRIED && !read->source->starts_from_memory)) continue;
     if (read->can_map && !(is_written(own) && own->is_in_bodies)) read->fetch = FETCH_OPERAND;
-    own->is_read = true;
     own->is_operand |= read->fetch == FETCH_OPERAND;
-    own->is_pinned |= read->fetch != FETCH_OPERAND && !reads_own_element(s, read);
+    if (read->fetch != FETCH_OPERAND) VEC_PUSH(g->arena, &own->loads, (BodyLoad){s->root, read->load});
+    own->is_tied |= read->is_tied;
   }
   return true;
 }
@@ -156,24 +168,25 @@ static bool writes_fit(Group *g, Candidate *c) {
   VEC_EACH (access, c->statement->accesses.all) {
     if (!access_writes(access)) continue;
     const Array *own = array_in(g, &c->arrays, access->memref), *array = array_of(g, access->memref);
-    if (array->is_pinned || (own->is_in_bodies && array->is_operand) || !overwrites_all(own, array)) return false;
+    if (array->is_tied || (own->is_in_bodies && array->is_operand) || !loads_are_replaced(array, own) ||
+        !overwrites_all(own, array))
+      return false;
   }
   return true;
 }
 
 static void merge_array(Group *g, Candidate *c, Value *memref) {
-  const Array *own = array_in(g, &c->arrays, memref);
-  Array *array = array_of(g, memref);
-  array->is_read |= own->is_read;
+  Array *own = array_in(g, &c->arrays, memref), *array = array_of(g, memref);
   array->is_operand |= own->is_operand;
   array->is_in_bodies |= own->is_in_bodies;
-  array->is_pinned |= own->is_pinned;
+  array->is_tied |= own->is_tied;
+  while (own->loads.count) VEC_PUSH(g->arena, &array->loads, VEC_POP(&own->loads));
   array->is_scattered |= own->is_scattered;
   array->is_rewritten |= is_written(own) && is_written(array) && array->pending.items != own->pending.items;
   if (is_written(own)) array->pending = own->pending;
   VEC_EACH (write, own->pending) {
     (*write)->is_in_body = own->is_in_bodies;
-    (*write)->is_needed = own->is_pinned;
+    (*write)->is_needed = own->is_tied;
   }
 }
 
@@ -224,42 +237,40 @@ static bool takes_as_value(const NestStatement *s, const ArrayWrite *write) {
   return is_read;
 }
 
-static bool scatters(const NestStatement *s) {
-  VEC_EACH (access, s->accesses.all)
-    if (access_writes(access) && !map_get(&s->write_of, access->op)) return true;
-  return false;
+static bool only_feeds(Group *g, const NestStatement *s, const NestStatement *next, bool is_awaited) {
+  VEC_EACH (write, s->writes)
+    if (array_of(g, (*write)->access->memref)->is_rewritten || (!is_awaited && !takes_as_value(next, *write)))
+      return false;
+  return s->writes.count;
 }
 
-// The first of the last statements, which only compute values for `next` and for each other; or else their count.
-static int find_feeders(Group *g, const NestStatement *next) {
-  int first = g->statements.count;
-  Map awaited = {.arena = g->arena}; // The statements whose values these take, until they are among them.
-  for (int at = first - 1, open = 0; at > 0; at--) {
+// Whether the statements from `first` on could share a program with `next`.
+static bool would_fit(const Group *g, int first, const NestStatement *next) {
+  Group trial = group_begin(g->context, g->arena, g->lengths, g->lifetimes);
+  for (int at = first; at <= g->statements.count; at++) {
+    Op *root = at < g->statements.count ? g->statements.items[at]->root : next->root;
+    if (!group_add(&trial, statement_find(g->arena, g->lengths, root))) return false;
+  }
+  return true;
+}
+
+Op *group_give_up_feeders(Group *g, const NestStatement *next) {
+  int count = g->statements.count, first = count;
+  Map awaited = {.arena = g->arena}; // The statements whose values the feeders take, until they are among them.
+  for (int at = count - 1, open = 0; at > 0 && at >= count - MAX_FEEDERS; at--) {
     const NestStatement *s = g->statements.items[at];
-    const ArrayWrite *write = s->writes.count == 1 ? s->writes.items[0] : NULL;
-    if (!write || s->root->result_count || array_of(g, write->access->memref)->is_rewritten) break;
-    if (!map_get(&awaited, s) && !takes_as_value(next, write)) break;
+    if (!only_feeds(g, s, next, map_get(&awaited, s))) break;
     open -= map_get(&awaited, s) != NULL;
     VEC_EACH (read, s->reads) {
       if ((*read)->fetch != FETCH_FORWARDED || map_get(&awaited, (*read)->source->statement)) continue;
       map_put(&awaited, (*read)->source->statement, s);
       open++;
     }
-    if (!open) first = at;
+    if (open) continue;
+    if (!would_fit(g, at, next)) break;
+    first = at;
   }
-  return first;
-}
-
-Op *group_give_up_last(Group *g, const NestStatement *next) {
-  int first = scatters(next) ? find_feeders(g, next) : g->statements.count;
-  if (first < g->statements.count) return g->statements.items[g->statements.count = first]->root;
-  const NestStatement *last = VEC_LAST(g->statements);
-  if (g->statements.count == 1 || last->writes.count != 1) return NULL;
-  VEC_EACH (read, last->reads)
-    if ((*read)->fetch == FETCH_FORWARDED) return NULL;
-  const ArrayWrite *write = last->writes.items[0];
-  if (array_of(g, write->access->memref)->is_rewritten || !takes_as_value(next, write)) return NULL;
-  return VEC_POP(&g->statements)->root;
+  return first < count ? g->statements.items[g->statements.count = first]->root : NULL;
 }
 
 // Whether anything may look at the array in memory once the program has run, the next run of the program included.
@@ -267,7 +278,8 @@ static bool outlives(Group *g, Value *memref) {
   const Op *first = g->statements.items[0]->root, *last = VEC_LAST(g->statements)->root;
   const Lifetime *life = map_get(g->lifetimes, memref);
   if (!life || life->last > for_yield(last)->id) return true;
-  return memref->op->block != last->block && (life->first < first->id || array_of(g, memref)->is_read);
+  const Array *array = array_of(g, memref);
+  return memref->op->block != last->block && (life->first < first->id || array->is_operand || array->loads.count);
 }
 
 void group_finish(Group *g) {
@@ -288,5 +300,5 @@ void group_finish(Group *g) {
     op_replace((*statement)->root, results);
     results += count;
   }
-  *g = group_begin(g->context, g->arena, g->lifetimes);
+  *g = group_begin(g->context, g->arena, g->lengths, g->lifetimes);
 }

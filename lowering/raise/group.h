@@ -8,6 +8,7 @@
 typedef struct {
   Context *context;
   Arena *arena;
+  const Lengths *lengths;
   const Map *lifetimes;
   VEC(NestStatement *) statements;
   Map arrays;        // By origin.
@@ -19,13 +20,13 @@ typedef struct {
 // For each allocation of a numbered function, which ops can tell its elements.
 Map find_lifetimes(Arena *arena, const Op *function);
 
-Group group_begin(Context *context, Arena *arena, const Map *lifetimes);
+Group group_begin(Context *context, Arena *arena, const Lengths *lengths, const Map *lifetimes);
 // These take the ops of a block in order. Each is false if the program must end first, which an empty group need not.
 bool group_add(Group *group, NestStatement *statement);
 bool group_step_over(Group *group, Op *op);
-// The last statement goes with `next`, which cannot join, if it only prepares for that: as the fill before a sum does.
-// Before a scatter, several may. Returns the first one's nest if so, from where the block is to be taken again.
-Op *group_give_up_last(Group *group, const NestStatement *next);
+// The last statements go with `next`, which cannot join, if they only compute values for it: as the fill before a sum
+// does. Returns the first one's nest if so, from where the block is to be taken again.
+Op *group_give_up_feeders(Group *group, const NestStatement *next);
 // Replaces the statements by their program, and leaves the group empty.
 void group_finish(Group *group);
 

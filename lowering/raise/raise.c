@@ -56,7 +56,7 @@ static Op *take_op(Raiser *r, Group *group, Op *op, bool has_threads) {
   NestStatement *statement = is_plain ? statement_find(r->arena, &r->lengths, op) : NULL;
   if (statement) {
     if (group_add(group, statement)) return next;
-    Op *given_up = group_give_up_last(group, statement);
+    Op *given_up = group_give_up_feeders(group, statement);
     group_finish(group);
     return given_up ? given_up : op;
   }
@@ -66,7 +66,7 @@ static Op *take_op(Raiser *r, Group *group, Op *op, bool has_threads) {
 }
 
 static void raise_block(Raiser *r, Block *block, bool has_threads) {
-  Group group = group_begin(r->context, r->arena, &r->lifetimes);
+  Group group = group_begin(r->context, r->arena, &r->lengths, &r->lifetimes);
   for (Op *op = block->first; op;) op = take_op(r, &group, op, has_threads);
   group_finish(&group);
 }

@@ -1,0 +1,92 @@
+"""What plain loops become. tests/programs/raise and the generator check that the results are right."""
+
+import re
+
+import pytest
+from harness import ROOT, sair
+
+PROGRAMS = ROOT / "tests" / "programs" / "raise"
+
+
+def outline(text: str) -> str:
+    """The Sair ops that compute, the loops that stay, and the arrays and stores that remain, but for the checks."""
+    printed = sair("opt", "-", "--convert-linalg-to-sair", "--no-check-bounds", input=text).stdout
+    printed = re.sub(r"^( *)scf.if.*\n(\1 .*\n)*\1\} \{sair.rare\}", "", printed, flags=re.MULTILINE)
+    return " ".join(re.findall(r"\.(program|map_reduce|fby|for|parallel|while|alloca?|store)\b", printed))
+
+
+def function(file: str, name: str) -> str:
+    text = (PROGRAMS / file).read_text()
+    aliases = re.findall(r"^#.*\n", text, re.MULTILINE)
+    return "".join(aliases + re.findall(rf"^func.func @{name}\(.*?^}}", text, re.MULTILINE | re.DOTALL))
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "expected"),
+    [
+        *[("products.mlir", name, "program map_reduce") for name in ("middle", "tiled", "parallel", "cell")],
+        ("products.mlir", "guarded", "program map_reduce store"),
+        ("rows.mlir", "softmax", "program map_reduce map_reduce"),
+        ("rows.mlir", "both_ways", "program map_reduce map_reduce"),
+        ("rows.mlir", "running", "program fby store"),
+        ("rows.mlir", "peaks", "program map_reduce"),
+        ("rows.mlir", "relax", "alloc program map_reduce store program"),
+    ],
+)
+def test_loops_become_statements(file: str, name: str, expected: str) -> None:
+    assert outline(function(file, name)) == expected
+
+
+def test_the_rows_around_a_pivot_are_independent() -> None:
+    assert re.fullmatch(
+        r"for parallel program .* parallel program[ a-z]*", outline(function("rows.mlir", "closure"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("for i in 0..n { X[i] = sum[j](A[i, j]) }", "program map_reduce"),
+        ("t[i in 1..n] = X[i - 1]\nA[i in 1..n, j] += t[i]", "program store"),
+        ("t[i] = X[i]\nt[i] *= 2\nA[i, j] += t[j]", "program"),
+        ("for s in 0..n { t[i] = X[i] * X[i]\nA[i, j] += t[i]\nX[i] = sum[j](A[i, j]) }", "for program map_reduce"),
+        ("t[i] = X[i] * X[i]\nA[i, j in 1..n] = t[j - 1]", "alloc program program store"),
+        ("A[i, j] = X[j] + (A[i, j - 2] else 0)", "program fby fby"),
+        ("A[i in reverse 0..n - 1, j] += X[j] * A[i + 1, j]", "program fby store"),
+        ("X[i] = 0\nA[i, j in 0..i] = 1\nA[i, j in 0..i] += X[i]", "program store"),
+    ],
+)
+def test_temporaries_vanish_and_recurrences_stay_in_registers(body: str, expected: str) -> None:
+    assert outline(f"def f(A: i32[n, n], X: i32[n]) {{\n{body}\n}}") == expected
+
+
+@pytest.mark.parametrize(
+    ("inside", "mark"), [("", "{sair.unroll = 2}"), ("vector.print %i : index", ""), ("func.call @g() : () -> ()", "")]
+)
+def test_a_loop_with_marks_or_visible_effects_stays(inside: str, mark: str) -> None:
+    text = f"""func.func private @g()
+    func.func @f(%X: memref<99xindex>, %from: index, %to: index) {{
+      %one = arith.constant 1 : index
+      scf.for %i = %from to %to step %one {{
+        memref.store %i, %X[%i] : memref<99xindex>
+        {inside}
+      }} {mark}
+      return
+    }}"""
+    assert outline(text) == "for store"
+
+
+def test_a_body_past_the_budget_still_runs() -> None:
+    updates = "\n".join(
+        f"""%x{k} = affine.load %X[%i + {k % 7}] : memref<40xi32>
+        %y{k} = arith.addi %x{k}, %one : i32
+        affine.store %y{k}, %X[%i + {k % 5}] : memref<40xi32>"""
+        for k in range(300)
+    )
+    text = f"""func.func @f(%X: memref<40xi32>) {{
+      %one = arith.constant 1 : i32
+      affine.for %i = 0 to 33 {{ {updates} }}
+      return
+    }}"""
+    assert outline(text).startswith("for store")
+    assert "agrees" in sair("check", "-", "X=random", input=text).stdout
