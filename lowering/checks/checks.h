@@ -8,6 +8,9 @@
 // Without, it also erases the assertions that have MARK_BOUNDS.
 void insert_checks(Context *context, Op *module, bool checks_bounds);
 
+// Asserts that an access or a view is inside its memref, unless that has been seen to.
+void insert_bounds_check(Context *context, Op *op);
+
 // Makes faults of a write to a constant, a wrong or repeated free, a use after one, and a dimension that does not
 // exist.
 void assert_against_misuses(Context *context, Op *module);

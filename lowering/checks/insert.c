@@ -79,6 +79,12 @@ static void check_bounds(Builder *b, Op *op) {
   }
 }
 
+void insert_bounds_check(Context *context, Op *op) {
+  Builder b = builder_before(context, op);
+  if (!op->is_in_bounds) check_bounds(&b, op);
+  op->is_in_bounds = true;
+}
+
 static void check_divisor(Builder *b, Value *divisor) {
   Value *holds = build_compare(b, CMPI_NE, divisor, build_constant(b, divisor->type, 0));
   if (value_equals(holds, -1)) return;
@@ -98,7 +104,7 @@ void insert_checks(Context *context, Op *module, bool checks_bounds) {
     Op *op = *entry;
     Builder b = builder_before(context, op);
     if (op_has(op, ELEMENTWISE) && op_own_effects(op)) check_divisor(&b, op_operand(op, 1));
-    if (checks_bounds && !op->is_in_bounds) check_bounds(&b, op);
+    if (checks_bounds) insert_bounds_check(context, op);
     op->is_in_bounds = true;
     if (!checks_bounds && op->kind == OP_ASSERT && op_attr(op, MARK_BOUNDS)) op_erase(op);
   }

@@ -1,7 +1,7 @@
 #include "lowering/import/slots.h"
 
+#include "lowering/checks/checks.h"
 #include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
 #include "lowering/import/ops.h"
 #include "sair/analysis/indices.h"
 #include "sair/support/machine.h"
@@ -183,18 +183,9 @@ void slots_flush(Builder *b, Arena *scratch, const Slots *slots) {
 
 // The program's own access and its views are about to be unused, but their faults must remain.
 static void keep_checks(Context *context, const Slots *slots) {
-  const Op *load = slots->total.load;
-  if (load && !load->is_in_bounds) {
-    Builder b = builder_before(context, slots->total.load);
-    build_index_checks(&b, load, (int)slots->total.memref->type->rank);
-  }
-  for (Op *view = slots->total.memref->op; view && op_has(view, VIEW); view = op_operand(view, 0)->op) {
-    if (view->kind != OP_SUBVIEW || view->is_in_bounds) continue;
-    Builder b = builder_before(context, view);
-    Slice slice = op_slice(view);
-    build_slice_check(&b, view->name, op_operand(view, 0), &slice);
-    view->is_in_bounds = true;
-  }
+  if (slots->total.load) insert_bounds_check(context, slots->total.load);
+  for (Op *view = slots->total.memref->op; view && op_has(view, VIEW); view = op_operand(view, 0)->op)
+    if (view->kind == OP_SUBVIEW) insert_bounds_check(context, view);
 }
 
 void slots_redirect(Context *context, const Slots *slots) {

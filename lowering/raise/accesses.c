@@ -92,10 +92,20 @@ static bool may_ask(Accesses *accesses, ArrayAccess *a, ArrayAccess *b) {
   return true;
 }
 
+// Whether it goes over the same elements in each trip, as in a time loop. There is then little for isl to find.
+static bool ignores(const ArrayAccess *access, const Op *loop) {
+  for (const Op *op = op_parent(access->op); op != loop; op = op_parent(op))
+    for (int i = 0; i < op->operand_count; i++)
+      if (op->kind != OP_IF && op_defines_inside(loop, op_operand(op, i))) return false;
+  return !access_moves_with(access, loop);
+}
+
 Range accesses_distances(Accesses *accesses, ArrayAccess *from, ArrayAccess *to, const Op *loop) {
   if (!accesses_conflict(from, to)) return (Range){1, 0};
   if (!may_ask(accesses, from, to)) return ANY_INTEGER;
-  return dependence_distances(&from->reference, &to->reference, for_index(loop));
+  Linear index = linear_variable(for_index(loop));
+  Distance along = {index, index, ANY_INTEGER, .is_rough = ignores(from, loop) && ignores(to, loop)};
+  return dependence_range(&from->reference, &to->reference, block_depth(op_body(loop)), &along, NULL, 0);
 }
 
 static bool meet(Accesses *accesses, ArrayAccess *a, ArrayAccess *b, int depth) {
@@ -141,7 +151,8 @@ bool accesses_cross(Accesses *accesses, const Op *outer, const Op *inner) {
     VEC_EACH (other, accesses->all) {
       if (!access_writes(store) || !accesses_conflict(store, other)) continue;
       if (!may_ask(accesses, store, other)) return true;
-      Range range = dependence_range(&store->reference, &other->reference, block_depth(op_body(outer)), &along, NULL, 0);
+      Range range =
+          dependence_range(&store->reference, &other->reference, block_depth(op_body(outer)), &along, NULL, 0);
       if (distances_are_carried(range)) return true;
     }
   return false;

@@ -114,7 +114,7 @@ void expand_locals(Rewriter *r, Op *loop) {
     for (int i = 0; !allocates(*local) && i < (*local)->result_count; i++)
       move_to_memory(r->context, op_result(*local, i));
   FOR_EACH_OP (op, op_body(loop))
-    if (allocates(op) && !expand_array(r, loop, op)) return;
+    if (allocates(op)) expand_array(r, loop, op);
 }
 
 // Whether the one store of the chain comes after all loads that it meets, and some loop carries that.

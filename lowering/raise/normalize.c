@@ -2,7 +2,6 @@
 // nothing together, and so that a fault still comes before the nest writes anything.
 #include "lowering/canonical/clean_up.h"
 #include "lowering/checks/checks.h"
-#include "lowering/import/checks.h"
 #include "lowering/raise/raise.h"
 #include "lowering/raise/rewrites.h"
 #include "sair/analysis/aliasing.h"
@@ -11,9 +10,7 @@ static void settle_checks(Rewriter *r, Op *nest, bool checks_bounds) {
   for (Op *op = walk_next(nest, nest), *next; op; op = next) {
     next = walk_next(nest, op);
     if (!checks_bounds && op->kind == OP_ASSERT && op_attr(op, MARK_BOUNDS)) op_erase(op);
-    if ((op->kind != OP_LOAD && op->kind != OP_STORE) || op->is_in_bounds) continue;
-    Builder b = builder_before(r->context, op);
-    if (checks_bounds) build_index_checks(&b, op, (int)access_memref(op)->type->rank);
+    if (checks_bounds) insert_bounds_check(r->context, op);
     op->is_in_bounds = true;
   }
   hoist_checks_out_of(r->context, r->arena, nest);
@@ -36,9 +33,8 @@ static void absorb_inside_out(Rewriter *r, Op *op) {
 static bool merge_all_tiles(Rewriter *r, Op *function) {
   bool has_merged = false;
   OpList nests = plain_nests(r->arena, function), loops = {0};
-  VEC_EACH (nest, nests)
-    WALK_OPS_FROM (op, *nest)
-      if (op->kind == OP_FOR && !value_equals(for_step(op), 1)) VEC_PUSH(r->arena, &loops, op);
+  VEC_EACH (nest, nests) WALK_OPS_FROM(op, *nest)
+  if (op->kind == OP_FOR && !value_equals(for_step(op), 1)) VEC_PUSH(r->arena, &loops, op);
   while (loops.count) has_merged |= merge_tiles(r, VEC_POP(&loops));
   return has_merged;
 }

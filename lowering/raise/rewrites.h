@@ -25,8 +25,8 @@ bool merge_tiles(Rewriter *r, Op *tiles);
 // Turns an `scf.parallel` into plain loops, if the dependence test will find them independent again.
 void serialize_if_independent(Rewriter *r, Op *parallel);
 
-// split.c: cuts out the one iteration that keeps the others from being independent. `loop` keeps those after it. Returns
-// the loop of those before it, or null if there is no such iteration.
+// split.c: cuts out the one iteration that keeps the others from being independent. `loop` keeps those after it.
+// Returns the loop of those before it, or null if there is no such iteration.
 Op *split_iteration_off(Rewriter *r, Op *loop);
 
 // expand.c: gives what the statements of an independent loop pass to one another an element for each iteration.

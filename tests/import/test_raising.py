@@ -38,9 +38,7 @@ def test_loops_become_statements(file: str, name: str, expected: str) -> None:
 
 
 def test_the_rows_around_a_pivot_are_independent() -> None:
-    assert re.fullmatch(
-        r"for parallel program .* parallel program[ a-z]*", outline(function("rows.mlir", "closure"))
-    )
+    assert re.fullmatch(r"for parallel program .* parallel program[ a-z]*", outline(function("rows.mlir", "closure")))
 
 
 @pytest.mark.parametrize(
