@@ -1,18 +1,7 @@
-// Calls of other `def`s. Each will be inlined, so this also keeps count of what that will add.
+// Calls of other `def`s. The callee is read first, so its types, and which of its arrays are outputs, are known.
 //   sweep(A, B)        Y[i, j] = laplacian(old Y, i, j)
 #include "frontend/notation/reader.h"
 #include "sair/ir/spelling.h"
-
-static bool check_expansion(Reader *r, const Kernel *callee, Location loc) {
-  r->kernel->weight += callee->weight;
-  r->file->inlined += callee->weight;
-  if (r->file->inlined > MAX_INLINED_TERMS)
-    return READ_ERROR(r, loc,
-                      "calls are inlined, and with this one they add more than %d terms; use a loop for repeats",
-                      MAX_INLINED_TERMS);
-  return r->lexer->depth + callee->depth < MAX_NESTING ||
-         READ_ERROR(r, loc, "calls are inlined, and this one is then nested more than %d deep", MAX_NESTING);
-}
 
 static bool find_callee(Reader *r, const char *name, Location loc, Kernel **callee) {
   Definition *definition = map_get(&r->file->definitions, name);
@@ -23,7 +12,8 @@ static bool find_callee(Reader *r, const char *name, Location loc, Kernel **call
     return false;
   *callee = definition->kernel;
   (*callee)->is_called = true;
-  return check_expansion(r, *callee, loc);
+  return r->lexer->depth + (*callee)->depth < MAX_NESTING ||
+         READ_ERROR(r, loc, "calls are inlined, and this one is then nested more than %d deep", MAX_NESTING);
 }
 
 // The callee's sizes are the ends of the array's ranges.

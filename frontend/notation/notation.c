@@ -90,11 +90,11 @@ Op *parse_notation(Context *context, const Source *source, ParseOptions options)
   Builder b = builder_at_end(context, block_append(context, module->regions), module->loc);
   Arena *scratch = arena_child(context->arena);
   Kernels kernels = {0};
-  int table_count = 0;
+  Tally tally = {0};
   bool ok = parse_kernels(&lexer, scratch, &kernels);
   for (int i = 0; ok && i < kernels.count; i++) {
     Op *func = build_function(&b, scratch, kernels.items[i]);
-    ok = emit_function(context, func, scratch, kernels.items[i], &table_count);
+    ok = emit_function(context, func, scratch, kernels.items[i], &tally);
     if (kernels.items[i]->is_called) dispose_of_callee(context, func, options);
   }
   arena_destroy(scratch);

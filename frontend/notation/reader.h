@@ -19,7 +19,6 @@ typedef struct {
   Arena *arena;
   Map definitions; // By name.
   Map reassigned;  // Holds the place in the text of each scalar's definition that a later statement assigns again.
-  int64_t inlined; // The weight of all calls.
 } File;
 
 // A dimension of an array that an index subscripts by itself.

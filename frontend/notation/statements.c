@@ -131,7 +131,6 @@ static StatementKind kind_of_statement(const Reader *r, const char *word) {
 static bool begin_statement(Reader *r) {
   r->target = NULL;
   r->assigned = r->defined = NULL;
-  r->kernel->weight++;
   return begin_where(r);
 }
 

@@ -106,7 +106,6 @@ Term *term_make(Reader *r, Term term) {
   for (int i = 0; i < term.count; i++) add_part(&term, term.operands[i]);
   if (term.fallback) add_part(&term, term.fallback);
   if (term.kind == TERM_REDUCTION) term.mentions &= ~reduced_indices(&term);
-  r->kernel->weight++;
   r->kernel->depth = (int)max_int(r->kernel->depth, block_depth_of(r) + term.depth);
   return ARENA_COPY(r->arena, Term, &term, 1);
 }

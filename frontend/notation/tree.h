@@ -189,8 +189,7 @@ struct Kernel {
   VEC(const ScalarType *) result_types;
   Statements statements; // Those of `return` come last.
   bool is_called, has_outputs;
-  int64_t weight; // The number of its terms and statements, with those of all its calls.
-  int depth;      // How deep they nest.
+  int depth; // How deep its blocks and terms nest, through calls too.
 };
 typedef VEC(Kernel *) Kernels;
 

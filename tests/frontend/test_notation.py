@@ -123,6 +123,7 @@ MEANINGS = {
     "t[i] = X[i] + t[i - shift] else 0; Y[i] = t[i]": recur(lambda t, i: X[i] + (t[i - 2] if i > 1 else 0)),
     "t[i] = X[i] + f64(i32(t[i - 1] else 0)); Y[i] = t[i]": X.cumsum(),
     "t[i] = X[i] + new t[i - 1] else 0; Y[i] = t[i]": X.cumsum(),
+    "t[i in 0..1] = X[i] + sum[k in 0..i](t[k]); Y[i] = t[0]": np.full(N, X[0]),
     # `new` and `old`.
     "Y[i in 1..n] = Y[i] - old Y[i - 1]": np.append(OLD[0], np.diff(OLD)),
     "Y[i] = old Y[i - 1] else 1 + Y[i - 2] else 0": recur(
@@ -314,6 +315,13 @@ def test_what_loops_branches_variables_calls_and_tables_say_needs_no_check(state
     helper = "def at(F: f32[a, b], i: index, j: index) -> f32 { return F[i, j] }" * ("at(" in statements)
     text = "def f(A: f32[n, n]) {\n" + statements.replace("; ", "\n") + "\n}\n" + helper
     assert "indexed at" not in sair("opt", "-", input=text).stdout
+
+
+def test_clamped_data_need_only_an_array_that_is_not_empty() -> None:
+    text = "def f(X: f32[n], P: i32[m], Y: f32[m]) { Y[i] = X[clamp(index(P[i]), 0, n - 1)] }"
+    assert "cf.assert" not in sair("opt", "-", input=text).stdout.split("sair.program")[1]
+    sair("run", "-", "X=zeros:0", "P=zeros:0", "Y=zeros:0", input=text)
+    assert "X has 0 elements" in sair("run", "-", "X=zeros:0", "P=zeros:1", "Y=zeros:1", input=text, status=1).stderr
 
 
 def test_only_the_old_elements_that_are_read_are_copied() -> None:

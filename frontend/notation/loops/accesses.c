@@ -49,16 +49,25 @@ static bool require_length(Emitter *e, const Term *access, int dim, Value *subsc
   return true;
 }
 
+// One comparison does: as unsigned, a negative subscript is too large as well. Clamped data need no check at each
+// point.
+static void require_below_size(Emitter *e, const Array *array, int dim, Value *subscript, Value *size) {
+  if (can_check_early(e, subscript, size) || !prove_inside_unless_empty(e, subscript, size))
+    require_subscript(e, CMPI_ULT, subscript, size, describe_overrun(e->arena, array, dim, true));
+  else
+    require_subscript(
+        e, CMPI_ULT, emit_index(e, 0), size,
+        arena_printf(e->arena, "%s has %s, but is indexed", array->name, describe_length(e->arena, array, dim, "{1}")));
+}
+
 static void require_inside(Emitter *e, const Term *access, int dim, Value *const *subscripts) {
   const Array *array = access->array, *start = owner_of_bound(array, false);
   Value *subscript = subscripts[dim];
   Value *lower = emit_bound(e, array, dim, false, subscripts), *upper = emit_bound(e, array, dim, true, subscripts);
   bool may_be_high = !require_length(e, access, dim, subscript) && !is_within(e, subscript, upper, true);
   bool may_be_low = !is_within(e, subscript, lower, false);
-  // Against a size one comparison does: as unsigned, a negative subscript is too large as well.
   if (array->dims[dim]->size && value_equals(lower, 0)) {
-    if (may_be_low || may_be_high)
-      require_subscript(e, CMPI_ULT, subscript, upper, describe_overrun(e->arena, array, dim, true));
+    if (may_be_low || may_be_high) require_below_size(e, array, dim, subscript, upper);
     return;
   }
   if (may_be_low) require_subscript(e, CMPI_SGE, subscript, lower, describe_overrun(e->arena, start, dim, false));
@@ -141,11 +150,12 @@ static Value *fetch(Emitter *e, const Term *access, Value *const *subscripts) {
   const Term *constant = table->symbol ? table_element(table, subscripts) : NULL;
   if (constant) return emit_converted(e, emit_term(e, constant), array->element, access->type);
   Assignment *assignment = array->assignment;
-  if (assignment && assignment->statement->defines) check_computed(e, array, subscripts);
+  bool may_be_early = assignment && assignment->statement->defines && check_computed(e, array, subscripts);
   Value *element = emit_load(e, array, memory_read_by(access), subscripts);
   if (table->symbol && type_is_integer(element->type)) know_range(e, element, (Range){table->least, table->greatest});
   if (assignment)
-    VEC_PUSH(e->arena, &assignment->reads, (OwnRead){element->op, array->argument ? array->argument : access});
+    VEC_PUSH(e->arena, &assignment->reads,
+             (OwnRead){element->op, array->argument ? array->argument : access, may_be_early});
   return emit_converted(e, element, array->element, access->type);
 }
 

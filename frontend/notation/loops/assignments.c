@@ -101,7 +101,7 @@ static void declare_global(Emitter *e, Array *array, const Type *type) {
     array->least = min_int(array->least, bits);
     array->greatest = max_int(array->greatest, bits);
   }
-  const char *name = arena_printf(e->arena, "%s.%d", array->name, (*e->table_count)++);
+  const char *name = arena_printf(e->arena, "%s.%d", array->name, e->tally->tables++);
   const Type *tensor = type_tensor(context, type->element, type->sizes, array->rank);
   Builder b = builder_before(context, block_parent(e->entry));
   b.loc = array->loc;

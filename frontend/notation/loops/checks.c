@@ -74,11 +74,19 @@ static void find_place(const Emitter *e, Check *check) {
   }
 }
 
-// False if it cannot leave the nest that is being built.
+static bool leaves_nest(const Emitter *e, Check *check) {
+  find_place(e, check);
+  return check->before && (!e->nest || check->level <= level_of_block(e->nest));
+}
+
+bool can_check_early(const Emitter *e, Value *subscript, Value *bound) {
+  return leaves_nest(e, &(Check){.left = subscript, .right = bound, .block = e->b.block});
+}
+
+// False if it must stay.
 static bool defer(Emitter *e, Check check) {
   e->risks++;
-  find_place(e, &check);
-  if (!check.before || (e->nest && check.level > level_of_block(e->nest))) return false;
+  if (!leaves_nest(e, &check)) return false;
   VEC_PUSH(e->arena, &e->checks, ARENA_COPY(e->arena, Check, &check, 1));
   return true;
 }

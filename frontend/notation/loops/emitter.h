@@ -15,7 +15,8 @@ typedef struct Check Check;
 // A load from the memory that its statement writes.
 typedef struct {
   Op *load;
-  const Term *term; // The access, or the argument through which a callee has the array.
+  const Term *term;  // The access, or the argument through which a callee has the array.
+  bool may_be_early; // In a first assignment: its element may not be computed yet.
 } OwnRead;
 
 // A part of a statement that is computed before it, for each point of some of its indices.
@@ -39,6 +40,12 @@ typedef struct Assignment {
   Value *snapshot; // For the old contents that no lifted part covers.
 } Assignment;
 
+// What the functions of one text count together.
+typedef struct {
+  int tables;
+  int64_t inlined_terms;
+} Tally;
+
 // Ops are only ever appended, so the last op of each block around the builder's is the one that holds it.
 typedef struct {
   Builder b;
@@ -56,7 +63,8 @@ typedef struct {
   int risks; // Counts what must not run unless the program says so.
   VEC(Check *) checks;
   ValueList buffers;
-  int *table_count; // Of the module.
+  Tally *tally;
+  int open_calls;
   bool has_failed;
 } Emitter;
 
@@ -67,7 +75,7 @@ typedef struct {
 // functions.c
 
 // Fills the empty body of a function.
-bool emit_function(Context *context, Op *func, Arena *arena, const Kernel *kernel, int *table_count);
+bool emit_function(Context *context, Op *func, Arena *arena, const Kernel *kernel, Tally *tally);
 // Null if the callee has no result.
 Value *emit_call(Emitter *e, const Term *call);
 Value *emit_size(Emitter *e, const Invariant *size);
@@ -85,8 +93,8 @@ void emit_assignment(Emitter *e, const Statement *statement);
 Value *emit_snapshot(Emitter *e, const Array *array);
 // Given the nest as it was emitted, decides what must be lifted, or read from a snapshot. False if nothing must.
 bool plan_old_contents(Emitter *e, Assignment *assignment);
-// For a read of a temporary in the statement that defines it.
-void check_computed(Emitter *e, const Array *array, Value *const *subscripts);
+// For a read of a temporary in the statement that defines it. Returns whether a check was needed.
+bool check_computed(Emitter *e, const Array *array, Value *const *subscripts);
 
 // expressions.c
 
@@ -135,6 +143,8 @@ typedef struct {
 } Place;
 // Returns whether it has passed over a tentative branch, as it does unless `heeds_all`.
 bool place_begin(Place *place, const Emitter *e, const Block *block, bool heeds_all);
+// Adds that the sum is not negative.
+void place_assume(Place *place, const Linear *sum);
 void know_range(Emitter *e, const Value *value, Range range);
 // `result` is `left` modulo `right`, with the sign of `right`.
 void know_floored_remainder(Emitter *e, const Value *result, Value *left, Value *right);
@@ -142,6 +152,8 @@ void know_floored_remainder(Emitter *e, const Value *result, Value *left, Value 
 bool prove_nonnegative(Emitter *e, const Linear *sum);
 // `low + gap <= high`.
 bool prove_order(Emitter *e, Value *low, int64_t gap, Value *high);
+// As for `clamp(x, 0, size - 1)`.
+bool prove_inside_unless_empty(const Emitter *e, Value *subscript, Value *size);
 
 // checks.c
 
@@ -149,5 +161,7 @@ bool prove_order(Emitter *e, Value *low, int64_t gap, Value *high);
 // stand for its two sides. The first is for a subscript, on the left; the second for sizes, before the statement.
 void require_subscript(Emitter *e, IntPredicate predicate, Value *subscript, Value *bound, const char *message);
 void require_sizes(Emitter *e, IntPredicate predicate, Value *left, Value *right, const char *message);
+// Whether the check of a subscript would leave its statement.
+bool can_check_early(const Emitter *e, Value *subscript, Value *bound);
 // Builds those that have left their places. The ops must be numbered.
 void build_early_checks(Emitter *e);

@@ -187,6 +187,7 @@ static Value *read_lifted(Emitter *e, const Array *copy) {
 
 Value *emit_term(Emitter *e, const Term *term) {
   if (term->frozen && *term->frozen) return *term->frozen;
+  e->tally->inlined_terms += e->open_calls > 0;
   const Array *copy = map_get(&e->lifted, term);
   Location outer = e->b.loc;
   if (term->loc.source) e->b.loc = term->loc;

@@ -86,6 +86,10 @@ static void bind_array(Emitter *e, const Term *call, Array *parameter, const Ter
 }
 
 Value *emit_call(Emitter *e, const Term *call) {
+  if (++e->tally->inlined_terms > MAX_INLINED_TERMS)
+    EMIT_ERROR(e, call->loc, "calls are inlined, and by this one they add more than %d terms; repeat with a loop",
+               MAX_INLINED_TERMS);
+  if (e->has_failed) return call->type ? emit_constant(e, call->type->ir, 0) : NULL;
   const Kernel *callee = call->callee;
   Value **scalars = ARENA_NEW(e->arena, Value *, call->count);
   Lengths *lengths = ARENA_NEW(e->arena, Lengths, call->count);
@@ -103,7 +107,9 @@ Value *emit_call(Emitter *e, const Term *call) {
   e->statement = e->b.block;
   bind_sizes(e, callee, lengths);
   if (nest == e->b.block) e->nest = NULL;
+  e->open_calls++;
   emit_statements(e, &callee->statements);
+  e->open_calls--;
   e->statement = statement;
   e->nest = nest;
   return callee->result_types.count ? kernel_result(callee, 0)->value : NULL;
@@ -157,7 +163,7 @@ static void free_after_last_use(Context *context, Value *buffer) {
   build_simple(&b, OP_DEALLOC, &buffer, 1, NULL);
 }
 
-bool emit_function(Context *context, Op *func, Arena *arena, const Kernel *kernel, int *table_count) {
+bool emit_function(Context *context, Op *func, Arena *arena, const Kernel *kernel, Tally *tally) {
   Map empty = {.arena = arena};
   Emitter e = {builder_at_end(context, op_body(func), kernel->loc),
                arena,
@@ -167,7 +173,7 @@ bool emit_function(Context *context, Op *func, Arena *arena, const Kernel *kerne
                .known = empty,
                .tentative = empty,
                .lifted = empty,
-               .table_count = table_count};
+               .tally = tally};
   Lengths *lengths = ARENA_NEW(arena, Lengths, kernel->parameters.count);
   for (int i = 0; i < kernel->parameters.count; i++)
     bind_argument(&e, &kernel->parameters.items[i], block_argument(e.entry, i), &lengths[i]);

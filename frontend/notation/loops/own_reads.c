@@ -27,15 +27,12 @@ typedef struct {
 // `A[i in k + 1..n] = A[k]`.
 static void site_begin(Site *site, const Emitter *e, const Op *access) {
   int rank = (int)access_memref(access)->type->rank;
-  Inequalities *facts = &site->place.facts;
-  Linear longest = linear_constant(LONGEST_ARRAY);
+  Linear longest = linear_constant(LONGEST_ARRAY), room;
   place_begin(&site->place, e, access->block, true);
   for (int dim = 0; dim < rank; dim++) {
     site->subscripts[dim] = linear_of(access_index(access, dim));
-    if (facts->count < MAX_SPACE_FACTS)
-      facts->count += linear_difference(&longest, &site->subscripts[dim], 0, &facts->sums[facts->count]);
+    if (linear_difference(&longest, &site->subscripts[dim], 0, &room)) place_assume(&site->place, &room);
   }
-  site->place.space.fact_count = facts->count;
   site->reference = (Reference){&site->place.space, rank, site->subscripts, site->subscripts, access->kind == OP_STORE};
 }
 
@@ -118,10 +115,11 @@ static bool is_in_range(const Planner *p, const Op *load) {
 static void classify(Planner *p, const OwnRead *read) {
   const Term *term = read->term;
   site_begin(&p->read, p->e, read->load);
-  bool is_access = term->kind == TERM_ACCESS, defines = p->a->statement->defines;
+  bool is_access = term->kind == TERM_ACCESS;
   Age age = term->age;
   if (!may_look_back(p, read->load)) {
-    if (defines && !steps_back(p, term))
+    // A call may give sizes for which the read never runs.
+    if (read->may_be_early && !p->e->open_calls)
       EMIT_ERROR(p->e, term->loc,
                  "this element of '%s' is not computed yet: the first subscript that differs from the left side must "
                  "look back, as 'i - 1' does, or 'i + 1' after 'i in reverse 0..n'",
@@ -130,7 +128,7 @@ static void classify(Planner *p, const OwnRead *read) {
   }
   Proviso proviso = {0};
   if (!age && is_in_range(p, read->load)) age = AGE_OLD;
-  if (!age && (defines || (is_access && steps_back(p, term)))) age = AGE_NEW;
+  if (!age && (p->a->statement->defines || (is_access && steps_back(p, term)))) age = AGE_NEW;
   if (!age && is_access && !term->fallback && (rearranges(p) || could_be_total(p, term, &proviso))) {
     map_put(&p->unsaid, term, ARENA_COPY(p->e->arena, Proviso, &proviso, 1));
     age = AGE_OLD;
@@ -235,8 +233,8 @@ static bool always_looks_back(Emitter *e, const Array *array, Value *const *subs
   return false;
 }
 
-void check_computed(Emitter *e, const Array *array, Value *const *subscripts) {
-  if (always_looks_back(e, array, subscripts)) return;
+bool check_computed(Emitter *e, const Array *array, Value *const *subscripts) {
+  if (always_looks_back(e, array, subscripts)) return false;
   Builder *b = &e->b;
   Value *is_earlier = build_bool(b, false);
   for (int dim = array->rank; dim--;) {
@@ -247,4 +245,5 @@ void check_computed(Emitter *e, const Array *array, Value *const *subscripts) {
   }
   build_assert(b, is_earlier, arena_printf(e->arena, "this element of %s is not computed yet", array->name));
   e->risks++;
+  return true;
 }

@@ -44,6 +44,11 @@ bool place_begin(Place *place, const Emitter *e, const Block *block, bool heeds_
   return has_skipped;
 }
 
+void place_assume(Place *place, const Linear *sum) {
+  if (place->facts.count < MAX_SPACE_FACTS) place->facts.sums[place->facts.count++] = *sum;
+  place->space.fact_count = place->facts.count;
+}
+
 bool prove_nonnegative(Emitter *e, const Linear *sum) {
   if (!sum->count) return sum->constant >= 0;
   Place place;
@@ -59,4 +64,13 @@ bool prove_nonnegative(Emitter *e, const Linear *sum) {
 bool prove_order(Emitter *e, Value *low, int64_t gap, Value *high) {
   Linear from = linear_whole(low), to = linear_whole(high), room;
   return linear_difference(&to, &from, -gap, &room) && prove_nonnegative(e, &room);
+}
+
+bool prove_inside_unless_empty(const Emitter *e, Value *subscript, Value *size) {
+  Linear position = linear_whole(subscript), last = linear_whole(size), room;
+  Place place;
+  place_begin(&place, e, e->b.block, true);
+  if (!linear_add_constant(&last, -1) || !linear_difference(&last, &position, 0, &room)) return false;
+  place_assume(&place, &last);
+  return range_is_at_least(&place.space, &position, 0) && range_is_at_least(&place.space, &room, 0);
 }
