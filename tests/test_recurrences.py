@@ -45,3 +45,9 @@ def test_a_mirrored_update_needs_no_temporary() -> None:
 
 def test_a_factorisation_by_columns_works_on_transposed_copies() -> None:
     assert imported(definition("solvers.ix", "project")).count(".transposed = memref.alloc") == 2
+
+
+def test_rows_take_a_block_of_pivots_at_a_time() -> None:
+    text = imported(definition("solvers.ix", "closure"))
+    assert "memref<8x?xi32>" in text
+    assert "scf.parallel" in text

@@ -62,11 +62,7 @@ static bool find_middle_loops(const Op *outer, Fold *f) {
   Op *loop = f->loop;
   for (int at = f->middle_count - 1; at >= 0; at--) {
     f->middle[at] = loop = loop == f->loop ? loop_around(loop) : op_parent(loop);
-    for (int side = 0; side < 2; side++) {
-      Linear bound = linear_of(op_operand(loop, side));
-      linear_remove(&bound, for_index(outer));
-      if (!sum_is_invariant(outer, &bound)) return false;
-    }
+    if (!bounds_follow_index(loop, outer)) return false;
   }
   return true;
 }
@@ -158,24 +154,13 @@ static Value *build_known_edge(Builder *b, const Fold *f, Value *index) {
   return build_binary(b, f->ascends ? OP_MAXSI : OP_MINSI, build_edge(b, f, index), fixed);
 }
 
-static Value *build_middle_bound(Builder *b, const Recurrence *r, Value *bound, Value *index) {
-  Linear sum = linear_of(bound);
-  Value *moved = build_binary_int(b, OP_MULI, index, linear_remove(&sum, for_index(r->loop)));
-  return build_sum_of(b, build_binary(b, OP_ADDI, build_linear(b, &sum), moved));
-}
-
-static Interval build_middle_range(Builder *b, const Recurrence *r, const Op *loop, Value *index) {
-  Value *first = build_middle_bound(b, r, for_lower(loop), index);
-  return (Interval){first, build_middle_bound(b, r, for_upper(loop), index)};
-}
-
 // One for each of these steps, and each point of the middle loops.
 static void allocate_partials(Builder *b, const Recurrence *r, Fold *f, Interval steps) {
   int64_t shape[1 + MAX_MIDDLE_LOOPS];
   Value *sizes[1 + MAX_MIDDLE_LOOPS], *last = build_binary_int(b, OP_ADDI, steps.end, -1);
   for (int dim = 0; dim <= f->middle_count; dim++) {
-    Interval hull = dim ? build_middle_range(b, r, f->middle[dim - 1], steps.first) : steps;
-    if (dim) hull = build_union(b, hull, build_middle_range(b, r, f->middle[dim - 1], last));
+    Interval hull = dim ? build_bounds_at(b, f->middle[dim - 1], r->loop, steps.first) : steps;
+    if (dim) hull = build_union(b, hull, build_bounds_at(b, f->middle[dim - 1], r->loop, last));
     f->starts[dim] = hull.first;
     shape[dim] = DYNAMIC;
     sizes[dim] = build_binary(b, OP_SUBI, build_binary(b, OP_MAXSI, hull.end, hull.first), hull.first);
@@ -222,7 +207,7 @@ static void build_product(Builder *b, const Recurrence *r, const Fold *f, Interv
   Op *loops[1 + MAX_MIDDLE_LOOPS];
   for (int dim = 0; dim <= f->middle_count; dim++) {
     const Op *level = dim ? f->middle[dim - 1] : r->loop;
-    Interval range = dim ? build_middle_range(b, r, level, for_index(loops[0])) : steps;
+    Interval range = dim ? build_bounds_at(b, level, r->loop, for_index(loops[0])) : steps;
     loops[dim] = build_loop_begin(b, range, for_index(level)->name);
     map_put(&copies, for_index(level), for_index(loops[dim]));
   }

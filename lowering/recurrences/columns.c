@@ -55,6 +55,41 @@ static bool add_matrix(Arena *arena, const Op *steps, Value *memref, NestAccesse
   return has_pivot && !memref->type->strides && !op_defines_inside(steps, memref);
 }
 
+static bool may_interchange(const Op *outer, const Op *inner, NestAccesses accesses) {
+  Distance crossed[] = {distance_along(outer, (Range){1, INT64_MAX}), distance_along(inner, (Range){INT64_MIN, -1})};
+  if (!is_counted_loop(inner) || !bounds_are_invariant(outer, inner) || (op_effects(outer) & ALLOCATES)) return false;
+  VEC_EACH (from, accesses)
+    VEC_EACH (to, accesses)
+      if (op_contains(inner, from->op) && op_contains(inner, to->op) &&
+          !range_is_empty(distance_between(from, to, outer, (Distance){0}, crossed, COUNT_OF(crossed))))
+        return false;
+  return true;
+}
+
+static void interchange(Context *context, Op *outer, Op *inner) {
+  while (inner->prev) op_move(inner->prev, op_body(inner), op_body(inner)->first);
+  Op *inner_end = for_yield(inner);
+  op_move(inner, outer->block, outer);
+  while (op_body(inner)->first != inner_end) op_move(op_body(inner)->first, op_body(outer), for_yield(outer));
+  op_move(outer, op_body(inner), inner_end);
+  Builder b = builder_before(context, inner);
+  for (int side = 0; side < 2; side++) use_set(&inner->operands[side], build_sum_of(&b, op_operand(inner, side)));
+  use_set(&inner->operands[2], build_index(&b, 1));
+}
+
+// The nests that update a matrix row by row then do so column by column, which is the order of the copy.
+static void turn_updates(const Restructuring *pass, NestAccesses accesses) {
+  OpList turned = {0};
+  VEC_EACH (store, accesses) {
+    Op *inner = op_parent(store->op), *outer = store->writes && store->rank == 2 ? perfect_parent(inner) : NULL;
+    if (outer && (!turned.count || VEC_LAST(turned) != inner) && linear_coefficient(&store->at[0], for_index(outer)) &&
+        may_interchange(outer, inner, accesses))
+      VEC_PUSH(pass->arena, &turned, inner);
+  }
+  VEC_EACH (inner, turned)
+    if (!op_holds(*inner, OP_FOR)) interchange(pass->context, op_parent(*inner), *inner);
+}
+
 static void build_transposition(Builder *b, Value *from, Value *to, Value *const sizes[2]) {
   Value *zero = build_index(b, 0);
   Op *rows = build_loop_begin(b, (Interval){zero, sizes[0]}, "row");
@@ -85,18 +120,17 @@ static void work_on_copy(Context *context, Op *steps, const Matrix *matrix, Nest
   }
 }
 
-Op *transpose_matrices(const Restructuring *pass, Op *loop) {
+void transpose_matrices(const Restructuring *pass, Op *loop) {
   Op *columns = op_enclosing(loop, OP_FOR), *steps = columns ? op_enclosing(columns, OP_FOR) : NULL;
   NestAccesses accesses = {0};
   Scalar first;
   if (!loop->result_count || !is_counted_loop(steps) || !value_constant(for_lower(steps), &first) || first > 1 ||
       value_max(for_upper(steps)) < LEAST_STEPS || op_enclosing(steps, OP_PARALLEL) ||
       !nest_accesses(pass->arena, steps, &accesses) || !reduces_columns(steps, loop, accesses))
-    return NULL;
+    return;
   Matrices matrices = {0};
   VEC_EACH (access, accesses)
-    if (walks_column(steps, access) && !add_matrix(pass->arena, steps, access->memref, accesses, &matrices))
-      return NULL;
+    if (walks_column(steps, access) && !add_matrix(pass->arena, steps, access->memref, accesses, &matrices)) return;
+  turn_updates(pass, accesses);
   VEC_EACH (matrix, matrices) work_on_copy(pass->context, steps, matrix, accesses);
-  return steps;
 }

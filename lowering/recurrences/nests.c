@@ -65,6 +65,15 @@ bool bounds_are_invariant(const Op *nest, const Op *loop) {
   return sum_is_invariant(nest, &lower) && sum_is_invariant(nest, &upper);
 }
 
+bool bounds_follow_index(const Op *loop, const Op *outer) {
+  for (int side = 0; side < 2; side++) {
+    Linear bound = linear_of(op_operand(loop, side));
+    linear_remove(&bound, for_index(outer));
+    if (!sum_is_invariant(outer, &bound)) return false;
+  }
+  return true;
+}
+
 bool loops_have_equal_bounds(const Op *a, const Op *b) {
   int64_t lower, upper;
   return value_distance(for_lower(a), for_lower(b), &lower) && value_distance(for_upper(a), for_upper(b), &upper) &&
@@ -122,6 +131,17 @@ static Value *build_end_of_hull(Builder *b, const Op *nest, const Linear *sum, b
 Interval build_hull(Builder *b, const Op *nest, const Linear *sum) {
   Value *first = build_end_of_hull(b, nest, sum, false);
   return (Interval){first, build_end_of_hull(b, nest, sum, true)};
+}
+
+static Value *build_bound_at(Builder *b, Value *bound, const Op *outer, Value *index) {
+  Linear sum = linear_of(bound);
+  Value *moved = build_binary_int(b, OP_MULI, index, linear_remove(&sum, for_index(outer)));
+  return build_sum_of(b, build_binary(b, OP_ADDI, build_linear(b, &sum), moved));
+}
+
+Interval build_bounds_at(Builder *b, const Op *loop, const Op *outer, Value *index) {
+  Value *first = build_bound_at(b, for_lower(loop), outer, index);
+  return (Interval){first, build_bound_at(b, for_upper(loop), outer, index)};
 }
 
 static Value *build_extreme(Builder *b, OpKind kind, Value *x, Value *y) {

@@ -33,6 +33,8 @@ Op *perfect_parent(const Op *loop);
 // Whether no term is defined inside `nest`.
 bool sum_is_invariant(const Op *nest, const Linear *sum);
 bool bounds_are_invariant(const Op *nest, const Op *loop);
+// Whether they are, but for multiples of the index of `outer`.
+bool bounds_follow_index(const Op *loop, const Op *outer);
 bool loops_have_equal_bounds(const Op *a, const Op *b);
 // The cycles from what one trip of an innermost loop leaves to what the next one leaves; 0 if it needs none of that.
 int recurrence_latency(Arena *arena, const Op *loop, NestAccesses accesses);
@@ -46,6 +48,8 @@ typedef struct {
 bool sum_has_hull(const Op *nest, const Linear *sum);
 // The values that it then takes, unless a loop is empty.
 Interval build_hull(Builder *b, const Op *nest, const Linear *sum);
+// Those bounds of `loop` where the index of `outer` is `index`.
+Interval build_bounds_at(Builder *b, const Op *loop, const Op *outer, Value *index);
 Interval build_union(Builder *b, Interval x, Interval y);
 // `value` as the sum that it is, which may be built where the ops that make it are out of reach.
 Value *build_sum_of(Builder *b, Value *value);

@@ -14,6 +14,9 @@ typedef struct {
   const Machine *machine;
 } Restructuring;
 
+// If `loop` reduces down the columns of a matrix at each step of a factorisation.
+void transpose_matrices(const Restructuring *pass, Op *loop);
+
 // Each may rewrite the loops around `loop`, which is innermost, and returns the op that holds the result; or null.
 // `loop` reduces the earlier results of a loop around it.
 Op *block_recurrence(const Restructuring *pass, Op *loop);
@@ -23,5 +26,5 @@ Op *form_wavefront(const Restructuring *pass, Op *loop);
 Op *transpose_sweeps(const Restructuring *pass, Op *loop);
 // It fills a temporary from the mirror image of what the next loop updates.
 Op *fold_mirror(const Restructuring *pass, Op *loop);
-// It reduces down the columns of a matrix, at each step of a factorisation.
-Op *transpose_matrices(const Restructuring *pass, Op *loop);
+// It updates a row from the pivot row of a step.
+Op *block_pivots(const Restructuring *pass, Op *loop);

@@ -235,6 +235,14 @@ static int count_sweeps(const Run *run) {
   return count;
 }
 
+// Whether rows that do not exist could neither fault nor leave a trace.
+static bool may_pad(const Run *run) {
+  VEC_EACH (nest, run->nests)
+    WALK_OPS (op, nest->loops[0])
+      if (op_own_effects(op) == MAY_FAIL) return false;
+  return !run->uses_other_rows;
+}
+
 Op *transpose_sweeps(const Restructuring *pass, Op *loop) {
   Run run = is_slow_sweep(pass, loop) ? run_around(pass, loop) : (Run){0};
   if (!run.nests.count) return NULL;
@@ -243,8 +251,7 @@ Op *transpose_sweeps(const Restructuring *pass, Op *loop) {
   gather_nests(&run);
   VEC_EACH (array, run.arrays) array->is_private = array->is_written && is_private(&run, some_access(array)->memref);
   Strip s = {.b = builder_before(pass->context, first_loop(&run, 0)), .run = &run, .buffers = {.arena = pass->arena}};
-  s.is_padded = !run.uses_other_rows;
-  VEC_EACH (nest, run.nests) s.is_padded &= !(op_effects(nest->loops[0]) & MAY_FAIL);
+  s.is_padded = may_pad(&run);
   Op *branch = build_if_begin(&s.b, build_binary_int(&s.b, OP_XORI, build_takes_strips(&s.b, &run), -1), NULL, 0);
   op_set_attr(pass->context, branch, MARK_RARE, attr_unit(pass->context));
   move_nests(&s.b, &run);

@@ -20,6 +20,10 @@ static const char *const SOLVERS[] = {
     "[k in <0|1>..j](new A[i, k] + B[k, j])) }",
     "for t in <0|1>..n { X[j in <t + 1..n|0..t>] = " FOLD "[i](<A|B>[i, t] * A[i, j])\n"
     "<|B[i, t] = A[i, t] + 1|A[t, t] = 2|A[t, j] = 1>\nA[i in <0|t>..n, <t|j>] -= X[<t|i>] }",
+    "for t in <0|0|2>..n<|| - 3> { s = <A[t, t]|Y[t]>\nY[t] = s + 1\n<||A[t, j] += s|X[t] = A[t, 1]|A[0, 0] += 1>\n"
+    "<||X[i in t + 1..n] = sum[j](A[i, j] * A[t, j])|B[t, i] = A[i, t]>\n"
+    "A[i<| in t + 1..n| in t + 1..n| in t..n| in 0..t>, j<|| in t..n>] <min|+>= <old A[i, t]|X[i]|s> + "
+    "<old A[t, j]|old A[t, j]|new A[t, j]|B[t, j]>\n<|||A[t, j] -= 1> }",
     "for t in n - 4..n { X[i in <0|0|1>..t - 1] -= <Y[t]|3> * old X[t - <2|1|0> - i] }",
     "for t in n - 4..n { A[<1|t>, i in 0..t] += 2 * old A[<1|t>, t - 1 - i] <|+ old A[1, i]|+ old A[t, 0]> }",
 };

@@ -1,0 +1,259 @@
+// Blocks steps that each update every row from itself and from one pivot row. The rows that are the block's pivots take
+// its steps first, and keep what the others will need. Each other row then takes them all while it is in the cache, on
+// any thread, so the threads meet once in a block.
+//   for k { p[j] = D[k, j];  for i { D[i, j] = f(D[i, j], p[j]) } }
+//   →  for b step 8 { for k in the block { p[k - b, j] = D[k, j];  for i in the block { … } }
+//                     parallel i outside it { for k in the block { D[i, j] = f(D[i, j], p[k - b, j]) } } }
+#include "lowering/recurrences/nests.h"
+#include "sair/analysis/aliasing.h"
+#include "sair/support/limits.h"
+
+enum { BLOCK_STEPS = 8, MAX_RECOMPUTED_DEPTH = 16 };
+
+typedef struct {
+  const Restructuring *pass;
+  Op *steps;
+  NestAccesses accesses;
+  OpList row_nests; // The other ops of a step serve the pivot.
+  Map row_dims;     // By memref: the dimension that tells its rows apart, counted from 1.
+  ValueList arrays; // That the blocks allocate.
+  Map saved;        // By a scalar of the step: the array that has it for each step of a block.
+  Op *blocks;
+} Elimination;
+
+static Op *statement_of(const Elimination *e, Op *op) {
+  while (op_parent(op) != e->steps) op = op_parent(op);
+  return op;
+}
+
+static bool is_row_nest(const Elimination *e, const Op *statement) {
+  VEC_EACH (nest, e->row_nests)
+    if (*nest == statement) return true;
+  return false;
+}
+
+static bool is_index_of(const Op *loop, const Linear *subscript) {
+  Linear index = linear_variable(for_index(loop));
+  return linear_equals(subscript, &index);
+}
+
+static int dim_indexed_by(const Op *loop, const NestAccess *access) {
+  for (int dim = 0; dim < access->rank; dim++)
+    if (is_index_of(loop, &access->at[dim])) return dim;
+  return -1;
+}
+
+// Whether the access goes to the row that is the index of `loop`.
+static bool is_in_row(const Elimination *e, const NestAccess *access, const Op *loop) {
+  int64_t dim = map_get_int(&e->row_dims, access->memref) - 1;
+  return dim >= 0 && is_index_of(loop, &access->at[dim]);
+}
+
+// The nests that run over the rows of `matrix`. What else they store has rows too. False if it has no pivot.
+static bool find_row_nests(Elimination *e, const Value *matrix) {
+  bool has_pivot = false;
+  VEC_EACH (access, e->accesses) {
+    Op *nest = statement_of(e, access->op);
+    if (access->memref != matrix) continue;
+    has_pivot |= is_in_row(e, access, e->steps);
+    if (!is_counted_loop(nest) || !is_in_row(e, access, nest) || is_row_nest(e, nest)) continue;
+    if (nest->result_count || !bounds_follow_index(nest, e->steps) || (op_effects(nest) & ALLOCATES)) return false;
+    VEC_PUSH(e->pass->arena, &e->row_nests, nest);
+  }
+  VEC_EACH (store, e->accesses) {
+    const Op *nest = statement_of(e, store->op);
+    if (!store->writes || !is_row_nest(e, nest)) continue;
+    if (!map_get(&e->row_dims, store->memref))
+      map_put_int(&e->row_dims, store->memref, dim_indexed_by(nest, store) + 1);
+    if (!is_in_row(e, store, nest) || !memref_is_one_to_one(store->memref)) return false;
+  }
+  return has_pivot;
+}
+
+static bool rows_follow_pivot(const Elimination *e) {
+  VEC_EACH (nest, e->row_nests) {
+    int64_t distance;
+    if (!value_distance(for_index(e->steps), for_lower(*nest), &distance) || distance < 1) return false;
+  }
+  return true;
+}
+
+// Whether a load of a row nest finds the same once the pivots have taken all the steps of the block.
+static bool stays_as_read(const Elimination *e, const NestAccess *load) {
+  bool is_local = op_defines_inside(e->steps, load->memref), has_rows = map_get(&e->row_dims, load->memref);
+  VEC_EACH (store, e->accesses) {
+    if (!may_conflict(load, store)) continue;
+    bool serves_pivot = !is_row_nest(e, statement_of(e, store->op));
+    if (store->memref != load->memref || (serves_pivot && store > load) || is_local == has_rows) return false;
+    if (has_rows && (!is_in_row(e, load, e->steps) || !rows_follow_pivot(e))) return false;
+  }
+  return true;
+}
+
+static bool keeps_to_its_row(const Elimination *e, const NestAccess *access) {
+  const Op *statement = statement_of(e, access->op);
+  VEC_EACH (other, e->accesses)
+    if (may_conflict(access, other) && other->memref != access->memref) return false;
+  if (is_row_nest(e, statement)) return is_in_row(e, access, statement) || stays_as_read(e, access);
+  return !map_get(&e->row_dims, access->memref) || is_in_row(e, access, e->steps);
+}
+
+static bool is_used_by_rows(const Elimination *e, const Value *value) {
+  FOR_EACH_USE (use, value)
+    if (is_row_nest(e, statement_of(e, use->owner))) return true;
+  return false;
+}
+
+static bool is_shared_temporary(const Elimination *e, const Op *op) {
+  return (op->kind == OP_ALLOC || op->kind == OP_ALLOCA) && is_used_by_rows(e, op->results);
+}
+
+// Such a temporary moves out of the loop.
+static bool temporaries_can_move(const Elimination *e) {
+  FOR_EACH_OP (op, op_body(e->steps)) {
+    if (!is_shared_temporary(e, op)) continue;
+    for (int i = 0; i < op->operand_count; i++)
+      if (op_defines_inside(e->steps, op_operand(op, i))) return false;
+    FOR_EACH_USE (use, op->results)
+      if (use->owner->kind == OP_DIM) return false;
+    if (op->results->type->strides || op->results->type->rank == MAX_RANK) return false;
+  }
+  return true;
+}
+
+// Rewriting
+
+// It has an element of this shape for each step of a block, if `has_steps`.
+static Value *allocate(Elimination *e, const Type *element, const Op *like, bool has_steps) {
+  Builder b = builder_before(e->pass->context, e->blocks);
+  int64_t shape[MAX_RANK] = {BLOCK_STEPS};
+  int rank = has_steps;
+  for (int dim = 0; like && dim < like->results->type->rank; dim++) shape[rank++] = like->results->type->sizes[dim];
+  Value **sizes = like ? op_operand_values(e->pass->arena, like, 0) : NULL;
+  Value *array = build_alloc(&b, OP_ALLOC, type_memref(b.context, element, shape, rank), sizes);
+  array->name = like ? like->results->name : "pivots";
+  VEC_PUSH(e->pass->arena, &e->arrays, array);
+  return array;
+}
+
+static Value *build_step_in_block(Builder *b, const Elimination *e, Value *step) {
+  return build_binary(b, OP_SUBI, step, for_index(e->blocks));
+}
+
+static void move_temporary(Elimination *e, Op *alloc) {
+  bool has_steps = !map_get(&e->row_dims, alloc->results);
+  Value *array = allocate(e, alloc->results->type->element, alloc, has_steps);
+  FOR_EACH_USE (use, alloc->results) {
+    Op *user = use->owner;
+    if (user->kind == OP_DEALLOC) {
+      op_erase(user);
+      continue;
+    }
+    Builder b = builder_before(e->pass->context, user);
+    Value *operands[2 + MAX_RANK];
+    int count = 0;
+    for (int i = 0; i < user->operand_count; i++) {
+      bool is_memref = i == access_memref_position(user);
+      operands[count++] = is_memref ? array : op_operand(user, i);
+      if (is_memref && has_steps) operands[count++] = build_step_in_block(&b, e, for_index(e->steps));
+    }
+    op_set_operands(b.context, user, operands, count);
+  }
+  op_erase(alloc);
+}
+
+// Gives `copies` a value of the step: arithmetic is done again, and anything else is kept from the pivots' turn.
+static void provide(Builder *b, Elimination *e, Value *value, Map *copies, int depth) {
+  if (value_block(value) != op_body(e->steps) || map_get(copies, value)) return;
+  const Op *op = value->op;
+  if (op && !op->region_count && !op_effects(op) && type_is_integer(value->type) && depth < MAX_RECOMPUTED_DEPTH) {
+    for (int i = 0; i < op->operand_count; i++) provide(b, e, op_operand(op, i), copies, depth + 1);
+    build_clone(b, op, copies);
+    return;
+  }
+  if (!map_get(&e->saved, value)) {
+    map_put(&e->saved, value, allocate(e, value->type, NULL, true));
+    Builder end = builder_before(b->context, for_yield(e->steps));
+    Value *slot = build_step_in_block(&end, e, for_index(e->steps));
+    build_store(&end, value, map_get(&e->saved, value), &slot)->is_in_bounds = true;
+  }
+  Value *slot = build_step_in_block(b, e, value_copy(copies, for_index(e->steps)));
+  Value *kept = build_load(b, map_get(&e->saved, value), &slot);
+  kept->op->is_in_bounds = true;
+  map_put(copies, value, kept);
+}
+
+static Value *build_is_within(Builder *b, Value *index, Interval interval) {
+  Value *has_begun = build_compare(b, CMPI_SGE, index, interval.first);
+  return build_binary(b, OP_ANDI, has_begun, build_compare(b, CMPI_SLT, index, interval.end));
+}
+
+static void build_row(Builder *b, Elimination *e, Value *row, Interval block) {
+  Op *steps = build_loop_begin(b, block, for_index(e->steps)->name);
+  Map copies = {.arena = e->pass->arena};
+  map_put(&copies, for_index(e->steps), for_index(steps));
+  VEC_EACH (nest, e->row_nests) {
+    WALK_OPS (op, *nest)
+      for (int i = 0; i < op->operand_count; i++) provide(b, e, op_operand(op, i), &copies, 0);
+    Interval rows = build_bounds_at(b, *nest, e->steps, for_index(steps));
+    Op *branch = build_if_begin(b, build_is_within(b, row, rows), NULL, 0);
+    map_put(&copies, for_index(*nest), row);
+    build_block_copy(b, op_body(*nest), &copies);
+    build_if_end(b, branch, NULL);
+  }
+  build_for_end(b, steps, NULL);
+}
+
+static void build_other_rows(Builder *b, Elimination *e, Interval block) {
+  Value *last = build_binary_int(b, OP_ADDI, block.end, -1), *one = build_index(b, 1);
+  Interval rows = {0};
+  VEC_EACH (nest, e->row_nests) {
+    rows = build_union(b, rows, build_bounds_at(b, *nest, e->steps, block.first));
+    rows = build_union(b, rows, build_bounds_at(b, *nest, e->steps, last));
+  }
+  Op *others = build_parallel_begin(b, &rows.first, &rows.end, &one, 1);
+  Value *row = block_argument(op_body(others), 0);
+  row->name = for_index(e->row_nests.items[0])->name;
+  Op *branch = build_if_begin(b, build_binary_int(b, OP_XORI, build_is_within(b, row, block), -1), NULL, 0);
+  build_row(b, e, row, block);
+  build_if_end(b, branch, NULL);
+  build_parallel_end(b, others);
+}
+
+static Op *rewrite(Elimination *e) {
+  Builder b = builder_before(e->pass->context, e->steps);
+  e->blocks = loop_begin_blocks(&b, e->pass->arena, e->steps, build_index(&b, BLOCK_STEPS));
+  for_index(e->blocks)->name = for_index(e->steps)->name;
+  OpList temporaries = {0};
+  FOR_EACH_OP (op, op_body(e->steps))
+    if (is_shared_temporary(e, op)) VEC_PUSH(e->pass->arena, &temporaries, op);
+  VEC_EACH (alloc, temporaries) move_temporary(e, *alloc);
+  Interval block = {for_lower(e->steps), for_upper(e->steps)};
+  build_other_rows(&b, e, block);
+  build_for_end(&b, e->blocks, op_result_values(e->pass->arena, e->steps));
+  VEC_EACH (array, e->arrays) build_simple(&b, OP_DEALLOC, array, 1, NULL);
+  VEC_EACH (nest, e->row_nests) {
+    Builder before = builder_before(b.context, *nest);
+    use_set(&(*nest)->operands[0], build_binary(&before, OP_MAXSI, for_lower(*nest), block.first));
+    use_set(&(*nest)->operands[1], build_binary(&before, OP_MINSI, for_upper(*nest), block.end));
+  }
+  return e->blocks;
+}
+
+Op *block_pivots(const Restructuring *pass, Op *loop) {
+  Op *rows = op_parent(loop), *steps = is_counted_loop(rows) ? op_parent(rows) : NULL;
+  if (!is_counted_loop(steps)) return NULL;
+  Elimination e = {pass, steps, .row_dims = {.arena = pass->arena}, .saved = {.arena = pass->arena}};
+  Linear count = for_extent(steps);
+  if (linear_max(&count) <= BLOCK_STEPS || !nest_accesses(pass->arena, steps, &e.accesses)) return NULL;
+  const NestAccess *update = NULL;
+  VEC_EACH (store, e.accesses)
+    if (store->writes && op_contains(loop, store->op) && store->rank > 1 && is_index_of(rows, &store->at[0]))
+      update = store;
+  if (!update || op_defines_inside(steps, update->memref)) return NULL;
+  map_put_int(&e.row_dims, update->memref, 1);
+  if (!find_row_nests(&e, update->memref) || !temporaries_can_move(&e)) return NULL;
+  VEC_EACH (access, e.accesses)
+    if (!keeps_to_its_row(&e, access)) return NULL;
+  return rewrite(&e);
+}
