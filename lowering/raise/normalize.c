@@ -6,14 +6,13 @@
 #include "lowering/raise/rewrites.h"
 #include "sair/analysis/aliasing.h"
 
-static void settle_checks(Rewriter *r, Op *nest, bool checks_bounds) {
+static void insert_bounds_checks(Rewriter *r, Op *nest, bool checks_bounds) {
   for (Op *op = walk_next(nest, nest), *next; op; op = next) {
     next = walk_next(nest, op);
     if (!checks_bounds && op->kind == OP_ASSERT && op_attr(op, MARK_BOUNDS)) op_erase(op);
     if (checks_bounds) insert_bounds_check(r->context, op);
     op->is_in_bounds = true;
   }
-  hoist_checks_out_of(r->context, r->arena, nest);
 }
 
 static void serialize_inside_out(Rewriter *r, Op *op) {
@@ -30,9 +29,9 @@ static void absorb_inside_out(Rewriter *r, Op *op) {
 }
 
 // From the inside out. Returns whether it has merged any.
-static bool merge_all_tiles(Rewriter *r, Op *function) {
+static bool merge_all_tiles(Rewriter *r, OpList nests) {
   bool has_merged = false;
-  OpList nests = plain_nests(r->arena, function), loops = {0};
+  OpList loops = {0};
   VEC_EACH (nest, nests) WALK_OPS_FROM(op, *nest)
   if (op->kind == OP_FOR && !value_equals(for_step(op), 1)) VEC_PUSH(r->arena, &loops, op);
   while (loops.count) has_merged |= merge_tiles(r, VEC_POP(&loops));
@@ -42,6 +41,7 @@ static bool merge_all_tiles(Rewriter *r, Op *function) {
 static void separate_statements(Rewriter *r, Op *loop) {
   if (!loop_is_range(loop)) return;
   reload_stored_values(r, loop);
+  privatize_work_arrays(r, loop);
   expand_locals(r, loop);
   distribute_loop(r, loop, true);
 }
@@ -59,30 +59,35 @@ static bool separate_inside_out(Rewriter *r, Op *op) {
   return before;
 }
 
-static void reshape_statements(Rewriter *r, Op *parent) {
+// Offers each loop to `reshape`, from the outside in, until it takes one.
+static void reshape_statements(Rewriter *r, Op *parent, bool (*reshape)(Rewriter *, Op *)) {
   FOR_EACH_CHILD_BLOCK (block, parent)
     FOR_EACH_OP (op, block) {
       lengths_learn(&r->lengths, op);
-      bool is_reshaped = loop_is_plain(op) && (fold_totals(r, op) || compute_before_storing(r, op));
-      if (!is_reshaped && op_is_open(op)) reshape_statements(r, op);
+      if (!(loop_is_plain(op) && reshape(r, op)) && op_is_open(op)) reshape_statements(r, op, reshape);
     }
+}
+
+// Afterwards equal sums are one value, and each is computed as far out as it can be.
+static OpList clean_nests(Rewriter *r, Op *function) {
+  clean_up_keeping_loops(r->context, function);
+  return plain_nests(r->arena, function);
 }
 
 static void normalize_function(Rewriter *r, Op *function, bool checks_bounds) {
   serialize_inside_out(r, function);
   if (!plain_nests(r->arena, function).count) return;
   keep_scalars_in_registers(r, function);
-  clean_up_keeping_loops(r->context, function);
-  OpList nests = plain_nests(r->arena, function);
+  OpList nests = clean_nests(r, function);
   VEC_EACH (nest, nests) absorb_inside_out(r, *nest);
-  nests = plain_nests(r->arena, function);
-  VEC_EACH (nest, nests) settle_checks(r, *nest, checks_bounds);
-  clean_up_keeping_loops(r->context, function);
-  nests = plain_nests(r->arena, function);
+  VEC_EACH (nest, nests) insert_bounds_checks(r, *nest, checks_bounds);
+  nests = clean_nests(r, function);
+  VEC_EACH (nest, nests) hoist_checks_out_of(r->context, r->arena, *nest);
+  nests = clean_nests(r, function);
   VEC_EACH (nest, nests) separate_inside_out(r, *nest);
-  clean_up_keeping_loops(r->context, function);
-  if (merge_all_tiles(r, function)) clean_up_keeping_loops(r->context, function);
-  reshape_statements(r, function);
+  if (merge_all_tiles(r, clean_nests(r, function))) clean_up_keeping_loops(r->context, function);
+  reshape_statements(r, function, fold_totals);
+  reshape_statements(r, function, compute_before_storing);
 }
 
 void normalize_loops(Context *context, Op *module, bool checks_bounds) {

@@ -29,6 +29,9 @@ void serialize_if_independent(Rewriter *r, Op *parallel);
 // Returns the loop of those before it, or null if there is no such iteration.
 Op *split_iteration_off(Rewriter *r, Op *loop);
 
+// private.c: gives each iteration its own copy of the work arrays that are all that ties it to the others.
+void privatize_work_arrays(Rewriter *r, Op *loop);
+
 // expand.c: gives what the statements of an independent loop pass to one another an element for each iteration.
 void expand_locals(Rewriter *r, Op *loop);
 // If the iterations of the nest only overwrite what earlier ones have read, has it compute into a temporary first.

@@ -198,17 +198,21 @@ static Array pick_shape(Maker *m, const char *name, int rank) {
   return array;
 }
 
+static void add_fill(Maker *m, Scope s, const Array *array) {
+  Element each = {.array = array};
+  for (int dim = 0; dim < array->rank; dim++) {
+    begin_whole_loop(m, &s, array->sizes[dim]);
+    each.bases[dim] = s.indices[s.depth - 1].name;
+  }
+  const char *value = add_value(m, &s, 2), *element = spell(m, &each);
+  text_printf(&m->text, "memref.store %s, %s\n%.*s", value, element, 2 * array->rank, "}\n}\n");
+}
+
 static Array add_temporary(Maker *m, Scope s) {
   Array array = pick_shape(m, NULL, (int)min_int(random_below(m->random, 3), MAX_DEPTH - s.depth));
   array.name = add(m, "memref.alloc(%s%s%s) : %s", array.rank ? SIZES[array.sizes[0]] : "", array.rank > 1 ? ", " : "",
                    array.rank > 1 ? SIZES[array.sizes[1]] : "", array.type);
-  Element each = {.array = &array};
-  for (int dim = 0; dim < array.rank; dim++) {
-    begin_whole_loop(m, &s, array.sizes[dim]);
-    each.bases[dim] = s.indices[s.depth - 1].name;
-  }
-  const char *value = add_value(m, &s, 2), *element = spell(m, &each);
-  text_printf(&m->text, "memref.store %s, %s\n%.*s", value, element, 2 * array.rank, "}\n}\n");
+  add_fill(m, s, &array);
   return array;
 }
 
@@ -222,6 +226,8 @@ static void add_block(Maker *m, Scope *s, int count) {
       Array temporary = add_temporary(m, *s);
       s->arrays[s->array_count++] = temporary;
     }
+    const Array *work = &s->arrays[s->array_count - 1];
+    if (!i && s->depth == 1 && random_chance(m->random, 20)) add_fill(m, *s, work);
     if (random_chance(m->random, 15)) remember(s, add_value(m, s, 2));
     if (!may_nest || !random_chance(m->random, (int[]){95, 65, 35, 10}[s->depth]))
       add_store(m, s);

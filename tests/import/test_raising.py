@@ -45,6 +45,8 @@ def test_the_rows_around_a_pivot_are_independent() -> None:
     ("body", "expected"),
     [
         ("for i in 0..n { X[i] = sum[j](A[i, j]) }", "program map_reduce"),
+        ("s[i] = X[i]\nfor i in 0..n { s[j] = sum[k](A[i, k] * X[j])\nA[i, j] = s[j] }", "program map_reduce"),
+        ("for i in 0..n { for k in i + 1..n { X[i] += A[i, k] * X[k] } }", "alloc program map_reduce program"),
         ("t[i in 1..n] = X[i - 1]\nA[i in 1..n, j] += t[i]", "program store"),
         ("t[i] = X[i]\nt[i] *= 2\nA[i, j] += t[j]", "program"),
         ("for s in 0..n { t[i] = X[i] * X[i]\nA[i, j] += t[i]\nX[i] = sum[j](A[i, j]) }", "for program map_reduce"),
