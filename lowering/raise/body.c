@@ -83,7 +83,7 @@ static void copy_op(Body *body, Op *root) {
   for (const Op *op = root; op; op = walk_computed(body, root, op))
     if (is_fetched(body, op))
       op_replace(value_copy(&body->copies, op->results)->op, (Value *[]){find_given(body, op->results)});
-  WALK_OPS_FROM(op, copy) op->is_in_bounds &= !body->rechecks;
+  WALK_OPS_FROM (op, copy) op->is_in_bounds &= !body->rechecks;
 }
 
 static int compare_places(const void *a, const void *b) { return (*(Op *const *)a)->id - (*(Op *const *)b)->id; }

@@ -53,11 +53,9 @@ typedef struct {
 Body *body_open(Program *p, Dims dims, Location loc);
 Body *body_open_outside(Program *p);
 Value *body_add_input(Body *body, Input input);
-// Copies these ops of the statement, and what they and `values` need, in their order. Replaces `values` by their
-// copies.
+// Copies these ops, and what they and `values` need, in their order. Replaces `values` by their copies.
 void body_copy(Body *body, OpList ops, Value **values, int count);
-// The same where the loops of `guard`, which lie around `around`, have a point. Elsewhere `values` become `others`, or
-// zeros.
+// The same where the loops of `guard`, from `around` out, have a point. Elsewhere `values` become `others`, or zeros.
 void body_copy_guarded(Body *body, Dim *around, DimSet guard, OpList ops, Value **values, Value **others, int count);
 // `kind` is OP_MAP or OP_MAP_REDUCE; or OP_COPY, which gives a map unless the body only passes on an input.
 Op *body_close(Body *body, OpKind kind, int parallel_rank, Value *const *results, int count);

@@ -19,12 +19,12 @@ typedef struct {
     for (int member = __builtin_ctzll(member##_rest); member >= 0; member = -1)
 
 static void add_edges(Graph *g, StatementSet earlier, StatementSet later) {
-  FOR_EACH_MEMBER(statement, later) g->needs[statement] |= earlier;
+  FOR_EACH_MEMBER (statement, later) g->needs[statement] |= earlier;
 }
 
 static bool has_edges(const Graph *g, StatementSet earlier, StatementSet later) {
-  FOR_EACH_MEMBER(statement, later)
-  if (earlier & ~g->needs[statement] & ~(UINT64_C(1) << statement)) return false;
+  FOR_EACH_MEMBER (statement, later)
+    if (earlier & ~g->needs[statement] & ~(UINT64_C(1) << statement)) return false;
   return true;
 }
 
@@ -55,7 +55,8 @@ static bool is_computation(const Op *op) {
 static void unite_by_work(Graph *g) {
   StatementSet sharing[MAX_BODY_STATEMENTS] = {0};
   FOR_EACH_OP (op, op_body(g->loop))
-    if (is_computation(op)) FOR_EACH_MEMBER(user, users_of(g, op)) sharing[user] |= users_of(g, op);
+    if (is_computation(op))
+      FOR_EACH_MEMBER (user, users_of(g, op)) sharing[user] |= users_of(g, op);
   VEC(const ArrayAccess *) stores = {0};
   VEC_EACH (access, g->accesses.all) {
     const Op *holder = holder_of(g, access->op);
@@ -120,7 +121,7 @@ void distribute_loop(Rewriter *r, Op *loop, bool keeps_bodies) {
   add_dependences(&g);
   IntList *edges = ARENA_NEW(r->arena, IntList, count);
   for (int statement = 0; statement < count; statement++)
-    FOR_EACH_MEMBER(needed, g.needs[statement]) VEC_PUSH(r->arena, &edges[statement], needed);
+    FOR_EACH_MEMBER (needed, g.needs[statement]) VEC_PUSH(r->arena, &edges[statement], needed);
   Components components = components_find(r->arena, edges, count);
   if (components.count < 2) return;
   VEC_EACH (component, components) build_loop_of(&g, *component);

@@ -69,11 +69,11 @@ static bool touches_unknown_memory(const NestStatement *s) {
 
 // With `only_integers`, those that could become bounds.
 static bool uses_late_value(const Group *g, Op *root, bool only_integers) {
-  WALK_OPS_FROM(op, root)
-  for (int i = 0; i < op->operand_count; i++) {
-    const Value *value = op_operand(op, i);
-    if (value->op && map_get(&g->late, value->op) && !(only_integers && type_is_float(value->type))) return true;
-  }
+  WALK_OPS_FROM (op, root)
+    for (int i = 0; i < op->operand_count; i++) {
+      const Value *value = op_operand(op, i);
+      if (value->op && map_get(&g->late, value->op) && !(only_integers && type_is_float(value->type))) return true;
+    }
   return false;
 }
 

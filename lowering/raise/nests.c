@@ -146,11 +146,11 @@ static void add_users(Slices *slices, const Op *op, StatementSet users) {
 
 static void pass_to_operands(Slices *slices, Op *op) {
   StatementSet users = slices_users(slices, op);
-  WALK_OPS_FROM(inner, op)
-  for (int i = 0; i < inner->operand_count; i++) {
-    const Op *source = op_operand(inner, i)->op;
-    if (source && source->block == op->block) add_users(slices, source, users);
-  }
+  WALK_OPS_FROM (inner, op)
+    for (int i = 0; i < inner->operand_count; i++) {
+      const Op *source = op_operand(inner, i)->op;
+      if (source && source->block == op->block) add_users(slices, source, users);
+    }
 }
 
 Slices slices_find(Arena *arena, const Op *loop) {

@@ -32,8 +32,9 @@ static void absorb_inside_out(Rewriter *r, Op *op) {
 static bool merge_all_tiles(Rewriter *r, OpList nests) {
   bool has_merged = false;
   OpList loops = {0};
-  VEC_EACH (nest, nests) WALK_OPS_FROM(op, *nest)
-  if (op->kind == OP_FOR && !value_equals(for_step(op), 1)) VEC_PUSH(r->arena, &loops, op);
+  VEC_EACH (nest, nests)
+    WALK_OPS_FROM (op, *nest)
+      if (op->kind == OP_FOR && !value_equals(for_step(op), 1)) VEC_PUSH(r->arena, &loops, op);
   while (loops.count) has_merged |= merge_tiles(r, VEC_POP(&loops));
   return has_merged;
 }

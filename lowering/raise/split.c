@@ -1,6 +1,6 @@
 // Splits a loop's index set where one iteration writes an element that all the others read.
-//   for j in 0..n { D[i, j] = min(D[i, j], D[i, k] + …) }      →      for j in 0..k { … };  j = k;  for j in k + 1..n {
-//   … }
+//   for j in 0..n { D[i, j] = min(D[i, j], D[i, k] + …) }
+//   →  for j in 0..k { … };  j = k;  for j in k + 1..n { … }
 #include "lowering/canonical/control_flow.h"
 #include "lowering/raise/rewrites.h"
 

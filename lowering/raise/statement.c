@@ -66,7 +66,7 @@ static void add_scan(Finder *f) {
 
 // Whether a loop inside `op`, which writes, would make a kernel if it were raised by itself.
 static bool holds_kernel(NestStatement *s, Op *op) {
-  WALK_OPS_FROM(loop, op) {
+  WALK_OPS_FROM (loop, op) {
     if (!loop_is_range(loop) || loop_is_short(loop)) continue;
     if (loop->result_count ? !op_writes(loop) : !accesses_are_carried(&s->accesses, loop, NULL)) return true;
   }
@@ -125,8 +125,8 @@ static Sources of_operands(const NestStatement *s, const Op *op, int count) {
 }
 
 static bool op_may_fault(const Finder *f, Op *root) {
-  WALK_OPS_FROM(op, root)
-  if (op_own_effects(op) && !(op->kind == OP_LOAD && lengths_admit_all(f->lengths, op))) return true;
+  WALK_OPS_FROM (op, root)
+    if (op_own_effects(op) && !(op->kind == OP_LOAD && lengths_admit_all(f->lengths, op))) return true;
   return false;
 }
 
@@ -141,9 +141,9 @@ static bool slice_may_fault(const Finder *f, Op *op, int count, bool whole) {
     if (!source || !op_contains(f->s->root, source) || map_get(&seen, source)) continue;
     map_put(&seen, source, source);
     if (op_may_fault(f, source)) return true;
-    WALK_OPS_FROM(inner, source)
-    for (int i = 0; i < inner->operand_count; i++)
-      if (!op_defines_inside(source, op_operand(inner, i))) VEC_PUSH(f->arena, &pending, op_operand(inner, i));
+    WALK_OPS_FROM (inner, source)
+      for (int i = 0; i < inner->operand_count; i++)
+        if (!op_defines_inside(source, op_operand(inner, i))) VEC_PUSH(f->arena, &pending, op_operand(inner, i));
   }
   return false;
 }
@@ -262,8 +262,7 @@ static void raise_dims(Finder *f, Dim *inner, const Dim *outer) {
 }
 
 // A long fold that waits for the loops around it may be better a program by itself, inside them: if they only pass it
-// scalars, as Newton's method does; if it grows with them, as in a triangular solve; or if the innermost is
-// independent.
+// scalars, as Newton's method does; if it grows with them, as in a triangular solve; or if the last is free.
 static bool deserves_own_program(const Finder *f, const Part *part, Sources sources) {
   bool is_long = false, varies = false;
   for (const Dim *dim = part->inner; dim != part->outer; dim = dim->outer) {
