@@ -67,15 +67,7 @@ static void unroll(Context *context, Arena *arena, Op *loop) {
   OpList inner = op_collect(arena, loop, OP_FOR);
   while (inner.count) unroll(context, arena, VEC_POP(&inner));
   mark_terms(context, loop);
-  Builder b = builder_before(context, loop);
-  Value **carried = op_operand_values(arena, loop, 3);
-  for (int64_t trip = 0, trips = count_trips(loop); trip < trips; trip++) {
-    Map copies = {.arena = arena};
-    map_put(&copies, for_index(loop), build_binary_int(&b, OP_ADDI, for_lower(loop), trip));
-    for (int i = 0; i < loop->result_count; i++) map_put(&copies, for_carried(loop, i), carried[i]);
-    carried = build_block_copy(&b, op_body(loop), &copies);
-  }
-  op_replace(loop, carried);
+  loop_unroll(context, arena, loop, count_trips(loop));
 }
 
 static void read_table(Context *context, const Map *symbols, Op *load) {

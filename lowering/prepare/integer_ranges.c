@@ -3,6 +3,8 @@
 #include "lowering/prepare/bounds.h"
 #include "sair/support/integers.h"
 
+enum { MAX_WEIGHT_DEPTH = 6 };
+
 const Type *innermost_element(const Type *type) {
   while (type->kind == TYPE_VALUE || type->kind == TYPE_MEMREF) type = type->element;
   return type;
@@ -101,7 +103,43 @@ static void one_op_define(const Space *space, const void *variable, Definition *
   definition->has_condition = false;
 }
 
+// A body loads an element again for each mention of it.
+static bool are_equal(const Value *a, const Value *b, int depth) {
+  const Op *op = a->op;
+  if (a == b) return true;
+  if (!depth || !op || !value_is(b, op->kind) || op->attrs != b->op->attrs || a->type != b->type ||
+      op->block != b->op->block || op->operand_count != b->op->operand_count)
+    return false;
+  if (op->kind == OP_LOAD ? op_effects(op_parent(op)) & WRITES : !op_has(op, ELEMENTWISE)) return false;
+  for (int i = 0; i < op->operand_count; i++)
+    if (!are_equal(op_operand(op, i), op_operand(b->op, i), depth - 1)) return false;
+  return true;
+}
+
+// a * w + b * (total - w) lies between a * total and b * total, which the ranges of its two terms do not tell.
+static bool find_blend(const IntegerRanges *found, const Op *op, Range *range) {
+  if (op->kind != OP_ADDI || !value_is(op_operand(op, 0), OP_MULI) || !value_is(op_operand(op, 1), OP_MULI))
+    return false;
+  for (int form = 0; form < 8; form++) {
+    const Op *left = op_operand(op, form & 1)->op, *right = op_operand(op, !(form & 1))->op;
+    const Value *weight = op_operand(left, form >> 1 & 1), *rest = op_operand(right, form >> 2);
+    Scalar total;
+    if (!value_is(rest, OP_SUBI) || !are_equal(op_operand(rest->op, 1), weight, MAX_WEIGHT_DEPTH) ||
+        !value_constant(op_operand(rest->op, 0), &total))
+      continue;
+    Range weights = integer_range(found, weight), any = integer_range(found, op->results);
+    Range ends = range_union(integer_range(found, op_operand(left, !(form >> 1 & 1))),
+                             integer_range(found, op_operand(right, !(form >> 2))));
+    return weights.least >= 0 && weights.greatest <= total &&
+           !__builtin_mul_overflow(ends.least, total, &range->least) && range->least >= any.least &&
+           !__builtin_mul_overflow(ends.greatest, total, &range->greatest) && range->greatest <= any.greatest;
+  }
+  return false;
+}
+
 static Range result_range(const IntegerRanges *found, const Op *op) {
+  Range blend;
+  if (find_blend(found, op, &blend)) return blend;
   Range operand = integer_range(found, op_operand(op, 0));
   if (op->kind == OP_ABSI && operand.least > integer_range(found, op->results).least)
     return (Range){0, max_int(-operand.least, operand.greatest)};

@@ -172,5 +172,6 @@ void scatters_decide(Scheduler *scheduler, const Kernel *kernel) {
   for (int i = kernel->members.count - 1; i >= 0; i--) nest_decide(scheduler, &nest, kernel->members.items[i]);
   Estimate estimate = {scatter_cycles(kernel, &targets, copying, machine_team(scheduler->machine)), BOUND_L1};
   scheduler->cycles += estimate.cycles;
-  estimate_report(scheduler, kernel->members.items[0]->op, estimate);
+  for (int i = 0; i < kernel->members.count; i++) // The first pays for all.
+    estimate_report(scheduler, kernel->members.items[i]->op, i ? (Estimate){0, estimate.bound} : estimate);
 }

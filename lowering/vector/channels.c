@@ -209,6 +209,30 @@ static bool write_alike_channels(const LoopPass *pass, const MemoryAccess *chann
   return true;
 }
 
+static void read_whole_pixel(const LoopPass *pass, const MemoryAccess *read) {
+  int last = access_rank(read) - 1;
+  int64_t count = read->memref->type->sizes[last];
+  Scalar channel;
+  if (!may_have_neighbours(read) || count < 2 || count > MAX_SHUFFLED_DISTANCE || lane_distance(read) != count ||
+      read->steps[last] || !value_constant(access_index(read->op, last), &channel) || channel < 0 || channel >= count)
+    return;
+  Builder b = builder_before(pass->context, read->op);
+  Value **indices = access_indices(pass->scratch, read), *channels[MAX_SHUFFLED_DISTANCE];
+  for (int i = 0; i < count; i++) {
+    indices[last] = build_index(&b, i);
+    channels[i] = build_transfer_read(&b, read->type, read->memref, indices, read->steps, read->mask);
+  }
+  op_replace(read->op, &channels[channel]);
+}
+
+void read_whole_pixels(const LoopPass *pass) {
+  OpList transfers = transfers_inside(pass->scratch, pass->function);
+  VEC_EACH (transfer, transfers) {
+    MemoryAccess access = access_of(pass->scratch, *transfer);
+    if (!access.writes && access_rank(&access) > 1) read_whole_pixel(pass, &access);
+  }
+}
+
 static void shuffle_from(const LoopPass *pass, Op *first) {
   Columns channels;
   if (!find_channels(pass->scratch, first, &channels)) return;

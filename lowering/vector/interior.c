@@ -17,17 +17,27 @@ enum {
   MAX_GUARD_DEPTH = 8,
 };
 
-typedef struct {
-  Builder b;    // Before the branch.
-  Op *branch;   // Its first arm is the copy.
-  Value *holds; // All that the copy assumes so far.
-} Interior;
-
 // The values that an index takes within the copy: from `start` to `start + length`.
 typedef struct {
   Linear start;
   int64_t length;
 } Sweep;
+
+// That a sweep stays above a bound, or below it.
+typedef struct {
+  Sweep sweep;
+  Linear bound;
+  bool is_above;
+  IntPredicate before;
+} Side;
+
+typedef struct {
+  Builder b;  // Before the branch.
+  Op *branch; // Its first arm is the copy.
+  Arena *scratch;
+  Value *holds; // What the copy assumes so far,
+  VEC(Side) sides; // and these too.
+} Interior;
 
 static bool find_sweep(const Interior *in, Value *index, Sweep *sweep) {
   Linear whole = sweep->start = linear_of(index);
@@ -80,6 +90,33 @@ static Value *build_outcome(Builder *b, const Op *op, bool is_greater) {
   return build_compare(b, compare_predicate(op), build_index(b, is_greater), build_index(b, !is_greater));
 }
 
+// The taps of a window share one test. False if `other` is not such a neighbour.
+static bool widen_side(Side *side, const Side *other) {
+  Linear offset;
+  if (side->is_above != other->is_above || side->before != other->before ||
+      !linear_equals(&side->bound, &other->bound) ||
+      !linear_difference(&other->sweep.start, &side->sweep.start, 0, &offset) || offset.count ||
+      offset.constant < -MAX_HALO || offset.constant > MAX_HALO)
+    return false;
+  if (offset.constant < 0) side->sweep.start = other->sweep.start;
+  int64_t end = max_int(side->sweep.length, offset.constant + other->sweep.length);
+  side->sweep.length = end - min_int(offset.constant, 0);
+  return true;
+}
+
+static void add_side(Interior *in, const Side *side) {
+  VEC_EACH (known, in->sides)
+    if (widen_side(known, side)) return;
+  VEC_PUSH(in->scratch, &in->sides, *side);
+}
+
+static void assume_side(Interior *in, const Side *side) {
+  Value *bound = build_linear(&in->b, &side->bound), *least = build_linear(&in->b, &side->sweep.start);
+  Value *greatest = build_binary_int(&in->b, OP_ADDI, least, side->sweep.length);
+  assume(in, side->before >= CMPI_ULT ? CMPI_ULT : CMPI_SLT, least, greatest); // It does not wrap round.
+  assume(in, side->before, side->is_above ? bound : greatest, side->is_above ? least : bound);
+}
+
 // Of a comparison, a minimum or a maximum: assumes that the operand which moves stays on one side of the other.
 static Value *assume_one_side(Interior *in, const Op *op, const Sweep sweeps[2]) {
   int moving = sweeps[1].length > 0;
@@ -89,10 +126,7 @@ static Value *assume_one_side(Interior *in, const Op *op, const Sweep sweeps[2])
   bool is_left_greater = is_above != moving;
   IntPredicate less = is_unsigned ? CMPI_ULT : CMPI_SLT, at_most = is_unsigned ? CMPI_ULE : CMPI_SLE;
   IntPredicate before = treats_ties_alike(op, is_left_greater) ? at_most : less;
-  Value *bound = build_linear(&in->b, &sweeps[!moving].start), *least = build_linear(&in->b, &sweeps[moving].start);
-  Value *greatest = build_binary_int(&in->b, OP_ADDI, least, sweeps[moving].length);
-  assume(in, less, least, greatest); // It does not wrap round.
-  assume(in, before, is_above ? bound : greatest, is_above ? least : bound);
+  add_side(in, &(Side){sweeps[moving], sweeps[!moving].start, is_above, before});
   return build_outcome(&in->b, op, is_left_greater);
 }
 
@@ -165,13 +199,14 @@ static Op *add_interior(const LoopPass *pass, const Op *loop) {
   Map copies = {.arena = pass->scratch};
   for (const Op *op = first; op->next; op = op->next) build_clone(&b, op, &copies);
 
-  Interior in = {builder_before(pass->context, branch), branch, always};
+  Interior in = {builder_before(pass->context, branch), branch, pass->scratch, .holds = always};
   for (Op *op = walk_next(branch, branch), *next; op; op = next) {
     next = walk_next(branch, op);
     if (clipped_load(op)) assume_inside(&in, op);
     Value *plain = simplify(&in, op);
     if (plain) op_replace(op, &plain);
   }
+  VEC_EACH (side, in.sides) assume_side(&in, side);
   use_set(&branch->operands[0], in.holds);
   build_else(&b, branch, NULL);
   while (branch->next->next) op_move(branch->next, b.block, NULL);

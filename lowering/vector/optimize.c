@@ -78,6 +78,7 @@ static void obey_marks(const LoopPass *pass) {
   unroll_long_loops(pass);
   tidy(pass);
   read_clipped_spans(pass);
+  read_whole_pixels(pass);
   forward_accesses(pass);
   carry_accesses(pass);
   shuffle_channels(pass);

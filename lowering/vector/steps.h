@@ -41,6 +41,8 @@ void negate_maxima(const LoopPass *pass);
 void unroll_long_loops(const LoopPass *pass);
 // Turns clipped reads with a stride into consecutive ones, and shuffles.
 void read_clipped_spans(const LoopPass *pass);
+// Has a read of one channel read all, in order. Forwarding then leaves one such set for each pixel.
+void read_whole_pixels(const LoopPass *pass);
 // Reuses the values of earlier loads and stores, and erases stores that are overwritten.
 void forward_accesses(const LoopPass *pass);
 // Hands what a recurrence stores to the next trip of its loop in a register.

@@ -34,6 +34,7 @@ def formula(r: random.Random, leaves: list[str], depth: int) -> str:
                 f"min({a}, {b})",
                 f"max({a}, {b})",
             ],
+            f"({a} * {leaves[-1]} + {b} * ({k} - {leaves[-1]}))",
             *[f"min(max({a}, 0), 255)", f"({a} {r.choice(['<', '>=', '=='])} {b} ? {a} : {k})"],
         ]
     )
@@ -67,6 +68,8 @@ def channels(seed: int) -> tuple[str, dict[str, Any]]:
             "f32(X[i, c]) * f32(c) - f32(Y[i, c])",
             f"f32(X[i, c]) > S[i] ? {mixed} : S[i]",
             f"f32(X[i, {count - 1} - c]) - S[i]",
+            f"min(f32(X[i, c]), f32(X[i, {count - 1}])) - f32(Y[i, c])",
+            "f32(X[i, 1]) + f32(Y[i, c])",
             mixed,
         ]
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from harness import sair as command
 from loop_runs import optimized
-from random_pixels import channels, stages
+from random_pixels import channels, elements, stages
 
 import sair
 
@@ -37,6 +37,16 @@ def test_a_blur_of_bytes_computes_in_16_bits(wide: str) -> None:
     }}"""
     vectors = set(re.findall(r"vector<\d+x(\w+)>", optimized(text, "znver4", *SCHEDULE)))
     assert vectors - {"i1"} == {"i8", "i16"}
+
+
+def test_a_blend_of_bytes_computes_in_16_bits() -> None:
+    text = """def main(X: u8[n, 4], Y: u8[n, 4]) {
+      Y[i, c] = u8((i32(X[i, c]) * i32(X[i, 3]) + i32(Y[i, c]) * (255 - i32(X[i, 3])) + 127) / 255)
+    }"""
+    assert not re.search(r"vector<\d+xi32>", optimized(text, "znver4", *SCHEDULE))
+    rng = np.random.default_rng(0)
+    arguments = {name: elements(rng, "u8", (500, 4)) for name in "XY"}
+    assert np.array_equal(output(text, arguments), output(text, arguments, engine="interpreter"))
 
 
 def test_a_short_sum_of_differences_is_kept_in_16_bits() -> None:
