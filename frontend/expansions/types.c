@@ -51,7 +51,7 @@ static const Attr *simplify_attr(Types *t, const Attr *attr) {
   switch (attr->kind) {
   case ATTR_SCALAR: return attr_scalar(context, type, attr->integer);
   case ATTR_INTS: return attr_ints(context, type, attr->ints, attr->count);
-  case ATTR_DENSE: return attr_dense(context, type, attr->bytes, attr->integer);
+  case ATTR_DENSE: return dense_with_type(context, attr, type);
   default: return attr_type(context, type);
   }
 }

@@ -62,15 +62,40 @@ const Attr *attr_i64s(Context *context, const int64_t *ints, int count) {
   return attr_ints(context, type_integer(context, 64), ints, count);
 }
 
-const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size) {
-  // Elements that are all equal are stored as a splat, so that each constant has one form.
+// Elements that are all equal are stored as a splat, so that each constant has one form.
+static size_t stored_size(const Type *shaped, const char *bytes, size_t size) {
   size_t element_size = type_bytes(shaped->element);
-  if (size > element_size && !memcmp(bytes, (const char *)bytes + element_size, size - element_size))
-    size = element_size;
-  return attr_intern(context, (Attr){.kind = ATTR_DENSE,
-                                     .type = shaped,
-                                     .integer = (int64_t)size,
-                                     .bytes = intern_bytes(context, bytes, size)});
+  return size > element_size && !memcmp(bytes, bytes + element_size, size - element_size) ? element_size : size;
+}
+
+static bool is_large(const Type *shaped, size_t size) {
+  return size >= LARGE_CONSTANT_BYTES && shaped->kind != TYPE_VECTOR;
+}
+
+static const Attr *dense_make(Context *context, const Type *shaped, const void *bytes, size_t size, Blob *blob) {
+  if (blob) context_hold(context, blob);
+  bytes = blob ? blob->bytes : intern_bytes(context, bytes, size);
+  return attr_intern(
+      context, (Attr){.kind = ATTR_DENSE, .type = shaped, .integer = (int64_t)size, .bytes = bytes, .blob = blob});
+}
+
+const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size) {
+  size = stored_size(shaped, bytes, size);
+  if (!is_large(shaped, size)) return dense_make(context, shaped, bytes, size, NULL);
+  BlobHold *hold = blob_create(context->arena, size);
+  const Attr *dense = dense_make(context, shaped, memcpy(hold->blob->bytes, bytes, size), size, hold->blob);
+  blob_release(hold);
+  return dense;
+}
+
+const Attr *attr_dense_blob(Context *context, const Type *shaped, Blob *blob) {
+  size_t size = stored_size(shaped, blob->bytes, blob->size);
+  return dense_make(context, shaped, blob->bytes, size, is_large(shaped, size) ? blob : NULL);
+}
+
+const Attr *dense_with_type(Context *context, const Attr *dense, const Type *shaped) {
+  return dense->blob ? attr_dense_blob(context, shaped, dense->blob)
+                     : attr_dense(context, shaped, dense->bytes, dense->integer);
 }
 
 const Attr *attr_splat(Context *context, const Type *shaped, Scalar element) {

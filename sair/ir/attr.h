@@ -1,8 +1,11 @@
-// Attributes. They are immutable and interned, so `==` compares them.
+// Attributes. They are immutable and interned, so `==` compares them. Only large dense elements are not compared by
+// content: they refer to a blob.
 #pragma once
 
 #include "sair/ir/affine.h"
 #include "sair/ir/scalar.h"
+
+enum { LARGE_CONSTANT_BYTES = 1024 }; // From this size on, the elements of a tensor lie in a blob.
 
 typedef enum {
   ATTR_UNIT,
@@ -48,7 +51,10 @@ struct Attr {
     const Mapping *mapping;
     const Expr *expr;
   };
-  const char *const *names; // Of a named mapping: a loop for each dimension of `mapping`'s domain.
+  union {
+    const char *const *names; // Of a named mapping: a loop for each dimension of `mapping`'s domain.
+    Blob *blob;               // Of large dense elements: what `bytes` are. Null for small ones.
+  };
 };
 
 const Attr *attr_unit(Context *context);
@@ -68,7 +74,12 @@ const Attr *attr_array(Context *context, const Attr *const *items, int count);
 const Attr *attr_dict(Context *context, const NamedAttr *entries, int count);
 const Attr *attr_ints(Context *context, const Type *element, const int64_t *ints, int count);
 const Attr *attr_i64s(Context *context, const int64_t *ints, int count);
+// Copies the bytes. The padding bits of each element are 0.
 const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size);
+// The same without a copy, for all the bytes of a blob, which the context holds if it needs them.
+const Attr *attr_dense_blob(Context *context, const Type *shaped, Blob *blob);
+// The same bytes as another type of the same size.
+const Attr *dense_with_type(Context *context, const Attr *dense, const Type *shaped);
 const Attr *attr_splat(Context *context, const Type *shaped, Scalar element);
 const Attr *attr_affine_map(Context *context, const AffineMap *map);
 const Attr *attr_affine_set(Context *context, const AffineMap *constraints, uint64_t equalities);

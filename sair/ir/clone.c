@@ -1,5 +1,5 @@
 // Deep copies of ops. An op may use a value that is defined after it, so the structure is copied first, and the
-// operands are redirected once every copy exists.
+// operands are set once every copy exists. Nothing inside the original is written, so threads can share it.
 #include "sair/ir/op.h"
 
 Value *value_copy(const Map *copies, Value *value) {
@@ -29,7 +29,6 @@ static Op *copy_structure(Context *context, const Op *op, Map *copies) {
                                            .attrs = op->attrs});
   copy->name = op->name;
   copy->is_in_bounds = op->is_in_bounds;
-  for (int i = 0; i < op->operand_count; i++) use_set(&copy->operands[i], op_operand(op, i));
   for (int i = 0; i < op->result_count; i++) record_copy(copies, op_result(op, i), op_result(copy, i));
   for (int i = 0; i < op->region_count; i++) copy_blocks(context, &copy->regions[i], &op->regions[i], copies);
   return copy;
@@ -45,9 +44,10 @@ static void copy_blocks(Context *context, Region *to, const Region *from, Map *c
   }
 }
 
-static void redirect(Op *root, const Map *copies) {
-  for (Op *op = root; op; op = walk_next(root, op)) {
-    for (int i = 0; i < op->operand_count; i++) use_set(&op->operands[i], value_copy(copies, op_operand(op, i)));
+static void connect(Op *root, const Op *original, const Map *copies) {
+  const Op *old = original;
+  for (Op *op = root; op; op = walk_next(root, op), old = walk_next(original, old)) {
+    for (int i = 0; i < op->operand_count; i++) use_set(&op->operands[i], value_copy(copies, op_operand(old, i)));
     for (int i = 0; i < op->successor_count; i++) {
       Block *copy = map_get(copies, op->successors[i]);
       if (copy) op->successors[i] = copy;
@@ -57,6 +57,6 @@ static void redirect(Op *root, const Map *copies) {
 
 Op *op_clone(Context *context, const Op *op, Map *copies) {
   Op *copy = copy_structure(context, op, copies);
-  redirect(copy, copies);
+  connect(copy, op, copies);
   return copy;
 }

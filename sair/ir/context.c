@@ -1,13 +1,29 @@
 #include "sair/ir/context.h"
 
+#include <assert.h>
 #include <string.h>
 
 Context *context_create(Arena *arena) {
   Diagnostics *diags = ARENA_NEW(arena, Diagnostics, 1);
   diags->arena = arena;
   Context *context = ARENA_NEW(arena, Context, 1);
-  *context = (Context){.arena = arena, .diags = diags, .interner = {.arena = arena}};
+  *context = (Context){.arena = arena, .diags = diags, .interner = {.arena = arena}, .blobs = {.arena = arena}};
   return context;
+}
+
+void context_extend(Context *context, const Context *base) {
+  assert(!context->interner.count && "what it has interned would have two addresses");
+  context->interner.base = &base->interner;
+}
+
+void context_hold(Context *context, Blob *blob) {
+  const BlobHold *hold = map_get(&context->blobs, blob);
+  if (!hold || !hold->blob) map_put(&context->blobs, blob, blob_hold(context->arena, blob));
+}
+
+void context_release(Context *context, Blob *blob) {
+  BlobHold *hold = map_get(&context->blobs, blob);
+  if (hold) blob_release(hold);
 }
 
 const void *intern_bytes(Context *context, const void *bytes, size_t size) {

@@ -1,6 +1,7 @@
 // What one compilation owns: its IR, its interned types and attributes, and its messages.
 #pragma once
 
+#include "sair/support/blob.h"
 #include "sair/support/diagnostics.h"
 #include "sair/support/interner.h"
 #include "sair/support/map.h"
@@ -9,12 +10,20 @@ typedef struct {
   Arena *arena;
   Diagnostics *diags;
   Interner interner;
+  Map blobs;             // The `BlobHold` of each blob that its attributes refer to.
   Map function_effects;  // By name; see sair/analysis/effects.h.
   uint64_t waived_rules; // Bit N switches rule VN off. Only tests set it, to show that the rule is needed.
 } Context;
 
 // Lives as long as `arena`.
 Context *context_create(Arena *arena);
+// Lets a fresh context share the types and attributes of `base`, which must outlive it and change no more. Ops of
+// `base` can then be cloned into it, by any number of threads at once.
+void context_extend(Context *context, const Context *base);
+
+void context_hold(Context *context, Blob *blob);
+// Lets go of a blob early. No op that refers to it may be used again.
+void context_release(Context *context, Blob *blob);
 
 // Equal contents give one address. A struct passed here must have no padding, and only interned pointers.
 const void *intern_bytes(Context *context, const void *bytes, size_t size);

@@ -3,6 +3,7 @@
 #include "sair/support/integers.h"
 
 enum { EXCERPT_REACH = 100 }; // Bytes shown on each side of the caret: a generated line can hold megabytes.
+enum { MAX_SHOWN_NAME = 200 };
 
 __attribute__((format(printf, 4, 0))) static void record(Diagnostics *diags, Severity severity, Location loc,
                                                          const char *format, va_list arguments) {
@@ -41,7 +42,37 @@ static const char *find_line(const Source *source, int line) {
   return at;
 }
 
+const char *location_line(Location loc, size_t *size) {
+  const char *line = find_line(loc.source, loc.line), *end = loc.source->text + loc.source->size;
+  for (*size = 0; line + *size < end && line[*size] != '\n' && line[*size] != '\r';) ++*size;
+  return line;
+}
+
 static bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+// A name may hold any bytes, and be of any length.
+static void add_name(Text *out, const char *name) {
+  for (const char *at = name; *at; at++) {
+    if (at >= name + MAX_SHOWN_NAME && !continues_character(*at)) {
+      text_add(out, "...");
+      return;
+    }
+    text_add_bytes(out, (unsigned char)*at < ' ' ? "?" : at, 1);
+  }
+}
+
+Location node_names_add(NodeNames *nodes, const char *kind, const char *name) {
+  add_name(&nodes->text, kind);
+  if (*name) {
+    text_add(&nodes->text, " '");
+    add_name(&nodes->text, name);
+    text_add(&nodes->text, "'");
+  }
+  text_add(&nodes->text, "\n");
+  nodes->source.text = nodes->text.chars;
+  nodes->source.size = nodes->text.size;
+  return (Location){&nodes->source, ++nodes->count};
+}
 
 static void render_excerpt(Text *out, Location loc) {
   const char *line = find_line(loc.source, loc.line), *end = loc.source->text + loc.source->size;
@@ -63,6 +94,13 @@ void diagnostic_render(Text *out, const Diagnostic *diagnostic) {
   static const char *const labels[] = {"error", "warning", "note"};
   Location loc = diagnostic->loc;
   bool has_line = loc.source && loc.line > 0;
+  if (location_is_node(loc)) {
+    size_t size;
+    const char *node = location_line(loc, &size);
+    text_printf(out, "%s: %s: node %d, %.*s: %s\n", loc.source->name, labels[diagnostic->severity], loc.line, (int)size,
+                node, diagnostic->message);
+    return;
+  }
   if (has_line)
     text_printf(out, "%s:%d:%d: ", loc.source->name, loc.line, loc.column);
   else if (loc.source)

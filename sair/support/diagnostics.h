@@ -15,6 +15,19 @@ typedef struct {
   int line, column;
 } Location;
 
+// What stands for the text of a model. A location's line is the number of a node, from 1, and its column is 0.
+typedef struct {
+  Source source; // By itself, as `(Location){&source}`, the whole file.
+  Text text;
+  int count;
+} NodeNames;
+
+// Adds the line `Conv '/layer1/conv1'`, or just `Conv` if the name is empty.
+Location node_names_add(NodeNames *nodes, const char *kind, const char *name);
+static inline bool location_is_node(Location loc) { return loc.source && loc.line > 0 && !loc.column; }
+// The line that holds a location, without its end.
+const char *location_line(Location loc, size_t *size);
+
 typedef enum { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE } Severity;
 
 typedef struct {
@@ -36,5 +49,6 @@ __attribute__((format(printf, 3, 4))) bool diag_error(Diagnostics *diags, Locati
 __attribute__((format(printf, 3, 4))) bool diag_note(Diagnostics *diags, Location loc, const char *format, ...);
 __attribute__((format(printf, 3, 4))) void diag_warning(Diagnostics *diags, Location loc, const char *format, ...);
 
-// Writes `FILE:LINE:COLUMN: error: …`, then the source line and a caret.
+// Writes `FILE:LINE:COLUMN: error: …`, then the source line and a caret; for a node,
+// `FILE: error: node N, Conv 'name': …`.
 void diagnostic_render(Text *out, const Diagnostic *diagnostic);

@@ -43,8 +43,12 @@ static void grow(Interner *interner) {
 const void *interner_add(Interner *interner, const void *bytes, size_t size) {
   static const int64_t nothing = 0; // Most lists of an expression or a type are empty.
   if (!size) return &nothing;
-  if (2 * interner->count >= interner->capacity) grow(interner);
   InternedBytes key = {bytes, size, hash_bytes(bytes, size)};
+  for (const Interner *base = interner->base; base; base = base->base) {
+    const void *shared = base->count ? find(base, key)->bytes : NULL;
+    if (shared) return shared;
+  }
+  if (2 * interner->count >= interner->capacity) grow(interner);
   InternedBytes *entry = find(interner, key);
   if (entry->bytes) return entry->bytes;
   key.bytes = memcpy(arena_alloc(interner->arena, size + 1, 1, _Alignof(int64_t)), key.bytes, size);

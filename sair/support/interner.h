@@ -3,8 +3,9 @@
 
 #include "sair/support/arena.h"
 
-typedef struct {
+typedef struct Interner {
   Arena *arena;
+  const struct Interner *base; // If not null, what it holds is not added here.
   struct InternedBytes *entries;
   size_t count, capacity;
 } Interner;

@@ -1,0 +1,15 @@
+// A trained model to IR.
+#pragma once
+
+#include "sair/ir/op.h"
+
+typedef struct {
+  const char *name;          // Of the file, for messages.
+  const char *function_name; // For the one public function: a C identifier.
+  Blob *file;                // Nothing else reads it, so what has been decoded may be discarded.
+  const char *folder;        // Where external data lies; null if the model came from memory.
+  Map weights;               // Dense attributes by interned name, in place of those initializers' external data.
+} ModelFile;
+
+// A `builtin.module` that is not yet verified, or null. Its locations lie in `nodes`, which starts empty.
+Op *parse_onnx(Context *context, const ModelFile *model, NodeNames *nodes);

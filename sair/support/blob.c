@@ -1,0 +1,63 @@
+// A large blob has pages of its own, since `free` may keep what it is given, and weights are freed to make room.
+#include "sair/support/blob.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { OWN_PAGES_BYTES = 64 << 10, HUGE_PAGE_BYTES = 2 << 20 };
+
+static char *bytes_allocate(size_t size) {
+  if (size < OWN_PAGES_BYTES) {
+    char *bytes = aligned_alloc(BLOB_ALIGNMENT, (size / BLOB_ALIGNMENT + 1) * BLOB_ALIGNMENT);
+    return bytes ? memset(bytes, 0, size) : NULL;
+  }
+  char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (bytes == MAP_FAILED) return NULL;
+  if (size >= HUGE_PAGE_BYTES) madvise(bytes, size, MADV_HUGEPAGE);
+  return bytes;
+}
+
+void blob_release(BlobHold *hold) {
+  Blob *blob = hold->blob;
+  hold->blob = NULL;
+  if (!blob || --blob->references) return;
+  if (blob->size < OWN_PAGES_BYTES)
+    free(blob->bytes);
+  else
+    munmap(blob->bytes, blob->size);
+  free(blob);
+}
+
+static void release(void *hold) { blob_release(hold); }
+
+static BlobHold *hold_nothing(Arena *arena) {
+  BlobHold *hold = ARENA_NEW(arena, BlobHold, 1);
+  arena_on_destroy(arena, release, hold);
+  return hold;
+}
+
+BlobHold *blob_hold(Arena *arena, Blob *blob) {
+  BlobHold *hold = hold_nothing(arena);
+  blob->references++;
+  hold->blob = blob;
+  return hold;
+}
+
+BlobHold *blob_create(Arena *arena, size_t size) {
+  BlobHold *hold = hold_nothing(arena);
+  Blob *blob = malloc(sizeof *blob);
+  char *bytes = blob ? bytes_allocate(size) : NULL;
+  if (!bytes) {
+    free(blob);
+    arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
+  }
+  *blob = (Blob){bytes, size, 1};
+  hold->blob = blob;
+  return hold;
+}
+
+void blob_discard(Blob *blob, size_t size) {
+  if (blob->size >= OWN_PAGES_BYTES) madvise(blob->bytes, size - size % (size_t)getpagesize(), MADV_DONTNEED);
+}

@@ -1,0 +1,27 @@
+// Large runs of bytes, such as weights, that are too big to copy. A program, its compilations and its machine code all
+// refer to one blob, which ends with the last reference. Its maker fills it, and nobody writes it afterwards.
+#pragma once
+
+#include "sair/support/arena.h"
+
+#include <stdatomic.h>
+
+enum { BLOB_ALIGNMENT = 64 };
+
+typedef struct {
+  char *bytes;
+  size_t size;
+  atomic_int references;
+} Blob;
+
+// One reference, which ends with an arena or sooner.
+typedef struct {
+  Blob *blob; // Null once it has ended.
+} BlobHold;
+
+// Zeroed bytes. Only the pages that are written take memory.
+BlobHold *blob_create(Arena *arena, size_t size);
+BlobHold *blob_hold(Arena *arena, Blob *blob);
+void blob_release(BlobHold *hold);
+// Gives the memory of the first `size` bytes back, for a reader that has passed them and is their only one.
+void blob_discard(Blob *blob, size_t size);
