@@ -13,12 +13,13 @@
 
 // Each write is compared with each reference; past the first limit only as a group, and past the second without isl.
 enum { MAX_PAIRS = 4096, MAX_EXACT_QUERIES = 32 };
+enum { MAX_SPELLED_DEPTH = 4 };
 
 typedef struct {
   Space space;
   const Reference *sides[2];
   int depth; // From which on the second side's variables are primed.
-  Linear facts[2 * MAX_SPACE_FACTS + 4 * MAX_RANK + 2 * MAX_GIVEN_DISTANCES];
+  Linear facts[2 * MAX_SPACE_FACTS + 6 * MAX_RANK + 2 * MAX_GIVEN_DISTANCES];
 } Pair;
 
 // NOLINTBEGIN(performance-no-int-to-ptr): variables are even addresses, which leaves a bit for the prime.
@@ -82,18 +83,98 @@ static bool skips_zero(const Linear *sum) {
   return divisor && sum->constant % divisor;
 }
 
+// Adds `scale` times `sum` to `total`, with each 64-bit sum in it spelled out.
+static bool add_spelled_out(const Space *space, Linear *total, const Linear *sum, int64_t scale, int room) {
+  if (!linear_add(total, &(Linear){.constant = sum->constant}, scale)) return false;
+  FOR_EACH_TERM (term, sum) {
+    Definition definition = space_define(space, term->variable);
+    bool is_sum = room && definition.kind == VARIABLE_SUM && definition.range.greatest == INT64_MAX;
+    int64_t factor;
+    if (__builtin_mul_overflow(scale, term->coefficient, &factor) ||
+        !(is_sum ? add_spelled_out(space, total, &definition.left, factor, room - 1)
+                 : linear_add_term(total, term->variable, factor)))
+      return false;
+  }
+  return true;
+}
+
+// A term `stride · index` of a subscript.
+typedef struct {
+  Linear stride, index;
+} Strided;
+
+static bool find_strided(const Space *space, LinearTerm term, int sign, int side, Strided *found) {
+  Definition product = space_define(space, term.variable);
+  *found = (Strided){linear_constant(0), linear_constant(0)};
+  return product.kind == VARIABLE_PRODUCT && product.range.greatest == INT64_MAX && term.coefficient != INT64_MIN &&
+         add_spelled_out(space, &found->stride, &product.operands[side], sign * term.coefficient, MAX_SPELLED_DEPTH) &&
+         add_spelled_out(space, &found->index, &product.operands[!side], 1, MAX_SPELLED_DEPTH);
+}
+
+static bool is_within_stride(const Space *space, const Linear *rest, const Linear *stride) {
+  for (int sign = -1; sign <= 1; sign += 2) {
+    Linear room = *stride;
+    if (!linear_add(&room, rest, sign) || !(range_is_at_least(space, &room, 1) || exact_range(space, &room).least >= 1))
+      return false;
+  }
+  return true;
+}
+
+// A stride that is known only at run time makes two subscripts of one. If `stride · (i′ - i) + rest` is zero, and the
+// rest is shorter than the stride, then both parts are zero. Leaves the rest in `differences[0]`, and sets the other.
+static bool delinearize(const Space *space, Linear differences[static 2]) {
+  const Linear *whole = &differences[0];
+  Strided to, from;
+  FOR_EACH_TERM (added, whole)
+    for (int side = 0; added->coefficient > 0 && side < 2 && find_strided(space, *added, 1, side, &to); side++)
+      FOR_EACH_TERM (taken, whole)
+        for (int other = 0; taken->coefficient < 0 && other < 2 && find_strided(space, *taken, -1, other, &from);
+             other++) {
+          Linear rest = *whole;
+          linear_remove(&rest, added->variable);
+          linear_remove(&rest, taken->variable);
+          if (!linear_equals(&to.stride, &from.stride) ||
+              !linear_difference(&to.index, &from.index, 0, &differences[1]) ||
+              !is_within_stride(space, &rest, &to.stride))
+            continue;
+          differences[0] = rest;
+          return true;
+        }
+  return false;
+}
+
+// Of two elements, along one dimension. If not, this adds to the pair's facts, from `*count` on.
+static bool subscripts_differ(Pair *pair, int dim, int *count) {
+  Linear differences[2];
+  if (!find_overlap(pair, 0, dim, differences)) return false;
+  for (int part = delinearize(&pair->space, differences); part >= 0; part--)
+    for (int sign = 1; sign >= -1; sign -= 2) {
+      Linear *overlap = &pair->facts[*count];
+      *overlap = linear_constant(0);
+      if (!linear_add(overlap, &differences[part], sign)) continue;
+      if (skips_zero(overlap) || range_is_at_most(&pair->space, overlap, -1)) return true;
+      ++*count;
+    }
+  return false;
+}
+
+static bool boxes_are_apart(Pair *pair, int dim, int *count) {
+  for (int side = 0; side < 2; side++) {
+    Linear *overlap = &pair->facts[*count];
+    if (!find_overlap(pair, side, dim, overlap)) continue;
+    if (range_is_at_most(&pair->space, overlap, -1)) return true;
+    ++*count;
+  }
+  return false;
+}
+
 // If not, the pair now has the facts of their meeting.
 static bool are_plainly_apart(Pair *pair) {
   const Reference *a = pair->sides[0], *b = pair->sides[1];
   bool are_elements = a->first == a->last && b->first == b->last;
   int count = pair->space.fact_count;
   for (int dim = 0; dim < a->rank; dim++)
-    for (int side = 0; side < 2; side++) {
-      Linear *overlap = &pair->facts[count];
-      if (!find_overlap(pair, side, dim, overlap)) continue;
-      if ((are_elements && skips_zero(overlap)) || range_is_at_most(&pair->space, overlap, -1)) return true;
-      count++;
-    }
+    if ((are_elements ? subscripts_differ : boxes_are_apart)(pair, dim, &count)) return true;
   pair->space.fact_count = count;
   return false;
 }
