@@ -43,6 +43,7 @@ void kernel_analyze(Scheduler *scheduler, Kernel *kernel) {
     bool has_dot = multiplies_pairs(op);
     kernel->work += has_dot ? costs.dot.instructions : op_work(op);
     kernel->latency += has_dot ? costs.dot.latency : op_latency(scheduler->arena, op);
+    kernel->peak_values = (int)max_int(kernel->peak_values, op_peak_values(scheduler->arena, op));
     kernel->widest_bytes = (int)max_int(kernel->widest_bytes, op_widest_bytes(op));
     add_while_loops(scheduler->arena, op, &kernel->whiles);
     if (op->kind == OP_FBY) kernel->accumulators++;

@@ -100,6 +100,7 @@ struct Kernel {
   int work;           // Of the main phase, in simple instructions for each point.
   int latency;        // Of its longest chain, in cycles.
   WhileLoops whiles;  // In the bodies of the main phase.
+  int peak_values;    // The most that it holds at once, for each point.
   int combining_work; // In instructions, to fold one partial result into another.
   int accumulators;   // The values that pass from one point to the next.
   int widest_bytes;   // Of the elements that it computes with.
@@ -107,7 +108,7 @@ struct Kernel {
   bool is_dot;        // It sums products of narrow integers, which the processor makes in pairs.
   bool may_reorder;   // Its carried axes may run in any order.
   RegisterTile tile;
-  VEC(const Member *) bounds; // The maps that compute nothing but the bounds of its rows.
+  VEC(const Member *) bounds;         // The maps that compute nothing but the bounds of its rows.
 };
 
 typedef VEC(Kernel *) KernelList;

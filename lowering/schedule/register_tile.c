@@ -221,6 +221,7 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
   int registers = kernel->scheduler->machine->vector_registers;
   int64_t across = tile_registers(tile), size = across * tile->rows;
   if (size == 1) return true;
+  if (!kernel->carried && across > 1 && across * kernel->peak_values > registers) return false;
   // Lanes that fill no power of two of registers run in parts, and each part would have a loop of its own.
   if (kernel->whiles.latency && !is_power_of_two(across)) return false;
   int64_t needed = across * kernel->whiles.carried + size * kernel->accumulators +

@@ -54,6 +54,30 @@ void add_while_loops(Arena *arena, const Op *op, WhileLoops *loops) {
   }
 }
 
+static bool takes_a_register(const Op *op, const Value *value) {
+  bool is_scalar_input = value->block == op_body(op) && !op_operand(op, value->index)->type->shape->rank;
+  return type_is_scalar(value->type) && value->type->kind != TYPE_INDEX && value->type->bits > 1 &&
+         !value_is(value, OP_CONSTANT) && !is_scalar_input;
+}
+
+// Going backwards, a value lives from its last use to its definition.
+int op_peak_values(Arena *arena, const Op *op) {
+  if (!op->region_count) return 0;
+  Map is_live = {.arena = arena};
+  int live = 0, peak = 0;
+  FOR_EACH_OP_REVERSED (inner, op_body(op)) {
+    for (int i = 0; i < inner->result_count; i++) live -= map_get(&is_live, op_result(inner, i)) != NULL;
+    for (int i = 0; i < inner->operand_count; i++) {
+      const Value *value = op_operand(inner, i);
+      if (map_get(&is_live, value) || !takes_a_register(op, value)) continue;
+      map_put(&is_live, value, value);
+      live++;
+    }
+    peak = (int)max_int(peak, live);
+  }
+  return peak;
+}
+
 int op_widest_bytes(const Op *op) {
   int64_t bytes = 1;
   for (int i = 0; i < op->result_count; i++) bytes = max_int(bytes, type_bytes(op->results[i].type->element));

@@ -10,6 +10,8 @@ OpCost op_cost(const Op *op);
 int op_work(const Op *op);
 // The cycles of the longest chain of them.
 int op_latency(Arena *arena, const Op *op);
+// The most values that its body holds at once, of those that differ from lane to lane.
+int op_peak_values(Arena *arena, const Op *op);
 // Of the scalars that it computes, indices aside.
 int op_widest_bytes(const Op *op);
 
