@@ -60,6 +60,7 @@ static int64_t limit_replication(const LoopPass *pass, Op *op) {
 static void obey_marks(const LoopPass *pass) {
   limit_replication(pass, pass->function);
   if (split_guarded_loops(pass)) tidy(pass);
+  if (peel_periodic_rows(pass)) tidy(pass);
   mark_clipped_loads(pass);
   form_tiles(pass);
   mark_dots(pass);
