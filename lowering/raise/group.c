@@ -161,7 +161,7 @@ static bool overwrites_all(const Array *own, const Array *array) {
       is_overwritten |= find_correspondence(*earlier, (*write)->statement, (*write)->access->op, along);
     if (!is_overwritten) return false;
   }
-  return !array->is_scattered;
+  return !array->is_scattered || !own->pending.count; // Bodies that only store run in their order.
 }
 
 static bool writes_fit(Group *g, Candidate *c) {

@@ -29,8 +29,8 @@ static bool op_is_plain(const Op *op) {
   }
 }
 
-bool loop_is_plain(const Op *op) {
-  if (op->kind != OP_FOR || !op_is_plain(op)) return false;
+bool nest_is_plain(const Op *op) {
+  if (!op_is_plain(op)) return false;
   WALK_OPS (inner, op)
     if (!op_is_plain(inner)) return false;
   return true;

@@ -4,8 +4,9 @@
 #include "sair/analysis/indices.h"
 #include "sair/support/limits.h"
 
-// An `scf.for` without marks, which holds only loops, branches, and arithmetic, loads and stores of scalars.
-bool loop_is_plain(const Op *op);
+// It has no marks, and holds only loops, branches, and arithmetic, loads and stores of scalars.
+bool nest_is_plain(const Op *op);
+static inline bool loop_is_plain(const Op *op) { return op->kind == OP_FOR && nest_is_plain(op); }
 // An `scf.for` that a Sair range can stand for.
 bool loop_is_range(const Op *op);
 // A loop of a few trips, which is no kernel by itself.

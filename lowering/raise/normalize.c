@@ -3,7 +3,7 @@
 #include "lowering/canonical/clean_up.h"
 #include "lowering/checks/checks.h"
 #include "lowering/raise/raise.h"
-#include "lowering/raise/rewrites.h"
+#include "lowering/raise/rounds.h"
 #include "sair/analysis/aliasing.h"
 
 static void insert_bounds_checks(Rewriter *r, Op *nest, bool checks_bounds) {
@@ -85,6 +85,7 @@ static void normalize_function(Rewriter *r, Op *function, bool checks_bounds) {
   nests = clean_nests(r, function);
   VEC_EACH (nest, nests) hoist_checks_out_of(r->context, r->arena, *nest);
   nests = clean_nests(r, function);
+  if (reshape_rounds(r, function)) nests = clean_nests(r, function);
   VEC_EACH (nest, nests) separate_inside_out(r, *nest);
   if (merge_all_tiles(r, clean_nests(r, function))) clean_up_keeping_loops(r->context, function);
   reshape_statements(r, function, fold_totals);

@@ -5,6 +5,7 @@
 #include "lowering/canonical/clean_up.h"
 #include "lowering/import/ops.h"
 #include "lowering/raise/group.h"
+#include "lowering/raise/rewrites.h"
 #include "sair/analysis/aliasing.h"
 
 typedef struct {
@@ -14,9 +15,9 @@ typedef struct {
   Map lifetimes;
 } Raiser;
 
-static bool is_independent(Arena *arena, Op *loop) {
+bool loop_may_take_threads(Arena *arena, Op *loop) {
   Accesses accesses;
-  return loop_is_range(loop) && !loop->result_count && !op_holds(loop, OP_ALLOCA) &&
+  return loop_is_range(loop) && !loop_is_short(loop) && !loop->result_count && !op_holds(loop, OP_ALLOCA) &&
          accesses_find(arena, loop, &accesses) && !accesses_are_carried(&accesses, loop, NULL);
 }
 
@@ -27,7 +28,7 @@ static bool has_uneven_trips(const Op *loop) {
   return false;
 }
 
-static void share_among_threads(Context *context, Op *loop, bool is_uneven) {
+void share_among_threads(Context *context, Op *loop, bool is_uneven) {
   Builder b = builder_before(context, loop);
   Op *parallel = build_parallel_begin(&b, (Value *[]){for_lower(loop)}, (Value *[]){for_upper(loop)},
                                       (Value *[]){for_step(loop)}, 1);
@@ -42,7 +43,7 @@ static void share_among_threads(Context *context, Op *loop, bool is_uneven) {
 static void raise_inside(Raiser *r, Op *parent, bool has_threads);
 
 static void raise_around(Raiser *r, Op *op, bool is_plain, bool has_threads) {
-  bool takes_threads = is_plain && !has_threads && !loop_is_short(op) && is_independent(r->arena, op);
+  bool takes_threads = is_plain && !has_threads && loop_may_take_threads(r->arena, op);
   bool is_uneven = takes_threads && has_uneven_trips(op);
   raise_inside(r, op, has_threads || takes_threads || op->kind == OP_PARALLEL);
   if (takes_threads && op_holds(op, OP_PROGRAM)) share_among_threads(r->context, op, is_uneven);

@@ -46,3 +46,7 @@ void reload_stored_values(Rewriter *r, Op *loop);
 // folds.c: if the nest updates the same elements in each trip of some loops, moves those loops inside, and has them
 // carry the elements.
 bool fold_totals(Rewriter *r, Op *root);
+
+// raise.c: whether the trips of a plain loop are many, and independent; and such a loop as an `scf.parallel`.
+bool loop_may_take_threads(Arena *arena, Op *loop);
+void share_among_threads(Context *context, Op *loop, bool is_uneven);

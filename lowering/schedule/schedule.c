@@ -237,7 +237,8 @@ bool schedule_programs(Context *context, Op *module, const ScheduleOptions *opti
   bool succeeded = true;
   for (int i = 0; succeeded && i < programs.count; i++) {
     Arena *scratch = arena_child(context->arena);
-    const ScheduleOptions *own = op_is_in_pipeline(programs.items[i]) ? &serial : options;
+    bool has_threads = op_is_in_pipeline(programs.items[i]) || op_enclosing(programs.items[i], OP_PARALLEL);
+    const ScheduleOptions *own = has_threads ? &serial : options;
     Scheduler scheduler = {.context = context,
                            .arena = scratch,
                            .options = own,
