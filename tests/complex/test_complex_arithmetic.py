@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 import sair
 
 PARTS = {"f32": np.float32, "f64": np.float64}

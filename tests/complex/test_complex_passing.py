@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import sair
 from harness import execute
 from harness import sair as command
+
+import sair
 
 HERE = Path(__file__).parent
 PROGRAM = HERE / "passing.mlir"
