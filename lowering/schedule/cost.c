@@ -37,6 +37,8 @@ static bool is_read_as_packed(const Stream *stream, int depth) {
   return stream->is_packed && depth > stream->pack_depth;
 }
 
+static bool is_priced_with_write(const Stream *stream) { return stream->is_updated && !stream->is_write; }
+
 static Footprint buffer_footprint(const Touched *t, const Stream *stream, int depth) {
   return packed_footprint(stream, t->spans[max_int(depth, stream->pack_depth)]);
 }
@@ -47,7 +49,7 @@ static void find_footprints(Touched *t) {
     for (int i = 0; i < t->count; i++) {
       const Stream *stream = &t->nest->kernel->streams.items[i];
       Footprint *footprint = &t->footprints[i][depth];
-      if (is_read_as_packed(stream, depth) || stream->is_updated)
+      if (is_read_as_packed(stream, depth) || is_priced_with_write(stream))
         *footprint = (Footprint){0};
       else if (stream->is_local && depth < t->shared)
         *footprint = stream_footprint(stream, t->spans[t->shared]);
@@ -96,7 +98,7 @@ static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *
     const Stream *stream = &t->nest->kernel->streams.items[i];
     int deepest = stream->is_packed ? stream->pack_depth : t->depths - 1, own = kept;
     while (own < deepest && t->footprints[i][own].room > capacity) own++;
-    if (!own || stream->is_updated || ((stream->is_warm || stream->is_local) && kept <= t->shared)) continue;
+    if (!own || is_priced_with_write(stream) || ((stream->is_warm || stream->is_local) && kept <= t->shared)) continue;
     int depth = (int)min_int(own - 1, deepest);
     double bytes = t->footprints[i][depth].bytes * visits(t, stream->axes, depth);
     bool shares_pages = false;
@@ -105,7 +107,7 @@ static double fill_cycles(const Touched *t, double capacity, const MemoryLevel *
               (shares_pages ? source->unprefetched_bytes_per_cycle : source->bytes_per_cycle);
     if (!stream_writes_whole_lines(t->nest->kernel, stream))
       *stalls += bytes * fmin(run / CACHE_LINE_BYTES, UNPREFETCHED_LINES) * source->line_cycles *
-                 (stream->is_write ? costs.exposed : 1) / run;
+                 (stream->is_write && !stream->is_updated ? costs.exposed : 1) / run;
     if (!is_read_as_packed(stream, kept)) continue;
     double written = buffer_footprint(t, stream, 0).bytes * visits(t, stream->axes, stream->pack_depth);
     cycles += (written + buffer_footprint(t, stream, kept - 1).bytes * visits(t, stream->axes, kept - 1)) /
@@ -180,6 +182,21 @@ static void find_touched(Touched *t, const Nest *nest, int shared) {
   find_footprints(t);
 }
 
+// Other programs of a loop give each thread whole rows. So where threads share out columns, most lines are in another
+// core's cache, which may be as far away as memory.
+static bool takes_others_lines(const Nest *nest) {
+  const Kernel *kernel = nest->kernel;
+  const Op *program = kernel->scheduler->program;
+  if (!op_enclosing(program, OP_FOR) && !op_enclosing(program, OP_WHILE)) return false;
+  const Level *level = nest->levels;
+  while (level < nest->levels + nest->count && !level->loop.parallel) level++;
+  VEC_EACH (stream, kernel->streams)
+    if (level < nest->levels + nest->count && stream->is_write && stream->strides[level->axis] == 1 &&
+        (stream->axes & kernel->carried))
+      return true;
+  return false;
+}
+
 static Estimate nest_estimate(const Touched *t) {
   const Kernel *kernel = t->nest->kernel;
   const Machine *machine = kernel->scheduler->machine;
@@ -189,7 +206,8 @@ static Estimate nest_estimate(const Touched *t) {
   double sum = most.cycles, stalls = 0;
   const int64_t capacities[] = {machine->l1_bytes, machine->l2_bytes, machine->l3_bytes};
   for (int cache = 0; cache < COUNT_OF(capacities); cache++) {
-    Estimate traffic = {fill_cycles(t, (double)capacities[cache], &costs.levels[cache], &stalls), BOUND_L2 + cache};
+    const MemoryLevel *source = &costs.levels[cache + (BOUND_L2 + cache == BOUND_L3 && takes_others_lines(t->nest))];
+    Estimate traffic = {fill_cycles(t, (double)capacities[cache], source, &stalls), BOUND_L2 + cache};
     sum += traffic.cycles;
     if (traffic.cycles > most.cycles) most = traffic;
   }

@@ -49,7 +49,7 @@ typedef struct {
   Phase phase;
   int element_bytes;
   bool is_write, is_in_body, is_indirect;
-  bool is_updated;           // It is read, and another stream writes the same lines.
+  bool is_updated;           // One stream reads its lines, and another writes them.
   int table_bytes;           // If it is a table of bytes that lanes search in registers; else 0.
   int address_work;          // If it is indirect: the instructions that make each address.
   bool is_packed;            // Set with the register tile.

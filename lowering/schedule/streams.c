@@ -247,10 +247,10 @@ static void add_member_streams(Scheduler *scheduler, const Member *member) {
       add_stream(scheduler, kernel, access_stream(member, access, &variation));
 }
 
-static bool is_updated(const Kernel *kernel, const Stream *read) {
-  VEC_EACH (write, kernel->streams)
-    if (write->is_write && !read->is_write && write->array == read->array &&
-        !memcmp(write->strides, read->strides, sizeof read->strides))
+static bool is_updated(const Kernel *kernel, const Stream *stream) {
+  VEC_EACH (other, kernel->streams)
+    if (other->is_write != stream->is_write && other->array == stream->array &&
+        !memcmp(other->strides, stream->strides, sizeof stream->strides))
       return true;
   return false;
 }
