@@ -51,3 +51,12 @@ def test_rows_take_a_block_of_pivots_at_a_time() -> None:
     text = imported(definition("solvers.ix", "closure"))
     assert "memref<8x?xi32>" in text
     assert "scf.parallel" in text
+
+
+def test_a_residual_keeps_a_sweep_in_order_only_under_strict_floats() -> None:
+    assert "%front" in imported(definition("sweeps.ix", "relax"))
+    assert "%front" not in imported(definition("sweeps.ix", "relax"), "--fp=strict")
+
+
+def test_the_temporary_of_one_row_becomes_a_strip() -> None:
+    assert "%c.strip" in imported(definition("sweeps.ix", "batch"))

@@ -9,7 +9,7 @@
 #include "sair/analysis/guards.h"
 #include "sair/analysis/reduction.h"
 
-enum { PULLED_BLOCK = 32, PUSHED_BLOCK = 16, MAX_MIDDLE_LOOPS = 2, MAX_SLICE_OPS = 256 };
+enum { PULLED_BLOCK = 32, PUSHED_BLOCK = 16, DOTTED_BLOCK = 8, MAX_MIDDLE_LOOPS = 2, MAX_SLICE_OPS = 256 };
 
 typedef struct {
   Op *loop;
@@ -28,6 +28,7 @@ typedef struct {
   NestAccesses accesses;
   VEC(Fold) folds;
   bool pushes;
+  bool takes_dots; // Each point of the product is a dot product of rows, so a few points share all that they can.
 } Recurrence;
 
 // The fold's parent, or that of a branch which asks only whether the fold has terms.
@@ -130,13 +131,17 @@ static bool match_fold(const Recurrence *r, Op *loop, Fold *f) {
   return reads_finished_results(r, f);
 }
 
-// Pushing streams along whole rows. But it adds each block to a total, which a long sum of floats must not.
-static bool should_push(const Recurrence *r, const Fold *f) {
-  if (f->middle_count || reduction_sums_floats(&f->reduction)) return false;
+// Whether each step reads another row of some operand.
+static bool crosses_rows(const Recurrence *r, const Fold *f) {
   VEC_EACH (load, r->accesses)
     for (int dim = 0; op_contains(f->loop, load->op) && dim + 1 < load->rank; dim++)
-      if (linear_coefficient(&load->at[dim], for_index(r->loop))) return false;
-  return true;
+      if (linear_coefficient(&load->at[dim], for_index(r->loop))) return true;
+  return false;
+}
+
+// Pushing streams along whole rows. But it adds each block to a total, which a long sum of floats must not.
+static bool should_push(const Recurrence *r, const Fold *f) {
+  return !f->middle_count && !reduction_sums_floats(&f->reduction) && !crosses_rows(r, f);
 }
 
 // Rewriting
@@ -257,7 +262,7 @@ static Op *rewrite(Recurrence *r) {
   Builder b = builder_before(context, r->loop);
   VEC_EACH (f, r->folds)
     if (r->pushes) begin_pushing(&b, r, f, (Interval){for_lower(r->loop), for_upper(r->loop)});
-  Value *size = build_index(&b, r->pushes ? PUSHED_BLOCK : PULLED_BLOCK);
+  Value *size = build_index(&b, r->pushes ? PUSHED_BLOCK : r->takes_dots ? DOTTED_BLOCK : PULLED_BLOCK);
   Op *blocks = loop_begin_blocks(&b, r->pass->arena, r->loop, size);
   for_index(blocks)->name = for_index(r->loop)->name;
   Builder before = builder_before(context, r->loop);
@@ -278,7 +283,7 @@ static Op *rewrite(Recurrence *r) {
 }
 
 Op *block_recurrence(const Restructuring *pass, Op *loop) {
-  Recurrence r = {pass, loop->result_count == 1 ? loop_in_bounds(loop) : NULL, .pushes = true};
+  Recurrence r = {pass, loop->result_count == 1 ? loop_in_bounds(loop) : NULL, .pushes = true, .takes_dots = true};
   if (!r.loop) return NULL;
   Linear extent = for_extent(r.loop);
   Fold fold;
@@ -289,6 +294,7 @@ Op *block_recurrence(const Restructuring *pass, Op *loop) {
     if (!match_fold(&r, op, &fold)) continue;
     VEC_PUSH(pass->arena, &r.folds, fold);
     r.pushes &= should_push(&r, &fold);
+    r.takes_dots &= !fold.middle_count && crosses_rows(&r, &fold);
   }
   return rewrite(&r);
 }

@@ -24,17 +24,23 @@ static bool walks_column(const Op *steps, const NestAccess *access) {
   return access->rank == 2 && moves_inside(steps, &access->at[0]);
 }
 
+// Otherwise the steps may use too little of the matrix to repay its copy.
+static bool has_step_for_each_column(const Op *steps, const NestAccess *access) {
+  Linear count = linear_of(for_upper(steps));
+  int64_t width = access->memref->type->sizes[1];
+  if (!count.count) return width != DYNAMIC && 2 * count.constant >= width;
+  const Value *size = count.terms[0].value;
+  return count.count == 1 && (value_is(size, OP_DIM) || value_is(size, OP_MINSI));
+}
+
 // Whether the fold runs down each of many columns of a matrix that has one for each step, and that the steps change.
 static bool reduces_columns(const Op *steps, const Op *fold, NestAccesses accesses) {
   VEC_EACH (load, accesses) {
     if (!op_contains(fold, load->op) || load->rank != 2 || !linear_coefficient(&load->at[0], for_index(fold)) ||
         linear_coefficient(&load->at[1], for_index(fold)) || !moves_inside(steps, &load->at[1]))
       continue;
-    const Value *count = for_upper(steps);
-    bool has_step_for_each = value_is(count, OP_DIM) ? value_equals(op_operand(count->op, 1), 1)
-                                                     : value_equals(count, load->memref->type->sizes[1]);
     VEC_EACH (store, accesses)
-      if (has_step_for_each && store->writes && store->memref == load->memref) return true;
+      if (store->writes && store->memref == load->memref && has_step_for_each_column(steps, load)) return true;
   }
   return false;
 }
@@ -49,7 +55,7 @@ static bool add_matrix(Arena *arena, const Op *steps, Value *memref, NestAccesse
     if (!memrefs_may_overlap(access->memref, memref)) continue;
     if (access->memref != memref || (!walks_column(steps, access) && moves_inside(steps, &access->at[1]))) return false;
     matrix.is_written |= access->writes;
-    has_pivot |= linear_coefficient(&access->at[1], for_index(steps)) != 0;
+    has_pivot |= linear_coefficient(&access->at[1], for_index(steps)) && !moves_inside(steps, &access->at[1]);
   }
   VEC_PUSH(arena, matrices, matrix);
   return has_pivot && !memref->type->strides && !op_defines_inside(steps, memref);
@@ -57,7 +63,9 @@ static bool add_matrix(Arena *arena, const Op *steps, Value *memref, NestAccesse
 
 static bool may_interchange(const Op *outer, const Op *inner, NestAccesses accesses) {
   Distance crossed[] = {distance_along(outer, (Range){1, INT64_MAX}), distance_along(inner, (Range){INT64_MIN, -1})};
-  if (!is_counted_loop(inner) || !bounds_are_invariant(outer, inner) || (op_effects(outer) & ALLOCATES)) return false;
+  if (!is_counted_loop(inner) || inner->result_count || outer->result_count || !bounds_are_invariant(outer, inner) ||
+      (op_effects(outer) & ALLOCATES))
+    return false;
   VEC_EACH (from, accesses)
     VEC_EACH (to, accesses)
       if (op_contains(inner, from->op) && op_contains(inner, to->op) &&

@@ -47,8 +47,7 @@ bool is_counted_loop(const Op *op) {
 
 Op *perfect_parent(const Op *loop) {
   Op *parent = op_parent(loop);
-  if (!is_counted_loop(parent) || parent->result_count || loop->result_count || loop->next != for_yield(parent))
-    return NULL;
+  if (!is_counted_loop(parent) || loop->next != for_yield(parent)) return NULL;
   for (const Op *op = loop->prev; op; op = op->prev)
     if (op->region_count || (op_effects(op) & (READS | WRITES | ALLOCATES))) return NULL;
   return parent;

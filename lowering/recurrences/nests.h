@@ -28,7 +28,7 @@ Distance distance_along(const Op *loop, Range range);
 
 // An `scf.for` over an `index`, in steps of 1.
 bool is_counted_loop(const Op *op);
-// The counted loop that holds nothing but `loop`, and arithmetic before it; or null. Neither carries a value.
+// The counted loop that holds nothing but `loop`, and arithmetic before it; or null.
 Op *perfect_parent(const Op *loop);
 // Whether no term is defined inside `nest`.
 bool sum_is_invariant(const Op *nest, const Linear *sum);

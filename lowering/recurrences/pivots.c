@@ -19,6 +19,8 @@ typedef struct {
   ValueList arrays; // That the blocks allocate.
   Map saved;        // By a scalar of the step: the array that has it for each step of a block.
   Op *blocks;
+  OpList scalars; // For each temporary with rows, an array for those of a block.
+  Value *top;     // The row that comes first in them.
 } Elimination;
 
 static Op *statement_of(const Elimination *e, Op *op) {
@@ -43,6 +45,23 @@ static int dim_indexed_by(const Op *loop, const NestAccess *access) {
   return -1;
 }
 
+// Whether it is a vector of the step, and only row nests use it, each at the same distance from its index.
+static bool is_row_temporary(const Elimination *e, const Value *memref) {
+  Linear first;
+  int count = 0;
+  if (memref->type->rank != 1 || value_block(memref) != op_body(e->steps)) return false;
+  VEC_EACH (access, e->accesses) {
+    if (access->memref != memref) continue;
+    const Op *nest = statement_of(e, access->op);
+    Linear start = *access->at;
+    if (!is_row_nest(e, nest) || linear_remove(&start, for_index(nest)) != 1 || !sum_is_invariant(nest, &start) ||
+        (count++ && !linear_equals(&start, &first)))
+      return false;
+    first = start;
+  }
+  return true;
+}
+
 // Whether the access goes to the row that is the index of `loop`.
 static bool is_in_row(const Elimination *e, const NestAccess *access, const Op *loop) {
   int64_t dim = map_get_int(&e->row_dims, access->memref) - 1;
@@ -62,7 +81,8 @@ static bool find_row_nests(Elimination *e, const Value *matrix) {
   }
   VEC_EACH (store, e->accesses) {
     const Op *nest = statement_of(e, store->op);
-    if (!store->writes || !is_row_nest(e, nest)) continue;
+    if (!store->writes || !is_row_nest(e, nest) || is_row_temporary(e, store->memref)) continue;
+    if (op_defines_inside(e->steps, store->memref)) return false;
     if (!map_get(&e->row_dims, store->memref))
       map_put_int(&e->row_dims, store->memref, dim_indexed_by(nest, store) + 1);
     if (!is_in_row(e, store, nest) || !memref_is_one_to_one(store->memref)) return false;
@@ -92,6 +112,7 @@ static bool stays_as_read(const Elimination *e, const NestAccess *load) {
 
 static bool keeps_to_its_row(const Elimination *e, const NestAccess *access) {
   const Op *statement = statement_of(e, access->op);
+  if (is_row_temporary(e, access->memref)) return true;
   VEC_EACH (other, e->accesses)
     if (may_conflict(access, other) && other->memref != access->memref) return false;
   if (is_row_nest(e, statement)) return is_in_row(e, access, statement) || stays_as_read(e, access);
@@ -112,7 +133,7 @@ static bool is_shared_temporary(const Elimination *e, const Op *op) {
 static bool temporaries_can_move(const Elimination *e) {
   FOR_EACH_OP (op, op_body(e->steps)) {
     if (!is_shared_temporary(e, op)) continue;
-    for (int i = 0; i < op->operand_count; i++)
+    for (int i = 0; i < op->operand_count && !is_row_temporary(e, op->results); i++)
       if (op_defines_inside(e->steps, op_operand(op, i))) return false;
     FOR_EACH_USE (use, op->results)
       if (use->owner->kind == OP_DIM) return false;
@@ -123,11 +144,11 @@ static bool temporaries_can_move(const Elimination *e) {
 
 // Rewriting
 
-// It has an element of this shape for each step of a block, if `has_steps`.
-static Value *allocate(Elimination *e, const Type *element, const Op *like, bool has_steps) {
+// It has an element of this shape for each step of a block.
+static Value *allocate(Elimination *e, const Type *element, const Op *like) {
   Builder b = builder_before(e->pass->context, e->blocks);
   int64_t shape[MAX_RANK] = {BLOCK_STEPS};
-  int rank = has_steps;
+  int rank = 1;
   for (int dim = 0; like && dim < like->results->type->rank; dim++) shape[rank++] = like->results->type->sizes[dim];
   Value **sizes = like ? op_operand_values(e->pass->arena, like, 0) : NULL;
   Value *array = build_alloc(&b, OP_ALLOC, type_memref(b.context, element, shape, rank), sizes);
@@ -140,9 +161,26 @@ static Value *build_step_in_block(Builder *b, const Elimination *e, Value *step)
   return build_binary(b, OP_SUBI, step, for_index(e->blocks));
 }
 
+static void shrink_temporary(Elimination *e, Op *alloc) {
+  Builder b = builder_before(e->pass->context, e->steps);
+  const Type *type = type_memref(b.context, alloc->results->type->element, (int64_t[]){BLOCK_STEPS}, 1);
+  Value *array = build_alloc(&b, OP_ALLOCA, type, NULL);
+  array->name = alloc->results->name;
+  VEC_PUSH(e->pass->arena, &e->scalars, array->op);
+  FOR_EACH_USE (use, alloc->results) {
+    if (use->owner->kind == OP_DEALLOC) {
+      op_erase(use->owner);
+      continue;
+    }
+    b = builder_before(b.context, use->owner);
+    use_set(use + 1, build_binary(&b, OP_SUBI, for_index(statement_of(e, use->owner)), e->top));
+    use_set(use, array);
+  }
+  op_erase(alloc);
+}
+
 static void move_temporary(Elimination *e, Op *alloc) {
-  bool has_steps = !map_get(&e->row_dims, alloc->results);
-  Value *array = allocate(e, alloc->results->type->element, alloc, has_steps);
+  Value *array = allocate(e, alloc->results->type->element, alloc);
   FOR_EACH_USE (use, alloc->results) {
     Op *user = use->owner;
     if (user->kind == OP_DEALLOC) {
@@ -155,7 +193,7 @@ static void move_temporary(Elimination *e, Op *alloc) {
     for (int i = 0; i < user->operand_count; i++) {
       bool is_memref = i == access_memref_position(user);
       operands[count++] = is_memref ? array : op_operand(user, i);
-      if (is_memref && has_steps) operands[count++] = build_step_in_block(&b, e, for_index(e->steps));
+      if (is_memref) operands[count++] = build_step_in_block(&b, e, for_index(e->steps));
     }
     op_set_operands(b.context, user, operands, count);
   }
@@ -172,7 +210,7 @@ static void provide(Builder *b, Elimination *e, Value *value, Map *copies, int d
     return;
   }
   if (!map_get(&e->saved, value)) {
-    map_put(&e->saved, value, allocate(e, value->type, NULL, true));
+    map_put(&e->saved, value, allocate(e, value->type, NULL));
     Builder end = builder_before(b->context, for_yield(e->steps));
     Value *slot = build_step_in_block(&end, e, for_index(e->steps));
     build_store(&end, value, map_get(&e->saved, value), &slot)->is_in_bounds = true;
@@ -192,6 +230,8 @@ static void build_row(Builder *b, Elimination *e, Value *row, Interval block) {
   Op *steps = build_loop_begin(b, block, for_index(e->steps)->name);
   Map copies = {.arena = e->pass->arena};
   map_put(&copies, for_index(e->steps), for_index(steps));
+  map_put(&copies, e->top, row);
+  VEC_EACH (scalar, e->scalars) build_clone(b, *scalar, &copies);
   VEC_EACH (nest, e->row_nests) {
     WALK_OPS (op, *nest)
       for (int i = 0; i < op->operand_count; i++) provide(b, e, op_operand(op, i), &copies, 0);
@@ -227,13 +267,22 @@ static Op *rewrite(Elimination *e) {
   OpList temporaries = {0};
   FOR_EACH_OP (op, op_body(e->steps))
     if (is_shared_temporary(e, op)) VEC_PUSH(e->pass->arena, &temporaries, op);
-  VEC_EACH (alloc, temporaries) move_temporary(e, *alloc);
+  Builder before = builder_before(b.context, e->steps);
+  e->top = build_simple(&before, OP_ADDI, (Value *[]){for_index(e->blocks), build_index(&before, 0)}, 2,
+                        type_index(b.context))
+               ->results;
+  OpList with_rows = {0};
+  VEC_EACH (alloc, temporaries)
+    if (is_row_temporary(e, (*alloc)->results)) VEC_PUSH(e->pass->arena, &with_rows, *alloc);
+  VEC_EACH (alloc, with_rows) shrink_temporary(e, *alloc);
+  VEC_EACH (alloc, temporaries)
+    if ((*alloc)->block) move_temporary(e, *alloc);
   Interval block = {for_lower(e->steps), for_upper(e->steps)};
   build_other_rows(&b, e, block);
   build_for_end(&b, e->blocks, op_result_values(e->pass->arena, e->steps));
   VEC_EACH (array, e->arrays) build_simple(&b, OP_DEALLOC, array, 1, NULL);
   VEC_EACH (nest, e->row_nests) {
-    Builder before = builder_before(b.context, *nest);
+    before = builder_before(b.context, *nest);
     use_set(&(*nest)->operands[0], build_binary(&before, OP_MAXSI, for_lower(*nest), block.first));
     use_set(&(*nest)->operands[1], build_binary(&before, OP_MINSI, for_upper(*nest), block.end));
   }

@@ -14,11 +14,24 @@ const RowNest *run_nest_of(const Run *run, const Op *op) {
 
 static Value *shared_index(const Run *run, int level) { return for_index(run->nests.items[0].loops[level]); }
 
+// Whether all that the nest allocates are vectors for one row, of a length that is the same for all.
+static bool has_plain_temporaries(const Run *run, const RowNest *nest) {
+  WALK_OPS (op, nest->loops[0]) {
+    if (op->kind == OP_DIM && op_defines_inside(nest->loops[0], op_operand(op, 0))) return false;
+    if (!op_has(op, ALLOCATES)) continue;
+    if (op->kind != OP_ALLOC || op_parent(op) != nest->loops[run->depth - 1] || op->results->type->rank != 1 ||
+        (op->operand_count && op_defines_inside(nest->loops[0], op_operand(op, 0))))
+      return false;
+  }
+  return true;
+}
+
+bool is_row_temporary(const Run *run, const Value *memref) { return memref->op && run_nest_of(run, memref->op); }
+
 // Adds the accesses of a nest, with the indices of the first one in place of its own.
 static bool add_accesses(const Run *run, const RowNest *nest, NestAccesses *accesses) {
   int first = accesses->count;
-  if ((op_effects(nest->loops[0]) & ALLOCATES) || !nest_accesses(run->pass->arena, nest->loops[0], accesses))
-    return false;
+  if (!has_plain_temporaries(run, nest) || !nest_accesses(run->pass->arena, nest->loops[0], accesses)) return false;
   for (NestAccess *access = accesses->items + first; access < accesses->items + accesses->count; access++)
     for (Linear *at = access->at; at < access->at + access->rank; at++)
       for (int level = 0; level < run->depth; level++)
@@ -60,6 +73,7 @@ static bool has_own_rows(const Run *run, const NestAccess *store, NestAccesses a
 }
 
 static bool crosses_rows(const Run *run, const NestAccess *access) {
+  if (is_row_temporary(run, access->memref)) return true;
   for (int dim = 0; dim + 1 < access->rank; dim++)
     if (linear_coefficient(&access->at[dim], shared_index(run, run->depth - 1))) return true;
   return false;
@@ -110,7 +124,7 @@ static bool find_arrays(Run *run) {
   VEC_EACH (nest, run->nests)
     if (!add_accesses(run, nest, &accesses)) return false;
   VEC_EACH (access, accesses) {
-    if (access->writes && !has_own_rows(run, access, accesses)) return false;
+    if (access->writes && !is_row_temporary(run, access->memref) && !has_own_rows(run, access, accesses)) return false;
     for (int dim = 0; !crosses_rows(run, access) && dim < access->rank; dim++)
       run->uses_other_rows |= linear_coefficient(&access->at[dim], shared_index(run, run->depth - 1)) ||
                               !sum_has_hull(run_nest_of(run, access->op)->loops[0], &access->at[dim]);

@@ -210,7 +210,8 @@ static void build_strips(Strip *s) {
 static void move_nests(Builder *b, const Run *run) {
   ValueList temporaries = {0};
   VEC_EACH (array, run->arrays)
-    if (array->is_private) VEC_PUSH(run->pass->arena, &temporaries, some_access(array)->memref);
+    if (array->is_private && !is_row_temporary(run, some_access(array)->memref))
+      VEC_PUSH(run->pass->arena, &temporaries, some_access(array)->memref);
   VEC_EACH (memref, temporaries) op_move((*memref)->op, b->block, NULL);
   VEC_EACH (nest, run->nests) op_move(nest->loops[0], b->block, NULL);
   VEC_EACH (memref, temporaries)
@@ -249,7 +250,9 @@ Op *transpose_sweeps(const Restructuring *pass, Op *loop) {
   Linear height = for_extent(first_loop(&run, run.depth - 1));
   if (linear_max(&height) < LEAST_ROWS || count_sweeps(&run) < 2) return NULL;
   gather_nests(&run);
-  VEC_EACH (array, run.arrays) array->is_private = array->is_written && is_private(&run, some_access(array)->memref);
+  VEC_EACH (array, run.arrays)
+    array->is_private = is_row_temporary(&run, some_access(array)->memref) ||
+                        (array->is_written && is_private(&run, some_access(array)->memref));
   Strip s = {.b = builder_before(pass->context, first_loop(&run, 0)), .run = &run, .buffers = {.arena = pass->arena}};
   s.is_padded = may_pad(&run);
   Op *branch = build_if_begin(&s.b, build_binary_int(&s.b, OP_XORI, build_takes_strips(&s.b, &run), -1), NULL, 0);

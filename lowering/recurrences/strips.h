@@ -31,6 +31,8 @@ typedef struct {
 Run run_around(const Restructuring *pass, Op *sweep);
 // The nest of the run that holds `op`, or null.
 const RowNest *run_nest_of(const Run *run, const Op *op);
+// Whether a nest allocates it for each row.
+bool is_row_temporary(const Run *run, const Value *memref);
 
 enum { STRIP_ROWS = 16 }; // Registers enough to hide the latency of a chain, and few enough to stay in the cache.
 

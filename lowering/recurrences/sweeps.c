@@ -25,8 +25,12 @@ static void redirect(Context *context, Op *access, Value *buffer, Value *lane) {
   op_set_operands(context, access, operands + !position, 3 + position);
 }
 
+// The buffers stand for the temporaries of a row.
+static bool is_lifetime(const Op *op) { return op->kind == OP_ALLOC || op->kind == OP_DEALLOC; }
+
 static void copy_body(Strip *s, const Op *loop, Value *lane, Map *copies) {
   for (const Op *top = op_body(loop)->first; top->next; top = top->next) {
+    if (is_lifetime(top)) continue;
     Op *top_copy = build_clone(&s->b, top, copies), *copy = top_copy;
     for (const Op *op = top; op; op = walk_next(top, op), copy = walk_next(top_copy, copy))
       if (map_get(&s->buffers, op)) redirect(s->b.context, copy, map_get(&s->buffers, op), lane);
@@ -58,10 +62,13 @@ static void build_whole_nest(Strip *s, const RowNest *nest) {
   build_for_end(&s->b, lanes, NULL);
 }
 
-// The nest's only loop along the row, or null.
-static Op *sweep_of(const Strip *s, const RowNest *nest) {
-  Op *loop = for_yield(rows_of(s, nest))->prev;
-  return is_counted_loop(loop) && perfect_parent(loop) && bounds_are_invariant(nest->loops[0], loop) ? loop : NULL;
+// Whether a row has nothing but loops along it, and arithmetic between those.
+static bool has_only_sweeps(const Strip *s, const RowNest *nest) {
+  FOR_EACH_OP (op, op_body(rows_of(s, nest)))
+    if (is_counted_loop(op) ? op->result_count || !bounds_are_invariant(nest->loops[0], op)
+                            : !is_lifetime(op) && (op->region_count || op_effects(op)))
+      return false;
+  return true;
 }
 
 // Whether nothing in `later` meets a later trip of `earlier`.
@@ -83,9 +90,8 @@ static bool is_close(Value *from, Value *to, int64_t *distance) {
   return value_distance(from, to, distance) && *distance >= -MAX_SHIFT && *distance <= MAX_SHIFT;
 }
 
-static bool try_add(const Strip *s, Sweeps *group, const RowNest *nest) {
-  Sweep sweep = {.nest = nest, .loop = sweep_of(s, nest)};
-  if (!sweep.loop) return false;
+static bool try_add(const Strip *s, Sweeps *group, const RowNest *nest, Op *loop) {
+  Sweep sweep = {.nest = nest, .loop = loop};
   const Op *first = group->count ? group->items[0].loop : sweep.loop;
   if (!is_close(for_lower(first), for_lower(sweep.loop), &sweep.lower) ||
       !is_close(for_upper(first), for_upper(sweep.loop), &sweep.upper))
@@ -107,7 +113,8 @@ static void build_point(Strip *s, const Sweep *sweep, Value *column, Op *lanes, 
     branch = build_if_begin(b, build_binary(b, OP_ANDI, has_begun, has_not_ended), NULL, 0);
   }
   Map copies = enter_nest(s, sweep->nest, for_index(lanes));
-  build_preamble(b, sweep->loop, &copies);
+  for (const Op *op = sweep->loop->block->first; op != sweep->loop; op = op->next)
+    if (op->kind != OP_FOR && !is_lifetime(op)) build_clone(b, op, &copies);
   map_put(&copies, for_index(sweep->loop), column);
   copy_body(s, sweep->loop, for_index(lanes), &copies);
   if (is_inside) drop_guards(b->context, &sweep->margins, &copies, lanes);
@@ -161,14 +168,21 @@ static void build_group(Strip *s, Sweeps group) {
     build_columns(s, group, (Interval){build_binary(b, OP_MAXSI, inside_first, inside_end), end}, false);
 }
 
+static void end_group(Strip *s, Sweeps *group) {
+  if (group->count) build_group(s, *group);
+  group->count = 0;
+}
+
 void strip_build_sweeps(Strip *s) {
-  const RowNest *end = s->run->nests.items + s->run->nests.count;
-  for (const RowNest *nest = s->run->nests.items; nest < end;) {
-    Sweeps group = {0};
-    while (nest < end && try_add(s, &group, nest)) nest++;
-    if (group.count)
-      build_group(s, group);
-    else
-      build_whole_nest(s, nest++);
+  Sweeps group = {0};
+  VEC_EACH (nest, s->run->nests) {
+    if (!has_only_sweeps(s, nest)) {
+      end_group(s, &group);
+      build_whole_nest(s, nest);
+      continue;
+    }
+    FOR_EACH_OP (loop, op_body(rows_of(s, nest)))
+      while (loop->kind == OP_FOR && !try_add(s, &group, nest, loop)) end_group(s, &group);
   }
+  end_group(s, &group);
 }

@@ -5,6 +5,7 @@
 //   right }
 #include "lowering/recurrences/margins.h"
 #include "lowering/recurrences/nests.h"
+#include "sair/analysis/reduction.h"
 #include "sair/support/costs.h"
 #include "sair/support/integers.h"
 
@@ -12,14 +13,32 @@ enum {
   ROWS = 8,      // Each takes a general register.
   SLACK = 2,     // Columns, so that a lane does not wait for what the one above has just stored.
   MAX_SKEW = 12, // Columns. Beyond that, the triangles are too much of a row.
+  MAX_TOTALS = 4,
 };
 
 typedef struct {
   const Restructuring *pass;
   Op *rows, *columns;
   int64_t skew;
-  Margins margins; // The lanes keep clear of them, on all four sides.
+  Margins margins;                  // The lanes keep clear of them, on all four sides.
+  Reduction reductions[MAX_TOTALS]; // Of what the loops carry, such as a residual.
+  Value *totals[MAX_TOTALS];        // So far, at the place that is being built.
 } Wavefront;
+
+// False unless all that the loops carry are reductions over both, which may be reordered.
+static bool find_totals(Wavefront *w) {
+  int count = w->columns->result_count;
+  for (int i = 0; i < count && count == w->rows->result_count && count <= MAX_TOTALS; i++) {
+    Reduction *reduction = &w->reductions[i];
+    *reduction = reduction_between(w->pass->arena, for_carried(w->columns, i), &for_yield(w->columns)->operands[i]);
+    if (reduction->kind != REDUCTION_PLAIN || (w->pass->machine->strict_fp && reduction_is_inexact(reduction)) ||
+        value_only_use(for_carried(w->rows, i)) != &w->columns->operands[3 + i] ||
+        value_only_use(op_result(w->columns, i)) != &for_yield(w->rows)->operands[i])
+      return false;
+    w->totals[i] = for_init(w->rows, i);
+  }
+  return count == w->rows->result_count && count <= MAX_TOTALS;
+}
 
 // False if the rows are independent, or if no small skew keeps their order.
 static bool find_skew(Wavefront *w, NestAccesses accesses) {
@@ -50,11 +69,31 @@ static bool stores_under_mask(const Wavefront *w) {
   return false;
 }
 
-static void build_point(Builder *b, const Wavefront *w, Value *row, Value *column, Map *copies) {
+static void set_totals(Wavefront *w, Value *const *totals) {
+  for (int i = 0; i < w->rows->result_count; i++) w->totals[i] = totals[i];
+}
+
+// The loop carries the totals.
+static Op *begin_loop(Builder *b, Wavefront *w, Interval interval, int64_t step, const char *name) {
+  Op *loop = build_for_begin(b, interval.first, interval.end, build_index(b, step), w->totals, w->rows->result_count);
+  for_index(loop)->name = name;
+  set_totals(w, op_body(loop)->arguments.items + 1);
+  return loop;
+}
+
+static void end_loop(Builder *b, Wavefront *w, Op *loop) {
+  build_for_end(b, loop, w->totals);
+  set_totals(w, op_result_values(w->pass->arena, loop));
+}
+
+// Returns what `totals` become.
+static Value **build_point(Builder *b, const Wavefront *w, Value *row, Value *column, Value *const *totals,
+                           Map *copies) {
   map_put(copies, for_index(w->rows), row);
   build_preamble(b, w->columns, copies);
   map_put(copies, for_index(w->columns), column);
-  build_block_copy(b, op_body(w->columns), copies);
+  for (int i = 0; i < w->rows->result_count; i++) map_put(copies, for_carried(w->columns, i), totals[i]);
+  return build_block_copy(b, op_body(w->columns), copies);
 }
 
 // The column of row `lane` when the top row is at `front`.
@@ -63,27 +102,60 @@ static Value *build_column(Builder *b, const Wavefront *w, Value *front, Value *
 }
 
 // Runs `count` rows in order. A null bound is that of the front.
-static void build_rows(Builder *b, const Wavefront *w, Value *top, Value *count, Interval bounds, Value *front) {
-  Op *rows = build_loop_begin(b, (Interval){build_index(b, 0), count}, for_index(w->rows)->name);
+static void build_rows(Builder *b, Wavefront *w, Value *top, Value *count, Interval bounds, Value *front) {
+  Op *rows = begin_loop(b, w, (Interval){build_index(b, 0), count}, 1, for_index(w->rows)->name);
   Value *row = build_binary(b, OP_ADDI, top, for_index(rows));
   if (front) *(bounds.first ? &bounds.end : &bounds.first) = build_column(b, w, front, for_index(rows));
-  Op *columns = build_loop_begin(b, bounds, for_index(w->columns)->name);
-  build_point(b, w, row, for_index(columns), &(Map){.arena = w->pass->arena});
-  build_for_end(b, columns, NULL);
+  Op *columns = begin_loop(b, w, bounds, 1, for_index(w->columns)->name);
+  set_totals(w, build_point(b, w, row, for_index(columns), w->totals, &(Map){.arena = w->pass->arena}));
+  end_loop(b, w, columns);
   keep_as_written(b->context, columns);
-  build_for_end(b, rows, NULL);
+  end_loop(b, w, rows);
 }
 
-static void build_waves(Builder *b, const Wavefront *w, Value *top, Interval fronts) {
-  Value *zero = build_index(b, 0), *count = build_index(b, ROWS);
-  Op *waves = build_loop_begin(b, fronts, "front"), *lanes = build_loop_begin(b, (Interval){zero, count}, "lane");
+static Op *begin_lanes(Builder *b) {
+  Value *zero = build_index(b, 0);
+  Op *lanes = build_loop_begin(b, (Interval){zero, build_index(b, ROWS)}, "lane");
   op_set_attr(b->context, lanes, MARK_VECTORIZE, attr_i64(b->context, ROWS));
+  return lanes;
+}
+
+// Each lane has a slot in `partials` for each total.
+static void build_waves(Builder *b, const Wavefront *w, Value *top, Interval fronts, Value *const *partials) {
+  Op *waves = build_loop_begin(b, fronts, "front"), *lanes = begin_lanes(b);
   Map copies = {.arena = w->pass->arena};
-  Value *row = build_binary(b, OP_ADDI, top, for_index(lanes));
-  build_point(b, w, row, build_column(b, w, for_index(waves), for_index(lanes)), &copies);
+  Value *lane = for_index(lanes), *row = build_binary(b, OP_ADDI, top, lane), *own[MAX_TOTALS];
+  for (int i = 0; i < w->rows->result_count; i++) own[i] = build_load(b, partials[i], &lane);
+  Value **next = build_point(b, w, row, build_column(b, w, for_index(waves), lane), own, &copies);
+  for (int i = 0; i < w->rows->result_count; i++) build_store(b, next[i], partials[i], &lane);
   drop_guards(b->context, &w->margins, &copies, lanes);
   build_for_end(b, lanes, NULL);
   build_for_end(b, waves, NULL);
+}
+
+// The lanes hand their partial results over after each block of a long sum.
+static void build_reducing_waves(Builder *b, Wavefront *w, Value *top, Interval fronts) {
+  int count = w->rows->result_count;
+  Value *partials[MAX_TOTALS] = {0};
+  Op *blocks = begin_loop(b, w, fronts, SUM_BLOCK, "front");
+  for (int i = 0; i < count; i++) {
+    const Reduction *reduction = &w->reductions[i];
+    partials[i] = build_alloc(b, OP_ALLOCA, type_memref(b->context, reduction->type, (int64_t[]){ROWS}, 1), NULL);
+    Op *lanes = begin_lanes(b);
+    build_store(b, build_constant(b, reduction->type, reduction->identity), partials[i],
+                op_body(lanes)->arguments.items);
+    build_for_end(b, lanes, NULL);
+  }
+  Value *first = for_index(blocks), *length = build_trips_left(b, first, fronts.end, SUM_BLOCK);
+  build_waves(b, w, top, (Interval){first, build_binary(b, OP_ADDI, first, length)}, partials);
+  for (int i = 0; i < count; i++) {
+    Value *block = build_load(b, partials[i], (Value *[]){build_index(b, 0)});
+    for (int lane = 1; lane < ROWS; lane++)
+      block =
+          reduction_combine(b, &w->reductions[i], block, build_load(b, partials[i], (Value *[]){build_index(b, lane)}));
+    w->totals[i] = reduction_combine(b, &w->reductions[i], w->totals[i], block);
+  }
+  end_loop(b, w, blocks);
 }
 
 // Whether `end` lies at least `least` beyond `first`.
@@ -92,33 +164,39 @@ static Value *build_has_room(Builder *b, Value *first, Value *end, int64_t least
   return build_compare(b, CMPI_SGE, room, build_index(b, least));
 }
 
-static Op *rewrite(const Wavefront *w) {
+static Op *rewrite(Wavefront *w) {
   Builder b = builder_before(w->pass->context, w->rows);
   Value *left = build_sum_of(&b, for_lower(w->columns)), *right = build_sum_of(&b, for_upper(w->columns));
   int64_t lag = w->skew * (ROWS - 1), before = w->margins.before, after = w->margins.after;
   Value *fits = build_has_room(&b, left, right, lag + before + after), *count = build_index(&b, ROWS);
   Interval fronts = {build_binary_int(&b, OP_ADDI, left, lag + before), NULL};
   fronts.end = build_binary_int(&b, OP_ADDI, right, -after);
-  Op *strips = build_for_begin(&b, for_lower(w->rows), for_upper(w->rows), count, NULL, 0);
+  Op *strips = begin_loop(&b, w, (Interval){for_lower(w->rows), for_upper(w->rows)}, ROWS, for_index(w->rows)->name);
   Value *top = for_index(strips);
-  top->name = for_index(w->rows)->name;
   fits = build_binary(&b, OP_ANDI, fits, build_has_room(&b, for_lower(strips), top, before));
   fits = build_binary(&b, OP_ANDI, fits, build_has_room(&b, top, for_upper(strips), ROWS + after));
-  Op *branch = build_if_begin(&b, fits, NULL, 0);
+  int total_count = w->rows->result_count;
+  Op *branch = build_if_begin(&b, fits, value_types(w->pass->arena, w->totals, total_count), total_count);
   build_rows(&b, w, top, count, (Interval){left, NULL}, fronts.first);
-  build_waves(&b, w, top, fronts);
+  if (total_count)
+    build_reducing_waves(&b, w, top, fronts);
+  else
+    build_waves(&b, w, top, fronts, NULL);
   build_rows(&b, w, top, count, (Interval){NULL, right}, fronts.end);
-  build_else(&b, branch, NULL);
+  build_else(&b, branch, w->totals);
+  set_totals(w, op_body(strips)->arguments.items + 1);
   build_rows(&b, w, top, build_trips_left(&b, top, for_upper(strips), ROWS), (Interval){left, right}, NULL);
-  build_if_end(&b, branch, NULL);
-  build_for_end(&b, strips, NULL);
-  op_erase(w->rows);
+  build_if_end(&b, branch, w->totals);
+  set_totals(w, op_result_values(w->pass->arena, branch));
+  end_loop(&b, w, strips);
+  op_replace(w->rows, w->totals);
   return strips;
 }
 
 Op *form_wavefront(const Restructuring *pass, Op *loop) {
   Wavefront w = {.pass = pass, .rows = perfect_parent(loop), .columns = loop};
-  if (!w.rows || (op_effects(loop) & ALLOCATES) || !is_counted_loop(loop) || !bounds_are_invariant(w.rows, loop))
+  if (!w.rows || (op_effects(loop) & ALLOCATES) || !is_counted_loop(loop) || !bounds_are_invariant(w.rows, loop) ||
+      !find_totals(&w))
     return NULL;
   Linear height = for_extent(w.rows), width = for_extent(loop);
   NestAccesses accesses = {0};

@@ -137,6 +137,20 @@ static Typical typical_bound(Query *query, const Op *range, int input) {
   return find_bound(range, input, &bound) ? typical_sum(query, &bound) : UNKNOWN;
 }
 
+// Replaces each minimum by the operand that typically wins, so that the start of a block cancels.
+static void resolve_minima(Query *query, Linear *sum) {
+  for (int i = 0; i < sum->count && query->steps-- > 0; i++) {
+    LinearTerm term = sum->terms[i];
+    if (!value_is(term.value, OP_MINSI) && !value_is(term.value, OP_MINUI)) continue;
+    Value *left = op_operand(term.value->op, 0), *right = op_operand(term.value->op, 1);
+    Typical a = typical_value(query, left), b = typical_value(query, right);
+    Linear winner = linear_of(a.value < b.value ? left : right);
+    if (!a.is_known || !b.is_known || !linear_add(sum, &winner, term.coefficient)) continue;
+    linear_remove(sum, term.value);
+    i = -1;
+  }
+}
+
 // The bounds are subtracted as sums, so that `k..k + 4` has 4 points whatever `k` is.
 Typical typical_extent(const Map *sizes, const Value *range) {
   if (range->type->kind == TYPE_STATIC_RANGE)
@@ -146,7 +160,9 @@ Typical typical_extent(const Map *sizes, const Value *range) {
   if ((last && !find_bound(range->op, 0, &lower)) || !find_bound(range->op, last, &length) ||
       !linear_add(&length, &lower, -1))
     return UNKNOWN;
+  resolve_minima(&(Query){sizes, MAX_STEPS}, &length);
   Typical extent = typical_sum(&(Query){sizes, MAX_STEPS}, &length);
+  if (!extent.is_known && linear_max(&length) <= INT32_MAX) extent = exactly(linear_max(&length));
   extent.value = ceil(extent.value / (double)dyn_range_step(range->op));
   return extent;
 }
