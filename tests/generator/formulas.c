@@ -254,7 +254,8 @@ void sample_parse_notation(Sample *sample, const Text *text) {
   normalize_loops(sample->context, sample->module, true);
   raise_loops(sample->context, sample->module);
   sample->function = op_body(sample->module)->first;
-  sample->program = op_collect(arena, sample->module, OP_PROGRAM).items[0];
+  OpList programs = op_collect(arena, sample->module, OP_PROGRAM);
+  sample->program = programs.count ? programs.items[0] : NULL; // An empty range leaves none.
   sample->block_sizes = (Map){.arena = arena};
 }
 
