@@ -204,7 +204,8 @@ static void move_temporary(Elimination *e, Op *alloc) {
 static void provide(Builder *b, Elimination *e, Value *value, Map *copies, int depth) {
   if (value_block(value) != op_body(e->steps) || map_get(copies, value)) return;
   const Op *op = value->op;
-  if (op && !op->region_count && !op_effects(op) && type_is_integer(value->type) && depth < MAX_RECOMPUTED_DEPTH) {
+  if (op && op_has(op, ELEMENTWISE) && !op_effects(op) && type_is_integer(value->type) &&
+      depth < MAX_RECOMPUTED_DEPTH) {
     for (int i = 0; i < op->operand_count; i++) provide(b, e, op_operand(op, i), copies, depth + 1);
     build_clone(b, op, copies);
     return;

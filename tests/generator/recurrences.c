@@ -10,33 +10,33 @@
 
 // Integers, which wrap round.
 static const char *const SOLVERS[] = {
-    "for t in 1..n - 1 { X[t] = Y[t] + " FOLD "[k in <1|1|3>..t" SHIFT "](A[<t, k|k, t>] * X[k" SHIFT "])\n"
-    "<|||X[<t - 1|t + 1|1>] += 1|Y[t] = sum[k in 1..t](X[k] * Y[t - k])> }",
+    ("for t in 1..n - 1 { X[t] = Y[t] + " FOLD "[k in <1|1|3>..t" SHIFT "](A[<t, k|k, t>] * X[k" SHIFT "])\n"
+     "<|||X[<t - 1|t + 1|1>] += 1|Y[t] = sum[k in 1..t](X[k] * Y[t - k])> }"),
     "for t in reverse 1..n - 1 { X[t] -= " FOLD "[k in t + 1" SHIFT "..n - <1|4>](A[<t, k|k, t>] + X[k" SHIFT "]) }",
-    "for t in 1..n - 1 { <|A[t, t] += sum[k in 0..t](A[t, k] * A[t, k])>\n"
-    "A[i in <t + 1..n|t..n|0..n|1..t|t + 9..n>, t] -= " FOLD "[k in 1..t" SHIFT
-    "](new A[i, k] * <new A|B>[<t, k|k, t>]) }",
-    "for i in reverse <n - 3|n - 9>..n - 1 { A[i, j in 2..n] = max(A[i + 1, j - 1], " FOLD
-    "[k in <0|1>..j](new A[i, k] + B[k, j])) }",
-    "for t in <0|1>..n { X[j in <t + 1..n|0..t>] = " FOLD "[i](<A|B>[i, t] * A[i, j])\n"
-    "<|B[i, t] = A[i, t] + 1|A[t, t] = 2|A[t, j] = 1>\nA[i in <0|t>..n, <t|j>] -= X[<t|i>] }",
-    "for t in <0|0|2>..n<|| - 3> { s = <A[t, t]|Y[t]>\nY[t] = s + 1\n<||A[t, j] += s|X[t] = A[t, 1]|A[0, 0] += 1>\n"
-    "<||X[i in t + 1..n] = sum[j](A[i, j] * A[t, j])|B[t, i] = A[i, t]>\n"
-    "A[i<| in t + 1..n| in t + 1..n| in t..n| in 0..t>, j<|| in t..n>] <min|+>= <old A[i, t]|X[i]|s> + "
-    "<old A[t, j]|old A[t, j]|new A[t, j]|B[t, j]>\n<|||A[t, j] -= 1> }",
-    "for t in 0..n { w[j in t + 1..n] = sum[i in <0|t>..n](A[i, t] * A[i, j])\n"
-    "A[i, j in t + <1|1|2>..n<|| - 1>] -= A[i, t] * w[j] }",
+    ("for t in 1..n - 1 { <|A[t, t] += sum[k in 0..t](A[t, k] * A[t, k])>\n"
+     "A[i in <t + 1..n|t..n|0..n|1..t|t + 9..n>, t] -= " FOLD "[k in 1..t" SHIFT
+     "](new A[i, k] * <new A|B>[<t, k|k, t>]) }"),
+    ("for i in reverse <n - 3|n - 9>..n - 1 { A[i, j in 2..n] = max(A[i + 1, j - 1], " FOLD
+     "[k in <0|1>..j](new A[i, k] + B[k, j])) }"),
+    ("for t in <0|1>..n { X[j in <t + 1..n|0..t>] = " FOLD "[i](<A|B>[i, t] * A[i, j])\n"
+     "<|B[i, t] = A[i, t] + 1|A[t, t] = 2|A[t, j] = 1>\nA[i in <0|t>..n, <t|j>] -= X[<t|i>] }"),
+    ("for t in <0|0|2>..n<|| - 3> { s = <A[t, t]|Y[t]>\nY[t] = s + 1\n<||A[t, j] += s|X[t] = A[t, 1]|A[0, 0] += 1>\n"
+     "<||X[i in t + 1..n] = sum[j](A[i, j] * A[t, j])|B[t, i] = A[i, t]>\n"
+     "A[i<| in t + 1..n| in t + 1..n| in t..n| in 0..t>, j<|| in t..n>] <min|+>= <old A[i, t]|X[i]|s> + "
+     "<old A[t, j]|old A[t, j]|new A[t, j]|B[t, j]>\n<|||A[t, j] -= 1> }"),
+    ("for t in 0..n { w[j in t + 1..n] = sum[i in <0|t>..n](A[i, t] * A[i, j])\n"
+     "A[i, j in t + <1|1|2>..n<|| - 1>] -= A[i, t] * w[j] }"),
     "for t in n - 4..n { X[i in <0|0|1>..t - 1] -= <Y[t]|3> * old X[t - <2|1|0> - i] }",
     "for t in n - 4..n { A[<1|t>, i in 0..t] += 2 * old A[<1|t>, t - 1 - i] <|+ old A[1, i]|+ old A[t, 0]> }",
 };
 
 // Floats, which must round as they are written.
 static const char *const WAVES[] = {
-    "A[i in 2..n - 2, j in 2..n - 2] = 0.3 * (new A[i, j - <1|1|2>] + new A[i" NEAR ", j" NEAR
-    "]) / 1.1 + 0.2 * new A[i" NEAR ", j" NEAR "] - B[i, j]",
+    ("A[i in 2..n - 2, j in 2..n - 2] = 0.3 * (new A[i, j - <1|1|2>] + new A[i" NEAR ", j" NEAR
+     "]) / 1.1 + 0.2 * new A[i" NEAR ", j" NEAR "] - B[i, j]"),
     "A[<i|i in reverse 0..n>, j] = (new A[i, j - 1] else 1) / 3 + 0.4 * (new A[i" NEAR ", j" NEAR "] else 0) + Y[j]",
-    "count = 0\nfor i in 1..n - 1 { for j in 1..n - 1 { step = 0.3 * (A[i, j - 1] - A[i - 1, j" SHIFT "]) / 1.1\n"
-    "A[i, j] += step\ncount = <count|count|2 * count> + index(step * 9) } }\nY[0] = f64(count)",
+    ("count = 0\nfor i in 1..n - 1 { for j in 1..n - 1 { step = 0.3 * (A[i, j - 1] - A[i - 1, j" SHIFT "]) / 1.1\n"
+     "A[i, j] += step\ncount = <count|count|2 * count> + index(step * 9) } }\nY[0] = f64(count)"),
     "A[i, j in reverse 0..n] = ((new A[i, j + 1] else 0) + (new A[i - 1, j" NEAR "] else X[i])) / 2.5 + B[j, i]",
 };
 static const char *const SWEEPS[] = {
@@ -47,8 +47,8 @@ static const char *const SWEEPS[] = {
     "B[i, j] = (<A|T>[i, j" NEAR "] else 0) * <2|A[j, i]|T[i, 0]|f64(i)>",
     "<A|T>[i, <0|n - 1>] = <1|X[i]>",
     "Y[i] = max[j](" ANY "[i, j])",
-    "for i in 0..n { c[k] = 1 / (4 + abs(A[i, k] * (c[k - 1] else 0)))\n<||X[i] = c[1]|c[k in 1..n] += T[i, k - 1]>\n"
-    "B[i, k in reverse 0..n] = T[i, k] - c[k] * (B[i, k + 1] else 0) }",
+    ("for i in 0..n { c[k] = 1 / (4 + abs(A[i, k] * (c[k - 1] else 0)))\n<||X[i] = c[1]|c[k in 1..n] += T[i, k - 1]>\n"
+     "B[i, k in reverse 0..n] = T[i, k] - c[k] * (B[i, k + 1] else 0) }"),
 };
 
 // Returns what follows the alternative, or the pattern, that starts at `pattern`. With `text` null, it only skips that.
