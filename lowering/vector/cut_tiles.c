@@ -47,21 +47,28 @@ static bool find_cut(Op *loop, const Linear *guard, Cut *cut) {
          cut->inner.greatest - cut->inner.least <= MAX_TILE_REACH;
 }
 
-// The outermost loop that only tiles separate from the guard. A short one is a tile itself, and is best kept whole.
-static bool choose_cut(const Op *guard, Cut *chosen) {
-  Linear stated, sum;
+static bool find_guard_sum(const Op *guard, Linear *sum) {
+  Linear stated;
   if (!condition_as_sum(op_operand(guard, 0), &stated)) return false;
-  sum = linear_constant(stated.constant);
+  *sum = linear_constant(stated.constant);
   FOR_EACH_TERM (term, &stated) {
     Linear part = linear_of(term->value);
-    if (!linear_add(&sum, &part, term->coefficient)) return false;
+    if (!linear_add(sum, &part, term->coefficient)) return false;
   }
+  return true;
+}
+
+static bool fits_mark(const Op *loop) {
+  Linear extent = for_extent(loop);
+  return linear_max(&extent) <= op_int_attr(loop, MARK_VECTORIZE, op_int_attr(loop, MARK_UNROLL, 0));
+}
+
+// The outermost loop that only tiles separate from the guard. A short one is a tile itself, and is best kept whole.
+static bool choose_cut(const Op *guard, const Linear *sum, Cut *chosen) {
   Cut cut;
   chosen->loop = NULL;
-  for (Op *loop = op_parent(guard); is_idle_without(loop, guard) && find_cut(loop, &sum, &cut);
-       loop = op_parent(loop)) {
-    Linear extent = for_extent(loop);
-    bool is_tile = linear_max(&extent) <= op_int_attr(loop, MARK_VECTORIZE, op_int_attr(loop, MARK_UNROLL, 0));
+  for (Op *loop = op_parent(guard); is_idle_without(loop, guard) && find_cut(loop, sum, &cut); loop = op_parent(loop)) {
+    bool is_tile = fits_mark(loop);
     if (!is_tile || !cut.slope) *chosen = cut;
     if (cut.slope && !is_tile) break;
   }
@@ -106,15 +113,38 @@ static void split_at_guard(const LoopPass *pass, Op *guard, const Cut *cut) {
   use_set(&guard->operands[0], always);
 }
 
+// Where the loop over the tiles does other work too, each tile tests whether it is full, cut or empty.
+static bool branch_around_tile(const LoopPass *pass, Op *guard, Linear sum) {
+  Op *tile = NULL;
+  for (Op *loop = op_parent(guard); is_idle_without(loop, guard) && fits_mark(loop); loop = op_parent(loop))
+    tile = loop;
+  if (!tile || !op_attr(guard, MARK_CUT)) return false;
+  Range inner = range_split_off(&value_space, &sum, block_depth(op_body(tile)));
+  if (inner.least <= INT32_MIN || inner.greatest >= INT32_MAX) return false;
+  Builder b = builder_before(pass->context, tile);
+  Value *outer = build_linear(&b, &sum), *always = build_bool(&b, true);
+  Op *is_full = build_if_begin(&b, build_compare(&b, CMPI_SGE, outer, build_index(&b, -inner.least)), NULL, 0);
+  op_move(tile, b.block, NULL);
+  build_else(&b, is_full, NULL);
+  Op *is_cut = build_if_begin(&b, build_compare(&b, CMPI_SGE, outer, build_index(&b, -inner.greatest)), NULL, 0);
+  build_clone(&b, tile, &(Map){.arena = pass->scratch});
+  build_if_end(&b, is_cut, NULL);
+  build_if_end(&b, is_full, NULL);
+  use_set(&guard->operands[0], always);
+  return true;
+}
+
 bool split_guarded_loops(const LoopPass *pass) {
   OpList branches = op_collect(pass->scratch, pass->function, OP_IF);
   bool has_split = false;
   VEC_EACH (guard, branches) {
     Cut cut;
+    Linear sum;
     bool is_marked = op_attr(*guard, MARK_CUT) || op_attr(*guard, MARK_SPARE);
-    if (!is_marked || (if_else(*guard) && if_else(*guard)->first->next) || !choose_cut(*guard, &cut)) continue;
-    split_at_guard(pass, *guard, &cut);
-    has_split = true;
+    if (!is_marked || (if_else(*guard) && if_else(*guard)->first->next) || !find_guard_sum(*guard, &sum)) continue;
+    bool has_loop = choose_cut(*guard, &sum, &cut);
+    if (has_loop) split_at_guard(pass, *guard, &cut);
+    has_split |= has_loop || branch_around_tile(pass, *guard, sum);
   }
   return has_split;
 }
