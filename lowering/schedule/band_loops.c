@@ -28,10 +28,25 @@ typedef struct {
   bool needs_threads; // No loop around has them yet.
 } BandLoops;
 
+// The other programs of a loop give each thread whole rows, which a scan down the columns cannot. Its threads would
+// take most lines from each other's caches, and that costs more than a second thread gains.
+static bool takes_others_lines(const Kernel *kernel) {
+  const Scheduler *scheduler = kernel->scheduler;
+  if (!kernel->is_scan || (!op_enclosing(scheduler->program, OP_FOR) && !op_enclosing(scheduler->program, OP_WHILE)))
+    return false;
+  VEC_EACH (stream, kernel->streams)
+    if (stream->is_write && (stream->axes & kernel->carried) &&
+        axes_have(kernel->parallel, stream->axes_by_stride[0]) &&
+        2 * stream->bytes < (double)scheduler->machine->l3_bytes)
+      return true;
+  return false;
+}
+
 static bool deserves_threads(const Machine *machine, const Band *band) {
   double work = 0;
   VEC_EACH (stage, band->stages) {
     const Kernel *kernel = stage->kernel;
+    if (machine_team(machine) == 2 && takes_others_lines(kernel)) return false;
     work += kernel_points(kernel, kernel->parallel | kernel->carried) * kernel->tile.cycles;
   }
   return machine->threads != 1 && work >= costs.wake;

@@ -144,19 +144,6 @@ static double packing_cycles(const Touched *t) {
   return cycles;
 }
 
-// The other programs of a loop give each thread whole rows, which a scan down the columns cannot. So it finds most
-// lines in another core's cache, which may be as far away as memory.
-static bool takes_others_lines(const Kernel *kernel) {
-  const Scheduler *scheduler = kernel->scheduler;
-  if (!kernel->is_scan || machine_team(scheduler->machine) == 1 ||
-      (!op_enclosing(scheduler->program, OP_FOR) && !op_enclosing(scheduler->program, OP_WHILE)))
-    return false;
-  VEC_EACH (stream, kernel->streams)
-    if (stream->is_write && (stream->axes & kernel->carried) && axes_have(kernel->parallel, stream->axes_by_stride[0]))
-      return true;
-  return false;
-}
-
 // Threads finish together only if the tasks divide among them, and each parallel loop has to wake them.
 static double with_threads(const Touched *t, double cycles) {
   const Nest *nest = t->nest;
@@ -170,9 +157,7 @@ static double with_threads(const Touched *t, double cycles) {
   if (!starts || team == 1 || cycles < starts * costs.wake) return cycles;
   // At guessed extents, any may turn out that short, and the last thread ends half a task after the others.
   bool is_known = kernel_knows_extents(nest->kernel, nest->kernel->parallel);
-  // A scan's few long tasks are as uneven at the rounded extents of a class.
-  bool is_exact = is_known && !(nest->kernel->scheduler->options->serves_classes && takes_others_lines(nest->kernel));
-  double rounds = is_exact ? ceil(tasks / team) : tasks / team + 0.5;
+  double rounds = is_known ? ceil(tasks / team) : tasks / team + 0.5;
   double start = is_known ? costs.fork : costs.wake;
   start += fmin(tasks, (double)machine_tasks(nest->kernel->scheduler->machine)) * costs.task;
   return cycles * fmin(tasks, rounds) / tasks + starts * start;
@@ -206,8 +191,7 @@ static Estimate nest_estimate(const Touched *t) {
   double sum = most.cycles, stalls = 0;
   const int64_t capacities[] = {machine->l1_bytes, machine->l2_bytes, machine->l3_bytes};
   for (int cache = 0; cache < COUNT_OF(capacities); cache++) {
-    const MemoryLevel *source = &costs.levels[cache + (BOUND_L2 + cache == BOUND_L3 && takes_others_lines(kernel))];
-    Estimate traffic = {fill_cycles(t, (double)capacities[cache], source, &stalls), BOUND_L2 + cache};
+    Estimate traffic = {fill_cycles(t, (double)capacities[cache], &costs.levels[cache], &stalls), BOUND_L2 + cache};
     sum += traffic.cycles;
     if (traffic.cycles > most.cycles) most = traffic;
   }
