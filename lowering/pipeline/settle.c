@@ -1,5 +1,6 @@
 #include "lowering/pipeline/settle.h"
 
+#include "sair/analysis/indices.h"
 #include "sair/support/integers.h"
 
 // Stages that lie further apart than this share nothing in a cache.
@@ -85,6 +86,9 @@ static bool may_tile(Draft *draft) {
 
 static int64_t least_skew(const Pipeline *pipeline) {
   if (pipeline_skew_obstacle(pipeline)) return -1;
+  // The steps of one block of a longer loop work on what is in the cache already.
+  const Op *steps = op_parent(pipeline_first(pipeline)), *blocks = loop_of_index(for_lower(steps));
+  if (blocks && blocks->kind == OP_FOR && !value_equals(for_step(blocks), 1)) return -1;
   int64_t skew = 0;
   StageDependences carried = pipeline_carried_dependences(pipeline);
   VEC_EACH (d, carried) {
