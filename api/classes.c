@@ -97,7 +97,7 @@ int64_t typical_size(const Type *type, const SairArray *typical, int dim) {
   for (int d = 0; d < SAIR_MAX_RANK; d++)
     if (known.sizes[d] == SAIR_DYNAMIC) known.sizes[d] = 0;
   if (!array_is_valid(&known)) return DYNAMIC;
-  if (type->kind == TYPE_MEMREF) return typical->rank == type->rank ? typical->sizes[dim] : DYNAMIC;
+  if (type_is_shaped(type)) return typical->rank == type->rank ? typical->sizes[dim] : DYNAMIC;
   bool is_integer = type_is_integer(type) && type_is_integer(element_type(typical->element));
   return is_integer && typical->rank == 0 && typical->data ? element_load(typical, typical->data) : DYNAMIC;
 }

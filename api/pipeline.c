@@ -57,38 +57,48 @@ bool compilation_begin(Compilation *c, Context *context, Op *module) {
 
 // An array's sizes, or an integer's value; null if `typical` does not give them all.
 static const int64_t *typical_sizes_of(Arena *arena, const Type *type, const SairArray *typical) {
-  int count = type->kind == TYPE_MEMREF ? (int)max_int(type->rank, 0) : 1;
+  int count = type_is_shaped(type) ? (int)max_int(type->rank, 0) : 1;
   int64_t *sizes = ARENA_NEW(arena, int64_t, count);
   for (int dim = 0; dim < count; dim++)
     if ((sizes[dim] = typical_size(type, typical, dim)) == DYNAMIC) return NULL;
   return sizes;
 }
 
-// Also gives each strided argument a type that admits it as it lies.
-static void assume_arguments(Compilation *c) {
+static ScheduleOptions assume_arguments(Compilation *c) {
   Arena *arena = c->context->arena;
-  const Assumed *assumed = c->classifier ? class_assumptions(arena, c->classifier, c->class_words) : NULL;
-  Op *func = function_op(c->context, c->entry, c->module);
-  VEC_EACH (argument, op_body(func)->arguments) {
-    int i = (*argument)->index;
-    map_put(&c->sizes, *argument,
-            assumed ? assumed[i].sizes : typical_sizes_of(arena, (*argument)->type, &c->options.typical[i]));
-    if (!assumed || !assumed[i].strides) continue;
-    map_put(&c->strides, *argument, assumed[i].strides);
-    adopt_strides(c->context, *argument, assumed[i].strides);
+  c->sizes = c->strides = (Map){.arena = arena};
+  if (c->entry && (c->classifier || c->options.typical)) {
+    const Assumed *assumed = c->classifier ? class_assumptions(arena, c->classifier, c->class_words) : NULL;
+    VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
+      int i = (*argument)->index;
+      map_put(&c->sizes, *argument,
+              assumed ? assumed[i].sizes : typical_sizes_of(arena, (*argument)->type, &c->options.typical[i]));
+      if (assumed && assumed[i].strides) map_put(&c->strides, *argument, assumed[i].strides);
+    }
   }
+  return (ScheduleOptions){.machine = c->codegen.machine,
+                           .typical_sizes = &c->sizes,
+                           .typical_strides = &c->strides,
+                           .serves_classes = c->classifier && c->classifier->has_open_sizes,
+                           .candidate = c->options.candidate,
+                           .reasons = c->reasons,
+                           .estimates = c->estimates};
 }
 
+static bool import(Compilation *c) {
+  if (!lower_complex(c->context, c->module)) return false;
+  ScheduleOptions options = assume_arguments(c);
+  return import_structured(c->context, c->module, &options);
+}
+
+// Each strided argument first gets a type that admits it as it lies.
 static bool schedule(Compilation *c) {
-  c->sizes = c->strides = (Map){.arena = c->context->arena};
-  if (c->entry && (c->classifier || c->options.typical)) assume_arguments(c);
-  ScheduleOptions options = {.machine = c->codegen.machine,
-                             .typical_sizes = &c->sizes,
-                             .typical_strides = &c->strides,
-                             .serves_classes = c->classifier && c->classifier->has_open_sizes,
-                             .candidate = c->options.candidate,
-                             .reasons = c->reasons,
-                             .estimates = c->estimates};
+  ScheduleOptions options = assume_arguments(c);
+  if (c->strides.count)
+    VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
+      const int64_t *strides = map_get(&c->strides, *argument);
+      if (strides) adopt_strides(c->context, *argument, strides);
+    }
   return schedule_auto(c->context, c->module, &options);
 }
 
@@ -99,8 +109,7 @@ static bool run_pass(Compilation *c, SairPass pass) {
   switch (pass) {
   case SAIR_CANONICALIZE: canonicalize_module(c->context, c->module); return true;
   case SAIR_IMPORT_GML_ST: return import_gml_st(c->context, c->module);
-  case SAIR_IMPORT_LINALG:
-    return lower_complex(c->context, c->module) && import_structured(c->context, c->module, &c->codegen.machine);
+  case SAIR_IMPORT_LINALG: return import(c);
   case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;
   case SAIR_SCHEDULE_NAIVE: return complete_decisions(c->context, c->module);
   case SAIR_SCHEDULE_AUTO: return schedule(c);

@@ -60,3 +60,9 @@ def test_a_residual_keeps_a_sweep_in_order_only_under_strict_floats() -> None:
 
 def test_the_temporary_of_one_row_becomes_a_strip() -> None:
     assert "%c.strip" in imported(definition("sweeps.ix", "batch"))
+
+
+def test_an_elimination_delays_its_updates_only_where_no_step_reads_them() -> None:
+    text = definition("solvers.ix", "eliminate")
+    assert "sair.map_reduce" in imported(text)
+    assert "sair.map_reduce" not in imported(text.replace("1 + A[k, k]", "1 + A[m - 1, n - 1]"))

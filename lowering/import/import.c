@@ -3,6 +3,7 @@
 #include "lowering/import/import.h"
 
 #include "lowering/passes.h"
+#include "lowering/pipeline/taps.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/raise/raise.h"
 #include "lowering/recurrences/recurrences.h"
@@ -24,13 +25,14 @@ bool import_buffers(Context *context, Arena *scratch, Op *module) {
   return bufferize(context, scratch, module);
 }
 
-bool import_structured(Context *context, Op *module, const Machine *machine) {
+bool import_structured(Context *context, Op *module, const ScheduleOptions *options) {
+  const Machine *machine = &options->machine;
   Arena *scratch = arena_child(context->arena);
   bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
   bool imported = import_buffers(context, scratch, module);
   if (imported) {
     unroll_taps_of_stencils(context, module);
-    normalize_loops(context, module, machine->check_bounds);
+    normalize_loops(context, module, options);
     unroll_short_axes(context, module);
     sink_scatter_inputs(context, module);
     tabulate_columns(context, module);

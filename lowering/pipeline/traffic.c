@@ -66,6 +66,19 @@ static bool follows_rows(const Op *loop, const Linear *subscript) {
   return reach.least > -MAX_PIPELINE_ROWS && reach.greatest < MAX_PIPELINE_ROWS;
 }
 
+// How many elements along a dimension the points of an op reach.
+static double typical_reach(const Map *sizes, const Op *stage, const MemoryUse *use, int dim) {
+  double length = fmax(typical_length(sizes, use->memref, dim).value, 1), reach = 1;
+  if (!use->subscripts) return length;
+  Linear rest = use->subscripts[dim];
+  for (int axis = 0; op_has(use->op, IN_PROGRAM) && axis < domain_rank(use->op); axis++) {
+    double stride = fabs((double)linear_remove(&rest, coordinate_of(use->op, axis).terms->variable));
+    Typical extent = typical_extent(sizes, domain_range(use->op, axis));
+    if (stride) reach += extent.is_known ? stride * fmax(extent.value - 1, 0) : length;
+  }
+  return is_fixed_in(stage, &rest) ? fmin(reach, length) : length;
+}
+
 // What lies in the same place for all rows, such as a vector of weights, counts as one row that is never new.
 static ArrayTraffic use_traffic(const ScheduleOptions *options, const Pipeline *pipeline, const PipelineStage *stage,
                                 const MemoryUse *use, double rows) {
@@ -80,8 +93,8 @@ static ArrayTraffic use_traffic(const ScheduleOptions *options, const Pipeline *
     if (level == innermost) {
       Range reach = pipeline_reach(pipeline, use->memref, dim, level);
       own.rows = (double)(reach.least > INT64_MIN ? reach.greatest - reach.least : pipeline_step(pipeline, level)) + 1;
-    } else if (level < 0 && !(subscript && is_fixed_in(stage->loops[0], subscript))) {
-      own.row_bytes *= fmax(typical_length(options->typical_sizes, use->memref, dim).value, 1);
+    } else if (level < 0) {
+      own.row_bytes *= typical_reach(options->typical_sizes, stage->loops[0], use, dim);
     }
   }
   own.bytes = moves ? own.row_bytes * rows : own.row_bytes;

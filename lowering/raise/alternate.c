@@ -7,7 +7,9 @@
 #include "lowering/import/arrays.h"
 #include "lowering/import/ops.h"
 #include "lowering/raise/rounds.h"
+#include "lowering/schedule/typical.h"
 #include "sair/analysis/aliasing.h"
+#include "sair/support/costs.h"
 #include "sair/support/integers.h"
 #include "sair/support/machine.h"
 
@@ -75,6 +77,32 @@ static bool is_read_from_afar(const Alternation *a) {
       Value *subscript = access_index((*use)->op, dim);
       if (run_time_stride(a->rounds, subscript) || find_remainder(a->rounds, subscript, 0)) return true;
     }
+  }
+  return false;
+}
+
+// A pipeline would keep planes in flight, and so go through L2 twice. Two buffers go through L3 once, if it holds them.
+static bool is_quicker_than_a_window(const Alternation *a) {
+  const ScheduleOptions *options = a->r->options;
+  if (a->rank - a->has_channels < 3 || !has_many_rounds(a->r, a->rounds)) return false;
+  double plane = type_bytes(a->array->type->element), planes = 0;
+  for (int i = 0; i < a->rank; i++) {
+    double length = typical_length(options->typical_sizes, a->array, a->dims[i]).value;
+    if (i == a->has_channels)
+      planes = length;
+    else
+      plane *= length;
+  }
+  return 4 * plane > (double)options->machine.l1_bytes &&
+         2 * plane * planes < (double)options->machine.l3_bytes * costs.usable_cache;
+}
+
+static bool is_read_at_another_plane(const Alternation *a) {
+  int dim = a->dims[a->has_channels];
+  const ArrayAccess *store = a->uses.items[a->uses.count - 1];
+  VEC_EACH (use, a->uses) {
+    if (access_writes(*use)) break;
+    if (!linear_equals(&(*use)->reference.first[dim], &store->reference.first[dim])) return true;
   }
   return false;
 }
@@ -298,8 +326,9 @@ void alternate_buffers(Rewriter *r, Rounds *rounds) {
     if (!access_writes(store) || varies_by_round(rounds, store->memref) || map_get(&is_judged, store->memref)) continue;
     map_put(&is_judged, store->memref, store);
     Alternation a = {r, rounds, accesses, .array = store->memref};
-    if (!find_uses(&a) || !is_read_from_afar(&a)) continue;
+    if (!find_uses(&a)) continue;
     lay_out(&a);
-    if (a.rank > a.has_channels && stores_suit(&a)) alternate(&a);
+    bool pays = is_read_from_afar(&a) || (is_quicker_than_a_window(&a) && is_read_at_another_plane(&a));
+    if (pays && a.rank > a.has_channels && stores_suit(&a)) alternate(&a);
   }
 }

@@ -75,13 +75,14 @@ static OpList clean_nests(Rewriter *r, Op *function) {
   return plain_nests(r->arena, function);
 }
 
-static void normalize_function(Rewriter *r, Op *function, bool checks_bounds) {
+static void normalize_function(Rewriter *r, Op *function) {
   serialize_inside_out(r, function);
   if (!plain_nests(r->arena, function).count) return;
   keep_scalars_in_registers(r, function);
+  rotate_tests(r, function);
   OpList nests = clean_nests(r, function);
   VEC_EACH (nest, nests) absorb_inside_out(r, *nest);
-  VEC_EACH (nest, nests) insert_bounds_checks(r, *nest, checks_bounds);
+  VEC_EACH (nest, nests) insert_bounds_checks(r, *nest, r->options->machine.check_bounds);
   nests = clean_nests(r, function);
   VEC_EACH (nest, nests) hoist_checks_out_of(r->context, r->arena, *nest);
   nests = clean_nests(r, function);
@@ -92,12 +93,12 @@ static void normalize_function(Rewriter *r, Op *function, bool checks_bounds) {
   reshape_statements(r, function, compute_before_storing);
 }
 
-void normalize_loops(Context *context, Op *module, bool checks_bounds) {
+void normalize_loops(Context *context, Op *module, const ScheduleOptions *options) {
   survey_calls(context, module);
   FOR_EACH_OP (function, op_body(module)) {
     if (function->kind != OP_FUNC) continue;
     Arena *scratch = arena_child(context->arena);
-    normalize_function(&(Rewriter){context, scratch, lengths_begin(scratch)}, function, checks_bounds);
+    normalize_function(&(Rewriter){context, scratch, lengths_begin(scratch), options}, function);
     arena_destroy(scratch);
   }
 }

@@ -5,9 +5,9 @@
 //   →  sair.program { to_memref C (map_reduce 0, from_memref A) }
 #pragma once
 
-#include "sair/ir/op.h"
+#include "lowering/passes.h"
 
 // Hoists the checks of each nest, cuts it into statements, and turns its totals in memory into `iter_args`.
-void normalize_loops(Context *context, Op *module, bool checks_bounds);
+void normalize_loops(Context *context, Op *module, const ScheduleOptions *options);
 // Replaces statements by programs. What is no statement runs as written.
 void raise_loops(Context *context, Op *module);

@@ -1,6 +1,7 @@
 // The steps of `normalize_loops`. Each takes plain loops, and leaves plain loops that do the same.
 #pragma once
 
+#include "lowering/passes.h"
 #include "lowering/raise/accesses.h"
 #include "lowering/raise/lengths.h"
 
@@ -8,6 +9,7 @@ typedef struct {
   Context *context;
   Arena *arena;
   Lengths lengths;
+  const ScheduleOptions *options;
 } Rewriter;
 
 // registers.c: an element that only these accesses touch becomes an SSA value, from the op `first` up to `end`. It
@@ -24,6 +26,9 @@ void absorb_branch(Rewriter *r, Op *loop);
 bool merge_tiles(Rewriter *r, Op *tiles);
 // Turns an `scf.parallel` into plain loops, if the dependence test will find them independent again.
 void serialize_if_independent(Rewriter *r, Op *parallel);
+
+// rotate.c: moves the test of a `while` to the end of its body, if that test has loops.
+void rotate_tests(Rewriter *r, Op *function);
 
 // split.c: cuts out the one iteration that keeps the others from being independent. `loop` keeps those after it.
 // Returns the loop of those before it, or null if there is no such iteration.

@@ -1,6 +1,7 @@
 #include "lowering/raise/rounds.h"
 
 #include "lowering/import/ops.h"
+#include "lowering/schedule/typical.h"
 
 bool is_control(const Rounds *rounds, const Value *value) {
   if (!varies_by_round(rounds, value) || value->block == rounds_body(rounds)) return true;
@@ -25,6 +26,13 @@ Value *run_time_stride(const Rounds *rounds, Value *subscript) {
     }
   }
   return NULL;
+}
+
+bool has_many_rounds(const Rewriter *r, const Rounds *rounds) {
+  enum { MANY = 12 };
+  if (rounds->loop->kind != OP_FOR) return false;
+  Typical trips = typical_trip_count(r->options->typical_sizes, rounds->loop);
+  return !trips.is_known || trips.value >= MANY;
 }
 
 // Moves the control to the top of the body.
@@ -60,17 +68,20 @@ static bool is_irregular(const Op *op) {
          (op->kind == OP_MULI && linear_of(op->results).terms->value == op->results);
 }
 
+static bool stores_to_volume(const Op *op) { return op->kind == OP_STORE && access_memref(op)->type->rank > 2; }
+static bool may_gain(const Op *op) { return is_irregular(op) || stores_to_volume(op); }
+
 bool reshape_rounds(Rewriter *r, Op *function) {
   OpList loops = {0};
   for (Op *op = walk_next(function, function); op;
        op = op_is_open(op) ? walk_next(function, op) : walk_skip(function, op))
-    if (op_is_open(op) && has_rounds(op) && ops_where(r->arena, op, is_irregular).count) VEC_PUSH(r->arena, &loops, op);
+    if (op_is_open(op) && has_rounds(op) && ops_where(r->arena, op, may_gain).count) VEC_PUSH(r->arena, &loops, op);
   bool has_any = loops.count;
   while (loops.count) {
     Op *loop = VEC_POP(&loops);
     if (!loop->block || !has_rounds(loop)) continue; // One inside it has been reshaped.
     Rounds rounds = gather_control(loop);
-    hoist_batch(r, &rounds);
+    if (ops_where(r->arena, loop, is_irregular).count) hoist_batch(r, &rounds);
     // A loop around the rounds is no longer plain once they have buffers, so this is the last chance to judge it.
     Op *batch = op_enclosing(loop, OP_PARALLEL) ? NULL : op_enclosing(loop, OP_FOR);
     bool is_independent = batch && loop_is_plain(batch) && loop_may_take_threads(r->arena, batch);

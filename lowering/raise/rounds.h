@@ -1,5 +1,5 @@
 // A sequential loop whose every trip, or *round*, goes over whole arrays at subscripts that no pipeline can follow:
-// the passes of a Fourier transform, or the steps of a periodic stencil.
+// the passes of a Fourier transform, or the steps of a periodic stencil. Stencils on volumes may gain as well.
 //   while span < n { Y[r, 2 * span * p + q] = … X[r, span * p + q] …;  span *= 2 }
 #pragma once
 
@@ -20,6 +20,9 @@ static inline bool varies_by_round(const Rounds *rounds, const Value *value) {
 }
 // The factor by which a subscript multiplies the index of a loop inside the round, if that is no constant; else null.
 Value *run_time_stride(const Rounds *rounds, Value *subscript);
+
+// Whether they are typically enough to repay a few copies of an array.
+bool has_many_rounds(const Rewriter *r, const Rounds *rounds);
 
 // The steps of `reshape_rounds`, in their order. Each leaves `rounds` up to date.
 // batches.c: moves an axis outside the loop, if every statement starts with it and keeps to its own part.

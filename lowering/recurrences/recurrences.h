@@ -26,5 +26,7 @@ Op *form_wavefront(const Restructuring *pass, Op *loop);
 Op *transpose_sweeps(const Restructuring *pass, Op *loop);
 // It fills a temporary from the mirror image of what the next loop updates.
 Op *fold_mirror(const Restructuring *pass, Op *loop);
+// It updates what the steps around it will not look at for a while.
+Op *delay_updates(const Restructuring *pass, Op *loop);
 // It updates a row from the pivot row of a step.
 Op *block_pivots(const Restructuring *pass, Op *loop);

@@ -37,6 +37,10 @@ static Typical given_size(const Query *query, const Value *argument, int64_t dim
 static Typical size_of(Query *query, const Value *memref, int64_t dim) {
   while (value_is(memref, OP_MEMREF_CAST) && op_operand(memref->op, 0)->type->rank != UNRANKED)
     memref = op_operand(memref->op, 0);
+  // Buffers that take turns in a loop have one shape.
+  const Op *carrier = memref->op ? memref->op : block_parent(memref->block);
+  if (carrier->kind == OP_FOR && query->steps-- > 0)
+    return size_of(query, for_init(carrier, memref->index - !memref->op), dim);
   const Type *type = memref->type;
   if (dim < 0 || dim >= type->rank) return UNKNOWN;
   if (type->sizes[dim] != DYNAMIC) return exactly(type->sizes[dim]);
@@ -170,10 +174,8 @@ Typical typical_extent(const Map *sizes, const Value *range) {
 Typical typical_elements(const Map *sizes, const Value *memref) {
   Query query = {sizes, MAX_STEPS};
   Typical elements = exactly(1);
-  for (int dim = 0, operand = 0; dim < memref->type->rank; dim++) {
-    Typical size = memref->type->sizes[dim] != DYNAMIC ? exactly(memref->type->sizes[dim])
-                   : value_is_allocation(memref)       ? typical_value(&query, op_operand(memref->op, operand++))
-                                                       : given_size(&query, memref, dim);
+  for (int dim = 0; dim < memref->type->rank; dim++) {
+    Typical size = size_of(&query, memref, dim);
     elements = from_both(elements.value * size.value, elements, size);
   }
   return elements;

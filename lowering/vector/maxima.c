@@ -2,7 +2,6 @@
 //   %r = for iter_args(%m = %a) { yield max(%m, %x) }   →   %r = -(for iter_args(%m = -%a) { yield min(%m, -%x) })
 #include "lowering/vector/steps.h"
 
-// The op that is the only use of `value`, or null.
 static bool carries_maximum(const Op *loop, int result) {
   const Value *value = for_carried(loop, result);
   for (const Op *op; (op = value_only_user(value)) && op->kind == OP_MAXIMUMF && op->block == op_body(loop);)

@@ -26,6 +26,12 @@ static const char *const SOLVERS[] = {
      "<old A[t, j]|old A[t, j]|new A[t, j]|B[t, j]>\n<|||A[t, j] -= 1> }"),
     ("for t in 0..n { w[j in t + 1..n] = sum[i in <0|t>..n](A[i, t] * A[i, j])\n"
      "A[i, j in t + <1|1|2>..n<|| - 1>] -= A[i, t] * w[j] }"),
+    ("for t in 0..n - <1|3> { <A[i in t + 1..n, t] += A[t, t]|A[t, j in t..n] *= 3|X[i] += A[i, t<| + 1>]|Y[t] = 2>\n"
+     "for i in <t + 1|t + 1|t + 2|t|0>..n { for j in <t + 1|t + 1|t|1>..<n|n|i + 1> {\n"
+     "A[i, j] <-=|-=|*=> <A[i, t]|A[i, t]|B[i, t]|X[i]> * <A[t, j]|A[t, j]|A[j, t]|B[t, j]|Y[t]> } }\n"
+     "<||||Y[t] = A[n - 1, t + 1]|A[t, t] += 1|B[t, j] += 1|X[t] = A[n - 1, n - 1]> }"),
+    ("for t in 0..5 { T[i, j] = A[<i|mod(i + 1, n)>, mod(j - <1|2>, n)] + B[i, j] * A[i, <j|mod(j + 1, n)>]\n"
+     "A[i<|| in 1..n>, j<|| in 0..n - 2>] <+=|=> T[i, j]\n<||B[i, j] += A[i, j]|A[0, j] = 1|X[i] += A[i, 0]> }"),
     "for t in n - 4..n { X[i in <0|0|1>..t - 1] -= <Y[t]|3> * old X[t - <2|1|0> - i] }",
     "for t in n - 4..n { A[<1|t>, i in 0..t] += 2 * old A[<1|t>, t - 1 - i] <|+ old A[1, i]|+ old A[t, 0]> }",
 };

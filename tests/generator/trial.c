@@ -260,7 +260,8 @@ static Verdict judge_stages(Trial *t) {
     text_add(t->report, ", in the interpreter\n");
     return VERDICT_WRONG;
   }
-  if (!t->sample.program && (!import_structured(context, t->module, machine) || !verify_module(context, t->module)))
+  if (!t->sample.program && (!import_structured(context, t->module, &(ScheduleOptions){.machine = *machine}) ||
+                             !verify_module(context, t->module)))
     return report_errors(t, VERDICT_BROKEN, "raising");
   if (!t->sample.program && t->expected.returned && judge(t, t->module, NULL, "raising") != VERDICT_AGREES)
     return VERDICT_WRONG;

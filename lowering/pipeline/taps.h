@@ -1,0 +1,6 @@
+#pragma once
+
+#include "sair/ir/op.h"
+
+// Short reductions over tables and windows, while they are loops, become plain stencils.
+void unroll_taps_of_stencils(Context *context, Op *module);
