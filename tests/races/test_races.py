@@ -20,6 +20,8 @@ PROGRAMS = {
     "tests/programs/notation/covariance.ix": 200,
     "tests/programs/notation/nbody.ix": 200,
     "tests/programs/notation/syrk.ix": 280,
+    "tests/programs/pipelines/chain.ix": 600,
+    "tests/programs/pipelines/smooth.ix": 150,
     "tests/programs/scheduler/column_sums.ix": 1500,
     "tests/programs/scheduler/split_reduction.ix": 700,
 }
