@@ -33,7 +33,7 @@ static bool leave_plain_loops(Context *context, Arena *scratch, Op *module) {
   OpList ops = ops_where(scratch, module, mentions_complex), loops = {0};
   VEC_EACH (op, ops)
     if ((*op)->kind == OP_CONSTANT) expand_splat(context, *op);
-  if (!import_buffers(context, scratch, module)) return false;
+  if (!import_buffers(context, scratch, module, NULL)) return false;
   for (ops = ops_where(scratch, module, mentions_complex); ops.count;) { // Inner ones first.
     Op *op = VEC_POP(&ops);
     if (!op_is_linalg(op)) continue;

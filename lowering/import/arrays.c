@@ -180,7 +180,8 @@ static Op *build_sliced(Builder *b, OpKind kind, ListedOperands listed, const Sl
                         const Type *result_or_null) {
   int64_t segments[5] = {1, 1};
   int count = listed.count;
-  segments[count++] = add_mixed_list(b->context, &listed, "static_offsets", slice->offsets, slice->rank);
+  segments[count++] = add_mixed_list(b->context, &listed, "static_offsets", slice->offsets,
+                                     kind == OP_REINTERPRET_CAST ? 1 : slice->rank);
   segments[count++] = add_mixed_list(b->context, &listed, "static_sizes", slice->sizes, slice->rank);
   segments[count++] = add_mixed_list(b->context, &listed, "static_strides", slice->strides, slice->rank);
   Op *op = build_listed(b, kind, &listed, result_or_null);
@@ -194,6 +195,12 @@ Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *par
   Op *subview = build_sliced(b, OP_SUBVIEW, listed, slice, subview_type(b->context, array->type, slice, part));
   subview->is_in_bounds = true;
   return op_result(subview, 0);
+}
+
+Value *build_reinterpretation(Builder *b, Value *memref, const Type *type, const Slice *layout) {
+  Op *view = build_sliced(b, OP_REINTERPRET_CAST, (ListedOperands){.operands = {memref}, .count = 1}, layout, type);
+  view->is_in_bounds = true;
+  return op_result(view, 0);
 }
 
 Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice) {

@@ -32,6 +32,8 @@ Slice build_whole_slice(Builder *b, Value *array);
 const Type *subview_type(Context *context, const Type *memref, const Slice *slice, const Type *part);
 // `tensor.extract_slice` or `memref.subview`, with the sizes of `part`. The caller checks a memref's slice.
 Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *part);
+// A `memref.reinterpret_cast` that is known to stay inside `memref`. Only the first offset of `layout` counts.
+Value *build_reinterpretation(Builder *b, Value *memref, const Type *type, const Slice *layout);
 // `kind` is OP_INSERT_SLICE or OP_PARALLEL_INSERT_SLICE.
 Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice);
 // A row-major tensor with other sizes, one for every dimension of `type`.

@@ -1,7 +1,8 @@
-// From linalg, tensors and `affine` to Sair. Tensors get buffers first, generously; programs then keep in memory only
-// what outlives them, so that one mechanism fuses ops on tensors and ops on memrefs.
+// From linalg, tensors and `affine` to Sair. Stretches of ops on tensors become graphs, and the other tensors get
+// buffers, generously. Programs then keep in memory only what outlives them.
 #include "lowering/import/import.h"
 
+#include "lowering/graph/passes.h"
 #include "lowering/passes.h"
 #include "lowering/pipeline/taps.h"
 #include "lowering/prepare/prepare.h"
@@ -14,22 +15,25 @@ static bool needs_import(const Op *module) {
   return false;
 }
 
-bool import_buffers(Context *context, Arena *scratch, Op *module) {
+bool import_buffers(Context *context, Arena *scratch, Op *module, const Machine *machine) {
   if (!needs_import(module)) return true;
   if (!import_gml_st(context, module)) return false;
   lower_affine(context, scratch, module);
   shorten_lifetimes(scratch, module);
   mark_local_buffers(context, scratch, module);
   if (!decompose_tensor_ops(context, scratch, module)) return false;
+  GraphList graphs = machine ? read_graphs(context, scratch, module, machine) : (GraphList){0};
   remake_cheap_tensors(context, scratch, module);
-  return bufferize(context, scratch, module);
+  if (!bufferize(context, scratch, module)) return false;
+  emit_graphs(context, scratch, module, graphs);
+  return true;
 }
 
 bool import_structured(Context *context, Op *module, const ScheduleOptions *options) {
   const Machine *machine = &options->machine;
   Arena *scratch = arena_child(context->arena);
   bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
-  bool imported = import_buffers(context, scratch, module);
+  bool imported = import_buffers(context, scratch, module, machine);
   if (imported) {
     unroll_taps_of_stencils(context, module);
     normalize_loops(context, module, options);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lowering/import/ops.h"
+#include "sair/support/machine.h"
 
 // `affine` becomes `scf`, `arith` and `memref`.
 void lower_affine(Context *context, Arena *scratch, Op *module);
@@ -18,8 +19,8 @@ void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
 void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
 // Tensors become memrefs.
 bool bufferize(Context *context, Arena *scratch, Op *module);
-// The steps up to here, after that of gml_st.
-bool import_buffers(Context *context, Arena *scratch, Op *module);
+// The steps up to here, after that of gml_st. Without a machine, no graphs are formed.
+bool import_buffers(Context *context, Arena *scratch, Op *module, const Machine *machine);
 // Blocks the sums that `loops` keep in memory. Each comes before those inside it; null stands for all.
 void block_totals(Context *context, Arena *scratch, Op *module, const OpList *loops);
 // Each run of linalg ops on memrefs becomes one `sair.program`. Returns the loops of those that Sair cannot say.
@@ -31,6 +32,8 @@ OpList form_programs(Context *context, Arena *scratch, Op *module);
 #define MARK_OVERLAPPING "sair.overlapping"
 // On a linalg op that has lost its results to buffers: what the user called the first.
 #define MARK_NAME "sair.name"
+// On a reduction: a bit for each input that is to be computed in the same program, though it is read many times.
+#define MARK_GROUPED "sair.grouped"
 // On the insert of a point, which is checked as a store is, and not as a slice.
 #define MARK_POINT "sair.point"
 

@@ -6,6 +6,7 @@
 #include "lowering/pipeline/traffic.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/schedule/schedule.h"
+#include "lowering/schedule/typical.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/support/costs.h"
 #include "sair/support/integers.h"
@@ -331,8 +332,11 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   clean_up(context, module); // Sizes that are equal become one value.
   narrow_integers(context, module);
   survey_calls(context, module);
-  OpList chosen = choose_pipelines(context, module, options);
-  if (!schedule_programs(context, module, options)) return false;
+  Map sizes = spread_typical_sizes(context, module, options->typical_sizes);
+  ScheduleOptions spread = *options;
+  spread.typical_sizes = &sizes;
+  OpList chosen = choose_pipelines(context, module, &spread);
+  if (!schedule_programs(context, module, &spread)) return false;
   dissolve_refused(context, chosen);
   return true;
 }

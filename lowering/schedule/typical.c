@@ -1,6 +1,9 @@
 #include "lowering/schedule/typical.h"
 
 #include "lowering/prepare/bounds.h"
+#include "sair/dialects/calling.h"
+#include "sair/dialects/slice.h"
+#include "sair/support/integers.h"
 
 #include <math.h>
 
@@ -44,6 +47,7 @@ static Typical size_of(Query *query, const Value *memref, int64_t dim) {
   const Type *type = memref->type;
   if (dim < 0 || dim >= type->rank) return UNKNOWN;
   if (type->sizes[dim] != DYNAMIC) return exactly(type->sizes[dim]);
+  if (value_is(memref, OP_REINTERPRET_CAST)) return typical_value(query, op_slice(memref->op).sizes[dim].value);
   if (!value_is_allocation(memref)) return given_size(query, memref, dim);
   int operand = 0;
   while (dim--) operand += type->sizes[dim] == DYNAMIC;
@@ -192,4 +196,29 @@ Typical typical_trip_count(const Map *sizes, const Op *loop) {
 Typical typical_length(const Map *sizes, const Value *memref, int dim) {
   Typical size = size_of(&(Query){sizes, MAX_STEPS}, memref, dim);
   return size.is_known ? size : UNKNOWN;
+}
+
+// A function that serves several sizes is scheduled for the largest.
+static void spread_to_callee(Context *context, Map *sizes, const Op *call, const Op *callee) {
+  for (int i = 0; i < call->operand_count; i++) {
+    const Value *argument = block_argument(op_body(callee), i);
+    if (argument->type->kind != TYPE_INDEX) continue;
+    Typical typical = typical_value(&(Query){sizes, MAX_STEPS}, op_operand(call, i));
+    if (!typical.is_known) continue;
+    const int64_t *earlier = map_get(sizes, argument);
+    int64_t size = max_int((int64_t)fmin(fmax(typical.value, 0), ldexp(1, 62)), earlier ? *earlier : 0);
+    map_put(sizes, argument, ARENA_COPY(context->arena, int64_t, &size, 1));
+  }
+}
+
+Map spread_typical_sizes(Context *context, const Op *module, const Map *sizes) {
+  Map spread = {.arena = context->arena}, symbols = module_symbols(context->arena, module);
+  FOR_EACH_OP (func, op_body(module))
+    for (int i = 0; sizes && func->kind == OP_FUNC && op_body(func) && i < op_body(func)->arguments.count; i++)
+      map_put(&spread, block_argument(op_body(func), i), map_get(sizes, block_argument(op_body(func), i)));
+  WALK_OPS (call, module) {
+    const Op *callee = call->kind == OP_CALL ? map_get(&symbols, op_attr(call, "callee")->string) : NULL;
+    if (callee && op_attr(callee, MARK_GROUP) && op_body(callee)) spread_to_callee(context, &spread, call, callee);
+  }
+  return spread;
 }

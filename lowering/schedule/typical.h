@@ -18,3 +18,5 @@ Typical typical_trip_count(const Map *sizes, const Op *loop);
 Typical typical_length(const Map *sizes, const Value *memref, int dim);
 // The number of elements of a memref.
 Typical typical_elements(const Map *sizes, const Value *memref);
+// `sizes`, and those that follow for the functions of a graph's groups.
+Map spread_typical_sizes(Context *context, const Op *module, const Map *sizes);

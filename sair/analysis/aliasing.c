@@ -4,6 +4,7 @@
 
 #include "sair/analysis/effects.h"
 #include "sair/analysis/strides.h"
+#include "sair/dialects/calling.h"
 
 // On a function: an `array<i8>` with these flags for each argument, and a last, further entry for the globals.
 static const char OVERLAPPING_ARGUMENTS[] = "sair.overlapping_arguments";
@@ -46,7 +47,7 @@ bool memref_is_one_to_one(Value *memref) {
     const Op *op = memref->op ? memref->op : block_parent(memref->block);
     if (strides_collide(memref->type)) return false;
     if (op->kind == OP_FUNC) return memref->block == op_body(op) && !(overlaps_of(op, memref->index) & OVERLAPS_ITSELF);
-    if (op->kind == OP_REINTERPRET_CAST) return strides_nest(op);
+    if (op->kind == OP_REINTERPRET_CAST) return op_attr(op, MARK_ONE_TO_ONE) || strides_nest(op);
     if (!op_has(op, VIEW)) return op_attr(op, MARK_UNSHARED);
     Slice slice = op->kind == OP_SUBVIEW ? op_slice(op) : (Slice){0};
     if (slice_may_repeat(&slice)) return false;
@@ -161,7 +162,8 @@ void survey_calls(Context *context, Op *module) {
     const Op *caller = VEC_POP(&callers);
     WALK_OPS (call, caller) {
       Op *callee = defined_callee(&calls, call);
-      if (callee && mark_callee(&calls, caller, call, callee)) VEC_PUSH(scratch, &callers, callee);
+      if (callee && !op_attr(callee, MARK_GROUP) && mark_callee(&calls, caller, call, callee))
+        VEC_PUSH(scratch, &callers, callee);
     }
   }
   arena_destroy(scratch);

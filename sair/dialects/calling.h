@@ -23,5 +23,11 @@ typedef int32_t JitEntry(FaultRecord *fault, void *results, const void *const *a
 #define MARK_SHARED "sair.shared"
 #define SHARED_PREFIX "sair.shared."
 
+// On the function of a group of a graph: a promise that what it writes overlaps none of its other arguments.
+#define MARK_GROUP "sair.group"
+// On the function that runs once, at load, and on the globals that it fills.
+#define MARK_AT_LOAD "sair.at_load"
+#define MARK_COMPUTED "sair.computed"
+
 // The words of a memref's descriptor. The strides follow the sizes.
 enum { DESCRIPTOR_ALLOCATED, DESCRIPTOR_ALIGNED, DESCRIPTOR_OFFSET, DESCRIPTOR_SIZES };

@@ -1,6 +1,7 @@
 #include "sair/dialects/fold.h"
 
 #include "sair/dialects/evaluate.h"
+#include "sair/dialects/slice.h"
 
 enum { MAX_FOLDED_OPERANDS = 3 };
 
@@ -140,6 +141,7 @@ static Value *fold_dim(Builder *b, Value *memref, const Value *dim_value) {
   if (!value_constant(dim_value, &dim) || dim < 0 || dim >= memref->type->rank) return NULL;
   const int64_t *sizes = memref->type->sizes;
   if (sizes[dim] != DYNAMIC) return build_index(b, sizes[dim]);
+  if (value_is(memref, OP_REINTERPRET_CAST)) return op_slice(memref->op).sizes[dim].value;
   if (!value_is_allocation(memref)) return NULL;
   int position = 0;
   for (int i = 0; i < dim; i++) position += sizes[i] == DYNAMIC;

@@ -85,7 +85,7 @@ def test_linalg_is_shown_as_statements_on_the_users_tensors() -> None:
     shown = tree(explain(LAYER, "X=zeros:4x64", "Z=zeros:4x96"))
     assert re.search(r"3 product\[d0, d1\] \+= X\S*\[d0, d2\] \* W\S*\[d2, d1\]", shown)
     assert "5 grown[d0, d1] = exp(product[d0, d1])" in shown
-    assert "buffer grown: f32[dim(Z, 0), 96], 1.5 KiB" in shown
+    assert "buffer grown: f32[dim(X, 0), 96], 1.5 KiB" in shown
 
 
 def test_a_range_shows_its_bounds() -> None:

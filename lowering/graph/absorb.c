@@ -1,0 +1,113 @@
+// Puts a producer in the place of the operand that reads it.
+//   T[j, i] = X[i, j];   Y[a, b] = exp(T[a + 1, b])      →      Y[a, b] = exp(X[b, a + 1])
+// A move costs its reader nothing, so every reader takes it. Any other map goes only where it runs no more often.
+#include "lowering/graph/factors.h"
+#include "lowering/graph/steps.h"
+#include "sair/analysis/work.h"
+
+enum { MAX_BODY_OPS = 96, MAX_OPERANDS = 32 };
+
+// Adds `step` times `term`. False if a subscript cannot say that.
+static bool add_multiple(Context *context, Subscript *sum, const Subscript *term, int64_t step) {
+  if (term->shift && (sum->shift || !(sum->shift = extent_product(context, term->shift, &(Extent){.factor = step}))))
+    return false;
+  FOR_EACH_LOOP(loop, subscript_loops(term))
+  if ((sum->steps[loop] = dynamic_sum(sum->steps[loop], dynamic_product(term->steps[loop], step))) == DYNAMIC)
+    return false;
+  return (sum->offset = dynamic_sum(sum->offset, dynamic_product(term->offset, step))) != DYNAMIC;
+}
+
+// Says an operand of the producer in the loops of the reader, whose access has the shape of the producer's output.
+static bool translate(Graph *graph, const Node *producer, Access read, Operand *operand) {
+  Subscript dims[MAX_RANK];
+  Access written = node_output(producer)->access;
+  for (int i = 0; i < operand->access.rank; i++) {
+    const Subscript *dim = &operand->access.dims[i];
+    dims[i] = (Subscript){dim->size, dim->shift, dim->offset, {0}};
+    for (int own = 0; own < written.rank; own++) {
+      int64_t step = dim->steps[subscript_loop(producer, &written.dims[own])];
+      if (step && !add_multiple(graph->context, &dims[i], &read.dims[own], step)) return false;
+    }
+  }
+  operand->access = access_make(graph, dims, operand->access.rank);
+  return true;
+}
+
+// The operands of `producer`, for a reader that may have its loops cut to suit them. Null if there is no way.
+static Operand *translate_operands(Graph *graph, Node *reader, int index, Node producer) {
+  Node cut = *reader;
+  if (!operands_align(graph, &cut, index, &producer, 0)) return NULL;
+  Operand *operands = ARENA_COPY(graph->arena, Operand, producer.operands.items, producer.operands.count);
+  for (int i = 1; i < producer.operands.count; i++)
+    if (!translate(graph, &producer, cut.operands.items[index].access, &operands[i])) return NULL;
+  *reader = cut;
+  return operands;
+}
+
+static bool absorb_move(Graph *graph, Node *reader, int index) {
+  const Operand *operand = &reader->operands.items[index];
+  const Node *move = operand->role == ROLE_ELEMENT ? array_producer(operand->array, NULL) : NULL;
+  const Operand *sources = move && node_moved(move) ? translate_operands(graph, reader, index, *move) : NULL;
+  if (sources) node_set_operand(reader, index, sources[node_yielded(move, 0)->index]);
+  return sources;
+}
+
+void absorb_moves(Graph *graph) {
+  VEC_EACH (node, graph->nodes) {
+    for (int i = (*node)->output_count; i < (*node)->operands.count; i++) absorb_move(graph, *node, i);
+    node_tidy(graph, *node);
+  }
+  graph_survey(graph);
+}
+
+static int count_ops(const Node *node) {
+  int count = 0;
+  WALK_OPS (op, node->body) count++;
+  return count;
+}
+
+// As a mask is that comes from positions, or from a row and a column: it is quicker to make than to load.
+static bool is_cheap_expansion(const Node *map) {
+  FOR_EACH_READ(operand, map)
+  if (operand->role == ROLE_ELEMENT && access_loops(operand->access) == node_loops(map)) return false;
+  return op_work(map->body) <= costs.extremum.instructions;
+}
+
+static bool is_worth_absorbing(const Node *reader, const Operand *operand, const Node *map) {
+  if (map->reduced || map->output_count != 1 || map->runs_at_load != reader->runs_at_load) return false;
+  if (reader->operands.count + map->operands.count > MAX_OPERANDS || count_ops(reader) + count_ops(map) > MAX_BODY_OPS)
+    return false;
+  if (operand->array->read_count == 1 && !operand->array->result && access_is_plain(reader, operand->access) &&
+      access_loops(operand->access) == node_loops(reader))
+    return true;
+  return !node_reuses(reader, operand) && !node_moved(map) && !node_may_fault(map) && is_cheap_expansion(map);
+}
+
+static bool absorb_map(Graph *graph, Node *reader, int index) {
+  Array *array = reader->operands.items[index].array;
+  Node *map = reader->operands.items[index].role == ROLE_ELEMENT ? array_producer(array, NULL) : NULL;
+  if (!map || !is_worth_absorbing(reader, &reader->operands.items[index], map)) return false;
+  const Operand *operands = translate_operands(graph, reader, index, *map);
+  if (!operands) return false;
+  if (node_moved(reader)) reader->name = map->name, reader->loc = map->loc;
+  Map copies = {.arena = graph->arena};
+  for (int i = 1; i < map->operands.count; i++)
+    map_put(&copies, node_argument(map, i), node_add_operand(graph, reader, operands[i], node_argument(map, i)->type));
+  Builder b = builder_at_start(graph->context, op_body(reader->body), map->loc);
+  FOR_EACH_OP (op, op_body(map->body))
+    if (op->next) build_clone(&b, op, &copies);
+  value_replace_uses(node_argument(reader, index), value_copy(&copies, node_yielded(map, 0)));
+  node_tidy(graph, reader);
+  if (!array->read_count && !array->result) node_erase(map);
+  return true;
+}
+
+// Readers go first, so that each body is copied once, and both sides of a diamond arrive before its top.
+void absorb_maps(Graph *graph) {
+  for (int at = graph->nodes.count - 1; at >= 0; at--) {
+    Node *node = graph->nodes.items[at];
+    for (int i = node_first_input(node); !node->is_erased && i < node->operands.count;)
+      i = absorb_map(graph, node, i) ? node_first_input(node) : i + 1;
+  }
+  graph_survey(graph);
+}

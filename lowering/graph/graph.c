@@ -1,0 +1,223 @@
+#include "lowering/graph/graph.h"
+
+#include <string.h>
+
+// Subscripts and accesses
+
+Subscript subscript_of_loop(const Node *node, int loop) {
+  Subscript dim = {.size = node->extents[loop]};
+  dim.steps[loop] = 1;
+  return dim;
+}
+
+LoopSet subscript_loops(const Subscript *dim) {
+  LoopSet loops = 0;
+  for (int loop = 0; loop < MAX_RANK; loop++) loops |= dim->steps[loop] ? loop_set(loop) : 0;
+  return loops;
+}
+
+int subscript_loop(const Node *node, const Subscript *dim) {
+  LoopSet loops = subscript_loops(dim);
+  if (__builtin_popcount(loops) != 1 || dim->offset || dim->shift) return -1;
+  int loop = __builtin_ctz(loops);
+  return dim->steps[loop] == 1 && dim->size == node->extents[loop] ? loop : -1;
+}
+
+Access access_make(Graph *graph, const Subscript *dims, int rank) {
+  return (Access){rank, ARENA_COPY(graph->arena, Subscript, dims, rank)};
+}
+
+Access access_of_loops(Graph *graph, const Node *node, const int *loops, int rank) {
+  Subscript dims[MAX_RANK];
+  for (int dim = 0; dim < rank; dim++) dims[dim] = subscript_of_loop(node, loops[dim]);
+  return access_make(graph, dims, rank);
+}
+
+LoopSet access_loops(Access access) {
+  LoopSet loops = 0;
+  for (int dim = 0; dim < access.rank; dim++) loops |= subscript_loops(&access.dims[dim]);
+  return loops;
+}
+
+bool access_is_plain(const Node *node, Access access) {
+  for (int dim = 0; dim < access.rank; dim++)
+    if (subscript_loop(node, &access.dims[dim]) < 0) return false;
+  return __builtin_popcount(access_loops(access)) == access.rank;
+}
+
+bool accesses_equal(Access a, Access b) {
+  return a.rank == b.rank && (!a.rank || !memcmp(a.dims, b.dims, (size_t)a.rank * sizeof *a.dims));
+}
+
+double access_elements(Access access) {
+  double elements = 1;
+  for (int dim = 0; dim < access.rank; dim++) elements *= extent_guess(access.dims[dim].size);
+  return elements;
+}
+
+// Nodes
+
+static void count_read(const Operand *operand, int change) {
+  if (operand->array && operand->role != ROLE_OUTPUT) operand->array->read_count += change;
+}
+
+Node *node_create(Graph *graph, const char *name, Location loc) {
+  Op *body = op_create(graph->context, &(OpState){.kind = OP_LINALG_GENERIC, .loc = loc, .region_count = 1});
+  block_append(graph->context, body->regions);
+  return ARENA_COPY(graph->arena, Node, (&(Node){name, loc, .body = body}), 1);
+}
+
+Node *node_clone(Graph *graph, const Node *node) {
+  Node *clone = ARENA_COPY(graph->arena, Node, node, 1);
+  clone->operands.items = ARENA_COPY(graph->arena, Operand, node->operands.items, node->operands.capacity);
+  clone->body = op_clone(graph->context, node->body, &(Map){.arena = graph->arena});
+  VEC_EACH (operand, clone->operands) count_read(operand, 1);
+  return clone;
+}
+
+Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source) {
+  Node *node = node_create(graph, model->name, model->loc);
+  node->loop_count = model->loop_count;
+  node->output_count = 1;
+  LoopSet written = access_loops(output.access);
+  for (int loop = 0; loop < node->loop_count; loop++)
+    node->extents[loop] = written & loop_set(loop) ? model->extents[loop] : extent_of(graph->context, 1);
+  node_add_operand(graph, node, output, output.array->element);
+  Value *element = node_add_operand(graph, node, source, output.array->element);
+  Builder b = builder_at_end(graph->context, op_body(node->body), node->loc);
+  build_simple(&b, OP_LINALG_YIELD, &element, 1, NULL);
+  node_tidy(graph, node);
+  return node;
+}
+
+Value *node_add_operand(Graph *graph, Node *node, Operand operand, const Type *type) {
+  VEC_PUSH(graph->arena, &node->operands, operand);
+  count_read(&operand, 1);
+  return block_add_argument(graph->context, op_body(node->body), type);
+}
+
+void node_set_operand(Node *node, int index, Operand operand) {
+  count_read(&node->operands.items[index], -1);
+  count_read(&operand, 1);
+  node->operands.items[index] = operand;
+}
+
+void node_erase(Node *node) {
+  VEC_EACH (operand, node->operands) count_read(operand, -1);
+  node->is_erased = true;
+}
+
+static void erase_operand(Node *node, int index) {
+  Operand *operand = &node->operands.items[index];
+  count_read(operand, -1);
+  memmove(operand, operand + 1, (size_t)(--node->operands.count - index) * sizeof *operand);
+  block_erase_argument(op_body(node->body), index);
+}
+
+static Access without_units(Graph *graph, const Operand *operand, LoopSet kept, LoopSet all) {
+  Subscript dims[MAX_RANK];
+  int rank = 0;
+  for (const Subscript *dim = operand->access.dims;
+       rank < MAX_RANK && dim != operand->access.dims + operand->access.rank; dim++) {
+    if (extent_is(dim->size, 1) && operand->role != ROLE_WHOLE) continue;
+    dims[rank] = (Subscript){dim->size, dim->shift, dim->offset, {0}};
+    int place = 0;
+    FOR_EACH_LOOP(loop, kept) dims[rank].steps[place++] = dim->steps[loop];
+    rank++;
+  }
+  return rank == operand->access.rank && kept == all ? operand->access : access_make(graph, dims, rank);
+}
+
+static void drop_units(Graph *graph, Node *node) {
+  LoopSet all = node_loops(node), kept = 0, reduced = node->reduced;
+  node->loop_count = 0;
+  node->reduced = 0;
+  FOR_EACH_LOOP(loop, all) {
+    if (extent_is(node->extents[loop], 1)) continue;
+    kept |= loop_set(loop);
+    if (reduced & loop_set(loop)) node->reduced |= loop_set(node->loop_count);
+    node->extents[node->loop_count++] = node->extents[loop];
+  }
+  VEC_EACH (operand, node->operands)
+    if (operand->access.rank) operand->access = without_units(graph, operand, kept, all);
+}
+
+static bool read_alike(const Node *node, int first, int second) {
+  const Operand *a = &node->operands.items[first], *b = &node->operands.items[second];
+  return a->role == b->role && a->array == b->array && a->scalar == b->scalar && accesses_equal(a->access, b->access) &&
+         node_argument(node, first)->type == node_argument(node, second)->type;
+}
+
+void node_tidy(Graph *graph, Node *node) {
+  drop_units(graph, node);
+  for (int i = node->operands.count - 1; i >= node_first_input(node); i--) {
+    for (int other = node_first_input(node); other < i && node_argument(node, i)->first_use; other++)
+      if (read_alike(node, i, other)) value_replace_uses(node_argument(node, i), node_argument(node, other));
+    if (!node_argument(node, i)->first_use) erase_operand(node, i);
+  }
+}
+
+double node_points(const Node *node, LoopSet loops) {
+  double points = 1;
+  FOR_EACH_LOOP(loop, loops & node_loops(node)) points *= extent_guess(node->extents[loop]);
+  return points;
+}
+
+bool node_may_fault(const Node *node) {
+  WALK_OPS (op, node->body)
+    if (op_own_effects(op)) return true;
+  return false;
+}
+
+const Operand *node_moved(const Node *node) {
+  const Block *body = op_body(node->body);
+  if (node->reduced || node->output_count != 1 || body->first != body->last) return NULL;
+  const Operand *source = &node->operands.items[node_yielded(node, 0)->index];
+  return source->role == ROLE_ELEMENT || source->role == ROLE_SCALAR ? source : NULL;
+}
+
+bool node_reuses(const Node *node, const Operand *operand) {
+  LoopSet loops = access_loops(operand->access);
+  return operand->role == ROLE_ELEMENT && (loops & node->reduced) && (node_parallel_loops(node) & ~loops);
+}
+
+// Arrays and the graph
+
+Array *graph_add_array(Graph *graph, const Type *element, const char *name) {
+  Array *array = ARENA_COPY(graph->arena, Array, (&(Array){.element = element, .name = name}), 1);
+  VEC_PUSH(graph->arena, &graph->arrays, array);
+  return array;
+}
+
+Node *array_producer(const Array *array, int *output) {
+  Node *node = array && array->writers.count == 1 ? array->writers.items[0] : NULL;
+  for (int i = 0; node && i < node->output_count; i++) {
+    if (node->operands.items[i].array != array) continue;
+    if (output) *output = i;
+    return access_is_plain(node, node->operands.items[i].access) ? node : NULL;
+  }
+  return NULL;
+}
+
+static bool is_needed(const Node *node) {
+  for (int i = 0; i < node->output_count; i++)
+    if (node->operands.items[i].array->read_count || node->operands.items[i].array->result) return true;
+  return op_holds(node->body, OP_ASSERT);
+}
+
+void graph_survey(Graph *graph) {
+  VEC_EACH (array, graph->arrays) (*array)->read_count = (*array)->writers.count = 0;
+  for (int i = graph->nodes.count - 1; i >= 0; i--) {
+    Node *node = graph->nodes.items[i];
+    node->is_erased = node->is_erased || !is_needed(node);
+    VEC_EACH (operand, node->operands) count_read(operand, !node->is_erased);
+  }
+  int count = 0;
+  VEC_EACH (node, graph->nodes) {
+    if ((*node)->is_erased) continue;
+    graph->nodes.items[count++] = *node;
+    for (int i = 0; i < (*node)->output_count; i++)
+      VEC_PUSH(graph->arena, &(*node)->operands.items[i].array->writers, *node);
+  }
+  graph->nodes.count = count;
+}

@@ -1,0 +1,171 @@
+// A stretch of ops on tensors, as loop nests over arrays. An array is just its elements in row-major order, and each
+// access gives it a shape of its own, so a reshape is nothing at all. A slice, a transposition or a broadcast is a node
+// that only moves elements, until its readers absorb it.
+//   scores[h, i, j] = Σ_d  Q[i, 12, 32][i, h, d] · K[j, 12, 32][j, h, d]      where Q and K were made as [i, 384]
+// Nodes come in an order in which they can run, and an array is read only after all its writers.
+#pragma once
+
+#include "lowering/graph/extents.h"
+#include "sair/support/machine.h"
+
+typedef struct Node Node;
+typedef struct Group Group;
+typedef VEC(Node *) NodeList;
+
+typedef uint32_t LoopSet;
+static inline LoopSet loop_set(int loop) { return (LoopSet)1 << loop; }
+#define FOR_EACH_LOOP(loop, loops)                     \
+  for (int loop = 0; (LoopSet)(loops) >> loop; loop++) \
+    if (loop_set(loop) & (loops))
+
+typedef struct Array {
+  const Type *element;
+  const char *name;
+  Value *input;               // The tensor from outside that it is, or null.
+  const Extent *const *sizes; // Of that.
+  const Attr *constant;       // Or its elements. With neither, nodes write it.
+  bool is_constant;           // It is that, or is written at load.
+  const struct Result *result;
+
+  // `graph_survey` finds these, and the edits of this header keep the counts right.
+  NodeList writers; // Later ones overwrite earlier ones.
+  int read_count;
+
+  // `plan_storage` fills these in.
+  struct Array *home;       // The first of the arrays that have its memory. The rest are those of a home.
+  const Node *last_toucher; // Null for an input or a constant.
+  bool is_local;            // To one group.
+} Array;
+
+// An index: `offset + shift + Σ steps[loop] · loop`. It is within `size`, since the checks come before the graph.
+typedef struct {
+  const Extent *size, *shift; // The second may be null.
+  int64_t offset, steps[MAX_RANK];
+} Subscript;
+
+// No dimension has the size 1. The subscripts are never changed in place, so accesses may share them.
+typedef struct {
+  int rank;
+  const Subscript *dims;
+} Access;
+
+typedef enum {
+  ROLE_OUTPUT,   // Different parallel points write different elements.
+  ROLE_ELEMENT,  // The body gets the element that the access names.
+  ROLE_SCALAR,   // It gets `scalar`, a value from outside.
+  ROLE_POSITION, // It gets the row-major position that the access names, as `linalg.index` gives it.
+  ROLE_WHOLE,    // It gets a tensor, and extracts what it likes. The access only has sizes, those of 1 too.
+} Role;
+
+typedef struct {
+  Role role;
+  Array *array;
+  Value *scalar;
+  Access access;
+} Operand;
+
+struct Node {
+  const char *name; // Of the op that it came from.
+  Location loc;
+  int loop_count;
+  const Extent *extents[MAX_RANK]; // None is 1.
+  LoopSet reduced;                 // These run in their order.
+  // The outputs; in a reduction, as many inits; and the inputs.
+  VEC(Operand) operands;
+  int output_count;
+  // Its block has an argument for each operand, of which those of the inits are the accumulators. It uses nothing else
+  // from outside, and yields the outputs.
+  Op *body;
+  bool runs_at_load, is_erased;
+  Group *group;
+};
+
+// Nodes that become one program, so that what passes between them need not reach memory.
+struct Group {
+  NodeList nodes;
+  int position;
+  bool is_read; // By another group.
+};
+
+// A tensor that the graph gives to the ops after it.
+typedef struct Result {
+  int index;
+  const Extent *const *sizes;
+} Result;
+
+typedef struct Graph {
+  Context *context;
+  Arena *arena;
+  const Machine *machine;
+  Symbols symbols;
+  NodeList nodes;
+  VEC(Array *) arrays;
+  VEC(Group *) groups; // In their order, once they are formed.
+  int64_t constant_elements;
+  bool always_runs; // Every call of the module meets any fault of its constants.
+  // It stands for the graph while the other tensors get buffers, and takes every outer value that the graph needs.
+  Op *call;
+  Map call_places; // From such a value, as it was, to 1 + its place among the operands.
+} Graph;
+
+// Subscripts and accesses
+
+Subscript subscript_of_loop(const Node *node, int loop);
+// The loop that runs over the whole of `dim` by itself, or -1.
+int subscript_loop(const Node *node, const Subscript *dim);
+LoopSet subscript_loops(const Subscript *dim);
+Access access_make(Graph *graph, const Subscript *dims, int rank);
+// Each of these loops is a dimension, in this order.
+Access access_of_loops(Graph *graph, const Node *node, const int *loops, int rank);
+LoopSet access_loops(Access access);
+// Whether each dimension has a loop of its own, which runs over all of it.
+bool access_is_plain(const Node *node, Access access);
+bool accesses_equal(Access a, Access b);
+// Of the whole array, as a guess.
+double access_elements(Access access);
+
+// Nodes
+
+// It has a body without arguments or ops, and is not in the graph yet.
+Node *node_create(Graph *graph, const char *name, Location loc);
+// The same loops and operands, and a copy of the body.
+Node *node_clone(Graph *graph, const Node *node);
+// A node with the loops of `model` that copies `source`, an element or a scalar, to `output`.
+Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source);
+// Returns the body's new argument.
+Value *node_add_operand(Graph *graph, Node *node, Operand operand, const Type *type);
+void node_set_operand(Node *node, int index, Operand operand);
+// The graph drops it at its next survey.
+void node_erase(Node *node);
+// Drops loops and dimensions of size 1 and the operands that are not used, and makes equal operands one.
+void node_tidy(Graph *graph, Node *node);
+
+static inline LoopSet node_loops(const Node *node) { return loop_set(node->loop_count) - 1; }
+static inline LoopSet node_parallel_loops(const Node *node) { return node_loops(node) & ~node->reduced; }
+static inline int node_first_input(const Node *node) { return node->output_count * (node->reduced ? 2 : 1); }
+static inline Operand *node_output(const Node *node) { return node->operands.items; }
+static inline Value *node_argument(const Node *node, int operand) {
+  return block_argument(op_body(node->body), operand);
+}
+static inline Value *node_yielded(const Node *node, int output) {
+  return op_operand(op_body(node->body)->last, output);
+}
+// The inits and the inputs.
+#define FOR_EACH_READ(operand, node)                                     \
+  for (Operand *operand = (node)->operands.items + (node)->output_count; \
+       operand < (node)->operands.items + (node)->operands.count; operand++)
+// The points of some of its loops, as a guess.
+double node_points(const Node *node, LoopSet loops);
+bool node_may_fault(const Node *node);
+// The element or scalar that it only copies, or null.
+const Operand *node_moved(const Node *node);
+// Whether it is a reduction whose parallel points share the elements of this input, as those of a product do.
+bool node_reuses(const Node *node, const Operand *operand);
+
+// Arrays and the graph
+
+Array *graph_add_array(Graph *graph, const Type *element, const char *name);
+// The one node that writes all of it through a plain access, or null. `*output`, if given, says which output it is.
+Node *array_producer(const Array *array, int *output);
+// Drops the nodes that nothing needs, and finds the writers and the reads of each array.
+void graph_survey(Graph *graph);

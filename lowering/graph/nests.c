@@ -1,0 +1,135 @@
+// A node becomes one `linalg.generic`, and a reduction one more before it, which copies the init. Each op means what it
+// says when they run one by one, so the result is right however the import then cuts them into programs.
+#include "lowering/graph/nests.h"
+
+#include "lowering/import/arrays.h"
+#include "lowering/import/import.h"
+
+typedef struct {
+  ValueList memrefs;
+  VEC(const AffineMap *) maps;
+  LoopSet sized; // The loops whose extent is the size of an operand.
+} Operands;
+
+static void add_memref(Arena *arena, Operands *operands, Value *memref, const AffineMap *map) {
+  VEC_PUSH(arena, &operands->memrefs, memref);
+  VEC_PUSH(arena, &operands->maps, map);
+  for (int dim = 0; dim < map->count; dim++)
+    if (map->results[dim]->kind == AFFINE_DIM) operands->sized |= loop_set((int)map->results[dim]->value);
+}
+
+static void add_views(Scope *scope, const Node *node, int first, int end, Role role, Operands *operands) {
+  for (int i = first; i < end; i++) {
+    if (node->operands.items[i].role != role) continue;
+    const AffineMap *map;
+    Value *view = scope_view(scope, node, &node->operands.items[i], &map);
+    add_memref(scope->graph->arena, operands, view, map);
+  }
+}
+
+// Linalg takes the extents of loops from arrays. Nothing reads this one, so it is gone once programs are formed.
+static Value *add_extents(Scope *scope, const Node *node, LoopSet loops, Operands *operands) {
+  Context *context = scope->b.context;
+  int64_t dims[MAX_RANK], shape[MAX_RANK];
+  Value *sizes[MAX_RANK];
+  int rank = 0, dynamic = 0;
+  FOR_EACH_LOOP(loop, loops) {
+    dims[rank] = loop;
+    if ((shape[rank++] = extent_size(node->extents[loop])) == DYNAMIC)
+      sizes[dynamic++] = scope_extent(scope, node->extents[loop]);
+  }
+  Value *memref = build_alloc(&scope->b, OP_ALLOC, type_memref(context, type_integer(context, 1), shape, rank), sizes);
+  add_memref(scope->graph->arena, operands, memref, map_of_dims(context, node->loop_count, dims, rank));
+  return memref;
+}
+
+static Value *build_position(Scope *scope, Builder *b, Access access) {
+  Value *position = build_index(b, 0);
+  for (const Subscript *dim = access.dims; dim != access.dims + access.rank; dim++) {
+    if (dim != access.dims) position = build_binary(b, OP_MULI, position, scope_extent(scope, dim->size));
+    FOR_EACH_LOOP(loop, subscript_loops(dim))
+    position =
+        build_binary(b, OP_ADDI, position, build_binary_int(b, OP_MULI, build_linalg_index(b, loop), dim->steps[loop]));
+    if (dim->shift) position = build_binary(b, OP_ADDI, position, scope_extent(scope, dim->shift));
+    position = build_binary_int(b, OP_ADDI, position, dim->offset);
+  }
+  return position;
+}
+
+// The scope's builder stands before `generic`, and `b` inside it.
+static void build_body(Scope *scope, Builder *b, const Node *node, Op *generic) {
+  Map copies = {.arena = scope->graph->arena};
+  for (int i = 0; node->reduced && i < node->output_count; i++)
+    map_put(&copies, node_argument(node, node->output_count + i),
+            linalg_argument(generic, destination_input_count(generic) + i));
+  for (int i = node_first_input(node), next = 0; i < node->operands.count; i++) {
+    const Operand *operand = &node->operands.items[i];
+    map_put(&copies, node_argument(node, i),
+            operand->role == ROLE_ELEMENT    ? linalg_argument(generic, next++)
+            : operand->role == ROLE_SCALAR   ? scope_scalar(scope, operand->scalar)
+            : operand->role == ROLE_POSITION ? build_position(scope, b, operand->access)
+                                             : scope_view(scope, node, operand, NULL));
+  }
+  FOR_EACH_OP (op, op_body(node->body)) build_clone(b, op, &copies);
+  WALK_OPS (op, generic)
+    if (op->kind == OP_TENSOR_EXTRACT) op_set_kind(op, OP_LOAD);
+}
+
+// A bit for each input that a node of the same group computes.
+static int64_t inputs_from_group(const Node *node) {
+  int64_t inputs = 0;
+  for (int i = node_first_input(node), next = 0; i < node->operands.count && next < 63; i++) {
+    const Operand *operand = &node->operands.items[i];
+    if (operand->role != ROLE_ELEMENT) continue;
+    const Node *producer = array_producer(operand->array, NULL);
+    inputs |= (int64_t)(producer && producer->group == node->group) << next++;
+  }
+  return inputs;
+}
+
+static void emit_nest(Scope *scope, const Node *node) {
+  Context *context = scope->b.context;
+  Operands operands = {.sized = node_parallel_loops(node)};
+  add_views(scope, node, node_first_input(node), node->operands.count, ROLE_ELEMENT, &operands);
+  LoopSet unsized = node_loops(node) & ~operands.sized;
+  Value *extents = unsized ? add_extents(scope, node, unsized, &operands) : NULL;
+  int input_count = operands.memrefs.count;
+  add_views(scope, node, 0, node->output_count, ROLE_OUTPUT, &operands);
+
+  Builder b = scope->b;
+  Op *generic =
+      build_generic_begin(&b, node->name, operands.memrefs.items, operands.memrefs.count, operands.maps.items);
+  op_set_segments(context, generic, (int64_t[]){input_count, node->output_count}, 2);
+  const char *name = node_output(node)->array->name;
+  if (name && !scope->caller) op_set_attr(context, generic, MARK_NAME, attr_string(context, name));
+  if (node->reduced && node->group)
+    op_set_attr(context, generic, MARK_GROUPED, attr_i64(context, inputs_from_group(node)));
+  Op *next = scope->b.before;
+  scope->b.before = generic;
+  build_body(scope, &b, node, generic);
+  scope->b.before = next;
+  if (extents) build_simple(&scope->b, OP_DEALLOC, &extents, 1, NULL);
+}
+
+static void emit_node(Scope *scope, const Node *node) {
+  scope->b.loc = node->loc;
+  for (int i = 0; node->reduced && i < node->output_count; i++) {
+    Operand output = node->operands.items[i], init = node->operands.items[node->output_count + i];
+    if (!init.array || init.array->home != output.array->home)
+      emit_nest(scope, node_of_move(scope->graph, node, output, init));
+  }
+  emit_nest(scope, node);
+}
+
+void emit_group(Scope *scope, const Group *group) {
+  VEC_EACH (node, group->nodes) {
+    emit_node(scope, *node);
+    VEC_EACH (operand, (*node)->operands) {
+      const Array *home = operand->array ? operand->array->home : NULL;
+      Value *memory = home && home->last_toucher == *node && !home->result ? map_get(&scope->memrefs, home) : NULL;
+      if (!memory || !value_is(memory, OP_ALLOC)) continue;
+      build_simple(&scope->b, OP_DEALLOC, &memory, 1, NULL);
+      map_put(&scope->memrefs, home, NULL);
+    }
+  }
+}

@@ -1,0 +1,135 @@
+// Packs the constant operand of a product at load. The columns are cut into panels as wide as a register tile, and a
+// panel holds all that one column of tiles reads, in that order.
+//   Y[i, n] += X[i, k] · W[n, k]      →      P[p, k, c] = W[16·p + c, k];      Y[i, p, c] += X[i, k] · P[p, k, c]
+// The width depends on the machine alone, and the rows of a tile are still the scheduler's choice. So one layout
+// serves every version of a kernel, from one row to thousands.
+#include "lowering/graph/factors.h"
+#include "lowering/graph/steps.h"
+#include "sair/support/integers.h"
+
+enum { LEAST_PACKED_ELEMENTS = 256, MOST_TILE_ROWS = 8 };
+
+typedef struct {
+  Graph *graph;
+  NodeList nodes;
+  Map packed; // The arrays so far, by what they hold.
+} Packer;
+
+// The loads for each multiply-add of the largest tile that is so many registers wide.
+static double loads_per_product(const Machine *machine, int64_t registers) {
+  int64_t rows = min_int((machine->vector_registers - registers - 1) / registers, MOST_TILE_ROWS);
+  return 1 / (double)rows + 1 / (double)registers;
+}
+
+// The best width that divides the columns, if its tile is not held up by loads; or else the best of all.
+static int64_t panel_width(const Machine *machine, const Type *accumulator, int64_t columns) {
+  int64_t lanes = max_int(machine->vector_bits / 8 / max_int(type_bytes(accumulator), sizeof(float)), 1);
+  int64_t usual = machine->vector_registers / 8;
+  for (int64_t registers = usual; registers > 1; registers--)
+    if (columns % (registers * lanes) == 0) return registers * lanes;
+  bool may_widen = columns % ((usual + 1) * lanes) == 0 &&
+                   loads_per_product(machine, usual + 1) <= loads_per_product(machine, usual);
+  return (usual + may_widen) * lanes;
+}
+
+// The loop along which the output is contiguous, or -1.
+static int column_loop(const Node *node) {
+  Access output = node_output(node)->access;
+  int loop = output.rank ? subscript_loop(node, &output.dims[output.rank - 1]) : -1;
+  return loop >= 0 && !node->extents[loop]->count ? loop : -1;
+}
+
+// Whether the input is a constant that has the columns, and which a packed copy would not repeat.
+static bool is_weights(const Node *node, const Operand *input, int columns) {
+  LoopSet loops = access_loops(input->access);
+  if (input->role != ROLE_ELEMENT || !input->array->is_constant || !(loops & loop_set(columns)) ||
+      !(loops & node->reduced))
+    return false;
+  for (int dim = 0; dim < input->access.rank; dim++)
+    if (input->access.dims[dim].shift || input->access.dims[dim].size->count) return false;
+  FOR_EACH_LOOP(loop, loops)
+  if (node->extents[loop]->count) return false;
+  return node_points(node, loops) <= access_elements(input->access);
+}
+
+// A product: its weights meet another input that all columns share.
+static bool wants_panels(const Node *node, int columns) {
+  bool has_weights = false, has_rows = false;
+  for (int i = node_first_input(node); i < node->operands.count; i++) {
+    const Operand *input = &node->operands.items[i];
+    LoopSet loops = access_loops(input->access);
+    has_weights |= is_weights(node, input, columns) && node_points(node, loops) >= LEAST_PACKED_ELEMENTS;
+    has_rows |= input->role == ROLE_WHOLE || ((loops & node->reduced) && !(loops & loop_set(columns)));
+  }
+  return has_weights && has_rows;
+}
+
+// Layers that share their weights share the panels too.
+static const void *packing_key(Context *context, const Node *move) {
+  const Operand *source = node_moved(move);
+  Access from = source->access, to = node_output(move)->access;
+  const void *parts[] = {source->array, INTERN_ARRAY(context, from.dims, from.rank),
+                         INTERN_ARRAY(context, to.dims, to.rank)};
+  return INTERN_ARRAY(context, parts, COUNT_OF(parts));
+}
+
+static void pack_input(Packer *p, Node *node, int index, int columns) {
+  Graph *graph = p->graph;
+  Operand input = node->operands.items[index];
+  LoopSet loops = access_loops(input.access) & ~loop_set(columns);
+  int order[MAX_RANK], rank = 0;
+  FOR_EACH_LOOP(loop, loops & ~node->reduced) order[rank++] = loop;
+  FOR_EACH_LOOP(loop, loops & node->reduced) order[rank++] = loop;
+  order[rank++] = columns;
+  Operand panels = {ROLE_OUTPUT, .access = access_of_loops(graph, node, order, rank)};
+  if (accesses_equal(panels.access, input.access)) return;
+  panels.array = graph_add_array(graph, input.array->element, input.array->name);
+  Node *move = node_of_move(graph, node, panels, input);
+  move->runs_at_load = panels.array->is_constant = true;
+  const void *key = packing_key(graph->context, move);
+  if (!map_get(&p->packed, key)) {
+    map_put(&p->packed, key, panels.array);
+    VEC_PUSH(graph->arena, &p->nodes, move);
+  }
+  node_set_operand(node, index, (Operand){ROLE_ELEMENT, map_get(&p->packed, key), .access = panels.access});
+}
+
+static void pack_node(Packer *p, Node *node, int columns) {
+  for (int i = node_first_input(node); i < node->operands.count; i++)
+    if (is_weights(node, &node->operands.items[i], columns)) pack_input(p, node, i, columns);
+  VEC_PUSH(p->graph->arena, &p->nodes, node);
+}
+
+// The columns that fill no panel go to a node of their own.
+static void pack_product(Packer *p, Node *node, int columns) {
+  Graph *graph = p->graph;
+  int64_t count = node->extents[columns]->factor;
+  int64_t width = panel_width(graph->machine, node_output(node)->array->element, count);
+  int64_t left = count % width == 1 ? width + 1 : count % width;
+  if (count - left < 2 * width || width == 1) {
+    pack_node(p, node, columns);
+    return;
+  }
+  Node *rest = left ? node_clone(graph, node) : NULL;
+  if (rest) {
+    node_narrow_loop(graph, rest, columns, count - left, left);
+    node_narrow_loop(graph, node, columns, 0, count - left);
+  }
+  pack_node(p, node, columns + node_split_loop(graph, node, columns, extent_of(graph->context, width)));
+  if (rest) pack_node(p, rest, columns);
+}
+
+void pack_panels(Graph *graph) {
+  if (graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
+  Packer p = {graph, .packed.arena = graph->arena};
+  VEC_EACH (entry, graph->nodes) {
+    Node *node = *entry;
+    int columns = node->reduced && !node->runs_at_load ? column_loop(node) : -1;
+    if (columns >= 0 && wants_panels(node, columns))
+      pack_product(&p, node, columns);
+    else
+      VEC_PUSH(graph->arena, &p.nodes, node);
+  }
+  graph->nodes = p.nodes;
+  graph_survey(graph);
+}

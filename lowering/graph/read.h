@@ -1,0 +1,7 @@
+// From a stretch of ops to its graph.
+#pragma once
+
+#include "lowering/graph/stretches.h"
+
+// Fills in a graph that has its context, arena and machine. The ops give way to their checks and to `graph->call`.
+void graph_read(Graph *graph, const Stretch *stretch);

@@ -1,0 +1,24 @@
+// The steps that a graph goes through, in their order. Each finds the graph surveyed, and leaves it so.
+#pragma once
+
+#include "lowering/graph/graph.h"
+
+// Each reader of a node that only moves elements reads them where they come from.
+void absorb_moves(Graph *graph);
+// Says which nodes run once, at load.
+void find_constants(Graph *graph);
+// A map becomes a part of the body of its reader, if that costs no work.
+void absorb_maps(Graph *graph);
+// Gives a temporary the order of dimensions that its producer reads in.
+void follow_layouts(Graph *graph);
+// Lays out the constant operands of products as their register tiles read them.
+void pack_panels(Graph *graph);
+// Fills in `graph->groups`.
+void form_groups(Graph *graph);
+// Makes one loop of those that all of a group's arrays hold side by side, so that equal groups are spelled alike.
+void group_join_loops(Graph *graph, Group *group);
+// Gives each array its home.
+void plan_storage(Graph *graph);
+
+// A graph with fewer constant elements is not worth a compilation of its own at load.
+enum { LEAST_LOADED_ELEMENTS = 4096 };
