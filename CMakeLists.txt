@@ -26,15 +26,16 @@ endforeach()
 
 find_package(LLVM 19.1 REQUIRED CONFIG PATHS /usr/lib/llvm-19)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
+pkg_check_modules(core_libraries REQUIRED IMPORTED_TARGET isl libprotobuf-c)
 pkg_check_modules(runtime_libraries REQUIRED IMPORTED_TARGET libffi libzip)
 llvm_map_components_to_libnames(llvm_libraries orcjit passes x86codegen x86asmparser aarch64codegen bitreader bitwriter linker
                                 perfjitevents)
 
-# The compiler proper, which needs no library but isl.
+# The compiler proper, which needs no library but isl and protobuf-c.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS sair/*.c frontend/*.c lowering/*.c)
 add_library(sair_core STATIC ${core_sources})
-target_link_libraries(sair_core PUBLIC PkgConfig::isl m)
+target_link_libraries(sair_core PUBLIC PkgConfig::core_libraries m)
+include(cmake/onnx.cmake)
 
 # What stands on LLVM, libffi and libzip.
 file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS embedded/*.c codegen/*.c runtime/*.c api/*.c)

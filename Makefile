@@ -20,7 +20,7 @@ C_FILES = $(shell find api bench cli codegen embedded examples frontend include 
 # Objects for the other architecture carry a little C, which is compiled against its headers.
 OTHER_LIBC = $(if $(filter aarch64,$(shell uname -m)),libc6-dev-amd64-cross,libc6-dev-arm64-cross)
 BUILD_PACKAGES = gcc g++ cmake ninja-build pkgconf llvm-19-dev libffi-dev libzip-dev zlib1g-dev libzstd-dev clang-19 \
-                 libisl-dev libcmocka-dev python3-dev $(OTHER_LIBC)
+                 libisl-dev libprotobuf-c-dev protobuf-c-compiler libcmocka-dev python3-dev $(OTHER_LIBC)
 PYTHON_PACKAGES = python3-venv
 PACKAGING_PACKAGES = dpkg-dev file git
 TEST_PACKAGES = $(PACKAGING_PACKAGES) libclang-rt-19-dev llvm-19 libomp5-19 libgomp1 mlir-19-tools qemu-user \

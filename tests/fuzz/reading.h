@@ -31,7 +31,7 @@ static void expect_round_trip(Context *context, Op *module, bool generic) {
 }
 
 // `read` gives a verified module, or null.
-static int try_reading(Op *(*read)(Context *, const Source *), const uint8_t *bytes, size_t size) {
+static inline int try_reading(Op *(*read)(Context *, const Source *), const uint8_t *bytes, size_t size) {
   Context *context = context_create(arena_create());
   Source source = {"input", (const char *)bytes, size};
   Op *module = read(context, &source);

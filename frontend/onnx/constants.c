@@ -1,0 +1,141 @@
+// The tensors that a file holds. Bytes that lie as the IR wants them are used where the decoder has put them.
+#include "frontend/onnx/importer.h"
+
+#include "sair/support/integers.h"
+
+enum { DATA_IS_EXTERNAL = 1 };
+
+// By the standard's numbers.
+static const struct {
+  const char *name;
+  bool is_supported;
+  Element element;
+} data_types[] = {
+    {.name = "undefined"},      {"float", true, F32},     {"uint8", true, U8},        {"int8", true, I8},
+    {"uint16", true, U16},      {"int16", true, I16},     {"int32", true, I32},       {"int64", true, I64},
+    {.name = "string"},         {"bool", true, BOOL},     {"float16", true, F16},     {"double", true, F64},
+    {"uint32", true, U32},      {"uint64", true, U64},    {.name = "complex64"},      {.name = "complex128"},
+    {"bfloat16", true, BF16},   {.name = "float8e4m3fn"}, {.name = "float8e4m3fnuz"}, {.name = "float8e5m2"},
+    {.name = "float8e5m2fnuz"}, {"uint4", true, U4},      {"int4", true, I4},         {.name = "float4e2m1"},
+    {.name = "float8e8m0"},     {"uint2", true, U2},      {"int2", true, I2},         {.name = "float6e2m3"},
+    {.name = "float6e3m2"},
+};
+
+Element element_of_data_type(TensorBuilder *t, int64_t data_type) {
+  if (data_type < 0 || data_type >= COUNT_OF(data_types)) refuse(t, "the data type %" PRId64 " is unknown", data_type);
+  if (!data_types[data_type].is_supported) refuse(t, "the data type %s is not supported", data_types[data_type].name);
+  return data_types[data_type].element;
+}
+
+static const Type *checked_type(Importer *im, const char *name, Element element, const int64_t *dims, size_t rank) {
+  if (rank > MAX_RANK)
+    refuse(im->t, "the tensor '%.200s' has %zu dimensions, but the limit is %d", name, rank, MAX_RANK);
+  int64_t bytes = sizeof(int64_t);
+  for (size_t dim = 0; dim < rank; dim++)
+    if (dims[dim] < 0 || __builtin_mul_overflow(bytes, max_int(dims[dim], 1), &bytes))
+      refuse(im->t, "the tensor '%.200s' has the impossible size %" PRId64, name, dims[dim]);
+  return type_tensor(im->context, element_ir_type(im->t, element), dims, (int)rank);
+}
+
+static bool is_packed(Element element) { return element != BOOL && elements[element].bits < 8; }
+
+static char *large_or_small(Importer *im, size_t size) {
+  if (size < LARGE_CONSTANT_BYTES) return ARENA_NEW(im->arena, char, size);
+  BlobHold *hold = blob_create(im->arena, size);
+  map_put(&im->blobs, hold->blob->bytes, hold);
+  return hold->blob->bytes;
+}
+
+static void check_length(Importer *im, const Onnx__Tensor *tensor, size_t found, size_t needed, const char *unit) {
+  if (found != needed)
+    refuse(im->t, "the tensor '%.200s' has %zu %s, but its shape needs %zu", tensor->name, found, unit, needed);
+}
+
+// From the list that the standard gives the element. A narrow one takes the low bytes of each entry.
+static char *listed_bytes(Importer *im, const Onnx__Tensor *tensor, Element element, size_t size) {
+  struct List {
+    void *items;
+    size_t count, width;
+  } list = {tensor->int32_data, tensor->n_int32_data, sizeof(int32_t)};
+  if (element == F32) list = (struct List){tensor->float_data, tensor->n_float_data, sizeof(float)};
+  if (element == F64) list = (struct List){tensor->double_data, tensor->n_double_data, sizeof(double)};
+  if (element == I64) list = (struct List){tensor->int64_data, tensor->n_int64_data, sizeof(int64_t)};
+  if (element == U32 || element == U64)
+    list = (struct List){tensor->uint64_data, tensor->n_uint64_data, sizeof(uint64_t)};
+  size_t width = type_bytes(element_ir_type(im->t, element));
+  check_length(im, tensor, list.count, size / width, "values");
+  if (width == list.width) return list.items;
+  char *bytes = large_or_small(im, size);
+  for (size_t i = 0; i < list.count; i++) memcpy(bytes + i * width, (char *)list.items + i * list.width, width);
+  return bytes;
+}
+
+static char *stored_bytes(Importer *im, const Onnx__Tensor *tensor, Element element, size_t size) {
+  if (tensor->data_location == DATA_IS_EXTERNAL) {
+    BlobHold *hold = read_external_data(im, tensor, size);
+    map_put(&im->blobs, hold->blob->bytes, hold);
+    return hold->blob->bytes;
+  }
+  if (!tensor->has_raw_data) return listed_bytes(im, tensor, element, size);
+  check_length(im, tensor, tensor->raw_data.len, size, "bytes");
+  return (char *)tensor->raw_data.data;
+}
+
+// The first element lies in the lowest bits.
+static char *unpacked(Importer *im, Element element, const char *packed, int64_t count) {
+  int bits = elements[element].bits;
+  char *bytes = large_or_small(im, count);
+  for (int64_t i = 0; i < count; i++) {
+    uint64_t field = (unsigned char)packed[i * bits / 8] >> (i * bits % 8);
+    bytes[i] = (char)(elements[element].is_unsigned ? (int64_t)zero_extend(field, bits) : sign_extend(field, bits));
+  }
+  return bytes;
+}
+
+static const Attr *dense_of(Importer *im, const Type *type, const char *bytes) {
+  size_t size = type_element_count(type) * type_bytes(type->element);
+  const BlobHold *hold = size ? map_get(&im->blobs, bytes) : NULL;
+  if (hold && hold->blob->size == size) return attr_dense_blob(im->context, type, hold->blob);
+  return attr_dense(im->context, type, size ? bytes : "", size);
+}
+
+static const Attr *read_dense(Importer *im, const Onnx__Tensor *tensor, Element element, const Type *type) {
+  int64_t count = type_element_count(type);
+  size_t size = is_packed(element) ? ceil_div(count * elements[element].bits, 8) : count * type_bytes(type->element);
+  char *bytes = stored_bytes(im, tensor, element, size);
+  if (is_packed(element)) bytes = unpacked(im, element, bytes, count);
+  for (int64_t i = 0; element == BOOL && i < count; i++) bytes[i] = (char)(bytes[i] != 0);
+  return dense_of(im, type, bytes);
+}
+
+Tensor *import_tensor(Importer *im, const Onnx__Tensor *tensor) {
+  Tensor *x = map_get(&im->constants, tensor);
+  if (x) return x;
+  Element element = element_of_data_type(im->t, tensor->data_type);
+  const Type *type = checked_type(im, tensor->name, element, tensor->dims, tensor->n_dims);
+  if (tensor->has_segment) refuse(im->t, "the tensor '%.200s' is in segments, which are not supported", tensor->name);
+  const Attr *given = map_get(&im->file->weights, intern_string(im->context, tensor->name));
+  if (given && given->type != type)
+    refuse(im->t, "the weight '%.200s' was given with another type or shape than the model says", tensor->name);
+  x = tensor_constant(im->t, element, given ? given : read_dense(im, tensor, element, type));
+  map_put(&im->constants, tensor, x);
+  return x;
+}
+
+// `indices` has the position of each value, or a row of subscripts for each.
+Tensor *import_sparse_tensor(Importer *im, const Onnx__SparseTensor *sparse) {
+  TensorBuilder *t = im->t;
+  if (!sparse->values || !sparse->indices) refuse(t, "a sparse tensor lacks its values or its indices");
+  Tensor *values = import_tensor(im, sparse->values), *indices = import_tensor(im, sparse->indices);
+  const Type *type = checked_type(im, sparse->values->name, values->element, sparse->dims, sparse->n_dims);
+  Numbers shape = {0}, place = {0};
+  Number i = loop_over(require_equal(size(values, 0), size(indices, 0), "numbers of values and indices"));
+  for (int dim = 0; dim < type->rank; dim++) {
+    numbers_push(&shape, number_index(t, type->sizes[dim]));
+    if (rank(indices) != 1) numbers_push(&place, AT(indices, i, number_index(t, dim)));
+  }
+  if (rank(indices) == 1) place = NUMBERS(AT(indices, i));
+  Tensor *zeros =
+      tensor_fill(values->element, rank(indices) == 1 ? NUMBERS(numbers_product(t, shape)) : shape, number_index(t, 0));
+  return tensor_reshape(scatter(zeros, NUMBERS(i), place, NULL, AT(values, i)), shape);
+}

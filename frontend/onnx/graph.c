@@ -1,0 +1,185 @@
+// Walks a graph in order, and has each node's row build it. A call of a function is inlined.
+#include "frontend/onnx/importer.h"
+
+Scope *scope_inside(Importer *im, const Scope *outer) {
+  Scope scope = {im, outer, outer ? outer->attributes : NULL, 0, {.arena = im->arena}, {.arena = im->arena}};
+  return ARENA_COPY(im->arena, Scope, &scope, 1);
+}
+
+// Functions that call each other can stand for vastly more nodes than the file has.
+static void count_parts(Importer *im, size_t count) {
+  im->parts += 1 + (int64_t)count;
+  if (im->parts > MAX_MODEL_PARTS)
+    refuse(im->t, "the model has more nodes, edges and attributes than the limit of %d", MAX_MODEL_PARTS);
+}
+
+static void define_in(Scope *scope, Map *map, const char *name, const void *meaning) {
+  count_parts(scope->im, 0);
+  if (!*name) return;
+  name = interned_name(scope->im, name);
+  if (map_get(&scope->items, name) || map_get(&scope->initializers, name))
+    refuse(scope->im->t, "'%.200s' is defined twice", name);
+  map_put(map, name, meaning);
+}
+
+void scope_bind(Scope *scope, const char *name, Item item) {
+  define_in(scope, &scope->items, name, ARENA_COPY(scope->im->arena, Item, &item, 1));
+}
+
+static Item scope_find(const Scope *scope, const char *name) {
+  Importer *im = scope->im;
+  count_parts(im, 0);
+  if (!*name) return (Item){0};
+  for (name = interned_name(im, name); scope; scope = scope->outer) {
+    const Item *item = map_get(&scope->items, name);
+    if (item) return *item;
+    const Onnx__Tensor *initializer = map_get(&scope->initializers, name);
+    if (initializer) return (Item){.tensor = import_tensor(im, initializer)};
+  }
+  refuse(im->t, "'%.200s' is not an input, an initializer or the output of an earlier node", name);
+}
+
+// A reference to an attribute that the call lacks is left out.
+static void bind_attributes(NodeSource *source) {
+  const Scope *scope = source->scope;
+  Importer *im = scope->im;
+  count_parts(im, source->message->n_attributes);
+  for (size_t i = 0; i < source->message->n_attributes; i++) {
+    const Onnx__Attribute *attribute = source->message->attributes[i];
+    const BoundAttribute *bound = &(BoundAttribute){.value = attribute, .scope = scope};
+    if (*attribute->reference && !scope->attributes)
+      refuse(im->t, "the attribute '%.200s' is a reference, but lies in no function", attribute->name);
+    if (*attribute->reference) bound = map_get(scope->attributes, interned_name(im, attribute->reference));
+    if (bound) VEC_PUSH(im->arena, &source->attributes, (BoundAttribute){attribute->name, bound->value, bound->scope});
+  }
+}
+
+static void import_nodes(Scope *scope, Onnx__Node *const *nodes, size_t count);
+
+static void check_depth(const Scope *scope) {
+  if (scope->depth > MAX_MODEL_NESTING)
+    refuse(scope->im->t, "graphs and calls nest deeper than the limit of %d", MAX_MODEL_NESTING);
+}
+
+static void import_call(const NodeSource *call, const Onnx__Function *function) {
+  Importer *im = call->scope->im;
+  const Onnx__Node *node = call->message;
+  if (node->n_inputs > function->n_inputs || node->n_outputs > function->n_outputs)
+    refuse(im->t, "has more inputs or outputs than its function, which has %zu and %zu", function->n_inputs,
+           function->n_outputs);
+  Scope *scope = scope_inside(im, NULL);
+  Map *attributes = ARENA_COPY(im->arena, Map, &(Map){.arena = im->arena}, 1);
+  scope->attributes = attributes;
+  scope->depth = call->scope->depth + 1;
+  check_depth(scope);
+  count_parts(im, function->n_defaults);
+  for (size_t i = 0; i < function->n_defaults; i++) {
+    BoundAttribute bound = {function->defaults[i]->name, function->defaults[i], scope};
+    map_put(attributes, interned_name(im, bound.name), ARENA_COPY(im->arena, BoundAttribute, &bound, 1));
+  }
+  VEC_EACH (bound, call->attributes) map_put(attributes, interned_name(im, bound->name), bound);
+  for (size_t i = 0; i < function->n_inputs; i++)
+    scope_bind(scope, function->inputs[i], i < node->n_inputs ? call->inputs[i] : (Item){0});
+  import_nodes(scope, function->nodes, function->n_nodes);
+  for (size_t i = 0; i < node->n_outputs; i++) call->outputs[i] = scope_find(scope, function->outputs[i]);
+}
+
+// An attribute that the row does not know might change the meaning.
+static void check_against_row(const Node *n) {
+  const OnnxOp *op = n->op;
+  if (n->input_count < op->inputs.least || n->input_count > op->inputs.most) {
+    bool is_short = n->input_count < op->inputs.least;
+    refuse(n->t, "has %d inputs, but takes at %s %d in opset %d", n->input_count, is_short ? "least" : "most",
+           is_short ? op->inputs.least : op->inputs.most, n->opset);
+  }
+  if (n->output_count - 1 > op->more_outputs)
+    refuse(n->t, "has %d outputs, but gives at most %d", n->output_count, 1 + op->more_outputs);
+  uint64_t seen = 0;
+  VEC_EACH (attribute, n->source->attributes) {
+    int position;
+    if (!find_word(op->attributes, attribute->name, &position))
+      refuse(n->t, "the attribute '%.200s' is not supported in opset %d", attribute->name, n->opset);
+    if (seen >> position & 1) refuse(n->t, "has the attribute '%s' twice", attribute->name);
+    seen |= UINT64_C(1) << position;
+  }
+}
+
+static void import_op(NodeSource *source, const Target *target) {
+  Importer *im = source->scope->im;
+  const Onnx__Node *node = source->message;
+  Node n = {im->t, im->arena, target->op, target->opset, (int)node->n_inputs, (int)node->n_outputs, source};
+  check_against_row(&n);
+  Tensor *first = n.op->import(&n);
+  if (first) set_output(&n, 0, first);
+  for (int i = 0; i < n.output_count; i++)
+    if (wants_output(&n, i) && !source->outputs[i].tensor && !source->outputs[i].sequence)
+      refuse(n.t, "does not give output %d", i);
+}
+
+static void import_nodes(Scope *scope, Onnx__Node *const *nodes, size_t count) {
+  Importer *im = scope->im;
+  Location *loc = &ir_builder(im->t)->loc, outer = *loc;
+  for (size_t next = 0; next < count; next++) {
+    const Onnx__Node *node = nodes[next];
+    const Target *target = map_get(&im->targets, node);
+    *loc = target->loc;
+    NodeSource source = {.scope = scope, .message = node};
+    source.inputs = ARENA_NEW(im->arena, Item, node->n_inputs);
+    source.outputs = ARENA_NEW(im->arena, Item, node->n_outputs);
+    for (size_t i = 0; i < node->n_inputs; i++) source.inputs[i] = scope_find(scope, node->inputs[i]);
+    bind_attributes(&source);
+    if (target->function)
+      import_call(&source, target->function);
+    else
+      import_op(&source, target);
+    for (size_t i = 0; i < node->n_outputs; i++) scope_bind(scope, node->outputs[i], source.outputs[i]);
+  }
+  *loc = outer;
+}
+
+void import_initializers(Scope *scope, const Onnx__Graph *graph) {
+  for (size_t i = 0; i < graph->n_initializers; i++)
+    define_in(scope, &scope->initializers, graph->initializers[i]->name, graph->initializers[i]);
+  for (size_t i = 0; i < graph->n_sparse_initializers; i++) {
+    Tensor *x = import_sparse_tensor(scope->im, graph->sparse_initializers[i]);
+    scope_bind(scope, graph->sparse_initializers[i]->values->name, (Item){.tensor = x});
+  }
+}
+
+bool scope_has(const Scope *scope, const char *name) {
+  name = interned_name(scope->im, name);
+  return map_get(&scope->initializers, name) || map_get(&scope->items, name);
+}
+
+Item *import_graph(Scope *scope, const Onnx__Graph *graph) {
+  import_nodes(scope, graph->nodes, graph->n_nodes);
+  Item *outputs = ARENA_NEW(scope->im->arena, Item, graph->n_outputs);
+  for (size_t i = 0; i < graph->n_outputs; i++) {
+    outputs[i] = scope_find(scope, graph->outputs[i]->name);
+    if (!outputs[i].tensor && !outputs[i].sequence) refuse(scope->im->t, "output %zu of the graph has no value", i);
+  }
+  return outputs;
+}
+
+Subgraph graph_attribute(const Node *n, const char *name) {
+  const BoundAttribute *attribute = find_attribute(n, name, ATTRIBUTE_GRAPH);
+  if (!attribute) refuse(n->t, "needs the attribute '%s'", name);
+  const Scope *scope = n->source->scope;
+  const Onnx__Graph *graph = decode_subgraph(scope->im, attribute->value);
+  return (Subgraph){graph, attribute->scope, scope->depth + 1, (int)graph->n_outputs};
+}
+
+// Old files list the initializers after the inputs.
+Item *import_subgraph(Subgraph subgraph, const Item *inputs, int input_count) {
+  const Onnx__Graph *graph = subgraph.graph;
+  Scope *scope = scope_inside(subgraph.scope->im, subgraph.scope);
+  scope->depth = subgraph.depth;
+  check_depth(scope);
+  count_parts(scope->im, graph->n_inputs);
+  import_initializers(scope, graph);
+  int count = (int)graph->n_inputs;
+  while (count > input_count && scope_has(scope, graph->inputs[count - 1]->name)) count--;
+  if (count != input_count) refuse(scope->im->t, "gives its graph %d inputs, but that takes %d", input_count, count);
+  for (int i = 0; i < count; i++) scope_bind(scope, graph->inputs[i]->name, inputs[i]);
+  return import_graph(scope, graph);
+}

@@ -1,0 +1,203 @@
+// Arithmetic, logic, comparisons and conversions.
+#include "frontend/onnx/ops/elementwise.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { MAX_OPERANDS = 16 }; // Of one formula.
+
+static Numbers broadcast_loops(const Node *n) {
+  Numbers shape = {0};
+  for (int k = 0; k < n->input_count; k++) shape = shape_broadcast(shape, input(n, k)->shape);
+  return loops_over(shape);
+}
+
+static Number element_of(const Node *n, int position, Numbers loops) {
+  check_same_element(input(n, 0), input(n, position));
+  return at_broadcast(input(n, position), loops);
+}
+
+Tensor *import_elementwise(Node *n) {
+  Numbers i = broadcast_loops(n);
+  Number inputs[MAX_OPERANDS];
+  for (int k = 0; k < n->input_count; k++) inputs[k] = element_of(n, k, i);
+  Number result = n->op->formula(n, inputs);
+  return tabulate(number_element(result) == BOOL ? BOOL : input(n, 0)->element, i, result);
+}
+
+// The variant is an OpKind, or an Operator.
+static Number function(const Node *n, const Number *x) { return apply(n->op->variant, x[0]); }
+static Number operation(const Node *n, const Number *x) {
+  return number_operate(n->op->variant, OPERAND(x[0]), OPERAND(x[1]));
+}
+static Number swapped(const Node *n, const Number *x) { return operation(n, (Number[]){x[1], x[0]}); }
+
+static Number rounding(const Node *n, const Number *x) {
+  return elements[number_element(x[0])].is_float ? function(n, x) : x[0];
+}
+
+// Early opsets take integers too.
+static Number error_function(const Node *n, const Number *x) {
+  return function(n, (Number[]){elements[number_element(x[0])].is_float ? x[0] : convert(F64, x[0])});
+}
+
+static Number magnitude(UNUSED const Node *n, const Number *x) { return absolute(x[0]); }
+static Number negation(UNUSED const Node *n, const Number *x) { return minus(x[0]); }
+static Number complement(UNUSED const Node *n, const Number *x) { return inverse(x[0]); }
+static Number reciprocal(UNUSED const Node *n, const Number *x) { return divide(1, x[0]); }
+static Number nan_test(UNUSED const Node *n, const Number *x) { return is_nan(x[0]); }
+
+static Number sign(const Node *n, const Number *x) {
+  return choose(less(0, x[0]), 1, choose(less(x[0], 0), number_integer(n->t, number_element(x[0]), -1), x[0]));
+}
+
+static Number infinity_test(const Node *n, const Number *x) {
+  Number high = both(equal(x[0], INFINITY), integer(n, "detect_positive", 1));
+  return either(high, both(equal(x[0], -INFINITY), integer(n, "detect_negative", 1)));
+}
+
+// Without `fmod`, the result has the divisor's sign.
+static Number modulus(const Node *n, const Number *x) {
+  Number rest = modulo(x[0], x[1]);
+  if (integer(n, "fmod", 0)) return rest;
+  Number differs = either(both(less(rest, 0), less(0, x[1])), both(less(0, rest), less(x[1], 0)));
+  rest = choose(differs, add(rest, x[1]), rest);
+  return elements[number_element(rest)].is_float ? apply2(OP_COPYSIGN, rest, x[1]) : rest;
+}
+
+static Number shift(const Node *n, const Number *x) {
+  if (!has_attribute(n, "direction")) refuse(n->t, "needs the attribute 'direction'");
+  if (choice(n, "direction", "RIGHT LEFT")) return apply2(OP_SHLI, x[0], x[1]);
+  return apply2(elements[number_element(x[0])].is_unsigned ? OP_SHRUI : OP_SHRSI, x[0], x[1]);
+}
+
+// The exponent has a type of its own.
+static Tensor *import_pow(Node *n) {
+  Numbers i = broadcast_loops(n);
+  Number base = at_broadcast(input(n, 0), i), exponent = at_broadcast(input(n, 1), i);
+  if (number_is(exponent, 2) || number_is(exponent, 3))
+    return tabulate(input(n, 0)->element, i, mul(number_is(exponent, 2) ? base : mul(base, base), base));
+  Element element = number_element(base);
+  if (!elements[element].is_float) element = elements[number_element(exponent)].is_float ? F64 : I64;
+  OpKind kind = element == I64 ? OP_IPOWI : OP_POWF;
+  return tabulate(input(n, 0)->element, i, apply2(kind, convert(element, base), convert(element, exponent)));
+}
+
+static Tensor *import_where(Node *n) {
+  check_same_element(input(n, 1), input(n, 2));
+  Numbers i = broadcast_loops(n);
+  Number condition = at_broadcast(input(n, 0), i), if_true = at_broadcast(input(n, 1), i);
+  return tabulate(input(n, 1)->element, i, choose(condition, if_true, at_broadcast(input(n, 2), i)));
+}
+
+static Number combine_inputs(const Node *n, Numbers i) {
+  Number total = element_of(n, 0, i);
+  for (int k = 1; k < n->input_count; k++) {
+    if (k % MAX_OPERANDS == 0) total = at(tabulate(number_element(total), i, total), i);
+    total = operation(n, (Number[]){total, element_of(n, k, i)});
+  }
+  return total;
+}
+
+static Tensor *import_variadic(Node *n) {
+  Numbers i = broadcast_loops(n);
+  return tabulate(input(n, 0)->element, i, combine_inputs(n, i));
+}
+
+static Tensor *import_mean(Node *n) {
+  Numbers i = broadcast_loops(n);
+  return tabulate(input(n, 0)->element, i, divide(combine_inputs(n, i), n->input_count));
+}
+
+static Tensor *import_clip(Node *n) {
+  Tensor *x = input(n, 0);
+  Numbers i = loops_over(x->shape);
+  Number y = at(x, i);
+  if (n->opset < 11) return tabulate(x->element, i, clamp(y, real(n, "min", -FLT_MAX), real(n, "max", FLT_MAX)));
+  if (optional_input(n, 1)) y = maximum(y, tensor_only(input(n, 1)));
+  if (optional_input(n, 2)) y = minimum(y, tensor_only(input(n, 2)));
+  return tabulate(x->element, i, y);
+}
+
+static Element target_element(const Node *n) {
+  if (!required_integer(n, "to")) refuse(n->t, "needs a data type as the attribute 'to'");
+  return element_attribute(n, "to", F32);
+}
+
+// The other attributes concern only floats of 8 bits.
+static Tensor *import_cast(Node *n) { return tensor_convert(target_element(n), input(n, 0)); }
+static Tensor *import_cast_like(Node *n) { return tensor_convert(input(n, 1)->element, input(n, 0)); }
+
+static Tensor *import_bit_cast(Node *n) {
+  Tensor *x = input(n, 0);
+  Numbers i = loops_over(x->shape);
+  Element to = target_element(n);
+  Number bits = convert(x->element == BOOL ? U8 : x->element, at(x, i));
+  return tabulate(to, i, reinterpret(to == BOOL ? U8 : to, bits));
+}
+
+#define FUNCTION(name, since, kind) FORMULA(name, since, 1, function, .variant = (kind))
+#define OPERATOR(name, since, op) FORMULA(name, since, 2, operation, .variant = (op))
+
+const OnnxOp onnx_elementwise_ops[] = {
+    OPERATOR("Add", 7, ADD),
+    OPERATOR("Sub", 7, SUB),
+    OPERATOR("Mul", 7, MUL),
+    OPERATOR("Div", 7, DIVIDE),
+    OPERATOR("And", 7, AND),
+    OPERATOR("Or", 7, OR),
+    OPERATOR("Xor", 7, XOR),
+    OPERATOR("BitwiseAnd", 18, AND),
+    OPERATOR("BitwiseOr", 18, OR),
+    OPERATOR("BitwiseXor", 18, XOR),
+    OPERATOR("Equal", 7, EQUAL),
+    OPERATOR("Less", 7, LESS),
+    OPERATOR("LessOrEqual", 12, AT_MOST),
+    FORMULA("Greater", 7, 2, swapped, .variant = LESS),
+    FORMULA("GreaterOrEqual", 12, 2, swapped, .variant = AT_MOST),
+    FORMULA("Mod", 10, 2, modulus, .attributes = "fmod"),
+    FORMULA("BitShift", 11, 2, shift, .attributes = "direction"),
+
+    FUNCTION("Sqrt", 6, OP_SQRT),
+    FUNCTION("Exp", 6, OP_EXP),
+    FUNCTION("Expm1", 29, OP_EXPM1),
+    FUNCTION("Log", 6, OP_LOG),
+    FUNCTION("Log1p", 29, OP_LOG1P),
+    FUNCTION("Sin", 7, OP_SIN),
+    FUNCTION("Cos", 7, OP_COS),
+    FUNCTION("Tan", 7, OP_TAN),
+    FUNCTION("Asin", 7, OP_ASIN),
+    FUNCTION("Acos", 7, OP_ACOS),
+    FUNCTION("Atan", 7, OP_ATAN),
+    FUNCTION("Sinh", 9, OP_SINH),
+    FUNCTION("Cosh", 9, OP_COSH),
+    FUNCTION("Tanh", 6, OP_TANH),
+    FUNCTION("Asinh", 9, OP_ASINH),
+    FUNCTION("Acosh", 9, OP_ACOSH),
+    FUNCTION("Atanh", 9, OP_ATANH),
+    FORMULA("Erf", 9, 1, error_function, .variant = OP_ERF),
+    FORMULA("Floor", 6, 1, rounding, .variant = OP_FLOOR),
+    FORMULA("Ceil", 6, 1, rounding, .variant = OP_CEIL),
+    FORMULA("Round", 11, 1, rounding, .variant = OP_ROUNDEVEN),
+    FORMULA("Abs", 6, 1, magnitude),
+    FORMULA("Neg", 6, 1, negation),
+    FORMULA("Not", 1, 1, complement),
+    FORMULA("BitwiseNot", 18, 1, complement),
+    FORMULA("Reciprocal", 6, 1, reciprocal),
+    FORMULA("Sign", 9, 1, sign),
+    FORMULA("IsNaN", 9, 1, nan_test),
+    FORMULA("IsInf", 10, 1, infinity_test, .attributes = "detect_negative detect_positive"),
+
+    {"Pow", 7, import_pow, .inputs = {2, 2}},
+    {"Where", 9, import_where, .inputs = {3, 3}},
+    {"Sum", 6, import_variadic, .inputs = {1, MANY}, .variant = ADD},
+    {"Max", 6, import_variadic, .inputs = {1, MANY}, .variant = MAXIMUM},
+    {"Min", 6, import_variadic, .inputs = {1, MANY}, .variant = MINIMUM},
+    {"Mean", 6, import_mean, .inputs = {1, MANY}, .variant = ADD},
+    {"Clip", 6, import_clip, .inputs = {1, 1}, .attributes = "min max"},
+    {"Clip", 11, import_clip, .inputs = {1, 3}},
+    {"Cast", 6, import_cast, .inputs = {1, 1}, .attributes = "to saturate round_mode"},
+    {"CastLike", 15, import_cast_like, .inputs = {2, 2}, .attributes = "saturate round_mode"},
+    {"BitCast", 26, import_bit_cast, .inputs = {1, 1}, .attributes = "to"},
+    {0},
+};

@@ -1,0 +1,19 @@
+// The tables of ops. `onnx_NAME_ops` lies in the file of that name, and ends in an empty row.
+#pragma once
+
+#include "frontend/onnx/node.h"
+
+#define ONNX_TABLES(X) \
+  X(elementwise)       \
+  X(activation)        \
+  X(source)            \
+  X(shape)             \
+  X(movement)          \
+  X(indexing)          \
+  X(reduction)         \
+  X(product)           \
+  X(control)           \
+  X(sequence)
+
+#define DECLARE_TABLE(name) extern const OnnxOp onnx_##name##_ops[];
+ONNX_TABLES(DECLARE_TABLE)

@@ -1,0 +1,167 @@
+// Before anything is built: numbers the nodes, and finds the row or the function that each stands for. So one message
+// can list all the ops that are not supported. The main graph's nodes come first, in order.
+#include "frontend/onnx/importer.h"
+#include "frontend/onnx/ops/tables.h"
+
+enum { MAX_LISTED_NODES = 8 }; // Of one op.
+
+typedef struct {
+  Onnx__Node *const *nodes;
+  size_t count;
+  const Map *opsets; // The version of each domain, by its name.
+  int depth;
+} Body;
+
+typedef struct {
+  const char *op;
+  Text nodes;
+  int count;
+} Unsupported;
+
+typedef VEC(const OnnxOp *) Rows;
+
+typedef struct {
+  Importer *im;
+  Map ops; // The `Rows` of each, by name.
+  Map functions; // By `function_key`.
+  VEC(Body) bodies;
+  Map reached; // Functions.
+  VEC(Unsupported *) unsupported;
+  Map unsupported_by_op;
+} Survey;
+
+bool find_word(const char *list, const char *word, int *position) {
+  *position = 0;
+  for (size_t length; list && *list; list += length + (list[length] == ' '), ++*position) {
+    length = strcspn(list, " ");
+    if (strncmp(list, word, length) == 0 && !word[length]) return true;
+  }
+  return false;
+}
+
+static const char *domain_of(const char *domain) { return strcmp(domain, "ai.onnx") == 0 ? "" : domain; }
+
+static const char *full_name(Importer *im, const char *domain, const char *name) {
+  return interned_name(im, *domain_of(domain) ? arena_printf(im->arena, "%s.%s", domain, name) : name);
+}
+
+static const void *function_key(Importer *im, const char *domain, const char *name, const char *overload) {
+  const char *parts[] = {interned_name(im, domain_of(domain)), interned_name(im, name), interned_name(im, overload)};
+  return interner_add(&im->names, parts, sizeof parts);
+}
+
+static const Map *opsets_of(Importer *im, Onnx__Opset *const *opsets, size_t count) {
+  Map *versions = ARENA_COPY(im->arena, Map, &(Map){.arena = im->arena}, 1);
+  for (size_t i = 0; i < count; i++) {
+    const char *domain = domain_of(opsets[i]->domain);
+    int64_t version = opsets[i]->version;
+    if (!*domain && (version < 1 || version > NEWEST_OPSET))
+      refuse(im->t, "the model has opset %" PRId64 ", but the newest that is supported is %d", version, NEWEST_OPSET);
+    map_put_int(versions, interned_name(im, domain), version < 1 || version > INT32_MAX ? 0 : version);
+  }
+  return versions;
+}
+
+static void index_ops(Survey *s) {
+  Importer *im = s->im;
+#define TABLE_ADDRESS(name) onnx_##name##_ops,
+  static const OnnxOp *const tables[] = {ONNX_TABLES(TABLE_ADDRESS)};
+  for (int i = 0; i < COUNT_OF(tables); i++)
+    for (const OnnxOp *op = tables[i]; op->name; op++) {
+      const char *name = interned_name(im, op->name);
+      if (!map_get(&s->ops, name)) map_put(&s->ops, name, ARENA_NEW(im->arena, Rows, 1));
+      VEC_PUSH(im->arena, (Rows *)map_get(&s->ops, name), op);
+    }
+}
+
+static const OnnxOp *find_op(const Rows *rows, int opset) {
+  const OnnxOp *found = NULL;
+  VEC_EACH (op, *rows)
+    if ((*op)->since <= opset && (!found || (*op)->since > found->since)) found = *op;
+  return found;
+}
+
+static void add_unsupported(Survey *s, const char *op, const Onnx__Node *node, Location loc) {
+  Arena *arena = s->im->arena;
+  op = interned_name(s->im, op);
+  Unsupported *entry = map_get(&s->unsupported_by_op, op);
+  if (!entry) {
+    entry = ARENA_COPY(arena, Unsupported, (&(Unsupported){op, {.arena = arena}, 0}), 1);
+    map_put(&s->unsupported_by_op, op, entry);
+    VEC_PUSH(arena, &s->unsupported, entry);
+  }
+  if (entry->count++ >= MAX_LISTED_NODES) return;
+  text_printf(&entry->nodes, "%snode %d", entry->count > 1 ? ", " : "", loc.line);
+  if (*node->name) text_printf(&entry->nodes, " '%.200s'", node->name);
+}
+
+static void add_body(Survey *s, Body body) {
+  if (body.depth > MAX_MODEL_NESTING) refuse(s->im->t, "graphs nest deeper than the limit of %d", MAX_MODEL_NESTING);
+  VEC_PUSH(s->im->arena, &s->bodies, body);
+}
+
+static void add_subgraphs(Survey *s, Onnx__Attribute *const *attributes, size_t count, Body outer) {
+  for (size_t i = 0; i < count; i++) {
+    if (attributes[i]->type != ATTRIBUTE_GRAPH || *attributes[i]->reference) continue;
+    const Onnx__Graph *graph = decode_subgraph(s->im, attributes[i]);
+    add_body(s, (Body){graph->nodes, graph->n_nodes, outer.opsets, outer.depth + 1});
+  }
+}
+
+static void add_function(Survey *s, const Onnx__Function *function) {
+  if (map_get(&s->reached, function)) return;
+  map_put(&s->reached, function, function);
+  Body body = {function->nodes, function->n_nodes, opsets_of(s->im, function->opsets, function->n_opsets), 0};
+  add_body(s, body);
+  add_subgraphs(s, function->defaults, function->n_defaults, body);
+}
+
+static void survey_node(Survey *s, const Onnx__Node *node, Body body) {
+  Importer *im = s->im;
+  const char *name = full_name(im, node->domain, node->op_type);
+  const Rows *rows = map_get(&s->ops, name);
+  Target *target = ARENA_NEW(im->arena, Target, 1);
+  map_put(&im->targets, node, target);
+  ir_builder(im->t)->loc = target->loc = node_names_add(im->node_names, node->op_type, node->name);
+  target->function = map_get(&s->functions, function_key(im, node->domain, node->op_type, node->overload));
+  target->opset = (int)map_get_int(body.opsets, interned_name(im, domain_of(node->domain)));
+  if (target->function)
+    add_function(s, target->function);
+  else if (!rows)
+    add_unsupported(s, name, node, target->loc);
+  else if (!target->opset)
+    refuse(im->t, "no opset is imported for the domain '%.200s'", node->domain);
+  else if (!(target->op = find_op(rows, target->opset)))
+    add_unsupported(s, arena_printf(im->arena, "%s of opset %d", name, target->opset), node, target->loc);
+  add_subgraphs(s, node->attributes, node->n_attributes, body);
+}
+
+static void report_unsupported(const Survey *s) {
+  Text list = {.arena = s->im->arena};
+  VEC_EACH (entry, s->unsupported) {
+    text_printf(&list, "%s%.200s (%s", list.size ? "; " : "", (*entry)->op, text_string(&(*entry)->nodes));
+    if ((*entry)->count > MAX_LISTED_NODES) text_printf(&list, " and %d more", (*entry)->count - MAX_LISTED_NODES);
+    text_add(&list, ")");
+  }
+  if (list.size) refuse(s->im->t, "unsupported op%s: %s", s->unsupported.count > 1 ? "s" : "", text_string(&list));
+}
+
+void survey_model(Importer *im, const Onnx__Model *model) {
+  Location whole = ir_builder(im->t)->loc;
+  Survey s = {.im = im};
+  s.ops = s.functions = s.reached = s.unsupported_by_op = (Map){.arena = im->arena};
+  index_ops(&s);
+  for (size_t i = 0; i < model->n_functions; i++) {
+    const Onnx__Function *function = model->functions[i];
+    const void *key = function_key(im, function->domain, function->name, function->overload);
+    if (map_get(&s.functions, key)) refuse(im->t, "the function '%.200s' is defined twice", function->name);
+    map_put(&s.functions, key, function);
+  }
+  add_body(&s, (Body){model->graph->nodes, model->graph->n_nodes, opsets_of(im, model->opsets, model->n_opsets), 0});
+  for (int next = 0; next < s.bodies.count; next++) {
+    Body body = s.bodies.items[next];
+    for (size_t i = 0; i < body.count; i++) survey_node(&s, body.nodes[i], body);
+  }
+  ir_builder(im->t)->loc = whole;
+  report_unsupported(&s);
+}
