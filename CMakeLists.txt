@@ -53,6 +53,8 @@ target_link_options(sair PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/a
 # Threads may be in its code at any time: the pool's, and one that a cancelled compilation left behind in LLVM. So it is
 # never unloaded, and runs no destructors at exit.
 target_link_options(sair PRIVATE LINKER:-z,nodelete,--wrap=__cxa_atexit)
+# The cache on disk tells one build from another by this.
+target_link_options(sair PRIVATE LINKER:--build-id=sha1)
 set_target_properties(sair PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/api/exports.map)
 # The number changes only if a program that is already built would misread the library.
 set_target_properties(sair PROPERTIES SOVERSION 1)

@@ -13,6 +13,8 @@
 JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 VENV = .venv/bin
+# Tests and benchmarks neither read nor fill the cache of compiled code.
+export SAIR_CACHE =
 PYTEST = $(VENV)/pytest -n $(JOBS) --dist worksteal $(TESTS)
 DEBUG = -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1
 C_FILES = $(shell find api bench cli codegen embedded examples frontend include lowering python runtime sair tests -name '*.[ch]')

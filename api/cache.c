@@ -1,7 +1,5 @@
 #include "api/cache.h"
 
-#include <string.h>
-
 enum { CLASS_BITS = 10, CLASS_ROWS = 1 << CLASS_BITS, PROBES = 8 };
 
 // The place of a version. One word says who uses it and which version it holds, so one addition claims it.
@@ -57,12 +55,12 @@ void lease_end(Lease lease) {
     arena_destroy(lease.version->arena);
 }
 
-Lease cache_find_schedule(Cache *cache, const char *schedule) {
+Lease cache_find_schedule(Cache *cache, const Digest *schedule) {
   for (Berth *berth = cache->berths; berth < cache->berths + MAX_VERSIONS; berth++) {
     uint64_t generation = generation_of(berth->state);
     if (!generation || generation & being_replaced) continue;
     Lease lease = lease_begin(berth, generation);
-    if (lease.version && !strcmp(lease.version->schedule, schedule)) return lease;
+    if (lease.version && digests_equal(&lease.version->schedule, schedule)) return lease;
     lease_end(lease);
   }
   return (Lease){0};

@@ -3,6 +3,7 @@
 // hang.
 #pragma once
 
+#include "runtime/digest.h"
 #include "runtime/jit.h"
 
 #include <stdatomic.h>
@@ -11,8 +12,8 @@ enum { MAX_VERSIONS = 128 };
 
 // One compiled schedule of a function.
 typedef struct {
-  Arena *arena;         // Its own.
-  const char *schedule; // The scheduled program, as text.
+  Arena *arena;    // Its own.
+  Digest schedule; // Of the scheduled program.
   Jit *jit;
 } Version;
 
@@ -28,7 +29,7 @@ typedef struct Cache Cache;
 Cache *cache_create(Arena *arena, int class_words);
 
 Lease cache_find_class(Cache *cache, const uint64_t *words);
-Lease cache_find_schedule(Cache *cache, const char *schedule);
+Lease cache_find_schedule(Cache *cache, const Digest *schedule);
 // Takes `version`.
 Lease cache_add_version(Cache *cache, const Version *version);
 void cache_add_class(Cache *cache, const uint64_t *words, Lease lease);

@@ -3,8 +3,10 @@
 
 #include "lowering/import/layouts.h"
 #include "runtime/array.h"
+#include "sair/dialects/calling.h"
 #include "sair/dialects/program.h"
 #include "sair/dialects/standard.h"
+#include "sair/dialects/symbols.h"
 #include "sair/support/integers.h"
 
 #include <stdlib.h>
@@ -36,6 +38,10 @@ static int64_t size_of_code(int code) {
   if (code >= HALFWAY) return halfway_to_step(code - HALFWAY);
   return code >= BETWEEN ? halfway_to_step(code - BETWEEN) + 1 : code;
 }
+
+// A large program takes seconds to compile, so its sizes have four classes: one, a few, some tens, and many.
+enum { MOST_FINE_NESTS = 64 };
+static inline int64_t coarse_size(int64_t size) { return size <= 1 ? 1 : size <= 8 ? 4 : size <= 64 ? 32 : 192; }
 
 // Strides. The least one is exact if it is short, and so is a broadcast. Of the others, only their order counts.
 
@@ -77,9 +83,11 @@ static const int64_t *strides_of_codes(Arena *arena, const int8_t *codes, const 
 // Classes
 
 // Has an entry for each integer from which the bounds of a range are computed.
-static Map find_bounds(Arena *arena, const Op *func) {
+static Map find_bounds(Arena *arena, const Map *symbols, const Op *func) {
   Map bounds = {.arena = arena};
   OpList pending = op_collect(arena, func, OP_DYN_RANGE);
+  WALK_OPS (op, func)
+    if (op->kind == OP_CALL && op_attr(referenced_by(symbols, op), MARK_GROUP)) VEC_PUSH(arena, &pending, op);
   while (pending.count) {
     const Op *op = VEC_POP(&pending);
     for (int i = 0; i < op->operand_count; i++) {
@@ -107,13 +115,27 @@ static int64_t fixed_size(const Type *type, const SairArray *typical, int dim) {
   return typical ? typical_size(type, typical, dim) : DYNAMIC;
 }
 
+// Those of a group count for each call of it, up to just past the limit.
+static int count_nests(const Map *symbols, const Op *func) {
+  int count = 0;
+  for (const Op *op = func; op && count <= MOST_FINE_NESTS; op = walk_next(func, op)) {
+    const Op *callee = symbols && op->kind == OP_CALL ? referenced_by(symbols, op) : NULL;
+    if (callee && op_attr(callee, MARK_GROUP)) count += count_nests(NULL, callee);
+    count += op_has(op, COMPUTES) && domain_rank(op) > 0;
+  }
+  return count;
+}
+
 Classifier classifier_create(Context *context, const Op *func, const SairArray *typical, bool is_scheduled) {
   Arena *arena = context->arena, *scratch = arena_child(arena);
   int count = func_type(func)->input_count, bytes = 0;
   Classifier classifier = {count, .facets = ARENA_NEW(arena, Facet, count)};
-  is_scheduled = is_scheduled && op_holds(func, OP_PROGRAM);
-  bool may_retype = is_scheduled && func_may_be_retyped(func);
-  Map bounds = find_bounds(scratch, func);
+  Map symbols = module_symbols(scratch, op_parent(func));
+  int nests = is_scheduled ? count_nests(&symbols, func) : 0;
+  is_scheduled = is_scheduled && (nests || op_holds(func, OP_PROGRAM));
+  classifier.is_coarse = nests > MOST_FINE_NESTS;
+  bool may_retype = is_scheduled && !classifier.is_coarse && func_may_be_retyped(func);
+  Map bounds = find_bounds(scratch, &symbols, func);
   for (int i = 0; is_scheduled && i < count; i++) {
     const Value *argument = block_argument(op_body(func), i);
     const Type *type = argument->type;
@@ -138,7 +160,8 @@ void classify(const Classifier *classifier, const Datum *data, const bool *is_st
     Facet facet = classifier->facets[i];
     const int64_t *sizes = facet.is_integer ? &data[i].scalar : data[i].sizes;
     for (int dim = 0; dim < facet.size_count; dim++)
-      if (facet.fixed[dim] == DYNAMIC) codes[dim] = size_code(sizes[dim]);
+      if (facet.fixed[dim] == DYNAMIC)
+        codes[dim] = size_code(classifier->is_coarse ? coarse_size(sizes[dim]) : sizes[dim]);
     codes += facet.size_count;
     if (is_strided[i] && (!facet.needs_unit_stride || has_unit_stride(&data[i])))
       for (int dim = 0; dim < facet.stride_count; dim++) codes[dim] = stride_code(&data[i], dim);

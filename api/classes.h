@@ -21,6 +21,7 @@ typedef struct {
   Facet *facets;
   int words; // Of a class. Zeroed, it is that of empty arrays which lie as their types say.
   bool has_open_sizes;
+  bool is_coarse; // The program is large, so sizes have few classes, and strides none.
 } Classifier;
 
 // What a version assumes of one argument. The sizes only steer the schedule; the strides go into the type.

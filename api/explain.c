@@ -281,8 +281,8 @@ static bool explain(Context *context, void *data) {
   c->reasons = &e->reasons;
   c->estimates = &e->estimates;
   OpList programs = {0};
-  if (!compilation_begin(c, context, program_read(context, e->program, c->entry)) || !compilation_import(c) ||
-      !compilation_schedule(c) || !complete_programs(e, &programs))
+  if (!compilation_begin_with(c, context, e->program) || !compilation_import(c) || !compilation_schedule(c) ||
+      !complete_programs(e, &programs))
     return false;
   e->forecaster = forecaster_make(c);
   Text out = {.arena = context->arena};

@@ -16,6 +16,7 @@ struct SairKernel {
   Compilation settings; // What each version starts from. The machine is as it was when the kernel was made.
   Classifier classifier;
   JitState *state;
+  _Atomic int64_t *compilations;
   Cache *cache; // Null for the interpreter.
 };
 

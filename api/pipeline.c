@@ -1,14 +1,19 @@
 #include "api/pipeline.h"
 
 #include "api/complex.h"
+#include "api/constants.h"
 #include "lowering/import/layouts.h"
 #include "lowering/passes.h"
+#include "lowering/schedule/typical.h"
 #include "runtime/error.h"
 #include "runtime/room.h"
 #include "sair/analysis/legality.h"
 #include "sair/dialects/standard.h"
+#include "sair/dialects/symbols.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
+
+#include <string.h>
 
 static const char *const pass_names[] = {
     [SAIR_CANONICALIZE] = "canonicalizing",         [SAIR_IMPORT_GML_ST] = "importing gml_st",
@@ -18,7 +23,7 @@ static const char *const pass_names[] = {
 };
 
 bool compilation_import(Compilation *c) {
-  return compilation_run(c, SAIR_IMPORT_GML_ST) && compilation_run(c, SAIR_IMPORT_LINALG);
+  return c->is_imported || (compilation_run(c, SAIR_IMPORT_GML_ST) && compilation_run(c, SAIR_IMPORT_LINALG));
 }
 
 bool compilation_schedule(Compilation *c) { return c->options.naive || compilation_run(c, SAIR_SCHEDULE_AUTO); }
@@ -49,10 +54,16 @@ bool compilation_begin(Compilation *c, Context *context, Op *module) {
     c->options.typical = parts;
   }
   if (c->codegen.target.triple) return module;
-  c->codegen.machine = (Machine){.threads = options->threads,
-                                 .strict_fp = options->strict_fp,
-                                 .check_bounds = options->check_bounds || !options->no_check_bounds};
-  return module && target_select(context, options->target, options->cpu, &c->codegen.target, &c->codegen.machine);
+  Machine *machine = memset(&c->codegen.machine, 0, sizeof *machine); // With its padding, since it is hashed.
+  machine->threads = options->threads;
+  machine->strict_fp = options->strict_fp;
+  machine->check_bounds = options->check_bounds || !options->no_check_bounds;
+  return module && target_select(context, options->target, options->cpu, &c->codegen.target, machine);
+}
+
+bool compilation_begin_with(Compilation *c, Context *context, const SairProgram *program) {
+  c->is_imported = program->is_imported;
+  return compilation_begin(c, context, program_clone(context, program, c->entry));
 }
 
 // An array's sizes, or an integer's value; null if `typical` does not give them all.
@@ -64,22 +75,37 @@ static const int64_t *typical_sizes_of(Arena *arena, const Type *type, const Sai
   return sizes;
 }
 
-static ScheduleOptions assume_arguments(Compilation *c) {
+static void assume_arguments(Compilation *c) {
   Arena *arena = c->context->arena;
+  if (!c->entry) return;
   c->sizes = c->strides = (Map){.arena = arena};
-  if (c->entry && (c->classifier || c->options.typical)) {
-    const Assumed *assumed = c->classifier ? class_assumptions(arena, c->classifier, c->class_words) : NULL;
-    VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
-      int i = (*argument)->index;
-      map_put(&c->sizes, *argument,
-              assumed ? assumed[i].sizes : typical_sizes_of(arena, (*argument)->type, &c->options.typical[i]));
-      if (assumed && assumed[i].strides) map_put(&c->strides, *argument, assumed[i].strides);
-    }
+  c->serves_classes = c->classifier && c->classifier->has_open_sizes;
+  if (!c->classifier && !c->options.typical) return;
+  const Assumed *assumed = c->classifier ? class_assumptions(arena, c->classifier, c->class_words) : NULL;
+  VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
+    int i = (*argument)->index;
+    map_put(&c->sizes, *argument,
+            assumed ? assumed[i].sizes : typical_sizes_of(arena, (*argument)->type, &c->options.typical[i]));
+    if (assumed && assumed[i].strides) map_put(&c->strides, *argument, assumed[i].strides);
   }
+}
+
+void compilation_assume(Compilation *c) {
+  assume_arguments(c);
+  if (!c->strides.count) return;
+  VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
+    const int64_t *strides = map_get(&c->strides, *argument);
+    if (strides) adopt_strides(c->context, *argument, strides);
+  }
+}
+
+Map compilation_group_sizes(const Compilation *c) { return spread_typical_sizes(c->context, c->module, &c->sizes); }
+
+static ScheduleOptions schedule_options(const Compilation *c) {
   return (ScheduleOptions){.machine = c->codegen.machine,
                            .typical_sizes = &c->sizes,
                            .typical_strides = &c->strides,
-                           .serves_classes = c->classifier && c->classifier->has_open_sizes,
+                           .serves_classes = c->serves_classes,
                            .candidate = c->options.candidate,
                            .reasons = c->reasons,
                            .estimates = c->estimates};
@@ -87,18 +113,16 @@ static ScheduleOptions assume_arguments(Compilation *c) {
 
 static bool import(Compilation *c) {
   if (!lower_complex(c->context, c->module)) return false;
-  ScheduleOptions options = assume_arguments(c);
-  return import_structured(c->context, c->module, &options);
+  assume_arguments(c);
+  ScheduleOptions options = schedule_options(c);
+  if (!import_structured(c->context, c->module, &options) || !compute_constants(c)) return false;
+  c->is_final |= module_has_groups(c->module);
+  return true;
 }
 
-// Each strided argument first gets a type that admits it as it lies.
 static bool schedule(Compilation *c) {
-  ScheduleOptions options = assume_arguments(c);
-  if (c->strides.count)
-    VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
-      const int64_t *strides = map_get(&c->strides, *argument);
-      if (strides) adopt_strides(c->context, *argument, strides);
-    }
+  compilation_assume(c);
+  ScheduleOptions options = schedule_options(c);
   return schedule_auto(c->context, c->module, &options);
 }
 
@@ -109,7 +133,7 @@ static bool run_pass(Compilation *c, SairPass pass) {
   switch (pass) {
   case SAIR_CANONICALIZE: canonicalize_module(c->context, c->module); return true;
   case SAIR_IMPORT_GML_ST: return import_gml_st(c->context, c->module);
-  case SAIR_IMPORT_LINALG: return import(c);
+  case SAIR_IMPORT_LINALG: return c->is_imported || import(c);
   case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;
   case SAIR_SCHEDULE_NAIVE: return complete_decisions(c->context, c->module);
   case SAIR_SCHEDULE_AUTO: return schedule(c);

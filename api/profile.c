@@ -2,7 +2,9 @@
 
 #include "runtime/error.h"
 #include "sair/analysis/titles.h"
+#include "sair/dialects/calling.h"
 #include "sair/dialects/standard.h"
+#include "sair/dialects/symbols.h"
 #include "sair/support/integers.h"
 #include "sair/support/limits.h"
 
@@ -11,7 +13,7 @@
 #include <string.h>
 
 // Loops past the last site count as part of the one around them.
-enum { MOST_SITES = 1 << 16, OUTSIDE = 1 };
+enum { MOST_SITES = 1 << 16, OUTSIDE = 1, MOST_SOURCE_BYTES = 400 };
 
 typedef struct {
   SairNest nest; // It has no line if it only runs other sites, or waits for the threads that do.
@@ -29,7 +31,8 @@ struct SairProfile {
   Cell cells[MAX_THREADS];
   atomic_llong samples;
   int64_t gathered_samples; // Those that `nests` stand for.
-  int site_count, nest_count;
+  int site_count, nest_count, work_count;
+  Work *work;
   Site sites[MOST_SITES];
   SairNest nests[MOST_SITES];
 };
@@ -46,13 +49,26 @@ SairProfile *sair_profile_create(SairError **error) {
 }
 
 void sair_profile_free(SairProfile *profile) {
-  for (int i = 0; profile && i < profile->site_count; i++) free((char *)profile->sites[i].nest.name);
+  if (!profile) return;
+  for (int i = 0; i < profile->site_count; i++) {
+    free((char *)profile->sites[i].nest.name);
+    free((char *)profile->sites[i].nest.source);
+  }
+  free(profile->work);
   free(profile);
 }
 
 void sair_profile_sample(SairProfile *profile) {
   profile->sites[profile->cells[0].site].samples++;
   profile->samples++;
+}
+
+void profile_set_work(SairProfile *profile, Context *context, WorkList work) {
+  Work *copy = realloc(profile->work, (work.count + 1) * sizeof *copy);
+  if (!copy) arena_escape(context->arena, ESCAPE_OUT_OF_MEMORY);
+  for (int i = 0; i < work.count; i++) copy[i] = work.items[i];
+  profile->work = copy;
+  profile->work_count = work.count;
 }
 
 // Placing probes
@@ -87,17 +103,36 @@ static SairNest describe_site(const Op *site, const SairNest *around) {
   return nest.line && !nest.name && is_continued ? *around : nest;
 }
 
-static void place_inside(SairProfile *profile, Probes *probes, const Op *root, int around) {
+typedef struct {
+  SairProfile *profile;
+  Probes *probes;
+  Map symbols;
+} Placer;
+
+static int add_site(const Placer *placer, const Op *op, SairNest nest) {
+  SairProfile *profile = placer->profile;
+  size_t size = 0;
+  const char *line = nest.line && op->loc.source ? location_line((Location){op->loc.source, nest.line, 0}, &size) : "";
+  SairNest *kept = &profile->sites[profile->site_count++].nest;
+  *kept = (SairNest){nest.line, nest.last_line, strdup(nest.name ? nest.name : ""),
+                     .source = strndup(line, min_int((int64_t)size, MOST_SOURCE_BYTES)),
+                     .is_node = location_is_node(op->loc)};
+  if (!kept->name || !kept->source) arena_escape(placer->symbols.arena, ESCAPE_OUT_OF_MEMORY);
+  return profile->site_count - 1;
+}
+
+static void place_inside(const Placer *placer, const Op *root, int around) {
+  SairProfile *profile = placer->profile;
   for (const Op *op = walk_next(root, root); op;) {
-    bool has_site = is_site(op) && profile->site_count < MOST_SITES;
-    if (has_site || op->kind == OP_CALL) map_put_int(&probes->after, op, around);
+    bool calls_group = op->kind == OP_CALL && op_attr(referenced_by(&placer->symbols, op), MARK_GROUP);
+    bool has_site = (is_site(op) || calls_group) && profile->site_count < MOST_SITES;
+    if (has_site || op->kind == OP_CALL) map_put_int(&placer->probes->after, op, around);
     if (has_site) {
-      int number = profile->site_count;
-      SairNest nest = describe_site(op, &profile->sites[around].nest);
-      if (nest.name && !(nest.name = strdup(nest.name))) arena_escape(probes->before.arena, ESCAPE_OUT_OF_MEMORY);
-      profile->sites[profile->site_count++].nest = nest;
-      map_put_int(&probes->before, op, number);
-      place_inside(profile, probes, op, number);
+      SairNest nest = calls_group ? (SairNest){op->loc.line, .last_line = op->loc.line}
+                                  : describe_site(op, &profile->sites[around].nest);
+      int number = add_site(placer, op, nest);
+      map_put_int(&placer->probes->before, op, number);
+      place_inside(placer, op, number);
       profile->sites[number].end = profile->site_count;
     }
     op = has_site ? walk_skip(root, op) : walk_next(root, op);
@@ -107,7 +142,7 @@ static void place_inside(SairProfile *profile, Probes *probes, const Op *root, i
 const Probes *profile_place_probes(SairProfile *profile, Context *context, const Op *module) {
   Probes *probes = ARENA_NEW(context->arena, Probes, 1);
   *probes = (Probes){.before.arena = context->arena, .after.arena = context->arena, .cells = profile->cells};
-  place_inside(profile, probes, module, OUTSIDE);
+  place_inside(&(Placer){profile, probes, module_symbols(context->arena, module)}, module, OUTSIDE);
   return probes;
 }
 
@@ -130,6 +165,7 @@ static void settle_shares(SairProfile *profile) {
   for (int i = OUTSIDE; i < profile->site_count; i++) {
     if (total > 0) nests[i].share /= total;
     if (!nests[i].name) nests[i].name = "";
+    if (!nests[i].source) nests[i].source = "";
   }
 }
 
@@ -148,6 +184,16 @@ static int compare_sites(const void *left, const void *right) {
   return order ? order : (a->share < b->share) - (a->share > b->share);
 }
 
+static void credit_work(SairProfile *profile, const Work *work) {
+  SairNest *busiest = NULL;
+  for (SairNest *nest = profile->nests; nest < profile->nests + profile->nest_count; nest++)
+    if (nest->line <= work->line && work->line <= nest->last_line && (!busiest || nest->share > busiest->share))
+      busiest = nest;
+  if (!busiest) return;
+  busiest->operations += work->operations;
+  busiest->least_cycles += work->cycles;
+}
+
 static void gather_nests(SairProfile *profile) {
   SairNest *nests = profile->nests;
   profile->gathered_samples = profile->samples;
@@ -164,6 +210,7 @@ static void gather_nests(SairProfile *profile) {
     if (!*nests[count - 1].name) nests[count - 1].name = nests[i].name;
   }
   profile->nest_count = count;
+  for (int i = 0; i < profile->work_count; i++) credit_work(profile, &profile->work[i]);
 }
 
 const SairNest *sair_profile_nest(SairProfile *profile, int index) {

@@ -2,10 +2,11 @@
 
 #include "api/complex.h"
 #include "api/job.h"
+#include "api/weights.h"
 #include "runtime/array.h"
 #include "sair/analysis/flows.h"
-#include "sair/analysis/legality.h"
 #include "sair/dialects/complex.h"
+#include "sair/dialects/labels.h"
 #include "sair/ir/spelling.h"
 #include "sair/support/limits.h"
 
@@ -19,32 +20,31 @@ _Static_assert(IS_REPEATED(MAX_TEXT_BYTES) && IS_REPEATED(MAX_THREADS) && IS_REP
 
 const char *sair_version(void) { return SAIR_VERSION; }
 
-bool source_check_size(const Source *source, SairError **error) {
-  return source->size <= MAX_TEXT_BYTES ||
-         fail_at(error, IN_FILE(source->name), "the program is longer than the limit of %d GiB", MAX_TEXT_BYTES >> 30);
+// The notation has inlined its calls, so a callee is there only in case it is the entry.
+static void drop_callees(Context *context, Op *module, const Function *entry) {
+  FOR_EACH_OP (op, op_body(module)) {
+    if (op->kind != OP_FUNC || symbol_is_public(op) || func_is_external(op)) continue;
+    if (entry && !strcmp(symbol_name(op), entry->signature.name))
+      op_set_attr(context, op, "sym_visibility", NULL);
+    else
+      op_erase(op);
+  }
 }
 
-static Op *source_parse(Context *context, const Source *source, ParseOptions options) {
-  return source_is_notation(context, source) ? parse_notation(context, source, options)
-                                             : parse_module(context, source, options);
-}
-
-Op *source_read(Context *context, const Source *source, ParseOptions options) {
-  Op *module = source_parse(context, source, options);
-  return module && verify_module(context, module) ? module : NULL;
-}
-
-Op *program_read(Context *context, const SairProgram *program, const Function *entry) {
-  return source_parse(context, &program->source, (ParseOptions){.entry = entry ? entry->signature.name : NULL});
+Op *program_clone(Context *context, const SairProgram *program, const Function *entry) {
+  if (!program->module) return diag_error(context->diags, NOWHERE, "preparing this program has failed"), NULL;
+  context_extend(context, program->context);
+  VEC_EACH (warning, program->warnings) VEC_PUSH(context->arena, context->diags, *warning);
+  Arena *scratch = arena_child(context->arena);
+  Op *module = op_clone(context, program->module, &(Map){.arena = scratch});
+  arena_destroy(scratch);
+  if (program->is_notation) drop_callees(context, module, entry);
+  return module;
 }
 
 Op *function_op(Context *context, const Function *function, const Op *module) {
   Map symbols = module_symbols(context->arena, module);
   return map_get(&symbols, intern_string(context, function->signature.name));
-}
-
-static const Attr *attrs_at(const Op *func, const char *list, int index) {
-  return op_attr(func, list) ? op_attr(func, list)->items[index] : NULL;
 }
 
 static SairSignedness signedness_of(const Type *element, const Attr *attrs) {
@@ -58,7 +58,7 @@ static SairParameter describe_parameter(Context *context, const char *name, cons
   bool is_array = type->kind == TYPE_MEMREF || type->kind == TYPE_TENSOR;
   const Type *element = is_array ? type->element : type;
   const Attr *spelling = dict_get(attrs, "sair.type");
-  return (SairParameter){.name = name,
+  return (SairParameter){.name = label_in(attrs) ? label_in(attrs) : name,
                          .type = spelling && spelling->kind == ATTR_STRING ? spelling->string
                                                                            : type_spelling(context, type),
                          .element = element_of_type(element),
@@ -95,8 +95,8 @@ static Function describe_function(Context *context, const Op *func, const Map *w
     const Type *outside = outside_parameter(context, func, false, i);
     bool takes_next = type_is_complex(outside) && outside != value->type;
     const char *name = name_argument(arena, value, arguments.count, takes_next);
-    VEC_PUSH(arena, &arguments, describe_parameter(context, name, outside, attrs_at(func, "arg_attrs", i)));
-    map_put(&names, intern_string(context, name), value);
+    VEC_PUSH(arena, &arguments, describe_parameter(context, name, outside, parameter_attrs(func, "arg_attrs", i)));
+    map_put(&names, intern_string(context, VEC_LAST(arguments).name), value);
     VEC_LAST(arguments).is_output = map_get(written, value) != NULL;
     VEC_PUSH(arena, &locs, value->loc.source ? value->loc : func->loc);
     i += takes_next;
@@ -104,7 +104,7 @@ static Function describe_function(Context *context, const Op *func, const Map *w
   for (int i = 0; i < type->result_count; i++) {
     const Type *outside = outside_parameter(context, func, true, i);
     const char *name = name_result(context, results.count, &names);
-    VEC_PUSH(arena, &results, describe_parameter(context, name, outside, attrs_at(func, "res_attrs", i)));
+    VEC_PUSH(arena, &results, describe_parameter(context, name, outside, parameter_attrs(func, "res_attrs", i)));
     i += type_is_complex(outside) && outside != type->results[i];
   }
   SairSignature signature = {symbol_name(func), arguments.count, results.count, arguments.items, results.items};
@@ -113,36 +113,22 @@ static Function describe_function(Context *context, const Op *func, const Map *w
   return function;
 }
 
-typedef struct {
-  Source source;
-  SairProgram *program;
-} Parsing;
-
-static bool parse_program(Context *context, void *data) {
-  Parsing *parsing = data;
-  Arena *arena = context->arena;
-  SairProgram *program = parsing->program = ARENA_NEW(arena, SairProgram, 1);
-  Text text = {.arena = arena};
-  text_add_bytes(&text, parsing->source.text, parsing->source.size);
-  program->arena = arena;
-  program->source = (Source){intern_string(context, parsing->source.name), text_string(&text), text.size};
-  Op *module = source_read(context, &program->source, (ParseOptions){.keeps_callees = true});
-  if (!module) return false;
-  Map written = written_memrefs(arena, module);
+void program_adopt(SairProgram *program, Context *context, Op *module) {
+  program->context = context;
+  program->module = module;
+  Map written = written_memrefs(context->arena, module);
   FOR_EACH_OP (op, op_body(module))
     if (op->kind == OP_FUNC && !func_is_external(op))
-      VEC_PUSH(arena, &program->functions, describe_function(context, op, &written));
-  return true;
+      VEC_PUSH(context->arena, &program->functions, describe_function(context, op, &written));
 }
 
-SairProgram *sair_program_parse(const char *name, const char *text, size_t size, SairError **error) {
-  Parsing parsing = {.source = {name ? name : "<text>", text, size}};
-  if (!source_check_size(&parsing.source, error)) return NULL;
-  return job_run_and_keep(parse_program, &parsing, NULL, error) ? parsing.program : NULL;
+void program_give_up(SairProgram *program) {
+  program->module = NULL;
+  context_hold_only(program->context, NULL);
 }
 
 void sair_program_free(SairProgram *program) {
-  if (program) arena_destroy(program->arena);
+  if (program) arena_destroy(program->context->arena);
 }
 
 static const Function *find_entry(const SairProgram *program, const char *entry) {
@@ -163,7 +149,7 @@ static void report_no_entry(const SairProgram *program, const char *entry, SairE
     if (function->is_public && size < sizeof names)
       size += snprintf(names + size, sizeof names - size, "%s'%s'", size ? ", " : "", function->signature.name);
   const char *more = size < sizeof names ? "" : "...";
-  Location loc = {.source = &program->source};
+  Location loc = {.source = program->source};
   if (entry)
     fail_at(error, loc, "no function '%s' is defined%s%s%s", entry, size ? "; the public ones are " : "", names, more);
   else if (size)

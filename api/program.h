@@ -1,5 +1,5 @@
-// A program is a verified text and the signatures of its functions. Each compilation reads the text again, into a
-// context of its own, which is why threads can share a program.
+// A program is a verified module and the signatures of its functions. Nothing changes it: each compilation clones the
+// module into a context of its own, which is why threads can share a program.
 #pragma once
 
 #include "frontend/frontend.h"
@@ -15,16 +15,23 @@ typedef struct Function {
 } Function;
 
 struct SairProgram {
-  Arena *arena;
-  Source source;
-  VEC(Function) functions; // Those that have a body.
+  Context *context;
+  Op *module;
+  const Source *source; // For messages.
+  bool is_notation;
+  bool is_imported;       // For good, since that depended on no call.
+  bool has_weights_apart; // They were no part of a text.
+  bool is_as_given;       // `source` is all of it.
+  Diagnostics warnings; // Of the front end. Each compilation gives them.
+  VEC(Function) functions;          // Those that have a body.
 };
 
-bool source_check_size(const Source *source, SairError **error);
-// A text in either syntax as a verified module, or null.
-Op *source_read(Context *context, const Source *source, ParseOptions options);
-// A fresh copy of the program's module.
-Op *program_read(Context *context, const SairProgram *program, const Function *entry);
+// Describes the functions of a verified module.
+void program_adopt(SairProgram *program, Context *context, Op *module);
+// Drops the module and its weights, which another context holds.
+void program_give_up(SairProgram *program);
+// A copy of the program's module. `context` is fresh, or has had a copy before.
+Op *program_clone(Context *context, const SairProgram *program, const Function *entry);
 
 // The function that `entry` names, or that is meant by none. It takes and returns only scalars and arrays.
 const Function *program_entry(const SairProgram *program, const char *entry, SairError **error);

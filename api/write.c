@@ -9,7 +9,8 @@ typedef struct {
   const SairProgram *program;
   Compilation compilation;
   bool wants_header;
-  Text code, header;
+  Pieces code;
+  Text header;
 } Writing;
 
 static bool choose_format(const char *path, CodeFormat *format, SairError **error) {
@@ -53,7 +54,7 @@ static bool begin_versions(Context *context, const Writing *writing, Versions *v
   do {
     Compilation c = writing->compilation;
     c.options.cpu = strsep(&rest, ",");
-    if (!compilation_begin(&c, context, program_read(context, writing->program, c.entry))) return false;
+    if (!compilation_begin_with(&c, context, writing->program)) return false;
     add_version(context->arena, versions, &c);
   } while (rest);
   return true;
@@ -73,13 +74,15 @@ static bool compile_files(Context *context, void *data) {
     modules[i] = c->module;
     options[i] = c->codegen;
   }
-  writing->code.arena = writing->header.arena = context->arena;
+  writing->header.arena = context->arena;
   if (writing->wants_header) codegen_header(context, modules[0], options->prefix, &writing->header);
   return codegen_emit_versions(context, modules, options, versions.count, &writing->code);
 }
 
-static bool draft(OutputFile *file, const char *path, const Text *text, SairError **error) {
-  return output_open(file, path, error) && output_write(file, text->chars, text->size, error);
+static bool draft(OutputFile *file, const char *path, const Piece *pieces, int count, SairError **error) {
+  bool is_written = output_open(file, path, error);
+  for (int i = 0; is_written && i < count; i++) is_written = output_write(file, pieces[i].bytes, pieces[i].size, error);
+  return is_written;
 }
 
 static bool check_apart(const OutputFile *code, const OutputFile *header, SairError **error) {
@@ -90,10 +93,10 @@ static bool check_apart(const OutputFile *code, const OutputFile *header, SairEr
 // Neither file is replaced unless both could be written.
 static bool save_files(const Writing *writing, const char *path, const char *header_path, SairError **error) {
   OutputFile code = {0}, header = {0};
-  bool saved = draft(&code, path, &writing->code, error);
+  bool saved = draft(&code, path, writing->code.items, writing->code.count, error);
   if (saved && header_path)
-    saved = draft(&header, header_path, &writing->header, error) && check_apart(&code, &header, error) &&
-            output_commit(&header, error);
+    saved = draft(&header, header_path, &(Piece){writing->header.chars, writing->header.size}, 1, error) &&
+            check_apart(&code, &header, error) && output_commit(&header, error);
   saved = saved && output_commit(&code, error);
   output_close(&code);
   output_close(&header);

@@ -186,6 +186,9 @@ static bool note_signature(const SairSignature *signature) {
 static bool read_assignment(const CommandLine *line, const char *word, const SairSignature *signature, bool needs_data,
                             SairArray *arguments) {
   int size = (int)strcspn(word, "="), index = find_argument(signature, word, size);
+  // A model's names may hold that sign too.
+  for (const char *end = word + size; index < 0 && (end = strchr(end + 1, '='));)
+    if ((index = find_argument(signature, word, end - word)) >= 0) size = (int)(end - word);
   if (index < 0) return report("there is no argument '%.*s'", size, word) || note_signature(signature);
   if (arguments[index].element != SAIR_ABSENT) usage_error("argument '%.*s' is given twice", size, word);
   // Each argument has a sequence of its own, whatever else is given.

@@ -14,7 +14,7 @@ enum { SAMPLE_MICROSECONDS = 503, WIDTH = 100 }; // A prime, so that samples do 
 static const double timing_seconds = 0.5, profile_seconds = 1;
 
 typedef struct {
-  double compiling;
+  double compiling, hertz;
   Timing plain, sampled;
   SairProfile *profile;
 } Measures;
@@ -57,9 +57,15 @@ static bool time_with_samples(const Task *task, Measures *measures) {
   sample(options.profile);
   timed = timed && outcome_sample_times(&outcome, kernel, profile_seconds, &measures->sampled);
   sample(NULL);
+  measures->hertz = clock_rate();
   outcome_free(&outcome);
   sair_kernel_free(kernel);
   return timed;
+}
+
+// The share of the machine's peak that it reaches.
+static double peak_share(const Measures *measures, const SairNest *nest) {
+  return nest->least_cycles / measures->hertz / (nest->share * measures->plain.median);
 }
 
 static void print_json_string(const char *text) {
@@ -78,7 +84,10 @@ static void print_json(const Measures *measures) {
     for (int i = 0; (nest = sair_profile_nest(measures->profile, i)); i++) {
       printf("%s{\"line\": %d, \"last_line\": %d, \"name\": ", i ? ", " : "", nest->line, nest->last_line);
       print_json_string(nest->name);
-      printf(", \"share\": %.6g, \"seconds\": %.6g}", nest->share, nest->share * plain->median);
+      printf(", \"source\": ");
+      print_json_string(nest->source + strspn(nest->source, " \t"));
+      printf(", \"share\": %.6g, \"seconds\": %.6g", nest->share, nest->share * plain->median);
+      printf(", \"operations\": %.6g, \"peak_share\": %.6g}", nest->operations, peak_share(measures, nest));
     }
     printf("]");
   }
@@ -86,38 +95,67 @@ static void print_json(const Measures *measures) {
 }
 
 // Without its indent, and cut to `room` columns.
-static void print_source_line(const SourceFile *file, int line, int room) {
-  const char *at = file->text, *end = at + file->size;
-  for (; line > 1 && at < end; at++) line -= *at == '\n';
-  while (at < end && (*at == ' ' || *at == '\t')) at++;
+static void print_source_line(const char *at, int room) {
+  at += strspn(at, " \t");
   int length = 0;
-  while (length <= room && at + length < end && at[length] >= ' ' && at[length] <= '~') length++;
+  while (length <= room && at[length] >= ' ' && at[length] <= '~') length++;
   printf("%.*s%s", length > room ? room - 3 : length, at, length > room ? "..." : "");
 }
 
-static void print_profile(const Task *task, const Measures *measures) {
-  printf("profile  %s in the median while it was sampled\n\n", duration(measures->sampled.median).chars);
+static const char outside_loops[] = "(the call, and what is in no loop)";
+
+typedef struct {
+  char chars[32];
+} Lines;
+
+static Lines lines_of(const SairNest *nest) {
+  Lines lines = {""};
+  if (nest->line)
+    snprintf(lines.chars, sizeof lines, nest->last_line > nest->line ? "%d-%d" : "%d", nest->line, nest->last_line);
+  return lines;
+}
+
+static void print_layers(const Measures *measures) {
+  printf("%6s  %9s  %8s  %7s  %-9s  %s\n", "share", "time", "Gop/s", "of peak", "nodes", "layer");
+  const SairNest *nest;
+  for (int i = 0; (nest = sair_profile_nest(measures->profile, i)); i++) {
+    double seconds = nest->share * measures->plain.median;
+    printf("%5.1f%%  %9s  ", 100 * nest->share, duration(seconds).chars);
+    if (nest->operations > 0)
+      printf("%8.1f  %6.0f%%  ", nest->operations / seconds / 1e9, 100 * peak_share(measures, nest));
+    else
+      printf("%8s  %7s  ", "", "");
+    printf("%-9s  %s\n", lines_of(nest).chars, nest->line ? nest->source : outside_loops);
+  }
+}
+
+static void print_nests(const Measures *measures) {
   printf("%6s  %9s  %-9s  %-16s  %s\n", "share", "time", "lines", "writes", "source");
   const SairNest *nest;
   for (int i = 0; (nest = sair_profile_nest(measures->profile, i)); i++) {
-    char lines[32] = "";
-    if (nest->line)
-      snprintf(lines, sizeof lines, nest->last_line > nest->line ? "%d-%d" : "%d", nest->line, nest->last_line);
     int column = printf("%5.1f%%  %9s  %-9s  %-16.32s  ", 100 * nest->share,
-                        duration(nest->share * measures->plain.median).chars, lines, nest->name);
+                        duration(nest->share * measures->plain.median).chars, lines_of(nest).chars, nest->name);
     if (nest->line)
-      print_source_line(&task->file, nest->line, WIDTH - column);
+      print_source_line(nest->source, WIDTH - column);
     else
-      printf("(the call, and what is in no loop)");
+      fputs(outside_loops, stdout);
     printf("\n");
   }
 }
 
-static void print_table(const Task *task, const Measures *measures) {
+static void print_profile(const Measures *measures) {
+  printf("profile  %s in the median while it was sampled\n\n", duration(measures->sampled.median).chars);
+  bool has_nodes = false;
+  for (int i = 0; sair_profile_nest(measures->profile, i); i++)
+    has_nodes |= sair_profile_nest(measures->profile, i)->is_node;
+  (has_nodes ? print_layers : print_nests)(measures);
+}
+
+static void print_table(const Measures *measures) {
   const Timing *plain = &measures->plain;
   printf("compile  %s\ncall     %s at best, %s in the median, over %" PRId64 " calls\n",
          duration(measures->compiling).chars, duration(plain->best).chars, duration(plain->median).chars, plain->calls);
-  if (measures->profile) print_profile(task, measures);
+  if (measures->profile) print_profile(measures);
 }
 
 bool command_bench(const Task *task) {
@@ -126,7 +164,7 @@ bool command_bench(const Task *task) {
   if (timed && task->line->json)
     print_json(&measures);
   else if (timed)
-    print_table(task, &measures);
+    print_table(&measures);
   sair_profile_free(measures.profile);
   return timed;
 }

@@ -40,7 +40,7 @@ static const Option options[] = {
   {"--rtol", "R", CHECK | TUNE, NUMBER, FIELD(rtol), "relative tolerance; by default it suits the element type"},
   {"--atol", "A", CHECK | TUNE, NUMBER, FIELD(atol), "absolute tolerance; by default, R times the size of like elements"},
   {"--json", NULL, BENCH, FLAG, FIELD(json), "print the times as JSON"},
-  {"--profile", NULL, BENCH, FLAG, FIELD(profile), "also time each loop nest"},
+  {"--profile", NULL, BENCH, FLAG, FIELD(profile), "also time each loop nest, or each layer of a model"},
   {"--report", NULL, TUNE, FLAG, FIELD(report), "list each candidate's estimated and measured time"},
   {"--dot", NULL, EXPLAIN, FLAG, FIELD(dot), "draw the operations and loops for Graphviz"},
   {"--budget", "SECONDS", TUNE, NUMBER, FIELD(budget), "how long to search; default 10"},
@@ -57,6 +57,8 @@ static const Option options[] = {
   {"--verify-each", NULL, ALL & ~OPT, FLAG, FIELD(options.verify_each), "verify the program after every pass"},
   {"--target", "TRIPLE", FOR_ANY_CPU, TEXT, FIELD(options.target), "such as aarch64-linux-gnu; default this machine's"},
   {"--cpu", "NAME[,NAME...]", FOR_ANY_CPU, TEXT, FIELD(options.cpu), "such as x86-64-v3; of several, the best runs"},
+  {"--separate-weights", NULL, OPT, FLAG, FIELD(separate_weights), "put large constants in FILE.npz beside -o FILE, as for a model"},
+  {"--no-weights", NULL, OPT, FLAG, FIELD(no_weights), "only name large constants, as for a model without -o"},
   {"--split-input-file", NULL, OPT, FLAG, FIELD(split_input_file), "treat the parts between '// -----' lines separately"},
   {"--verify-diagnostics", NULL, OPT, FLAG, FIELD(verify_diagnostics), "demand the errors that 'expected-error' comments state"},
   {"--allow-unregistered-dialect", NULL, OPT, FLAG, FIELD(allow_unregistered), "accept unknown operations in generic form"},
@@ -82,7 +84,7 @@ static const char arguments_help[] =
     "  I=random:64:0..32                   random values from a range, its end excluded\n";
 
 static _Noreturn void show_commands(const Command *commands) {
-  printf("sair %s compiles array programs (Sair, linalg or index notation) to fast machine code.\n\n"
+  printf("sair %s compiles array programs (Sair, linalg, index notation) and ONNX models to fast machine code.\n\n"
          "Usage: sair COMMAND FILE [ARGS] [OPTIONS]      (FILE may be - for standard input)\n\nCommands:\n",
          sair_version());
   for (const Command *command = commands; command->name; command++) printf("  %-9s%s\n", command->name, command->job);
@@ -232,6 +234,9 @@ static void check_files(const CommandLine *line) {
     usage_error("'sair %s' needs -o", command->name);
   if (command->kind & (RUN | COMPILE) && (is_dash(line->output) || is_dash(line->header)))
     usage_error("'sair %s' cannot write to '-'; name a file", command->name);
+  bool is_in_parts = line->split_input_file || line->verify_diagnostics || line->allow_unregistered;
+  if (line->separate_weights && (!line->output || is_dash(line->output) || line->no_weights || is_in_parts))
+    usage_error("--separate-weights needs -o FILE and one whole program, and excludes --no-weights");
   if (line->output && line->header && strcmp(line->output, line->header) == 0)
     usage_error("-o and --header both name '%s'", line->header);
 }

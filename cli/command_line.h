@@ -37,6 +37,7 @@ typedef struct {
   double rtol, atol; // Negative for the library's default.
   double budget;
   bool json, profile, report, dot, split_input_file, verify_diagnostics, allow_unregistered, print_generic;
+  bool separate_weights, no_weights;
 } CommandLine;
 
 // `commands` ends with one whose name is null. Answers `--help` and `--version` itself, and then exits.

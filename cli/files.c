@@ -36,6 +36,25 @@ bool write_text(const char *path, const char *text) {
   return true;
 }
 
+static char *weights_path(const char *path) {
+  char *beside;
+  return allocated(asprintf(&beside, "%s.npz", path) < 0 ? NULL : beside);
+}
+
+char *weights_name(const char *path) {
+  struct stat status;
+  if (!path || strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))) return NULL;
+  return weights_path(strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+}
+
+bool write_program(const char *path, const char *text, const SairMember *weights) {
+  SairError *error;
+  char *beside = weights && weights->name ? weights_path(path) : NULL;
+  bool is_saved = !beside || sair_archive_save(beside, weights, &error) || report_error(error);
+  free(beside);
+  return is_saved && write_text(path, text);
+}
+
 static bool is_same_file(const char *a, const char *b) {
   struct stat of_a, of_b;
   return a && b && stat(a, &of_a) == 0 && stat(b, &of_b) == 0 && S_ISREG(of_a.st_mode) && of_a.st_dev == of_b.st_dev &&

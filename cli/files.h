@@ -12,6 +12,11 @@ typedef struct {
 bool source_file_read(const char *path, SourceFile *file);
 // To standard output if `path` is null or "-".
 bool write_text(const char *path, const char *text);
+// The name, in its own folder, of the archive that holds the weights of the text at `path`, for `free`. Null if that is
+// no file.
+char *weights_name(const char *path);
+// Writes the text, and before it the weights if there are any.
+bool write_program(const char *path, const char *text, const SairMember *weights);
 // Whether no output of the command is one of its inputs.
 bool check_inputs_are_spared(const CommandLine *line);
 

@@ -33,17 +33,41 @@ static void judge_diagnostics(const SairError *diagnostics, void *listener) {
   part->is_judged = true;
 }
 
+static SairRewrite describe_rewrite(const CommandLine *line) {
+  return (SairRewrite){.passes = line->passes,
+                       .pass_count = line->pass_count,
+                       .allow_unregistered = line->allow_unregistered,
+                       .print_generic = line->print_generic,
+                       .separate_weights = line->separate_weights || line->no_weights};
+}
+
+static bool rewrite_program(const Task *task) {
+  const CommandLine *line = task->line;
+  SairMember *weights = NULL;
+  char *beside = line->no_weights ? NULL : weights_name(line->output);
+  SairRewrite rewrite = describe_rewrite(line);
+  rewrite.program = task->program;
+  rewrite.weights_file = beside;
+  rewrite.weights = beside ? &weights : NULL;
+  SairOptions options = task->options;
+  options.verify_each = true;
+  SairError *error;
+  char *text = sair_rewrite(&rewrite, &options, &error);
+  bool succeeded = text ? write_program(line->output, text, weights) : report_error(error);
+  sair_archive_free(weights);
+  free(beside);
+  free(text);
+  return succeeded;
+}
+
 static bool rewrite_part(const Task *task, Part part, FILE *out) {
   const CommandLine *line = task->line;
-  SairRewrite rewrite = {.name = task->file.name,
-                         .text = task->file.text,
-                         .size = task->file.size,
-                         .begin = part.begin,
-                         .end = part.end,
-                         .passes = line->passes,
-                         .pass_count = line->pass_count,
-                         .allow_unregistered = line->allow_unregistered,
-                         .print_generic = line->print_generic};
+  SairRewrite rewrite = describe_rewrite(line);
+  rewrite.name = task->file.name;
+  rewrite.text = task->file.text;
+  rewrite.size = task->file.size;
+  rewrite.begin = part.begin;
+  rewrite.end = part.end;
   SairOptions options = task->options;
   options.verify_each = true;
   options.listener = &part;
@@ -59,6 +83,7 @@ static bool rewrite_part(const Task *task, Part part, FILE *out) {
 }
 
 bool command_opt(const Task *task) {
+  if (!task->rewrites_text) return rewrite_program(task);
   char *text = NULL;
   size_t size, begin = 0;
   FILE *out = allocated(open_memstream(&text, &size));

@@ -1,6 +1,8 @@
 // Outputs appear whole or not at all, so a signal handler has nothing to tidy, and can just leave.
 #include "cli/process.h"
 
+#include "cli/timing.h"
+
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
@@ -88,6 +90,20 @@ void report_warnings(const SairError *warnings, void *unused) {
   bool names_a_file = strcspn(message, ":") != strlen(severity) || strncmp(message, severity, strlen(severity)) != 0;
   fflush(stdout);
   fprintf(stderr, "%s%s\n", names_a_file ? "" : "sair: ", message);
+}
+
+void report_progress(int done, int total, void *unused) {
+  static const double patience = 0.5; // In seconds.
+  static double start;
+  static bool is_shown;
+  (void)unused;
+  if (start == 0) start = seconds_now();
+  if (done < total && seconds_now() - start > patience && (is_shown = isatty(STDERR_FILENO)))
+    fprintf(stderr, "\rcompiling: %d of %d parts\33[K", done, total);
+  if (done < total) return;
+  if (is_shown) fputs("\r\33[K", stderr);
+  start = 0;
+  is_shown = false;
 }
 
 bool report_error(SairError *error) {

@@ -21,6 +21,8 @@ void process_defer_interrupt(void);
 bool process_was_interrupted(void);
 
 void report_warnings(const SairError *warnings, void *unused);
+// On a terminal, once a compilation has taken a while.
+void report_progress(int done, int total, void *unused);
 // These write to standard error, and return false. The first one frees the error.
 bool report_error(SairError *error);
 __attribute__((format(printf, 1, 2))) bool report(const char *format, ...);

@@ -5,28 +5,59 @@
 #include "cli/timing.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+// Such a text may hold several programs, or none that is valid.
+static bool rewrites_text(const CommandLine *line) {
+  return line->split_input_file || line->verify_diagnostics || line->allow_unregistered;
+}
+
+static bool task_read(Task *task, bool needs_entry) {
+  const CommandLine *line = task->line;
+  SourceFile *file = &task->file;
+  if ((rewrites_text(line) || !strcmp(line->file, "-")) && !source_file_read(line->file, file)) return false;
+  task->rewrites_text = rewrites_text(line);
+  if (task->rewrites_text && !needs_entry) return true;
+  SairError *error;
+  task->program = file->text ? sair_program_parse(file->name, file->text, file->size, &error)
+                             : sair_program_load(line->file, &error);
+  return task->program || report_error(error);
+}
+
+static bool task_take_arguments(Task *task, bool is_calling) {
+  SairError *error;
+  task->signature = sair_program_signature(task->program, task->line->options.entry, &error);
+  if (!task->signature) return report_error(error);
+  task->options.typical = task->arguments = allocate(task->signature->argument_count, sizeof(SairArray));
+  return arguments_read(task->line, task->signature, is_calling, task->arguments);
+}
+
+// `opt` shows the program as it is, and the interpreter judges it so.
+static bool task_prepare(const Task *task) {
+  const CommandLine *line = task->line;
+  SairError *error;
+  return line->command->kind == OPT || (line->command->kind == CHECK && !line->expect) ||
+         sair_program_prepare(task->program, &task->options, &error) || report_error(error);
+}
 
 static bool task_open(Task *task) {
   const CommandLine *line = task->line;
-  if (!check_inputs_are_spared(line) || !source_file_read(line->file, &task->file)) return false;
   bool is_calling = line->command->kind & CALLING;
   bool needs_entry = is_calling || line->assignment_count || line->inputs;
-  if (line->command->kind == OPT && !needs_entry) return true;
-  SairError *error;
   double start = seconds_now();
-  task->program = sair_program_parse(task->file.name, task->file.text, task->file.size, &error);
+  if (!check_inputs_are_spared(line) || !task_read(task, needs_entry)) return false;
   task->parse_seconds = seconds_now() - start;
-  if (!task->program) return report_error(error);
-  if (!needs_entry) return true;
-  task->signature = sair_program_signature(task->program, line->options.entry, &error);
-  if (!task->signature) return report_error(error);
-  task->options.typical = task->arguments = allocate(task->signature->argument_count, sizeof(SairArray));
-  return arguments_read(line, task->signature, is_calling, task->arguments);
+  if (needs_entry && !task_take_arguments(task, is_calling)) return false;
+  start = seconds_now();
+  bool is_prepared = task_prepare(task);
+  task->parse_seconds += seconds_now() - start;
+  return is_prepared;
 }
 
 bool task_execute(const CommandLine *line) {
   Task task = {.line = line, .options = line->options};
   task.options.warn = report_warnings;
+  task.options.progress = report_progress;
   bool succeeded = task_open(&task) && line->command->execute(&task);
   if (task.signature) arrays_free(task.arguments, task.signature->argument_count);
   sair_program_free(task.program);

@@ -5,8 +5,9 @@
 
 struct Task {
   const CommandLine *line;
-  SourceFile file;
-  SairProgram *program;           // Null for `opt` without arguments, which may be given a text of several programs.
+  SourceFile file;                // Empty if the library has read it.
+  bool rewrites_text;             // `opt` takes that text, which may hold several programs.
+  SairProgram *program;           // Then this is null, unless there are arguments.
   const SairSignature *signature; // Null if the command needs no entry, and none was implied.
   SairArray *arguments;
   SairOptions options; // With the arguments as typical sizes.

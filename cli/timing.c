@@ -1,5 +1,6 @@
 #include "cli/timing.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -8,6 +9,23 @@ double seconds_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+// Each of these additions waits for the one before, and so takes one cycle.
+double clock_rate(void) {
+  enum { ROUNDS = 20, ADDITIONS = 1 << 20 };
+  double best = INFINITY;
+  for (int round = 0; round < ROUNDS; round++) {
+    double start = seconds_now();
+    uint64_t sum = 0, step = 1;
+#pragma GCC unroll 16
+    for (int i = 0; i < ADDITIONS; i++) {
+      __asm__ volatile("" : "+r"(sum), "+r"(step));
+      sum += step;
+    }
+    best = fmin(best, seconds_now() - start);
+  }
+  return ADDITIONS / best;
 }
 
 Duration duration(double seconds) {

@@ -4,6 +4,8 @@
 #include "cli/task.h"
 
 double seconds_now(void);
+// Of this processor, in cycles a second, as it runs now.
+double clock_rate(void);
 // Such as "12.5 ms".
 typedef struct {
   char chars[32];

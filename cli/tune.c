@@ -35,6 +35,8 @@ typedef struct {
   int count;
   Candidate best;
   Outcome reference;
+  SairMember *weights;
+  char *weights_file; // Null if the text goes to no file.
   double start, first_seconds;
 } Search;
 
@@ -48,11 +50,13 @@ static void show_progress(const Search *search) {
             duration(search->best.seconds).chars);
 }
 
-static char *schedule(const Task *task, int number, SairError **error) {
+// All candidates name the same weights.
+static char *schedule(Search *search, int number, SairError **error) {
   static const SairPass passes[] = {SAIR_IMPORT_GML_ST, SAIR_IMPORT_LINALG, SAIR_SCHEDULE_AUTO};
-  SairRewrite rewrite = {.name = task->file.name,
-                         .text = task->file.text,
-                         .size = task->file.size,
+  const Task *task = search->task;
+  SairRewrite rewrite = {.program = task->program,
+                         .weights = search->weights ? NULL : &search->weights,
+                         .weights_file = search->weights_file,
                          .passes = passes,
                          .pass_count = sizeof passes / sizeof *passes};
   SairOptions options = task->options;
@@ -76,8 +80,8 @@ static bool remember(Search *search, int number, char *text) {
 static bool candidate_load(const Search *search, Candidate *candidate, SairError **error) {
   const Task *task = search->task;
   const char *text = search->trials[candidate->trial].text;
-  candidate->program =
-      sair_program_parse(task->line->output ? task->line->output : "<tuned>", text, strlen(text), error);
+  candidate->program = sair_program_parse_with(task->line->output ? task->line->output : "<tuned>", text, strlen(text),
+                                               search->weights, error);
   candidate->kernel = candidate->program ? sair_kernel_compile(candidate->program, &task->options, error) : NULL;
   return candidate->kernel != NULL;
 }
@@ -131,7 +135,7 @@ static void try_latest(Search *search) {
 static bool search_begin(Search *search) {
   const Task *task = search->task;
   SairError *error;
-  char *text = schedule(task, 0, &error);
+  char *text = schedule(search, 0, &error);
   if (!text) return report_error(error);
   remember(search, 0, text);
   // The reference comes from the user's own text, so that a fault points into it.
@@ -147,7 +151,7 @@ static void search_on(Search *search) {
   for (int number = 1, last_new = 0; number - last_new <= PATIENCE; number++) {
     if (process_was_interrupted() || elapsed(search) >= search->task->line->budget) break;
     show_progress(search);
-    char *text = schedule(search->task, number, NULL);
+    char *text = schedule(search, number, NULL);
     if (!text || !remember(search, number, text)) continue;
     last_new = number;
     try_latest(search);
@@ -198,10 +202,11 @@ static void print_report(const Search *search, FILE *out) {
 bool command_tune(const Task *task) {
   const char *path = task->line->output;
   FILE *out = path && strcmp(path, "-") == 0 ? stderr : stdout;
-  Search search = {.task = task, .start = seconds_now()};
+  Search search = {.task = task, .weights_file = weights_name(path), .start = seconds_now()};
   bool succeeded = search_begin(&search);
   if (succeeded) search_on(&search);
-  succeeded = succeeded && (!path || write_text(path, search.trials[search.best.trial].text));
+  succeeded = succeeded && (!path || write_program(path, search.trials[search.best.trial].text,
+                                                   search.weights_file ? search.weights : NULL));
   if (succeeded && task->line->report) print_report(&search, out);
   if (succeeded && path)
     fprintf(out, "tried %d schedule%s: a call took %s, and now %s\n", search.count, search.count == 1 ? "" : "s",
@@ -210,5 +215,7 @@ bool command_tune(const Task *task) {
   outcome_free(&search.reference);
   for (int i = 0; i < search.count; i++) free(search.trials[i].text);
   free(search.trials);
+  free(search.weights_file);
+  sair_archive_free(search.weights);
   return succeeded;
 }

@@ -12,6 +12,7 @@ static Translator *translator_create(Context *context, Arena *arena, Backend *ba
       t->dominances = (Map){.arena = arena};
   t->is_x86 = target_is_x86(&options->target);
   t->is_for_jit = options->jit_entry;
+  t->is_object = options->format == CODE_OBJECT || options->format == CODE_SHARED_LIBRARY;
   t->probes = options->probes;
   t->prefix = options->prefix ? options->prefix : "";
   t->module = backend_module(backend);
@@ -49,7 +50,9 @@ static bool translate(Translator *t, Op *const *modules, const CodegenOptions *o
     t->machine = &options[i].machine;
     if (!translate_module(t, modules[i], options->jit_entry, &exported)) return false;
     if (!versions) versions = ARENA_NEW(t->arena, Ir, exported.count * count);
-    for (int f = 0; f < exported.count; f++) versions[f * count + i] = define_version(t, exported.items[f]);
+    if (options->is_part) define_part(t, exported.items[0]);
+    for (int f = 0; !options->is_part && f < exported.count; f++)
+      versions[f * count + i] = define_version(t, exported.items[f]);
     target_new_functions(t, &options[i].target);
   }
   for (int f = 0; !t->is_for_jit && f < exported.count; f++)
@@ -79,23 +82,26 @@ static bool has_externals(const Op *module) {
 }
 
 static bool emit(Context *context, Arena *scratch, Op *const *modules, const CodegenOptions *options, int count,
-                 Text *out) {
+                 Pieces *out) {
   Backend *backend = backend_create(scratch, &options->target);
   Translator *t = translator_create(context, scratch, backend, options);
   if (!translate(t, modules, options, count)) return false;
-  bool links = options->format == CODE_SHARED_LIBRARY, is_object = links || options->format == CODE_OBJECT;
-  if (!backend_optimize(backend) || (!t->is_for_jit && !is_object && !link_support_bitcode(t)))
+  if (!backend_optimize(backend) || (!t->is_for_jit && !t->is_object && !link_support_bitcode(t)))
     return blame_llvm(context, backend);
   if (!finish_entries(t)) return false;
   hurry_through_vast_functions(t);
-  if (t->is_for_jit || !is_object) return backend_write(backend, options->format, out) || blame_llvm(context, backend);
-  Text code = {.arena = scratch}, object = {.arena = scratch};
-  if (!backend_write(backend, options->format, &code)) return blame_llvm(context, backend);
-  link_support_code(t, &code, links ? &object : out);
-  return !links || link_shared_library(context, &options->target, has_externals(modules[0]), &object, out);
+  bool is_whole = t->is_for_jit || !t->is_object;
+  Text file = {.arena = context->arena}, code = {.arena = scratch};
+  if (!backend_write(backend, options->format, is_whole ? &file : &code)) return blame_llvm(context, backend);
+  if (!is_whole) link_support_code(t, &code, &file);
+  Pieces object = {0}, *pieces = options->format == CODE_SHARED_LIBRARY ? &object : out;
+  VEC_PUSH(context->arena, pieces, (Piece){file.chars, file.size});
+  append_weights(t, context->arena, pieces);
+  return pieces == out || link_shared_library(context, &options->target, has_externals(modules[0]), &object, out);
 }
 
-bool codegen_emit_versions(Context *context, Op *const *modules, const CodegenOptions *options, int count, Text *out) {
+bool codegen_emit_versions(Context *context, Op *const *modules, const CodegenOptions *options, int count,
+                           Pieces *out) {
   Arena *scratch = arena_child(context->arena);
   bool succeeded = emit(context, scratch, modules, options, count, out);
   arena_destroy(scratch);
@@ -103,5 +109,8 @@ bool codegen_emit_versions(Context *context, Op *const *modules, const CodegenOp
 }
 
 bool codegen_emit(Context *context, Op *module, const CodegenOptions *options, Text *out) {
-  return codegen_emit_versions(context, &module, options, 1, out);
+  Pieces pieces = {0};
+  if (!codegen_emit_versions(context, &module, options, 1, &pieces)) return false;
+  VEC_EACH (piece, pieces) text_add_bytes(out, piece->bytes, piece->size);
+  return true;
 }

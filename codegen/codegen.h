@@ -29,15 +29,23 @@ typedef struct {
   // For the JIT: only this function's checked entry is exported, and only what it reaches is compiled.
   // If null, each public function gets all three entries.
   const char *jit_entry;
+  bool is_part;         // That function is a group, which another object declares and calls.
   const char *prefix;   // Goes before the name of each exported function and global. May be null.
   const Probes *probes; // For the JIT. May be null.
 } CodegenOptions;
 
+// A file, as runs of bytes that last as long as the context.
+typedef struct {
+  const char *bytes;
+  size_t size;
+} Piece;
+typedef VEC(Piece) Pieces;
+
 // Appends the bytes of a file to `out`. `module` holds only loop IR; its ops may be moved.
 bool codegen_emit(Context *context, Op *module, const CodegenOptions *options, Text *out);
-// The same for versions of one program, each lowered for its own processor, the best first. The options differ only in
-// that. A call runs the first version that the processor allows.
-bool codegen_emit_versions(Context *context, Op *const *modules, const CodegenOptions *options, int count, Text *out);
+// The same, without copying the weights, for versions of one program, each lowered for its own processor, the best
+// first. The options differ only in that. A call runs the first version that the processor allows.
+bool codegen_emit_versions(Context *context, Op *const *modules, const CodegenOptions *options, int count, Pieces *out);
 
 // Appends a header, valid as C and as C++, that declares the entries of the same lowered `module`.
 void codegen_header(Context *context, const Op *module, const char *prefix, Text *out);

@@ -53,6 +53,13 @@ static Ir zeroed_slot(Translator *t, size_t bytes) {
 
 static Ir bound_by_jit(Translator *t, const char *name) { return LLVMAddGlobal(t->module, t->i8, name); }
 
+static void check_stack(Translator *t) {
+  Ir bytes = ir_index(t, t->largest_frame_bytes + t->small_frames_bytes);
+  LLVMBuildStore(t->builder, CALL_SUPPORT(t, "sair.stack_limit", bytes), THREAD_FIELD(t, stack_limit));
+  fault_unless(t, frame_has_stack(t), "this thread has too little stack left for a function that takes {0} bytes",
+               &bytes, 1);
+}
+
 static void begin_call(Translator *t, Ir fault) {
   Ir call = zeroed_slot(t, sizeof(Call));
   t->frame->thread = zeroed_slot(t, sizeof(Thread));
@@ -67,11 +74,7 @@ static void begin_call(Translator *t, Ir fault) {
     LLVMBuildStore(t->builder, bound_by_jit(t, SHOULD_STOP_SYMBOL), ir_bytes_on(t, call, offsetof(Call, should_stop)));
     LLVMBuildStore(t->builder, ir_index(t, FULL_FUEL), THREAD_FIELD(t, fuel));
   }
-  if (!t->checks_stack) return;
-  Ir bytes = ir_index(t, t->largest_frame_bytes + t->small_frames_bytes);
-  LLVMBuildStore(t->builder, CALL_SUPPORT(t, "sair.stack_limit", bytes), THREAD_FIELD(t, stack_limit));
-  fault_unless(t, frame_has_stack(t), "this thread has too little stack left for a function that takes {0} bytes",
-               &bytes, 1);
+  if (t->checks_stack) check_stack(t);
 }
 
 // Goes before the return of a block.
@@ -131,6 +134,23 @@ Ir define_version(Translator *t, const Op *func) {
     end_call(t, frame.unwind);
   }
   return entry;
+}
+
+// It goes on with its caller's call. Only it knows how much stack it takes.
+void define_part(Translator *t, const Op *func) {
+  Ir part = declare_part(t, func);
+  Frame frame = {.op = t->op = func, .thread = LLVMGetParam(part, 0)};
+  frame_begin(t, &frame, part);
+  if (t->checks_stack) {
+    Ir callers_limit = ir_load(t, t->i64, THREAD_FIELD(t, stack_limit));
+    check_stack(t);
+    LLVMBuildStore(t->builder, callers_limit, THREAD_FIELD(t, stack_limit));
+  }
+  Ir *parameters = ARENA_NEW(t->arena, Ir, LLVMCountParams(part));
+  LLVMGetParams(part, parameters);
+  unwind_if(t, ir_call(t, map_get(&t->definitions, func), parameters, (int)LLVMCountParams(part)));
+  LLVMBuildBr(t->builder, frame.exit);
+  frame_end(t);
 }
 
 static Ir table_of_needs(Translator *t, const CodegenOptions *options, int count) {

@@ -2,14 +2,15 @@
 // function's is declared bare only if C, C++ and the C library leave it free.
 #include "codegen/conventions.h"
 #include "codegen/names.h"
-#include "codegen/words.h"
 #include "sair/analysis/flows.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/complex.h"
+#include "sair/dialects/labels.h"
 #include "sair/dialects/standard.h"
 #include "sair/ir/spelling.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct {
   Context *context;
@@ -17,17 +18,10 @@ typedef struct {
   Text *out;
   const char *prefix;
   Map written, declared_types;
-  bool has_complex_types;
+  bool has_complex_types, needs_stdlib;
 } Header;
 
 // Names
-
-static bool is_alphanumeric(char c) { return (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z'); }
-
-static bool is_word(const char *name) {
-  while (is_alphanumeric(*name) || *name == '_') name++;
-  return !*name;
-}
 
 static const char *escaped(Header *h, const char *name) {
   Text text = {.arena = h->arena};
@@ -41,24 +35,6 @@ static const char *for_comment(Header *h, const char *string) {
   for (char *c = copy; *c; c++)
     if (*c < ' ' || *c > '~' || strchr("/\\", *c)) *c = '_';
   return copy;
-}
-
-static bool is_free_in_c(const char *name) {
-  static const char reserved[] =
-      "alignas alignof alloca and and_eq asm assert atexit auto bitand bitor bool break case catch char class co_await "
-      "co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue decltype "
-      "default delete do double dynamic_cast else enum errno explicit export extern false float for fpclassify friend "
-      "goto if imaginary inline int isfinite isgreater isgreaterequal isless islessequal islessgreater isnormal "
-      "isunordered linux long main mutable namespace new noexcept noreturn not not_eq nullptr offsetof operator or "
-      "or_eq private protected public register reinterpret_cast requires restrict return short signbit signed sizeof "
-      "static static_assert static_cast std struct switch template this thread_local throw true try typedef typeid "
-      "typename typeof typeof_unqual union unix unsigned using va_arg va_copy va_end va_list va_start virtual void "
-      "volatile while xor xor_eq";
-  size_t size = strlen(name);
-  if (!is_word(name) || !is_alphanumeric(*name) || *name <= '9' || list_has(reserved, name, size)) return false;
-  bool may_be_macro = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
-  bool may_be_type = size > 2 && !strcmp(name + size - 2, "_t");
-  return !may_be_macro && !may_be_type && strncasecmp(name, "sair", 4) != 0 && !symbol_is_in_c_library(name);
 }
 
 // Types
@@ -177,6 +153,8 @@ static const char *define_results(Header *h, const Op *func) {
 }
 
 static const char *argument_name(Header *h, const Value *argument) {
+  const char *label = label_in(parameter_attrs(block_parent(argument->block), "arg_attrs", argument->index));
+  if (label) return for_comment(h, label);
   return argument->name ? for_comment(h, argument->name) : arena_printf(h->arena, "arg%d", argument->index);
 }
 
@@ -190,7 +168,9 @@ static void describe_function(Header *h, const Op *func) {
   const Attr *attrs = op_attr(func, "res_attrs");
   for (int i = 0, number = 0; i < func_type(func)->result_count; i += part_count(result_type(h, func, i))) {
     bool is_tensor = attrs && i < attrs->count && dict_get(attrs->items[i], "sair.tensor");
-    text_printf(h->out, " *   result%d: %s%s\n", number++, type_spelling(h->context, result_type(h, func, i).type),
+    const char *label = label_in(parameter_attrs(func, "res_attrs", i));
+    text_printf(h->out, " *   result%d%s%s: %s%s\n", number++, label ? ", " : "", label ? for_comment(h, label) : "",
+                type_spelling(h->context, result_type(h, func, i).type),
                 is_tensor ? "; pass its `allocated` to free()" : "");
   }
   text_add(h->out, " */\n");
@@ -236,6 +216,98 @@ static void declare(Header *h, const char *result, const char *prefix, const cha
   text_add(h->out, "\");\n");
 }
 
+// Models
+
+// The name of one size of a model's argument, from `f32[batch, 3, ?]`, or null.
+static const char *size_label(Header *h, const Op *func, int index, int dim) {
+  const Attr *spelling = dict_get(parameter_attrs(func, "arg_attrs", index), "sair.type");
+  const char *at = spelling && spelling->kind == ATTR_STRING ? strchr(spelling->string, '[') : NULL;
+  for (; at && dim; dim--) at = strchr(at + 1, ',');
+  if (!at) return NULL;
+  at += 1 + (at[1] == ' ');
+  const char *label = arena_printf(h->arena, "%.*s", (int)strcspn(at, ",]"), at);
+  return *label && is_word(label) ? label : NULL;
+}
+
+static bool is_model(const Op *func) {
+  const Type *type = func_type(func);
+  for (int i = 0; i < type->input_count + type->result_count; i++) {
+    bool is_result = i >= type->input_count;
+    int index = is_result ? i - type->input_count : i;
+    const Type *array = (is_result ? type->results : type->inputs)[index];
+    const Attr *attrs = parameter_attrs(func, is_result ? "res_attrs" : "arg_attrs", index);
+    if (!label_in(attrs) || !dict_get(attrs, "sair.tensor") || array->rank == UNRANKED) return false;
+  }
+  return type->result_count;
+}
+
+// The pieces of the function that takes plain arrays.
+typedef struct {
+  Text parameters, before, passed, after;
+} Wrapper;
+
+static void wrap_argument(Header *h, Wrapper *w, const Op *func, int index) {
+  Signed of = argument_type(h, func, index);
+  const char *descriptor = descriptor_name(h, of);
+  text_printf(&w->parameters, "const %s *sair_in%d /* %s */,", stored_type(h, of), index,
+              argument_name(h, block_argument(op_body(func), index)));
+  text_printf(&w->before, "  %s sair_array%d = sair_memref%s(sair_in%d", descriptor, index, strchr(descriptor, '_'),
+              index);
+  for (int dim = 0; dim < of.type->rank; dim++) {
+    const char *label = size_label(h, func, index, dim);
+    if (of.type->sizes[dim] != DYNAMIC) {
+      text_printf(&w->before, ", %" PRId64, of.type->sizes[dim]);
+      continue;
+    }
+    text_printf(&w->parameters, " int64_t sair_in%d_size%d", index, dim);
+    text_printf(&w->parameters, label ? " /* %s */," : ",", label);
+    text_printf(&w->before, ", sair_in%d_size%d", index, dim);
+  }
+  text_add(&w->parameters, "\n    ");
+  text_add(&w->before, ");\n");
+  text_printf(&w->passed, ", &sair_array%d", index);
+}
+
+static void wrap_result(Header *h, Wrapper *w, const Op *func, int index) {
+  Signed of = result_type(h, func, index);
+  const char *label = for_comment(h, label_in(parameter_attrs(func, "res_attrs", index)));
+  const char *result =
+      func_type(func)->result_count > 1 ? arena_printf(h->arena, "sair_results.result%d", index) : "sair_results";
+  int64_t count = type_element_count(of.type);
+  if (count == DYNAMIC || of.type->strides) {
+    text_printf(&w->parameters, "%s *sair_out%d /* %s */,\n    ", descriptor_name(h, of), index, label);
+    text_printf(&w->after, "  *sair_out%d = %s;\n", index, result);
+    return;
+  }
+  text_printf(&w->parameters, "%s *sair_out%d /* %s: room for %" PRId64 " */,\n    ", stored_type(h, of), index, label,
+              count);
+  text_printf(&w->after,
+              "  for (int64_t sair_i = 0; sair_i < %" PRId64 "; sair_i++) sair_out%d[sair_i] = %s.aligned[sair_i];\n",
+              count, index, result);
+  text_printf(&w->after, "  free(%s.allocated);\n", result);
+}
+
+// C cannot call the bare entry, so the name is free for a function that takes plain arrays.
+static void define_wrapper(Header *h, const Op *func, const char *name, const char *results) {
+  Text empty = {.arena = h->arena};
+  Wrapper w = {empty, empty, empty, empty};
+  for (int i = 0; i < func_type(func)->input_count; i++) wrap_argument(h, &w, func, i);
+  for (int i = 0; i < func_type(func)->result_count; i++) wrap_result(h, &w, func, i);
+  h->needs_stdlib = true;
+  text_add(h->out,
+           "/* The same on plain arrays in row-major order, each followed by those of its sizes that are open.\n"
+           " * An output whose sizes are open comes as a descriptor: pass its `allocated` to free().\n"
+           " * Returns 0, or else fills in the fault, unless that is null, and returns 1. */\n");
+  text_printf(h->out, "static inline int %s(\n    %sSairFault *sair_fault) {\n", name, w.parameters.chars);
+  text_printf(h->out, "  SairFault sair_ignored;\n  %s sair_results;\n%s", results, text_string(&w.before));
+  text_printf(h->out,
+              "  if (" CHECKED_PREFIX "%s(sair_fault ? sair_fault : &sair_ignored, &sair_results%s)) return 1;\n", name,
+              text_string(&w.passed));
+  text_printf(h->out, "%s  return 0;\n}\n", w.after.chars);
+}
+
+// The header
+
 static void declare_function(Header *h, const Op *func) {
   const Type *type = func_type(func);
   const char *name = exported_name(h, func);
@@ -255,7 +327,8 @@ static void declare_function(Header *h, const Op *func) {
   const char *leading = arena_printf(h->arena, "SairFault *%s%s", results ? ",\n    " : "", pointer);
   declare(h, "int", CHECKED_PREFIX, name, parameters(h, func, leading, false));
   // LLVM returns a struct in other registers than C does.
-  if (is_direct && is_free_in_c(name)) declare(h, returned, "", name, parameters(h, func, "", true));
+  if (is_direct && name_is_free_in_c(name)) declare(h, returned, "", name, parameters(h, func, "", true));
+  if (is_model(func) && name_is_free_in_c(name)) define_wrapper(h, func, name, results);
 }
 
 // It is not declared, since a program may want another shape for it.
@@ -299,9 +372,13 @@ static const char common_declarations[] =
 void codegen_header(Context *context, const Op *module, const char *prefix, Text *out) {
   Arena *scratch = arena_child(context->arena);
   Text declarations = {.arena = scratch};
-  Header h = {
-      context, scratch, &declarations, prefix ? prefix : "", written_memrefs(scratch, module), {.arena = scratch},
-      false};
+  Header h = {context,
+              scratch,
+              &declarations,
+              prefix ? prefix : "",
+              written_memrefs(scratch, module),
+              {.arena = scratch},
+              .has_complex_types = false};
   FOR_EACH_OP (op, op_body(module)) {
     if ((op->kind != OP_FUNC && op->kind != OP_GLOBAL) || !symbol_is_public(op) || is_imported(op)) continue;
     (op->kind == OP_FUNC ? declare_function : describe_global)(&h, op);
@@ -311,7 +388,8 @@ void codegen_header(Context *context, const Op *module, const char *prefix, Text
   for (size_t i = 0; i < declarations.size; i++) guard = guard * 16777619 + (unsigned char)declarations.chars[i];
   text_printf(out, "%s * Link with -lm. */\n", preface);
   text_printf(out, "#ifndef SAIR_HEADER_%08" PRIX32 "\n#define SAIR_HEADER_%08" PRIX32 "\n\n", guard, guard);
-  text_add(out, "#include <stdbool.h>\n#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+  text_printf(out, "#include <stdbool.h>\n#include <stdint.h>\n%s\n", h.needs_stdlib ? "#include <stdlib.h>\n" : "");
+  text_add(out, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
   text_printf(out, "%s%s\n#ifdef __cplusplus\n}\n#endif\n#endif\n", common_declarations, text_string(&declarations));
   arena_destroy(scratch);
 }

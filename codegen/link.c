@@ -40,19 +40,25 @@ static const Files *create_files(Arena *arena) {
   return files->object >= 0 && files->script >= 0 && files->library >= 0 && files->log >= 0 ? files : NULL;
 }
 
-static bool write_file(int file, const Text *bytes) {
+static bool write_piece(int file, Piece piece) {
   ssize_t count = 0;
-  for (size_t done = 0; count >= 0 && done < bytes->size; done += count)
-    count = write(file, bytes->chars + done, bytes->size - done);
+  for (size_t done = 0; count >= 0 && done < piece.size; done += count)
+    count = write(file, piece.bytes + done, piece.size - done);
   return count >= 0;
 }
 
-// Returns whether it held anything.
-static bool read_file(int file, Text *out) {
-  char chunk[1 << 14];
-  ssize_t count, done = 0;
-  for (; (count = pread(file, chunk, sizeof chunk, done)) > 0; done += count) text_add_bytes(out, chunk, count);
-  return done && !count;
+static void unmap(void *data) {
+  const Piece *piece = data;
+  if (piece->size) munmap((void *)piece->bytes, piece->size);
+}
+
+// It is empty if it cannot be had.
+static Piece map_file(Arena *arena, int file) {
+  Piece *piece = ARENA_NEW(arena, Piece, 1);
+  arena_on_destroy(arena, unmap, piece);
+  off_t size = lseek(file, 0, SEEK_END);
+  void *bytes = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+  return *piece = bytes == MAP_FAILED ? (Piece){"", 0} : (Piece){bytes, size};
 }
 
 // Returns an `errno` if the command cannot start.
@@ -91,28 +97,32 @@ static const char *const *link_command(Arena *arena, const Target *target, bool 
   return ARENA_COPY(arena, const char *, command, count + 1);
 }
 
-static bool link_in(Arena *scratch, Diagnostics *diags, const Target *target, bool has_externals, const Text *object,
-                    Text *out) {
+static bool link_in(Context *context, Arena *scratch, const Target *target, bool has_externals, const Pieces *object,
+                    Pieces *out) {
+  static const char script[] = "{ local: __start_*; };"; // The linker lists the start of a section, even a hidden one.
   const Location nowhere = {0};
+  Diagnostics *diags = context->diags;
   const Files *files = create_files(scratch);
-  Text script = {.arena = scratch};
-  text_add(&script, "{ local: __start_*; };"); // The linker lists the start of a section, even if that is hidden.
-  if (!files || !write_file(files->object, object) || !write_file(files->script, &script))
+  bool is_written = files && write_piece(files->script, (Piece){script, strlen(script)});
+  VEC_EACH (piece, *object) is_written = is_written && write_piece(files->object, *piece);
+  if (!is_written)
     return diag_error(diags, nowhere, "cannot write a temporary file for the linker: %s", strerror(errno));
   const char *const *command = link_command(scratch, target, has_externals, files);
   bool succeeded = false;
   int error = run(command, files, &succeeded);
   if (error)
     return diag_error(diags, nowhere, "cannot run '%s', which links shared libraries: %s", command[0], strerror(error));
-  if (succeeded && read_file(files->library, out)) return true;
-  Text log = {.arena = scratch};
-  read_file(files->log, &log);
-  return diag_error(diags, nowhere, "'%s' could not link the shared library:\n%s", command[0], text_string(&log));
+  VEC_PUSH(context->arena, out, map_file(context->arena, files->library));
+  if (succeeded && VEC_LAST(*out).size) return true;
+  Piece log = map_file(scratch, files->log);
+  return diag_error(diags, nowhere, "'%s' could not link the shared library:\n%.*s", command[0], (int)log.size,
+                    log.bytes);
 }
 
-bool link_shared_library(Context *context, const Target *target, bool has_externals, const Text *object, Text *out) {
+bool link_shared_library(Context *context, const Target *target, bool has_externals, const Pieces *object,
+                         Pieces *out) {
   Arena *scratch = arena_child(context->arena);
-  bool succeeded = link_in(scratch, context->diags, target, has_externals, object, out);
+  bool succeeded = link_in(context, scratch, target, has_externals, object, out);
   arena_destroy(scratch);
   return succeeded;
 }

@@ -4,6 +4,7 @@
 #include "codegen/instructions.h"
 #include "codegen/lifetimes.h"
 #include "codegen/names.h"
+#include "sair/dialects/symbols.h"
 #include "sair/support/integers.h"
 
 #include <inttypes.h>
@@ -64,8 +65,7 @@ static bool is_nonzero_splat(const Attr *initial) {
   return initial && initial->kind == ATTR_DENSE && dense_is_splat(initial) && dense_element(initial, 0);
 }
 
-static bool reach_global(Translator *t, const Op *op, Footprint *footprint) {
-  int64_t count = type_element_count(global_type(op)), size = element_bytes(global_type(op)->element);
+static bool add_to_footprint(Translator *t, const Op *op, int64_t count, int64_t size, Footprint *footprint) {
   if (count == DYNAMIC || count > (MAX_GLOBAL_BYTES - footprint->bytes) / size)
     return diag_error(t->context->diags, op->loc, "with '@%s', the globals take more than %d MiB", symbol_name(op),
                       MAX_GLOBAL_BYTES >> 20);
@@ -76,6 +76,14 @@ static bool reach_global(Translator *t, const Op *op, Footprint *footprint) {
         t->context->diags, op->loc,
         "with this one, the constants that repeat a value take more than %d MiB; fill an array at run time instead",
         MAX_SPLAT_BYTES >> 20);
+  return true;
+}
+
+static bool reach_global(Translator *t, const Op *op, Footprint *footprint) {
+  if (lies_in_weights(t, op)) return reach_weights(t, op);
+  int64_t count = type_element_count(global_type(op)), size = element_bytes(global_type(op)->element);
+  bool takes_room = !op_attr(op, MARK_SHARED) || !t->is_for_jit || !global_weights(op);
+  if (takes_room && !add_to_footprint(t, op, count, size, footprint)) return false;
   const char *name = intern_string(t->context, symbol_name(op));
   if (!map_get(&t->globals, name)) map_put(&t->globals, name, define_global(t, op, count * size));
   map_put(&t->definitions, op, map_get(&t->globals, name));
@@ -84,7 +92,8 @@ static bool reach_global(Translator *t, const Op *op, Footprint *footprint) {
 
 // It is not allocated, so a caller may pass `allocated` to `free` as for any other result.
 void translate_get_global(Translator *t, const Op *op) {
-  Ir global = map_get(&t->definitions, referenced_symbol(t, op));
+  const Op *symbol = referenced_symbol(t, op);
+  Ir global = lies_in_weights(t, symbol) ? weights_address(t, symbol) : map_get(&t->definitions, symbol);
   bind_memref(t, op_result(op, 0), (Memref){.allocated = LLVMConstNull(t->ptr), .aligned = global});
 }
 
@@ -97,20 +106,31 @@ static LLVMTypeRef results_type(Translator *t, const Op *func) {
   return llvm_struct(t, func_type(func)->results, func_type(func)->result_count);
 }
 
-static Ir declare_body(Translator *t, const Op *func) {
+static LLVMTypeRef body_type(Translator *t, const Op *func) {
   const Type *type = func_type(func);
   int count = LEADING_PARAMETERS + type->input_count;
   LLVMTypeRef *parameters = ARENA_NEW(t->arena, LLVMTypeRef, count);
   parameters[PARAMETER_THREAD] = parameters[PARAMETER_RESULTS] = t->ptr;
   for (int i = 0; i < type->input_count; i++) parameters[LEADING_PARAMETERS + i] = llvm_type(t, type->inputs[i]);
-  const char *name = arena_printf(t->arena, "sair.body.%s", symbol_name(func));
-  return ir_internal_function(t, name, LLVMFunctionType(t->i32, parameters, count, false));
+  return LLVMFunctionType(t->i32, parameters, count, false);
+}
+
+static Ir declare_body(Translator *t, const Op *func) {
+  return ir_internal_function(t, arena_printf(t->arena, "sair.body.%s", symbol_name(func)), body_type(t, func));
+}
+
+bool is_part(const Translator *t, const Op *func) {
+  return t->is_for_jit && func_is_external(func) && op_attr(func, MARK_GROUP);
+}
+
+Ir declare_part(Translator *t, const Op *func) {
+  return LLVMAddFunction(t->module, arena_printf(t->arena, PART_PREFIX "%s", symbol_name(func)), body_type(t, func));
 }
 
 // Whether `func`, with all that it calls, has no more ops than are left in `budget`. A recursive one never has.
 static bool fits(Translator *t, const Op *func, int *budget) {
   *budget -= 1 + ops_inside(t, func);
-  if (*budget < 0) return false;
+  if (*budget < 0 || is_part(t, func)) return false;
   WALK_OPS (op, func)
     if (op->kind == OP_CALL && !fits(t, referenced_symbol(t, op), budget)) return false;
   return true;
@@ -172,7 +192,8 @@ Ir *call_body(Translator *t, const Op *func, const Ir *arguments) {
 
 // Faults before a recursion overflows the stack. A small callee is no part of one.
 static Ir *call_internal(Translator *t, const Op *call, const Op *callee, const Ir *arguments) {
-  if (!is_small(t, callee))
+  t->allocates |= is_part(t, callee);
+  if (!is_small(t, callee) && !is_part(t, callee))
     fault_unless(t, frame_has_stack(t),
                  "calls are nested too deeply: they take over {0} MiB of stack, or all that this thread has",
                  IR_LIST(ir_index(t, MAX_CALL_STACK_BYTES >> 20)));
@@ -187,14 +208,15 @@ void translate_call(Translator *t, const Op *call) {
   if (op_attr(callee, MARK_AWAIT) && call->operand_count == 1 && op_operand(call, 0)->type->kind == TYPE_INDEX)
     translate_await(t, call);
   Ir *arguments = operand_irs(t, call, 0, call->operand_count);
-  Ir *results =
-      func_is_external(callee) ? call_external(t, callee, arguments) : call_internal(t, call, callee, arguments);
+  Ir *results = func_is_external(callee) && !is_part(t, callee) ? call_external(t, callee, arguments)
+                                                                : call_internal(t, call, callee, arguments);
   for (int i = 0; i < call->result_count; i++) bind_ir(t, op_result(call, i), results[i]);
 }
 
 // The module
 
 static void reach_function(Translator *t, Op *func, OpList *reached) {
+  if (is_part(t, func) && !map_get(&t->definitions, func)) map_put(&t->definitions, func, declare_part(t, func));
   if (func_is_external(func) || map_get(&t->definitions, func)) return;
   map_put(&t->definitions, func, func);
   VEC_PUSH(t->arena, reached, func);

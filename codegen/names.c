@@ -29,3 +29,26 @@ bool symbol_is_in_c_library(const char *name) {
   if (library) dlclose(library);
   return is_found;
 }
+
+bool is_word(const char *name) {
+  while (is_alphanumeric(*name) || *name == '_') name++;
+  return !*name;
+}
+
+bool name_is_free_in_c(const char *name) {
+  static const char reserved[] =
+      "alignas alignof alloca and and_eq asm assert atexit auto bitand bitor bool break case catch char class co_await "
+      "co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue decltype "
+      "default delete do double dynamic_cast else enum errno explicit export extern false float for fpclassify friend "
+      "goto if imaginary inline int isfinite isgreater isgreaterequal isless islessequal islessgreater isnormal "
+      "isunordered linux long main mutable namespace new noexcept noreturn not not_eq nullptr offsetof operator or "
+      "or_eq private protected public register reinterpret_cast requires restrict return short signbit signed sizeof "
+      "static static_assert static_cast std struct switch template this thread_local throw true try typedef typeid "
+      "typename typeof typeof_unqual union unix unsigned using va_arg va_copy va_end va_list va_start virtual void "
+      "volatile while xor xor_eq";
+  size_t size = strlen(name);
+  if (!is_word(name) || !is_alphanumeric(*name) || *name <= '9' || list_has(reserved, name, size)) return false;
+  bool may_be_macro = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+  bool may_be_type = size > 2 && !strcmp(name + size - 2, "_t");
+  return !may_be_macro && !may_be_type && strncasecmp(name, "sair", 4) != 0 && !symbol_is_in_c_library(name);
+}

@@ -3,6 +3,7 @@
 // to those of the object, and the symbols of both are numbered anew.
 #include "codegen/objects.h"
 
+#include "sair/support/blob.h"
 #include "sair/support/integers.h"
 #include "sair/support/vec.h"
 
@@ -127,6 +128,20 @@ static void add_local_symbols(Joiner *j) {
   }
 }
 
+// The last section. One that is too large to lie between the code and its data is marked so.
+static void add_weights(Joiner *j, int64_t bytes, bool is_x86) {
+  enum { SECTION_IS_LARGE = 0x10000000, LARGE_BYTES = 256 << 20 };
+  bool is_large = is_x86 && bytes > LARGE_BYTES;
+  Elf64_Shdr header = {add_name(j, is_large ? ".lrodata." : ".rodata.", WEIGHTS_SYMBOL), SHT_PROGBITS,
+                       SHF_ALLOC | (is_large ? SECTION_IS_LARGE : 0), .sh_size = bytes, .sh_addralign = BLOB_ALIGNMENT};
+  for (int i = 1; i < j->object.symbol_count; i++) {
+    Elf64_Sym symbol = {j->object.symbols[i].st_name, ELF64_ST_INFO(STB_LOCAL, STT_OBJECT),
+                        .st_shndx = j->sections.count, .st_size = bytes};
+    if (!strcmp(j->object.names + symbol.st_name, WEIGHTS_SYMBOL)) add_symbol(j, &j->object, i, symbol, "");
+  }
+  VEC_PUSH(j->arena, &j->sections, (Section){header, NULL});
+}
+
 // That of the object's symbol of this name, if both import it; otherwise 0.
 static uint32_t number_of_import(const Input *object, const char *name) {
   for (int i = 1; i < object->symbol_count; i++)
@@ -138,7 +153,7 @@ static uint32_t number_of_import(const Input *object, const char *name) {
 static void add_global_symbols(Joiner *j) {
   Input *object = &j->object, *library = &j->library;
   for (int i = 1; i < object->symbol_count; i++) {
-    if (is_local(&object->symbols[i])) continue;
+    if (is_local(&object->symbols[i]) || object->symbol_numbers[i]) continue;
     object->symbol_numbers[i] = library->symbol_numbers[definition_of(j, &object->symbols[i])];
     if (!object->symbol_numbers[i]) add_symbol(j, object, i, object->symbols[i], "");
   }
@@ -182,7 +197,7 @@ static void write_file(Joiner *j, Elf64_Ehdr header, Text *out) {
     text_add_bytes(out, (const char *)&section->header, sizeof section->header);
   }
   VEC_EACH (section, j->sections) {
-    if (!padded_size(section)) continue;
+    if (!padded_size(section) || !section->contents) continue;
     text_add_bytes(out, section->contents, section->header.sh_size);
     text_add_bytes(out, (const char[FILE_ALIGNMENT]){0}, padded_size(section) - section->header.sh_size);
   }
@@ -193,14 +208,16 @@ static void set_contents(Section *section, const void *contents, size_t size) {
   section->header.sh_size = size;
 }
 
-void object_absorb(Arena *arena, const Text *object, const void *library, const char *prefix, Text *out) {
+void object_absorb(Arena *arena, const Text *object, const void *library, const char *prefix, int64_t weights_bytes,
+                   Text *out) {
   Elf64_Ehdr *header =
       memcpy(arena_alloc(arena, (int64_t)object->size, 1, FILE_ALIGNMENT), object->chars, object->size);
   Joiner j = {arena, read_input(arena, header), read_input(arena, library), prefix, .names = {.arena = arena}};
   j.is_needed = ARENA_NEW(arena, bool, j.library.symbol_count);
   choose_sections(&j);
-  Section *symbol_table = &j.sections.items[j.symbol_table];
   add_local_symbols(&j);
+  if (weights_bytes) add_weights(&j, weights_bytes, header->e_machine == EM_X86_64);
+  Section *symbol_table = &j.sections.items[j.symbol_table];
   symbol_table->header.sh_info = j.symbols.count;
   add_global_symbols(&j);
   renumber_relocations(&j, &j.object);

@@ -73,7 +73,8 @@ static Stretch stretch_of(Translator *t, const Op *op) {
   if (op->kind == OP_WHILE || op->kind == OP_MEMREF_COPY) return (Stretch){1, true};
   if (op->region_count) return stretch_inside(t, op);
   const Op *callee = op->kind == OP_CALL ? referenced_symbol(t, op) : NULL;
-  if (op->kind == OP_VECTOR_PRINT || (callee && func_is_external(callee))) return (Stretch){EXTERNAL_COST, false};
+  if (op->kind == OP_VECTOR_PRINT || (callee && func_is_external(callee) && !is_part(t, callee)))
+    return (Stretch){EXTERNAL_COST, false};
   if (callee) return is_small(t, callee) ? stretch_inside(t, callee) : (Stretch){1, true};
   return (Stretch){op->kind == OP_CONSTANT ? 0 : max_int(op_instructions(t, op), 1), false};
 }

@@ -37,7 +37,7 @@ static void prepare_definition(Translator *t, Ir definition) {
 }
 
 void link_support_code(Translator *t, const Text *object, Text *out) {
-  object_absorb(t->arena, object, t->is_x86 ? x86_object : arm_object, SUPPORT_PREFIX, out);
+  object_absorb(t->arena, object, t->is_x86 ? x86_object : arm_object, SUPPORT_PREFIX, t->weights_bytes, out);
 }
 
 bool link_support_bitcode(Translator *t) {

@@ -58,7 +58,7 @@ typedef struct {
 typedef struct {
   Context *context;
   Arena *arena;
-  bool is_x86, is_for_jit;
+  bool is_x86, is_for_jit, is_object;
   bool chooses_version; // The entries ask the processor what it can do.
   const char *prefix;
 
@@ -67,7 +67,10 @@ typedef struct {
   LLVMBuilderRef builder;
   LLVMTypeRef i1, i8, i32, i64, f32, f64, ptr, no_type;
 
-  Map globals; // By name, since all versions share them.
+  Map globals; // By name, since all versions share them; by blob, the offset of weights.
+  VEC(Blob *) weights;
+  int64_t weights_bytes;
+  Ir weights_address;
   VEC(Export) exports;
   IrList cold_functions; // They only prepare and make calls.
   Ir last_targeted, poll;
@@ -102,11 +105,20 @@ Op *referenced_symbol(Translator *t, const Op *op);
 bool is_small(Translator *t, const Op *func);
 // Whether `op` declares a function or a global that is defined elsewhere.
 bool is_imported(const Op *op);
+// A part is the function of a group that the JIT compiles by itself. This says whether `func` declares one.
+bool is_part(const Translator *t, const Op *func);
+Ir declare_part(Translator *t, const Op *func);
 void translate_call(Translator *t, const Op *call);
 // Returns the results, unless the call fails.
 Ir *call_body(Translator *t, const Op *func, const Ir *arguments);
 void translate_return(Translator *t, const Op *op);
 void translate_get_global(Translator *t, const Op *op);
+
+// weights.c: the globals whose bytes LLVM never sees.
+bool lies_in_weights(const Translator *t, const Op *global);
+bool reach_weights(Translator *t, const Op *global);
+Ir weights_address(Translator *t, const Op *global);
+void append_weights(const Translator *t, Arena *arena, Pieces *out);
 
 // check.c
 bool check_translatable(Context *context, const Op *func);
@@ -121,6 +133,7 @@ void link_support_code(Translator *t, const Text *object, Text *out);
 
 // entries.c and conventions.c: calls from outside, and to outside.
 Ir define_version(Translator *t, const Op *func);
+void define_part(Translator *t, const Op *func);
 void define_entries(Translator *t, const Op *func, const Ir *versions, const CodegenOptions *options, int count);
 bool finish_entries(Translator *t);
 Ir *call_external(Translator *t, const Op *func, const Ir *arguments);

@@ -47,6 +47,31 @@ static bool lists_word(const char *words, const char *word) {
   return false;
 }
 
+// The name has a hash of the bytes, so that a text does not take another's weights for its own.
+void print_dense(Printer *p, const Attr *dense) {
+  Resources *resources = p->resources;
+  if (!resources || !dense->blob) {
+    spell_elements(p->out, dense);
+    return;
+  }
+  if (!map_get(&resources->names, dense->blob)) {
+    Arena *arena = resources->names.arena;
+    const char *name = arena_printf(arena, "w%d_%016" PRIx64, resources->list.count, blob_fingerprint(dense->blob));
+    map_put(&resources->names, dense->blob, name);
+    VEC_PUSH(arena, &resources->list, (NamedAttr){name, dense});
+  }
+  print(p, "dense_resource<%s>", map_get(&resources->names, dense->blob));
+}
+
+static void print_attr(Printer *p, const Attr *attr, void (*spell)(Text *, const Attr *)) {
+  if (attr->kind != ATTR_DENSE) {
+    spell(p->out, attr);
+    return;
+  }
+  print_dense(p, attr);
+  print(p, " : %t", attr->type);
+}
+
 static void print_entry(Printer *p, NamedAttr entry, bool may_wrap);
 
 // Decisions are there to be read and edited, so a long list of them gets a line for each item.
@@ -79,7 +104,7 @@ static void print_entry(Printer *p, NamedAttr entry, bool may_wrap) {
   if (may_wrap)
     print_wrapped(p, entry.value);
   else
-    spell_item(p->out, entry.value);
+    print_attr(p, entry.value, spell_item);
 }
 
 // Prints, between `opener` and `closer`, the attributes that `names` lists, or those that it does not.
@@ -104,7 +129,7 @@ static void print_directive(Printer *p, char directive, va_list *arguments) {
   case 'T': print_operands(p, va_arg(*arguments, Operands), directive == 'T'); break;
   case 't': spell_type(p->out, va_arg(*arguments, const Type *)); break;
   case 'R': print_result_types(p, va_arg(*arguments, const Op *)); break;
-  case 'a': spell_attr(p->out, va_arg(*arguments, const Attr *)); break;
+  case 'a': print_attr(p, va_arg(*arguments, const Attr *), spell_attr); break;
   case 'I': print_ints(p, va_arg(*arguments, const Attr *)); break;
   case 's': text_add(p->out, va_arg(*arguments, const char *)); break;
   case 'i': text_printf(p->out, "%" PRId64, va_arg(*arguments, int64_t)); break;
@@ -230,6 +255,7 @@ static void print_block(Printer *p, const Block *block, RegionStyle style) {
     bool is_bare = !op->operand_count && !op->region_count && (!op->attrs || !op->attrs->count);
     if ((style & HIDE_TERMINATOR) && op_has(op, TERMINATOR) && is_bare) continue;
     start_line(p, p->indent);
+    if (p->names_nodes) print_node_comment(p, op);
     print_op(p, op);
   }
 }
@@ -248,11 +274,24 @@ void print_region(Printer *p, const Region *region, RegionStyle style) {
   print_braces(p, region, style);
 }
 
-void print_module(Context *context, Text *out, Op *module, bool generic) {
+void print_module_with(Context *context, Text *out, Op *module, PrintOptions options) {
   Arena *scratch = arena_child(context->arena);
   Names names = choose_names(context, scratch, module);
-  Printer p = {context, scratch, out, generic, 0, syntax_index(context, scratch), names.values, names.blocks};
+  Printer p = {context,
+               scratch,
+               out,
+               options.generic,
+               0,
+               syntax_index(context, scratch),
+               names.values,
+               names.blocks,
+               .resources = options.resources,
+               .names_nodes = options.names_nodes};
   print_op(&p, module);
   print(&p, "\n");
   arena_destroy(scratch);
+}
+
+void print_module(Context *context, Text *out, Op *module, bool generic) {
+  print_module_with(context, out, module, (PrintOptions){.generic = generic});
 }

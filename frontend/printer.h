@@ -2,7 +2,7 @@
 //   print(p, " %v[%V]%D : %t", memref, operands_from(op, 1), op, "", memref->type);
 #pragma once
 
-#include "sair/ir/op.h"
+#include "frontend/frontend.h"
 
 typedef struct {
   Context *context;
@@ -13,6 +13,10 @@ typedef struct {
   Map syntax_by_name;
   const char **value_names; // By id, without the `%`.
   int *block_numbers;       // By id.
+  Resources *resources;
+  bool names_nodes;
+  int node; // The one that was named last.
+  const char **node_names;
 } Printer;
 
 // A run of an op's operands.
@@ -58,3 +62,7 @@ typedef enum {
 } RegionStyle;
 // ` {…}`.
 void print_region(Printer *p, const Region *region, RegionStyle style);
+// `dense<…>` or `dense_resource<…>`, without the type.
+void print_dense(Printer *p, const Attr *dense);
+// A line before `op`, if that starts another node of a model.
+void print_node_comment(Printer *p, const Op *op);

@@ -1,4 +1,4 @@
-// libsair: parses array programs, compiles them for this or another processor, and calls them.
+// libsair: reads array programs and trained models, compiles them for this or another processor, and calls them.
 //
 // A function that can fail returns null or false and sets `*error`, which the caller frees; `error` may be null.
 // Each `_free` accepts null. Strings that a function returns as `char *` are the caller's, to pass to `free`.
@@ -119,7 +119,7 @@ typedef struct SairProgram SairProgram;
 typedef enum { SAIR_SIGNLESS, SAIR_SIGNED, SAIR_UNSIGNED } SairSignedness;
 
 typedef struct {
-  const char *name; // Without the `%`. Results are `result0`, `result1`, …
+  const char *name; // Without the `%`. Results are `result0`, `result1`, … Those of a model have its names.
   const char *type; // As the program spells it.
   SairElement element;
   bool is_array;
@@ -137,8 +137,18 @@ typedef struct {
   const SairParameter *arguments, *results;
 } SairSignature;
 
-// Parses and verifies MLIR text or index notation, which is copied. `name` is for messages.
+// Reads and verifies a file of MLIR text or index notation, or an ONNX model, with the weights that lie beside it.
+// The program needs none of these files afterwards.
+SairProgram *sair_program_load(const char *path, SairError **error);
+// The same from memory, which is copied. `name` is for messages, and names a model's function.
 SairProgram *sair_program_parse(const char *name, const char *text, size_t size, SairError **error);
+// Also copies `weights`, a list like an archive's. Each stands for the data of the model's initializer, or of the
+// `dense_resource`, that has its name.
+SairProgram *sair_program_parse_with(const char *name, const char *bytes, size_t size, const SairMember *weights,
+                                     SairError **error);
+// The text that it came from. Null if there is more to it than that, or the digits of its weights were too many to
+// keep.
+const char *sair_program_text(const SairProgram *program, size_t *size);
 // Lives as long as `program`. A null `entry` means `main`, or else the only public function.
 const SairSignature *sair_program_signature(const SairProgram *program, const char *entry, SairError **error);
 void sair_program_free(SairProgram *program);
@@ -166,8 +176,16 @@ typedef struct {
   bool no_check_bounds; // Leave accesses at computed indices unchecked, so that a bad index is undefined.
   const char *prefix;   // For written code: goes before each function's name, in every symbol and in the header.
   SairProfile *profile; // For kernels: where the code says which loop nest it is in. It must outlive the kernel.
-  uint64_t reserved[21];
+  // If set, hears from a compilation of several parts, from time to time, and at its end with `done == total`. Calls of
+  // a kernel may compile too, so `listener` must then outlive the kernel.
+  void (*progress)(int done, int total, void *listener);
+  uint64_t reserved[20];
 } SairOptions;
+
+// Computes what depends on constants alone, lays it out for these options, and frees the weights that it came from.
+// Otherwise each kernel does that for itself, and the weights are in memory twice. The program stays right for all
+// processors. Nothing else may be using it, not even a kernel; after a failure it can only be freed.
+bool sair_program_prepare(SairProgram *program, const SairOptions *options, SairError **error);
 
 // Writes all public functions to a `.o`, `.so`, `.s`, `.ll` or `.bc` file, and a C header unless its path is null.
 bool sair_program_write(const SairProgram *program, const SairOptions *options, const char *path,
@@ -193,6 +211,8 @@ bool sair_kernel_call(const SairKernel *kernel, SairArray *arguments, SairArray 
 // As `sair_program_explain`, for a call with these arguments, which it checks and leaves as they are. Null means those
 // of the latest call; before any, the typical sizes.
 char *sair_kernel_explain(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error);
+// How many versions of its code it has compiled, or taken from the cache on disk.
+int64_t sair_kernel_compilations(const SairKernel *kernel);
 void sair_kernel_free(SairKernel *kernel);
 
 // ---- Profiles
@@ -201,6 +221,10 @@ typedef struct {
   int line, last_line; // Of the statements in it. 0 for what a call does outside loops.
   const char *name;    // Of the array that it writes; may be empty.
   double share;        // Of the samples.
+  const char *source;  // Its first line.
+  bool is_node;        // Lines are the nodes of a model, each as in `Conv '/conv1'`.
+  double operations;   // Its multiplications and additions in one call, at the typical sizes; 0 if unknown.
+  double least_cycles; // What those would take at the machine's peak.
 } SairNest;
 
 // A profile counts where the calls of one kernel are, which only one thread at a time may call.
@@ -232,7 +256,12 @@ typedef struct {
   int pass_count;
   bool allow_unregistered; // Accept operations of unknown dialects.
   bool print_generic;
-  uint64_t reserved[9];
+  const SairProgram *program; // If set, it stands for the text.
+  // The result only names the large constants of a model, or of any program whose weights came apart from its text.
+  SairMember **weights;     // If set, gets copies of those, for `sair_archive_free`.
+  const char *weights_file; // If set, the result says that they lie beside it, in an archive of this name.
+  bool separate_weights;    // Treat all programs so.
+  uint64_t reserved[5];
 } SairRewrite;
 
 // Parses and verifies a text, runs the passes, and returns the program that they leave.

@@ -9,6 +9,7 @@
 #include "runtime/symbols.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/complex.h"
+#include "sair/dialects/symbols.h"
 #include "sair/support/cancel.h"
 #include "sair/support/forks.h"
 
@@ -33,6 +34,7 @@ struct JitState {
 };
 
 struct Jit {
+  Arena *arena;
   JitState *state;
   LLVMOrcLLJITRef orc;
   Callable *callable;
@@ -43,7 +45,7 @@ int jit_mark_shared(Context *context, Op *module) {
   FOR_EACH_OP (op, op_body(module)) {
     if (op->kind != OP_GLOBAL) continue;
     bool is_large = type_element_count(op_attr(op, "type")->type) > MOST_EMBEDDED_ELEMENTS;
-    bool is_shared = op_attr(op, "initial_value") && (is_large || !op_attr(op, "constant"));
+    bool is_shared = op_attr(op, "initial_value") && (is_large || global_weights(op) || !op_attr(op, "constant"));
     op_set_attr(context, op, MARK_SHARED, is_shared ? attr_i64(context, count++) : NULL);
   }
   return count;
@@ -76,11 +78,13 @@ static char *allocate_global(Arena *arena, const Attr *initial, size_t bytes, si
   return block;
 }
 
-static char *shared_address(Arena *arena, JitState *state, const Op **globals, const char *name) {
+static char *shared_address(Arena *arena, const Jit *jit, const Op **globals, const char *name) {
   char *end;
   size_t number = strtoull(name + strlen(SHARED_PREFIX), &end, 10), bytes = strtoull(end + 1, &end, 10);
   size_t alignment = strtoull(end + 1, NULL, 10);
-  char *_Atomic *block = &state->shared[number];
+  Blob *weights = global_weights(globals[number]);
+  if (weights) return blob_hold(jit->arena, weights)->blob->bytes;
+  char *_Atomic *block = &jit->state->shared[number];
   char *fresh = *block ? NULL : allocate_global(arena, op_attr(globals[number], "initial_value"), bytes, alignment);
   if (fresh && !atomic_compare_exchange_strong(block, &(char *){NULL}, fresh)) free(fresh);
   return aligned_start(*block, alignment);
@@ -94,14 +98,13 @@ static const Op **find_shared(Arena *arena, const JitState *state, const Op *mod
   return globals;
 }
 
-static uintptr_t resolve(Arena *arena, JitState *state, const Op **shared, const char *name) {
+static uintptr_t resolve(Arena *arena, const Jit *jit, const Op **shared, const char *name) {
 #define AS_TEST(function, type) \
   if (!strcmp(name, SUPPORT_PREFIX #function)) return (uintptr_t)function;
   EMBEDDED_FUNCTIONS(AS_TEST)
-  if (!strcmp(name, WORKSPACES_SYMBOL)) return (uintptr_t)&state->workspaces;
+  if (!strcmp(name, WORKSPACES_SYMBOL)) return (uintptr_t)&jit->state->workspaces;
   if (!strcmp(name, SHOULD_STOP_SYMBOL)) return (uintptr_t)cancel_is_requested;
-  if (!strncmp(name, SHARED_PREFIX, strlen(SHARED_PREFIX)))
-    return (uintptr_t)shared_address(arena, state, shared, name);
+  if (!strncmp(name, SHARED_PREFIX, strlen(SHARED_PREFIX))) return (uintptr_t)shared_address(arena, jit, shared, name);
   return builtin_address(name) ? (uintptr_t)builtin_address(name) : (uintptr_t)dlsym(RTLD_DEFAULT, name);
 }
 
@@ -132,11 +135,23 @@ static bool succeeded(Context *context, LLVMErrorRef error) {
   return diag_error(context->diags, (Location){0}, "cannot load the compiled code: %s", copy);
 }
 
-static bool bind_imports(Context *context, Jit *jit, const Op *func, const SymbolList *symbols) {
+static bool is_part(const Symbol *symbol) { return !strncmp(symbol->name, PART_PREFIX, strlen(PART_PREFIX)); }
+
+// Those that no object defines, once each.
+static bool bind_imports(Context *context, Jit *jit, const Op *func, const SymbolList *lists, int count) {
   const Op **shared = find_shared(context->arena, jit->state, op_parent(func));
-  VEC_EACH (symbol, *symbols) {
-    if (!symbol->is_import) continue;
-    uintptr_t address = resolve(context->arena, jit->state, shared, symbol->name);
+  Map bound = {.arena = context->arena};
+  SymbolList imports = {0};
+  for (int i = 0; i < count; i++)
+    VEC_EACH (symbol, lists[i])
+      if (symbol->is_import)
+        VEC_PUSH(context->arena, &imports, *symbol);
+      else if (is_part(symbol))
+        map_put(&bound, intern_string(context, symbol->name), symbol);
+  VEC_EACH (symbol, imports) {
+    if (map_get(&bound, intern_string(context, symbol->name))) continue;
+    map_put(&bound, intern_string(context, symbol->name), symbol);
+    uintptr_t address = resolve(context->arena, jit, shared, symbol->name);
     if (!address) return refuse_import(context, func, symbol->name);
     LLVMOrcCSymbolMapPair pair = {LLVMOrcLLJITMangleAndIntern(jit->orc, symbol->name),
                                   {address, {LLVMJITSymbolGenericFlagsExported, 0}}};
@@ -148,11 +163,14 @@ static bool bind_imports(Context *context, Jit *jit, const Op *func, const Symbo
   return true;
 }
 
-// All code lies in one section, which the entry's address locates. A profile is no reason to fail.
-static void write_perf_map(const SymbolList *symbols, const char *entry_name, uint64_t entry) {
+// All code of an object lies in one section, which its exported function locates. A profile is no reason to fail.
+static void write_perf_map(const Jit *jit, const SymbolList *symbols, const char *entry_name) {
   uint64_t section = 0;
-  VEC_EACH (symbol, *symbols)
-    if (!strcmp(symbol->name, entry_name)) section = entry - symbol->offset;
+  VEC_EACH (symbol, *symbols) {
+    if (!symbol->is_code || (strcmp(symbol->name, entry_name) != 0 && !is_part(symbol))) continue;
+    LLVMConsumeError(LLVMOrcLLJITLookup(jit->orc, &section, symbol->name));
+    section -= symbol->offset;
+  }
   char path[64];
   snprintf(path, sizeof path, "/tmp/perf-%d.map", (int)getpid());
   int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -177,25 +195,30 @@ static LLVMErrorRef create_session(Jit *jit) {
   return error;
 }
 
-static LLVMErrorRef link_object(const Jit *jit, const Text *object, const char *name, LLVMOrcExecutorAddress *entry) {
-  LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object->chars, object->size, "sair");
+static LLVMErrorRef link_objects(const Jit *jit, const Text *objects, int count, const char *name,
+                                 LLVMOrcExecutorAddress *entry) {
+  LLVMErrorRef error = NULL;
   forks_hold();
-  LLVMErrorRef error = LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), copy);
+  for (int i = 0; !error && i < count; i++) {
+    LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(objects[i].chars, objects[i].size, "sair");
+    error = LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), copy);
+  }
   if (!error) error = LLVMOrcLLJITLookup(jit->orc, entry, name);
   forks_release();
   return error;
 }
 
-static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *object, Arena *arena) {
+static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *objects, int count) {
   if (!check_builtins(context, scratch, op_parent(func)) || !succeeded(context, create_session(jit))) return false;
-  SymbolList symbols = object_symbols(scratch, object);
-  if (!bind_imports(context, jit, func, &symbols)) return false;
+  SymbolList *symbols = ARENA_NEW(scratch, SymbolList, count);
+  for (int i = 0; i < count; i++) symbols[i] = object_symbols(scratch, &objects[i]);
+  if (!bind_imports(context, jit, func, symbols, count)) return false;
 
   const char *name = arena_printf(scratch, CHECKED_PREFIX "%s", symbol_name(func));
   LLVMOrcExecutorAddress entry = 0;
-  if (!succeeded(context, link_object(jit, object, name, &entry))) return false;
-  if (jit->state->perf_map) write_perf_map(&symbols, name, entry);
-  jit->callable = callable_create(context, arena, func, (JitEntry *)entry); // NOLINT(performance-no-int-to-ptr)
+  if (!succeeded(context, link_objects(jit, objects, count, name, &entry))) return false;
+  for (int i = 0; jit->state->perf_map && i < count; i++) write_perf_map(jit, &symbols[i], name);
+  jit->callable = callable_create(context, jit->arena, func, (JitEntry *)entry); // NOLINT(performance-no-int-to-ptr)
   return jit->callable != NULL;
 }
 
@@ -206,12 +229,12 @@ static void unload(void *data) {
   forks_release();
 }
 
-Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, const Text *object) {
+Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, const Text *objects, int count) {
   Arena *scratch = arena_child(context->arena);
   Jit *jit = ARENA_NEW(arena, Jit, 1);
-  jit->state = state;
+  *jit = (Jit){arena, .state = state};
   arena_on_destroy(arena, unload, jit);
-  bool is_loaded = load(context, jit, scratch, func, object, arena);
+  bool is_loaded = load(context, jit, scratch, func, objects, count);
   arena_destroy(scratch);
   return is_loaded ? jit : NULL;
 }

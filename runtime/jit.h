@@ -1,4 +1,4 @@
-// Loads an object into this process, and calls the checked entry of one of its functions.
+// Loads objects into this process, and calls the checked entry of one of its functions.
 #pragma once
 
 #include "runtime/datum.h"
@@ -13,9 +13,9 @@ int jit_mark_shared(Context *context, Op *module);
 // Lives as long as `context`. With `perf_map`, the names of all code are appended to /tmp/perf-PID.map.
 JitState *jit_state_create(Context *context, int shared_count, bool perf_map);
 
-// `object` was compiled for the host from the module of `func`, which is a lowered function. Null after an error, such
+// The objects were compiled for the host from the module of `func` and from its parts. Null after an error, such
 // as an external function that nothing defines. The code needs nothing of `context`, and is unloaded when `arena` ends.
-Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, const Text *object);
+Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, const Text *objects, int count);
 // That of its function. It belongs to no context, so `==` does not compare it.
 const Type *jit_type(const Jit *jit);
 

@@ -14,6 +14,7 @@ from harness import BUILD, PRELOAD, execute
 
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
+os.environ["SAIR_CACHE"] = ""  # A test of the cache names a folder of its own.
 # Tests run side by side, and the idle threads of OpenBLAS spin for long.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 

@@ -200,8 +200,7 @@ static bool estimate(Context *context, void *data) {
   Estimation *e = data;
   Compilation *c = &e->compilation;
   c->estimates = ARENA_COPY(context->arena, Map, &(Map){.arena = context->arena}, 1);
-  if (!compilation_begin(c, context, program_read(context, e->program, c->entry)) || !compilation_import(c) ||
-      !compilation_schedule(c))
+  if (!compilation_begin_with(c, context, e->program) || !compilation_import(c) || !compilation_schedule(c))
     return false;
   Forecaster forecaster = forecaster_make(c);
   Forecast forecast = forecast_call(&forecaster, function_op(context, c->entry, c->module));

@@ -135,7 +135,7 @@ static void print_global(Printer *p, const Op *op) {
   print_symbol_name(p, op);
   print(p, " : %a", op_attr(op, "type"));
   if (value) print(p, value->kind == ATTR_UNIT ? " = uninitialized" : " = ");
-  if (value && value->kind == ATTR_DENSE) spell_elements(p->out, value);
+  if (value && value->kind == ATTR_DENSE) print_dense(p, value);
   print(p, "%D", op, "constant initial_value sym_name sym_visibility type");
 }
 

@@ -29,7 +29,6 @@ GraphList read_graphs(Context *context, Arena *scratch, Op *module, const Machin
 }
 
 static void rewrite(Graph *graph) {
-  graph->constant_elements = 0; // Until the library runs the function with MARK_AT_LOAD.
   absorb_moves(graph);
   find_constants(graph);
   absorb_maps(graph);

@@ -198,8 +198,7 @@ Typical typical_length(const Map *sizes, const Value *memref, int dim) {
   return size.is_known ? size : UNKNOWN;
 }
 
-// A function that serves several sizes is scheduled for the largest.
-static void spread_to_callee(Context *context, Map *sizes, const Op *call, const Op *callee) {
+void spread_to_callee(Context *context, Map *sizes, const Op *call, const Op *callee) {
   for (int i = 0; i < call->operand_count; i++) {
     const Value *argument = block_argument(op_body(callee), i);
     if (argument->type->kind != TYPE_INDEX) continue;

@@ -18,5 +18,7 @@ Typical typical_trip_count(const Map *sizes, const Op *loop);
 Typical typical_length(const Map *sizes, const Value *memref, int dim);
 // The number of elements of a memref.
 Typical typical_elements(const Map *sizes, const Value *memref);
+// Adds those of a callee's arguments. One that serves several sizes is scheduled for the largest.
+void spread_to_callee(Context *context, Map *sizes, const Op *call, const Op *callee);
 // `sizes`, and those that follow for the functions of a graph's groups.
 Map spread_typical_sizes(Context *context, const Op *module, const Map *sizes);

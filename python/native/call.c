@@ -3,6 +3,7 @@
 #include "python/native/kernel.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { FEW_ARRAYS = 6 }; // So many need no allocation.
 
@@ -21,8 +22,11 @@ typedef struct {
 } Call;
 
 static int find_argument(const SairSignature *signature, PyObject *name) {
-  for (int i = 0; i < signature->argument_count; i++)
-    if (PyUnicode_CompareWithASCIIString(name, signature->arguments[i].name) == 0) return i;
+  Py_ssize_t size;
+  const char *bytes = PyUnicode_AsUTF8AndSize(name, &size);
+  if (!bytes) PyErr_Clear();
+  for (int i = 0; bytes && strlen(bytes) == (size_t)size && i < signature->argument_count; i++)
+    if (strcmp(bytes, signature->arguments[i].name) == 0) return i;
   return -1;
 }
 

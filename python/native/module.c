@@ -1,6 +1,7 @@
 // `sair._native`: making a kernel, and asking about it. It keeps to Python's stable ABI, so one wheel serves 3.11 on.
 #include "python/native/gil.h"
 #include "python/native/kernel.h"
+#include "python/native/weights.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,14 @@ bool check_outcome(bool succeeded, SairError *error) {
 static void issue_warnings(const SairError *warnings, void *Py_UNUSED(listener)) {
   PyGILState_STATE state = PyGILState_Ensure();
   PyErr_WarnFormat(PyExc_UserWarning, CALLER_OF_COMPILE, "%s", sair_error_message(warnings));
+  PyGILState_Release(state);
+}
+
+// Also without the GIL. Whatever goes wrong in showing it is no reason to fail.
+static void show_progress(int done, int total, void *kernel) {
+  PyGILState_STATE state = PyGILState_Ensure();
+  if (!PyErr_Occurred()) Py_XDECREF(PyObject_CallMethod(kernel, "_show_progress", "ii", done, total));
+  if (PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
   PyGILState_Release(state);
 }
 
@@ -63,7 +72,8 @@ static bool compile_for_sizes(Kernel *self, SairOptions options, PyObject *sizes
   if (read_typical_sizes(self, sizes, typical, (int64_t *)(typical + count))) {
     SairError *error = NULL;
     PyThreadState *thread = gil_release();
-    self->kernel = sair_kernel_compile(self->program, &options, &error);
+    if (sair_program_prepare(self->program, &options, &error))
+      self->kernel = sair_kernel_compile(self->program, &options, &error);
     gil_take(thread);
     check_outcome(self->kernel, error);
   }
@@ -71,20 +81,33 @@ static bool compile_for_sizes(Kernel *self, SairOptions options, PyObject *sizes
   return !PyErr_Occurred();
 }
 
+// Without a text, the name is that of a file.
+static bool read_program(Kernel *self, const char *name, PyObject *text, PyObject *arrays, const char *entry) {
+  char *bytes = NULL;
+  Py_ssize_t size = 0;
+  BorrowedWeights weights = {0};
+  if ((text == Py_None || PyBytes_AsStringAndSize(text, &bytes, &size) == 0) &&
+      (arrays == Py_None || weights_borrow(arrays, &weights))) {
+    SairError *error = NULL;
+    PyThreadState *thread = gil_release();
+    self->program =
+        bytes ? sair_program_parse_with(name, bytes, size, weights.members, &error) : sair_program_load(name, &error);
+    self->signature = self->program ? sair_program_signature(self->program, entry, &error) : NULL;
+    gil_take(thread);
+    check_outcome(self->signature, error);
+  }
+  weights_return(&weights);
+  return !PyErr_Occurred();
+}
+
 static bool kernel_compile(Kernel *self, PyObject *arguments) {
-  const char *name, *text, *entry;
-  Py_ssize_t size;
+  const char *name, *entry;
   int threads, strict_fp, naive, interpret, check_bounds;
-  PyObject *sizes;
-  if (!PyArg_ParseTuple(arguments, "yy#zippppO!", &name, &text, &size, &entry, &threads, &strict_fp, &naive, &interpret,
-                        &check_bounds, &PyDict_Type, &sizes))
+  PyObject *text, *sizes, *weights;
+  if (!PyArg_ParseTuple(arguments, "yOzippppO!O", &name, &text, &entry, &threads, &strict_fp, &naive, &interpret,
+                        &check_bounds, &PyDict_Type, &sizes, &weights) ||
+      !read_program(self, name, text, weights, entry))
     return false;
-  SairError *error = NULL;
-  PyThreadState *thread = gil_release();
-  self->program = sair_program_parse(name, text, size, &error);
-  self->signature = self->program ? sair_program_signature(self->program, entry, &error) : NULL;
-  gil_take(thread);
-  if (!check_outcome(self->signature, error)) return false;
   SairOptions options = {.entry = self->signature->name,
                          .threads = threads,
                          .strict_fp = strict_fp,
@@ -92,7 +115,9 @@ static bool kernel_compile(Kernel *self, PyObject *arguments) {
                          .interpret = interpret,
                          .check_bounds = check_bounds,
                          .no_check_bounds = !check_bounds,
-                         .warn = issue_warnings};
+                         .warn = issue_warnings,
+                         .progress = show_progress,
+                         .listener = self};
   return compile_for_sizes(self, options, sizes);
 }
 
@@ -115,7 +140,7 @@ static PyObject *describe_parameters(const SairParameter *parameters, int count)
   PyObject *tuple = PyTuple_New(count);
   for (int i = 0; tuple && i < count; i++) {
     const SairParameter *p = &parameters[i];
-    PyObject *item = Py_BuildValue("ssO", p->name, p->type, p->is_output ? Py_True : Py_False);
+    PyObject *item = Py_BuildValue("NNO", decode(p->name), decode(p->type), p->is_output ? Py_True : Py_False);
     if (!item || PyTuple_SetItem(tuple, i, item) != 0) Py_CLEAR(tuple);
   }
   return tuple;
@@ -128,11 +153,42 @@ static PyObject *kernel_signature(PyObject *self, PyObject *Py_UNUSED(nothing)) 
                        describe_parameters(signature->results, signature->result_count));
 }
 
+static PyObject *kernel_given_text(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+  size_t size;
+  const char *text = sair_program_text(((Kernel *)self)->program, &size);
+  return Py_BuildValue("y#", text, (Py_ssize_t)size);
+}
+
+static PyObject *kernel_export(PyObject *self, PyObject *with_weights) {
+  SairMember *weights = NULL;
+  SairRewrite rewrite = {.program = ((Kernel *)self)->program,
+                         .weights = with_weights == Py_True ? &weights : NULL,
+                         .separate_weights = true};
+  SairError *error = NULL;
+  PyThreadState *thread = gil_release();
+  char *text = sair_rewrite(&rewrite, NULL, &error);
+  gil_take(thread);
+  PyObject *pair =
+      check_outcome(text, error) ? Py_BuildValue("yN", text, weights ? weights_to_dict(weights) : PyDict_New()) : NULL;
+  sair_archive_free(weights);
+  free(text);
+  return pair;
+}
+
+static PyObject *kernel_compilations(PyObject *self, void *Py_UNUSED(nothing)) {
+  return PyLong_FromLongLong(sair_kernel_compilations(((Kernel *)self)->kernel));
+}
+
 static bool module_fill(PyObject *module) {
-  static PyMethodDef methods[] = {
-      {"_explain", kernel_explain, METH_VARARGS, NULL}, {"_signature", kernel_signature, METH_NOARGS, NULL}, {0}};
-  static PyType_Slot slots[] = {
-      {Py_tp_new, kernel_new}, {Py_tp_dealloc, kernel_free}, {Py_tp_call, kernel_call}, {Py_tp_methods, methods}, {0}};
+  static PyMethodDef methods[] = {{"_explain", kernel_explain, METH_VARARGS, NULL},
+                                  {"_signature", kernel_signature, METH_NOARGS, NULL},
+                                  {"_given_text", kernel_given_text, METH_NOARGS, NULL},
+                                  {"_export", kernel_export, METH_O, NULL},
+                                  {0}};
+  static PyGetSetDef properties[] = {
+      {"compilations", kernel_compilations, .doc = "How many versions of its code it has compiled or loaded."}, {0}};
+  static PyType_Slot slots[] = {{Py_tp_new, kernel_new},  {Py_tp_dealloc, kernel_free}, {Py_tp_call, kernel_call},
+                                {Py_tp_methods, methods}, {Py_tp_getset, properties},   {0}};
   static PyType_Spec spec = {"sair._native.Kernel", sizeof(Kernel), 0, Py_TPFLAGS_BASETYPE, slots};
   error_type =
       PyErr_NewExceptionWithDoc("sair.Error", "A program or its arguments were refused.", PyExc_ValueError, NULL);

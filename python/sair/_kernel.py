@@ -1,10 +1,13 @@
 """Compiled functions. Calls go straight to C; this adds options, conversions and pickling."""
 
+import collections
 import functools
 import os
 import re
+import sys
+import time
+import weakref
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
@@ -13,9 +16,12 @@ from sair import _arrays, _native
 from sair._native import Error
 
 # Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Every format keeps those two names.
-_FORMAT = 2
+# A program that is its text alone is still written in format 2. Format 3 adds the weights, and a digest of it all.
+_TEXT_FORMAT, _FORMAT = 2, 3
+_PATIENCE = 0.5  # The seconds that a compilation takes before it shows progress.
 
 _Size = int | tuple[int, ...]
+_Weights = Mapping[str, Any]
 
 
 class Parameter(NamedTuple):
@@ -27,10 +33,10 @@ class Parameter(NamedTuple):
 
 
 class _Recipe(NamedTuple):
-    """All that it takes to compile a kernel, on any machine."""
+    """All that it takes to compile a kernel on any machine, but for weights that lie apart."""
 
     name: bytes
-    text: bytes
+    text: bytes | None  # None for what is in the file `name`, and then for what only the library holds.
     entry: str | None
     threads: int
     strict_fp: bool
@@ -40,37 +46,42 @@ class _Recipe(NamedTuple):
     sizes: tuple[tuple[str, _Size], ...]
 
 
-class _Stored:
-    _recipe: _Recipe
-
-    @property
-    def text(self) -> str:
-        """The program, as it was given."""
-        return self._recipe.text.decode(errors="surrogateescape")
-
-    def __reduce__(self) -> tuple[object, tuple[object, int]]:
-        return _restore, (tuple(self._recipe), _FORMAT)
-
-
-class Kernel(_native.Kernel, _Stored):
+class Kernel(_native.Kernel):
     """A function from `sair.compile`.
 
     A call takes arguments by position or by name, and allocates an output that is left out. It returns the outputs and
-    then the results: None, one value, or a tuple. Threads may call one kernel at once. A kernel pickles as its text,
-    and is compiled for the processor that loads it.
+    then the results: None, one value, or a tuple. Threads may call one kernel at once. A kernel pickles as its text
+    and weights, and is compiled for the processor that loads it.
     """
 
     name: str
     arguments: tuple[Parameter, ...]
     results: tuple[Parameter, ...]
 
-    def __new__(cls, recipe: _Recipe) -> "Kernel":
-        self = super().__new__(cls, *recipe[:-1], dict(recipe.sizes))
-        self._recipe = recipe
+    _recipe: _Recipe
+    _digest: bytes | None = None
+    _compiling_since: float | None = None
+
+    def __new__(cls, recipe: _Recipe, weights: _Weights | None = None) -> "Kernel":
+        arrays = None if weights is None else {name: _to_weight(name, value) for name, value in weights.items()}
+        self = super().__new__(cls, *recipe[:-1], dict(recipe.sizes), arrays)
+        self._recipe = recipe._replace(text=self._given_text())
         self.name, arguments, results = self._signature()
         self.arguments = tuple(map(Parameter._make, arguments))
         self.results = tuple(map(Parameter._make, results))
         return self
+
+    @property
+    def text(self) -> str:
+        """The program as it was given; of a model, the IR that it became, without the weights."""
+        return (self._recipe.text or self._export(False)[0]).decode(errors="surrogateescape")
+
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        if self._recipe.text is not None:
+            return _restore, (tuple(self._recipe), _TEXT_FORMAT)
+        text, weights = self._export(True)
+        self._digest = self._digest or _digest(text, weights)
+        return _restore, (tuple(self._recipe._replace(text=text)), _FORMAT, weights, self._digest)
 
     def explain(self, /, *positional: object, dot: bool = False, **named: object) -> str:
         """Returns the loops and buffers that are chosen for these arguments, and why; without any, for the latest call.
@@ -111,15 +122,27 @@ class Kernel(_native.Kernel, _Stored):
             raise Error(f"argument '{name}' is an output, so it must be an array in this machine's byte order")
         return array.astype(array.dtype.newbyteorder("="), copy=False), is_bf16
 
+    def _show_progress(self, done: int, total: int) -> None:
+        """Called from C, which may be compiling for a call."""
+        since = self._compiling_since or time.monotonic()
+        self._compiling_since = since if done < total else None
+        if time.monotonic() - since > _PATIENCE and sys.stderr.isatty():
+            line = f"sair is compiling: {done} of {total} parts" if done < total else ""
+            print(f"\r{line}\33[K", end="", file=sys.stderr, flush=True)
+
     _from_bits = staticmethod(_arrays.bfloat16_from_bits)  # Called from C.
 
 
-class _RefusedKernel(_Stored):
+class _RefusedKernel:
     """Stands for a pickled kernel that does not compile here, so that its text and the rest of the pickle load."""
 
-    def __init__(self, recipe: _Recipe, reason: Error) -> None:
-        self._recipe = recipe
+    def __init__(self, recipe: _Recipe, rest: tuple[object, ...], reason: Error) -> None:
+        self.text = (recipe.text or b"").decode(errors="surrogateescape")
+        self._pickled = (tuple(recipe), *rest)
         self._message = f"this pickled kernel does not compile; its `text` has the program\n{reason}"
+
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        return _restore, self._pickled
 
     def __call__(self, /, *_: object, **__: object) -> NoReturn:
         raise Error(self._message)
@@ -133,26 +156,57 @@ def _compile_once(recipe: _Recipe) -> Kernel:
     return Kernel(recipe)
 
 
-def _restore(fields: Any, version: int = 1, *_: object) -> Kernel | _RefusedKernel:
+# Models are too large to keep many of: these are the ones in use, and the last few that were restored.
+_models: "weakref.WeakValueDictionary[tuple[_Recipe, bytes], Kernel]" = weakref.WeakValueDictionary()
+_latest_models: "collections.deque[Kernel]" = collections.deque(maxlen=4)
+
+
+def _compile_model_once(recipe: _Recipe, weights: _Weights, digest: bytes) -> Kernel:
+    key = recipe._replace(text=None), digest
+    if (kernel := _models.get(key)) is None:
+        kernel = _models[key] = Kernel(recipe, weights)
+        _latest_models.append(kernel)
+    return kernel
+
+
+def _digest(text: bytes, weights: _Weights) -> bytes:
+    import hashlib  # It would add a tenth to the time of importing this package.
+
+    digest = hashlib.sha256(text)
+    for array in weights.values():
+        digest.update(array)
+    return digest.digest()
+
+
+def _restore(fields: Any, version: int = 1, *rest: Any) -> Kernel | _RefusedKernel:
     if version > _FORMAT:
         raise Error(f"this kernel was pickled in format {version}, but sair {_native.version} reads up to {_FORMAT}")
     recipe = _Recipe(*fields)
     if version == 1:  # There, False was the default and no choice.
         recipe = recipe._replace(check_bounds=True)
     try:
-        return _compile_once(recipe)
+        return _compile_model_once(recipe, *rest) if version > _TEXT_FORMAT else _compile_once(recipe)
     except Error as reason:
-        return _RefusedKernel(recipe, reason)
+        return _RefusedKernel(recipe, (max(version, _TEXT_FORMAT), *rest), reason)
 
 
-def _read(source: str | os.PathLike[str]) -> tuple[bytes, bytes]:
-    """Returns a name and a text. Any function has a brace, so a string with one is a text unless it names a file."""
+def _name_and_text(source: str | bytes | os.PathLike[str], has_weights: bool) -> tuple[bytes, bytes | None]:
+    """Any function has a brace, so a string with one is a text unless it names a file."""
+    if isinstance(source, bytes):
+        return b"<model>", source
     if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.isfile(source):
         return b"<text>", source.encode(errors="surrogateescape")
-    try:
-        return os.fsencode(source), Path(source).read_bytes()
-    except OSError as error:
-        raise Error(f"cannot read '{source}': {error.strerror}") from error
+    if has_weights:
+        raise Error(f"'{source}' is a file, but weights go with a model's bytes or a text")
+    return os.fsencode(source), None
+
+
+def _to_weight(name: str, value: object) -> tuple[_arrays.Array, bool]:
+    """The flag marks the bits of `bf16`."""
+    array = _arrays.to_array(value, f"the weight '{name}'")
+    if is_bf16 := _arrays.is_bfloat16(array):
+        array = _arrays.bfloat16_to_bits(array)
+    return array.astype(array.dtype.newbyteorder("="), copy=False), is_bf16
 
 
 def _is_second(option: str, value: object, first: object, second: object) -> bool:
@@ -186,7 +240,7 @@ def _typical_size(name: str, size: int | Sequence[int]) -> _Size:
 
 
 def compile(
-    text_or_path: str | os.PathLike[str],
+    text_or_path: str | bytes | os.PathLike[str],
     entry: str | None = None,
     threads: int | Literal["all"] = "all",
     fp: Literal["relaxed", "strict"] = "relaxed",
@@ -195,15 +249,17 @@ def compile(
     schedule: Literal["auto", "naive"] = "auto",
     engine: Literal["jit", "interpreter"] = "jit",
     check_bounds: bool = True,
+    weights: _Weights | None = None,
 ) -> Kernel:
-    """Compiles a function, in index notation, Sair or other MLIR, for this machine.
+    """Compiles a function, in index notation, Sair or other MLIR, or an ONNX model, for this machine.
 
     `entry` defaults to `main`, or else the only public function. Each call runs a version that is tuned for arguments
     like its own, and may first compile it. `sizes` fixes the shapes, integers or named dimensions to tune for instead;
-    the kernel stays right for all. The rest are the command's options.
+    the kernel stays right for all. A model may be given as `bytes`, with `weights` for the data of its initializers, by
+    name; they are copied. The rest are the command's options.
     """
     recipe = _Recipe(
-        *_read(text_or_path),
+        *_name_and_text(text_or_path, weights is not None),
         entry=entry,
         threads=_thread_count(threads),
         strict_fp=_is_second("fp", fp, "relaxed", "strict"),
@@ -212,4 +268,4 @@ def compile(
         check_bounds=_is_second("check_bounds", check_bounds, False, True),
         sizes=tuple((name, _typical_size(name, size)) for name, size in (sizes or {}).items()),
     )
-    return Kernel(recipe)
+    return Kernel(recipe, weights)

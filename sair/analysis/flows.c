@@ -4,6 +4,7 @@
 //   func.call @clear(%row)         and that into the argument of @clear, which a `memref.store` marks.
 #include "sair/analysis/flows.h"
 
+#include "sair/dialects/calling.h"
 #include "sair/dialects/destination.h"
 #include "sair/dialects/standard.h"
 
@@ -112,7 +113,8 @@ static bool use_claims(const Use *use, const Op *callee) {
 }
 
 static bool use_exposes(const Use *use, const Op *callee) {
-  return callee ? func_is_opaque(callee) : use->owner->kind == OP_STORE && use_index(use) == 0;
+  return callee ? func_is_opaque(callee) && !op_attr(callee, MARK_GROUP)
+                : use->owner->kind == OP_STORE && use_index(use) == 0;
 }
 
 Map escaping_memrefs(Arena *arena, const Op *module, const OpList *returners) {

@@ -18,6 +18,9 @@ typedef struct {
 // The JIT's form of that entry. Each argument is the address of a descriptor, or of a word that holds a scalar.
 typedef int32_t JitEntry(FaultRecord *fault, void *results, const void *const *arguments);
 
+// The JIT compiles each group of a graph by itself, and calls it under its name with this before it.
+#define PART_PREFIX "sair.part."
+
 // Numbers a global whose memory the JIT provides, so that all versions of a function share it. The code imports it
 // under a name that has the prefix, that number, its bytes and its alignment, as in `sair.shared.0.4096.64`.
 #define MARK_SHARED "sair.shared"

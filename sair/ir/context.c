@@ -12,13 +12,16 @@ Context *context_create(Arena *arena) {
 }
 
 void context_extend(Context *context, const Context *base) {
+  if (context == base || context->interner.base == &base->interner) return;
   assert(!context->interner.count && "what it has interned would have two addresses");
   context->interner.base = &base->interner;
 }
 
 void context_hold(Context *context, Blob *blob) {
   const BlobHold *hold = map_get(&context->blobs, blob);
-  if (!hold || !hold->blob) map_put(&context->blobs, blob, blob_hold(context->arena, blob));
+  if (hold && hold->blob) return;
+  VEC_PUSH(context->arena, &context->holds, blob_hold(context->arena, blob));
+  map_put(&context->blobs, blob, VEC_LAST(context->holds));
 }
 
 void context_release(Context *context, Blob *blob) {

@@ -53,11 +53,32 @@ BlobHold *blob_create(Arena *arena, size_t size) {
     free(blob);
     arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
   }
-  *blob = (Blob){bytes, size, 1};
+  *blob = (Blob){bytes, size, .references = 1};
   hold->blob = blob;
   return hold;
 }
 
 void blob_discard(Blob *blob, size_t size) {
   if (blob->size >= OWN_PAGES_BYTES) madvise(blob->bytes, size - size % (size_t)getpagesize(), MADV_DONTNEED);
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+  return hash ^ hash >> 32;
+}
+
+// Several chains of multiplications run side by side, so that this is as fast as memory.
+uint64_t blob_fingerprint(Blob *blob) {
+  enum { CHAINS = 8 };
+  if (blob->fingerprint) return blob->fingerprint;
+  uint64_t chains[CHAINS] = {0}, words[CHAINS], hash = blob->size;
+  size_t at = 0;
+  for (; at + sizeof words <= blob->size; at += sizeof words) {
+    memcpy(words, blob->bytes + at, sizeof words);
+#pragma GCC unroll 8
+    for (int i = 0; i < CHAINS; i++) chains[i] = mix(chains[i], words[i]);
+  }
+  for (; at < blob->size; at++) hash = mix(hash, (unsigned char)blob->bytes[at]);
+  for (int i = 0; i < CHAINS; i++) hash = mix(hash, chains[i]);
+  return blob->fingerprint = hash ? hash : 1;
 }

@@ -12,6 +12,7 @@ typedef struct {
   char *bytes;
   size_t size;
   atomic_int references;
+  _Atomic uint64_t fingerprint; // 0 until it is asked for.
 } Blob;
 
 // One reference, which ends with an arena or sooner.
@@ -25,3 +26,5 @@ BlobHold *blob_hold(Arena *arena, Blob *blob);
 void blob_release(BlobHold *hold);
 // Gives the memory of the first `size` bytes back, for a reader that has passed them and is their only one.
 void blob_discard(Blob *blob, size_t size);
+// A quick hash of the bytes, which tells blobs apart unless someone means to deceive it.
+uint64_t blob_fingerprint(Blob *blob);

@@ -30,13 +30,15 @@ bool cancel_is_requested(void) {
   return watch.should_stop(watch.data);
 }
 
+bool join_for_a_while(pthread_t thread) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  int64_t later = now.tv_nsec + CANCEL_PERIOD_NANOSECONDS / 2;
+  return !pthread_timedjoin_np(thread, NULL, &(struct timespec){now.tv_sec + later / SECOND, later % SECOND});
+}
+
 bool join_unless_cancelled(pthread_t thread) {
-  do {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t later = now.tv_nsec + CANCEL_PERIOD_NANOSECONDS / 2;
-    if (!pthread_timedjoin_np(thread, NULL, &(struct timespec){now.tv_sec + later / SECOND, later % SECOND}))
-      return true;
-  } while (!cancel_is_requested());
-  return false;
+  while (!join_for_a_while(thread))
+    if (cancel_is_requested()) return false;
+  return true;
 }

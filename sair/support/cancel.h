@@ -12,5 +12,7 @@ void cancel_when(bool (*should_stop)(void *), void *data);
 bool cancel_is_possible(void);
 // Asks that function at most once in a period, and otherwise takes a few nanoseconds.
 bool cancel_is_requested(void);
+// Joins `thread` if it ends within half a period.
+bool join_for_a_while(pthread_t thread);
 // Joins `thread`, unless the caller cancels first.
 bool join_unless_cancelled(pthread_t thread);

@@ -71,12 +71,13 @@ Location node_names_add(NodeNames *nodes, const char *kind, const char *name) {
   text_add(&nodes->text, "\n");
   nodes->source.text = nodes->text.chars;
   nodes->source.size = nodes->text.size;
-  return (Location){&nodes->source, ++nodes->count};
+  return (Location){&nodes->source, .line = ++nodes->count};
 }
 
 static void render_excerpt(Text *out, Location loc) {
   const char *line = find_line(loc.source, loc.line), *end = loc.source->text + loc.source->size;
-  const char *caret = line + min_int(max_int(loc.column - 1, 0), end - line);
+  const char *caret = line;
+  for (int column = 1; column < loc.column && caret < end && *caret != '\n'; column++) caret++;
   const char *first = caret - min_int(caret - line, EXCERPT_REACH);
   while (first < caret && continues_character(*first)) first++;
   for (const char *at = first; at < end && *at != '\n' && *at != '\r'; at++) {

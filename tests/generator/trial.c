@@ -225,7 +225,7 @@ static Verdict judge_machine_code(Trial *t) {
   const Op *function = op_body(t->module)->first;
   t->codegen.jit_entry = symbol_name(function);
   Jit *jit = codegen_emit(t->context, t->module, &t->codegen, &object)
-                 ? jit_load(t->context, t->context->arena, jit_state_create(t->context, 0, false), function, &object)
+                 ? jit_load(t->context, t->context->arena, jit_state_create(t->context, 0, false), function, &object, 1)
                  : NULL;
   return jit ? judge(t, t->module, jit, "code generation") : report_errors(t, VERDICT_BROKEN, "generating code");
 }

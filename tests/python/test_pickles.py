@@ -49,7 +49,7 @@ def test_a_later_format_is_refused_whatever_it_holds() -> None:
         def __reduce__(self) -> tuple[object, ...]:
             return sair.compile(DOUBLE).__reduce__()[0], ({"other": "fields"}, 99, "and more")
 
-    with pytest.raises(sair.Error, match=r"pickled in format 99, but sair .* reads up to 2"):
+    with pytest.raises(sair.Error, match=r"pickled in format 99, but sair .* reads up to 3"):
         pickle.loads(pickle.dumps(Later()))
 
 

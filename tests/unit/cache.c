@@ -1,9 +1,8 @@
 // The tables of a kernel's versions, with versions that hold no code.
 #include "api/cache.h"
 
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -19,10 +18,16 @@ static const Version *version_create(uint64_t number) {
   Arena *arena = arena_create();
   alive++;
   arena_on_destroy(arena, count_release, NULL);
-  return ARENA_COPY(arena, Version, (&(Version){arena, arena_printf(arena, "%" PRIu64, number), NULL}), 1);
+  Version *version = ARENA_COPY(arena, Version, &(Version){.arena = arena}, 1);
+  memcpy(version->schedule.bytes, &number, sizeof number);
+  return version;
 }
 
-static uint64_t number_of(Lease lease) { return strtoull(lease.version->schedule, NULL, 10); }
+static uint64_t number_of(Lease lease) {
+  uint64_t number;
+  memcpy(&number, lease.version->schedule.bytes, sizeof number);
+  return number;
+}
 
 static Lease serve(Cache *cache, uint64_t number) {
   uint64_t words[] = {number % 7, number};
@@ -38,8 +43,8 @@ static void classes_of_one_schedule_share_its_version(void **state) {
   Arena *arena = arena_create();
   Cache *cache = cache_create(arena, 2);
   lease_end(serve(cache, 5));
-  assert_null(cache_find_schedule(cache, "6").version);
-  Lease shared = cache_find_schedule(cache, "5");
+  assert_null(cache_find_schedule(cache, &(Digest){{6}}).version);
+  Lease shared = cache_find_schedule(cache, &(Digest){{5}});
   cache_add_class(cache, (uint64_t[]){1, 8}, shared);
   lease_end(shared);
   Lease found = serve(cache, 8);

@@ -41,7 +41,7 @@ static Jit *compile(Arena *arena) {
   Text object = {.arena = arena};
   assert_true(target_select(context, NULL, NULL, &options.target, &options.machine));
   assert_true(codegen_emit(context, module, &options, &object));
-  return jit_load(context, context->arena, jit_state_create(context, 0, false), op_body(module)->first, &object);
+  return jit_load(context, context->arena, jit_state_create(context, 0, false), op_body(module)->first, &object, 1);
 }
 
 static bool gives_last(const Jit *jit, int64_t n) {
