@@ -168,6 +168,27 @@ static bool stores_suit(Alternation *a) {
   return true;
 }
 
+static bool fixes_index(const Alternation *a, const Value *index) {
+  for (int dim = 0; dim < a->array->type->rank; dim++) {
+    Linear rest = a->fixed[dim] ? linear_of(a->fixed[dim]) : linear_constant(0);
+    bool is_fixed = linear_remove(&rest, index);
+    FOR_EACH_TERM (term, &rest) is_fixed &= !op_defines_inside(block_parent(index->block), term->value);
+    if (is_fixed) return true;
+  }
+  return false;
+}
+
+// The copies go over all but the fixed dimensions. Where the trips of a loop around share the array in another way,
+// each would copy the parts of the others too, while their threads write them.
+static bool owns_what_it_copies(const Alternation *a) {
+  for (const Op *op = op_parent(a->rounds->loop); op && !op_defines_inside(op, a->array); op = op_parent(op)) {
+    if (op->kind != OP_PARALLEL && op != a->rounds->batch) continue;
+    VEC_EACH (index, op_body(op)->arguments)
+      if (!fixes_index(a, *index)) return false;
+  }
+  return true;
+}
+
 // The rewrite
 
 static int64_t line_elements(const Alternation *a) { return CACHE_LINE_BYTES / type_bytes(a->array->type->element); }
@@ -329,6 +350,6 @@ void alternate_buffers(Rewriter *r, Rounds *rounds) {
     if (!find_uses(&a)) continue;
     lay_out(&a);
     bool pays = is_read_from_afar(&a) || (is_quicker_than_a_window(&a) && is_read_at_another_plane(&a));
-    if (pays && a.rank > a.has_channels && stores_suit(&a)) alternate(&a);
+    if (pays && a.rank > a.has_channels && owns_what_it_copies(&a) && stores_suit(&a)) alternate(&a);
   }
 }

@@ -37,7 +37,7 @@ bool has_many_rounds(const Rewriter *r, const Rounds *rounds) {
 
 // Moves the control to the top of the body.
 static Rounds gather_control(Op *loop) {
-  Rounds rounds = {loop, NULL};
+  Rounds rounds = {.loop = loop};
   rounds.work = rounds_body(&rounds)->first;
   FOR_EACH_OP (op, rounds_body(&rounds)) {
     bool joins = op_has(op, ELEMENTWISE) || op->kind == OP_CONSTANT;
@@ -84,9 +84,9 @@ bool reshape_rounds(Rewriter *r, Op *function) {
     if (ops_where(r->arena, loop, is_irregular).count) hoist_batch(r, &rounds);
     // A loop around the rounds is no longer plain once they have buffers, so this is the last chance to judge it.
     Op *batch = op_enclosing(loop, OP_PARALLEL) ? NULL : op_enclosing(loop, OP_FOR);
-    bool is_independent = batch && loop_is_plain(batch) && loop_may_take_threads(r->arena, batch);
+    if (batch && loop_is_plain(batch) && loop_may_take_threads(r->arena, batch)) rounds.batch = batch;
     alternate_buffers(r, &rounds);
-    if (is_independent && rounds.loop != loop) share_among_threads(r->context, batch, false);
+    if (rounds.batch && rounds.loop != loop) share_among_threads(r->context, batch, false);
     specialize_short_rows(r, &rounds);
   }
   return has_any;

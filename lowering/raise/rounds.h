@@ -6,8 +6,9 @@
 #include "lowering/raise/rewrites.h"
 
 typedef struct {
-  Op *loop; // An `scf.for` or an `scf.while`.
-  Op *work; // The first op of its body that is not *control*: arithmetic on what the loop carries.
+  Op *loop;  // An `scf.for` or an `scf.while`.
+  Op *work;  // The first op of its body that is not *control*: arithmetic on what the loop carries.
+  Op *batch; // The `scf.for` around it, if threads may share that.
 } Rounds;
 
 static inline Block *rounds_body(const Rounds *rounds) {
