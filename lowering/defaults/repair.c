@@ -63,13 +63,20 @@ static bool repair(Completion *c, const Buffer *buffer, const Map *named) {
          for_each_fby(c, buffer, separate_readers) || delay_outputs(c, memory, named);
 }
 
+static bool separate_from_bodies(Completion *c, const Buffer *buffer, const Map *named) {
+  return is_output(buffer) ? delay_outputs(c, buffer->memory, named) : save_input(c, buffer);
+}
+
 bool repair_updates(Completion *c) {
   Diagnostics *diags = c->context->diags;
   Map named = named_buffers(c->plan), repaired = {.arena = c->arena};
+  TouchList touches = touches_of_plan(c->plan);
   VEC_EACH (buffer, c->plan->buffers) {
     int diagnostic_count = diags->count;
-    if (map_get(&repaired, (*buffer)->memory) || check_updates(c->plan, *buffer)) continue;
-    if (!repair(c, *buffer, &named)) return false;
+    if (map_get(&repaired, (*buffer)->memory)) continue;
+    bool keeps_values = check_updates(c->plan, *buffer);
+    if (keeps_values && (c->is_stale || check_boundary(c->plan, *buffer, touches))) continue;
+    if (!(keeps_values ? separate_from_bodies : repair)(c, *buffer, &named)) return false;
     map_put(&repaired, (*buffer)->memory, *buffer);
     if (!c->has_failed) diags->count = diagnostic_count;
   }

@@ -72,6 +72,13 @@ const void *result_memref(const Result *result) {
   return node->kind == OP_FROM_SCALAR ? (const void *)op_operand(node->op, 0) : result;
 }
 
+bool result_is_one_to_one(const Result *result) {
+  const Node *node = look_through_copies(result)->node;
+  if (node->kind == OP_FROM_SCALAR) return memref_is_one_to_one(op_operand(node->op, 0));
+  const Type *type = result->value->type->element;
+  return node->kind == OP_SAIR_ALLOC || (type->rank != UNRANKED && !type->strides);
+}
+
 typedef struct {
   Context *context;
   Arena *scratch;

@@ -23,3 +23,4 @@ const void *result_memref(const Result *result);
 
 // Whether different indices are known to give different elements, in a memref that is written.
 bool memref_is_one_to_one(Value *memref);
+bool result_is_one_to_one(const Result *result);

@@ -10,8 +10,9 @@ Plan *plan_build(Context *context, Arena *arena, Op *program) {
   plan_reductions(plan);
   if (!check_loops(plan) || !plan_classes(plan, PINS_IF_NAMED) || !plan_buffers(plan) || !check_storage(plan))
     return NULL;
+  TouchList touches = touches_of_plan(plan);
   VEC_EACH (buffer, plan->buffers)
-    if (!check_updates(plan, *buffer)) return NULL;
+    if (!check_updates(plan, *buffer) || !check_boundary(plan, *buffer, touches)) return NULL;
   return check_effects(plan) ? plan : NULL;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sair/analysis/plan.h"
+#include "sair/analysis/touches.h"
 
 // V21 to V26, on one op of a program.
 bool check_decision_form(Context *context, Arena *arena, const Op *op);
@@ -30,6 +31,8 @@ bool check_storage(const Plan *plan);
 bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim);
 // V45, V46, V48, V51 and V52, as they concern the values in one buffer.
 bool check_updates(const Plan *plan, const Buffer *buffer);
+// V51, as it concerns the memref of one buffer. `touches` are those of the whole plan.
+bool check_boundary(const Plan *plan, const Buffer *buffer, TouchList touches);
 // V49 and V52, as they concern carried values and the memory that bodies touch.
 bool check_effects(const Plan *plan);
 // The two parts of V52: for one buffer in all marked loops, and for all but the buffers in one marked loop.

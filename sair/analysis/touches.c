@@ -17,7 +17,8 @@ static const Read *input_of(const Node *node, const Value *value) {
 }
 
 static Touch touch_of_input(const Node *node, const Op *op, bool writes, const Read *input) {
-  return (Touch){node, op, writes, input, result_origin(input->result), result_memref(input->result)};
+  const void *array = result_is_one_to_one(input->result) ? result_memref(input->result) : NULL;
+  return (Touch){node, op, writes, input, result_origin(input->result), array};
 }
 
 static Touch touch_in_body(const Node *node, const Op *op, bool writes) {
@@ -42,6 +43,24 @@ void touches_collect(const Plan *plan, const Node *node, TouchList *touches) {
     unsigned effects = op_outer_effects(plan->context, op);
     if (effects) VEC_PUSH(plan->arena, touches, touch_in_body(node, op, effects & WRITES));
   }
+}
+
+bool touch_may_reach(const Touch *touch, const void *origin) {
+  if (touch->input || touch->origin) return !origin || !touch->origin || touch->origin == origin;
+  for (int i = 0; i < touch->op->operand_count; i++) {
+    Value *operand = op_operand(touch->op, i);
+    if (operand->type->kind != TYPE_MEMREF) continue;
+    const Read *input = input_of(touch->node, memref_root(operand));
+    const void *own = input ? result_origin(input->result) : memref_origin(operand);
+    if (!origin || !own || own == origin) return true;
+  }
+  return false;
+}
+
+TouchList touches_of_plan(const Plan *plan) {
+  TouchList touches = {0};
+  VEC_EACH (node, plan->sequence) touches_collect(plan, *node, &touches);
+  return touches;
 }
 
 TouchList touches_in(const Plan *plan, const Loop *loop) {

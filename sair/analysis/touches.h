@@ -16,6 +16,9 @@ typedef VEC(Touch) TouchList;
 
 // Adds the touches of `node`, but those of memory that its body allocates.
 void touches_collect(const Plan *plan, const Node *node, TouchList *touches);
+// Whether it is through a memref that may overlap those of `origin`. A call counts for its arguments alone.
+bool touch_may_reach(const Touch *touch, const void *origin);
+TouchList touches_of_plan(const Plan *plan);
 // Those of all nodes in the loop, in sequence.
 TouchList touches_in(const Plan *plan, const Loop *loop);
 // Whether each iteration of `loop` has a memref of its own for this touch.

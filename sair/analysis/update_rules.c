@@ -51,7 +51,9 @@ static int first_write_from(const ResultList *writes, int sequence) {
 
 // Whether equal indices in the two mean the same element.
 static bool is_same_array(const Buffer *a, const Buffer *b) {
-  return a == b || result_memref(a->external->inputs[0].result) == result_memref(b->external->inputs[0].result);
+  if (a == b) return true;
+  const Result *memref = a->external->inputs[0].result;
+  return result_memref(memref) == result_memref(b->external->inputs[0].result) && result_is_one_to_one(memref);
 }
 
 // Whether the write leaves alone what the read sees in other iterations of their common loops from `depth` on.
