@@ -140,11 +140,16 @@ static bool read_assignment_sign(Reader *r, Statement *statement) {
 }
 
 bool read_assignment(Reader *r, const char *name, const Lexer *start, Statements *list) {
+  const Array *existing = map_get(&r->arrays, name);
+  bool is_first = existing && !existing->is_assigned;
+  r->lone_value = (LoneValue){0};
   if (!read_target(r, name, start) || !fix_target_ranges(r)) return false;
   Statement statement = {STATEMENT_ASSIGN, r->target->loc, .index = r->innermost, .target = r->target,
                          .defines = r->defined};
   note_subscripts(r, r->target);
-  return read_assignment_sign(r, &statement) &&
-         (lex_sees(r->lexer, "[") ? read_table(r, &statement.value) : read_term(r, &statement.value)) && end_line(r) &&
-         close_indices(r, __builtin_popcount(indices_up_to(statement.index))) && add_assignment(r, statement, list);
+  if (!read_assignment_sign(r, &statement) ||
+      !(lex_sees(r->lexer, "[") ? read_table(r, &statement.value) : read_term(r, &statement.value)) || !end_line(r))
+    return false;
+  if (is_first) note_first_assignment(r, &statement, start);
+  return close_indices(r, __builtin_popcount(indices_up_to(statement.index))) && add_assignment(r, statement, list);
 }

@@ -40,12 +40,13 @@ bool read_definition(File *file, Definition *definition, int depth) {
   Kernel *kernel = definition->kernel = ARENA_NEW(arena, Kernel, 1);
   Map empty = {.arena = arena};
   Reader *r = ARENA_NEW(arena, Reader, 1);
-  *r = (Reader){lexer, lexer->context, arena,           file, kernel, {lexer->context, arena}, empty,
-                empty, empty,          .numbers = empty};
+  *r = (Reader){lexer, lexer->context, arena, file, kernel, .typer = {lexer->context, arena}};
+  r->invariants = r->arrays = r->ended = r->numbers = r->lone_values = empty;
   if (!lex_expect(lexer, "def")) return false;
   kernel->loc = lex_location(lexer);
   if (!(kernel->name = read_name(r))) return lex_expected(lexer, "the name of a function");
   definition->is_read = read_signature(r) && read_body(r) && check_temporaries_are_read(r) &&
+                        check_lone_values(r, &definition->start) &&
                         type_open_statements(&r->typer, &kernel->statements);
   return definition->is_read;
 }

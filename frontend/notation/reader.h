@@ -3,6 +3,7 @@
 //   statements.c  blocks, loops and branches        assignments.c left sides, updates and tables
 //   terms.c       expressions                       calls.c       calls of other `def`s
 //   ranges.c      indices                           comments.c    what follows a `//`
+//   lone_values.c values that look like indices
 //   lookahead.c   what must be known of later text  advice.c      what to say to the usual mistakes
 #pragma once
 
@@ -57,6 +58,15 @@ typedef struct Scope {
   Map carried;
 } Scope;
 
+// A left side that has only names for subscripts, one of which is a value.
+typedef struct {
+  const char *name; // Of the value; null if there is none.
+  Location loc;
+  bool has_formula; // In some subscript, so it is no such left side.
+  Lexer start;      // Of the statement.
+  const char *end;
+} LoneValue;
+
 // What an unknown name is taken for.
 typedef enum {
   DECLARING_NOTHING,
@@ -83,6 +93,8 @@ typedef struct {
   Term *target;
   Array *assigned, *defined; // The target's array, and the same if this is its first assignment.
   Declaring declaring;
+  LoneValue lone_value;
+  Map lone_values; // By output, while that has no other assignment.
   Index *innermost;
   IndexUses uses[MAX_RANK]; // By depth.
   int open_brackets;        // While there are any, a statement runs on past its line.
@@ -120,6 +132,13 @@ void survey_file(File *file, Lexer lexer);
 bool begin_where(Reader *r);
 bool end_where(Reader *r);
 static inline bool where_lists(const Reader *r, const char *name) { return map_get(&r->where.ranges, name); }
+
+// lone_values.c
+
+// The first is called before each subscript of a left side, and the second after the first assignment to an array.
+void note_left_subscript(Reader *r);
+void note_first_assignment(Reader *r, const Statement *statement, const Lexer *start);
+bool check_lone_values(Reader *r, const Lexer *definition);
 
 // parse.c and signatures.c
 

@@ -22,6 +22,7 @@ bool note_written(Reader *r, Array *array, Location loc) {
     return READ_ERROR(r, loc, "'%s' cannot change, since the range of '%s' reads it", array->name,
                       array->bounded_temporary->name);
   array->is_assigned = array->is_reassigned = true;
+  map_put(&r->lone_values, array, NULL);
   r->kernel->has_outputs |= array->is_parameter;
   if (!array_is_variable(array)) return true;
   for (Scope *s = r->scope; s && s->depth > array->block_depth && !map_get(&s->carried, array); s = s->outer) {

@@ -238,6 +238,7 @@ static bool read_reduction(Reader *r, const Operation *operation, Location loc, 
 }
 
 static bool read_subscript(Reader *r, Term **term) {
+  if (r->declaring == DECLARING_INDICES) note_left_subscript(r);
   if (r->declaring != DECLARING_INDICES || !sees_name_before(r->lexer, "in")) return read_term(r, term);
   return read_index(r) && (*term = term_of_index(r, r->innermost, r->innermost->loc));
 }

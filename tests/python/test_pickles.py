@@ -59,3 +59,19 @@ def test_a_text_that_is_refused_loses_nothing_of_the_pickle() -> None:
     assert (loaded["weights"], loaded["kernel"].text) == ([1, 2], DOUBLE.replace("2 * X", "2 * Z"))
     with pytest.raises(sair.Error, match=r"<text>:1:\d+: error: .*Z"):
         loaded["kernel"](np.ones(2, np.int32))
+
+
+@pytest.mark.parametrize(
+    ("body", "hidden"),
+    [("Y[k] = X[k]", "k"), ("Y[m] = X[m]", "m"), ("c = k + 1\n  Y[c] = X[c]", "c"), ("Y[k in 0..n] = X[k]", None)],
+)
+def test_an_index_of_the_first_format_never_turns_into_a_value(body: str, hidden: str | None) -> None:
+    text = f"def f(k: index, X: i32[m], Y: i32[n]) {{ // Y[k] = 0\n  {body}\n}}"
+    restore, (fields, _) = sair.compile(DOUBLE).__reduce__()
+    kernel = pickle.loads(pickle.dumps(restore((fields[0], text.encode(), *fields[2:]))))
+    arguments = 1, np.arange(3, dtype=np.int32), np.zeros(3, np.int32)
+    if hidden:
+        with pytest.raises(sair.Error, match=rf"<text>:{text.count(chr(10))}: error: the index '{hidden}' has"):
+            kernel(*arguments)
+    else:
+        assert kernel(*arguments).tolist() == [0, 1, 2]
