@@ -1,4 +1,4 @@
-// The tables of ops. `onnx_NAME_ops` lies in the file of that name, and ends in an empty row.
+// The tables of ops. `onnx_NAME_ops` lies in the file of that name, here or in ../layers, and ends in an empty row.
 #pragma once
 
 #include "frontend/onnx/node.h"
@@ -13,7 +13,20 @@
   X(reduction)         \
   X(product)           \
   X(control)           \
-  X(sequence)
+  X(sequence)          \
+  X(convolution)       \
+  X(pool)              \
+  X(normalization)     \
+  X(resize)            \
+  X(sampling)          \
+  X(quantization)      \
+  X(recurrent)         \
+  X(attention)         \
+  X(linear_attention)  \
+  X(sorting)           \
+  X(signal)            \
+  X(microsoft)         \
+  X(microsoft_quantized)
 
 #define DECLARE_TABLE(name) extern const OnnxOp onnx_##name##_ops[];
 ONNX_TABLES(DECLARE_TABLE)

@@ -1,0 +1,181 @@
+// Quantised tensors, in which the integer `q` stands for  (q - zero) · scale.  Products take the zeros off, and are
+// exact in 32 bits.
+#include "frontend/onnx/layers/layers.h"
+
+Number quantized(Element element, Number value, Number zero) {
+  double steps = (double)((int64_t)1 << elements[element].bits), least = elements[element].is_unsigned ? 0 : -steps / 2;
+  value = apply(OP_ROUNDEVEN, value);
+  if (zero) value = add(value, convert(number_element(value), zero));
+  return clamp(value, least, least + steps - 1);
+}
+
+Number dequantized(Number q, Number zero, Number scale) {
+  Number steps = zero ? sub(convert(I32, q), convert(I32, zero)) : convert(I32, q);
+  return mul(convert(number_element(scale), steps), scale);
+}
+
+Tensor *narrow_input(const Node *n, int position, int most_bits) {
+  Tensor *x = input(n, position);
+  if (elements[x->element].is_float || x->element == BOOL || elements[x->element].bits > most_bits)
+    refuse(n->t, "needs integers of at most %d bits as input %d, but has %s", most_bits, position, tensor_spelling(x));
+  return x;
+}
+
+// The scale or the zero that serves the element at `loops`. There is one for the tensor, for each slice along an axis,
+// or for each block along it.
+static Number parameter_at(const Node *n, int position, Numbers loops) {
+  Tensor *parameter = optional_input(n, position);
+  const char *name = position == 1 ? "the scale" : "the zero point";
+  if (!parameter) return NULL;
+  if (tensor_count(parameter) == 1 && rank(parameter) <= 1) return tensor_only(parameter);
+  int axis = axis_attribute(n, 1, loops.count);
+  Number along = loops.items[axis];
+  if (!integer(n, "block_size", 0)) {
+    require_shape(parameter, NUMBERS(loop_extent(along)), name);
+    return AT(parameter, along);
+  }
+  Number block = number_index(n->t, positive_integer(n, "block_size", 0));
+  require_shape(parameter, numbers_with(input(n, 0)->shape, axis, divide_up(loop_extent(along), block)), name);
+  return at(parameter, numbers_with(loops, axis, divide(along, block)));
+}
+
+static Number in_precision(Element element, Number x) {
+  return convert(elements[element].computed, convert(element, x));
+}
+
+Tensor *import_quantize(Node *n) {
+  Tensor *x = input(n, 0), *scale = input(n, 1), *zero = optional_input(n, 2) ? narrow_input(n, 2, 16) : NULL;
+  Element element = element_attribute(n, "output_dtype", zero ? zero->element : U8);
+  if (zero ? element != zero->element : elements[element].is_float || elements[element].bits > 16 || element == BOOL)
+    refuse(n->t, "cannot give %s", elements[element].name);
+  Element precision = element_attribute(n, "precision", elements[scale->element].is_float ? scale->element : F64);
+  if (!elements[precision].is_float) refuse(n->t, "cannot divide in %s", elements[precision].name);
+  Numbers i = loops_over(x->shape);
+  Number steps = divide(in_precision(precision, at(x, i)), in_precision(precision, parameter_at(n, 1, i)));
+  return tabulate(element, i, quantized(element, in_precision(precision, steps), parameter_at(n, 2, i)));
+}
+
+Tensor *import_dequantize(Node *n) {
+  Tensor *x = narrow_input(n, 0, 32), *scale = float_input(n, 1);
+  if (optional_input(n, 2)) check_same_element(x, input(n, 2));
+  Element element = element_attribute(n, "output_dtype", scale->element);
+  if (!elements[element].is_float) refuse(n->t, "cannot give %s", elements[element].name);
+  Numbers i = loops_over(x->shape);
+  return tabulate(element, i,
+                  dequantized(at(x, i), parameter_at(n, 2, i), in_precision(element, parameter_at(n, 1, i))));
+}
+
+static Number extreme(Tensor *x, Operator op) {
+  Numbers i = loops_over(x->shape);
+  Number so_far = accumulator_from(zero_of(x));
+  Fold f = {.accumulator = so_far, .next = number_operate(op, OPERAND(so_far), OPERAND(at(x, i)))};
+  fold(NO_NUMBERS, i, &f, 1);
+  return tensor_only(f.result);
+}
+
+Quantized quantize_dynamically(Tensor *x) {
+  Number least = extreme(x, MINIMUM), most = extreme(x, MAXIMUM);
+  Quantized q = {.scale = tabulate(F32, NO_NUMBERS, choose(equal(least, most), 1, divide(sub(most, least), 255)))};
+  Number scale = tensor_only(q.scale);
+  q.zero = tabulate(U8, NO_NUMBERS, quantized(U8, minus(divide(least, scale)), NULL));
+  Numbers i = loops_over(x->shape);
+  q.values = tabulate(U8, i, quantized(U8, divide(at(x, i), scale), tensor_only(q.zero)));
+  return q;
+}
+
+static Tensor *import_dynamic_quantize(Node *n) {
+  Quantized q = quantize_dynamically(tensor_convert(F32, float_input(n, 0)));
+  set_output(n, 1, q.scale);
+  set_output(n, 2, q.zero);
+  return q.values;
+}
+
+Quantized quantized_input(const Node *n, int values, int scale, int zero) {
+  Quantized q = {narrow_input(n, values, 8), scale ? float_input(n, scale) : NULL, optional_input(n, zero)};
+  if (q.zero) check_same_element(q.values, q.zero);
+  return q;
+}
+
+// A parameter of the left factor that is a vector runs along the rows. None may change along the sum.
+static Number product_parameter(Tensor *parameter, Numbers loops, bool is_left) {
+  if (tensor_count(parameter) == 1) return tensor_only(parameter);
+  if (is_left && rank(parameter) == 1)
+    parameter = tensor_reshape(parameter, NUMBERS(size(parameter, 0), number_index(parameter->t, 1)));
+  if (rank(parameter) > 1)
+    require(equal(size(parameter, is_left ? -1 : -2), 1), "has {0} scales or zero points along its sum");
+  return at_broadcast(parameter, loops);
+}
+
+static Tensor *centered(Quantized q, bool is_left) {
+  if (!q.zero) return q.values;
+  Numbers i = loops_over(q.values->shape);
+  return tabulate(I16, i, sub(convert(I16, at(q.values, i)), convert(I16, product_parameter(q.zero, i, is_left))));
+}
+
+static Tensor *integer_product(Quantized a, Quantized b) {
+  Tensor *left = centered(a, true);
+  return matrix_product(I32, left, centered(b, false));
+}
+
+Tensor *scaled_product(Quantized a, Quantized b, Tensor *bias) {
+  Tensor *sums = integer_product(a, b);
+  Numbers i = loops_over(sums->shape);
+  Number left = product_parameter(a.scale, i, true), scale = mul(left, product_parameter(b.scale, i, false));
+  Number sum = bias ? add(at(sums, i), at_broadcast(bias, i)) : at(sums, i);
+  return tabulate(F32, i, dequantized(sum, NULL, convert(F32, scale)));
+}
+
+Tensor *quantize_output(const Node *n, Tensor *x, int scale_position, Element element) {
+  Tensor *zero = optional_input(n, scale_position + 1) ? narrow_input(n, scale_position + 1, 8) : NULL;
+  if (zero) element = zero->element;
+  Numbers i = loops_over(x->shape);
+  Number steps = divide(at(x, i), convert(F32, tensor_only(float_input(n, scale_position))));
+  return tabulate(element, i, quantized(element, steps, zero ? tensor_only(zero) : NULL));
+}
+
+static Tensor *import_matmul_integer(Node *n) {
+  Quantized a = quantized_input(n, 0, 0, 2);
+  return integer_product(a, quantized_input(n, 1, 0, 3));
+}
+
+static Tensor *import_qlinear_matmul(Node *n) {
+  Quantized a = quantized_input(n, 0, 1, 2), b = quantized_input(n, 3, 4, 5);
+  return quantize_output(n, scaled_product(a, b, NULL), 6, a.values->element);
+}
+
+static Tensor *import_conv_integer(Node *n) {
+  Quantized image = quantized_input(n, 0, 0, 2);
+  return convolve(n, I32, image, quantized_input(n, 1, 0, 3));
+}
+
+static Tensor *import_qlinear_conv(Node *n) {
+  Quantized image = quantized_input(n, 0, 1, 2), filter = quantized_input(n, 3, 4, 5);
+  Tensor *sums = convolve(n, I32, image, filter), *bias = optional_like(n, 8, sums, NUMBERS(size(sums, 1)), "the bias");
+  Numbers i = loops_over(sums->shape);
+  Number own = channel_parameter(filter.scale, size(sums, 1), i.items[1], "the filter's scale");
+  Number scale = mul(convert(F32, tensor_only(image.scale)), convert(F32, own));
+  Number sum = bias ? add(at(sums, i), AT(bias, i.items[1])) : at(sums, i);
+  return quantize_output(n, tabulate(F32, i, dequantized(sum, NULL, scale)), 6, image.values->element);
+}
+
+#define CONV "auto_pad dilations group kernel_shape pads strides"
+
+// `saturate` concerns only floats of 8 bits, which are refused.
+const OnnxOp onnx_quantization_ops[] = {
+    {"QuantizeLinear", 10, import_quantize, .inputs = {2, 3}},
+    {"QuantizeLinear", 13, import_quantize, .inputs = {2, 3}, .attributes = "axis"},
+    {"QuantizeLinear", 19, import_quantize, .inputs = {2, 3}, .attributes = "axis saturate"},
+    {"QuantizeLinear", 21, import_quantize, .inputs = {2, 3}, .attributes = "axis saturate block_size output_dtype"},
+    {"QuantizeLinear", 23, import_quantize, .inputs = {2, 3},
+     .attributes = "axis saturate block_size output_dtype precision"},
+    {"DequantizeLinear", 10, import_dequantize, .inputs = {2, 3}},
+    {"DequantizeLinear", 13, import_dequantize, .inputs = {2, 3}, .attributes = "axis"},
+    {"DequantizeLinear", 21, import_dequantize, .inputs = {2, 3}, .attributes = "axis block_size"},
+    {"DequantizeLinear", 23, import_dequantize, .inputs = {2, 3}, .attributes = "axis block_size output_dtype"},
+    {"DynamicQuantizeLinear", 11, import_dynamic_quantize, .inputs = {1, 1}, .more_outputs = 2},
+    {"MatMulInteger", 10, import_matmul_integer, .inputs = {2, 4}},
+    {"QLinearMatMul", 10, import_qlinear_matmul, .inputs = {8, 8}},
+    {"ConvInteger", 10, import_conv_integer, .inputs = {2, 4}, .attributes = CONV},
+    {"QLinearConv", 10, import_qlinear_conv, .inputs = {8, 9}, .attributes = CONV},
+    {0},
+};

@@ -1,0 +1,204 @@
+// `RNN`, `GRU` and `LSTM`. One product takes the inputs of all steps through their weights; the loop keeps only what
+// depends on the state. A sequence that has ended, or has not begun in reverse, keeps its state and gives zeros.
+#include "frontend/onnx/layers/activations.h"
+#include "frontend/onnx/layers/layers.h"
+
+typedef enum { RNN, GRU, LSTM } Kind;
+enum { X, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_STATE, PEEPHOLES = 7 };
+
+// One direction of a layer.
+typedef struct {
+  const Node *n;
+  Element element;
+  Number direction, width;
+  Number b, j; // The loops over the batch and a gate's width.
+  Activation functions[3];
+  Tensor *projected;  // [step, batch, gates·width]
+  Tensor *recurrence; // [width, gates·width]
+  Number step;
+  Tensor *states[2]; // The hidden one, and an LSTM's cell.
+} Cell;
+
+static Number column(const Cell *c, int gate) { return add(mul(c->width, gate), c->j); }
+
+// `value`, plus the bias that goes with a gate's recurrence.
+static Number with_bias(const Cell *c, int gate, Number value) {
+  Tensor *biases = optional_input(c->n, BIASES);
+  return biases ? add(value, AT(biases, c->direction, add(size(c->recurrence, 1), column(c, gate)))) : value;
+}
+
+static Tensor *recur(const Cell *c, Tensor *state, int first_gate, int gate_count) {
+  Number k = loop_over(c->width), j = loop_over(mul(c->width, gate_count));
+  Number weight = AT(c->recurrence, k, add(mul(c->width, first_gate), j));
+  return reduce(c->element, NUMBERS(c->b, j), ADD, NUMBERS(k), mul(AT(state, c->b, k), weight));
+}
+
+static Number recurred(const Cell *c, Tensor *sums, int gate) {
+  return with_bias(c, gate, AT(sums, c->b, column(c, gate)));
+}
+
+// Adds the input's part to the state's, and activates the sum.
+static Number gate_of(const Cell *c, int gate, int function, Number from_state) {
+  Number x = add(AT(c->projected, c->step, c->b, column(c, gate)), from_state);
+  if (has_attribute(c->n, "clip")) x = clamp(x, -real(c->n, "clip", 0), real(c->n, "clip", 0));
+  return activate(c->functions[function], x);
+}
+
+static Number state_of(const Cell *c, int which) { return AT(c->states[which], c->b, c->j); }
+
+static void step_rnn(const Cell *c, Number *next) {
+  next[0] = gate_of(c, 0, 0, recurred(c, recur(c, c->states[0], 0, 1), 0));
+}
+
+static void step_gru(const Cell *c, Number *next) {
+  enum { UPDATE, RESET, CANDIDATE };
+  bool resets_last = integer(c->n, "linear_before_reset", 0);
+  Tensor *sums = recur(c, c->states[0], 0, 2 + resets_last);
+  Number update = gate_of(c, UPDATE, 0, recurred(c, sums, UPDATE)),
+         reset = gate_of(c, RESET, 0, recurred(c, sums, RESET));
+  Number from_state;
+  if (resets_last) {
+    from_state = mul(reset, recurred(c, sums, CANDIDATE));
+  } else {
+    Tensor *kept = tabulate(c->element, NUMBERS(c->b, c->j), mul(reset, state_of(c, 0)));
+    from_state = with_bias(c, CANDIDATE, AT(recur(c, kept, CANDIDATE, 1), c->b, c->j));
+  }
+  next[0] = add(mul(sub(1, update), gate_of(c, CANDIDATE, 1, from_state)), mul(update, state_of(c, 0)));
+}
+
+static Number peeping_gate(const Cell *c, Tensor *sums, int gate, Number cell) {
+  Tensor *peepholes = optional_input(c->n, PEEPHOLES);
+  Number x = recurred(c, sums, gate);
+  return gate_of(c, gate, 0, peepholes ? add(x, mul(AT(peepholes, c->direction, column(c, gate)), cell)) : x);
+}
+
+static void step_lstm(const Cell *c, Number *next) {
+  enum { IN, OUT, FORGET, CANDIDATE };
+  Tensor *sums = recur(c, c->states[0], 0, 4);
+  Number cell = state_of(c, 1), in = peeping_gate(c, sums, IN, cell);
+  Number forget = integer(c->n, "input_forget", 0) ? sub(1, in) : peeping_gate(c, sums, FORGET, cell);
+  cell = add(mul(forget, cell), mul(in, gate_of(c, CANDIDATE, 1, recurred(c, sums, CANDIDATE))));
+  next[1] = AT(tabulate(c->element, NUMBERS(c->b, c->j), cell), c->b, c->j);
+  next[0] = mul(peeping_gate(c, sums, OUT, next[1]), activate(c->functions[2], next[1]));
+}
+
+static const struct {
+  int gates, state_count, function_count;
+  const char *functions[3];
+  void (*step)(const Cell *c, Number *next);
+} kinds[] = {
+    [RNN] = {1, 1, 1, {"Tanh"}, step_rnn},
+    [GRU] = {3, 1, 2, {"Sigmoid", "Tanh"}, step_gru},
+    [LSTM] = {4, 2, 3, {"Sigmoid", "Tanh", "Tanh"}, step_lstm},
+};
+
+static bool is_batch_first(const Node *n) { return integer(n, "layout", 0); }
+
+static Numbers in_layout(const Node *n, Number other, Number batch, Number last) {
+  return is_batch_first(n) ? NUMBERS(batch, other, last) : NUMBERS(other, batch, last);
+}
+
+static void prepare_direction(Cell *c) {
+  const Node *n = c->n;
+  Tensor *x = input(n, X), *biases = optional_input(n, BIASES);
+  Number t = loop_over(size(x, is_batch_first(n))), k = loop_over(size(x, 2)),
+         j = loop_over(size(input(n, WEIGHTS), 1));
+  Numbers all = NUMBERS(t, c->b, j);
+  Number term = mul(at(x, in_layout(n, t, c->b, k)), AT(input(n, WEIGHTS), c->direction, j, k));
+  c->projected = reduce(c->element, all, ADD, NUMBERS(k), term);
+  if (biases) c->projected = tabulate(c->element, all, add(at(c->projected, all), AT(biases, c->direction, j)));
+  c->recurrence = tabulate(c->element, NUMBERS(c->j, j), AT(input(n, RECURRENCE), c->direction, j, c->j));
+  for (int i = 0; i < kinds[n->op->variant].state_count; i++) {
+    Tensor *first = optional_input(n, FIRST_STATE + i);
+    c->states[i] = tabulate(c->element, NUMBERS(c->b, c->j),
+                            first ? at(first, in_layout(n, c->direction, c->b, c->j)) : zero_of(x));
+  }
+}
+
+// Returns the hidden states of all steps, if they are wanted.
+static Tensor *run_direction(Cell *c, bool is_reversed) {
+  const Node *n = c->n;
+  int count = kinds[n->op->variant].state_count;
+  Number steps = size(c->projected, 0);
+  Tensor *lengths = optional_input(n, LENGTHS), *carried[3] = {c->states[0], c->states[1]};
+  bool keeps_all = wants_output(n, 0);
+  carried[count] = keeps_all ? tensor_empty(n->t, c->element, NUMBERS(steps, loop_extent(c->b), c->width)) : NULL;
+  Repeat loop = {.carried = carried, .count = count + keeps_all};
+  repeat_begin(&loop, steps);
+  c->step = is_reversed ? sub(sub(steps, 1), loop.index) : loop.index;
+  for (int i = 0; i < count; i++) c->states[i] = carried[i];
+  Number next[2],
+      is_running = lengths ? less(c->step, index_at(lengths, NUMBERS(c->b))) : number_integer(n->t, BOOL, 1);
+  Numbers loops = NUMBERS(c->b, c->j);
+  kinds[n->op->variant].step(c, next);
+  for (int i = 0; i < count; i++) carried[i] = tabulate(c->element, loops, choose(is_running, next[i], state_of(c, i)));
+  if (keeps_all)
+    carried[count] = tensor_put(carried[count], 0, c->step,
+                                tabulate(c->element, loops, choose(is_running, at(carried[0], loops), 0)));
+  repeat_end(&loop);
+  for (int i = 0; i < count; i++) c->states[i] = carried[i];
+  return carried[count];
+}
+
+static Number check_inputs(const Node *n, int direction_count) {
+  Tensor *x = ranked_floats(n, X, 3, 3), *lengths = optional_input(n, LENGTHS);
+  Number directions = number_index(n->t, direction_count), batch = size(x, !is_batch_first(n));
+  Number width = size(ranked_input(n, RECURRENCE, 3, 3), 2);
+  if (has_attribute(n, "hidden_size"))
+    width = require_equal(width, number_index(n->t, integer(n, "hidden_size", 0)), "sizes in R and 'hidden_size'");
+  Number columns = mul(width, kinds[n->op->variant].gates);
+  optional_like(n, WEIGHTS, x, NUMBERS(directions, columns, size(x, 2)), "W");
+  optional_like(n, RECURRENCE, x, NUMBERS(directions, columns, width), "R");
+  optional_like(n, BIASES, x, NUMBERS(directions, mul(columns, 2)), "B");
+  optional_like(n, PEEPHOLES, x, NUMBERS(directions, mul(width, 3)), "P");
+  for (int i = 0; i < 2; i++)
+    optional_like(n, FIRST_STATE + i, x, in_layout(n, directions, batch, width), "the first state");
+  if (!lengths) return width;
+  require_shape(lengths, NUMBERS(batch), "the lengths");
+  require_lengths(lengths, size(x, is_batch_first(n)));
+  return width;
+}
+
+static Tensor *import_recurrent(Node *n) {
+  enum { FORWARD, REVERSE, BOTH } way = choice(n, "direction", "forward reverse bidirectional");
+  Kind kind = n->op->variant;
+  int directions = 1 + (way == BOTH), per_direction = kinds[kind].function_count;
+  Strings names = strings(n, "activations");
+  // The default of an RNN names two functions, whatever its direction.
+  if (names.count && names.count != directions * per_direction && !(kind == RNN && names.count == 2))
+    refuse(n->t, "needs %d activations, but has %d", directions * per_direction, names.count);
+  Reals alphas = reals(n, "activation_alpha"), betas = reals(n, "activation_beta");
+  Cell c = {.n = n, .element = computed(input(n, X)), .width = check_inputs(n, directions)};
+  c.b = loop_over(size(input(n, X), !is_batch_first(n)));
+  c.j = loop_over(c.width);
+  Tensor *outputs[3][2];
+  for (int d = 0; d < directions; d++) {
+    for (int i = 0; i < per_direction; i++)
+      c.functions[i] = activation_named(n, names.count ? names.items[d * per_direction + i] : kinds[kind].functions[i],
+                                        &alphas, &betas);
+    c.direction = number_index(n->t, d);
+    prepare_direction(&c);
+    outputs[0][d] = run_direction(&c, way == REVERSE || d);
+    if (outputs[0][d] && is_batch_first(n)) outputs[0][d] = tensor_transpose(outputs[0][d], (int[]){1, 0, 2});
+    for (int i = 0; i < 2; i++) outputs[1 + i][d] = c.states[i];
+  }
+  for (int i = 0; i <= kinds[kind].state_count; i++)
+    if (wants_output(n, i))
+      set_output(n, i,
+                 tensor_convert(input(n, X)->element, tensor_stack(outputs[i], directions, !i + is_batch_first(n))));
+  return NULL;
+}
+
+#define COMMON "activation_alpha activation_beta activations clip direction hidden_size"
+
+const OnnxOp onnx_recurrent_ops[] = {
+    {"RNN", 7, import_recurrent, .inputs = {3, 6}, .more_outputs = 1, .attributes = COMMON, RNN},
+    {"RNN", 14, import_recurrent, .inputs = {3, 6}, .more_outputs = 1, .attributes = COMMON " layout", RNN},
+    {"GRU", 7, import_recurrent, .inputs = {3, 6}, .more_outputs = 1, .attributes = COMMON " linear_before_reset", GRU},
+    {"GRU", 14, import_recurrent, .inputs = {3, 6}, .more_outputs = 1,
+     .attributes = COMMON " linear_before_reset layout", GRU},
+    {"LSTM", 7, import_recurrent, .inputs = {3, 8}, .more_outputs = 2, .attributes = COMMON " input_forget", LSTM},
+    {"LSTM", 14, import_recurrent, .inputs = {3, 8}, .more_outputs = 2, .attributes = COMMON " input_forget layout",
+     LSTM},
+    {0},
+};
