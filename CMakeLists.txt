@@ -15,6 +15,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # The interpreter defines the bits of `--fp strict`, so the C compiler may not fuse its arithmetic.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-semantic-interposition)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # The prover copies many sums of a few hundred bytes. The default tuning uses `rep movs`, which is slow to start.
+  add_compile_options(-mtune=znver2)
+endif()
 add_compile_definitions(_GNU_SOURCE)
 add_link_options(LINKER:--as-needed,--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

@@ -4,6 +4,7 @@
 #include "lowering/loops/pipelines.h"
 
 #include "lowering/canonical/control_flow.h"
+#include "sair/analysis/indices.h"
 #include "sair/support/integers.h"
 
 // From `first` to before `end`.
@@ -42,21 +43,42 @@ static Interval no_interval(Builder *b) {
   return (Interval){first, build_index(b, -FARTHEST_COORDINATE / 2)};
 }
 
-// The least interval that holds `hull`, and `part` moved on by `shift`.
-static Interval widen(Builder *b, Interval hull, Interval part, Value *shift) {
-  Value *is_filled = build_compare(b, CMPI_SLT, part.first, part.end);
-  Value *first = build_binary(b, OP_MINSI, hull.first, build_binary(b, OP_ADDI, part.first, shift));
-  Value *end = build_binary(b, OP_MAXSI, hull.end, build_binary(b, OP_ADDI, part.end, shift));
-  first = build_select(b, is_filled, first, hull.first);
-  return (Interval){first, build_select(b, is_filled, end, hull.end)};
+static bool lies_near(Value *from, Value *to, int64_t *distance) {
+  return value_distance(from, to, distance) && *distance > -MAX_PIPELINE_ROWS && *distance < MAX_PIPELINE_ROWS;
 }
 
-// `hull`, and the positions at which the stages have these rows, if they all lag by `lag`.
-static Interval add_positions(Fuser *f, Interval hull, const Interval *rows, int level, Value *lag) {
-  for (int i = 0; i < stage_count(f); i++)
-    hull = widen(&f->b, hull, rows[i],
-                 build_binary_int(&f->b, OP_ADDI, lag, -stage_decision(stage_loop(f, i, level)).ahead));
+static int64_t lead_of(const Fuser *f, int stage, int level) {
+  return stage_decision(stage_loop(f, stage, level)).ahead;
+}
+
+// `hull`, and the positions at which the stages have these rows if they all lag by `lag`; without that, the rows.
+// Stages whose bounds differ by constants count as one, since every later question about the loop goes through its
+// bounds.
+static Interval widen(Fuser *f, Interval hull, const Interval *rows, int level, Value *lag) {
+  Builder *b = &f->b;
+  bool *is_counted = ARENA_NEW(f->pipeline->arena, bool, stage_count(f));
+  for (int i = 0; i < stage_count(f); i++) {
+    if (is_counted[i]) continue;
+    Value *is_filled = build_bool(b, false), *shift = lag ? lag : build_index(b, 0);
+    Range offsets = {INT64_MAX, INT64_MIN};
+    for (int j = i; j < stage_count(f); j++) {
+      int64_t to_first, to_end, lead = lag ? lead_of(f, j, level) : 0;
+      if (!lies_near(rows[i].first, rows[j].first, &to_first) || !lies_near(rows[i].end, rows[j].end, &to_end))
+        continue;
+      is_counted[j] = true;
+      is_filled = build_binary(b, OP_ORI, is_filled, build_compare(b, CMPI_SLT, rows[j].first, rows[j].end));
+      offsets = (Range){min_int(offsets.least, to_first - lead), max_int(offsets.greatest, to_end - lead)};
+    }
+    Value *first = build_binary(b, OP_ADDI, build_binary_int(b, OP_ADDI, rows[i].first, offsets.least), shift);
+    Value *end = build_binary(b, OP_ADDI, build_binary_int(b, OP_ADDI, rows[i].end, offsets.greatest), shift);
+    hull.first = build_select(b, is_filled, build_binary(b, OP_MINSI, hull.first, first), hull.first);
+    hull.end = build_select(b, is_filled, build_binary(b, OP_MAXSI, hull.end, end), hull.end);
+  }
   return hull;
+}
+
+static Interval all_positions(Fuser *f, int level) {
+  return widen(f, no_interval(&f->b), stage_rows(f, level), level, build_index(&f->b, 0));
 }
 
 // The first value of the loop's index from `start` on, were it to run for ever both ways.
@@ -84,20 +106,20 @@ static void build_stage(Fuser *f, int stage, const Turn *turn) {
   build_if_end(&f->b, guard, NULL);
 }
 
-static void build_positions(Fuser *f, const Interval *rows, int level, Turn *turns);
+static void build_positions(Fuser *f, Interval positions, const Interval *rows, int level, Turn *turns);
 
 static void build_trip(Fuser *f, const Interval *rows, int level, Value *position, Turn *turns) {
   Builder *b = &f->b;
   for (int i = 0; i < stage_count(f); i++) {
     const Op *loop = stage_loop(f, i, level);
-    Value *start = build_binary_int(b, OP_ADDI, position, stage_decision(loop).ahead);
+    Value *start = build_binary_int(b, OP_ADDI, position, lead_of(f, i, level));
     Value *row = turns[i].indices[level] = build_next_index(b, loop, pipeline_step(f->pipeline, level), start);
     if (!level) turns[i].runs = build_bool(b, true);
     turns[i].runs = build_binary(b, OP_ANDI, turns[i].runs, build_compare(b, CMPI_SGE, row, rows[i].first));
     turns[i].runs = build_binary(b, OP_ANDI, turns[i].runs, build_compare(b, CMPI_SLT, row, rows[i].end));
   }
   if (level + 1 < f->pipeline->levels)
-    build_positions(f, stage_rows(f, level + 1), level + 1, turns);
+    build_positions(f, all_positions(f, level + 1), stage_rows(f, level + 1), level + 1, turns);
   else
     for (int i = 0; i < stage_count(f); i++) build_stage(f, i, &turns[i]);
 }
@@ -107,9 +129,8 @@ static Op *begin_positions(Fuser *f, Interval positions, int level) {
                          NULL, 0);
 }
 
-static void build_positions(Fuser *f, const Interval *rows, int level, Turn *turns) {
-  Interval none = no_interval(&f->b);
-  Op *loop = begin_positions(f, add_positions(f, none, rows, level, build_index(&f->b, 0)), level);
+static void build_positions(Fuser *f, Interval positions, const Interval *rows, int level, Turn *turns) {
+  Op *loop = begin_positions(f, positions, level);
   build_trip(f, rows, level, for_index(loop), turns);
   build_for_end(&f->b, loop, NULL);
 }
@@ -126,27 +147,36 @@ static void end_shared(Fuser *f, Op *loop) {
     build_for_end(&f->b, loop, NULL);
 }
 
-// Cuts `rows` down to those of the strip.
-static Op *begin_strips(Fuser *f, Interval *rows, int64_t tile) {
+static Interval clip(Builder *b, Interval interval, Value *start, Range offsets) {
+  Value *first = build_binary(b, OP_MAXSI, interval.first, build_binary_int(b, OP_ADDI, start, offsets.least));
+  return (Interval){first,
+                    build_binary(b, OP_MINSI, interval.end, build_binary_int(b, OP_ADDI, start, offsets.greatest))};
+}
+
+// Cuts the positions and the rows down to those of the strip.
+static Op *begin_strips(Fuser *f, Interval *positions, Interval *rows, int64_t tile) {
   Builder *b = &f->b;
-  Interval all = no_interval(b);
-  for (int i = 0; i < stage_count(f); i++) all = widen(b, all, rows[i], build_index(b, 0));
+  Interval all = widen(f, no_interval(b), rows, 0, NULL);
   Op *strips = begin_shared(f, all, build_index(b, tile));
   Value *start = block_argument(op_body(strips), 0);
+  Range reach = {INT64_MAX, INT64_MIN};
   for (int i = 0; i < stage_count(f); i++) {
     StageDecision decision = stage_decision(stage_loop(f, i, 0));
-    rows[i].first = build_binary(b, OP_MAXSI, rows[i].first, build_binary_int(b, OP_ADDI, start, -decision.before));
-    rows[i].end = build_binary(b, OP_MINSI, rows[i].end, build_binary_int(b, OP_ADDI, start, tile + decision.after));
+    Range own = {-decision.before, tile + decision.after};
+    rows[i] = clip(b, rows[i], start, own);
+    reach = (Range){min_int(reach.least, own.least - decision.ahead),
+                    max_int(reach.greatest, own.greatest - decision.ahead)};
   }
+  *positions = clip(b, *positions, start, reach);
   return strips;
 }
 
 static void fuse_in_place(Fuser *f, Turn *turns) {
   const Pipeline *pipeline = f->pipeline;
   int64_t tile = pipeline_loop(pipeline).tile;
-  Interval *rows = stage_rows(f, 0);
-  Op *strips = tile ? begin_strips(f, rows, tile) : NULL;
-  build_positions(f, rows, 0, turns);
+  Interval *rows = stage_rows(f, 0), covered = all_positions(f, 0);
+  Op *strips = tile ? begin_strips(f, &covered, rows, tile) : NULL;
+  build_positions(f, covered, rows, 0, turns);
   Op *positions = f->b.before ? f->b.before->prev : f->b.block->last;
   if (strips) end_shared(f, strips);
   VEC_EACH (window, pipeline->windows) fold_window(f->b.context, *window, positions, NULL, 0);
@@ -185,7 +215,7 @@ static Interval survey_pass(Fuser *f, Op *time_loop, Interval time, Interval pas
   for (int i = 0; i < stage_count(f); i++)
     rows[i] = (Interval){value_copy(&copies, rows[i].first), value_copy(&copies, rows[i].end)};
   hull = (Interval){for_carried(loop, 0), for_carried(loop, 1)};
-  hull = add_positions(f, hull, rows, 0, build_lag(f, time, for_index(loop)));
+  hull = widen(f, hull, rows, 0, build_lag(f, time, for_index(loop)));
   build_for_end(b, loop, (Value *[]){hull.first, hull.end});
   return (Interval){op_result(loop, 0), op_result(loop, 1)};
 }

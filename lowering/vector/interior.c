@@ -215,7 +215,9 @@ static Op *add_interior(const LoopPass *pass, const Op *loop) {
 }
 
 static bool steps_over_taps(LinearTerm term) {
-  return value_min(term.value) >= 0 && value_max(term.value) <= llabs(MAX_HALO / term.coefficient);
+  Linear index = linear_variable(term.value);
+  return range_is_at_most(&value_space, &index, llabs(MAX_HALO / term.coefficient)) &&
+         range_is_at_least(&value_space, &index, 0);
 }
 
 static Op *inner_loop(Op *a, Op *b) { return !a || (b && op_contains(a, b)) ? b : a; }

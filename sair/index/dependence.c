@@ -228,9 +228,14 @@ Range dependence_range(const Reference *from, const Reference *to, int depth, co
   int first_overlap = pair.space.fact_count;
   if (are_plainly_apart(&pair)) return (Range){1, 0};
   if (!find_distance(&pair, asked, &distance)) return ANY_INTEGER;
-  Range range = range_of(&pair.space, &distance);
-  for (int i = first_overlap; i < pair.space.fact_count && range.least < range.greatest; i++)
+  Range range = ANY_INTEGER;
+  for (int i = first_overlap; i < pair.space.fact_count && range.least < range.greatest; i++) {
     range = narrow_by_overlap(&pair.space, &distance, &pair.facts[i], range);
+    // The two overlaps of one dimension mostly settle it.
+    if (asked->is_rough && (i - first_overlap) % 2 && range.least > -INT32_MAX && range.greatest < INT32_MAX)
+      return range;
+  }
+  range = narrow_by_overlap(&pair.space, &distance, &(Linear){0}, range);
   if (range.least >= range.greatest || asked->is_rough) return range;
   Range exact = exact_range(&pair.space, &distance);
   return (Range){max_int(range.least, exact.least), min_int(range.greatest, exact.greatest)};
