@@ -58,6 +58,7 @@ bool find_word(const char *list, const char *word, int *position);
 typedef struct {
   Tensor *tensor;
   const Sequence *sequence;
+  Tensor *unrounded; // What `tensor` was rounded from, if anything.
 } Item;
 
 typedef struct Scope Scope;

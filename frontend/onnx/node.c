@@ -57,6 +57,18 @@ void set_item_output(Node *n, int position, Item item) {
 
 void set_output(Node *n, int position, Tensor *x) { set_item_output(n, position, (Item){.tensor = x}); }
 
+Tensor *unrounded_input(const Node *n, int position) {
+  Tensor *x = input(n, position);
+  return n->source->inputs[position].unrounded ? n->source->inputs[position].unrounded : x;
+}
+
+Tensor *give_unrounded(Node *n, Element element, Tensor *unrounded) {
+  Item item = {.tensor = tensor_convert(element, unrounded),
+               .unrounded = elements[element].is_float ? unrounded : NULL};
+  set_item_output(n, 0, item);
+  return NULL;
+}
+
 // Attributes
 
 static const BoundAttribute *attribute_named(const Node *n, const char *name) {

@@ -53,6 +53,11 @@ bool wants_output(const Node *n, int position);
 // Does nothing unless it is wanted.
 void set_output(Node *n, int position, Tensor *x);
 
+// From one arithmetic op to the next, short floats keep the F32 that they were computed in. So a formula is as accurate
+// whether or not its exporter has spelled it out. The second sets the first output, and returns null.
+Tensor *unrounded_input(const Node *n, int position);
+Tensor *give_unrounded(Node *n, Element element, Tensor *unrounded);
+
 typedef struct {
   const int64_t *items;
   int count;

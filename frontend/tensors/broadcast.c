@@ -64,7 +64,18 @@ Numbers broadcast_subscripts(Numbers shape, Numbers loops) {
   return subscripts;
 }
 
-Number at_broadcast(Tensor *x, Numbers loops) { return at(x, broadcast_subscripts(x->shape, loops)); }
+// What may or may not stretch is copied first, so that the formula itself has plain maps.
+Number at_broadcast(Tensor *x, Numbers loops) {
+  Numbers subscripts = broadcast_subscripts(x->shape, loops), own = {0}, plain = subscripts;
+  bool is_plain = true;
+  for (int dim = 0; dim < rank(x); dim++) {
+    bool is_unit = number_is_constant(subscripts.items[dim]);
+    if (!is_unit) plain.items[dim] = loops.items[loops.count - rank(x) + dim];
+    numbers_push(&own, is_unit ? loop_over(size(x, dim)) : plain.items[dim]);
+    is_plain &= plain.items[dim] == subscripts.items[dim];
+  }
+  return at(is_plain ? x : tabulate(x->element, own, at(x, subscripts)), plain);
+}
 
 Tensor *tensor_broadcast(Tensor *x, Numbers shape) {
   Numbers i = loops_over(shape);

@@ -132,11 +132,11 @@ Tensor *tensor_pad(Tensor *x, Numbers before, Numbers after, Number value) {
   bool adds = false;
   for (int dim = 0; dim < rank(x); dim++) {
     Number low = before.items[dim], high = after.items[dim];
-    shape.items[dim] = add(size(x, dim), add(low, high));
-    kept.items[dim] = add(size(x, dim), add(minimum(low, 0), minimum(high, 0)));
-    offsets.items[dim] = maximum(minus(low), 0);
-    before.items[dim] = maximum(low, 0);
-    after.items[dim] = maximum(high, 0);
+    shape.items[dim] = checked_size(add(size(x, dim), add(low, high)));
+    kept.items[dim] = maximum(add(size(x, dim), add(minimum(low, 0), minimum(high, 0))), 0);
+    offsets.items[dim] = clamp(minus(low), 0, size(x, dim));
+    before.items[dim] = clamp(low, 0, shape.items[dim]);
+    after.items[dim] = sub(shape.items[dim], add(before.items[dim], kept.items[dim]));
     adds |= !number_is(before.items[dim], 0) || !number_is(after.items[dim], 0);
   }
   x = tensor_slice(x, offsets, kept, NO_NUMBERS);

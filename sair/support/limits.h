@@ -23,10 +23,10 @@ enum {
   MAX_PIPELINE_ROWS = 1 << 20,    // Any number in the decisions of a pipeline.
   MAX_INLINED_TERMS = 1 << 20,    // What all calls of one text in the notation add to it.
   MAX_BLOCK_NESTING = 100,        // Loops and branches around a statement of the notation, once calls are inlined.
-  MAX_MODEL_BYTES = 0x7fffffff,   // Of an ONNX file, as of any protobuf message. External data has no limit.
+  MAX_MODEL_BYTES = 2147483647,   // Of an ONNX file, as of any protobuf message. External data has no limit.
   MAX_MODEL_PARTS = 1 << 22,      // Nodes with their inputs, outputs and attributes, once functions are inlined.
   MAX_MODEL_NESTING = 32,         // Graphs and calls of functions inside one another.
-  MAX_SYMBOLIC_SIZE = 0x7fffffff, // A size of a model's input that the caller chooses.
+  MAX_SYMBOLIC_SIZE = 2147483647, // A size of a model's input that the caller chooses.
   MAX_UNROLL = 256,               // One `unroll` factor.
   MAX_VECTORIZE = 1024,           // One `vectorize` factor.
   MAX_PRIVATE_COPIES = 128,       // That one loop keeps of an array.

@@ -214,7 +214,7 @@ static Item *import_loop_trip(Iteration *it, Number index, const Item *carried) 
   const Node *n = it->n;
   Item *inputs = ARENA_NEW(n->arena, Item, 1 + it->carried_count);
   memcpy(inputs + 1, carried, it->carried_count * sizeof *inputs);
-  inputs[0].tensor = tensor_scalar(I64, index);
+  inputs[0] = (Item){.tensor = tensor_scalar(I64, index)};
   bool heeds_condition = optional_input(n, 1);
   if (heeds_condition) inputs[1].tensor = tensor_scalar(BOOL, number_integer(n->t, BOOL, true));
   Item *outputs = import_subgraph(it->body, inputs, 1 + it->carried_count);

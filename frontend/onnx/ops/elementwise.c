@@ -25,6 +25,17 @@ Tensor *import_elementwise(Node *n) {
   return tabulate(number_element(result) == BOOL ? BOOL : input(n, 0)->element, i, result);
 }
 
+static Tensor *import_arithmetic(Node *n) {
+  Numbers i = broadcast_loops(n);
+  Number inputs[MAX_OPERANDS];
+  for (int k = 0; k < n->input_count; k++) {
+    check_same_element(input(n, 0), input(n, k));
+    inputs[k] = at_broadcast(unrounded_input(n, k), i);
+  }
+  Number result = n->op->formula(n, inputs);
+  return give_unrounded(n, input(n, 0)->element, tabulate(number_element(result), i, result));
+}
+
 // The variant is an OpKind, or an Operator.
 static Number function(const Node *n, const Number *x) { return apply(n->op->variant, x[0]); }
 static Number operation(const Node *n, const Number *x) {
@@ -136,14 +147,15 @@ static Tensor *import_bit_cast(Node *n) {
   return tabulate(to, i, reinterpret(to == BOOL ? U8 : to, bits));
 }
 
-#define FUNCTION(name, since, kind) FORMULA(name, since, 1, function, .variant = (kind))
+#define FUNCTION(name, since, kind) {name, since, import_arithmetic, {1, 1}, .variant = (kind), .formula = function}
+#define ARITHMETIC(name, op) {name, 7, import_arithmetic, {2, 2}, .variant = (op), .formula = operation}
 #define OPERATOR(name, since, op) FORMULA(name, since, 2, operation, .variant = (op))
 
 const OnnxOp onnx_elementwise_ops[] = {
-    OPERATOR("Add", 7, ADD),
-    OPERATOR("Sub", 7, SUB),
-    OPERATOR("Mul", 7, MUL),
-    OPERATOR("Div", 7, DIVIDE),
+    ARITHMETIC("Add", ADD),
+    ARITHMETIC("Sub", SUB),
+    ARITHMETIC("Mul", MUL),
+    ARITHMETIC("Div", DIVIDE),
     OPERATOR("And", 7, AND),
     OPERATOR("Or", 7, OR),
     OPERATOR("Xor", 7, XOR),

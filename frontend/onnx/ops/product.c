@@ -11,8 +11,8 @@ Tensor *matrix_product(Element element, Tensor *a, Tensor *b) {
   Numbers batch = loops_over(shape_broadcast(a_batch, b_batch));
   Numbers row = rank(a) == 1 ? NO_NUMBERS : NUMBERS(loop_over(size(a, -2)));
   Numbers column = rank(b) == 1 ? NO_NUMBERS : NUMBERS(loop_over(size(b, -1)));
-  Number left = at(a, numbers_join(broadcast_subscripts(a_batch, batch), numbers_join(row, NUMBERS(k))));
-  Number right = at(b, numbers_join(broadcast_subscripts(b_batch, batch), numbers_join(NUMBERS(k), column)));
+  Number left = at_broadcast(a, numbers_join(batch, numbers_join(row, NUMBERS(k))));
+  Number right = at_broadcast(b, numbers_join(batch, numbers_join(NUMBERS(k), column)));
   Element computed = elements[element].computed;
   return reduce(element, numbers_join(batch, numbers_join(row, column)), ADD, NUMBERS(k),
                 mul(convert(computed, left), convert(computed, right)));

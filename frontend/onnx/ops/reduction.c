@@ -70,9 +70,10 @@ static Number reduced(Reduction kind, const Domain *d, Number x) {
 }
 
 static Tensor *import_reduce(Node *n) {
-  Tensor *x = input(n, 0);
+  Tensor *x = unrounded_input(n, 0);
   Domain d = domain_of(n, x);
-  return tensor_reshape(tabulate(x->element, d.kept, reduced(n->op->variant, &d, at(x, d.subscripts))), d.shape);
+  Tensor *y = tabulate(elements[x->element].computed, d.kept, reduced(n->op->variant, &d, at(x, d.subscripts)));
+  return give_unrounded(n, input(n, 0)->element, tensor_reshape(y, d.shape));
 }
 
 // A NaN is never the extreme.
