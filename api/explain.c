@@ -166,7 +166,7 @@ static void list_check(Explainer *e, const Op *check, int depth) {
 }
 
 // Its line in the margin is its number. Null in a text.
-static const char *node_name(const Explainer *e, Location loc) {
+static const char *model_node(const Explainer *e, Location loc) {
   size_t size;
   const char *line = location_is_node(loc) ? location_line(loc, &size) : NULL;
   return line ? arena_printf(e->page.context->arena, "%.*s", (int)size, line) : NULL;
@@ -188,7 +188,7 @@ static void list_op(Explainer *e, const Op *op, int depth) {
   case OP_DEALLOC: break;
   default:
     if (op_has(op, WRITES))
-      page_add(&e->page, (Row){depth, op->loc.line, effect_formula(e->page.context, op), node_name(e, op->loc)});
+      page_add(&e->page, (Row){depth, op->loc.line, effect_formula(e->page.context, op), model_node(e, op->loc)});
   }
 }
 
@@ -249,7 +249,7 @@ static void list_module(Explainer *e, Text *out) {
       add_heading(e, "the program of line %d", op->loc.line);
       list_program(e, op, 0);
     } else if (is_shown(e, op)) {
-      const char *node = node_name(e, op->loc);
+      const char *node = model_node(e, op->loc);
       if (op->loc.column)
         add_heading(e, "%s, line %d", symbol_name(op), op->loc.line);
       else
