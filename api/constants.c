@@ -39,7 +39,9 @@ typedef struct {
   Map symbols;
   Map details; // The `Routine` or `Global` of each symbol that the function uses.
   VEC(Routine *) routines;
-  Map references; // How many attributes of the module refer to each blob.
+  Map references;    // How many attributes of the module refer to each blob.
+  size_t kept_bytes; // Of the computed globals that the rest of the module needs,
+  BlobRow *row;      // which lie here.
 } Loader;
 
 static const Type *global_type(const Op *global) { return op_attr(global, "type")->type; }
@@ -122,8 +124,11 @@ static bool survey(Loader *loader) {
     const Op *symbol = referenced_by(&loader->symbols, op);
     if (symbol == loader->function)
       return diag_error(loader->c->context->diags, op->loc, "the function that runs at load cannot be called");
-    if (symbol && symbol->kind == OP_GLOBAL && map_get(&loader->details, symbol))
-      ((Global *)map_get(&loader->details, symbol))->is_kept = true;
+    Global *global = symbol && symbol->kind == OP_GLOBAL ? map_get(&loader->details, symbol) : NULL;
+    if (!global || global->is_kept) continue;
+    global->is_kept = true;
+    SairArray array = describe_global(symbol);
+    if (op_attr(symbol, MARK_COMPUTED)) loader->kept_bytes += blob_row_bytes(array_bytes(&array));
   }
   visit_blobs(module, count_reference, &loader->references);
   return true;
@@ -150,7 +155,9 @@ static SairArray pass_global(Loader *loader, Global *global) {
     return array;
   }
   if (!global->hold) {
-    Blob *blob = (global->hold = blob_create(loader->arena, array_bytes(&array)))->blob;
+    global->hold = global->is_kept ? blob_create_in(loader->arena, loader->row, array_bytes(&array))
+                                   : blob_create(loader->arena, array_bytes(&array));
+    Blob *blob = global->hold->blob;
     for (size_t at = 0; initial->kind == ATTR_DENSE && at < blob->size; at += initial->integer)
       memcpy(blob->bytes + at, initial->bytes, initial->integer);
   }
@@ -217,6 +224,7 @@ static void erase_routines(const Loader *loader) {
 static bool load(Loader *loader) {
   Compilation *c = loader->c;
   if (!survey(loader)) return false;
+  loader->row = blob_row_create(loader->arena, loader->kept_bytes);
   c->is_final = true;
   context_hold_only(c->context, c->module);
   if (c->consumed) program_give_up(c->consumed);

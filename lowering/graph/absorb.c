@@ -1,6 +1,8 @@
 // Puts a producer in the place of the operand that reads it.
 //   T[j, i] = X[i, j];   Y[a, b] = exp(T[a + 1, b])      →      Y[a, b] = exp(X[b, a + 1])
 // A move costs its reader nothing, so every reader takes it. Any other map goes only where it runs no more often.
+#include "lowering/graph/absorb.h"
+
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "sair/analysis/work.h"
@@ -33,8 +35,7 @@ static bool translate(Graph *graph, const Node *producer, Access read, Operand *
   return true;
 }
 
-// The operands of `producer`, for a reader that may have its loops cut to suit them. Null if there is no way.
-static Operand *translate_operands(Graph *graph, Node *reader, int index, Node producer) {
+Operand *translate_operands(Graph *graph, Node *reader, int index, Node producer) {
   Node cut = *reader;
   if (!operands_align(graph, &cut, index, &producer, 0)) return NULL;
   Operand *operands = ARENA_COPY(graph->arena, Operand, producer.operands.items, producer.operands.count);
@@ -54,6 +55,7 @@ static bool absorb_move(Graph *graph, Node *reader, int index) {
 
 void absorb_moves(Graph *graph) {
   VEC_EACH (node, graph->nodes) {
+    node_drop_unused_outputs(graph, *node);
     for (int i = (*node)->output_count; i < (*node)->operands.count; i++) absorb_move(graph, *node, i);
     node_tidy(graph, *node);
   }

@@ -157,6 +157,45 @@ void node_tidy(Graph *graph, Node *node) {
   }
 }
 
+// Whether a yielded value other than `output` may depend on `value`.
+static bool feeds_others(Graph *graph, const Node *node, const Value *value, int output) {
+  Map depends = {.arena = graph->arena};
+  map_put(&depends, value, value);
+  WALK_OPS (op, node->body)
+    for (int i = 0; i < op->operand_count; i++) {
+      if (!map_get(&depends, op_operand(op, i)) || (op == op_body(node->body)->last && i == output)) continue;
+      if (!op_has(op, ELEMENTWISE) || op_own_effects(op)) return true;
+      map_put(&depends, op->results, op);
+    }
+  return false;
+}
+
+static void drop_output(Graph *graph, Node *node, int output) {
+  Op *yield = op_body(node->body)->last;
+  Value **yielded = op_operand_values(graph->arena, yield, 0);
+  memmove(yielded + output, yielded + output + 1, (size_t)(node->output_count - 1 - output) * sizeof *yielded);
+  op_set_operands(graph->context, yield, yielded, node->output_count - 1);
+  FOR_EACH_OP_REVERSED (op, op_body(node->body))
+    if (op_has(op, ELEMENTWISE) && !op_own_effects(op) && !op_is_used(op)) op_erase(op);
+  if (node->reduced && node_argument(node, node->output_count + output)->first_use) {
+    Value *accumulator = node_argument(node, node->output_count + output);
+    Builder b = builder_at_start(graph->context, op_body(node->body), node->loc);
+    value_replace_uses(accumulator, build_constant(&b, accumulator->type, 0));
+  }
+  if (node->reduced) erase_operand(node, node->output_count + output);
+  erase_operand(node, output);
+  node->output_count--;
+}
+
+void node_drop_unused_outputs(Graph *graph, Node *node) {
+  for (int i = node->output_count - 1; i >= 0 && node->output_count > 1; i--) {
+    const Array *array = node->operands.items[i].array;
+    if (array->read_count || array->result) continue;
+    if (!node->reduced || !feeds_others(graph, node, node_argument(node, node->output_count + i), i))
+      drop_output(graph, node, i);
+  }
+}
+
 double node_points(const Node *node, LoopSet loops) {
   double points = 1;
   FOR_EACH_LOOP(loop, loops & node_loops(node)) points *= extent_guess(node->extents[loop]);

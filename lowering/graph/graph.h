@@ -139,6 +139,8 @@ void node_set_operand(Node *node, int index, Operand operand);
 void node_erase(Node *node);
 // Drops loops and dimensions of size 1 and the operands that are not used, and makes equal operands one.
 void node_tidy(Graph *graph, Node *node);
+// As the position is that some exporters find beside each maximum.
+void node_drop_unused_outputs(Graph *graph, Node *node);
 
 static inline LoopSet node_loops(const Node *node) { return loop_set(node->loop_count) - 1; }
 static inline LoopSet node_parallel_loops(const Node *node) { return node_loops(node) & ~node->reduced; }

@@ -32,6 +32,7 @@ static void rewrite(Graph *graph) {
   absorb_moves(graph);
   find_constants(graph);
   absorb_maps(graph);
+  defer_divisions(graph);
   follow_layouts(graph);
   pack_panels(graph);
   absorb_maps(graph);

@@ -6,6 +6,7 @@
 #include "lowering/import/arrays.h"
 #include "sair/analysis/strides.h"
 #include "sair/dialects/calling.h"
+#include "sair/dialects/weights.h"
 
 #include <stdlib.h>
 
@@ -259,6 +260,11 @@ static bool is_shaped_as(const Scope *scope, const Operand *operand, const Value
   return true;
 }
 
+static bool is_cold(const Graph *graph, const Node *node, const Array *array) {
+  return array->is_constant && node->reduced && !node->runs_at_load &&
+         graph->constant_elements * type_bytes(array->element) > graph->machine->l2_bytes;
+}
+
 Value *scope_view(Scope *scope, const Node *node, const Operand *operand, const AffineMap **map) {
   Context *context = scope->b.context;
   Value *memory = scope_memory(scope, operand);
@@ -271,6 +277,7 @@ Value *scope_view(Scope *scope, const Node *node, const Operand *operand, const 
     if (!map_get(&scope->values, key))
       map_put(&scope->values, key, build_view(scope, memory, &view, operand->access.rank));
     memory = map_get(&scope->values, key);
+    if (is_cold(scope->graph, node, operand->array)) op_set_attr(context, memory->op, MARK_COLD, attr_unit(context));
   }
   if (operand->role != ROLE_WHOLE) *map = affine_map(context, node->loop_count, 0, view.indices, view.rank);
   return memory;

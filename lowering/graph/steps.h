@@ -9,6 +9,8 @@ void absorb_moves(Graph *graph);
 void find_constants(Graph *graph);
 // A map becomes a part of the body of its reader, if that costs no work.
 void absorb_maps(Graph *graph);
+// Divides a product by the sum of its weights, and not each weight, if floats are relaxed.
+void defer_divisions(Graph *graph);
 // Gives a temporary the order of dimensions that its producer reads in.
 void follow_layouts(Graph *graph);
 // Lays out the constant operands of products as their register tiles read them.

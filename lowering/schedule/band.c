@@ -3,6 +3,7 @@
 #include "lowering/schedule/band.h"
 
 #include "lowering/schedule/dependences.h"
+#include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/search.h"
 #include "lowering/schedule/streams.h"
 #include "sair/support/integers.h"
@@ -153,10 +154,32 @@ static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {
   return true;
 }
 
+static double kernel_cycles(const Kernel *kernel) {
+  return kernel_points(kernel, kernel->parallel | kernel->carried) * kernel->tile.cycles;
+}
+
+// A block holds whole tiles of every kernel. So rows along an axis that the longest product takes singly, as it does
+// the heads of attention, would multiply all that the block keeps.
+static void follow_longest_product(const Scheduler *scheduler, const Band *band) {
+  const Stage *longest = NULL;
+  VEC_EACH (stage, band->stages)
+    if (kernel_packs(stage->kernel) && (!longest || kernel_cycles(stage->kernel) > kernel_cycles(longest->kernel)))
+      longest = stage;
+  AxisSet narrow = 0;
+  FOR_EACH_AXIS (axis, longest ? band->shared : 0)
+    if (tile_size(&longest->kernel->tile, longest->axes[axis]) == 1) narrow |= axis_set(axis);
+  VEC_EACH (stage, band->stages) {
+    if (!axes_have(stage_axes(stage, narrow), stage->kernel->tile.unrolled_axis)) continue;
+    stage->kernel->kept_narrow = stage_axes(stage, narrow);
+    kernel_choose_tile(stage->kernel, scheduler->options->candidate);
+  }
+}
+
 Band band_form(Scheduler *scheduler, Kernel *const *kernels, int count) {
   Band band = band_of(scheduler, kernels[0]);
   if (kernels[0]->anchors) return band;
   while (band.stages.count < count && band.stages.count < MAX_STAGES)
     if (!try_extend(scheduler, &band, kernels[band.stages.count])) break;
+  follow_longest_product(scheduler, &band);
   return band;
 }

@@ -173,6 +173,19 @@ static double entering_cycles(const Touched *t) {
   return 0;
 }
 
+// Each block of a cold array is fetched while rows pass the one before, but nothing comes before the first.
+static double starting_cycles(const Touched *t) {
+  double bytes = 0;
+  for (int i = 0; i < t->count; i++) {
+    const Stream *stream = &t->nest->kernel->streams.items[i];
+    int depth = t->nest->count - 1;
+    while (depth >= 0 && (axes_have(stream->axes, t->nest->levels[depth].axis) || t->nest->levels[depth].loop.unroll))
+      depth--;
+    if (stream->is_cold && depth >= 0) bytes += t->footprints[i][depth].bytes;
+  }
+  return bytes / costs.levels[2].unprefetched_bytes_per_cycle;
+}
+
 static void find_touched(Touched *t, const Nest *nest, int shared) {
   t->nest = nest;
   t->count = (int)min_int(nest->kernel->streams.count, MAX_PRICED_STREAMS);
@@ -188,7 +201,7 @@ static Estimate nest_estimate(const Touched *t) {
   Estimate most = tile_estimate(kernel, &kernel->tile, points_in_registers(t));
   most.cycles *= kernel_points(kernel, kernel->parallel | kernel->carried);
   most.cycles += packing_cycles(t) + entering_cycles(t);
-  double sum = most.cycles, stalls = 0;
+  double sum = most.cycles, stalls = starting_cycles(t);
   const int64_t capacities[] = {machine->l1_bytes, machine->l2_bytes, machine->l3_bytes};
   for (int cache = 0; cache < COUNT_OF(capacities); cache++) {
     Estimate traffic = {fill_cycles(t, (double)capacities[cache], &costs.levels[cache], &stalls), BOUND_L2 + cache};

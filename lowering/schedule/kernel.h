@@ -57,6 +57,7 @@ typedef struct {
   int packed_bytes;          // Of an element that is packed.
   Kernel *operand;           // If it is an expression that `prepare` has lifted: the kernel that packing stands for.
   bool is_warm;              // An earlier kernel of its band touches the array.
+  bool is_cold;              // It comes from main memory at every call.
   bool is_local;             // No kernel outside its band does, so the array holds just one block.
   int8_t dim_axes[MAX_RANK]; // Of a Sair value: the axis of each of its dimensions.
   bool has_border;           // An index is clamped, wrapped or mirrored.
@@ -97,18 +98,19 @@ struct Kernel {
 
   // Filled in by `kernel_analyze`.
   VEC(Stream) streams;
-  int work;           // Of the main phase, in simple instructions for each point.
-  int latency;        // Of its longest chain, in cycles.
-  WhileLoops whiles;  // In the bodies of the main phase.
-  int peak_values;    // The most that it holds at once, for each point.
-  int combining_work; // In instructions, to fold one partial result into another.
-  int accumulators;   // The values that pass from one point to the next.
-  int widest_bytes;   // Of the elements that it computes with.
-  bool may_split;     // Its reduction may keep a partial result for each lane or thread.
-  bool is_dot;        // It sums products of narrow integers, which the processor makes in pairs.
-  bool may_reorder;   // Its carried axes may run in any order.
+  int work;            // Of the main phase, in simple instructions for each point.
+  int latency;         // Of its longest chain, in cycles.
+  WhileLoops whiles;   // In the bodies of the main phase.
+  int peak_values;     // The most that it holds at once, for each point.
+  int combining_work;  // In instructions, to fold one partial result into another.
+  int accumulators;    // The values that pass from one point to the next.
+  int widest_bytes;    // Of the elements that it computes with.
+  bool may_split;      // Its reduction may keep a partial result for each lane or thread.
+  bool is_dot;         // It sums products of narrow integers, which the processor makes in pairs.
+  bool may_reorder;    // Its carried axes may run in any order.
+  AxisSet kept_narrow; // Its band takes these one point at a time, so the tile has no rows along them.
   RegisterTile tile;
-  VEC(const Member *) bounds;         // The maps that compute nothing but the bounds of its rows.
+  VEC(const Member *) bounds;          // The maps that compute nothing but the bounds of its rows.
 };
 
 typedef VEC(Kernel *) KernelList;

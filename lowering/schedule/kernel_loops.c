@@ -74,13 +74,21 @@ static void add_carried_loops(Scheduler *scheduler, Nest *nest) {
     innermost->loop.unroll = trips;
 }
 
+static int phase_work(const Kernel *kernel, Phase phase) {
+  int work = 0;
+  VEC_EACH (member, kernel->members) work += (*member)->phase == phase ? op_work((*member)->op) : 0;
+  return work;
+}
+
+// A long epilogue takes the rows in turn. It needs the registers that the other rows would wait in.
 static void add_register_loops(Scheduler *scheduler, Nest *nest, Phase phase) {
   const Kernel *kernel = nest->kernel;
   const RegisterTile *tile = &kernel->tile;
   Level *rows =
       nest_narrow(scheduler, nest, tile->unrolled_axis, 1,
                   "%" PRId64 " rows give the most arithmetic for each load that the registers allow", tile->rows);
-  if (rows) rows->loop.unroll = tile->rows;
+  if (rows && (phase != PHASE_EPILOGUE || phase_work(kernel, phase) < costs.function.instructions))
+    rows->loop.unroll = tile->rows;
   bool reduces = axes_have(kernel->carried, tile->vector_axis);
   if (reduces && phase != PHASE_MAIN) return;
   Level *lanes = nest_narrow(

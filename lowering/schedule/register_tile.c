@@ -402,7 +402,7 @@ static void add_tiles_with_rows(Kernel *kernel, RegisterTile tile, TileList *til
   if (stepping.steps >= LEAST_STEPS && tile.width <= max_int(tile.lanes, MAX_ROWS) && !kernel->anchors &&
       !kernel->is_scan)
     add_tile(kernel, stepping, tiles);
-  FOR_EACH_AXIS (axis, kernel->parallel & ~kernel->anchors & ~axis_set(tile.vector_axis)) {
+  FOR_EACH_AXIS (axis, kernel->parallel & ~kernel->anchors & ~kernel->kept_narrow & ~axis_set(tile.vector_axis)) {
     tile.unrolled_axis = axis;
     int64_t most = min_int(max_int(MAX_ROWS, tile.lanes), round_up(kernel->axes[axis].extent, tile.lanes));
     for (tile.rows = 2; tile.rows <= most; tile.rows++)

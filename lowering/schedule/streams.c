@@ -2,6 +2,7 @@
 
 #include "lowering/prepare/bounds.h"
 #include "sair/analysis/indices.h"
+#include "sair/dialects/weights.h"
 #include "sair/support/integers.h"
 
 #include <math.h>
@@ -104,6 +105,7 @@ static Stream value_stream(const Member *member, Value *value, const int *axes, 
                    .taps = 1};
   for (int dim = 0; dim < value->type->shape->rank; dim++) stream.dim_axes[dim] = (int8_t)axes[dim];
   set_value_strides(member, value, axes, &stream);
+  stream.is_cold = value_is(value, OP_FROM_MEMREF) && memref_is_cold(outer_scalar(op_input(value->op, 0).value));
   return stream;
 }
 

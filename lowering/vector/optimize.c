@@ -61,6 +61,7 @@ static void obey_marks(const LoopPass *pass) {
   limit_replication(pass, pass->function);
   if (split_guarded_loops(pass)) tidy(pass);
   if (peel_periodic_rows(pass)) tidy(pass);
+  prefetch_cold_panels(pass);
   mark_clipped_loads(pass);
   form_tiles(pass);
   mark_dots(pass);

@@ -55,6 +55,8 @@ void shuffle_channels(const LoopPass *pass);
 void transpose_columns(const LoopPass *pass);
 // Asks early for the scalars that a register tile reads down a column.
 void prefetch_columns(const LoopPass *pass);
+// On scalar loops: fetches the next panels of weights while the tiles of rows pass the present ones.
+void prefetch_cold_panels(const LoopPass *pass);
 // Lets the rows of a large transpose bypass the caches.
 void stream_stores(const LoopPass *pass);
 // Chooses the instructions for each remaining transfer (see access.h).

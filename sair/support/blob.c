@@ -45,10 +45,42 @@ BlobHold *blob_hold(Arena *arena, Blob *blob) {
   return hold;
 }
 
-BlobHold *blob_create(Arena *arena, size_t size) {
+struct BlobRow {
+  char *next;
+  size_t left;
+};
+
+size_t blob_row_bytes(size_t size) {
+  size_t page = (size_t)getpagesize();
+  return size < OWN_PAGES_BYTES ? 0 : (size + page - 1) / page * page;
+}
+
+static void release_row(void *data) {
+  const BlobRow *row = data;
+  if (row->left) munmap(row->next, row->left);
+}
+
+BlobRow *blob_row_create(Arena *arena, size_t bytes) {
+  BlobRow *row = ARENA_NEW(arena, BlobRow, 1);
+  arena_on_destroy(arena, release_row, row);
+  if (bytes && !(row->next = bytes_allocate(bytes))) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
+  row->left = bytes;
+  return row;
+}
+
+static char *bytes_take(BlobRow *row, size_t size) {
+  size_t room = blob_row_bytes(size);
+  if (!room || room > row->left) return bytes_allocate(size);
+  row->left -= room;
+  return (row->next += room) - room;
+}
+
+BlobHold *blob_create(Arena *arena, size_t size) { return blob_create_in(arena, &(BlobRow){0}, size); }
+
+BlobHold *blob_create_in(Arena *arena, BlobRow *row, size_t size) {
   BlobHold *hold = hold_nothing(arena);
   Blob *blob = malloc(sizeof *blob);
-  char *bytes = blob ? bytes_allocate(size) : NULL;
+  char *bytes = blob ? bytes_take(row, size) : NULL;
   if (!bytes) {
     free(blob);
     arena_escape(arena, ESCAPE_OUT_OF_MEMORY);

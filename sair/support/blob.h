@@ -22,6 +22,12 @@ typedef struct {
 
 // Zeroed bytes. Only the pages that are written take memory.
 BlobHold *blob_create(Arena *arena, size_t size);
+// Addresses for blobs that are read one after another, so that they share huge pages. What is left ends with the arena.
+typedef struct BlobRow BlobRow;
+// The room that a blob takes there.
+size_t blob_row_bytes(size_t size);
+BlobRow *blob_row_create(Arena *arena, size_t bytes);
+BlobHold *blob_create_in(Arena *arena, BlobRow *row, size_t size);
 BlobHold *blob_hold(Arena *arena, Blob *blob);
 void blob_release(BlobHold *hold);
 // Gives the memory of the first `size` bytes back, for a reader that has passed them and is their only one.

@@ -25,7 +25,6 @@
   X(linear_attention)  \
   X(sorting)           \
   X(signal)            \
-  X(noise)             \
   X(microsoft)         \
   X(microsoft_quantized)
 
