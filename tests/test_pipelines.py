@@ -62,3 +62,38 @@ def test_only_a_cheap_temporary_is_computed_again(formula: str, is_stored: bool)
 def test_a_short_table_of_weights_leaves_no_reduction() -> None:
     text = "def f(X: f32[n], Y: f32[n - 2]) {\n w = [0.25, 0.5, 0.25]\n Y[i] = sum[r](w[r] * X[i + r])\n}"
     assert "map_reduce" not in schedule(text)
+
+
+RELAX = """def f(U: {T}[m, n], R: {T}[m, n]) -> {T} {{
+  U[i in 1..m - 1, j in 1..n - 1] += R[i, j]
+  R[i in 1..m - 1, j in 1..n - 1] = U[i - 1, j] + U[i + 1, j] - U[i, j - 1] - U[i, j + 1]
+  return {fold}[i in 1..m - 1, j in 1..n - 1](abs(R[i, j]))
+}}"""
+ROUGHNESS = """def f(X: f64[m, n]) -> f64 {
+  T[y, x] = erf(exp(X[y, x]))
+  return sum[y in 0..m - 1, x](abs(T[y + 1, x] - T[y, x]))
+}"""
+
+
+@pytest.mark.parametrize(("fold", "element"), [("max", "f64"), ("sum", "f32"), ("sum", "i32")])
+def test_a_reduction_to_a_scalar_is_a_stage(fold: str, element: str) -> None:
+    text, large = RELAX.format(fold=fold, T=element), ["U=zeros:1000x1000", "R=zeros:1000x1000", "--threads=1"]
+    scheduled = schedule(text, *large)
+    assert scheduled.count("sair.pipeline") == 2
+    assert ("sair.pipeline" in schedule(text, *large, "--fp=strict")) == (element == "i32")
+    for shape in ["23x37", "2x9", "9x2"]:
+        check(text, scheduled, f"U=random:{shape}", f"R=random:{shape}")
+
+
+def test_strips_share_a_reduction_over_a_window() -> None:
+    scheduled = schedule(ROUGHNESS, "X=zeros:2000x2000", "--threads=4")
+    assert windows(scheduled)
+    assert "overlap" in scheduled
+    check(ROUGHNESS, scheduled, "X=random:523x21")
+
+
+def test_a_reduction_that_the_next_statement_needs_ends_its_pipeline() -> None:
+    text = RELAX.format(fold="max", T="f64").replace("return", "top =")[:-1] + " U[i, j] /= 1 + top\n return top\n}"
+    scheduled = schedule(text, "U=zeros:1000x1000", "R=zeros:1000x1000", "--threads=1")
+    assert scheduled.count("sair.pipeline") == 2
+    check(text, scheduled, "U=random:23x37", "R=random:23x37")

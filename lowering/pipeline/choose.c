@@ -43,12 +43,13 @@ typedef struct {
   Draft draft;
   OpList built;
   WithdrawnOps withdrawn;
+  ValueList results; // What stands for those of the units, in order.
 } Attempt;
 
 // Adds what it builds to `built`, whether or not that is a stage.
-static Op *build_stage(const Chooser *c, const Unit *unit, const Cut *cut, OpList *built) {
+static Op *build_stage(const Chooser *c, const Unit *unit, const Cut *cut, OpList *built, Totals *totals) {
   const Op *before = unit->writer->prev;
-  Op *loop = build_pieces(c->context, c->arena, unit, cut);
+  Op *loop = build_pieces(c->context, c->arena, unit, cut, totals);
   for (Op *op = before ? before->next : unit->writer->block->first; op != unit->writer; op = op->next)
     VEC_PUSH(c->arena, built, op);
   return loop;
@@ -58,21 +59,33 @@ static void erase_down_to(OpList *ops, int count) {
   while (ops->count > count) op_erase(VEC_POP(ops));
 }
 
+static void fold_totals(const Chooser *c, Attempt *attempt, Totals totals) {
+  Op *last = pipeline_last(&attempt->draft.pipeline), *end = last->next;
+  Builder b = builder_after(c->context, last);
+  VEC_EACH (total, totals) VEC_PUSH(c->arena, &attempt->results, build_total(&b, total));
+  for (Op *op = last->next; op != end; op = op->next) VEC_PUSH(c->arena, &attempt->built, op);
+}
+
 static Attempt attempt_begin(const Chooser *c, const Unit *units, int count, const Cut *cut) {
   Attempt attempt = {.draft = {.pipeline = {c->context, c->arena}}};
   // Dependences point at the stages, which therefore must not move.
   attempt.draft.pipeline.stages.items = ARENA_NEW(c->arena, PipelineStage, count);
   attempt.draft.pipeline.stages.capacity = count;
+  Totals totals = {0};
   for (const Unit *unit = units; unit < units + count; unit++) {
     int built = attempt.built.count;
-    Op *loop = build_stage(c, unit, cut, &attempt.built);
+    Totals own = {0};
+    Op *loop = build_stage(c, unit, cut, &attempt.built, &own);
     if (!loop || !draft_add_stage(&attempt.draft, loop)) {
       erase_down_to(&attempt.built, built);
       break;
     }
     unit_withdraw(c->arena, unit, &attempt.withdrawn);
+    VEC_EACH (total, own) VEC_PUSH(c->arena, &totals, *total);
   }
-  if (attempt.draft.pipeline.stages.count) draft_settle(&attempt.draft);
+  if (!attempt.draft.pipeline.stages.count) return attempt;
+  fold_totals(c, &attempt, totals);
+  draft_settle(&attempt.draft);
   return attempt;
 }
 
@@ -85,7 +98,7 @@ static void attempt_undo(Attempt *attempt) {
 // Of all its pieces, on one thread. Negative if it cannot be cut so.
 static double cycles_in_pieces(const Chooser *c, const Unit *unit, const Cut *cut) {
   OpList built = {0};
-  Op *loop = build_stage(c, unit, cut, &built);
+  Op *loop = build_stage(c, unit, cut, &built, &(Totals){0});
   double cycles = loop ? stage_cycles(c->context, &c->in_cache, loop) : -1;
   erase_down_to(&built, 0);
   return cycles;
@@ -188,6 +201,9 @@ static void adopt(Chooser *c, const Unit *units, Choice choice) {
   const double *alone = c->estimates ? cycles_alone(c, units, choice.count) : NULL;
   Attempt attempt = attempt_begin(c, units, choice.count, &choice.cut);
   Pipeline *pipeline = &attempt.draft.pipeline;
+  Value **result = attempt.results.items;
+  for (const Unit *unit = units; unit < units + choice.count; unit++)
+    for (int i = 0; i < unit->writer->result_count; i++) value_replace_uses(op_result(unit->writer, i), *result++);
   const char *names[MAX_PIPELINE_LEVELS];
   for (int level = 0; level < pipeline->levels; level++)
     names[level] = intern_string(
@@ -223,7 +239,8 @@ static bool outgrow_cache(const Chooser *c, const Unit *units, int count, int64_
 // Returns how many units it has dealt with.
 static int choose_from(Chooser *c, const Unit *units, int count) {
   int64_t rank = 0;
-  if (!outgrow_cache(c, units, count, &rank)) return count;
+  // A stage alone gains only by a skew, which a total rules out.
+  if ((count == 1 && units->writer->result_count) || !outgrow_cache(c, units, count, &rank)) return count;
   Choice best = {0};
   int reach = 1;
   for (const Cut *cut = CUTS; cut < CUTS + (rank > 2 ? COUNT_OF(CUTS) : 1); cut++) {
@@ -249,7 +266,7 @@ static void choose_in_block(Chooser *c, Block *block) {
   Arena *outer = c->arena;
   c->arena = arena_child(c->context->arena);
   rewrite_block(c, block);
-  UnitRuns runs = find_unit_runs(c->context, c->arena, block);
+  UnitRuns runs = find_unit_runs(c->context, c->arena, block, c->options.machine.strict_fp);
   VEC_EACH (run, runs)
     for (int at = 0; at < run->count;)
       at += choose_from(c, run->items + at, (int)min_int(run->count - at, MAX_PIPELINE_STAGES));

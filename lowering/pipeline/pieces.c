@@ -18,6 +18,7 @@ typedef struct {
   const Cut *cut;
   Builder b; // Before the copy.
   Op *copy;
+  Totals totals;
   Rows rows[MAX_PIPELINE_LEVELS];
 } Cutter;
 
@@ -25,17 +26,19 @@ static int dim_along(const Rows *rows, const Op *op) { return (int)map_get_int(&
 
 // The rows of a program
 
-// Adds a dimension of an op to the rows, with all that it shares values with. False unless all of these are parallel.
+// Adds a dimension of an op to the rows, with all that it shares values with. False unless all of these are parallel,
+// or go into a total.
 static bool spread(Rows *rows, const Op *op, int dim, const Value *range) {
   if (dim_along(rows, op) >= 0) return dim_along(rows, op) == dim;
-  if (dim >= domain_parallel_rank(op) || domain_range(op, dim) != range) return false;
+  bool is_total = op_is_total(op);
+  if ((dim >= domain_parallel_rank(op) && !is_total) || domain_range(op, dim) != range) return false;
   map_put_int(&rows->dims, op, dim + 1);
   for (int i = 0; i < input_count(op); i++) {
     Input input = op_input(op, i);
     for (int at = 0; at < input.mapping->count; at++)
       if (input.mapping->exprs[at]->dim == dim && !spread(rows, input.value->op, at, range)) return false;
   }
-  for (int i = 0; i < op->result_count; i++)
+  for (int i = 0; !is_total && i < op->result_count; i++)
     FOR_EACH_USE (use, op_result(op, i))
       if (!spread(rows, use->owner, use_input(use).mapping->exprs[dim]->dim, range)) return false;
   return true;
@@ -81,10 +84,8 @@ static bool take_one_row(Cutter *c, Rows *rows, const MemoryUse *write, const Li
   return write->access->is_in_bounds;
 }
 
-static bool take_rows(Cutter *c, Rows *rows, const MemoryUse *write, const Linear *subscript) {
-  int dim = stepping_dim(write->op, subscript);
-  if (dim < 0) return dim == -1 && take_one_row(c, rows, write, subscript);
-  const Value *range = domain_range(write->op, dim);
+static bool take_dim(Cutter *c, Rows *rows, const Op *op, int dim) {
+  const Value *range = domain_range(op, dim);
   Value *lower = build_range_bound(&c->b, range, false), *upper = build_range_bound(&c->b, range, true);
   Linear bounds[] = {linear_whole(lower), linear_whole(upper)};
   if (rows->lower) {
@@ -94,7 +95,19 @@ static bool take_rows(Cutter *c, Rows *rows, const MemoryUse *write, const Linea
   }
   rows->lower = lower;
   rows->upper = upper;
-  return !is_tied(c->unit, lower) && !is_tied(c->unit, upper) && spread(rows, write->op, dim, range);
+  return !is_tied(c->unit, lower) && !is_tied(c->unit, upper) && spread(rows, op, dim, range);
+}
+
+static bool take_rows(Cutter *c, Rows *rows, const MemoryUse *write, const Linear *subscript) {
+  int dim = stepping_dim(write->op, subscript);
+  return dim >= 0 ? take_dim(c, rows, write->op, dim) : dim == -1 && take_one_row(c, rows, write, subscript);
+}
+
+// One that shares no value with what is written is cut as if its domain were an array.
+static bool take_total(Cutter *c, Rows *rows, const Op *total, int dim) {
+  if (dim_along(rows, total) >= 0) return true;
+  if (dim < 0) dim += domain_rank(total);
+  return dim >= 0 && dim < domain_rank(total) && take_dim(c, rows, total, dim);
 }
 
 static bool find_rows(Cutter *c, int level) {
@@ -105,6 +118,11 @@ static bool find_rows(Cutter *c, int level) {
   VEC_EACH (use, uses) {
     const Linear *subscript = use->writes ? cut_subscript(use, c->cut->dims[level]) : NULL;
     if (use->writes && (!subscript || !take_rows(c, rows, use, subscript))) return false;
+  }
+  for (int i = 0; i < c->copy->result_count; i++) {
+    const Op *total = op_operand(op_body(c->copy)->last, i)->op;
+    if (!take_total(c, rows, total, c->cut->dims[level])) return false;
+    if (level && dim_along(rows, total) == dim_along(rows - 1, total)) return false;
   }
   return rows->lower;
 }
@@ -160,7 +178,7 @@ static void narrow_program(Cutter *c, const Rows *rows, Op *loop, int64_t step) 
 static Value *build_has_work(Cutter *c, const Rows *rows) {
   Value *any = build_bool(&c->b, false);
   FOR_EACH_OP (op, op_body(c->copy)) {
-    if (!op_has_body(op) || !(op_effects(op) & ~READS)) continue;
+    if (!op_has_body(op) || !((op_effects(op) & ~READS) || op_is_total(op))) continue;
     uint32_t others = dim_along(rows, op) < 0 ? UINT32_MAX : ~(UINT32_C(1) << dim_along(rows, op));
     for (int dim = 0; dim < domain_rank(op); dim++)
       for (int is_upper = 0; is_upper < 2; is_upper++)
@@ -182,6 +200,34 @@ static void copy_tied_ops(Cutter *c, Builder *b, Op *user) {
     for (int i = 0; i < part->operand_count; i++) use_set(&part->operands[i], value_copy(&copies, op_operand(part, i)));
 }
 
+static int64_t level_step(const Cut *cut, int level) { return level + 1 < cut->levels ? 1 : cut->rows; }
+
+// False if one starts from what is read for each piece.
+static bool begin_totals(Cutter *c, Value *outer_end) {
+  Builder *b = &c->b;
+  Value *counts[MAX_PIPELINE_LEVELS];
+  for (int level = 0; level < c->cut->levels; level++) {
+    const Rows *rows = &c->rows[level];
+    Value *end = build_binary(b, OP_MAXSI, level ? rows->upper : outer_end, rows->lower);
+    counts[level] =
+        build_binary_int(b, OP_CEILDIVSI, build_binary(b, OP_SUBI, end, rows->lower), level_step(c->cut, level));
+  }
+  c->totals = totals_begin(b, c->arena, c->copy, counts, c->cut->levels);
+  VEC_EACH (total, c->totals)
+    if (is_tied(c->unit, total->init)) return false;
+  return true;
+}
+
+static void store_shares(Cutter *c, Op *const *loops) {
+  Value *piece[MAX_PIPELINE_LEVELS];
+  for (int level = 0; level < c->cut->levels; level++) {
+    Value *offset = build_binary(&c->b, OP_SUBI, for_index(loops[level]), for_lower(loops[level]));
+    piece[level] = build_binary_int(&c->b, OP_FLOORDIVSI, offset, level_step(c->cut, level));
+  }
+  for (int i = 0; i < c->totals.count; i++)
+    build_store(&c->b, op_result(c->copy, i), c->totals.items[i].shares, piece)->is_in_bounds = true;
+}
+
 static Op *build_loops(Cutter *c) {
   Builder *b = &c->b;
   const Cut *cut = c->cut;
@@ -191,9 +237,10 @@ static Op *build_loops(Cutter *c) {
     Value *has_work = build_has_work(c, &c->rows[0]);
     outer_end = build_select(b, has_work, outer_end, build_index(b, -FARTHEST_COORDINATE));
   }
+  if (c->copy->result_count && !begin_totals(c, outer_end)) return NULL;
   for (int level = 0; level < cut->levels; level++) {
     const Rows *rows = &c->rows[level];
-    int64_t step = level + 1 < cut->levels ? 1 : cut->rows;
+    int64_t step = level_step(cut, level);
     loops[level] = build_for_begin(b, rows->lower, level ? rows->upper : outer_end, build_index(b, step), NULL, 0);
     mark_stage(c->context, loops[level]);
     for_index(loops[level])->name = level + 1 < cut->levels ? "plane" : "row";
@@ -201,6 +248,7 @@ static Op *build_loops(Cutter *c) {
   }
   copy_tied_ops(c, b, c->copy);
   op_move(c->copy, b->block, NULL);
+  if (c->totals.count) store_shares(c, loops);
   for (int level = cut->levels; level--;) build_for_end(b, loops[level], NULL);
   return loops[0];
 }
@@ -215,7 +263,7 @@ static Op *adopt_loop(Cutter *c) {
   return c->copy;
 }
 
-Op *build_pieces(Context *context, Arena *arena, const Unit *unit, const Cut *cut) {
+Op *build_pieces(Context *context, Arena *arena, const Unit *unit, const Cut *cut, Totals *totals) {
   Cutter c = {context, arena, unit, cut, .copy = op_duplicate(context, unit->writer)};
   c.b = builder_before(context, c.copy);
   bool is_program = c.copy->kind == OP_PROGRAM;
@@ -223,5 +271,7 @@ Op *build_pieces(Context *context, Arena *arena, const Unit *unit, const Cut *cu
   if (is_program && !take_memory_form(context, arena, c.copy)) return NULL;
   for (int level = 0; level < cut->levels; level++)
     if (!find_rows(&c, level) || (!c.rows[level].is_one_row && !keeps_order(&c, level))) return NULL;
-  return build_loops(&c);
+  Op *loop = build_loops(&c);
+  *totals = c.totals;
+  return loop;
 }

@@ -1,5 +1,6 @@
 #include "lowering/pipeline/units.h"
 
+#include "lowering/pipeline/totals.h"
 #include "sair/analysis/aliasing.h"
 #include "sair/dialects/pipelining.h"
 
@@ -9,8 +10,9 @@ enum { MAX_UNIT_USES = 256 };
 typedef struct {
   Context *context;
   Arena *arena;
+  bool strict_fp;
   Map written; // The origins that the block writes.
-  Map is_tied;
+  Map is_tied, is_in_run;
   OpList tied;
   UnitList run;
   UnitRuns runs;
@@ -38,10 +40,10 @@ static bool reads_what_is_written(const Finder *f, MemoryUses uses) {
   return false;
 }
 
-static bool uses_tied_value(const Finder *f, const Op *op) {
+static bool uses_result_of(const Map *ops, const Op *op) {
   for (const Op *part = op; part; part = walk_next(op, part))
     for (int i = 0; i < part->operand_count; i++)
-      if (op_operand(part, i)->op && map_get(&f->is_tied, op_operand(part, i)->op)) return true;
+      if (op_operand(part, i)->op && map_get(ops, op_operand(part, i)->op)) return true;
   return false;
 }
 
@@ -64,6 +66,7 @@ static void forget_tied(Finder *f) {
 static void end_run(Finder *f) {
   if (f->run.count) VEC_PUSH(f->arena, &f->runs, f->run);
   f->run = (UnitList){0};
+  f->is_in_run = (Map){.arena = f->arena};
   forget_tied(f);
 }
 
@@ -78,7 +81,14 @@ static void add_unit(Finder *f, Op *writer, MemoryUses uses) {
   if (f->tied.count && (!serve_only(f, writer) || changes_tied_reads(f, writer, uses))) end_run(f);
   VEC_EACH (op, f->tied) memory_uses_collect(f->context, f->arena, *op, &uses);
   VEC_PUSH(f->arena, &f->run, (Unit){writer, f->tied, uses});
+  map_put(&f->is_in_run, writer, writer);
   forget_tied(f);
+}
+
+static bool may_be_stage(const Finder *f, const Op *op, bool writes, bool is_tied) {
+  if (op->result_count)
+    return op->kind == OP_PROGRAM && (writes || is_tied) && yields_totals(f->arena, op, f->strict_fp);
+  return writes && (op->kind == OP_PROGRAM || op->kind == OP_STORE || is_plain_loop(op));
 }
 
 static void add_op(Finder *f, Op *op) {
@@ -87,11 +97,11 @@ static void add_op(Finder *f, Op *op) {
     if (f->tied.count) end_run(f); // They might read what it frees.
     return;
   }
+  if (uses_result_of(&f->is_in_run, op)) end_run(f);
   memory_uses_collect(f->context, f->arena, op, &uses);
   bool writes = op_effects(op) & WRITES, is_simple = is_known(uses) && op->kind != OP_CALL && !op_holds(op, OP_CALL);
-  bool is_tied = is_simple && !writes && (reads_what_is_written(f, uses) || uses_tied_value(f, op));
-  if (is_simple && writes && !op->result_count &&
-      (op->kind == OP_PROGRAM || op->kind == OP_STORE || is_plain_loop(op))) {
+  bool is_tied = is_simple && !writes && (reads_what_is_written(f, uses) || uses_result_of(&f->is_tied, op));
+  if (is_simple && may_be_stage(f, op, writes, is_tied)) {
     add_unit(f, op, uses);
   } else if (!is_simple || writes || (is_tied && (op->kind == OP_PROGRAM || op->kind == OP_ALLOC))) {
     end_run(f);
@@ -101,8 +111,9 @@ static void add_op(Finder *f, Op *op) {
   }
 }
 
-UnitRuns find_unit_runs(Context *context, Arena *arena, Block *block) {
-  Finder f = {context, arena, .written = {.arena = arena}, .is_tied = {.arena = arena}};
+UnitRuns find_unit_runs(Context *context, Arena *arena, Block *block, bool strict_fp) {
+  Finder f = {context, arena, strict_fp, .written = {.arena = arena}};
+  f.is_tied = f.is_in_run = f.written;
   MemoryUses uses = {0};
   FOR_EACH_OP (op, block)
     if (op->kind != OP_DEALLOC) memory_uses_collect(context, arena, op, &uses);

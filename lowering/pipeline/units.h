@@ -1,5 +1,5 @@
-// A block as runs of *units*, each of which may become a stage: an op that writes memory, with the scalar code that
-// reads for it what others write.
+// A block as runs of *units*, each of which may become a stage: an op that writes memory or has totals, with the
+// scalar code that reads for it what others write.
 //   %pivot = memref.load %A[%k, %k];   sair.program { A[i, k] /= %pivot }         is one unit
 #pragma once
 
@@ -14,8 +14,8 @@ typedef struct {
 typedef VEC(Unit) UnitList;
 typedef VEC(UnitList) UnitRuns;
 
-// Within a run, whatever lies between the units may run before them all.
-UnitRuns find_unit_runs(Context *context, Arena *arena, Block *block);
+// Within a run, whatever lies between the units may run before them all, and nothing uses their results.
+UnitRuns find_unit_runs(Context *context, Arena *arena, Block *block, bool strict_fp);
 
 // Ops that are out of their block, and use nothing, until they are put back.
 typedef struct {
