@@ -123,6 +123,21 @@ typedef struct {
   Map arrays;       // What it does by itself.
 } Candidate;
 
+static bool lie_constants_apart(const Op *a, const Op *b) {
+  for (int dim = 0; access_memref(a) == access_memref(b) && dim < access_memref(a)->type->rank; dim++)
+    if (!value_distance(access_index(a, dim), access_index(b, dim), &(int64_t){0})) return false;
+  return access_memref(a) == access_memref(b);
+}
+
+// The taps of a stencil stay together in the body, where the scheduler sees which loads its rows share. The
+// bounds of an inner loop, such as a sparse row's, are no taps.
+static bool is_tap(const NestStatement *s, const ArrayRead *read) {
+  VEC_EACH (other, s->reads)
+    if (!(*other)->can_map && lie_constants_apart((*other)->load, read->load))
+      return !op_holds(op_parent(read->load), OP_FOR);
+  return false;
+}
+
 // An array that the statement loads or stores in a body is no operand of it.
 static bool plan_reads(Group *g, Candidate *c) {
   const NestStatement *s = c->statement;
@@ -145,7 +160,7 @@ static bool plan_reads(Group *g, Candidate *c) {
   for (ArrayRead *read = c->reads; read < c->reads + s->reads.count; read++) {
     Array *own = array_in(g, &c->arrays, access_memref(read->load));
     if (read->fetch == FETCH_FORWARDED || (read->fetch == FETCH_CARRIED && !read->source->starts_from_memory)) continue;
-    if (read->can_map && !(is_written(own) && own->is_in_bodies)) read->fetch = FETCH_OPERAND;
+    if (read->can_map && !(is_written(own) && own->is_in_bodies) && !is_tap(s, read)) read->fetch = FETCH_OPERAND;
     own->is_operand |= read->fetch == FETCH_OPERAND;
     if (read->fetch != FETCH_OPERAND) VEC_PUSH(g->arena, &own->loads, (BodyLoad){s->root, read->load});
     own->is_tied |= read->is_tied;
