@@ -339,6 +339,15 @@ static void write_plain_op(Formula *f) {
   write_text(f, ")");
 }
 
+// The store of this result in its own body, whose formula then serves both; or null.
+static const Op *stored_by(const Result *result) {
+  const Op *map = result->node->op;
+  if (map->kind != OP_MAP || result->node->kind != OP_MAP || result->buffer) return NULL;
+  FOR_EACH_USE (use, body_result(map, result->value->index))
+    if (use->owner->kind == OP_STORE && use->owner->block == op_body(map)) return use->owner;
+  return NULL;
+}
+
 FormulaList node_formulas(Names *names, const Node *node) {
   Context *context = names->context;
   const Formula blank = {context, names, node, .text.arena = context->arena};
@@ -348,11 +357,17 @@ FormulaList node_formulas(Names *names, const Node *node) {
   for (const Op *op = has_body ? walk_next(node->op, node->op) : NULL; op; op = walk_next(node->op, op)) {
     if (!op_has(op, WRITES) || op_is_used(op) || op_enclosing(op, OP_PROGRAM) != op_parent(node->op)) continue;
     Formula f = blank;
+    for (const Result *result = node->results; result < node->results + node->result_count; result++) {
+      if (stored_by(result) != op) continue;
+      write_element(&f, result, here);
+      write_text(&f, " = ");
+    }
     write_effect(&f, op);
     VEC_PUSH(context->arena, &list, finish(&f));
   }
   for (int i = has_body && ranked_element(node->op); i < node->result_count || !list.count; i++) {
     Formula f = blank;
+    if (i < node->result_count && stored_by(&node->results[i])) continue;
     if (node->result_count) write_element(&f, &node->results[i], here);
     if (node->result_count && (has_body || node->kind == OP_COPY))
       write_definition(&f, i);

@@ -1,13 +1,24 @@
 #include "sair/analysis/work.h"
 
+#include "sair/dialects/standard.h"
 #include "sair/support/integers.h"
 
+#include <math.h>
+
 enum { TYPICAL_TRIPS = 8, MOST_WORK = 1 << 20 };
+
+// LLVM multiplies by the reciprocal, since that is exact.
+static bool divides_by_power_of_two(const Op *op) {
+  Scalar bits;
+  return op->kind == OP_DIVF && value_constant(op_operand(op, 1), &bits) &&
+         fabs(frexp(scalar_to_double(type_element(op->results->type), bits), &(int){0})) == 0.5;
+}
 
 OpCost op_cost(const Op *op) {
   if (op->kind == OP_CALL) return costs.library_call;
   if (!op_has(op, ELEMENTWISE) || op->results[0].type->kind == TYPE_INDEX) return (OpCost){0};
   if (op_has(op, MAY_FAIL)) return value_is(op_operand(op, 1), OP_CONSTANT) ? costs.constant_division : costs.division;
+  if (divides_by_power_of_two(op)) return costs.arithmetic;
   if (op->kind == OP_DIVF || op->kind == OP_SQRT || op->kind == OP_RSQRT) return costs.division;
   if (op_has(op, APPROXIMATED)) return costs.function;
   if (op->kind == OP_MAXIMUMF || op->kind == OP_MINIMUMF) return costs.extremum;
