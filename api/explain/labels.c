@@ -41,6 +41,7 @@ const char *loop_label(Names *names, const Loop *loop) {
     text_printf(&label, ", %s%" PRId64 " times", span->tile ? "up to " : "", span->max_count);
   if (loop->parallel) text_add(&label, ", on threads");
   if (loop->vectorize) text_printf(&label, ", %" PRId64 " lanes", loop->vectorize);
+  if (loop->align) text_add(&label, ", aligned");
   if (loop->private_copies)
     text_printf(&label, ", %" PRId64 " private cop%s", loop->private_copies, loop->private_copies > 1 ? "ies" : "y");
   if (loop->unroll) text_printf(&label, ", unrolled by %" PRId64, loop->unroll);

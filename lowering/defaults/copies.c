@@ -83,7 +83,7 @@ static Value *copy_edge(Completion *c, const Read *read, int rank, CopyRole role
 typedef VEC(LoopDecision) LoopList;
 
 static LoopDecision loop_like(const Loop *loop, const char *name, const Expr *iter) {
-  return (LoopDecision){name, iter, loop->unroll, loop->vectorize, .parallel = loop->parallel};
+  return (LoopDecision){name, iter, loop->unroll, loop->vectorize, .parallel = loop->parallel, .align = loop->align};
 }
 
 // Adds fresh twins of the loops beyond `depth` in which the model's value is computed, as far as they concern the copy.

@@ -65,11 +65,35 @@ static Axis axis_in_window(Builder *b, const Window *window, Value *index) {
   return axis;
 }
 
+// Whether no result depends on which lane takes which point, as a sum of floats would.
+static bool may_regroup(const Emitter *e, const Loop *loop) {
+  const LoopState *state = loop_state(e, loop);
+  if (state->cut_splits.count || state->lanes_may_meet || loop->private_copies) return false;
+  for (const Loop *around = loop; around->depth >= 0; around = around->parent)
+    VEC_EACH (split, loop_state(e, around)->lane_splits)
+      VEC_EACH (partial, (*split)->partials) {
+        const Reduction *reduction = partial->reduction;
+        bool is_extreme = reduction->combine == OP_MAXIMUMF || reduction->combine == OP_MINIMUMF;
+        if (reduction->kind != REDUCTION_PLAIN || reduction->by_comparison) return false;
+        if (type_is_float(reduction->type) && !is_extreme) return false;
+      }
+  VEC_EACH (statement, loop->body)
+    if (statement->loop) return false;
+  return true;
+}
+
+static void mark_aligned(const Emitter *e, const Loop *loop, const Window *window, Op *op) {
+  int64_t lanes = loop_state(e, loop)->lanes;
+  if (loop->align && lanes && (window->limit == DYNAMIC || window->limit > lanes) && may_regroup(e, loop))
+    op_set_attr(e->context, op, MARK_ALIGN, attr_unit(e->context));
+}
+
 static void emit_for(Emitter *e, const Loop *loop, const Window *window, int64_t unroll) {
   Builder *b = &e->b;
   NodeList carried = registers_carried(e, loop);
   Op *op = build_counted_loop(b, window->count, window_step(window), register_values(e, carried), carried.count);
   mark_loop(e->context, op, unroll, loop_state(e, loop)->lanes);
+  mark_aligned(e, loop, window, op);
   Value *index = loop_state(e, loop)->lane = for_index(op);
   set_registers(e, carried, op_body(op)->arguments.items + 1);
 
@@ -83,6 +107,7 @@ static void emit_for(Emitter *e, const Loop *loop, const Window *window, int64_t
 static void emit_lane_groups(Emitter *e, const Loop *loop, const Window *window) {
   Op *groups = build_counted_loop(&e->b, window->count, loop_state(e, loop)->lanes, NULL, 0);
   mark_loop(e->context, groups, loop->unroll, 0);
+  mark_aligned(e, loop, window, groups);
   Window lanes = sub_window(&e->b, window, for_index(groups), for_step(groups));
   emit_for(e, loop, &lanes, 0);
   blocks_leave_group(e, loop, for_index(groups), lanes.count);

@@ -9,6 +9,8 @@
 enum {
   PLENTY_OF_TASKS = 1024, // A guessed extent may be 1 in truth, so it takes many to be sure.
   UNROLLED_WORK = 64,     // A short carried loop is unrolled if its body then stays below this.
+  ALIGNED_REGISTERS = 80, // In a shorter row, a masked start costs more than it saves.
+  STREAMING_WORK = 5,     // Instructions for each array. More hide what a misaligned access costs.
 };
 
 void nest_share_out(Scheduler *scheduler, Nest *nest, int first) {
@@ -74,6 +76,22 @@ static void add_carried_loops(Scheduler *scheduler, Nest *nest) {
     innermost->loop.unroll = trips;
 }
 
+// Whether the innermost loop does little but load and store, and for long enough to be worth a start of its own.
+static bool streams_long_rows(const Nest *nest) {
+  const Kernel *kernel = nest->kernel;
+  int axis = kernel->tile.vector_axis;
+  if (!kernel->axes[axis].is_known || kernel->work > STREAMING_WORK * kernel->streams.count ||
+      nest_trips(nest, nest->count - 1) < (double)(ALIGNED_REGISTERS * kernel->tile.lanes))
+    return false;
+  bool stores = false;
+  VEC_EACH (stream, kernel->streams) {
+    if (!axes_have(stream->axes, axis)) continue;
+    if (stream->strides[axis] != 1 || stream->element_bytes != kernel->widest_bytes) return false;
+    stores |= stream->is_write;
+  }
+  return stores && kernel->widest_bytes >= (int)sizeof(float);
+}
+
 static int phase_work(const Kernel *kernel, Phase phase) {
   int work = 0;
   VEC_EACH (member, kernel->members) work += (*member)->phase == phase ? op_work((*member)->op) : 0;
@@ -94,7 +112,9 @@ static void add_register_loops(Scheduler *scheduler, Nest *nest, Phase phase) {
   Level *lanes = nest_narrow(
       scheduler, nest, tile->vector_axis, 1, "%s; the tile takes an estimated %.3g cycles a point",
       reduces ? "each lane keeps a partial result" : "is the cheapest axis to load lanes along", tile->cycles);
-  if (lanes) lanes->loop.vectorize = tile->width;
+  if (!lanes) return;
+  lanes->loop.vectorize = tile->width;
+  lanes->loop.align = streams_long_rows(nest);
 }
 
 void phase_decide(Scheduler *scheduler, const Nest *tiles, Phase phase) {

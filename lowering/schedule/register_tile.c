@@ -277,6 +277,14 @@ static double masking_cycles(const Kernel *kernel, const Stream *stream, const R
          (stream->is_write ? costs.masked_store : costs.issue);
 }
 
+// For each trip. Where lanes keep partial results, the last trip of a row stores all its registers under masks.
+static double last_store_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  if (!stream->is_write || !axes_have(kernel->carried & stream->axes, tile->vector_axis)) return 0;
+  const Axis *along = &kernel->axes[tile->vector_axis];
+  if (!along->is_known || along->extent % tile->width == 0) return 0;
+  return masking_cycles(kernel, stream, tile) / (double)ceil_div(along->extent, tile->width);
+}
+
 // The registers of a row are interleaved in the code, and beyond those the processor overlaps as many chains as its
 // window holds. So does the chain through the accumulators with that of the next tile, if it is short.
 static double chain_cycles(const Kernel *kernel, const RegisterTile *tile, double trips, double loads) {
@@ -311,6 +319,7 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
                                            (1 + rows_lie_far(stream, tile)));
     if (stream->is_guarded) traffic += border_share(kernel, stream, tile) * stream_cycles(kernel, stream, tile);
     if (is_edge && moves_each_trip(kernel, stream)) traffic += masking_cycles(kernel, stream, tile);
+    traffic += last_store_cycles(kernel, stream, tile);
     if (stream->has_border) once += costs.border * stream->taps;
   }
   if (axes_have(kernel->carried, tile->vector_axis)) {

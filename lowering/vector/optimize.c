@@ -37,8 +37,8 @@ static void hoist_allocas(const LoopPass *pass) {
 }
 
 static void remove_marks(const LoopPass *pass, Op *op) {
-  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE, MARK_EDGE,  MARK_PADDED,
-                                      MARK_CLIPS,     MARK_DOT,    MARK_CUT,  MARK_SPARE, MARK_IN_ORDER};
+  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE,  MARK_EDGE,     MARK_PADDED, MARK_CLIPS,
+                                      MARK_DOT,       MARK_CUT,    MARK_SPARE, MARK_IN_ORDER, MARK_ALIGN};
   for (int i = 0; i < COUNT_OF(marks); i++)
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
 }
@@ -62,6 +62,7 @@ static void obey_marks(const LoopPass *pass) {
   if (split_guarded_loops(pass)) tidy(pass);
   if (peel_periodic_rows(pass)) tidy(pass);
   prefetch_cold_panels(pass);
+  align_rows(pass);
   mark_clipped_loads(pass);
   form_tiles(pass);
   mark_dots(pass);

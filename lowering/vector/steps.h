@@ -15,6 +15,8 @@ typedef struct {
 bool split_guarded_loops(const LoopPass *pass);
 // Runs the ends of a row that wraps round one point at a time, and the rest without remainders.
 bool peel_periodic_rows(const LoopPass *pass);
+// Runs the start of a marked row apart, so that the rest stores aligned vectors, and pads temporaries to suit.
+void align_rows(const LoopPass *pass);
 // Finds the loads that only their array's bounds guard (see clipping.h).
 void mark_clipped_loads(const LoopPass *pass);
 // Gives every marked loop the form of a tile, or of a long loop to unroll (see tile.h).

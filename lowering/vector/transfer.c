@@ -56,12 +56,22 @@ static Value *build_partial_load(Transfer *t, const Address *address, Value *mas
   return build_load_of_lanes(&t->b, address, t->access.type, build_index(&t->b, 0), prefix_length(mask));
 }
 
+// As a sweep over a grid does, whose rows each end in a masked store.
+static bool stores_rows(const Op *loop) {
+  WALK_OPS (op, loop) {
+    if (op->kind != OP_VECTOR_STORE && !(is_transfer(op) && op_has(op, WRITES))) continue;
+    const Type *array = access_memref(op)->type;
+    if (array->rank > 1 && array->sizes[0] == DYNAMIC) return true;
+  }
+  return false;
+}
+
 // Whether a reduction that may be long comes shortly before `op`, as it does before the stores of a product.
 static bool follows_long_reduction(const Op *op) {
   for (int i = 0; op && i < SEARCH_LENGTH; i++, op = op->prev ? op->prev : op_parent(op)) {
     if (op->kind != OP_FOR || !op->result_count) continue;
     Linear extent = for_extent(op);
-    if (linear_max(&extent) > SHORT_TRIPS) return true;
+    if (linear_max(&extent) > SHORT_TRIPS) return !stores_rows(op);
   }
   return false;
 }

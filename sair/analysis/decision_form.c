@@ -33,6 +33,7 @@ static const Key LOOP_KEYS[] = {
     {"iter", ATTR_MAPPING_EXPR, "a #sair.mapping_expr", true},
     {"unroll", ATTR_SCALAR, "an i64", false},
     {"vectorize", ATTR_SCALAR, "an i64", false},
+    {"align", ATTR_UNIT, "given without a value", false},
     {"parallel", ATTR_UNIT, "given without a value", false},
     {"private", ATTR_SCALAR, "an i64", false},
     {0},

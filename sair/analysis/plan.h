@@ -104,7 +104,7 @@ struct Loop {
   int id;    // Its place in `Plan.loops`.
   Span span;
   int64_t unroll, vectorize; // 0 if absent.
-  bool parallel;
+  bool parallel, align;
   int64_t private_copies; // Of each array that it updates through a computed index; 0 if absent.
 
   VEC(Statement) body;

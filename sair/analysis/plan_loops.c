@@ -13,6 +13,7 @@ static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, N
                  .unroll = decision->unroll,
                  .vectorize = decision->vectorize,
                  .parallel = decision->parallel,
+                 .align = decision->align,
                  .private_copies = decision->private_copies,
                  .first = first};
   VEC_PUSH(plan->arena, &plan->loops, loop);
@@ -23,6 +24,7 @@ static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, N
 static const char *differing_mark(const Loop *loop, const LoopDecision *decision) {
   if (loop->unroll != decision->unroll) return "unroll";
   if (loop->vectorize != decision->vectorize) return "vectorize";
+  if (loop->align != decision->align) return "align";
   if (loop->private_copies != decision->private_copies) return "private";
   return loop->parallel != decision->parallel ? "parallel" : NULL;
 }

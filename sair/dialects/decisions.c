@@ -19,6 +19,7 @@ static LoopDecision loop_read(const Attr *dict) {
       .unroll = integer_entry(dict, "unroll"),
       .vectorize = integer_entry(dict, "vectorize"),
       .parallel = dict_get(dict, "parallel"),
+      .align = dict_get(dict, "align"),
       .private_copies = integer_entry(dict, "private"),
   };
 }
@@ -62,6 +63,7 @@ static const Attr *loop_attr(Context *context, const LoopDecision *loop) {
       {"iter", attr_mapping_expr(context, loop->iter)},
       {"unroll", loop->unroll ? attr_i64(context, loop->unroll) : NULL},
       {"vectorize", loop->vectorize ? attr_i64(context, loop->vectorize) : NULL},
+      {"align", loop->align ? attr_unit(context) : NULL},
       {"parallel", loop->parallel ? attr_unit(context) : NULL},
       {"private", loop->private_copies ? attr_i64(context, loop->private_copies) : NULL},
   };

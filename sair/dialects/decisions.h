@@ -8,7 +8,7 @@ typedef struct {
   const char *name;
   const Expr *iter;
   int64_t unroll, vectorize; // 0 if absent.
-  bool parallel;
+  bool parallel, align;
   int64_t private_copies; // Spelled `private`. 0 if absent.
 } LoopDecision;
 

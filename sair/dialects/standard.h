@@ -51,6 +51,9 @@ Map module_symbols(Arena *arena, const Op *module);
 // iterations are independent, and `sair.unroll = N`.
 #define MARK_VECTORIZE "sair.vectorize"
 #define MARK_UNROLL "sair.unroll"
+// Asks for the lanes of a vectorised loop to start where its store is aligned. On a loop over groups of lanes, it also
+// promises that the groups may start anywhere.
+#define MARK_ALIGN "sair.align"
 static inline Value *for_lower(const Op *loop) { return op_operand(loop, 0); }
 static inline Value *for_upper(const Op *loop) { return op_operand(loop, 1); }
 static inline Value *for_step(const Op *loop) { return op_operand(loop, 2); }

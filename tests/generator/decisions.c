@@ -90,6 +90,7 @@ static void add_level(Decider *d, const Op *op, Nest *nest, int dim) {
   if (op_holds(op, OP_STORE) && random_chance(d->random, loop.decision.parallel ? 80 : 25))
     loop.decision.private_copies = RANDOM_PICK(d->random, int, 1, 2, 3, 4, 8);
   if (op_holds(op, OP_STORE) && is_finest(&loop) && random_chance(d->random, 25)) loop.decision.vectorize = 4;
+  loop.decision.align = loop.decision.vectorize >= 8;
   push_loop(d, nest, loop);
 }
 
