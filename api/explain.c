@@ -165,6 +165,13 @@ static void list_check(Explainer *e, const Op *check, int depth) {
   page_add(&e->page, (Row){depth, check->loc.line, label, NULL});
 }
 
+// Its line in the margin is its number. Null in a text.
+static const char *model_node(const Explainer *e, Location loc) {
+  size_t size;
+  const char *line = location_is_node(loc) ? location_line(loc, &size) : NULL;
+  return line ? arena_printf(e->page.context->arena, "%.*s", (int)size, line) : NULL;
+}
+
 static void list_op(Explainer *e, const Op *op, int depth) {
   switch (op->kind) {
   case OP_PROGRAM: list_program(e, op, depth); break;
@@ -180,7 +187,8 @@ static void list_op(Explainer *e, const Op *op, int depth) {
   case OP_ASSERT: list_check(e, op, depth); break;
   case OP_DEALLOC: break;
   default:
-    if (op_has(op, WRITES)) page_add(&e->page, (Row){depth, op->loc.line, effect_formula(e->page.context, op), NULL});
+    if (op_has(op, WRITES))
+      page_add(&e->page, (Row){depth, op->loc.line, effect_formula(e->page.context, op), model_node(e, op->loc)});
   }
 }
 
@@ -241,7 +249,11 @@ static void list_module(Explainer *e, Text *out) {
       add_heading(e, "the program of line %d", op->loc.line);
       list_program(e, op, 0);
     } else if (is_shown(e, op)) {
-      add_heading(e, "%s, line %d", symbol_name(op), op->loc.line);
+      const char *node = model_node(e, op->loc);
+      if (op->loc.column)
+        add_heading(e, "%s, line %d", symbol_name(op), op->loc.line);
+      else
+        add_heading(e, "%s%s%s", symbol_name(op), node ? ", as for " : "", node ? node : "");
       FOR_EACH_CHILD_BLOCK (block, op) list_block(e, block, 0);
     }
   }

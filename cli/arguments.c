@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct {
   const SairParameter *parameter;
@@ -74,6 +75,29 @@ static bool read_scalar(const Assignment *a, SairArray *argument) {
     return make_scalar(scalar, argument);
   }
   return report("argument '%s' is '%s'; expected a value of type %s", parameter->name, a->value, parameter->type);
+}
+
+// A model has tensors of rank 0 for its scalars, and the library converts no array.
+static bool read_rank_zero(const Assignment *a, SairArray *argument) {
+  const SairParameter *parameter = a->parameter;
+  if (!read_scalar(a, argument)) return false;
+  if (parameter->element == SAIR_F32) {
+    double wide = *(double *)argument->data;
+    *(float *)argument->data = (float)wide;
+    if (isinf((float)wide) && !isinf(wide)) return report("argument '%s' does not fit f32", parameter->name);
+  } else if (!is_float(parameter->element)) {
+    int64_t bits = *(int64_t *)argument->data; // Its low bytes come first.
+    long double value = argument->is_unsigned ? (long double)(uint64_t)bits : (long double)bits;
+    argument->is_unsigned = parameter->signedness == SAIR_UNSIGNED;
+    bool has_sign = !argument->is_unsigned && parameter->element != SAIR_BOOL;
+    long double end = ldexpl(1, parameter->bits - has_sign);
+    if (value >= end || value < (has_sign ? -end : 0))
+      return report("argument '%s' is %s, which does not fit %s", parameter->name, a->value, parameter->type);
+  } else {
+    return true;
+  }
+  argument->element = parameter->element;
+  return true;
 }
 
 // `64x32`
@@ -162,6 +186,8 @@ static bool read_value(const Assignment *a, SairArray *argument) {
   const char *random = after_generator(a->value, "random"), *zeros = after_generator(a->value, "zeros");
   if (random || zeros) return generate_array(a, random ? random : zeros, random != NULL, argument);
   if (!a->parameter->is_array && !names_one_array(a->value)) return read_scalar(a, argument);
+  if (!a->parameter->rank && !names_one_array(a->value) && access(a->value, F_OK) != 0)
+    return read_rank_zero(a, argument);
   SairError *error;
   if (sair_array_load(a->value, argument, &error)) return true;
   report_error(error);

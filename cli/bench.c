@@ -87,7 +87,7 @@ static void print_json(const Measures *measures) {
       printf(", \"source\": ");
       print_json_string(nest->source + strspn(nest->source, " \t"));
       printf(", \"share\": %.6g, \"seconds\": %.6g", nest->share, nest->share * plain->median);
-      printf(", \"operations\": %.6g, \"peak_share\": %.6g}", nest->operations, peak_share(measures, nest));
+      printf(", \"operations\": %.0f, \"peak_share\": %.6g}", nest->operations, peak_share(measures, nest));
     }
     printf("]");
   }

@@ -236,7 +236,8 @@ static bool is_model(const Op *func) {
     int index = is_result ? i - type->input_count : i;
     const Type *array = (is_result ? type->results : type->inputs)[index];
     const Attr *attrs = parameter_attrs(func, is_result ? "res_attrs" : "arg_attrs", index);
-    if (!label_in(attrs) || !dict_get(attrs, "sair.tensor") || array->rank == UNRANKED) return false;
+    if (!label_in(attrs) || array->kind != TYPE_MEMREF || !dict_get(attrs, "sair.tensor") || array->rank == UNRANKED)
+      return false;
   }
   return type->result_count;
 }
@@ -287,6 +288,17 @@ static void wrap_result(Header *h, Wrapper *w, const Op *func, int index) {
   text_printf(&w->after, "  free(%s.allocated);\n", result);
 }
 
+static void define_sizes(Header *h, const char *name, const char *side, const Type *const *types, int count) {
+  for (int i = 0; i < count; i++) {
+    Text list = {.arena = h->arena};
+    for (int dim = 0; dim < types[i]->rank; dim++)
+      if (types[i]->sizes[dim] != DYNAMIC && types[i]->sizes[dim] <= INT32_MAX)
+        text_printf(&list, "%s%s_%s%d_size%d = %" PRId64, list.size ? ", " : "", name, side, i, dim,
+                    types[i]->sizes[dim]);
+    if (list.size) text_printf(h->out, "enum { %s };\n", list.chars);
+  }
+}
+
 // C cannot call the bare entry, so the name is free for a function that takes plain arrays.
 static void define_wrapper(Header *h, const Op *func, const char *name, const char *results) {
   Text empty = {.arena = h->arena};
@@ -294,6 +306,8 @@ static void define_wrapper(Header *h, const Op *func, const char *name, const ch
   for (int i = 0; i < func_type(func)->input_count; i++) wrap_argument(h, &w, func, i);
   for (int i = 0; i < func_type(func)->result_count; i++) wrap_result(h, &w, func, i);
   h->needs_stdlib = true;
+  define_sizes(h, name, "in", func_type(func)->inputs, func_type(func)->input_count);
+  define_sizes(h, name, "out", func_type(func)->results, func_type(func)->result_count);
   text_add(h->out,
            "/* The same on plain arrays in row-major order, each followed by those of its sizes that are open.\n"
            " * An output whose sizes are open comes as a descriptor: pass its `allocated` to free().\n"

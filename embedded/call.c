@@ -14,7 +14,10 @@ void call_report(Thread *thread, const char *format, int64_t place, int64_t a, i
 }
 
 void call_abort(const char *file, const FaultRecord *fault) {
-  dprintf(STDERR_FILENO, "%s:%d:%d: error: %s\n", file, fault->line, fault->column, fault->message);
+  if (fault->line && !fault->column)
+    dprintf(STDERR_FILENO, "%s: error: node %d: %s\n", file, fault->line, fault->message);
+  else
+    dprintf(STDERR_FILENO, "%s:%d:%d: error: %s\n", file, fault->line, fault->column, fault->message);
   abort();
 }
 

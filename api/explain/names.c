@@ -1,6 +1,7 @@
 #include "api/explain/names.h"
 
 #include "sair/analysis/titles.h"
+#include "sair/dialects/labels.h"
 #include "sair/support/limits.h"
 
 #include <ctype.h>
@@ -13,8 +14,17 @@ static const char *spell_title(Arena *arena, const char *title, Location loc) {
   return isdigit((unsigned char)*title) ? arena_printf(arena, "%%%s", title) : title;
 }
 
+// The functions that the compiler makes have no names for theirs.
+static const char *argument_title(Arena *arena, const Value *value) {
+  const Op *func = block_parent(value->block);
+  if (!func || func->kind != OP_FUNC || value->block != op_body(func)) return NULL;
+  const char *label = label_in(parameter_attrs(func, "arg_attrs", value->index));
+  return label ? label : arena_printf(arena, "a%d", value->index);
+}
+
 const char *value_name(Arena *arena, const Value *value) {
   const char *title = value->type->kind == TYPE_MEMREF ? memref_title(value) : value->name;
+  if (!title) title = argument_title(arena, value->type->kind == TYPE_MEMREF ? memref_root((Value *)value) : value);
   const Op *maker = value->op ? value->op : block_parent(value->block);
   if (title || value->op || maker->kind != OP_FOR || value->index) return spell_title(arena, title, maker->loc);
   int depth = 0;

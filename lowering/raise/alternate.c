@@ -13,6 +13,8 @@
 #include "sair/support/integers.h"
 #include "sair/support/machine.h"
 
+#include <math.h>
+
 enum { MAX_CHANNELS = 4, MAX_ARRAY_ACCESSES = 128 };
 
 typedef struct {
@@ -107,6 +109,12 @@ static bool is_read_at_another_plane(const Alternation *a) {
   return false;
 }
 
+static bool covers_most(const Alternation *a, const Op *loop, int64_t stride, int dim) {
+  const Map *sizes = a->r->options->typical_sizes;
+  Typical trips = typical_trip_count(sizes, loop), length = typical_length(sizes, a->array, dim);
+  return !trips.is_known || (length.is_known && 2 * trips.value * fabs((double)stride) >= length.value);
+}
+
 // Along each dimension a store goes over the same range in each round, or over blocks whose size and number both vary.
 // So the rest, which has to be copied, is likely to be small, or to stay as it is.
 static bool sweeps_array(Alternation *a, const Chain *chain, const ArrayAccess *store) {
@@ -123,7 +131,8 @@ static bool sweeps_array(Alternation *a, const Chain *chain, const ArrayAccess *
     const Linear *subscript = &store->reference.first[a->dims[i]];
     if (run_time_stride(a->rounds, access_index(store->op, a->dims[i])))
       strided++;
-    else if (subscript->count != 1 || chain_find(chain, subscript->terms->value) < 0)
+    else if (subscript->count != 1 || chain_find(chain, subscript->terms->value) < 0 ||
+             !covers_most(a, loop_of_index(subscript->terms->value), subscript->terms->coefficient, a->dims[i]))
       return false;
   }
   a->writes_vary |= strided;

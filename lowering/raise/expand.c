@@ -2,7 +2,10 @@
 // has an element for each iteration. Such a temporary mostly vanishes again, as a Sair value.
 //   for i { s = Σ A[i, :];  for j { A[i, j] /= s } }      →      for i { S[i] = Σ A[i, :];  for j { A[i, j] /= S[i] } }
 #include "lowering/import/hulls.h"
+#include "lowering/import/ops.h"
 #include "lowering/raise/rewrites.h"
+
+enum { MAX_SMALL_ELEMENTS = 16 };
 
 // Sends `value` through a new array of one element, just before `place`. `*loaded` is what comes out.
 static Op *pass_through_memory(Context *context, Op *place, Value *value, Value **loaded) {
@@ -64,12 +67,40 @@ static Op *expand_array(Rewriter *r, Op *loop, Op *alloc) {
   return array->op;
 }
 
-// A temporary that is read at other subscripts than a mapping's would stay, and be as many times larger.
-static bool could_be_value(const Op *alloc) {
+// Such as the last copy of a private array, which is mostly dead code.
+static bool runs_in_one_trip(const Op *op, const Op *loop) {
+  const Value *condition = op->kind == OP_IF ? op_operand(op, 0) : NULL;
+  return condition && value_is(condition, OP_CMPI) && compare_predicate(condition->op) == CMPI_EQ &&
+         op_operand(condition->op, 0) == for_index(loop);
+}
+
+// Whether the op of the body around `access` may become one statement. A branch around loops stays, and so does a loop
+// that writes in several places, or comes back to what it has written in any way but to update it.
+static bool is_in_one_statement(const Op *loop, Op *access) {
+  Op *holder = ancestor_in(op_body(loop), access);
+  for (const Op *op = op_parent(access); op != loop; op = op_parent(op))
+    if (op->kind != OP_FOR && op_holds_loop(op) && !runs_in_one_trip(op, loop)) return false;
+  if (holder->kind != OP_FOR || !op_writes(holder)) return true;
+  Chain chain = chain_of(holder);
+  if (!chain.count) return false;
+  FOR_EACH_OP (op, chain_body(&chain))
+    if (op_writes(op) && op_holds_loop(op)) return false;
+  int rank = (int)access_memref(access)->type->rank;
+  FOR_EACH_USE (use, access_memref(access))
+    for (int dim = 0; use->owner->kind == OP_STORE && op_contains(holder, use->owner) && dim < rank; dim++)
+      if (access_index(use->owner, dim) != access_index(access, dim)) return false;
+  return true;
+}
+
+// Any other temporary would stay in memory, and be as many times larger.
+static bool could_be_value(const Op *loop, const Op *alloc) {
+  int64_t elements = type_element_count(alloc->results->type);
+  bool is_small = elements >= 0 && elements <= MAX_SMALL_ELEMENTS;
   FOR_EACH_USE (use, op_result(alloc, 0)) {
     const Op *user = use->owner;
     if (user->kind == OP_DEALLOC) continue;
     if (user->kind != OP_LOAD && user->kind != OP_STORE) return false;
+    if (!is_small && !is_in_one_statement(loop, use->owner)) return false;
     for (int dim = 0; dim < op_result(alloc, 0)->type->rank; dim++)
       if (!loop_of_index(access_index(user, dim)) && !value_is(access_index(user, dim), OP_CONSTANT)) return false;
   }
@@ -106,7 +137,7 @@ void expand_locals(Rewriter *r, Op *loop) {
   if (!slices.statements.count || !accesses_find(r->arena, loop, &accesses) || !fills_array(&accesses, loop)) return;
   OpList locals = {0};
   FOR_EACH_OP (op, op_body(loop)) {
-    if (allocates(op) && !could_be_value(op)) return;
+    if (allocates(op) && !could_be_value(loop, op)) return;
     if (allocates(op) || needs_memory(&slices, &accesses, op)) VEC_PUSH(r->arena, &locals, op);
   }
   if (!locals.count || accesses_are_carried(&accesses, loop, NULL)) return;

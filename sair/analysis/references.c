@@ -218,12 +218,14 @@ bool memory_uses_conflict(const MemoryUse *a, const MemoryUse *b) {
   return (a->writes || b->writes) && (!a->memref || !b->memref || memrefs_may_overlap(a->memref, b->memref));
 }
 
+static bool subscripts_tell(const MemoryUse *a, const MemoryUse *b) {
+  return a->subscripts && b->subscripts && a->memref == b->memref && memref_is_one_to_one(a->memref);
+}
+
 Range memory_uses_distance(const MemoryUse *from, const MemoryUse *to, const Value *index, const Distance *asked,
                            const Distance *givens, int given_count) {
   if (!memory_uses_conflict(from, to)) return (Range){1, 0};
-  bool are_comparable = from->subscripts && to->subscripts && from->memref == to->memref &&
-                        memref_is_one_to_one(from->memref) &&
-                        !(index && op_defines_inside(loop_of_index(index), from->memref));
+  bool are_comparable = subscripts_tell(from, to) && !(index && op_defines_inside(loop_of_index(index), from->memref));
   int rank = are_comparable ? (int)from->memref->type->rank : 0;
   Reference a = {&program_space, rank, from->subscripts, from->subscripts, from->writes};
   Reference b = {&program_space, rank, to->subscripts, to->subscripts, to->writes};
@@ -231,11 +233,24 @@ Range memory_uses_distance(const MemoryUse *from, const MemoryUse *to, const Val
   return dependence_range(&a, &b, depth, asked, givens, given_count);
 }
 
+// The usual case, which needs no prover: some subscript of both is that coordinate, scaled and shifted alike.
+static bool plainly_agree(const MemoryUse *a, int a_dim, const MemoryUse *b, int b_dim) {
+  for (int dim = 0; a_dim >= 0 && b_dim >= 0 && subscripts_tell(a, b) && dim < a->memref->type->rank; dim++) {
+    Linear shift = a->subscripts[dim], other = b->subscripts[dim];
+    int64_t scale = linear_remove(&shift, coordinate_variable(a->op, a_dim));
+    bool agree = scale && scale == linear_remove(&other, coordinate_variable(b->op, b_dim));
+    FOR_EACH_TERM (term, &shift) agree &= variable_depth(&program_space, term->variable) < depth_in_block(a->op->block);
+    if (agree && linear_equals(&shift, &other)) return true;
+  }
+  return false;
+}
+
 bool memory_uses_agree(MemoryUses a, int a_dim, MemoryUses b, int b_dim) {
   int pairs = 0;
   VEC_EACH (from, a)
     VEC_EACH (to, b) {
-      if (!memory_uses_conflict(from, to)) continue;
+      bool is_mirrored = a.items == b.items && a.count == b.count && a_dim == b_dim && to < from;
+      if (is_mirrored || !memory_uses_conflict(from, to) || plainly_agree(from, a_dim, to, b_dim)) continue;
       if (++pairs > MAX_COMPARED_PAIRS) return false;
       Distance along = {linear_constant(0), linear_constant(1), .range = ANY_INTEGER};
       if (a_dim >= 0 && b_dim >= 0)

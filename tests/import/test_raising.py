@@ -61,6 +61,29 @@ def test_temporaries_vanish_and_recurrences_stay_in_registers(body: str, expecte
 
 
 @pytest.mark.parametrize(
+    "middle",
+    [
+        "while max[j](d[j]) > 9 { d[j] /= 2 }",
+        "if X[i] > 0 { d[j] *= 3 }",
+        "for t in 0..3 { s = sum[j](d[j])\nd[j] ^= s }",
+    ],
+)
+def test_a_temporary_that_stays_in_memory_holds_one_row(middle: str) -> None:
+    text = f"def f(X: i32[m], W: i32[n]) {{ for i in 0..m {{ d[j] = X[i] * W[j]\n{middle}\nX[i] = max[j](d[j]) }} }}"
+    assert "memref<?x?xi32>" not in sair("opt", "-", "--convert-linalg-to-sair", input=text).stdout
+    assert "agrees" in sair("check", "-", "X=random:50", "W=random:37", input=text).stdout
+
+
+@pytest.mark.parametrize(("length", "alternates"), [(4000, True), (16, False)])
+def test_buffers_alternate_only_if_the_rounds_go_over_most_of_the_array(length: int, alternates: bool) -> None:
+    text = f"""def f(steps: index, X: f32[4096]) {{ for t in 0..steps {{
+      T[j in 0..{length}] = X[mod(j + 1, {length})]
+      X[j] += T[j] where j in 0..{length}
+    }} }}"""
+    assert ("sair.unshared" in sair("opt", "-", "--convert-linalg-to-sair", input=text).stdout) == alternates
+
+
+@pytest.mark.parametrize(
     ("inside", "mark"), [("", "{sair.unroll = 2}"), ("vector.print %i : index", ""), ("func.call @g() : () -> ()", "")]
 )
 def test_a_loop_with_marks_or_visible_effects_stays(inside: str, mark: str) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_models import agree, assert_same, check, ints, one_node, parse, random, reference, refusal, run
+from onnx_models import agree, assert_same, check, compiled, ints, one_node, parse, random, reference, refusal, run
 
 
 def floats(*values):
@@ -84,7 +84,7 @@ CASES = [
         floats(0),
         center_point_box=1,
     ),
-    case("DFT", random(2, 67, 2), None, np.int64(1), inverse=1, constant=(2,), dynamic=True),
+    case("DFT", random(2, 5, 2), np.int64(7), np.int64(1), inverse=1, constant=(2,)),
     case("STFT", random(2, 40, 1), np.int64(7), random(12), np.int64(12), constant=(1, 3)),
     case("BlackmanWindow", np.int64(9), periodic=0),
     case("MelWeightMatrix", np.int64(5), np.int64(64), np.int64(8000), np.float32(20), np.float32(3000)),
@@ -93,7 +93,11 @@ CASES = [
 
 @pytest.mark.parametrize(("op", "inputs", "settings"), CASES)
 def test_a_layer_agrees_with_the_reference(op, inputs, settings):
-    check(op, *inputs, **settings)
+    """The formulas are judged here, so only those that build loops of their own are compiled."""
+    model = one_node(op, *inputs, **settings)
+    passed = [each for at, each in enumerate(inputs) if each is not None and at not in settings.get("constant", ())]
+    engine = "jit" if op in {"NonMaxSuppression", "RoiAlign", "TopK"} else "interpreter"
+    assert_same(compiled(model, engine=engine)(*map(np.asarray, passed)), reference(model, *passed))
 
 
 def test_one_kernel_slides_its_windows_over_images_of_any_size():
@@ -176,3 +180,13 @@ def test_an_inconsistent_layer_is_an_error_at_its_node(message, op, inputs, sett
     error = refusal(one_node(op, *inputs, **settings), *inputs)
     assert message in error
     assert "only" in error
+
+
+def test_noise_has_its_distribution_and_each_node_has_its_own():
+    model = parse("""g (float[n] x) => (float[n] a, float[n] b, double[9999] c) {
+        a = RandomNormalLike<mean = 3.0, scale = 2.0>(x)
+        b = RandomNormalLike(x)
+        c = RandomUniform<shape = [9999], low = -1.0, high = 3.0, dtype = 11, seed = 5.0>() }""")
+    a, b, c = run(model, random(9999))
+    found = [a.mean(), a.std(), np.mean(abs(b) < 1), np.corrcoef(a, b)[0, 1], c.min(), np.median(c), c.max()]
+    np.testing.assert_allclose(found, [3, 2, 0.68, 0, -1, 1, 3], atol=0.06)

@@ -27,8 +27,9 @@ static Number wide(Number x) { return convert(F64, x); }
 static Tensor *list_input(const Node *n, int position, int count, const char *name) {
   Tensor *x = optional_input(n, position);
   if (!x || !tensor_count(x)) return NULL;
-  require_shape(x, NUMBERS(number_index(n->t, count)), name);
-  return x;
+  Numbers shape = NUMBERS(number_index(n->t, count));
+  require_shape(x, shape, name);
+  return tensor_reshape(x, shape);
 }
 
 static void set_scale(Axis *a, Number scale) {
@@ -77,7 +78,7 @@ static void read_axes(Resize *r, const Tensor *x, int scales_position) {
       set_scale(a, wide(tensor_entry(scales, i)));
       continue;
     }
-    a->output = index_input(n, 3).items[i];
+    a->output = index_entry(sizes, i);
     a->numerator = wide(a->output);
     a->denominator = wide(a->input);
   }

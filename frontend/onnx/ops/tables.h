@@ -25,6 +25,7 @@
   X(linear_attention)  \
   X(sorting)           \
   X(signal)            \
+  X(noise)             \
   X(microsoft)         \
   X(microsoft_quantized)
 
