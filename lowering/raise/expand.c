@@ -67,19 +67,12 @@ static Op *expand_array(Rewriter *r, Op *loop, Op *alloc) {
   return array->op;
 }
 
-// Such as the last copy of a private array, which is mostly dead code.
-static bool runs_in_one_trip(const Op *op, const Op *loop) {
-  const Value *condition = op->kind == OP_IF ? op_operand(op, 0) : NULL;
-  return condition && value_is(condition, OP_CMPI) && compare_predicate(condition->op) == CMPI_EQ &&
-         op_operand(condition->op, 0) == for_index(loop);
-}
-
 // Whether the op of the body around `access` may become one statement. A branch around loops stays, and so does a loop
 // that writes in several places, or comes back to what it has written in any way but to update it.
 static bool is_in_one_statement(const Op *loop, Op *access) {
   Op *holder = ancestor_in(op_body(loop), access);
   for (const Op *op = op_parent(access); op != loop; op = op_parent(op))
-    if (op->kind != OP_FOR && op_holds_loop(op) && !runs_in_one_trip(op, loop)) return false;
+    if (op->kind != OP_FOR && op_holds_loop(op)) return false;
   if (holder->kind != OP_FOR || !op_writes(holder)) return true;
   Chain chain = chain_of(holder);
   if (!chain.count) return false;

@@ -1,7 +1,7 @@
 // Privatisation. A work array that each iteration fills before it uses it ties the iterations together only by name.
-//   for i { S[:] = …;  A[i, :] = f(S[:]) }      →      for i { P[:] = …;  A[i, :] = f(P[:]);  if (i is last) S[:] =
-//   P[:] }
-// The last copy is dead code if nothing else reads the array.
+//   for i { S[:] = …;  A[i, :] = f(S[:]) }      →      for i { P[:] = …;  A[i, :] = f(P[:]) }
+// If anything else may read the array, the last iteration runs by itself, as it was written.
+#include "lowering/canonical/control_flow.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/ops.h"
 #include "lowering/raise/rewrites.h"
@@ -41,19 +41,25 @@ static bool find_work_array(const Accesses *accesses, const Op *loop, const Arra
   return true;
 }
 
-static void build_copy_out(Builder *b, const Op *loop, const WorkArray *work, Value *own) {
-  Value *is_last = build_compare(b, CMPI_EQ, for_index(loop), build_binary_int(b, OP_ADDI, for_upper(loop), -1));
-  Op *branch = build_if_begin(b, is_last, NULL, 0), *loops[MAX_RANK];
-  Value *at[MAX_RANK];
-  for (int level = 0; level < work->chain.count; level++) {
-    const Op *model = work->chain.loops[level];
-    loops[level] = build_for_begin(b, for_lower(model), for_upper(model), for_step(model), NULL, 0);
-    at[level] = for_index(loops[level]);
+static bool is_read_elsewhere(const Op *loop, const Value *memref) {
+  FOR_EACH_USE (use, memref) {
+    const Op *user = use->owner;
+    if (user->kind == OP_DEALLOC) continue;
+    if (!keeps_no_reference(use) || (op_effects(user) & READS && !op_contains(loop, user))) return true;
   }
-  Value *element = build_load(b, own, at);
-  element->op->is_in_bounds = build_store(b, element, work->fill->memref, at)->is_in_bounds = true;
-  for (int level = work->chain.count - 1; level >= 0; level--) build_for_end(b, loops[level], NULL);
-  build_if_end(b, branch, NULL);
+  return !value_is_allocation(memref);
+}
+
+static void peel_last_iteration(Rewriter *r, Op *loop) {
+  Builder b = builder_before(r->context, loop);
+  Op *branch = build_if_begin(&b, build_order(&b, for_lower(loop), 1, for_upper(loop)), NULL, 0);
+  Value *last = build_binary_int(&b, OP_ADDI, for_upper(loop), -1);
+  op_move(loop, b.block, NULL);
+  use_set(&loop->operands[1], last);
+  Map copies = {.arena = r->arena};
+  map_put(&copies, for_index(loop), last);
+  build_block_copy(&b, op_body(loop), &copies);
+  build_if_end(&b, branch, NULL);
 }
 
 static void privatize(Rewriter *r, const Accesses *accesses, Op *loop, const WorkArray *work) {
@@ -74,7 +80,6 @@ static void privatize(Rewriter *r, const Accesses *accesses, Op *loop, const Wor
   VEC_EACH (access, accesses->all)
     if (access->memref == shared) use_set(&access->op->operands[access_memref_position(access->op)], own);
   b = builder_before(r->context, for_yield(loop));
-  build_copy_out(&b, loop, work, own);
   build_simple(&b, OP_DEALLOC, &own, 1, NULL);
 }
 
@@ -94,5 +99,8 @@ void privatize_work_arrays(Rewriter *r, Op *loop) {
   VEC_EACH (access, accesses.all)
     if (!map_get(&is_work, access->memref)) VEC_PUSH(r->arena, &others.all, *access);
   if (!others.all.count || accesses_are_carried(&others, loop, NULL)) return;
+  bool outlives = false;
+  VEC_EACH (work, works) outlives |= is_read_elsewhere(loop, work->fill->memref);
+  if (outlives) peel_last_iteration(r, loop);
   VEC_EACH (work, works) privatize(r, &accesses, loop, work);
 }

@@ -74,6 +74,13 @@ def test_a_temporary_that_stays_in_memory_holds_one_row(middle: str) -> None:
     assert "agrees" in sair("check", "-", "X=random:50", "W=random:37", input=text).stdout
 
 
+@pytest.mark.parametrize("rows", [0, 1, 50])
+def test_a_work_array_that_is_an_output_keeps_the_last_row_alone(rows: int) -> None:
+    text = "def f(X: i32[m], W: i32[n], S: i32[n]) { for i in 0..m { S[j] = X[i] * W[j]\nX[i] = max[j](S[j]) } }"
+    assert "memref<?x?xi32>" not in sair("opt", "-", "--convert-linalg-to-sair", input=text).stdout
+    assert "agree" in sair("check", "-", f"X=random:{rows}", "W=random:37", "S=random:37", input=text).stdout
+
+
 @pytest.mark.parametrize(("length", "alternates"), [(4000, True), (16, False)])
 def test_buffers_alternate_only_if_the_rounds_go_over_most_of_the_array(length: int, alternates: bool) -> None:
     text = f"""def f(steps: index, X: f32[4096]) {{ for t in 0..steps {{
