@@ -67,16 +67,19 @@ static void add_operand(Nest *nest, Value *value, const AffineMap *map, Number e
   VEC_PUSH(nest->t->arena, &nest->operands, (NestOperand){value, map, element});
 }
 
-// An operand is read at every point, so under a guard only a read that cannot leave its tensor may be one.
+// An operand is read at every point, and a static size is verified. So a read that may leave its tensor stays in the
+// body, where it is a fault only if it runs.
+static bool suits_operand(Number subscript, Number size, bool is_guarded) {
+  if (subscript->key.kind == NUMBER_LOOP) return known_equal(loop_extent(subscript), size);
+  return (!is_guarded && !number_is_constant(size)) || subscript_is_inside(subscript, size);
+}
+
 static bool add_read(Nest *nest, Number read, bool is_guarded) {
   Tensor *x = read->key.tensor;
   const AffineExpr *results[MAX_RANK];
   for (int dim = 0; dim < rank(x); dim++) {
-    Number subscript = number_operand(read, dim);
-    if (!(results[dim] = affine_of(nest, subscript))) return false;
-    if (subscript->key.kind == NUMBER_LOOP ? !known_equal(loop_extent(subscript), size(x, dim))
-                                           : is_guarded && !subscript_is_inside(subscript, size(x, dim)))
-      return false;
+    results[dim] = affine_of(nest, number_operand(read, dim));
+    if (!results[dim] || !suits_operand(number_operand(read, dim), size(x, dim), is_guarded)) return false;
   }
   add_operand(nest, tensor_value(x), affine_map(nest->t->b.context, nest->loops.count, 0, results, rank(x)), read);
   return true;
