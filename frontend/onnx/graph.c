@@ -6,11 +6,14 @@ Scope *scope_inside(Importer *im, const Scope *outer) {
   return ARENA_COPY(im->arena, Scope, &scope, 1);
 }
 
-// Functions that call each other can stand for vastly more nodes than the file has.
-static void count_parts(Importer *im, size_t count) {
+void count_parts(Importer *im, size_t count) {
   im->parts += 1 + (int64_t)count;
   if (im->parts > MAX_MODEL_PARTS)
     refuse(im->t, "the model has more nodes, edges and attributes than the limit of %d", MAX_MODEL_PARTS);
+}
+
+void check_nesting(Importer *im, int depth) {
+  if (depth > MAX_MODEL_NESTING) refuse(im->t, "graphs and calls nest deeper than the limit of %d", MAX_MODEL_NESTING);
 }
 
 static void define_in(Scope *scope, Map *map, const char *name, const void *meaning) {
@@ -56,11 +59,6 @@ static void bind_attributes(NodeSource *source) {
 
 static void import_nodes(Scope *scope, Onnx__Node *const *nodes, size_t count);
 
-static void check_depth(const Scope *scope) {
-  if (scope->depth > MAX_MODEL_NESTING)
-    refuse(scope->im->t, "graphs and calls nest deeper than the limit of %d", MAX_MODEL_NESTING);
-}
-
 static void import_call(const NodeSource *call, const Onnx__Function *function) {
   Importer *im = call->scope->im;
   const Onnx__Node *node = call->message;
@@ -71,7 +69,7 @@ static void import_call(const NodeSource *call, const Onnx__Function *function) 
   Map *attributes = ARENA_COPY(im->arena, Map, &(Map){.arena = im->arena}, 1);
   scope->attributes = attributes;
   scope->depth = call->scope->depth + 1;
-  check_depth(scope);
+  check_nesting(scope->im, scope->depth);
   count_parts(im, function->n_defaults);
   for (size_t i = 0; i < function->n_defaults; i++) {
     BoundAttribute bound = {function->defaults[i]->name, function->defaults[i], scope};
@@ -174,7 +172,7 @@ Item *import_subgraph(Subgraph subgraph, const Item *inputs, int input_count) {
   const Onnx__Graph *graph = subgraph.graph;
   Scope *scope = scope_inside(subgraph.scope->im, subgraph.scope);
   scope->depth = subgraph.depth;
-  check_depth(scope);
+  check_nesting(scope->im, scope->depth);
   count_parts(scope->im, graph->n_inputs);
   import_initializers(scope, graph);
   int count = (int)graph->n_inputs;

@@ -83,6 +83,10 @@ typedef struct NodeSource {
   VEC(BoundAttribute) attributes;
 } NodeSource;
 
+// Counts work toward MAX_MODEL_PARTS.
+void count_parts(Importer *im, size_t count);
+void check_nesting(Importer *im, int depth);
+
 Scope *scope_inside(Importer *im, const Scope *outer);
 void scope_bind(Scope *scope, const char *name, Item item);
 bool scope_has(const Scope *scope, const char *name);

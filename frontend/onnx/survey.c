@@ -96,7 +96,7 @@ static void add_unsupported(Survey *s, const char *op, const Onnx__Node *node, L
 }
 
 static void add_body(Survey *s, Body body) {
-  if (body.depth > MAX_MODEL_NESTING) refuse(s->im->t, "graphs nest deeper than the limit of %d", MAX_MODEL_NESTING);
+  check_nesting(s->im, body.depth);
   VEC_PUSH(s->im->arena, &s->bodies, body);
 }
 
@@ -146,6 +146,26 @@ static void report_unsupported(const Survey *s) {
   if (list.size) refuse(s->im->t, "unsupported op%s: %s", s->unsupported.count > 1 ? "s" : "", text_string(&list));
 }
 
+// Counts the parts that inlining will give, so that a small file that stands for a vast model is refused at once.
+static int64_t inlined_parts(Importer *im, Map *counted, Onnx__Node *const *nodes, size_t count, int depth) {
+  if (!count || map_get(counted, nodes)) return count ? map_get_int(counted, nodes) : 0;
+  check_nesting(im, depth);
+  int64_t parts = 0;
+  for (size_t i = 0; i < count; i++) {
+    const Onnx__Node *node = nodes[i];
+    const Onnx__Function *function = ((const Target *)map_get(&im->targets, node))->function;
+    parts += (int64_t)(1 + node->n_inputs + node->n_outputs + node->n_attributes);
+    if (function) parts += inlined_parts(im, counted, function->nodes, function->n_nodes, depth + 1);
+    for (size_t k = 0; k < node->n_attributes; k++) {
+      const Onnx__Graph *graph = map_get(&im->subgraphs, node->attributes[k]);
+      if (graph) parts += inlined_parts(im, counted, graph->nodes, graph->n_nodes, depth + 1);
+    }
+    if (parts > MAX_MODEL_PARTS) count_parts(im, parts);
+  }
+  map_put_int(counted, nodes, parts);
+  return parts;
+}
+
 void survey_model(Importer *im, const Onnx__Model *model) {
   Location whole = ir_builder(im->t)->loc;
   Survey s = {.im = im};
@@ -164,4 +184,5 @@ void survey_model(Importer *im, const Onnx__Model *model) {
   }
   ir_builder(im->t)->loc = whole;
   report_unsupported(&s);
+  inlined_parts(im, &(Map){.arena = im->arena}, model->graph->nodes, model->graph->n_nodes, 0);
 }

@@ -39,7 +39,9 @@ def one_node(op, *inputs, outputs=1, opset=None, constant=(), dynamic=False, **a
             ports.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape))
     results = [f"y{position}" for position in range(outputs)]
     node = helper.make_node(op_type, names, results, name="only", domain=domain, **attributes)
-    graph = helper.make_graph([node], "graph", ports, [*map(helper.make_empty_tensor_value_info, results)], initializers)
+    graph = helper.make_graph(
+        [node], "graph", ports, [*map(helper.make_empty_tensor_value_info, results)], initializers
+    )
     opsets = [helper.make_opsetid("", opset or NEWEST_OPSET)] + [helper.make_opsetid(domain, 1)] * bool(domain)
     return helper.make_model(graph, opset_imports=opsets)
 

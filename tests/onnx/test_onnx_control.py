@@ -16,7 +16,8 @@ def test_the_arms_of_a_branch_may_differ_in_size():
 def test_only_the_arm_that_a_shape_selects_is_imported():
     model = parse("""g (float[1, n] x) => (y) <int64[1] first = {0}, int64[1] one = {1}> {
       rows = Shape<end = 1>(x)  c = Equal(rows, one)
-      y = If(c) <then_branch = t () => (a) { a = Squeeze(x, first) }, else_branch = e () => (b) { b = Identity(x) }> }""")
+      y = If(c) <then_branch = t () => (a) { a = Squeeze(x, first) },
+        else_branch = e () => (b) { b = Identity(x) }> }""")
     agree(model, [random(1, 3)])
 
 
@@ -95,3 +96,10 @@ def test_functions_pass_attributes_on_and_keep_their_own_opset():
 def test_recursion_meets_the_limit_on_nesting():
     model = parse(f"g (int64[1] x) => (y) {{ y = local.f(x) }} {HEADER % (21, '')} f (x) => (y) {{ y = local.f(x) }}")
     assert "nest deeper than the limit of 32" in refusal(model, ints(1))
+
+
+def test_calls_that_multiply_meet_the_limit_on_parts():
+    header = HEADER % (21, "")
+    twice = "".join(f"{header} f{k} (x) => (y) {{ a = local.f{k + 1}(x)  y = local.f{k + 1}(a) }}" for k in range(25))
+    model = parse(f"g (int64[1] x) => (y) {{ y = local.f0(x) }} {twice} {header} f25 (x) => (y) {{ y = Neg(x) }}")
+    assert "than the limit of 4194304" in refusal(model, ints(1))

@@ -1,11 +1,13 @@
 """Files that are damaged, inconsistent or hostile, and external data."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from harness import ROOT
 from onnx import helper, numpy_helper
 from onnx_models import assert_same, compiled, parse, random, refusal
 
@@ -31,7 +33,8 @@ def test_one_message_lists_every_unsupported_op():
     model = parse(
         """g (float[2] x, bool c) => (z) {
           [first] a = Frobnicate(x)  [second] b = Frobnicate(a)  [new] d = Gelu(b)
-          z = If(c) <then_branch = t () => (e) { [deep] e = local.Other(d) }, else_branch = t () => (f) { f = Neg(d) }> }""",
+          z = If(c) <then_branch = t () => (e) { [deep] e = local.Other(d) },
+            else_branch = t () => (f) { f = Neg(d) }> }""",
         opset=19,
     )
     assert refusal(model).endswith(
@@ -167,3 +170,10 @@ def test_external_data_stays_in_its_folder_and_its_file(folder, entries, message
     os.mkfifo(folder / "pipe")
     with pytest.raises(sair.Error, match=message):
         load(folder, **{key: str(value).format(root=Path.cwd()) for key, value in entries.items()})
+
+
+def test_the_manual_lists_the_ops_that_are_refused():
+    ops = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    graph = helper.make_graph([helper.make_node(op, [], []) for op in sorted(ops)], "all", [], [])
+    table = (ROOT / "docs" / "onnx.md").read_text().partition("| refused ops |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"(\w+) \(node", refusal(helper.make_model(graph)))) == set(re.findall(r"`(\w+)`", table))

@@ -152,7 +152,11 @@ def test_gemm_and_det():
 
 @pytest.mark.parametrize(
     ("equation", "shapes"),
-    [("...ii->...i", [(2, 3, 3)]), ("bA, ab", [(2, 3), (4, 2)]), ("...ij,j...k,kl->l...i", [(2, 1, 3, 4), (4, 5, 2), (2, 3)])],
+    [
+        ("...ii->...i", [(2, 3, 3)]),
+        ("bA, ab", [(2, 3), (4, 2)]),
+        ("...ij,j...k,kl->l...i", [(2, 1, 3, 4), (4, 5, 2), (2, 3)]),
+    ],
 )
 def test_einsum(equation, shapes):
     inputs = [random(*shape) for shape in shapes]
@@ -169,4 +173,6 @@ def test_every_form_of_a_constant():
         nodes.append(helper.make_node("Constant", [], [f"c{len(nodes)}"], **form))
     casts = [helper.make_node("Cast", node.output, [f"y{k}"], to=TensorProto.INT32) for k, node in enumerate(nodes)]
     outputs = [helper.make_empty_tensor_value_info(node.output[0]) for node in casts]
-    assert_same(run(helper.make_model(helper.make_graph(nodes + casts, "g", [], outputs))), [np.int32(values)] * len(nodes))
+    assert_same(
+        run(helper.make_model(helper.make_graph(nodes + casts, "g", [], outputs))), [np.int32(values)] * len(nodes)
+    )

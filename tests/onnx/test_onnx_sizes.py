@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from harness import sair
 from onnx_models import agree, parse, random, refusal
 
@@ -71,3 +72,34 @@ def test_sizes_pass_through_floats_and_negative_numbers():
       y = ConstantOfShape(longer)
       less = Sub(shape, five)  rest = Mod(less, two)  whole = Div(less, two) }""")
     agree(model, [random(2)], [random(8)], [np.float32([])])
+
+
+def random_arithmetic(rng, count):
+    """Lines that compute from the sizes `v0` and `v1`. Products have a size or a constant as a factor, and so fit."""
+    lines = [f"v{k} = Shape<start = {k}, end = {k + 1}>(x)" for k in range(2)]
+    lines += [f"v{k} = Constant<value_ints = [{value}]>()" for k, value in enumerate([0, 1, 2, 3, -1, -4], 2)]
+    for k in range(8, count):
+        a, b, c = (f"v{rng.integers(k)}" for _ in range(3))
+        op, factor = rng.choice(["Add", "Sub", "Min", "Max"]), f"v{rng.choice([0, 1, 4, 5, 7])}"
+        division, comparison = rng.choice(["Div", "Mod", "Mod<fmod = 1>"]), rng.choice(["Less", "Equal", "LessOrEqual"])
+        step = f"v{rng.choice([3, 4, 6, 7])}"
+        forms = [
+            f"v{k} = {op}({a}, {b})",
+            f"v{k} = Mul({a}, {factor})",
+            f"v{k} = {division}({a}, {factor})",
+            f"t{k} = {comparison}({a}, {b})  v{k} = Where(t{k}, {b}, {c})",
+            f"t{k} = Cast<to = 6>({a})  u{k} = Abs(t{k})  v{k} = Cast<to = 7>(u{k})",
+            # Going backward from before the first element, the reference takes nothing, and the standard that element.
+            f"u{k} = Max({a}, v6)  t{k} = Slice(x, u{k}, {b}, v2, {step})  v{k} = Shape<end = 1>(t{k})",
+        ]
+        lines.append(rng.choice(forms))
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_simplifying_sizes_keeps_their_values(seed):
+    count = 60
+    body = random_arithmetic(np.random.default_rng(seed), count)
+    values = ", ".join(f"v{k}" for k in range(count))
+    model = parse(f"g (float[m, n] x) => (y) {{ {body}  y = Concat<axis = 0>({values}) }}")
+    agree(model, *([random(m, n)] for m, n in [(1, 1), (1, 4), (2, 3), (5, 1), (7, 12)]))

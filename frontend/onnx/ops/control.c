@@ -207,7 +207,7 @@ static void add_items(Iteration *it, int before, int first, int count) {
 }
 
 static void iterate(Iteration *it) {
-  while (!try_loop(it)) continue;
+  for (bool is_built = false; !is_built;) is_built = try_loop(it);
 }
 
 static Item *import_loop_trip(Iteration *it, Number index, const Item *carried) {

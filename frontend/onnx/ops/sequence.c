@@ -8,12 +8,21 @@ static const Sequence *sequence_input(const Node *n, int position) {
   return item.sequence;
 }
 
+// For an op that goes through all of it.
+static const Sequence *walked_input(const Node *n) {
+  const Sequence *s = sequence_input(n, 0);
+  int64_t length;
+  if (s->kind == SEQUENCE_LIST && number_as_integer(s->length, &length)) count_parts(n->source->scope->im, length);
+  return s;
+}
+
 static Tensor *give(Node *n, const Sequence *sequence) {
   set_item_output(n, 0, (Item){.sequence = sequence});
   return NULL;
 }
 
 static Tensor *give_list(Node *n, Element element, Tensor *const *items, int count) {
+  count_parts(n->source->scope->im, count);
   return give(n, sequence_of_list(n->t, n->arena, element, items, count));
 }
 
@@ -45,7 +54,7 @@ static Number checked_position(const Sequence *s, Number position, int room) {
 }
 
 static Tensor *import_at(Node *n) {
-  const Sequence *s = sequence_input(n, 0);
+  const Sequence *s = is_constant(input(n, 1)) ? sequence_input(n, 0) : walked_input(n);
   return sequence_at(n->arena, s, checked_position(s, index_scalar(integer_input(n, 1)), 0));
 }
 
@@ -103,7 +112,7 @@ static Tensor *import_split(Node *n) {
 }
 
 static Tensor *import_concat(Node *n) {
-  const Sequence *s = sequence_input(n, 0);
+  const Sequence *s = walked_input(n);
   bool adds_axis = integer(n, "new_axis", 0);
   int64_t given = required_integer(n, "axis");
   require(less(0, s->length), "needs a sequence that is not empty");
