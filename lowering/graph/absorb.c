@@ -5,6 +5,7 @@
 
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
+#include "lowering/graph/strips.h"
 #include "sair/analysis/work.h"
 
 enum { MAX_BODY_OPS = 96, MAX_OPERANDS = 32 };
@@ -77,6 +78,7 @@ static bool is_cheap_expansion(const Node *map) {
 
 static bool is_worth_absorbing(const Node *reader, const Operand *operand, const Node *map) {
   if (map->reduced || map->output_count != 1 || map->runs_at_load != reader->runs_at_load) return false;
+  if (node_stripped_operand(map) && (reader->reduced || node_stripped_operand(reader))) return false;
   if (reader->operands.count + map->operands.count > MAX_OPERANDS || count_ops(reader) + count_ops(map) > MAX_BODY_OPS)
     return false;
   if (operand->array->read_count == 1 && !operand->array->result && access_is_plain(reader, operand->access) &&

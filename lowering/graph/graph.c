@@ -1,5 +1,8 @@
 #include "lowering/graph/graph.h"
 
+#include "sair/support/integers.h"
+
+#include <math.h>
 #include <string.h>
 
 // Subscripts and accesses
@@ -39,6 +42,26 @@ LoopSet access_loops(Access access) {
   return loops;
 }
 
+Access access_of_all_loops(Graph *graph, const Node *node) {
+  int loops[MAX_RANK];
+  for (int loop = 0; loop < node->loop_count; loop++) loops[loop] = loop;
+  return access_of_loops(graph, node, loops, node->loop_count);
+}
+
+double access_stride(Access access, int loop) {
+  double stride = 0;
+  for (int dim = 0; dim < access.rank; dim++)
+    stride = stride * extent_guess(access.dims[dim].size) + (double)access.dims[dim].steps[loop];
+  return fabs(stride);
+}
+
+int access_innermost_loop(Access access, LoopSet loops) {
+  int innermost = -1;
+  FOR_EACH_LOOP(loop, loops & access_loops(access))
+  if (innermost < 0 || access_stride(access, loop) <= access_stride(access, innermost)) innermost = loop;
+  return innermost;
+}
+
 bool access_is_plain(const Node *node, Access access) {
   for (int dim = 0; dim < access.rank; dim++)
     if (subscript_loop(node, &access.dims[dim]) < 0) return false;
@@ -73,6 +96,12 @@ Node *node_clone(Graph *graph, const Node *node) {
   clone->body = op_clone(graph->context, node->body, &(Map){.arena = graph->arena});
   VEC_EACH (operand, clone->operands) count_read(operand, 1);
   return clone;
+}
+
+Node node_over_shape(const Node *origin, Access shape) {
+  Node node = {origin->name, origin->loc, .loop_count = shape.rank};
+  for (int dim = 0; dim < shape.rank; dim++) node.extents[dim] = shape.dims[dim].size;
+  return node;
 }
 
 Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source) {
@@ -215,6 +244,19 @@ const Operand *node_moved(const Node *node) {
   return source->role == ROLE_ELEMENT || source->role == ROLE_SCALAR ? source : NULL;
 }
 
+const Operand *node_filled(const Node *node) {
+  const Operand *source = node_moved(node);
+  return source && source->role == ROLE_SCALAR ? source : NULL;
+}
+
+bool operand_is_static(const Node *node, const Operand *operand) {
+  for (int dim = 0; dim < operand->access.rank; dim++)
+    if (operand->access.dims[dim].shift || operand->access.dims[dim].size->count) return false;
+  FOR_EACH_LOOP(loop, access_loops(operand->access))
+  if (node->extents[loop]->count) return false;
+  return true;
+}
+
 bool node_reuses(const Node *node, const Operand *operand) {
   LoopSet loops = access_loops(operand->access);
   return operand->role == ROLE_ELEMENT && (loops & node->reduced) && (node_parallel_loops(node) & ~loops);
@@ -236,6 +278,27 @@ Node *array_producer(const Array *array, int *output) {
     return access_is_plain(node, node->operands.items[i].access) ? node : NULL;
   }
   return NULL;
+}
+
+Map graph_touches(Graph *graph) {
+  Map touches = {.arena = graph->arena};
+  VEC_EACH (node, graph->nodes)
+    for (int i = 0; i < (*node)->operands.count; i++) {
+      const Array *array = (*node)->operands.items[i].array;
+      if (!array) continue;
+      if (!map_get(&touches, array)) map_put(&touches, array, ARENA_NEW(graph->arena, TouchList, 1));
+      VEC_PUSH(graph->arena, (TouchList *)map_get(&touches, array), (Touch){*node, i});
+    }
+  return touches;
+}
+
+Operand graph_zero(Graph *graph, const Type *element) {
+  Builder b = builder_before(graph->context, graph->call);
+  return (Operand){ROLE_SCALAR, .scalar = build_constant(&b, element, 0)};
+}
+
+int64_t graph_lanes(const Graph *graph, const Type *element) {
+  return max_int(graph->machine->vector_bits / 8 / max_int(type_bytes(element), sizeof(float)), 1);
 }
 
 static bool is_needed(const Node *node) {

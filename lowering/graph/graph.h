@@ -26,6 +26,7 @@ typedef struct Array {
   const Attr *constant;       // Or its elements. With neither, nodes write it.
   bool is_constant;           // It is that, or is written at load.
   const struct Result *result;
+  const struct Strips *strips; // If it needs only to hold one at a time.
 
   // `graph_survey` finds these, and the edits of this header keep the counts right.
   NodeList writers; // Later ones overwrite earlier ones.
@@ -87,6 +88,14 @@ struct Group {
   bool is_read; // By another group.
 };
 
+// One read or write of an array.
+typedef struct {
+  Node *node;
+  int operand;
+} Touch;
+typedef VEC(Touch) TouchList;
+static inline Operand *touch_operand(Touch touch) { return &touch.node->operands.items[touch.operand]; }
+
 // A tensor that the graph gives to the ops after it.
 typedef struct Result {
   int index;
@@ -117,7 +126,12 @@ LoopSet subscript_loops(const Subscript *dim);
 Access access_make(Graph *graph, const Subscript *dims, int rank);
 // Each of these loops is a dimension, in this order.
 Access access_of_loops(Graph *graph, const Node *node, const int *loops, int rank);
+Access access_of_all_loops(Graph *graph, const Node *node);
 LoopSet access_loops(Access access);
+// In elements, as a guess; 0 if it does not move with the loop.
+double access_stride(Access access, int loop);
+// Of those of `loops` that it has, the one with the least stride; or -1.
+int access_innermost_loop(Access access, LoopSet loops);
 // Whether each dimension has a loop of its own, which runs over all of it.
 bool access_is_plain(const Node *node, Access access);
 bool accesses_equal(Access a, Access b);
@@ -130,6 +144,8 @@ double access_elements(Access access);
 Node *node_create(Graph *graph, const char *name, Location loc);
 // The same loops and operands, and a copy of the body.
 Node *node_clone(Graph *graph, const Node *node);
+// Only a loop for each dimension of `shape`, and the name of `origin`.
+Node node_over_shape(const Node *origin, Access shape);
 // A node with the loops of `model` that copies `source`, an element or a scalar, to `output`.
 Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source);
 // Returns the body's new argument.
@@ -161,6 +177,10 @@ double node_points(const Node *node, LoopSet loops);
 bool node_may_fault(const Node *node);
 // The element or scalar that it only copies, or null.
 const Operand *node_moved(const Node *node);
+// The scalar that it only copies, or null.
+const Operand *node_filled(const Node *node);
+// Whether the operand's sizes, and the extents of its loops, are all known.
+bool operand_is_static(const Node *node, const Operand *operand);
 // Whether it is a reduction whose parallel points share the elements of this input, as those of a product do.
 bool node_reuses(const Node *node, const Operand *operand);
 
@@ -169,5 +189,10 @@ bool node_reuses(const Node *node, const Operand *operand);
 Array *graph_add_array(Graph *graph, const Type *element, const char *name);
 // The one node that writes all of it through a plain access, or null. `*output`, if given, says which output it is.
 Node *array_producer(const Array *array, int *output);
+// The `TouchList` of each array. They hold until a node is tidied.
+Map graph_touches(Graph *graph);
+Operand graph_zero(Graph *graph, const Type *element);
+// In one register, of sums of such elements.
+int64_t graph_lanes(const Graph *graph, const Type *element);
 // Drops the nodes that nothing needs, and finds the writers and the reads of each array.
 void graph_survey(Graph *graph);

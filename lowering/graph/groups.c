@@ -5,6 +5,7 @@
 // The scheduler, which knows the sizes, then decides how many rows that is.
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
+#include "lowering/graph/strips.h"
 #include "sair/support/costs.h"
 
 #include <math.h>
@@ -145,6 +146,7 @@ static bool rereads_too_much(const Machine *machine, const Axes *axes) {
 
 // Leaves all nodes as they were, if it fails.
 static bool try_join(Graph *graph, Group *group, Node *node) {
+  if (node_stripped_operand(node) || node_stripped_operand(group->nodes.items[0])) return false;
   if (group->nodes.count == MAX_GROUP_NODES || !finds_work_in(group, node)) return false;
   Node before[MAX_GROUP_NODES];
   VEC_PUSH(graph->arena, &group->nodes, node);
@@ -187,6 +189,12 @@ static void put_last(Graph *graph, Group *group) {
 
 // A group that no other reads yet may wait for the node's other sources.
 static Group *find_group(Graph *graph, Node *node, GroupList sources) {
+  Group *strips = node_strip_group(node);
+  if (strips) {
+    VEC_PUSH(graph->arena, &strips->nodes, node);
+    put_last(graph, strips);
+    return strips;
+  }
   VEC_EACH (source, sources) {
     bool must_wait = source != sources.items;
     if ((must_wait && (*source)->is_read) || !try_join(graph, *source, node)) continue;
@@ -251,5 +259,6 @@ static bool join_some_axes(Graph *graph, const Group *group) {
 }
 
 void group_join_loops(Graph *graph, Group *group) {
+  if (group->nodes.count > 1 && node_stripped_operand(group->nodes.items[0])) return; // Its nodes do, within a strip.
   while (join_some_axes(graph, group)) continue;
 }

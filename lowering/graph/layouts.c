@@ -1,84 +1,274 @@
-// Nobody sees how a temporary lies. A map that has absorbed a transposition would read along one loop and write along
-// another, so it writes as it reads, and its readers take the transposition instead.
-//   T[d, j] = K[j, d] · c;   S[i, j] += Q[i, d] · T[d, j]      →      T[j, d] = K[j, d] · c;   … T[j, d]
+// Nobody sees how a temporary lies. So each node, in turn, chooses the loops that its lanes are cheapest along, and
+// their dimensions go last in its output. The candidates are the loops along which an input lies, and in a product
+// those of the constant weights, which can be laid out at will.
+//   Y[o, y, x] += X[c, y + r, x + s] · W[o, c, r, s];   Z[o, y, x] = max(Y[o, y, x], 0)     →     Y[y, x, o];   Z[y, x,
+//   o]
+// A reader that cannot follow, or a result, gets a copy in the old order.
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
+#include "lowering/import/checks.h"
+#include "sair/support/costs.h"
 
-enum { MAX_READERS = 16 };
+#include <math.h>
 
-// The reads of one array.
+enum { SHUFFLED_STRIDE = 4, TILE_ROWS = 6 };
+
 typedef struct {
-  Node *node;
-  int operand;
-} Read;
-typedef VEC(Read) ReadList;
+  Graph *graph;
+  Map touches;   // By array.
+  Map innermost; // By array: the extent of the dimensions that were chosen to go last.
+  NodeList nodes;
+} Chooser;
 
-// The input that has all the loops of a map, if the others that do are contiguous along the same one; or null.
-static const Operand *leading_input(const Node *map) {
-  const Operand *leading = NULL;
-  FOR_EACH_READ(input, map) {
-    Access access = input->access;
-    if (input->role != ROLE_ELEMENT || access_loops(access) != node_loops(map)) continue;
-    if (!leading) leading = input;
-    if (subscript_loops(&access.dims[access.rank - 1]) !=
-        subscript_loops(&leading->access.dims[leading->access.rank - 1]))
-      return NULL;
+// An array's dimensions, in runs that stay together. Every other run goes last.
+typedef struct {
+  int count;
+  const Extent *sizes[MAX_RANK];
+  bool goes_last[MAX_RANK];
+} Layout;
+
+// Choosing
+
+// Of a tensor that the body extracts from, only the subscripts that are plain positions are known.
+static Access known_access(Graph *graph, const Node *node, const Operand *input) {
+  const Use *use = node_argument(node, (int)(input - node->operands.items))->first_use;
+  if (input->role != ROLE_WHOLE || !use || use->owner->kind != OP_TENSOR_EXTRACT) return input->access;
+  Subscript dims[MAX_RANK];
+  for (int dim = 0; dim < input->access.rank; dim++) {
+    const Value *index = op_operand(use->owner, 1 + dim);
+    const Operand *position =
+        !index->op && index->block == op_body(node->body) ? &node->operands.items[index->index] : NULL;
+    bool is_plain = position && position->role == ROLE_POSITION && position->access.rank == 1;
+    dims[dim] = is_plain ? position->access.dims[0] : (Subscript){0};
+    dims[dim].size = input->access.dims[dim].size;
   }
-  return leading;
+  return access_make(graph, dims, input->access.rank);
 }
 
-// Fails if a later read would cut what an earlier one has settled.
-static bool align_reads(Graph *graph, Node *producer, ReadList reads) {
-  for (int round = 0; round < 2; round++)
-    VEC_EACH (read, reads)
-      if (read->node->operands.items[read->operand].role != ROLE_ELEMENT ||
-          !operands_align(graph, read->node, read->operand, producer, 0))
-        return false;
-  VEC_EACH (read, reads)
-    if (!accesses_have_one_shape(read->node->operands.items[read->operand].access, node_output(producer)->access))
-      return false;
+static bool is_variable(const Operand *input) { return input->array && !input->array->is_constant; }
+
+// To load one register of an input along `loop`.
+static double load_cycles(Graph *graph, const Node *node, const Operand *input, int loop, double lanes) {
+  Access access = known_access(graph, node, input);
+  double stride = access_stride(access, loop), gather = lanes * costs.lane;
+  if (input->role == ROLE_WHOLE && !stride) return gather;
+  double cycles = stride <= 1 ? stride * costs.issue : stride <= SHUFFLED_STRIDE ? 2 * stride * costs.issue : gather;
+  if (!(access_loops(access) & node->reduced)) cycles /= node_points(node, node->reduced);
+  return node->reduced ? cycles / fmin(node_points(node, ~access_loops(access) & ~node->reduced), TILE_ROWS) : cycles;
+}
+
+// For one point, if these loops go last.
+static double lanes_cycles(Graph *graph, const Node *node, LoopSet loops) {
+  const Operand *output = node_output(node);
+  int loop = access_innermost_loop(output->access, loops);
+  double lanes = (double)graph_lanes(graph, output->array->element);
+  double cycles = costs.issue, run = node_points(node, node->reduced ? loop_set(loop) : loops);
+  FOR_EACH_READ(input, node)
+  if (is_variable(input)) cycles += load_cycles(graph, node, input, loop, lanes);
+  return cycles * ceil(run / lanes) / run;
+}
+
+// The loops along which an input lies: those that its producer chose, or else those of its last dimension.
+static LoopSet input_lanes(const Chooser *c, const Node *node, const Operand *input) {
+  Access access = known_access(c->graph, node, input);
+  const Extent *rest = map_get(&c->innermost, input->array);
+  if (!rest && (node_parallel_loops(node) & ~access_loops(access))) return 0;
+  LoopSet loops = 0;
+  for (int dim = access.rank - 1; dim >= 0; dim--) {
+    loops |= subscript_loops(&access.dims[dim]);
+    rest = rest ? extent_quotient(c->graph->context, rest, access.dims[dim].size) : NULL;
+    if (!rest || extent_is(rest, 1)) break;
+  }
+  return loops;
+}
+
+static bool is_product(const Node *node) {
+  FOR_EACH_READ(input, node)
+  if (is_variable(input) && node_reuses(node, input)) return true;
+  return false;
+}
+
+// None if the output is best as it is. A tie goes to the loops that weights have, since the readers may gain too.
+static LoopSet choose_lanes(const Chooser *c, const Node *node) {
+  Access written = node_output(node)->access;
+  LoopSet present = written.rank ? subscript_loops(&written.dims[written.rank - 1]) : 0, best = 0;
+  double least = present ? lanes_cycles(c->graph, node, present) : 0;
+  FOR_EACH_READ(input, node) {
+    bool is_weights = input->array && input->array->is_constant && node_reuses(node, input);
+    if (is_product(node) ? !is_weights : !is_variable(input)) continue;
+    LoopSet loops = (is_weights ? access_loops(input->access) : input_lanes(c, node, input)) & ~node->reduced;
+    double cycles = loops ? lanes_cycles(c->graph, node, loops) : INFINITY;
+    bool wins_ties = is_weights || map_get(&c->innermost, input->array);
+    if (cycles < least || (cycles == least && wins_ties)) least = cycles, best = loops;
+  }
+  return best;
+}
+
+// Moving dimensions
+
+// It has no runs if their sizes are too large to hold.
+static Layout layout_for(Context *context, Access written, LoopSet lanes) {
+  Layout layout = {0};
+  for (int dim = 0; dim < written.rank; dim++) {
+    bool goes_last = subscript_loops(&written.dims[dim]) & lanes;
+    if (!dim || goes_last != layout.goes_last[layout.count - 1]) layout.sizes[layout.count++] = extent_of(context, 1);
+    const Extent **size = &layout.sizes[layout.count - 1];
+    layout.goes_last[layout.count - 1] = goes_last;
+    if (!(*size = extent_product(context, *size, written.dims[dim].size))) return (Layout){0};
+  }
+  return layout;
+}
+
+static bool changes_order(const Layout *layout) { return layout->count > 1 + !layout->goes_last[0]; }
+
+// Lists the dimensions of `access` in their new order. False unless each lies within one run.
+static bool order_dims(Context *context, const Layout *layout, Access access, int *order) {
+  bool goes_last[MAX_RANK];
+  const Extent *rest = layout->sizes[0];
+  for (int dim = 0, run = 0; dim < access.rank; dim++) {
+    if (extent_is(rest, 1) && run + 1 < layout->count) rest = layout->sizes[++run];
+    if (!(rest = extent_quotient(context, rest, access.dims[dim].size))) return false;
+    goes_last[dim] = layout->goes_last[run];
+  }
+  for (int are_last = 0; are_last < 2; are_last++)
+    for (int dim = 0; dim < access.rank; dim++)
+      if (goes_last[dim] == are_last) *order++ = dim;
+  return extent_is(rest, 1);
+}
+
+// A node that visits the array as it lies now, and only writes it.
+static Node node_over(Graph *graph, const Layout *layout, Operand *output) {
+  Node node = {.loop_count = layout->count, .operands = {output, 1, 1}, .output_count = 1};
+  for (int run = 0; run < layout->count; run++) node.extents[run] = layout->sizes[run];
+  output->access = access_of_all_loops(graph, &node);
+  return node;
+}
+
+static bool only_extracts(const Value *tensor) {
+  FOR_EACH_USE (use, tensor)
+    if (use->owner->kind != OP_TENSOR_EXTRACT) return false;
   return true;
 }
 
-static void permute(Graph *graph, Operand *operand, const int *order) {
-  Subscript dims[MAX_RANK];
-  for (int dim = 0; dim < operand->access.rank; dim++) dims[dim] = operand->access.dims[order[dim]];
-  operand->access = access_make(graph, dims, operand->access.rank);
+// Cuts the access at the ends of the runs. If it cannot, the node stays as it was.
+static bool cut_touch(Graph *graph, const Layout *layout, Touch touch) {
+  Node before = *touch.node, model = node_over(graph, layout, &(Operand){.role = ROLE_OUTPUT});
+  bool is_cut = touch_operand(touch)->role == ROLE_WHOLE ? only_extracts(node_argument(touch.node, touch.operand))
+                                                         : operands_align(graph, touch.node, touch.operand, &model, 0);
+  if (is_cut && order_dims(graph->context, layout, touch_operand(touch)->access, (int[MAX_RANK]){0})) return true;
+  *touch.node = before;
+  return false;
 }
 
-static void follow_input(Graph *graph, Node *map, ReadList reads) {
-  Access written = node_output(map)->access, leading = leading_input(map)->access;
-  if (subscript_loops(&written.dims[written.rank - 1]) & subscript_loops(&leading.dims[leading.rank - 1])) return;
-  if (!align_reads(graph, map, reads) || !leading_input(map)) return;
-  written = node_output(map)->access;
-  leading = leading_input(map)->access;
-  int order[MAX_RANK], count = 0;
-  LoopSet placed = 0;
-  for (int dim = 0; dim < leading.rank; dim++)
-    for (int own = 0; own < written.rank; own++) {
-      LoopSet loop = subscript_loops(&written.dims[own]) & subscript_loops(&leading.dims[dim]) & ~placed;
-      if (loop) order[count++] = own;
-      placed |= loop;
-    }
-  permute(graph, node_output(map), order);
-  VEC_EACH (read, reads) permute(graph, &read->node->operands.items[read->operand], order);
-}
-
-void follow_layouts(Graph *graph) {
-  Map reads = {.arena = graph->arena};
-  VEC_EACH (node, graph->nodes)
-    for (int i = (*node)->output_count; i < (*node)->operands.count; i++) {
-      const Array *array = (*node)->operands.items[i].array;
-      if (!array) continue;
-      if (!map_get(&reads, array)) map_put(&reads, array, ARENA_NEW(graph->arena, ReadList, 1));
-      VEC_PUSH(graph->arena, (ReadList *)map_get(&reads, array), (Read){*node, i});
-    }
-  VEC_EACH (entry, graph->nodes) {
-    Node *map = *entry;
-    const Array *array = node_output(map)->array;
-    if (map->reduced || map->output_count > 1 || map->loop_count < 2 || map->runs_at_load || node_moved(map)) continue;
-    if (array_producer(array, NULL) && !array->result && array->read_count && array->read_count <= MAX_READERS &&
-        leading_input(map))
-      follow_input(graph, map, *(ReadList *)map_get(&reads, array));
+static void permute_extractions(Context *context, Value *tensor, const int *order) {
+  int rank = (int)tensor->type->rank;
+  int64_t sizes[MAX_RANK], written[MAX_RANK];
+  for (int dim = 0; dim < rank; dim++) sizes[dim] = tensor->type->sizes[written[dim] = order[dim]];
+  tensor->type = type_tensor(context, tensor->type->element, sizes, rank);
+  FOR_EACH_USE (use, tensor) {
+    Value *indices[MAX_RANK];
+    for (int dim = 0; dim < rank; dim++) indices[dim] = op_operand(use->owner, 1 + order[dim]);
+    for (int dim = 0; dim < rank; dim++) use_set(&use->owner->operands[1 + dim], indices[dim]);
+    op_set_attr(context, use->owner, MARK_DIMENSIONS, attr_i64s(context, written, rank));
   }
+}
+
+static void redirect_touch(Graph *graph, const Layout *layout, Touch touch, Array *array) {
+  Operand operand = *touch_operand(touch);
+  int order[MAX_RANK];
+  Subscript dims[MAX_RANK];
+  order_dims(graph->context, layout, operand.access, order);
+  for (int dim = 0; dim < operand.access.rank; dim++) dims[dim] = operand.access.dims[order[dim]];
+  if (operand.role == ROLE_WHOLE) permute_extractions(graph->context, node_argument(touch.node, touch.operand), order);
+  node_set_operand(touch.node, touch.operand,
+                   (Operand){operand.role, array, .access = access_make(graph, dims, operand.access.rank)});
+}
+
+static void add_conversion(Chooser *c, const Layout *layout, const Node *writer, Array *from, Array *to) {
+  Operand output = {.role = ROLE_OUTPUT, .array = to};
+  Node model = node_over(c->graph, layout, &output);
+  model.name = writer->name;
+  model.loc = writer->loc;
+  Node *move = node_of_move(c->graph, &model, output, (Operand){ROLE_ELEMENT, to, .access = output.access});
+  redirect_touch(c->graph, layout, (Touch){move, 1}, from);
+  VEC_PUSH(c->graph->arena, &c->nodes, move);
+}
+
+static void note_innermost(Chooser *c, const Layout *layout, const Array *array) {
+  const Extent *size = extent_of(c->graph->context, 1);
+  for (int run = 0; size && run < layout->count; run++)
+    if (layout->goes_last[run]) size = extent_product(c->graph->context, size, layout->sizes[run]);
+  map_put(&c->innermost, array, size);
+}
+
+// A map that no reader follows is itself the conversion.
+static void change_layout(Chooser *c, const Layout *layout, const Node *writer, Array *array) {
+  Graph *graph = c->graph;
+  TouchList touches = *(TouchList *)map_get(&c->touches, array), followers = {0};
+  VEC_EACH (touch, touches)
+    if (cut_touch(graph, layout, *touch))
+      VEC_PUSH(graph->arena, &followers, *touch);
+    else if (touch_operand(*touch)->role == ROLE_OUTPUT)
+      return;
+  if (followers.count == array->writers.count && !writer->reduced) return;
+  Array *changed = graph_add_array(graph, array->element, array->name);
+  VEC_EACH (touch, followers) redirect_touch(graph, layout, *touch, changed);
+  note_innermost(c, layout, changed);
+  if (array->result || array->read_count) add_conversion(c, layout, writer, changed, array);
+  array->writers.count = 0; // So it is not changed again.
+}
+
+// Of the parts of a pad or a concatenation, the largest decides.
+static const Node *main_writer(const Array *array) {
+  const Node *main = NULL;
+  double most = 0;
+  VEC_EACH (writer, array->writers) {
+    double points = node_points(*writer, node_loops(*writer));
+    if (points > most && !node_filled(*writer)) main = *writer, most = points;
+  }
+  return main;
+}
+
+// A product whose windows overlap reads each element many times. If a map has made its image, as a pad does, that may
+// as well lay out the channels that the product sums.
+static void ask_for_channels(Chooser *c, const Node *product, const Operand *image) {
+  const Node *writer = image->role == ROLE_ELEMENT && is_variable(image) ? main_writer(image->array) : NULL;
+  if (!writer || writer->reduced || image->array->read_count > 1 || image->array->result) return;
+  LoopSet channels = 0, taps = 0;
+  for (int dim = 0; dim < image->access.rank; dim++) {
+    LoopSet loops = subscript_loops(&image->access.dims[dim]);
+    *(loops & ~product->reduced ? &taps : &channels) |= loops & product->reduced;
+  }
+  Layout layout = layout_for(c->graph->context, image->access, channels);
+  if (taps && node_points(product, channels) > (double)graph_lanes(c->graph, image->array->element) &&
+      changes_order(&layout))
+    change_layout(c, &layout, writer, image->array);
+}
+
+static void choose_layout(Chooser *c, Array *array) {
+  const Node *writer = array->is_constant ? NULL : main_writer(array);
+  LoopSet lanes = writer ? choose_lanes(c, writer) : 0;
+  if (lanes && is_product(writer) && writer == VEC_LAST(array->writers))
+    FOR_EACH_READ(input, writer) ask_for_channels(c, writer, input);
+  for (int i = 0; lanes && i < writer->output_count; i++) {
+    if (writer->operands.items[i].array != array) continue;
+    Layout layout = layout_for(c->graph->context, writer->operands.items[i].access, lanes);
+    if (changes_order(&layout))
+      change_layout(c, &layout, writer, array);
+    else
+      note_innermost(c, &layout, array);
+  }
+}
+
+void choose_layouts(Graph *graph) {
+  Chooser c = {graph, graph_touches(graph), .innermost.arena = graph->arena};
+  VEC_EACH (node, graph->nodes) {
+    VEC_PUSH(graph->arena, &c.nodes, *node);
+    for (int i = 0; i < (*node)->output_count; i++) {
+      Array *array = (*node)->operands.items[i].array;
+      if (VEC_LAST(array->writers) == *node) choose_layout(&c, array);
+    }
+  }
+  graph->nodes = c.nodes;
+  graph_survey(graph);
 }

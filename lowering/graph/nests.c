@@ -2,6 +2,8 @@
 // says when they run one by one, so the result is right however the import then cuts them into programs.
 #include "lowering/graph/nests.h"
 
+#include "lowering/graph/steps.h"
+#include "lowering/graph/strips.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
 
@@ -121,15 +123,65 @@ static void emit_node(Scope *scope, const Node *node) {
   emit_nest(scope, node);
 }
 
-void emit_group(Scope *scope, const Group *group) {
+// Frees those of the node's arrays that end with it, and that do or do not hold strips.
+static void free_arrays(Scope *scope, const Node *node, bool hold_strips) {
+  VEC_EACH (operand, node->operands) {
+    const Array *home = operand->array ? operand->array->home : NULL;
+    Value *memory = home && home->last_toucher == node && !home->result ? map_get(&scope->memrefs, home) : NULL;
+    if (!memory || !value_is(memory, OP_ALLOC) || !home->strips == hold_strips) continue;
+    build_simple(&scope->b, OP_DEALLOC, &memory, 1, NULL);
+    map_put(&scope->memrefs, home, NULL);
+  }
+}
+
+// One loop counts all strips. Returns it, with the index along each of their dimensions as a new symbol.
+static Op *begin_strips(Scope *scope, const Operand *stripped, const Extent **indices) {
+  Builder *b = &scope->b;
+  Graph *graph = scope->graph;
+  const Strips *strips = stripped->array->strips;
+  Value *zero = build_index(b, 0), *one = build_index(b, 1), *count = one, *sizes[MAX_RANK];
+  for (int dim = 0; dim < strips->rank; dim++)
+    count = build_binary(b, OP_MULI, count, sizes[dim] = scope_extent(scope, stripped->access.dims[dim].size));
+  Op *loop = strips->are_parallel ? build_parallel_begin(b, &zero, &count, &one, 1)
+                                  : build_for_begin(b, zero, count, one, NULL, 0);
+  scope->values = (Map){.arena = graph->arena};
+  Value *rest = block_argument(op_body(loop), 0);
+  for (int dim = strips->rank - 1; dim >= 0; dim--) {
+    Value *index = dim ? build_binary(b, OP_REMUI, rest, sizes[dim]) : rest;
+    if (dim) rest = build_binary(b, OP_DIVUI, rest, sizes[dim]);
+    indices[dim] = extent_of_new_symbol(graph->context, graph->arena, &graph->symbols, index);
+    map_put(&scope->values, index, index);
+  }
+  return loop;
+}
+
+static void emit_strips(Scope *scope, const Group *group) {
+  Graph *graph = scope->graph;
+  VEC_EACH (node, group->nodes)
+    VEC_EACH (operand, (*node)->operands)
+      if (operand->array && !operand->array->strips) scope_memory(scope, operand);
+  Map outside = scope->values;
+  const Extent *indices[MAX_RANK];
+  Op *loop = begin_strips(scope, node_stripped_operand(group->nodes.items[0]), indices);
   VEC_EACH (node, group->nodes) {
-    emit_node(scope, *node);
-    VEC_EACH (operand, (*node)->operands) {
-      const Array *home = operand->array ? operand->array->home : NULL;
-      Value *memory = home && home->last_toucher == *node && !home->result ? map_get(&scope->memrefs, home) : NULL;
-      if (!memory || !value_is(memory, OP_ALLOC)) continue;
-      build_simple(&scope->b, OP_DEALLOC, &memory, 1, NULL);
-      map_put(&scope->memrefs, home, NULL);
-    }
+    Node *inner = node_within_strip(graph, *node, indices);
+    inner->group = NULL;
+    group_join_loops(graph, &(Group){.nodes = {&inner, 1, 1}});
+    emit_node(scope, inner);
+    free_arrays(scope, *node, true);
+  }
+  if (loop->kind == OP_PARALLEL)
+    build_parallel_end(&scope->b, loop);
+  else
+    build_for_end(&scope->b, loop, NULL);
+  scope->values = outside;
+}
+
+void emit_group(Scope *scope, const Group *group) {
+  bool has_strips = node_stripped_operand(group->nodes.items[0]);
+  if (has_strips) emit_strips(scope, group);
+  VEC_EACH (node, group->nodes) {
+    if (!has_strips) emit_node(scope, *node);
+    free_arrays(scope, *node, false);
   }
 }

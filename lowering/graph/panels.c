@@ -22,8 +22,7 @@ static double loads_per_product(const Machine *machine, int64_t registers) {
 }
 
 // The best width that divides the columns, if its tile is not held up by loads; or else the best of all.
-static int64_t panel_width(const Machine *machine, const Type *accumulator, int64_t columns) {
-  int64_t lanes = max_int(machine->vector_bits / 8 / max_int(type_bytes(accumulator), sizeof(float)), 1);
+static int64_t panel_width(const Machine *machine, int64_t lanes, int64_t columns) {
   int64_t usual = machine->vector_registers / 8;
   for (int64_t registers = usual; registers > 1; registers--)
     if (columns % (registers * lanes) == 0) return registers * lanes;
@@ -45,11 +44,7 @@ static bool is_weights(const Node *node, const Operand *input, int columns) {
   if (input->role != ROLE_ELEMENT || !input->array->is_constant || !(loops & loop_set(columns)) ||
       !(loops & node->reduced))
     return false;
-  for (int dim = 0; dim < input->access.rank; dim++)
-    if (input->access.dims[dim].shift || input->access.dims[dim].size->count) return false;
-  FOR_EACH_LOOP(loop, loops)
-  if (node->extents[loop]->count) return false;
-  return node_points(node, loops) <= access_elements(input->access);
+  return operand_is_static(node, input) && node_points(node, loops) <= access_elements(input->access);
 }
 
 // A product: its weights meet another input that all columns share.
@@ -64,6 +59,13 @@ static bool wants_panels(const Node *node, int columns) {
   return has_weights && has_rows;
 }
 
+// As a depthwise convolution has, once its channels go last.
+static bool has_strided_weights(const Node *node, int columns) {
+  FOR_EACH_READ(input, node)
+  if (is_weights(node, input, columns) && access_stride(input->access, columns) > 1) return true;
+  return false;
+}
+
 // Layers that share their weights share the panels too.
 static const void *packing_key(Context *context, const Node *move) {
   const Operand *source = node_moved(move);
@@ -73,13 +75,29 @@ static const void *packing_key(Context *context, const Node *move) {
   return INTERN_ARRAY(context, parts, COUNT_OF(parts));
 }
 
+// The input that the scheduler orders the reduced loops by, if it may; else an access without loops.
+static Access leading_access(const Graph *graph, const Node *node) {
+  if (graph->machine->strict_fp && type_is_float(node_output(node)->array->element)) return (Access){0};
+  FOR_EACH_READ(input, node)
+  if (input->role == ROLE_ELEMENT && !input->array->is_constant && !(node->reduced & ~access_loops(input->access)))
+    return input->access;
+  return (Access){0};
+}
+
 static void pack_input(Packer *p, Node *node, int index, int columns) {
   Graph *graph = p->graph;
   Operand input = node->operands.items[index];
   LoopSet loops = access_loops(input.access) & ~loop_set(columns);
   int order[MAX_RANK], rank = 0;
   FOR_EACH_LOOP(loop, loops & ~node->reduced) order[rank++] = loop;
-  FOR_EACH_LOOP(loop, loops & node->reduced) order[rank++] = loop;
+  Access leading = leading_access(graph, node);
+  int first = rank;
+  FOR_EACH_LOOP(loop, loops & node->reduced) {
+    int at = rank++;
+    for (; at > first && access_stride(leading, order[at - 1]) < access_stride(leading, loop); at--)
+      order[at] = order[at - 1];
+    order[at] = loop;
+  }
   order[rank++] = columns;
   Operand panels = {ROLE_OUTPUT, .access = access_of_loops(graph, node, order, rank)};
   if (accesses_equal(panels.access, input.access)) return;
@@ -104,7 +122,7 @@ static void pack_node(Packer *p, Node *node, int columns) {
 static void pack_product(Packer *p, Node *node, int columns) {
   Graph *graph = p->graph;
   int64_t count = node->extents[columns]->factor;
-  int64_t width = panel_width(graph->machine, node_output(node)->array->element, count);
+  int64_t width = panel_width(graph->machine, graph_lanes(graph, node_output(node)->array->element), count);
   int64_t left = count % width == 1 ? width + 1 : count % width;
   if (count - left < 2 * width || width == 1) {
     pack_node(p, node, columns);
@@ -127,6 +145,8 @@ void pack_panels(Graph *graph) {
     int columns = node->reduced && !node->runs_at_load ? column_loop(node) : -1;
     if (columns >= 0 && wants_panels(node, columns))
       pack_product(&p, node, columns);
+    else if (columns >= 0 && has_strided_weights(node, columns))
+      pack_node(&p, node, columns);
     else
       VEC_PUSH(graph->arena, &p.nodes, node);
   }

@@ -33,9 +33,11 @@ static void rewrite(Graph *graph) {
   find_constants(graph);
   absorb_maps(graph);
   defer_divisions(graph);
-  follow_layouts(graph);
+  choose_layouts(graph);
+  minimize_filters(graph);
   pack_panels(graph);
   absorb_maps(graph);
+  place_parts(graph);
   form_groups(graph);
   plan_storage(graph);
 }

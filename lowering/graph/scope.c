@@ -69,12 +69,15 @@ static Value *build_constant_memory(Scope *scope, const Operand *operand) {
 
 static Value *pass(Scope *scope, Value *value) {
   VEC_PUSH(scope->graph->arena, &scope->passed, value);
-  return block_add_argument(scope->b.context, scope->b.block, value->type);
+  Block *entry = scope->b.block;
+  while (block_parent(entry)->kind != OP_FUNC) entry = block_parent(entry)->block;
+  return block_add_argument(scope->b.context, entry, value->type);
 }
 
 Value *scope_scalar(Scope *scope, Value *outer) {
   const Graph *graph = scope->graph;
   bool is_constant = value_is(outer, OP_CONSTANT);
+  if (map_get(&scope->values, outer) == outer) return outer; // The index of a strip.
   if (!is_constant && !scope->caller) return op_operand(graph->call, (int)map_get_int(&graph->call_places, outer) - 1);
   const void *key = is_constant ? (const void *)op_attr(outer->op, "value") : outer;
   if (!map_get(&scope->values, key))

@@ -11,10 +11,14 @@ void find_constants(Graph *graph);
 void absorb_maps(Graph *graph);
 // Divides a product by the sum of its weights, and not each weight, if floats are relaxed.
 void defer_divisions(Graph *graph);
-// Gives a temporary the order of dimensions that its producer reads in.
-void follow_layouts(Graph *graph);
+// Gives each temporary the order of dimensions that suits the lanes of its producer.
+void choose_layouts(Graph *graph);
+// Under relaxed floats, spares sums over windows of three constant taps some of their products.
+void minimize_filters(Graph *graph);
 // Lays out the constant operands of products as their register tiles read them.
 void pack_panels(Graph *graph);
+// What is padded or concatenated is written where it belongs, and a pad fills only its border.
+void place_parts(Graph *graph);
 // Fills in `graph->groups`.
 void form_groups(Graph *graph);
 // Makes one loop of those that all of a group's arrays hold side by side, so that equal groups are spelled alike.

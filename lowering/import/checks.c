@@ -97,12 +97,20 @@ const char *memref_phrase(Context *context, const Value *memref) {
   return memref->name ? arena_printf(context->arena, "'%%%s'", memref->name) : "the memref";
 }
 
-void build_index_check(Builder *b, Value *memref, int dim, Value *index) {
+static void check_index(Builder *b, Value *memref, int dim, int source_dim, Value *index) {
   build_bounds_check(b, CMPI_ULT, index, build_size(b, memref, dim),
-                     "index {0} is out of bounds for dimension %d of %s, whose size is {1}", dim,
+                     "index {0} is out of bounds for dimension %d of %s, whose size is {1}", source_dim,
                      memref_phrase(b->context, memref));
 }
 
+void build_index_check(Builder *b, Value *memref, int dim, Value *index) { check_index(b, memref, dim, dim, index); }
+
+int access_source_dim(const Op *access, int dim) {
+  const Attr *dims = op_attr(access, MARK_DIMENSIONS);
+  return dims && dims->kind == ATTR_INTS && dim < dims->count ? (int)dims->ints[dim] : dim;
+}
+
 void build_index_checks(Builder *b, const Op *access, int rank) {
-  for (int dim = 0; dim < rank; dim++) build_index_check(b, access_memref(access), dim, access_index(access, dim));
+  for (int dim = 0; dim < rank; dim++)
+    check_index(b, access_memref(access), dim, access_source_dim(access, dim), access_index(access, dim));
 }

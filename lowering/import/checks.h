@@ -26,6 +26,9 @@ void build_reach_check(Builder *b, const char *name, const char *what, IndexReac
 void build_slice_check(Builder *b, const char *name, Value *array, const Slice *slice);
 
 void build_index_check(Builder *b, Value *memref, int dim, Value *index);
+// On a load from an array whose layout was chosen: the dimension that the user wrote each index for.
+#define MARK_DIMENSIONS "sair.dimensions"
+int access_source_dim(const Op *access, int dim);
 // Of the first `rank` indices of a load or a store.
 void build_index_checks(Builder *b, const Op *access, int rank);
 // Like "'%A'", for messages.

@@ -189,8 +189,8 @@ static void recompute_at(const Temporary *t, Op *reader, Op *load) {
     Value *index = access_index(load, subscript);
     if (!load->is_in_bounds)
       build_bounds_check(&site.b, CMPI_ULT, index, capture(&site, build_dim(&outside, t->memref, subscript)),
-                         "index {0} is out of bounds for dimension %d of %s, whose size is {1}", subscript,
-                         memref_phrase(t->context, t->memref));
+                         "index {0} is out of bounds for dimension %d of %s, whose size is {1}",
+                         access_source_dim(load, subscript), memref_phrase(t->context, t->memref));
     coordinates[dim] = build_binary(&site.b, OP_SUBI, index, capture(&site, build_linear(&outside, &offset)));
   }
   const Op *writer = t->write.op;

@@ -35,7 +35,8 @@ void nest_add_tiles(Scheduler *scheduler, Nest *nest, bool is_threaded) {
   // Inside a block of rows, each panel serves them all while it is in L1.
   AxisSet panel_axes = 0;
   VEC_EACH (stream, kernel->streams)
-    if (stream->is_packed && axes_have(stream->axes, across) && tile->unrolled_axis != NO_AXIS)
+    if ((stream->is_packed || stream_lies_in_panels(kernel, stream, tile)) && axes_have(stream->axes, across) &&
+        tile->unrolled_axis != NO_AXIS)
       panel_axes |= stream->axes & kernel->parallel;
   int order[MAX_RANK], count = kernel_order_axes(kernel, panel_axes & ~axis_set(across), order);
   if (panel_axes) order[count++] = across;

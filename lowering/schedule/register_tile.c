@@ -65,7 +65,35 @@ static bool stream_is_interleaved(const Stream *stream, const RegisterTile *tile
          stream->strides[tile->unrolled_axis] == 1;
 }
 
+// Whether it has these axes, and holds their points side by side before those of any other.
+static bool is_dense_along(const Kernel *kernel, const Stream *stream, AxisSet axes) {
+  int64_t run = 1;
+  for (int i = 0; axes && i < __builtin_popcount(stream->axes); i++) {
+    int axis = stream->axes_by_stride[i];
+    if (!axes_have(axes, axis) || stream->strides[axis] != run ||
+        kernel->axes[axis].range->type->kind != TYPE_STATIC_RANGE)
+      return false;
+    run *= kernel->axes[axis].extent;
+    axes &= ~axis_set(axis);
+  }
+  return !axes;
+}
+
+bool stream_lies_in_panels(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  int across = tile->vector_axis;
+  return stream->phase == PHASE_MAIN && !stream->operand && axes_have(stream->axes & kernel->parallel, across) &&
+         (stream->axes & kernel->carried) && (kernel->parallel & ~stream->axes) && stream->strides[across] == 1 &&
+         kernel->axes[across].extent <= MAX_RUN_REGISTERS * tile->lanes &&
+         is_dense_along(kernel, stream, axis_set(across) | (stream->axes & kernel->carried));
+}
+
+bool stream_has_dense_rows(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  return !stream->operand && is_dense_along(kernel, stream, kernel->carried | axis_set(tile->unrolled_axis)) &&
+         axes_have(kernel->carried, stream->axes_by_stride[0]);
+}
+
 bool stream_may_be_packed(const Kernel *kernel, const Stream *stream, const RegisterTile *tile) {
+  if (stream_lies_in_panels(kernel, stream, tile)) return false;
   if (stream->is_in_body || stream->is_write || stream->phase != PHASE_MAIN || kernel->anchors || kernel->is_scan)
     return false;
   if (!(stream->axes & kernel->carried) || !(kernel->parallel & ~stream->axes) ||
@@ -349,12 +377,17 @@ static int64_t left_over(const Kernel *kernel, int axis, int64_t size) {
 }
 
 // A tile that lacks lanes or rows runs masked, and a register at a time unless too few rows would then hide its
-// latency.
+// latency. Only the last rows of a static range are a smaller tile like any other.
 Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips) {
   Estimate estimate = trip_estimate(kernel, tile, trips, false);
   int across = tile->vector_axis, down = tile->unrolled_axis;
   int64_t lanes_left = left_over(kernel, across, tile->width), rows_left = left_over(kernel, down, tile->rows);
-  if (axes_have(kernel->parallel, across) && (lanes_left || rows_left)) {
+  if (rows_left && !lanes_left && kernel->axes[down].range->type->kind == TYPE_STATIC_RANGE) {
+    RegisterTile last = *tile;
+    last.rows = rows_left;
+    double bottom = 1 / (double)ceil_div(kernel->axes[down].extent, tile->rows);
+    estimate.cycles = (1 - bottom) * estimate.cycles + bottom * trip_estimate(kernel, &last, trips, false).cycles;
+  } else if (axes_have(kernel->parallel, across) && (lanes_left || rows_left)) {
     RegisterTile edge = *tile;
     if (!kernel->carried || tile->rows >= costs.arithmetic.latency) edge.width = tile->lanes;
     double part = trip_estimate(kernel, &edge, trips, true).cycles;

@@ -11,6 +11,10 @@ typedef VEC(RegisterTile) TileList;
 TileList kernel_list_tiles(Kernel *kernel, int count);
 // For one point, if the tile accumulates over `trips` points at a time. Packed streams count as ready.
 Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips);
+// Whether the lanes read it as they would a packed copy, as they do weights that were packed at load.
+bool stream_lies_in_panels(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
+// Whether a copy of whole rows would lie just as it does.
+bool stream_has_dense_rows(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
 bool stream_may_be_packed(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
 // The axis along which an operand that the tile broadcasts is contiguous once it is packed.
 int broadcast_panel_axis(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);

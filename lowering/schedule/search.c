@@ -64,6 +64,8 @@ static void try_sizes(const Search *s, Candidate *best, BlockSizes sizes) {
 static bool allows_depth(const Kernel *kernel, unsigned packing, double depth) {
   bool is_ordered = !kernel->may_reorder && __builtin_popcount(kernel->carried) > 1 &&
                     axes_have(kernel->carried, kernel->tile.vector_axis);
+  VEC_EACH (stream, kernel->streams)
+    if (stream->is_packed && isinf(depth) && stream_has_dense_rows(kernel, stream, &kernel->tile)) return false;
   if (isinf(depth)) return true;
   if (is_ordered || (packing && depth < LEAST_PACKED_DEPTH)) return false;
   double points = kernel_points(kernel, kernel->carried);

@@ -81,7 +81,32 @@ static void assume_full(Builder *b, ValueList counts, Map *copies) {
   VEC_EACH (count, counts) map_put(copies, *count, build_index(b, value_max(*count)));
 }
 
-// If only one count was tested, the edge knows that it is not full, and inner loops need no full variant.
+static bool is_multiple(const LinearTerm *term, int64_t size) {
+  if (term->coefficient % size == 0) return true;
+  if (!loop_of_index(term->value)) return false;
+  Induction loop = induction_of(term->value);
+  Scalar lower, step;
+  return value_constant(loop.lower, &lower) && value_constant(loop.step, &step) && lower % size == 0 &&
+         step % size == 0;
+}
+
+// What `count` leaves when it is divided by `size`, unless that is nothing; 0 if that is not known.
+//   min(min(49 - %block, 24) - %tile, 6)   leaves 1
+static int64_t known_remainder(Value *count, int64_t size, int depth) {
+  Scalar bound;
+  if (!depth || !value_is(count, OP_MINSI) || !value_constant(op_operand(count->op, 1), &bound) || bound % size)
+    return 0;
+  Linear rest = linear_of(op_operand(count->op, 0));
+  int64_t remainder = rest.constant % size;
+  FOR_EACH_TERM (term, &rest) {
+    if (is_multiple(term, size)) continue;
+    if (remainder || term->coefficient != 1 || !(remainder = known_remainder(term->value, size, depth - 1))) return 0;
+  }
+  return remainder > 0 ? remainder : 0;
+}
+
+// If only one count was tested, the edge knows that it is not full, and inner loops need no full variant. Along a
+// static range it knows its count, and is just a smaller tile.
 static void assume_not_full(const Split *s, Builder *b, const Op *edge) {
   if (s->own.count != 1 || s->outer.count) return;
   Value *count = s->own.items[0];
@@ -91,6 +116,9 @@ static void assume_not_full(const Split *s, Builder *b, const Op *edge) {
         value_equals(op_operand(test, 1), s->size))
       value_replace_uses(test->results, build_bool(b, false));
   }
+  int64_t remainder = known_remainder(count, s->size, MAX_COUNT_DEPTH);
+  VEC_EACH (tile, s->tiles)
+    if (remainder && !tile_is_vector(*tile)) use_set(&(*tile)->operands[1], build_index(b, remainder));
 }
 
 static void split_loop(const LoopPass *pass, Op *loop);

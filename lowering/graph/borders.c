@@ -1,0 +1,176 @@
+// A pad is a fill and a copy until here. The fill shrinks to the border, and the array that is copied moves into its
+// place, so that its producer writes it there. The parts of a concatenation move likewise.
+//   A[x] = Σ …;   P[u] = 0;   P[1 + x] = A[x];   … A[x]      →      P[0] = P[n + 1] = 0;   P[1 + x] = Σ …;   … P[1 + x]
+#include "lowering/graph/absorb.h"
+#include "lowering/graph/factors.h"
+#include "lowering/graph/steps.h"
+
+enum { LEAST_SPARED_ELEMENTS = 2048 }; // Fewer are filled sooner than another node starts.
+
+// Borders
+
+// Whether the node writes every element between two corners, which are known wherever they are not those of the array.
+static bool writes_box(const Node *node) {
+  Access box = node_output(node)->access;
+  LoopSet seen = 0;
+  for (const Subscript *dim = box.dims; dim != box.dims + box.rank; dim++) {
+    LoopSet loops = subscript_loops(dim);
+    int loop = loops ? __builtin_ctz(loops) : 0;
+    if (loops && ((loops & seen) || loops != loop_set(loop) || dim->steps[loop] != 1)) return false;
+    if (subscript_loop(node, dim) < 0 && (dim->shift || dim->size->count || (loops && node->extents[loop]->count)))
+      return false;
+    seen |= loops;
+  }
+  return node->output_count == 1;
+}
+
+// Two sides that are equally thick are one node.
+static void add_sides(Graph *graph, Node *rest, int dim, int64_t first, int64_t count, NodeList *nodes) {
+  int64_t end = first + count, after = rest->extents[dim]->factor - end;
+  for (int is_after = 0; is_after < (first == after ? 1 : 2); is_after++) {
+    Node side = *rest;
+    if (!(is_after ? after : first)) continue;
+    node_narrow_loop(graph, &side, dim, is_after ? end : 0, is_after ? after : first);
+    Operand output = *node_output(&side);
+    Subscript *dims = ARENA_COPY(graph->arena, Subscript, output.access.dims, output.access.rank);
+    dims[dim].steps[side.loop_count] = end;
+    side.extents[side.loop_count++] = extent_of(graph->context, first == after ? 2 : 1);
+    output.access.dims = dims;
+    VEC_PUSH(graph->arena, nodes, node_of_move(graph, &side, output, rest->operands.items[1]));
+  }
+  node_narrow_loop(graph, rest, dim, first, count);
+}
+
+// Adds the fills of all that `part` leaves, unless it cannot tell what that is.
+static bool add_border(Graph *graph, const Node *fill, const Node *part, NodeList *nodes) {
+  Access box = node_output(part)->access;
+  if (!writes_box(part) || box.rank == MAX_RANK || node_points(part, node_parallel_loops(part)) < LEAST_SPARED_ELEMENTS)
+    return false;
+  Operand operands[] = {*node_output(fill), *node_filled(fill)};
+  Node rest = node_over_shape(fill, box);
+  operands[0].access = access_of_all_loops(graph, &rest);
+  rest.operands.items = operands;
+  rest.operands.count = COUNT_OF(operands);
+  for (int dim = 0; dim < box.rank; dim++)
+    if (subscript_loop(part, &box.dims[dim]) < 0)
+      add_sides(graph, &rest, dim, box.dims[dim].offset, (int64_t)node_points(part, subscript_loops(&box.dims[dim])),
+                nodes);
+  return true;
+}
+
+static void shrink_fills(Graph *graph) {
+  NodeList nodes = {0};
+  VEC_EACH (entry, graph->nodes) {
+    Node *node = *entry;
+    NodeList writers = node_output(node)->array->writers;
+    bool starts_pad = writers.count == 2 && writers.items[0] == node && node_filled(node) && !node->runs_at_load &&
+                      node->operands.count == 2 && access_is_plain(node, node_output(node)->access);
+    if (!starts_pad || !add_border(graph, node, writers.items[1], &nodes)) VEC_PUSH(graph->arena, &nodes, node);
+  }
+  graph->nodes = nodes;
+  graph_survey(graph);
+}
+
+// Parts
+
+// The least and the greatest index, or false if only the run knows them.
+static bool find_reach(const Node *node, const Subscript *dim, int64_t reach[2]) {
+  reach[0] = reach[1] = dim->offset;
+  FOR_EACH_LOOP(loop, subscript_loops(dim)) {
+    if (node->extents[loop]->count) return false;
+    reach[dim->steps[loop] > 0] += dim->steps[loop] * (node->extents[loop]->factor - 1);
+  }
+  return !dim->shift;
+}
+
+static bool write_apart(const Node *first, const Node *second) {
+  Access a = node_output(first)->access, b = node_output(second)->access;
+  if (first->output_count > 1 || !accesses_have_one_shape(a, b)) return false;
+  int64_t own[2], other[2];
+  for (int dim = 0; dim < a.rank; dim++)
+    if (find_reach(first, &a.dims[dim], own) && find_reach(second, &b.dims[dim], other) &&
+        (own[1] < other[0] || other[1] < own[0]))
+      return true;
+  return false;
+}
+
+// Its writers will run earlier than the move does. Fills can go before them, and then other readers can follow too.
+static bool may_move_in(const Node *move, const Array *part) {
+  NodeList writers = node_output(move)->array->writers;
+  bool follows_fills = VEC_LAST(writers) == move, is_apart = part->read_count == 1;
+  VEC_EACH (writer, writers) {
+    if (*writer == move) continue;
+    follows_fills = follows_fills && node_filled(*writer);
+    is_apart = is_apart && write_apart(*writer, move);
+  }
+  return follows_fills || is_apart;
+}
+
+// The whole of a temporary, if the node copies that to a part of another array and keeps its rows.
+static Array *copied_part(const Node *node) {
+  const Operand *source = node_moved(node);
+  if (!source || !source->array || !source->access.rank || !access_is_plain(node, source->access)) return NULL;
+  Access target = node_output(node)->access;
+  bool is_temporary = source->array->writers.count && !source->array->is_constant && !source->array->result;
+  bool keeps_rows = access_stride(target, access_innermost_loop(source->access, node_loops(node))) == 1;
+  return is_temporary && keeps_rows && access_loops(source->access) == node_loops(node) &&
+                 !access_is_plain(node, target)
+             ? source->array
+             : NULL;
+}
+
+static void replace_writer(Graph *graph, Array *whole, const Node *move, NodeList replacements) {
+  NodeList writers = {0};
+  VEC_EACH (writer, whole->writers)
+    for (int i = 0; i < (*writer == move ? replacements.count : 1); i++)
+      VEC_PUSH(graph->arena, &writers, *writer == move ? replacements.items[i] : *writer);
+  whole->writers = writers;
+}
+
+// The part is read and written through the reverse of the move, as if that were absorbed.
+static void move_in(Graph *graph, const Map *touches, Node *move, const Array *part) {
+  Array *whole = node_output(move)->array;
+  TouchList own = *(TouchList *)map_get(touches, part);
+  Node reverse = *move;
+  reverse.operands.items = (Operand[]){*node_moved(move), *node_output(move)};
+  reverse.operands.count = 2;
+  for (int is_settled = 0; is_settled < 2; is_settled++)
+    VEC_EACH (touch, own) {
+      if (touch->node == move || touch->node->is_erased) continue;
+      Role role = touch_operand(*touch)->role;
+      Operand *operands = role == ROLE_WHOLE ? NULL : translate_operands(graph, touch->node, touch->operand, reverse);
+      if (!operands) return;
+      if (!is_settled) continue;
+      node_set_operand(touch->node, touch->operand, (Operand){role, whole, .access = operands[1].access});
+      VEC_PUSH(graph->arena, (TouchList *)map_get(touches, whole), *touch);
+    }
+  node_erase(move);
+  replace_writer(graph, whole, move, part->writers);
+}
+
+// The fills that an array starts with go before its other writers.
+static void hoist_fills(Graph *graph) {
+  NodeList nodes = {0};
+  Map is_placed = {.arena = graph->arena};
+  VEC_EACH (node, graph->nodes) {
+    for (int i = 0; i < (*node)->output_count; i++)
+      VEC_EACH (writer, (*node)->operands.items[i].array->writers) {
+        if (!node_filled(*writer) || map_get(&is_placed, *writer)) break;
+        map_put(&is_placed, *writer, *writer);
+        VEC_PUSH(graph->arena, &nodes, *writer);
+      }
+    if (!map_get(&is_placed, *node)) VEC_PUSH(graph->arena, &nodes, *node);
+  }
+  graph->nodes = nodes;
+}
+
+void place_parts(Graph *graph) {
+  shrink_fills(graph);
+  Map touches = graph_touches(graph);
+  VEC_EACH (node, graph->nodes) {
+    const Array *part = copied_part(*node);
+    if (part && may_move_in(*node, part)) move_in(graph, &touches, *node, part);
+  }
+  hoist_fills(graph);
+  graph_survey(graph);
+}

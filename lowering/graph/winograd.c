@@ -1,0 +1,396 @@
+// Winograd's minimal filtering, F(2, 3). Two neighbouring sums over a window of three taps take four products, not six:
+//   v = (x₀ - x₂,  x₁ + x₂,  x₂ - x₁,  x₃ - x₁)      u = (w₀,  (w₀ + w₂ + w₁) / 2,  (w₀ + w₂ - w₁) / 2,  w₂)
+//   mᵢ = Σ vᵢ · uᵢ  over the channels               y₀ = m₀ + m₁ + m₂      y₁ = m₁ - m₂ + m₃
+// Along two axes, 16 products of matrices do the work of 36. Larger tiles would save more, but they lose digits, and
+// let an element reach sums whose windows do not hold it.
+//
+// The new nodes number their loops as the reduction does. A loop over places now counts pairs of them.
+#include "lowering/graph/factors.h"
+#include "lowering/graph/steps.h"
+#include "lowering/graph/strips.h"
+#include "sair/support/costs.h"
+#include "sair/support/integers.h"
+
+#include <math.h>
+
+enum { TAPS = 3, PRODUCTS = 4, MAX_WINDOWS = 2, MAX_TERMS = TAPS * TAPS };
+static const double WORTHWHILE = 0.85; // Of the time. It must repay the memory of the weights, and more code.
+
+typedef struct {
+  int dim, place, tap;
+} Window;
+
+typedef struct {
+  Graph *graph;
+  Node *node;
+  Operand image, weights;
+  int count;
+  Window windows[MAX_WINDOWS];
+  LoopSet places, taps;
+} Filter;
+
+static int power(int base, int exponent) { return exponent ? base * power(base, exponent - 1) : 1; }
+
+// Recognition
+
+// Whether the body is `sum + a · b`, of its two inputs.
+static bool sums_products(const Node *node) {
+  const Type *element = node_output(node)->array->element;
+  if (!node->reduced || node->operands.count != 4 || !type_is_float(element) || element->bits < 32) return false;
+  const Value *sum = node_yielded(node, 0), *start = node_argument(node, 1);
+  if (!value_is(sum, OP_ADDF) || (op_operand(sum->op, 0) != start && op_operand(sum->op, 1) != start)) return false;
+  const Value *term = op_operand(sum->op, op_operand(sum->op, 0) == start);
+  if (!value_is(term, OP_MULF) || term->op != op_body(node->body)->first || sum->op->prev != term->op ||
+      sum->op->next != op_body(node->body)->last)
+    return false;
+  int first = op_operand(term->op, 0) != node_argument(node, 2);
+  return op_operand(term->op, first) == node_argument(node, 2) &&
+         op_operand(term->op, !first) == node_argument(node, 3);
+}
+
+static void add_window(Filter *f, int dim) {
+  const Node *node = f->node;
+  const Subscript *index = &f->image.access.dims[dim];
+  LoopSet loops = subscript_loops(index), place = loops & ~node->reduced, tap = loops & node->reduced;
+  if (__builtin_popcount(place) != 1 || __builtin_popcount(tap) != 1 || index->shift || index->size->count) return;
+  Window window = {dim, __builtin_ctz(place), __builtin_ctz(tap)};
+  if (index->steps[window.place] != 1 || index->steps[window.tap] != 1 || node->extents[window.place]->count ||
+      !extent_is(node->extents[window.tap], TAPS) || (access_loops(f->weights.access) & loops) != tap)
+    return;
+  f->windows[f->count++] = window;
+  f->places |= place;
+  f->taps |= tap;
+}
+
+// The lanes must run along channels, in the image as in the output.
+static bool find_filter(Filter *f) {
+  const Node *node = f->node;
+  if (node->runs_at_load || node->loop_count + MAX_WINDOWS + 2 > MAX_RANK || !sums_products(node)) return false;
+  const Operand *inputs = node->operands.items + node_first_input(node);
+  if (inputs[0].role != ROLE_ELEMENT || inputs[1].role != ROLE_ELEMENT) return false;
+  f->image = inputs[inputs[0].array->is_constant];
+  f->weights = inputs[!inputs[0].array->is_constant];
+  Access image = f->image.access, output = node_output(node)->access;
+  if (!f->weights.array->is_constant || !operand_is_static(node, &f->weights) || !output.rank ||
+      !access_is_plain(node, output) || (access_loops(image) & subscript_loops(&output.dims[output.rank - 1])))
+    return false;
+  LoopSet seen = 0;
+  for (int dim = 0; dim < image.rank; dim++) {
+    LoopSet loops = subscript_loops(&image.dims[dim]);
+    if (!loops || (loops & seen)) return false;
+    seen |= loops;
+    if (dim < image.rank - 1 && f->count < MAX_WINDOWS) add_window(f, dim);
+  }
+  return f->count && (node->reduced & ~f->taps) && (subscript_loops(&image.dims[image.rank - 1]) & node->reduced);
+}
+
+// The estimate
+
+static int64_t count_pairs(const Filter *f, const Window *window) {
+  return ceil_div(f->node->extents[window->place]->factor, 2);
+}
+
+// Weights come from memory while the arithmetic runs.
+static double product_cycles(const Filter *f, double points, double weights) {
+  const Type *element = f->weights.array->element;
+  double arithmetic = points * costs.issue / (double)graph_lanes(f->graph, element);
+  double traffic = weights * type_bytes(element) / costs.levels[2].bytes_per_cycle;
+  return fmax(arithmetic, traffic) + costs.exposed * fmin(arithmetic, traffic);
+}
+
+static bool pays(const Filter *f) {
+  const Node *node = f->node;
+  double tiles = 1, others = access_elements(f->image.access), products = power(PRODUCTS, f->count);
+  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
+    tiles *= (double)count_pairs(f, window);
+    others /= extent_guess(f->image.access.dims[window->dim].size);
+  }
+  LoopSet rest = node_loops(node) & ~f->places & ~f->taps, weights = access_loops(f->weights.access);
+  double transformed = products * tiles * others, sums = products * tiles * node_points(node, rest & ~node->reduced);
+  // Each is stored and loaded in L2. The first has two terms for each window, and the second is a term about twice.
+  double moves =
+      (transformed * (2 + power(2, f->count)) + sums * 4) / (double)graph_lanes(f->graph, f->image.array->element);
+  double cycles =
+      product_cycles(f, products * tiles * node_points(node, rest), products * node_points(node, weights & rest));
+  return cycles + moves <
+         WORTHWHILE * product_cycles(f, node_points(node, node_loops(node)), node_points(node, weights));
+}
+
+// Nodes
+
+// It has these loops of the reduction; the others have one point.
+static Node *start_node(const Filter *f, LoopSet loops, int64_t taps) {
+  Context *context = f->graph->context;
+  Node *node = node_create(f->graph, f->node->name, f->node->loc);
+  node->output_count = 1;
+  node->loop_count = f->node->loop_count;
+  for (int loop = 0; loop < node->loop_count; loop++)
+    node->extents[loop] = loops & loop_set(loop) ? f->node->extents[loop] : extent_of(context, 1);
+  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
+    if (loops & f->places) node->extents[window->place] = extent_of(context, count_pairs(f, window));
+    node->extents[window->tap] = extent_of(context, taps);
+  }
+  return node;
+}
+
+static Array *add_output(const Filter *f, Node *node, Access access, const char *name) {
+  Array *array = graph_add_array(f->graph, f->image.array->element, name);
+  node_add_operand(f->graph, node, (Operand){ROLE_OUTPUT, array, .access = access}, array->element);
+  return array;
+}
+
+static Value *add_input(Graph *graph, Node *node, Array *array, const Subscript *dims, int rank) {
+  return node_add_operand(graph, node, (Operand){ROLE_ELEMENT, array, .access = access_make(graph, dims, rank)},
+                          array->element);
+}
+
+static Builder body_builder(const Filter *f, const Node *node) {
+  return builder_at_end(f->graph->context, op_body(node->body), node->loc);
+}
+
+static Value *build_is_at(Graph *graph, Builder *b, Node *node, Subscript position, int64_t index) {
+  Operand operand = {ROLE_POSITION, .access = access_make(graph, &position, 1)};
+  return build_compare(b, CMPI_EQ, node_add_operand(graph, node, operand, type_index(b->context)),
+                       build_index(b, index));
+}
+
+// `sum + term` or `sum - term`. The sign is worked out once, outside the loop over channels.
+static Value *build_signed_sum(Builder *b, Value *sum, Value *term, Value *adds) {
+  Value *plus = build_float(b, sum->type, 1), *sign = build_select(b, adds, plus, build_float(b, sum->type, -1));
+  Value *operands[] = {sign, term, sum};
+  return build_elementwise(b, OP_FMA, operands, COUNT_OF(operands), sum->type, NULL);
+}
+
+static void finish_body(Builder *b, Value *result) { build_simple(b, OP_LINALG_YIELD, &result, 1, NULL); }
+
+// The digit of `term` for each window moves the access by so many steps of its tap.
+static Value *add_term(const Filter *f, Node *node, const Operand *source, int term, bool keeps_taps) {
+  Subscript dims[MAX_RANK];
+  for (int dim = 0; dim < source->access.rank; dim++) {
+    dims[dim] = source->access.dims[dim];
+    for (int i = 0; i < f->count; i++) {
+      int64_t *step = &dims[dim].steps[f->windows[i].tap];
+      dims[dim].offset += *step * (term / power(TAPS, i) % TAPS);
+      *step *= keeps_taps;
+    }
+  }
+  return add_input(f->graph, node, source->array, dims, source->access.rank);
+}
+
+// Its output has the loops of the taps, and then the others in their order.
+static Node *transform_weights(const Filter *f) {
+  Graph *graph = f->graph;
+  LoopSet own = access_loops(f->weights.access);
+  Node *node = start_node(f, own, PRODUCTS);
+  int loops[MAX_RANK], rank = 0;
+  FOR_EACH_LOOP(loop, f->taps) loops[rank++] = loop;
+  FOR_EACH_LOOP(loop, own & ~f->taps) loops[rank++] = loop;
+  node->runs_at_load =
+      add_output(f, node, access_of_loops(graph, node, loops, rank), f->weights.array->name)->is_constant = true;
+  Value *terms[MAX_TERMS] = {0};
+  for (int term = 0; term < power(TAPS, f->count); term++) terms[term] = add_term(f, node, &f->weights, term, false);
+  Builder b = body_builder(f, node);
+  for (int i = 0; i < f->count; i++) {
+    Value *is_at[PRODUCTS];
+    for (int at = 0; at < PRODUCTS; at++)
+      is_at[at] = build_is_at(graph, &b, node, subscript_of_loop(node, f->windows[i].tap), at);
+    for (int term = 0; term < power(TAPS, f->count - 1 - i); term++) {
+      Value **w = &terms[(ptrdiff_t)TAPS * term];
+      Value *sum = build_signed_sum(&b, build_binary(&b, OP_ADDF, w[0], w[2]), w[1], is_at[1]);
+      Value *half = build_binary(&b, OP_MULF, sum, build_float(&b, sum->type, 0.5));
+      terms[term] = build_select(&b, is_at[0], w[0], build_select(&b, is_at[PRODUCTS - 1], w[2], half));
+    }
+  }
+  finish_body(&b, terms[0]);
+  return node;
+}
+
+// An odd number of places needs one more element, which only the spare sum reads.
+static Operand lengthen_image(const Filter *f, NodeList *nodes) {
+  Graph *graph = f->graph;
+  Operand image = f->image;
+  Subscript *dims = ARENA_COPY(graph->arena, Subscript, image.access.dims, image.access.rank);
+  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
+    Subscript *dim = &dims[window->dim];
+    dim->size = extent_of(graph->context, max_int(dim->size->factor, dim->offset + 2 * count_pairs(f, window) + 2));
+  }
+  image.access.dims = dims;
+  if (accesses_equal(image.access, f->image.access)) return image;
+  image.array = graph_add_array(graph, image.array->element, image.array->name);
+  Node whole = node_over_shape(f->node, image.access), part = node_over_shape(f->node, f->image.access);
+  Operand output = {ROLE_OUTPUT, image.array, .access = access_of_all_loops(graph, &whole)};
+  VEC_PUSH(graph->arena, nodes, node_of_move(graph, &whole, output, graph_zero(graph, image.array->element)));
+  Operand source = {ROLE_ELEMENT, f->image.array, .access = access_of_all_loops(graph, &part)};
+  VEC_PUSH(graph->arena, nodes, node_of_move(graph, &part, output, source));
+  return image;
+}
+
+// Product  2·tap + half  of a window is  x[2·tap + half] ± x[2 - tap].  Each other dimension runs whole, on its first
+// loop.
+static Node *transform_image(const Filter *f, Operand image) {
+  Graph *graph = f->graph;
+  Node *node = start_node(f, f->places, 2);
+  int loops[MAX_RANK], rank = 0, halves = node->loop_count;
+  for (int i = 0; i < f->count; i++) {
+    loops[rank++] = f->windows[i].tap;
+    node->extents[loops[rank++] = node->loop_count++] = extent_of(graph->context, 2);
+  }
+  Subscript dims[MAX_RANK];
+  for (int dim = 0; dim < image.access.rank; dim++) {
+    LoopSet own = subscript_loops(&image.access.dims[dim]);
+    int loop = loops[rank++] = __builtin_ctz(own & ~f->taps);
+    if (!(own & f->places)) node->extents[loop] = image.access.dims[dim].size;
+    dims[dim] = subscript_of_loop(node, loop);
+  }
+  add_output(f, node, access_of_loops(graph, node, loops, rank), image.array->name);
+
+  Value *terms[MAX_TERMS] = {0};
+  for (int term = 0; term < power(2, f->count); term++) {
+    for (int i = 0; i < f->count; i++) {
+      const Window *window = &f->windows[i];
+      Subscript *dim = &dims[window->dim];
+      bool is_second = term >> i & 1;
+      *dim = image.access.dims[window->dim];
+      dim->offset += is_second ? 2 : 0;
+      dim->steps[window->place] = 2;
+      dim->steps[window->tap] = is_second ? -1 : 2;
+      dim->steps[halves + i] = !is_second;
+    }
+    terms[term] = add_input(graph, node, image.array, dims, image.access.rank);
+  }
+  Builder b = body_builder(f, node);
+  for (int i = 0; i < f->count; i++) {
+    Subscript product = {.size = extent_of(graph->context, PRODUCTS)};
+    product.steps[f->windows[i].tap] = 2;
+    product.steps[halves + i] = 1;
+    Value *adds = build_is_at(graph, &b, node, product, 1);
+    for (ptrdiff_t term = 0; term < power(2, f->count - 1 - i); term++)
+      terms[term] = build_signed_sum(&b, terms[2 * term], terms[2 * term + 1], adds);
+  }
+  finish_body(&b, terms[0]);
+  return node;
+}
+
+static Node *multiply(const Filter *f, Array *image, Operand weights) {
+  Graph *graph = f->graph;
+  Node *node = start_node(f, node_loops(f->node), PRODUCTS);
+  node->reduced = f->node->reduced & ~f->taps;
+  Access output = node_output(f->node)->access;
+  Subscript dims[MAX_RANK];
+  for (int i = 0; i < f->count; i++) dims[i] = subscript_of_loop(node, f->windows[i].tap);
+  Subscript *rest = dims + f->count;
+  for (int dim = 0; dim < output.rank; dim++)
+    rest[dim] = subscript_of_loop(node, subscript_loop(f->node, &output.dims[dim]));
+  add_output(f, node, access_make(graph, dims, f->count + output.rank), node_output(f->node)->array->name);
+  Value *sum = node_add_operand(graph, node, graph_zero(graph, image->element), image->element);
+
+  for (int dim = 0; dim < f->image.access.rank; dim++) rest[dim] = f->image.access.dims[dim];
+  for (int i = 0; i < f->count; i++) rest[f->windows[i].dim] = subscript_of_loop(node, f->windows[i].place);
+  Value *left = add_input(graph, node, image, dims, f->count + f->image.access.rank);
+  Value *right = add_input(graph, node, weights.array, weights.access.dims, weights.access.rank);
+  Builder b = body_builder(f, node);
+  finish_body(&b, build_binary(&b, OP_ADDF, sum, build_binary(&b, OP_MULF, left, right)));
+  return node;
+}
+
+// Sum `tap` of a pair is  m[tap] ± m[tap + 1] + m[tap + 2].
+static Node *transform_sums(const Filter *f, const Operand *sums) {
+  Graph *graph = f->graph;
+  Node *node = start_node(f, node_parallel_loops(f->node), 2);
+  Access output = node_output(f->node)->access;
+  int loops[MAX_RANK], rank = 0;
+  for (int dim = 0; dim < output.rank; dim++) {
+    int loop = loops[rank++] = subscript_loop(f->node, &output.dims[dim]);
+    for (int i = 0; i < f->count; i++)
+      if (f->windows[i].place == loop) loops[rank++] = f->windows[i].tap;
+  }
+  add_output(f, node, access_of_loops(graph, node, loops, rank), sums->array->name);
+  Value *terms[MAX_TERMS] = {0};
+  for (int term = 0; term < power(TAPS, f->count); term++) terms[term] = add_term(f, node, sums, term, true);
+  Builder b = body_builder(f, node);
+  for (int i = 0; i < f->count; i++) {
+    Value *adds = build_is_at(graph, &b, node, subscript_of_loop(node, f->windows[i].tap), 0);
+    for (int term = 0; term < power(TAPS, f->count - 1 - i); term++) {
+      Value **m = &terms[(ptrdiff_t)TAPS * term];
+      terms[term] = build_binary(&b, OP_ADDF, build_signed_sum(&b, m[0], m[1], adds), m[2]);
+    }
+  }
+  finish_body(&b, terms[0]);
+  return node;
+}
+
+// Adds the init, and leaves out the spare sums.
+static Node *finish_sums(const Filter *f, Array *sums) {
+  Graph *graph = f->graph;
+  const Operand *output = node_output(f->node);
+  Node *node = start_node(f, 0, 1);
+  FOR_EACH_LOOP(loop, node_parallel_loops(f->node)) node->extents[loop] = f->node->extents[loop];
+  Subscript dims[MAX_RANK];
+  for (int dim = 0; dim < output->access.rank; dim++) {
+    dims[dim] = output->access.dims[dim];
+    if (subscript_loops(&dims[dim]) & f->places)
+      dims[dim].size = extent_of(graph->context, round_up(dims[dim].size->factor, 2));
+  }
+  node_add_operand(graph, node, *output, sums->element);
+  Value *init = node_add_operand(graph, node, output[1], sums->element);
+  Builder b = body_builder(f, node);
+  finish_body(&b, build_binary(&b, OP_ADDF, init, add_input(graph, node, sums, dims, output->access.rank)));
+  return node;
+}
+
+// Layers that share their weights share the transformed ones too.
+static Operand shared_weights(const Filter *f, Map *transformed, NodeList *nodes) {
+  Context *context = f->graph->context;
+  Node *node = transform_weights(f);
+  Operand own = *node_output(node);
+  const void *parts[] = {f->weights.array, INTERN_ARRAY(context, f->weights.access.dims, f->weights.access.rank),
+                         INTERN_ARRAY(context, own.access.dims, own.access.rank),
+                         INTERN_ARRAY(context, f->windows, f->count)};
+  const void *key = INTERN_ARRAY(context, parts, COUNT_OF(parts));
+  if (!map_get(transformed, key)) map_put(transformed, key, own.array);
+  own.array = map_get(transformed, key);
+  node_tidy(f->graph, node);
+  VEC_PUSH(f->graph->arena, nodes, node);
+  return own;
+}
+
+// The loops that strips may cut: those of the image's first dimensions, up to its first window.
+static int list_row_loops(const Filter *f, int *loops) {
+  int count = 0;
+  for (; count < f->windows[0].dim; count++) {
+    loops[count] = subscript_loop(f->node, &f->image.access.dims[count]);
+    if (loops[count] < 0 || (loop_set(loops[count]) & (f->node->reduced | access_loops(f->weights.access))))
+      return count;
+  }
+  loops[count] = f->windows[0].place;
+  return count + 1;
+}
+
+static void rewrite_filter(const Filter *f, Map *transformed, NodeList *nodes) {
+  Graph *graph = f->graph;
+  Operand weights = shared_weights(f, transformed, nodes);
+  Node *first = transform_image(f, lengthen_image(f, nodes));
+  Node *product = multiply(f, node_output(first)->array, weights), *last = transform_sums(f, node_output(product));
+  Node *chain[] = {first, product, last, finish_sums(f, node_output(last)->array)};
+  int rows[MAX_RANK];
+  cut_into_strips(graph, chain, COUNT_OF(chain) - 1, rows, list_row_loops(f, rows));
+  for (int i = 0; i < COUNT_OF(chain); i++) {
+    node_tidy(graph, chain[i]);
+    VEC_PUSH(graph->arena, nodes, chain[i]);
+  }
+}
+
+void minimize_filters(Graph *graph) {
+  if (graph->machine->strict_fp || !graph->machine->has_fma || graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
+  NodeList nodes = {0};
+  Map transformed = {.arena = graph->arena};
+  VEC_EACH (node, graph->nodes) {
+    Filter filter = {graph, .node = *node};
+    if (find_filter(&filter) && pays(&filter))
+      rewrite_filter(&filter, &transformed, &nodes);
+    else
+      VEC_PUSH(graph->arena, &nodes, *node);
+  }
+  graph->nodes = nodes;
+  graph_survey(graph);
+}
