@@ -43,8 +43,10 @@ static int compare_names(const void *a, const void *b) {
   return strcmp(((const NamedAttr *)a)->name, ((const NamedAttr *)b)->name);
 }
 
+enum { FEW_ENTRIES = 16 }; // A draft of so many leaves nothing behind in the arena.
+
 const Attr *attr_dict(Context *context, const NamedAttr *entries, int count) {
-  NamedAttr *kept = ARENA_NEW(context->arena, NamedAttr, count);
+  NamedAttr few[FEW_ENTRIES], *kept = count <= FEW_ENTRIES ? few : ARENA_NEW(context->arena, NamedAttr, count);
   int kept_count = 0;
   for (int i = 0; i < count; i++)
     if (entries[i].value) kept[kept_count++] = (NamedAttr){intern_string(context, entries[i].name), entries[i].value};
@@ -148,7 +150,8 @@ const Attr *dict_get(const Attr *dict, const char *name) {
 
 const Attr *dict_set(Context *context, const Attr *dict, const char *name, const Attr *value) {
   int old_count = dict ? dict->count : 0, count = 0;
-  NamedAttr *entries = ARENA_NEW(context->arena, NamedAttr, old_count + 1);
+  NamedAttr few[FEW_ENTRIES];
+  NamedAttr *entries = old_count < FEW_ENTRIES ? few : ARENA_NEW(context->arena, NamedAttr, old_count + 1);
   for (int i = 0; i < old_count; i++)
     if (strcmp(dict->entries[i].name, name) != 0) entries[count++] = dict->entries[i];
   entries[count++] = (NamedAttr){name, value};
