@@ -83,7 +83,10 @@ static void add_what_is_not_printed(Text *text, const Op *op) {
 static void hasher_add_module(Hasher *hasher, Context *context, Op *module) {
   Arena *scratch = arena_child(context->arena);
   Text text = {.arena = scratch};
-  print_module_with(context, &text, module, (PrintOptions){.resources = &(Resources){.names.arena = scratch}});
+  Resources constants = {.names.arena = scratch, .takes_small = true}; // Their digits would be slow to spell.
+  print_module_with(context, &text, module, (PrintOptions){.resources = &constants});
+  VEC_EACH (constant, constants.list)
+    if (!constant->value->blob) hasher_add(hasher, constant->value->bytes, constant->value->integer);
   WALK_OPS (op, module) add_what_is_not_printed(&text, op);
   hasher_add(hasher, text.chars, text.size);
   arena_destroy(scratch);

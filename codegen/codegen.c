@@ -8,8 +8,8 @@ static Translator *translator_create(Context *context, Arena *arena, Backend *ba
   Translator *t = ARENA_NEW(arena, Translator, 1);
   LLVMContextRef llvm = LLVMGetModuleContext(backend_module(backend));
   *t = (Translator){.context = context, .arena = arena, .llvm = llvm};
-  t->definitions = t->globals = t->called = t->coordinators = t->strings = t->alias_tags = t->moved = t->stretches =
-      t->dominances = (Map){.arena = arena};
+  t->definitions = t->globals = t->called = t->callers = t->coordinators = t->strings = t->alias_tags = t->moved =
+      t->stretches = t->dominances = (Map){.arena = arena};
   t->is_x86 = target_is_x86(&options->target);
   t->is_for_jit = options->jit_entry;
   t->is_object = options->format == CODE_OBJECT || options->format == CODE_SHARED_LIBRARY;

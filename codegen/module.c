@@ -138,6 +138,11 @@ static bool fits(Translator *t, const Op *func, int *budget) {
 
 bool is_small(Translator *t, const Op *func) { return fits(t, func, &(int){MAX_INLINED_CALL_OPS}); }
 
+bool calls_group(Translator *t, const Op *op) {
+  const Op *callee = op->kind == OP_CALL ? referenced_symbol(t, op) : NULL;
+  return callee && op_attr(callee, MARK_GROUP) && !is_small(t, callee) && !map_get(&t->callers, callee);
+}
+
 static void define_body(Translator *t, const Op *func) {
   Ir function = map_get(&t->definitions, func);
   Frame frame = {.op = func, .thread = LLVMGetParam(function, PARAMETER_THREAD), .op_count = ops_inside(t, func)};
@@ -193,7 +198,7 @@ Ir *call_body(Translator *t, const Op *func, const Ir *arguments) {
 // Faults before a recursion overflows the stack. A small callee is no part of one.
 static Ir *call_internal(Translator *t, const Op *call, const Op *callee, const Ir *arguments) {
   t->allocates |= is_part(t, callee);
-  if (!is_small(t, callee) && !is_part(t, callee))
+  if (!is_small(t, callee) && !calls_group(t, call))
     fault_unless(t, frame_has_stack(t),
                  "calls are nested too deeply: they take over {0} MiB of stack, or all that this thread has",
                  IR_LIST(ir_index(t, MAX_CALL_STACK_BYTES >> 20)));
@@ -241,6 +246,7 @@ static bool reach_symbols(Translator *t, OpList *functions) {
                           "cannot import '%s': the object needs that name for something else", symbol_name(symbol));
       if (op->kind == OP_CALL) {
         map_put(&t->called, symbol, op);
+        map_put(&t->callers, func, op);
         reach_function(t, symbol, functions);
       } else if (!map_get(&t->definitions, symbol) && !reach_global(t, symbol, &footprint)) {
         return false;

@@ -127,10 +127,10 @@ static bool may_take_long(const Op *op) {
   return op_has(op, READS | WRITES) && op->kind != OP_DEALLOC && is_in_loop(op);
 }
 
-bool only_coordinates(const Translator *t, const Op *func) {
+bool only_coordinates(Translator *t, const Op *func) {
   bool has_parts = false;
   for (const Op *op = walk_next(func, func); op;) {
-    bool is_split_off = (op->kind == OP_PARALLEL && runs_on_threads(t)) || should_outline(t, op);
+    bool is_split_off = (op->kind == OP_PARALLEL && runs_on_threads(t)) || should_outline(t, op) || calls_group(t, op);
     if (!is_split_off && may_take_long(op)) return false;
     has_parts |= is_split_off;
     op = is_split_off ? walk_skip(func, op) : walk_next(func, op);

@@ -81,13 +81,13 @@ typedef struct {
   const Op *module_op;
   int op_count;
   Frame *frame;
-  const Op *op;      // The one being translated, to locate faults.
-  Binding *bindings; // By value id.
-  Map symbols;       // Functions and globals, by name.
-  Map definitions;   // What each of those became.
-  Map coordinators;  // See `only_coordinates`.
-  Map called;        // The functions that another one calls.
-  Map moved;         // Ops that are translated elsewhere than they stand.
+  const Op *op;        // The one being translated, to locate faults.
+  Binding *bindings;   // By value id.
+  Map symbols;         // Functions and globals, by name.
+  Map definitions;     // What each of those became.
+  Map coordinators;    // See `only_coordinates`.
+  Map called, callers; // The functions that another one calls, and those that call.
+  Map moved;           // Ops that are translated elsewhere than they stand.
   Map strings, alias_tags;
   Map stretches;                     // See polls.c.
   Map escaping, exposed, dominances; // See lifetimes.c.
@@ -105,6 +105,8 @@ Op *referenced_symbol(Translator *t, const Op *op);
 bool is_small(Translator *t, const Op *func);
 // Whether `op` declares a function or a global that is defined elsewhere.
 bool is_imported(const Op *op);
+// Whether `op` calls the function of a group, which is not inlined, and calls no other.
+bool calls_group(Translator *t, const Op *op);
 // A part is the function of a group that the JIT compiles by itself. This says whether `func` declares one.
 bool is_part(const Translator *t, const Op *func);
 Ir declare_part(Translator *t, const Op *func);
@@ -195,7 +197,7 @@ void outline_end(Translator *t, Outline *outline);
 bool sink_into_outline(Translator *t, const Op *alloca);
 bool should_outline(const Translator *t, const Op *op);
 // Whether all the work of the current frame, which is the body of `func`, lies in functions that are split off.
-bool only_coordinates(const Translator *t, const Op *func);
+bool only_coordinates(Translator *t, const Op *func);
 void translate_outlined(Translator *t, const Op *op);
 int ops_inside(const Translator *t, const Op *op);
 

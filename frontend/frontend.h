@@ -20,7 +20,8 @@ void print_module(Context *context, Text *out, Op *module, bool generic);
 // Large constants that a text only names, in the order of their first use.
 typedef struct {
   VEC(NamedAttr) list;
-  Map names; // By blob.
+  Map names;
+  bool takes_small; // All that are no splat count as large.
 } Resources;
 typedef struct {
   bool generic;

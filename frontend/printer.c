@@ -50,17 +50,17 @@ static bool lists_word(const char *words, const char *word) {
 // The name has a hash of the bytes, so that a text does not take another's weights for its own.
 void print_dense(Printer *p, const Attr *dense) {
   Resources *resources = p->resources;
-  if (!resources || !dense->blob) {
+  if (!resources || !(resources->takes_small ? !dense_is_splat(dense) : dense->blob != NULL)) {
     spell_elements(p->out, dense);
     return;
   }
-  if (!map_get(&resources->names, dense->blob)) {
+  if (!map_get(&resources->names, dense->bytes)) {
     Arena *arena = resources->names.arena;
-    const char *name = arena_printf(arena, "w%d_%016" PRIx64, resources->list.count, blob_fingerprint(dense->blob));
-    map_put(&resources->names, dense->blob, name);
-    VEC_PUSH(arena, &resources->list, (NamedAttr){name, dense});
+    uint64_t hash = dense->blob ? blob_fingerprint(dense->blob) : 0;
+    map_put(&resources->names, dense->bytes, arena_printf(arena, "w%d_%016" PRIx64, resources->list.count, hash));
+    VEC_PUSH(arena, &resources->list, (NamedAttr){map_get(&resources->names, dense->bytes), dense});
   }
-  print(p, "dense_resource<%s>", map_get(&resources->names, dense->blob));
+  print(p, "dense_resource<%s>", map_get(&resources->names, dense->bytes));
 }
 
 static void print_attr(Printer *p, const Attr *attr, void (*spell)(Text *, const Attr *)) {

@@ -13,7 +13,8 @@ static char *bytes_allocate(size_t size) {
     char *bytes = aligned_alloc(BLOB_ALIGNMENT, (size / BLOB_ALIGNMENT + 1) * BLOB_ALIGNMENT);
     return bytes ? memset(bytes, 0, size) : NULL;
   }
-  char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  int at_once = size < HUGE_PAGE_BYTES ? MAP_POPULATE : 0; // That is quicker than a fault on each small page.
+  char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | at_once, -1, 0);
   if (bytes == MAP_FAILED) return NULL;
   if (size >= HUGE_PAGE_BYTES) madvise(bytes, size, MADV_HUGEPAGE);
   return bytes;

@@ -20,7 +20,7 @@ typedef struct {
   Blob *blob; // Null once it has ended.
 } BlobHold;
 
-// Zeroed bytes. Only the pages that are written take memory.
+// Zeroed bytes. Of megabytes, only the pages that are written take memory.
 BlobHold *blob_create(Arena *arena, size_t size);
 // Addresses for blobs that are read one after another, so that they share huge pages. What is left ends with the arena.
 typedef struct BlobRow BlobRow;
