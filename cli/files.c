@@ -47,14 +47,6 @@ char *weights_name(const char *path) {
   return weights_path(strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
 }
 
-bool write_program(const char *path, const char *text, const SairMember *weights) {
-  SairError *error;
-  char *beside = weights && weights->name ? weights_path(path) : NULL;
-  bool is_saved = !beside || sair_archive_save(beside, weights, &error) || report_error(error);
-  free(beside);
-  return is_saved && write_text(path, text);
-}
-
 static bool is_same_file(const char *a, const char *b) {
   struct stat of_a, of_b;
   return a && b && stat(a, &of_a) == 0 && stat(b, &of_b) == 0 && S_ISREG(of_a.st_mode) && of_a.st_dev == of_b.st_dev &&
@@ -66,6 +58,15 @@ static bool check_spares_inputs(const CommandLine *line, const char *output) {
   for (int i = 0; i < line->assignment_count; i++)
     is_input |= is_same_file(output, strchr(line->assignments[i], '=') + 1);
   return !is_input || report("'%s' is an input, so it cannot be written; name another file", output);
+}
+
+bool write_program(const CommandLine *line, const char *text, const SairMember *weights) {
+  SairError *error;
+  char *beside = weights && weights->name ? weights_path(line->output) : NULL;
+  bool is_saved = !beside || (check_spares_inputs(line, beside) &&
+                              (sair_archive_save(beside, weights, &error) || report_error(error)));
+  free(beside);
+  return is_saved && write_text(line->output, text);
 }
 
 bool check_inputs_are_spared(const CommandLine *line) {

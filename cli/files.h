@@ -15,8 +15,8 @@ bool write_text(const char *path, const char *text);
 // The name, in its own folder, of the archive that holds the weights of the text at `path`, for `free`. Null if that is
 // no file.
 char *weights_name(const char *path);
-// Writes the text, and before it the weights if there are any.
-bool write_program(const char *path, const char *text, const SairMember *weights);
+// Writes the text to the command's output, and before it the weights if there are any.
+bool write_program(const CommandLine *line, const char *text, const SairMember *weights);
 // Whether no output of the command is one of its inputs.
 bool check_inputs_are_spared(const CommandLine *line);
 

@@ -53,7 +53,7 @@ static bool rewrite_program(const Task *task) {
   options.verify_each = true;
   SairError *error;
   char *text = sair_rewrite(&rewrite, &options, &error);
-  bool succeeded = text ? write_program(line->output, text, weights) : report_error(error);
+  bool succeeded = text ? write_program(line, text, weights) : report_error(error);
   sair_archive_free(weights);
   free(beside);
   free(text);

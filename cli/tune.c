@@ -205,7 +205,7 @@ bool command_tune(const Task *task) {
   Search search = {.task = task, .weights_file = weights_name(path), .start = seconds_now()};
   bool succeeded = search_begin(&search);
   if (succeeded) search_on(&search);
-  succeeded = succeeded && (!path || write_program(path, search.trials[search.best.trial].text,
+  succeeded = succeeded && (!path || write_program(task->line, search.trials[search.best.trial].text,
                                                    search.weights_file ? search.weights : NULL));
   if (succeeded && task->line->report) print_report(&search, out);
   if (succeeded && path)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import ROOT, execute
+from harness import PRELOAD, ROOT, execute
 from harness import sair as command
 from onnx import numpy_helper
 from onnx_models import assert_same, parse, random, reference
@@ -117,6 +117,25 @@ def test_a_large_model_serves_all_lengths_and_many_threads_with_few_versions() -
         for length, got in enumerate(pool.map(kernel, [ids[:length] for length in range(40)])):
             assert_same(got, want[:length])
     assert 1 <= kernel.compilations <= 4
+
+
+def test_a_compilation_of_several_parts_reports_progress(monkeypatch: pytest.MonkeyPatch) -> None:
+    reports = []
+    monkeypatch.setattr(sair.Kernel, "_show_progress", lambda _, *report: reports.append(report))
+    sair.compile(saved(layered(9)), threads=1, sizes={"n": 4})
+    total = reports[-1][1]
+    assert (0, total) in reports and reports[-1] == (total, total) and 1 < total < 9, "equal layers are one part"
+
+
+@pytest.mark.skipif(bool(PRELOAD), reason="the sanitizer holds freed memory back")
+def test_calls_do_not_grow_the_process() -> None:
+    kernel = sair.compile(saved(layered(9)), threads=1, sizes={"n": 4})
+    pages = []
+    for _ in range(2):
+        for call in range(10_000):
+            kernel(IDS[: call % 5])
+        pages.append(int(Path("/proc/self/statm").read_text().split()[1]))
+    assert pages[1] - pages[0] < 64
 
 
 def test_a_profile_names_each_layer_though_they_share_their_code() -> None:
