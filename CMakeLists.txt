@@ -57,6 +57,10 @@ target_link_options(sair PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/a
 # Threads may be in its code at any time: the pool's, and one that a cancelled compilation left behind in LLVM. So it is
 # never unloaded, and runs no destructors at exit.
 target_link_options(sair PRIVATE LINKER:-z,nodelete,--wrap=__cxa_atexit)
+# Unpacked, LLVM's relocations are 4 MB that each process reads. GNU ld marks packed ones as glibc demands.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_SHARED_LINKER_FLAGS MATCHES "-fuse-ld")
+  target_link_options(sair PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
 # The cache on disk tells one build from another by this.
 target_link_options(sair PRIVATE LINKER:--build-id=sha1)
 set_target_properties(sair PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/api/exports.map)

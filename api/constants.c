@@ -21,6 +21,7 @@ typedef struct {
   SairProgram program;
   SairArray *typical; // The arguments of its first call, without their data.
   int64_t bytes;      // Of the arguments of all its calls.
+  int calls;          // That are still to be made.
   SairKernel *kernel;
   SairError *error;
 } Routine;
@@ -94,6 +95,7 @@ static bool survey_call(Loader *loader, const Op *call) {
   Routine *routine = map_get(&loader->details, func);
   bool is_first = !routine;
   if (is_first) routine = add_routine(loader, func);
+  routine->calls++;
   for (int i = 0; i < call->operand_count; i++) {
     Op *global = global_of(loader, op_operand(call, i));
     if (!global || (routine->program.functions.items->signature.arguments[i].is_output && op_attr(global, "constant")))
@@ -199,6 +201,9 @@ static bool make_call(Loader *loader, const Op *call, Global *const *globals) {
     return pass_on_error(loader, call, routine->error);
   for (int i = 0; i < call->operand_count; i++)
     if (!--globals[i]->uses) settle_global(loader, globals[i]);
+  if (--routine->calls) return true;
+  sair_kernel_free(routine->kernel); // With its workspaces.
+  routine->kernel = NULL;
   return true;
 }
 

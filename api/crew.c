@@ -6,6 +6,8 @@
 #include "sair/support/cancel.h"
 #include "sair/support/integers.h"
 
+#include <malloc.h>
+
 enum { MOST_WORKERS = 32 }; // Each takes some tens of megabytes.
 
 typedef struct Crew Crew;
@@ -112,7 +114,10 @@ bool crew_run(Context *context, const SairOptions *options, Task *task, void *da
                  ARENA_NEW(scratch, Outcome, count),
                  .may_be_cancelled = cancel_is_possible()};
   arena_on_destroy(scratch, free_outcomes, crew);
+  // Each thread has a heap of its own, so what the import has freed is of no use to the workers, nor theirs to calls.
+  malloc_trim(0);
   supervise(crew);
+  malloc_trim(0);
   if (crew->is_cancelled) arena_escape(scratch, ESCAPE_CANCELLED);
   bool succeeded = true;
   for (int i = 0; succeeded && i < count; i++) succeeded = pass_on_messages(context, &crew->outcomes[i]);
