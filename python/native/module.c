@@ -28,11 +28,10 @@ static void issue_warnings(const SairError *warnings, void *Py_UNUSED(listener))
   PyGILState_Release(state);
 }
 
-// Also without the GIL. Whatever goes wrong in showing it is no reason to fail.
+// Also without the GIL. A signal handler may run in there, and its exception then stays set.
 static void show_progress(int done, int total, void *kernel) {
   PyGILState_STATE state = PyGILState_Ensure();
   if (!PyErr_Occurred()) Py_XDECREF(PyObject_CallMethod(kernel, "_show_progress", "ii", done, total));
-  if (PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
   PyGILState_Release(state);
 }
 

@@ -4,7 +4,6 @@ import collections
 import functools
 import os
 import re
-import sys
 import time
 import weakref
 from collections.abc import Mapping, Sequence
@@ -18,6 +17,7 @@ from sair._native import Error
 # Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Every format keeps those two names.
 # A program that is its text alone is still written in format 2. Format 3 adds the weights, and a digest of it all.
 _TEXT_FORMAT, _FORMAT = 2, 3
+_STANDARD_ERROR = 2
 _PATIENCE = 0.5  # The seconds that a compilation takes before it shows progress.
 
 _Size = int | tuple[int, ...]
@@ -126,9 +126,9 @@ class Kernel(_native.Kernel):
         """Called from C, which may be compiling for a call."""
         since = self._compiling_since or time.monotonic()
         self._compiling_since = since if done < total else None
-        if time.monotonic() - since > _PATIENCE and sys.stderr.isatty():
+        if time.monotonic() - since > _PATIENCE and os.isatty(_STANDARD_ERROR):
             line = f"sair is compiling: {done} of {total} parts" if done < total else ""
-            print(f"\r{line}\33[K", end="", file=sys.stderr, flush=True)
+            os.write(_STANDARD_ERROR, f"\r{line}\33[K".encode())
 
     _from_bits = staticmethod(_arrays.bfloat16_from_bits)  # Called from C.
 
