@@ -2,6 +2,7 @@
 #   make            build/bin/sair, libsair and the Python module
 #   make demo       compiles, runs, checks and times an example
 #   make test       the tests; TESTS='-k einsum' selects some
+#   make test-torch the tests of the backend for PyTorch, which they install
 #   make sanitize   the tests again, under AddressSanitizer and UBSan; the library's threads under ThreadSanitizer
 #   make coverage   the tests again, and the share of each C file's lines that they run
 #   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
@@ -37,7 +38,7 @@ define build
 	@cmake --build $1 -j $(JOBS) $3
 endef
 
-.PHONY: all bench-busy bench-growth demo test sanitize coverage lint format package bench bench-models bench-python fuzz generate clean
+.PHONY: all bench-busy bench-growth demo test test-torch sanitize coverage lint format package bench bench-models bench-python fuzz generate clean
 .NOTPARALLEL:
 
 all:
@@ -61,6 +62,15 @@ demo: all
 test: all .venv/ready
 	@tools/install-packages $(TEST_PACKAGES)
 	$(PYTEST)
+
+.venv-torch/ready: tests/torch/requirements.txt tests/requirements.txt
+	@tools/install-packages $(PYTHON_PACKAGES)
+	$(PYTHON) -m venv .venv-torch
+	.venv-torch/bin/pip install --quiet -r $<
+	@touch $@
+
+test-torch: all .venv-torch/ready
+	.venv-torch/bin/pytest tests/torch $(TESTS)
 
 # The sanitizer looks for the C++ library as it starts, and Python would load that only later.
 sanitize: .venv/ready
@@ -138,4 +148,4 @@ generate:
 	build/tests/generator --count $(SEEDS) --jobs $(JOBS)
 
 clean:
-	rm -rf build build-* dist .cache .venv
+	rm -rf build build-* dist .cache .venv .venv-torch

@@ -8,12 +8,18 @@ set_target_properties(
   sair_python PROPERTIES OUTPUT_NAME _native SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
                          C_VISIBILITY_PRESET hidden LINK_DEPENDS_NO_SHARED ON INSTALL_RPATH $ORIGIN/lib)
 
-file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sair sair/*.py sair/*.pyi sair/py.typed)
-file(MAKE_DIRECTORY ${package})
+file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sair
+     sair/*.py sair/*.pyi sair/py.typed)
+file(MAKE_DIRECTORY ${package}/_torch)
 foreach(name ${python_sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sair/${name} ${package}/${name} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+
+# PyTorch finds a backend by its entry point. Under the name `sair`, pip would take the package for installed.
+set(metadata ${PROJECT_BINARY_DIR}/python/sair_build.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: sair-build\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nsair = sair._torch:backend\n")
 
 # A wheel is an ordinary installation inside the package's folder, with the module on top.
 if(SKBUILD)

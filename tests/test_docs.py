@@ -17,6 +17,7 @@ import pytest
 from harness import BUILD, ROOT, SECONDS, execute
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN_HERE = [page for page in PAGES if page.name != "pytorch.md"]  # That one runs in tests/torch.
 BUILDS = r"^(make|pip|sudo|cmake|\.ci/|\.venv/)"
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
@@ -49,7 +50,7 @@ def run_python(block: str, names: dict[str, Any]) -> None:
 
 
 @pytest.mark.sampled
-@each_page
+@pytest.mark.parametrize("page", RUN_HERE, ids=[page.name for page in RUN_HERE])
 @pytest.mark.usefixtures("scratch")
 def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:
     shutil.copytree(ROOT / "examples", "examples")

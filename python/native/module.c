@@ -1,6 +1,7 @@
 // `sair._native`: making a kernel, and asking about it. It keeps to Python's stable ABI, so one wheel serves 3.11 on.
 #include "python/native/gil.h"
 #include "python/native/kernel.h"
+#include "python/native/watch.h"
 #include "python/native/weights.h"
 
 #include <stdlib.h>
@@ -192,7 +193,7 @@ static bool module_fill(PyObject *module) {
   error_type =
       PyErr_NewExceptionWithDoc("sair.Error", "A program or its arguments were refused.", PyExc_ValueError, NULL);
   PyObject *kernel_type = error_type ? PyType_FromSpec(&spec) : NULL;
-  bool filled = kernel_type && arrays_initialize() && gil_initialize() &&
+  bool filled = kernel_type && arrays_initialize() && gil_initialize() && watch_add_type(module) &&
                 PyModule_AddObjectRef(module, "Kernel", kernel_type) == 0 &&
                 PyModule_AddObjectRef(module, "Error", error_type) == 0 &&
                 PyModule_AddStringConstant(module, "version", sair_version()) == 0 &&

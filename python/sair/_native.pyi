@@ -7,6 +7,10 @@ _Parameters = tuple[tuple[str, str, bool], ...]
 
 class Error(ValueError): ...
 
+class Watch:
+    def __new__(cls, address: int, size: int, is_shared: bool, /) -> Self: ...
+    def was_written(self) -> bool: ...
+
 class Kernel:
     def __new__(
         cls,
