@@ -126,6 +126,7 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->has_permutes = !is_arm && machine->vector_bits > 128 && machine->has_fma;     // AVX2.
   machine->has_half_dots = !is_arm && (machine->vector_bits == 128 || machine->has_fma); // AVX alone lacks it.
   machine->has_bf16_dots = target->features & HAS_AVX512BF16;
+  machine->has_mixed_dots = target->features & HAS_AVX512VNNI;
   machine->has_byte_dots = target->features & HAS_DOTPROD;
   machine->prefers_minimum = !is_arm && machine->vector_bits < 512;
   machine->has_mask_registers = has_avx512;

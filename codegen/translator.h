@@ -245,7 +245,7 @@ bool calls_library(OpKind kind);
 Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir add_integers(Translator *t, const Op *op, Ir a, Ir b);
 // The dot instruction for `op`, which has as many lanes as `like`; null if there is none.
-Ir multiply_pairs(Translator *t, const Op *op, Ir like);
+Ir multiply_words(Translator *t, const Op *op, Ir like);
 // Lane l is lane `offsets[l]` of `table`, which fits a register.
 Ir permute(Translator *t, Ir table, Ir offsets, int element_bits);
 // `table` has a power of two of bytes, from 16 to 256. `offsets` are bytes too, a power of two from 32 on.

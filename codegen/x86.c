@@ -209,41 +209,75 @@ Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b) {
   return on_each_register(t, multiply_halves, is_swapped ? b : a, low_halves, t->machine->vector_bits);
 }
 
-// `vdpbf16ps`, a register at a time.
-static Ir add_bf16_products(Translator *t, Ir sum, Ir a, Ir b) {
+typedef Ir Accumulation(Translator *t, Ir sum, Ir a, Ir b);
+
+static Ir accumulate_each_register(Translator *t, Accumulation *add, Ir sum, Ir a, Ir b) {
+  if (bits_of(t, sum) == t->machine->vector_bits) return add(t, sum, a, b);
   int half = ir_lanes(sum) / 2;
-  if (bits_of(t, sum) > t->machine->vector_bits) {
-    Ir parts[2];
-    for (int i = 0; i < 2; i++) {
-      Ir part = ir_slice(t, sum, i ? half : 0, half), left = ir_slice(t, a, i ? half : 0, half);
-      parts[i] = add_bf16_products(t, part, left, ir_slice(t, b, i ? half : 0, half));
-    }
-    return LLVMBuildShuffleVector(t->builder, parts[0], parts[1], ir_iota(t, t->i32, ir_lanes(sum)), "");
+  Ir parts[2];
+  for (int i = 0; i < 2; i++) {
+    Ir part = ir_slice(t, sum, i ? half : 0, half), left = ir_slice(t, a, i ? half : 0, half);
+    parts[i] = accumulate_each_register(t, add, part, left, ir_slice(t, b, i ? half : 0, half));
   }
+  return LLVMBuildShuffleVector(t->builder, parts[0], parts[1], ir_iota(t, t->i32, ir_lanes(sum)), "");
+}
+
+// `vdpbf16ps`
+static Ir add_bf16_products(Translator *t, Ir sum, Ir a, Ir b) {
   LLVMTypeRef halves = LLVMVectorType(LLVMBFloatTypeInContext(t->llvm), 2 * ir_lanes(sum));
   a = LLVMBuildBitCast(t->builder, a, halves, "");
   b = LLVMBuildBitCast(t->builder, b, halves, "");
   return ir_intrinsic(t, "llvm.x86.avx512bf16.dpbf16ps.512", NULL, 0, IR_LIST(sum, a, b));
 }
 
-static Ir pair_lanes(Translator *t, const Value *pair, Ir like) {
+// `vpdpbusd`; or `pmaddubsw`, which saturates unless the signed bytes are small, and a `pmaddwd` with ones.
+static Ir add_byte_products(Translator *t, Ir sum, Ir a, Ir b) {
+  int bits = t->machine->vector_bits;
+  if (t->machine->has_mixed_dots)
+    return ir_intrinsic(t, bits == 512 ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpbusd.256", NULL, 0,
+                        IR_LIST(sum, a, b));
+  LLVMTypeRef bytes = LLVMVectorType(t->i8, bits / 8);
+  a = LLVMBuildBitCast(t->builder, a, bytes, "");
+  Ir halves = ir_intrinsic(t, bits == 512 ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw", NULL, 0,
+                           IR_LIST(a, LLVMBuildBitCast(t->builder, b, bytes, "")));
+  Ir ones = ir_splat(t, LLVMConstInt(LLVMInt16TypeInContext(t->llvm), 1, false), bits / 16);
+  return ir_binary(t, LLVMAdd, sum, multiply_halves(t, halves, ones, bits));
+}
+
+// Pairs of bytes are widened by `pmovsxbw`.
+static Ir word_lanes(Translator *t, const Value *pair, Ir like) {
+  const Value *bytes = pair->type->kind == TYPE_VECTOR ? match_widened_pair(pair) : NULL;
+  if (bytes && bytes->block == pair->block) {
+    Ir each = LLVMBuildBitCast(t->builder, value_ir(t, bytes), LLVMVectorType(t->i8, 2 * ir_lanes(like)), "");
+    return LLVMBuildBitCast(t->builder, ir_resize(t, each, LLVMInt16TypeInContext(t->llvm), true), LLVMTypeOf(like),
+                            "");
+  }
   Ir ir = value_ir(t, pair);
   return ir_lanes(ir) ? ir : ir_splat(t, ir, ir_lanes(like));
 }
 
-// A pair from outside a parallel loop may not have been passed to its threads.
-Ir multiply_pairs(Translator *t, const Op *op, Ir like) {
+// A word from outside a parallel loop may not have been passed to its threads.
+static bool are_at_hand(const Op *op, const Value *const *words) {
+  for (int side = 0; side < 2; side++)
+    if (!words[side]->op || op_enclosing(words[side]->op, OP_PARALLEL) != op_enclosing(op, OP_PARALLEL)) return false;
+  return true;
+}
+
+Ir multiply_words(Translator *t, const Op *op, Ir like) {
+  QuadDot quad;
+  if (t->machine->has_permutes && match_quad_dot(op, &quad) && (t->machine->has_mixed_dots || quad.is_small) &&
+      fills_registers(t, like) && are_at_hand(op, quad.quads)) {
+    Ir left = word_lanes(t, quad.quads[0], like), right = word_lanes(t, quad.quads[1], like);
+    return accumulate_each_register(t, add_byte_products, value_ir(t, quad.sum), left, right);
+  }
   Dot dot;
   bool is_float = op->kind == OP_FMA;
   if (!(is_float ? t->machine->has_bf16_dots : t->machine->has_half_dots) || !match_dot(op, &dot) ||
-      !fills_registers(t, like))
+      !fills_registers(t, like) || !are_at_hand(op, dot.pairs))
     return NULL;
-  for (int side = 0; side < 2; side++)
-    if (!dot.pairs[side]->op || op_enclosing(dot.pairs[side]->op, OP_PARALLEL) != op_enclosing(op, OP_PARALLEL))
-      return NULL;
   if (is_float && op_operand(op, 2)->op->block != op->block) return NULL;
-  Ir left = pair_lanes(t, dot.pairs[0], like), right = pair_lanes(t, dot.pairs[1], like);
-  if (is_float) return add_bf16_products(t, value_ir(t, dot.sum), left, right);
+  Ir left = word_lanes(t, dot.pairs[0], like), right = word_lanes(t, dot.pairs[1], like);
+  if (is_float) return accumulate_each_register(t, add_bf16_products, value_ir(t, dot.sum), left, right);
   return on_each_register(t, multiply_halves, left, right, t->machine->vector_bits);
 }
 

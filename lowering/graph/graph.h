@@ -12,6 +12,8 @@ typedef struct Node Node;
 typedef struct Group Group;
 typedef VEC(Node *) NodeList;
 
+enum { SHUFFLED_STRIDE = 4 }; // Elements. Up to here, a strided load is a few wide ones and shuffles.
+
 typedef uint32_t LoopSet;
 static inline LoopSet loop_set(int loop) { return (LoopSet)1 << loop; }
 #define FOR_EACH_LOOP(loop, loops)                     \

@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-enum { SHUFFLED_STRIDE = 4, TILE_ROWS = 6 };
+enum { TILE_ROWS = 6 };
 
 typedef struct {
   Graph *graph;

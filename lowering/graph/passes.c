@@ -30,11 +30,14 @@ GraphList read_graphs(Context *context, Arena *scratch, Op *module, const Machin
 
 static void rewrite(Graph *graph) {
   absorb_moves(graph);
+  factor_scales(graph);
   find_constants(graph);
+  factor_zero_points(graph);
   absorb_maps(graph);
   defer_divisions(graph);
   choose_layouts(graph);
   minimize_filters(graph);
+  make_words(graph);
   pack_panels(graph);
   absorb_maps(graph);
   place_parts(graph);

@@ -194,11 +194,21 @@ static const AffineExpr *affine_of(Context *context, const Subscript *dim) {
                      : sum;
 }
 
+// As a map does that reads the even and the odd elements of a row. It may load them all at once, but not through a
+// view that leaves the others out.
+static bool skips_neighbours(const Node *node, const Operand *operand, int dim) {
+  const Subscript *last = &operand->access.dims[dim];
+  LoopSet loops = subscript_loops(last);
+  if (node->reduced || operand->role != ROLE_ELEMENT || dim + 1 < operand->access.rank || __builtin_popcount(loops) != 1) return false;
+  int64_t step = last->steps[__builtin_ctz(loops)];
+  return step > 1 && step <= SHUFFLED_STRIDE;
+}
+
 static void describe_view(Context *context, const Node *node, const Operand *operand, View *view) {
   *view = (View){.is_whole = true};
   for (int i = 0; i < operand->access.rank; i++) {
     const Subscript *dim = &operand->access.dims[i];
-    int loops[MAX_RANK], count = operand->role == ROLE_WHOLE ? -1 : order_terms(node, dim, loops);
+    int loops[MAX_RANK], count = operand->role == ROLE_WHOLE || skips_neighbours(node, operand, i) ? -1 : order_terms(node, dim, loops);
     if (view->rank + count + operand->access.rank - i - 1 > MAX_RANK) count = -1;
     view->starts[i] = (Subscript){dim->size, dim->shift, count < 0 ? 0 : dim->offset, {0}};
     view->is_whole &= count < 0 ? !dim->shift : subscript_loop(node, dim) >= 0;

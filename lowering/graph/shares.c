@@ -4,34 +4,7 @@
 // No other divisor moves, since it may be there to prevent an overflow.
 #include "lowering/graph/absorb.h"
 #include "lowering/graph/steps.h"
-
-static Operand *operand_of(const Node *node, const Value *value) {
-  return value->block == op_body(node->body) ? &node->operands.items[value->index] : NULL;
-}
-
-// The array that `value` is an element of, or null.
-static Array *array_of(const Node *node, const Value *value) {
-  const Operand *operand = operand_of(node, value);
-  return operand && operand->role == ROLE_ELEMENT && value->index >= node_first_input(node) ? operand->array : NULL;
-}
-
-// What a reduction with one output combines into its accumulator by `kind`, and does nothing else with; or null.
-static Value *term_of(const Node *node, OpKind kind) {
-  if (!node || !node->reduced || node->output_count != 1) return NULL;
-  const Op *link = node_yielded(node, 0)->op;
-  const Use *use = value_only_use(node_argument(node, 1));
-  return link && link->kind == kind && use && use->owner == link ? op_operand(link, !use_index(use)) : NULL;
-}
-
-static bool is_zero(const Node *node, const Value *value) {
-  const Operand *operand = operand_of(node, value);
-  return value_equals(operand && operand->scalar ? operand->scalar : value, 0);
-}
-
-static Value *summed_term(const Node *node) {
-  Value *term = term_of(node, OP_ADDF);
-  return term && is_zero(node, node_argument(node, 1)) ? term : NULL;
-}
+#include "lowering/graph/terms.h"
 
 // The division that is all that a map does, but for making zeros of its NaNs, as for a row that is masked altogether.
 static Op *find_division(const Node *map) {

@@ -5,8 +5,12 @@
 
 // Each reader of a node that only moves elements reads them where they come from.
 void absorb_moves(Graph *graph);
+// A product of scaled integers multiplies the integers, and scales its sums.
+void factor_scales(Graph *graph);
 // Says which nodes run once, at load.
 void find_constants(Graph *graph);
+// A product of weights and bytes less a zero point multiplies the bytes, and corrects its sums.
+void factor_zero_points(Graph *graph);
 // A map becomes a part of the body of its reader, if that costs no work.
 void absorb_maps(Graph *graph);
 // Divides a product by the sum of its weights, and not each weight, if floats are relaxed.
@@ -15,6 +19,8 @@ void defer_divisions(Graph *graph);
 void choose_layouts(Graph *graph);
 // Under relaxed floats, spares sums over windows of three constant taps some of their products.
 void minimize_filters(Graph *graph);
+// A product of narrow integers reads them two or four to a word, as the dot instructions do.
+void make_words(Graph *graph);
 // Lays out the constant operands of products as their register tiles read them.
 void pack_panels(Graph *graph);
 // What is padded or concatenated is written where it belongs, and a pad fills only its border.

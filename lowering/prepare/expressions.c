@@ -1,6 +1,7 @@
 #include "lowering/prepare/expressions.h"
 
 #include "lowering/prepare/bounds.h"
+#include "sair/analysis/narrow_products.h"
 #include "sair/analysis/work.h"
 #include "sair/support/limits.h"
 
@@ -103,6 +104,7 @@ static ExpressionList find_expressions(Arena *arena, const Op *reduction, Test *
 }
 
 ExpressionList reduction_operands(Arena *arena, const Op *reduction, DimSet apart) {
+  if (holds_dot(reduction)) return (ExpressionList){0}; // The instruction takes whole words.
   return find_expressions(arena, reduction, could_be_operand, apart);
 }
 

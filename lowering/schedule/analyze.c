@@ -13,13 +13,6 @@ static bool sums_narrow_products(const Op *reduction) {
   return value_is(term, OP_MULI) && multiplies_halves(term->op);
 }
 
-static bool multiplies_pairs(const Op *reduction) {
-  Dot dot;
-  WALK_OPS (op, reduction)
-    if (reduction->kind == OP_MAP_REDUCE && match_dot(op, &dot)) return true;
-  return false;
-}
-
 static void classify_reduction(const Scheduler *scheduler, Kernel *kernel, const Op *op) {
   const Reduction *reductions = reductions_find(scheduler->arena, op, NULL);
   kernel->accumulators = op->result_count;
@@ -40,7 +33,9 @@ void kernel_analyze(Scheduler *scheduler, Kernel *kernel) {
   VEC_EACH (member, kernel->members) {
     const Op *op = (*member)->op;
     if ((*member)->phase != PHASE_MAIN) continue;
-    bool has_dot = multiplies_pairs(op);
+    bool has_dot = op->kind == OP_MAP_REDUCE && holds_dot(op);
+    VEC_EACH (stream, kernel->streams)
+      stream->is_widened |= has_dot && stream->phase == PHASE_MAIN && stream->element_bytes == 2;
     kernel->work += has_dot ? costs.dot.instructions : op_work(op);
     kernel->latency += has_dot ? costs.dot.latency : op_latency(scheduler->arena, op);
     kernel->peak_values = (int)max_int(kernel->peak_values, op_peak_values(scheduler->arena, op));

@@ -61,6 +61,7 @@ typedef struct {
   bool is_local;             // No kernel outside its band does, so the array holds just one block.
   int8_t dim_axes[MAX_RANK]; // Of a Sair value: the axis of each of its dimensions.
   bool has_border;           // An index is clamped, wrapped or mirrored.
+  bool is_widened;           // Each register that is loaded takes a shuffle before a dot instruction can use it.
   bool is_guarded;           // It is loaded under a condition, as in `X[i - 1] else 0`.
   AxisSet axes;              // Those that the address depends on.
   int64_t strides[MAX_RANK]; // By axis, in elements. A stride of 1 is certain; others are typical.

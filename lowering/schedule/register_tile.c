@@ -231,6 +231,7 @@ static double stream_cycles(const Kernel *kernel, const Stream *stream, const Re
     return stream_rows(stream, tile) *
            ((stream->is_write ? costs.lane : costs.broadcast) + stream->address_work * costs.issue);
   double cycles = stream->is_packed ? contiguous_cycles(stream, tile) : register_cycles(kernel, stream, tile);
+  cycles += stream->is_widened * costs.issue;
   return stream_rows(stream, tile) * window_share(kernel, stream, tile) * (double)tile_registers(tile) * cycles;
 }
 

@@ -3,14 +3,16 @@
 #include "sair/dialects/standard.h"
 #include "sair/support/integers.h"
 
-enum { DEPTH = 4, HALF = 16, HIGH_HALF = -(1 << HALF) };
+enum { DEPTH = 4, BYTE = 8, HALF = 16, HIGH_HALF = -(1 << HALF) };
 
 // On the last `math.fma` of a dot product, as the promise that it meets nothing subnormal.
 #define MARK_NORMAL "sair.normal"
 
+// On the last of four products of bytes, as the promise that no signed one lies beyond ±SMALL_BYTE.
+#define MARK_SMALL "sair.small"
+
 static int source_bits(const Op *cast) { return type_element(op_operand(cast, 0)->type)->bits; }
 
-// How many bits an `i32` needs, with its sign.
 static int signed_bits(const Value *value, int depth) {
   Scalar constant;
   if (value_constant(value, &constant)) return 64 - __builtin_clrsbll(constant);
@@ -30,7 +32,7 @@ static int signed_bits(const Value *value, int depth) {
   }
 }
 
-bool fits_half(const Value *value) { return signed_bits(value, DEPTH) <= 16; }
+int integer_bits(const Value *value) { return signed_bits(value, DEPTH); }
 
 bool multiplies_halves(const Op *product) {
   return type_element(product->results->type)->bits == 32 && fits_half(op_operand(product, 0)) &&
@@ -51,6 +53,12 @@ Value *build_pair(Builder *b, Value *low, Value *high) {
   const Type *word = type_integer(b->context, 32);
   low = build_binary_int(b, OP_SHRUI, build_cast(b, OP_BITCAST, low, word), HALF);
   return build_binary(b, OP_ORI, low, build_cast(b, OP_BITCAST, high, word));
+}
+
+Value *build_widened_pair(Builder *b, Value *bytes) {
+  Value *both = build_cast(b, OP_EXTSI, bytes, type_integer(b->context, 32));
+  Value *low = build_binary_int(b, OP_SHRSI, build_binary_int(b, OP_SHLI, both, HALF + BYTE), HALF + BYTE);
+  return build_pair(b, low, build_binary_int(b, OP_SHRSI, both, BYTE));
 }
 
 static Value *build_half(Builder *b, const Type *type, Value *pair, bool is_high) {
@@ -81,6 +89,14 @@ static const Value *beneath(const Value *value, OpKind kind, Scalar constant) {
                                                                                             : NULL;
 }
 
+const Value *match_widened_pair(const Value *pair) {
+  if (!value_is(pair, OP_ORI) || type_element(pair->type)->bits != 32) return NULL;
+  const Value *both = beneath(beneath(op_operand(pair->op, 1), OP_SHLI, HALF), OP_SHRSI, BYTE);
+  const Value *low = beneath(beneath(op_operand(pair->op, 0), OP_ANDI, ~HIGH_HALF), OP_SHRSI, HALF + BYTE);
+  bool matches = both && both == beneath(low, OP_SHLI, HALF + BYTE) && value_is(both, OP_EXTSI);
+  return matches && source_bits(both->op) == HALF ? op_operand(both->op, 0) : NULL;
+}
+
 static const Value *pair_of_half(const Value *half, bool is_high) {
   if (value_is(half, OP_VECTOR_BROADCAST)) half = op_operand(half->op, 0);
   bool is_float = type_is_float(type_element(half->type));
@@ -102,4 +118,56 @@ bool match_dot(const Op *op, Dot *dot) {
     if (!dot->pairs[side] || dot->pairs[side] != pair_of_half(op_operand(high, side), true)) return false;
   }
   return true;
+}
+
+static Value *build_byte(Builder *b, Value *quad, int place, OpKind shift) {
+  return build_binary_int(b, shift, build_binary_int(b, OP_SHLI, quad, (int64_t)BYTE * (3 - place)), HALF + BYTE);
+}
+
+Value *build_quad_dot(Builder *b, Value *sum, Value *left, Value *right, bool is_small) {
+  Value *total = NULL;
+  for (int place = 0; place < 4; place++) {
+    Value *x = build_byte(b, left, place, OP_SHRUI),
+          *product = build_binary(b, OP_MULI, x, build_byte(b, right, place, OP_SHRSI));
+    total = total ? build_binary(b, OP_ADDI, total, product) : product;
+  }
+  if (is_small) op_set_attr(b->context, op_operand(total->op, 1)->op, MARK_SMALL, attr_unit(b->context));
+  return build_binary(b, OP_ADDI, sum, total);
+}
+
+static const Value *quad_of_byte(const Value *byte, int place, OpKind shift) {
+  if (value_is(byte, OP_VECTOR_BROADCAST)) byte = op_operand(byte->op, 0);
+  const Value *raised = beneath(byte, shift, HALF + BYTE);
+  return place == 3 ? raised : beneath(raised, OP_SHLI, (int64_t)BYTE * (3 - place));
+}
+
+static bool match_quads(const Value *total, QuadDot *dot) {
+  for (int place = 3; place >= 0; place--) {
+    if (place && !value_is(total, OP_ADDI)) return false;
+    const Value *product = place ? op_operand(total->op, 1) : total;
+    if (!value_is(product, OP_MULI)) return false;
+    for (int side = 0; side < 2; side++) {
+      const Value *quad = quad_of_byte(op_operand(product->op, side), place, side ? OP_SHRSI : OP_SHRUI);
+      if (!quad || (place < 3 && quad != dot->quads[side])) return false;
+      dot->quads[side] = quad;
+    }
+    total = op_operand(total->op, 0);
+  }
+  return true;
+}
+
+bool match_quad_dot(const Op *op, QuadDot *dot) {
+  for (int held = 0; op->kind == OP_ADDI && type_element(op->results->type)->bits == 32 && held < 2; held++) {
+    if (!match_quads(op_operand(op, !held), dot)) continue;
+    dot->sum = op_operand(op, held);
+    dot->is_small = op_attr(op_operand(op_operand(op, !held)->op, 1)->op, MARK_SMALL);
+    return true;
+  }
+  return false;
+}
+
+bool holds_dot(const Op *op) {
+  WALK_OPS (inner, op)
+    if (match_dot(inner, &(Dot){0}) || match_quad_dot(inner, &(QuadDot){0})) return true;
+  return false;
 }

@@ -4,8 +4,9 @@
 
 #include "sair/dialects/builder.h"
 
-// Whether an `i32` fits 16 bits, with its sign.
-bool fits_half(const Value *value);
+// How many bits an `i32` needs, with its sign.
+int integer_bits(const Value *value);
+static inline bool fits_half(const Value *value) { return integer_bits(value) <= 16; }
 // Whether both factors of an `arith.muli` fit 16 bits, with their signs.
 bool multiplies_halves(const Op *product);
 // Whether both are widened from 8 bits, and in the same way.
@@ -13,6 +14,10 @@ bool multiplies_bytes(const Op *product);
 
 // A pair is an `i32` that holds two halves: integers that fit, or `f32`s that are `bf16`s.
 Value *build_pair(Builder *b, Value *low, Value *high);
+// From two signed bytes in an `i16`.
+Value *build_widened_pair(Builder *b, Value *bytes);
+// The bytes that `pair` is widened from, perhaps in lanes; or null.
+const Value *match_widened_pair(const Value *pair);
 // Adds to `sum` the products of the low and of the high halves. For floats, the caller promises that no factor, product
 // or sum is subnormal.
 Value *build_dot(Builder *b, Value *sum, Value *left, Value *right);
@@ -23,3 +28,18 @@ typedef struct {
   const Value *sum; // Null for integers, whose op adds only the two products.
 } Dot;
 bool match_dot(const Op *op, Dot *dot);
+
+// A quad is an `i32` that holds four bytes. Two products of an unsigned byte and a small one add up to a half.
+enum { SMALL_BYTE = 64 };
+// Adds to `sum` the products of the unsigned bytes on the left and the signed ones on the right. With `is_small`, the
+// caller promises that the latter lie within ±SMALL_BYTE.
+Value *build_quad_dot(Builder *b, Value *sum, Value *left, Value *right, bool is_small);
+
+typedef struct {
+  const Value *quads[2], *sum;
+  bool is_small;
+} QuadDot;
+bool match_quad_dot(const Op *op, QuadDot *dot);
+
+// Of either kind.
+bool holds_dot(const Op *op);

@@ -20,6 +20,7 @@ typedef struct {
   bool has_half_dots;      // One instruction adds two products of `i16`s in each lane.
   bool has_bf16_dots;      // Likewise, and faster than two multiply-adds.
   bool has_byte_dots;      // One instruction adds four products of bytes, all signed or all unsigned, to each lane.
+  bool has_mixed_dots;     // Likewise, of unsigned bytes and signed ones.
   int64_t l1_bytes, l2_bytes, l3_bytes;
   int cores;    // To plan for. The code runs on any number.
   double hertz; // Nominal, to show cycles as time. No decision depends on it.

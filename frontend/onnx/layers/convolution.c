@@ -36,8 +36,7 @@ static Channels with_loops_of_one_as_zero(Channels k) {
   return k;
 }
 
-Tensor *convolve(const Node *n, Element element, Quantized image, Quantized filter) {
-  Tensor *x = image.values, *weights = filter.values;
+Tensor *convolve(const Node *n, Element element, Tensor *x, Tensor *weights) {
   if (rank(x) < 3 || rank(x) > MOST_RANK || rank(weights) != rank(x))
     refuse(n->t, "needs an image and a filter of one rank from 3 to %d, but has %s and %s", MOST_RANK,
            tensor_spelling(x), tensor_spelling(weights));
@@ -45,14 +44,10 @@ Tensor *convolve(const Node *n, Element element, Quantized image, Quantized filt
   Channels k = channels_of(n, x, weights), own = with_loops_of_one_as_zero(k);
   Number b = loop_over(size(x, 0)), channel = add(mul(own.g, loop_extent(k.m)), own.m);
   Numbers places = loops_over(w.places), taps = loops_over(w.taps);
-  x = window_pad(&w, x, image.zero ? tensor_only(image.zero) : zero_of(x));
+  x = window_pad(&w, x, zero_of(x));
   Numbers read = numbers_after(b, add(mul(own.g, loop_extent(k.c)), k.c), window_reads(&w, places, taps));
   Number pixel = convert(element, at(x, read));
   Number weight = convert(element, at(weights, numbers_after(channel, k.c, taps)));
-  if (image.zero) pixel = sub(pixel, convert(element, tensor_only(image.zero)));
-  if (filter.zero)
-    weight = sub(
-        weight, convert(element, channel_parameter(filter.zero, size(weights, 0), channel, "the filter's zero point")));
   return sum_by_groups(element, b, k, places, numbers_insert(taps, 0, k.c), mul(pixel, weight));
 }
 
@@ -71,8 +66,7 @@ static Tensor *filter_input(const Node *n) {
 
 Tensor *import_conv(Node *n) {
   Tensor *filter = filter_input(n);
-  return with_bias(n, 2,
-                   convolve(n, computed(filter), (Quantized){.values = input(n, 0)}, (Quantized){.values = filter}));
+  return with_bias(n, 2, convolve(n, computed(filter), input(n, 0), filter));
 }
 
 // One product gives what each pixel adds through each tap, so no zeros are multiplied.

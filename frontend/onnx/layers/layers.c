@@ -86,12 +86,6 @@ Numbers subscripts_of(Number position, Numbers shape) {
   return subscripts;
 }
 
-Number channel_parameter(Tensor *parameter, Number count, Number channel, const char *name) {
-  if (tensor_count(parameter) == 1) return tensor_only(parameter);
-  require_shape(parameter, NUMBERS(count), name);
-  return AT(parameter, channel);
-}
-
 void require_lengths(Tensor *lengths, Number most) {
   Numbers i = loops_over(lengths->shape);
   Number is_wrong = inverse(lies_within(index_at(lengths, i), add(most, 1)));

@@ -49,12 +49,10 @@ Numbers subscripts_of(Number position, Numbers shape);
 typedef struct {
   Tensor *values, *scale, *zero;
 } Quantized;
-// The entry for `channel` of a scale or a zero that has one for each of `count` channels, or one for all.
-Number channel_parameter(Tensor *parameter, Number count, Number channel, const char *name);
 
 // convolution.c
-// The sums of `Conv` in `element`, without a bias or scales.
-Tensor *convolve(const Node *n, Element element, Quantized image, Quantized filter);
+// The sums of `Conv` in `element`, without a bias.
+Tensor *convolve(const Node *n, Element element, Tensor *x, Tensor *weights);
 Tensor *import_conv(Node *n);
 
 // pool.c

@@ -21,10 +21,19 @@ Tensor *narrow_input(const Node *n, int position, int most_bits) {
   return x;
 }
 
+// Null if it is left out, or is known to be all zeros, as that of symmetric weights is. They then stay bytes.
+static Tensor *zero_input(const Node *n, int position) {
+  Tensor *zero = optional_input(n, position);
+  if (!zero || !is_constant(zero)) return zero;
+  for (int64_t i = 0; i < (zero->fill ? 1 : tensor_count(zero)); i++)
+    if (!number_is(tensor_entry(zero, i), 0)) return zero;
+  return NULL;
+}
+
 // The scale or the zero that serves the element at `loops`. There is one for the tensor, for each slice along an axis,
 // or for each block along it.
 static Number parameter_at(const Node *n, int position, Numbers loops) {
-  Tensor *parameter = optional_input(n, position);
+  Tensor *parameter = position == 1 ? input(n, position) : zero_input(n, position);
   const char *name = position == 1 ? "the scale" : "the zero point";
   if (!parameter) return NULL;
   if (tensor_count(parameter) == 1 && rank(parameter) <= 1) return tensor_only(parameter);
@@ -65,20 +74,17 @@ Tensor *import_dequantize(Node *n) {
                   dequantized(at(x, i), parameter_at(n, 2, i), in_precision(element, parameter_at(n, 1, i))));
 }
 
-static Number extreme(Tensor *x, Operator op) {
-  Numbers i = loops_over(x->shape);
-  Number so_far = accumulator_from(zero_of(x));
-  Fold f = {.accumulator = so_far, .next = number_operate(op, OPERAND(so_far), OPERAND(at(x, i)))};
-  fold(NO_NUMBERS, i, &f, 1);
-  return tensor_only(f.result);
-}
-
 Quantized quantize_dynamically(Tensor *x) {
-  Number least = extreme(x, MINIMUM), most = extreme(x, MAXIMUM);
+  Numbers i = loops_over(x->shape);
+  Number least = accumulator_from(zero_of(x)), most = accumulator_from(zero_of(x));
+  Fold ends[] = {{.accumulator = least, .next = minimum(least, at(x, i))},
+                 {.accumulator = most, .next = maximum(most, at(x, i))}};
+  fold(NO_NUMBERS, i, ends, 2);
+  least = tensor_only(ends[0].result);
+  most = tensor_only(ends[1].result);
   Quantized q = {.scale = tabulate(F32, NO_NUMBERS, choose(equal(least, most), 1, divide(sub(most, least), 255)))};
   Number scale = tensor_only(q.scale);
   q.zero = tabulate(U8, NO_NUMBERS, quantized(U8, minus(divide(least, scale)), NULL));
-  Numbers i = loops_over(x->shape);
   q.values = tabulate(U8, i, quantized(U8, divide(at(x, i), scale), tensor_only(q.zero)));
   return q;
 }
@@ -91,8 +97,8 @@ static Tensor *import_dynamic_quantize(Node *n) {
 }
 
 Quantized quantized_input(const Node *n, int values, int scale, int zero) {
-  Quantized q = {narrow_input(n, values, 8), scale ? float_input(n, scale) : NULL, optional_input(n, zero)};
-  if (q.zero) check_same_element(q.values, q.zero);
+  Quantized q = {narrow_input(n, values, 8), scale ? float_input(n, scale) : NULL, zero_input(n, zero)};
+  if (optional_input(n, zero)) check_same_element(q.values, input(n, zero));
   return q;
 }
 
@@ -106,15 +112,14 @@ static Number product_parameter(Tensor *parameter, Numbers loops, bool is_left) 
   return at_broadcast(parameter, loops);
 }
 
-static Tensor *centered(Quantized q, bool is_left) {
-  if (!q.zero) return q.values;
-  Numbers i = loops_over(q.values->shape);
-  return tabulate(I16, i, sub(convert(I16, at(q.values, i)), convert(I16, product_parameter(q.zero, i, is_left))));
+static Tensor *less_zero(Tensor *values, Numbers loops, Number zero) {
+  return tabulate(I16, loops, sub(convert(I16, at(values, loops)), convert(I16, zero)));
 }
 
 static Tensor *integer_product(Quantized a, Quantized b) {
-  Tensor *left = centered(a, true);
-  return matrix_product(I32, left, centered(b, false));
+  Numbers i = loops_over(a.values->shape), j = loops_over(b.values->shape);
+  Tensor *left = a.zero ? less_zero(a.values, i, product_parameter(a.zero, i, true)) : a.values;
+  return matrix_product(I32, left, b.zero ? less_zero(b.values, j, product_parameter(b.zero, j, false)) : b.values);
 }
 
 Tensor *scaled_product(Quantized a, Quantized b, Tensor *bias) {
@@ -143,16 +148,32 @@ static Tensor *import_qlinear_matmul(Node *n) {
   return quantize_output(n, scaled_product(a, b, NULL), 6, a.values->element);
 }
 
+// Of a scale or a zero that has an entry for each channel, or one for all.
+static Number channel_parameter(Tensor *parameter, Number channel, const char *name) {
+  if (tensor_count(parameter) == 1) return tensor_only(parameter);
+  require_shape(parameter, NUMBERS(loop_extent(channel)), name);
+  return AT(parameter, channel);
+}
+
+static Tensor *integer_convolution(const Node *n, Quantized image, Quantized filter) {
+  Numbers i = loops_over(image.values->shape), j = loops_over(filter.values->shape);
+  Tensor *x = image.zero ? less_zero(image.values, i, tensor_only(image.zero)) : image.values, *weights = filter.values;
+  if (filter.zero && j.count)
+    weights = less_zero(weights, j, channel_parameter(filter.zero, j.items[0], "the filter's zero point"));
+  return convolve(n, I32, x, weights);
+}
+
 static Tensor *import_conv_integer(Node *n) {
   Quantized image = quantized_input(n, 0, 0, 2);
-  return convolve(n, I32, image, quantized_input(n, 1, 0, 3));
+  return integer_convolution(n, image, quantized_input(n, 1, 0, 3));
 }
 
 static Tensor *import_qlinear_conv(Node *n) {
   Quantized image = quantized_input(n, 0, 1, 2), filter = quantized_input(n, 3, 4, 5);
-  Tensor *sums = convolve(n, I32, image, filter), *bias = optional_like(n, 8, sums, NUMBERS(size(sums, 1)), "the bias");
+  Tensor *sums = integer_convolution(n, image, filter),
+         *bias = optional_like(n, 8, sums, NUMBERS(size(sums, 1)), "the bias");
   Numbers i = loops_over(sums->shape);
-  Number own = channel_parameter(filter.scale, size(sums, 1), i.items[1], "the filter's scale");
+  Number own = channel_parameter(filter.scale, i.items[1], "the filter's scale");
   Number scale = mul(convert(F32, tensor_only(image.scale)), convert(F32, own));
   Number sum = bias ? add(at(sums, i), AT(bias, i.items[1])) : at(sums, i);
   return quantize_output(n, tabulate(F32, i, dequantized(sum, NULL, scale)), 6, image.values->element);

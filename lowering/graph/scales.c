@@ -1,0 +1,297 @@
+// Takes the scales and the zero points of quantised factors out of a product, which then multiplies plain integers.
+//   Σ_k (s · f32(P[i, k])) · (t[n] · f32(Q[k, n]))      →      s · t[n] · f32(Σ_k P[i, k] · Q[k, n])
+//   Σ_k (X[i, k] - z) · Q[k, n]                         →      Σ_k X[i, k] · Q[k, n]  -  z · Σ_k Q[k, n]
+// Neither may change along the sum. Zeros that pad a factor become zeros of P, and then z.
+#include "lowering/graph/absorb.h"
+#include "lowering/graph/steps.h"
+#include "lowering/graph/terms.h"
+#include "lowering/graph/words.h"
+#include "sair/analysis/narrow_products.h"
+
+#include <math.h>
+
+// How a factor is made.
+typedef struct {
+  const Node *map;
+  const Node *fill, *move; // That pad what the map gives with zeros, or null.
+} Recipe;
+
+typedef struct {
+  Graph *graph;
+  NodeList nodes;
+  Map plain; // What stands for the output of each map.
+} Rewriter;
+
+static bool find_recipe(const Array *array, Recipe *s) {
+  *s = (Recipe){0};
+  if (array && array->writers.count == 2) {
+    s->fill = array->writers.items[0];
+    s->move = array->writers.items[1];
+    if (!node_moved(s->fill) || !is_zero(s->fill, node_yielded(s->fill, 0)) || !node_moved(s->move)) return false;
+    array = node_moved(s->move)->array;
+  }
+  s->map = array_producer(array, NULL);
+  return s->map && !s->map->reduced && s->map->output_count == 1 && !node_may_fault(s->map);
+}
+
+static Operand in_array(Operand operand, Array *array) { return operand.array = array, operand; }
+
+static Operand constant_operand(Graph *graph, const Type *type, Scalar bits) {
+  Builder b = builder_before(graph->context, graph->call);
+  return (Operand){ROLE_SCALAR, .scalar = build_constant(&b, type, bits)};
+}
+
+// Whether a value of the map is one for all its points; if so, sets `*operand` to it.
+static bool find_uniform(Graph *graph, const Node *map, const Value *value, Operand *operand) {
+  Scalar bits;
+  const Operand *own = operand_of(map, value);
+  if (own && own->scalar) value = own->scalar;
+  if (value_constant(value, &bits)) return *operand = constant_operand(graph, value->type, bits), true;
+  return own && !access_loops(own->access) && (*operand = *own, true);
+}
+
+static void add_node(Rewriter *r, Node *node) {
+  node_tidy(r->graph, node);
+  VEC_PUSH(r->graph->arena, &r->nodes, node);
+}
+
+// What a copy of the recipe's map is to yield instead.
+typedef Value *Simplifier(Builder *b, Value *yielded);
+
+// The factor again, from a simpler map, and with other padding.
+static Array *remake(Rewriter *r, const Recipe *s, Simplifier *simplify, const Operand *padding) {
+  Graph *graph = r->graph;
+  Array *array = map_get(&r->plain, s->map);
+  if (!array) {
+    Node *map = node_clone(graph, s->map);
+    Builder b = builder_before(graph->context, op_body(map->body)->last);
+    Value *value = simplify(&b, node_yielded(map, 0));
+    node_output(map)->array = array = graph_add_array(graph, value->type, node_output(map)->array->name);
+    node_argument(map, 0)->type = value->type;
+    array->is_constant = map->runs_at_load;
+    node_yield_instead(map, value);
+    map_put(&r->plain, s->map, array);
+    add_node(r, map);
+  }
+  if (!s->move) return array;
+  Array *padded = graph_add_array(graph, array->element, array->name);
+  Operand border = padding ? *padding : constant_operand(graph, array->element, 0);
+  add_node(r, node_of_move(graph, s->fill, in_array(*node_output(s->fill), padded), border));
+  add_node(
+      r, node_of_move(graph, s->move, in_array(*node_output(s->move), padded), in_array(*node_moved(s->move), array)));
+  return padded;
+}
+
+// A node with these loops of `model`, and no body yet. Leaves `*b` in that.
+static Node *begin_node(Graph *graph, const Node *model, LoopSet loops, Operand output, Builder *b) {
+  Node *node = node_create(graph, model->name, model->loc);
+  node->loop_count = model->loop_count;
+  node->reduced = model->reduced & loops;
+  node->output_count = 1;
+  FOR_EACH_LOOP(loop, node_loops(model))
+  node->extents[loop] = loops & loop_set(loop) ? model->extents[loop] : extent_of(graph->context, 1);
+  node_add_operand(graph, node, output, output.array->element);
+  *b = builder_at_end(graph->context, op_body(node->body), node->loc);
+  return node;
+}
+
+static void end_node(Rewriter *r, Node *node, Builder *b, Value *yielded) {
+  build_simple(b, OP_LINALG_YIELD, &yielded, 1, NULL);
+  add_node(r, node);
+}
+
+static Value *add_input(Graph *graph, Node *node, Operand operand) {
+  if (operand.array) operand.role = ROLE_ELEMENT;
+  return node_add_operand(graph, node, operand, operand.array ? operand.array->element : operand.scalar->type);
+}
+
+// Sums the product of one or two factors over these loops of `model`, into a new array with this access.
+static Operand add_integer_sum(Rewriter *r, const Node *model, LoopSet loops, Access access, const Operand *factors,
+                               const OpKind *widenings, int count) {
+  Graph *graph = r->graph;
+  const Type *word = type_integer(graph->context, 32);
+  Operand sums = {ROLE_OUTPUT, graph_add_array(graph, word, node_output(model)->array->name), .access = access};
+  Builder b;
+  Node *node = begin_node(graph, model, loops, sums, &b);
+  Value *total = add_input(graph, node, constant_operand(graph, word, 0)), *term = NULL;
+  for (int i = 0; i < count; i++) {
+    Value *factor = build_cast(&b, widenings[i], add_input(graph, node, factors[i]), word);
+    term = term ? build_binary(&b, OP_MULI, term, factor) : factor;
+  }
+  end_node(r, node, &b, build_binary(&b, OP_ADDI, total, term));
+  return sums;
+}
+
+// Scales
+
+// The operand of  f32(integer) · scale  that is the conversion; -1 if `value` is not of that form.
+static int converted_side(const Value *value) {
+  for (int side = 0; value_is(value, OP_MULF) && side < 2; side++)
+    if (value_is(op_operand(value->op, side), OP_SITOFP)) return side;
+  return -1;
+}
+
+static Value *scaled_integer(const Value *value) {
+  return op_operand(op_operand(value->op, converted_side(value))->op, 0);
+}
+
+static Value *without_scale(Builder *b, Value *value) {
+  Value *integer = scaled_integer(value);
+  return value_is(integer, OP_EXTSI) ? op_operand(integer->op, 0)
+                                     : build_cast(b, OP_TRUNCI, integer, type_integer(b->context, 16));
+}
+
+// Makes the scale the last operand of the product, so that it follows when the product's loops are cut.
+static bool add_scale(Graph *graph, Node *product, int index, const Recipe *s) {
+  const Value *scaled = node_yielded(s->map, 0), *scale = op_operand(scaled->op, !converted_side(scaled));
+  Operand operand;
+  if (!find_uniform(graph, s->map, scale, &operand)) {
+    const Operand *operands =
+        s->move || !array_of(s->map, scale) ? NULL : translate_operands(graph, product, index, *s->map);
+    if (!operands) return false;
+    operand = operands[scale->index];
+  }
+  node_add_operand(graph, product, operand, scale->type);
+  return !(access_loops(operand.access) & product->reduced);
+}
+
+// Whether both factors are scaled integers of at most 16 bits, whose sum fits 32.
+static bool find_scaled_recipes(const Node *node, const Op *product, Recipe *recipes) {
+  double greatest = node_points(node, node->reduced);
+  FOR_EACH_LOOP(loop, node->reduced)
+  if (node->extents[loop]->count) return false;
+  for (int side = 0; side < 2; side++) {
+    if (!find_recipe(array_of(node, op_operand(product, side)), &recipes[side]) ||
+        converted_side(node_yielded(recipes[side].map, 0)) < 0)
+      return false;
+    const Value *integer = scaled_integer(node_yielded(recipes[side].map, 0));
+    if (integer->type->bits != 32 || !fits_half(integer)) return false;
+    greatest = ldexp(greatest, integer_bits(integer) - 1);
+  }
+  return greatest <= INT32_MAX;
+}
+
+static bool take_out_scales(Rewriter *r, const Node *node) {
+  Graph *graph = r->graph;
+  const Value *term = summed_term(node);
+  Recipe recipes[2];
+  if (!term || !value_is(term, OP_MULF) || term->type->bits < 32 || node_may_fault(node) ||
+      !find_scaled_recipes(node, term->op, recipes))
+    return false;
+  Node *product = node_clone(graph, node);
+  Operand factors[2];
+  for (int side = 0; side < 2; side++)
+    if (!add_scale(graph, product, op_operand(term->op, side)->index, &recipes[side])) return false;
+  for (int side = 0; side < 2; side++) factors[side] = product->operands.items[op_operand(term->op, side)->index];
+  if (loop_of_words(graph, product, &factors[0], &factors[1], 2) < 0) return false;
+  for (int side = 0; side < 2; side++) factors[side].array = remake(r, &recipes[side], without_scale, NULL);
+  Operand sums = add_integer_sum(r, product, node_loops(product), node_output(product)->access, factors,
+                                 (OpKind[]){OP_EXTSI, OP_EXTSI}, 2);
+  Builder b;
+  Node *last = begin_node(graph, product, node_parallel_loops(product), *node_output(product), &b);
+  Value *total = build_cast(&b, OP_SITOFP, add_input(graph, last, sums), term->type);
+  Value *left = add_input(graph, last, product->operands.items[node->operands.count]);
+  Value *scale = build_binary(&b, OP_MULF, left, add_input(graph, last, VEC_LAST(product->operands)));
+  end_node(r, last, &b, build_binary(&b, OP_MULF, total, scale));
+  return true;
+}
+
+// Zero points
+
+// `byte - zero`. The byte is widened with or without its sign, and `zero` is `constant`, unless it is a value.
+typedef struct {
+  Value *byte, *zero;
+  int64_t constant;
+  bool is_signed;
+} Difference;
+
+static bool is_widened_byte(const Value *value) {
+  return (value_is(value, OP_EXTSI) || value_is(value, OP_EXTUI)) && op_operand(value->op, 0)->type->bits == 8;
+}
+
+// The product widens `value` with its sign.
+static bool find_difference(Value *value, Difference *d) {
+  *d = (Difference){.byte = value, .is_signed = true};
+  if (value->type->bits == 8) return true;
+  if (value->type->bits != 16) return false;
+  if (value_is(value, OP_TRUNCI)) value = op_operand(value->op, 0);
+  if (value_is(value, OP_SUBI) || value_is(value, OP_ADDI)) {
+    const Value *second = op_operand(value->op, 1);
+    if (value_is(value, OP_SUBI) && value_is(second, OP_EXTUI) && is_widened_byte(second))
+      d->zero = op_operand(second->op, 0);
+    else if (!value_constant(second, &d->constant) || d->constant < -UINT8_MAX || d->constant > UINT8_MAX)
+      return false;
+    if (value_is(value, OP_ADDI)) d->constant = -d->constant;
+    value = op_operand(value->op, 0);
+  }
+  if (!is_widened_byte(value)) return false;
+  d->byte = op_operand(value->op, 0);
+  d->is_signed = value_is(value, OP_EXTSI);
+  return !(d->zero && d->is_signed);
+}
+
+// A signed byte and its zero both gain 128.
+static Value *without_zero(Builder *b, Value *value) {
+  Difference d;
+  find_difference(value, &d);
+  return d.is_signed ? build_binary_int(b, OP_XORI, d.byte, INT8_MIN) : d.byte;
+}
+
+// As an unsigned byte.
+static bool find_zero(Graph *graph, const Node *map, Operand *zero) {
+  Difference d;
+  if (!find_difference(node_yielded(map, 0), &d)) return false;
+  if (d.zero) return find_uniform(graph, map, d.zero, zero);
+  int64_t known = d.constant - (d.is_signed ? INT8_MIN : 0);
+  *zero = constant_operand(graph, d.byte->type, (int8_t)known);
+  return known >= 0 && known <= UINT8_MAX;
+}
+
+// Only beside weights, whose sums are known at load. The identity holds modulo 2³², so nothing can overflow anew.
+static bool take_out_zero(Rewriter *r, const Node *node) {
+  Graph *graph = r->graph;
+  const Op *widenings[2];
+  if (!find_widenings(node, widenings) || !is_zero(node, node_argument(node, 1))) return false;
+  int left = array_of(node, op_operand(widenings[0], 0))->is_constant;
+  Operand factors[] = {*operand_of(node, op_operand(widenings[left], 0)),
+                       *operand_of(node, op_operand(widenings[!left], 0))},
+          zero;
+  OpKind kinds[] = {OP_EXTUI, widenings[!left]->kind};
+  LoopSet loops = access_loops(factors[1].access);
+  Recipe recipe;
+  if (widenings[left]->kind != OP_EXTSI || factors[0].array->is_constant || !is_known_at_load(graph, &factors[1]) ||
+      (node->reduced & ~loops) || loop_of_words(graph, node, &factors[0], &factors[1], 2) < 0 ||
+      !find_recipe(factors[0].array, &recipe) || !find_zero(graph, recipe.map, &zero))
+    return false;
+  int columns[MAX_RANK], rank = 0;
+  FOR_EACH_LOOP(loop, loops) {
+    if (node->extents[loop]->count) return false;
+    if (!(node->reduced & loop_set(loop))) columns[rank++] = loop;
+  }
+  factors[0].array = remake(r, &recipe, without_zero, &zero);
+  Operand sums = add_integer_sum(r, node, node_loops(node), node_output(node)->access, factors, kinds, 2);
+  Operand totals =
+      add_integer_sum(r, node, loops, access_of_loops(graph, node, columns, rank), &factors[1], &kinds[1], 1);
+  VEC_LAST(r->nodes)->runs_at_load = totals.array->is_constant = true;
+  Builder b;
+  Node *last = begin_node(graph, node, node_parallel_loops(node), *node_output(node), &b);
+  Value *sum = add_input(graph, last, sums),
+        *widened = build_cast(&b, OP_EXTUI, add_input(graph, last, zero), sum->type);
+  end_node(r, last, &b,
+           build_binary(&b, OP_SUBI, sum, build_binary(&b, OP_MULI, add_input(graph, last, totals), widened)));
+  return true;
+}
+
+static void rewrite_products(Graph *graph, bool (*replace)(Rewriter *, const Node *)) {
+  Rewriter r = {graph, .plain.arena = graph->arena};
+  VEC_EACH (node, graph->nodes)
+    if (!replace(&r, *node)) VEC_PUSH(graph->arena, &r.nodes, *node);
+  graph->nodes = r.nodes;
+  graph_survey(graph);
+}
+
+void factor_scales(Graph *graph) {
+  if (!graph->machine->strict_fp) rewrite_products(graph, take_out_scales);
+}
+
+void factor_zero_points(Graph *graph) { rewrite_products(graph, take_out_zero); }

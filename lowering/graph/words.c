@@ -1,0 +1,208 @@
+// A product of narrow integers becomes one of words, each of which holds two or four neighbours along the sum. A dot
+// instruction then makes all their products. Weights become words at load; to the later steps, the product looks like
+// one of floats that is less deep.
+//   Y[i, n] += X[i, k] · W[k, n]     →     A[i, p] = (X[i, 2p], X[i, 2p + 1]);  B likewise;  Y[i, n] += A[i, p] ∙ B[p,
+//   n]
+#include "lowering/graph/words.h"
+
+#include "lowering/graph/steps.h"
+#include "lowering/graph/terms.h"
+#include "sair/analysis/narrow_products.h"
+#include "sair/support/integers.h"
+
+enum { LEAST_USES = 8 }; // Of an element that is put in a word at each call.
+
+typedef struct {
+  Graph *graph;
+  NodeList nodes;
+  Map words; // The arrays so far, by what they hold.
+} Maker;
+
+// One factor of a product.
+typedef struct {
+  const Node *product;
+  Operand source;
+  OpKind widening;
+  int dim, group;
+} Side;
+
+// The dimension in which `group` points of the loop name the parts of one word, or -1. If the loop has the dimension
+// to itself, the last word may be partly empty.
+static int grouped_dim(const Node *node, Access access, int loop, int group) {
+  int found = -1;
+  for (int dim = 0; dim < access.rank; dim++) {
+    if (!access.dims[dim].steps[loop]) continue;
+    if (found >= 0) return -1;
+    found = dim;
+  }
+  if (found < 0 || subscript_loop(node, &access.dims[found]) == loop) return found;
+  const Subscript *dim = &access.dims[found];
+  int64_t all = dim->offset | dim->size->factor | node->extents[loop]->factor;
+  FOR_EACH_LOOP(other, subscript_loops(dim) & ~loop_set(loop)) all |= dim->steps[other];
+  return dim->steps[loop] == 1 && !dim->shift && !dim->size->count && all % group == 0 ? found : -1;
+}
+
+static bool is_worth_grouping(const Graph *graph, const Node *node, const Operand *factor) {
+  return is_known_at_load(graph, factor) ||
+         node_points(node, node_loops(node)) >= LEAST_USES * access_elements(factor->access);
+}
+
+int loop_of_words(const Graph *graph, const Node *product, const Operand *left, const Operand *right, int group) {
+  if (!graph->machine->has_half_dots || !is_worth_grouping(graph, product, left) ||
+      !is_worth_grouping(graph, product, right))
+    return -1;
+  int best = -1;
+  FOR_EACH_LOOP(loop, product->reduced) {
+    const Extent *extent = product->extents[loop];
+    if (extent->count || grouped_dim(product, left->access, loop, group) < 0 ||
+        grouped_dim(product, right->access, loop, group) < 0)
+      continue;
+    if (best < 0 || extent->factor > product->extents[best]->factor) best = loop;
+  }
+  return best;
+}
+
+bool find_widenings(const Node *node, const Op *widenings[2]) {
+  const Value *term = term_of(node, OP_ADDI);
+  if (!term || !value_is(term, OP_MULI) || term->type->bits != 32 || node->runs_at_load || node_may_fault(node))
+    return false;
+  for (int side = 0; side < 2; side++) {
+    const Value *factor = op_operand(term->op, side);
+    widenings[side] = factor->op;
+    if (!(value_is(factor, OP_EXTSI) || value_is(factor, OP_EXTUI)) || !fits_half(factor) ||
+        !array_of(node, op_operand(factor->op, 0)))
+      return false;
+  }
+  return true;
+}
+
+static const Extent *in_words(Graph *graph, const Extent *extent, int group) {
+  return extent_of(graph->context, ceil_div(extent->factor, group));
+}
+
+// `count` words from `first` on, of which each holds `filled` elements.
+static void add_words(Maker *m, const Side *side, Array *words, int64_t first, int64_t count, int filled) {
+  Graph *graph = m->graph;
+  Operand source = side->source;
+  Node *node = node_create(graph, side->product->name, side->product->loc);
+  Subscript dims[MAX_RANK], *along = &dims[side->dim];
+  node->loop_count = source.access.rank;
+  node->output_count = 1;
+  node->runs_at_load = words->is_constant;
+  for (int dim = 0; dim < source.access.rank; dim++) {
+    node->extents[dim] = dim == side->dim ? extent_of(graph->context, count) : source.access.dims[dim].size;
+    dims[dim] = subscript_of_loop(node, dim);
+  }
+  const Extent *depth = source.access.dims[side->dim].size;
+  along->size = in_words(graph, depth, side->group);
+  along->offset = first;
+  node_add_operand(graph, node, (Operand){ROLE_OUTPUT, words, .access = access_make(graph, dims, node->loop_count)},
+                   words->element);
+  Builder b = builder_at_end(graph->context, op_body(node->body), node->loc);
+  int bits = words->element->bits / side->group;
+  Value *word = build_constant(&b, words->element, 0);
+  along->size = depth;
+  along->steps[side->dim] = side->group;
+  for (int part = 0; part < filled; part++) {
+    along->offset = side->group * first + part;
+    source.access = access_make(graph, dims, node->loop_count);
+    Value *element = node_add_operand(graph, node, source, source.array->element);
+    element = build_conversion(&b, element, type_integer(graph->context, bits), side->widening == OP_EXTUI);
+    word = build_binary(
+        &b, OP_ORI, word,
+        build_binary_int(&b, OP_SHLI, build_conversion(&b, element, word->type, true), (int64_t)bits * part));
+  }
+  build_simple(&b, OP_LINALG_YIELD, &word, 1, NULL);
+  node_tidy(graph, node);
+  VEC_PUSH(graph->arena, &m->nodes, node);
+}
+
+// Weights of one byte stay that small in pairs too, and are widened as they are loaded.
+static Array *words_of(Maker *m, const Side *side) {
+  Graph *graph = m->graph;
+  const Array *source = side->source.array;
+  Access shape = side->source.access;
+  const void *parts[3 + MAX_RANK] = {source, &op_infos[side->widening],
+                                     extent_of(graph->context, side->group * MAX_RANK + side->dim)};
+  for (int dim = 0; dim < shape.rank; dim++) parts[3 + dim] = shape.dims[dim].size;
+  const void *key = INTERN_ARRAY(graph->context, parts, COUNT_OF(parts));
+  if (map_get(&m->words, key)) return map_get(&m->words, key);
+  bool at_load = is_known_at_load(graph, &side->source);
+  bool stays_bytes = at_load && side->widening == OP_EXTSI && source->element->bits == 8;
+  Array *words = graph_add_array(graph, type_integer(graph->context, stays_bytes ? 8 * side->group : 32), source->name);
+  words->is_constant = at_load;
+  map_put(&m->words, key, words);
+  int64_t depth = shape.dims[side->dim].size->factor, full = depth / side->group;
+  if (full) add_words(m, side, words, 0, full, side->group);
+  if (depth % side->group) add_words(m, side, words, full, 1, (int)(depth % side->group));
+  return words;
+}
+
+static Value *read_words(Maker *m, Builder *b, Node *product, Side side, int loop) {
+  Graph *graph = m->graph;
+  Access access = side.source.access;
+  side.dim = grouped_dim(product, access, loop, side.group);
+  Subscript *dims = ARENA_COPY(graph->arena, Subscript, access.dims, access.rank), *along = &dims[side.dim];
+  along->size = in_words(graph, along->size, side.group);
+  along->offset /= side.group;
+  FOR_EACH_LOOP(other, node_loops(product) & ~loop_set(loop)) along->steps[other] /= side.group;
+  Array *words = words_of(m, &side);
+  Value *word =
+      node_add_operand(graph, product, (Operand){ROLE_ELEMENT, words, .access = {access.rank, dims}}, words->element);
+  return words->element->bits == 16 ? build_widened_pair(b, word) : word;
+}
+
+// Whether they are constants, or only moved from those, and none lies beyond ±SMALL_BYTE.
+static bool are_small(const Array *bytes) {
+  VEC_EACH (writer, bytes->writers)
+    if (!node_moved(*writer) || !node_moved(*writer)->array || (VEC_LAST(bytes->writers) != *writer)) return false;
+  if (bytes->writers.count) return are_small(node_moved(bytes->writers.items[0])->array);
+  if (!bytes->constant) return false;
+  const int8_t *elements = bytes->constant->bytes;
+  bool is_small = true;
+  for (int64_t i = 0; i < bytes->constant->integer; i++)
+    is_small &= (uint8_t)(elements[i] + SMALL_BYTE) <= 2 * SMALL_BYTE;
+  return is_small;
+}
+
+// Four products at once need unsigned bytes on the left and signed ones on the right. Without VNNI, the instruction
+// would saturate unless the latter are small.
+static bool suit_quads(const Machine *machine, const Side *sides) {
+  return sides[0].widening == OP_EXTUI && sides[1].widening == OP_EXTSI && sides[0].source.array->element->bits == 8 &&
+         sides[1].source.array->element->bits == 8 &&
+         (machine->has_mixed_dots || (machine->has_permutes && are_small(sides[1].source.array)));
+}
+
+static void group_product(Maker *m, Node *node) {
+  Graph *graph = m->graph;
+  const Op *widenings[2];
+  if (!find_widenings(node, widenings)) return;
+  Side sides[2];
+  for (int i = 0; i < 2; i++) {
+    const Op *widening = widenings[i ^ (widenings[1]->kind == OP_EXTUI)];
+    sides[i] = (Side){node, *operand_of(node, op_operand(widening, 0)), widening->kind, .group = 4};
+  }
+  int loop = loop_of_words(graph, node, &sides[0].source, &sides[1].source, 4);
+  if (loop < 0 || !suit_quads(graph->machine, sides)) {
+    sides[0].group = sides[1].group = 2;
+    loop = loop_of_words(graph, node, &sides[0].source, &sides[1].source, 2);
+  }
+  if (loop < 0) return;
+  Builder b = builder_before(graph->context, op_body(node->body)->last);
+  Value *left = read_words(m, &b, node, sides[0], loop), *right = read_words(m, &b, node, sides[1], loop);
+  Value *sum = node_argument(node, 1);
+  node->extents[loop] = in_words(graph, node->extents[loop], sides[0].group);
+  node_yield_instead(node, sides[0].group == 2 ? build_dot(&b, sum, left, right)
+                                               : build_quad_dot(&b, sum, left, right, !graph->machine->has_mixed_dots));
+  node_tidy(graph, node);
+}
+
+void make_words(Graph *graph) {
+  Maker m = {graph, .words.arena = graph->arena};
+  VEC_EACH (node, graph->nodes) {
+    group_product(&m, *node);
+    VEC_PUSH(graph->arena, &m.nodes, *node);
+  }
+  graph->nodes = m.nodes;
+  graph_survey(graph);
+}
