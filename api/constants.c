@@ -1,5 +1,6 @@
-// The function that runs at load only calls others, on whole globals. Each callee becomes a kernel for this machine,
-// and the calls are made one by one. A weight is freed after the last that reads it, so only one is ever there twice.
+// The function that runs at load only calls others, on whole globals and constant sizes. Each callee becomes a kernel
+// for this machine, and the calls are made one by one. A weight is freed after the last that reads it, so only one is
+// ever there twice.
 //   func.call @pack(%weights, %packed)      leaves      memref.global constant @packed = dense_resource<…>
 #include "api/constants.h"
 
@@ -62,6 +63,16 @@ static SairArray describe_global(const Op *global) {
   return sair_array_view(element_of_type(global_type(global)->element), NULL, 1, &count);
 }
 
+static bool is_size(const Value *operand) {
+  return operand->type->kind == TYPE_INDEX && value_is(operand, OP_CONSTANT);
+}
+
+static SairArray pass_size(Arena *arena, const Value *size) {
+  int64_t *number = ARENA_NEW(arena, int64_t, 1);
+  value_constant(size, number);
+  return sair_array_view(element_of_type(size->type), number, 0, NULL);
+}
+
 // Surveying
 
 static void free_routine(void *data) {
@@ -97,6 +108,10 @@ static bool survey_call(Loader *loader, const Op *call) {
   if (is_first) routine = add_routine(loader, func);
   routine->calls++;
   for (int i = 0; i < call->operand_count; i++) {
+    if (is_size(op_operand(call, i))) {
+      if (is_first) routine->typical[i] = pass_size(loader->arena, op_operand(call, i));
+      continue;
+    }
     Op *global = global_of(loader, op_operand(call, i));
     if (!global || (routine->program.functions.items->signature.arguments[i].is_output && op_attr(global, "constant")))
       return false;
@@ -119,7 +134,8 @@ static bool survey(Loader *loader) {
     bool is_inert = op_has(op, PURE | VIEW) || op->kind == OP_GET_GLOBAL || op->kind == OP_RETURN;
     if (op->kind == OP_CALL ? !survey_call(loader, op) : !is_inert || op->region_count)
       return diag_error(loader->c->context->diags, op->loc,
-                        "at load, a function can only call others, on globals that it passes as one row each");
+                        "at load, a function can only call others, on constant indices and on globals that it passes "
+                        "as one row each");
   }
   op_detach(loader->function);
   WALK_OPS (op, module) {
@@ -196,11 +212,12 @@ static bool pass_on_error(const Loader *loader, const Op *call, const SairError 
 static bool make_call(Loader *loader, const Op *call, Global *const *globals) {
   Routine *routine = map_get(&loader->details, referenced_by(&loader->symbols, call));
   SairArray *arguments = ARENA_NEW(loader->arena, SairArray, call->operand_count);
-  for (int i = 0; i < call->operand_count; i++) arguments[i] = pass_global(loader, globals[i]);
+  for (int i = 0; i < call->operand_count; i++)
+    arguments[i] = globals[i] ? pass_global(loader, globals[i]) : pass_size(loader->arena, op_operand(call, i));
   if (!routine->kernel || !sair_kernel_call(routine->kernel, arguments, NULL, &routine->error))
     return pass_on_error(loader, call, routine->error);
   for (int i = 0; i < call->operand_count; i++)
-    if (!--globals[i]->uses) settle_global(loader, globals[i]);
+    if (globals[i] && !--globals[i]->uses) settle_global(loader, globals[i]);
   if (--routine->calls) return true;
   sair_kernel_free(routine->kernel); // With its workspaces.
   routine->kernel = NULL;
@@ -212,7 +229,7 @@ static bool make_calls(Loader *loader) {
     if (call->kind != OP_CALL) continue;
     Global **globals = ARENA_NEW(loader->arena, Global *, call->operand_count);
     for (int i = 0; i < call->operand_count; i++)
-      globals[i] = map_get(&loader->details, global_of(loader, op_operand(call, i)));
+      if (!is_size(op_operand(call, i))) globals[i] = map_get(&loader->details, global_of(loader, op_operand(call, i)));
     if (!make_call(loader, call, globals)) return false;
   }
   return true;

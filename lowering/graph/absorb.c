@@ -78,7 +78,8 @@ static bool is_cheap_expansion(const Node *map) {
 
 static bool is_worth_absorbing(const Node *reader, const Operand *operand, const Node *map) {
   if (map->reduced || map->output_count != 1 || map->runs_at_load != reader->runs_at_load) return false;
-  if (node_stripped_operand(map) && (reader->reduced || node_stripped_operand(reader))) return false;
+  const Operand *stripped = node_stripped_operand(map);
+  if (stripped && (stripped->array->strips->rows || reader->reduced || node_stripped_operand(reader))) return false;
   if (reader->operands.count + map->operands.count > MAX_OPERANDS || count_ops(reader) + count_ops(map) > MAX_BODY_OPS)
     return false;
   if (operand->array->read_count == 1 && !operand->array->result && access_is_plain(reader, operand->access) &&

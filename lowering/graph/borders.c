@@ -2,6 +2,7 @@
 // place, so that its producer writes it there. The parts of a concatenation move likewise.
 //   A[x] = Σ …;   P[u] = 0;   P[1 + x] = A[x];   … A[x]      →      P[0] = P[n + 1] = 0;   P[1 + x] = Σ …;   … P[1 + x]
 #include "lowering/graph/absorb.h"
+#include "lowering/graph/derived.h"
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 
@@ -9,7 +10,7 @@ enum { LEAST_SPARED_ELEMENTS = 2048 }; // Fewer are filled sooner than another n
 
 // Borders
 
-// Whether the node writes every element between two corners, which are known wherever they are not those of the array.
+// Whether the node writes every element between two corners, the first of which is known.
 static bool writes_box(const Node *node) {
   Access box = node_output(node)->access;
   LoopSet seen = 0;
@@ -17,44 +18,53 @@ static bool writes_box(const Node *node) {
     LoopSet loops = subscript_loops(dim);
     int loop = loops ? __builtin_ctz(loops) : 0;
     if (loops && ((loops & seen) || loops != loop_set(loop) || dim->steps[loop] != 1)) return false;
-    if (subscript_loop(node, dim) < 0 && (dim->shift || dim->size->count || (loops && node->extents[loop]->count)))
-      return false;
+    if (dim->shift) return false;
     seen |= loops;
   }
   return node->output_count == 1;
 }
 
-// Two sides that are equally thick are one node.
-static void add_sides(Graph *graph, Node *rest, int dim, int64_t first, int64_t count, NodeList *nodes) {
-  int64_t end = first + count, after = rest->extents[dim]->factor - end;
-  for (int is_after = 0; is_after < (first == after ? 1 : 2); is_after++) {
-    Node side = *rest;
-    if (!(is_after ? after : first)) continue;
-    node_narrow_loop(graph, &side, dim, is_after ? end : 0, is_after ? after : first);
-    Operand output = *node_output(&side);
-    Subscript *dims = ARENA_COPY(graph->arena, Subscript, output.access.dims, output.access.rank);
-    dims[dim].steps[side.loop_count] = end;
-    side.extents[side.loop_count++] = extent_of(graph->context, first == after ? 2 : 1);
-    output.access.dims = dims;
-    VEC_PUSH(graph->arena, nodes, node_of_move(graph, &side, output, rest->operands.items[1]));
-  }
-  node_narrow_loop(graph, rest, dim, first, count);
+// Has a node that runs over all of dimension `dim` run over `count` elements, from `first + shift` on.
+static void narrow_fill(Graph *graph, Node *fill, int dim, int64_t first, const Extent *shift, const Extent *count) {
+  node_narrow_loop(graph, fill, dim, first, 1);
+  fill->extents[dim] = count;
+  Access *access = &node_output(fill)->access;
+  Subscript *dims = ARENA_COPY(graph->arena, Subscript, access->dims, access->rank);
+  dims[dim].shift = shift;
+  access->dims = dims;
+}
+
+static void add_fill(Graph *graph, const Node *side, int dim, NodeList *nodes) {
+  if (!extent_is(side->extents[dim], 0))
+    VEC_PUSH(graph->arena, nodes, node_of_move(graph, side, side->operands.items[0], side->operands.items[1]));
+}
+
+// Takes from `rest` what lies before and after the box along one dimension.
+static void add_sides(Graph *graph, Node *rest, int dim, int64_t first, const Extent *count, NodeList *nodes) {
+  Node before = *rest, after = *rest;
+  const Extent *left = derive_extent(graph, OP_SUBI, rest->extents[dim], derive_with(graph, OP_ADDI, count, first));
+  narrow_fill(graph, &before, dim, 0, NULL, extent_of(graph->context, first));
+  narrow_fill(graph, &after, dim, count->count ? first : first + count->factor, count->count ? count : NULL, left);
+  narrow_fill(graph, rest, dim, first, NULL, count);
+  add_fill(graph, &before, dim, nodes);
+  add_fill(graph, &after, dim, nodes);
 }
 
 // Adds the fills of all that `part` leaves, unless it cannot tell what that is.
 static bool add_border(Graph *graph, const Node *fill, const Node *part, NodeList *nodes) {
   Access box = node_output(part)->access;
-  if (!writes_box(part) || box.rank == MAX_RANK || node_points(part, node_parallel_loops(part)) < LEAST_SPARED_ELEMENTS)
-    return false;
+  if (!writes_box(part) || node_points(part, node_parallel_loops(part)) < LEAST_SPARED_ELEMENTS) return false;
   Operand operands[] = {*node_output(fill), *node_filled(fill)};
   Node rest = node_over_shape(fill, box);
   operands[0].access = access_of_all_loops(graph, &rest);
   rest.operands.items = operands;
   rest.operands.count = COUNT_OF(operands);
-  for (int dim = 0; dim < box.rank; dim++)
+  for (int dim = 0; dim < box.rank; dim++) {
+    LoopSet loop = subscript_loops(&box.dims[dim]);
     if (subscript_loop(part, &box.dims[dim]) < 0)
-      add_sides(graph, &rest, dim, box.dims[dim].offset, (int64_t)node_points(part, subscript_loops(&box.dims[dim])),
-                nodes);
+      add_sides(graph, &rest, dim, box.dims[dim].offset,
+                loop ? part->extents[__builtin_ctz(loop)] : extent_of(graph->context, 1), nodes);
+  }
   return true;
 }
 
@@ -108,15 +118,12 @@ static bool may_move_in(const Node *move, const Array *part) {
 
 // The whole of a temporary, if the node copies that to a part of another array and keeps its rows.
 static Array *copied_part(const Node *node) {
-  const Operand *source = node_moved(node);
-  if (!source || !source->array || !source->access.rank || !access_is_plain(node, source->access)) return NULL;
-  Access target = node_output(node)->access;
+  const Operand *source = node_copies_rows(node) ? node_moved(node) : NULL;
+  if (!source || !source->array || !access_is_plain(node, source->access) ||
+      access_loops(source->access) != node_loops(node))
+    return NULL;
   bool is_temporary = source->array->writers.count && !source->array->is_constant && !source->array->result;
-  bool keeps_rows = access_stride(target, access_innermost_loop(source->access, node_loops(node))) == 1;
-  return is_temporary && keeps_rows && access_loops(source->access) == node_loops(node) &&
-                 !access_is_plain(node, target)
-             ? source->array
-             : NULL;
+  return is_temporary && !access_is_plain(node, node_output(node)->access) ? source->array : NULL;
 }
 
 static void replace_writer(Graph *graph, Array *whole, const Node *move, NodeList replacements) {

@@ -7,6 +7,8 @@
 #include "sair/dialects/calling.h"
 #include "sair/dialects/linalg.h"
 
+enum { LEAST_SHARED_POINTS = 1024 }; // At load, fewer are interpreted.
+
 typedef struct {
   Arena *arena;
   VEC(uintptr_t) words;
@@ -56,6 +58,22 @@ static const Node *main_node(const Group *group) {
   return main;
 }
 
+// Copies, fills and what runs at load gain little from their sizes, so one function serves them all. A short row stays
+// static, since it would otherwise be nothing but an edge. Returns its length, or null if all sizes are to stay.
+static const Extent *only_static_extent(Graph *graph, const Group *group) {
+  const Node *node = group->nodes.items[0];
+  if (group->nodes.count > 1 || node->reduced || !node->loop_count) return NULL;
+  if (node->runs_at_load ? node_points(node, node_loops(node)) < LEAST_SHARED_POINTS : !node_copies_rows(node))
+    return NULL;
+  VEC_EACH (operand, node->operands)
+    if (operand->role == ROLE_WHOLE || (operand->array && operand->array->home->is_local)) return NULL;
+  const Operand *output = node_output(node);
+  const Extent *row = node->extents[access_innermost_loop(output->access, node_loops(node))];
+  bool is_short =
+      extent_guess(row) <= (double)(graph->machine->vector_registers / 4 * graph_lanes(graph, output->array->element));
+  return is_short ? row : extent_of(graph->context, 1);
+}
+
 void call_group(Scope *caller, Group *group) {
   Linker *linker = caller->linker;
   Context *context = linker->context;
@@ -63,6 +81,7 @@ void call_group(Scope *caller, Group *group) {
   caller->b.loc = main_node(group)->loc;
   Op *func = linker_add_function(linker, MARK_GROUP, caller->b.loc);
   Scope scope = scope_create(caller->graph, linker, builder_at_end(context, op_body(func), func->loc), caller);
+  scope.only_static = only_static_extent(caller->graph, group);
   emit_group(&scope, group);
 
   const void *key = function_key(linker, func);

@@ -249,6 +249,13 @@ const Operand *node_filled(const Node *node) {
   return source && source->role == ROLE_SCALAR ? source : NULL;
 }
 
+bool node_copies_rows(const Node *node) {
+  const Operand *source = node_moved(node);
+  int row = source ? access_innermost_loop(node_output(node)->access, node_loops(node)) : -1;
+  return row >= 0 && access_stride(node_output(node)->access, row) == 1 &&
+         (source->role == ROLE_SCALAR || access_stride(source->access, row) == 1);
+}
+
 bool operand_is_static(const Node *node, const Operand *operand) {
   for (int dim = 0; dim < operand->access.rank; dim++)
     if (operand->access.dims[dim].shift || operand->access.dims[dim].size->count) return false;

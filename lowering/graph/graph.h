@@ -116,6 +116,7 @@ typedef struct Graph {
   bool always_runs; // Every call of the module meets any fault of its constants.
   // It stands for the graph while the other tensors get buffers, and takes every outer value that the graph needs.
   Op *call;
+  Map derived;     // The extents that steps have worked out from others.
   Map call_places; // From such a value, as it was, to 1 + its place among the operands.
 } Graph;
 
@@ -181,6 +182,8 @@ bool node_may_fault(const Node *node);
 const Operand *node_moved(const Node *node);
 // The scalar that it only copies, or null.
 const Operand *node_filled(const Node *node);
+// Whether it fills or copies rows that are contiguous on both sides.
+bool node_copies_rows(const Node *node);
 // Whether the operand's sizes, and the extents of its loops, are all known.
 bool operand_is_static(const Node *node, const Operand *operand);
 // Whether it is a reduction whose parallel points share the elements of this input, as those of a product do.

@@ -146,7 +146,8 @@ static bool rereads_too_much(const Machine *machine, const Axes *axes) {
 
 // Leaves all nodes as they were, if it fails.
 static bool try_join(Graph *graph, Group *group, Node *node) {
-  if (node_stripped_operand(node) || node_stripped_operand(group->nodes.items[0])) return false;
+  if (node_copies_rows(node) || node_stripped_operand(node) || node_stripped_operand(group->nodes.items[0]))
+    return false;
   if (group->nodes.count == MAX_GROUP_NODES || !finds_work_in(group, node)) return false;
   Node before[MAX_GROUP_NODES];
   VEC_PUSH(graph->arena, &group->nodes, node);

@@ -101,6 +101,7 @@ static void emit_nest(Scope *scope, const Node *node) {
   Builder b = scope->b;
   Op *generic =
       build_generic_begin(&b, node->name, operands.memrefs.items, operands.memrefs.count, operands.maps.items);
+  generic->is_in_bounds = true; // The checks came before the graph.
   op_set_segments(context, generic, (int64_t[]){input_count, node->output_count}, 2);
   const char *name = node_output(node)->array->name;
   if (name && !scope->caller) op_set_attr(context, generic, MARK_NAME, attr_string(context, name));
@@ -155,6 +156,17 @@ static Op *begin_strips(Scope *scope, const Operand *stripped, const Extent **in
   return loop;
 }
 
+// Null if all strips are equally long.
+static const Extent *build_strip_length(Scope *scope, const Strips *strips, const Extent *index) {
+  if (!strips->rows) return NULL;
+  Builder *b = &scope->b;
+  Value *done = build_binary_int(b, OP_MULI, scope_extent(scope, index), strips->length);
+  Value *length =
+      build_binary_int(b, OP_MINSI, build_binary(b, OP_SUBI, scope_extent(scope, strips->rows), done), strips->length);
+  map_put(&scope->values, length, length);
+  return extent_of_new_symbol(b->context, scope->graph->arena, &scope->graph->symbols, length);
+}
+
 static void emit_strips(Scope *scope, const Group *group) {
   Graph *graph = scope->graph;
   VEC_EACH (node, group->nodes)
@@ -162,9 +174,11 @@ static void emit_strips(Scope *scope, const Group *group) {
       if (operand->array && !operand->array->strips) scope_memory(scope, operand);
   Map outside = scope->values;
   const Extent *indices[MAX_RANK];
-  Op *loop = begin_strips(scope, node_stripped_operand(group->nodes.items[0]), indices);
+  const Operand *stripped = node_stripped_operand(group->nodes.items[0]);
+  Op *loop = begin_strips(scope, stripped, indices);
+  const Extent *length = build_strip_length(scope, stripped->array->strips, indices[stripped->array->strips->rank - 1]);
   VEC_EACH (node, group->nodes) {
-    Node *inner = node_within_strip(graph, *node, indices);
+    Node *inner = node_within_strip(graph, *node, indices, length);
     inner->group = NULL;
     group_join_loops(graph, &(Group){.nodes = {&inner, 1, 1}});
     emit_node(scope, inner);

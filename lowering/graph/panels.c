@@ -21,8 +21,9 @@ static double loads_per_product(const Machine *machine, int64_t registers) {
   return 1 / (double)rows + 1 / (double)registers;
 }
 
-// The best width that divides the columns, if its tile is not held up by loads; or else the best of all.
-static int64_t panel_width(const Machine *machine, int64_t lanes, int64_t columns) {
+int64_t panel_width(const Graph *graph, const Type *accumulator, int64_t columns) {
+  const Machine *machine = graph->machine;
+  int64_t lanes = graph_lanes(graph, accumulator);
   int64_t usual = machine->vector_registers / 8;
   for (int64_t registers = usual; registers > 1; registers--)
     if (columns % (registers * lanes) == 0) return registers * lanes;
@@ -122,7 +123,7 @@ static void pack_node(Packer *p, Node *node, int columns) {
 static void pack_product(Packer *p, Node *node, int columns) {
   Graph *graph = p->graph;
   int64_t count = node->extents[columns]->factor;
-  int64_t width = panel_width(graph->machine, graph_lanes(graph, node_output(node)->array->element), count);
+  int64_t width = panel_width(graph, node_output(node)->array->element, count);
   int64_t left = count % width == 1 ? width + 1 : count % width;
   if (count - left < 2 * width || width == 1) {
     pack_node(p, node, columns);

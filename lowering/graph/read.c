@@ -221,7 +221,7 @@ static void read_op(Reader *r, Op *op) {
 void graph_read(Graph *graph, const Stretch *stretch) {
   Map map = {.arena = graph->arena};
   Reader r = {graph, .tensors = map, .extents = map, .constants = map, .unchecked = map, .answers = map};
-  graph->call_places = map;
+  graph->call_places = graph->derived = map;
   VEC_EACH (op, stretch->ops) read_op(&r, *op);
   ValueList results = {0};
   VEC_EACH (value, r.seen) answer_queries(&r, stretch, *value);

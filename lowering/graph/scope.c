@@ -78,7 +78,8 @@ Value *scope_scalar(Scope *scope, Value *outer) {
   const Graph *graph = scope->graph;
   bool is_constant = value_is(outer, OP_CONSTANT);
   if (map_get(&scope->values, outer) == outer) return outer; // The index of a strip.
-  if (!is_constant && !scope->caller) return op_operand(graph->call, (int)map_get_int(&graph->call_places, outer) - 1);
+  int place = (int)map_get_int(&graph->call_places, outer);  // A size that a step has derived has none.
+  if (!is_constant && !scope->caller) return place ? op_operand(graph->call, place - 1) : outer;
   const void *key = is_constant ? (const void *)op_attr(outer->op, "value") : outer;
   if (!map_get(&scope->values, key))
     map_put(&scope->values, key,
@@ -87,9 +88,14 @@ Value *scope_scalar(Scope *scope, Value *outer) {
   return map_get(&scope->values, key);
 }
 
+static Value *build_number(Scope *scope, int64_t number) {
+  bool is_static = !scope->only_static || number <= 1 || extent_is(scope->only_static, number);
+  return is_static ? build_index(&scope->b, number) : pass(scope, build_index(&scope->caller->b, number));
+}
+
 Value *scope_extent(Scope *scope, const Extent *extent) {
   if (map_get(&scope->values, extent)) return map_get(&scope->values, extent);
-  Value *product = build_index(&scope->b, extent->factor);
+  Value *product = build_number(scope, extent->factor);
   for (int i = 0; i < extent->count; i++)
     product = build_binary(&scope->b, OP_MULI,
                            scope_scalar(scope, scope->graph->symbols.items[extent->symbols[i]].value), product);
@@ -199,7 +205,9 @@ static const AffineExpr *affine_of(Context *context, const Subscript *dim) {
 static bool skips_neighbours(const Node *node, const Operand *operand, int dim) {
   const Subscript *last = &operand->access.dims[dim];
   LoopSet loops = subscript_loops(last);
-  if (node->reduced || operand->role != ROLE_ELEMENT || dim + 1 < operand->access.rank || __builtin_popcount(loops) != 1) return false;
+  if (node->reduced || operand->role != ROLE_ELEMENT || dim + 1 < operand->access.rank ||
+      __builtin_popcount(loops) != 1)
+    return false;
   int64_t step = last->steps[__builtin_ctz(loops)];
   return step > 1 && step <= SHUFFLED_STRIDE;
 }
@@ -208,7 +216,8 @@ static void describe_view(Context *context, const Node *node, const Operand *ope
   *view = (View){.is_whole = true};
   for (int i = 0; i < operand->access.rank; i++) {
     const Subscript *dim = &operand->access.dims[i];
-    int loops[MAX_RANK], count = operand->role == ROLE_WHOLE || skips_neighbours(node, operand, i) ? -1 : order_terms(node, dim, loops);
+    int loops[MAX_RANK],
+        count = operand->role == ROLE_WHOLE || skips_neighbours(node, operand, i) ? -1 : order_terms(node, dim, loops);
     if (view->rank + count + operand->access.rank - i - 1 > MAX_RANK) count = -1;
     view->starts[i] = (Subscript){dim->size, dim->shift, count < 0 ? 0 : dim->offset, {0}};
     view->is_whole &= count < 0 ? !dim->shift : subscript_loop(node, dim) >= 0;
@@ -228,8 +237,8 @@ static Value *build_view(Scope *scope, Value *memory, const View *view, int acce
   Value *strides[MAX_RANK], *stride = build_index(b, 1), *offset = build_index(b, 0);
   for (int dim = access_rank - 1; dim >= 0; dim--) {
     const Subscript *start = &view->starts[dim];
-    Value *first = build_binary_int(b, OP_ADDI, start->shift ? scope_extent(scope, start->shift) : build_index(b, 0),
-                                    start->offset);
+    Value *first = build_number(scope, start->offset);
+    if (start->shift) first = build_binary(b, OP_ADDI, scope_extent(scope, start->shift), first);
     offset = build_binary(b, OP_ADDI, offset, build_binary(b, OP_MULI, first, strides[dim] = stride));
     if (dim) stride = build_binary(b, OP_MULI, stride, scope_extent(scope, start->size));
   }
@@ -241,7 +250,7 @@ static Value *build_view(Scope *scope, Value *memory, const View *view, int acce
     Value *size = scope_extent(scope, dim->size);
     if (start->shift && dim->is_window) size = build_binary(b, OP_SUBI, size, scope_extent(scope, start->shift));
     slice.sizes[i] = mixed_of(size);
-    slice.strides[i] = mixed_of(build_binary_int(b, OP_MULI, strides[dim->dim], dim->step));
+    slice.strides[i] = mixed_of(build_binary(b, OP_MULI, strides[dim->dim], build_number(scope, dim->step)));
     sizes[i] = slice.sizes[i].constant;
     steps[i] = slice.strides[i].constant;
   }

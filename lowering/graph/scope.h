@@ -22,6 +22,8 @@ typedef struct Scope {
   ValueList passed;     // What the caller passes for those.
   Map values;           // By outer value, by extent and by the description of a view.
   Map memrefs, shapes;  // By home. The second has the extents of a memref's dimensions, unless it is flat.
+  // If this is set, the caller passes even the sizes and offsets that are known, except for this one, 0 and 1.
+  const Extent *only_static;
 } Scope;
 
 Scope scope_create(Graph *graph, Linker *linker, Builder b, Scope *caller);

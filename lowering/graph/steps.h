@@ -23,6 +23,8 @@ void minimize_filters(Graph *graph);
 void make_words(Graph *graph);
 // Lays out the constant operands of products as their register tiles read them.
 void pack_panels(Graph *graph);
+// The best width that divides the columns, if its tile is not held up by loads; or else the best of all.
+int64_t panel_width(const Graph *graph, const Type *accumulator, int64_t columns);
 // What is padded or concatenated is written where it belongs, and a pad fills only its border.
 void place_parts(Graph *graph);
 // Fills in `graph->groups`.

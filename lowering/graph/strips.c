@@ -5,41 +5,14 @@
 
 #include <math.h>
 
-enum { MAX_STRIP_ROWS = 64 };
+enum {
+  MAX_STRIP_ROWS = 64,
+  // Where only the run knows the sizes:
+  GUESSED_WIDTH = 32,
+  MAX_GUESSED_POINTS = 256, // In one strip. Its rows may be much longer than was guessed.
+  MAX_PARALLEL_POINTS = 64, // With more, there may be too few strips for the threads.
+};
 static const double WORTHWHILE = 0.99; // Larger strips take more memory, so they must be quicker.
-
-// The first `rank` row loops count strips. The last of them leaves `rows` of its points to each.
-typedef struct {
-  int rank;
-  int64_t rows;
-  bool is_parallel;
-  double cycles;
-} Cut;
-
-// Of the whole chain.
-typedef struct {
-  double arithmetic;
-  double passed, constants; // In bytes.
-  double rows;              // That share the constants.
-  int count;
-} Work;
-
-static Work measure_chain(const Graph *graph, Node *const *chain, int count) {
-  Work work = {.count = count};
-  for (int i = 0; i < count; i++) {
-    const Node *node = chain[i];
-    const Operand *output = node_output(node);
-    work.arithmetic +=
-        node_points(node, node_loops(node)) * costs.issue / (double)graph_lanes(graph, output->array->element);
-    if (i < count - 1) work.passed += access_elements(output->access) * type_bytes(output->array->element);
-    FOR_EACH_READ(input, node) {
-      if (!input->array || !input->array->is_constant) continue;
-      work.constants += access_elements(input->access) * type_bytes(input->array->element);
-      work.rows = node_points(node, ~access_loops(input->access));
-    }
-  }
-  return work;
-}
 
 // To move so many bytes of a set that is used again and again.
 static double traffic_cycles(const Machine *machine, double bytes, double set) {
@@ -47,39 +20,58 @@ static double traffic_cycles(const Machine *machine, double bytes, double set) {
   return bytes / costs.levels[level].bytes_per_cycle;
 }
 
+static double count_points(const ChainWork *work) {
+  double points = extent_guess(work->across);
+  for (int i = 0; i < work->rank; i++) points *= extent_guess(work->rows[i]);
+  return points;
+}
+
 // Each strip reads the constants again, and may end in a register tile that lacks rows.
-static double strip_cycles(const Machine *machine, const Work *work, double strips) {
-  double passed = work->passed / strips, rows = work->rows / strips;
-  return work->arithmetic / strips * (1 + 1 / rows) + traffic_cycles(machine, 2 * passed, passed) +
+static double strip_cycles(const Machine *machine, const ChainWork *work, double points) {
+  double share = points / count_points(work), passed = work->passed * share;
+  return work->cycles * share * (1 + 1 / points) + traffic_cycles(machine, 2 * passed, passed) +
          traffic_cycles(machine, work->constants, fmin(passed + work->constants, (double)machine->l3_bytes / 4));
 }
 
 // A size that only the run knows may well be 1, so threads cannot count on it.
-static void weigh_cut(const Graph *graph, const Node *node, const int *rows, const Work *work, Cut cut, Cut *best) {
-  double strips = 1 / (double)cut.rows, known = strips, team = machine_team(graph->machine);
-  for (int i = 0; i < cut.rank; i++) {
-    strips *= extent_guess(node->extents[rows[i]]);
-    known *= (double)node->extents[rows[i]]->factor;
+static void weigh_strips(const Machine *machine, const ChainWork *work, Strips strips, Strips *best, double *least) {
+  double count = 1 / (double)strips.length, known = count, team = machine_team(machine);
+  for (int i = 0; i < strips.rank; i++) {
+    count *= extent_guess(work->rows[i]);
+    known *= (double)work->rows[i]->factor;
   }
   known = round(known);
-  double each = strip_cycles(graph->machine, work, strips);
-  double apart = each * ceil(known / team) / known, together = each / team + (team > 1) * work->count * costs.fork;
-  cut.is_parallel = team > 1 && known > 1 && apart <= together;
-  cut.cycles = strips * (cut.is_parallel ? apart : together);
-  if (cut.cycles < best->cycles * WORTHWHILE) *best = cut;
+  double each = strip_cycles(machine, work, count_points(work) / count);
+  double apart = each * ceil(known / team) / known, together = each / team + (team > 1) * work->node_count * costs.fork;
+  strips.are_parallel = team > 1 && known > 1 && apart <= together;
+  double cycles = count * (strips.are_parallel ? apart : together);
+  if (cycles < *least * WORTHWHILE) *best = strips, *least = cycles;
+}
+
+static Strips guess_strips(const Machine *machine, const ChainWork *work) {
+  int64_t across = work->across->count ? GUESSED_WIDTH : work->across->factor, length = 1;
+  double least = INFINITY;
+  for (int64_t rows = 1; rows * across <= MAX_GUESSED_POINTS; rows *= 2) {
+    double cycles = strip_cycles(machine, work, (double)(rows * across)) / (double)rows;
+    if (cycles < least * WORTHWHILE) length = rows, least = cycles;
+  }
+  return (Strips){work->rank, length, length > 1 ? work->rows[work->rank - 1] : NULL,
+                  machine_team(machine) > 1 && (length == 1 || length * across <= MAX_PARALLEL_POINTS)};
 }
 
 // From the smallest strips up.
-static Cut choose_cut(const Graph *graph, const Node *node, const int *rows, int row_count, const Work *work) {
-  Cut best = {.cycles = INFINITY};
-  for (int rank = row_count; rank > 0; rank--) {
-    const Extent *extent = node->extents[rows[rank - 1]];
-    for (int64_t count = 1; count <= MAX_STRIP_ROWS; count++)
-      if (extent->factor % count == 0 && !extent_is(extent, count))
-        weigh_cut(graph, node, rows, work, (Cut){rank, .rows = count}, &best);
+Strips choose_strips(const Graph *graph, const ChainWork *work) {
+  if (work->across->count || work->rows[work->rank - 1]->count) return guess_strips(graph->machine, work);
+  Strips best = {0};
+  double least = INFINITY;
+  for (int rank = work->rank; rank > 0; rank--) {
+    const Extent *extent = work->rows[rank - 1];
+    for (int64_t length = 1; length <= MAX_STRIP_ROWS; length++)
+      if (extent->factor % length == 0 && !extent_is(extent, length))
+        weigh_strips(graph->machine, work, (Strips){rank, .length = length}, &best, &least);
     if (extent->count) return best;
   }
-  weigh_cut(graph, node, rows, work, (Cut){.rows = 1}, &best);
+  weigh_strips(graph->machine, work, (Strips){.length = 1}, &best, &least);
   return best;
 }
 
@@ -94,18 +86,16 @@ static void put_strips_first(Graph *graph, Operand *operand, const int *loops, i
   operand->access = access_make(graph, dims, rest);
 }
 
-void cut_into_strips(Graph *graph, Node *const *chain, int count, const int *rows, int row_count) {
-  Work work = measure_chain(graph, chain, count);
-  Cut cut = choose_cut(graph, chain[0], rows, row_count, &work);
-  if (!cut.rank) return;
-  int last = rows[cut.rank - 1], loops[MAX_RANK];
-  for (int i = 0; i < cut.rank; i++) loops[i] = rows[i] + (rows[i] > last);
-  const Strips *strips = ARENA_COPY(graph->arena, Strips, (&(Strips){cut.rank, cut.is_parallel}), 1);
+void cut_into_strips(Graph *graph, Node *const *chain, int count, const int *rows, Strips strips) {
+  if (!strips.rank) return;
+  int last = rows[strips.rank - 1], loops[MAX_RANK];
+  for (int i = 0; i < strips.rank; i++) loops[i] = rows[i] + (rows[i] > last);
+  const Strips *own = ARENA_COPY(graph->arena, Strips, &strips, 1);
   for (int i = 0; i < count; i++) {
-    if (i < count - 1) node_output(chain[i])->array->strips = strips;
-    node_split_loop(graph, chain[i], last, extent_of(graph->context, cut.rows));
+    if (i < count - 1) node_output(chain[i])->array->strips = own;
+    node_split_loop(graph, chain[i], last, extent_of(graph->context, strips.length));
     VEC_EACH (operand, chain[i]->operands)
-      if (operand->array && operand->array->strips == strips) put_strips_first(graph, operand, loops, cut.rank);
+      if (operand->array && operand->array->strips == own) put_strips_first(graph, operand, loops, strips.rank);
   }
 }
 
@@ -155,10 +145,12 @@ Group *node_strip_group(const Node *node) {
   return leader && leader->array->strips ? leader->array->writers.items[0]->group : NULL;
 }
 
-Node *node_within_strip(Graph *graph, const Node *node, const Extent *const *indices) {
+Node *node_within_strip(Graph *graph, const Node *node, const Extent *const *indices, const Extent *length) {
   const Extent *one = extent_of(graph->context, 1);
   const Operand *leader = node_stripped_operand(node);
   Node *inner = node_clone(graph, node);
+  int rows = subscript_loop(node, &leader->access.dims[leader->array->strips->rank - 1]) + 1;
+  if (length) inner->extents[rows] = length;
   VEC_EACH (operand, inner->operands) {
     Subscript *dims = ARENA_COPY(graph->arena, Subscript, operand->access.dims, operand->access.rank);
     for (int i = 0; i < leader->array->strips->rank; i++) {
@@ -169,6 +161,8 @@ Node *node_within_strip(Graph *graph, const Node *node, const Extent *const *ind
         if (dim->steps[loop])
           dim->shift = extent_product(graph->context, indices[i], &(Extent){.factor = dim->steps[loop]});
     }
+    for (int dim = 0; length && operand->array && operand->array->strips && dim < operand->access.rank; dim++)
+      if (dims[dim].steps[rows]) dims[dim].size = length;
     operand->access.dims = dims;
   }
   node_tidy(graph, inner);

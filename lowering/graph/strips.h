@@ -6,18 +6,31 @@
 #include "lowering/graph/graph.h"
 
 typedef struct Strips {
-  int rank;
-  bool are_parallel; // Threads take whole strips. Otherwise they share each node.
+  int rank;           // So many loops over rows count strips; perhaps none.
+  int64_t length;     // The last of them leaves so many of its points to each strip.
+  const Extent *rows; // All those points, if the last strip may have fewer.
+  bool are_parallel;  // Threads take whole strips. Otherwise they share each node.
 } Strips;
 
-// Each node but the first is the only reader of the output of the one before. All have the parallel loops `rows`,
-// outermost first, which the arrays between them have as plain dimensions. The estimate decides where to cut, if at
-// all.
-void cut_into_strips(Graph *graph, Node *const *chain, int count, const int *rows, int row_count);
+// What a chain does in all.
+typedef struct {
+  int node_count;
+  double cycles;            // Of arithmetic.
+  double passed, constants; // In bytes.
+  int rank;
+  const Extent *rows[MAX_RANK]; // Its outermost parallel loops, along which the constants stay the same.
+  const Extent *across;         // The further points that share them.
+} ChainWork;
+
+// Where the estimate would cut. If `rows` is set, the last loop must be lengthened to whole strips.
+Strips choose_strips(const Graph *graph, const ChainWork *work);
+// Each node but the first is the only reader of the output of the one before. All have the loops `rows`, which the
+// arrays between them have as plain dimensions.
+void cut_into_strips(Graph *graph, Node *const *chain, int count, const int *rows, Strips strips);
 
 // The first of its operands whose array holds strips, or null.
 const Operand *node_stripped_operand(const Node *node);
 // The group in whose loop the node can read its strips, or null. The arrays that it cannot read so become whole.
 Group *node_strip_group(const Node *node);
-// A copy of the node that runs over the strip with these indices.
-Node *node_within_strip(Graph *graph, const Node *node, const Extent *const *indices);
+// A copy of the node that runs over the strip with these indices, which has `length` rows unless that is null.
+Node *node_within_strip(Graph *graph, const Node *node, const Extent *const *indices, const Extent *length);

@@ -5,19 +5,21 @@
 // let an element reach sums whose windows do not hold it.
 //
 // The new nodes number their loops as the reduction does. A loop over places now counts pairs of them.
+#include "lowering/graph/derived.h"
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
 #include "sair/support/costs.h"
-#include "sair/support/integers.h"
 
 #include <math.h>
 
 enum { TAPS = 3, PRODUCTS = 4, MAX_WINDOWS = 2, MAX_TERMS = TAPS * TAPS };
-static const double WORTHWHILE = 0.85; // Of the time. It must repay the memory of the weights, and more code.
+enum { ADDED_LOOPS = MAX_WINDOWS + 3 }; // For the halves of windows, for panels and for strips.
+static const double WORTHWHILE = 0.85;  // Of the time. It must repay the memory of the weights, and more code.
 
 typedef struct {
   int dim, place, tap;
+  const Extent *pairs; // Of places; there may be spare ones.
 } Window;
 
 typedef struct {
@@ -52,11 +54,12 @@ static void add_window(Filter *f, int dim) {
   const Node *node = f->node;
   const Subscript *index = &f->image.access.dims[dim];
   LoopSet loops = subscript_loops(index), place = loops & ~node->reduced, tap = loops & node->reduced;
-  if (__builtin_popcount(place) != 1 || __builtin_popcount(tap) != 1 || index->shift || index->size->count) return;
-  Window window = {dim, __builtin_ctz(place), __builtin_ctz(tap)};
-  if (index->steps[window.place] != 1 || index->steps[window.tap] != 1 || node->extents[window.place]->count ||
-      !extent_is(node->extents[window.tap], TAPS) || (access_loops(f->weights.access) & loops) != tap)
+  if (__builtin_popcount(place) != 1 || __builtin_popcount(tap) != 1 || index->shift) return;
+  Window window = {dim, __builtin_ctz(place), __builtin_ctz(tap), NULL};
+  if (index->steps[window.place] != 1 || index->steps[window.tap] != 1 || !extent_is(node->extents[window.tap], TAPS) ||
+      (access_loops(f->weights.access) & loops) != tap)
     return;
+  window.pairs = derive_with(f->graph, OP_CEILDIVSI, node->extents[window.place], 2);
   f->windows[f->count++] = window;
   f->places |= place;
   f->taps |= tap;
@@ -65,7 +68,7 @@ static void add_window(Filter *f, int dim) {
 // The lanes must run along channels, in the image as in the output.
 static bool find_filter(Filter *f) {
   const Node *node = f->node;
-  if (node->runs_at_load || node->loop_count + MAX_WINDOWS + 2 > MAX_RANK || !sums_products(node)) return false;
+  if (node->runs_at_load || !sums_products(node)) return false;
   const Operand *inputs = node->operands.items + node_first_input(node);
   if (inputs[0].role != ROLE_ELEMENT || inputs[1].role != ROLE_ELEMENT) return false;
   f->image = inputs[inputs[0].array->is_constant];
@@ -86,34 +89,64 @@ static bool find_filter(Filter *f) {
 
 // The estimate
 
-static int64_t count_pairs(const Filter *f, const Window *window) {
-  return ceil_div(f->node->extents[window->place]->factor, 2);
+// The products of the new nodes, and the elements that they pass on.
+typedef struct {
+  double products, weights, image, sums;
+} Counts;
+
+static Counts count_transformed(const Filter *f) {
+  const Node *node = f->node;
+  double each = power(PRODUCTS, f->count), all = each, others = access_elements(f->image.access);
+  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
+    all *= extent_guess(window->pairs);
+    others /= extent_guess(f->image.access.dims[window->dim].size);
+  }
+  LoopSet rest = node_loops(node) & ~f->places & ~f->taps;
+  return (Counts){all * node_points(node, rest), each * node_points(node, rest & access_loops(f->weights.access)),
+                  all * others, all * node_points(node, rest & ~node->reduced)};
 }
 
+static double count_lanes(const Filter *f) { return (double)graph_lanes(f->graph, f->image.array->element); }
+
 // Weights come from memory while the arithmetic runs.
-static double product_cycles(const Filter *f, double points, double weights) {
-  const Type *element = f->weights.array->element;
-  double arithmetic = points * costs.issue / (double)graph_lanes(f->graph, element);
-  double traffic = weights * type_bytes(element) / costs.levels[2].bytes_per_cycle;
+static double product_cycles(const Filter *f, double products, double weights) {
+  double arithmetic = products * costs.issue / count_lanes(f);
+  double traffic = weights * type_bytes(f->weights.array->element) / costs.levels[2].bytes_per_cycle;
   return fmax(arithmetic, traffic) + costs.exposed * fmin(arithmetic, traffic);
 }
 
+// What passes between the nodes is stored and loaded in L2. An element of the image has two terms for each window, and
+// a sum is a term about twice.
 static bool pays(const Filter *f) {
-  const Node *node = f->node;
-  double tiles = 1, others = access_elements(f->image.access), products = power(PRODUCTS, f->count);
-  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
-    tiles *= (double)count_pairs(f, window);
-    others /= extent_guess(f->image.access.dims[window->dim].size);
+  Counts n = count_transformed(f);
+  double moves = (n.image * (2 + power(2, f->count)) + n.sums * 4) / count_lanes(f);
+  double products = node_points(f->node, node_loops(f->node) & ~f->places);
+  for (const Window *window = f->windows; window < f->windows + f->count; window++)
+    products *= window->pairs->count ? 2 * extent_guess(window->pairs) : extent_guess(f->node->extents[window->place]);
+  double plain = product_cycles(f, products, node_points(f->node, access_loops(f->weights.access)));
+  return product_cycles(f, n.products, n.weights) + moves < WORTHWHILE * plain;
+}
+
+// Strips may cut the loops of the image's dimensions up to its first window, if those only choose images.
+static Strips plan_strips(Filter *f, int *loops) {
+  Graph *graph = f->graph;
+  Counts n = count_transformed(f);
+  Window *first = f->windows;
+  double bytes = type_bytes(f->image.array->element);
+  ChainWork work = {3, n.products * costs.issue / count_lanes(f), (n.image + n.sums) * bytes, n.weights * bytes,
+                    .across = f->count > 1 ? first[1].pairs : extent_of(graph->context, 1)};
+  for (int dim = 0; dim <= first->dim; dim++) {
+    int loop = dim < first->dim ? subscript_loop(f->node, &f->image.access.dims[dim]) : first->place;
+    if (loop < 0 || (loop_set(loop) & (f->node->reduced | access_loops(f->weights.access)))) continue;
+    loops[work.rank] = loop;
+    work.rows[work.rank++] = dim < first->dim ? f->node->extents[loop] : first->pairs;
   }
-  LoopSet rest = node_loops(node) & ~f->places & ~f->taps, weights = access_loops(f->weights.access);
-  double transformed = products * tiles * others, sums = products * tiles * node_points(node, rest & ~node->reduced);
-  // Each is stored and loaded in L2. The first has two terms for each window, and the second is a term about twice.
-  double moves =
-      (transformed * (2 + power(2, f->count)) + sums * 4) / (double)graph_lanes(f->graph, f->image.array->element);
-  double cycles =
-      product_cycles(f, products * tiles * node_points(node, rest), products * node_points(node, weights & rest));
-  return cycles + moves <
-         WORTHWHILE * product_cycles(f, node_points(node, node_loops(node)), node_points(node, weights));
+  Strips strips = choose_strips(graph, &work);
+  if (strips.rows && !strips.rows->count && strips.rows->factor <= strips.length) return (Strips){0};
+  if (strips.rows)
+    first->pairs = extent_product(graph->context, derive_with(graph, OP_CEILDIVSI, strips.rows, strips.length),
+                                  extent_of(graph->context, strips.length));
+  return strips;
 }
 
 // Nodes
@@ -127,7 +160,7 @@ static Node *start_node(const Filter *f, LoopSet loops, int64_t taps) {
   for (int loop = 0; loop < node->loop_count; loop++)
     node->extents[loop] = loops & loop_set(loop) ? f->node->extents[loop] : extent_of(context, 1);
   for (const Window *window = f->windows; window < f->windows + f->count; window++) {
-    if (loops & f->places) node->extents[window->place] = extent_of(context, count_pairs(f, window));
+    if (loops & f->places) node->extents[window->place] = window->pairs;
     node->extents[window->tap] = extent_of(context, taps);
   }
   return node;
@@ -163,46 +196,58 @@ static Value *build_signed_sum(Builder *b, Value *sum, Value *term, Value *adds)
 
 static void finish_body(Builder *b, Value *result) { build_simple(b, OP_LINALG_YIELD, &result, 1, NULL); }
 
-// The digit of `term` for each window moves the access by so many steps of its tap.
-static Value *add_term(const Filter *f, Node *node, const Operand *source, int term, bool keeps_taps) {
-  Subscript dims[MAX_RANK];
-  for (int dim = 0; dim < source->access.rank; dim++) {
-    dims[dim] = source->access.dims[dim];
-    for (int i = 0; i < f->count; i++) {
-      int64_t *step = &dims[dim].steps[f->windows[i].tap];
-      dims[dim].offset += *step * (term / power(TAPS, i) % TAPS);
-      *step *= keeps_taps;
-    }
-  }
-  return add_input(f->graph, node, source->array, dims, source->access.rank);
+// Moves a subscript that has the loop by so many of its steps.
+static void advance(Subscript *dims, int rank, int loop, int steps) {
+  for (int dim = 0; dim < rank; dim++) dims[dim].offset += dims[dim].steps[loop] * steps;
 }
 
-// Its output has the loops of the taps, and then the others in their order.
-static Node *transform_weights(const Filter *f) {
-  Graph *graph = f->graph;
-  LoopSet own = access_loops(f->weights.access);
-  Node *node = start_node(f, own, PRODUCTS);
-  int loops[MAX_RANK], rank = 0;
-  FOR_EACH_LOOP(loop, f->taps) loops[rank++] = loop;
-  FOR_EACH_LOOP(loop, own & ~f->taps) loops[rank++] = loop;
-  node->runs_at_load =
-      add_output(f, node, access_of_loops(graph, node, loops, rank), f->weights.array->name)->is_constant = true;
-  Value *terms[MAX_TERMS] = {0};
-  for (int term = 0; term < power(TAPS, f->count); term++) terms[term] = add_term(f, node, &f->weights, term, false);
-  Builder b = body_builder(f, node);
-  for (int i = 0; i < f->count; i++) {
-    Value *is_at[PRODUCTS];
-    for (int at = 0; at < PRODUCTS; at++)
-      is_at[at] = build_is_at(graph, &b, node, subscript_of_loop(node, f->windows[i].tap), at);
-    for (int term = 0; term < power(TAPS, f->count - 1 - i); term++) {
-      Value **w = &terms[(ptrdiff_t)TAPS * term];
-      Value *sum = build_signed_sum(&b, build_binary(&b, OP_ADDF, w[0], w[2]), w[1], is_at[1]);
-      Value *half = build_binary(&b, OP_MULF, sum, build_float(&b, sum->type, 0.5));
-      terms[term] = build_select(&b, is_at[0], w[0], build_select(&b, is_at[PRODUCTS - 1], w[2], half));
-    }
-  }
-  finish_body(&b, terms[0]);
+static Node *add_at_load(const Filter *f, Node *node, NodeList *nodes) {
+  node->runs_at_load = node_output(node)->array->is_constant = true;
+  VEC_PUSH(f->graph->arena, nodes, node);
   return node;
+}
+
+// Turns the three taps along one loop of `source` into four. `shape` has the loops of that, and gets those of the
+// result.
+static Operand transform_taps(const Filter *f, Node *shape, const int *loops, Operand source, int tap,
+                              NodeList *nodes) {
+  Graph *graph = f->graph;
+  shape->extents[tap] = extent_of(graph->context, PRODUCTS);
+  Node *node = start_node(f, 0, 1);
+  for (int loop = 0; loop < node->loop_count; loop++) node->extents[loop] = shape->extents[loop];
+  add_output(f, node, access_of_loops(graph, node, loops, source.access.rank), source.array->name);
+  Value *w[TAPS], *is_at[PRODUCTS - 1];
+  for (int i = 0; i < TAPS; i++) {
+    Subscript *dims = ARENA_COPY(graph->arena, Subscript, source.access.dims, source.access.rank);
+    advance(dims, source.access.rank, tap, i);
+    for (int dim = 0; dim < source.access.rank; dim++) dims[dim].steps[tap] = 0;
+    w[i] = add_input(graph, node, source.array, dims, source.access.rank);
+  }
+  Builder b = body_builder(f, node);
+  for (int i = 0; i < COUNT_OF(is_at); i++)
+    is_at[i] = build_is_at(graph, &b, node, subscript_of_loop(node, tap), i < 2 ? i : PRODUCTS - 1);
+  Value *sum = build_signed_sum(&b, build_binary(&b, OP_ADDF, w[0], w[2]), w[1], is_at[1]);
+  Value *half = build_binary(&b, OP_MULF, sum, build_float(&b, sum->type, 0.5));
+  finish_body(&b, build_select(&b, is_at[0], w[0], build_select(&b, is_at[2], w[2], half)));
+  Operand result = *node_output(node);
+  node_tidy(graph, add_at_load(f, node, nodes));
+  return result;
+}
+
+// The weights first get the order that the product reads them in, so that the other steps run along long rows.
+static Operand transform_weights(const Filter *f, NodeList *nodes) {
+  Graph *graph = f->graph;
+  LoopSet own = access_loops(f->weights.access), reduced = f->node->reduced;
+  LoopSet columns = loop_set(access_innermost_loop(node_output(f->node)->access, node_loops(f->node)));
+  const LoopSet order[] = {f->taps, own & ~reduced & ~columns, own & reduced & ~f->taps, own & columns};
+  int loops[MAX_RANK], rank = 0;
+  for (int i = 0; i < COUNT_OF(order); i++) FOR_EACH_LOOP(loop, order[i]) loops[rank++] = loop;
+  Node *shape = start_node(f, own, TAPS);
+  Operand weights = {ROLE_OUTPUT, graph_add_array(graph, f->weights.array->element, f->weights.array->name),
+                     .access = access_of_loops(graph, shape, loops, rank)};
+  add_at_load(f, node_of_move(graph, shape, weights, f->weights), nodes);
+  for (int i = 0; i < f->count; i++) weights = transform_taps(f, shape, loops, weights, f->windows[i].tap, nodes);
+  return weights;
 }
 
 // An odd number of places needs one more element, which only the spare sum reads.
@@ -212,7 +257,8 @@ static Operand lengthen_image(const Filter *f, NodeList *nodes) {
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, image.access.dims, image.access.rank);
   for (const Window *window = f->windows; window < f->windows + f->count; window++) {
     Subscript *dim = &dims[window->dim];
-    dim->size = extent_of(graph->context, max_int(dim->size->factor, dim->offset + 2 * count_pairs(f, window) + 2));
+    const Extent *reach = derive_with(graph, OP_ADDI, derive_with(graph, OP_MULI, window->pairs, 2), dim->offset + 2);
+    dim->size = derive_extent(graph, OP_MAXSI, dim->size, reach);
   }
   image.access.dims = dims;
   if (accesses_equal(image.access, f->image.access)) return image;
@@ -306,7 +352,12 @@ static Node *transform_sums(const Filter *f, const Operand *sums) {
   }
   add_output(f, node, access_of_loops(graph, node, loops, rank), sums->array->name);
   Value *terms[MAX_TERMS] = {0};
-  for (int term = 0; term < power(TAPS, f->count); term++) terms[term] = add_term(f, node, sums, term, true);
+  for (int term = 0; term < power(TAPS, f->count); term++) {
+    Subscript *dims = ARENA_COPY(graph->arena, Subscript, sums->access.dims, sums->access.rank);
+    for (int i = 0; i < f->count; i++)
+      advance(dims, sums->access.rank, f->windows[i].tap, term / power(TAPS, i) % TAPS);
+    terms[term] = add_input(graph, node, sums->array, dims, sums->access.rank);
+  }
   Builder b = body_builder(f, node);
   for (int i = 0; i < f->count; i++) {
     Value *adds = build_is_at(graph, &b, node, subscript_of_loop(node, f->windows[i].tap), 0);
@@ -328,8 +379,9 @@ static Node *finish_sums(const Filter *f, Array *sums) {
   Subscript dims[MAX_RANK];
   for (int dim = 0; dim < output->access.rank; dim++) {
     dims[dim] = output->access.dims[dim];
-    if (subscript_loops(&dims[dim]) & f->places)
-      dims[dim].size = extent_of(graph->context, round_up(dims[dim].size->factor, 2));
+    for (const Window *window = f->windows; window < f->windows + f->count; window++)
+      if (dims[dim].steps[window->place])
+        dims[dim].size = extent_product(graph->context, window->pairs, extent_of(graph->context, 2));
   }
   node_add_operand(graph, node, *output, sums->element);
   Value *init = node_add_operand(graph, node, output[1], sums->element);
@@ -338,42 +390,36 @@ static Node *finish_sums(const Filter *f, Array *sums) {
   return node;
 }
 
-// Layers that share their weights share the transformed ones too.
+// Layers that share their weights share the transformed ones too. The others' nodes go at the next survey.
 static Operand shared_weights(const Filter *f, Map *transformed, NodeList *nodes) {
   Context *context = f->graph->context;
-  Node *node = transform_weights(f);
-  Operand own = *node_output(node);
+  Operand own = transform_weights(f, nodes);
   const void *parts[] = {f->weights.array, INTERN_ARRAY(context, f->weights.access.dims, f->weights.access.rank),
-                         INTERN_ARRAY(context, own.access.dims, own.access.rank),
-                         INTERN_ARRAY(context, f->windows, f->count)};
+                         INTERN_ARRAY(context, own.access.dims, own.access.rank), extent_of(context, f->taps)};
   const void *key = INTERN_ARRAY(context, parts, COUNT_OF(parts));
   if (!map_get(transformed, key)) map_put(transformed, key, own.array);
   own.array = map_get(transformed, key);
-  node_tidy(f->graph, node);
-  VEC_PUSH(f->graph->arena, nodes, node);
   return own;
 }
 
-// The loops that strips may cut: those of the image's first dimensions, up to its first window.
-static int list_row_loops(const Filter *f, int *loops) {
-  int count = 0;
-  for (; count < f->windows[0].dim; count++) {
-    loops[count] = subscript_loop(f->node, &f->image.access.dims[count]);
-    if (loops[count] < 0 || (loop_set(loops[count]) & (f->node->reduced | access_loops(f->weights.access))))
-      return count;
-  }
-  loops[count] = f->windows[0].place;
-  return count + 1;
+// `pack_panels` would do it too, but with one more copy of the weights.
+static void cut_into_panels(Graph *graph, Node *node) {
+  const Operand *output = node_output(node);
+  int columns = access_innermost_loop(output->access, node_loops(node));
+  const Extent *count = node->extents[columns];
+  const Extent *width = extent_of(graph->context, panel_width(graph, output->array->element, count->factor));
+  if (count != width) node_split_loop(graph, node, columns, width);
 }
 
-static void rewrite_filter(const Filter *f, Map *transformed, NodeList *nodes) {
-  Graph *graph = f->graph;
-  Operand weights = shared_weights(f, transformed, nodes);
-  Node *first = transform_image(f, lengthen_image(f, nodes));
-  Node *product = multiply(f, node_output(first)->array, weights), *last = transform_sums(f, node_output(product));
-  Node *chain[] = {first, product, last, finish_sums(f, node_output(last)->array)};
+static void rewrite_filter(Filter f, Map *transformed, NodeList *nodes) {
+  Graph *graph = f.graph;
   int rows[MAX_RANK];
-  cut_into_strips(graph, chain, COUNT_OF(chain) - 1, rows, list_row_loops(f, rows));
+  Strips strips = plan_strips(&f, rows);
+  Operand weights = shared_weights(&f, transformed, nodes);
+  Node *first = transform_image(&f, lengthen_image(&f, nodes));
+  Node *product = multiply(&f, node_output(first)->array, weights), *last = transform_sums(&f, node_output(product));
+  Node *chain[] = {first, product, last, finish_sums(&f, node_output(last)->array)};
+  cut_into_strips(graph, chain, COUNT_OF(chain) - 1, rows, strips);
   for (int i = 0; i < COUNT_OF(chain); i++) {
     node_tidy(graph, chain[i]);
     VEC_PUSH(graph->arena, nodes, chain[i]);
@@ -386,10 +432,14 @@ void minimize_filters(Graph *graph) {
   Map transformed = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
     Filter filter = {graph, .node = *node};
-    if (find_filter(&filter) && pays(&filter))
-      rewrite_filter(&filter, &transformed, &nodes);
-    else
+    if ((*node)->loop_count + ADDED_LOOPS > MAX_RANK || !find_filter(&filter) || !pays(&filter)) {
       VEC_PUSH(graph->arena, &nodes, *node);
+      continue;
+    }
+    cut_into_panels(graph, *node);
+    filter = (Filter){graph, .node = *node};
+    find_filter(&filter);
+    rewrite_filter(filter, &transformed, &nodes);
   }
   graph->nodes = nodes;
   graph_survey(graph);

@@ -96,7 +96,7 @@ void build_shape_checks(Sizes *sizes, Builder *b, const Nest *nest, Size **exten
       const AffineExpr *expr = linalg->maps[operand]->results[dim];
       if (expr->kind == AFFINE_DIM)
         check_extent(sizes, b, nest, (OperandDim){operand, dim}, (int)expr->value, extents[expr->value]);
-      else
+      else if (!linalg->op->is_in_bounds)
         check_reach(sizes, b, nest, (OperandDim){operand, dim}, extents);
     }
 }

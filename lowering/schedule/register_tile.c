@@ -267,6 +267,8 @@ static bool fits_registers(const Kernel *kernel, const RegisterTile *tile) {
       needed += (is_vector ? across : 1) * (has_rows ? tile->rows : 1);
     else if (is_vector && !has_rows && tile->rows > 1)
       needed += across;
+    else if (is_vector && !stream->is_guarded && window_share(kernel, stream, tile) < 1)
+      needed += size;                     // Each row's load waits for the next tap of the row before.
     else if (is_vector && tile->rows > 1) // The taps that later rows share.
       needed +=
           across * (int64_t)(stream->taps - (stream_rows(stream, tile) - stream->taps) / (double)(tile->rows - 1));

@@ -67,6 +67,13 @@ static bool allows_depth(const Kernel *kernel, unsigned packing, double depth) {
   VEC_EACH (stream, kernel->streams)
     if (stream->is_packed && isinf(depth) && stream_has_dense_rows(kernel, stream, &kernel->tile)) return false;
   if (isinf(depth)) return true;
+  // Such a panel streams from L2 as fast as the tile uses it.
+  VEC_EACH (stream, kernel->streams)
+    if (stream_lies_in_panels(kernel, stream, &kernel->tile) &&
+        stream_reuse(kernel, stream) > (double)kernel->tile.rows &&
+        stream_bytes(kernel, stream, kernel->carried | axis_set(kernel->tile.vector_axis)) <=
+            costs.usable_cache * (double)kernel->scheduler->machine->l2_bytes)
+      return false;
   if (is_ordered || (packing && depth < LEAST_PACKED_DEPTH)) return false;
   double points = kernel_points(kernel, kernel->carried);
   if (kernel_knows_extents(kernel, kernel->carried | kernel->parallel)) return depth < points;
