@@ -220,6 +220,35 @@ def test_recurrent_layers(kind):
         check(lambda x: [layer(x) for layer in layers], randn(2, 3, 4))
 
 
+def test_overloads_that_python_seldom_reaches():
+    with_numbers = [aten.add, aten.sub, aten.rsub, aten.mul, aten.div, aten.floor_divide, aten.fmod, aten.fill]
+
+    def f(x, i):
+        one, cube = x[0, 0, 0], x.expand(1, 2, -1, -1, -1)
+        return [
+            [op.Scalar(x, 0.3) for op in with_numbers],
+            [aten.rsub.Tensor(x, -x, alpha=2), aten.div.Scalar_mode(i, -2, rounding_mode="trunc"), i ^ 3, i | 4, i & i],
+            [x.clamp_min(one), x.clamp_max(one), x.clamp_max(0), x.masked_fill(x > 0, one), x.clone().fill_(one)],
+            [x.min(), x.prod(), (x > -9).all(), (x > -1).all((0, 1)), (x > 1).any(1), aten.all.dims(x, [])],
+            [x[:1].squeeze() + 1, x[:1, :1].squeeze((0, 1)) + 1, x.new_empty(2).shape, torch.full_like(x, 2)],
+            [x.index_fill(1, i - 1, one), aten._unsafe_index_put(x, [i], one), x.select_scatter(x[:, 0], 1, -1)],
+            [x.scatter_reduce(0, i[:, None, None], x, how) for how in ("sum", "prod", "amin")],
+            [F.pad(y, [1] * n, mode) for y, n in ((x, 2), (x, 4), (cube, 6)) for mode in ("reflect", "replicate")],
+        ]
+
+    check(f, randn(3, 3, 4), tensor([2, 0]))
+
+
+def test_sampling():
+    def f(x, grid):
+        return [
+            [F.grid_sample(x, grid, align_corners=False), F.interpolate(x, (5, 3), mode="bicubic")],
+            [F.adaptive_max_pool2d(x, 2), F.unfold(x, 2), F.interpolate(x[0], 7)],
+        ]
+
+    check(f, randn(1, 2, 4, 4), randn(1, 3, 3, 2))
+
+
 def test_logarithms_of_powers_are_whole():
     x = 2.0 ** torch.arange(-60, 60, dtype=torch.float64)
     check(lambda x, y: [x.log2().floor(), x.float().log2().ceil(), y.log10().floor()], x, 10.0 ** torch.arange(9))

@@ -59,6 +59,15 @@ def test_a_weight_that_keeps_changing_becomes_an_argument(is_shared, compiled):
     assert [len(kernel.arguments) for kernel in compiled] == [1, 1, 1, 2]
 
 
+def test_a_write_through_another_mapping_is_noticed(tmp_path):
+    ours, theirs = (np.memmap(tmp_path / "weights", np.float32, mode, shape=(128, 256)) for mode in ("w+", "r+"))
+    model = network()
+    model[0].weight.data = torch.from_numpy(ours)
+    fast = check(model, X)
+    theirs[64, 7] = 5
+    assert_same(fast(X), model(X))
+
+
 def test_modules_of_one_class_have_a_kernel_each(compiled):
     models = [network(), network()]
     run = torch.compile(lambda model, x: model(x), backend="sair")

@@ -6,9 +6,11 @@ becomes an argument.
 """
 
 import collections
+import re
 import threading
 import weakref
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -16,7 +18,7 @@ import numpy as np
 import torch
 
 from sair import _native
-from sair._arrays import Array
+from sair._arrays import Array, bfloat16_from_bits
 from sair._kernel import Kernel, compile
 from sair._torch.translate import Part
 
@@ -38,7 +40,7 @@ def _to_array(value: Any) -> Array:
     if not isinstance(value, torch.Tensor):
         return np.asarray(value)
     if value.dtype == torch.bfloat16:
-        return _to_array(value.view(torch.int16)).view(np.dtype(ml_dtypes.bfloat16))
+        return bfloat16_from_bits(_to_array(value.view(torch.int16)), "a tensor")
     return np.from_dlpack(_Exported(value))
 
 
@@ -50,10 +52,17 @@ def _to_tensor(result: Any, order: Sequence[int] | None) -> Any:
     return torch.from_numpy(array)
 
 
-def _watch(tensor: Any) -> _native.Watch:
+def _shared_memory() -> list[tuple[int, int]]:
+    """The ranges that another process may write. PyTorch knows only those that it has made itself."""
+    ranges = re.findall(rb"^(\w+)-(\w+) ...s", Path("/proc/self/maps").read_bytes(), re.MULTILINE)
+    return [(int(start, 16), int(end, 16)) for start, end in ranges]
+
+
+def _watch(tensor: Any, shared: list[tuple[int, int]]) -> _native.Watch:
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
     size = (last + 1) * tensor.element_size() if tensor.numel() else 0
-    return _native.Watch(tensor.data_ptr(), size, tensor.is_shared())
+    address = tensor.data_ptr()
+    return _native.Watch(address, size, any(start < address + size and address < end for start, end in shared))
 
 
 class _Version(NamedTuple):
@@ -99,7 +108,8 @@ class Kernels:
             self._choose_constants(inputs)
             constants, versions = state = self._state
             key = self._key(state, inputs)
-            watches = [_watch(inputs[i]) for i in constants]  # Before the copy, so that no write falls between.
+            shared = _shared_memory()
+            watches = [_watch(inputs[i], shared) for i in constants]  # Before the copy, so that no write falls between.
             model, weights = self._part.model({i: _to_array(inputs[i]) for i in constants})
             kernel = compile(model, threads=min(key[0], _native.max_threads), weights=weights, **self._options)
             arguments = sorted(set(range(len(inputs))).difference(constants))
