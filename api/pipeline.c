@@ -80,6 +80,7 @@ static void assume_arguments(Compilation *c) {
   if (!c->entry) return;
   c->sizes = c->strides = (Map){.arena = arena};
   c->serves_classes = c->classifier && c->classifier->has_open_sizes;
+  c->sizes_are_rough = c->serves_classes && c->classifier->is_coarse;
   if (!c->classifier && !c->options.typical) return;
   const Assumed *assumed = c->classifier ? class_assumptions(arena, c->classifier, c->class_words) : NULL;
   VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
@@ -106,6 +107,7 @@ static ScheduleOptions schedule_options(const Compilation *c) {
                            .typical_sizes = &c->sizes,
                            .typical_strides = &c->strides,
                            .serves_classes = c->serves_classes,
+                           .sizes_are_rough = c->sizes_are_rough,
                            .candidate = c->options.candidate,
                            .reasons = c->reasons,
                            .estimates = c->estimates};

@@ -13,7 +13,7 @@ typedef struct {
   const Classifier *classifier;
   const uint64_t *class_words;
   Map sizes, strides; // Typical ones, by argument of the entry, as the scheduler has assumed them.
-  bool serves_classes;
+  bool serves_classes, sizes_are_rough;
   Op *module;
   bool is_imported;
   bool is_final;         // Its import depended on no call and was costly, so the result should be kept.

@@ -18,8 +18,9 @@ typedef struct {
   const Map *typical_sizes;
   // The same for strides, in elements, of arguments that are known to lie in that order. May be null.
   const Map *typical_strides;
-  bool serves_classes; // Each class of calls is scheduled in turn, and those that agree share their code.
-  int candidate;       // 0 for the model's choice; `sair tune` counts up from there through its neighbours.
+  bool serves_classes;  // Each class of calls is scheduled in turn, and those that agree share their code.
+  bool sizes_are_rough; // Each stands for a wide class of sizes, so no tile can count on dividing it.
+  int candidate;        // 0 for the model's choice; `sair tune` counts up from there through its neighbours.
   // If not null, gets an entry for each loop or buffer, by its name: a sentence that says why it is so.
   Map *reasons;
   // If not null, maps one computing op of each loop nest to its `Estimate`. Those of ops that share loops add up.

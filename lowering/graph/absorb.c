@@ -14,9 +14,9 @@ enum { MAX_BODY_OPS = 96, MAX_OPERANDS = 32 };
 static bool add_multiple(Context *context, Subscript *sum, const Subscript *term, int64_t step) {
   if (term->shift && (sum->shift || !(sum->shift = extent_product(context, term->shift, &(Extent){.factor = step}))))
     return false;
-  FOR_EACH_LOOP(loop, subscript_loops(term))
-  if ((sum->steps[loop] = dynamic_sum(sum->steps[loop], dynamic_product(term->steps[loop], step))) == DYNAMIC)
-    return false;
+  FOR_EACH_LOOP (loop, subscript_loops(term))
+    if ((sum->steps[loop] = dynamic_sum(sum->steps[loop], dynamic_product(term->steps[loop], step))) == DYNAMIC)
+      return false;
   return (sum->offset = dynamic_sum(sum->offset, dynamic_product(term->offset, step))) != DYNAMIC;
 }
 
@@ -71,8 +71,8 @@ static int count_ops(const Node *node) {
 
 // As a mask is that comes from positions, or from a row and a column: it is quicker to make than to load.
 static bool is_cheap_expansion(const Node *map) {
-  FOR_EACH_READ(operand, map)
-  if (operand->role == ROLE_ELEMENT && access_loops(operand->access) == node_loops(map)) return false;
+  FOR_EACH_READ (operand, map)
+    if (operand->role == ROLE_ELEMENT && access_loops(operand->access) == node_loops(map)) return false;
   return op_work(map->body) <= costs.extremum.instructions;
 }
 

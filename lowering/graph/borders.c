@@ -86,7 +86,7 @@ static void shrink_fills(Graph *graph) {
 // The least and the greatest index, or false if only the run knows them.
 static bool find_reach(const Node *node, const Subscript *dim, int64_t reach[2]) {
   reach[0] = reach[1] = dim->offset;
-  FOR_EACH_LOOP(loop, subscript_loops(dim)) {
+  FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     if (node->extents[loop]->count) return false;
     reach[dim->steps[loop] > 0] += dim->steps[loop] * (node->extents[loop]->factor - 1);
   }

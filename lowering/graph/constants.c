@@ -19,7 +19,7 @@ static bool is_constant(const Graph *graph, const Node *node) {
   VEC_EACH (operand, node->operands)
     if (!access_is_static(operand->access) || (operand->role == ROLE_OUTPUT && operand->array->result)) return false;
   double sources = 0;
-  FOR_EACH_READ(operand, node) {
+  FOR_EACH_READ (operand, node) {
     if (operand->scalar ? !value_is(operand->scalar, OP_CONSTANT) : operand->array && !operand->array->is_constant)
       return false;
     sources += operand->array ? access_elements(operand->access) : 0;

@@ -53,7 +53,7 @@ bool node_split_loop(Graph *graph, Node *node, int loop, const Extent *inner) {
 // A loop that would carry from the inner part of the dimension into the outer one, or -1. `*run` is how far it gets.
 static int carrying_loop(Context *context, const Node *node, const Subscript *dim, const Extent *inner,
                          const Extent **run) {
-  FOR_EACH_LOOP(loop, subscript_loops(dim)) {
+  FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     *run = extent_quotient(context, inner, &(Extent){.factor = llabs(dim->steps[loop])});
     if (*run && !extent_is(*run, 1) && *run != node->extents[loop] &&
         extent_quotient(context, node->extents[loop], *run))
@@ -74,7 +74,7 @@ static bool deal_terms(Context *context, const Node *node, const Subscript *dim,
   if (dim->shift && !(outer->shift = extent_quotient(context, dim->shift, inner->size))) return false;
   outer->offset = floor_div(dim->offset, size);
   int64_t least = inner->offset = dim->offset - outer->offset * size, most = least;
-  FOR_EACH_LOOP(loop, subscript_loops(dim)) {
+  FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     int64_t step = dim->steps[loop], *end = step < 0 ? &least : &most;
     if (step % size == 0) {
       outer->steps[loop] = step / size;

@@ -57,8 +57,8 @@ double access_stride(Access access, int loop) {
 
 int access_innermost_loop(Access access, LoopSet loops) {
   int innermost = -1;
-  FOR_EACH_LOOP(loop, loops & access_loops(access))
-  if (innermost < 0 || access_stride(access, loop) <= access_stride(access, innermost)) innermost = loop;
+  FOR_EACH_LOOP (loop, loops & access_loops(access))
+    if (innermost < 0 || access_stride(access, loop) <= access_stride(access, innermost)) innermost = loop;
   return innermost;
 }
 
@@ -104,7 +104,8 @@ Node node_over_shape(const Node *origin, Access shape) {
   return node;
 }
 
-Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source) {
+// Its loops are those of `model` that the output has, and it has no ops yet.
+static Node *node_over_output(Graph *graph, const Node *model, Operand output) {
   Node *node = node_create(graph, model->name, model->loc);
   node->loop_count = model->loop_count;
   node->output_count = 1;
@@ -112,8 +113,23 @@ Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand sour
   for (int loop = 0; loop < node->loop_count; loop++)
     node->extents[loop] = written & loop_set(loop) ? model->extents[loop] : extent_of(graph->context, 1);
   node_add_operand(graph, node, output, output.array->element);
+  return node;
+}
+
+Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source) {
+  Node *node = node_over_output(graph, model, output);
   Value *element = node_add_operand(graph, node, source, output.array->element);
   Builder b = builder_at_end(graph->context, op_body(node->body), node->loc);
+  build_simple(&b, OP_LINALG_YIELD, &element, 1, NULL);
+  node_tidy(graph, node);
+  return node;
+}
+
+Node *node_of_binary(Graph *graph, const Node *model, Operand output, OpKind kind, Operand left, Operand right) {
+  Node *node = node_over_output(graph, model, output);
+  Value *first = node_add_operand(graph, node, left, output.array->element);
+  Builder b = builder_at_end(graph->context, op_body(node->body), node->loc);
+  Value *element = build_binary(&b, kind, first, node_add_operand(graph, node, right, output.array->element));
   build_simple(&b, OP_LINALG_YIELD, &element, 1, NULL);
   node_tidy(graph, node);
   return node;
@@ -151,7 +167,7 @@ static Access without_units(Graph *graph, const Operand *operand, LoopSet kept, 
     if (extent_is(dim->size, 1) && operand->role != ROLE_WHOLE) continue;
     dims[rank] = (Subscript){dim->size, dim->shift, dim->offset, {0}};
     int place = 0;
-    FOR_EACH_LOOP(loop, kept) dims[rank].steps[place++] = dim->steps[loop];
+    FOR_EACH_LOOP (loop, kept) dims[rank].steps[place++] = dim->steps[loop];
     rank++;
   }
   return rank == operand->access.rank && kept == all ? operand->access : access_make(graph, dims, rank);
@@ -161,7 +177,7 @@ static void drop_units(Graph *graph, Node *node) {
   LoopSet all = node_loops(node), kept = 0, reduced = node->reduced;
   node->loop_count = 0;
   node->reduced = 0;
-  FOR_EACH_LOOP(loop, all) {
+  FOR_EACH_LOOP (loop, all) {
     if (extent_is(node->extents[loop], 1)) continue;
     kept |= loop_set(loop);
     if (reduced & loop_set(loop)) node->reduced |= loop_set(node->loop_count);
@@ -227,7 +243,7 @@ void node_drop_unused_outputs(Graph *graph, Node *node) {
 
 double node_points(const Node *node, LoopSet loops) {
   double points = 1;
-  FOR_EACH_LOOP(loop, loops & node_loops(node)) points *= extent_guess(node->extents[loop]);
+  FOR_EACH_LOOP (loop, loops & node_loops(node)) points *= extent_guess(node->extents[loop]);
   return points;
 }
 
@@ -259,8 +275,8 @@ bool node_copies_rows(const Node *node) {
 bool operand_is_static(const Node *node, const Operand *operand) {
   for (int dim = 0; dim < operand->access.rank; dim++)
     if (operand->access.dims[dim].shift || operand->access.dims[dim].size->count) return false;
-  FOR_EACH_LOOP(loop, access_loops(operand->access))
-  if (node->extents[loop]->count) return false;
+  FOR_EACH_LOOP (loop, access_loops(operand->access))
+    if (node->extents[loop]->count) return false;
   return true;
 }
 

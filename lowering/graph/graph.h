@@ -27,6 +27,7 @@ typedef struct Array {
   const Extent *const *sizes; // Of that.
   const Attr *constant;       // Or its elements. With neither, nodes write it.
   bool is_constant;           // It is that, or is written at load.
+  bool only_shifts;           // It is a maximum that only keeps two sums of exponentials in range.
   const struct Result *result;
   const struct Strips *strips; // If it needs only to hold one at a time.
 
@@ -83,12 +84,25 @@ struct Node {
   Group *group;
 };
 
+// A loop around some nodes of a group, which takes a block of one of their axes at a time.
+typedef struct {
+  int first, end;              // Their places.
+  const Extent *keys;          // All of the axis.
+  int64_t length;              // Of a full block.
+  const Extent *start, *count; // Of the present block. The loop gives their symbols their values.
+  NodeList plain;              // If the length of the axis is not known: the group without the loop, for a short one.
+} Blocks;
+enum { LEAST_BLOCKS = 3 }; // Up to so many do not repay their loop.
+
 // Nodes that become one program, so that what passes between them need not reach memory.
 struct Group {
   NodeList nodes;
   int position;
-  bool is_read; // By another group.
+  bool is_read;         // By another group.
+  const Blocks *blocks; // May be null.
 };
+
+static inline bool group_runs_at_load(const Group *group) { return group->nodes.items[0]->runs_at_load; }
 
 // One read or write of an array.
 typedef struct {
@@ -151,6 +165,8 @@ Node *node_clone(Graph *graph, const Node *node);
 Node node_over_shape(const Node *origin, Access shape);
 // A node with the loops of `model` that copies `source`, an element or a scalar, to `output`.
 Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source);
+// The same for one op on two sources.
+Node *node_of_binary(Graph *graph, const Node *model, Operand output, OpKind kind, Operand left, Operand right);
 // Returns the body's new argument.
 Value *node_add_operand(Graph *graph, Node *node, Operand operand, const Type *type);
 void node_set_operand(Node *node, int index, Operand operand);

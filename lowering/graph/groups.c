@@ -3,71 +3,23 @@
 //   S[h, i, j] += Q·K;   top[h, i] = max S;   E = exp(S - top);   sum[h, i] += E;   O[h, i, d] += E / sum · V
 // all run over h and i, so a few rows of S are enough, and each block of rows reads one head's K and V.
 // The scheduler, which knows the sizes, then decides how many rows that is.
+#include "lowering/graph/axes.h"
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
 #include "sair/support/costs.h"
 
 #include <math.h>
-#include <string.h>
-
-enum { MAX_GROUP_NODES = 16 };
-
-// Axes
-
-// The loops of a group's nodes that run over the same dimension of an array between them have one axis.
-typedef struct {
-  const Group *group;
-  int same[MAX_GROUP_NODES * MAX_RANK];
-} Axes;
-
-static int axis_of(const Axes *axes, int node, int loop) {
-  int axis = node * MAX_RANK + loop;
-  while (axes->same[axis] != axis) axis = axes->same[axis];
-  return axis;
-}
-
-// The loops of a node along `axis`.
-static LoopSet loops_along(const Axes *axes, int node, int axis) {
-  LoopSet loops = 0;
-  for (int loop = 0; loop < axes->group->nodes.items[node]->loop_count; loop++)
-    if (axis_of(axes, node, loop) == axis) loops |= loop_set(loop);
-  return loops;
-}
-
-// The place in the group of the node that computes all of the operand, or -1.
-static int producer_place(const Group *group, const Operand *operand, int *output) {
-  const Node *producer = operand->role == ROLE_ELEMENT ? array_producer(operand->array, output) : NULL;
-  for (int place = 0; producer && place < group->nodes.count; place++)
-    if (group->nodes.items[place] == producer) return place;
-  return -1;
-}
-
-static void find_axes(const Group *group, Axes *axes) {
-  axes->group = group;
-  for (int axis = 0; axis < group->nodes.count * MAX_RANK; axis++) axes->same[axis] = axis;
-  for (int place = 0; place < group->nodes.count; place++) {
-    const Node *node = group->nodes.items[place];
-    FOR_EACH_READ(operand, node) {
-      int output, source = producer_place(group, operand, &output);
-      for (int dim = 0; source >= 0 && dim < operand->access.rank; dim++) {
-        const Node *producer = group->nodes.items[source];
-        int written = subscript_loop(producer, &producer->operands.items[output].access.dims[dim]);
-        axes->same[axis_of(axes, place, subscript_loop(node, &operand->access.dims[dim]))] =
-            axis_of(axes, source, written);
-      }
-    }
-  }
-}
 
 // The loops of a node whose axis is one parallel loop in every node.
 static LoopSet shared_loops(const Axes *axes, int place) {
   LoopSet shared = node_loops(axes->group->nodes.items[place]);
-  FOR_EACH_LOOP(loop, shared)
-  for (int other = 0; other < axes->group->nodes.count; other++) {
-    LoopSet loops = loops_along(axes, other, axis_of(axes, place, loop));
-    if (__builtin_popcount(loops) != 1 || (loops & axes->group->nodes.items[other]->reduced)) shared &= ~loop_set(loop);
-  }
+  FOR_EACH_LOOP (loop, shared)
+    for (int other = 0; other < axes->group->nodes.count; other++) {
+      LoopSet loops = loops_along(axes, other, axis_of(axes, place, loop));
+      if (__builtin_popcount(loops) != 1 || (loops & axes->group->nodes.items[other]->reduced))
+        shared &= ~loop_set(loop);
+    }
   return shared;
 }
 
@@ -111,7 +63,7 @@ static bool group_touches(const Group *group, const Array *array) {
 // rows, spares memory the widest point of the group.
 static bool finds_work_in(const Group *group, const Node *node) {
   bool finds = false;
-  FOR_EACH_READ(operand, node) {
+  FOR_EACH_READ (operand, node) {
     if (operand->role != ROLE_ELEMENT || !group_touches(group, operand->array)) continue;
     bool is_inside = producer_place(group, operand, NULL) >= 0;
     if (is_inside && node_reuses(node, operand)) {
@@ -135,7 +87,7 @@ static bool rereads_too_much(const Machine *machine, const Axes *axes) {
     VEC_EACH (operand, node->operands)
       if (operand->role == ROLE_OUTPUT || producer_place(axes->group, operand, NULL) >= 0)
         kept = fmax(kept, operand_bytes(node, operand, node_loops(node)));
-    FOR_EACH_READ(operand, node) {
+    FOR_EACH_READ (operand, node) {
       LoopSet loops = access_loops(operand->access);
       if (operand->role != ROLE_ELEMENT || !(shared & ~loops)) continue;
       if (operand_bytes(node, operand, ~shared) > fmax(cached, kept / node_points(node, shared & loops))) return true;
@@ -250,16 +202,17 @@ static bool join_some_axes(Graph *graph, const Group *group) {
   find_axes(group, &axes);
   for (int place = 0; place < group->nodes.count; place++) {
     const Node *node = group->nodes.items[place];
-    FOR_EACH_LOOP(outer, node_loops(node))
-    FOR_EACH_LOOP(inner, node_loops(node) & ~loop_set(outer))
-    if (node_may_join_loops(graph, node, outer, inner) &&
-        join_axes(graph, &axes, axis_of(&axes, place, outer), axis_of(&axes, place, inner)))
-      return true;
+    FOR_EACH_LOOP (outer, node_loops(node))
+      FOR_EACH_LOOP (inner, node_loops(node) & ~loop_set(outer))
+        if (node_may_join_loops(graph, node, outer, inner) &&
+            join_axes(graph, &axes, axis_of(&axes, place, outer), axis_of(&axes, place, inner)))
+          return true;
   }
   return false;
 }
 
 void group_join_loops(Graph *graph, Group *group) {
+  if (group->blocks) return;
   if (group->nodes.count > 1 && node_stripped_operand(group->nodes.items[0])) return; // Its nodes do, within a strip.
   while (join_some_axes(graph, group)) continue;
 }

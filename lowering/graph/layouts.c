@@ -63,8 +63,8 @@ static double lanes_cycles(Graph *graph, const Node *node, LoopSet loops) {
   int loop = access_innermost_loop(output->access, loops);
   double lanes = (double)graph_lanes(graph, output->array->element);
   double cycles = costs.issue, run = node_points(node, node->reduced ? loop_set(loop) : loops);
-  FOR_EACH_READ(input, node)
-  if (is_variable(input)) cycles += load_cycles(graph, node, input, loop, lanes);
+  FOR_EACH_READ (input, node)
+    if (is_variable(input)) cycles += load_cycles(graph, node, input, loop, lanes);
   return cycles * ceil(run / lanes) / run;
 }
 
@@ -83,8 +83,8 @@ static LoopSet input_lanes(const Chooser *c, const Node *node, const Operand *in
 }
 
 static bool is_product(const Node *node) {
-  FOR_EACH_READ(input, node)
-  if (is_variable(input) && node_reuses(node, input)) return true;
+  FOR_EACH_READ (input, node)
+    if (is_variable(input) && node_reuses(node, input)) return true;
   return false;
 }
 
@@ -93,7 +93,7 @@ static LoopSet choose_lanes(const Chooser *c, const Node *node) {
   Access written = node_output(node)->access;
   LoopSet present = written.rank ? subscript_loops(&written.dims[written.rank - 1]) : 0, best = 0;
   double least = present ? lanes_cycles(c->graph, node, present) : 0;
-  FOR_EACH_READ(input, node) {
+  FOR_EACH_READ (input, node) {
     bool is_weights = input->array && input->array->is_constant && node_reuses(node, input);
     if (is_product(node) ? !is_weights : !is_variable(input)) continue;
     LoopSet loops = (is_weights ? access_loops(input->access) : input_lanes(c, node, input)) & ~node->reduced;
@@ -249,7 +249,7 @@ static void choose_layout(Chooser *c, Array *array) {
   const Node *writer = array->is_constant ? NULL : main_writer(array);
   LoopSet lanes = writer ? choose_lanes(c, writer) : 0;
   if (lanes && is_product(writer) && writer == VEC_LAST(array->writers))
-    FOR_EACH_READ(input, writer) ask_for_channels(c, writer, input);
+    FOR_EACH_READ (input, writer) ask_for_channels(c, writer, input);
   for (int i = 0; lanes && i < writer->output_count; i++) {
     if (writer->operands.items[i].array != array) continue;
     Layout layout = layout_for(c->graph->context, writer->operands.items[i].access, lanes);

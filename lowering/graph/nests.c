@@ -35,7 +35,7 @@ static Value *add_extents(Scope *scope, const Node *node, LoopSet loops, Operand
   int64_t dims[MAX_RANK], shape[MAX_RANK];
   Value *sizes[MAX_RANK];
   int rank = 0, dynamic = 0;
-  FOR_EACH_LOOP(loop, loops) {
+  FOR_EACH_LOOP (loop, loops) {
     dims[rank] = loop;
     if ((shape[rank++] = extent_size(node->extents[loop])) == DYNAMIC)
       sizes[dynamic++] = scope_extent(scope, node->extents[loop]);
@@ -49,9 +49,9 @@ static Value *build_position(Scope *scope, Builder *b, Access access) {
   Value *position = build_index(b, 0);
   for (const Subscript *dim = access.dims; dim != access.dims + access.rank; dim++) {
     if (dim != access.dims) position = build_binary(b, OP_MULI, position, scope_extent(scope, dim->size));
-    FOR_EACH_LOOP(loop, subscript_loops(dim))
-    position =
-        build_binary(b, OP_ADDI, position, build_binary_int(b, OP_MULI, build_linalg_index(b, loop), dim->steps[loop]));
+    FOR_EACH_LOOP (loop, subscript_loops(dim))
+      position = build_binary(b, OP_ADDI, position,
+                              build_binary_int(b, OP_MULI, build_linalg_index(b, loop), dim->steps[loop]));
     if (dim->shift) position = build_binary(b, OP_ADDI, position, scope_extent(scope, dim->shift));
     position = build_binary_int(b, OP_ADDI, position, dim->offset);
   }
@@ -124,15 +124,19 @@ static void emit_node(Scope *scope, const Node *node) {
   emit_nest(scope, node);
 }
 
-// Frees those of the node's arrays that end with it, and that do or do not hold strips.
-static void free_arrays(Scope *scope, const Node *node, bool hold_strips) {
-  VEC_EACH (operand, node->operands) {
-    const Array *home = operand->array ? operand->array->home : NULL;
-    Value *memory = home && home->last_toucher == node && !home->result ? map_get(&scope->memrefs, home) : NULL;
-    if (!memory || !value_is(memory, OP_ALLOC) || !home->strips == hold_strips) continue;
-    build_simple(&scope->b, OP_DEALLOC, &memory, 1, NULL);
-    map_put(&scope->memrefs, home, NULL);
-  }
+// If it was allocated in the present block.
+static void free_array(Scope *scope, const Operand *operand) {
+  const Array *home = operand->array ? operand->array->home : NULL;
+  Value *memory = home && !home->result ? map_get(&scope->memrefs, home) : NULL;
+  if (!memory || !value_is(memory, OP_ALLOC) || memory->op->block != scope->b.block) return;
+  build_simple(&scope->b, OP_DEALLOC, &memory, 1, NULL);
+  map_put(&scope->memrefs, home, NULL);
+}
+
+// Those that end with the node.
+static void free_arrays(Scope *scope, const Node *node) {
+  VEC_EACH (operand, node->operands)
+    if (operand->array && operand->array->home->last_toucher == node) free_array(scope, operand);
 }
 
 // One loop counts all strips. Returns it, with the index along each of their dimensions as a new symbol.
@@ -182,7 +186,7 @@ static void emit_strips(Scope *scope, const Group *group) {
     inner->group = NULL;
     group_join_loops(graph, &(Group){.nodes = {&inner, 1, 1}});
     emit_node(scope, inner);
-    free_arrays(scope, *node, true);
+    free_arrays(scope, *node);
   }
   if (loop->kind == OP_PARALLEL)
     build_parallel_end(&scope->b, loop);
@@ -191,11 +195,70 @@ static void emit_strips(Scope *scope, const Group *group) {
   scope->values = outside;
 }
 
-void emit_group(Scope *scope, const Group *group) {
+static void define_symbol(Scope *scope, const Extent *symbol, Value *value) {
+  scope->graph->symbols.items[symbol->symbols[0]].value = value;
+  map_put(&scope->values, value, value);
+}
+
+static void emit_blocks(Scope *scope, const Group *group) {
+  const Blocks *blocks = group->blocks;
+  Node *const *first = group->nodes.items + blocks->first, *const *end = group->nodes.items + blocks->end;
+  Builder *b = &scope->b;
+  Value *keys = scope_extent(scope, blocks->keys), *length = build_index(b, blocks->length);
+  Op *loop = build_for_begin(b, build_index(b, 0), keys, length, NULL, 0);
+  Map outside = scope->values;
+  scope->values = (Map){.arena = scope->graph->arena};
+  define_symbol(scope, blocks->start, for_index(loop));
+  if (blocks->count->count)
+    define_symbol(scope, blocks->count,
+                  build_binary(b, OP_MINSI, build_binary(b, OP_SUBI, keys, for_index(loop)), length));
+  for (Node *const *node = first; node < end; node++) {
+    emit_node(scope, *node);
+    free_arrays(scope, *node);
+  }
+  build_for_end(b, loop, NULL);
+  scope->values = outside;
+}
+
+static void emit_nodes(Scope *scope, const Group *group) {
   bool has_strips = node_stripped_operand(group->nodes.items[0]);
   if (has_strips) emit_strips(scope, group);
-  VEC_EACH (node, group->nodes) {
-    if (!has_strips) emit_node(scope, *node);
-    free_arrays(scope, *node, false);
+  const Blocks *blocks = group->blocks;
+  for (int place = 0; place < group->nodes.count; place++) {
+    if (blocks && place == blocks->first) emit_blocks(scope, group);
+    if (!has_strips && (!blocks || place < blocks->first || place >= blocks->end))
+      emit_node(scope, group->nodes.items[place]);
+    free_arrays(scope, group->nodes.items[place]);
   }
+}
+
+static void emit_plain(Scope *scope, NodeList nodes) {
+  VEC_EACH (node, nodes) emit_node(scope, *node);
+  VEC_EACH (node, nodes)
+    VEC_EACH (operand, (*node)->operands) free_array(scope, operand);
+}
+
+// Both arms give the results for any length, so the scheduler keeps only the one that suits the sizes of its calls.
+static void emit_alternatives(Scope *scope, const Group *group) {
+  Builder *b = &scope->b;
+  Value *keys = scope_extent(scope, group->blocks->keys);
+  Op *branch = build_if_begin(b, build_compare(b, CMPI_SLE, keys, build_index(b, LEAST_BLOCKS * group->blocks->length)),
+                              NULL, 0);
+  op_set_attr(b->context, branch, MARK_ALTERNATIVES, attr_unit(b->context));
+  Map outside = scope->values;
+  scope->values = (Map){.arena = scope->graph->arena};
+  emit_plain(scope, group->blocks->plain);
+  build_else(b, branch, NULL);
+  scope->values = (Map){.arena = scope->graph->arena};
+  emit_nodes(scope, group);
+  build_if_end(b, branch, NULL);
+  scope->values = outside;
+  VEC_EACH (node, group->nodes) free_arrays(scope, *node);
+}
+
+void emit_group(Scope *scope, const Group *group) {
+  for (int place = 0; group->blocks && place < group->nodes.count; place++)
+    VEC_EACH (operand, group->nodes.items[place]->operands)
+      if (operand->array && !operand->array->is_local) scope_memory(scope, operand);
+  (group->blocks && group->blocks->plain.count ? emit_alternatives : emit_nodes)(scope, group);
 }

@@ -62,8 +62,8 @@ static bool wants_panels(const Node *node, int columns) {
 
 // As a depthwise convolution has, once its channels go last.
 static bool has_strided_weights(const Node *node, int columns) {
-  FOR_EACH_READ(input, node)
-  if (is_weights(node, input, columns) && access_stride(input->access, columns) > 1) return true;
+  FOR_EACH_READ (input, node)
+    if (is_weights(node, input, columns) && access_stride(input->access, columns) > 1) return true;
   return false;
 }
 
@@ -79,9 +79,9 @@ static const void *packing_key(Context *context, const Node *move) {
 // The input that the scheduler orders the reduced loops by, if it may; else an access without loops.
 static Access leading_access(const Graph *graph, const Node *node) {
   if (graph->machine->strict_fp && type_is_float(node_output(node)->array->element)) return (Access){0};
-  FOR_EACH_READ(input, node)
-  if (input->role == ROLE_ELEMENT && !input->array->is_constant && !(node->reduced & ~access_loops(input->access)))
-    return input->access;
+  FOR_EACH_READ (input, node)
+    if (input->role == ROLE_ELEMENT && !input->array->is_constant && !(node->reduced & ~access_loops(input->access)))
+      return input->access;
   return (Access){0};
 }
 
@@ -90,10 +90,10 @@ static void pack_input(Packer *p, Node *node, int index, int columns) {
   Operand input = node->operands.items[index];
   LoopSet loops = access_loops(input.access) & ~loop_set(columns);
   int order[MAX_RANK], rank = 0;
-  FOR_EACH_LOOP(loop, loops & ~node->reduced) order[rank++] = loop;
+  FOR_EACH_LOOP (loop, loops & ~node->reduced) order[rank++] = loop;
   Access leading = leading_access(graph, node);
   int first = rank;
-  FOR_EACH_LOOP(loop, loops & node->reduced) {
+  FOR_EACH_LOOP (loop, loops & node->reduced) {
     int at = rank++;
     for (; at > first && access_stride(leading, order[at - 1]) < access_stride(leading, loop); at--)
       order[at] = order[at - 1];

@@ -1,11 +1,11 @@
 #include "lowering/graph/passes.h"
 
 #include "lowering/graph/functions.h"
+#include "lowering/graph/load.h"
 #include "lowering/graph/nests.h"
 #include "lowering/graph/read.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/workspace.h"
-#include "sair/dialects/calling.h"
 
 // Fewer groups stay in their function, where a pipeline may still join them, and arguments are read as they lie.
 enum { LEAST_CALLED_GROUPS = 8 };
@@ -39,36 +39,21 @@ static void rewrite(Graph *graph) {
   minimize_filters(graph);
   make_words(graph);
   pack_panels(graph);
+  share_tables(graph);
   absorb_maps(graph);
   place_parts(graph);
   form_groups(graph);
+  run_long_softmaxes(graph);
   plan_storage(graph);
-}
-
-static bool runs_at_load(const Group *group) { return group->nodes.items[0]->runs_at_load; }
-
-static void emit_load(Linker *linker, Graph *graph) {
-  Scope scope = {0};
-  VEC_EACH (group, graph->groups) {
-    if (!runs_at_load(*group)) continue;
-    if (!linker->load) {
-      linker->load = linker_add_function(linker, MARK_AT_LOAD, graph->call->loc);
-      op_set_attr(linker->context, linker->load, "sym_name", linker_name(linker, "load"));
-    }
-    if (!scope.graph)
-      scope =
-          scope_create(graph, linker, builder_at_end(linker->context, op_body(linker->load), graph->call->loc), NULL);
-    call_group(&scope, *group);
-  }
 }
 
 static void emit_run(Linker *linker, Graph *graph) {
   Scope scope = scope_create(graph, linker, builder_before(linker->context, graph->call), NULL);
   int count = 0;
-  VEC_EACH (group, graph->groups) count += !runs_at_load(*group);
+  VEC_EACH (group, graph->groups) count += !group_runs_at_load(*group);
   Value *workspace = count >= LEAST_CALLED_GROUPS ? build_workspace(&scope) : NULL;
   VEC_EACH (group, graph->groups) {
-    if (runs_at_load(*group)) continue;
+    if (group_runs_at_load(*group)) continue;
     if (count >= LEAST_CALLED_GROUPS)
       call_group(&scope, *group);
     else
@@ -91,7 +76,7 @@ void emit_graphs(Context *context, Arena *scratch, Op *module, GraphList graphs)
                    NULL};
   VEC_EACH (graph, graphs) {
     rewrite(*graph);
-    emit_load(&linker, *graph);
+    call_at_load(&linker, *graph);
     emit_run(&linker, *graph);
   }
 }

@@ -200,7 +200,7 @@ static Op *build_call(Reader *r, ValueList results) {
   ValueList operands = {0};
   VEC_EACH (symbol, graph->symbols) pass_value(r, &operands, symbol->value);
   VEC_EACH (node, graph->nodes)
-    FOR_EACH_READ(operand, *node) pass_value(r, &operands, operand->array ? operand->array->input : operand->scalar);
+    FOR_EACH_READ (operand, *node) pass_value(r, &operands, operand->array ? operand->array->input : operand->scalar);
   return build_op(&r->b, (OpState){.kind = OP_CALL,
                                    .operands = operands.items,
                                    .operand_count = operands.count,

@@ -88,8 +88,8 @@ static Node *begin_node(Graph *graph, const Node *model, LoopSet loops, Operand 
   node->loop_count = model->loop_count;
   node->reduced = model->reduced & loops;
   node->output_count = 1;
-  FOR_EACH_LOOP(loop, node_loops(model))
-  node->extents[loop] = loops & loop_set(loop) ? model->extents[loop] : extent_of(graph->context, 1);
+  FOR_EACH_LOOP (loop, node_loops(model))
+    node->extents[loop] = loops & loop_set(loop) ? model->extents[loop] : extent_of(graph->context, 1);
   node_add_operand(graph, node, output, output.array->element);
   *b = builder_at_end(graph->context, op_body(node->body), node->loc);
   return node;
@@ -158,8 +158,8 @@ static bool add_scale(Graph *graph, Node *product, int index, const Recipe *s) {
 // Whether both factors are scaled integers of at most 16 bits, whose sum fits 32.
 static bool find_scaled_recipes(const Node *node, const Op *product, Recipe *recipes) {
   double greatest = node_points(node, node->reduced);
-  FOR_EACH_LOOP(loop, node->reduced)
-  if (node->extents[loop]->count) return false;
+  FOR_EACH_LOOP (loop, node->reduced)
+    if (node->extents[loop]->count) return false;
   for (int side = 0; side < 2; side++) {
     if (!find_recipe(array_of(node, op_operand(product, side)), &recipes[side]) ||
         converted_side(node_yielded(recipes[side].map, 0)) < 0)
@@ -264,7 +264,7 @@ static bool take_out_zero(Rewriter *r, const Node *node) {
       !find_recipe(factors[0].array, &recipe) || !find_zero(graph, recipe.map, &zero))
     return false;
   int columns[MAX_RANK], rank = 0;
-  FOR_EACH_LOOP(loop, loops) {
+  FOR_EACH_LOOP (loop, loops) {
     if (node->extents[loop]->count) return false;
     if (!(node->reduced & loop_set(loop))) columns[rank++] = loop;
   }

@@ -12,7 +12,7 @@
 
 Scope scope_create(Graph *graph, Linker *linker, Builder b, Scope *caller) {
   Map map = {.arena = graph->arena};
-  return (Scope){graph, linker, b, caller, .values = map, .memrefs = map, .shapes = map};
+  return (Scope){graph, linker, b, caller, .arguments = map, .values = map, .memrefs = map, .shapes = map};
 }
 
 // Symbols
@@ -77,15 +77,16 @@ static Value *pass(Scope *scope, Value *value) {
 Value *scope_scalar(Scope *scope, Value *outer) {
   const Graph *graph = scope->graph;
   bool is_constant = value_is(outer, OP_CONSTANT);
-  if (map_get(&scope->values, outer) == outer) return outer; // The index of a strip.
+  if (map_get(&scope->values, outer) == outer) return outer; // It comes from a loop of the group.
   int place = (int)map_get_int(&graph->call_places, outer);  // A size that a step has derived has none.
   if (!is_constant && !scope->caller) return place ? op_operand(graph->call, place - 1) : outer;
   const void *key = is_constant ? (const void *)op_attr(outer->op, "value") : outer;
-  if (!map_get(&scope->values, key))
-    map_put(&scope->values, key,
+  Map *known = is_constant ? &scope->values : &scope->arguments;
+  if (!map_get(known, key))
+    map_put(known, key,
             is_constant ? build_clone(&scope->b, outer->op, &(Map){.arena = graph->arena})->results
                         : pass(scope, scope_scalar(scope->caller, outer)));
-  return map_get(&scope->values, key);
+  return map_get(known, key);
 }
 
 static Value *build_number(Scope *scope, int64_t number) {
@@ -176,7 +177,7 @@ typedef struct {
 // Lists the loops of `dim` by falling steps. Returns their number, or -1 if two points may give one index.
 static int order_terms(const Node *node, const Subscript *dim, int *loops) {
   int count = 0;
-  FOR_EACH_LOOP(loop, subscript_loops(dim)) {
+  FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     int at = count++;
     for (; at && llabs(dim->steps[loops[at - 1]]) < llabs(dim->steps[loop]); at--) loops[at] = loops[at - 1];
     loops[at] = loop;
@@ -190,7 +191,7 @@ static int order_terms(const Node *node, const Subscript *dim, int *loops) {
 
 static const AffineExpr *affine_of(Context *context, const Subscript *dim) {
   const AffineExpr *sum = NULL;
-  FOR_EACH_LOOP(loop, subscript_loops(dim)) {
+  FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     const AffineExpr *term = affine_leaf(context, AFFINE_DIM, loop);
     if (dim->steps[loop] != 1)
       term = affine_binary(context, AFFINE_MUL, term, affine_leaf(context, AFFINE_CONSTANT, dim->steps[loop]));

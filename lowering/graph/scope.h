@@ -20,7 +20,8 @@ typedef struct Scope {
   Builder b;
   struct Scope *caller; // Null unless it is a group's function, which gains an argument for each thing that it needs.
   ValueList passed;     // What the caller passes for those.
-  Map values;           // By outer value, by extent and by the description of a view.
+  Map arguments;        // By outer value.
+  Map values;           // Those of the present block: by constant, by extent and by the description of a view.
   Map memrefs, shapes;  // By home. The second has the extents of a memref's dimensions, unless it is flat.
   // If this is set, the caller passes even the sizes and offsets that are known, except for this one, 0 and 1.
   const Extent *only_static;

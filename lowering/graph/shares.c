@@ -30,17 +30,13 @@ static bool divides_powers_by_their_sum(const Node *map, const Op *division) {
 
 // The node that divides what `product` now writes to `undivided`.
 static Node *build_divider(Graph *graph, const Node *product, Operand undivided, Operand sum, bool makes_zeros) {
-  Node *node = node_of_move(graph, product, *node_output(product), undivided);
-  Node *without_reduction = node_of_move(graph, product, *node_output(product), sum);
-  Value *divisor = node_add_operand(graph, node, *node_moved(without_reduction), sum.array->element);
+  Node *node = node_of_binary(graph, product, *node_output(product), OP_DIVF, undivided, sum);
+  if (!makes_zeros) return node;
   Op *yield = op_body(node->body)->last;
   Builder b = builder_before(graph->context, yield);
-  Value *share = build_binary(&b, OP_DIVF, op_operand(yield, 0), divisor);
-  if (makes_zeros) {
-    Value *one = build_binary(&b, OP_DIVF, divisor, divisor), *is_void = build_compare(&b, CMPF_UNO, one, one);
-    share = build_select(&b, is_void, build_constant(&b, share->type, 0), share);
-  }
-  use_set(yield->operands, share);
+  Value *share = op_operand(yield, 0), *divisor = op_operand(share->op, 1);
+  Value *one = build_binary(&b, OP_DIVF, divisor, divisor), *is_void = build_compare(&b, CMPF_UNO, one, one);
+  use_set(yield->operands, build_select(&b, is_void, build_constant(&b, share->type, 0), share));
   return node;
 }
 
@@ -48,13 +44,14 @@ static Node *build_divider(Graph *graph, const Node *product, Operand undivided,
 static void relax_maximum(Graph *graph, const Array *powers) {
   const Node *exp = array_producer(powers, NULL);
   const Op *shift = op_operand(node_yielded(exp, 0)->op, 0)->op;
-  const Array *top = shift && shift->kind == OP_SUBF ? array_of(exp, op_operand(shift, 1)) : NULL;
+  Array *top = shift && shift->kind == OP_SUBF ? array_of(exp, op_operand(shift, 1)) : NULL;
   const Node *maximum = array_producer(top, NULL);
   Value *term = term_of(maximum, OP_MAXIMUMF);
   if (!term || top->read_count > 1 || top->result || powers->result || powers->read_count > 2 ||
       !value_only_use(op_operand(shift, 1)) || !array_of(maximum, term) ||
       array_of(maximum, term) != array_of(exp, op_operand(shift, 0)))
     return;
+  top->only_shifts = true;
   Op *link = node_yielded(maximum, 0)->op;
   Builder b = builder_before(graph->context, link);
   Value *held = node_argument(maximum, 1), *is_greater = build_compare(&b, CMPF_OGT, term, held);

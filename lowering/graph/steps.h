@@ -25,10 +25,14 @@ void make_words(Graph *graph);
 void pack_panels(Graph *graph);
 // The best width that divides the columns, if its tile is not held up by loads; or else the best of all.
 int64_t panel_width(const Graph *graph, const Type *accumulator, int64_t columns);
+// Looks a table up in its packed copy, if it has one.
+void share_tables(Graph *graph);
 // What is padded or concatenated is written where it belongs, and a pad fills only its border.
 void place_parts(Graph *graph);
 // Fills in `graph->groups`.
 void form_groups(Graph *graph);
+// Lets the maximum of a softmax run along its keys, where those are too many for the cache.
+void run_long_softmaxes(Graph *graph);
 // Makes one loop of those that all of a group's arrays hold side by side, so that equal groups are spelled alike.
 void group_join_loops(Graph *graph, Group *group);
 // Gives each array its home.

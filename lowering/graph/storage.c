@@ -20,7 +20,7 @@ static void update_in_place(const Node *node) {
   const Operand *output = node_output(node);
   Array *array = output->array;
   if (node->output_count > 1 || array->is_local || array->is_constant || !array_producer(array, NULL)) return;
-  FOR_EACH_READ(operand, node) {
+  FOR_EACH_READ (operand, node) {
     if (!may_overwrite(node, output, operand)) continue;
     array->home = operand->array->home;
     array->home->result = array->result;
@@ -34,16 +34,16 @@ static void update_in_place(const Node *node) {
 
 void plan_storage(Graph *graph) {
   VEC_EACH (array, graph->arrays) (*array)->home = *array;
-  FOR_EACH_GROUPED_NODE(node, graph)
-  VEC_EACH (operand, (*node)->operands) {
-    Array *array = operand->array;
-    if (!array || array->input || array->constant) continue;
-    const Node *before = array->last_toucher;
-    array->is_local = before ? array->is_local && before->group == (*node)->group : !array->result;
-    array->last_toucher = *node;
-  }
-  FOR_EACH_GROUPED_NODE(node, graph) update_in_place(*node);
-  FOR_EACH_GROUPED_NODE(node, graph)
-  VEC_EACH (operand, (*node)->operands)
-    if (operand->array && operand->array->last_toucher) operand->array->home->last_toucher = *node;
+  FOR_EACH_GROUPED_NODE (node, graph)
+    VEC_EACH (operand, (*node)->operands) {
+      Array *array = operand->array;
+      if (!array || array->input || array->constant) continue;
+      const Node *before = array->last_toucher;
+      array->is_local = before ? array->is_local && before->group == (*node)->group : !array->result;
+      array->last_toucher = *node;
+    }
+  FOR_EACH_GROUPED_NODE (node, graph) update_in_place(*node);
+  FOR_EACH_GROUPED_NODE (node, graph)
+    VEC_EACH (operand, (*node)->operands)
+      if (operand->array && operand->array->last_toucher) operand->array->home->last_toucher = *node;
 }

@@ -135,7 +135,7 @@ static bool shares_strip(const Node *node, const Operand *operand, const Operand
 
 Group *node_strip_group(const Node *node) {
   const Operand *leader = NULL;
-  FOR_EACH_READ(input, node) {
+  FOR_EACH_READ (input, node) {
     if (!input->array || !input->array->strips) continue;
     if (!shares_strip(node, input, leader ? leader : input))
       input->array->strips = NULL;

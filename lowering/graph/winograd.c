@@ -241,7 +241,8 @@ static Operand transform_weights(const Filter *f, NodeList *nodes) {
   LoopSet columns = loop_set(access_innermost_loop(node_output(f->node)->access, node_loops(f->node)));
   const LoopSet order[] = {f->taps, own & ~reduced & ~columns, own & reduced & ~f->taps, own & columns};
   int loops[MAX_RANK], rank = 0;
-  for (int i = 0; i < COUNT_OF(order); i++) FOR_EACH_LOOP(loop, order[i]) loops[rank++] = loop;
+  for (int i = 0; i < COUNT_OF(order); i++)
+    FOR_EACH_LOOP (loop, order[i]) loops[rank++] = loop;
   Node *shape = start_node(f, own, TAPS);
   Operand weights = {ROLE_OUTPUT, graph_add_array(graph, f->weights.array->element, f->weights.array->name),
                      .access = access_of_loops(graph, shape, loops, rank)};
@@ -375,7 +376,7 @@ static Node *finish_sums(const Filter *f, Array *sums) {
   Graph *graph = f->graph;
   const Operand *output = node_output(f->node);
   Node *node = start_node(f, 0, 1);
-  FOR_EACH_LOOP(loop, node_parallel_loops(f->node)) node->extents[loop] = f->node->extents[loop];
+  FOR_EACH_LOOP (loop, node_parallel_loops(f->node)) node->extents[loop] = f->node->extents[loop];
   Subscript dims[MAX_RANK];
   for (int dim = 0; dim < output->access.rank; dim++) {
     dims[dim] = output->access.dims[dim];

@@ -38,7 +38,7 @@ static int grouped_dim(const Node *node, Access access, int loop, int group) {
   if (found < 0 || subscript_loop(node, &access.dims[found]) == loop) return found;
   const Subscript *dim = &access.dims[found];
   int64_t all = dim->offset | dim->size->factor | node->extents[loop]->factor;
-  FOR_EACH_LOOP(other, subscript_loops(dim) & ~loop_set(loop)) all |= dim->steps[other];
+  FOR_EACH_LOOP (other, subscript_loops(dim) & ~loop_set(loop)) all |= dim->steps[other];
   return dim->steps[loop] == 1 && !dim->shift && !dim->size->count && all % group == 0 ? found : -1;
 }
 
@@ -52,7 +52,7 @@ int loop_of_words(const Graph *graph, const Node *product, const Operand *left, 
       !is_worth_grouping(graph, product, right))
     return -1;
   int best = -1;
-  FOR_EACH_LOOP(loop, product->reduced) {
+  FOR_EACH_LOOP (loop, product->reduced) {
     const Extent *extent = product->extents[loop];
     if (extent->count || grouped_dim(product, left->access, loop, group) < 0 ||
         grouped_dim(product, right->access, loop, group) < 0)
@@ -145,7 +145,7 @@ static Value *read_words(Maker *m, Builder *b, Node *product, Side side, int loo
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, access.dims, access.rank), *along = &dims[side.dim];
   along->size = in_words(graph, along->size, side.group);
   along->offset /= side.group;
-  FOR_EACH_LOOP(other, node_loops(product) & ~loop_set(loop)) along->steps[other] /= side.group;
+  FOR_EACH_LOOP (other, node_loops(product) & ~loop_set(loop)) along->steps[other] /= side.group;
   Array *words = words_of(m, &side);
   Value *word =
       node_add_operand(graph, product, (Operand){ROLE_ELEMENT, words, .access = {access.rank, dims}}, words->element);

@@ -84,7 +84,7 @@ static void assign_slots(Planner *p) {
   const Graph *graph = p->scope->graph;
   Map is_left = {.arena = graph->arena};
   VEC_EACH (group, graph->groups) {
-    if ((*group)->nodes.items[0]->runs_at_load) continue;
+    if (group_runs_at_load(*group)) continue;
     VEC_EACH (node, (*group)->nodes)
       for (int i = 0; i < (*node)->output_count; i++) place_array(p, &(*node)->operands.items[i]);
     VEC_EACH (node, (*group)->nodes)

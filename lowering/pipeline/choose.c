@@ -346,10 +346,11 @@ static void dissolve_refused(Context *context, OpList chosen) {
 }
 
 bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options) {
+  Map sizes = spread_typical_sizes(context, module, options->typical_sizes);
+  choose_alternatives(context, module, &sizes);
   clean_up(context, module); // Sizes that are equal become one value.
   narrow_integers(context, module);
   survey_calls(context, module);
-  Map sizes = spread_typical_sizes(context, module, options->typical_sizes);
   ScheduleOptions spread = *options;
   spread.typical_sizes = &sizes;
   OpList chosen = choose_pipelines(context, module, &spread);

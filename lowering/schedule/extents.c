@@ -50,7 +50,8 @@ void kernel_find_extents(const Scheduler *scheduler, Kernel *kernel) {
     Typical typical = typical_extent(scheduler->options->typical_sizes, axis->range);
     double count = typical.is_known ? typical.value : 1;
     axis->is_known = typical.is_known;
-    axis->varies = typical.is_known && typical.varies;
+    bool is_rough = scheduler->options->sizes_are_rough && count > 1 && value_is(axis->range, OP_DYN_RANGE);
+    axis->varies = typical.is_known && (typical.varies || is_rough);
     if (scheduler->assumption.extent && axis == &kernel->axes[scheduler->assumption.axis]) {
       axis->is_known = true;
       count = (double)scheduler->assumption.extent;

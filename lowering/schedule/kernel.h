@@ -26,7 +26,7 @@ typedef struct {
   Value *range;
   int64_t extent; // The typical number of points, at least 1. A guess, unless `is_known`.
   bool is_known;
-  bool varies;    // With a loop around the program, or with another axis, so the extent is a mean.
+  bool varies;    // With a loop around the program, with another axis or with the call, so the extent is a mean.
   bool is_ragged; // Its bounds are read from an array.
   double reach;   // How far memory moves for one step, over all streams. A write counts double.
 } Axis;

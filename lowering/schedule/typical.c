@@ -221,3 +221,16 @@ Map spread_typical_sizes(Context *context, const Op *module, const Map *sizes) {
   }
   return spread;
 }
+
+void choose_alternatives(Context *context, Op *module, const Map *sizes) {
+  OpList branches = op_collect(context->arena, module, OP_IF);
+  VEC_EACH (branch, branches) {
+    const Op *test = op_operand(*branch, 0)->op;
+    if (!op_attr(*branch, MARK_ALTERNATIVES) || !test || test->kind != OP_CMPI || compare_predicate(test) != CMPI_SLE)
+      continue;
+    Query query = {sizes, MAX_STEPS};
+    Typical size = typical_value(&query, op_operand(test, 0)), limit = typical_value(&query, op_operand(test, 1));
+    Builder b = builder_before(context, *branch);
+    use_set((*branch)->operands, build_bool(&b, size.is_known && limit.is_known && size.value <= limit.value));
+  }
+}

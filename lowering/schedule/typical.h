@@ -22,3 +22,5 @@ Typical typical_elements(const Map *sizes, const Value *memref);
 void spread_to_callee(Context *context, Map *sizes, const Op *call, const Op *callee);
 // `sizes`, and those that follow for the functions of a graph's groups.
 Map spread_typical_sizes(Context *context, const Op *module, const Map *sizes);
+// Of each `scf.if` with MARK_ALTERNATIVES, keeps the arm that the sizes take; the second, if they are not known.
+void choose_alternatives(Context *context, Op *module, const Map *sizes);

@@ -78,6 +78,8 @@ static inline Value *parallel_step(const Op *loop, int dim) { return op_operand(
 // that the first arm may run where the condition fails: it cannot fault there, and nothing observes its results.
 #define MARK_CUT "sair.cut"
 #define MARK_SPARE "sair.spare"
+// With `sair.alternatives`, a promise that both arms do the same: the condition only says which is faster.
+#define MARK_ALTERNATIVES "sair.alternatives"
 // With `sair.rare`, the condition of an `scf.if` seldom holds.
 #define MARK_RARE "sair.rare"
 static inline Block *if_then(const Op *branch) { return branch->regions[0].first; }
