@@ -5,8 +5,15 @@
 #include "api/version.h"
 #include "lowering/passes.h"
 #include "sair/dialects/standard.h"
+#include "sair/dialects/symbols.h"
 
 #include <stdlib.h>
+
+static bool begin_with_entry(Compilation *c, Context *context, const SairProgram *program) {
+  if (!compilation_begin_with(c, context, program)) return false;
+  drop_unreached_functions(context, c->module, function_op(context, c->entry, c->module));
+  return true;
+}
 
 // Versions
 
@@ -21,7 +28,7 @@ static bool serve_class(Context *context, void *data) {
   const SairKernel *kernel = request->kernel;
   Compilation c = kernel->settings;
   c.class_words = request->class_words;
-  if (!compilation_begin_with(&c, context, kernel->program) || !compilation_import(&c)) return false;
+  if (!begin_with_entry(&c, context, kernel->program) || !compilation_import(&c)) return false;
   jit_mark_shared(context, c.module);
   request->lease = lease_version(kernel, &c);
   return request->lease.version;
@@ -52,8 +59,8 @@ typedef struct {
   SairKernel *kernel;
 } Loading;
 
-// Compiling one version at once finds all that is wrong with the text. Where sizes are open, it is the one for empty
-// arrays, whose loops are plain and quick to compile; but a large program waits for its first call.
+// Compiling one version at once finds all that is wrong with the function. Where sizes are open, it is the one for
+// empty arrays, whose loops are plain and quick to compile; but a large program waits for its first call.
 static bool load_first_version(SairKernel *kernel, Compilation *c) {
   Context *context = c->context;
   kernel->state = jit_state_create(context, jit_mark_shared(context, c->module), c->options.perf_map);
@@ -79,7 +86,7 @@ static bool load_kernel(Context *context, void *data) {
   Loading *loading = data;
   Compilation *c = &loading->compilation;
   SairKernel *kernel = loading->kernel = ARENA_NEW(context->arena, SairKernel, 1);
-  if (!compilation_begin_with(c, context, loading->program)) return false;
+  if (!begin_with_entry(c, context, loading->program)) return false;
   if (!(c->options.interpret ? lower_complex(context, c->module) : compilation_import(c))) return false;
   const SairProgram *program = c->is_final ? keep_import(c, loading->program) : loading->program;
   const Op *func = function_op(context, c->entry, c->module);

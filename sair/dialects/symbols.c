@@ -1,6 +1,7 @@
 #include "sair/dialects/symbols.h"
 
 #include "sair/dialects/calling.h"
+#include "sair/dialects/standard.h"
 
 Op *referenced_by(const Map *symbols, const Op *op) {
   for (int i = 0; op->attrs && i < op->attrs->count; i++)
@@ -23,6 +24,23 @@ Op *module_around(Context *context, const Map *symbols, const Op *func) {
   }
   arena_destroy(scratch);
   return module;
+}
+
+void drop_unreached_functions(Context *context, Op *module, const Op *func) {
+  Arena *scratch = arena_child(context->arena);
+  Map symbols = module_symbols(scratch, module), is_reached = {.arena = scratch};
+  VEC(const Op *) pending = {0};
+  VEC_PUSH(scratch, &pending, func);
+  while (pending.count) {
+    const Op *symbol = VEC_POP(&pending);
+    if (map_get(&is_reached, symbol)) continue;
+    map_put(&is_reached, symbol, symbol);
+    WALK_OPS (op, symbol)
+      if (referenced_by(&symbols, op)) VEC_PUSH(scratch, &pending, referenced_by(&symbols, op));
+  }
+  FOR_EACH_OP (op, op_body(module))
+    if (op->kind == OP_FUNC && !map_get(&is_reached, op)) op_erase(op);
+  arena_destroy(scratch);
 }
 
 bool module_has_groups(const Op *module) {
