@@ -67,7 +67,7 @@ enum { GIVES_STATISTICS = 1 };
 Tensor *normalize_layer(Node *n, Tensor *x, int axis, Tensor *scale, Tensor *bias, bool is_centered, double epsilon);
 
 // quantization.c. Any `zero` or `bias` may be null.
-// `steps`, rounded, moved by `zero` and saturated; it is still a float.
+// `steps`, rounded, moved by `zero` and saturated, as an integer of at most 16 bits.
 Number quantized(Element element, Number steps, Number zero);
 Number dequantized(Number q, Number zero, Number scale);
 Tensor *narrow_input(const Node *n, int position, int most_bits);

@@ -2,11 +2,17 @@
 // exact in 32 bits.
 #include "frontend/onnx/layers/layers.h"
 
-Number quantized(Element element, Number value, Number zero) {
-  double steps = (double)((int64_t)1 << elements[element].bits), least = elements[element].is_unsigned ? 0 : -steps / 2;
-  value = apply(OP_ROUNDEVEN, value);
-  if (zero) value = add(value, convert(number_element(value), zero));
-  return clamp(value, least, least + steps - 1);
+// Adding 1.5 · 2²³ rounds a small `f32` to the nearest even integer, and leaves that in its low bits. With the bounds as
+// plain choices, which give a NaN the least code, that is half the instructions of a rounding and a saturating cast.
+Number quantized(Element element, Number steps, Number zero) {
+  TensorBuilder *t = number_builder(steps);
+  Element real = number_element(steps), whole = real == F64 ? I64 : I32;
+  int64_t count = INT64_C(1) << elements[element].bits, least = elements[element].is_unsigned ? 0 : -count / 2;
+  zero = zero ? convert(whole, zero) : number_integer(t, whole, 0);
+  Number low = convert(real, sub(least, zero)), high = add(low, count - 1);
+  steps = choose(less(low, steps), steps, low);
+  steps = choose(less(steps, high), steps, high);
+  return convert(element, add(reinterpret(whole, add(steps, real == F64 ? 0x1.8p52 : 0x1.8p23)), zero));
 }
 
 Number dequantized(Number q, Number zero, Number scale) {

@@ -14,7 +14,6 @@ typedef struct {
   Number b, j; // The loops over the batch and a gate's width.
   Activation functions[3];
   Tensor *projected;  // [step, batch, gates·width]
-  Tensor *recurrence; // [width, gates·width]
   Number step;
   Tensor *states[2]; // The hidden one, and an LSTM's cell.
 } Cell;
@@ -24,12 +23,12 @@ static Number column(const Cell *c, int gate) { return add(mul(c->width, gate), 
 // `value`, plus the bias that goes with a gate's recurrence.
 static Number with_bias(const Cell *c, int gate, Number value) {
   Tensor *biases = optional_input(c->n, BIASES);
-  return biases ? add(value, AT(biases, c->direction, add(size(c->recurrence, 1), column(c, gate)))) : value;
+  return biases ? add(value, AT(biases, c->direction, add(size(c->projected, 2), column(c, gate)))) : value;
 }
 
 static Tensor *recur(const Cell *c, Tensor *state, int first_gate, int gate_count) {
   Number k = loop_over(c->width), j = loop_over(mul(c->width, gate_count));
-  Number weight = AT(c->recurrence, k, add(mul(c->width, first_gate), j));
+  Number weight = AT(input(c->n, RECURRENCE), c->direction, add(mul(c->width, first_gate), j), k);
   return reduce(c->element, NUMBERS(c->b, j), ADD, NUMBERS(k), mul(AT(state, c->b, k), weight));
 }
 
@@ -107,7 +106,6 @@ static void prepare_direction(Cell *c) {
   Number term = mul(at(x, in_layout(n, t, c->b, k)), AT(input(n, WEIGHTS), c->direction, j, k));
   c->projected = reduce(c->element, all, ADD, NUMBERS(k), term);
   if (biases) c->projected = tabulate(c->element, all, add(at(c->projected, all), AT(biases, c->direction, j)));
-  c->recurrence = tabulate(c->element, NUMBERS(c->j, j), AT(input(n, RECURRENCE), c->direction, j, c->j));
   for (int i = 0; i < kinds[n->op->variant].state_count; i++) {
     Tensor *first = optional_input(n, FIRST_STATE + i);
     c->states[i] = tabulate(c->element, NUMBERS(c->b, c->j),
