@@ -28,6 +28,7 @@ typedef struct Array {
   const Attr *constant;       // Or its elements. With neither, nodes write it.
   bool is_constant;           // It is that, or is written at load.
   bool only_shifts;           // It is a maximum that only keeps two sums of exponentials in range.
+  bool pairs_unsigned_bytes;  // Both halves of each element lie in [0, 255].
   const struct Result *result;
   const struct Strips *strips; // If it needs only to hold one at a time.
 

@@ -36,8 +36,8 @@ static void rewrite(Graph *graph) {
   absorb_maps(graph);
   defer_divisions(graph);
   choose_layouts(graph);
-  minimize_filters(graph);
   make_words(graph);
+  minimize_filters(graph);
   pack_panels(graph);
   share_tables(graph);
   absorb_maps(graph);

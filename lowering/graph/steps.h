@@ -17,10 +17,10 @@ void absorb_maps(Graph *graph);
 void defer_divisions(Graph *graph);
 // Gives each temporary the order of dimensions that suits the lanes of its producer.
 void choose_layouts(Graph *graph);
-// Under relaxed floats, spares sums over windows of three constant taps some of their products.
-void minimize_filters(Graph *graph);
 // A product of narrow integers reads them two or four to a word, as the dot instructions do.
 void make_words(Graph *graph);
+// Spares sums over windows of three constant taps some of their products, unless floats are strict.
+void minimize_filters(Graph *graph);
 // Lays out the constant operands of products as their register tiles read them.
 void pack_panels(Graph *graph);
 // The best width that divides the columns, if its tile is not held up by loads; or else the best of all.

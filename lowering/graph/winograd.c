@@ -4,11 +4,15 @@
 // Along two axes, 16 products of matrices do the work of 36. Larger tiles would save more, but they lose digits, and
 // let an element reach sums whose windows do not hold it.
 //
+// Pairs of bytes take the same way, exactly: the sums of both halves still fit a word, and `u` is doubled, not halved.
+//
 // The new nodes number their loops as the reduction does. A loop over places now counts pairs of them.
 #include "lowering/graph/derived.h"
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
+#include "lowering/graph/terms.h"
+#include "sair/analysis/narrow_products.h"
 #include "sair/support/costs.h"
 
 #include <math.h>
@@ -50,6 +54,20 @@ static bool sums_products(const Node *node) {
          op_operand(term->op, !first) == node_argument(node, 3);
 }
 
+// Whether the body adds the dot of two pairs of bytes, whose sum fits a word even when it is doubled for each window.
+static bool sums_pairs(const Node *node) {
+  const Value *term = term_of(node, OP_ADDI);
+  Dot dot;
+  if (!term || !term->op || node->operands.count != 4 || !match_dot(term->op, &dot)) return false;
+  const Array *image = array_of(node, dot.pairs[0]);
+  const Value *weights = match_widened_pair(dot.pairs[1]);
+  return image && image->pairs_unsigned_bytes && weights && array_of(node, weights) &&
+         array_of(node, weights)->is_constant &&
+         ldexp(node_points(node, node->reduced), 1 + MAX_WINDOWS) * UINT8_MAX * -INT8_MIN <= INT32_MAX;
+}
+
+static bool is_exact(const Filter *f) { return type_is_integer(f->image.array->element); }
+
 static void add_window(Filter *f, int dim) {
   const Node *node = f->node;
   const Subscript *index = &f->image.access.dims[dim];
@@ -68,7 +86,9 @@ static void add_window(Filter *f, int dim) {
 // The lanes must run along channels, in the image as in the output.
 static bool find_filter(Filter *f) {
   const Node *node = f->node;
-  if (node->runs_at_load || !sums_products(node)) return false;
+  const Machine *machine = f->graph->machine;
+  if (node->runs_at_load || !(sums_pairs(node) || (!machine->strict_fp && machine->has_fma && sums_products(node))))
+    return false;
   const Operand *inputs = node->operands.items + node_first_input(node);
   if (inputs[0].role != ROLE_ELEMENT || inputs[1].role != ROLE_ELEMENT) return false;
   f->image = inputs[inputs[0].array->is_constant];
@@ -109,9 +129,9 @@ static Counts count_transformed(const Filter *f) {
 static double count_lanes(const Filter *f) { return (double)graph_lanes(f->graph, f->image.array->element); }
 
 // Weights come from memory while the arithmetic runs.
-static double product_cycles(const Filter *f, double products, double weights) {
+static double product_cycles(const Filter *f, double products, double weights, const Operand *like) {
   double arithmetic = products * costs.issue / count_lanes(f);
-  double traffic = weights * type_bytes(f->weights.array->element) / costs.levels[2].bytes_per_cycle;
+  double traffic = weights * type_bytes(like->array->element) / costs.levels[2].bytes_per_cycle;
   return fmax(arithmetic, traffic) + costs.exposed * fmin(arithmetic, traffic);
 }
 
@@ -123,8 +143,8 @@ static bool pays(const Filter *f) {
   double products = node_points(f->node, node_loops(f->node) & ~f->places);
   for (const Window *window = f->windows; window < f->windows + f->count; window++)
     products *= window->pairs->count ? 2 * extent_guess(window->pairs) : extent_guess(f->node->extents[window->place]);
-  double plain = product_cycles(f, products, node_points(f->node, access_loops(f->weights.access)));
-  return product_cycles(f, n.products, n.weights) + moves < WORTHWHILE * plain;
+  double plain = product_cycles(f, products, node_points(f->node, access_loops(f->weights.access)), &f->weights);
+  return product_cycles(f, n.products, n.weights, &f->image) + moves < WORTHWHILE * plain;
 }
 
 // Strips may cut the loops of the image's dimensions up to its first window, if those only choose images.
@@ -187,8 +207,16 @@ static Value *build_is_at(Graph *graph, Builder *b, Node *node, Subscript positi
                        build_index(b, index));
 }
 
+static Value *build_sum(Builder *b, Value *x, Value *y) {
+  return build_binary(b, type_is_float(x->type) ? OP_ADDF : OP_ADDI, x, y);
+}
+
 // `sum + term` or `sum - term`. The sign is worked out once, outside the loop over channels.
 static Value *build_signed_sum(Builder *b, Value *sum, Value *term, Value *adds) {
+  if (type_is_integer(sum->type)) {
+    Value *flips = build_select(b, adds, build_constant(b, sum->type, 0), build_constant(b, sum->type, -1));
+    return build_sum(b, sum, build_binary(b, OP_SUBI, build_binary(b, OP_XORI, term, flips), flips));
+  }
   Value *plus = build_float(b, sum->type, 1), *sign = build_select(b, adds, plus, build_float(b, sum->type, -1));
   Value *operands[] = {sign, term, sum};
   return build_elementwise(b, OP_FMA, operands, COUNT_OF(operands), sum->type, NULL);
@@ -226,9 +254,16 @@ static Operand transform_taps(const Filter *f, Node *shape, const int *loops, Op
   Builder b = body_builder(f, node);
   for (int i = 0; i < COUNT_OF(is_at); i++)
     is_at[i] = build_is_at(graph, &b, node, subscript_of_loop(node, tap), i < 2 ? i : PRODUCTS - 1);
-  Value *sum = build_signed_sum(&b, build_binary(&b, OP_ADDF, w[0], w[2]), w[1], is_at[1]);
-  Value *half = build_binary(&b, OP_MULF, sum, build_float(&b, sum->type, 0.5));
-  finish_body(&b, build_select(&b, is_at[0], w[0], build_select(&b, is_at[2], w[2], half)));
+  for (int i = 0; is_exact(f) && i < TAPS; i++)
+    w[i] = build_pair_as_number(&b, w[i]->type->bits == 16 ? build_widened_pair(&b, w[i]) : w[i]);
+  Value *middle = build_signed_sum(&b, build_sum(&b, w[0], w[2]), w[1], is_at[1]),
+        *end = build_select(&b, is_at[0], w[0], w[2]);
+  if (is_exact(f))
+    end = build_sum(&b, end, end);
+  else
+    middle = build_binary(&b, OP_MULF, middle, build_float(&b, middle->type, 0.5));
+  Value *weight = build_select(&b, build_binary(&b, OP_ORI, is_at[0], is_at[2]), end, middle);
+  finish_body(&b, is_exact(f) ? build_number_as_pair(&b, weight) : weight);
   Operand result = *node_output(node);
   node_tidy(graph, add_at_load(f, node, nodes));
   return result;
@@ -314,7 +349,7 @@ static Node *transform_image(const Filter *f, Operand image) {
     for (ptrdiff_t term = 0; term < power(2, f->count - 1 - i); term++)
       terms[term] = build_signed_sum(&b, terms[2 * term], terms[2 * term + 1], adds);
   }
-  finish_body(&b, terms[0]);
+  finish_body(&b, is_exact(f) ? build_number_as_pair(&b, terms[0]) : terms[0]);
   return node;
 }
 
@@ -336,7 +371,8 @@ static Node *multiply(const Filter *f, Array *image, Operand weights) {
   Value *left = add_input(graph, node, image, dims, f->count + f->image.access.rank);
   Value *right = add_input(graph, node, weights.array, weights.access.dims, weights.access.rank);
   Builder b = body_builder(f, node);
-  finish_body(&b, build_binary(&b, OP_ADDF, sum, build_binary(&b, OP_MULF, left, right)));
+  finish_body(&b, is_exact(f) ? build_dot(&b, sum, left, right)
+                              : build_sum(&b, sum, build_binary(&b, OP_MULF, left, right)));
   return node;
 }
 
@@ -364,7 +400,7 @@ static Node *transform_sums(const Filter *f, const Operand *sums) {
     Value *adds = build_is_at(graph, &b, node, subscript_of_loop(node, f->windows[i].tap), 0);
     for (int term = 0; term < power(TAPS, f->count - 1 - i); term++) {
       Value **m = &terms[(ptrdiff_t)TAPS * term];
-      terms[term] = build_binary(&b, OP_ADDF, build_signed_sum(&b, m[0], m[1], adds), m[2]);
+      terms[term] = build_sum(&b, build_signed_sum(&b, m[0], m[1], adds), m[2]);
     }
   }
   finish_body(&b, terms[0]);
@@ -387,7 +423,8 @@ static Node *finish_sums(const Filter *f, Array *sums) {
   node_add_operand(graph, node, *output, sums->element);
   Value *init = node_add_operand(graph, node, output[1], sums->element);
   Builder b = body_builder(f, node);
-  finish_body(&b, build_binary(&b, OP_ADDF, init, add_input(graph, node, sums, dims, output->access.rank)));
+  Value *sum = add_input(graph, node, sums, dims, output->access.rank);
+  finish_body(&b, build_sum(&b, init, is_exact(f) ? build_binary_int(&b, OP_SHRSI, sum, f->count) : sum));
   return node;
 }
 
@@ -428,7 +465,7 @@ static void rewrite_filter(Filter f, Map *transformed, NodeList *nodes) {
 }
 
 void minimize_filters(Graph *graph) {
-  if (graph->machine->strict_fp || !graph->machine->has_fma || graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
+  if (graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
   NodeList nodes = {0};
   Map transformed = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {

@@ -131,6 +131,7 @@ static Array *words_of(Maker *m, const Side *side) {
   bool stays_bytes = at_load && side->widening == OP_EXTSI && source->element->bits == 8;
   Array *words = graph_add_array(graph, type_integer(graph->context, stays_bytes ? 8 * side->group : 32), source->name);
   words->is_constant = at_load;
+  words->pairs_unsigned_bytes = side->group == 2 && side->widening == OP_EXTUI && source->element->bits <= 8;
   map_put(&m->words, key, words);
   int64_t depth = shape.dims[side->dim].size->factor, full = depth / side->group;
   if (full) add_words(m, side, words, 0, full, side->group);

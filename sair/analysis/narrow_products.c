@@ -55,6 +55,14 @@ Value *build_pair(Builder *b, Value *low, Value *high) {
   return build_binary(b, OP_ORI, low, build_cast(b, OP_BITCAST, high, word));
 }
 
+Value *build_pair_as_number(Builder *b, Value *pair) {
+  return build_binary_int(b, OP_ADDI, build_binary_int(b, OP_XORI, pair, -INT16_MIN), INT16_MIN);
+}
+
+Value *build_number_as_pair(Builder *b, Value *number) {
+  return build_binary_int(b, OP_XORI, build_binary_int(b, OP_ADDI, number, -INT16_MIN), -INT16_MIN);
+}
+
 Value *build_widened_pair(Builder *b, Value *bytes) {
   Value *both = build_cast(b, OP_EXTSI, bytes, type_integer(b->context, 32));
   Value *low = build_binary_int(b, OP_SHRSI, build_binary_int(b, OP_SHLI, both, HALF + BYTE), HALF + BYTE);

@@ -14,6 +14,10 @@ bool multiplies_bytes(const Op *product);
 
 // A pair is an `i32` that holds two halves: integers that fit, or `f32`s that are `bf16`s.
 Value *build_pair(Builder *b, Value *low, Value *high);
+// A pair of integers as  low + 2¹⁶ · high,  and back. One addition then serves both, while they fit. A pair whose low
+// half is not negative is that number already.
+Value *build_pair_as_number(Builder *b, Value *pair);
+Value *build_number_as_pair(Builder *b, Value *number);
 // From two signed bytes in an `i16`.
 Value *build_widened_pair(Builder *b, Value *bytes);
 // The bytes that `pair` is widened from, perhaps in lanes; or null.

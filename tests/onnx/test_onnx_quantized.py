@@ -52,6 +52,20 @@ def test_a_dequantised_convolution_is_padded_with_its_zero_point(zero, groups, c
     assert_same(compiled(model)(x), reference(model, x))
 
 
+def test_minimal_filtering_is_exact_on_bytes(tmp_path):
+    """The first layer turns the channels last."""
+    text = """g (uint8[1, 4, 19, 20] x) => (int32[] y) {
+        p = ConvInteger(x, v)
+        q = Cast<to = 2>(p)
+        y = ConvInteger<pads = [1, 1, 1, 1]>(q, w, z) }"""
+    model = with_constants(text, v=codes(np.int8, 64, 4, 1, 1), w=codes(np.int8, 64, 64, 3, 3), z=np.uint8(9))
+    (tmp_path / "layers.onnx").write_bytes(model.SerializeToString())
+    plan = sair("explain", tmp_path / "layers.onnx", "--target", "x86_64-linux-gnu", "--cpu", "znver3").stdout
+    assert "^ 32768" in plan
+    x = codes(np.uint8, 1, 4, 19, 20)
+    assert_same(compiled(model)(x), reference(model, x))
+
+
 def test_a_scale_that_changes_along_the_sum_stays_inside():
     text = """g (int8[9, 128] x) => (float[] y) {
         left = DequantizeLinear(x, s)

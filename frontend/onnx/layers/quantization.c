@@ -2,8 +2,8 @@
 // exact in 32 bits.
 #include "frontend/onnx/layers/layers.h"
 
-// Adding 1.5 · 2²³ rounds a small `f32` to the nearest even integer, and leaves that in its low bits. With the bounds as
-// plain choices, which give a NaN the least code, that is half the instructions of a rounding and a saturating cast.
+// Adding 1.5 · 2²³ rounds a small `f32` to the nearest even integer, and leaves that in its low bits. With the bounds
+// as plain choices, which give a NaN the least code, that is half the instructions of a rounding and a saturating cast.
 Number quantized(Element element, Number steps, Number zero) {
   TensorBuilder *t = number_builder(steps);
   Element real = number_element(steps), whole = real == F64 ? I64 : I32;

@@ -13,7 +13,7 @@ typedef struct {
   Number direction, width;
   Number b, j; // The loops over the batch and a gate's width.
   Activation functions[3];
-  Tensor *projected;  // [step, batch, gates·width]
+  Tensor *projected; // [step, batch, gates·width]
   Number step;
   Tensor *states[2]; // The hidden one, and an LSTM's cell.
 } Cell;
