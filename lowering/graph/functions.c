@@ -69,9 +69,8 @@ static const Extent *only_static_extent(Graph *graph, const Group *group) {
     if (operand->role == ROLE_WHOLE || (operand->array && operand->array->home->is_local)) return NULL;
   const Operand *output = node_output(node);
   const Extent *row = node->extents[access_innermost_loop(output->access, node_loops(node))];
-  bool is_short =
-      extent_guess(row) <= (double)(graph->machine->vector_registers / 4 * graph_lanes(graph, output->array->element));
-  return is_short ? row : extent_of(graph->context, 1);
+  int64_t longest = graph->machine->vector_registers / 4 * graph_lanes(graph, output->array->element);
+  return extent_guess(row) <= (double)longest ? row : extent_of(graph->context, 1);
 }
 
 void call_group(Scope *caller, Group *group) {

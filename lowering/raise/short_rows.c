@@ -36,7 +36,7 @@ static bool find_row(const Rounds *rounds, const Op *access, Row *row) {
 static bool work_may_be_copied(const Rounds *rounds) {
   int count = 0;
   for (Op *op = rounds->work; op->next; op = op->next) {
-    WALK_OPS_FROM(inner, op) count++;
+    WALK_OPS_FROM (inner, op) count++;
     for (int i = 0; i < op->result_count; i++)
       FOR_EACH_USE (use, op_result(op, i))
         if (use->owner == rounds_body(rounds)->last) return false;

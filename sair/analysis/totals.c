@@ -117,8 +117,7 @@ static void consider(Search *s, Accumulation accumulation) {
   map_put(&s->adding, written, written);
   if (load) map_put(&s->adding, load->operands, written);
   bool moves = load ? any_varies(s, load, (Segment){0, load->operand_count}, 0) : varies(s, accumulation.memref, 0);
-  if (!moves || (s->takes_bins && load && loads_bin(s, load)))
-    VEC_PUSH(s->arena, &s->found, accumulation);
+  if (!moves || (s->takes_bins && load && loads_bin(s, load))) VEC_PUSH(s->arena, &s->found, accumulation);
 }
 
 // The origins of the memrefs that the loop uses in other ways. False if that may be any.
