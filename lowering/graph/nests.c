@@ -91,7 +91,7 @@ static int64_t inputs_from_group(const Node *node) {
 
 static void emit_nest(Scope *scope, const Node *node) {
   Context *context = scope->b.context;
-  Operands operands = {.sized = node_parallel_loops(node)};
+  Operands operands = {.sized = access_loops(node_output(node)->access)};
   add_views(scope, node, node_first_input(node), node->operands.count, ROLE_ELEMENT, &operands);
   LoopSet unsized = node_loops(node) & ~operands.sized;
   Value *extents = unsized ? add_extents(scope, node, unsized, &operands) : NULL;

@@ -223,6 +223,7 @@ void graph_read(Graph *graph, const Stretch *stretch) {
   Reader r = {graph, .tensors = map, .extents = map, .constants = map, .unchecked = map, .answers = map};
   graph->call_places = graph->derived = map;
   VEC_EACH (op, stretch->ops) read_op(&r, *op);
+  VEC_EACH (node, graph->nodes) read_plain_lookups(&r, *node);
   ValueList results = {0};
   VEC_EACH (value, r.seen) answer_queries(&r, stretch, *value);
   VEC_EACH (value, r.seen) {

@@ -23,7 +23,7 @@ static const Extent *new_symbol(Reader *r, Value *value) {
   return extent_of_new_symbol(r->graph->context, r->graph->arena, &r->graph->symbols, value);
 }
 
-static const Extent *read_extent(Reader *r, Value *value) {
+const Extent *read_extent(Reader *r, Value *value) {
   Scalar number;
   int dim;
   while (value_is(value, OP_INDEX_CAST) && value_is(op_operand(value->op, 0), OP_INDEX_CAST) &&
@@ -266,7 +266,7 @@ void read_insertion(Reader *r, Op *op) {
   Value *into = op_operand(op, 1);
   const GraphTensor *part = read_tensor(r, op_operand(op, 0)), *whole = read_tensor(r, into);
   GraphTensor tensor = *whole, place = {0};
-  if (value_is(into, OP_TENSOR_EMPTY) || !whole->is_alone || !is_read_once(into)) {
+  if (value_is(into, OP_TENSOR_EMPTY) || !whole->is_alone || whole->array->read_count || !is_read_once(into)) {
     tensor = tensor_like(r, whole, op->results);
     if (!value_is(into, OP_TENSOR_EMPTY)) add_move(r, op, &tensor, all_elements(r, &tensor), all_elements(r, whole));
   }

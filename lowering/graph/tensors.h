@@ -34,5 +34,9 @@ Operand all_elements(Reader *r, const GraphTensor *tensor);
 // Its element at these subscripts, which get its sizes.
 Operand tensor_element(Reader *r, const GraphTensor *tensor, Subscript *dims);
 
+// Makes accesses of the node's `tensor.extract`s that need be none. All the graph's checks must have been read.
+void read_plain_lookups(Reader *r, Node *node);
+
+const Extent *read_extent(Reader *r, Value *value);
 Value *build_read_extent(Builder *b, const Graph *graph, const Extent *extent);
 bool extents_are_equal(Reader *r, const Extent *a, const Extent *b);

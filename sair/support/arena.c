@@ -8,17 +8,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { FIRST_CHUNK_BYTES = 4096, LARGEST_CHUNK_BYTES = 1 << 20, RED_ZONE_BYTES = 16, STEPS_PER_POLL = 128 };
+// Larger chunks have pages of their own, since `free` may keep what it is given for the life of the process.
+enum { MAPPED_CHUNK_BYTES = 256 << 10 };
 
 #ifdef __SANITIZE_ADDRESS__
-static const size_t gap = RED_ZONE_BYTES;
+static const size_t gap = RED_ZONE_BYTES, least_mapped = SIZE_MAX;
 #else
-static const size_t gap = 0;
+static const size_t gap = 0, least_mapped = MAPPED_CHUNK_BYTES;
 #endif
 
 typedef struct Chunk {
   struct Chunk *previous;
+  size_t size; // With this header.
   _Alignas(max_align_t) char bytes[];
 } Chunk;
 
@@ -69,7 +73,10 @@ static void free_tree(Arena *arena) {
   for (Cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous) cleanup->release(cleanup->data);
   for (Chunk *chunk = arena->chunks, *previous; chunk; chunk = previous) {
     previous = chunk->previous;
-    free(chunk);
+    if (chunk->size < least_mapped)
+      free(chunk);
+    else
+      munmap(chunk, chunk->size);
   }
   free(arena);
 }
@@ -110,8 +117,11 @@ void arena_step(Arena *arena) {
 
 static void add_chunk(Arena *arena, size_t least_bytes) {
   size_t bytes = least_bytes > arena->chunk_bytes ? least_bytes : arena->chunk_bytes;
-  Chunk *chunk = calloc(1, sizeof(Chunk) + bytes);
-  if (!chunk) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
+  size_t size = sizeof(Chunk) + bytes;
+  Chunk *chunk = size < least_mapped ? calloc(1, size)
+                                     : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (!chunk || chunk == MAP_FAILED) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
+  chunk->size = size;
   ASAN_POISON_MEMORY_REGION(chunk->bytes, bytes);
   chunk->previous = arena->chunks;
   arena->chunks = chunk;

@@ -256,6 +256,20 @@ class Writer:
         )
         return self.generic(len(loops), [self.over(x.sizes, loops, t) for t in (x, self.empty(x.sizes))], loops, *body)
 
+    def look_up(self, x: Tensor) -> Tensor | None:
+        """Reads `x` as an exporter does that may have to broadcast it. At times it is shorter than the loop."""
+        if not x.sizes:
+            return None
+        loops, dim, sizes = list(range(len(x.sizes))), self.rng.randrange(len(x.sizes)), list(x.sizes)
+        if static(sizes[dim]) and self.rng.random() < 0.5:
+            sizes[dim] = self.longer(sizes[dim], [2])
+        last = self.index(f"addi {self.value(x.sizes[dim])}, {self.index('constant -1')}")
+        body = [f"%i{loop} = linalg.index {loop} : index" for loop in loops] + [
+            f"%j = arith.minsi %i{dim}, {last} : index"
+        ]
+        body.append(f"%e = tensor.extract {x.name}[{listed('%j' if i == dim else f'%i{i}' for i in loops)}] : {x.type}")
+        return self.generic(len(loops), [self.over(sizes, loops, self.empty(sizes))], loops, *body)
+
     def reduce(self, x: Tensor) -> Tensor | None:
         """The second kind depends on the order of its points. Often the result goes back into `x`, as a mean does."""
         loops, kept = list(range(len(x.sizes))), self.some(len(x.sizes), 1)[1:]
@@ -295,7 +309,16 @@ class Writer:
     def function(self) -> str:
         self.pool += [self.constant([factors(64), factors(66)]), self.partner([self.size(), self.size(), self.size()])]
         makers = [self.reshape, self.move, self.combine, self.product] * 4 + [self.slice, self.reduce] * 2
-        makers += [self.insert, self.reverse, self.concat, self.window, self.count, self.gather, self.branch]
+        makers += [
+            self.insert,
+            self.reverse,
+            self.concat,
+            self.window,
+            self.count,
+            self.gather,
+            self.look_up,
+            self.branch,
+        ]
         for _ in range(self.rng.choice([6, 15, 40])):
             made = self.rng.choice(makers)(self.rng.choice(self.pool[-1:] if self.rng.random() < 0.75 else self.pool))
             if made and most(made.sizes) <= MOST_ELEMENTS:

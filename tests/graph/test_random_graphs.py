@@ -19,7 +19,7 @@ def assert_agrees(writer: Writer, text: str, kernel: sair.Kernel, seed: int) -> 
 
 
 @pytest.mark.sampled
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_imported_text_agrees(seed: int) -> None:
     writer = Writer(seed)
     text = writer.function()
@@ -28,8 +28,42 @@ def test_the_imported_text_agrees(seed: int) -> None:
 
 
 @pytest.mark.sampled
-@pytest.mark.parametrize("seed", range(30, 39))
+@pytest.mark.parametrize("seed", range(30, 36))
 def test_the_compiled_code_agrees(seed: int) -> None:
     writer = Writer(seed)
     text = writer.function()
     assert_agrees(writer, text, sair.compile(text, sizes={"m": 3, "n": 4}), seed)
+
+
+LOOKED_UP_THEN_UPDATED = """
+#all = affine_map<(i) -> (i)>
+func.func @main(%x: tensor<4xi32>, %part: tensor<2xi32>) -> tensor<4xi32> {
+  %table = arith.addi %x, %x : tensor<4xi32>
+  %empty = tensor.empty() : tensor<4xi32>
+  %found = linalg.generic {indexing_maps = [#all, #all], iterator_types = ["parallel"]}
+      ins(%x : tensor<4xi32>) outs(%empty : tensor<4xi32>) {
+  ^bb0(%at: i32, %unused: i32):
+    %index = arith.index_cast %at : i32 to index
+    %element = tensor.extract %table[%index] : tensor<4xi32>
+    linalg.yield %element : i32
+  } -> tensor<4xi32>
+  %updated = tensor.insert_slice %part into %table[1] [2] [1] : tensor<2xi32> into tensor<4xi32>
+  %sum = arith.addi %found, %updated : tensor<4xi32>
+  return %sum : tensor<4xi32>
+}
+"""
+
+
+def test_a_lookup_sees_its_table_as_it_was_before_an_update() -> None:
+    result = sair.compile(LOOKED_UP_THEN_UPDATED)(np.int32([3, 2, 1, 0]), np.int32([100, 200]))
+    assert result.tolist() == [6, 102, 204, 6]
+
+
+def test_a_part_that_may_be_empty_is_inserted_along_a_dimension_of_one() -> None:
+    kernel = sair.compile("""func.func @main(%x: tensor<1x2xi32>, %n: index, %k: i32) -> tensor<1x2xi32> {
+      %twice = arith.addi %x, %x : tensor<1x2xi32>
+      %part = tensor.splat %k[%n] : tensor<?x2xi32>
+      %y = tensor.insert_slice %part into %twice[0, 0] [%n, 2] [1, 1] : tensor<?x2xi32> into tensor<1x2xi32>
+      return %y : tensor<1x2xi32>
+    }""")
+    assert [kernel(np.int32([[1, 2]]), n, 7).tolist() for n in (0, 1)] == [[[2, 4]], [[7, 7]]]

@@ -156,3 +156,16 @@ def test_a_tied_table_is_looked_up_in_its_panels() -> None:
     np.testing.assert_allclose(kernel(np.float32([0, 517, 1030])), array[[0, 517, 1030]] @ array.T, atol=1e-4)
     with pytest.raises(sair.Error, match="index 1031 is out of bounds"):
         kernel(np.float32([0, 1031, 0]))
+
+
+def test_a_lookup_that_broadcasts_nothing_is_an_access() -> None:
+    t = Text(i=None, j=None)
+    x = t.op("ij", [t.argument("ij")], "%e = math.exp %x0")
+    size, one = t.size("j", [x]), t.let("arith.constant 1 : index")
+    last = t.let(f"arith.subi {size}, {one} : index")
+    lookup = ["%i = linalg.index 0 : index", "%j = linalg.index 1 : index", f"%k = arith.minsi %j, {last} : index"]
+    lookup += [f"%e = tensor.extract {x[0]}[%i, %k] : {t.type('ij')}", "%s = arith.addf %e, %x0"]
+    text = imported(t.function(t.op("ij", [t.argument("ij")], *lookup)))
+    assert text.count("memref.alloc") == 2 and "memref.load" in text
+    tied = imported(t.function(t.op("ij", [x], *lookup)))
+    assert tied.count("memref.alloc") == 1 and "memref.load" not in tied
