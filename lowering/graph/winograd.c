@@ -19,6 +19,7 @@
 
 enum { TAPS = 3, PRODUCTS = 4, MAX_WINDOWS = 2, MAX_TERMS = TAPS * TAPS };
 enum { ADDED_LOOPS = MAX_WINDOWS + 3 }; // For the halves of windows, for panels and for strips.
+enum { LEAST_TILES = 32 };              // Of one image, to repay the memory that large weights take for a second axis.
 static const double WORTHWHILE = 0.85;  // Of the time. It must repay the memory of the weights, and more code.
 
 typedef struct {
@@ -83,6 +84,16 @@ static void add_window(Filter *f, int dim) {
   f->taps |= tap;
 }
 
+static void spare_memory(Filter *f) {
+  double bytes = node_points(f->node, access_loops(f->weights.access)) * type_bytes(f->weights.array->element);
+  if (f->count < 2 || bytes <= (double)f->graph->machine->l2_bytes ||
+      extent_guess(f->windows[0].pairs) * extent_guess(f->windows[1].pairs) >= LEAST_TILES)
+    return;
+  f->windows[0] = f->windows[--f->count];
+  f->places = loop_set(f->windows[0].place);
+  f->taps = loop_set(f->windows[0].tap);
+}
+
 // The lanes must run along channels, in the image as in the output.
 static bool find_filter(Filter *f) {
   const Node *node = f->node;
@@ -104,6 +115,7 @@ static bool find_filter(Filter *f) {
     seen |= loops;
     if (dim < image.rank - 1 && f->count < MAX_WINDOWS) add_window(f, dim);
   }
+  spare_memory(f);
   return f->count && (node->reduced & ~f->taps) && (subscript_loops(&image.dims[image.rank - 1]) & node->reduced);
 }
 

@@ -59,6 +59,17 @@ static const char *why_serial(const Scheduler *scheduler, const Kernel *kernel) 
                                        : "keeps the order of the fold, whose operator is not known to be associative";
 }
 
+// Then unrolled trips would share their scalars with the next rows, and hold each in a register that the sums need.
+static bool slides_broadcasts(const Kernel *kernel, int axis) {
+  const RegisterTile *tile = &kernel->tile;
+  VEC_EACH (stream, kernel->streams)
+    if (!stream->is_packed && !axes_have(stream->axes, tile->vector_axis) && axes_have(stream->axes, axis) &&
+        axes_have(stream->axes, tile->unrolled_axis) && stream->strides[tile->unrolled_axis] >= stream->strides[axis] &&
+        stream->strides[tile->unrolled_axis] < kernel->axes[axis].extent * stream->strides[axis])
+      return true;
+  return false;
+}
+
 static void add_carried_loops(Scheduler *scheduler, Nest *nest) {
   const Kernel *kernel = nest->kernel;
   const RegisterTile *tile = &kernel->tile;
@@ -71,7 +82,9 @@ static void add_carried_loops(Scheduler *scheduler, Nest *nest) {
     return;
   }
   if (innermost && tile->steps) innermost->loop.unroll = tile->steps;
-  if (!innermost || kernel->axes[innermost->axis].range->type->kind != TYPE_STATIC_RANGE) return;
+  if (!innermost || kernel->axes[innermost->axis].range->type->kind != TYPE_STATIC_RANGE ||
+      slides_broadcasts(kernel, innermost->axis))
+    return;
   int64_t trips = (int64_t)nest_trips(nest, nest->count - 1);
   if (trips > 1 && trips <= UNROLLED_WORK / (tile->rows * tile->width / tile->lanes * (kernel->work + 1)))
     innermost->loop.unroll = trips;
