@@ -144,14 +144,9 @@ static pthread_once_t started = PTHREAD_ONCE_INIT;
 static const char *host_cpu;
 
 // Our copy of LLVM is private, so its global options are ours to set. These turn off what takes quadratic time in a
-// long function or block, and gains nothing on a processor that reorders instructions itself. Instructions keep our
-// order: LLVM's scheduler would run the registers of a polynomial one after another, each a chain of latencies.
-static const char *const llvm_options[] = {"sair",
-                                           "-disable-x86-domain-reassignment",
-                                           "-disable-post-ra",
-                                           "-dag-maps-huge-region=128",
-                                           "-enable-misched=false",
-                                           "-pre-RA-sched=source"};
+// long function or block, and gains nothing on a processor that reorders instructions itself.
+static const char *const llvm_options[] = {"sair", "-disable-x86-domain-reassignment", "-disable-post-ra",
+                                           "-dag-maps-huge-region=128"};
 
 static void start_llvm(void) {
   LLVMParseCommandLineOptions(COUNT_OF(llvm_options), llvm_options, NULL);

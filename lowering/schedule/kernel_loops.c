@@ -112,7 +112,7 @@ static int phase_work(const Kernel *kernel, Phase phase) {
   return work;
 }
 
-// A long epilogue takes a few rows at a time. It needs the registers that the other rows would wait in.
+// A long epilogue takes the rows in turn. It needs the registers that the other rows would wait in.
 static void add_register_loops(Scheduler *scheduler, Nest *nest, Phase phase) {
   const Kernel *kernel = nest->kernel;
   const RegisterTile *tile = &kernel->tile;
@@ -120,8 +120,7 @@ static void add_register_loops(Scheduler *scheduler, Nest *nest, Phase phase) {
       nest_narrow(scheduler, nest, tile->unrolled_axis, 1,
                   "%" PRId64 " rows give the most arithmetic for each load that the registers allow", tile->rows);
   bool is_long = phase == PHASE_EPILOGUE && phase_work(kernel, phase) >= costs.function.instructions;
-  int64_t together = is_long ? FORMULA_REGISTERS * tile->lanes / tile->width : tile->rows;
-  if (rows && together > 1) rows->loop.unroll = tile->rows % together ? 0 : together;
+  if (rows && !is_long) rows->loop.unroll = tile->rows;
   bool reduces = axes_have(kernel->carried, tile->vector_axis);
   if (reduces && phase != PHASE_MAIN) return;
   Level *lanes = nest_narrow(

@@ -88,7 +88,6 @@ static void obey_marks(const LoopPass *pass) {
   transpose_columns(pass);
   prefetch_columns(pass);
   stream_stores(pass);
-  if (!pass->machine->strict_fp) pair_math_calls(pass);
   lower_transfers(pass);
 }
 

@@ -63,8 +63,6 @@ void prefetch_cold_panels(const LoopPass *pass);
 void stream_stores(const LoopPass *pass);
 // Chooses the instructions for each remaining transfer (see access.h).
 void lower_transfers(const LoopPass *pass);
-// Makes one call of a math function of two that follow each other on narrow vectors.
-void pair_math_calls(const LoopPass *pass);
 // Replaces math functions by polynomials.
 void expand_math(const LoopPass *pass);
 // Interleaves fused statements that would otherwise spill the loads that they share.

@@ -19,7 +19,6 @@ enum {
   WINDOW_INSTRUCTIONS = 64, // Among which the processor looks for those that are ready.
   MAX_UNROLLED_TAPS = 7,    // Trips of a loop over a window. A longer one is more code than it saves.
   MAX_WINDOW_SIZE = 500,    // Instructions, of such a loop once it is unrolled.
-  FORMULA_REGISTERS = 4,    // That go through a math function in step, to hide its latencies.
   GENERAL_REGISTERS = 16,
   SHUFFLE_BYTES = 16, // Shuffles are cheapest within blocks of this size.
 };
