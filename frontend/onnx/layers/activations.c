@@ -24,14 +24,14 @@ static const struct {
   int parameter_count;
   double alpha, beta;
 } functions[KINDS] = {
-    [RELU] = {"Relu"},
-    [TANH] = {"Tanh"},
-    [SIGMOID] = {"Sigmoid"},
-    [SOFTSIGN] = {"Softsign"},
-    [SOFTPLUS] = {"Softplus"},
-    [LEAKY] = {"LeakyRelu", 1, 0.01},
-    [THRESHOLDED] = {"ThresholdedRelu", 1, 1},
-    [ELU] = {"Elu", 1, 1},
+    [RELU] = {"Relu", 0, 0, 0},
+    [TANH] = {"Tanh", 0, 0, 0},
+    [SIGMOID] = {"Sigmoid", 0, 0, 0},
+    [SOFTSIGN] = {"Softsign", 0, 0, 0},
+    [SOFTPLUS] = {"Softplus", 0, 0, 0},
+    [LEAKY] = {"LeakyRelu", 1, 0.01, 0},
+    [THRESHOLDED] = {"ThresholdedRelu", 1, 1, 0},
+    [ELU] = {"Elu", 1, 1, 0},
     [AFFINE] = {"Affine", 2, 1, 0},
     [SCALED_TANH] = {"ScaledTanh", 2, 1, 1},
     [HARD_SIGMOID] = {"HardSigmoid", 2, 0.2, 0.5},

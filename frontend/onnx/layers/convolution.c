@@ -21,34 +21,22 @@ static Channels channels_of(const Node *n, const Tensor *x, const Tensor *filter
 
 static Number in_group(Number group, Number member) { return add(mul(group, loop_extent(member)), member); }
 
-// A loop of one point is left out, so that a plain or a depthwise convolution needs no reshape.
-static Tensor *sum_by_groups(Element element, Number b, Channels k, Numbers rest, Numbers reduced, Number term) {
-  bool has_groups = !number_is(loop_extent(k.g), 1), has_members = !has_groups || !number_is(loop_extent(k.m), 1);
-  Numbers loops = numbers_select(NUMBERS(b, k.g, k.m), 1 | has_groups << 1 | has_members << 2);
-  Tensor *sums = reduce(element, numbers_join(loops, rest), ADD, reduced, term);
-  return has_groups && has_members ? join_dimensions(sums, 1) : sums;
-}
-
-static Channels with_loops_of_one_as_zero(Channels k) {
-  Number *loops[] = {&k.g, &k.m, &k.c};
-  for (int i = 0; i < 3; i++)
-    if (number_is(loop_extent(*loops[i]), 1)) *loops[i] = sub(*loops[i], *loops[i]);
-  return k;
-}
-
 Tensor *convolve(const Node *n, Element element, Tensor *x, Tensor *weights) {
   if (rank(x) < 3 || rank(x) > MOST_RANK || rank(weights) != rank(x))
     refuse(n->t, "needs an image and a filter of one rank from 3 to %d, but has %s and %s", MOST_RANK,
            tensor_spelling(x), tensor_spelling(weights));
   Window w = window_over(n, image_of(x), filter_taps(n, weights));
-  Channels k = channels_of(n, x, weights), own = with_loops_of_one_as_zero(k);
-  Number b = loop_over(size(x, 0)), channel = add(mul(own.g, loop_extent(k.m)), own.m);
+  Channels k = channels_of(n, x, weights);
+  // A plain convolution has no loop over groups, and a depthwise one none within them, so neither needs a reshape.
+  bool has_groups = !number_is(loop_extent(k.g), 1), has_members = !has_groups || !number_is(loop_extent(k.m), 1);
+  Number b = loop_over(size(x, 0)), g = has_groups ? k.g : number_index(n->t, 0);
   Numbers places = loops_over(w.places), taps = loops_over(w.taps);
-  x = window_pad(&w, x, zero_of(x));
-  Numbers read = numbers_after(b, add(mul(own.g, loop_extent(k.c)), k.c), window_reads(&w, places, taps));
-  Number pixel = convert(element, at(x, read));
-  Number weight = convert(element, at(weights, numbers_after(channel, k.c, taps)));
-  return sum_by_groups(element, b, k, places, numbers_insert(taps, 0, k.c), mul(pixel, weight));
+  Number pixel = at(window_pad(&w, x, zero_of(x)), numbers_after(b, in_group(g, k.c), window_reads(&w, places, taps)));
+  Number weight = at(weights, numbers_after(has_members ? in_group(g, k.m) : g, k.c, taps));
+  Numbers loops = numbers_join(numbers_select(NUMBERS(b, k.g, k.m), 1 | has_groups << 1 | has_members << 2), places);
+  Tensor *sums =
+      reduce(element, loops, ADD, numbers_insert(taps, 0, k.c), mul(convert(element, pixel), convert(element, weight)));
+  return has_groups && has_members ? join_dimensions(sums, 1) : sums;
 }
 
 static Tensor *with_bias(const Node *n, int position, Tensor *sums) {
