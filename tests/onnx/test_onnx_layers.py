@@ -136,6 +136,16 @@ def test_each_sequence_of_an_lstm_has_its_own_length_in_both_directions():
     check("LSTM", x, weights, recurrence, None, np.int32([4, 2]), direction="bidirectional", want=want)
 
 
+def test_a_quantised_lstm_is_close_to_its_float_one():
+    x, weights = random(3, 2, 4), [codes(1, 4, 8, dtype=np.int8), codes(1, 2, 8, dtype=np.int8)]
+    scale, zero = floats(0.004), np.int8([5])
+    want = standard("LSTM", x, *((each.swapaxes(1, 2) - np.float32(zero)) * scale for each in weights), hidden_size=2)
+    inputs = [x, *weights, *[None] * 5, scale, zero, scale, zero]
+    model = one_node("com.microsoft.DynamicQuantizeLSTM", *inputs)
+    found = compiled(model, engine="interpreter")(*(each for each in inputs if each is not None))
+    np.testing.assert_allclose(found, want, atol=0.005)
+
+
 def test_unique_rows_keep_the_order_in_which_they_appear():
     x = ints(2, 1, 0, 5, 2, 1, 2, 0, 0, 5).reshape(5, 2)
     want = [x[[0, 1, 3]], ints(0, 1, 3), ints(0, 1, 0, 2, 1), ints(2, 2, 1)]

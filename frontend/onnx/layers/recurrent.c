@@ -4,7 +4,7 @@
 #include "frontend/onnx/layers/layers.h"
 
 typedef enum { RNN, GRU, LSTM } Kind;
-enum { X, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_STATE, PEEPHOLES = 7 };
+enum { X, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_STATE, PEEPHOLES = 7, SCALES_AND_ZEROS };
 
 // One direction of a layer.
 typedef struct {
@@ -26,7 +26,24 @@ static Number with_bias(const Cell *c, int gate, Number value) {
   return biases ? add(value, AT(biases, c->direction, add(size(c->projected, 2), column(c, gate)))) : value;
 }
 
+// ONNX Runtime's quantiser turns the weights of an LSTM, and gives them scales and zeros.
+static bool is_quantized(const Node *n) { return n->input_count > SCALES_AND_ZEROS; }
+
+static Tensor *quantized_product(const Cell *c, Tensor *x, int position) {
+  int scale = SCALES_AND_ZEROS + 2 * (position - WEIGHTS);
+  Quantized weights = quantized_input(c->n, position, scale, scale + 1);
+  Tensor **parts[] = {&weights.values, &weights.scale, &weights.zero};
+  for (int i = 0; i < COUNT_OF(parts); i++) {
+    if (!*parts[i]) continue;
+    require(equal(size(*parts[i], 0), size(input(c->n, position), 0)),
+            "has {0} scales or zero points for {1} directions");
+    *parts[i] = tensor_pick(*parts[i], 0, c->direction);
+  }
+  return scaled_product(quantize_dynamically(tensor_convert(F32, x)), weights, NULL);
+}
+
 static Tensor *recur(const Cell *c, Tensor *state, int first_gate, int gate_count) {
+  if (is_quantized(c->n)) return quantized_product(c, state, RECURRENCE);
   Number k = loop_over(c->width), j = loop_over(mul(c->width, gate_count));
   Number weight = AT(input(c->n, RECURRENCE), c->direction, add(mul(c->width, first_gate), j), k);
   return reduce(c->element, NUMBERS(c->b, j), ADD, NUMBERS(k), mul(AT(state, c->b, k), weight));
@@ -100,11 +117,13 @@ static Numbers in_layout(const Node *n, Number other, Number batch, Number last)
 static void prepare_direction(Cell *c) {
   const Node *n = c->n;
   Tensor *x = input(n, X), *biases = optional_input(n, BIASES);
-  Number t = loop_over(size(x, is_batch_first(n))), k = loop_over(size(x, 2)),
-         j = loop_over(size(input(n, WEIGHTS), 1));
+  Number t = loop_over(size(x, is_batch_first(n))), k = loop_over(size(x, 2));
+  Number j = loop_over(mul(c->width, kinds[n->op->variant].gates));
   Numbers all = NUMBERS(t, c->b, j);
-  Number term = mul(at(x, in_layout(n, t, c->b, k)), AT(input(n, WEIGHTS), c->direction, j, k));
-  c->projected = reduce(c->element, all, ADD, NUMBERS(k), term);
+  c->projected = is_quantized(n)
+                     ? quantized_product(c, x, WEIGHTS)
+                     : reduce(c->element, all, ADD, NUMBERS(k),
+                              mul(at(x, in_layout(n, t, c->b, k)), AT(input(n, WEIGHTS), c->direction, j, k)));
   if (biases) c->projected = tabulate(c->element, all, add(at(c->projected, all), AT(biases, c->direction, j)));
   for (int i = 0; i < kinds[n->op->variant].state_count; i++) {
     Tensor *first = optional_input(n, FIRST_STATE + i);
@@ -141,12 +160,17 @@ static Tensor *run_direction(Cell *c, bool is_reversed) {
 static Number check_inputs(const Node *n, int direction_count) {
   Tensor *x = ranked_floats(n, X, 3, 3), *lengths = optional_input(n, LENGTHS);
   Number directions = number_index(n->t, direction_count), batch = size(x, !is_batch_first(n));
-  Number width = size(ranked_input(n, RECURRENCE, 3, 3), 2);
+  Number width = size(ranked_input(n, RECURRENCE, 3, 3), is_quantized(n) ? 1 : 2);
   if (has_attribute(n, "hidden_size"))
     width = require_equal(width, number_index(n->t, integer(n, "hidden_size", 0)), "sizes in R and 'hidden_size'");
   Number columns = mul(width, kinds[n->op->variant].gates);
-  optional_like(n, WEIGHTS, x, NUMBERS(directions, columns, size(x, 2)), "W");
-  optional_like(n, RECURRENCE, x, NUMBERS(directions, columns, width), "R");
+  for (int position = WEIGHTS; position <= RECURRENCE; position++) {
+    Number depth = position == WEIGHTS ? size(x, 2) : width;
+    require_shape(input(n, position),
+                  is_quantized(n) ? NUMBERS(directions, depth, columns) : NUMBERS(directions, columns, depth),
+                  position == WEIGHTS ? "W" : "R");
+    if (!is_quantized(n)) check_same_element(x, input(n, position));
+  }
   optional_like(n, BIASES, x, NUMBERS(directions, mul(columns, 2)), "B");
   optional_like(n, PEEPHOLES, x, NUMBERS(directions, mul(width, 3)), "P");
   for (int i = 0; i < 2; i++)
@@ -198,5 +222,7 @@ const OnnxOp onnx_recurrent_ops[] = {
     {"LSTM", 7, import_recurrent, .inputs = {3, 8}, .more_outputs = 2, .attributes = COMMON " input_forget", LSTM},
     {"LSTM", 14, import_recurrent, .inputs = {3, 8}, .more_outputs = 2, .attributes = COMMON " input_forget layout",
      LSTM},
+    {"com.microsoft.DynamicQuantizeLSTM", 1, import_recurrent, .inputs = {12, 12}, .more_outputs = 2,
+     .attributes = COMMON " input_forget", LSTM},
     {0},
 };
