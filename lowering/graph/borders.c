@@ -18,7 +18,7 @@ static bool writes_box(const Node *node) {
     LoopSet loops = subscript_loops(dim);
     int loop = loops ? __builtin_ctz(loops) : 0;
     if (loops && ((loops & seen) || loops != loop_set(loop) || dim->steps[loop] != 1)) return false;
-    if (dim->shift) return false;
+    if (dim->shift || dim->offset < 0) return false;
     seen |= loops;
   }
   return node->output_count == 1;
@@ -34,20 +34,23 @@ static void narrow_fill(Graph *graph, Node *fill, int dim, int64_t first, const 
   access->dims = dims;
 }
 
-static void add_fill(Graph *graph, const Node *side, int dim, NodeList *nodes) {
-  if (!extent_is(side->extents[dim], 0))
+static void add_fill(Graph *graph, const Node *side, NodeList *nodes) {
+  if (node_points(side, node_loops(side)) > 0)
     VEC_PUSH(graph->arena, nodes, node_of_move(graph, side, side->operands.items[0], side->operands.items[1]));
 }
 
-// Takes from `rest` what lies before and after the box along one dimension.
+// Takes from `rest` what lies before and after the box along one dimension. A box that is empty passes its checks
+// wherever it lies, so its ends are clamped.
 static void add_sides(Graph *graph, Node *rest, int dim, int64_t first, const Extent *count, NodeList *nodes) {
+  const Extent *size = rest->extents[dim], *start = derive_with(graph, OP_MINSI, size, first);
+  const Extent *end = derive_extent(graph, OP_MINSI, size, derive_with(graph, OP_ADDI, count, first));
   Node before = *rest, after = *rest;
-  const Extent *left = derive_extent(graph, OP_SUBI, rest->extents[dim], derive_with(graph, OP_ADDI, count, first));
-  narrow_fill(graph, &before, dim, 0, NULL, extent_of(graph->context, first));
-  narrow_fill(graph, &after, dim, count->count ? first : first + count->factor, count->count ? count : NULL, left);
-  narrow_fill(graph, rest, dim, first, NULL, count);
-  add_fill(graph, &before, dim, nodes);
-  add_fill(graph, &after, dim, nodes);
+  narrow_fill(graph, &before, dim, 0, NULL, first ? start : extent_of(graph->context, 0));
+  narrow_fill(graph, &after, dim, end->count ? 0 : end->factor, end->count ? end : NULL,
+              derive_extent(graph, OP_SUBI, size, end));
+  narrow_fill(graph, rest, dim, first, NULL, derive_extent(graph, OP_SUBI, end, start));
+  add_fill(graph, &before, nodes);
+  add_fill(graph, &after, nodes);
 }
 
 // Adds the fills of all that `part` leaves, unless it cannot tell what that is.
@@ -134,23 +137,35 @@ static void replace_writer(Graph *graph, Array *whole, const Node *move, NodeLis
   whole->writers = writers;
 }
 
-// The part is read and written through the reverse of the move, as if that were absorbed.
+// Puts back what `move_in` has changed of a node.
+static void restore(Touch touch, const Node *before, Operand operand) {
+  node_set_operand(touch.node, touch.operand, operand);
+  *touch.node = *before;
+}
+
+// The part is read and written through the reverse of the move, as if that were absorbed: by all nodes, or by none.
 static void move_in(Graph *graph, const Map *touches, Node *move, const Array *part) {
   Array *whole = node_output(move)->array;
-  TouchList own = *(TouchList *)map_get(touches, part);
-  Node reverse = *move;
+  TouchList own = {0};
+  VEC_EACH (touch, *(TouchList *)map_get(touches, part))
+    if (touch->node != move && !touch->node->is_erased) VEC_PUSH(graph->arena, &own, *touch);
+  Node reverse = *move, *before = ARENA_NEW(graph->arena, Node, own.count);
+  Operand *replaced = ARENA_NEW(graph->arena, Operand, own.count);
   reverse.operands.items = (Operand[]){*node_moved(move), *node_output(move)};
   reverse.operands.count = 2;
-  for (int is_settled = 0; is_settled < 2; is_settled++)
-    VEC_EACH (touch, own) {
-      if (touch->node == move || touch->node->is_erased) continue;
-      Role role = touch_operand(*touch)->role;
-      Operand *operands = role == ROLE_WHOLE ? NULL : translate_operands(graph, touch->node, touch->operand, reverse);
-      if (!operands) return;
-      if (!is_settled) continue;
-      node_set_operand(touch->node, touch->operand, (Operand){role, whole, .access = operands[1].access});
-      VEC_PUSH(graph->arena, (TouchList *)map_get(touches, whole), *touch);
+  for (int i = 0; i < own.count; i++) {
+    Touch touch = own.items[i];
+    before[i] = *touch.node;
+    replaced[i] = *touch_operand(touch);
+    Role role = replaced[i].role;
+    const Operand *operands = role == ROLE_WHOLE ? NULL : translate_operands(graph, touch.node, touch.operand, reverse);
+    if (!operands) {
+      while (i--) restore(own.items[i], &before[i], replaced[i]);
+      return;
     }
+    node_set_operand(touch.node, touch.operand, (Operand){role, whole, .access = operands[1].access});
+  }
+  VEC_EACH (touch, own) VEC_PUSH(graph->arena, (TouchList *)map_get(touches, whole), *touch);
   node_erase(move);
   replace_writer(graph, whole, move, part->writers);
 }

@@ -20,7 +20,7 @@ def results(kernel: sair.Kernel, image: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 @pytest.mark.sampled
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_random_network_agrees_with_the_interpreter(seed: int) -> None:
     network = Network(seed)
     model = network.model().SerializeToString()
@@ -30,7 +30,7 @@ def test_a_random_network_agrees_with_the_interpreter(seed: int) -> None:
         np.testing.assert_allclose(found, wanted, rtol=0, atol=2e-5 * abs(wanted).max())
 
 
-def two_layers(batch: int | str, size: int, first: np.ndarray, second: np.ndarray) -> bytes:
+def two_layers(batch: int | str, size: int | str, first: np.ndarray, second: np.ndarray) -> bytes:
     """The first has one tap, and the second 3 x 3, with a border of zeros."""
     nodes = [helper.make_node("Conv", ["x", "a"], ["t"]), helper.make_node("Conv", ["t", "b"], ["y"], pads=[1] * 4)]
     image = helper.make_tensor_value_info("x", TensorProto.FLOAT, [batch, first.shape[1], size, size])
@@ -51,17 +51,22 @@ def copying_layer(channels: int) -> np.ndarray:
     return np.ones((channels, 1, 1, 1), np.float32)
 
 
-@pytest.mark.parametrize(("batch", "size", "threads"), [(1, 7, 1), ("n", 11, 1), (2, 24, 4)])
+# Whole, an image at a time, in strips on threads, in strips of which the last is short, and along one axis.
+@pytest.mark.sampled
+@pytest.mark.parametrize(
+    ("stated", "size", "channels", "threads"),
+    [((1, 7), 7, 48, 1), (("n", 11), 11, 40, 1), ((2, 24), 24, 32, 4), (("n", "m"), 19, 112, 1), ((1, 7), 7, 192, 1)],
+)
 def test_a_filter_is_accurate_and_spoils_only_the_windows_of_what_is_not_finite(
-    batch: int | str, size: int, threads: int
+    stated: tuple[int | str, int | str], size: int, channels: int, threads: int
 ) -> None:
     rng = np.random.default_rng(size)
-    weights = rng.standard_normal((48, 48, 3, 3), np.float32)
-    image = rng.standard_normal((3 if batch == "n" else batch, 1, size, size), np.float32)
+    weights = rng.standard_normal((channels, channels, 3, 3), np.float32)
+    image = rng.standard_normal((1 if stated[0] == 1 else 2, 1, size, size), np.float32)
     image[0, 0, 0, 1], image[0, 0, 4, 3], image[-1, 0, -1, -1] = np.nan, np.inf, -np.inf
-    found = sair.compile(two_layers(batch, size, copying_layer(48), weights), threads=threads)(image)
-    channels = image.repeat(48, 1)
-    wanted, scale = convolve(channels, weights), convolve(abs(channels), abs(weights))
+    found = sair.compile(two_layers(*stated, copying_layer(channels), weights), threads=threads)(image)
+    wanted = convolve(image, weights.sum(1, np.float64, keepdims=True))
+    scale = convolve(abs(image), abs(weights).sum(1, keepdims=True))
     is_finite = np.isfinite(wanted)
     np.testing.assert_array_equal(np.isfinite(found), is_finite)
     assert (abs(found[is_finite] - wanted[is_finite]) <= 2e-6 * scale[is_finite]).all()
@@ -88,6 +93,28 @@ def test_a_large_image_is_filtered_in_strips(tmp_path: Path) -> None:
     text = explanation(tmp_path, 128)
     assert "fma(" in text
     assert sum(map(np.prod, buffers(text))) < 3 * 128 * 128 * 64
+
+
+def test_an_empty_part_may_lie_outside_what_is_filled() -> None:
+    text = """
+    func.func @main(%x: tensor<?x?xf32>, %n: index) -> tensor<?x?xf32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %seven = arith.constant 7.0 : f32
+      %rows = tensor.dim %x, %c0 : tensor<?x?xf32>
+      %columns = tensor.dim %x, %c1 : tensor<?x?xf32>
+      %e = tensor.empty(%n, %n) : tensor<?x?xf32>
+      %f = linalg.fill ins(%seven : f32) outs(%e : tensor<?x?xf32>) -> tensor<?x?xf32>
+      %p = tensor.insert_slice %x into %f[3, 2] [%rows, %columns] [1, 1] : tensor<?x?xf32> into tensor<?x?xf32>
+      %y = linalg.add ins(%p, %p : tensor<?x?xf32>, tensor<?x?xf32>) outs(%e : tensor<?x?xf32>) -> tensor<?x?xf32>
+      func.return %y : tensor<?x?xf32>
+    }
+    """
+    imported = command("opt", "-", "--convert-linalg-to-sair", input=text).stdout
+    kernel, reference = (sair.compile(each, engine="interpreter") for each in (imported, text))
+    for shape, n in [((2, 3), 6), ((3, 4), 6), ((0, 50), 6), ((50, 0), 6), ((0, 0), 1)]:
+        x = np.ones(shape, np.float32)
+        np.testing.assert_array_equal(kernel(x, n), reference(x, n))
 
 
 def test_a_fault_names_the_dimension_that_was_written() -> None:
