@@ -28,10 +28,26 @@ static bool divides_powers_by_their_sum(const Node *map, const Op *division) {
          array_of(sum, term) == powers;
 }
 
+// A product over no terms is 0, and so is the sum, which must then not divide it.
+static void spare_empty_product(Graph *graph, Node *divider, const Node *product) {
+  Op *division = node_yielded(divider, 0)->op;
+  Builder b = builder_before(graph->context, division);
+  FOR_EACH_LOOP (loop, product->reduced)
+    for (int i = 0; i < product->extents[loop]->count; i++) {
+      Operand size = {ROLE_SCALAR, .scalar = graph->symbols.items[product->extents[loop]->symbols[i]].value};
+      Value *terms = node_add_operand(graph, divider, size, size.scalar->type), *sum = op_operand(division, 1);
+      Value *is_empty = build_compare(&b, CMPI_EQ, terms, build_index(&b, 0));
+      use_set(&division->operands[1], build_select(&b, is_empty, build_float(&b, sum->type, 1), sum));
+    }
+}
+
 // The node that divides what `product` now writes to `undivided`.
 static Node *build_divider(Graph *graph, const Node *product, Operand undivided, Operand sum, bool makes_zeros) {
   Node *node = node_of_binary(graph, product, *node_output(product), OP_DIVF, undivided, sum);
-  if (!makes_zeros) return node;
+  if (!makes_zeros) {
+    spare_empty_product(graph, node, product);
+    return node;
+  }
   Op *yield = op_body(node->body)->last;
   Builder b = builder_before(graph->context, yield);
   Value *share = op_operand(yield, 0), *divisor = op_operand(share->op, 1);

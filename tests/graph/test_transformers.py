@@ -104,6 +104,13 @@ def test_attention_agrees_at_any_length(typed: int | None, keys: int, makes_zero
     np.testing.assert_allclose(sair.compile(attention(typed, makes_zeros))(q, k, v, mask), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("makes_zeros", [False, True])
+def test_attention_to_no_keys_gives_zeros(makes_zeros: bool) -> None:
+    q, none = np.ones((70, 2, 64), np.float32), np.ones((0, 2, 64), np.float32)
+    found = sair.compile(attention(None, makes_zeros))(q, none, none, np.ones((70, 0), np.float32))
+    np.testing.assert_array_equal(found, np.zeros_like(q))
+
+
 def test_the_maximum_runs_only_along_many_keys_and_under_relaxed_floats() -> None:
     def runs(text: str, keys: int, *options: str) -> bool:
         arrays = ["a0=zeros", f"a1=zeros:{keys}x2x64", f"a2=zeros:{keys}x2x64", f"a3=zeros:70x{keys}"]
