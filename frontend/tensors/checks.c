@@ -53,10 +53,37 @@ static const char *with_sides(Number condition, const char *message) {
   return text_string(&text);
 }
 
+typedef struct Attempt {
+  jmp_buf doomed;
+  Doom *doom;
+} Attempt;
+
+static _Noreturn void fail_for_sure(TensorBuilder *t, const char *message) {
+  if (!t->attempt) refuse(t, "%s", message);
+  *t->attempt->doom = (Doom){t->b.loc, message};
+  longjmp(t->attempt->doomed, 1);
+}
+
+static bool try_attempt(Attempt *attempt, void (*build)(void *), void *data) {
+  if (setjmp(attempt->doomed)) return false;
+  build(data);
+  return true;
+}
+
+bool build_unless_doomed(TensorBuilder *t, void (*build)(void *data), void *data, Doom *doom) {
+  Attempt attempt = {.doom = doom}, *outer = t->attempt;
+  Builder before = t->b;
+  t->attempt = &attempt;
+  bool is_built = try_attempt(&attempt, build, data);
+  t->attempt = outer;
+  if (!is_built) t->b = before;
+  return is_built;
+}
+
 static void require_that(Number condition, const char *message) {
   TensorBuilder *t = condition->t;
   if (number_is(condition, true) || block_is_open(t, condition->state->holds_in)) return;
-  if (number_is_constant(condition)) refuse(t, "%s", with_sides(condition, message));
+  if (number_is_constant(condition)) fail_for_sure(t, with_sides(condition, message));
   if (number_is_op(condition, OP_ANDI)) {
     require_that(number_operand(condition, 0), message);
     require_that(number_operand(condition, 1), message);

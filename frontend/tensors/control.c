@@ -110,6 +110,16 @@ void branch_else(Branch *branch) {
   b->block = block_append(b->context, &branch->op->regions[1]);
 }
 
+void branch_abandon(Branch *branch, Number spared, Doom doom) {
+  Builder *b = &branch->t->b;
+  Location loc = b->loc;
+  *b = builder_after(b->context, branch->op);
+  op_erase(branch->op);
+  b->loc = doom.loc;
+  require(spared, "%s", doom.message);
+  b->loc = loc;
+}
+
 static Value **yield_from(const Branch *branch, int region, Tensor *const *results, const Tensor *models) {
   TensorBuilder *t = branch->t;
   t->b.block = branch->op->regions[region].first;

@@ -65,6 +65,7 @@ struct TensorBuilder {
   Arena *arena;
   Block *entry;
   jmp_buf refused;
+  struct Attempt *attempt; // The innermost of `build_unless_doomed`, or null.
   Interner keys;
   Map numbers;
   int64_t number_count, visit;

@@ -145,3 +145,13 @@ typedef struct {
 void branch_begin(Branch *branch, Number condition);
 void branch_else(Branch *branch);
 void branch_end(Branch *branch);
+
+// A `require` that is known to fail.
+typedef struct {
+  Location loc;
+  const char *message;
+} Doom;
+// Calls `build`, for an arm that may never run. Such a `require` ends it, and sets `*doom` where it would refuse.
+bool build_unless_doomed(TensorBuilder *t, void (*build)(void *data), void *data, Doom *doom);
+// Erases a branch that has a doomed arm, and leaves a check of the condition under which the other runs.
+void branch_abandon(Branch *branch, Number spared, Doom doom);

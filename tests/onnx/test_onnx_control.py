@@ -21,6 +21,26 @@ def test_only_the_arm_that_a_shape_selects_is_imported():
     agree(model, [random(1, 3)])
 
 
+def test_an_arm_that_cannot_suit_the_sizes_fails_only_if_it_is_taken():
+    arms = ["t () => (a) { [halve] a = Reshape(x, pairs) }", "e () => (b) { b = Neg(x) }"]
+    for (first, second), good, bad in (arms, NO, YES), (arms[::-1], YES, NO):
+        model = parse(f"""g (bool c, float[3] x) => (y) <int64[2] pairs = {{2, 2}}> {{
+          y = If(c) <then_branch = {first}, else_branch = {second}> }}""")
+        agree(model, [good, random(3)])
+        assert "Reshape 'halve': cannot reshape 3 elements to 4" in refusal(model, bad, random(3))
+
+
+def test_a_loop_may_read_what_it_carries_only_after_the_first_trip():
+    model = parse("""g (int64 trips, float[1, 2] x) => (y)
+      <float[0, 2] none = {}, int64 zero = {0}, int64 last = {-1}> {
+      y = Loop(trips, "", none) <body = b (i, c, old) => (again, new) {
+        again = Identity(c)  is_later = Greater(i, zero)
+        row = If(is_later) <then_branch = t () => (a) { latest = Gather(old, last)  a = Add(latest, x) },
+          else_branch = e () => (b) { b = Identity(x) }>
+        new = Concat<axis = 0>(old, row) }> }""")
+    assert_same(run(model, np.array(3), np.float32([[1, 2]])), np.float32([[1, 2], [2, 4], [3, 6]]))
+
+
 DOUBLING = """g (int64 trips, bool starts, float[2] x) => (last, all) <float limit = {20}> {
   last, all = Loop(%s, %s, x) <body = b (i, c, old) => (goes_on, new, seen) {
     step = CastLike(i, old)  twice = Add(old, old)  new = Add(twice, step)  seen = Neg(new)

@@ -25,11 +25,20 @@ static void check_same_kind(const Node *n, Item a, Item b) {
 
 // If
 
-static Item *import_arm(const Node *n, const char *name) {
-  Subgraph arm = graph_attribute(n, name);
-  if (arm.output_count != n->output_count)
-    refuse(n->t, "has %d outputs, but its '%s' has %d", n->output_count, name, arm.output_count);
-  return import_subgraph(arm, NULL, 0);
+typedef struct {
+  const Node *n;
+  bool is_then;
+  const Item *items;
+} Arm;
+
+static void import_arm(void *data) {
+  Arm *arm = data;
+  const Node *n = arm->n;
+  const char *name = arm->is_then ? "then_branch" : "else_branch";
+  Subgraph graph = graph_attribute(n, name);
+  if (graph.output_count != n->output_count)
+    refuse(n->t, "has %d outputs, but its '%s' has %d", n->output_count, name, graph.output_count);
+  arm->items = import_subgraph(graph, NULL, 0);
 }
 
 static Tensors parts_of(const Node *n, const Item *items, int count) {
@@ -38,26 +47,39 @@ static Tensors parts_of(const Node *n, const Item *items, int count) {
   return parts;
 }
 
+static Tensor *take_only_arm(Node *n, bool is_then) {
+  Arm arm = {n, is_then, NULL};
+  import_arm(&arm);
+  for (int k = 0; k < n->output_count; k++) set_item_output(n, k, arm.items[k]);
+  return NULL;
+}
+
+// An arm that cannot work on these sizes, as one that reads the last row of none, is a fault only if it is taken.
 static Tensor *import_if(Node *n) {
-  Number condition = convert(BOOL, tensor_only(input(n, 0)));
+  Number condition = number_now(convert(BOOL, tensor_only(input(n, 0))));
   int64_t known;
-  if (number_as_integer(condition, &known)) {
-    const Item *items = import_arm(n, known ? "then_branch" : "else_branch");
-    for (int k = 0; k < n->output_count; k++) set_item_output(n, k, items[k]);
-    return NULL;
-  }
+  if (number_as_integer(condition, &known)) return take_only_arm(n, known);
   Branch branch = {0};
+  Arm first = {n, true, NULL}, second = {n, false, NULL};
+  Doom doom;
   branch_begin(&branch, condition);
-  const Item *first = import_arm(n, "then_branch");
-  Tensors parts = parts_of(n, first, n->output_count);
+  if (!build_unless_doomed(n->t, import_arm, &first, &doom)) {
+    branch_abandon(&branch, inverse(condition), doom);
+    return take_only_arm(n, false);
+  }
+  Tensors parts = parts_of(n, first.items, n->output_count);
   branch.results = parts.items;
   branch.count = parts.count;
   branch_else(&branch);
-  const Item *second = import_arm(n, "else_branch");
-  for (int k = 0; k < n->output_count; k++) check_same_kind(n, first[k], second[k]);
-  branch.results = parts_of(n, second, n->output_count).items;
+  if (!build_unless_doomed(n->t, import_arm, &second, &doom)) {
+    branch_abandon(&branch, condition, doom);
+    return take_only_arm(n, true);
+  }
+  for (int k = 0; k < n->output_count; k++) check_same_kind(n, first.items[k], second.items[k]);
+  branch.results = parts_of(n, second.items, n->output_count).items;
   branch_end(&branch);
-  for (int k = 0; k < n->output_count; k++) set_item_output(n, k, take_parts(n, &branch.results, first[k].sequence));
+  for (int k = 0; k < n->output_count; k++)
+    set_item_output(n, k, take_parts(n, &branch.results, first.items[k].sequence));
   return NULL;
 }
 
