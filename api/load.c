@@ -137,7 +137,9 @@ static Op *read_model(Context *context, Loading *loading, Map weights) {
     if (given) blob_release(given);
   }
   ModelFile model = {source->name, function_name_for(context->arena, source->name), loading->file->blob,
-                     loading->folder, weights};
+                     loading->folder, .weights = weights};
+  for (const SairMember *member = loading->weights; member && member->name; member++)
+    VEC_PUSH(context->arena, &model.weight_names, member->name);
   return parse_onnx(context, &model, nodes);
 }
 

@@ -8,7 +8,8 @@ typedef struct {
   const char *function_name; // For the one public function: a C identifier.
   Blob *file;                // Nothing else reads it, so what has been decoded may be discarded.
   const char *folder;        // Where external data lies; null if the model came from memory.
-  Map weights;               // Dense attributes by interned name, in place of those initializers' external data.
+  Map weights; // Dense attributes by interned name, in place of those initializers' external data.
+  VEC(const char *) weight_names;          // The keys of those.
 } ModelFile;
 
 // A `builtin.module` that is not yet verified, or null. Its locations lie in `nodes`, which starts empty.

@@ -28,6 +28,7 @@ typedef struct {
   Map reached; // Functions.
   VEC(Unsupported *) unsupported;
   Map unsupported_by_op;
+  Map tensors; // That the file holds, by name.
 } Survey;
 
 bool find_word(const char *list, const char *word, int *position) {
@@ -100,11 +101,20 @@ static void add_body(Survey *s, Body body) {
   VEC_PUSH(s->im->arena, &s->bodies, body);
 }
 
-static void add_subgraphs(Survey *s, Onnx__Attribute *const *attributes, size_t count, Body outer) {
+static void add_tensor(Survey *s, const Onnx__Tensor *tensor) {
+  if (tensor) map_put(&s->tensors, interned_name(s->im, tensor->name), tensor);
+}
+
+static void add_graph(Survey *s, const Onnx__Graph *graph, const Map *opsets, int depth) {
+  for (size_t i = 0; i < graph->n_initializers; i++) add_tensor(s, graph->initializers[i]);
+  add_body(s, (Body){graph->nodes, graph->n_nodes, opsets, depth});
+}
+
+static void add_attributes(Survey *s, Onnx__Attribute *const *attributes, size_t count, Body outer) {
   for (size_t i = 0; i < count; i++) {
-    if (attributes[i]->type != ATTRIBUTE_GRAPH || *attributes[i]->reference) continue;
-    const Onnx__Graph *graph = decode_subgraph(s->im, attributes[i]);
-    add_body(s, (Body){graph->nodes, graph->n_nodes, outer.opsets, outer.depth + 1});
+    add_tensor(s, attributes[i]->tensor);
+    if (attributes[i]->type == ATTRIBUTE_GRAPH && !*attributes[i]->reference)
+      add_graph(s, decode_subgraph(s->im, attributes[i]), outer.opsets, outer.depth + 1);
   }
 }
 
@@ -113,7 +123,7 @@ static void add_function(Survey *s, const Onnx__Function *function) {
   map_put(&s->reached, function, function);
   Body body = {function->nodes, function->n_nodes, opsets_of(s->im, function->opsets, function->n_opsets), 0};
   add_body(s, body);
-  add_subgraphs(s, function->defaults, function->n_defaults, body);
+  add_attributes(s, function->defaults, function->n_defaults, body);
 }
 
 static void survey_node(Survey *s, const Onnx__Node *node, Body body) {
@@ -133,7 +143,7 @@ static void survey_node(Survey *s, const Onnx__Node *node, Body body) {
     refuse(im->t, "no opset is imported for the domain '%.200s'", node->domain);
   else if (!(target->op = find_op(rows, target->opset)))
     add_unsupported(s, arena_printf(im->arena, "%s of opset %d", name, target->opset), node, target->loc);
-  add_subgraphs(s, node->attributes, node->n_attributes, body);
+  add_attributes(s, node->attributes, node->n_attributes, body);
 }
 
 static void report_unsupported(const Survey *s) {
@@ -169,7 +179,7 @@ static int64_t inlined_parts(Importer *im, Map *counted, Onnx__Node *const *node
 void survey_model(Importer *im, const Onnx__Model *model) {
   Location whole = ir_builder(im->t)->loc;
   Survey s = {.im = im};
-  s.ops = s.functions = s.reached = s.unsupported_by_op = (Map){.arena = im->arena};
+  s.ops = s.functions = s.reached = s.unsupported_by_op = s.tensors = (Map){.arena = im->arena};
   index_ops(&s);
   for (size_t i = 0; i < model->n_functions; i++) {
     const Onnx__Function *function = model->functions[i];
@@ -177,12 +187,16 @@ void survey_model(Importer *im, const Onnx__Model *model) {
     if (map_get(&s.functions, key)) refuse(im->t, "the function '%.200s' is defined twice", function->name);
     map_put(&s.functions, key, function);
   }
-  add_body(&s, (Body){model->graph->nodes, model->graph->n_nodes, opsets_of(im, model->opsets, model->n_opsets), 0});
+  add_graph(&s, model->graph, opsets_of(im, model->opsets, model->n_opsets), 0);
   for (int next = 0; next < s.bodies.count; next++) {
     Body body = s.bodies.items[next];
     for (size_t i = 0; i < body.count; i++) survey_node(&s, body.nodes[i], body);
   }
   ir_builder(im->t)->loc = whole;
   report_unsupported(&s);
+  // After a slip in a name, the model would run on the weights that it came with.
+  VEC_EACH (name, im->file->weight_names)
+    if (!map_get(&s.tensors, interned_name(im, *name)))
+      refuse(im->t, "the weight '%.200s' was given, but the model has no initializer of that name", *name);
   inlined_parts(im, &(Map){.arena = im->arena}, model->graph->nodes, model->graph->n_nodes, 0);
 }

@@ -87,6 +87,8 @@ def test_weights_may_be_handed_over_in_memory() -> None:
     assert_same(kernel(IDS), want)
     with pytest.raises(sair.Error, match="w0"):
         sair.compile(model.SerializeToString(), weights=weights | {"w0": weights["table"]})
+    with pytest.raises(sair.Error, match="the weight 'w_0' was given, but the model has no initializer"):
+        sair.compile(layered(1).SerializeToString(), weights={"w_0": weights["w0"]})
 
 
 @pytest.mark.parametrize("passes", [[], ["--convert-linalg-to-sair"]], ids=["as_read", "packed"])
