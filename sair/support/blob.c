@@ -95,9 +95,10 @@ void blob_discard(Blob *blob, size_t size) {
   if (blob->size >= OWN_PAGES_BYTES) madvise(blob->bytes, size - size % (size_t)getpagesize(), MADV_DONTNEED);
 }
 
+// Without the upper half of the product, a changed sign would flip just two bits, which two more signs could undo.
 static uint64_t mix(uint64_t hash, uint64_t word) {
-  hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-  return hash ^ hash >> 32;
+  __uint128_t product = (__uint128_t)(hash ^ word) * 0x9E3779B97F4A7C15U;
+  return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 // Several chains of multiplications run side by side, so that this is as fast as memory.

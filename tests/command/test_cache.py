@@ -65,6 +65,14 @@ def test_no_entry_serves_other_weights(count: int) -> None:
     assert len(entries()) == 2
 
 
+def test_weights_that_differ_only_in_signs_have_different_entries() -> None:
+    values = np.arange(4096, dtype=np.float32)
+    assert sair.compile(table(values))(16) == 16
+    values[[1, 16, 17]] *= -1
+    assert sair.compile(table(values))(16) == -16
+    assert len(entries()) == 2
+
+
 def test_a_fault_has_the_line_of_its_own_text() -> None:
     for blank_lines in range(2):
         with pytest.raises(sair.Error, match=f"<text>:{3 + blank_lines}:"):
