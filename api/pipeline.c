@@ -32,6 +32,8 @@ bool compilation_lower(Compilation *c) {
   return compilation_run(c, SAIR_EMIT_LOOPS) && compilation_run(c, SAIR_OPTIMIZE_LOOPS);
 }
 
+static bool checks_bounds(const SairOptions *options) { return options->check_bounds || !options->no_check_bounds; }
+
 bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error) {
   if (options) c->options = *options;
   if (!room_check(c->options.reserved, sizeof c->options.reserved, "SairOptions", error)) return false;
@@ -57,11 +59,16 @@ bool compilation_begin(Compilation *c, Context *context, Op *module) {
   Machine *machine = memset(&c->codegen.machine, 0, sizeof *machine); // With its padding, since it is hashed.
   machine->threads = options->threads;
   machine->strict_fp = options->strict_fp;
-  machine->check_bounds = options->check_bounds || !options->no_check_bounds;
+  machine->check_bounds = checks_bounds(options);
   return module && target_select(context, options->target, options->cpu, &c->codegen.target, machine);
 }
 
 bool compilation_begin_with(Compilation *c, Context *context, const SairProgram *program) {
+  if (program->is_relaxed && c->options.strict_fp)
+    return diag_error(context->diags, NOWHERE,
+                      "the program was prepared with relaxed floats, so they cannot be strict");
+  if (program->is_unchecked && checks_bounds(&c->options))
+    return diag_error(context->diags, NOWHERE, "the program was prepared without checks of bounds, so it has none");
   c->is_imported = program->is_imported;
   return compilation_begin(c, context, program_clone(context, program, c->entry));
 }

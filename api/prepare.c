@@ -28,6 +28,8 @@ static bool prepare(Context *context, void *data) {
   program->module = c->module;
   program->warnings = *context->diags;
   program->is_imported = true;
+  program->is_relaxed = !c->codegen.machine.strict_fp;
+  program->is_unchecked = !c->codegen.machine.check_bounds;
   return true;
 }
 

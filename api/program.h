@@ -20,6 +20,8 @@ struct SairProgram {
   const Source *source; // For messages.
   bool is_notation;
   bool is_imported;       // For good, since that depended on no call.
+  bool is_relaxed;        // That import was free to change roundings,
+  bool is_unchecked;      // or to leave out checks of bounds.
   bool has_weights_apart; // They were no part of a text.
   bool is_as_given;       // `source` is all of it.
   Diagnostics warnings; // Of the front end. Each compilation gives them.

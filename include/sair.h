@@ -184,7 +184,8 @@ typedef struct {
 
 // Computes what depends on constants alone, lays it out for these options, and frees the weights that it came from.
 // Otherwise each kernel does that for itself, and the weights are in memory twice. The program stays right for all
-// processors. Nothing else may be using it, not even a kernel; after a failure it can only be freed.
+// processors, but stricter floats or more checks of bounds than these options have are then refused. Nothing else may
+// be using it, not even a kernel; after a failure it can only be freed.
 bool sair_program_prepare(SairProgram *program, const SairOptions *options, SairError **error);
 
 // Writes all public functions to a `.o`, `.so`, `.s`, `.ll` or `.bc` file, and a C header unless its path is null.

@@ -188,6 +188,30 @@ static void compiling_over_and_over_takes_no_more_memory(void **state) {
   assert_in_range(bytes_in_use_after(200, program), 0, warm + 200 * 1024); // malloc's caches are still filling.
 }
 
+static void a_prepared_program_refuses_stricter_options(void **state) {
+  (void)state;
+  static const char text[] = "func.func @main(%x: tensor<4096xf32>) -> tensor<4096xf32> {\n"
+                             "  %w = arith.constant dense_resource<w> : tensor<4096xf32>\n"
+                             "  %v = linalg.mul ins(%w, %w : tensor<4096xf32>, tensor<4096xf32>)\n"
+                             "                  outs(%w : tensor<4096xf32>) -> tensor<4096xf32>\n"
+                             "  %y = linalg.add ins(%x, %v : tensor<4096xf32>, tensor<4096xf32>)\n"
+                             "                  outs(%x : tensor<4096xf32>) -> tensor<4096xf32>\n"
+                             "  return %y : tensor<4096xf32>\n"
+                             "}";
+  static float w[4096] = {1, 2};
+  SairMember weights[] = {{"w", sair_array_view(SAIR_F32, w, 1, &(int64_t){4096})}, {0}};
+  SairProgram *program = sair_program_parse_with("weighted", text, strlen(text), weights, NULL);
+  assert_non_null(program);
+  SairOptions lax = {.no_check_bounds = true};
+  assert_true(sair_program_prepare(program, &lax, NULL));
+  assert_null(sair_kernel_compile(program, &(SairOptions){.no_check_bounds = true, .strict_fp = true}, NULL));
+  assert_null(sair_kernel_compile(program, NULL, NULL));
+  SairKernel *kernel = sair_kernel_compile(program, &lax, NULL);
+  assert_non_null(kernel);
+  sair_kernel_free(kernel);
+  sair_program_free(program);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_signature_tells_inputs_from_outputs),
@@ -198,6 +222,7 @@ int main(void) {
       cmocka_unit_test(a_part_must_lie_in_its_text),
       cmocka_unit_test(a_text_need_not_end_in_a_zero_byte),
       cmocka_unit_test(options_out_of_range_are_refused),
+      cmocka_unit_test(a_prepared_program_refuses_stricter_options),
       cmocka_unit_test(compiling_over_and_over_takes_no_more_memory),
       cmocka_unit_test(threads_share_a_program_and_a_kernel),
   };
