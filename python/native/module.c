@@ -163,7 +163,7 @@ static PyObject *kernel_export(PyObject *self, PyObject *with_weights) {
   SairMember *weights = NULL;
   SairRewrite rewrite = {.program = ((Kernel *)self)->program,
                          .weights = with_weights == Py_True ? &weights : NULL,
-                         .separate_weights = true};
+                         .separate_weights = with_weights == Py_True};
   SairError *error = NULL;
   PyThreadState *thread = gil_release();
   char *text = sair_rewrite(&rewrite, NULL, &error);

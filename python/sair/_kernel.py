@@ -73,7 +73,7 @@ class Kernel(_native.Kernel):
 
     @property
     def text(self) -> str:
-        """The program as it was given; of a model, the IR that it became, without the weights."""
+        """The program as it was given, or else the IR that it became. That of a model only names the weights."""
         return (self._recipe.text or self._export(False)[0]).decode(errors="surrogateescape")
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:

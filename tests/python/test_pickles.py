@@ -75,3 +75,14 @@ def test_an_index_of_the_first_format_never_turns_into_a_value(body: str, hidden
             kernel(*arguments)
     else:
         assert kernel(*arguments).tolist() == [0, 1, 2]
+
+
+def test_a_text_too_large_to_keep_is_still_given_back_whole() -> None:
+    values = np.arange(1 << 18, dtype=np.float32)
+    kind = f"tensor<{len(values)}xf32>"
+    kernel = sair.compile(f"""func.func @at(%i: index) -> f32 {{
+      %table = arith.constant dense<"0x{values.tobytes().hex()}"> : {kind}
+      %x = tensor.extract %table[%i] : {kind}
+      return %x : f32
+    }}""")
+    assert sair.compile(kernel.text)(100_000) == pickle.loads(pickle.dumps(kernel))(100_000) == 100_000
