@@ -6,6 +6,7 @@
 #include "lowering/graph/strips.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
+#include "sair/dialects/pipelining.h"
 
 typedef struct {
   ValueList memrefs;
@@ -149,6 +150,7 @@ static Op *begin_strips(Scope *scope, const Operand *stripped, const Extent **in
     count = build_binary(b, OP_MULI, count, sizes[dim] = scope_extent(scope, stripped->access.dims[dim].size));
   Op *loop = strips->are_parallel ? build_parallel_begin(b, &zero, &count, &one, 1)
                                   : build_for_begin(b, zero, count, one, NULL, 0);
+  op_set_attr(b->context, loop, MARK_STRIPS, attr_unit(b->context));
   scope->values = (Map){.arena = graph->arena};
   Value *rest = block_argument(op_body(loop), 0);
   for (int dim = strips->rank - 1; dim >= 0; dim--) {

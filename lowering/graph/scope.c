@@ -89,15 +89,12 @@ Value *scope_scalar(Scope *scope, Value *outer) {
   return map_get(known, key);
 }
 
-static Value *build_number(Scope *scope, int64_t number) {
-  bool is_static = !scope->only_static || number <= 1 || extent_is(scope->only_static, number);
-  return is_static ? build_index(&scope->b, number) : pass(scope, build_index(&scope->caller->b, number));
-}
-
 Value *scope_extent(Scope *scope, const Extent *extent) {
   if (map_get(&scope->values, extent)) return map_get(&scope->values, extent);
-  Value *product = build_number(scope, extent->factor);
-  for (int i = 0; i < extent->count; i++)
+  bool is_passed = scope->only_static && extent != scope->only_static;
+  Value *product =
+      is_passed ? pass(scope, scope_extent(scope->caller, extent)) : build_index(&scope->b, extent->factor);
+  for (int i = 0; !is_passed && i < extent->count; i++)
     product = build_binary(&scope->b, OP_MULI,
                            scope_scalar(scope, scope->graph->symbols.items[extent->symbols[i]].value), product);
   map_put(&scope->values, extent, product);
@@ -233,25 +230,29 @@ static void describe_view(Context *context, const Node *node, const Operand *ope
   }
 }
 
+// Where sizes are not to be static, the caller works out how a part lies.
 static Value *build_view(Scope *scope, Value *memory, const View *view, int access_rank) {
-  Builder *b = &scope->b;
+  Scope *placer = scope->only_static && !view->is_whole ? scope->caller : scope;
+  Builder *b = &placer->b;
   Value *strides[MAX_RANK], *stride = build_index(b, 1), *offset = build_index(b, 0);
   for (int dim = access_rank - 1; dim >= 0; dim--) {
     const Subscript *start = &view->starts[dim];
-    Value *first = build_number(scope, start->offset);
-    if (start->shift) first = build_binary(b, OP_ADDI, scope_extent(scope, start->shift), first);
+    Value *first = build_binary_int(b, OP_ADDI, start->shift ? scope_extent(placer, start->shift) : build_index(b, 0),
+                                    start->offset);
     offset = build_binary(b, OP_ADDI, offset, build_binary(b, OP_MULI, first, strides[dim] = stride));
-    if (dim) stride = build_binary(b, OP_MULI, stride, scope_extent(scope, start->size));
+    if (dim) stride = build_binary(b, OP_MULI, stride, scope_extent(placer, start->size));
   }
-  Slice slice = {view->rank, .offsets = {mixed_of(offset)}};
+  Slice slice = {view->rank, .offsets = {mixed_of(placer == scope ? offset : pass(scope, offset))}};
   int64_t sizes[MAX_RANK], steps[MAX_RANK];
   for (int i = 0; i < view->rank; i++) {
     const ViewDim *dim = &view->dims[i];
     const Subscript *start = &view->starts[dim->dim];
     Value *size = scope_extent(scope, dim->size);
-    if (start->shift && dim->is_window) size = build_binary(b, OP_SUBI, size, scope_extent(scope, start->shift));
+    if (start->shift && dim->is_window)
+      size = build_binary(&scope->b, OP_SUBI, size, scope_extent(scope, start->shift));
     slice.sizes[i] = mixed_of(size);
-    slice.strides[i] = mixed_of(build_binary(b, OP_MULI, strides[dim->dim], build_number(scope, dim->step)));
+    stride = build_binary_int(b, OP_MULI, strides[dim->dim], dim->step);
+    slice.strides[i] = mixed_of(placer == scope || value_equals(stride, 1) ? stride : pass(scope, stride));
     sizes[i] = slice.sizes[i].constant;
     steps[i] = slice.strides[i].constant;
   }
@@ -259,7 +260,7 @@ static Value *build_view(Scope *scope, Value *memory, const View *view, int acce
   const Type *type =
       view->is_whole ? type_memref(b->context, element, sizes, view->rank)
                      : type_strided_memref(b->context, element, sizes, view->rank, steps, slice.offsets[0].constant);
-  Value *memref = build_reinterpretation(b, memory, type, &slice);
+  Value *memref = build_reinterpretation(&scope->b, memory, type, &slice);
   if (!view->is_whole) op_set_attr(b->context, memref->op, MARK_ONE_TO_ONE, attr_unit(b->context));
   memref->name = memory->name;
   return memref;

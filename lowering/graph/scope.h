@@ -23,7 +23,7 @@ typedef struct Scope {
   Map arguments;        // By outer value.
   Map values;           // Those of the present block: by constant, by extent and by the description of a view.
   Map memrefs, shapes;  // By home. The second has the extents of a memref's dimensions, unless it is flat.
-  // If this is set, the caller passes even the sizes and offsets that are known, except for this one, 0 and 1.
+  // If this is set, the caller passes even the sizes and offsets that are known, except for this one.
   const Extent *only_static;
 } Scope;
 

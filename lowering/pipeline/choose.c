@@ -285,7 +285,8 @@ static void choose_in(Chooser *c, Op *parent) {
       programs += op->kind == OP_PROGRAM || op_holds(op, OP_PROGRAM);
       has_stages |= loop_is_stage(op);
     }
-    if (has_stages || (op_attr(parent, MARK_RARE) && block == op_body(parent))) continue;
+    if (has_stages || op_attr(parent, MARK_STRIPS) || (op_attr(parent, MARK_RARE) && block == op_body(parent)))
+      continue;
     if (programs > 1 || (programs && parent->kind == OP_FOR)) choose_in_block(c, block);
     FOR_EACH_OP (op, block)
       if (programs && !loop_is_stage(op) && op->kind != OP_PROGRAM) choose_in(c, op);

@@ -9,6 +9,8 @@
 
 #define MARK_PIPELINE "sair.pipeline"
 #define MARK_WINDOW "sair.window"
+// On a loop whose programs take a few rows at a time already, and so need no pipeline.
+#define MARK_STRIPS "sair.strips"
 
 // What all stages say alike of the loop that they share.
 typedef struct {
