@@ -20,12 +20,21 @@ static Op *find_division(const Node *map) {
   return value_is(share, OP_DIVF) && share->type->bits >= 32 && !node_may_fault(map) ? share->op : NULL;
 }
 
+// By something that is found for each row, as its maximum is. Other powers may be too large to weigh anything.
+static bool is_shifted(const Node *exp) {
+  FOR_EACH_READ (operand, exp) {
+    const Node *source = operand->role == ROLE_ELEMENT ? array_producer(operand->array, NULL) : NULL;
+    if (source && source->reduced && access_loops(operand->access) != node_loops(exp)) return true;
+  }
+  return false;
+}
+
 static bool divides_powers_by_their_sum(const Node *map, const Op *division) {
   const Array *powers = array_of(map, op_operand(division, 0));
   const Node *exp = array_producer(powers, NULL), *sum = array_producer(array_of(map, op_operand(division, 1)), NULL);
   const Value *term = summed_term(sum);
   return exp && !exp->reduced && exp->output_count == 1 && value_is(node_yielded(exp, 0), OP_EXP) && term &&
-         array_of(sum, term) == powers;
+         array_of(sum, term) == powers && is_shifted(exp);
 }
 
 // A product over no terms is 0, and so is the sum, which must then not divide it.

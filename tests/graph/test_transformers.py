@@ -111,6 +111,16 @@ def test_attention_to_no_keys_gives_zeros(makes_zeros: bool) -> None:
     np.testing.assert_array_equal(found, np.zeros_like(q))
 
 
+def test_powers_that_no_maximum_shifts_are_divided_before_they_weigh() -> None:
+    t = Text(i=2, j=3, d=4)
+    powers = t.op("ij", [t.argument("ij")], "%e = math.exp %x0")
+    total = t.op("i", [powers], "%s = arith.addf %acc, %x0", start="0.0")
+    shares = t.op("ij", [powers, total], "%s = arith.divf %x0, %x1")
+    kernel = sair.compile(t.function(t.product("id", shares, t.argument("jd"))))
+    values = np.full((3, 4), 1000, np.float32)
+    np.testing.assert_allclose(kernel(np.full((2, 3), 85, np.float32), values), values[:2], rtol=1e-6)
+
+
 def test_the_maximum_runs_only_along_many_keys_and_under_relaxed_floats() -> None:
     def runs(text: str, keys: int, *options: str) -> bool:
         arrays = ["a0=zeros", f"a1=zeros:{keys}x2x64", f"a2=zeros:{keys}x2x64", f"a3=zeros:70x{keys}"]
