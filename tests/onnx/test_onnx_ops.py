@@ -176,3 +176,9 @@ def test_every_form_of_a_constant():
     assert_same(
         run(helper.make_model(helper.make_graph(nodes + casts, "g", [], outputs))), [np.int32(values)] * len(nodes)
     )
+
+
+@pytest.mark.parametrize("length", [-1, 4])
+def test_a_sequence_to_reverse_must_lie_in_its_tensor(length):
+    inputs = random(3, 2), ints(2, length)
+    assert "out of bounds" in refusal(one_node("ReverseSequence", *inputs), *inputs)

@@ -130,8 +130,8 @@ static Tensor *import_reverse_sequence(Node *n) {
   require_equal(size(x, batch), size(lengths, 0), "sizes of the batch");
   Numbers i = loops_over(x->shape);
   Number step = i.items[time], length = convert(INDEX, AT(lengths, i.items[batch]));
-  return tabulate(x->element, i,
-                  at(x, numbers_with(i, time, choose(less(step, length), sub(sub(length, 1), step), step))));
+  Number is_reversed = either(less(step, length), less(length, 0)); // A negative length then reads out of range.
+  return tabulate(x->element, i, at(x, numbers_with(i, time, choose(is_reversed, sub(sub(length, 1), step), step))));
 }
 
 // Results whose size depends on the data
