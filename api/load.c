@@ -17,9 +17,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 16 << 20 };        // The caller may cancel between two reads.
-enum { MOST_MODEL_BYTES = INT32_MAX }; // Of any protobuf.
-enum { IR_VERSION_TAG = 8 };           // A model's first byte, which starts no text.
+enum { READ_BYTES = 16 << 20 }; // The caller may cancel between two reads.
+enum { IR_VERSION_TAG = 8 };    // A model's first byte, which starts no text.
 enum { LARGE_TEXT_BYTES = 1 << 20, KEPT_DIGITS = 128, MOST_NAME_BYTES = 200 };
 
 typedef struct {
@@ -46,7 +45,7 @@ static bool check_size(Context *context, const Loading *loading, const Source *s
   Location loc = {.source = ARENA_COPY(context->arena, Source, &(Source){.name = source->name}, 1)};
   if (!is_model(loading, source))
     return source->size <= MAX_TEXT_BYTES || diag_error(context->diags, loc, TOO_LONG, MAX_TEXT_BYTES >> 30);
-  return source->size <= MOST_MODEL_BYTES ||
+  return source->size <= MAX_MODEL_BYTES ||
          diag_error(context->diags, loc, "a model's file cannot be longer than 2 GiB; save it with external data");
 }
 
