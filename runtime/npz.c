@@ -170,8 +170,11 @@ static bool write_archive(OutputFile *file, const SairMember *members, int count
 bool sair_archive_save(const char *path, const SairMember *members, SairError **error) {
   static const char empty_archive[22] = "PK\5\6"; // libzip would write nothing.
   int count = 0;
-  for (; members[count].name; count++)
+  for (; members[count].name; count++) {
     if (!array_check(&members[count].array, error)) return false;
+    if (strlen(members[count].name) + strlen(extension) > UINT16_MAX)
+      return fail_at(error, IN_FILE(path), "the name '%.40s...' is too long for an archive", members[count].name);
+  }
   if (!count) return sair_file_save(path, empty_archive, sizeof empty_archive, error);
   OutputFile file;
   bool saved =

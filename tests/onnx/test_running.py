@@ -59,6 +59,13 @@ def test_names_and_types_are_the_models() -> None:
     assert_same(list(np.load("out.npz").values()), want)
 
 
+def test_a_name_that_no_archive_can_hold_is_refused() -> None:
+    name = "y" * (1 << 16)
+    model = saved(parse(f"g (float x) => (float {name}) {{ {name} = Neg(x) }}"))
+    assert "too long for an archive" in command("run", model, "x=1", "--out", "out.npz", status=1).stderr
+    assert not Path("out.npz").exists()
+
+
 def test_a_kernel_needs_no_file_and_pickles_with_its_weights() -> None:
     model = layered(2)
     want = reference(model, IDS)
