@@ -103,6 +103,13 @@ static bool split_dim(Graph *graph, Node *node, int operand, int dim, const Exte
   return true;
 }
 
+bool node_split_dim(Graph *graph, Node *node, int operand, int dim, const Extent *inner) {
+  int rank = node->operands.items[operand].access.rank;
+  while (node->operands.items[operand].access.rank == rank)
+    if (!split_dim(graph, node, operand, dim, inner)) return false;
+  return true;
+}
+
 bool accesses_have_one_shape(Access a, Access b) {
   for (int dim = 0; a.rank == b.rank && dim < a.rank; dim++)
     if (a.dims[dim].size != b.dims[dim].size) return false;

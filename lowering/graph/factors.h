@@ -8,6 +8,8 @@
 // The loop keeps the outer factor, and a new one just after it runs over `inner`. False if that cannot be said, or
 // would leave a reduction with a short inner loop.
 bool node_split_loop(Graph *graph, Node *node, int loop, const Extent *inner);
+// Likewise for a dimension of one operand, with the loops that it takes. If that fails, they may be cut in part.
+bool node_split_dim(Graph *graph, Node *node, int operand, int dim, const Extent *inner);
 // Whether the node has loops `outer` and `inner` only as `outer · extent of inner + inner`.
 bool node_may_join_loops(Graph *graph, const Node *node, int outer, int inner);
 // Leaves `outer` with the extent 1, for `node_tidy` to drop.

@@ -12,6 +12,7 @@
 #include <math.h>
 
 enum { TILE_ROWS = 6 };
+static const double WORTH_ONE_LOOP = 0.75; // It takes the weights' loops apart, which fewer readers can follow.
 
 typedef struct {
   Graph *graph;
@@ -100,6 +101,11 @@ static LoopSet choose_lanes(const Chooser *c, const Node *node) {
     double cycles = loops ? lanes_cycles(c->graph, node, loops) : INFINITY;
     bool wins_ties = is_weights || map_get(&c->innermost, input->array);
     if (cycles < least || (cycles == least && wins_ties)) least = cycles, best = loops;
+    // The last of them may be a short one, as the taps of a transposed convolution are.
+    FOR_EACH_LOOP (loop, is_weights ? loops : 0) {
+      double alone = lanes_cycles(c->graph, node, loop_set(loop));
+      if (alone < least && alone < cycles * WORTH_ONE_LOOP) least = alone, best = loop_set(loop);
+    }
   }
   return best;
 }

@@ -94,6 +94,22 @@ static void spare_memory(Filter *f) {
   f->taps = loop_set(f->windows[0].tap);
 }
 
+// Places that lie a dilation apart have a plain window, so each phase gets a dimension and a loop of its own.
+//   X[y + 2·r]      →      X[y' + r, phase]      where y = 2·y' + phase
+static void separate_phases(Graph *graph, Node *node, int image) {
+  for (int dim = 0; dim < node->operands.items[image].access.rank; dim++) {
+    Subscript index = node->operands.items[image].access.dims[dim];
+    LoopSet place = subscript_loops(&index) & ~node->reduced, tap = subscript_loops(&index) & node->reduced;
+    if (__builtin_popcount(place) != 1 || __builtin_popcount(tap) != 1 || index.steps[__builtin_ctz(place)] != 1)
+      continue;
+    int64_t dilation = index.steps[__builtin_ctz(tap)];
+    if (dilation < 2 || !extent_is(node->extents[__builtin_ctz(tap)], TAPS) || index.offset % dilation ||
+        node->extents[__builtin_ctz(place)]->factor <= dilation)
+      continue;
+    dim += node_split_dim(graph, node, image, dim, extent_of(graph->context, dilation));
+  }
+}
+
 // The lanes must run along channels, in the image as in the output.
 static bool find_filter(Filter *f) {
   const Node *node = f->node;
@@ -481,8 +497,11 @@ void minimize_filters(Graph *graph) {
   NodeList nodes = {0};
   Map transformed = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
+    Node before = **node;
+    for (int i = node_first_input(*node); i < (*node)->operands.count; i++) separate_phases(graph, *node, i);
     Filter filter = {graph, .node = *node};
     if ((*node)->loop_count + ADDED_LOOPS > MAX_RANK || !find_filter(&filter) || !pays(&filter)) {
+      **node = before;
       VEC_PUSH(graph->arena, &nodes, *node);
       continue;
     }

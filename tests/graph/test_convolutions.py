@@ -72,6 +72,18 @@ def test_a_filter_is_accurate_and_spoils_only_the_windows_of_what_is_not_finite(
     assert (abs(found[is_finite] - wanted[is_finite]) <= 2e-6 * scale[is_finite]).all()
 
 
+def test_a_dilated_filter_takes_its_phases_apart() -> None:
+    network = Network(0)
+    image = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 32, 8, 12])
+    name = network.add("Conv", "x", network.weights(32, 32, 3, 3), dilations=[2, 3], pads=[2, 3, 2, 3])
+    graph = helper.make_graph(
+        network.nodes, "layer", [image], [helper.make_empty_tensor_value_info(name)], network.constants
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]).SerializeToString()
+    x = np.random.default_rng(0).standard_normal((1, 32, 8, 12), np.float32)
+    np.testing.assert_allclose(sair.compile(model)(x), sair.compile(model, engine="interpreter")(x), rtol=0, atol=1e-5)
+
+
 def explanation(folder: Path, size: int, *options: str) -> str:
     path = folder / "layers.onnx"
     weights = np.random.default_rng(0).standard_normal((64, 64, 3, 3), np.float32)
