@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from sair import _arrays, _native
+from sair import _arrays, _migration, _native
 from sair._native import Error
 
 # Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Every format keeps those two names.
@@ -178,33 +178,13 @@ def _digest(text: bytes, weights: _Weights) -> bytes:
     return digest.digest()
 
 
-def _check_indices_hide_nothing(recipe: _Recipe) -> None:
-    """In the first format, each name between the brackets on the left was an index. Now a name in scope is a value."""
-    text = re.sub(r"//.*", "", (recipe.text or b"").decode(errors="replace"))
-    for function in re.finditer(r"\bdef\s+\w+\s*\(([^)]*)\)[^{]*\{([^}]*)", text):
-        outputs = set(re.findall(r"(\w+)\s*:", function[1]))
-        values = set(re.findall(r"(?:^|[\[,])\s*(\w+)", function[1]))
-        for statement in re.finditer(r"^\s*(\w+)\s*(?:\[([^=]*)\]\s*)?=(?!=)", function[2], re.MULTILINE):
-            subscripts = re.sub(r"\[.*?\]|\(.*?\)", "", statement[2] or "").split(",")
-            hidden = [name for name in map(str.strip, subscripts) if name in values]
-            if hidden and statement[1] in outputs:
-                line = text.count("\n", 0, function.start(2) + statement.start(1)) + 1
-                raise Error(
-                    f"{os.fsdecode(recipe.name)}:{line}: error: the index '{hidden[0]}' has the name of a value, "
-                    "and would now stand for that; give it another name"
-                )
-            values.add(statement[1])
-
-
 def _restore(fields: Any, version: int = 1, *rest: Any) -> Kernel | _RefusedKernel:
     if version > _FORMAT:
         raise Error(f"this kernel was pickled in format {version}, but sair {_native.version} reads up to {_FORMAT}")
     recipe = _Recipe(*fields)
-    if version == 1:  # There, False was the default and no choice.
-        recipe = recipe._replace(check_bounds=True)
+    if version == 1:  # There, no checks were the default and no choice.
+        recipe = recipe._replace(check_bounds=True, text=_migration.rename_hiding_indices(recipe.text or b""))
     try:
-        if version == 1:
-            _check_indices_hide_nothing(recipe)
         return _compile_model_once(recipe, *rest) if version > _TEXT_FORMAT else _compile_once(recipe)
     except Error as reason:
         return _RefusedKernel(recipe, (version, *rest), reason)

@@ -62,19 +62,20 @@ def test_a_text_that_is_refused_loses_nothing_of_the_pickle() -> None:
 
 
 @pytest.mark.parametrize(
-    ("body", "hidden"),
-    [("Y[k] = X[k]", "k"), ("Y[m] = X[m]", "m"), ("c = k + 1\n  Y[c] = X[c]", "c"), ("Y[k in 0..n] = X[k]", None)],
+    ("body", "wanted"),
+    [
+        ("Y[k] = X[k]", [5, 6, 7]),
+        ("Y[m] = (X[m] // Then, m.\n + i32(m))", [5, 7, 9]),
+        ("c = i32(k)\n  c_ = 2 * c\n  T[i] = X[i] + c_\n  Y[c] = T[c] + c_", [13, 14, 15]),
+        ("Y[X] = X[X]", [5, 6, 7]),
+        ("Y[i in 0..k] = X[i]", [5, 6, 0]),
+    ],
 )
-def test_an_index_of_the_first_format_never_turns_into_a_value(body: str, hidden: str | None) -> None:
+def test_an_index_of_the_first_format_never_turns_into_a_value(body: str, wanted: list[int]) -> None:
     text = f"def f(k: index, X: i32[m], Y: i32[n]) {{ // Y[k] = 0\n  {body}\n}}"
     restore, (fields, _) = sair.compile(DOUBLE).__reduce__()
     kernel = pickle.loads(pickle.dumps(restore((fields[0], text.encode(), *fields[2:]))))
-    arguments = 1, np.arange(3, dtype=np.int32), np.zeros(3, np.int32)
-    if hidden:
-        with pytest.raises(sair.Error, match=rf"<text>:{text.count(chr(10))}: error: the index '{hidden}' has"):
-            kernel(*arguments)
-    else:
-        assert kernel(*arguments).tolist() == [0, 1, 2]
+    assert kernel(2, np.arange(5, 8, dtype=np.int32), np.zeros(3, np.int32)).tolist() == wanted
 
 
 def test_a_text_too_large_to_keep_is_still_given_back_whole() -> None:
