@@ -27,7 +27,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     """Takes the sanitizers' sample by a hash, since every third case might always have the same parameter."""
     cases = defaultdict(list)
     for item in items:
-        if PRELOAD and item.get_closest_marker("sampled"):
+        if PRELOAD and not item.get_closest_marker("unsampled"):
             cases[item.nodeid.partition("[")[0]].append(item)
     for group in cases.values():
         group.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))

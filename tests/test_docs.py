@@ -49,7 +49,6 @@ def run_python(block: str, names: dict[str, Any]) -> None:
     names.update(examples.globs)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("page", RUN_HERE, ids=[page.name for page in RUN_HERE])
 @pytest.mark.usefixtures("scratch")
 def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:

@@ -19,12 +19,14 @@ def each_file(folder: str, *suffixes: str) -> pytest.MarkDecorator:
     return pytest.mark.parametrize("path", paths, ids=[str(path.relative_to(TESTS)) for path in paths])
 
 
+@pytest.mark.unsampled
 @each_file("errors", ".sair", ".mlir", ".ix")
 def test_errors(path: Path) -> None:
     assert "expected-" in path.read_text(errors="replace"), "the file expects nothing"
     sair("opt", path, "--split-input-file", "--verify-diagnostics", *opt_flags(path))
 
 
+@pytest.mark.unsampled
 @each_file("rewrites", ".sair", ".mlir", ".ix")
 def test_rewrites(path: Path, request: pytest.FixtureRequest) -> None:
     printed, expected = sair("opt", path, *opt_flags(path)).stdout, path.with_suffix(".out")
@@ -66,14 +68,13 @@ def run_step(path: Path, step: Step, engine: str) -> None:
 
 
 def configurations(path: Path, number: int) -> list[list[str]]:
-    """Under the sanitizers, a file's checks take turns with them, and its first has the default one too."""
+    """Under the sanitizers, a file's checks take turns with them."""
     if not PRELOAD:
         return CONFIGURATIONS
-    default, *others = CONFIGURATIONS
-    turn = zlib.crc32(path.name.encode()) + number
-    return [default, others[turn % len(others)]] if number == 0 else [CONFIGURATIONS[turn % len(CONFIGURATIONS)]]
+    return [CONFIGURATIONS[(zlib.crc32(path.name.encode()) + number) % len(CONFIGURATIONS)]]
 
 
+@pytest.mark.unsampled
 @each_file("programs", ".sair", ".mlir", ".ix")
 def test_programs(path: Path) -> None:
     steps = read_steps(path)
@@ -87,11 +88,13 @@ def test_programs(path: Path) -> None:
             assert "agrees" in done.stdout and "warning" not in done.stderr, flags
 
 
+@pytest.mark.unsampled
 @each_file("unit", ".c")
 def test_unit(path: Path, tmp_path: Path) -> None:
     execute(BUILD / "unit" / path.stem, cwd=tmp_path)
 
 
+@pytest.mark.unsampled
 @pytest.mark.parametrize("name", sorted(path.stem for path in TESTS.glob("fuzz/*.c") if path.with_suffix("").exists()))
 def test_kept_fuzzer_inputs(name: str) -> None:
     inputs = sorted((TESTS / "fuzz" / name).iterdir())

@@ -13,7 +13,6 @@ MODELS = [
 ]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("engine", ["jit", "interpreter"])
 @pytest.mark.parametrize(("name", "sizes"), MODELS)
 def test_model_agrees_with_numpy(name: str, sizes: str, engine: str, tmp_path: Path) -> None:

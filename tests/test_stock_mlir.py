@@ -24,7 +24,6 @@ TO_LLVM = [
 ]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("folder", RUN)
 def test_mlir_verifies_the_loops(folder: str, stage: str) -> None:
@@ -108,7 +107,6 @@ def with_main(text: str) -> str:
         }}"""
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("name", [f"{folder}/{name}" for folder, names in RUN.items() for name in names])
 def test_mlir_runs_the_loops_to_the_same_results(name: str, stage: str) -> None:

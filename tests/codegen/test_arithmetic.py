@@ -148,7 +148,6 @@ PROCESSORS = {
 }
 
 
-@pytest.mark.sampled
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the cross tools are those of an x86 host")
 @pytest.mark.parametrize("element", ["i1", "i64", "f16", "bf16", "f32"])
 @pytest.mark.parametrize("processor", PROCESSORS)

@@ -53,7 +53,6 @@ def run_on(target: str, processor: str, *options: str) -> str:
     return execute(f"qemu-{target}", "-cpu", processor, program).stdout.strip()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("target", "processor", "options"),
     [
@@ -84,7 +83,6 @@ def test_otherwise_it_names_what_is_missing(target: str, processor: str, cpus: s
     assert f"code.txt:2:1: error: {message}" in aborted.stderr
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("processor", "is_fused"), [("max", True), ("Nehalem", False)])
 @pytest.mark.parametrize("cpus", ["x86-64,x86-64-v3", "x86-64-v3,x86-64"])
 def test_the_best_version_runs(cpus: str, processor: str, is_fused: bool) -> None:
@@ -106,7 +104,6 @@ def test_the_best_version_runs(cpus: str, processor: str, is_fused: bool) -> Non
     assert bool(execute("qemu-x86_64", "-cpu", processor, program).stdout) == is_fused
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("target", "key"), [("x86_64", "arch"), ("aarch64", "cpu")])
 def test_llvm_knows_each_cpu_and_that_it_has_the_features_that_we_use(target: str, key: str) -> None:
     text = "func.func @f() { return }"
@@ -153,7 +150,6 @@ def test_a_vector_reaches_any_version_from_the_same_registers() -> None:
     execute(link(source))
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("name", ["tanh", "qsort", "environ", "atexit", "strlcpy", "rsqrtf", "_start", "__udivti3"])
 def test_no_name_of_the_c_library_is_replaced(name: str) -> None:
     assert f"'_mlir_ciface_{name}'" in compile_text(f"func.func @{name}() {{ return }}")
@@ -162,7 +158,6 @@ def test_no_name_of_the_c_library_is_replaced(name: str) -> None:
     assert not exported()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("linker", ["bfd", "gold"])
 @pytest.mark.parametrize("threads", ["1", "3"])
 def test_an_object_carries_only_the_support_that_it_uses_and_keeps_it_private(threads: str, linker: str) -> None:

@@ -15,7 +15,6 @@ def assert_accurate(got: Any, want: Any, rtol: float = 1e-5) -> None:
     np.testing.assert_allclose(np.asarray(got, np.float64), want, rtol=rtol, atol=0)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("options", [{}, {"threads": 1}, {"schedule": "naive"}], ids=["threads", "serial", "naive"])
 @pytest.mark.parametrize(
     ("output", "statement", "axes"),

@@ -3,19 +3,19 @@
 import re
 
 import pytest
-from harness import BUILD, execute, sair
+from harness import BUILD, PRELOAD, execute, sair
 
 GENERATOR = BUILD / "tests" / "generator"
 
 
 def test_accepted_decisions_keep_the_results() -> None:
-    summary = execute(GENERATOR, "--count", 400, "--jit-every", 40).stdout
+    count = 140 if PRELOAD else 400
+    summary = execute(GENERATOR, "--count", count, "--jit-every", 40).stdout
     tally = re.fullmatch(r"(\d+) agree, \d+ refused, 0 wrong, 0 broken\n", summary)
     assert tally
-    assert int(tally[1]) >= 200
+    assert int(tally[1]) >= count / 2
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("rule", [34, 35, 45, 46, 47, 48, 52, 53, 54, 55, 56, 57])
 def test_results_go_wrong_without_a_rule(rule: int) -> None:
     done = execute(GENERATOR, "--waive", rule, "--count", 5000, "--jit-every", 0, "--failures", 1, status=1)

@@ -19,7 +19,6 @@ def results(kernel: sair.Kernel, image: np.ndarray) -> tuple[np.ndarray, ...]:
     return found if isinstance(found, tuple) else (found,)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(5))
 def test_a_random_network_agrees_with_the_interpreter(seed: int) -> None:
     network = Network(seed)
@@ -52,7 +51,6 @@ def copying_layer(channels: int) -> np.ndarray:
 
 
 # Whole, an image at a time, in strips on threads, in strips of which the last is short, and along one axis.
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("stated", "size", "channels", "threads"),
     [((1, 7), 7, 48, 1), (("n", 11), 11, 40, 1), ((2, 24), 24, 32, 4), (("n", "m"), 19, 112, 1), ((1, 7), 7, 192, 1)],

@@ -18,7 +18,6 @@ def assert_agrees(writer: Writer, text: str, kernel: sair.Kernel, seed: int) -> 
             np.testing.assert_array_equal(result, expected)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(16))
 def test_the_imported_text_agrees(seed: int) -> None:
     writer = Writer(seed)
@@ -27,7 +26,6 @@ def test_the_imported_text_agrees(seed: int) -> None:
     assert_agrees(writer, text, sair.compile(imported, engine="interpreter"), seed)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(30, 36))
 def test_the_compiled_code_agrees(seed: int) -> None:
     writer = Writer(seed)

@@ -85,7 +85,6 @@ def attention(keys: int | None, makes_zeros: bool) -> str:
     return t.function(t.product("ihd", shares, v))
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("typed", "keys", "makes_zeros"), [(300, 300, True), (2501, 2501, False), (None, 300, False), (None, 2501, True)]
 )

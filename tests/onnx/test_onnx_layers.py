@@ -91,7 +91,6 @@ CASES = [
 ]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("op", "inputs", "settings"), CASES)
 def test_a_layer_agrees_with_the_reference(op, inputs, settings):
     """The formulas are judged here, so only those that build loops of their own are compiled."""

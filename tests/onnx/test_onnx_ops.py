@@ -7,7 +7,6 @@ from onnx_models import agree, assert_same, check, ints, one_node, parse, random
 
 X = random(2, 3, 4)
 LAST = np.iinfo(np.int64).max
-pytestmark = pytest.mark.sampled
 
 
 def side_by_side(ops, arity, element, *inputs):

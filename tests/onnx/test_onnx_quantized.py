@@ -30,7 +30,6 @@ def scales(count):
     return np.linspace(0.01, 0.02, count, dtype=np.float32)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("most", [64, 65, 128])
 def test_an_integer_product_never_saturates(most):
     text = "g (uint8[n, 130] x, uint8 z) => (int32[] y) { y = MatMulInteger(x, w, z) }"

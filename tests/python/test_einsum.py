@@ -54,7 +54,6 @@ def axes_in_memory(array: Array) -> list[int]:
     return [axis for axis in np.argsort(array.strides) if array.shape[axis] > 1 and array.size]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(6))
 def test_a_hundred_random_expressions_agree_with_numpy(seed: int) -> None:
     rng = np.random.default_rng(seed)

@@ -20,7 +20,6 @@ def whole_numbers(*shape, dtype=np.float32):
     return np.random.default_rng(shape).integers(0 if np.dtype(dtype).kind == "u" else -4, 5, shape).astype(dtype)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("name", TRIANGLES)
 def test_a_product_reads_nothing_of_the_other_triangle(name):
     bounds, is_inside = TRIANGLES[name]
@@ -41,7 +40,6 @@ def test_an_infinity_reaches_only_the_rows_that_read_it():
     np.testing.assert_array_equal(kernel(A, B), np.cumsum(B, axis=0))
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("name", TRIANGLES)
 def test_a_triangular_output_keeps_its_other_half(name):
     bounds, is_inside = TRIANGLES[name]
@@ -74,7 +72,6 @@ def test_a_symmetric_operand_is_read_from_one_half():
     assert ".packed" in kernel.explain()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("name", "dtype"), [("u8", np.uint8), ("i8", np.int8), ("i16", np.int16)])
 def test_narrow_operands_with_zero_points(name, dtype):
     kernel = sair.compile(
@@ -99,7 +96,6 @@ def test_a_gathered_operand_is_checked_only_if_the_product_has_points():
     assert kernel(T, P, B[:, :0]).shape == (100, 0)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("taps", "stride"), [(3, 1), (3, 2), (5, 2), (2, 3)])
 def test_padded_windows(taps, stride):
     pad = taps // 2

@@ -84,7 +84,6 @@ def run_sanitized(path: Path, number: int) -> subprocess.CompletedProcess[str]:
     return done
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_scheduled_program_has_no_race(name: str) -> None:
     done = run_sanitized(ROOT / name, PROGRAMS[name])

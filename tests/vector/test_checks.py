@@ -22,7 +22,6 @@ def outcome(kernel, *arguments):
         return None
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("part", range(4))
 def test_random_indices_fault_in_both_engines_or_in_neither(part):
     outcomes = set()

@@ -12,7 +12,6 @@ SEEDS = int(os.environ.get("SAIR_NESTS", "24"))
 TARGETS = [["--cpu", cpu, "--target", "x86_64-linux-gnu"] for cpu in ("znver4", "haswell", "x86-64")]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_random_nest_keeps_its_results(seed: int, tmp_path: Path) -> None:
     nest = Nest(seed)

@@ -97,7 +97,6 @@ def worst_error(name: str, element: str, folder: Path, *target: str) -> tuple[fl
     return float(errors[at]), f"{errors[at]:.2f} ULP at x = {x[at]!r}, y = {y[at]!r}: {actual[at]!r}"
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("name", "element"), BOUNDS)
 @pytest.mark.parametrize("target", [(), ("--target", "x86_64-linux-gnu", "--cpu", "x86-64")], ids=["host", "no-fma"])
 def test_the_error_is_within_its_bound(name: str, element: str, target: tuple[str, ...], tmp_path: Path) -> None:

@@ -22,7 +22,6 @@ def output(text: str, arguments: dict[str, Any], **options: Any) -> Any:
     return arguments["Y"]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_random_pipeline_keeps_its_results(seed: int) -> None:
     text, arguments = (channels if seed % 3 == 0 else stages)(seed)

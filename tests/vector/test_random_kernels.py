@@ -13,7 +13,6 @@ PASSES = ["--sair-auto-schedule", "--convert-sair-to-loop", "--sair-optimize-loo
 TARGETS = [["--cpu", cpu, "--target", "x86_64-linux-gnu"] for cpu in ("znver4", "haswell", "x86-64")]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_random_kernel_keeps_its_results(seed: int, tmp_path: Path) -> None:
     kernel = Kernel(seed)
