@@ -7,7 +7,7 @@
 #   make coverage   the tests again, and the share of each C file's lines that they run
 #   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
 #   make package    a .deb and a wheel, in dist/
-#   make bench      kernels beside their peers; BENCH='gemm --threads 2' selects; bench-{models,python,growth,busy,regret}
+#   make bench      kernels beside their peers; BENCH='gemm --threads 2' selects; bench-{programs,models,mlir,python,growth,busy,regret}
 #   make fuzz       each fuzzer for FUZZ_SECONDS; FUZZERS=numpy selects some
 #   make generate   SEEDS random programs with random decisions, against the interpreter
 
@@ -38,7 +38,7 @@ define build
 	@cmake --build $1 -j $(JOBS) $3
 endef
 
-.PHONY: all bench-busy bench-growth demo test test-torch sanitize coverage lint format package bench bench-models bench-python fuzz generate clean
+.PHONY: all bench-busy bench-growth demo test test-torch sanitize coverage lint format package bench bench-programs bench-models bench-mlir bench-python fuzz generate clean
 .NOTPARALLEL:
 
 all:
@@ -123,7 +123,14 @@ bench-growth: all
 	@tools/install-packages $(BENCH_PACKAGES)
 	$(PYTHON) bench/growth.py
 
-bench-models: all .venv/ready
+# These two need the races that lie beside the sweep.
+bench-programs: all
+	$(dir $(SWEEP))with-peers $(dir $(SWEEP))race-programs $(BENCH)
+
+bench-models: all
+	$(dir $(SWEEP))with-peers $(dir $(SWEEP))race-models $(BENCH) | $(PYTHON) -B bench/chart.py build/models.svg
+
+bench-mlir: all .venv/ready
 	@tools/install-packages $(BENCH_PACKAGES)
 	PYTHONPATH=build/python $(VENV)/python bench/models.py
 

@@ -135,10 +135,13 @@ static Op *read_model(Context *context, Loading *loading, Map weights) {
     if (source->size) memcpy(loading->file->blob->bytes, source->text, source->size);
     if (given) blob_release(given);
   }
-  ModelFile model = {source->name, function_name_for(context->arena, source->name), loading->file->blob,
-                     loading->folder, .weights = weights};
-  for (const SairMember *member = loading->weights; member && member->name; member++)
+  ModelFile model = {source->name,        function_name_for(context->arena, source->name),
+                     loading->file->blob, loading->folder,
+                     .weights = weights,  .unsigned_weights.arena = context->arena};
+  for (const SairMember *member = loading->weights; member && member->name; member++) {
     VEC_PUSH(context->arena, &model.weight_names, member->name);
+    if (member->array.is_unsigned) map_put(&model.unsigned_weights, intern_string(context, member->name), member);
+  }
   return parse_onnx(context, &model, nodes);
 }
 

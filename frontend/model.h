@@ -10,6 +10,7 @@ typedef struct {
   const char *folder;        // Where external data lies; null if the model came from memory.
   Map weights; // Dense attributes by interned name, in place of those initializers' external data.
   VEC(const char *) weight_names;          // The keys of those.
+  Map unsigned_weights;      // Those that came as unsigned integers, which their types do not tell.
 } ModelFile;
 
 // A `builtin.module` that is not yet verified, or null. Its locations lie in `nodes`, which starts empty.

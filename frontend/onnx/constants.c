@@ -114,8 +114,11 @@ Tensor *import_tensor(Importer *im, const Onnx__Tensor *tensor) {
   Element element = element_of_data_type(im->t, tensor->data_type);
   const Type *type = checked_type(im, tensor->name, element, tensor->dims, tensor->n_dims);
   if (tensor->has_segment) refuse(im->t, "the tensor '%.200s' is in segments, which are not supported", tensor->name);
-  const Attr *given = map_get(&im->file->weights, intern_string(im->context, tensor->name));
-  if (given && given->type != type)
+  const char *name = intern_string(im->context, tensor->name);
+  const Attr *given = map_get(&im->file->weights, name);
+  bool has_sign = element != BOOL && !elements[element].is_float,
+       is_unsigned = map_get(&im->file->unsigned_weights, name);
+  if (given && (given->type != type || (has_sign && is_unsigned != elements[element].is_unsigned)))
     refuse(im->t, "the weight '%.200s' was given with another type or shape than the model says", tensor->name);
   x = tensor_constant(im->t, element, given ? given : read_dense(im, tensor, element, type));
   map_put(&im->constants, tensor, x);

@@ -4,6 +4,7 @@ There, each name on the left was an index. Now a name in scope is a value, so su
     def f(A: f32[m, n], Y: f32[p]) { Y[m] = f32(m) }      becomes      … { Y[m_] = f32(m_) }
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -43,7 +44,7 @@ def rename_hiding_indices(stored: bytes) -> bytes:
     for number, tokens in enumerate(_statements(text)):
         words = [token[0] for token in tokens]
         if words[0] == "def":
-            in_scope = {word for before, word in zip(words[2:], words[3:], strict=False) if before != ":"}
+            in_scope = {word for before, word in itertools.pairwise(words[2:]) if before != ":"}
         elif not number:
             return stored  # It is MLIR.
         elif words[0] != "return":

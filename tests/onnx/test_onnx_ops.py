@@ -89,6 +89,11 @@ def test_pads_longer_than_the_tensor(mode):
     check("Pad", X, ints(0, 7, 0, 0, 1, 9), constant=[1], mode=mode, want=want)
 
 
+def test_pads_do_not_wrap_round():
+    pads = ints(0, 0, -LAST - 1, 0, 0, -LAST - 1)
+    assert "too large" in refusal(one_node("Pad", X, pads, constant=[1]), X)
+
+
 def test_each_opset_has_its_own_meaning():
     flat = np.exp(X) / np.exp(X).sum((1, 2), keepdims=True)
     check("Softmax", X, opset=11, want=flat)

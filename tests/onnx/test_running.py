@@ -12,7 +12,7 @@ import pytest
 from harness import PRELOAD, ROOT, execute
 from harness import sair as command
 from onnx import numpy_helper
-from onnx_models import assert_same, parse, random, reference
+from onnx_models import assert_same, one_node, parse, random, reference
 
 import sair
 
@@ -96,6 +96,14 @@ def test_weights_may_be_handed_over_in_memory() -> None:
         sair.compile(model.SerializeToString(), weights=weights | {"w0": weights["table"]})
     with pytest.raises(sair.Error, match="the weight 'w_0' was given, but the model has no initializer"):
         sair.compile(layered(1).SerializeToString(), weights={"w_0": weights["w0"]})
+
+
+@pytest.mark.parametrize(("declared", "given"), [(np.int8, np.uint8), (np.uint8, np.int8)])
+def test_a_weight_must_have_the_sign_that_the_model_says(declared: type, given: type) -> None:
+    model = one_node("Cast", np.ones(3, declared), constant=[0], to=onnx.TensorProto.FLOAT).SerializeToString()
+    assert sair.compile(model, weights={"x0": np.full(3, 7, declared)})().tolist() == [7, 7, 7]
+    with pytest.raises(sair.Error, match="'x0' was given with another type"):
+        sair.compile(model, weights={"x0": np.full(3, 7, given)})
 
 
 @pytest.mark.parametrize("passes", [[], ["--convert-linalg-to-sair"]], ids=["as_read", "packed"])

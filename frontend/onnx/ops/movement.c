@@ -138,7 +138,10 @@ static Number pad_amount(const Node *n, int position, int count) {
   Integers listed = integers(n, "pads");
   if ((n->opset < 11 ? listed.count : tensor_count(integer_input(n, 1))) != count)
     refuse(n->t, "needs %d amounts in 'pads'", count);
-  return n->opset < 11 ? number_index(n->t, listed.items[position]) : index_entry(input(n, 1), position);
+  Number amount = n->opset < 11 ? number_index(n->t, listed.items[position]) : index_entry(input(n, 1), position);
+  const int64_t most = INT64_MAX / 4; // So that no sum of them wraps round.
+  require(at_most(absolute(maximum(amount, -most - 1)), most), "has an amount in 'pads' that is too large");
+  return amount;
 }
 
 static Tensor *import_pad(Node *n) {
