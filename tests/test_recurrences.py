@@ -47,8 +47,9 @@ def test_a_factorisation_by_columns_works_on_transposed_copies() -> None:
     assert imported(definition("solvers.ix", "project")).count(".transposed = memref.alloc") == 2
 
 
-def test_rows_take_a_block_of_pivots_at_a_time() -> None:
-    text = imported(definition("solvers.ix", "closure"))
+@pytest.mark.parametrize("name", ["closure", "in_place"])
+def test_rows_take_a_block_of_pivots_at_a_time(name: str) -> None:
+    text = imported(definition("solvers.ix", name))
     assert "memref<8x?xi32>" in text
     assert "scf.parallel" in text
 

@@ -59,7 +59,7 @@ static bool is_row_temporary(const Elimination *e, const Value *memref) {
       return false;
     first = start;
   }
-  return true;
+  return count;
 }
 
 // Whether the access goes to the row that is the index of `loop`.
@@ -110,12 +110,26 @@ static bool stays_as_read(const Elimination *e, const NestAccess *load) {
   return true;
 }
 
+static bool skips_pivot(const Elimination *e, const Op *nest) {
+  int64_t distance;
+  return (value_distance(for_index(e->steps), for_lower(nest), &distance) && distance > 0) ||
+         (value_distance(for_index(e->steps), for_upper(nest), &distance) && distance <= 0);
+}
+
+// Whether a load of a row nest reads the pivot row, which will change, but not within that nest.
+static bool needs_copy(const Elimination *e, const NestAccess *load) {
+  const Op *nest = statement_of(e, load->op);
+  return is_row_nest(e, nest) && !load->writes && load->rank == 2 && map_get_int(&e->row_dims, load->memref) == 1 &&
+         is_in_row(e, load, e->steps) && skips_pivot(e, nest) && !stays_as_read(e, load);
+}
+
 static bool keeps_to_its_row(const Elimination *e, const NestAccess *access) {
   const Op *statement = statement_of(e, access->op);
   if (is_row_temporary(e, access->memref)) return true;
   VEC_EACH (other, e->accesses)
     if (may_conflict(access, other) && other->memref != access->memref) return false;
-  if (is_row_nest(e, statement)) return is_in_row(e, access, statement) || stays_as_read(e, access);
+  if (is_row_nest(e, statement))
+    return is_in_row(e, access, statement) || stays_as_read(e, access) || needs_copy(e, access);
   return !map_get(&e->row_dims, access->memref) || is_in_row(e, access, e->steps);
 }
 
@@ -143,6 +157,34 @@ static bool temporaries_can_move(const Elimination *e) {
 }
 
 // Rewriting
+
+// The accesses are checked only where they run, so the row may not exist.
+static Value *copy_pivot_row(const Elimination *e, Op *nest, Value *matrix) {
+  Builder outside = builder_before(e->pass->context, e->steps), b = builder_before(outside.context, nest);
+  Value *columns = build_dim(&outside, matrix, 1), *step = for_index(e->steps);
+  const Type *type = type_memref(b.context, matrix->type->element, (int64_t[]){DYNAMIC}, 1);
+  Value *row = build_alloc(&b, OP_ALLOC, type, &columns);
+  row->name = "pivot";
+  Op *exists = build_if_begin(&b, build_compare(&b, CMPI_ULT, step, build_dim(&outside, matrix, 0)), NULL, 0);
+  Op *copy = build_loop_begin(&b, (Interval){build_index(&outside, 0), columns}, "j");
+  Value *column = for_index(copy), *element = build_load(&b, matrix, (Value *[]){step, column});
+  element->op->is_in_bounds = build_store(&b, element, row, &column)->is_in_bounds = true;
+  build_for_end(&b, copy, NULL);
+  build_if_end(&b, exists, NULL);
+  return row;
+}
+
+static void read_copies_of_pivot(Elimination *e) {
+  VEC_EACH (nest, e->row_nests) {
+    Map rows = {.arena = e->pass->arena};
+    VEC_EACH (load, e->accesses) {
+      if (!op_contains(*nest, load->op) || !needs_copy(e, load)) continue;
+      if (!map_get(&rows, load->memref)) map_put(&rows, load->memref, copy_pivot_row(e, *nest, load->memref));
+      Value *operands[] = {map_get(&rows, load->memref), access_index(load->op, 1)};
+      op_set_operands(e->pass->context, load->op, operands, 2);
+    }
+  }
+}
 
 // It has an element of this shape for each step of a block.
 static Value *allocate(Elimination *e, const Type *element, const Op *like) {
@@ -262,6 +304,7 @@ static void build_other_rows(Builder *b, Elimination *e, Interval block) {
 }
 
 static Op *rewrite(Elimination *e) {
+  read_copies_of_pivot(e);
   Builder b = builder_before(e->pass->context, e->steps);
   e->blocks = loop_begin_blocks(&b, e->pass->arena, e->steps, build_index(&b, BLOCK_STEPS));
   for_index(e->blocks)->name = for_index(e->steps)->name;
@@ -291,7 +334,7 @@ static Op *rewrite(Elimination *e) {
 }
 
 Op *block_pivots(const Restructuring *pass, Op *loop) {
-  Op *rows = op_parent(loop), *steps = is_counted_loop(rows) ? op_parent(rows) : NULL;
+  Op *rows = op_enclosing(loop, OP_FOR), *steps = is_counted_loop(rows) ? op_parent(rows) : NULL;
   if (!is_counted_loop(steps)) return NULL;
   Elimination e = {pass, steps, .row_dims = {.arena = pass->arena}, .saved = {.arena = pass->arena}};
   Linear count = for_extent(steps);

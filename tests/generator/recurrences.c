@@ -30,6 +30,8 @@ static const char *const SOLVERS[] = {
      "for i in <t + 1|t + 1|t + 2|t|0>..n { for j in <t + 1|t + 1|t|1>..<n|n|i + 1> {\n"
      "A[i, j] <-=|-=|*=> <A[i, t]|A[i, t]|B[i, t]|X[i]> * <A[t, j]|A[t, j]|A[j, t]|B[t, j]|Y[t]> } }\n"
      "<||||Y[t] = A[n - 1, t + 1]|A[t, t] += 1|B[t, j] += 1|X[t] = A[n - 1, n - 1]> }"),
+    ("for t in <0|0|3>..n { <||Y[t] = A[t, 1]>\nfor i in <0|0|2>..n<|| - 4> { for j in <0|1>..n {\n"
+     "A[i, j] <min|+>= <A[i, t]|A[i, t]|B[i, t]|X[i]> + A[t, <j|j|n - 1 - j|t>] } }\n<||A[t, j] -= 1> }"),
     ("for t in 0..5 { T[i, j] = A[<i|mod(i + 1, n)>, mod(j - <1|2>, n)] + B[i, j] * A[i, <j|mod(j + 1, n)>]\n"
      "A[i<|| in 1..n>, j<|| in 0..n - 2>] <+=|=> T[i, j]\n<||B[i, j] += A[i, j]|A[0, j] = 1|X[i] += A[i, 0]> }"),
     "for t in n - 4..n { X[i in <0|0|1>..t - 1] -= <Y[t]|3> * old X[t - <2|1|0> - i] }",
