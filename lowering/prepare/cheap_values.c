@@ -1,4 +1,4 @@
-// A value that is cheaper to compute again than to store is not shared:
+// A cheap value need not be shared. The scheduler tries both ways, and the estimate decides:
 //   %c = x - mean;  %s = Σ %c·%c;  %y = %c / %s     →     each of %s and %y subtracts for itself
 #include "lowering/prepare/prepare.h"
 #include "sair/analysis/work.h"
@@ -46,7 +46,8 @@ static bool all_users_fuse(const Value *value) {
   return true;
 }
 
-static void recompute_for_each_user(Context *context, Arena *arena, Op *map) {
+// False if it has only one.
+static bool recompute_for_each_user(Context *context, Arena *arena, Op *map) {
   Value *value = op_result(map, 0);
   Map by_user = {.arena = arena};
   map_put(&by_user, value->first_use->owner, value);
@@ -54,6 +55,7 @@ static void recompute_for_each_user(Context *context, Arena *arena, Op *map) {
     if (!map_get(&by_user, use->owner)) map_put(&by_user, use->owner, op_result(op_duplicate(context, map), 0));
     if (map_get(&by_user, use->owner) != value) use_set(use, map_get(&by_user, use->owner));
   }
+  return by_user.count > 1;
 }
 
 // Whether `op` can never fault for reading past the range of a producer.
@@ -63,14 +65,17 @@ static bool inputs_fit(const Op *op) {
   return true;
 }
 
-void bypass_cheap_values(Context *context, Op *program) {
-  Arena *scratch = arena_child(context->arena);
+void bypass_copies(Context *context, Op *program) {
   FOR_EACH_OP (op, op_body(program))
     if (op->kind == OP_COPY) bypass_copy(context, op);
   FOR_EACH_OP_REVERSED (op, op_body(program))
     if (computes_from_input(op) && !op_is_used(op) && !op_effects(op) && inputs_fit(op)) op_erase(op);
+}
+
+bool recompute_cheap_values(Context *context, Arena *arena, Op *program) {
+  bool has_changed = false;
   FOR_EACH_OP (op, op_body(program))
     if (is_cheap_map(op) && op_is_used(op) && all_users_fuse(op_result(op, 0)))
-      recompute_for_each_user(context, scratch, op);
-  arena_destroy(scratch);
+      has_changed |= recompute_for_each_user(context, arena, op);
+  return has_changed;
 }

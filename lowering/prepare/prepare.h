@@ -18,8 +18,10 @@ void merge_axes(Context *context, Op *program);
 Op *clone_for_unit_strides(Context *context, Op *program, const Map *known_strides);
 // Makes equal ranges and scalars one op, so that loops over them can fuse.
 void merge_equal_sources(Context *context, Op *program);
-// Reads through copies, and computes again what is cheaper than a load. No body may write a `from_memref`'s memory.
-void bypass_cheap_values(Context *context, Op *program);
+// Reads through copies. No body may write a `from_memref`'s memory.
+void bypass_copies(Context *context, Op *program);
+// Gives each user of a cheap map a copy of its own; likewise. Returns whether there were any.
+bool recompute_cheap_values(Context *context, Arena *arena, Op *program);
 // Puts programs before `program` that pad and convert its overlapping windows.
 void lift_windows(Context *context, Op *program);
 // Lifts the operands of a `map_reduce` into maps, which it adds to `lifted`, but none that depends on both of the

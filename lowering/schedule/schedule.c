@@ -39,24 +39,31 @@ static bool is_open(Arena *arena, const Op *program) {
   return !program_has_decisions(program) && (!bodies_write(program) || effects_stay_in_order(arena, program));
 }
 
-// Returns whether it has lifted operands that it need not have.
-static bool prepare(Scheduler *scheduler, bool lifts) {
+// The rewrites that may lose as well as gain, so that the estimate must judge them.
+enum { LIFTS_OPERANDS = 1, RECOMPUTES = 2, ALL_REWRITES = LIFTS_OPERANDS | RECOMPUTES };
+static const double WORTH_A_BUFFER = 0.97; // Storing takes memory too, so it must be this much quicker.
+
+// Returns those of `rewrites` that made a difference.
+static unsigned prepare(Scheduler *scheduler, unsigned rewrites) {
   Context *context = scheduler->context;
   Op *program = scheduler->program;
   scheduler->lifted = (Map){.arena = scheduler->arena};
   merge_equal_sources(context, program);
   scheduler->writes = program_writes(context, scheduler->arena, program);
   bool values_may_move = !boundaries_are_contested(context, scheduler->arena, program, scheduler->writes);
-  if (values_may_move) bypass_cheap_values(context, program);
+  if (values_may_move) bypass_copies(context, program);
+  unsigned made = 0;
+  if (values_may_move && (rewrites & RECOMPUTES) && recompute_cheap_values(context, scheduler->arena, program))
+    made |= RECOMPUTES;
   box_triangles(context, program, &scheduler->lifted);
-  bool has_lifted = false;
-  FOR_EACH_OP (op, op_body(program)) has_lifted |= lifts && lift_operands(context, op, 0, &scheduler->lifted);
+  FOR_EACH_OP (op, op_body(program))
+    if ((rewrites & LIFTS_OPERANDS) && lift_operands(context, op, 0, &scheduler->lifted)) made |= LIFTS_OPERANDS;
   Machine machine = *scheduler->machine;
   machine.has_bf16_dots &= scheduler->may_guard;
   scheduler->guarded = pair_products(context, program, &machine, &scheduler->lifted);
   if (values_may_move) lift_functions(context, program);
   add_boundary_copies(context, program);
-  return has_lifted;
+  return made;
 }
 
 // The ops of a cycle share one place in the sequence, within which the defaults order them.
@@ -109,28 +116,30 @@ static bool complete(Scheduler *scheduler) {
   return plan;
 }
 
-// Decides the loops of a copy of the program, just before it. `*lifts` stays true only if that made a difference.
-static KernelList decide_copy(Scheduler *scheduler, bool *lifts) {
+// Decides the loops of a copy of the program, just before it. `*rewrites` keeps those that made a difference.
+static KernelList decide_copy(Scheduler *scheduler, unsigned *rewrites) {
   scheduler->program = op_duplicate(scheduler->context, scheduler->program);
-  *lifts = prepare(scheduler, *lifts);
+  *rewrites = prepare(scheduler, *rewrites);
   KernelList kernels = find_kernels(scheduler);
   decide_loops(scheduler, kernels);
   return kernels;
 }
 
 // A scheduled copy of the program, just before it; or null if the verifier refuses that, with its objection.
-// Operands are lifted if that lowers the estimate. `scheduler` is left as the one that decided the copy.
+// Each rewrite stays if it lowers the estimate. `scheduler` is left as the one that decided the copy.
 static Op *schedule_copy(Scheduler *scheduler, SmallCase *small_case, const char **objection) {
   Context *context = scheduler->context;
-  Scheduler other = *scheduler;
-  bool lifts = true;
-  KernelList kernels = decide_copy(scheduler, &lifts);
-  if (lifts) {
-    lifts = false;
-    KernelList unlifted = decide_copy(&other, &lifts);
-    bool is_better = other.cycles <= scheduler->cycles;
-    op_erase(is_better ? scheduler->program : other.program);
-    if (is_better) *scheduler = other, kernels = unlifted;
+  const Scheduler blank = *scheduler;
+  unsigned rewrites = ALL_REWRITES;
+  KernelList kernels = decide_copy(scheduler, &rewrites);
+  for (unsigned rewrite = 1; rewrite <= rewrites; rewrite *= 2) {
+    if (!(rewrites & rewrite)) continue;
+    Scheduler *other = ARENA_COPY(blank.arena, Scheduler, &blank, 1); // Its kernels point at it.
+    unsigned fewer = rewrites & ~rewrite;
+    KernelList without = decide_copy(other, &fewer);
+    bool is_better = other->cycles <= scheduler->cycles * (rewrite == RECOMPUTES ? WORTH_A_BUFFER : 1);
+    op_erase(is_better ? scheduler->program : other->program);
+    if (is_better) *scheduler = *other, kernels = without, rewrites = fewer;
   }
   if (small_case && !scheduler->guarded.count) *small_case = small_case_find(scheduler, kernels);
 
@@ -209,7 +218,7 @@ double program_cycles(Context *context, const ScheduleOptions *options, Op *prog
   if (is_open(scratch, program)) {
     const Op *before = program->prev;
     scheduler.cycles = 0;
-    KernelList kernels = decide_copy(&scheduler, &(bool){true});
+    KernelList kernels = decide_copy(&scheduler, &(unsigned){ALL_REWRITES});
     VEC_EACH (kernel, kernels) scheduler.cycles += (*kernel)->is_irregular ? irregular_cycles(&scheduler, *kernel) : 0;
     while (program->prev != before) op_erase(program->prev);
   }
