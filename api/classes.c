@@ -40,7 +40,6 @@ static int64_t size_of_code(int code) {
 }
 
 // A large program takes seconds to compile, so its sizes have four classes: one, a few, some tens, and many.
-enum { MOST_FINE_NESTS = 64 };
 static inline int64_t coarse_size(int64_t size) { return size <= 1 ? 1 : size <= 8 ? 4 : size <= 64 ? 32 : 192; }
 
 // Strides. The least one is exact if it is short, and so is a broadcast. Of the others, only their order counts.

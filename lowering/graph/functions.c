@@ -41,10 +41,13 @@ static void spell_op(Spelling *s, const Op *op) {
 }
 
 // One address for all functions that do the same.
-static const void *function_key(Linker *linker, const Op *func) {
+static const void *function_key(const Scope *scope, const Op *func) {
+  const Linker *linker = scope->linker;
   Arena *scratch = arena_child(linker->arena);
   Spelling spelling = {scratch, .numbers.arena = scratch};
   spell_op(&spelling, func);
+  VEC_EACH (value, scope->passed)
+    if (scope->graph->has_open_widths && (*value)->type->kind == TYPE_INDEX) spell(&spelling, (uintptr_t)*value);
   const void *key = INTERN_ARRAY(linker->context, spelling.words.items, spelling.words.count);
   arena_destroy(scratch);
   return key;
@@ -83,7 +86,7 @@ void call_group(Scope *caller, Group *group) {
   scope.only_static = only_static_extent(caller->graph, group);
   emit_group(&scope, group);
 
-  const void *key = function_key(linker, func);
+  const void *key = function_key(&scope, func);
   if (map_get(&linker->functions, key)) {
     op_erase(func);
     func = map_get(&linker->functions, key);

@@ -128,7 +128,8 @@ typedef struct Graph {
   VEC(Array *) arrays;
   VEC(Group *) groups; // In their order, once they are formed.
   int64_t constant_elements;
-  bool always_runs; // Every call of the module meets any fault of its constants.
+  bool always_runs;     // Every call of the module meets any fault of its constants.
+  bool has_open_widths; // Even its weights' sizes may be symbols, so groups are equal only if their symbols are.
   // It stands for the graph while the other tensors get buffers, and takes every outer value that the graph needs.
   Op *call;
   Map derived;     // The extents that steps have worked out from others.

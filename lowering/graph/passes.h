@@ -10,5 +10,7 @@ typedef VEC(Graph *) GraphList;
 
 // Replaces each stretch of ops by its checks, and by a call without a callee. Tensor ops must have been decomposed.
 GraphList read_graphs(Context *context, Arena *scratch, Op *module, const Machine *machine);
+// The same for each long run of plain loops that compute whole temporaries. Their checks stay where they are.
+GraphList read_statement_graphs(Context *context, Arena *scratch, Op *module, const Machine *machine);
 // Rewrites each graph, and puts linalg on memrefs, or calls of its groups, in the place of that call.
 void emit_graphs(Context *context, Arena *scratch, Op *module, GraphList graphs);

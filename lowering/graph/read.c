@@ -186,26 +186,29 @@ static void resolve_sizes(Graph *graph, Node *node) {
   node_tidy(graph, node);
 }
 
-static void pass_value(Reader *r, ValueList *operands, Value *value) {
-  Graph *graph = r->graph;
+static void pass_value(Graph *graph, const Map *answers, ValueList *operands, Value *value) {
   if (!value || value_is(value, OP_CONSTANT) || map_get(&graph->call_places, value)) return;
   Value *answer = value;
-  while (map_get(&r->answers, answer)) answer = map_get(&r->answers, answer);
+  while (map_get(answers, answer)) answer = map_get(answers, answer);
   VEC_PUSH(graph->arena, operands, answer);
   map_put_int(&graph->call_places, value, operands->count);
 }
 
-static Op *build_call(Reader *r, ValueList results) {
-  Graph *graph = r->graph;
+void graph_build_call(Graph *graph, Builder b, const Map *answers, ValueList results) {
   ValueList operands = {0};
-  VEC_EACH (symbol, graph->symbols) pass_value(r, &operands, symbol->value);
+  VEC_EACH (symbol, graph->symbols) pass_value(graph, answers, &operands, symbol->value);
   VEC_EACH (node, graph->nodes)
-    FOR_EACH_READ (operand, *node) pass_value(r, &operands, operand->array ? operand->array->input : operand->scalar);
-  return build_op(&r->b, (OpState){.kind = OP_CALL,
-                                   .operands = operands.items,
-                                   .operand_count = operands.count,
-                                   .result_types = value_types(graph->arena, results.items, results.count),
-                                   .result_count = results.count});
+    FOR_EACH_READ (operand, *node)
+      pass_value(graph, answers, &operands, operand->array ? operand->array->input : operand->scalar);
+  graph->call = build_op(&b, (OpState){.kind = OP_CALL,
+                                       .operands = operands.items,
+                                       .operand_count = operands.count,
+                                       .result_types = value_types(graph->arena, results.items, results.count),
+                                       .result_count = results.count});
+  for (int i = 0; i < results.count; i++) {
+    op_result(graph->call, i)->name = results.items[i]->name;
+    value_replace_uses(results.items[i], op_result(graph->call, i));
+  }
 }
 
 static void read_op(Reader *r, Op *op) {
@@ -236,11 +239,7 @@ void graph_read(Graph *graph, const Stretch *stretch) {
   VEC_EACH (node, graph->nodes) resolve_sizes(graph, *node);
   graph_survey(graph);
 
-  graph->call = build_call(&r, results);
-  for (int i = 0; i < results.count; i++) {
-    op_result(graph->call, i)->name = results.items[i]->name;
-    value_replace_uses(results.items[i], op_result(graph->call, i));
-  }
+  graph_build_call(graph, r.b, &r.answers, results);
   VEC_EACH (op, stretch->ops) op_erase(*op);
   while (r.seen.count) {
     Value *value = VEC_POP(&r.seen);

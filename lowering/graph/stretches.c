@@ -25,7 +25,7 @@ typedef struct {
 
 // Ops that a graph can say
 
-static bool is_plain_tensor(const Type *type) {
+bool is_plain_tensor(const Type *type) {
   if (type->kind != TYPE_TENSOR || type->rank == UNRANKED || !type_is_scalar(type->element)) return false;
   int64_t elements = 1;
   for (int dim = 0; dim < type->rank; dim++)
@@ -35,7 +35,6 @@ static bool is_plain_tensor(const Type *type) {
 
 static bool is_other_array(const Type *type) { return type_is_shaped(type) && !is_plain_tensor(type); }
 static bool is_array(const Type *type) { return type->kind == TYPE_TENSOR || type->kind == TYPE_MEMREF; }
-static bool is_small(int64_t number) { return number >= -INT32_MAX && number <= INT32_MAX; }
 
 bool op_asks_size(const Op *op, int *dim) {
   Scalar number;

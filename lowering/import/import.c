@@ -35,6 +35,9 @@ bool import_structured(Context *context, Op *module, const ScheduleOptions *opti
   bool is_structured = needs_import(module), is_relaxed = !machine->strict_fp;
   bool imported = import_buffers(context, scratch, module, machine);
   if (imported) {
+    GraphList graphs = read_statement_graphs(context, scratch, module, machine);
+    emit_graphs(context, scratch, module, graphs);
+    is_structured |= graphs.count;
     unroll_taps_of_stencils(context, module);
     normalize_loops(context, module, options);
     unroll_short_axes(context, module);

@@ -4,6 +4,9 @@
 
 #include "sair/ir/op.h"
 
+// A function with more loop nests is slow to compile, so it gets few versions, and none for other layouts.
+enum { MOST_FINE_NESTS = 64 };
+
 // In elements. A short stride goes into the type; any longer least stride is taken to be the far one.
 enum { MAX_SHORT_STRIDE = 4, FAR_STRIDE = 64 };
 

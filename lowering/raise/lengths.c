@@ -47,8 +47,7 @@ static bool is_below_size(const Lengths *lengths, const Linear *subscript, Value
   return false;
 }
 
-// Of a dimension whose type does not tell; or null.
-static Value *dynamic_size(const Lengths *lengths, const Value *memref, int dim) {
+Value *lengths_dynamic_size(const Lengths *lengths, const Value *memref, int dim) {
   if (!value_is_allocation(memref)) {
     Value *const *sizes = map_get(&lengths->sizes, memref);
     return sizes ? sizes[dim] : NULL;
@@ -63,7 +62,7 @@ bool lengths_admit(const Lengths *lengths, const Op *access, int dim) {
   Linear subscript = linear_whole(access_index(access, dim));
   if (!range_is_at_least(&value_space, &subscript, 0)) return false;
   if (memref->type->sizes[dim] != DYNAMIC) return is_below(&subscript, linear_constant(memref->type->sizes[dim]));
-  Value *size = dynamic_size(lengths, memref, dim);
+  Value *size = lengths_dynamic_size(lengths, memref, dim);
   return size && is_below_size(lengths, &subscript, size);
 }
 

@@ -13,6 +13,8 @@ typedef struct {
 static inline Lengths lengths_begin(Arena *arena) { return (Lengths){arena, {.arena = arena}, {.arena = arena}}; }
 // Takes each op of a function in turn, up to the place in question.
 void lengths_learn(Lengths *lengths, const Op *op);
+// Of a dimension whose type does not tell; or null.
+Value *lengths_dynamic_size(const Lengths *lengths, const Value *memref, int dim);
 // Whether a subscript of a load or a store is inside at all points of the loops whose indices it uses.
 bool lengths_admit(const Lengths *lengths, const Op *access, int dim);
 bool lengths_admit_all(const Lengths *lengths, const Op *access);

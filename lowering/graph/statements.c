@@ -1,0 +1,295 @@
+// Reads a graph from plain loops: a straight run of nests that each compute a whole temporary, as the statements of a
+// network in index notation do. A loop with a result becomes a reduction, and the rest of its nest a map.
+//   for i, j { s = for k { … };  H[i, j] = max(s, 0) }      →      S[i, j] = Σ_k …;   H[i, j] = max(S[i, j], 0)
+// Reading changes nothing, so a run that would not gain stays as it is.
+#include "lowering/graph/passes.h"
+#include "lowering/graph/read.h"
+#include "lowering/import/layouts.h"
+#include "lowering/raise/lengths.h"
+#include "lowering/raise/nests.h"
+
+enum {
+  LEAST_PRODUCTS = 8, // A run with fewer is no network, and may be a pipeline of stencils.
+  MAX_NEST_OPS = 256,
+};
+
+typedef struct {
+  Graph *graph;
+  const Lengths *lengths;
+  const Map *equals; // From a size to the first that it is asserted to equal.
+  Map extents;       // By size.
+  Map arrays;        // By memref: its present contents.
+  Map is_own;        // The memrefs that the run allocates.
+  OpList nests, allocs, deallocs;
+  Op *end;
+  int products, sair_nests; // A reduction would be two of those, with its init.
+} Run;
+
+// A node, while it is being read.
+typedef struct {
+  Run *run;
+  const Op *root, *store;
+  Node *node;
+  Chain chain; // Its loops.
+  Map copies;
+} Body;
+
+// Null unless it is known to be a size.
+static const Extent *read_size(Run *run, Value *value) {
+  Graph *graph = run->graph;
+  Value *equal = map_get(run->equals, value), *size = equal ? equal : value;
+  Scalar number;
+  if (value_constant(size, &number))
+    return number > 0 && number <= INT32_MAX ? extent_of(graph->context, number) : NULL;
+  if (!map_get(&run->extents, size) && (equal || value_is_nonnegative(size)))
+    map_put(&run->extents, size, extent_of_new_symbol(graph->context, graph->arena, &graph->symbols, size));
+  return map_get(&run->extents, size);
+}
+
+static const Extent **read_sizes(Run *run, const Value *memref) {
+  const Type *type = memref->type;
+  if (type->strides || !is_plain_tensor(type_tensor(run->graph->context, type->element, type->sizes, (int)type->rank)))
+    return NULL;
+  const Extent **sizes = ARENA_NEW(run->graph->arena, const Extent *, type->rank + 1);
+  for (int dim = 0; dim < type->rank; dim++) {
+    Value *size = type->sizes[dim] == DYNAMIC ? lengths_dynamic_size(run->lengths, memref, dim) : NULL;
+    if (type->sizes[dim] != DYNAMIC) sizes[dim] = extent_of(run->graph->context, type->sizes[dim]);
+    if (!sizes[dim] && (!size || !(sizes[dim] = read_size(run, size)))) return NULL;
+  }
+  return sizes;
+}
+
+static bool read_access(const Body *body, const Op *op, Access *access) {
+  const Extent **sizes = read_sizes(body->run, access_memref(op));
+  int rank = (int)access_memref(op)->type->rank;
+  Subscript dims[MAX_RANK];
+  for (int dim = 0; sizes && dim < rank; dim++) {
+    Linear sum = linear_of(access_index(op, dim));
+    dims[dim] = (Subscript){sizes[dim], .offset = sum.constant};
+    FOR_EACH_TERM (term, &sum) {
+      int loop = chain_find(&body->chain, term->value);
+      if (loop < 0 || !is_small(term->coefficient)) return false;
+      dims[dim].steps[loop] = term->coefficient;
+    }
+    if (!is_small(sum.constant)) return false;
+  }
+  if (sizes) *access = access_make(body->run->graph, dims, rank);
+  return sizes;
+}
+
+// Nodes
+
+static bool add_loop(Body *body, Op *loop) {
+  Node *node = body->node;
+  if (node->loop_count == MAX_RANK || !loop_is_range(loop) || !value_equals(for_lower(loop), 0) ||
+      !value_equals(for_step(loop), 1) || op_defines_inside(body->root, for_upper(loop)))
+    return false;
+  body->chain.loops[body->chain.count++] = loop;
+  return (node->extents[node->loop_count++] = read_size(body->run, for_upper(loop)));
+}
+
+static bool begin_node(Body *body, const Chain *chain, const Op *origin, const Type *element) {
+  Graph *graph = body->run->graph;
+  body->node = node_create(graph, origin->name, origin->loc);
+  body->node->output_count = 1;
+  body->copies = (Map){.arena = graph->arena};
+  Array *array = graph_add_array(graph, element, access_memref(body->store)->name);
+  node_add_operand(graph, body->node, (Operand){.role = ROLE_OUTPUT, .array = array}, element);
+  for (int level = 0; level < chain->count; level++)
+    if (!add_loop(body, chain->loops[level])) return false;
+  return true;
+}
+
+static void end_node(const Body *body, Value *yielded, Access written) {
+  Graph *graph = body->run->graph;
+  Builder b = builder_at_end(graph->context, op_body(body->node->body), body->node->loc);
+  build_simple(&b, OP_LINALG_YIELD, &yielded, 1, NULL);
+  node_output(body->node)->access = written;
+  node_tidy(graph, body->node);
+  VEC_PUSH(graph->arena, &graph->nodes, body->node);
+  body->run->sair_nests += body->node->reduced ? 2 : !node_moved(body->node);
+}
+
+static bool is_matrix_product(const Node *node) {
+  bool reuses = false;
+  FOR_EACH_READ (operand, node) {
+    if (!access_is_plain(node, operand->access)) return false;
+    reuses |= node_reuses(node, operand);
+  }
+  return reuses;
+}
+
+static Value *take(Body *body, Value *value);
+
+// Its node keeps only those of the nest's loops that it uses.
+static bool read_fold(const Body *outer, Op *loop, Operand *result) {
+  Graph *graph = outer->run->graph;
+  Body body = {outer->run, outer->root, .store = outer->store};
+  if (outer->node->reduced || loop->result_count != 1 || op_defines_inside(outer->root, for_init(loop, 0)) ||
+      !begin_node(&body, &outer->chain, loop, loop->results->type))
+    return false;
+  Node *node = body.node;
+  Value *held = node_add_operand(graph, node, (Operand){ROLE_SCALAR, .scalar = for_init(loop, 0)}, loop->results->type);
+  Value *next = loop->results;
+  do {
+    if (!add_loop(&body, loop = next->op)) return false;
+    node->reduced |= loop_set(node->loop_count - 1);
+    next = op_operand(for_yield(loop), 0);
+  } while (value_is(next, OP_FOR) && next->op->result_count == 1 && for_init(next->op, 0) == for_carried(loop, 0));
+  map_put(&body.copies, for_carried(loop, 0), held);
+  if (!(next = take(&body, next))) return false;
+  LoopSet used = 0;
+  FOR_EACH_READ (operand, node) used |= access_loops(operand->access);
+  FOR_EACH_LOOP (unused, node_parallel_loops(node) & ~used) node->extents[unused] = extent_of(graph->context, 1);
+  Access written = access_of_all_loops(graph, node);
+  written.rank = outer->chain.count;
+  *result = (Operand){ROLE_ELEMENT, node_output(node)->array, .access = written};
+  end_node(&body, next, written);
+  outer->run->products += is_matrix_product(node);
+  return true;
+}
+
+// Of the array that the nest writes, only the element that is being replaced is sure to be the old one.
+static bool read_load(const Body *body, const Op *load, Operand *operand) {
+  Run *run = body->run;
+  Value *memref = access_memref(load);
+  for (int dim = 0; memref == access_memref(body->store) && dim < memref->type->rank; dim++)
+    if (access_index(load, dim) != access_index(body->store, dim)) return false;
+  if (!map_get(&run->arrays, memref) && !map_get(&run->is_own, memref)) {
+    Array *input = graph_add_array(run->graph, memref->type->element, memref->name);
+    input->input = memref;
+    input->sizes = read_sizes(run, memref);
+    map_put(&run->arrays, memref, input);
+  }
+  *operand = (Operand){.role = ROLE_ELEMENT, .array = map_get(&run->arrays, memref)};
+  return operand->array && read_access(body, load, &operand->access);
+}
+
+// What `value` is in the node's body; or null if a node cannot say it.
+static Value *take(Body *body, Value *value) {
+  if (map_get(&body->copies, value)) return map_get(&body->copies, value);
+  Graph *graph = body->run->graph;
+  Op *op = value->op;
+  int loop = chain_find(&body->chain, value);
+  Operand operand;
+  if (!op_defines_inside(body->root, value)) {
+    operand = (Operand){ROLE_SCALAR, .scalar = value};
+  } else if (loop >= 0) {
+    operand = (Operand){ROLE_POSITION, .access = access_of_loops(graph, body->node, &loop, 1)};
+  } else if (op && op->kind != OP_LOAD && op->kind != OP_FOR) {
+    for (int i = 0; i < op->operand_count; i++)
+      if (!take(body, op_operand(op, i))) return NULL;
+    Builder b = builder_at_end(graph->context, op_body(body->node->body), op->loc);
+    return op_result(build_clone(&b, op, &body->copies), value->index);
+  } else if (!op || !(op->kind == OP_LOAD ? read_load(body, op, &operand) : read_fold(body, op, &operand))) {
+    return NULL;
+  }
+  map_put(&body->copies, value, node_add_operand(graph, body->node, operand, value->type));
+  return map_get(&body->copies, value);
+}
+
+// Null unless the nest has one store, and otherwise only computes, without any fault.
+static const Op *only_store(const Run *run, const Op *root) {
+  const Op *store = NULL;
+  int count = 0;
+  WALK_OPS (op, root) {
+    bool is_harmless = op->kind == OP_LOAD ? lengths_admit_all(run->lengths, op)
+                                           : op->kind == OP_FOR || op->kind == OP_YIELD || op->kind == OP_CONSTANT ||
+                                                 (op_has(op, ELEMENTWISE) && !op_own_effects(op));
+    if (++count > MAX_NEST_OPS || (!is_harmless && (store || op->kind != OP_STORE))) return NULL;
+    if (!is_harmless) store = op;
+  }
+  return store;
+}
+
+static bool read_nest(Run *run, Op *root) {
+  const Op *store = run->allocs.count && loop_is_plain(root) ? only_store(run, root) : NULL;
+  Chain chain = store ? chain_of(root) : (Chain){0};
+  if (!chain.count || store->block != chain_body(&chain) || !map_get(&run->is_own, access_memref(store))) return false;
+  Body body = {run, root, .store = store};
+  Access written;
+  if (!begin_node(&body, &chain, root, op_operand(store, 0)->type) || !read_access(&body, store, &written) ||
+      written.rank != chain.count || !access_is_plain(body.node, written))
+    return false;
+  Value *stored = take(&body, op_operand(store, 0));
+  if (!stored) return false;
+  end_node(&body, stored, written);
+  map_put(&run->arrays, access_memref(store), node_output(body.node)->array);
+  VEC_PUSH(run->graph->arena, &run->nests, root);
+  return true;
+}
+
+// Runs
+
+// Whether the op joins the run, or lets the run's nests wait for it.
+static bool run_takes(Run *run, Op *op) {
+  if (op->kind == OP_FOR) return read_nest(run, op);
+  if (op->kind == OP_ALLOC) map_put(&run->is_own, op->results, op);
+  if (op->kind == OP_ALLOC || op->kind == OP_DEALLOC) {
+    VEC_PUSH(run->graph->arena, op->kind == OP_ALLOC ? &run->allocs : &run->deallocs, op);
+    return true;
+  }
+  for (int i = 0; i < op->operand_count; i++)
+    if (map_get(&run->is_own, op_operand(op, i))) return false;
+  return op->next && !op->region_count && !(op_effects(op) & ~MAY_FAIL);
+}
+
+static bool is_only_freed(const Value *memref) {
+  FOR_EACH_USE (use, memref)
+    if (use->owner->kind != OP_DEALLOC) return false;
+  return true;
+}
+
+static void replace_run(Run *run) {
+  Graph *graph = run->graph;
+  VEC_EACH (nest, run->nests) op_erase(*nest);
+  ValueList results = {0};
+  VEC_EACH (alloc, run->allocs) {
+    Value *memref = (*alloc)->results;
+    Array *array = map_get(&run->arrays, memref);
+    if (!array || is_only_freed(memref)) continue;
+    array->result = ARENA_COPY(graph->arena, Result, (&(Result){results.count, read_sizes(run, memref)}), 1);
+    VEC_PUSH(graph->arena, &results, memref);
+  }
+  graph_survey(graph);
+  graph_build_call(graph, builder_before(graph->context, run->end), &(Map){0}, results);
+  VEC_EACH (dealloc, run->deallocs) op_move(*dealloc, run->end->block, run->end);
+  VEC_EACH (alloc, run->allocs) {
+    if (!map_get(&run->arrays, (*alloc)->results)) continue;
+    FOR_EACH_USE (use, (*alloc)->results) op_erase(use->owner);
+    op_erase(*alloc);
+  }
+}
+
+static void learn_equality(Map *equals, const Op *op) {
+  const Op *test = op->kind == OP_ASSERT ? op_operand(op, 0)->op : NULL;
+  if (!test || test->kind != OP_CMPI || compare_predicate(test) != CMPI_EQ || !value_is(op_operand(test, 0), OP_DIM))
+    return;
+  Value *other = op_operand(test, 1);
+  if (!map_get(equals, other)) map_put(equals, other, other);
+  if (!map_get(equals, op_operand(test, 0))) map_put(equals, op_operand(test, 0), map_get(equals, other));
+}
+
+GraphList read_statement_graphs(Context *context, Arena *scratch, Op *module, const Machine *machine) {
+  GraphList graphs = {0};
+  VEC(Run) runs = {0};
+  Map map = {.arena = scratch}, equals = map;
+  Lengths lengths = lengths_begin(scratch);
+  FOR_EACH_OP (func, op_body(module))
+    for (Op *op = func->kind == OP_FUNC && op_body(func) ? op_body(func)->first : NULL; op; op = op->next) {
+      Graph graph = {context, scratch, machine, .has_open_widths = true, .derived = map, .call_places = map};
+      Run run = {&graph, &lengths, &equals, map, map, .is_own = map};
+      for (; run_takes(&run, op); op = op->next) {
+        lengths_learn(&lengths, op);
+        learn_equality(&equals, op);
+      }
+      // A short run compiles quickly as it is, and then reads its arguments at any strides, which groups cannot.
+      if (run.products < LEAST_PRODUCTS || run.sair_nests <= MOST_FINE_NESTS) continue;
+      run.end = op;
+      VEC_PUSH(scratch, &graphs, run.graph = ARENA_COPY(scratch, Graph, &graph, 1));
+      VEC_PUSH(scratch, &runs, run);
+    }
+  // From the last, so that an earlier run sees which of its temporaries a later graph takes.
+  for (int i = runs.count - 1; i >= 0; i--) replace_run(&runs.items[i]);
+  return graphs;
+}
