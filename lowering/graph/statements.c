@@ -82,7 +82,8 @@ static bool read_access(const Body *body, const Op *op, Access *access) {
 static bool add_loop(Body *body, Op *loop) {
   Node *node = body->node;
   if (node->loop_count == MAX_RANK || !loop_is_range(loop) || !value_equals(for_lower(loop), 0) ||
-      !value_equals(for_step(loop), 1) || op_defines_inside(body->root, for_upper(loop)))
+      !value_equals(for_step(loop), 1) ||
+      (op_defines_inside(body->root, for_upper(loop)) && !value_is(for_upper(loop), OP_CONSTANT)))
     return false;
   body->chain.loops[body->chain.count++] = loop;
   return (node->extents[node->loop_count++] = read_size(body->run, for_upper(loop)));

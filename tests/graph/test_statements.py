@@ -55,3 +55,33 @@ def test_strict_floats_strided_weights_and_a_fault() -> None:
     kernel(*arrays, result, 2)
     sair.compile(text, engine="interpreter", fp="strict")(*arrays, expected, 2)
     np.testing.assert_array_equal(result, expected)
+
+
+AFFINE_LAYER = """
+%next = memref.alloc() : memref<5x7xi32>
+affine.for %i = 0 to 5 {
+  affine.for %j = 0 to 7 {
+    %sum = affine.for %k = 0 to 7 iter_args(%held = %one) -> i32 {
+      %x = affine.load %last[%i, %k] : memref<5x7xi32>
+      %w = affine.load %W[%k, %j] : memref<7x7xi32>
+      %product = arith.muli %x, %w : i32
+      %total = arith.addi %held, %product : i32
+      affine.yield %total : i32
+    }
+    affine.store %sum, %next[%i, %j] : memref<5x7xi32>
+  }
+}"""
+
+
+def test_affine_loops_make_a_graph_too() -> None:
+    layers = "".join(AFFINE_LAYER.replace("%next", f"%h{i + 1}").replace("%last", f"%h{i}") for i in range(40))
+    text = f"""func.func @main(%h0: memref<5x7xi32>, %W: memref<7x7xi32>) -> memref<5x7xi32> {{
+      %one = arith.constant 1 : i32 {layers}
+      return %h40 : memref<5x7xi32>
+    }}"""
+    assert "sair.group" in command("opt", "-", "--convert-linalg-to-sair", input=text).stdout
+    x, weights = np.split(np.random.default_rng(0).integers(-9, 9, (12, 7), dtype=np.int32), [5])
+    expected = x
+    for _ in range(40):
+        expected = expected @ weights + 1
+    np.testing.assert_array_equal(sair.compile(text)(x, weights), expected)
