@@ -19,7 +19,7 @@ def position(ratio: float) -> float:
 def draw(title: str, rows: list[tuple[str, str, float]]) -> str:
     """Each row is a workload, its peer, and the peer's time over ours."""
     ticks = [tick for tick in TICKS if tick < 2 * max(2, *(ratio for _, _, ratio in rows))]
-    width, bottom, even = position(ticks[-1]) + 50, TOP + ROW * len(rows), position(1)
+    width, bottom, even = max(position(ticks[-1]) + 50, 560), TOP + ROW * len(rows), position(1)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:.0f} {bottom + 10}" font-family="sans-serif" '
         'font-size="11"><rect width="100%" height="100%" fill="white"/>',
