@@ -8,8 +8,7 @@
 #include "runtime/error.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/overlap.h"
-#include "sair/support/cancel.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,11 +3,7 @@
 
 #include "lowering/import/layouts.h"
 #include "runtime/array.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/program.h"
-#include "sair/dialects/standard.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <stdlib.h>
 #include <string.h>

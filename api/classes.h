@@ -5,7 +5,7 @@
 
 #include "include/sair.h"
 #include "runtime/datum.h"
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // What one argument adds to a class.
 typedef struct {

@@ -8,10 +8,7 @@
 #include "api/weights.h"
 #include "runtime/array.h"
 #include "runtime/error.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/standard.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/cancel.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

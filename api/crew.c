@@ -3,8 +3,7 @@
 #include "api/job.h"
 #include "embedded/allowance.h"
 #include "embedded/stack.h"
-#include "sair/support/cancel.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <malloc.h>
 

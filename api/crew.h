@@ -2,7 +2,7 @@
 #pragma once
 
 #include "include/sair.h"
-#include "sair/ir/context.h"
+#include "sair/ir/ir.h"
 
 // `context` is the task's own, and ends with it. Returns false once it has recorded an error there.
 typedef bool Task(Context *context, void *data, int index);

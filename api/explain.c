@@ -13,8 +13,7 @@
 #include "api/explain/page.h"
 #include "api/job.h"
 #include "lowering/defaults/defaults.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/dialects/pipelining.h"
+#include "sair/analysis/analysis.h"
 
 #include <string.h>
 

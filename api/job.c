@@ -1,7 +1,7 @@
 #include "api/job.h"
 
 #include "embedded/stack.h"
-#include "sair/support/cancel.h"
+#include "sair/support/support.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/error.h"
-#include "sair/ir/context.h"
+#include "sair/ir/ir.h"
 
 // Returns false once it has recorded an error.
 typedef bool Job(Context *context, void *data);

@@ -4,8 +4,7 @@
 #include "api/job.h"
 #include "api/version.h"
 #include "lowering/passes.h"
-#include "sair/dialects/standard.h"
-#include "sair/dialects/symbols.h"
+#include "sair/dialects/dialects.h"
 
 #include <stdlib.h>
 

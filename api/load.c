@@ -6,10 +6,7 @@
 #include "api/weights.h"
 #include "codegen/names.h"
 #include "frontend/model.h"
-#include "sair/analysis/legality.h"
-#include "sair/support/cancel.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "api/parameter.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 #include <string.h>

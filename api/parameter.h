@@ -3,7 +3,7 @@
 
 #include "runtime/array.h"
 #include "runtime/labels.h"
-#include "sair/ir/scalar.h"
+#include "sair/ir/ir.h"
 
 // Whether an array has the parameter's element, signedness and shape.
 bool parameter_takes(const SairParameter *parameter, const SairArray *array);

@@ -7,11 +7,7 @@
 #include "lowering/schedule/typical.h"
 #include "runtime/error.h"
 #include "runtime/room.h"
-#include "sair/analysis/legality.h"
-#include "sair/dialects/standard.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 #include <string.h>
 

@@ -1,12 +1,7 @@
 #include "api/profile.h"
 
 #include "runtime/error.h"
-#include "sair/analysis/titles.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/standard.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

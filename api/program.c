@@ -4,11 +4,7 @@
 #include "api/job.h"
 #include "api/weights.h"
 #include "runtime/array.h"
-#include "sair/analysis/flows.h"
-#include "sair/dialects/complex.h"
-#include "sair/dialects/labels.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "api/weights.h"
 #include "lowering/passes.h"
 #include "runtime/room.h"
-#include "sair/analysis/legality.h"
+#include "sair/analysis/analysis.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,6 @@
 #include "api/sizes.h"
 
-#include "sair/dialects/evaluate.h"
-#include "sair/dialects/program.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 enum { MAX_DEPTH = 10, MAX_OPERANDS = 3 };
 

@@ -6,10 +6,7 @@
 #include "api/crew.h"
 #include "api/profile.h"
 #include "runtime/store.h"
-#include "sair/analysis/flows.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/standard.h"
-#include "sair/dialects/symbols.h"
+#include "sair/analysis/analysis.h"
 
 #include <string.h>
 

@@ -3,10 +3,7 @@
 #include "api/work.h"
 
 #include "lowering/schedule/typical.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/program.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/costs.h"
+#include "sair/dialects/dialects.h"
 
 static bool is_arithmetic(const Op *op) {
   switch (op->kind) {

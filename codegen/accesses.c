@@ -2,8 +2,7 @@
 // Arrays that are known not to overlap get a type each in LLVM's type-based alias analysis: unlike its scopes, that
 // costs one tag for an access, however many arrays there are.
 #include "codegen/instructions.h"
-#include "sair/dialects/calling.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 LLVMTypeRef memory_type(Translator *t, const Type *type) {
   if (type->kind == TYPE_VECTOR) return LLVMVectorType(memory_type(t, type->element), type_element_count(type));
@@ -28,13 +27,15 @@ static Ir to_memory(Translator *t, const Type *type, Ir ir) {
   return ir_resize(t, ir, memory_type(t, type_element(type)), false);
 }
 
-static Ir build_load(Translator *t, const Type *type, Ir address) {
+static Ir load_element(Translator *t, const Type *type, Ir address) {
   Ir load = ir_load(t, memory_type(t, type), address);
   LLVMSetAlignment(load, alignment_of(type));
   return load;
 }
 
-Ir load_from(Translator *t, const Type *type, Ir address) { return from_memory(t, type, build_load(t, type, address)); }
+Ir load_from(Translator *t, const Type *type, Ir address) {
+  return from_memory(t, type, load_element(t, type, address));
+}
 
 Ir store_to(Translator *t, const Type *type, Ir address, Ir ir) {
   Ir store = LLVMBuildStore(t->builder, to_memory(t, type, ir), address);
@@ -117,7 +118,7 @@ static Ir access_address(Translator *t, const Op *access) {
 
 void translate_load(Translator *t, const Op *op) {
   const Type *type = op_result(op, 0)->type;
-  Ir load = build_load(t, type, access_address(t, op));
+  Ir load = load_element(t, type, access_address(t, op));
   tag_access(t, load, access_memref(op));
   bind_result(t, op, from_memory(t, type, load));
 }

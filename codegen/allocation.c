@@ -3,7 +3,7 @@
 // alive.
 #include "codegen/instructions.h"
 #include "codegen/lifetimes.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { MIN_ALIGNMENT = 64, MAX_STACK_BYTES = 128 << 10 };
 

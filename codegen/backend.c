@@ -3,8 +3,7 @@
 
 #include "codegen/target.h"
 #include "embedded/stack.h"
-#include "sair/support/cancel.h"
-#include "sair/support/forks.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 

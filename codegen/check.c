@@ -1,6 +1,6 @@
 // Refuses, at its place, whatever is not loop IR, so that the translation itself cannot fail.
 #include "codegen/translator.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 static bool is_loop_ir(const Op *op) {
 #define AS_CASE(kind, ...) case OP_##kind:
@@ -19,7 +19,7 @@ static bool is_supported(const Type *type, int64_t max_lanes) {
   return lanes > 0 && lanes <= max_lanes && is_supported(type->element, 0);
 }
 
-static bool check_type(Context *context, Location loc, const Type *type, int64_t max_lanes) {
+static bool check_type_is_supported(Context *context, Location loc, const Type *type, int64_t max_lanes) {
   if (is_supported(type, max_lanes)) return true;
   if (type->kind == TYPE_VECTOR && type_element_count(type) > max_lanes)
     return diag_error(context->diags, loc, "cannot compile %s: the limit is %d elements", type_spelling(context, type),
@@ -36,12 +36,13 @@ static bool stays_in_memory(const Value *vector) {
 static bool check_values(Context *context, const Op *op) {
   for (int i = 0; i < op->result_count; i++) {
     const Value *result = op_result(op, i);
-    if (!check_type(context, op->loc, result->type, stays_in_memory(result) ? MAX_VECTOR_ELEMENTS : MAX_COMPILED_LANES))
+    if (!check_type_is_supported(context, op->loc, result->type,
+                                 stays_in_memory(result) ? MAX_VECTOR_ELEMENTS : MAX_COMPILED_LANES))
       return false;
   }
   FOR_EACH_CHILD_BLOCK (block, op)
     VEC_EACH (argument, block->arguments)
-      if (!check_type(context, op->loc, (*argument)->type, MAX_COMPILED_LANES)) return false;
+      if (!check_type_is_supported(context, op->loc, (*argument)->type, MAX_COMPILED_LANES)) return false;
   return true;
 }
 
@@ -60,7 +61,7 @@ static bool check_op(Context *context, const Op *op) {
 bool check_translatable(Context *context, const Op *func) {
   const Type *type = func_type(func);
   for (int i = 0; i < type->result_count; i++)
-    if (!check_type(context, func->loc, type->results[i], MAX_COMPILED_LANES)) return false;
+    if (!check_type_is_supported(context, func->loc, type->results[i], MAX_COMPILED_LANES)) return false;
   if (!check_values(context, func)) return false;
   WALK_OPS (op, func)
     if (!check_op(context, op)) return false;

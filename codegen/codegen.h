@@ -1,8 +1,7 @@
 // From the loop IR to machine code, through LLVM. A step that returns false has recorded an error.
 #pragma once
 
-#include "sair/ir/op.h"
-#include "sair/support/machine.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   const char *triple, *cpu; // As LLVM names them.

@@ -1,8 +1,7 @@
 // MLIR's calling conventions, as values cross between compiled code and C, and calls of external functions.
 #include "codegen/conventions.h"
 
-#include "sair/dialects/calling.h"
-#include "sair/dialects/complex.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

@@ -2,12 +2,7 @@
 // function's is declared bare only if C, C++ and the C library leave it free.
 #include "codegen/conventions.h"
 #include "codegen/names.h"
-#include "sair/analysis/flows.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/complex.h"
-#include "sair/dialects/labels.h"
-#include "sair/dialects/standard.h"
-#include "sair/ir/spelling.h"
+#include "sair/analysis/analysis.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,8 +2,7 @@
 //   scf.for … iter_args(%old = %x) { %new = memref.alloca()  …  scf.yield %new }      %old may
 #include "codegen/lifetimes.h"
 
-#include "sair/analysis/flows.h"
-#include "sair/dialects/dominance.h"
+#include "sair/analysis/analysis.h"
 
 void survey_lifetimes(Translator *t, const OpList *exported) {
   WALK_OPS (op, t->module_op) t->stores_memrefs |= op->kind == OP_STORE && op_operand(op, 0)->type->kind == TYPE_MEMREF;

@@ -4,8 +4,7 @@
 #include "codegen/instructions.h"
 #include "codegen/lifetimes.h"
 #include "codegen/names.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,9 +3,7 @@
 // to those of the object, and the symbols of both are numbered anew.
 #include "codegen/objects.h"
 
-#include "sair/support/blob.h"
-#include "sair/support/integers.h"
-#include "sair/support/vec.h"
+#include "sair/support/support.h"
 
 #include <assert.h>
 #include <elf.h>

@@ -1,7 +1,7 @@
 // Joining ELF objects.
 #pragma once
 
-#include "sair/support/text.h"
+#include "sair/support/support.h"
 
 #define WEIGHTS_SYMBOL "sair.weights"
 

@@ -1,7 +1,7 @@
 // Moves an op into an LLVM function of its own, which reads what it captures from a record on its parent's stack.
 // Threads need that. So does a long function, since LLVM's time grows faster than a function's size.
 #include "codegen/instructions.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000 };
 

@@ -11,14 +11,14 @@ typedef struct {
   int rank;
   Ir *counts; // The iterations of each dimension.
   Ir total;
-} Space;
+} ParallelSpace;
 
 bool runs_on_threads(const Translator *t) { return t->machine->threads != 1 && !t->frame->is_in_parallel; }
 
 static Ir step_of(Translator *t, const Op *loop, int dim) { return value_ir(t, parallel_step(loop, dim)); }
 
-static Space measure(Translator *t, const Op *loop) {
-  Space space = {.op = loop, .rank = parallel_rank(loop), .total = ir_index(t, 1)};
+static ParallelSpace measure(Translator *t, const Op *loop) {
+  ParallelSpace space = {.op = loop, .rank = parallel_rank(loop), .total = ir_index(t, 1)};
   space.counts = ARENA_NEW(t->arena, Ir, space.rank);
   for (int dim = 0; dim < space.rank; dim++) {
     Ir lower = value_ir(t, parallel_lower(loop, dim)), upper = value_ir(t, parallel_upper(loop, dim));
@@ -36,7 +36,7 @@ static void bind_index(Translator *t, const Op *loop, int dim, Ir iteration) {
 }
 
 // Binds the indices of the first `rank` dimensions, from a number that counts through just those.
-static void bind_indices(Translator *t, const Space *space, int rank, Ir number) {
+static void bind_indices(Translator *t, const ParallelSpace *space, int rank, Ir number) {
   for (int dim = rank - 1; dim > 0; dim--) {
     bind_index(t, space->op, dim, ir_binary(t, LLVMURem, number, space->counts[dim]));
     number = ir_binary(t, LLVMUDiv, number, space->counts[dim]);
@@ -45,7 +45,7 @@ static void bind_indices(Translator *t, const Space *space, int rank, Ir number)
 }
 
 // Runs iterations `from` to `to` of the last dimension.
-static void run_row(Translator *t, const Space *space, Ir from, Ir to) {
+static void run_row(Translator *t, const ParallelSpace *space, Ir from, Ir to) {
   Strips strips = strips_begin(t, space->op, from, to, ir_index(t, 1), NULL, 0);
   IrLoop row = ir_loop_begin(t, strips.start, strips.stop);
   bind_index(t, space->op, space->rank - 1, row.index);
@@ -56,7 +56,7 @@ static void run_row(Translator *t, const Space *space, Ir from, Ir to) {
 }
 
 // Divides once for each row, not for each iteration. There is at least one iteration.
-static void run_range(Translator *t, const Space *space, Ir begin, Ir end) {
+static void run_range(Translator *t, const ParallelSpace *space, Ir begin, Ir end) {
   int last = space->rank - 1;
   if (!last) {
     run_row(t, space, begin, end);
@@ -97,7 +97,7 @@ static OpList allocate_reusable_buffers(Translator *t, const Op *loop) {
 
 static void translate_worker(Translator *t, const Op *loop) {
   t->frame->is_in_parallel = true;
-  Space space = measure(t, loop);
+  ParallelSpace space = measure(t, loop);
   OpList releases = allocate_reusable_buffers(t, loop);
   LLVMBasicBlockRef after = ir_block(t, "done"), claimed = ir_block(t, "claimed");
   ir_if_end(t, claimed);
@@ -131,7 +131,7 @@ static void translate_threaded(Translator *t, const Op *loop) {
 }
 
 static void translate_serial(Translator *t, const Op *loop) {
-  Space space = measure(t, loop);
+  ParallelSpace space = measure(t, loop);
   LLVMBasicBlockRef after = ir_if_begin(t, ir_compare_int(t, LLVMIntSGT, space.total, 0));
   OpList releases = allocate_reusable_buffers(t, loop);
   run_range(t, &space, ir_index(t, 0), space.total);

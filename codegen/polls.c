@@ -4,8 +4,7 @@
 // and the loop around it pays for the first strip. Only the JIT polls, since nothing can cancel an object's call.
 #include "codegen/instructions.h"
 #include "embedded/embedded.h"
-#include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 // In instructions. An external function may take any time, but must not be slowed much if it is quick.
 enum { SHORT_BODY_COST = 256, STRIP_COST = 1 << 15, EXTERNAL_COST = 1 << 18, BRIEF_COST = 1 << 22 };

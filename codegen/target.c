@@ -5,7 +5,7 @@
 #include "codegen/words.h"
 #include "embedded/allowance.h"
 #include "embedded/processor.h"
-#include "sair/support/forks.h"
+#include "sair/support/support.h"
 
 #include <assert.h>
 #include <pthread.h>

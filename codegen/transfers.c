@@ -1,7 +1,7 @@
 // The ops that move a whole array or a vector of any rank: `memref.copy`, `vector.transfer_read` and
 // `vector.transfer_write`. Each becomes a nest of loops.
 #include "codegen/instructions.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 typedef struct {
   int rank;

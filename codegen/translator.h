@@ -3,8 +3,7 @@
 #pragma once
 
 #include "codegen/codegen.h"
-#include "sair/dialects/standard.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 #include <llvm-c/Core.h>
 

@@ -2,7 +2,7 @@
 // since LLVM's own type needs library functions that may be absent. A memref is kept in parts, and is put together as a
 // struct only to pass through a phi, a call or memory.
 #include "codegen/instructions.h"
-#include "sair/dialects/calling.h"
+#include "sair/dialects/dialects.h"
 
 // The struct of an unranked memref ends in its rank.
 enum { FIELD_STRIDES = DESCRIPTOR_SIZES + 1, FIELD_RANK };

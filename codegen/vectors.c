@@ -1,7 +1,6 @@
 // The ops that rearrange or combine the lanes of vectors. A vector of any rank is flat, in row-major order.
 #include "codegen/instructions.h"
-#include "sair/dialects/vector_reduction.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <assert.h>
 

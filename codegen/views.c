@@ -1,6 +1,6 @@
 // The ops that describe a memref anew, and touch no element.
 #include "codegen/instructions.h"
-#include "sair/dialects/slice.h"
+#include "sair/dialects/dialects.h"
 
 static const Memref *source_of(Translator *t, const Op *op) { return value_memref(t, op_operand(op, 0)); }
 

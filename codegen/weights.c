@@ -2,8 +2,7 @@
 // The code loads that symbol's address, so that the weights may be larger than its own offsets can reach.
 #include "codegen/instructions.h"
 #include "codegen/objects.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 enum { MAX_ARM_WEIGHTS_MIB = 2048 }; // Its linkers put them between the code and its data, which must lie within 4 GiB.
 

@@ -2,9 +2,8 @@
 // inside are evaluated for the middle iteration of those around them, which is exact for boxes and triangles.
 //   scf.parallel (%i) = 0 to %n { scf.for %j = 0 to %i { three ops } }   →   n × (n / 2) × 3
 // A value that is not bound yet is unknown, since the loop's body is translated only afterwards.
-#include "sair/analysis/work.h"
 #include "codegen/instructions.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum { UNKNOWN_TRIPS = 64, OPAQUE_INSTRUCTIONS = 1000 };
 

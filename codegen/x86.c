@@ -1,7 +1,7 @@
 // The ops for which a processor, mostly x86, has something faster than what LLVM chooses.
 #include "codegen/instructions.h"
 
-#include "sair/analysis/narrow_products.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 
@@ -209,9 +209,9 @@ Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b) {
   return on_each_register(t, multiply_halves, is_swapped ? b : a, low_halves, t->machine->vector_bits);
 }
 
-typedef Ir Accumulation(Translator *t, Ir sum, Ir a, Ir b);
+typedef Ir DotInstruction(Translator *t, Ir sum, Ir a, Ir b);
 
-static Ir accumulate_each_register(Translator *t, Accumulation *add, Ir sum, Ir a, Ir b) {
+static Ir accumulate_each_register(Translator *t, DotInstruction *add, Ir sum, Ir a, Ir b) {
   if (bits_of(t, sum) == t->machine->vector_bits) return add(t, sum, a, b);
   int half = ir_lanes(sum) / 2;
   Ir parts[2];

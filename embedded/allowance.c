@@ -1,7 +1,7 @@
 // The formats are those of proc(5), and of the kernel's documents on cgroups.
 #include "embedded/allowance.h"
 
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <stdbool.h>
 #include <stdio.h>

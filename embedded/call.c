@@ -1,6 +1,6 @@
 // How a call ends early. The first fault claims the record; the other threads learn of it when they next poll.
 #include "embedded/embedded.h"
-#include "sair/support/cancel.h"
+#include "sair/support/support.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 // Generated code knows a function `f` as `sair.f`, and reaches the fields of these structs by their offsets.
 #pragma once
 
-#include "sair/dialects/calling.h"
+#include "sair/dialects/dialects.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { MIN_WORKSPACE_BYTES = 16 << 10, MIN_HUGE_BYTES = 4 << 20, PAGE_BYTES = 4096 };
+enum { MIN_WORKSPACE_BYTES = 16 << 10, MIN_HUGE_BYTES = 4 << 20 };
 
 typedef struct HeapBlock {
   struct HeapBlock *next, **link;

@@ -3,8 +3,7 @@
 //   part 0: [first claim        |second    |third|…]   part 1: [first claim        |second    |third|…]
 // An ordered loop is one part. Whatever an iteration waits for has been claimed, so some thread is at work on it.
 #include "embedded/workers.h"
-#include "sair/support/limits.h"
-#include "sair/support/machine.h"
+#include "sair/support/support.h"
 
 // A claim takes this fraction of what is left of a part, but not less than a grain.
 enum { EVEN_FRACTION = 2, UNEVEN_FRACTION = 8, GRAINS_PER_FRACTION = 16 };

@@ -1,7 +1,7 @@
 // Knowing where a stack ends turns a deep recursion from a crash into a fault.
 #include "embedded/stack.h"
 
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <signal.h>
 

@@ -4,9 +4,7 @@
 #include "embedded/workers.h"
 
 #include "embedded/stack.h"
-#include "sair/support/cancel.h"
-#include "sair/support/limits.h"
-#include "sair/support/machine.h"
+#include "sair/support/support.h"
 
 #include <limits.h>
 #include <linux/futex.h>

@@ -1,14 +1,14 @@
 // A slot says all about its pages in one word, so that there is no lock for a `fork` to find held.
 #include "embedded/workspaces.h"
 
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 enum { MAX_WASTE = 4 }; // A workspace serves arrays down to this fraction of its size.
 
 typedef union {

@@ -1,6 +1,6 @@
 // The pieces from which a dialect's parse function fills in its Draft.
 #include "frontend/grammar.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 #include <assert.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Text to IR, and back.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   bool allow_unregistered; // Accept generic ops, types and attributes of dialects that we do not know.

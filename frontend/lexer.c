@@ -1,7 +1,6 @@
 #include "frontend/lexer.h"
 
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <string.h>
 

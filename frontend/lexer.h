@@ -2,7 +2,7 @@
 // parser asks for what it expects. Between calls the cursor rests on the first byte of a token, or at the end.
 #pragma once
 
-#include "sair/ir/context.h"
+#include "sair/ir/ir.h"
 
 // A copy of the lexer is a bookmark: assign it back to rewind.
 typedef struct {

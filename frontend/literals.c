@@ -1,7 +1,6 @@
 #include "frontend/literals.h"
 
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
+#include "sair/ir/ir.h"
 
 #include <stdlib.h>
 #include <string.h>

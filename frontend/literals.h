@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/lexer.h"
-#include "sair/ir/scalar.h"
+#include "sair/ir/ir.h"
 
 // `f32`, `i8`, `index` and so on; null for any other name.
 const Type *scalar_type_named(Context *context, const char *name);

@@ -1,7 +1,7 @@
 // A trained model to IR.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   const char *name;          // Of the file, for messages.

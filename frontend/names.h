@@ -1,7 +1,7 @@
 // The names under which values and blocks are printed.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // Both tables are indexed by id. A value's name has no `%`, and ends in `#N` if its op's results share one name.
 typedef struct {

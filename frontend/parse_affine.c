@@ -1,6 +1,6 @@
 // The grammar of affine maps: sums of products, over leaves that the caller names.
 #include "frontend/grammar.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 typedef struct {
   Parser *p;

@@ -1,9 +1,7 @@
 // The grammar of attributes and aliases. An attribute of a dialect that we do not know is kept as text.
 #include "frontend/grammar.h"
 #include "frontend/literals.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 #include <string.h>
 

@@ -1,8 +1,7 @@
 // Numbers and dense elements. A literal comes before its type, so it is stepped over, and read once the type is known.
 #include "frontend/grammar.h"
 #include "frontend/literals.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
+#include "sair/ir/ir.h"
 
 #include <string.h>
 

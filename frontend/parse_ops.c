@@ -2,8 +2,7 @@
 // either here in the generic form or by its dialect in the custom form, and is created once all of it is known.
 #include "frontend/expansions/expansions.h"
 #include "frontend/grammar.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 #include <string.h>
 

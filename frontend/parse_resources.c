@@ -3,7 +3,7 @@
 // Or they lie apart from it, perhaps in a file that it names:
 //   {-# external_resources: { sair: { weights: "model.mlir.npz" } } #-}
 #include "frontend/grammar.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 #include <string.h>
 

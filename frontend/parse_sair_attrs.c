@@ -1,9 +1,7 @@
 // The types and attributes of the Sair dialect: mapping expressions, and the shapes and mappings built from them.
 // Whatever is read here obeys V1 to V7, so the mapping algebra can be applied to it without further checks.
 #include "frontend/grammar.h"
-#include "sair/ir/shape.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,7 @@
 // The grammar of types. A memref's layout, however it is written, is stored as strides and an offset.
 #include "frontend/grammar.h"
 #include "frontend/literals.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 #include <string.h>
 

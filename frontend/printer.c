@@ -1,7 +1,7 @@
 // Prints IR as MLIR text: the structure of ops, regions and blocks here, and each custom form in its dialect's file.
 #include "frontend/names.h"
 #include "frontend/syntax/syntax.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 // The names of values and blocks. Either may be used before it is defined: the use gets a stand-in, and whatever is
 // still missing when its region closes is left to the region around it.
 #include "frontend/grammar.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   Value *values;

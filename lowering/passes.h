@@ -2,8 +2,7 @@
 // One that returns false has recorded an error, and may have left the module half rewritten.
 #pragma once
 
-#include "sair/ir/op.h"
-#include "sair/support/machine.h"
+#include "sair/ir/ir.h"
 
 typedef enum { BOUND_UNKNOWN, BOUND_ARITHMETIC, BOUND_LATENCY, BOUND_L1, BOUND_L2, BOUND_L3, BOUND_MEMORY } Bound;
 // What the cost model expects of one loop nest, in one run of its program at the typical sizes.

@@ -3,7 +3,7 @@
 #include "runtime/error.h"
 #include "runtime/labels.h"
 #include "runtime/room.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <float.h>
 #include <math.h>
@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { CACHE_LINE_BYTES = 64, HUGE_ARRAY_BYTES = 4 << 20 };
+enum { HUGE_ARRAY_BYTES = 4 << 20 };
 
 static const Type element_types[] = {
     [SAIR_BOOL] = {.kind = TYPE_INTEGER, .bits = 1},   [SAIR_I8] = {.kind = TYPE_INTEGER, .bits = 8},

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "include/sair.h"
-#include "sair/ir/attr.h"
+#include "sair/ir/ir.h"
 
 // A type with this element's bits. It belongs to no context, so `==` does not compare it.
 const Type *element_type(SairElement element);

@@ -1,8 +1,7 @@
 // MLIR's runner functions. A program's tests match what these print, so every space follows MLIR's own.
 #include "runtime/builtins.h"
 
-#include "sair/dialects/calling.h"
-#include "sair/ir/spelling.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 // They write to standard output in MLIR's formats. The interpreter and compiled code call the same ones.
 #pragma once
 
-#include "sair/ir/attr.h"
+#include "sair/ir/ir.h"
 
 #include <stdint.h>
 

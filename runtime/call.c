@@ -2,9 +2,7 @@
 // in one block of words on its own stack, so threads share nothing.
 #include "runtime/call.h"
 
-#include "sair/dialects/standard.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <stdio.h>
 #include <stdlib.h>

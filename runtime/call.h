@@ -2,8 +2,7 @@
 #pragma once
 
 #include "runtime/datum.h"
-#include "sair/dialects/calling.h"
-#include "sair/ir/op.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct Callable Callable;
 

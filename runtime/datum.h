@@ -1,8 +1,7 @@
 // Arguments and results of a call, as the interpreter and compiled code both take them.
 #pragma once
 
-#include "sair/ir/attr.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 // A scalar, or a view of an array (a memref or a tensor). The function's type says which, and of what element.
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "include/sair.h"
-#include "sair/support/diagnostics.h"
+#include "sair/support/support.h"
 
 // Each sets `*error` unless `error` is null, and returns false.
 bool fail_with(SairError **error, const Diagnostic *diagnostics, int count);

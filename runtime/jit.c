@@ -7,11 +7,7 @@
 #include "runtime/builtins.h"
 #include "runtime/call.h"
 #include "runtime/symbols.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/complex.h"
-#include "sair/dialects/symbols.h"
-#include "sair/support/cancel.h"
-#include "sair/support/forks.h"
+#include "sair/dialects/dialects.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

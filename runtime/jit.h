@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/datum.h"
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 typedef struct Jit Jit;
 // What all versions of one function share: workspaces, and the memory of globals.

@@ -1,7 +1,7 @@
 #include "runtime/labels.h"
 
 #include "runtime/array.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <inttypes.h>
 #include <math.h>

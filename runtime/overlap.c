@@ -2,7 +2,7 @@
 #include "runtime/overlap.h"
 
 #include "runtime/array.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "runtime/scales.h"
 
 #include "runtime/array.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,8 +4,7 @@
 //   $SAIR_CACHE/code-1000/1f/3b9a…      where 1000 is the user, who alone may enter
 #include "runtime/store.h"
 
-#include "sair/support/integers.h"
-#include "sair/support/vec.h"
+#include "sair/support/support.h"
 
 #include <dirent.h>
 #include <fcntl.h>

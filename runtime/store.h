@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/digest.h"
-#include "sair/support/text.h"
+#include "sair/support/support.h"
 
 typedef struct {
   int folder;    // Negative if the cache is off.

@@ -1,8 +1,7 @@
 // The symbols of an ELF object that codegen wrote.
 #pragma once
 
-#include "sair/support/text.h"
-#include "sair/support/vec.h"
+#include "sair/support/support.h"
 
 typedef struct {
   const char *name;      // It lies in the object.

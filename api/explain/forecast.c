@@ -1,10 +1,7 @@
 #include "api/explain/forecast.h"
 
 #include "api/job.h"
-#include "sair/dialects/evaluate.h"
-#include "sair/dialects/pipelining.h"
-#include "sair/dialects/program.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 #include <math.h>
 

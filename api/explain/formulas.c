@@ -1,6 +1,6 @@
 #include "api/explain/formulas.h"
 
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 #include <inttypes.h>
 #include <math.h>

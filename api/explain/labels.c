@@ -2,9 +2,7 @@
 
 #include "api/explain/formulas.h"
 #include "api/explain/page.h"
-#include "sair/analysis/pipeline.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 #include <inttypes.h>
 #include <math.h>

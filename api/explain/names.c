@@ -1,8 +1,6 @@
 #include "api/explain/names.h"
 
-#include "sair/analysis/titles.h"
-#include "sair/dialects/labels.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 // An array without one is called after its line, as `t12`, and an index after its place, as `d1` or `i0`.
 #pragma once
 
-#include "sair/analysis/plan.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Context *context;

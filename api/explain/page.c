@@ -1,6 +1,6 @@
 #include "api/explain/page.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <string.h>
 

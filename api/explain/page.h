@@ -5,9 +5,7 @@
 //         for i, up to 6 times, unrolled by 6        // [1]
 #pragma once
 
-#include "sair/ir/context.h"
-#include "sair/support/map.h"
-#include "sair/support/text.h"
+#include "sair/ir/ir.h"
 
 // A depth for headings, which start in the margin.
 enum { HEADING = -1 };

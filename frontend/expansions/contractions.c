@@ -3,7 +3,7 @@
 //   vector.contract (i, k), (k, j) -> (i, j)      for each k: acc = fma(lhs[:, k] repeated, rhs[k, :] repeated, acc)
 // A few steps are written out. More become a loop over rows in memory, so the code does not grow with their number.
 #include "frontend/expansions/lanes.h"
-#include "sair/dialects/vector_reduction.h"
+#include "sair/dialects/dialects.h"
 
 enum { MAX_WRITTEN_STEPS = 32, MAX_WRITTEN_LANES = 2048 };
 
@@ -24,15 +24,15 @@ typedef struct {
   Lanes all;
   Lanes kept; // Its strides are numbers of dimensions.
   uint32_t is_kept;
-} Space;
+} ContractionSpace;
 
-static void space_keep(Space *space, int64_t dim) {
+static void space_keep(ContractionSpace *space, int64_t dim) {
   lanes_append(&space->kept, space->all.sizes[dim], dim);
   space->is_kept |= 1U << dim;
 }
 
 // `strides` has an entry for each dimension of the space.
-static Term term_of(const Space *space, Value *vector, const int64_t *strides) {
+static Term term_of(const ContractionSpace *space, Value *vector, const int64_t *strides) {
   Term term = {.vector = vector};
   for (int dim = 0; dim < space->all.rank; dim++)
     if (!(space->is_kept >> dim & 1)) lanes_append(&term.steps, space->all.sizes[dim], strides[dim]);
@@ -118,7 +118,7 @@ static Value *build_fold(Builder *b, Fold *fold, Value *start, const Type *type)
 }
 
 // Checks the kind, the result and the mask, which has the shape of the space, and replaces `op`.
-static bool replace_by_fold(Verifier *v, Op *op, const Space *space, Fold *fold, Value *start) {
+static bool replace_by_fold(Verifier *v, Op *op, const ContractionSpace *space, Fold *fold, Value *start) {
   const Type *type = result_type(op), *element = type_element(fold->left.vector->type);
   const Attr *kind = op_attr(op, "kind");
   fold->combiner = kind ? vector_combiner(kind, element) : type_is_float(element) ? OP_ADDF : OP_ADDI;
@@ -151,7 +151,7 @@ static bool parse_contract(Parser *p, Draft *op) {
 }
 
 // Notes the sizes that an operand gives to the space, and its stride along each dimension.
-static bool read_map(Verifier *v, const Op *op, int operand, Space *space, int64_t *strides) {
+static bool read_map(Verifier *v, const Op *op, int operand, ContractionSpace *space, int64_t *strides) {
   const Attr *attr = op_attr(op, "indexing_maps")->items[operand];
   Lanes lanes = all_lanes(operand_type(op, operand));
   const AffineMap *map = attr->kind == ATTR_AFFINE_MAP ? attr->affine_map : NULL;
@@ -187,7 +187,7 @@ static bool expand_contract(Verifier *v, Op *op) {
       !check_count(v, op, "indexing maps", op_attr(op, "indexing_maps")->count, 3) ||
       (!type_is_scalar(operand_type(op, 2)) && !check_ranked(v, op, operand_type(op, 2), TYPE_VECTOR)))
     return false;
-  Space space = {.all.rank = op_attr(op, "iterator_types")->count};
+  ContractionSpace space = {.all.rank = op_attr(op, "iterator_types")->count};
   if (space.all.rank > MAX_RANK) return op_error(v, op, "can have at most %d iterators", MAX_RANK);
   int64_t strides[3][MAX_RANK] = {0};
   for (int i = 0; i < 3; i++)
@@ -225,7 +225,7 @@ static bool expand_outer_product(Verifier *v, Op *op) {
   if (left->kind != TYPE_VECTOR || left->rank != 1 || (right->kind == TYPE_VECTOR && right->rank != 1))
     return op_error(v, op, "needs vectors of one dimension");
   if (!check_type(v, op, "elements", right->kind == TYPE_VECTOR ? right->element : right, left->element)) return false;
-  Space space = {.all = all_lanes(left)};
+  ContractionSpace space = {.all = all_lanes(left)};
   if (right->rank) lanes_append(&space.all, right->sizes[0], 1);
   for (int dim = 0; dim < space.all.rank; dim++) space_keep(&space, dim);
   Fold fold = {.left = term_of(&space, op_operand(op, 0), (int64_t[MAX_RANK]){1, 0}),
@@ -261,8 +261,8 @@ static bool parse_multi_reduction(Parser *p, Draft *op) {
          add_typed_operands(p, op, operands, (TypeList){types, 2, 2}) && add_result(p, op, types[1]);
 }
 
-static Space space_without(const Type *vector, uint32_t reduced) {
-  Space space = {.all = all_lanes(vector)};
+static ContractionSpace space_without(const Type *vector, uint32_t reduced) {
+  ContractionSpace space = {.all = all_lanes(vector)};
   for (int dim = 0; dim < vector->rank; dim++)
     if (!(reduced >> dim & 1)) space_keep(&space, dim);
   return space;
@@ -275,7 +275,7 @@ static bool expand_multi_reduction(Verifier *v, Op *op) {
       !check_attr(v, op, "kind", ATTR_OPAQUE) ||
       !read_dims(v, op, "reduction_dims", operand_type(op, 0)->rank, &dims, &reduced))
     return false;
-  Space space = space_without(operand_type(op, 0), reduced);
+  ContractionSpace space = space_without(operand_type(op, 0), reduced);
   Fold fold = {.left = term_of(&space, op_operand(op, 0), space.all.strides)};
   return replace_by_fold(v, op, &space, &fold, op_operand(op, 1));
 }
@@ -287,7 +287,7 @@ bool expand_reduction(Verifier *v, Op *op) {
   if (!check_counts(v, op, op->operand_count > 1 ? 2 : 1, 1) || !check_attr(v, op, "kind", ATTR_OPAQUE) ||
       !check_type(v, op, "a result", result_type(op), type->element))
     return false;
-  Space space = space_without(type, 1);
+  ContractionSpace space = space_without(type, 1);
   Fold fold = {.left = term_of(&space, op_operand(op, 0), space.all.strides)};
   return replace_by_fold(v, op, &space, &fold, op->operand_count > 1 ? op_operand(op, 1) : NULL);
 }
@@ -308,7 +308,7 @@ static bool expand_scan(Verifier *v, Op *op) {
     return false;
   const Type *element = result_type(op)->element;
   int along = (int)op_int_attr(op, "reduction_dim", 0);
-  Space space = space_without(result_type(op), 1U << along);
+  ContractionSpace space = space_without(result_type(op), 1U << along);
   OpKind combiner = vector_combiner(op_attr(op, "kind"), element);
   if (!combiner) return op_error(v, op, "has a kind that does not suit %s", spelled(v, element));
   if (!check_type(v, op, "a start", operand_type(op, 1), lanes_type(v->context, &space.kept, element))) return false;

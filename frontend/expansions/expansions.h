@@ -4,8 +4,7 @@
 #pragma once
 
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/structured_builder.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 // Forms.
 // `%a, %b : T`, with `count` results of that type.

@@ -2,7 +2,7 @@
 //   vector.transpose %v, [1, 0] : vector<2x3xf32>      vector.shuffle %flat, %flat [0, 3, 1, 4, 2, 5]
 #include "frontend/expansions/lanes.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 Lanes all_lanes(const Type *type) {
   Lanes lanes = {0};

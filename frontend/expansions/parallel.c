@@ -2,8 +2,7 @@
 //   scf.parallel (%i) = … init (%zero) -> f32 { …  scf.reduce(%x : f32) { ^bb0(%a, %b): COMBINE } }
 //   scf.for %i = … iter_args(%a = %zero) -> f32 { …  COMBINE }
 #include "frontend/expansions/expansions.h"
-#include "sair/dialects/structured.h"
-#include "sair/dialects/vector_reduction.h"
+#include "sair/dialects/dialects.h"
 
 static bool check_combiner(Verifier *v, const Op *reduce, int index) {
   const Type *type = op_operand(reduce, index)->type;

@@ -3,7 +3,7 @@
 // dimensions.
 //   memref.load %m[%i] : memref<2xvector<4xf32>>      vector.load %m[%i, %c0] : memref<2x4xf32>, vector<4xf32>
 #include "frontend/expansions/expansions.h"
-#include "sair/dialects/inner_dims.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Verifier *v;

@@ -2,11 +2,11 @@
 // On the left of an array that exists any integer expression will do, and each unknown name in it is an index.
 //   T[i, j in 0..i] = …        H[X[i]] += 1        taps = [1, 2, 1]
 #include "frontend/notation/reader.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 static const char assignment_sign[] = "'=', or an update such as '+='";
 
-static bool add_assignment(Reader *r, Statement statement, Statements *list) {
+static bool add_assignment(Reader *r, Stmt statement, Statements *list) {
   if (!type_statement(&r->typer, &statement)) return false;
   if (!statement.target->array->constant) VEC_PUSH(r->arena, list, statement);
   return true;
@@ -14,7 +14,7 @@ static bool add_assignment(Reader *r, Statement statement, Statements *list) {
 
 bool add_definition(Reader *r, Array *scalar, Term *value, Statements *list) {
   Term *target = term_make(r, (Term){TERM_ACCESS, scalar->loc, .array = scalar});
-  return add_assignment(r, (Statement){STATEMENT_ASSIGN, scalar->loc, value, .target = target, .defines = true}, list);
+  return add_assignment(r, (Stmt){STATEMENT_ASSIGN, scalar->loc, value, .target = target, .defines = true}, list);
 }
 
 static bool refuse_missing_array(Reader *r, const char *name, Location loc) {
@@ -125,7 +125,7 @@ static bool read_table(Reader *r, Term **term) {
   return true;
 }
 
-static bool read_assignment_sign(Reader *r, Statement *statement) {
+static bool read_assignment_sign(Reader *r, Stmt *statement) {
   const char *name = r->assigned->name;
   if (accept_update(r->lexer, &statement->update)) {
     if (!r->defined) return true;
@@ -144,8 +144,8 @@ bool read_assignment(Reader *r, const char *name, const Lexer *start, Statements
   bool is_first = existing && !existing->is_assigned;
   r->lone_value = (LoneValue){0};
   if (!read_target(r, name, start) || !fix_target_ranges(r)) return false;
-  Statement statement = {STATEMENT_ASSIGN, r->target->loc, .index = r->innermost, .target = r->target,
-                         .defines = r->defined};
+  Stmt statement = {STATEMENT_ASSIGN, r->target->loc, .index = r->innermost, .target = r->target,
+                    .defines = r->defined};
   note_subscripts(r, r->target);
   if (!read_assignment_sign(r, &statement) ||
       !(lex_sees(r->lexer, "[") ? read_table(r, &statement.value) : read_term(r, &statement.value)) || !end_line(r))

@@ -1,10 +1,10 @@
 // Calls of other `def`s. The callee is read first, so its types, and which of its arrays are outputs, are known.
 //   sweep(A, B)        Y[i, j] = laplacian(old Y, i, j)
 #include "frontend/notation/reader.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 static bool find_callee(Reader *r, const char *name, Location loc, Kernel **callee) {
-  Definition *definition = map_get(&r->file->definitions, name);
+  Routine *definition = map_get(&r->file->definitions, name);
   if (definition->kernel && !definition->is_read)
     return READ_ERROR(r, loc, "this call makes '%s' call itself; there is no recursion, so write a loop", name);
   if (!definition->is_read &&

@@ -1,7 +1,6 @@
 // The values of literals. A literal is kept as the number that was written, and is rounded once, when it gets a type.
 #include "frontend/notation/operations.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
+#include "sair/ir/ir.h"
 
 #include <math.h>
 

@@ -17,7 +17,7 @@ void note_left_subscript(Reader *r) {
     lone->name = name, lone->loc = loc;
 }
 
-void note_first_assignment(Reader *r, const Statement *statement, const Lexer *start) {
+void note_first_assignment(Reader *r, const Stmt *statement, const Lexer *start) {
   const Array *array = statement->target->array;
   LoneValue *lone = &r->lone_value;
   if (!lone->name || lone->has_formula || !array->is_parameter || statement->update || block_depth_of(r)) return;

@@ -80,7 +80,7 @@ static void sight_assignment(Survey *s, const char *name, const char *place) {
 static void sight_def(Survey *s, const Lexer *start, Lexer *lexer) {
   const char *name = lex_plain_name(lexer);
   if (!map_get(&s->file->definitions, name))
-    map_put(&s->file->definitions, name, ARENA_COPY(s->file->arena, Definition, &(Definition){.start = *start}, 1));
+    map_put(&s->file->definitions, name, ARENA_COPY(s->file->arena, Routine, &(Routine){.start = *start}, 1));
   while (s->open_blocks.count) close_block(s);
   open_block(s);
 }

@@ -1,7 +1,6 @@
 // The notation's arithmetic as `arith` and `math` ops. Most operations are one op, which the type's family selects.
 #include "frontend/notation/operations.h"
-#include "sair/dialects/complex.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <math.h>
 

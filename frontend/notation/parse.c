@@ -32,7 +32,7 @@ static bool check_temporaries_are_read(const Reader *r) {
   return true;
 }
 
-bool read_definition(File *file, Definition *definition, int depth) {
+bool read_definition(File *file, Routine *definition, int depth) {
   Lexer *lexer = &definition->end;
   *lexer = definition->start;
   lexer->depth = depth;
@@ -52,14 +52,14 @@ bool read_definition(File *file, Definition *definition, int depth) {
 }
 
 // Null if it is the second of its name. One that the survey missed is malformed, and reading it says how.
-static Definition *definition_at(File *file, const Lexer *lexer) {
+static Routine *definition_at(File *file, const Lexer *lexer) {
   Lexer ahead = *lexer;
   lex_accept(&ahead, "def");
   Location loc = lex_location(&ahead);
   const char *name = lex_sees(lexer, "def") ? lex_plain_name(&ahead) : NULL;
-  Definition *definition = name ? map_get(&file->definitions, name) : NULL;
+  Routine *definition = name ? map_get(&file->definitions, name) : NULL;
   if (!definition || definition->start.at > lexer->at)
-    return ARENA_COPY(file->arena, Definition, &(Definition){.start = *lexer}, 1);
+    return ARENA_COPY(file->arena, Routine, &(Routine){.start = *lexer}, 1);
   if (definition->start.at == lexer->at) return definition;
   diag_error(lexer->context->diags, loc, "'%s' is defined twice", name);
   diag_note(lexer->context->diags, lex_location(&definition->start), "the first definition is here");
@@ -70,7 +70,7 @@ bool parse_kernels(Lexer *lexer, Arena *arena, Kernels *kernels) {
   File file = {arena, {.arena = arena}, .reassigned = {.arena = arena}};
   survey_file(&file, *lexer);
   while (!lex_at_end(lexer)) {
-    Definition *definition = definition_at(&file, lexer);
+    Routine *definition = definition_at(&file, lexer);
     if (!definition || (!definition->is_read && !read_definition(&file, definition, 0))) return false;
     VEC_PUSH(arena, kernels, definition->kernel);
     *lexer = definition->end;

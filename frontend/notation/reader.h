@@ -14,7 +14,7 @@ typedef struct {
   Lexer start, end;
   Kernel *kernel; // Null until it is begun.
   bool is_read;
-} Definition;
+} Routine;
 
 typedef struct {
   Arena *arena;
@@ -53,7 +53,7 @@ typedef struct {
 // A statement whose block is being read.
 typedef struct Scope {
   struct Scope *outer;
-  Statement *statement;
+  Stmt *statement;
   int depth;
   Map carried;
 } Scope;
@@ -137,13 +137,13 @@ static inline bool where_lists(const Reader *r, const char *name) { return map_g
 
 // The first is called before each subscript of a left side, and the second after the first assignment to an array.
 void note_left_subscript(Reader *r);
-void note_first_assignment(Reader *r, const Statement *statement, const Lexer *start);
+void note_first_assignment(Reader *r, const Stmt *statement, const Lexer *start);
 bool check_lone_values(Reader *r, const Lexer *definition);
 
 // parse.c and signatures.c
 
 // `depth` is the nesting at the call that needs it.
-bool read_definition(File *file, Definition *definition, int depth);
+bool read_definition(File *file, Routine *definition, int depth);
 bool read_signature(Reader *r);
 // The size of this name, which may be new.
 Invariant *size_named(Reader *r, const char *name, Location loc);

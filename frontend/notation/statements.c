@@ -2,7 +2,7 @@
 // carried out.
 //   for NAME in RANGE { … }      while TERM { … }      if TERM { … } else { … }      NAME(ARGUMENT, …)
 #include "frontend/notation/reader.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 #include <string.h>
 
@@ -57,7 +57,7 @@ static bool read_block(Reader *r, Statements *list) {
 }
 
 // The counter hides a size or a scalar of its name.
-static bool read_for(Reader *r, Statement *loop) {
+static bool read_for(Reader *r, Stmt *loop) {
   Location loc = lex_location(r->lexer);
   const char *name = read_name(r);
   if (!name || !lex_accept(r->lexer, "in")) return lex_expected(r->lexer, "a loop such as 'for i in 0..n { ... }'");
@@ -77,7 +77,7 @@ static bool read_for(Reader *r, Statement *loop) {
   return true;
 }
 
-static bool read_conditional_block(Reader *r, Statement *statement) {
+static bool read_conditional_block(Reader *r, Stmt *statement) {
   Term *term;
   if (!read_term(r, &term) || !end_where(r)) return false;
   statement->value = as_condition(r, term->loc, term);
@@ -93,7 +93,7 @@ static bool may_change(const Term *term, const Map *carried) {
   return false;
 }
 
-static bool read_while(Reader *r, Statement *loop) {
+static bool read_while(Reader *r, Stmt *loop) {
   if (!read_conditional_block(r, loop)) return false;
   if (!may_change(loop->value, &r->scope->carried))
     diag_warning(r->context->diags, loop->loc,
@@ -101,7 +101,7 @@ static bool read_while(Reader *r, Statement *loop) {
   return true;
 }
 
-static bool read_if(Reader *r, Statement *branch) {
+static bool read_if(Reader *r, Stmt *branch) {
   if (!read_conditional_block(r, branch)) return false;
   Lexer ahead = *r->lexer;
   if (!lex_accept(&ahead, "else") || sees_assignment(&ahead) || lex_sees(&ahead, "[")) return true;
@@ -109,7 +109,7 @@ static bool read_if(Reader *r, Statement *branch) {
   return lex_sees(r->lexer, "if") ? read_statement(r, &branch->otherwise) : read_block(r, &branch->otherwise);
 }
 
-static bool read_compound(Reader *r, Statement *statement) {
+static bool read_compound(Reader *r, Stmt *statement) {
   Scope scope = {r->scope, statement, block_depth_of(r) + 1, {.arena = r->arena}};
   if (!lex_enter(r->lexer)) return false;
   r->scope = &scope;
@@ -145,7 +145,7 @@ static bool read_statement(Reader *r, Statements *list) {
   Lexer start = *r->lexer;
   const char *word = read_name(r);
   if (!word) return refuse_token(r, "a statement, or '}'");
-  Statement statement = {kind_of_statement(r, word), .loc = lex_location(&start)};
+  Stmt statement = {kind_of_statement(r, word), .loc = lex_location(&start)};
   if (statement.kind == STATEMENT_ASSIGN) return read_assignment(r, word, &start, list);
   bool is_read = statement.kind == STATEMENT_CALL ? read_call_for_outputs(r, word, statement.loc, &statement.value) &&
                                                         type_term(&r->typer, statement.value) && end_line(r)

@@ -1,7 +1,6 @@
 // The grammar of expressions, which is C's, by precedence climbing. Names are resolved as they are read.
 #include "frontend/notation/reader.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
+#include "sair/ir/ir.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,13 +4,12 @@
 #pragma once
 
 #include "frontend/lexer.h"
-#include "sair/dialects/builder.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct Term Term;
 typedef struct Index Index;
 typedef struct Kernel Kernel;
-typedef struct Statement Statement;
+typedef struct Stmt Stmt;
 
 #define LONGEST_ARRAY (INT64_C(1) << 56) // More than any machine can address.
 
@@ -156,9 +155,9 @@ struct Term {
 };
 
 typedef enum { STATEMENT_ASSIGN, STATEMENT_CALL, STATEMENT_FOR, STATEMENT_WHILE, STATEMENT_IF } StatementKind;
-typedef VEC(Statement) Statements;
+typedef VEC(Stmt) Statements;
 
-struct Statement {
+struct Stmt {
   StatementKind kind;
   Location loc;
   Term *value;  // The right side, the call, or the condition.
@@ -229,7 +228,7 @@ typedef struct {
 
 // Types an assignment's value, and its target if it defines that. A target that becomes `constant` needs no
 // statement.
-bool type_statement(Typer *typer, Statement *statement);
+bool type_statement(Typer *typer, Stmt *statement);
 // Types a condition, or a call that is a statement.
 bool type_term(Typer *typer, Term *term);
 // Gives a subscript or a bound the type `index`.

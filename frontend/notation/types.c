@@ -1,7 +1,7 @@
 // Types flow up from names, and down into literals. `infer` leaves a term untyped if only literals decide it, and
 // `settle` later gives it the type of its neighbour or its target. What has neither is computed in 64 bits.
 #include "frontend/notation/tree.h"
-#include "sair/dialects/evaluate.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 
@@ -392,7 +392,7 @@ static bool needs_wider_count(const Term *value, const ScalarType *element) {
   return element->ir->bits > 1 && element->ir->bits < 32 && (hints & HOLDS_REDUCTION) && !(hints & foreign);
 }
 
-static bool settle_value(Typer *t, Statement *statement) {
+static bool settle_value(Typer *t, Stmt *statement) {
   const Array *array = statement->target->array;
   const ScalarType *element = statement->target->type = array->element;
   Term *value = statement->value;
@@ -417,7 +417,7 @@ static void define_element(Typer *t, Array *array, const Term *value) {
 }
 
 // After `total = 0`, the mistake in `total += X[k]` is the first statement's.
-static bool check_counted(Typer *t, const Statement *statement) {
+static bool check_counted(Typer *t, const Stmt *statement) {
   const Array *array = statement->target->array;
   const ScalarType *given = statement->value->type ? statement->value->type : widest_type(t, statement->value);
   if (!array->is_counted || given == array->element) return true;
@@ -427,7 +427,7 @@ static bool check_counted(Typer *t, const Statement *statement) {
   return diag_note(t->context->diags, array->loc, "'%s' starts here", array->name);
 }
 
-static bool type_assignment(Typer *t, Statement *statement) {
+static bool type_assignment(Typer *t, Stmt *statement) {
   Array *array = statement->target->array;
   Term *value = statement->value;
   if (!infer(t, value)) return false;
@@ -440,7 +440,7 @@ static bool type_assignment(Typer *t, Statement *statement) {
                     array->name, value->type->name, value->type->name);
 }
 
-bool type_statement(Typer *t, Statement *statement) {
+bool type_statement(Typer *t, Stmt *statement) {
   Term *target = statement->target, *value = statement->value;
   Array *array = target->array;
   if (statement->defines && !array->element) {
@@ -454,7 +454,7 @@ bool type_statement(Typer *t, Statement *statement) {
 // Backwards, since a statement's type is one in which it reads earlier ones.
 bool type_open_statements(Typer *t, const Statements *statements) {
   for (int i = statements->count; i--;) {
-    Statement *statement = &statements->items[i];
+    Stmt *statement = &statements->items[i];
     if (!type_open_statements(t, &statement->otherwise) || !type_open_statements(t, &statement->body)) return false;
     if (!statement->is_open) continue;
     Array *array = statement->target->array;

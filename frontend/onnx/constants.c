@@ -1,7 +1,7 @@
 // The tensors that a file holds. Bytes that lie as the IR wants them are used where the decoder has put them.
 #include "frontend/onnx/importer.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { DATA_IS_EXTERNAL = 1 };
 

@@ -1,8 +1,7 @@
 // The custom forms of `affine`. The subscripts of a load or store become a map with an operand for each mention:
 //   affine.load %A[%i + 1, symbol(%n)]      has the map (d0)[s0] -> (d0 + 1, s0) and the operands %A, %i and %n
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/structured.h"
-#include "sair/ir/spelling.h"
+#include "sair/dialects/dialects.h"
 
 // `(%d0, …)[%s0, …]`; the symbols may be absent.
 static bool parse_map_operands(Parser *p, Draft *op, const AffineMap *map) {

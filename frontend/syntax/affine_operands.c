@@ -1,7 +1,7 @@
 #include "frontend/syntax/affine_operands.h"
 
 #include "frontend/grammar.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <string.h>
 

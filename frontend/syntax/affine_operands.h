@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/affine_operands.h"
+#include "sair/dialects/dialects.h"
 
 // A number after `else` is stepped over, and read once its type is known.
 typedef struct {

@@ -1,6 +1,6 @@
 // The custom forms of `arith`, `math` and `complex`. Nearly all are regular, and follow from the op's row in the table.
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/complex.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

@@ -1,7 +1,6 @@
 // The custom form of `scf.forall`, whose bounds mix integers and values.
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/builder.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 // `(4, %n)`
 static bool parse_mixed_bounds(Parser *p, Draft *op, const char *name) {

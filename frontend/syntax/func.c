@@ -1,7 +1,6 @@
 // The custom forms of modules, functions and calls.
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/standard.h"
-#include "sair/ir/spelling.h"
+#include "sair/dialects/dialects.h"
 
 bool parse_symbol_name(Parser *p, Draft *op) {
   const Attr *symbol;

@@ -1,6 +1,6 @@
 // The custom forms of `gml_st`.
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

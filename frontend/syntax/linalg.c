@@ -1,8 +1,6 @@
 // The custom forms of `linalg`. Where a form leaves the body out, the parser writes it, so every op has one.
-#include "sair/dialects/linalg.h"
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/named_linalg.h"
-#include "sair/ir/spelling.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

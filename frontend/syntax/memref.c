@@ -1,6 +1,6 @@
 // The custom forms of the `memref` dialect.
 #include "frontend/syntax/syntax.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 // (%size)[%symbol] : T
 static bool parse_alloc(Parser *p, Draft *op) {

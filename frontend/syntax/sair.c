@@ -2,8 +2,7 @@
 //   sair.map_reduce[d0:%i] %init(d0) reduce[d1:%k] %x(d0, d1)
 // The types of these operands are not written. They follow from the shape and the element types that end the op.
 #include "frontend/syntax/affine_operands.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 #define PROPERTIES "buffer_name copies instances layout mapping_array shape step"
 

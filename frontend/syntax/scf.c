@@ -1,6 +1,6 @@
 // The custom forms of structured loops and branches.
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 bool parse_condition(Parser *p, Draft *op) {
   Ref condition;

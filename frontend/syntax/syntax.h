@@ -3,7 +3,7 @@
 
 #include "frontend/parser.h"
 #include "frontend/printer.h"
-#include "sair/dialects/verifier.h"
+#include "sair/dialects/dialects.h"
 
 // An op whose `OpInfo` names a regular syntax needs no row.
 typedef struct Syntax {

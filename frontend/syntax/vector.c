@@ -1,7 +1,6 @@
 // The custom forms of the `vector` dialect.
 #include "frontend/syntax/syntax.h"
-#include "sair/dialects/standard.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 //   `n` against `min(n, 512)`: if either is 1, both are. So they must be equal.
 #include "frontend/tensors/internal.h"
 
-#include "sair/index/exact.h"
+#include "sair/index/index.h"
 
 enum { MAX_PROVED_DEPTH = 8 }; // isl is slow on deeper sizes, and seldom proves anything.
 

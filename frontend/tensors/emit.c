@@ -2,8 +2,7 @@
 // operands, so equal sizes are one value, and the rest is built where it is first needed.
 #include "frontend/tensors/internal.h"
 
-#include "sair/analysis/indices.h"
-#include "sair/dialects/structured_builder.h"
+#include "sair/analysis/analysis.h"
 
 bool block_is_open(const TensorBuilder *t, const Block *block) {
   for (const Block *open = t->b.block; block && open; open = block_parent(open)->block)

@@ -3,7 +3,7 @@
 // No operand has `k` as a subscript by itself, so an empty tensor `%window` is there to give its extent.
 #include "frontend/tensors/internal.h"
 
-#include "sair/dialects/structured_builder.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

@@ -14,7 +14,7 @@ void refuse(TensorBuilder *t, const char *format, ...) {
   longjmp(t->refused, 1);
 }
 
-static const Attr *parameter_attrs(const char *name, const char *spelling, const Tensor *x) {
+static const Attr *tensor_parameter_attrs(const char *name, const char *spelling, const Tensor *x) {
   Context *context = x->t->b.context;
   const ElementInfo *info = &elements[x->element];
   const Attr *sign = info->is_float || x->element == BOOL ? NULL : attr_unit(context);
@@ -35,13 +35,13 @@ Tensor *function_argument(TensorBuilder *t, const char *name, const char *spelli
                 "dimension %d of '%.200s' has the size {0}, but the limit is {1}", dim, name);
   }
   Tensor *x = tensor_of_value(t, element, shape, value);
-  VEC_PUSH(t->arena, &t->argument_attrs, parameter_attrs(name, spelling, x));
+  VEC_PUSH(t->arena, &t->argument_attrs, tensor_parameter_attrs(name, spelling, x));
   return x;
 }
 
 void function_result(const char *name, Tensor *x) {
   VEC_PUSH(x->t->arena, &x->t->results, tensor_value(x));
-  VEC_PUSH(x->t->arena, &x->t->result_attrs, parameter_attrs(name, tensor_spelling(x), x));
+  VEC_PUSH(x->t->arena, &x->t->result_attrs, tensor_parameter_attrs(name, tensor_spelling(x), x));
 }
 
 static Op *finish_function(TensorBuilder *t, Op *func, const char *name) {

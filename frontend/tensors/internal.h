@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/tensors/tensors.h"
-#include "sair/index/space.h"
+#include "sair/index/index.h"
 
 typedef enum {
   NUMBER_CONSTANT, // A comparison that is known to fail keeps its two sides, for the message.

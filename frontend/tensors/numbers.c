@@ -1,8 +1,7 @@
 // Makes numbers: picks the op that suits the element, and folds constants. sizes.c does the algebra of INDEX.
 #include "frontend/tensors/internal.h"
 
-#include "sair/dialects/evaluate.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <math.h>
 

@@ -5,8 +5,7 @@
 // (sair/index): `(n + 1) - 1` is `n`, `6·n·m / (2·m)` is `3·n`, and `min(n, n + 1)` is `n`.
 #pragma once
 
-#include "sair/dialects/builder.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct TensorBuilder TensorBuilder;
 typedef const struct NumberNode *Number;

@@ -3,8 +3,7 @@
 //   batch · (2·length + 2) · 384 / (batch · 12)      →      64·length + 64
 #include "frontend/tensors/internal.h"
 
-#include "sair/index/range.h"
-#include "sair/support/integers.h"
+#include "sair/index/index.h"
 
 #include <stdlib.h>
 

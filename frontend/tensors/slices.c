@@ -1,7 +1,7 @@
 // Slices, pads and concatenations, as the `tensor` ops of those names.
 #include "frontend/tensors/internal.h"
 
-#include "sair/dialects/structured_builder.h"
+#include "sair/dialects/dialects.h"
 
 int mixed_operands_add(MixedOperands *list, const char *name, Numbers numbers) {
   Context *context = list->t->b.context;

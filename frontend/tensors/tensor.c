@@ -1,7 +1,7 @@
 // Makes tensors, and reads their elements. One whose elements are known becomes an op only when an op needs it.
 #include "frontend/tensors/internal.h"
 
-#include "sair/dialects/structured_builder.h"
+#include "sair/dialects/dialects.h"
 
 #define MAX_TENSOR_ELEMENTS (INT64_MAX / 8)
 

@@ -1,7 +1,6 @@
 // Simplifies the ops that move no data: `fby` and the projections.
 #include "lowering/canonical/rewriter.h"
-#include "sair/dialects/decisions.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 static bool constant_bound(const Op *range, int input, Scalar *bound) {
   const Value *value = op_input(range, input).value;

@@ -3,9 +3,7 @@
 #include "lowering/canonical/tile_queries.h"
 #include "lowering/defaults/defaults.h"
 #include "lowering/passes.h"
-#include "sair/analysis/effects.h"
-#include "sair/analysis/legality.h"
-#include "sair/dialects/fold.h"
+#include "sair/analysis/analysis.h"
 
 static const Attr *with_item(Context *context, const Attr *array, int index, const Attr *item) {
   const Attr **items = ARENA_COPY(context->arena, const Attr *, array->items, array->count);

@@ -4,8 +4,7 @@
 
 #include "lowering/canonical/control_flow.h"
 #include "lowering/passes.h"
-#include "sair/dialects/fold.h"
-#include "sair/dialects/pipelining.h"
+#include "sair/dialects/dialects.h"
 
 // A block that the walk is inside. Its `id` is its place in the stack of scopes.
 typedef struct {

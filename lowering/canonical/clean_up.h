@@ -1,7 +1,7 @@
 // Parts of `clean_up`.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // The same as `clean_up`, but a loop of one trip stays, since its index may be all that names a dimension of size 1.
 void clean_up_keeping_loops(Context *context, Op *root);

@@ -1,7 +1,7 @@
 // Surgery on `scf.for` and `scf.if`, which the import, the clean-up and the loop passes share.
 #pragma once
 
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 // Replaces `op` by the ops of `block`, which is one of its own, with `arguments` for the block's.
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments);

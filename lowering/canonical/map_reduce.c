@@ -5,8 +5,7 @@
 // Instance k of each new op reads instance k of the others. With no reduced dimension the map alone says it all.
 #include "lowering/canonical/rewriter.h"
 #include "lowering/passes.h"
-#include "sair/dialects/decisions.h"
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Builder b;

@@ -3,7 +3,7 @@
 //   →   %a = map %x(d0) { ^bb0(%i, %p): return %p + %p }
 #include "lowering/canonical/rewriter.h"
 #include "lowering/passes.h"
-#include "sair/support/components.h"
+#include "sair/support/support.h"
 
 // Equal for two inputs or results exactly if they have one `identity`, and the same entry in each instance's `list`.
 static const void *entry_key(Context *context, const Op *map, const void *const identity[2], const char *list,

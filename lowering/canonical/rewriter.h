@@ -1,7 +1,7 @@
 // What the canonical rewrites of a Sair program share.
 #pragma once
 
-#include "sair/analysis/plan.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Context *context;

@@ -3,8 +3,7 @@
 //   gml_st.size %t[%c0]  →  4          gml_st.offset %t[%c0]  →  %i
 #include "lowering/canonical/tile_queries.h"
 
-#include "sair/dialects/builder.h"
-#include "sair/dialects/slice.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   const Value *tile;

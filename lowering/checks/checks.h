@@ -2,7 +2,7 @@
 // tested once for a whole loop nest; the rest stay where they are, and vectorise with their loops.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 // Asserts that no integer is divided by zero and, with `checks_bounds`, that each access and view is inside its memref.
 // Without, it also erases the assertions that have MARK_BOUNDS.

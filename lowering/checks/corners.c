@@ -2,9 +2,7 @@
 #include "lowering/checks/corners.h"
 
 #include "lowering/checks/skeleton.h"
-#include "sair/analysis/guards.h"
-#include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 #include <stddef.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 //   for %i = 0 to %n { for %j = 0 to %i { cf.assert (%i + %j <u %size) } }      →      2·%n - 3 < %size
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Builder b; // Before `loop`.

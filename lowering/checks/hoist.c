@@ -7,11 +7,7 @@
 
 #include "lowering/checks/corners.h"
 #include "lowering/checks/skeleton.h"
-#include "sair/analysis/guards.h"
-#include "sair/analysis/indices.h"
-#include "sair/index/exact.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_EXACT_PROOFS = 64, MAX_ARITHMETIC_DEPTH = 64, MAX_ATTEMPTS = 4 };
 

@@ -5,7 +5,7 @@
 
 #include "lowering/import/arrays.h"
 #include "lowering/import/checks.h"
-#include "sair/dialects/structured_builder.h"
+#include "sair/dialects/dialects.h"
 
 // `count` positions from `first` on.
 typedef struct {

@@ -2,7 +2,7 @@
 // It faults exactly where they would, and has no other effect, so it can run first and stand for them.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   const Op *root; // What is defined outside it is not copied.

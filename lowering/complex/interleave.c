@@ -3,8 +3,7 @@
 // A temporary that is only loaded and stored keeps its type here. It becomes two arrays, which need no shuffles.
 #include "lowering/complex/steps.h"
 #include "lowering/import/ops.h"
-#include "sair/dialects/inner_dims.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

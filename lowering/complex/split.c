@@ -5,8 +5,7 @@
 #include "lowering/complex/steps.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/ops.h"
-#include "sair/dialects/program.h"
-#include "sair/dialects/verifier.h"
+#include "sair/dialects/dialects.h"
 
 static const char *const suffixes[] = {"re", "im"};
 

@@ -1,7 +1,7 @@
 // The steps of `lower_complex`, in their order. They see no tensors, and no linalg op on complex numbers.
 #pragma once
 
-#include "sair/dialects/complex.h"
+#include "sair/dialects/dialects.h"
 
 // Takes the short way where a magnitude is only compared or squared.
 void shorten_magnitudes(Context *context, Arena *scratch, Op *module);

@@ -3,8 +3,7 @@
 #include "lowering/defaults/completion.h"
 #include "lowering/defaults/defaults.h"
 #include "lowering/passes.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/layouts.h"
+#include "sair/analysis/analysis.h"
 
 // A copy may need another, but no program is known to take half as many rounds.
 enum { MAX_ROUNDS = 24 };

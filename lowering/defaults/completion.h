@@ -2,7 +2,7 @@
 // next step gets a new one.
 #pragma once
 
-#include "sair/analysis/stages.h"
+#include "sair/analysis/analysis.h"
 
 // Why a copy was added, so that no edge is copied twice for one reason.
 typedef enum {

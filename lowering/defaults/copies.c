@@ -3,9 +3,7 @@
 //   for jc { for kc { for i parallel { for k { for j vectorize { sum } } } } }
 //   for jc { for i' parallel { for j' vectorize { copy of init } }  for kc { … } }
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/layouts.h"
-#include "sair/analysis/nests.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 // Between two nodes come the copies after the first, innermost first; then those before the second, outermost first.
 enum { GAP = MAX_LOOPS + 1, SPACING = 2 * GAP + 1 };

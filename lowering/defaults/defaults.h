@@ -1,7 +1,7 @@
 // Completes the decisions of one program. `complete_decisions` does this to a whole module.
 #pragma once
 
-#include "sair/analysis/plan.h"
+#include "sair/analysis/analysis.h"
 
 // Gives each compute op one instance with all its decisions, adds the copies that storage needs, and returns the plan
 // of the result, which lives in `arena`. Null, with an error, if the decisions are illegal or cannot be completed;

@@ -3,10 +3,7 @@
 // cycle, and what is inside falls apart into smaller problems of the same kind.
 // Ops that the user put in one loop count as a cycle too, so whatever must come between them joins that loop.
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/nests.h"
-#include "sair/support/components.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 #include <limits.h>
 #include <stdlib.h>

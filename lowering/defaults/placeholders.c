@@ -1,7 +1,7 @@
 // Replaces placeholders by the ranges that they stand for. A loop that only placeholders run over has no range, and
 // the loops that are chosen here, or that a copy gets, are shared with nobody who could give them one.
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/nests.h"
+#include "sair/analysis/analysis.h"
 
 // The range that the node's loops, or else one of its operands, give to a dimension. Null if neither does.
 static Node *range_behind(const Node *node, int dim) {

@@ -3,7 +3,7 @@
 //   for j { %t = … none;  %u = … %t }  %v = … %t      →      for j { %t = …;  %u = … %t }  %t1 = …  %v = … %t1
 // And a ragged buffer needs all its bounds before the loop that fills it, even if that loop computes them.
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/layouts.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Completion *c;

@@ -1,7 +1,7 @@
 // Default storage is hopeful: it updates in place, and computes straight into outputs. Where the verifier then finds
 // that a value would be overwritten, this adds the cheapest copies that have not been tried yet.
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/overruns.h"
+#include "sair/analysis/analysis.h"
 
 static bool is_output(const Buffer *buffer) { return buffer->external && buffer->external->kind == OP_TO_MEMREF; }
 

@@ -3,10 +3,7 @@
 // A class that is carried along a dimension keeps only the current element along it. Whoever needs more, or needs the
 // value elsewhere, gets a copy.
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/layouts.h"
-#include "sair/analysis/nests.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct Class {
   struct Class *merged_into;

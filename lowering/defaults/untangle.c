@@ -4,9 +4,7 @@
 //                                                            %delayed = sair.fby %zero then[d0:%i] %now(d0)
 #include "lowering/defaults/completion.h"
 #include "lowering/prepare/prepare.h"
-#include "sair/analysis/layouts.h"
-#include "sair/analysis/nests.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 static bool changes_range(const Read *read) {
   for (int i = 0; i < read->mapping->count; i++) {

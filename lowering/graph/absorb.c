@@ -6,7 +6,7 @@
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
-#include "sair/analysis/work.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_BODY_OPS = 96, MAX_OPERANDS = 32 };
 
@@ -21,9 +21,9 @@ static bool add_multiple(Context *context, Subscript *sum, const Subscript *term
 }
 
 // Says an operand of the producer in the loops of the reader, whose access has the shape of the producer's output.
-static bool translate(Graph *graph, const Node *producer, Access read, Operand *operand) {
+static bool translate(Graph *graph, const GraphNode *producer, GraphAccess read, Operand *operand) {
   Subscript dims[MAX_RANK];
-  Access written = node_output(producer)->access;
+  GraphAccess written = node_output(producer)->access;
   for (int i = 0; i < operand->access.rank; i++) {
     const Subscript *dim = &operand->access.dims[i];
     dims[i] = (Subscript){dim->size, dim->shift, dim->offset, {0}};
@@ -36,8 +36,8 @@ static bool translate(Graph *graph, const Node *producer, Access read, Operand *
   return true;
 }
 
-Operand *translate_operands(Graph *graph, Node *reader, int index, Node producer) {
-  Node cut = *reader;
+Operand *translate_operands(Graph *graph, GraphNode *reader, int index, GraphNode producer) {
+  GraphNode cut = *reader;
   if (!operands_align(graph, &cut, index, &producer, 0)) return NULL;
   Operand *operands = ARENA_COPY(graph->arena, Operand, producer.operands.items, producer.operands.count);
   for (int i = 1; i < producer.operands.count; i++)
@@ -46,9 +46,9 @@ Operand *translate_operands(Graph *graph, Node *reader, int index, Node producer
   return operands;
 }
 
-static bool absorb_move(Graph *graph, Node *reader, int index) {
+static bool absorb_move(Graph *graph, GraphNode *reader, int index) {
   const Operand *operand = &reader->operands.items[index];
-  const Node *move = operand->role == ROLE_ELEMENT ? array_producer(operand->array, NULL) : NULL;
+  const GraphNode *move = operand->role == ROLE_ELEMENT ? array_producer(operand->array, NULL) : NULL;
   const Operand *sources = move && node_moved(move) ? translate_operands(graph, reader, index, *move) : NULL;
   if (sources) node_set_operand(reader, index, sources[node_yielded(move, 0)->index]);
   return sources;
@@ -63,20 +63,20 @@ void absorb_moves(Graph *graph) {
   graph_survey(graph);
 }
 
-static int count_ops(const Node *node) {
+static int count_ops(const GraphNode *node) {
   int count = 0;
   WALK_OPS (op, node->body) count++;
   return count;
 }
 
 // As a mask is that comes from positions, or from a row and a column: it is quicker to make than to load.
-static bool is_cheap_expansion(const Node *map) {
+static bool is_cheap_expansion(const GraphNode *map) {
   FOR_EACH_READ (operand, map)
     if (operand->role == ROLE_ELEMENT && access_loops(operand->access) == node_loops(map)) return false;
   return op_work(map->body) <= costs.extremum.instructions;
 }
 
-static bool is_worth_absorbing(const Node *reader, const Operand *operand, const Node *map) {
+static bool is_worth_absorbing(const GraphNode *reader, const Operand *operand, const GraphNode *map) {
   if (map->reduced || map->output_count != 1 || map->runs_at_load != reader->runs_at_load) return false;
   const Operand *stripped = node_stripped_operand(map);
   if (stripped && (stripped->array->strips->rows || reader->reduced || node_stripped_operand(reader))) return false;
@@ -88,9 +88,9 @@ static bool is_worth_absorbing(const Node *reader, const Operand *operand, const
   return !node_reuses(reader, operand) && !node_moved(map) && !node_may_fault(map) && is_cheap_expansion(map);
 }
 
-static bool absorb_map(Graph *graph, Node *reader, int index) {
+static bool absorb_map(Graph *graph, GraphNode *reader, int index) {
   Array *array = reader->operands.items[index].array;
-  Node *map = reader->operands.items[index].role == ROLE_ELEMENT ? array_producer(array, NULL) : NULL;
+  GraphNode *map = reader->operands.items[index].role == ROLE_ELEMENT ? array_producer(array, NULL) : NULL;
   if (!map || !is_worth_absorbing(reader, &reader->operands.items[index], map)) return false;
   const Operand *operands = translate_operands(graph, reader, index, *map);
   if (!operands) return false;
@@ -110,7 +110,7 @@ static bool absorb_map(Graph *graph, Node *reader, int index) {
 // Readers go first, so that each body is copied once, and both sides of a diamond arrive before its top.
 void absorb_maps(Graph *graph) {
   for (int at = graph->nodes.count - 1; at >= 0; at--) {
-    Node *node = graph->nodes.items[at];
+    GraphNode *node = graph->nodes.items[at];
     for (int i = node_first_input(node); !node->is_erased && i < node->operands.count;)
       i = absorb_map(graph, node, i) ? node_first_input(node) : i + 1;
   }

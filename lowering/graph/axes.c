@@ -14,7 +14,7 @@ LoopSet loops_along(const Axes *axes, int node, int axis) {
 }
 
 int producer_place(const Group *group, const Operand *operand, int *output) {
-  const Node *producer = operand->role == ROLE_ELEMENT ? array_producer(operand->array, output) : NULL;
+  const GraphNode *producer = operand->role == ROLE_ELEMENT ? array_producer(operand->array, output) : NULL;
   for (int place = 0; producer && place < group->nodes.count; place++)
     if (group->nodes.items[place] == producer) return place;
   return -1;
@@ -24,11 +24,11 @@ void find_axes(const Group *group, Axes *axes) {
   axes->group = group;
   for (int axis = 0; axis < group->nodes.count * MAX_RANK; axis++) axes->same[axis] = axis;
   for (int place = 0; place < group->nodes.count; place++) {
-    const Node *node = group->nodes.items[place];
+    const GraphNode *node = group->nodes.items[place];
     FOR_EACH_READ (operand, node) {
       int output, source = producer_place(group, operand, &output);
       for (int dim = 0; source >= 0 && dim < operand->access.rank; dim++) {
-        const Node *producer = group->nodes.items[source];
+        const GraphNode *producer = group->nodes.items[source];
         int written = subscript_loop(producer, &producer->operands.items[output].access.dims[dim]);
         axes->same[axis_of(axes, place, subscript_loop(node, &operand->access.dims[dim]))] =
             axis_of(axes, source, written);

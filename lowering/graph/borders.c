@@ -11,8 +11,8 @@ enum { LEAST_SPARED_ELEMENTS = 2048 }; // Fewer are filled sooner than another n
 // Borders
 
 // Whether the node writes every element between two corners, the first of which is known.
-static bool writes_box(const Node *node) {
-  Access box = node_output(node)->access;
+static bool writes_box(const GraphNode *node) {
+  GraphAccess box = node_output(node)->access;
   LoopSet seen = 0;
   for (const Subscript *dim = box.dims; dim != box.dims + box.rank; dim++) {
     LoopSet loops = subscript_loops(dim);
@@ -25,26 +25,28 @@ static bool writes_box(const Node *node) {
 }
 
 // Has a node that runs over all of dimension `dim` run over `count` elements, from `first + shift` on.
-static void narrow_fill(Graph *graph, Node *fill, int dim, int64_t first, const Extent *shift, const Extent *count) {
+static void narrow_fill(Graph *graph, GraphNode *fill, int dim, int64_t first, const Extent *shift,
+                        const Extent *count) {
   node_narrow_loop(graph, fill, dim, first, 1);
   fill->extents[dim] = count;
-  Access *access = &node_output(fill)->access;
+  GraphAccess *access = &node_output(fill)->access;
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, access->dims, access->rank);
   dims[dim].shift = shift;
   access->dims = dims;
 }
 
-static void add_fill(Graph *graph, const Node *side, NodeList *nodes) {
+static void add_fill(Graph *graph, const GraphNode *side, GraphNodeList *nodes) {
   if (node_points(side, node_loops(side)) > 0)
     VEC_PUSH(graph->arena, nodes, node_of_move(graph, side, side->operands.items[0], side->operands.items[1]));
 }
 
 // Takes from `rest` what lies before and after the box along one dimension. A box that is empty passes its checks
 // wherever it lies, so its ends are clamped.
-static void add_sides(Graph *graph, Node *rest, int dim, int64_t first, const Extent *count, NodeList *nodes) {
+static void add_sides(Graph *graph, GraphNode *rest, int dim, int64_t first, const Extent *count,
+                      GraphNodeList *nodes) {
   const Extent *size = rest->extents[dim], *start = derive_with(graph, OP_MINSI, size, first);
   const Extent *end = derive_extent(graph, OP_MINSI, size, derive_with(graph, OP_ADDI, count, first));
-  Node before = *rest, after = *rest;
+  GraphNode before = *rest, after = *rest;
   narrow_fill(graph, &before, dim, 0, NULL, first ? start : extent_of(graph->context, 0));
   narrow_fill(graph, &after, dim, end->count ? 0 : end->factor, end->count ? end : NULL,
               derive_extent(graph, OP_SUBI, size, end));
@@ -54,11 +56,11 @@ static void add_sides(Graph *graph, Node *rest, int dim, int64_t first, const Ex
 }
 
 // Adds the fills of all that `part` leaves, unless it cannot tell what that is.
-static bool add_border(Graph *graph, const Node *fill, const Node *part, NodeList *nodes) {
-  Access box = node_output(part)->access;
+static bool add_border(Graph *graph, const GraphNode *fill, const GraphNode *part, GraphNodeList *nodes) {
+  GraphAccess box = node_output(part)->access;
   if (!writes_box(part) || node_points(part, node_parallel_loops(part)) < LEAST_SPARED_ELEMENTS) return false;
   Operand operands[] = {*node_output(fill), *node_filled(fill)};
-  Node rest = node_over_shape(fill, box);
+  GraphNode rest = node_over_shape(fill, box);
   operands[0].access = access_of_all_loops(graph, &rest);
   rest.operands.items = operands;
   rest.operands.count = COUNT_OF(operands);
@@ -72,10 +74,10 @@ static bool add_border(Graph *graph, const Node *fill, const Node *part, NodeLis
 }
 
 static void shrink_fills(Graph *graph) {
-  NodeList nodes = {0};
+  GraphNodeList nodes = {0};
   VEC_EACH (entry, graph->nodes) {
-    Node *node = *entry;
-    NodeList writers = node_output(node)->array->writers;
+    GraphNode *node = *entry;
+    GraphNodeList writers = node_output(node)->array->writers;
     bool starts_pad = writers.count == 2 && writers.items[0] == node && node_filled(node) && !node->runs_at_load &&
                       node->operands.count == 2 && access_is_plain(node, node_output(node)->access);
     if (!starts_pad || !add_border(graph, node, writers.items[1], &nodes)) VEC_PUSH(graph->arena, &nodes, node);
@@ -87,7 +89,7 @@ static void shrink_fills(Graph *graph) {
 // Parts
 
 // The least and the greatest index, or false if only the run knows them.
-static bool find_reach(const Node *node, const Subscript *dim, int64_t reach[2]) {
+static bool find_reach(const GraphNode *node, const Subscript *dim, int64_t reach[2]) {
   reach[0] = reach[1] = dim->offset;
   FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     if (node->extents[loop]->count) return false;
@@ -96,8 +98,8 @@ static bool find_reach(const Node *node, const Subscript *dim, int64_t reach[2])
   return !dim->shift;
 }
 
-static bool write_apart(const Node *first, const Node *second) {
-  Access a = node_output(first)->access, b = node_output(second)->access;
+static bool write_apart(const GraphNode *first, const GraphNode *second) {
+  GraphAccess a = node_output(first)->access, b = node_output(second)->access;
   if (first->output_count > 1 || !accesses_have_one_shape(a, b)) return false;
   int64_t own[2], other[2];
   for (int dim = 0; dim < a.rank; dim++)
@@ -108,8 +110,8 @@ static bool write_apart(const Node *first, const Node *second) {
 }
 
 // Its writers will run earlier than the move does. Fills can go before them, and then other readers can follow too.
-static bool may_move_in(const Node *move, const Array *part) {
-  NodeList writers = node_output(move)->array->writers;
+static bool may_move_in(const GraphNode *move, const Array *part) {
+  GraphNodeList writers = node_output(move)->array->writers;
   bool follows_fills = VEC_LAST(writers) == move, is_apart = part->read_count == 1;
   VEC_EACH (writer, writers) {
     if (*writer == move) continue;
@@ -120,7 +122,7 @@ static bool may_move_in(const Node *move, const Array *part) {
 }
 
 // The whole of a temporary, if the node copies that to a part of another array and keeps its rows.
-static Array *copied_part(const Node *node) {
+static Array *copied_part(const GraphNode *node) {
   const Operand *source = node_copies_rows(node) ? node_moved(node) : NULL;
   if (!source || !source->array || !access_is_plain(node, source->access) ||
       access_loops(source->access) != node_loops(node))
@@ -129,8 +131,8 @@ static Array *copied_part(const Node *node) {
   return is_temporary && !access_is_plain(node, node_output(node)->access) ? source->array : NULL;
 }
 
-static void replace_writer(Graph *graph, Array *whole, const Node *move, NodeList replacements) {
-  NodeList writers = {0};
+static void replace_writer(Graph *graph, Array *whole, const GraphNode *move, GraphNodeList replacements) {
+  GraphNodeList writers = {0};
   VEC_EACH (writer, whole->writers)
     for (int i = 0; i < (*writer == move ? replacements.count : 1); i++)
       VEC_PUSH(graph->arena, &writers, *writer == move ? replacements.items[i] : *writer);
@@ -138,23 +140,23 @@ static void replace_writer(Graph *graph, Array *whole, const Node *move, NodeLis
 }
 
 // Puts back what `move_in` has changed of a node.
-static void restore(Touch touch, const Node *before, Operand operand) {
+static void restore(GraphUse touch, const GraphNode *before, Operand operand) {
   node_set_operand(touch.node, touch.operand, operand);
   *touch.node = *before;
 }
 
 // The part is read and written through the reverse of the move, as if that were absorbed: by all nodes, or by none.
-static void move_in(Graph *graph, const Map *touches, Node *move, const Array *part) {
+static void move_in(Graph *graph, const Map *touches, GraphNode *move, const Array *part) {
   Array *whole = node_output(move)->array;
-  TouchList own = {0};
-  VEC_EACH (touch, *(TouchList *)map_get(touches, part))
+  GraphUseList own = {0};
+  VEC_EACH (touch, *(GraphUseList *)map_get(touches, part))
     if (touch->node != move && !touch->node->is_erased) VEC_PUSH(graph->arena, &own, *touch);
-  Node reverse = *move, *before = ARENA_NEW(graph->arena, Node, own.count);
+  GraphNode reverse = *move, *before = ARENA_NEW(graph->arena, GraphNode, own.count);
   Operand *replaced = ARENA_NEW(graph->arena, Operand, own.count);
   reverse.operands.items = (Operand[]){*node_moved(move), *node_output(move)};
   reverse.operands.count = 2;
   for (int i = 0; i < own.count; i++) {
-    Touch touch = own.items[i];
+    GraphUse touch = own.items[i];
     before[i] = *touch.node;
     replaced[i] = *touch_operand(touch);
     Role role = replaced[i].role;
@@ -165,14 +167,14 @@ static void move_in(Graph *graph, const Map *touches, Node *move, const Array *p
     }
     node_set_operand(touch.node, touch.operand, (Operand){role, whole, .access = operands[1].access});
   }
-  VEC_EACH (touch, own) VEC_PUSH(graph->arena, (TouchList *)map_get(touches, whole), *touch);
+  VEC_EACH (touch, own) VEC_PUSH(graph->arena, (GraphUseList *)map_get(touches, whole), *touch);
   node_erase(move);
   replace_writer(graph, whole, move, part->writers);
 }
 
 // The fills that an array starts with go before its other writers.
 static void hoist_fills(Graph *graph) {
-  NodeList nodes = {0};
+  GraphNodeList nodes = {0};
   Map is_placed = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
     for (int i = 0; i < (*node)->output_count; i++)

@@ -7,13 +7,13 @@ enum {
   FEW_ELEMENTS = 1 << 14, // These may come from nothing.
 };
 
-static bool access_is_static(Access access) {
+static bool access_is_static(GraphAccess access) {
   for (int dim = 0; dim < access.rank; dim++)
     if (access.dims[dim].size->count || access.dims[dim].shift) return false;
   return true;
 }
 
-static bool is_constant(const Graph *graph, const Node *node) {
+static bool is_constant(const Graph *graph, const GraphNode *node) {
   for (int loop = 0; loop < node->loop_count; loop++)
     if (node->extents[loop]->count) return false;
   VEC_EACH (operand, node->operands)
@@ -29,7 +29,7 @@ static bool is_constant(const Graph *graph, const Node *node) {
 }
 
 // An array has one time of writing, so its writers run at load together, when the last is found able to.
-static void settle_writers(Array *array, const Node *node, const Map *able) {
+static void settle_writers(Array *array, const GraphNode *node, const Map *able) {
   if (VEC_LAST(array->writers) != node) return;
   VEC_EACH (writer, array->writers)
     if (!map_get(able, *writer)) return;
@@ -37,7 +37,7 @@ static void settle_writers(Array *array, const Node *node, const Map *able) {
   array->is_constant = true;
 }
 
-static bool shares_an_output(const Node *node) {
+static bool shares_an_output(const GraphNode *node) {
   for (int i = 0; node->output_count > 1 && i < node->output_count; i++)
     if (node->operands.items[i].array->writers.count > 1) return true;
   return false;
@@ -47,7 +47,7 @@ void find_constants(Graph *graph) {
   if (graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
   Map able = {.arena = graph->arena};
   VEC_EACH (entry, graph->nodes) {
-    Node *node = *entry;
+    GraphNode *node = *entry;
     if (!shares_an_output(node) && is_constant(graph, node)) map_put(&able, node, node);
     for (int i = 0; i < node->output_count; i++) settle_writers(node->operands.items[i].array, node, &able);
   }

@@ -3,8 +3,7 @@
 //   384 · batch · length      over      32      is      12 · batch · length
 #pragma once
 
-#include "sair/dialects/builder.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 // Interned, so `==` compares them.
 typedef struct {

@@ -1,13 +1,13 @@
 #include "lowering/graph/factors.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { LEAST_REDUCED_RUN = 256 }; // Points. A shorter inner loop starves the accumulators of a reduction.
 
-static void own_operands(Graph *graph, Node *node) {
+static void own_operands(Graph *graph, GraphNode *node) {
   node->operands.items = ARENA_COPY(graph->arena, Operand, node->operands.items, node->operands.count);
   node->operands.capacity = node->operands.count;
 }
@@ -15,7 +15,8 @@ static void own_operands(Graph *graph, Node *node) {
 // Splitting
 
 // `after` is the node with its new loop.
-static bool split_in_access(Graph *graph, const Node *before, const Node *after, int loop, Access *access) {
+static bool split_in_access(Graph *graph, const GraphNode *before, const GraphNode *after, int loop,
+                            GraphAccess *access) {
   Subscript dims[2 * MAX_RANK];
   int rank = 0;
   for (int i = 0; i < access->rank; i++) {
@@ -34,11 +35,11 @@ static bool split_in_access(Graph *graph, const Node *before, const Node *after,
   return rank <= MAX_RANK;
 }
 
-bool node_split_loop(Graph *graph, Node *node, int loop, const Extent *inner) {
+bool node_split_loop(Graph *graph, GraphNode *node, int loop, const Extent *inner) {
   const Extent *outer = extent_quotient(graph->context, node->extents[loop], inner);
   if (!outer || node->loop_count == MAX_RANK) return false;
   if ((node->reduced & loop_set(loop)) && extent_guess(inner) < LEAST_REDUCED_RUN) return false;
-  Node after = *node;
+  GraphNode after = *node;
   memcpy(after.extents + loop + 1, node->extents + loop, (size_t)(after.loop_count++ - loop) * sizeof *node->extents);
   after.extents[loop] = outer;
   after.extents[loop + 1] = inner;
@@ -51,7 +52,7 @@ bool node_split_loop(Graph *graph, Node *node, int loop, const Extent *inner) {
 }
 
 // A loop that would carry from the inner part of the dimension into the outer one, or -1. `*run` is how far it gets.
-static int carrying_loop(Context *context, const Node *node, const Subscript *dim, const Extent *inner,
+static int carrying_loop(Context *context, const GraphNode *node, const Subscript *dim, const Extent *inner,
                          const Extent **run) {
   FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     *run = extent_quotient(context, inner, &(Extent){.factor = llabs(dim->steps[loop])});
@@ -63,7 +64,8 @@ static int carrying_loop(Context *context, const Node *node, const Subscript *di
 }
 
 // Deals the terms of `dim` to two parts that have their sizes. False if the inner one might leave its own.
-static bool deal_terms(Context *context, const Node *node, const Subscript *dim, Subscript *outer, Subscript *inner) {
+static bool deal_terms(Context *context, const GraphNode *node, const Subscript *dim, Subscript *outer,
+                       Subscript *inner) {
   int64_t size = extent_size(inner->size);
   if (size == DYNAMIC) {
     const Extent *own = inner->size;
@@ -87,8 +89,8 @@ static bool deal_terms(Context *context, const Node *node, const Subscript *dim,
 }
 
 // Takes one step towards a dimension whose inner factor is one of its own. False if there is no way.
-static bool split_dim(Graph *graph, Node *node, int operand, int dim, const Extent *inner) {
-  Access access = node->operands.items[operand].access;
+static bool split_dim(Graph *graph, GraphNode *node, int operand, int dim, const Extent *inner) {
+  GraphAccess access = node->operands.items[operand].access;
   const Extent *outer = extent_quotient(graph->context, access.dims[dim].size, inner), *run;
   if (!outer || access.rank == MAX_RANK) return false;
   int loop = carrying_loop(graph->context, node, &access.dims[dim], inner, &run);
@@ -103,22 +105,22 @@ static bool split_dim(Graph *graph, Node *node, int operand, int dim, const Exte
   return true;
 }
 
-bool node_split_dim(Graph *graph, Node *node, int operand, int dim, const Extent *inner) {
+bool node_split_dim(Graph *graph, GraphNode *node, int operand, int dim, const Extent *inner) {
   int rank = node->operands.items[operand].access.rank;
   while (node->operands.items[operand].access.rank == rank)
     if (!split_dim(graph, node, operand, dim, inner)) return false;
   return true;
 }
 
-bool accesses_have_one_shape(Access a, Access b) {
+bool accesses_have_one_shape(GraphAccess a, GraphAccess b) {
   for (int dim = 0; a.rank == b.rank && dim < a.rank; dim++)
     if (a.dims[dim].size != b.dims[dim].size) return false;
   return a.rank == b.rank;
 }
 
-bool operands_align(Graph *graph, Node *first, int first_operand, Node *second, int second_operand) {
+bool operands_align(Graph *graph, GraphNode *first, int first_operand, GraphNode *second, int second_operand) {
   for (;;) {
-    Access a = first->operands.items[first_operand].access, b = second->operands.items[second_operand].access;
+    GraphAccess a = first->operands.items[first_operand].access, b = second->operands.items[second_operand].access;
     int i = a.rank - 1, j = b.rank - 1;
     while (i >= 0 && j >= 0 && a.dims[i].size == b.dims[j].size) i--, j--;
     if (i < 0 || j < 0) return i == j;
@@ -131,7 +133,8 @@ bool operands_align(Graph *graph, Node *first, int first_operand, Node *second, 
 // Joining
 
 // Writes the subscripts that `access` has once `inner` runs over both loops. Returns their number, or -1.
-static int join_in_access(Context *context, const Node *node, Access access, int outer, int inner, Subscript *dims) {
+static int join_in_access(Context *context, const GraphNode *node, GraphAccess access, int outer, int inner,
+                          Subscript *dims) {
   int rank = 0;
   int64_t run = extent_size(node->extents[inner]);
   for (int i = 0; i < access.rank; i++) {
@@ -152,7 +155,7 @@ static int join_in_access(Context *context, const Node *node, Access access, int
   return rank;
 }
 
-bool node_may_join_loops(Graph *graph, const Node *node, int outer, int inner) {
+bool node_may_join_loops(Graph *graph, const GraphNode *node, int outer, int inner) {
   LoopSet both = loop_set(outer) | loop_set(inner);
   if ((node->reduced & both) && ((node->reduced & both) != both || inner != outer + 1)) return false;
   Subscript dims[MAX_RANK];
@@ -161,7 +164,7 @@ bool node_may_join_loops(Graph *graph, const Node *node, int outer, int inner) {
   return extent_product(graph->context, node->extents[outer], node->extents[inner]);
 }
 
-void node_join_loops(Graph *graph, Node *node, int outer, int inner) {
+void node_join_loops(Graph *graph, GraphNode *node, int outer, int inner) {
   own_operands(graph, node);
   Subscript dims[MAX_RANK];
   VEC_EACH (operand, node->operands)
@@ -171,7 +174,7 @@ void node_join_loops(Graph *graph, Node *node, int outer, int inner) {
   node->extents[outer] = extent_of(graph->context, 1);
 }
 
-void node_narrow_loop(Graph *graph, Node *node, int loop, int64_t first, int64_t count) {
+void node_narrow_loop(Graph *graph, GraphNode *node, int loop, int64_t first, int64_t count) {
   own_operands(graph, node);
   VEC_EACH (operand, node->operands) {
     Subscript *dims = ARENA_COPY(graph->arena, Subscript, operand->access.dims, operand->access.rank);

@@ -1,22 +1,22 @@
 // Cuts loops and dimensions into factors, and joins them again. Neither changes what a node computes, or its order.
 //   Y[i, n] = X[i, 768 + n]   over n in 0..768      is      Y[i, h, d] = X[i, 12 + h, d]   over h in 0..12, d in 0..64
-// These edits leave the old operands as they were, so putting back a copy of the `Node` undoes them.
+// These edits leave the old operands as they were, so putting back a copy of the `GraphNode` undoes them.
 #pragma once
 
 #include "lowering/graph/graph.h"
 
 // The loop keeps the outer factor, and a new one just after it runs over `inner`. False if that cannot be said, or
 // would leave a reduction with a short inner loop.
-bool node_split_loop(Graph *graph, Node *node, int loop, const Extent *inner);
+bool node_split_loop(Graph *graph, GraphNode *node, int loop, const Extent *inner);
 // Likewise for a dimension of one operand, with the loops that it takes. If that fails, they may be cut in part.
-bool node_split_dim(Graph *graph, Node *node, int operand, int dim, const Extent *inner);
+bool node_split_dim(Graph *graph, GraphNode *node, int operand, int dim, const Extent *inner);
 // Whether the node has loops `outer` and `inner` only as `outer · extent of inner + inner`.
-bool node_may_join_loops(Graph *graph, const Node *node, int outer, int inner);
+bool node_may_join_loops(Graph *graph, const GraphNode *node, int outer, int inner);
 // Leaves `outer` with the extent 1, for `node_tidy` to drop.
-void node_join_loops(Graph *graph, Node *node, int outer, int inner);
+void node_join_loops(Graph *graph, GraphNode *node, int outer, int inner);
 // The loop runs over `count` of its points, from `first` on.
-void node_narrow_loop(Graph *graph, Node *node, int loop, int64_t first, int64_t count);
+void node_narrow_loop(Graph *graph, GraphNode *node, int loop, int64_t first, int64_t count);
 
 // Cuts two operands that name one array until they give it the same shape. If that fails, they may be cut in part.
-bool operands_align(Graph *graph, Node *first, int first_operand, Node *second, int second_operand);
-bool accesses_have_one_shape(Access a, Access b);
+bool operands_align(Graph *graph, GraphNode *first, int first_operand, GraphNode *second, int second_operand);
+bool accesses_have_one_shape(GraphAccess a, GraphAccess b);

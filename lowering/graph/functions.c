@@ -4,8 +4,7 @@
 
 #include "lowering/graph/nests.h"
 #include "lowering/graph/steps.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/linalg.h"
+#include "sair/dialects/dialects.h"
 
 enum { LEAST_SHARED_POINTS = 1024 }; // At load, fewer are interpreted.
 
@@ -54,8 +53,8 @@ static const void *function_key(const Scope *scope, const Op *func) {
 }
 
 // The node that takes the most time, which a profile names.
-static const Node *main_node(const Group *group) {
-  const Node *main = group->nodes.items[0];
+static const GraphNode *main_node(const Group *group) {
+  const GraphNode *main = group->nodes.items[0];
   VEC_EACH (node, group->nodes)
     if (node_points(*node, node_loops(*node)) > node_points(main, node_loops(main))) main = *node;
   return main;
@@ -64,7 +63,7 @@ static const Node *main_node(const Group *group) {
 // Copies, fills and what runs at load gain little from their sizes, so one function serves them all. A short row stays
 // static, since it would otherwise be nothing but an edge. Returns its length, or null if all sizes are to stay.
 static const Extent *only_static_extent(Graph *graph, const Group *group) {
-  const Node *node = group->nodes.items[0];
+  const GraphNode *node = group->nodes.items[0];
   if (group->nodes.count > 1 || node->reduced || !node->loop_count) return NULL;
   if (node->runs_at_load ? node_points(node, node_loops(node)) < LEAST_SHARED_POINTS : !node_copies_rows(node))
     return NULL;

@@ -1,13 +1,13 @@
 #include "lowering/graph/graph.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 #include <string.h>
 
 // Subscripts and accesses
 
-Subscript subscript_of_loop(const Node *node, int loop) {
+Subscript subscript_of_loop(const GraphNode *node, int loop) {
   Subscript dim = {.size = node->extents[loop]};
   dim.steps[loop] = 1;
   return dim;
@@ -19,60 +19,60 @@ LoopSet subscript_loops(const Subscript *dim) {
   return loops;
 }
 
-int subscript_loop(const Node *node, const Subscript *dim) {
+int subscript_loop(const GraphNode *node, const Subscript *dim) {
   LoopSet loops = subscript_loops(dim);
   if (__builtin_popcount(loops) != 1 || dim->offset || dim->shift) return -1;
   int loop = __builtin_ctz(loops);
   return dim->steps[loop] == 1 && dim->size == node->extents[loop] ? loop : -1;
 }
 
-Access access_make(Graph *graph, const Subscript *dims, int rank) {
-  return (Access){rank, ARENA_COPY(graph->arena, Subscript, dims, rank)};
+GraphAccess access_make(Graph *graph, const Subscript *dims, int rank) {
+  return (GraphAccess){rank, ARENA_COPY(graph->arena, Subscript, dims, rank)};
 }
 
-Access access_of_loops(Graph *graph, const Node *node, const int *loops, int rank) {
+GraphAccess access_of_loops(Graph *graph, const GraphNode *node, const int *loops, int rank) {
   Subscript dims[MAX_RANK];
   for (int dim = 0; dim < rank; dim++) dims[dim] = subscript_of_loop(node, loops[dim]);
   return access_make(graph, dims, rank);
 }
 
-LoopSet access_loops(Access access) {
+LoopSet access_loops(GraphAccess access) {
   LoopSet loops = 0;
   for (int dim = 0; dim < access.rank; dim++) loops |= subscript_loops(&access.dims[dim]);
   return loops;
 }
 
-Access access_of_all_loops(Graph *graph, const Node *node) {
+GraphAccess access_of_all_loops(Graph *graph, const GraphNode *node) {
   int loops[MAX_RANK];
   for (int loop = 0; loop < node->loop_count; loop++) loops[loop] = loop;
   return access_of_loops(graph, node, loops, node->loop_count);
 }
 
-double access_stride(Access access, int loop) {
+double access_stride(GraphAccess access, int loop) {
   double stride = 0;
   for (int dim = 0; dim < access.rank; dim++)
     stride = stride * extent_guess(access.dims[dim].size) + (double)access.dims[dim].steps[loop];
   return fabs(stride);
 }
 
-int access_innermost_loop(Access access, LoopSet loops) {
+int access_innermost_loop(GraphAccess access, LoopSet loops) {
   int innermost = -1;
   FOR_EACH_LOOP (loop, loops & access_loops(access))
     if (innermost < 0 || access_stride(access, loop) <= access_stride(access, innermost)) innermost = loop;
   return innermost;
 }
 
-bool access_is_plain(const Node *node, Access access) {
+bool access_is_plain(const GraphNode *node, GraphAccess access) {
   for (int dim = 0; dim < access.rank; dim++)
     if (subscript_loop(node, &access.dims[dim]) < 0) return false;
   return __builtin_popcount(access_loops(access)) == access.rank;
 }
 
-bool accesses_equal(Access a, Access b) {
+bool accesses_equal(GraphAccess a, GraphAccess b) {
   return a.rank == b.rank && (!a.rank || !memcmp(a.dims, b.dims, (size_t)a.rank * sizeof *a.dims));
 }
 
-double access_elements(Access access) {
+double access_elements(GraphAccess access) {
   double elements = 1;
   for (int dim = 0; dim < access.rank; dim++) elements *= extent_guess(access.dims[dim].size);
   return elements;
@@ -84,29 +84,29 @@ static void count_read(const Operand *operand, int change) {
   if (operand->array && operand->role != ROLE_OUTPUT) operand->array->read_count += change;
 }
 
-Node *node_create(Graph *graph, const char *name, Location loc) {
+GraphNode *node_create(Graph *graph, const char *name, Location loc) {
   Op *body = op_create(graph->context, &(OpState){.kind = OP_LINALG_GENERIC, .loc = loc, .region_count = 1});
   block_append(graph->context, body->regions);
-  return ARENA_COPY(graph->arena, Node, (&(Node){name, loc, .body = body}), 1);
+  return ARENA_COPY(graph->arena, GraphNode, (&(GraphNode){name, loc, .body = body}), 1);
 }
 
-Node *node_clone(Graph *graph, const Node *node) {
-  Node *clone = ARENA_COPY(graph->arena, Node, node, 1);
+GraphNode *node_clone(Graph *graph, const GraphNode *node) {
+  GraphNode *clone = ARENA_COPY(graph->arena, GraphNode, node, 1);
   clone->operands.items = ARENA_COPY(graph->arena, Operand, node->operands.items, node->operands.capacity);
   clone->body = op_clone(graph->context, node->body, &(Map){.arena = graph->arena});
   VEC_EACH (operand, clone->operands) count_read(operand, 1);
   return clone;
 }
 
-Node node_over_shape(const Node *origin, Access shape) {
-  Node node = {origin->name, origin->loc, .loop_count = shape.rank};
+GraphNode node_over_shape(const GraphNode *origin, GraphAccess shape) {
+  GraphNode node = {origin->name, origin->loc, .loop_count = shape.rank};
   for (int dim = 0; dim < shape.rank; dim++) node.extents[dim] = shape.dims[dim].size;
   return node;
 }
 
 // Its loops are those of `model` that the output has, and it has no ops yet.
-static Node *node_over_output(Graph *graph, const Node *model, Operand output) {
-  Node *node = node_create(graph, model->name, model->loc);
+static GraphNode *node_over_output(Graph *graph, const GraphNode *model, Operand output) {
+  GraphNode *node = node_create(graph, model->name, model->loc);
   node->loop_count = model->loop_count;
   node->output_count = 1;
   LoopSet written = access_loops(output.access);
@@ -116,8 +116,8 @@ static Node *node_over_output(Graph *graph, const Node *model, Operand output) {
   return node;
 }
 
-Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source) {
-  Node *node = node_over_output(graph, model, output);
+GraphNode *node_of_move(Graph *graph, const GraphNode *model, Operand output, Operand source) {
+  GraphNode *node = node_over_output(graph, model, output);
   Value *element = node_add_operand(graph, node, source, output.array->element);
   Builder b = builder_at_end(graph->context, op_body(node->body), node->loc);
   build_simple(&b, OP_LINALG_YIELD, &element, 1, NULL);
@@ -125,8 +125,9 @@ Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand sour
   return node;
 }
 
-Node *node_of_binary(Graph *graph, const Node *model, Operand output, OpKind kind, Operand left, Operand right) {
-  Node *node = node_over_output(graph, model, output);
+GraphNode *node_of_binary(Graph *graph, const GraphNode *model, Operand output, OpKind kind, Operand left,
+                          Operand right) {
+  GraphNode *node = node_over_output(graph, model, output);
   Value *first = node_add_operand(graph, node, left, output.array->element);
   Builder b = builder_at_end(graph->context, op_body(node->body), node->loc);
   Value *element = build_binary(&b, kind, first, node_add_operand(graph, node, right, output.array->element));
@@ -135,31 +136,31 @@ Node *node_of_binary(Graph *graph, const Node *model, Operand output, OpKind kin
   return node;
 }
 
-Value *node_add_operand(Graph *graph, Node *node, Operand operand, const Type *type) {
+Value *node_add_operand(Graph *graph, GraphNode *node, Operand operand, const Type *type) {
   VEC_PUSH(graph->arena, &node->operands, operand);
   count_read(&operand, 1);
   return block_add_argument(graph->context, op_body(node->body), type);
 }
 
-void node_set_operand(Node *node, int index, Operand operand) {
+void node_set_operand(GraphNode *node, int index, Operand operand) {
   count_read(&node->operands.items[index], -1);
   count_read(&operand, 1);
   node->operands.items[index] = operand;
 }
 
-void node_erase(Node *node) {
+void node_erase(GraphNode *node) {
   VEC_EACH (operand, node->operands) count_read(operand, -1);
   node->is_erased = true;
 }
 
-static void erase_operand(Node *node, int index) {
+static void erase_operand(GraphNode *node, int index) {
   Operand *operand = &node->operands.items[index];
   count_read(operand, -1);
   memmove(operand, operand + 1, (size_t)(--node->operands.count - index) * sizeof *operand);
   block_erase_argument(op_body(node->body), index);
 }
 
-static Access without_units(Graph *graph, const Operand *operand, LoopSet kept, LoopSet all) {
+static GraphAccess without_units(Graph *graph, const Operand *operand, LoopSet kept, LoopSet all) {
   Subscript dims[MAX_RANK];
   int rank = 0;
   for (const Subscript *dim = operand->access.dims;
@@ -173,7 +174,7 @@ static Access without_units(Graph *graph, const Operand *operand, LoopSet kept, 
   return rank == operand->access.rank && kept == all ? operand->access : access_make(graph, dims, rank);
 }
 
-static void drop_units(Graph *graph, Node *node) {
+static void drop_units(Graph *graph, GraphNode *node) {
   LoopSet all = node_loops(node), kept = 0, reduced = node->reduced;
   node->loop_count = 0;
   node->reduced = 0;
@@ -187,13 +188,13 @@ static void drop_units(Graph *graph, Node *node) {
     if (operand->access.rank) operand->access = without_units(graph, operand, kept, all);
 }
 
-static bool read_alike(const Node *node, int first, int second) {
+static bool read_alike(const GraphNode *node, int first, int second) {
   const Operand *a = &node->operands.items[first], *b = &node->operands.items[second];
   return a->role == b->role && a->array == b->array && a->scalar == b->scalar && accesses_equal(a->access, b->access) &&
          node_argument(node, first)->type == node_argument(node, second)->type;
 }
 
-void node_tidy(Graph *graph, Node *node) {
+void node_tidy(Graph *graph, GraphNode *node) {
   drop_units(graph, node);
   for (int i = node->operands.count - 1; i >= node_first_input(node); i--) {
     for (int other = node_first_input(node); other < i && node_argument(node, i)->first_use; other++)
@@ -203,7 +204,7 @@ void node_tidy(Graph *graph, Node *node) {
 }
 
 // Whether a yielded value other than `output` may depend on `value`.
-static bool feeds_others(Graph *graph, const Node *node, const Value *value, int output) {
+static bool feeds_others(Graph *graph, const GraphNode *node, const Value *value, int output) {
   Map depends = {.arena = graph->arena};
   map_put(&depends, value, value);
   WALK_OPS (op, node->body)
@@ -215,7 +216,7 @@ static bool feeds_others(Graph *graph, const Node *node, const Value *value, int
   return false;
 }
 
-static void drop_output(Graph *graph, Node *node, int output) {
+static void drop_output(Graph *graph, GraphNode *node, int output) {
   Op *yield = op_body(node->body)->last;
   Value **yielded = op_operand_values(graph->arena, yield, 0);
   memmove(yielded + output, yielded + output + 1, (size_t)(node->output_count - 1 - output) * sizeof *yielded);
@@ -232,7 +233,7 @@ static void drop_output(Graph *graph, Node *node, int output) {
   node->output_count--;
 }
 
-void node_drop_unused_outputs(Graph *graph, Node *node) {
+void node_drop_unused_outputs(Graph *graph, GraphNode *node) {
   for (int i = node->output_count - 1; i >= 0 && node->output_count > 1; i--) {
     const Array *array = node->operands.items[i].array;
     if (array->read_count || array->result) continue;
@@ -241,38 +242,38 @@ void node_drop_unused_outputs(Graph *graph, Node *node) {
   }
 }
 
-double node_points(const Node *node, LoopSet loops) {
+double node_points(const GraphNode *node, LoopSet loops) {
   double points = 1;
   FOR_EACH_LOOP (loop, loops & node_loops(node)) points *= extent_guess(node->extents[loop]);
   return points;
 }
 
-bool node_may_fault(const Node *node) {
+bool node_may_fault(const GraphNode *node) {
   WALK_OPS (op, node->body)
     if (op_own_effects(op)) return true;
   return false;
 }
 
-const Operand *node_moved(const Node *node) {
+const Operand *node_moved(const GraphNode *node) {
   const Block *body = op_body(node->body);
   if (node->reduced || node->output_count != 1 || body->first != body->last) return NULL;
   const Operand *source = &node->operands.items[node_yielded(node, 0)->index];
   return source->role == ROLE_ELEMENT || source->role == ROLE_SCALAR ? source : NULL;
 }
 
-const Operand *node_filled(const Node *node) {
+const Operand *node_filled(const GraphNode *node) {
   const Operand *source = node_moved(node);
   return source && source->role == ROLE_SCALAR ? source : NULL;
 }
 
-bool node_copies_rows(const Node *node) {
+bool node_copies_rows(const GraphNode *node) {
   const Operand *source = node_moved(node);
   int row = source ? access_innermost_loop(node_output(node)->access, node_loops(node)) : -1;
   return row >= 0 && access_stride(node_output(node)->access, row) == 1 &&
          (source->role == ROLE_SCALAR || access_stride(source->access, row) == 1);
 }
 
-bool operand_is_static(const Node *node, const Operand *operand) {
+bool operand_is_static(const GraphNode *node, const Operand *operand) {
   for (int dim = 0; dim < operand->access.rank; dim++)
     if (operand->access.dims[dim].shift || operand->access.dims[dim].size->count) return false;
   FOR_EACH_LOOP (loop, access_loops(operand->access))
@@ -280,7 +281,7 @@ bool operand_is_static(const Node *node, const Operand *operand) {
   return true;
 }
 
-bool node_reuses(const Node *node, const Operand *operand) {
+bool node_reuses(const GraphNode *node, const Operand *operand) {
   LoopSet loops = access_loops(operand->access);
   return operand->role == ROLE_ELEMENT && (loops & node->reduced) && (node_parallel_loops(node) & ~loops);
 }
@@ -293,8 +294,8 @@ Array *graph_add_array(Graph *graph, const Type *element, const char *name) {
   return array;
 }
 
-Node *array_producer(const Array *array, int *output) {
-  Node *node = array && array->writers.count == 1 ? array->writers.items[0] : NULL;
+GraphNode *array_producer(const Array *array, int *output) {
+  GraphNode *node = array && array->writers.count == 1 ? array->writers.items[0] : NULL;
   for (int i = 0; node && i < node->output_count; i++) {
     if (node->operands.items[i].array != array) continue;
     if (output) *output = i;
@@ -309,8 +310,8 @@ Map graph_touches(Graph *graph) {
     for (int i = 0; i < (*node)->operands.count; i++) {
       const Array *array = (*node)->operands.items[i].array;
       if (!array) continue;
-      if (!map_get(&touches, array)) map_put(&touches, array, ARENA_NEW(graph->arena, TouchList, 1));
-      VEC_PUSH(graph->arena, (TouchList *)map_get(&touches, array), (Touch){*node, i});
+      if (!map_get(&touches, array)) map_put(&touches, array, ARENA_NEW(graph->arena, GraphUseList, 1));
+      VEC_PUSH(graph->arena, (GraphUseList *)map_get(&touches, array), (GraphUse){*node, i});
     }
   return touches;
 }
@@ -324,7 +325,7 @@ int64_t graph_lanes(const Graph *graph, const Type *element) {
   return max_int(graph->machine->vector_bits / 8 / max_int(type_bytes(element), sizeof(float)), 1);
 }
 
-static bool is_needed(const Node *node) {
+static bool is_needed(const GraphNode *node) {
   for (int i = 0; i < node->output_count; i++)
     if (node->operands.items[i].array->read_count || node->operands.items[i].array->result) return true;
   return op_holds(node->body, OP_ASSERT);
@@ -333,7 +334,7 @@ static bool is_needed(const Node *node) {
 void graph_survey(Graph *graph) {
   VEC_EACH (array, graph->arrays) (*array)->read_count = (*array)->writers.count = 0;
   for (int i = graph->nodes.count - 1; i >= 0; i--) {
-    Node *node = graph->nodes.items[i];
+    GraphNode *node = graph->nodes.items[i];
     node->is_erased = node->is_erased || !is_needed(node);
     VEC_EACH (operand, node->operands) count_read(operand, !node->is_erased);
   }

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "lowering/graph/extents.h"
-#include "sair/support/machine.h"
+#include "sair/support/support.h"
 
-typedef struct Node Node;
+typedef struct GraphNode GraphNode;
 typedef struct Group Group;
-typedef VEC(Node *) NodeList;
+typedef VEC(GraphNode *) GraphNodeList;
 
 enum { SHUFFLED_STRIDE = 4 }; // Elements. Up to here, a strided load is a few wide ones and shuffles.
 
@@ -29,17 +29,17 @@ typedef struct Array {
   bool is_constant;           // It is that, or is written at load.
   bool only_shifts;           // It is a maximum that only keeps two sums of exponentials in range.
   bool pairs_unsigned_bytes;  // Both halves of each element lie in [0, 255].
-  const struct Result *result;
+  const struct GraphResult *result;
   const struct Strips *strips; // If it needs only to hold one at a time.
 
   // `graph_survey` finds these, and the edits of this header keep the counts right.
-  NodeList writers; // Later ones overwrite earlier ones.
+  GraphNodeList writers; // Later ones overwrite earlier ones.
   int read_count;
 
   // `plan_storage` fills these in.
-  struct Array *home;       // The first of the arrays that have its memory. The rest are those of a home.
-  const Node *last_toucher; // Null for an input or a constant.
-  bool is_local;            // To one group.
+  struct Array *home;            // The first of the arrays that have its memory. The rest are those of a home.
+  const GraphNode *last_toucher; // Null for an input or a constant.
+  bool is_local;                 // To one group.
 } Array;
 
 // An index: `offset + shift + Σ steps[loop] · loop`. It is within `size`, since the checks come before the graph.
@@ -52,7 +52,7 @@ typedef struct {
 typedef struct {
   int rank;
   const Subscript *dims;
-} Access;
+} GraphAccess;
 
 typedef enum {
   ROLE_OUTPUT,   // Different parallel points write different elements.
@@ -66,10 +66,10 @@ typedef struct {
   Role role;
   Array *array;
   Value *scalar;
-  Access access;
+  GraphAccess access;
 } Operand;
 
-struct Node {
+struct GraphNode {
   const char *name; // Of the op that it came from.
   Location loc;
   int loop_count;
@@ -91,13 +91,13 @@ typedef struct {
   const Extent *keys;          // All of the axis.
   int64_t length;              // Of a full block.
   const Extent *start, *count; // Of the present block. The loop gives their symbols their values.
-  NodeList plain;              // If the length of the axis is not known: the group without the loop, for a short one.
+  GraphNodeList plain;         // If the length of the axis is not known: the group without the loop, for a short one.
 } Blocks;
 enum { LEAST_BLOCKS = 3 }; // Up to so many do not repay their loop.
 
 // Nodes that become one program, so that what passes between them need not reach memory.
 struct Group {
-  NodeList nodes;
+  GraphNodeList nodes;
   int position;
   bool is_read;         // By another group.
   const Blocks *blocks; // May be null.
@@ -107,24 +107,24 @@ static inline bool group_runs_at_load(const Group *group) { return group->nodes.
 
 // One read or write of an array.
 typedef struct {
-  Node *node;
+  GraphNode *node;
   int operand;
-} Touch;
-typedef VEC(Touch) TouchList;
-static inline Operand *touch_operand(Touch touch) { return &touch.node->operands.items[touch.operand]; }
+} GraphUse;
+typedef VEC(GraphUse) GraphUseList;
+static inline Operand *touch_operand(GraphUse touch) { return &touch.node->operands.items[touch.operand]; }
 
 // A tensor that the graph gives to the ops after it.
-typedef struct Result {
+typedef struct GraphResult {
   int index;
   const Extent *const *sizes;
-} Result;
+} GraphResult;
 
 typedef struct Graph {
   Context *context;
   Arena *arena;
   const Machine *machine;
   Symbols symbols;
-  NodeList nodes;
+  GraphNodeList nodes;
   VEC(Array *) arrays;
   VEC(Group *) groups; // In their order, once they are formed.
   int64_t constant_elements;
@@ -138,55 +138,56 @@ typedef struct Graph {
 
 // Subscripts and accesses
 
-Subscript subscript_of_loop(const Node *node, int loop);
+Subscript subscript_of_loop(const GraphNode *node, int loop);
 // The loop that runs over the whole of `dim` by itself, or -1.
-int subscript_loop(const Node *node, const Subscript *dim);
+int subscript_loop(const GraphNode *node, const Subscript *dim);
 LoopSet subscript_loops(const Subscript *dim);
-Access access_make(Graph *graph, const Subscript *dims, int rank);
+GraphAccess access_make(Graph *graph, const Subscript *dims, int rank);
 // Each of these loops is a dimension, in this order.
-Access access_of_loops(Graph *graph, const Node *node, const int *loops, int rank);
-Access access_of_all_loops(Graph *graph, const Node *node);
-LoopSet access_loops(Access access);
+GraphAccess access_of_loops(Graph *graph, const GraphNode *node, const int *loops, int rank);
+GraphAccess access_of_all_loops(Graph *graph, const GraphNode *node);
+LoopSet access_loops(GraphAccess access);
 // In elements, as a guess; 0 if it does not move with the loop.
-double access_stride(Access access, int loop);
+double access_stride(GraphAccess access, int loop);
 // Of those of `loops` that it has, the one with the least stride; or -1.
-int access_innermost_loop(Access access, LoopSet loops);
+int access_innermost_loop(GraphAccess access, LoopSet loops);
 // Whether each dimension has a loop of its own, which runs over all of it.
-bool access_is_plain(const Node *node, Access access);
-bool accesses_equal(Access a, Access b);
+bool access_is_plain(const GraphNode *node, GraphAccess access);
+bool accesses_equal(GraphAccess a, GraphAccess b);
 // Of the whole array, as a guess.
-double access_elements(Access access);
+double access_elements(GraphAccess access);
 
 // Nodes
 
 // It has a body without arguments or ops, and is not in the graph yet.
-Node *node_create(Graph *graph, const char *name, Location loc);
+GraphNode *node_create(Graph *graph, const char *name, Location loc);
 // The same loops and operands, and a copy of the body.
-Node *node_clone(Graph *graph, const Node *node);
+GraphNode *node_clone(Graph *graph, const GraphNode *node);
 // Only a loop for each dimension of `shape`, and the name of `origin`.
-Node node_over_shape(const Node *origin, Access shape);
+GraphNode node_over_shape(const GraphNode *origin, GraphAccess shape);
 // A node with the loops of `model` that copies `source`, an element or a scalar, to `output`.
-Node *node_of_move(Graph *graph, const Node *model, Operand output, Operand source);
+GraphNode *node_of_move(Graph *graph, const GraphNode *model, Operand output, Operand source);
 // The same for one op on two sources.
-Node *node_of_binary(Graph *graph, const Node *model, Operand output, OpKind kind, Operand left, Operand right);
+GraphNode *node_of_binary(Graph *graph, const GraphNode *model, Operand output, OpKind kind, Operand left,
+                          Operand right);
 // Returns the body's new argument.
-Value *node_add_operand(Graph *graph, Node *node, Operand operand, const Type *type);
-void node_set_operand(Node *node, int index, Operand operand);
+Value *node_add_operand(Graph *graph, GraphNode *node, Operand operand, const Type *type);
+void node_set_operand(GraphNode *node, int index, Operand operand);
 // The graph drops it at its next survey.
-void node_erase(Node *node);
+void node_erase(GraphNode *node);
 // Drops loops and dimensions of size 1 and the operands that are not used, and makes equal operands one.
-void node_tidy(Graph *graph, Node *node);
+void node_tidy(Graph *graph, GraphNode *node);
 // As the position is that some exporters find beside each maximum.
-void node_drop_unused_outputs(Graph *graph, Node *node);
+void node_drop_unused_outputs(Graph *graph, GraphNode *node);
 
-static inline LoopSet node_loops(const Node *node) { return loop_set(node->loop_count) - 1; }
-static inline LoopSet node_parallel_loops(const Node *node) { return node_loops(node) & ~node->reduced; }
-static inline int node_first_input(const Node *node) { return node->output_count * (node->reduced ? 2 : 1); }
-static inline Operand *node_output(const Node *node) { return node->operands.items; }
-static inline Value *node_argument(const Node *node, int operand) {
+static inline LoopSet node_loops(const GraphNode *node) { return loop_set(node->loop_count) - 1; }
+static inline LoopSet node_parallel_loops(const GraphNode *node) { return node_loops(node) & ~node->reduced; }
+static inline int node_first_input(const GraphNode *node) { return node->output_count * (node->reduced ? 2 : 1); }
+static inline Operand *node_output(const GraphNode *node) { return node->operands.items; }
+static inline Value *node_argument(const GraphNode *node, int operand) {
   return block_argument(op_body(node->body), operand);
 }
-static inline Value *node_yielded(const Node *node, int output) {
+static inline Value *node_yielded(const GraphNode *node, int output) {
   return op_operand(op_body(node->body)->last, output);
 }
 // The inits and the inputs.
@@ -194,25 +195,25 @@ static inline Value *node_yielded(const Node *node, int output) {
   for (Operand *operand = (node)->operands.items + (node)->output_count; \
        operand < (node)->operands.items + (node)->operands.count; operand++)
 // The points of some of its loops, as a guess.
-double node_points(const Node *node, LoopSet loops);
-bool node_may_fault(const Node *node);
+double node_points(const GraphNode *node, LoopSet loops);
+bool node_may_fault(const GraphNode *node);
 // The element or scalar that it only copies, or null.
-const Operand *node_moved(const Node *node);
+const Operand *node_moved(const GraphNode *node);
 // The scalar that it only copies, or null.
-const Operand *node_filled(const Node *node);
+const Operand *node_filled(const GraphNode *node);
 // Whether it fills or copies rows that are contiguous on both sides.
-bool node_copies_rows(const Node *node);
+bool node_copies_rows(const GraphNode *node);
 // Whether the operand's sizes, and the extents of its loops, are all known.
-bool operand_is_static(const Node *node, const Operand *operand);
+bool operand_is_static(const GraphNode *node, const Operand *operand);
 // Whether it is a reduction whose parallel points share the elements of this input, as those of a product do.
-bool node_reuses(const Node *node, const Operand *operand);
+bool node_reuses(const GraphNode *node, const Operand *operand);
 
 // Arrays and the graph
 
 Array *graph_add_array(Graph *graph, const Type *element, const char *name);
 // The one node that writes all of it through a plain access, or null. `*output`, if given, says which output it is.
-Node *array_producer(const Array *array, int *output);
-// The `TouchList` of each array. They hold until a node is tidied.
+GraphNode *array_producer(const Array *array, int *output);
+// The `GraphUseList` of each array. They hold until a node is tidied.
 Map graph_touches(Graph *graph);
 Operand graph_zero(Graph *graph, const Type *element);
 // In one register, of sums of such elements.

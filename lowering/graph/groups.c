@@ -7,7 +7,7 @@
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
-#include "sair/support/costs.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 
@@ -30,14 +30,14 @@ static bool align_group(Graph *graph, const Group *group) {
   for (bool is_settled = false; !is_settled;) {
     is_settled = true;
     VEC_EACH (entry, group->nodes) {
-      Node *node = *entry;
+      GraphNode *node = *entry;
       for (int i = node->output_count; i < node->operands.count; i++) {
         const Operand *operand = &node->operands.items[i];
         int output, source = producer_place(group, operand, &output);
         bool is_inside =
             operand->array && operand->array->writers.count && VEC_LAST(operand->array->writers)->group == group;
         if (source < 0 ? is_inside : !access_is_plain(node, operand->access)) return false;
-        Node *producer = source < 0 ? NULL : group->nodes.items[source];
+        GraphNode *producer = source < 0 ? NULL : group->nodes.items[source];
         if (!producer || accesses_have_one_shape(operand->access, producer->operands.items[output].access)) continue;
         if (!operands_align(graph, node, i, producer, output)) return false;
         is_settled = false;
@@ -47,7 +47,7 @@ static bool align_group(Graph *graph, const Group *group) {
   return true;
 }
 
-static double operand_bytes(const Node *node, const Operand *operand, LoopSet loops) {
+static double operand_bytes(const GraphNode *node, const Operand *operand, LoopSet loops) {
   return type_bytes(operand->array->element) *
          fmin(node_points(node, access_loops(operand->access) & loops), access_elements(operand->access));
 }
@@ -61,7 +61,7 @@ static bool group_touches(const Group *group, const Array *array) {
 
 // Whether the node finds in the cache something as large as its own work; or else, as a product does that narrows its
 // rows, spares memory the widest point of the group.
-static bool finds_work_in(const Group *group, const Node *node) {
+static bool finds_work_in(const Group *group, const GraphNode *node) {
   bool finds = false;
   FOR_EACH_READ (operand, node) {
     if (operand->role != ROLE_ELEMENT || !group_touches(group, operand->array)) continue;
@@ -81,7 +81,7 @@ static bool finds_work_in(const Group *group, const Node *node) {
 static bool rereads_too_much(const Machine *machine, const Axes *axes) {
   double cached = costs.usable_cache * (double)machine->l2_bytes;
   for (int place = 0; place < axes->group->nodes.count; place++) {
-    const Node *node = axes->group->nodes.items[place];
+    const GraphNode *node = axes->group->nodes.items[place];
     LoopSet shared = node->reduced ? shared_loops(axes, place) : 0;
     double kept = 0;
     VEC_EACH (operand, node->operands)
@@ -97,11 +97,11 @@ static bool rereads_too_much(const Machine *machine, const Axes *axes) {
 }
 
 // Leaves all nodes as they were, if it fails.
-static bool try_join(Graph *graph, Group *group, Node *node) {
+static bool try_join(Graph *graph, Group *group, GraphNode *node) {
   if (node_copies_rows(node) || node_stripped_operand(node) || node_stripped_operand(group->nodes.items[0]))
     return false;
   if (group->nodes.count == MAX_GROUP_NODES || !finds_work_in(group, node)) return false;
-  Node before[MAX_GROUP_NODES];
+  GraphNode before[MAX_GROUP_NODES];
   VEC_PUSH(graph->arena, &group->nodes, node);
   for (int i = 0; i < group->nodes.count; i++) before[i] = *group->nodes.items[i];
   if (align_group(graph, group)) {
@@ -119,10 +119,10 @@ static bool try_join(Graph *graph, Group *group, Node *node) {
 typedef VEC(Group *) GroupList;
 
 // The groups that must run before the node, the latest first. `latest` has the last writer so far of each array.
-static GroupList find_sources(Graph *graph, const Node *node, const Map *latest) {
+static GroupList find_sources(Graph *graph, const GraphNode *node, const Map *latest) {
   GroupList sources = {0};
   VEC_EACH (operand, node->operands) {
-    const Node *writer = operand->array ? map_get(latest, operand->array) : NULL;
+    const GraphNode *writer = operand->array ? map_get(latest, operand->array) : NULL;
     Group *group = writer && writer->runs_at_load == node->runs_at_load ? writer->group : NULL;
     VEC_EACH (known, sources) group = *known == group ? NULL : group;
     if (!group) continue;
@@ -141,7 +141,7 @@ static void put_last(Graph *graph, Group *group) {
 }
 
 // A group that no other reads yet may wait for the node's other sources.
-static Group *find_group(Graph *graph, Node *node, GroupList sources) {
+static Group *find_group(Graph *graph, GraphNode *node, GroupList sources) {
   Group *strips = node_strip_group(node);
   if (strips) {
     VEC_PUSH(graph->arena, &strips->nodes, node);
@@ -163,7 +163,7 @@ static Group *find_group(Graph *graph, Node *node, GroupList sources) {
 void form_groups(Graph *graph) {
   Map latest = {.arena = graph->arena};
   VEC_EACH (entry, graph->nodes) {
-    Node *node = *entry;
+    GraphNode *node = *entry;
     GroupList sources = find_sources(graph, node, &latest);
     Group *group = find_group(graph, node, sources);
     node->group = group;
@@ -179,7 +179,7 @@ void form_groups(Graph *graph) {
 // Joining loops
 
 static bool join_axes(Graph *graph, const Axes *axes, int outer, int inner) {
-  NodeList nodes = axes->group->nodes;
+  GraphNodeList nodes = axes->group->nodes;
   LoopSet outers[MAX_GROUP_NODES], inners[MAX_GROUP_NODES];
   for (int place = 0; place < nodes.count; place++) {
     LoopSet first = outers[place] = loops_along(axes, place, outer),
@@ -201,7 +201,7 @@ static bool join_some_axes(Graph *graph, const Group *group) {
   Axes axes;
   find_axes(group, &axes);
   for (int place = 0; place < group->nodes.count; place++) {
-    const Node *node = group->nodes.items[place];
+    const GraphNode *node = group->nodes.items[place];
     FOR_EACH_LOOP (outer, node_loops(node))
       FOR_EACH_LOOP (inner, node_loops(node) & ~loop_set(outer))
         if (node_may_join_loops(graph, node, outer, inner) &&

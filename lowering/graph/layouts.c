@@ -7,7 +7,7 @@
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "lowering/import/checks.h"
-#include "sair/support/costs.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 
@@ -18,7 +18,7 @@ typedef struct {
   Graph *graph;
   Map touches;   // By array.
   Map innermost; // By array: the extent of the dimensions that were chosen to go last.
-  NodeList nodes;
+  GraphNodeList nodes;
 } Chooser;
 
 // An array's dimensions, in runs that stay together. Every other run goes last.
@@ -31,7 +31,7 @@ typedef struct {
 // Choosing
 
 // Of a tensor that the body extracts from, only the subscripts that are plain positions are known.
-static Access known_access(Graph *graph, const Node *node, const Operand *input) {
+static GraphAccess known_access(Graph *graph, const GraphNode *node, const Operand *input) {
   const Use *use = node_argument(node, (int)(input - node->operands.items))->first_use;
   if (input->role != ROLE_WHOLE || !use || use->owner->kind != OP_TENSOR_EXTRACT) return input->access;
   Subscript dims[MAX_RANK];
@@ -49,8 +49,8 @@ static Access known_access(Graph *graph, const Node *node, const Operand *input)
 static bool is_variable(const Operand *input) { return input->array && !input->array->is_constant; }
 
 // To load one register of an input along `loop`.
-static double load_cycles(Graph *graph, const Node *node, const Operand *input, int loop, double lanes) {
-  Access access = known_access(graph, node, input);
+static double load_cycles(Graph *graph, const GraphNode *node, const Operand *input, int loop, double lanes) {
+  GraphAccess access = known_access(graph, node, input);
   double stride = access_stride(access, loop), gather = lanes * costs.lane;
   if (input->role == ROLE_WHOLE && !stride) return gather;
   double cycles = stride <= 1 ? stride * costs.issue : stride <= SHUFFLED_STRIDE ? 2 * stride * costs.issue : gather;
@@ -59,7 +59,7 @@ static double load_cycles(Graph *graph, const Node *node, const Operand *input, 
 }
 
 // For one point, if these loops go last.
-static double lanes_cycles(Graph *graph, const Node *node, LoopSet loops) {
+static double lanes_cycles(Graph *graph, const GraphNode *node, LoopSet loops) {
   const Operand *output = node_output(node);
   int loop = access_innermost_loop(output->access, loops);
   double lanes = (double)graph_lanes(graph, output->array->element);
@@ -70,8 +70,8 @@ static double lanes_cycles(Graph *graph, const Node *node, LoopSet loops) {
 }
 
 // The loops along which an input lies: those that its producer chose, or else those of its last dimension.
-static LoopSet input_lanes(const Chooser *c, const Node *node, const Operand *input) {
-  Access access = known_access(c->graph, node, input);
+static LoopSet input_lanes(const Chooser *c, const GraphNode *node, const Operand *input) {
+  GraphAccess access = known_access(c->graph, node, input);
   const Extent *rest = map_get(&c->innermost, input->array);
   if (!rest && (node_parallel_loops(node) & ~access_loops(access))) return 0;
   LoopSet loops = 0;
@@ -83,15 +83,15 @@ static LoopSet input_lanes(const Chooser *c, const Node *node, const Operand *in
   return loops;
 }
 
-static bool is_product(const Node *node) {
+static bool is_product(const GraphNode *node) {
   FOR_EACH_READ (input, node)
     if (is_variable(input) && node_reuses(node, input)) return true;
   return false;
 }
 
 // None if the output is best as it is. A tie goes to the loops that weights have, since the readers may gain too.
-static LoopSet choose_lanes(const Chooser *c, const Node *node) {
-  Access written = node_output(node)->access;
+static LoopSet choose_lanes(const Chooser *c, const GraphNode *node) {
+  GraphAccess written = node_output(node)->access;
   LoopSet present = written.rank ? subscript_loops(&written.dims[written.rank - 1]) : 0, best = 0;
   double least = present ? lanes_cycles(c->graph, node, present) : 0;
   FOR_EACH_READ (input, node) {
@@ -113,7 +113,7 @@ static LoopSet choose_lanes(const Chooser *c, const Node *node) {
 // Moving dimensions
 
 // It has no runs if their sizes are too large to hold.
-static Layout layout_for(Context *context, Access written, LoopSet lanes) {
+static Layout layout_for(Context *context, GraphAccess written, LoopSet lanes) {
   Layout layout = {0};
   for (int dim = 0; dim < written.rank; dim++) {
     bool goes_last = subscript_loops(&written.dims[dim]) & lanes;
@@ -128,7 +128,7 @@ static Layout layout_for(Context *context, Access written, LoopSet lanes) {
 static bool changes_order(const Layout *layout) { return layout->count > 1 + !layout->goes_last[0]; }
 
 // Lists the dimensions of `access` in their new order. False unless each lies within one run.
-static bool order_dims(Context *context, const Layout *layout, Access access, int *order) {
+static bool order_dims(Context *context, const Layout *layout, GraphAccess access, int *order) {
   bool goes_last[MAX_RANK];
   const Extent *rest = layout->sizes[0];
   for (int dim = 0, run = 0; dim < access.rank; dim++) {
@@ -143,8 +143,8 @@ static bool order_dims(Context *context, const Layout *layout, Access access, in
 }
 
 // A node that visits the array as it lies now, and only writes it.
-static Node node_over(Graph *graph, const Layout *layout, Operand *output) {
-  Node node = {.loop_count = layout->count, .operands = {output, 1, 1}, .output_count = 1};
+static GraphNode node_over(Graph *graph, const Layout *layout, Operand *output) {
+  GraphNode node = {.loop_count = layout->count, .operands = {output, 1, 1}, .output_count = 1};
   for (int run = 0; run < layout->count; run++) node.extents[run] = layout->sizes[run];
   output->access = access_of_all_loops(graph, &node);
   return node;
@@ -157,8 +157,8 @@ static bool only_extracts(const Value *tensor) {
 }
 
 // Cuts the access at the ends of the runs. If it cannot, the node stays as it was.
-static bool cut_touch(Graph *graph, const Layout *layout, Touch touch) {
-  Node before = *touch.node, model = node_over(graph, layout, &(Operand){.role = ROLE_OUTPUT});
+static bool cut_touch(Graph *graph, const Layout *layout, GraphUse touch) {
+  GraphNode before = *touch.node, model = node_over(graph, layout, &(Operand){.role = ROLE_OUTPUT});
   bool is_cut = touch_operand(touch)->role == ROLE_WHOLE ? only_extracts(node_argument(touch.node, touch.operand))
                                                          : operands_align(graph, touch.node, touch.operand, &model, 0);
   if (is_cut && order_dims(graph->context, layout, touch_operand(touch)->access, (int[MAX_RANK]){0})) return true;
@@ -179,7 +179,7 @@ static void permute_extractions(Context *context, Value *tensor, const int *orde
   }
 }
 
-static void redirect_touch(Graph *graph, const Layout *layout, Touch touch, Array *array) {
+static void redirect_touch(Graph *graph, const Layout *layout, GraphUse touch, Array *array) {
   Operand operand = *touch_operand(touch);
   int order[MAX_RANK];
   Subscript dims[MAX_RANK];
@@ -190,13 +190,13 @@ static void redirect_touch(Graph *graph, const Layout *layout, Touch touch, Arra
                    (Operand){operand.role, array, .access = access_make(graph, dims, operand.access.rank)});
 }
 
-static void add_conversion(Chooser *c, const Layout *layout, const Node *writer, Array *from, Array *to) {
+static void add_conversion(Chooser *c, const Layout *layout, const GraphNode *writer, Array *from, Array *to) {
   Operand output = {.role = ROLE_OUTPUT, .array = to};
-  Node model = node_over(c->graph, layout, &output);
+  GraphNode model = node_over(c->graph, layout, &output);
   model.name = writer->name;
   model.loc = writer->loc;
-  Node *move = node_of_move(c->graph, &model, output, (Operand){ROLE_ELEMENT, to, .access = output.access});
-  redirect_touch(c->graph, layout, (Touch){move, 1}, from);
+  GraphNode *move = node_of_move(c->graph, &model, output, (Operand){ROLE_ELEMENT, to, .access = output.access});
+  redirect_touch(c->graph, layout, (GraphUse){move, 1}, from);
   VEC_PUSH(c->graph->arena, &c->nodes, move);
 }
 
@@ -208,9 +208,9 @@ static void note_innermost(Chooser *c, const Layout *layout, const Array *array)
 }
 
 // A map that no reader follows is itself the conversion.
-static void change_layout(Chooser *c, const Layout *layout, const Node *writer, Array *array) {
+static void change_layout(Chooser *c, const Layout *layout, const GraphNode *writer, Array *array) {
   Graph *graph = c->graph;
-  TouchList touches = *(TouchList *)map_get(&c->touches, array), followers = {0};
+  GraphUseList touches = *(GraphUseList *)map_get(&c->touches, array), followers = {0};
   VEC_EACH (touch, touches)
     if (cut_touch(graph, layout, *touch))
       VEC_PUSH(graph->arena, &followers, *touch);
@@ -225,8 +225,8 @@ static void change_layout(Chooser *c, const Layout *layout, const Node *writer, 
 }
 
 // Of the parts of a pad or a concatenation, the largest decides.
-static const Node *main_writer(const Array *array) {
-  const Node *main = NULL;
+static const GraphNode *main_writer(const Array *array) {
+  const GraphNode *main = NULL;
   double most = 0;
   VEC_EACH (writer, array->writers) {
     double points = node_points(*writer, node_loops(*writer));
@@ -237,8 +237,8 @@ static const Node *main_writer(const Array *array) {
 
 // A product whose windows overlap reads each element many times. If a map has made its image, as a pad does, that may
 // as well lay out the channels that the product sums.
-static void ask_for_channels(Chooser *c, const Node *product, const Operand *image) {
-  const Node *writer = image->role == ROLE_ELEMENT && is_variable(image) ? main_writer(image->array) : NULL;
+static void ask_for_channels(Chooser *c, const GraphNode *product, const Operand *image) {
+  const GraphNode *writer = image->role == ROLE_ELEMENT && is_variable(image) ? main_writer(image->array) : NULL;
   if (!writer || writer->reduced || image->array->read_count > 1 || image->array->result) return;
   LoopSet channels = 0, taps = 0;
   for (int dim = 0; dim < image->access.rank; dim++) {
@@ -252,7 +252,7 @@ static void ask_for_channels(Chooser *c, const Node *product, const Operand *ima
 }
 
 static void choose_layout(Chooser *c, Array *array) {
-  const Node *writer = array->is_constant ? NULL : main_writer(array);
+  const GraphNode *writer = array->is_constant ? NULL : main_writer(array);
   LoopSet lanes = writer ? choose_lanes(c, writer) : 0;
   if (lanes && is_product(writer) && writer == VEC_LAST(array->writers))
     FOR_EACH_READ (input, writer) ask_for_channels(c, writer, input);

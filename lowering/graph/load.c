@@ -3,7 +3,7 @@
 #include "lowering/graph/load.h"
 
 #include "lowering/graph/functions.h"
-#include "sair/dialects/calling.h"
+#include "sair/dialects/dialects.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 
 typedef struct {
   Reader *reader;
-  Node *node;
+  GraphNode *node;
 } Lookup;
 
 // The scalar from outside that a value of the body stands for, or else that value.
@@ -63,7 +63,7 @@ static bool make_access(const Lookup *l, Op *extract) {
   return true;
 }
 
-void read_plain_lookups(Reader *r, Node *node) {
+void read_plain_lookups(Reader *r, GraphNode *node) {
   bool has_changed = false;
   FOR_EACH_OP (op, op_body(node->body))
     has_changed |= op->kind == OP_TENSOR_EXTRACT && make_access(&(Lookup){r, node}, op);

@@ -6,7 +6,7 @@
 #include "lowering/graph/strips.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
-#include "sair/dialects/pipelining.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   ValueList memrefs;
@@ -21,7 +21,7 @@ static void add_memref(Arena *arena, Operands *operands, Value *memref, const Af
     if (map->results[dim]->kind == AFFINE_DIM) operands->sized |= loop_set((int)map->results[dim]->value);
 }
 
-static void add_views(Scope *scope, const Node *node, int first, int end, Role role, Operands *operands) {
+static void add_views(Scope *scope, const GraphNode *node, int first, int end, Role role, Operands *operands) {
   for (int i = first; i < end; i++) {
     if (node->operands.items[i].role != role) continue;
     const AffineMap *map;
@@ -31,7 +31,7 @@ static void add_views(Scope *scope, const Node *node, int first, int end, Role r
 }
 
 // Linalg takes the extents of loops from arrays. Nothing reads this one, so it is gone once programs are formed.
-static Value *add_extents(Scope *scope, const Node *node, LoopSet loops, Operands *operands) {
+static Value *add_extents(Scope *scope, const GraphNode *node, LoopSet loops, Operands *operands) {
   Context *context = scope->b.context;
   int64_t dims[MAX_RANK], shape[MAX_RANK];
   Value *sizes[MAX_RANK];
@@ -46,7 +46,7 @@ static Value *add_extents(Scope *scope, const Node *node, LoopSet loops, Operand
   return memref;
 }
 
-static Value *build_position(Scope *scope, Builder *b, Access access) {
+static Value *build_position(Scope *scope, Builder *b, GraphAccess access) {
   Value *position = build_index(b, 0);
   for (const Subscript *dim = access.dims; dim != access.dims + access.rank; dim++) {
     if (dim != access.dims) position = build_binary(b, OP_MULI, position, scope_extent(scope, dim->size));
@@ -60,7 +60,7 @@ static Value *build_position(Scope *scope, Builder *b, Access access) {
 }
 
 // The scope's builder stands before `generic`, and `b` inside it.
-static void build_body(Scope *scope, Builder *b, const Node *node, Op *generic) {
+static void build_body(Scope *scope, Builder *b, const GraphNode *node, Op *generic) {
   Map copies = {.arena = scope->graph->arena};
   for (int i = 0; node->reduced && i < node->output_count; i++)
     map_put(&copies, node_argument(node, node->output_count + i),
@@ -79,18 +79,18 @@ static void build_body(Scope *scope, Builder *b, const Node *node, Op *generic) 
 }
 
 // A bit for each input that a node of the same group computes.
-static int64_t inputs_from_group(const Node *node) {
+static int64_t inputs_from_group(const GraphNode *node) {
   int64_t inputs = 0;
   for (int i = node_first_input(node), next = 0; i < node->operands.count && next < 63; i++) {
     const Operand *operand = &node->operands.items[i];
     if (operand->role != ROLE_ELEMENT) continue;
-    const Node *producer = array_producer(operand->array, NULL);
+    const GraphNode *producer = array_producer(operand->array, NULL);
     inputs |= (int64_t)(producer && producer->group == node->group) << next++;
   }
   return inputs;
 }
 
-static void emit_nest(Scope *scope, const Node *node) {
+static void emit_nest(Scope *scope, const GraphNode *node) {
   Context *context = scope->b.context;
   Operands operands = {.sized = access_loops(node_output(node)->access)};
   add_views(scope, node, node_first_input(node), node->operands.count, ROLE_ELEMENT, &operands);
@@ -115,7 +115,7 @@ static void emit_nest(Scope *scope, const Node *node) {
   if (extents) build_simple(&scope->b, OP_DEALLOC, &extents, 1, NULL);
 }
 
-static void emit_node(Scope *scope, const Node *node) {
+static void emit_node(Scope *scope, const GraphNode *node) {
   scope->b.loc = node->loc;
   for (int i = 0; node->reduced && i < node->output_count; i++) {
     Operand output = node->operands.items[i], init = node->operands.items[node->output_count + i];
@@ -135,7 +135,7 @@ static void free_array(Scope *scope, const Operand *operand) {
 }
 
 // Those that end with the node.
-static void free_arrays(Scope *scope, const Node *node) {
+static void free_arrays(Scope *scope, const GraphNode *node) {
   VEC_EACH (operand, node->operands)
     if (operand->array && operand->array->home->last_toucher == node) free_array(scope, operand);
 }
@@ -184,7 +184,7 @@ static void emit_strips(Scope *scope, const Group *group) {
   Op *loop = begin_strips(scope, stripped, indices);
   const Extent *length = build_strip_length(scope, stripped->array->strips, indices[stripped->array->strips->rank - 1]);
   VEC_EACH (node, group->nodes) {
-    Node *inner = node_within_strip(graph, *node, indices, length);
+    GraphNode *inner = node_within_strip(graph, *node, indices, length);
     inner->group = NULL;
     group_join_loops(graph, &(Group){.nodes = {&inner, 1, 1}});
     emit_node(scope, inner);
@@ -204,7 +204,7 @@ static void define_symbol(Scope *scope, const Extent *symbol, Value *value) {
 
 static void emit_blocks(Scope *scope, const Group *group) {
   const Blocks *blocks = group->blocks;
-  Node *const *first = group->nodes.items + blocks->first, *const *end = group->nodes.items + blocks->end;
+  GraphNode *const *first = group->nodes.items + blocks->first, *const *end = group->nodes.items + blocks->end;
   Builder *b = &scope->b;
   Value *keys = scope_extent(scope, blocks->keys), *length = build_index(b, blocks->length);
   Op *loop = build_for_begin(b, build_index(b, 0), keys, length, NULL, 0);
@@ -214,7 +214,7 @@ static void emit_blocks(Scope *scope, const Group *group) {
   if (blocks->count->count)
     define_symbol(scope, blocks->count,
                   build_binary(b, OP_MINSI, build_binary(b, OP_SUBI, keys, for_index(loop)), length));
-  for (Node *const *node = first; node < end; node++) {
+  for (GraphNode *const *node = first; node < end; node++) {
     emit_node(scope, *node);
     free_arrays(scope, *node);
   }
@@ -234,7 +234,7 @@ static void emit_nodes(Scope *scope, const Group *group) {
   }
 }
 
-static void emit_plain(Scope *scope, NodeList nodes) {
+static void emit_plain(Scope *scope, GraphNodeList nodes) {
   VEC_EACH (node, nodes) emit_node(scope, *node);
   VEC_EACH (node, nodes)
     VEC_EACH (operand, (*node)->operands) free_array(scope, operand);

@@ -5,13 +5,13 @@
 // serves every version of a kernel, from one row to thousands.
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { LEAST_PACKED_ELEMENTS = 256, MOST_TILE_ROWS = 8 };
 
 typedef struct {
   Graph *graph;
-  NodeList nodes;
+  GraphNodeList nodes;
   Map packed; // The arrays so far, by what they hold.
 } Packer;
 
@@ -33,14 +33,14 @@ int64_t panel_width(const Graph *graph, const Type *accumulator, int64_t columns
 }
 
 // The loop along which the output is contiguous, or -1.
-static int column_loop(const Node *node) {
-  Access output = node_output(node)->access;
+static int column_loop(const GraphNode *node) {
+  GraphAccess output = node_output(node)->access;
   int loop = output.rank ? subscript_loop(node, &output.dims[output.rank - 1]) : -1;
   return loop >= 0 && !node->extents[loop]->count ? loop : -1;
 }
 
 // Whether the input is a constant that has the columns, and which a packed copy would not repeat.
-static bool is_weights(const Node *node, const Operand *input, int columns) {
+static bool is_weights(const GraphNode *node, const Operand *input, int columns) {
   LoopSet loops = access_loops(input->access);
   if (input->role != ROLE_ELEMENT || !input->array->is_constant || !(loops & loop_set(columns)) ||
       !(loops & node->reduced))
@@ -49,7 +49,7 @@ static bool is_weights(const Node *node, const Operand *input, int columns) {
 }
 
 // A product: its weights meet another input that all columns share.
-static bool wants_panels(const Node *node, int columns) {
+static bool wants_panels(const GraphNode *node, int columns) {
   bool has_weights = false, has_rows = false;
   for (int i = node_first_input(node); i < node->operands.count; i++) {
     const Operand *input = &node->operands.items[i];
@@ -61,37 +61,37 @@ static bool wants_panels(const Node *node, int columns) {
 }
 
 // As a depthwise convolution has, once its channels go last.
-static bool has_strided_weights(const Node *node, int columns) {
+static bool has_strided_weights(const GraphNode *node, int columns) {
   FOR_EACH_READ (input, node)
     if (is_weights(node, input, columns) && access_stride(input->access, columns) > 1) return true;
   return false;
 }
 
 // Layers that share their weights share the panels too.
-static const void *packing_key(Context *context, const Node *move) {
+static const void *packing_key(Context *context, const GraphNode *move) {
   const Operand *source = node_moved(move);
-  Access from = source->access, to = node_output(move)->access;
+  GraphAccess from = source->access, to = node_output(move)->access;
   const void *parts[] = {source->array, INTERN_ARRAY(context, from.dims, from.rank),
                          INTERN_ARRAY(context, to.dims, to.rank)};
   return INTERN_ARRAY(context, parts, COUNT_OF(parts));
 }
 
 // The input that the scheduler orders the reduced loops by, if it may; else an access without loops.
-static Access leading_access(const Graph *graph, const Node *node) {
-  if (graph->machine->strict_fp && type_is_float(node_output(node)->array->element)) return (Access){0};
+static GraphAccess leading_access(const Graph *graph, const GraphNode *node) {
+  if (graph->machine->strict_fp && type_is_float(node_output(node)->array->element)) return (GraphAccess){0};
   FOR_EACH_READ (input, node)
     if (input->role == ROLE_ELEMENT && !input->array->is_constant && !(node->reduced & ~access_loops(input->access)))
       return input->access;
-  return (Access){0};
+  return (GraphAccess){0};
 }
 
-static void pack_input(Packer *p, Node *node, int index, int columns) {
+static void pack_input(Packer *p, GraphNode *node, int index, int columns) {
   Graph *graph = p->graph;
   Operand input = node->operands.items[index];
   LoopSet loops = access_loops(input.access) & ~loop_set(columns);
   int order[MAX_RANK], rank = 0;
   FOR_EACH_LOOP (loop, loops & ~node->reduced) order[rank++] = loop;
-  Access leading = leading_access(graph, node);
+  GraphAccess leading = leading_access(graph, node);
   int first = rank;
   FOR_EACH_LOOP (loop, loops & node->reduced) {
     int at = rank++;
@@ -103,7 +103,7 @@ static void pack_input(Packer *p, Node *node, int index, int columns) {
   Operand panels = {ROLE_OUTPUT, .access = access_of_loops(graph, node, order, rank)};
   if (accesses_equal(panels.access, input.access)) return;
   panels.array = graph_add_array(graph, input.array->element, input.array->name);
-  Node *move = node_of_move(graph, node, panels, input);
+  GraphNode *move = node_of_move(graph, node, panels, input);
   move->runs_at_load = panels.array->is_constant = true;
   const void *key = packing_key(graph->context, move);
   if (!map_get(&p->packed, key)) {
@@ -113,14 +113,14 @@ static void pack_input(Packer *p, Node *node, int index, int columns) {
   node_set_operand(node, index, (Operand){ROLE_ELEMENT, map_get(&p->packed, key), .access = panels.access});
 }
 
-static void pack_node(Packer *p, Node *node, int columns) {
+static void pack_node(Packer *p, GraphNode *node, int columns) {
   for (int i = node_first_input(node); i < node->operands.count; i++)
     if (is_weights(node, &node->operands.items[i], columns)) pack_input(p, node, i, columns);
   VEC_PUSH(p->graph->arena, &p->nodes, node);
 }
 
 // The columns that fill no panel go to a node of their own.
-static void pack_product(Packer *p, Node *node, int columns) {
+static void pack_product(Packer *p, GraphNode *node, int columns) {
   Graph *graph = p->graph;
   int64_t count = node->extents[columns]->factor;
   int64_t width = panel_width(graph, node_output(node)->array->element, count);
@@ -129,7 +129,7 @@ static void pack_product(Packer *p, Node *node, int columns) {
     pack_node(p, node, columns);
     return;
   }
-  Node *rest = left ? node_clone(graph, node) : NULL;
+  GraphNode *rest = left ? node_clone(graph, node) : NULL;
   if (rest) {
     node_narrow_loop(graph, rest, columns, count - left, left);
     node_narrow_loop(graph, node, columns, 0, count - left);
@@ -142,7 +142,7 @@ void pack_panels(Graph *graph) {
   if (graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
   Packer p = {graph, .packed.arena = graph->arena};
   VEC_EACH (entry, graph->nodes) {
-    Node *node = *entry;
+    GraphNode *node = *entry;
     int columns = node->reduced && !node->runs_at_load ? column_loop(node) : -1;
     if (columns >= 0 && wants_panels(node, columns))
       pack_product(&p, node, columns);

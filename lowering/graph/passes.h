@@ -2,8 +2,7 @@
 // while its sizes and faults are still those of the text, and written once the tensors around it have their buffers.
 #pragma once
 
-#include "sair/ir/op.h"
-#include "sair/support/machine.h"
+#include "sair/ir/ir.h"
 
 typedef struct Graph Graph;
 typedef VEC(Graph *) GraphList;

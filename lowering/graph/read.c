@@ -3,8 +3,7 @@
 
 #include "lowering/graph/tensors.h"
 #include "lowering/import/checks.h"
-#include "sair/dialects/linalg.h"
-#include "sair/index/affine_sums.h"
+#include "sair/dialects/dialects.h"
 
 // Checks
 
@@ -28,7 +27,7 @@ static void check_extent(Reader *r, const Linalg *linalg, OperandDim place, int 
   extents_equate(r->b.context, &r->graph->symbols, size, extent);
 }
 
-static void check_reach(Reader *r, const Op *op, const Node *node, OperandDim place, const Subscript *dim) {
+static void check_reach(Reader *r, const Op *op, const GraphNode *node, OperandDim place, const Subscript *dim) {
   Builder *b = &r->b;
   Value *first = build_index(b, dim->offset);
   IndexReach reach = {first, first, build_read_extent(b, r->graph, size_at(r, op, place)), build_bool(b, false)};
@@ -45,7 +44,7 @@ static void check_reach(Reader *r, const Op *op, const Node *node, OperandDim pl
 
 // Nodes
 
-static Operand read_operand(Reader *r, const Linalg *linalg, const Node *node, int index) {
+static Operand read_operand(Reader *r, const Linalg *linalg, const GraphNode *node, int index) {
   Value *value = op_operand(linalg->op, index);
   if (value->type->kind != TYPE_TENSOR) return (Operand){ROLE_SCALAR, .scalar = value};
   Subscript dims[MAX_RANK] = {0};
@@ -83,7 +82,7 @@ static void hoist_from_body(Reader *r, Op *op) {
 }
 
 // Its positions and what it captures become operands.
-static void take_body(Reader *r, Op *op, Node *node, Value *const *arguments) {
+static void take_body(Reader *r, Op *op, GraphNode *node, Value *const *arguments) {
   Graph *graph = r->graph;
   Block *body = op_body(node->body);
   hoist_from_body(r, op);
@@ -108,7 +107,7 @@ static void take_body(Reader *r, Op *op, Node *node, Value *const *arguments) {
 static void read_nest(Reader *r, Op *op) {
   Graph *graph = r->graph;
   Linalg linalg = linalg_of(graph->context, op);
-  Node *node = node_create(graph, op->name, op->loc);
+  GraphNode *node = node_create(graph, op->name, op->loc);
   node->loop_count = linalg.loop_count;
   node->output_count = op->result_count;
   for (int loop = 0; loop < linalg.loop_count; loop++)
@@ -171,10 +170,11 @@ static void add_result(Reader *r, const Value *value, int index) {
     add_move(r, value->op, &copy, all_elements(r, &copy), all_elements(r, tensor));
     *tensor = copy;
   }
-  tensor->array->result = ARENA_COPY(r->graph->arena, Result, (&(Result){index, resolved_sizes(r->graph, tensor)}), 1);
+  tensor->array->result =
+      ARENA_COPY(r->graph->arena, GraphResult, (&(GraphResult){index, resolved_sizes(r->graph, tensor)}), 1);
 }
 
-static void resolve_sizes(Graph *graph, Node *node) {
+static void resolve_sizes(Graph *graph, GraphNode *node) {
   for (int loop = 0; loop < node->loop_count; loop++)
     node->extents[loop] = extent_resolve(graph->context, &graph->symbols, node->extents[loop]);
   VEC_EACH (operand, node->operands) {

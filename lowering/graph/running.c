@@ -5,8 +5,7 @@
 // The nodes of that loop read and write the same arrays, so this comes after all other rewrites.
 #include "lowering/graph/axes.h"
 #include "lowering/graph/steps.h"
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <float.h>
 #include <math.h>
@@ -19,9 +18,9 @@ typedef struct {
   const Array *powers;
 } Softmax;
 
-static Node *node_at(const Softmax *s, int place) { return s->axes.group->nodes.items[place]; }
+static GraphNode *node_at(const Softmax *s, int place) { return s->axes.group->nodes.items[place]; }
 
-static bool reads(const Node *node, const Array *array) {
+static bool reads(const GraphNode *node, const Array *array) {
   FOR_EACH_READ (operand, node)
     if (operand->array == array) return true;
   return false;
@@ -34,21 +33,21 @@ static bool is_of_block(const Softmax *s, const Operand *operand) {
 }
 
 // The element of the maximum that belongs to each point of a node. Its rank is -1 if there is none.
-static Access row_access(const Softmax *s, int place) {
-  const Node *maximum = node_at(s, s->maximum);
-  Access top = node_output(maximum)->access;
+static GraphAccess row_access(const Softmax *s, int place) {
+  const GraphNode *maximum = node_at(s, s->maximum);
+  GraphAccess top = node_output(maximum)->access;
   int loops[MAX_RANK];
   for (int dim = 0; dim < top.rank; dim++) {
     LoopSet along =
         loops_along(&s->axes, place, axis_of(&s->axes, s->maximum, subscript_loop(maximum, &top.dims[dim])));
-    if (__builtin_popcount(along) != 1 || (along & node_at(s, place)->reduced)) return (Access){.rank = -1};
+    if (__builtin_popcount(along) != 1 || (along & node_at(s, place)->reduced)) return (GraphAccess){.rank = -1};
     loops[dim] = __builtin_ctz(along);
   }
   return access_of_loops(s->graph, node_at(s, place), loops, top.rank);
 }
 
 static bool find_range(Softmax *s) {
-  const Node *maximum = node_at(s, s->maximum);
+  const GraphNode *maximum = node_at(s, s->maximum);
   if (__builtin_popcount(maximum->reduced) != 1 || !maximum->operands.items[1].scalar) return false;
   int keys = axis_of(&s->axes, s->maximum, __builtin_ctz(maximum->reduced));
   s->first = s->end = -1;
@@ -66,7 +65,7 @@ static bool find_range(Softmax *s) {
 
 // Only the maximum and the two sums may reduce along the keys, and only the sums may leave the loop.
 static bool may_run_in_blocks(const Softmax *s, int place) {
-  const Node *node = node_at(s, place);
+  const GraphNode *node = node_at(s, place);
   const Array *output = node_output(node)->array;
   int reads_inside = 0;
   for (int other = s->first; other < s->end; other++)
@@ -85,7 +84,7 @@ static bool may_run_in_blocks(const Softmax *s, int place) {
 static int64_t block_length(const Softmax *s) {
   double bytes = 0;
   for (int place = s->first; place < s->end; place++) {
-    const Node *node = node_at(s, place);
+    const GraphNode *node = node_at(s, place);
     LoopSet rows = access_loops(row_access(s, place)), keys = loop_set(s->loops[place]);
     FOR_EACH_READ (operand, node) {
       LoopSet loops = access_loops(operand->access);
@@ -99,7 +98,7 @@ static int64_t block_length(const Softmax *s) {
 
 static void narrow_to_block(const Softmax *s, int place, const Blocks *blocks) {
   Graph *graph = s->graph;
-  Node *node = node_at(s, place);
+  GraphNode *node = node_at(s, place);
   int keys = s->loops[place];
   VEC_EACH (operand, node->operands) {
     bool is_own = operand->role == ROLE_OUTPUT || is_of_block(s, operand);
@@ -119,24 +118,24 @@ static void narrow_to_block(const Softmax *s, int place, const Blocks *blocks) {
 typedef struct {
   Graph *graph;
   Group *group;
-  NodeList before, inside;
+  GraphNodeList before, inside;
 } Rewrite;
 
-static Operand element_of(Array *array, Access access) { return (Operand){ROLE_ELEMENT, array, .access = access}; }
-static Operand output_of(Array *array, Access access) { return (Operand){ROLE_OUTPUT, array, .access = access}; }
+static Operand element_of(Array *array, GraphAccess access) { return (Operand){ROLE_ELEMENT, array, .access = access}; }
+static Operand output_of(Array *array, GraphAccess access) { return (Operand){ROLE_OUTPUT, array, .access = access}; }
 
 static Array *array_like(Graph *graph, const Array *model) {
   return graph_add_array(graph, model->element, model->name);
 }
 
-static void add_node(const Rewrite *r, NodeList *nodes, Node *node) {
+static void add_node(const Rewrite *r, GraphNodeList *nodes, GraphNode *node) {
   node->group = r->group;
   VEC_PUSH(r->graph->arena, &node_output(node)->array->writers, node);
   VEC_PUSH(r->graph->arena, nodes, node);
 }
 
 // No power may be that of -∞ less -∞, so the maximum starts at a number.
-static Operand finite_start(Graph *graph, const Node *maximum, Value *init) {
+static Operand finite_start(Graph *graph, const GraphNode *maximum, Value *init) {
   Builder b = builder_before(graph->context, graph->call);
   Value *least = build_float(&b, init->type, init->type->bits == 32 ? -FLT_MAX : -DBL_MAX);
   Scalar bits;
@@ -145,7 +144,7 @@ static Operand finite_start(Graph *graph, const Node *maximum, Value *init) {
 }
 
 // Returns the factors by which the sums so far shrink.
-static Array *run_maximum(Rewrite *r, Node *maximum, Node **advance) {
+static Array *run_maximum(Rewrite *r, GraphNode *maximum, GraphNode **advance) {
   Graph *graph = r->graph;
   Operand next = *node_output(maximum), top = element_of(array_like(graph, next.array), next.access);
   Operand kept = output_of(top.array, top.access), risen = element_of(next.array, next.access);
@@ -154,7 +153,7 @@ static Array *run_maximum(Rewrite *r, Node *maximum, Node **advance) {
   node_set_operand(maximum, 1, top);
   VEC_PUSH(graph->arena, &r->inside, maximum);
   Array *factors = array_like(graph, next.array);
-  Node *shrink = node_of_binary(graph, maximum, output_of(factors, next.access), OP_SUBF, top, risen);
+  GraphNode *shrink = node_of_binary(graph, maximum, output_of(factors, next.access), OP_SUBF, top, risen);
   Op *yield = op_body(shrink->body)->last;
   Builder b = builder_before(graph->context, yield);
   use_set(yield->operands, build_unary(&b, OP_EXP, op_operand(yield, 0)));
@@ -163,7 +162,7 @@ static Array *run_maximum(Rewrite *r, Node *maximum, Node **advance) {
   return factors;
 }
 
-static void run_sum(Rewrite *r, Node *sum, Operand factor) {
+static void run_sum(Rewrite *r, GraphNode *sum, Operand factor) {
   Graph *graph = r->graph;
   Operand total = *node_output(sum), shrunk = output_of(array_like(graph, total.array), total.access);
   add_node(r, &r->before, node_of_move(graph, sum, total, sum->operands.items[1]));
@@ -183,16 +182,16 @@ static void run_in_blocks(const Softmax *s, Group *group, int64_t length) {
                                        : extent_of(graph->context, length);
   for (int place = 0; keys->count && place < group->nodes.count; place++)
     VEC_PUSH(graph->arena, &blocks.plain, node_clone(graph, node_at(s, place)));
-  Access rows[MAX_GROUP_NODES];
+  GraphAccess rows[MAX_GROUP_NODES];
   for (int place = s->first; place < s->end; place++) rows[place] = row_access(s, place);
   // Readers go first, while their producers still write whole arrays.
   for (int place = s->end - 1; place >= s->first; place--) narrow_to_block(s, place, &blocks);
 
   Rewrite r = {graph, .group = group};
   Array *factors = NULL;
-  Node *advance = NULL;
+  GraphNode *advance = NULL;
   for (int place = 0; place < s->end; place++) {
-    Node *node = node_at(s, place);
+    GraphNode *node = node_at(s, place);
     if (place == s->maximum)
       factors = run_maximum(&r, node, &advance);
     else if (place >= s->first && (node->reduced & loop_set(s->loops[place])))
@@ -224,7 +223,7 @@ static void try_blocks(Graph *graph, Group *group, int maximum) {
 void run_long_softmaxes(Graph *graph) {
   VEC_EACH (group, graph->groups)
     for (int place = 0; !(*group)->blocks && place < (*group)->nodes.count; place++) {
-      const Node *node = (*group)->nodes.items[place];
+      const GraphNode *node = (*group)->nodes.items[place];
       if (node_output(node)->array->only_shifts && !node->runs_at_load) try_blocks(graph, *group, place);
     }
 }

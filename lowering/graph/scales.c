@@ -6,19 +6,19 @@
 #include "lowering/graph/steps.h"
 #include "lowering/graph/terms.h"
 #include "lowering/graph/words.h"
-#include "sair/analysis/narrow_products.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 
 // How a factor is made.
 typedef struct {
-  const Node *map;
-  const Node *fill, *move; // That pad what the map gives with zeros, or null.
+  const GraphNode *map;
+  const GraphNode *fill, *move; // That pad what the map gives with zeros, or null.
 } Recipe;
 
 typedef struct {
   Graph *graph;
-  NodeList nodes;
+  GraphNodeList nodes;
   Map plain; // What stands for the output of each map.
 } Rewriter;
 
@@ -42,7 +42,7 @@ static Operand constant_operand(Graph *graph, const Type *type, Scalar bits) {
 }
 
 // Whether a value of the map is one for all its points; if so, sets `*operand` to it.
-static bool find_uniform(Graph *graph, const Node *map, const Value *value, Operand *operand) {
+static bool find_uniform(Graph *graph, const GraphNode *map, const Value *value, Operand *operand) {
   Scalar bits;
   const Operand *own = operand_of(map, value);
   if (own && own->scalar) value = own->scalar;
@@ -50,7 +50,7 @@ static bool find_uniform(Graph *graph, const Node *map, const Value *value, Oper
   return own && !access_loops(own->access) && (*operand = *own, true);
 }
 
-static void add_node(Rewriter *r, Node *node) {
+static void add_node(Rewriter *r, GraphNode *node) {
   node_tidy(r->graph, node);
   VEC_PUSH(r->graph->arena, &r->nodes, node);
 }
@@ -63,7 +63,7 @@ static Array *remake(Rewriter *r, const Recipe *s, Simplifier *simplify, const O
   Graph *graph = r->graph;
   Array *array = map_get(&r->plain, s->map);
   if (!array) {
-    Node *map = node_clone(graph, s->map);
+    GraphNode *map = node_clone(graph, s->map);
     Builder b = builder_before(graph->context, op_body(map->body)->last);
     Value *value = simplify(&b, node_yielded(map, 0));
     node_output(map)->array = array = graph_add_array(graph, value->type, node_output(map)->array->name);
@@ -83,8 +83,8 @@ static Array *remake(Rewriter *r, const Recipe *s, Simplifier *simplify, const O
 }
 
 // A node with these loops of `model`, and no body yet. Leaves `*b` in that.
-static Node *begin_node(Graph *graph, const Node *model, LoopSet loops, Operand output, Builder *b) {
-  Node *node = node_create(graph, model->name, model->loc);
+static GraphNode *begin_node(Graph *graph, const GraphNode *model, LoopSet loops, Operand output, Builder *b) {
+  GraphNode *node = node_create(graph, model->name, model->loc);
   node->loop_count = model->loop_count;
   node->reduced = model->reduced & loops;
   node->output_count = 1;
@@ -95,24 +95,24 @@ static Node *begin_node(Graph *graph, const Node *model, LoopSet loops, Operand 
   return node;
 }
 
-static void end_node(Rewriter *r, Node *node, Builder *b, Value *yielded) {
+static void end_node(Rewriter *r, GraphNode *node, Builder *b, Value *yielded) {
   build_simple(b, OP_LINALG_YIELD, &yielded, 1, NULL);
   add_node(r, node);
 }
 
-static Value *add_input(Graph *graph, Node *node, Operand operand) {
+static Value *add_input(Graph *graph, GraphNode *node, Operand operand) {
   if (operand.array) operand.role = ROLE_ELEMENT;
   return node_add_operand(graph, node, operand, operand.array ? operand.array->element : operand.scalar->type);
 }
 
 // Sums the product of one or two factors over these loops of `model`, into a new array with this access.
-static Operand add_integer_sum(Rewriter *r, const Node *model, LoopSet loops, Access access, const Operand *factors,
-                               const OpKind *widenings, int count) {
+static Operand add_integer_sum(Rewriter *r, const GraphNode *model, LoopSet loops, GraphAccess access,
+                               const Operand *factors, const OpKind *widenings, int count) {
   Graph *graph = r->graph;
   const Type *word = type_integer(graph->context, 32);
   Operand sums = {ROLE_OUTPUT, graph_add_array(graph, word, node_output(model)->array->name), .access = access};
   Builder b;
-  Node *node = begin_node(graph, model, loops, sums, &b);
+  GraphNode *node = begin_node(graph, model, loops, sums, &b);
   Value *total = add_input(graph, node, constant_operand(graph, word, 0)), *term = NULL;
   for (int i = 0; i < count; i++) {
     Value *factor = build_cast(&b, widenings[i], add_input(graph, node, factors[i]), word);
@@ -142,7 +142,7 @@ static Value *without_scale(Builder *b, Value *value) {
 }
 
 // Makes the scale the last operand of the product, so that it follows when the product's loops are cut.
-static bool add_scale(Graph *graph, Node *product, int index, const Recipe *s) {
+static bool add_scale(Graph *graph, GraphNode *product, int index, const Recipe *s) {
   const Value *scaled = node_yielded(s->map, 0), *scale = op_operand(scaled->op, !converted_side(scaled));
   Operand operand;
   if (!find_uniform(graph, s->map, scale, &operand)) {
@@ -156,7 +156,7 @@ static bool add_scale(Graph *graph, Node *product, int index, const Recipe *s) {
 }
 
 // Whether both factors are scaled integers of at most 16 bits, whose sum fits 32.
-static bool find_scaled_recipes(const Node *node, const Op *product, Recipe *recipes) {
+static bool find_scaled_recipes(const GraphNode *node, const Op *product, Recipe *recipes) {
   double greatest = node_points(node, node->reduced);
   FOR_EACH_LOOP (loop, node->reduced)
     if (node->extents[loop]->count) return false;
@@ -171,14 +171,14 @@ static bool find_scaled_recipes(const Node *node, const Op *product, Recipe *rec
   return greatest <= INT32_MAX;
 }
 
-static bool take_out_scales(Rewriter *r, const Node *node) {
+static bool take_out_scales(Rewriter *r, const GraphNode *node) {
   Graph *graph = r->graph;
   const Value *term = summed_term(node);
   Recipe recipes[2];
   if (!term || !value_is(term, OP_MULF) || term->type->bits < 32 || node_may_fault(node) ||
       !find_scaled_recipes(node, term->op, recipes))
     return false;
-  Node *product = node_clone(graph, node);
+  GraphNode *product = node_clone(graph, node);
   Operand factors[2];
   for (int side = 0; side < 2; side++)
     if (!add_scale(graph, product, op_operand(term->op, side)->index, &recipes[side])) return false;
@@ -188,7 +188,7 @@ static bool take_out_scales(Rewriter *r, const Node *node) {
   Operand sums = add_integer_sum(r, product, node_loops(product), node_output(product)->access, factors,
                                  (OpKind[]){OP_EXTSI, OP_EXTSI}, 2);
   Builder b;
-  Node *last = begin_node(graph, product, node_parallel_loops(product), *node_output(product), &b);
+  GraphNode *last = begin_node(graph, product, node_parallel_loops(product), *node_output(product), &b);
   Value *total = build_cast(&b, OP_SITOFP, add_input(graph, last, sums), term->type);
   Value *left = add_input(graph, last, product->operands.items[node->operands.count]);
   Value *scale = build_binary(&b, OP_MULF, left, add_input(graph, last, VEC_LAST(product->operands)));
@@ -238,7 +238,7 @@ static Value *without_zero(Builder *b, Value *value) {
 }
 
 // As an unsigned byte.
-static bool find_zero(Graph *graph, const Node *map, Operand *zero) {
+static bool find_zero(Graph *graph, const GraphNode *map, Operand *zero) {
   Difference d;
   if (!find_difference(node_yielded(map, 0), &d)) return false;
   if (d.zero) return find_uniform(graph, map, d.zero, zero);
@@ -248,7 +248,7 @@ static bool find_zero(Graph *graph, const Node *map, Operand *zero) {
 }
 
 // Only beside weights, whose sums are known at load. The identity holds modulo 2³², so nothing can overflow anew.
-static bool take_out_zero(Rewriter *r, const Node *node) {
+static bool take_out_zero(Rewriter *r, const GraphNode *node) {
   Graph *graph = r->graph;
   const Op *widenings[2];
   if (!find_widenings(node, widenings) || !is_zero(node, node_argument(node, 1))) return false;
@@ -274,7 +274,7 @@ static bool take_out_zero(Rewriter *r, const Node *node) {
       add_integer_sum(r, node, loops, access_of_loops(graph, node, columns, rank), &factors[1], &kinds[1], 1);
   VEC_LAST(r->nodes)->runs_at_load = totals.array->is_constant = true;
   Builder b;
-  Node *last = begin_node(graph, node, node_parallel_loops(node), *node_output(node), &b);
+  GraphNode *last = begin_node(graph, node, node_parallel_loops(node), *node_output(node), &b);
   Value *sum = add_input(graph, last, sums),
         *widened = build_cast(&b, OP_EXTUI, add_input(graph, last, zero), sum->type);
   end_node(r, last, &b,
@@ -282,7 +282,7 @@ static bool take_out_zero(Rewriter *r, const Node *node) {
   return true;
 }
 
-static void rewrite_products(Graph *graph, bool (*replace)(Rewriter *, const Node *)) {
+static void rewrite_products(Graph *graph, bool (*replace)(Rewriter *, const GraphNode *)) {
   Rewriter r = {graph, .plain.arena = graph->arena};
   VEC_EACH (node, graph->nodes)
     if (!replace(&r, *node)) VEC_PUSH(graph->arena, &r.nodes, *node);

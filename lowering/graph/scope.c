@@ -4,9 +4,7 @@
 #include "lowering/graph/scope.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/analysis/strides.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/weights.h"
+#include "sair/analysis/analysis.h"
 
 #include <stdlib.h>
 
@@ -172,7 +170,7 @@ typedef struct {
 } View;
 
 // Lists the loops of `dim` by falling steps. Returns their number, or -1 if two points may give one index.
-static int order_terms(const Node *node, const Subscript *dim, int *loops) {
+static int order_terms(const GraphNode *node, const Subscript *dim, int *loops) {
   int count = 0;
   FOR_EACH_LOOP (loop, subscript_loops(dim)) {
     int at = count++;
@@ -200,7 +198,7 @@ static const AffineExpr *affine_of(Context *context, const Subscript *dim) {
 
 // As a map does that reads the even and the odd elements of a row. It may load them all at once, but not through a
 // view that leaves the others out.
-static bool skips_neighbours(const Node *node, const Operand *operand, int dim) {
+static bool skips_neighbours(const GraphNode *node, const Operand *operand, int dim) {
   const Subscript *last = &operand->access.dims[dim];
   LoopSet loops = subscript_loops(last);
   if (node->reduced || operand->role != ROLE_ELEMENT || dim + 1 < operand->access.rank ||
@@ -210,7 +208,7 @@ static bool skips_neighbours(const Node *node, const Operand *operand, int dim) 
   return step > 1 && step <= SHUFFLED_STRIDE;
 }
 
-static void describe_view(Context *context, const Node *node, const Operand *operand, View *view) {
+static void describe_view(Context *context, const GraphNode *node, const Operand *operand, View *view) {
   *view = (View){.is_whole = true};
   for (int i = 0; i < operand->access.rank; i++) {
     const Subscript *dim = &operand->access.dims[i];
@@ -284,12 +282,12 @@ static bool is_shaped_as(const Scope *scope, const Operand *operand, const Value
   return true;
 }
 
-static bool is_cold(const Graph *graph, const Node *node, const Array *array) {
+static bool is_cold(const Graph *graph, const GraphNode *node, const Array *array) {
   return array->is_constant && node->reduced && !node->runs_at_load &&
          graph->constant_elements * type_bytes(array->element) > graph->machine->l2_bytes;
 }
 
-Value *scope_view(Scope *scope, const Node *node, const Operand *operand, const AffineMap **map) {
+Value *scope_view(Scope *scope, const GraphNode *node, const Operand *operand, const AffineMap **map) {
   Context *context = scope->b.context;
   Value *memory = scope_memory(scope, operand);
   View view;

@@ -33,7 +33,7 @@ Value *scope_extent(Scope *scope, const Extent *extent);
 // The row-major memory of the operand's array. An array that has none yet is allocated.
 Value *scope_memory(Scope *scope, const Operand *operand);
 // A memref that holds the elements of the access, and the map from the node's loops to them.
-Value *scope_view(Scope *scope, const Node *node, const Operand *operand, const AffineMap **map);
+Value *scope_view(Scope *scope, const GraphNode *node, const Operand *operand, const AffineMap **map);
 
 // A private function without a name or arguments, at the end of the module.
 Op *linker_add_function(Linker *linker, const char *mark, Location loc);

@@ -7,7 +7,7 @@
 #include "lowering/graph/terms.h"
 
 // The division that is all that a map does, but for making zeros of its NaNs, as for a row that is masked altogether.
-static Op *find_division(const Node *map) {
+static Op *find_division(const GraphNode *map) {
   Value *share = node_yielded(map, 0);
   const Op *test = value_is(share, OP_SELECT) ? op_operand(share->op, 0)->op : NULL;
   if (test) {
@@ -21,24 +21,25 @@ static Op *find_division(const Node *map) {
 }
 
 // By something that is found for each row, as its maximum is. Other powers may be too large to weigh anything.
-static bool is_shifted(const Node *exp) {
+static bool is_shifted(const GraphNode *exp) {
   FOR_EACH_READ (operand, exp) {
-    const Node *source = operand->role == ROLE_ELEMENT ? array_producer(operand->array, NULL) : NULL;
+    const GraphNode *source = operand->role == ROLE_ELEMENT ? array_producer(operand->array, NULL) : NULL;
     if (source && source->reduced && access_loops(operand->access) != node_loops(exp)) return true;
   }
   return false;
 }
 
-static bool divides_powers_by_their_sum(const Node *map, const Op *division) {
+static bool divides_powers_by_their_sum(const GraphNode *map, const Op *division) {
   const Array *powers = array_of(map, op_operand(division, 0));
-  const Node *exp = array_producer(powers, NULL), *sum = array_producer(array_of(map, op_operand(division, 1)), NULL);
+  const GraphNode *exp = array_producer(powers, NULL),
+                  *sum = array_producer(array_of(map, op_operand(division, 1)), NULL);
   const Value *term = summed_term(sum);
   return exp && !exp->reduced && exp->output_count == 1 && value_is(node_yielded(exp, 0), OP_EXP) && term &&
          array_of(sum, term) == powers && is_shifted(exp);
 }
 
 // A product over no terms is 0, and so is the sum, which must then not divide it.
-static void spare_empty_product(Graph *graph, Node *divider, const Node *product) {
+static void spare_empty_product(Graph *graph, GraphNode *divider, const GraphNode *product) {
   Op *division = node_yielded(divider, 0)->op;
   Builder b = builder_before(graph->context, division);
   FOR_EACH_LOOP (loop, product->reduced)
@@ -51,8 +52,9 @@ static void spare_empty_product(Graph *graph, Node *divider, const Node *product
 }
 
 // The node that divides what `product` now writes to `undivided`.
-static Node *build_divider(Graph *graph, const Node *product, Operand undivided, Operand sum, bool makes_zeros) {
-  Node *node = node_of_binary(graph, product, *node_output(product), OP_DIVF, undivided, sum);
+static GraphNode *build_divider(Graph *graph, const GraphNode *product, Operand undivided, Operand sum,
+                                bool makes_zeros) {
+  GraphNode *node = node_of_binary(graph, product, *node_output(product), OP_DIVF, undivided, sum);
   if (!makes_zeros) {
     spare_empty_product(graph, node, product);
     return node;
@@ -67,10 +69,10 @@ static Node *build_divider(Graph *graph, const Node *product, Operand undivided,
 
 // A NaN in a row reaches its sum anyway, so a maximum that only shifts the row may skip it, and take one instruction.
 static void relax_maximum(Graph *graph, const Array *powers) {
-  const Node *exp = array_producer(powers, NULL);
+  const GraphNode *exp = array_producer(powers, NULL);
   const Op *shift = op_operand(node_yielded(exp, 0)->op, 0)->op;
   Array *top = shift && shift->kind == OP_SUBF ? array_of(exp, op_operand(shift, 1)) : NULL;
-  const Node *maximum = array_producer(top, NULL);
+  const GraphNode *maximum = array_producer(top, NULL);
   Value *term = term_of(maximum, OP_MAXIMUMF);
   if (!term || top->read_count > 1 || top->result || powers->result || powers->read_count > 2 ||
       !value_only_use(op_operand(shift, 1)) || !array_of(maximum, term) ||
@@ -84,9 +86,9 @@ static void relax_maximum(Graph *graph, const Array *powers) {
 }
 
 // Returns the node that must follow `product`, or null if that stays as it is.
-static Node *defer_division(Graph *graph, Node *product, const Value *factor) {
+static GraphNode *defer_division(Graph *graph, GraphNode *product, const Value *factor) {
   Array *shares = array_of(product, factor);
-  Node *map = array_producer(shares, NULL);
+  GraphNode *map = array_producer(shares, NULL);
   if (!map || map->reduced || map->output_count != 1 || shares->read_count > 1 || shares->result ||
       !value_only_use(factor) || map->runs_at_load || !array_producer(node_output(product)->array, NULL))
     return NULL;
@@ -97,8 +99,9 @@ static Node *defer_division(Graph *graph, Node *product, const Value *factor) {
   Operand powers = operands[op_operand(division, 0)->index], sum = operands[op_operand(division, 1)->index];
   Operand undivided = *node_output(product);
   undivided.array = graph_add_array(graph, undivided.array->element, undivided.array->name);
-  Node *divider = build_divider(graph, product, (Operand){ROLE_ELEMENT, undivided.array, .access = undivided.access},
-                                sum, node_yielded(map, 0)->op != division);
+  GraphNode *divider =
+      build_divider(graph, product, (Operand){ROLE_ELEMENT, undivided.array, .access = undivided.access}, sum,
+                    node_yielded(map, 0)->op != division);
   node_set_operand(product, 0, undivided);
   node_set_operand(product, factor->index, powers);
   node_erase(map);
@@ -108,11 +111,11 @@ static Node *defer_division(Graph *graph, Node *product, const Value *factor) {
 
 void defer_divisions(Graph *graph) {
   if (graph->machine->strict_fp) return;
-  NodeList nodes = {0};
+  GraphNodeList nodes = {0};
   VEC_EACH (node, graph->nodes) {
     VEC_PUSH(graph->arena, &nodes, *node);
     const Value *term = summed_term(*node);
-    Node *divider = NULL;
+    GraphNode *divider = NULL;
     for (int side = 0; term && value_is(term, OP_MULF) && !divider && side < 2; side++)
       divider = defer_division(graph, *node, op_operand(term->op, side));
     if (divider) VEC_PUSH(graph->arena, &nodes, divider);

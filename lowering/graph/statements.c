@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
   Run *run;
   const Op *root, *store;
-  Node *node;
+  GraphNode *node;
   Chain chain; // Its loops.
   Map copies;
 } Body;
@@ -59,7 +59,7 @@ static const Extent **read_sizes(Run *run, const Value *memref) {
   return sizes;
 }
 
-static bool read_access(const Body *body, const Op *op, Access *access) {
+static bool parse_access(const Body *body, const Op *op, GraphAccess *access) {
   const Extent **sizes = read_sizes(body->run, access_memref(op));
   int rank = (int)access_memref(op)->type->rank;
   Subscript dims[MAX_RANK];
@@ -80,7 +80,7 @@ static bool read_access(const Body *body, const Op *op, Access *access) {
 // Nodes
 
 static bool add_loop(Body *body, Op *loop) {
-  Node *node = body->node;
+  GraphNode *node = body->node;
   if (node->loop_count == MAX_RANK || !loop_is_range(loop) || !value_equals(for_lower(loop), 0) ||
       !value_equals(for_step(loop), 1) ||
       (op_defines_inside(body->root, for_upper(loop)) && !value_is(for_upper(loop), OP_CONSTANT)))
@@ -101,7 +101,7 @@ static bool begin_node(Body *body, const Chain *chain, const Op *origin, const T
   return true;
 }
 
-static void end_node(const Body *body, Value *yielded, Access written) {
+static void end_node(const Body *body, Value *yielded, GraphAccess written) {
   Graph *graph = body->run->graph;
   Builder b = builder_at_end(graph->context, op_body(body->node->body), body->node->loc);
   build_simple(&b, OP_LINALG_YIELD, &yielded, 1, NULL);
@@ -111,7 +111,7 @@ static void end_node(const Body *body, Value *yielded, Access written) {
   body->run->sair_nests += body->node->reduced ? 2 : !node_moved(body->node);
 }
 
-static bool is_matrix_product(const Node *node) {
+static bool is_matrix_product(const GraphNode *node) {
   bool reuses = false;
   FOR_EACH_READ (operand, node) {
     if (!access_is_plain(node, operand->access)) return false;
@@ -129,7 +129,7 @@ static bool read_fold(const Body *outer, Op *loop, Operand *result) {
   if (outer->node->reduced || loop->result_count != 1 || op_defines_inside(outer->root, for_init(loop, 0)) ||
       !begin_node(&body, &outer->chain, loop, loop->results->type))
     return false;
-  Node *node = body.node;
+  GraphNode *node = body.node;
   Value *held = node_add_operand(graph, node, (Operand){ROLE_SCALAR, .scalar = for_init(loop, 0)}, loop->results->type);
   Value *next = loop->results;
   do {
@@ -142,7 +142,7 @@ static bool read_fold(const Body *outer, Op *loop, Operand *result) {
   LoopSet used = 0;
   FOR_EACH_READ (operand, node) used |= access_loops(operand->access);
   FOR_EACH_LOOP (unused, node_parallel_loops(node) & ~used) node->extents[unused] = extent_of(graph->context, 1);
-  Access written = access_of_all_loops(graph, node);
+  GraphAccess written = access_of_all_loops(graph, node);
   written.rank = outer->chain.count;
   *result = (Operand){ROLE_ELEMENT, node_output(node)->array, .access = written};
   end_node(&body, next, written);
@@ -163,7 +163,7 @@ static bool read_load(const Body *body, const Op *load, Operand *operand) {
     map_put(&run->arrays, memref, input);
   }
   *operand = (Operand){.role = ROLE_ELEMENT, .array = map_get(&run->arrays, memref)};
-  return operand->array && read_access(body, load, &operand->access);
+  return operand->array && parse_access(body, load, &operand->access);
 }
 
 // What `value` is in the node's body; or null if a node cannot say it.
@@ -208,8 +208,8 @@ static bool read_nest(Run *run, Op *root) {
   Chain chain = store ? chain_of(root) : (Chain){0};
   if (!chain.count || store->block != chain_body(&chain) || !map_get(&run->is_own, access_memref(store))) return false;
   Body body = {run, root, .store = store};
-  Access written;
-  if (!begin_node(&body, &chain, root, op_operand(store, 0)->type) || !read_access(&body, store, &written) ||
+  GraphAccess written;
+  if (!begin_node(&body, &chain, root, op_operand(store, 0)->type) || !parse_access(&body, store, &written) ||
       written.rank != chain.count || !access_is_plain(body.node, written))
     return false;
   Value *stored = take(&body, op_operand(store, 0));
@@ -249,7 +249,7 @@ static void replace_run(Run *run) {
     Value *memref = (*alloc)->results;
     Array *array = map_get(&run->arrays, memref);
     if (!array || is_only_freed(memref)) continue;
-    array->result = ARENA_COPY(graph->arena, Result, (&(Result){results.count, read_sizes(run, memref)}), 1);
+    array->result = ARENA_COPY(graph->arena, GraphResult, (&(GraphResult){results.count, read_sizes(run, memref)}), 1);
     VEC_PUSH(graph->arena, &results, memref);
   }
   graph_survey(graph);

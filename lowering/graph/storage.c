@@ -3,7 +3,7 @@
 #include "lowering/graph/steps.h"
 
 // The group must read it nowhere else, or its program would have to keep the old elements aside.
-static bool may_overwrite(const Node *node, const Operand *output, const Operand *operand) {
+static bool may_overwrite(const GraphNode *node, const Operand *output, const Operand *operand) {
   const Array *array = operand->array;
   if (operand->role != ROLE_ELEMENT || array->last_toucher != node || array->is_local || array->is_constant ||
       array->home->result || array->element != output->array->element ||
@@ -16,7 +16,7 @@ static bool may_overwrite(const Node *node, const Operand *output, const Operand
   return true;
 }
 
-static void update_in_place(const Node *node) {
+static void update_in_place(const GraphNode *node) {
   const Operand *output = node_output(node);
   Array *array = output->array;
   if (node->output_count > 1 || array->is_local || array->is_constant || !array_producer(array, NULL)) return;
@@ -38,7 +38,7 @@ void plan_storage(Graph *graph) {
     VEC_EACH (operand, (*node)->operands) {
       Array *array = operand->array;
       if (!array || array->input || array->constant) continue;
-      const Node *before = array->last_toucher;
+      const GraphNode *before = array->last_toucher;
       array->is_local = before ? array->is_local && before->group == (*node)->group : !array->result;
       array->last_toucher = *node;
     }

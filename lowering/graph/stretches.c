@@ -6,7 +6,7 @@
 #include "lowering/graph/steps.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/ops.h"
-#include "sair/index/affine_sums.h"
+#include "sair/index/index.h"
 
 enum { MAX_ELEMENTS_LOG2 = 40, MAX_VIEW_DEPTH = 16 };
 

@@ -1,7 +1,7 @@
 #include "lowering/graph/strips.h"
 
 #include "lowering/graph/factors.h"
-#include "sair/support/costs.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 
@@ -86,7 +86,7 @@ static void put_strips_first(Graph *graph, Operand *operand, const int *loops, i
   operand->access = access_make(graph, dims, rest);
 }
 
-void cut_into_strips(Graph *graph, Node *const *chain, int count, const int *rows, Strips strips) {
+void cut_into_strips(Graph *graph, GraphNode *const *chain, int count, const int *rows, Strips strips) {
   if (!strips.rank) return;
   int last = rows[strips.rank - 1], loops[MAX_RANK];
   for (int i = 0; i < strips.rank; i++) loops[i] = rows[i] + (rows[i] > last);
@@ -101,14 +101,14 @@ void cut_into_strips(Graph *graph, Node *const *chain, int count, const int *row
 
 // Groups
 
-const Operand *node_stripped_operand(const Node *node) {
+const Operand *node_stripped_operand(const GraphNode *node) {
   VEC_EACH (operand, node->operands)
     if (operand->array && operand->array->strips) return operand;
   return NULL;
 }
 
 // A subscript has room for one shift, which must not lead out of the array.
-static bool may_shift(const Node *node, LoopSet loops) {
+static bool may_shift(const GraphNode *node, LoopSet loops) {
   VEC_EACH (operand, node->operands)
     for (const Subscript *dim = operand->access.dims; dim != operand->access.dims + operand->access.rank; dim++) {
       LoopSet own = subscript_loops(dim) & loops;
@@ -118,9 +118,9 @@ static bool may_shift(const Node *node, LoopSet loops) {
 }
 
 // Whether `operand` stays within the strip that the parallel loops of `leader` count.
-static bool shares_strip(const Node *node, const Operand *operand, const Operand *leader) {
+static bool shares_strip(const GraphNode *node, const Operand *operand, const Operand *leader) {
   const Strips *strips = operand->array->strips;
-  Access written = node_output(operand->array->writers.items[0])->access;
+  GraphAccess written = node_output(operand->array->writers.items[0])->access;
   if (strips != leader->array->strips) return false;
   LoopSet loops = 0;
   for (int dim = 0; dim < strips->rank; dim++) {
@@ -133,7 +133,7 @@ static bool shares_strip(const Node *node, const Operand *operand, const Operand
   return !(loops & node->reduced) && may_shift(node, loops);
 }
 
-Group *node_strip_group(const Node *node) {
+Group *node_strip_group(const GraphNode *node) {
   const Operand *leader = NULL;
   FOR_EACH_READ (input, node) {
     if (!input->array || !input->array->strips) continue;
@@ -145,10 +145,10 @@ Group *node_strip_group(const Node *node) {
   return leader && leader->array->strips ? leader->array->writers.items[0]->group : NULL;
 }
 
-Node *node_within_strip(Graph *graph, const Node *node, const Extent *const *indices, const Extent *length) {
+GraphNode *node_within_strip(Graph *graph, const GraphNode *node, const Extent *const *indices, const Extent *length) {
   const Extent *one = extent_of(graph->context, 1);
   const Operand *leader = node_stripped_operand(node);
-  Node *inner = node_clone(graph, node);
+  GraphNode *inner = node_clone(graph, node);
   int rows = subscript_loop(node, &leader->access.dims[leader->array->strips->rank - 1]) + 1;
   if (length) inner->extents[rows] = length;
   VEC_EACH (operand, inner->operands) {

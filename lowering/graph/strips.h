@@ -26,11 +26,11 @@ typedef struct {
 Strips choose_strips(const Graph *graph, const ChainWork *work);
 // Each node but the first is the only reader of the output of the one before. All have the loops `rows`, which the
 // arrays between them have as plain dimensions.
-void cut_into_strips(Graph *graph, Node *const *chain, int count, const int *rows, Strips strips);
+void cut_into_strips(Graph *graph, GraphNode *const *chain, int count, const int *rows, Strips strips);
 
 // The first of its operands whose array holds strips, or null.
-const Operand *node_stripped_operand(const Node *node);
+const Operand *node_stripped_operand(const GraphNode *node);
 // The group in whose loop the node can read its strips, or null. The arrays that it cannot read so become whole.
-Group *node_strip_group(const Node *node);
+Group *node_strip_group(const GraphNode *node);
 // A copy of the node that runs over the strip with these indices, which has `length` rows unless that is null.
-Node *node_within_strip(Graph *graph, const Node *node, const Extent *const *indices, const Extent *length);
+GraphNode *node_within_strip(Graph *graph, const GraphNode *node, const Extent *const *indices, const Extent *length);

@@ -3,13 +3,13 @@
 //   W[row, k]   with   P[p, k, c] = W[16·p + c, k]      →      P[row / 16, k, row % 16]
 #include "lowering/graph/steps.h"
 #include "lowering/import/checks.h"
-#include "sair/dialects/structured_builder.h"
+#include "sair/dialects/dialects.h"
 
 enum { MAX_PARTS = 2 }; // The panels, and the columns that fill none.
 
 // A move that copies a run of the table's elements.
 typedef struct {
-  const Node *move;
+  const GraphNode *move;
   int64_t first, count;
   int64_t strides[MAX_RANK]; // Of its loops, in the table.
 } Part;
@@ -21,8 +21,8 @@ typedef struct {
 } Copy;
 
 // False unless its loops count the elements of the run in some order, each once.
-static bool find_run(const Node *move, Part *part) {
-  Access source = node_moved(move)->access;
+static bool find_run(const GraphNode *move, Part *part) {
+  GraphAccess source = node_moved(move)->access;
   *part = (Part){move, .count = 1};
   int64_t stride = 1;
   for (int dim = source.rank - 1; dim >= 0; stride *= source.dims[dim--].size->factor) {
@@ -39,7 +39,7 @@ static bool find_run(const Node *move, Part *part) {
   return !left;
 }
 
-static void note_move(Graph *graph, Map *copies, const Node *move) {
+static void note_move(Graph *graph, Map *copies, const GraphNode *move) {
   const Operand *source = move->runs_at_load ? node_moved(move) : NULL;
   Part part;
   if (!source || !source->array || array_producer(node_output(move)->array, NULL) != move || !find_run(move, &part))
@@ -51,7 +51,7 @@ static void note_move(Graph *graph, Map *copies, const Node *move) {
   copy->end += part.count;
 }
 
-static Value *add_part(Graph *graph, Node *node, const Part *part) {
+static Value *add_part(Graph *graph, GraphNode *node, const Part *part) {
   Operand whole = *node_output(part->move);
   Subscript dims[MAX_RANK];
   int64_t sizes[MAX_RANK];
@@ -65,7 +65,7 @@ static Value *add_part(Graph *graph, Node *node, const Part *part) {
 }
 
 static Value *build_lookup(Builder *b, const Part *part, Value *tensor, Value *position) {
-  Access written = node_output(part->move)->access;
+  GraphAccess written = node_output(part->move)->access;
   Value *indices[MAX_RANK], *within = build_binary_int(b, OP_ADDI, position, -part->first);
   for (int dim = 0; dim < written.rank; dim++) {
     Value *steps = build_binary_int(b, OP_DIVUI, within, part->strides[subscript_loop(part->move, &written.dims[dim])]);
@@ -95,7 +95,7 @@ static void redirect(Graph *graph, Op *extract, const Copy *copy, Value *const *
   op_replace(extract, &branch->results);
 }
 
-static void look_up_in_copy(Graph *graph, Node *node, int index, const Copy *copy) {
+static void look_up_in_copy(Graph *graph, GraphNode *node, int index, const Copy *copy) {
   Value *table = node_argument(node, index), *tensors[MAX_PARTS] = {0};
   if (!copy || copy->end != type_element_count(table->type) ||
       copy->end * type_bytes(table->type->element) < graph->machine->l2_bytes)
@@ -108,13 +108,13 @@ static void look_up_in_copy(Graph *graph, Node *node, int index, const Copy *cop
 void share_tables(Graph *graph) {
   Map copies = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) note_move(graph, &copies, *node);
-  NodeList nodes = {0};
+  GraphNodeList nodes = {0};
   for (int at_load = 1; at_load >= 0; at_load--)
     VEC_EACH (node, graph->nodes)
       if ((*node)->runs_at_load == at_load) VEC_PUSH(graph->arena, &nodes, *node);
   graph->nodes = nodes;
   VEC_EACH (entry, graph->nodes) {
-    Node *node = *entry;
+    GraphNode *node = *entry;
     int count = node->operands.count;
     for (int i = 0; !node->runs_at_load && i < count; i++)
       if (node->operands.items[i].role == ROLE_WHOLE)

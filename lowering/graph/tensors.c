@@ -83,7 +83,7 @@ Operand tensor_element(Reader *r, const GraphTensor *tensor, Subscript *dims) {
 }
 
 void add_move(Reader *r, const Op *op, const GraphTensor *shape, Operand target, Operand source) {
-  Node model = {op->name, op->loc, .loop_count = shape->rank};
+  GraphNode model = {op->name, op->loc, .loop_count = shape->rank};
   for (int dim = 0; dim < shape->rank; dim++) model.extents[dim] = shape->sizes[dim];
   target.role = ROLE_OUTPUT;
   VEC_PUSH(r->graph->arena, &r->graph->nodes, node_of_move(r->graph, &model, target, source));

@@ -35,7 +35,7 @@ Operand all_elements(Reader *r, const GraphTensor *tensor);
 Operand tensor_element(Reader *r, const GraphTensor *tensor, Subscript *dims);
 
 // Makes accesses of the node's `tensor.extract`s that need be none. All the graph's checks must have been read.
-void read_plain_lookups(Reader *r, Node *node);
+void read_plain_lookups(Reader *r, GraphNode *node);
 
 const Extent *read_extent(Reader *r, Value *value);
 Value *build_read_extent(Builder *b, const Graph *graph, const Extent *extent);

@@ -12,8 +12,7 @@
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
 #include "lowering/graph/terms.h"
-#include "sair/analysis/narrow_products.h"
-#include "sair/support/costs.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 
@@ -29,7 +28,7 @@ typedef struct {
 
 typedef struct {
   Graph *graph;
-  Node *node;
+  GraphNode *node;
   Operand image, weights;
   int count;
   Window windows[MAX_WINDOWS];
@@ -41,7 +40,7 @@ static int power(int base, int exponent) { return exponent ? base * power(base, 
 // Recognition
 
 // Whether the body is `sum + a · b`, of its two inputs.
-static bool sums_products(const Node *node) {
+static bool sums_products(const GraphNode *node) {
   const Type *element = node_output(node)->array->element;
   if (!node->reduced || node->operands.count != 4 || !type_is_float(element) || element->bits < 32) return false;
   const Value *sum = node_yielded(node, 0), *start = node_argument(node, 1);
@@ -56,7 +55,7 @@ static bool sums_products(const Node *node) {
 }
 
 // Whether the body adds the dot of two pairs of bytes, whose sum fits a word even when it is doubled for each window.
-static bool sums_pairs(const Node *node) {
+static bool sums_pairs(const GraphNode *node) {
   const Value *term = term_of(node, OP_ADDI);
   Dot dot;
   if (!term || !term->op || node->operands.count != 4 || !match_dot(term->op, &dot)) return false;
@@ -70,7 +69,7 @@ static bool sums_pairs(const Node *node) {
 static bool is_exact(const Filter *f) { return type_is_integer(f->image.array->element); }
 
 static void add_window(Filter *f, int dim) {
-  const Node *node = f->node;
+  const GraphNode *node = f->node;
   const Subscript *index = &f->image.access.dims[dim];
   LoopSet loops = subscript_loops(index), place = loops & ~node->reduced, tap = loops & node->reduced;
   if (__builtin_popcount(place) != 1 || __builtin_popcount(tap) != 1 || index->shift) return;
@@ -96,7 +95,7 @@ static void spare_memory(Filter *f) {
 
 // Places that lie a dilation apart have a plain window, so each phase gets a dimension and a loop of its own.
 //   X[y + 2·r]      →      X[y' + r, phase]      where y = 2·y' + phase
-static void separate_phases(Graph *graph, Node *node, int image) {
+static void separate_phases(Graph *graph, GraphNode *node, int image) {
   for (int dim = 0; dim < node->operands.items[image].access.rank; dim++) {
     Subscript index = node->operands.items[image].access.dims[dim];
     LoopSet place = subscript_loops(&index) & ~node->reduced, tap = subscript_loops(&index) & node->reduced;
@@ -112,7 +111,7 @@ static void separate_phases(Graph *graph, Node *node, int image) {
 
 // The lanes must run along channels, in the image as in the output.
 static bool find_filter(Filter *f) {
-  const Node *node = f->node;
+  const GraphNode *node = f->node;
   const Machine *machine = f->graph->machine;
   if (node->runs_at_load || !(sums_pairs(node) || (!machine->strict_fp && machine->has_fma && sums_products(node))))
     return false;
@@ -120,7 +119,7 @@ static bool find_filter(Filter *f) {
   if (inputs[0].role != ROLE_ELEMENT || inputs[1].role != ROLE_ELEMENT) return false;
   f->image = inputs[inputs[0].array->is_constant];
   f->weights = inputs[!inputs[0].array->is_constant];
-  Access image = f->image.access, output = node_output(node)->access;
+  GraphAccess image = f->image.access, output = node_output(node)->access;
   if (!f->weights.array->is_constant || !operand_is_static(node, &f->weights) || !output.rank ||
       !access_is_plain(node, output) || (access_loops(image) & subscript_loops(&output.dims[output.rank - 1])))
     return false;
@@ -143,7 +142,7 @@ typedef struct {
 } Counts;
 
 static Counts count_transformed(const Filter *f) {
-  const Node *node = f->node;
+  const GraphNode *node = f->node;
   double each = power(PRODUCTS, f->count), all = each, others = access_elements(f->image.access);
   for (const Window *window = f->windows; window < f->windows + f->count; window++) {
     all *= extent_guess(window->pairs);
@@ -200,9 +199,9 @@ static Strips plan_strips(Filter *f, int *loops) {
 // Nodes
 
 // It has these loops of the reduction; the others have one point.
-static Node *start_node(const Filter *f, LoopSet loops, int64_t taps) {
+static GraphNode *start_node(const Filter *f, LoopSet loops, int64_t taps) {
   Context *context = f->graph->context;
-  Node *node = node_create(f->graph, f->node->name, f->node->loc);
+  GraphNode *node = node_create(f->graph, f->node->name, f->node->loc);
   node->output_count = 1;
   node->loop_count = f->node->loop_count;
   for (int loop = 0; loop < node->loop_count; loop++)
@@ -214,22 +213,22 @@ static Node *start_node(const Filter *f, LoopSet loops, int64_t taps) {
   return node;
 }
 
-static Array *add_output(const Filter *f, Node *node, Access access, const char *name) {
+static Array *add_output(const Filter *f, GraphNode *node, GraphAccess access, const char *name) {
   Array *array = graph_add_array(f->graph, f->image.array->element, name);
   node_add_operand(f->graph, node, (Operand){ROLE_OUTPUT, array, .access = access}, array->element);
   return array;
 }
 
-static Value *add_input(Graph *graph, Node *node, Array *array, const Subscript *dims, int rank) {
+static Value *add_input(Graph *graph, GraphNode *node, Array *array, const Subscript *dims, int rank) {
   return node_add_operand(graph, node, (Operand){ROLE_ELEMENT, array, .access = access_make(graph, dims, rank)},
                           array->element);
 }
 
-static Builder body_builder(const Filter *f, const Node *node) {
+static Builder body_builder(const Filter *f, const GraphNode *node) {
   return builder_at_end(f->graph->context, op_body(node->body), node->loc);
 }
 
-static Value *build_is_at(Graph *graph, Builder *b, Node *node, Subscript position, int64_t index) {
+static Value *build_is_at(Graph *graph, Builder *b, GraphNode *node, Subscript position, int64_t index) {
   Operand operand = {ROLE_POSITION, .access = access_make(graph, &position, 1)};
   return build_compare(b, CMPI_EQ, node_add_operand(graph, node, operand, type_index(b->context)),
                        build_index(b, index));
@@ -257,7 +256,7 @@ static void advance(Subscript *dims, int rank, int loop, int steps) {
   for (int dim = 0; dim < rank; dim++) dims[dim].offset += dims[dim].steps[loop] * steps;
 }
 
-static Node *add_at_load(const Filter *f, Node *node, NodeList *nodes) {
+static GraphNode *add_at_load(const Filter *f, GraphNode *node, GraphNodeList *nodes) {
   node->runs_at_load = node_output(node)->array->is_constant = true;
   VEC_PUSH(f->graph->arena, nodes, node);
   return node;
@@ -265,11 +264,11 @@ static Node *add_at_load(const Filter *f, Node *node, NodeList *nodes) {
 
 // Turns the three taps along one loop of `source` into four. `shape` has the loops of that, and gets those of the
 // result.
-static Operand transform_taps(const Filter *f, Node *shape, const int *loops, Operand source, int tap,
-                              NodeList *nodes) {
+static Operand transform_taps(const Filter *f, GraphNode *shape, const int *loops, Operand source, int tap,
+                              GraphNodeList *nodes) {
   Graph *graph = f->graph;
   shape->extents[tap] = extent_of(graph->context, PRODUCTS);
-  Node *node = start_node(f, 0, 1);
+  GraphNode *node = start_node(f, 0, 1);
   for (int loop = 0; loop < node->loop_count; loop++) node->extents[loop] = shape->extents[loop];
   add_output(f, node, access_of_loops(graph, node, loops, source.access.rank), source.array->name);
   Value *w[TAPS], *is_at[PRODUCTS - 1];
@@ -298,7 +297,7 @@ static Operand transform_taps(const Filter *f, Node *shape, const int *loops, Op
 }
 
 // The weights first get the order that the product reads them in, so that the other steps run along long rows.
-static Operand transform_weights(const Filter *f, NodeList *nodes) {
+static Operand transform_weights(const Filter *f, GraphNodeList *nodes) {
   Graph *graph = f->graph;
   LoopSet own = access_loops(f->weights.access), reduced = f->node->reduced;
   LoopSet columns = loop_set(access_innermost_loop(node_output(f->node)->access, node_loops(f->node)));
@@ -306,7 +305,7 @@ static Operand transform_weights(const Filter *f, NodeList *nodes) {
   int loops[MAX_RANK], rank = 0;
   for (int i = 0; i < COUNT_OF(order); i++)
     FOR_EACH_LOOP (loop, order[i]) loops[rank++] = loop;
-  Node *shape = start_node(f, own, TAPS);
+  GraphNode *shape = start_node(f, own, TAPS);
   Operand weights = {ROLE_OUTPUT, graph_add_array(graph, f->weights.array->element, f->weights.array->name),
                      .access = access_of_loops(graph, shape, loops, rank)};
   add_at_load(f, node_of_move(graph, shape, weights, f->weights), nodes);
@@ -315,7 +314,7 @@ static Operand transform_weights(const Filter *f, NodeList *nodes) {
 }
 
 // An odd number of places needs one more element, which only the spare sum reads.
-static Operand lengthen_image(const Filter *f, NodeList *nodes) {
+static Operand lengthen_image(const Filter *f, GraphNodeList *nodes) {
   Graph *graph = f->graph;
   Operand image = f->image;
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, image.access.dims, image.access.rank);
@@ -327,7 +326,7 @@ static Operand lengthen_image(const Filter *f, NodeList *nodes) {
   image.access.dims = dims;
   if (accesses_equal(image.access, f->image.access)) return image;
   image.array = graph_add_array(graph, image.array->element, image.array->name);
-  Node whole = node_over_shape(f->node, image.access), part = node_over_shape(f->node, f->image.access);
+  GraphNode whole = node_over_shape(f->node, image.access), part = node_over_shape(f->node, f->image.access);
   Operand output = {ROLE_OUTPUT, image.array, .access = access_of_all_loops(graph, &whole)};
   VEC_PUSH(graph->arena, nodes, node_of_move(graph, &whole, output, graph_zero(graph, image.array->element)));
   Operand source = {ROLE_ELEMENT, f->image.array, .access = access_of_all_loops(graph, &part)};
@@ -337,9 +336,9 @@ static Operand lengthen_image(const Filter *f, NodeList *nodes) {
 
 // Product  2·tap + half  of a window is  x[2·tap + half] ± x[2 - tap].  Each other dimension runs whole, on its first
 // loop.
-static Node *transform_image(const Filter *f, Operand image) {
+static GraphNode *transform_image(const Filter *f, Operand image) {
   Graph *graph = f->graph;
-  Node *node = start_node(f, f->places, 2);
+  GraphNode *node = start_node(f, f->places, 2);
   int loops[MAX_RANK], rank = 0, halves = node->loop_count;
   for (int i = 0; i < f->count; i++) {
     loops[rank++] = f->windows[i].tap;
@@ -381,11 +380,11 @@ static Node *transform_image(const Filter *f, Operand image) {
   return node;
 }
 
-static Node *multiply(const Filter *f, Array *image, Operand weights) {
+static GraphNode *multiply(const Filter *f, Array *image, Operand weights) {
   Graph *graph = f->graph;
-  Node *node = start_node(f, node_loops(f->node), PRODUCTS);
+  GraphNode *node = start_node(f, node_loops(f->node), PRODUCTS);
   node->reduced = f->node->reduced & ~f->taps;
-  Access output = node_output(f->node)->access;
+  GraphAccess output = node_output(f->node)->access;
   Subscript dims[MAX_RANK];
   for (int i = 0; i < f->count; i++) dims[i] = subscript_of_loop(node, f->windows[i].tap);
   Subscript *rest = dims + f->count;
@@ -405,10 +404,10 @@ static Node *multiply(const Filter *f, Array *image, Operand weights) {
 }
 
 // Sum `tap` of a pair is  m[tap] ± m[tap + 1] + m[tap + 2].
-static Node *transform_sums(const Filter *f, const Operand *sums) {
+static GraphNode *transform_sums(const Filter *f, const Operand *sums) {
   Graph *graph = f->graph;
-  Node *node = start_node(f, node_parallel_loops(f->node), 2);
-  Access output = node_output(f->node)->access;
+  GraphNode *node = start_node(f, node_parallel_loops(f->node), 2);
+  GraphAccess output = node_output(f->node)->access;
   int loops[MAX_RANK], rank = 0;
   for (int dim = 0; dim < output.rank; dim++) {
     int loop = loops[rank++] = subscript_loop(f->node, &output.dims[dim]);
@@ -436,10 +435,10 @@ static Node *transform_sums(const Filter *f, const Operand *sums) {
 }
 
 // Adds the init, and leaves out the spare sums.
-static Node *finish_sums(const Filter *f, Array *sums) {
+static GraphNode *finish_sums(const Filter *f, Array *sums) {
   Graph *graph = f->graph;
   const Operand *output = node_output(f->node);
-  Node *node = start_node(f, 0, 1);
+  GraphNode *node = start_node(f, 0, 1);
   FOR_EACH_LOOP (loop, node_parallel_loops(f->node)) node->extents[loop] = f->node->extents[loop];
   Subscript dims[MAX_RANK];
   for (int dim = 0; dim < output->access.rank; dim++) {
@@ -457,7 +456,7 @@ static Node *finish_sums(const Filter *f, Array *sums) {
 }
 
 // Layers that share their weights share the transformed ones too. The others' nodes go at the next survey.
-static Operand shared_weights(const Filter *f, Map *transformed, NodeList *nodes) {
+static Operand shared_weights(const Filter *f, Map *transformed, GraphNodeList *nodes) {
   Context *context = f->graph->context;
   Operand own = transform_weights(f, nodes);
   const void *parts[] = {f->weights.array, INTERN_ARRAY(context, f->weights.access.dims, f->weights.access.rank),
@@ -469,7 +468,7 @@ static Operand shared_weights(const Filter *f, Map *transformed, NodeList *nodes
 }
 
 // `pack_panels` would do it too, but with one more copy of the weights.
-static void cut_into_panels(Graph *graph, Node *node) {
+static void cut_into_panels(Graph *graph, GraphNode *node) {
   const Operand *output = node_output(node);
   int columns = access_innermost_loop(output->access, node_loops(node));
   const Extent *count = node->extents[columns];
@@ -477,14 +476,15 @@ static void cut_into_panels(Graph *graph, Node *node) {
   if (count != width) node_split_loop(graph, node, columns, width);
 }
 
-static void rewrite_filter(Filter f, Map *transformed, NodeList *nodes) {
+static void rewrite_filter(Filter f, Map *transformed, GraphNodeList *nodes) {
   Graph *graph = f.graph;
   int rows[MAX_RANK];
   Strips strips = plan_strips(&f, rows);
   Operand weights = shared_weights(&f, transformed, nodes);
-  Node *first = transform_image(&f, lengthen_image(&f, nodes));
-  Node *product = multiply(&f, node_output(first)->array, weights), *last = transform_sums(&f, node_output(product));
-  Node *chain[] = {first, product, last, finish_sums(&f, node_output(last)->array)};
+  GraphNode *first = transform_image(&f, lengthen_image(&f, nodes));
+  GraphNode *product = multiply(&f, node_output(first)->array, weights),
+            *last = transform_sums(&f, node_output(product));
+  GraphNode *chain[] = {first, product, last, finish_sums(&f, node_output(last)->array)};
   cut_into_strips(graph, chain, COUNT_OF(chain) - 1, rows, strips);
   for (int i = 0; i < COUNT_OF(chain); i++) {
     node_tidy(graph, chain[i]);
@@ -494,10 +494,10 @@ static void rewrite_filter(Filter f, Map *transformed, NodeList *nodes) {
 
 void minimize_filters(Graph *graph) {
   if (graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
-  NodeList nodes = {0};
+  GraphNodeList nodes = {0};
   Map transformed = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
-    Node before = **node;
+    GraphNode before = **node;
     for (int i = node_first_input(*node); i < (*node)->operands.count; i++) separate_phases(graph, *node, i);
     Filter filter = {graph, .node = *node};
     if ((*node)->loop_count + ADDED_LOOPS > MAX_RANK || !find_filter(&filter) || !pays(&filter)) {

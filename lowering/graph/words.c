@@ -7,20 +7,19 @@
 
 #include "lowering/graph/steps.h"
 #include "lowering/graph/terms.h"
-#include "sair/analysis/narrow_products.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum { LEAST_USES = 8 }; // Of an element that is put in a word at each call.
 
 typedef struct {
   Graph *graph;
-  NodeList nodes;
+  GraphNodeList nodes;
   Map words; // The arrays so far, by what they hold.
 } Maker;
 
 // One factor of a product.
 typedef struct {
-  const Node *product;
+  const GraphNode *product;
   Operand source;
   OpKind widening;
   int dim, group;
@@ -28,7 +27,7 @@ typedef struct {
 
 // The dimension in which `group` points of the loop name the parts of one word, or -1. If the loop has the dimension
 // to itself, the last word may be partly empty.
-static int grouped_dim(const Node *node, Access access, int loop, int group) {
+static int grouped_dim(const GraphNode *node, GraphAccess access, int loop, int group) {
   int found = -1;
   for (int dim = 0; dim < access.rank; dim++) {
     if (!access.dims[dim].steps[loop]) continue;
@@ -42,12 +41,12 @@ static int grouped_dim(const Node *node, Access access, int loop, int group) {
   return dim->steps[loop] == 1 && !dim->shift && !dim->size->count && all % group == 0 ? found : -1;
 }
 
-static bool is_worth_grouping(const Graph *graph, const Node *node, const Operand *factor) {
+static bool is_worth_grouping(const Graph *graph, const GraphNode *node, const Operand *factor) {
   return is_known_at_load(graph, factor) ||
          node_points(node, node_loops(node)) >= LEAST_USES * access_elements(factor->access);
 }
 
-int loop_of_words(const Graph *graph, const Node *product, const Operand *left, const Operand *right, int group) {
+int loop_of_words(const Graph *graph, const GraphNode *product, const Operand *left, const Operand *right, int group) {
   if (!graph->machine->has_half_dots || !is_worth_grouping(graph, product, left) ||
       !is_worth_grouping(graph, product, right))
     return -1;
@@ -62,7 +61,7 @@ int loop_of_words(const Graph *graph, const Node *product, const Operand *left, 
   return best;
 }
 
-bool find_widenings(const Node *node, const Op *widenings[2]) {
+bool find_widenings(const GraphNode *node, const Op *widenings[2]) {
   const Value *term = term_of(node, OP_ADDI);
   if (!term || !value_is(term, OP_MULI) || term->type->bits != 32 || node->runs_at_load || node_may_fault(node))
     return false;
@@ -84,7 +83,7 @@ static const Extent *in_words(Graph *graph, const Extent *extent, int group) {
 static void add_words(Maker *m, const Side *side, Array *words, int64_t first, int64_t count, int filled) {
   Graph *graph = m->graph;
   Operand source = side->source;
-  Node *node = node_create(graph, side->product->name, side->product->loc);
+  GraphNode *node = node_create(graph, side->product->name, side->product->loc);
   Subscript dims[MAX_RANK], *along = &dims[side->dim];
   node->loop_count = source.access.rank;
   node->output_count = 1;
@@ -121,7 +120,7 @@ static void add_words(Maker *m, const Side *side, Array *words, int64_t first, i
 static Array *words_of(Maker *m, const Side *side) {
   Graph *graph = m->graph;
   const Array *source = side->source.array;
-  Access shape = side->source.access;
+  GraphAccess shape = side->source.access;
   const void *parts[3 + MAX_RANK] = {source, &op_infos[side->widening],
                                      extent_of(graph->context, side->group * MAX_RANK + side->dim)};
   for (int dim = 0; dim < shape.rank; dim++) parts[3 + dim] = shape.dims[dim].size;
@@ -139,9 +138,9 @@ static Array *words_of(Maker *m, const Side *side) {
   return words;
 }
 
-static Value *read_words(Maker *m, Builder *b, Node *product, Side side, int loop) {
+static Value *read_words(Maker *m, Builder *b, GraphNode *product, Side side, int loop) {
   Graph *graph = m->graph;
-  Access access = side.source.access;
+  GraphAccess access = side.source.access;
   side.dim = grouped_dim(product, access, loop, side.group);
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, access.dims, access.rank), *along = &dims[side.dim];
   along->size = in_words(graph, along->size, side.group);
@@ -174,7 +173,7 @@ static bool suit_quads(const Machine *machine, const Side *sides) {
          (machine->has_mixed_dots || (machine->has_permutes && are_small(sides[1].source.array)));
 }
 
-static void group_product(Maker *m, Node *node) {
+static void group_product(Maker *m, GraphNode *node) {
   Graph *graph = m->graph;
   const Op *widenings[2];
   if (!find_widenings(node, widenings)) return;

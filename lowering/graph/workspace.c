@@ -4,7 +4,7 @@
 #include "lowering/graph/workspace.h"
 
 #include "lowering/import/checks.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 //   affine.for %i = 0 to min #tile(%j) { affine.load %A[%i + 1] }
 //   scf.for %i = %c0 to (arith.minsi …) step %c1 { memref.load %A[(arith.addi %i, %c1)] }
 #include "lowering/import/import.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 static Value *build_division(Builder *b, AffineKind kind, Value *left, Value *right) {
   Value *zero = build_index(b, 0);

@@ -1,7 +1,7 @@
 #include "lowering/import/arrays.h"
 
 #include "lowering/import/checks.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 Value *build_mixed(Builder *b, Mixed mixed) { return mixed.value ? mixed.value : build_index(b, mixed.constant); }
 

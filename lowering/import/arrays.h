@@ -1,8 +1,7 @@
 // Builders for whole arrays. Unless its name says otherwise, each takes tensors and memrefs alike.
 #pragma once
 
-#include "sair/dialects/slice.h"
-#include "sair/dialects/structured_builder.h"
+#include "sair/dialects/dialects.h"
 
 static inline Mixed mixed_constant(int64_t constant) { return (Mixed){NULL, constant}; }
 static inline Mixed mixed_dynamic(Value *value) { return (Mixed){value, DYNAMIC}; }

@@ -8,7 +8,7 @@
 #include "lowering/import/arrays.h"
 #include "lowering/import/checks.h"
 #include "lowering/import/import.h"
-#include "sair/analysis/strides.h"
+#include "sair/analysis/analysis.h"
 
 static Tensor *operand_tensor(const Bufferizer *z, const Op *op, int index) {
   return tensor_of(z, op_operand(op, index));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/import/buffers.h"
-#include "sair/dialects/slice.h"
+#include "sair/dialects/dialects.h"
 
 // False if `op` is no loop, branch, call or terminator.
 bool bufferize_control(Bufferizer *z, Op *op);

@@ -7,13 +7,13 @@
 #include "lowering/import/bufferize.h"
 #include "lowering/import/checks.h"
 #include "lowering/import/import.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 static bool is_tensor(const Value *value) { return value->type->kind == TYPE_TENSOR; }
 
 static Value *updated_tensor(Value *value, const Block *scope);
 
-static bool loop_only_updates(const Op *loop, int index) {
+static bool loop_updates_in_place(const Op *loop, int index) {
   return updated_tensor(op_operand(for_yield(loop), index), op_body(loop)) == for_carried(loop, index);
 }
 
@@ -27,7 +27,7 @@ static Value *branches_update(const Op *branch, int index) {
 static Value *updated_operand(const Value *result) {
   const Op *op = result->op;
   switch (op->kind) {
-  case OP_FOR: return loop_only_updates(op, result->index) ? for_init(op, result->index) : NULL;
+  case OP_FOR: return loop_updates_in_place(op, result->index) ? for_init(op, result->index) : NULL;
   case OP_FORALL: return op_operand(op, op_segment(op, 3).first + result->index);
   case OP_IF: return branches_update(op, result->index);
   default: return op_has_destination(op) ? tied_init(result) : NULL;
@@ -122,7 +122,7 @@ static void lend_to_loop(Bufferizer *z, Use *init, Value *argument, Value *resul
 static void bufferize_for(Bufferizer *z, Op *loop) {
   for (int i = 0; i < loop->result_count; i++) {
     if (!is_tensor(op_result(loop, i))) continue;
-    if (loop_only_updates(loop, i))
+    if (loop_updates_in_place(loop, i))
       lend_to_loop(z, &loop->operands[3 + i], for_carried(loop, i), op_result(loop, i));
     else
       tensor_give_away(z, &loop->operands[3 + i]);

@@ -2,7 +2,7 @@
 
 #include "lowering/import/arrays.h"
 #include "lowering/import/ops.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { NEVER = -1 };
 

@@ -6,7 +6,7 @@
 // that is sure to be replaced, to another writer.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct TensorBuffer TensorBuffer;
 

@@ -1,7 +1,7 @@
 #include "lowering/import/checks.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback) {
   return arena_printf(context->arena, "dimension %d of %s%s", dim, array->name ? "%" : "",

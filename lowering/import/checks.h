@@ -1,8 +1,7 @@
 // Builds the run-time checks of structured ops. `name` is that of the op that the user wrote, for the fault's message.
 #pragma once
 
-#include "sair/dialects/builder.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 // Like "dimension 1 of %A"; with `fallback` for the array, if it has no name.
 const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback);

@@ -9,9 +9,7 @@
 #include "lowering/import/tile_views.h"
 #include "lowering/import/tiling.h"
 #include "lowering/passes.h"
-#include "sair/analysis/flows.h"
-#include "sair/dialects/structured.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 // A point has only offsets.
 typedef struct {

@@ -1,6 +1,6 @@
 #include "lowering/import/hulls.h"
 
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_DEPTH = 8, MAX_CONSTANT_BOUND = 1 << 20 };
 

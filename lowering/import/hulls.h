@@ -2,7 +2,7 @@
 //   for %i = 0 to %n { %w = min(8, %n - %i) }      the greatest %w is min(8, %n - 0)
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   const Op *loop;

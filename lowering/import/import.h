@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lowering/import/ops.h"
-#include "sair/support/machine.h"
+#include "sair/support/support.h"
 
 // `affine` becomes `scf`, `arith` and `memref`.
 void lower_affine(Context *context, Arena *scratch, Op *module);

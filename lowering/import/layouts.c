@@ -1,9 +1,6 @@
 #include "lowering/import/layouts.h"
 
-#include "sair/dialects/decisions.h"
-#include "sair/dialects/program.h"
-#include "sair/dialects/standard.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 //   %A: memref<?x?xf32>   →   %A: memref<?x?xf32, strided<[1, ?]>>     for a transposed one
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // A function with more loop nests is slow to compile, so it gets few versions, and none for other layouts.
 enum { MOST_FINE_NESTS = 64 };

@@ -1,7 +1,7 @@
 // The buffer of a `bufferization.to_memref` ends with its block, unless the program takes charge of it: by freeing it,
 // by storing it in memory, or by passing it out of that block. A call only borrows it.
 #include "lowering/import/import.h"
-#include "sair/analysis/flows.h"
+#include "sair/analysis/analysis.h"
 
 static void add_memref_results(Arena *arena, ValueList *memrefs, const Op *op) {
   for (int i = 0; i < op->result_count; i++)

@@ -1,7 +1,7 @@
 #include "lowering/import/nest.h"
 
 #include "lowering/import/import.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 #include <string.h>
 

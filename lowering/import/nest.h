@@ -5,8 +5,7 @@
 #pragma once
 
 #include "lowering/import/views.h"
-#include "sair/dialects/linalg.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 // What a nest does with one memref.
 typedef struct {

@@ -1,7 +1,7 @@
 // Questions about ops, and edits to them, that several steps of the import share.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 // The ops inside `root` that satisfy `wanted`, in pre-order.
 OpList ops_where(Arena *arena, const Op *root, bool (*wanted)(const Op *));

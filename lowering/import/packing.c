@@ -3,7 +3,7 @@
 #include "lowering/import/packing.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   const Type *type, *padded_type;

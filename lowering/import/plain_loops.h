@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/import/nest.h"
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 // Adds its loops to `made`, outermost first.
 void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, OpList *made);

@@ -8,7 +8,7 @@
 #include "lowering/import/import.h"
 #include "lowering/import/plain_loops.h"
 #include "lowering/import/sizes.h"
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Value *memref;

@@ -4,7 +4,7 @@
 #include "lowering/import/import.h"
 #include "lowering/import/plain_loops.h"
 #include "lowering/import/program.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 // Each op of a run is compared with each other, here and in the scheduler.
 enum { MAX_RUN_LENGTH = 64 };

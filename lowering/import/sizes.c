@@ -3,7 +3,7 @@
 #include "lowering/import/arrays.h"
 #include "lowering/import/checks.h"
 #include "lowering/import/import.h"
-#include "sair/index/affine_sums.h"
+#include "sair/index/index.h"
 
 Size *size_leader(Size *size) {
   while (size->equal) size = size->equal;

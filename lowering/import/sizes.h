@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/import/nest.h"
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct Size {
   struct Size *equal; // Null for the one that stands for all.

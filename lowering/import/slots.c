@@ -3,8 +3,7 @@
 #include "lowering/checks/checks.h"
 #include "lowering/import/arrays.h"
 #include "lowering/import/ops.h"
-#include "sair/analysis/indices.h"
-#include "sair/support/machine.h"
+#include "sair/analysis/analysis.h"
 
 enum { SLOTS_PER_ELEMENT = 4, SPARE_SLOTS = 4096 };
 

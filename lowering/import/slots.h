@@ -4,8 +4,7 @@
 #pragma once
 
 #include "lowering/import/hulls.h"
-#include "sair/analysis/totals.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 // The first dimensions follow the walkers, and the others are those of a linalg op's init.
 typedef struct {

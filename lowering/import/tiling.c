@@ -1,8 +1,7 @@
 #include "lowering/import/tiling.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/analysis/indices.h"
-#include "sair/index/dependence.h"
+#include "sair/analysis/analysis.h"
 
 static Linear mixed_form(Mixed mixed) {
   return mixed.value ? linear_of(mixed.value) : (Linear){.constant = mixed.constant};

@@ -1,8 +1,7 @@
 // Which elements the iterations of a loop over tiles share, for `gml_st.parallel` and `scf.forall` alike.
 #pragma once
 
-#include "sair/dialects/builder.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 // Whether no two iterations of `forall` can select the same element with `slice`.
 bool iterations_are_disjoint(const Op *forall, const Slice *slice);

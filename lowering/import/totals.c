@@ -3,15 +3,11 @@
 //   for %i { for %j { Y[2 * %j] += X[%i, %j] } }
 //   →  for %i { for %j { S[%j] += X[%i, %j] };  if (every 128th trip) flush };  flush
 //      flush:  for %j { if (S[%j] is not -0) { Y[2 * %j] += S[%j];  S[%j] = what was lost } }
-#include "sair/analysis/totals.h"
+#include "sair/analysis/analysis.h"
 
 #include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
 #include "lowering/import/slots.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/indices.h"
-#include "sair/index/affine_sums.h"
-#include "sair/support/integers.h"
 
 enum { MAX_NESTED_VERSIONS = 4 }; // Each doubles the code inside it.
 

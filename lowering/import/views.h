@@ -1,7 +1,7 @@
 // Which elements a view of a memref names.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // A dimension of static size 1 has no place in the Sair value of its array.
 static inline bool dim_is_left_out(const Value *memref, int dim) { return memref->type->sizes[dim] == 1; }

@@ -3,7 +3,7 @@
 //   scf.if (%m != 0 && %n != 0) { cf.assert (%m <= dim %A, 0);  cf.assert (%n <= dim %A, 1) }
 #include "lowering/loops/checks.h"
 
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 static const char *describe_memref(Emitter *e, Value *memref) {
   const Value *root = memref_root(memref);

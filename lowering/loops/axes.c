@@ -3,8 +3,7 @@
 //   scf.for %tile = 0 to %n step 8 { scf.for %i = 0 to minsi(%n - %tile, 8) { … X[%tile + %i] … } }
 #include "lowering/loops/emitter.h"
 
-#include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 static int64_t range_step(const Node *range) {
   if (range->kind == OP_PLACEHOLDER) return 0;

@@ -6,7 +6,7 @@
 #include "lowering/loops/floats.h"
 #include "lowering/loops/splits.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { OUTER_BLOCK = 16 }; // Of a sum whose terms are sums.
 

@@ -2,9 +2,7 @@
 // the program, unless it computes them itself.
 #include "lowering/loops/checks.h"
 
-#include "sair/analysis/indices.h"
-#include "sair/analysis/overruns.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 // With a smaller step, a range too long to measure is also too long to run.
 enum { HUGE_STEP = 1 << 20 };
@@ -67,7 +65,7 @@ static bool check_external(Emitter *e, const Node *node) {
 }
 
 // `mapping` leads from the domain of `node` to that of `result`.
-static void check_access(Emitter *e, const Map *covered, const Node *node, uint64_t dims, const Mapping *mapping,
+static void guard_access(Emitter *e, const Map *covered, const Node *node, uint64_t dims, const Mapping *mapping,
                          const Result *result) {
   const Node *external = result->buffer ? result->buffer->external : NULL;
   if (external && !map_get(covered, external))
@@ -99,7 +97,7 @@ static void check_value(Emitter *e, const Read *read, uint64_t dims) {
 
 static void check_read(Emitter *e, const Map *covered, const Read *read, uint64_t dims) {
   check_value(e, read, dims);
-  check_access(e, covered, read->user, dims, read->mapping, read->result);
+  guard_access(e, covered, read->user, dims, read->mapping, read->result);
 }
 
 // How a value of a body depends on the point.
@@ -126,7 +124,7 @@ static Course course_of(Map *courses, const Node *map, const Value *value, int d
 
 // Takes those bounds checks out of a body that a test of its domain's corners settles. So they come before anything is
 // written, and do not depend on how the loops are tiled.
-static void check_body(Emitter *e, const Node *map) {
+static void guard_body(Emitter *e, const Node *map) {
   Skeleton assertions = {map->op, {.arena = e->arena}};
   Map courses = {.arena = e->arena};
   FOR_EACH_OP (op, op_body(map->op))
@@ -165,8 +163,8 @@ static void check_node(Emitter *e, Map *covered, const Node *node) {
   for (int i = 0; i < node->input_count; i++) check_read(e, covered, &node->inputs[i], all_dims(node));
   const Mapping *identity = mapping_identity(e->context, node->rank, node->rank);
   for (int r = 0; r < node->result_count; r++)
-    check_access(e, covered, node, all_dims(node), identity, &node->results[r]);
-  if (node->kind == OP_MAP) check_body(e, node);
+    guard_access(e, covered, node, all_dims(node), identity, &node->results[r]);
+  if (node->kind == OP_MAP) guard_body(e, node);
   if (node->kind == OP_LOAD_FROM_MEMREF || node->kind == OP_STORE_TO_MEMREF)
     place(e, memref_check(e, node, all_dims(node), op_attr(node->op, "layout")->mapping, node->inputs));
 }

@@ -6,8 +6,7 @@
 #include "lowering/loops/pipelines.h"
 #include "lowering/loops/temporaries.h"
 #include "lowering/passes.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/ir/spelling.h"
+#include "sair/analysis/analysis.h"
 
 static bool require_zero(Context *context, const Op *op, const Type *type) {
   return type_has_zero(type) ||

@@ -2,9 +2,7 @@
 // obeyed, and where each array and each run-time check goes. The second walks the loop tree once, and builds the IR.
 #pragma once
 
-#include "sair/analysis/plan.h"
-#include "sair/support/limits.h"
-#include "sair/support/machine.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct Temporary Temporary;
 typedef struct Check Check;

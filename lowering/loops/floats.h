@@ -1,7 +1,7 @@
 // What relaxed floats may do to scalar loops: block their sums, and fuse their products.
 #pragma once
 
-#include "sair/analysis/reduction.h"
+#include "sair/analysis/analysis.h"
 
 // On an op that adds a term to a sum, until `fuse_products` removes it.
 #define MARK_ACCUMULATES "sair.accumulates"

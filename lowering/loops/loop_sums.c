@@ -5,7 +5,7 @@
 // So a loop inside another is one term of the outer sum.
 #include "lowering/canonical/control_flow.h"
 #include "lowering/loops/floats.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // The errors of nested loops add up, so their blocks are shorter than those of a program. Vectors are carried by a
 // kernel that was laid out by hand, which has no time to spare.

@@ -3,7 +3,7 @@
 #include "lowering/loops/splits.h"
 
 #include "lowering/loops/floats.h"
-#include "sair/dialects/vector_reduction.h"
+#include "sair/dialects/dialects.h"
 
 enum { NEVER = -1 }; // The moment of a key that no point has replaced.
 

@@ -4,8 +4,7 @@
 #include "lowering/loops/pipelines.h"
 
 #include "lowering/canonical/control_flow.h"
-#include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 // From `first` to before `end`.
 typedef struct {

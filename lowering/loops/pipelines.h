@@ -1,8 +1,7 @@
 // Obeys the decisions of pipelines, once the programs in their stages have become loops.
 #pragma once
 
-#include "sair/analysis/pipeline.h"
-#include "sair/support/machine.h"
+#include "sair/analysis/analysis.h"
 
 // Joins the stages into one loop, and leaves none of the pipeline's marks.
 void fuse_stages(const Pipeline *pipeline, const Machine *machine);

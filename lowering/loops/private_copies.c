@@ -1,9 +1,7 @@
 #include "lowering/loops/private_copies.h"
 
 #include "lowering/loops/sweep.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/private_rules.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 struct Copies {
   Value *array;

@@ -5,7 +5,7 @@
 #include "lowering/loops/floats.h"
 
 #include "lowering/canonical/clean_up.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 // loops inside, then a lane.
 #include "lowering/loops/splits.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 static bool have_same_loops(const Node *a, const Node *b) {
   if (a->loop_count != b->loop_count) return false;

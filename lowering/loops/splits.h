@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lowering/loops/temporaries.h"
-#include "sair/analysis/reduction.h"
+#include "sair/analysis/analysis.h"
 
 // A thread-shared reduction is cut into at most this many chunks, however many threads there are: so its result is
 // always the same.

@@ -3,8 +3,7 @@
 // outside a loop whose threads would share it.
 #include "lowering/loops/temporaries.h"
 
-#include "sair/analysis/titles.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum {
   MAX_STACK_ARRAY_BYTES = 32 << 10,

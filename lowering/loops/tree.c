@@ -2,7 +2,7 @@
 //   scf.parallel over chunks { for over blocks of a sum { for over groups of W { for over W lanes } } }
 #include "lowering/loops/private_copies.h"
 #include "lowering/loops/splits.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // `count` consecutive positions of an axis, or offsets. `limit` is DYNAMIC, or no less than the positions.
 typedef struct {

@@ -4,7 +4,7 @@
 #include "lowering/loops/pipelines.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // No `remui`, which the vectoriser would take for a periodic border.
 static Value *build_wrapped(Builder *b, Value *index, int64_t size) {

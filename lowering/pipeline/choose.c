@@ -7,9 +7,7 @@
 #include "lowering/prepare/prepare.h"
 #include "lowering/schedule/schedule.h"
 #include "lowering/schedule/typical.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 

@@ -3,8 +3,7 @@
 //   sair.program { Hx[i in 0..m, j] = …;  Hy[i in 0..m - 1, j] = … }      →      two programs
 #include "lowering/pipeline/memory_form.h"
 #include "lowering/pipeline/rewrites.h"
-#include "sair/analysis/references.h"
-#include "sair/dialects/decisions.h"
+#include "sair/analysis/analysis.h"
 
 // Their uses of memory are compared with one another.
 enum { MAX_OPS = 512 };

@@ -3,7 +3,7 @@
 #include "lowering/import/checks.h"
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/writes.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
 

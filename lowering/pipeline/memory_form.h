@@ -4,7 +4,7 @@
 //   }
 #pragma once
 
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 static inline bool op_has_body(const Op *op) { return op->kind == OP_MAP || op->kind == OP_MAP_REDUCE; }
 // Whether an op of a program is of a common kind, with plain mappings, over ranges that are known before the program.

@@ -2,7 +2,7 @@
 
 #include "lowering/pipeline/memory_form.h"
 #include "lowering/prepare/bounds.h"
-#include "sair/dialects/pipelining.h"
+#include "sair/dialects/dialects.h"
 
 // One level of a cut.
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include "lowering/pipeline/totals.h"
 #include "lowering/pipeline/units.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 // Which dimensions of the written arrays are cut, outermost first. A negative one counts from the end.
 typedef struct {

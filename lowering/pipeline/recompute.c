@@ -6,10 +6,7 @@
 #include "lowering/pipeline/rewrites.h"
 #include "lowering/prepare/bounds.h"
 #include "lowering/schedule/schedule.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/references.h"
-#include "sair/dialects/decisions.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 // Past these, storing wins, and it would take long to find that out.
 enum { MAX_COPIED_OPS = 400, MAX_READERS = 8, MAX_OPS_BETWEEN = 256 };

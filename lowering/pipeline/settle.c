@@ -1,7 +1,6 @@
 #include "lowering/pipeline/settle.h"
 
-#include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 // Stages that lie further apart than this share nothing in a cache.
 enum { MAX_HALO = 64 };

@@ -1,7 +1,7 @@
 // The least decisions that the rules allow a pipeline, from its dependences.
 #pragma once
 
-#include "sair/analysis/pipeline.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Pipeline pipeline;

@@ -6,7 +6,7 @@
 #include "lowering/canonical/control_flow.h"
 #include "lowering/loops/floats.h"
 #include "lowering/passes.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { MAX_TAPS = 49, MAX_UNROLLED_OPS = 1200 };
 

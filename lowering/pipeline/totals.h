@@ -4,8 +4,7 @@
 //   →  for %y { %P[%y] = sair.program { max[j](R[%y, j]) } };  …;  %r = for %y { max(%P[%y]) }
 #pragma once
 
-#include "sair/analysis/reduction.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   const Reduction *reduction;

@@ -4,8 +4,7 @@
 
 #include "lowering/schedule/schedule.h"
 #include "lowering/schedule/typical.h"
-#include "sair/analysis/indices.h"
-#include "sair/analysis/work.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lowering/passes.h"
-#include "sair/analysis/pipeline.h"
+#include "sair/analysis/analysis.h"
 
 // For one thread, whose first cache holds everything.
 ScheduleOptions options_in_cache(const ScheduleOptions *options);

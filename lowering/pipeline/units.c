@@ -1,8 +1,7 @@
 #include "lowering/pipeline/units.h"
 
 #include "lowering/pipeline/totals.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/dialects/pipelining.h"
+#include "sair/analysis/analysis.h"
 
 // Past this, a unit is too much code to try in several forms.
 enum { MAX_UNIT_USES = 256 };

@@ -3,7 +3,7 @@
 //   %pivot = memref.load %A[%k, %k];   sair.program { A[i, k] /= %pivot }         is one unit
 #pragma once
 
-#include "sair/analysis/references.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Op *writer;  // A program, a store or a loop.

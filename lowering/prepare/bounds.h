@@ -1,8 +1,7 @@
 // What a program's ranges and inputs are, in terms of the values around the program.
 #pragma once
 
-#include "sair/analysis/indices.h"
-#include "sair/dialects/program.h"
+#include "sair/analysis/analysis.h"
 
 // Null unless `value` is a `from_scalar`.
 Value *outer_scalar(const Value *value);

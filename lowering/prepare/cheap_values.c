@@ -1,7 +1,7 @@
 // A cheap value need not be shared. The scheduler tries both ways, and the estimate decides:
 //   %c = x - mean;  %s = Σ %c·%c;  %y = %c / %s     →     each of %s and %y subtracts for itself
 #include "lowering/prepare/prepare.h"
-#include "sair/analysis/work.h"
+#include "sair/analysis/analysis.h"
 
 enum { CHEAP_WORK = 2, MAX_RECOMPUTATIONS = 4 };
 

@@ -4,9 +4,7 @@
 #include "lowering/canonical/clean_up.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
-#include "sair/analysis/indices.h"
-#include "sair/analysis/work.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum { LEAST_LIFTED_WORK = 3, MAX_TABLES = 12, MAX_CHANNELS = 4 };
 

@@ -1,9 +1,7 @@
 #include "lowering/prepare/expressions.h"
 
 #include "lowering/prepare/bounds.h"
-#include "sair/analysis/narrow_products.h"
-#include "sair/analysis/work.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 // Beside the dimensions: what a value depends on.
 #define READS_ARRAY (UINT32_C(1) << MAX_RANK)

@@ -2,7 +2,7 @@
 //   acc + f32(A[i, k]) * (X[k + j - 1] else 0)      over (i, j, k) has two, over (i, k) and over (j, k)
 #pragma once
 
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 // `op`, and then each op inside it.
 #define FOR_EACH_PART(part, op) for (const Op *part = (op); part; part = walk_next(op, part))

@@ -1,7 +1,7 @@
 #include "lowering/prepare/integer_ranges.h"
 
 #include "lowering/prepare/bounds.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { MAX_WEIGHT_DEPTH = 6 };
 

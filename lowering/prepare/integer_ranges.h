@@ -3,8 +3,7 @@
 //   T[y, x] = i32(X[y, x]) + 2 · i32(X[y + 1, x])      holds 0 to 765, if X holds bytes without a sign
 #pragma once
 
-#include "sair/dialects/program.h"
-#include "sair/index/space.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Map ranges;

@@ -4,8 +4,7 @@
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
-#include "sair/dialects/structured_builder.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 enum { MAX_SEARCHED_OPS = 256, MAX_SUM_DEPTH = 8 };
 

@@ -6,8 +6,7 @@
 #include "lowering/passes.h"
 #include "lowering/prepare/narrow_storage.h"
 #include "lowering/prepare/prepare.h"
-#include "sair/dialects/decisions.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 enum { MOST_BITS = 32 };
 

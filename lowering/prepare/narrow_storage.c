@@ -1,6 +1,6 @@
 #include "lowering/prepare/narrow_storage.h"
 
-#include "sair/dialects/decisions.h"
+#include "sair/dialects/dialects.h"
 
 // Values that must keep one element type: a temporary under all its names, what is read from it or written to it,
 // copies, and a reduction and its init.

@@ -5,8 +5,7 @@
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/expressions.h"
 #include "lowering/prepare/prepare.h"
-#include "sair/analysis/work.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 // An operand is computed outside the loops that it does not change with, and must not touch memory if one is empty.
 // So the reduction gets a range that is empty then too. False if it has none that could be.

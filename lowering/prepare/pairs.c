@@ -4,8 +4,7 @@
 #include "lowering/prepare/pairs.h"
 
 #include "lowering/prepare/bounds.h"
-#include "sair/analysis/narrow_products.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Op *reduction;

@@ -1,8 +1,7 @@
 // Gives products of 8-bit and 16-bit operands the processor's dot instructions.
 #pragma once
 
-#include "sair/dialects/program.h"
-#include "sair/support/machine.h"
+#include "sair/dialects/dialects.h"
 
 // `lifted` holds the maps of the operands. The instruction for `bf16` takes subnormal numbers for 0, so the program is
 // right only if the arrays that this returns lack tiny numbers.

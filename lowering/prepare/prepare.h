@@ -1,7 +1,7 @@
 // Rewrites of Sair that no decision can say. They give the scheduler one form of each computation.
 #pragma once
 
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 // Unrolls the short fixed axes of computations over all pairs. It takes plain loops that are clean, and needs
 // `survey_calls`.

@@ -3,8 +3,7 @@
 //   bin[i] = f(X[i]);  H[b] = 0;  H[bin[i]] += 1      →      H[b] = 0;  bin[i] = f(X[i]);  H[bin[i]] += 1
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_PASSED_OPS = 256 };
 

@@ -8,9 +8,7 @@
 #include "lowering/loops/floats.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/work.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_SHORT_TRIPS = 4, MAX_RECOMPUTED_WORK = 16, MAX_RECOMPUTATIONS = 16, MAX_UNROLLED_OPS = 400 };
 

@@ -4,7 +4,7 @@
 // Outside the triangle a value's elements mean nothing, and only the other ops of the triangle read them.
 #include "lowering/prepare/bounds.h"
 #include "lowering/prepare/prepare.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 enum { MAX_OFFSET = 1 << 20 };
 

@@ -5,7 +5,7 @@
 #include "lowering/prepare/expressions.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 enum { MAX_WINDOW_STRIDE = 1 << 10 };
 

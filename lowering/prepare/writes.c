@@ -1,6 +1,6 @@
 #include "lowering/prepare/writes.h"
 
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
 

@@ -1,7 +1,7 @@
 // The memory that a program's bodies write. A read of any other memory may run at any time.
 #pragma once
 
-#include "sair/analysis/references.h"
+#include "sair/analysis/analysis.h"
 
 // One use for each memref that is written.
 MemoryUses program_writes(const Context *context, Arena *arena, const Op *program);

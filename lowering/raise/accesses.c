@@ -1,7 +1,6 @@
 #include "lowering/raise/accesses.h"
 
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/guards.h"
+#include "sair/analysis/analysis.h"
 
 // Each store is compared with each access, and the pairs of one array go to the dependence test.
 enum { MAX_PAIRS = 1 << 16, MAX_QUESTIONS = 512 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/raise/nests.h"
-#include "sair/index/dependence.h"
+#include "sair/index/index.h"
 
 typedef struct {
   Op *op;

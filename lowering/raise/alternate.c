@@ -8,10 +8,7 @@
 #include "lowering/import/ops.h"
 #include "lowering/raise/rounds.h"
 #include "lowering/schedule/typical.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
-#include "sair/support/machine.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 #include "lowering/canonical/control_flow.h"
 #include "lowering/import/ops.h"
 #include "lowering/raise/rounds.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 static bool is_statement(const Op *op) { return op->kind == OP_FOR && op_writes(op); }
 

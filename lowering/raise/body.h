@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/raise/group.h"
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 // A range of the program, by its bounds. In those, the address of `anchor` stands for the index that they depend on.
 typedef struct {

@@ -4,7 +4,7 @@
 // What several statements compute with is computed by each. A load counts for all of them, at its place in the body.
 #include "lowering/import/ops.h"
 #include "lowering/raise/rewrites.h"
-#include "sair/support/components.h"
+#include "sair/support/support.h"
 
 typedef struct {
   Rewriter *r;

@@ -3,7 +3,7 @@
 #include "lowering/raise/group.h"
 
 #include "lowering/import/ops.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 enum {
   MAX_STATEMENTS = 256, // Their ranges are compared with one another.

@@ -1,7 +1,7 @@
 #include "lowering/raise/lengths.h"
 
 #include "lowering/import/arrays.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_CANDIDATES = 16 };
 

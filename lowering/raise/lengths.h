@@ -2,7 +2,7 @@
 //   cf.assert (dim %Y, 0 == %n);  for %i = 0 to %n { … %Y[%i] … }
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Arena *arena;

@@ -1,7 +1,7 @@
 #include "lowering/raise/nests.h"
 
 #include "lowering/import/ops.h"
-#include "sair/dialects/pipelining.h"
+#include "sair/dialects/dialects.h"
 
 // A range may be at most 2^63 long. With a step below this, no longer loop ever ends.
 enum { MAX_RANGE_STEP = 1 << 19 };

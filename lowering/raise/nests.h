@@ -1,8 +1,7 @@
 // The shapes of loop nests.
 #pragma once
 
-#include "sair/analysis/indices.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 // It has no marks, and holds only loops, branches, and arithmetic, loads and stores of scalars.
 bool nest_is_plain(const Op *op);

@@ -4,7 +4,7 @@
 #include "lowering/checks/checks.h"
 #include "lowering/raise/raise.h"
 #include "lowering/raise/rounds.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 static void insert_bounds_checks(Rewriter *r, Op *nest, bool checks_bounds) {
   for (Op *op = walk_next(nest, nest), *next; op; op = next) {

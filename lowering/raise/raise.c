@@ -6,7 +6,7 @@
 #include "lowering/import/ops.h"
 #include "lowering/raise/group.h"
 #include "lowering/raise/rewrites.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Context *context;

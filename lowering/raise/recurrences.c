@@ -3,8 +3,7 @@
 //   for t in 1..n { Y[t] = X[t] + Y[t - 1] }      →      y = X + fby(Y[0], y)
 // Where the text pads the first steps with a constant, the `fby` starts from that, and the test goes.
 #include "lowering/raise/statement.h"
-#include "sair/analysis/guards.h"
-#include "sair/index/exact.h"
+#include "sair/analysis/analysis.h"
 
 enum { LONGEST_DELAY = 16 }; // Each step back costs one `fby`.
 

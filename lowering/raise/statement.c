@@ -3,7 +3,7 @@
 #include "lowering/raise/statement.h"
 
 #include "lowering/import/ops.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_DEPTH = 8 * sizeof(DimSet) - 1 };
 

@@ -6,8 +6,7 @@
 // That *pulls* the terms in. Where the operands run along `i`, each block instead *pushes* its terms to all later
 // points.
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/guards.h"
-#include "sair/analysis/reduction.h"
+#include "sair/analysis/analysis.h"
 
 enum { PULLED_BLOCK = 32, PUSHED_BLOCK = 16, DOTTED_BLOCK = 8, MAX_MIDDLE_LOOPS = 2, MAX_SLICE_OPS = 256 };
 

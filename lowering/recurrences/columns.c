@@ -3,7 +3,7 @@
 //   for k in 0..n { R[k, j] = Σ_i A[i, k] · A[i, j];  … }
 //   →  T[j, i] = A[i, j];   for k in 0..n { R[k, j] = Σ_i T[k, i] · T[j, i];  … };   A[i, j] = T[j, i]
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 enum { LEAST_STEPS = 4 };
 

@@ -1,8 +1,6 @@
 #include "lowering/recurrences/margins.h"
 
-#include "sair/analysis/guards.h"
-#include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum { WIDEST_MARGIN = 4, MAX_GUARDS = 64 };
 

@@ -1,7 +1,7 @@
 // The guards that hold everywhere but near the ends of a loop, as those of `X[k - 1] else 0` and `X[k + 2] else 0` do.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   int64_t before, after; // So many of the first and of the last trips may fail them.

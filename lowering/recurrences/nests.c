@@ -1,10 +1,7 @@
 #include "lowering/recurrences/nests.h"
 
 #include "lowering/raise/nests.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/guards.h"
-#include "sair/analysis/work.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_ACCESSES = 128 };
 

@@ -3,7 +3,7 @@
 
 #include "lowering/canonical/control_flow.h"
 #include "lowering/recurrences/recurrences.h"
-#include "sair/index/dependence.h"
+#include "sair/index/index.h"
 
 typedef struct {
   Op *op;

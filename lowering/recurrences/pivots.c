@@ -5,8 +5,7 @@
 //   →  for b step 8 { for k in the block { p[k - b, j] = D[k, j];  for i in the block { … } }
 //                     parallel i outside it { for k in the block { D[i, j] = f(D[i, j], p[k - b, j]) } } }
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 enum { BLOCK_STEPS = 8, MAX_RECOMPUTED_DEPTH = 16 };
 

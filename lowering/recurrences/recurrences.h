@@ -2,8 +2,7 @@
 // and leave loops: what they find parallel then takes the same path as any other nest.
 #pragma once
 
-#include "sair/dialects/builder.h"
-#include "sair/support/machine.h"
+#include "sair/dialects/dialects.h"
 
 // Needs `normalize_loops`, which has checked every access.
 void restructure_recurrences(Context *context, Op *module, const Machine *machine);

@@ -2,7 +2,7 @@
 // array that is written has a dimension for each shared loop, which all its accesses subscript by that loop's index.
 #include "lowering/recurrences/strips.h"
 
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_NESTS = 24, MAX_OPS_BETWEEN = 256 };
 

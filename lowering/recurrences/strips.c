@@ -5,8 +5,7 @@
 // The nests also stay as they were, for too few rows, and for rows that lie outside an array, behind a guard.
 #include "lowering/recurrences/strips.h"
 
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { LEAST_ROWS = 8, LEAST_COLUMNS = 4, LARGEST_SQUARE = 8 };
 

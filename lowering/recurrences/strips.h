@@ -4,7 +4,7 @@
 
 #include "lowering/recurrences/margins.h"
 #include "lowering/recurrences/nests.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 // The loops that all nests of the run have, outermost first. The last goes from row to row.
 typedef struct {

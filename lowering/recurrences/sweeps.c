@@ -4,7 +4,7 @@
 //   A(k); B(k) }
 #include "lowering/recurrences/strips.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { MAX_SHIFT = 8, MAX_FUSED_ACCESSES = 48 };
 

@@ -5,7 +5,7 @@
 //                      A[i, j beyond the block] -= Σ_k A[i, k] · A[k, j] }
 #include "lowering/raise/nests.h"
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 enum { DELAYED_STEPS = 16, MAX_TERM_OPS = 64 };
 
@@ -18,15 +18,15 @@ typedef struct {
   bool shrinks[MAX_RANK];
   int64_t margins[MAX_RANK]; // By which the lower bound of such a loop exceeds the step.
   Map needed;                // The ops that the stored value comes from.
-} Update;
+} PendingUpdate;
 
-static bool is_fixed(const Update *u, Value *bound) {
+static bool is_fixed(const PendingUpdate *u, Value *bound) {
   Linear sum = linear_of(bound);
   for (int level = 0; level < u->chain.count; level++) linear_remove(&sum, for_index(u->chain.loops[level]));
   return sum_is_invariant(u->steps, &sum);
 }
 
-static bool find_margins(Update *u) {
+static bool find_margins(PendingUpdate *u) {
   bool any = false;
   for (int level = 0; level < u->chain.count; level++) {
     const Op *loop = u->chain.loops[level];
@@ -41,7 +41,7 @@ static bool find_margins(Update *u) {
 }
 
 // Each loop of the chain has a subscript to itself, and the step has none.
-static bool stores_own_elements(const Update *u) {
+static bool stores_own_elements(const PendingUpdate *u) {
   uint32_t levels = 0;
   for (int dim = 0; dim < u->store->rank; dim++) {
     Linear rest = u->store->at[dim];
@@ -61,7 +61,7 @@ static bool have_equal_subscripts(const NestAccess *a, const NestAccess *b) {
   return a->memref == b->memref;
 }
 
-static bool find_store(Update *u) {
+static bool find_store(PendingUpdate *u) {
   VEC_EACH (access, u->accesses) {
     if (!access->writes || !op_contains(u->chain.loops[0], access->op)) continue;
     if (u->store || access->op->block != chain_body(&u->chain)) return false;
@@ -74,7 +74,7 @@ static bool find_store(Update *u) {
   return u->own_load && stores_own_elements(u);
 }
 
-static bool add_needed(Update *u, const Value *value) {
+static bool add_needed(PendingUpdate *u, const Value *value) {
   const Op *op = value->op;
   if (!op_defines_inside(u->steps, value) || loop_of_index(value) || (op && map_get(&u->needed, op))) return true;
   if (!op || op->region_count || (op->kind != OP_LOAD && op_effects(op)) || u->needed.count == MAX_TERM_OPS)
@@ -86,7 +86,7 @@ static bool add_needed(Update *u, const Value *value) {
 }
 
 // Whether any element that `access` shares with the update lies before a shrinking bound, at the step of `access`.
-static bool keeps_to_margin(const Update *u, const NestAccess *access) {
+static bool keeps_to_margin(const PendingUpdate *u, const NestAccess *access) {
   for (int level = 0; level < u->chain.count; level++) {
     if (!u->shrinks[level]) continue;
     Distance behind = {linear_variable(for_index(u->chain.loops[level])), linear_variable(for_index(u->steps)),
@@ -97,7 +97,7 @@ static bool keeps_to_margin(const Update *u, const NestAccess *access) {
   return false;
 }
 
-static bool is_overwritten(const Update *u, const NestAccess *load) {
+static bool is_overwritten(const PendingUpdate *u, const NestAccess *load) {
   VEC_EACH (store, u->accesses) {
     bool comes_first = store < load && store != u->store;
     Distance later = distance_along(u->steps, (Range){comes_first, INT64_MAX});
@@ -107,7 +107,7 @@ static bool is_overwritten(const Update *u, const NestAccess *load) {
   return false;
 }
 
-static bool may_be_delayed(Update *u) {
+static bool may_be_delayed(PendingUpdate *u) {
   if (!find_store(u) || !add_needed(u, op_operand(u->store->op, 0))) return false;
   VEC_EACH (access, u->accesses) {
     if (access == u->store || access == u->own_load) continue;
@@ -125,7 +125,7 @@ static Value *build_renamed(Builder *b, Value *value, const Map *copies) {
   return build_linear(b, &sum);
 }
 
-static void build_product(Builder *b, const Update *u, Value *const *cuts) {
+static void build_product(Builder *b, const PendingUpdate *u, Value *const *cuts) {
   Map copies = {.arena = u->pass->arena};
   Op *loops[MAX_RANK];
   for (int level = 0; level < u->chain.count; level++) {
@@ -151,7 +151,7 @@ static void build_product(Builder *b, const Update *u, Value *const *cuts) {
 }
 
 // What is left to do at once is a slab for each shrinking loop: before its cut, and beyond those of the outer ones.
-static void leave_slabs(const Update *u, Value *const *cuts) {
+static void leave_slabs(const PendingUpdate *u, Value *const *cuts) {
   Context *context = u->pass->context;
   Op *root = u->chain.loops[0];
   for (int level = 0; level < u->chain.count; level++) {
@@ -164,7 +164,7 @@ static void leave_slabs(const Update *u, Value *const *cuts) {
   op_erase(root);
 }
 
-static Op *rewrite(const Update *u) {
+static Op *rewrite(const PendingUpdate *u) {
   Builder b = builder_before(u->pass->context, u->steps);
   Op *blocks = loop_begin_blocks(&b, u->pass->arena, u->steps, build_index(&b, DELAYED_STEPS));
   for_index(blocks)->name = for_index(u->steps)->name;
@@ -180,7 +180,7 @@ static Op *rewrite(const Update *u) {
 
 Op *delay_updates(const Restructuring *pass, Op *loop) {
   for (Op *root = loop; is_counted_loop(op_parent(root)) && !root->result_count; root = op_parent(root)) {
-    Update u = {pass, op_parent(root), .chain = chain_of(root), .needed = {.arena = pass->arena}};
+    PendingUpdate u = {pass, op_parent(root), .chain = chain_of(root), .needed = {.arena = pass->arena}};
     Linear extent = for_extent(u.steps);
     if (!u.chain.count || u.chain.loops[u.chain.count - 1] != loop) break;
     if (find_margins(&u) && linear_max(&extent) > 2 * DELAYED_STEPS && !op_holds(u.steps, OP_ASSERT) &&

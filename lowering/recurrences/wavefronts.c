@@ -5,9 +5,7 @@
 //   right }
 #include "lowering/recurrences/margins.h"
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/reduction.h"
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum {
   ROWS = 8,      // Each takes a general register.

@@ -1,10 +1,7 @@
 // Gathers the facts about a kernel that the choice of its tiles rests on.
 #include "lowering/schedule/extents.h"
 #include "lowering/schedule/streams.h"
-#include "sair/analysis/narrow_products.h"
-#include "sair/analysis/reduction.h"
-#include "sair/analysis/work.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 static bool sums_narrow_products(const Op *reduction) {
   const Value *sum = body_result(reduction, 0);

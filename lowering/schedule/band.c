@@ -6,7 +6,7 @@
 #include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/search.h"
 #include "lowering/schedule/streams.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 AxisSet stage_axes(const Stage *stage, AxisSet band_axes) {
   AxisSet axes = 0;

@@ -12,7 +12,7 @@
 #include "lowering/schedule/row_bounds.h"
 #include "lowering/schedule/search.h"
 #include "lowering/schedule/streams.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 
 #include "lowering/schedule/footprint.h"
 #include "lowering/schedule/register_tile.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 #include <stddef.h>

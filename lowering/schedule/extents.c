@@ -2,7 +2,7 @@
 
 #include "lowering/prepare/bounds.h"
 #include "lowering/schedule/typical.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 // as the rows and the taps of a window do, only lengthens the latest repetition.
 #include "lowering/schedule/footprint.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #include "lowering/schedule/kernel.h"
 
 #include "lowering/schedule/dependences.h"
-#include "sair/support/components.h"
+#include "sair/support/support.h"
 
 #include <string.h>
 

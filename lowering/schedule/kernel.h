@@ -6,9 +6,7 @@
 #pragma once
 
 #include "lowering/passes.h"
-#include "sair/analysis/references.h"
-#include "sair/analysis/work.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct Kernel Kernel;
 typedef struct Scheduler Scheduler;

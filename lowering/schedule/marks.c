@@ -1,9 +1,7 @@
 #include "lowering/schedule/marks.h"
 
 #include "lowering/schedule/nest.h"
-#include "sair/analysis/legality.h"
-#include "sair/analysis/work.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 // What all the ops of a loop have in common.
 typedef struct {

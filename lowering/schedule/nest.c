@@ -1,6 +1,6 @@
 #include "lowering/schedule/nest.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <assert.h>
 #include <ctype.h>

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "lowering/schedule/kernel.h"
-#include "sair/dialects/decisions.h"
+#include "sair/dialects/dialects.h"
 
 // The step of an axis that no level has narrowed.
 #define WHOLE INT64_MAX

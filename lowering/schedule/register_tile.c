@@ -4,7 +4,7 @@
 #include "lowering/schedule/register_tile.h"
 
 #include "lowering/schedule/streams.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 #include <string.h>

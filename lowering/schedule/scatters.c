@@ -5,9 +5,7 @@
 #include "lowering/schedule/nest.h"
 #include "lowering/schedule/row_bounds.h"
 #include "lowering/schedule/typical.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/scatters.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 

@@ -15,8 +15,7 @@
 #include "lowering/schedule/scatters.h"
 #include "lowering/schedule/small_case.h"
 #include "lowering/schedule/typical.h"
-#include "sair/analysis/work.h"
-#include "sair/dialects/pipelining.h"
+#include "sair/analysis/analysis.h"
 
 // Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops. A program in
 // a body is scheduled in its own turn, so the one around it must stay where it is.

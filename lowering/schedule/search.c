@@ -6,7 +6,7 @@
 #include "lowering/schedule/nest.h"
 #include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/streams.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 

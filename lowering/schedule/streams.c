@@ -1,9 +1,7 @@
 #include "lowering/schedule/streams.h"
 
 #include "lowering/prepare/bounds.h"
-#include "sair/analysis/indices.h"
-#include "sair/dialects/weights.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,9 +1,7 @@
 #include "lowering/schedule/typical.h"
 
 #include "lowering/prepare/bounds.h"
-#include "sair/dialects/calling.h"
-#include "sair/dialects/slice.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <math.h>
 

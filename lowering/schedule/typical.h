@@ -2,7 +2,7 @@
 //   for %k = 0 to %n { … %n - %k - 1 … }      with n = 600, is about 300
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   double value;

@@ -1,8 +1,7 @@
 // An affine operand as a load in the body of its op.
 #pragma once
 
-#include "sair/dialects/affine_operands.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 // An array that holds a Sair value. All of these are defined outside the program.
 typedef struct {

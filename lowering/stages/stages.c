@@ -7,7 +7,7 @@
 #include "lowering/import/arrays.h"
 #include "lowering/passes.h"
 #include "lowering/stages/neighbours.h"
-#include "sair/analysis/aliasing.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Context *context;

@@ -1,8 +1,7 @@
 #include "lowering/vector/access.h"
 
 #include "lowering/vector/lanes.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 static Op *build_transfer(Builder *b, Value *stored, const Type *loaded, Value *memref, Value *const *indices,
                           const int64_t *steps, Value *mask) {

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "lowering/vector/steps.h"
-#include "sair/index/dependence.h"
+#include "sair/index/index.h"
 
 #define TRANSFER_STEPS "sair.steps"
 #define TRANSFER_CLIPPED "sair.clipped"

@@ -5,8 +5,7 @@
 #include "lowering/vector/access.h"
 #include "lowering/vector/flat.h"
 #include "lowering/vector/tile.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 #include <stdlib.h>
 

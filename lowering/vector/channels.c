@@ -4,8 +4,7 @@
 #include "lowering/vector/columns.h"
 #include "lowering/vector/flat.h"
 #include "lowering/vector/lanes.h"
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <string.h>
 

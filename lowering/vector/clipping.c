@@ -2,8 +2,7 @@
 
 #include "lowering/vector/lanes.h"
 #include "lowering/vector/masks.h"
-#include "sair/analysis/guards.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 #include <stdlib.h>
 

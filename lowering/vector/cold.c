@@ -2,10 +2,7 @@
 // memory then idles through all the others. So each of those tiles fetches its share of the next block of panels.
 //   for %block { for %rows { for %k { … W[%block, %k, 0..16] …   prefetch W[%block + 1, (%rows · K + %k) / R] } } }
 #include "lowering/vector/steps.h"
-#include "sair/analysis/indices.h"
-#include "sair/dialects/weights.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 enum { MOST_LINES = 8 }; // That one trip reads.
 

@@ -4,8 +4,7 @@
 //   →  for %k = 0 to %i + 1 { for %l = 0 to 6 { A } };  for %k = %i + 1 to %i + 6 { the same as before }
 // A guard with MARK_SPARE is dropped from the cut tiles too.
 #include "lowering/vector/steps.h"
-#include "sair/analysis/guards.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_TILE_REACH = 256 };
 

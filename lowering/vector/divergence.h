@@ -1,7 +1,7 @@
 // Which values differ between the iterations of a tile.
 #pragma once
 
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 // Adds to `varying` every value that may differ between lanes. False if the body holds something that cannot run in
 // lanes, such as a call, or a view that varies.

@@ -2,7 +2,7 @@
 
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
-#include "sair/analysis/narrow_products.h"
+#include "sair/analysis/analysis.h"
 
 static Value *last_index(const Op *access) { return access_index(access, (int)access_memref(access)->type->rank - 1); }
 

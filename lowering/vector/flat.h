@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/vector/access.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 // Up to this many elements apart, lanes are best moved by whole vectors and shuffles.
 enum { MAX_SHUFFLED_DISTANCE = 4 };

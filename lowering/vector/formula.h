@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/vector/polynomials.h"
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Builder *b;

@@ -1,6 +1,6 @@
 #include "lowering/vector/gathers.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { NARROW_PERMUTED_BITS = 128, MAX_POSITION_DEPTH = 12 };
 

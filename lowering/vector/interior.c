@@ -5,8 +5,7 @@
 #include "lowering/vector/clipping.h"
 #include "lowering/vector/narrow.h"
 #include "lowering/vector/tile.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 

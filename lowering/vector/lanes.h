@@ -1,7 +1,7 @@
 // Builds the small vector ops.
 #pragma once
 
-#include "sair/dialects/vector_reduction.h"
+#include "sair/dialects/dialects.h"
 
 static inline int lane_count(const Value *vector) { return (int)vector->type->sizes[0]; }
 

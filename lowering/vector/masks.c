@@ -1,7 +1,7 @@
 #include "lowering/vector/masks.h"
 
 #include "lowering/vector/lanes.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // The gaps of a strided memref are not ours to read.
 bool loads_past_lanes(const Machine *machine, const Value *memref) {

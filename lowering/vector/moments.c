@@ -5,7 +5,7 @@
 //   →  %t = for %k iter_args(%t = -1) { yield select(%wins, %k, %t) };  %at = select(%t ≥ 0, f(%t), %at)
 #include "lowering/vector/lanes.h"
 #include "lowering/vector/steps.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { NEVER = -1, LEAST_TRIPS = 8 };
 

@@ -2,8 +2,7 @@
 
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum {
   LEAST_ROWS = 4,    // So many accumulators hide their latency without any beside them.

@@ -5,10 +5,7 @@
 #include "lowering/vector/clipping.h"
 #include "lowering/vector/dots.h"
 #include "lowering/vector/tile.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/analysis/scatters.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 enum { LEAST_COPIES = 4 }; // However small its factor, a marked loop needs a full variant and an edge.
 

@@ -6,8 +6,7 @@
 // An array on the stack may already be such a T, and then needs no copy.
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_PADDED_ROWS = 32, MAX_ACCUMULATORS = 16 };
 

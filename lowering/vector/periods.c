@@ -2,7 +2,7 @@
 //   for %j = 0 to %n { A[(%j - 1) % %n] } {vectorize}
 //   →  for %j = 0 to 1 { as before };  for %j = 1 to %n { A[%j - 1] } {vectorize};  for %j = %n to %n { as before }
 #include "lowering/vector/tile.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 enum { MAX_WRAPPED_POINTS = 8, MAX_COPIED_SIZE = 2000 };
 

@@ -3,7 +3,7 @@
 //   for %k iter_args(…) { %a = load A[%k, %i];  … }   →   for %k iter_args(…) { prefetch A[%k + 16, %i];  %a = …  }
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 

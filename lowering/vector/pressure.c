@@ -2,8 +2,7 @@
 // another, so a load that they share waits from the first to the last; interleaved, it is used up at once.
 //   a₁ a₂ a₃ Σa·a  b₁ b₂ b₃ Σa·b      →      a₁ b₁ +a₁·a₁ +a₁·b₁  a₂ b₂ …
 #include "lowering/vector/steps.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_REORDERED_OPS = 768 }; // Each choice looks at all of them.
 

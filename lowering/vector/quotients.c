@@ -1,7 +1,7 @@
 #include "lowering/vector/quotients.h"
 
 #include "lowering/vector/gathers.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // t / d is t · (2¹⁶ / d + 1) >> 16, for t below 256 and d up to 128: as many lanes as a tile may have.
 enum { RECIPROCAL_BITS = 16, MAX_LOOP_DEPTH = 3 };

@@ -3,11 +3,10 @@
 //   for %l {vectorize} { %i = f(%l);  H[%i] += g(%l) }
 //   →  for %l {vectorize} { I[%l] = f(%l);  V[%l] = g(%l) };   for %l {unroll} { H[I[%l]] += V[%l] }
 // If the lanes take long, the second tile runs a trip behind the first, so that no update waits for its place.
-#include "sair/analysis/scatters.h"
+#include "sair/analysis/analysis.h"
 
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
-#include "sair/analysis/work.h"
 
 enum { MAX_RECOMPUTED_DEPTH = 6, LEAST_HIDDEN_CYCLES = 16 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lowering/canonical/control_flow.h"
-#include "sair/support/machine.h"
+#include "sair/support/support.h"
 
 typedef struct {
   Context *context;

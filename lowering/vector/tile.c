@@ -2,8 +2,7 @@
 #include "lowering/vector/tile.h"
 
 #include "lowering/passes.h"
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // More lanes than this would only spill, and take long to compile.
 enum { MAX_LANES = 128 };

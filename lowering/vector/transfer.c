@@ -5,8 +5,7 @@
 #include "lowering/vector/clipping.h"
 #include "lowering/vector/lanes.h"
 #include "lowering/vector/masks.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 // A gather instruction is no faster than scalar loads, but is less code.
 enum { MAX_SCALAR_LANES = 16 };

@@ -4,9 +4,7 @@
 #include "lowering/vector/columns.h"
 #include "lowering/vector/flat.h"
 #include "lowering/vector/lanes.h"
-#include "sair/analysis/aliasing.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/analysis/analysis.h"
 
 // Shuffles are cheapest if they stay within blocks of 128 bits, or else move whole blocks.
 enum { BLOCK_BITS = 128, LEAST_ROW_BITS = 64, MAX_SIDE = MAX_COLUMNS };

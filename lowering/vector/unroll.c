@@ -2,9 +2,7 @@
 // the processor gain nothing.
 #include "lowering/vector/masks.h"
 #include "lowering/vector/tile.h"
-#include "sair/support/costs.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400 };
 

@@ -4,8 +4,7 @@
 #include "lowering/vector/masks.h"
 #include "lowering/vector/tile.h"
 #include "lowering/vector/widen.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 enum { MAX_PRIVATE_ELEMENTS = 1 << 14 };
 

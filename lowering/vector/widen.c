@@ -9,7 +9,7 @@
 #include "lowering/vector/gathers.h"
 #include "lowering/vector/quotients.h"
 #include "lowering/vector/tile.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 // A larger step becomes a vector, so that sums and products of steps cannot overflow.
 enum { MAX_STEP = 1 << 24 };

@@ -2,8 +2,7 @@
 #include "runtime/interpreter/affine.h"
 #include "runtime/interpreter/control.h"
 #include "runtime/interpreter/sums.h"
-#include "sair/dialects/structured.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 

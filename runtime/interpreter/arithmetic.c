@@ -1,6 +1,6 @@
 // Constants, and the `arith` and `math` ops, on scalars and on each element of a vector or tensor.
 #include "runtime/interpreter/operands.h"
-#include "sair/dialects/evaluate.h"
+#include "sair/dialects/dialects.h"
 
 enum { MAX_OPERANDS = 3 };
 

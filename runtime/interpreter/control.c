@@ -2,7 +2,7 @@
 // hands them on, so that loop-carried values may swap places.
 #include "runtime/interpreter/control.h"
 #include "runtime/interpreter/sums.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -81,12 +81,12 @@ static void run_call(Interpreter *in, const Instruction *self) {
   object_release(&passed->object);
 }
 
-Range loop_range(Interpreter *in, int64_t lower, int64_t upper, int64_t step) {
+SteppedRange loop_range(Interpreter *in, int64_t lower, int64_t upper, int64_t step) {
   if (step <= 0) fail(in, "the step of a loop must be positive, but is %" PRId64, step);
   return range_make(lower, upper, step);
 }
 
-void run_counted_loop(Interpreter *in, const Instruction *self, Range range) {
+void run_counted_loop(Interpreter *in, const Instruction *self, SteppedRange range) {
   const Code *body = self->blocks[0];
   int count = self->results.count;
   const Register *carried = self->operands.items + self->operands.count - count;
@@ -100,7 +100,7 @@ void run_counted_loop(Interpreter *in, const Instruction *self, Range range) {
 }
 
 // The range along `dim` of a loop whose operands start with `rank` lower bounds, upper bounds and steps.
-static Range operand_range(Interpreter *in, const Instruction *self, int dim, int rank) {
+static SteppedRange operand_range(Interpreter *in, const Instruction *self, int dim, int rank) {
   return loop_range(in, operand(in, self, dim).scalar, operand(in, self, rank + dim).scalar,
                     operand(in, self, 2 * rank + dim).scalar);
 }
@@ -109,7 +109,7 @@ static void run_for(Interpreter *in, const Instruction *self) {
   run_counted_loop(in, self, operand_range(in, self, 0, 1));
 }
 
-void run_loop_nest(Interpreter *in, const Instruction *self, const Range *ranges, int rank, Step *prepare) {
+void run_loop_nest(Interpreter *in, const Instruction *self, const SteppedRange *ranges, int rank, Step *prepare) {
   const Code *body = self->blocks[0];
   View space = {.rank = rank};
   for (int dim = 0; dim < rank; dim++) space.sizes[dim] = ranges[dim].count;
@@ -124,7 +124,7 @@ void run_loop_nest(Interpreter *in, const Instruction *self, const Range *ranges
 static void run_parallel(Interpreter *in, const Instruction *self) {
   int rank = parallel_rank(self->op);
   if (rank > MAX_RANK) fail(in, "a parallel loop may have at most %d dimensions", MAX_RANK);
-  Range ranges[MAX_RANK];
+  SteppedRange ranges[MAX_RANK];
   for (int dim = 0; dim < rank; dim++) ranges[dim] = operand_range(in, self, dim, rank);
   run_loop_nest(in, self, ranges, rank, NULL);
 }

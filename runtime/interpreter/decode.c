@@ -3,7 +3,7 @@
 #include "runtime/interpreter/code.h"
 
 #include "runtime/interpreter/sums.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   const Value *value;

@@ -2,8 +2,7 @@
 // call: one of MLIR's runner functions, or a function of the C math library.
 #include "runtime/builtins.h"
 #include "runtime/interpreter/operands.h"
-#include "sair/dialects/complex.h"
-#include "sair/ir/spelling.h"
+#include "sair/dialects/dialects.h"
 
 #include <dlfcn.h>
 #include <ffi.h>

@@ -3,8 +3,7 @@
 
 #include "embedded/embedded.h"
 #include "runtime/interpreter/control.h"
-#include "sair/dialects/standard.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/datum.h"
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // Calls `function`, a `func.func` of a verified module whose inputs and results are scalars, memrefs and tensors.
 // The arguments must fit their types. A returned array either is a view of a memref argument, or has `allocated` set.

@@ -1,10 +1,9 @@
 // The linalg ops. At each point of the loops, in lexicographic order: read each operand at its map, run the body, and
 // write what it yields to the inits at theirs.
-#include "sair/dialects/linalg.h"
 #include "runtime/interpreter/affine.h"
 #include "runtime/interpreter/control.h"
 #include "runtime/interpreter/sums.h"
-#include "sair/dialects/evaluate.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 // The `memref` ops. The `tensor` ops that have a twin among them take the same steps.
 #include "runtime/interpreter/operands.h"
 #include "runtime/interpreter/sums.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "runtime/interpreter/objects.h"
 
 #include "runtime/interpreter/views.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,12 +17,12 @@ void *object_create(Interpreter *in, ObjectKind kind, size_t bytes) {
   return object;
 }
 
-static bool buffer_is_ours(const Buffer *buffer) {
+static bool buffer_is_ours(const Allocation *buffer) {
   return buffer->origin == ORIGIN_HEAP || buffer->origin == ORIGIN_AUTOMATIC;
 }
 
 // Gives back the memory. Views of it stay, and fault when they are used.
-static void buffer_free(Buffer *buffer) {
+static void buffer_free(Allocation *buffer) {
   if (buffer->holds_objects)
     for (int64_t i = 0; i < buffer->end; i++) object_release(((Slot *)buffer->bytes)[i].object);
   if (buffer_is_ours(buffer)) free(buffer->bytes);
@@ -35,8 +35,8 @@ static void buffer_free(Buffer *buffer) {
 
 void object_release(Object *object) {
   if (!object || --object->references) return;
-  if (object->kind == OBJECT_BUFFER) buffer_free((Buffer *)object);
-  if (object->kind == OBJECT_BUFFER) object_release((Object *)((Buffer *)object)->owner);
+  if (object->kind == OBJECT_BUFFER) buffer_free((Allocation *)object);
+  if (object->kind == OBJECT_BUFFER) object_release((Object *)((Allocation *)object)->owner);
   if (object->kind == OBJECT_ARRAY) object_release(&((Array *)object)->view.buffer->object);
   *object->link = object->next;
   if (object->next) object->next->link = object->link;
@@ -46,15 +46,15 @@ void object_release(Object *object) {
 void objects_destroy(Interpreter *in) {
   for (Object *object = in->objects, *next; object; object = next) {
     next = object->next;
-    if (object->kind == OBJECT_BUFFER && buffer_is_ours((Buffer *)object)) free(((Buffer *)object)->bytes);
-    if (object->kind == OBJECT_BUFFER) free(((Buffer *)object)->remainders);
+    if (object->kind == OBJECT_BUFFER && buffer_is_ours((Allocation *)object)) free(((Allocation *)object)->bytes);
+    if (object->kind == OBJECT_BUFFER) free(((Allocation *)object)->remainders);
     free(object);
   }
   in->objects = NULL;
 }
 
-Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char *bytes) {
-  Buffer *buffer = object_create(in, OBJECT_BUFFER, sizeof *buffer);
+Allocation *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char *bytes) {
+  Allocation *buffer = object_create(in, OBJECT_BUFFER, sizeof *buffer);
   buffer->origin = origin;
   buffer->holds_objects = type_is_object(element);
   buffer->element_bytes = buffer->holds_objects ? (int)sizeof(Slot) : type_bytes(element);
@@ -62,8 +62,8 @@ Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char 
   return buffer;
 }
 
-Buffer *buffer_retype(Interpreter *in, Buffer *owner, int64_t shift, const Type *element, int64_t count) {
-  Buffer *buffer = buffer_borrow(in, ORIGIN_ARGUMENT, element, owner->bytes ? owner->bytes + shift : NULL);
+Allocation *buffer_retype(Interpreter *in, Allocation *owner, int64_t shift, const Type *element, int64_t count) {
+  Allocation *buffer = buffer_borrow(in, ORIGIN_ARGUMENT, element, owner->bytes ? owner->bytes + shift : NULL);
   buffer->owner = owner->owner ? owner->owner : owner;
   object_retain(&buffer->owner->object);
   buffer->is_read_only = owner->is_read_only;
@@ -71,15 +71,15 @@ Buffer *buffer_retype(Interpreter *in, Buffer *owner, int64_t shift, const Type 
   return buffer;
 }
 
-Remainder *buffer_remainder(Interpreter *in, Buffer *buffer, int64_t offset) {
+Remainder *buffer_remainder(Interpreter *in, Allocation *buffer, int64_t offset) {
   if (!buffer->remainders) buffer->remainders = calloc(buffer->end - buffer->first, sizeof(Remainder));
   if (!buffer->remainders) fail(in, "out of memory");
   return &buffer->remainders[offset - buffer->first];
 }
 
 // Zeroed room for `count` elements.
-static Buffer *buffer_create(Interpreter *in, Origin origin, const Type *element, int64_t count) {
-  Buffer *buffer = buffer_borrow(in, origin, element, NULL);
+static Allocation *buffer_create(Interpreter *in, Origin origin, const Type *element, int64_t count) {
+  Allocation *buffer = buffer_borrow(in, origin, element, NULL);
   if (count <= PTRDIFF_MAX / buffer->element_bytes) buffer->bytes = calloc(max_int(count, 1), buffer->element_bytes);
   if (!buffer->bytes) fail(in, "out of memory: cannot allocate %" PRId64 " elements", count);
   buffer->end = count;
@@ -123,7 +123,7 @@ Array *array_of_type(Interpreter *in, const Type *type, const int64_t *dynamic_s
 // A short text can stand for gigabytes, so the filled part is doubled instead of stored element by element.
 static Array *array_of_splat(Interpreter *in, View *view, Scalar element) {
   Array *splat = allocate(in, view, ORIGIN_AUTOMATIC);
-  const Buffer *buffer = splat->view.buffer;
+  const Allocation *buffer = splat->view.buffer;
   int64_t size = view_count(view) * buffer->element_bytes;
   if (size) scalar_store(view->element, buffer->bytes, element);
   for (int64_t filled = buffer->element_bytes; filled < size; filled *= 2)
@@ -147,7 +147,7 @@ Array *array_duplicate(Interpreter *in, const View *view) {
 }
 
 Array *array_unshare(Interpreter *in, Array *array) {
-  const Buffer *buffer = array_view(in, array)->buffer;
+  const Allocation *buffer = array_view(in, array)->buffer;
   if (array->object.references == 1 && buffer->object.references == 1 && !buffer->is_read_only) return array;
   Array *copy = array_duplicate(in, &array->view);
   object_release(&array->object);
@@ -155,7 +155,7 @@ Array *array_unshare(Interpreter *in, Array *array) {
 }
 
 void array_deallocate(Interpreter *in, const Array *array) {
-  Buffer *buffer = array_view(in, array)->buffer;
+  Allocation *buffer = array_view(in, array)->buffer;
   if (buffer->owner) buffer = buffer->owner;
   if (buffer->is_freed) fail(in, "the memref is freed twice");
   if (buffer->origin != ORIGIN_HEAP) fail(in, "cannot free a memref that the program did not allocate on the heap");

@@ -25,19 +25,19 @@ typedef struct {
   double amount; // What rounding has kept out of the total.
 } Remainder;
 
-typedef struct Buffer {
+typedef struct Allocation {
   Object object;
-  struct Buffer *owner; // Whose bytes this reads as another type, if any.
+  struct Allocation *owner; // Whose bytes this reads as another type, if any.
   Origin origin;
   bool holds_objects, is_read_only, is_freed;
   int element_bytes;
   char *bytes;           // Where offset 0 lies.
   int64_t first, end;    // The offsets that exist, in elements.
   Remainder *remainders; // One for each, once a sum has been kept here.
-} Buffer;
+} Allocation;
 
 typedef struct {
-  Buffer *buffer;
+  Allocation *buffer;
   const Type *element;
   int rank;
   int64_t offset, sizes[MAX_RANK], strides[MAX_RANK];
@@ -74,12 +74,14 @@ void object_release(Object *object);
 void objects_destroy(Interpreter *in);
 
 // Memory that belongs to someone else.
-Buffer *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char *bytes);
+Allocation *buffer_borrow(Interpreter *in, Origin origin, const Type *element, char *bytes);
 
 // `count` elements in the bytes of `owner`, from `shift` on.
-Buffer *buffer_retype(Interpreter *in, Buffer *owner, int64_t shift, const Type *element, int64_t count);
-Remainder *buffer_remainder(Interpreter *in, Buffer *buffer, int64_t offset);
-static inline bool buffer_is_freed(const Buffer *buffer) { return (buffer->owner ? buffer->owner : buffer)->is_freed; }
+Allocation *buffer_retype(Interpreter *in, Allocation *owner, int64_t shift, const Type *element, int64_t count);
+Remainder *buffer_remainder(Interpreter *in, Allocation *buffer, int64_t offset);
+static inline bool buffer_is_freed(const Allocation *buffer) {
+  return (buffer->owner ? buffer->owner : buffer)->is_freed;
+}
 
 // Refers to the buffer of `view`.
 Array *array_of_view(Interpreter *in, const View *view);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/interpreter/code.h"
-#include "sair/dialects/slice.h"
+#include "sair/dialects/dialects.h"
 
 // Takes over a reference to `value`.
 static inline void register_move(Interpreter *in, Register to, Slot value) {

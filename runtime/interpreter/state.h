@@ -2,8 +2,7 @@
 #pragma once
 
 #include "runtime/datum.h"
-#include "sair/ir/op.h"
-#include "sair/support/cancel.h"
+#include "sair/ir/ir.h"
 
 typedef struct Object Object;
 typedef struct Array Array;

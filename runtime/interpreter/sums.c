@@ -1,10 +1,7 @@
 #include "runtime/interpreter/sums.h"
 
 #include "runtime/interpreter/operands.h"
-#include "sair/analysis/scatters.h"
-#include "sair/analysis/totals.h"
-#include "sair/dialects/linalg.h"
-#include "sair/dialects/program.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 

@@ -1,8 +1,7 @@
 // The ops that make tensors, and those that move them to and from memory. A tensor is a value: an op that updates one
 // gets a copy, unless it holds the only reference.
 #include "runtime/interpreter/control.h"
-#include "sair/dialects/structured.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 

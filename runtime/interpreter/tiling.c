@@ -1,7 +1,7 @@
 // gml_st and `scf.forall`: sets of indices, and loops whose iterations each write a part of a tensor.
 // While such a loop runs, its results hold what has been written so far. A point is a tile whose sizes are all 1.
 #include "runtime/interpreter/control.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 
@@ -73,7 +73,7 @@ static void run_loops(Interpreter *in, const Instruction *self, Step *prepare) {
   operand_mixed(in, self, nest.lower, nest.rank, lower);
   operand_mixed(in, self, nest.upper, nest.rank, upper);
   operand_mixed(in, self, nest.step, nest.rank, step);
-  Range ranges[MAX_RANK];
+  SteppedRange ranges[MAX_RANK];
   for (int dim = 0; dim < nest.rank; dim++) ranges[dim] = loop_range(in, lower[dim], upper[dim], step[dim]);
   run_loop_nest(in, self, ranges, nest.rank, prepare);
 }

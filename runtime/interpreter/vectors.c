@@ -1,8 +1,7 @@
 // The `vector` ops, lane by lane. A lane that is masked off touches no memory, and so cannot fault.
 #include "runtime/builtins.h"
 #include "runtime/interpreter/operands.h"
-#include "sair/dialects/evaluate.h"
-#include "sair/dialects/vector_reduction.h"
+#include "sair/dialects/dialects.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,8 +2,7 @@
 // since `memref.reinterpret_cast` can describe memory that is not there.
 #include "runtime/interpreter/views.h"
 
-#include "sair/ir/spelling.h"
-#include "sair/support/integers.h"
+#include "sair/ir/ir.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -44,7 +43,7 @@ Reach view_reach(Interpreter *in, const View *view) {
   return reach;
 }
 
-static inline void check_offset(Interpreter *in, const Buffer *buffer, int64_t offset) {
+static inline void check_offset(Interpreter *in, const Allocation *buffer, int64_t offset) {
   if (buffer_is_freed(buffer)) fail(in, "the memref is used after it was freed");
   if (offset >= buffer->first && offset < buffer->end) return;
   fail(in,

@@ -4,7 +4,7 @@
 
 #include "sair/analysis/effects.h"
 #include "sair/analysis/strides.h"
-#include "sair/dialects/calling.h"
+#include "sair/dialects/dialects.h"
 
 // On a function: an `array<i8>` with these flags for each argument, and a last, further entry for the globals.
 static const char OVERLAPPING_ARGUMENTS[] = "sair.overlapping_arguments";

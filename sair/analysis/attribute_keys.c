@@ -1,6 +1,6 @@
 #include "sair/analysis/attribute_keys.h"
 
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 #include <string.h>
 

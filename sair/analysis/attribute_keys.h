@@ -1,7 +1,7 @@
 // Checks a dictionary of decisions against a table of its keys.
 #pragma once
 
-#include "sair/ir/attr.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   const char *name; // Null ends the table.

@@ -3,8 +3,7 @@
 #include "sair/analysis/attribute_keys.h"
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"
-#include "sair/ir/spelling.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 #include <inttypes.h>
 #include <string.h>

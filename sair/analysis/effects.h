@@ -1,7 +1,7 @@
 // What an op does to memory that existed before it, where a call does whatever its callee does.
 #pragma once
 
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 // Fills `context->function_effects`. Until then, a call may do anything.
 void summarize_functions(Context *context, const Op *module);

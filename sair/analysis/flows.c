@@ -4,9 +4,7 @@
 //   func.call @clear(%row)         and that into the argument of @clear, which a `memref.store` marks.
 #include "sair/analysis/flows.h"
 
-#include "sair/dialects/calling.h"
-#include "sair/dialects/destination.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 // passed on to.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // Has an entry for each value whose elements may be written.
 Map written_memrefs(Arena *arena, const Op *module);

@@ -2,7 +2,7 @@
 //   scf.if (%i > 0) { cf.assert (%i - 1 <u %n) }      counts on  %i - 1,  and needs  %i - 1  and  %n - %i
 #pragma once
 
-#include "sair/index/space.h"
+#include "sair/index/index.h"
 
 typedef struct {
   int count;

@@ -1,8 +1,7 @@
 #include "sair/analysis/indices.h"
 
 #include "sair/analysis/guards.h"
-#include "sair/dialects/structured.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 enum { EXPANSION_BUDGET = 96 };
 

@@ -3,8 +3,7 @@
 //   linear_of(%c) is -1 + 4·%i + 1·%j
 #pragma once
 
-#include "sair/dialects/builder.h"
-#include "sair/index/range.h"
+#include "sair/dialects/dialects.h"
 
 // Looks through `addi`, `subi`, `muli` and `shli` by constants, and casts between `index` and `i64`. The sum equals
 // the value modulo 2^64. Whatever is not a 64-bit sum, or is too long a one, stays whole as a variable.

@@ -4,8 +4,7 @@
 #include "sair/analysis/effects.h"
 #include "sair/analysis/pipeline.h"
 #include "sair/analysis/stages.h"
-#include "sair/dialects/affine_operands.h"
-#include "sair/dialects/verify.h"
+#include "sair/dialects/dialects.h"
 
 static bool verify_program(Context *context, Op *program, bool warns) {
   Arena *scratch = arena_child(context->arena);

@@ -3,7 +3,7 @@
 // started, the last to start; of those that must have ended, the last to end.
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 // What the user of a node must wait for.
 typedef struct {

@@ -1,7 +1,6 @@
 #include "sair/analysis/narrow_products.h"
 
-#include "sair/dialects/standard.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 enum { DEPTH = 4, BYTE = 8, HALF = 16, HIGH_HALF = -(1 << HALF) };
 

@@ -2,7 +2,7 @@
 // only at the last few steps of each factor.
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 // How many bits an `i32` needs, with its sign.
 int integer_bits(const Value *value);

@@ -4,7 +4,7 @@
 // Two loops, or two extents, are then the same range when these few fields are equal.
 #include "sair/analysis/nests.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/indices.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 int64_t pipeline_step(const Pipeline *pipeline, int level) {
   Scalar step = 0;

@@ -7,8 +7,7 @@
 #pragma once
 
 #include "sair/analysis/references.h"
-#include "sair/dialects/pipelining.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct {
   Op *loops[MAX_PIPELINE_LEVELS]; // Outermost first.

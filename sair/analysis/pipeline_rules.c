@@ -1,7 +1,7 @@
 // V53 to V56: a pipeline is well formed, and keeps the order of all uses of memory that may meet.
 #include "sair/analysis/attribute_keys.h"
 #include "sair/analysis/pipeline.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <inttypes.h>
 

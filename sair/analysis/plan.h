@@ -6,8 +6,7 @@
 #pragma once
 
 #include "sair/analysis/reduction.h"
-#include "sair/dialects/decisions.h"
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct Node Node;
 typedef struct Loop Loop;

@@ -5,7 +5,7 @@
 #include "sair/analysis/layouts.h"
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 // Whoever first used the buffer.
 static const Node *first_user(const Buffer *buffer) {

@@ -4,7 +4,7 @@
 //   %sum = proj_last %next(d0, d1)
 #include "sair/analysis/layouts.h"
 #include "sair/analysis/stages.h"
-#include "sair/support/components.h"
+#include "sair/support/support.h"
 
 typedef struct {
   MemorySpace space;

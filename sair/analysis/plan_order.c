@@ -1,7 +1,7 @@
 // The order of the nodes: depth first in text order, each after what it uses and after every smaller `sequence`.
 // The nodes that have a `sequence` are sorted once, and one cursor runs along them, so those edges cost linear time.
 #include "sair/analysis/stages.h"
-#include "sair/support/components.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,7 @@
 // same operator, whose other operands it does not reach, and which ends in the accumulator's own result.
 #include "sair/analysis/reduction.h"
 
-#include "sair/dialects/program.h"
-#include "sair/dialects/vector_reduction.h"
+#include "sair/dialects/dialects.h"
 
 #include <math.h>
 

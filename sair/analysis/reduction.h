@@ -3,7 +3,7 @@
 //   ^bb0(%i: index, %acc: f32, %x: f32):  %next = arith.subf %acc, %x      starts at -0.0, combines by arith.addf
 #pragma once
 
-#include "sair/dialects/builder.h"
+#include "sair/dialects/dialects.h"
 
 typedef enum {
   REDUCTION_NONE,

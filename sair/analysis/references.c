@@ -5,8 +5,7 @@
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/effects.h"
 #include "sair/analysis/indices.h"
-#include "sair/dialects/pipelining.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 
 enum { COORDINATE_TAG = 2 };
 enum { MAX_COMPARED_PAIRS = 1024 };

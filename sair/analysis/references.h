@@ -3,8 +3,7 @@
 //   for %k { sair.map[d0:%below] (%A, %k) { load %A[%k, d0 + 1] } }        reads A[k, d0 + 1], where d0 is in %below
 #pragma once
 
-#include "sair/dialects/program.h"
-#include "sair/index/dependence.h"
+#include "sair/dialects/dialects.h"
 
 // Its variables are the coordinates of ops, the values in their bodies, and the values around their programs. It takes
 // no coordinate, and no row of a pipeline, to lie beyond ±FARTHEST_COORDINATE.

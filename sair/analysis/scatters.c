@@ -2,7 +2,7 @@
 
 #include "sair/analysis/indices.h"
 #include "sair/analysis/totals.h"
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 static bool is_computed(const Op *map, const Value *term) {
   if (term->block != op_body(map)) return !loop_of_index(term);

@@ -1,7 +1,7 @@
 // V42 to V44: whether each buffer can exist when it is written, and has room for all that is live in it.
 #include "sair/analysis/layouts.h"
 #include "sair/analysis/stages.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 // The compute node before which the buffer is allocated.
 static const Node *allocation_point(const Buffer *buffer, const Node *writer) {

@@ -1,7 +1,6 @@
 #include "sair/analysis/strides.h"
 
-#include "sair/dialects/standard.h"
-#include "sair/index/dependence.h"
+#include "sair/dialects/dialects.h"
 
 #include <stdlib.h>
 

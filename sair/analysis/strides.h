@@ -1,7 +1,7 @@
 // Whether strides keep the elements of one array apart.
 #pragma once
 
-#include "sair/dialects/slice.h"
+#include "sair/dialects/dialects.h"
 
 // Whether a stride may be 0.
 bool slice_may_repeat(const Slice *slice);

@@ -2,8 +2,7 @@
 
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/indices.h"
-#include "sair/dialects/linalg.h"
-#include "sair/dialects/structured.h"
+#include "sair/dialects/dialects.h"
 
 enum { MAX_UPDATE_OPS = 256, MAX_INDEX_DEPTH = 8, MAX_VARIATION_DEPTH = 64 };
 

@@ -1,7 +1,6 @@
 #include "sair/analysis/work.h"
 
-#include "sair/dialects/standard.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <math.h>
 

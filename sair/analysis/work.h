@@ -1,8 +1,7 @@
 // The price of scalar ops, from the table in costs.h. Loads and their addresses are not counted.
 #pragma once
 
-#include "sair/ir/op.h"
-#include "sair/support/costs.h"
+#include "sair/ir/ir.h"
 
 // Of one register's worth of the op, without those inside it.
 OpCost op_cost(const Op *op);

@@ -2,7 +2,7 @@
 
 #include "sair/dialects/decisions.h"
 #include "sair/dialects/pipelining.h"
-#include "sair/index/affine_sums.h"
+#include "sair/index/index.h"
 
 #include <string.h>
 

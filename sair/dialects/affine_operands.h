@@ -7,7 +7,7 @@
 
 #include "sair/dialects/program.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/components.h"
+#include "sair/support/support.h"
 
 // What a read outside the value gives.
 typedef enum { BORDER_FAULT, BORDER_CLAMP, BORDER_WRAP, BORDER_GIVEN } Border;

@@ -2,8 +2,7 @@
 
 #include "sair/dialects/complex.h"
 #include "sair/dialects/fold.h"
-#include "sair/support/limits.h"
-#include "sair/support/machine.h"
+#include "sair/support/support.h"
 
 Builder builder_before(Context *context, Op *op) { return (Builder){context, op->block, op, op->loc}; }
 Builder builder_after(Context *context, Op *op) { return (Builder){context, op->block, op->next, op->loc}; }

@@ -1,6 +1,6 @@
 #include "sair/dialects/complex.h"
 
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 const Type *complex_result_type(Context *context, OpKind kind, const Type *operand) {
   switch (op_infos[kind].types) {

@@ -2,7 +2,7 @@
 // Strings are interned. Reading assumes that the attributes have been verified.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   const char *name;

@@ -4,7 +4,7 @@
 // init with the op's writes applied.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // The linalg ops, inserts of elements, slices and vectors, packing, and `materialize_in_destination`.
 bool op_has_destination(const Op *op);

@@ -1,7 +1,7 @@
 // Which blocks of a region control must pass on its way to which others.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 typedef struct Dominance Dominance;
 

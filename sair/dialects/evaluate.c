@@ -4,7 +4,7 @@
 #include "sair/dialects/evaluate.h"
 
 #include "sair/dialects/standard.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <assert.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 // What each element-wise op computes. The folder and the interpreter share it.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   OpKind kind;

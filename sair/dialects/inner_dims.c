@@ -1,7 +1,7 @@
 #include "sair/dialects/inner_dims.h"
 
 #include "sair/dialects/builder.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 const Type *type_add_inner_dims(Context *context, const Type *array, const Type *inner) {
   if (array->rank == UNRANKED) return type_with_element(context, array, inner->element);

@@ -2,7 +2,7 @@
 //   func.func @net(%0: tensor<3xf32> {sair.label = "pixel.values"}) -> (tensor<f32> {sair.label = "score"})
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // `list` is "arg_attrs" or "res_attrs". May be null.
 static inline const Attr *parameter_attrs(const Op *func, const char *list, int index) {

@@ -1,7 +1,7 @@
 #include "sair/dialects/linalg.h"
 
 #include "sair/dialects/named_linalg.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 const AffineMap *map_of_dims(Context *context, int dim_count, const int64_t *dims, int count) {
   const AffineExpr *results[MAX_RANK];

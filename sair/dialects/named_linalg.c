@@ -2,7 +2,7 @@
 //   "nWc,wcf,nWf", PRODUCT      is      O[n, W, f] += I[n, W * stride + w * dilation, c] * K[w, c, f]
 #include "sair/dialects/named_linalg.h"
 
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 // Without them the program means the same. Reading assumes that the attributes have been verified.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 #define MARK_PIPELINE "sair.pipeline"
 #define MARK_WINDOW "sair.window"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "sair/dialects/builder.h"
-#include "sair/ir/shape.h"
+#include "sair/ir/ir.h"
 
 // A Sair value, read through a mapping over the user's whole domain.
 typedef struct {

@@ -1,8 +1,7 @@
 // Lists that mix integers and `index` values, like `[4, %n]`, and the slices that three of them select.
 #pragma once
 
-#include "sair/ir/op.h"
-#include "sair/support/limits.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   Value *value; // Null for an integer.

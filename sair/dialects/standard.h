@@ -1,7 +1,7 @@
 // Names for the parts of `func`, `scf`, `arith` and `memref` ops.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // The values of the `predicate` attribute, as MLIR numbers them.
 typedef enum {

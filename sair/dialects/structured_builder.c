@@ -1,6 +1,6 @@
 #include "sair/dialects/structured_builder.h"
 
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 Value *build_element_count(Builder *b, Value *memref) {
   Value *count = build_index(b, 1);

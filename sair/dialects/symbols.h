@@ -1,7 +1,7 @@
 // References to the functions and globals of a module. `symbols` are those of `module_symbols`.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // What a call or a use of a global refers to; null for any other op.
 Op *referenced_by(const Map *symbols, const Op *op);

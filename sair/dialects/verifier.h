@@ -2,8 +2,7 @@
 // An op's function runs once its counts match its row, and before the ops inside it have been checked.
 #pragma once
 
-#include "sair/ir/op.h"
-#include "sair/ir/spelling.h"
+#include "sair/ir/ir.h"
 
 typedef struct {
   Context *context;

@@ -6,7 +6,7 @@
 #include "sair/dialects/dominance.h"
 #include "sair/dialects/standard.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 static const OpRule *const dialects[] = {
     control_rules, arith_rules,  memref_rules, vector_rules, program_rules,

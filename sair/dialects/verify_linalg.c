@@ -3,8 +3,7 @@
 #include "sair/dialects/linalg.h"
 #include "sair/dialects/named_linalg.h"
 #include "sair/dialects/verifier.h"
-#include "sair/index/affine_sums.h"
-#include "sair/support/limits.h"
+#include "sair/index/index.h"
 
 #include <inttypes.h>
 #include <string.h>

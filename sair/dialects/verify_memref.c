@@ -2,7 +2,7 @@
 // view is held against the layout that the view really has.
 #include "sair/dialects/standard.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 enum { LARGEST_ALIGNMENT = 1 << 16 };
 

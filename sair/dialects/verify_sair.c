@@ -1,8 +1,7 @@
 // The rules of the Sair ops, V8 to V20. `check_domain_op` establishes what the accessors of program.h assume: a shape,
 // a range for each of its dimensions, and inputs that their mappings fit. Each op then adds its own rules.
 #include "sair/dialects/affine_operands.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 static const Type *input_element(const Op *op, int index) { return op_input(op, index).value->type->element; }
 

@@ -2,7 +2,7 @@
 #include "sair/dialects/destination.h"
 #include "sair/dialects/structured.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <inttypes.h>
 

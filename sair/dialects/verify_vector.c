@@ -3,8 +3,7 @@
 #include "sair/dialects/standard.h"
 #include "sair/dialects/vector_reduction.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 static bool check_flat_vector(Verifier *v, const Op *op, const Type *type) {
   return (type->kind == TYPE_VECTOR && type->rank == 1 && type->sizes[0] > 0) ||

@@ -1,7 +1,7 @@
 #include "sair/index/affine_sums.h"
 
 #include "sair/index/range.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 typedef struct {
   Space space;

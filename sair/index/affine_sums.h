@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sair/index/space.h"
-#include "sair/ir/affine.h"
+#include "sair/ir/ir.h"
 
 Linear linear_of_affine(const AffineExpr *expr);
 // Whether `expr` has one value; if so, sets `*value`.

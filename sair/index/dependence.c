@@ -6,8 +6,7 @@
 
 #include "sair/index/exact.h"
 #include "sair/index/range.h"
-#include "sair/support/integers.h"
-#include "sair/support/limits.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 //   4·i + min(j, n - 1) - 1      has the variables i and min(j, n - 1)
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 enum { MAX_LINEAR_TERMS = 24 };
 

@@ -4,7 +4,7 @@
 // Where several facts bound a variable, each is tried. A lower bound is an upper bound of the negated sum.
 #include "sair/index/range.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "sair/ir/affine.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 const AffineExpr *affine_leaf(Context *context, AffineKind kind, int64_t value) {
   return intern_bytes(context, &(AffineExpr){.kind = kind, .value = value}, sizeof(AffineExpr));

@@ -1,6 +1,6 @@
 #include "sair/ir/attr.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <stdlib.h>
 #include <string.h>

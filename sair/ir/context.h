@@ -1,10 +1,7 @@
 // What one compilation owns: its IR, its interned types and attributes, and its messages.
 #pragma once
 
-#include "sair/support/blob.h"
-#include "sair/support/diagnostics.h"
-#include "sair/support/interner.h"
-#include "sair/support/map.h"
+#include "sair/support/support.h"
 
 typedef struct {
   Arena *arena;

@@ -4,7 +4,6 @@
 
 #include "sair/ir/attr.h"
 #include "sair/ops/op_info.h"
-#include "sair/support/map.h"
 
 typedef struct Op Op;
 typedef struct Block Block;

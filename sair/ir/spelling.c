@@ -1,6 +1,6 @@
 #include "sair/ir/spelling.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <inttypes.h>
 #include <locale.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/frontend.h"
-#include "sair/analysis/legality.h"
+#include "sair/analysis/analysis.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -66,7 +66,7 @@ static Item load_from_table(Body *body, Value *table) {
   int offsets = b->block == op_body(body->op) ? 3 : 2;
   for (int i = 0; i < 2; i++) indices[i] = build_index(b, random_below(random, offsets));
   for (int dim = 0; dim < body->dims->rank; dim++) {
-    const Range *range = body->dims->ranges[dim];
+    const MadeRange *range = body->dims->ranges[dim];
     Value *at = body_coordinate(body->op, dim);
     if (random_chance(random, 15)) continue;
     if (random_chance(random, 8)) indices[dim % 2] = build_binary_int(b, OP_ANDI, at, 1); // Not affine.

@@ -1,8 +1,7 @@
 // Random decisions. Each op may start inside some loops of the op before it, and then tiles, orders, marks and stores
 // as chance has it. An attempt that the verifier refuses is usually taken back, so that the decisions that remain are
 // both intricate and accepted; nothing here knows the rules.
-#include "sair/dialects/decisions.h"
-#include "sair/analysis/legality.h"
+#include "sair/analysis/analysis.h"
 #include "tests/generator/sample.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 // Random ranges, domains, mappings and arguments.
 #include "tests/generator/maker.h"
 
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <math.h>
 
@@ -70,11 +70,11 @@ static Input index_bound(Maker *m, int64_t value, int user_rank) {
   return input_identity(m->context, make_scalar_argument(m, type_index(m->context), (int)value), user_rank);
 }
 
-static Range independent_range(Maker *m) {
+static MadeRange independent_range(Maker *m) {
   int64_t count = RANDOM_PICK(m->random, int, 0, 0, 1, 2, 3, 3, 4, 5, 5, 7, 7, 8, 11, 13, 16, 17, 37, 67);
   if (m->sample->is_large) count = RANDOM_PICK(m->random, int, 3, 16, 29, 48, 64, 65, 97, 150, 301);
   int64_t step = RANDOM_PICK(m->random, int, 1, 1, 1, 1, 2, 3);
-  Range range = {.count = count, .step = step, .upper = count * step - random_below(m->random, (int)step)};
+  MadeRange range = {.count = count, .step = step, .upper = count * step - random_below(m->random, (int)step)};
   if (count > 0 && random_chance(m->random, 25)) {
     range.value = build_static_range(&m->inside, range.upper, step);
     return range;
@@ -93,16 +93,16 @@ static Range independent_range(Maker *m) {
 }
 
 // From 1, so that its coordinates differ from its positions.
-static Range shorter_range(Maker *m, const Range *longer) {
+static MadeRange shorter_range(Maker *m, const MadeRange *longer) {
   int64_t count = max_int(longer->count - random_below(m->random, 3), 0);
   Input bounds[2] = {index_bound(m, 1, 0)};
   bounds[1] = index_bound(m, 1 + count, 0);
   Value *value = build_dyn_range(&m->inside, domain_of_ranges(m->context, NULL, 0, 0), bounds, 2, 1);
-  return (Range){.value = value, .longer = longer, .count = count, .lower = 1, .upper = 1 + count, .step = 1};
+  return (MadeRange){.value = value, .longer = longer, .count = count, .lower = 1, .upper = 1 + count, .step = 1};
 }
 
 // A domain of `range`, after those that it depends on.
-static Dims dims_down_to(const Range *range) {
+static Dims dims_down_to(const MadeRange *range) {
   Dims dims = range->parent ? dims_down_to(range->parent) : (Dims){0};
   dims_add(&dims, range, dims.rank - 1);
   return dims;
@@ -121,19 +121,19 @@ static Input computed_bound(Maker *m, const Dims *dims, int64_t factor, int64_t 
 }
 
 // One bound is the coordinate of `parent`, or that scrambled into a small number, or comes from an array.
-static Range dependent_range(Maker *m, const Range *parent) {
+static MadeRange dependent_range(Maker *m, const MadeRange *parent) {
   Dims dims = dims_down_to(parent);
-  Range range = {.parent = parent, .lower = parent->lower, .upper = parent->upper};
+  MadeRange range = {.parent = parent, .lower = parent->lower, .upper = parent->upper};
   bool upper_varies = random_chance(m->random, 50);
   Input bounds[2];
   if (random_chance(m->random, 50)) {
     bounds[upper_varies] = computed_bound(m, &dims, 1, 0, -1, INT64_MAX);
   } else if (dims.rank > 1 || random_chance(m->random, 60)) {
     bounds[upper_varies] = computed_bound(m, &dims, 5, 0, 7, INT64_MAX);
-    range = (Range){.parent = parent, .upper = 8};
+    range = (MadeRange){.parent = parent, .upper = 8};
   } else {
     bounds[upper_varies] = input_identity(m->context, make_array_input(m, type_index(m->context), &dims), 1);
-    range = (Range){.parent = parent, .lower = -3, .upper = 3};
+    range = (MadeRange){.parent = parent, .lower = -3, .upper = 3};
   }
   bounds[!upper_varies] = index_bound(m, upper_varies ? range.lower : range.upper, dims.rank);
   range.step = RANDOM_PICK(m->random, int, 1, 1, 1, 2);
@@ -142,9 +142,9 @@ static Range dependent_range(Maker *m, const Range *parent) {
   return range;
 }
 
-const Range *make_blocks(Maker *m, const Range *whole, int64_t size) {
-  Range *blocks = ARENA_COPY(m->context->arena, Range, whole, 1),
-        *points = ARENA_COPY(m->context->arena, Range, whole, 1);
+const MadeRange *make_blocks(Maker *m, const MadeRange *whole, int64_t size) {
+  MadeRange *blocks = ARENA_COPY(m->context->arena, MadeRange, whole, 1),
+            *points = ARENA_COPY(m->context->arena, MadeRange, whole, 1);
   blocks->longer = points->longer = NULL;
   blocks->step *= size;
   blocks->count = ceil_div(whole->count, size);
@@ -164,16 +164,16 @@ const Range *make_blocks(Maker *m, const Range *whole, int64_t size) {
 }
 
 void make_range(Maker *m) {
-  const Range *other = m->ranges.count ? m->ranges.items[random_below(m->random, m->ranges.count)] : NULL;
+  const MadeRange *other = m->ranges.count ? m->ranges.items[random_below(m->random, m->ranges.count)] : NULL;
   int kind = other ? random_below(m->random, 10) : 0;
-  Range range;
+  MadeRange range;
   if (kind >= 7 && dims_down_to(other).rank < 3)
     range = dependent_range(m, other);
   else if (kind == 6 && !other->parent && other->value->type->kind == TYPE_DYN_RANGE)
     range = shorter_range(m, other);
   else
     range = independent_range(m);
-  VEC_PUSH(m->context->arena, &m->ranges, ARENA_COPY(m->context->arena, Range, &range, 1));
+  VEC_PUSH(m->context->arena, &m->ranges, ARENA_COPY(m->context->arena, MadeRange, &range, 1));
 }
 
 int64_t dims_points(const Dims *dims, int first) {
@@ -193,14 +193,14 @@ Dims dims_prefix(Dims dims, int rank) {
   return dims;
 }
 
-int dims_add(Dims *dims, const Range *range, int parent) {
+int dims_add(Dims *dims, const MadeRange *range, int parent) {
   dims->ranges[dims->rank] = range;
   dims->parents[dims->rank] = parent;
   return dims->rank++;
 }
 
 void dims_widen(Maker *m, Dims *dims) {
-  const Range *range = m->ranges.items[random_below(m->random, m->ranges.count)];
+  const MadeRange *range = m->ranges.items[random_below(m->random, m->ranges.count)];
   int parent = INDEPENDENT;
   for (int dim = 0; dim < dims->rank; dim++)
     if (dims->ranges[dim] == range->parent) parent = dim;
@@ -209,7 +209,7 @@ void dims_widen(Maker *m, Dims *dims) {
   if (fits && (!range->parent || parent != INDEPENDENT)) dims_add(dims, range, parent);
 }
 
-static const Range *range_or_shorter(Maker *m, const Range *range) {
+static const MadeRange *range_or_shorter(Maker *m, const MadeRange *range) {
   VEC_EACH (other, m->ranges)
     if ((*other)->longer == range && random_chance(m->random, 30)) return *other;
   return range;
@@ -222,7 +222,7 @@ Dims dims_vary(Maker *m, const Dims *dims) {
   while (varied.rank < dims->rank) {
     int dim = shuffles ? random_below(m->random, dims->rank) : varied.rank, parent = dims->parents[dim];
     if (places[dim] >= 0 || (parent != INDEPENDENT && places[parent] < 0)) continue;
-    const Range *range = may_shorten ? range_or_shorter(m, dims->ranges[dim]) : dims->ranges[dim];
+    const MadeRange *range = may_shorten ? range_or_shorter(m, dims->ranges[dim]) : dims->ranges[dim];
     places[dim] = dims_add(&varied, range, parent == INDEPENDENT ? INDEPENDENT : places[parent]);
   }
   while (random_chance(m->random, 85 - 25 * varied.rank)) dims_widen(m, &varied);
@@ -245,7 +245,7 @@ const Mapping *dims_read(Maker *m, const Dims *dims, const Item *item) {
   int chosen[MAX_DIMS];
   unsigned used = 0;
   for (int entry = 0; entry < item->dims.rank; entry++) {
-    const Range *wanted = item->dims.ranges[entry];
+    const MadeRange *wanted = item->dims.ranges[entry];
     int parent = item->dims.parents[entry] == INDEPENDENT ? INDEPENDENT : chosen[item->dims.parents[entry]];
     int candidates = 0;
     for (int dim = 0; dim < dims->rank; dim++) {

@@ -1,6 +1,6 @@
 #include "tests/generator/intervals.h"
 
-#include "sair/support/arena.h"
+#include "sair/support/support.h"
 
 #include <float.h>
 #include <string.h>

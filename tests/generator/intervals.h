@@ -2,8 +2,7 @@
 // has one; an inline function, a product that may be fused and a sum have an interval.
 #pragma once
 
-#include "sair/ir/scalar.h"
-#include "sair/ops/op_info.h"
+#include "sair/ir/ir.h"
 
 #include <math.h>
 

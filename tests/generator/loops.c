@@ -2,7 +2,7 @@
 // scatters, temporaries, and scalars that cross statements. Each index and each dimension belongs to one of two sizes,
 // so that most subscripts stay inside; a few arrays are too short.
 #include "frontend/frontend.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 #include "tests/generator/sample.h"
 
 enum { MAX_DEPTH = 4, MAX_ARRAYS = 12, MAX_SCALARS = 32, PARAMETERS = 5 };

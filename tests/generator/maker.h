@@ -5,18 +5,18 @@
 
 enum { MAX_DIMS = 4, INDEPENDENT = -1 };
 
-typedef struct Range {
+typedef struct MadeRange {
   Value *value;
-  const struct Range *parent; // What it depends on, or null.
-  const struct Range *longer; // Another range whose values can be read along this one, or null.
-  int64_t count;              // Exact, or the most if it is dependent.
-  int64_t lower, upper;       // No coordinate lies outside these.
+  const struct MadeRange *parent; // What it depends on, or null.
+  const struct MadeRange *longer; // Another range whose values can be read along this one, or null.
+  int64_t count;                  // Exact, or the most if it is dependent.
+  int64_t lower, upper;           // No coordinate lies outside these.
   int64_t step;
-} Range;
+} MadeRange;
 
 typedef struct {
   int rank;
-  const Range *ranges[MAX_DIMS];
+  const MadeRange *ranges[MAX_DIMS];
   int parents[MAX_DIMS]; // The dimension that each depends on, or INDEPENDENT.
 } Dims;
 
@@ -33,7 +33,7 @@ typedef struct {
   Random *random;
   Builder outside, inside; // Before the program, and at its end.
   const Type *element; // Of most values.
-  VEC(const Range *) ranges;
+  VEC(const MadeRange *) ranges;
   VEC(Item) items;
   int buffer_count;
   bool has_special_floats; // Arrays hold infinities, NaN and -0 too.
@@ -50,7 +50,7 @@ typedef struct {
 
 void make_range(Maker *m);
 // The range of the blocks of `whole`, and that of the points in one block. Returns the second.
-const Range *make_blocks(Maker *m, const Range *whole, int64_t size);
+const MadeRange *make_blocks(Maker *m, const MadeRange *whole, int64_t size);
 // A `from_memref` of a new argument.
 Value *make_array_input(Maker *m, const Type *element, const Dims *dims);
 void name_buffer(Maker *m, Op *op);
@@ -59,7 +59,7 @@ Value *make_scalar_argument(Maker *m, const Type *type, int value);
 Value *make_array_argument(Maker *m, const Type *element, const int64_t *sizes, int rank, bool spare);
 // A memref argument that covers `dims`, which are independent.
 Value *make_covering_argument(Maker *m, const Type *element, const Dims *dims);
-int dims_add(Dims *dims, const Range *range, int parent);
+int dims_add(Dims *dims, const MadeRange *range, int parent);
 int64_t dims_points(const Dims *dims, int first);
 bool dims_are_independent(const Dims *dims);
 Dims dims_prefix(Dims dims, int rank);

@@ -1,6 +1,5 @@
 // Turns some mappings of a finished program into affine subscripts. An edit that the verifier refuses is taken back.
-#include "sair/dialects/affine_operands.h"
-#include "sair/support/limits.h"
+#include "sair/dialects/dialects.h"
 #include "tests/generator/sample.h"
 
 static const AffineExpr *with_constant(Context *context, AffineKind kind, const AffineExpr *left, int64_t right) {

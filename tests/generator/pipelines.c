@@ -5,7 +5,7 @@
 #include "tests/generator/sample.h"
 
 #include "frontend/frontend.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <assert.h>
 

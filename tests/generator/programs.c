@@ -199,7 +199,7 @@ static void make_blocked_map(Maker *m, const Item *source) {
   int last = source->dims.rank - 1;
   if (last < 0 || last + 1 == MAX_DIMS || source->dims.parents[last] != INDEPENDENT) return;
   const int64_t factors[] = {random_between(m->random, 2, 5), 1};
-  const Range *points = make_blocks(m, source->dims.ranges[last], factors[0]);
+  const MadeRange *points = make_blocks(m, source->dims.ranges[last], factors[0]);
   Dims blocked = dims_prefix(source->dims, last);
   dims_add(&blocked, points, dims_add(&blocked, points->parent, INDEPENDENT));
   const Expr *entries[MAX_DIMS];

@@ -2,7 +2,7 @@
 // holds for each element the numbers of the first iterations that read and wrote it.
 #include "tests/generator/races.h"
 
-#include "sair/analysis/scatters.h"
+#include "sair/analysis/analysis.h"
 
 enum { READER, WRITER, ROLE_COUNT };
 

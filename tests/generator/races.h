@@ -1,7 +1,7 @@
 // The interpreter runs the iterations of a marked loop one after another, so by itself it would never see a race.
 #pragma once
 
-#include "sair/ir/op.h"
+#include "sair/ir/ir.h"
 
 // Makes a function of scalar loops fault if two iterations of an `scf.parallel`, or of a loop marked for vectorising,
 // touch one element and either writes it.

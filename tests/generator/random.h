@@ -2,7 +2,7 @@
 // Draw at most once in an expression: C leaves the order of evaluation open.
 #pragma once
 
-#include "sair/support/arena.h"
+#include "sair/support/support.h"
 
 typedef struct {
   uint64_t state;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/datum.h"
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 #include "tests/generator/intervals.h"
 #include "tests/generator/random.h"
 

@@ -6,8 +6,7 @@
 #include "lowering/passes.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/jit.h"
-#include "sair/analysis/legality.h"
-#include "sair/dialects/verify.h"
+#include "sair/analysis/analysis.h"
 #include "tests/generator/races.h"
 #include "tests/generator/sample.h"
 

@@ -2,7 +2,7 @@
 // with the values that it may take.
 #pragma once
 
-#include "sair/support/text.h"
+#include "sair/support/support.h"
 
 typedef enum { FAMILY_ANY, FAMILY_PROGRAMS, FAMILY_FORMULAS, FAMILY_KERNELS, FAMILY_LOOPS, FAMILY_PIPELINES } Family;
 

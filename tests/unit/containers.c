@@ -1,6 +1,5 @@
 // The arena and the containers in it, against plain arrays.
-#include "sair/support/components.h"
-#include "sair/support/map.h"
+#include "sair/support/support.h"
 #include "tests/unit/fixture.h"
 
 #include <string.h>

@@ -1,6 +1,5 @@
 // The corners of scalar arithmetic, where a plausible implementation is off by a bit.
-#include "sair/dialects/evaluate.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 #include "tests/unit/fixture.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 // CMocka, and a fresh context as the state of each test.
 #pragma once
 
-#include "sair/ir/context.h"
+#include "sair/ir/ir.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,10 +1,5 @@
 // The answers of sair/index about random loop nests, against running them. Bytes make sums wrap round all the time.
-#include "sair/analysis/guards.h"
-#include "sair/analysis/indices.h"
-#include "sair/dialects/evaluate.h"
-#include "sair/index/dependence.h"
-#include "sair/index/exact.h"
-#include "sair/support/integers.h"
+#include "sair/analysis/analysis.h"
 #include "tests/unit/fixture.h"
 
 enum { MAX_VALUES = 256, MAX_VISITS = 4096, RANK = 2 };

@@ -16,7 +16,7 @@
 #include "codegen/codegen.h"
 #include "frontend/frontend.h"
 #include "runtime/jit.h"
-#include "sair/dialects/standard.h"
+#include "sair/dialects/dialects.h"
 
 // Returns n - 1, by way of a temporary that threads fill.
 static const char program[] = "func.func @last(%n: index) -> index {\n"

@@ -1,5 +1,5 @@
 // The laws of the mapping algebra, on random tilings: each dimension is cut into stripes, and the stripes are shuffled.
-#include "sair/ir/shape.h"
+#include "sair/ir/ir.h"
 #include "tests/unit/fixture.h"
 
 enum { ROUNDS = 2000, MAX_DIMS = 3, MAX_LEVELS = 3, MAX_ENTRIES = MAX_DIMS * MAX_LEVELS * MAX_LEVELS };

@@ -1,7 +1,6 @@
 // Which folds are recognised as reductions, and with what identity.
-#include "sair/analysis/reduction.h"
 #include "frontend/frontend.h"
-#include "sair/dialects/verify.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 #include <stdarg.h>

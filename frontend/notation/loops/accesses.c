@@ -1,6 +1,6 @@
 // Loads and stores. Each subscript is proved to be inside its array, or guarded by its `else`, or checked.
 #include "frontend/notation/loops/emitter.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // A dimension of an array at one access. A callee's parameter starts where its argument does, which may not be at 0.
 static const Array *owner_of_bound(const Array *array, bool is_upper) {

@@ -2,7 +2,7 @@
 // emitted as written. If that nest would find new contents where the text means the old, it is emitted again, after
 // what own_reads.c has decided to compute first.
 #include "frontend/notation/loops/emitter.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 // A temporary whose range starts this near 0 is allocated from 0, so that its subscripts are its coordinates.
 enum { LONGEST_MARGIN = 16 };
@@ -143,12 +143,12 @@ static void emit_table(Emitter *e, Array *array) {
 
 // Nests
 
-static Value *emit_updated(Emitter *e, const Statement *statement, Value *present, Value *value) {
+static Value *emit_updated(Emitter *e, const Stmt *statement, Value *present, Value *value) {
   return emit_arithmetic(e, statement->update, statement->target->type, (Value *[]){present, value}, 2);
 }
 
 static void emit_nest(Emitter *e, Assignment *a) {
-  const Statement *statement = a->statement;
+  const Stmt *statement = a->statement;
   const Array *array = statement->target->array;
   Op *loops[MAX_RANK] = {0};
   Value *subscripts[MAX_RANK];
@@ -201,7 +201,7 @@ static void freeze(Emitter *e, const Term *term) {
   *term->frozen = emit_term(e, term);
 }
 
-static void emit_array_assignment(Emitter *e, const Statement *statement) {
+static void emit_array_assignment(Emitter *e, const Stmt *statement) {
   Array *array = statement->target->array;
   Assignment *a = ARENA_NEW(e->arena, Assignment, 1);
   *a = (Assignment){statement, .contents = {.arena = e->arena}};
@@ -224,14 +224,14 @@ static void emit_array_assignment(Emitter *e, const Statement *statement) {
   array->assignment = NULL;
 }
 
-static void emit_scalar_assignment(Emitter *e, const Statement *statement) {
+static void emit_scalar_assignment(Emitter *e, const Stmt *statement) {
   Array *scalar = statement->target->array;
   Value *value = emit_term(e, statement->value);
   scalar->value = value = statement->update ? emit_updated(e, statement, scalar->value, value) : value;
   if (value->op && value->op->operand_count && !value->name) value->name = scalar->name;
 }
 
-void emit_assignment(Emitter *e, const Statement *statement) {
+void emit_assignment(Emitter *e, const Stmt *statement) {
   Array *array = statement->target->array;
   Block *nest = e->nest;
   if (!nest) e->nest = e->b.block;

@@ -3,7 +3,7 @@
 // the lowering turns into one test of their corners. Only a check that depends on data or on a condition stays.
 //   Y[i, j] = X[i + 1, j] + X[i + 2, j] + X[i + 3, j]   →   for i in 0..m { if n > 0 { assert i + 1, i + 3 < rows } }
 #include "frontend/notation/loops/emitter.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 #include <string.h>
 
@@ -229,7 +229,7 @@ static void build_early_check(Emitter *e, const Check *check) {
 typedef struct {
   Check *low, *high;
   int64_t least, greatest;
-} Span;
+} CheckedSpan;
 
 // A small constant keeps the ends of a span from wrapping round.
 static const void *shape_of(Context *context, const Check *check, const Linear *sum) {
@@ -246,14 +246,14 @@ static const void *shape_of(Context *context, const Check *check, const Linear *
 
 void build_early_checks(Emitter *e) {
   Map by_shape = {.arena = e->arena};
-  VEC(Span *) spans = {0};
+  VEC(CheckedSpan *) spans = {0};
   VEC_EACH (check, e->checks) {
     refuse_certain_fault(e, *check);
     Linear sum = linear_of((*check)->left);
     const void *shape = shape_of(e->b.context, *check, &sum);
-    Span *span = map_get(&by_shape, shape);
+    CheckedSpan *span = map_get(&by_shape, shape);
     if (!span) {
-      span = ARENA_COPY(e->arena, Span, (&(Span){*check, *check, sum.constant, sum.constant}), 1);
+      span = ARENA_COPY(e->arena, CheckedSpan, (&(CheckedSpan){*check, *check, sum.constant, sum.constant}), 1);
       map_put(&by_shape, shape, span);
       VEC_PUSH(e->arena, &spans, span);
     }
@@ -262,7 +262,7 @@ void build_early_checks(Emitter *e) {
   }
   // Each goes before those that are there already.
   while (spans.count) {
-    const Span *span = VEC_POP(&spans);
+    const CheckedSpan *span = VEC_POP(&spans);
     if (span->high != span->low) span->low->other_end = span->high;
     build_early_check(e, span->low);
   }

@@ -1,7 +1,7 @@
 // Loops and branches. The scalars that a block assigns are the values that its op carries.
 //   for t in 0..n { x += 1 }      →      %x1 = scf.for %t = 0 to %n iter_args(%x = %x0) { scf.yield (%x + 1) }
 #include "frontend/notation/loops/emitter.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 // Every loop ascends, so `reverse` computes its coordinate from the counter.
 Op *begin_loop(Emitter *e, Index *index, Value *lower, Value *upper, Value *const *inits, int count) {
@@ -16,13 +16,13 @@ Op *begin_loop(Emitter *e, Index *index, Value *lower, Value *upper, Value *cons
   return loop;
 }
 
-static Value **carried_values(Emitter *e, const Statement *statement) {
+static Value **carried_values(Emitter *e, const Stmt *statement) {
   Value **values = ARENA_NEW(e->arena, Value *, statement->carried.count);
   for (int i = 0; i < statement->carried.count; i++) values[i] = statement->carried.items[i]->value;
   return values;
 }
 
-static void carry(const Statement *statement, int i, Value *value) {
+static void carry(const Stmt *statement, int i, Value *value) {
   Array *scalar = statement->carried.items[i];
   scalar->value = value;
   value->name = scalar->name;
@@ -37,7 +37,7 @@ static Value *emit_header_term(Emitter *e, const Term *term) {
   return value;
 }
 
-static Op *emit_for(Emitter *e, const Statement *statement) {
+static Op *emit_for(Emitter *e, const Stmt *statement) {
   Index *index = statement->index;
   Value *lower = emit_header_term(e, index->lower), *upper = emit_header_term(e, index->upper);
   Op *loop = begin_loop(e, index, lower, upper, carried_values(e, statement), statement->carried.count);
@@ -49,14 +49,14 @@ static Op *emit_for(Emitter *e, const Statement *statement) {
   return loop;
 }
 
-static void enter_while_region(Emitter *e, const Statement *statement, Op *loop, int region) {
+static void enter_while_region(Emitter *e, const Stmt *statement, Op *loop, int region) {
   Context *context = e->b.context;
   e->b = builder_at_end(context, block_append(context, &loop->regions[region]), statement->loc);
   for (int i = 0; i < loop->result_count; i++)
     carry(statement, i, block_add_argument(context, e->b.block, op_result(loop, i)->type));
 }
 
-static Op *emit_while(Emitter *e, const Statement *statement) {
+static Op *emit_while(Emitter *e, const Stmt *statement) {
   int count = statement->carried.count;
   Value **inits = carried_values(e, statement), **passed = ARENA_NEW(e->arena, Value *, 1 + count);
   Op *loop = build_op(&e->b, (OpState){.kind = OP_WHILE,
@@ -77,7 +77,7 @@ static Op *emit_while(Emitter *e, const Statement *statement) {
   return loop;
 }
 
-static Op *emit_if(Emitter *e, const Statement *statement) {
+static Op *emit_if(Emitter *e, const Stmt *statement) {
   int count = statement->carried.count;
   Value *condition = emit_header_term(e, statement->value), **before = carried_values(e, statement);
   Op *branch = build_if_begin(&e->b, condition, value_types(e->arena, before, count), count);
@@ -89,7 +89,7 @@ static Op *emit_if(Emitter *e, const Statement *statement) {
   return branch;
 }
 
-static void emit_compound(Emitter *e, const Statement *statement) {
+static void emit_compound(Emitter *e, const Stmt *statement) {
   if (block_depth(e->b.block) - block_depth(e->entry) >= MAX_BLOCK_NESTING)
     EMIT_ERROR(e, statement->loc, "loops and branches are nested more than %d deep here", MAX_BLOCK_NESTING);
   Op *op = statement->kind == STATEMENT_FOR  ? emit_for(e, statement)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "frontend/notation/operations.h"
-#include "sair/analysis/guards.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct Check Check;
 
@@ -28,7 +28,7 @@ typedef struct {
 
 // An assignment to an array, while it is being emitted.
 typedef struct Assignment {
-  const Statement *statement;
+  const Stmt *statement;
   Index *indices[MAX_RANK];
   int count;
   Value *counters[MAX_RANK]; // The indices of their loops.
@@ -88,7 +88,7 @@ Op *begin_loop(Emitter *e, Index *index, Value *lower, Value *upper, Value *cons
 
 // assignments.c and own_reads.c
 
-void emit_assignment(Emitter *e, const Statement *statement);
+void emit_assignment(Emitter *e, const Stmt *statement);
 // A temporary with the contents of `array`, laid out alike.
 Value *emit_snapshot(Emitter *e, const Array *array);
 // Given the nest as it was emitted, decides what must be lifted, or read from a snapshot. False if nothing must.

@@ -1,7 +1,7 @@
 // Terms as scalar ops. Equal operations are one value, so that the prover sees them as equal. What could fault is
 // evaluated only where the program asks for it, under `scf.if`; all else is straight-line code with selects.
 #include "frontend/notation/loops/emitter.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 enum { MAX_SHARED_OPERANDS = 3 };
 

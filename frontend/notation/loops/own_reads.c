@@ -5,8 +5,7 @@
 // A plain nest finds the new contents. For the old, the least part of the statement that holds the read is lifted out.
 //   D[i, j] min= old D[i, k] + old D[k, j]     →     a[i] = D[i, k];  b[j] = D[k, j];  D[i, j] min= a[i] + b[j]
 #include "frontend/notation/loops/emitter.h"
-#include "sair/analysis/indices.h"
-#include "sair/index/dependence.h"
+#include "sair/analysis/analysis.h"
 
 // A load or the store, in its place.
 typedef struct {

@@ -1,7 +1,7 @@
 // Proofs about values. The IR says most of what there is to know; the notation adds that sizes are far from
 // overflowing, what `mod` gives, and what its tables hold.
 #include "frontend/notation/loops/emitter.h"
-#include "sair/analysis/indices.h"
+#include "sair/analysis/analysis.h"
 
 typedef struct {
   Range range;

@@ -8,7 +8,7 @@ Number filter_weight(Filter filter, double a, Number distance) {
   return choose(at_most(d, 1), near, choose(at_most(2, d), 0, far));
 }
 
-static Number brought_inside(Number position, Number count, Outside outside) {
+static Number brought_inside(Number position, Number count, OutsideMode outside) {
   Number last = sub(count, 1);
   if (outside == ZEROS) return position;
   if (outside != NEAREST_PIXEL) {
@@ -19,7 +19,7 @@ static Number brought_inside(Number position, Number count, Outside outside) {
   return clamp(position, 0, last);
 }
 
-Number interpolate(Tensor *x, Numbers leading, Numbers point, Filter filter, Outside outside) {
+Number interpolate(Tensor *x, Numbers leading, Numbers point, Filter filter, OutsideMode outside) {
   if (!point.count) return outside == ZEROS ? at_or(x, leading, zero_of(x)) : at(x, leading);
   // Neighbours of a coordinate that is far out must not wrap round.
   Number coordinate = clamp(point.items[0], -0x1p40, 0x1p40), sum = NULL;

@@ -5,7 +5,7 @@
 
 typedef enum { NEAREST, LINEAR, CUBIC } Filter;
 // What lies outside an image. It is mirrored about the centre of its last pixel, or about that pixel's far side.
-typedef enum { ZEROS, NEAREST_PIXEL, MIRRORED_AT_CENTRE, MIRRORED_AT_SIDE } Outside;
+typedef enum { ZEROS, NEAREST_PIXEL, MIRRORED_AT_CENTRE, MIRRORED_AT_SIDE } OutsideMode;
 
 // How many pixels on each side have a weight.
 static inline int filter_support(Filter filter) { return (int)filter; }
@@ -13,7 +13,7 @@ static inline int filter_support(Filter filter) { return (int)filter; }
 Number filter_weight(Filter filter, double a, Number distance);
 
 // `x[leading…, point…]`, in the type of the point's coordinates.
-Number interpolate(Tensor *x, Numbers leading, Numbers point, Filter filter, Outside outside);
+Number interpolate(Tensor *x, Numbers leading, Numbers point, Filter filter, OutsideMode outside);
 // An interpolated value, rounded if `element` is an integer.
 Number rounded_for(Element element, Number value);
 // The type in which elements are interpolated.

@@ -12,7 +12,7 @@ static Tensor *import_grid_sample(Node *n) {
   int mode = choice(n, "mode", n->opset < 20 ? "bilinear nearest bicubic" : "linear nearest cubic");
   Filter filter = (Filter[]){LINEAR, NEAREST, CUBIC}[mode];
   bool aligns_corners = integer(n, "align_corners", 0);
-  Outside outside = choice(n, "padding_mode", "zeros border reflection");
+  OutsideMode outside = choice(n, "padding_mode", "zeros border reflection");
   if (outside == MIRRORED_AT_CENTRE && !aligns_corners) outside = MIRRORED_AT_SIDE;
   Element element = grid->element == F64 ? F64 : interpolated_as(x->element);
   Number b = loop_over(size(x, 0)), c = loop_over(size(x, 1));

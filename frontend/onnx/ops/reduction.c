@@ -9,13 +9,13 @@ typedef struct {
   Numbers kept, reduced, subscripts;
   Numbers shape; // Of the result.
   Number count;  // Of the elements that make one of the result.
-} Domain;
+} ReducedAxes;
 
-static Domain domain_of(const Node *n, Tensor *x) {
+static ReducedAxes domain_of(const Node *n, Tensor *x) {
   TensorBuilder *t = n->t;
   Numbers axes = axes_of(n, 1, rank(x));
   if (!axes.count && !integer(n, "noop_with_empty_axes", 0)) axes = leading_axes(t, rank(x));
-  Domain d = {.count = number_index(t, 1)};
+  ReducedAxes d = {.count = number_index(t, 1)};
   for (int dim = 0; dim < rank(x); dim++) {
     Number is_reduced = has_axis(t, axes, dim), subscript = number_index(t, 0);
     numbers_push(&d.shape, choose(is_reduced, 1, size(x, dim)));
@@ -34,19 +34,19 @@ static Domain domain_of(const Node *n, Tensor *x) {
   return d;
 }
 
-static Number total(const Domain *d, Operator op, Number term) {
+static Number total(const ReducedAxes *d, Operator op, Number term) {
   return at(reduce(number_element(term), d->kept, op, d->reduced, term), d->kept);
 }
 
 static Number as_float(Number x) { return elements[number_element(x)].is_float ? x : convert(F64, x); }
 
 // Shifts by the greatest term, unless that is infinite.
-static Number log_sum_exp(const Domain *d, Number x) {
+static Number log_sum_exp(const ReducedAxes *d, Number x) {
   Number top = total(d, MAXIMUM, x), shift = choose(less(absolute(top), INFINITY), top, 0);
   return add(shift, apply(OP_LOG, total(d, ADD, apply(OP_EXP, sub(x, shift)))));
 }
 
-static Number mean(const Domain *d, Number x) {
+static Number mean(const ReducedAxes *d, Number x) {
   if (elements[number_element(x)].is_float) return divide(total(d, ADD, x), convert(number_element(x), d->count));
   Element wide = elements[number_element(x)].is_unsigned ? U64 : I64;
   return divide(total(d, ADD, convert(wide, x)), convert(wide, maximum(d->count, 1)));
@@ -54,7 +54,7 @@ static Number mean(const Domain *d, Number x) {
 
 typedef enum { SUM, PRODUCT, LEAST, GREATEST, MEAN, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP } Reduction;
 
-static Number reduced(Reduction kind, const Domain *d, Number x) {
+static Number reduced(Reduction kind, const ReducedAxes *d, Number x) {
   switch (kind) {
   case SUM: return total(d, ADD, x);
   case PRODUCT: return total(d, MUL, x);
@@ -71,7 +71,7 @@ static Number reduced(Reduction kind, const Domain *d, Number x) {
 
 static Tensor *import_reduce(Node *n) {
   Tensor *x = unrounded_input(n, 0);
-  Domain d = domain_of(n, x);
+  ReducedAxes d = domain_of(n, x);
   Tensor *y = tabulate(elements[x->element].computed, d.kept, reduced(n->op->variant, &d, at(x, d.subscripts)));
   return give_unrounded(n, input(n, 0)->element, tensor_reshape(y, d.shape));
 }

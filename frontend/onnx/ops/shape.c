@@ -1,6 +1,6 @@
 // Ops that ask for a shape, or change it and leave the elements in order.
 #include "frontend/onnx/ops/tables.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 static int clamped_axis(int64_t axis, int count) {
   return (int)min_int(max_int(axis < 0 ? axis + count : axis, 0), count);

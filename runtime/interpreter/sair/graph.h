@@ -2,8 +2,7 @@
 #pragma once
 
 #include "runtime/interpreter/control.h"
-#include "sair/dialects/affine_operands.h"
-#include "sair/dialects/decisions.h"
+#include "sair/dialects/dialects.h"
 
 typedef struct Node Node;
 

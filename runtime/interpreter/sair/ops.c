@@ -1,7 +1,7 @@
 // What each Sair op computes at one point of its parallel dimensions, or of all of them if its result has them all.
 #include "runtime/interpreter/sair/values.h"
 #include "runtime/interpreter/sums.h"
-#include "sair/dialects/program.h"
+#include "sair/dialects/dialects.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@ static void set_only_result(Run *run, const Node *node, Slot *element, Slot valu
 
 static void compute_range(Run *run, const Node *node, const Point *point, Slot *element) {
   const Type *type = node->results->type;
-  Range range = {0};
+  SteppedRange range = {0};
   if (type->kind == TYPE_STATIC_RANGE) range = range_make(0, type->bound, type->step);
   if (node->kind == OP_DYN_RANGE) {
     int64_t lower = node->input_count == 2 ? edge_read(run, &node->edges[0], point).scalar : 0;

@@ -2,8 +2,7 @@
 // sequence: text order, depth first, with what an op reads and everything of a smaller `sequence` before it.
 // A value that does not compute waits for its first user, and a write to an outer memref for the exit.
 #include "runtime/interpreter/sair/graph.h"
-#include "sair/dialects/standard.h"
-#include "sair/support/integers.h"
+#include "sair/dialects/dialects.h"
 
 #include <stdlib.h>
 

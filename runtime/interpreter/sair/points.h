@@ -6,7 +6,7 @@
 
 typedef struct {
   int64_t positions[MAX_RANK];
-  Range ranges[MAX_RANK]; // That of each dimension, given the positions before it.
+  SteppedRange ranges[MAX_RANK]; // That of each dimension, given the positions before it.
 } Point;
 
 // The position that `expr` yields, within its own range.
@@ -21,4 +21,5 @@ static inline void mapping_positions(Interpreter *in, const Mapping *mapping, co
 
 // The range of `part`, a chain of stripes and unstripes over `whole` that ends in null. An inner stripe runs within the
 // current tile of the last entry of `dependency`.
-Range part_range(Interpreter *in, const Expr *part, Range whole, const Mapping *dependency, const Point *point);
+SteppedRange part_range(Interpreter *in, const Expr *part, SteppedRange whole, const Mapping *dependency,
+                        const Point *point);

@@ -3,13 +3,13 @@
 #include "runtime/interpreter/sair/values.h"
 
 #include "runtime/interpreter/affine.h"
-#include "sair/support/integers.h"
+#include "sair/support/support.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 typedef struct {
-  Range range;
+  SteppedRange range;
   void *items; // Rows, or at the last level, elements. Null until the range is known.
 } Row;
 
@@ -52,10 +52,10 @@ void node_release(Run *run, const Node *node) {
   arena_destroy(table->arena);
 }
 
-static bool dim_range(Run *run, const Node *node, int dim, const Point *point, Range *range) {
+static bool dim_range(Run *run, const Node *node, int dim, const Point *point, SteppedRange *range) {
   const Edge *edge = node_dim(node, dim);
   const Slot *element = edge_element(run, edge, point);
-  *range = (Range){.step = 1};
+  *range = (SteppedRange){.step = 1};
   if (!element) return false;
   memcpy(range, element, sizeof *range);
   if (edge->part) *range = part_range(run->in, edge->part, *range, edge->mapping, point);
@@ -76,7 +76,7 @@ static void point_at(const Table *table, const int64_t *positions, int rank, Poi
 static bool row_create(Run *run, const Node *node, Row *row, const int64_t *positions, int dim) {
   Table *table = &run->tables[node->id];
   if (table->is_finished) return true;
-  Range range = {.count = 1};
+  SteppedRange range = {.count = 1};
   Point point;
   point_at(table, positions, dim, &point);
   if (dim < node->result_rank && !dim_range(run, node, dim, &point, &range)) return false;

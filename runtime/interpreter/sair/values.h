@@ -22,7 +22,7 @@ Run run_begin(Interpreter *in, const Graph *graph);
 void run_end(Run *run);
 
 // An element holds a slot for each result of its node, or a Range.
-enum { RANGE_SLOTS = sizeof(Range) / sizeof(Slot) };
+enum { RANGE_SLOTS = sizeof(SteppedRange) / sizeof(Slot) };
 
 // The element of `edge` that the reader sees at `point`. Null if it is blocked.
 const Slot *edge_element(Run *run, const Edge *edge, const Point *point);
