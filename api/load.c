@@ -5,7 +5,6 @@
 #include "api/job.h"
 #include "api/weights.h"
 #include "codegen/names.h"
-#include "frontend/model.h"
 #include "sair/analysis/analysis.h"
 
 #include <errno.h>

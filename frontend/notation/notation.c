@@ -1,5 +1,5 @@
 // Turns each `def` into a function. One that another calls is not public, so it is never the default entry.
-#include "frontend/frontend.h"
+#include "frontend/notation/notation.h"
 #include "frontend/notation/loops/emitter.h"
 
 #include <string.h>

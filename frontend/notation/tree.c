@@ -1,7 +1,5 @@
 #include "frontend/notation/tree.h"
 
-#include "frontend/literals.h"
-
 #include <string.h>
 
 const ScalarType *scalar_type(Context *context, const char *name) {

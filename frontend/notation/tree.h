@@ -3,7 +3,7 @@
 // loops.
 #pragma once
 
-#include "frontend/lexer.h"
+#include "frontend/text/text.h"
 #include "sair/dialects/dialects.h"
 
 typedef struct Term Term;

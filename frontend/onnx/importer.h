@@ -1,8 +1,8 @@
 // What the core of the importer shares. Only the ops that hold graphs or sequences need more than node.h.
 #pragma once
 
-#include "frontend/model.h"
 #include "frontend/onnx/node.h"
+#include "frontend/onnx/onnx.h"
 #include "frontend/onnx/onnx.pb-c.h"
 #include "frontend/onnx/sequences.h"
 

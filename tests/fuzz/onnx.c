@@ -1,5 +1,4 @@
 // Any bytes, as an ONNX model: they are refused with a message, or give IR that the verifier takes.
-#include "frontend/model.h"
 #include "tests/fuzz/reading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) { // NOLINT(readability-identifier-naming)

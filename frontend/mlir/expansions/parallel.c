@@ -1,0 +1,166 @@
+// A parallel loop with reductions becomes a nest of plain loops, which reduces in order.
+//   scf.parallel (%i) = … init (%zero) -> f32 { …  scf.reduce(%x : f32) { ^bb0(%a, %b): COMBINE } }
+//   scf.for %i = … iter_args(%a = %zero) -> f32 { …  COMBINE }
+#include "frontend/mlir/expansions/expansions.h"
+#include "sair/dialects/dialects.h"
+
+static bool check_combiner(Verifier *v, const Op *reduce, int index) {
+  const Type *type = op_operand(reduce, index)->type;
+  if (!check_body(v, reduce, index, OP_YIELD)) return false;
+  const Block *block = reduce->regions[index].first;
+  return check_count(v, reduce, "block arguments", block->arguments.count, 2) &&
+         check_count(v, reduce, "values from 'scf.reduce.return'", block->last->operand_count, 1) &&
+         check_type(v, reduce, "a block argument", block_argument(block, 0)->type, type) &&
+         check_type(v, reduce, "a block argument", block_argument(block, 1)->type, type) &&
+         check_type(v, reduce, "a combined value", op_operand(block->last, 0)->type, type);
+}
+
+static bool check_reductions(Verifier *v, const Op *loop) {
+  if (!check_parallel_loop(v, loop)) return false;
+  const Op *reduce = op_body(loop)->last;
+  if (!check_result_types(v, reduce, segment_from(reduce, 0), loop) ||
+      !check_count(v, reduce, "regions", reduce->region_count, loop->result_count))
+    return false;
+  for (int i = 0; i < loop->result_count; i++)
+    if (!check_combiner(v, reduce, i)) return false;
+  return true;
+}
+
+// Moves the body of `parallel` into `loops`, and returns its terminator.
+static const Op *begin_nest(Builder *b, const Op *parallel, Loops *loops) {
+  for (int dim = 0; dim < parallel_rank(parallel); dim++)
+    loops_add(b, loops, parallel_lower(parallel, dim), parallel_upper(parallel, dim), parallel_step(parallel, dim));
+  return inline_block(b, op_body(parallel), loops->indices);
+}
+
+static void serialize_parallel(Verifier *v, Op *loop) {
+  Builder b = builder_before(v->context, loop);
+  Value **totals = op_operand_values(v->scratch, loop, op_segment(loop, 3).first);
+  Loops loops = {.carried = totals, .carried_count = loop->result_count};
+  const Op *reduce = begin_nest(&b, loop, &loops);
+  for (int i = 0; i < loop->result_count; i++)
+    totals[i] =
+        op_operand(inline_block(&b, reduce->regions[i].first, (Value *[]){totals[i], op_operand(reduce, i)}), 0);
+  loops_end(&b, &loops);
+  op_replace(loop, totals);
+}
+
+static Value *build_bound(Builder *b, Mixed bound) {
+  return bound.value ? bound.value : build_index(b, bound.constant);
+}
+
+// Each iteration sees the tensors as the earlier ones left them, which MLIR allows.
+static void serialize_forall(Verifier *v, Op *forall) {
+  Builder b = builder_before(v->context, forall);
+  LoopNest nest = op_loop_nest(forall);
+  Value **arguments = ARENA_NEW(v->scratch, Value *, nest.rank + nest.outs.count);
+  Loops loops = {.carried = arguments + nest.rank, .carried_count = nest.outs.count};
+  for (int i = 0; i < nest.outs.count; i++) loops.carried[i] = op_operand(forall, nest.outs.first + i);
+  for (int dim = 0; dim < nest.rank; dim++) {
+    Value *lower = build_bound(&b, nest.lower[dim]), *upper = build_bound(&b, nest.upper[dim]);
+    loops_add(&b, &loops, lower, upper, build_bound(&b, nest.step[dim]));
+    arguments[dim] = loops.indices[dim];
+  }
+  Block *inserts = forall_inserts(forall);
+  inline_block(&b, op_body(forall), arguments);
+  FOR_EACH_OP (insert, inserts) {
+    Value **operands = op_operand_values(v->scratch, insert, 0), **whole = &loops.carried[operands[1]->index - 1];
+    operands[1] = *whole;
+    *whole = build_simple(&b, OP_INSERT_SLICE, operands, insert->operand_count, operands[1]->type)->results;
+    (*whole)->op->attrs = insert->attrs;
+  }
+  loops_end(&b, &loops);
+  op_replace(forall, loops.carried);
+}
+
+static bool check_forall(Verifier *v, const Op *forall) {
+  if (!check_alone(v, forall) || !check_alone(v, op_body(forall)->last)) return false;
+  FOR_EACH_OP (insert, forall_inserts(forall))
+    if (!check_alone(v, insert)) return false;
+  return true;
+}
+
+bool serialize_loop(Verifier *v, Op *loop) {
+  static const OpRule rule = {.verify = check_reductions, AT_LEAST(0), AT_LEAST(0), .regions = 1, .segments = 4};
+  if (loop->kind == OP_FORALL ? !check_forall(v, loop) : !check_rule(v, loop, &rule)) return false;
+  (loop->kind == OP_FORALL ? serialize_forall : serialize_parallel)(v, loop);
+  return true;
+}
+
+bool expand_parallel_reductions(Verifier *v, Op *loop) { return !loop->result_count || serialize_loop(v, loop); }
+
+// The generic form has one map for all lower bounds, and says how many of its results each dimension takes.
+static bool build_bounds(Verifier *v, Builder *b, const Op *loop, const char *side, int *next, ValueList *bounds) {
+  const char *name = arena_printf(v->scratch, "%sBoundsMap", side);
+  Int64List groups;
+  if (!check_attr(v, loop, name, ATTR_AFFINE_MAP) ||
+      !read_ints(v, loop, arena_printf(v->scratch, "%sBoundsGroups", side), &groups))
+    return false;
+  const AffineMap *all = op_attr(loop, name)->affine_map;
+  Value **operands = op_operand_values(v->scratch, loop, *next);
+  *next += all->dim_count + all->symbol_count;
+  if (*next > loop->operand_count) return op_error(v, loop, "lacks operands for '%s'", name);
+  int64_t first = 0;
+  VEC_EACH (count, groups) {
+    if (*count < 1 || *count > all->count - first) return op_error(v, loop, "has groups that do not divide '%s'", name);
+    const AffineMap *map = affine_map(v->context, all->dim_count, all->symbol_count, all->results + first, (int)*count);
+    VEC_PUSH(v->scratch, bounds, build_applied(b, *side == 'l' ? OP_AFFINE_MAX : OP_AFFINE_MIN, map, operands));
+    first += *count;
+  }
+  return true;
+}
+
+// Gives the loop the operands of an `scf.parallel`, as the custom form has them.
+static bool spell_out_bounds(Verifier *v, Builder *b, Op *loop) {
+  ValueList operands = {0};
+  Int64List steps;
+  int next = 0;
+  if (!build_bounds(v, b, loop, "lower", &next, &operands)) return false;
+  int lower_count = operands.count;
+  if (!build_bounds(v, b, loop, "upper", &next, &operands) || !read_ints(v, loop, "steps", &steps) ||
+      !check_count(v, loop, "operands", loop->operand_count, next))
+    return false;
+  int64_t segments[] = {lower_count, operands.count - lower_count, steps.count, 0};
+  VEC_EACH (step, steps) VEC_PUSH(v->scratch, &operands, build_index(b, *step));
+  op_set_operands(v->context, loop, operands.items, operands.count);
+  op_set_segments(v->context, loop, segments, 4);
+  return true;
+}
+
+static bool check_affine_parallel(Verifier *v, const Op *loop) {
+  int rank = op_segment(loop, 0).count;
+  if (rank < 1 || rank > MAX_LOOPS) return op_error(v, loop, "needs between 1 and %d dimensions", MAX_LOOPS);
+  if (!check_count(v, loop, "upper bounds", op_segment(loop, 1).count, rank) ||
+      !check_count(v, loop, "steps", op_segment(loop, 2).count, rank) || !check_body(v, loop, 0, OP_REDUCE))
+    return false;
+  const Op *yield = op_body(loop)->last;
+  return check_arguments(v, loop, op_body(loop), rank, (Segment){0}) &&
+         check_result_types(v, yield, segment_from(yield, 0), loop) && check_attr(v, loop, "reductions", ATTR_ARRAY) &&
+         check_count(v, loop, "reductions", op_attr(loop, "reductions")->count, loop->result_count);
+}
+
+bool expand_affine_parallel(Verifier *v, Op *loop) {
+  static const OpRule rule = {.verify = check_affine_parallel, AT_LEAST(0), AT_LEAST(0), .regions = 1, .segments = 4};
+  Builder b = builder_before(v->context, loop);
+  if ((op_attr(loop, "lowerBoundsMap") && !spell_out_bounds(v, &b, loop)) || !check_rule(v, loop, &rule)) return false;
+  int count = loop->result_count;
+  if (!count) {
+    loop->attrs = dict_set(v->context, NULL, "operandSegmentSizes", op_attr(loop, "operandSegmentSizes"));
+    return true;
+  }
+  OpKind *combiners = ARENA_NEW(v->scratch, OpKind, count);
+  Loops loops = {.carried = ARENA_NEW(v->scratch, Value *, count), .carried_count = count};
+  for (int i = 0; i < count; i++) {
+    const Type *type = loop->results[i].type;
+    if (!read_update_kind(v, loop, op_attr(loop, "reductions")->items[i], type, &combiners[i])) return false;
+    // An empty sum is +0, though −0 is the identity.
+    Scalar start = combiners[i] == OP_ADDF ? 0 : combiner_identity(combiners[i], type_element(type));
+    loops.carried[i] = build_constant(&b, type, start);
+  }
+  const Op *yield = begin_nest(&b, loop, &loops);
+  for (int i = 0; i < count; i++)
+    loops.carried[i] = build_update(&b, combiners[i], loops.carried[i], op_operand(yield, i));
+  loops_end(&b, &loops);
+  op_replace(loop, loops.carried);
+  return true;
+}
