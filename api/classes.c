@@ -1,7 +1,7 @@
 // A class has a byte for each size, and one for each stride.
 #include "api/classes.h"
 
-#include "lowering/import/layouts.h"
+#include "lowering/passes.h"
 #include "runtime/array.h"
 #include "sair/dialects/dialects.h"
 

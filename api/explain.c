@@ -12,7 +12,7 @@
 #include "api/explain/labels.h"
 #include "api/explain/page.h"
 #include "api/job.h"
-#include "lowering/defaults/defaults.h"
+#include "lowering/passes.h"
 #include "sair/analysis/analysis.h"
 
 #include <string.h>

@@ -2,9 +2,7 @@
 
 #include "api/complex.h"
 #include "api/constants.h"
-#include "lowering/import/layouts.h"
 #include "lowering/passes.h"
-#include "lowering/schedule/typical.h"
 #include "runtime/error.h"
 #include "runtime/room.h"
 #include "sair/analysis/analysis.h"

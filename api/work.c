@@ -2,7 +2,7 @@
 // in each cycle. What runs in a loop of the program, or under a condition, is not counted.
 #include "api/work.h"
 
-#include "lowering/schedule/typical.h"
+#include "lowering/passes.h"
 #include "sair/dialects/dialects.h"
 
 static bool is_arithmetic(const Op *op) {

@@ -8,7 +8,7 @@
 typedef struct {
   bool is_known;
   Scalar bits;
-} Typical;
+} TypicalValue;
 
 Forecaster forecaster_make(const Compilation *c) {
   Map empty = {.arena = c->context->arena};
@@ -16,19 +16,19 @@ Forecaster forecaster_make(const Compilation *c) {
 }
 
 // Entry `index` of what the scheduler assumed of an argument, by one of the compilation's maps.
-static Typical assumed(const Map *assumptions, const Value *argument, int64_t index) {
+static TypicalValue assumed(const Map *assumptions, const Value *argument, int64_t index) {
   while (value_is(argument, OP_MEMREF_CAST)) argument = op_operand(argument->op, 0);
   const int64_t *entries = map_get(assumptions, argument);
   bool is_known = entries && (argument->type->kind != TYPE_MEMREF || index < argument->type->rank);
-  return is_known && entries[index] != DYNAMIC ? (Typical){true, entries[index]} : (Typical){0};
+  return is_known && entries[index] != DYNAMIC ? (TypicalValue){true, entries[index]} : (TypicalValue){0};
 }
 
-static Typical evaluate(Forecaster *f, const Value *value, int depth);
+static TypicalValue evaluate(Forecaster *f, const Value *value, int depth);
 
-static Typical evaluate_size(Forecaster *f, const Value *memref, Typical dim, int depth) {
+static TypicalValue evaluate_size(Forecaster *f, const Value *memref, TypicalValue dim, int depth) {
   const Type *type = memref->type;
-  if (!dim.is_known || dim.bits < 0 || dim.bits >= type->rank) return (Typical){0};
-  if (type->sizes[dim.bits] != DYNAMIC) return (Typical){true, type->sizes[dim.bits]};
+  if (!dim.is_known || dim.bits < 0 || dim.bits >= type->rank) return (TypicalValue){0};
+  if (type->sizes[dim.bits] != DYNAMIC) return (TypicalValue){true, type->sizes[dim.bits]};
   if (!value_is_allocation(memref)) return assumed(&f->compilation->sizes, memref, dim.bits);
   int operand = 0;
   for (int before = 0; before < dim.bits; before++) operand += type->sizes[before] == DYNAMIC;
@@ -36,24 +36,24 @@ static Typical evaluate_size(Forecaster *f, const Value *memref, Typical dim, in
 }
 
 // An argument with sizes but no strides is contiguous.
-static Typical evaluate_last_stride(const Forecaster *f, const Value *memref) {
-  Typical stride = assumed(&f->compilation->strides, memref, memref->type->rank - 1);
-  return stride.is_known ? stride : (Typical){assumed(&f->compilation->sizes, memref, 0).is_known, 1};
+static TypicalValue evaluate_last_stride(const Forecaster *f, const Value *memref) {
+  TypicalValue stride = assumed(&f->compilation->strides, memref, memref->type->rank - 1);
+  return stride.is_known ? stride : (TypicalValue){assumed(&f->compilation->sizes, memref, 0).is_known, 1};
 }
 
-static Typical evaluate_anew(Forecaster *f, const Value *value, int depth) {
-  Typical result = {0};
+static TypicalValue evaluate_anew(Forecaster *f, const Value *value, int depth) {
+  TypicalValue result = {0};
   const Op *op = value->op;
   if (!type_is_integer(value->type)) return result;
   if (!op) return assumed(&f->compilation->sizes, value, 0);
-  if (value_constant(value, &result.bits)) return (Typical){true, result.bits};
+  if (value_constant(value, &result.bits)) return (TypicalValue){true, result.bits};
   if (op->kind == OP_DIM) return evaluate_size(f, op_operand(op, 0), evaluate(f, op_operand(op, 1), depth), depth);
   if (op->kind == OP_EXTRACT_STRIDED_METADATA && op_operand(op, 0)->type->rank && value->index + 1 == op->result_count)
     return evaluate_last_stride(f, op_operand(op, 0));
   if (!op_has(op, ELEMENTWISE)) return result;
   Scalar operands[3];
   for (int i = 0; i < op->operand_count; i++) {
-    Typical operand = evaluate(f, op_operand(op, i), depth);
+    TypicalValue operand = evaluate(f, op_operand(op, i), depth);
     if (!operand.is_known) return result;
     operands[i] = operand.bits;
   }
@@ -62,16 +62,16 @@ static Typical evaluate_anew(Forecaster *f, const Value *value, int depth) {
   return result;
 }
 
-static Typical evaluate(Forecaster *f, const Value *value, int depth) {
-  const Typical *known = map_get(&f->values, value);
+static TypicalValue evaluate(Forecaster *f, const Value *value, int depth) {
+  const TypicalValue *known = map_get(&f->values, value);
   if (known) return *known;
-  Typical typical = depth < MAX_NESTING ? evaluate_anew(f, value, depth + 1) : (Typical){0};
-  map_put(&f->values, value, ARENA_COPY(f->values.arena, Typical, &typical, 1));
+  TypicalValue typical = depth < MAX_NESTING ? evaluate_anew(f, value, depth + 1) : (TypicalValue){0};
+  map_put(&f->values, value, ARENA_COPY(f->values.arena, TypicalValue, &typical, 1));
   return typical;
 }
 
 bool typical_value(Forecaster *f, const Value *value, Scalar *bits) {
-  Typical typical = evaluate(f, value, 0);
+  TypicalValue typical = evaluate(f, value, 0);
   *bits = typical.bits;
   return typical.is_known;
 }

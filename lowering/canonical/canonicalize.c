@@ -1,8 +1,9 @@
 // Folds what can be folded, rewrites each Sair program to a simpler form, and renumbers its sequence.
+#include "lowering/canonical/canonical.h"
 #include "lowering/canonical/rewriter.h"
 #include "lowering/canonical/tile_queries.h"
 #include "lowering/defaults/defaults.h"
-#include "lowering/passes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static const Attr *with_item(Context *context, const Attr *array, int index, const Attr *item) {

@@ -3,8 +3,8 @@
 //                                                 %next = map[Q] %acc, %x BODY
 //                                                 %r = proj_last of[Q] %next
 // Instance k of each new op reads instance k of the others. With no reduced dimension the map alone says it all.
+#include "lowering/canonical/canonical.h"
 #include "lowering/canonical/rewriter.h"
-#include "lowering/passes.h"
 #include "sair/dialects/dialects.h"
 
 typedef struct {

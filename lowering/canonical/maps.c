@@ -2,7 +2,7 @@
 //   %a, %b = map %x(d0), %x(d0), %y(d0) { ^bb0(%i, %p, %q, %r): return %p + %q, %p + %q }
 //   →   %a = map %x(d0) { ^bb0(%i, %p): return %p + %p }
 #include "lowering/canonical/rewriter.h"
-#include "lowering/passes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 // Equal for two inputs or results exactly if they have one `identity`, and the same entry in each instance's `list`.

@@ -2,7 +2,8 @@
 // tested once for a whole loop nest; the rest stay where they are, and vectorise with their loops.
 #pragma once
 
-#include "sair/dialects/dialects.h"
+#include "lowering/checks/assertions.h"
+#include "lowering/checks/skeleton.h"
 
 // Asserts that no integer is divided by zero and, with `checks_bounds`, that each access and view is inside its memref.
 // Without, it also erases the assertions that have MARK_BOUNDS.

@@ -2,9 +2,8 @@
 //   memref.load %A[%i]      →      cf.assert (%i <u dim %A);  memref.load %A[%i]
 #include "lowering/checks/checks.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
-#include "lowering/vector/lanes.h"
+#include "lowering/checks/assertions.h"
+#include "lowering/rewrite/rewrite.h"
 
 // The first lane is inside, so the last cannot wrap round to an index that is.
 static void check_consecutive(Builder *b, const Op *access, const Type *vector) {

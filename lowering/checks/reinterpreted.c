@@ -3,15 +3,15 @@
 // Positions count elements from the aligned pointer, as offsets do.
 #include "lowering/checks/checks.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
+#include "lowering/checks/assertions.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 // `count` positions from `first` on.
 typedef struct {
   Value *first, *count;
   const char *owner;
-} Memory;
+} Storage;
 
 // A view of bytes has a pointer of its own, and an unranked memref shows no strides.
 static Value *underlying_memref(Value *memref) {
@@ -31,10 +31,10 @@ static Value *build_is_empty(Builder *b, const Op *layout, int rank) {
 }
 
 // From the pointer, or the lowest element if that lies before it, to the highest element.
-static Memory build_memory(Builder *b, Value *memref) {
+static Storage build_memory(Builder *b, Value *memref) {
   Value *zero = build_index(b, 0);
   const char *owner = memref_phrase(b->context, memref);
-  if (memref->type->rank == UNRANKED) return (Memory){zero, build_element_count(b, memref), owner};
+  if (memref->type->rank == UNRANKED) return (Storage){zero, build_element_count(b, memref), owner};
   int rank = (int)memref->type->rank;
   const Op *layout = build_strided_metadata(b, memref);
   Value *lowest = op_result(layout, 1), *highest = lowest;
@@ -46,15 +46,15 @@ static Memory build_memory(Builder *b, Value *memref) {
   }
   lowest = build_binary(b, OP_MINSI, lowest, zero);
   Value *count = build_binary_int(b, OP_ADDI, build_binary(b, OP_SUBI, highest, lowest), 1);
-  return (Memory){lowest, build_select(b, build_is_empty(b, layout, rank), zero, count), owner};
+  return (Storage){lowest, build_select(b, build_is_empty(b, layout, rank), zero, count), owner};
 }
 
-static void check_position(Builder *b, const Memory *memory, Value *position) {
+static void check_position(Builder *b, const Storage *memory, Value *position) {
   build_bounds_check(b, CMPI_ULT, build_binary(b, OP_SUBI, position, memory->first), memory->count,
                      "a view reaches element {0}, which is out of bounds for %s, whose memory has {1}", memory->owner);
 }
 
-static void check_element(Builder *b, const Memory *memory, const Op *layout, const Op *access) {
+static void check_element(Builder *b, const Storage *memory, const Op *layout, const Op *access) {
   int rank = (int)access_memref(access)->type->rank;
   Value *position = op_result(layout, 1);
   for (int dim = 0; dim < rank; dim++)
@@ -64,7 +64,7 @@ static void check_element(Builder *b, const Memory *memory, const Op *layout, co
 }
 
 // Both ends are checked after each dimension, so that neither can wrap round.
-static void check_whole(Builder *b, const Memory *memory, const Op *layout) {
+static void check_whole(Builder *b, const Storage *memory, const Op *layout) {
   int rank = (layout->result_count - 2) / 2;
   Op *branch = build_if_begin(b, build_binary_int(b, OP_XORI, build_is_empty(b, layout, rank), -1), NULL, 0);
   Value *ends[] = {op_result(layout, 1), op_result(layout, 1)};
@@ -85,7 +85,7 @@ static bool is_plain_view(const Op *op) {
   return op_has(op, VIEW) && op->kind != OP_BYTE_VIEW && op->results->type->rank != UNRANKED;
 }
 
-static void check_uses(Context *context, Arena *scratch, const Memory *memory, Value *view, ValueList *pending) {
+static void check_uses(Context *context, Arena *scratch, const Storage *memory, Value *view, ValueList *pending) {
   OpList users = {0};
   FOR_EACH_USE (use, view) VEC_PUSH(scratch, &users, use->owner);
   Builder after = builder_after(context, view->op);
@@ -111,7 +111,7 @@ void check_reinterpreted(Context *context, Op *cast) {
   for (int dim = 0; dim < cast->results->type->rank; dim++)
     build_bounds_check(&b, CMPI_SGE, build_mixed(&b, layout.sizes[dim]), build_index(&b, 0),
                        "a view cannot have the size {0}");
-  Memory memory = build_memory(&b, underlying_memref(op_operand(cast, 0)));
+  Storage memory = build_memory(&b, underlying_memref(op_operand(cast, 0)));
   Arena *scratch = arena_child(context->arena);
   ValueList pending = {0};
   VEC_PUSH(scratch, &pending, cast->results);

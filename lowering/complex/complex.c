@@ -1,9 +1,9 @@
 // Complex numbers become pairs of real ones, so that no later stage knows them. Tensors get their buffers first, and
 // linalg ops their loops, which leaves few ops to deal with; the loops are raised like any others.
+#include "lowering/complex/complex.h"
 #include "lowering/complex/steps.h"
 #include "lowering/import/import.h"
-#include "lowering/import/plain_loops.h"
-#include "lowering/passes.h"
+#include "lowering/rewrite/rewrite.h"
 
 static bool holds_complex(const Type *type) {
   return type_is_complex(type) || (type->element && holds_complex(type->element));
@@ -29,27 +29,17 @@ static void expand_splat(Context *context, Op *constant) {
   op_replace(constant, (Value *[]){build_simple(&b, OP_TENSOR_SPLAT, &element, 1, dense->type)->results});
 }
 
-static bool leave_plain_loops(Context *context, Arena *scratch, Op *module) {
-  OpList ops = ops_where(scratch, module, mentions_complex), loops = {0};
+void expand_complex_splats(Context *context, Arena *scratch, Op *module) {
+  OpList ops = ops_where(scratch, module, mentions_complex);
   VEC_EACH (op, ops)
     if ((*op)->kind == OP_CONSTANT) expand_splat(context, *op);
-  if (!import_buffers(context, scratch, module, NULL)) return false;
-  for (ops = ops_where(scratch, module, mentions_complex); ops.count;) { // Inner ones first.
-    Op *op = VEC_POP(&ops);
-    if (!op_is_linalg(op)) continue;
-    Nest nest = nest_analyze(context, scratch, op);
-    replace_by_plain_loops(context, scratch, &nest, &loops);
-  }
-  return true;
 }
 
-bool lower_complex(Context *context, Op *module) {
-  if (!module_has_complex(module)) return true;
-  cut_into_stages(context, module);
-  Arena *scratch = arena_child(context->arena);
-  bool lowered = leave_plain_loops(context, scratch, module);
-  if (lowered) shorten_magnitudes(context, scratch, module);
-  lowered = lowered && interleave_arrays(context, scratch, module) && split_values(context, scratch, module);
-  arena_destroy(scratch);
-  return lowered;
+bool split_complex(Context *context, Arena *scratch, Op *module) {
+  for (OpList ops = ops_where(scratch, module, mentions_complex); ops.count;) { // Inner ones first.
+    Op *op = VEC_POP(&ops);
+    if (op_is_linalg(op)) expand_linalg_op(context, scratch, op);
+  }
+  shorten_magnitudes(context, scratch, module);
+  return interleave_arrays(context, scratch, module) && split_values(context, scratch, module);
 }

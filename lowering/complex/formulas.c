@@ -1,7 +1,7 @@
 // Complex arithmetic on the parts. No formula branches, so all of them vectorise; docs/numerics.md says what they keep.
 //   (a + bi)(c + di) = (ac - bd) + (ad + bc)i
 #include "lowering/complex/steps.h"
-#include "lowering/vector/formula.h"
+#include "lowering/math/math.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 //   memref<?x4xcomplex<f32>>      memref<?x4x2xf32>
 // A temporary that is only loaded and stored keeps its type here. It becomes two arrays, which need no shuffles.
 #include "lowering/complex/steps.h"
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 //   abs(z) <= 2        re(z)² + im(z)² <= 4.0000005, the largest number whose root rounds to 2
 //   z * conj(z)        re(z)² + im(z)², a real number
 #include "lowering/complex/steps.h"
-#include "lowering/vector/formula.h"
+#include "lowering/math/math.h"
 
 enum { MAX_DEPTH = 4, MAX_DISTANCE = 32 }; // How far the two searches below look.
 

@@ -3,8 +3,7 @@
 //   scf.yield %z                       scf.yield %z_re, %z_im
 // While this is under way, `complex.create`, `re` and `im` join what is split to what is not yet, whatever its type.
 #include "lowering/complex/steps.h"
-#include "lowering/import/arrays.h"
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 static const char *const suffixes[] = {"re", "im"};

@@ -2,7 +2,6 @@
 // storage in turn, so that part goes round until a round adds none. Each round serves the whole program at once.
 #include "lowering/defaults/completion.h"
 #include "lowering/defaults/defaults.h"
-#include "lowering/passes.h"
 #include "sair/analysis/analysis.h"
 
 // A copy may need another, but no program is known to take half as many rounds.

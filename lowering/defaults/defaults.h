@@ -1,4 +1,4 @@
-// Completes the decisions of one program. `complete_decisions` does this to a whole module.
+// Completes every decision that is still open, as the naive schedule does.
 #pragma once
 
 #include "sair/analysis/analysis.h"
@@ -8,3 +8,5 @@
 // the program may then be half rewritten. A program that is complete stays as it is.
 // `survey_calls` must have run on the module.
 Plan *complete_program(Context *context, Arena *arena, Op *program);
+// The same for each program of a module.
+bool complete_decisions(Context *context, Op *module);

@@ -3,7 +3,7 @@
 //   %delayed = sair.fby %zero then[d0:%i] %input(d0)    →    %now = sair.copy[d0:%i] %input(d0)
 //                                                            %delayed = sair.fby %zero then[d0:%i] %now(d0)
 #include "lowering/defaults/completion.h"
-#include "lowering/prepare/prepare.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static bool changes_range(const Read *read) {

@@ -4,9 +4,9 @@
 //   Y[o, y, x] += X[c, y + r, x + s] · W[o, c, r, s];   Z[o, y, x] = max(Y[o, y, x], 0)     →     Y[y, x, o];   Z[y, x,
 //   o]
 // A reader that cannot follow, or a result, gets a copy in the old order.
+#include "lowering/checks/checks.h"
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
-#include "lowering/import/checks.h"
 #include "sair/support/support.h"
 
 #include <math.h>

@@ -4,8 +4,8 @@
 
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
-#include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 // Each linalg op becomes a node, and gives it its body. What other ops still need becomes a result of the graph's call.
 #include "lowering/graph/read.h"
 
+#include "lowering/checks/checks.h"
 #include "lowering/graph/tensors.h"
-#include "lowering/import/checks.h"
 #include "sair/dialects/dialects.h"
 
 // Checks

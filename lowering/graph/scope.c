@@ -3,7 +3,7 @@
 //   X[i, 768 + 64·h + d]  of  [n, 2304]      →      memref<?x12x64xf32, strided<[2304, 64, 1], offset: 768>>
 #include "lowering/graph/scope.h"
 
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdlib.h>

@@ -4,9 +4,8 @@
 // Reading changes nothing, so a run that would not gain stays as it is.
 #include "lowering/graph/passes.h"
 #include "lowering/graph/read.h"
-#include "lowering/import/layouts.h"
-#include "lowering/raise/lengths.h"
-#include "lowering/raise/nests.h"
+#include "lowering/raise/raise.h"
+#include "lowering/sizes/sizes.h"
 
 enum {
   LEAST_PRODUCTS = 8, // A run with fewer is no network, and may be a pipeline of stencils.

@@ -4,8 +4,7 @@
 #include "lowering/graph/stretches.h"
 
 #include "lowering/graph/steps.h"
-#include "lowering/import/arrays.h"
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/index/index.h"
 
 enum { MAX_ELEMENTS_LOG2 = 40, MAX_VIEW_DEPTH = 16 };

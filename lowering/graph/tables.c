@@ -1,8 +1,8 @@
 // A table that is also the weights of a product, as tied embeddings are, is looked up in the product's panels. That is
 // slower, but nothing beside the product, and the table itself can then be freed.
 //   W[row, k]   with   P[p, k, c] = W[16·p + c, k]      →      P[row / 16, k, row % 16]
+#include "lowering/checks/checks.h"
 #include "lowering/graph/steps.h"
-#include "lowering/import/checks.h"
 #include "sair/dialects/dialects.h"
 
 enum { MAX_PARTS = 2 }; // The panels, and the columns that fill none.

@@ -2,8 +2,8 @@
 // runs, and speak of what the user wrote.
 #include "lowering/graph/tensors.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
+#include "lowering/checks/checks.h"
+#include "lowering/rewrite/rewrite.h"
 
 // Sizes
 

@@ -3,7 +3,7 @@
 //   slot 0:  x₁ ─────┤ x₂ ─────┤          slot 1:     ├ hidden₁ ┤ ├ hidden₂ ┤
 #include "lowering/graph/workspace.h"
 
-#include "lowering/import/checks.h"
+#include "lowering/checks/checks.h"
 #include "sair/support/support.h"
 
 #include <math.h>

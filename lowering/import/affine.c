@@ -4,24 +4,6 @@
 #include "lowering/import/import.h"
 #include "sair/dialects/dialects.h"
 
-static Value *build_division(Builder *b, AffineKind kind, Value *left, Value *right) {
-  Value *zero = build_index(b, 0);
-  build_check(b, CMPI_SGT, right, zero, "an affine map divides by {0}, which is not positive");
-  if (kind != AFFINE_MOD) return build_binary(b, kind == AFFINE_FLOORDIV ? OP_FLOORDIVSI : OP_CEILDIVSI, left, right);
-  Value *remainder = build_binary(b, OP_REMSI, left, right);
-  Value *is_negative = build_compare(b, CMPI_SLT, remainder, zero);
-  return build_select(b, is_negative, build_binary(b, OP_ADDI, remainder, right), remainder);
-}
-
-Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, int dim_count) {
-  if (expr->kind == AFFINE_CONSTANT) return build_index(b, expr->value);
-  if (!expr->left) return operands[(expr->kind == AFFINE_SYMBOL ? dim_count : 0) + expr->value];
-  Value *left = build_affine(b, expr->left, operands, dim_count);
-  Value *right = build_affine(b, expr->right, operands, dim_count);
-  if (expr->kind == AFFINE_ADD) return build_binary(b, OP_ADDI, left, right);
-  return expr->kind == AFFINE_MUL ? build_binary(b, OP_MULI, left, right) : build_division(b, expr->kind, left, right);
-}
-
 static Value **build_results(Builder *b, Arena *scratch, AppliedMap applied) {
   Value **operands = op_operand_values(scratch, applied.op, applied.first);
   Value **results = ARENA_NEW(scratch, Value *, applied.map->count);

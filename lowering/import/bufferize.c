@@ -5,9 +5,9 @@
 // Copies are linalg ops too, so most of them vanish when programs are formed.
 #include "lowering/import/bufferize.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
+#include "lowering/checks/checks.h"
 #include "lowering/import/import.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static Tensor *operand_tensor(const Bufferizer *z, const Op *op, int index) {

@@ -2,11 +2,10 @@
 //   as a loan, if the region only updates it: the region works in its buffer, and the loop carries nothing;
 //   as a gift otherwise: the region owns an allocation, frees it or yields it, and yields only what it owns.
 // A function borrows its arguments without the right to write them, and gives its results.
-#include "lowering/canonical/control_flow.h"
-#include "lowering/import/arrays.h"
+#include "lowering/checks/checks.h"
 #include "lowering/import/bufferize.h"
-#include "lowering/import/checks.h"
 #include "lowering/import/import.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static bool is_tensor(const Value *value) { return value->type->kind == TYPE_TENSOR; }

@@ -1,7 +1,6 @@
 #include "lowering/import/buffers.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 enum { NEVER = -1 };

@@ -1,11 +1,11 @@
 // Rewrites the many tensor ops in terms of a few, so that bufferization knows only linalg, slices and reshapes.
 //   %r = tensor.pad %x low[1] high[1] { tensor.yield %zero }
 //   %r = tensor.insert_slice %x into (linalg.fill ins(%zero) outs(tensor.empty))[1] [%n] [1]
-#include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
+#include "lowering/checks/checks.h"
 #include "lowering/import/import.h"
 #include "lowering/import/packing.h"
 #include "lowering/import/tiling.h"
+#include "lowering/rewrite/rewrite.h"
 
 #include <math.h>
 

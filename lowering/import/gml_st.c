@@ -3,12 +3,11 @@
 //   gml_st.for                        becomes a nest of `scf.for` that inserts into the tensors that it carries
 //   gml_st.parallel                   becomes `scf.forall`
 // A set whose op is out of sight, such as a function's argument, travels as a vector of its offsets, sizes and strides.
-#include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
+#include "lowering/checks/checks.h"
 #include "lowering/import/import.h"
 #include "lowering/import/tile_views.h"
 #include "lowering/import/tiling.h"
-#include "lowering/passes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 // A point has only offsets.
@@ -47,12 +46,12 @@ static Value **set_lane(Set *set, int lane) {
   return &lists[lane / set->rank][lane % set->rank];
 }
 
-static int lane_count(const Value *value, const Set *set) { return is_point(value) ? set->rank : 3 * set->rank; }
+static int index_count(const Value *value, const Set *set) { return is_point(value) ? set->rank : 3 * set->rank; }
 
 static Set set_of(Lowering *l, Value *value) {
   const Op *holder = value->op ? map_get(&l->is_holder, value->op) : NULL;
   Set set = {.rank = !is_point(value) ? (int)value->type->rank : holder ? holder->operand_count : MAX_RANK};
-  for (int lane = 0; lane < lane_count(value, &set); lane++)
+  for (int lane = 0; lane < index_count(value, &set); lane++)
     *set_lane(&set, lane) = holder ? op_operand(holder, lane)
                                    : build_lane_op(&l->b, OP_VECTOR_EXTRACT, &value, type_index(l->b.context), lane);
   return set;
@@ -125,7 +124,7 @@ static Set build_set(Lowering *l, const Op *op) {
 
 static void lower_set(Lowering *l, Op *op) {
   Set set = build_set(l, op);
-  op_set_operands(l->b.context, op, NULL, lane_count(op_result(op, 0), &set));
+  op_set_operands(l->b.context, op, NULL, index_count(op_result(op, 0), &set));
   for (int lane = 0; lane < op->operand_count; lane++) use_set(&op->operands[lane], *set_lane(&set, lane));
   map_put(&l->is_holder, op, op);
   VEC_PUSH(l->scratch, &l->holders, op);

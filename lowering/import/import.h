@@ -2,9 +2,11 @@
 // with memrefs, and carries the name of the op that it was made for, so that a fault speaks of what the user wrote.
 #pragma once
 
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
+// gml_st becomes `scf` loops over slices.
+bool import_gml_st(Context *context, Op *module);
 // `affine` becomes `scf`, `arith` and `memref`.
 void lower_affine(Context *context, Arena *scratch, Op *module);
 // Gives MARK_LOCAL to each `bufferization.to_memref` that deserves it.
@@ -19,8 +21,8 @@ void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
 void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
 // Tensors become memrefs.
 bool bufferize(Context *context, Arena *scratch, Op *module);
-// The steps up to here, after that of gml_st. Without a machine, no graphs are formed.
-bool import_buffers(Context *context, Arena *scratch, Op *module, const Machine *machine);
+// Replaces a linalg op on memrefs by the loops that define it.
+void expand_linalg_op(Context *context, Arena *scratch, Op *op);
 // Blocks the sums that `loops` keep in memory. Each comes before those inside it; null stands for all.
 void block_totals(Context *context, Arena *scratch, Op *module, const OpList *loops);
 // Each run of linalg ops on memrefs becomes one `sair.program`. Returns the loops of those that Sair cannot say.
@@ -36,6 +38,3 @@ OpList form_programs(Context *context, Arena *scratch, Op *module);
 #define MARK_GROUPED "sair.grouped"
 // On the insert of a point, which is checked as a store is, and not as a slice.
 #define MARK_POINT "sair.point"
-
-// The value of `expr`, given those of its dimensions and then its symbols.
-Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, int dim_count);

@@ -2,7 +2,7 @@
 //   plain 13x8      padded 16x8      split 4x4x8      packed 4x8x4
 #include "lowering/import/packing.h"
 
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 typedef struct {

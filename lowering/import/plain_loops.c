@@ -55,3 +55,8 @@ void replace_by_plain_loops(Context *context, Arena *scratch, const Nest *nest, 
   for (int i = linalg->loop_count - 1; i >= 0; i--) build_for_end(&b, loops[i], NULL);
   op_erase(linalg->op);
 }
+
+void expand_linalg_op(Context *context, Arena *scratch, Op *op) {
+  Nest nest = nest_analyze(context, scratch, op);
+  replace_by_plain_loops(context, scratch, &nest, &(OpList){0});
+}

@@ -4,10 +4,10 @@
 //   to_memref %C (map relu (map_reduce 0, from_memref %A, from_memref %B))
 #include "lowering/import/program.h"
 
-#include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
 #include "lowering/import/plain_loops.h"
 #include "lowering/import/sizes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 typedef struct {
@@ -104,7 +104,7 @@ static const Mapping *access_mapping(Context *context, const Nest *nest, const N
   return mapping_of_dims(context, nest->rank, dims, access->rank);
 }
 
-static Input read_access(Program *p, const Nest *nest, const NestAccess *access) {
+static Input emit_read(Program *p, const Nest *nest, const NestAccess *access) {
   Array *array = map_get(&p->array_of, access);
   if (!array->current.value) {
     Value *loaded = op_result(build_transfer(p, array, NULL), 0);
@@ -116,7 +116,7 @@ static Input read_access(Program *p, const Nest *nest, const NestAccess *access)
 }
 
 // `written` is over the nest's parallel dimensions.
-static void write_access(Program *p, const Nest *nest, const NestAccess *access, Input written) {
+static void emit_write(Program *p, const Nest *nest, const NestAccess *access, Input written) {
   const Mapping *to_array = mapping_resize(p->context, access_mapping(p->context, nest, access), nest->parallel_rank);
   Array *array = map_get(&p->array_of, access);
   array->current =
@@ -127,9 +127,9 @@ static void forward_move(Program *p, const Nest *nest) {
   const Op *op = nest->linalg.op;
   Value *moved = linalg_yielded(op, 0);
   const NestAccess *source = moved->block == op_body(op) ? &nest->accesses.items[moved->index] : NULL;
-  Input input = source && source->memref ? read_access(p, nest, source)
+  Input input = source && source->memref ? emit_read(p, nest, source)
                                          : scalar_input(p, source ? op_operand(op, moved->index) : moved, nest->rank);
-  write_access(p, nest, &nest->accesses.items[nest->linalg.input_count], input);
+  emit_write(p, nest, &nest->accesses.items[nest->linalg.input_count], input);
 }
 
 // The inputs of a `map` or `map_reduce`, and the values that its body sees them as.
@@ -165,7 +165,7 @@ static void collect_inputs(Program *p, const Nest *nest, Body *body) {
     const NestAccess *access = &nest->accesses.items[operand];
     bool is_needed = linalg_reads(op, operand) || (access->writes && nest->parallel_rank < nest->rank);
     if (access->is_mapped && is_needed)
-      add_input(p, body, read_access(p, nest, access), linalg_argument(op, operand));
+      add_input(p, body, emit_read(p, nest, access), linalg_argument(op, operand));
     else if (is_needed)
       add_outer_value(p, nest, body, op_operand(op, operand));
   }
@@ -218,8 +218,8 @@ static void build_computation(Program *p, const Nest *nest, Size *const *extents
   p->has_effect |= op_holds(op, OP_ASSERT);
   build_body(p, nest, &body, map);
   for (int i = 0; i < count; i++)
-    write_access(p, nest, &nest->accesses.items[nest->linalg.input_count + i],
-                 input_identity(p->context, op_result(map, i), nest->parallel_rank));
+    emit_write(p, nest, &nest->accesses.items[nest->linalg.input_count + i],
+               input_identity(p->context, op_result(map, i), nest->parallel_rank));
 }
 
 static bool outlives(const Program *p, const Array *array, const Op *last) {

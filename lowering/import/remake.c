@@ -2,8 +2,8 @@
 // alive in between, and puts a fill next to the op that it starts, so that the two fuse.
 //   %zeros = fill …      %a = matmul outs(%zeros)      %b = matmul outs(%zeros)
 //   %a = matmul outs(fill …)      %b = matmul outs(fill …)
-#include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
+#include "lowering/rewrite/rewrite.h"
 
 static bool is_cheap(const Op *op) { return op->kind == OP_TENSOR_EMPTY || (filled_scalar(op) && op->result_count); }
 

@@ -1,8 +1,8 @@
 #include "lowering/import/sizes.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/import/checks.h"
+#include "lowering/checks/checks.h"
 #include "lowering/import/import.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/index/index.h"
 
 Size *size_leader(Size *size) {

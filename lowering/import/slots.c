@@ -1,8 +1,7 @@
 #include "lowering/import/slots.h"
 
 #include "lowering/checks/checks.h"
-#include "lowering/import/arrays.h"
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 enum { SLOTS_PER_ELEMENT = 4, SPARE_SLOTS = 4096 };

@@ -3,7 +3,7 @@
 // updates are ever touched, however many slots there are: the others may belong to another thread, or not exist.
 #pragma once
 
-#include "lowering/import/hulls.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 // The first dimensions follow the walkers, and the others are those of a linalg op's init.

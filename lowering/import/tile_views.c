@@ -2,8 +2,7 @@
 // most take any layout, a `subview` gets a new type in turn, and a callee gets a copy.
 #include "lowering/import/tile_views.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 
 static bool takes_any_layout(const Op *op) {
   if (op->kind == OP_MEMREF_CAST) return op_result(op, 0)->type->rank == UNRANKED;

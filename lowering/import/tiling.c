@@ -1,6 +1,6 @@
 #include "lowering/import/tiling.h"
 
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static Linear mixed_form(Mixed mixed) {

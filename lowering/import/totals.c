@@ -5,9 +5,9 @@
 //      flush:  for %j { if (S[%j] is not -0) { Y[2 * %j] += S[%j];  S[%j] = what was lost } }
 #include "sair/analysis/analysis.h"
 
-#include "lowering/import/arrays.h"
 #include "lowering/import/import.h"
 #include "lowering/import/slots.h"
+#include "lowering/rewrite/rewrite.h"
 
 enum { MAX_NESTED_VERSIONS = 4 }; // Each doubles the code inside it.
 

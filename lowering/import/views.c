@@ -1,6 +1,6 @@
 #include "lowering/import/views.h"
 
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/rewrite.h"
 
 static bool keeps_dims(const Op *cast) {
   const Value *from = op_operand(cast, 0), *to = op_result(cast, 0);

@@ -1,7 +1,7 @@
 // Run-time checks, which turn what would be a wild access into a fault with a message.
 #pragma once
 
-#include "lowering/checks/skeleton.h"
+#include "lowering/checks/checks.h"
 #include "lowering/loops/sweep.h"
 
 typedef enum {

@@ -3,9 +3,10 @@
 #include "lowering/defaults/defaults.h"
 #include "lowering/loops/checks.h"
 #include "lowering/loops/floats.h"
+#include "lowering/loops/loops.h"
 #include "lowering/loops/pipelines.h"
 #include "lowering/loops/temporaries.h"
-#include "lowering/passes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static bool require_zero(Context *context, const Op *op, const Type *type) {

@@ -1,10 +1,7 @@
 // What relaxed floats may do to scalar loops: block their sums, and fuse their products.
 #pragma once
 
-#include "sair/analysis/analysis.h"
-
-// On an op that adds a term to a sum, until `fuse_products` removes it.
-#define MARK_ACCUMULATES "sair.accumulates"
+#include "lowering/rewrite/rewrite.h"
 
 // loop_sums.c
 
@@ -13,6 +10,5 @@ void block_loop_sums(Context *context, Op *module);
 
 // products.c
 
-void mark_accumulations(Context *context, const Reduction *sum);
 // Turns a product and an addition into a `math.fma` where no equal product would round otherwise.
 void fuse_products(Context *context, Op *module, bool has_fma);

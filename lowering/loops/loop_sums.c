@@ -3,8 +3,8 @@
 //   →  %block, %total = for … iter_args(-0, -0) { %block += %x;  if (every 32nd trip) %total += %block };
 //      %sum = %init + (%total + %block)
 // So a loop inside another is one term of the outer sum.
-#include "lowering/canonical/control_flow.h"
 #include "lowering/loops/floats.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 // The errors of nested loops add up, so their blocks are shorter than those of a program. Vectors are carried by a

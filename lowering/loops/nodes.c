@@ -1,5 +1,5 @@
 // The code of one compute node, for the current point of its loops.
-#include "lowering/checks/skeleton.h"
+#include "lowering/checks/checks.h"
 #include "lowering/loops/private_copies.h"
 #include "lowering/loops/splits.h"
 

@@ -3,7 +3,7 @@
 //   for pass { for position { await; for step { stage; stage } } }       a pass is a few steps of the time loop
 #include "lowering/loops/pipelines.h"
 
-#include "lowering/canonical/control_flow.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 // From `first` to before `end`.

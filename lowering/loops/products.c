@@ -4,7 +4,7 @@
 // lanes, edges and unrolled trips all round alike.
 #include "lowering/loops/floats.h"
 
-#include "lowering/canonical/clean_up.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>
@@ -244,10 +244,6 @@ static bool has_inner_calls(Context *context, const Op *module) {
   WALK_OPS (op, module)
     if (op->kind == OP_CALL && !func_is_external(map_get(&symbols, op_attr(op, "callee")->string))) return true;
   return false;
-}
-
-void mark_accumulations(Context *context, const Reduction *sum) {
-  VEC_EACH (link, sum->links) op_set_attr(context, *link, MARK_ACCUMULATES, attr_unit(context));
 }
 
 void fuse_products(Context *context, Op *module, bool has_fma) {

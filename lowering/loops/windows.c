@@ -3,7 +3,7 @@
 //   %T = memref.alloc(%w) : memref<3x?xf32>                          T[(y + 1) mod 3, x]
 #include "lowering/loops/pipelines.h"
 
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 // No `remui`, which the vectoriser would take for a periodic border.

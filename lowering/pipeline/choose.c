@@ -1,12 +1,12 @@
 // Chooses pipelines. From each unit on, it tries a few ways to cut rows, takes as many units as will follow, and weighs
 // strips and skews. The one that saves most over running the units apart is kept, if any does.
 #include "lowering/pipeline/pieces.h"
+#include "lowering/pipeline/pipeline.h"
 #include "lowering/pipeline/rewrites.h"
 #include "lowering/pipeline/settle.h"
 #include "lowering/pipeline/traffic.h"
-#include "lowering/prepare/prepare.h"
 #include "lowering/schedule/schedule.h"
-#include "lowering/schedule/typical.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>
@@ -308,8 +308,7 @@ static Map guess_sizes(Arena *arena, const Op *func, const Map *given) {
   return sizes;
 }
 
-// Returns the first stage of each.
-static OpList choose_pipelines(Context *context, Op *module, const ScheduleOptions *options) {
+OpList choose_pipelines(Context *context, Op *module, const ScheduleOptions *options) {
   Arena *scratch = arena_child(context->arena);
   Chooser c = {context, scratch, *options, .reasons = options->reasons, .estimates = options->estimates};
   c.options.reasons = c.options.estimates = NULL;
@@ -334,26 +333,11 @@ static void dissolve(Context *context, Op *first) {
       if (loop_is_stage(part)) op_set_attr(context, part, MARK_PIPELINE, NULL);
 }
 
-// Scheduling a stage may hide from the dependence test what it had shown. The stages then run one after another.
-static void dissolve_refused(Context *context, OpList chosen) {
+void dissolve_refused(Context *context, OpList chosen) {
   Arena *scratch = arena_child(context->arena);
   int reported = context->diags->count;
   VEC_EACH (first, chosen)
     if (!pipeline_build(&(Pipeline){0}, context, scratch, *first)) dissolve(context, *first);
   context->diags->count = reported;
   arena_destroy(scratch);
-}
-
-bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options) {
-  Map sizes = spread_typical_sizes(context, module, options->typical_sizes);
-  choose_alternatives(context, module, &sizes);
-  clean_up(context, module); // Sizes that are equal become one value.
-  narrow_integers(context, module);
-  survey_calls(context, module);
-  ScheduleOptions spread = *options;
-  spread.typical_sizes = &sizes;
-  OpList chosen = choose_pipelines(context, module, &spread);
-  if (!schedule_programs(context, module, &spread)) return false;
-  dissolve_refused(context, chosen);
-  return true;
 }

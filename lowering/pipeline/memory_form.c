@@ -1,8 +1,8 @@
 #include "lowering/pipeline/memory_form.h"
 
-#include "lowering/import/checks.h"
-#include "lowering/prepare/bounds.h"
-#include "lowering/prepare/writes.h"
+#include "lowering/checks/checks.h"
+#include "lowering/prepare/prepare.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }

@@ -1,7 +1,7 @@
 #include "lowering/pipeline/pieces.h"
 
 #include "lowering/pipeline/memory_form.h"
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 // One level of a cut.

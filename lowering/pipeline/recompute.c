@@ -1,10 +1,10 @@
 // Computes a temporary again wherever it is loaded, if the estimate says that this beats storing it.
 //   T[y, x] = f(y, x);  Out[y, x] = T[y, x] + T[y + 1, x]     →     Out[y, x] = f(y, x) + f(y + 1, x)
 // Neighbouring points then share their loads, and much of their work, through a register tile.
-#include "lowering/import/checks.h"
+#include "lowering/checks/checks.h"
 #include "lowering/pipeline/memory_form.h"
 #include "lowering/pipeline/rewrites.h"
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/schedule.h"
 #include "sair/analysis/analysis.h"
 

@@ -1,7 +1,7 @@
 // Rewrites across programs that no decision can say. All need `survey_calls`.
 #pragma once
 
-#include "lowering/passes.h"
+#include "lowering/sizes/sizes.h"
 
 // fission.c
 

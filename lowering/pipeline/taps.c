@@ -1,11 +1,9 @@
 // Unrolls short reductions over a table, or over a window of a temporary. Their weights become constants, and the
 // statement a plain stencil, which fuses with its neighbours.
 //   sum[r](taps[r] * T[y + r])   with taps = [1, 2, 1]      →      0 + 1 * T[y] + 2 * T[y + 1] + 1 * T[y + 2]
-#include "lowering/pipeline/taps.h"
+#include "lowering/pipeline/pipeline.h"
 
-#include "lowering/canonical/control_flow.h"
-#include "lowering/loops/floats.h"
-#include "lowering/passes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 enum { MAX_TAPS = 49, MAX_UNROLLED_OPS = 1200 };

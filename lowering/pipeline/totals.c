@@ -1,7 +1,6 @@
 #include "lowering/pipeline/totals.h"
 
-#include "lowering/import/arrays.h"
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 
 // The scalar from around the program that a result of a reduction starts from, or null.
 static Value *outer_init(const Value *result) {

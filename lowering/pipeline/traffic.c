@@ -3,7 +3,7 @@
 #include "lowering/pipeline/traffic.h"
 
 #include "lowering/schedule/schedule.h"
-#include "lowering/schedule/typical.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 // moves between the levels of the memory hierarchy.
 #pragma once
 
-#include "lowering/passes.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/analysis/analysis.h"
 
 // For one thread, whose first cache holds everything.

@@ -1,9 +1,9 @@
 // A statement that resamples works out the same places and weights in each row. They go into tables instead, and are
 // checked there. This rewrites plain loops before they are raised, so the tables stay outside any loop over the rows.
 //   Y[y, x] = X[y, index(P[x])] * f32(P[x] - floor(P[x]))   →   I[x] = …;  W[x] = …;  Y[y, x] = X[y, I[x]] * W[x]
-#include "lowering/canonical/clean_up.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 enum { LEAST_LIFTED_WORK = 3, MAX_TABLES = 12, MAX_CHANNELS = 4 };

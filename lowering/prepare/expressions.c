@@ -1,6 +1,6 @@
 #include "lowering/prepare/expressions.h"
 
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 // Beside the dimensions: what a value depends on.
@@ -54,11 +54,6 @@ static bool is_broadcast(const Op *op, DimSet sources, DimSet apart) {
   DimSet parallel = (UINT32_C(1) << domain_parallel_rank(op)) - 1, dims = sources & ALL_DIMS;
   return dims && !(sources & STAYS) && (op->kind == OP_MAP ? dims != parallel : parallel && !(dims & parallel)) &&
          !apart;
-}
-
-static const Op *ancestor_in(const Block *block, const Op *op) {
-  while (op->block != block) op = op_parent(op);
-  return op;
 }
 
 static bool is_largest(const Op *reduction, const Map *sources, const Value *value, Test *test, DimSet apart) {

@@ -1,6 +1,6 @@
 #include "lowering/prepare/integer_ranges.h"
 
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 enum { MAX_WEIGHT_DEPTH = 6 };

@@ -1,9 +1,9 @@
 // Makes one axis of two that every array holds side by side, so that a short axis costs no lanes and no loop. Three
 // channels of a pixel are then just more columns, and a contraction of six small axes is often a product of three.
 //   Y[i, j, c] = X[i, j + 1, c]   over c in 0..3      →      Y[i, jc] = X[i, jc + 3]     with both arrays collapsed
-#include "lowering/prepare/bounds.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 enum { MAX_SEARCHED_OPS = 256, MAX_SUM_DEPTH = 8 };

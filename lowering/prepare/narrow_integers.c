@@ -2,10 +2,9 @@
 // products need only the low bits of their operands, whatever their range; a quotient or a comparison needs them whole.
 //   trunci((extui %a + 2 · extui %b) / 3)   in `i32`   →   the same in `i16`
 // It starts from the *sinks*, the ops that take wide integers and give something else, and rebuilds what feeds them.
-#include "lowering/canonical/clean_up.h"
-#include "lowering/passes.h"
 #include "lowering/prepare/narrow_storage.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 enum { MOST_BITS = 32 };

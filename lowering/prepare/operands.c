@@ -2,9 +2,9 @@
 // the operand, so conversions, guards and gathers are done once for each panel, and not for each product.
 //   Σ_k f32(A[i, k]) · B[max(j, k), min(j, k)]
 //   →  a[i, k] = f32(A[i, k]);  b[j, k] = B[…];  Σ_k a[i, k] · b[j, k]
-#include "lowering/prepare/bounds.h"
 #include "lowering/prepare/expressions.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 // An operand is computed outside the loops that it does not change with, and must not touch memory if one is empty.

@@ -3,7 +3,7 @@
 //   Σ_k a[i, k] · b[k, j]   →   A[i, p] = (a[i, 2p], a[i, 2p + 1]);  B likewise;  Σ_p dot(A[i, p], B[p, j])
 #include "lowering/prepare/pairs.h"
 
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 typedef struct {

@@ -1,7 +1,9 @@
 // Rewrites of Sair that no decision can say. They give the scheduler one form of each computation.
 #pragma once
 
-#include "sair/dialects/dialects.h"
+#include "lowering/prepare/branch.h"
+#include "lowering/prepare/pairs.h"
+#include "lowering/prepare/writes.h"
 
 // Unrolls the short fixed axes of computations over all pairs. It takes plain loops that are clean, and needs
 // `survey_calls`.
@@ -16,8 +18,6 @@ void narrow_integers(Context *context, Op *module);
 void merge_axes(Context *context, Op *program);
 // Adds a version of `program` for contiguous memrefs, and returns it; or null if their strides are known.
 Op *clone_for_unit_strides(Context *context, Op *program, const Map *known_strides);
-// Makes equal ranges and scalars one op, so that loops over them can fuse.
-void merge_equal_sources(Context *context, Op *program);
 // Reads through copies. No body may write a `from_memref`'s memory.
 void bypass_copies(Context *context, Op *program);
 // Gives each user of a cheap map a copy of its own; likewise. Returns whether there were any.

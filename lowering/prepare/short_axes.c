@@ -4,10 +4,9 @@
 // 1. A cheap temporary over pairs and that axis is computed where it is read:   d is gone.
 // 2. A sum along the axis is written out:                                       r is a plain map.
 // 3. The reductions for its points run as one, which shares what they can:      F[i, 0…2] is one loop over j.
-#include "lowering/canonical/control_flow.h"
-#include "lowering/loops/floats.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 enum { MAX_SHORT_TRIPS = 4, MAX_RECOMPUTED_WORK = 16, MAX_RECOMPUTATIONS = 16, MAX_UNROLLED_OPS = 400 };

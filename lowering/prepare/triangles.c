@@ -2,8 +2,8 @@
 // domain. `split_guarded_loops` later skips the tiles that the guard leaves empty, and drops it from the full ones.
 //   for i in 0..n, j in 0..i + 1 { B(i, j) }      →      for i in 0..n, j in 0..n { if j < i + 1 { B(i, j) } }
 // Outside the triangle a value's elements mean nothing, and only the other ops of the triangle read them.
-#include "lowering/prepare/bounds.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 enum { MAX_OFFSET = 1 << 20 };

@@ -1,8 +1,8 @@
 // A memref whose last stride is `?` is usually contiguous all the same, but only its type lets a vector load say so:
 //   program(%A)   →   if stride(%A) == 1 { program(cast %A) } else { program(%A) }
-#include "lowering/import/layouts.h"
 #include "lowering/prepare/branch.h"
 #include "lowering/prepare/prepare.h"
+#include "lowering/sizes/sizes.h"
 
 static bool has_open_stride(const Op *op) {
   const Type *type = op->kind == OP_FROM_SCALAR ? op_operand(op, 0)->type : NULL;

@@ -1,10 +1,10 @@
 // Lifts an operand whose windows overlap over its footprint, and not over its points. A program before the reduction
 // fills an array with the padding in place, so each element is tested and converted once, and the reduction only loads.
 //   Σ_r (X[2·y + r - 1] else 0) · W[r, o]     →     P[u] = X[u - 1] else 0;    Σ_r P[2·y + r] · W[r, o]
-#include "lowering/prepare/bounds.h"
 #include "lowering/prepare/expressions.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 enum { MAX_WINDOW_STRIDE = 1 << 10 };

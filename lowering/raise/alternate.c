@@ -3,11 +3,9 @@
 //   for t { T[j] = A[mod(j - 1, n)];  A[j] += T[j] }
 //   →  now = A;  for t { T[j] = now[mod(j - 1, n)];  next[j] = now[j] + T[j];  swap now, next };  A = now
 // No two stores meet, so they fill the buffer if they are as many as its elements. If not, the rest is copied.
-#include "lowering/canonical/control_flow.h"
-#include "lowering/import/arrays.h"
-#include "lowering/import/ops.h"
 #include "lowering/raise/rounds.h"
-#include "lowering/schedule/typical.h"
+#include "lowering/rewrite/rewrite.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>

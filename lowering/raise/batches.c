@@ -3,9 +3,8 @@
 //   while c { for r { T[r, i] = … X[r, …] };  for r { X[r, …] = … T[r, i] } }
 //   →  parallel r { while c { T[i] = … X[r, …];  X[r, …] = … T[i] } }
 // A copy of the loop without its statements runs first. It makes the checks, once for all rows, and gives the results.
-#include "lowering/canonical/control_flow.h"
-#include "lowering/import/ops.h"
 #include "lowering/raise/rounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static bool is_statement(const Op *op) { return op->kind == OP_FOR && op_writes(op); }

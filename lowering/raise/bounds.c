@@ -1,7 +1,7 @@
 // Gives loops the bounds that they stand for, where the text has a branch, tiles or a parallel loop instead. The
 // scheduler then sees a triangle as one, and chooses tiles and threads for itself.
-#include "lowering/canonical/control_flow.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 
 Value *build_order(Builder *b, Value *low, int gap, Value *high) {
   Linear from = linear_whole(low), to = linear_whole(high), difference;

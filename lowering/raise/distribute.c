@@ -2,8 +2,8 @@
 // their dependences, and each strongly connected component gets a loop of its own, after those that it needs.
 //   for i { A[i, k] /= A[k, k];  for j { A[i, j] -= … } }      →      for i { A[i, k] /= A[k, k] };  for i, j { … }
 // What several statements compute with is computed by each. A load counts for all of them, at its place in the body.
-#include "lowering/import/ops.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 // Statements as Sair ops: a `map` for each statement, a `map_reduce` for each fold, an `fby` for each step of a
 // recurrence, and a range for each loop. Each op is built when another first needs it.
-#include "lowering/import/arrays.h"
 #include "lowering/raise/body.h"
+#include "lowering/rewrite/rewrite.h"
 
 static const OpList no_ops;
 
@@ -53,7 +53,7 @@ static Input bound_input(Program *p, const Dim *dim, const Dims *needed, Value *
   return input_along(p, needed, body_close(body, OP_MAP, used.count, &bound, 1)->results, &used);
 }
 
-static Value *build_range(Program *p, const Dim *dim, const KnownRange *bounds) {
+static Value *build_dim_range(Program *p, const Dim *dim, const KnownRange *bounds) {
   if (dim_is_static(dim)) return build_static_range(&p->inside, bounds->upper.constant, bounds->step);
   Dims needed = dims_in(dim->outer, dim->needs);
   Input inputs[2];
@@ -78,7 +78,7 @@ static Value *range_of_dim(Program *p, Dim *dim) {
   }
   bool is_shared = needed.count <= 1 && !dim->guard;
   if (is_shared && *known_range(p, &bounds)) return dim->range = *known_range(p, &bounds);
-  dim->range = build_range(p, dim, &bounds);
+  dim->range = build_dim_range(p, dim, &bounds);
   const Value *named = value_equals(for_lower(dim->loop), 0) && !needed.count && for_upper(dim->loop)->name
                            ? for_upper(dim->loop)
                            : for_index(dim->loop);

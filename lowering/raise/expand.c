@@ -1,9 +1,8 @@
 // Scalar and array expansion. What one statement hands to another within an iteration ties them to one loop, until it
 // has an element for each iteration. Such a temporary mostly vanishes again, as a Sair value.
 //   for i { s = Σ A[i, :];  for j { A[i, j] /= s } }      →      for i { S[i] = Σ A[i, :];  for j { A[i, j] /= S[i] } }
-#include "lowering/import/hulls.h"
-#include "lowering/import/ops.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 
 enum { MAX_SMALL_ELEMENTS = 16 };
 

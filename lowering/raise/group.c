@@ -2,7 +2,7 @@
 // end. So an array that a program writes is either a value throughout, or is in the hands of one statement's body.
 #include "lowering/raise/group.h"
 
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "lowering/raise/lengths.h"
 
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 enum { MAX_CANDIDATES = 16 };

@@ -1,6 +1,6 @@
 #include "lowering/raise/nests.h"
 
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 // A range may be at most 2^63 long. With a step below this, no longer loop ever ends.

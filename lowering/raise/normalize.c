@@ -1,9 +1,9 @@
 // Brings plain loops into the form in which each nest is one statement. The checks leave first, so that they tie
 // nothing together, and so that a fault still comes before the nest writes anything.
-#include "lowering/canonical/clean_up.h"
 #include "lowering/checks/checks.h"
 #include "lowering/raise/raise.h"
 #include "lowering/raise/rounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static void insert_bounds_checks(Rewriter *r, Op *nest, bool checks_bounds) {

@@ -1,10 +1,8 @@
 // Privatisation. A work array that each iteration fills before it uses it ties the iterations together only by name.
 //   for i { S[:] = …;  A[i, :] = f(S[:]) }      →      for i { P[:] = …;  A[i, :] = f(P[:]) }
 // If anything else may read the array, the last iteration runs by itself, as it was written.
-#include "lowering/canonical/control_flow.h"
-#include "lowering/import/arrays.h"
-#include "lowering/import/ops.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 
 // The loops of a nest in the body that fills an array from 0, with their indices as its subscripts in order.
 static bool is_fill(const Op *loop, const Op *store, const Chain *chain) {

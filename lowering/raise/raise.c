@@ -2,10 +2,9 @@
 // has its body raised; if its iterations are independent, threads then share them.
 #include "lowering/raise/raise.h"
 
-#include "lowering/canonical/clean_up.h"
-#include "lowering/import/ops.h"
 #include "lowering/raise/group.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 typedef struct {

@@ -5,7 +5,9 @@
 //   →  sair.program { to_memref C (map_reduce 0, from_memref A) }
 #pragma once
 
-#include "lowering/passes.h"
+#include "lowering/raise/lengths.h"
+#include "lowering/raise/nests.h"
+#include "lowering/sizes/sizes.h"
 
 // Hoists the checks of each nest, cuts it into statements, and turns its totals in memory into `iter_args`.
 void normalize_loops(Context *context, Op *module, const ScheduleOptions *options);

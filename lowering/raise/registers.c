@@ -1,8 +1,7 @@
 // Keeps an element of memory in a register: each load becomes the value last stored, and loops and branches hand it on.
 //   for k { store (load S) + x, S }      →      for k iter_args(%s) { yield %s + x }
-#include "lowering/canonical/control_flow.h"
-#include "lowering/import/ops.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 
 enum { MAX_SCALARS = 256 }; // Of one function. Each takes a walk of its block.
 

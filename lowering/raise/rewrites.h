@@ -1,9 +1,9 @@
 // The steps of `normalize_loops`. Each takes plain loops, and leaves plain loops that do the same.
 #pragma once
 
-#include "lowering/passes.h"
 #include "lowering/raise/accesses.h"
 #include "lowering/raise/lengths.h"
+#include "lowering/sizes/sizes.h"
 
 typedef struct {
   Context *context;

@@ -1,7 +1,7 @@
 // A test of convergence reduces what the body has just computed. Moved to the end of the body, it joins those loops.
 //   while max|R| > ε { …;  R = … }      →      c = max|R| > ε;  while c { …;  R = …;  c = max|R| > ε }
-#include "lowering/canonical/control_flow.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 
 static bool tests_an_array(const Op *loop) {
   bool holds_loop = false;

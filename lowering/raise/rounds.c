@@ -1,7 +1,7 @@
 #include "lowering/raise/rounds.h"
 
-#include "lowering/import/ops.h"
-#include "lowering/schedule/typical.h"
+#include "lowering/rewrite/rewrite.h"
+#include "lowering/sizes/sizes.h"
 
 bool is_control(const Rounds *rounds, const Value *value) {
   if (!varies_by_round(rounds, value) || value->block == rounds_body(rounds)) return true;

@@ -3,8 +3,8 @@
 // can go along the next loop.
 //   for p { for q in 0..span { Y[2 * span * p + q] = … } }
 //   →  if span == 1 { for p { Y[2 * p] = … } } else if span == 2 { … } else if span == 4 { … } else { as before }
-#include "lowering/import/ops.h"
 #include "lowering/raise/rounds.h"
+#include "lowering/rewrite/rewrite.h"
 
 enum { LONGEST_SHORT_ROW = 4, MAX_SPECIALIZED_OPS = 200 };
 

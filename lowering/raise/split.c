@@ -1,8 +1,8 @@
 // Splits a loop's index set where one iteration writes an element that all the others read.
 //   for j in 0..n { D[i, j] = min(D[i, j], D[i, k] + …) }
 //   →  for j in 0..k { … };  j = k;  for j in k + 1..n { … }
-#include "lowering/canonical/control_flow.h"
 #include "lowering/raise/rewrites.h"
+#include "lowering/rewrite/rewrite.h"
 
 enum { MAX_SPLIT_OPS = 256, MAX_ATTEMPTS = 4 }; // A split triples the code.
 

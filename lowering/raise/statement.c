@@ -2,7 +2,7 @@
 // measures what each op depends on; and a walk that decides which loops become dimensions, and how loads are fetched.
 #include "lowering/raise/statement.h"
 
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 enum { MAX_DEPTH = 8 * sizeof(DimSet) - 1 };

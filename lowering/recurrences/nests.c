@@ -1,6 +1,6 @@
 #include "lowering/recurrences/nests.h"
 
-#include "lowering/raise/nests.h"
+#include "lowering/raise/raise.h"
 #include "sair/analysis/analysis.h"
 
 enum { MAX_ACCESSES = 128 };

@@ -1,8 +1,8 @@
 // Questions about a nest of plain loops: what it reads and writes, how far apart, and how far its subscripts reach.
 #pragma once
 
-#include "lowering/canonical/control_flow.h"
 #include "lowering/recurrences/recurrences.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/index/index.h"
 
 typedef struct {

@@ -28,7 +28,7 @@ static bool is_private(const Run *run, const Value *memref) {
   return value_is(memref, OP_ALLOC) && memref->op->block == block;
 }
 
-static Value *build_size(Builder *b, Value *memref, int dim) {
+static Value *build_row_size(Builder *b, Value *memref, int dim) {
   if (!value_is(memref, OP_ALLOC) || memref->type->sizes[dim] != DYNAMIC) return build_dim(b, memref, dim);
   int position = 0;
   for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
@@ -49,7 +49,7 @@ static Value *build_takes_strips(Builder *b, const Run *run) {
     const NestAccess *access = some_access(array);
     for (int dim = 0; dim + 1 < access->rank; dim++) {
       Interval used = build_hull(b, first_loop(run, 0), &access->at[dim]), existing = {build_index(b, 0), NULL};
-      existing.end = build_size(b, access->memref, dim);
+      existing.end = build_row_size(b, access->memref, dim);
       all = build_binary(b, OP_ANDI, all, build_lies_within(b, used, existing));
       all = build_binary(b, OP_ANDI, all, build_compare(b, CMPI_SLT, used.first, used.end));
     }
@@ -68,7 +68,7 @@ static Interval build_columns(Strip *s, const StagedArray *array, bool of_stores
   Interval hull = {0};
   VEC_EACH (access, array->accesses)
     if (access->writes || !of_stores) hull = build_union(&s->b, hull, build_own_columns(s, access));
-  Value *size = build_size(&s->b, some_access(array)->memref, some_access(array)->rank - 1);
+  Value *size = build_row_size(&s->b, some_access(array)->memref, some_access(array)->rank - 1);
   hull.first = build_binary_int(&s->b, OP_MAXSI, hull.first, 0);
   int64_t excess;
   hull.end = value_distance(size, hull.end, &excess) && excess >= 0 && excess < INT32_MAX

@@ -3,7 +3,7 @@
 //   for k { …;  A[i > k, j > k] -= A[i, k] · A[k, j] }
 //   →  for b step 16 { for k in the block { …;  the same, where i or j lies in the block };
 //                      A[i, j beyond the block] -= Σ_k A[i, k] · A[k, j] }
-#include "lowering/raise/nests.h"
+#include "lowering/raise/raise.h"
 #include "lowering/recurrences/nests.h"
 #include "sair/analysis/analysis.h"
 

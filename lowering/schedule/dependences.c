@@ -1,6 +1,6 @@
 #include "lowering/schedule/dependences.h"
 
-#include "lowering/prepare/writes.h"
+#include "lowering/prepare/prepare.h"
 
 static void add_operand_uses(Scheduler *scheduler, const Op *op, MemoryUses *uses) {
   for (int i = 0; i < input_count(op); i++) {

@@ -1,7 +1,7 @@
 #include "lowering/schedule/extents.h"
 
-#include "lowering/prepare/bounds.h"
-#include "lowering/schedule/typical.h"
+#include "lowering/rewrite/rewrite.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/support/support.h"
 
 #include <math.h>

@@ -5,7 +5,7 @@
 //   epilogue  %out  = max(%sum + Bias[j], 0)   over i, j
 #pragma once
 
-#include "lowering/passes.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/analysis/analysis.h"
 
 typedef struct Kernel Kernel;

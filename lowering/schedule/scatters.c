@@ -1,10 +1,10 @@
 #include "lowering/schedule/scatters.h"
 
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/dependences.h"
 #include "lowering/schedule/nest.h"
 #include "lowering/schedule/row_bounds.h"
-#include "lowering/schedule/typical.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>

@@ -3,10 +3,8 @@
 #include "lowering/schedule/schedule.h"
 
 #include "lowering/defaults/defaults.h"
-#include "lowering/prepare/branch.h"
-#include "lowering/prepare/pairs.h"
 #include "lowering/prepare/prepare.h"
-#include "lowering/prepare/writes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/band.h"
 #include "lowering/schedule/marks.h"
 #include "lowering/schedule/nest.h"
@@ -14,7 +12,7 @@
 #include "lowering/schedule/row_bounds.h"
 #include "lowering/schedule/scatters.h"
 #include "lowering/schedule/small_case.h"
-#include "lowering/schedule/typical.h"
+#include "lowering/sizes/sizes.h"
 #include "sair/analysis/analysis.h"
 
 // Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops. A program in

@@ -1,7 +1,7 @@
 // The automatic schedule of each program by itself.
 #pragma once
 
-#include "lowering/passes.h"
+#include "lowering/sizes/sizes.h"
 
 // Needs `clean_up` and `survey_calls`. A program in a stage of a pipeline gets no threads.
 bool schedule_programs(Context *context, Op *module, const ScheduleOptions *options);

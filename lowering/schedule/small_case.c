@@ -1,6 +1,6 @@
 #include "lowering/schedule/small_case.h"
 
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 
 // Whether the operand is at most one register wide, or fits L1 as it lies.
 static Value *build_is_small(Scheduler *scheduler, const Kernel *kernel, const Stream *stream) {

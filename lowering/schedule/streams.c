@@ -1,6 +1,6 @@
 #include "lowering/schedule/streams.h"
 
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>

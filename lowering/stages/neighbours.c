@@ -2,8 +2,8 @@
 //   sair.map[d0:%i] %T, %n { ^bb0(%i, %T, %n): %x = memref.load %T[max(min(%i - 1, %n - 1), 0)] … }
 #include "lowering/stages/neighbours.h"
 
-#include "lowering/import/checks.h"
-#include "lowering/import/import.h"
+#include "lowering/checks/checks.h"
+#include "lowering/rewrite/rewrite.h"
 
 typedef struct {
   Builder b; // At the start of the body.

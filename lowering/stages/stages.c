@@ -4,8 +4,8 @@
 //                       sair.program { %u = map %T { memref.load … }   to_memref %Y %u }
 // Such a program is pure until it ends. So a stage is a copy of the ops that a stored value needs, and what remains of
 // the program is the last stage, which writes the outputs.
-#include "lowering/import/arrays.h"
-#include "lowering/passes.h"
+#include "lowering/stages/stages.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/stages/neighbours.h"
 #include "sair/analysis/analysis.h"
 

@@ -1,6 +1,6 @@
 #include "lowering/vector/access.h"
 
-#include "lowering/vector/lanes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 static Op *build_transfer(Builder *b, Value *stored, const Type *loaded, Value *memref, Value *const *indices,

@@ -1,9 +1,9 @@
 // Transfers whose lanes are a few elements apart, and which together fill the gaps, as the channels of pixels do,
 // become transfers of the whole run, and shuffles.
 //   %r = A[3·l];  %g = A[3·l + 1];  %b = A[3·l + 2]   →   (r₀, g₀, b₀, r₁, …) = A[0…]
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/vector/columns.h"
 #include "lowering/vector/flat.h"
-#include "lowering/vector/lanes.h"
 #include "sair/support/support.h"
 
 #include <string.h>

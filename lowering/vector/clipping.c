@@ -1,6 +1,6 @@
 #include "lowering/vector/clipping.h"
 
-#include "lowering/vector/lanes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/vector/masks.h"
 #include "sair/analysis/analysis.h"
 

@@ -1,6 +1,6 @@
 #include "lowering/vector/columns.h"
 
-#include "lowering/vector/lanes.h"
+#include "lowering/rewrite/rewrite.h"
 
 enum { SEARCH_LENGTH = 1000, MAX_PASSED_WRITES = 16 };
 

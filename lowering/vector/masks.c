@@ -1,6 +1,6 @@
 #include "lowering/vector/masks.h"
 
-#include "lowering/vector/lanes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 // The gaps of a strided memref are not ours to read.

@@ -3,7 +3,7 @@
 // instead, and makes the index from it afterwards. Keys of 64 bits still gain, since all indices share one moment.
 //   for %k iter_args(%at) { yield select(%wins, f(%k), %at) }
 //   →  %t = for %k iter_args(%t = -1) { yield select(%wins, %k, %t) };  %at = select(%t ≥ 0, f(%t), %at)
-#include "lowering/vector/lanes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/vector/steps.h"
 #include "sair/support/support.h"
 

@@ -1,5 +1,5 @@
 // Obeys the marks on scalar loops, by running a list of small steps on each function.
-#include "lowering/passes.h"
+#include "lowering/vector/vector.h"
 
 #include "lowering/checks/checks.h"
 #include "lowering/vector/clipping.h"

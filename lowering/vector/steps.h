@@ -1,7 +1,7 @@
 // The steps of `optimize_loops`, in the order in which they run on a function.
 #pragma once
 
-#include "lowering/canonical/control_flow.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 typedef struct {

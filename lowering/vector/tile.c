@@ -1,7 +1,7 @@
 // Forms tiles from marked loops, and answers questions about loop nests.
 #include "lowering/vector/tile.h"
 
-#include "lowering/passes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 // More lanes than this would only spill, and take long to compile.

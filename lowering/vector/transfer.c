@@ -2,8 +2,8 @@
 // shuffles if they are a few elements apart, and otherwise scalar accesses, a gather or a scatter.
 #include <stdlib.h>
 
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/vector/clipping.h"
-#include "lowering/vector/lanes.h"
 #include "lowering/vector/masks.h"
 #include "sair/support/support.h"
 

@@ -1,9 +1,9 @@
 // Reading a column takes a load for each lane. But an unrolled loop often reads several adjacent columns, and then
 // whole rows can be loaded and transposed in registers. Likewise for writing.
 //   %a = A[0…3, %i];  %b = A[0…3, %i + 1];  …   →   %a, %b, … = transpose(A[0, %i…], A[1, %i…], …)
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/vector/columns.h"
 #include "lowering/vector/flat.h"
-#include "lowering/vector/lanes.h"
 #include "sair/analysis/analysis.h"
 
 // Shuffles are cheapest if they stay within blocks of 128 bits, or else move whole blocks.

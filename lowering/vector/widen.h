@@ -1,7 +1,7 @@
 // Rebuilds the body of a tile so that it runs all iterations at once, one in each lane.
 #pragma once
 
-#include "lowering/vector/lanes.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/vector/steps.h"
 
 // What a scalar of the body becomes: `first + step · lane` if `first` is set, and otherwise any `vector`.

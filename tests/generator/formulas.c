@@ -8,7 +8,7 @@
 #include <string.h>
 
 // Roundings between a term and its sum: 1e-5 in `f32`; and the length of a BLAS's blocks.
-enum { SUM_ROUNDINGS = 167, PRODUCT_BLOCK = 384 };
+enum { SUM_ROUNDINGS = 167 };
 
 // The arguments but the output. The first three leaves have twins, which hold the same values in another way.
 typedef enum {

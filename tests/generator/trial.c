@@ -2,7 +2,6 @@
 
 #include "codegen/codegen.h"
 #include "frontend/frontend.h"
-#include "lowering/defaults/defaults.h"
 #include "lowering/passes.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/jit.h"

@@ -1,4 +1,4 @@
-#include "lowering/canonical/control_flow.h"
+#include "lowering/rewrite/control_flow.h"
 
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments) {
   Builder b = builder_before(context, op);

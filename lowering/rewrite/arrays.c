@@ -1,6 +1,5 @@
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/arrays.h"
 
-#include "lowering/import/checks.h"
 #include "sair/analysis/analysis.h"
 
 Value *build_mixed(Builder *b, Mixed mixed) { return mixed.value ? mixed.value : build_index(b, mixed.constant); }
@@ -99,6 +98,17 @@ static Value *build_unchecked(Builder *b, const Type *type, Value *const *sizes)
     if (type->sizes[dim] == DYNAMIC) dynamic[count++] = sizes[dim];
   if (type->kind == TYPE_MEMREF) return build_alloc(b, OP_ALLOC, type, dynamic);
   return op_result(build_simple(b, OP_TENSOR_EMPTY, dynamic, count, type), 0);
+}
+
+void build_size_checks(Builder *b, const Type *type, Value *const *sizes) {
+  for (int dim = 0; dim < type->rank; dim++) {
+    if (type->sizes[dim] != DYNAMIC)
+      build_check(b, CMPI_EQ, sizes[dim], build_index(b, type->sizes[dim]),
+                  "dimension %d of the result has {0} elements, but its type says {1}", dim);
+    else if (!value_is_nonnegative(sizes[dim]))
+      build_check(b, CMPI_SGE, sizes[dim], build_index(b, 0), "dimension %d of the result has the negative size {0}",
+                  dim);
+  }
 }
 
 Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes) {
@@ -247,4 +257,22 @@ Value *filled_scalar(const Op *op) {
   bool is_plain_fill = op && op->kind == OP_LINALG_FILL && op_body(op)->first == op_body(op)->last &&
                        linalg_yielded(op, 0) == linalg_argument(op, 0);
   return is_plain_fill && type_is_number(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
+}
+
+static Value *build_division(Builder *b, AffineKind kind, Value *left, Value *right) {
+  Value *zero = build_index(b, 0);
+  build_check(b, CMPI_SGT, right, zero, "an affine map divides by {0}, which is not positive");
+  if (kind != AFFINE_MOD) return build_binary(b, kind == AFFINE_FLOORDIV ? OP_FLOORDIVSI : OP_CEILDIVSI, left, right);
+  Value *remainder = build_binary(b, OP_REMSI, left, right);
+  Value *is_negative = build_compare(b, CMPI_SLT, remainder, zero);
+  return build_select(b, is_negative, build_binary(b, OP_ADDI, remainder, right), remainder);
+}
+
+Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, int dim_count) {
+  if (expr->kind == AFFINE_CONSTANT) return build_index(b, expr->value);
+  if (!expr->left) return operands[(expr->kind == AFFINE_SYMBOL ? dim_count : 0) + expr->value];
+  Value *left = build_affine(b, expr->left, operands, dim_count);
+  Value *right = build_affine(b, expr->right, operands, dim_count);
+  if (expr->kind == AFFINE_ADD) return build_binary(b, OP_ADDI, left, right);
+  return expr->kind == AFFINE_MUL ? build_binary(b, OP_MULI, left, right) : build_division(b, expr->kind, left, right);
 }

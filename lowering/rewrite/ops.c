@@ -1,4 +1,4 @@
-#include "lowering/import/ops.h"
+#include "lowering/rewrite/ops.h"
 
 OpList ops_where(Arena *arena, const Op *root, bool (*wanted)(const Op *)) {
   OpList ops = {0};
@@ -57,4 +57,8 @@ bool keeps_no_reference(const Use *use) {
   const Op *op = use->owner;
   if (op->kind == OP_STORE) return use_index(use) == access_memref_position(op);
   return op_asks_shape(op) || (op_has(op, READS | WRITES) && op->kind != OP_CALL && op->kind != OP_DEALLOC);
+}
+
+void mark_accumulations(Context *context, const Reduction *sum) {
+  VEC_EACH (link, sum->links) op_set_attr(context, *link, MARK_ACCUMULATES, attr_unit(context));
 }

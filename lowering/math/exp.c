@@ -2,7 +2,7 @@
 // polynomial. Arguments are first clamped to where the result has just overflowed or vanished.
 #include <math.h>
 
-#include "lowering/vector/formula.h"
+#include "lowering/math/math.h"
 
 typedef struct {
   Value *rest;     // r.

@@ -1,9 +1,8 @@
 // Folding, invariant code motion and common subexpressions, in one walk. Each pure op is folded, then moved out as far
 // as its operands allow, and then looked up among the ops of the blocks that are still open, which all dominate it.
-#include "lowering/canonical/clean_up.h"
+#include "lowering/rewrite/clean_up.h"
 
-#include "lowering/canonical/control_flow.h"
-#include "lowering/passes.h"
+#include "lowering/rewrite/control_flow.h"
 #include "sair/dialects/dialects.h"
 
 // A block that the walk is inside. Its `id` is its place in the stack of scopes.

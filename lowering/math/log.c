@@ -2,7 +2,7 @@
 // function of s = (m - 1) / (m + 1), which converges fast.
 #include <math.h>
 
-#include "lowering/vector/formula.h"
+#include "lowering/math/math.h"
 
 typedef struct {
   Value *exponent, *mantissa; // n and m, both floats.

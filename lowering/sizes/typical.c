@@ -1,6 +1,6 @@
-#include "lowering/schedule/typical.h"
+#include "lowering/sizes/typical.h"
 
-#include "lowering/prepare/bounds.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
 
 #include <math.h>

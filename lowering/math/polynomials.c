@@ -1,5 +1,5 @@
 // Written by polynomials.py.
-#include "lowering/vector/polynomials.h"
+#include "lowering/math/polynomials.h"
 
 const Polynomials f32_polynomials = {
     .exp = {5, {0.999999702, 0.499991477, 0.166676372, 0.0418980978, 0.00829028431}},

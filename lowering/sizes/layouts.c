@@ -1,4 +1,4 @@
-#include "lowering/import/layouts.h"
+#include "lowering/sizes/layouts.h"
 
 #include "sair/dialects/dialects.h"
 

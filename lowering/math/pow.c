@@ -3,7 +3,7 @@
 // that varies.
 #include <math.h>
 
-#include "lowering/vector/formula.h"
+#include "lowering/math/math.h"
 
 enum { MOST_SMALL_POWER = 8 };
 

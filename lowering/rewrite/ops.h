@@ -1,7 +1,7 @@
 // Questions about ops, and edits to them, that several steps of the import share.
 #pragma once
 
-#include "sair/dialects/dialects.h"
+#include "sair/analysis/analysis.h"
 
 // The ops inside `root` that satisfy `wanted`, in pre-order.
 OpList ops_where(Arena *arena, const Op *root, bool (*wanted)(const Op *));
@@ -21,3 +21,7 @@ static inline bool op_is_indexed_loop(const Op *op) {
 bool op_asks_shape(const Op *op);
 // Whether the user of a memref can do no more with it than to look at it or write it, there and then.
 bool keeps_no_reference(const Use *use);
+
+// On an op that adds a term to a sum, until `fuse_products` removes it.
+#define MARK_ACCUMULATES "sair.accumulates"
+void mark_accumulations(Context *context, const Reduction *sum);

@@ -2,7 +2,7 @@
 // sign.
 #include <math.h>
 
-#include "lowering/vector/formula.h"
+#include "lowering/math/math.h"
 
 // r + r³·P(r²)
 static Value *odd_polynomial(Formula *f, const Polynomial *p, Value *r) {

@@ -8,8 +8,6 @@ const char *dimension_phrase(Context *context, const Value *array, int dim, cons
 
 // Faults if the product is too large for an `index`: one that wraps round could pass any later check.
 Value *build_checked_product(Builder *b, const char *name, Value *count, Value *factor);
-// Faults unless these could be the sizes of a result of this type.
-void build_size_checks(Builder *b, const Type *type, Value *const *sizes);
 // Faults unless the two have the same sizes.
 void build_fit_checks(Builder *b, Value *part, Value *place);
 // For a reshape: each group of expanded sizes must multiply to its collapsed size.

@@ -1,7 +1,7 @@
 // A short notation for formulas on `f32` or `f64`, or vectors of them, and the math functions that are written in it.
 #pragma once
 
-#include "lowering/vector/polynomials.h"
+#include "lowering/math/polynomials.h"
 #include "sair/dialects/dialects.h"
 
 typedef struct {
@@ -92,7 +92,7 @@ static inline Formula in_f64(const Formula *f) {
 Op *rare_case_begin(Formula *f, Value *is_rare);
 Value *rare_case_end(Formula *f, Op *branch, Value *rare, Value *common);
 
-// math_exp.c
+// exp.c
 // exp(x + tail), where `tail` is tiny, or null.
 Value *formula_exp_of_sum(Formula *f, Value *x, Value *tail);
 Value *formula_exp(Formula *f, Value *x);
@@ -103,7 +103,7 @@ Value *formula_cosh(Formula *f, Value *x);
 Value *formula_tanh(Formula *f, Value *x);
 Value *formula_erf(Formula *f, Value *x);
 
-// math_log.c
+// log.c
 Value *formula_log(Formula *f, Value *x);
 Value *formula_log2(Formula *f, Value *x);
 Value *formula_log10(Formula *f, Value *x);
@@ -111,11 +111,11 @@ Value *formula_log1p(Formula *f, Value *x);
 // For `f64` it needs FMA. `y` is not 0.
 Value *formula_any_power(Formula *f, Value *x, Value *y);
 
-// math_pow.c
+// pow.c
 // For `f64` it needs FMA.
 Value *formula_pow(Formula *f, Value *x, Value *y);
 
-// math_trig.c
+// trig.c
 Value *formula_atan(Formula *f, Value *x);
 // These two need FMA.
 Value *formula_sin(Formula *f, Value *x);

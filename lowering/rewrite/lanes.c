@@ -1,4 +1,4 @@
-#include "lowering/vector/lanes.h"
+#include "lowering/rewrite/lanes.h"
 
 static const Type *mask_type(Context *context, int lanes) {
   return type_vector(context, type_integer(context, 1), lanes);

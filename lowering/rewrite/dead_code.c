@@ -1,8 +1,8 @@
 // Dead code, by marking and sweeping: everything is dead until an effect is found to need it. So a value that a loop
 // carries only in order to compute its own next value goes too, and so does an array that is only ever written.
-#include "lowering/canonical/clean_up.h"
+#include "lowering/rewrite/clean_up.h"
 
-#include "lowering/canonical/control_flow.h"
+#include "lowering/rewrite/control_flow.h"
 
 typedef struct {
   Context *context;

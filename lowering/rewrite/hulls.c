@@ -1,4 +1,4 @@
-#include "lowering/import/hulls.h"
+#include "lowering/rewrite/hulls.h"
 
 #include "sair/analysis/analysis.h"
 

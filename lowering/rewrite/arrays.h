@@ -17,6 +17,8 @@ void build_sizes(Builder *b, Value *array, Value **sizes);
 Value *build_list_entry(Builder *b, Value *const *list, int count, Value *position);
 // The row-major memref with a tensor's sizes; any other type stays.
 const Type *buffer_type(Context *context, const Type *type);
+// Faults unless these could be the sizes of a result of this type.
+void build_size_checks(Builder *b, const Type *type, Value *const *sizes);
 // `tensor.empty` or `memref.alloc`, from a size for every dimension.
 Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes);
 Value *build_uninitialized_like(Builder *b, const Type *type, Value *model);
@@ -42,3 +44,6 @@ Value *build_tensor_reshape(Builder *b, Value *tensor, const Type *type, Value *
 Value *build_assignment(Builder *b, const char *name, Value *source, Value *init);
 // The scalar that `op` writes to every element of its only init, or null if it does something else.
 Value *filled_scalar(const Op *op);
+
+// The value of `expr`, given those of its dimensions and then its symbols.
+Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, int dim_count);

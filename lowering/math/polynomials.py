@@ -1,6 +1,6 @@
 """Prints polynomials.c: the minimax coefficients of the vector math functions. Needs mpmath.
 
-python3 lowering/vector/polynomials.py | clang-format-19 > lowering/vector/polynomials.c
+python3 lowering/math/polynomials.py | clang-format-19 > lowering/math/polynomials.c
 """
 
 from collections.abc import Callable
@@ -80,7 +80,7 @@ def fits(wide: bool) -> dict[str, Fit]:
 
 
 def main() -> None:
-    print('// Written by polynomials.py.\n#include "lowering/vector/polynomials.h"')
+    print('// Written by polynomials.py.\n#include "lowering/math/polynomials.h"')
     for name, bits in (("f32", 24), ("f64", 53)):
         print(f"\nconst Polynomials {name}_polynomials = {{")
         for field, fit in fits(name == "f64").items():

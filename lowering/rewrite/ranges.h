@@ -16,3 +16,6 @@ bool has_independent_ranges(Context *context, const Op *op);
 // A range of a program, between two values from outside it. The first is static if it can be.
 Value *build_range(Builder *b, Value *lower, Value *upper);
 Value *build_dynamic_range(Builder *b, Value *lower, Value *upper);
+
+// Makes equal ranges and scalars one op, so that loops over them can fuse.
+void merge_equal_sources(Context *context, Op *program);

@@ -1,6 +1,6 @@
-#include "lowering/import/checks.h"
+#include "lowering/checks/assertions.h"
 
-#include "lowering/import/arrays.h"
+#include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback) {
@@ -15,17 +15,6 @@ Value *build_checked_product(Builder *b, const char *name, Value *count, Value *
                 "'%s' overflows an index: one factor is {0}, and the other leaves room for {1}", name);
   }
   return build_binary(b, OP_MULI, count, factor);
-}
-
-void build_size_checks(Builder *b, const Type *type, Value *const *sizes) {
-  for (int dim = 0; dim < type->rank; dim++) {
-    if (type->sizes[dim] != DYNAMIC)
-      build_check(b, CMPI_EQ, sizes[dim], build_index(b, type->sizes[dim]),
-                  "dimension %d of the result has {0} elements, but its type says {1}", dim);
-    else if (!value_is_nonnegative(sizes[dim]))
-      build_check(b, CMPI_SGE, sizes[dim], build_index(b, 0), "dimension %d of the result has the negative size {0}",
-                  dim);
-  }
 }
 
 void build_fit_checks(Builder *b, Value *part, Value *place) {

@@ -1,13 +1,12 @@
-// From linalg, tensors and `affine` to Sair. Stretches of ops on tensors become graphs, and the other tensors get
-// buffers, generously. Programs then keep in memory only what outlives them.
-#include "lowering/import/import.h"
+// The passes that span several folders, each as the list of its steps.
+#include "lowering/passes.h"
 
 #include "lowering/graph/passes.h"
-#include "lowering/passes.h"
-#include "lowering/pipeline/taps.h"
+#include "lowering/pipeline/pipeline.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/raise/raise.h"
 #include "lowering/recurrences/recurrences.h"
+#include "lowering/schedule/schedule.h"
 
 static bool needs_import(const Op *module) {
   WALK_OPS (op, module)
@@ -15,7 +14,9 @@ static bool needs_import(const Op *module) {
   return false;
 }
 
-bool import_buffers(Context *context, Arena *scratch, Op *module, const Machine *machine) {
+// Stretches of ops on tensors become graphs, and the other tensors get buffers, generously. Without a machine, no
+// graphs are formed.
+static bool import_buffers(Context *context, Arena *scratch, Op *module, const Machine *machine) {
   if (!needs_import(module)) return true;
   if (!import_gml_st(context, module)) return false;
   lower_affine(context, scratch, module);
@@ -27,6 +28,16 @@ bool import_buffers(Context *context, Arena *scratch, Op *module, const Machine 
   if (!bufferize(context, scratch, module)) return false;
   emit_graphs(context, scratch, module, graphs);
   return true;
+}
+
+bool lower_complex(Context *context, Op *module) {
+  if (!module_has_complex(module)) return true;
+  cut_into_stages(context, module);
+  Arena *scratch = arena_child(context->arena);
+  expand_complex_splats(context, scratch, module);
+  bool lowered = import_buffers(context, scratch, module, NULL) && split_complex(context, scratch, module);
+  arena_destroy(scratch);
+  return lowered;
 }
 
 bool import_structured(Context *context, Op *module, const ScheduleOptions *options) {
@@ -51,4 +62,18 @@ bool import_structured(Context *context, Op *module, const ScheduleOptions *opti
   }
   arena_destroy(scratch);
   return imported;
+}
+
+bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options) {
+  Map sizes = spread_typical_sizes(context, module, options->typical_sizes);
+  choose_alternatives(context, module, &sizes);
+  clean_up(context, module); // Sizes that are equal become one value.
+  narrow_integers(context, module);
+  survey_calls(context, module);
+  ScheduleOptions spread = *options;
+  spread.typical_sizes = &sizes;
+  OpList chosen = choose_pipelines(context, module, &spread);
+  if (!schedule_programs(context, module, &spread)) return false;
+  dissolve_refused(context, chosen);
+  return true;
 }
