@@ -7,7 +7,9 @@
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 // Values that may be equal, but for their sign, have one fingerprint: a hash of their expression, without the indices
 // of its loads. What passes through written memory or a call may equal anything.
@@ -181,13 +183,28 @@ static bool accumulates_in_memory(const Op *addition, int term) {
   return true;
 }
 
+// The constant `value`, if it is a power of two of either sign whose reciprocal an f32 holds too; else 0.
+static double as_power_of_two(const Value *value) {
+  Scalar bits;
+  int exponent;
+  if (!value_constant(value, &bits)) return 0;
+  double number = scalar_to_double(type_element(value->type), bits);
+  return frexp(fabs(number), &exponent) == 0.5 && abs(exponent) < -FLT_MIN_EXP ? number : 0;
+}
+
+// Scaling by a power of two rounds nothing, so it may fuse whatever else the function holds.
+static bool is_scaling(const Op *op) {
+  if (op->kind == OP_MULF && as_power_of_two(op_operand(op, 0)) != 0) return true;
+  return (op->kind == OP_MULF || op->kind == OP_DIVF) && as_power_of_two(op_operand(op, 1)) != 0;
+}
+
 static bool may_fuse(const Fusion *f, const Op *addition, int term, const Op *product) {
   if (op_attr(addition, MARK_ACCUMULATES) || accumulates_in_memory(addition, term)) return true;
   // One that is computed further out, or for another user as well, would cost no less if fused.
   if (product->block != addition->block || !value_only_use(product->results) ||
       !value_only_use(op_operand(addition, term)))
     return false;
-  return !facts_of(f, product->results)->may_cancel && is_unique(f, product);
+  return is_scaling(product) || (!facts_of(f, product->results)->may_cancel && is_unique(f, product));
 }
 
 static Value *build_signed(Builder *b, Value *value, bool is_negated) {
@@ -198,9 +215,14 @@ static bool fuse_term(const Fusion *f, Op *addition, int term) {
   const Value *value = op_operand(addition, term);
   bool is_negated = value_is(value, OP_NEGF), subtracts = addition->kind == OP_SUBF;
   const Op *product = is_negated ? op_operand(value->op, 0)->op : value->op;
-  if (!product || product->kind != OP_MULF || !may_fuse(f, addition, term, product)) return false;
+  if (!product || (product->kind != OP_MULF && !is_scaling(product)) || !may_fuse(f, addition, term, product))
+    return false;
   Builder b = builder_before(f->context, addition);
-  Value *operands[] = {NULL, op_operand(product, 1), build_signed(&b, op_operand(addition, !term), subtracts && !term)};
+  Value *factor = op_operand(product, 1);
+  if (product->kind == OP_DIVF)
+    factor =
+        build_constant(&b, factor->type, scalar_from_double(type_element(factor->type), 1 / as_power_of_two(factor)));
+  Value *operands[] = {NULL, factor, build_signed(&b, op_operand(addition, !term), subtracts && !term)};
   operands[0] = build_signed(&b, op_operand(product, 0), is_negated != (subtracts && term));
   op_replace(addition, &(Value *){build_simple(&b, OP_FMA, operands, 3, value->type)->results});
   return true;

@@ -165,6 +165,7 @@ static void peel_head(const LoopPass *pass, const Row *row) {
   Value *head = build_binary_int(&b, OP_ANDI, build_binary_int(&b, OP_MULI, build_position(&b, &first), -1), lanes - 1);
   Value *end = build_binary(&b, OP_MAXSI, for_upper(loop), for_lower(loop));
   head = build_binary(&b, OP_MINUI, head, build_binary(&b, OP_SUBI, end, for_lower(loop)));
+  head = build_binary_int(&b, OP_ANDI, head, lanes - 1); // Shows the range prover that one masked vector is enough.
   Value *start = build_binary(&b, OP_ADDI, for_lower(loop), head);
 
   Map copies = {.arena = pass->scratch};

@@ -20,6 +20,7 @@ HEAD = "def f(s: f32, A: f32[n], B: f32[n], C: f32[n], Y: f32[n]) {\n"
     [
         "Y[i] = A[i] * C[i] - C[i] * B[i]",
         "Y[i] = -(A[i] * s) + s * B[i]",
+        "Y[i] = A[i] * s / 4 - 0.25 * (s * B[i])",
         "Y[i] = A[i] * A[i] - pow(B[i], 2)",
         "Y[i] = A[i] * A[i] - B[i] * B[i] / (s / s)",
         "Y[i] = A[i] * A[i] + 0 - B[i] * B[i]",
@@ -70,6 +71,8 @@ def test_equal_products_cancel_across_a_call() -> None:
         ("Y[i] = sqrt(A[i] * A[i] + B[i] * B[i] + C[i] * C[i])", 2),
         ("Y[i] = sum[j](A[i] * B[j]) * sum[k](A[i] * B[k] * s)", 2),
         ("Y[i] = A[i] * s + B[i] * C[i]", 0),
+        ("Y[i] = A[i] * s - 4 * B[i] + B[i] * C[i] / 2", 2),
+        ("Y[i] = A[i] + B[i] / 3", 0),
     ],
 )
 def test_products_are_fused_where_that_is_safe(body: str, fused: int) -> None:
