@@ -57,7 +57,7 @@ static bool check_is_computed(const Plan *plan, const Read *read) {
   if (producer->kind == OP_FROM_MEMREF && common < producer->loop_count)
     return NODE_ERROR(plan, user, "%s is read outside loop \"%s\", which makes its memref",
                       result_name(plan, read->result), producer->loops[common]->name);
-  const Loop *loop = rule_applies(plan, 44) ? loop_that_may_skip(read) : NULL;
+  const Loop *loop = rule_applies(plan->context, RULE_STORAGE_FITS) ? loop_that_may_skip(read) : NULL;
   if (!loop) return true;
   NODE_ERROR(plan, user, "%s is needed outside loop \"%s\", but is not computed if that loop is empty",
              result_name(plan, read->result), loop->name);

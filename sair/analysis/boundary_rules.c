@@ -1,6 +1,6 @@
-// V51, between a program's boundary and its bodies. A `from_memref` gives its memref as the program found it, and a
-// `to_memref` takes effect at the end, yet both are read and written where they lie. So no body may store to an input
-// before that is read, nor use an output once that is written.
+// `overlapping-memrefs`, between a program's boundary and its bodies. A `from_memref` gives its memref as the program
+// found it, and a `to_memref` takes effect at the end, yet both are read and written where they lie. So no body may
+// store to an input before that is read, nor use an output once that is written.
 //   %y = sair.map[d0:%i] %A { load %A[d0 - 1] };  sair.to_memref %A %y(d0)        %y needs a buffer of its own
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/layouts.h"
@@ -78,7 +78,9 @@ static bool check_is_not_read_back(const Plan *plan, const Buffer *buffer) {
 
 bool check_boundary(const Plan *plan, const Buffer *buffer, TouchList touches) {
   const Node *external = buffer->external, *checked = NULL;
-  if (!external || read_producer(&external->inputs[0])->kind != OP_FROM_SCALAR || !rule_applies(plan, 51)) return true;
+  if (!external || read_producer(&external->inputs[0])->kind != OP_FROM_SCALAR ||
+      !rule_applies(plan->context, RULE_OVERLAPPING_MEMREFS))
+    return true;
   const Result *memref = external->inputs[0].result;
   if (!result_is_one_to_one(memref) && !check_is_not_read_back(plan, buffer)) return false;
   bool is_output = external->kind == OP_TO_MEMREF;

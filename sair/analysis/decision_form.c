@@ -1,5 +1,5 @@
-// V21 to V26: what each `instances` and `copies` attribute must look like by itself. After this, `decisions_read` may
-// trust it.
+// `known-keys` to `storage-form`: what each `instances` and `copies` attribute must look like by itself. After this,
+// `decisions_read` may trust it.
 #include "sair/analysis/attribute_keys.h"
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"

@@ -1,10 +1,11 @@
-// V49 and V52: what loops may do to carried values, and to the memory that ops touch by themselves.
+// `no-repeated-write` and `independent-iterations`: what loops may do to carried values, and to the memory that ops
+// touch by themselves.
 #include "sair/analysis/nests.h"
 #include "sair/analysis/private_rules.h"
 #include "sair/analysis/references.h"
 #include "sair/analysis/stages.h"
 
-// V49
+// `no-repeated-write`
 static bool check_not_repeated(const Plan *plan, const Node *node) {
   if (!mapping_contains(node->iters, EXPR_NONE)) return true;
   TouchList touches = {0};
@@ -66,10 +67,14 @@ bool check_marked_loop(const Plan *plan, const Loop *loop) {
 
 bool check_effects(const Plan *plan) {
   VEC_EACH (node, plan->sequence)
-    if (rule_applies(plan, 49) && !check_not_repeated(plan, *node)) return false;
+    if (rule_applies(plan->context, RULE_NO_REPEATED_WRITE) && !check_not_repeated(plan, *node)) return false;
   VEC_EACH (loop, plan->loops) {
-    if (rule_applies(plan, 57) && (*loop)->private_copies && !check_private_copies(plan, *loop)) return false;
-    if (rule_applies(plan, 52) && loop_is_marked(*loop) && !check_marked_loop(plan, *loop)) return false;
+    if (rule_applies(plan->context, RULE_PRIVATE_UPDATES) && (*loop)->private_copies &&
+        !check_private_copies(plan, *loop))
+      return false;
+    if (rule_applies(plan->context, RULE_INDEPENDENT_ITERATIONS) && loop_is_marked(*loop) &&
+        !check_marked_loop(plan, *loop))
+      return false;
   }
   return true;
 }

@@ -1,6 +1,6 @@
-// V30 to V37 and V47: whether each element exists when the loops reach its user.
-// The rules speak of sets of loops. Loops are contiguous, so one loop stands for each set: of those that must have
-// started, the last to start; of those that must have ended, the last to end.
+// `contiguous-loop` to `step-finished` and `sequential-order`: whether each element exists when the loops reach its
+// user. The rules speak of sets of loops. Loops are contiguous, so one loop stands for each set: of those that must
+// have started, the last to start; of those that must have ended, the last to end.
 #include "sair/analysis/nests.h"
 #include "sair/analysis/stages.h"
 #include "sair/ir/ir.h"
@@ -55,7 +55,7 @@ static bool has_instance(const Node *node) {
   return node->is_copy || (instances && instances->count);
 }
 
-// V30: an op that has an instance but no loops is outside all loops.
+// `contiguous-loop`: an op that has an instance but no loops is outside all loops.
 static bool check_uninterrupted(const Plan *plan, const Loop *loop) {
   const Node *intruder = NULL;
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
@@ -69,7 +69,7 @@ static bool check_uninterrupted(const Plan *plan, const Loop *loop) {
   return true;
 }
 
-// V31. A bound that has no loops yet can still be moved out.
+// `bounds-before-loop`. A bound that has no loops yet can still be moved out.
 static bool check_bounds_come_first(const Plan *plan, const Loop *loop) {
   const Node *range = loop->span.range;
   if (!range || range->sequence < loop->first->sequence) return true;
@@ -85,7 +85,7 @@ static const char *second_part_name(const Node *node) {
   return node_is_projection(node) ? "projected" : "memref";
 }
 
-// V32
+// `unmixed-loop`
 static bool check_loops_keep_to_one_part(const Plan *plan, const Node *node) {
   for (int depth = node->outer_count; depth < node->loop_count; depth++) {
     uint64_t dims = loop_dims(node, depth);
@@ -97,7 +97,7 @@ static bool check_loops_keep_to_one_part(const Plan *plan, const Node *node) {
   return true;
 }
 
-// V33
+// `fby-started`
 static bool check_started(const Plan *plan, const Read *read, const Wait *wait) {
   const Node *user = read->user;
   if (!node_computes(user) || !wait->started || wait->started->first->sequence <= user->sequence) return true;
@@ -106,7 +106,7 @@ static bool check_started(const Plan *plan, const Read *read, const Wait *wait) 
   return NODE_NOTE(plan, wait->started->first, "the loop starts here");
 }
 
-// V34
+// `same-iteration`
 static bool check_same_iteration(const Plan *plan, const Read *read) {
   const Node *user = read->user, *producer = read_producer(read);
   int common = common_loop_count(user, producer);
@@ -124,7 +124,8 @@ static bool check_same_iteration(const Plan *plan, const Read *read) {
   return true;
 }
 
-// V34 again. A projection of a projection lacks the inner loops of that, in which a `proj_any` may yet be read.
+// `same-iteration` again. A projection of a projection lacks the inner loops of that, in which a `proj_any` may yet be
+// read.
 static bool check_through_projections(const Plan *plan, Read read) {
   while (node_computes(read.user) && read.user->loop_count && node_is_projection(read_producer(&read))) {
     const Read *operand = node_value(read_producer(&read));
@@ -135,7 +136,7 @@ static bool check_through_projections(const Plan *plan, Read read) {
   return true;
 }
 
-// V35
+// `reduction-finished`
 static bool check_finished(const Plan *plan, const Read *read, const Wait *wait) {
   if (!wait->ended || !node_is_in(read->user, wait->ended)) return true;
   NODE_ERROR(plan, read->user, "%s needs %s inside loop \"%s\", but it is final only after that loop",
@@ -150,7 +151,7 @@ static uint64_t dims_waiting_for(const Read *read) {
   return read == user->inputs && (user->kind == OP_FBY || node_is_external(user)) ? second_dims(user) : 0;
 }
 
-// V36
+// `init-outside`
 static bool check_starts_outside(const Plan *plan, const Read *read, const Wait *wait) {
   const Node *user = read->user;
   for (int depth = 0; wait->started && depth < user->loop_count; depth++) {
@@ -166,18 +167,19 @@ static bool check_starts_outside(const Plan *plan, const Read *read, const Wait 
 static bool check_operands(const Plan *plan, const Node *node, const Wait *waits) {
   FOR_EACH_OPERAND (read, node) {
     const Wait *wait = &waits[read_producer(read)->id];
-    if (rule_applies(plan, 33) && !check_started(plan, read, wait)) return false;
-    if (rule_applies(plan, 34) && !(check_same_iteration(plan, read) && check_through_projections(plan, *read)))
+    if (rule_applies(plan->context, RULE_FBY_STARTED) && !check_started(plan, read, wait)) return false;
+    if (rule_applies(plan->context, RULE_SAME_ITERATION) &&
+        !(check_same_iteration(plan, read) && check_through_projections(plan, *read)))
       return false;
-    if (rule_applies(plan, 35) && !check_finished(plan, read, wait)) return false;
-    if (rule_applies(plan, 36) && !check_starts_outside(plan, read, wait)) return false;
+    if (rule_applies(plan->context, RULE_REDUCTION_FINISHED) && !check_finished(plan, read, wait)) return false;
+    if (rule_applies(plan->context, RULE_INIT_OUTSIDE) && !check_starts_outside(plan, read, wait)) return false;
   }
-  for (int i = 0; i < node->bound_count && rule_applies(plan, 34); i++)
+  for (int i = 0; i < node->bound_count && rule_applies(plan->context, RULE_SAME_ITERATION); i++)
     if (!check_same_iteration(plan, &node->bounds[i])) return false;
   return true;
 }
 
-// V37
+// `step-finished`
 static bool check_carried_value_is_ready(const Plan *plan, const Node *fby, const Wait *waits) {
   const Read *value = node_value(fby);
   const Wait *wait = &waits[read_producer(value)->id];
@@ -196,14 +198,14 @@ static bool report_reordered(const Plan *plan, const Node *fby, const char *why)
 
 static bool is_reordered(const Node *node) { return !nest_keeps_order(node->iters, second_dims(node)); }
 
-// V47
+// `sequential-order`
 static bool check_carried_order(const Plan *plan, const Node *fby) {
   if (!is_reordered(fby) || !fby->results[0].reads.count) return true;
   if (fby->reduction && fby->reduction->kind == REDUCTION_PLAIN) return true;
   return report_reordered(plan, fby, "which only a sum, a product, a minimum, a maximum or a bitwise fold allows");
 }
 
-// V47, for a projection: in a rectangle, any order ends at the same point.
+// `sequential-order`, for a projection: in a rectangle, any order ends at the same point.
 static bool check_last_point(const Plan *plan, const Node *projection) {
   if (!is_reordered(projection)) return true;
   const Node *start = projection_start(plan, projection);
@@ -214,7 +216,7 @@ static bool check_last_point(const Plan *plan, const Node *projection) {
   return true;
 }
 
-// V48, whatever the storage: a step cannot be taken again once the carried value has moved on.
+// `update-once`, whatever the storage: a step cannot be taken again once the carried value has moved on.
 static bool check_steps_are_taken_once(const Plan *plan, const Node *fby) {
   const Node *producer = read_producer(node_value(fby));
   const Node *stepper = fby->op->kind == OP_MAP_REDUCE ? producer : fby;
@@ -229,8 +231,8 @@ static bool check_steps_are_taken_once(const Plan *plan, const Node *fby) {
 static bool check_node(const Plan *plan, const Node *node, const Wait *waits) {
   if (!check_loops_keep_to_one_part(plan, node) || !check_operands(plan, node, waits)) return false;
   if (node->kind != OP_FBY) return true;
-  if (rule_applies(plan, 37) && !check_carried_value_is_ready(plan, node, waits)) return false;
-  return !rule_applies(plan, 48) || check_steps_are_taken_once(plan, node);
+  if (rule_applies(plan->context, RULE_STEP_FINISHED) && !check_carried_value_is_ready(plan, node, waits)) return false;
+  return !rule_applies(plan->context, RULE_UPDATE_ONCE) || check_steps_are_taken_once(plan, node);
 }
 
 bool check_loops(const Plan *plan) {
@@ -240,7 +242,7 @@ bool check_loops(const Plan *plan) {
   const Wait *waits = find_waits(plan);
   VEC_EACH (node, plan->nodes)
     if ((*node)->has_loops && !check_node(plan, *node, waits)) return false;
-  if (!rule_applies(plan, 47)) return true;
+  if (!rule_applies(plan->context, RULE_SEQUENTIAL_ORDER)) return true;
   VEC_EACH (node, plan->nodes) {
     if ((*node)->kind == OP_FBY && !check_carried_order(plan, *node)) return false;
     if ((*node)->kind == OP_PROJ_LAST && !check_last_point(plan, *node)) return false;

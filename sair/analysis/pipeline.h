@@ -65,9 +65,9 @@ bool op_may_pass(const Pipeline *pipeline, const Op *op, const MemoryUses *uses)
 
 // pipeline_rules.c
 
-// V55, for one dependence.
+// `independent-strips`, for one dependence.
 bool strips_keep(const StageDependence *dependence);
-// V53 to V56, on the pipeline that starts with the stage `first`. Needs `summarize_functions`.
+// `stage-order` to `skew-order`, on the pipeline that starts with the stage `first`. Needs `summarize_functions`.
 bool pipeline_build(Pipeline *pipeline, Context *context, Arena *arena, Op *first);
 // The same on all pipelines inside `root`, which it adds to `found`.
 typedef VEC(Pipeline) Pipelines;

@@ -1,6 +1,7 @@
-// V53 to V56: a pipeline is well formed, and keeps the order of all uses of memory that may meet.
+// `stage-order` to `skew-order`: a pipeline is well formed, and keeps the order of all uses of memory that may meet.
 #include "sair/analysis/attribute_keys.h"
 #include "sair/analysis/pipeline.h"
+#include "sair/analysis/rules.h"
 #include "sair/support/support.h"
 
 #include <inttypes.h>
@@ -8,9 +9,7 @@
 #define PIPELINE_ERROR(pipeline, op, ...) diag_error((pipeline)->context->diags, (op)->loc, __VA_ARGS__)
 #define PIPELINE_NOTE(pipeline, op, ...) diag_note((pipeline)->context->diags, (op)->loc, __VA_ARGS__)
 
-static bool applies(const Pipeline *pipeline, int rule) { return !(pipeline->context->waived_rules >> rule & 1); }
-
-// V53: the form
+// `stage-order`: the form
 
 static const Key STAGE_KEYS[] = {
     {"name", ATTR_STRING, "a string", true},
@@ -151,7 +150,7 @@ static bool find_windows(Pipeline *pipeline) {
   return true;
 }
 
-// V53: the order
+// `stage-order`: the order
 
 static bool note_uses(const Pipeline *pipeline, const StageDependence *d) {
   PIPELINE_NOTE(pipeline, d->from->access, "this %s an element", d->from->writes ? "writes" : "reads");
@@ -174,7 +173,7 @@ static bool check_order(const Pipeline *pipeline, const StageDependence *d, int 
   return note_uses(pipeline, d);
 }
 
-// V54
+// `window-fits`
 
 static bool check_window_uses(const Pipeline *pipeline, const Value *window) {
   const Op *foreign = pipeline_foreign_use(pipeline, window);
@@ -201,7 +200,7 @@ static bool check_window_sizes(const Pipeline *pipeline, const StageDependences 
   return true;
 }
 
-// V55
+// `independent-strips`
 
 static bool is_private(const MemoryUse *use) { return use->memref && window_sizes(use->memref); }
 
@@ -237,7 +236,7 @@ static bool check_strips(const Pipeline *pipeline, const StageDependence *d) {
   return note_uses(pipeline, d);
 }
 
-// V56
+// `skew-order`
 
 static bool check_skew(const Pipeline *pipeline) {
   SharedLoop shared = pipeline_loop(pipeline);
@@ -248,7 +247,8 @@ static bool check_skew(const Pipeline *pipeline) {
                    shared.name);
     return PIPELINE_NOTE(pipeline, obstacle, "this is in the way");
   }
-  StageDependences carried = applies(pipeline, 56) ? pipeline_carried_dependences(pipeline) : (StageDependences){0};
+  StageDependences carried =
+      rule_applies(pipeline->context, RULE_SKEW_ORDER) ? pipeline_carried_dependences(pipeline) : (StageDependences){0};
   VEC_EACH (d, carried) {
     int64_t lead = stage_decision(d->later->loops[0]).ahead - stage_decision(d->earlier->loops[0]).ahead;
     if (d->rows[0].least >= lead - shared.skew) continue;
@@ -268,13 +268,14 @@ bool pipeline_build(Pipeline *pipeline, Context *context, Arena *arena, Op *firs
   SharedLoop shared = pipeline_loop(pipeline);
   StageDependences dependences = pipeline_dependences(pipeline);
   VEC_EACH (d, dependences) {
-    for (int level = 0; applies(pipeline, 53) && level < pipeline->levels; level++)
+    for (int level = 0; rule_applies(pipeline->context, RULE_STAGE_ORDER) && level < pipeline->levels; level++)
       if (!check_order(pipeline, d, level)) return false;
-    if (applies(pipeline, 55) && shared.tile && !check_strips(pipeline, d)) return false;
+    if (rule_applies(pipeline->context, RULE_INDEPENDENT_STRIPS) && shared.tile && !check_strips(pipeline, d))
+      return false;
   }
   VEC_EACH (window, pipeline->windows)
     if (!check_window_uses(pipeline, *window) ||
-        (applies(pipeline, 54) && !check_window_sizes(pipeline, &dependences, *window)))
+        (rule_applies(pipeline->context, RULE_WINDOW_FITS) && !check_window_sizes(pipeline, &dependences, *window)))
       return false;
   return !shared.steps || check_skew(pipeline);
 }

@@ -1,6 +1,6 @@
-// V39 and V41. A buffer lives in the innermost loop that is around all its uses and that no layout indexes. Its
-// dimensions are then like further loops inside that one, so each writer's layout gives them a range in the same way
-// as a loop nest does, and the writers must agree.
+// `same-buffer-shape` and `extent-dependences`. A buffer lives in the innermost loop that is around all its uses and
+// that no layout indexes. Its dimensions are then like further loops inside that one, so each writer's layout gives
+// them a range in the same way as a loop nest does, and the writers must agree.
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/layouts.h"
 #include "sair/analysis/nests.h"
@@ -96,7 +96,7 @@ static bool settle_extents(const Plan *plan, Buffer *buffer, const Node *node, c
                         "it depends on a loop that is neither around the buffer nor earlier in the layout");
     }
     if (!extent->step) *extent = span;
-    if (!span.step || spans_equal(&span, extent) || !rule_applies(plan, 39)) continue;
+    if (!span.step || spans_equal(&span, extent) || !rule_applies(plan->context, RULE_SAME_BUFFER_SHAPE)) continue;
     NODE_ERROR(plan, node, "dimension %d of \"%s\" runs over %s here, but over %s elsewhere", dim, buffer->name,
                span_spelling(plan, &span), span_spelling(plan, extent));
     return NODE_NOTE(plan, first_user(buffer), "the buffer is first used here");

@@ -1,5 +1,5 @@
-// V38 and V40. An `fby` and a projection move no data, so they form a class with their operands, and a class has one
-// storage. Each decision is spread through its class, both ways, until nothing changes:
+// `unique-buffer-name` and `shared-storage`. An `fby` and a projection move no data, so they form a class with their
+// operands, and a class has one storage. Each decision is spread through its class, both ways, until nothing changes:
 //   %acc = fby %init then %next(d0, d1)        a layout (d0) on %next is also that of %acc, %init and %sum
 //   %sum = proj_last %next(d0, d1)
 #include "sair/analysis/layouts.h"

@@ -101,7 +101,7 @@ static bool settle_span(const Plan *plan, Loop *loop) {
     if (!settler) {
       settler = node;
       loop->span = span;
-    } else if (!spans_equal(&span, &loop->span) && rule_applies(plan, 29)) {
+    } else if (!spans_equal(&span, &loop->span) && rule_applies(plan->context, RULE_SAME_LOOP_RANGE)) {
       return report_other_range(plan, loop, settler, node, span);
     }
   }

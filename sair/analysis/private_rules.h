@@ -1,4 +1,4 @@
-// V57: what a loop must leave alone while the arrays that it scatters to have private copies.
+// `private-updates`: what a loop must leave alone while the arrays that it scatters to have private copies.
 #pragma once
 
 #include "sair/analysis/scatters.h"

@@ -55,8 +55,6 @@ static Ordering ordering_of(const Op *compare) {
 
 static bool is_comparison(const Op *op) { return op && (op->kind == OP_CMPI || op->kind == OP_CMPF); }
 
-static Value *select_arm(const Op *select, bool condition) { return op_operand(select, condition ? 1 : 2); }
-
 // A choice that lets a NaN in forgets all that came before it, so it depends on order, and is none.
 static Choice choice_of(const Op *select, const Value *held) {
   const Op *compare = op_operand(select, 0)->op;

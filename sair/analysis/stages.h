@@ -1,41 +1,45 @@
 // The stages of `plan_build`, in order. Completing a program runs them one by one, on decisions that are half made.
-// Each returns false with an error; docs/decisions.md states the rules by number.
+// Each returns false with an error; docs/decisions.md states the rules.
 #pragma once
 
 #include "sair/analysis/plan.h"
+#include "sair/analysis/rules.h"
 #include "sair/analysis/touches.h"
 
-// V21 to V26, on one op of a program.
+// `known-keys` to `storage-form`, on one op of a program.
 bool check_decision_form(Context *context, Arena *arena, const Op *op);
 // The `expansion` of a compute op; null for `map_reduce`.
 const char *default_expansion(OpKind kind);
 
 // The nodes and their reads, in text order.
 Plan *plan_nodes(Context *context, Arena *arena, Op *program);
-// V27. Cuts the cycles, and puts the nodes in order.
+// `defined-before-use`. Cuts the cycles, and puts the nodes in order.
 bool plan_order(Plan *plan);
-// V28 to V30. The loop tree, and each node's loops.
+// `same-outer-loops` to `contiguous-loop`. The loop tree, and each node's loops.
 bool plan_loops(Plan *plan);
 void plan_reductions(Plan *plan);
-// V30 to V37 and V47.
+// `contiguous-loop` to `step-finished` and `sequential-order`.
 bool check_loops(const Plan *plan);
 
 // Whether an op's own place for a value, such as the memref of `from_memref`, holds even if no decision asks for it.
 typedef enum { PINS_IF_NAMED, PINS_ALWAYS } Pins;
-// V38 and V40. Spreads storage decisions over the results that share storage. May run again after they change.
+// `unique-buffer-name` and `shared-storage`. Spreads storage decisions over the results that share storage. May run
+// again after they change.
 bool plan_classes(Plan *plan, Pins pins);
-// V39 and V41. Each buffer's scope and extents.
+// `same-buffer-shape` and `extent-dependences`. Each buffer's scope and extents.
 bool plan_buffers(Plan *plan);
-// V42 to V44.
+// `size-before-write` to `storage-fits`.
 bool check_storage(const Plan *plan);
 bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim);
-// V45, V46, V48, V51 and V52, as they concern the values in one buffer.
+// `update-in-place`, `no-overwrite`, `update-once`, `overlapping-memrefs` and `independent-iterations`, as they concern
+// the values in one buffer.
 bool check_updates(const Plan *plan, const Buffer *buffer);
-// V51, as it concerns the memref of one buffer. `touches` are those of the whole plan.
+// `overlapping-memrefs`, as it concerns the memref of one buffer. `touches` are those of the whole plan.
 bool check_boundary(const Plan *plan, const Buffer *buffer, TouchList touches);
-// V49 and V52, as they concern carried values and the memory that bodies touch.
+// `no-repeated-write` and `independent-iterations`, as they concern carried values and the memory that bodies touch.
 bool check_effects(const Plan *plan);
-// The two parts of V52: for one buffer in all marked loops, and for all but the buffers in one marked loop.
+// The two parts of `independent-iterations`: for one buffer in all marked loops, and for all but the buffers in one
+// marked loop.
 bool check_no_race(const Plan *plan, const Buffer *buffer);
 bool check_marked_loop(const Plan *plan, const Loop *loop);
 // Warns where legal loops may change the order of conflicting accesses to memory.
@@ -48,8 +52,6 @@ Read projection_init(const Plan *plan, const Node *projection);
 uint64_t carried_dims(const Read *read);
 // Whether `result` is the `value` of a reduction that `loop` is a sequential loop of.
 bool is_split_reduction(const Result *result, const Loop *loop);
-
-static inline bool rule_applies(const Plan *plan, int rule) { return !(plan->context->waived_rules >> rule & 1); }
 
 #define NODE_ERROR(plan, node, ...) diag_error((plan)->context->diags, (node)->op->loc, __VA_ARGS__)
 #define NODE_NOTE(plan, node, ...) diag_note((plan)->context->diags, (node)->op->loc, __VA_ARGS__)

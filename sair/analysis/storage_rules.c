@@ -1,4 +1,5 @@
-// V42 to V44: whether each buffer can exist when it is written, and has room for all that is live in it.
+// `size-before-write` to `storage-fits`: whether each buffer can exist when it is written, and has room for all that is
+// live in it.
 #include "sair/analysis/layouts.h"
 #include "sair/analysis/stages.h"
 #include "sair/ir/ir.h"
@@ -18,7 +19,7 @@ bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim) {
   return range->sequence < (is_placed ? allocation_point(buffer, writer) : writer)->sequence;
 }
 
-// V42
+// `size-before-write`
 static bool check_sizes_are_known(const Plan *plan, const Buffer *buffer, const Node *writer) {
   for (int dim = 0; dim < buffer->rank; dim++) {
     if (extent_is_known(plan, buffer, dim)) continue;
@@ -28,7 +29,7 @@ static bool check_sizes_are_known(const Plan *plan, const Buffer *buffer, const 
   return true;
 }
 
-// V43
+// `memref-before-write`
 static bool check_memref_exists(const Plan *plan, const Buffer *buffer, const Node *writer) {
   const Node *producer = read_producer(&buffer->external->inputs[0]);
   if (producer->sequence < writer->sequence) return true;
@@ -42,7 +43,7 @@ static const char *lack_spelling(const Plan *plan, const Result *result, const E
   return arena_printf(plan->arena, "\"%s\" holds only one element along its %s", result->buffer->name, along);
 }
 
-// V44
+// `storage-fits`
 static bool check_read_is_held(const Plan *plan, const Read *read) {
   const Result *result = read->result;
   if (!result->layout || !result->node->has_loops) return true;
@@ -54,7 +55,7 @@ static bool check_read_is_held(const Plan *plan, const Read *read) {
          NODE_NOTE(plan, result->node, "index its layout by that loop, or share the loop with the reader");
 }
 
-// V44, between the iterations of a sequential or projected dimension.
+// `storage-fits`, between the iterations of a sequential or projected dimension.
 static bool check_carried_is_held(const Plan *plan, const Node *node) {
   const Result *result = node->results;
   if (!result->layout || node->kind == OP_PROJ_ANY || node->outer_count == node->loop_count) return true;
@@ -71,7 +72,7 @@ bool check_storage(const Plan *plan) {
     const Node *writer = buffer->writes.items[0]->node;
     if (!(buffer->external ? check_memref_exists : check_sizes_are_known)(plan, buffer, writer)) return false;
   }
-  if (!rule_applies(plan, 44)) return true;
+  if (!rule_applies(plan->context, RULE_STORAGE_FITS)) return true;
   VEC_EACH (node, plan->nodes) {
     if (!(*node)->has_loops) continue;
     if (node_is_carried(*node) && !check_carried_is_held(plan, *node)) return false;

@@ -1,6 +1,7 @@
-// V45, V46, V48, V51 and V52: whether the values that share a buffer keep out of each other's way.
-// A value must survive from where it is stored to where it is needed. The writers are in sequence and loops are
-// contiguous, so of all the writers only those next to these two points can strike.
+// `update-in-place`, `no-overwrite`, `update-once`, `overlapping-memrefs` and `independent-iterations`: whether the
+// values that share a buffer keep out of each other's way. A value must survive from where it is stored to where it is
+// needed. The writers are in sequence and loops are contiguous, so of all the writers only those next to these two
+// points can strike.
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/layouts.h"
 #include "sair/analysis/stages.h"
@@ -161,7 +162,7 @@ static bool trace_fby(Trace *trace, const Node *fby, Point needed) {
   return true;
 }
 
-// V46
+// `no-overwrite`
 static bool check_not_overwritten(Trace *trace, const Read *read) {
   const Node *user = read->user;
   Point needed = node_computes(user) ? (Point){user->sequence, user, user->loop_count} : (Point){INT_MAX, user, 0};
@@ -179,11 +180,11 @@ static bool check_not_overwritten(Trace *trace, const Read *read) {
   return true;
 }
 
-// V48. The loops of `node` from `depth` on must each move on to other elements, or carry `result` itself.
+// `update-once`. The loops of `node` from `depth` on must each move on to other elements, or carry `result` itself.
 static bool check_updated_once(const Plan *plan, Result *result, int depth, const Result *operand) {
   const Node *node = result->node, *writer = node->kind == OP_FBY ? read_producer(node_value(node)) : node;
   const Mapping *index = write_access(plan, result).index;
-  for (; depth < node->loop_count && rule_applies(plan, 48); depth++) {
+  for (; depth < node->loop_count && rule_applies(plan->context, RULE_UPDATE_ONCE); depth++) {
     if ((loop_dims(node, depth) & second_dims(node)) || iteration_key(plan, index, depth)) continue;
     NODE_ERROR(plan, writer,
                "%s updates \"%s\" in place, so each iteration of loop \"%s\" would apply the update again",
@@ -194,12 +195,13 @@ static bool check_updated_once(const Plan *plan, Result *result, int depth, cons
   return true;
 }
 
-// V45 and V48, for a compute node that writes where it reads.
+// `update-in-place` and `update-once`, for a compute node that writes where it reads.
 static bool check_in_place(const Plan *plan, const Read *read, Result *write) {
   const Node *user = read->user, *producer = read_producer(read);
   if (!user->has_loops || !write->layout || !read->result->layout) return true;
-  if (rule_applies(plan, 45) && (!is_same_array(read->result->buffer, write->buffer) ||
-                                 read_access(plan, read).index != write_access(plan, write).index)) {
+  if (rule_applies(plan->context, RULE_UPDATE_IN_PLACE) &&
+      (!is_same_array(read->result->buffer, write->buffer) ||
+       read_access(plan, read).index != write_access(plan, write).index)) {
     NODE_ERROR(plan, user, "%s is stored over its operand %s in \"%s\", but not at the element that it has just read",
                result_name(plan, write), result_name(plan, read->result), write->buffer->name);
     return producer->op != user->op && NODE_NOTE(plan, producer, "the operand is defined here");
@@ -216,7 +218,8 @@ static bool check_read(Trace *trace, const Read *read) {
       return false;
   }
   bool is_final = user->kind == OP_EXIT || (node_is_external(user) && read < user->bounds);
-  return !(node_computes(user) || is_final) || !rule_applies(trace->plan, 46) || check_not_overwritten(trace, read);
+  return !(node_computes(user) || is_final) || !rule_applies(trace->plan->context, RULE_NO_OVERWRITE) ||
+         check_not_overwritten(trace, read);
 }
 
 static bool check_result(Trace *trace, Result *result) {
@@ -232,7 +235,7 @@ static bool check_result(Trace *trace, Result *result) {
   return true;
 }
 
-// V51: outputs that may overlap are written one after the other, in text order.
+// `overlapping-memrefs`: outputs that may overlap are written one after the other, in text order.
 static bool check_output_order(const Plan *plan, const Memory *memory) {
   const Buffer *previous = NULL;
   VEC_EACH (entry, memory->buffers) {
@@ -254,7 +257,8 @@ static bool report_race(const Plan *plan, const Node *node, const Buffer *buffer
                     loop->name, mark_name(loop), buffer->name);
 }
 
-// V52. `keys` has, for each marked loop that writes the buffer, how the indices tell its iterations apart.
+// `independent-iterations`. `keys` has, for each marked loop that writes the buffer, how the indices tell its
+// iterations apart.
 static bool check_writes_are_apart(const Plan *plan, const Buffer *buffer, Result *write, Map *keys) {
   const Node *node = write->node;
   for (int depth = buffer->scope->depth + 1; write->layout && depth < node->loop_count; depth++) {
@@ -288,7 +292,8 @@ bool check_no_race(const Plan *plan, const Buffer *buffer) {
   return true;
 }
 
-// V46, within one op. V26 forbids two entries with one name, but results also get a buffer from their classes.
+// `no-overwrite`, within one op. `storage-form` forbids two entries with one name, but results also get a buffer from
+// their classes.
 static bool check_results_are_apart(const Plan *plan, const Buffer *buffer) {
   for (int i = 1; i < buffer->writes.count; i++) {
     const Result *first = buffer->writes.items[i - 1], *second = buffer->writes.items[i];
@@ -307,11 +312,13 @@ bool check_updates(const Plan *plan, const Buffer *buffer) {
   if (!check_results_are_apart(plan, buffer)) return false;
   Trace trace = {.plan = plan,
                  .buffer = buffer,
-                 .writes = rule_applies(plan, 51) ? &memory->writes : &buffer->writes,
+                 .writes = rule_applies(plan->context, RULE_OVERLAPPING_MEMREFS) ? &memory->writes : &buffer->writes,
                  .followed = {.arena = plan->arena},
                  .cleared = {.arena = plan->arena}};
   VEC_EACH (result, buffer->results)
     if (!check_result(&trace, *result)) return false;
-  if (buffer == memory->buffers.items[0] && rule_applies(plan, 51) && !check_output_order(plan, memory)) return false;
-  return !rule_applies(plan, 52) || check_no_race(plan, buffer);
+  if (buffer == memory->buffers.items[0] && rule_applies(plan->context, RULE_OVERLAPPING_MEMREFS) &&
+      !check_output_order(plan, memory))
+    return false;
+  return !rule_applies(plan->context, RULE_INDEPENDENT_ITERATIONS) || check_no_race(plan, buffer);
 }

@@ -67,7 +67,7 @@ ProgramGraph program_graph(Arena *arena, const Op *program) {
   return graph;
 }
 
-// V58
+// `affine-operands`
 
 static bool has_constant_factors(const AffineExpr *expr) {
   int64_t divisor;

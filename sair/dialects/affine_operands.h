@@ -37,6 +37,7 @@ static inline int graph_place(const ProgramGraph *graph, const Op *op) {
   return (int)map_get_int(&graph->places, op) - 1;
 }
 
-// V58. The first checks the form of one entry of `mapping_array`; the second the rest, once the ops have passed.
+// `affine-operands`. The first checks the form of one entry of `mapping_array`; the second the rest, once the ops have
+// passed.
 bool check_affine_read(Verifier *v, const Op *op, int input);
 bool verify_affine_operands(Verifier *v, const Op *program);

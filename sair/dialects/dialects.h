@@ -14,6 +14,7 @@
 #include "sair/dialects/labels.h"
 #include "sair/dialects/linalg.h"
 #include "sair/dialects/named_linalg.h"
+#include "sair/dialects/operands.h"
 #include "sair/dialects/pipelining.h"
 #include "sair/dialects/program.h"
 #include "sair/dialects/slice.h"

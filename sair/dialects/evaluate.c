@@ -1,22 +1,12 @@
-// What each element-wise op computes. `f16` and `bf16` compute in `f32`, which is wide enough that rounding the result
-// gives the correctly rounded sum, product, quotient or root. Where MLIR leaves a value open (a shift by the width or
-// more, a float that does not fit its integer), this picks one, since such an op may run on data that nobody uses.
+// Evaluates element-wise ops, for the folder and the interpreter. The rows of sair/ops/scalar_ops.h give each op's
+// value as an expression; this file has the helpers that those call, and turns the rows into `switch`es.
+// Where MLIR leaves a value open (a shift by the width or more, a float that does not fit its integer), a row picks
+// one, since such an op may run on data that nobody uses.
 #include "sair/dialects/evaluate.h"
 
 #include "sair/dialects/standard.h"
-#include "sair/support/support.h"
 
-#include <assert.h>
-#include <math.h>
-
-Calculation calculation_of(const Op *op) {
-  return (Calculation){
-      .kind = op->kind,
-      .predicate = op_infos[op->kind].syntax == SYNTAX_COMPARE ? compare_predicate(op) : 0,
-      .operand_type = type_element(op_operand(op, op->operand_count - 1)->type),
-      .result_type = type_element(op_result(op, 0)->type),
-  };
-}
+#include <tgmath.h>
 
 // Integers
 
@@ -38,19 +28,18 @@ static bool compare_integers(IntPredicate predicate, int64_t a, int64_t b) {
   return false;
 }
 
-// `b` is not 0. The least integer divided by -1 wraps.
-static uint64_t divide(OpKind kind, int64_t a, int64_t b, int bits) {
-  uint64_t unsigned_a = zero_extend(a, bits), unsigned_b = zero_extend(b, bits);
-  if (kind == OP_DIVUI) return unsigned_a / unsigned_b;
-  if (kind == OP_REMUI) return unsigned_a % unsigned_b;
-  if (kind == OP_CEILDIVUI) return unsigned_a / unsigned_b + (unsigned_a % unsigned_b != 0);
-  if (b == -1) return kind == OP_REMSI ? 0 : -unsigned_a;
-  int64_t quotient = a / b, remainder = a % b;
+typedef enum { TOWARDS_ZERO, UPWARDS, DOWNWARDS } QuotientRounding;
+
+// The least integer divided by -1 wraps.
+static uint64_t quotient(int64_t a, int64_t b, QuotientRounding rounding) {
+  if (b == -1) return -(uint64_t)a;
+  if (rounding == TOWARDS_ZERO || a % b == 0) return a / b;
   bool is_negative = (a < 0) != (b < 0);
-  if (kind == OP_CEILDIVSI) return quotient + (remainder && !is_negative);
-  if (kind == OP_FLOORDIVSI) return quotient - (remainder && is_negative);
-  return kind == OP_REMSI ? remainder : quotient;
+  return rounding == UPWARDS ? a / b + !is_negative : a / b - is_negative;
 }
+
+static uint64_t leading_zeros(uint64_t a, uint64_t bits) { return a ? __builtin_clzll(a) - (64 - bits) : bits; }
+static uint64_t trailing_zeros(uint64_t a, uint64_t bits) { return a ? (uint64_t)__builtin_ctzll(a) : bits; }
 
 static uint64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;
@@ -58,32 +47,6 @@ static uint64_t integer_power(int64_t base, int64_t exponent) {
   for (uint64_t rest = exponent; rest; rest >>= 1, square *= square)
     if (rest & 1) power *= square;
   return power;
-}
-
-// The caller wraps the result to `bits`.
-static uint64_t evaluate_integer(OpKind kind, const Scalar *x, int bits) {
-  uint64_t a = zero_extend(x[0], bits);
-  switch (kind) {
-  case OP_ADDI: return a + x[1];
-  case OP_SUBI: return a - x[1];
-  case OP_MULI: return a * x[1];
-  case OP_ANDI: return a & x[1];
-  case OP_ORI: return a | x[1];
-  case OP_XORI: return a ^ x[1];
-  case OP_MINSI: return min_int(x[0], x[1]);
-  case OP_MAXSI: return max_int(x[0], x[1]);
-  case OP_MINUI: return compare_integers(CMPI_ULT, x[0], x[1]) ? x[0] : x[1];
-  case OP_MAXUI: return compare_integers(CMPI_UGT, x[0], x[1]) ? x[0] : x[1];
-  case OP_SHLI: return compare_integers(CMPI_ULT, x[1], bits) ? a << x[1] : 0;
-  case OP_SHRUI: return compare_integers(CMPI_ULT, x[1], bits) ? a >> x[1] : 0;
-  case OP_SHRSI: return x[0] >> (compare_integers(CMPI_ULT, x[1], bits) ? x[1] : bits - 1);
-  case OP_ABSI: return x[0] < 0 ? -a : a;
-  case OP_CTLZ: return a ? __builtin_clzll(a) - (64 - bits) : bits;
-  case OP_CTTZ: return a ? __builtin_ctzll(a) : bits;
-  case OP_CTPOP: return __builtin_popcountll(a);
-  case OP_IPOWI: return integer_power(x[0], x[1]);
-  default: assert(op_infos[kind].traits & MAY_FAIL); return divide(kind, x[0], x[1], bits);
-  }
 }
 
 // Floats
@@ -94,14 +57,15 @@ static double round_to_odd(double nearest, double error) {
   return error == 0 || is_odd || !isfinite(nearest) ? nearest : nextafter(nearest, copysign(INFINITY, error));
 }
 
-static double fused_multiply_add(const Type *type, double a, double b, double c) {
+static double multiply_add(const Type *type, double a, double b, double c) {
   if (type->kind == TYPE_F64) return fma(a, b, c);
   // The product is exact, and Knuth's two-sum gives the error of the sum.
   double product = a * b, sum = product + c, from_c = sum - product;
   return round_to_odd(sum, (product - (sum - from_c)) + (c - from_c));
 }
 
-static bool compare_floats(FloatPredicate predicate, double a, double b) {
+static bool compare_floats(FloatPredicate predicate, const Type *type, Scalar left, Scalar right) {
+  double a = scalar_to_double(type, left), b = scalar_to_double(type, right);
   switch (predicate) {
   case CMPF_FALSE: return false;
   case CMPF_OEQ: return a == b;
@@ -123,137 +87,114 @@ static bool compare_floats(FloatPredicate predicate, double a, double b) {
   return false;
 }
 
-// -0 is below +0. NaN wins in `minimumf` and `maximumf`, and loses in `minnumf` and `maxnumf`.
-static double extremum(OpKind kind, double a, double b) {
-  bool nan_wins = kind == OP_MINIMUMF || kind == OP_MAXIMUMF, wants_less = kind == OP_MINIMUMF || kind == OP_MINNUMF;
-  if (isunordered(a, b)) return (bool)isnan(a) == nan_wins ? a : b;
-  bool is_less = a == b ? signbit(a) : a < b;
-  return is_less == wants_less ? a : b;
+// The four extrema of IEEE 754: -0 is below +0, and a NaN wins in the first two and loses in the others.
+static bool is_below(double a, double b) { return a == b ? signbit(a) : a < b; }
+static double minimum(double a, double b) { return isnan(a) || is_below(a, b) ? a : b; }
+static double maximum(double a, double b) { return isnan(a) || is_below(b, a) ? a : b; }
+static double minimum_number(double a, double b) { return !isnan(a) && (isnan(b) || is_below(a, b)) ? a : b; }
+static double maximum_number(double a, double b) { return !isnan(a) && (isnan(b) || is_below(b, a)) ? a : b; }
+
+static Scalar sign_bit(const Type *type) { return (Scalar)(UINT64_C(1) << (type->bits - 1)); }
+
+static Scalar copy_sign(const Type *type, Scalar magnitude, Scalar sign) {
+  return (magnitude & ~sign_bit(type)) | (sign & sign_bit(type));
 }
 
-// Calls the function of the C library for `double`, or the one for `float`.
-#define LIBM(name, ...) (type->kind == TYPE_F64 ? name(__VA_ARGS__) : name##f(__VA_ARGS__))
-
-// NOLINTBEGIN(bugprone-narrowing-conversions): the arguments of the `float` functions were widened from floats.
-static double unary_float(OpKind kind, const Type *type, double a) {
-  switch (kind) {
-  case OP_CEIL: return ceil(a);
-  case OP_FLOOR: return floor(a);
-  case OP_ROUND: return round(a);
-  case OP_ROUNDEVEN: return nearbyint(a);
-  case OP_TRUNC: return trunc(a);
-  case OP_SQRT: return sqrt(a);
-  case OP_RSQRT: return 1 / LIBM(sqrt, a);
-  case OP_CBRT: return LIBM(cbrt, a);
-  case OP_EXP: return LIBM(exp, a);
-  case OP_EXP2: return LIBM(exp2, a);
-  case OP_EXPM1: return LIBM(expm1, a);
-  case OP_LOG: return LIBM(log, a);
-  case OP_LOG2: return LIBM(log2, a);
-  case OP_LOG10: return LIBM(log10, a);
-  case OP_LOG1P: return LIBM(log1p, a);
-  case OP_SIN: return LIBM(sin, a);
-  case OP_COS: return LIBM(cos, a);
-  case OP_TAN: return LIBM(tan, a);
-  case OP_ASIN: return LIBM(asin, a);
-  case OP_ACOS: return LIBM(acos, a);
-  case OP_ATAN: return LIBM(atan, a);
-  case OP_SINH: return LIBM(sinh, a);
-  case OP_COSH: return LIBM(cosh, a);
-  case OP_TANH: return LIBM(tanh, a);
-  case OP_ASINH: return LIBM(asinh, a);
-  case OP_ACOSH: return LIBM(acosh, a);
-  case OP_ATANH: return LIBM(atanh, a);
-  case OP_ERF: return LIBM(erf, a);
-  default: assert(kind == OP_ERFC); return LIBM(erfc, a);
-  }
-}
-
-static double binary_float(OpKind kind, const Type *type, double a, double b) {
-  switch (kind) {
-  case OP_ADDF: return a + b;
-  case OP_SUBF: return a - b;
-  case OP_MULF: return a * b;
-  case OP_DIVF: return a / b;
-  case OP_REMF: return fmod(a, b);
-  case OP_ATAN2: return LIBM(atan2, a, b);
-  case OP_POWF: return LIBM(pow, a, b);
-  default: assert(kind >= OP_MINIMUMF && kind <= OP_MAXNUMF); return extremum(kind, a, b);
-  }
-}
-// NOLINTEND(bugprone-narrowing-conversions)
-
-static double float_function(OpKind kind, const Scalar *x, const Type *type) {
-  double a = scalar_to_double(type, x[0]);
-  if (op_infos[kind].syntax == SYNTAX_UNARY) return unary_float(kind, type, a);
-  double b = scalar_to_double(type, x[1]);
-  return kind == OP_FMA ? fused_multiply_add(type, a, b, scalar_to_double(type, x[2])) : binary_float(kind, type, a, b);
-}
-
-// The ops on the sign leave all other bits alone, even those of a NaN.
-static Scalar evaluate_float(OpKind kind, const Scalar *x, const Type *type) {
-  Scalar sign = (Scalar)(UINT64_C(1) << (type->bits - 1));
-  switch (kind) {
-  case OP_NEGF: return x[0] ^ sign;
-  case OP_ABSF: return x[0] & ~sign;
-  case OP_COPYSIGN: return (x[0] & ~sign) | (x[1] & sign);
-  default: return scalar_from_double(type, float_function(kind, x, type));
-  }
+static Scalar float_power(const Type *type, Scalar base, int64_t exponent) {
+  return scalar_from_double(type, pow(scalar_to_double(type, base), (double)exponent));
 }
 
 // Conversions
 
-static Scalar float_from_magnitude(const Type *type, uint64_t magnitude, bool is_negative) {
+typedef enum { UNSIGNED, SIGNED } CastSignedness;
+
+static Scalar resize_float(Scalar x, const Type *from, const Type *to) {
+  return scalar_from_double(to, scalar_to_double(from, x));
+}
+
+static Scalar integer_to_float(Scalar x, const Type *from, const Type *to, CastSignedness signedness) {
+  bool is_negative = signedness == SIGNED && x < 0;
+  uint64_t magnitude = is_negative ? -(uint64_t)x : zero_extend(x, from->bits);
   // Both halves are exact, so the error of their sum is too.
   double high = (double)(magnitude & ~(uint64_t)UINT32_MAX), low = (uint32_t)magnitude, value = high + low;
-  if (type->kind != TYPE_F64) value = round_to_odd(value, low - (value - high));
-  return scalar_from_double(type, is_negative ? -value : value);
+  if (to->kind != TYPE_F64) value = round_to_odd(value, low - (value - high));
+  return scalar_from_double(to, is_negative ? -value : value);
 }
 
 // Saturates, and gives 0 for NaN.
-static uint64_t integer_from_float(double value, int bits, bool is_signed) {
-  uint64_t largest = UINT64_MAX >> (64 - bits) >> is_signed;
-  double limit = ldexp(1, bits - is_signed);
+static uint64_t float_to_integer(Scalar x, const Type *from, const Type *to, CastSignedness signedness) {
+  int digits = to->bits - (signedness == SIGNED);
+  uint64_t largest = digits ? UINT64_MAX >> (64 - digits) : 0;
+  double value = scalar_to_double(from, x), limit = ldexp(1.0, digits);
   if (isnan(value)) return 0;
   if (value >= limit) return largest;
   if (value >= 0) return (uint64_t)value;
-  if (!is_signed) return 0;
+  if (signedness == UNSIGNED) return 0;
   return value <= -limit ? ~largest : (uint64_t)(int64_t)value;
 }
 
-static Scalar convert(OpKind kind, Scalar x, const Type *from, const Type *to) {
+// The rows
+
+#define AS_LABEL(kind, ...) case OP_##kind:
+#define AS_RETURN(kind, name, syntax, types, traits, value, code) \
+  case OP_##kind: return value;
+
+static int arity(OpKind kind) { return syntax_arity(op_infos[kind].syntax); }
+
+static uint64_t evaluate_integers(OpKind kind, const Type *type, const Scalar *x) {
+  int64_t a = x[0], b = arity(kind) > 1 ? x[1] : 0;
+  uint64_t ua = zero_extend(a, type->bits), ub = zero_extend(b, type->bits), bits = type->bits;
   switch (kind) {
-  case OP_EXTF:
-  case OP_TRUNCF: return scalar_from_double(to, scalar_to_double(from, x));
-  case OP_SITOFP: return float_from_magnitude(to, x < 0 ? -(uint64_t)x : (uint64_t)x, x < 0);
-  case OP_UITOFP: return float_from_magnitude(to, zero_extend(x, from->bits), false);
-  case OP_FPTOSI:
-  case OP_FPTOUI:
-    return sign_extend(integer_from_float(scalar_to_double(from, x), to->bits, kind == OP_FPTOSI), to->bits);
-  case OP_EXTUI:
-  case OP_INDEX_CASTUI: return sign_extend(zero_extend(x, from->bits), to->bits);
-  default: return type_is_float(to) ? (Scalar)zero_extend(x, to->bits) : sign_extend(x, to->bits);
+    INTEGER_OPS(AS_RETURN)
+  default: return 0;
   }
 }
 
-static Scalar evaluate(const Calculation *calculation, const Scalar *x) {
-  OpKind kind = calculation->kind;
-  const Type *from = calculation->operand_type, *to = calculation->result_type;
+static double evaluate_doubles(OpKind kind, const Type *type, double a, double b, double c) {
   switch (kind) {
-  case OP_SELECT: return x[0] ? x[1] : x[2];
-  case OP_CMPI: return -(Scalar)compare_integers(calculation->predicate, x[0], x[1]);
-  case OP_CMPF:
-    return -(Scalar)compare_floats(calculation->predicate, scalar_to_double(from, x[0]), scalar_to_double(from, x[1]));
-  case OP_FPOWI: return scalar_from_double(to, pow(scalar_to_double(to, x[0]), (double)x[1]));
-  default:
-    if (op_infos[kind].types == TYPES_FLOAT) return evaluate_float(kind, x, to);
-    if (op_infos[kind].types == TYPES_INTEGER) return sign_extend(evaluate_integer(kind, x, to->bits), to->bits);
-    return convert(kind, x[0], from, to);
+    FLOAT_OPS(AS_RETURN)
+  default: return 0;
   }
+}
+
+// An `f32` is wide enough that rounding its sum, product, quotient or root to 16 bits gives the correctly rounded one.
+static double evaluate_singles(OpKind kind, const Type *type, float a, float b, float c) {
+  switch (kind) {
+    FLOAT_OPS(AS_RETURN)
+  default: return 0;
+  }
+}
+
+static Scalar evaluate_floats(OpKind kind, const Type *type, const Scalar *x) {
+  double v[3] = {0};
+  for (int i = 0; i < arity(kind); i++) v[i] = scalar_to_double(type, x[i]);
+  if (type->kind == TYPE_F64) return scalar_from_double(type, evaluate_doubles(kind, type, v[0], v[1], v[2]));
+  return scalar_from_double(type, evaluate_singles(kind, type, (float)v[0], (float)v[1], (float)v[2]));
+}
+
+static uint64_t evaluate_bits(OpKind kind, int predicate, const Type *from, const Type *to, const Scalar *x) {
+  switch (kind) {
+    INTEGER_OPS(AS_LABEL) return evaluate_integers(kind, to, x);
+    FLOAT_OPS(AS_LABEL) return evaluate_floats(kind, to, x);
+    MIXED_OPS(AS_RETURN)
+  default: return 0;
+  }
+}
+
+Calculation calculation_of(const Op *op) {
+  return (Calculation){
+      .kind = op->kind,
+      .predicate = op_infos[op->kind].syntax == SYNTAX_COMPARE ? compare_predicate(op) : 0,
+      .operand_type = type_element(op_operand(op, op->operand_count - 1)->type),
+      .result_type = type_element(op_result(op, 0)->type),
+  };
 }
 
 bool calculation_evaluate(const Calculation *calculation, const Scalar *operands, Scalar *result) {
+  const Type *to = calculation->result_type;
   if (op_infos[calculation->kind].traits & MAY_FAIL && operands[1] == 0) return false;
-  *result = evaluate(calculation, operands);
+  uint64_t bits = evaluate_bits(calculation->kind, calculation->predicate, calculation->operand_type, to, operands);
+  *result = type_is_integer(to) ? sign_extend(bits, to->bits)
+                                : (Scalar)(type_is_float(to) ? zero_extend(bits, to->bits) : bits);
   return true;
 }

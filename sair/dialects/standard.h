@@ -1,7 +1,7 @@
 // Names for the parts of `func`, `scf`, `arith` and `memref` ops.
 #pragma once
 
-#include "sair/ir/ir.h"
+#include "sair/dialects/operands.h"
 
 // The values of the `predicate` attribute, as MLIR numbers them.
 typedef enum {
@@ -54,10 +54,6 @@ Map module_symbols(Arena *arena, const Op *module);
 // Asks for the lanes of a vectorised loop to start where its store is aligned. On a loop over groups of lanes, it also
 // promises that the groups may start anywhere.
 #define MARK_ALIGN "sair.align"
-static inline Value *for_lower(const Op *loop) { return op_operand(loop, 0); }
-static inline Value *for_upper(const Op *loop) { return op_operand(loop, 1); }
-static inline Value *for_step(const Op *loop) { return op_operand(loop, 2); }
-static inline Value *for_init(const Op *loop, int index) { return op_operand(loop, 3 + index); }
 static inline Value *for_index(const Op *loop) { return block_argument(op_body(loop), 0); }
 static inline Value *for_carried(const Op *loop, int index) { return block_argument(op_body(loop), 1 + index); }
 static inline Op *for_yield(const Op *loop) { return op_body(loop)->last; }
@@ -92,14 +88,6 @@ static inline const char *assert_message(const Op *assertion) { return op_attr(a
 // On an assertion that only keeps an access in bounds, and so goes if bounds are not to be checked.
 #define MARK_BOUNDS "sair.bounds"
 
-// Of `memref.load` and `memref.store`, and of the `vector` loads and stores that take one index for each dimension.
-static inline int access_memref_position(const Op *access) {
-  return access->kind == OP_STORE || access->kind == OP_VECTOR_STORE || access->kind == OP_VECTOR_TRANSFER_WRITE;
-}
-static inline Value *access_memref(const Op *access) { return op_operand(access, access_memref_position(access)); }
-static inline Value *access_index(const Op *access, int dim) {
-  return op_operand(access, access_memref_position(access) + 1 + dim);
-}
 static inline bool value_is_allocation(const Value *value) {
   return value_is(value, OP_ALLOC) || value_is(value, OP_ALLOCA);
 }

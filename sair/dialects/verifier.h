@@ -30,7 +30,7 @@ bool check_rule(Verifier *v, const Op *op, const OpRule *rule);
 void gather_rules(const OpRule *rules[OP_KIND_COUNT]);
 // The rule of the op's kind, for a caller that cannot wait for the whole module to be verified.
 bool check_alone(Verifier *v, const Op *op);
-// V20, once the ops of the program have passed.
+// `cycles-through-fby`, once the ops of the program have passed.
 bool verify_program_cycles(Verifier *v, const Op *program);
 
 // Reports "'NAME' MESSAGE" at the op, and returns false. So does each `check_` function that fails.

@@ -1,4 +1,4 @@
-// The rules of the Sair ops, V8 to V20. `check_domain_op` establishes what the accessors of program.h assume: a shape,
+// The rules of the Sair ops. `check_domain_op` establishes what the accessors of program.h assume: a shape,
 // a range for each of its dimensions, and inputs that their mappings fit. Each op then adds its own rules.
 #include "sair/dialects/affine_operands.h"
 #include "sair/support/support.h"

@@ -10,7 +10,7 @@ typedef struct {
   Map blobs; // The `BlobHold` of each blob that its attributes refer to.
   VEC(BlobHold *) holds;             // The same, as a list.
   Map function_effects;  // By name; see sair/analysis/effects.h.
-  uint64_t waived_rules; // Bit N switches rule VN off. Only tests set it, to show that the rule is needed.
+  uint64_t waived_rules; // A bit for each `DecisionRule` that a test has switched off.
 } Context;
 
 // Lives as long as `arena`.

@@ -9,12 +9,13 @@
 
 #include <stdbool.h>
 
-#define ALL_OPS(X)                                                 \
+// The rows of element-wise ops have further columns, and go to `ELEMENTWISE_X`.
+#define ALL_OPS(X, ELEMENTWISE_X)                                  \
   X(UNREGISTERED, "", SYNTAX_CUSTOM, TYPES_CUSTOM, READS | WRITES) \
-  STANDARD_OPS(X) SCALAR_OPS(X) SAIR_OPS(X) STRUCTURED_OPS(X)
+  STANDARD_OPS(X) CONSTANT_OP(X) ELEMENTWISE_OPS(ELEMENTWISE_X) COMPLEX_OPS(X) SAIR_OPS(X) STRUCTURED_OPS(X)
 
 #define AS_KIND(kind, ...) OP_##kind,
-typedef enum { ALL_OPS(AS_KIND) OP_KIND_COUNT } OpKind;
+typedef enum { ALL_OPS(AS_KIND, AS_KIND) OP_KIND_COUNT } OpKind;
 #undef AS_KIND
 
 // The custom form of a regular op. An irregular op has functions of its own in the front end.

@@ -2,12 +2,13 @@
 
 import itertools
 import platform
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import execute, sair
+from harness import ROOT, execute, sair
 
 INTEGERS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
 FLOATS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
@@ -16,13 +17,12 @@ VALUES = 24  # Each op sees all pairs of them.
 COUNT = VALUES * VALUES
 LANES = 8
 
-INTEGER_OPS = "addi subi muli andi ori xori minsi maxsi minui maxui shli shrsi shrui"
-DIVISIONS = "divsi divui remsi remui ceildivsi ceildivui floordivsi"
-FLOAT_OPS = "addf subf mulf divf remf minimumf maximumf minnumf maxnumf"
-EXACT_MATH = "absf ceil floor round roundeven trunc sqrt rsqrt"
-LIBRARY_MATH = (
-    "cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf"
+# The name, syntax, types and traits of each element-wise op, so that a new row is tested at once.
+ROWS = re.findall(
+    r'"(\S+)", +SYNTAX_(UNARY|BINARY|TERNARY), +TYPES_(INTEGER|FLOAT), +([^,]+),',
+    (ROOT / "sair/ops/scalar_ops.h").read_text(),
 )
+OPERANDS = {"UNARY": "%a", "BINARY": "%a, %b", "TERNARY": "%a, %b, %a"}
 
 DRIVER = """
 #include "code.h"
@@ -55,22 +55,14 @@ def awkward_bits(element: str) -> list[int]:
 def cases(element: str, with_library: bool) -> Iterator[tuple[str, str]]:
     """Yields ops and their result types. <T> is the type T, or a vector of it."""
     same = f": <{element}>"
+    for name, syntax, types, traits in ROWS:
+        if (types == "FLOAT") == (element in FLOATS) and (with_library or "APPROXIMATED" not in traits):
+            yield f"{name} {'%a, %nonzero' if 'MAY_FAIL' in traits else OPERANDS[syntax]} {same}", element
     if element in INTEGERS:
-        yield from ((f"arith.{op} %a, %b {same}", element) for op in INTEGER_OPS.split())
-        yield from ((f"arith.{op} %a, %nonzero {same}", element) for op in DIVISIONS.split())
-        yield from ((f"math.{op} %a {same}", element) for op in ["absi", "ctlz", "cttz", "ctpop"])
-        yield f"math.ipowi %nonzero, %a {same}", element
         yield from ((f"arith.cmpi {p}, %a, %b {same}", "i1") for p in ["eq", "slt", "sge", "ult", "ugt"])
     else:
-        yield from ((f"arith.{op} %a, %b {same}", element) for op in FLOAT_OPS.split())
-        yield from ((f"math.{op} %a {same}", element) for op in EXACT_MATH.split())
         yield from ((f"arith.cmpf {p}, %a, %b {same}", "i1") for p in ["oeq", "olt", "one", "ord", "ueq", "uge"])
-        yield f"arith.negf %a {same}", element
-        yield f"math.copysign %b, %a {same}", element
-        yield f"math.fma %a, %b, %a {same}", element
     if element in FLOATS and with_library:
-        yield from ((f"math.{op} %a {same}", element) for op in LIBRARY_MATH.split())
-        yield from ((f"math.{op} %a, %b {same}", element) for op in ["atan2", "powf"])
         yield f"math.fpowi %a, %b_bits {same}, <i{BITS[element]}>", element
     for target in BITS:
         yield from ((f"arith.{op} %a {same} to <{target}>", target) for op in conversions(element, target))
@@ -132,6 +124,10 @@ def run(program: Path, size: int, *options: str) -> np.ndarray:
 def assert_interpreter_agrees(program: Path, runs: list[str], got: np.ndarray) -> None:
     wrong = (got != run(program, got.size, "--engine=interpreter")).reshape(len(runs), COUNT)
     assert not [(name, np.flatnonzero(row)[:3]) for name, row in zip(runs, wrong) if row.any()]
+
+
+def test_the_rows_of_the_op_table_are_found() -> None:
+    assert {"arith.addi", "math.ipowi", "arith.addf", "math.fma", "math.copysign"} <= {name for name, *_ in ROWS}
 
 
 @pytest.mark.parametrize("element", BITS)

@@ -1,6 +1,8 @@
 // Runs trials over a range of seeds. They run in worker processes, so that a crash or a hang is one more finding.
 #include "tests/generator/trial.h"
 
+#include "sair/analysis/analysis.h"
+
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -19,7 +21,7 @@ static const char usage[] = "usage: generator [OPTION]...\n"
                             "  --count N       how many seeds (1000)\n"
                             "  --jobs N        worker processes (1)\n"
                             "  --jit-every N   also run one seed in N as machine code (20)\n"
-                            "  --waive N       switch verifier rule VN off, and expect wrong results\n"
+                            "  --waive RULE    switch that rule of docs/decisions.md off, and expect wrong results\n"
                             "  --formulas      make only formulas, which test relaxed floats\n"
                             "  --kernels       make only kernels, which test the scheduler's rewrites\n"
                             "  --loops         make only plain loops, which test the raiser\n"
@@ -109,6 +111,14 @@ static bool parse_number(const char *text, uint64_t *number) {
   return *text >= '0' && *text <= '9' && !*end;
 }
 
+static bool parse_rule(const char *text, uint64_t *rule) {
+#define AS_NAME(rule, name) name,
+  static const char *const names[] = {DECISION_RULES(AS_NAME)};
+  for (*rule = 0; *rule < RULE_COUNT; ++*rule)
+    if (strcmp(text, names[*rule]) == 0) return true;
+  return false;
+}
+
 static bool parse_settings(int argc, char **argv, Settings *settings) {
   static const struct option options[] = {
       {"seed", 1, NULL, 's'},      {"count", 1, NULL, 'c'},      {"jobs", 1, NULL, 'j'},
@@ -118,13 +128,13 @@ static bool parse_settings(int argc, char **argv, Settings *settings) {
       {"loops", 0, NULL, 'L'},     {"pipelines", 0, NULL, 'P'},  {0}};
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     uint64_t number = 0;
-    if (optarg && !parse_number(optarg, &number)) return false;
+    if (optarg && !(option == 'w' ? parse_rule : parse_number)(optarg, &number)) return false;
     switch (option) {
     case 's': settings->first = number; break;
     case 'c': settings->count = number; break;
     case 'j': settings->jobs = number; break;
     case 'e': settings->trial.jit_every = (int)number; break;
-    case 'w': settings->trial.waived_rules |= UINT64_C(1) << number % 64; break;
+    case 'w': settings->trial.waived_rules |= UINT64_C(1) << number; break;
     case 'F': settings->trial.family = FAMILY_FORMULAS; break;
     case 'K': settings->trial.family = FAMILY_KERNELS; break;
     case 'L': settings->trial.family = FAMILY_LOOPS; break;

@@ -16,8 +16,24 @@ def test_accepted_decisions_keep_the_results() -> None:
     assert int(tally[1]) >= count / 2
 
 
-@pytest.mark.parametrize("rule", [34, 35, 45, 46, 47, 48, 52, 53, 54, 55, 56, 57])
-def test_results_go_wrong_without_a_rule(rule: int) -> None:
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "same-iteration",
+        "reduction-finished",
+        "update-in-place",
+        "no-overwrite",
+        "sequential-order",
+        "update-once",
+        "independent-iterations",
+        "stage-order",
+        "window-fits",
+        "independent-strips",
+        "skew-order",
+        "private-updates",
+    ],
+)
+def test_results_go_wrong_without_a_rule(rule: str) -> None:
     done = execute(GENERATOR, "--waive", rule, "--count", 5000, "--jit-every", 0, "--failures", 1, status=1)
     assert " is wrong: " in done.stdout
     assert "func.func" in done.stdout

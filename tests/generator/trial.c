@@ -57,7 +57,8 @@ static Family choose_family(uint64_t seed, const TrialOptions *options) {
   static const Family mix[] = {FAMILY_PROGRAMS, FAMILY_PROGRAMS, FAMILY_PIPELINES, FAMILY_PROGRAMS, FAMILY_KERNELS,
                                FAMILY_FORMULAS, FAMILY_FORMULAS, FAMILY_PROGRAMS,  FAMILY_PROGRAMS, FAMILY_PROGRAMS,
                                FAMILY_LOOPS,    FAMILY_KERNELS,  FAMILY_FORMULAS,  FAMILY_FORMULAS};
-  const uint64_t pipeline_rules = UINT64_C(0xF) << 53;
+  const uint64_t pipeline_rules = UINT64_C(1) << RULE_STAGE_ORDER | UINT64_C(1) << RULE_WINDOW_FITS |
+                                  UINT64_C(1) << RULE_INDEPENDENT_STRIPS | UINT64_C(1) << RULE_SKEW_ORDER;
   if (options->family) return options->family;
   if (options->waived_rules) return options->waived_rules & pipeline_rules ? FAMILY_PIPELINES : FAMILY_PROGRAMS;
   return mix[seed % COUNT_OF(mix)];

@@ -7,7 +7,7 @@
 typedef enum { FAMILY_ANY, FAMILY_PROGRAMS, FAMILY_FORMULAS, FAMILY_KERNELS, FAMILY_LOOPS, FAMILY_PIPELINES } Family;
 
 typedef struct {
-  uint64_t waived_rules; // Bit N switches rule VN off.
+  uint64_t waived_rules; // A bit for each `DecisionRule` that is switched off.
   int jit_every;         // One seed in this many also runs as machine code; 0 for none.
   Family family;
   bool keeps_order; // Compiles formulas with strict floats, whose long sums are then found wanting.

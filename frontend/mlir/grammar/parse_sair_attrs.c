@@ -1,5 +1,5 @@
 // The types and attributes of the Sair dialect: mapping expressions, and the shapes and mappings built from them.
-// Whatever is read here obeys V1 to V7, so the mapping algebra can be applied to it without further checks.
+// Whatever is read here obeys the rules on mappings and shapes, so the mapping algebra needs no further checks.
 #include "frontend/mlir/grammar/grammar.h"
 #include "sair/ir/ir.h"
 
