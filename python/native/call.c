@@ -1,25 +1,25 @@
-// A call borrows each argument's memory, and runs without the GIL.
-#include "python/native/gil.h"
-#include "python/native/kernel.h"
+// Calling a kernel. A call binds Python's arguments to the parameters, borrows the memory of each, runs without the
+// GIL, and wraps the arrays that the library allocated.
+#include "python/native/native.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEW_ARRAYS = 6 }; // So many need no allocation.
+enum { FEW_ARRAYS = 6 }; // A call with no more arguments and results allocates nothing.
 
 typedef struct {
-  PyObject *object; // Null if it is left out.
-  Loan loan;
-} Argument;
+  PyObject *object; // Null if the caller left it out.
+  ArrayHold hold;
+} PythonArgument;
 
 typedef struct {
-  Kernel *kernel;
+  KernelObject *kernel;
   const SairSignature *signature;
-  Argument *arguments;
+  PythonArgument *arguments;
   SairArray *arrays; // For the arguments, then the results.
-  Argument few_arguments[FEW_ARRAYS];
+  PythonArgument few_arguments[FEW_ARRAYS];
   SairArray few_arrays[FEW_ARRAYS];
-} Call;
+} PythonCall;
 
 static int find_argument(const SairSignature *signature, PyObject *name) {
   Py_ssize_t size;
@@ -30,7 +30,7 @@ static int find_argument(const SairSignature *signature, PyObject *name) {
   return -1;
 }
 
-static bool bind_arguments(const Call *call, PyObject *positional, PyObject *named) {
+static bool bind_arguments(const PythonCall *call, PyObject *positional, PyObject *named) {
   const SairSignature *signature = call->signature;
   Py_ssize_t count = PyTuple_Size(positional), position = 0;
   if (count > signature->argument_count)
@@ -46,22 +46,22 @@ static bool bind_arguments(const Call *call, PyObject *positional, PyObject *nam
   return true;
 }
 
-// The Python class converts what cannot be borrowed as it is, or says why it cannot.
-static Borrowing borrow_converted(const Call *call, int i) {
-  Argument *argument = &call->arguments[i];
-  loan_return(&argument->loan);
+// The Python class converts an object that cannot be borrowed as it is, or raises the reason why it cannot.
+static BorrowResult borrow_converted(const PythonCall *call, int i) {
+  PythonArgument *argument = &call->arguments[i];
+  hold_release(&argument->hold);
   PyObject *converted = PyObject_CallMethod((PyObject *)call->kernel, "_convert", "iO", i, argument->object);
   PyObject *array;
   int is_bf16 = false;
   bool is_converted = converted && PyArg_ParseTuple(converted, "Op", &array, &is_bf16);
-  Borrowing outcome = is_converted ? array_borrow(array, &argument->loan, &call->arrays[i]) : BORROW_FAILED;
+  BorrowResult outcome = is_converted ? array_borrow(array, &argument->hold, &call->arrays[i]) : BORROW_FAILED;
   if (is_bf16) call->arrays[i].element = SAIR_BF16;
   Py_XDECREF(converted);
   return outcome;
 }
 
-// A `BufferError` is how an exporter of DLPack declines, and says why.
-static bool name_the_unborrowed(const SairParameter *parameter) {
+// Restates an exporter's `BufferError` as a `sair.Error` that names the argument.
+static bool refuse_unshared(const SairParameter *parameter) {
   if (!PyErr_ExceptionMatches(PyExc_BufferError)) return false;
   PyObject *type, *reason, *traceback;
   PyErr_Fetch(&type, &reason, &traceback);
@@ -72,29 +72,29 @@ static bool name_the_unborrowed(const SairParameter *parameter) {
   return false;
 }
 
-static bool borrow_argument(const Call *call, int i) {
-  Argument *argument = &call->arguments[i];
+static bool borrow_argument(const PythonCall *call, int i) {
+  PythonArgument *argument = &call->arguments[i];
   const SairParameter *parameter = &call->signature->arguments[i];
   if (argument->object == Py_None) argument->object = NULL;
   if (!argument->object) return true;
-  Borrowing outcome = array_borrow(argument->object, &argument->loan, &call->arrays[i]);
+  BorrowResult outcome = array_borrow(argument->object, &argument->hold, &call->arrays[i]);
   if (outcome == BORROW_UNSUITED) outcome = borrow_converted(call, i);
-  if (outcome == BORROW_FAILED) return name_the_unborrowed(parameter);
+  if (outcome == BORROW_FAILED) return refuse_unshared(parameter);
   if (outcome == BORROW_UNSUITED)
     return PyErr_Format(error_type, "argument '%s' cannot be passed as %s", parameter->name, parameter->type);
-  if (parameter->is_output && argument->loan.is_read_only)
+  if (parameter->is_output && argument->hold.is_read_only)
     return PyErr_Format(error_type, "argument '%s' is an output, but is read-only", parameter->name);
   return true;
 }
 
-static bool borrow_arguments(const Call *call, PyObject *positional, PyObject *named) {
+static bool borrow_arguments(const PythonCall *call, PyObject *positional, PyObject *named) {
   if (!bind_arguments(call, positional, named)) return false;
   for (int i = 0; i < call->signature->argument_count; i++)
     if (!borrow_argument(call, i)) return false;
   return true;
 }
 
-static bool run(const Call *call) {
+static bool run(const PythonCall *call) {
   int count = call->signature->argument_count;
   SairError *error = NULL;
   PyThreadState *thread = gil_release();
@@ -103,8 +103,8 @@ static bool run(const Call *call) {
   return check_outcome(succeeded, error);
 }
 
-// For an array that the call allocated.
-static PyObject *new_object(const Call *call, const SairParameter *parameter, SairArray *array) {
+// Wraps an array that the call allocated. A scalar parameter gets a NumPy scalar.
+static PyObject *new_object(const PythonCall *call, const SairParameter *parameter, SairArray *array) {
   PyObject *numpy = array_to_numpy(array);
   if (numpy && array->element == SAIR_BF16)
     numpy = PyObject_CallMethod((PyObject *)call->kernel, "_from_bits", "Ns", numpy, parameter->name);
@@ -115,8 +115,8 @@ static PyObject *new_object(const Call *call, const SairParameter *parameter, Sa
   return scalar;
 }
 
-// Of an argument, or past those, of a result.
-static PyObject *output_object(const Call *call, int i) {
+// `i` counts through the arguments, and then the results.
+static PyObject *output_object(const PythonCall *call, int i) {
   const SairSignature *signature = call->signature;
   int count = signature->argument_count;
   if (i < count && call->arguments[i].object) return Py_NewRef(call->arguments[i].object);
@@ -127,7 +127,7 @@ static bool is_returned(const SairSignature *signature, int i) {
   return i >= signature->argument_count || signature->arguments[i].is_output;
 }
 
-static PyObject *collect_outputs(const Call *call) {
+static PyObject *collect_outputs(const PythonCall *call) {
   const SairSignature *signature = call->signature;
   int count = 0, last = 0;
   for (int i = 0; i < signature->argument_count + signature->result_count; i++)
@@ -142,37 +142,38 @@ static PyObject *collect_outputs(const Call *call) {
   return tuple;
 }
 
-static bool call_begin(Call *call, PyObject *kernel) {
-  call->kernel = (Kernel *)kernel;
+static bool call_begin(PythonCall *call, PyObject *kernel) {
+  call->kernel = (KernelObject *)kernel;
   call->signature = call->kernel->signature;
   int count = call->signature->argument_count + call->signature->result_count;
-  call->arguments = count <= FEW_ARRAYS ? call->few_arguments : calloc(count, sizeof(Argument) + sizeof(SairArray));
+  call->arguments =
+      count <= FEW_ARRAYS ? call->few_arguments : calloc(count, sizeof(PythonArgument) + sizeof(SairArray));
   if (!call->arguments) return PyErr_NoMemory(), false;
   call->arrays = count <= FEW_ARRAYS ? call->few_arrays : (SairArray *)(call->arguments + count);
   for (int i = 0; i < count; i++) {
     call->arguments[i].object = NULL;
-    loan_begin(&call->arguments[i].loan, &call->arrays[i]);
+    hold_begin(&call->arguments[i].hold, &call->arrays[i]);
   }
   return true;
 }
 
-static void call_end(Call *call) {
+static void call_end(PythonCall *call) {
   for (int i = 0; i < call->signature->argument_count + call->signature->result_count; i++) {
-    loan_return(&call->arguments[i].loan);
+    hold_release(&call->arguments[i].hold);
     if (call->arrays[i].allocated) free(call->arrays[i].allocated);
   }
   if (call->arguments != call->few_arguments) free(call->arguments);
 }
 
 PyObject *kernel_call(PyObject *self, PyObject *positional, PyObject *named) {
-  Call call;
+  PythonCall call;
   if (!call_begin(&call, self)) return NULL;
   PyObject *returned = borrow_arguments(&call, positional, named) && run(&call) ? collect_outputs(&call) : NULL;
   call_end(&call);
   return returned;
 }
 
-static PyObject *explain(const Kernel *kernel, SairArray *arguments, bool as_graph) {
+static PyObject *explain(const KernelObject *kernel, SairArray *arguments, bool as_graph) {
   SairError *error = NULL;
   PyThreadState *thread = gil_release();
   char *text = sair_kernel_explain(kernel->kernel, arguments, as_graph, &error);
@@ -186,8 +187,8 @@ PyObject *kernel_explain(PyObject *self, PyObject *arguments) {
   int as_graph;
   PyObject *positional, *named;
   if (!PyArg_ParseTuple(arguments, "pO!O!", &as_graph, &PyTuple_Type, &positional, &PyDict_Type, &named)) return NULL;
-  if (!PyTuple_Size(positional) && !PyDict_Size(named)) return explain((Kernel *)self, NULL, as_graph);
-  Call call;
+  if (!PyTuple_Size(positional) && !PyDict_Size(named)) return explain((KernelObject *)self, NULL, as_graph);
+  PythonCall call;
   if (!call_begin(&call, self)) return NULL;
   PyObject *text = borrow_arguments(&call, positional, named) ? explain(call.kernel, call.arrays, as_graph) : NULL;
   call_end(&call);

@@ -1,35 +1,67 @@
-// `sair._native`: making a kernel, and asking about it. It keeps to Python's stable ABI, so one wheel serves 3.11 on.
-#include "python/native/gil.h"
-#include "python/native/kernel.h"
-#include "python/native/watch.h"
-#include "python/native/weights.h"
+// The module itself, and the life of a kernel: reading and compiling a program, describing it, and exporting it for a
+// pickle. The Python class `sair.Kernel` derives from the type made here, and supplies the methods that this file
+// calls.
+#include "python/native/native.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { CALLER_OF_COMPILE = 3 }; // Counted in stack frames.
 
-PyObject *error_type;
+// Weights
 
-PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
+typedef struct {
+  SairMember *members;
+  ArrayHold *holds;
+  Py_ssize_t count;
+} BorrowedWeights;
 
-bool check_outcome(bool succeeded, SairError *error) {
-  if (succeeded) return !PyErr_Occurred();
-  PyObject *message = PyErr_Occurred() ? NULL : decode(sair_error_message(error));
-  sair_error_free(error);
-  if (message) PyErr_SetObject(error_type, message);
-  Py_XDECREF(message);
-  return false;
+// `arrays` maps each name to a pair: an array, and whether it holds the bits of `bf16`. The caller releases the weights
+// after a failure too.
+static bool weights_borrow(PyObject *arrays, BorrowedWeights *weights) {
+  Py_ssize_t count = PyDict_Size(arrays), position = 0;
+  *weights = (BorrowedWeights){calloc(count + 1, sizeof(SairMember)), calloc(count + 1, sizeof(ArrayHold)), 0};
+  if (!weights->members || !weights->holds) return PyErr_NoMemory();
+  for (PyObject *name, *pair, *array; weights->count < count && PyDict_Next(arrays, &position, &name, &pair);) {
+    SairMember *member = &weights->members[weights->count];
+    ArrayHold *hold = &weights->holds[weights->count++];
+    hold_begin(hold, &member->array);
+    int is_bf16;
+    if (!PyArg_Parse(name, "s", &member->name) || !PyArg_ParseTuple(pair, "Op", &array, &is_bf16)) return false;
+    BorrowResult outcome = array_borrow(array, hold, &member->array);
+    if (outcome == BORROW_FAILED) return false;
+    if (outcome == BORROW_UNSUITED) return PyErr_Format(error_type, "the weight '%U' is no array of numbers", name);
+    if (is_bf16) member->array.element = SAIR_BF16;
+  }
+  return true;
 }
 
-// It is called without the GIL. If warnings are errors, it leaves an exception set.
+static void weights_release(const BorrowedWeights *weights) {
+  for (Py_ssize_t i = 0; i < weights->count; i++) hold_release(&weights->holds[i]);
+  free(weights->members);
+  free(weights->holds);
+}
+
+// The NumPy arrays take over the members' memory.
+static PyObject *weights_to_dict(SairMember *members) {
+  PyObject *dict = PyDict_New();
+  for (SairMember *member = members; dict && member->name; member++) {
+    PyObject *array = array_to_numpy(&member->array);
+    if (!array || PyDict_SetItemString(dict, member->name, array) != 0) Py_CLEAR(dict);
+    Py_XDECREF(array);
+  }
+  return dict;
+}
+
+// Compiling
+
+// The library calls this without the GIL. If warnings are errors, it leaves an exception set.
 static void issue_warnings(const SairError *warnings, void *Py_UNUSED(listener)) {
   PyGILState_STATE state = PyGILState_Ensure();
   PyErr_WarnFormat(PyExc_UserWarning, CALLER_OF_COMPILE, "%s", sair_error_message(warnings));
   PyGILState_Release(state);
 }
 
-// Also without the GIL. A signal handler may run in there, and its exception then stays set.
+// The library calls this without the GIL too. A signal handler may run inside, and its exception then stays set.
 static void show_progress(int done, int total, void *kernel) {
   PyGILState_STATE state = PyGILState_Ensure();
   if (!PyErr_Occurred()) Py_XDECREF(PyObject_CallMethod(kernel, "_show_progress", "ii", done, total));
@@ -52,7 +84,7 @@ static bool read_typical_size(const SairParameter *parameter, PyObject *size, in
 }
 
 // The Python class says what `sizes` means for each argument.
-static bool read_typical_sizes(Kernel *self, PyObject *sizes, SairArray *typical, int64_t *integers) {
+static bool read_typical_sizes(KernelObject *self, PyObject *sizes, SairArray *typical, int64_t *integers) {
   PyObject *by_argument = PyObject_CallMethod((PyObject *)self, "_sizes_by_argument", "O", sizes);
   bool is_read = by_argument;
   for (int i = 0; is_read && i < self->signature->argument_count; i++) {
@@ -64,9 +96,9 @@ static bool read_typical_sizes(Kernel *self, PyObject *sizes, SairArray *typical
   return is_read;
 }
 
-static bool compile_for_sizes(Kernel *self, SairOptions options, PyObject *sizes) {
+static bool compile_for_sizes(KernelObject *self, SairOptions options, PyObject *sizes) {
   int count = self->signature->argument_count;
-  SairArray *typical = calloc(count + 1, sizeof(SairArray) + sizeof(int64_t)); // Then what its scalars point at.
+  SairArray *typical = calloc(count + 1, sizeof(SairArray) + sizeof(int64_t)); // The scalars' values follow the arrays.
   if (!typical) return PyErr_NoMemory();
   options.typical = typical;
   if (read_typical_sizes(self, sizes, typical, (int64_t *)(typical + count))) {
@@ -81,8 +113,8 @@ static bool compile_for_sizes(Kernel *self, SairOptions options, PyObject *sizes
   return !PyErr_Occurred();
 }
 
-// Without a text, the name is that of a file.
-static bool read_program(Kernel *self, const char *name, PyObject *text, PyObject *arrays, const char *entry) {
+// If `text` is None, `name` is the path of a file.
+static bool read_program(KernelObject *self, const char *name, PyObject *text, PyObject *arrays, const char *entry) {
   char *bytes = NULL;
   Py_ssize_t size = 0;
   BorrowedWeights weights = {0};
@@ -96,11 +128,11 @@ static bool read_program(Kernel *self, const char *name, PyObject *text, PyObjec
     gil_take(thread);
     check_outcome(self->signature, error);
   }
-  weights_return(&weights);
+  weights_release(&weights);
   return !PyErr_Occurred();
 }
 
-static bool kernel_compile(Kernel *self, PyObject *arguments) {
+static bool kernel_compile(KernelObject *self, PyObject *arguments) {
   const char *name, *entry;
   int threads, strict_fp, naive, interpret, check_bounds;
   PyObject *text, *sizes, *weights;
@@ -123,18 +155,20 @@ static bool kernel_compile(Kernel *self, PyObject *arguments) {
 
 static PyObject *kernel_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(named)) {
   PyObject *self = PyType_GenericAlloc(type, 0);
-  if (self && !kernel_compile((Kernel *)self, arguments)) Py_CLEAR(self);
+  if (self && !kernel_compile((KernelObject *)self, arguments)) Py_CLEAR(self);
   return self;
 }
 
 static void kernel_free(PyObject *object) {
-  Kernel *self = (Kernel *)object;
+  KernelObject *self = (KernelObject *)object;
   sair_kernel_free(self->kernel);
   sair_program_free(self->program);
   PyTypeObject *type = Py_TYPE(object);
   ((freefunc)PyType_GetSlot(type, Py_tp_free))(object);
   Py_DECREF(type);
 }
+
+// Methods
 
 static PyObject *describe_parameters(const SairParameter *parameters, int count) {
   PyObject *tuple = PyTuple_New(count);
@@ -147,7 +181,7 @@ static PyObject *describe_parameters(const SairParameter *parameters, int count)
 }
 
 static PyObject *kernel_signature(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-  const SairSignature *signature = ((Kernel *)self)->signature;
+  const SairSignature *signature = ((KernelObject *)self)->signature;
   return Py_BuildValue("NNN", decode(signature->name),
                        describe_parameters(signature->arguments, signature->argument_count),
                        describe_parameters(signature->results, signature->result_count));
@@ -155,13 +189,13 @@ static PyObject *kernel_signature(PyObject *self, PyObject *Py_UNUSED(nothing)) 
 
 static PyObject *kernel_given_text(PyObject *self, PyObject *Py_UNUSED(nothing)) {
   size_t size;
-  const char *text = sair_program_text(((Kernel *)self)->program, &size);
+  const char *text = sair_program_text(((KernelObject *)self)->program, &size);
   return Py_BuildValue("y#", text, (Py_ssize_t)size);
 }
 
 static PyObject *kernel_export(PyObject *self, PyObject *with_weights) {
   SairMember *weights = NULL;
-  SairRewrite rewrite = {.program = ((Kernel *)self)->program,
+  SairRewrite rewrite = {.program = ((KernelObject *)self)->program,
                          .weights = with_weights == Py_True ? &weights : NULL,
                          .separate_weights = with_weights == Py_True};
   SairError *error = NULL;
@@ -176,8 +210,10 @@ static PyObject *kernel_export(PyObject *self, PyObject *with_weights) {
 }
 
 static PyObject *kernel_compilations(PyObject *self, void *Py_UNUSED(nothing)) {
-  return PyLong_FromLongLong(sair_kernel_compilations(((Kernel *)self)->kernel));
+  return PyLong_FromLongLong(sair_kernel_compilations(((KernelObject *)self)->kernel));
 }
+
+// The module
 
 static bool module_fill(PyObject *module) {
   static PyMethodDef methods[] = {{"_explain", kernel_explain, METH_VARARGS, NULL},
@@ -189,7 +225,7 @@ static bool module_fill(PyObject *module) {
       {"compilations", kernel_compilations, .doc = "How many versions of its code it has compiled or loaded."}, {0}};
   static PyType_Slot slots[] = {{Py_tp_new, kernel_new},  {Py_tp_dealloc, kernel_free}, {Py_tp_call, kernel_call},
                                 {Py_tp_methods, methods}, {Py_tp_getset, properties},   {0}};
-  static PyType_Spec spec = {"sair._native.Kernel", sizeof(Kernel), 0, Py_TPFLAGS_BASETYPE, slots};
+  static PyType_Spec spec = {"sair._native.Kernel", sizeof(KernelObject), 0, Py_TPFLAGS_BASETYPE, slots};
   error_type =
       PyErr_NewExceptionWithDoc("sair.Error", "A program or its arguments were refused.", PyExc_ValueError, NULL);
   PyObject *kernel_type = error_type ? PyType_FromSpec(&spec) : NULL;

@@ -1,9 +1,11 @@
+// The type `Watch`, which tells whether a range of memory has been written, by whatever means. The PyTorch backend uses
+// it to notice changed weights.
 // Reading all weights at each call would cost as much as a step of a language model. So Linux marks the whole pages of
-// a range, and a write clears its page's mark without a signal. Only the rest is read, and compared by a hash:
+// a range, and a write clears its page's mark without a signal. Only the two ends are read, and compared by a hash:
 //   |  hashed  |  marked  |  marked  |  marked  |  hashed  |
-// Where Linux marks nothing (before 6.7, or in a container that forbids `userfaultfd`), the rest is everything.
-// All of this runs under the GIL.
-#include "python/native/watch.h"
+// Where Linux marks nothing (before 6.7, or in a container that forbids `userfaultfd`), the whole range is hashed. All
+// of this runs under the GIL.
+#include "python/native/native.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
@@ -15,14 +17,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// Of <linux/fs.h> and <linux/userfaultfd.h>, whose installed versions may be older than the running kernel.
+// These repeat <linux/fs.h> and <linux/userfaultfd.h>, whose installed versions may be older than the running kernel.
 typedef struct {
   uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages, inverted, required, any_of, returned;
 } PageScan;
 #define SCAN_PAGES _IOWR('f', 16, PageScan)
 enum { SCAN_ONLY_MARKABLE = 1 << 1, PAGE_WAS_WRITTEN = 1 << 1, MARK_UNPOPULATED = 1 << 13, MARK_SILENTLY = 1 << 15 };
 
-enum { FEWEST_PAGES = 4 }; // Fewer are hashed sooner than Linux answers.
+enum { FEWEST_PAGES = 4 }; // Fewer pages are hashed faster than Linux answers.
 
 typedef struct Watch {
   PyObject_HEAD const char *start, *end;
@@ -35,7 +37,7 @@ typedef struct Watch {
 static Watch *watches;
 static int marker = -1, page_map = -1;
 
-// Each step can be undone, so a change of one word always shows.
+// Mixing is invertible, so a change of one word always changes the hash.
 static uint64_t mix(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
   return hash ^ hash >> 29;
@@ -59,7 +61,7 @@ static uint64_t hash_unmarked(const Watch *watch) {
   return hash_bytes(hash_bytes(0, watch->start, watch->marked_start), watch->marked_end, watch->end);
 }
 
-// The scan fails for pages that were unmapped meanwhile.
+// The scan also fails for pages that were unmapped meanwhile, which counts as a write.
 static void read_marks(Watch *watch) {
   if (watch->was_written || watch->marked_start == watch->marked_end) return;
   uint64_t region[3];
@@ -80,7 +82,7 @@ static void close_files(void) {
   marker = page_map = -1;
 }
 
-// A child has no marks, and its files would speak of its parent's memory.
+// The child of a `fork` has no marks, and its descriptors would refer to its parent's memory.
 static void forget_marks(void) {
   close_files();
   for (Watch *watch = watches; watch; watch = watch->next) watch->was_written |= watch->marked_start < watch->end;
@@ -99,6 +101,7 @@ static void mark_pages(Watch *watch) {
   uintptr_t page = sysconf(_SC_PAGESIZE);
   const char *start = watch->start + -(uintptr_t)watch->start % page, *end = watch->end - (uintptr_t)watch->end % page;
   if (end - start < (ptrdiff_t)(FEWEST_PAGES * page) || !open_files()) return;
+  // New marks would hide earlier writes from the other watches.
   // New marks would hide earlier writes from the others.
   for (Watch *other = watches; other; other = other->next)
     if (other->marked_start < end && start < other->marked_end) read_marks(other);
@@ -128,7 +131,7 @@ static PyObject *watch_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
   return (PyObject *)watch;
 }
 
-// Its marks stay, since other watches may read them. Each costs the next write one minor fault.
+// The pages stay marked, since other watches may read them. Each mark costs the next write one minor fault.
 static void watch_free(PyObject *object) {
   Watch *watch = (Watch *)object;
   *watch->link = watch->next;

@@ -1,10 +1,15 @@
-#include "python/native/gil.h"
+// Calls into libsair: they run without the GIL, and their errors become exceptions.
+// Python runs signal handlers only on its main thread, and only when asked. So while that thread works in the library,
+// the library asks several times a second. A handler that raises cancels the work, and any other lets it go on.
+#include "python/native/native.h"
 
 #include <pthread.h>
-#include <sair.h>
+#include <string.h>
+
+PyObject *error_type;
 
 static unsigned long main_thread;
-static int depth; // Of the main thread's work: a handler may call a kernel too.
+static int depth; // The main thread's calls in progress: a signal handler may call a kernel too.
 
 static bool run_handlers(void *Py_UNUSED(data)) {
   PyGILState_STATE state = PyGILState_Ensure();
@@ -38,4 +43,15 @@ bool gil_initialize(void) {
   Py_XDECREF(thread);
   Py_XDECREF(ident);
   return !PyErr_Occurred() && (pthread_atfork(NULL, NULL, adopt_forking_thread) == 0 || PyErr_NoMemory());
+}
+
+PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
+
+bool check_outcome(bool succeeded, SairError *error) {
+  if (succeeded) return !PyErr_Occurred();
+  PyObject *message = PyErr_Occurred() ? NULL : decode(sair_error_message(error));
+  sair_error_free(error);
+  if (message) PyErr_SetObject(error_type, message);
+  Py_XDECREF(message);
+  return false;
 }
