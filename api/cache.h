@@ -3,8 +3,7 @@
 // hang.
 #pragma once
 
-#include "runtime/digest.h"
-#include "runtime/jit.h"
+#include "runtime/runtime.h"
 
 #include <stdatomic.h>
 

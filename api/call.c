@@ -4,11 +4,8 @@
 #include "api/complex.h"
 #include "api/kernel.h"
 #include "api/parameter.h"
-#include "runtime/array.h"
-#include "runtime/error.h"
 #include "runtime/interpreter/interpreter.h"
-#include "runtime/overlap.h"
-#include "sair/support/support.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "api/classes.h"
 
 #include "lowering/passes.h"
-#include "runtime/array.h"
+#include "runtime/runtime.h"
 #include "sair/dialects/dialects.h"
 
 #include <stdlib.h>

@@ -3,9 +3,7 @@
 // It follows from the arguments alone, so what a call computes never depends on earlier calls.
 #pragma once
 
-#include "include/sair.h"
-#include "runtime/datum.h"
-#include "sair/ir/ir.h"
+#include "runtime/runtime.h"
 
 // What one argument adds to a class.
 typedef struct {

@@ -1,6 +1,6 @@
 #include "api/complex.h"
 
-#include "runtime/array.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>

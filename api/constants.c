@@ -6,8 +6,7 @@
 
 #include "api/crew.h"
 #include "api/weights.h"
-#include "runtime/array.h"
-#include "runtime/error.h"
+#include "runtime/runtime.h"
 #include "sair/dialects/dialects.h"
 
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "api/job.h"
 #include "embedded/allowance.h"
 #include "embedded/stack.h"
-#include "sair/support/support.h"
 
 #include <malloc.h>
 

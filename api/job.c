@@ -1,7 +1,6 @@
 #include "api/job.h"
 
 #include "embedded/stack.h"
-#include "sair/support/support.h"
 
 #include <string.h>
 

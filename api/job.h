@@ -2,8 +2,7 @@
 // follows a failed allocation or a request to stop, and diagnostics turned into an error.
 #pragma once
 
-#include "runtime/error.h"
-#include "sair/ir/ir.h"
+#include "runtime/runtime.h"
 
 // Returns false once it has recorded an error.
 typedef bool Job(Context *context, void *data);

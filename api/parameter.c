@@ -1,7 +1,5 @@
 #include "api/parameter.h"
 
-#include "sair/support/support.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -45,7 +43,7 @@ SairArray parameter_view(const SairParameter *parameter, void *data, int rank, c
   return view;
 }
 
-Label parameter_label(const SairParameter *parameter, const SairArray *array) {
+ArrayLabel parameter_label(const SairParameter *parameter, const SairArray *array) {
   return strchr(parameter->type, '<') ? array_type_label(array) : array_notation_label(array);
 }
 

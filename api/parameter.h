@@ -1,9 +1,7 @@
 // What a parameter's type admits. The function sees only bits, so these see to it that a value keeps its meaning.
 #pragma once
 
-#include "runtime/array.h"
-#include "runtime/labels.h"
-#include "sair/ir/ir.h"
+#include "runtime/runtime.h"
 
 // Whether an array has the parameter's element, signedness and shape.
 bool parameter_takes(const SairParameter *parameter, const SairArray *array);
@@ -12,7 +10,7 @@ bool parameter_convert(const SairParameter *parameter, const SairArray *given, S
 // A row-major array of the parameter's element and signedness.
 SairArray parameter_view(const SairParameter *parameter, void *data, int rank, const int64_t *sizes);
 // The type of `array`, in the syntax in which the parameter's was written.
-Label parameter_label(const SairParameter *parameter, const SairArray *array);
+ArrayLabel parameter_label(const SairParameter *parameter, const SairArray *array);
 
 // An integer such as `i4` fills only a part of its element.
 static inline bool parameter_is_narrow(const SairParameter *parameter) {

@@ -3,8 +3,7 @@
 #include "api/complex.h"
 #include "api/constants.h"
 #include "lowering/passes.h"
-#include "runtime/error.h"
-#include "runtime/room.h"
+#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
 #include <string.h>
@@ -30,7 +29,7 @@ static bool checks_bounds(const SairOptions *options) { return options->check_bo
 
 bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error) {
   if (options) c->options = *options;
-  if (!room_check(c->options.reserved, sizeof c->options.reserved, "SairOptions", error)) return false;
+  if (!reserved_check(c->options.reserved, sizeof c->options.reserved, "SairOptions", error)) return false;
   if (c->options.threads < 0 || c->options.threads > MAX_THREADS)
     return fail_at(error, NOWHERE, "the number of threads is %d; expected 1 to %d, or 0 for all", c->options.threads,
                    MAX_THREADS);

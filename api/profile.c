@@ -1,6 +1,6 @@
 #include "api/profile.h"
 
-#include "runtime/error.h"
+#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdatomic.h>

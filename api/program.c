@@ -3,7 +3,7 @@
 #include "api/complex.h"
 #include "api/job.h"
 #include "api/weights.h"
-#include "runtime/array.h"
+#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdio.h>

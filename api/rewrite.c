@@ -4,7 +4,7 @@
 #include "api/pipeline.h"
 #include "api/weights.h"
 #include "lowering/passes.h"
-#include "runtime/room.h"
+#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdlib.h>
@@ -62,7 +62,7 @@ static bool check_part(const SairRewrite *rewrite, SairError **error) {
 }
 
 char *sair_rewrite(const SairRewrite *rewrite, const SairOptions *options, SairError **error) {
-  if (!room_check(rewrite->reserved, sizeof rewrite->reserved, "SairRewrite", error)) return NULL;
+  if (!reserved_check(rewrite->reserved, sizeof rewrite->reserved, "SairRewrite", error)) return NULL;
   Rewriting rewriting = {rewrite, .source = {rewrite->name ? rewrite->name : "<text>", rewrite->text, rewrite->size}};
   if (!source_check_size(&rewriting.source, error) || !check_part(rewrite, error)) return NULL;
   SairProgram *program = NULL; // Only to say which function the options speak of.

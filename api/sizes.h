@@ -3,9 +3,7 @@
 // says that C has as many rows as A. A wrong guess is harmless, since the function checks its arguments anyway.
 #pragma once
 
-#include "include/sair.h"
-#include "runtime/datum.h"
-#include "sair/ir/ir.h"
+#include "runtime/runtime.h"
 
 typedef VEC(struct SizeEquation) SizeEquations;
 

@@ -5,7 +5,7 @@
 
 #include "api/crew.h"
 #include "api/profile.h"
-#include "runtime/store.h"
+#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
 #include <string.h>
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
   const SairKernel *kernel;
   const Compilation *c;
-  const Store *store;
+  const DiskCache *store;
   Map symbols, sizes; // Of the whole module, before its groups were taken out.
   VEC(Unit) units;
   Lease twin; // If there is only one unit: a version that turned out to have its schedule.
@@ -147,14 +147,14 @@ static bool compile_unit(Build *build, Unit *unit, Compilation *c, const Op *fun
   Digest key = is_cached ? key_of(c, func) : (Digest){0};
   Text entry = {.arena = context->arena};
   int messages = context->diags->count;
-  if (is_cached && store_find(build->store, &key, &entry)) {
+  if (is_cached && disk_cache_find(build->store, &key, &entry)) {
     memcpy(&unit->schedule, entry.chars, sizeof unit->schedule);
     if (has_twin(build, unit)) return true;
   } else {
     if (!compile_entry(build, unit, c, &entry)) return false;
     if (!entry.size) return true;
     if (is_cached && context->diags->count == messages)
-      store_add(build->store, &key, &entry); // Warnings would be lost.
+      disk_cache_add(build->store, &key, &entry); // Warnings would be lost.
   }
   Arena *arena = arena_child(context->arena);
   unit->object = (Text){.arena = arena};
@@ -218,7 +218,7 @@ static Lease load_version(Build *build) {
 
 Lease lease_version(const SairKernel *kernel, Compilation *c) {
   Arena *scratch = arena_child(c->context->arena);
-  Build *build = ARENA_COPY(scratch, Build, (&(Build){kernel, c, .store = store_open(scratch)}), 1);
+  Build *build = ARENA_COPY(scratch, Build, (&(Build){kernel, c, .store = disk_cache_open(scratch)}), 1);
   arena_on_destroy(scratch, free_units, build);
   compilation_assume(c);
   if (c->options.profile) profile_set_work(c->options.profile, c->context, count_work(c));

@@ -1,7 +1,6 @@
 #include "api/weights.h"
 
-#include "runtime/array.h"
-#include "runtime/error.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>

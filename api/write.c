@@ -1,7 +1,7 @@
 // Compiling ahead of time: a file of code, and its C header.
 #include "api/job.h"
 #include "api/pipeline.h"
-#include "runtime/output_file.h"
+#include "runtime/runtime.h"
 
 #include <string.h>
 

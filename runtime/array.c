@@ -1,18 +1,19 @@
-#include "runtime/array.h"
-
-#include "runtime/error.h"
-#include "runtime/labels.h"
-#include "runtime/room.h"
-#include "sair/support/support.h"
+// `SairArray`, the strided view in which clients pass and get arrays: reading its elements, measuring and copying it,
+// finding overlaps, and describing it in messages. Strides count bytes, and may be zero or negative.
+#include "runtime/runtime.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { HUGE_ARRAY_BYTES = 4 << 20 };
+
+// Elements
 
 static const Type element_types[] = {
     [SAIR_BOOL] = {.kind = TYPE_INTEGER, .bits = 1},   [SAIR_I8] = {.kind = TYPE_INTEGER, .bits = 8},
@@ -64,16 +65,18 @@ SairArray array_of_parts(const SairArray *array) {
   return parts;
 }
 
+// Layouts and copies
+
 bool array_is_valid(const SairArray *array) {
   if (array->element < SAIR_BOOL || array->element > SAIR_C128 || array->rank < 0 || array->rank > SAIR_MAX_RANK)
     return false;
   for (int dim = 0; dim < array->rank; dim++)
     if (array->sizes[dim] < 0) return false;
-  return room_is_empty(array->reserved, sizeof array->reserved);
+  return reserved_is_zero(array->reserved, sizeof array->reserved);
 }
 
 bool array_check(const SairArray *array, SairError **error) {
-  return room_check(array->reserved, sizeof array->reserved, "SairArray", error) &&
+  return reserved_check(array->reserved, sizeof array->reserved, "SairArray", error) &&
          (array_is_valid(array) || fail_at(error, NOWHERE, "an array is absent, or not valid"));
 }
 
@@ -117,14 +120,6 @@ char *array_at(const SairArray *array, const int64_t *index) {
   return (char *)array->data + offset;
 }
 
-bool index_advance(int64_t *index, const int64_t *sizes, int rank) {
-  for (int dim = rank - 1; dim >= 0; dim--) {
-    if (++index[dim] < sizes[dim]) return true;
-    index[dim] = 0;
-  }
-  return false;
-}
-
 ByteSpan array_span(const SairArray *array) {
   if (array_is_empty(array)) return (ByteSpan){0, 0};
   ByteSpan span = {0, element_bytes(array->element)};
@@ -137,7 +132,7 @@ ByteSpan array_span(const SairArray *array) {
   return span;
 }
 
-// With a constant `bytes`, each copy is one move.
+// Where `bytes` is a constant, each copy compiles to one move.
 static inline void copy_row(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
                             size_t bytes) {
   for (int64_t i = 0; i < count; i++) memcpy(to + i * to_stride, from + i * from_stride, bytes);
@@ -165,7 +160,182 @@ void array_copy(const SairArray *to, const SairArray *from) {
   } while (index_advance(index, from->sizes, last));
 }
 
-// First touching a large block is ten times faster in huge pages.
+SairArray sair_array_view(SairElement element, void *data, int rank, const int64_t *sizes) {
+  if (element < SAIR_BOOL || element > SAIR_C128 || rank < 0 || rank > SAIR_MAX_RANK) return (SairArray){0};
+  SairArray array = {.element = element, .rank = rank, .data = data};
+  for (int dim = 0; dim < rank; dim++) array.sizes[dim] = sizes[dim];
+  array_set_row_major(&array);
+  return array;
+}
+
+// Overlap. Strides mostly settle it. Where they do not, the bytes in question are marked one by one.
+
+// The addresses that lie in the spans of both arrays.
+static ByteSpan common_span(const SairArray *a, const SairArray *b) {
+  ByteSpan of_a = array_span(a), of_b = array_span(b);
+  intptr_t at_a = (intptr_t)a->data, at_b = (intptr_t)b->data;
+  return (ByteSpan){max_int(at_a + of_a.begin, at_b + of_b.begin), min_int(at_a + of_a.end, at_b + of_b.end)};
+}
+
+// Gives `mark` to the bytes of `array` that lie in `window`. Returns whether one of them had a mark among `taken`.
+static bool mark_bytes(const SairArray *array, ByteSpan window, char *marks, char mark, char taken) {
+  FOR_EACH_INDEX (index, array) {
+    intptr_t first = (intptr_t)array_at(array, index), end = min_int(first + element_bytes(array->element), window.end);
+    for (intptr_t at = max_int(first, window.begin); at < end; at++) {
+      if (marks[at - window.begin] & taken) return true;
+      marks[at - window.begin] = mark;
+    }
+  }
+  return false;
+}
+
+bool arrays_overlap(const SairArray *a, const SairArray *b) {
+  ByteSpan window = common_span(a, b);
+  if (window.begin >= window.end) return false;
+  char *marks = calloc(window.end - window.begin, 1);
+  bool overlap = !marks || mark_bytes(a, window, marks, 1, 0) || mark_bytes(b, window, marks, 2, 1);
+  free(marks);
+  return overlap;
+}
+
+// Whether each dimension steps over all that the shorter strides reach, as in any slice of a transposed array.
+static bool strides_nest(const SairArray *array) {
+  for (int dim = 0; dim < array->rank; dim++) {
+    int64_t step = llabs(array->strides[dim]), reach = element_bytes(array->element);
+    for (int other = 0; other < array->rank; other++)
+      if (other != dim && llabs(array->strides[other]) <= step)
+        reach += (array->sizes[other] - 1) * llabs(array->strides[other]);
+    if (array->sizes[dim] > 1 && step < reach) return false;
+  }
+  return true;
+}
+
+bool array_overlaps_itself(const SairArray *array) {
+  if (array_is_empty(array) || strides_nest(array)) return false;
+  ByteSpan window = common_span(array, array);
+  char *marks = calloc(window.end - window.begin, 1);
+  bool overlap = !marks || mark_bytes(array, window, marks, 1, 1);
+  free(marks);
+  return overlap;
+}
+
+// Labels and summaries
+
+static const struct {
+  const char *name;
+  int digits; // Enough to tell any two floats apart.
+} elements[] = {
+    [SAIR_BOOL] = {"i1", 0},  [SAIR_I8] = {"i8", 0},   [SAIR_I16] = {"i16", 0},   [SAIR_I32] = {"i32", 0},
+    [SAIR_I64] = {"i64", 0},  [SAIR_F16] = {"f16", 5}, [SAIR_BF16] = {"bf16", 4}, [SAIR_F32] = {"f32", 9},
+    [SAIR_F64] = {"f64", 17}, [SAIR_C64] = {"c64", 0}, [SAIR_C128] = {"c128", 0},
+};
+
+// As Python writes it: `1.5-2j`.
+static ArrayLabel complex_label(SairElement element, const char *address) {
+  SairArray part = {.element = element_of_part(element)};
+  ArrayLabel label = element_label(&part, address), im = element_label(&part, address + element_bytes(part.element));
+  if (*im.chars != '-') strcat(label.chars, "+");
+  strcat(strcat(label.chars, im.chars), "j");
+  return label;
+}
+
+ArrayLabel element_label(const SairArray *array, const void *address) {
+  if (element_is_complex(array->element)) return complex_label(array->element, address);
+  ArrayLabel label;
+  const Type *type = element_type(array->element);
+  Scalar bits = element_load(array, address);
+  if (array->element == SAIR_BOOL) {
+    snprintf(label.chars, sizeof label, "%s", bits ? "true" : "false");
+  } else if (!type_is_float(type)) {
+    snprintf(label.chars, sizeof label, array->is_unsigned ? "%" PRIu64 : "%" PRId64, bits);
+  } else { // Uses more than six digits only if six would read back as another value.
+    int most = elements[array->element].digits;
+    for (int digits = (int)min_int(most, 6); digits <= most; digits++) {
+      snprintf(label.chars, sizeof label, "%.*g", digits, scalar_to_double(type, bits));
+      if (scalar_from_double(type, strtod(label.chars, NULL)) == bits) break;
+    }
+  }
+  return label;
+}
+
+static ArrayLabel element_name(const SairArray *array) {
+  ArrayLabel label;
+  strcpy(label.chars, elements[array->element].name);
+  if (array->is_unsigned && *label.chars == 'i') *label.chars = 'u';
+  return label;
+}
+
+ArrayLabel array_type_label(const SairArray *array) {
+  ArrayLabel label;
+  char *end = label.chars;
+  for (int dim = 0; dim < array->rank; dim++) end += sprintf(end, "%" PRId64 "x", array->sizes[dim]);
+  strcpy(end, element_name(array).chars);
+  return label;
+}
+
+ArrayLabel array_notation_label(const SairArray *array) {
+  ArrayLabel label = element_name(array);
+  if (array->rank) strcat(label.chars, index_label(array->sizes, array->rank).chars);
+  return label;
+}
+
+ArrayLabel index_label(const int64_t *index, int rank) {
+  ArrayLabel label = {"["};
+  char *end = label.chars + 1;
+  for (int dim = 0; dim < rank; dim++) end += sprintf(end, "%s%" PRId64, dim ? ", " : "", index[dim]);
+  *end = ']';
+  return label;
+}
+
+enum { MOST_LISTED = 8 }; // A larger array is summarised.
+
+static void list_elements(FILE *out, const SairArray *array) {
+  const char *separator = "";
+  if (array->rank) fputs("[", out);
+  FOR_EACH_INDEX (index, array) {
+    fprintf(out, "%s%s", separator, element_label(array, array_at(array, index)).chars);
+    separator = ", ";
+  }
+  if (array->rank) fputs("]", out);
+}
+
+static void summarize_elements(FILE *out, const SairArray *array) {
+  long double least = INFINITY, most = -INFINITY, sum = 0;
+  int64_t numbers = 0, nans = 0;
+  FOR_EACH_INDEX (index, array) {
+    long double value = element_value(array, array_at(array, index));
+    if (isnan(value)) {
+      nans++;
+      continue;
+    }
+    if (value < least) least = value;
+    if (value > most) most = value;
+    sum += value;
+    numbers++;
+  }
+  int digits = type_is_integer(element_type(array->element)) ? 20 : 6;
+  if (numbers && element_is_complex(array->element)) fputs("magnitudes: ", out);
+  if (numbers)
+    fprintf(out, "min %.*Lg, mean %Lg, max %.*Lg%s", digits, least, sum / numbers, digits, most, nans ? ", " : "");
+  if (nans) fprintf(out, "%" PRId64 " NaN", nans);
+}
+
+char *sair_array_summary(const SairArray *array) {
+  if (!array_is_valid(array)) return strdup("no array");
+  char *text = NULL;
+  size_t size;
+  FILE *out = open_memstream(&text, &size);
+  if (!out) return NULL;
+  bool is_short = array_bytes(array) / element_bytes(array->element) <= MOST_LISTED;
+  fprintf(out, "%s%s", array_type_label(array).chars, is_short ? " = " : ", ");
+  (is_short ? list_elements : summarize_elements)(out, array);
+  fclose(out);
+  return text;
+}
+
+// Allocating
+
+// The first write to a large block is ten times faster in huge pages.
 static void ask_for_huge_pages(char *block, size_t bytes) {
   size_t to_page = -(uintptr_t)block % (size_t)getpagesize();
   if (bytes >= HUGE_ARRAY_BYTES) madvise(block + to_page, bytes - to_page, MADV_HUGEPAGE);
@@ -186,14 +356,6 @@ bool sair_array_allocate(SairArray *array, SairError **error) {
   if (!array_check(array, error)) return false;
   array_set_row_major(array);
   return array_allocate_strided(array, error);
-}
-
-SairArray sair_array_view(SairElement element, void *data, int rank, const int64_t *sizes) {
-  if (element < SAIR_BOOL || element > SAIR_C128 || rank < 0 || rank > SAIR_MAX_RANK) return (SairArray){0};
-  SairArray array = {.element = element, .rank = rank, .data = data};
-  for (int dim = 0; dim < rank; dim++) array.sizes[dim] = sizes[dim];
-  array_set_row_major(&array);
-  return array;
 }
 
 bool sair_array_clone(const SairArray *array, SairArray *clone, SairError **error) {

@@ -1,5 +1,6 @@
-// MLIR's runner functions. A program's tests match what these print, so every space follows MLIR's own.
-#include "runtime/builtins.h"
+// The functions of MLIR's runner libraries, such as `printMemrefF32` and `rtclock`. The interpreter and compiled code
+// call the same ones. Programs' tests match what these print, so every space follows MLIR's own output.
+#include "runtime/runtime.h"
 
 #include "sair/dialects/dialects.h"
 
@@ -44,11 +45,11 @@ typedef struct {
   char *allocated, *aligned;
   int64_t offset;
   int64_t sizes_then_strides[];
-} Descriptor;
+} MemrefDescriptor;
 
 typedef struct {
   int64_t rank;
-  const Descriptor *descriptor;
+  const MemrefDescriptor *descriptor;
 } UnrankedMemref;
 
 static void print_list(const char *name, const int64_t *items, int64_t count) {
@@ -58,7 +59,7 @@ static void print_list(const char *name, const int64_t *items, int64_t count) {
 }
 
 static void print_header(UnrankedMemref memref) {
-  const Descriptor *descriptor = memref.descriptor;
+  const MemrefDescriptor *descriptor = memref.descriptor;
   printf("Unranked Memref base@ = 0x%" PRIxPTR " rank = %" PRId64 " offset = %" PRId64, (uintptr_t)descriptor->aligned,
          memref.rank, descriptor->offset);
   print_list("sizes", descriptor->sizes_then_strides, memref.rank);
@@ -70,7 +71,7 @@ static void print_element(const Type *type, const char *address) {
     const Type part = {.kind = type->bits == 64 ? TYPE_F32 : TYPE_F64, .bits = type->bits / 2};
     printf("(%g,%g)", scalar_to_double(&part, scalar_load(&part, address)),
            scalar_to_double(&part, scalar_load(&part, address + type_bytes(&part))));
-  } else if (type->bits == 8) { // MLIR streams an `int8_t`, which C++ takes for a character.
+  } else if (type->bits == 8) { // MLIR prints an `int8_t` through C++, which takes it for a character.
     putchar(*address);
   } else {
     print_scalar(type, scalar_load(type, address));
@@ -98,7 +99,7 @@ static void print_memref(const Type *type, UnrankedMemref memref) {
   print_string(memref.rank ? "\n" : "]\n");
 }
 
-static void print_shape(int64_t rank, const Descriptor *descriptor) {
+static void print_shape(int64_t rank, const MemrefDescriptor *descriptor) {
   print_header((UnrankedMemref){rank, descriptor});
   print_newline();
 }
@@ -120,7 +121,7 @@ static void print_shape_c(const UnrankedMemref *memref) { print_shape(memref->ra
   X(C64,  complex<f64>, TYPE_COMPLEX, 128)
 
 #define AS_PRINTERS(Suffix, name, type_kind, type_bits)                                                  \
-  static void print_memref_##Suffix(int64_t rank, const Descriptor *descriptor) {                        \
+  static void print_memref_##Suffix(int64_t rank, const MemrefDescriptor *descriptor) {                        \
     print_memref(&(Type){.kind = (type_kind), .bits = (type_bits)}, (UnrankedMemref){rank, descriptor}); \
   }                                                                                                      \
   static void print_memref_##Suffix##_c(const UnrankedMemref *memref) {                                  \
@@ -131,7 +132,7 @@ ELEMENTS(AS_PRINTERS)
 typedef struct {
   const char *name, *type;
   BuiltinAddress plain, c_interface;
-} Builtin;
+} RunnerFunction;
 
 #define ROW(name, type, plain, c_interface) {name, type, (BuiltinAddress)(plain), (BuiltinAddress)(c_interface)},
 #define SCALAR_ROW(name, type, function) ROW(name, type, function, function)
@@ -139,7 +140,7 @@ typedef struct {
   ROW("printMemref" #Suffix, "(memref<*x" #name ">) -> ()", print_memref_##Suffix, print_memref_##Suffix##_c) \
   ROW("printMemrefShape" #Suffix, "(memref<*x" #name ">) -> ()", print_shape, print_shape_c)
 
-static const Builtin builtins[] = {
+static const RunnerFunction builtins[] = {
   ELEMENTS(AS_ROWS)
   SCALAR_ROW("printI64",     "(i64) -> ()",       print_i64)
   SCALAR_ROW("printU64",     "(i64) -> ()",       print_u64)
@@ -158,7 +159,7 @@ static const Builtin builtins[] = {
 };
 // clang-format on
 
-static const Builtin *builtin_named(const char *name) {
+static const RunnerFunction *builtin_named(const char *name) {
   for (int i = 0; i < COUNT_OF(builtins); i++)
     if (!strcmp(builtins[i].name, name)) return &builtins[i];
   return NULL;
@@ -167,13 +168,13 @@ static const Builtin *builtin_named(const char *name) {
 BuiltinAddress builtin_address(const char *name) {
   static const char prefix[] = C_INTERFACE_PREFIX;
   bool is_c_interface = !strncmp(name, prefix, strlen(prefix));
-  const Builtin *builtin = builtin_named(is_c_interface ? name + strlen(prefix) : name);
+  const RunnerFunction *builtin = builtin_named(is_c_interface ? name + strlen(prefix) : name);
   if (!builtin) return NULL;
   return is_c_interface ? builtin->c_interface : builtin->plain;
 }
 
 const char *builtin_type(const char *name) {
-  const Builtin *builtin = builtin_named(name);
+  const RunnerFunction *builtin = builtin_named(name);
   return builtin ? builtin->type : NULL;
 }
 

@@ -1,12 +1,106 @@
 // Compares two arrays within a tolerance, and names the first and the worst element that differ.
-#include "runtime/array.h"
-#include "runtime/error.h"
-#include "runtime/labels.h"
-#include "runtime/scales.h"
+//
+// A sum that cancels has errors of the size of its terms, so the default absolute tolerance of an element is relative
+// to its *scale*: the size of the terms that it may have been summed from, judged by the array alone. Sums that cancel
+// by chance are spread evenly around zero, so up to the size of their terms, each binade holds as many of them as all
+// the binades below it. An element takes the scale of larger elements only as far as that doubling goes on:
+//   binade   2^-3  2^-2  2^-1  1   2   4   …   2^30
+//   count     5     11    20   38  61  30  0   9000    the small ones have the scale 8, whatever lies beyond
+// No scale exceeds the median magnitude. Up to 1, that median needs no such evidence, since `1 + tanh(x)` cancels too.
+#include "runtime/runtime.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+// Scales
+
+enum {
+  BINS = 128,     // In one binade: as many as `bf16` has values there.
+  SURPRISE = 12,  // A fall whose probability is below e to the minus this is taken to be real.
+  LEAST_FALL = 4, // A smaller change of density may be the shape of the distribution.
+  TAIL = 6,       // An exact zero may be a clamped sum if others lie this many binades below their scale.
+};
+
+// A binade is the magnitudes from one power of two up to the next.
+enum { LEAST_EXPONENT = DBL_MIN_EXP - DBL_MANT_DIG, BINADES = DBL_MAX_EXP - LEAST_EXPONENT };
+
+typedef struct {
+  double of_zero, of_binade[BINADES];
+} ElementScales;
+
+static int binade_of(double value) { return ilogb(value) - LEAST_EXPONENT; }
+static double binade_end(int binade) { return fmin(ldexp(2, binade + LEAST_EXPONENT), DBL_MAX); }
+
+static int compare_counts(const void *a, const void *b) {
+  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+// A value that repeats fills one bin, and says nothing of the density. So no bin counts for much more than the median
+// bin.
+static int64_t count_without_repeats(int64_t *bins) {
+  qsort(bins, BINS, sizeof *bins, compare_counts);
+  int64_t count = 0;
+  for (int bin = 0; bin < BINS; bin++) count += min_int(bins[bin], 1 + 4 * bins[BINS / 2]);
+  return count;
+}
+
+static bool count_by_binade(const SairArray *array, int64_t *counts) {
+  int64_t(*bins)[BINS] = calloc(BINADES, sizeof *bins);
+  if (!bins) return false;
+  FOR_EACH_INDEX (index, array) {
+    double magnitude = fabs((double)element_value(array, array_at(array, index)));
+    if (!isfinite(magnitude) || magnitude == 0) continue;
+    int binade = binade_of(magnitude), exponent;
+    bins[binade][(int)(frexp(magnitude, &exponent) * 2 * BINS) - BINS]++;
+    counts[binade]++;
+  }
+  for (int binade = 0; binade < BINADES; binade++)
+    if (counts[binade]) counts[binade] = count_without_repeats(bins[binade]);
+  free(bins);
+  return true;
+}
+
+// There are `count` elements up to the binade `first`. Returns the last binade that holds elements before their density
+// falls below that. The test is Chernoff's bound on a Poisson count.
+static int reach_from(const int64_t *counts, int first, int64_t count) {
+  int reach = first;
+  int64_t total = count;
+  for (int binade = first + 1; binade < BINADES; binade++) {
+    total += counts[binade];
+    double fall = ldexp((double)count / (double)total, binade - first);
+    if (fall >= LEAST_FALL && (double)count * (log(fall) - 1 + 1 / fall) >= SURPRISE) break;
+    if (counts[binade]) reach = binade;
+  }
+  return reach;
+}
+
+// Returns false if memory runs out.
+static bool scales_measure(ElementScales *scales, const SairArray *array) {
+  int64_t counts[BINADES] = {0}, total = 0;
+  if (!count_by_binade(array, counts)) return false;
+  for (int binade = 0; binade < BINADES; binade++) total += counts[binade];
+  int median = 0;
+  for (int64_t below = counts[0]; 2 * below < total;) below += counts[++median];
+  double least = fmin(binade_end(median), 1);
+  scales->of_zero = 0;
+  for (int binade = BINADES - 1, reach = median; binade >= 0; total -= counts[binade--]) {
+    if (!counts[binade]) continue;
+    reach = (int)min_int(reach, reach_from(counts, binade, total));
+    scales->of_binade[binade] = fmax(binade_end(reach), least);
+    scales->of_zero = reach - binade >= TAIL ? scales->of_binade[binade] : least;
+  }
+  return true;
+}
+
+// `element` is a finite element of the measured array.
+static double scale_of(const ElementScales *scales, double element) {
+  return element == 0 ? scales->of_zero : scales->of_binade[binade_of(element)];
+}
+
+// Comparing
 
 static double default_rtol(SairElement element) {
   switch (element_of_part(element)) {
@@ -20,14 +114,14 @@ static double default_rtol(SairElement element) {
 typedef struct {
   const SairArray *got, *want;
   double rtol, atol;
-  const Scales *scales; // If not null, `rtol` times an element's scale stands for `atol`.
-} Comparison;
+  const ElementScales *scales; // If not null, `rtol` times an element's scale stands for `atol`.
+} ArrayComparison;
 
-static double tolerance(const Comparison *c, double want) {
+static double tolerance(const ArrayComparison *c, double want) {
   return (c->scales ? c->rtol * scale_of(c->scales, want) : c->atol) + c->rtol * fabs(want);
 }
 
-static bool floats_agree(const Comparison *c, double got, double want) {
+static bool floats_agree(const ArrayComparison *c, double got, double want) {
   if (isnan(got) || isnan(want)) return isnan(got) && isnan(want);
   const Type *type = element_type(element_of_part(c->got->element));
   if (c->rtol == 0 && c->atol == 0) return scalar_from_double(type, got) == scalar_from_double(type, want);
@@ -35,8 +129,9 @@ static bool floats_agree(const Comparison *c, double got, double want) {
   return fabs(got - want) <= tolerance(c, want);
 }
 
-// A small part may be as far off as the large one, unless some part is not finite.
-static double complex_distance(const Comparison *c, const char *got, const char *want) {
+// As `distance_at`. The tolerance is relative to the magnitude, so a small part may be as far off as the large one,
+// unless some part is not finite.
+static double complex_distance(const ArrayComparison *c, const char *got, const char *want) {
   long double distance = 0, magnitude = element_value(c->want, want);
   bool parts_agree = true;
   for (int part = 0; part < 2; part++) {
@@ -52,7 +147,7 @@ static double complex_distance(const Comparison *c, const char *got, const char 
 }
 
 // How far apart the two elements are, or a negative number if they agree.
-static double distance_at(const Comparison *c, const int64_t *index) {
+static double distance_at(const ArrayComparison *c, const int64_t *index) {
   if (element_is_complex(c->got->element) || element_is_complex(c->want->element))
     return complex_distance(c, array_at(c->got, index), array_at(c->want, index));
   long double got = element_value(c->got, array_at(c->got, index));
@@ -62,7 +157,7 @@ static double distance_at(const Comparison *c, const int64_t *index) {
   return isnan(got - want) ? INFINITY : (double)fabsl(got - want);
 }
 
-static bool compare_elements(const char *name, const Comparison *c, SairError **error) {
+static bool compare_elements(const char *name, const ArrayComparison *c, SairError **error) {
   int64_t first[SAIR_MAX_RANK] = {0}, worst[SAIR_MAX_RANK] = {0}, wrong = 0, total = 0;
   double farthest = -1;
   FOR_EACH_INDEX (index, c->got) {
@@ -94,8 +189,8 @@ bool sair_array_compare(const char *name, const SairArray *got, const SairArray 
   SairArray found = *got, wanted = *want;
   if (got->element != want->element && array_holds(got, SAIR_BF16) && array_holds(want, SAIR_BF16))
     found.element = wanted.element = SAIR_BF16;
-  Comparison c = {&found, &wanted, rtol < 0 ? default_rtol(found.element) : rtol, fmax(atol, 0), NULL};
-  Scales scales;
+  ArrayComparison c = {&found, &wanted, rtol < 0 ? default_rtol(found.element) : rtol, fmax(atol, 0), NULL};
+  ElementScales scales;
   if (atol < 0 && !type_is_integer(element_type(found.element))) {
     if (!scales_measure(&scales, &wanted)) return fail_out_of_memory(error);
     c.scales = &scales;

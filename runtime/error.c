@@ -1,5 +1,6 @@
-// An error lives in an arena of its own. The one for a lack of memory is constant, so that it can always be had.
-#include "runtime/error.h"
+// Errors as the library's clients get them: diagnostics, copied out of the context that made them into an arena of
+// their own. The error for a lack of memory is a constant, so that it can always be reported.
+#include "runtime/runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,6 +60,12 @@ bool fail_at(SairError **error, Location loc, const char *format, ...) {
   fail_with(error, &(Diagnostic){SEVERITY_ERROR, loc, message}, 1);
   free(message);
   return false;
+}
+
+bool reserved_check(const uint64_t *reserved, size_t bytes, const char *struct_name, SairError **error) {
+  return reserved_is_zero(reserved, bytes) ||
+         fail_at(error, NOWHERE, "a %s was not zeroed, or sets a field that libsair %s does not have yet", struct_name,
+                 SAIR_VERSION);
 }
 
 const char *sair_error_message(const SairError *error) { return error->message; }

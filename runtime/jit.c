@@ -1,15 +1,16 @@
-// Loads an object with ORC. Each name that the object imports is resolved here first, so that a missing one is an error
-// at its declaration, and so that the code gets our printing functions and our one copy of embedded/.
-#include "runtime/jit.h"
-
+// The JIT: loads objects with LLVM's ORC, and calls the checked entry of one function.
+//
+// Each name that an object imports is resolved here first, so that a missing one is an error at its declaration, and so
+// that the code gets our builtins and our one copy of embedded/. The layout of a call is worked out once. A call then
+// fills in one block of words on its own stack, so threads share nothing:
+//   | results | the address of each argument | the descriptor of each memref |
 #include "embedded/workers.h"
 #include "embedded/workspaces.h"
-#include "runtime/builtins.h"
-#include "runtime/call.h"
-#include "runtime/symbols.h"
+#include "runtime/runtime.h"
 #include "sair/dialects/dialects.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,8 +20,6 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
-
-enum { MOST_EMBEDDED_ELEMENTS = 1024 }; // So small a constant stays in the code, where LLVM can fold its loads.
 
 struct JitState {
   Workspaces workspaces;
@@ -33,8 +32,198 @@ struct Jit {
   Arena *arena;
   JitState *state;
   LLVMOrcLLJITRef orc;
-  Callable *callable;
+  JitEntry *entry;
+  const Type *type;
+  const Source *source;
+  int64_t *result_offsets; // In bytes, as C lays out a struct.
+  int64_t result_words, word_count;
 };
+
+// Calling
+
+enum { STACK_WORDS = 256 }; // A call that needs more allocates them.
+
+typedef union {
+  int64_t integer;
+  void *pointer;
+} CallWord;
+
+static bool is_array(const Type *type) { return type->kind == TYPE_MEMREF; }
+
+static int64_t descriptor_words(int64_t rank) { return DESCRIPTOR_SIZES + 2 * rank; }
+
+static bool check_types(Context *context, const Op *func, const Type *const *types, int count) {
+  for (int i = 0; i < count; i++)
+    if (!type_is_scalar(is_array(types[i]) ? types[i]->element : types[i]))
+      return diag_error(context->diags, func->loc, "cannot call '@%s' from outside: its signature has the type %s",
+                        symbol_name(func), type_spelling(context, types[i]));
+  return true;
+}
+
+static void lay_out_results(Jit *jit) {
+  const Type *function = jit->type;
+  jit->result_offsets = ARENA_NEW(jit->arena, int64_t, function->result_count);
+  int64_t end = 0;
+  for (int i = 0; i < function->result_count; i++) {
+    const Type *type = function->results[i];
+    int64_t alignment = is_array(type) ? (int64_t)sizeof(CallWord) : type_bytes(type);
+    jit->result_offsets[i] = round_up(end, alignment);
+    int64_t count = !is_array(type) ? 1 : type->rank == UNRANKED ? 2 : descriptor_words(type->rank);
+    end = jit->result_offsets[i] + count * alignment;
+  }
+  jit->result_words = ceil_div(end, sizeof(CallWord));
+}
+
+static const Type *copy_type(Arena *arena, const Type *type);
+
+static const Type *const *copy_types(Arena *arena, const Type *const *types, int count) {
+  const Type **copies = ARENA_NEW(arena, const Type *, count);
+  for (int i = 0; i < count; i++) copies[i] = copy_type(arena, types[i]);
+  return copies;
+}
+
+// Copies a function type, or a scalar or memref in one, out of its context.
+static const Type *copy_type(Arena *arena, const Type *type) {
+  Type *copy = ARENA_COPY(arena, Type, type, 1);
+  if (type->element) copy->element = copy_type(arena, type->element);
+  if (type->sizes) copy->sizes = ARENA_COPY(arena, int64_t, type->sizes, max_int(type->rank, 0));
+  if (type->strides) copy->strides = ARENA_COPY(arena, int64_t, type->strides, type->rank);
+  copy->inputs = copy_types(arena, type->inputs, type->input_count);
+  copy->results = copy_types(arena, type->results, type->result_count);
+  return copy;
+}
+
+static bool plan_calls(Context *context, Jit *jit, const Op *func) {
+  const Type *type = func_type(func);
+  if (!check_types(context, func, type->inputs, type->input_count)) return false;
+  if (!check_types(context, func, type->results, type->result_count)) return false;
+  jit->type = copy_type(jit->arena, type);
+  jit->source = func->loc.source;
+  lay_out_results(jit);
+  jit->word_count = jit->result_words + type->input_count; // Each argument has its address.
+  for (int i = 0; i < type->input_count; i++) {
+    const Type *input = type->inputs[i];
+    if (is_array(input))
+      jit->word_count += input->rank == UNRANKED ? 2 + descriptor_words(MAX_RANK) : descriptor_words(input->rank);
+  }
+  return true;
+}
+
+// Writes a descriptor at `next`, and returns its end. `allocated` stays null, which marks the array as the caller's.
+static CallWord *write_descriptor(CallWord *next, const Type *type, const Datum *array) {
+  if (type->rank == UNRANKED) {
+    next[0].integer = array->rank;
+    next[1].pointer = next + 2;
+    next += 2;
+  }
+  int64_t offset = type->offset == DYNAMIC ? 0 : type->offset;
+  next[DESCRIPTOR_ALLOCATED].pointer = NULL;
+  next[DESCRIPTOR_ALIGNED].integer =
+      (int64_t)((uintptr_t)array->data - (offset ? (uint64_t)offset * type_bytes(type->element) : 0));
+  next[DESCRIPTOR_OFFSET].integer = offset;
+  for (int dim = 0; dim < array->rank; dim++) {
+    next[DESCRIPTOR_SIZES + dim].integer = array->sizes[dim];
+    next[DESCRIPTOR_SIZES + array->rank + dim].integer = array->strides[dim];
+  }
+  return next + descriptor_words(array->rank);
+}
+
+static void read_descriptor(const CallWord *words, const Type *type, Datum *array) {
+  const CallWord *descriptor = type->rank == UNRANKED ? words[1].pointer : words;
+  array->rank = (int)(type->rank == UNRANKED ? words[0].integer : type->rank);
+  array->allocated = descriptor[DESCRIPTOR_ALLOCATED].pointer;
+  array->data = descriptor[DESCRIPTOR_ALIGNED].pointer;
+  if (array->data) array->data += descriptor[DESCRIPTOR_OFFSET].integer * type_bytes(type->element);
+  for (int dim = 0; dim < array->rank; dim++) {
+    array->sizes[dim] = descriptor[DESCRIPTOR_SIZES + dim].integer;
+    array->strides[dim] = descriptor[DESCRIPTOR_SIZES + array->rank + dim].integer;
+  }
+  if (type->rank == UNRANKED) free(words[1].pointer);
+}
+
+static void read_results(const Jit *jit, const CallWord *packed, Datum *results) {
+  for (int i = 0; i < jit->type->result_count; i++) {
+    const Type *type = jit->type->results[i];
+    const void *field = (const char *)packed + jit->result_offsets[i];
+    results[i] = (Datum){.scalar = is_array(type) ? 0 : scalar_load(type, field)};
+    if (!is_array(type)) continue;
+    read_descriptor(field, type, &results[i]);
+    // Where several results view one block, the first owns it.
+    // Of several views of one block, the first owns it.
+    for (int earlier = 0; earlier < i; earlier++)
+      if (results[earlier].allocated == results[i].allocated) results[i].allocated = NULL;
+  }
+}
+
+static bool call_in(CallWord *words, const Jit *jit, const Datum *arguments, Datum *results, Fault *fault) {
+  const Type *type = jit->type;
+  CallWord *addresses = words + jit->result_words, *next = addresses + type->input_count;
+  for (int i = 0; i < type->input_count; i++) {
+    addresses[i].pointer = is_array(type->inputs[i]) ? (void *)next : (void *)&arguments[i].scalar;
+    if (is_array(type->inputs[i])) next = write_descriptor(next, type->inputs[i], &arguments[i]);
+  }
+  FaultRecord record;
+  if (!jit->entry(&record, words, (const void *const *)addresses)) {
+    read_results(jit, words, results);
+    return true;
+  }
+  fault->loc = record.line ? (Location){jit->source, record.line, record.column} : (Location){0};
+  snprintf(fault->message, sizeof fault->message, "%s", record.message);
+  return false;
+}
+
+bool jit_call(const Jit *jit, const Datum *arguments, Datum *results, Fault *fault) {
+  CallWord on_stack[STACK_WORDS];
+  if (jit->word_count <= STACK_WORDS) return call_in(on_stack, jit, arguments, results, fault);
+  CallWord *on_heap = calloc(jit->word_count, sizeof(CallWord));
+  if (!on_heap) *fault = (Fault){.message = "out of memory"};
+  bool succeeded = on_heap && call_in(on_heap, jit, arguments, results, fault);
+  free(on_heap);
+  return succeeded;
+}
+
+// Reading an object's symbols
+
+typedef struct {
+  const char *name;      // It lies in the object.
+  uint64_t offset, size; // Within its section.
+  bool is_code, is_import;
+} ElfSymbol;
+typedef VEC(ElfSymbol) ElfSymbolList;
+
+static Elf64_Shdr section_header(const Text *object, const Elf64_Ehdr *header, size_t index) {
+  Elf64_Shdr section;
+  memcpy(&section, object->chars + header->e_shoff + index * sizeof section, sizeof section);
+  return section;
+}
+
+static ElfSymbol read_symbol(const char *bytes, const char *names) {
+  Elf64_Sym entry;
+  memcpy(&entry, bytes, sizeof entry);
+  const char *name = names + entry.st_name;
+  bool is_undefined = entry.st_shndx == SHN_UNDEF;
+  return (ElfSymbol){name, entry.st_value, entry.st_size, .is_code = ELF64_ST_TYPE(entry.st_info) == STT_FUNC,
+                     .is_import = is_undefined && strcmp(name, "_GLOBAL_OFFSET_TABLE_") != 0};
+}
+
+// LLVM's own reader needs an aligned copy of the object, and tells the size of common symbols only.
+static ElfSymbolList object_symbols(Arena *arena, const Text *object) {
+  Elf64_Ehdr header;
+  memcpy(&header, object->chars, sizeof header);
+  ElfSymbolList symbols = {0};
+  for (int i = 0; i < header.e_shnum; i++) {
+    Elf64_Shdr table = section_header(object, &header, i);
+    if (table.sh_type != SHT_SYMTAB) continue;
+    const char *names = object->chars + section_header(object, &header, table.sh_link).sh_offset;
+    for (size_t at = sizeof(Elf64_Sym); at < table.sh_size; at += sizeof(Elf64_Sym)) // The first entry is blank.
+      VEC_PUSH(arena, &symbols, read_symbol(object->chars + table.sh_offset + at, names));
+  }
+  return symbols;
+}
+
+// Shared globals
+
+enum { MOST_EMBEDDED_ELEMENTS = 1024 }; // A constant this small stays in the code, where LLVM can fold its loads.
 
 int jit_mark_shared(Context *context, Op *module) {
   int count = 0;
@@ -74,6 +263,7 @@ static char *allocate_global(Arena *arena, const Attr *initial, size_t bytes, si
   return block;
 }
 
+// Codegen names a shared global by its number, bytes and alignment, after SHARED_PREFIX.
 static char *shared_address(Arena *arena, const Jit *jit, const Op **globals, const char *name) {
   char *end;
   size_t number = strtoull(name + strlen(SHARED_PREFIX), &end, 10), bytes = strtoull(end + 1, &end, 10);
@@ -86,13 +276,15 @@ static char *shared_address(Arena *arena, const Jit *jit, const Op **globals, co
   return aligned_start(*block, alignment);
 }
 
-// By number.
+// The shared globals of the module, by number.
 static const Op **find_shared(Arena *arena, const JitState *state, const Op *module) {
   const Op **globals = ARENA_NEW(arena, const Op *, state->shared_count);
   FOR_EACH_OP (op, op_body(module))
     if (op->kind == OP_GLOBAL && op_attr(op, MARK_SHARED)) globals[op_int_attr(op, MARK_SHARED, 0)] = op;
   return globals;
 }
+
+// Loading
 
 static uintptr_t resolve(Arena *arena, const Jit *jit, const Op **shared, const char *name) {
 #define AS_TEST(function, type) \
@@ -131,13 +323,13 @@ static bool succeeded(Context *context, LLVMErrorRef error) {
   return diag_error(context->diags, (Location){0}, "cannot load the compiled code: %s", copy);
 }
 
-static bool is_part(const Symbol *symbol) { return !strncmp(symbol->name, PART_PREFIX, strlen(PART_PREFIX)); }
+static bool is_part(const ElfSymbol *symbol) { return !strncmp(symbol->name, PART_PREFIX, strlen(PART_PREFIX)); }
 
-// Those that no object defines, once each.
-static bool bind_imports(Context *context, Jit *jit, const Op *func, const SymbolList *lists, int count) {
+// Gives ORC the address of each symbol that the objects import and none of them defines.
+static bool bind_imports(Context *context, Jit *jit, const Op *func, const ElfSymbolList *lists, int count) {
   const Op **shared = find_shared(context->arena, jit->state, op_parent(func));
   Map bound = {.arena = context->arena};
-  SymbolList imports = {0};
+  ElfSymbolList imports = {0};
   for (int i = 0; i < count; i++)
     VEC_EACH (symbol, lists[i])
       if (symbol->is_import)
@@ -159,8 +351,9 @@ static bool bind_imports(Context *context, Jit *jit, const Op *func, const Symbo
   return true;
 }
 
-// All code of an object lies in one section, which its exported function locates. A profile is no reason to fail.
-static void write_perf_map(const Jit *jit, const SymbolList *symbols, const char *entry_name) {
+// All code of an object lies in one section, which its exported function locates. A map that cannot be written is no
+// error.
+static void write_perf_map(const Jit *jit, const ElfSymbolList *symbols, const char *entry_name) {
   uint64_t section = 0;
   VEC_EACH (symbol, *symbols) {
     if (!symbol->is_code || (strcmp(symbol->name, entry_name) != 0 && !is_part(symbol))) continue;
@@ -177,7 +370,7 @@ static void write_perf_map(const Jit *jit, const SymbolList *symbols, const char
   close(descriptor);
 }
 
-// ORC would print these. The lookup that fails returns an error too.
+// ORC would print its errors. The lookup that fails returns one too, which is reported.
 static void drop_error(void *data, LLVMErrorRef error) {
   (void)data;
   LLVMConsumeError(error);
@@ -206,7 +399,7 @@ static LLVMErrorRef link_objects(const Jit *jit, const Text *objects, int count,
 
 static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, const Text *objects, int count) {
   if (!check_builtins(context, scratch, op_parent(func)) || !succeeded(context, create_session(jit))) return false;
-  SymbolList *symbols = ARENA_NEW(scratch, SymbolList, count);
+  ElfSymbolList *symbols = ARENA_NEW(scratch, ElfSymbolList, count);
   for (int i = 0; i < count; i++) symbols[i] = object_symbols(scratch, &objects[i]);
   if (!bind_imports(context, jit, func, symbols, count)) return false;
 
@@ -214,8 +407,8 @@ static bool load(Context *context, Jit *jit, Arena *scratch, const Op *func, con
   LLVMOrcExecutorAddress entry = 0;
   if (!succeeded(context, link_objects(jit, objects, count, name, &entry))) return false;
   for (int i = 0; jit->state->perf_map && i < count; i++) write_perf_map(jit, &symbols[i], name);
-  jit->callable = callable_create(context, jit->arena, func, (JitEntry *)entry); // NOLINT(performance-no-int-to-ptr)
-  return jit->callable != NULL;
+  jit->entry = (JitEntry *)entry; // NOLINT(performance-no-int-to-ptr)
+  return plan_calls(context, jit, func);
 }
 
 static void unload(void *data) {
@@ -235,8 +428,4 @@ Jit *jit_load(Context *context, Arena *arena, JitState *state, const Op *func, c
   return is_loaded ? jit : NULL;
 }
 
-const Type *jit_type(const Jit *jit) { return callable_type(jit->callable); }
-
-bool jit_call(const Jit *jit, const Datum *arguments, Datum *results, Fault *fault) {
-  return callable_call(jit->callable, arguments, results, fault);
-}
+const Type *jit_type(const Jit *jit) { return jit->type; }

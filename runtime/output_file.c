@@ -1,6 +1,7 @@
-#include "runtime/output_file.h"
-
-#include "runtime/error.h"
+// Files that appear whole or not at all. The bytes go to a draft with no name, which not even a killed process leaves
+// behind, and the draft is then renamed to the target. From when the draft has a name until the file is closed, the
+// thread blocks the signals that ask a process to end.
+#include "runtime/runtime.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -32,7 +33,7 @@ static void hold_signals(OutputFile *file) {
   pthread_sigmask(SIG_BLOCK, &file->held, NULL);
 }
 
-// It lies in the target's folder, since `rename` cannot leave a file system.
+// The draft lies in the target's folder, since `rename` cannot leave a file system.
 static void choose_draft_name(OutputFile *file) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
@@ -45,6 +46,7 @@ static void choose_draft_name(OutputFile *file) {
 static int open_draft(OutputFile *file) {
   char folder[sizeof file->draft];
   beside(file->target, ".", folder, sizeof folder);
+  // An unnamed file can be given a name only through /proc, and some file systems have no unnamed files.
   // Only /proc can name such a file later, and some file systems have none.
   int descriptor = access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
   if (descriptor >= 0) return descriptor;
@@ -52,7 +54,7 @@ static int open_draft(OutputFile *file) {
   return open(file->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
 }
 
-// `realpath` takes only what exists.
+// `realpath` takes only a path that exists, so this resolves the folder and appends the name.
 static bool resolve_new_target(OutputFile *file, const char *path) {
   char folder[PATH_MAX];
   beside(path, ".", folder, sizeof folder);
@@ -127,7 +129,7 @@ static bool name_draft(OutputFile *file) {
   return linkat(AT_FDCWD, handle, AT_FDCWD, file->draft, AT_SYMLINK_FOLLOW) == 0;
 }
 
-// A network's file system may report a full disk only now.
+// A network file system may report a full disk only when the file is closed.
 static bool close_descriptor(OutputFile *file) {
   file->is_open = false;
   return close(file->descriptor) == 0;

@@ -1,5 +1,5 @@
-// Random arrays whose every element lies in the range that was asked for, and is the same on every machine.
-#include "runtime/array.h"
+// Fills an array with random values that lie in the range that was asked for, and are the same on every machine.
+#include "runtime/runtime.h"
 
 #include <math.h>
 
@@ -28,12 +28,12 @@ static double rounded(const Type *type, double value) {
   return scalar_to_double(type, scalar_from_double(type, value));
 }
 
-// The next value of the type above `value`, which is one of them.
+// `value` is representable in `type`. Returns the next such value above it.
 static double successor(const Type *type, double value) {
   return scalar_to_double(type, value == 0 ? 1 : scalar_from_double(type, value) + (value > 0 ? 1 : -1));
 }
 
-// Rounding could carry a value out of the range.
+// Rounding to the element's type could carry a value out of the range, so each is clamped to the floats inside it.
 static bool randomize_floats(const SairArray *array, uint64_t seed, double low, double high) {
   const Type *type = element_type(element_of_part(array->element));
   double least = rounded(type, low), most = rounded(type, high);

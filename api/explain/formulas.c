@@ -1,7 +1,5 @@
 #include "api/explain/formulas.h"
 
-#include "sair/ir/ir.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

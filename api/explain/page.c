@@ -1,7 +1,5 @@
 #include "api/explain/page.h"
 
-#include "sair/support/support.h"
-
 #include <string.h>
 
 enum { WIDTH = 100, MARGIN = 6, DEEPEST = 24, HANGING = 4, REASON_COLUMN = 54, LAST_REASON_COLUMN = 70 };

@@ -1,4 +1,5 @@
 // Calls into libsair: they run without the GIL, and their errors become exceptions.
+//
 // Python runs signal handlers only on its main thread, and only when asked. So while that thread works in the library,
 // the library asks several times a second. A handler that raises cancels the work, and any other lets it go on.
 #include "python/native/native.h"

@@ -1,5 +1,6 @@
 // The type `Watch`, which tells whether a range of memory has been written, by whatever means. The PyTorch backend uses
 // it to notice changed weights.
+//
 // Reading all weights at each call would cost as much as a step of a language model. So Linux marks the whole pages of
 // a range, and a write clears its page's mark without a signal. Only the two ends are read, and compared by a hash:
 //   |  hashed  |  marked  |  marked  |  marked  |  hashed  |

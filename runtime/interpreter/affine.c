@@ -1,24 +1,21 @@
-// Affine maps, and the `affine` ops, which apply them to their operands.
-#include "runtime/interpreter/affine.h"
-#include "runtime/interpreter/control.h"
-#include "runtime/interpreter/sums.h"
-#include "sair/dialects/dialects.h"
+// Evaluates affine maps, and runs the `affine` ops, which apply such maps to their operands.
+#include "runtime/interpreter/instructions.h"
 
 #include <inttypes.h>
 
-// The inputs of a map are read through registers, or from an array if those are null.
+// The inputs of a map are read through `registers`, or from `values` if that is null.
 typedef struct {
   Interpreter *in;
   int dim_count;
   const Register *registers;
   const int64_t *values;
-} Inputs;
+} AffineInputs;
 
-static int64_t input_at(const Inputs *inputs, int64_t index) {
+static int64_t input_at(const AffineInputs *inputs, int64_t index) {
   return inputs->registers ? inputs->in->slots[inputs->registers[index].slot].scalar : inputs->values[index];
 }
 
-static int64_t evaluate(const Inputs *inputs, const AffineExpr *expr) {
+static int64_t evaluate(const AffineInputs *inputs, const AffineExpr *expr) {
   if (expr->kind == AFFINE_DIM) return input_at(inputs, expr->value);
   if (expr->kind == AFFINE_SYMBOL) return input_at(inputs, inputs->dim_count + expr->value);
   if (expr->kind == AFFINE_CONSTANT) return expr->value;
@@ -31,7 +28,7 @@ static int64_t evaluate(const Inputs *inputs, const AffineExpr *expr) {
 }
 
 void affine_evaluate(Interpreter *in, const AffineMap *map, const int64_t *inputs, int64_t *results) {
-  Inputs source = {in, map->dim_count, .values = inputs};
+  AffineInputs source = {in, map->dim_count, .values = inputs};
   for (int i = 0; i < map->count; i++) {
     const AffineExpr *expr = map->results[i];
     results[i] = expr->kind == AFFINE_DIM ? inputs[expr->value] : evaluate(&source, expr);
@@ -39,7 +36,7 @@ void affine_evaluate(Interpreter *in, const AffineMap *map, const int64_t *input
 }
 
 static int64_t apply(Interpreter *in, const Instruction *self, const AppliedMap *applied, int result) {
-  Inputs source = {in, applied->map->dim_count, .registers = self->operands.items + applied->first};
+  AffineInputs source = {in, applied->map->dim_count, .registers = self->operands.items + applied->first};
   return evaluate(&source, applied->map->results[result]);
 }
 
@@ -50,14 +47,14 @@ static int64_t extreme_result(Interpreter *in, const Instruction *self, const Ap
   return extreme;
 }
 
-// The one result of `affine.apply` is also its least.
+// This serves `affine.apply` too, whose one result is also its least.
 static void run_extreme(Interpreter *in, const Instruction *self) {
   return_scalar(in, self, extreme_result(in, self, self->detail, self->op->kind == OP_AFFINE_MAX));
 }
 
 static void run_access(Interpreter *in, const Instruction *self) {
   bool stores = self->op->kind == OP_AFFINE_STORE;
-  const View *view = operand_view(in, self, stores);
+  const StridedView *view = operand_view(in, self, stores);
   int64_t indices[MAX_RANK];
   for (int dim = 0; dim < view->rank; dim++) indices[dim] = apply(in, self, self->detail, dim);
   if (stores)
@@ -84,7 +81,7 @@ static void run_if(Interpreter *in, const Instruction *self) {
 
 static Step *with_map(Decoder *decoder, Instruction *instruction, Step *step) {
   AppliedMap applied = op_applied_map(instruction->op);
-  instruction->detail = ARENA_COPY(decoder_arena(decoder), AppliedMap, &applied, 1);
+  instruction->detail = ARENA_COPY(decoder->arena, AppliedMap, &applied, 1);
   return step;
 }
 

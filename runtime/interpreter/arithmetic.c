@@ -1,6 +1,6 @@
-// Constants, and the `arith` and `math` ops, on scalars and on each element of a vector or tensor.
-#include "runtime/interpreter/operands.h"
-#include "sair/dialects/dialects.h"
+// Constants, and the `arith` and `math` ops, on scalars and on each element of a vector or tensor. What each op
+// computes is defined once, in sair/dialects, for the folder too.
+#include "runtime/interpreter/instructions.h"
 
 enum { MAX_OPERANDS = 3 };
 
@@ -27,16 +27,16 @@ static void run_on_scalars(Interpreter *in, const Instruction *self) {
 }
 
 static void run_on_elements(Interpreter *in, const Instruction *self) {
-  const View *views[MAX_OPERANDS], *first = operand_view(in, self, 0);
+  const StridedView *views[MAX_OPERANDS], *first = operand_view(in, self, 0);
   for (int i = 0; i < self->operands.count; i++) {
     views[i] = operand_view(in, self, i);
     view_check_same_sizes(in, first, views[i]);
   }
-  Array *result = array_create(in, result_type(self)->element, first->sizes, first->rank);
+  ArrayObject *result = array_create(in, result_type(self)->element, first->sizes, first->rank);
   for (int64_t element = 0, count = view_count(first); element < count; element++) {
     Scalar operands[MAX_OPERANDS];
     for (int i = 0; i < self->operands.count; i++) operands[i] = view_load_at(in, views[i], element).scalar;
-    view_store_at(in, &result->view, element, (Slot){calculate(in, self->detail, operands)});
+    view_store_at(in, &result->view, element, (RuntimeValue){calculate(in, self->detail, operands)});
   }
   return_array(in, self, result);
 }
@@ -50,7 +50,7 @@ static Step *decode_elementwise(Decoder *decoder, Instruction *instruction) {
   bool is_scalar = !instruction->operands.items[0].is_object;
   if (instruction->op->kind == OP_SELECT && is_scalar) return run_select;
   Calculation calculation = calculation_of(instruction->op);
-  instruction->detail = ARENA_COPY(decoder_arena(decoder), Calculation, &calculation, 1);
+  instruction->detail = ARENA_COPY(decoder->arena, Calculation, &calculation, 1);
   return is_scalar ? run_on_scalars : run_on_elements;
 }
 

@@ -1,13 +1,116 @@
-// Blocks, calls, and the `scf` and `cf` ops. A terminator only sets its operands aside; whoever ran the block then
+// Blocks, calls, and the `scf` and `cf` ops. A terminator only sets its operands aside. Whoever ran the block then
 // hands them on, so that loop-carried values may swap places.
-#include "runtime/interpreter/control.h"
-#include "runtime/interpreter/sums.h"
-#include "sair/dialects/dialects.h"
+#include "runtime/interpreter/instructions.h"
 
+#include <dlfcn.h>
+#include <ffi.h>
+#include <gnu/lib-names.h>
 #include <inttypes.h>
 #include <string.h>
 
-const Instruction *run_block(Interpreter *in, const Code *code) {
+// External functions. They are called through libffi, and are the code that a compiled program would call: one of
+// MLIR's runner functions, or a function of the C math library.
+
+// Three floats for `fma`. An unranked memref is two arguments: its rank, and the address of its descriptor.
+enum { MAX_ARGUMENTS = 3 };
+
+typedef struct {
+  BuiltinAddress address;
+  ffi_cif interface;
+  ffi_type *argument_types[MAX_ARGUMENTS];
+  bool takes_complex; // The function's memref lacks our last dimension, which holds the two parts.
+} ExternalFunction;
+
+static void run_external(Interpreter *in, const Instruction *self) {
+  ExternalFunction *external = (ExternalFunction *)self->detail;
+  int64_t values[MAX_ARGUMENTS], descriptor[3 + 2 * MAX_RANK], result = 0;
+  operand_scalars(in, self, 0, self->operands.count, values);
+  if (self->operands.count && self->operands.items[0].is_object) {
+    const StridedView *view = operand_view(in, self, 0);
+    view_check(in, view);
+    descriptor[0] = descriptor[1] = (intptr_t)view->buffer->bytes;
+    int rank = view->rank - external->takes_complex, parts = 1 + external->takes_complex;
+    descriptor[2] = view->offset / parts;
+    for (int dim = 0; dim < rank; dim++) {
+      descriptor[3 + dim] = view->sizes[dim];
+      descriptor[3 + rank + dim] = view->strides[dim] / parts;
+    }
+    values[0] = rank;
+    values[1] = (intptr_t)descriptor;
+  }
+  ffi_call(&external->interface, external->address, &result, (void *[]){&values[0], &values[1], &values[2]});
+  if (self->results.count) return_scalar(in, self, scalar_load(result_type(self), &result));
+}
+
+static ffi_type *foreign_type(const Type *type) {
+  if (type->kind == TYPE_F32) return &ffi_type_float;
+  if (type->kind == TYPE_F64) return &ffi_type_double;
+  return type->bits == 16 ? &ffi_type_uint16 : &ffi_type_sint64;
+}
+
+// Whether this could be the type of `sinf` or `pow`: one to three floats to another of their type.
+static bool is_math_type(const Type *type) {
+  if (type->result_count != 1 || type->input_count < 1 || type->input_count > MAX_ARGUMENTS) return false;
+  for (int i = 0; i < type->input_count; i++)
+    if (type->inputs[i] != type->results[0]) return false;
+  return type->results[0]->kind == TYPE_F32 || type->results[0]->kind == TYPE_F64;
+}
+
+static BuiltinAddress math_address(const char *name) {
+  void *library = dlopen(LIBM_SO, RTLD_LAZY | RTLD_NOLOAD);
+  if (!library) return NULL;
+  // `dlsym` also searches the libraries that libm needs, whose functions are not wanted.
+  // The search goes on into the libraries that this one needs, which are not wanted.
+  void *address = dlsym(library, name), *sine = dlsym(library, "sin");
+  Dl_info found, expected;
+  bool is_math = dladdr(address, &found) && dladdr(sine, &expected) && found.dli_fbase == expected.dli_fbase;
+  dlclose(library);
+  return is_math ? (BuiltinAddress)address : NULL;
+}
+
+// The library's symbols have no types, so this rules out what a call would misread: a name for the other width, as
+// `sin` is for `f32`, and the functions that take a pointer.
+static BuiltinAddress find_math_function(Arena *arena, const char *name, const Type *type) {
+  static const char *const with_pointers[] = {"frexp", "modf", "nan", "remquo", "sincos"};
+  size_t size = strlen(name);
+  bool is_single = type->results[0]->kind == TYPE_F32;
+  if (is_single && name[size - 1] != 'f') return NULL;
+  const char *stem = arena_printf(arena, "%.*s", (int)size - is_single, name);
+  for (int i = 0; i < COUNT_OF(with_pointers); i++)
+    if (strcmp(stem, with_pointers[i]) == 0) return NULL;
+  return math_address(stem) && math_address(arena_printf(arena, "%sf", stem)) ? math_address(name) : NULL;
+}
+
+static BuiltinAddress find_function(Interpreter *in, const char *name, const Type *type) {
+  if (builtin_accepts(in->context->arena, name, type)) return builtin_address(name);
+  if (builtin_type(name)) fail(in, "'@%s' must be declared with the type %s", name, builtin_type(name));
+  BuiltinAddress address = is_math_type(type) ? find_math_function(in->context->arena, name, type) : NULL;
+  if (!address && math_address(name))
+    fail(in, "'@%s' of the C library cannot be called with the type %s", name, type_spelling(in->context, type));
+  if (!address) fail(in, "the function '@%s' is declared but not defined", name);
+  return address;
+}
+
+static Step *decode_external_call(Decoder *decoder, Instruction *instruction, const Op *callee) {
+  Interpreter *in = decoder->in;
+  const Type *type = func_outside_type(in->context, callee);
+  ExternalFunction *external = ARENA_NEW(in->context->arena, ExternalFunction, 1);
+  external->address = find_function(in, symbol_name(callee), type);
+  external->takes_complex = type->input_count && type_is_complex(type_element(type->inputs[0]));
+  int count = 0;
+  for (int i = 0; i < type->input_count; i++) {
+    external->argument_types[count++] = foreign_type(type->inputs[i]);
+    if (type_is_shaped(type->inputs[i])) external->argument_types[count++] = &ffi_type_pointer;
+  }
+  ffi_type *result = type->result_count ? foreign_type(type->results[0]) : &ffi_type_void;
+  ffi_prep_cif(&external->interface, FFI_DEFAULT_ABI, count, result, external->argument_types);
+  instruction->detail = external;
+  return run_external;
+}
+
+// Blocks and functions
+
+const Instruction *run_block(Interpreter *in, const DecodedBlock *code) {
   const Op *parent = in->op;
   const Instruction *end = code->instructions + code->count;
   check_stack(in);
@@ -17,7 +120,7 @@ const Instruction *run_block(Interpreter *in, const Code *code) {
     count_step(in);
     instruction->step(in, instruction);
     for (int i = 0; i < instruction->dying.count; i++) {
-      Slot *slot = &in->slots[instruction->dying.items[i]];
+      RuntimeValue *slot = &in->slots[instruction->dying.items[i]];
       object_release(slot->object);
       slot->object = NULL;
     }
@@ -32,13 +135,13 @@ static void run_terminator(Interpreter *in, const Instruction *self) {
 }
 
 static void drop(Interpreter *in, const Register *registers, int count) {
-  for (int i = 0; i < count; i++) register_move(in, registers[i], (Slot){0});
+  for (int i = 0; i < count; i++) register_move(in, registers[i], (RuntimeValue){0});
 }
 
 // Hands a branch's values to the block that it chose, and returns that.
-static const Code *follow_branch(Interpreter *in, const Instruction *branch) {
+static const DecodedBlock *follow_branch(Interpreter *in, const Instruction *branch) {
   bool is_conditional = branch->op->kind == OP_COND_BR, is_second = is_conditional && !operand(in, branch, 0).scalar;
-  const Code *target = branch->blocks[is_second];
+  const DecodedBlock *target = branch->blocks[is_second];
   int first = is_second ? branch->results.count - target->arguments.count : is_conditional;
   registers_pass(in, target->arguments.items, branch->results.items + first, target->arguments.count);
   drop(in, branch->results.items, branch->results.count);
@@ -47,17 +150,18 @@ static const Code *follow_branch(Interpreter *in, const Instruction *branch) {
 
 typedef struct {
   Object object;
-  Slot slots[];
-} Frame;
+  RuntimeValue slots[];
+} CallFrame;
 
-static Frame *frame_create(Interpreter *in, int slot_count) {
-  return object_create(in, OBJECT_PLAIN, sizeof(Frame) + slot_count * sizeof(Slot));
+static CallFrame *frame_create(Interpreter *in, int slot_count) {
+  return object_create(in, OBJECT_PLAIN, sizeof(CallFrame) + slot_count * sizeof(RuntimeValue));
 }
 
-void run_function(Interpreter *in, const Function *function, const Slot *arguments, Slot *results) {
+void run_function(Interpreter *in, const DecodedFunction *function, const RuntimeValue *arguments,
+                  RuntimeValue *results) {
   if (++in->call_depth > MAX_CALL_DEPTH) fail(in, "calls are nested too deeply: %d are in progress", MAX_CALL_DEPTH);
-  Slot *caller = in->slots;
-  Frame *frame = frame_create(in, function->slot_count);
+  RuntimeValue *caller = in->slots;
+  CallFrame *frame = frame_create(in, function->slot_count);
   in->slots = frame->slots;
   Registers parameters = function->entry->arguments;
   for (int i = 0; i < parameters.count; i++) register_move(in, parameters.items[i], arguments[i]);
@@ -73,13 +177,15 @@ void run_function(Interpreter *in, const Function *function, const Slot *argumen
 }
 
 static void run_call(Interpreter *in, const Instruction *self) {
-  Frame *passed = frame_create(in, self->operands.count + self->results.count);
-  Slot *results = passed->slots + self->operands.count;
+  CallFrame *passed = frame_create(in, self->operands.count + self->results.count);
+  RuntimeValue *results = passed->slots + self->operands.count;
   for (int i = 0; i < self->operands.count; i++) passed->slots[i] = register_take(in, self->operands.items[i]);
   run_function(in, self->detail, passed->slots, results);
   for (int i = 0; i < self->results.count; i++) register_move(in, self->results.items[i], results[i]);
   object_release(&passed->object);
 }
+
+// Loops and branches
 
 SteppedRange loop_range(Interpreter *in, int64_t lower, int64_t upper, int64_t step) {
   if (step <= 0) fail(in, "the step of a loop must be positive, but is %" PRId64, step);
@@ -87,7 +193,7 @@ SteppedRange loop_range(Interpreter *in, int64_t lower, int64_t upper, int64_t s
 }
 
 void run_counted_loop(Interpreter *in, const Instruction *self, SteppedRange range) {
-  const Code *body = self->blocks[0];
+  const DecodedBlock *body = self->blocks[0];
   int count = self->results.count;
   const Register *carried = self->operands.items + self->operands.count - count;
   sums_restart(body);
@@ -110,10 +216,10 @@ static void run_for(Interpreter *in, const Instruction *self) {
 }
 
 void run_loop_nest(Interpreter *in, const Instruction *self, const SteppedRange *ranges, int rank, Step *prepare) {
-  const Code *body = self->blocks[0];
-  View space = {.rank = rank};
+  const DecodedBlock *body = self->blocks[0];
+  StridedView space = {.rank = rank};
   for (int dim = 0; dim < rank; dim++) space.sizes[dim] = ranges[dim].count;
-  FOR_EACH_INDEX (positions, &space) {
+  FOR_EACH_ELEMENT (positions, &space) {
     for (int dim = 0; dim < rank; dim++)
       in->slots[body->arguments.items[dim].slot].scalar = range_coordinate(&ranges[dim], positions[dim]);
     if (prepare) prepare(in, self);
@@ -130,14 +236,14 @@ static void run_parallel(Interpreter *in, const Instruction *self) {
 }
 
 void run_branch(Interpreter *in, const Instruction *self, bool condition) {
-  const Code *branch = self->blocks[!condition];
+  const DecodedBlock *branch = self->blocks[!condition];
   if (branch) registers_pass(in, self->results.items, run_block(in, branch)->results.items, self->results.count);
 }
 
 static void run_if(Interpreter *in, const Instruction *self) { run_branch(in, self, operand(in, self, 0).scalar); }
 
 static void run_while(Interpreter *in, const Instruction *self) {
-  const Code *before = self->blocks[0], *after = self->blocks[1];
+  const DecodedBlock *before = self->blocks[0], *after = self->blocks[1];
   const Register *carried = self->operands.items;
   for (;;) {
     registers_pass(in, before->arguments.items, carried, before->arguments.count);
@@ -148,6 +254,8 @@ static void run_while(Interpreter *in, const Instruction *self) {
     carried = run_block(in, after)->results.items;
   }
 }
+
+// Assertions, and decoding
 
 // `detail` holds the registers that `{0}` and `{1}` in the message stand for, if there are any.
 static void run_assert(Interpreter *in, const Instruction *self) {
@@ -168,7 +276,7 @@ static void run_assert(Interpreter *in, const Instruction *self) {
 static Step *decode_assert(Decoder *decoder, Instruction *instruction) {
   const Value *condition = op_operand(instruction->op, 0);
   if (!value_is(condition, OP_CMPI)) return run_assert;
-  Register *compared = ARENA_NEW(decoder_arena(decoder), Register, 2);
+  Register *compared = ARENA_NEW(decoder->arena, Register, 2);
   for (int i = 0; i < 2; i++) compared[i] = decoder_register(decoder, op_operand(condition->op, i));
   instruction->detail = compared;
   return run_assert;

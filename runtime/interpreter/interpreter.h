@@ -1,8 +1,7 @@
 // The reference interpreter. It runs the IR of any stage by the definition of each op, and checks every access.
 #pragma once
 
-#include "runtime/datum.h"
-#include "sair/ir/ir.h"
+#include "runtime/runtime.h"
 
 // Calls `function`, a `func.func` of a verified module whose inputs and results are scalars, memrefs and tensors.
 // The arguments must fit their types. A returned array either is a view of a memref argument, or has `allocated` set.

@@ -1,7 +1,5 @@
-// The `memref` ops. The `tensor` ops that have a twin among them take the same steps.
-#include "runtime/interpreter/operands.h"
-#include "runtime/interpreter/sums.h"
-#include "sair/dialects/dialects.h"
+// The `memref` ops. A `tensor` op that has a counterpart among them, such as `tensor.extract`, takes the same step.
+#include "runtime/interpreter/instructions.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -9,28 +7,28 @@
 static void run_alloc(Interpreter *in, const Instruction *self) {
   int64_t sizes[MAX_RANK];
   operand_scalars(in, self, 0, type_dynamic_size_count(result_type(self)), sizes);
-  Origin origin = self->op->kind == OP_ALLOC ? ORIGIN_HEAP : ORIGIN_AUTOMATIC;
+  MemoryOrigin origin = self->op->kind == OP_ALLOC ? ORIGIN_HEAP : ORIGIN_AUTOMATIC;
   return_array(in, self, array_of_type(in, result_type(self), sizes, origin));
 }
 
 static void run_dealloc(Interpreter *in, const Instruction *self) { array_deallocate(in, operand(in, self, 0).array); }
 
 static void run_load(Interpreter *in, const Instruction *self) {
-  const View *view = operand_view(in, self, 0);
+  const StridedView *view = operand_view(in, self, 0);
   int64_t indices[MAX_RANK];
   operand_scalars(in, self, 1, view->rank, indices);
   register_copy(in, self->results.items[0], (self->is_total ? total_load : view_load)(in, view, indices));
 }
 
 static void run_store(Interpreter *in, const Instruction *self) {
-  const View *view = operand_view(in, self, 1);
+  const StridedView *view = operand_view(in, self, 1);
   int64_t indices[MAX_RANK];
   operand_scalars(in, self, 2, view->rank, indices);
   (self->is_total ? total_store : view_store)(in, view, indices, operand(in, self, 0));
 }
 
 static void run_dim(Interpreter *in, const Instruction *self) {
-  const View *view = operand_view(in, self, 0);
+  const StridedView *view = operand_view(in, self, 0);
   int64_t dim = operand(in, self, 1).scalar;
   if (dim < 0 || dim >= view->rank) fail(in, "an array of rank %d has no dimension %" PRId64, view->rank, dim);
   return_scalar(in, self, view->sizes[dim]);
@@ -52,16 +50,16 @@ static void run_cast(Interpreter *in, const Instruction *self) {
 }
 
 static void run_slice(Interpreter *in, const Instruction *self) {
-  const View *whole = operand_view(in, self, 0);
-  View part = operand_part(in, self, whole, result_type(self));
+  const StridedView *whole = operand_view(in, self, 0);
+  StridedView part = operand_part(in, self, whole, result_type(self));
   // The type of a `gml_st` tile of a memref leaves out its strides, and so do those of the tile's parts.
   if (view_has_layout(whole, op_operand(self->op, 0)->type)) view_check_type(in, &part, result_type(self));
   return_part(in, self, &part);
 }
 
 static void run_reinterpret_cast(Interpreter *in, const Instruction *self) {
-  Box layout = operand_box(in, self);
-  View view = *operand_view(in, self, 0);
+  IndexBox layout = operand_box(in, self);
+  StridedView view = *operand_view(in, self, 0);
   view.rank = (int)result_type(self)->rank;
   view.offset = layout.offsets[0];
   memcpy(view.sizes, layout.sizes, sizeof view.sizes);
@@ -72,12 +70,12 @@ static void run_reinterpret_cast(Interpreter *in, const Instruction *self) {
 }
 
 static void run_byte_view(Interpreter *in, const Instruction *self) {
-  const View *bytes = operand_view(in, self, 0);
+  const StridedView *bytes = operand_view(in, self, 0);
   const Type *type = result_type(self);
   int64_t shift = operand(in, self, 1).scalar, sizes[MAX_RANK];
   for (int dim = 0, next = 2; dim < type->rank; dim++)
     sizes[dim] = type->sizes[dim] == DYNAMIC ? operand(in, self, next++).scalar : type->sizes[dim];
-  View view = view_row_major(in, type->element, sizes, (int)type->rank);
+  StridedView view = view_row_major(in, type->element, sizes, (int)type->rank);
   view_check(in, bytes);
   if (shift < 0 || shift > bytes->sizes[0] || view_count(&view) > (bytes->sizes[0] - shift) / type_bytes(view.element))
     fail(in, "a view of sizes %s at byte %" PRId64 " is out of bounds for %" PRId64 " bytes",
@@ -87,14 +85,15 @@ static void run_byte_view(Interpreter *in, const Instruction *self) {
 }
 
 static void run_expand_shape(Interpreter *in, const Instruction *self) {
-  const View *source = operand_view(in, self, 0);
+  const StridedView *source = operand_view(in, self, 0);
   const Attr *groups = op_attr(self->op, "reassociation");
   int64_t sizes[MAX_RANK];
-  View view = view_row_major(in, source->element, sizes, operand_list(in, self, "static_output_shape", 1, sizes));
+  StridedView view =
+      view_row_major(in, source->element, sizes, operand_list(in, self, "static_output_shape", 1, sizes));
   view.buffer = source->buffer;
   view.offset = source->offset;
   for (int dim = 0, first = 0; dim < groups->count; first += groups->items[dim++]->count) {
-    View group = view_row_major(in, source->element, sizes + first, groups->items[dim]->count);
+    StridedView group = view_row_major(in, source->element, sizes + first, groups->items[dim]->count);
     if (view_count(&group) != source->sizes[dim])
       fail(in, "a dimension of size %" PRId64 " cannot be expanded to the sizes %s", source->sizes[dim],
            spell_indices(in, group.sizes, group.rank));
@@ -105,7 +104,7 @@ static void run_expand_shape(Interpreter *in, const Instruction *self) {
 }
 
 // Makes dimension `dim` of `view` run over the dimensions of `source` from `first` to before `end`.
-static void merge_dims(Interpreter *in, View *view, int dim, const View *source, int first, int end) {
+static void merge_dims(Interpreter *in, StridedView *view, int dim, const StridedView *source, int first, int end) {
   uint64_t size = 1, stride = source->strides[end - 1];
   for (int inner = end - 1; inner >= first; size *= source->sizes[inner--]) {
     if (source->sizes[inner] == 1) continue;
@@ -119,9 +118,9 @@ static void merge_dims(Interpreter *in, View *view, int dim, const View *source,
 }
 
 static void run_collapse_shape(Interpreter *in, const Instruction *self) {
-  const View *source = operand_view(in, self, 0);
+  const StridedView *source = operand_view(in, self, 0);
   const Attr *groups = op_attr(self->op, "reassociation");
-  View view = *source;
+  StridedView view = *source;
   view.rank = groups->count;
   for (int dim = 0, first = 0; dim < groups->count; first += groups->items[dim++]->count)
     merge_dims(in, &view, dim, source, first, first + groups->items[dim]->count);
@@ -129,12 +128,12 @@ static void run_collapse_shape(Interpreter *in, const Instruction *self) {
 }
 
 static void run_extract_strided_metadata(Interpreter *in, const Instruction *self) {
-  const View *view = operand_view(in, self, 0);
-  return_array(in, self, array_of_view(in, &(View){.buffer = view->buffer, .element = view->element}));
+  const StridedView *view = operand_view(in, self, 0);
+  return_array(in, self, array_of_view(in, &(StridedView){.buffer = view->buffer, .element = view->element}));
   const Register *result = self->results.items + 1;
-  register_move(in, *result++, (Slot){view->offset});
-  for (int dim = 0; dim < view->rank; dim++) register_move(in, *result++, (Slot){view->sizes[dim]});
-  for (int dim = 0; dim < view->rank; dim++) register_move(in, *result++, (Slot){view->strides[dim]});
+  register_move(in, *result++, (RuntimeValue){view->offset});
+  for (int dim = 0; dim < view->rank; dim++) register_move(in, *result++, (RuntimeValue){view->sizes[dim]});
+  for (int dim = 0; dim < view->rank; dim++) register_move(in, *result++, (RuntimeValue){view->strides[dim]});
 }
 
 static void run_extract_pointer(Interpreter *in, const Instruction *self) {
@@ -142,21 +141,22 @@ static void run_extract_pointer(Interpreter *in, const Instruction *self) {
 }
 
 static void run_get_global(Interpreter *in, const Instruction *self) {
-  register_copy(in, self->results.items[0], (Slot){.array = (Array *)self->detail});
+  register_copy(in, self->results.items[0], (RuntimeValue){.array = (ArrayObject *)self->detail});
 }
 
-static Array *create_global(Interpreter *in, const Op *global) {
+static ArrayObject *create_global(Interpreter *in, const Op *global) {
   const Attr *initial = op_attr(global, "initial_value");
   if (!initial) fail(in, "the global '@%s' is declared but not defined", symbol_name(global));
-  Array *array = initial->kind == ATTR_DENSE ? array_of_dense(in, initial)
-                                             : array_of_type(in, op_attr(global, "type")->type, NULL, ORIGIN_AUTOMATIC);
+  ArrayObject *array = initial->kind == ATTR_DENSE
+                           ? array_of_dense(in, initial)
+                           : array_of_type(in, op_attr(global, "type")->type, NULL, ORIGIN_AUTOMATIC);
   if (!op_attr(global, "constant")) return array_unshare(in, array);
   array->view.buffer->is_read_only = true;
   return array;
 }
 
 static Step *decode_get_global(Decoder *decoder, Instruction *instruction) {
-  Interpreter *in = decoder_interpreter(decoder);
+  Interpreter *in = decoder->in;
   const Op *global = decoder_symbol(decoder, instruction->op, "name");
   if (!map_get(&in->globals, global)) map_put(&in->globals, global, create_global(in, global));
   instruction->detail = map_get(&in->globals, global);

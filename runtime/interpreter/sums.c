@@ -1,6 +1,10 @@
-#include "runtime/interpreter/sums.h"
+// Wide sums: the reference that relaxed floats are held to. Compiled code may add a sum's terms in any order, so the
+// interpreter computes the sum to twice the precision, as the float that the program sees and a remainder.
+//
+// A block that adds to a sum runs on an accumulator of zero, and so yields its term alone, which is then added widely:
+//   %next = arith.addf %sum, %x      runs as      term = -0.0 + x;  sum, remainder = two_sum(sum, remainder, term)
+#include "runtime/interpreter/instructions.h"
 
-#include "runtime/interpreter/operands.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>
@@ -15,15 +19,15 @@ Scalar add_widely(const Type *type, Scalar total, Scalar term, Remainder *remain
   return total;
 }
 
-Slot total_load(Interpreter *in, const View *view, const int64_t *indices) {
+RuntimeValue total_load(Interpreter *in, const StridedView *view, const int64_t *indices) {
   view_load(in, view, indices);
-  return (Slot){scalar_from_double(view->element, -0.0)};
+  return (RuntimeValue){scalar_from_double(view->element, -0.0)};
 }
 
-void total_store(Interpreter *in, const View *view, const int64_t *indices, Slot term) {
+void total_store(Interpreter *in, const StridedView *view, const int64_t *indices, RuntimeValue term) {
   Scalar total = view_load(in, view, indices).scalar;
   Remainder *kept = buffer_remainder(in, view->buffer, view_offset(view, indices)), remainder = *kept;
-  view_store(in, view, indices, (Slot){add_widely(view->element, total, term.scalar, &remainder)});
+  view_store(in, view, indices, (RuntimeValue){add_widely(view->element, total, term.scalar, &remainder)});
   *kept = remainder;
 }
 
@@ -44,7 +48,8 @@ void bins_find(Interpreter *in, const Op *map) {
   }
 }
 
-// The argument of the body that an `fby` gives the result before this one, if nobody sees any result but the last.
+// The argument of the body of `map` that receives the previous value of `result` through an `fby`, provided that only
+// the last value is seen outside. Otherwise -1.
 static int fby_argument(const Op *map, int result) {
   const Use *carried = NULL;
   FOR_EACH_USE (use, op_result(map, result)) {
@@ -56,7 +61,7 @@ static int fby_argument(const Op *map, int result) {
   return read && !read->next && read->owner == map ? use_index(read) : -1;
 }
 
-// The argument of the body of `op` that holds an earlier run's `result`, or -1.
+// The argument of the body of `op` that holds the previous iteration's `result`, or -1.
 static int accumulator_of(Interpreter *in, const Op *op, int result) {
   if (op->kind == OP_FOR || op->kind == OP_AFFINE_FOR) return 1 + result;
   if (op->kind == OP_MAP_REDUCE) return domain_rank(op) + result;
@@ -68,7 +73,7 @@ static int accumulator_of(Interpreter *in, const Op *op, int result) {
 }
 
 // The two blocks of an `scf.while` add to one sum.
-static void find_while_sums(Interpreter *in, const Block *block, Code *code) {
+static void find_while_sums(Interpreter *in, const Block *block, DecodedBlock *code) {
   Arena *arena = in->context->arena;
   const Op *loop = block_parent(block);
   CarriedSum sum;
@@ -78,12 +83,12 @@ static void find_while_sums(Interpreter *in, const Block *block, Code *code) {
     if (!map_get(&in->totals, init)) map_put(&in->totals, init, ARENA_NEW(arena, Remainder, 1));
     bool is_before = block == op_body(loop);
     VEC_PUSH(arena, &code->sums,
-             (Sum){sum.body.type, is_before ? i : sum.result, is_before ? 1 + sum.result : i,
-                   .remainder = map_get(&in->totals, init)});
+             (WideSum){sum.body.type, is_before ? i : sum.result, is_before ? 1 + sum.result : i,
+                       .remainder = map_get(&in->totals, init)});
   }
 }
 
-void sums_find(Interpreter *in, const Block *block, Code *code) {
+void sums_find(Interpreter *in, const Block *block, DecodedBlock *code) {
   Arena *arena = in->context->arena;
   const Op *end = block->last, *op = block_parent(block);
   if (op->kind == OP_WHILE) find_while_sums(in, block, code);
@@ -95,44 +100,44 @@ void sums_find(Interpreter *in, const Block *block, Code *code) {
     Reduction reduction = reduction_between(arena, block_argument(block, argument), &end->operands[result]);
     if (!reduction_sums_floats(&reduction)) continue;
     if (!op_is_linalg(op))
-      VEC_PUSH(arena, &code->sums, (Sum){type, argument, result, .remainder = ARENA_NEW(arena, Remainder, 1)});
+      VEC_PUSH(arena, &code->sums, (WideSum){type, argument, result, .remainder = ARENA_NEW(arena, Remainder, 1)});
     else if (type_is_scalar(type))
       VEC_PUSH(arena, &code->summed_inits, argument);
   }
 }
 
-void sums_restart(const Code *code) {
+void sums_restart(const DecodedBlock *code) {
   VEC_EACH (sum, code->sums) sum->remainder->amount = 0;
 }
 
-static Slot zero_of(Interpreter *in, const Type *type) {
-  Slot zero = {scalar_from_double(type_element(type), -0.0)};
+static RuntimeValue zero_of(Interpreter *in, const Type *type) {
+  RuntimeValue zero = {scalar_from_double(type_element(type), -0.0)};
   if (type_is_scalar(type)) return zero;
-  Array *vector = array_of_type(in, type, NULL, ORIGIN_AUTOMATIC);
+  ArrayObject *vector = array_of_type(in, type, NULL, ORIGIN_AUTOMATIC);
   view_fill(in, &vector->view, zero);
-  return (Slot){.array = vector};
+  return (RuntimeValue){.array = vector};
 }
 
-void sums_enter(Interpreter *in, const Code *code) {
+void sums_enter(Interpreter *in, const DecodedBlock *code) {
   VEC_EACH (sum, code->sums) {
-    Slot *accumulator = &in->slots[code->arguments.items[sum->argument].slot];
+    RuntimeValue *accumulator = &in->slots[code->arguments.items[sum->argument].slot];
     in->slots[sum->held.slot] = *accumulator;
     *accumulator = zero_of(in, sum->type);
   }
 }
 
-static void add_lanes(Interpreter *in, Slot *held, Register terms) {
-  const View *from = &in->slots[terms.slot].array->view;
-  Array *total = array_unshare(in, held->array);
-  *held = (Slot){0};
-  FOR_EACH_INDEX (lane, from) total_store(in, &total->view, lane, view_load(in, from, lane));
-  register_move(in, terms, (Slot){.array = total});
+static void add_lanes(Interpreter *in, RuntimeValue *held, Register terms) {
+  const StridedView *from = &in->slots[terms.slot].array->view;
+  ArrayObject *total = array_unshare(in, held->array);
+  *held = (RuntimeValue){0};
+  FOR_EACH_ELEMENT (lane, from) total_store(in, &total->view, lane, view_load(in, from, lane));
+  register_move(in, terms, (RuntimeValue){.array = total});
 }
 
-void sums_leave(Interpreter *in, const Code *code) {
+void sums_leave(Interpreter *in, const DecodedBlock *code) {
   const Register *results = code->instructions[code->count - 1].results.items;
   VEC_EACH (sum, code->sums) {
-    Slot *term = &in->slots[results[sum->result].slot], *held = &in->slots[sum->held.slot];
+    RuntimeValue *term = &in->slots[results[sum->result].slot], *held = &in->slots[sum->held.slot];
     if (type_is_scalar(sum->type))
       term->scalar = add_widely(sum->type, held->scalar, term->scalar, sum->remainder);
     else

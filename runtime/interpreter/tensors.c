@@ -1,41 +1,40 @@
 // The ops that make tensors, and those that move them to and from memory. A tensor is a value: an op that updates one
 // gets a copy, unless it holds the only reference.
-#include "runtime/interpreter/control.h"
-#include "sair/dialects/dialects.h"
+#include "runtime/interpreter/instructions.h"
 
 #include <inttypes.h>
 
-// A result whose dynamic sizes are the operands from `first` on.
-static const View *create_result(Interpreter *in, const Instruction *self, int first) {
+// Creates the result, whose dynamic sizes are the operands from `first` on.
+static const StridedView *create_result(Interpreter *in, const Instruction *self, int first) {
   int64_t sizes[MAX_RANK];
   operand_scalars(in, self, first, type_dynamic_size_count(result_type(self)), sizes);
-  Array *result = array_of_type(in, result_type(self), sizes, ORIGIN_AUTOMATIC);
+  ArrayObject *result = array_of_type(in, result_type(self), sizes, ORIGIN_AUTOMATIC);
   return_array(in, self, result);
   return &result->view;
 }
 
-// A result whose sizes were computed, and must be those of its type.
-static const View *create_sized_result(Interpreter *in, const Instruction *self, const int64_t *sizes) {
-  Array *result = array_create(in, result_type(self)->element, sizes, (int)result_type(self)->rank);
+// Creates the result with computed sizes, which must agree with its type.
+static const StridedView *create_sized_result(Interpreter *in, const Instruction *self, const int64_t *sizes) {
+  ArrayObject *result = array_create(in, result_type(self)->element, sizes, (int)result_type(self)->rank);
   view_check_type(in, &result->view, result_type(self));
   return_array(in, self, result);
   return &result->view;
 }
 
 static void run_insert(Interpreter *in, const Instruction *self) {
-  const View *result = operand_destination(in, self, 1, 0);
+  const StridedView *result = operand_destination(in, self, 1, 0);
   int64_t indices[MAX_RANK];
   operand_scalars(in, self, 2, result->rank, indices);
   view_store(in, result, indices, operand(in, self, 0));
 }
 
 static void run_insert_slice(Interpreter *in, const Instruction *self) {
-  View part = operand_part(in, self, operand_destination(in, self, 1, 0), op_operand(self->op, 0)->type);
+  StridedView part = operand_part(in, self, operand_destination(in, self, 1, 0), op_operand(self->op, 0)->type);
   view_copy(in, &part, operand_view(in, self, 0));
 }
 
 static void run_from_elements(Interpreter *in, const Instruction *self) {
-  const View *result = create_result(in, self, 0);
+  const StridedView *result = create_result(in, self, 0);
   for (int i = 0; i < self->operands.count; i++) view_store_at(in, result, i, operand(in, self, i));
 }
 
@@ -44,15 +43,16 @@ static void run_splat(Interpreter *in, const Instruction *self) {
 }
 
 // Sets an element to what the op's body yields for its indices.
-static void generate_element(Interpreter *in, const Instruction *self, const View *result, const int64_t *indices) {
-  const Code *body = self->blocks[0];
+static void generate_element(Interpreter *in, const Instruction *self, const StridedView *result,
+                             const int64_t *indices) {
+  const DecodedBlock *body = self->blocks[0];
   for (int dim = 0; dim < result->rank; dim++) in->slots[body->arguments.items[dim].slot].scalar = indices[dim];
   view_store(in, result, indices, in->slots[run_block(in, body)->results.items[0].slot]);
 }
 
 static void run_generate(Interpreter *in, const Instruction *self) {
-  const View *result = create_result(in, self, 0);
-  FOR_EACH_INDEX (at, result) generate_element(in, self, result, at);
+  const StridedView *result = create_result(in, self, 0);
+  FOR_EACH_ELEMENT (at, result) generate_element(in, self, result, at);
 }
 
 static int64_t add_sizes(Interpreter *in, int64_t a, int64_t b) {
@@ -63,15 +63,15 @@ static int64_t add_sizes(Interpreter *in, int64_t a, int64_t b) {
 }
 
 static void run_pad(Interpreter *in, const Instruction *self) {
-  const View *source = operand_view(in, self, 0);
+  const StridedView *source = operand_view(in, self, 0);
   Padding padding = pad_amounts(self->op);
   int64_t low[MAX_RANK], high[MAX_RANK], sizes[MAX_RANK], inner[MAX_RANK];
   operand_mixed(in, self, padding.low, source->rank, low);
   operand_mixed(in, self, padding.high, source->rank, high);
   for (int dim = 0; dim < source->rank; dim++)
     sizes[dim] = add_sizes(in, add_sizes(in, source->sizes[dim], low[dim]), high[dim]);
-  const View *result = create_sized_result(in, self, sizes);
-  FOR_EACH_INDEX (at, result) {
+  const StridedView *result = create_sized_result(in, self, sizes);
+  FOR_EACH_ELEMENT (at, result) {
     for (int dim = 0; dim < source->rank; dim++) inner[dim] = at[dim] - low[dim];
     if (view_contains(source, inner))
       view_store(in, result, at, view_load(in, source, inner));
@@ -82,10 +82,10 @@ static void run_pad(Interpreter *in, const Instruction *self) {
 
 static void run_concat(Interpreter *in, const Instruction *self) {
   int dim = (int)op_int_attr(self->op, "dim", 0);
-  View whole = *operand_view(in, self, 0);
+  StridedView whole = *operand_view(in, self, 0);
   for (int i = 1; i < self->operands.count; i++)
     whole.sizes[dim] = add_sizes(in, whole.sizes[dim], operand_view(in, self, i)->sizes[dim]);
-  View part = *create_sized_result(in, self, whole.sizes);
+  StridedView part = *create_sized_result(in, self, whole.sizes);
   for (int i = 0; i < self->operands.count; i++) {
     part.sizes[dim] = operand_view(in, self, i)->sizes[dim];
     view_copy(in, &part, operand_view(in, self, i));
@@ -94,10 +94,10 @@ static void run_concat(Interpreter *in, const Instruction *self) {
 }
 
 static void run_reshape(Interpreter *in, const Instruction *self) {
-  const View *source = operand_view(in, self, 0), *shape = operand_view(in, self, 1);
+  const StridedView *source = operand_view(in, self, 0), *shape = operand_view(in, self, 1);
   int64_t sizes[MAX_RANK];
-  FOR_EACH_INDEX (dim, shape) sizes[*dim] = view_load(in, shape, dim).scalar;
-  View view = view_row_major(in, source->element, sizes, (int)shape->sizes[0]);
+  FOR_EACH_ELEMENT (dim, shape) sizes[*dim] = view_load(in, shape, dim).scalar;
+  StridedView view = view_row_major(in, source->element, sizes, (int)shape->sizes[0]);
   if (view_count(&view) != view_count(source))
     fail(in, "a tensor of sizes %s cannot be reshaped to %s", spell_indices(in, source->sizes, source->rank),
          spell_indices(in, view.sizes, view.rank));
@@ -105,10 +105,10 @@ static void run_reshape(Interpreter *in, const Instruction *self) {
   return_reshaped(in, self, &view);
 }
 
-// What one step along the outer part of each plain dimension covers: a tile, or one element.
-static void check_packing(Interpreter *in, const Instruction *self, const Packing *packing, const View *plain,
-                          const View *packed, int64_t *steps) {
-  View expected = {.rank = packed->rank};
+// Checks the packed sizes. Sets `steps` to what one step of each outer dimension covers: a tile, or one element.
+static void check_packing(Interpreter *in, const Instruction *self, const Packing *packing, const StridedView *plain,
+                          const StridedView *packed, int64_t *steps) {
+  StridedView expected = {.rank = packed->rank};
   int64_t *tiles = expected.sizes + packing->rank;
   operand_mixed(in, self, packing->sizes, packing->tile_count, tiles);
   for (int dim = 0; dim < packing->rank; dim++) steps[dim] = 1;
@@ -123,12 +123,12 @@ static void check_packing(Interpreter *in, const Instruction *self, const Packin
 
 static void run_packing(Interpreter *in, const Instruction *self) {
   bool packs = self->op->kind == OP_TENSOR_PACK;
-  const View *source = operand_view(in, self, 0), *result = operand_destination(in, self, 1, 0);
-  const View *plain = packs ? source : result, *packed = packs ? result : source;
+  const StridedView *source = operand_view(in, self, 0), *result = operand_destination(in, self, 1, 0);
+  const StridedView *plain = packs ? source : result, *packed = packs ? result : source;
   Packing packing = op_packing(self->op);
   int64_t steps[MAX_RANK], indices[MAX_RANK];
   check_packing(in, self, &packing, plain, packed, steps);
-  FOR_EACH_INDEX (at, packed) {
+  FOR_EACH_ELEMENT (at, packed) {
     for (int dim = 0; dim < packing.rank; dim++) indices[packing.outer[dim]] = at[dim] * steps[packing.outer[dim]];
     for (int tile = 0; tile < packing.tile_count; tile++) indices[packing.dims[tile]] += at[packing.rank + tile];
     bool exists = view_contains(plain, indices);
@@ -148,7 +148,7 @@ static void run_alloc_tensor(Interpreter *in, const Instruction *self) {
 }
 
 static void run_conversion(Interpreter *in, const Instruction *self) {
-  Array *copy = array_duplicate(in, operand_view(in, self, 0));
+  ArrayObject *copy = array_duplicate(in, operand_view(in, self, 0));
   if (self->op->kind == OP_TENSOR_TO_BUFFER) copy->view.buffer->origin = ORIGIN_HEAP;
   return_array(in, self, copy);
 }
@@ -158,21 +158,21 @@ static void run_copy_to_destination(Interpreter *in, const Instruction *self) {
 }
 
 static void run_global_load(Interpreter *in, const Instruction *self) {
-  register_copy(in, self->results.items[0], *(const Slot *)self->detail);
+  register_copy(in, self->results.items[0], *(const RuntimeValue *)self->detail);
 }
 
 static void run_global_store(Interpreter *in, const Instruction *self) {
-  Slot *global = (Slot *)self->detail;
+  RuntimeValue *global = (RuntimeValue *)self->detail;
   object_release(global->object);
   *global = register_take(in, self->operands.items[0]);
 }
 
 static Step *decode_global_access(Decoder *decoder, Instruction *instruction) {
-  Interpreter *in = decoder_interpreter(decoder);
+  Interpreter *in = decoder->in;
   const Op *global = decoder_symbol(decoder, instruction->op, "global");
   if (!map_get(&in->globals, global)) {
-    Slot initial = {.array = array_of_dense(in, op_attr(global, "value"))};
-    map_put(&in->globals, global, ARENA_COPY(decoder_arena(decoder), Slot, &initial, 1));
+    RuntimeValue initial = {.array = array_of_dense(in, op_attr(global, "value"))};
+    map_put(&in->globals, global, ARENA_COPY(decoder->arena, RuntimeValue, &initial, 1));
   }
   instruction->detail = map_get(&in->globals, global);
   return instruction->op->kind == OP_TENSOR_GLOBAL_LOAD ? run_global_load : run_global_store;

@@ -1,7 +1,7 @@
 // A random pure program, with arguments for it, and random decisions.
 #pragma once
 
-#include "runtime/datum.h"
+#include "runtime/runtime.h"
 #include "sair/dialects/dialects.h"
 #include "tests/generator/intervals.h"
 #include "tests/generator/random.h"

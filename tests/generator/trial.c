@@ -4,7 +4,7 @@
 #include "frontend/frontend.h"
 #include "lowering/passes.h"
 #include "runtime/interpreter/interpreter.h"
-#include "runtime/jit.h"
+#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 #include "tests/generator/races.h"
 #include "tests/generator/sample.h"

@@ -15,7 +15,7 @@
 
 #include "codegen/codegen.h"
 #include "frontend/frontend.h"
-#include "runtime/jit.h"
+#include "runtime/runtime.h"
 #include "sair/dialects/dialects.h"
 
 // Returns n - 1, by way of a temporary that threads fill.

@@ -1,6 +1,6 @@
 // Each of the library's allocations fails in turn. Every entry point must then end with an error, and, as the
 // sanitized run checks, leak nothing. The linker sends the library's calls of `calloc` here.
-#include "runtime/error.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // A signal that comes at the worst moment: when a draft has a name, and is about to take its target's place.
-#include "runtime/output_file.h"
+#include "runtime/runtime.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
