@@ -1,5 +1,7 @@
-// A misuse that is plain from the text becomes an assertion that fails if it is reached. Where a global only may be
-// the memref that an op writes or frees, the assertion compares their addresses. Other programs get no code at all.
+// Turns misuses of memory into faults. A misuse that is plain from the text becomes an assertion that fails if it is
+// reached. Where the memref that an op writes or frees only may be a global, the assertion compares their addresses. A
+// program without misuses gets no code at all.
+//   memref.dealloc %T;  memref.load %T[%i]   →   memref.dealloc %T;  cf.assert %false;  memref.load %T[%i]
 #include "lowering/checks/checks.h"
 
 static const char WRITES_CONSTANT[] = "cannot write to a constant";
@@ -11,7 +13,7 @@ typedef struct {
   Map symbols;
   Map sources, targets; // For a memref, the ValueList of those that it may come from, or be passed on as.
   Map changers;         // For a memref, the OpList of the ops that write or free it.
-  ValueList changed;    // The keys of that. As everywhere here, a view counts as the memref behind it.
+  ValueList changed;    // The keys of `changers`. In all these tables, a view counts as the memref behind it.
   Map freed;            // The memrefs that the blocks around the current op have freed.
 } Misuses;
 
@@ -86,7 +88,7 @@ static void add_flow(Misuses *m, Value *from, Value *to) {
   VEC_PUSH(m->scratch, sources, from);
 }
 
-// These operands become the last arguments of `block`.
+// Records that the `operands` of `op` become the last arguments of `block`.
 static void pass_to_block(Misuses *m, const Op *op, Segment operands, const Block *block) {
   for (int i = 0; block && i < operands.count; i++)
     add_flow(m, op_operand(op, operands.first + i), block_argument(block, block->arguments.count - operands.count + i));
@@ -132,7 +134,8 @@ static void add_flows(Misuses *m, const Op *op) {
   }
 }
 
-// Extends `found` by all that `edges` lead to, among the keys of `within` unless that is null. Returns it as a set.
+// Extends `found` to its transitive closure under `edges`, and returns it as a set. If `within` is not null, the
+// closure keeps to its keys.
 static Map close_over(Misuses *m, ValueList *found, Map *edges, const Map *within) {
   Map set = {.arena = m->scratch};
   VEC_EACH (value, *found) map_put(&set, *value, *value);
@@ -155,7 +158,7 @@ static void guard_change(Misuses *m, Op *op, Value *memref, const Op *get_global
   build_assert(&b, build_compare(&b, CMPI_NE, address, forbidden), frees ? FREES_OTHER_MEMORY : WRITES_CONSTANT);
 }
 
-// Follows each global forwards, but only along flows that are known to end in a change.
+// Follows each global forwards, but only along the flows that end in a write or a free.
 static void guard_globals(Misuses *m, const Op *module) {
   OpList globals = op_collect(m->scratch, module, OP_GET_GLOBAL);
   if (!globals.count) return;
@@ -164,7 +167,7 @@ static void guard_globals(Misuses *m, const Op *module) {
   VEC_EACH (get, globals) VEC_PUSH(m->scratch, values_at(m, &by_name, op_attr(*get, "name")), (*get)->results);
   VEC_EACH (get, globals) {
     ValueList *reached = values_at(m, &by_name, op_attr(*get, "name"));
-    if (reached->items[0]->op != *get) continue; // The first of a name stands for all.
+    if (reached->items[0]->op != *get) continue; // The first `get_global` of a name stands for all.
     close_over(m, reached, &m->targets, &may_change);
     VEC_EACH (memref, *reached) {
       const OpList *changers = map_get(&m->changers, *memref);

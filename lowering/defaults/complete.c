@@ -1,5 +1,5 @@
-// Completes a program's decisions: first the loops, then the storage. Storage may call for copies, and those need
-// storage in turn, so that part goes round until a round adds none. Each round serves the whole program at once.
+// Completes a program's decisions: first the loops, then the storage. Storage may call for copies, and those need loops
+// and storage in turn, so that part repeats until a round adds none. Each round serves the whole program at once.
 #include "lowering/defaults/completion.h"
 #include "lowering/defaults/defaults.h"
 #include "sair/analysis/analysis.h"
@@ -7,6 +7,7 @@
 // A copy may need another, but no program is known to take half as many rounds.
 enum { MAX_ROUNDS = 24 };
 
+// Builds a new plan if an edit has left the old one stale.
 static bool refresh(Completion *c) {
   if (c->has_failed) return false;
   if (!c->is_stale) return true;
@@ -64,7 +65,7 @@ static bool check_is_computed(const Plan *plan, const Read *read) {
   return NODE_NOTE(plan, producer, "the loop runs over 'none' here");
 }
 
-// The rules that hold only once every op has loops.
+// Checks the rules that apply only once every op has loops.
 static bool check_all_loops(Plan *plan) {
   plan_reductions(plan);
   if (!check_loops(plan) || !check_effects(plan)) return false;
@@ -76,7 +77,8 @@ static bool check_all_loops(Plan *plan) {
   return true;
 }
 
-// The nodes keep the decisions that were given, so that an edit does not write the defaults down.
+// Chooses storage and checks it, or else edits the program. The nodes then get back the decisions that were given, so
+// that an edit does not write the defaults down.
 static bool try_storage(Completion *c) {
   Plan *plan = c->plan;
   if (!check_all_loops(plan) || !plan_classes(plan, PINS_IF_NAMED)) return false;

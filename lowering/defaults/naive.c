@@ -1,6 +1,7 @@
 // The naive schedule. An op on no cycle gets fresh loops of its own. The ops on a cycle get a common loop, over a
-// dimension that runs through them all; once an `fby` has all its sequential loops, its `value` no longer closes the
-// cycle, and what is inside falls apart into smaller problems of the same kind.
+// dimension that runs through them all. Once an `fby` has all its sequential loops, its `value` no longer closes the
+// cycle, and the ops inside fall apart into smaller strongly connected components, which are scheduled in the same way.
+//   %acc = fby[i] %zero then[k] %next;  %next = map[i, k] %acc, %x      →      for i { for k { %acc;  %next } }
 // Ops that the user put in one loop count as a cycle too, so whatever must come between them joins that loop.
 #include "lowering/defaults/completion.h"
 #include "sair/analysis/analysis.h"
@@ -10,34 +11,35 @@
 
 typedef struct {
   VEC(const Read *) uses, users;
-  VEC(LoopDecision) loops;        // Those that are open so far.
+  VEC(LoopDecision) loops;        // The loops that are open so far.
   bool is_carried;  // An `fby` whose sequential loops are all open.
-  int group, slot;  // The last set of nodes that it was in, and its place there.
-  int attempt;      // The last one that gave it an `iter`.
+  int group, slot;  // The last group of nodes that this one was in, and its place there.
+  int attempt;      // The last attempt that gave this node an `iter`.
   const Expr *iter; // For the loop being opened.
-} Schedule;
+} NodeSchedule;
 
 typedef struct {
   Completion *c;
-  Schedule *nodes;
+  NodeSchedule *nodes;
   int group, attempt, sequence;
-} Naive;
+} NaiveScheduler;
 
-// Nodes that stay together, and where they go among the others.
+// A strongly connected component. Components run in the order of `rank`, and then of their topological `number`.
 typedef struct {
   NodeList nodes;
   int rank, number;
-} Unit;
+} NodeComponent;
 
-static Schedule *schedule_of(const Naive *s, const Node *node) { return &s->nodes[node->id]; }
+static NodeSchedule *schedule_of(const NaiveScheduler *s, const Node *node) { return &s->nodes[node->id]; }
 
-static void add_link(const Naive *s, const Read *read) {
+static void add_link(const NaiveScheduler *s, const Read *read) {
   VEC_PUSH(s->c->arena, &schedule_of(s, read->user)->uses, read);
   VEC_PUSH(s->c->arena, &schedule_of(s, read_producer(read))->users, read);
 }
 
-// The `value` of an `fby` on no cycle opens the sequential loops, so it must wait for `init`.
-static void link_node(const Naive *s, const Node *node) {
+// Records the dependences of `node`. The `value` of an `fby` on no cycle opens the sequential loops, so it must also
+// wait for `init`.
+static void link_node(const NaiveScheduler *s, const Node *node) {
   FOR_EACH_OPERAND (read, node) add_link(s, read);
   if (node->kind != OP_FBY) return;
   schedule_of(s, node)->is_carried = !second_dims(node);
@@ -48,13 +50,13 @@ static void link_node(const Naive *s, const Node *node) {
   add_link(s, ARENA_COPY(s->c->arena, Read, &wait, 1));
 }
 
-// Whether the read still ties two nodes of the current group together.
-static bool binds(const Naive *s, const Read *read) {
+// Whether `read` is still a dependence between two nodes of the current group.
+static bool binds(const NaiveScheduler *s, const Read *read) {
   if (read->is_cut && schedule_of(s, read->user)->is_carried) return false;
   return schedule_of(s, read->user)->group == s->group && schedule_of(s, read_producer(read))->group == s->group;
 }
 
-static void enter_group(Naive *s, NodeList nodes) {
+static void enter_group(NaiveScheduler *s, NodeList nodes) {
   s->group++;
   for (int i = 0; i < nodes.count; i++) {
     schedule_of(s, nodes.items[i])->group = s->group;
@@ -66,7 +68,7 @@ static const LoopDecision *given_loop(const Node *node, int depth) {
   return depth < node->decisions.loop_count ? &node->decisions.loops[depth] : NULL;
 }
 
-static IntList *find_dependences(const Naive *s, NodeList nodes, int depth) {
+static IntList *find_dependences(const NaiveScheduler *s, NodeList nodes, int depth) {
   Arena *arena = s->c->arena;
   IntList *edges = ARENA_NEW(arena, IntList, nodes.count);
   Map first_in_loop = {.arena = arena};
@@ -83,58 +85,59 @@ static IntList *find_dependences(const Naive *s, NodeList nodes, int depth) {
   return edges;
 }
 
-static int compare_units(const void *left, const void *right) {
-  const Unit *a = left, *b = right;
+static int compare_components(const void *left, const void *right) {
+  const NodeComponent *a = left, *b = right;
   if (a->rank != b->rank) return a->rank < b->rank ? -1 : 1;
   return a->number - b->number;
 }
 
-// A write-back comes last, since all that read its `fby` must be done.
-static int preferred_rank(const Naive *s, const Node *node) {
+// A write-back comes last, since all readers of its `fby` must be done.
+static int preferred_rank(const NaiveScheduler *s, const Node *node) {
   if (!node->result_count || copy_role(s->c, node->results) != COPY_WRITE_BACK) return node->sequence;
   const Read *value = node->results[0].reads.items[0];
   return value->is_cut && schedule_of(s, value->user)->is_carried ? INT_MAX : node->sequence;
 }
 
-// One unit for each node; those without nodes pad the array. Each goes where its last node was, or after what it needs.
-static Unit *find_units(Naive *s, NodeList nodes, int depth) {
+// The components in the order in which they run: each goes where its last node was, or after what it needs. The array
+// has as many entries as `nodes`, of which some may be empty.
+static NodeComponent *find_components(NaiveScheduler *s, NodeList nodes, int depth) {
   Arena *arena = s->c->arena;
   enter_group(s, nodes);
   const IntList *edges = find_dependences(s, nodes, depth);
   const int *numbers = components_number(arena, edges, nodes.count);
-  Unit *units = ARENA_NEW(arena, Unit, nodes.count);
-  for (int i = 0; i < nodes.count; i++) VEC_PUSH(arena, &units[numbers[i]].nodes, nodes.items[i]);
+  NodeComponent *components = ARENA_NEW(arena, NodeComponent, nodes.count);
+  for (int i = 0; i < nodes.count; i++) VEC_PUSH(arena, &components[numbers[i]].nodes, nodes.items[i]);
   for (int number = 0; number < nodes.count; number++) {
-    Unit *unit = &units[number];
-    unit->number = number;
-    VEC_EACH (node, unit->nodes) {
-      unit->rank = (int)max_int(unit->rank, preferred_rank(s, *node));
+    NodeComponent *component = &components[number];
+    component->number = number;
+    VEC_EACH (node, component->nodes) {
+      component->rank = (int)max_int(component->rank, preferred_rank(s, *node));
       VEC_EACH (needed, edges[schedule_of(s, *node)->slot])
-        unit->rank = (int)max_int(unit->rank, units[numbers[*needed]].rank);
+        component->rank = (int)max_int(component->rank, components[numbers[*needed]].rank);
     }
   }
-  qsort(units, (size_t)nodes.count, sizeof *units, compare_units);
-  return units;
+  qsort(components, (size_t)nodes.count, sizeof *components, compare_components);
+  return components;
 }
 
-static const Mapping *open_nest(const Naive *s, const Node *node) {
-  const Schedule *schedule = schedule_of(s, node);
+static const Mapping *open_nest(const NaiveScheduler *s, const Node *node) {
+  const NodeSchedule *schedule = schedule_of(s, node);
   return nest_of_loops(s->c->context, node->rank, schedule->loops.items, schedule->loops.count);
 }
 
-static const Expr *iter_of(const Naive *s, const Node *node) {
-  const Schedule *schedule = schedule_of(s, node);
+static const Expr *iter_of(const NaiveScheduler *s, const Node *node) {
+  const NodeSchedule *schedule = schedule_of(s, node);
   return schedule->attempt == s->attempt ? schedule->iter : NULL;
 }
 
-static void set_iter(const Naive *s, Node *node, const Expr *iter, NodeList *reached) {
+static void set_iter(const NaiveScheduler *s, Node *node, const Expr *iter, NodeList *reached) {
   schedule_of(s, node)->attempt = s->attempt;
   schedule_of(s, node)->iter = iter;
   VEC_PUSH(s->c->arena, reached, node);
 }
 
 // Gives `to` the iterator of `from`, seen through `mapping`. Returns whether the two then agree.
-static bool follow(const Naive *s, const Node *from, const Mapping *mapping, Node *to, NodeList *reached) {
+static bool follow(const NaiveScheduler *s, const Node *from, const Mapping *mapping, Node *to, NodeList *reached) {
   const Expr *iter = expr_through(s->c->context, mapping, iter_of(s, from));
   if (expr_contains(iter, EXPR_NONE)) return false;
   if (!iter_of(s, to)) set_iter(s, to, iter, reached);
@@ -142,7 +145,7 @@ static bool follow(const Naive *s, const Node *from, const Mapping *mapping, Nod
 }
 
 // Spreads the iterators of `reached` over the group. If `must_agree`, stops at the first read that does not carry them.
-static bool spread_iters(const Naive *s, NodeList reached, bool must_agree) {
+static bool spread_iters(const NaiveScheduler *s, NodeList reached, bool must_agree) {
   for (int i = 0; i < reached.count; i++) {
     const Node *node = reached.items[i];
     VEC_EACH (read, schedule_of(s, node)->users)
@@ -157,18 +160,18 @@ static bool spread_iters(const Naive *s, NodeList reached, bool must_agree) {
 }
 
 // The first loop over one of `dims` that the node still lacks, or null.
-static const Expr *next_iter(const Naive *s, const Node *node, uint64_t dims) {
+static const Expr *next_iter(const NaiveScheduler *s, const Node *node, uint64_t dims) {
   const Mapping *rest = nest_remainder(s->c->context, open_nest(s, node));
   for (int i = 0; rest && i < rest->count; i++)
     if (expr_dims(rest->exprs[i]) & dims) return rest->exprs[i];
   return NULL;
 }
 
-static const Node *iter_range(const Naive *s, const Node *node) {
+static const Node *iter_range(const NaiveScheduler *s, const Node *node) {
   return node_range(node, __builtin_ctzll(expr_dims(iter_of(s, node))));
 }
 
-static bool can_open(const Naive *s, const Node *node, const Node *seed) {
+static bool can_open(const NaiveScheduler *s, const Node *node, const Node *seed) {
   Context *context = s->c->context;
   const Expr *iter = iter_of(s, node);
   if (node->kind == OP_FBY && (expr_dims(iter) & second_dims(node)) && iter != next_iter(s, node, second_dims(node)))
@@ -180,8 +183,8 @@ static bool can_open(const Naive *s, const Node *node, const Node *seed) {
   return !node->decisions.has_loops && !nest_problem(context, node->shape, nest);
 }
 
-// Tries the next of `dims` of `seed` as a loop around the whole cycle.
-static bool try_loop(Naive *s, NodeList cycle, Node *seed, uint64_t dims) {
+// Tries the next loop that `seed` lacks over `dims` as a loop around the whole cycle.
+static bool try_loop(NaiveScheduler *s, NodeList cycle, Node *seed, uint64_t dims) {
   const Expr *iter = next_iter(s, seed, dims);
   if (!iter) return false;
   s->attempt++;
@@ -193,7 +196,8 @@ static bool try_loop(Naive *s, NodeList cycle, Node *seed, uint64_t dims) {
   return true;
 }
 
-// The op whose own order of dimensions is tried first: the first that writes memory, where that order can be seen.
+// The op whose own order of dimensions is tried first. It is the first that writes memory, since there the order can be
+// observed, or else the first that computes.
 static Node *leading_node(NodeList cycle) {
   Node *leader = NULL;
   VEC_EACH (node, cycle) {
@@ -204,7 +208,7 @@ static Node *leading_node(NodeList cycle) {
   return leader;
 }
 
-static bool report_no_loop(const Naive *s, NodeList cycle) {
+static bool report_no_loop(const NaiveScheduler *s, NodeList cycle) {
   const Plan *plan = s->c->plan;
   const Node *fby = NULL, *decided = NULL;
   VEC_EACH (node, cycle) {
@@ -218,7 +222,7 @@ static bool report_no_loop(const Naive *s, NodeList cycle) {
   return decided && NODE_NOTE(plan, decided, "this op is on the cycle");
 }
 
-static bool choose_fresh_loop(Naive *s, NodeList cycle) {
+static bool choose_fresh_loop(NaiveScheduler *s, NodeList cycle) {
   Node *leader = leading_node(cycle);
   if (leader && try_loop(s, cycle, leader, ~UINT64_C(0))) return true;
   VEC_EACH (node, cycle)
@@ -227,34 +231,35 @@ static bool choose_fresh_loop(Naive *s, NodeList cycle) {
   return report_no_loop(s, cycle);
 }
 
-// The nodes without loops take their iterator from their neighbours, or else `none`. The verifier judges the result.
-static bool join_given_loop(Naive *s, NodeList cycle, const Node *giver, int depth) {
+// Puts the cycle in the loop that `model` has at `depth`. A node without loops takes its iterator from its neighbours,
+// or else `none`. The verifier judges the result.
+static bool join_given_loop(NaiveScheduler *s, NodeList cycle, const Node *model, int depth) {
   const Plan *plan = s->c->plan;
   s->attempt++;
   NodeList reached = {0};
   VEC_EACH (node, cycle) {
     if (!(*node)->decisions.has_loops) continue;
     const LoopDecision *loop = given_loop(*node, depth);
-    if (!loop || loop->name != given_loop(giver, depth)->name) {
+    if (!loop || loop->name != given_loop(model, depth)->name) {
       NODE_ERROR(plan, *node, "%s must be in loop \"%s\", since ops in that loop both need it and are needed by it",
-                 node_name(plan, *node), given_loop(giver, depth)->name);
-      return NODE_NOTE(plan, giver, "this op is in the loop");
+                 node_name(plan, *node), given_loop(model, depth)->name);
+      return NODE_NOTE(plan, model, "this op is in the loop");
     }
     set_iter(s, *node, expr_simplify(plan->context, loop->iter), &reached);
   }
   return spread_iters(s, reached, false);
 }
 
-static void open_loop(const Naive *s, const Node *node, LoopDecision loop) {
-  Schedule *schedule = schedule_of(s, node);
+static void open_loop(const NaiveScheduler *s, const Node *node, LoopDecision loop) {
+  NodeSchedule *schedule = schedule_of(s, node);
   loop.iter = iter_of(s, node) ? iter_of(s, node) : expr_none(s->c->context);
   VEC_PUSH(s->c->arena, &schedule->loops, loop);
   if (node->kind == OP_FBY) schedule->is_carried = !next_iter(s, node, second_dims(node));
 }
 
-static bool finish_node(Naive *s, Node *node) {
+static bool finish_node(NaiveScheduler *s, Node *node) {
   Decisions *decisions = &node->decisions;
-  Schedule *schedule = schedule_of(s, node);
+  NodeSchedule *schedule = schedule_of(s, node);
   bool is_given = decisions->has_loops;
   if (!is_given) {
     const Mapping *rest = nest_remainder(s->c->context, open_nest(s, node));
@@ -269,25 +274,26 @@ static bool finish_node(Naive *s, Node *node) {
   return is_given || check_decision_form(s->c->context, s->c->arena, node->op);
 }
 
-static bool schedule_nodes(Naive *s, NodeList nodes, int depth);
+static bool schedule_nodes(NaiveScheduler *s, NodeList nodes, int depth);
 
-static bool schedule_cycle(Naive *s, NodeList cycle, int depth) {
+static bool schedule_cycle(NaiveScheduler *s, NodeList cycle, int depth) {
   enter_group(s, cycle);
-  const Node *giver = NULL;
+  const Node *model = NULL;
   VEC_EACH (node, cycle)
-    if (!giver && given_loop(*node, depth)) giver = *node;
+    if (!model && given_loop(*node, depth)) model = *node;
   if (depth == MAX_LOOPS) return report_no_loop(s, cycle);
-  if (!(giver ? join_given_loop(s, cycle, giver, depth) : choose_fresh_loop(s, cycle))) return false;
-  LoopDecision loop = giver ? *given_loop(giver, depth) : (LoopDecision){.name = fresh_loop_name(s->c)};
+  if (!(model ? join_given_loop(s, cycle, model, depth) : choose_fresh_loop(s, cycle))) return false;
+  LoopDecision loop = model ? *given_loop(model, depth) : (LoopDecision){.name = fresh_loop_name(s->c)};
   VEC_EACH (node, cycle) open_loop(s, *node, loop);
   return schedule_nodes(s, cycle, depth + 1);
 }
 
-static bool schedule_nodes(Naive *s, NodeList nodes, int depth) {
-  const Unit *units = find_units(s, nodes, depth);
-  for (const Unit *unit = units; unit < units + nodes.count; unit++) {
-    if (unit->nodes.count > 1 && !schedule_cycle(s, unit->nodes, depth)) return false;
-    if (unit->nodes.count == 1 && node_computes(unit->nodes.items[0]) && !finish_node(s, unit->nodes.items[0]))
+static bool schedule_nodes(NaiveScheduler *s, NodeList nodes, int depth) {
+  const NodeComponent *components = find_components(s, nodes, depth);
+  for (const NodeComponent *component = components; component < components + nodes.count; component++) {
+    if (component->nodes.count > 1 && !schedule_cycle(s, component->nodes, depth)) return false;
+    if (component->nodes.count == 1 && node_computes(component->nodes.items[0]) &&
+        !finish_node(s, component->nodes.items[0]))
       return false;
   }
   return true;
@@ -297,7 +303,7 @@ bool schedule_naively(Completion *c) {
   const Plan *plan = c->plan;
   VEC_EACH (node, plan->sequence) c->is_stale |= !(*node)->has_loops;
   if (!c->is_stale) return true;
-  Naive s = {.c = c, .nodes = ARENA_NEW(c->arena, Schedule, plan->nodes.count)};
+  NaiveScheduler s = {.c = c, .nodes = ARENA_NEW(c->arena, NodeSchedule, plan->nodes.count)};
   VEC_EACH (node, plan->nodes) link_node(&s, *node);
   return schedule_nodes(&s, plan->nodes, 0);
 }

@@ -125,7 +125,7 @@ static Course course_of(Map *courses, const Node *map, const Value *value, int d
 // Takes those bounds checks out of a body that a test of its domain's corners settles. So they come before anything is
 // written, and do not depend on how the loops are tiled.
 static void guard_body(Emitter *e, const Node *map) {
-  Skeleton assertions = {map->op, {.arena = e->arena}};
+  LoopSkeleton assertions = {map->op, {.arena = e->arena}};
   Map courses = {.arena = e->arena};
   FOR_EACH_OP (op, op_body(map->op))
     if (op_attr(op, MARK_BOUNDS) && value_is(op_operand(op, 0), OP_CMPI) &&

@@ -23,7 +23,7 @@ struct Check {
   const Read *memref;
   const Node *value;
   uint64_t suspects;
-  Skeleton assertions;
+  LoopSkeleton assertions;
   const Span *span;
 };
 

@@ -42,7 +42,7 @@ static void emit_map(Emitter *e, Node *node) {
   }
   for (int i = 0; i < node->input_count; i++)
     if (body_input(op, i)->first_use) map_put(&copies, body_input(op, i), emit_read(e, &node->inputs[i]));
-  const Skeleton *early = map_get(&e->early_assertions, node);
+  const LoopSkeleton *early = map_get(&e->early_assertions, node);
   FOR_EACH_OP (inner, op_body(op))
     if (inner->next && !(early && inner->kind == OP_ASSERT && skeleton_needs(early, inner)))
       clone_op(e, inner, &copies);

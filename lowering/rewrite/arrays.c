@@ -1,3 +1,6 @@
+// Builders for whole arrays: their sizes, allocations, slices and reshapes. A size is traced back to the op that set
+// it, so that equal sizes become one value, and checks between them fold away.
+//   %T = memref.alloc(%n);  memref.dim %T, 0   →   %n
 #include "lowering/rewrite/arrays.h"
 
 #include "sair/analysis/analysis.h"
@@ -19,7 +22,7 @@ bool slices_equal(const Slice *a, const Slice *b) {
   return true;
 }
 
-// A size as a value or an integer; if it is neither, it is that of a dimension of `array`.
+// A size is `mixed` if `array` is null. Otherwise nothing more is known than that it is a dimension of `array`.
 typedef struct {
   Mixed mixed;
   Value *array;
@@ -58,6 +61,7 @@ Value *build_size(Builder *b, Value *array, int dim) {
   return op_result(build_simple(b, OP_TENSOR_DIM, operands, 2, type_index(b->context)), 0);
 }
 
+// Sees through a `memref.dim`.
 static KnownSize size_behind(Mixed size) {
   Scalar dim;
   if (!size.value || !value_is(size.value, OP_DIM) || !value_constant(op_operand(size.value->op, 1), &dim))
@@ -90,7 +94,7 @@ const Type *buffer_type(Context *context, const Type *type) {
   return type->kind == TYPE_TENSOR ? type_memref(context, type->element, type->sizes, (int)type->rank) : type;
 }
 
-// Takes from `sizes` only those that `type` leaves open.
+// Uses only those of `sizes` that `type` leaves dynamic.
 static Value *build_unchecked(Builder *b, const Type *type, Value *const *sizes) {
   Value *dynamic[MAX_RANK];
   int count = 0;
@@ -160,7 +164,7 @@ const Type *subview_type(Context *context, const Type *memref, const Slice *slic
   return type_strided_memref(context, memref->element, part->sizes, (int)part->rank, strides, offset);
 }
 
-// The operands and attributes of an op that takes mixed lists.
+// The operands and attributes of an op whose lists mix constants with values, as those of a slice do.
 typedef struct {
   Value *operands[2 + 3 * MAX_RANK];
   int count;
@@ -185,7 +189,7 @@ static Op *build_listed(Builder *b, OpKind kind, const ListedOperands *listed, c
   return op;
 }
 
-// `listed` starts with the op's arrays.
+// `listed` starts with the op's array operands.
 static Op *build_sliced(Builder *b, OpKind kind, ListedOperands listed, const Slice *slice,
                         const Type *result_or_null) {
   int64_t segments[5] = {1, 1};
@@ -218,7 +222,7 @@ Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const
   return build_sliced(b, kind, listed, slice, kind == OP_INSERT_SLICE ? whole->type : NULL);
 }
 
-// Between a tensor of rank 1 and another, by `tensor.collapse_shape` or `tensor.expand_shape`.
+// Reshapes from or to rank 1, by `tensor.expand_shape` or `tensor.collapse_shape`.
 static Value *build_regrouping(Builder *b, Value *tensor, const Type *type, Value *const *sizes) {
   Context *context = b->context;
   if (tensor->type->rank == type->rank && tensor->type == type) return tensor;
@@ -259,7 +263,7 @@ Value *filled_scalar(const Op *op) {
   return is_plain_fill && type_is_number(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
 }
 
-static Value *build_division(Builder *b, AffineKind kind, Value *left, Value *right) {
+static Value *build_affine_division(Builder *b, AffineKind kind, Value *left, Value *right) {
   Value *zero = build_index(b, 0);
   build_check(b, CMPI_SGT, right, zero, "an affine map divides by {0}, which is not positive");
   if (kind != AFFINE_MOD) return build_binary(b, kind == AFFINE_FLOORDIV ? OP_FLOORDIVSI : OP_CEILDIVSI, left, right);
@@ -274,5 +278,6 @@ Value *build_affine(Builder *b, const AffineExpr *expr, Value *const *operands, 
   Value *left = build_affine(b, expr->left, operands, dim_count);
   Value *right = build_affine(b, expr->right, operands, dim_count);
   if (expr->kind == AFFINE_ADD) return build_binary(b, OP_ADDI, left, right);
-  return expr->kind == AFFINE_MUL ? build_binary(b, OP_MULI, left, right) : build_division(b, expr->kind, left, right);
+  return expr->kind == AFFINE_MUL ? build_binary(b, OP_MULI, left, right)
+                                  : build_affine_division(b, expr->kind, left, right);
 }

@@ -6,7 +6,7 @@
 static inline Mixed mixed_constant(int64_t constant) { return (Mixed){NULL, constant}; }
 static inline Mixed mixed_dynamic(Value *value) { return (Mixed){value, DYNAMIC}; }
 Value *build_mixed(Builder *b, Mixed mixed);
-// Whether the two are known to select the same elements.
+// Whether the two slices are known to select the same elements.
 bool slices_equal(const Slice *a, const Slice *b);
 bool slice_is_whole(const Slice *slice, Value *memref);
 
@@ -17,7 +17,7 @@ void build_sizes(Builder *b, Value *array, Value **sizes);
 Value *build_list_entry(Builder *b, Value *const *list, int count, Value *position);
 // The row-major memref with a tensor's sizes; any other type stays.
 const Type *buffer_type(Context *context, const Type *type);
-// Faults unless these could be the sizes of a result of this type.
+// Faults unless `sizes` are possible for a result of `type`: none is negative, and each static one agrees.
 void build_size_checks(Builder *b, const Type *type, Value *const *sizes);
 // `tensor.empty` or `memref.alloc`, from a size for every dimension.
 Value *build_uninitialized(Builder *b, const Type *type, Value *const *sizes);
@@ -37,12 +37,12 @@ Value *build_slice(Builder *b, Value *array, const Slice *slice, const Type *par
 Value *build_reinterpretation(Builder *b, Value *memref, const Type *type, const Slice *layout);
 // `kind` is OP_INSERT_SLICE or OP_PARALLEL_INSERT_SLICE.
 Op *build_insert_slice(Builder *b, OpKind kind, Value *part, Value *whole, const Slice *slice);
-// A row-major tensor with other sizes, one for every dimension of `type`.
+// The same elements, in row-major order, as a tensor of `type`. `sizes` has an entry for every dimension.
 Value *build_tensor_reshape(Builder *b, Value *tensor, const Type *type, Value *const *sizes);
 
 // Writes `source`, an array or a scalar, to every element of `init`.
 Value *build_assignment(Builder *b, const char *name, Value *source, Value *init);
-// The scalar that `op` writes to every element of its only init, or null if it does something else.
+// The scalar that `op` writes to every element of its only init; null if `op` is no such fill.
 Value *filled_scalar(const Op *op);
 
 // The value of `expr`, given those of its dimensions and then its symbols.

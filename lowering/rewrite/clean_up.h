@@ -3,7 +3,7 @@
 
 #include "sair/ir/ir.h"
 
-// Folding, common subexpressions, invariant code and dead code, on all but Sair's own ops.
+// Folds, hoists and merges pure ops, and removes dead code. It leaves Sair's own ops alone.
 void clean_up(Context *context, Op *root);
 // The same as `clean_up`, but a loop of one trip stays, since its index may be all that names a dimension of size 1.
 void clean_up_keeping_loops(Context *context, Op *root);

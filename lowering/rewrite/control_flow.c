@@ -1,4 +1,7 @@
+// Edits of structured control flow. An op's results are fixed when it is built, so an edit that changes them builds a
+// new op, and moves the regions over.
 #include "lowering/rewrite/control_flow.h"
+#include "sair/analysis/analysis.h"
 
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments) {
   Builder b = builder_before(context, op);
@@ -40,7 +43,7 @@ Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *
   return rebuilt;
 }
 
-// The first `fixed` operands of `user`, and those of the rest that are kept.
+// The first `fixed` operands of `user`, and those of the rest for which `is_kept` holds.
 static ValueList kept_operands(Arena *scratch, const Op *user, int fixed, const bool *is_kept) {
   ValueList kept = {0};
   for (int i = 0; i < user->operand_count; i++)
@@ -90,3 +93,49 @@ Op *loop_begin_blocks(Builder *b, Arena *scratch, Op *loop, Value *stride) {
   op_move(loop, b->block, b->before);
   return blocks;
 }
+
+// The hull of a value follows from interval arithmetic on its expression, with symbolic ends.
+
+enum { MAX_DEPTH = 8, MAX_CONSTANT_BOUND = 1 << 20 };
+
+static Value *copy_if_invariant(Hulls *hulls, Value *value, int depth) {
+  if (!op_defines_inside(hulls->loop, value) || map_get(&hulls->copies, value))
+    return value_copy(&hulls->copies, value);
+  const Op *op = value->op;
+  bool is_cheap = op && (op_has(op, ELEMENTWISE) || op->kind == OP_CONSTANT || op->kind == OP_GET_GLOBAL ||
+                         (op->kind == OP_DIM && value_is(op_operand(op, 1), OP_CONSTANT)));
+  if (!is_cheap || op_own_effects(op) || depth == MAX_DEPTH) return NULL;
+  for (int i = 0; i < op->operand_count; i++)
+    if (!copy_if_invariant(hulls, op_operand(op, i), depth + 1)) return NULL;
+  return build_clone(&hulls->b, op, &hulls->copies)->results + value->index;
+}
+
+static Value *build_bound(Hulls *hulls, Value *value, bool is_upper, int depth);
+
+static Value *build_bound_from_operands(Hulls *hulls, Value *value, bool is_upper, int depth) {
+  const Op *op = value->op;
+  if (loop_of_index(value)) {
+    Value *end = build_bound(hulls, is_upper ? induction_of(value).upper : induction_of(value).lower, is_upper, depth);
+    return end && is_upper ? build_binary_int(&hulls->b, OP_SUBI, end, 1) : end;
+  }
+  Scalar factor;
+  bool is_scaled = value_is(value, OP_MULI) && value_constant(op_operand(op, 1), &factor);
+  bool is_extremum = value_is(value, OP_MINSI) || value_is(value, OP_MAXSI);
+  if (!is_scaled && !is_extremum && !value_is(value, OP_ADDI) && !value_is(value, OP_SUBI)) return NULL;
+  Value *left = build_bound(hulls, op_operand(op, 0), is_upper != (is_scaled && factor < 0), depth);
+  Value *right = build_bound(hulls, op_operand(op, 1), is_upper != (op->kind == OP_SUBI), depth);
+  if (left && right) return build_binary(&hulls->b, op->kind, left, right);
+  return op->kind != (is_upper ? OP_MINSI : OP_MAXSI) ? NULL : left ? left : right;
+}
+
+static Value *build_bound(Hulls *hulls, Value *value, bool is_upper, int depth) {
+  Value *found = copy_if_invariant(hulls, value, 0);
+  if (!found && depth < MAX_DEPTH) found = build_bound_from_operands(hulls, value, is_upper, depth + 1);
+  if (found) return found;
+  int64_t limit = is_upper ? value_max(value) : value_min(value);
+  return -MAX_CONSTANT_BOUND <= limit && limit <= MAX_CONSTANT_BOUND ? build_index(&hulls->b, limit) : NULL;
+}
+
+Value *hull_exact(Hulls *hulls, Value *value) { return copy_if_invariant(hulls, value, 0); }
+Value *hull_least(Hulls *hulls, Value *value) { return build_bound(hulls, value, false, 0); }
+Value *hull_greatest(Hulls *hulls, Value *value) { return build_bound(hulls, value, true, 0); }

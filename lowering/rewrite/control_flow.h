@@ -1,9 +1,10 @@
-// Surgery on `scf.for` and `scf.if`, which the import, the clean-up and the loop passes share.
+// Edits of `scf.for` and `scf.if`: inlining, copying, unrolling, strip-mining, and changing their results.
 #pragma once
 
 #include "sair/analysis/analysis.h"
+#include "sair/dialects/dialects.h"
 
-// Replaces `op` by the ops of `block`, which is one of its own, with `arguments` for the block's.
+// Replaces `op` by the ops of `block`, one of its own blocks, with `arguments` for the block's arguments.
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments);
 // Copies the ops of `block` but for its terminator, and returns the copies of what that yields.
 Value **build_block_copy(Builder *b, const Block *block, Map *copies);
@@ -11,10 +12,26 @@ Value **build_block_copy(Builder *b, const Block *block, Map *copies);
 Value **build_loop_trip(Builder *b, const Op *loop, Value *index, Value *const *carried, Map *copies);
 // Replaces a loop with a step of 1 by all its trips.
 void loop_unroll(Context *context, Arena *scratch, Op *loop, int64_t trips);
-// Replaces a loop or a branch by one without its other results, for which nothing but its terminators may have a use.
+// Replaces a loop or a branch by one that has only the kept results. The other results must be unused, and so must
+// their carried values, except by the op's terminators.
 void op_keep_results(Context *context, Arena *scratch, Op *op, const bool *is_kept);
-// Puts before `op` one like it with other operands and results, which takes its regions. The caller erases `op`.
+// Inserts before `op` an op of the same kind with other operands and results, which takes over its regions. The caller
+// erases `op`.
 Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *result_types, int result_count);
-// for %k = %a to %b { … }  →  for %o = %a to %b step `stride` { for %k = %o to min(%o + stride, %b) { … } }
-// Returns the outer loop, with the builder after the inner one. The caller ends it.
+// Strip-mines `loop`. Returns the outer loop, which the caller ends, and leaves the builder after the inner one.
+//   for %k = %a to %b { … }  →  for %o = %a to %b step `stride` { for %k = %o to min(%o + stride, %b) { … } }
 Op *loop_begin_blocks(Builder *b, Arena *scratch, Op *loop, Value *stride);
+
+// Builds, before a loop, what a value inside it can be at least and at most.
+//   for %i = 0 to %n { %w = min(8, %n - %i) }      the greatest %w is min(8, %n - 0)
+typedef struct {
+  const Op *loop;
+  Builder b; // Before the loop.
+  Map copies;
+} Hulls;
+
+// Each returns null if it cannot tell. `hull_exact` copies a value that is invariant. The bounds are those of an
+// `index`, and hold unless its arithmetic wraps round.
+Value *hull_exact(Hulls *hulls, Value *value);
+Value *hull_least(Hulls *hulls, Value *value);
+Value *hull_greatest(Hulls *hulls, Value *value);

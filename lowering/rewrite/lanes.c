@@ -1,3 +1,4 @@
+// Builders for the ops that make, take apart and shuffle vectors of one dimension.
 #include "lowering/rewrite/lanes.h"
 
 static const Type *mask_type(Context *context, int lanes) {

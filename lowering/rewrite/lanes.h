@@ -1,4 +1,4 @@
-// Builds the small vector ops.
+// Builders for the ops that make, take apart and shuffle vectors of one dimension.
 #pragma once
 
 #include "sair/dialects/dialects.h"
@@ -11,7 +11,7 @@ Value *build_constant_lanes(Builder *b, const Type *vector, const Scalar *lanes)
 Value *build_ramp(Builder *b, const Type *vector, int64_t step);
 // True in the first `count` lanes.
 Value *build_prefix_mask(Builder *b, Value *count, int lanes);
-// The `count` of such a mask; null for any other.
+// The number of true lanes of a mask from `build_prefix_mask`; null for any other mask.
 static inline Value *prefix_length(const Value *mask) {
   return value_is(mask, OP_VECTOR_CREATE_MASK) ? op_operand(mask->op, 0) : NULL;
 }
@@ -21,8 +21,9 @@ Value *build_with_lane(Builder *b, Value *vector, int lane, Value *scalar);
 Value *build_shuffle(Builder *b, Value *first, Value *second, const int64_t *picks, int lanes);
 // `count` lanes from `first` on, of the two vectors laid end to end.
 Value *build_lanes(Builder *b, Value *low, Value *high, int first, int count);
-// Joins a power of two of equal vectors, which lie `stride` apart in `parts`.
+// Concatenates `count` vectors of one type, which lie `stride` apart in `parts`. `count` is a power of two.
 Value *build_joined(Builder *b, Value *const *parts, ptrdiff_t stride, int count);
+// Reduces the lanes of `vector` to a scalar.
 static inline Value *build_across_lanes(Builder *b, OpKind combiner, Value *vector) {
   return build_vector_reduction(b, combiner, vector, NULL);
 }

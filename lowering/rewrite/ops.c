@@ -1,4 +1,7 @@
+// Queries and small edits that apply to ops of any dialect.
 #include "lowering/rewrite/ops.h"
+
+#include <string.h>
 
 OpList ops_where(Arena *arena, const Op *root, bool (*wanted)(const Op *)) {
   OpList ops = {0};
@@ -42,6 +45,14 @@ void convert_signature(Context *context, Op *func, const Type *(*convert)(Contex
 void op_set_kind(Op *op, OpKind kind) {
   op->kind = kind;
   op->name = op_infos[kind].name;
+}
+
+void op_inherit_attrs(Context *context, Op *op, const Op *old) {
+  for (int i = 0; i < old->attrs->count; i++) {
+    NamedAttr entry = old->attrs->entries[i];
+    bool is_decision = !strcmp(entry.name, "instances") || !strcmp(entry.name, "copies");
+    if (!is_decision && !op_attr(op, entry.name)) op_set_attr(context, op, entry.name, entry.value);
+  }
 }
 
 Op *ancestor_in(const Block *block, Op *op) {

@@ -1,4 +1,4 @@
-// Questions about ops, and edits to them, that several steps of the import share.
+// Queries and small edits that apply to ops of any dialect.
 #pragma once
 
 #include "sair/analysis/analysis.h"
@@ -10,8 +10,10 @@ bool op_mentions(const Op *op, bool (*wanted)(const Type *));
 bool op_mentions_tensor(const Op *op);
 // Applies `convert` to the inputs and results of a function's type.
 void convert_signature(Context *context, Op *func, const Type *(*convert)(Context *, const Type *));
-// Turns `op` into an op of another kind, which has the same parts.
+// Turns `op` into an op of another kind that has the same operands, results and regions.
 void op_set_kind(Op *op, OpKind kind);
+// Gives `op` the attributes of `old` that it lacks, except for Sair's decisions.
+void op_inherit_attrs(Context *context, Op *op, const Op *old);
 // `op`, or the op around it, that lies directly in `block`. Null if there is none.
 Op *ancestor_in(const Block *block, Op *op);
 static inline bool op_is_indexed_loop(const Op *op) {
@@ -19,9 +21,10 @@ static inline bool op_is_indexed_loop(const Op *op) {
 }
 // Whether `op` only asks an array for a size or its rank.
 bool op_asks_shape(const Op *op);
-// Whether the user of a memref can do no more with it than to look at it or write it, there and then.
+// Whether the user of a memref only reads it, writes it or asks for its shape, so that the memref does not escape.
 bool keeps_no_reference(const Use *use);
 
 // On an op that adds a term to a sum, until `fuse_products` removes it.
 #define MARK_ACCUMULATES "sair.accumulates"
+// Gives that mark to each addition of `sum`.
 void mark_accumulations(Context *context, const Reduction *sum);

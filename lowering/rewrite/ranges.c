@@ -1,3 +1,5 @@
+// The ranges and scalar inputs of a Sair program, in terms of the values around the program.
+//   %n_in = sair.from_scalar %n;  %r = sair.dyn_range %n_in      has the bounds 0 and %n
 #include "lowering/rewrite/ranges.h"
 
 Value *outer_scalar(const Value *value) { return value_is(value, OP_FROM_SCALAR) ? op_operand(value->op, 0) : NULL; }
@@ -57,7 +59,7 @@ Value *build_range(Builder *b, Value *lower, Value *upper) {
   return is_static ? build_static_range(b, bound, 1) : build_dynamic_range(b, lower, upper);
 }
 
-// One address for all ops that differ only in their location.
+// A key that is equal for two ops exactly if they differ only in their locations.
 static const void *op_key(Context *context, Arena *arena, const Op *op) {
   VEC(const void *) parts = {0};
   VEC_PUSH(arena, &parts, op->name);

@@ -1,19 +1,21 @@
-// What a program's ranges and inputs are, in terms of the values around the program.
+// The ranges and scalar inputs of a Sair program, in terms of the values around the program.
 #pragma once
 
 #include "sair/analysis/analysis.h"
 
-// Null unless `value` is a `from_scalar`.
+// The value from outside the program that a `from_scalar` brings in; null for any other value.
 Value *outer_scalar(const Value *value);
-// False unless the range has a step of 1, and bounds that are known before the program starts.
+// Gives the bounds of a range as sums. Returns false unless its step is 1, and its bounds are known before the program
+// starts.
 bool range_bounds(const Value *range, Linear *lower, Linear *upper);
 // The number of points of such a range, which may be negative; null for any other range.
 Value *build_range_extent(Builder *b, const Value *range);
-// Whether none of these dimensions of `op` is empty; null if one of them has another kind of range.
+// Whether none of the dimensions `dims` of `op` is empty. Null if `range_bounds` fails for one of them.
 Value *build_has_points(Builder *b, const Op *op, uint32_t dims);
+// Whether the domain of `op` is a box: no range depends on another dimension.
 bool has_independent_ranges(Context *context, const Op *op);
 
-// A range of a program, between two values from outside it. The first is static if it can be.
+// A range between two values from outside the program. `build_range` makes it static if it can.
 Value *build_range(Builder *b, Value *lower, Value *upper);
 Value *build_dynamic_range(Builder *b, Value *lower, Value *upper);
 

@@ -4,7 +4,6 @@
 #include "lowering/rewrite/arrays.h"
 #include "lowering/rewrite/clean_up.h"
 #include "lowering/rewrite/control_flow.h"
-#include "lowering/rewrite/hulls.h"
 #include "lowering/rewrite/lanes.h"
 #include "lowering/rewrite/ops.h"
 #include "lowering/rewrite/ranges.h"

@@ -1,4 +1,6 @@
-#include "lowering/sizes/layouts.h"
+// Retypes an argument for the strides that the caller's array has, so that passing a view costs no copy.
+//   %A: memref<?x?xf32>   →   %A: memref<?x?xf32, strided<[1, ?]>>     for a transposed array
+#include "lowering/sizes/sizes.h"
 
 #include "sair/dialects/dialects.h"
 
@@ -35,7 +37,7 @@ bool program_only_accesses(const Value *value) {
 bool takes_any_layout(const Value *argument) {
   const Type *type = argument->type;
   if (type->kind != TYPE_MEMREF || type->rank < 1) return false;
-  // Other fixed strides may give two elements one place, which is part of the function's meaning.
+  // Other static strides may map two elements to one address, and then they are part of the function's meaning.
   for (int dim = 0; type->strides && dim < type->rank; dim++)
     if (type->strides[dim] != DYNAMIC && (type->strides[dim] != 1 || dim < type->rank - 1)) return false;
   FOR_EACH_USE (use, argument)

@@ -1,4 +1,7 @@
-#include "lowering/sizes/typical.h"
+// Estimates loop bounds and array sizes from the typical sizes of a function's arguments, by evaluating their
+// expressions in floating point. A loop index evaluates to the middle of its range.
+//   for %k = 0 to %n { … %n - %k - 1 … }      with n = 600, is about 300
+#include "lowering/sizes/sizes.h"
 
 #include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
@@ -9,8 +12,8 @@ enum { MAX_STEPS = 256 };
 
 typedef struct {
   const Map *sizes;
-  int steps; // That are left.
-} Query;
+  int steps; // The budget that is left.
+} SizeQuery;
 
 static const Typical UNKNOWN = {0};
 
@@ -23,22 +26,22 @@ static Typical mean_of(Typical a, Typical b) {
   return from_both((a.value + b.value) / 2, a, b);
 }
 
-static Typical typical_sum(Query *query, const Linear *sum);
+static Typical typical_sum(SizeQuery *query, const Linear *sum);
 
-static Typical typical_value(Query *query, Value *value) {
+static Typical typical_value(SizeQuery *query, Value *value) {
   Linear sum = linear_of(value);
   return typical_sum(query, &sum);
 }
 
-static Typical given_size(const Query *query, const Value *argument, int64_t dim) {
+static Typical given_size(const SizeQuery *query, const Value *argument, int64_t dim) {
   const int64_t *sizes = query->sizes ? map_get(query->sizes, argument) : NULL;
   return sizes && sizes[dim] != DYNAMIC ? exactly(sizes[dim]) : UNKNOWN;
 }
 
-static Typical size_of(Query *query, const Value *memref, int64_t dim) {
+static Typical size_of(SizeQuery *query, const Value *memref, int64_t dim) {
   while (value_is(memref, OP_MEMREF_CAST) && op_operand(memref->op, 0)->type->rank != UNRANKED)
     memref = op_operand(memref->op, 0);
-  // Buffers that take turns in a loop have one shape.
+  // Buffers that a loop carries and swaps all have the shape of its init.
   const Op *carrier = memref->op ? memref->op : block_parent(memref->block);
   if (carrier->kind == OP_FOR && query->steps-- > 0)
     return size_of(query, for_init(carrier, memref->index - !memref->op), dim);
@@ -52,12 +55,12 @@ static Typical size_of(Query *query, const Value *memref, int64_t dim) {
   return typical_value(query, op_operand(memref->op, operand));
 }
 
-static Typical typical_dim(Query *query, const Op *op) {
+static Typical typical_dim(SizeQuery *query, const Op *op) {
   Scalar dim;
   return value_constant(op_operand(op, 1), &dim) ? size_of(query, op_operand(op, 0), dim) : UNKNOWN;
 }
 
-static Typical typical_result(Query *query, const Op *op) {
+static Typical typical_result(SizeQuery *query, const Op *op) {
   if (op->kind == OP_DIM) return typical_dim(query, op);
   if (op->kind == OP_SELECT) return typical_value(query, op_operand(op, 1));
   if (op->kind == OP_INDEX_CAST) return typical_value(query, op_operand(op, 0));
@@ -72,7 +75,7 @@ static Typical typical_result(Query *query, const Op *op) {
   case OP_SHLI: return from_both(a.value * exp2(b.value), a, b);
   case OP_SHRSI:
   case OP_SHRUI: return from_both(floor(a.value / exp2(b.value)), a, b);
-  // The one that wins decides, so a tile of `min(4, n - i)` has 4 points, and does not vary.
+  // The operand that wins decides, so a tile of `min(4, n - i)` has 4 points, and does not vary.
   case OP_MINUI:
   case OP_MINSI: return !a.is_known || !b.is_known ? UNKNOWN : a.value < b.value ? a : b;
   case OP_MAXSI: return !a.is_known || !b.is_known ? UNKNOWN : a.value > b.value ? a : b;
@@ -80,8 +83,9 @@ static Typical typical_result(Query *query, const Op *op) {
   }
 }
 
-// A value that an `scf.while` compares with a limit goes from its init to there: by steps, or else by factors.
-static Typical typical_counter(Query *query, const Op *loop, const Value *value) {
+// A value that an `scf.while` compares with a limit goes from its init to that limit. Its mean is arithmetic if the
+// loop adds to it, and geometric otherwise.
+static Typical typical_counter(SizeQuery *query, const Op *loop, const Value *value) {
   const Op *condition = op_body(loop)->last, *test = op_operand(condition, 0)->op;
   if (value->block != op_body(loop)) value = op_operand(condition, 1 + value->index);
   if (value->block != op_body(loop) || !test || test->kind != OP_CMPI) return UNKNOWN;
@@ -95,16 +99,16 @@ static Typical typical_counter(Query *query, const Op *loop, const Value *value)
   return mean;
 }
 
-static Typical typical_bound(Query *query, const Op *range, int input);
+static Typical typical_bound(SizeQuery *query, const Op *range, int input);
 
-static Typical typical_point(Query *query, const Value *range) {
+static Typical typical_point(SizeQuery *query, const Value *range) {
   if (value_is(range, OP_STATIC_RANGE)) return mean_of(exactly(0), exactly(range->type->bound - 1));
   if (!value_is(range, OP_DYN_RANGE)) return UNKNOWN;
   int last = input_count(range->op) - 1;
   return mean_of(last ? typical_bound(query, range->op, 0) : exactly(0), typical_bound(query, range->op, last));
 }
 
-static Typical typical_variable(Query *query, Value *value) {
+static Typical typical_variable(SizeQuery *query, Value *value) {
   if (query->steps-- <= 0) return UNKNOWN;
   if (value->op) return typical_result(query, value->op);
   const Op *owner = block_parent(value->block);
@@ -119,8 +123,8 @@ static Typical typical_variable(Query *query, Value *value) {
   return scalar ? typical_value(query, scalar) : UNKNOWN;
 }
 
-// A term of which nothing else is known has its limit, if that is small.
-static Typical typical_sum(Query *query, const Linear *sum) {
+// An unknown term counts as its upper bound, if that is small.
+static Typical typical_sum(SizeQuery *query, const Linear *sum) {
   Typical total = exactly(sum->constant);
   FOR_EACH_TERM (term, sum) {
     Typical part = typical_variable(query, term->value);
@@ -130,7 +134,8 @@ static Typical typical_sum(Query *query, const Linear *sum) {
   return total;
 }
 
-// False unless it is computed from coordinates, and from values around the program.
+// Gives one bound of a `dyn_range` as a sum. Returns false unless it is computed only from coordinates and from values
+// around the program.
 static bool find_bound(const Op *range, int input, Linear *bound) {
   const Value *value = op_input(range, input).value;
   if (!outer_scalar(value) && (!value_is(value, OP_MAP) || (op_effects(value->op) & READS))) return false;
@@ -138,13 +143,13 @@ static bool find_bound(const Op *range, int input, Linear *bound) {
   return true;
 }
 
-static Typical typical_bound(Query *query, const Op *range, int input) {
+static Typical typical_bound(SizeQuery *query, const Op *range, int input) {
   Linear bound;
   return find_bound(range, input, &bound) ? typical_sum(query, &bound) : UNKNOWN;
 }
 
 // Replaces each minimum by the operand that typically wins, so that the start of a block cancels.
-static void resolve_minima(Query *query, Linear *sum) {
+static void resolve_minima(SizeQuery *query, Linear *sum) {
   for (int i = 0; i < sum->count && query->steps-- > 0; i++) {
     LinearTerm term = sum->terms[i];
     if (!value_is(term.value, OP_MINSI) && !value_is(term.value, OP_MINUI)) continue;
@@ -166,15 +171,15 @@ Typical typical_extent(const Map *sizes, const Value *range) {
   if ((last && !find_bound(range->op, 0, &lower)) || !find_bound(range->op, last, &length) ||
       !linear_add(&length, &lower, -1))
     return UNKNOWN;
-  resolve_minima(&(Query){sizes, MAX_STEPS}, &length);
-  Typical extent = typical_sum(&(Query){sizes, MAX_STEPS}, &length);
+  resolve_minima(&(SizeQuery){sizes, MAX_STEPS}, &length);
+  Typical extent = typical_sum(&(SizeQuery){sizes, MAX_STEPS}, &length);
   if (!extent.is_known && linear_max(&length) <= INT32_MAX) extent = exactly(linear_max(&length));
   extent.value = ceil(extent.value / (double)dyn_range_step(range->op));
   return extent;
 }
 
 Typical typical_elements(const Map *sizes, const Value *memref) {
-  Query query = {sizes, MAX_STEPS};
+  SizeQuery query = {sizes, MAX_STEPS};
   Typical elements = exactly(1);
   for (int dim = 0; dim < memref->type->rank; dim++) {
     Typical size = size_of(&query, memref, dim);
@@ -184,7 +189,7 @@ Typical typical_elements(const Map *sizes, const Value *memref) {
 }
 
 Typical typical_trip_count(const Map *sizes, const Op *loop) {
-  Query query = {sizes, MAX_STEPS};
+  SizeQuery query = {sizes, MAX_STEPS};
   Linear lower = linear_of(for_lower(loop)), length = linear_of(for_upper(loop));
   if (!linear_add(&length, &lower, -1)) return UNKNOWN;
   Typical extent = typical_sum(&query, &length), step = typical_value(&query, for_step(loop));
@@ -192,7 +197,7 @@ Typical typical_trip_count(const Map *sizes, const Op *loop) {
 }
 
 Typical typical_length(const Map *sizes, const Value *memref, int dim) {
-  Typical size = size_of(&(Query){sizes, MAX_STEPS}, memref, dim);
+  Typical size = size_of(&(SizeQuery){sizes, MAX_STEPS}, memref, dim);
   return size.is_known ? size : UNKNOWN;
 }
 
@@ -200,7 +205,7 @@ void spread_to_callee(Context *context, Map *sizes, const Op *call, const Op *ca
   for (int i = 0; i < call->operand_count; i++) {
     const Value *argument = block_argument(op_body(callee), i);
     if (argument->type->kind != TYPE_INDEX) continue;
-    Typical typical = typical_value(&(Query){sizes, MAX_STEPS}, op_operand(call, i));
+    Typical typical = typical_value(&(SizeQuery){sizes, MAX_STEPS}, op_operand(call, i));
     if (!typical.is_known) continue;
     const int64_t *earlier = map_get(sizes, argument);
     int64_t size = max_int((int64_t)fmin(fmax(typical.value, 0), ldexp(1, 62)), earlier ? *earlier : 0);
@@ -226,7 +231,7 @@ void choose_alternatives(Context *context, Op *module, const Map *sizes) {
     const Op *test = op_operand(*branch, 0)->op;
     if (!op_attr(*branch, MARK_ALTERNATIVES) || !test || test->kind != OP_CMPI || compare_predicate(test) != CMPI_SLE)
       continue;
-    Query query = {sizes, MAX_STEPS};
+    SizeQuery query = {sizes, MAX_STEPS};
     Typical size = typical_value(&query, op_operand(test, 0)), limit = typical_value(&query, op_operand(test, 1));
     Builder b = builder_before(context, *branch);
     use_set((*branch)->operands, build_bool(&b, size.is_known && limit.is_known && size.value <= limit.value));

@@ -1,28 +1,125 @@
-// Cuts a program with affine operands into stages: programs without any, which temporaries join.
+// Cuts a program with affine operands into stages: programs without any, joined by temporary arrays.
 //   sair.program { %t = map …   %u = map %t(d0 - 1) …   to_memref %Y %u }
-//   %T = memref.alloc   sair.program { %t = map …   to_memref %T %t }
-//                       sair.program { %u = map %T { memref.load … }   to_memref %Y %u }
-// Such a program is pure until it ends. So a stage is a copy of the ops that a stored value needs, and what remains of
-// the program is the last stage, which writes the outputs.
+//   →  %T = memref.alloc;  sair.program { %t = map …   to_memref %T %t }
+//                          sair.program { %u = map %T { memref.load … }   to_memref %Y %u }
+// Such a program has no effect until it ends. So each stage is a copy of the ops that a stored value needs, and what
+// remains of the program is the last stage, which writes the outputs.
 #include "lowering/stages/stages.h"
+#include "lowering/checks/checks.h"
 #include "lowering/rewrite/rewrite.h"
-#include "lowering/stages/neighbours.h"
 #include "sair/analysis/analysis.h"
+#include "sair/dialects/dialects.h"
+
+// An array that holds a Sair value. The memref and the bounds are defined outside the program.
+typedef struct {
+  Value *memref;
+  Value *lowers[MAX_RANK], *sizes[MAX_RANK]; // The Sair value's bounds. Its element at `lowers` is the memref's first.
+  bool may_be_longer[MAX_RANK]; // The memref may be longer than the value, so its own bounds are not enough.
+} StoredArray;
+
+// An affine operand becomes a load in the body of its op.
+//   sair.map[d0:%i] %t(d0 - 1) else clamp { ^bb0(%i, %x): … }
+//   →  sair.map[d0:%i] %T, %n { ^bb0(%i, %T, %n): %x = memref.load %T[max(min(%i - 1, %n - 1), 0)] … }
+
+typedef struct {
+  Builder b; // At the start of the body.
+  Op *op;
+  Map captured;
+} BodyEditor;
+
+// A value from outside the program, as the body sees it.
+static Value *capture(BodyEditor *body, Value *outer) {
+  Scalar constant;
+  if (value_constant(outer, &constant)) return build_constant(&body->b, outer->type, constant);
+  if (!map_get(&body->captured, outer)) {
+    Context *context = body->b.context;
+    Builder program = builder_before(context, body->op);
+    Value *argument = map_add_input(context, body->op, input_identity(context, build_from_scalar(&program, outer), 0));
+    argument->name = outer->name;
+    map_put(&body->captured, outer, argument);
+  }
+  return map_get(&body->captured, outer);
+}
+
+// Checks an index against the Sair value's size, where the load's own check against the memref would be too weak.
+static void check_index(BodyEditor *body, const StoredArray *array, int dim, Value *index) {
+  if (!array->may_be_longer[dim]) return;
+  build_bounds_check(&body->b, CMPI_ULT, index, capture(body, array->sizes[dim]),
+                     "index {0} is out of bounds for dimension %d of %s, whose size is {1}", dim,
+                     memref_phrase(body->b.context, array->memref));
+}
+
+static Value *build_wrapped(Builder *b, Value *index, Value *size) {
+  const AffineExpr *d0 = affine_leaf(b->context, AFFINE_DIM, 0), *s0 = affine_leaf(b->context, AFFINE_SYMBOL, 0);
+  return build_affine(b, affine_binary(b->context, AFFINE_MOD, d0, s0), (Value *[]){index, size}, 1);
+}
+
+// Brings `index` into bounds by the rule for the border.
+static Value *build_inside(BodyEditor *body, Border border, const StoredArray *array, int dim, Value *index) {
+  Builder *b = &body->b;
+  if (border == BORDER_FAULT) {
+    check_index(body, array, dim, index);
+    return index;
+  }
+  Value *size = capture(body, array->sizes[dim]);
+  if (border == BORDER_WRAP) return build_wrapped(b, index, size);
+  check_index(body, array, dim, build_index(b, 0));
+  index = build_binary(b, OP_MINSI, index, build_binary_int(b, OP_SUBI, size, 1));
+  return build_binary_int(b, OP_MAXSI, index, 0);
+}
+
+static Value *build_element(BodyEditor *body, AffineRead read, const StoredArray *array) {
+  Builder *b = &body->b;
+  Value *indices[MAX_RANK], *is_inside = build_bool(b, true), *memref = capture(body, array->memref);
+  for (int dim = 0; dim < read.subscripts->count; dim++) {
+    Value *index = build_affine(b, read.subscripts->results[dim], op_body(body->op)->arguments.items, 0);
+    index = build_binary(b, OP_SUBI, index, capture(body, array->lowers[dim]));
+    indices[dim] = read.border == BORDER_GIVEN ? index : build_inside(body, read.border, array, dim, index);
+    if (read.border != BORDER_GIVEN) continue;
+    Value *fits = build_compare(b, CMPI_ULT, index, capture(body, array->sizes[dim]));
+    is_inside = build_binary(b, OP_ANDI, is_inside, fits);
+  }
+  if (read.border != BORDER_GIVEN) return build_load(b, memref, indices);
+  Value *given = build_constant(b, memref->type->element, read.given->integer);
+  Op *branch = build_if_begin(b, is_inside, &given->type, 1);
+  build_else(b, branch, (Value *[]){build_load(b, memref, indices)});
+  build_if_end(b, branch, &given);
+  return branch->results;
+}
+
+// `arrays` has an entry for each input of `op`, which is null if the input has an ordinary mapping.
+static void load_affine_operands(Context *context, Op *op, const StoredArray *const *arrays) {
+  int count = input_count(op);
+  AffineRead *reads = ARENA_NEW(context->arena, AffineRead, count);
+  for (int i = 0; i < count; i++) {
+    reads[i] = op_affine_read(op, i); // From here on, the inputs can be edited as any others.
+    if (arrays[i]) op_set_input(context, op, i, (Input){op_input(op, i).value, mapping_identity(context, 0, 0)});
+  }
+  BodyEditor body = {builder_at_start(context, op_body(op), op->loc), op, {.arena = context->arena}};
+  for (int i = 0; i < count; i++) {
+    if (!arrays[i]) continue;
+    Value *element = build_element(&body, reads[i], arrays[i]);
+    element->name = body_input(op, i)->name;
+    value_replace_uses(body_input(op, i), element);
+  }
+  while (count--)
+    if (arrays[count]) map_erase_input(context, op, count);
+}
 
 typedef struct {
   Context *context;
   Arena *scratch;
   Op *program;
   OpList stages;
-  Map to_store; // Has the values that get a temporary.
-  Map boxes;    // Of each value that is in memory.
+  Map to_store; // The set of values that get a temporary.
+  Map arrays;   // From a Sair value to its StoredArray.
   Map scalars;  // From a bound of a range to its value outside the program.
   Map temporaries;
 } Staging;
 
-// Splitting off
+// Building a stage
 
-// The ops of the program that the roots need, or with `needed` false the others, in text order.
+// The ops of the program that `roots` need, in text order; or the others, if `needed` is false.
 static OpList select_ops(const Staging *s, OpList roots, bool needed) {
   Arena *arena = arena_child(s->scratch);
   ProgramGraph graph = program_graph(arena, s->program);
@@ -32,7 +129,7 @@ static OpList select_ops(const Staging *s, OpList roots, bool needed) {
   while (pending.count) {
     int place = VEC_POP(&pending);
     if (!is_needed[place])
-      VEC_EACH (maker, graph.needs[place]) VEC_PUSH(arena, &pending, *maker);
+      VEC_EACH (producer, graph.needs[place]) VEC_PUSH(arena, &pending, *producer);
     is_needed[place] = true;
   }
   OpList selected = {0};
@@ -52,7 +149,7 @@ static void erase_needless_ops(const Staging *s) {
   VEC_EACH (op, needless) op_erase(*op);
 }
 
-// A program that runs `roots` before the rest. It returns `result`, unless that is null.
+// Builds a program that runs `roots` before the rest. It returns `result`, unless that is null.
 static Op *build_stage(Staging *s, OpList roots, Value *result) {
   Builder b = builder_before(s->context, s->program);
   Op *stage = build_program(&b, result ? &result->type->element : NULL, result != NULL);
@@ -71,37 +168,34 @@ static Op *build_stage(Staging *s, OpList roots, Value *result) {
 // Values in memory
 
 static Value *outer_bound(Staging *s, Value *bound) {
-  if (value_is(bound, OP_FROM_SCALAR)) return op_operand(bound->op, 0);
+  if (outer_scalar(bound)) return outer_scalar(bound);
   if (!map_get(&s->scalars, bound))
     map_put(&s->scalars, bound, build_stage(s, (OpList){&bound->op, 1, 1}, bound)->results);
   return map_get(&s->scalars, bound);
 }
 
-// Without its memref.
-static Box *measure(Staging *s, const Value *value) {
-  Box *box = ARENA_NEW(s->scratch, Box, 1);
+// Records the bounds of `value`. The caller sets the memref.
+static StoredArray *measure(Staging *s, const Value *value) {
+  StoredArray *array = ARENA_NEW(s->scratch, StoredArray, 1);
   Builder b = builder_before(s->context, s->program);
   for (int dim = 0; dim < value->type->shape->rank; dim++) {
     const Op *range = domain_range(value->op, dim)->op;
     int bounds = input_count(range);
-    box->lowers[dim] = bounds == 2 ? outer_bound(s, op_input(range, 0).value) : build_index(&b, 0);
+    array->lowers[dim] = bounds == 2 ? outer_bound(s, op_input(range, 0).value) : build_index(&b, 0);
     Value *upper =
         bounds ? outer_bound(s, op_input(range, bounds - 1).value) : build_index(&b, range->results->type->bound);
     bool is_size = bounds == 1 && value_is(upper, OP_DIM);
-    if (!is_size) upper = build_binary(&b, OP_MAXSI, upper, box->lowers[dim]);
-    box->sizes[dim] = build_binary(&b, OP_SUBI, upper, box->lowers[dim]);
+    if (!is_size) upper = build_binary(&b, OP_MAXSI, upper, array->lowers[dim]);
+    array->sizes[dim] = build_binary(&b, OP_SUBI, upper, array->lowers[dim]);
   }
-  map_put(&s->boxes, value, box);
-  return box;
+  map_put(&s->arrays, value, array);
+  return array;
 }
 
 // The memref that an op reads or writes, if that comes from outside the program.
-static Value *outer_memref(const Op *transfer) {
-  const Value *array = op_input(transfer, 0).value;
-  return value_is(array, OP_FROM_SCALAR) ? op_operand(array->op, 0) : NULL;
-}
+static Value *outer_memref(const Op *transfer) { return outer_scalar(op_input(transfer, 0).value); }
 
-// A body may load it where it lies, unless an output could overwrite it first.
+// Whether `value` is an input that a body may load where it lies, since no output can overwrite it first.
 static bool lies_in_memory(const Value *value) {
   Value *memref = value_is(value, OP_FROM_MEMREF) && !domain_parallel_rank(value->op) ? outer_memref(value->op) : NULL;
   if (!memref) return false;
@@ -115,26 +209,26 @@ static bool is_size_of(const Value *size, const Value *memref, int dim) {
   return value_is(size, OP_DIM) && op_operand(size->op, 0) == memref && value_equals(op_operand(size->op, 1), dim);
 }
 
-static const Box *box_of(Staging *s, const Value *value) {
-  if (map_get(&s->boxes, value)) return map_get(&s->boxes, value);
-  Box *box = measure(s, value);
-  box->memref = outer_memref(value->op);
-  for (int dim = 0; dim < box->memref->type->rank; dim++)
-    box->has_spare[dim] = !is_size_of(box->sizes[dim], box->memref, dim);
-  return box;
+static const StoredArray *array_of(Staging *s, const Value *value) {
+  if (map_get(&s->arrays, value)) return map_get(&s->arrays, value);
+  StoredArray *array = measure(s, value);
+  array->memref = outer_memref(value->op);
+  for (int dim = 0; dim < array->memref->type->rank; dim++)
+    array->may_be_longer[dim] = !is_size_of(array->sizes[dim], array->memref, dim);
+  return array;
 }
 
 static Value *allocate_temporary(Staging *s, const Value *value) {
-  Box *box = measure(s, value);
+  StoredArray *array = measure(s, value);
   int rank = (int)value->type->shape->rank;
   int64_t sizes[MAX_RANK];
   for (int dim = 0; dim < rank; dim++)
-    if (!value_constant(box->sizes[dim], &sizes[dim])) sizes[dim] = DYNAMIC;
+    if (!value_constant(array->sizes[dim], &sizes[dim])) sizes[dim] = DYNAMIC;
   Builder b = builder_before(s->context, s->program);
-  box->memref = build_uninitialized(&b, type_memref(s->context, value->type->element, sizes, rank), box->sizes);
-  box->memref->name = value->name;
-  map_put(&s->temporaries, box->memref, value);
-  return box->memref;
+  array->memref = build_uninitialized(&b, type_memref(s->context, value->type->element, sizes, rank), array->sizes);
+  array->memref->name = value->name;
+  map_put(&s->temporaries, array->memref, value);
+  return array->memref;
 }
 
 // A `to_memref` or a `from_memref` of a value's temporary.
@@ -152,8 +246,9 @@ static Op *build_transfer(Staging *s, OpKind kind, Value *value, Value *temporar
   return transfer;
 }
 
-// Gives the values of a cycle of ops that are to be stored their stage. What a projection gives over no points depends
-// on the ops behind it, so those and each `fby` go on reading the ops themselves, which are then computed again.
+// Builds the stage that stores the chosen values of one strongly connected component, and redirects their readers. What
+// a projection gives over no points depends on the ops behind it. So projections and `fby` ops go on reading those ops,
+// which are then computed again.
 static void store_values(Staging *s, OpList cycle) {
   OpList writes = {0}, reads = {0};
   VEC_EACH (op, cycle) {
@@ -180,9 +275,10 @@ static void free_temporaries(Staging *s) {
     Op *stage = VEC_POP(&s->stages);
     Builder b = builder_after(s->context, stage);
     FOR_EACH_OP (op, op_body(stage)) {
-      if (op->kind != OP_FROM_SCALAR || !map_get(&s->temporaries, op_operand(op, 0))) continue;
-      build_simple(&b, OP_DEALLOC, &op->operands->value, 1, NULL);
-      map_put(&s->temporaries, op_operand(op, 0), NULL);
+      Value *memref = op->kind == OP_FROM_SCALAR ? outer_scalar(op->results) : NULL;
+      if (!memref || !map_get(&s->temporaries, memref)) continue;
+      build_simple(&b, OP_DEALLOC, &memref, 1, NULL);
+      map_put(&s->temporaries, memref, NULL);
     }
   }
 }
@@ -192,7 +288,7 @@ static void free_temporaries(Staging *s) {
 enum { NO_STAGE, LAST_STAGE = -1, SEVERAL_STAGES = -2 };
 static int join_stages(int a, int b) { return a == NO_STAGE || a == b ? b : b == NO_STAGE ? a : SEVERAL_STAGES; }
 
-// Returns whether the op has a stage of its own.
+// Chooses which results of `op` to store. Returns whether there are any, so that `op` has a stage of its own.
 static bool choose_results(Staging *s, const Op *op, bool is_shared) {
   bool is_stored = false;
   for (const Value *value = op->results; value < op->results + op->result_count; value++) {
@@ -205,8 +301,8 @@ static bool choose_results(Staging *s, const Op *op, bool is_shared) {
   return is_stored;
 }
 
-// Whatever is read at subscripts, and whatever several stages would otherwise compute. Going from users to makers, each
-// op learns which stage needs it; a stage goes by the number of its cycle.
+// A value is stored if it is read at affine subscripts, or if several stages would otherwise compute it. Going from
+// users to producers, each op learns which stage needs it. A stage has the number of its component.
 static void choose_stored(Staging *s, const ProgramGraph *graph, Components cycles) {
   int *stages = ARENA_NEW(s->scratch, int, graph->ops.count);
   for (int cycle = cycles.count; cycle > 0; cycle--) {
@@ -217,25 +313,25 @@ static void choose_stored(Staging *s, const ProgramGraph *graph, Components cycl
       stage = join_stages(stage, is_stored ? cycle : is_output(op) ? LAST_STAGE : stages[*place]);
     }
     VEC_EACH (place, cycles.items[cycle - 1])
-      VEC_EACH (maker, graph->needs[*place]) stages[*maker] = join_stages(stages[*maker], stage);
+      VEC_EACH (producer, graph->needs[*place]) stages[*producer] = join_stages(stages[*producer], stage);
   }
 }
 
 static void load_operands(Staging *s, Op *op) {
-  const Box **boxes = ARENA_NEW(s->scratch, const Box *, input_count(op));
+  const StoredArray **arrays = ARENA_NEW(s->scratch, const StoredArray *, input_count(op));
   bool has_any = false;
   for (int i = 0; i < input_count(op); i++) {
     if (op_input(op, i).mapping) continue;
-    boxes[i] = box_of(s, op_input(op, i).value);
+    arrays[i] = array_of(s, op_input(op, i).value);
     has_any = true;
   }
-  if (has_any) load_affine_operands(s->context, op, boxes);
+  if (has_any) load_affine_operands(s->context, op, arrays);
 }
 
 static void cut_program(Context *context, Op *program) {
   Arena *scratch = arena_child(context->arena);
   Staging s = {.context = context, .scratch = scratch, .program = program};
-  s.to_store = s.boxes = s.scalars = s.temporaries = (Map){.arena = scratch};
+  s.to_store = s.arrays = s.scalars = s.temporaries = (Map){.arena = scratch};
   erase_needless_ops(&s);
   ProgramGraph graph = program_graph(scratch, program);
   Components cycles = components_find(scratch, graph.needs, graph.ops.count);

@@ -1,4 +1,5 @@
 // Obeys the marks on scalar loops, by running a list of small steps on each function.
+#include "lowering/math/math.h"
 #include "lowering/vector/vector.h"
 
 #include "lowering/checks/checks.h"
@@ -93,7 +94,7 @@ static void optimize_function(const LoopPass *pass) {
   if (hoist_checks(pass->context, pass->scratch, pass->function)) tidy(pass);
   obey_marks(pass);
   WALK_OPS (op, pass->function) remove_marks(pass, op);
-  if (!pass->machine->strict_fp) expand_math(pass);
+  if (!pass->machine->strict_fp) expand_math(pass->context, pass->scratch, pass->function, pass->machine);
   hoist_allocas(pass);
   tidy(pass);
   lower_register_pressure(pass);

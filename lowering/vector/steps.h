@@ -63,7 +63,5 @@ void prefetch_cold_panels(const LoopPass *pass);
 void stream_stores(const LoopPass *pass);
 // Chooses the instructions for each remaining transfer (see access.h).
 void lower_transfers(const LoopPass *pass);
-// Replaces math functions by polynomials.
-void expand_math(const LoopPass *pass);
 // Interleaves fused statements that would otherwise spill the loads that they share.
 void lower_register_pressure(const LoopPass *pass);

@@ -1,11 +1,46 @@
-// Adds copies, and places them. A copy shares the loops of the node that it serves down to some depth, and runs over
-// the rest of its domain as that node's producer does, with the same marks:
+// The edits by which decisions are completed: copies and clones of ops, each with a place in the sequence.
+//
+// A copy shares the loops of the node that it serves down to some depth. It runs over the rest of its domain as that
+// node's producer does, with the same marks:
 //   for jc { for kc { for i parallel { for k { for j vectorize { sum } } } } }
-//   for jc { for i' parallel { for j' vectorize { copy of init } }  for kc { … } }
+//   →  for jc { for i' parallel { for j' vectorize { copy of init } }  for kc { … } }
 #include "lowering/defaults/completion.h"
 #include "sair/analysis/analysis.h"
 
-// Between two nodes come the copies after the first, innermost first; then those before the second, outermost first.
+static const char *fresh_name(Completion *c, const char *stem, int *counter) {
+  const char *name = NULL;
+  do name = intern_string(c->context, arena_printf(c->arena, "%s_%d", stem, (*counter)++));
+  while (map_get(&c->names, name));
+  return name;
+}
+
+const char *fresh_loop_name(Completion *c) { return fresh_name(c, "loop", &c->loop_count); }
+
+const char *fresh_buffer_name(Completion *c) { return fresh_name(c, "buffer", &c->buffer_count); }
+
+Map named_buffers(const Plan *plan) {
+  Map named = {.arena = plan->arena};
+  VEC_EACH (node, plan->sequence)
+    for (int i = 0; i < (*node)->decisions.storage_count; i++)
+      if ((*node)->decisions.storage[i].name) map_put(&named, (*node)->decisions.storage[i].name, *node);
+  return named;
+}
+
+void write_node(const Completion *c, const Node *node, Op *op, int spacing) {
+  Decisions decisions = node->decisions;
+  decisions.has_sequence = true;
+  decisions.sequence = (int64_t)node->sequence * spacing;
+  decisions.expansion = default_expansion(op->kind);
+  decisions.operands = decisions.copy_of = NULL;
+  op_set_decisions(c->context, op, &decisions);
+}
+
+void write_decisions(const Completion *c, int spacing) {
+  VEC_EACH (node, c->plan->sequence) write_node(c, *node, (*node)->op, spacing);
+}
+
+// Between two nodes come first the copies that follow the earlier one, innermost first, and then the copies that
+// precede the later one, outermost first.
 enum { GAP = MAX_LOOPS + 1, SPACING = 2 * GAP + 1 };
 
 int64_t sequence_before(int sequence, int depth) { return (int64_t)sequence * SPACING - GAP + depth; }
@@ -61,7 +96,7 @@ bool projection_may_be_empty(const Node *projection) {
   return false;
 }
 
-// Over the first `rank` dimensions of `model`, and next to it in the text.
+// Copies `source` over the first `rank` dimensions of `model`, next to which it stands in the text.
 static Value *add_copy(Completion *c, const Node *model, int rank, Input source, CopyRole role) {
   begin_edit(c);
   bool follows = source.value->op == model->op;
@@ -84,7 +119,8 @@ static LoopDecision loop_like(const Loop *loop, const char *name, const Expr *it
   return (LoopDecision){name, iter, loop->unroll, loop->vectorize, .parallel = loop->parallel, .align = loop->align};
 }
 
-// Adds fresh twins of the loops beyond `depth` in which the model's value is computed, as far as they concern the copy.
+// Appends a fresh loop for each loop beyond `depth` that computes the model's value, and that runs over a dimension of
+// the copy.
 static void imitate_producer(Completion *c, const Node *model, int rank, int depth, LoopList *loops) {
   const Mapping *mapping = mapping_identity(c->context, rank, rank);
   for (; node_is_carried(model); model = read_producer(node_value(model)))
@@ -96,6 +132,7 @@ static void imitate_producer(Completion *c, const Node *model, int rank, int dep
   }
 }
 
+// Gives `copy` these loops, and fresh ones for the dimensions that they leave.
 static void set_loops(Completion *c, Value *copy, LoopList loops, int64_t sequence) {
   const Mapping *nest = nest_of_loops(c->context, (int)copy->type->shape->rank, loops.items, loops.count);
   const Mapping *rest = nest_remainder(c->context, nest);
@@ -107,7 +144,7 @@ static void set_loops(Completion *c, Value *copy, LoopList loops, int64_t sequen
   if (!c->has_failed) c->has_failed = !check_decision_form(c->context, c->arena, copy->op);
 }
 
-static void place(Completion *c, Value *copy, const Node *model, int depth, int64_t sequence) {
+static void place_copy(Completion *c, Value *copy, const Node *model, int depth, int64_t sequence) {
   LoopList loops = {0};
   for (int i = 0; i < depth; i++)
     VEC_PUSH(c->arena, &loops, loop_like(model->loops[i], model->loops[i]->name, model->iters->exprs[i]));
@@ -118,8 +155,8 @@ static void place(Completion *c, Value *copy, const Node *model, int depth, int6
   set_loops(c, copy, loops, sequence);
 }
 
-// Just after the node's result is complete. An `fby` on a cycle is complete when an iteration begins.
-static int64_t sequence_at_home(const Node *node) {
+// The place just after the node's result is complete. An `fby` on a cycle is complete when an iteration begins.
+static int64_t sequence_when_complete(const Node *node) {
   int depth = node_home(node);
   while (node_is_projection(node) && node->outer_count == node->loop_count) node = read_producer(node_value(node));
   if (depth < node->loop_count) return sequence_after(node->loops[depth]->last->sequence, depth);
@@ -129,11 +166,11 @@ static int64_t sequence_at_home(const Node *node) {
                                   : sequence_after(node->sequence, depth);
 }
 
-Value *copy_at_home(Completion *c, const Result *result, CopyRole role) {
+Value *copy_when_complete(Completion *c, const Result *result, CopyRole role) {
   const Node *node = result->node;
   int rank = (int)result->value->type->shape->rank;
   Value *copy = add_copy(c, node, rank, input_identity(c->context, result->value, rank), role);
-  place(c, copy, node, node_home(node), sequence_at_home(node));
+  place_copy(c, copy, node, node_home(node), sequence_when_complete(node));
   return copy;
 }
 
@@ -141,7 +178,7 @@ void copy_init(Completion *c, const Node *fby) {
   int depth = fby->outer_count;
   const Node *next = depth < fby->loop_count ? fby->loops[depth]->first : read_producer(node_value(fby));
   Value *copy = copy_edge(c, node_init(fby), fby->parallel_rank, COPY_OF_INIT);
-  place(c, copy, fby, depth, sequence_before(next->sequence, depth));
+  place_copy(c, copy, fby, depth, sequence_before(next->sequence, depth));
 }
 
 // Adds an `fby` that nothing reads, whose `init` is what `projection` gives when it is empty. It starts from a copy,
@@ -149,7 +186,8 @@ void copy_init(Completion *c, const Node *fby) {
 static void give_start(Completion *c, const Node *projection, Input init, bool is_placed) {
   int depth = projection->outer_count;
   Value *start = add_copy(c, projection, projection->parallel_rank, init, COPY_OF_INIT);
-  if (is_placed) place(c, start, projection, depth, sequence_before(projection->loops[depth]->first->sequence, depth));
+  if (is_placed)
+    place_copy(c, start, projection, depth, sequence_before(projection->loops[depth]->first->sequence, depth));
   Builder b = builder_before(c->context, projection->op);
   Input inputs[] = {input_identity(c->context, start, projection->rank), op_input(projection->op, 0)};
   build_domain_op(&b, OP_FBY, op_domain(c->context, projection->op), inputs, 2, &start->type->element, 1);
@@ -170,20 +208,22 @@ void start_from_zero(Completion *c, const Node *projection) {
   give_start(c, projection, input_identity(c->context, zero, 0), true);
 }
 
-// The copy is the value of no `fby`, so it needs one of its own to keep what an empty projection gives.
+// The copy is the value of no `fby`, so it gets an `fby` of its own, which keeps what an empty projection gives.
 void copy_projected(Completion *c, const Node *projection, bool is_placed) {
   const Read *operand = node_value(projection);
   if (op_input(projection->op, 0).value != operand->result->value) return; // Already copied since the plan was built.
   Read init = projection_init(c->plan, projection);
   is_placed &= has_carrying_loops(projection);
   Value *copy = copy_edge(c, operand, projection->rank, COPY_FOR_READERS);
-  if (is_placed) place(c, copy, projection, projection->loop_count, sequence_at_home(read_producer(operand)));
+  if (is_placed)
+    place_copy(c, copy, projection, projection->loop_count, sequence_when_complete(read_producer(operand)));
   if (init.result && projection_may_be_empty(projection))
     give_start(c, projection, (Input){init.result->value, init.mapping}, is_placed);
 }
 
-// A copy of the `value` that also reads the `fby`, and so puts it on a cycle. Only then may its readers come first.
-static Value *hold_back(Completion *c, const Node *fby) {
+// Copies the `value` of `fby` with a map that also reads the `fby`, and so puts it on a cycle. Only then may the
+// readers of the `fby` run before the copy.
+static Value *copy_onto_cycle(Completion *c, const Node *fby) {
   begin_edit(c);
   const Read *value = node_value(fby);
   Builder b = builder_before(c->context, fby->op);
@@ -200,9 +240,9 @@ static Value *hold_back(Completion *c, const Node *fby) {
 
 void copy_carried_value(Completion *c, const Node *fby, bool is_placed) {
   const Read *value = node_value(fby);
-  Value *copy = is_placed && !value->is_cut ? hold_back(c, fby) : copy_edge(c, value, fby->rank, COPY_WRITE_BACK);
+  Value *copy = is_placed && !value->is_cut ? copy_onto_cycle(c, fby) : copy_edge(c, value, fby->rank, COPY_WRITE_BACK);
   int depth = fby->loop_count;
-  if (is_placed) place(c, copy, fby, depth, sequence_after(fby->loops[depth - 1]->last->sequence, depth));
+  if (is_placed) place_copy(c, copy, fby, depth, sequence_after(fby->loops[depth - 1]->last->sequence, depth));
   if (map_get(&c->uncarried, value->result)) return;
   map_put(&c->uncarried, value->result, fby);
   VEC_EACH (read, value->result->reads) {
@@ -226,4 +266,132 @@ void copy_on_entry(Completion *c, const Node *from_memref) {
 void copy_on_exit(Completion *c, const Node *to_memref, CopyRole role) {
   Value *copy = copy_edge(c, node_value(to_memref), to_memref->rank, role);
   set_loops(c, copy, (LoopList){0}, sequence_before(c->plan->sequence.count, 0));
+}
+
+// Where the given loops compute a value at the wrong time for some reader, that reader gets a value of its own, from
+// clones that have no decisions yet. There are two cases. A value that a `none` loop rematerialises does not exist if
+// that loop is empty:
+//   for j { %t = … none;  %u = … %t }  %v = … %t      →      for j { %t = …;  %u = … %t }  %t1 = …  %v = … %t1
+// And a ragged buffer needs all its bounds before the loop that fills it, even if that loop computes them.
+
+typedef struct {
+  Completion *c;
+  bool *is_ill_timed; // By node: whether a clone that reads the node needs a clone of it too.
+  Map clones;         // From an op to its clone.
+  NodeList unwired;   // The nodes whose clones still read the originals.
+} Recomputer;
+
+static Recomputer recomputer_create(Completion *c) {
+  return (Recomputer){c, ARENA_NEW(c->arena, bool, c->plan->nodes.count), {.arena = c->arena}, {0}};
+}
+
+static Op *clone_once(Recomputer *r, Node *node) {
+  Completion *c = r->c;
+  Op *clone = map_get(&r->clones, node->op);
+  if (clone) return clone;
+  begin_edit(c);
+  Builder b = builder_after(c->context, node->op);
+  clone = build_clone(&b, node->op, &(Map){.arena = c->arena});
+  op_set_attr(c->context, clone, "instances", NULL);
+  map_put(&r->clones, node->op, clone);
+  map_put_int(&c->roles, clone, map_get_int(&c->roles, node->op));
+  VEC_PUSH(c->arena, &r->unwired, node);
+  return clone;
+}
+
+static Value *recomputed(Recomputer *r, const Result *result) {
+  return op_result(clone_once(r, result->node), result->value->index);
+}
+
+static void wire(Recomputer *r, const Read *read) {
+  Op *clone = map_get(&r->clones, read->user->op);
+  if (r->is_ill_timed[read_producer(read)->id]) use_set(&clone->operands[read->operand], recomputed(r, read->result));
+}
+
+// A projection also depends on each `fby` that carries its operand, for what it gives when it is empty.
+static void clone_carriers(Recomputer *r, const Node *projection) {
+  const Result *operand = node_value(projection)->result;
+  VEC_EACH (read, operand->carriers)
+    if (r->is_ill_timed[operand->node->id]) clone_once(r, (*read)->user);
+}
+
+static void wire_clones(Recomputer *r) {
+  while (r->unwired.count) {
+    const Node *node = VEC_POP(&r->unwired);
+    if (node->op->kind == OP_MAP_REDUCE && !node_computes(node)) node = read_producer(node_value(node));
+    if (node_is_projection(node)) clone_carriers(r, node);
+    FOR_EACH_OPERAND (read, node) wire(r, read->operand >= 0 ? read : node_init(read_producer(read)));
+  }
+}
+
+static bool runs_over(const Node *node, const Node *range) {
+  for (int dim = 0; dim < node->parallel_rank; dim++)
+    if (node_range(node, dim) == range) return !range->rank;
+  return false;
+}
+
+static bool may_skip(const Node *producer, int depth) {
+  const Node *range = producer->loops[depth]->span.range;
+  return loop_repeats(producer, depth) && range && range->kind == OP_DYN_RANGE && !runs_over(producer, range);
+}
+
+const Loop *loop_that_may_skip(const Read *read) {
+  const Node *user = read->user, *producer = read_producer(read);
+  int depth = common_loop_count(producer, user);
+  if (node_is_projection(user) && depth > user->outer_count) depth = user->outer_count;
+  for (; depth < node_home(producer); depth++)
+    if (may_skip(producer, depth) && !runs_over(user, producer->loops[depth]->span.range))
+      return producer->loops[depth];
+  return NULL;
+}
+
+static bool can_clone(const Node *node) {
+  return !node_is_external(node) && !(op_effects(node->op) & (WRITES | ALLOCATES));
+}
+
+void recompute_for_outside_readers(Completion *c) {
+  Recomputer r = recomputer_create(c);
+  VEC_EACH (node, c->plan->nodes)
+    for (int depth = 0; depth < node_home(*node); depth++)
+      r.is_ill_timed[(*node)->id] |= may_skip(*node, depth) && can_clone(*node);
+  VEC_EACH (node, c->plan->nodes) {
+    FOR_EACH_VALUE_READ (read, *node) {
+      bool is_spelled = read->operand >= 0 || read >= (*node)->bounds;
+      if (is_spelled && read_needs_value(read) && r.is_ill_timed[read_producer(read)->id] && loop_that_may_skip(read))
+        replace_source(c, read, recomputed(&r, read->result));
+    }
+  }
+  wire_clones(&r);
+}
+
+// Marks what is computed in `loop`, and the ranges that follow from that.
+static void mark_ill_timed_in(Recomputer *r, const Loop *loop) {
+  VEC_EACH (node, r->c->plan->nodes) {
+    bool *is_ill_timed = &r->is_ill_timed[(*node)->id];
+    *is_ill_timed = node_is_in(*node, loop);
+    FOR_EACH_OPERAND (read, *node) *is_ill_timed |= !node_computes(*node) && r->is_ill_timed[read_producer(read)->id];
+  }
+}
+
+// The clones run before the loop, so they must not depend on what it does to memory.
+static bool can_run_ahead(const Recomputer *r, const Loop *loop) {
+  bool writes = false, reads = false;
+  VEC_EACH (node, r->c->plan->nodes) {
+    writes |= node_computes(*node) && node_is_in(*node, loop) && (op_effects((*node)->op) & WRITES);
+    if (!map_get(&r->clones, (*node)->op)) continue;
+    if (!can_clone(*node)) return false;
+    reads |= op_effects((*node)->op) & READS;
+  }
+  return !(reads && writes);
+}
+
+bool recompute_bounds_before(Completion *c, const Loop *loop, const NodeList *ranges) {
+  Recomputer r = recomputer_create(c);
+  mark_ill_timed_in(&r, loop);
+  VEC_EACH (range, *ranges)
+    for (const Read *bound = (*range)->inputs; bound < (*range)->bounds; bound++)
+      if (r.is_ill_timed[read_producer(bound)->id])
+        redirect_read(c, bound, recomputed(&r, bound->result), bound->mapping);
+  wire_clones(&r);
+  return r.clones.count && can_run_ahead(&r, loop);
 }
