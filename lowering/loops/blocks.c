@@ -3,27 +3,25 @@
 //   P = -0;   for block { for k in block { P += x[k] };   total += P;  P = what was lost }
 // Like the partial results of lanes, P has an element for each point of the parallel loops inside. So any loop order
 // can be blocked, and P stays in registers wherever the accumulator would have.
-#include "lowering/loops/floats.h"
-#include "lowering/loops/splits.h"
+#include "lowering/loops/emitter.h"
 
-#include "sair/support/support.h"
-
-enum { OUTER_BLOCK = 16 }; // Of a sum whose terms are sums.
+// The length of a block of a sum whose terms are themselves sums.
+enum { OUTER_BLOCK = 16 };
 
 // The loops of a sum, from depth `first` to before `end`, that add to one accumulator.
 typedef struct {
   Node *fby, *map;
   int first, end;
-  int64_t additions; // In each trip of the innermost.
-  int64_t limit;     // Of those in one block.
+  int64_t additions; // In each trip of the innermost loop.
+  int64_t limit;     // The most additions that one block may have.
   bool is_product;
   bool is_in_register;
-} Stretch;
+} SumLoops;
 
-static bool is_sequential(const Stretch *s, int depth) { return loop_is_sequential(s->map->loops[depth], s->fby); }
+static bool is_sequential(const SumLoops *s, int depth) { return loop_is_sequential(s->map->loops[depth], s->fby); }
 
 // For each value of the body, the parallel dimensions that it varies along.
-static Map varying_dims(Emitter *e, const Stretch *s) {
+static Map varying_dims(PlanEmitter *e, const SumLoops *s) {
   const Op *op = s->map->op;
   uint64_t parallel = 0;
   for (int depth = 0; depth < s->map->loop_count; depth++)
@@ -36,9 +34,9 @@ static Map varying_dims(Emitter *e, const Stretch *s) {
   WALK_OPS (inner, op) {
     int64_t used = 0;
     for (int i = 0; i < inner->operand_count; i++) used |= map_get_int(&dims, op_operand(inner, i));
-    const Op *maker = op_has(inner, TERMINATOR) && op_parent(inner) != op ? op_parent(inner) : inner;
-    for (int i = 0; i < maker->result_count; i++)
-      map_put_int(&dims, op_result(maker, i), used | map_get_int(&dims, op_result(maker, i)));
+    const Op *producer = op_has(inner, TERMINATOR) && op_parent(inner) != op ? op_parent(inner) : inner;
+    for (int i = 0; i < producer->result_count; i++)
+      map_put_int(&dims, op_result(producer, i), used | map_get_int(&dims, op_result(producer, i)));
   }
   return dims;
 }
@@ -55,16 +53,16 @@ static bool is_matrix_product(const Map *dims, const Reduction *sum) {
   return true;
 }
 
-// The outermost of the sequential loops that lie directly around the one at `depth`, or that one.
-static int run_start(const Stretch *s, int depth) {
+// The depth at which the run of directly nested sequential loops starts that has the loop at `depth`.
+static int run_start(const SumLoops *s, int depth) {
   while (depth > s->first && is_sequential(s, depth - 1)) depth--;
   return depth;
 }
 
-// The loop to cut into blocks, which is the innermost that makes too many additions; or null. Leaves in `s` the number
-// that one of its trips makes.
-static Loop *find_long_loop(Emitter *e, Stretch *s) {
-  int filled = -1; // The start of a run of loops that make a good part of a block.
+// The loop to cut into blocks, which is the innermost one that makes too many additions; or null. Leaves in
+// `s->additions` the number that one of its trips makes.
+static Loop *find_long_loop(PlanEmitter *e, SumLoops *s) {
+  int filled = -1; // The depth of a run of loops that fills at least half a block.
   int64_t trip_of_filled = 0;
   for (int depth = s->end - 1; depth >= s->first; depth--) {
     if (!is_sequential(s, depth)) continue;
@@ -86,7 +84,7 @@ static Loop *find_long_loop(Emitter *e, Stretch *s) {
 }
 
 // Whether the parallel loops inside `loop` all become straight-line code, so that registers can hold its sums.
-static bool is_register_tile(const Emitter *e, const Stretch *s, const Loop *loop) {
+static bool is_register_tile(const PlanEmitter *e, const SumLoops *s, const Loop *loop) {
   for (int depth = loop->depth + 1; depth < s->map->loop_count; depth++) {
     const Loop *inner = s->map->loops[depth];
     int64_t count = inner->span.max_count, factor = max_int(inner->unroll, loop_state(e, inner)->lanes);
@@ -95,8 +93,8 @@ static bool is_register_tile(const Emitter *e, const Stretch *s, const Loop *loo
   return true;
 }
 
-static Split *add_block_split(Emitter *e, const Stretch *s, Loop *start, Loop *loop) {
-  Split *split = split_create(e, SPLIT_BLOCKS, loop, start, s->fby);
+static ReductionSplit *add_block_split(PlanEmitter *e, const SumLoops *s, Loop *start, Loop *loop) {
+  ReductionSplit *split = split_create(e, SPLIT_BLOCKS, loop, start, s->fby);
   for (int depth = 0; depth < s->end; depth++)
     if (loop_state(e, s->map->loops[depth])->lanes && (depth < start->depth || is_sequential(s, depth)))
       split->lane_loop = s->map->loops[depth];
@@ -110,7 +108,7 @@ static Split *add_block_split(Emitter *e, const Stretch *s, Loop *start, Loop *l
   return split;
 }
 
-static void cut_into_windows(Emitter *e, const Stretch *s, Split *split) {
+static void cut_into_subranges(PlanEmitter *e, const SumLoops *s, ReductionSplit *split) {
   LoopState *state = loop_state(e, split->loop);
   int64_t trips = max_int(s->limit / s->additions, 1), unroll = split->loop->unroll;
   if (unroll > 1 && unroll <= trips) trips -= trips % unroll;
@@ -118,12 +116,12 @@ static void cut_into_windows(Emitter *e, const Stretch *s, Split *split) {
   VEC_PUSH(e->arena, &state->cut_splits, split);
 }
 
-static void block_stretch(Emitter *e, Stretch *s) {
+static void block_loops(PlanEmitter *e, SumLoops *s) {
   Loop *const *loops = s->map->loops, *loop = find_long_loop(e, s);
   if (!loop) return;
   bool can_count = !vector_loop_around(e, loop->parent); // Lanes would not agree on when a block is full.
   int run = can_count ? run_start(s, loop->depth) : loop->depth;
-  // What a product loses between blocks is let go, as in a BLAS: to keep it would take a second copy of the result.
+  // A matrix product is not compensated, as in a BLAS: that would take a second copy of the result.
   int start = s->is_product ? run : s->first;
   while (!is_sequential(s, start) || !split_create(e, SPLIT_BLOCKS, loop, loops[start], s->fby)->partials.count)
     if (++start > loop->depth) return;
@@ -131,9 +129,9 @@ static void block_stretch(Emitter *e, Stretch *s) {
 
   // A register cannot change in some trips of a loop and not in others, so the total moves to memory.
   if (s->is_in_register) add_block_split(e, s, loops[start], NULL);
-  Split *split = add_block_split(e, s, loops[start], loop);
+  ReductionSplit *split = add_block_split(e, s, loops[start], loop);
   split->is_compensated = !s->is_product;
-  cut_into_windows(e, s, split);
+  cut_into_subranges(e, s, split);
   // Ending late lets short inner loops share a block, and spares a sum of one block its compensation.
   split->ends_late = run < loop->depth || (can_count && split->is_compensated && is_register_tile(e, s, loop));
   if (split->ends_late) VEC_PUSH(e->arena, &loop_state(e, loops[run])->run_splits, split);
@@ -149,11 +147,12 @@ static int split_depth(const SplitList *splits, const Node *fby) {
 }
 
 // The sums that a map makes along the same loops share their blocks, so the most demanding one decides.
-static Stretch whole_stretch(Emitter *e, Node *fby, Map *blocked) {
+static SumLoops all_sum_loops(PlanEmitter *e, Node *fby, Map *blocked) {
   Node *map = read_producer(&fby->inputs[1]);
-  Stretch s = {fby, map, fby->outer_count, map->loop_count, .additions = 1, .limit = PRODUCT_BLOCK, .is_product = true};
+  SumLoops s = {
+      fby, map, fby->outer_count, map->loop_count, .additions = 1, .limit = PRODUCT_BLOCK, .is_product = true};
   Map dims = varying_dims(e, &s);
-  const Split *shared = split_create(e, SPLIT_BLOCKS, NULL, map->loops[map->loop_count - 1], fby);
+  const ReductionSplit *shared = split_create(e, SPLIT_BLOCKS, NULL, map->loops[map->loop_count - 1], fby);
   VEC_EACH (partial, shared->partials) {
     const Reduction *sum = partial->reduction;
     map_put(blocked, partial->fby, partial);
@@ -165,101 +164,104 @@ static Stretch whole_stretch(Emitter *e, Node *fby, Map *blocked) {
   return s;
 }
 
-// Where lanes or threads combine their results inside further loops of the sum, those loops are a stretch of their own.
-static void block_sum(Emitter *e, Stretch s, const SplitList *splits) {
+// Where lanes or threads combine their results inside further loops of the sum, those outer loops are blocked
+// separately.
+static void block_sum(PlanEmitter *e, SumLoops s, const SplitList *splits) {
   int depth = split_depth(splits, s.fby);
   if (depth > s.first) {
-    Stretch outer = {
+    SumLoops outer = {
         s.fby, s.map, s.first, depth, 1, min_int(OUTER_BLOCK, s.limit), .is_in_register = s.is_in_register};
-    block_stretch(e, &outer);
+    block_loops(e, &outer);
     s.first = depth;
   }
   s.is_in_register &= depth < 0;
-  block_stretch(e, &s);
+  block_loops(e, &s);
 }
 
-void settle_blocks(Emitter *e, const SplitList *splits) {
+void plan_blocks(PlanEmitter *e, const SplitList *splits) {
   Map blocked = {.arena = e->arena};
   VEC_EACH (entry, e->plan->nodes) {
     Node *fby = *entry;
     if (e->machine->strict_fp || !fby->reduction || !reduction_sums_floats(fby->reduction)) continue;
     mark_accumulations(e->context, fby->reduction);
     if (fby->outer_count < fby->loop_count && !map_get(&blocked, fby))
-      block_sum(e, whole_stretch(e, fby, &blocked), splits);
+      block_sum(e, all_sum_loops(e, fby, &blocked), splits);
   }
 }
 
 // Emitting
 
-void blocks_enter_loop(Emitter *e, const Loop *loop) {
+void blocks_enter_loop(PlanEmitter *e, const Loop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->block_splits) split_begin(e, *split);
   VEC_EACH (split, state->run_splits) {
     if ((*split)->loop == loop) continue;
-    (*split)->filling = build_alloc(&e->b, OP_ALLOCA, type_memref(e->context, type_index(e->context), NULL, 0), NULL);
-    build_store(&e->b, build_index(&e->b, 0), (*split)->filling, NULL);
+    (*split)->block_fill =
+        build_alloc(&e->b, OP_ALLOCA, type_memref(e->context, type_index(e->context), NULL, 0), NULL);
+    build_store(&e->b, build_index(&e->b, 0), (*split)->block_fill, NULL);
   }
 }
 
-void blocks_leave_loop(Emitter *e, const Loop *loop) {
+void blocks_leave_loop(PlanEmitter *e, const Loop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->run_splits) ((*split)->start == loop ? split_add_last_block : split_add_block)(e, *split);
   for (int i = state->block_splits.count - 1; i >= 0; i--) {
-    Split *split = state->block_splits.items[i];
+    ReductionSplit *split = state->block_splits.items[i];
     if (!split->loop) split_add_last_block(e, split);
     split_end(e, split);
   }
 }
 
-// The mark keeps the totals out of the registers that the terms need.
-static void end_block_if(Emitter *e, Split *split, Value *condition) {
+// MARK_RARE keeps the totals out of the registers that the terms need.
+static void end_block_if(PlanEmitter *e, ReductionSplit *split, Value *condition) {
   Op *branch = build_if_begin(&e->b, condition, NULL, 0);
   op_set_attr(e->context, branch, MARK_RARE, attr_unit(e->context));
   split_add_block(e, split);
   build_if_end(&e->b, branch, NULL);
 }
 
-// Counts the window's trips into the block. Returns whether they overfill it, in which case they start the next.
-static Value *fill_block(Builder *b, const Split *split, Value *length, int64_t step, int64_t capacity) {
+// Adds the subrange's trips to the block's count. Returns whether they overfill it, in which case they start the next
+// block.
+static Value *fill_block(Builder *b, const ReductionSplit *split, Value *length, int64_t step, int64_t capacity) {
   Value *trips = build_binary_int(b, OP_DIVUI, build_binary_int(b, OP_ADDI, length, step - 1), step);
-  Value *filling = build_binary(b, OP_ADDI, build_load(b, split->filling, NULL), trips);
-  Value *overflows = build_compare(b, CMPI_SGT, filling, build_index(b, capacity));
-  build_store(b, build_select(b, overflows, trips, filling), split->filling, NULL);
+  Value *block_fill = build_binary(b, OP_ADDI, build_load(b, split->block_fill, NULL), trips);
+  Value *overflows = build_compare(b, CMPI_SGT, block_fill, build_index(b, capacity));
+  build_store(b, build_select(b, overflows, trips, block_fill), split->block_fill, NULL);
   return overflows;
 }
 
-void blocks_enter_window(Emitter *e, const Loop *loop, Value *start, Value *length, int64_t step) {
+void blocks_enter_subrange(PlanEmitter *e, const Loop *loop, Value *start, Value *length, int64_t step) {
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
     if (!(*split)->ends_late) continue;
-    Value *is_full = (*split)->filling ? fill_block(b, *split, length, step, state->block_trips)
-                                       : build_compare(b, CMPI_NE, start, build_index(b, 0));
+    Value *is_full = (*split)->block_fill ? fill_block(b, *split, length, step, state->block_trips)
+                                          : build_compare(b, CMPI_NE, start, build_index(b, 0));
     end_block_if(e, *split, is_full);
   }
 }
 
-void blocks_leave_window(Emitter *e, const Loop *loop) {
+void blocks_leave_subrange(PlanEmitter *e, const Loop *loop) {
   VEC_EACH (split, loop_state(e, loop)->cut_splits)
     if (!(*split)->ends_late) split_add_block(e, *split);
 }
 
-// A loop over windows would cost a short row more than its additions do. Where a block is one group of lanes, or one
-// scalar of a ragged row, the test for its end is cheap enough for each trip to make.
-bool blocks_end_in_groups(const Emitter *e, const Loop *loop) {
+// A loop over subranges would cost a short row more than its additions do. Where a trip is one group of lanes, or one
+// scalar of a ragged row, it is cheap enough for each trip to test for the end of a block.
+bool blocks_end_in_groups(const PlanEmitter *e, const Loop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
-    if (!(*split)->ends_late || (*split)->filling) return false;
+    if (!(*split)->ends_late || (*split)->block_fill) return false;
     VEC_EACH (level, (*split)->inner.levels)
-      if (level->is_swept) return false;
+      if (level->is_needed) return false;
   }
   bool is_ragged = !state->lanes && loop->span.range && loop->span.range->rank && loop->span.step == 1 &&
                    loop->depth == (state->cut_splits.count ? state->cut_splits.items[0]->map->loop_count - 1 : -1);
-  return state->cut_splits.count && (state->numbers_lanes || is_ragged) && loop->unroll <= 1;
+  return state->cut_splits.count && (state->has_lane_arrays || is_ragged) && loop->unroll <= 1;
 }
 
-// A group that is not full is the last, and so needs no code for this.
-void blocks_leave_group(Emitter *e, const Loop *loop, Value *start, Value *count) {
+// A group that is not full is the last, so it need not end a block.
+void blocks_leave_group(PlanEmitter *e, const Loop *loop, Value *start, Value *count) {
   if (!blocks_end_in_groups(e, loop)) return;
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);

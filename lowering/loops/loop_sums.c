@@ -3,9 +3,7 @@
 //   →  %block, %total = for … iter_args(-0, -0) { %block += %x;  if (every 32nd trip) %total += %block };
 //      %sum = %init + (%total + %block)
 // So a loop inside another is one term of the outer sum.
-#include "lowering/loops/floats.h"
-#include "lowering/rewrite/rewrite.h"
-#include "sair/support/support.h"
+#include "lowering/loops/steps.h"
 
 // The errors of nested loops add up, so their blocks are shorter than those of a program. Vectors are carried by a
 // kernel that was laid out by hand, which has no time to spare.
@@ -15,12 +13,12 @@ typedef struct {
   Context *context;
   Arena *scratch;
   Op *loop;
-  int first_init; // Among its operands.
+  int first_init; // The position of the first init among the loop's operands.
   VEC(CarriedSum) sums;
   int64_t trips; // Of one block.
-} LoopSums;
+} CarriedSums;
 
-static void find_sums(LoopSums *s) {
+static void find_sums(CarriedSums *s) {
   CarriedSum sum;
   for (int i = 0; i < s->loop->operand_count - s->first_init; i++) {
     if (!loop_carries_sum(s->scratch, s->loop, i, &sum)) continue;
@@ -32,7 +30,7 @@ static void find_sums(LoopSums *s) {
   }
 }
 
-static bool is_one_block(const LoopSums *s) {
+static bool is_one_block(const CarriedSums *s) {
   Scalar lower, upper, step;
   int64_t extent;
   return s->loop->kind == OP_FOR && value_constant(for_lower(s->loop), &lower) &&
@@ -45,7 +43,7 @@ static ValueList operands_of(Arena *arena, const Op *op) {
 }
 
 // Makes the body carry a total for each sum, and then the count of trips.
-static void add_totals(const LoopSums *s, Block *body) {
+static void add_totals(const CarriedSums *s, Block *body) {
   Builder b = builder_at_end(s->context, body, s->loop->loc);
   int count = s->sums.count;
   Value **kept = ARENA_NEW(s->scratch, Value *, 2 * count + 1), **added = ARENA_NEW(s->scratch, Value *, 2 * count + 1);
@@ -70,8 +68,8 @@ static void add_totals(const LoopSums *s, Block *body) {
   op_set_operands(s->context, body->last, yielded.items, yielded.count);
 }
 
-// The condition of an `scf.while` hands on what the loop has come to carry.
-static void pass_through_condition(const LoopSums *s, ValueList inits) {
+// Makes the condition of an `scf.while` forward the values that the loop now carries in addition.
+static void pass_through_condition(const CarriedSums *s, ValueList inits) {
   Block *before = op_body(s->loop);
   ValueList passed = operands_of(s->scratch, before->last);
   for (int i = before->arguments.count; i < inits.count; i++)
@@ -79,13 +77,13 @@ static void pass_through_condition(const LoopSums *s, ValueList inits) {
   op_set_operands(s->context, before->last, passed.items, passed.count);
 }
 
-static bool starts_from_constants(const LoopSums *s) {
+static bool starts_from_constants(const CarriedSums *s) {
   VEC_EACH (sum, s->sums)
     if (!value_is(op_operand(s->loop, s->first_init + sum->init), OP_CONSTANT)) return false;
   return true;
 }
 
-static void block_sums(LoopSums *s) {
+static void block_sums(CarriedSums *s) {
   find_sums(s);
   bool has_totals = !is_one_block(s);
   if (!s->sums.count || (!has_totals && starts_from_constants(s))) return;
@@ -120,7 +118,7 @@ void block_loop_sums(Context *context, Op *module) {
     if (op->kind == OP_FOR || op->kind == OP_WHILE) VEC_PUSH(scratch, &loops, op);
   while (loops.count) {
     Op *loop = VEC_POP(&loops);
-    block_sums(&(LoopSums){context, scratch, loop, loop->kind == OP_FOR ? 3 : 0, .trips = INT64_MAX});
+    block_sums(&(CarriedSums){context, scratch, loop, loop->kind == OP_FOR ? 3 : 0, .trips = INT64_MAX});
   }
   arena_destroy(scratch);
 }

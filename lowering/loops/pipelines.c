@@ -1,35 +1,35 @@
-// The stages of a pipeline become guarded parts of one loop over positions. Around that go strips or passes:
+// Obeys the decisions of pipelines, once the programs in their stages have become loops. The stages become guarded
+// parts of one loop over positions. Around that loop go strips or passes:
 //   for strip { for position { stage; stage } }                          each strip is a whole pipeline of its own
 //   for pass { for position { await; for step { stage; stage } } }       a pass is a few steps of the time loop
-#include "lowering/loops/pipelines.h"
-
-#include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
+#include "lowering/loops/steps.h"
 
 // From `first` to before `end`.
 typedef struct {
   Value *first, *end;
-} Interval;
+} RowInterval;
 
 typedef struct {
   const Pipeline *pipeline;
   const Machine *machine;
   Builder b;
-} Fuser;
+} StageFuser;
 
-static int stage_count(const Fuser *f) { return f->pipeline->stages.count; }
-static Op *stage_loop(const Fuser *f, int stage, int level) { return f->pipeline->stages.items[stage].loops[level]; }
-static Interval loop_interval(const Op *loop) { return (Interval){for_lower(loop), for_upper(loop)}; }
-static bool has_threads(const Fuser *f) { return pipeline_loop(f->pipeline).parallel && f->machine->threads != 1; }
+static int stage_count(const StageFuser *f) { return f->pipeline->stages.count; }
+static Op *stage_loop(const StageFuser *f, int stage, int level) {
+  return f->pipeline->stages.items[stage].loops[level];
+}
+static RowInterval loop_interval(const Op *loop) { return (RowInterval){for_lower(loop), for_upper(loop)}; }
+static bool has_threads(const StageFuser *f) { return pipeline_loop(f->pipeline).parallel && f->machine->threads != 1; }
 
-static Interval *stage_rows(const Fuser *f, int level) {
-  Interval *rows = ARENA_NEW(f->pipeline->arena, Interval, stage_count(f));
+static RowInterval *stage_rows(const StageFuser *f, int level) {
+  RowInterval *rows = ARENA_NEW(f->pipeline->arena, RowInterval, stage_count(f));
   for (int i = 0; i < stage_count(f); i++) rows[i] = loop_interval(stage_loop(f, i, level));
   return rows;
 }
 
-// The rules took it that no position wraps round.
-static void check_reach(Builder *b, Interval interval) {
+// The verifier's rules assume that no position wraps round.
+static void check_reach(Builder *b, RowInterval interval) {
   Value *is_near =
       build_binary(b, OP_ANDI, build_compare(b, CMPI_SGE, interval.first, build_index(b, -FARTHEST_COORDINATE / 2)),
                    build_compare(b, CMPI_SLE, interval.end, build_index(b, FARTHEST_COORDINATE / 2)));
@@ -37,23 +37,23 @@ static void check_reach(Builder *b, Interval interval) {
                "a loop of a pipeline must stay between -2^61 and 2^61");
 }
 
-static Interval no_interval(Builder *b) {
+static RowInterval no_interval(Builder *b) {
   Value *first = build_index(b, FARTHEST_COORDINATE);
-  return (Interval){first, build_index(b, -FARTHEST_COORDINATE / 2)};
+  return (RowInterval){first, build_index(b, -FARTHEST_COORDINATE / 2)};
 }
 
 static bool lies_near(Value *from, Value *to, int64_t *distance) {
   return value_distance(from, to, distance) && *distance > -MAX_PIPELINE_ROWS && *distance < MAX_PIPELINE_ROWS;
 }
 
-static int64_t lead_of(const Fuser *f, int stage, int level) {
+static int64_t lead_of(const StageFuser *f, int stage, int level) {
   return stage_decision(stage_loop(f, stage, level)).ahead;
 }
 
-// `hull`, and the positions at which the stages have these rows if they all lag by `lag`; without that, the rows.
-// Stages whose bounds differ by constants count as one, since every later question about the loop goes through its
-// bounds.
-static Interval widen(Fuser *f, Interval hull, const Interval *rows, int level, Value *lag) {
+// Extends `hull` to the positions at which the stages compute `rows`, if they all lag by `lag`; or to the rows
+// themselves, if `lag` is null. Stages whose bounds differ by constants are taken together, which keeps the loop's
+// bounds simple enough for later proofs.
+static RowInterval extend_hull(StageFuser *f, RowInterval hull, const RowInterval *rows, int level, Value *lag) {
   Builder *b = &f->b;
   bool *is_counted = ARENA_NEW(f->pipeline->arena, bool, stage_count(f));
   for (int i = 0; i < stage_count(f); i++) {
@@ -76,11 +76,11 @@ static Interval widen(Fuser *f, Interval hull, const Interval *rows, int level, 
   return hull;
 }
 
-static Interval all_positions(Fuser *f, int level) {
-  return widen(f, no_interval(&f->b), stage_rows(f, level), level, build_index(&f->b, 0));
+static RowInterval all_positions(StageFuser *f, int level) {
+  return extend_hull(f, no_interval(&f->b), stage_rows(f, level), level, build_index(&f->b, 0));
 }
 
-// The first value of the loop's index from `start` on, were it to run for ever both ways.
+// The first value of the loop's index from `start` on, as if the loop had no bounds.
 static Value *build_next_index(Builder *b, const Op *loop, int64_t step, Value *start) {
   Value *distance = build_binary(b, OP_SUBI, for_lower(loop), start);
   if (is_power_of_two(step)) return build_binary(b, OP_ADDI, start, build_binary_int(b, OP_ANDI, distance, step - 1));
@@ -88,75 +88,77 @@ static Value *build_next_index(Builder *b, const Op *loop, int64_t step, Value *
   return build_binary(b, OP_SUBI, for_lower(loop), whole);
 }
 
-// What the stages do at the positions of the loops so far.
+// Where a stage is at the positions of the loops that are open, and whether it runs there.
 typedef struct {
   Value *indices[MAX_PIPELINE_LEVELS];
   Value *runs;
-} Turn;
+} StagePoint;
 
-static void build_stage(Fuser *f, int stage, const Turn *turn) {
-  Op *guard = build_if_begin(&f->b, turn->runs, NULL, 0);
+static void build_stage(StageFuser *f, int stage, const StagePoint *point) {
+  Op *guard = build_if_begin(&f->b, point->runs, NULL, 0);
   Op *inlined = stage_loop(f, stage, 0);
   for (int level = 0; level < f->pipeline->levels; level++) {
     Op *loop = stage_loop(f, stage, level);
     if (loop == inlined) op_move(loop, f->b.block, f->b.before);
-    op_inline_block(f->b.context, loop, op_body(loop), &turn->indices[level]);
+    op_inline_block(f->b.context, loop, op_body(loop), &point->indices[level]);
   }
   build_if_end(&f->b, guard, NULL);
 }
 
-static void build_positions(Fuser *f, Interval positions, const Interval *rows, int level, Turn *turns);
+static void build_positions(StageFuser *f, RowInterval positions, const RowInterval *rows, int level,
+                            StagePoint *points);
 
-static void build_trip(Fuser *f, const Interval *rows, int level, Value *position, Turn *turns) {
+static void build_trip(StageFuser *f, const RowInterval *rows, int level, Value *position, StagePoint *points) {
   Builder *b = &f->b;
   for (int i = 0; i < stage_count(f); i++) {
     const Op *loop = stage_loop(f, i, level);
     Value *start = build_binary_int(b, OP_ADDI, position, lead_of(f, i, level));
-    Value *row = turns[i].indices[level] = build_next_index(b, loop, pipeline_step(f->pipeline, level), start);
-    if (!level) turns[i].runs = build_bool(b, true);
-    turns[i].runs = build_binary(b, OP_ANDI, turns[i].runs, build_compare(b, CMPI_SGE, row, rows[i].first));
-    turns[i].runs = build_binary(b, OP_ANDI, turns[i].runs, build_compare(b, CMPI_SLT, row, rows[i].end));
+    Value *row = points[i].indices[level] = build_next_index(b, loop, pipeline_step(f->pipeline, level), start);
+    if (!level) points[i].runs = build_bool(b, true);
+    points[i].runs = build_binary(b, OP_ANDI, points[i].runs, build_compare(b, CMPI_SGE, row, rows[i].first));
+    points[i].runs = build_binary(b, OP_ANDI, points[i].runs, build_compare(b, CMPI_SLT, row, rows[i].end));
   }
   if (level + 1 < f->pipeline->levels)
-    build_positions(f, all_positions(f, level + 1), stage_rows(f, level + 1), level + 1, turns);
+    build_positions(f, all_positions(f, level + 1), stage_rows(f, level + 1), level + 1, points);
   else
-    for (int i = 0; i < stage_count(f); i++) build_stage(f, i, &turns[i]);
+    for (int i = 0; i < stage_count(f); i++) build_stage(f, i, &points[i]);
 }
 
-static Op *begin_positions(Fuser *f, Interval positions, int level) {
+static Op *begin_positions(StageFuser *f, RowInterval positions, int level) {
   return build_for_begin(&f->b, positions.first, positions.end, build_index(&f->b, pipeline_step(f->pipeline, level)),
                          NULL, 0);
 }
 
-static void build_positions(Fuser *f, Interval positions, const Interval *rows, int level, Turn *turns) {
+static void build_positions(StageFuser *f, RowInterval positions, const RowInterval *rows, int level,
+                            StagePoint *points) {
   Op *loop = begin_positions(f, positions, level);
-  build_trip(f, rows, level, for_index(loop), turns);
+  build_trip(f, rows, level, for_index(loop), points);
   build_for_end(&f->b, loop, NULL);
 }
 
-static Op *begin_shared(Fuser *f, Interval interval, Value *step) {
+static Op *begin_threaded_loop(StageFuser *f, RowInterval interval, Value *step) {
   return has_threads(f) ? build_parallel_begin(&f->b, &interval.first, &interval.end, &step, 1)
                         : build_for_begin(&f->b, interval.first, interval.end, step, NULL, 0);
 }
 
-static void end_shared(Fuser *f, Op *loop) {
+static void end_threaded_loop(StageFuser *f, Op *loop) {
   if (loop->kind == OP_PARALLEL)
     build_parallel_end(&f->b, loop);
   else
     build_for_end(&f->b, loop, NULL);
 }
 
-static Interval clip(Builder *b, Interval interval, Value *start, Range offsets) {
+static RowInterval clip(Builder *b, RowInterval interval, Value *start, Range offsets) {
   Value *first = build_binary(b, OP_MAXSI, interval.first, build_binary_int(b, OP_ADDI, start, offsets.least));
-  return (Interval){first,
-                    build_binary(b, OP_MINSI, interval.end, build_binary_int(b, OP_ADDI, start, offsets.greatest))};
+  return (RowInterval){first,
+                       build_binary(b, OP_MINSI, interval.end, build_binary_int(b, OP_ADDI, start, offsets.greatest))};
 }
 
-// Cuts the positions and the rows down to those of the strip.
-static Op *begin_strips(Fuser *f, Interval *positions, Interval *rows, int64_t tile) {
+// Opens the loop over strips, and clips the positions and the rows to the current strip.
+static Op *begin_strips(StageFuser *f, RowInterval *positions, RowInterval *rows, int64_t tile) {
   Builder *b = &f->b;
-  Interval all = widen(f, no_interval(b), rows, 0, NULL);
-  Op *strips = begin_shared(f, all, build_index(b, tile));
+  RowInterval all = extend_hull(f, no_interval(b), rows, 0, NULL);
+  Op *strips = begin_threaded_loop(f, all, build_index(b, tile));
   Value *start = block_argument(op_body(strips), 0);
   Range reach = {INT64_MAX, INT64_MIN};
   for (int i = 0; i < stage_count(f); i++) {
@@ -170,21 +172,77 @@ static Op *begin_strips(Fuser *f, Interval *positions, Interval *rows, int64_t t
   return strips;
 }
 
-static void fuse_in_place(Fuser *f, Turn *turns) {
+// A window keeps only the entries that are alive, each at its index modulo the window's size.
+//   %T = memref.alloc(%h, %w) {sair.window = array<i64: 3, 0>}      T[y + 1, x]
+//   %T = memref.alloc(%w) : memref<3x?xf32>                          T[(y + 1) mod 3, x]
+
+// Avoids `remui`, which the vectoriser would take for a periodic border.
+static Value *build_wrapped(Builder *b, Value *index, int64_t size) {
+  if (is_power_of_two(size)) return build_binary_int(b, OP_ANDI, index, size - 1);
+  return build_binary(b, OP_SUBI, index,
+                      build_binary_int(b, OP_MULI, build_binary_int(b, OP_DIVUI, index, size), size));
+}
+
+static void redirect_access(Context *context, Op *access, Value *folded, const int64_t *window, Value *copy) {
+  Builder b = builder_before(context, access);
+  Value *indices[MAX_RANK] = {copy};
+  int count = copy != NULL;
+  for (int dim = 0; dim < access_memref(access)->type->rank; dim++)
+    indices[count++] =
+        window[dim] ? build_wrapped(&b, access_index(access, dim), window[dim]) : access_index(access, dim);
+  access_redirect(context, access, folded, indices);
+}
+
+// Replaces a window by a small array that lives just around `around`. If `copy` is not null, there are `copies` such
+// arrays, and the accesses go to that one.
+static void fold_window(Context *context, Value *window, Op *around, Value *copy, int64_t copies) {
+  const int64_t *kept = window_sizes(window);
+  int rank = (int)window->type->rank, count = 0;
+  Builder b = builder_before(context, around);
+  b.loc = window->op->loc;
+  Value *sizes[MAX_RANK], *lengths[MAX_RANK];
+  int64_t shape[MAX_RANK];
+  build_sizes(&b, window, sizes);
+  if (copy) shape[count++] = copies;
+  for (int dim = 0, dynamic = 0; dim < rank; dim++, count++) {
+    shape[count] = kept[dim] ? kept[dim] : window->type->sizes[dim];
+    if (shape[count] == DYNAMIC) lengths[dynamic++] = sizes[dim];
+  }
+  Value *folded = build_alloc(&b, OP_ALLOC, type_memref(context, window->type->element, shape, count), lengths);
+  folded->name = window->name;
+  b = builder_after(context, around);
+  build_simple(&b, OP_DEALLOC, &folded, 1, NULL);
+
+  FOR_EACH_USE (use, window) {
+    Op *user = use->owner;
+    b = builder_before(context, user);
+    if (user->kind == OP_DEALLOC) {
+      op_erase(user);
+    } else if (user->kind == OP_DIM) {
+      build_sizes(&b, window, sizes);
+      op_replace(user, (Value *[]){build_list_entry(&b, sizes, rank, op_operand(user, 1))});
+    } else {
+      redirect_access(context, user, folded, kept, copy);
+    }
+  }
+  op_erase(window->op);
+}
+
+static void fuse_in_place(StageFuser *f, StagePoint *points) {
   const Pipeline *pipeline = f->pipeline;
   int64_t tile = pipeline_loop(pipeline).tile;
-  Interval *rows = stage_rows(f, 0), covered = all_positions(f, 0);
+  RowInterval *rows = stage_rows(f, 0), covered = all_positions(f, 0);
   Op *strips = tile ? begin_strips(f, &covered, rows, tile) : NULL;
-  build_positions(f, covered, rows, 0, turns);
+  build_positions(f, covered, rows, 0, points);
   Op *positions = f->b.before ? f->b.before->prev : f->b.block->last;
-  if (strips) end_shared(f, strips);
+  if (strips) end_threaded_loop(f, strips);
   VEC_EACH (window, pipeline->windows) fold_window(f->b.context, *window, positions, NULL, 0);
 }
 
 // Skewing
 
-// As many as the decision allows, but so that the passes are even, and divide among the threads.
-static Value *build_steps_per_pass(Fuser *f, Interval time) {
+// As many steps as the decision allows, but so that the passes are equally long, and divide among the threads.
+static Value *build_steps_per_pass(StageFuser *f, RowInterval time) {
   Builder *b = &f->b;
   int64_t team = has_threads(f) ? machine_team(f->machine) : 1, most = pipeline_loop(f->pipeline).steps;
   Value *count = build_binary(b, OP_SUBI, build_binary(b, OP_MAXSI, time.end, time.first), time.first);
@@ -193,15 +251,16 @@ static Value *build_steps_per_pass(Fuser *f, Interval time) {
   return build_binary(b, OP_CEILDIVSI, count, passes);
 }
 
-static Value *build_lag(Fuser *f, Interval time, Value *step) {
+static Value *build_lag(StageFuser *f, RowInterval time, Value *step) {
   return build_binary_int(&f->b, OP_MULI, build_binary(&f->b, OP_SUBI, step, time.first),
                           pipeline_loop(f->pipeline).skew);
 }
 
-// Goes through the steps of a pass once, for the positions that they cover. What only checks them moves here.
-static Interval survey_pass(Fuser *f, Op *time_loop, Interval time, Interval pass) {
+// Goes through the steps of a pass once, to find the positions that they cover. The checks of those steps move into
+// this loop.
+static RowInterval build_pass_positions(StageFuser *f, Op *time_loop, RowInterval time, RowInterval pass) {
   Builder *b = &f->b;
-  Interval hull = no_interval(b);
+  RowInterval hull = no_interval(b);
   Op *loop = build_for_begin(b, pass.first, pass.end, for_step(time_loop), (Value *[]){hull.first, hull.end}, 2);
   Map copies = {.arena = f->pipeline->arena};
   map_put(&copies, for_index(time_loop), for_index(loop));
@@ -210,16 +269,17 @@ static Interval survey_pass(Fuser *f, Op *time_loop, Interval time, Interval pas
     build_clone(b, op, &copies);
     if (!op->result_count) op_erase(op);
   }
-  Interval *rows = stage_rows(f, 0);
+  RowInterval *rows = stage_rows(f, 0);
   for (int i = 0; i < stage_count(f); i++)
-    rows[i] = (Interval){value_copy(&copies, rows[i].first), value_copy(&copies, rows[i].end)};
-  hull = (Interval){for_carried(loop, 0), for_carried(loop, 1)};
-  hull = widen(f, hull, rows, 0, build_lag(f, time, for_index(loop)));
+    rows[i] = (RowInterval){value_copy(&copies, rows[i].first), value_copy(&copies, rows[i].end)};
+  hull = (RowInterval){for_carried(loop, 0), for_carried(loop, 1)};
+  hull = extend_hull(f, hull, rows, 0, build_lag(f, time, for_index(loop)));
   build_for_end(b, loop, (Value *[]){hull.first, hull.end});
-  return (Interval){op_result(loop, 0), op_result(loop, 1)};
+  return (RowInterval){op_result(loop, 0), op_result(loop, 1)};
 }
 
-// An empty function, so that the loops mean the same to whoever runs them in order.
+// The function that waits for the pass before. Its body is empty, so that the loops mean the same to whoever runs them
+// in order.
 static const Attr *declare_await(Builder *b, Op *module) {
   Context *context = b->context;
   const Type *index = type_index(context), *type = type_function(context, &index, 1, NULL, 0);
@@ -247,35 +307,35 @@ static void build_await(Builder *b, Op *passes, Value *position) {
   op_set_attr(b->context, passes, MARK_ORDERED, attr_unit(b->context));
 }
 
-static void fuse_skewed(Fuser *f, Turn *turns) {
+static void fuse_skewed(StageFuser *f, StagePoint *points) {
   const Pipeline *pipeline = f->pipeline;
   Builder *b = &f->b;
   Op *time_loop = op_parent(pipeline_first(pipeline)), *first_stage = pipeline_first(pipeline);
   int64_t most_steps = pipeline_loop(pipeline).steps;
-  Interval time = loop_interval(time_loop);
+  RowInterval time = loop_interval(time_loop);
   VEC_EACH (window, pipeline->windows) op_move((*window)->op, time_loop->block, time_loop);
   *b = builder_before(b->context, time_loop);
   check_reach(b, time);
   Value *steps = build_steps_per_pass(f, time);
-  Op *passes = begin_shared(f, time, steps);
-  Interval pass = {.first = block_argument(op_body(passes), 0)};
+  Op *passes = begin_threaded_loop(f, time, steps);
+  RowInterval pass = {.first = block_argument(op_body(passes), 0)};
   pass.end = build_binary(b, OP_MINSI, build_binary(b, OP_ADDI, pass.first, steps), time.end);
-  Op *positions = begin_positions(f, survey_pass(f, time_loop, time, pass), 0);
+  Op *positions = begin_positions(f, build_pass_positions(f, time_loop, time, pass), 0);
   if (has_threads(f)) build_await(b, passes, build_binary(b, OP_ADDI, for_index(positions), for_step(positions)));
   Block *trip = b->block;
   build_for_end(b, positions, NULL);
-  end_shared(f, passes);
+  end_threaded_loop(f, passes);
   op_move(time_loop, trip, trip->last);
   op_set_operands(b->context, time_loop, (Value *[]){pass.first, pass.end, for_step(time_loop)}, 3);
 
   *b = builder_at_end(b->context, op_body(time_loop), first_stage->loc);
   Value *copy = build_binary(b, OP_SUBI, for_index(time_loop), pass.first);
   Value *position = build_binary(b, OP_SUBI, for_index(positions), build_lag(f, time, for_index(time_loop)));
-  build_trip(f, stage_rows(f, 0), 0, position, turns);
+  build_trip(f, stage_rows(f, 0), 0, position, points);
   VEC_EACH (window, pipeline->windows) fold_window(b->context, *window, positions, copy, most_steps);
 }
 
-// Leaves nothing between the stages.
+// Moves the ops between the stages out of the way: frees after the last stage, and the rest before the first.
 static void gather_stages(const Pipeline *pipeline) {
   Op *first = pipeline_first(pipeline), *last = pipeline_last(pipeline);
   for (Op *op = first, *next; op != last; op = next) {
@@ -286,10 +346,10 @@ static void gather_stages(const Pipeline *pipeline) {
 
 void fuse_stages(const Pipeline *pipeline, const Machine *machine) {
   gather_stages(pipeline);
-  Fuser f = {pipeline, machine, builder_before(pipeline->context, pipeline_first(pipeline))};
+  StageFuser f = {pipeline, machine, builder_before(pipeline->context, pipeline_first(pipeline))};
   VEC_EACH (stage, pipeline->stages)
     for (int level = 0; level < pipeline->levels; level++) check_reach(&f.b, loop_interval(stage->loops[level]));
   f.b = builder_after(pipeline->context, pipeline_last(pipeline));
-  Turn *turns = ARENA_NEW(pipeline->arena, Turn, pipeline->stages.count);
-  (pipeline_loop(pipeline).steps ? fuse_skewed : fuse_in_place)(&f, turns);
+  StagePoint *points = ARENA_NEW(pipeline->arena, StagePoint, pipeline->stages.count);
+  (pipeline_loop(pipeline).steps ? fuse_skewed : fuse_in_place)(&f, points);
 }

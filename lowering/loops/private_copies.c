@@ -1,84 +1,86 @@
-#include "lowering/loops/private_copies.h"
+// Privatises an array that a loop updates through a computed index. Each chunk of a threaded loop has a copy of its
+// own, and the iterations of any other loop take turns among the copies, so that an update seldom waits for the one
+// before.
+//   for i { H[X[i]] += 1 }   →   P[0…4, :] = 0;   for i { P[i mod 4, X[i]] += 1 };   H[b] += Σ_c P[c, b]
+// The copies live around as many loops as do nothing else with the array.
+#include "lowering/loops/emitter.h"
 
-#include "lowering/loops/sweep.h"
-#include "sair/analysis/analysis.h"
-
-struct Copies {
+struct PrivateCopies {
   Value *array;
   Reduction reduction;
-  int64_t chunks, turns; // There is a copy for each pair of them.
+  int64_t chunks, turns; // There is a copy for each pair of a chunk and a turn.
   Value *memref;
 };
 
-static bool can_copy(Emitter *e, const Touch *scatter) {
+static bool can_copy(PlanEmitter *e, const Touch *scatter) {
   Update update = update_of(e->arena, scatter->op);
   return update.load && scatter->array && scatter->input && read_producer(scatter->input)->kind == OP_FROM_SCALAR &&
          access_memref(scatter->op)->type->rank < MAX_RANK &&
          !(e->machine->strict_fp && reduction_is_inexact(&update.reduction));
 }
 
-bool loop_can_keep_copies(Emitter *e, const Loop *loop) {
-  TouchList touches = touches_in(e->plan, loop);
-  VEC_EACH (touch, touches)
-    if (touch_scatters(touch) && !can_copy(e, touch)) return false;
+bool loop_can_keep_copies(PlanEmitter *e, const Loop *loop) {
+  TouchList uses = touches_in(e->plan, loop);
+  VEC_EACH (use, uses)
+    if (touch_scatters(use) && !can_copy(e, use)) return false;
   return true;
 }
 
-// Those around `loop`, or null.
-static Copies *copies_of(const Emitter *e, const Loop *loop, const void *array) {
+// The copies of `array` that live around `loop`, or null.
+static PrivateCopies *copies_of(const PlanEmitter *e, const Loop *loop, const void *array) {
   for (; loop->depth >= 0; loop = loop->parent)
     VEC_EACH (copies, loop_state(e, loop)->copies)
       if ((*copies)->array == array) return *copies;
   return NULL;
 }
 
-static Copies *add_copies(Emitter *e, const Loop *loop, const Touch *scatter) {
+static PrivateCopies *add_copies(PlanEmitter *e, const Loop *loop, const Touch *scatter) {
   while (loop->depth > 0 && loop_only_updates(e->plan, loop->parent, scatter)) loop = loop->parent;
-  Copies *copies = ARENA_NEW(e->arena, Copies, 1);
-  *copies = (Copies){op_operand(read_producer(scatter->input)->op, 0), update_of(e->arena, scatter->op).reduction,
-                     .chunks = 1, .turns = 1};
+  PrivateCopies *copies = ARENA_NEW(e->arena, PrivateCopies, 1);
+  *copies = (PrivateCopies){op_operand(read_producer(scatter->input)->op, 0),
+                            update_of(e->arena, scatter->op).reduction, .chunks = 1, .turns = 1};
   VEC_PUSH(e->arena, &loop_state(e, loop)->copies, copies);
   return copies;
 }
 
 static bool takes_turns(const Loop *loop) { return loop->private_copies && !loop->parallel; }
 
-static void settle_loop(Emitter *e, const Loop *loop) {
+static void plan_copies_of_loop(PlanEmitter *e, const Loop *loop) {
   LoopState *state = loop_state(e, loop);
-  TouchList touches = touches_in(e->plan, loop);
-  VEC_EACH (touch, touches) {
-    if (!touch_scatters(touch)) continue;
-    state->lanes_may_meet = state->lanes;
-    if (!loop->private_copies || !can_copy(e, touch)) continue;
-    Copies *copies = copies_of(e, loop, touch->array);
-    if (!copies) copies = add_copies(e, loop, touch);
+  TouchList uses = touches_in(e->plan, loop);
+  VEC_EACH (use, uses) {
+    if (!touch_scatters(use)) continue;
+    state->lanes_may_conflict = state->lanes;
+    if (!loop->private_copies || !can_copy(e, use)) continue;
+    PrivateCopies *copies = copies_of(e, loop, use->array);
+    if (!copies) copies = add_copies(e, loop, use);
     if (state->is_threaded) copies->chunks = max_int(copies->chunks, loop->private_copies);
     if (takes_turns(loop)) copies->turns = max_int(copies->turns, loop->private_copies);
-    if (takes_turns(loop) && state->lanes) state->numbers_lanes = true;
+    if (takes_turns(loop) && state->lanes) state->has_lane_arrays = true;
   }
-  if (state->lanes_may_meet) state->lanes_may_meet = touches_collide(e->plan, touches, loop).write;
+  if (state->lanes_may_conflict) state->lanes_may_conflict = touches_collide(e->plan, uses, loop).write;
 }
 
-void settle_copies(Emitter *e) {
+void plan_private_copies(PlanEmitter *e) {
   VEC_EACH (loop, e->plan->loops)
-    if ((*loop)->private_copies || loop_state(e, *loop)->lanes) settle_loop(e, *loop);
+    if ((*loop)->private_copies || loop_state(e, *loop)->lanes) plan_copies_of_loop(e, *loop);
 }
 
 // Shorter floats add up in `f64`, which keeps a long sum accurate.
-static const Type *element_of(Context *context, const Copies *copies) {
+static const Type *element_of(Context *context, const PrivateCopies *copies) {
   return copies->reduction.combine == OP_ADDF ? type_float(context, TYPE_F64) : copies->reduction.type;
 }
 
-static Value *build_widened(Builder *b, const Copies *copies, Value *value) {
+static Value *build_widened(Builder *b, const PrivateCopies *copies, Value *value) {
   return type_is_float(value->type) ? build_cast(b, OP_EXTF, value, element_of(b->context, copies)) : value;
 }
 
-static Value *build_identity(Builder *b, const Copies *copies) {
+static Value *build_identity(Builder *b, const PrivateCopies *copies) {
   return build_widened(b, copies, build_constant(b, copies->reduction.type, copies->reduction.identity));
 }
 
 // A cache line lies between one copy and the next, so that threads share none, and equal bins fall into different sets.
-static Value *build_copies(Builder *b, const Copies *copies) {
+static Value *build_copies(Builder *b, const PrivateCopies *copies) {
   const Type *element = element_of(b->context, copies);
   int rank = (int)copies->array->type->rank, dynamic_count = 0;
   Value *sizes[MAX_RANK] = {build_index(b, copies->chunks * copies->turns)}, *row = build_index(b, 1);
@@ -96,8 +98,8 @@ static Value *build_copies(Builder *b, const Copies *copies) {
   return build_alloc(b, OP_ALLOC, type_memref(b->context, element, shape, rank + 1), sizes);
 }
 
-// Opens loops over the elements of the array. `indices` gets theirs, after a place for the number of a copy.
-static void elements_begin(Emitter *e, const Copies *copies, Value **indices) {
+// Opens loops over the elements of the array. Their indices go into `indices`, after a place for the number of a copy.
+static void elements_begin(PlanEmitter *e, const PrivateCopies *copies, Value **indices) {
   Builder *b = &e->b;
   int rank = (int)copies->array->type->rank;
   for (int dim = 0; dim < rank; dim++)
@@ -106,11 +108,11 @@ static void elements_begin(Emitter *e, const Copies *copies, Value **indices) {
   if (memref_is_one_to_one(copies->array)) mark_loop(e->context, block_parent(b->block), 0, lanes);
 }
 
-static void elements_end(Emitter *e, const Copies *copies) {
+static void elements_end(PlanEmitter *e, const PrivateCopies *copies) {
   for (int dim = 0; dim < copies->array->type->rank; dim++) build_for_end(&e->b, block_parent(e->b.block), NULL);
 }
 
-static void begin(Emitter *e, Copies *copies) {
+static void create_copies(PlanEmitter *e, PrivateCopies *copies) {
   Builder *b = &e->b;
   copies->memref = build_copies(b, copies);
   Op *loop = build_counted_loop(b, build_dim(b, copies->memref, 0), 1, NULL, 0);
@@ -127,8 +129,8 @@ static Value *build_differs(Builder *b, Value *left, Value *right) {
   return build_compare(b, CMPI_NE, left, build_cast(b, OP_BITCAST, right, bits));
 }
 
-// An element that no update has reached is not touched: another thread may be at it.
-static void end(Emitter *e, const Copies *copies) {
+// An element that no update has reached is not accessed, since another thread may be using it.
+static void combine_copies(PlanEmitter *e, const PrivateCopies *copies) {
   Builder *b = &e->b;
   Value *indices[MAX_RANK], *identity = build_identity(b, copies);
   elements_begin(e, copies, indices);
@@ -147,15 +149,15 @@ static void end(Emitter *e, const Copies *copies) {
   build_simple(b, OP_DEALLOC, &copies->memref, 1, NULL);
 }
 
-void copies_begin(Emitter *e, const Loop *loop) {
-  VEC_EACH (copies, loop_state(e, loop)->copies) begin(e, *copies);
+void copies_begin(PlanEmitter *e, const Loop *loop) {
+  VEC_EACH (copies, loop_state(e, loop)->copies) create_copies(e, *copies);
 }
 
-void copies_end(Emitter *e, const Loop *loop) {
-  VEC_EACH (copies, loop_state(e, loop)->copies) end(e, *copies);
+void copies_end(PlanEmitter *e, const Loop *loop) {
+  VEC_EACH (copies, loop_state(e, loop)->copies) combine_copies(e, *copies);
 }
 
-static Value *build_copy_number(Emitter *e, Builder *b, const Node *map, const Copies *copies) {
+static Value *build_copy_number(PlanEmitter *e, Builder *b, const Node *map, const PrivateCopies *copies) {
   Value *chunk = build_index(b, 0), *turn = chunk;
   for (int depth = 0; depth < map->loop_count; depth++) {
     const Loop *loop = map->loops[depth];
@@ -168,8 +170,9 @@ static Value *build_copy_number(Emitter *e, Builder *b, const Node *map, const C
   return build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, chunk, copies->turns), turn);
 }
 
-// The body now runs on the identity, and so gives its term alone. Returns the new store.
-static Op *redirect_update(Emitter *e, const Node *map, const Copies *copies, Op *load, Op *store) {
+// Replaces the update's load by the identity, so that the body computes just the term, and adds that to a copy. Returns
+// the new store.
+static Op *redirect_update(PlanEmitter *e, const Node *map, const PrivateCopies *copies, Op *load, Op *store) {
   Builder b = builder_before(e->context, load);
   op_replace(load, (Value *[]){build_constant(&b, copies->reduction.type, copies->reduction.identity)});
   b = builder_before(e->context, store);
@@ -182,18 +185,18 @@ static Op *redirect_update(Emitter *e, const Node *map, const Copies *copies, Op
   return redirected;
 }
 
-void emit_scatters(Emitter *e, const Node *map, const Map *clones) {
+void emit_scatters(PlanEmitter *e, const Node *map, const Map *clones) {
   if (!map->loop_count || !op_holds(map->op, OP_STORE)) return;
   Loop *innermost = map->loops[map->loop_count - 1], *lanes = vector_loop_around(e, innermost);
-  TouchList touches = {0};
-  touches_collect(e->plan, map, &touches);
-  VEC_EACH (touch, touches) {
-    if (touch->op->kind != OP_STORE) continue;
-    Op *store = map_get(clones, touch->op);
-    const Copies *copies = touch->array ? copies_of(e, innermost, touch->array) : NULL;
-    const Op *load = copies ? update_of(e->arena, touch->op).load : NULL;
+  TouchList uses = {0};
+  touches_collect(e->plan, map, &uses);
+  VEC_EACH (use, uses) {
+    if (use->op->kind != OP_STORE) continue;
+    Op *store = map_get(clones, use->op);
+    const PrivateCopies *copies = use->array ? copies_of(e, innermost, use->array) : NULL;
+    const Op *load = copies ? update_of(e->arena, use->op).load : NULL;
     if (load) store = redirect_update(e, map, copies, map_get(clones, load), store);
-    if (lanes && loop_state(e, lanes)->lanes_may_meet && (load || touch_scatters(touch)))
+    if (lanes && loop_state(e, lanes)->lanes_may_conflict && (load || touch_scatters(use)))
       op_set_attr(e->context, store, MARK_IN_ORDER, attr_unit(e->context));
   }
 }

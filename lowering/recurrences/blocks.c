@@ -3,34 +3,34 @@
 //   for i { X[i] = f(Σ_{j < i} L[i, j] · X[j]) }
 //   →  for b step 32 { P[i] = Σ_{j < b} L[i, j] · X[j]  for i in the block;
 //                      for i in the block { X[i] = f(P[i] + Σ_{b ≤ j < i} L[i, j] · X[j]) } }
-// That *pulls* the terms in. Where the operands run along `i`, each block instead *pushes* its terms to all later
-// points.
+// That form is left-looking: a block pulls its terms in. Where the operands run along `i`, the right-looking form is
+// used: each block pushes its terms to all later points.
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/analysis.h"
 
 enum { PULLED_BLOCK = 32, PUSHED_BLOCK = 16, DOTTED_BLOCK = 8, MAX_MIDDLE_LOOPS = 2, MAX_SLICE_OPS = 256 };
 
+// An inner loop that reduces, and one of whose bounds moves with the recurrence's index.
 typedef struct {
   Op *loop;
   Reduction reduction;
   bool ascends; // Its upper bound grows with the recurrence's index. Otherwise its lower bound shrinks.
-  Linear edge;  // That bound, less the index.
+  Linear edge;  // The moving bound, less the index.
   int middle_count;
-  Op *middle[MAX_MIDDLE_LOOPS]; // The loops between the two, outermost first.
+  Op *middle[MAX_MIDDLE_LOOPS]; // The loops between the recurrence and `loop`, outermost first.
   Map needed;                   // The ops outside `loop` that its terms come from.
   Value *partials, *starts[1 + MAX_MIDDLE_LOOPS];
-} Fold;
+} TriangularFold;
 
 typedef struct {
   const Restructuring *pass;
   Op *loop;
-  NestAccesses accesses;
-  VEC(Fold) folds;
+  PlainAccesses accesses;
+  VEC(TriangularFold) folds;
   bool pushes;
   bool takes_dots; // Each point of the product is a dot product of rows, so a few points share all that they can.
 } Recurrence;
 
-// The fold's parent, or that of a branch which asks only whether the fold has terms.
+// The fold's parent, skipping a branch that asks only whether the fold has terms.
 static Op *loop_around(const Op *fold) {
   Op *parent = op_parent(fold);
   Linear condition, terms = for_extent(fold);
@@ -40,7 +40,7 @@ static Op *loop_around(const Op *fold) {
   return is_guard ? op_parent(parent) : parent;
 }
 
-// The innermost loop whose index moves a bound.
+// The innermost loop whose index appears in a bound of `fold`, or null.
 static Op *loop_in_bounds(const Op *fold) {
   Linear lower = linear_of(for_lower(fold)), upper = linear_of(for_upper(fold));
   for (Op *loop = loop_around(fold); is_counted_loop(loop); loop = op_parent(loop))
@@ -48,7 +48,7 @@ static Op *loop_in_bounds(const Op *fold) {
   return NULL;
 }
 
-static bool find_edge(const Op *outer, Fold *f) {
+static bool find_edge(const Op *outer, TriangularFold *f) {
   Linear bounds[] = {linear_of(for_lower(f->loop)), linear_of(for_upper(f->loop))};
   f->ascends = sum_is_invariant(outer, &bounds[0]);
   f->edge = bounds[f->ascends];
@@ -56,7 +56,7 @@ static bool find_edge(const Op *outer, Fold *f) {
          sum_is_invariant(outer, &bounds[!f->ascends]);
 }
 
-static bool find_middle_loops(const Op *outer, Fold *f) {
+static bool find_middle_loops(const Op *outer, TriangularFold *f) {
   for (const Op *op = loop_around(f->loop); op != outer; op = op_parent(op)) f->middle_count++;
   if (f->middle_count > MAX_MIDDLE_LOOPS) return false;
   Op *loop = f->loop;
@@ -67,8 +67,8 @@ static bool find_middle_loops(const Op *outer, Fold *f) {
   return true;
 }
 
-// False if `value` comes from anything but indices and arithmetic.
-static bool add_needed(const Op *outer, Fold *f, const Value *value) {
+// Adds the ops that compute `value` to `f->needed`. Returns false if it comes from anything but indices and arithmetic.
+static bool add_needed(const Op *outer, TriangularFold *f, const Value *value) {
   if (!op_defines_inside(outer, value) || op_defines_inside(f->loop, value) || loop_of_index(value)) return true;
   const Op *op = value->op;
   if (!op || op->region_count || op_effects(op) || f->needed.count == MAX_SLICE_OPS) return false;
@@ -79,8 +79,9 @@ static bool add_needed(const Op *outer, Fold *f, const Value *value) {
   return true;
 }
 
-// An assertion before the fold may be all that keeps its loads in bounds.
-static bool find_terms(const Op *outer, Fold *f) {
+// Whether the fold's terms can be computed earlier. They cannot after an assertion, which may be all that keeps the
+// loads in bounds.
+static bool find_terms(const Op *outer, TriangularFold *f) {
   for (const Op *level = f->loop; level != outer; level = op_parent(level))
     for (const Op *op = level->prev; op; op = op->prev)
       if (op->kind == OP_ASSERT || op_holds(op, OP_ASSERT)) return false;
@@ -92,7 +93,7 @@ static bool find_terms(const Op *outer, Fold *f) {
 
 // Whether a store of the same or an earlier step may give `load` its element. With `is_late`, only a step at which the
 // term was already within the fold's bounds counts.
-static bool is_stored_before(const Recurrence *r, const Fold *f, const NestAccess *load, bool is_late) {
+static bool is_stored_before(const Recurrence *r, const TriangularFold *f, const PlainAccess *load, bool is_late) {
   Distance givens[] = {distance_along(r->loop, (Range){0, INT64_MAX}),
                        {f->edge, linear_variable(for_index(f->loop)),
                         .range = f->ascends ? (Range){INT64_MIN, -1} : (Range){0, INT64_MAX}}};
@@ -104,7 +105,7 @@ static bool is_stored_before(const Recurrence *r, const Fold *f, const NestAcces
   return false;
 }
 
-static bool reads_finished_results(const Recurrence *r, const Fold *f) {
+static bool reads_finished_results(const Recurrence *r, const TriangularFold *f) {
   bool reads_results = false;
   VEC_EACH (load, r->accesses) {
     if (!op_contains(f->loop, load->op)) continue;
@@ -114,13 +115,14 @@ static bool reads_finished_results(const Recurrence *r, const Fold *f) {
   return reads_results;
 }
 
-static bool keeps_order(const Recurrence *r, const Fold *f) {
+// Whether the blocks add the terms in their original order.
+static bool keeps_order(const Recurrence *r, const TriangularFold *f) {
   return f->ascends && !op_defines_inside(r->loop, for_init(f->loop, 0));
 }
 
-static bool match_fold(const Recurrence *r, Op *loop, Fold *f) {
+static bool match_fold(const Recurrence *r, Op *loop, TriangularFold *f) {
   Arena *arena = r->pass->arena;
-  *f = (Fold){loop, .needed = {.arena = arena}};
+  *f = (TriangularFold){loop, .needed = {.arena = arena}};
   if (!is_counted_loop(loop) || loop->result_count != 1 || op_holds(loop, OP_FOR) || loop_in_bounds(loop) != r->loop ||
       !find_edge(r->loop, f) || !find_middle_loops(r->loop, f) || !find_terms(r->loop, f))
     return false;
@@ -131,35 +133,38 @@ static bool match_fold(const Recurrence *r, Op *loop, Fold *f) {
 }
 
 // Whether each step reads another row of some operand.
-static bool crosses_rows(const Recurrence *r, const Fold *f) {
+static bool crosses_rows(const Recurrence *r, const TriangularFold *f) {
   VEC_EACH (load, r->accesses)
     for (int dim = 0; op_contains(f->loop, load->op) && dim + 1 < load->rank; dim++)
       if (linear_coefficient(&load->at[dim], for_index(r->loop))) return true;
   return false;
 }
 
-// Pushing streams along whole rows. But it adds each block to a total, which a long sum of floats must not.
-static bool should_push(const Recurrence *r, const Fold *f) {
+// Pushing accesses whole rows in sequence. But it adds each block to a total, which would make a long sum of floats
+// inaccurate.
+static bool should_push(const Recurrence *r, const TriangularFold *f) {
   return !f->middle_count && !reduction_sums_floats(&f->reduction) && !crosses_rows(r, f);
 }
 
 // Rewriting
 
-static Value *build_edge(Builder *b, const Fold *f, Value *index) {
+static Value *build_edge(Builder *b, const TriangularFold *f, Value *index) {
   Value *edge = build_linear(b, &f->edge);
   return build_sum_of(b, build_binary(b, f->ascends ? OP_ADDI : OP_SUBI, edge, index));
 }
 
-static Value *build_fixed_bound(Builder *b, const Fold *f) { return build_sum_of(b, op_operand(f->loop, !f->ascends)); }
+static Value *build_fixed_bound(Builder *b, const TriangularFold *f) {
+  return build_sum_of(b, op_operand(f->loop, !f->ascends));
+}
 
-// Where the terms that are known at `index` end, or else the fixed bound.
-static Value *build_known_edge(Builder *b, const Fold *f, Value *index) {
+// The moving bound at `index`, but not beyond the fixed bound.
+static Value *build_known_edge(Builder *b, const TriangularFold *f, Value *index) {
   Value *fixed = build_fixed_bound(b, f);
   return build_binary(b, f->ascends ? OP_MAXSI : OP_MINSI, build_edge(b, f, index), fixed);
 }
 
-// One for each of these steps, and each point of the middle loops.
-static void allocate_partials(Builder *b, const Recurrence *r, Fold *f, Interval steps) {
+// Allocates a partial result for each of these steps, and each point of the middle loops.
+static void allocate_partials(Builder *b, const Recurrence *r, TriangularFold *f, Interval steps) {
   int64_t shape[1 + MAX_MIDDLE_LOOPS];
   Value *sizes[1 + MAX_MIDDLE_LOOPS], *last = build_binary_int(b, OP_ADDI, steps.end, -1);
   for (int dim = 0; dim <= f->middle_count; dim++) {
@@ -175,7 +180,8 @@ static void allocate_partials(Builder *b, const Recurrence *r, Fold *f, Interval
 }
 
 // Stores the partial result of the point that `copies` has, or loads it if `stored` is null.
-static Value *access_partial(Builder *b, const Recurrence *r, const Fold *f, const Map *copies, Value *stored) {
+static Value *access_partial(Builder *b, const Recurrence *r, const TriangularFold *f, const Map *copies,
+                             Value *stored) {
   Value *indices[1 + MAX_MIDDLE_LOOPS];
   for (int dim = 0; dim <= f->middle_count; dim++) {
     Value *index = value_copy(copies, for_index(dim ? f->middle[dim - 1] : r->loop));
@@ -186,12 +192,12 @@ static Value *access_partial(Builder *b, const Recurrence *r, const Fold *f, con
   return access->results;
 }
 
-static Value *build_start(Builder *b, const Recurrence *r, const Fold *f) {
+static Value *build_start(Builder *b, const Recurrence *r, const TriangularFold *f) {
   return keeps_order(r, f) ? for_init(f->loop, 0) : build_constant(b, f->reduction.type, f->reduction.identity);
 }
 
-// The steps at which no middle loop is empty, so that the product reads all of its operands.
-static Interval build_busy_steps(Builder *b, const Recurrence *r, const Fold *f, Interval steps) {
+// Narrows `steps` to those at which no middle loop is empty, so that the product reads all of its operands.
+static Interval build_busy_steps(Builder *b, const Recurrence *r, const TriangularFold *f, Interval steps) {
   for (int at = 0; at < f->middle_count; at++) {
     Linear lower = linear_of(for_lower(f->middle[at])), length = linear_of(for_upper(f->middle[at]));
     int64_t slope = linear_add(&length, &lower, -1) ? linear_remove(&length, for_index(r->loop)) : 0;
@@ -203,8 +209,8 @@ static Interval build_busy_steps(Builder *b, const Recurrence *r, const Fold *f,
   return steps;
 }
 
-// Folds the terms from `fixed` to the edge at the first of the steps into the partial results of them all.
-static void build_product(Builder *b, const Recurrence *r, const Fold *f, Interval steps, Value *fixed) {
+// Folds the terms between `fixed` and the edge at the first step into the partial results of all the `steps`.
+static void build_product(Builder *b, const Recurrence *r, const TriangularFold *f, Interval steps, Value *fixed) {
   Map copies = {.arena = r->pass->arena};
   Value *edge = build_edge(b, f, steps.first);
   steps = build_busy_steps(b, r, f, steps);
@@ -225,7 +231,7 @@ static void build_product(Builder *b, const Recurrence *r, const Fold *f, Interv
   for (int dim = f->middle_count; dim >= 0; dim--) build_for_end(b, loops[dim], NULL);
 }
 
-static void begin_pushing(Builder *b, const Recurrence *r, Fold *f, Interval steps) {
+static void begin_pushing(Builder *b, const Recurrence *r, TriangularFold *f, Interval steps) {
   allocate_partials(b, r, f, steps);
   Value *start = build_start(b, r, f);
   Map copies = {.arena = r->pass->arena};
@@ -235,7 +241,7 @@ static void begin_pushing(Builder *b, const Recurrence *r, Fold *f, Interval ste
   build_for_end(b, loop, NULL);
 }
 
-static void push_terms(Builder *b, const Recurrence *r, const Fold *f, const Op *blocks) {
+static void push_terms(Builder *b, const Recurrence *r, const TriangularFold *f, const Op *blocks) {
   Value *first = for_index(blocks), *fixed = build_fixed_bound(b, f);
   Value *pushed = build_known_edge(b, f, build_binary(b, OP_SUBI, first, for_step(blocks)));
   fixed = build_select(b, build_compare(b, CMPI_EQ, first, for_lower(blocks)), fixed, pushed);
@@ -243,7 +249,7 @@ static void push_terms(Builder *b, const Recurrence *r, const Fold *f, const Op 
 }
 
 // Leaves the fold with the terms that the block itself adds.
-static void shorten_fold(Builder *b, const Recurrence *r, const Fold *f, Value *first) {
+static void shorten_fold(Builder *b, const Recurrence *r, const TriangularFold *f, Value *first) {
   use_set(&f->loop->operands[!f->ascends], build_known_edge(b, f, first));
   Builder before = builder_before(b->context, f->loop);
   Value *init = access_partial(&before, r, f, &(Map){.arena = r->pass->arena}, NULL);
@@ -285,7 +291,7 @@ Op *block_recurrence(const Restructuring *pass, Op *loop) {
   Recurrence r = {pass, loop->result_count == 1 ? loop_in_bounds(loop) : NULL, .pushes = true, .takes_dots = true};
   if (!r.loop) return NULL;
   Linear extent = for_extent(r.loop);
-  Fold fold;
+  TriangularFold fold;
   if (linear_max(&extent) <= PULLED_BLOCK || !nest_accesses(pass->arena, r.loop, &r.accesses) ||
       !match_fold(&r, loop, &fold))
     return NULL;

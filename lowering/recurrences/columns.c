@@ -1,31 +1,31 @@
-// A factorisation that goes from column to column, and reduces down the others at each step, works on a transposed
-// copy. Its rows are then whole, aligned and one after another, for the price of two steps.
+// A factorisation that goes from column to column, and reduces down the other columns at each step, works on a
+// transposed copy. The reductions then run along whole, aligned rows, and the copy costs as much as two steps.
 //   for k in 0..n { R[k, j] = Σ_i A[i, k] · A[i, j];  … }
 //   →  T[j, i] = A[i, j];   for k in 0..n { R[k, j] = Σ_i T[k, i] · T[j, i];  … };   A[i, j] = T[j, i]
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/analysis.h"
 
 enum { LEAST_STEPS = 4 };
 
 typedef struct {
   Value *memref;
   bool is_written;
-} Matrix;
+} TransposedMatrix;
 
-typedef VEC(Matrix) Matrices;
+typedef VEC(TransposedMatrix) TransposedMatrixList;
 
+// Whether `sum` varies within one step.
 static bool moves_inside(const Op *steps, const Linear *sum) {
   FOR_EACH_TERM (term, sum)
     if (term->value != for_index(steps) && op_defines_inside(steps, term->value)) return true;
   return false;
 }
 
-static bool walks_column(const Op *steps, const NestAccess *access) {
+static bool walks_column(const Op *steps, const PlainAccess *access) {
   return access->rank == 2 && moves_inside(steps, &access->at[0]);
 }
 
-// Otherwise the steps may use too little of the matrix to repay its copy.
-static bool has_step_for_each_column(const Op *steps, const NestAccess *access) {
+// With fewer steps, they may use too little of the matrix to repay its copy.
+static bool has_step_for_each_column(const Op *steps, const PlainAccess *access) {
   Linear count = linear_of(for_upper(steps));
   int64_t width = access->memref->type->sizes[1];
   if (!count.count) return width != DYNAMIC && 2 * count.constant >= width;
@@ -33,8 +33,8 @@ static bool has_step_for_each_column(const Op *steps, const NestAccess *access) 
   return count.count == 1 && (value_is(size, OP_DIM) || value_is(size, OP_MINSI));
 }
 
-// Whether the fold runs down each of many columns of a matrix that has one for each step, and that the steps change.
-static bool reduces_columns(const Op *steps, const Op *fold, NestAccesses accesses) {
+// Whether `fold` runs down each of many columns of a matrix that the steps write, and that has a column for each step.
+static bool reduces_columns(const Op *steps, const Op *fold, PlainAccesses accesses) {
   VEC_EACH (load, accesses) {
     if (!op_contains(fold, load->op) || load->rank != 2 || !linear_coefficient(&load->at[0], for_index(fold)) ||
         linear_coefficient(&load->at[1], for_index(fold)) || !moves_inside(steps, &load->at[1]))
@@ -45,11 +45,13 @@ static bool reduces_columns(const Op *steps, const Op *fold, NestAccesses access
   return false;
 }
 
-// False if some access would lose by the transposition, or would not see the copy.
-static bool add_matrix(Arena *arena, const Op *steps, Value *memref, NestAccesses accesses, Matrices *matrices) {
+// Adds `memref` to the matrices to transpose. Returns false if some access would lose by that, or would not see the
+// copy.
+static bool add_matrix(Arena *arena, const Op *steps, Value *memref, PlainAccesses accesses,
+                       TransposedMatrixList *matrices) {
   VEC_EACH (known, *matrices)
     if (known->memref == memref) return true;
-  Matrix matrix = {.memref = memref};
+  TransposedMatrix matrix = {.memref = memref};
   bool has_pivot = false;
   VEC_EACH (access, accesses) {
     if (!memrefs_may_overlap(access->memref, memref)) continue;
@@ -61,7 +63,7 @@ static bool add_matrix(Arena *arena, const Op *steps, Value *memref, NestAccesse
   return has_pivot && !memref->type->strides && !op_defines_inside(steps, memref);
 }
 
-static bool may_interchange(const Op *outer, const Op *inner, NestAccesses accesses) {
+static bool may_interchange(const Op *outer, const Op *inner, PlainAccesses accesses) {
   Distance crossed[] = {distance_along(outer, (Range){1, INT64_MAX}), distance_along(inner, (Range){INT64_MIN, -1})};
   if (!is_counted_loop(inner) || inner->result_count || outer->result_count || !bounds_are_invariant(outer, inner) ||
       (op_effects(outer) & ALLOCATES))
@@ -85,16 +87,16 @@ static void interchange(Context *context, Op *outer, Op *inner) {
   use_set(&inner->operands[2], build_index(&b, 1));
 }
 
-// The nests that update a matrix row by row then do so column by column, which is the order of the copy.
-static void turn_updates(const Restructuring *pass, NestAccesses accesses) {
-  OpList turned = {0};
+// Makes the nests that update a matrix row by row go column by column, which is the order of the copy.
+static void interchange_updates(const Restructuring *pass, PlainAccesses accesses) {
+  OpList inners = {0};
   VEC_EACH (store, accesses) {
     Op *inner = op_parent(store->op), *outer = store->writes && store->rank == 2 ? perfect_parent(inner) : NULL;
-    if (outer && (!turned.count || VEC_LAST(turned) != inner) && linear_coefficient(&store->at[0], for_index(outer)) &&
+    if (outer && (!inners.count || VEC_LAST(inners) != inner) && linear_coefficient(&store->at[0], for_index(outer)) &&
         may_interchange(outer, inner, accesses))
-      VEC_PUSH(pass->arena, &turned, inner);
+      VEC_PUSH(pass->arena, &inners, inner);
   }
-  VEC_EACH (inner, turned)
+  VEC_EACH (inner, inners)
     if (!op_holds(*inner, OP_FOR)) interchange(pass->context, op_parent(*inner), *inner);
 }
 
@@ -109,7 +111,7 @@ static void build_transposition(Builder *b, Value *from, Value *to, Value *const
   build_for_end(b, rows, NULL);
 }
 
-static void work_on_copy(Context *context, Op *steps, const Matrix *matrix, NestAccesses accesses) {
+static void work_on_copy(Context *context, Op *steps, const TransposedMatrix *matrix, PlainAccesses accesses) {
   Builder before = builder_before(context, steps), after = builder_after(context, steps);
   Value *memref = matrix->memref, *height = build_dim(&before, memref, 0), *width = build_dim(&before, memref, 1);
   const Type *type = type_memref(context, memref->type->element, (int64_t[]){DYNAMIC, DYNAMIC}, 2);
@@ -120,25 +122,24 @@ static void work_on_copy(Context *context, Op *steps, const Matrix *matrix, Nest
   build_simple(&after, OP_DEALLOC, &copy, 1, NULL);
   VEC_EACH (access, accesses) {
     if (access->memref != memref) continue;
-    Use *operands = &access->op->operands[access_memref_position(access->op)];
-    Value *row = operands[1].value;
-    use_set(&operands[0], copy);
-    use_set(&operands[1], operands[2].value);
-    use_set(&operands[2], row);
+    Value *row = access_index(access->op, 0);
+    use_set(access_memref_use(access->op), copy);
+    use_set(access_index_use(access->op, 0), access_index(access->op, 1));
+    use_set(access_index_use(access->op, 1), row);
   }
 }
 
 void transpose_matrices(const Restructuring *pass, Op *loop) {
   Op *columns = op_enclosing(loop, OP_FOR), *steps = columns ? op_enclosing(columns, OP_FOR) : NULL;
-  NestAccesses accesses = {0};
+  PlainAccesses accesses = {0};
   Scalar first;
   if (!loop->result_count || !is_counted_loop(steps) || !value_constant(for_lower(steps), &first) || first > 1 ||
       value_max(for_upper(steps)) < LEAST_STEPS || op_enclosing(steps, OP_PARALLEL) ||
       !nest_accesses(pass->arena, steps, &accesses) || !reduces_columns(steps, loop, accesses))
     return;
-  Matrices matrices = {0};
+  TransposedMatrixList matrices = {0};
   VEC_EACH (access, accesses)
     if (walks_column(steps, access) && !add_matrix(pass->arena, steps, access->memref, accesses, &matrices)) return;
-  turn_updates(pass, accesses);
+  interchange_updates(pass, accesses);
   VEC_EACH (matrix, matrices) work_on_copy(pass->context, steps, matrix, accesses);
 }

@@ -1,18 +1,18 @@
 // An update that reads the mirror image of its own array needs a temporary, since the second half would find the first
 // overwritten. Working inwards from both ends needs none.
 //   for i in 0..n { T[i] = f(A[n - 1 - i]) };   for i in 0..n { A[i] = g(A[i], T[i]) }
-//   →  for i in 0..n / 2 { j = n - 1 - i;  s = f(A[j]);  t = f(A[i]);  A[i] = g(A[i], s);  A[j] = g(A[j], t) };  the
-//   middle
+//   →  for i in 0..n / 2 { j = n - 1 - i;  s = f(A[j]);  t = f(A[i]);  A[i] = g(A[i], s);  A[j] = g(A[j], t) };
+//      the middle element, if n is odd
 #include "lowering/recurrences/nests.h"
 
 typedef struct {
   const Restructuring *pass;
   Op *fill, *update;
-  NestAccesses fills, updates;
-  const NestAccess *store; // To the temporary.
-} Mirror;
+  PlainAccesses fills, updates;
+  const PlainAccess *store; // To the temporary.
+} MirroredUpdate;
 
-static bool find_store(Mirror *m) {
+static bool find_store(MirroredUpdate *m) {
   VEC_EACH (access, m->fills) {
     if (access->writes && m->store) return false;
     if (access->writes) m->store = access;
@@ -23,7 +23,7 @@ static bool find_store(Mirror *m) {
 }
 
 // Whether each trip of the update loads only what the same trip of the fill has stored.
-static bool passes_elements_on(const Mirror *m) {
+static bool passes_elements_on(const MirroredUpdate *m) {
   Linear expected = *m->store->at;
   linear_add_term(&expected, for_index(m->update), linear_remove(&expected, for_index(m->fill)));
   FOR_EACH_USE (use, m->store->memref) {
@@ -36,13 +36,16 @@ static bool passes_elements_on(const Mirror *m) {
   return true;
 }
 
-static bool meet_only_at(const Mirror *m, const NestAccess *from, const NestAccess *to, Linear point) {
+// Whether the two accesses use one element only where the update's index equals `point`.
+static bool meet_only_at(const MirroredUpdate *m, const PlainAccess *from, const PlainAccess *to, Linear point) {
   Distance asked = {point, linear_variable(for_index(m->update)), .range = ANY_INTEGER};
   Range distance = distance_between(from, to, m->update, asked, NULL, 0);
   return range_is_empty(distance) || (!distance.least && !distance.greatest);
 }
 
-static bool pairs_are_independent(const Mirror *m) {
+// Whether each trip of the update conflicts only with the same trip of the fill and its mirror image, and does with the
+// latter.
+static bool pairs_are_independent(const MirroredUpdate *m) {
   Linear image = linear_of(for_upper(m->fill)), lower = linear_of(for_lower(m->fill));
   if (!linear_add(&image, &lower, 1) || !linear_add_constant(&image, -1) ||
       !linear_add_term(&image, for_index(m->fill), -1))
@@ -61,7 +64,7 @@ static bool pairs_are_independent(const Mirror *m) {
   return is_mirrored;
 }
 
-static Value *build_fill(Builder *b, const Mirror *m, Value *index) {
+static Value *build_fill(Builder *b, const MirroredUpdate *m, Value *index) {
   Map copies = {.arena = m->pass->arena};
   map_put(&copies, for_index(m->fill), index);
   for (const Op *op = op_body(m->fill)->first; op->next; op = op->next)
@@ -69,7 +72,7 @@ static Value *build_fill(Builder *b, const Mirror *m, Value *index) {
   return value_copy(&copies, op_operand(m->store->op, 0));
 }
 
-static void build_update(Builder *b, const Mirror *m, Value *index, Value *element) {
+static void build_update(Builder *b, const MirroredUpdate *m, Value *index, Value *element) {
   Map copies = {.arena = m->pass->arena};
   map_put(&copies, for_index(m->update), index);
   for (const Op *op = op_body(m->update)->first; op->next; op = op->next)
@@ -79,7 +82,7 @@ static void build_update(Builder *b, const Mirror *m, Value *index, Value *eleme
       build_clone(b, op, &copies);
 }
 
-static Op *rewrite(const Mirror *m) {
+static Op *rewrite(const MirroredUpdate *m) {
   Builder b = builder_before(m->pass->context, m->update);
   Value *first = for_lower(m->update), *end = for_upper(m->update);
   Value *half = build_binary_int(&b, OP_FLOORDIVSI, build_binary(&b, OP_SUBI, end, first), 2);
@@ -105,7 +108,7 @@ static Op *rewrite(const Mirror *m) {
 }
 
 Op *fold_mirror(const Restructuring *pass, Op *loop) {
-  Mirror m = {.pass = pass, .fill = loop, .update = loop->next};
+  MirroredUpdate m = {.pass = pass, .fill = loop, .update = loop->next};
   while (m.update && m.update->kind != OP_FOR && !(op_effects(m.update) & (READS | WRITES))) m.update = m.update->next;
   if (!is_counted_loop(loop) || !is_counted_loop(m.update) || loop->result_count || m.update->result_count ||
       !loops_have_equal_bounds(loop, m.update) || !nest_accesses(pass->arena, loop, &m.fills) || !find_store(&m) ||

@@ -1,11 +1,13 @@
+// Dependences, bounds and hulls of plain loop nests. Subscripts and bounds are sums of indices, so the core's
+// dependence test and range prover answer the questions.
+//   for i = 1 to n { A[i] = f(A[i - 1]) }      the distance from the store to the load is 1; the hull of `i - 1` is 0…n
+//   - 1
 #include "lowering/recurrences/nests.h"
-
 #include "lowering/raise/raise.h"
-#include "sair/analysis/analysis.h"
 
 enum { MAX_ACCESSES = 128 };
 
-bool nest_accesses(Arena *arena, const Op *nest, NestAccesses *accesses) {
+bool nest_accesses(Arena *arena, const Op *nest, PlainAccesses *accesses) {
   if (!loop_is_plain(nest)) return false;
   int most = accesses->count + MAX_ACCESSES;
   WALK_OPS (op, nest) {
@@ -13,17 +15,17 @@ bool nest_accesses(Arena *arena, const Op *nest, NestAccesses *accesses) {
     if (op->kind != OP_LOAD && op->kind != OP_STORE) continue;
     Value *memref = access_memref(op);
     if (accesses->count == most || (op_defines_inside(nest, memref) && !value_is_allocation(memref))) return false;
-    NestAccess access = {op, memref, (int)memref->type->rank, access_subscripts(arena, op), op->kind == OP_STORE};
+    PlainAccess access = {op, memref, (int)memref->type->rank, access_subscripts(arena, op), op->kind == OP_STORE};
     VEC_PUSH(arena, accesses, access);
   }
   return true;
 }
 
-bool may_conflict(const NestAccess *a, const NestAccess *b) {
+bool may_conflict(const PlainAccess *a, const PlainAccess *b) {
   return (a->writes || b->writes) && memrefs_may_overlap(a->memref, b->memref);
 }
 
-Range distance_between(const NestAccess *from, const NestAccess *to, const Op *loop, Distance asked,
+Range distance_between(const PlainAccess *from, const PlainAccess *to, const Op *loop, Distance asked,
                        const Distance *givens, int given_count) {
   if (!may_conflict(from, to)) return (Range){1, 0};
   int rank = from->memref == to->memref && memref_is_one_to_one(from->memref) ? from->rank : 0;
@@ -76,15 +78,15 @@ bool loops_have_equal_bounds(const Op *a, const Op *b) {
          !lower && !upper;
 }
 
-static bool reads_earlier_trip(const Op *loop, const NestAccess *load, NestAccesses accesses) {
+static bool reads_earlier_trip(const Op *loop, const PlainAccess *load, PlainAccesses accesses) {
   Distance later = distance_along(loop, (Range){1, INT64_MAX});
   VEC_EACH (store, accesses)
     if (store->writes && !range_is_empty(distance_between(store, load, loop, (Distance){0}, &later, 1))) return true;
   return false;
 }
 
-int recurrence_latency(Arena *arena, const Op *loop, NestAccesses accesses) {
-  Map ready = {.arena = arena}; // One more than the cycle at which a value of the chain is.
+int recurrence_latency(Arena *arena, const Op *loop, PlainAccesses accesses) {
+  Map ready = {.arena = arena}; // For each value on the chain, 1 more than the cycle at which it is ready.
   for (int i = 0; i < loop->result_count; i++) map_put_int(&ready, for_carried(loop, i), 1);
   VEC_EACH (load, accesses)
     if (!load->writes && reads_earlier_trip(loop, load, accesses)) map_put_int(&ready, load->op->results, 1);
@@ -93,9 +95,9 @@ int recurrence_latency(Arena *arena, const Op *loop, NestAccesses accesses) {
     int64_t start = 0;
     for (int i = 0; i < op->operand_count; i++) start = max_int(start, map_get_int(&ready, op_operand(op, i)));
     if (op->kind == OP_STORE) longest = max_int(longest, start);
-    const Op *maker = op->kind == OP_YIELD && op_parent(op) != loop ? op_parent(op) : op;
-    for (int i = 0; start && i < maker->result_count; i++)
-      map_put_int(&ready, op_result(maker, i), start + op_cost(op).latency);
+    const Op *producer = op->kind == OP_YIELD && op_parent(op) != loop ? op_parent(op) : op;
+    for (int i = 0; start && i < producer->result_count; i++)
+      map_put_int(&ready, op_result(producer, i), start + op_cost(op).latency);
   }
   return (int)min_int(longest - 1, INT32_MAX);
 }
@@ -171,4 +173,54 @@ Value *build_trips_left(Builder *b, Value *index, Value *end, int64_t most) {
 
 void build_preamble(Builder *b, const Op *loop, Map *copies) {
   for (const Op *op = loop->block->first; op != loop; op = op->next) build_clone(b, op, copies);
+}
+
+// Margins
+
+enum { WIDEST_MARGIN = 4, MAX_GUARDS = 64 };
+
+static void assume_margins(Inequalities *facts, const Op *loop, int64_t before, int64_t after) {
+  Linear index = linear_variable(for_index(loop)), lower = linear_whole(for_lower(loop));
+  Linear upper = linear_whole(for_upper(loop));
+  facts->count += linear_difference(&index, &lower, -before, &facts->sums[facts->count]);
+  facts->count += linear_difference(&upper, &index, -after - 1, &facts->sums[facts->count]);
+}
+
+static bool hold_inside(const Inequalities *needs, const Op *loop, const Op *outer, int64_t before, int64_t after) {
+  Inequalities facts = {0};
+  assume_margins(&facts, loop, before, after);
+  if (outer) assume_margins(&facts, outer, before, after);
+  Space space = value_space;
+  space.facts = facts.sums;
+  space.fact_count = facts.count;
+  for (int i = 0; i < needs->count; i++)
+    if (!range_is_at_least(&space, &needs->sums[i], 0)) return false;
+  return true;
+}
+
+Margins find_margins(Arena *arena, const Op *loop, const Op *outer) {
+  Margins margins = {0};
+  int budget = MAX_GUARDS;
+  WALK_OPS (branch, loop) {
+    Inequalities needs = {0};
+    int64_t before = WIDEST_MARGIN, after = WIDEST_MARGIN;
+    if (branch->kind != OP_IF || budget-- <= 0 || !condition_needs(op_operand(branch, 0), &needs) ||
+        !hold_inside(&needs, loop, outer, before, after))
+      continue;
+    while (before > margins.before && hold_inside(&needs, loop, outer, before - 1, after)) before--;
+    while (after > margins.after && hold_inside(&needs, loop, outer, before, after - 1)) after--;
+    margins.before = max_int(margins.before, before);
+    margins.after = max_int(margins.after, after);
+    VEC_PUSH(arena, &margins.conditions, op_operand(branch, 0));
+  }
+  return margins;
+}
+
+void drop_guards(Context *context, const Margins *margins, const Map *copies, Op *root) {
+  Builder b = builder_before(context, root);
+  VEC_EACH (condition, margins->conditions) {
+    Value *always = build_bool(&b, true);
+    FOR_EACH_USE (use, value_copy(copies, *condition))
+      if (op_contains(root, use->owner)) use_set(use, always);
+  }
 }

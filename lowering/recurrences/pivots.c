@@ -1,25 +1,24 @@
-// Blocks steps that each update every row from itself and from one pivot row. The rows that are the block's pivots take
-// its steps first, and keep what the others will need. Each other row then takes them all while it is in the cache, on
-// any thread, so the threads meet once in a block.
+// Blocks steps that each update every row from itself and from one pivot row, as in Floyd-Warshall. The block's pivot
+// rows take its steps first, and save what the other rows will need. Each other row then takes all the steps while it
+// is in the cache, on any thread, so the threads synchronise once for each block.
 //   for k { p[j] = D[k, j];  for i { D[i, j] = f(D[i, j], p[j]) } }
 //   →  for b step 8 { for k in the block { p[k - b, j] = D[k, j];  for i in the block { … } }
 //                     parallel i outside it { for k in the block { D[i, j] = f(D[i, j], p[k - b, j]) } } }
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/analysis.h"
 
 enum { BLOCK_STEPS = 8, MAX_RECOMPUTED_DEPTH = 16 };
 
 typedef struct {
   const Restructuring *pass;
   Op *steps;
-  NestAccesses accesses;
-  OpList row_nests; // The other ops of a step serve the pivot.
+  PlainAccesses accesses;
+  OpList row_nests; // The loops over rows. The other ops of a step serve the pivot.
   Map row_dims;     // By memref: the dimension that tells its rows apart, counted from 1.
-  ValueList arrays; // That the blocks allocate.
+  ValueList arrays; // The arrays that are allocated around the blocks.
   Map saved;        // By a scalar of the step: the array that has it for each step of a block.
   Op *blocks;
-  OpList scalars; // For each temporary with rows, an array for those of a block.
-  Value *top;     // The row that comes first in them.
+  OpList scalars; // For each temporary with an element for each row, the array for the rows of a block.
+  Value *top;     // The row that the first element of those arrays stands for.
 } Elimination;
 
 static Op *statement_of(const Elimination *e, Op *op) {
@@ -38,13 +37,14 @@ static bool is_index_of(const Op *loop, const Linear *subscript) {
   return linear_equals(subscript, &index);
 }
 
-static int dim_indexed_by(const Op *loop, const NestAccess *access) {
+static int dim_indexed_by(const Op *loop, const PlainAccess *access) {
   for (int dim = 0; dim < access->rank; dim++)
     if (is_index_of(loop, &access->at[dim])) return dim;
   return -1;
 }
 
-// Whether it is a vector of the step, and only row nests use it, each at the same distance from its index.
+// Whether `memref` is a vector that the step allocates, and that only row nests use, all at one offset from their
+// index.
 static bool is_row_temporary(const Elimination *e, const Value *memref) {
   Linear first;
   int count = 0;
@@ -62,12 +62,13 @@ static bool is_row_temporary(const Elimination *e, const Value *memref) {
 }
 
 // Whether the access goes to the row that is the index of `loop`.
-static bool is_in_row(const Elimination *e, const NestAccess *access, const Op *loop) {
+static bool is_in_row(const Elimination *e, const PlainAccess *access, const Op *loop) {
   int64_t dim = map_get_int(&e->row_dims, access->memref) - 1;
   return dim >= 0 && is_index_of(loop, &access->at[dim]);
 }
 
-// The nests that run over the rows of `matrix`. What else they store has rows too. False if it has no pivot.
+// Finds the nests that run over the rows of `matrix`. Whatever else they store must have rows too. Returns false if the
+// matrix has no pivot row.
 static bool find_row_nests(Elimination *e, const Value *matrix) {
   bool has_pivot = false;
   VEC_EACH (access, e->accesses) {
@@ -97,8 +98,8 @@ static bool rows_follow_pivot(const Elimination *e) {
   return true;
 }
 
-// Whether a load of a row nest finds the same once the pivots have taken all the steps of the block.
-static bool stays_as_read(const Elimination *e, const NestAccess *load) {
+// Whether a load of a row nest still finds the same value once the pivot rows have taken all the steps of the block.
+static bool stays_as_read(const Elimination *e, const PlainAccess *load) {
   bool is_local = op_defines_inside(e->steps, load->memref), has_rows = map_get(&e->row_dims, load->memref);
   VEC_EACH (store, e->accesses) {
     if (!may_conflict(load, store)) continue;
@@ -116,13 +117,13 @@ static bool skips_pivot(const Elimination *e, const Op *nest) {
 }
 
 // Whether a load of a row nest reads the pivot row, which will change, but not within that nest.
-static bool needs_copy(const Elimination *e, const NestAccess *load) {
+static bool needs_copy(const Elimination *e, const PlainAccess *load) {
   const Op *nest = statement_of(e, load->op);
   return is_row_nest(e, nest) && !load->writes && load->rank == 2 && map_get_int(&e->row_dims, load->memref) == 1 &&
          is_in_row(e, load, e->steps) && skips_pivot(e, nest) && !stays_as_read(e, load);
 }
 
-static bool keeps_to_its_row(const Elimination *e, const NestAccess *access) {
+static bool keeps_to_its_row(const Elimination *e, const PlainAccess *access) {
   const Op *statement = statement_of(e, access->op);
   if (is_row_temporary(e, access->memref)) return true;
   VEC_EACH (other, e->accesses)
@@ -142,7 +143,7 @@ static bool is_shared_temporary(const Elimination *e, const Op *op) {
   return (op->kind == OP_ALLOC || op->kind == OP_ALLOCA) && is_used_by_rows(e, op->results);
 }
 
-// Such a temporary moves out of the loop.
+// Whether each temporary that the row nests use can be allocated outside the loop over steps.
 static bool temporaries_can_move(const Elimination *e) {
   FOR_EACH_OP (op, op_body(e->steps)) {
     if (!is_shared_temporary(e, op)) continue;
@@ -157,7 +158,7 @@ static bool temporaries_can_move(const Elimination *e) {
 
 // Rewriting
 
-// The accesses are checked only where they run, so the row may not exist.
+// Accesses are checked only where they run, so the row may not exist, and the copy is guarded.
 static Value *copy_pivot_row(const Elimination *e, Op *nest, Value *matrix) {
   Builder outside = builder_before(e->pass->context, e->steps), b = builder_before(outside.context, nest);
   Value *columns = build_dim(&outside, matrix, 1), *step = for_index(e->steps);
@@ -179,14 +180,15 @@ static void read_copies_of_pivot(Elimination *e) {
     VEC_EACH (load, e->accesses) {
       if (!op_contains(*nest, load->op) || !needs_copy(e, load)) continue;
       if (!map_get(&rows, load->memref)) map_put(&rows, load->memref, copy_pivot_row(e, *nest, load->memref));
-      Value *operands[] = {map_get(&rows, load->memref), access_index(load->op, 1)};
-      op_set_operands(e->pass->context, load->op, operands, 2);
+      Value *column = access_index(load->op, 1);
+      access_redirect(e->pass->context, load->op, map_get(&rows, load->memref), &column);
     }
   }
 }
 
-// It has an element of this shape for each step of a block.
-static Value *allocate(Elimination *e, const Type *element, const Op *like) {
+// Allocates an array with an entry for each step of a block. An entry has the shape that `like` allocates, or is a
+// scalar if that is null.
+static Value *allocate_per_step(Elimination *e, const Type *element, const Op *like) {
   Builder b = builder_before(e->pass->context, e->blocks);
   int64_t shape[MAX_RANK] = {BLOCK_STEPS};
   int rank = 1;
@@ -214,14 +216,14 @@ static void shrink_temporary(Elimination *e, Op *alloc) {
       continue;
     }
     b = builder_before(b.context, use->owner);
-    use_set(use + 1, build_binary(&b, OP_SUBI, for_index(statement_of(e, use->owner)), e->top));
+    use_set(access_index_use(use->owner, 0), build_binary(&b, OP_SUBI, for_index(statement_of(e, use->owner)), e->top));
     use_set(use, array);
   }
   op_erase(alloc);
 }
 
 static void move_temporary(Elimination *e, Op *alloc) {
-  Value *array = allocate(e, alloc->results->type->element, alloc);
+  Value *array = allocate_per_step(e, alloc->results->type->element, alloc);
   FOR_EACH_USE (use, alloc->results) {
     Op *user = use->owner;
     if (user->kind == OP_DEALLOC) {
@@ -229,19 +231,15 @@ static void move_temporary(Elimination *e, Op *alloc) {
       continue;
     }
     Builder b = builder_before(e->pass->context, user);
-    Value *operands[2 + MAX_RANK];
-    int count = 0;
-    for (int i = 0; i < user->operand_count; i++) {
-      bool is_memref = i == access_memref_position(user);
-      operands[count++] = is_memref ? array : op_operand(user, i);
-      if (is_memref) operands[count++] = build_step_in_block(&b, e, for_index(e->steps));
-    }
-    op_set_operands(b.context, user, operands, count);
+    Value *indices[MAX_RANK] = {build_step_in_block(&b, e, for_index(e->steps))};
+    for (int dim = 0; dim < alloc->results->type->rank; dim++) indices[1 + dim] = access_index(user, dim);
+    access_redirect(b.context, user, array, indices);
   }
   op_erase(alloc);
 }
 
-// Gives `copies` a value of the step: arithmetic is done again, and anything else is kept from the pivots' turn.
+// Makes a value of the step available in `copies`. Integer arithmetic is repeated; any other value is saved when the
+// pivot rows compute it.
 static void provide(Builder *b, Elimination *e, Value *value, Map *copies, int depth) {
   if (value_block(value) != op_body(e->steps) || map_get(copies, value)) return;
   const Op *op = value->op;
@@ -252,7 +250,7 @@ static void provide(Builder *b, Elimination *e, Value *value, Map *copies, int d
     return;
   }
   if (!map_get(&e->saved, value)) {
-    map_put(&e->saved, value, allocate(e, value->type, NULL));
+    map_put(&e->saved, value, allocate_per_step(e, value->type, NULL));
     Builder end = builder_before(b->context, for_yield(e->steps));
     Value *slot = build_step_in_block(&end, e, for_index(e->steps));
     build_store(&end, value, map_get(&e->saved, value), &slot)->is_in_bounds = true;
@@ -302,30 +300,36 @@ static void build_other_rows(Builder *b, Elimination *e, Interval block) {
   build_parallel_end(b, others);
 }
 
-static Op *rewrite(Elimination *e) {
-  read_copies_of_pivot(e);
-  Builder b = builder_before(e->pass->context, e->steps);
-  e->blocks = loop_begin_blocks(&b, e->pass->arena, e->steps, build_index(&b, BLOCK_STEPS));
-  for_index(e->blocks)->name = for_index(e->steps)->name;
+// Gives the temporaries that the row nests use room for a whole block.
+static void keep_temporaries_for_block(Elimination *e) {
+  Context *context = e->pass->context;
   OpList temporaries = {0};
   FOR_EACH_OP (op, op_body(e->steps))
     if (is_shared_temporary(e, op)) VEC_PUSH(e->pass->arena, &temporaries, op);
-  Builder before = builder_before(b.context, e->steps);
-  e->top = build_simple(&before, OP_ADDI, (Value *[]){for_index(e->blocks), build_index(&before, 0)}, 2,
-                        type_index(b.context))
-               ->results;
+  Builder before = builder_before(context, e->steps);
+  // An addition of 0 that is not folded, so that `top` is a value of its own, which `build_row` can replace.
+  Value *operands[] = {for_index(e->blocks), build_index(&before, 0)};
+  e->top = build_simple(&before, OP_ADDI, operands, 2, type_index(context))->results;
   OpList with_rows = {0};
   VEC_EACH (alloc, temporaries)
     if (is_row_temporary(e, (*alloc)->results)) VEC_PUSH(e->pass->arena, &with_rows, *alloc);
   VEC_EACH (alloc, with_rows) shrink_temporary(e, *alloc);
   VEC_EACH (alloc, temporaries)
     if ((*alloc)->block) move_temporary(e, *alloc);
+}
+
+static Op *rewrite(Elimination *e) {
+  read_copies_of_pivot(e);
+  Builder b = builder_before(e->pass->context, e->steps);
+  e->blocks = loop_begin_blocks(&b, e->pass->arena, e->steps, build_index(&b, BLOCK_STEPS));
+  for_index(e->blocks)->name = for_index(e->steps)->name;
+  keep_temporaries_for_block(e);
   Interval block = {for_lower(e->steps), for_upper(e->steps)};
   build_other_rows(&b, e, block);
   build_for_end(&b, e->blocks, op_result_values(e->pass->arena, e->steps));
   VEC_EACH (array, e->arrays) build_simple(&b, OP_DEALLOC, array, 1, NULL);
   VEC_EACH (nest, e->row_nests) {
-    before = builder_before(b.context, *nest);
+    Builder before = builder_before(b.context, *nest);
     use_set(&(*nest)->operands[0], build_binary(&before, OP_MAXSI, for_lower(*nest), block.first));
     use_set(&(*nest)->operands[1], build_binary(&before, OP_MINSI, for_upper(*nest), block.end));
   }
@@ -338,7 +342,7 @@ Op *block_pivots(const Restructuring *pass, Op *loop) {
   Elimination e = {pass, steps, .row_dims = {.arena = pass->arena}, .saved = {.arena = pass->arena}};
   Linear count = for_extent(steps);
   if (linear_max(&count) <= BLOCK_STEPS || !nest_accesses(pass->arena, steps, &e.accesses)) return NULL;
-  const NestAccess *update = NULL;
+  const PlainAccess *update = NULL;
   VEC_EACH (store, e.accesses)
     if (store->writes && op_contains(loop, store->op) && store->rank > 1 && is_index_of(rows, &store->at[0]))
       update = store;

@@ -1,4 +1,7 @@
+// Tries the rewrites of recurrences on each innermost loop, and takes the first that applies.
 #include "lowering/recurrences/recurrences.h"
+
+#include "lowering/recurrences/nests.h"
 
 static Op *(*const rewrites[])(const Restructuring *, Op *) = {block_recurrence, delay_updates,    block_pivots,
                                                                form_wavefront,   transpose_sweeps, fold_mirror};

@@ -1,21 +1,20 @@
-// Delays the updates that an elimination makes to what it will not look at for some steps. Those of a block of steps
-// are then one product, and each element still meets its terms in order.
+// Blocks an elimination, as LU factorisation is blocked. The updates of elements that the next steps will not read are
+// delayed, and those of a block of steps become one product. Each element still meets its terms in order.
 //   for k { …;  A[i > k, j > k] -= A[i, k] · A[k, j] }
 //   →  for b step 16 { for k in the block { …;  the same, where i or j lies in the block };
 //                      A[i, j beyond the block] -= Σ_k A[i, k] · A[k, j] }
 #include "lowering/raise/raise.h"
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/analysis.h"
 
 enum { DELAYED_STEPS = 16, MAX_TERM_OPS = 64 };
 
 typedef struct {
   const Restructuring *pass;
-  Op *steps; // The loop.
-  NestAccesses accesses;
-  Chain chain; // The update.
-  const NestAccess *store, *own_load;
-  bool shrinks[MAX_RANK];
+  Op *steps; // The loop over k.
+  PlainAccesses accesses;
+  Chain chain; // The loops of the update.
+  const PlainAccess *store, *own_load;
+  bool shrinks[MAX_RANK];    // By loop of the chain: its lower bound follows the step.
   int64_t margins[MAX_RANK]; // By which the lower bound of such a loop exceeds the step.
   Map needed;                // The ops that the stored value comes from.
 } PendingUpdate;
@@ -26,7 +25,7 @@ static bool is_fixed(const PendingUpdate *u, Value *bound) {
   return sum_is_invariant(u->steps, &sum);
 }
 
-static bool find_margins(PendingUpdate *u) {
+static bool find_shrinking_loops(PendingUpdate *u) {
   bool any = false;
   for (int level = 0; level < u->chain.count; level++) {
     const Op *loop = u->chain.loops[level];
@@ -40,7 +39,7 @@ static bool find_margins(PendingUpdate *u) {
   return any;
 }
 
-// Each loop of the chain has a subscript to itself, and the step has none.
+// Whether each loop of the chain has a subscript of the store to itself, and the step has none.
 static bool stores_own_elements(const PendingUpdate *u) {
   uint32_t levels = 0;
   for (int dim = 0; dim < u->store->rank; dim++) {
@@ -55,7 +54,7 @@ static bool stores_own_elements(const PendingUpdate *u) {
   return __builtin_popcount(levels) == u->chain.count && memref_is_one_to_one(u->store->memref);
 }
 
-static bool have_equal_subscripts(const NestAccess *a, const NestAccess *b) {
+static bool have_equal_subscripts(const PlainAccess *a, const PlainAccess *b) {
   for (int dim = 0; a->memref == b->memref && dim < a->rank; dim++)
     if (!linear_equals(&a->at[dim], &b->at[dim])) return false;
   return a->memref == b->memref;
@@ -85,8 +84,8 @@ static bool add_needed(PendingUpdate *u, const Value *value) {
   return true;
 }
 
-// Whether any element that `access` shares with the update lies before a shrinking bound, at the step of `access`.
-static bool keeps_to_margin(const PendingUpdate *u, const NestAccess *access) {
+// Whether each element that `access` shares with the update lies before a shrinking bound, at the step of `access`.
+static bool keeps_to_margin(const PendingUpdate *u, const PlainAccess *access) {
   for (int level = 0; level < u->chain.count; level++) {
     if (!u->shrinks[level]) continue;
     Distance behind = {linear_variable(for_index(u->chain.loops[level])), linear_variable(for_index(u->steps)),
@@ -97,7 +96,8 @@ static bool keeps_to_margin(const PendingUpdate *u, const NestAccess *access) {
   return false;
 }
 
-static bool is_overwritten(const PendingUpdate *u, const NestAccess *load) {
+// Whether the element that `load` reads may change before the delayed update would read it.
+static bool is_overwritten(const PendingUpdate *u, const PlainAccess *load) {
   VEC_EACH (store, u->accesses) {
     bool comes_first = store < load && store != u->store;
     Distance later = distance_along(u->steps, (Range){comes_first, INT64_MAX});
@@ -118,7 +118,7 @@ static bool may_be_delayed(PendingUpdate *u) {
 
 // Rewriting
 
-// `value`, which is a sum of what is invariant, and of indices that `copies` renames.
+// Rebuilds `value`, a sum of invariants and indices, with the indices that `copies` gives.
 static Value *build_renamed(Builder *b, Value *value, const Map *copies) {
   Linear sum = linear_of(value);
   for (int i = 0; i < sum.count; i++) sum.terms[i].value = value_copy(copies, sum.terms[i].value);
@@ -150,7 +150,8 @@ static void build_product(Builder *b, const PendingUpdate *u, Value *const *cuts
   for (int level = u->chain.count; level--;) build_for_end(b, loops[level], NULL);
 }
 
-// What is left to do at once is a slab for each shrinking loop: before its cut, and beyond those of the outer ones.
+// What must still be updated at once is a slab for each shrinking loop: the part before its cut, and beyond the cuts of
+// the outer loops.
 static void leave_slabs(const PendingUpdate *u, Value *const *cuts) {
   Context *context = u->pass->context;
   Op *root = u->chain.loops[0];
@@ -183,7 +184,7 @@ Op *delay_updates(const Restructuring *pass, Op *loop) {
     PendingUpdate u = {pass, op_parent(root), .chain = chain_of(root), .needed = {.arena = pass->arena}};
     Linear extent = for_extent(u.steps);
     if (!u.chain.count || u.chain.loops[u.chain.count - 1] != loop) break;
-    if (find_margins(&u) && linear_max(&extent) > 2 * DELAYED_STEPS && !op_holds(u.steps, OP_ASSERT) &&
+    if (find_shrinking_loops(&u) && linear_max(&extent) > 2 * DELAYED_STEPS && !op_holds(u.steps, OP_ASSERT) &&
         nest_accesses(pass->arena, u.steps, &u.accesses) && may_be_delayed(&u))
       return rewrite(&u);
   }

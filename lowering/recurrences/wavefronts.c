@@ -1,14 +1,13 @@
-// Runs several rows of an in-place sweep as lanes, each a few columns behind the row above. Every operation stays as it
-// was written, but the chain through a row's left neighbour now serves them all.
+// Skews an in-place sweep into a wavefront: several rows run as lanes, each a few columns behind the row above. Every
+// operation stays as it was written, but one chain of latencies now serves all those rows.
 //   for i, j { A[i, j] = f(A[i - 1, j + 1], A[i, j - 1]) }
-//   →  for top step 8 { the triangle at the left;  for w { lanes l { i = top + l;  j = w - 4·l;  … } };  that at the
-//   right }
-#include "lowering/recurrences/margins.h"
+//   →  for top step 8 { the triangle at the left;
+//                       for w { lanes l { i = top + l;  j = w - 4·l;  … } };
+//                       the triangle at the right }
 #include "lowering/recurrences/nests.h"
-#include "sair/analysis/analysis.h"
 
 enum {
-  ROWS = 8,      // Each takes a general register.
+  ROWS = 8,      // Each row takes a general register.
   SLACK = 2,     // Columns, so that a lane does not wait for what the one above has just stored.
   MAX_SKEW = 12, // Columns. Beyond that, the triangles are too much of a row.
   MAX_TOTALS = 4,
@@ -18,12 +17,12 @@ typedef struct {
   const Restructuring *pass;
   Op *rows, *columns;
   int64_t skew;
-  Margins margins;                  // The lanes keep clear of them, on all four sides.
+  Margins margins;                  // The lanes keep clear of the margins, on all four sides.
   Reduction reductions[MAX_TOTALS]; // Of what the loops carry, such as a residual.
-  Value *totals[MAX_TOTALS];        // So far, at the place that is being built.
+  Value *totals[MAX_TOTALS];        // Their values at the builder's position.
 } Wavefront;
 
-// False unless all that the loops carry are reductions over both, which may be reordered.
+// Returns false unless all that the two loops carry are reductions over both, which may be reordered.
 static bool find_totals(Wavefront *w) {
   int count = w->columns->result_count;
   for (int i = 0; i < count && count == w->rows->result_count && count <= MAX_TOTALS; i++) {
@@ -38,8 +37,8 @@ static bool find_totals(Wavefront *w) {
   return count == w->rows->result_count && count <= MAX_TOTALS;
 }
 
-// False if the rows are independent, or if no small skew keeps their order.
-static bool find_skew(Wavefront *w, NestAccesses accesses) {
+// Returns false if the rows are independent, or if no small skew keeps their order.
+static bool find_skew(Wavefront *w, PlainAccesses accesses) {
   Distance below = distance_along(w->rows, (Range){1, ROWS - 1}), across = distance_along(w->columns, ANY_INTEGER);
   VEC_EACH (from, accesses)
     VEC_EACH (to, accesses) {
@@ -51,8 +50,9 @@ static bool find_skew(Wavefront *w, NestAccesses accesses) {
   return w->skew;
 }
 
-// Each lane moves by itself. About half of the loads find their element left in a register by the column before.
-static bool lanes_pay(const Wavefront *w, NestAccesses accesses) {
+// Whether the chain takes longer than moving each lane's elements one by one. About half of the loads find their
+// element in a register, left by the column before.
+static bool lanes_pay(const Wavefront *w, PlainAccesses accesses) {
   double cycles = 0;
   VEC_EACH (access, accesses) cycles += access->writes ? costs.lane + costs.issue : costs.lane / 2;
   return recurrence_latency(w->pass->arena, w->columns, accesses) > cycles;
@@ -71,7 +71,7 @@ static void set_totals(Wavefront *w, Value *const *totals) {
   for (int i = 0; i < w->rows->result_count; i++) w->totals[i] = totals[i];
 }
 
-// The loop carries the totals.
+// Opens a loop that carries the totals.
 static Op *begin_loop(Builder *b, Wavefront *w, Interval interval, int64_t step, const char *name) {
   Op *loop = build_for_begin(b, interval.first, interval.end, build_index(b, step), w->totals, w->rows->result_count);
   for_index(loop)->name = name;
@@ -84,7 +84,7 @@ static void end_loop(Builder *b, Wavefront *w, Op *loop) {
   set_totals(w, op_result_values(w->pass->arena, loop));
 }
 
-// Returns what `totals` become.
+// Copies the body for one point, and returns what `totals` become.
 static Value **build_point(Builder *b, const Wavefront *w, Value *row, Value *column, Value *const *totals,
                            Map *copies) {
   map_put(copies, for_index(w->rows), row);
@@ -99,7 +99,7 @@ static Value *build_column(Builder *b, const Wavefront *w, Value *front, Value *
   return build_binary(b, OP_SUBI, front, build_binary_int(b, OP_MULI, lane, w->skew));
 }
 
-// Runs `count` rows in order. A null bound is that of the front.
+// Runs `count` rows in order. A null bound stands for the row's column at `front`.
 static void build_rows(Builder *b, Wavefront *w, Value *top, Value *count, Interval bounds, Value *front) {
   Op *rows = begin_loop(b, w, (Interval){build_index(b, 0), count}, 1, for_index(w->rows)->name);
   Value *row = build_binary(b, OP_ADDI, top, for_index(rows));
@@ -131,7 +131,7 @@ static void build_waves(Builder *b, const Wavefront *w, Value *top, Interval fro
   build_for_end(b, waves, NULL);
 }
 
-// The lanes hand their partial results over after each block of a long sum.
+// The lanes add their partial results to the totals after each block of a long sum.
 static void build_reducing_waves(Builder *b, Wavefront *w, Value *top, Interval fronts) {
   int count = w->rows->result_count;
   Value *partials[MAX_TOTALS] = {0};
@@ -197,7 +197,7 @@ Op *form_wavefront(const Restructuring *pass, Op *loop) {
       !find_totals(&w))
     return NULL;
   Linear height = for_extent(w.rows), width = for_extent(loop);
-  NestAccesses accesses = {0};
+  PlainAccesses accesses = {0};
   if (linear_max(&height) < ROWS || linear_max(&width) < (int64_t)ROWS * ROWS ||
       !nest_accesses(pass->arena, w.rows, &accesses) || !lanes_pay(&w, accesses) || !find_skew(&w, accesses))
     return NULL;

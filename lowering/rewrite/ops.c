@@ -73,3 +73,12 @@ bool keeps_no_reference(const Use *use) {
 void mark_accumulations(Context *context, const Reduction *sum) {
   VEC_EACH (link, sum->links) op_set_attr(context, *link, MARK_ACCUMULATES, attr_unit(context));
 }
+
+void access_redirect(Context *context, Op *access, Value *memref, Value *const *indices) {
+  Value *operands[2 + MAX_RANK];
+  int count = 0;
+  if (access->kind == OP_STORE) operands[count++] = store_value(access);
+  operands[count++] = memref;
+  for (int dim = 0; dim < memref->type->rank; dim++) operands[count++] = indices[dim];
+  op_set_operands(context, access, operands, count);
+}

@@ -28,3 +28,6 @@ bool keeps_no_reference(const Use *use);
 #define MARK_ACCUMULATES "sair.accumulates"
 // Gives that mark to each addition of `sum`.
 void mark_accumulations(Context *context, const Reduction *sum);
+
+// Makes a `memref.load` or a `memref.store` access another element, which has an index for each dimension of `memref`.
+void access_redirect(Context *context, Op *access, Value *memref, Value *const *indices);

@@ -1,18 +1,16 @@
-// Decides which products fuse with an addition. A fused product is never rounded, so it differs from an equal one that
-// is: with a = b, fma(a, a, -(b·b)) is not 0. So a product stays apart if it may occur elsewhere, or if its sum holds
-// another that may cancel it. An accumulation is always fused. This runs on scalar loops, before any is copied, so that
-// lanes, edges and unrolled trips all round alike.
-#include "lowering/loops/floats.h"
-
-#include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
+// Contracts products and additions into `math.fma`. A fused product is never rounded, so it differs from an equal
+// product that is: with a = b, fma(a, a, -(b·b)) is not 0. So a product stays apart if an equal one may occur
+// elsewhere, or if its sum holds another product that may cancel it. An accumulation is always fused.
+//   %p = a * b;  %s = %p + c   →   %s = fma(a, b, c)
+// This runs on scalar loops, before any is copied, so that lanes, edges and unrolled trips all round alike.
+#include "lowering/loops/steps.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 // Values that may be equal, but for their sign, have one fingerprint: a hash of their expression, without the indices
-// of its loads. What passes through written memory or a call may equal anything.
+// of its loads. A value that passes through written memory or a call may equal anything.
 typedef uint64_t Fingerprint;
 enum { ANYTHING = 0 };
 
@@ -23,19 +21,19 @@ typedef struct {
   Fingerprint fingerprint;
   unsigned signs;
   bool may_cancel; // It is part of a sum that holds products of both signs.
-} Facts;
+} FloatFacts;
 
 typedef struct {
   Context *context;
   Arena *arena;
   Op *root;
-  Facts *facts; // By the value's id.
-  Map written;  // The origins of the memrefs that the root writes.
+  FloatFacts *facts; // By the value's id.
+  Map written;       // The origins of the memrefs that the root writes.
   bool writes_anywhere;
   OpList ops;
   int product_count;
-  Map pairs, factors, places; // How many products have two fingerprints, one of them, or one place in the source.
-} Fusion;
+  Map pairs, factors, places; // The number of products with a pair of fingerprints, a factor's, or a source location.
+} FmaFuser;
 
 static Fingerprint mix(uint64_t a, uint64_t b) {
   uint64_t hash = (a ^ a >> 31) * UINT64_C(0x9E3779B97F4A7C15) + b;
@@ -44,8 +42,10 @@ static Fingerprint mix(uint64_t a, uint64_t b) {
 
 static Fingerprint mix_unordered(Fingerprint a, Fingerprint b) { return a < b ? mix(a, b) : mix(b, a); }
 
-static Facts *facts_of(const Fusion *f, const Value *value) { return &f->facts[value->id]; }
-static Facts *operand_facts(const Fusion *f, const Op *op, int index) { return facts_of(f, op_operand(op, index)); }
+static FloatFacts *facts_of(const FmaFuser *f, const Value *value) { return &f->facts[value->id]; }
+static FloatFacts *operand_facts(const FmaFuser *f, const Op *op, int index) {
+  return facts_of(f, op_operand(op, index));
+}
 
 static bool is_product(const Op *op) { return op->kind == OP_MULF || op->kind == OP_FMA; }
 static bool is_power(const Op *op) { return op->kind == OP_POWF || op->kind == OP_FPOWI; } // It may be a square.
@@ -62,13 +62,13 @@ static bool is_argument(const Value *value) {
 }
 
 // Whether `memref` is an argument that stays as the caller made it.
-static bool is_input(const Fusion *f, Value *memref) {
+static bool is_input(const FmaFuser *f, Value *memref) {
   const void *origin = memref_origin(memref);
   return f->root->kind == OP_FUNC && is_argument(memref_root(memref)) && origin && !f->writes_anywhere &&
          !map_get(&f->written, origin);
 }
 
-static Fingerprint expression_fingerprint(const Fusion *f, const Op *op) {
+static Fingerprint expression_fingerprint(const FmaFuser *f, const Op *op) {
   if (op_has(op, COMMUTES))
     return mix(op->kind, mix_unordered(operand_facts(f, op, 0)->fingerprint, operand_facts(f, op, 1)->fingerprint));
   if (op->kind == OP_SUBF) // As a - b is -(b - a), and a + -b.
@@ -78,7 +78,7 @@ static Fingerprint expression_fingerprint(const Fusion *f, const Op *op) {
   return hash;
 }
 
-static Fingerprint fingerprint_of(const Fusion *f, const Value *value) {
+static Fingerprint fingerprint_of(const FmaFuser *f, const Value *value) {
   const Op *op = value->op;
   const Type *element = type_element(value->type);
   Scalar bits;
@@ -97,8 +97,8 @@ static unsigned negated(unsigned signs) {
 }
 static unsigned product_signs(const Op *op) { return op_operand(op, 0) == op_operand(op, 1) ? POSITIVE : EITHER; }
 
-// The signs on the two sides of an op that adds, subtracts or compares. False for any other op.
-static bool sum_signs(const Fusion *f, const Op *op, unsigned *left, unsigned *right) {
+// Gives the signs on the two sides of an op that adds, subtracts or compares. Returns false for any other op.
+static bool sum_signs(const FmaFuser *f, const Op *op, unsigned *left, unsigned *right) {
   if (!is_addition(op) && op->kind != OP_FMA && op->kind != OP_CMPF) return false;
   *left = op->kind == OP_FMA ? product_signs(op) : operand_facts(f, op, 0)->signs;
   *right = operand_facts(f, op, op->operand_count - 1)->signs;
@@ -110,8 +110,8 @@ static bool chooses_operand(const Op *op) {
   return op->kind == OP_SELECT || (op->kind >= OP_MINIMUMF && op->kind <= OP_MAXNUMF);
 }
 
-// A value whose making is out of sight may be any product, unless the one in question is the only one.
-static unsigned signs_of(const Fusion *f, const Value *value) {
+// A value whose origin is unknown may be any product, unless the function has only one.
+static unsigned signs_of(const FmaFuser *f, const Value *value) {
   const Op *op = value->op;
   if (!type_is_float(type_element(value->type))) return 0;
   if (op ? op->region_count : !is_argument(value)) return f->product_count > 1 ? EITHER : 0;
@@ -126,18 +126,18 @@ static unsigned signs_of(const Fusion *f, const Value *value) {
   return op->kind == OP_NEGF ? negated(signs) : op->kind == OP_ABSF && signs ? POSITIVE : signs;
 }
 
-static void learn(const Fusion *f, const Value *value) {
+static void learn(const FmaFuser *f, const Value *value) {
   facts_of(f, value)->fingerprint = fingerprint_of(f, value);
   facts_of(f, value)->signs = signs_of(f, value);
 }
 
-static void learn_arguments(const Fusion *f, const Op *op) {
+static void learn_arguments(const FmaFuser *f, const Op *op) {
   FOR_EACH_CHILD_BLOCK (block, op)
     VEC_EACH (argument, block->arguments) learn(f, *argument);
 }
 
-// Hands the danger of cancelling from a sum down to its terms. Users come first.
-static void spread_cancelling(const Fusion *f, const Op *op) {
+// Passes `may_cancel` from a sum down to its terms. Users must be visited first.
+static void spread_cancelling(const FmaFuser *f, const Op *op) {
   unsigned left, right;
   bool is_sum = sum_signs(f, op, &left, &right);
   if (!is_sum && !passes_operand(op) && !chooses_operand(op) && op->kind != OP_DIVF) return;
@@ -150,10 +150,10 @@ static const void *as_key(uint64_t hash) { return (const void *)(uintptr_t)(hash
 static int64_t tally(const Map *counts, uint64_t hash) { return map_get_int(counts, as_key(hash)); }
 static void count(Map *counts, uint64_t hash) { map_put_int(counts, as_key(hash), tally(counts, hash) + 1); }
 
-// The scheduler's copies of one product may get their operands in different ways, but they keep its place.
+// The scheduler's copies of one product may get their operands in different ways, but they keep its source location.
 static uint64_t place_of(const Op *op) { return mix(op->loc.line, op->loc.column); }
 
-static void count_product(Fusion *f, const Op *product) {
+static void count_product(FmaFuser *f, const Op *product) {
   Fingerprint a = operand_facts(f, product, 0)->fingerprint, b = operand_facts(f, product, 1)->fingerprint;
   count(&f->pairs, mix_unordered(a, b));
   count(&f->factors, a);
@@ -161,7 +161,7 @@ static void count_product(Fusion *f, const Op *product) {
   count(&f->places, place_of(product));
 }
 
-static bool is_unique(const Fusion *f, const Op *product) {
+static bool is_unique(const FmaFuser *f, const Op *product) {
   Fingerprint a = operand_facts(f, product, 0)->fingerprint, b = operand_facts(f, product, 1)->fingerprint;
   if (tally(&f->places, place_of(product)) > 1) return false;
   if (a == ANYTHING && b == ANYTHING) return f->product_count == 1;
@@ -172,7 +172,7 @@ static bool is_unique(const Fusion *f, const Op *product) {
          !tally(&f->pairs, mix_unordered(b, ANYTHING));
 }
 
-// for … { X[i] = X[i] + term }, in a loop that does not change the place.
+// for … { X[i] = X[i] + term }, where `i` does not vary in the loop.
 static bool accumulates_in_memory(const Op *addition, int term) {
   const Op *load = op_operand(addition, !term)->op, *loop = op_enclosing(addition, OP_FOR);
   if (!loop || !load || load->kind != OP_LOAD || !value_only_use(addition->results)) return false;
@@ -198,9 +198,9 @@ static bool is_scaling(const Op *op) {
   return (op->kind == OP_MULF || op->kind == OP_DIVF) && as_power_of_two(op_operand(op, 1)) != 0;
 }
 
-static bool may_fuse(const Fusion *f, const Op *addition, int term, const Op *product) {
+static bool may_fuse(const FmaFuser *f, const Op *addition, int term, const Op *product) {
   if (op_attr(addition, MARK_ACCUMULATES) || accumulates_in_memory(addition, term)) return true;
-  // One that is computed further out, or for another user as well, would cost no less if fused.
+  // A product that is computed further out, or has another user, would cost no less if fused.
   if (product->block != addition->block || !value_only_use(product->results) ||
       !value_only_use(op_operand(addition, term)))
     return false;
@@ -211,7 +211,7 @@ static Value *build_signed(Builder *b, Value *value, bool is_negated) {
   return is_negated ? build_unary(b, OP_NEGF, value) : value;
 }
 
-static bool fuse_term(const Fusion *f, Op *addition, int term) {
+static bool fuse_term(const FmaFuser *f, Op *addition, int term) {
   const Value *value = op_operand(addition, term);
   bool is_negated = value_is(value, OP_NEGF), subtracts = addition->kind == OP_SUBF;
   const Op *product = is_negated ? op_operand(value->op, 0)->op : value->op;
@@ -228,7 +228,7 @@ static bool fuse_term(const Fusion *f, Op *addition, int term) {
   return true;
 }
 
-static void note_writes(Fusion *f, const Op *op) {
+static void note_writes(FmaFuser *f, const Op *op) {
   for (int i = 0; op_has(op, WRITES) && i < op->operand_count; i++) {
     if (op_operand(op, i)->type->kind != TYPE_MEMREF || (op->kind == OP_MEMREF_COPY && i == 0)) continue;
     const void *origin = memref_origin(op_operand(op, i));
@@ -239,7 +239,7 @@ static void note_writes(Fusion *f, const Op *op) {
 
 static void fuse_inside(Context *context, Op *root) {
   Arena *arena = arena_child(context->arena);
-  Fusion f = {context, arena, root, .facts = ARENA_NEW(arena, Facts, op_number(root).values)};
+  FmaFuser f = {context, arena, root, .facts = ARENA_NEW(arena, FloatFacts, op_number(root).values)};
   f.written = f.pairs = f.factors = f.places = (Map){.arena = arena};
   WALK_OPS (op, root) {
     VEC_PUSH(arena, &f.ops, op);
