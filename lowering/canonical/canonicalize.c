@@ -448,11 +448,11 @@ typedef struct {
 
 static TileDim before_collapsing(TileDim at) {
   while (value_is(at.tile, OP_GML_COLLAPSE_TILE))
-    at = (TileDim){op_operand(at.tile->op, 0), op_attr(at.tile->op, "remaining_dims")->ints[at.dim]};
+    at = (TileDim){op_source(at.tile->op), op_attr(at.tile->op, "remaining_dims")->ints[at.dim]};
   return at;
 }
 
-static TileDim in_superset(TileDim at) { return before_collapsing((TileDim){op_operand(at.tile->op, 0), at.dim}); }
+static TileDim in_superset(TileDim at) { return before_collapsing((TileDim){op_source(at.tile->op), at.dim}); }
 
 static Value *fold_size(Builder *b, TileDim at) {
   if (at.tile->type->sizes[at.dim] != DYNAMIC) return build_index(b, at.tile->type->sizes[at.dim]);
@@ -479,8 +479,8 @@ static Value *fold_offset(Builder *b, TileDim at) {
 // Null unless `op` is such a query, of a constant dimension of a tile whose ops are known.
 static Value *fold_tile_query(Context *context, Op *op) {
   if (op->kind != OP_GML_SIZE && op->kind != OP_GML_DIM && op->kind != OP_GML_OFFSET) return NULL;
-  TileDim at = {.tile = op_operand(op, 0)};
-  if (!value_constant(op_operand(op, 1), &at.dim) || at.dim < 0 || at.dim >= at.tile->type->rank) return NULL;
+  TileDim at = {.tile = op_source(op)};
+  if (!value_constant(dim_index(op), &at.dim) || at.dim < 0 || at.dim >= at.tile->type->rank) return NULL;
   Builder b = builder_before(context, op);
   return (op->kind == OP_GML_OFFSET ? fold_offset : fold_size)(&b, before_collapsing(at));
 }

@@ -66,7 +66,7 @@ static void build_skeleton(Builder *b, const LoopSkeleton *skeleton, const Op *o
     build_loop_skeleton(b, skeleton, op, 0, copies);
     return;
   }
-  Op *branch = build_if_begin(b, value_copy(copies, op_operand(op, 0)), NULL, 0);
+  Op *branch = build_if_begin(b, value_copy(copies, if_condition(op)), NULL, 0);
   build_block_skeleton(b, skeleton, if_then(op), copies);
   if (if_else(op)) {
     build_else(b, branch, NULL);
@@ -245,7 +245,7 @@ static void keep_inner_facts(CornerTest *test, const Inequalities *all, Inequali
 static bool corner_test_add(CornerTest *test, const Op *assertion) {
   Inequalities facts, inner, needs;
   needs.count = 0;
-  if (!condition_needs(op_operand(assertion, 0), &needs)) return false;
+  if (!condition_needs(assert_condition(assertion), &needs)) return false;
   Space plain = space_at(assertion, &facts);
   keep_inner_facts(test, &facts, &inner);
   CornerProof proof = {
@@ -333,7 +333,7 @@ static bool is_worth_leaving(const Op *loop) {
 
 // The loops that `assertion` could leave, innermost first. Returns their number.
 static int list_loops(Hoister *h, const Op *assertion, Op **loops) {
-  int count = 0, pinned = pinned_depth(h, op_operand(assertion, 0), 0);
+  int count = 0, pinned = pinned_depth(h, assert_condition(assertion), 0);
   for (Op *op = op_parent(assertion); (is_loop(op) || op->kind == OP_IF) && block_depth(op->block) >= pinned;
        op = op_parent(op)) {
     if (is_loop(op) && count < MAX_LOOPS) loops[count++] = op;
@@ -371,7 +371,7 @@ static bool hoist_out_of(Hoister *h, Op *assertion, Op *loop) {
 static bool is_proved(const Op *assertion, bool asks_isl) {
   Inequalities facts, needs;
   needs.count = 0;
-  if (!condition_needs(op_operand(assertion, 0), &needs)) return false;
+  if (!condition_needs(assert_condition(assertion), &needs)) return false;
   Space space = space_at(assertion, &facts);
   for (const Linear *need = needs.sums; need < needs.sums + needs.count; need++)
     if (asks_isl ? !exact_is_nonnegative(&space, need) : !range_is_at_least(&space, need, 0)) return false;

@@ -83,7 +83,7 @@ void build_slice_check(Builder *b, const char *name, Value *array, const Slice *
 const char *memref_phrase(Context *context, const Value *memref) {
   const Op *owner = block_parent(memref->block);
   if (owner && op_has(owner, IN_PROGRAM) && value_is(op_operand(owner, memref->index), OP_FROM_SCALAR))
-    memref = op_operand(op_operand(owner, memref->index)->op, 0);
+    memref = op_source(op_operand(owner, memref->index)->op);
   return memref->name ? arena_printf(context->arena, "'%%%s'", memref->name) : "the memref";
 }
 
@@ -122,7 +122,7 @@ typedef struct {
 // last ranked memref, since an unranked one shows no strides.
 static Value *underlying_memref(Value *memref) {
   Value *ranked = NULL;
-  for (;; memref = op_operand(memref->op, 0)) {
+  for (;; memref = op_source(memref->op)) {
     if (value_is(memref, OP_MEMREF_CAST) && memref->type->rank != UNRANKED) ranked = memref;
     if (!memref->op || !op_has(memref->op, VIEW) || memref->op->kind == OP_BYTE_VIEW)
       return memref->type->rank == UNRANKED && ranked ? ranked : memref;
@@ -219,7 +219,7 @@ static void check_reinterpreted(Context *context, Op *cast) {
   for (int dim = 0; dim < cast->results->type->rank; dim++)
     build_bounds_check(&b, CMPI_SGE, build_mixed(&b, layout.sizes[dim]), build_index(&b, 0),
                        "a view cannot have the size {0}");
-  ValidPositions memory = build_valid_positions(&b, underlying_memref(op_operand(cast, 0)));
+  ValidPositions memory = build_valid_positions(&b, underlying_memref(op_source(cast)));
   Arena *scratch = arena_child(context->arena);
   ValueList pending = {0};
   VEC_PUSH(scratch, &pending, cast->results);
@@ -290,14 +290,14 @@ static void check_bounds(Builder *b, Op *op) {
   case OP_LOAD:
   case OP_STORE: build_index_checks(b, op, (int)access_memref(op)->type->rank); break;
   case OP_VECTOR_LOAD: check_consecutive(b, op, op->results->type); break;
-  case OP_VECTOR_STORE: check_consecutive(b, op, op_operand(op, 0)->type); break;
+  case OP_VECTOR_STORE: check_consecutive(b, op, store_value(op)->type); break;
   case OP_VECTOR_MASKEDLOAD:
   case OP_VECTOR_MASKEDSTORE:
   case OP_VECTOR_GATHER:
   case OP_VECTOR_SCATTER: check_lanes(b, op); break;
   case OP_SUBVIEW: {
     Slice slice = op_slice(op);
-    build_slice_check(b, op->name, op_operand(op, 0), &slice);
+    build_slice_check(b, op->name, op_source(op), &slice);
     break;
   }
   case OP_REINTERPRET_CAST: check_reinterpreted(b->context, op); break;
@@ -329,7 +329,7 @@ void insert_checks(Context *context, Op *module, bool checks_bounds) {
   VEC_EACH (entry, ops) {
     Op *op = *entry;
     Builder b = builder_before(context, op);
-    if (op_has(op, ELEMENTWISE) && op_own_effects(op)) check_divisor(&b, op_operand(op, 1));
+    if (op_has(op, ELEMENTWISE) && op_own_effects(op)) check_divisor(&b, op_rhs(op));
     if (checks_bounds) insert_bounds_check(context, op);
     op->is_in_bounds = true;
     if (!checks_bounds && op->kind == OP_ASSERT && op_attr(op, MARK_BOUNDS)) op_erase(op);

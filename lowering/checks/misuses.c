@@ -36,12 +36,12 @@ static void check_lifetime(Misuses *m, Op *op) {
     if (op_operand(op, i)->type->kind == TYPE_MEMREF && map_get(&m->freed, memref_root(op_operand(op, i))))
       fail_before(m, op,
                   op->kind == OP_DEALLOC ? "the memref is freed twice" : "the memref is used after it was freed");
-  if (op->kind == OP_DEALLOC && value_is(memref_root(op_operand(op, 0)), OP_ALLOCA))
+  if (op->kind == OP_DEALLOC && value_is(memref_root(dealloc_memref(op)), OP_ALLOCA))
     fail_before(m, op, FREES_OTHER_MEMORY);
 }
 
 static void check_dim(Misuses *m, Op *op) {
-  Value *memref = op_operand(op, 0), *dim = op_operand(op, 1);
+  Value *memref = op_source(op), *dim = dim_index(op);
   Scalar known;
   if (value_constant(dim, &known) && known >= 0 && known < memref->type->rank) return;
   Builder b = builder_before(m->context, op);

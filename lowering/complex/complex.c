@@ -148,9 +148,9 @@ static bool interleave_arrays(Context *context, Arena *scratch, Op *module) {
     const Op *op = *entry;
     if (op->kind == OP_GLOBAL ? has_full_rank(op_attr(op, "type")->type) : op_mentions(op, has_full_rank))
       return diag_error(context->diags, op->loc, "a complex array can have at most %d dimensions", MAX_RANK - 1);
-    if (!op->operand_count || !is_complex_array(op_operand(op, 0)->type)) continue;
+    if (!op->operand_count || !is_complex_array(op_source(op)->type)) continue;
     if (op->kind == OP_EXTRACT_STRIDED_METADATA && !verify_base_uses(&v, op)) return false;
-    map_put(&pairs, op, pair_type(context, op_operand(op, 0)->type));
+    map_put(&pairs, op, pair_type(context, op_source(op)->type));
   }
   VEC_EACH (op, ops)
     if (!retype_op(context, scratch, *op)) return false;
@@ -331,8 +331,7 @@ static Input build_viewed_input(Builder *b, const Op *op, int part) {
   Input array = op_input(op, 0);
   if (value_is(array.value, OP_FROM_SCALAR)) {
     Builder outside = builder_before(context, op_parent(op));
-    return (Input){build_from_scalar(b, build_part_view(&outside, op_operand(array.value->op, 0), part)),
-                   array.mapping};
+    return (Input){build_from_scalar(b, build_part_view(&outside, op_source(array.value->op), part)), array.mapping};
   }
   Domain domain = op_domain(context, op);
   domain.shape = shape_prefix(context, domain.shape, domain.parallel_rank);
@@ -389,23 +388,23 @@ static ComplexParts build_bitcast(Builder *b, Value *from, const Type *to) {
 
 static ComplexParts build_result(Builder *b, const Op *op) {
   const Type *type = op->results->type;
-  if (op->kind == OP_COMPLEX_BITCAST) return build_bitcast(b, op_operand(op, 0), type);
+  if (op->kind == OP_COMPLEX_BITCAST) return build_bitcast(b, op_source(op), type);
   if (op->kind == OP_COMPLEX_CONSTANT) {
     const Attr *const *parts = op_attr(op, "value")->items;
     Value *re = build_constant(b, type->element, parts[0]->integer);
     return (ComplexParts){re, build_constant(b, type->element, parts[1]->integer)};
   }
-  ComplexParts z = build_parts(b, op_operand(op, 0));
+  ComplexParts z = build_parts(b, op_source(op));
   if (op->kind == OP_COMPLEX_RE || op->kind == OP_COMPLEX_IM)
     return (ComplexParts){.re = op->kind == OP_COMPLEX_RE ? z.re : z.im};
-  return build_formula(b, op->kind, z, op->operand_count > 1 ? build_parts(b, op_operand(op, 1)) : z);
+  return build_formula(b, op->kind, z, op->operand_count > 1 ? build_parts(b, op_rhs(op)) : z);
 }
 
 static void split_op(Context *context, Arena *scratch, Op *op) {
   Builder b = builder_before(context, op);
   if (op->kind == OP_COMPLEX_CREATE) return;
   if (op->kind == OP_DIM) {
-    use_set(op->operands, build_part(&b, op_operand(op, 0), 0));
+    use_set(op_source_use(op), build_part(&b, op_source(op), 0));
   } else if (op->kind == OP_COMPLEX_CONSTANT || op->kind == OP_COMPLEX_BITCAST ||
              types_are_complex(op_infos[op->kind].types)) {
     replace_by_parts(&b, op->results, build_result(&b, op));

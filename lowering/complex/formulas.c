@@ -297,7 +297,7 @@ static void compare_squares(Context *context, Op *compare, int side) {
   Builder b = builder_before(context, compare);
   FloatBuilder f = float_builder(&b, bound->type, false);
   Op *norm = op_operand(compare, side)->op;
-  ComplexParts z = build_parts(&b, op_operand(norm, 0));
+  ComplexParts z = build_parts(&b, op_source(norm));
   Value *scale = build_safe_scale(&b, bound);
   if (!value_equals(scale, scalar_from_double(f.type, 1))) {
     z.re = multiply(&f, z.re, scale);
@@ -332,7 +332,7 @@ static bool values_equal(const Value *x, const Value *y, int depth) {
 // Whether operand `side` of `product` is the conjugate of the other operand.
 static bool is_square_of_magnitude(const Op *product, int side) {
   const Value *factor = op_operand(product, side);
-  return value_is(factor, OP_COMPLEX_CONJ) && values_equal(op_operand(factor->op, 0), op_operand(product, !side), 0);
+  return value_is(factor, OP_COMPLEX_CONJ) && values_equal(op_source(factor->op), op_operand(product, !side), 0);
 }
 
 void simplify_magnitudes(Context *context, Arena *scratch, Op *module) {

@@ -45,9 +45,9 @@ static Map varying_dims(PlanEmitter *e, const SumLoops *s) {
 static bool is_matrix_product(const Map *dims, const Reduction *sum) {
   VEC_EACH (link, sum->links) {
     const Op *product = *link;
-    if (product->kind != OP_FMA) product = op_operand(*link, value_is(op_operand(*link, 1), OP_MULF))->op;
+    if (product->kind != OP_FMA) product = (value_is(op_rhs(*link), OP_MULF) ? op_rhs(*link) : op_lhs(*link))->op;
     if (!product || (product->kind != OP_MULF && product->kind != OP_FMA)) return false;
-    int64_t a = map_get_int(dims, op_operand(product, 0)), b = map_get_int(dims, op_operand(product, 1));
+    int64_t a = map_get_int(dims, op_lhs(product)), b = map_get_int(dims, op_rhs(product));
     if (!(a & ~b) || !(b & ~a)) return false;
   }
   return true;
@@ -148,7 +148,7 @@ static int split_depth(const SplitList *splits, const Node *fby) {
 
 // The sums that a map makes along the same loops share their blocks, so the most demanding one decides.
 static SumLoops all_sum_loops(PlanEmitter *e, Node *fby, Map *blocked) {
-  Node *map = read_producer(&fby->inputs[1]);
+  Node *map = read_producer(node_value(fby));
   SumLoops s = {
       fby, map, fby->outer_count, map->loop_count, .additions = 1, .limit = PRODUCT_BLOCK, .is_product = true};
   Map dims = varying_dims(e, &s);

@@ -161,8 +161,8 @@ static void guard_body(PlanEmitter *e, const Node *map) {
   LoopSkeleton assertions = {map->op, {.arena = e->arena}};
   Map variations = {.arena = e->arena};
   FOR_EACH_OP (op, op_body(map->op))
-    if (op_attr(op, MARK_BOUNDS) && value_is(op_operand(op, 0), OP_CMPI) &&
-        variation_of(&variations, map, op_operand(op, 0), 0) != IRREGULAR)
+    if (op_attr(op, MARK_BOUNDS) && value_is(assert_condition(op), OP_CMPI) &&
+        variation_of(&variations, map, assert_condition(op), 0) != IRREGULAR)
       skeleton_add(&assertions, op);
   if (!assertions.needed.count) return;
   PlannedCheck *check = check_create(e, CHECK_BODY, map, all_dims(map), NULL);

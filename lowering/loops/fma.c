@@ -95,7 +95,7 @@ static Fingerprint fingerprint_of(const FmaFuser *f, const Value *value) {
 static unsigned negated(unsigned signs) {
   return (signs & POSITIVE ? NEGATIVE : 0) | (signs & NEGATIVE ? POSITIVE : 0);
 }
-static unsigned product_signs(const Op *op) { return op_operand(op, 0) == op_operand(op, 1) ? POSITIVE : EITHER; }
+static unsigned product_signs(const Op *op) { return op_lhs(op) == op_rhs(op) ? POSITIVE : EITHER; }
 
 // Gives the signs on the two sides of an op that adds, subtracts or compares. Returns false for any other op.
 static bool sum_signs(const FmaFuser *f, const Op *op, unsigned *left, unsigned *right) {
@@ -194,8 +194,8 @@ static double as_power_of_two(const Value *value) {
 
 // Scaling by a power of two rounds nothing, so it may fuse whatever else the function holds.
 static bool is_scaling(const Op *op) {
-  if (op->kind == OP_MULF && as_power_of_two(op_operand(op, 0)) != 0) return true;
-  return (op->kind == OP_MULF || op->kind == OP_DIVF) && as_power_of_two(op_operand(op, 1)) != 0;
+  if (op->kind == OP_MULF && as_power_of_two(op_lhs(op)) != 0) return true;
+  return (op->kind == OP_MULF || op->kind == OP_DIVF) && as_power_of_two(op_rhs(op)) != 0;
 }
 
 static bool may_fuse(const FmaFuser *f, const Op *addition, int term, const Op *product) {
@@ -214,16 +214,16 @@ static Value *build_signed(Builder *b, Value *value, bool is_negated) {
 static bool fuse_term(const FmaFuser *f, Op *addition, int term) {
   const Value *value = op_operand(addition, term);
   bool is_negated = value_is(value, OP_NEGF), subtracts = addition->kind == OP_SUBF;
-  const Op *product = is_negated ? op_operand(value->op, 0)->op : value->op;
+  const Op *product = is_negated ? op_source(value->op)->op : value->op;
   if (!product || (product->kind != OP_MULF && !is_scaling(product)) || !may_fuse(f, addition, term, product))
     return false;
   Builder b = builder_before(f->context, addition);
-  Value *factor = op_operand(product, 1);
+  Value *factor = op_rhs(product);
   if (product->kind == OP_DIVF)
     factor =
         build_constant(&b, factor->type, scalar_from_double(type_element(factor->type), 1 / as_power_of_two(factor)));
   Value *operands[] = {NULL, factor, build_signed(&b, op_operand(addition, !term), subtracts && !term)};
-  operands[0] = build_signed(&b, op_operand(product, 0), is_negated != (subtracts && term));
+  operands[0] = build_signed(&b, op_lhs(product), is_negated != (subtracts && term));
   op_replace(addition, &(Value *){build_simple(&b, OP_FMA, operands, 3, value->type)->results});
   return true;
 }

@@ -220,7 +220,7 @@ static void fold_window(Context *context, Value *window, Op *around, Value *copy
       op_erase(user);
     } else if (user->kind == OP_DIM) {
       build_sizes(&b, window, sizes);
-      op_replace(user, (Value *[]){build_list_entry(&b, sizes, rank, op_operand(user, 1))});
+      op_replace(user, (Value *[]){build_list_entry(&b, sizes, rank, dim_index(user))});
     } else {
       redirect_access(context, user, folded, kept, copy);
     }

@@ -37,8 +37,8 @@ static PrivateCopies *copies_of(const PlanEmitter *e, const Loop *loop, const vo
 static PrivateCopies *add_copies(PlanEmitter *e, const Loop *loop, const Touch *scatter) {
   while (loop->depth > 0 && loop_only_updates(e->plan, loop->parent, scatter)) loop = loop->parent;
   PrivateCopies *copies = ARENA_NEW(e->arena, PrivateCopies, 1);
-  *copies = (PrivateCopies){op_operand(read_producer(scatter->input)->op, 0),
-                            update_of(e->arena, scatter->op).reduction, .chunks = 1, .turns = 1};
+  *copies = (PrivateCopies){op_source(read_producer(scatter->input)->op), update_of(e->arena, scatter->op).reduction,
+                            .chunks = 1, .turns = 1};
   VEC_PUSH(e->arena, &loop_state(e, loop)->copies, copies);
   return copies;
 }
@@ -178,7 +178,7 @@ static Op *redirect_update(PlanEmitter *e, const Node *map, const PrivateCopies 
   b = builder_before(e->context, store);
   Value *indices[MAX_RANK] = {build_copy_number(e, &b, map, copies)};
   for (int dim = 0; dim < copies->array->type->rank; dim++) indices[1 + dim] = access_index(store, dim);
-  Value *term = build_widened(&b, copies, op_operand(store, 0));
+  Value *term = build_widened(&b, copies, store_value(store));
   Value *total = reduction_combine(&b, &copies->reduction, build_load(&b, copies->memref, indices), term);
   Op *redirected = build_store(&b, total, copies->memref, indices);
   op_erase(store);

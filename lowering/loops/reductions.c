@@ -27,7 +27,7 @@ static void find_partials(PlanEmitter *e, ReductionSplit *split, const Node *mod
     Node *fby = read_producer(&split->map->inputs[i]);
     if (!fby->reduction || (e->machine->strict_fp && reduction_is_inexact(fby->reduction))) continue;
     if (split->kind == SPLIT_BLOCKS && !reduction_sums_floats(fby->reduction)) continue;
-    Result *next = fby->inputs[1].result;
+    Result *next = node_value(fby)->result;
     if (have_same_loops(fby, model) && is_seen_only_at_end(e, next, fby))
       VEC_PUSH(e->arena, &split->partials,
                (PartialResult){.split = split, .fby = fby, .next = next, .reduction = fby->reduction});
@@ -44,7 +44,7 @@ static Loop *lane_start(const PlanEmitter *e, Loop *loop, const Node *fby) {
 
 ReductionSplit *split_create(PlanEmitter *e, SplitKind kind, Loop *loop, Loop *start, const Node *fby) {
   ReductionSplit *split = ARENA_NEW(e->arena, ReductionSplit, 1);
-  Node *map = read_producer(&fby->inputs[1]);
+  Node *map = read_producer(node_value(fby));
   *split = (ReductionSplit){kind, map, loop, start, .lane_loop = kind == SPLIT_LANES ? loop : NULL};
   split->inner = subnest_create(e, map, map->loop_count);
   int rank = 1;

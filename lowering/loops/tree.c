@@ -428,7 +428,7 @@ void emit_plan(PlanEmitter *e) {
   const Plan *plan = e->plan;
   e->b = builder_before(e->context, plan->program);
   VEC_EACH (node, plan->nodes)
-    if ((*node)->kind == OP_FROM_SCALAR) map_put(&e->registers, (*node)->results, op_operand((*node)->op, 0));
+    if ((*node)->kind == OP_FROM_SCALAR) map_put(&e->registers, (*node)->results, op_source((*node)->op));
   agenda_begin(e, &e->entry);
   emit_body(e, plan->root);
   Value **results = ARENA_NEW(e->arena, Value *, plan->exit->input_count);

@@ -158,7 +158,7 @@ Value **emit_positions(PlanEmitter *e, const Mapping *mapping) {
 
 Node *projected_fby(const Plan *plan, const Node *projection) {
   Node *fby = projection_start(plan, projection);
-  bool matches = fby && fby->inputs[1].result == projection->inputs[0].result &&
+  bool matches = fby && node_value(fby)->result == node_value(projection)->result &&
                  fby->outer_count == projection->outer_count && fby->rank == projection->rank;
   return matches ? fby : NULL;
 }
@@ -244,7 +244,7 @@ void registers_start(PlanEmitter *e, const Loop *loop) {
   VEC_EACH (entry, carried) {
     const Node *node = *entry, *fby = node->kind == OP_FBY ? node : projection_start(e->plan, node);
     if (node->outer_count != loop->depth) continue;
-    Value *start = fby ? emit_read(e, &fby->inputs[0]) : build_zero(&e->b, node->results->value->type->element);
+    Value *start = fby ? emit_read(e, node_init(fby)) : build_zero(&e->b, node->results->value->type->element);
     map_put(&e->registers, node->results, start);
   }
 }
@@ -256,7 +256,7 @@ void registers_advance(PlanEmitter *e, const Loop *loop, NodeList carried) {
     const Node *node = carried.items[i];
     if (node->loop_count != loop->depth + 1) continue;
     if (node->kind == OP_FBY)
-      next[i] = emit_read(e, &node->inputs[1]);
+      next[i] = emit_read(e, node_value(node));
     else
       map_put(&e->registers, node->results, emit_read(e, &node->inputs[0]));
   }

@@ -496,8 +496,8 @@ static void expand_function(Context *context, Op *op, bool has_fma) {
   Builder b = builder_before(context, op);
   const Type *type = op->results[0].type;
   FloatBuilder f = float_builder(&b, type, has_fma);
-  Value *x = build_cast(&b, OP_EXTF, op_operand(op, 0), f.type);
-  Value *result = op->kind == OP_POWF ? formula_pow(&f, x, build_cast(&b, OP_EXTF, op_operand(op, 1), f.type))
+  Value *x = build_cast(&b, OP_EXTF, op_source(op), f.type);
+  Value *result = op->kind == OP_POWF ? formula_pow(&f, x, build_cast(&b, OP_EXTF, op_rhs(op), f.type))
                                       : unary_formulas[op->kind](&f, x);
   op_replace(op, (Value *[]){build_cast(&b, OP_TRUNCF, result, type)});
 }

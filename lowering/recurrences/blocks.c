@@ -35,7 +35,7 @@ static Op *loop_around(const Op *fold) {
   Op *parent = op_parent(fold);
   Linear condition, terms = for_extent(fold);
   bool is_guard = parent->kind == OP_IF && fold->block == if_then(parent) &&
-                  condition_as_sum(op_operand(parent, 0), &condition) && linear_add_constant(&terms, -1) &&
+                  condition_as_sum(if_condition(parent), &condition) && linear_add_constant(&terms, -1) &&
                   linear_equals(&condition, &terms);
   return is_guard ? op_parent(parent) : parent;
 }
@@ -126,7 +126,7 @@ static bool match_fold(const Recurrence *r, Op *loop, TriangularFold *f) {
   if (!is_counted_loop(loop) || loop->result_count != 1 || op_holds(loop, OP_FOR) || loop_in_bounds(loop) != r->loop ||
       !find_edge(r->loop, f) || !find_middle_loops(r->loop, f) || !find_terms(r->loop, f))
     return false;
-  f->reduction = reduction_between(arena, for_carried(loop, 0), for_yield(loop)->operands);
+  f->reduction = reduction_between(arena, for_carried(loop, 0), block_yielded_use(op_body(loop), 0));
   if (f->reduction.kind != REDUCTION_PLAIN) return false;
   if (r->pass->machine->strict_fp && reduction_is_inexact(&f->reduction) && !keeps_order(r, f)) return false;
   return reads_finished_results(r, f);
@@ -154,7 +154,7 @@ static Value *build_edge(Builder *b, const TriangularFold *f, Value *index) {
 }
 
 static Value *build_fixed_bound(Builder *b, const TriangularFold *f) {
-  return build_sum_of(b, op_operand(f->loop, !f->ascends));
+  return build_sum_of(b, f->ascends ? for_lower(f->loop) : for_upper(f->loop));
 }
 
 // The moving bound at `index`, but not beyond the fixed bound.
@@ -250,11 +250,11 @@ static void push_terms(Builder *b, const Recurrence *r, const TriangularFold *f,
 
 // Leaves the fold with the terms that the block itself adds.
 static void shorten_fold(Builder *b, const Recurrence *r, const TriangularFold *f, Value *first) {
-  use_set(&f->loop->operands[!f->ascends], build_known_edge(b, f, first));
+  use_set(f->ascends ? for_lower_use(f->loop) : for_upper_use(f->loop), build_known_edge(b, f, first));
   Builder before = builder_before(b->context, f->loop);
   Value *init = access_partial(&before, r, f, &(Map){.arena = r->pass->arena}, NULL);
   if (!keeps_order(r, f)) init = reduction_combine(&before, &f->reduction, for_init(f->loop, 0), init);
-  use_set(&f->loop->operands[3], init);
+  use_set(for_init_use(f->loop, 0), init);
   if (!f->middle_count) keep_as_written(b->context, f->loop);
 }
 

@@ -83,8 +83,9 @@ static void interchange(Context *context, Op *outer, Op *inner) {
   while (op_body(inner)->first != inner_end) op_move(op_body(inner)->first, op_body(outer), for_yield(outer));
   op_move(outer, op_body(inner), inner_end);
   Builder b = builder_before(context, inner);
-  for (int side = 0; side < 2; side++) use_set(&inner->operands[side], build_sum_of(&b, op_operand(inner, side)));
-  use_set(&inner->operands[2], build_index(&b, 1));
+  use_set(for_lower_use(inner), build_sum_of(&b, for_lower(inner)));
+  use_set(for_upper_use(inner), build_sum_of(&b, for_upper(inner)));
+  use_set(for_step_use(inner), build_index(&b, 1));
 }
 
 // Makes the nests that update a matrix row by row go column by column, which is the order of the copy.

@@ -69,7 +69,7 @@ static Value *build_fill(Builder *b, const MirroredUpdate *m, Value *index) {
   map_put(&copies, for_index(m->fill), index);
   for (const Op *op = op_body(m->fill)->first; op->next; op = op->next)
     if (op != m->store->op) build_clone(b, op, &copies);
-  return value_copy(&copies, op_operand(m->store->op, 0));
+  return value_copy(&copies, store_value(m->store->op));
 }
 
 static void build_update(Builder *b, const MirroredUpdate *m, Value *index, Value *element) {

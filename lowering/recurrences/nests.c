@@ -117,7 +117,7 @@ static Value *build_end_of_hull(Builder *b, const Op *nest, const Linear *sum, b
     Value *value = term->value;
     if (op_defines_inside(nest, value)) {
       bool takes_last = (term->coefficient > 0) == is_upper;
-      value = build_sum_of(b, op_operand(loop_of_index(value), takes_last));
+      value = build_sum_of(b, takes_last ? for_upper(loop_of_index(value)) : for_lower(loop_of_index(value)));
       value = build_binary_int(b, OP_ADDI, value, -takes_last);
     }
     value = build_sum_of(b, value);
@@ -204,14 +204,14 @@ Margins find_margins(Arena *arena, const Op *loop, const Op *outer) {
   WALK_OPS (branch, loop) {
     Inequalities needs = {0};
     int64_t before = WIDEST_MARGIN, after = WIDEST_MARGIN;
-    if (branch->kind != OP_IF || budget-- <= 0 || !condition_needs(op_operand(branch, 0), &needs) ||
+    if (branch->kind != OP_IF || budget-- <= 0 || !condition_needs(if_condition(branch), &needs) ||
         !hold_inside(&needs, loop, outer, before, after))
       continue;
     while (before > margins.before && hold_inside(&needs, loop, outer, before - 1, after)) before--;
     while (after > margins.after && hold_inside(&needs, loop, outer, before, after - 1)) after--;
     margins.before = max_int(margins.before, before);
     margins.after = max_int(margins.after, after);
-    VEC_PUSH(arena, &margins.conditions, op_operand(branch, 0));
+    VEC_PUSH(arena, &margins.conditions, if_condition(branch));
   }
   return margins;
 }

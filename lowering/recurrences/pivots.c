@@ -330,8 +330,8 @@ static Op *rewrite(Elimination *e) {
   VEC_EACH (array, e->arrays) build_simple(&b, OP_DEALLOC, array, 1, NULL);
   VEC_EACH (nest, e->row_nests) {
     Builder before = builder_before(b.context, *nest);
-    use_set(&(*nest)->operands[0], build_binary(&before, OP_MAXSI, for_lower(*nest), block.first));
-    use_set(&(*nest)->operands[1], build_binary(&before, OP_MINSI, for_upper(*nest), block.end));
+    use_set(for_lower_use((*nest)), build_binary(&before, OP_MAXSI, for_lower(*nest), block.first));
+    use_set(for_upper_use((*nest)), build_binary(&before, OP_MINSI, for_upper(*nest), block.end));
   }
   return e->blocks;
 }

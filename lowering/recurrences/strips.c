@@ -56,13 +56,20 @@ static const RowNest *run_nest_of(const RowNestRun *run, const Op *op) {
 
 static Value *shared_index(const RowNestRun *run, int level) { return for_index(run->nests.items[0].loops[level]); }
 
+// The operand of a `memref.alloc` that gives a dynamic size.
+static Value *allocated_size(const Value *memref, int dim) {
+  int position = 0;
+  for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
+  return op_operand(memref->op, position);
+}
+
 // Whether the nest allocates nothing but vectors for one row, whose length is the same for all rows.
 static bool has_plain_temporaries(const RowNestRun *run, const RowNest *nest) {
   WALK_OPS (op, nest->loops[0]) {
-    if (op->kind == OP_DIM && op_defines_inside(nest->loops[0], op_operand(op, 0))) return false;
+    if (op->kind == OP_DIM && op_defines_inside(nest->loops[0], op_source(op))) return false;
     if (!op_has(op, ALLOCATES)) continue;
     if (op->kind != OP_ALLOC || op_parent(op) != nest->loops[run->depth - 1] || op->results->type->rank != 1 ||
-        (op->operand_count && op_defines_inside(nest->loops[0], op_operand(op, 0))))
+        (op->operand_count && op_defines_inside(nest->loops[0], allocated_size(op->results, 0))))
       return false;
   }
   return true;
@@ -471,10 +478,8 @@ static bool is_private(const RowNestRun *run, const Value *memref) {
 }
 
 static Value *build_allocated_size(Builder *b, Value *memref, int dim) {
-  if (!value_is(memref, OP_ALLOC) || memref->type->sizes[dim] != DYNAMIC) return build_dim(b, memref, dim);
-  int position = 0;
-  for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
-  return op_operand(memref->op, position);
+  bool is_given = value_is(memref, OP_ALLOC) && memref->type->sizes[dim] == DYNAMIC;
+  return is_given ? allocated_size(memref, dim) : build_dim(b, memref, dim);
 }
 
 static Value *build_lies_within(Builder *b, Interval inner, Interval outer) {

@@ -108,7 +108,7 @@ static bool is_overwritten(const PendingUpdate *u, const PlainAccess *load) {
 }
 
 static bool may_be_delayed(PendingUpdate *u) {
-  if (!find_store(u) || !add_needed(u, op_operand(u->store->op, 0))) return false;
+  if (!find_store(u) || !add_needed(u, store_value(u->store->op))) return false;
   VEC_EACH (access, u->accesses) {
     if (access == u->store || access == u->own_load) continue;
     if (!keeps_to_margin(u, access) || (map_get(&u->needed, access->op) && is_overwritten(u, access))) return false;
@@ -145,7 +145,7 @@ static void build_product(Builder *b, const PendingUpdate *u, Value *const *cuts
   map_put(&copies, u->own_load->op->results, for_carried(fold, 0));
   WALK_OPS (op, u->steps)
     if (map_get(&u->needed, op) && op != u->own_load->op) build_clone(b, op, &copies);
-  build_for_end(b, fold, (Value *[]){value_copy(&copies, op_operand(u->store->op, 0))});
+  build_for_end(b, fold, (Value *[]){value_copy(&copies, store_value(u->store->op))});
   element->op->is_in_bounds = build_store(b, fold->results, u->store->memref, subscripts)->is_in_bounds = true;
   for (int level = u->chain.count; level--;) build_for_end(b, loops[level], NULL);
 }
@@ -159,8 +159,8 @@ static void leave_slabs(const PendingUpdate *u, Value *const *cuts) {
     if (!cuts[level]) continue;
     Chain slab = chain_of(op_duplicate(context, root));
     Builder b = builder_before(context, slab.loops[level]);
-    use_set(&slab.loops[level]->operands[1], build_binary(&b, OP_MINSI, cuts[level], for_upper(slab.loops[level])));
-    use_set(&u->chain.loops[level]->operands[0], cuts[level]);
+    use_set(for_upper_use(slab.loops[level]), build_binary(&b, OP_MINSI, cuts[level], for_upper(slab.loops[level])));
+    use_set(for_lower_use(u->chain.loops[level]), cuts[level]);
   }
   op_erase(root);
 }

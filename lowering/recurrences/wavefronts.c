@@ -27,10 +27,11 @@ static bool find_totals(Wavefront *w) {
   int count = w->columns->result_count;
   for (int i = 0; i < count && count == w->rows->result_count && count <= MAX_TOTALS; i++) {
     Reduction *reduction = &w->reductions[i];
-    *reduction = reduction_between(w->pass->arena, for_carried(w->columns, i), &for_yield(w->columns)->operands[i]);
+    *reduction =
+        reduction_between(w->pass->arena, for_carried(w->columns, i), block_yielded_use(op_body(w->columns), i));
     if (reduction->kind != REDUCTION_PLAIN || (w->pass->machine->strict_fp && reduction_is_inexact(reduction)) ||
-        value_only_use(for_carried(w->rows, i)) != &w->columns->operands[3 + i] ||
-        value_only_use(op_result(w->columns, i)) != &for_yield(w->rows)->operands[i])
+        value_only_use(for_carried(w->rows, i)) != for_init_use(w->columns, i) ||
+        value_only_use(op_result(w->columns, i)) != block_yielded_use(op_body(w->rows), i))
       return false;
     w->totals[i] = for_init(w->rows, i);
   }
@@ -61,7 +62,7 @@ static bool lanes_pay(const Wavefront *w, PlainAccesses accesses) {
 static bool stores_under_mask(const Wavefront *w) {
   WALK_OPS (op, w->columns) {
     bool stays = op->kind == OP_IF && (op_effects(op) & WRITES);
-    VEC_EACH (condition, w->margins.conditions) stays = stays && *condition != op_operand(op, 0);
+    VEC_EACH (condition, w->margins.conditions) stays = stays && *condition != if_condition(op);
     if (stays) return true;
   }
   return false;

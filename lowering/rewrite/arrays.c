@@ -38,8 +38,8 @@ static Mixed subview_size(const Op *subview, int dim) {
 
 static KnownSize known_size(Value *array, int dim) {
   while (array->type->sizes[dim] == DYNAMIC && value_is(array, OP_MEMREF_CAST) &&
-         op_operand(array->op, 0)->type->rank != UNRANKED)
-    array = op_operand(array->op, 0);
+         op_source(array->op)->type->rank != UNRANKED)
+    array = op_source(array->op);
   if (array->type->sizes[dim] != DYNAMIC) return (KnownSize){.mixed = mixed_constant(array->type->sizes[dim])};
   if (value_is(array, OP_SUBVIEW)) return (KnownSize){.mixed = subview_size(array->op, dim)};
   if (value_is(array, OP_EXPAND_SHAPE)) {
@@ -64,9 +64,9 @@ Value *build_size(Builder *b, Value *array, int dim) {
 // Sees through a `memref.dim`.
 static KnownSize size_behind(Mixed size) {
   Scalar dim;
-  if (!size.value || !value_is(size.value, OP_DIM) || !value_constant(op_operand(size.value->op, 1), &dim))
+  if (!size.value || !value_is(size.value, OP_DIM) || !value_constant(dim_index(size.value->op), &dim))
     return (KnownSize){.mixed = size};
-  return (KnownSize){.array = op_operand(size.value->op, 0), .dim = (int)dim};
+  return (KnownSize){.array = op_source(size.value->op), .dim = (int)dim};
 }
 
 bool slice_is_whole(const Slice *slice, Value *memref) {
@@ -260,7 +260,7 @@ Value *build_assignment(Builder *b, const char *name, Value *source, Value *init
 Value *filled_scalar(const Op *op) {
   bool is_plain_fill = op && op->kind == OP_LINALG_FILL && op_body(op)->first == op_body(op)->last &&
                        linalg_yielded(op, 0) == linalg_argument(op, 0);
-  return is_plain_fill && type_is_number(op_operand(op, 0)->type) ? op_operand(op, 0) : NULL;
+  return is_plain_fill && type_is_number(op_source(op)->type) ? op_source(op) : NULL;
 }
 
 static Value *build_affine_division(Builder *b, AffineKind kind, Value *left, Value *right) {

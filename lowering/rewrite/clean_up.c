@@ -25,7 +25,7 @@ typedef struct {
 // scf.if %true { A } else { B }  →  A
 static bool inline_decided_branch(Cleaner *c, Op *branch) {
   Scalar condition;
-  if (!value_constant(op_operand(branch, 0), &condition)) return false;
+  if (!value_constant(if_condition(branch), &condition)) return false;
   Block *taken = condition ? if_then(branch) : if_else(branch);
   if (taken)
     op_inline_block(c->context, branch, taken, NULL);
@@ -41,19 +41,17 @@ static bool inline_short_loop(Cleaner *c, Op *loop) {
   int64_t most = linear_max(&extent);
   Scalar step;
   if (most <= 0) {
-    op_replace(loop, op_operand_values(c->scratch, loop, 3));
+    op_replace(loop, for_inits(c->scratch, loop));
     return true;
   }
   if (c->keeps_loops || !value_constant(for_step(loop), &step) || most > step || linear_min(&extent) <= 0) return false;
-  Value **arguments = op_operand_values(c->scratch, loop, 2);
-  arguments[0] = for_lower(loop);
-  op_inline_block(c->context, loop, op_body(loop), arguments);
+  op_inline_block(c->context, loop, op_body(loop), for_first_arguments(c->scratch, loop, for_lower(loop)));
   return true;
 }
 
 static void forward_unchanging_carried_values(Op *loop) {
   for (int i = 0; i < loop->result_count; i++) {
-    Value *next = op_operand(for_yield(loop), i), *init = for_init(loop, i);
+    Value *next = for_yielded(loop, i), *init = for_init(loop, i);
     if (next != init && next != for_carried(loop, i)) continue;
     value_replace_uses(for_carried(loop, i), init);
     value_replace_uses(op_result(loop, i), init);
@@ -63,8 +61,8 @@ static void forward_unchanging_carried_values(Op *loop) {
 // A result that both arms yield alike is that value.
 static void forward_agreed_results(Op *branch) {
   for (int i = 0; i < branch->result_count; i++) {
-    Value *value = op_operand(if_then(branch)->last, i);
-    if (value == op_operand(if_else(branch)->last, i)) value_replace_uses(op_result(branch, i), value);
+    Value *value = block_yielded(if_then(branch), i);
+    if (value == block_yielded(if_else(branch), i)) value_replace_uses(op_result(branch, i), value);
   }
 }
 
@@ -85,7 +83,7 @@ static bool cast_may_fault(const Type *from, const Type *to) {
 // Whether `op` is a view that makes a claim about its source, which is checked at run time.
 static bool is_checked_view(const Op *op) {
   if (!op_has(op, VIEW)) return false;
-  const Type *from = op_operand(op, 0)->type, *to = op_result(op, 0)->type;
+  const Type *from = op_source(op)->type, *to = op_result(op, 0)->type;
   if (op->kind == OP_MEMREF_CAST) return cast_may_fault(from, to);
   if (op->kind == OP_EXPAND_SHAPE) return type_dynamic_size_count(from) || type_dynamic_size_count(to);
   return op->kind == OP_COLLAPSE_SHAPE && from->strides;
@@ -93,7 +91,7 @@ static bool is_checked_view(const Op *op) {
 
 // Whether a bounds check has yet to be inserted before `op`.
 static bool awaits_check(const Op *op) {
-  bool asks_any_dim = op->kind == OP_DIM && !value_is(op_operand(op, 1), OP_CONSTANT);
+  bool asks_any_dim = op->kind == OP_DIM && !value_is(dim_index(op), OP_CONSTANT);
   return !op->is_in_bounds && (op->kind == OP_SUBVIEW || op->kind == OP_REINTERPRET_CAST || asks_any_dim);
 }
 
@@ -222,13 +220,13 @@ static bool is_live(const Liveness *l, const void *op_or_value) { return map_get
 static Value *modified_allocation(const Op *op) {
   bool is_store = op->kind == OP_STORE || op->kind == OP_VECTOR_STORE || op->kind == OP_VECTOR_TRANSFER_WRITE;
   if (!is_store && op->kind != OP_DEALLOC) return NULL;
-  Value *memref = op_operand(op, is_store);
+  Value *memref = is_store ? access_memref(op) : dealloc_memref(op);
   return value_is_allocation(memref) ? memref : NULL;
 }
 
 static bool is_always_live(const Op *op) {
   if (op_has(op, TERMINATOR) || is_structured(op) || op->kind == OP_PARALLEL || modified_allocation(op)) return false;
-  if (op->kind == OP_ASSERT) return !value_equals(op_operand(op, 0), -1);
+  if (op->kind == OP_ASSERT) return !value_equals(assert_condition(op), -1);
   if (op_has(op, IN_PROGRAM | WRITES) || op->region_count || op->kind == OP_PREFETCH) return true;
   return !op_has(op, PURE | READS | ALLOCATES);
 }
@@ -262,7 +260,7 @@ static void mark_op(Liveness *l, Op *op) {
 }
 
 static void mark_result_sources(Liveness *l, Op *op, int result) {
-  FOR_EACH_CHILD_BLOCK (block, op) mark_value(l, op_operand(block->last, result));
+  FOR_EACH_CHILD_BLOCK (block, op) mark_value(l, block_yielded(block, result));
   if (op->kind != OP_FOR) return;
   mark_value(l, op_result(op, result));
   mark_value(l, for_init(op, result));

@@ -24,7 +24,7 @@ Value **build_loop_trip(Builder *b, const Op *loop, Value *index, Value *const *
 void loop_unroll(Context *context, Arena *scratch, Op *loop, int64_t trips) {
   Builder b = builder_before(context, loop);
   Map copies = {.arena = scratch};
-  Value **carried = op_operand_values(scratch, loop, 3);
+  Value **carried = for_inits(scratch, loop);
   for (int64_t trip = 0; trip < trips; trip++)
     carried = build_loop_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_lower(loop), trip), carried, &copies);
   op_replace(loop, carried);
@@ -80,14 +80,13 @@ void op_keep_results(Context *context, Arena *scratch, Op *op, const bool *is_ke
 
 Op *loop_begin_blocks(Builder *b, Arena *scratch, Op *loop, Value *stride) {
   Value *upper = for_upper(loop);
-  Op *blocks =
-      build_for_begin(b, for_lower(loop), upper, stride, op_operand_values(scratch, loop, 3), loop->result_count);
+  Op *blocks = build_for_begin(b, for_lower(loop), upper, stride, for_inits(scratch, loop), loop->result_count);
   // The first minimum keeps the sum from wrapping round, and the second shows the prover the old bound.
   Value *length = build_binary(b, OP_MINUI, build_binary(b, OP_SUBI, upper, for_index(blocks)), stride);
-  use_set(&loop->operands[0], for_index(blocks));
-  use_set(&loop->operands[1], build_binary(b, OP_MINSI, build_binary(b, OP_ADDI, for_index(blocks), length), upper));
+  use_set(for_lower_use(loop), for_index(blocks));
+  use_set(for_upper_use(loop), build_binary(b, OP_MINSI, build_binary(b, OP_ADDI, for_index(blocks), length), upper));
   for (int i = 0; i < loop->result_count; i++) {
-    use_set(&loop->operands[3 + i], for_carried(blocks, i));
+    use_set(for_init_use(loop, i), for_carried(blocks, i));
     value_replace_uses(op_result(loop, i), op_result(blocks, i));
   }
   op_move(loop, b->block, b->before);
@@ -103,7 +102,7 @@ static Value *copy_if_invariant(Hulls *hulls, Value *value, int depth) {
     return value_copy(&hulls->copies, value);
   const Op *op = value->op;
   bool is_cheap = op && (op_has(op, ELEMENTWISE) || op->kind == OP_CONSTANT || op->kind == OP_GET_GLOBAL ||
-                         (op->kind == OP_DIM && value_is(op_operand(op, 1), OP_CONSTANT)));
+                         (op->kind == OP_DIM && value_is(dim_index(op), OP_CONSTANT)));
   if (!is_cheap || op_own_effects(op) || depth == MAX_DEPTH) return NULL;
   for (int i = 0; i < op->operand_count; i++)
     if (!copy_if_invariant(hulls, op_operand(op, i), depth + 1)) return NULL;
@@ -119,11 +118,11 @@ static Value *build_bound_from_operands(Hulls *hulls, Value *value, bool is_uppe
     return end && is_upper ? build_binary_int(&hulls->b, OP_SUBI, end, 1) : end;
   }
   Scalar factor;
-  bool is_scaled = value_is(value, OP_MULI) && value_constant(op_operand(op, 1), &factor);
+  bool is_scaled = value_is(value, OP_MULI) && value_constant(op_rhs(op), &factor);
   bool is_extremum = value_is(value, OP_MINSI) || value_is(value, OP_MAXSI);
   if (!is_scaled && !is_extremum && !value_is(value, OP_ADDI) && !value_is(value, OP_SUBI)) return NULL;
-  Value *left = build_bound(hulls, op_operand(op, 0), is_upper != (is_scaled && factor < 0), depth);
-  Value *right = build_bound(hulls, op_operand(op, 1), is_upper != (op->kind == OP_SUBI), depth);
+  Value *left = build_bound(hulls, op_lhs(op), is_upper != (is_scaled && factor < 0), depth);
+  Value *right = build_bound(hulls, op_rhs(op), is_upper != (op->kind == OP_SUBI), depth);
   if (left && right) return build_binary(&hulls->b, op->kind, left, right);
   return op->kind != (is_upper ? OP_MINSI : OP_MAXSI) ? NULL : left ? left : right;
 }

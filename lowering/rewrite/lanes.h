@@ -13,7 +13,7 @@ Value *build_ramp(Builder *b, const Type *vector, int64_t step);
 Value *build_prefix_mask(Builder *b, Value *count, int lanes);
 // The number of true lanes of a mask from `build_prefix_mask`; null for any other mask.
 static inline Value *prefix_length(const Value *mask) {
-  return value_is(mask, OP_VECTOR_CREATE_MASK) ? op_operand(mask->op, 0) : NULL;
+  return value_is(mask, OP_VECTOR_CREATE_MASK) ? create_mask_count(mask->op) : NULL;
 }
 Value *build_lane(Builder *b, Value *vector, int lane);
 Value *build_with_lane(Builder *b, Value *vector, int lane, Value *scalar);

@@ -77,7 +77,7 @@ void mark_accumulations(Context *context, const Reduction *sum) {
 void access_redirect(Context *context, Op *access, Value *memref, Value *const *indices) {
   Value *operands[2 + MAX_RANK];
   int count = 0;
-  if (access->kind == OP_STORE) operands[count++] = store_value(access);
+  if (access_memref_position(access)) operands[count++] = store_value(access);
   operands[count++] = memref;
   for (int dim = 0; dim < memref->type->rank; dim++) operands[count++] = indices[dim];
   op_set_operands(context, access, operands, count);

@@ -2,7 +2,7 @@
 //   %n_in = sair.from_scalar %n;  %r = sair.dyn_range %n_in      has the bounds 0 and %n
 #include "lowering/rewrite/ranges.h"
 
-Value *outer_scalar(const Value *value) { return value_is(value, OP_FROM_SCALAR) ? op_operand(value->op, 0) : NULL; }
+Value *outer_scalar(const Value *value) { return value_is(value, OP_FROM_SCALAR) ? op_source(value->op) : NULL; }
 
 static bool input_bound(const Op *range, int index, Linear *bound) {
   Value *scalar = outer_scalar(op_input(range, index).value);

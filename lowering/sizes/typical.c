@@ -39,8 +39,8 @@ static Typical given_size(const SizeQuery *query, const Value *argument, int64_t
 }
 
 static Typical size_of(SizeQuery *query, const Value *memref, int64_t dim) {
-  while (value_is(memref, OP_MEMREF_CAST) && op_operand(memref->op, 0)->type->rank != UNRANKED)
-    memref = op_operand(memref->op, 0);
+  while (value_is(memref, OP_MEMREF_CAST) && op_source(memref->op)->type->rank != UNRANKED)
+    memref = op_source(memref->op);
   // Buffers that a loop carries and swaps all have the shape of its init.
   const Op *carrier = memref->op ? memref->op : block_parent(memref->block);
   if (carrier->kind == OP_FOR && query->steps-- > 0)
@@ -57,15 +57,15 @@ static Typical size_of(SizeQuery *query, const Value *memref, int64_t dim) {
 
 static Typical typical_dim(SizeQuery *query, const Op *op) {
   Scalar dim;
-  return value_constant(op_operand(op, 1), &dim) ? size_of(query, op_operand(op, 0), dim) : UNKNOWN;
+  return value_constant(dim_index(op), &dim) ? size_of(query, op_source(op), dim) : UNKNOWN;
 }
 
 static Typical typical_result(SizeQuery *query, const Op *op) {
   if (op->kind == OP_DIM) return typical_dim(query, op);
-  if (op->kind == OP_SELECT) return typical_value(query, op_operand(op, 1));
-  if (op->kind == OP_INDEX_CAST) return typical_value(query, op_operand(op, 0));
+  if (op->kind == OP_SELECT) return typical_value(query, select_true(op));
+  if (op->kind == OP_INDEX_CAST) return typical_value(query, op_source(op));
   if (!op_has(op, ELEMENTWISE) || op->operand_count != 2) return UNKNOWN;
-  Typical a = typical_value(query, op_operand(op, 0)), b = typical_value(query, op_operand(op, 1));
+  Typical a = typical_value(query, op_lhs(op)), b = typical_value(query, op_rhs(op));
   switch (op->kind) {
   case OP_MULI: return from_both(a.value * b.value, a, b);
   case OP_CEILDIVSI: return from_both(ceil(a.value / b.value), a, b);
@@ -86,14 +86,14 @@ static Typical typical_result(SizeQuery *query, const Op *op) {
 // A value that an `scf.while` compares with a limit goes from its init to that limit. Its mean is arithmetic if the
 // loop adds to it, and geometric otherwise.
 static Typical typical_counter(SizeQuery *query, const Op *loop, const Value *value) {
-  const Op *condition = op_body(loop)->last, *test = op_operand(condition, 0)->op;
-  if (value->block != op_body(loop)) value = op_operand(condition, 1 + value->index);
+  const Op *test = while_condition(loop)->op;
+  if (value->block != op_body(loop)) value = while_forwarded(loop, value->index);
   if (value->block != op_body(loop) || !test || test->kind != OP_CMPI) return UNKNOWN;
-  int side = op_operand(test, 1) == value;
-  if (op_operand(test, side) != value || op_defines_inside(loop, op_operand(test, !side))) return UNKNOWN;
+  Value *bound = op_other_side(test, value);
+  if ((op_lhs(test) != value && op_rhs(test) != value) || op_defines_inside(loop, bound)) return UNKNOWN;
   Typical first = typical_value(query, op_operand(loop, value->index));
-  Typical limit = typical_value(query, op_operand(test, !side)), mean = mean_of(first, limit);
-  const Value *next = op_operand(loop->regions[1].first->last, value->index);
+  Typical limit = typical_value(query, bound), mean = mean_of(first, limit);
+  const Value *next = block_yielded(loop->regions[1].first, value->index);
   if (!value_is(next, OP_ADDI) && !value_is(next, OP_SUBI))
     mean.value = round(sqrt(fmax(first.value, 1) * fmax(limit.value, 1)));
   return mean;
@@ -153,7 +153,7 @@ static void resolve_minima(SizeQuery *query, Linear *sum) {
   for (int i = 0; i < sum->count && query->steps-- > 0; i++) {
     LinearTerm term = sum->terms[i];
     if (!value_is(term.value, OP_MINSI) && !value_is(term.value, OP_MINUI)) continue;
-    Value *left = op_operand(term.value->op, 0), *right = op_operand(term.value->op, 1);
+    Value *left = op_lhs(term.value->op), *right = op_rhs(term.value->op);
     Typical a = typical_value(query, left), b = typical_value(query, right);
     Linear winner = linear_of(a.value < b.value ? left : right);
     if (!a.is_known || !b.is_known || !linear_add(sum, &winner, term.coefficient)) continue;
@@ -228,12 +228,12 @@ Map spread_typical_sizes(Context *context, const Op *module, const Map *sizes) {
 void choose_alternatives(Context *context, Op *module, const Map *sizes) {
   OpList branches = op_collect(context->arena, module, OP_IF);
   VEC_EACH (branch, branches) {
-    const Op *test = op_operand(*branch, 0)->op;
+    const Op *test = if_condition(*branch)->op;
     if (!op_attr(*branch, MARK_ALTERNATIVES) || !test || test->kind != OP_CMPI || compare_predicate(test) != CMPI_SLE)
       continue;
     SizeQuery query = {sizes, MAX_STEPS};
-    Typical size = typical_value(&query, op_operand(test, 0)), limit = typical_value(&query, op_operand(test, 1));
+    Typical size = typical_value(&query, op_lhs(test)), limit = typical_value(&query, op_rhs(test));
     Builder b = builder_before(context, *branch);
-    use_set((*branch)->operands, build_bool(&b, size.is_known && limit.is_known && size.value <= limit.value));
+    use_set(if_condition_use(*branch), build_bool(&b, size.is_known && limit.is_known && size.value <= limit.value));
   }
 }

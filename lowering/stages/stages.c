@@ -206,7 +206,7 @@ static bool lies_in_memory(const Value *value) {
 
 static bool is_size_of(const Value *size, const Value *memref, int dim) {
   if (memref->type->sizes[dim] != DYNAMIC) return value_equals(size, memref->type->sizes[dim]);
-  return value_is(size, OP_DIM) && op_operand(size->op, 0) == memref && value_equals(op_operand(size->op, 1), dim);
+  return value_is(size, OP_DIM) && op_source(size->op) == memref && value_equals(dim_index(size->op), dim);
 }
 
 static const StoredArray *array_of(Staging *s, const Value *value) {
