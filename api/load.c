@@ -1,10 +1,9 @@
 // Reads a file, or takes its bytes, and gives them to the front end that they are for. A program keeps no file open
 // and no page mapped, so what becomes of the file afterwards changes nothing.
 #include "api/load.h"
-
 #include "api/job.h"
 #include "api/weights.h"
-#include "codegen/names.h"
+#include "codegen/codegen.h"
 #include "sair/analysis/analysis.h"
 
 #include <errno.h>
@@ -15,7 +14,7 @@
 
 enum { READ_BYTES = 16 << 20 }; // The caller may cancel between two reads.
 enum { IR_VERSION_TAG = 8 };    // A model's first byte, which starts no text.
-enum { LARGE_TEXT_BYTES = 1 << 20, KEPT_DIGITS = 128, MOST_NAME_BYTES = 200 };
+enum { LARGE_TEXT_BYTES = 1 << 20, KEPT_DIGITS = 128 };
 
 typedef struct {
   Source source;
@@ -102,23 +101,6 @@ static bool read_file(Context *context, Loading *loading) {
 
 // Models
 
-// `models/3d-net.v2.onnx` gives `model_3d_net_v2`.
-static const char *function_name_for(Arena *arena, const char *path) {
-  const char *start = strrchr(path, '/') ? strrchr(path, '/') + 1 : path, *dot = strrchr(start, '.');
-  Text name = {.arena = arena};
-  for (const char *at = start; *at && at != dot && name.size < MOST_NAME_BYTES; at++) {
-    if (is_alphanumeric(*at))
-      text_add_bytes(&name, at, 1);
-    else if (name.size && name.chars[name.size - 1] != '_')
-      text_add(&name, "_");
-  }
-  if (name.size && name.chars[name.size - 1] == '_') name.chars[--name.size] = '\0';
-  if (!name.size) return "model";
-  if (name_is_free_in_c(name.chars)) return name.chars;
-  const char *prefixed = arena_printf(arena, "model_%s", name.chars);
-  return name_is_free_in_c(prefixed) ? prefixed : arena_printf(arena, "%s_model", prefixed);
-}
-
 static Op *read_model(Context *context, Loading *loading, Map weights) {
   const Source *source = &loading->source;
   NodeNames *nodes = ARENA_NEW(context->arena, NodeNames, 1);
@@ -131,7 +113,7 @@ static Op *read_model(Context *context, Loading *loading, Map weights) {
     if (source->size) memcpy(loading->file->blob->bytes, source->text, source->size);
     if (given) blob_release(given);
   }
-  ModelFile model = {source->name,        function_name_for(context->arena, source->name),
+  ModelFile model = {source->name,        c_name_for_file(context->arena, source->name),
                      loading->file->blob, loading->folder,
                      .weights = weights,  .unsigned_weights.arena = context->arena};
   for (const SairMember *member = loading->weights; member && member->name; member++) {

@@ -9,7 +9,7 @@ typedef struct {
   const SairProgram *program;
   Compilation compilation;
   bool wants_header;
-  Pieces code;
+  FilePieces code;
   Text header;
 } Writing;
 
@@ -79,7 +79,7 @@ static bool compile_files(Context *context, void *data) {
   return codegen_emit_versions(context, modules, options, versions.count, &writing->code);
 }
 
-static bool draft(OutputFile *file, const char *path, const Piece *pieces, int count, SairError **error) {
+static bool draft(OutputFile *file, const char *path, const FilePiece *pieces, int count, SairError **error) {
   bool is_written = output_open(file, path, error);
   for (int i = 0; is_written && i < count; i++) is_written = output_write(file, pieces[i].bytes, pieces[i].size, error);
   return is_written;
@@ -95,7 +95,7 @@ static bool save_files(const Writing *writing, const char *path, const char *hea
   OutputFile code = {0}, header = {0};
   bool saved = draft(&code, path, writing->code.items, writing->code.count, error);
   if (saved && header_path)
-    saved = draft(&header, header_path, &(Piece){writing->header.chars, writing->header.size}, 1, error) &&
+    saved = draft(&header, header_path, &(FilePiece){writing->header.chars, writing->header.size}, 1, error) &&
             check_apart(&code, &header, error) && output_commit(&header, error);
   saved = saved && output_commit(&code, error);
   output_close(&code);

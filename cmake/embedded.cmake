@@ -1,4 +1,4 @@
-# Compiles embedded/ for each target, to bitcode and on to an object. codegen/support.c includes both.
+# Compiles embedded/ for each target, to bitcode and on to an object. codegen/target.c includes both.
 find_program(SAIR_CLANG clang PATHS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
 file(GLOB embedded_sources CONFIGURE_DEPENDS embedded/*.c)
 set(embedded_folder ${PROJECT_BINARY_DIR}/embedded)
@@ -32,5 +32,5 @@ foreach(architecture x86_64 aarch64)
   list(APPEND embedded_files ${whole}.bc ${whole}.o)
 endforeach()
 
-set_source_files_properties(codegen/support.c PROPERTIES OBJECT_DEPENDS "${embedded_files}"
+set_source_files_properties(codegen/target.c PROPERTIES OBJECT_DEPENDS "${embedded_files}"
                                                          COMPILE_DEFINITIONS SAIR_EMBEDDED_FOLDER="${embedded_folder}")

@@ -1,63 +1,11 @@
-// Loads and stores, of scalars and of vectors. They assume only the alignment of an element.
-// Arrays that are known not to overlap get a type each in LLVM's type-based alias analysis: unlike its scopes, that
-// costs one tag for an access, however many arrays there are.
+// The ops that read and write memory, for scalars and for vectors. They assume only the alignment of an element.
+// Arrays that are known not to overlap get a type each in LLVM's type-based alias analysis. Unlike its alias scopes,
+// that costs one tag for an access, however many arrays there are.
 #include "codegen/instructions.h"
-#include "sair/dialects/dialects.h"
-
-LLVMTypeRef memory_type(Translator *t, const Type *type) {
-  if (type->kind == TYPE_VECTOR) return LLVMVectorType(memory_type(t, type->element), type_element_count(type));
-  return type->kind == TYPE_INTEGER ? LLVMIntTypeInContext(t->llvm, 8 * type_bytes(type)) : llvm_type(t, type);
-}
-
-int64_t element_bytes(const Type *element) {
-  if (element->kind != TYPE_MEMREF) return type_bytes(element);
-  return INT64_C(8) * (DESCRIPTOR_SIZES + 2 * stored_rank(element) + (element->rank == UNRANKED));
-}
-
-static int alignment_of(const Type *type) { return type->kind == TYPE_MEMREF ? 8 : type_bytes(type_element(type)); }
-
-static Ir from_memory(Translator *t, const Type *type, Ir stored) {
-  if (LLVMTypeOf(stored) == llvm_type(t, type)) return stored;
-  if (type_element(type)->bits == 1) return ir_compare_int(t, LLVMIntNE, stored, 0);
-  return ir_resize(t, stored, llvm_type(t, type_element(type)), true);
-}
-
-static Ir to_memory(Translator *t, const Type *type, Ir ir) {
-  if (LLVMTypeOf(ir) == memory_type(t, type)) return ir;
-  return ir_resize(t, ir, memory_type(t, type_element(type)), false);
-}
-
-static Ir load_element(Translator *t, const Type *type, Ir address) {
-  Ir load = ir_load(t, memory_type(t, type), address);
-  LLVMSetAlignment(load, alignment_of(type));
-  return load;
-}
-
-Ir load_from(Translator *t, const Type *type, Ir address) {
-  return from_memory(t, type, load_element(t, type, address));
-}
-
-Ir store_to(Translator *t, const Type *type, Ir address, Ir ir) {
-  Ir store = LLVMBuildStore(t->builder, to_memory(t, type, ir), address);
-  LLVMSetAlignment(store, alignment_of(type));
-  return store;
-}
-
-Ir advance(Translator *t, const Type *element, Ir address, Ir count) {
-  return ir_equals(count, 0) ? address : ir_element_at(t, memory_type(t, element), address, count);
-}
-
-Ir element_address(Translator *t, const Value *memref, const Ir *indices) {
-  const Memref *parts = value_memref(t, memref);
-  Ir address = parts->data;
-  for (int dim = 0; dim < stored_rank(memref->type); dim++)
-    address = advance(t, memref->type->element, address, ir_mul(t, indices[dim], parts->strides[dim]));
-  return address;
-}
 
 // Aliasing
 
-// Only callers from outside promise that a written argument overlaps no other.
+// Whether `root` is known to overlap no other array. Only callers from outside promise that of a written argument.
 static bool is_distinct_array(const Translator *t, const Value *root) {
   if (root->op) return value_is_allocation(root);
   const Op *func = block_parent(root->block);
@@ -79,17 +27,13 @@ static void tag_access(Translator *t, Ir access, Value *memref) {
   ir_set_metadata(t, access, "tbaa", tag);
 }
 
-const char *memref_name(Translator *t, const Value *memref) {
-  return memref->name ? arena_printf(t->arena, "'%%%s'", memref->name) : "the memref";
-}
-
-// The ops
+// Loads and stores
 
 static bool is_invariant(const Op *loop, const Value *value) {
   return loop && (value_is(value, OP_CONSTANT) || !op_defines_inside(loop, value));
 }
 
-// Steps along the dimensions whose indices are invariant in `loop`, or along the others.
+// Advances `address` along the dimensions whose indices are invariant in `loop`, or along the others.
 static Ir step_along(Translator *t, const Op *access, const Op *loop, bool invariant_ones, Ir address) {
   const Value *memref = access_memref(access);
   for (int dim = 0; dim < memref->type->rank; dim++) {
@@ -101,8 +45,8 @@ static Ir step_along(Translator *t, const Op *access, const Op *loop, bool invar
   return address;
 }
 
-// What does not change in the innermost loop is worked out just before it. LLVM would move it out of all loops, where
-// it takes a register for longer, or out of none.
+// The part of the address that is invariant in the innermost loop is computed just before that loop. LLVM would hoist
+// it out of all loops, where it takes a register for longer, or out of none.
 static Ir access_address(Translator *t, const Op *access) {
   const Value *memref = access_memref(access);
   const Op *loop = is_invariant(t->frame->loop, memref) ? t->frame->loop : NULL;
@@ -124,9 +68,9 @@ void translate_load(Translator *t, const Op *op) {
 }
 
 void translate_store(Translator *t, const Op *op) {
-  const Type *type = op_operand(op, 0)->type;
+  const Type *type = store_value(op)->type;
   Ir address = access_address(t, op);
-  Ir store = store_to(t, type, address, operand_ir(t, op, 0));
+  Ir store = store_to(t, type, address, value_ir(t, store_value(op)));
   tag_access(t, store, access_memref(op));
   int64_t alignment = op_int_attr(op, "alignment", 0);
   if (!op_int_attr(op, "nontemporal", 0) || alignment < 16 || alignment > 64 || alignment & (alignment - 1)) return;
@@ -137,7 +81,12 @@ void translate_store(Translator *t, const Op *op) {
   t->frame->needs_fence = t->is_x86;
 }
 
-// Whether `op` gathers from an array that is just like its result, and fits a register.
+// For a gather from one dimension.
+NAMED_OPERAND(gather_offsets, 2)
+NAMED_OPERAND(gather_mask, 3)
+NAMED_OPERAND(gather_pass_through, 4)
+
+// Whether `op` gathers from an array that has the shape of its result, and fits a register.
 static bool has_table_in_register(const Translator *t, const Op *op) {
   if (op->kind != OP_VECTOR_GATHER) return false;
   const Type *table = access_memref(op)->type, *type = op_result(op, 0)->type;
@@ -149,8 +98,8 @@ static bool has_table_in_register(const Translator *t, const Op *op) {
 static Ir gather_from_register(Translator *t, const Op *gather) {
   const Type *type = op_result(gather, 0)->type;
   Ir table = load_from(t, type, access_address(t, gather));
-  Ir lanes = permute(t, table, operand_ir(t, gather, 2), 8 * type_bytes(type->element));
-  return ir_select(t, operand_ir(t, gather, 3), lanes, operand_ir(t, gather, 4));
+  Ir lanes = permute(t, table, value_ir(t, gather_offsets(gather)), 8 * type_bytes(type->element));
+  return ir_select(t, value_ir(t, gather_mask(gather)), lanes, value_ir(t, gather_pass_through(gather)));
 }
 
 static bool gathers_from_byte_table(const Translator *t, const Op *op) {
@@ -163,9 +112,9 @@ static bool gathers_from_byte_table(const Translator *t, const Op *op) {
 }
 
 static Ir gather_from_byte_table(Translator *t, const Op *gather) {
-  Ir offsets = ir_resize(t, operand_ir(t, gather, 2), t->i8, true);
+  Ir offsets = ir_resize(t, value_ir(t, gather_offsets(gather)), t->i8, true);
   Ir lanes = look_up_bytes(t, access_address(t, gather), (int)access_memref(gather)->type->sizes[0], offsets);
-  return ir_select(t, operand_ir(t, gather, 3), lanes, operand_ir(t, gather, 4));
+  return ir_select(t, value_ir(t, gather_mask(gather)), lanes, value_ir(t, gather_pass_through(gather)));
 }
 
 // The operands end in the offsets of a gather or a scatter, the mask, and the vector to store or to pass through.
@@ -195,4 +144,174 @@ void translate_prefetch(Translator *t, const Op *op) {
   Ir is_write = ir_i32(t, op_int_attr(op, "isWrite", 0) != 0), is_data = ir_i32(t, 1);
   Ir locality = ir_i32(t, op_int_attr(op, "localityHint", 3) & 3);
   IR_INTRINSIC(t, "llvm.prefetch", access_address(t, op), is_write, locality, is_data);
+}
+
+// Copies and transfers. `memref.copy`, `vector.transfer_read` and `vector.transfer_write` move a whole array or a
+// vector of any rank, so each becomes a nest of loops.
+
+typedef struct {
+  int rank;
+  IrLoop loops[MAX_RANK];
+  Ir indices[MAX_RANK];
+} IrLoopNest;
+
+static void nest_begin(Translator *t, IrLoopNest *nest, const Ir *sizes, int rank) {
+  nest->rank = rank;
+  for (int dim = 0; dim < MAX_RANK; dim++) {
+    if (dim < rank) nest->loops[dim] = ir_loop_begin(t, ir_index(t, 0), sizes[dim]);
+    nest->indices[dim] = dim < rank ? nest->loops[dim].index : ir_index(t, 0);
+  }
+}
+
+static void nest_end(Translator *t, IrLoopNest *nest) {
+  for (int dim = nest->rank - 1; dim >= 0; dim--) ir_loop_end(t, &nest->loops[dim], ir_index(t, 1));
+}
+
+// The first of the last dimensions whose elements are known to lie side by side.
+static int first_contiguous_dim(const Type *type) {
+  if (type->rank == UNRANKED) return MAX_RANK;
+  if (!type->strides) return 0;
+  return (int)type->rank - (type->rank && type->strides[type->rank - 1] == 1);
+}
+
+void translate_copy(Translator *t, const Op *op) {
+  const Value *from = op_source(op), *to = op_destination(op);
+  const MemrefParts *source = value_memref(t, from), *target = value_memref(t, to);
+  fault_unless(t, ir_compare(t, LLVMIntEQ, source->rank, target->rank),
+               "an array of rank {0} is copied to one of rank {1}", IR_LIST(source->rank, target->rank));
+  int rank = (int)min_int(stored_rank(from->type), stored_rank(to->type));
+  for (int dim = 0; dim < rank; dim++)
+    fault_unless(t, ir_compare(t, LLVMIntEQ, source->sizes[dim], target->sizes[dim]),
+                 "dimension {2} has size {0} in the source of this copy, but {1} in its target",
+                 IR_LIST(source->sizes[dim], target->sizes[dim], ir_index(t, dim)));
+
+  int outer = (int)min_int(rank, max_int(first_contiguous_dim(from->type), first_contiguous_dim(to->type)));
+  Ir bytes = ir_index(t, memory_bytes(from->type->element));
+  for (int dim = outer; dim < rank; dim++) bytes = ir_mul(t, bytes, source->sizes[dim]);
+  IrLoopNest nest;
+  nest_begin(t, &nest, source->sizes, outer);
+  Ir read = element_address(t, from, nest.indices);
+  LLVMBuildMemMove(t->builder, element_address(t, to, nest.indices), 1, read, 1, bytes);
+  nest_end(t, &nest);
+}
+
+static void check_index(Translator *t, const Value *memref, int dim, Ir index) {
+  Ir size = value_memref(t, memref)->sizes[dim];
+  const char *message = arena_printf(t->arena, "index {0} is out of bounds for dimension %d of %s, whose size is {1}",
+                                     dim, memref_name(t, memref));
+  fault_unless(t, ir_compare(t, LLVMIntULT, index, size), message, IR_LIST(index, size));
+}
+
+// Where one lane of a transfer lies.
+typedef struct {
+  Ir indices[MAX_RANK]; // In the memref.
+  Ir lane;
+  Ir is_active;
+} TransferLane;
+
+static TransferLane locate_lane(Translator *t, const Op *op, const Type *vector, const IrLoopNest *nest, Ir mask) {
+  const Value *memref = access_memref(op);
+  const AffineMap *map = op_attr(op, "permutation_map")->affine_map;
+  const Attr *in_bounds = op_attr(op, "in_bounds");
+  TransferLane lane = {.lane = ir_index(t, 0), .is_active = LLVMConstAllOnes(t->i1)};
+  for (int i = 0; i < vector->rank; i++)
+    lane.lane = ir_add(t, ir_mul(t, lane.lane, ir_index(t, vector->sizes[i])), nest->indices[i]);
+
+  Ir mask_lane = ir_index(t, 0); // A mask follows the order of the memref's dimensions.
+  for (int dim = 0; dim < memref->type->rank; dim++) {
+    lane.indices[dim] = value_ir(t, access_index(op, dim));
+    for (int i = 0; i < vector->rank; i++) {
+      if (map->results[i]->kind != AFFINE_DIM || map->results[i]->value != dim) continue;
+      lane.indices[dim] = ir_add(t, lane.indices[dim], nest->indices[i]);
+      mask_lane = ir_add(t, ir_mul(t, mask_lane, ir_index(t, vector->sizes[i])), nest->indices[i]);
+      if (in_bounds && in_bounds->items[i]->integer) continue;
+      Ir is_inside = ir_compare(t, LLVMIntSLT, lane.indices[dim], value_memref(t, memref)->sizes[dim]);
+      lane.is_active = ir_binary(t, LLVMAnd, lane.is_active, is_inside);
+    }
+  }
+  if (mask) {
+    Ir is_enabled = ir_compare_int(t, LLVMIntNE, ir_load(t, t->i8, ir_element_at(t, t->i8, mask, mask_lane)), 0);
+    lane.is_active = ir_binary(t, LLVMAnd, lane.is_active, is_enabled);
+  }
+  return lane;
+}
+
+// The vector of a transfer, and its mask, as they lie in memory.
+typedef struct {
+  const Op *op;
+  const Type *vector;
+  Ir lanes, mask;
+} TransferOperands;
+
+static Ir lane_address(Translator *t, const Op *op, const TransferLane *lane) {
+  const Value *memref = access_memref(op);
+  for (int dim = 0; t->machine->check_bounds && dim < memref->type->rank; dim++)
+    check_index(t, memref, dim, lane->indices[dim]);
+  return element_address(t, memref, lane->indices);
+}
+
+// A lane past the end of a dimension is read as the padding, and is not written, unless `in_bounds` rules it out.
+static void move_lane(Translator *t, const TransferOperands *transfer, const IrLoopNest *nest) {
+  const Op *op = transfer->op;
+  const Type *element = transfer->vector->element;
+  bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
+  TransferLane lane = locate_lane(t, op, transfer->vector, nest, transfer->mask);
+  Ir in_vector = advance(t, element, transfer->lanes, lane.lane);
+  if (is_read) store_to(t, element, in_vector, operand_ir(t, op, op_segment(op, 2).first));
+  LLVMBasicBlockRef after = ir_if_begin(t, lane.is_active);
+  Ir in_memref = lane_address(t, op, &lane);
+  store_to(t, element, is_read ? in_vector : in_memref, load_from(t, element, is_read ? in_memref : in_vector));
+  ir_if_end(t, after);
+}
+
+static bool has_contiguous_rows(const TransferOperands *transfer) {
+  const Type *memref = access_memref(transfer->op)->type;
+  if (transfer->mask || !transfer->vector->rank) return false;
+  const AffineExpr *last = op_attr(transfer->op, "permutation_map")->affine_map->results[transfer->vector->rank - 1];
+  return last->kind == AFFINE_DIM && memref_stride(memref, (int)last->value) == 1;
+}
+
+// A row whose two ends are inside the memref is copied at once.
+static void move_row(Translator *t, const TransferOperands *transfer, IrLoopNest *nest) {
+  const Op *op = transfer->op;
+  const Type *type = transfer->vector;
+  int64_t width = type->sizes[nest->rank];
+  TransferLane first = locate_lane(t, op, type, nest, NULL);
+  nest->indices[nest->rank] = ir_index(t, width - 1);
+  TransferLane last = locate_lane(t, op, type, nest, NULL);
+  Ir is_whole = ir_binary(t, LLVMAnd, first.is_active, last.is_active);
+  LLVMBasicBlockRef after = ir_if_begin(t, is_whole);
+  Ir in_memref = lane_address(t, op, &first), in_vector = advance(t, type->element, transfer->lanes, first.lane);
+  lane_address(t, op, &last);
+  bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
+  LLVMBuildMemCpy(t->builder, is_read ? in_vector : in_memref, 1, is_read ? in_memref : in_vector, 1,
+                  ir_index(t, width * type_bytes(type->element)));
+  ir_if_end(t, after);
+
+  after = ir_if_begin(t, LLVMBuildNot(t->builder, is_whole, ""));
+  IrLoop lanes = ir_loop_begin(t, ir_index(t, 0), ir_index(t, width));
+  nest->indices[nest->rank] = lanes.index;
+  move_lane(t, transfer, nest);
+  ir_loop_end(t, &lanes, ir_index(t, 1));
+  ir_if_end(t, after);
+}
+
+void translate_transfer(Translator *t, const Op *op) {
+  bool is_read = op->kind == OP_VECTOR_TRANSFER_READ;
+  const Value *vector = is_read ? op_result(op, 0) : store_value(op);
+  Segment mask = op_segment(op, 3);
+  TransferOperands transfer = {op, vector->type,
+                               .mask = mask.count ? vector_in_memory(t, op_operand(op, mask.first)) : NULL};
+  transfer.lanes = is_read ? lanes_slot(t, vector->type) : vector_in_memory(t, vector);
+  Ir sizes[MAX_RANK];
+  for (int i = 0; i < vector->type->rank; i++) sizes[i] = ir_index(t, vector->type->sizes[i]);
+  bool by_rows = has_contiguous_rows(&transfer);
+  IrLoopNest nest;
+  nest_begin(t, &nest, sizes, (int)vector->type->rank - by_rows);
+  if (by_rows)
+    move_row(t, &transfer, &nest);
+  else
+    move_lane(t, &transfer, &nest);
+  nest_end(t, &nest);
+  if (is_read) t->bindings[vector->id] = (ValueBinding){.lanes_in_memory = transfer.lanes};
 }

@@ -1,9 +1,10 @@
-// The loops arrive optimised, so LLVM's pipeline is short.
+// Owns LLVM's objects for one compilation, and runs the two steps in which LLVM works alone: a short pipeline of
+// passes, since the loops arrive optimised, and the writing of code.
+//
+// LLVM cannot be interrupted in a step. So if the caller may cancel, the step runs on another thread, which the caller
+// can leave behind, and which releases the backend when it ends. LLVM's fatal errors become ordinary ones.
 #include "codegen/backend.h"
-
-#include "codegen/target.h"
 #include "embedded/stack.h"
-#include "sair/support/support.h"
 
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@
 
 struct Backend {
   Arena *arena;
-  atomic_int owners; // The arena, and the thread that runs a step.
+  atomic_int owners; // Counts the arena, and the thread that runs a step.
   void (*step)(Backend *backend);
   CodeFormat format;
 
@@ -26,7 +27,7 @@ struct Backend {
   LLVMBuilderRef builder;
   LLVMMemoryBufferRef output;
   char *text;
-  char *complaint; // The first error that LLVM reported.
+  char *error_message; // The first error that LLVM reported.
   jmp_buf escape;
   bool is_broken; // LLVM was left in mid-step, so its objects cannot be freed.
 };
@@ -34,7 +35,7 @@ struct Backend {
 static void backend_release(Backend *backend) {
   if (!backend || --backend->owners) return;
   LLVMDisposeMessage(backend->text);
-  LLVMDisposeMessage(backend->complaint);
+  LLVMDisposeMessage(backend->error_message);
   if (!backend->is_broken) {
     LLVMDisposeMemoryBuffer(backend->output);
     LLVMDisposeBuilder(backend->builder);
@@ -47,10 +48,10 @@ static void backend_release(Backend *backend) {
 static void release_held(void *holder) { backend_release(*(Backend **)holder); }
 
 // Without a handler, LLVM prints an error and exits.
-static void record_complaint(LLVMDiagnosticInfoRef info, void *data) {
+static void record_error(LLVMDiagnosticInfoRef info, void *data) {
   Backend *backend = data;
-  if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !backend->complaint)
-    backend->complaint = LLVMGetDiagInfoDescription(info);
+  if (LLVMGetDiagInfoSeverity(info) == LLVMDSError && !backend->error_message)
+    backend->error_message = LLVMGetDiagInfoDescription(info);
 }
 
 Backend *backend_create(Arena *arena, const Target *target) {
@@ -63,7 +64,7 @@ Backend *backend_create(Arena *arena, const Target *target) {
   forks_hold();
   backend->target_machine = target_create_machine(target);
   backend->llvm = LLVMContextCreate();
-  LLVMContextSetDiagnosticHandler(backend->llvm, record_complaint, backend);
+  LLVMContextSetDiagnosticHandler(backend->llvm, record_error, backend);
   backend->builder = LLVMCreateBuilderInContext(backend->llvm);
   backend->module = LLVMModuleCreateWithNameInContext("sair.module", backend->llvm);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend->target_machine);
@@ -76,7 +77,7 @@ Backend *backend_create(Arena *arena, const Target *target) {
 
 LLVMModuleRef backend_module(const Backend *backend) { return backend->module; }
 LLVMBuilderRef backend_builder(const Backend *backend) { return backend->builder; }
-const char *backend_complaint(const Backend *backend) { return backend->complaint; }
+const char *backend_error(const Backend *backend) { return backend->error_message; }
 
 // Running a step
 
@@ -86,7 +87,7 @@ static _Thread_local Backend *running_backend;
 static void escape_from_llvm(const char *reason) {
   Backend *backend = running_backend;
   if (!backend) return;
-  if (!backend->complaint) backend->complaint = LLVMCreateMessage(reason);
+  if (!backend->error_message) backend->error_message = LLVMCreateMessage(reason);
   backend->is_broken = true;
   longjmp(backend->escape, 1);
 }
@@ -115,7 +116,7 @@ static bool run_step(Backend *backend, void (*step)(Backend *)) {
     pthread_detach(thread);
     arena_escape(backend->arena, ESCAPE_CANCELLED);
   }
-  return !backend->complaint;
+  return !backend->error_message;
 }
 
 // The steps
@@ -123,14 +124,14 @@ static bool run_step(Backend *backend, void (*step)(Backend *)) {
 static void optimize(Backend *backend) {
   char *message;
   if (LLVMVerifyModule(backend->module, LLVMReturnStatusAction, &message)) {
-    backend->complaint = message;
+    backend->error_message = message;
     return;
   }
   LLVMDisposeMessage(message);
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   LLVMErrorRef error = LLVMRunPasses(backend->module, PIPELINE, backend->target_machine, options);
   LLVMDisposePassBuilderOptions(options);
-  if (error) backend->complaint = LLVMCreateMessage("the pass pipeline is invalid");
+  if (error) backend->error_message = LLVMCreateMessage("the pass pipeline is invalid");
   LLVMConsumeError(error);
 }
 
@@ -141,7 +142,7 @@ static void write_output(Backend *backend) {
   else if (backend->format == CODE_LLVM_BITCODE)
     backend->output = LLVMWriteBitcodeToMemoryBuffer(backend->module);
   else
-    LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type, &backend->complaint,
+    LLVMTargetMachineEmitToMemoryBuffer(backend->target_machine, backend->module, type, &backend->error_message,
                                         &backend->output);
 }
 

@@ -1,6 +1,8 @@
-// Blocks, loops and branches, and the dispatch of every other op to its file.
+// Loops and branches, and the dispatch of every other op to the file that translates it. Structured control flow
+// becomes basic blocks, and the values that it carries become phis:
+//   scf.for %i = %a to %b iter_args(%s = %z)      →      loop:  %i = phi [%a, before], [%next, loop]
+//                                                               %s = phi [%z, before], [%yielded, loop]
 #include "codegen/instructions.h"
-#include "codegen/probes.h"
 
 #include <assert.h>
 
@@ -34,11 +36,6 @@ static void jump(Translator *t, LLVMBasicBlockRef target, const Ir *phis, const 
   LLVMBuildBr(t->builder, target);
 }
 
-void check_step(Translator *t, Ir step) {
-  Ir is_positive = ir_compare_int(t, LLVMIntSGT, step, 0);
-  fault_unless(t, is_positive, "the step of this loop is {0}, but must be positive", IR_LIST(step));
-}
-
 static void translate_loop_body(Translator *t, const Op *op, const IrLoop *loop) {
   const Op *outer = t->frame->loop;
   Ir outer_entry = t->frame->loop_entry;
@@ -49,14 +46,14 @@ static void translate_loop_body(Translator *t, const Op *op, const IrLoop *loop)
   t->frame->loop_entry = outer_entry;
 }
 
-// A narrow index counts in 64 bits, where its last step cannot wrap.
+// A narrow index is counted in 64 bits, where its last step cannot wrap.
 static void translate_for(Translator *t, const Op *op) {
   int count = op->result_count;
   Ir *bounds = operand_irs(t, op, 0, 3), *inits = operand_irs(t, op, 3, count);
   for (int i = 0; i < 3; i++) bounds[i] = ir_resize(t, bounds[i], t->i64, true);
   check_step(t, bounds[2]);
 
-  Strips strips = strips_begin(t, op, bounds[0], bounds[1], bounds[2], inits, count);
+  PollStrips strips = strips_begin(t, op, bounds[0], bounds[1], bounds[2], inits, count);
   IrLoop loop = ir_loop_begin(t, strips.start, strips.stop);
   Ir *carried = result_phis(t, loop.body, op), *results = result_phis(t, loop.after, op);
   bind_ir(t, for_index(op), ir_resize(t, loop.index, llvm_type(t, for_index(op)->type), true));
@@ -76,19 +73,19 @@ static void translate_for(Translator *t, const Op *op) {
   bind_results(t, op, results);
 }
 
-// Whether this asks if a tile is full: `min(n - i, 16) == 16`. Most are, but LLVM takes any equality for unlikely, and
-// would give the best registers and the straight path to the edge.
+// Whether the condition asks if a tile is full: `min(n - i, 16) == 16`. Most tiles are, but LLVM takes any equality for
+// unlikely, and would give the best registers and the straight path to the partial tile.
 static bool tests_for_full_tile(const Value *condition) {
-  while (value_is(condition, OP_ANDI)) condition = op_operand(condition->op, 1);
+  while (value_is(condition, OP_ANDI)) condition = op_rhs(condition->op);
   return value_is(condition, OP_CMPI) && compare_predicate(condition->op) == CMPI_EQ &&
-         value_is(op_operand(condition->op, 0), OP_MINSI) && value_is(op_operand(condition->op, 1), OP_CONSTANT);
+         value_is(op_lhs(condition->op), OP_MINSI) && value_is(op_rhs(condition->op), OP_CONSTANT);
 }
 
 static void translate_if(Translator *t, const Op *op) {
   LLVMBasicBlockRef after = ir_block(t, "end"), otherwise = ir_block(t, "else"), then = ir_block(t, "then");
   Ir *results = result_phis(t, after, op);
-  Ir branch = LLVMBuildCondBr(t->builder, operand_ir(t, op, 0), then, otherwise);
-  if (tests_for_full_tile(op_operand(op, 0))) ir_set_odds(t, branch, 7);
+  Ir branch = LLVMBuildCondBr(t->builder, value_ir(t, if_condition(op)), then, otherwise);
+  if (tests_for_full_tile(if_condition(op))) ir_set_odds(t, branch, 7);
   if (op_attr(op, MARK_RARE)) ir_set_odds(t, branch, 0);
   for (int side = 0; side < 2; side++) {
     const Block *block = op->regions[side].first;
@@ -110,7 +107,7 @@ static void translate_while(Translator *t, const Op *op) {
   bind_arguments(t, test, 0, carried);
   translate_block(t, test);
   Ir *passed = operand_irs(t, test->last, 1, op->result_count);
-  LLVMBuildCondBr(t->builder, operand_ir(t, test->last, 0), repeat, after);
+  LLVMBuildCondBr(t->builder, value_ir(t, while_condition(op)), repeat, after);
 
   ir_enter(t, repeat);
   bind_arguments(t, body, 0, passed);
@@ -123,17 +120,30 @@ static void translate_while(Translator *t, const Op *op) {
 }
 
 static void translate_assert(Translator *t, const Op *op) {
-  const Value *condition = op_operand(op, 0);
+  const Value *condition = assert_condition(op);
   Ir compared[2];
   int count = value_is(condition, OP_CMPI) ? 2 : 0;
   for (int i = 0; i < count; i++) compared[i] = ir_resize(t, operand_ir(t, condition->op, i), t->i64, true);
   fault_unless(t, value_ir(t, condition), assert_message(op), compared, count);
 }
 
-void translate_in_place(Translator *t, const Op *op) {
+// The dispatch
+
+// For a profile, compiled code says where it is: one store as it enters a loop, and one as it leaves. These probes are
+// added after all our passes, so they change no decision.
+static void store_probe(Translator *t, const Map *numbers, const Op *op) {
+  int64_t number = map_get_int(numbers, op);
+  if (!number) return;
+  Ir cells = LLVMConstIntToPtr(ir_index(t, (intptr_t)t->probes->cells), t->ptr);
+  Ir thread = ir_resize(t, ir_load(t, t->i32, THREAD_FIELD(t, number)), t->i64, false);
+  Ir cell = ir_element_at(t, t->i8, cells, ir_mul(t, thread, ir_index(t, CACHE_LINE_BYTES)));
+  LLVMSetVolatile(LLVMBuildStore(t->builder, ir_i32(t, number), cell), true);
+}
+
+void translate_op(Translator *t, const Op *op) {
   t->op = op;
   arena_step(t->arena);
-  probe_before(t, op);
+  if (t->probes) store_probe(t, &t->probes->before, op);
   switch (op->kind) {
   case OP_CONSTANT: bind_result(t, op, llvm_constant(t, op_attr(op, "value"))); break;
   case OP_CALL: translate_call(t, op); break;
@@ -157,11 +167,11 @@ void translate_in_place(Translator *t, const Op *op) {
   case OP_VECTOR_TRANSFER_WRITE: translate_transfer(t, op); break;
   case OP_PREFETCH: translate_prefetch(t, op); break;
   case OP_MEMREF_COPY:
-    burn_for_elements(t, op_operand(op, 0));
+    burn_for_elements(t, op_source(op));
     translate_copy(t, op);
     break;
   case OP_DIM: translate_dim(t, op); break;
-  case OP_RANK: bind_result(t, op, value_memref(t, op_operand(op, 0))->rank); break;
+  case OP_RANK: bind_result(t, op, value_memref(t, op_source(op))->rank); break;
   case OP_MEMREF_CAST: translate_memref_cast(t, op); break;
   case OP_SUBVIEW: translate_subview(t, op); break;
   case OP_REINTERPRET_CAST: translate_reinterpret_cast(t, op); break;
@@ -170,41 +180,16 @@ void translate_in_place(Translator *t, const Op *op) {
   case OP_COLLAPSE_SHAPE: translate_collapse_shape(t, op); break;
   case OP_EXTRACT_STRIDED_METADATA: translate_strided_metadata(t, op); break;
   case OP_EXTRACT_POINTER:
-    bind_result(t, op, ir_cast(t, LLVMPtrToInt, value_memref(t, op_operand(op, 0))->aligned, t->i64));
+    bind_result(t, op, ir_cast(t, LLVMPtrToInt, value_memref(t, op_source(op))->aligned, t->i64));
     break;
   case OP_GET_GLOBAL: translate_get_global(t, op); break;
   case OP_VECTOR_PRINT: translate_print(t, op); break;
   default: bind_result(t, op, op_has(op, ELEMENTWISE) ? translate_elementwise(t, op) : translate_vector_op(t, op));
   }
-  probe_after(t, op);
+  if (t->probes) store_probe(t, &t->probes->after, op);
 }
 
-// The back end takes quadratic time over a basic block. This ends one by a jump that costs no instruction, and that no
-// pass removes.
-static void cut_basic_block(Translator *t) {
-  LLVMTypeRef type = LLVMFunctionType(t->no_type, NULL, 0, false);
-  Ir nothing = LLVMGetInlineAsm(type, "", 0, "", 0, true, false, LLVMInlineAsmDialectATT, false);
-  LLVMBasicBlockRef rest = ir_block(t, "rest");
-  LLVMBuildCallBr(t->builder, type, nothing, rest, NULL, 0, NULL, 0, NULL, 0, "");
-  ir_enter(t, rest);
-}
-
-void translate_block(Translator *t, const Block *block) {
-  enum { MAX_STRAIGHT_OPS = 4096 };
-  int straight_ops = 0;
-  for (const Op *op = block->first; op != block->last; op = op->next) {
-    straight_ops = op->region_count ? 0 : straight_ops + (op->kind != OP_CONSTANT);
-    if (straight_ops == MAX_STRAIGHT_OPS) {
-      cut_basic_block(t);
-      straight_ops = 0;
-    }
-    if (map_get(&t->moved, op) || (op->kind == OP_ALLOCA && sink_into_outline(t, op))) continue;
-    if (should_outline(t, op))
-      translate_outlined(t, op);
-    else
-      translate_in_place(t, op);
-  }
-}
+// Unstructured branches
 
 // The blocks of a function are translated as jumps reach them, so each comes after those that dominate it.
 typedef struct {
@@ -212,20 +197,20 @@ typedef struct {
   LLVMBasicBlockRef target;
   Ir *phis;
   bool is_begun;
-} Destination;
+} JumpTarget;
 
 typedef struct {
   Map by_block;
-  VEC(Destination *) queue;
-} Destinations;
+  VEC(JumpTarget *) queue;
+} JumpTargets;
 
 // Returns the number of operands that the jump took.
-static int branch_to(Translator *t, Destinations *found, const Op *branch, int successor, int first_operand) {
+static int branch_to(Translator *t, JumpTargets *found, const Op *branch, int successor, int first_operand) {
   const Block *block = branch->successors[successor];
-  Destination *destination = map_get(&found->by_block, block);
+  JumpTarget *destination = map_get(&found->by_block, block);
   if (!destination) {
-    destination = ARENA_NEW(t->arena, Destination, 1);
-    *destination = (Destination){.block = block, .target = ir_block(t, "block")};
+    destination = ARENA_NEW(t->arena, JumpTarget, 1);
+    *destination = (JumpTarget){.block = block, .target = ir_block(t, "block")};
     destination->phis = argument_phis(t, destination->target, block);
     map_put(&found->by_block, block, destination);
     VEC_PUSH(t->arena, &found->queue, destination);
@@ -235,7 +220,7 @@ static int branch_to(Translator *t, Destinations *found, const Op *branch, int s
   return block->arguments.count;
 }
 
-static void translate_with_terminator(Translator *t, Destinations *found, const Block *block) {
+static void translate_with_terminator(Translator *t, JumpTargets *found, const Block *block) {
   translate_block(t, block);
   const Op *last = block->last;
   if (last->kind == OP_RETURN) {
@@ -244,7 +229,7 @@ static void translate_with_terminator(Translator *t, Destinations *found, const 
     branch_to(t, found, last, 0, 0);
   } else {
     assert(last->kind == OP_COND_BR);
-    LLVMBasicBlockRef otherwise = ir_if_begin(t, operand_ir(t, last, 0));
+    LLVMBasicBlockRef otherwise = ir_if_begin(t, value_ir(t, branch_condition(last)));
     int taken = branch_to(t, found, last, 0, 1);
     ir_enter(t, otherwise);
     branch_to(t, found, last, 1, 1 + taken);
@@ -252,10 +237,10 @@ static void translate_with_terminator(Translator *t, Destinations *found, const 
 }
 
 void translate_region(Translator *t, const Region *region) {
-  Destinations found = {.by_block = {.arena = t->arena}};
+  JumpTargets found = {.by_block = {.arena = t->arena}};
   translate_with_terminator(t, &found, region->first);
   for (int i = 0; i < found.queue.count; i++) {
-    Destination *next = found.queue.items[i];
+    JumpTarget *next = found.queue.items[i];
     next->is_begun = true;
     ir_enter(t, next->target);
     bind_arguments(t, next->block, 0, next->phis);

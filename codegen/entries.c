@@ -1,21 +1,35 @@
-// The exported entries of a function. Each processor's version owns the state of the call; the checked entry chooses
-// among them, unless there is nothing to choose; the two of MLIR's conventions call that, and abort if it fails.
-// They get their names last, when it is known which names the object has to import.
-#include "codegen/conventions.h"
-#include "codegen/names.h"
-#include "embedded/embedded.h"
+// The exported entries of a function. Each processor's version sets up the state of the call, and calls the body. The
+// checked entry chooses among the versions, unless there is nothing to choose. The entries of MLIR's two conventions
+// call the checked one, and abort if it fails:
+//   f, _mlir_ciface_f  ─→  _sair_checked_f  ─→  a version for each processor  ─→  sair.body.f
+// The entries get their names last, when it is known which names the object has to import.
+#include "codegen/instructions.h"
 
 #include <string.h>
 
-static Ir begin_entry(Translator *t, Frame *frame, const Op *func, Convention convention) {
+// The processor's name only tunes the code, so LLVM can use no instruction beyond the features that we check.
+void target_new_functions(Translator *t, const Target *target) {
+  const char *features = target_spell_features(t->arena, target);
+  Ir function = t->last_targeted ? LLVMGetNextFunction(t->last_targeted) : LLVMGetFirstFunction(t->module);
+  for (; function; function = LLVMGetNextFunction(function)) {
+    t->last_targeted = function;
+    if (LLVMIsDeclaration(function)) continue;
+    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", target->architecture->baseline_cpu);
+    LLVMAddTargetDependentFunctionAttr(function, "target-features", features);
+    LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", target->cpu);
+  }
+}
+
+static Ir begin_entry(Translator *t, FunctionFrame *frame, const Op *func, Convention convention) {
   static const char *const prefixes[] = {"", C_INTERFACE_PREFIX, CHECKED_PREFIX, [CONVENTION_JIT] = CHECKED_PREFIX};
   Ir entry = declare_entry(t, func, convention, arena_printf(t->arena, "sair.entry.%s", symbol_name(func)));
   if (convention == CONVENTION_VERSION) {
     LLVMSetLinkage(entry, LLVMInternalLinkage);
   } else {
     const char *name = arena_printf(t->arena, "%s%s%s", prefixes[convention], t->prefix, symbol_name(func));
-    VEC_PUSH(t->arena, &t->exports, (Export){entry, func, name, convention == CONVENTION_DEFAULT});
+    VEC_PUSH(t->arena, &t->exports, (ExportedSymbol){entry, func, name, convention == CONVENTION_DEFAULT});
   }
+  // The other entries must reach this one, even if another library defines the same name.
   // The other entries must reach this one, and no namesake.
   if (convention == CONVENTION_CHECKED) LLVMSetVisibility(entry, LLVMProtectedVisibility);
   ir_mark_function(t, entry, "noinline");
@@ -24,7 +38,7 @@ static Ir begin_entry(Translator *t, Frame *frame, const Op *func, Convention co
   return entry;
 }
 
-// For an entry that has returned by itself, and only prepares and makes calls.
+// Finishes an entry that has built its own returns, and only prepares and makes calls.
 static void end_wrapper(Translator *t) {
   LLVMDeleteBasicBlock(t->frame->exit);
   ir_enter(t, t->frame->entry);
@@ -32,7 +46,7 @@ static void end_wrapper(Translator *t) {
   VEC_PUSH(t->arena, &t->cold_functions, t->frame->function);
 }
 
-// C reads a whole byte for a `bool`.
+// C reads a whole byte for a `bool`, so an `i1` is extended.
 static void store_results(Translator *t, const Type *type, Ir room, const Ir *results) {
   for (int i = 0; i < type->result_count; i++) {
     Ir outside = value_to_outside(t, type->results[i], results[i], true);
@@ -77,7 +91,7 @@ static void begin_call(Translator *t, Ir fault) {
   if (t->checks_stack) check_stack(t);
 }
 
-// Goes before the return of a block.
+// Frees what the call still holds, just before `way_out` returns.
 static void end_call(Translator *t, LLVMBasicBlockRef way_out) {
   Ir ret = LLVMGetBasicBlockTerminator(way_out);
   LLVMPositionBuilderBefore(t->builder, ret);
@@ -93,7 +107,7 @@ static Ir constant_table(Translator *t, const char *name, Ir *items, int count) 
   return table;
 }
 
-// Lays out a `Layout`.
+// A constant `Layout` of embedded/.
 static Ir table_of_layout(Translator *t, const Type *type) {
   const int64_t head[] = {type->rank, type->strides != NULL, type->offset};
   IrList words = {0};
@@ -104,7 +118,7 @@ static Ir table_of_layout(Translator *t, const Type *type) {
   return constant_table(t, "sair.layout", words.items, words.count);
 }
 
-// `parameter` points to it. For the JIT, the library has seen to this.
+// Checks the descriptor that `parameter` points to against its type. Under the JIT, the library has done that.
 static void check_descriptor(Translator *t, const Value *argument, const Type *type, int parameter) {
   if (t->is_for_jit || type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
   Ir entry = t->frame->function, name = ir_string(t, memref_name(t, argument));
@@ -115,7 +129,7 @@ static void check_descriptor(Translator *t, const Value *argument, const Type *t
 Ir define_version(Translator *t, const Op *func) {
   const Type *type = entry_type(t, func);
   Convention convention = t->is_for_jit ? CONVENTION_JIT : t->chooses_version ? CONVENTION_VERSION : CONVENTION_CHECKED;
-  Frame frame = {0};
+  FunctionFrame frame = {0};
   Ir entry = begin_entry(t, &frame, func, convention);
   if (map_get(&t->coordinators, func)) VEC_PUSH(t->arena, &t->cold_functions, entry);
   begin_call(t, LLVMGetParam(entry, 0));
@@ -136,10 +150,11 @@ Ir define_version(Translator *t, const Op *func) {
   return entry;
 }
 
-// It goes on with its caller's call. Only it knows how much stack it takes.
+// A part continues its caller's call, with the same thread state. It checks the stack itself, since only it knows how
+// much it takes.
 void define_part(Translator *t, const Op *func) {
   Ir part = declare_part(t, func);
-  Frame frame = {.op = t->op = func, .thread = LLVMGetParam(part, 0)};
+  FunctionFrame frame = {.op = t->op = func, .thread = LLVMGetParam(part, 0)};
   frame_begin(t, &frame, part);
   if (t->checks_stack) {
     Ir callers_limit = ir_load(t, t->i64, THREAD_FIELD(t, stack_limit));
@@ -160,7 +175,7 @@ static Ir table_of_needs(Translator *t, const CodegenOptions *options, int count
 }
 
 static Ir define_chooser(Translator *t, const Op *func, const Ir *versions, const CodegenOptions *options, int count) {
-  Frame frame = {0};
+  FunctionFrame frame = {0};
   Ir entry = begin_entry(t, &frame, func, CONVENTION_CHECKED);
   IrList passed = {0};
   for (unsigned i = 0; i < LLVMCountParams(entry); i++)
@@ -179,7 +194,7 @@ static Ir define_chooser(Translator *t, const Op *func, const Ir *versions, cons
 
 static void define_aborting_entry(Translator *t, const Op *func, Convention convention, Ir checked) {
   const Type *type = entry_type(t, func);
-  Frame frame = {0};
+  FunctionFrame frame = {0};
   Ir entry = begin_entry(t, &frame, func, convention);
 
   bool has_room = returns_through_pointer(type, convention);
@@ -208,8 +223,8 @@ static bool has_wide_vector(const Type *const *types, int count) {
   return false;
 }
 
-// They must run on any processor. But where a wide vector travels depends on the features, so with one of those they
-// are for the least processor of the object.
+// The entries must run on any processor, so they use no optional feature. But the registers that carry a wide vector
+// depend on the features, so entries with such a parameter are for the least processor of the object.
 void define_entries(Translator *t, const Op *func, const Ir *versions, const CodegenOptions *options, int count) {
   Ir checked = t->chooses_version ? define_chooser(t, func, versions, options, count) : versions[0];
   define_aborting_entry(t, func, CONVENTION_C_INTERFACE, checked);
@@ -228,12 +243,12 @@ static bool is_taken(Translator *t, const char *name) {
          LLVMGetNamedGlobal(t->module, literal_symbol(t, name)) || (!t->is_for_jit && symbol_is_reserved(name));
 }
 
-static void give_name(Translator *t, const Export *export) {
+static void give_name(Translator *t, const ExportedSymbol *export) {
   const char *name = literal_symbol(t, export->name);
   LLVMSetValueName2(export->symbol, name, strlen(name));
 }
 
-static void name_bare_symbol(Translator *t, const Export *export) {
+static void name_bare_symbol(Translator *t, const ExportedSymbol *export) {
   bool is_global = export->op->kind == OP_GLOBAL, is_main = !strcmp(export->name, "main");
   bool is_of_c = symbol_is_in_c_library(export->name) || (is_global && is_main);
   if (!is_of_c && !is_taken(t, export->name)) {
@@ -254,8 +269,10 @@ static void name_bare_symbol(Translator *t, const Export *export) {
   }
 }
 
-// The prefixed names go first. Where the bare name is taken, the function has only those.
+// The prefixed names are given first. Where the bare name is taken, the function has only those.
 bool finish_entries(Translator *t) {
+  // The passes have tidied the cold functions by now. The back end has little to gain on them, and is much faster this
+  // way.
   // They have been tidied by now. The back end has little to gain, and is much faster so.
   VEC_EACH (function, t->cold_functions) ir_mark_function(t, *function, "optnone");
   VEC_EACH (export, t->exports) {

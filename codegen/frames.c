@@ -1,14 +1,13 @@
-// Starting and finishing an LLVM function, and the ways out of it. The checks of a function share one call that
-// records the fault, so a check costs a comparison and a branch.
+// Starting and finishing an LLVM function, and the ways out of it. Every function returns 0, or 1 after a fault. The
+// checks of a function share one call that records the fault, so a check costs a comparison and a branch.
 //   check ─→ report ─→ unwind ─→ return 1          the body ─→ exit ─→ return 0
 #include "codegen/instructions.h"
-#include "embedded/embedded.h"
 
 static LLVMBasicBlockRef append_block(Translator *t, const char *name) {
   return LLVMAppendBasicBlockInContext(t->llvm, t->frame->function, name);
 }
 
-void frame_begin(Translator *t, Frame *frame, Ir function) {
+void frame_begin(Translator *t, FunctionFrame *frame, Ir function) {
   t->frame = frame;
   frame->function = function;
   frame->results_slots = (Map){.arena = t->arena};
@@ -18,16 +17,22 @@ void frame_begin(Translator *t, Frame *frame, Ir function) {
   ir_enter(t, frame->start);
 }
 
-Ir frame_slot(Translator *t, LLVMTypeRef type) {
-  LLVMBasicBlockRef here = ir_here(t);
-  ir_enter(t, t->frame->entry);
-  Ir slot = LLVMBuildAlloca(t->builder, type, "");
-  ir_enter(t, here);
-  return slot;
+// Within a function, fuel is a local variable, so that burning it is one instruction.
+Ir fuel_slot(Translator *t) {
+  if (!t->frame->fuel) t->frame->fuel = frame_slot(t, t->i64);
+  return t->frame->fuel;
+}
+
+void fuel_hand_over(Translator *t) {
+  if (t->is_for_jit) LLVMBuildStore(t->builder, ir_load(t, t->i64, fuel_slot(t)), THREAD_FIELD(t, fuel));
+}
+
+void fuel_take_back(Translator *t) {
+  if (t->is_for_jit) LLVMBuildStore(t->builder, ir_load(t, t->i64, THREAD_FIELD(t, fuel)), fuel_slot(t));
 }
 
 void frame_end(Translator *t) {
-  Frame *frame = t->frame;
+  FunctionFrame *frame = t->frame;
   ir_enter(t, frame->entry);
   VEC_EACH (slot, frame->heap_slots) LLVMBuildStore(t->builder, LLVMConstNull(t->ptr), *slot);
   if (frame->fuel) fuel_take_back(t);
@@ -45,7 +50,9 @@ Ir frame_has_stack(Translator *t) {
   return ir_compare(t, LLVMIntUGT, here, ir_load(t, t->i64, THREAD_FIELD(t, stack_limit)));
 }
 
-// It frees nothing: the entry frees all that the call still holds.
+// Faults
+
+// The block frees nothing, since the entry frees all that the call still holds.
 static LLVMBasicBlockRef unwind_block(Translator *t) {
   if (t->frame->unwind) return t->frame->unwind;
   LLVMBasicBlockRef here = ir_here(t);
@@ -55,10 +62,11 @@ static LLVMBasicBlockRef unwind_block(Translator *t) {
   return t->frame->unwind;
 }
 
-// To remove a check, LLVM searches all that share its report. So a very long function has several.
+// To remove a check, LLVM searches all checks that share its report block. So a very long function has several such
+// blocks.
 static LLVMBasicBlockRef report_block(Translator *t) {
   enum { MAX_SHARING_CHECKS = 256 };
-  Frame *frame = t->frame;
+  FunctionFrame *frame = t->frame;
   if (frame->report && LLVMCountIncoming(frame->report_phis[0]) < MAX_SHARING_CHECKS) return frame->report;
   LLVMBasicBlockRef here = ir_here(t);
   ir_enter(t, frame->report = append_block(t, "report"));
@@ -77,7 +85,8 @@ static void leave_unless(Translator *t, Ir condition, LLVMBasicBlockRef way_out)
   ir_enter(t, next);
 }
 
-// Makes a format for `snprintf`, whose numbered arguments may have no gap: `shown` gets the operands that it uses.
+// Turns the message into a format for `snprintf`. Its numbered arguments may have no gap, so `shown` gets only the
+// operands that the message uses.
 static const char *message_format(Translator *t, const char *message, Ir *operands, int count, Ir *shown) {
   Text format = {.arena = t->arena};
   int numbers[FAULT_OPERANDS] = {0}, used = 0;
@@ -108,3 +117,8 @@ void fault_unless(Translator *t, Ir condition, const char *message, Ir *operands
 }
 
 void unwind_if(Translator *t, Ir status) { leave_unless(t, ir_compare_int(t, LLVMIntEQ, status, 0), unwind_block(t)); }
+
+void check_step(Translator *t, Ir step) {
+  Ir is_positive = ir_compare_int(t, LLVMIntSGT, step, 0);
+  fault_unless(t, is_positive, "the step of this loop is {0}, but must be positive", IR_LIST(step));
+}

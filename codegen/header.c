@@ -1,7 +1,7 @@
-// The C header of a compiled module. No name of the user's may break it: a parameter's appears only in a comment, and a
-// function's is declared bare only if C, C++ and the C library leave it free.
-#include "codegen/conventions.h"
-#include "codegen/names.h"
+// The C header of a compiled module: descriptor types, the three entries of each function, and for a model a wrapper
+// that takes plain arrays. No name of the user's may break the header. A parameter's name appears only in a comment,
+// and a function's is declared bare only if C, C++ and the C library leave it free.
+#include "codegen/translator.h"
 #include "sair/analysis/analysis.h"
 
 #include <inttypes.h>
@@ -14,18 +14,18 @@ typedef struct {
   const char *prefix;
   Map written, declared_types;
   bool has_complex_types, needs_stdlib;
-} Header;
+} HeaderWriter;
 
 // Names
 
-static const char *escaped(Header *h, const char *name) {
+static const char *escaped(HeaderWriter *h, const char *name) {
   Text text = {.arena = h->arena};
   for (; *name; name++) text_printf(&text, is_alphanumeric(*name) ? "%c" : "_%02X", (unsigned char)*name);
   return text_string(&text);
 }
 
-// Nothing that could end a comment, or carry it over to the next line.
-static const char *for_comment(Header *h, const char *string) {
+// Replaces whatever could end a comment, or carry it over to the next line.
+static const char *for_comment(HeaderWriter *h, const char *string) {
   char *copy = arena_printf(h->arena, "%s", string);
   for (char *c = copy; *c; c++)
     if (*c < ' ' || *c > '~' || strchr("/\\", *c)) *c = '_';
@@ -38,21 +38,21 @@ static const char *for_comment(Header *h, const char *string) {
 typedef struct {
   const Type *type;
   bool is_unsigned;
-} Signed;
+} ParameterType;
 
-static Signed argument_type(Header *h, const Op *func, int index) {
-  return (Signed){outside_parameter(h->context, func, false, index), is_unsigned_at(func, "arg_attrs", index)};
+static ParameterType argument_type(HeaderWriter *h, const Op *func, int index) {
+  return (ParameterType){outside_parameter(h->context, func, false, index), is_unsigned_at(func, "arg_attrs", index)};
 }
 
-static Signed result_type(Header *h, const Op *func, int index) {
-  return (Signed){outside_parameter(h->context, func, true, index), is_unsigned_at(func, "res_attrs", index)};
+static ParameterType result_type(HeaderWriter *h, const Op *func, int index) {
+  return (ParameterType){outside_parameter(h->context, func, true, index), is_unsigned_at(func, "res_attrs", index)};
 }
 
-// The parameters of the lowered function that this stands for.
-static int part_count(Signed of) { return 1 + type_is_complex(of.type); }
+// How many parameters of the lowered function stand for this one: two for a complex scalar.
+static int part_count(ParameterType of) { return 1 + type_is_complex(of.type); }
 
-// Guarded, since other headers of ours may define them too.
-static void define_complex_types(Header *h) {
+// The definitions have a guard, since another generated header may have them too.
+static void define_complex_types(HeaderWriter *h) {
   if (h->has_complex_types) return;
   h->has_complex_types = true;
   text_add(h->out, "\n#ifndef SAIR_HAS_COMPLEX_TYPES\n#define SAIR_HAS_COMPLEX_TYPES\n"
@@ -61,8 +61,8 @@ static void define_complex_types(Header *h) {
                    "#else\ntypedef float _Complex SairC64;\ntypedef double _Complex SairC128;\n#endif\n#endif\n");
 }
 
-// Of a scalar, or of the element of a memref.
-static const char *stored_type(Header *h, Signed of) {
+// The C type of a scalar, or of the element of a memref.
+static const char *stored_type(HeaderWriter *h, ParameterType of) {
   const Type *scalar = of.type->kind == TYPE_MEMREF ? of.type->element : of.type;
   if (type_is_complex(scalar)) return scalar->bits == 64 ? "SairC64" : "SairC128";
   if (scalar->bits == 1) return "bool";
@@ -71,11 +71,11 @@ static const char *stored_type(Header *h, Signed of) {
   return scalar->bits == 16 ? "uint16_t" : scalar->bits == 32 ? "float" : "double";
 }
 
-static const char *passed_type(Header *h, Signed scalar) {
+static const char *passed_type(HeaderWriter *h, ParameterType scalar) {
   return type_is_float(scalar.type) && scalar.type->bits == 16 ? "SairHalf" : stored_type(h, scalar);
 }
 
-static const char *descriptor_name(Header *h, Signed memref) {
+static const char *descriptor_name(HeaderWriter *h, ParameterType memref) {
   const Type *element = memref.type->element;
   if (memref.type->rank == UNRANKED) return "SairUnrankedMemref";
   bool is_unsigned = memref.is_unsigned && type_is_integer(element) && element->bits > 1;
@@ -85,7 +85,7 @@ static const char *descriptor_name(Header *h, Signed memref) {
   return arena_printf(h->arena, "SairMemref_%dd_%s", (int)memref.type->rank, name);
 }
 
-static void define_array_helper(Header *h, Signed memref) {
+static void define_array_helper(HeaderWriter *h, ParameterType memref) {
   const char *name = descriptor_name(h, memref), *element = stored_type(h, memref);
   int rank = (int)memref.type->rank;
   text_printf(h->out,
@@ -101,8 +101,8 @@ static void define_array_helper(Header *h, Signed memref) {
   text_add(h->out, "  return memref;\n}\n");
 }
 
-// Guarded, since other headers of ours may define it too.
-static void define_descriptor(Header *h, Signed memref) {
+// This definition has a guard too.
+static void define_descriptor(HeaderWriter *h, ParameterType memref) {
   const Type *type = memref.type;
   if (type_is_complex(type_element(type))) define_complex_types(h);
   if (type->kind != TYPE_MEMREF || type->rank == UNRANKED) return;
@@ -123,18 +123,18 @@ static bool has_c_types(const Type *const *types, int count) {
   return true;
 }
 
-static const char *field_type(Header *h, Signed of) {
+static const char *field_type(HeaderWriter *h, ParameterType of) {
   return of.type->kind == TYPE_MEMREF ? descriptor_name(h, of) : stored_type(h, of);
 }
 
 // Functions
 
-static const char *exported_name(Header *h, const Op *op) {
+static const char *exported_name(HeaderWriter *h, const Op *op) {
   return arena_printf(h->arena, "%s%s", h->prefix, symbol_name(op));
 }
 
-// Where the results go when they go through a pointer.
-static const char *define_results(Header *h, const Op *func) {
+// Returns the C type that the results have when they go through a pointer, and defines it if it is a struct.
+static const char *define_results(HeaderWriter *h, const Op *func) {
   const Type *type = func_type(func);
   if (!type->result_count) return NULL;
   if (type->result_count == part_count(result_type(h, func, 0))) return field_type(h, result_type(h, func, 0));
@@ -147,13 +147,13 @@ static const char *define_results(Header *h, const Op *func) {
   return name;
 }
 
-static const char *argument_name(Header *h, const Value *argument) {
+static const char *argument_name(HeaderWriter *h, const Value *argument) {
   const char *label = label_in(parameter_attrs(block_parent(argument->block), "arg_attrs", argument->index));
   if (label) return for_comment(h, label);
   return argument->name ? for_comment(h, argument->name) : arena_printf(h->arena, "arg%d", argument->index);
 }
 
-static void describe_function(Header *h, const Op *func) {
+static void describe_function(HeaderWriter *h, const Op *func) {
   text_printf(h->out, "\n/* @%s\n", for_comment(h, symbol_name(func)));
   const Type *const *inputs = func_outside_type(h->context, func)->inputs;
   VEC_EACH (argument, op_body(func)->arguments)
@@ -171,7 +171,7 @@ static void describe_function(Header *h, const Op *func) {
   text_add(h->out, " */\n");
 }
 
-static void add_fields(Header *h, Text *list, const Value *memref, Signed of) {
+static void add_fields(HeaderWriter *h, Text *list, const Value *memref, ParameterType of) {
   const Type *type = of.type;
   const char *element = stored_type(h, of);
   if (type->rank == UNRANKED) {
@@ -183,14 +183,14 @@ static void add_fields(Header *h, Text *list, const Value *memref, Signed of) {
   for (int i = 0; i < 2 * type->rank; i++) text_add(list, ", int64_t");
 }
 
-static const char *parameters(Header *h, const Op *func, const char *leading, bool by_fields) {
+static const char *parameters(HeaderWriter *h, const Op *func, const char *leading, bool by_fields) {
   Text list = {.arena = h->arena};
   text_add(&list, leading);
   VEC_EACH (argument, op_body(func)->arguments) {
-    Signed type = argument_type(h, func, (*argument)->index);
+    ParameterType type = argument_type(h, func, (*argument)->index);
     if (list.size) text_add(&list, ",\n    ");
     if (type.type->kind != TYPE_MEMREF)
-      text_add(&list, passed_type(h, (Signed){(*argument)->type, type.is_unsigned}));
+      text_add(&list, passed_type(h, (ParameterType){(*argument)->type, type.is_unsigned}));
     else if (by_fields)
       add_fields(h, &list, *argument, type);
     else
@@ -200,8 +200,8 @@ static const char *parameters(Header *h, const Op *func, const char *leading, bo
   return list.size ? list.chars : "void";
 }
 
-// A symbol that is no identifier is declared under another name.
-static void declare(Header *h, const char *result, const char *prefix, const char *name, const char *list) {
+// A symbol that is no C identifier is declared under another name, with an assembler label.
+static void declare(HeaderWriter *h, const char *result, const char *prefix, const char *name, const char *list) {
   if (is_word(name)) {
     text_printf(h->out, "%s %s%s(\n    %s);\n", result, prefix, name, list);
     return;
@@ -214,7 +214,7 @@ static void declare(Header *h, const char *result, const char *prefix, const cha
 // Models
 
 // The name of one size of a model's argument, from `f32[batch, 3, ?]`, or null.
-static const char *size_label(Header *h, const Op *func, int index, int dim) {
+static const char *size_label(HeaderWriter *h, const Op *func, int index, int dim) {
   const Attr *spelling = dict_get(parameter_attrs(func, "arg_attrs", index), "sair.type");
   const char *at = spelling && spelling->kind == ATTR_STRING ? strchr(spelling->string, '[') : NULL;
   for (; at && dim; dim--) at = strchr(at + 1, ',');
@@ -237,13 +237,13 @@ static bool is_model(const Op *func) {
   return type->result_count;
 }
 
-// The pieces of the function that takes plain arrays.
+// The pieces of the wrapper that takes plain arrays.
 typedef struct {
   Text parameters, before, passed, after;
-} Wrapper;
+} ModelWrapper;
 
-static void wrap_argument(Header *h, Wrapper *w, const Op *func, int index) {
-  Signed of = argument_type(h, func, index);
+static void wrap_argument(HeaderWriter *h, ModelWrapper *w, const Op *func, int index) {
+  ParameterType of = argument_type(h, func, index);
   const char *descriptor = descriptor_name(h, of);
   text_printf(&w->parameters, "const %s *sair_in%d /* %s */,", stored_type(h, of), index,
               argument_name(h, block_argument(op_body(func), index)));
@@ -264,8 +264,8 @@ static void wrap_argument(Header *h, Wrapper *w, const Op *func, int index) {
   text_printf(&w->passed, ", &sair_array%d", index);
 }
 
-static void wrap_result(Header *h, Wrapper *w, const Op *func, int index) {
-  Signed of = result_type(h, func, index);
+static void wrap_result(HeaderWriter *h, ModelWrapper *w, const Op *func, int index) {
+  ParameterType of = result_type(h, func, index);
   const char *label = for_comment(h, label_in(parameter_attrs(func, "res_attrs", index)));
   const char *result =
       func_type(func)->result_count > 1 ? arena_printf(h->arena, "sair_results.result%d", index) : "sair_results";
@@ -283,7 +283,7 @@ static void wrap_result(Header *h, Wrapper *w, const Op *func, int index) {
   text_printf(&w->after, "  free(%s.allocated);\n", result);
 }
 
-static void define_sizes(Header *h, const char *name, const char *side, const Type *const *types, int count) {
+static void define_sizes(HeaderWriter *h, const char *name, const char *side, const Type *const *types, int count) {
   for (int i = 0; i < count; i++) {
     Text list = {.arena = h->arena};
     for (int dim = 0; dim < types[i]->rank; dim++)
@@ -295,9 +295,9 @@ static void define_sizes(Header *h, const char *name, const char *side, const Ty
 }
 
 // C cannot call the bare entry, so the name is free for a function that takes plain arrays.
-static void define_wrapper(Header *h, const Op *func, const char *name, const char *results) {
+static void define_wrapper(HeaderWriter *h, const Op *func, const char *name, const char *results) {
   Text empty = {.arena = h->arena};
-  Wrapper w = {empty, empty, empty, empty};
+  ModelWrapper w = {empty, empty, empty, empty};
   for (int i = 0; i < func_type(func)->input_count; i++) wrap_argument(h, &w, func, i);
   for (int i = 0; i < func_type(func)->result_count; i++) wrap_result(h, &w, func, i);
   h->needs_stdlib = true;
@@ -317,7 +317,7 @@ static void define_wrapper(Header *h, const Op *func, const char *name, const ch
 
 // The header
 
-static void declare_function(Header *h, const Op *func) {
+static void declare_function(HeaderWriter *h, const Op *func) {
   const Type *type = func_type(func);
   const char *name = exported_name(h, func);
   if (!has_c_types(type->inputs, type->input_count) || !has_c_types(type->results, type->result_count)) {
@@ -340,8 +340,8 @@ static void declare_function(Header *h, const Op *func) {
   if (is_model(func) && name_is_free_in_c(name)) define_wrapper(h, func, name, results);
 }
 
-// It is not declared, since a program may want another shape for it.
-static void describe_global(Header *h, const Op *global) {
+// A global is described but not declared, since a C program may want another shape for it.
+static void describe_global(HeaderWriter *h, const Op *global) {
   const char *name = exported_name(h, global);
   if (symbol_is_reserved(name) || symbol_is_in_c_library(name) || !strcmp(name, "main")) return;
   text_printf(h->out, "\n/* The symbol %s holds the elements of a %s%s. */\n", for_comment(h, name),
@@ -381,13 +381,8 @@ static const char common_declarations[] =
 void codegen_header(Context *context, const Op *module, const char *prefix, Text *out) {
   Arena *scratch = arena_child(context->arena);
   Text declarations = {.arena = scratch};
-  Header h = {context,
-              scratch,
-              &declarations,
-              prefix ? prefix : "",
-              written_memrefs(scratch, module),
-              {.arena = scratch},
-              .has_complex_types = false};
+  HeaderWriter h = {context, scratch, &declarations, prefix ? prefix : "", .declared_types.arena = scratch};
+  h.written = written_memrefs(scratch, module);
   FOR_EACH_OP (op, op_body(module)) {
     if ((op->kind != OP_FUNC && op->kind != OP_GLOBAL) || !symbol_is_public(op) || is_imported(op)) continue;
     (op->kind == OP_FUNC ? declare_function : describe_global)(&h, op);

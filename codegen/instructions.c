@@ -1,4 +1,5 @@
-// Short names for LLVM's instructions, and counted loops.
+// A thin layer over LLVM's builder, so that the translation reads like the code that it emits: constants and splats,
+// calls, annotations, stack slots, branches and counted loops.
 #include "codegen/instructions.h"
 
 #include <assert.h>
@@ -101,6 +102,15 @@ Ir ir_simple_intrinsic(Translator *t, const char *name, Ir *arguments, int count
   return ir_intrinsic(t, name, (LLVMTypeRef[]){LLVMTypeOf(arguments[0])}, 1, arguments, count);
 }
 
+Ir call_support(Translator *t, const char *name, Ir *arguments, int count) {
+  LLVMTypeRef result = NULL;
+#define AS_TEST(function, type) \
+  if (!strcmp(name, SUPPORT_PREFIX #function)) result = t->type;
+  EMBEDDED_FUNCTIONS(AS_TEST)
+  assert(result);
+  return ir_call_import(t, name, result, arguments, count);
+}
+
 static Ir call_pure(Translator *t, const char *name, Ir *arguments, int count) {
   Ir call = ir_call_import(t, name, LLVMTypeOf(arguments[0]), arguments, count);
   LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, ir_attribute(t, "memory", 0));
@@ -109,7 +119,8 @@ static Ir call_pure(Translator *t, const char *name, Ir *arguments, int count) {
   return call;
 }
 
-// A loop over memory: a call for each lane would spill the same vectors, and take longer to compile.
+// This is a loop over lanes in memory. A separate call for each lane would spill the same vectors, and take longer to
+// compile.
 Ir ir_call_per_lane(Translator *t, const char *name, Ir *arguments, int count) {
   if (!ir_lanes(arguments[0])) return call_pure(t, name, arguments, count);
   LLVMTypeRef vector = LLVMTypeOf(arguments[0]), element = LLVMGetElementType(vector);
@@ -162,6 +173,14 @@ LLVMBasicBlockRef ir_block(Translator *t, const char *name) {
   return block;
 }
 
+Ir frame_slot(Translator *t, LLVMTypeRef type) {
+  LLVMBasicBlockRef here = ir_here(t);
+  ir_enter(t, t->frame->entry);
+  Ir slot = LLVMBuildAlloca(t->builder, type, "");
+  ir_enter(t, here);
+  return slot;
+}
+
 Ir ir_phi(Translator *t, LLVMBasicBlockRef block, LLVMTypeRef type) {
   LLVMBasicBlockRef here = ir_here(t);
   ir_enter(t, block);
@@ -195,6 +214,7 @@ IrLoop ir_loop_begin(Translator *t, Ir lower, Ir upper) {
 }
 
 void ir_loop_end(Translator *t, IrLoop *loop, Ir step) {
+  // Only a huge step can carry an index that the loop really reaches past the largest integer.
   // Only a vast step can carry an index that a loop really reaches past the largest integer.
   bool is_small = LLVMIsAConstantInt(step) && LLVMConstIntGetSExtValue(step) <= INT32_MAX;
   Ir next = (is_small ? LLVMBuildNSWAdd : LLVMBuildAdd)(t->builder, loop->index, step, "");

@@ -1,4 +1,4 @@
-// Short names for LLVM's instructions, and counted loops.
+// Short names for LLVM's instructions, calls, branches and counted loops. Each builds at the translator's position.
 #pragma once
 
 #include "codegen/translator.h"
@@ -9,7 +9,7 @@
 static inline Ir ir_index(Translator *t, int64_t value) { return LLVMConstInt(t->i64, value, true); }
 static inline Ir ir_i32(Translator *t, int64_t value) { return LLVMConstInt(t->i32, value, true); }
 bool ir_equals(Ir ir, int64_t value);
-// 0 for a scalar.
+// The number of lanes, or 0 for a scalar.
 int ir_lanes(Ir ir);
 LLVMTypeRef ir_element_type(Ir ir);
 // `element`, or a vector of it as long as `model`.
@@ -70,10 +70,10 @@ static inline Ir ir_load_field(Translator *t, LLVMTypeRef type, Ir record, int f
 static inline void ir_store_field(Translator *t, LLVMTypeRef type, Ir record, int field, Ir ir) {
   LLVMBuildStore(t->builder, ir, LLVMBuildStructGEP2(t->builder, type, record, field, ""));
 }
-// These two skip a 0 or a 1.
+// These two fold an operand of 0 or 1.
 Ir ir_add(Translator *t, Ir a, Ir b);
 Ir ir_mul(Translator *t, Ir a, Ir b);
-// How often a loop runs. The step is positive.
+// The number of iterations of a loop, whose step is positive.
 Ir ir_trip_count(Translator *t, Ir lower, Ir upper, Ir step);
 
 Ir ir_call(Translator *t, Ir function, Ir *arguments, int count);
@@ -82,13 +82,20 @@ Ir ir_call_import(Translator *t, const char *name, LLVMTypeRef result, Ir *argum
 Ir ir_intrinsic(Translator *t, const char *name, LLVMTypeRef *overloads, int overload_count, Ir *arguments, int count);
 // For an intrinsic that is overloaded on the type of its first argument.
 Ir ir_simple_intrinsic(Translator *t, const char *name, Ir *arguments, int count);
+// Calls an intrinsic that is overloaded on the type of its first argument.
 #define IR_INTRINSIC(t, name, ...) ir_simple_intrinsic(t, name, IR_LIST(__VA_ARGS__))
-// Calls a scalar function on each lane of the arguments. It returns the type of the first.
+// Calls a pure scalar function on each lane of the arguments. Its result has the type of the first.
 Ir ir_call_per_lane(Translator *t, const char *name, Ir *arguments, int count);
+
+// Calls a function of embedded/. The JIT binds it to the library's own copy, and an object gets one linked in.
+Ir call_support(Translator *t, const char *name, Ir *arguments, int count);
+#define CALL_SUPPORT(t, name, ...) call_support(t, name, IR_LIST(__VA_ARGS__))
+// The address of a field of the `Thread` that runs the current function.
+#define THREAD_FIELD(t, field) ir_bytes_on(t, (t)->frame->thread, offsetof(Thread, field))
 
 LLVMMetadataRef ir_metadata_string(Translator *t, const char *string);
 void ir_set_metadata(Translator *t, Ir instruction, const char *kind, LLVMMetadataRef node);
-// How many times a conditional branch is taken for each time that it is not.
+// Says how many times a conditional branch is taken for each time that it is not.
 void ir_set_odds(Translator *t, Ir branch, int odds);
 LLVMAttributeRef ir_attribute(Translator *t, const char *name, uint64_t value);
 void ir_mark_function(Translator *t, Ir function, const char *attribute);
@@ -98,6 +105,9 @@ static inline LLVMBasicBlockRef ir_here(Translator *t) { return LLVMGetInsertBlo
 static inline void ir_enter(Translator *t, LLVMBasicBlockRef block) { LLVMPositionBuilderAtEnd(t->builder, block); }
 // A new block, right after the current one.
 LLVMBasicBlockRef ir_block(Translator *t, const char *name);
+// A stack slot of the current function.
+Ir frame_slot(Translator *t, LLVMTypeRef type);
+
 Ir ir_phi(Translator *t, LLVMBasicBlockRef block, LLVMTypeRef type);
 // Gives `phi` its value for the edge from the current block.
 void ir_incoming(Translator *t, Ir phi, Ir ir);

@@ -1,15 +1,25 @@
-#include "codegen/names.h"
-
-#include "codegen/words.h"
+// Which names an object may define, and a header may declare. A user's function may be called anything, such as `exp`
+// or `class`, but its symbol must not replace one of the C library's, nor its declaration break a C or C++ compiler.
+#include "codegen/backend.h"
 
 #include <dlfcn.h>
+#include <string.h>
+
+bool list_has(const char *list, const char *word, size_t size) {
+  for (const char *item = list;; item++) {
+    size_t length = strcspn(item, " ,");
+    if (length == size && !memcmp(item, word, size)) return true;
+    item += length;
+    if (!*item) return false;
+  }
+}
 
 // Sections and the assembler's labels begin with a dot, and a linker takes what follows `@` for a version.
 bool symbol_is_reserved(const char *name) {
   return *name == '.' || strchr(name, '@') || !strncmp(name, "sair.", 5) || !strcmp(name, "_GLOBAL_OFFSET_TABLE_");
 }
 
-// A function of C23's <math.h>, which an object may meet in a later C library than this machine's.
+// Whether this is a function of C23's <math.h>, which an object may meet in a later C library than this machine's.
 static bool is_recent_math(const char *name) {
   static const char functions[] = "acospi asinpi atan2pi atanpi compoundn cospi exp10m1 exp2m1 log10p1 log2p1 logp1 "
                                   "pown powr rootn rsqrt sinpi tanpi";
@@ -19,6 +29,7 @@ static bool is_recent_math(const char *name) {
 }
 
 bool symbol_is_in_c_library(const char *name) {
+  // `dlsym` does not find what is linked statically, what the linker defines, or what came after glibc 2.36.
   // What is linked statically, what the linker defines, and what came after glibc 2.36.
   static const char unlisted[] = "_DYNAMIC _IO_stdin_used _edata _end _etext _fini _init _start at_quick_exit atexit "
                                  "data_start free_aligned_sized free_sized memalignment memset_explicit pthread_atfork "
@@ -51,4 +62,21 @@ bool name_is_free_in_c(const char *name) {
   bool may_be_macro = !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
   bool may_be_type = size > 2 && !strcmp(name + size - 2, "_t");
   return !may_be_macro && !may_be_type && strncasecmp(name, "sair", 4) != 0 && !symbol_is_in_c_library(name);
+}
+
+const char *c_name_for_file(Arena *arena, const char *path) {
+  enum { MOST_NAME_BYTES = 200 };
+  const char *start = strrchr(path, '/') ? strrchr(path, '/') + 1 : path, *dot = strrchr(start, '.');
+  Text name = {.arena = arena};
+  for (const char *at = start; *at && at != dot && name.size < MOST_NAME_BYTES; at++) {
+    if (is_alphanumeric(*at))
+      text_add_bytes(&name, at, 1);
+    else if (name.size && name.chars[name.size - 1] != '_')
+      text_add(&name, "_");
+  }
+  if (name.size && name.chars[name.size - 1] == '_') name.chars[--name.size] = '\0';
+  if (!name.size) return "model";
+  if (name_is_free_in_c(name.chars)) return name.chars;
+  const char *prefixed = arena_printf(arena, "model_%s", name.chars);
+  return name_is_free_in_c(prefixed) ? prefixed : arena_printf(arena, "%s_model", prefixed);
 }

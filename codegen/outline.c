@@ -1,14 +1,10 @@
-// Moves an op into an LLVM function of its own, which reads what it captures from a record on its parent's stack.
-// Threads need that. So does a long function, since LLVM's time grows faster than a function's size.
+// Outlining: moves an op into an LLVM function of its own, which reads the values that it captures from a record on its
+// parent's stack. Threads need that. So does a long function, since LLVM's time grows faster than a function's size;
+// for the same reason, long basic blocks are cut.
+//   scf.for %i … { … %a … %n … }      →      record = {%a, %n};  call @sair.f.line12(thread, record)
 #include "codegen/instructions.h"
-#include "sair/support/support.h"
 
 enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000 };
-
-int ops_inside(const Translator *t, const Op *op) {
-  const Op *after = walk_skip(t->module_op, op);
-  return (after ? after->id : t->op_count) - op->id - 1;
-}
 
 static void capture(Translator *t, Outline *outline, Ir *place) {
   if (!*place || LLVMIsConstant(*place)) return;
@@ -19,10 +15,10 @@ static void capture(Translator *t, Outline *outline, Ir *place) {
 static void capture_value(Translator *t, Outline *outline, Map *seen, const Value *value) {
   if (map_get(seen, value)) return;
   map_put(seen, value, value);
-  Binding *binding = &t->bindings[value->id];
+  ValueBinding *binding = &t->bindings[value->id];
   capture(t, outline, &binding->ir);
   capture(t, outline, &binding->lanes_in_memory);
-  Memref *memref = binding->memref;
+  MemrefParts *memref = binding->memref;
   if (!memref) return;
   Ir *parts[] = {&memref->allocated, &memref->aligned, &memref->offset, &memref->data, &memref->rank};
   for (int i = 0; i < COUNT_OF(parts); i++) capture(t, outline, parts[i]);
@@ -36,8 +32,8 @@ static void capture_operands(Translator *t, Outline *outline, Map *seen, const O
   for (int i = 0; i < user->operand_count; i++)
     if (!op_defines_inside(root, op_operand(user, i))) capture_value(t, outline, seen, op_operand(user, i));
   // An assertion reports what its condition compared.
-  if (user->kind == OP_ASSERT && value_is(op_operand(user, 0), OP_CMPI))
-    capture_operands(t, outline, seen, root, op_operand(user, 0)->op);
+  if (user->kind == OP_ASSERT && value_is(assert_condition(user), OP_CMPI))
+    capture_operands(t, outline, seen, root, assert_condition(user)->op);
 }
 
 // Gives each distinct value a field, counting from 1 in `fields`, and stores it there.
@@ -58,7 +54,7 @@ static void fill_record(Translator *t, Outline *outline, Map *fields) {
 
 void outline_begin(Translator *t, Outline *outline, const Op *op, Ir *extras, int extra_count) {
   *outline = (Outline){.parent = t->frame};
-  outline->frame = (Frame){.op = op, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
+  outline->frame = (FunctionFrame){.op = op, .op_count = ops_inside(t, op), .is_in_parallel = t->frame->is_in_parallel};
   Map seen = {.arena = t->arena}, fields = {.arena = t->arena};
   for (int i = 0; i < extra_count; i++) capture(t, outline, &extras[i]);
   capture_operands(t, outline, &seen, op, op);
@@ -86,6 +82,8 @@ void outline_end(Translator *t, Outline *outline) {
   ir_enter(t, outline->call_site);
 }
 
+// Splitting long functions
+
 static bool is_loop(const Op *op) { return op->kind == OP_FOR || op->kind == OP_WHILE || op->kind == OP_PARALLEL; }
 
 static bool has_inner_loop(const Op *loop) {
@@ -110,9 +108,10 @@ static bool is_in_loop(const Op *op) {
   return op;
 }
 
-// A nest is split off if it is a small part of a long function; inside a loop, where the call costs, only of a very
-// long one. An innermost loop stays in its nest, and a memref in the frame whose stack it may point into.
-bool should_outline(const Translator *t, const Op *op) {
+// A nest is outlined if it is a small part of a long function. Inside a loop the call costs time, so there the function
+// must be very long. An innermost loop stays in its nest, and a loop that yields a memref stays in the frame whose
+// stack that may point into.
+static bool should_outline(const Translator *t, const Op *op) {
   if (t->frame->op_count < LONG_FUNCTION_OPS || !is_loop(op)) return false;
   if (t->frame->op_count < VERY_LONG_FUNCTION_OPS && is_in_loop(op)) return false;
   if (op->kind == OP_PARALLEL && runs_on_threads(t)) return false;
@@ -138,8 +137,9 @@ bool only_coordinates(Translator *t, const Op *func) {
   return has_parts;
 }
 
-// LLVM could not keep the array in registers if another function had its address.
-bool sink_into_outline(Translator *t, const Op *alloca) {
+// Leaves a `memref.alloca` to the outlined nest that alone uses it, if there is one. LLVM could not keep the array in
+// registers if another function had its address.
+static bool sink_into_outline(Translator *t, const Op *alloca) {
   const Value *array = op_result(alloca, 0);
   const Op *nest = array->first_use ? outermost_loop(array->first_use->owner, alloca->block) : NULL;
   if (alloca->operand_count || !nest || !should_outline(t, nest)) return false;
@@ -148,7 +148,7 @@ bool sink_into_outline(Translator *t, const Op *alloca) {
                      use_index(use) == access_memref_position(use->owner);
     if (!is_access || !op_contains(nest, use->owner)) return false;
   }
-  t->bindings[array->id] = (Binding){0};
+  t->bindings[array->id] = (ValueBinding){0};
   map_put(&t->moved, alloca, nest);
   return true;
 }
@@ -158,18 +158,18 @@ static void allocate_sunk_arrays(Translator *t, const Op *nest) {
     for (int i = 0; i < op->operand_count; i++) {
       const Value *operand = op_operand(op, i);
       if (value_is(operand, OP_ALLOCA) && map_get(&t->moved, operand->op) == nest && !value_memref(t, operand))
-        translate_in_place(t, operand->op);
+        t->translate_op(t, operand->op);
     }
   }
 }
 
-void translate_outlined(Translator *t, const Op *op) {
+static void translate_outlined(Translator *t, const Op *op) {
   Ir *slots = ARENA_NEW(t->arena, Ir, op->result_count);
   for (int i = 0; i < op->result_count; i++) slots[i] = frame_slot(t, memory_type(t, op_result(op, i)->type));
   Outline outline;
   outline_begin(t, &outline, op, slots, op->result_count);
   allocate_sunk_arrays(t, op);
-  translate_in_place(t, op);
+  t->translate_op(t, op);
   for (int i = 0; i < op->result_count; i++)
     store_to(t, op_result(op, i)->type, slots[i], value_ir(t, op_result(op, i)));
   outline_end(t, &outline);
@@ -180,4 +180,33 @@ void translate_outlined(Translator *t, const Op *op) {
   if (outline.frame.unwind) unwind_if(t, status);
   for (int i = 0; i < op->result_count; i++)
     bind_ir(t, op_result(op, i), load_from(t, op_result(op, i)->type, slots[i]));
+}
+
+// Blocks
+
+// LLVM's back end takes quadratic time over a basic block. This ends one with a jump that costs no instruction, and
+// that no pass removes.
+static void cut_basic_block(Translator *t) {
+  LLVMTypeRef type = LLVMFunctionType(t->no_type, NULL, 0, false);
+  Ir nothing = LLVMGetInlineAsm(type, "", 0, "", 0, true, false, LLVMInlineAsmDialectATT, false);
+  LLVMBasicBlockRef rest = ir_block(t, "rest");
+  LLVMBuildCallBr(t->builder, type, nothing, rest, NULL, 0, NULL, 0, NULL, 0, "");
+  ir_enter(t, rest);
+}
+
+void translate_block(Translator *t, const Block *block) {
+  enum { MAX_STRAIGHT_OPS = 4096 };
+  int straight_ops = 0;
+  for (const Op *op = block->first; op != block->last; op = op->next) {
+    straight_ops = op->region_count ? 0 : straight_ops + (op->kind != OP_CONSTANT);
+    if (straight_ops == MAX_STRAIGHT_OPS) {
+      cut_basic_block(t);
+      straight_ops = 0;
+    }
+    if (map_get(&t->moved, op) || (op->kind == OP_ALLOCA && sink_into_outline(t, op))) continue;
+    if (should_outline(t, op))
+      translate_outlined(t, op);
+    else
+      t->translate_op(t, op);
+  }
 }

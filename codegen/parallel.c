@@ -1,7 +1,99 @@
 // `scf.parallel`. Its iterations are numbered in row-major order, and threads claim ranges of the numbers. The body is
-// compiled once, as a function that the pool calls on each thread that has claimed one, and that goes on to claim more.
+// compiled once, as a function that the pool calls on each thread.
+//
+// Waking threads does not pay for a small loop, so code just before the loop estimates how many instructions it will
+// run. The bounds of inner loops are evaluated for the middle iteration of the loops around them, which is exact for
+// boxes and triangles:
+//   scf.parallel (%i) = 0 to %n { scf.for %j = 0 to %i { three ops } }   →   n × (n / 2) × 3
 #include "codegen/instructions.h"
-#include "embedded/embedded.h"
+#include "sair/analysis/analysis.h"
+
+// Estimating the work
+
+enum { UNKNOWN_TRIPS = 64 }; // Assumed for a loop whose bounds cannot be evaluated early.
+
+static Ir estimate_work(Translator *t, const Op *op);
+
+static Ir amount(Translator *t, int64_t count) { return LLVMConstReal(t->f32, (double)count); }
+
+// The loop's body is translated only afterwards, so a value that has no binding yet is unknown.
+static bool is_known(const Translator *t, const Value *value) {
+  return t->bindings[value->id].ir || t->bindings[value->id].memref;
+}
+
+// Index arithmetic is safe to run early: even its division never traps.
+static bool can_evaluate(const Translator *t, const Op *op) {
+  if (op->kind != OP_CONSTANT && op->kind != OP_DIM && !op_has(op, ELEMENTWISE)) return false;
+  if (op->kind == OP_DIM && !value_is(dim_index(op), OP_CONSTANT)) return false;
+  for (int i = 0; i < op->operand_count; i++)
+    if (!is_known(t, op_operand(op, i))) return false;
+  return type_is_integer(op_result(op, 0)->type);
+}
+
+// The number of iterations. Also binds `index` to the middle one, if the bounds and the step are known.
+static Ir trips(Translator *t, const Value *index, Value *const bounds[3]) {
+  Ir known[3];
+  for (int i = 0; i < 3; i++) {
+    if (!is_known(t, bounds[i])) return amount(t, UNKNOWN_TRIPS);
+    known[i] = ir_resize(t, value_ir(t, bounds[i]), t->i64, true);
+  }
+  Ir step = LLVMIsConstant(known[2]) && !LLVMIsNull(known[2]) ? known[2]
+                                                              : IR_INTRINSIC(t, "llvm.smax", known[2], ir_index(t, 1));
+  Ir count = ir_trip_count(t, known[0], known[1], step);
+  // Of two middle iterations, take the earlier: the later may be a short last tile.
+  // The earlier of two middles: the later may be a short last tile.
+  Ir middle = ir_binary_int(t, LLVMAShr, ir_binary_int(t, LLVMSub, count, 1), 1);
+  bind_ir(t, index, ir_resize(t, ir_add(t, known[0], ir_mul(t, middle, step)), llvm_type(t, index->type), true));
+  return ir_cast(t, LLVMSIToFP, count, t->f32);
+}
+
+static Ir block_work(Translator *t, const Block *block) {
+  if (!block) return amount(t, 0);
+  const Op *last_nested = block->last;
+  while (last_nested && !last_nested->region_count) last_nested = last_nested->prev;
+
+  int64_t flat = 1;
+  Ir nested = NULL;
+  FOR_EACH_OP (op, block) {
+    if (last_nested && op->id < last_nested->id && can_evaluate(t, op)) t->translate_op(t, op);
+    if (!op->region_count) {
+      flat += op_has(op, TERMINATOR) ? 0 : op_instructions(t, op);
+      continue;
+    }
+    Ir work = estimate_work(t, op);
+    nested = nested ? ir_binary(t, LLVMFAdd, nested, work) : work;
+  }
+  return nested ? ir_binary(t, LLVMFAdd, nested, amount(t, flat)) : amount(t, flat);
+}
+
+static Ir branch_work(Translator *t, const Op *branch) {
+  Ir then = block_work(t, if_then(branch)), otherwise = block_work(t, if_else(branch));
+  if (is_known(t, if_condition(branch))) return ir_select(t, value_ir(t, if_condition(branch)), then, otherwise);
+  return ir_binary(t, LLVMFAdd, then, otherwise);
+}
+
+static Ir iterations(Translator *t, const Op *loop) {
+  if (loop->kind == OP_WHILE) return amount(t, UNKNOWN_TRIPS);
+  if (loop->kind == OP_FOR)
+    return trips(t, for_index(loop), (Value *[]){for_lower(loop), for_upper(loop), for_step(loop)});
+  Ir product = NULL;
+  for (int dim = 0; dim < parallel_rank(loop); dim++) {
+    Value *bounds[] = {parallel_lower(loop, dim), parallel_upper(loop, dim), parallel_step(loop, dim)};
+    Ir count = trips(t, block_argument(op_body(loop), dim), bounds);
+    product = product ? ir_binary(t, LLVMFMul, product, count) : count;
+  }
+  return product;
+}
+
+// Roughly how many instructions a loop or a branch will run, as a `float`.
+static Ir estimate_work(Translator *t, const Op *op) {
+  if (op->kind == OP_IF) return branch_work(t, op);
+  Ir count = iterations(t, op), each = block_work(t, op_body(op));
+  if (op->kind == OP_WHILE) each = ir_binary(t, LLVMFAdd, each, block_work(t, op->regions[1].first));
+  return ir_binary(t, LLVMFMul, count, each);
+}
+
+// Running the loop
 
 // Waking a team costs about as much as this many instructions.
 enum { MIN_SHARED_WORK = 100000 };
@@ -13,8 +105,6 @@ typedef struct {
   Ir total;
 } ParallelSpace;
 
-bool runs_on_threads(const Translator *t) { return t->machine->threads != 1 && !t->frame->is_in_parallel; }
-
 static Ir step_of(Translator *t, const Op *loop, int dim) { return value_ir(t, parallel_step(loop, dim)); }
 
 static ParallelSpace measure(Translator *t, const Op *loop) {
@@ -25,6 +115,7 @@ static ParallelSpace measure(Translator *t, const Op *loop) {
     space.counts[dim] = ir_trip_count(t, lower, upper, step_of(t, loop, dim));
     space.total = multiply_saturating(t, space.total, space.counts[dim]);
   }
+  // A loop with more iterations would never end anyway.
   // So many would never end anyway.
   space.total = IR_INTRINSIC(t, "llvm.umin", space.total, ir_index(t, INT64_MAX));
   return space;
@@ -46,7 +137,7 @@ static void bind_indices(Translator *t, const ParallelSpace *space, int rank, Ir
 
 // Runs iterations `from` to `to` of the last dimension.
 static void run_row(Translator *t, const ParallelSpace *space, Ir from, Ir to) {
-  Strips strips = strips_begin(t, space->op, from, to, ir_index(t, 1), NULL, 0);
+  PollStrips strips = strips_begin(t, space->op, from, to, ir_index(t, 1), NULL, 0);
   IrLoop row = ir_loop_begin(t, strips.start, strips.stop);
   bind_index(t, space->op, space->rank - 1, row.index);
   burn_for_iteration(t, space->op);
@@ -55,7 +146,8 @@ static void run_row(Translator *t, const ParallelSpace *space, Ir from, Ir to) {
   strips_end(t, &strips, NULL, NULL, 0);
 }
 
-// Divides once for each row, not for each iteration. There is at least one iteration.
+// Runs the iterations numbered from `begin` to before `end`, of which there is at least one. It divides once for each
+// row, not for each iteration.
 static void run_range(Translator *t, const ParallelSpace *space, Ir begin, Ir end) {
   int last = space->rank - 1;
   if (!last) {
@@ -75,8 +167,8 @@ static void run_range(Translator *t, const ParallelSpace *space, Ir begin, Ir en
 
 // Whether `op` frees a buffer that each iteration allocates with the same sizes, so that one can serve them all.
 static bool frees_reusable_buffer(const Op *loop, const Op *op) {
-  if (op->kind != OP_DEALLOC || !value_is(op_operand(op, 0), OP_ALLOC)) return false;
-  const Op *allocation = op_operand(op, 0)->op;
+  if (op->kind != OP_DEALLOC || !value_is(dealloc_memref(op), OP_ALLOC)) return false;
+  const Op *allocation = dealloc_memref(op)->op;
   for (int i = 0; i < allocation->operand_count; i++)
     if (op_defines_inside(loop, op_operand(allocation, i))) return false;
   return allocation->block == op->block;
@@ -88,13 +180,14 @@ static OpList allocate_reusable_buffers(Translator *t, const Op *loop) {
   FOR_EACH_OP (op, op_body(loop)) {
     if (!frees_reusable_buffer(loop, op)) continue;
     VEC_PUSH(t->arena, &releases, op);
-    translate_in_place(t, op_operand(op, 0)->op);
-    map_put(&t->moved, op_operand(op, 0)->op, op);
+    t->translate_op(t, dealloc_memref(op)->op);
+    map_put(&t->moved, dealloc_memref(op)->op, op);
     map_put(&t->moved, op, op);
   }
   return releases;
 }
 
+// The function that each thread runs: it takes the range that it has claimed, and then claims more.
 static void translate_worker(Translator *t, const Op *loop) {
   t->frame->is_in_parallel = true;
   ParallelSpace space = measure(t, loop);
@@ -108,7 +201,7 @@ static void translate_worker(Translator *t, const Op *loop) {
   // A thread claims only a few times, so the registers should go to the loops inside.
   ir_set_odds(t, LLVMBuildCondBr(t->builder, ir_compare_int(t, LLVMIntEQ, has_more, 0), after, claimed), 1);
   ir_enter(t, after);
-  VEC_EACH (release, releases) translate_in_place(t, *release);
+  VEC_EACH (release, releases) t->translate_op(t, *release);
 }
 
 static void translate_threaded(Translator *t, const Op *loop) {
@@ -135,15 +228,8 @@ static void translate_serial(Translator *t, const Op *loop) {
   LLVMBasicBlockRef after = ir_if_begin(t, ir_compare_int(t, LLVMIntSGT, space.total, 0));
   OpList releases = allocate_reusable_buffers(t, loop);
   run_range(t, &space, ir_index(t, 0), space.total);
-  VEC_EACH (release, releases) translate_in_place(t, *release);
+  VEC_EACH (release, releases) t->translate_op(t, *release);
   ir_if_end(t, after);
-}
-
-// Only the outermost parallel loop has threads.
-void translate_await(Translator *t, const Op *call) {
-  const Op *loop = op_enclosing(call, OP_PARALLEL);
-  if (t->machine->threads != 1 && loop && !op_enclosing(loop, OP_PARALLEL))
-    unwind_if(t, CALL_SUPPORT(t, "sair.pool_await", t->frame->thread, operand_ir(t, call, 0)));
 }
 
 void translate_parallel(Translator *t, const Op *loop) {

@@ -1,37 +1,56 @@
-// Lets a call be cancelled. A thread has fuel, which loops and calls burn; when it runs out, the thread polls.
-// A loop that is known to be brief burns none. Nor does a long one with a short body: it is cut into strips,
+// Lets a call be cancelled. A thread has *fuel*, counted in instructions, which loops and calls burn. When it runs out,
+// the thread polls for a request to stop. Only the JIT's code polls, since nothing can cancel an object's call.
+//
+// A loop that is known to be brief burns nothing: the code around it pays. A long loop with a short body is cut into
+// strips, so that the body stays as it is, and the code around it pays for the first strip:
 //   for i in 0..n { … }   →   for each strip { for i in strip { … }; if another follows, burn one strip's worth }
-// and the loop around it pays for the first strip. Only the JIT polls, since nothing can cancel an object's call.
 #include "codegen/instructions.h"
-#include "embedded/embedded.h"
 #include "sair/analysis/analysis.h"
 
-// In instructions. An external function may take any time, but must not be slowed much if it is quick.
+// These count instructions. An external function may take any time, but must not be slowed much if it is quick.
 enum { SHORT_BODY_COST = 256, STRIP_COST = 1 << 15, EXTERNAL_COST = 1 << 18, BRIEF_COST = 1 << 22 };
 
+// Costs
+
+int64_t op_instructions(const Translator *t, const Op *op) {
+  enum { OPAQUE_INSTRUCTIONS = 1000 };
+  if (op->kind == OP_CALL || op->kind == OP_MEMREF_COPY) return OPAQUE_INSTRUCTIONS;
+  if (op->kind == OP_CONSTANT || !(op->result_count || op->operand_count)) return 0;
+  const Type *type = op->result_count ? op_result(op, 0)->type : op_operand(op, op->operand_count - 1)->type;
+  if (op->kind == OP_STORE || op->kind == OP_VECTOR_STORE) type = store_value(op)->type;
+  if (type->kind == TYPE_INDEX) return 0; // Mostly folded into addresses.
+  int64_t lanes = type->kind == TYPE_VECTOR ? type_element_count(type) : 1;
+  if (calls_library(op->kind)) return lanes * costs.library_call.instructions;
+  if (op->kind == OP_VECTOR_GATHER || op->kind == OP_VECTOR_SCATTER) return lanes;
+  int64_t registers = max_int(1, lanes * type_element(type)->bits / t->machine->vector_bits);
+  // A wide access is bound by the caches.
+  if (op_has(op, READS | WRITES) && lanes > 1) return registers * t->machine->vector_bits / 128;
+  return registers * max_int(op_cost(op).instructions, 1);
+}
+
 typedef struct {
-  int64_t cost; // At most what it runs without burning fuel itself.
-  bool burns;
-} Stretch;
+  int64_t cost; // At most this many instructions run in it without burning fuel themselves.
+  bool burns;   // Something inside it burns fuel.
+} FuelCost;
 
-static Stretch stretch_of(Translator *t, const Op *op);
+static FuelCost cost_of(Translator *t, const Op *op);
 
-// One pass through all blocks of `op`.
-static Stretch stretch_inside(Translator *t, const Op *op) {
-  const Stretch *known = map_get(&t->stretches, op);
+// The cost of one pass through all blocks of `op`.
+static FuelCost cost_inside(Translator *t, const Op *op) {
+  const FuelCost *known = map_get(&t->fuel_costs, op);
   if (known) return *known;
-  Stretch sum = {1, false};
+  FuelCost sum = {1, false};
   FOR_EACH_CHILD_BLOCK (block, op) {
     FOR_EACH_OP (inner, block) {
-      Stretch part = stretch_of(t, inner);
-      sum = (Stretch){min_int(sum.cost + part.cost, FULL_FUEL), sum.burns || part.burns || inner->successor_count};
+      FuelCost part = cost_of(t, inner);
+      sum = (FuelCost){min_int(sum.cost + part.cost, FULL_FUEL), sum.burns || part.burns || inner->successor_count};
     }
   }
-  map_put(&t->stretches, op, ARENA_COPY(t->arena, Stretch, &sum, 1));
+  map_put(&t->fuel_costs, op, ARENA_COPY(t->arena, FuelCost, &sum, 1));
   return sum;
 }
 
-// Sticks just above any that a brief loop could have.
+// An upper bound on the iterations, which saturates just above what a brief loop could have.
 static int64_t most_trips(Value *lower, Value *upper, const Value *step) {
   Linear from = linear_whole(lower), to = linear_whole(upper), distance;
   int64_t most = linear_difference(&to, &from, 0, &distance) ? linear_max(&distance) : INT64_MAX;
@@ -50,53 +69,39 @@ static int64_t most_iterations(const Op *loop) {
   return product;
 }
 
-// Of the whole loop, if that is brief enough for the code around it to pay; otherwise 0.
+// The cost of the whole loop, if that is brief enough for the code around it to pay; otherwise 0.
 static int64_t brief_cost(Translator *t, const Op *loop) {
-  int64_t whole = (most_iterations(loop) + 1) * stretch_inside(t, loop).cost;
+  int64_t whole = (most_iterations(loop) + 1) * cost_inside(t, loop).cost;
   return whole <= BRIEF_COST ? whole : 0;
 }
 
 static bool is_cut_into_strips(Translator *t, const Op *loop) {
-  Stretch body = stretch_inside(t, loop);
+  FuelCost body = cost_inside(t, loop);
   return t->is_for_jit && !body.burns && body.cost < SHORT_BODY_COST && !brief_cost(t, loop);
 }
 
-static Stretch stretch_of_loop(Translator *t, const Op *loop) {
+static FuelCost cost_of_loop(Translator *t, const Op *loop) {
   int64_t cost = brief_cost(t, loop);
-  if (cost) return (Stretch){cost, stretch_inside(t, loop).burns};
-  return (Stretch){is_cut_into_strips(t, loop) ? STRIP_COST : 1, true};
+  if (cost) return (FuelCost){cost, cost_inside(t, loop).burns};
+  return (FuelCost){is_cut_into_strips(t, loop) ? STRIP_COST : 1, true};
 }
 
-static Stretch stretch_of(Translator *t, const Op *op) {
-  if (op->kind == OP_FOR || op->kind == OP_PARALLEL) return stretch_of_loop(t, op);
-  if (op->kind == OP_WHILE || op->kind == OP_MEMREF_COPY) return (Stretch){1, true};
-  if (op->region_count) return stretch_inside(t, op);
-  const Op *callee = op->kind == OP_CALL ? referenced_symbol(t, op) : NULL;
+static FuelCost cost_of(Translator *t, const Op *op) {
+  if (op->kind == OP_FOR || op->kind == OP_PARALLEL) return cost_of_loop(t, op);
+  if (op->kind == OP_WHILE || op->kind == OP_MEMREF_COPY) return (FuelCost){1, true};
+  if (op->region_count) return cost_inside(t, op);
+  const Op *callee = op->kind == OP_CALL ? referenced_by(&t->symbols, op) : NULL;
   if (op->kind == OP_VECTOR_PRINT || (callee && func_is_external(callee) && !is_part(t, callee)))
-    return (Stretch){EXTERNAL_COST, false};
-  if (callee) return is_small(t, callee) ? stretch_inside(t, callee) : (Stretch){1, true};
-  return (Stretch){op->kind == OP_CONSTANT ? 0 : max_int(op_instructions(t, op), 1), false};
+    return (FuelCost){EXTERNAL_COST, false};
+  if (callee) return is_small(t, callee) ? cost_inside(t, callee) : (FuelCost){1, true};
+  return (FuelCost){op->kind == OP_CONSTANT ? 0 : max_int(op_instructions(t, op), 1), false};
 }
 
-// Fuel
+// Burning fuel
 
-// Within a function it is a local variable, so that burning it is one instruction.
-static Ir fuel_slot(Translator *t) {
-  if (!t->frame->fuel) t->frame->fuel = frame_slot(t, t->i64);
-  return t->frame->fuel;
-}
+bool burns_fuel(Translator *t, const Op *op) { return t->is_for_jit && cost_of(t, op).burns; }
 
-void fuel_hand_over(Translator *t) {
-  if (t->is_for_jit) LLVMBuildStore(t->builder, ir_load(t, t->i64, fuel_slot(t)), THREAD_FIELD(t, fuel));
-}
-
-void fuel_take_back(Translator *t) {
-  if (t->is_for_jit) LLVMBuildStore(t->builder, ir_load(t, t->i64, THREAD_FIELD(t, fuel)), fuel_slot(t));
-}
-
-bool burns_fuel(Translator *t, const Op *op) { return t->is_for_jit && stretch_of(t, op).burns; }
-
-// It preserves the general registers, so that a loop need not keep its values out of the way of a call that is rare.
+// The function preserves the general registers, so that a loop need not keep its values out of the way of a rare call.
 static Ir poll_function(Translator *t) {
   if (t->poll) return t->poll;
   LLVMBasicBlockRef here = ir_here(t);
@@ -124,7 +129,7 @@ static void burn(Translator *t, Ir cost) {
 }
 
 void burn_for_pass(Translator *t, const Op *op) {
-  if (t->is_for_jit) burn(t, ir_index(t, stretch_inside(t, op).cost));
+  if (t->is_for_jit) burn(t, ir_index(t, cost_inside(t, op).cost));
 }
 
 void burn_for_elements(Translator *t, const Value *memref) {
@@ -145,14 +150,14 @@ void burn_for_strip(Translator *t, const Op *loop) {
   if (is_cut_into_strips(t, loop)) burn(t, ir_index(t, STRIP_COST));
 }
 
-static Ir strip_end(Translator *t, const Strips *strips, Ir start) {
+static Ir strip_end(Translator *t, const PollStrips *strips, Ir start) {
   return IR_INTRINSIC(t, "llvm.smin", IR_INTRINSIC(t, "llvm.sadd.sat", start, strips->length), strips->upper);
 }
 
-Strips strips_begin(Translator *t, const Op *loop, Ir lower, Ir upper, Ir step, Ir *carried, int carried_count) {
-  Strips strips = {.loop = loop, .start = lower, .stop = upper, .upper = upper};
+PollStrips strips_begin(Translator *t, const Op *loop, Ir lower, Ir upper, Ir step, Ir *carried, int carried_count) {
+  PollStrips strips = {.loop = loop, .start = lower, .stop = upper, .upper = upper};
   if (!is_cut_into_strips(t, loop)) return strips;
-  Ir longer = ir_mul(t, step, ir_index(t, STRIP_COST / stretch_inside(t, loop).cost));
+  Ir longer = ir_mul(t, step, ir_index(t, STRIP_COST / cost_inside(t, loop).cost));
   strips.length = ir_select(t, ir_compare_int(t, LLVMIntSLE, step, INT64_MAX / STRIP_COST), longer, step);
   strips.header = ir_block(t, "strip");
   strips.start = ir_phi(t, strips.header, t->i64);
@@ -168,7 +173,7 @@ Strips strips_begin(Translator *t, const Op *loop, Ir lower, Ir upper, Ir step, 
   return strips;
 }
 
-void strips_end(Translator *t, const Strips *strips, const Ir *carried, const Ir *results, int carried_count) {
+void strips_end(Translator *t, const PollStrips *strips, const Ir *carried, const Ir *results, int carried_count) {
   if (!strips->header) return;
   LLVMBasicBlockRef after = ir_block(t, "stripped"), again = ir_block(t, "again");
   Ir is_last = ir_compare(t, LLVMIntSGE, strips->stop, strips->upper);

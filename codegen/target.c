@@ -1,11 +1,9 @@
-// The processors that we compile for. LLVM aborts on a name that it does not know, and its C API cannot list the names,
-// so only those in the tables here reach it.
-#include "codegen/target.h"
-
-#include "codegen/words.h"
+// The architectures and processors that we compile for, as two tables, and what each processor means for the
+// scheduler's `Machine`. LLVM aborts on a name that it does not know, and its C API cannot list the names, so only
+// those in the tables reach it.
+#include "codegen/backend.h"
 #include "embedded/allowance.h"
 #include "embedded/processor.h"
-#include "sair/support/support.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -24,6 +22,80 @@
 #define HOST_TRIPLE X86_TRIPLE
 #endif
 
+// Architectures
+
+#define INCLUDE_FILE(name, file)                                                                              \
+  __asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" SAIR_EMBEDDED_FOLDER "/" file "\"\n" #name \
+          "_end:\n.popsection");                                                                              \
+  extern __attribute__((visibility("hidden"))) const char(name)[], name##_end[]
+INCLUDE_FILE(x86_bitcode, "x86_64.bc");
+INCLUDE_FILE(x86_object, "x86_64.o");
+INCLUDE_FILE(arm_bitcode, "aarch64.bc");
+INCLUDE_FILE(arm_object, "aarch64.o");
+
+static void start_x86(void) {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+}
+
+static void start_arm(void) {
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
+static const Architecture architectures[] = {
+    {.triple = X86_TRIPLE,
+     .spellings = "x86_64 amd64",
+     .title = "x86-64",
+     .llvm_name = "x86-64",
+     .start_llvm = start_x86,
+     .baseline_cpu = "x86-64",
+     .baseline_features = "+sse2",
+     .cross_linker = "x86_64-linux-gnu-gcc",
+     .embedded_object = x86_object,
+     .embedded_bitcode = x86_bitcode,
+     .embedded_bitcode_end = x86_bitcode_end},
+    {.triple = ARM_TRIPLE,
+     .spellings = "aarch64 arm64",
+     .title = "AArch64",
+     .llvm_name = "aarch64",
+     .start_llvm = start_arm,
+     .baseline_cpu = "generic",
+     .baseline_features = "+neon",
+     .cross_linker = "aarch64-linux-gnu-gcc",
+     .max_weights_mib = 2048, // Its linkers put them between the code and its data, which must lie within 4 GiB.
+     .embedded_object = arm_object,
+     .embedded_bitcode = arm_bitcode,
+     .embedded_bitcode_end = arm_bitcode_end},
+};
+
+static const Architecture *find_architecture(const char *triple) {
+  size_t size = strcspn(triple, "-");
+  const char *system = triple + size;
+  const char *systems = "-linux -linux-gnu -pc-linux -pc-linux-gnu -unknown-linux -unknown-linux-gnu";
+  if (*system && !list_has(systems, system, strlen(system))) return NULL;
+  for (int i = 0; i < COUNT_OF(architectures); i++)
+    if (list_has(architectures[i].spellings, triple, size)) return &architectures[i];
+  return NULL;
+}
+
+static bool refuse_triple(Context *context, const char *triple) {
+  Text known = {.arena = context->arena};
+  for (int i = 0; i < COUNT_OF(architectures); i++) {
+    const char *spellings = architectures[i].spellings;
+    text_printf(&known, "%s%.*s-linux-gnu", i ? " or " : "", (int)strcspn(spellings, " "), spellings);
+  }
+  return diag_error(context->diags, (Location){0}, "the target '%s' is not supported; expected %s", triple,
+                    known.chars);
+}
+
+// Processors
+
 enum {
   X86_SSSE3 = HAS_SSE3 | HAS_SSSE3,
   X86_V2 = X86_SSSE3 | HAS_SSE4_1 | HAS_SSE4_2 | HAS_POPCNT,
@@ -34,11 +106,11 @@ enum {
 
 typedef struct {
   const char *triple;
-  uint32_t features; // Its processors have at least these. The host belongs to the first family that it can.
+  uint32_t features; // Its processors have at least these. The host belongs to the first family whose features it has.
   const char *cpus;  // Separated by spaces.
-} Family;
+} CpuFamily;
 
-static const Family families[] = {
+static const CpuFamily families[] = {
     {X86_TRIPLE, X86_ICE_LAKE | HAS_AVX512FP16, "sapphirerapids emeraldrapids graniterapids graniterapids-d"},
     {X86_TRIPLE, X86_ICE_LAKE | HAS_AVX512BF16, "znver4 znver5"}, // Intel's `vdpbf16ps` gains nothing.
     {X86_TRIPLE, X86_ICE_LAKE, "icelake-client icelake-server rocketlake tigerlake"},
@@ -68,28 +140,18 @@ static const Family families[] = {
 
 bool target_is_host_architecture(const Target *target) { return !strcmp(target->triple, HOST_TRIPLE); }
 bool target_is_x86(const Target *target) { return !strcmp(target->triple, X86_TRIPLE); }
-const char *target_baseline(const Target *target) { return target_is_x86(target) ? "x86-64" : "generic"; }
 
 const char *target_spell_features(Arena *arena, const Target *target) {
   Text text = {.arena = arena};
-  text_add(&text, target_is_x86(target) ? "+sse2" : "+neon");
+  text_add(&text, target->architecture->baseline_features);
   for (int number = 0; number < FEATURE_COUNT; number++)
     if (target->features >> number & 1) text_printf(&text, ",+%s", feature_name(number));
   if (target->features & HAS_AVX512F) text_add(&text, ",+evex512"); // LLVM's name for its whole width.
   return text_string(&text);
 }
 
-static const char *canonical_triple(const char *triple) {
-  size_t size = strcspn(triple, "-");
-  const char *system = triple + size;
-  const char *systems = "-linux -linux-gnu -pc-linux -pc-linux-gnu -unknown-linux -unknown-linux-gnu";
-  if (*system && !list_has(systems, system, strlen(system))) return NULL;
-  if (list_has("x86_64 amd64", triple, size)) return X86_TRIPLE;
-  return list_has("aarch64 arm64", triple, size) ? ARM_TRIPLE : NULL;
-}
-
-static const Family *find_family(const Target *target, bool is_host) {
-  for (const Family *family = families; family < families + COUNT_OF(families); family++) {
+static const CpuFamily *find_family(const Target *target, bool is_host) {
+  for (const CpuFamily *family = families; family < families + COUNT_OF(families); family++) {
     if (strcmp(family->triple, target->triple) != 0) continue;
     if (is_host ? !(family->features & ~processor_features())
                 : list_has(family->cpus, target->cpu, strlen(target->cpu)))
@@ -139,6 +201,8 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->hertz = 3e9;
 }
 
+// Selecting
+
 // Asking the processor is slow in a virtual machine, so it is asked once.
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static const char *host_cpu;
@@ -150,15 +214,7 @@ static const char *const llvm_options[] = {"sair", "-disable-x86-domain-reassign
 
 static void start_llvm(void) {
   LLVMParseCommandLineOptions(COUNT_OF(llvm_options), llvm_options, NULL);
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeX86AsmParser();
-  LLVMInitializeAArch64TargetInfo();
-  LLVMInitializeAArch64Target();
-  LLVMInitializeAArch64TargetMC();
-  LLVMInitializeAArch64AsmPrinter();
+  for (int i = 0; i < COUNT_OF(architectures); i++) architectures[i].start_llvm();
   host_cpu = LLVMGetHostCPUName();
 }
 
@@ -166,17 +222,16 @@ bool target_select(Context *context, const char *triple, const char *cpu, Target
   forks_hold();
   pthread_once(&started, start_llvm);
   forks_release();
-  *target = (Target){.triple = triple ? canonical_triple(triple) : HOST_TRIPLE};
-  if (!target->triple)
-    return diag_error(context->diags, (Location){0},
-                      "the target '%s' is not supported; expected x86_64-linux-gnu or aarch64-linux-gnu", triple);
+  const Architecture *architecture = find_architecture(triple ? triple : HOST_TRIPLE);
+  if (!architecture) return refuse_triple(context, triple);
+  *target = (Target){architecture, .triple = architecture->triple};
 
   bool is_named = cpu && strcmp(cpu, "native") != 0;
   bool is_host = !is_named && (cpu || !triple) && target_is_host_architecture(target);
-  target->cpu = is_named && strcmp(cpu, "generic") != 0 ? intern_string(context, cpu) : target_baseline(target);
+  target->cpu = is_named && strcmp(cpu, "generic") != 0 ? intern_string(context, cpu) : architecture->baseline_cpu;
   if (is_host) target->cpu = host_cpu;
 
-  const Family *family = find_family(target, is_host);
+  const CpuFamily *family = find_family(target, is_host);
   if (!family) return refuse_cpu(context, target);
   target->features = family->features;
   describe(target, is_host, machine);
@@ -184,8 +239,8 @@ bool target_select(Context *context, const char *triple, const char *cpu, Target
 }
 
 LLVMTargetMachineRef target_create_machine(const Target *target) {
-  LLVMTargetRef backend = LLVMGetTargetFromName(target_is_x86(target) ? "x86-64" : "aarch64");
+  LLVMTargetRef backend = LLVMGetTargetFromName(target->architecture->llvm_name);
   assert(backend);
-  return LLVMCreateTargetMachine(backend, target->triple, target_baseline(target), "", LLVMCodeGenLevelDefault,
-                                 LLVMRelocPIC, LLVMCodeModelSmall);
+  return LLVMCreateTargetMachine(backend, target->triple, target->architecture->baseline_cpu, "",
+                                 LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
 }

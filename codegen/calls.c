@@ -1,14 +1,20 @@
-// MLIR's calling conventions, as values cross between compiled code and C, and calls of external functions.
-#include "codegen/conventions.h"
-
-#include "sair/dialects/dialects.h"
+// Calls, within the module and across its edge.
+//
+// Inside, every function has one private convention and an internal name, so that no name of the user's can be taken
+// for the C library's:
+//   func.func @f(%a: f32) -> f32   →   define internal i32 @sair.body.f(ptr %thread, ptr %results, float %a)
+// Entries and external functions follow MLIR's conventions, so values change their form as they cross to and from C.
+#include "codegen/instructions.h"
 
 #include <string.h>
+
+// The conventions of C
 
 static bool is_unranked(const Type *type) { return type->kind == TYPE_MEMREF && type->rank == UNRANKED; }
 
 static LLVMTypeRef outside_type(Translator *t, const Type *type) {
   if (is_unranked(type)) return LLVMStructTypeInContext(t->llvm, (LLVMTypeRef[]){t->i64, t->ptr}, 2, false);
+  // A `bf16` travels in a vector register, as an `f16` does, whose type LLVM can move without a library.
   // It travels in a vector register, as an `f16` does, whose type needs no library to be moved.
   return type->kind == TYPE_BF16 ? LLVMHalfTypeInContext(t->llvm) : llvm_type(t, type);
 }
@@ -27,7 +33,7 @@ bool returns_through_pointer(const Type *function, Convention convention) {
          function->results[0]->kind == TYPE_MEMREF;
 }
 
-// 0 for a scalar or a vector.
+// The number of fields of a struct or an array; 0 for a scalar or a vector.
 static int part_count(LLVMTypeRef type) {
   if (LLVMGetTypeKind(type) == LLVMArrayTypeKind) return (int)LLVMGetArrayLength2(type);
   return LLVMGetTypeKind(type) == LLVMStructTypeKind ? (int)LLVMCountStructElementTypes(type) : 0;
@@ -48,7 +54,7 @@ bool is_unsigned_at(const Op *func, const char *list, int index) {
          (dict_get(attrs->items[index], "llvm.zeroext") || dict_get(attrs->items[index], "sair.unsigned"));
 }
 
-// C expects a narrow integer to arrive extended. Null for another type.
+// C expects a narrow integer to arrive extended. Returns the attribute that says how, or null for another type.
 static LLVMAttributeRef extension(Translator *t, const Op *func, const char *list, int index, LLVMTypeRef type) {
   if (LLVMGetTypeKind(type) != LLVMIntegerTypeKind || LLVMGetIntTypeWidth(type) >= 32) return NULL;
   const Attr *attrs = op_attr(func, list);
@@ -56,9 +62,9 @@ static LLVMAttributeRef extension(Translator *t, const Op *func, const char *lis
   return ir_attribute(t, is_signed || (type != t->i1 && !is_unsigned_at(func, list, index)) ? "signext" : "zeroext", 0);
 }
 
-typedef VEC(LLVMTypeRef) TypeList;
+typedef VEC(LLVMTypeRef) LlvmTypeList;
 
-static void add_parameters(Translator *t, TypeList *parameters, Convention convention, LLVMTypeRef type) {
+static void add_parameters(Translator *t, LlvmTypeList *parameters, Convention convention, LLVMTypeRef type) {
   if (part_count(type) && convention == CONVENTION_DEFAULT)
     for (int i = 0; i < part_count(type); i++) add_parameters(t, parameters, convention, part_type(type, i));
   else
@@ -74,7 +80,7 @@ Ir declare_entry(Translator *t, const Op *func, Convention convention, const cha
   if (convention == CONVENTION_JIT)
     return LLVMAddFunction(t->module, name,
                            LLVMFunctionType(t->i32, (LLVMTypeRef[]){t->ptr, t->ptr, t->ptr}, 3, false));
-  TypeList parameters = {0};
+  LlvmTypeList parameters = {0};
   LLVMTypeRef result = outside_results_type(t, function);
   if (returns_through_pointer(function, convention)) {
     VEC_PUSH(t->arena, &parameters, t->ptr);
@@ -112,7 +118,7 @@ static Ir take_parts(Translator *t, int *next, LLVMTypeRef type) {
   return whole;
 }
 
-// Field by field, so that those that are not needed are not loaded.
+// Loads field by field, so that LLVM can drop the fields that are not needed.
 static Ir load_parts(Translator *t, LLVMTypeRef type, Ir address) {
   if (!part_count(type)) return ir_load(t, type, address);
   Ir whole = LLVMGetPoison(type);
@@ -123,7 +129,7 @@ static Ir load_parts(Translator *t, LLVMTypeRef type, Ir address) {
   return whole;
 }
 
-// An integer fills a word there.
+// Takes an argument from the JIT's list of addresses, where an integer fills a whole word.
 static Ir take_listed(Translator *t, int index, const Type *type) {
   Ir address = ir_load(t, t->ptr, ir_element_at(t, t->ptr, LLVMGetLastParam(t->frame->function), ir_index(t, index)));
   if (type_is_integer(type)) return ir_resize(t, ir_load(t, t->i64, address), outside_type(t, type), true);
@@ -145,7 +151,7 @@ static Ir descriptor_word(Translator *t, Ir descriptor, Ir skipped, int word) {
 
 // All sizes are stored before any stride, which overwrites those past the rank.
 static Ir describe_unranked(Translator *t, const Type *type, Ir inside, bool outlives) {
-  Memref memref = memref_unpack(t, type, inside);
+  MemrefParts memref = memref_unpack(t, type, inside);
   LLVMTypeRef room = descriptor_type(t, MAX_RANK);
   Ir descriptor = outlives ? ir_call_import(t, "malloc", t->ptr, IR_LIST(LLVMSizeOf(room))) : frame_slot(t, room);
   if (outlives) fault_unless(t, LLVMBuildIsNotNull(t->builder, descriptor, ""), "out of memory", NULL, 0);
@@ -161,7 +167,7 @@ static Ir describe_unranked(Translator *t, const Type *type, Ir inside, bool out
   return LLVMBuildInsertValue(t->builder, outside, descriptor, 1, "");
 }
 
-// 1 past the rank, where the descriptor has ended.
+// A size or a stride. It is 1 past the rank, where the descriptor has ended.
 static Ir load_extent(Translator *t, Ir descriptor, Ir rank, Ir skipped, int dim) {
   Ir exists = ir_compare_int(t, LLVMIntSGT, rank, dim);
   Ir address = ir_select(t, exists, descriptor_word(t, descriptor, skipped, DESCRIPTOR_SIZES + dim), descriptor);
@@ -173,7 +179,7 @@ static Ir read_unranked(Translator *t, const Type *type, Ir outside) {
   fault_unless(t, ir_compare_int(t, LLVMIntULE, rank, MAX_RANK), "an array has rank {0}, but the limit is {1}",
                IR_LIST(rank, ir_index(t, MAX_RANK)));
   Ir head = ir_load(t, descriptor_type(t, 0), descriptor);
-  Memref memref = memref_unpack(t, &(Type){.kind = TYPE_MEMREF}, head);
+  MemrefParts memref = memref_unpack(t, &(Type){.kind = TYPE_MEMREF}, head);
   memref.rank = rank;
   for (int dim = 0; dim < MAX_RANK; dim++) {
     memref.sizes[dim] = load_extent(t, descriptor, rank, ir_index(t, 0), dim);
@@ -186,13 +192,13 @@ static Ir read_unranked(Translator *t, const Type *type, Ir outside) {
 
 static bool is_complex_memref(const Type *type) { return type->kind == TYPE_MEMREF && type_is_complex(type->element); }
 
-// Only its rank counts.
+// Only the rank of this type is used.
 static Type type_of_parts(const Type *type) {
   return (Type){.kind = TYPE_MEMREF, .rank = is_unranked(type) ? UNRANKED : type->rank + 1};
 }
 
-// `shift` turns a count of complex numbers into one of parts, or back.
-static void convert_units(Translator *t, Memref *memref, int rank, LLVMOpcode shift) {
+// `shift` turns a count of complex numbers into a count of parts, or back.
+static void convert_units(Translator *t, MemrefParts *memref, int rank, LLVMOpcode shift) {
   memref->offset = LLVMBuildBinOp(t->builder, shift, memref->offset, ir_index(t, 1), "");
   for (int dim = 0; dim < rank; dim++)
     memref->strides[dim] = LLVMBuildBinOp(t->builder, shift, memref->strides[dim], ir_index(t, 1), "");
@@ -200,7 +206,7 @@ static void convert_units(Translator *t, Memref *memref, int rank, LLVMOpcode sh
 
 static Ir join_parts(Translator *t, const Type *type, Ir inside) {
   Type parts = type_of_parts(type);
-  Memref memref = memref_unpack(t, &parts, inside);
+  MemrefParts memref = memref_unpack(t, &parts, inside);
   memref.rank = ir_add(t, memref.rank, ir_index(t, -1));
   convert_units(t, &memref, stored_rank(type), LLVMAShr);
   return memref_pack(t, type, &memref);
@@ -208,7 +214,7 @@ static Ir join_parts(Translator *t, const Type *type, Ir inside) {
 
 static Ir split_parts(Translator *t, const Type *type, Ir whole) {
   Type parts = type_of_parts(type);
-  Memref memref = memref_unpack(t, type, whole);
+  MemrefParts memref = memref_unpack(t, type, whole);
   if (is_unranked(type))
     fault_unless(t, ir_compare_int(t, LLVMIntULT, memref.rank, MAX_RANK),
                  "a complex array has rank {0}, but the limit is {1}", IR_LIST(memref.rank, ir_index(t, MAX_RANK - 1)));
@@ -240,7 +246,7 @@ const char *literal_symbol(Translator *t, const char *name) {
   return *name == '\1' || !strncmp(name, "llvm.", 5) ? arena_printf(t->arena, "\1%s", name) : name;
 }
 
-Ir *call_external(Translator *t, const Op *func, const Ir *arguments) {
+static Ir *call_external(Translator *t, const Op *func, const Ir *arguments) {
   const Type *type = func_outside_type(t->context, func);
   Convention convention = op_attr(func, "llvm.emit_c_interface") ? CONVENTION_C_INTERFACE : CONVENTION_DEFAULT;
   const char *prefix = convention == CONVENTION_DEFAULT ? "" : C_INTERFACE_PREFIX;
@@ -268,4 +274,88 @@ Ir *call_external(Translator *t, const Op *func, const Ir *arguments) {
     if (is_unranked(type->results[i])) ir_call_import(t, "free", t->no_type, IR_LIST(ir_field(t, outside, 1)));
   }
   return results;
+}
+
+// Functions of the module
+
+static LLVMTypeRef results_type(Translator *t, const Op *func) {
+  return llvm_struct(t, func_type(func)->results, func_type(func)->result_count);
+}
+
+static LLVMTypeRef body_type(Translator *t, const Op *func) {
+  const Type *type = func_type(func);
+  int count = LEADING_PARAMETERS + type->input_count;
+  LLVMTypeRef *parameters = ARENA_NEW(t->arena, LLVMTypeRef, count);
+  parameters[PARAMETER_THREAD] = parameters[PARAMETER_RESULTS] = t->ptr;
+  for (int i = 0; i < type->input_count; i++) parameters[LEADING_PARAMETERS + i] = llvm_type(t, type->inputs[i]);
+  return LLVMFunctionType(t->i32, parameters, count, false);
+}
+
+Ir declare_body(Translator *t, const Op *func) {
+  return ir_internal_function(t, arena_printf(t->arena, "sair.body.%s", symbol_name(func)), body_type(t, func));
+}
+
+Ir declare_part(Translator *t, const Op *func) {
+  return LLVMAddFunction(t->module, arena_printf(t->arena, PART_PREFIX "%s", symbol_name(func)), body_type(t, func));
+}
+
+void translate_return(Translator *t, const Op *op) {
+  LLVMTypeRef type = results_type(t, op_parent(op));
+  for (int i = 0; i < op->operand_count; i++)
+    ir_store_field(t, type, LLVMGetParam(t->frame->function, PARAMETER_RESULTS), i, operand_ir(t, op, i));
+  LLVMBuildBr(t->builder, t->frame->exit);
+}
+
+// LLVM promotes each stack slot by a search of the whole function. So the calls of one callee share a slot, and each
+// clears it first, which ends the backward search.
+static Ir results_slot(Translator *t, const Op *callee) {
+  Map *slots = &t->frame->results_slots;
+  LLVMTypeRef packed = results_type(t, callee);
+  if (!map_get(slots, callee)) map_put(slots, callee, frame_slot(t, packed));
+  for (int i = 0; i < func_type(callee)->result_count; i++)
+    ir_store_field(t, packed, map_get(slots, callee), i, LLVMGetUndef(LLVMStructGetTypeAtIndex(packed, i)));
+  return map_get(slots, callee);
+}
+
+Ir *call_body(Translator *t, const Op *func, const Ir *arguments) {
+  const Type *type = func_type(func);
+  LLVMTypeRef packed = results_type(t, func);
+  Ir *all = ARENA_NEW(t->arena, Ir, LEADING_PARAMETERS + type->input_count);
+  all[PARAMETER_THREAD] = t->frame->thread;
+  all[PARAMETER_RESULTS] = results_slot(t, func);
+  for (int i = 0; i < type->input_count; i++) all[LEADING_PARAMETERS + i] = arguments[i];
+  unwind_if(t, ir_call(t, map_get(&t->definitions, func), all, LEADING_PARAMETERS + type->input_count));
+  Ir *results = ARENA_NEW(t->arena, Ir, type->result_count);
+  for (int i = 0; i < type->result_count; i++) results[i] = ir_load_field(t, packed, all[PARAMETER_RESULTS], i);
+  return results;
+}
+
+// Faults before a recursion overflows the stack. A small callee is never part of a recursion.
+static Ir *call_internal(Translator *t, const Op *call, const Op *callee, const Ir *arguments) {
+  t->allocates |= is_part(t, callee);
+  if (!is_small(t, callee) && !calls_group(t, call))
+    fault_unless(t, frame_has_stack(t),
+                 "calls are nested too deeply: they take over {0} MiB of stack, or all that this thread has",
+                 IR_LIST(ir_index(t, MAX_CALL_STACK_BYTES >> 20)));
+  if (burns_fuel(t, call)) fuel_hand_over(t);
+  Ir *results = call_body(t, callee, arguments);
+  if (burns_fuel(t, call)) fuel_take_back(t);
+  return results;
+}
+
+// Waits for an earlier iteration of an ordered loop. Only the outermost parallel loop has threads to wait for.
+static void translate_await(Translator *t, const Op *call) {
+  const Op *loop = op_enclosing(call, OP_PARALLEL);
+  if (t->machine->threads != 1 && loop && !op_enclosing(loop, OP_PARALLEL))
+    unwind_if(t, CALL_SUPPORT(t, "sair.pool_await", t->frame->thread, value_ir(t, op_source(call))));
+}
+
+void translate_call(Translator *t, const Op *call) {
+  const Op *callee = referenced_by(&t->symbols, call);
+  if (op_attr(callee, MARK_AWAIT) && call->operand_count == 1 && op_source(call)->type->kind == TYPE_INDEX)
+    translate_await(t, call);
+  Ir *arguments = operand_irs(t, call, 0, call->operand_count);
+  Ir *results = func_is_external(callee) && !is_part(t, callee) ? call_external(t, callee, arguments)
+                                                                : call_internal(t, call, callee, arguments);
+  for (int i = 0; i < call->result_count; i++) bind_ir(t, op_result(call, i), results[i]);
 }
