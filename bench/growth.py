@@ -115,9 +115,13 @@ def tensor_calls(count: int) -> str:
 
 def crossing_tensors(count: int) -> str:
     """All the tensors are made in the first block, and used in the last."""
-    made = [f"%a{at} = linalg.mul ins(%{f'a{at - 1}' if at else 'x'}, %x : T, T) outs(%x : T) -> T" for at in range(count)]
+    made = [
+        f"%a{at} = linalg.mul ins(%{f'a{at - 1}' if at else 'x'}, %x : T, T) outs(%x : T) -> T" for at in range(count)
+    ]
     blocks = [f"cf.cond_br %c, ^side{at}, ^next{at}\n^side{at}:\ncf.br ^next{at}\n^next{at}:" for at in range(count)]
-    used = [f"%e{at} = tensor.extract %a{at}[%i] : T\n%s{at + 1} = arith.addf %s{at}, %e{at} : f32" for at in range(count)]
+    used = [
+        f"%e{at} = tensor.extract %a{at}[%i] : T\n%s{at + 1} = arith.addf %s{at}, %e{at} : f32" for at in range(count)
+    ]
     header = "func.func @f(%x: T, %c: i1, %i: index, %s0: f32) -> f32 {"
     return "\n".join([header, *made, *blocks, *used, f"return %s{count} : f32", "}"]).replace("T", "tensor<?xf32>")
 

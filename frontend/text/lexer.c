@@ -1,3 +1,5 @@
+// The lexer of MLIR text and of index notation. Each function reads one token at the cursor, and then skips the blanks
+// and comments after it. The source need not end in a zero byte, so all reads go through `ahead`.
 #include "frontend/text/lexer.h"
 
 #include <stdlib.h>
@@ -5,7 +7,7 @@
 
 enum { QUOTED_TOKEN_BYTES = 40 };
 
-// Not <ctype.h>, which obeys the locale of the host process.
+// These stand in for <ctype.h>, which obeys the locale of the host process.
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 static bool starts_word(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 static bool continues_word(char c) { return starts_word(c) || is_digit(c) || c == '$' || c == '.'; }
@@ -16,6 +18,7 @@ int hex_digit(char digit) {
   return digit >= 'A' && digit <= 'F' ? digit - 'A' + 10 : -1;
 }
 
+// The byte that lies `skip` bytes after the cursor, or 0 past the end.
 static char ahead(const Lexer *lexer, size_t skip) {
   return skip < (size_t)(lexer->end - lexer->at) ? lexer->at[skip] : '\0';
 }
@@ -101,8 +104,8 @@ bool lex_expect(Lexer *lexer, const char *token) {
   return lex_accept(lexer, token) || lex_expected(lexer, arena_printf(lexer->context->arena, "'%s'", token));
 }
 
-// The size of the next character, if it is one of several bytes; else 0. A pasted minus sign or a no-break space looks
-// right, so a message must give its code.
+// Returns the bytes of the next character if it has several, and else 0. A pasted minus sign or a no-break space looks
+// right to the user, so a message must give its code.
 static int decode_utf_8(const Lexer *lexer, unsigned *code) {
   unsigned char first = (unsigned char)lex_peek(lexer);
   int size = first < 0xC2 || first > 0xF4 ? 0 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
@@ -160,7 +163,7 @@ bool lex_name(Lexer *lexer, char sigil, const char **name) {
   return true;
 }
 
-// Of the literal at the cursor, with its quotes.
+// Gives the bytes of the string literal at the cursor, with its quotes.
 static bool measure_string(const Lexer *lexer, size_t *size) {
   for (size_t i = 1; ahead(lexer, i) && !ends_line(ahead(lexer, i)); i++) {
     if (lexer->at[i] == '\\' && !ends_line(ahead(lexer, i + 1))) {
@@ -211,7 +214,7 @@ static size_t skip_digits(const Lexer *lexer, size_t i) {
   return i;
 }
 
-// From the end of the leading digits. Two dots are the range of index notation.
+// `i` is the end of the leading digits. Two dots start no fraction, since they are a range in index notation.
 static size_t skip_fraction_and_exponent(const Lexer *lexer, size_t i) {
   if (ahead(lexer, i) == '.' && ahead(lexer, i + 1) != '.') i = skip_digits(lexer, i + 1);
   if (ahead(lexer, i) != 'e' && ahead(lexer, i) != 'E') return i;
@@ -258,7 +261,7 @@ bool lex_integer(Lexer *lexer, int64_t *value) {
   return true;
 }
 
-// The next piece of a bracketed text. The arrow and the comparisons are pieces, so that they count as no bracket.
+// Measures the next piece of a bracketed text. `->`, `>=` and `<=` are one piece each, and count as no bracket.
 static bool measure_piece(const Lexer *lexer, size_t *size) {
   if (lex_peek(lexer) == '"') return measure_string(lexer, size);
   if (!lex_peek(lexer)) return lex_expected(lexer, "text");
@@ -299,6 +302,8 @@ bool lex_enter(Lexer *lexer) {
   return lexer->depth <= MAX_NESTING ||
          diag_error(lexer->context->diags, lex_location(lexer), "this is nested more than %d deep", MAX_NESTING);
 }
+
+// Scalar types, and the values of numbers
 
 const Type *scalar_type_named(Context *context, const char *name) {
   static const char *const floats[] = {"f16", "bf16", "f32", "f64"};

@@ -1,4 +1,4 @@
-// A cursor over source text. There is no token stream: MLIR's tokens depend on their context (`4x?xf32`), so the
+// A cursor over source text. There is no list of tokens: MLIR's tokens depend on their context (`4x?xf32`), so the
 // parser asks for what it expects. Between calls the cursor rests on the first byte of a token, or at the end.
 #pragma once
 
@@ -12,7 +12,7 @@ typedef struct {
   int line;
   int previous_line;        // Where the last token ended,
   const char *previous_end; // and at which byte.
-  int depth, deepest;       // See `lex_enter`.
+  int depth, deepest;       // How deeply rules are nested now, and at most; see `lex_enter`.
   bool has_hash_comments;
 } Lexer;
 
@@ -52,7 +52,7 @@ const char *lex_word(Lexer *lexer);
 bool lex_name(Lexer *lexer, char sigil, const char **name);
 // Decodes the escapes of a string literal into `out`.
 bool lex_string(Lexer *lexer, Text *out);
-// The same, without decoding: the bytes between the quotes.
+// Gives the bytes between the quotes of a string literal, without decoding them.
 bool lex_raw_string(Lexer *lexer, const char **bytes, size_t *size);
 // The value of a hexadecimal digit, or -1.
 int hex_digit(char digit);
@@ -61,13 +61,13 @@ bool lex_number(Lexer *lexer, Number *number);
 // False if the digits of an integer do not fit 64 bits.
 bool number_magnitude(const Number *number, uint64_t *magnitude);
 bool lex_integer(Lexer *lexer, int64_t *value);
-// Steps over a bracket and all up to its partner. If `out` is not null, it receives that text.
+// Steps over an opening bracket, its contents and its closing bracket. If `out` is not null, it receives that text.
 bool lex_skip_brackets(Lexer *lexer, Text *out);
 
 // Steps over one word, string, bracketed group or other byte.
 bool lex_skip_token(Lexer *lexer);
 
-// Recursive rules bracket themselves with these two, which refuse to nest deeper than MAX_NESTING.
+// A recursive rule calls `lex_enter` first, which refuses to nest deeper than MAX_NESTING, and `lex_leave` last.
 bool lex_enter(Lexer *lexer);
 // Returns `result`.
 static inline bool lex_leave(Lexer *lexer, bool result) { return lexer->depth--, result; }

@@ -1,39 +1,37 @@
-// The `vector` ops that move lanes about, or make them from nothing.
-//   vector.transpose %v, [1, 0] : vector<2x3xf32>      vector.shuffle %flat, %flat [0, 3, 1, 4, 2, 5]
+// The `vector` ops that move lanes about, or make them from nothing. Most become one shuffle of the flat vector:
+//   vector.transpose %v, [1, 0] : vector<2x3xf32>      →      vector.shuffle %flat, %flat [0, 3, 1, 4, 2, 5]
 #include "frontend/mlir/expansions/lanes.h"
 
-#include "sair/support/support.h"
-
-Lanes all_lanes(const Type *type) {
-  Lanes lanes = {0};
+LaneView all_lanes(const Type *type) {
+  LaneView lanes = {0};
   for (int dim = 0; dim < type->rank; dim++) lanes_append(&lanes, type->sizes[dim], memref_stride(type, dim));
   return lanes;
 }
 
-int64_t lanes_count(const Lanes *lanes) {
+int64_t lanes_count(const LaneView *lanes) {
   int64_t count = 1;
   for (int dim = 0; dim < lanes->rank; dim++) count *= lanes->sizes[dim];
   return count;
 }
 
-int64_t lanes_at(const Lanes *lanes, int64_t point) {
+int64_t lanes_at(const LaneView *lanes, int64_t point) {
   int64_t lane = lanes->offset;
   for (int dim = lanes->rank - 1; dim >= 0; point /= lanes->sizes[dim--])
     lane += point % lanes->sizes[dim] * lanes->strides[dim];
   return lane;
 }
 
-void lanes_append(Lanes *lanes, int64_t size, int64_t stride) {
+void lanes_append(LaneView *lanes, int64_t size, int64_t stride) {
   lanes->sizes[lanes->rank] = size;
   lanes->strides[lanes->rank++] = stride;
 }
 
-const Type *lanes_type(Context *context, const Lanes *lanes, const Type *element) {
+const Type *lanes_type(Context *context, const LaneView *lanes, const Type *element) {
   return type_intern(context, (Type){TYPE_VECTOR, .element = element, .rank = lanes->rank, .sizes = lanes->sizes});
 }
 
 static Value *build_reshaped(Builder *b, Value *vector, const Type *type) {
-  if (value_is(vector, OP_VECTOR_SHAPE_CAST) && operand_type(vector->op, 0) == type) return op_operand(vector->op, 0);
+  if (value_is(vector, OP_VECTOR_SHAPE_CAST) && op_source(vector->op)->type == type) return op_source(vector->op);
   return build_cast(b, OP_VECTOR_SHAPE_CAST, vector, type);
 }
 
@@ -43,7 +41,8 @@ Value *build_flattened(Builder *b, Value *value) {
   return build_reshaped(b, value, type_vector(b->context, type->element, type_element_count(type)));
 }
 
-// `vector.extract`, or `vector.insert` of `element`, at one position: a constant, or `index` if that is not null.
+// Builds a `vector.insert` of `element`, or a `vector.extract` if that is null. The position is `index`, or `lane` if
+// that is null.
 static Value *build_lane_access(Builder *b, Value *element, Value *flat, int64_t lane, Value *index) {
   Value *operands[] = {element, flat, index};
   Op *op = build_simple(b, element ? OP_VECTOR_INSERT : OP_VECTOR_EXTRACT, operands + !element, 1 + !!element + !!index,
@@ -72,30 +71,31 @@ Value *build_spill(Builder *b, Value *flat) {
   return memory;
 }
 
-static Value *build_pick_by_loops(Builder *b, Value *vector, const Lanes *lanes) {
+// Copies the lanes one by one, through memory.
+static Value *build_pick_by_loops(Builder *b, Value *vector, const LaneView *lanes) {
   const Type *type = type_vector(b->context, type_element(vector->type), lanes_count(lanes));
   Value *source = build_spill(b, build_flattened(b, vector)), *zero = build_index(b, 0), *one = build_index(b, 1);
   Value *picked = build_stack_array(b, type->element, type->sizes[0]), *from = build_index(b, lanes->offset),
         *to = zero;
-  Loops loops = {0};
+  ForNest loops = {0};
   for (int dim = 0; dim < lanes->rank; dim++) {
-    loops_add(b, &loops, zero, build_index(b, lanes->sizes[dim]), one);
+    for_nest_add(b, &loops, zero, build_index(b, lanes->sizes[dim]), one);
     from = build_binary(b, OP_ADDI, from, build_binary_int(b, OP_MULI, loops.indices[dim], lanes->strides[dim]));
     to = build_binary(b, OP_ADDI, build_binary_int(b, OP_MULI, to, lanes->sizes[dim]), loops.indices[dim]);
   }
   build_store(b, build_load(b, source, &from), picked, &to);
-  loops_end(b, &loops);
+  for_nest_end(b, &loops);
   return build_block_load(b, type, picked, &zero);
 }
 
-static bool is_in_order(const Lanes *lanes) {
+static bool is_in_order(const LaneView *lanes) {
   int64_t stride = 1;
   for (int dim = lanes->rank - 1; dim >= 0; stride *= lanes->sizes[dim--])
     if (lanes->sizes[dim] > 1 && lanes->strides[dim] != stride) return false;
   return true;
 }
 
-Value *build_pick(Builder *b, Value *vector, const Lanes *lanes) {
+Value *build_pick(Builder *b, Value *vector, const LaneView *lanes) {
   enum { MAX_SHUFFLED_LANES = 1024 }; // LLVM takes more than quadratic time over a shuffle.
   int64_t count = lanes_count(lanes);
   if (is_in_order(lanes) && count == type_element_count(vector->type)) return build_flattened(b, vector);
@@ -105,18 +105,20 @@ Value *build_pick(Builder *b, Value *vector, const Lanes *lanes) {
   return build_chosen_lanes(b, vector, vector, choices, count);
 }
 
-// All operands and results are vectors of one element.
+// The expansions
+
+// The op has this many operands and results, and all are vectors of one element type.
 static bool check_vectors(Verifier *v, const Op *op, int operands, int results) {
   if (!check_counts(v, op, operands, results)) return false;
   for (int i = 0; i < operands + results; i++) {
     const Type *type = i < operands ? operand_type(op, i) : op->results[i - operands].type;
     if (!check_ranked(v, op, type, TYPE_VECTOR)) return false;
-    if (operands && !check_type(v, op, "elements", type->element, operand_type(op, 0)->element)) return false;
+    if (operands && !check_type(v, op, "elements", type->element, op_source(op)->type->element)) return false;
   }
   return true;
 }
 
-static bool check_result_shape(Verifier *v, const Op *op, const Lanes *lanes) {
+static bool check_result_shape(Verifier *v, const Op *op, const LaneView *lanes) {
   return check_type(v, op, "a result", result_type(op), lanes_type(v->context, lanes, result_type(op)->element));
 }
 
@@ -124,13 +126,13 @@ static bool replace_by_flat(Builder *b, Op *op, Value *flat) {
   return replace_by(op, build_shaped(b, flat, result_type(op)));
 }
 
-static bool replace_by_pick(Verifier *v, Op *op, const Lanes *lanes) {
+static bool replace_by_pick(Verifier *v, Op *op, const LaneView *lanes) {
   Builder b = builder_before(v->context, op);
-  return replace_by_flat(&b, op, build_pick(&b, op_operand(op, 0), lanes));
+  return replace_by_flat(&b, op, build_pick(&b, op_source(op), lanes));
 }
 
 // %v, [1, 0] : T to U
-static bool parse_transpose(Parser *p, Draft *op) {
+static bool parse_transpose(Parser *p, OpDraft *op) {
   Ref source;
   return parse(p, "%v ,", &source) && parse_ints_as(p, op, "permutation") && parse_view_types(p, op, source, "to");
 }
@@ -139,7 +141,7 @@ static bool expand_transpose(Verifier *v, Op *op) {
   Int64List dims;
   uint32_t set;
   if (!check_vectors(v, op, 1, 1)) return false;
-  Lanes source = all_lanes(operand_type(op, 0)), lanes = {0};
+  LaneView source = all_lanes(op_source(op)->type), lanes = {0};
   if (!read_dims(v, op, "permutation", source.rank, &dims, &set) ||
       !check_count(v, op, "dimensions in its permutation", dims.count, source.rank))
     return false;
@@ -148,7 +150,7 @@ static bool expand_transpose(Verifier *v, Op *op) {
 }
 
 // %v {…} : T -> U
-static bool parse_arrow_form(Parser *p, Draft *op) {
+static bool parse_arrow_form(Parser *p, OpDraft *op) {
   Ref source;
   return parse_ref(p, &source) && parse_view_types(p, op, source, "->");
 }
@@ -159,16 +161,16 @@ static bool expand_flat_transpose(Verifier *v, Op *op) {
       !check_int_attr(v, op, "columns", 1, MAX_VECTOR_ELEMENTS))
     return false;
   int64_t rows = op_int_attr(op, "rows", 1), columns = op_int_attr(op, "columns", 1);
-  return check_count(v, op, "elements", type_element_count(operand_type(op, 0)), rows * columns) &&
-         check_type(v, op, "a result", result_type(op), operand_type(op, 0)) &&
-         replace_by_pick(v, op, &(Lanes){2, 0, {rows, columns}, {1, rows}});
+  return check_count(v, op, "elements", type_element_count(op_source(op)->type), rows * columns) &&
+         check_type(v, op, "a result", result_type(op), op_source(op)->type) &&
+         replace_by_pick(v, op, &(LaneView){2, 0, {rows, columns}, {1, rows}});
 }
 
-// The broadcast of a scalar stays.
+// The broadcast of a scalar stays as it is.
 static bool expand_broadcast(Verifier *v, Op *op) {
-  if (op->operand_count != 1 || operand_type(op, 0)->kind != TYPE_VECTOR) return true;
+  if (op->operand_count != 1 || op_source(op)->type->kind != TYPE_VECTOR) return true;
   if (!check_vectors(v, op, 1, 1)) return false;
-  Lanes source = all_lanes(operand_type(op, 0)), lanes = all_lanes(result_type(op));
+  LaneView source = all_lanes(op_source(op)->type), lanes = all_lanes(result_type(op));
   bool fits = source.rank <= lanes.rank;
   for (int dim = 0, from = source.rank - lanes.rank; fits && dim < lanes.rank; dim++, from++) {
     bool repeats = from < 0 || source.sizes[from] == 1;
@@ -176,11 +178,11 @@ static bool expand_broadcast(Verifier *v, Op *op) {
     lanes.strides[dim] = repeats ? 0 : source.strides[from];
   }
   if (fits) return replace_by_pick(v, op, &lanes);
-  return op_error(v, op, "cannot stretch %s to %s", spelled(v, operand_type(op, 0)), spelled(v, result_type(op)));
+  return op_error(v, op, "cannot stretch %s to %s", spelled(v, op_source(op)->type), spelled(v, result_type(op)));
 }
 
-// Narrows dimension `dim` of a walk to a slice of it.
-static bool narrow(Verifier *v, const Op *op, Lanes *lanes, int dim, int64_t offset, int64_t size, int64_t stride) {
+// Narrows dimension `dim` of `lanes` to a slice of it.
+static bool narrow(Verifier *v, const Op *op, LaneView *lanes, int dim, int64_t offset, int64_t size, int64_t stride) {
   if (stride != 1) return op_error(v, op, "supports only strides of 1");
   if (offset < 0 || size < 1 || size > lanes->sizes[dim] - offset)
     return op_error(v, op, "has a slice that leaves dimension %d", dim);
@@ -194,7 +196,7 @@ static bool expand_extract_slice(Verifier *v, Op *op) {
   if (!check_vectors(v, op, 1, 1) || !read_ints(v, op, "offsets", &offsets) || !read_ints(v, op, "sizes", &sizes) ||
       !read_ints(v, op, "strides", &strides))
     return false;
-  Lanes lanes = all_lanes(operand_type(op, 0));
+  LaneView lanes = all_lanes(op_source(op)->type);
   if (!check_count(v, op, "offsets", offsets.count, min_int(offsets.count, lanes.rank)) ||
       !check_count(v, op, "sizes", sizes.count, offsets.count) ||
       !check_count(v, op, "strides", strides.count, offsets.count))
@@ -205,7 +207,7 @@ static bool expand_extract_slice(Verifier *v, Op *op) {
 }
 
 // %part, %whole {…} : T into U
-static bool parse_insert_slice(Parser *p, Draft *op) {
+static bool parse_insert_slice(Parser *p, OpDraft *op) {
   RefList operands = {0};
   const Type *types[2];
   return parse(p, "%V %D : %t into %t", &operands, op, &types[0], &types[1]) &&
@@ -216,7 +218,7 @@ static bool expand_insert_slice(Verifier *v, Op *op) {
   Int64List offsets, strides;
   if (!check_vectors(v, op, 2, 1) || !read_ints(v, op, "offsets", &offsets) || !read_ints(v, op, "strides", &strides))
     return false;
-  Lanes part = all_lanes(operand_type(op, 0)), place = all_lanes(operand_type(op, 1));
+  LaneView part = all_lanes(op_source(op)->type), place = all_lanes(op_destination(op)->type);
   if (part.rank > place.rank) return op_error(v, op, "cannot insert a vector into one of fewer dimensions");
   if (!check_result_shape(v, op, &place) || !check_count(v, op, "offsets", offsets.count, place.rank) ||
       !check_count(v, op, "strides", strides.count, part.rank))
@@ -229,14 +231,15 @@ static bool expand_insert_slice(Verifier *v, Op *op) {
   for (int64_t i = 0; i < count; i++) choices[i] = i;
   for (int64_t i = 0; i < lanes_count(&part); i++) choices[lanes_at(&place, i)] = count + i;
   Builder b = builder_before(v->context, op);
-  return replace_by_flat(&b, op, build_chosen_lanes(&b, op_operand(op, 1), op_operand(op, 0), choices, count));
+  return replace_by_flat(&b, op, build_chosen_lanes(&b, op_destination(op), op_source(op), choices, count));
 }
 
-// The mask chooses along the first dimension. Later versions spell it as an array, with −1 for any row.
-bool expand_shuffle(Verifier *v, Op *op) {
+// The mask chooses rows along the first dimension. Later versions of MLIR spell it as an `array<i64>`, with −1 for any
+// row. A shuffle of one dimension in the older spelling stays as it is.
+static bool expand_shuffle(Verifier *v, Op *op) {
   Int64List rows;
   if (!check_vectors(v, op, 2, 1) || !read_ints(v, op, "mask", &rows)) return false;
-  Lanes left = all_lanes(operand_type(op, 0)), right = all_lanes(operand_type(op, 1));
+  LaneView left = all_lanes(op_lhs(op)->type), right = all_lanes(op_rhs(op)->type);
   bool has_any_row = false;
   VEC_EACH (row, rows) has_any_row |= *row == -1;
   if (left.rank == 1 && op_attr(op, "mask")->kind == ATTR_ARRAY && !has_any_row) return true;
@@ -252,20 +255,20 @@ bool expand_shuffle(Verifier *v, Op *op) {
     choices[i] = max_int(row, 0) * width + i % width;
   }
   Builder b = builder_before(v->context, op);
-  return replace_by_flat(&b, op, build_chosen_lanes(&b, op_operand(op, 0), op_operand(op, 1), choices, count));
+  return replace_by_flat(&b, op, build_chosen_lanes(&b, op_lhs(op), op_rhs(op), choices, count));
 }
 
 // %a, %b : T -> U
-static bool parse_interleave(Parser *p, Draft *op) {
+static bool parse_interleave(Parser *p, OpDraft *op) {
   return parse_uniform(p, op, 0) && parse(p, "-> %T", &op->results);
 }
 
-static bool parse_deinterleave(Parser *p, Draft *op) {
+static bool parse_deinterleave(Parser *p, OpDraft *op) {
   return parse_interleave(p, op) && add_result(p, op, op->results.items[0]);
 }
 
 static bool check_halves(Verifier *v, const Op *op, const Type *half, const Type *other_half, const Type *whole) {
-  Lanes lanes = all_lanes(half);
+  LaneView lanes = all_lanes(half);
   if (!lanes.rank) lanes_append(&lanes, 1, 1);
   lanes.sizes[lanes.rank - 1] *= 2;
   return check_type(v, op, "two halves", other_half, half) &&
@@ -273,22 +276,22 @@ static bool check_halves(Verifier *v, const Op *op, const Type *half, const Type
 }
 
 static bool expand_interleave(Verifier *v, Op *op) {
-  if (!check_vectors(v, op, 2, 1) || !check_halves(v, op, operand_type(op, 0), operand_type(op, 1), result_type(op)))
+  if (!check_vectors(v, op, 2, 1) || !check_halves(v, op, op_lhs(op)->type, op_rhs(op)->type, result_type(op)))
     return false;
   int64_t count = type_element_count(result_type(op)), *choices = ARENA_NEW(v->scratch, int64_t, count);
   for (int64_t i = 0; i < count; i++) choices[i] = i / 2 + i % 2 * (count / 2);
   Builder b = builder_before(v->context, op);
-  return replace_by_flat(&b, op, build_chosen_lanes(&b, op_operand(op, 0), op_operand(op, 1), choices, count));
+  return replace_by_flat(&b, op, build_chosen_lanes(&b, op_lhs(op), op_rhs(op), choices, count));
 }
 
 static bool expand_deinterleave(Verifier *v, Op *op) {
-  if (!check_vectors(v, op, 1, 2) || !check_halves(v, op, result_type(op), op->results[1].type, operand_type(op, 0)))
+  if (!check_vectors(v, op, 1, 2) || !check_halves(v, op, result_type(op), op->results[1].type, op_source(op)->type))
     return false;
   Builder b = builder_before(v->context, op);
   Value *halves[2];
   for (int i = 0; i < 2; i++) {
-    Lanes lanes = {1, i, {type_element_count(result_type(op))}, {2}};
-    halves[i] = build_shaped(&b, build_pick(&b, op_operand(op, 0), &lanes), result_type(op));
+    LaneView lanes = {1, i, {type_element_count(result_type(op))}, {2}};
+    halves[i] = build_shaped(&b, build_pick(&b, op_source(op), &lanes), result_type(op));
   }
   op_replace(op, halves);
   return true;
@@ -308,18 +311,19 @@ static Value *build_ramp(Builder *b, const Type *type, int64_t step, int64_t per
 static Value *build_split(Builder *b, Value *flat, int bits) {
   int64_t pieces = flat->type->element->bits / bits;
   if (pieces == 1) return flat;
-  Value *repeated = build_pick(b, flat, &(Lanes){2, 0, {flat->type->sizes[0], pieces}, {1, 0}});
+  Value *repeated = build_pick(b, flat, &(LaneView){2, 0, {flat->type->sizes[0], pieces}, {1, 0}});
   Value *shifted = build_binary(b, OP_SHRUI, repeated, build_ramp(b, repeated->type, bits, pieces));
   return build_cast(b, OP_TRUNCI, shifted,
                     type_with_element(b->context, shifted->type, type_integer(b->context, bits)));
 }
 
+// Joins neighbouring integers into those of `bits`, the lowest first.
 static Value *build_joined(Builder *b, Value *flat, int bits) {
   int narrow_bits = flat->type->element->bits, pieces = bits / narrow_bits;
   const Type *type = type_vector(b->context, type_integer(b->context, bits), flat->type->sizes[0] / pieces);
   Value *joined = build_constant(b, type, 0);
   for (int i = 0; i < pieces; i++) {
-    Value *piece = build_cast(b, OP_EXTUI, build_pick(b, flat, &(Lanes){1, i, {type->sizes[0]}, {pieces}}), type);
+    Value *piece = build_cast(b, OP_EXTUI, build_pick(b, flat, &(LaneView){1, i, {type->sizes[0]}, {pieces}}), type);
     joined = build_binary(b, OP_ORI, joined, build_binary_int(b, OP_SHLI, piece, (int64_t)i * narrow_bits));
   }
   return joined;
@@ -331,10 +335,11 @@ static Value *build_retyped(Builder *b, Value *flat, const Type *element) {
                     type_with_element(b->context, flat->type, element));
 }
 
-// Goes through the widest pieces that divide both elements.
+// Splits each element into the widest pieces that divide both element types, and joins those again:
+//   vector<2xi24> to vector<3xi16>      goes through vector<6xi8>
 static bool expand_bitcast(Verifier *v, Op *op) {
   if (!check_counts(v, op, 1, 1)) return false;
-  const Type *from = operand_type(op, 0), *to = result_type(op);
+  const Type *from = op_source(op)->type, *to = result_type(op);
   if (!check_ranked(v, op, from, TYPE_VECTOR) || !check_ranked(v, op, to, TYPE_VECTOR)) return false;
   int from_bits = from->element->bits, to_bits = to->element->bits, piece = from_bits;
   bool fits = from->rank == to->rank && type_element_count(from) * from_bits == type_element_count(to) * to_bits;
@@ -343,7 +348,7 @@ static bool expand_bitcast(Verifier *v, Op *op) {
   while (from_bits % piece || to_bits % piece) piece--;
   if (type_element_count(from) * (from_bits / piece) > MAX_VECTOR_ELEMENTS) return op_error(v, op, "is too large");
   Builder b = builder_before(v->context, op);
-  Value *bits = build_retyped(&b, build_flattened(&b, op_operand(op, 0)), type_integer(v->context, from_bits));
+  Value *bits = build_retyped(&b, build_flattened(&b, op_source(op)), type_integer(v->context, from_bits));
   bits = build_joined(&b, build_split(&b, bits, piece), to_bits);
   return replace_by_flat(&b, op, build_retyped(&b, bits, to->element));
 }
@@ -356,7 +361,7 @@ static bool expand_step(Verifier *v, Op *op) {
          replace_by(op, build_ramp(&b, result_type(op), 1, count));
 }
 
-static bool parse_constant_mask(Parser *p, Draft *op) {
+static bool parse_constant_mask(Parser *p, OpDraft *op) {
   return parse_ints_as(p, op, "mask_dim_sizes") && parse_result_type(p, op);
 }
 
@@ -378,9 +383,9 @@ static bool expand_constant_mask(Verifier *v, Op *op) {
 }
 
 // %v[%i : i32] : T, where a vector without dimensions has no position.
-static bool parse_lane(Parser *p, Draft *op, const Ref *element) {
+static bool parse_lane(Parser *p, OpDraft *op, const Ref *element) {
   Ref vector;
-  Draft position = {.name = op->name, .loc = op->loc};
+  OpDraft position = {.name = op->name, .loc = op->loc};
   const Type *type;
   if (!parse(p, "%v [", &vector) || !parse_typed_operands(p, &position) || !parse(p, "] %D : %t", op, &type) ||
       (element && !add_operand(p, op, *element, type_element(type))) || !add_operand(p, op, vector, type))
@@ -389,9 +394,9 @@ static bool parse_lane(Parser *p, Draft *op, const Ref *element) {
   return add_result(p, op, element ? type : type_element(type));
 }
 
-static bool parse_extract_element(Parser *p, Draft *op) { return parse_lane(p, op, NULL); }
+static bool parse_extract_element(Parser *p, OpDraft *op) { return parse_lane(p, op, NULL); }
 
-static bool parse_insert_element(Parser *p, Draft *op) {
+static bool parse_insert_element(Parser *p, OpDraft *op) {
   Ref element;
   return parse(p, "%v ,", &element) && parse_lane(p, op, &element);
 }
@@ -411,11 +416,11 @@ static bool expand_lane_access(Verifier *v, Op *op) {
     return op_error(v, op, "needs an integer position, but has %s", spelled(v, index->type));
   if (index) index = build_cast(&b, OP_INDEX_CASTUI, index, type_index(v->context));
   Value *flat = build_flattened(&b, op_operand(op, inserts));
-  Value *result = build_lane_access(&b, inserts ? op_operand(op, 0) : NULL, flat, 0, index);
+  Value *result = build_lane_access(&b, inserts ? op_source(op) : NULL, flat, 0, index);
   return inserts ? replace_by_flat(&b, op, result) : replace_by(op, result);
 }
 
-static bool parse_from_elements(Parser *p, Draft *op) {
+static bool parse_from_elements(Parser *p, OpDraft *op) {
   RefList elements = {0};
   return parse_refs(p, &elements) && parse_result_type(p, op) &&
          add_operands(p, op, elements, type_element(op->results.items[0]));
@@ -434,7 +439,7 @@ static bool expand_from_elements(Verifier *v, Op *op) {
   return replace_by_flat(&b, op, flat);
 }
 
-static bool parse_to_elements(Parser *p, Draft *op) {
+static bool parse_to_elements(Parser *p, OpDraft *op) {
   if (!parse_operand_and_type(p, op)) return false;
   const Type *type = op->operands.items[0]->type;
   for (int i = 0; type->kind == TYPE_VECTOR && i < type_element_count(type); i++) add_result(p, op, type->element);
@@ -442,11 +447,11 @@ static bool parse_to_elements(Parser *p, Draft *op) {
 }
 
 static bool expand_to_elements(Verifier *v, Op *op) {
-  if (!check_counts(v, op, 1, AT_LEAST(0)) || !check_ranked(v, op, operand_type(op, 0), TYPE_VECTOR) ||
-      !check_count(v, op, "results", op->result_count, type_element_count(operand_type(op, 0))))
+  if (!check_counts(v, op, 1, AT_LEAST(0)) || !check_ranked(v, op, op_source(op)->type, TYPE_VECTOR) ||
+      !check_count(v, op, "results", op->result_count, type_element_count(op_source(op)->type)))
     return false;
   Builder b = builder_before(v->context, op);
-  Value *flat = build_flattened(&b, op_operand(op, 0)), **elements = ARENA_NEW(v->scratch, Value *, op->result_count);
+  Value *flat = build_flattened(&b, op_source(op)), **elements = ARENA_NEW(v->scratch, Value *, op->result_count);
   for (int i = 0; i < op->result_count; i++) {
     if (!check_type(v, op, "a result", op->results[i].type, flat->type->element)) return false;
     if (op->results[i].first_use) elements[i] = build_lane_access(&b, NULL, flat, i, NULL);
@@ -455,8 +460,9 @@ static bool expand_to_elements(Verifier *v, Op *op) {
   return true;
 }
 
-const Syntax lane_syntax[] = {
-    {OP_VECTOR_BROADCAST, parse_arithmetic, print_arithmetic, .expand = expand_broadcast},
+const Syntax lane_expansions[] = {
+    {OP_VECTOR_SHUFFLE, .expand = expand_shuffle},
+    {OP_VECTOR_BROADCAST, .expand = expand_broadcast},
     {.other_name = "vector.bitcast", .parse = parse_one_to_one, .expand = expand_bitcast},
     {.other_name = "vector.constant_mask", .parse = parse_constant_mask, .expand = expand_constant_mask},
     {.other_name = "vector.deinterleave", .parse = parse_deinterleave, .expand = expand_deinterleave},

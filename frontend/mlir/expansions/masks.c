@@ -1,19 +1,23 @@
-// Masked `vector` ops. `vector.mask` hands its mask to the one op inside it, and the accesses that take a mask become
+// Masked `vector` ops. `vector.mask` hands its mask to the one op inside it. The accesses that take a mask become
 // gathers and scatters of flat vectors.
-//   vector.mask %m { vector.transfer_read %A[%i], %pad }      vector.transfer_read %A[%i], %pad, %m
+//   vector.mask %m { vector.transfer_read %A[%i], %pad }      →      vector.transfer_read %A[%i], %pad, %m
 #include "frontend/mlir/expansions/lanes.h"
+
+// The operands of `vector.mask`. The second, which may be absent, gives the lanes that the mask leaves out.
+NAMED_OPERAND(mask_condition, 0)
+NAMED_OPERAND(mask_passthrough, 1)
 
 Value *enclosing_mask(const Op *op) {
   const Op *parent = op_parent(op);
   bool is_masked = op_is_named(parent, "vector.mask") && parent->operand_count;
-  return is_masked && operand_type(parent, 0)->kind == TYPE_VECTOR ? op_operand(parent, 0) : NULL;
+  return is_masked && mask_condition(parent)->type->kind == TYPE_VECTOR ? mask_condition(parent) : NULL;
 }
 
 // %mask, %passed { OP } : MASK -> T. The `vector.yield` is left out, and so may be the names of the op's results.
-static bool parse_mask(Parser *p, Draft *op) {
+static bool parse_mask(Parser *p, OpDraft *op) {
   RefList operands = {0};
   const Type *mask;
-  if (!parse_refs(p, &operands) || !parse_region(p, op, (ArgumentList){0}) || !parse(p, "%D : %t", op, &mask) ||
+  if (!parse_refs(p, &operands) || !parse_region(p, op, (NamedArgumentList){0}) || !parse(p, "%D : %t", op, &mask) ||
       !parse_arrow_types(p, &op->results))
     return false;
   for (int i = 0; i < operands.count; i++)
@@ -25,8 +29,8 @@ static bool parse_mask(Parser *p, Draft *op) {
   return true;
 }
 
-// This cannot wait for the expansion, by when the one op may have become many.
-static bool finish_mask(Parser *p, Draft *op) {
+// The region must be checked now, since its one op may have become many by the time that the mask is expanded.
+static bool finish_mask(Parser *p, OpDraft *op) {
   const Block *body = op->regions.count ? op->regions.items[0]->first : NULL;
   bool has_more = body && body->first && body->first->next && body->first->next->next;
   return !has_more || PARSE_ERROR(p, op->loc, "'%s' can hold only one op", op->name);
@@ -44,13 +48,13 @@ static bool mask_transfer(Verifier *v, Op *transfer, Value *mask) {
   return true;
 }
 
-// The ops that combine lanes, and gathers, have taken the mask already, since inner ops are expanded first.
+// Inner ops are expanded first, so contractions, reductions and gathers have taken the mask already.
 static bool expand_mask(Verifier *v, Op *op) {
   if (!check_rule(v, op, &(OpRule){.operands = op->operand_count > 1 ? 2 : 1, .results = AT_LEAST(0), .regions = 1}) ||
-      !check_ranked(v, op, operand_type(op, 0), TYPE_VECTOR) || !check_arm(v, op, 0) ||
+      !check_ranked(v, op, mask_condition(op)->type, TYPE_VECTOR) || !check_arm(v, op, 0) ||
       (op->operand_count > 1 && !check_result_types(v, op, segment_from(op, 1), op)))
     return false;
-  Value *mask = op_operand(op, 0);
+  Value *mask = mask_condition(op);
   Op *only = op_body(op)->first->next == op_body(op)->last ? op_body(op)->first : NULL;
   if (only && (only->kind == OP_VECTOR_TRANSFER_READ || only->kind == OP_VECTOR_TRANSFER_WRITE)) {
     if (!mask_transfer(v, only, mask)) return false;
@@ -62,13 +66,13 @@ static bool expand_mask(Verifier *v, Op *op) {
   if (op->operand_count > 1) {
     const Type *flags = type_with_element(v->context, result_type(op), type_integer(v->context, 1));
     if (!check_type(v, op, "a mask", mask->type, flags)) return false;
-    results[0] = build_select(&b, mask, results[0], op_operand(op, 1));
+    results[0] = build_select(&b, mask, results[0], mask_passthrough(op));
   }
   op_replace(op, results);
   return true;
 }
 
-// The last `count` operands are vectors of one shape; the last two are the mask and the lanes to store or pass on.
+// The last `count` operands are vectors of one shape: any offsets, the mask, and the lanes to store or pass on.
 static bool check_trailing_vectors(Verifier *v, const Op *op, int count, bool reads) {
   if (!check_counts(v, op, AT_LEAST(count + 1), reads)) return false;
   const Type *vector = operand_type(op, op->operand_count - 1);
@@ -90,7 +94,8 @@ static bool replace_by_flat_access(Builder *b, Op *op, Value **operands, int cou
   return replace_by(op, flat ? build_shaped(b, access->results, result_type(op)) : NULL);
 }
 
-bool expand_scattered_access(Verifier *v, Op *op) {
+// A gather or a scatter stays as it is, unless it is in a `vector.mask`, or has other than one dimension.
+static bool expand_scattered_access(Verifier *v, Op *op) {
   int count = op->operand_count;
   Value *outer = enclosing_mask(op);
   if (count < 4 || (operand_type(op, count - 1)->rank == 1 && !outer)) return true;
@@ -103,7 +108,8 @@ bool expand_scattered_access(Verifier *v, Op *op) {
   return replace_by_flat_access(&b, op, operands, count);
 }
 
-// For each lane of a flat mask, how many before it are set. Each round doubles the lanes that a sum covers.
+// For each lane of a flat mask, counts the set lanes before it. Each round doubles the lanes that a sum covers.
+//   [1, 0, 1, 1]      →      [0, 1, 1, 2]
 static Value *build_ranks(Builder *b, Arena *scratch, Value *mask) {
   int64_t count = mask->type->sizes[0], *choices = ARENA_NEW(scratch, int64_t, count);
   const Type *type = type_vector(b->context, type_integer(b->context, 32), count);
@@ -115,7 +121,7 @@ static Value *build_ranks(Builder *b, Arena *scratch, Value *mask) {
   return build_binary(b, OP_SUBI, sums, flags);
 }
 
-// The lanes that are set lie side by side in memory.
+// `vector.expandload` and `vector.compressstore`, whose set lanes lie side by side in memory.
 static bool expand_packed_access(Verifier *v, Op *op) {
   if (!check_trailing_vectors(v, op, 2, op_is_named(op, "vector.expandload"))) return false;
   int count = op->operand_count;
@@ -126,10 +132,12 @@ static bool expand_packed_access(Verifier *v, Op *op) {
   return replace_by_flat_access(&b, op, operands, count + 1);
 }
 
-const Syntax mask_syntax[] = {
+const Syntax mask_expansions[] = {
     {.other_name = "vector.compressstore", .parse = parse_masked_access, .expand = expand_packed_access},
     {.other_name = "vector.expandload", .parse = parse_masked_access, .expand = expand_packed_access},
     {.other_name = "vector.mask", .parse = parse_mask, .finish = finish_mask, .expand = expand_mask},
     {OP_YIELD, parse_yield, .other_name = "vector.yield"},
+    {OP_VECTOR_GATHER, .expand = expand_scattered_access},
+    {OP_VECTOR_SCATTER, .expand = expand_scattered_access},
     {0},
 };

@@ -1,6 +1,6 @@
 // Element-wise ops, on scalars, vectors and tensors alike.
-//   math.isnan %x      arith.cmpf uno, %x, %x
-#include "frontend/mlir/expansions/expansions.h"
+//   math.isinf %x      →      arith.cmpf oeq, |%x|, ∞
+#include "frontend/mlir/expansions/building.h"
 
 #include <float.h>
 #include <math.h>
@@ -9,10 +9,10 @@ static const Type *flags_like(Context *context, const Type *type) {
   return type_with_element(context, type, type_integer(context, 1));
 }
 
-// The operands have one type, of integers or of floats.
+// The op has `count` operands of one type, whose elements are floats if `floats` is set, and else integers.
 static bool check_operands(Verifier *v, const Op *op, int count, int results, bool floats) {
   if (!check_counts(v, op, count, results)) return false;
-  const Type *type = operand_type(op, 0), *element = type_element(type);
+  const Type *type = op_source(op)->type, *element = type_element(type);
   if (type->kind == TYPE_MEMREF || type->rank == UNRANKED || !(floats ? type_is_float : type_is_integer)(element))
     return op_error(v, op, "needs %s, but has %s", floats ? "floats" : "integers", spelled(v, type));
   for (int i = 1; i < count; i++)
@@ -40,22 +40,23 @@ static Value *build_with(Builder *b, OpKind kind, Value *left, Scalar right) {
   return build_binary(b, kind, left, build_like(b, left, right));
 }
 
-static bool parse_one(Parser *p, Draft *op) { return parse_uniform(p, op, 1); }
-static bool parse_pair(Parser *p, Draft *op) { return parse_uniform(p, op, 2); }
-static bool parse_wide_sum(Parser *p, Draft *op) { return parse_one(p, op) && parse(p, ", %T", &op->results); }
+static bool parse_one(Parser *p, OpDraft *op) { return parse_uniform(p, op, 1); }
+static bool parse_pair(Parser *p, OpDraft *op) { return parse_uniform(p, op, 2); }
+static bool parse_wide_sum(Parser *p, OpDraft *op) { return parse_one(p, op) && parse(p, ", %T", &op->results); }
 
+// The results are the sum and its carry.
 static bool expand_wide_sum(Verifier *v, Op *op) {
   if (!check_operands(v, op, 2, 2, false) ||
-      !check_results(v, op, operand_type(op, 0), flags_like(v->context, operand_type(op, 0))))
+      !check_results(v, op, op_lhs(op)->type, flags_like(v->context, op_lhs(op)->type)))
     return false;
   Builder b = builder_before(v->context, op);
-  Value *sum = build_binary(&b, OP_ADDI, op_operand(op, 0), op_operand(op, 1));
-  op_replace(op, (Value *[]){sum, build_compare(&b, CMPI_ULT, sum, op_operand(op, 0))});
+  Value *sum = build_binary(&b, OP_ADDI, op_lhs(op), op_rhs(op));
+  op_replace(op, (Value *[]){sum, build_compare(&b, CMPI_ULT, sum, op_lhs(op))});
   return true;
 }
 
-// The upper 64 bits of a product of 64-bit factors, by long multiplication in digits of 32. Only the upper digits
-// have a sign, which `shift` keeps or not.
+// The upper 64 bits of a product of 64-bit factors, by long multiplication in digits of 32 bits. Only the upper digits
+// can have a sign, so `shift` says whether the factors are signed.
 static Value *build_high_word(Builder *b, Value *x, Value *y, OpKind shift) {
   Value *x_low = build_with(b, OP_ANDI, x, UINT32_MAX), *x_high = build_with(b, shift, x, 32);
   Value *y_low = build_with(b, OP_ANDI, y, UINT32_MAX), *y_high = build_with(b, shift, y, 32);
@@ -70,15 +71,14 @@ static Value *build_high_word(Builder *b, Value *x, Value *y, OpKind shift) {
 
 // The results are the low and the high half of the product.
 static bool expand_wide_product(Verifier *v, Op *op) {
-  if (!check_operands(v, op, 2, 2, false) || !check_results(v, op, operand_type(op, 0), operand_type(op, 0)))
-    return false;
+  if (!check_operands(v, op, 2, 2, false) || !check_results(v, op, op_lhs(op)->type, op_lhs(op)->type)) return false;
   Builder b = builder_before(v->context, op);
   bool is_signed = op_is_named(op, "arith.mulsi_extended");
   const Type *type = result_type(op);
   int bits = type_element(type)->bits;
   const Type *wide = bits == 64 ? type : type_with_element(v->context, type, type_integer(v->context, 64));
-  Value *x = build_cast(&b, is_signed ? OP_EXTSI : OP_EXTUI, op_operand(op, 0), wide);
-  Value *y = build_cast(&b, is_signed ? OP_EXTSI : OP_EXTUI, op_operand(op, 1), wide);
+  Value *x = build_cast(&b, is_signed ? OP_EXTSI : OP_EXTUI, op_lhs(op), wide);
+  Value *y = build_cast(&b, is_signed ? OP_EXTSI : OP_EXTUI, op_rhs(op), wide);
   Value *low = build_binary(&b, OP_MULI, x, y), *high = bits < 64 ? build_with(&b, OP_SHRUI, low, bits) : NULL;
   if (bits > 32) {
     Value *word = build_high_word(&b, x, y, is_signed ? OP_SHRSI : OP_SHRUI);
@@ -89,7 +89,7 @@ static bool expand_wide_product(Verifier *v, Op *op) {
   return true;
 }
 
-static bool parse_class_test(Parser *p, Draft *op) {
+static bool parse_class_test(Parser *p, OpDraft *op) {
   if (!parse_one(p, op)) return false;
   op->results.items[0] = flags_like(p->context, op->results.items[0]);
   return true;
@@ -101,10 +101,10 @@ static Value *build_magnitude_test(Builder *b, FloatPredicate predicate, Value *
 }
 
 static bool expand_class_test(Verifier *v, Op *op) {
-  if (!check_operands(v, op, 1, 1, true) || !check_results(v, op, flags_like(v->context, operand_type(op, 0)), NULL))
+  if (!check_operands(v, op, 1, 1, true) || !check_results(v, op, flags_like(v->context, op_source(op)->type), NULL))
     return false;
   Builder b = builder_before(v->context, op);
-  Value *x = op_operand(op, 0);
+  Value *x = op_source(op);
   if (op_is_named(op, "math.isnan")) return replace_by(op, build_compare(&b, CMPF_UNO, x, x));
   if (op_is_named(op, "math.isinf")) return replace_by(op, build_magnitude_test(&b, CMPF_OEQ, x, INFINITY));
   Value *is_finite = build_magnitude_test(&b, CMPF_OLT, x, INFINITY);
@@ -115,26 +115,29 @@ static bool expand_class_test(Verifier *v, Op *op) {
 }
 
 static bool expand_sincos(Verifier *v, Op *op) {
-  if (!check_operands(v, op, 1, 2, true) || !check_results(v, op, operand_type(op, 0), operand_type(op, 0)))
+  if (!check_operands(v, op, 1, 2, true) || !check_results(v, op, op_source(op)->type, op_source(op)->type))
     return false;
   Builder b = builder_before(v->context, op);
-  Value *sine = build_unary(&b, OP_SIN, op_operand(op, 0));
-  op_replace(op, (Value *[]){sine, build_unary(&b, OP_COS, op_operand(op, 0))});
+  Value *sine = build_unary(&b, OP_SIN, op_source(op));
+  op_replace(op, (Value *[]){sine, build_unary(&b, OP_COS, op_source(op))});
   return true;
 }
 
+NAMED_OPERAND(clamp_least, 1)
+NAMED_OPERAND(clamp_most, 2)
+
 // %x to [%least, %most] : T
-static bool parse_clamp(Parser *p, Draft *op) {
+static bool parse_clamp(Parser *p, OpDraft *op) {
   RefList operands = {0};
   return parse(p, "%V to [ %V ]", &operands, &operands) && parse_one(p, op) &&
          add_operands(p, op, operands, op->results.items[0]);
 }
 
 static bool expand_clamp(Verifier *v, Op *op) {
-  if (!check_operands(v, op, 3, 1, true) || !check_results(v, op, operand_type(op, 0), NULL)) return false;
+  if (!check_operands(v, op, 3, 1, true) || !check_results(v, op, op_source(op)->type, NULL)) return false;
   Builder b = builder_before(v->context, op);
-  Value *capped = build_binary(&b, OP_MINIMUMF, op_operand(op, 0), op_operand(op, 2));
-  return replace_by(op, build_binary(&b, OP_MAXIMUMF, capped, op_operand(op, 1)));
+  Value *capped = build_binary(&b, OP_MINIMUMF, op_source(op), clamp_most(op));
+  return replace_by(op, build_binary(&b, OP_MAXIMUMF, capped, clamp_least(op)));
 }
 
 const Syntax scalar_expansions[] = {

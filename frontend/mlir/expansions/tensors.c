@@ -1,34 +1,38 @@
 // The `tensor` and `linalg` ops that compute each element from its indices, or put it where a table says.
-//   tensor.gather %x[%places] gather_dims([0])      tensor.generate { %x[%places[%i, 0], %j] }
-#include "frontend/mlir/expansions/expansions.h"
+//   tensor.gather %x[%places] gather_dims([0])      →      linalg.generic { %x[%places[%i, 0], %j] }
+#include "frontend/mlir/expansions/building.h"
+
+NAMED_OPERAND(gather_indices, 1)
+NAMED_OPERAND(scatter_indices, 2)
 
 // `gather_dims([0, 2]) unique : (T, U) -> V`
-static bool parse_indexed(Parser *p, Draft *op, RefList operands, const char *dims) {
+static bool parse_indexed(Parser *p, OpDraft *op, RefList operands, const char *dims) {
   return parse(p, "[ %V ]", &operands) && expect(p, dims) && expect(p, "(") && parse_ints_as(p, op, dims) &&
          expect(p, ")") && parse_unit_attr(p, op, "unique") && parse_functional_signature(p, op, operands);
 }
 
-static bool parse_gather(Parser *p, Draft *op) {
+static bool parse_gather(Parser *p, OpDraft *op) {
   RefList operands = {0};
   return parse_refs(p, &operands) && parse_indexed(p, op, operands, "gather_dims");
 }
 
-static bool parse_scatter(Parser *p, Draft *op) {
+static bool parse_scatter(Parser *p, OpDraft *op) {
   RefList operands = {0};
   return parse(p, "%V into %V", &operands, &operands) && parse_indexed(p, op, operands, "scatter_dims");
 }
 
-// Each row of `places` selects a slice of `whole`, by an index for each of `dims`. The tensor of all those slices has
-// the other dimensions of `places`, and then those of `whole`, where it may drop `dims` or give them the size 1.
+// What a gather reads, or a scatter writes. Each row of `places` selects a slice of `whole`, with an index for each of
+// `dims`. The tensor of all those slices has the batch dimensions of `places`, and then the dimensions of `whole`:
+//   whole: 4x5x6, places: 7x1, dims: [1]      →      slices: 7x4x1x6, or 7x4x6 if `drops_dims`
 typedef struct {
   Value *whole, *places;
   Int64List dims;
-  uint32_t is_indexed;
+  uint32_t is_indexed; // A bit for each of `dims`.
   int batch_rank;
   bool drops_dims;
-} Selection;
+} SliceSelection;
 
-static bool read_selection(Verifier *v, const Op *op, const char *dims, const Type *slices, Selection *s) {
+static bool read_selection(Verifier *v, const Op *op, const char *dims, const Type *slices, SliceSelection *s) {
   const Type *whole = s->whole->type, *places = s->places->type;
   if (!check_ranked(v, op, whole, TYPE_TENSOR) || !check_ranked(v, op, places, TYPE_TENSOR) ||
       !check_ranked(v, op, slices, TYPE_TENSOR) || !check_type(v, op, "elements", slices->element, whole->element) ||
@@ -48,8 +52,8 @@ static bool read_selection(Verifier *v, const Op *op, const char *dims, const Ty
   return fits || op_error(v, op, "does not select slices of type %s", spelled(v, slices));
 }
 
-// The dimension of the slices that runs along each of `whole`, or -1.
-static void find_slice_dims(const Selection *s, int *along) {
+// For each dimension of `whole`, finds the dimension of the slices that runs along it, or -1 if it is indexed.
+static void find_slice_dims(const SliceSelection *s, int *along) {
   for (int dim = 0, next = s->batch_rank; dim < s->whole->type->rank; dim++) {
     bool is_indexed = s->is_indexed >> dim & 1;
     along[dim] = is_indexed ? -1 : next;
@@ -57,8 +61,8 @@ static void find_slice_dims(const Selection *s, int *along) {
   }
 }
 
-// The indices in `whole` of the element of the slices at `point`.
-static void build_place(Builder *b, const Selection *s, Value *const *point, Value **indices) {
+// Gives the indices in `whole` of the element that the slices have at `point`.
+static void build_place(Builder *b, const SliceSelection *s, Value *const *point, Value **indices) {
   Value *entry[MAX_RANK];
   int along[MAX_RANK];
   find_slice_dims(s, along);
@@ -72,7 +76,7 @@ static void build_place(Builder *b, const Selection *s, Value *const *point, Val
 
 static bool expand_gather(Verifier *v, Op *op) {
   if (!check_counts(v, op, 2, 1)) return false;
-  Selection s = {.whole = op_operand(op, 0), .places = op_operand(op, 1)};
+  SliceSelection s = {.whole = op_source(op), .places = gather_indices(op)};
   if (!read_selection(v, op, "gather_dims", result_type(op), &s)) return false;
   Builder b = builder_before(v->context, op);
   Value *sizes[MAX_RANK] = {0}, *point[MAX_RANK], *indices[MAX_RANK];
@@ -89,9 +93,10 @@ static bool expand_gather(Verifier *v, Op *op) {
 
 // Where places repeat, the last slice wins.
 static bool expand_scatter(Verifier *v, Op *op) {
-  if (!check_counts(v, op, 3, 1) || !check_type(v, op, "a result", result_type(op), operand_type(op, 1))) return false;
-  Value *slices = op_operand(op, 0), *whole = op_operand(op, 1), *sizes[MAX_RANK], *indices[MAX_RANK];
-  Selection s = {.whole = whole, .places = op_operand(op, 2)};
+  if (!check_counts(v, op, 3, 1) || !check_type(v, op, "a result", result_type(op), op_destination(op)->type))
+    return false;
+  Value *slices = op_source(op), *whole = op_destination(op), *sizes[MAX_RANK], *indices[MAX_RANK];
+  SliceSelection s = {.whole = whole, .places = scatter_indices(op)};
   if (!read_selection(v, op, "scatter_dims", slices->type, &s)) return false;
   Builder b = builder_before(v->context, op);
   int along[MAX_RANK];
@@ -100,26 +105,31 @@ static bool expand_scatter(Verifier *v, Op *op) {
   for (int dim = 0; dim < whole->type->rank; dim++)
     if (along[dim] >= 0) build_extent_check(&b, op, slices, along[dim], whole, dim);
   build_extents(&b, slices, sizes);
-  Loops loops = {.carried = &whole, .carried_count = 1};
-  loops_begin(&b, &loops, sizes, (int)slices->type->rank);
+  ForNest loops = {.carried = &whole, .carried_count = 1};
+  for_nest_begin(&b, &loops, sizes, (int)slices->type->rank);
   build_place(&b, &s, loops.indices, indices);
   whole = build_write(&b, build_read(&b, slices, loops.indices), whole, indices);
-  loops_end(&b, &loops);
+  for_nest_end(&b, &loops);
   return replace_by(op, whole);
 }
 
 static bool expand_bitcast(Verifier *v, Op *op) {
   if (!check_counts(v, op, 1, 1)) return false;
-  const Type *from = operand_type(op, 0), *to = result_type(op);
+  const Type *from = op_source(op)->type, *to = result_type(op);
   if (!check_ranked(v, op, from, TYPE_TENSOR) || !check_ranked(v, op, to, TYPE_TENSOR)) return false;
   const Type *retyped = type_with_element(v->context, from, to->element);
   if (from->element->bits != to->element->bits || !shapes_compatible(retyped, to))
     return op_error(v, op, "needs one shape and one width, but has %s and %s", spelled(v, from), spelled(v, to));
   Builder b = builder_before(v->context, op);
-  return replace_by(op, build_cast(&b, OP_TENSOR_CAST, build_cast(&b, OP_BITCAST, op_operand(op, 0), retyped), to));
+  return replace_by(op, build_cast(&b, OP_TENSOR_CAST, build_cast(&b, OP_BITCAST, op_source(op), retyped), to));
 }
 
-static bool parse_random_fill(Parser *p, Draft *op) {
+NAMED_OPERAND(random_least, 0)
+NAMED_OPERAND(random_most, 1)
+NAMED_OPERAND(random_seed, 2)
+NAMED_OPERAND(random_matrix, 3)
+
+static bool parse_random_fill(Parser *p, OpDraft *op) {
   return parse(p, "%D", op) && parse_ins_and_outs(p, op) && parse_arrow_types(p, &op->results);
 }
 
@@ -129,22 +139,22 @@ static Value *build_random_bits(Builder *b, Value *state, int loop) {
   return build_binary_int(b, OP_ADDI, build_binary_int(b, OP_MULI, sum, 1103515245), 12345);
 }
 
-// ins(%least, %most, %seed) outs(%matrix). The generic form's region says the same, and is not read.
+// `linalg.fill_rng_2d`. Its generic form has a region that says the same, which is not read.
 static bool expand_random_fill(Verifier *v, Op *op) {
   const Type *f64 = type_float(v->context, TYPE_F64);
   if (!check_rule(v, op, &(OpRule){.operands = 4, .results = AT_LEAST(0), .regions = AT_LEAST(0)})) return false;
-  Value *matrix = op_operand(op, 3);
+  Value *matrix = random_matrix(op);
   if (!check_array(v, op, matrix->type) || !check_count(v, op, "dimensions", matrix->type->rank, 2) ||
       !check_result_types(v, op, (Segment){3, matrix->type->kind == TYPE_TENSOR}, op) ||
-      !check_type(v, op, "a bound", operand_type(op, 0), f64) ||
-      !check_type(v, op, "a bound", operand_type(op, 1), f64) ||
-      !check_type(v, op, "a seed", operand_type(op, 2), type_integer(v->context, 32)))
+      !check_type(v, op, "a bound", random_least(op)->type, f64) ||
+      !check_type(v, op, "a bound", random_most(op)->type, f64) ||
+      !check_type(v, op, "a seed", random_seed(op)->type, type_integer(v->context, 32)))
     return false;
   Builder b = builder_before(v->context, op);
-  Value *least = op_operand(op, 0), *range = build_binary(&b, OP_SUBF, op_operand(op, 1), least);
+  Value *least = random_least(op), *range = build_binary(&b, OP_SUBF, random_most(op), least);
   Value *scale = build_binary(&b, OP_MULF, range, build_float(&b, f64, 2.3283064e-10));
   Op *nest = build_nest_begin(&b, &matrix, 1, NULL);
-  Value *bits = build_cast(&b, OP_SITOFP, build_random_bits(&b, build_random_bits(&b, op_operand(op, 2), 0), 1), f64);
+  Value *bits = build_cast(&b, OP_SITOFP, build_random_bits(&b, build_random_bits(&b, random_seed(op), 0), 1), f64);
   Value *scaled = build_binary(&b, OP_MULF, build_binary(&b, OP_ADDF, bits, build_float(&b, f64, INT32_MAX)), scale);
   Value *element = build_conversion(&b, build_binary(&b, OP_ADDF, scaled, least), matrix->type->element, false);
   return replace_by(op, build_generic_end(&b, nest, element));

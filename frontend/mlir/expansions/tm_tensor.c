@@ -1,9 +1,14 @@
-// The ops of torch-mlir's `tm_tensor` that run a body along one dimension: what it leaves of `cumsum`, `index_put`,
-// `sort` and their kin. Each becomes loops, in which the rows run on threads.
-#include "frontend/mlir/expansions/expansions.h"
+// The ops of torch-mlir's `tm_tensor`, which is what it leaves of `cumsum`, `index_put`, `sort`, attention and their
+// kin. Most run a body along one dimension, and become a sequential loop inside a parallel one over the rows:
+//   tm_tensor.scan dimension(1) …      →      scf.parallel (%row) { scf.for %i { BODY } }
+#include "frontend/mlir/expansions/building.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
 
 // {…} dimension(1) inclusive(true) ins(…) outs(…) {…} -> T, U. Each op has some of the keywords.
-static bool parse_op(Parser *p, Draft *op) {
+static bool parse_op(Parser *p, OpDraft *op) {
   static const char *const keywords[] = {"dimension", "inclusive", "unique_indices"};
   if (!parse(p, "%D", op)) return false;
   for (int i = 0; i < COUNT_OF(keywords); i++) {
@@ -11,7 +16,7 @@ static bool parse_op(Parser *p, Draft *op) {
     if (consume(p, keywords[i]) && !(parse(p, "( %a )", &value) && add_attr(p, op, keywords[i], value))) return false;
   }
   return parse(p, "%D", op) && parse_ins_and_outs(p, op) &&
-         (!sees_brace(p) || parse_region(p, op, (ArgumentList){0})) &&
+         (!sees_brace(p) || parse_region(p, op, (NamedArgumentList){0})) &&
          (!consume(p, "->") || parse_types(p, &op->results));
 }
 
@@ -30,7 +35,7 @@ static bool check_operands(Verifier *v, const Op *op, int inputs, int outputs) {
 }
 
 static bool read_dimension(Verifier *v, const Op *op, int *along) {
-  if (!check_int_attr(v, op, "dimension", 0, operand_type(op, 0)->rank - 1)) return false;
+  if (!check_int_attr(v, op, "dimension", 0, op_source(op)->type->rank - 1)) return false;
   *along = (int)op_int_attr(op, "dimension", 0);
   return true;
 }
@@ -43,7 +48,7 @@ static bool match_sizes(Verifier *v, Builder *b, const Op *op, Value *array, Val
   return true;
 }
 
-// The outputs as memrefs. A tensor is copied into a new one, and back at the end.
+// Gives the outputs as memrefs. A tensor is copied into a new memref, and `replace_by_buffers` copies it back.
 static Value **build_buffers(Builder *b, Arena *scratch, const Op *op) {
   Value **buffers = op_operand_values(scratch, op, op_segment(op, 1).first), *sizes[MAX_RANK];
   for (int i = 0; i < op->result_count; i++) {
@@ -88,6 +93,13 @@ static void build_rows_end(Builder *b, Op *rows) {
   if (rows) build_parallel_end(b, rows);
 }
 
+// Scans and scatters
+
+NAMED_OPERAND(scan_output, 1)
+NAMED_OPERAND(scan_total, 2)
+NAMED_OPERAND(scatter_places, 1)
+NAMED_OPERAND(scatter_output, 2)
+
 // ins(%x) outs(%running, %total). The body takes the total so far and an element. An exclusive scan starts from
 // `%total`, and leaves out the last element.
 static bool expand_scan(Verifier *v, Op *op) {
@@ -95,23 +107,23 @@ static bool expand_scan(Verifier *v, Op *op) {
   if (!check_operands(v, op, 1, 2) || !read_dimension(v, op, &along) || !check_int_attr(v, op, "inclusive", -1, 0))
     return false;
   Builder b = builder_before(v->context, op);
-  Value *x = op_operand(op, 0), *sizes[MAX_RANK], *at[MAX_RANK], *row[MAX_RANK];
+  Value *x = op_source(op), *sizes[MAX_RANK], *at[MAX_RANK], *row[MAX_RANK];
   const Type *element = x->type->element;
   int rank = (int)x->type->rank;
   if (!check_scalar_body(v, op, (const Type *[]){element, element}, 2, element) ||
-      !check_type(v, op, "elements", operand_type(op, 1)->element, element) ||
-      !check_type(v, op, "elements", operand_type(op, 2)->element, element) ||
-      !check_count(v, op, "dimensions", operand_type(op, 2)->rank, rank - 1) ||
-      !match_sizes(v, &b, op, op_operand(op, 1), x, -1))
+      !check_type(v, op, "elements", scan_output(op)->type->element, element) ||
+      !check_type(v, op, "elements", scan_total(op)->type->element, element) ||
+      !check_count(v, op, "dimensions", scan_total(op)->type->rank, rank - 1) ||
+      !match_sizes(v, &b, op, scan_output(op), x, -1))
     return false;
-  for (int dim = 0; dim + 1 < rank; dim++) build_extent_check(&b, op, op_operand(op, 2), dim, x, dim + (dim >= along));
+  for (int dim = 0; dim + 1 < rank; dim++) build_extent_check(&b, op, scan_total(op), dim, x, dim + (dim >= along));
   Value **outs = build_buffers(&b, v->scratch, op);
   build_extents(&b, x, sizes);
 
   // The dimensions after the scanned one stay innermost, so that memory is walked in order.
   Op *rows = build_rows_begin(&b, x, along, -1, at);
-  Loops loops = {0};
-  loops_begin(&b, &loops, sizes + along, rank - along);
+  ForNest loops = {0};
+  for_nest_begin(&b, &loops, sizes + along, rank - along);
   for (int dim = along; dim < rank; dim++) at[dim] = loops.indices[dim - along];
   for (int dim = 0; dim + 1 < rank; dim++) row[dim] = at[dim + (dim >= along)];
   bool is_inclusive = op_int_attr(op, "inclusive", 0);
@@ -120,11 +132,11 @@ static bool expand_scan(Verifier *v, Op *op) {
   build_else(&b, branch, (Value *[]){is_inclusive ? build_read(&b, x, at) : so_far});
   at[along] = build_binary_int(&b, OP_SUBI, position, !is_inclusive);
   Value *arguments[] = {so_far, build_read(&b, x, at)};
-  build_if_end(&b, branch, (Value *[]){op_operand(inline_block(&b, op_body(op), arguments), 0)});
+  build_if_end(&b, branch, (Value *[]){inline_body(&b, op_body(op), arguments)});
   at[along] = position;
   build_store(&b, branch->results, outs[0], at);
   build_store(&b, branch->results, outs[1], row);
-  loops_end(&b, &loops);
+  for_nest_end(&b, &loops);
   build_rows_end(&b, rows);
   return replace_by_buffers(&b, op, outs);
 }
@@ -133,7 +145,7 @@ static bool expand_scan(Verifier *v, Op *op) {
 // `dimension_map` lists; the update spans the last dimensions of `%x`. The body takes its element and the old one.
 static bool expand_scatter(Verifier *v, Op *op) {
   if (!check_operands(v, op, 2, 1)) return false;
-  Value *updates = op_operand(op, 0), *places = op_operand(op, 1), *x = op_operand(op, 2);
+  Value *updates = op_source(op), *places = scatter_places(op), *x = scatter_output(op);
   const Type *element = x->type->element;
   int rank = (int)x->type->rank, first_spanned = rank + 1 - (int)updates->type->rank;
   if (places->type->rank != 2 || !type_is_integer(places->type->element) || places->type->sizes[1] == DYNAMIC ||
@@ -155,8 +167,8 @@ static bool expand_scatter(Verifier *v, Op *op) {
   Value *sizes[MAX_RANK], *at[MAX_RANK];
   build_extent_check(&b, op, updates, 0, places, 0);
   build_extents(&b, updates, sizes);
-  Loops loops = {.carried = &x, .carried_count = op->result_count};
-  loops_begin(&b, &loops, sizes, (int)updates->type->rank);
+  ForNest loops = {.carried = &x, .carried_count = op->result_count};
+  for_nest_begin(&b, &loops, sizes, (int)updates->type->rank);
   for (int dim = 0; dim < rank; dim++)
     at[dim] = dim < first_spanned ? build_index(&b, 0) : loops.indices[1 + dim - first_spanned];
   for (int i = 0; i < depth; i++) {
@@ -165,28 +177,32 @@ static bool expand_scatter(Verifier *v, Op *op) {
     at[dims.items[i]] = build_binary(&b, OP_ADDI, at[dims.items[i]], start);
   }
   Value *update = build_read(&b, updates, loops.indices), *arguments[] = {update, build_read(&b, x, at)};
-  x = build_write(&b, op_operand(inline_block(&b, op_body(op), arguments), 0), x, at);
-  loops_end(&b, &loops);
+  x = build_write(&b, inline_body(&b, op_body(op), arguments), x, at);
+  for_nest_end(&b, &loops);
   return replace_by(op, x);
 }
 
-// The body of a sort or a `topk` is copied, so sorts inside one another would double it at each level.
+// Sorting
+
+// The body of a sort or a `topk` is copied twice, so nested sorts would double the code at each level.
 static bool check_comparison(Verifier *v, const Op *op, const Type *const *arguments, int count) {
   if (!check_scalar_body(v, op, arguments, count, type_integer(v->context, 1))) return false;
   return !op_holds(op, OP_FOR) || op_error(v, op, "cannot have a loop in its comparison");
 }
 
+// A merge sort of one row of each operand.
 typedef struct {
   const Op *op;
   Arena *scratch;
-  int count;
-  Value **halves; // For each operand, two rows that the passes merge back and forth between.
-  Value *size;
-} Sort;
+  int count;      // Of operands.
+  Value **halves; // For each operand, a buffer of two rows. Each pass merges from one row into the other.
+  Value *size;    // Of a row.
+} MergeSort;
 
-// Whether the right element must overtake the left. `pairs` has the two elements of each operand. The body may be
-// strict or not: if it says the same both ways round, the elements keep their order, but that a NaN goes last.
-static Value *build_overtakes(Builder *b, const Sort *sort, Value **pairs) {
+// Whether the right element must go before the left one. `pairs` has both elements of each operand. The body may be a
+// strict comparison or not, so it is asked both ways round. If it answers the same, the elements keep their order,
+// except that a NaN goes last.
+static Value *build_overtakes(Builder *b, const MergeSort *sort, Value **pairs) {
   Value **swapped = ARENA_NEW(sort->scratch, Value *, 2 * (size_t)sort->count);
   for (int i = 0; i < 2 * sort->count; i++) swapped[i] = pairs[i ^ 1];
   Value *forward = build_body_copy(b, sort->scratch, sort->op, pairs);
@@ -199,13 +215,13 @@ static Value *build_overtakes(Builder *b, const Sort *sort, Value **pairs) {
 }
 
 // Merges the two runs of `width` at `start` in row `from` into the other row.
-static void build_merge(Builder *b, const Sort *sort, Value *from, Value *start, Value *width) {
+static void build_merge(Builder *b, const MergeSort *sort, Value *from, Value *start, Value *width) {
   Value *middle = build_binary(b, OP_MINSI, build_binary(b, OP_ADDI, start, width), sort->size);
   Value *end = build_binary(b, OP_MINSI, build_binary(b, OP_ADDI, middle, width), sort->size);
   Value *to = build_binary_int(b, OP_XORI, from, 1), *last = build_binary_int(b, OP_SUBI, end, 1);
   Value *next[] = {start, middle}, **pairs = ARENA_NEW(sort->scratch, Value *, 2 * (size_t)sort->count);
-  Loops loops = {.carried = next, .carried_count = 2};
-  loops_add(b, &loops, start, end, build_index(b, 1));
+  ForNest loops = {.carried = next, .carried_count = 2};
+  for_nest_add(b, &loops, start, end, build_index(b, 1));
   for (int side = 0; side < 2; side++) {
     Value *at[] = {from, build_binary(b, OP_MINSI, next[side], last)};
     for (int i = 0; i < sort->count; i++) pairs[2 * i + side] = build_load(b, sort->halves[i], at);
@@ -218,29 +234,31 @@ static void build_merge(Builder *b, const Sort *sort, Value *from, Value *start,
   Value *step = build_cast(b, OP_INDEX_CASTUI, takes_right, start->type);
   next[0] = build_binary(b, OP_ADDI, next[0], build_binary_int(b, OP_XORI, step, 1));
   next[1] = build_binary(b, OP_ADDI, next[1], step);
-  loops_end(b, &loops);
+  for_nest_end(b, &loops);
 }
 
 // Sorts row 0 of the halves, and returns the number of the row that holds the result.
-static Value *build_merge_sort(Builder *b, const Sort *sort) {
+static Value *build_merge_sort(Builder *b, const MergeSort *sort) {
   Value *zero = build_index(b, 0), *one = build_index(b, 1);
   Value *last = build_binary(b, OP_MAXSI, build_binary(b, OP_SUBI, sort->size, one), zero);
   Value *unused_bits = build_unary(b, OP_CTLZ, last),
         *passes = build_binary(b, OP_SUBI, build_index(b, 64), unused_bits);
-  Loops loops = {0};
-  loops_add(b, &loops, zero, passes, one);
+  ForNest loops = {0};
+  for_nest_add(b, &loops, zero, passes, one);
   Value *width = build_binary(b, OP_SHLI, one, loops.indices[0]),
         *from = build_binary(b, OP_ANDI, loops.indices[0], one);
-  loops_add(b, &loops, zero, sort->size, build_binary(b, OP_ADDI, width, width));
+  for_nest_add(b, &loops, zero, sort->size, build_binary(b, OP_ADDI, width, width));
   build_merge(b, sort, from, loops.indices[1], width);
-  loops_end(b, &loops);
+  for_nest_end(b, &loops);
   return build_binary(b, OP_ANDI, passes, one);
 }
 
-static void build_row_copies(Builder *b, const Sort *sort, Value *const *outs, Value **at, int along, Value *sorted) {
+// Copies a row of each output into row 0 of its halves, or back from row `sorted` if that is not null.
+static void build_row_copies(Builder *b, const MergeSort *sort, Value *const *outs, Value **at, int along,
+                             Value *sorted) {
   Value *half = sorted ? sorted : build_index(b, 0);
-  Loops loops = {0};
-  loops_begin(b, &loops, &sort->size, 1);
+  ForNest loops = {0};
+  for_nest_begin(b, &loops, &sort->size, 1);
   at[along] = loops.indices[0];
   Value *place[] = {half, at[along]};
   for (int i = 0; i < sort->count; i++) {
@@ -249,7 +267,7 @@ static void build_row_copies(Builder *b, const Sort *sort, Value *const *outs, V
     else
       build_store(b, build_load(b, outs[i], at), sort->halves[i], place);
   }
-  loops_end(b, &loops);
+  for_nest_end(b, &loops);
 }
 
 // outs(%a, %b, …), which are sorted together, and stably. The body takes two elements of each, and says whether they
@@ -262,10 +280,10 @@ static bool expand_sort(Verifier *v, Op *op) {
   for (int i = 0; i < 2 * count; i++) arguments[i] = operand_type(op, i / 2)->element;
   if (!check_comparison(v, op, arguments, 2 * count)) return false;
   for (int i = 1; i < count; i++)
-    if (!match_sizes(v, &b, op, op_operand(op, i), op_operand(op, 0), -1)) return false;
+    if (!match_sizes(v, &b, op, op_operand(op, i), op_source(op), -1)) return false;
 
   Value **outs = build_buffers(&b, v->scratch, op), *at[MAX_RANK];
-  Sort sort = {op, v->scratch, count, ARENA_NEW(v->scratch, Value *, count), build_extent(&b, outs[0], along)};
+  MergeSort sort = {op, v->scratch, count, ARENA_NEW(v->scratch, Value *, count), build_extent(&b, outs[0], along)};
   Op *rows = build_rows_begin(&b, outs[0], (int)outs[0]->type->rank, along, at);
   for (int i = 0; i < count; i++) {
     const Type *type = type_memref(v->context, outs[i]->type->element, (int64_t[]){2, DYNAMIC}, 2);
@@ -278,7 +296,9 @@ static bool expand_sort(Verifier *v, Op *op) {
   return replace_by_buffers(&b, op, outs);
 }
 
-// Offers a value and its index to the entry of a `topk` at `at`. `offer` becomes whichever of the two loses.
+NAMED_OPERAND(topk_indices, 1)
+
+// Offers a value and its index to the entry of a `topk` at `at`. The entry keeps the better pair, `offer` the other.
 static void build_offer(Builder *b, Arena *scratch, const Op *op, Value *const *outs, Value *const *at, Value **offer) {
   Value *value = build_load(b, outs[0], at), *held[] = {value, build_load(b, outs[1], at)};
   Value *wins = build_body_copy(b, scratch, op, (Value *[]){offer[0], held[0]});
@@ -292,39 +312,195 @@ static void build_offer(Builder *b, Arena *scratch, const Op *op, Value *const *
 }
 
 // ins(%x, %indices) outs(%best, %places), where `%indices` may be absent. Each element is inserted into the sorted
-// outputs, which compete with what they held.
+// outputs, and competes with what they held at the start too.
 static bool expand_topk(Verifier *v, Op *op) {
   int along, inputs = op->operand_count > 3 ? 2 : 1;
   if (!check_operands(v, op, inputs, 2) || !read_dimension(v, op, &along)) return false;
   Builder b = builder_before(v->context, op);
-  Value *x = op_operand(op, 0), *best = op_operand(op, inputs), *at[MAX_RANK];
+  Value *x = op_source(op), *best = op_operand(op, inputs), *at[MAX_RANK];
   const Type *element = x->type->element, *index = operand_type(op, inputs + 1)->element;
   if (!type_is_integer(index)) return op_error(v, op, "needs integer indices, but has %s", spelled(v, index));
   if (!check_comparison(v, op, (const Type *[]){element, element}, 2) ||
       !check_type(v, op, "elements", best->type->element, element) || !match_sizes(v, &b, op, best, x, along) ||
       !match_sizes(v, &b, op, op_operand(op, inputs + 1), best, -1) ||
-      (inputs == 2 && !(check_type(v, op, "indices", operand_type(op, 1)->element, index) &&
-                        match_sizes(v, &b, op, op_operand(op, 1), x, -1))))
+      (inputs == 2 && !(check_type(v, op, "indices", topk_indices(op)->type->element, index) &&
+                        match_sizes(v, &b, op, topk_indices(op), x, -1))))
     return false;
   Value **outs = build_buffers(&b, v->scratch, op);
   Value *size = build_extent(&b, x, along), *kept = build_extent(&b, best, along);
   Op *rows = build_rows_begin(&b, x, (int)x->type->rank, along, at);
-  Loops elements = {0};
-  loops_begin(&b, &elements, &size, 1);
+  ForNest elements = {0};
+  for_nest_begin(&b, &elements, &size, 1);
   at[along] = elements.indices[0];
   Value *offer[2] = {build_read(&b, x, at)};
-  offer[1] = inputs == 2 ? build_read(&b, op_operand(op, 1), at) : build_cast(&b, OP_INDEX_CAST, at[along], index);
-  Loops entries = {.carried = offer, .carried_count = 2};
-  loops_begin(&b, &entries, &kept, 1);
+  offer[1] = inputs == 2 ? build_read(&b, topk_indices(op), at) : build_cast(&b, OP_INDEX_CAST, at[along], index);
+  ForNest entries = {.carried = offer, .carried_count = 2};
+  for_nest_begin(&b, &entries, &kept, 1);
   at[along] = entries.indices[0];
   build_offer(&b, v->scratch, op, outs, at, offer);
-  loops_end(&b, &entries);
-  loops_end(&b, &elements);
+  for_nest_end(&b, &entries);
+  for_nest_end(&b, &elements);
   build_rows_end(&b, rows);
   return replace_by_buffers(&b, op, outs);
 }
 
-const Syntax tm_tensor_syntax[] = {
+// Attention: softmax(Q Kᵀ / √d + mask) V over the last two dimensions, as linalg ops that the scheduler may fuse.
+// Narrow floats are computed in `f32`. A row that is masked altogether gives zeros, as in PyTorch.
+
+NAMED_OPERAND(attention_query, 0)
+NAMED_OPERAND(attention_key, 1)
+NAMED_OPERAND(attention_value, 2)
+NAMED_OPERAND(attention_mask, 3)
+
+// The loops that follow those of the batch.
+enum { QUERY, KEY, FEATURE, NONE = -1 };
+
+typedef struct {
+  Builder b;
+  int batch_rank;
+  const Type *wide; // The type that is computed in.
+  Value *query, *key, *value, *mask, *output;
+} AttentionBuilder;
+
+// An indexing map from the batch and `loops` further loops, to the batch and the loops `first` and `second`.
+static const AffineMap *map_onto(const AttentionBuilder *a, int loops, int first, int second) {
+  int64_t dims[MAX_RANK];
+  int count = 0;
+  for (; count < a->batch_rank; count++) dims[count] = count;
+  dims[count++] = a->batch_rank + first;
+  if (second != NONE) dims[count++] = a->batch_rank + second;
+  return map_of_dims(a->b.context, a->batch_rank + loops, dims, count);
+}
+
+// A mask may lack leading dimensions, and repeats along those of size 1.
+static const AffineMap *mask_map(const AttentionBuilder *a) {
+  Context *context = a->b.context;
+  const Type *mask = a->mask->type;
+  const AffineExpr *results[MAX_RANK];
+  for (int i = 0; i < mask->rank; i++)
+    results[i] = mask->sizes[i] == 1 ? affine_leaf(context, AFFINE_CONSTANT, 0)
+                                     : affine_leaf(context, AFFINE_DIM, a->batch_rank + 2 - mask->rank + i);
+  return affine_map(context, a->batch_rank + 2, 0, results, (int)mask->rank);
+}
+
+// A tensor full of `start`, with one entry for each query, or else a row as long as dimension `dim` of `model`.
+static Value *build_filled(AttentionBuilder *a, double start, Value *model, int dim) {
+  Builder *b = &a->b;
+  Value *sizes[MAX_RANK];
+  int64_t known[MAX_RANK];
+  int rank = a->batch_rank + 1 + (model != NULL);
+  for (int i = 0; i < rank; i++) {
+    bool is_row = i > a->batch_rank;
+    sizes[i] = build_extent(b, is_row ? model : a->query, is_row ? dim : i);
+    known[i] = is_row ? model->type->sizes[dim] : a->query->type->sizes[i];
+  }
+  Value *operands[] = {build_float(b, a->wide, start), NULL};
+  operands[1] = build_array(b, type_tensor(b->context, a->wide, known, rank), sizes);
+  Op *fill = build_nest_begin(b, operands, 2, NULL);
+  fill->kind = OP_LINALG_FILL;
+  fill->name = op_infos[OP_LINALG_FILL].name;
+  fill->attrs = dict_set(b->context, NULL, "operandSegmentSizes", op_attr(fill, "operandSegmentSizes"));
+  return build_generic_end(b, fill, linalg_argument(fill, 0));
+}
+
+static Value *build_wide(AttentionBuilder *a, const Op *nest, int operand) {
+  return build_conversion(&a->b, linalg_argument(nest, operand), a->wide, false);
+}
+
+// Adds the products of the first two operands to the third.
+static Value *build_contraction(AttentionBuilder *a, Value *const *operands, const AffineMap *const *maps) {
+  Builder *b = &a->b;
+  Op *nest = build_nest_begin(b, operands, 3, maps);
+  Value *left = build_wide(a, nest, 0), *product = build_binary(b, OP_MULF, left, build_wide(a, nest, 1));
+  return build_generic_end(b, nest, build_binary(b, OP_ADDF, linalg_argument(nest, 2), product));
+}
+
+static Value *build_scores(AttentionBuilder *a, const Attr *given_scale) {
+  Builder *b = &a->b;
+  Value *scores = build_filled(a, 0, a->key, a->batch_rank);
+  scores = build_contraction(
+      a, (Value *[]){a->query, a->key, scores},
+      (const AffineMap *[]){map_onto(a, 3, QUERY, FEATURE), map_onto(a, 3, KEY, FEATURE), map_onto(a, 3, QUERY, KEY)});
+  Value *scale =
+      given_scale
+          ? build_float(b, a->wide, scalar_to_double(given_scale->type, given_scale->integer))
+          : build_unary(b, OP_RSQRT, build_conversion(b, build_extent(b, a->query, a->batch_rank + 1), a->wide, false));
+  int masked = a->mask != NULL;
+  const AffineMap *maps[] = {masked ? mask_map(a) : NULL, map_onto(a, 2, QUERY, KEY)};
+  Op *nest = build_nest_begin(b, (Value *[]){a->mask, scores} + !masked, 1 + masked, maps + !masked);
+  Value *score = build_binary(b, OP_MULF, linalg_argument(nest, masked), scale);
+  if (masked && type_is_float(a->mask->type->element))
+    score = build_binary(b, OP_ADDF, score, build_wide(a, nest, 0));
+  else if (masked)
+    score = build_select(b, linalg_argument(nest, 0), score, build_float(b, a->wide, -INFINITY));
+  return build_generic_end(b, nest, score);
+}
+
+static Value *build_row_fold(AttentionBuilder *a, OpKind combiner, double start, Value *scores) {
+  Value *operands[] = {scores, build_filled(a, start, NULL, 0)};
+  Op *nest = build_nest_begin(&a->b, operands, 2,
+                              (const AffineMap *[]){map_onto(a, 2, QUERY, KEY), map_onto(a, 2, QUERY, NONE)});
+  return build_generic_end(&a->b, nest,
+                           build_binary(&a->b, combiner, linalg_argument(nest, 1), linalg_argument(nest, 0)));
+}
+
+static Value *build_attention(AttentionBuilder *a, const Attr *scale) {
+  Builder *b = &a->b;
+  const AffineMap *all = map_onto(a, 2, QUERY, KEY), *row = map_onto(a, 2, QUERY, NONE);
+  Value *scores = build_scores(a, scale);
+  Value *top = build_row_fold(a, OP_MAXIMUMF, a->wide->bits == 64 ? -DBL_MAX : -FLT_MAX, scores);
+  Op *nest = build_nest_begin(b, (Value *[]){top, scores}, 2, (const AffineMap *[]){row, all});
+  Value *shifted = build_binary(b, OP_SUBF, linalg_argument(nest, 1), linalg_argument(nest, 0));
+  Value *weights = build_generic_end(b, nest, build_unary(b, OP_EXP, shifted));
+  Value *sum = build_row_fold(a, OP_ADDF, 0, weights);
+  Value *mixed = build_contraction(
+      a, (Value *[]){weights, a->value, build_filled(a, 0, a->value, a->batch_rank + 1)},
+      (const AffineMap *[]){map_onto(a, 3, QUERY, KEY), map_onto(a, 3, KEY, FEATURE), map_onto(a, 3, QUERY, FEATURE)});
+  nest = build_nest_begin(b, (Value *[]){mixed, sum, a->output}, 3, (const AffineMap *[]){all, row, all});
+  // The greatest weight of a row is 1, so its sum is less than that only if all of it is masked.
+  Value *divisor = build_binary(b, OP_MAXIMUMF, linalg_argument(nest, 1), build_float(b, a->wide, 1));
+  Value *mean = build_binary(b, OP_DIVF, linalg_argument(nest, 0), divisor);
+  return build_generic_end(b, nest, build_conversion(b, mean, a->output->type->element, false));
+}
+
+static bool check_attention(Verifier *v, const Op *op) {
+  int count = op->operand_count, rank = (int)attention_query(op)->type->rank;
+  if (!check_count(v, op, "inputs", op_segment(op, 0).count, count > 4 ? 4 : 3) || !check_single(v, op, 1) ||
+      !check_result_types(v, op, op_segment(op, 1), op))
+    return false;
+  for (int i = 0; i < count; i++) {
+    const Type *type = operand_type(op, i);
+    bool is_mask = i == 3 && count == 5;
+    if (!check_ranked(v, op, type, TYPE_TENSOR)) return false;
+    bool rank_fits = is_mask ? type->rank <= rank : type->rank == rank && rank >= 2 && rank < MAX_RANK;
+    if (!rank_fits || !(type_is_float(type->element) || (is_mask && type->element->bits == 1)))
+      return op_error(v, op, "needs batches of matrices of floats, but has %s", spelled(v, type));
+  }
+  // An attribute that we do not know could change the meaning of the op.
+  for (const NamedAttr *entry = op->attrs->entries; entry < op->attrs->entries + op->attrs->count; entry++) {
+    bool is_scale =
+        !strcmp(entry->name, "scale") && entry->value->kind == ATTR_SCALAR && type_is_float(entry->value->type);
+    if (!is_scale && strcmp(entry->name, "operandSegmentSizes") != 0)
+      return op_error(v, op, "does not support the attribute '%s'", entry->name);
+  }
+  return true;
+}
+
+static bool expand_attention(Verifier *v, Op *op) {
+  if (!check_rule(v, op, &(OpRule){.verify = check_attention, AT_LEAST(4), 1, .segments = 2})) return false;
+  AttentionBuilder a = {
+      .b = builder_before(v->context, op),
+      .batch_rank = (int)result_type(op)->rank - 2,
+      .wide = type_float(v->context, attention_query(op)->type->element->bits == 64 ? TYPE_F64 : TYPE_F32),
+      .query = attention_query(op),
+      .key = attention_key(op),
+      .value = attention_value(op),
+      .mask = op->operand_count == 5 ? attention_mask(op) : NULL,
+      .output = op_operand(op, op->operand_count - 1)};
+  return replace_by(op, build_attention(&a, op_attr(op, "scale")));
+}
+
+const Syntax tm_tensor_expansions[] = {
     {.other_name = "tm_tensor.attention", .parse = parse_op, .expand = expand_attention},
     {.other_name = "tm_tensor.scan", .parse = parse_op, .expand = expand_scan},
     {.other_name = "tm_tensor.scatter", .parse = parse_op, .expand = expand_scatter},

@@ -1,10 +1,12 @@
-// What the custom form of an op is parsed with. A parse function reads the text after the op's name into a Draft:
+// The pieces that the custom form of an op is parsed with. A parse function reads the text after the op's name into an
+// OpDraft. Every piece returns false once it has reported an error, so a form is mostly one chain:
 //   Ref memref; RefList indices = {0}; const Type *type;
 //   return parse(p, "%v [ %V ] %D : %t", &memref, &indices, op, &type) && add_operand(p, op, memref, type) && …
-// It checks only what it needs to go on; the verifier has the rules. Whatever returns false has reported why.
+// A parse function checks only what it needs to go on. The rules of an op belong to the verifier.
 #pragma once
 
-#include "frontend/mlir/mlir.h"
+#include "frontend/text/text.h"
+#include "sair/dialects/dialects.h"
 
 // A mention of an SSA value, `%name` or `%name#number`, which may be defined later.
 typedef struct {
@@ -17,11 +19,11 @@ typedef struct {
 typedef struct {
   Ref ref;
   const Type *type;
-} Argument;
+} NamedArgument;
 
 // All lists grow in the parser's `scratch`.
 typedef VEC(Ref) RefList;
-typedef VEC(Argument) ArgumentList;
+typedef VEC(NamedArgument) NamedArgumentList;
 typedef VEC(const Type *) TypeList;
 typedef VEC(const Attr *) AttrList;
 typedef VEC(NamedAttr) NamedAttrList;
@@ -38,13 +40,19 @@ typedef struct {
   Int64List segments; // Becomes `operandSegmentSizes`; see `end_segment`.
   VEC(Region *) regions;
   VEC(Block *) successors;
-} Draft;
+} OpDraft;
 
-// An op that its row replaces once the whole file is read.
+// An op, and the `expand` function of its Syntax.
 typedef struct {
   Op *op;
-  const struct Syntax *syntax;
+  bool (*expand)(Verifier *v, Op *op);
 } Expansion;
+
+// What the parser leaves for frontend/mlir/expansions to replace, once the whole file is read.
+typedef struct {
+  VEC(Expansion) ops;             // Inner ops come first.
+  bool has_rich_types; // Some integer has a signedness, or some memref holds vectors.
+} PendingExpansions;
 
 typedef struct {
   Lexer lexer;
@@ -53,11 +61,10 @@ typedef struct {
   ParseOptions options;
   Map syntax_by_name;
   Map type_aliases, attr_aliases, resources;
-  int64_t expansion_budget; // The bytes of text that aliases may still stand for.
-  struct Scope *scope;
-  VEC(Expansion) expansions;           // Inner ops come first.
-  bool has_rich_types;      // Some are for `simplify_types`.
-  Block *block;             // Receives the op that is being read.
+  int64_t expansion_budget;  // The bytes of text that aliases may still stand for.
+  struct RegionScope *scope; // Of the innermost region.
+  PendingExpansions *pending;
+  Block *block; // Receives the op that is being read.
 } Parser;
 
 #define PARSE_ERROR(p, loc, ...) diag_error((p)->context->diags, loc, __VA_ARGS__)
@@ -72,10 +79,11 @@ static inline bool expect(Parser *p, const char *token) { return lex_expect(&p->
 //   %v Ref, a use     %V RefList, of none or more     %n Ref, a definition
 //   %t const Type *   %T TypeList, of one or more     %i int64_t      %I Int64List, `[1, 2]`
 //   %a const Attr *   %s const Attr *, a symbol
-//   %D Draft, an optional dictionary                  %K Draft, an optional `attributes {…}`
+//   %D OpDraft, an optional dictionary                %K OpDraft, an optional `attributes {…}`
 bool parse(Parser *p, const char *format, ...);
 
-// Types and attributes.
+// Types and attributes
+
 bool parse_type(Parser *p, const Type **type);
 bool parse_types(Parser *p, TypeList *types);
 // `T` or `(T, …)`, as after an arrow.
@@ -95,12 +103,16 @@ bool make_dict(Parser *p, NamedAttrList entries, Location loc, const Attr **dict
 bool parse_key(Parser *p, const char *what, const char **key);
 // An optional `loc(…)`, which is dropped.
 bool parse_location(Parser *p);
-// A number, `true` or `false`, which is appended to `bytes` as it lies in memory.
+// A number, `true` or `false`.
+bool parse_scalar(Parser *p, const Type *type, Scalar *scalar);
+// Reads a scalar, and appends it to `bytes` as it would lie in memory.
 bool parse_scalar_into(Parser *p, const Type *type, Text *bytes);
 // `dense<…>` or `dense_resource<…>`, where the type is known and not written.
 bool parse_elements_of(Parser *p, const Type *type, const Attr **attr);
 // An optional `(EXPR, …)`, over a domain of `rank` dimensions. It selects one element: it has no `none` and no `?`.
 bool parse_access(Parser *p, int rank, const Mapping **mapping);
+// `dN`, with N below `rank`. `what` names all that could stand here, for the message.
+bool parse_dim_name(Parser *p, int rank, const char *what, int *dim);
 // `dN:`, where N must be `position`.
 bool parse_dim_label(Parser *p, int position);
 // `(d0, d1)[s0] -> (d0 + s0, d1)`.
@@ -110,51 +122,53 @@ typedef bool AffineLeafParser(Parser *p, void *state, const AffineExpr **leaf);
 bool parse_affine_expr(Parser *p, AffineLeafParser *leaf, void *state, const AffineExpr **expr);
 
 // Operands, results and attributes. The `add_` functions that cannot fail return true, so that they chain.
+
 // The name of a value that is being defined.
 bool parse_new_name(Parser *p, Ref *ref);
 bool parse_ref(Parser *p, Ref *ref);
 bool parse_refs(Parser *p, RefList *refs);
 // A null `type` accepts a value of any type.
-bool add_operand(Parser *p, Draft *op, Ref ref, const Type *type);
-bool add_operands(Parser *p, Draft *op, RefList refs, const Type *type);
-bool add_index_operands(Parser *p, Draft *op, RefList refs);
-bool add_typed_operands(Parser *p, Draft *op, RefList refs, TypeList types);
+bool add_operand(Parser *p, OpDraft *op, Ref ref, const Type *type);
+bool add_operands(Parser *p, OpDraft *op, RefList refs, const Type *type);
+bool add_index_operands(Parser *p, OpDraft *op, RefList refs);
+bool add_typed_operands(Parser *p, OpDraft *op, RefList refs, TypeList types);
 // An optional `%a, %b : T, U`.
-bool parse_typed_operands(Parser *p, Draft *op);
-// Closes a group of `operandSegmentSizes`: the operands added since the last call.
-bool end_segment(Parser *p, Draft *op);
-bool add_result(Parser *p, Draft *op, const Type *type);
-bool add_attr(Parser *p, Draft *op, const char *name, const Attr *value);
-// Null if the draft lacks it. The second also removes it.
-const Attr *draft_attr(const Draft *op, const char *name);
-const Attr *draft_take_attr(Draft *op, const char *name);
-// Each puts an op before the one that is being read, and makes its one result the next operand.
-bool add_computed_operand(Parser *p, Draft *op, const Draft *maker);
-bool add_constant_operand(Parser *p, Draft *op, const Attr *value);
+bool parse_typed_operands(Parser *p, OpDraft *op);
+// Closes a segment, which is one entry of `operandSegmentSizes`: the operands that were added since the last call.
+bool end_segment(Parser *p, OpDraft *op);
+bool add_result(Parser *p, OpDraft *op, const Type *type);
+bool add_attr(Parser *p, OpDraft *op, const char *name, const Attr *value);
+// Both return null if the draft lacks the attribute. `draft_take_attr` also removes it.
+const Attr *draft_attr(const OpDraft *op, const char *name);
+const Attr *draft_take_attr(OpDraft *op, const char *name);
+// Both create an op before the one that is being read, and add its one result as the next operand.
+bool add_computed_operand(Parser *p, OpDraft *op, const OpDraft *maker);
+bool add_constant_operand(Parser *p, OpDraft *op, const Attr *value);
 
 // `[1, %x]`: adds the attribute `name`, an `array<i64>` with DYNAMIC for each value, and appends the values to `refs`.
-bool parse_mixed_list(Parser *p, Draft *op, const char *name, RefList *refs);
-// The same after its opening bracket.
-bool parse_mixed_entries(Parser *p, Draft *op, const char *name, const char *closer, RefList *refs);
+bool parse_mixed_list(Parser *p, OpDraft *op, const char *name, RefList *refs);
+// Reads such a list after its opening bracket, up to and including `closer`.
+bool parse_mixed_entries(Parser *p, OpDraft *op, const char *name, const char *closer, RefList *refs);
 // `[OFFSETS] [SIZES] [STRIDES]`, as `static_offsets`, `static_sizes` and `static_strides`.
 typedef struct {
   RefList offsets, sizes, strides;
 } SliceRefs;
-bool parse_slice(Parser *p, Draft *op, SliceRefs *slice);
+bool parse_slice(Parser *p, OpDraft *op, SliceRefs *slice);
 // Adds the three lists as three segments.
-bool add_slice_operands(Parser *p, Draft *op, SliceRefs slice);
+bool add_slice_operands(Parser *p, OpDraft *op, SliceRefs slice);
 
-// Regions and blocks.
+// Regions and blocks
+
 // `(%a: T, …)`.
-bool parse_arguments(Parser *p, ArgumentList *arguments);
+bool parse_arguments(Parser *p, NamedArgumentList *arguments);
 // `(%a = %x, …)`. The arguments get no types.
-bool parse_assignments(Parser *p, ArgumentList *arguments, RefList *values);
+bool parse_assignments(Parser *p, NamedArgumentList *arguments, RefList *values);
 // Adds a region. If there are `arguments`, its entry block has them and no label.
-bool parse_region(Parser *p, Draft *op, ArgumentList arguments);
+bool parse_region(Parser *p, OpDraft *op, NamedArgumentList arguments);
 // Adds a region without blocks, for the caller to fill or leave empty.
-Region *add_region(Parser *p, Draft *op);
+Region *add_region(Parser *p, OpDraft *op);
 // Ends the draft's last region with a bare `kind` op, unless it has a terminator. An empty region gets a block.
-bool ensure_terminator(Parser *p, Draft *op, OpKind kind);
-// Gives the terminators of one kind in the draft's regions another.
-bool rename_terminators(Draft *op, OpKind from, OpKind to);
-bool parse_successor(Parser *p, Draft *op);
+bool ensure_terminator(Parser *p, OpDraft *op, OpKind kind);
+// In the draft's regions, turns each terminator of the kind `from` into one of the kind `to`.
+bool rename_terminators(OpDraft *op, OpKind from, OpKind to);
+bool parse_successor(Parser *p, OpDraft *op);

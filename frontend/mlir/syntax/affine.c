@@ -1,10 +1,9 @@
-// The custom forms of `affine`. The subscripts of a load or store become a map with an operand for each mention:
-//   affine.load %A[%i + 1, symbol(%n)]      has the map (d0)[s0] -> (d0 + 1, s0) and the operands %A, %i and %n
-#include "frontend/mlir/syntax/syntax.h"
-#include "sair/dialects/dialects.h"
+// The custom forms of `affine`. The subscripts of a load or a store become a map, with an operand for each mention:
+//   affine.load %A[%i + 1, symbol(%n)]      has the map (d0)[s0] -> (d0 + 1, s0), and the operands %A, %i and %n
+#include "frontend/mlir/syntax/dialects.h"
 
 // `(%d0, …)[%s0, …]`; the symbols may be absent.
-static bool parse_map_operands(Parser *p, Draft *op, const AffineMap *map) {
+static bool parse_map_operands(Parser *p, OpDraft *op, const AffineMap *map) {
   Location loc = here(p);
   RefList dims = {0}, symbols = {0};
   if (!parse(p, "( %V )", &dims) || (consume(p, "[") && !parse(p, "%V ]", &symbols))) return false;
@@ -21,13 +20,14 @@ static void print_map_operands(Printer *p, AppliedMap applied) {
   if (map->symbol_count) print(p, "[%V]", operands_at(applied.op, applied.first + map->dim_count, map->symbol_count));
 }
 
-static bool parse_applied_map(Parser *p, Draft *op, const char *name) {
+// `#map(%d0)[%s0]`
+static bool parse_applied_map(Parser *p, OpDraft *op, const char *name) {
   const Attr *map;
   return parse_attr_of(p, ATTR_AFFINE_MAP, "an affine map", &map) && add_attr(p, op, name, map) &&
          parse_map_operands(p, op, map->affine_map);
 }
 
-static bool parse_apply(Parser *p, Draft *op) {
+static bool parse_apply(Parser *p, OpDraft *op) {
   return parse_applied_map(p, op, "map") && parse(p, "%D", op) && add_result(p, op, type_index(p->context));
 }
 
@@ -37,12 +37,13 @@ static void print_apply(Printer *p, const Op *op) {
   print(p, "%D", op, "map");
 }
 
+// The values that subscripts or bounds mention, in order. Each mention is a dimension or a symbol of its own.
 typedef struct {
   RefList dims, symbols;
-} Mentions;
+} MapOperands;
 
 static bool parse_mention(Parser *p, void *state, const AffineExpr **leaf) {
-  Mentions *mentions = state;
+  MapOperands *mentions = state;
   Ref ref;
   bool is_symbol = consume(p, "symbol");
   if (!parse(p, is_symbol ? "( %v )" : "%v", &ref)) return false;
@@ -52,9 +53,8 @@ static bool parse_mention(Parser *p, void *state, const AffineExpr **leaf) {
   return true;
 }
 
-// `%i + 1, …` as the attribute `map`. Between brackets, which `closer` ends, there may be any number; else there is
-// one.
-static bool parse_inline_map(Parser *p, Draft *op, Mentions *mentions, const char *closer) {
+// `%i + 1, …`, as the attribute `map`. Reads any number of expressions and then `closer`, or just one if that is null.
+static bool parse_inline_map(Parser *p, OpDraft *op, MapOperands *mentions, const char *closer) {
   VEC(const AffineExpr *) results = {0};
   while (closer ? !consume(p, closer) : !results.count) {
     const AffineExpr *result;
@@ -66,19 +66,19 @@ static bool parse_inline_map(Parser *p, Draft *op, Mentions *mentions, const cha
   return add_attr(p, op, "map", attr_affine_map(p->context, map));
 }
 
-static bool add_mentions(Parser *p, Draft *op, const Mentions *mentions) {
+static bool add_mentions(Parser *p, OpDraft *op, const MapOperands *mentions) {
   return add_index_operands(p, op, mentions->dims) && add_index_operands(p, op, mentions->symbols);
 }
 
-bool parse_subscripts(Parser *p, Draft *op, RefList *mentions) {
-  Mentions found = {0};
+bool parse_subscripts(Parser *p, OpDraft *op, RefList *mentions) {
+  MapOperands found = {0};
   if (!expect(p, "[") || !parse_inline_map(p, op, &found, "]")) return false;
   VEC_EACH (ref, found.dims) VEC_PUSH(p->scratch, mentions, *ref);
   VEC_EACH (ref, found.symbols) VEC_PUSH(p->scratch, mentions, *ref);
   return true;
 }
 
-static bool parse_load_or_store(Parser *p, Draft *op) {
+static bool parse_load_or_store(Parser *p, OpDraft *op) {
   bool stores = op->kind == OP_AFFINE_STORE;
   Ref value, memref;
   RefList mentions = {0};
@@ -92,10 +92,10 @@ static bool parse_load_or_store(Parser *p, Draft *op) {
 typedef struct {
   Printer *p;
   AppliedMap applied;
-} Subscripts;
+} SubscriptSpeller;
 
 static void spell_mention(Text *out, const AffineExpr *leaf, const void *state) {
-  const Subscripts *subscripts = state;
+  const SubscriptSpeller *subscripts = state;
   const char *name = subscripts->p->value_names[applied_operand(subscripts->applied, leaf)->id];
   text_printf(out, leaf->kind == AFFINE_DIM ? "%%%s" : "symbol(%%%s)", name);
 }
@@ -105,13 +105,13 @@ static void print_load_or_store(Printer *p, const Op *op) {
   print(p, " %V[", operands_at(op, 0, applied.first));
   for (int i = 0; i < applied.map->count; i++) {
     if (i) print(p, ", ");
-    spell_affine_expr(p->out, applied.map->results[i], (LeafSpeller){spell_mention, &(Subscripts){p, applied}});
+    spell_affine_expr(p->out, applied.map->results[i], (LeafSpeller){spell_mention, &(SubscriptSpeller){p, applied}});
   }
   print(p, "]%D : %t", op, "map", op_operand(op, applied.first - 1)->type);
 }
 
-// An integer, a value, or an applied map, which `keyword` may precede.
-static bool parse_bound(Parser *p, Draft *op, const char *name, const char *keyword) {
+// An integer, a value, or a map with its operands. `keyword`, which is `max` or `min`, may come before the map.
+static bool parse_bound(Parser *p, OpDraft *op, const char *name, const char *keyword) {
   bool is_value = lex_peek(&p->lexer) == '%';
   if (!is_value && !lex_sees_number(&p->lexer)) {
     consume(p, keyword);
@@ -138,13 +138,13 @@ static void print_bound(Printer *p, AppliedMap bound, const char *keyword) {
   }
 }
 
-static bool parse_for(Parser *p, Draft *op) {
-  Argument index = {.type = type_index(p->context)};
+static bool parse_for(Parser *p, OpDraft *op) {
+  NamedArgument index = {.type = type_index(p->context)};
   int64_t step = 1;
   if (!parse(p, "%n =", &index.ref) || !parse_bound(p, op, "lowerBoundMap", "max") || !expect(p, "to") ||
       !parse_bound(p, op, "upperBoundMap", "min") || (consume(p, "step") && !parse(p, "%i", &step)))
     return false;
-  ArgumentList arguments = {0};
+  NamedArgumentList arguments = {0};
   VEC_PUSH(p->scratch, &arguments, index);
   return parse_carried_values(p, op, "iter_args", &arguments) && end_segment(p, op) &&
          add_attr(p, op, "step", attr_scalar(p->context, index.type, step)) && parse_region(p, op, arguments) &&
@@ -168,12 +168,12 @@ static void print_for(Printer *p, const Op *op) {
   print(p, "%D", op, FOR_PROPERTIES);
 }
 
-// `(%i + 1, min(4, %n))`. An op of this kind, put before the loop, computes each bound.
-static bool parse_parallel_bounds(Parser *p, Draft *loop, OpKind kind) {
+// `(%i + 1, min(4, %n))`. Each bound becomes an op of `kind` before the loop, which is `affine.max` or `affine.min`.
+static bool parse_parallel_bounds(Parser *p, OpDraft *loop, OpKind kind) {
   if (!expect(p, "(")) return false;
   do {
-    Draft bound = {kind, .loc = here(p)};
-    Mentions mentions = {0};
+    OpDraft bound = {kind, .loc = here(p)};
+    MapOperands mentions = {0};
     bool is_list = consume(p, kind == OP_AFFINE_MAX ? "max" : "min");
     if ((is_list && !expect(p, "(")) || !parse_inline_map(p, &bound, &mentions, is_list ? ")" : NULL) ||
         !add_mentions(p, &bound, &mentions) || !add_result(p, &bound, type_index(p->context)) ||
@@ -184,7 +184,7 @@ static bool parse_parallel_bounds(Parser *p, Draft *loop, OpKind kind) {
 }
 
 // An optional `step (1, 4)`.
-static bool parse_parallel_steps(Parser *p, Draft *loop, int rank) {
+static bool parse_parallel_steps(Parser *p, OpDraft *loop, int rank) {
   bool is_written = consume(p, "step");
   for (int dim = 0; dim < rank; dim++) {
     int64_t step = 1;
@@ -195,7 +195,7 @@ static bool parse_parallel_steps(Parser *p, Draft *loop, int rank) {
 }
 
 // An optional `reduce ("addf", "maxs") -> (T, U)`.
-static bool parse_reductions(Parser *p, Draft *loop) {
+static bool parse_reductions(Parser *p, OpDraft *loop) {
   AttrList kinds = {0};
   if (consume(p, "reduce")) {
     do {
@@ -211,8 +211,8 @@ static bool parse_reductions(Parser *p, Draft *loop) {
 }
 
 // `affine.parallel` is read as `scf.parallel`.
-static bool parse_parallel(Parser *p, Draft *op) {
-  ArgumentList indices = {0};
+static bool parse_parallel(Parser *p, OpDraft *op) {
+  NamedArgumentList indices = {0};
   if (!parse_loop_indices(p, &indices) || !expect(p, "=") || !parse_parallel_bounds(p, op, OP_AFFINE_MAX) ||
       !expect(p, "to") || !parse_parallel_bounds(p, op, OP_AFFINE_MIN) || !parse_parallel_steps(p, op, indices.count))
     return false;
@@ -220,16 +220,16 @@ static bool parse_parallel(Parser *p, Draft *op) {
          ensure_terminator(p, op, OP_REDUCE) && parse(p, "%D", op);
 }
 
-static bool finish_parallel(Parser *p, Draft *op) {
+static bool finish_parallel(Parser *p, OpDraft *op) {
   (void)p;
   return rename_terminators(op, OP_AFFINE_YIELD, OP_REDUCE);
 }
 
-static bool parse_branch(Parser *p, Draft *op) {
-  return parse_region(p, op, (ArgumentList){0}) && ensure_terminator(p, op, OP_AFFINE_YIELD);
+static bool parse_branch(Parser *p, OpDraft *op) {
+  return parse_region(p, op, (NamedArgumentList){0}) && ensure_terminator(p, op, OP_AFFINE_YIELD);
 }
 
-static bool parse_if(Parser *p, Draft *op) {
+static bool parse_if(Parser *p, OpDraft *op) {
   const Attr *condition;
   return parse_attr_of(p, ATTR_AFFINE_SET, "an affine set", &condition) && add_attr(p, op, "condition", condition) &&
          parse_map_operands(p, op, condition->affine_map) && parse_arrow_types(p, &op->results) &&
@@ -256,8 +256,7 @@ const Syntax affine_syntax[] = {
     {OP_AFFINE_LOAD, parse_load_or_store, print_load_or_store, .properties = "map"},
     {OP_AFFINE_STORE, parse_load_or_store, print_load_or_store, .properties = "map"},
     {OP_AFFINE_FOR, parse_for, print_for, .properties = FOR_PROPERTIES},
-    {OP_PARALLEL, parse_parallel, .other_name = "affine.parallel", .finish = finish_parallel,
-     .expand = expand_affine_parallel},
+    {OP_PARALLEL, parse_parallel, .other_name = "affine.parallel", .finish = finish_parallel},
     {OP_AFFINE_IF, parse_if, .print = print_if},
     {0},
 };

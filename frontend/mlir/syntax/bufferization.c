@@ -1,9 +1,10 @@
 // The custom forms of the ops that connect tensors to memory: `bufferization` and `ml_program`.
-#include "frontend/mlir/syntax/syntax.h"
+#include "frontend/mlir/syntax/dialects.h"
 
 #include <string.h>
 
-static bool parse_alloc_tensor(Parser *p, Draft *op) {
+// `(%m) copy(%x) size_hint = %n : T`
+static bool parse_alloc_tensor(Parser *p, OpDraft *op) {
   RefList sizes = {0}, copy = {0}, hint = {0};
   const Type *type;
   if (!parse(p, "( %V )", &sizes) || (consume(p, "copy") && !parse(p, "( %V )", &copy))) return false;
@@ -22,7 +23,7 @@ static void print_alloc_tensor(Printer *p, const Op *op) {
 
 #define CONVERSION_FLAGS "read_only restrict writable"
 
-static bool parse_conversion_flags(Parser *p, Draft *op) {
+static bool parse_conversion_flags(Parser *p, OpDraft *op) {
   return parse_unit_attr(p, op, "restrict") && parse_unit_attr(p, op, "writable") &&
          parse_unit_attr(p, op, "read_only");
 }
@@ -34,7 +35,7 @@ static void print_conversion_flags(Printer *p, const Op *op) {
 }
 
 // `%x : T to U`. MLIR 19 writes only the memref's type.
-static bool parse_conversion(Parser *p, Draft *op) {
+static bool parse_conversion(Parser *p, OpDraft *op) {
   Ref source;
   const Type *from, *to;
   if (!parse_ref(p, &source) || !parse_conversion_flags(p, op) || !parse(p, "%D : %t", op, &from)) return false;
@@ -46,27 +47,28 @@ static bool parse_conversion(Parser *p, Draft *op) {
 }
 
 static void print_conversion(Printer *p, const Op *op) {
-  print(p, " %v", op_operand(op, 0));
+  print(p, " %v", op_source(op));
   print_conversion_flags(p, op);
-  const Value *memref = op->kind == OP_BUFFER_TO_TENSOR ? op_operand(op, 0) : op_result(op, 0);
+  const Value *memref = op->kind == OP_BUFFER_TO_TENSOR ? op_source(op) : op_result(op, 0);
   print(p, "%D : %t", op, CONVERSION_FLAGS, memref->type);
 }
 
-static bool parse_copy_to_destination(Parser *p, Draft *op) {
+// `%x in restrict writable %y : (T, U) -> V`
+static bool parse_copy_to_destination(Parser *p, OpDraft *op) {
   RefList refs = {0};
   return parse(p, "%V in", &refs) && parse_conversion_flags(p, op) && parse_refs(p, &refs) &&
          parse_functional_signature(p, op, refs);
 }
 
 static void print_copy_to_destination(Printer *p, const Op *op) {
-  print(p, " %v in", op_operand(op, 0));
+  print(p, " %v in", op_source(op));
   print_conversion_flags(p, op);
-  print(p, " %v", op_operand(op, 1));
+  print(p, " %v", op_destination(op));
   print_functional_signature(p, op, CONVERSION_FLAGS);
 }
 
 // `private mutable @name(dense<0> : T) : T`
-static bool parse_global(Parser *p, Draft *op) {
+static bool parse_global(Parser *p, OpDraft *op) {
   Context *context = p->context;
   const Attr *value;
   const Type *type;
@@ -90,7 +92,7 @@ static void print_global(Printer *p, const Op *op) {
 }
 
 // `@name : T`, or `@name = %x : T` for a store.
-static bool parse_global_access(Parser *p, Draft *op) {
+static bool parse_global_access(Parser *p, OpDraft *op) {
   const Attr *global;
   Ref value;
   const Type *type;
@@ -101,7 +103,7 @@ static bool parse_global_access(Parser *p, Draft *op) {
 }
 
 static void print_global_access(Printer *p, const Op *op) {
-  const Value *value = op->operand_count ? op_operand(op, 0) : op_result(op, 0);
+  const Value *value = op->operand_count ? op_source(op) : op_result(op, 0);
   print(p, " %a", op_attr(op, "global"));
   if (op->operand_count) print(p, " = %v", value);
   print(p, " : %t%D", value->type, op, "global");

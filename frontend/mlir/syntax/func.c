@@ -1,19 +1,12 @@
-// The custom forms of modules, functions and calls.
-#include "frontend/mlir/syntax/syntax.h"
-#include "sair/dialects/dialects.h"
+// The custom forms of modules, functions and calls, and of `cf`, which branches between the blocks of a function.
+#include "frontend/mlir/syntax/dialects.h"
 
-bool parse_symbol_name(Parser *p, Draft *op) {
-  const Attr *symbol;
-  return parse(p, "%s", &symbol) && add_attr(p, op, "sym_name", attr_string(p->context, symbol->string));
+static bool parse_module_op(Parser *p, OpDraft *op) {
+  return (!sees(p, "@") || parse_symbol_name(p, op)) && parse(p, "%K", op) &&
+         parse_region(p, op, (NamedArgumentList){0});
 }
 
-void print_symbol_name(Printer *p, const Op *op) { print(p, " %a", attr_symbol(p->context, symbol_name(op))); }
-
-static bool parse_module_op(Parser *p, Draft *op) {
-  return (!sees(p, "@") || parse_symbol_name(p, op)) && parse(p, "%K", op) && parse_region(p, op, (ArgumentList){0});
-}
-
-static bool finish_module(Parser *p, Draft *op) {
+static bool finish_module(Parser *p, OpDraft *op) {
   VEC_EACH (region, op->regions)
     if (!(*region)->first) block_append(p->context, *region);
   return true;
@@ -25,17 +18,17 @@ static void print_module_op(Printer *p, const Op *op) {
   print_region(p, op->regions, REGION_PLAIN);
 }
 
-// The parameters or the results of a function.
+// The parameters of a function, or its results.
 typedef struct {
-  ArgumentList named;
+  NamedArgumentList named; // Only the parameters of a definition have names.
   TypeList types;
-  AttrList dicts;
-  bool has_attrs;
-} Signature;
+  AttrList dicts; // The attributes of each.
+  bool has_attrs; // Some dictionary is not empty.
+} ParameterTypes;
 
 // %name: T {attributes}, where only a definition has the name.
-static bool parse_parameter(Parser *p, Signature *signature, bool is_named) {
-  Argument argument = {0};
+static bool parse_parameter(Parser *p, ParameterTypes *signature, bool is_named) {
+  NamedArgument argument = {0};
   const Attr *dict = attr_dict(p->context, NULL, 0);
   if ((is_named && !parse(p, "%n :", &argument.ref)) || !parse_type(p, &argument.type)) return false;
   if ((sees(p, "{") && !parse_attr(p, &dict)) || !parse_location(p)) return false;
@@ -46,7 +39,7 @@ static bool parse_parameter(Parser *p, Signature *signature, bool is_named) {
   return true;
 }
 
-static bool parse_signature(Parser *p, Draft *op, const char *attrs_name, Signature *signature) {
+static bool parse_signature(Parser *p, OpDraft *op, const char *attrs_name, ParameterTypes *signature) {
   if (!expect(p, "(")) return false;
   bool is_named = sees(p, "%");
   for (bool more = !sees(p, ")"); more; more = consume(p, ","))
@@ -56,8 +49,9 @@ static bool parse_signature(Parser *p, Draft *op, const char *attrs_name, Signat
   return expect(p, ")");
 }
 
-static bool parse_func(Parser *p, Draft *op) {
-  Signature inputs = {0}, results = {0};
+// private @f(%a: T {…}) -> U attributes {…} {…}
+static bool parse_func(Parser *p, OpDraft *op) {
+  ParameterTypes inputs = {0}, results = {0};
   if (sees(p, "private") || sees(p, "public") || sees(p, "nested"))
     add_attr(p, op, "sym_visibility", attr_string(p->context, lex_word(&p->lexer)));
   if (!parse_symbol_name(p, op) || !parse_signature(p, op, "arg_attrs", &inputs)) return false;
@@ -72,8 +66,8 @@ static bool parse_func(Parser *p, Draft *op) {
          (VEC_LAST(op->regions)->first || PARSE_ERROR(p, op->loc, "the body of a function must end in 'func.return'"));
 }
 
-// Sair programs in the wild end functions with `sair.return`. Later stages need to know only `func.return`.
-static bool finish_func(Parser *p, Draft *op) {
+// Some Sair programs end their functions with `sair.return`. Later stages need to know only `func.return`.
+static bool finish_func(Parser *p, OpDraft *op) {
   (void)p;
   return rename_terminators(op, OP_SAIR_RETURN, OP_RETURN);
 }
@@ -106,7 +100,7 @@ static void print_func(Printer *p, const Op *op) {
   if (op_body(op)) print_region(p, op->regions, HIDE_ARGUMENTS);
 }
 
-static bool parse_call(Parser *p, Draft *op) {
+static bool parse_call(Parser *p, OpDraft *op) {
   const Attr *callee;
   RefList arguments = {0};
   TypeList types = {0};
@@ -119,10 +113,52 @@ static void print_call(Printer *p, const Op *op) {
   print_functional_type(p, op);
 }
 
+// Branches and assertions
+
+bool parse_target(Parser *p, OpDraft *op) {
+  return parse_successor(p, op) && (!consume(p, "(") || (parse_typed_operands(p, op) && expect(p, ")")));
+}
+
+static void print_target(Printer *p, const Block *block, OperandRange arguments) {
+  print(p, arguments.count ? " %b(%V : %T)" : " %b", block, arguments, arguments);
+}
+
+static bool parse_branch(Parser *p, OpDraft *op) { return parse_target(p, op) && parse(p, "%D", op); }
+
+static void print_branch(Printer *p, const Op *op) {
+  print_target(p, op->successors[0], operands_from(op, 0));
+  print(p, "%D", op, "");
+}
+
+static bool parse_conditional_branch(Parser *p, OpDraft *op) {
+  return parse_condition(p, op) && end_segment(p, op) && expect(p, ",") && parse_target(p, op) && end_segment(p, op) &&
+         expect(p, ",") && parse_target(p, op) && end_segment(p, op) && parse(p, "%D", op);
+}
+
+static void print_conditional_branch(Printer *p, const Op *op) {
+  print(p, " %v,", branch_condition(op));
+  print_target(p, op->successors[0], operands_in(op, 1));
+  print(p, ",");
+  print_target(p, op->successors[1], operands_in(op, 2));
+  print(p, "%D", op, "");
+}
+
+static bool parse_assert(Parser *p, OpDraft *op) {
+  const Attr *message;
+  return parse_condition(p, op) && parse(p, ", %a %D", &message, op) && add_attr(p, op, "msg", message);
+}
+
+static void print_assert(Printer *p, const Op *op) {
+  print(p, " %v, %a%D", assert_condition(op), op_attr(op, "msg"), op, "msg");
+}
+
 const Syntax func_syntax[] = {
     {OP_MODULE, parse_module_op, print_module_op, .properties = "sym_name sym_visibility", .finish = finish_module},
     {OP_FUNC, parse_func, print_func, .properties = "arg_attrs function_type res_attrs sym_name sym_visibility",
      .finish = finish_func},
     {OP_CALL, parse_call, print_call, .properties = "callee"},
+    {OP_BR, parse_branch, print_branch, .properties = NULL},
+    {OP_COND_BR, parse_conditional_branch, print_conditional_branch, .properties = NULL},
+    {OP_ASSERT, parse_assert, print_assert, .properties = "msg"},
     {0},
 };

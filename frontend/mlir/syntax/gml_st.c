@@ -1,10 +1,9 @@
-// The custom forms of `gml_st`.
-#include "frontend/mlir/syntax/syntax.h"
-#include "sair/dialects/dialects.h"
+// The custom forms of `gml_st`, a dialect of 2022 whose loops work on tiles and points of tensors.
+#include "frontend/mlir/syntax/dialects.h"
 
 #include <string.h>
 
-// Of an array of integers, or of dense ones; -1 for any other attribute.
+// The length of a list of integers, as an array or as dense elements; -1 for any other attribute.
 static int64_t integer_count(const Attr *list) {
   if (list->kind == ATTR_DENSE) return type_is_integer(list->type->element) ? type_element_count(list->type) : -1;
   if (list->kind != ATTR_ARRAY) return -1;
@@ -14,7 +13,7 @@ static int64_t integer_count(const Attr *list) {
 }
 
 // In 2022 a list of integers was `[5, -1]` or `dense<[0, 2]> : tensor<2xi64>`, and a dynamic size was -1.
-static void modernize_list(Parser *p, Draft *op, const char *name) {
+static void modernize_list(Parser *p, OpDraft *op, const char *name) {
   const Attr *list = draft_attr(op, name);
   int64_t count = list ? integer_count(list) : -1;
   if (count < 0 || count > MAX_RANK) return;
@@ -27,14 +26,14 @@ static void modernize_list(Parser *p, Draft *op, const char *name) {
   add_attr(p, op, name, attr_i64s(p->context, ints, (int)count));
 }
 
-static bool finish_lists(Parser *p, Draft *op) {
+static bool finish_lists(Parser *p, OpDraft *op) {
   static const char *const names[] = {"static_offsets", "static_sizes", "static_strides", "static_indices",
                                       "remaining_dims"};
   for (int i = 0; i < COUNT_OF(names); i++) modernize_list(p, op, names[i]);
   return true;
 }
 
-static bool parse_space(Parser *p, Draft *op) {
+static bool parse_space(Parser *p, OpDraft *op) {
   RefList sizes = {0};
   const Type *type;
   return parse_mixed_list(p, op, "static_sizes", &sizes) && parse(p, "%D : %t", op, &type) &&
@@ -47,7 +46,7 @@ static void print_space(Printer *p, const Op *op) {
   print(p, "%D : %R", op, "static_sizes", op);
 }
 
-static bool parse_point(Parser *p, Draft *op) {
+static bool parse_point(Parser *p, OpDraft *op) {
   Ref set;
   RefList indices = {0};
   const Type *set_type, *type;
@@ -57,12 +56,12 @@ static bool parse_point(Parser *p, Draft *op) {
 }
 
 static void print_point(Printer *p, const Op *op) {
-  print(p, " %v ", op_operand(op, 0));
+  print(p, " %v ", op_source(op));
   print_mixed_list(p, op_attr(op, "static_indices"), operands_from(op, 1));
-  print(p, "%D : %t to %R", op, "static_indices", op_operand(op, 0)->type, op);
+  print(p, "%D : %t to %R", op, "static_indices", op_source(op)->type, op);
 }
 
-static bool parse_collapse_tile(Parser *p, Draft *op) {
+static bool parse_collapse_tile(Parser *p, OpDraft *op) {
   Ref tile;
   Int64List dims = {0};
   const Type *tile_type, *type;
@@ -72,11 +71,12 @@ static bool parse_collapse_tile(Parser *p, Draft *op) {
 }
 
 static void print_collapse_tile(Printer *p, const Op *op) {
-  print(p, " %v, %I%D : %t -> %R", op_operand(op, 0), op_attr(op, "remaining_dims"), op, "remaining_dims",
-        op_operand(op, 0)->type, op);
+  print(p, " %v, %I%D : %t -> %R", op_source(op), op_attr(op, "remaining_dims"), op, "remaining_dims",
+        op_source(op)->type, op);
 }
 
-static bool parse_query(Parser *p, Draft *op) {
+// `%tile[%dim] : T`, which asks for a size or an offset.
+static bool parse_query(Parser *p, OpDraft *op) {
   Ref tile, dim;
   const Type *type, *index = type_index(p->context);
   return parse(p, "%v [ %v ] %D : %t", &tile, &dim, op, &type) && add_operand(p, op, tile, type) &&
@@ -84,10 +84,10 @@ static bool parse_query(Parser *p, Draft *op) {
 }
 
 static void print_query(Printer *p, const Op *op) {
-  print(p, " %v[%v]%D : %t", op_operand(op, 0), op_operand(op, 1), op, "", op_operand(op, 0)->type);
+  print(p, " %v[%v]%D : %t", op_source(op), dim_index(op), op, "", op_source(op)->type);
 }
 
-static bool parse_materialize(Parser *p, Draft *op) {
+static bool parse_materialize(Parser *p, OpDraft *op) {
   Ref array, set;
   const Type *array_type, *set_type;
   return parse(p, "%v [ %v ] %D : %t [ %t ]", &array, &set, op, &array_type, &set_type) &&
@@ -96,15 +96,15 @@ static bool parse_materialize(Parser *p, Draft *op) {
 }
 
 static void print_materialize(Printer *p, const Op *op) {
-  const Value *array = op_operand(op, 0), *set = op_operand(op, 1);
+  const Value *array = op_source(op), *set = materialize_set(op);
   print(p, " %v[%v]%D : %t[%t]", array, set, op, "", array->type, set->type);
 }
 
 // `(%a = %x : T, …)`
-static bool parse_outs(Parser *p, Draft *op, ArgumentList *arguments) {
+static bool parse_outs(Parser *p, OpDraft *op, NamedArgumentList *arguments) {
   if (!expect(p, "(")) return false;
   do {
-    Argument argument;
+    NamedArgument argument;
     Ref init;
     if (!parse(p, "%n = %v : %t", &argument.ref, &init, &argument.type) || !add_operand(p, op, init, argument.type))
       return false;
@@ -113,8 +113,8 @@ static bool parse_outs(Parser *p, Draft *op, ArgumentList *arguments) {
   return expect(p, ")");
 }
 
-static bool parse_loop(Parser *p, Draft *op) {
-  ArgumentList arguments = {0};
+static bool parse_loop(Parser *p, OpDraft *op) {
+  NamedArgumentList arguments = {0};
   if (!parse_loop_space(p, op, &arguments)) return false;
   if (op->kind == OP_GML_FOR && !((!consume(p, "outs") || parse_outs(p, op, &arguments)) && end_segment(p, op)))
     return false;
@@ -134,7 +134,7 @@ static void print_loop(Printer *p, const Op *op) {
   if (op->result_count) print(p, " : %R", op);
 }
 
-static bool parse_set_yield(Parser *p, Draft *op) {
+static bool parse_set_yield(Parser *p, OpDraft *op) {
   RefList sources = {0}, destinations = {0}, sets = {0};
   TypeList source_types = {0}, destination_types = {0}, set_types = {0};
   if (!parse(p, "%D %V", op, &sources)) return false;
@@ -147,8 +147,8 @@ static bool parse_set_yield(Parser *p, Draft *op) {
 
 static void print_set_yield(Printer *p, const Op *op) {
   int count = op->operand_count / 3;
-  Operands sources = operands_at(op, 0, count), destinations = operands_at(op, count, count);
-  Operands sets = operands_from(op, 2 * count);
+  OperandRange sources = operands_at(op, 0, count), destinations = operands_at(op, count, count);
+  OperandRange sets = operands_from(op, 2 * count);
   print(p, "%D", op, "");
   if (count) print(p, " %V into %V[%V] : %T into %T[%T]", sources, destinations, sets, sources, destinations, sets);
 }

@@ -1,22 +1,21 @@
-// The custom forms of `linalg`. Where a form leaves the body out, the parser writes it, so every op has one.
-#include "frontend/mlir/syntax/syntax.h"
-#include "sair/dialects/dialects.h"
+// The custom forms of `linalg`. Where a form leaves the body out, the parser writes it, so every op has a body.
+#include "frontend/mlir/syntax/dialects.h"
 
 #include <string.h>
 
 #define ITERATOR_PREFIX "#linalg.iterator_type<"
 
 // `ins(%a, %b : T, U)`, which may be absent.
-static bool parse_group(Parser *p, Draft *op, const char *keyword) {
+static bool parse_group(Parser *p, OpDraft *op, const char *keyword) {
   return !consume(p, keyword) || (expect(p, "(") && parse_typed_operands(p, op) && expect(p, ")"));
 }
 
-bool parse_ins_and_outs(Parser *p, Draft *op) {
+bool parse_ins_and_outs(Parser *p, OpDraft *op) {
   return parse_group(p, op, "ins") && end_segment(p, op) && parse_group(p, op, "outs") && end_segment(p, op);
 }
 
-// For the ops without an arrow, whose results have the types of their tensor inits.
-static bool parse_operands_and_results(Parser *p, Draft *op) {
+// `ins(…) outs(…)` of an op without an arrow. Its results have the types of the tensors in `outs`.
+static bool parse_operands_and_results(Parser *p, OpDraft *op) {
   if (!parse_group(p, op, "ins")) return false;
   int first_init = op->operands.count;
   if (!parse_group(p, op, "outs")) return false;
@@ -27,24 +26,24 @@ static bool parse_operands_and_results(Parser *p, Draft *op) {
 }
 
 static void print_operands(Printer *p, const Op *op) {
-  Operands inputs = operands_at(op, 0, destination_input_count(op)), inits = operands_from(op, inputs.count);
+  OperandRange inputs = operands_at(op, 0, destination_input_count(op)), inits = operands_from(op, inputs.count);
   if (inputs.count) print(p, " ins(%V : %T)", inputs, inputs);
   print(p, " outs(%V : %T)", inits, inits);
 }
 
 // Adds a body that takes an element of each of the first `count` operands.
-static Builder add_body(Parser *p, Draft *op, int count) {
+static Builder add_body(Parser *p, OpDraft *op, int count) {
   Block *body = block_append(p->context, add_region(p, op));
   for (int i = 0; i < count; i++) block_add_argument(p->context, body, type_element(op->operands.items[i]->type));
   return builder_at_end(p->context, body, op->loc);
 }
 
-static bool parse_generic(Parser *p, Draft *op) {
+static bool parse_generic(Parser *p, OpDraft *op) {
   const Attr *traits;
   if (!parse_attr_of(p, ATTR_DICT, "a dictionary with 'indexing_maps'", &traits)) return false;
   for (int i = 0; i < traits->count; i++) add_attr(p, op, traits->entries[i].name, traits->entries[i].value);
   if (!parse_ins_and_outs(p, op) || (consume(p, "attrs") && !parse(p, "= %D", op))) return false;
-  return parse_region(p, op, (ArgumentList){0}) && parse_arrow_types(p, &op->results);
+  return parse_region(p, op, (NamedArgumentList){0}) && parse_arrow_types(p, &op->results);
 }
 
 static const Attr *iterator_as_enum(Context *context, const Attr *iterator) {
@@ -58,13 +57,15 @@ static const Attr *iterator_as_string(Context *context, const Attr *iterator) {
   return attr_text(context, ATTR_STRING, iterator->string + skipped, strlen(iterator->string) - skipped - 1);
 }
 
+// Applies `respell_item` to each item of an array.
 static const Attr *respell(Context *context, const Attr *array, const Attr *(*respell_item)(Context *, const Attr *)) {
   const Attr **items = ARENA_NEW(context->arena, const Attr *, array->count);
   for (int i = 0; i < array->count; i++) items[i] = respell_item(context, array->items[i]);
   return attr_array(context, items, array->count);
 }
 
-static bool finish_generic(Parser *p, Draft *op) {
+// The custom form spells an iterator as "parallel", and the generic form as an enum, which is what is stored.
+static bool finish_generic(Parser *p, OpDraft *op) {
   const Attr *iterators = draft_take_attr(op, "iterator_types");
   if (iterators && iterators->kind == ATTR_ARRAY) iterators = respell(p->context, iterators, iterator_as_enum);
   return !iterators || add_attr(p, op, "iterator_types", iterators);
@@ -80,13 +81,14 @@ static void print_generic(Printer *p, const Op *op) {
 }
 
 // `name = ATTRIBUTE`, which may be absent.
-static bool parse_keyword_attr(Parser *p, Draft *op, const char *name) {
+static bool parse_keyword_attr(Parser *p, OpDraft *op, const char *name) {
   const Attr *value;
   return !consume(p, name) || (parse(p, "= %a", &value) && add_attr(p, op, name, value));
 }
 
-// Operands that do not suit the op get no body. The verifier then says what is wrong with them.
-static bool add_named_body(Parser *p, Draft *op) {
+// Writes the body that a named op stands for. If the operands do not suit the op, the body stays empty, and the
+// verifier says what is wrong with them.
+static bool add_named_body(Parser *p, OpDraft *op) {
   const Attr *attrs = attr_dict(p->context, op->attrs.items, op->attrs.count);
   Builder b = add_body(p, op, op->operands.count);
   if (named_linalg_input_count(op->kind, attrs) != op->operands.count - 1 || !op->operands.count) return true;
@@ -97,14 +99,14 @@ static bool add_named_body(Parser *p, Draft *op) {
                      type_spelling(p->context, VEC_LAST(b.block->arguments)->type));
 }
 
-static bool parse_named(Parser *p, Draft *op) {
+static bool parse_named(Parser *p, OpDraft *op) {
   return parse(p, "%D", op) && parse_keyword_attr(p, op, "kind") && parse_keyword_attr(p, op, "indexing_maps") &&
          parse(p, "%D", op) && parse_ins_and_outs(p, op) && parse(p, "%D", op) && parse_arrow_types(p, &op->results) &&
          add_named_body(p, op);
 }
 
-// MLIR's cache of what the op's definition already says.
-static bool finish_named(Parser *p, Draft *op) {
+// Drops MLIR's cache of the indexing maps, which the op's definition already gives.
+static bool finish_named(Parser *p, OpDraft *op) {
   (void)p;
   draft_take_attr(op, "linalg.memoized_indexing_maps");
   return true;
@@ -120,7 +122,8 @@ static void print_named(Printer *p, const Op *op) {
 
 static const char *dimensions_name(OpKind kind) { return kind == OP_LINALG_TRANSPOSE ? "permutation" : "dimensions"; }
 
-static bool parse_rearrangement(Parser *p, Draft *op) {
+// `linalg.transpose` and `linalg.broadcast`.
+static bool parse_rearrangement(Parser *p, OpDraft *op) {
   if (!parse_operands_and_results(p, op) || !parse_int_list_attr(p, op, dimensions_name(op->kind))) return false;
   Builder b = add_body(p, op, op->operands.count);
   build_simple(&b, OP_LINALG_YIELD, b.block->arguments.items, 1, NULL);
@@ -145,8 +148,8 @@ static bool parse_payload(Parser *p, OpState *payload) {
   return expect(p, "}");
 }
 
-// A map applies the payload to its inputs; a reduction, to the accumulator and then the input.
-static bool add_payload_body(Parser *p, Draft *op, OpState payload) {
+// A map applies the payload to its inputs. A reduction applies it to the accumulator, and then the input.
+static bool add_payload_body(Parser *p, OpDraft *op, OpState payload) {
   bool reduces = op->kind == OP_LINALG_REDUCE;
   if (reduces && op->operands.count != 2) return PARSE_ERROR(p, op->loc, "the short form reduces just one input");
   Builder b = add_body(p, op, op->operands.count - !reduces);
@@ -162,14 +165,14 @@ static bool add_payload_body(Parser *p, Draft *op, OpState payload) {
   return true;
 }
 
-static bool parse_map_or_reduce(Parser *p, Draft *op) {
+static bool parse_map_or_reduce(Parser *p, OpDraft *op) {
   OpState payload = {0};
   if (consume(p, "{") && !parse_payload(p, &payload)) return false;
   if (!parse_operands_and_results(p, op)) return false;
   if (op->kind == OP_LINALG_REDUCE && !parse_int_list_attr(p, op, "dimensions")) return false;
   if (!parse(p, "%D", op)) return false;
   if (payload.kind) return add_payload_body(p, op, payload);
-  ArgumentList arguments = {0};
+  NamedArgumentList arguments = {0};
   return parse_arguments(p, &arguments) && parse_region(p, op, arguments);
 }
 
@@ -181,7 +184,7 @@ static void print_map_or_reduce(Printer *p, const Op *op) {
   print_region(p, &op->regions[0], HIDE_ARGUMENTS);
 }
 
-static bool parse_softmax(Parser *p, Draft *op) {
+static bool parse_softmax(Parser *p, OpDraft *op) {
   int64_t dimension;
   return parse(p, "%D dimension ( %i )", op, &dimension) &&
          add_attr(p, op, "dimension", attr_i64(p->context, dimension)) && parse_group(p, op, "ins") &&
@@ -194,7 +197,7 @@ static void print_softmax(Printer *p, const Op *op) {
   print_arrow_types(p, op);
 }
 
-static bool parse_index(Parser *p, Draft *op) {
+static bool parse_index(Parser *p, OpDraft *op) {
   int64_t dim;
   const Type *type;
   return parse(p, "%i %D : %t", &dim, op, &type) && add_attr(p, op, "dim", attr_i64(p->context, dim)) &&

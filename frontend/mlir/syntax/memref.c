@@ -1,9 +1,8 @@
-// The custom forms of the `memref` dialect.
-#include "frontend/mlir/syntax/syntax.h"
-#include "sair/ir/ir.h"
+// The custom forms of `memref`. Those that `tensor` has too are in forms.c.
+#include "frontend/mlir/syntax/dialects.h"
 
 // (%size)[%symbol] : T
-static bool parse_alloc(Parser *p, Draft *op) {
+static bool parse_alloc(Parser *p, OpDraft *op) {
   RefList sizes = {0}, symbols = {0};
   const Type *type;
   return parse(p, "( %V )", &sizes) && (!sees(p, "[") || parse(p, "[ %V ]", &symbols)) &&
@@ -13,7 +12,7 @@ static bool parse_alloc(Parser *p, Draft *op) {
 
 static void print_alloc(Printer *p, const Op *op) { print(p, "(%V)%D : %R", operands_from(op, 0), op, "", op); }
 
-static bool parse_store(Parser *p, Draft *op) {
+static bool parse_store(Parser *p, OpDraft *op) {
   Ref value, memref;
   RefList indices = {0};
   const Type *type;
@@ -23,16 +22,17 @@ static bool parse_store(Parser *p, Draft *op) {
 }
 
 static void print_store(Printer *p, const Op *op) {
-  print(p, " %V[%V]%D : %t", operands_at(op, 0, 2), operands_from(op, 2), op, "", op_operand(op, 1)->type);
+  print(p, " %V[%V]%D : %t", operands_at(op, 0, 2), operands_from(op, 2), op, "", access_memref(op)->type);
 }
 
-static bool parse_choice(Parser *p, Draft *op, const char *name, const char *if_true, const char *if_false) {
+// One of two keywords, as a flag.
+static bool parse_choice(Parser *p, OpDraft *op, const char *name, const char *if_true, const char *if_false) {
   bool choice = consume(p, if_true);
   return (choice || expect(p, if_false)) &&
          add_attr(p, op, name, attr_scalar(p->context, type_integer(p->context, 1), choice));
 }
 
-bool parse_prefetch_hints(Parser *p, Draft *op) {
+bool parse_prefetch_hints(Parser *p, OpDraft *op) {
   int64_t locality;
   return expect(p, ",") && parse_choice(p, op, "isWrite", "write", "read") &&
          parse(p, ", locality < %i > ,", &locality) && parse_choice(p, op, "isDataCache", "data", "instr") &&
@@ -40,7 +40,7 @@ bool parse_prefetch_hints(Parser *p, Draft *op) {
 }
 
 // %m[%i], read, locality<3>, data : T
-static bool parse_prefetch(Parser *p, Draft *op) {
+static bool parse_prefetch(Parser *p, OpDraft *op) {
   Ref memref;
   RefList indices = {0};
   const Type *type;
@@ -49,13 +49,13 @@ static bool parse_prefetch(Parser *p, Draft *op) {
 }
 
 static void print_prefetch(Printer *p, const Op *op) {
-  print(p, " %v[%V], %s, locality<%i>, %s", op_operand(op, 0), operands_from(op, 1),
+  print(p, " %v[%V], %s, locality<%i>, %s", access_memref(op), operands_from(op, 1),
         op_int_attr(op, "isWrite", 0) ? "write" : "read", op_int_attr(op, "localityHint", 0),
         op_int_attr(op, "isDataCache", 0) ? "data" : "instr");
-  print(p, "%D : %t", op, "isDataCache isWrite localityHint", op_operand(op, 0)->type);
+  print(p, "%D : %t", op, "isDataCache isWrite localityHint", access_memref(op)->type);
 }
 
-static bool parse_copy(Parser *p, Draft *op) {
+static bool parse_copy(Parser *p, OpDraft *op) {
   Ref from, to;
   const Type *from_type, *to_type;
   return parse(p, "%v , %v %D : %t to %t", &from, &to, op, &from_type, &to_type) &&
@@ -63,10 +63,10 @@ static bool parse_copy(Parser *p, Draft *op) {
 }
 
 static void print_copy(Printer *p, const Op *op) {
-  print(p, " %V%D : %t to %t", operands_from(op, 0), op, "", op_operand(op, 0)->type, op_operand(op, 1)->type);
+  print(p, " %V%D : %t to %t", operands_from(op, 0), op, "", op_source(op)->type, op_destination(op)->type);
 }
 
-static bool parse_reinterpret_cast(Parser *p, Draft *op) {
+static bool parse_reinterpret_cast(Parser *p, OpDraft *op) {
   Ref source;
   SliceRefs slice = {0};
   return parse(p, "%v to offset :", &source) && parse_mixed_list(p, op, "static_offsets", &slice.offsets) &&
@@ -76,7 +76,7 @@ static bool parse_reinterpret_cast(Parser *p, Draft *op) {
 }
 
 static void print_reinterpret_cast(Printer *p, const Op *op) {
-  print(p, " %v to offset: ", op_operand(op, 0));
+  print(p, " %v to offset: ", op_source(op));
   print_mixed_list(p, op_attr(op, "static_offsets"), operands_in(op, 1));
   print(p, ", sizes: ");
   print_mixed_list(p, op_attr(op, "static_sizes"), operands_in(op, 2));
@@ -86,7 +86,7 @@ static void print_reinterpret_cast(Printer *p, const Op *op) {
 }
 
 // %bytes[%shift][%size] : T to U
-static bool parse_byte_view(Parser *p, Draft *op) {
+static bool parse_byte_view(Parser *p, OpDraft *op) {
   Ref source, shift;
   RefList sizes = {0};
   return parse(p, "%v [ %v ] [ %V ]", &source, &shift, &sizes) && parse_view_types(p, op, source, "to") &&
@@ -94,20 +94,20 @@ static bool parse_byte_view(Parser *p, Draft *op) {
 }
 
 static void print_byte_view(Printer *p, const Op *op) {
-  print(p, " %v[%v][%V]", op_operand(op, 0), op_operand(op, 1), operands_from(op, 2));
+  print(p, " %v[%v][%V]", op_source(op), byte_view_shift(op), operands_from(op, 2));
   print_view_types(p, op, "", "to");
 }
 
 // %m : T -> U, …
-static bool parse_extraction(Parser *p, Draft *op) {
+static bool parse_extraction(Parser *p, OpDraft *op) {
   return parse_operand_and_type(p, op) && parse(p, "-> %T %D", &op->results, op);
 }
 
 static void print_extraction(Printer *p, const Op *op) {
-  print(p, " %v : %T -> %R%D", op_operand(op, 0), operands_from(op, 0), op, op, "");
+  print(p, " %v : %T -> %R%D", op_source(op), operands_from(op, 0), op, op, "");
 }
 
-static bool parse_initial_value(Parser *p, Draft *op, const Type *memref) {
+static bool parse_initial_value(Parser *p, OpDraft *op, const Type *memref) {
   const Attr *value = attr_unit(p->context);
   if (consume(p, "uninitialized")) return add_attr(p, op, "initial_value", value);
   if (memref->rank == UNRANKED || type_element_count(memref) == DYNAMIC || !type_is_number(memref->element))
@@ -117,7 +117,7 @@ static bool parse_initial_value(Parser *p, Draft *op, const Type *memref) {
 }
 
 // "private" constant @name : T = dense<…>
-static bool parse_global(Parser *p, Draft *op) {
+static bool parse_global(Parser *p, OpDraft *op) {
   const Attr *visibility = NULL;
   const Type *type;
   if (sees(p, "\"") && !parse_attr(p, &visibility)) return false;
@@ -139,7 +139,7 @@ static void print_global(Printer *p, const Op *op) {
   print(p, "%D", op, "constant initial_value sym_name sym_visibility type");
 }
 
-static bool parse_get_global(Parser *p, Draft *op) {
+static bool parse_get_global(Parser *p, OpDraft *op) {
   const Attr *name;
   const Type *type;
   return parse(p, "%s : %t %D", &name, &type, op) && add_attr(p, op, "name", name) && add_result(p, op, type);

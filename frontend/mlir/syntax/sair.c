@@ -1,24 +1,112 @@
-// The custom forms of the Sair ops. Most are a domain and inputs, then perhaps a keyword, more domain and more inputs:
+// The custom forms of the Sair ops. Most start with a *head*: a domain and inputs, then perhaps a keyword and more.
 //   sair.map_reduce[d0:%i] %init(d0) reduce[d1:%k] %x(d0, d1)
 // The types of these operands are not written. They follow from the shape and the element types that end the op.
-#include "frontend/mlir/syntax/affine_operands.h"
-#include "sair/ir/ir.h"
+#include "frontend/mlir/syntax/dialects.h"
 
-#define PROPERTIES "buffer_name copies instances layout mapping_array shape step"
+#include <string.h>
+
+// Affine subscripts, which an input may have in place of a mapping: `%x(d0 - 1, 2 * d1) else clamp`
+
+typedef struct {
+  AffineRead read;
+  Lexer number; // Rests on a number after `else`, which can be read only once its type is known.
+} WrittenRead;
+
+// Whether subscripts come next, and not a mapping: there is arithmetic in the parentheses, or an `else` after them.
+static bool sees_affine_read(const Parser *p) {
+  Lexer ahead = p->lexer;
+  if (!lex_accept(&ahead, "(")) return false;
+  for (; !lex_at_end(&ahead) && !lex_sees(&ahead, "stripe") && !lex_sees(&ahead, "unstripe");) {
+    if (lex_accept(&ahead, ")")) return lex_sees(&ahead, "else");
+    if (lex_sees(&ahead, "floordiv") || lex_sees(&ahead, "ceildiv") || lex_sees(&ahead, "mod")) return true;
+    if (!lex_accept(&ahead, ",") && !lex_word(&ahead)) return strchr("+-*(0123456789", lex_peek(&ahead));
+  }
+  return false;
+}
+
+static bool parse_coordinate(Parser *p, void *rank, const AffineExpr **leaf) {
+  int dim;
+  return parse_dim_name(p, *(int *)rank, "a dimension such as 'd0', or an integer", &dim) &&
+         (*leaf = affine_leaf(p->context, AFFINE_DIM, dim));
+}
+
+// What follows `else`.
+static bool parse_border(Parser *p, WrittenRead *written) {
+  Border *border = &written->read.border;
+  while (*border < BORDER_GIVEN && !consume(p, border_names[*border])) ++*border;
+  written->number = p->lexer;
+  if (*border != BORDER_GIVEN || consume(p, "true") || consume(p, "false")) return true;
+  return lex_sees_number(&p->lexer) ? lex_number(&p->lexer, &(Number){0})
+                                    : lex_expected(&p->lexer, "'fault', 'clamp', 'wrap' or a number");
+}
+
+static bool parse_affine_read(Parser *p, int rank, WrittenRead *written) {
+  const AffineExpr *subscripts[MAX_RANK];
+  int count = 0;
+  if (!expect(p, "(")) return false;
+  for (bool more = !sees(p, ")"); more; more = consume(p, ",")) {
+    if (count == MAX_RANK) return PARSE_ERROR(p, here(p), "a value has at most %d dimensions", MAX_RANK);
+    if (!parse_affine_expr(p, parse_coordinate, &rank, &subscripts[count++])) return false;
+  }
+  written->read = (AffineRead){.subscripts = affine_map(p->context, rank, 0, subscripts, count)};
+  return expect(p, ")") && (!consume(p, "else") || parse_border(p, written));
+}
+
+// Gives the entry of `mapping_array`, for a user with `rank` dimensions in all.
+static bool finish_affine_read(Parser *p, const WrittenRead *written, int rank, const Type *element,
+                               const Attr **entry) {
+  AffineRead read = written->read;
+  read.subscripts = affine_map(p->context, rank, 0, read.subscripts->results, (int)read.subscripts->count);
+  if (read.border == BORDER_GIVEN) {
+    if (!type_is_number(element))
+      return PARSE_ERROR(p, lex_location(&written->number), "a number cannot stand for %s",
+                         type_spelling(p->context, element));
+    Lexer after = p->lexer;
+    Scalar given;
+    p->lexer = written->number;
+    if (!parse_scalar(p, type_part(element), &given)) return false;
+    p->lexer = after;
+    read.given = attr_scalar(p->context, type_part(element), given);
+  }
+  return (*entry = affine_read_attr(p->context, read));
+}
+
+static void spell_coordinate(Text *out, const AffineExpr *leaf, const void *state) {
+  (void)state;
+  text_printf(out, "d%d", (int)leaf->value);
+}
+
+static void print_affine_read(Printer *p, AffineRead read) {
+  bool has_arithmetic = false;
+  print(p, "(");
+  for (int i = 0; i < read.subscripts->count; i++) {
+    if (i) print(p, ", ");
+    spell_affine_expr(p->out, read.subscripts->results[i], (LeafSpeller){spell_coordinate, NULL});
+    has_arithmetic |= read.subscripts->results[i]->kind != AFFINE_DIM;
+  }
+  print(p, read.border == BORDER_FAULT && has_arithmetic ? ")" : ") else ");
+  if (read.border == BORDER_GIVEN)
+    spell_scalar(p->out, read.given->type, read.given->integer);
+  else if (read.border != BORDER_FAULT || !has_arithmetic)
+    print(p, "%s", border_names[read.border]);
+}
+
+// The head
 
 typedef struct {
   Ref ref;
-  const Mapping *mapping; // Null if it has subscripts.
+  const Mapping *mapping; // Null if the input has affine subscripts.
   WrittenRead affine;
-} Access;
+} WrittenInput;
 
-// The operands of an op, before their types are known.
+// The head of an op: its ranges and its inputs, before their types are known.
 typedef struct {
   RefList ranges;
-  VEC(Access) inputs;
-  int parallel_rank, first_input_count; // What came before the keyword.
-} Head;
+  VEC(WrittenInput) inputs;
+  int parallel_rank, first_input_count; // The ranges and the inputs that come before the keyword.
+} OpHead;
 
+// The keyword that starts the second part of an op's head, or null if it has only one part.
 static const char *second_keyword(OpKind kind) {
   switch (kind) {
   case OP_MAP_REDUCE: return "reduce";
@@ -31,7 +119,7 @@ static const char *second_keyword(OpKind kind) {
   }
 }
 
-static bool parse_domain(Parser *p, Head *head) {
+static bool parse_domain(Parser *p, OpHead *head) {
   if (!consume(p, "[")) return true;
   do {
     Ref range;
@@ -43,9 +131,9 @@ static bool parse_domain(Parser *p, Head *head) {
   return expect(p, "]");
 }
 
-static bool parse_inputs(Parser *p, Head *head) {
+static bool parse_inputs(Parser *p, OpHead *head) {
   for (bool more = sees(p, "%"); more; more = consume(p, ",")) {
-    Access input = {0};
+    WrittenInput input = {0};
     int rank = head->ranges.count;
     if (!parse_ref(p, &input.ref) ||
         !(sees_affine_read(p) ? parse_affine_read(p, rank, &input.affine) : parse_access(p, rank, &input.mapping)))
@@ -55,7 +143,7 @@ static bool parse_inputs(Parser *p, Head *head) {
   return true;
 }
 
-static bool refuse_old_memref_form(Parser *p, const Draft *op) {
+static bool refuse_old_memref_form(Parser *p, const OpDraft *op) {
   if (op->kind == OP_LOAD_FROM_MEMREF || op->kind == OP_STORE_TO_MEMREF)
     return PARSE_ERROR(p, here(p),
                        "this is an old spelling; give '%s' one domain, and a 'layout' that lists the "
@@ -67,8 +155,8 @@ static bool refuse_old_memref_form(Parser *p, const Draft *op) {
                      op->name);
 }
 
-static bool parse_head(Parser *p, const Draft *op, Head *head) {
-  *head = (Head){0};
+static bool parse_head(Parser *p, const OpDraft *op, OpHead *head) {
+  *head = (OpHead){0};
   if (!parse_domain(p, head) || !parse_inputs(p, head)) return false;
   head->parallel_rank = head->ranges.count;
   head->first_input_count = head->inputs.count;
@@ -79,7 +167,8 @@ static bool parse_head(Parser *p, const Draft *op, Head *head) {
   return !keyword || (expect(p, keyword) && parse_domain(p, head) && parse_inputs(p, head));
 }
 
-static bool check_input_counts(Parser *p, const Draft *op, Location loc, const Head *head, int first, int second) {
+// The op needs `first` inputs before its keyword, and `second` after it.
+static bool check_input_counts(Parser *p, const OpDraft *op, Location loc, const OpHead *head, int first, int second) {
   const char *keyword = second_keyword(op->kind);
   int written_second = head->inputs.count - head->first_input_count;
   if (head->first_input_count == first && written_second == second) return true;
@@ -91,7 +180,7 @@ static bool check_input_counts(Parser *p, const Draft *op, Location loc, const H
                      written_second);
 }
 
-static bool add_ranges(Parser *p, Draft *op, const Head *head, const Shape *shape) {
+static bool add_ranges(Parser *p, OpDraft *op, const OpHead *head, const Shape *shape) {
   if (shape->rank != head->ranges.count)
     return PARSE_ERROR(p, op->loc, "'%s' has %s, but its shape has %d", op->name,
                        count_spelling(p->context, head->ranges.count, "dimensions"), (int)shape->rank);
@@ -100,8 +189,8 @@ static bool add_ranges(Parser *p, Draft *op, const Head *head, const Shape *shap
   return true;
 }
 
-// Sets its entry of `mapping_array`. Subscripts say nothing of the value's shape.
-static bool add_input(Parser *p, Draft *op, const Access *input, const Shape *shape, const Type *element,
+// Adds an input, and gives its entry of `mapping_array`. Affine subscripts say nothing of its shape or type.
+static bool add_input(Parser *p, OpDraft *op, const WrittenInput *input, const Shape *shape, const Type *element,
                       const Attr **entry) {
   if (!input->mapping)
     return finish_affine_read(p, &input->affine, (int)shape->rank, element, entry) &&
@@ -115,8 +204,8 @@ static bool add_input(Parser *p, Draft *op, const Access *input, const Shape *sh
   return add_operand(p, op, input->ref, type_value(p->context, accessed, element));
 }
 
-// `elements` has an entry for each input.
-static bool add_head(Parser *p, Draft *op, const Head *head, const Shape *shape, const Type *const *elements) {
+// Adds the ranges and the inputs, now that their types are known. `elements` has an entry for each input.
+static bool add_head(Parser *p, OpDraft *op, const OpHead *head, const Shape *shape, const Type *const *elements) {
   if (!add_ranges(p, op, head, shape)) return false;
   AttrList mappings = {0};
   VEC_EACH (input, head->inputs) {
@@ -127,22 +216,22 @@ static bool add_head(Parser *p, Draft *op, const Head *head, const Shape *shape,
   return add_attr(p, op, "mapping_array", attr_array(p->context, mappings.items, mappings.count));
 }
 
-// The sizes of the domain's one or two parts, then those of `count` groups of inputs.
-static bool add_segments(Parser *p, Draft *op, const Head *head, const int *groups, int count) {
+// Adds a segment for each of the domain's one or two parts, and then for `count` groups of inputs.
+static bool add_segments(Parser *p, OpDraft *op, const OpHead *head, const int *groups, int count) {
   VEC_PUSH(p->scratch, &op->segments, head->parallel_rank);
   if (second_keyword(op->kind)) VEC_PUSH(p->scratch, &op->segments, head->ranges.count - head->parallel_rank);
   for (int i = 0; i < count; i++) VEC_PUSH(p->scratch, &op->segments, groups[i]);
   return true;
 }
 
-static const Type *const *all_indices(Parser *p, const Head *head) {
+static const Type *const *all_indices(Parser *p, const OpHead *head) {
   const Type **types = ARENA_NEW(p->scratch, const Type *, head->inputs.count);
   for (int i = 0; i < head->inputs.count; i++) types[i] = type_index(p->context);
   return types;
 }
 
 // : SHAPE,
-static bool parse_op_shape(Parser *p, Draft *op, const Shape **shape) {
+static bool parse_op_shape(Parser *p, OpDraft *op, const Shape **shape) {
   const Attr *attr;
   if (!expect(p, ":") || !parse_attr_of(p, ATTR_SHAPE, "a shape, '#sair.shape<...>'", &attr)) return false;
   *shape = attr->shape;
@@ -198,8 +287,10 @@ static void print_head_and_shape(Printer *p, const Op *op, const Type *type) {
   print(p, "%D : %a, %t", op, "mapping_array shape", attr_shape(p->context, domain_shape(p->context, op)), type);
 }
 
-static bool parse_program(Parser *p, Draft *op) {
-  return parse(p, "%K", op) && parse_region(p, op, (ArgumentList){0}) &&
+// The ops
+
+static bool parse_program(Parser *p, OpDraft *op) {
+  return parse(p, "%K", op) && parse_region(p, op, (NamedArgumentList){0}) &&
          (!consume(p, ":") || parse_types(p, &op->results));
 }
 
@@ -209,8 +300,8 @@ static void print_program(Printer *p, const Op *op) {
   if (op->result_count) print(p, " : %R", op);
 }
 
-static bool parse_exit(Parser *p, Draft *op) {
-  Head head = {0};
+static bool parse_exit(Parser *p, OpDraft *op) {
+  OpHead head = {0};
   TypeList types = {0};
   if (!parse_inputs(p, &head) || !parse(p, "%D", op) || (consume(p, ":") && !parse_types(p, &types))) return false;
   if (types.count != head.inputs.count)
@@ -230,7 +321,7 @@ static void print_exit(Printer *p, const Op *op) {
   print_elements(p, op, 0);
 }
 
-static bool parse_return(Parser *p, Draft *op) {
+static bool parse_return(Parser *p, OpDraft *op) {
   RefList values = {0};
   TypeList types = {0};
   return parse(p, "%V %D", &values, op) && (!consume(p, ":") || parse_types(p, &types)) &&
@@ -238,11 +329,11 @@ static bool parse_return(Parser *p, Draft *op) {
 }
 
 static void print_return(Printer *p, const Op *op) {
-  Operands values = operands_from(op, 0);
+  OperandRange values = operands_from(op, 0);
   print(p, values.count ? " %V%D : %T" : "%V%D", values, op, "", values);
 }
 
-static bool parse_only_result(Parser *p, Draft *op) {
+static bool parse_only_result(Parser *p, OpDraft *op) {
   if (op->kind == OP_STATIC_RANGE && lex_sees_number(&p->lexer))
     return PARSE_ERROR(p, here(p),
                        "this is an old spelling; write 'sair.static_range : !sair.static_range<SIZE, STEP>'");
@@ -251,8 +342,8 @@ static bool parse_only_result(Parser *p, Draft *op) {
 
 static void print_only_result(Printer *p, const Op *op) { print(p, "%D : %R", op, "", op); }
 
-static bool parse_dyn_range(Parser *p, Draft *op) {
-  Head head;
+static bool parse_dyn_range(Parser *p, OpDraft *op) {
+  OpHead head;
   int64_t step = 1;
   const Type *type;
   if (!parse_head(p, op, &head)) return false;
@@ -273,26 +364,26 @@ static void print_dyn_range(Printer *p, const Op *op) {
   print(p, "%D : %R", op, "mapping_array step", op);
 }
 
-static bool parse_placeholder(Parser *p, Draft *op) {
-  Head head = {0};
+static bool parse_placeholder(Parser *p, OpDraft *op) {
+  OpHead head = {0};
   if (!parse_domain(p, &head) || !parse_only_result(p, op)) return false;
   const Type *type = op->results.items[0];
   return (type_is_range(type) || PARSE_ERROR(p, op->loc, "'%s' needs a range type", op->name)) &&
          add_ranges(p, op, &head, type->shape);
 }
 
-static bool parse_from_scalar(Parser *p, Draft *op) {
+static bool parse_from_scalar(Parser *p, OpDraft *op) {
   Ref scalar;
   const Type *type;
   return parse(p, "%v %D :", &scalar, op) && parse_value_type(p, &type) && add_operand(p, op, scalar, type->element) &&
          add_result(p, op, type);
 }
 
-static void print_from_scalar(Printer *p, const Op *op) { print(p, " %v%D : %R", op_operand(op, 0), op, "", op); }
+static void print_from_scalar(Printer *p, const Op *op) { print(p, " %v%D : %R", op_source(op), op, "", op); }
 
 // `copy`, `free` and `fby`, whose inputs all have the element type that is written.
-static bool parse_value_op(Parser *p, Draft *op) {
-  Head head;
+static bool parse_value_op(Parser *p, OpDraft *op) {
+  OpHead head;
   const Type *type;
   bool is_fby = op->kind == OP_FBY;
   return parse_head(p, op, &head) && check_input_counts(p, op, op->loc, &head, 1, is_fby) && parse(p, "%D :", op) &&
@@ -308,26 +399,26 @@ static void print_free(Printer *p, const Op *op) {
         type_value(p->context, domain_shape(p->context, op), op_input(op, 0).value->type->element));
 }
 
-static bool parse_sair_alloc(Parser *p, Draft *op) {
-  Head head;
+static bool parse_sair_alloc(Parser *p, OpDraft *op) {
+  OpHead head;
   const Type *type;
   return parse_head(p, op, &head) && parse(p, "%D :", op) && parse_value_type(p, &type) &&
          add_head(p, op, &head, type->shape, all_indices(p, &head)) &&
          add_segments(p, op, &head, &head.inputs.count, 1) && add_result(p, op, type);
 }
 
-static bool add_parallel_results(Parser *p, Draft *op, const Head *head, const Shape *shape, TypeList elements) {
+static bool add_parallel_results(Parser *p, OpDraft *op, const OpHead *head, const Shape *shape, TypeList elements) {
   VEC_EACH (element, elements)
     add_result(p, op, type_value(p->context, shape_prefix(p->context, shape, head->parallel_rank), *element));
   return true;
 }
 
-// `map` and `map_reduce`. The inits of the second have the types of its results, which are not written twice.
-static bool parse_map(Parser *p, Draft *op) {
-  Head head;
+// `map` and `map_reduce`. The inits of a `map_reduce` have the types of its results, so the signature leaves them out.
+static bool parse_map(Parser *p, OpDraft *op) {
+  OpHead head;
   const Shape *shape;
   TypeList inputs = {0}, results = {0}, elements = {0};
-  if (!parse_head(p, op, &head) || !parse(p, "%K", op) || !parse_region(p, op, (ArgumentList){0}) ||
+  if (!parse_head(p, op, &head) || !parse(p, "%K", op) || !parse_region(p, op, (NamedArgumentList){0}) ||
       !parse_op_shape(p, op, &shape))
     return false;
   Location signature = here(p);
@@ -354,8 +445,8 @@ static void print_map(Printer *p, const Op *op) {
   if (!is_bare) print(p, ")");
 }
 
-static bool parse_projection(Parser *p, Draft *op) {
-  Head head;
+static bool parse_projection(Parser *p, OpDraft *op) {
+  OpHead head;
   const Shape *shape;
   const Type *element;
   return parse_head(p, op, &head) && check_input_counts(p, op, op->loc, &head, 0, 1) && parse(p, "%D", op) &&
@@ -367,8 +458,8 @@ static bool parse_projection(Parser *p, Draft *op) {
 static void print_projection(Printer *p, const Op *op) { print_head_and_shape(p, op, op->results[0].type->element); }
 
 // `from_memref`, `to_memref` and `store_to_memref`, which end in `: SHAPE, MEMREF`.
-static bool parse_memref_op(Parser *p, Draft *op) {
-  Head head;
+static bool parse_memref_op(Parser *p, OpDraft *op) {
+  OpHead head;
   const Shape *shape;
   const Type *memref;
   bool is_store = op->kind == OP_STORE_TO_MEMREF, has_value = op->kind == OP_TO_MEMREF;
@@ -383,8 +474,8 @@ static void print_memref_op(Printer *p, const Op *op) {
   print_head_and_shape(p, op, op_input(op, 0).value->type->element);
 }
 
-static bool parse_load_from_memref(Parser *p, Draft *op) {
-  Head head;
+static bool parse_load_from_memref(Parser *p, OpDraft *op) {
+  OpHead head;
   const Type *memref, *type;
   return parse_head(p, op, &head) && check_input_counts(p, op, op->loc, &head, 1, 0) && parse(p, "%D :", op) &&
          parse_memref_type(p, &memref) && expect(p, "->") && parse_value_type(p, &type) &&
@@ -396,13 +487,13 @@ static void print_load_from_memref(Printer *p, const Op *op) {
   print(p, "%D : %t -> %R", op, "mapping_array", op_input(op, 0).value->type->element, op);
 }
 
-static bool refuse_old_range_op(Parser *p, Draft *op) {
+static bool refuse_old_range_op(Parser *p, OpDraft *op) {
   return PARSE_ERROR(p, op->loc, "'sair.range' is an old spelling; write 'sair.dyn_range'");
 }
 
-// Unknown attributes are kept, so an old spelling would otherwise be ignored without a word. Whoever asks for unknown
-// things to pass gets only a warning.
-static bool refuse_old_attrs(Parser *p, Draft *op) {
+// Unknown attributes are kept, so an old spelling would otherwise be ignored silently. Under `allow_unregistered` it is
+// only a warning.
+static bool refuse_old_attrs(Parser *p, OpDraft *op) {
   static const char *const advice[][2] = {
       {"access_pattern_array", "write 'mapping_array'"},
       {"access_map", "it has no equivalent, so use 'memref.load' in a body"},
@@ -424,9 +515,10 @@ static bool refuse_old_attrs(Parser *p, Draft *op) {
   return true;
 }
 
+#define PROPERTIES "buffer_name copies instances layout mapping_array shape step"
 #define SAIR_ROW(kind, parse, print) {kind, parse, print, .properties = PROPERTIES, .finish = refuse_old_attrs}
 
-const Syntax program_syntax[] = {
+const Syntax sair_syntax[] = {
     SAIR_ROW(OP_PROGRAM, parse_program, print_program),
     SAIR_ROW(OP_EXIT, parse_exit, print_exit),
     SAIR_ROW(OP_STATIC_RANGE, parse_only_result, print_only_result),

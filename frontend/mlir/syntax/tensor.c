@@ -1,7 +1,7 @@
-// The custom forms of `tensor`.
-#include "frontend/mlir/syntax/syntax.h"
+// The custom forms of `tensor`. Those that `memref` has too are in forms.c.
+#include "frontend/mlir/syntax/dialects.h"
 
-static bool parse_empty(Parser *p, Draft *op) {
+static bool parse_empty(Parser *p, OpDraft *op) {
   RefList sizes = {0};
   const Type *type;
   return parse(p, "( %V ) %D : %t", &sizes, op, &type) && add_index_operands(p, op, sizes) && add_result(p, op, type);
@@ -10,7 +10,7 @@ static bool parse_empty(Parser *p, Draft *op) {
 static void print_empty(Printer *p, const Op *op) { print(p, "(%V)%D : %R", operands_from(op, 0), op, "", op); }
 
 // `[%m, 4] : tensor<?x4xf32>`, as `tensor.empty` was written in 2022.
-static bool parse_init_tensor(Parser *p, Draft *op) {
+static bool parse_init_tensor(Parser *p, OpDraft *op) {
   RefList refs = {0};
   const Type *type;
   if (!parse_mixed_list(p, op, "static_sizes", &refs) || !parse(p, "%D : %t", op, &type)) return false;
@@ -20,7 +20,8 @@ static bool parse_init_tensor(Parser *p, Draft *op) {
   return add_index_operands(p, op, refs) && add_result(p, op, type);
 }
 
-static bool parse_insert(Parser *p, Draft *op) {
+// %x into %t[%i, %j] : T
+static bool parse_insert(Parser *p, OpDraft *op) {
   Ref scalar, tensor;
   RefList indices = {0};
   const Type *type;
@@ -30,10 +31,11 @@ static bool parse_insert(Parser *p, Draft *op) {
 }
 
 static void print_insert(Printer *p, const Op *op) {
-  print(p, " %v into %v[%V]%D : %R", op_operand(op, 0), op_operand(op, 1), operands_from(op, 2), op, "", op);
+  print(p, " %v into %v[%V]%D : %R", store_value(op), access_memref(op), operands_from(op, 2), op, "", op);
 }
 
-static bool parse_insert_slice(Parser *p, Draft *op) {
+// %part into %whole[OFFSETS] [SIZES] [STRIDES] : T into U
+static bool parse_insert_slice(Parser *p, OpDraft *op) {
   Ref part, whole;
   SliceRefs slice = {0};
   const Type *part_type, *whole_type;
@@ -44,22 +46,23 @@ static bool parse_insert_slice(Parser *p, Draft *op) {
 }
 
 static void print_insert_slice(Printer *p, const Op *op) {
-  print(p, " %v into %v", op_operand(op, 0), op_operand(op, 1));
+  print(p, " %v into %v", op_source(op), op_destination(op));
   print_slice(p, op, 2);
-  print(p, "%D : %t into %t", op, SLICE_LISTS, op_operand(op, 0)->type, op_operand(op, 1)->type);
+  print(p, "%D : %t into %t", op, SLICE_LISTS, op_source(op)->type, op_destination(op)->type);
 }
 
-static bool parse_reshape(Parser *p, Draft *op) {
+static bool parse_reshape(Parser *p, OpDraft *op) {
   RefList refs = {0};
   return parse(p, "%V ( %V )", &refs, &refs) && parse_functional_signature(p, op, refs);
 }
 
 static void print_reshape(Printer *p, const Op *op) {
-  print(p, " %v(%v)", op_operand(op, 0), op_operand(op, 1));
+  print(p, " %v(%v)", op_source(op), reshape_shape(op));
   print_functional_signature(p, op, "");
 }
 
-static bool parse_concat(Parser *p, Draft *op) {
+// dim(0) %a, %b : (T, U) -> V
+static bool parse_concat(Parser *p, OpDraft *op) {
   int64_t dim;
   RefList refs = {0};
   return parse(p, "dim ( %i ) %V", &dim, &refs) && add_attr(p, op, "dim", attr_i64(p->context, dim)) &&
@@ -71,7 +74,8 @@ static void print_concat(Printer *p, const Op *op) {
   print_functional_signature(p, op, "dim");
 }
 
-static bool parse_packing(Parser *p, Draft *op) {
+// %x padding_value(%zero : T) outer_dims_perm = […] inner_dims_pos = […] inner_tiles = […] into %y : T -> U
+static bool parse_packing(Parser *p, OpDraft *op) {
   Ref source, init;
   RefList padding = {0}, tiles = {0};
   TypeList padding_types = {0};
@@ -95,15 +99,15 @@ static bool parse_packing(Parser *p, Draft *op) {
 
 static void print_packing(Printer *p, const Op *op) {
   int padding_count = op->kind == OP_TENSOR_PACK ? op_segment(op, 2).count : 0;
-  print(p, " %v", op_operand(op, 0));
-  if (padding_count) print(p, " padding_value(%v : %t)", op_operand(op, 2), op_operand(op, 2)->type);
+  print(p, " %v", op_source(op));
+  if (padding_count) print(p, " padding_value(%v : %t)", pack_padding(op), pack_padding(op)->type);
   if (op_attr(op, "outer_dims_perm")) print(p, " outer_dims_perm = %I", op_attr(op, "outer_dims_perm"));
   print(p, " inner_dims_pos = %I inner_tiles = ", op_attr(op, "inner_dims_pos"));
   print_mixed_list(p, op_attr(op, "static_inner_tiles"), operands_from(op, 2 + padding_count));
-  print(p, " into %v%D : %t -> %R", op_operand(op, 1), op, PACKING_LISTS, op_operand(op, 0)->type, op);
+  print(p, " into %v%D : %t -> %R", op_destination(op), op, PACKING_LISTS, op_source(op)->type, op);
 }
 
-static bool parse_from_elements(Parser *p, Draft *op) {
+static bool parse_from_elements(Parser *p, OpDraft *op) {
   RefList elements = {0};
   const Type *type;
   return parse(p, "%V %D : %t", &elements, op, &type) && add_operands(p, op, elements, type_element(type)) &&
@@ -112,7 +116,7 @@ static bool parse_from_elements(Parser *p, Draft *op) {
 
 static void print_from_elements(Printer *p, const Op *op) { print(p, " %V%D : %R", operands_from(op, 0), op, "", op); }
 
-static bool parse_splat(Parser *p, Draft *op) {
+static bool parse_splat(Parser *p, OpDraft *op) {
   Ref element;
   RefList sizes = {0};
   const Type *type;
@@ -122,15 +126,15 @@ static bool parse_splat(Parser *p, Draft *op) {
 }
 
 static void print_splat(Printer *p, const Op *op) {
-  print(p, " %v", op_operand(op, 0));
+  print(p, " %v", op_source(op));
   if (op->operand_count > 1) print(p, "[%V]", operands_from(op, 1));
   print(p, "%D : %R", op, "", op);
 }
 
-static bool parse_generate(Parser *p, Draft *op) {
+static bool parse_generate(Parser *p, OpDraft *op) {
   RefList sizes = {0};
   const Type *type;
-  return parse_refs(p, &sizes) && add_index_operands(p, op, sizes) && parse_region(p, op, (ArgumentList){0}) &&
+  return parse_refs(p, &sizes) && add_index_operands(p, op, sizes) && parse_region(p, op, (NamedArgumentList){0}) &&
          parse(p, "%D : %t", op, &type) && add_result(p, op, type);
 }
 
@@ -140,13 +144,14 @@ static void print_generate(Printer *p, const Op *op) {
   print(p, "%D : %R", op, "", op);
 }
 
-static bool parse_pad(Parser *p, Draft *op) {
+// %x nofold low[0, %a] high[1, %b] {…} : T to U
+static bool parse_pad(Parser *p, OpDraft *op) {
   Ref source;
   RefList low = {0}, high = {0};
   const Type *source_type, *result_type;
   return parse_ref(p, &source) && parse_unit_attr(p, op, "nofold") && expect(p, "low") &&
          parse_mixed_list(p, op, "static_low", &low) && expect(p, "high") &&
-         parse_mixed_list(p, op, "static_high", &high) && parse_region(p, op, (ArgumentList){0}) &&
+         parse_mixed_list(p, op, "static_high", &high) && parse_region(p, op, (NamedArgumentList){0}) &&
          parse(p, "%D : %t to %t", op, &source_type, &result_type) && add_operand(p, op, source, source_type) &&
          end_segment(p, op) && add_index_operands(p, op, low) && end_segment(p, op) &&
          add_index_operands(p, op, high) && end_segment(p, op) && add_result(p, op, result_type);
@@ -155,14 +160,36 @@ static bool parse_pad(Parser *p, Draft *op) {
 #define PAD_PROPERTIES "nofold static_high static_low"
 
 static void print_pad(Printer *p, const Op *op) {
-  print(p, " %v", op_operand(op, 0));
+  print(p, " %v", op_source(op));
   print_unit_attr(p, op, "nofold");
   print(p, " low");
   print_mixed_list(p, op_attr(op, "static_low"), operands_in(op, 1));
   print(p, " high");
   print_mixed_list(p, op_attr(op, "static_high"), operands_in(op, 2));
   print_region(p, &op->regions[0], REGION_PLAIN);
-  print(p, "%D : %t to %R", op, PAD_PROPERTIES, op_operand(op, 0)->type, op);
+  print(p, "%D : %t to %R", op, PAD_PROPERTIES, op_source(op)->type, op);
+}
+
+static bool acts_on(const OpDraft *op, TypeKind kind) {
+  const Type *type = op->operands.count ? op->operands.items[0]->type : NULL;
+  return type && type->kind == kind;
+}
+
+// Until 2021 one `dim` served memrefs and tensors. Its generic form had the dimension as an attribute.
+static bool finish_dim(Parser *p, OpDraft *op) {
+  if (acts_on(op, TYPE_TENSOR)) op->kind = OP_TENSOR_DIM;
+  const Attr *dim = draft_take_attr(op, "index");
+  return !dim || dim->kind != ATTR_SCALAR ||
+         add_constant_operand(p, op, attr_scalar(p->context, type_index(p->context), dim->integer));
+}
+
+// Until 2021 one `extract_element` served tensors and vectors.
+static bool finish_extract_element(Parser *p, OpDraft *op) {
+  if (!acts_on(op, TYPE_VECTOR)) return true;
+  op->kind = OP_VECTOR_EXTRACT;
+  Int64List position = {0};
+  for (int i = 1; i < op->operands.count; i++) VEC_PUSH(p->scratch, &position, DYNAMIC);
+  return add_attr(p, op, "static_position", attr_i64s(p->context, position.items, position.count));
 }
 
 const Syntax tensor_syntax[] = {
@@ -187,5 +214,7 @@ const Syntax tensor_syntax[] = {
     {OP_TENSOR_SPLAT, parse_splat, .print = print_splat},
     {OP_TENSOR_GENERATE, parse_generate, .print = print_generate},
     {OP_TENSOR_PAD, parse_pad, print_pad, .properties = PAD_PROPERTIES},
+    {OP_DIM, parse_dim, .other_name = "std.dim", .finish = finish_dim},
+    {OP_TENSOR_EXTRACT, parse_load, .other_name = "std.extract_element", .finish = finish_extract_element},
     {0},
 };

@@ -1,41 +1,40 @@
-// The custom forms of the `vector` dialect.
-#include "frontend/mlir/syntax/syntax.h"
-#include "sair/dialects/dialects.h"
+// The custom forms of the `vector` ops that the IR has. The rest of the dialect is in frontend/mlir/expansions.
+#include "frontend/mlir/syntax/dialects.h"
 
 #include <string.h>
 
-// %m[%i, %j]
+// `%m[%i, %j]`, before the type of `%m` is known.
 typedef struct {
   Ref array;
   RefList indices;
-} Place;
+} IndexedArray;
 
-static bool parse_place(Parser *p, Place *place) {
-  *place = (Place){0};
+static bool parse_place(Parser *p, IndexedArray *place) {
+  *place = (IndexedArray){0};
   return parse(p, "%v [ %V ]", &place->array, &place->indices);
 }
 
-static bool add_place(Parser *p, Draft *op, Place place, const Type *type) {
+static bool add_place(Parser *p, OpDraft *op, IndexedArray place, const Type *type) {
   return add_operand(p, op, place.array, type) && add_index_operands(p, op, place.indices);
 }
 
-// Returns the operands that follow the indices.
-static Operands print_place(Printer *p, const Op *op) {
+// Prints the operands up to the last index, and returns those that follow it.
+static OperandRange print_place(Printer *p, const Op *op) {
   int first_index = access_memref_position(op) + 1, rank = (int)access_memref(op)->type->rank;
   print(p, " %V[%V]", operands_at(op, 0, first_index), operands_at(op, first_index, rank));
   return operands_from(op, first_index + rank);
 }
 
-static bool parse_vector_load(Parser *p, Draft *op) {
-  Place place;
+static bool parse_vector_load(Parser *p, OpDraft *op) {
+  IndexedArray place;
   const Type *memref, *vector;
   return parse_place(p, &place) && parse(p, "%D : %t , %t", op, &memref, &vector) && add_place(p, op, place, memref) &&
          add_result(p, op, vector);
 }
 
-static bool parse_vector_store(Parser *p, Draft *op) {
+static bool parse_vector_store(Parser *p, OpDraft *op) {
   Ref value;
-  Place place;
+  IndexedArray place;
   const Type *memref, *vector;
   return parse(p, "%v ,", &value) && parse_place(p, &place) && parse(p, "%D : %t , %t", op, &memref, &vector) &&
          add_operand(p, op, value, vector) && add_place(p, op, place, memref);
@@ -43,13 +42,13 @@ static bool parse_vector_store(Parser *p, Draft *op) {
 
 static void print_vector_access(Printer *p, const Op *op) {
   print_place(p, op);
-  print(p, "%D : %t, %t", op, "", access_memref(op)->type, (op->result_count ? op->results : op_operand(op, 0))->type);
+  print(p, "%D : %t, %t", op, "", access_memref(op)->type, (op->result_count ? op->results : store_value(op))->type);
 }
 
 static bool has_offsets(OpKind kind) { return kind == OP_VECTOR_GATHER || kind == OP_VECTOR_SCATTER; }
 
-bool parse_masked_access(Parser *p, Draft *op) {
-  Place place;
+bool parse_masked_access(Parser *p, OpDraft *op) {
+  IndexedArray place;
   RefList vectors = {0};
   TypeList types = {0};
   const Type *memref;
@@ -59,13 +58,13 @@ bool parse_masked_access(Parser *p, Draft *op) {
 }
 
 static void print_masked_access(Printer *p, const Op *op) {
-  Operands vectors = print_place(p, op);
+  OperandRange vectors = print_place(p, op);
   if (has_offsets(op->kind)) print(p, "[%v]", op_operand(op, vectors.first));
   print(p, ", %V%D : %t, %T", operands_from(op, op->operand_count - 2), op, "", access_memref(op)->type, vectors);
   if (op->result_count) print(p, " into %R", op);
 }
 
-// The vector's dimensions are the array's last.
+// Unless a transfer says otherwise, its vector runs along the last dimensions of its array.
 static const Attr *default_permutation(Context *context, const Type *array, const Type *vector) {
   if (array->rank < vector->rank || vector->rank < 0) return NULL;
   const AffineExpr **results = ARENA_NEW(context->arena, const AffineExpr *, vector->rank);
@@ -80,8 +79,9 @@ static const Attr *default_in_bounds(Context *context, const Type *vector) {
   return attr_array(context, flags, (int)vector->rank);
 }
 
-// The last dimensions of the vector may be those of the array's elements, which the two attributes leave out.
-static bool add_transfer_place(Parser *p, Draft *op, Place place, const Type *array, const Type *vector) {
+// Adds the array and the indices, and the defaults of two attributes. If the array's elements are vectors, those
+// attributes leave out their dimensions.
+static bool add_transfer_place(Parser *p, OpDraft *op, IndexedArray place, const Type *array, const Type *vector) {
   Type outer = *vector;
   if (type_element(array)->kind == TYPE_VECTOR) outer.rank -= type_element(array)->rank;
   if (!draft_attr(op, "permutation_map"))
@@ -94,8 +94,8 @@ static bool add_transfer_place(Parser *p, Draft *op, Place place, const Type *ar
 static bool parse_transfer_mask(Parser *p, RefList *mask) { return !consume(p, ",") || parse_refs(p, mask); }
 
 // %m[%i], %padding, %mask : ARRAY, VECTOR
-static bool parse_transfer_read(Parser *p, Draft *op) {
-  Place place;
+static bool parse_transfer_read(Parser *p, OpDraft *op) {
+  IndexedArray place;
   Ref padding;
   RefList mask = {0};
   const Type *array, *vector;
@@ -106,9 +106,9 @@ static bool parse_transfer_read(Parser *p, Draft *op) {
 }
 
 // %vector, %m[%i], %mask : VECTOR, ARRAY
-static bool parse_transfer_write(Parser *p, Draft *op) {
+static bool parse_transfer_write(Parser *p, OpDraft *op) {
   Ref value;
-  Place place;
+  IndexedArray place;
   RefList mask = {0};
   const Type *array, *vector;
   return parse(p, "%v ,", &value) && parse_place(p, &place) && parse_transfer_mask(p, &mask) &&
@@ -119,15 +119,15 @@ static bool parse_transfer_write(Parser *p, Draft *op) {
 
 static void print_transfer(Printer *p, const Op *op) {
   bool reads = op->kind == OP_VECTOR_TRANSFER_READ;
-  const Type *array = access_memref(op)->type, *vector = (reads ? op->results : op_operand(op, 0))->type;
-  Operands rest = print_place(p, op);
+  const Type *array = access_memref(op)->type, *vector = (reads ? op->results : store_value(op))->type;
+  OperandRange rest = print_place(p, op);
   if (rest.count) print(p, ", %V", rest);
   bool is_default = op_attr(op, "permutation_map") == default_permutation(p->context, array, vector);
   print(p, "%D : %t, %t", op, is_default ? "permutation_map" : "", reads ? array : vector, reads ? vector : array);
 }
 
 // %v[3, %i] : T from VECTOR
-static bool parse_extract(Parser *p, Draft *op) {
+static bool parse_extract(Parser *p, OpDraft *op) {
   Ref vector;
   RefList position = {0};
   const Type *part, *type;
@@ -137,13 +137,13 @@ static bool parse_extract(Parser *p, Draft *op) {
 }
 
 static void print_extract(Printer *p, const Op *op) {
-  print(p, " %v", op_operand(op, 0));
+  print(p, " %v", op_source(op));
   print_mixed_list(p, op_attr(op, "static_position"), operands_from(op, 1));
-  print(p, "%D : %R from %t", op, "static_position", op, op_operand(op, 0)->type);
+  print(p, "%D : %R from %t", op, "static_position", op, op_source(op)->type);
 }
 
 // %x, %v[3, %i] : T into VECTOR
-static bool parse_insert(Parser *p, Draft *op) {
+static bool parse_insert(Parser *p, OpDraft *op) {
   Ref value, vector;
   RefList position = {0};
   const Type *part, *type;
@@ -155,11 +155,11 @@ static bool parse_insert(Parser *p, Draft *op) {
 static void print_insert(Printer *p, const Op *op) {
   print(p, " %V", operands_at(op, 0, 2));
   print_mixed_list(p, op_attr(op, "static_position"), operands_from(op, 2));
-  print(p, "%D : %t into %R", op, "static_position", op_operand(op, 0)->type, op);
+  print(p, "%D : %t into %R", op, "static_position", op_source(op)->type, op);
 }
 
 // %a, %b [0, 9] : T, U
-static bool parse_shuffle(Parser *p, Draft *op) {
+static bool parse_shuffle(Parser *p, OpDraft *op) {
   RefList operands = {0};
   TypeList types = {0};
   const Attr *mask;
@@ -181,7 +181,7 @@ static void print_shuffle(Printer *p, const Op *op) {
 }
 
 // <add>, %v, %start : VECTOR into T
-static bool parse_reduction(Parser *p, Draft *op) {
+static bool parse_reduction(Parser *p, OpDraft *op) {
   Ref vector;
   RefList start = {0};
   const Type *type, *result;
@@ -195,17 +195,17 @@ static void print_reduction(Printer *p, const Op *op) {
   print_enum(p, op, "kind", "");
   print(p, ", %V", operands_from(op, 0));
   print_enum(p, op, "fastmath", "fastmath");
-  print(p, "%D : %t into %R", op, "fastmath kind", op_operand(op, 0)->type, op);
+  print(p, "%D : %t into %R", op, "fastmath kind", op_source(op)->type, op);
 }
 
-static bool parse_create_mask(Parser *p, Draft *op) {
+static bool parse_create_mask(Parser *p, OpDraft *op) {
   RefList counts = {0};
   return parse(p, "%V %D : %T", &counts, op, &op->results) && add_index_operands(p, op, counts);
 }
 
 static void print_create_mask(Printer *p, const Op *op) { print(p, " %V%D : %R", operands_from(op, 0), op, "", op); }
 
-// Whether the next op begins here, with `%a =`, `%a, %b =` or `%a:2 =`.
+// Whether the next op begins here, with `%a =`, `%a, %b =` or `%a:2 =`. Then `%a` is no operand of a `vector.print`.
 static bool sees_result_names(const Parser *p) {
   Lexer ahead = p->lexer;
   const char *name;
@@ -214,7 +214,7 @@ static bool sees_result_names(const Parser *p) {
 }
 
 // %x : T punctuation <comma>, or str "text"
-static bool parse_print(Parser *p, Draft *op) {
+static bool parse_print(Parser *p, OpDraft *op) {
   const Attr *literal = NULL;
   bool stands_alone = sees_result_names(p);
   return (stands_alone || parse_typed_operands(p, op)) && (!consume(p, "str") || parse_attr(p, &literal)) &&
@@ -222,8 +222,8 @@ static bool parse_print(Parser *p, Draft *op) {
          (!consume(p, "punctuation") || parse_enum(p, op, "punctuation", "#vector.punctuation")) && parse(p, "%D", op);
 }
 
-// The default is stored as no attribute.
-static bool finish_print(Parser *p, Draft *op) {
+// The default punctuation, a new line, is stored as no attribute.
+static bool finish_print(Parser *p, OpDraft *op) {
   const Attr *punctuation = draft_take_attr(op, "punctuation");
   bool is_default = punctuation && punctuation->kind == ATTR_OPAQUE && strstr(punctuation->string, "<newline>");
   return is_default || add_attr(p, op, "punctuation", punctuation);
@@ -239,7 +239,7 @@ static void print_print(Printer *p, const Op *op) {
 }
 
 // `vector.splat %x : VECTOR` is a broadcast of a scalar.
-static bool parse_splat(Parser *p, Draft *op) {
+static bool parse_splat(Parser *p, OpDraft *op) {
   Ref scalar;
   const Type *type;
   return parse(p, "%v %D : %t", &scalar, op, &type) && add_operand(p, op, scalar, type_element(type)) &&
@@ -247,19 +247,18 @@ static bool parse_splat(Parser *p, Draft *op) {
 }
 
 const Syntax vector_syntax[] = {
-    {OP_VECTOR_LOAD, parse_vector_load, print_vector_access, "nontemporal", .expand = expand_block_access},
-    {OP_VECTOR_STORE, parse_vector_store, print_vector_access, "nontemporal", .expand = expand_block_access},
+    {OP_VECTOR_LOAD, parse_vector_load, print_vector_access, .properties = "nontemporal"},
+    {OP_VECTOR_STORE, parse_vector_store, print_vector_access, .properties = "nontemporal"},
     {OP_VECTOR_MASKEDLOAD, parse_masked_access, print_masked_access, .properties = NULL},
     {OP_VECTOR_MASKEDSTORE, parse_masked_access, print_masked_access, .properties = NULL},
-    {OP_VECTOR_GATHER, parse_masked_access, print_masked_access, .expand = expand_scattered_access},
-    {OP_VECTOR_SCATTER, parse_masked_access, print_masked_access, .expand = expand_scattered_access},
+    {OP_VECTOR_GATHER, parse_masked_access, print_masked_access, .properties = NULL},
+    {OP_VECTOR_SCATTER, parse_masked_access, print_masked_access, .properties = NULL},
     {OP_VECTOR_TRANSFER_READ, parse_transfer_read, print_transfer, .properties = "in_bounds permutation_map"},
     {OP_VECTOR_TRANSFER_WRITE, parse_transfer_write, print_transfer, .properties = "in_bounds permutation_map"},
     {OP_VECTOR_EXTRACT, parse_extract, print_extract, .properties = "static_position"},
     {OP_VECTOR_INSERT, parse_insert, print_insert, .properties = "static_position"},
-    {OP_VECTOR_SHUFFLE, parse_shuffle, print_shuffle, .properties = "mask", .expand = expand_shuffle},
-    {OP_VECTOR_REDUCTION, parse_reduction, print_reduction, "fastmath kind", .finish = finish_flags,
-     .expand = expand_reduction},
+    {OP_VECTOR_SHUFFLE, parse_shuffle, print_shuffle, .properties = "mask"},
+    {OP_VECTOR_REDUCTION, parse_reduction, print_reduction, "fastmath kind", .finish = finish_flags},
     {OP_VECTOR_CREATE_MASK, parse_create_mask, print_create_mask, .properties = NULL},
     {OP_VECTOR_PRINT, parse_print, print_print, .properties = "punctuation stringLiteral", .finish = finish_print},
     {OP_VECTOR_BROADCAST, parse_splat, .other_name = "vector.splat"},

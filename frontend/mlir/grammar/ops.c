@@ -1,8 +1,8 @@
-// MLIR's outer grammar: a file holds ops, an op regions, and a region blocks of ops. An op is read into a Draft,
-// either here in the generic form or by its dialect in the custom form, and is created once all of it is known.
-#include "frontend/mlir/expansions/expansions.h"
+// MLIR's outer grammar: a file holds ops, an op holds regions, and a region holds blocks of ops. Each op is read into
+// an OpDraft, and is created once all of it is known. The generic form is read here, and a custom form by its Syntax:
+//   %c = "arith.addf"(%a, %b) : (f32, f32) -> f32      %c = arith.addf %a, %b : f32
 #include "frontend/mlir/grammar/grammar.h"
-#include "sair/ir/ir.h"
+#include "frontend/mlir/grammar/parser_internal.h"
 
 #include <string.h>
 
@@ -16,19 +16,21 @@ typedef VEC(ResultName) ResultNames;
 
 static bool parse_op(Parser *p);
 
-static bool declare_arguments(Parser *p, ArgumentList arguments) {
+static bool declare_arguments(Parser *p, NamedArgumentList arguments) {
   VEC_EACH (argument, arguments)
     if (!scope_define(p, argument->ref, block_add_argument(p->context, p->block, argument->type), 1)) return false;
   return true;
 }
 
+// `^name(%a: T):`
 static bool parse_block_header(Parser *p, Region *region) {
-  ArgumentList arguments = {0};
+  NamedArgumentList arguments = {0};
   return parse_label(p, region, &p->block) && (!sees(p, "(") || parse_arguments(p, &arguments)) && expect(p, ":") &&
          declare_arguments(p, arguments);
 }
 
-static bool parse_blocks(Parser *p, Region *region, ArgumentList arguments) {
+// Up to and including the `}`. `arguments` are those that the op has declared for the entry block.
+static bool parse_blocks(Parser *p, Region *region, NamedArgumentList arguments) {
   if (arguments.count && sees(p, "^"))
     return PARSE_ERROR(p, here(p), "the op has declared the arguments of this block, so it takes no label");
   if (arguments.count || (!sees(p, "^") && !sees(p, "}"))) {
@@ -42,17 +44,17 @@ static bool parse_blocks(Parser *p, Region *region, ArgumentList arguments) {
   return true;
 }
 
-bool parse_region(Parser *p, Draft *op, ArgumentList arguments) {
+bool parse_region(Parser *p, OpDraft *op, NamedArgumentList arguments) {
   if (!lex_enter(&p->lexer) || !expect(p, "{")) return false;
   Block *outer_block = p->block;
-  Scope *scope = ARENA_NEW(p->scratch, Scope, 1);
+  RegionScope *scope = ARENA_NEW(p->scratch, RegionScope, 1);
   scope_open(p, scope, op_infos[op->kind].traits & ISOLATED);
   bool ok = parse_blocks(p, add_region(p, op), arguments) && scope_close(p);
   p->block = outer_block;
   return lex_leave(&p->lexer, ok);
 }
 
-static bool parse_generic_successors(Parser *p, Draft *op) {
+static bool parse_generic_successors(Parser *p, OpDraft *op) {
   if (!consume(p, "[")) return true;
   do
     if (!parse_successor(p, op)) return false;
@@ -60,16 +62,16 @@ static bool parse_generic_successors(Parser *p, Draft *op) {
   return expect(p, "]");
 }
 
-static bool parse_generic_regions(Parser *p, Draft *op) {
+static bool parse_generic_regions(Parser *p, OpDraft *op) {
   if (!consume(p, "(")) return true;
   do
-    if (!parse_region(p, op, (ArgumentList){0})) return false;
+    if (!parse_region(p, op, (NamedArgumentList){0})) return false;
   while (consume(p, ","));
   return expect(p, ")");
 }
 
 // (%a, %b)[^next] <{properties}> ({region}) {attributes} : (T, U) -> V
-static bool parse_generic_form(Parser *p, Draft *op) {
+static bool parse_generic_form(Parser *p, OpDraft *op) {
   RefList operands = {0};
   TypeList types = {0};
   return parse(p, "( %V )", &operands) && parse_generic_successors(p, op) &&
@@ -78,12 +80,12 @@ static bool parse_generic_form(Parser *p, Draft *op) {
          add_typed_operands(p, op, operands, types);
 }
 
-// A script for MLIR's own passes means nothing here.
+// The `transform` dialect scripts MLIR's own passes, and means nothing here.
 static bool is_skipped(const Parser *p, const char *name) {
   return p->scope->is_isolated && strncmp(name, "transform.", strlen("transform.")) == 0;
 }
 
-// The op's syntax is unknown, so it is taken to end with its line, unless the next plainly continues it.
+// The op's syntax is unknown, so it is taken to end with its line, unless the next line plainly continues it.
 static bool skip_op(Parser *p) {
   while (!lex_at_end(&p->lexer) && !sees(p, "}") && !sees(p, "{-#")) {
     bool continues = sees(p, "{") || sees(p, "(") || sees(p, "->") || sees(p, ":") || sees(p, "attributes");
@@ -93,8 +95,8 @@ static bool skip_op(Parser *p) {
   return true;
 }
 
-// Until 2023 the sizes had another name, and until 2022 they were dense elements.
-static bool finish_segments(Parser *p, Draft *op) {
+// Stores the segments as `operandSegmentSizes`. Until 2023 that had another name, and until 2022 it was dense elements.
+static bool finish_segments(Parser *p, OpDraft *op) {
   const Attr *old = draft_take_attr(op, "operand_segment_sizes");
   if (old && old->kind == ATTR_DENSE && type_element_count(old->type) <= MAX_RANK)
     for (int i = 0; i < type_element_count(old->type); i++) VEC_PUSH(p->scratch, &op->segments, dense_element(old, i));
@@ -105,7 +107,7 @@ static bool finish_segments(Parser *p, Draft *op) {
   return add_attr(p, op, "operandSegmentSizes", attr_ints(p->context, i32, op->segments.items, op->segments.count));
 }
 
-static Op *create_op(Parser *p, const Draft *draft, const Attr *attrs) {
+static Op *create_op(Parser *p, const OpDraft *draft, const Attr *attrs) {
   OpState state = {
       .kind = draft->kind,
       .loc = draft->loc,
@@ -151,6 +153,53 @@ static bool define_results(Parser *p, Op *op, ResultNames names) {
   return true;
 }
 
+// The standard ops of 2019 to 2022 were written bare, or after `std.`. These have been renamed since.
+static const struct {
+  const char *name;
+  OpKind kind;
+} renamed[] = {
+    {"divis", OP_DIVSI},
+    {"diviu", OP_DIVUI},
+    {"remis", OP_REMSI},
+    {"remiu", OP_REMUI},
+    {"divi_signed", OP_DIVSI},
+    {"divi_unsigned", OP_DIVUI},
+    {"remi_signed", OP_REMSI},
+    {"remi_unsigned", OP_REMUI},
+    {"and", OP_ANDI},
+    {"or", OP_ORI},
+    {"xor", OP_XORI},
+    {"shlis", OP_SHLI},
+    {"shift_left", OP_SHLI},
+    {"shift_right_signed", OP_SHRSI},
+    {"shift_right_unsigned", OP_SHRUI},
+    {"sexti", OP_EXTSI},
+    {"zexti", OP_EXTUI},
+    {"fpext", OP_EXTF},
+    {"fptrunc", OP_TRUNCF},
+    {"tensor_cast", OP_TENSOR_CAST},
+    {"memref_cast", OP_MEMREF_CAST},
+    {"arith.maxf", OP_MAXIMUMF},
+    {"arith.minf", OP_MINIMUMF},
+    {"math.abs", OP_ABSF},
+    {"vector.fma", OP_FMA},
+};
+
+// The other standard ops kept their names, and moved into these dialects.
+static const char *const new_dialects[] = {"func", "builtin", "arith", "std", "memref", "cf", "math"};
+
+// Today's name for an op of an older MLIR, interned; `name` itself if there is none.
+static const char *modern_op_name(Parser *p, const char *name) {
+  const char *bare = strncmp(name, "std.", strlen("std.")) == 0 ? name + strlen("std.") : name;
+  for (int i = 0; i < COUNT_OF(renamed); i++)
+    if (strcmp(bare, renamed[i].name) == 0) return intern_string(p->context, op_infos[renamed[i].kind].name);
+  for (int i = 0; i < COUNT_OF(new_dialects); i++) {
+    const char *moved = intern_string(p->context, arena_printf(p->scratch, "%s.%s", new_dialects[i], bare));
+    if (map_get(&p->syntax_by_name, moved)) return moved;
+  }
+  return name;
+}
+
 static bool parse_op_name(Parser *p, const char **name) {
   if (!sees(p, "\"")) return (*name = lex_word(&p->lexer)) || lex_expected(&p->lexer, "an op");
   Text text = {.arena = p->scratch};
@@ -160,26 +209,26 @@ static bool parse_op_name(Parser *p, const char **name) {
   return **name || PARSE_ERROR(p, loc, "an op needs a name");
 }
 
-static bool refuse_unknown_op(Parser *p, const Draft *op, bool is_generic) {
+static bool refuse_unknown_op(Parser *p, const OpDraft *op, bool is_generic) {
   bool could_pass = is_generic && !p->options.allow_unregistered;
   return PARSE_ERROR(p, op->loc, "the op '%s' is not supported%s", op->name,
                      could_pass ? "; 'sair opt --allow-unregistered-dialect' would pass it through" : "");
 }
 
-// `syntax` is null for an op that we do not know.
-static bool finish_op(Parser *p, const Syntax *syntax, Draft *draft, ResultNames names) {
+// Creates the op that a draft describes, and gives its results their names. `syntax` is null for an unknown op.
+static bool finish_op(Parser *p, const Syntax *syntax, OpDraft *draft, ResultNames names) {
   const Attr *attrs = NULL;
   if (syntax && !(finish_segments(p, draft) && (!syntax->finish || syntax->finish(p, draft)))) return false;
   if (draft->attrs.count && !make_dict(p, draft->attrs, draft->loc, &attrs)) return false;
   Op *op = create_op(p, draft, attrs);
-  if (syntax && syntax->expand) VEC_PUSH(p->scratch, &p->expansions, (Expansion){op, syntax});
+  if (syntax && syntax->expand) VEC_PUSH(p->scratch, &p->pending->ops, (Expansion){op, syntax->expand});
   return define_results(p, op, names);
 }
 
 static bool parse_op(Parser *p) {
   ResultNames names = {0};
   if (!parse_result_names(p, &names)) return false;
-  Draft op = {.loc = here(p)};
+  OpDraft op = {.loc = here(p)};
   bool is_generic = sees(p, "\"");
   if (!parse_op_name(p, &op.name)) return false;
 
@@ -203,75 +252,23 @@ static bool parse_top_level(Parser *p) {
   return true;
 }
 
-// The builder folds by looking at the ops that define its operands, so those must be sound before it runs.
-static bool check_foldable_ops(Verifier *v, const Op *module) {
-  const OpRule *rules[OP_KIND_COUNT];
-  gather_rules(rules);
-  WALK_OPS (op, module) {
-    bool is_foldable = op_has(op, ELEMENTWISE) || op->kind == OP_CONSTANT || op->kind == OP_VECTOR_SHAPE_CAST ||
-                       op->kind == OP_ALLOC || op->kind == OP_ALLOCA;
-    if (is_foldable && !check_rule(v, op, rules[op->kind])) return false;
-  }
-  return true;
-}
-
-static bool expand_op(Verifier *v, Expansion expansion) {
-  Op *op = expansion.op;
-  if (!op->block) return true; // An access to a memref of vectors is replaced already.
-  for (int i = 0; i < op->operand_count; i++)
-    if (!op_operand(op, i) || op_operand(op, i)->op == op || op_defines_inside(op, op_operand(op, i)))
-      return op_error(v, op, "uses a value that is not defined before it");
-  return expansion.syntax->expand(v, op);
-}
-
-static bool expand_ops(Parser *p, Op *module) {
-  Verifier v = {.context = p->context, .scratch = p->scratch};
-  if (p->has_rich_types && !simplify_types(&v, module)) return false;
-  if (!p->expansions.count) return true;
-  if (!check_foldable_ops(&v, module)) return false;
-  VEC_EACH (expansion, p->expansions)
-    if (!expand_op(&v, *expansion)) return false;
-  return serialize_atomics(&v, module);
-}
-
-static bool is_plain_module(const Op *op) {
-  return op->kind == OP_MODULE && op->region_count == 1 && op_body(op) && !op_body(op)->next && !op->operand_count &&
-         !op->result_count && !op_body(op)->arguments.count;
-}
-
-// All later stages see one table of symbols, so the contents of inner modules move into the outermost.
-static void flatten_modules(Op *root) {
-  Block *body = op_body(root);
-  if (body->first && body->first == body->last && is_plain_module(body->first)) root->attrs = body->first->attrs;
-  for (Op *op = body->first, *next; op; op = next) {
-    bool is_module = is_plain_module(op);
-    if (is_module)
-      FOR_EACH_OP_REVERSED (inner, op_body(op)) op_move(inner, body, op->next);
-    next = op->next;
-    if (is_module) op_erase(op);
-  }
-}
-
-Op *parse_module(Context *context, const Source *source, ParseOptions options) {
-  Arena *scratch = arena_child(context->arena);
+Op *parse_ops(Context *context, Arena *scratch, const Source *source, ParseOptions options, Map syntax_by_name,
+              PendingExpansions *pending) {
   Op *module = op_create(context, &(OpState){.kind = OP_MODULE, .loc = {source, 1, 1}, .region_count = 1});
   Parser p = {
       .lexer = lexer_make(context, source, options.begin, options.end ? options.end : source->size),
       .context = context,
       .scratch = scratch,
       .options = options,
-      .syntax_by_name = syntax_index(context, scratch),
+      .syntax_by_name = syntax_by_name,
       .type_aliases = {.arena = scratch},
       .attr_aliases = {.arena = scratch},
       .resources = {.arena = scratch},
       .expansion_budget = MAX_ALIAS_EXPANSION * ((int64_t)source->size + 100000),
       .block = block_append(context, &module->regions[0]),
+      .pending = pending,
   };
-  Scope scope;
+  RegionScope scope;
   scope_open(&p, &scope, true);
-  bool ok = check_is_text(context, source) && parse_top_level(&p) && scope_close(&p) && expand_ops(&p, module) &&
-            check_loop_steps(context, module);
-  if (ok) flatten_modules(module);
-  arena_destroy(scratch);
-  return ok ? module : NULL;
+  return parse_top_level(&p) && scope_close(&p) ? module : NULL;
 }

@@ -1,7 +1,8 @@
-// The grammar of affine maps: sums of products, over leaves that the caller names.
-#include "frontend/mlir/grammar/grammar.h"
-#include "sair/support/support.h"
+// The grammar of affine expressions, maps and sets. An expression is a sum of products, and its caller reads the
+// leaves, so one grammar serves `affine_map<(d0)[s0] -> (d0 + s0)>`, `%A[%i + symbol(%n)]` and Sair's `%x(d0 - 1)`.
+#include "frontend/mlir/grammar/parser_internal.h"
 
+// The state of one expression.
 typedef struct {
   Parser *p;
   AffineLeafParser *leaf;
@@ -12,6 +13,7 @@ bool affine_has_dim(const AffineExpr *expr) {
   return expr->kind == AFFINE_DIM || (expr->left && (affine_has_dim(expr->left) || affine_has_dim(expr->right)));
 }
 
+// Sets `*left` to `*left KIND right`, if that is affine.
 static bool combine(Parser *p, AffineKind kind, const AffineExpr **left, const AffineExpr *right, Location loc) {
   if (kind == AFFINE_MUL && affine_has_dim(right) && affine_has_dim(*left))
     return PARSE_ERROR(p, loc, "a product of two dimensions is not affine");
@@ -86,7 +88,7 @@ static bool parse_declared_leaf(Parser *p, void *leaves, const AffineExpr **leaf
   return *leaf || lex_expected(&start, "a dimension or symbol of this map");
 }
 
-// Up to and including `closer`.
+// `d0, d1` or `s0, s1`, up to and including `closer`.
 static bool parse_declarations(Parser *p, AffineKind kind, const char *closer, Map *leaves, int *count) {
   for (bool more = !sees(p, closer); more; more = consume(p, ",")) {
     Lexer start = p->lexer;
@@ -102,21 +104,22 @@ typedef struct {
   Map leaves;
   int dim_count, symbol_count;
   VEC(const AffineExpr *) results;
-} Space;
+} AffineSpace;
 
-static bool parse_space(Parser *p, Space *space) {
-  *space = (Space){.leaves = {.arena = p->scratch}};
+// `(d0, d1)[s0]`, where the symbols may be absent.
+static bool parse_space(Parser *p, AffineSpace *space) {
+  *space = (AffineSpace){.leaves = {.arena = p->scratch}};
   return expect(p, "(") && parse_declarations(p, AFFINE_DIM, ")", &space->leaves, &space->dim_count) &&
          (!consume(p, "[") || parse_declarations(p, AFFINE_SYMBOL, "]", &space->leaves, &space->symbol_count));
 }
 
-static const AffineMap *map_of(Parser *p, const Space *space) {
+static const AffineMap *map_of(Parser *p, const AffineSpace *space) {
   return affine_map(p->context, space->dim_count, space->symbol_count, space->results.items, space->results.count);
 }
 
 bool parse_affine_map(Parser *p, const AffineMap **map) {
-  Space space;
-  if (!parse_space(p, &space) || !parse(p, "-> (")) return false;
+  AffineSpace space;
+  if (!parse_space(p, &space) || !(expect(p, "->") && expect(p, "("))) return false;
   for (bool more = !sees(p, ")"); more; more = consume(p, ",")) {
     const AffineExpr *result;
     if (!parse_affine_expr(p, parse_declared_leaf, &space.leaves, &result)) return false;
@@ -125,8 +128,8 @@ bool parse_affine_map(Parser *p, const AffineMap **map) {
   return expect(p, ")") && (*map = map_of(p, &space));
 }
 
-// Stored as the difference of its sides, which is at least 0, or is 0.
-static bool parse_constraint(Parser *p, Space *space, uint64_t *equalities) {
+// `a >= b`, `a <= b` or `a == b`. It is stored as the difference of its sides, which must be at least 0, or exactly 0.
+static bool parse_constraint(Parser *p, AffineSpace *space, uint64_t *equalities) {
   Location loc = here(p);
   if (space->results.count == MAX_CONSTRAINTS)
     return PARSE_ERROR(p, loc, "an affine set can have at most %d constraints", MAX_CONSTRAINTS);
@@ -145,9 +148,9 @@ static bool parse_constraint(Parser *p, Space *space, uint64_t *equalities) {
 }
 
 bool parse_affine_set(Parser *p, const Attr **attr) {
-  Space space;
+  AffineSpace space;
   uint64_t equalities = 0;
-  if (!parse_space(p, &space) || !parse(p, ": (")) return false;
+  if (!parse_space(p, &space) || !(expect(p, ":") && expect(p, "("))) return false;
   for (bool more = !sees(p, ")"); more; more = consume(p, ","))
     if (!parse_constraint(p, &space, &equalities)) return false;
   return expect(p, ")") && (*attr = attr_affine_set(p->context, map_of(p, &space), equalities));

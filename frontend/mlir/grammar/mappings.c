@@ -1,7 +1,7 @@
-// The types and attributes of the Sair dialect: mapping expressions, and the shapes and mappings built from them.
+// The grammar of Sair's mapping expressions, and of the mappings, shapes and attributes that are built from them:
+//   #sair.mapping<2 : stripe(d0, [4]), d1>      #sair.shape<d0:static_range<8> x d1:dyn_range(d0)>
 // Whatever is read here obeys the rules on mappings and shapes, so the mapping algebra needs no further checks.
-#include "frontend/mlir/grammar/grammar.h"
-#include "sair/ir/ir.h"
+#include "frontend/mlir/grammar/parser_internal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,13 +32,14 @@ bool parse_dim_name(Parser *p, int rank, const char *what, int *dim) {
                                     count_spelling(p->context, rank, "dimensions"));
 }
 
+// `[16, 4, 1]`
 static bool parse_factors(Parser *p, Int64List *factors) {
   Location loc = here(p);
   if (lex_sees_number(&p->lexer))
     return PARSE_ERROR(p, loc,
                        "this is an old spelling; a stripe lists its sizes from the coarsest on, as in "
                        "'stripe(d0, [4])' and 'stripe(d0, [4, 1])'");
-  if (!parse(p, "%I", factors)) return false;
+  if (!parse_int_list(p, factors)) return false;
   if (factors->count < 1 || factors->count > MAX_LOOPS)
     return PARSE_ERROR(p, loc, "expected between 1 and %d factors", MAX_LOOPS);
   for (int i = 0; i < factors->count; i++)
@@ -47,6 +48,7 @@ static bool parse_factors(Parser *p, Int64List *factors) {
   return true;
 }
 
+// `(d0, [4, 1])`
 static bool parse_stripe(Parser *p, int rank, const Expr **expr) {
   const Expr *operand;
   Int64List factors = {0};
@@ -54,6 +56,7 @@ static bool parse_stripe(Parser *p, int rank, const Expr **expr) {
          expect(p, ")") && (*expr = expr_stripe(p->context, operand, factors.items, factors.count));
 }
 
+// `(d0, d1, [4, 1])`
 static bool parse_unstripe(Parser *p, int rank, const Expr **expr) {
   ExprList operands = {0};
   Int64List factors = {0};
@@ -96,7 +99,7 @@ static bool parse_expr(Parser *p, int rank, const Expr **expr) {
           PARSE_ERROR(p, loc, "the stripes and unstripes of an expression can have at most %d factors", MAX_FACTORS));
 }
 
-// One or more expressions, or none if `is_empty`.
+// Expressions between commas, over `rank` dimensions. Reads none if `is_empty`, and else at least one.
 static bool parse_mapping(Parser *p, int rank, bool is_empty, const Mapping **mapping) {
   Location loc = here(p);
   ExprList exprs = {0};
@@ -119,20 +122,21 @@ bool parse_access(Parser *p, int rank, const Mapping **mapping) {
          PARSE_ERROR(p, loc, "this mapping must select one element, so it cannot hold 'none' or '?'");
 }
 
-// <10, 3>
-static bool parse_static_range(Parser *p, const Type **type) {
+bool parse_static_range(Parser *p, const Type **type) {
   Location loc = here(p);
   int64_t bound, step = 1;
-  if (!parse(p, "< %i", &bound) || (consume(p, ",") && !parse(p, "%i", &step)) || !expect(p, ">")) return false;
+  if (!(expect(p, "<") && lex_integer(&p->lexer, &bound)) || (consume(p, ",") && !lex_integer(&p->lexer, &step)) ||
+      !expect(p, ">"))
+    return false;
   if (bound < 1 || step < 1) return PARSE_ERROR(p, loc, "the size and the step of a static range must be positive");
   return (*type = type_static_range(p->context, bound, step));
 }
 
-static bool refuse_old_range(Parser *p, Location loc) {
+bool refuse_old_range(Parser *p, Location loc) {
   return PARSE_ERROR(p, loc, "'range' is an old spelling; write 'dyn_range', or 'static_range<SIZE>'");
 }
 
-// `dims` holds the earlier dimensions, and receives this one.
+// `static_range<4>` or `dyn_range(d0)`. `dims` holds the earlier dimensions, and receives this one at `position`.
 static bool parse_shape_dim(Parser *p, ShapeDim *dims, int position) {
   Location loc = here(p);
   const Type *range;
@@ -153,7 +157,7 @@ static bool parse_shape_dim(Parser *p, ShapeDim *dims, int position) {
   return true;
 }
 
-static bool parse_shape(Parser *p, const Shape **shape) {
+bool parse_shape(Parser *p, const Shape **shape) {
   ShapeDim dims[MAX_RANK];
   int rank = 0;
   if (consume(p, "(")) {
@@ -166,20 +170,6 @@ static bool parse_shape(Parser *p, const Shape **shape) {
     } while (consume(p, "x"));
   }
   return (*shape = shape_make(p->context, dims, rank));
-}
-
-bool parse_sair_type(Parser *p, const char *name, Location loc, const Type **type) {
-  const Shape *shape = shape_make(p->context, NULL, 0);
-  const Type *element;
-  if (strcmp(name, "sair.static_range") == 0) return parse_static_range(p, type);
-  if (strcmp(name, "sair.dyn_range") == 0)
-    return (!consume(p, "<") || (parse_shape(p, &shape) && expect(p, ">"))) &&
-           (*type = type_dyn_range(p->context, shape));
-  if (strcmp(name, "sair.value") == 0)
-    return expect(p, "<") && parse_shape(p, &shape) && parse(p, ", %t >", &element) &&
-           (*type = type_value(p->context, shape, element));
-  if (strcmp(name, "sair.range") == 0) return refuse_old_range(p, loc);
-  return PARSE_ERROR(p, loc, "Sair has no type '!%s'", name);
 }
 
 // 2 : d1, d0
@@ -203,10 +193,11 @@ static bool parse_named_mapping(Parser *p, const Attr **attr) {
     rank++;
   }
   const Mapping *mapping;
-  return parse(p, "] -> (") && parse_mapping(p, rank, sees(p, ")"), &mapping) && expect(p, ")") &&
-         (*attr = attr_named_mapping(p->context, names, mapping));
+  return expect(p, "]") && expect(p, "->") && expect(p, "(") && parse_mapping(p, rank, sees(p, ")"), &mapping) &&
+         expect(p, ")") && (*attr = attr_named_mapping(p->context, names, mapping));
 }
 
+// The number in `#sair.instance<0>` or `#sair.copy<0>`.
 static bool parse_source(Parser *p, AttrKind kind, const Attr **attr) {
   Location loc = here(p);
   int64_t number;

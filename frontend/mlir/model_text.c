@@ -1,32 +1,17 @@
-// The text of a model says in comments which node the ops below stand for. Read back, they can be located there again.
+// What the text of a model holds besides its ops. Comments say which node the ops below them stand for, so that errors
+// still name nodes once the text is read back. The last line may name a file that holds the weights.
 //   // node 3, Conv '/conv1'
 //   %5 = linalg.generic …
-#include "frontend/mlir/grammar/printer.h"
+//   {-# external_resources: { sair: { weights: "model.mlir.npz" } } #-}
+#include "frontend/mlir/grammar/grammar.h"
+#include "frontend/mlir/mlir.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define NODE_COMMENT "// node "
 enum { MOST_NODES = 1 << 26 };
 
-// Those of a model's nodes, by number.
-static const char **split_lines(Arena *arena, const Source *source) {
-  VEC(const char *) lines = {0};
-  VEC_PUSH(arena, &lines, "");
-  char *rest = arena_printf(arena, "%.*s", (int)source->size, source->text);
-  while (rest) VEC_PUSH(arena, &lines, strsep(&rest, "\n"));
-  return lines.items;
-}
-
-void print_node_comment(Printer *p, const Op *op) {
-  if (op->kind == OP_FUNC) p->node = 0;
-  if (op->kind == OP_FUNC || !location_is_node(op->loc) || op->loc.line == p->node) return;
-  if (!p->node_names) p->node_names = split_lines(p->scratch, op->loc.source);
-  p->node = op->loc.line;
-  text_printf(p->out, NODE_COMMENT "%d, %s\n%*s", p->node, p->node_names[p->node], p->indent, "");
-}
-
-// The number in such a comment, or 0. `*name` is what follows it.
+// Returns the number in a node comment, or 0 for any other line. `*name` is what follows the number.
 static int node_of_line(const char *line, const char **name) {
   line += strspn(line, " ");
   if (strncmp(line, NODE_COMMENT, strlen(NODE_COMMENT)) != 0) return 0;
@@ -38,16 +23,16 @@ static int node_of_line(const char *line, const char **name) {
 }
 
 typedef struct {
-  const Source *source;
-  VEC(int) by_line; // The latest node that a comment has named.
-} Nodes;
+  const Source *source; // Has one line for each node.
+  VEC(int) by_line; // For each line of the text, the latest node that a comment has named.
+} NodeLines;
 
-static void relocate(const Nodes *nodes, Location *loc) {
+static void relocate(const NodeLines *nodes, Location *loc) {
   int line = loc->line < nodes->by_line.count ? loc->line : 0;
   if (loc->source) *loc = (Location){nodes->source, .line = nodes->by_line.items[line]};
 }
 
-static void relocate_op(const Nodes *nodes, Op *op) {
+static void relocate_op(const NodeLines *nodes, Op *op) {
   relocate(nodes, &op->loc);
   for (int i = 0; i < op->result_count; i++) relocate(nodes, &op->results[i].loc);
   FOR_EACH_CHILD_BLOCK (block, op)
@@ -57,7 +42,7 @@ static void relocate_op(const Nodes *nodes, Op *op) {
 const Source *locate_at_nodes(Context *context, const Source *source, Op *module) {
   if (!memmem(source->text, source->size, NODE_COMMENT, strlen(NODE_COMMENT))) return NULL;
   Arena *scratch = arena_child(context->arena);
-  Nodes nodes = {0};
+  NodeLines nodes = {0};
   VEC(const char *) names = {0};
   VEC_PUSH(scratch, &nodes.by_line, 0);
   for (char *rest = arena_printf(scratch, "%.*s", (int)source->size, source->text); rest;) {
@@ -74,4 +59,24 @@ const Source *locate_at_nodes(Context *context, const Source *source, Op *module
   for (Op *op = module; op; op = walk_next(module, op)) relocate_op(&nodes, op);
   arena_destroy(scratch);
   return nodes.source;
+}
+
+void print_weights_file(Text *out, const char *name) {
+  text_add(out, "{-# external_resources: { sair: { weights: ");
+  spell_string(out, name, strlen(name));
+  text_add(out, " } } #-}\n");
+}
+
+const char *source_weights_file(Context *context, const Source *source, Location *loc) {
+  static const char *const tokens[] = {"external_resources", ":", "{", "sair", ":", "{", "weights", ":"};
+  if (!source->size || !memmem(source->text, source->size, *tokens, strlen(*tokens))) return NULL;
+  int first_message = context->diags->count; // Errors are dropped here, since the parser will report them.
+  Lexer lexer = lexer_make(context, source, 0, source->size);
+  bool is_found = skip_to_resources(&lexer);
+  for (int i = 0; is_found && i < COUNT_OF(tokens); i++) is_found = lex_accept(&lexer, tokens[i]);
+  *loc = lex_location(&lexer);
+  Text name = {.arena = context->arena};
+  is_found = is_found && lex_string(&lexer, &name);
+  context->diags->count = first_message;
+  return is_found ? text_string(&name) : NULL;
 }
