@@ -7,14 +7,21 @@
 
 enum { MAX_ACCESSES = 128 };
 
+// Stops early, since each of the many loops inside a long one asks about it.
+static bool has_too_many_accesses(const Op *nest) {
+  int count = 0;
+  WALK_OPS (op, nest)
+    if ((op->kind == OP_LOAD || op->kind == OP_STORE) && ++count > MAX_ACCESSES) return true;
+  return false;
+}
+
 bool nest_accesses(Arena *arena, const Op *nest, PlainAccesses *accesses) {
-  if (!loop_is_plain(nest)) return false;
-  int most = accesses->count + MAX_ACCESSES;
+  if (has_too_many_accesses(nest) || !loop_is_plain(nest)) return false;
   WALK_OPS (op, nest) {
     if (op->kind == OP_WHILE) return false;
     if (op->kind != OP_LOAD && op->kind != OP_STORE) continue;
     Value *memref = access_memref(op);
-    if (accesses->count == most || (op_defines_inside(nest, memref) && !value_is_allocation(memref))) return false;
+    if (op_defines_inside(nest, memref) && !value_is_allocation(memref)) return false;
     PlainAccess access = {op, memref, (int)memref->type->rank, access_subscripts(arena, op), op->kind == OP_STORE};
     VEC_PUSH(arena, accesses, access);
   }

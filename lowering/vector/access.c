@@ -1,7 +1,6 @@
+// Describes loads, stores and transfers alike, so that the steps can compare them; and builds the real vector accesses.
+//   transfer_read A[%i, %j + 1] steps [0, 1] : vector<8xf32>      has the elements A[i, j + 1] to A[i, j + 8]
 #include "lowering/vector/access.h"
-
-#include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
 
 static Op *build_transfer(Builder *b, Value *stored, const Type *loaded, Value *memref, Value *const *indices,
                           const int64_t *steps, Value *mask) {
@@ -57,7 +56,7 @@ static Value *only_memref_operand(const Op *op) {
   return memref;
 }
 
-// If not, all lanes may touch one element, and do not read back what each has stored.
+// Without a step, all lanes may access one element, and then they do not read back what each has stored.
 static bool has_a_step(const MemoryAccess *access) {
   for (int dim = 0; dim < access_rank(access); dim++)
     if (access->steps[dim]) return true;
@@ -85,7 +84,7 @@ MemoryAccess access_of(Arena *arena, Op *op) {
   MemoryAccess access = {
       .op = op, .memref = only_memref_operand(op), .reads = op_has(op, READS), .writes = op_has(op, WRITES)};
   if (!is_plain_access(op) || access_memref(op)->type->element->kind == TYPE_MEMREF) return access;
-  access.type = access.writes ? op_operand(op, 0)->type : op->results[0].type;
+  access.type = access.writes ? store_value(op)->type : op->results[0].type;
   access.steps = is_transfer(op) ? op_attr(op, TRANSFER_STEPS)->ints : no_steps;
   int after_indices = access_memref_position(op) + 1 + access_rank(&access);
   if (after_indices < op->operand_count)
@@ -99,10 +98,6 @@ AccessList accesses_inside(Arena *arena, const Op *root) {
   WALK_OPS (op, root)
     if (op_has(op, READS | WRITES)) VEC_PUSH(arena, &accesses, access_of(arena, op));
   return accesses;
-}
-
-Value **access_indices(Arena *arena, const MemoryAccess *access) {
-  return op_operand_values(arena, access->op, access_memref_position(access->op) + 1);
 }
 
 void build_lane_indices(Builder *b, const MemoryAccess *access, int lane, Value **indices) {
@@ -145,4 +140,164 @@ bool access_lanes_fit(const MemoryAccess *access) {
 bool access_is_private(const MemoryAccess *access) {
   const Value *root = memref_root(access->memref);
   return value_is(root, OP_ALLOCA) && op_enclosing(root->op, OP_PARALLEL) == op_enclosing(access->op, OP_PARALLEL);
+}
+
+// Addresses
+
+VectorAddress address_of(const MemoryAccess *access) {
+  VectorAddress address = {.memref = access->memref};
+  for (int dim = 0; dim < access_rank(access); dim++) address.indices[dim] = access_index(access->op, dim);
+  return address;
+}
+
+VectorAddress build_moved(Builder *b, const VectorAddress *address, Value *distance) {
+  VectorAddress moved = *address;
+  Value **last = &moved.indices[address->memref->type->rank - 1];
+  *last = build_binary(b, OP_ADDI, *last, distance);
+  return moved;
+}
+
+// Stores the memref and the indices in `operands`, and returns their number.
+static int add_operands(const VectorAddress *address, Value **operands) {
+  operands[0] = address->memref;
+  for (int dim = 0; dim < address->memref->type->rank; dim++) operands[1 + dim] = address->indices[dim];
+  return 1 + (int)address->memref->type->rank;
+}
+
+Op *build_vector_access(Builder *b, OpKind kind, const VectorAddress *address, Value *const tail[3]) {
+  Value *operands[MAX_RANK + 4];
+  int count = add_operands(address, operands);
+  for (int i = 0; i < 3 && tail[i]; i++) operands[count++] = tail[i];
+  return build_simple(b, kind, operands, count, op_infos[kind].traits & READS ? operands[count - 1]->type : NULL);
+}
+
+Value *build_vector_load(Builder *b, const VectorAddress *address, const Type *type) {
+  Value *operands[MAX_RANK + 1];
+  return build_simple(b, OP_VECTOR_LOAD, operands, add_operands(address, operands), type)->results;
+}
+
+Op *build_vector_store(Builder *b, Value *vector, const VectorAddress *address) {
+  Value *operands[MAX_RANK + 2] = {vector};
+  return build_simple(b, OP_VECTOR_STORE, operands, 1 + add_operands(address, operands + 1), NULL);
+}
+
+static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
+  Context *context = b->context;
+  const int64_t dynamic = DYNAMIC, one = 1;
+  const Type *type = type_strided_memref(context, metadata->results[0].type->element, &dynamic, 1, &one, DYNAMIC);
+  Op *view =
+      build_simple(b, OP_REINTERPRET_CAST, (Value *[]){metadata->results, op_result(metadata, 1), size}, 3, type);
+  op_set_segments(context, view, (int64_t[]){1, 1, 1, 0}, 4);
+  op_set_attr(context, view, "static_offsets", attr_ints(context, type_integer(context, 64), &dynamic, 1));
+  op_set_attr(context, view, "static_sizes", attr_ints(context, type_integer(context, 64), &dynamic, 1));
+  op_set_attr(context, view, "static_strides", attr_ints(context, type_integer(context, 64), &one, 1));
+  view->is_in_bounds = true;
+  return view->results;
+}
+
+static FlatView flatten(Builder *b, Value *memref) {
+  int rank = (int)memref->type->rank;
+  if (rank == 1 && memref_stride(memref->type, 0) == 1) {
+    Value *size = build_dim(b, memref, 0);
+    return (FlatView){memref, size, {build_index(b, 1)}, NULL};
+  }
+  const Op *metadata = build_strided_metadata(b, memref);
+  FlatView flat = {0};
+  Value *size = build_index(b, 1);
+  for (int dim = 0; dim < rank; dim++) {
+    int64_t stride = memref_stride(memref->type, dim);
+    flat.strides[dim] = stride == DYNAMIC ? op_result(metadata, 2 + rank + dim) : build_index(b, stride);
+    Value *last = build_binary_int(b, OP_ADDI, op_result(metadata, 2 + dim), -1);
+    size = build_binary(b, OP_ADDI, size, build_binary(b, OP_MULI, last, flat.strides[dim]));
+  }
+  flat.size = build_binary_int(b, OP_MAXSI, size, 0);
+  flat.memref = build_flat_view(b, metadata, flat.size);
+  return flat;
+}
+
+FlatView build_flat_at(Builder *b, const VectorAddress *address) {
+  FlatView flat = flatten(b, address->memref);
+  flat.start = build_index(b, 0);
+  for (int dim = 0; dim < address->memref->type->rank; dim++) {
+    Value *index = address->indices[dim];
+    if (index->type->kind == TYPE_INDEX)
+      flat.start = build_binary(b, OP_ADDI, flat.start, build_binary(b, OP_MULI, index, flat.strides[dim]));
+  }
+  return flat;
+}
+
+FlatView build_flat(Builder *b, const MemoryAccess *access) {
+  VectorAddress address = address_of(access);
+  return build_flat_at(b, &address);
+}
+
+int64_t lane_distance(const MemoryAccess *access) {
+  if (!access->at || access->type->element->bits == 1) return DYNAMIC; // In a vector, booleans would be packed.
+  int64_t distance = 0, part;
+  for (int dim = 0; dim < access_rank(access); dim++) {
+    int64_t stride = access->steps[dim] ? memref_stride(access->memref->type, dim) : 0;
+    if (stride == DYNAMIC || __builtin_mul_overflow(stride, access->steps[dim], &part) ||
+        __builtin_add_overflow(distance, part, &distance))
+      return DYNAMIC;
+  }
+  return distance;
+}
+
+// Loads and stores of some of the lanes of a vector. Most processors have no such instruction for some elements, or a
+// slow one, and LLVM would then take a branch for each lane.
+
+// The gaps of a strided memref are not ours to read.
+bool loads_past_lanes(const Machine *machine, const Value *memref) {
+  const Type *type = memref->type;
+  return !has_masked_loads(machine, type->element) &&
+         (!type->strides || (type->rank == 1 && memref_stride(type, 0) == 1));
+}
+
+Value *build_masked_load(Builder *b, const VectorAddress *address, Value *mask, Value *fill) {
+  return build_vector_access(b, OP_VECTOR_MASKEDLOAD, address, (Value *[3]){mask, fill})->results;
+}
+
+static Value *build_load_through_stack(Builder *b, const FlatView *flat, const Type *type, Value *from, Value *to) {
+  Value *slot = build_alloc(b, OP_ALLOCA, type_memref(b->context, type->element, type->sizes, 1), NULL);
+  Value *end = build_binary_int(b, OP_MINSI, to, type->sizes[0]);
+  Op *loop = build_for_begin(b, from, end, build_index(b, 1), NULL, 0);
+  Value *lane = for_index(loop), *index = build_binary(b, OP_ADDI, flat->start, lane);
+  build_store(b, build_load(b, flat->memref, &index), slot, &lane);
+  build_for_end(b, loop, NULL);
+  return build_vector_load(b, &(VectorAddress){slot, {build_index(b, 0)}}, type);
+}
+
+// A whole vector may be loaded wherever it lies inside the array, even if it runs on into the next row.
+Value *build_load_of_lanes(Builder *b, const VectorAddress *address, const Type *type, Value *from, Value *to) {
+  FlatView flat = build_flat_at(b, address);
+  Value *starts = build_binary_int(b, OP_MAXSI, build_binary_int(b, OP_ADDI, flat.size, 1 - type->sizes[0]), 0);
+  Op *branch = build_if_begin(b, build_compare(b, CMPI_ULT, flat.start, starts), &type, 1);
+  build_else(b, branch, (Value *[]){build_vector_load(b, &(VectorAddress){flat.memref, {flat.start}}, type)});
+  build_if_end(b, branch, (Value *[]){build_load_through_stack(b, &flat, type, from, to)});
+  return branch->results;
+}
+
+// Stores `size` lanes if `count` has that bit, and returns the lanes that come next.
+static Value *store_piece(Builder *b, Value *vector, const VectorAddress *address, Value *count, int size) {
+  Value *low = build_lanes(b, vector, vector, 0, size);
+  Value *bit = build_binary_int(b, OP_ANDI, count, size);
+  Op *branch = build_if_begin(b, build_compare(b, CMPI_NE, bit, build_index(b, 0)), &low->type, 1);
+  VectorAddress place = build_moved(b, address, build_binary_int(b, OP_ANDI, count, INT64_C(-2) * size));
+  build_vector_store(b, low, &place);
+  build_else(b, branch, (Value *[]){build_lanes(b, vector, vector, size, size)});
+  build_if_end(b, branch, &low);
+  return branch->results;
+}
+
+void build_store_in_pieces(Builder *b, Value *vector, const VectorAddress *address, Value *count) {
+  int lanes = lane_count(vector), size = 1;
+  Value *is_whole =
+      value_max(count) < lanes ? build_bool(b, false) : build_compare(b, CMPI_SGE, count, build_index(b, lanes));
+  Op *branch = build_if_begin(b, is_whole, NULL, 0);
+  build_vector_store(b, vector, address);
+  build_else(b, branch, NULL);
+  if (!value_is_nonnegative(count)) count = build_binary_int(b, OP_MAXSI, count, 0);
+  while (2 * size < lanes) size *= 2;
+  for (; size && lanes > 1; size /= 2) vector = store_piece(b, vector, address, count, size);
+  build_if_end(b, branch, NULL);
 }

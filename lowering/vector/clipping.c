@@ -1,8 +1,7 @@
-#include "lowering/vector/clipping.h"
-
-#include "lowering/rewrite/rewrite.h"
-#include "lowering/vector/masks.h"
-#include "sair/analysis/analysis.h"
+// A load that is guarded by nothing but its array's bounds, as `X[i - 1] else v` is, needs no branch. In lanes it
+// becomes a clipped read (see access.h), which may run anywhere, so the taps of a window can share it.
+//   scf.if (0 <= %i < dim X) { load X[%i] } else { %v }   →   transfer_read X[%i], %v {clipped}
+#include "lowering/vector/access.h"
 
 #include <stdlib.h>
 
@@ -15,7 +14,7 @@ static bool has_form_of_clipping(const Op *branch) {
   if (branch->result_count != 1 || !type_is_scalar(branch->results->type) || branch->results->type->bits < 8)
     return false;
   const Op *load = if_then(branch)->first, *yield = if_then(branch)->last;
-  return load->kind == OP_LOAD && load->next == yield && op_operand(yield, 0) == load->results &&
+  return load->kind == OP_LOAD && load->next == yield && block_yielded(if_then(branch), 0) == load->results &&
          if_else(branch)->first == if_else(branch)->last;
 }
 
@@ -33,7 +32,8 @@ static void add_upper_bound(Inequalities *facts, const Linear *index, Linear siz
   if (facts->count < MAX_SPACE_FACTS) facts->count += linear_difference(&size, index, -1, &facts->sums[facts->count]);
 }
 
-// What holds where one index of `load` is in bounds. A guard may name the size of another array that must be as large.
+// The facts that hold where one index of `load` is in bounds. A guard may name the size of another array, which is
+// asserted to be equal.
 static void describe_bounds(const Op *load, int dim, Inequalities *facts) {
   const Value *memref = access_memref(load);
   Linear index = facts->sums[0] = linear_whole(access_index(load, dim));
@@ -41,12 +41,12 @@ static void describe_bounds(const Op *load, int dim, Inequalities *facts) {
   if (memref->type->sizes[dim] != DYNAMIC) add_upper_bound(facts, &index, linear_constant(memref->type->sizes[dim]));
   FOR_EACH_USE (use, memref) {
     const Op *size = use->owner;
-    if (size->kind != OP_DIM || !value_equals(op_operand(size, 1), dim)) continue;
+    if (size->kind != OP_DIM || !value_equals(dim_index(size), dim)) continue;
     add_upper_bound(facts, &index, linear_whole(size->results));
     FOR_EACH_USE (side, size->results) {
       const Op *test = side->owner;
       if (test->kind == OP_CMPI && compare_predicate(test) == CMPI_EQ && is_asserted_before(test->results, load))
-        add_upper_bound(facts, &index, linear_whole(op_operand(test, !use_index(side))));
+        add_upper_bound(facts, &index, linear_whole(op_other_side(test, size->results)));
     }
   }
   if (!value_is_allocation(memref) || memref->type->sizes[dim] != DYNAMIC) return;
@@ -59,7 +59,7 @@ static void describe_bounds(const Op *load, int dim, Inequalities *facts) {
 static int64_t find_tested_dims(const Op *branch) {
   const Op *load = if_then(branch)->first;
   Inequalities needs = {0}, facts;
-  if (!condition_needs(op_operand(branch, 0), &needs)) return 0;
+  if (!condition_needs(if_condition(branch), &needs)) return 0;
   int64_t dims = 0;
   for (int dim = 0; dim < access_memref(load)->type->rank && needs.count; dim++) {
     describe_bounds(load, dim, &facts);
@@ -86,7 +86,7 @@ void mark_clipped_loads(const LoopPass *pass) {
 
 // Strides
 
-// The last index of `read` as a value that neighbouring taps share, and what this one adds to it.
+// Splits the last index of `read` into a value that neighbouring taps share, which it returns, and a constant `offset`.
 static Value *build_shared_start(Builder *b, const MemoryAccess *read, int64_t *offset) {
   int last = access_rank(read) - 1;
   Linear start = linear_of(access_index(read->op, last));
@@ -100,7 +100,8 @@ static void read_span(const LoopPass *pass, const MemoryAccess *read) {
   Builder b = builder_before(pass->context, read->op);
   int last = access_rank(read) - 1, lanes = access_lanes(read);
   int64_t step = read->steps[last], offset, *picks = ARENA_NEW(pass->scratch, int64_t, lanes);
-  Value *start = build_shared_start(&b, read, &offset), **indices = access_indices(pass->scratch, read), *result = NULL;
+  Value *start = build_shared_start(&b, read, &offset), **indices = access_index_values(pass->scratch, read->op),
+        *result = NULL;
   int64_t phase = (offset % step + step) % step;
   for (int64_t part = 0; part < step; part++) {
     indices[last] = build_binary_int(&b, OP_ADDI, start, offset - phase + part * lanes);
@@ -151,7 +152,7 @@ static Value *build_row_margin(Builder *b, const RowBounds *row, const Type *mar
 }
 
 // A row that does not exist is read at index 0, since even a load of no lanes is slow where there is no memory.
-static Value *build_has_index(Builder *b, Address *address, int dim) {
+static Value *build_has_index(Builder *b, VectorAddress *address, int dim) {
   Value *index = address->indices[dim];
   Value *is_inside = build_compare(b, CMPI_ULT, index, build_dim(b, address->memref, dim));
   address->indices[dim] = build_select(b, is_inside, index, build_index(b, 0));
@@ -160,7 +161,7 @@ static Value *build_has_index(Builder *b, Address *address, int dim) {
 
 Value *lower_clipped_read(Builder *b, const Machine *machine, const MemoryAccess *read) {
   int last = access_rank(read) - 1, lanes = access_lanes(read);
-  Address address = address_of(read);
+  VectorAddress address = address_of(read);
   RowBounds row;
   Value *start = build_shared_start(b, read, &row.offset), *near = build_binary_int(b, OP_MAXSI, start, -FAR);
   address.indices[last] = build_binary_int(b, OP_ADDI, start, row.offset);

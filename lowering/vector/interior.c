@@ -2,10 +2,8 @@
 // sends those to a copy of the code in which the indices are plain, and the accesses consecutive.
 //   for %l = 0 to 16 { A[max(%x + %l - 1, 0)] }
 //   →  if %x - 1 ≥ 0 { for %l = 0 to 16 { A[%x + %l - 1] } } else { the same as before }
-#include "lowering/vector/clipping.h"
-#include "lowering/vector/narrow.h"
+#include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
-#include "sair/support/support.h"
 
 #include <stdlib.h>
 
@@ -20,40 +18,41 @@ enum {
 typedef struct {
   Linear start;
   int64_t length;
-} Sweep;
+} IndexSpan;
 
-// That a sweep stays above a bound, or below it.
+// The assumption that a span stays above a bound, or below it. `before` compares the lower of the two with the higher.
 typedef struct {
-  Sweep sweep;
+  IndexSpan span;
   Linear bound;
   bool is_above;
   IntPredicate before;
-} Side;
+} SideOfBound;
 
 typedef struct {
   Builder b;  // Before the branch.
   Op *branch; // Its first arm is the copy.
   Arena *scratch;
-  Value *holds; // What the copy assumes so far,
-  VEC(Side) sides; // and these too.
+  Value *holds; // What the copy assumes so far.
+  VEC(SideOfBound) sides; // Further assumptions, which are not in `holds` yet.
 } Interior;
 
-static bool find_sweep(const Interior *in, Value *index, Sweep *sweep) {
-  Linear whole = sweep->start = linear_of(index);
+static bool find_span(const Interior *in, Value *index, IndexSpan *span) {
+  Linear whole = span->start = linear_of(index);
   FOR_EACH_TERM (term, &whole)
     if (op_defines_inside(in->branch, term->value) && !loop_of_index(term->value)) return false;
-  sweep->start.constant = 0;
-  Range range = range_split_off(&value_space, &sweep->start, block_depth(if_then(in->branch)));
+  span->start.constant = 0;
+  Range range = range_split_off(&value_space, &span->start, block_depth(if_then(in->branch)));
   if (range_is_empty(range) || range.least < -MAX_REACH || range.greatest > MAX_REACH) return false;
-  sweep->length = range.greatest - range.least;
-  return !__builtin_add_overflow(whole.constant, range.least, &sweep->start.constant);
+  span->length = range.greatest - range.least;
+  return !__builtin_add_overflow(whole.constant, range.least, &span->start.constant);
 }
 
 static void assume(Interior *in, IntPredicate predicate, Value *left, Value *right) {
   in->holds = build_binary(&in->b, OP_ANDI, in->holds, build_compare(&in->b, predicate, left, right));
 }
 
-// Guesses the sign of `index - bound` in the middle of an array: a size outweighs a loop's index, and that a halo.
+// Guesses the sign of `index - bound` in the middle of an array: a size outweighs a loop's index, and an index
+// outweighs a halo.
 static bool is_likely_above(const Linear *index, const Linear *bound) {
   Linear difference = *index;
   if (!linear_add(&difference, bound, -1)) return false;
@@ -69,7 +68,7 @@ static bool is_likely_above(const Linear *index, const Linear *bound) {
   return has_size || difference.constant > MAX_HALO || (difference.constant >= -MAX_HALO && rises);
 }
 
-// Whether `op` gives the same for equal operands as it does for a left one that is greater, or less.
+// Whether `op` gives the same for equal operands as it does if the left one is greater, or else less.
 static bool treats_ties_alike(const Op *op, bool is_greater) {
   if (op->kind != OP_CMPI) return true;
   switch (compare_predicate(op)) {
@@ -85,63 +84,63 @@ static bool treats_ties_alike(const Op *op, bool is_greater) {
 
 // What `op` gives for unequal operands.
 static Value *build_outcome(Builder *b, const Op *op, bool is_greater) {
-  if (op->kind != OP_CMPI) return op_operand(op, (op->kind == OP_MINSI) == is_greater);
+  if (op->kind != OP_CMPI) return (op->kind == OP_MINSI) == is_greater ? op_rhs(op) : op_lhs(op);
   return build_compare(b, compare_predicate(op), build_index(b, is_greater), build_index(b, !is_greater));
 }
 
-// The taps of a window share one test. False if `other` is not such a neighbour.
-static bool widen_side(Side *side, const Side *other) {
+// Extends `side` to cover `other`, so that the taps of a window share one test. Returns false if the two are not such
+// neighbours.
+static bool widen_side(SideOfBound *side, const SideOfBound *other) {
   Linear offset;
   if (side->is_above != other->is_above || side->before != other->before ||
       !linear_equals(&side->bound, &other->bound) ||
-      !linear_difference(&other->sweep.start, &side->sweep.start, 0, &offset) || offset.count ||
+      !linear_difference(&other->span.start, &side->span.start, 0, &offset) || offset.count ||
       offset.constant < -MAX_HALO || offset.constant > MAX_HALO)
     return false;
-  if (offset.constant < 0) side->sweep.start = other->sweep.start;
-  int64_t end = max_int(side->sweep.length, offset.constant + other->sweep.length);
-  side->sweep.length = end - min_int(offset.constant, 0);
+  if (offset.constant < 0) side->span.start = other->span.start;
+  int64_t end = max_int(side->span.length, offset.constant + other->span.length);
+  side->span.length = end - min_int(offset.constant, 0);
   return true;
 }
 
-static void add_side(Interior *in, const Side *side) {
+static void add_side(Interior *in, const SideOfBound *side) {
   VEC_EACH (known, in->sides)
     if (widen_side(known, side)) return;
   VEC_PUSH(in->scratch, &in->sides, *side);
 }
 
-static void assume_side(Interior *in, const Side *side) {
-  Value *bound = build_linear(&in->b, &side->bound), *least = build_linear(&in->b, &side->sweep.start);
-  Value *greatest = build_binary_int(&in->b, OP_ADDI, least, side->sweep.length);
+static void assume_side(Interior *in, const SideOfBound *side) {
+  Value *bound = build_linear(&in->b, &side->bound), *least = build_linear(&in->b, &side->span.start);
+  Value *greatest = build_binary_int(&in->b, OP_ADDI, least, side->span.length);
   assume(in, side->before >= CMPI_ULT ? CMPI_ULT : CMPI_SLT, least, greatest); // It does not wrap round.
   assume(in, side->before, side->is_above ? bound : greatest, side->is_above ? least : bound);
 }
 
-// Of a comparison, a minimum or a maximum: assumes that the operand which moves stays on one side of the other.
-static Value *assume_one_side(Interior *in, const Op *op, const Sweep sweeps[2]) {
-  int moving = sweeps[1].length > 0;
-  if (sweeps[!moving].length) return NULL;
+// For a comparison, a minimum or a maximum: assumes that the operand which moves stays on one side of the other.
+// Returns the op's value then.
+static Value *assume_one_side(Interior *in, const Op *op, const IndexSpan spans[2]) {
+  int moving = spans[1].length > 0;
+  if (spans[!moving].length) return NULL;
   bool is_unsigned = op->kind == OP_CMPI && compare_predicate(op) >= CMPI_ULT;
-  bool is_above = !is_unsigned && is_likely_above(&sweeps[moving].start, &sweeps[!moving].start);
+  bool is_above = !is_unsigned && is_likely_above(&spans[moving].start, &spans[!moving].start);
   bool is_left_greater = is_above != moving;
   IntPredicate less = is_unsigned ? CMPI_ULT : CMPI_SLT, at_most = is_unsigned ? CMPI_ULE : CMPI_SLE;
   IntPredicate before = treats_ties_alike(op, is_left_greater) ? at_most : less;
-  add_side(in, &(Side){sweeps[moving], sweeps[!moving].start, is_above, before});
+  add_side(in, &(SideOfBound){spans[moving], spans[!moving].start, is_above, before});
   return build_outcome(&in->b, op, is_left_greater);
 }
 
-// Of a remainder: assumes that the dividend stays between two multiples of the divisor.
-static Value *assume_one_period(Interior *in, Op *op, const Sweep sweeps[2]) {
-  if (sweeps[1].length || linear_max(&sweeps[1].start) <= sweeps[0].length) return NULL;
+// For a remainder: assumes that the dividend stays between two multiples of the divisor.
+static Value *assume_one_period(Interior *in, Op *op, const IndexSpan spans[2]) {
+  if (spans[1].length || linear_max(&spans[1].start) <= spans[0].length) return NULL;
   Builder *b = &in->b;
-  Value *least = build_linear(b, &sweeps[0].start), *divisor = build_linear(b, &sweeps[1].start);
+  Value *least = build_linear(b, &spans[0].start), *divisor = build_linear(b, &spans[1].start);
   Value *rest = build_binary(b, OP_REMUI, least, build_binary_int(b, OP_MAXSI, divisor, 1));
-  assume(in, CMPI_ULT, least, build_index(b, INT64_MAX - sweeps[0].length));
-  assume(in, CMPI_SLT, build_binary_int(b, OP_ADDI, rest, sweeps[0].length), divisor);
+  assume(in, CMPI_ULT, least, build_index(b, INT64_MAX - spans[0].length));
+  assume(in, CMPI_SLT, build_binary_int(b, OP_ADDI, rest, spans[0].length), divisor);
   Builder here = builder_before(b->context, op);
-  return build_binary(&here, OP_ADDI, rest, build_binary(&here, OP_SUBI, op_operand(op, 0), least));
+  return build_binary(&here, OP_ADDI, rest, build_binary(&here, OP_SUBI, op_lhs(op), least));
 }
-
-static bool is_remainder(const Op *op) { return op->kind == OP_REMSI || op->kind == OP_REMUI; }
 
 // Whether `op` only helps to decide branches that clip a load.
 static bool only_clips(const Op *op, int depth) {
@@ -155,7 +154,7 @@ static bool only_clips(const Op *op, int depth) {
 
 static bool may_mark_border(const Op *op) {
   bool compares = op->kind == OP_CMPI || op->kind == OP_MINSI || op->kind == OP_MAXSI;
-  return (compares || is_remainder(op)) && op_operand(op, 0)->type->kind == TYPE_INDEX && !only_clips(op, 0);
+  return (compares || is_remainder(op)) && op_lhs(op)->type->kind == TYPE_INDEX && !only_clips(op, 0);
 }
 
 // Assumes that a clipped load stays inside its array, if its indices move little enough.
@@ -163,29 +162,29 @@ static void assume_inside(Interior *in, Op *branch) {
   const Op *load = clipped_load(branch);
   Value *memref = access_memref(load);
   Builder *b = &in->b;
-  Sweep sweeps[MAX_RANK];
+  IndexSpan spans[MAX_RANK];
   for (int dim = 0; dim < memref->type->rank; dim++)
     if (op_defines_inside(in->branch, memref) ||
-        (clips_dim(branch, dim) && !find_sweep(in, access_index(load, dim), &sweeps[dim])))
+        (clips_dim(branch, dim) && !find_span(in, access_index(load, dim), &spans[dim])))
       return;
   for (int dim = 0; dim < memref->type->rank; dim++) {
     if (!clips_dim(branch, dim)) continue;
-    Value *starts = build_binary_int(b, OP_ADDI, build_dim(b, memref, dim), -sweeps[dim].length);
-    Value *least = build_linear(b, &sweeps[dim].start);
+    Value *starts = build_binary_int(b, OP_ADDI, build_dim(b, memref, dim), -spans[dim].length);
+    Value *least = build_linear(b, &spans[dim].start);
     assume(in, CMPI_ULT, least, build_binary_int(b, OP_MAXSI, starts, 0));
   }
-  use_set(&branch->operands[0], build_bool(b, true));
+  use_set(if_condition_use(branch), build_bool(b, true));
 }
 
-// What `op` comes to in the interior, or null.
+// The value of `op` in the interior, or null if it has no simpler one.
 static Value *simplify(Interior *in, Op *op) {
   Scalar condition;
-  if (op->kind == OP_SELECT && value_constant(op_operand(op, 0), &condition)) return op_operand(op, condition ? 1 : 2);
-  Sweep sweeps[2];
-  if (!may_mark_border(op) || !find_sweep(in, op_operand(op, 0), &sweeps[0]) ||
-      !find_sweep(in, op_operand(op, 1), &sweeps[1]) || (!sweeps[0].length && !sweeps[1].length))
+  if (op->kind == OP_SELECT && value_constant(select_condition(op), &condition)) return select_arm(op, condition);
+  IndexSpan spans[2];
+  if (!may_mark_border(op) || !find_span(in, op_lhs(op), &spans[0]) || !find_span(in, op_rhs(op), &spans[1]) ||
+      (!spans[0].length && !spans[1].length))
     return NULL;
-  return is_remainder(op) ? assume_one_period(in, op, sweeps) : assume_one_side(in, op, sweeps);
+  return is_remainder(op) ? assume_one_period(in, op, spans) : assume_one_side(in, op, spans);
 }
 
 // Puts the body of `loop`, but for the arithmetic at its top, under a branch. Returns the first op of the general arm.
@@ -206,7 +205,7 @@ static Op *add_interior(const LoopPass *pass, const Op *loop) {
     if (plain) op_replace(op, &plain);
   }
   VEC_EACH (side, in.sides) assume_side(&in, side);
-  use_set(&branch->operands[0], in.holds);
+  use_set(if_condition_use(branch), in.holds);
   build_else(&b, branch, NULL);
   while (branch->next->next) op_move(branch->next, b.block, NULL);
   build_if_end(&b, branch, NULL);
@@ -240,7 +239,8 @@ static Op *loop_over_tiles(Value *index) {
   return tile && loop && op_contains(loop, tile) ? loop : NULL;
 }
 
-// Null at an edge, where a clipped read costs little more than a masked one.
+// The loop that moves a clipped load from tile to tile. Null at an edge, where a clipped read costs little more than a
+// masked one.
 static Op *loop_over_clipped_tiles(const Op *branch) {
   const Op *load = clipped_load(branch), *tile = NULL;
   for (const Op *op = op_parent(branch); op; op = op_parent(op)) {
@@ -255,7 +255,7 @@ static Op *loop_over_clipped_tiles(const Op *branch) {
 
 static bool has_costly_border(const Op *loop) {
   WALK_OPS (op, loop)
-    if (may_mark_border(op) && (loop_over_tiles(op_operand(op, 0)) || loop_over_tiles(op_operand(op, 1)))) return true;
+    if (may_mark_border(op) && (loop_over_tiles(op_lhs(op)) || loop_over_tiles(op_rhs(op)))) return true;
   return false;
 }
 

@@ -1,12 +1,11 @@
-// Obeys the marks on scalar loops, by running a list of small steps on each function.
+// Obeys the marks on scalar loops, by running the steps of steps.h on each function, with clean-ups between them.
 #include "lowering/math/math.h"
 #include "lowering/vector/vector.h"
 
 #include "lowering/checks/checks.h"
-#include "lowering/vector/clipping.h"
+#include "lowering/vector/access.h"
 #include "lowering/vector/dots.h"
 #include "lowering/vector/tile.h"
-#include "sair/analysis/analysis.h"
 
 enum { LEAST_COPIES = 4 }; // However small its factor, a marked loop needs a full variant and an edge.
 
@@ -41,8 +40,8 @@ static void remove_marks(const LoopPass *pass, Op *op) {
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
 }
 
-// Each program is within the limit, but loops marked by hand, or around a program, may multiply past it. The outer ones
-// then lose their marks. Returns the largest product of factors that remains.
+// Each program keeps within MAX_REPLICATION, but loops that are marked by hand, or around a program, may multiply past
+// it. The outer ones then lose their marks. Returns the largest product of factors that remains.
 static int64_t limit_replication(const LoopPass *pass, Op *op) {
   int64_t inner = 1;
   FOR_EACH_CHILD_BLOCK (block, op)
@@ -59,7 +58,7 @@ static void obey_marks(const LoopPass *pass) {
   limit_replication(pass, pass->function);
   if (split_guarded_loops(pass)) tidy(pass);
   if (peel_periodic_rows(pass)) tidy(pass);
-  prefetch_cold_panels(pass);
+  prefetch_next_panels(pass);
   align_rows(pass);
   mark_clipped_loads(pass);
   form_tiles(pass);
@@ -74,7 +73,7 @@ static void obey_marks(const LoopPass *pass) {
   tidy(pass);
   if (unroll_taps(pass)) tidy(pass);
   promote_accesses(pass);
-  narrow_moments(pass);
+  narrow_arg_indices(pass);
   negate_maxima(pass);
   unroll_long_loops(pass);
   tidy(pass);
@@ -85,7 +84,7 @@ static void obey_marks(const LoopPass *pass) {
   shuffle_channels(pass);
   transpose_columns(pass);
   prefetch_columns(pass);
-  stream_stores(pass);
+  make_stores_nontemporal(pass);
   lower_transfers(pass);
 }
 

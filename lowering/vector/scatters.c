@@ -1,9 +1,9 @@
-// Lanes that may meet in an array must touch it one after another. So a tile with such a store becomes two. The first
-// computes the indices and the values in lanes, and the second, which is unrolled, is left with the updates.
+// Lanes that may conflict in an array must update it one after another. So a tile with such a store is distributed into
+// two. The first computes the indices and the values in lanes, and the second, which is unrolled, is left with the
+// updates.
 //   for %l {vectorize} { %i = f(%l);  H[%i] += g(%l) }
 //   →  for %l {vectorize} { I[%l] = f(%l);  V[%l] = g(%l) };   for %l {unroll} { H[I[%l]] += V[%l] }
-// If the lanes take long, the second tile runs a trip behind the first, so that no update waits for its place.
-#include "sair/analysis/analysis.h"
+// If the lanes take long, the second tile runs a trip behind the first, so that no update waits for its index.
 
 #include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
@@ -14,12 +14,12 @@ typedef struct {
   const LoopPass *pass;
   Op *tile;
   AccessList accesses; // All of the tile's.
-  Map is_serial;       // Of the ops of its body.
-  OpList serial;       // In order.
+  Map is_serial;       // The set of ops of its body that move to the second tile.
+  OpList serial;       // The same ops, in order.
   Builder b;           // In the second tile.
   Map copies;
   Op *trips;        // The loop around, if the second tile lags; else null.
-  Value *halves[2]; // Of the buffers, that the first tile fills and that the second empties.
+  Value *halves[2]; // The half of each buffer that the first tile fills, and the half that the second reads.
 } Separation;
 
 static AccessList accesses_of(Arena *arena, Op *op) {
@@ -42,7 +42,7 @@ static bool uses_serial_value(const Separation *s, const Op *op) {
 }
 
 // The serial ops will run after all the others, so whatever must follow one is serial too. An assertion may guard any
-// later access. Returns their accesses.
+// later access. Returns `waiting`, extended by the accesses of the serial ops.
 static AccessList find_serial_ops(Separation *s, AccessList waiting) {
   Arena *scratch = s->pass->scratch;
   bool follows_assertion = false;
@@ -73,7 +73,7 @@ static bool passes_only_scalars(const Separation *s) {
 
 static bool extends_integer(const Op *op) {
   return op_infos[op->kind].syntax == SYNTAX_CAST && type_is_integer(op->results->type) &&
-         type_is_integer(op_operand(op, 0)->type) && op->results->type->bits >= op_operand(op, 0)->type->bits;
+         type_is_integer(op_source(op)->type) && op->results->type->bits >= op_source(op)->type->bits;
 }
 
 // To load an element again, or to work out an address, is quicker than to take a lane out of its register.
@@ -190,7 +190,7 @@ static void move_serial_ops(Separation *s) {
   finish_last_trip(s, branch);
 }
 
-// An edge stays scalar.
+// Returns whether the tile has such a store. An edge then stays scalar.
 static bool separate(const LoopPass *pass, Op *tile) {
   Arena *scratch = pass->scratch;
   Separation s = {pass, tile, accesses_inside(scratch, tile), {.arena = scratch}, .copies = {.arena = scratch}};

@@ -1,8 +1,8 @@
-// Forms tiles from marked loops, and answers questions about loop nests.
+// Forms tiles from marked loops, and answers questions about tiles and the loops around them. A long vectorised loop is
+// strip-mined into a loop over tiles, and a tile that may be empty gets a guard.
+//   for %i = 0 to %n { A(%i) } {vectorize = 16}
+//   →  for %c = 0 to %n step 16 { for %l = 0 to min(%n - %c, 16) { A(%c + %l) } {vectorize = 16} }
 #include "lowering/vector/tile.h"
-
-#include "lowering/rewrite/rewrite.h"
-#include "sair/support/support.h"
 
 // More lanes than this would only spill, and take long to compile.
 enum { MAX_LANES = 128 };
@@ -32,7 +32,7 @@ int64_t tile_capacity(const Op *tile) {
 int tile_widest_bits(const Op *tile) {
   int bits = 8;
   WALK_OPS (op, tile) {
-    const Value *value = op->kind == OP_STORE ? op_operand(op, 0) : op->result_count ? op->results : NULL;
+    const Value *value = op->kind == OP_STORE ? store_value(op) : op->result_count ? op->results : NULL;
     if (value && type_is_scalar(value->type) && value->type->kind != TYPE_INDEX)
       bits = (int)max_int(bits, value->type->bits);
   }
@@ -66,7 +66,7 @@ int64_t code_size(const Machine *machine, const Op *op) {
   return size;
 }
 
-// As an unsigned number, so that the bounds may lie any distance apart.
+// The difference of the bounds, or 0, as an unsigned number, so that they may lie any distance apart.
 static Value *build_extent(Builder *b, Value *lower, Value *upper) {
   Linear from = linear_whole(lower), to = linear_whole(upper), extent;
   if (!linear_difference(&to, &from, 0, &extent) || !range_is_at_least(&value_space, &extent, 0))
@@ -124,19 +124,18 @@ static void count_from_zero(Context *context, Op *loop) {
   Builder b = builder_before(context, loop);
   remap_index(context, loop, for_lower(loop), for_step(loop));
   Value *extent = build_extent(&b, for_lower(loop), for_upper(loop));
-  use_set(&loop->operands[1],
+  use_set(for_upper_use(loop),
           build_binary(&b, value_is_nonnegative(extent) ? OP_CEILDIVSI : OP_CEILDIVUI, extent, for_step(loop)));
-  use_set(&loop->operands[0], build_index(&b, 0));
-  use_set(&loop->operands[2], build_index(&b, 1));
+  use_set(for_lower_use(loop), build_index(&b, 0));
+  use_set(for_step_use(loop), build_index(&b, 1));
 }
 
-// for %i = 0 to %n { A(%i) }  →  for %c = 0 to %n step W { for %l = 0 to min(%n - %c, W) { A(%c + %l) } }
 static void strip_mine(Context *context, Op *loop, int64_t lanes) {
   Builder b = builder_before(context, loop);
   Value *extent = for_upper(loop), *width = build_index(&b, lanes);
   Op *chunks = build_for_begin(&b, for_lower(loop), extent, width, NULL, 0);
   op_set_attr(context, chunks, MARK_UNROLL, op_attr(loop, MARK_UNROLL));
-  use_set(&loop->operands[1], build_binary(&b, OP_MINSI, build_binary(&b, OP_SUBI, extent, for_index(chunks)), width));
+  use_set(for_upper_use(loop), build_binary(&b, OP_MINSI, build_binary(&b, OP_SUBI, extent, for_index(chunks)), width));
   op_move(loop, b.block, NULL);
   build_for_end(&b, chunks, NULL);
   remap_index(context, loop, for_index(chunks), for_step(loop));
@@ -168,7 +167,7 @@ static void form_tile(Context *context, Op *loop) {
 void form_tiles(const LoopPass *pass) {
   OpList loops = op_collect(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops) form_tile(pass->context, *loop);
-  // Not later: a test that has been hoisted away from its tile would not fold in the full variant.
+  // Cleans up now, not later: a test that has been hoisted away from its tile would not fold in the full variant.
   clean_up(pass->context, pass->function);
   loops = op_collect(pass->scratch, pass->function, OP_FOR);
   VEC_EACH (loop, loops)

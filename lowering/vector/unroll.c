@@ -1,8 +1,8 @@
-// Unrolling, of whole tiles and of long loops in part. It stops at a size of code beyond which LLVM would take long and
-// the processor gain nothing.
-#include "lowering/vector/masks.h"
+// Unrolls tiles and the taps of windows whole, and long loops in part. It stops at a size of code beyond which LLVM
+// would take long, and the processor gain nothing.
+//   for %i = 0 to 3 { A(%i) } {unroll = 3}   →   A(0);  A(1);  A(2)
+#include "lowering/vector/access.h"
 #include "lowering/vector/tile.h"
-#include "sair/support/support.h"
 
 enum { MAX_UNROLLED_TILE_SIZE = 1200, MAX_UNROLLED_LOOP_SIZE = 400 };
 
@@ -19,7 +19,7 @@ static Use *padded_row(const Op *tile, const Op *op) {
   return NULL;
 }
 
-// Whether `op` may use, as this operand, a value that means nothing.
+// Whether `op` can take a meaningless value as this operand, without harm.
 static bool takes_any_value(const Op *op, int operand) {
   if (is_plain_access(op)) return operand < access_memref_position(op);
   return op_has(op, PURE) && !op_has(op, VIEW) && !op_effects(op);
@@ -40,7 +40,7 @@ static bool can_run_past_count(Arena *arena, const Op *tile) {
   return !tile->result_count;
 }
 
-// A clipped read is safe beyond the count, and is then the same as other rows read.
+// A clipped read is safe beyond the count, so it keeps its own row, and stays equal to what other rows read.
 static void read_at_row(Context *context, const Op *tile, Op *read, Value *row) {
   Builder b = builder_before(context, read);
   for (int dim = 0; dim < access_memref(read)->type->rank; dim++) {
@@ -48,7 +48,7 @@ static void read_at_row(Context *context, const Op *tile, Op *read, Value *row) 
     int64_t step = linear_remove(&index, for_index(tile));
     if (!step) continue;
     Value *rest = build_linear(&b, &index);
-    use_set(&read->operands[1 + dim], build_binary(&b, OP_ADDI, rest, build_binary_int(&b, OP_MULI, row, step)));
+    use_set(access_index_use(read, dim), build_binary(&b, OP_ADDI, rest, build_binary_int(&b, OP_MULI, row, step)));
   }
 }
 
@@ -128,15 +128,15 @@ bool unroll_taps(const LoopPass *pass) {
 static void unroll_in_part(const LoopPass *pass, Op *loop, int64_t step, int64_t factor) {
   Builder b = builder_before(pass->context, loop);
   Value *end = build_whole_steps(&b, for_lower(loop), for_upper(loop), factor * step);
-  Value **carried = op_operand_values(pass->scratch, loop, 3);
+  Value **carried = for_inits(pass->scratch, loop);
   Op *unrolled = build_for_begin(&b, for_lower(loop), end, build_index(&b, factor * step), carried, loop->result_count);
   for (int i = 0; i < loop->result_count; i++) carried[i] = for_carried(unrolled, i);
   Map copies = {.arena = pass->scratch};
   for (int64_t i = 0; i < factor; i++)
     carried = build_loop_trip(&b, loop, build_binary_int(&b, OP_ADDI, for_index(unrolled), i * step), carried, &copies);
   build_for_end(&b, unrolled, carried);
-  use_set(&loop->operands[0], end);
-  for (int i = 0; i < loop->result_count; i++) use_set(&loop->operands[3 + i], op_result(unrolled, i));
+  use_set(for_lower_use(loop), end);
+  for (int i = 0; i < loop->result_count; i++) use_set(for_init_use(loop, i), op_result(unrolled, i));
 }
 
 void unroll_long_loops(const LoopPass *pass) {

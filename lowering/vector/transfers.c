@@ -2,10 +2,7 @@
 // shuffles if they are a few elements apart, and otherwise scalar accesses, a gather or a scatter.
 #include <stdlib.h>
 
-#include "lowering/rewrite/rewrite.h"
-#include "lowering/vector/clipping.h"
-#include "lowering/vector/masks.h"
-#include "sair/support/support.h"
+#include "lowering/vector/access.h"
 
 // A gather instruction is no faster than scalar loads, but is less code.
 enum { MAX_SCALAR_LANES = 16 };
@@ -16,7 +13,7 @@ typedef struct {
   const LoopPass *pass;
   MemoryAccess access;
   Value *stored; // Null for a read.
-} Transfer;
+} TransferLowering;
 
 static bool steps_along_rows(const MemoryAccess *access) {
   int last = access_rank(access) - 1;
@@ -25,14 +22,14 @@ static bool steps_along_rows(const MemoryAccess *access) {
   return memref_stride(access->memref->type, last) == 1;
 }
 
-static Address build_first_address(Transfer *t) {
+static VectorAddress build_first_address(TransferLowering *t) {
   if (steps_along_rows(&t->access)) return address_of(&t->access);
-  Flat flat = build_flat(&t->b, &t->access);
-  return (Address){flat.memref, {flat.start}};
+  FlatView flat = build_flat(&t->b, &t->access);
+  return (VectorAddress){flat.memref, {flat.start}};
 }
 
-// Of all lanes. A store keeps the transfer's other attributes.
-static Value *build_whole_access(Transfer *t, const Address *address, Value *stored) {
+// Loads or stores all lanes. A store keeps the transfer's other attributes.
+static Value *build_whole_access(TransferLowering *t, const VectorAddress *address, Value *stored) {
   if (!stored) return build_vector_load(&t->b, address, t->access.type);
   const Attr *attrs = dict_set(t->b.context, t->access.op->attrs, TRANSFER_STEPS, NULL);
   build_vector_store(&t->b, stored, address)->attrs = attrs && attrs->count ? attrs : NULL;
@@ -40,22 +37,24 @@ static Value *build_whole_access(Transfer *t, const Address *address, Value *sto
 }
 
 // What a masked access stores, or gives its inactive lanes.
-static Value *data_operand(Transfer *t) { return t->stored ? t->stored : build_constant(&t->b, t->access.type, 0); }
+static Value *data_operand(TransferLowering *t) {
+  return t->stored ? t->stored : build_constant(&t->b, t->access.type, 0);
+}
 
-// Whether it is safe, and better, to touch the inactive lanes too. On the stack, that lets the slot become a register.
-static bool can_drop_mask(const Transfer *t) {
+// Whether it is safe, and better, to access the inactive lanes too. On the stack, that lets the slot become a register.
+static bool can_drop_mask(const TransferLowering *t) {
   const MemoryAccess *access = &t->access;
   if (!access_lanes_fit(access)) return false;
   return access_is_private(access) || (!t->stored && !t->pass->machine->has_mask_registers);
 }
 
-static Value *build_partial_load(Transfer *t, const Address *address, Value *mask) {
+static Value *build_partial_load(TransferLowering *t, const VectorAddress *address, Value *mask) {
   if (!prefix_length(mask) || !loads_past_lanes(t->pass->machine, t->access.memref))
     return build_masked_load(&t->b, address, mask, data_operand(t));
   return build_load_of_lanes(&t->b, address, t->access.type, build_index(&t->b, 0), prefix_length(mask));
 }
 
-// As a sweep over a grid does, whose rows each end in a masked store.
+// Whether `loop` stores rows of an array, as a sweep over a grid does, whose rows each end in a masked store.
 static bool stores_rows(const Op *loop) {
   WALK_OPS (op, loop) {
     if (op->kind != OP_VECTOR_STORE && !(is_transfer(op) && op_has(op, WRITES))) continue;
@@ -76,21 +75,21 @@ static bool follows_long_reduction(const Op *op) {
 }
 
 // Pieces are quicker than AVX's masked store, but take longer to compile, which only a frequent store is worth.
-static bool stores_in_pieces(const Transfer *t) {
+static bool stores_in_pieces(const TransferLowering *t) {
   const Machine *machine = t->pass->machine;
   if (!has_masked_loads(machine, t->access.type->element)) return true;
   return !machine->has_mask_registers && !follows_long_reduction(t->access.op);
 }
 
-static void build_partial_store(Transfer *t, const Address *address, Value *mask) {
+static void build_partial_store(TransferLowering *t, const VectorAddress *address, Value *mask) {
   if (prefix_length(mask) && stores_in_pieces(t))
     build_store_in_pieces(&t->b, t->stored, address, prefix_length(mask));
   else
     build_vector_access(&t->b, OP_VECTOR_MASKEDSTORE, address, (Value *[3]){mask, t->stored});
 }
 
-static Value *lower_consecutive(Transfer *t) {
-  Address address = build_first_address(t);
+static Value *lower_consecutive(TransferLowering *t) {
+  VectorAddress address = build_first_address(t);
   Value *mask = t->access.mask, *stored = t->stored;
   if (mask && !can_drop_mask(t)) {
     if (!stored) return build_partial_load(t, &address, mask);
@@ -101,9 +100,9 @@ static Value *lower_consecutive(Transfer *t) {
   return build_whole_access(t, &address, stored);
 }
 
-// One vector of the span that the lanes lie in, up to the last active lane.
-static Value *load_span_part(Transfer *t, const Address *address, int64_t distance, int64_t start) {
-  Address part = build_moved(&t->b, address, build_index(&t->b, start));
+// Loads one vector of the span that the lanes lie in, up to the last active lane.
+static Value *load_span_part(TransferLowering *t, const VectorAddress *address, int64_t distance, int64_t start) {
+  VectorAddress part = build_moved(&t->b, address, build_index(&t->b, start));
   if (!t->access.mask) return build_whole_access(t, &part, NULL);
   Value *end = build_binary_int(&t->b, OP_MULI, prefix_length(t->access.mask), distance);
   end = build_binary_int(&t->b, OP_ADDI, end, 1 - distance - start);
@@ -111,11 +110,11 @@ static Value *load_span_part(Transfer *t, const Address *address, int64_t distan
 }
 
 // Loads the span from the lowest lane to the highest, in vectors of which the last may overlap the one before.
-static Value *load_and_shuffle(Transfer *t, int64_t distance) {
+static Value *load_and_shuffle(TransferLowering *t, int64_t distance) {
   int lanes = access_lanes(&t->access);
   int64_t lowest = min_int(distance * (lanes - 1), 0), last_start = max_int(distance * (lanes - 1), 0) - (lanes - 1);
   int64_t *picks = ARENA_NEW(t->pass->scratch, int64_t, lanes);
-  Address address = build_first_address(t);
+  VectorAddress address = build_first_address(t);
   Value *result = load_span_part(t, &address, distance, lowest);
   for (int l = 0; l < lanes; l++) picks[l] = min_int(l * distance - lowest, lanes - 1);
   if (last_start == lowest) return build_shuffle(&t->b, result, result, picks, lanes);
@@ -156,10 +155,10 @@ static Value *build_reloaded(Builder *b, Value *index, int lane) {
   const Op *op = index->op;
   Scalar constant;
   if (value_constant(index, &constant)) return build_constant(b, index->type->element, constant);
-  if (op->kind == OP_VECTOR_BROADCAST) return op_operand(op, 0);
+  if (op->kind == OP_VECTOR_BROADCAST) return op_source(op);
   if (op->kind == OP_VECTOR_LOAD) {
-    Address first = address_of(&(MemoryAccess){.op = index->op, .memref = access_memref(op)});
-    Address address = build_moved(b, &first, build_index(b, lane));
+    VectorAddress first = address_of(&(MemoryAccess){.op = index->op, .memref = access_memref(op)});
+    VectorAddress address = build_moved(b, &first, build_index(b, lane));
     return build_load(b, address.memref, address.indices);
   }
   Value *operands[3];
@@ -167,8 +166,8 @@ static Value *build_reloaded(Builder *b, Value *index, int lane) {
   return build_elementwise(b, op->kind, operands, op->operand_count, index->type->element, op->attrs);
 }
 
-// Only AVX-512 gathers faster than that.
-static bool should_reload_indices(const Transfer *t) {
+// Only AVX-512 gathers faster than scalar loads with reloaded indices.
+static bool should_reload_indices(const TransferLowering *t) {
   const MemoryAccess *access = &t->access;
   if (access->mask || t->pass->machine->has_mask_registers) return false;
   for (int dim = 0; dim < access_rank(access); dim++) {
@@ -178,7 +177,7 @@ static bool should_reload_indices(const Transfer *t) {
   return true;
 }
 
-static Value *lower_to_scalars(Transfer *t) {
+static Value *lower_to_scalars(TransferLowering *t) {
   const MemoryAccess *access = &t->access;
   Value *result = data_operand(t), *indices[MAX_RANK];
   for (int lane = 0; lane < access_lanes(access); lane++) {
@@ -194,7 +193,7 @@ static Value *lower_to_scalars(Transfer *t) {
 }
 
 // The distance of each lane from the start.
-static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
+static Value *build_lane_offsets(TransferLowering *t, const FlatView *flat) {
   Builder *b = &t->b;
   int lanes = access_lanes(&t->access);
   Value *offsets = build_splat(b, build_index(b, 0), lanes);
@@ -210,13 +209,13 @@ static Value *build_lane_offsets(Transfer *t, const Flat *flat) {
 
 // Without mask registers, a masked gather may take a branch for each lane. But some lane is active, so the array is
 // not empty, and the others can read where the shared indices lead.
-static bool may_read_start(const Transfer *t) {
+static bool may_read_start(const TransferLowering *t) {
   for (int dim = 0; dim < access_rank(&t->access); dim++)
     if (t->access.steps[dim]) return false;
   return !t->stored && !t->pass->machine->has_mask_registers;
 }
 
-static Value *build_gather(Transfer *t, const Address *start, Value *offsets) {
+static Value *build_gather(TransferLowering *t, const VectorAddress *start, Value *offsets) {
   Value *mask = t->access.mask;
   if (mask && may_read_start(t)) {
     offsets = build_select(&t->b, mask, offsets, build_constant(&t->b, offsets->type, 0));
@@ -237,15 +236,15 @@ static bool is_likely_consecutive(const MemoryAccess *access) {
     if (access->steps[dim] || access_index(access->op, dim)->type->kind == TYPE_VECTOR) return false;
   const Op *index = access_index(access->op, last)->op;
   if (access->at) return access->steps[last] == 1 && memref_stride(access->memref->type, last) == DYNAMIC;
-  if (index && index->kind == OP_INDEX_CAST) index = op_operand(index, 0)->op;
+  if (index && index->kind == OP_INDEX_CAST) index = op_source(index)->op;
   return index && index->results[0].type->kind == TYPE_VECTOR &&
          (index->kind == OP_SELECT || index->kind == OP_ADDI || index->kind == OP_MINSI || index->kind == OP_MAXSI);
 }
 
-static Value *lower_to_gather(Transfer *t) {
+static Value *lower_to_gather(TransferLowering *t) {
   Builder *b = &t->b;
-  Flat flat = build_flat(b, &t->access);
-  Address start = {flat.memref, {flat.start}};
+  FlatView flat = build_flat(b, &t->access);
+  VectorAddress start = {flat.memref, {flat.start}};
   Value *offsets = build_lane_offsets(t, &flat);
   if (!is_likely_consecutive(&t->access)) return build_gather(t, &start, offsets);
 
@@ -253,29 +252,29 @@ static Value *lower_to_gather(Transfer *t) {
   Value *consecutive = build_binary(b, OP_ADDI, build_splat(b, first, lane_count(offsets)), ramp);
   Value *is_consecutive = build_across_lanes(b, OP_ANDI, build_compare(b, CMPI_EQ, offsets, consecutive));
   Op *branch = build_if_begin(b, is_consecutive, &t->access.type, !t->stored);
-  Address run = {flat.memref, {build_binary(b, OP_ADDI, flat.start, first)}};
+  VectorAddress run = {flat.memref, {build_binary(b, OP_ADDI, flat.start, first)}};
   build_else(b, branch, (Value *[]){build_whole_access(t, &run, t->stored)});
   build_if_end(b, branch, (Value *[]){build_gather(t, &start, offsets)});
   return t->stored ? NULL : branch->results;
 }
 
 // The lanes run downward, so the last one comes first in memory.
-static Value *store_reversed(Transfer *t) {
+static Value *store_reversed(TransferLowering *t) {
   int lanes = access_lanes(&t->access);
   int64_t *picks = ARENA_NEW(t->pass->scratch, int64_t, lanes);
   for (int l = 0; l < lanes; l++) picks[l] = lanes - 1 - l;
-  Address first = build_first_address(t), lowest = build_moved(&t->b, &first, build_index(&t->b, 1 - lanes));
+  VectorAddress first = build_first_address(t), lowest = build_moved(&t->b, &first, build_index(&t->b, 1 - lanes));
   return build_whole_access(t, &lowest, build_shuffle(&t->b, t->stored, t->stored, picks, lanes));
 }
 
 static bool can_load_span(const MemoryAccess *access, int64_t distance) {
   if (access->writes || distance == DYNAMIC || !distance || llabs(distance) > MAX_SHUFFLED_DISTANCE) return false;
   if (access->mask && (distance < 0 || !prefix_length(access->mask))) return false;
-  return !access->memref->type->strides ||
-         steps_along_rows(access); // The gaps of a strided memref are not ours to read.
+  // The gaps of a strided memref are not ours to read.
+  return !access->memref->type->strides || steps_along_rows(access);
 }
 
-static Value *lower_transfer(Transfer *t) {
+static Value *lower_transfer(TransferLowering *t) {
   const MemoryAccess *access = &t->access;
   if (access->fill) return lower_clipped_read(&t->b, t->pass->machine, access);
   int64_t distance = lane_distance(access);
@@ -292,8 +291,8 @@ static Value *lower_transfer(Transfer *t) {
 void lower_transfers(const LoopPass *pass) {
   OpList transfers = transfers_inside(pass->scratch, pass->function);
   VEC_EACH (op, transfers) {
-    Transfer t = {builder_before(pass->context, *op), pass, access_of(pass->scratch, *op), NULL};
-    if (t.access.writes) t.stored = op_operand(*op, 0);
+    TransferLowering t = {builder_before(pass->context, *op), pass, access_of(pass->scratch, *op), NULL};
+    if (t.access.writes) t.stored = store_value(*op);
     op_replace(*op, (Value *[]){lower_transfer(&t)});
   }
 }
