@@ -1,8 +1,12 @@
-// This only reads the values; the library says whether they suit the function.
-#include "cli/arguments.h"
-
-#include "cli/files.h"
+// Turns the `NAME=VALUE` words of a command line, and the archive of `--inputs`, into the function's arguments:
+//
+//   alpha=0.5             a scalar, parsed as the parameter's type asks
+//   A=a.npy               an array from a file
+//   I=random:64:0..32     a generated array, with its shape and the range of its values
+//
+// This file only reads the values. The library checks that they suit the function.
 #include "cli/process.h"
+#include "cli/task.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -17,9 +21,9 @@ typedef struct {
   const char *value;
   uint64_t seed;
   bool needs_data;
-} Assignment;
+} ArgumentText;
 
-// Complex numbers count too.
+// Complex numbers count as floats here.
 static bool is_float(SairElement element) { return element >= SAIR_F16; }
 
 static bool make_scalar(SairArray scalar, SairArray *argument) {
@@ -37,7 +41,7 @@ static bool parse_integer(const char *text, SairArray *scalar) {
   return end != text && !*end && !errno && !isspace((unsigned char)*text); // strtoull would negate " -1".
 }
 
-// It may be rounded, but not to infinity.
+// The number may be rounded, but not to infinity.
 static bool parse_float(const char *text, double *real) {
   char *end;
   errno = 0;
@@ -45,7 +49,7 @@ static bool parse_float(const char *text, double *real) {
   return end != text && !*end && !(errno && isinf(*real));
 }
 
-// `2`, `-3j` or `1.5+2j`, with `i` or `j`, and perhaps in the parentheses that Python prints.
+// Parses `2`, `-3j` or `1.5+2j`, with `i` or `j`, and perhaps in the parentheses that Python prints.
 static bool parse_complex(const char *text, double parts[2]) {
   const char *closer = *text == '(' ? ")" : "";
   text += strlen(closer);
@@ -62,7 +66,7 @@ static bool parse_complex(const char *text, double parts[2]) {
   return strcmp(text, closer) == 0;
 }
 
-static bool read_scalar(const Assignment *a, SairArray *argument) {
+static bool read_scalar(const ArgumentText *a, SairArray *argument) {
   const SairParameter *parameter = a->parameter;
   double real, parts[2];
   int64_t integer = strcmp(a->value, "true") == 0;
@@ -77,8 +81,9 @@ static bool read_scalar(const Assignment *a, SairArray *argument) {
   return report("argument '%s' is '%s'; expected a value of type %s", parameter->name, a->value, parameter->type);
 }
 
-// A model has tensors of rank 0 for its scalars, and the library converts no array.
-static bool read_rank_zero(const Assignment *a, SairArray *argument) {
+// A model takes its scalars as tensors of rank 0. The library converts scalars but never arrays, so the number is
+// narrowed to the element type here.
+static bool read_rank_zero(const ArgumentText *a, SairArray *argument) {
   const SairParameter *parameter = a->parameter;
   if (!read_scalar(a, argument)) return false;
   if (parameter->element == SAIR_F32) {
@@ -86,7 +91,7 @@ static bool read_rank_zero(const Assignment *a, SairArray *argument) {
     *(float *)argument->data = (float)wide;
     if (isinf((float)wide) && !isinf(wide)) return report("argument '%s' does not fit f32", parameter->name);
   } else if (!is_float(parameter->element)) {
-    int64_t bits = *(int64_t *)argument->data; // Its low bytes come first.
+    int64_t bits = *(int64_t *)argument->data; // On a little-endian machine, narrowing moves no bytes.
     long double value = argument->is_unsigned ? (long double)(uint64_t)bits : (long double)bits;
     argument->is_unsigned = parameter->signedness == SAIR_UNSIGNED;
     bool has_sign = !argument->is_unsigned && parameter->element != SAIR_BOOL;
@@ -100,7 +105,7 @@ static bool read_rank_zero(const Assignment *a, SairArray *argument) {
   return true;
 }
 
-// `64x32`
+// Parses `64x32`.
 static bool parse_shape(const char **text, SairArray *array) {
   for (array->rank = 0; array->rank < SAIR_MAX_RANK && isdigit((unsigned char)**text); ++*text) {
     char *end;
@@ -111,32 +116,32 @@ static bool parse_shape(const char **text, SairArray *array) {
   return false;
 }
 
-// Its ends hold any 64-bit integer exactly.
+// A `long double` holds any 64-bit integer exactly.
 typedef struct {
   long double low, high;
-} Range;
+} RandomRange;
 
-// `-1..2.5`
-static bool parse_range(const char *text, Range *range) {
+// Parses `-1..2.5`.
+static bool parse_range(const char *text, RandomRange *range) {
   const char *dots = strstr(text, "..");
   if (!dots || dots == text) return false;
   char *low_end, *high_end;
-  range->low = strtold(text, &low_end); // It may take the first dot for a decimal point.
+  range->low = strtold(text, &low_end); // This may take the first dot for a decimal point.
   range->high = strtold(dots + 2, &high_end);
   return low_end >= dots && high_end != dots + 2 && !*high_end && range->low < range->high;
 }
 
-static Range default_range(const SairParameter *parameter) {
-  if (is_float(parameter->element)) return (Range){-1, 1};
+static RandomRange default_range(const SairParameter *parameter) {
+  if (is_float(parameter->element)) return (RandomRange){-1, 1};
   bool is_unsigned = parameter->signedness == SAIR_UNSIGNED || parameter->element == SAIR_BOOL;
   long double high = fminl(100, ldexpl(1, parameter->bits - !is_unsigned));
-  return (Range){is_unsigned ? 0 : -high, high};
+  return (RandomRange){is_unsigned ? 0 : -high, high};
 }
 
-static bool randomize(const Assignment *a, Range range, SairArray *array) {
+static bool randomize(const ArgumentText *a, RandomRange range, SairArray *array) {
   const SairParameter *parameter = a->parameter;
   double low = (double)range.low, high = (double)range.high;
-  if (!is_float(array->element)) { // The library's ends are doubles, which must not round outward.
+  if (!is_float(array->element)) { // The library takes the bounds as doubles, which must not round outward.
     if (low < range.low) low = nextafter(low, INFINITY);
     if (high > range.high) high = nextafter(high, -INFINITY);
     if (parameter->signedness == SAIR_SIGNLESS && array->element != SAIR_BOOL)
@@ -154,10 +159,10 @@ static bool take_shape_of_type(const SairParameter *parameter, SairArray *array)
 }
 
 // `rest` is what follows the generator's name: `[:SHAPE][:RANGE]`.
-static bool generate_array(const Assignment *a, const char *rest, bool is_random, SairArray *argument) {
+static bool generate_array(const ArgumentText *a, const char *rest, bool is_random, SairArray *argument) {
   const SairParameter *parameter = a->parameter;
   SairArray array = {.element = parameter->element};
-  Range range = default_range(parameter);
+  RandomRange range = default_range(parameter);
   bool has_shape = *rest && !(is_random && parse_range(rest + 1, &range));
   if (has_shape) {
     rest++;
@@ -182,7 +187,7 @@ static const char *after_generator(const char *value, const char *name) {
   return strncmp(value, name, size) == 0 && (value[size] == ':' || !value[size]) ? value + size : NULL;
 }
 
-static bool read_value(const Assignment *a, SairArray *argument) {
+static bool read_value(const ArgumentText *a, SairArray *argument) {
   const char *random = after_generator(a->value, "random"), *zeros = after_generator(a->value, "zeros");
   if (random || zeros) return generate_array(a, random ? random : zeros, random != NULL, argument);
   if (!a->parameter->is_array && !names_one_array(a->value)) return read_scalar(a, argument);
@@ -212,13 +217,13 @@ static bool note_signature(const SairSignature *signature) {
 static bool read_assignment(const CommandLine *line, const char *word, const SairSignature *signature, bool needs_data,
                             SairArray *arguments) {
   int size = (int)strcspn(word, "="), index = find_argument(signature, word, size);
-  // A model's names may hold that sign too.
+  // The name of a model's input may itself contain '=', so try the later ones too.
   for (const char *end = word + size; index < 0 && (end = strchr(end + 1, '='));)
     if ((index = find_argument(signature, word, end - word)) >= 0) size = (int)(end - word);
   if (index < 0) return report("there is no argument '%.*s'", size, word) || note_signature(signature);
   if (arguments[index].element != SAIR_ABSENT) usage_error("argument '%.*s' is given twice", size, word);
-  // Each argument has a sequence of its own, whatever else is given.
-  Assignment a = {&signature->arguments[index], word + size + 1, line->seed ^ (uint64_t)index << 48, needs_data};
+  // Each argument has a random sequence of its own, whatever other arguments are given.
+  ArgumentText a = {&signature->arguments[index], word + size + 1, line->seed ^ (uint64_t)index << 48, needs_data};
   return read_value(&a, &arguments[index]);
 }
 
@@ -251,9 +256,4 @@ bool arguments_read(const CommandLine *line, const SairSignature *signature, boo
       return report("argument '%s' has rank %d, expected %s", parameter->name, arguments[i].rank, parameter->type);
   }
   return true;
-}
-
-void arrays_free(SairArray *arrays, int count) {
-  for (int i = 0; arrays && i < count; i++) free(arrays[i].allocated);
-  free(arrays);
 }

@@ -1,26 +1,28 @@
-// `sair check` compares every output with what a judge gives: a file, or the interpreter.
-#include "cli/commands.h"
+// `sair check` calls the function, and compares each output with a reference: an array in the file of `--expect`, or
+// else what the interpreter computes from the same arguments.
 #include "cli/process.h"
+#include "cli/task.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-// A file may also state that an input stays as it is.
-static const SairParameter *find_parameter(const Outcome *outcome, const char *name, SairArray *array) {
-  const SairSignature *signature = outcome->signature;
+// Finds a result or any argument by its name. An expected file may hold an input too, to state that it is unchanged.
+static const SairParameter *find_parameter(const Invocation *invocation, const char *name, SairArray *array) {
+  const SairSignature *signature = invocation->signature;
   for (int i = 0; i < signature->result_count; i++) {
-    *array = outcome->results[i];
+    *array = invocation->results[i];
     if (strcmp(signature->results[i].name, name) == 0) return &signature->results[i];
   }
   for (int i = 0; i < signature->argument_count; i++) {
-    *array = outcome_argument(outcome, i);
+    *array = invocation_argument(invocation, i);
     if (strcmp(signature->arguments[i].name, name) == 0) return &signature->arguments[i];
   }
   return NULL;
 }
 
-// A signless integer has two readings. It takes that of a judge of its own width, and else the one that agrees.
+// A signless integer can be read as signed or as unsigned. If the reference has the same width, `got` takes its
+// signedness. Otherwise `got` takes whichever reading makes the two equal.
 static void choose_signedness(SairArray *got, const SairArray *want) {
   if (got->element < SAIR_I8 || got->element > SAIR_I64) return;
   SairArray other = *got;
@@ -30,43 +32,44 @@ static void choose_signedness(SairArray *got, const SairArray *want) {
     *got = other;
 }
 
-static bool check_output(const Outcome *outcome, const SairMember *want, const char *judge, const CommandLine *line) {
+static bool check_output(const Invocation *invocation, const SairMember *want, const char *source,
+                         const CommandLine *line) {
   SairArray got;
-  const SairParameter *parameter = find_parameter(outcome, want->name, &got);
+  const SairParameter *parameter = find_parameter(invocation, want->name, &got);
   if (!parameter)
-    return report("%s holds '%s', which is not an output of '%s'", judge, want->name, outcome->signature->name);
+    return report("%s holds '%s', which is not an output of '%s'", source, want->name, invocation->signature->name);
   if (parameter->signedness == SAIR_SIGNLESS) choose_signedness(&got, &want->array);
   SairError *error;
   if (!sair_array_compare(want->name, &got, &want->array, line->rtol, line->atol, &error)) return report_error(error);
-  printf("%s agrees with %s\n", want->name, judge);
+  printf("%s agrees with %s\n", want->name, source);
   return true;
 }
 
-static bool check_is_judged(const char *output, const SairMember *wanted, const char *judge) {
+static bool check_has_reference(const char *output, const SairMember *wanted, const char *source) {
   for (const SairMember *want = wanted; want->name; want++)
     if (strcmp(want->name, output) == 0) return true;
-  return report("%s lacks the output '%s', so that cannot be checked", judge, output);
+  return report("%s lacks the output '%s', so that cannot be checked", source, output);
 }
 
-static bool check_outcome(const Outcome *outcome, const SairMember *wanted, const char *judge,
-                          const CommandLine *line) {
+static bool check_invocation(const Invocation *invocation, const SairMember *wanted, const char *source,
+                             const CommandLine *line) {
   bool agrees = true;
-  for (const SairMember *want = wanted; want->name; want++) agrees &= check_output(outcome, want, judge, line);
-  for (const SairMember *output = outcome->outputs; output->name; output++)
-    agrees &= check_is_judged(output->name, wanted, judge);
-  if (agrees && !wanted->name) printf("'%s' ran, and has no outputs to compare\n", outcome->signature->name);
+  for (const SairMember *want = wanted; want->name; want++) agrees &= check_output(invocation, want, source, line);
+  for (const SairMember *output = invocation->outputs; output->name; output++)
+    agrees &= check_has_reference(output->name, wanted, source);
+  if (agrees && !wanted->name) printf("'%s' ran, and has no outputs to compare\n", invocation->signature->name);
   return agrees;
 }
 
-static bool check_against(const Task *task, const SairMember *wanted, const char *judge) {
-  Outcome outcome = {0};
-  bool agrees = task_compile_and_call(task, &task->options, false, &outcome) &&
-                check_outcome(&outcome, wanted, judge, task->line);
-  outcome_free(&outcome);
+static bool check_against(const CommandTask *task, const SairMember *wanted, const char *source) {
+  Invocation invocation = {0};
+  bool agrees = task_compile_and_call(task, &task->options, false, &invocation) &&
+                check_invocation(&invocation, wanted, source, task->line);
+  invocation_free(&invocation);
   return agrees;
 }
 
-static bool check_against_array(const Task *task, const char *path) {
+static bool check_against_array(const CommandTask *task, const char *path) {
   const SairSignature *signature = task->signature;
   SairMember wanted[2] = {0};
   SairError *error;
@@ -80,7 +83,7 @@ static bool check_against_array(const Task *task, const char *path) {
   return agrees;
 }
 
-static bool check_against_archive(const Task *task, const char *path) {
+static bool check_against_archive(const CommandTask *task, const char *path) {
   SairError *error;
   SairMember *wanted = sair_archive_load(path, &error);
   if (!wanted) return report_error(error);
@@ -89,18 +92,18 @@ static bool check_against_archive(const Task *task, const char *path) {
   return agrees;
 }
 
-static bool check_against_interpreter(const Task *task) {
+static bool check_against_interpreter(const CommandTask *task) {
   SairOptions interpreting = task->options;
   interpreting.interpret = true;
   interpreting.warn = NULL; // The second compilation repeats them.
-  Outcome reference = {0};
+  Invocation reference = {0};
   bool agrees = task_compile_and_call(task, &interpreting, true, &reference) &&
                 check_against(task, reference.outputs, "the interpreter");
-  outcome_free(&reference);
+  invocation_free(&reference);
   return agrees;
 }
 
-bool command_check(const Task *task) {
+bool command_check(const CommandTask *task) {
   const char *path = task->line->expect;
   if (!path) return check_against_interpreter(task);
   return names_one_array(path) ? check_against_array(task, path) : check_against_archive(task, path);

@@ -1,13 +1,13 @@
-#include "cli/files.h"
-
+// Reads a program's text, writes the commands' text outputs, and refuses an output that would overwrite an input.
 #include "cli/process.h"
+#include "cli/task.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-// It stops one byte past the limit, which the library then refuses.
+// Reading stops just past the limit on a text's size, so the library refuses the text and an endless input ends.
 static bool read_all(FILE *stream, SourceFile *file) {
   for (size_t step = 1 << 16; !feof(stream) && file->size <= SAIR_MAX_TEXT_BYTES; step *= 2) {
     size_t room = step + 1;

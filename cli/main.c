@@ -1,6 +1,48 @@
-// The `sair` command: a thin client of libsair.
-#include "cli/commands.h"
+// The `sair` command, which is a client of the library's public header alone. This file has the table of commands, and
+// the three that take only a few calls of the library: `run`, `compile` and `explain`.
 #include "cli/process.h"
+#include "cli/task.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+// Saves the outputs at `path`, or without one prints a line about each.
+static bool present_outputs(const SairMember *outputs, const char *path) {
+  SairError *error;
+  if (names_one_array(path)) return sair_array_save(path, &outputs->array, &error) || report_error(error);
+  if (path) return sair_archive_save(path, outputs, &error) || report_error(error);
+  for (const SairMember *output = outputs; output->name; output++) {
+    char *summary = allocated(sair_array_summary(&output->array));
+    printf("%s: %s\n", output->name, summary);
+    free(summary);
+  }
+  return true;
+}
+
+static bool command_run(const CommandTask *task) {
+  Invocation invocation = {0};
+  bool succeeded = check_outputs_fit(task->signature, task->line->output) &&
+                   task_compile_and_call(task, &task->options, false, &invocation) &&
+                   present_outputs(invocation.outputs, task->line->output);
+  invocation_free(&invocation);
+  return succeeded;
+}
+
+static bool command_compile(const CommandTask *task) {
+  SairError *error;
+  process_reserve_heap();
+  return sair_program_write(task->program, &task->options, task->line->output, task->line->header, &error) ||
+         report_error(error);
+}
+
+static bool command_explain(const CommandTask *task) {
+  SairError *error;
+  char *text = sair_program_explain(task->program, &task->options, task->line->dot, &error);
+  if (!text) return report_error(error);
+  fputs(text, stdout);
+  free(text);
+  return true;
+}
 
 static const Command commands[] = {
     {RUN, "run", "FILE [ARGS]", "Compiles and calls a function, and sums up or saves its outputs",
@@ -38,7 +80,8 @@ int main(int count, char **words) {
   process_start();
   CommandLine line;
   command_line_parse(&line, commands, count, words);
-  bool succeeded = task_execute(&line);
+  if (line.help) help_print(&line, commands);
+  bool succeeded = line.help || task_execute(&line);
   command_line_free(&line);
   return process_finish(succeeded);
 }
