@@ -10,7 +10,7 @@ set_target_properties(
 
 file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/sair
      sair/*.py sair/*.pyi sair/py.typed)
-file(MAKE_DIRECTORY ${package}/_torch)
+file(MAKE_DIRECTORY ${package}/_einsum ${package}/_torch)
 foreach(name ${python_sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/sair/${name} ${package}/${name} SYMBOLIC)
 endforeach()

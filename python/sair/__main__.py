@@ -1,4 +1,4 @@
-"""Hands over to the `sair` command, which lies in the package."""
+"""`python -m sair`, and the script that pip installs: both hand the process over to the executable in the package."""
 
 import os
 import sys

@@ -9,6 +9,8 @@ import numpy.typing as npt
 from sair._native import Error
 
 Array = npt.NDArray[Any]
+Shape = tuple[int, ...]
+Indices = tuple[int, ...]
 
 
 def _holds_mask(value: object) -> bool:
@@ -27,7 +29,7 @@ def _holds_mask(value: object) -> bool:
 
 
 def to_array(value: object, name: str) -> Array:
-    """`name` is for messages."""
+    """Refuses a masked array, whose mask would be lost. `name` stands for the value in messages."""
     if type(value) is np.ndarray:
         return value
     if not _holds_mask(value):
@@ -40,12 +42,15 @@ def to_array(value: object, name: str) -> Array:
     raise Error(f"{name} has a mask, which would be ignored; pass its filled(value), or its data")
 
 
-def is_bfloat16(array: Array) -> bool:
-    return array.dtype.name == "bfloat16"
+def with_bfloat16_as_bits(array: Array) -> tuple[Array, bool]:
+    """The buffer protocol has no `bf16`, so such an array goes to C as `uint16`, with a flag that says so."""
+    if array.dtype.name != "bfloat16":
+        return array, False
+    return array.view(np.dtype(np.uint16).newbyteorder("=" if array.dtype.isnative else "S")), True
 
 
-def bfloat16_to_bits(array: Array) -> Array:
-    return array.view(np.dtype(np.uint16).newbyteorder("=" if array.dtype.isnative else "S"))
+def in_native_order(array: Array) -> Array:
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def bfloat16_from_bits(bits: Array, name: str) -> Array:

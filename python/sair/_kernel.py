@@ -1,4 +1,8 @@
-"""Compiled functions. Calls go straight to C; this adds options, conversions and pickling."""
+"""`sair.compile` and the kernels that it returns.
+
+A call goes straight to the C module, which `Kernel` extends with the options, the conversion of unusual arguments, and
+pickling. A kernel pickles as its `_Recipe`, never as machine code, so a pickle serves any processor and later releases.
+"""
 
 import collections
 import functools
@@ -11,14 +15,14 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from sair import _arrays, _migration, _native
+from sair import _arrays, _display, _migration, _native
 from sair._native import Error
 
-# Of pickles, which hold a call of `_restore` with the fields of a `_Recipe`. Every format keeps those two names.
-# A program that is its text alone is still written in format 2. Format 3 adds the weights, and a digest of it all.
+# A pickle holds a call of `_restore` with the fields of a `_Recipe`, so those two must keep their names and module.
+# A program that is only text is written in format 2. Format 3 adds the weights, and a digest of the text and weights.
 _TEXT_FORMAT, _FORMAT = 2, 3
 _STANDARD_ERROR = 2
-_PATIENCE = 0.5  # The seconds that a compilation takes before it shows progress.
+_PROGRESS_DELAY = 0.5  # The seconds that a compilation takes before it shows progress.
 
 _Size = int | tuple[int, ...]
 _Weights = Mapping[str, Any]
@@ -33,10 +37,10 @@ class Parameter(NamedTuple):
 
 
 class _Recipe(NamedTuple):
-    """All that it takes to compile a kernel on any machine, but for weights that lie apart."""
+    """All that it takes to compile a kernel on any machine, except for separate weights."""
 
     name: bytes
-    text: bytes | None  # None for what is in the file `name`, and then for what only the library holds.
+    text: bytes | None  # None means the file `name`, or after compiling, a text that only the library keeps.
     entry: str | None
     threads: int
     strict_fp: bool
@@ -73,7 +77,7 @@ class Kernel(_native.Kernel):
 
     @property
     def text(self) -> str:
-        """The program as it was given, or else the IR that it became. That of a model only names the weights."""
+        """The program as it was given, or else the IR that it became. A model's text only names its weights."""
         return (self._recipe.text or self._export(False)[0]).decode(errors="surrogateescape")
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
@@ -86,14 +90,29 @@ class Kernel(_native.Kernel):
     def explain(self, /, *positional: object, dot: bool = False, **named: object) -> str:
         """Returns the loops and buffers that are chosen for these arguments, and why; without any, for the latest call.
 
-        With `dot`, it is a graph for Graphviz.
+        With `dot`, the text is a graph for Graphviz.
         """
-        return self._explain(bool(dot), positional, named)
+        text = self._explain(bool(dot), positional, named)
+        return text if dot else _display.Explanation(text)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{argument.name}: {argument.type}" for argument in self.arguments)
         results = ", ".join(result.type for result in self.results)
         return f"<sair.Kernel {self.name}({arguments}){results and ' -> '}{results}>"
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        recipe = self._recipe
+        rows = [(name, spelling, "output" if is_output else "input") for name, spelling, is_output in self.arguments]
+        rows += [(name, spelling, "result") for name, spelling, _ in self.results]
+        settings = [
+            {0: "all threads", 1: "1 thread"}.get(recipe.threads, f"{recipe.threads} threads"),
+            "strict floats" if recipe.strict_fp else "relaxed floats",
+            *["naive schedule"] * recipe.naive,
+            *["interpreted"] * recipe.interpret,
+            *["no bounds checks"] * (not recipe.check_bounds),
+        ]
+        return _display.kernel_html(self.name, settings, rows, (recipe.text or b"").decode(errors="replace"))
 
     def _sizes_by_argument(self, sizes: dict[str, _Size]) -> dict[str, _Size | tuple[int | None, ...]]:
         """Called from C. Spreads the sizes of named dimensions over the arrays that have them."""
@@ -112,25 +131,26 @@ class Kernel(_native.Kernel):
     def _convert(self, index: int, value: object) -> tuple[_arrays.Array, bool]:
         """Called from C for an argument that cannot be borrowed as it is. The flag marks the bits of `bf16`."""
         name, expected, is_output = self.arguments[index]
-        array = _arrays.to_array(value, f"argument '{name}'")
-        if is_bf16 := _arrays.is_bfloat16(array):
-            array = _arrays.bfloat16_to_bits(array)
+        array, is_bf16 = _arrays.with_bfloat16_as_bits(_arrays.to_array(value, f"argument '{name}'"))
         if array.dtype.char not in "?bhilqBHILQefdFD":
             found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
             raise Error(f"argument '{name}' is {found}, expected {expected}")
         if is_output and not (isinstance(value, np.ndarray) and array.dtype.isnative):
             raise Error(f"argument '{name}' is an output, so it must be an array in this machine's byte order")
-        return array.astype(array.dtype.newbyteorder("="), copy=False), is_bf16
+        return _arrays.in_native_order(array), is_bf16
 
     def _show_progress(self, done: int, total: int) -> None:
-        """Called from C, which may be compiling for a call."""
+        """Called from C during a compilation, which a call may also start."""
         since = self._compiling_since or time.monotonic()
         self._compiling_since = since if done < total else None
-        if time.monotonic() - since > _PATIENCE and os.isatty(_STANDARD_ERROR):
+        if time.monotonic() - since > _PROGRESS_DELAY and os.isatty(_STANDARD_ERROR):
             line = f"sair is compiling: {done} of {total} parts" if done < total else ""
             os.write(_STANDARD_ERROR, f"\r{line}\33[K".encode())
 
     _from_bits = staticmethod(_arrays.bfloat16_from_bits)  # Called from C.
+
+
+# Pickles
 
 
 class _RefusedKernel:
@@ -152,11 +172,11 @@ class _RefusedKernel:
 
 @functools.lru_cache(maxsize=128)
 def _compile_once(recipe: _Recipe) -> Kernel:
-    """A worker unpickles the same kernel with each task."""
+    """A worker unpickles the same kernel with each task, and should compile it only once."""
     return Kernel(recipe)
 
 
-# Models are too large to keep many of: these are the ones in use, and the last few that were restored.
+# Models are too large for that cache. These two keep the models that are in use, and the last few that were restored.
 _models: "weakref.WeakValueDictionary[tuple[_Recipe, bytes], Kernel]" = weakref.WeakValueDictionary()
 _latest_models: "collections.deque[Kernel]" = collections.deque(maxlen=4)
 
@@ -182,7 +202,7 @@ def _restore(fields: Any, version: int = 1, *rest: Any) -> Kernel | _RefusedKern
     if version > _FORMAT:
         raise Error(f"this kernel was pickled in format {version}, but sair {_native.version} reads up to {_FORMAT}")
     recipe = _Recipe(*fields)
-    if version == 1:  # There, no checks were the default and no choice.
+    if version == 1:  # Unchecked accesses were the default in that format, so the flag shows no choice of the user.
         recipe = recipe._replace(check_bounds=True, text=_migration.rename_hiding_indices(recipe.text or b""))
     try:
         return _compile_model_once(recipe, *rest) if version > _TEXT_FORMAT else _compile_once(recipe)
@@ -190,8 +210,11 @@ def _restore(fields: Any, version: int = 1, *rest: Any) -> Kernel | _RefusedKern
         return _RefusedKernel(recipe, (version, *rest), reason)
 
 
+# `compile` and its options
+
+
 def _name_and_text(source: str | bytes | os.PathLike[str], has_weights: bool) -> tuple[bytes, bytes | None]:
-    """Any function has a brace, so a string with one is a text unless it names a file."""
+    """Every function has a brace, so a string with a brace or a newline is a program's text, unless it names a file."""
     if isinstance(source, bytes):
         return b"<model>", source
     if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.isfile(source):
@@ -203,13 +226,12 @@ def _name_and_text(source: str | bytes | os.PathLike[str], has_weights: bool) ->
 
 def _to_weight(name: str, value: object) -> tuple[_arrays.Array, bool]:
     """The flag marks the bits of `bf16`."""
-    array = _arrays.to_array(value, f"the weight '{name}'")
-    if is_bf16 := _arrays.is_bfloat16(array):
-        array = _arrays.bfloat16_to_bits(array)
-    return array.astype(array.dtype.newbyteorder("="), copy=False), is_bf16
+    array, is_bf16 = _arrays.with_bfloat16_as_bits(_arrays.to_array(value, f"the weight '{name}'"))
+    return _arrays.in_native_order(array), is_bf16
 
 
 def _is_second(option: str, value: object, first: object, second: object) -> bool:
+    """For an option with two choices: refuses any other value, and tells whether it is the second."""
     if value not in (first, second):
         raise Error(f"{option} is {value!r}; expected {first!r} or {second!r}")
     return value == second
@@ -224,7 +246,7 @@ def _thread_count(threads: int | str) -> int:
 
 
 def _dimension_names(spelling: str) -> list[str]:
-    """The notation writes `f32[m, 3, max(n, 1)]`; a call settles a formula's size. MLIR's types name none."""
+    """Gives `m`, `3` and `max?` for the notation's `f32[m, 3, max(n, 1)]`, and nothing for a type of MLIR's."""
     sizes, is_nested = spelling.partition("[")[2].removesuffix("]"), 1
     while is_nested:
         sizes, is_nested = re.subn(r"\([^()]*\)", "?", sizes)

@@ -1,6 +1,7 @@
 """Brings the text of a pickle of the first format up to date.
 
-There, each name on the left was an index. Now a name in scope is a value, so such an index is renamed:
+In that format every subscript on the left of a statement was an index. Today a name that is in scope there means its
+value, so an index that hides such a name is renamed:
     def f(A: f32[m, n], Y: f32[p]) { Y[m] = f32(m) }      becomes      … { Y[m_] = f32(m_) }
 """
 
@@ -13,7 +14,7 @@ _Token = re.Match[str]
 
 
 def _statements(text: str) -> Iterator[list[_Token]]:
-    """The head of a function counts as one."""
+    """The tokens of each statement. The head of a function counts as a statement."""
     tokens: list[_Token] = []
     depth = 0
     for token in _TOKEN.finditer(text):
@@ -40,7 +41,7 @@ def rename_hiding_indices(stored: bytes) -> bytes:
     text = stored.decode("utf-8-sig", errors="surrogateescape")
     taken = set(re.findall(r"\w+", text))
     in_scope: set[str] = set()
-    renamed: dict[int, str] = {}  # By where the name ends.
+    renamed: dict[int, str] = {}  # The suffix to add, by the position at which a name ends.
     for number, tokens in enumerate(_statements(text)):
         words = [token[0] for token in tokens]
         if words[0] == "def":

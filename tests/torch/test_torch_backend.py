@@ -98,6 +98,36 @@ def test_inputs_that_overlap_are_mutated(left):
     assert_same(x, y)
 
 
+def test_a_zero_tensor_without_memory():
+    fast = torch.compile(lambda x: x + 2, backend="sair")
+    assert fast(torch._efficientzerotensor(300)).tolist() == [2] * 300
+
+
+def test_a_graph_that_aot_autograd_refuses_is_left_to_pytorch(left):
+    left += ["set_ on a graph input", "views with different dtypes"]
+
+    def replace(x, y):
+        doubled = x * 2
+        x.data = y + 1
+        return doubled
+
+    def reinterpret(floats, bits):
+        floats.mul_(2)
+        return bits + 1
+
+    x = torch.ones(2)
+    assert torch.compile(replace, backend="sair")(x, x * 3).tolist() == [2, 2] and x.tolist() == [4, 4]
+    assert torch.compile(reinterpret, backend="sair")(x, x.view(torch.int32)).tolist() == [0x41000001] * 2
+
+
+def test_compiled_autograd_is_left_to_pytorch(left):
+    left.append("leaves a graph")
+    w = nn.Parameter(torch.ones(2))
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="sair")):
+        (w * w * 3).sum().backward()
+    assert w.grad.tolist() == [6, 6]
+
+
 def test_buffers_are_mutated(compiled):
     model = nn.BatchNorm1d(4)
     twin = copy.deepcopy(model)

@@ -15,7 +15,7 @@ from torch._functorch.aot_autograd import aot_module_simplified, make_boxed_func
 
 from sair._native import Error
 from sair._torch import gradients
-from sair._torch.model import Unsupported
+from sair._torch.builder import Unsupported
 from sair._torch.partition import Partition, log
 from sair._torch.translate import decompositions
 
@@ -41,7 +41,7 @@ def backend(
 
 
 def _lower(module: fx.GraphModule, inputs: Sequence[Any], options: dict[str, Any]) -> tuple[_Function, bool]:
-    """The flag tells that a second run gives the same results, and changes nothing."""
+    """Returns the compiled graph, and whether a second run of it would give the same results and change nothing."""
     is_repeatable = False
 
     def for_inference(aten: fx.GraphModule, _: object) -> Any:
@@ -61,7 +61,7 @@ def _lower(module: fx.GraphModule, inputs: Sequence[Any], options: dict[str, Any
         )
     except RestartAnalysis:  # Dynamo traces again, with a float as a constant.
         raise
-    except (RuntimeError, Unsupported) as error:
+    except (AssertionError, RuntimeError, Unsupported) as error:  # AOTAutograd refuses some graphs by assertions.
         return _left_to_pytorch(module, str(error)), False
     return compiled, is_repeatable
 

@@ -29,12 +29,13 @@ def _needs_gradient(value: object) -> bool:
 
 
 def are_recorded(module: fx.GraphModule) -> bool:
+    """Whether autograd records any op of the graph."""
     computed = _examples(node for node in module.graph.nodes if node.op != "placeholder")
     return any(getattr(value, "grad_fn", None) for value in tree_leaves(computed))
 
 
 def outputs_share_memory(module: fx.GraphModule) -> bool:
-    """Then a write to one would have to change the history of another."""
+    """Whether an output that needs gradients aliases another value. A write to it would change that value's history."""
     outputs = _outputs(module)
     values = outputs + _examples(module.graph.find_nodes(op="placeholder"))
     dense = [value for value in values if getattr(value, "layout", None) == torch.strided]
@@ -46,7 +47,7 @@ def outputs_share_memory(module: fx.GraphModule) -> bool:
 
 
 def detach_inputs(module: fx.GraphModule) -> fx.GraphModule:
-    """Changes the module, and returns a copy of what it was."""
+    """Makes the module compute without gradients, and returns a copy of it from before."""
     original = fx.GraphModule(module, copy.deepcopy(module.graph))
     inputs = module.graph.find_nodes(op="placeholder")
     for node, example in zip(inputs, _examples(inputs)):
@@ -60,11 +61,13 @@ def detach_inputs(module: fx.GraphModule) -> fx.GraphModule:
 
 
 class Differentiable:
+    """Runs the compiled graph, and attaches the original graph to its outputs as their backward function."""
+
     def __init__(self, compiled: Callable[..., Any], original: fx.GraphModule) -> None:
         self.compiled, self.original = compiled, original
         self.places = [i for i, output in enumerate(_outputs(original)) if _needs_gradient(output)]
         self.is_training = False
-        # Dynamo has a graph for each of these states.
+        # Dynamo guards on these states, so they hold at every call of this graph. A backward pass must restore them.
         self.is_grad_enabled = torch.is_grad_enabled()
         self.autocast = {"enabled": torch.is_autocast_enabled("cpu"), "dtype": torch.get_autocast_dtype("cpu")}
 
@@ -84,7 +87,7 @@ class Differentiable:
             log.warning("sair leaves a graph to PyTorch from now on: its gradients are used")
             self.is_training = True
         with torch.enable_grad():
-            # Views keep the inputs apart, also if one was computed from another.
+            # Fresh views make each input a separate source of gradients, also if one was computed from another.
             inputs = [each.view_as(each) if _needs_gradient(each) else each for each in inputs]
         with torch.set_grad_enabled(self.is_grad_enabled), torch.autocast("cpu", **self.autocast):
             outputs = self.original.forward(*inputs)
@@ -97,7 +100,7 @@ class Differentiable:
 
 
 class _Repeated(torch.autograd.Function):
-    """Gives finished outputs a history."""
+    """Gives outputs that are already computed a history, whose backward pass runs the graph again."""
 
     @staticmethod
     def forward(context: Any, graph: Differentiable, outputs: list[Any], *inputs: Any) -> tuple[Any, ...]:

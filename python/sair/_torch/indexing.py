@@ -8,16 +8,15 @@ from typing import Any
 
 import torch
 
-from sair._torch.model import Builder, Size, Value, require
+from sair._torch.builder import Builder, Rows, Size, Value, require
 from sair._torch.movement import count_to
-from sair._torch.table import Rows
 
 rows = Rows()
 _Indices = Sequence[Value | None]
 
 
 def _natural(g: Builder, index: Value) -> Value:
-    """Moves negative indices out of range."""
+    """Moves negative indices out of range, so that they fault."""
     index = index.to(torch.int64)
     return Value(g, g.op("Where", index < 0, 2**62, index).name, torch.int64, index.shape)
 
@@ -33,7 +32,7 @@ rows("index_select")(lambda g, x, dim, at: g.op("Gather", _array(x), _natural(g,
 
 
 class _Subscripts:
-    """Of `x[:, i, j]`. With the indexed dimensions moved to the front, the result's shape is `places + rest`."""
+    """The subscripts of `x[:, i, j]`. With the indexed dimensions in front, the result is `places + rest`."""
 
     def __init__(self, x: Value, indices: _Indices) -> None:
         given = {dim: index for dim, index in enumerate(indices) if index is not None}

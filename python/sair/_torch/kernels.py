@@ -22,13 +22,13 @@ from sair._arrays import Array, bfloat16_from_bits
 from sair._kernel import Kernel, compile
 from sair._torch.translate import Part
 
-_MOST_CHANGES = 2  # Of a weight that stays a constant.
-_STEADY_CALLS = 1000  # So many pay for a compilation, and earlier changes no longer count.
-_MOST_KERNELS = 64  # Of one part.
+_MOST_CHANGES = 2  # A weight that changes more often than this becomes an argument.
+_STEADY_CALLS = 1000  # So many calls pay for a compilation, so earlier changes of weights are then forgotten.
+_MOST_KERNELS = 64  # For one part. Past that, one kernel takes all the weights as arguments.
 
 
 class _Exported(NamedTuple):
-    """Shares a tensor's memory. `Tensor.numpy` would forbid for good to resize it, and `__dlpack__` is slow."""
+    """Lends a tensor's memory to NumPy. `Tensor.numpy` would leave it unresizable, and `Tensor.__dlpack__` is slow."""
 
     tensor: Any
 
@@ -39,6 +39,8 @@ class _Exported(NamedTuple):
 def _to_array(value: Any) -> Array:
     if not isinstance(value, torch.Tensor):
         return np.asarray(value)
+    if value._is_zerotensor():  # Autograd makes such tensors, which have no memory.
+        value = value.clone()
     if value.dtype == torch.bfloat16:
         return bfloat16_from_bits(_to_array(value.view(torch.int16)), "a tensor")
     return np.from_dlpack(_Exported(value))
@@ -53,7 +55,7 @@ def _to_tensor(result: Any, order: Sequence[int] | None) -> Any:
 
 
 def _shared_memory() -> list[tuple[int, int]]:
-    """The ranges that another process may write. PyTorch knows only those that it has made itself."""
+    """The address ranges that another process may write. PyTorch knows only of those that it has shared itself."""
     ranges = re.findall(rb"^(\w+)-(\w+) ...s", Path("/proc/self/maps").read_bytes(), re.MULTILINE)
     return [(int(start, 16), int(end, 16)) for start, end in ranges]
 
@@ -79,6 +81,8 @@ class _State(NamedTuple):
 
 
 class Kernels:
+    """The kernels of one part. `weights` has the positions of the inputs that are worth compiling in."""
+
     def __init__(self, part: Part, weights: set[int], options: dict[str, Any]) -> None:
         self._part, self._options = part, options
         self._state = _State(sorted(weights & part.static_inputs), {})

@@ -6,9 +6,8 @@ ONNX's attributes have only 32 bits, so a factor or an epsilon is an operand her
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sair._torch.model import Builder, Value, require
+from sair._torch.builder import Builder, Rows, Value, compute_type, require
 from sair._torch.reductions import reduce
-from sair._torch.table import Rows, computed
 
 rows = Rows()
 
@@ -17,7 +16,7 @@ rows("mm bmm mv dot")(lambda g, a, b: g.op("MatMul", a, b))
 
 @rows("addmm baddbmm addmv")
 def _add_product(g: Builder, addend: Value, a: Value, b: Value, beta: Any, alpha: Any) -> Value:
-    dtype = computed(g.dtype)
+    dtype = compute_type(g.dtype)
     product = g.op("MatMul", a.to(dtype), b.to(dtype))
     product = product if alpha == 1 else product * alpha
     if beta == 0:  # Then a NaN in the addend does not count.
@@ -84,7 +83,7 @@ for _count in 2, 3:
 
 
 def _standardized(g: Builder, x: Value, axes: list[int], epsilon: Any) -> Value:
-    x = x.to(computed(x.dtype))
+    x = x.to(compute_type(x.dtype))
     deviation = x - reduce(g, "ReduceMean", x, axes)
     return deviation * (1 / g.op("Sqrt", reduce(g, "ReduceMean", deviation * deviation, axes) + epsilon))
 
@@ -95,7 +94,7 @@ def _affine(x: Value, weight: Value | None, bias: Value | None) -> Value:
 
 
 def _by_channel(g: Builder, vector: Any) -> Any:
-    return vector and vector.to(computed(g.dtype)).reshape([g.shape[1]] + [1] * (len(g.shape) - 2))
+    return vector and vector.to(compute_type(g.dtype)).reshape([g.shape[1]] + [1] * (len(g.shape) - 2))
 
 
 @rows("native_layer_norm")

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from sair._torch.model import Builder, Size, Value, require
-from sair._torch.table import Rows
+from sair._torch.builder import Builder, Rows, Size, Value, require
 
 rows = Rows()
 _END = 2**63 - 1

@@ -1,8 +1,8 @@
 """Splits a graph of ATen ops into as few kernels as the ops that stay in PyTorch allow.
 
 Each op gets a stage. PyTorch's ops of a stage run first, in their order, and then its kernel. A view has no stage: a
-kernel that reads it has it as an access, and PyTorch makes it again from its base for everyone else. So what shares
-memory in eager PyTorch shares it here.
+kernel that reads it indexes its base, and for all other readers PyTorch takes the view of that base. So tensors that
+share memory in eager PyTorch share it here.
 
     a = relu(x); b = sort(a); c = a.t(); return b + 1, c
     →  a = kernel0(x); b = sort(a); d = kernel1(b); return d, a.t()
@@ -18,15 +18,15 @@ import torch
 from torch import fx
 
 from sair._native import Error
+from sair._torch.builder import Unsupported
 from sair._torch.kernels import Kernels
-from sair._torch.model import Unsupported
 from sair._torch.translate import Translation, is_size, is_view, operands
 
 log = logging.getLogger("sair.torch")
 
 
 def _is_check(node: fx.Node) -> bool:
-    """PyTorch raises its error, if a kernel has found the condition false."""
+    """An assertion. A kernel may compute its condition, but PyTorch raises the error."""
     return node.target in (torch.ops.aten._assert_async.msg, torch.ops.aten._assert_scalar.default)
 
 
@@ -53,6 +53,7 @@ class Partition:
 
     @property
     def is_repeatable(self) -> bool:
+        """Whether a second run gives the same results: no op draws random numbers or has unknown effects."""
         return all(
             node.target is operator.getitem
             or (

@@ -6,22 +6,21 @@ from typing import Any
 
 import torch
 
-from sair._torch.model import Builder, Value, require
-from sair._torch.table import Rows, computed
+from sair._torch.builder import Builder, Rows, Value, compute_type, require
 
 rows = Rows()
 
 
 def _promoted(g: Builder, x: Any) -> Any:
-    """As an operand of arithmetic. A number is not rounded to a narrow float first, nor is a tensor that is one."""
+    """Converts an operand of arithmetic. PyTorch does not round a number or a 0-d tensor to a narrow float."""
     if x is None or isinstance(x, str):
         return x
     is_rounded = (isinstance(x, Value) and x.rank) or not g.dtype.is_floating_point
-    return g.value(g.value(x, g.dtype) if is_rounded else x, computed(g.dtype))
+    return g.value(g.value(x, g.dtype) if is_rounded else x, compute_type(g.dtype))
 
 
 def formula(names: str, function: Callable[..., Value]) -> None:
-    """All arguments are operands, of the result's type."""
+    """Adds a row whose arguments are all operands, and are converted for the result's type."""
     rows(names)(lambda g, *operands: function(g, *[_promoted(g, x) for x in operands]))
 
 
@@ -55,7 +54,7 @@ formula("floor_divide floor_divide.Scalar", lambda g, a, b: _floor_quotient(g, a
 
 
 def _logarithm(g: Builder, x: Value, base: int) -> Value:
-    """Users round it down, so a power of the base must give a whole number."""
+    """Users round the result down, so a power of the base must give a whole number."""
     y = g.op("Log", x.to(torch.float64)) / math.log(base)
     whole = g.op("Round", y)
     return g.op("Where", g.op("Abs", y - whole) < g.op("Abs", y) * 2**-51, whole, y)
@@ -125,7 +124,7 @@ def _common_type(a: Any, b: Any) -> Any:
 
 def _compare(g: Builder, kind: str, a: Any, b: Any) -> Value:
     dtype = _common_type(a, b)
-    return g.op(kind, *[g.value(x, dtype).to(computed(dtype)) for x in (a, b)])
+    return g.op(kind, *[g.value(x, dtype).to(compute_type(dtype)) for x in (a, b)])
 
 
 def _comparison(kind: str) -> Callable[..., Value]:

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from sair._torch.model import Builder, Value, require
-from sair._torch.table import Rows, computed
+from sair._torch.builder import Builder, Rows, Value, compute_type, require
 
 rows = Rows()
 _Dims = Sequence[int] | int | None
@@ -25,7 +24,7 @@ def reduce(g: Builder, kind: str, x: Value, axes: list[int], keeps: bool = True)
 
 def _reduction(kind: str) -> Callable[..., Value]:
     def row(g: Builder, x: Value, dims: _Dims = None, keeps: bool = False) -> Value:
-        return reduce(g, kind, x.to(g.dtype).to(computed(g.dtype)), axes_of(x, dims), keeps)
+        return reduce(g, kind, x.to(g.dtype).to(compute_type(g.dtype)), axes_of(x, dims), keeps)
 
     return row
 
@@ -52,7 +51,7 @@ def _position(g: Builder, kind: str, x: Value, dim: int | None, keeps: bool) -> 
     """PyTorch finds the first NaN, which ONNX skips."""
     if dim is None or not x.rank:
         return _position(g, kind, x.reshape([math.prod(x.shape)]), 0, False).reshape(g.shape)
-    x = x.to(computed(x.dtype))
+    x = x.to(compute_type(x.dtype))
     position = g.op(kind, x, axis=dim, keepdims=int(keeps))
     if not x.dtype.is_floating_point:
         return position
@@ -69,7 +68,7 @@ rows("min.dim")(lambda g, *rest: [rows["amin"](g, *rest), _position(g, "ArgMin",
 
 @rows("var_mean.correction")
 def _moments(g: Builder, x: Value, dims: _Dims, correction: Any, keeps: bool) -> list[Value]:
-    x, axes = x.to(computed(x.dtype)), axes_of(x, dims)
+    x, axes = x.to(compute_type(x.dtype)), axes_of(x, dims)
     mean = reduce(g, "ReduceMean", x, axes)
     deviation = x - mean
     count = g.value(math.prod(x.shape[axis] for axis in axes), x.dtype)

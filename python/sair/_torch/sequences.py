@@ -5,9 +5,8 @@ from typing import Any
 
 import torch
 
+from sair._torch.builder import Builder, Rows, Value, compute_type, require
 from sair._torch.layers import layer_norm
-from sair._torch.model import Builder, Value, require
-from sair._torch.table import Rows, computed
 
 rows = Rows()
 
@@ -24,7 +23,7 @@ def _attend(g: Builder, queries: Value, keys: Value, values: Value, *rest: Any) 
 
 
 def _linear(g: Builder, x: Value, weight: Value, bias: Value) -> Value:
-    dtype = computed(g.dtype)
+    dtype = compute_type(g.dtype)
     return g.op("MatMul", x.to(dtype), weight.to(dtype).permute([1, 0])) + bias.to(dtype)
 
 
@@ -61,7 +60,7 @@ def _encode(g: Builder, x: Value, *rest: Any) -> Value:
     def feed(x: Value) -> Value:
         return _linear(g, g.op("Gelu" if uses_gelu else "Relu", _linear(g, x, *dense[:2])), *dense[2:])
 
-    x = x.to(computed(x.dtype))
+    x = x.to(compute_type(x.dtype))
     for step, (weight, bias) in (attend, norms[:2]), (feed, norms[2:]):
         if norms_first:
             x += step(layer_norm(g, x, g.shape[-1:], weight, bias, epsilon))

@@ -18,12 +18,12 @@ from torch.fx.experimental.symbolic_shapes import free_symbols, free_unbacked_sy
 
 from sair._arrays import Array
 from sair._torch import indexing, layers, movement, pointwise, reductions, sequences
-from sair._torch.model import ELEMENTS, OPSET, Builder, Size, Unsupported, Value, element_code, require
+from sair._torch.builder import ELEMENTS, OPSET, Builder, Size, Unsupported, Value, element_code, require
 
 _ROWS = pointwise.rows | movement.rows | indexing.rows | reductions.rows | layers.rows | sequences.rows
-# These arguments show in the result, so rows do not get them.
+# The result's type and strides already tell these arguments, so rows do not get them.
 _IMPLIED = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
-# Beyond PyTorch's own choice for backends.
+# The ops that are decomposed in addition to those that PyTorch decomposes for every backend.
 _DECOMPOSED = """_adaptive_avg_pool2d adaptive_max_pool2d linalg_vector_norm elu upsample_nearest1d upsample_nearest2d
     upsample_nearest3d upsample_bicubic2d grid_sampler_2d _native_batch_norm_legit_functional _fused_rms_norm"""
 
@@ -32,7 +32,7 @@ _DECOMPOSED = """_adaptive_avg_pool2d adaptive_max_pool2d linalg_vector_norm elu
 def decompositions() -> dict[Any, Any]:
     """Random ops stay whole, so that they draw the numbers that they draw in eager PyTorch."""
     more = get_decompositions([getattr(torch.ops.aten, name) for name in _DECOMPOSED.split()])
-    pool = more[torch.ops.aten._adaptive_avg_pool2d.default]  # It forgets that channels came last.
+    pool = more[torch.ops.aten._adaptive_avg_pool2d.default]  # This decomposition loses a channels-last layout.
     more[torch.ops.aten._adaptive_avg_pool2d.default] = lambda x, sizes: pool(x, sizes).contiguous(
         memory_format=torch._prims_common.suggest_memory_format(x)
     )
@@ -57,7 +57,7 @@ def is_view(node: fx.Node) -> bool:
 
 
 def operands(node: fx.Node) -> list[fx.Node]:
-    """A kernel computes sizes itself."""
+    """The node's inputs without the sizes, which a kernel computes itself."""
     return [each for each in node.all_input_nodes if not is_size(each)]
 
 
@@ -91,7 +91,7 @@ def _memory_order(example: Any) -> list[int] | None:
 
 
 def _keeps_places(node: fx.Node) -> bool:
-    """Whether it only sets the strides of dimensions of size 1, as pooling does for channels that come last."""
+    """Whether the op is an `as_strided` that moves no element, as pooling emits for a channels-last layout."""
 
     def places(x: Any) -> list[Size]:
         strides = [_size(stride) for size, stride in zip(_shape(x), x.stride()) if size != 1]
@@ -102,7 +102,7 @@ def _keeps_places(node: fx.Node) -> bool:
 
 
 class Part(NamedTuple):
-    """A model whose inputs may yet become constants."""
+    """A translated part of a graph: an ONNX model whose static inputs may yet become constants."""
 
     graph: onnx.GraphProto
     static_inputs: set[int]
@@ -174,7 +174,7 @@ class Translation:
 
     @staticmethod
     def _arguments(node: fx.Node) -> list[Any]:
-        """All of them, in the order of the op's schema."""
+        """All the op's arguments, with their defaults, in the order of its schema."""
         schema = node.target._schema.arguments
         given = dict(zip((each.name for each in schema), node.args)) | dict(node.kwargs)
         return [given.get(each.name, each.default_value) for each in schema if each.name not in _IMPLIED]

@@ -1,4 +1,8 @@
-"""The order in which `einsum` multiplies its operands: two at a time, so that few products are taken and kept."""
+"""Chooses the order in which `einsum` contracts its operands, two at a time.
+
+For `ij,jk,k` with large sizes, `(jk,k)` first takes n² multiplications in each step, where `(ij,jk)` first takes n³.
+A few operands get the best order. Many are first contracted greedily, until few are left.
+"""
 
 import functools
 import heapq
@@ -8,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sair._subscripts import Indices
+from sair._arrays import Indices
 
 _MOST_FOR_BEST_ORDER = 6  # Factors. Trying every order takes exponential time.
 
@@ -23,6 +27,8 @@ class Step(NamedTuple):
 
 
 class _Network:
+    """A tensor network: the factors that are left, and how many of them, or the output, use each index."""
+
     def __init__(self, operands: Sequence[Indices], output: Indices, sizes: Mapping[int, int]) -> None:
         self.sizes = sizes
         self.factors = dict(enumerate(operands))  # Those that no step has taken yet.
@@ -48,7 +54,7 @@ class _Network:
 
 
 def _contract_greedily(network: _Network) -> None:
-    """Takes the pair that frees most memory, of those that share an index, until few factors are left."""
+    """Contracts the pair that frees most memory, preferring pairs that share an index, until few factors are left."""
 
     def rate(a: int, b: int) -> tuple[bool, int, int, int]:
         of_a, of_b = network.factors[a], network.factors[b]
@@ -69,7 +75,7 @@ def _contract_optimally(network: _Network) -> None:
 
     @functools.cache
     def best(factors: tuple[int, ...]) -> tuple[int, _Tree]:
-        """The least number of products, and the order that takes it."""
+        """The least number of multiplications, and the order that takes it."""
         ways: list[tuple[int, _Tree]] = []
         for count in range(1, len(factors)):
             for right in itertools.combinations(factors[1:], count):
@@ -87,11 +93,11 @@ def _contract_optimally(network: _Network) -> None:
 def find_path(operands: Sequence[Indices], output: Indices, sizes: Mapping[int, int]) -> list[Step]:
     """There is at least one step, and the last gives the output's indices, in some order."""
     network = _Network(operands, output, sizes)
-    for factor, indices in enumerate(operands):  # What only one factor has is summed before anything multiplies it.
+    for factor, indices in enumerate(operands):  # An index that only one factor has is summed first.
         if network.result_of([factor]) != indices or len(operands) == 1:
             network.contract(factor)
     if len(network.factors) > _MOST_FOR_BEST_ORDER:
-        alike: dict[frozenset[int], int] = {}  # These need no search, however many they are.
+        alike: dict[frozenset[int], int] = {}  # Factors with the same indices need no search, however many they are.
         for factor, indices in list(network.factors.items()):
             key = frozenset(indices)
             alike[key] = network.contract(alike[key], factor) if key in alike else factor
@@ -101,7 +107,7 @@ def find_path(operands: Sequence[Indices], output: Indices, sizes: Mapping[int, 
 
 
 def fuse(steps: Sequence[Step], operands: Sequence[Indices], most_indices: int, most_factors: int) -> list[Step]:
-    """Moves each step that sums nothing into the one that takes its result, if that has no other index."""
+    """Merges an element-wise step into the step that reads its result, if both run over the same indices."""
     indices = [*map(set, operands), *(set(step.result) for step in steps)]
     fused: dict[int, Step] = {}
     for number, step in enumerate(steps, len(operands)):

@@ -1,8 +1,19 @@
-"""`numpy.einsum`: its rules for types and layouts, and the steps that lead from the operands to the result."""
+"""`sair.einsum`, which follows NumPy's rules for subscripts, types and layouts, and computes with compiled kernels.
+
+A call is planned once for each set of subscripts, shapes and strides. The plan cuts each operand down to its distinct
+elements, has `path` choose the order of the products, and lays out their results. `product` then runs each step:
+
+    einsum("ij,jk,kk->i", A, B, C)    →    T[j] = sum[k](B[j, k] * diagonal(C)[k]);  Y[i] = sum[j](A[i, j] * T[j])
+
+An index is a number: a letter's code, or for a dimension under an ellipsis, its place from the end (-1, -2, …).
+"""
 
 import functools
 import math
 import operator
+import re
+import string
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -10,40 +21,121 @@ import numpy as np
 import numpy.typing as npt
 from numpy.lib.stride_tricks import as_strided
 
-from sair._arrays import Array, to_array
+from sair._arrays import Array, Indices, Shape, to_array
+from sair._einsum.path import find_path, fuse
+from sair._einsum.product import MOST_LOOPS, multiply
 from sair._native import Error
-from sair._path import find_path, fuse
-from sair._product import MOST_LOOPS, multiply
-from sair._subscripts import Expression, Indices, Shape, from_sublists, resolve
 
 _Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
-_Geometry = tuple[Shape, Shape]
+_Geometry = tuple[Shape, Shape]  # An array's shape, and its strides in bytes.
 
 _MOST_FUSED = 8  # Factors in one kernel.
-_MOST_FUSED_COMPLEX = 2  # Each of these doubles the real products.
+_MOST_FUSED_COMPLEX = 2  # Each complex factor doubles the number of real products.
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 
 class _TypeError(Error, TypeError):
-    """NumPy raises a `TypeError` for these."""
+    """For the mistakes that NumPy answers with a `TypeError`."""
 
 
-class _Step(NamedTuple):
+# Subscripts
+
+
+class _Expression(NamedTuple):
+    """The subscripts, resolved against the operands' shapes."""
+
+    operands: list[Indices]
+    output: Indices
+    sizes: dict[int, int]  # After broadcasting.
+
+
+def _from_sublists(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
+    """Turns `A, [0, 1], B, [1, 2], [0, 2]` into `"AB,BC->AC"` and the operands."""
+
+    def spell(sublist: Sequence[Any]) -> str:
+        if not all(item is ... or item in range(len(_LETTERS)) for item in sublist):
+            raise Error(f"einsum: a subscript list holds numbers from 0 to {len(_LETTERS) - 1}, or ..., not {sublist}")
+        return "".join("..." if item is ... else _LETTERS[item] for item in sublist)
+
+    paired = len(arguments) // 2 * 2
+    output = "".join("->" + spell(sublist) for sublist in arguments[paired:])
+    return ",".join(map(spell, arguments[1::2])) + output, arguments[:paired:2]
+
+
+def _split(term: str) -> tuple[str, str, str]:
+    if not (match := _TERM.fullmatch(term)):
+        raise Error(f"einsum: '{term}' must be letters, with at most one '...'")
+    return match[1], match[2], match[3]
+
+
+def _indices(before: str, hidden: int, after: str) -> Indices:
+    return (*map(ord, before), *range(-hidden, 0), *map(ord, after))
+
+
+def _operand_indices(number: int, term: str, rank: int) -> Indices:
+    before, ellipsis, after = _split(term)
+    hidden = rank - len(before + after)
+    if hidden < 0 or (hidden and not ellipsis):
+        raise Error(f"einsum: operand {number} has {rank} dimensions, but its subscripts are '{term}'")
+    return _indices(before, hidden, after)
+
+
+def _output_indices(term: str | None, operands: list[Indices]) -> Indices:
+    counts = Counter(index for indices in operands for index in indices)
+    if term is None:
+        return tuple(sorted(index for index, count in counts.items() if index < 0 or count == 1))
+    before, ellipsis, after = _split(term)
+    hidden = sum(index < 0 for index in counts)
+    if hidden and not ellipsis:
+        raise Error(f"einsum: the output '{term}' needs a '...' for the dimensions that the operands' '...' stand for")
+    for letter, count in Counter(before + after).items():
+        if count > 1 or ord(letter) not in counts:
+            raise Error(f"einsum: the output's '{letter}' must occur once there, and in an operand")
+    return _indices(before, hidden, after)
+
+
+def _broadcast(operands: list[Indices], shapes: Sequence[Shape]) -> dict[int, int]:
+    sizes: dict[int, int] = {}
+    for number, (indices, shape) in enumerate(zip(operands, shapes, strict=True)):
+        for index, size in zip(indices, shape, strict=True):
+            on_diagonal, so_far = shape[indices.index(index)], sizes.get(index, 1)
+            if size != on_diagonal or (size != 1 and so_far not in (1, size)):
+                name, other = chr(index) if index > 0 else "...", on_diagonal if size != on_diagonal else so_far
+                raise Error(f"einsum: '{name}' is {size} in operand {number}, of shape {shape}, but also {other}")
+            sizes[index] = so_far if size == 1 else size
+    return sizes
+
+
+def _resolve(subscripts: str, shapes: Sequence[Shape]) -> _Expression:
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    terms = inputs.split(",")
+    if len(terms) != len(shapes):
+        raise Error(f"einsum: '{subscripts}' is for {len(terms)} operands, but got {len(shapes)}")
+    operands = [_operand_indices(number, term, len(shapes[number])) for number, term in enumerate(terms)]
+    return _Expression(operands, _output_indices(output if arrow else None, operands), _broadcast(operands, shapes))
+
+
+# Planning
+
+
+class _PlannedStep(NamedTuple):
     factors: tuple[int, ...]
     subscripts: tuple[Indices, ...]  # Of the factors, then of the result.
     shape: Shape
 
 
 class _Plan(NamedTuple):
-    views: list[Callable[[Array], Array] | None]  # For each operand; None if it suits as it is.
-    repeats: int  # How often each term occurs in a sum. If more than once, this is one more factor.
-    steps: list[_Step]  # Empty if the result is empty, or all zeros.
+    views: list[Callable[[Array], Array] | None]  # For each operand; None if it needs no view.
+    repeats: int  # How often broadcasting repeats each term of a sum. A count above 1 becomes one more factor.
+    steps: list[_PlannedStep]  # Empty if the result is empty, or all zeros.
     shape: Shape  # With 1 wherever the result only repeats itself.
     full_shape: Shape
-    axes: Indices  # The result's, outermost first, as the operands suggest.
+    axes: Indices  # The result's axes in the memory order that the operands suggest, outermost first.
 
 
 def _distinct_view(indices: Indices, geometry: _Geometry) -> tuple[Indices, Callable[[Array], Array] | None]:
-    """An operand has each of its elements once if it is cut to its diagonals, and to axes that are not broadcast."""
+    """The indices and the view that give each element once: it takes diagonals, and drops broadcast axes."""
     sizes, strides = {}, dict.fromkeys(indices, 0)
     for index, size, stride in zip(indices, *geometry):
         sizes[index] = size
@@ -55,7 +147,7 @@ def _distinct_view(indices: Indices, geometry: _Geometry) -> tuple[Indices, Call
     return kept, None if kept == indices else operator.itemgetter(where)
 
 
-def _memory_order(expression: Expression, geometry: Sequence[_Geometry]) -> list[int]:
+def _memory_order(expression: _Expression, geometry: Sequence[_Geometry]) -> list[int]:
     """All indices, outermost first, as NumPy's iterator sorts them: one moves inside another if all operands agree."""
     strides: list[dict[int, int]] = [dict.fromkeys(expression.sizes, 0) for _ in geometry]
     for of, indices, (shape, in_bytes) in zip(strides, expression.operands, geometry):
@@ -74,7 +166,7 @@ def _memory_order(expression: Expression, geometry: Sequence[_Geometry]) -> list
 
 
 def _lay_out(result: Indices, factors: Sequence[Indices]) -> Indices:
-    """An intermediate result follows its factors, whose indices are in the order of memory, and ends as one of them."""
+    """Orders the indices of an intermediate result as its factors have them in memory, the innermost last."""
     following = [index for indices in factors for index in indices]
     innermost = {indices[-1] for indices in factors if indices}
     return tuple(sorted(result, key=lambda index: (index in innermost, following.index(index))))
@@ -82,7 +174,7 @@ def _lay_out(result: Indices, factors: Sequence[Indices]) -> Indices:
 
 @functools.lru_cache(maxsize=1024)
 def _plan(subscripts: str, geometry: tuple[_Geometry, ...], most_factors: int) -> _Plan:
-    expression = resolve(subscripts, [shape for shape, _ in geometry])
+    expression = _resolve(subscripts, [shape for shape, _ in geometry])
     sizes, order = expression.sizes, _memory_order(expression, geometry)
     full_shape = tuple(sizes[index] for index in expression.output)
     axes = tuple(expression.output.index(index) for index in order if index in expression.output)
@@ -98,15 +190,18 @@ def _plan(subscripts: str, geometry: tuple[_Geometry, ...], most_factors: int) -
     for step in path:
         result = output if step is path[-1] else _lay_out(step.result, [in_memory[factor] for factor in step.factors])
         shape = tuple(sizes[index] for index in result)
-        steps.append(_Step(step.factors, (*(operands[factor] for factor in step.factors), result), shape))
+        steps.append(_PlannedStep(step.factors, (*(operands[factor] for factor in step.factors), result), shape))
         operands.append(result)
         in_memory.append(result)
     shape = tuple(sizes[index] if index in varying else 1 for index in expression.output)
     return _Plan(views, repeats, steps, shape, full_shape, axes)
 
 
+# Running a plan
+
+
 def _factor(array: Array, dtype: np.dtype[Any]) -> Array:
-    """A kernel converts as it reads, if that loses nothing."""
+    """Copies the array only if a kernel cannot read it. A kernel converts as it reads, if that loses nothing."""
     if array.dtype != dtype and not np.can_cast(array.dtype, dtype):
         return array.astype(dtype)
     if not (array.flags.aligned and array.dtype.isnative):
@@ -115,9 +210,9 @@ def _factor(array: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _contract(plan: _Plan, arrays: Sequence[Array], dtype: np.dtype[Any], target: Array | None) -> Array:
-    """Writes into `target` only if that has the type in which the last step computes."""
+    """Runs the steps and returns the result, which is `target` if that has the type in which the last step computes."""
     factors = dict(enumerate(_factor(view(a) if view else a, dtype) for a, view in zip(arrays, plan.views)))
-    # Halves are summed more finely, and real factors need no complex arithmetic.
+    # `float16` is summed in `float32`, and real factors need no complex arithmetic.
     real = np.dtype(np.float32) if dtype.char == "e" else np.finfo(dtype).dtype if dtype.kind == "c" else dtype
     if plan.repeats > 1:
         wrapped = np.array(float(plan.repeats) if real.kind in "fb" else plan.repeats % 2**64)
@@ -130,6 +225,9 @@ def _contract(plan: _Plan, arrays: Sequence[Array], dtype: np.dtype[Any], target
         multiply(step.subscripts, [*taken, result])
         factors[number] = result
     return result
+
+
+# The call
 
 
 def _check_options(order: object, casting: object, optimize: Any) -> None:
@@ -188,7 +286,7 @@ def einsum(
     if isinstance(subscripts, bytes):
         subscripts = subscripts.decode()
     elif not isinstance(subscripts, str):
-        subscripts, operands = from_sublists(arguments)
+        subscripts, operands = _from_sublists(arguments)
     arrays = [a if type(a) is np.ndarray else to_array(a, f"einsum: operand {n}") for n, a in enumerate(operands)]
     if not (out is None or isinstance(out, np.ndarray)):
         raise _TypeError("einsum: 'out' must be a NumPy array")

@@ -1,6 +1,9 @@
-"""Builds an ONNX graph from values that know their element type, and sizes that may be symbolic.
+"""What the tables of ATen ops are written with: a builder of ONNX graphs, whose values know their types and sizes.
 
-g.op("Clip", x * 2, 0, None)    →    Mul(x, two), Clip(product, zero)
+    g.op("Clip", x * 2, 0, None)    →    Mul(x, two), Clip(product, zero)
+
+A row of a table is a function of a `Builder` and of an op's arguments, in the order of its schema. It returns the
+result, or a list of the first few results. Its caller converts them to the types that PyTorch gives them.
 """
 
 import dataclasses
@@ -8,7 +11,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import ml_dtypes
 import numpy as np
@@ -19,12 +22,31 @@ from onnx import helper, numpy_helper
 
 OPSET = 29
 Size = Any  # An integer, or an expression of SymPy's.
+_Row = TypeVar("_Row", bound=Callable[..., Any])
 
 _PLAIN = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 ELEMENTS = {getattr(torch, name): np.dtype(name) for name in _PLAIN} | {torch.bfloat16: np.dtype(ml_dtypes.bfloat16)}
 _PREDICATES = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf"}
 _POSITIONS = {"ArgMax", "ArgMin", "Shape"}
 _SIZE_OPS = {"Add": "Add", "Mul": "Mul", "Max": "Max", "Min": "Min", "Mod": "Mod", "PythonMod": "Mod"}
+
+
+class Rows(dict[str, Callable[..., Any]]):
+    """A table of translations, by the name of an op's overload."""
+
+    def __call__(self, names: str) -> Callable[[_Row], _Row]:
+        """Adds a row for these overloads. `.default` is left out."""
+
+        def add(row: _Row) -> _Row:
+            self.update(dict.fromkeys(names.split(), row))
+            return row
+
+        return add
+
+
+def compute_type(dtype: Any) -> Any:
+    """The type in which PyTorch does arithmetic on elements of `dtype`."""
+    return {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.bool: torch.int32}.get(dtype, dtype)
 
 
 class Unsupported(Exception):
@@ -107,7 +129,7 @@ class Builder:
         self._sizes: dict[Size, Value] = {}
 
     def op(self, kind: str, /, *inputs: Any, **attributes: Any) -> Value:
-        """A number takes the type of the values beside it, a list is one of sizes, and None is left out."""
+        """An input that is a number takes the type of the values beside it, a list is a shape, None is absent."""
         typed = inputs[1:] if kind == "Where" else inputs
         dtype = next((each.dtype for each in typed if isinstance(each, Value)), torch.int64)
         names = ["" if each is None else self._operand(each, dtype).name for each in inputs]
@@ -117,7 +139,7 @@ class Builder:
         return Value(self, name, torch.bool if kind in _PREDICATES else torch.int64 if kind in _POSITIONS else dtype)
 
     def next_output(self, dtype: Any) -> Value:
-        """Of the latest op."""
+        """Adds one more output to the latest op."""
         value = Value(self, next(self._names), dtype)
         self.graph.node[-1].output.append(value.name)
         return value

@@ -1,7 +1,7 @@
 """One step of `einsum`: a sum of products of arrays, as a `linalg.generic` that reads and writes them where they lie.
 
-Axes are put in the order of memory, and neighbours that go together in every array become one. What is left of the
-strides, and the larger sizes, the kernel learns from each call.
+Axes are put in the order of memory, and axes that are adjacent in every array are merged, so dense `abk,k->ab` runs as
+`ik,k->i`. The kernel takes the remaining strides and the larger sizes from each call.
 """
 
 import functools
@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sair import _kernel
-from sair._arrays import Array
-from sair._subscripts import Indices, Shape
+from sair._arrays import Array, Indices, Shape
 
 MOST_LOOPS = 8  # With more, it pays to copy the arrays so that their axes merge.
-_LARGEST_CONSTANT = 16  # A size up to this is compiled in. Larger ones vary, so that like shapes share a kernel.
+_LARGEST_CONSTANT = 16  # A size up to this is compiled in. Larger ones vary, so that similar shapes share a kernel.
 
-_Geometry = tuple[Shape, Shape, np.dtype[Any]]
+_ArrayLayout = tuple[Shape, Shape, np.dtype[Any]]
 
 
 class _Memref(NamedTuple):
@@ -39,7 +38,7 @@ def _conversion(source: np.dtype[Any], target: np.dtype[Any]) -> str:
 
 
 def _body(dtypes: Sequence[np.dtype[Any]], sums: bool) -> list[str]:
-    """Takes the elements `%x0`, `%x1`, …, of which the last is the target's."""
+    """The body of the `linalg.generic`. It takes the elements `%x0`, `%x1`, …, of which the last is the target's."""
     *sources, target = dtypes
     element = _element(target)
     times, plus = {"f": ("mulf", "addf"), "b": ("muli", "maxui")}.get(target.kind, ("muli", "addi"))
@@ -92,7 +91,7 @@ def _compile(memrefs: tuple[_Memref, ...], sizes: tuple[int | None, ...]) -> _ke
 
 
 def _merge(strides: Sequence[dict[int, int]], sizes: dict[int, int]) -> dict[int, list[int]]:
-    """Groups the indices, outermost first, under the innermost. Each lies just outside the next in every array."""
+    """Groups the indices that are adjacent in every array's memory, outermost first, and keyed by the innermost."""
     groups = {index: [index] for index in sizes}
     for inner in sizes:
         while group := groups.get(inner):
@@ -112,14 +111,14 @@ class _View(NamedTuple):
         return (array.view(np.uint8) if array.dtype.kind == "b" else array).transpose(self.axes).reshape(self.shape)
 
 
-class _Step(NamedTuple):
+class _CompiledStep(NamedTuple):
     kernel: _kernel.Kernel
-    views: list[_View | None]  # None for an array that suits as it is.
+    views: list[_View | None]  # None for an array that needs no view.
 
 
 @functools.lru_cache(maxsize=1024)
-def _prepare(subscripts: tuple[Indices, ...], geometry: tuple[_Geometry, ...]) -> _Step | None:
-    """None if the arrays need too many loops as they lie."""
+def _prepare(subscripts: tuple[Indices, ...], geometry: tuple[_ArrayLayout, ...]) -> _CompiledStep | None:
+    """Returns None if the arrays, as they lie in memory, need too many loops."""
     sizes = {index: size for indices, (shape, *_) in zip(subscripts, geometry) for index, size in zip(indices, shape)}
     strides = [
         {index: stride // dtype.itemsize for index, stride in zip(indices, in_bytes)}
@@ -138,7 +137,7 @@ def _prepare(subscripts: tuple[Indices, ...], geometry: tuple[_Geometry, ...]) -
         views.append(None if list(indices) == kept and dtype.kind != "b" else _View(axes, shape))
         memrefs.append(_Memref(tuple(map(order.index, kept)), dtype))
     extents = [math.prod(sizes[index] for index in groups[inner]) for inner in order]
-    return _Step(_compile(tuple(memrefs), tuple(n if n <= _LARGEST_CONSTANT else None for n in extents)), views)
+    return _CompiledStep(_compile(tuple(memrefs), tuple(n if n <= _LARGEST_CONSTANT else None for n in extents)), views)
 
 
 def _multiply_regrouped(subscripts: tuple[Indices, ...], arrays: Sequence[Array]) -> None:
