@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sair VERSION 0.1.0 DESCRIPTION "A compiler for array programs" LANGUAGES C)
 
 option(SAIR_TESTS "Build the unit tests" ON)
+option(SAIR_MANYLINUX "Link the library for the manylinux wheel, which runs on systems older than this one" OFF)
 set(SAIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address;undefined")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -46,7 +47,9 @@ file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS embedded/*.c codegen/*.c run
 add_library(sair_backend STATIC ${backend_sources})
 target_compile_definitions(sair_backend PRIVATE SAIR_VERSION="${PROJECT_VERSION}")
 target_include_directories(sair_backend SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
-target_link_libraries(sair_backend PUBLIC sair_core PkgConfig::runtime_libraries ${llvm_libraries} stdc++)
+target_link_libraries(sair_backend PUBLIC sair_core PkgConfig::runtime_libraries ${llvm_libraries})
+# Another system may have an older C++ library, or the process may have loaded one already, so the wheel has its own.
+target_link_libraries(sair_backend PUBLIC $<IF:$<BOOL:${SAIR_MANYLINUX}>,-l:libstdc++.a,-lstdc++>)
 
 include(cmake/embedded.cmake)
 
@@ -57,10 +60,15 @@ target_link_options(sair PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/a
 # Threads may be in its code at any time: the pool's, and one that a cancelled compilation left behind in LLVM. So it is
 # never unloaded, and runs no destructors at exit.
 target_link_options(sair PRIVATE LINKER:-z,nodelete,--wrap=__cxa_atexit)
-# Unpacked, LLVM's relocations are 4 MB that each process reads. GNU ld marks packed ones as glibc demands.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_SHARED_LINKER_FLAGS MATCHES "-fuse-ld")
+if(SAIR_MANYLINUX)
+  target_sources(sair PRIVATE cmake/arc4random.c)
+# Unpacked, LLVM's relocations are 4 MB that each process reads. Packed ones need glibc 2.36, and a mark from GNU ld.
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_SHARED_LINKER_FLAGS MATCHES "-fuse-ld")
   target_link_options(sair PRIVATE LINKER:-z,pack-relative-relocs)
 endif()
+# The packages carry a notice for each library in this list.
+set(linker_inputs ${PROJECT_BINARY_DIR}/libsair.inputs)
+target_link_options(sair PRIVATE LINKER:--dependency-file=${linker_inputs})
 # The cache on disk tells one build from another by this.
 target_link_options(sair PRIVATE LINKER:--build-id=sha1)
 set_target_properties(sair PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/api/exports.map)
@@ -71,6 +79,12 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(sair_command ${command_sources})
 target_link_libraries(sair_command PRIVATE sair m)
 set_target_properties(sair_command PROPERTIES OUTPUT_NAME sair LINK_DEPENDS_NO_SHARED ON)
+# The command writes its own manual page and completions, from its table of options.
+add_custom_command(TARGET sair_command POST_BUILD
+                   COMMAND sair_command --manual > sair.1
+                   COMMAND sair_command --completion bash > sair.bash
+                   COMMAND sair_command --completion zsh > sair.zsh
+                   BYPRODUCTS sair.1 sair.bash sair.zsh)
 
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
 if(Python_FOUND OR SKBUILD)

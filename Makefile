@@ -2,11 +2,11 @@
 #   make            build/bin/sair, libsair and the Python module
 #   make demo       compiles, runs, checks and times an example
 #   make test       the tests; TESTS='-k einsum' selects some
-#   make test-torch the tests of the backend for PyTorch, which they install
+#   make test-torch the tests of the backend for PyTorch, and of the wheel beside it, Numba and ONNX Runtime
 #   make sanitize   the tests again, under AddressSanitizer and UBSan; the library's threads under ThreadSanitizer
 #   make coverage   the tests again, and the share of each C file's lines that they run
 #   make lint       formats, clang-tidy, ruff and mypy; make format mends the first
-#   make package    a .deb and a wheel, in dist/
+#   make package    a .deb and a manylinux wheel, in dist/
 #   make bench      kernels beside their peers; BENCH='gemm --threads 2' selects; bench-{programs,models,mlir,python,growth,busy,regret}
 #   make fuzz       each fuzzer for FUZZ_SECONDS; FUZZERS=numpy selects some
 #   make generate   SEEDS random programs with random decisions, against the interpreter
@@ -18,7 +18,7 @@ VENV = .venv/bin
 export SAIR_CACHE =
 PYTEST = $(VENV)/pytest -n $(JOBS) --dist worksteal $(TESTS)
 DEBUG = -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1
-C_FILES = $(shell find api bench cli codegen embedded examples frontend include lowering python runtime sair tests -name '*.[ch]')
+C_FILES = $(shell find api bench cli cmake codegen embedded examples frontend include lowering python runtime sair tests -name '*.[ch]')
 
 # Objects for the other architecture carry a little C, which is compiled against its headers.
 OTHER_LIBC = $(if $(filter aarch64,$(shell uname -m)),libc6-dev-amd64-cross,libc6-dev-arm64-cross)
@@ -27,7 +27,7 @@ BUILD_PACKAGES = gcc g++ cmake ninja-build pkgconf llvm-19-dev libffi-dev libzip
 PYTHON_PACKAGES = python3-venv
 PACKAGING_PACKAGES = dpkg-dev file git
 TEST_PACKAGES = $(PACKAGING_PACKAGES) libclang-rt-19-dev llvm-19 libomp5-19 libgomp1 mlir-19-tools qemu-user \
-                gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+                zsh man-db gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES = clang-format-19 clang-tidy-19 libclang-rt-19-dev
 BENCH_PACKAGES = time clang-19 libclang-rt-19-dev libomp-19-dev libopenblas-dev mlir-19-tools
 
@@ -70,6 +70,7 @@ test: all .venv/ready
 	@touch $@
 
 test-torch: all .venv-torch/ready
+	@tools/install-packages $(PACKAGING_PACKAGES)
 	.venv-torch/bin/pytest tests/torch $(TESTS)
 
 # The sanitizer looks for the C++ library as it starts, and Python would load that only later.
@@ -106,7 +107,7 @@ format: .venv/ready
 package: all .venv/ready
 	@tools/install-packages $(PACKAGING_PACKAGES)
 	cpack --config build/CPackConfig.cmake -B dist
-	$(VENV)/pip wheel --quiet --no-deps --wheel-dir dist .
+	$(VENV)/python -B tools/build_wheel.py . build-manylinux dist
 	@rm -r dist/_CPack_Packages && ls dist
 
 # Where it exists, and unless BENCH selects, this races kernels that are drawn at random against other libraries.
