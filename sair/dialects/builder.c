@@ -93,7 +93,7 @@ Value *build_cast(Builder *b, OpKind kind, Value *operand, const Type *result) {
   return operand->type == result ? operand : build_elementwise(b, kind, &operand, 1, result, NULL);
 }
 
-static OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned) {
+OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned) {
   if (type_is_float(from) && type_is_float(to)) return from->bits < to->bits ? OP_EXTF : OP_TRUNCF;
   if (type_is_float(from)) return is_unsigned ? OP_FPTOUI : OP_FPTOSI;
   if (type_is_float(to)) return is_unsigned ? OP_UITOFP : OP_SITOFP;

@@ -41,6 +41,9 @@ Value *build_binary(Builder *b, OpKind kind, Value *left, Value *right);
 // With an integer constant of the same type on the right.
 Value *build_binary_int(Builder *b, OpKind kind, Value *left, int64_t right);
 Value *build_cast(Builder *b, OpKind kind, Value *operand, const Type *result);
+// The cast between two different types that one op can convert. `is_unsigned` concerns the source if that is an
+// integer, and else the result.
+OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned);
 // From any type of number to any other, by as many casts as that takes.
 Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned);
 // `arith.cmpi` or `arith.cmpf`, by the operands' type.

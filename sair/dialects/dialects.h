@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sair/dialects/affine_operands.h"
+#include "sair/dialects/arithmetic.h"
 #include "sair/dialects/builder.h"
 #include "sair/dialects/calling.h"
 #include "sair/dialects/complex.h"

@@ -2,6 +2,7 @@
 //   "nWc,wcf,nWf", PRODUCT      is      O[n, W, f] += I[n, W * stride + w * dilation, c] * K[w, c, f]
 #include "sair/dialects/named_linalg.h"
 
+#include "sair/dialects/arithmetic.h"
 #include "sair/support/support.h"
 
 #include <ctype.h>
@@ -31,38 +32,44 @@ typedef struct {
 #define AS_DEFINITION(X, KIND, name, letters, ...) [OP_LINALG_##KIND] = {.indexing = (letters), __VA_ARGS__},
 static const Definition definitions[OP_KIND_COUNT] = {NAMED_LINALG_OPS(AS_DEFINITION, )};
 
-// The op for each kind of element; zero where there is none.
+// A function of linalg's own list. Its name says how it reads integers, since their types do not.
 typedef struct {
   const char *name;
   int arity;
-  OpKind on_floats, on_integers, on_booleans, on_complex;
+  const Overloads *overloads;
+  OpKind on_booleans; // OP_UNREGISTERED if it is not defined on them.
+  bool is_unsigned;
 } Function;
 
+#define SHARED(name) .overloads = &scalar_overloads[SCALAR_##name]
+#define ONLY(family, kind) \
+  .overloads = &(const Overloads) { .kinds[family] = (kind) }
+
 static const Function functions[] = {
-    {"add", 2, OP_ADDF, OP_ADDI, OP_ORI, OP_COMPLEX_ADD},
-    {"sub", 2, OP_SUBF, OP_SUBI, 0, OP_COMPLEX_SUB},
-    {"mul", 2, OP_MULF, OP_MULI, OP_ANDI, OP_COMPLEX_MUL},
-    {"div", 2, OP_DIVF, OP_DIVSI, 0, OP_COMPLEX_DIV},
-    {"div_unsigned", 2, 0, OP_DIVUI, 0, 0},
-    {"max_signed", 2, OP_MAXIMUMF, OP_MAXSI, OP_MAXSI, 0},
-    {"min_signed", 2, OP_MINIMUMF, OP_MINSI, OP_MINSI, 0},
-    {"max_unsigned", 2, OP_MAXIMUMF, OP_MAXUI, OP_MAXUI, 0},
-    {"min_unsigned", 2, OP_MINIMUMF, OP_MINUI, OP_MINUI, 0},
-    {"powf", 2, OP_POWF, 0, 0, 0},
-    {"select", 3, OP_SELECT, OP_SELECT, OP_SELECT, OP_SELECT},
-    {"abs", 1, OP_ABSF, 0, 0, 0},
-    {"ceil", 1, OP_CEIL, 0, 0, 0},
-    {"floor", 1, OP_FLOOR, 0, 0, 0},
-    {"round", 1, OP_ROUND, 0, 0, 0},
-    {"negf", 1, OP_NEGF, 0, 0, 0},
-    {"exp", 1, OP_EXP, 0, 0, 0},
-    {"log", 1, OP_LOG, 0, 0, 0},
-    {"sqrt", 1, OP_SQRT, 0, 0, 0},
-    {"rsqrt", 1, OP_RSQRT, 0, 0, 0},
-    {"tanh", 1, OP_TANH, 0, 0, 0},
-    {"erf", 1, OP_ERF, 0, 0, 0},
-    {"square", 1, OP_MULF, 0, 0, 0},
-    {"reciprocal", 1, OP_DIVF, 0, 0, 0},
+    {"add", 2, SHARED(ADD), OP_ORI},
+    {"sub", 2, SHARED(SUB)},
+    {"mul", 2, SHARED(MUL), OP_ANDI},
+    {"div", 2, SHARED(DIV)},
+    {"div_unsigned", 2, ONLY(FAMILY_UNSIGNED, OP_DIVUI), .is_unsigned = true},
+    {"max_signed", 2, SHARED(MAX), OP_MAXSI},
+    {"min_signed", 2, SHARED(MIN), OP_MINSI},
+    {"max_unsigned", 2, SHARED(MAX), OP_MAXUI, .is_unsigned = true},
+    {"min_unsigned", 2, SHARED(MIN), OP_MINUI, .is_unsigned = true},
+    {"select", 3, .overloads = &(const Overloads){.kinds = {OP_SELECT, OP_SELECT, OP_SELECT, OP_SELECT}}, OP_SELECT},
+    {"powf", 2, ONLY(FAMILY_FLOAT, OP_POWF)},
+    {"abs", 1, ONLY(FAMILY_FLOAT, OP_ABSF)},
+    {"ceil", 1, ONLY(FAMILY_FLOAT, OP_CEIL)},
+    {"floor", 1, ONLY(FAMILY_FLOAT, OP_FLOOR)},
+    {"round", 1, ONLY(FAMILY_FLOAT, OP_ROUND)},
+    {"negf", 1, ONLY(FAMILY_FLOAT, OP_NEGF)},
+    {"exp", 1, ONLY(FAMILY_FLOAT, OP_EXP)},
+    {"log", 1, ONLY(FAMILY_FLOAT, OP_LOG)},
+    {"sqrt", 1, ONLY(FAMILY_FLOAT, OP_SQRT)},
+    {"rsqrt", 1, ONLY(FAMILY_FLOAT, OP_RSQRT)},
+    {"tanh", 1, ONLY(FAMILY_FLOAT, OP_TANH)},
+    {"erf", 1, ONLY(FAMILY_FLOAT, OP_ERF)},
+    {"square", 1, ONLY(FAMILY_FLOAT, OP_MULF)},
+    {"reciprocal", 1, ONLY(FAMILY_FLOAT, OP_DIVF)},
 };
 
 bool linalg_takes_maps(OpKind kind) {
@@ -151,9 +158,8 @@ static Value *build_function(Builder *b, const Function *function, Value *const 
   for (int i = 0; i < function->arity; i++)
     if (!operands[i]) return NULL;
   const Type *type = operands[function->arity - 1]->type;
-  OpKind kind = type->bits == 1 ? function->on_booleans : function->on_integers;
-  if (type_is_float(type)) kind = function->on_floats;
-  if (type_is_complex(type)) kind = function->on_complex;
+  OpKind kind =
+      type->bits == 1 ? function->on_booleans : function->overloads->kinds[scalar_family(type, function->is_unsigned)];
   if (!kind) return NULL;
   if (function->arity == 1 && kind == OP_MULF) return build_binary(b, kind, operands[0], operands[0]);
   if (function->arity == 1 && kind == OP_DIVF) return build_binary(b, kind, build_float(b, type, 1), operands[0]);

@@ -2,7 +2,6 @@
 
 #include "sair/support/support.h"
 
-#include <math.h>
 #include <string.h>
 
 static const char *const KINDS[OP_KIND_COUNT] = {
@@ -33,22 +32,4 @@ OpKind vector_combiner(const Attr *kind, const Type *element) {
 
 OpKind vector_reduction_combiner(const Op *reduction) {
   return vector_combiner(op_attr(reduction, "kind"), op_result(reduction, 0)->type);
-}
-
-Scalar combiner_identity(OpKind combiner, const Type *type) {
-  Scalar lowest = sign_extend(UINT64_C(1) << (type->bits - 1), type->bits);
-  switch (combiner) {
-  case OP_MULI: return sign_extend(1, type->bits);
-  case OP_ANDI:
-  case OP_MINUI: return -1;
-  case OP_MAXSI: return lowest;
-  case OP_MINSI: return ~lowest;
-  case OP_ADDF: return scalar_from_double(type, -0.0);
-  case OP_MULF: return scalar_from_double(type, 1);
-  case OP_MAXIMUMF: return scalar_from_double(type, -INFINITY);
-  case OP_MINIMUMF: return scalar_from_double(type, INFINITY);
-  case OP_MAXNUMF:
-  case OP_MINNUMF: return scalar_from_double(type, NAN);
-  default: return 0;
-  }
 }

@@ -8,5 +8,3 @@ Value *build_vector_reduction(Builder *b, OpKind combiner, Value *vector, Value 
 OpKind vector_reduction_combiner(const Op *reduction);
 // The op that a `#vector.kind<…>`, which may be null, names for this element. OP_UNREGISTERED if there is none.
 OpKind vector_combiner(const Attr *kind, const Type *element);
-// The value that a combiner leaves its other operand unchanged by.
-Scalar combiner_identity(OpKind combiner, const Type *type);
