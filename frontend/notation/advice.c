@@ -1,14 +1,16 @@
-// What to say to someone who writes Python, NumPy, C or MATLAB out of habit.
-#include "frontend/notation/reader.h"
+// What to say to someone who writes Python, NumPy, C or MATLAB out of habit. The parser calls these functions only once
+// it has found an error, and they add the notation's own spelling to the message.
+//   Y[i] = X[i] ** 2      …; a power is 'pow(x, y)'
+#include "frontend/notation/parser.h"
 
 #include <string.h>
 
 // `spellings` is a list, with a blank before and after each.
 typedef struct {
   const char *spellings, *advice;
-} Habit;
+} ForeignNames;
 
-static const Habit names[] = {
+static const ForeignNames names[] = {
     {" range ", "; write a range as '0..n'"},
     {" len size shape ", "; name the size in the signature, as in 'X: f32[n]'"},
     {" break continue ", "; put the test into the condition of a 'while', or the rest of the body under an 'if'"},
@@ -31,7 +33,7 @@ static const Habit names[] = {
     {" print printf ", "; return a scalar, or assign an output"},
 };
 
-// The first row that fits. One with `expected` fits only if the message says that this was.
+// The first row that fits is used. A row with `expected` fits only if the parser expected that.
 static const struct {
   const char *token, *advice, *expected;
 } tokens[] = {
@@ -63,14 +65,14 @@ static const struct {
 
 const char *advise_on_name(const char *name) {
   size_t size = strlen(name);
-  for (const Habit *habit = names; habit < names + COUNT_OF(names); habit++)
+  for (const ForeignNames *habit = names; habit < names + COUNT_OF(names); habit++)
     for (const char *at = habit->spellings; (at = strstr(at + 1, name));)
       if (at[-1] == ' ' && at[size] == ' ') return habit->advice;
   return "";
 }
 
-bool refuse_undefined(Reader *r, const char *name, Location loc) {
-  const Array *ended = map_get(&r->ended, name);
+bool refuse_undefined(NotationParser *r, const char *name, Location loc) {
+  const ArrayDecl *ended = map_get(&r->ended, name);
   if (ended) {
     READ_ERROR(r, loc, "'%s' has ended with its block; to keep it, assign it before the block too", name);
     return diag_note(r->context->diags, ended->loc, "'%s' is first assigned here", name);
@@ -91,7 +93,7 @@ static const char *advise_on_token(const Lexer *lexer, const char *expected) {
   return NULL;
 }
 
-bool refuse_token(Reader *r, const char *expected) {
+bool refuse_token(NotationParser *r, const char *expected) {
   Diagnostics *diags = r->context->diags;
   const char *advice = advise_on_token(r->lexer, expected);
   lex_expected(r->lexer, expected);

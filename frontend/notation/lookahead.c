@@ -1,11 +1,13 @@
-// The parser resolves names and gives types in one pass, but three things depend on text that comes later. They are
-// found by skimming tokens, which reports nothing: the parser meets any mistake in its turn.
+// The parser resolves names and gives types in one pass, but three things depend on text that comes later. This file
+// finds them by skimming tokens. Skimming reports no errors, since the parser meets any mistake in its turn.
 //   sweep(A, B)                          may come before `def sweep`
 //   count = 0                            is a variable if `count += 1` follows, and else names a literal
 //   sum[r](X[i + r]) where r in 0..3     gives `r` its range after its use
-#include "frontend/notation/reader.h"
+#include "frontend/notation/parser.h"
 
 #include <string.h>
+
+// Tokens
 
 const char *lex_plain_name(Lexer *lexer) {
   size_t size = 0, longest = lex_word_size(lexer, 0);
@@ -17,16 +19,6 @@ const char *lex_plain_name(Lexer *lexer) {
   return name;
 }
 
-bool open_bracket(Reader *r, const char *bracket) {
-  r->open_brackets++;
-  return lex_accept(r->lexer, bracket) || refuse_token(r, arena_printf(r->arena, "'%s'", bracket));
-}
-
-bool close_bracket(Reader *r, const char *bracket) {
-  r->open_brackets--;
-  return lex_accept(r->lexer, bracket) || refuse_token(r, arena_printf(r->arena, "'%s'", bracket));
-}
-
 bool sees_name_before(const Lexer *lexer, const char *token) {
   Lexer ahead = *lexer;
   return lex_plain_name(&ahead) && lex_sees(&ahead, token);
@@ -35,6 +27,18 @@ bool sees_name_before(const Lexer *lexer, const char *token) {
 bool sees_equals_sign(const Lexer *lexer, size_t skip) {
   size_t left = (size_t)(lexer->end - lexer->at);
   return skip < left && lexer->at[skip] == '=' && (skip + 1 == left || lexer->at[skip + 1] != '=');
+}
+
+bool accept_update(Lexer *lexer, const Operation **update) {
+  static const char *const spellings[] = {"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "max", "min"};
+  for (int i = 0; i < COUNT_OF(spellings); i++) {
+    size_t size = strlen(spellings[i]);
+    if (!lex_sees(lexer, spellings[i]) || !sees_equals_sign(lexer, size)) continue;
+    *update = find_update(spellings[i]);
+    lex_advance(lexer, size + 1);
+    return true;
+  }
+  return false;
 }
 
 bool sees_assignment(const Lexer *lexer) {
@@ -48,45 +52,47 @@ bool sees_where(const Lexer *lexer) {
   return lex_accept(&ahead, "where") && sees_name_before(&ahead, "in");
 }
 
-// The first assignment to a name in some block.
+// The `def`s of a file, and the scalars that are assigned again
+
+// The first assignment to a name in some block. A parameter's declaration counts as one.
 typedef struct {
   const char *place;
   const bool *is_block_open;
-} Sighting;
+} FirstAssignment;
 
 typedef struct {
-  File *file;
-  Map sightings;
+  NotationFile *file;
+  Map first_assignments; // By name.
   VEC(bool *) open_blocks; // The signature counts as one.
-} Survey;
+} FileScan;
 
-static void open_block(Survey *s) {
+static void open_block(FileScan *s) {
   VEC_PUSH(s->file->arena, &s->open_blocks, ARENA_COPY(s->file->arena, bool, &(bool){true}, 1));
 }
 
-static void close_block(Survey *s) {
+static void close_block(FileScan *s) {
   if (s->open_blocks.count) *VEC_POP(&s->open_blocks) = false;
 }
 
-static void sight_assignment(Survey *s, const char *name, const char *place) {
-  const Sighting *first = map_get(&s->sightings, name);
+static void note_assignment(FileScan *s, const char *name, const char *place) {
+  const FirstAssignment *first = map_get(&s->first_assignments, name);
   if (first && *first->is_block_open)
     map_put(&s->file->reassigned, first->place, name);
   else if (s->open_blocks.count)
-    map_put(&s->sightings, name,
-            ARENA_COPY(s->file->arena, Sighting, (&(Sighting){place, VEC_LAST(s->open_blocks)}), 1));
+    map_put(&s->first_assignments, name,
+            ARENA_COPY(s->file->arena, FirstAssignment, (&(FirstAssignment){place, VEC_LAST(s->open_blocks)}), 1));
 }
 
-static void sight_def(Survey *s, const Lexer *start, Lexer *lexer) {
+static void note_def(FileScan *s, const Lexer *start, Lexer *lexer) {
   const char *name = lex_plain_name(lexer);
   if (!map_get(&s->file->definitions, name))
-    map_put(&s->file->definitions, name, ARENA_COPY(s->file->arena, Routine, &(Routine){.start = *start}, 1));
+    map_put(&s->file->definitions, name, ARENA_COPY(s->file->arena, DefText, &(DefText){.start = *start}, 1));
   while (s->open_blocks.count) close_block(s);
   open_block(s);
 }
 
-void survey_file(File *file, Lexer lexer) {
-  Survey s = {file, .sightings = {.arena = file->arena}};
+void scan_file(NotationFile *file, Lexer lexer) {
+  FileScan s = {file, .first_assignments = {.arena = file->arena}};
   while (!lex_at_end(&lexer)) {
     Lexer start = lexer;
     const char *name = lex_plain_name(&lexer);
@@ -95,13 +101,15 @@ void survey_file(File *file, Lexer lexer) {
       if (lex_sees(&lexer, "}")) close_block(&s);
       lex_advance(&lexer, 1);
     } else if (strcmp(name, "def") == 0 && s.open_blocks.count < 2 && sees_name_before(&lexer, "(")) {
-      sight_def(&s, &start, &lexer);
+      note_def(&s, &start, &lexer);
     } else if (s.open_blocks.count == 1 ? lex_sees(&lexer, ":") : sees_assignment(&lexer)) {
-      sight_assignment(&s, name, start.at);
+      note_assignment(&s, name, start.at);
       accept_update(&lexer, &(const Operation *){0});
     }
   }
 }
+
+// The `where` of a statement
 
 // Steps to the end of an expression's line, or to a brace, a `where` or, if so asked, a comma outside all brackets.
 static void skim(Lexer *lexer, bool stops_at_comma) {
@@ -119,9 +127,9 @@ static void skim(Lexer *lexer, bool stops_at_comma) {
   }
 }
 
-bool begin_where(Reader *r) {
-  Where *where = &r->where;
-  *where = (Where){.ranges = {.arena = r->arena}, .end = *r->lexer};
+bool begin_where(NotationParser *r) {
+  WhereClause *where = &r->where;
+  *where = (WhereClause){.ranges = {.arena = r->arena}, .end = *r->lexer};
   Lexer *ahead = &where->end;
   skim(ahead, false);
   if (!sees_where(ahead)) return true;
@@ -142,8 +150,8 @@ bool begin_where(Reader *r) {
   return true;
 }
 
-bool end_where(Reader *r) {
-  const Where *where = &r->where;
+bool end_where(NotationParser *r) {
+  const WhereClause *where = &r->where;
   if (!where->start) return true;
   if (r->lexer->at != where->start) return refuse_token(r, "an operator, or 'where'");
   VEC_EACH (range, where->list) {

@@ -1,4 +1,5 @@
-// Index notation to IR.
+// Index notation to IR. The parser (parser.h) makes a typed tree (tree.h), and the emitter (emitter.h) turns that into
+// plain loops, which later passes raise and schedule.
 #pragma once
 
 #include "frontend/text/text.h"

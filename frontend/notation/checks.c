@@ -1,129 +1,140 @@
-// What cannot be proved is tested once, as far out as is right: before the outermost loop that gives it nothing but a
-// counter, and on entry if sizes alone decide it. There it stands in bare loops over the counters that it uses, which
-// the lowering turns into one test of their corners. Only a check that depends on data or on a condition stays.
+// Places the checks that could not be proved. A check moves out of every loop that gives it nothing but an induction
+// variable, and to the function's entry if the sizes alone decide it. There it stands in empty copies of the loops
+// whose variables it uses, which the lowering turns into one test of their corners. Only a check that depends on data
+// or on a condition stays where it is.
 //   Y[i, j] = X[i + 1, j] + X[i + 2, j] + X[i + 3, j]   →   for i in 0..m { if n > 0 { assert i + 1, i + 3 < rows } }
-#include "frontend/notation/loops/emitter.h"
-#include "sair/analysis/analysis.h"
+#include "frontend/notation/emitter.h"
 
 #include <string.h>
 
-// A place is known by its level: 0 for the function's entry, and else one more than the depth of its block.
+// Deciding where a check goes
+
+// The level of a place is 0 for the function's entry, and else one more than the depth of its block.
 enum { ON_ENTRY = 0, MAX_RECOMPUTED_OPS = 200 };
 
-struct Check {
+struct DeferredCheck {
   IntPredicate predicate;
   Value *left, *right;
   const char *message;
   Location loc;
-  const Block *block; // Where the text has it.
-  int level;
+  const Block *block; // Where the program asks for it.
+  int level;          // Where it goes: in the block of `before`, somewhere before that op.
   Op *before;
-  const Check *other_end; // Of the subscripts that differ from this one only by a constant.
+  const DeferredCheck
+      *other_end; // The check with the greatest constant, among those that differ from this one only by that.
 };
 
 static int level_of_block(const Block *block) { return 1 + block_depth(block); }
 
-static int level_of(const Emitter *e, const Value *value) {
+static int level_of(const NotationEmitter *e, const Value *value) {
   if (value->block == e->entry || value_is(value, OP_CONSTANT) || map_get(&e->on_entry, value)) return ON_ENTRY;
   return level_of_block(value_block(value));
 }
 
 static bool can_be_recomputed(const Op *op) {
-  return op_has(op, ELEMENTWISE) && !op_own_effects(op) && type_is_integer(op_operand(op, 0)->type) &&
+  return op_has(op, ELEMENTWISE) && !op_own_effects(op) && type_is_integer(op_source(op)->type) &&
          type_is_integer(op->results->type);
 }
 
-// What some values need that cannot be computed again, given the counters of the loops around them.
+// How far out some values can be computed. Integer arithmetic can be repeated anywhere, and so can a loop's induction
+// variable, in a copy of that loop. Any other value that they need sets a limit.
 typedef struct {
-  int level;        // The innermost of any.
-  const Op *latest; // The last op of that level that gives one, if the ops are numbered.
-} Floor;
+  int level;        // The innermost level of any such value.
+  const Op *latest; // The last op of that level that gives such a value. It is valid once the ops are numbered.
+} HoistLimit;
 
-static void raise_floor(const Emitter *e, Floor *floor, const Value *value, int *budget) {
+// Adds the limits that `value` sets. `*budget` bounds the number of ops that may be repeated.
+static void tighten_limit(const NotationEmitter *e, HoistLimit *limit, const Value *value, int *budget) {
   if (loop_of_index(value)) return;
   const Op *op = value->op;
   if (op && can_be_recomputed(op) && --*budget >= 0) {
-    for (int i = 0; i < op->operand_count; i++) raise_floor(e, floor, op_operand(op, i), budget);
+    for (int i = 0; i < op->operand_count; i++) tighten_limit(e, limit, op_operand(op, i), budget);
     return;
   }
   int level = level_of(e, value);
-  if (level > floor->level) *floor = (Floor){.level = level};
-  if (level == floor->level && op && (!floor->latest || op->id > floor->latest->id)) floor->latest = op;
+  if (level > limit->level) *limit = (HoistLimit){.level = level};
+  if (level == limit->level && op && (!limit->latest || op->id > limit->latest->id)) limit->latest = op;
 }
 
-static void raise_floor_by_both(const Emitter *e, Floor *floor, const Value *first, const Value *second) {
+static void tighten_limit_by_both(const NotationEmitter *e, HoistLimit *limit, const Value *first,
+                                  const Value *second) {
   int budget = MAX_RECOMPUTED_OPS;
-  raise_floor(e, floor, first, &budget);
-  raise_floor(e, floor, second, &budget);
+  tighten_limit(e, limit, first, &budget);
+  tighten_limit(e, limit, second, &budget);
 }
 
-// Sets the check's `level`, and `before` unless it must stay in its block.
-static void find_place(const Emitter *e, Check *check) {
-  Floor floor = {0};
-  raise_floor_by_both(e, &floor, check->left, check->right);
+// Sets the check's `level`. Also sets `before`, unless the check must stay in its block.
+static void find_place(const NotationEmitter *e, DeferredCheck *check) {
+  HoistLimit limit = {0};
+  tighten_limit_by_both(e, &limit, check->left, check->right);
   check->level = level_of_block(check->block);
   for (Op *loop = block_parent(check->block); loop->kind == OP_FOR; loop = op_parent(loop)) {
-    raise_floor_by_both(e, &floor, for_lower(loop), for_upper(loop));
-    if (floor.level >= check->level) return;
+    tighten_limit_by_both(e, &limit, for_lower(loop), for_upper(loop));
+    if (limit.level >= check->level) return;
     check->before = loop;
     check->level--;
   }
-  if (check->level == level_of_block(e->entry) && floor.level == ON_ENTRY) {
+  if (check->level == level_of_block(e->entry) && limit.level == ON_ENTRY) {
     check->before = e->after_sizes;
     check->level = ON_ENTRY;
   }
 }
 
-static bool leaves_nest(const Emitter *e, Check *check) {
+static bool leaves_nest(const NotationEmitter *e, DeferredCheck *check) {
   find_place(e, check);
   return check->before && (!e->nest || check->level <= level_of_block(e->nest));
 }
 
-bool can_check_early(const Emitter *e, Value *subscript, Value *bound) {
-  return leaves_nest(e, &(Check){.left = subscript, .right = bound, .block = e->b.block});
+bool can_check_early(const NotationEmitter *e, Value *subscript, Value *bound) {
+  return leaves_nest(e, &(DeferredCheck){.left = subscript, .right = bound, .block = e->b.block});
 }
 
-// False if it must stay.
-static bool defer(Emitter *e, Check check) {
-  e->risks++;
+// Records the check for `build_early_checks`. Returns false if it must stay in its statement.
+static bool defer(NotationEmitter *e, DeferredCheck check) {
+  e->unsafe_ops++;
   if (!leaves_nest(e, &check)) return false;
-  VEC_PUSH(e->arena, &e->checks, ARENA_COPY(e->arena, Check, &check, 1));
+  VEC_PUSH(e->arena, &e->checks, ARENA_COPY(e->arena, DeferredCheck, &check, 1));
   return true;
 }
 
-void require_subscript(Emitter *e, IntPredicate predicate, Value *subscript, Value *bound, const char *message) {
-  if (!defer(e, (Check){predicate, subscript, bound, message, e->b.loc, .block = e->b.block}))
+void require_subscript(NotationEmitter *e, IntPredicate predicate, Value *subscript, Value *bound,
+                       const char *message) {
+  if (!defer(e, (DeferredCheck){predicate, subscript, bound, message, e->b.loc, .block = e->b.block}))
     build_bounds_check(&e->b, predicate, subscript, bound, "%s", message);
 }
 
-void require_sizes(Emitter *e, IntPredicate predicate, Value *left, Value *right, const char *message) {
+void require_sizes(NotationEmitter *e, IntPredicate predicate, Value *left, Value *right, const char *message) {
   Builder b = builder_before_nest(e, e->statement);
-  if (!defer(e, (Check){predicate, left, right, message, e->b.loc, .block = e->statement}))
+  if (!defer(e, (DeferredCheck){predicate, left, right, message, e->b.loc, .block = e->statement}))
     build_check(&b, predicate, left, right, "%s", message);
 }
 
-// The bare loops of one check.
-typedef struct {
-  const Emitter *e;
-  const Check *check;
-  Builder b;
-  const Op *after; // The op of their block that they follow, if any.
-  Map needed, copies;
-} Skeleton;
+// Building a check that has moved
 
-static bool is_at_hand(const Skeleton *s, const Value *value) {
+// The copies of the loops around one check, while they are built.
+typedef struct {
+  const NotationEmitter *e;
+  const DeferredCheck *check;
+  Builder b;
+  const Op *after; // The op that the copies follow; null at the start of the block.
+  Map needed;      // The values that must be computed again.
+  Map copies;      // Their new values.
+} CheckLoops;
+
+// Whether the value is defined before the check's new place.
+static bool is_at_hand(const CheckLoops *s, const Value *value) {
   int level = level_of(s->e, value);
   if (level != s->check->level || level == ON_ENTRY || !value->op) return level <= s->check->level;
   return s->after && value->op->id <= s->after->id;
 }
 
-static void mark_needed(Skeleton *s, const Value *value) {
+static void mark_needed(CheckLoops *s, const Value *value) {
   if (is_at_hand(s, value) || map_get(&s->needed, value)) return;
   map_put(&s->needed, value, value);
   for (int i = 0; value->op && i < value->op->operand_count; i++) mark_needed(s, op_operand(value->op, i));
 }
 
-static Value *recompute(Skeleton *s, Value *value) {
+static Value *recompute(CheckLoops *s, Value *value) {
   if (!is_at_hand(s, value) && !map_get(&s->copies, value)) {
     for (int i = 0; i < value->op->operand_count; i++) recompute(s, op_operand(value->op, i));
     build_clone(&s->b, value->op, &s->copies);
@@ -131,14 +142,14 @@ static Value *recompute(Skeleton *s, Value *value) {
   return value_copy(&s->copies, value);
 }
 
-static void assert_end(Skeleton *s, const Check *end) {
+static void assert_end(CheckLoops *s, const DeferredCheck *end) {
   s->b.loc = end->loc;
   Value *left = recompute(s, end->left), *right = recompute(s, end->right);
   build_check(&s->b, end->predicate, left, right, "%s", end->message);
 }
 
-// `loops` lists the innermost first. One whose counter is not needed only has to have a point.
-static void build_bare_loops(Skeleton *s, Op *const *loops, int count) {
+// `loops` lists the innermost first. A loop whose induction variable is not needed becomes a test that it is not empty.
+static void build_bare_loops(CheckLoops *s, Op *const *loops, int count) {
   Builder *b = &s->b;
   if (!count) {
     assert_end(s, s->check);
@@ -161,13 +172,15 @@ static void build_bare_loops(Skeleton *s, Op *const *loops, int count) {
   if (branch) build_if_end(b, branch, NULL);
 }
 
-static OpList loops_left_by(const Emitter *e, const Check *check) {
+// The loops that the check moves out of, innermost first.
+static OpList loops_left_by(const NotationEmitter *e, const DeferredCheck *check) {
   OpList loops = {0};
   for (const Block *block = check->block; block != check->before->block; block = VEC_LAST(loops)->block)
     VEC_PUSH(e->arena, &loops, block_parent(block));
   return loops;
 }
 
+// Puts the two sides in the place of `{0}` and `{1}`.
 static const char *fill_in(Arena *arena, const char *message, int64_t left, int64_t right) {
   Text text = {.arena = arena};
   for (const char *at = message; *at; at += *at == '{' ? 3 : 1)
@@ -184,7 +197,7 @@ static bool holds(IntPredicate predicate, int64_t left, int64_t right) {
 }
 
 // Where all sizes and ranges are numbers, a linear subscript reaches both ends of its range, so a fault is certain.
-static void refuse_certain_fault(Emitter *e, const Check *check) {
+static void refuse_certain_fault(NotationEmitter *e, const DeferredCheck *check) {
   Scalar lower, upper, bound;
   if (check->level != ON_ENTRY || !value_constant(check->right, &bound)) return;
   OpList loops = loops_left_by(e, check);
@@ -201,23 +214,25 @@ static void refuse_certain_fault(Emitter *e, const Check *check) {
     EMIT_ERROR(e, check->loc, "%s", fill_in(e->arena, check->message, end, bound));
 }
 
-// In its block a check goes as early as it can, so that it parts no two statements.
-static void find_position(Skeleton *s, OpList loops) {
-  const Check *check = s->check;
-  Floor floor = {0};
-  for (const Check *end = check; end; end = end->other_end) raise_floor_by_both(s->e, &floor, end->left, end->right);
-  VEC_EACH (loop, loops) raise_floor_by_both(s->e, &floor, for_lower(*loop), for_upper(*loop));
+// Within its block a check goes as early as it can, so that it does not come between two statements that could be
+// fused.
+static void find_position(CheckLoops *s, OpList loops) {
+  const DeferredCheck *check = s->check;
+  HoistLimit limit = {0};
+  for (const DeferredCheck *end = check; end; end = end->other_end)
+    tighten_limit_by_both(s->e, &limit, end->left, end->right);
+  VEC_EACH (loop, loops) tighten_limit_by_both(s->e, &limit, for_lower(*loop), for_upper(*loop));
   Block *block = check->before->block;
   s->after = block == s->e->entry ? s->e->after_sizes : NULL;
-  if (check->level != ON_ENTRY && floor.level == check->level && floor.latest) s->after = floor.latest;
+  if (check->level != ON_ENTRY && limit.level == check->level && limit.latest) s->after = limit.latest;
   s->b = (Builder){s->e->b.context, block, s->after ? s->after->next : block->first, check->loc};
 }
 
-static void build_early_check(Emitter *e, const Check *check) {
-  Skeleton s = {e, check, .needed = {.arena = e->arena}, .copies = {.arena = e->arena}};
+static void build_early_check(NotationEmitter *e, const DeferredCheck *check) {
+  CheckLoops s = {e, check, .needed = {.arena = e->arena}, .copies = {.arena = e->arena}};
   OpList loops = loops_left_by(e, check);
   find_position(&s, loops);
-  for (const Check *end = check; end; end = end->other_end) {
+  for (const DeferredCheck *end = check; end; end = end->other_end) {
     mark_needed(&s, end->left);
     mark_needed(&s, end->right);
   }
@@ -225,14 +240,15 @@ static void build_early_check(Emitter *e, const Check *check) {
   build_bare_loops(&s, loops.items, loops.count);
 }
 
-// Checks that differ only by a constant on the left. All lie between the two ends.
+// Checks that differ only by a constant on the left. If the two ends hold, all do.
 typedef struct {
-  Check *low, *high;
+  DeferredCheck *low, *high;
   int64_t least, greatest;
 } CheckedSpan;
 
-// A small constant keeps the ends of a span from wrapping round.
-static const void *shape_of(Context *context, const Check *check, const Linear *sum) {
+// An interned key that the checks of one span share. A large constant is part of the key, so that a span never wraps
+// round.
+static const void *shape_of(Context *context, const DeferredCheck *check, const Linear *sum) {
   bool is_small = sum->constant > -LONGEST_ARRAY && sum->constant < LONGEST_ARRAY;
   int64_t words[6 + 2 * MAX_LINEAR_TERMS] = {check->predicate,
                                              (intptr_t)check->right,
@@ -244,7 +260,7 @@ static const void *shape_of(Context *context, const Check *check, const Linear *
   return INTERN_ARRAY(context, words, 6 + 2 * sum->count);
 }
 
-void build_early_checks(Emitter *e) {
+void build_early_checks(NotationEmitter *e) {
   Map by_shape = {.arena = e->arena};
   VEC(CheckedSpan *) spans = {0};
   VEC_EACH (check, e->checks) {
@@ -260,7 +276,7 @@ void build_early_checks(Emitter *e) {
     if (sum.constant < span->least) span->low = *check, span->least = sum.constant;
     if (sum.constant > span->greatest) span->high = *check, span->greatest = sum.constant;
   }
-  // Each goes before those that are there already.
+  // Each check goes before those that are there already, so building them backwards keeps their order.
   while (spans.count) {
     const CheckedSpan *span = VEC_POP(&spans);
     if (span->high != span->low) span->low->other_end = span->high;
