@@ -1,8 +1,8 @@
 # The decoder of ONNX files, which protoc-c generates.
 find_program(PROTOC_C protoc-c REQUIRED)
-set(schema frontend/onnx/onnx.proto)
+set(schema frontend/onnx/graph/onnx.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
-set(decoder ${generated}/frontend/onnx/onnx.pb-c)
+set(decoder ${generated}/frontend/onnx/graph/onnx.pb-c)
 
 file(WRITE ${generated}/.clang-tidy "Checks: '-*,misc-redundant-expression'\n")
 add_custom_command(OUTPUT ${decoder}.c ${decoder}.h

@@ -1,57 +1,52 @@
-// Before anything is built: numbers the nodes, and finds the row or the function that each stands for. So one message
-// can list all the ops that are not supported. The main graph's nodes come first, in order.
-#include "frontend/onnx/importer.h"
-#include "frontend/onnx/ops/tables.h"
+// A pass over the model before anything is built. It numbers the nodes, and finds the row or the function that each
+// node stands for, so that one message can list all the ops that are not supported. The main graph's nodes get the
+// first numbers, in order.
+#include "frontend/onnx/internal.h"
+#include "frontend/onnx/ops/ops.h"
 
-enum { MAX_LISTED_NODES = 8 }; // Of one op.
+enum { MAX_LISTED_NODES = 8 }; // For each unsupported op.
 
+// The nodes of a graph or a function.
 typedef struct {
   Onnx__Node *const *nodes;
   size_t count;
   const Map *opsets; // The version of each domain, by its name.
   int depth;
-} Body;
+} SurveyedBody;
 
 typedef struct {
   const char *op;
   Text nodes;
   int count;
-} Unsupported;
+} UnsupportedOp;
 
-typedef VEC(const OnnxOp *) Rows;
+// The rows of one op, for its different opsets.
+typedef VEC(const OnnxOp *) OpVersions;
 
 typedef struct {
-  Importer *im;
-  Map ops; // The `Rows` of each, by name.
+  OnnxImporter *im;
+  NodeNames *node_names;
+  Map ops; // The `OpVersions` of each op, by its name.
   Map functions; // By `function_key`.
-  VEC(Body) bodies;
-  Map reached; // Functions.
-  VEC(Unsupported *) unsupported;
+  VEC(SurveyedBody) bodies;
+  Map reached; // The functions that are in `bodies`.
+  VEC(UnsupportedOp *) unsupported;
   Map unsupported_by_op;
-  Map tensors; // That the file holds, by name.
-} Survey;
-
-bool find_word(const char *list, const char *word, int *position) {
-  *position = 0;
-  for (size_t length; list && *list; list += length + (list[length] == ' '), ++*position) {
-    length = strcspn(list, " ");
-    if (strncmp(list, word, length) == 0 && !word[length]) return true;
-  }
-  return false;
-}
+  Map tensors; // The tensors that the file holds, by name.
+} ModelSurvey;
 
 static const char *domain_of(const char *domain) { return strcmp(domain, "ai.onnx") == 0 ? "" : domain; }
 
-static const char *full_name(Importer *im, const char *domain, const char *name) {
+static const char *full_name(OnnxImporter *im, const char *domain, const char *name) {
   return interned_name(im, *domain_of(domain) ? arena_printf(im->arena, "%s.%s", domain, name) : name);
 }
 
-static const void *function_key(Importer *im, const char *domain, const char *name, const char *overload) {
+static const void *function_key(OnnxImporter *im, const char *domain, const char *name, const char *overload) {
   const char *parts[] = {interned_name(im, domain_of(domain)), interned_name(im, name), interned_name(im, overload)};
   return interner_add(&im->names, parts, sizeof parts);
 }
 
-static const Map *opsets_of(Importer *im, Onnx__Opset *const *opsets, size_t count) {
+static const Map *opsets_of(OnnxImporter *im, Onnx__Opset *const *opsets, size_t count) {
   Map *versions = ARENA_COPY(im->arena, Map, &(Map){.arena = im->arena}, 1);
   for (size_t i = 0; i < count; i++) {
     const char *domain = domain_of(opsets[i]->domain);
@@ -63,31 +58,32 @@ static const Map *opsets_of(Importer *im, Onnx__Opset *const *opsets, size_t cou
   return versions;
 }
 
-static void index_ops(Survey *s) {
-  Importer *im = s->im;
+static void index_ops(ModelSurvey *s) {
+  OnnxImporter *im = s->im;
 #define TABLE_ADDRESS(name) onnx_##name##_ops,
   static const OnnxOp *const tables[] = {ONNX_TABLES(TABLE_ADDRESS)};
   for (int i = 0; i < COUNT_OF(tables); i++)
     for (const OnnxOp *op = tables[i]; op->name; op++) {
       const char *name = interned_name(im, op->name);
-      if (!map_get(&s->ops, name)) map_put(&s->ops, name, ARENA_NEW(im->arena, Rows, 1));
-      VEC_PUSH(im->arena, (Rows *)map_get(&s->ops, name), op);
+      if (!map_get(&s->ops, name)) map_put(&s->ops, name, ARENA_NEW(im->arena, OpVersions, 1));
+      VEC_PUSH(im->arena, (OpVersions *)map_get(&s->ops, name), op);
     }
 }
 
-static const OnnxOp *find_op(const Rows *rows, int opset) {
+// The latest row that is not after `opset`, or null.
+static const OnnxOp *find_op(const OpVersions *rows, int opset) {
   const OnnxOp *found = NULL;
   VEC_EACH (op, *rows)
     if ((*op)->since <= opset && (!found || (*op)->since > found->since)) found = *op;
   return found;
 }
 
-static void add_unsupported(Survey *s, const char *op, const Onnx__Node *node, Location loc) {
+static void add_unsupported(ModelSurvey *s, const char *op, const Onnx__Node *node, Location loc) {
   Arena *arena = s->im->arena;
   op = interned_name(s->im, op);
-  Unsupported *entry = map_get(&s->unsupported_by_op, op);
+  UnsupportedOp *entry = map_get(&s->unsupported_by_op, op);
   if (!entry) {
-    entry = ARENA_COPY(arena, Unsupported, (&(Unsupported){op, {.arena = arena}, 0}), 1);
+    entry = ARENA_COPY(arena, UnsupportedOp, (&(UnsupportedOp){op, {.arena = arena}, 0}), 1);
     map_put(&s->unsupported_by_op, op, entry);
     VEC_PUSH(arena, &s->unsupported, entry);
   }
@@ -96,21 +92,22 @@ static void add_unsupported(Survey *s, const char *op, const Onnx__Node *node, L
   if (*node->name) text_printf(&entry->nodes, " '%.200s'", node->name);
 }
 
-static void add_body(Survey *s, Body body) {
+// Bodies wait in a queue, so nested graphs take no stack.
+static void add_body(ModelSurvey *s, SurveyedBody body) {
   check_nesting(s->im, body.depth);
   VEC_PUSH(s->im->arena, &s->bodies, body);
 }
 
-static void add_tensor(Survey *s, const Onnx__Tensor *tensor) {
+static void add_tensor(ModelSurvey *s, const Onnx__Tensor *tensor) {
   if (tensor) map_put(&s->tensors, interned_name(s->im, tensor->name), tensor);
 }
 
-static void add_graph(Survey *s, const Onnx__Graph *graph, const Map *opsets, int depth) {
+static void add_graph(ModelSurvey *s, const Onnx__Graph *graph, const Map *opsets, int depth) {
   for (size_t i = 0; i < graph->n_initializers; i++) add_tensor(s, graph->initializers[i]);
-  add_body(s, (Body){graph->nodes, graph->n_nodes, opsets, depth});
+  add_body(s, (SurveyedBody){graph->nodes, graph->n_nodes, opsets, depth});
 }
 
-static void add_attributes(Survey *s, Onnx__Attribute *const *attributes, size_t count, Body outer) {
+static void add_attributes(ModelSurvey *s, Onnx__Attribute *const *attributes, size_t count, SurveyedBody outer) {
   for (size_t i = 0; i < count; i++) {
     add_tensor(s, attributes[i]->tensor);
     if (attributes[i]->type == ATTRIBUTE_GRAPH && !*attributes[i]->reference)
@@ -118,21 +115,22 @@ static void add_attributes(Survey *s, Onnx__Attribute *const *attributes, size_t
   }
 }
 
-static void add_function(Survey *s, const Onnx__Function *function) {
+static void add_function(ModelSurvey *s, const Onnx__Function *function) {
   if (map_get(&s->reached, function)) return;
   map_put(&s->reached, function, function);
-  Body body = {function->nodes, function->n_nodes, opsets_of(s->im, function->opsets, function->n_opsets), 0};
+  SurveyedBody body = {function->nodes, function->n_nodes, opsets_of(s->im, function->opsets, function->n_opsets), 0};
   add_body(s, body);
   add_attributes(s, function->defaults, function->n_defaults, body);
 }
 
-static void survey_node(Survey *s, const Onnx__Node *node, Body body) {
-  Importer *im = s->im;
+static void survey_node(ModelSurvey *s, const Onnx__Node *node, SurveyedBody body) {
+  OnnxImporter *im = s->im;
   const char *name = full_name(im, node->domain, node->op_type);
-  const Rows *rows = map_get(&s->ops, name);
-  Target *target = ARENA_NEW(im->arena, Target, 1);
+  const OpVersions *rows = map_get(&s->ops, name);
+  NodeTarget *target = ARENA_NEW(im->arena, NodeTarget, 1);
   map_put(&im->targets, node, target);
-  ir_builder(im->t)->loc = target->loc = node_names_add(im->node_names, node->op_type, node->name);
+  ir_builder(im->t)->loc = target->loc =
+      node_names_add(s->node_names, as_utf_8(im->arena, node->op_type), as_utf_8(im->arena, node->name));
   target->function = map_get(&s->functions, function_key(im, node->domain, node->op_type, node->overload));
   target->opset = (int)map_get_int(body.opsets, interned_name(im, domain_of(node->domain)));
   if (target->function)
@@ -146,7 +144,7 @@ static void survey_node(Survey *s, const Onnx__Node *node, Body body) {
   add_attributes(s, node->attributes, node->n_attributes, body);
 }
 
-static void report_unsupported(const Survey *s) {
+static void report_unsupported(const ModelSurvey *s) {
   Text list = {.arena = s->im->arena};
   VEC_EACH (entry, s->unsupported) {
     text_printf(&list, "%s%.200s (%s", list.size ? "; " : "", (*entry)->op, text_string(&(*entry)->nodes));
@@ -157,13 +155,13 @@ static void report_unsupported(const Survey *s) {
 }
 
 // Counts the parts that inlining will give, so that a small file that stands for a vast model is refused at once.
-static int64_t inlined_parts(Importer *im, Map *counted, Onnx__Node *const *nodes, size_t count, int depth) {
+static int64_t inlined_parts(OnnxImporter *im, Map *counted, Onnx__Node *const *nodes, size_t count, int depth) {
   if (!count || map_get(counted, nodes)) return count ? map_get_int(counted, nodes) : 0;
   check_nesting(im, depth);
   int64_t parts = 0;
   for (size_t i = 0; i < count; i++) {
     const Onnx__Node *node = nodes[i];
-    const Onnx__Function *function = ((const Target *)map_get(&im->targets, node))->function;
+    const Onnx__Function *function = ((const NodeTarget *)map_get(&im->targets, node))->function;
     parts += (int64_t)(1 + node->n_inputs + node->n_outputs + node->n_attributes);
     if (function) parts += inlined_parts(im, counted, function->nodes, function->n_nodes, depth + 1);
     for (size_t k = 0; k < node->n_attributes; k++) {
@@ -176,9 +174,9 @@ static int64_t inlined_parts(Importer *im, Map *counted, Onnx__Node *const *node
   return parts;
 }
 
-void survey_model(Importer *im, const Onnx__Model *model) {
+void survey_model(OnnxImporter *im, const Onnx__Model *model, const ModelFile *file, NodeNames *node_names) {
   Location whole = ir_builder(im->t)->loc;
-  Survey s = {.im = im};
+  ModelSurvey s = {.im = im, .node_names = node_names};
   s.ops = s.functions = s.reached = s.unsupported_by_op = s.tensors = (Map){.arena = im->arena};
   index_ops(&s);
   for (size_t i = 0; i < model->n_functions; i++) {
@@ -189,13 +187,13 @@ void survey_model(Importer *im, const Onnx__Model *model) {
   }
   add_graph(&s, model->graph, opsets_of(im, model->opsets, model->n_opsets), 0);
   for (int next = 0; next < s.bodies.count; next++) {
-    Body body = s.bodies.items[next];
+    SurveyedBody body = s.bodies.items[next];
     for (size_t i = 0; i < body.count; i++) survey_node(&s, body.nodes[i], body);
   }
   ir_builder(im->t)->loc = whole;
   report_unsupported(&s);
-  // After a slip in a name, the model would run on the weights that it came with.
-  VEC_EACH (name, im->file->weight_names)
+  // With a misspelt name, the model would silently run on the weights that it came with.
+  VEC_EACH (name, file->weight_names)
     if (!map_get(&s.tensors, interned_name(im, *name)))
       refuse(im->t, "the weight '%.200s' was given, but the model has no initializer of that name", *name);
   inlined_parts(im, &(Map){.arena = im->arena}, model->graph->nodes, model->graph->n_nodes, 0);

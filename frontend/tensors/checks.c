@@ -1,17 +1,11 @@
-// Run-time checks, and what follows from them: after `require(at_most(3, n))`, `max(n - 3, 0)` is `n - 3`.
+// Run-time checks, and the facts that follow from them. A condition that has been required holds for the rest of its
+// block, so later numbers are simplified with it.
+//   after require(at_most(3, n))      max(n - 3, 0)      →      n - 3
 #include "frontend/tensors/internal.h"
 
 #include <string.h>
 
-enum { MAX_EQUALITY_CHAIN = 16 };
-
-Number number_leader(Number x) {
-  for (int i = 0; i < MAX_EQUALITY_CHAIN && block_is_open(x->t, x->state->same_in); i++) x = x->state->same;
-  return x;
-}
-
-bool known_equal(Number a, Number b) { return number_leader(a) == number_leader(b); }
-
+// Joins two classes of equal numbers. A constant leads its class, and otherwise the oldest number does.
 static void learn_equal(Number a, Number b) {
   a = number_leader(a);
   b = number_leader(b);
@@ -53,29 +47,31 @@ static const char *with_sides(Number condition, const char *message) {
   return text_string(&text);
 }
 
-typedef struct Attempt {
-  jmp_buf doomed;
-  Doom *doom;
-} Attempt;
+// A call of `build_speculatively` that is in progress.
+typedef struct SpeculativeBuild {
+  jmp_buf abandoned;
+  CertainFault *fault;
+} SpeculativeBuild;
 
 static _Noreturn void fail_for_sure(TensorBuilder *t, const char *message) {
-  if (!t->attempt) refuse(t, "%s", message);
-  *t->attempt->doom = (Doom){t->b.loc, message};
-  longjmp(t->attempt->doomed, 1);
+  if (!t->speculation) refuse(t, "%s", message);
+  *t->speculation->fault = (CertainFault){t->b.loc, message};
+  longjmp(t->speculation->abandoned, 1);
 }
 
-static bool try_attempt(Attempt *attempt, void (*build)(void *), void *data) {
-  if (setjmp(attempt->doomed)) return false;
+// This is a function of its own, so that the jump clobbers none of its caller's variables.
+static bool try_speculation(SpeculativeBuild *speculation, void (*build)(void *), void *data) {
+  if (setjmp(speculation->abandoned)) return false;
   build(data);
   return true;
 }
 
-bool build_unless_doomed(TensorBuilder *t, void (*build)(void *data), void *data, Doom *doom) {
-  Attempt attempt = {.doom = doom}, *outer = t->attempt;
+bool build_speculatively(TensorBuilder *t, void (*build)(void *data), void *data, CertainFault *fault) {
+  SpeculativeBuild speculation = {.fault = fault}, *outer = t->speculation;
   Builder before = t->b;
-  t->attempt = &attempt;
-  bool is_built = try_attempt(&attempt, build, data);
-  t->attempt = outer;
+  t->speculation = &speculation;
+  bool is_built = try_speculation(&speculation, build, data);
+  t->speculation = outer;
   if (!is_built) t->b = before;
   return is_built;
 }

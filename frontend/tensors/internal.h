@@ -1,29 +1,32 @@
-// What the files of this folder share.
+// How numbers are stored, and what the files of this folder share. Each file uses only those before it:
+//   nodes.c     interns numbers, and builds their ops      algebra.c   simplifies numbers as they are made
+//   checks.c    run-time checks, and the facts they give   tensor.c    lists, tensors and their elements
+//   formulas.c  formulas to `linalg.generic`               shapes.c    broadcasts, transposes and reshapes
+//   slices.c    slices, pads and concatenations            function.c  the function, its loops and branches
 #pragma once
 
 #include "frontend/tensors/tensors.h"
-#include "sair/index/index.h"
 
 typedef enum {
-  NUMBER_CONSTANT, // A comparison that is known to fail keeps its two sides, for the message.
-  NUMBER_VALUE,    // Of the IR. The index of a `Repeat` has its extent as an operand.
-  NUMBER_LOOP,     // Its operand is its extent.
+  NUMBER_CONSTANT, // A comparison that is known to fail keeps its two sides as operands, for the message.
+  NUMBER_VALUE,    // A value of the IR. The index of a `TensorLoop` has the loop's extent as its operand.
+  NUMBER_LOOP,     // A loop of a formula. Its operand is its extent.
   NUMBER_VARIABLE, // An accumulator, whose operand is its start; or the previous element of a scatter.
-  NUMBER_SUM,      // Of an INDEX: the constant plus multiples of operands that are no sums, oldest first.
-  NUMBER_PRODUCT,  // Of an INDEX: the operands are no products, and have no constant factor.
-  NUMBER_OP,
-  NUMBER_GUARD, // A choice that computes only one side.
-  NUMBER_READ,  // Its operands are the subscripts.
+  NUMBER_SUM,      // An INDEX: the constant plus multiples of operands that are not sums, oldest first.
+  NUMBER_PRODUCT,  // An INDEX: the product of operands that are not products, and have no constant factor.
+  NUMBER_OP,       // An `arith` or `math` op.
+  NUMBER_GUARD,    // A choice that computes only the side that it takes.
+  NUMBER_READ,     // An element of a tensor. Its operands are the subscripts.
 } NumberKind;
 
-// What makes a number itself. It has no padding.
+// A number's identity. It is interned by its bytes, so it has no padding.
 typedef struct {
   NumberKind kind;
   Element element;
   OpKind op;
   int predicate;
   int64_t count;
-  Scalar constant; // Tells loops and variables apart, too.
+  Scalar constant; // For a loop or a variable, a serial number.
   const Number *operands;
   const int64_t *coefficients;
   union {
@@ -32,14 +35,14 @@ typedef struct {
   };
 } NumberKey;
 
-// What changes while the function is built. Each part holds only while its block is open.
+// The part of a number that changes while the function is built. A value or a fact counts only while its block is open.
 typedef struct {
   Value *value;
-  Block *holds_in; // Of a condition: where it has been required.
-  Number same;     // An older number that it has been required to equal in `same_in`.
+  Block *holds_in; // Where this condition has been required.
+  Number same;     // An older number that this one has been required to equal, in `same_in`.
   Block *same_in;
-  int64_t visit;
-  Number image; // Under the substitution of that visit.
+  int64_t visit; // The last walk that reached this number.
+  Number image;  // What that walk substitutes for it.
 } NumberState;
 
 struct NumberNode {
@@ -48,10 +51,10 @@ struct NumberNode {
   int64_t id;
   int depth;
   bool is_open;   // It depends on a loop or a variable.
-  bool has_reads; // Of tensors.
+  bool has_reads; // It depends on an element of a tensor.
   bool may_fault;
-  Block *home; // The outermost that can compute it.
-  Range range; // Of an INDEX, as far as its definition does not tell.
+  Block *home; // The outermost block that can compute it.
+  Range range; // What is known of an INDEX beyond its definition.
   NumberState *state;
 };
 
@@ -60,79 +63,86 @@ static inline bool number_is_constant(Number x) { return x->key.kind == NUMBER_C
 static inline bool number_is_op(Number x, OpKind op) { return x->key.kind == NUMBER_OP && x->key.op == op; }
 static inline Number number_operand(Number x, int position) { return x->key.operands[position]; }
 
+static inline bool element_is_sub_byte(Element element) { return element != BOOL && elements[element].bits < 8; }
+static inline ScalarFamily element_family(Element element) {
+  return elements[element].is_float ? FAMILY_FLOAT : elements[element].is_unsigned ? FAMILY_UNSIGNED : FAMILY_SIGNED;
+}
+
 struct TensorBuilder {
-  Builder b; // Always at the end of a block, but for a moment to hoist something.
+  Builder b; // At the end of a block, except while something is hoisted.
   Arena *arena;
   Block *entry;
   jmp_buf refused;
-  struct Attempt *attempt; // The innermost of `build_unless_doomed`, or null.
+  struct SpeculativeBuild *speculation; // The innermost call of `build_speculatively`, or null.
   Interner keys;
   Map numbers;
-  int64_t number_count, visit;
-  Linear facts[MAX_SPACE_FACTS];
+  int64_t number_count;
+  int64_t visit;                 // Numbers the walks, so that none has to clear its marks.
+  Linear facts[MAX_SPACE_FACTS]; // Sums that have been required not to be negative.
   Block *fact_blocks[MAX_SPACE_FACTS];
   int fact_count;
-  Map stretches; // What `may_stretch` has found.
+  Map stretches; // The answers of `may_stretch`, by pair of sizes.
   VEC(const Attr *) argument_attrs, result_attrs;
   ValueList results;
 };
 
+// nodes.c
+
 // Whether the builder is somewhere inside `block`.
 bool block_is_open(const TensorBuilder *t, const Block *block);
-// Moves the builder out to `block`, before the op that it is in. Returns where it was.
-Builder move_out_to(TensorBuilder *t, Block *block);
-
-// Whether `number_value` builds it in its home.
-bool number_is_hoisted(Number x);
-
-// Simplifies nothing.
+// These make numbers without simplifying them, except that `number_raw` folds constants.
 Number number_intern(TensorBuilder *t, NumberKey key, Range range);
 Number number_constant(TensorBuilder *t, Element element, Scalar bits);
 Number number_raw(OpKind op, int predicate, Element element, const Number *operands, int count);
+// The constant false, for a comparison of these two sides.
 Number number_failed(Number left, Number right);
-// The same kind of number as `x` on other operands, simplified.
-Number number_remake(Number x, const Number *operands);
 // A loop or a variable that differs from all others.
 Number number_fresh(TensorBuilder *t, NumberKind kind, Element element, Number operand_or_null);
-// Whether that is proved.
-bool subscript_is_inside(Number subscript, Number size);
-// Without the conversion to the computed element.
-Number tensor_read(Tensor *x, const Number *subscripts);
-
-// Arithmetic on two of type INDEX.
-Number index_operate(Operator op, Number a, Number b);
-// The INDEX that an I64 or an I32 equals, if that is plain; else null.
-Number index_behind(Number x);
-// `index_operate` on those, where it gives what the integers' own operator would; else null.
-Number index_lift(Operator op, Number a, Number b);
-// `a / b` if the factors of `b` are among those of `a`; else null.
-Number index_exact_quotient(Number a, Number b);
-Linear index_linear(Number x);
-// Whether `condition` orders two of type INDEX; if so, sets a sum that is not negative exactly where it holds.
-bool index_condition(Number condition, Linear *sum);
-Space index_space(TensorBuilder *t, bool has_facts);
-bool index_is_at_least(Number x, int64_t least);
 // The oldest number that `x` is known to equal.
 Number number_leader(Number x);
-
-// Checks that it is not negative.
-Number checked_size(Number size);
-Tensor *tensor_make(TensorBuilder *t, Element element, Numbers shape);
+// Whether `number_value` builds `x` in its home block.
+bool number_is_hoisted(Number x);
+Linear index_linear(Number x);
+// A size that is null or not a constant is DYNAMIC.
+static inline int64_t static_size(Number size) {
+  return size && number_is_constant(size) ? size->key.constant : DYNAMIC;
+}
 const Type *tensor_type(TensorBuilder *t, Element element, Numbers shape);
+Value *build_empty(const Tensor *x);
+
+// algebra.c
+
+// The op of `x`, which is a NUMBER_OP, on other operands, and simplified anew.
+Number remake_op(Number x, const Number *operands);
+// Returns `a / b` if the factors of `b` are among those of `a`, and else null.
+Number index_exact_quotient(Number a, Number b);
+// Whether `condition` orders two of type INDEX; if so, sets a sum that is not negative exactly where it holds.
+bool index_condition(Number condition, Linear *sum);
+// Describes numbers to the prover of sair/index.
+Space index_space(TensorBuilder *t, bool has_facts);
+bool index_is_at_least(Number x, int64_t least);
+
+// checks.c
+
+// Requires the size not to be negative, and returns it.
+Number checked_size(Number size);
+
+// tensor.c
+
+Numbers loop_extents(Numbers loops);
+// A tensor that has neither a value nor elements yet.
+Tensor *tensor_make(TensorBuilder *t, Element element, Numbers shape);
 static inline bool tensor_is_known(const Tensor *x) { return x->constant || x->entries || x->fill; }
+// Keeps `entries`, which have the type `element`.
+Tensor *tensor_of_entries(TensorBuilder *t, Element element, Numbers shape, const Number *entries);
 // A size of a tensor of the IR, which is taken to be at most `greatest`.
 Number dimension_of(TensorBuilder *t, Value *tensor, int dim, int64_t greatest);
 // `tensor_value`, cast to `type`.
 Value *tensor_value_as(Tensor *x, const Type *type);
-// Keeps `entries`, which are of the tensor's own element.
-Tensor *tensor_of_entries(TensorBuilder *t, Element element, Numbers shape, const Number *entries);
-
-enum { MAX_KNOWN_ELEMENTS = 64 }; // Of a tensor that is computed while the function is built.
-// What `tabulate` gives if that builds no op; else null.
-Tensor *tabulate_known(Element element, Numbers loops, Number value);
-// The same for `fold`.
-bool fold_known(Numbers loops, Numbers reduced, Fold *folds, int count);
-Numbers loop_extents(Numbers loops);
+// Whether the subscript is proved to lie in [0, size).
+bool subscript_is_inside(Number subscript, Number size);
+// As `at`, but in the tensor's own element type.
+Number tensor_read(Tensor *x, const Number *subscripts);
 
 // The operands and attributes of an op that takes lists of constants and values, like `[4, %n]`.
 typedef struct {
@@ -141,5 +151,11 @@ typedef struct {
   int count;
   const Attr *attrs;
 } MixedOperands;
-// Returns the number of operands that it adds.
+// Adds one list, as the attribute `name`. Returns the number of operands that it adds.
 int mixed_operands_add(MixedOperands *list, const char *name, Numbers numbers);
+
+// formulas.c
+
+enum { MAX_KNOWN_ELEMENTS = 64 }; // The most that a tensor may have to be computed while the function is built.
+// Returns the result of `tabulate` if that needs no op, and else null.
+Tensor *tabulate_known(Element element, Numbers loops, Number value);

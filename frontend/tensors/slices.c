@@ -1,25 +1,12 @@
-// Slices, pads and concatenations, as the `tensor` ops of those names.
+// Slices, pads and concatenations, as the `tensor` ops of those names. Each first tries to need no op: a slice may be
+// the whole tensor, and a small result may be known.
 #include "frontend/tensors/internal.h"
-
-#include "sair/dialects/dialects.h"
-
-int mixed_operands_add(MixedOperands *list, const char *name, Numbers numbers) {
-  Context *context = list->t->b.context;
-  int64_t entries[MAX_RANK];
-  int before = list->count;
-  for (int i = 0; i < numbers.count; i++) {
-    if (number_as_integer(numbers.items[i], &entries[i]) && entries[i] != DYNAMIC) continue;
-    entries[i] = DYNAMIC;
-    list->values[list->count++] = number_value(numbers.items[i]);
-  }
-  list->attrs = dict_set(context, list->attrs, name, attr_i64s(context, entries, numbers.count));
-  return list->count - before;
-}
 
 static Numbers ones(TensorBuilder *t, int count) { return numbers_repeat(number_index(t, 1), count); }
 static Numbers zeros(TensorBuilder *t, int count) { return numbers_repeat(number_index(t, 0), count); }
 
-// `list` starts with the op's tensors.
+// Builds an `extract_slice` or an `insert_slice`. `list` holds the op's tensors, and `slice` its offsets, sizes and
+// strides.
 static Tensor *build_sliced(OpKind kind, MixedOperands list, const Numbers slice[static 3], Element element,
                             Numbers shape) {
   static const char *const names[] = {"static_offsets", "static_sizes", "static_strides"};
@@ -33,7 +20,7 @@ static Tensor *build_sliced(OpKind kind, MixedOperands list, const Numbers slice
   return tensor_of_value(t, element, shape, op->results);
 }
 
-// `kept` has a bit for each dimension that the result has. The others have the size 1.
+// `kept` has a bit for each dimension that the result keeps. The other dimensions have the size 1.
 static Tensor *slice_keeping(Tensor *x, Numbers offsets, Numbers sizes, Numbers strides, uint32_t kept) {
   if (offsets.count != rank(x) || sizes.count != rank(x) || strides.count != rank(x))
     refuse(x->t, "needs %d dimensions, but has %s", sizes.count, tensor_spelling(x));
@@ -60,7 +47,7 @@ Tensor *tensor_slice(Tensor *x, Numbers offsets, Numbers shape, Numbers strides)
   return slice_keeping(x, offsets, shape, strides.count ? strides : ones(x->t, rank(x)), UINT32_MAX);
 }
 
-// Also checks that `x` has the dimension.
+// Offsets that are 0 except in dimension `dim`. Refuses a dimension that `x` lacks.
 static Numbers offsets_along(const Tensor *x, int dim, Number offset) {
   size(x, dim);
   return numbers_with(zeros(x->t, rank(x)), dim, convert(INDEX, offset));
@@ -95,15 +82,6 @@ Tensor *tensor_put(Tensor *x, int dim, Number position, Tensor *part) {
   return insert_slice(x, offsets, numbers_insert(part->shape, dim, number_index(x->t, 1)), part);
 }
 
-Tensor *tensor_set(Tensor *x, Numbers subscripts, Number value) {
-  if (subscripts.count != rank(x))
-    refuse(x->t, "needs %d dimensions, but has %s", subscripts.count, tensor_spelling(x));
-  Value *indices[MAX_RANK], *element = number_value(convert(x->element, value));
-  for (int dim = 0; dim < rank(x); dim++) indices[dim] = number_value(convert(INDEX, subscripts.items[dim]));
-  Value *whole = tensor_value(x);
-  return tensor_of_value(x->t, x->element, x->shape, build_tensor_insert(&x->t->b, element, whole, indices));
-}
-
 static Tensor *build_pad(Tensor *x, Numbers before, Numbers after, Numbers shape, Number value) {
   TensorBuilder *t = x->t;
   Context *context = t->b.context;
@@ -125,6 +103,7 @@ static Tensor *build_pad(Tensor *x, Numbers before, Numbers after, Numbers shape
   return tensor_of_value(t, x->element, shape, pad->results);
 }
 
+// The negative amounts are a slice, and the others a pad of that slice.
 Tensor *tensor_pad(Tensor *x, Numbers before, Numbers after, Number value) {
   if (before.count != rank(x) || after.count != rank(x))
     refuse(x->t, "needs %d dimensions, but has %s", before.count, tensor_spelling(x));
@@ -150,6 +129,7 @@ Tensor *tensor_pad(Tensor *x, Numbers before, Numbers after, Number value) {
   return known ? known : build_pad(x, before, after, shape, value);
 }
 
+// Returns null unless the elements are known, and few.
 static Tensor *concat_known(Tensor *const *parts, int count, int dim, const Tensor *whole) {
   TensorBuilder *t = whole->t;
   int64_t total = tensor_count(whole), next = 0;
@@ -187,4 +167,10 @@ Tensor *tensor_concat(Tensor *const *parts, int count, int dim) {
   Op *concat = build_simple(&t->b, OP_TENSOR_CONCAT, values, filled_count, tensor_type(t, first->element, shape));
   op_set_attr(t->b.context, concat, "dim", attr_i64(t->b.context, dim));
   return tensor_of_value(t, first->element, shape, concat->results);
+}
+
+Tensor *tensor_stack(Tensor **parts, int count, int dim) {
+  for (int i = 0; i < count; i++)
+    parts[i] = tensor_reshape(parts[i], numbers_insert(parts[i]->shape, dim, number_index(parts[i]->t, 1)));
+  return tensor_concat(parts, count, dim);
 }

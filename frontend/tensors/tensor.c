@@ -1,21 +1,82 @@
-// Makes tensors, and reads their elements. One whose elements are known becomes an op only when an op needs it.
+// Makes tensors, and reads and writes their elements. A tensor whose elements are known keeps them as numbers, so a
+// read of it folds:
+//   AT(tensor_vector([batch, 12]), 0)      →      batch
 #include "frontend/tensors/internal.h"
 
-#include "sair/dialects/dialects.h"
-
 #define MAX_TENSOR_ELEMENTS (INT64_MAX / 8)
+
+// Lists of numbers
+
+void numbers_push(Numbers *list, Number x) {
+  if (list->count == MAX_RANK) refuse(x->t, "needs more dimensions or loops than the limit of %d", MAX_RANK);
+  list->items[list->count++] = x;
+}
+
+Numbers numbers_join(Numbers head, Numbers tail) {
+  for (int i = 0; i < tail.count; i++) numbers_push(&head, tail.items[i]);
+  return head;
+}
+
+Numbers numbers_part(Numbers list, int begin, int end) {
+  Numbers part = {0};
+  for (int i = begin; i < end; i++) numbers_push(&part, list.items[i]);
+  return part;
+}
+
+Numbers numbers_with(Numbers list, int position, Number x) {
+  list.items[position] = x;
+  return list;
+}
+
+Numbers numbers_insert(Numbers list, int position, Number x) {
+  Numbers head = numbers_part(list, 0, position);
+  numbers_push(&head, x);
+  return numbers_join(head, numbers_part(list, position, list.count));
+}
+
+Numbers numbers_without(Numbers list, int position) { return numbers_select(list, ~(1U << position)); }
+
+Numbers numbers_select(Numbers list, uint32_t set) {
+  Numbers selected = {0};
+  for (int i = 0; i < list.count; i++)
+    if (set >> i & 1) numbers_push(&selected, list.items[i]);
+  return selected;
+}
+
+Numbers numbers_repeat(Number x, int count) {
+  Numbers list = {0};
+  while (list.count < count) numbers_push(&list, x);
+  return list;
+}
+
+Number numbers_product(TensorBuilder *t, Numbers list) {
+  Number product = number_index(t, 1);
+  for (int i = 0; i < list.count; i++) product = mul(product, list.items[i]);
+  return product;
+}
+
+Number loop_over(Number extent) { return number_fresh(extent->t, NUMBER_LOOP, INDEX, checked_size(extent)); }
+
+Numbers loops_over(Numbers extents) {
+  for (int i = 0; i < extents.count; i++) extents.items[i] = loop_over(extents.items[i]);
+  return extents;
+}
+
+Number loop_extent(Number loop) {
+  if (loop->key.kind != NUMBER_LOOP) refuse(loop->t, "takes another number for a loop");
+  return number_operand(loop, 0);
+}
+
+Numbers loop_extents(Numbers loops) {
+  for (int i = 0; i < loops.count; i++) loops.items[i] = loop_extent(loops.items[i]);
+  return loops;
+}
+
+// Shapes
 
 Number size(const Tensor *x, int dim) {
   if (dim < -rank(x) || dim >= rank(x)) refuse(x->t, "needs more dimensions than %s has", tensor_spelling(x));
   return x->shape.items[dim < 0 ? dim + rank(x) : dim];
-}
-
-static int64_t static_size(Number size) { return size && number_is_constant(size) ? size->key.constant : DYNAMIC; }
-
-int64_t tensor_count(const Tensor *x) {
-  int64_t count = 1;
-  for (int dim = 0; dim < rank(x); dim++) count = dynamic_product(count, static_size(x->shape.items[dim]));
-  return count;
 }
 
 const char *tensor_spelling(const Tensor *x) {
@@ -28,12 +89,6 @@ const char *tensor_spelling(const Tensor *x) {
   }
   text_add(&text, "]");
   return text_string(&text);
-}
-
-const Type *tensor_type(TensorBuilder *t, Element element, Numbers shape) {
-  int64_t sizes[MAX_RANK];
-  for (int dim = 0; dim < shape.count; dim++) sizes[dim] = static_size(shape.items[dim]);
-  return type_tensor(t->b.context, element_ir_type(t, element), sizes, shape.count);
 }
 
 Tensor *tensor_make(TensorBuilder *t, Element element, Numbers shape) {
@@ -70,46 +125,20 @@ Tensor *tensor_of_value(TensorBuilder *t, Element element, Numbers shape, Value 
   return x;
 }
 
-static Value *build_empty(const Tensor *x) {
-  Value *sizes[MAX_RANK];
-  int count = 0;
-  for (int dim = 0; dim < rank(x); dim++)
-    if (!number_is_constant(size(x, dim))) sizes[count++] = number_value(size(x, dim));
-  return build_simple(&x->t->b, OP_TENSOR_EMPTY, sizes, count, tensor_type(x->t, x->element, x->shape))->results;
-}
-
-static Value *build_filled(const Tensor *x) {
-  Builder *b = &x->t->b;
-  Value *operands[] = {number_value(x->fill), NULL};
-  operands[1] = build_empty(x);
-  Op *fill = build_generic_begin(b, op_infos[OP_LINALG_FILL].name, operands, 2, NULL);
-  fill->kind = OP_LINALG_FILL;
-  op_set_attr(b->context, fill, "indexing_maps", NULL);
-  return build_generic_end(b, fill, linalg_argument(fill, 0));
-}
-
-static Value *build_known(const Tensor *x) {
-  TensorBuilder *t = x->t;
-  if (x->fill) return build_filled(x);
-  if (x->constant) {
-    Op *constant = build_simple(&t->b, OP_CONSTANT, NULL, 0, x->constant->type);
-    op_set_attr(t->b.context, constant, "value", x->constant);
-    return constant->results;
-  }
-  int count = (int)tensor_count(x);
-  Value **entries = ARENA_NEW(t->arena, Value *, count);
-  for (int i = 0; i < count; i++) entries[i] = number_value(x->entries[i]);
-  return build_simple(&t->b, OP_TENSOR_FROM_ELEMENTS, entries, count, tensor_type(t, x->element, x->shape))->results;
-}
-
-Value *tensor_value(Tensor *x) {
-  Builder here = move_out_to(x->t, x->block);
-  if (!x->value) x->value = build_known(x);
-  x->t->b = here;
-  return x->value;
-}
-
 Value *tensor_value_as(Tensor *x, const Type *type) { return build_retyped(&x->t->b, tensor_value(x), type); }
+
+int mixed_operands_add(MixedOperands *list, const char *name, Numbers numbers) {
+  Context *context = list->t->b.context;
+  int64_t entries[MAX_RANK];
+  int before = list->count;
+  for (int i = 0; i < numbers.count; i++) {
+    if (number_as_integer(numbers.items[i], &entries[i]) && entries[i] != DYNAMIC) continue;
+    entries[i] = DYNAMIC;
+    list->values[list->count++] = number_value(numbers.items[i]);
+  }
+  list->attrs = dict_set(context, list->attrs, name, attr_i64s(context, entries, numbers.count));
+  return list->count - before;
+}
 
 // Sources
 
@@ -163,14 +192,14 @@ Tensor *tensor_vector(TensorBuilder *t, Element element, const Number *entries, 
   return tensor_of_entries(t, element, NUMBERS(number_index(t, count)), own);
 }
 
-// Reads
+// Elements
 
 bool subscript_is_inside(Number subscript, Number size) {
   if (subscript->key.kind == NUMBER_LOOP && known_equal(loop_extent(subscript), size)) return true;
   return index_is_at_least(subscript, 0) && number_is(less(subscript, size), true);
 }
 
-// Null unless the subscripts are sure to lie inside, since a read outside must stay to be a fault.
+// Returns null unless the subscripts are sure to lie inside, since a read outside must remain a fault.
 static Number known_element(Tensor *x, const Number *subscripts) {
   int64_t position = 0;
   bool is_uniform = x->fill || (x->constant && dense_is_splat(x->constant));
@@ -205,7 +234,7 @@ Number at_or(Tensor *x, Numbers subscripts, Number otherwise) {
   Number inside = number_integer(x->t, BOOL, true);
   for (int dim = 0; dim < rank(x); dim++) {
     Number subscript = convert(INDEX, subscripts.items[dim]);
-    inside = both(inside, both(at_most(0, subscript), less(subscript, size(x, dim))));
+    inside = both(inside, lies_within(subscript, size(x, dim)));
   }
   return guarded(inside, at(x, subscripts), otherwise);
 }
@@ -222,4 +251,12 @@ Number tensor_entry(Tensor *x, int64_t position) {
 Number tensor_only(Tensor *x) {
   require(equal(numbers_product(x->t, x->shape), 1), "needs one element, but has %s", tensor_spelling(x));
   return at(x, numbers_repeat(number_index(x->t, 0), rank(x)));
+}
+
+Tensor *tensor_set(Tensor *x, Numbers subscripts, Number value) {
+  check_subscripts(x, subscripts);
+  Value *indices[MAX_RANK], *element = number_value(convert(x->element, value));
+  for (int dim = 0; dim < rank(x); dim++) indices[dim] = number_value(convert(INDEX, subscripts.items[dim]));
+  Value *whole = tensor_value(x);
+  return tensor_of_value(x->t, x->element, x->shape, build_tensor_insert(&x->t->b, element, whole, indices));
 }

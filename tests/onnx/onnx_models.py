@@ -51,6 +51,15 @@ def parse(text, opset=21):
     return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]>\n{text}')
 
 
+def varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def field(number, payload):
+    """A field of protobuf that has a length, for files that its Python library would not write."""
+    return varint(number << 3 | 2) + varint(len(payload)) + payload
+
+
 def compiled(model, **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")

@@ -9,7 +9,7 @@ import onnx
 import pytest
 from harness import ROOT
 from onnx import helper, numpy_helper
-from onnx_models import assert_same, compiled, parse, random, refusal
+from onnx_models import assert_same, compiled, field, parse, random, refusal
 
 import sair
 
@@ -99,12 +99,6 @@ def test_graphs_nest_only_so_deep():
     assert "nest deeper than the limit of 32" in refusal(model.SerializeToString() + field(7, graph))
 
 
-def field(number, payload):
-    """A field of protobuf, since its Python library has a limit on depth of its own."""
-    size = len(payload)
-    return bytes([number << 3 | 2, size & 127 | 128, size >> 7]) + payload
-
-
 def wrapped_in_branch(graph):
     attribute = onnx.AttributeProto(name="then_branch", type=onnx.AttributeProto.GRAPH).SerializeToString()
     return field(1, onnx.NodeProto(op_type="If").SerializeToString() + field(5, attribute + field(6, graph)))
@@ -138,6 +132,13 @@ def test_external_data_past_4_gib(folder):
     kernel = load(folder, location="more/far.data", offset=5 << 30, length=1200)
     (folder / "more/far.data").unlink()
     assert_same(kernel(WEIGHTS), 2 * WEIGHTS)
+
+
+def test_the_last_entry_of_external_data_counts(folder):
+    model = weighted(location="absent")
+    model.graph.initializer[0].external_data.add(key="location", value="w.data")
+    (folder / "m.onnx").write_bytes(model.SerializeToString())
+    assert_same(sair.compile(folder / "m.onnx", threads=1)(WEIGHTS), 2 * WEIGHTS)
 
 
 def test_a_model_and_its_data_may_be_links_into_one_folder(folder):

@@ -1,6 +1,6 @@
-// Ops that read or write where the data say. An index that stays out of range after wrapping is a fault, as for any
-// `tensor.extract` or `tensor.insert`.
-#include "frontend/onnx/ops/tables.h"
+// Gathers and scatters: ops that read or write where the data say. A negative index counts from the end. One that is
+// still out of range is a fault, as for any `tensor.extract` or `tensor.insert`.
+#include "frontend/onnx/ops/internal.h"
 
 static Tensor *gather(Tensor *x, int axis, Tensor *indices) {
   Number count = size(x, axis);
@@ -15,34 +15,36 @@ static Tensor *gather(Tensor *x, int axis, Tensor *indices) {
   return tabulate(x->element, loops, at(x, numbers_with(i, axis, wrapped(at(indices, j), count))));
 }
 
-static Tensor *import_gather(Node *n) {
+static Tensor *import_gather(OnnxNode *n) {
   return gather(input(n, 0), axis_attribute(n, 0, rank(input(n, 0))), integer_input(n, 1));
 }
 
 // A vector gives one row.
-static Tensor *import_feature_extractor(Node *n) {
+static Tensor *import_feature_extractor(OnnxNode *n) {
   Tensor *x = ranked_input(n, 0, 1, MAX_RANK), *indices = integer_input(n, 1);
   if (rank(x) == 1) x = tensor_reshape(x, NUMBERS(number_index(n->t, 1), size(x, 0)));
-  return gather(x, rank(x) - 1, tensor_reshape(indices, NUMBERS(numbers_product(n->t, indices->shape))));
+  return gather(x, rank(x) - 1, tensor_flatten(indices));
 }
 
-// Where the elements of the indices, or of the updates, lie in the data.
+// The loops over the gathered or scattered elements, and the subscripts into the data at each of their points.
 typedef struct {
   Numbers loops, place;
-} Places;
+} IndexedElements;
 
-static Places element_places(const Node *n) {
+// For `GatherElements` and `ScatterElements`: an index replaces the subscript along one axis.
+static IndexedElements element_places(const OnnxNode *n) {
   Tensor *x = input(n, 0), *indices = integer_input(n, 1);
   int axis = axis_attribute(n, 0, rank(x));
   Numbers i = loops_over(ranked_input(n, 1, rank(x), rank(x))->shape);
   for (int dim = 0; dim < rank(x); dim++)
     if (dim != axis)
       require(at_most(size(indices, dim), size(x, dim)), "dimension %d has {0} indices, but only {1} elements", dim);
-  return (Places){i, numbers_with(i, axis, wrapped(at(indices, i), size(x, axis)))};
+  return (IndexedElements){i, numbers_with(i, axis, wrapped(at(indices, i), size(x, axis)))};
 }
 
-// The last dimension of the indices holds subscripts of the dimensions after the batch.
-static Places slice_places(const Node *n) {
+// For `GatherND` and `ScatterND`: the last dimension of the indices holds subscripts for the dimensions after the
+// batch.
+static IndexedElements slice_places(const OnnxNode *n) {
   Tensor *x = input(n, 0), *indices = integer_input(n, 1);
   int64_t batch = integer(n, "batch_dims", 0), depth;
   if (!number_as_integer(size(indices, -1), &depth) || batch < 0 || batch >= rank(indices) || depth > rank(x) - batch)
@@ -55,36 +57,38 @@ static Places slice_places(const Node *n) {
     numbers_push(&place, wrapped(index, size(x, place.count)));
   }
   Numbers rest = loops_over(numbers_part(x->shape, place.count, rank(x)));
-  return (Places){numbers_join(rows, rest), numbers_join(place, rest)};
+  return (IndexedElements){numbers_join(rows, rest), numbers_join(place, rest)};
 }
 
 enum { BY_ELEMENT, BY_SLICE };
-static Places places_of(const Node *n) { return n->op->variant == BY_SLICE ? slice_places(n) : element_places(n); }
+static IndexedElements places_of(const OnnxNode *n) {
+  return n->op->variant == BY_SLICE ? slice_places(n) : element_places(n);
+}
 
-static Tensor *import_gather_places(Node *n) {
-  Places places = places_of(n);
+static Tensor *import_gather_places(OnnxNode *n) {
+  IndexedElements places = places_of(n);
   return tabulate(input(n, 0)->element, places.loops, at(input(n, 0), places.place));
 }
 
-static Tensor *scatter_with(Tensor *x, Places places, Operator op, Number update) {
+static Tensor *scatter_with(Tensor *x, IndexedElements places, ScalarOperator op, Number update) {
   Number previous = previous_element(x);
   Number combined = number_operate(op, OPERAND(previous), OPERAND(convert(number_element(previous), update)));
   return scatter(x, places.loops, places.place, previous, combined);
 }
 
-// The old element counts too. Integers round down.
-static Tensor *scatter_mean(Tensor *x, Places places, Number update) {
+// The old element is one of the terms of the mean. Integers round down.
+static Tensor *scatter_mean(Tensor *x, IndexedElements places, Number update) {
   bool is_float = elements[x->element].is_float;
   Number one = number_index(x->t, 1);
-  Tensor *sums = scatter_with(tensor_convert(is_float ? F64 : INDEX, x), places, ADD, update);
-  Tensor *counts = scatter_with(tensor_fill(sums->element, x->shape, one), places, ADD, one);
+  Tensor *sums = scatter_with(tensor_convert(is_float ? F64 : INDEX, x), places, SCALAR_ADD, update);
+  Tensor *counts = scatter_with(tensor_fill(sums->element, x->shape, one), places, SCALAR_ADD, one);
   Numbers i = loops_over(x->shape);
   return tabulate(x->element, i, divide(at(sums, i), at(counts, i)));
 }
 
-static Tensor *import_scatter(Node *n) {
-  static const Operator reductions[] = {ADD, MUL, MAXIMUM, MINIMUM};
-  Places places = places_of(n);
+static Tensor *import_scatter(OnnxNode *n) {
+  static const ScalarOperator reductions[] = {SCALAR_ADD, SCALAR_MUL, SCALAR_MAX, SCALAR_MIN};
+  IndexedElements places = places_of(n);
   Tensor *x = input(n, 0), *updates = ranked_input(n, 2, places.loops.count, places.loops.count);
   check_same_element(x, updates);
   for (int dim = 0; dim < rank(updates); dim++)
@@ -93,11 +97,11 @@ static Tensor *import_scatter(Node *n) {
   int reduction = choice(n, "reduction", "none add mul max min mean") - 1;
   if (reduction < 0) return scatter(x, places.loops, places.place, NULL, update);
   if (reduction == COUNT_OF(reductions)) return scatter_mean(x, places, update);
-  return scatter_with(x, places, x->element == BOOL && reductions[reduction] == ADD ? OR : reductions[reduction],
-                      update);
+  return scatter_with(
+      x, places, x->element == BOOL && reductions[reduction] == SCALAR_ADD ? SCALAR_OR : reductions[reduction], update);
 }
 
-static Tensor *import_tensor_scatter(Node *n) {
+static Tensor *import_tensor_scatter(OnnxNode *n) {
   Tensor *cache = input(n, 0), *update = ranked_input(n, 1, rank(cache), rank(cache));
   check_same_element(cache, update);
   int axis = axis_attribute(n, -2, rank(cache));
@@ -112,7 +116,7 @@ static Tensor *import_tensor_scatter(Node *n) {
 }
 
 // Negative indices count from the end only from opset 11 on.
-static Tensor *import_one_hot(Node *n) {
+static Tensor *import_one_hot(OnnxNode *n) {
   Tensor *indices = input(n, 0), *values = input(n, 2);
   require(equal(numbers_product(n->t, values->shape), 2), "needs 2 values, but has {0}");
   values = tensor_reshape(values, NUMBERS(number_index(n->t, 2)));
@@ -123,7 +127,7 @@ static Tensor *import_one_hot(Node *n) {
                   choose(is_hot, tensor_entry(values, 1), tensor_entry(values, 0)));
 }
 
-static Tensor *import_reverse_sequence(Node *n) {
+static Tensor *import_reverse_sequence(OnnxNode *n) {
   Tensor *x = ranked_input(n, 0, 2, MAX_RANK), *lengths = integer_input(n, 1);
   int batch = checked_axis(n, integer(n, "batch_axis", 1), 2), time = checked_axis(n, integer(n, "time_axis", 0), 2);
   if (batch == time) refuse(n->t, "needs different axes for the batch and the time");
@@ -134,15 +138,13 @@ static Tensor *import_reverse_sequence(Node *n) {
   return tabulate(x->element, i, at(x, numbers_with(i, time, choose(is_reversed, sub(sub(length, 1), step), step))));
 }
 
-// Results whose size depends on the data
-
-// Every position is written, and the next overwrites it unless its flag is set.
+// The loop has no branch: every position is written, and the next one overwrites it unless its flag is set.
 Tensor *true_positions(Tensor *flags) {
   TensorBuilder *t = flags->t;
   Number length = size(flags, 0), i = loop_over(length);
   if (number_is(AT(flags, i), true)) return tabulate(I64, NUMBERS(i), i);
   Tensor *state[] = {tensor_empty(t, I64, flags->shape), tensor_scalar(INDEX, number_index(t, 0))};
-  Repeat steps = {.carried = state, .count = 2};
+  TensorLoop steps = {.carried = state, .count = 2};
   repeat_begin(&steps, length);
   Number count = tensor_only(state[1]);
   state[0] = tensor_set(state[0], NUMBERS(count), steps.index);
@@ -151,10 +153,8 @@ Tensor *true_positions(Tensor *flags) {
   return tensor_narrow(state[0], 0, number_index(t, 0), tensor_only(state[1]));
 }
 
-static Tensor *flattened(Tensor *x) { return tensor_reshape(x, NUMBERS(numbers_product(x->t, x->shape))); }
-
-static Tensor *import_non_zero(Node *n) {
-  Tensor *x = input(n, 0), *positions = true_positions(flattened(tensor_convert(BOOL, x)));
+static Tensor *import_non_zero(OnnxNode *n) {
+  Tensor *x = input(n, 0), *positions = true_positions(tensor_flatten(tensor_convert(BOOL, x)));
   Number row = loop_over(number_index(n->t, rank(x))), k = loop_over(size(positions, 0));
   Number rest = convert(INDEX, AT(positions, k)), subscript = rest;
   for (int dim = rank(x) - 1; dim > 0; dim--) {
@@ -165,8 +165,8 @@ static Tensor *import_non_zero(Node *n) {
   return tabulate(I64, NUMBERS(row, k), choose(equal(row, 0), rest, subscript));
 }
 
-static Tensor *import_compress(Node *n) {
-  Tensor *x = has_attribute(n, "axis") ? input(n, 0) : flattened(input(n, 0));
+static Tensor *import_compress(OnnxNode *n) {
+  Tensor *x = has_attribute(n, "axis") ? input(n, 0) : tensor_flatten(input(n, 0));
   return gather(x, axis_attribute(n, 0, rank(x)), true_positions(tensor_convert(BOOL, ranked_input(n, 1, 1, 1))));
 }
 

@@ -1,10 +1,10 @@
-// Products of matrices and tensors, and determinants.
-#include "frontend/onnx/ops/tables.h"
+// Products of matrices and tensors, and determinants. Each product is a `reduce`, which later passes recognise and
+// tile.
+#include "frontend/onnx/ops/internal.h"
 
 #include <ctype.h>
-#include <string.h>
 
-// A vector lacks the dimension that is not summed over, and so does the result.
+// A vector has only the dimension that is summed over, so the result has no row or no column for it.
 Tensor *matrix_product(Element element, Tensor *a, Tensor *b) {
   Numbers a_batch = numbers_part(a->shape, 0, rank(a) - 2), b_batch = numbers_part(b->shape, 0, rank(b) - 2);
   Number k = loop_over(require_equal(size(a, -1), size(b, rank(b) == 1 ? -1 : -2), "inner sizes"));
@@ -14,27 +14,26 @@ Tensor *matrix_product(Element element, Tensor *a, Tensor *b) {
   Number left = at_broadcast(a, numbers_join(batch, numbers_join(row, NUMBERS(k))));
   Number right = at_broadcast(b, numbers_join(batch, numbers_join(NUMBERS(k), column)));
   Element computed = elements[element].computed;
-  return reduce(element, numbers_join(batch, numbers_join(row, column)), ADD, NUMBERS(k),
+  return reduce(element, numbers_join(batch, numbers_join(row, column)), SCALAR_ADD, NUMBERS(k),
                 mul(convert(computed, left), convert(computed, right)));
 }
 
-static Tensor *import_matmul(Node *n) {
+static Tensor *import_matmul(OnnxNode *n) {
   check_same_element(input(n, 0), input(n, 1));
   return matrix_product(input(n, 0)->element, input(n, 0), input(n, 1));
 }
 
-// Swaps the last two if `is_transposed`.
+// Swaps the last two items if `is_transposed`.
 static Numbers transposed_if(bool is_transposed, Numbers list) {
   int last = list.count - 1;
   if (!is_transposed || last < 1) return list;
   return numbers_with(numbers_with(list, last, list.items[last - 1]), last - 1, list.items[last]);
 }
 
-static Number scaled(Number x, double factor) {
-  return mul(elements[number_element(x)].is_float || factor == 1 ? x : convert(F64, x), factor);
-}
+// Integers are scaled as F64, unless the factor is 1.
+static Number scaled(Number x, double factor) { return mul(factor == 1 ? x : as_float(x), factor); }
 
-static Tensor *import_gemm(Node *n) {
+static Tensor *import_gemm(OnnxNode *n) {
   Tensor *a = ranked_input(n, 0, n->opset < 29 ? 2 : 1, n->opset < 29 ? 2 : MAX_RANK), *b = ranked_input(n, 1, 2, 2);
   check_same_element(a, b);
   bool turns_a = integer(n, "transA", 0), turns_b = integer(n, "transB", 0);
@@ -44,7 +43,7 @@ static Tensor *import_gemm(Node *n) {
   Numbers i = numbers_join(rows, NUMBERS(j));
   Number term =
       mul(at(a, transposed_if(turns_a, numbers_join(rows, NUMBERS(k)))), at(b, transposed_if(turns_b, NUMBERS(k, j))));
-  Number y = scaled(at(reduce(number_element(term), i, ADD, NUMBERS(k), term), i), real(n, "alpha", 1));
+  Number y = scaled(at(reduce(number_element(term), i, SCALAR_ADD, NUMBERS(k), term), i), real(n, "alpha", 1));
   if (!optional_input(n, 2) || real(n, "beta", 1) == 0) return tabulate(a->element, i, y);
   check_same_element(a, input(n, 2));
   Number bias = scaled(at_broadcast(input(n, 2), i), real(n, "beta", 1));
@@ -53,7 +52,7 @@ static Tensor *import_gemm(Node *n) {
   return tabulate(a->element, i, add(y, bias));
 }
 
-static Tensor *import_grouped_matmul(Node *n) {
+static Tensor *import_grouped_matmul(OnnxNode *n) {
   Tensor *x = ranked_input(n, 0, 2, 2), *weights = ranked_input(n, 1, 3, 3), *groups = integer_input(n, 2);
   check_same_element(x, weights);
   bool turns = integer(n, "transB", 0);
@@ -64,7 +63,7 @@ static Tensor *import_grouped_matmul(Node *n) {
   Number group = AT(groups, row, pick),
          term = mul(AT(x, row, k), at(weights, transposed_if(turns, NUMBERS(group, k, j))));
   Numbers i = NUMBERS(row, pick, j);
-  Number y = at(reduce(number_element(term), i, ADD, NUMBERS(k), term), i);
+  Number y = at(reduce(number_element(term), i, SCALAR_ADD, NUMBERS(k), term), i);
   return tabulate(x->element, i, optional_input(n, 3) ? add(y, AT(input(n, 3), group, j)) : y);
 }
 
@@ -76,29 +75,29 @@ enum { LABEL_COUNT = 128 };
 typedef struct {
   int count;
   int items[MAX_RANK];
-} Labels;
+} EinsumLabels;
 
 typedef struct {
-  const Node *n;
+  const OnnxNode *n;
   const char *text;      // What remains of the equation.
-  int ellipsis_rank;     // The greatest so far.
-  int uses[LABEL_COUNT]; // By the terms that remain to be multiplied, and the result.
+  int ellipsis_rank;     // The most dimensions that an ellipsis has stood for so far.
+  int uses[LABEL_COUNT]; // How often each label occurs in the result and in the terms that remain.
   Number sizes[LABEL_COUNT];
-} Equation;
+} EinsumEquation;
 
-static void add_label(Equation *e, Labels *labels, int label) {
+static void add_label(EinsumEquation *e, EinsumLabels *labels, int label) {
   if (labels->count == MAX_RANK) refuse(e->n->t, "needs more dimensions than the limit of %d", MAX_RANK);
   labels->items[labels->count++] = label;
   e->uses[label]++;
 }
 
-static void add_ellipsis(Equation *e, Labels *labels, int count) {
+static void add_ellipsis(EinsumEquation *e, EinsumLabels *labels, int count) {
   for (int label = count - 1; label >= 0; label--) add_label(e, labels, label);
 }
 
-// `x` is null for the result.
-static Labels parse_term(Equation *e, const Tensor *x) {
-  Labels labels = {0};
+// Reads the labels of one input, or those of the result if `x` is null.
+static EinsumLabels parse_term(EinsumEquation *e, const Tensor *x) {
+  EinsumLabels labels = {0};
   int length = (int)strcspn(e->text, ",-"), ellipsis = x ? rank(x) - (length - 3) : e->ellipsis_rank;
   for (const char *end = e->text + length; e->text < end; e->text++) {
     if (*e->text > 0 && isalpha(*e->text)) {
@@ -116,8 +115,8 @@ static Labels parse_term(Equation *e, const Tensor *x) {
   return labels;
 }
 
-// A size of 1 broadcasts; a symbolic one only in an ellipsis.
-static void learn_sizes(Equation *e, Labels labels, const Tensor *x) {
+// A size of 1 broadcasts. A symbolic size may do so only in an ellipsis.
+static void learn_sizes(EinsumEquation *e, EinsumLabels labels, const Tensor *x) {
   for (int dim = 0; dim < labels.count; dim++) {
     Number *known = &e->sizes[labels.items[dim]], here = size(x, dim);
     if (!*known)
@@ -129,8 +128,9 @@ static void learn_sizes(Equation *e, Labels labels, const Tensor *x) {
   }
 }
 
-static Labels parse_result(Equation *e) {
-  Labels labels = {0};
+// Without `->`, the result has the ellipsis and then the letters that occur once, in alphabetical order.
+static EinsumLabels parse_result(EinsumEquation *e) {
+  EinsumLabels labels = {0};
   if (strncmp(e->text, "->", 2) == 0) {
     e->text += 2;
     labels = parse_term(e, NULL);
@@ -146,10 +146,10 @@ static Labels parse_result(Equation *e) {
   return labels;
 }
 
-// Multiplies one or two factors, and sums over the labels that nothing else uses. `result` gets the others, unless it
-// is the last product and has them already.
-static Tensor *contract(Equation *e, Tensor *const *factors, const Labels *labels, int count, Labels *result,
-                        bool is_last) {
+// Multiplies one or two factors, and sums over the labels that nothing else uses. The other labels are added to
+// `result`, except in the last product, where it holds the equation's result already.
+static Tensor *contract(EinsumEquation *e, Tensor *const *factors, const EinsumLabels *labels, int count,
+                        EinsumLabels *result, bool is_last) {
   Number loops[LABEL_COUNT] = {0}, product = NULL;
   Numbers kept = {0}, summed = {0};
   for (int k = 0; k < count; k++)
@@ -168,7 +168,7 @@ static Tensor *contract(Equation *e, Tensor *const *factors, const Labels *label
     product = k ? mul(product, at_broadcast(factors[k], subscripts)) : at_broadcast(factors[k], subscripts);
   }
   for (int dim = 0; dim < result->count; dim++) numbers_push(&kept, loops[result->items[dim]]);
-  return reduce(is_last ? input(e->n, 0)->element : number_element(product), kept, ADD, summed, product);
+  return reduce(is_last ? input(e->n, 0)->element : number_element(product), kept, SCALAR_ADD, summed, product);
 }
 
 static const char *without_spaces(Arena *arena, const char *text) {
@@ -179,41 +179,43 @@ static const char *without_spaces(Arena *arena, const char *text) {
 }
 
 // Multiplies from the left, two at a time.
-static Tensor *import_einsum(Node *n) {
+static Tensor *import_einsum(OnnxNode *n) {
   if (!has_attribute(n, "equation")) refuse(n->t, "needs the attribute 'equation'");
-  Equation e = {.n = n, .text = without_spaces(n->arena, string(n, "equation", ""))};
-  Labels *labels = ARENA_NEW(n->arena, Labels, n->input_count);
+  EinsumEquation e = {.n = n, .text = without_spaces(n->arena, string(n, "equation", ""))};
+  EinsumLabels *labels = ARENA_NEW(n->arena, EinsumLabels, n->input_count);
   for (int k = 0; k < n->input_count; k++) {
     if (k && *e.text++ != ',') refuse(n->t, "the equation has fewer terms than the %d inputs", n->input_count);
     check_same_element(input(n, 0), input(n, k));
     labels[k] = parse_term(&e, input(n, k));
     learn_sizes(&e, labels[k], input(n, k));
   }
-  Labels result = parse_result(&e);
+  EinsumLabels result = parse_result(&e);
   Tensor *product = input(n, 0);
   if (n->input_count == 1) return contract(&e, &product, labels, 1, &result, true);
   for (int k = 1; k < n->input_count; k++) {
     bool is_last = k + 1 == n->input_count;
-    Labels next = is_last ? result : (Labels){0};
+    EinsumLabels next = is_last ? result : (EinsumLabels){0};
     product = contract(&e, (Tensor *[]){product, input(n, k)}, labels + k - 1, 2, &next, is_last);
     labels[k] = next;
   }
   return product;
 }
 
+// Determinants
+
 // Gaussian elimination with partial pivoting. Rows up to the pivot's are not read again, so they may hold anything.
-static Tensor *import_det(Node *n) {
+static Tensor *import_det(OnnxNode *n) {
   Tensor *x = ranked_input(n, 0, 2, MAX_RANK);
   Element element = elements[float_input(n, 0)->element].computed;
   Number order = require_equal(size(x, -2), size(x, -1), "numbers of rows and columns");
   Numbers shape = numbers_part(x->shape, 0, rank(x) - 2), batch = loops_over(shape);
   Tensor *state[] = {tensor_convert(element, x), tensor_fill(element, shape, number_index(n->t, 1))};
-  Repeat steps = {.carried = state, .count = 2};
+  TensorLoop steps = {.carried = state, .count = 2};
   repeat_begin(&steps, order);
   Tensor *a = state[0];
   Number k = steps.index, i = loop_over(order), j = loop_over(order);
   Number candidate = choose(less(i, k), -1, absolute(at(a, numbers_join(batch, NUMBERS(i, k)))));
-  Number chosen = convert(INDEX, at(position_of_extreme(batch, NUMBERS(i), candidate, i, MAXIMUM, false), batch));
+  Number chosen = convert(INDEX, at(position_of_extreme(batch, NUMBERS(i), candidate, i, SCALAR_MAX, false), batch));
   Number pivot = at(a, numbers_join(batch, NUMBERS(chosen, k))), row = choose(equal(i, chosen), k, i);
   state[1] = tabulate(element, batch, mul(at(state[1], batch), choose(equal(chosen, k), pivot, minus(pivot))));
   Number factor = choose(equal(pivot, 0), 0, divide(at(a, numbers_join(batch, NUMBERS(row, k))), pivot));

@@ -1,17 +1,18 @@
-// Reductions and running totals.
-#include "frontend/onnx/ops/tables.h"
+// Reductions, the positions of extremes, and running totals. The axes may come from an input, and so be known only at
+// run time.
+#include "frontend/onnx/ops/internal.h"
 
 #include <math.h>
 
-// A dimension has a loop in `kept` or in `reduced`. If its axis is known only at run time it has both, and one of them
-// has the extent 1.
+// Each dimension has a loop in `kept` or in `reduced`. If the axes are known only at run time it has both loops, and
+// one of them has the extent 1.
 typedef struct {
   Numbers kept, reduced, subscripts;
   Numbers shape; // Of the result.
-  Number count;  // Of the elements that make one of the result.
+  Number count;  // How many elements go into each element of the result.
 } ReducedAxes;
 
-static ReducedAxes domain_of(const Node *n, Tensor *x) {
+static ReducedAxes domain_of(const OnnxNode *n, Tensor *x) {
   TensorBuilder *t = n->t;
   Numbers axes = axes_of(n, 1, rank(x));
   if (!axes.count && !integer(n, "noop_with_empty_axes", 0)) axes = leading_axes(t, rank(x));
@@ -34,42 +35,41 @@ static ReducedAxes domain_of(const Node *n, Tensor *x) {
   return d;
 }
 
-static Number total(const ReducedAxes *d, Operator op, Number term) {
+static Number total(const ReducedAxes *d, ScalarOperator op, Number term) {
   return at(reduce(number_element(term), d->kept, op, d->reduced, term), d->kept);
 }
 
-static Number as_float(Number x) { return elements[number_element(x)].is_float ? x : convert(F64, x); }
-
-// Shifts by the greatest term, unless that is infinite.
+// Subtracts the greatest term first, unless that is infinite, so that no exponential overflows.
 static Number log_sum_exp(const ReducedAxes *d, Number x) {
-  Number top = total(d, MAXIMUM, x), shift = choose(less(absolute(top), INFINITY), top, 0);
-  return add(shift, apply(OP_LOG, total(d, ADD, apply(OP_EXP, sub(x, shift)))));
+  Number top = total(d, SCALAR_MAX, x), shift = choose(less(absolute(top), INFINITY), top, 0);
+  return add(shift, apply(OP_LOG, total(d, SCALAR_ADD, apply(OP_EXP, sub(x, shift)))));
 }
 
 static Number mean(const ReducedAxes *d, Number x) {
-  if (elements[number_element(x)].is_float) return divide(total(d, ADD, x), convert(number_element(x), d->count));
+  if (elements[number_element(x)].is_float)
+    return divide(total(d, SCALAR_ADD, x), convert(number_element(x), d->count));
   Element wide = elements[number_element(x)].is_unsigned ? U64 : I64;
-  return divide(total(d, ADD, convert(wide, x)), convert(wide, maximum(d->count, 1)));
+  return divide(total(d, SCALAR_ADD, convert(wide, x)), convert(wide, maximum(d->count, 1)));
 }
 
-typedef enum { SUM, PRODUCT, LEAST, GREATEST, MEAN, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP } Reduction;
+typedef enum { SUM, PRODUCT, LEAST, GREATEST, MEAN, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP } ReduceKind;
 
-static Number reduced(Reduction kind, const ReducedAxes *d, Number x) {
+static Number reduced(ReduceKind kind, const ReducedAxes *d, Number x) {
   switch (kind) {
-  case SUM: return total(d, ADD, x);
-  case PRODUCT: return total(d, MUL, x);
-  case LEAST: return total(d, MINIMUM, x);
-  case GREATEST: return total(d, MAXIMUM, x);
+  case SUM: return total(d, SCALAR_ADD, x);
+  case PRODUCT: return total(d, SCALAR_MUL, x);
+  case LEAST: return total(d, SCALAR_MIN, x);
+  case GREATEST: return total(d, SCALAR_MAX, x);
   case MEAN: return mean(d, x);
-  case L1: return total(d, ADD, absolute(x));
+  case L1: return total(d, SCALAR_ADD, absolute(x));
   case L2: return apply(OP_SQRT, reduced(SUM_SQUARE, d, as_float(x)));
-  case SUM_SQUARE: return total(d, ADD, mul(x, x));
-  case LOG_SUM: return apply(OP_LOG, total(d, ADD, as_float(x)));
+  case SUM_SQUARE: return total(d, SCALAR_ADD, mul(x, x));
+  case LOG_SUM: return apply(OP_LOG, total(d, SCALAR_ADD, as_float(x)));
   default: return log_sum_exp(d, as_float(x));
   }
 }
 
-static Tensor *import_reduce(Node *n) {
+static Tensor *import_reduce(OnnxNode *n) {
   Tensor *x = unrounded_input(n, 0);
   ReducedAxes d = domain_of(n, x);
   Tensor *y = tabulate(elements[x->element].computed, d.kept, reduced(n->op->variant, &d, at(x, d.subscripts)));
@@ -77,20 +77,21 @@ static Tensor *import_reduce(Node *n) {
 }
 
 // A NaN is never the extreme.
-Tensor *position_of_extreme(Numbers loops, Numbers along, Number value, Number position, Operator op, bool takes_last) {
+Tensor *position_of_extreme(Numbers loops, Numbers along, Number value, Number position, ScalarOperator op,
+                            bool takes_last) {
   TensorBuilder *t = number_builder(value);
   Element element = number_element(value);
-  Number best = accumulator_from(op == MAXIMUM ? number_lowest(t, element) : number_highest(t, element));
+  Number best = accumulator_from(op == SCALAR_MAX ? number_lowest(t, element) : number_highest(t, element));
   Number where = accumulator_from(number_integer(t, I64, 0));
-  Number low = op == MAXIMUM ? best : value, high = op == MAXIMUM ? value : best;
+  Number low = op == SCALAR_MAX ? best : value, high = op == SCALAR_MAX ? value : best;
   Number wins = takes_last ? at_most(low, high) : less(low, high);
-  Fold folds[] = {{best, .next = choose(wins, value, best)},
-                  {where, .next = choose(wins, convert(I64, position), where)}};
+  TensorFold folds[] = {{best, .next = choose(wins, value, best)},
+                        {where, .next = choose(wins, convert(I64, position), where)}};
   fold(loops, along, folds, COUNT_OF(folds));
   return folds[1].result;
 }
 
-static Tensor *import_arg_extreme(Node *n) {
+static Tensor *import_arg_extreme(OnnxNode *n) {
   Tensor *x = input(n, 0);
   int axis = axis_attribute(n, 0, rank(x));
   require(less(0, size(x, axis)), "needs at least one element along the axis");
@@ -100,6 +101,13 @@ static Tensor *import_arg_extreme(Node *n) {
   return integer(n, "keepdims", 1) ? tensor_reshape(y, numbers_with(x->shape, axis, number_index(n->t, 1))) : y;
 }
 
+void require_lengths(Tensor *lengths, Number most) {
+  Numbers i = loops_over(lengths->shape);
+  Number is_wrong = inverse(lies_within(index_at(lengths, i), add(most, 1)));
+  require(inverse(tensor_only(reduce(BOOL, NO_NUMBERS, SCALAR_OR, i, is_wrong))),
+          "has a length that is negative, or longer than its sequence");
+}
+
 // Running totals
 
 static Number log_add_exp(Number a, Number b) {
@@ -107,8 +115,8 @@ static Number log_add_exp(Number a, Number b) {
   return add(maximum(a, b), apply(OP_LOG1P, apply(OP_EXP, minus(gap))));
 }
 
-// The axis, between the product of the dimensions before it and that of those after.
-static Numbers around_axis(const Node *n, Tensor *x) {
+// A shape of three sizes: the product of the dimensions before the axis, the axis, and the product of those after it.
+static Numbers around_axis(const OnnxNode *n, Tensor *x) {
   Number axis = n->input_count > 1 ? index_scalar(integer_input(n, 1)) : number_index(n->t, integer(n, "axis", 0));
   require(both(at_most(-rank(x), axis), less(axis, rank(x))), "the axis is out of range for rank %d", rank(x));
   axis = wrapped(axis, number_index(n->t, rank(x)));
@@ -120,17 +128,17 @@ static Numbers around_axis(const Node *n, Tensor *x) {
   return shape;
 }
 
-static Number running_step(Reduction kind, Number so_far, Number term) {
+static Number running_step(ReduceKind kind, Number so_far, Number term) {
   return kind == SUM ? add(so_far, term) : kind == PRODUCT ? mul(so_far, term) : log_add_exp(so_far, term);
 }
 
-static Tensor *import_running(Node *n) {
+static Tensor *import_running(OnnxNode *n) {
   TensorBuilder *t = n->t;
   Tensor *x = input(n, 0);
-  Reduction kind = n->op->variant;
+  ReduceKind kind = n->op->variant;
   Numbers shape = around_axis(n, x);
   Tensor *terms = tensor_reshape(x, shape), *state[2] = {tensor_empty(t, x->element, shape)};
-  Repeat rows = {.carried = state, .count = 1}, columns = rows, steps = {.carried = state, .count = 2};
+  TensorLoop rows = {.carried = state, .count = 1}, columns = rows, steps = {.carried = state, .count = 2};
   repeat_begin(&rows, shape.items[0]);
   repeat_begin(&columns, shape.items[2]);
   Element element = elements[x->element].computed;
@@ -164,8 +172,8 @@ const OnnxOp onnx_reduction_ops[] = {
     REDUCE("ReduceSumSquare", 18, SUM_SQUARE),
     REDUCE("ReduceLogSum", 18, LOG_SUM),
     REDUCE("ReduceLogSumExp", 18, LOG_SUM_EXP),
-    {"ArgMax", 1, import_arg_extreme, {1, 1}, .attributes = "axis keepdims select_last_index", .variant = MAXIMUM},
-    {"ArgMin", 1, import_arg_extreme, {1, 1}, .attributes = "axis keepdims select_last_index", .variant = MINIMUM},
+    {"ArgMax", 1, import_arg_extreme, {1, 1}, .attributes = "axis keepdims select_last_index", .variant = SCALAR_MAX},
+    {"ArgMin", 1, import_arg_extreme, {1, 1}, .attributes = "axis keepdims select_last_index", .variant = SCALAR_MIN},
     {"CumSum", 11, import_running, .inputs = {2, 2}, .attributes = "exclusive reverse", .variant = SUM},
     {"CumProd", 26, import_running, .inputs = {2, 2}, .attributes = "exclusive reverse", .variant = PRODUCT},
     {"LogCumSumExp", 29, import_running, .inputs = {1, 1}, .attributes = "axis", .variant = LOG_SUM_EXP},

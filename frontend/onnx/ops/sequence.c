@@ -1,65 +1,66 @@
-// Ops on sequences and optional values. An optional is its value, or nothing, so which it is must be known now.
-#include "frontend/onnx/importer.h"
-#include "frontend/onnx/ops/tables.h"
+// Ops on sequences and optional values. An optional is either its value or nothing, so which of the two it is must be
+// known at import.
+#include "frontend/onnx/ops/internal.h"
 
-static const Sequence *sequence_input(const Node *n, int position) {
-  Item item = item_input(n, position);
+static const TensorSequence *sequence_input(const OnnxNode *n, int position) {
+  OnnxValue item = value_input(n, position);
   if (!item.sequence) refuse(n->t, "needs a sequence, but has %s", tensor_spelling(item.tensor));
   return item.sequence;
 }
 
-// For an op that goes through all of it.
-static const Sequence *walked_input(const Node *n) {
-  const Sequence *s = sequence_input(n, 0);
+// The input of an op that goes through a whole list, whose length therefore counts toward the limit on a model's size.
+static const TensorSequence *walked_input(const OnnxNode *n) {
+  const TensorSequence *s = sequence_input(n, 0);
   int64_t length;
   if (s->kind == SEQUENCE_LIST && number_as_integer(s->length, &length)) count_parts(n->source->scope->im, length);
   return s;
 }
 
-static Tensor *give(Node *n, const Sequence *sequence) {
-  set_item_output(n, 0, (Item){.sequence = sequence});
+// Sets the output, and returns the null that an op then returns.
+static Tensor *give(OnnxNode *n, const TensorSequence *sequence) {
+  set_value_output(n, 0, (OnnxValue){.sequence = sequence});
   return NULL;
 }
 
-static Tensor *give_list(Node *n, Element element, Tensor *const *items, int count) {
+static Tensor *give_list(OnnxNode *n, Element element, Tensor *const *items, int count) {
   count_parts(n->source->scope->im, count);
   return give(n, sequence_of_list(n->t, n->arena, element, items, count));
 }
 
-static Tensor *import_identity(Node *n) {
-  set_item_output(n, 0, item_input(n, 0));
+static Tensor *import_identity(OnnxNode *n) {
+  set_value_output(n, 0, value_input(n, 0));
   return NULL;
 }
 
-static Tensor *import_has_element(Node *n) {
-  Item item = n->input_count ? n->source->inputs[0] : (Item){0};
+static Tensor *import_has_element(OnnxNode *n) {
+  OnnxValue item = n->input_count ? n->source->inputs[0] : (OnnxValue){0};
   return tensor_scalar(BOOL, number_integer(n->t, BOOL, item.tensor || item.sequence));
 }
 
-static Tensor *import_empty(Node *n) { return give_list(n, element_attribute(n, "dtype", F32), NULL, 0); }
+static Tensor *import_empty(OnnxNode *n) { return give_list(n, element_attribute(n, "dtype", F32), NULL, 0); }
 
-static Tensor *import_construct(Node *n) {
+static Tensor *import_construct(OnnxNode *n) {
   Tensor **items = ARENA_NEW(n->arena, Tensor *, n->input_count);
   for (int k = 0; k < n->input_count; k++) items[k] = input(n, k);
   return give_list(n, input(n, 0)->element, items, n->input_count);
 }
 
-static Tensor *import_length(Node *n) { return tensor_scalar(I64, sequence_input(n, 0)->length); }
+static Tensor *import_length(OnnxNode *n) { return tensor_scalar(I64, sequence_input(n, 0)->length); }
 
 // `room` is 1 where the place after the last counts too.
-static Number checked_position(const Sequence *s, Number position, int room) {
+static Number checked_position(const TensorSequence *s, Number position, int room) {
   require(less(position, add(s->length, room)), "position {0} is out of range; expected less than {1}");
   require(at_most(minus(s->length), position), "position {1} is out of range; expected at least {0}");
   return wrapped(position, s->length);
 }
 
-static Tensor *import_at(Node *n) {
-  const Sequence *s = is_constant(input(n, 1)) ? sequence_input(n, 0) : walked_input(n);
+static Tensor *import_at(OnnxNode *n) {
+  const TensorSequence *s = is_constant(input(n, 1)) ? sequence_input(n, 0) : walked_input(n);
   return sequence_at(n->arena, s, checked_position(s, index_scalar(integer_input(n, 1)), 0));
 }
 
-// With `item`, or nothing, in the place of `removed` items from `position` on.
-static Tensor *give_spliced(Node *n, const Sequence *s, Number position, int removed, Tensor *item) {
+// Gives the sequence with `item`, or with nothing if that is null, in the place of `removed` items at `position`.
+static Tensor *give_spliced(OnnxNode *n, const TensorSequence *s, Number position, int removed, Tensor *item) {
   int count;
   int64_t known;
   Tensor **items = number_as_integer(position, &known) ? sequence_items(n->arena, s, &count) : NULL;
@@ -79,19 +80,19 @@ static Tensor *give_spliced(Node *n, const Sequence *s, Number position, int rem
   return give(n, sequence_of_stack(n->arena, stack, size(stack, 0)));
 }
 
-static Tensor *import_insert(Node *n) {
-  const Sequence *s = sequence_input(n, 0);
+static Tensor *import_insert(OnnxNode *n) {
+  const TensorSequence *s = sequence_input(n, 0);
   if (!optional_input(n, 2)) return give(n, sequence_append(n->arena, s, input(n, 1)));
   return give_spliced(n, s, checked_position(s, index_scalar(integer_input(n, 2)), 1), 0, input(n, 1));
 }
 
-static Tensor *import_erase(Node *n) {
-  const Sequence *s = sequence_input(n, 0);
+static Tensor *import_erase(OnnxNode *n) {
+  const TensorSequence *s = sequence_input(n, 0);
   Number position = optional_input(n, 1) ? index_scalar(integer_input(n, 1)) : number_index(n->t, -1);
   return give_spliced(n, s, checked_position(s, position, 0), 1, NULL);
 }
 
-static Tensor *import_split(Node *n) {
+static Tensor *import_split(OnnxNode *n) {
   Tensor *x = input(n, 0);
   int axis = axis_attribute(n, 0, rank(x));
   if (!optional_input(n, 1))
@@ -111,8 +112,8 @@ static Tensor *import_split(Node *n) {
   return give_list(n, x->element, items, count);
 }
 
-static Tensor *import_concat(Node *n) {
-  const Sequence *s = walked_input(n);
+static Tensor *import_concat(OnnxNode *n) {
+  const TensorSequence *s = walked_input(n);
   bool adds_axis = integer(n, "new_axis", 0);
   int64_t given = required_integer(n, "axis");
   require(less(0, s->length), "needs a sequence that is not empty");
