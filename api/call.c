@@ -1,42 +1,43 @@
-// A call checks the caller's arrays against the signature, finds the version for their class, and passes them in place
-// where it can. An array that the version cannot take as it lies gets a stand-in, which is copied back if the function
-// may have written it.
-#include "api/complex.h"
+// Calling a kernel. A call checks the caller's arrays against the signature, allocates the outputs that were left out,
+// finds the version for the arguments' class, and passes the arrays in place where it can.
+//
+// An array that the version cannot take as it lies, because it is misaligned, has other strides or overlaps an output,
+// is passed as a temporary copy. That is copied back if the function may have written it.
 #include "api/kernel.h"
-#include "api/parameter.h"
 #include "runtime/interpreter/interpreter.h"
-#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { PIECE_BYTES = 8 << 20, STACK_DATA = 6 };
-enum { MOST_COPIED_ELEMENTS = 256 }; // A view of so few is copied in about the time of a call, and deserves no version.
+enum { MOST_COPIED_ELEMENTS = 256 }; // Copying so few takes about as long as a call, so they deserve no version.
 
 typedef struct {
-  void *stand_in; // Its memory. The argument's datum says how it lies.
-  ByteSpan span;  // The addresses from its first element to its last.
-  bool is_dense;  // It is aligned and row-major, without gaps.
-  bool was_absent, needs_stand_in;
-} Slot;
+  void *copy;    // The memory of its temporary copy, if any. The argument's datum says how that lies.
+  ByteSpan span; // The addresses from its first element to its last.
+  bool is_dense; // It is aligned and row-major, without gaps.
+  bool was_absent, needs_copy;
+} PassedArgument;
 
 typedef struct {
   const SairKernel *kernel;
-  const Function *function;
+  const FunctionInfo *function;
   const SairSignature *signature;
   SairArray *arguments;
   SairError **error;
   Datum *data; // For the arguments, then the results.
   uint64_t *class_words;
-  Slot *slots;
-  bool *is_strided; // Of each argument: it may be read where it lies, but not as the function's own type says.
-  Lease lease;
+  PassedArgument *passed;
+  bool *is_strided; // For each argument: it may be read in place, but not with the function's own type.
+  VersionRef ref;
   bool owns_data;
-} Call;
+} KernelCall;
 
-static Location argument_loc(const Call *call, int i) { return call->function->argument_locs[i]; }
+// Checking arguments
 
-static bool check_value(const Call *call, int i, bool fits, const void *address) {
+static Location argument_loc(const KernelCall *call, int i) { return call->function->argument_locs[i]; }
+
+static bool check_value(const KernelCall *call, int i, bool fits, const void *address) {
   const SairParameter *parameter = &call->signature->arguments[i];
   const SairArray *given = &call->arguments[i];
   if (fits) return true;
@@ -47,20 +48,20 @@ static bool check_value(const Call *call, int i, bool fits, const void *address)
                  verb, element_label(given, address).chars, parameter->type);
 }
 
-static bool refuse_type(const Call *call, int i) {
+static bool refuse_type(const KernelCall *call, int i) {
   const SairParameter *parameter = &call->signature->arguments[i];
   return fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, expected %s", parameter->name,
                  parameter_label(parameter, &call->arguments[i]).chars, parameter->type);
 }
 
-static bool pass_scalar(Call *call, int i) {
+static bool pass_scalar(KernelCall *call, int i) {
   const SairArray *given = &call->arguments[i];
   if (given->rank != 0 || element_is_complex(given->element)) return refuse_type(call, i);
   return check_value(call, i, parameter_convert(&call->signature->arguments[i], given, &call->data[i].scalar),
                      given->data);
 }
 
-static bool check_array(const Call *call, int i) {
+static bool check_array(const KernelCall *call, int i) {
   const SairParameter *parameter = &call->signature->arguments[i];
   const SairArray *given = &call->arguments[i];
   if (!parameter_takes(parameter, given)) return refuse_type(call, i);
@@ -73,14 +74,14 @@ static bool check_array(const Call *call, int i) {
   return true;
 }
 
-static bool check_is_valid(const Call *call, int i) {
+static bool check_is_valid(const KernelCall *call, int i) {
   const SairArray *given = &call->arguments[i];
   return (array_is_valid(given) && (given->data || array_is_empty(given))) ||
          fail_at(call->error, argument_loc(call, i), "argument '%s' is not a valid array",
                  call->signature->arguments[i].name);
 }
 
-static bool check_argument(Call *call, int i) {
+static bool check_argument(KernelCall *call, int i) {
   const SairParameter *parameter = &call->signature->arguments[i];
   SairArray *given = &call->arguments[i];
   if (given->element == SAIR_ABSENT) {
@@ -88,12 +89,12 @@ static bool check_argument(Call *call, int i) {
       return fail_at(call->error, argument_loc(call, i), "argument '%s' is missing; expected %s", parameter->name,
                      parameter->type);
     *given = parameter_view(parameter, NULL, parameter->rank, parameter->sizes);
-    return call->slots[i].was_absent = true;
+    return call->passed[i].was_absent = true;
   }
   return check_is_valid(call, i) && (parameter->is_array ? check_array(call, i) : pass_scalar(call, i));
 }
 
-static bool allocate_output(Call *call, int i) {
+static bool allocate_output(KernelCall *call, int i) {
   SairArray *output = &call->arguments[i];
   for (int dim = 0; dim < output->rank; dim++) {
     if (output->sizes[dim] == SAIR_DYNAMIC) size_equations_solve(&call->kernel->sizes, call->data, call->arguments);
@@ -104,6 +105,8 @@ static bool allocate_output(Call *call, int i) {
   }
   return sair_array_allocate(output, call->error);
 }
+
+// Passing arrays
 
 // Gives `array` the strides that `type` states, and packs the dimensions that it leaves open.
 static void set_strides_of_type(SairArray *array, const Type *type) {
@@ -122,7 +125,7 @@ static void set_strides_of_type(SairArray *array, const Type *type) {
   }
 }
 
-// The strides between complex numbers must count whole ones.
+// In an array of pairs, the strides between complex numbers must also count whole pairs.
 static bool is_aligned(const SairArray *array, bool has_pairs) {
   uint64_t bits = (uintptr_t)array->data;
   for (int dim = 0; dim < array->rank - has_pairs; dim++)
@@ -136,7 +139,8 @@ static int64_t element_count(const Datum *array) {
   return count;
 }
 
-// Whether the array has the strides that `type` states. Those that lead to no element are set to suit it.
+// Whether the array has the strides that `type` states. A stride that leads to no other element is set to suit the
+// type.
 static bool conform(Datum *array, const Type *type) {
   bool is_empty = !element_count(array);
   int64_t dense = 1;
@@ -150,20 +154,20 @@ static bool conform(Datum *array, const Type *type) {
   return true;
 }
 
-static bool spans_meet(const Call *call, int a, int b) {
-  ByteSpan of_a = call->slots[a].span, of_b = call->slots[b].span;
+static bool spans_meet(const KernelCall *call, int a, int b) {
+  ByteSpan of_a = call->passed[a].span, of_b = call->passed[b].span;
   return max_int(of_a.begin, of_b.begin) < min_int(of_a.end, of_b.end);
 }
 
-static bool meets_an_output(const Call *call, int input) {
+static bool meets_an_output(const KernelCall *call, int input) {
   for (int i = 0; i < call->signature->argument_count; i++)
     if (call->signature->arguments[i].is_output && spans_meet(call, i, input)) return true;
   return false;
 }
 
-static bool check_output_is_apart(const Call *call, int output) {
+static bool check_output_is_apart(const KernelCall *call, int output) {
   const SairParameter *parameters = call->signature->arguments;
-  if (!call->slots[output].is_dense && array_overlaps_itself(&call->arguments[output]))
+  if (!call->passed[output].is_dense && array_overlaps_itself(&call->arguments[output]))
     return fail_at(call->error, argument_loc(call, output), "elements of the output '%s' overlap one another",
                    parameters[output].name);
   for (int i = 0; i < output; i++)
@@ -203,56 +207,56 @@ static bool copy_in_pieces(const SairArray *to, const SairArray *from, SairError
   return copy_in_pieces(&target, &source, error);
 }
 
-// The strides of a type may give two elements one place. That suits only an input that has equal values in them.
-static bool fill_stand_in(const Call *call, int i, const Type *type) {
+// The strides of a type may give two elements one address. That suits only an input that has equal values in both.
+static bool pass_copy(const KernelCall *call, int i, const Type *type) {
   const SairParameter *parameter = &call->signature->arguments[i];
-  SairArray *given = &call->arguments[i], stand_in = *given;
-  set_strides_of_type(&stand_in, type);
-  if (!array_allocate_strided(&stand_in, call->error)) return false;
-  call->slots[i].stand_in = stand_in.allocated;
-  describe_array(&call->data[i], &stand_in);
-  if (!copy_in_pieces(&stand_in, given, call->error)) return false;
-  if (!array_overlaps_itself(&stand_in)) return true;
-  return (!parameter->is_output && sair_array_compare(parameter->name, &stand_in, given, 0, 0, NULL)) ||
+  SairArray *given = &call->arguments[i], copy = *given;
+  set_strides_of_type(&copy, type);
+  if (!array_allocate_strided(&copy, call->error)) return false;
+  call->passed[i].copy = copy.allocated;
+  describe_array(&call->data[i], &copy);
+  if (!copy_in_pieces(&copy, given, call->error)) return false;
+  if (!array_overlaps_itself(&copy)) return true;
+  return (!parameter->is_output && sair_array_compare(parameter->name, &copy, given, 0, 0, NULL)) ||
          fail_at(call->error, argument_loc(call, i), "argument '%s' is %s, whose elements would overlap in %s",
                  parameter->name, parameter_label(parameter, given).chars, parameter->type);
 }
 
-// Most arrays are dense, and then this one pass tells all.
-static void survey_array(const Call *call, int i) {
+// Describes the array, and finds its span. Most arrays are dense, and then this one pass tells all.
+static void survey_array(const KernelCall *call, int i) {
   const SairArray *given = &call->arguments[i];
   describe_array(&call->data[i], given);
   int64_t bytes = element_bytes(given->element);
   bool is_dense = !((uintptr_t)given->data & (bytes - 1));
   for (int dim = given->rank - 1; dim >= 0; bytes *= given->sizes[dim--]) is_dense &= given->strides[dim] == bytes;
   ByteSpan span = is_dense ? (ByteSpan){0, bytes} : array_span(given);
-  call->slots[i].span =
+  call->passed[i].span =
       (ByteSpan){(intptr_t)((uintptr_t)given->data + span.begin), (intptr_t)((uintptr_t)given->data + span.end)};
-  call->slots[i].is_dense = is_dense;
+  call->passed[i].is_dense = is_dense;
 }
 
-static bool choose_passing(const Call *call, int i) {
+static bool choose_passing(const KernelCall *call, int i) {
   const Type *type = call->kernel->type->inputs[i];
-  Slot *slot = &call->slots[i];
+  PassedArgument *passed = &call->passed[i];
   bool is_output = call->signature->arguments[i].is_output;
   if (is_output && !check_output_is_apart(call, i)) return false;
   bool has_pairs = call->function->has_pairs && call->function->has_pairs[i];
-  slot->needs_stand_in =
-      (!is_output && meets_an_output(call, i)) || !(slot->is_dense || is_aligned(&call->arguments[i], has_pairs));
-  if (slot->needs_stand_in || (slot->is_dense && !type->strides)) return true;
+  passed->needs_copy =
+      (!is_output && meets_an_output(call, i)) || !(passed->is_dense || is_aligned(&call->arguments[i], has_pairs));
+  if (passed->needs_copy || (passed->is_dense && !type->strides)) return true;
   // A type with open strides takes the array as it is, but the schedule gains from knowing them.
   bool conforms = conform(&call->data[i], type);
   call->is_strided[i] = (!conforms || type->strides) && element_count(&call->data[i]) > MOST_COPIED_ELEMENTS;
-  slot->needs_stand_in = !conforms && !call->is_strided[i];
+  passed->needs_copy = !conforms && !call->is_strided[i];
   return true;
 }
 
-static bool check_and_classify(Call *call) {
+static bool check_and_classify(KernelCall *call) {
   int count = call->signature->argument_count;
   for (int i = 0; i < count; i++)
     if (!check_argument(call, i)) return false;
   for (int i = 0; i < count; i++) {
-    if (call->slots[i].was_absent && !allocate_output(call, i)) return false;
+    if (call->passed[i].was_absent && !allocate_output(call, i)) return false;
     if (call->signature->arguments[i].is_array) survey_array(call, i);
   }
   for (int i = 0; i < count; i++)
@@ -261,26 +265,29 @@ static bool check_and_classify(Call *call) {
   return true;
 }
 
-static bool pass_arguments(Call *call) {
+static bool pass_arguments(KernelCall *call) {
   const SairKernel *kernel = call->kernel;
-  if (kernel->cache && !(call->lease = kernel_lease(kernel, call->class_words, call->error)).version) return false;
-  const Type *const *types = (kernel->cache ? jit_type(call->lease.version->jit) : kernel->type)->inputs;
+  if (kernel->versions && !(call->ref = kernel_version_for(kernel, call->class_words, call->error)).version)
+    return false;
+  const Type *const *types = (kernel->versions ? jit_type(call->ref.version->jit) : kernel->type)->inputs;
   for (int i = 0; i < call->signature->argument_count; i++) {
-    bool is_copied = call->slots[i].needs_stand_in || (call->is_strided[i] && !conform(&call->data[i], types[i]));
-    if (is_copied && !fill_stand_in(call, i, types[i])) return false;
+    bool is_copied = call->passed[i].needs_copy || (call->is_strided[i] && !conform(&call->data[i], types[i]));
+    if (is_copied && !pass_copy(call, i, types[i])) return false;
   }
   return true;
 }
 
-static bool run(const Call *call) {
+// Running, and taking the outcome
+
+static bool run(const KernelCall *call) {
   const SairKernel *kernel = call->kernel;
   Datum *results = call->data + call->signature->argument_count;
   for (int i = 0; i < call->signature->result_count; i++) results[i] = (Datum){0};
   Fault fault;
   fault.loc = NOWHERE;
   bool is_strict = kernel->settings.options.strict_fp;
-  if (kernel->cache ? jit_call(call->lease.version->jit, call->data, results, &fault)
-                    : (is_strict ? interpret : interpret_widely)(kernel->func, call->data, results, &fault))
+  if (kernel->versions ? jit_call(call->ref.version->jit, call->data, results, &fault)
+                       : (is_strict ? interpret : interpret_widely)(kernel->func, call->data, results, &fault))
     return true;
   return fail_at(call->error, fault.loc.source ? fault.loc : kernel->function->loc, "%s", fault.message);
 }
@@ -303,25 +310,25 @@ static bool take_result(const SairParameter *parameter, const Datum *datum, Sair
   return true;
 }
 
-static bool give_back_outputs(const Call *call) {
+static bool finish_outputs(const KernelCall *call) {
   for (int i = 0; i < call->signature->argument_count; i++) {
     const SairParameter *parameter = &call->signature->arguments[i];
     if (!parameter->is_output) continue;
-    if (call->slots[i].stand_in) {
-      SairArray stand_in = datum_view(parameter, &call->data[i]);
-      if (!copy_in_pieces(&call->arguments[i], &stand_in, call->error)) return false;
+    if (call->passed[i].copy) {
+      SairArray copy = datum_view(parameter, &call->data[i]);
+      if (!copy_in_pieces(&call->arguments[i], &copy, call->error)) return false;
     }
     parameter_extend(parameter, &call->arguments[i]);
   }
   return true;
 }
 
-static bool take_outcome(const Call *call, SairArray *results) {
+static bool take_outcome(const KernelCall *call, SairArray *results) {
   const Datum *data = call->data + call->signature->argument_count;
   int count = call->signature->result_count, taken = 0;
   while (taken < count && take_result(&call->signature->results[taken], &data[taken], &results[taken], call->error))
     taken++;
-  if (taken == count && give_back_outputs(call)) return true;
+  if (taken == count && finish_outputs(call)) return true;
   for (int i = 0; i < count; i++) {
     free(i < taken ? results[i].allocated : data[i].allocated);
     results[i] = (SairArray){0};
@@ -329,34 +336,35 @@ static bool take_outcome(const Call *call, SairArray *results) {
   return false;
 }
 
-// One block holds all its tables. A datum is large, so only what counts of it is ever written.
-static bool call_begin(Call *call, const SairKernel *kernel, SairArray *arguments, Datum *room, SairError **error) {
+// One block holds all the call's tables. A datum is large, so only the part of it that counts is ever written.
+static bool call_begin(KernelCall *call, const SairKernel *kernel, SairArray *arguments, Datum *room,
+                       SairError **error) {
   const SairSignature *signature = &kernel->function->signature;
   size_t count = signature->argument_count, data_count = count + signature->result_count;
-  size_t zeroed_bytes = kernel->classifier.words * sizeof(uint64_t) + count * (sizeof(Slot) + sizeof(bool));
+  size_t zeroed_bytes = kernel->classifier.words * sizeof(uint64_t) + count * (sizeof(PassedArgument) + sizeof(bool));
   size_t bytes = data_count * sizeof(Datum) + zeroed_bytes;
   Datum *data = bytes <= STACK_DATA * sizeof(Datum) ? room : malloc(bytes);
   if (!data) return fail_out_of_memory(error), false;
   uint64_t *words = memset(data + data_count, 0, zeroed_bytes);
-  Slot *slots = (Slot *)(words + kernel->classifier.words);
-  *call = (Call){kernel, kernel->function,        signature, arguments,   error, data, words,
-                 slots,  (bool *)(slots + count), {0},       data != room};
+  PassedArgument *passed = (PassedArgument *)(words + kernel->classifier.words);
+  *call = (KernelCall){kernel, kernel->function,         signature, arguments,   error, data, words,
+                       passed, (bool *)(passed + count), {0},       data != room};
   return true;
 }
 
-static void call_end(const Call *call, bool keeps_outputs) {
+static void call_end(const KernelCall *call, bool keeps_outputs) {
   for (int i = 0; i < call->signature->argument_count; i++) {
-    if (call->slots[i].stand_in) free(call->slots[i].stand_in);
-    if (keeps_outputs || !call->slots[i].was_absent) continue;
+    if (call->passed[i].copy) free(call->passed[i].copy);
+    if (keeps_outputs || !call->passed[i].was_absent) continue;
     free(call->arguments[i].allocated);
     call->arguments[i] = (SairArray){0};
   }
-  lease_end(call->lease);
+  version_release(call->ref);
   if (call->owns_data) free(call->data);
 }
 
 static bool call_with_reals(const SairKernel *kernel, SairArray *arguments, SairArray *results, SairError **error) {
-  Call call;
+  KernelCall call;
   Datum room[STACK_DATA];
   if (!call_begin(&call, kernel, arguments, room, error)) return false;
   bool succeeded = check_and_classify(&call) && pass_arguments(&call) && run(&call) && take_outcome(&call, results);
@@ -365,7 +373,7 @@ static bool call_with_reals(const SairKernel *kernel, SairArray *arguments, Sair
 }
 
 static char *explain_with_reals(const SairKernel *kernel, SairArray *arguments, bool as_graph, SairError **error) {
-  Call call;
+  KernelCall call;
   Datum room[STACK_DATA];
   if (!call_begin(&call, kernel, arguments, room, error)) return NULL;
   char *text = check_and_classify(&call) ? kernel_explain(kernel, call.class_words, as_graph, error) : NULL;
@@ -373,8 +381,10 @@ static char *explain_with_reals(const SairKernel *kernel, SairArray *arguments, 
   return text;
 }
 
+// Complex parameters
+
 // A message about a type must speak of the array that was given, and not of its parts.
-static bool check_complex(const Call *call, int i) {
+static bool check_complex(const KernelCall *call, int i) {
   const SairParameter *parameter = &call->signature->arguments[i];
   const SairArray *given = &call->arguments[i];
   if (!element_is_complex(parameter->element) || given->element == SAIR_ABSENT) return true;
@@ -382,10 +392,10 @@ static bool check_complex(const Call *call, int i) {
   return suits || refuse_type(call, i);
 }
 
-// The arguments of the function of the parts, and then room for its results. The caller frees them.
+// Returns the arguments of the function of real parts, followed by room for its results. The caller frees them.
 static SairArray *split_call(const SairKernel *kernel, SairArray *arguments, SairError **error) {
-  const Function *whole = kernel->settings.entry;
-  Call call = {kernel, whole, &whole->signature, arguments, .error = error};
+  const FunctionInfo *whole = kernel->settings.entry;
+  KernelCall call = {kernel, whole, &whole->signature, arguments, .error = error};
   for (int i = 0; i < whole->signature.argument_count; i++)
     if ((arguments[i].element != SAIR_ABSENT && !check_is_valid(&call, i)) || !check_complex(&call, i)) return NULL;
   const SairSignature *signature = &kernel->function->signature;

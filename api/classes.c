@@ -1,19 +1,23 @@
-// A class has a byte for each size, and one for each stride.
-#include "api/classes.h"
-
-#include "lowering/passes.h"
-#include "runtime/runtime.h"
+// The *class* of a call: as much of its arguments as a schedule depends on, coarsely, in a byte for each size and each
+// stride. A kernel is scheduled once for each class that it meets.
+//   A: f32[300, 3], transposed      →      sizes 384 and 3; the first stride is 1
+// The class follows from the arguments alone, so what a call computes never depends on earlier calls.
+#include "api/pipeline.h"
 #include "sair/dialects/dialects.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// Sizes. A small one decides the register tile, so it is exact. The others round up to 12, 16, 24, 32, 48, … Up to 128,
-// the edge is much of the work, so between two of these lie two more classes: the size halfway, which some tiles
-// divide, and all others, which are taken to be an odd one beside it.
+// Sizes. A size up to 8 decides the register tile, so it is exact. Larger ones round up to a *step*: 12, 16, 24, 32,
+// 48, … Up to 128, the last partial tile is much of the work, so two more classes lie between two steps: the size
+// halfway, which some tiles divide, and all the others, which are taken to be the odd size after that.
 
 enum { EXACT_BITS = 3, LARGEST_EXACT = 1 << EXACT_BITS, FINE_STEPS = 8, LARGEST_BITS = 40 };
-enum { BETWEEN = LARGEST_EXACT + 1, HALFWAY = BETWEEN + FINE_STEPS, ROUNDED = HALFWAY + FINE_STEPS }; // First codes.
+enum {
+  BETWEEN = LARGEST_EXACT + 1,
+  HALFWAY = BETWEEN + FINE_STEPS,
+  ROUNDED = HALFWAY + FINE_STEPS
+}; // The first codes.
 
 static inline int64_t size_of_step(int step) { return (int64_t)(3 + step % 2) << (EXACT_BITS - 1 + step / 2); }
 static inline int64_t halfway_to_step(int step) { return size_of_step(step) - (INT64_C(2) << step / 2); }
@@ -38,7 +42,7 @@ static int64_t size_of_code(int code) {
 // A large program takes seconds to compile, so its sizes have four classes: one, a few, some tens, and many.
 static inline int64_t coarse_size(int64_t size) { return size <= 1 ? 1 : size <= 8 ? 4 : size <= 64 ? 32 : 192; }
 
-// Strides. The least one is exact if it is short, and so is a broadcast. Of the others, only their order counts.
+// Strides. The least stride is exact if it is short, and so is a stride of 0. Only the order of the others counts.
 
 enum { AS_TYPED, UNMOVING, EXACT = UNMOVING + 1 + MAX_SHORT_STRIDE, FAR = EXACT + MAX_SHORT_STRIDE + 1 };
 
@@ -59,7 +63,7 @@ static int8_t stride_code(const Datum *array, int dim) {
   return (int8_t)(!shorter && llabs(stride) <= MAX_SHORT_STRIDE ? EXACT + stride : FAR + shorter);
 }
 
-// The array is taken to have no gaps but those between its nearest elements.
+// Typical strides for a class. The array is taken to have no gaps but those between its nearest elements.
 static const int64_t *strides_of_codes(Arena *arena, const int8_t *codes, const int64_t *sizes, int rank) {
   if (!rank || codes[0] == AS_TYPED) return NULL;
   int64_t *strides = ARENA_NEW(arena, int64_t, rank), extent = 1;
@@ -77,7 +81,7 @@ static const int64_t *strides_of_codes(Arena *arena, const int8_t *codes, const 
 
 // Classes
 
-// Has an entry for each integer from which the bounds of a range are computed.
+// The set of integers from which the bounds of a range are computed. Only those arguments count for a class.
 static Map find_bounds(Arena *arena, const Map *symbols, const Op *func) {
   Map bounds = {.arena = arena};
   OpList pending = op_collect(arena, func, OP_DYN_RANGE);
@@ -110,7 +114,7 @@ static int64_t fixed_size(const Type *type, const SairArray *typical, int dim) {
   return typical ? typical_size(type, typical, dim) : DYNAMIC;
 }
 
-// Those of a group count for each call of it, up to just past the limit.
+// Counts loop nests, up to just past the limit. The nests of a group count once for each call of it.
 static int count_nests(const Map *symbols, const Op *func) {
   int count = 0;
   for (const Op *op = func; op && count <= MOST_FINE_NESTS; op = walk_next(func, op)) {
@@ -124,7 +128,7 @@ static int count_nests(const Map *symbols, const Op *func) {
 Classifier classifier_create(Context *context, const Op *func, const SairArray *typical, bool is_scheduled) {
   Arena *arena = context->arena, *scratch = arena_child(arena);
   int count = func_type(func)->input_count, bytes = 0;
-  Classifier classifier = {count, .facets = ARENA_NEW(arena, Facet, count)};
+  Classifier classifier = {count, .codings = ARENA_NEW(arena, ArgumentCoding, count)};
   Map symbols = module_symbols(scratch, op_parent(func));
   int nests = is_scheduled ? count_nests(&symbols, func) : 0;
   is_scheduled = is_scheduled && (nests || op_holds(func, OP_PROGRAM));
@@ -140,8 +144,8 @@ Classifier classifier_create(Context *context, const Op *func, const SairArray *
     int64_t *fixed = ARENA_NEW(arena, int64_t, size_count);
     for (int dim = 0; dim < size_count; dim++) fixed[dim] = fixed_size(type, typical ? &typical[i] : NULL, dim);
     for (int dim = 0; dim < size_count; dim++) classifier.has_open_sizes |= fixed[dim] == DYNAMIC;
-    classifier.facets[i] =
-        (Facet){size_count, stride_count, fixed, is_integer, stride_count && is_loaded_repeatedly(argument)};
+    classifier.codings[i] =
+        (ArgumentCoding){size_count, stride_count, fixed, is_integer, stride_count && is_loaded_repeatedly(argument)};
     bytes += size_count + stride_count;
   }
   classifier.words = (int)ceil_div(bytes, sizeof(uint64_t));
@@ -152,31 +156,31 @@ Classifier classifier_create(Context *context, const Op *func, const SairArray *
 void classify(const Classifier *classifier, const Datum *data, const bool *is_strided, uint64_t *words) {
   int8_t *restrict codes = (int8_t *)words;
   for (int i = 0, count = classifier->argument_count; i < count; i++) {
-    Facet facet = classifier->facets[i];
-    const int64_t *sizes = facet.is_integer ? &data[i].scalar : data[i].sizes;
-    for (int dim = 0; dim < facet.size_count; dim++)
-      if (facet.fixed[dim] == DYNAMIC)
+    ArgumentCoding coding = classifier->codings[i];
+    const int64_t *sizes = coding.is_integer ? &data[i].scalar : data[i].sizes;
+    for (int dim = 0; dim < coding.size_count; dim++)
+      if (coding.fixed[dim] == DYNAMIC)
         codes[dim] = size_code(classifier->is_coarse ? coarse_size(sizes[dim]) : sizes[dim]);
-    codes += facet.size_count;
-    if (is_strided[i] && (!facet.needs_unit_stride || has_unit_stride(&data[i])))
-      for (int dim = 0; dim < facet.stride_count; dim++) codes[dim] = stride_code(&data[i], dim);
-    codes += facet.stride_count;
+    codes += coding.size_count;
+    if (is_strided[i] && (!coding.needs_unit_stride || has_unit_stride(&data[i])))
+      for (int dim = 0; dim < coding.stride_count; dim++) codes[dim] = stride_code(&data[i], dim);
+    codes += coding.stride_count;
   }
 }
 
-const Assumed *class_assumptions(Arena *arena, const Classifier *classifier, const uint64_t *words) {
-  Assumed *assumed = ARENA_NEW(arena, Assumed, classifier->argument_count);
+const ArgumentAssumptions *class_assumptions(Arena *arena, const Classifier *classifier, const uint64_t *words) {
+  ArgumentAssumptions *assumed = ARENA_NEW(arena, ArgumentAssumptions, classifier->argument_count);
   const int8_t *codes = (const int8_t *)words;
   for (int i = 0; i < classifier->argument_count; i++) {
-    const Facet *facet = &classifier->facets[i];
-    if (!facet->size_count) continue;
-    int64_t *sizes = ARENA_COPY(arena, int64_t, facet->fixed, facet->size_count);
+    const ArgumentCoding *coding = &classifier->codings[i];
+    if (!coding->size_count) continue;
+    int64_t *sizes = ARENA_COPY(arena, int64_t, coding->fixed, coding->size_count);
     assumed[i].sizes = sizes;
     if (!codes) continue;
-    for (int dim = 0; dim < facet->size_count; dim++)
+    for (int dim = 0; dim < coding->size_count; dim++)
       if (sizes[dim] == DYNAMIC) sizes[dim] = size_of_code(codes[dim]);
-    assumed[i].strides = strides_of_codes(arena, codes + facet->size_count, sizes, facet->stride_count);
-    codes += facet->size_count + facet->stride_count;
+    assumed[i].strides = strides_of_codes(arena, codes + coding->size_count, sizes, coding->stride_count);
+    codes += coding->size_count + coding->stride_count;
   }
   return assumed;
 }

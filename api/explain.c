@@ -1,316 +1,67 @@
-// Each function as it will run, for people: its versions, loops, buffers and statements, the scheduler's reasons
-// beside them, and the time that a call should take.
-//   softmax, line 2
-//         for i in 0..m, on threads                       // its iterations are independent
-//           buffer e: f32[n], 16 KiB
-//           for j in 0..n, 16 lanes                       // is the cheapest axis to load lanes along
-//      4      e[i, j] = exp(X[i, j] - top[i])
-#include "api/explain.h"
-
-#include "api/explain/formulas.h"
-#include "api/explain/graph.h"
-#include "api/explain/labels.h"
-#include "api/explain/page.h"
+// The entry points that explain a compilation. Each takes a module as far as its schedule, while the scheduler records
+// its reasons and estimates; explain/ then puts those into words.
+#include "api/explain/explain.h"
 #include "api/job.h"
-#include "lowering/passes.h"
-#include "sair/analysis/analysis.h"
-
-#include <string.h>
+#include "api/pipeline.h"
 
 typedef struct {
   const SairProgram *program;
   Compilation compilation;
   bool as_graph;
-  Map reasons, estimates;
-  Map plans; // By program.
-  Forecaster forecaster;
-  Page page;
   char *text;
-} Explainer;
+  double seconds;
+} ExplainRequest;
 
-static void list_block(Explainer *e, const Block *block, int depth);
+static Map *map_create(Arena *arena) { return ARENA_COPY(arena, Map, &(Map){.arena = arena}, 1); }
 
-static bool carries_a_value(const Loop *loop) {
-  VEC_EACH (node, loop->carried)
-    if ((*node)->kind == OP_FBY) return true;
-  return false;
-}
-
-static bool holds_threads(const Loop *loop) {
-  if (loop->parallel) return true;
-  VEC_EACH (statement, loop->body)
-    if (statement->loop && holds_threads(statement->loop)) return true;
-  return false;
-}
-
-static bool stays_serial(const Explainer *e, const Loop *loop) {
-  return loop->depth == 0 && !holds_threads(loop) && e->compilation.options.threads != 1;
-}
-
-static bool stays_scalar(const Loop *loop) {
-  for (const Loop *outer = loop; outer; outer = outer->parent)
-    if (outer->vectorize) return false;
-  VEC_EACH (statement, loop->body)
-    if (statement->loop) return false;
-  return true;
-}
-
-// Why a loop has no mark, where the scheduler has not said.
-static const char *obstacle(const Explainer *e, const Loop *loop) {
-  if (e->compilation.options.naive) return "the naive schedule was asked for";
-  if (carries_a_value(loop)) return "each iteration needs the one before it";
-  return "it follows the program's own decisions, or is too little work to pay";
-}
-
-static void list_loop(Explainer *e, Names *names, const Loop *loop, int depth) {
-  bool is_serial = stays_serial(e, loop), is_scalar = stays_scalar(loop);
-  const char *reason = map_get(&e->reasons, loop->name);
-  const char *label = arena_printf(names->context->arena, "%s%s%s", loop_label(names, loop),
-                                   is_serial ? ", serial" : "", is_scalar ? ", scalar" : "");
-  page_add(&e->page, (Row){depth, 0, label, !reason && (is_serial || is_scalar) ? obstacle(e, loop) : reason});
-}
-
-static const char *estimate_label(const Explainer *e, double seconds, Bound bound) {
-  Arena *arena = e->page.context->arena;
-  if (bound == BOUND_UNKNOWN) return seconds_label(arena, seconds);
-  return arena_printf(arena, "%s, bound by %s", seconds_label(arena, seconds), bound_name(bound));
-}
-
-// The only estimate is the call's, which comes last.
-static const char *node_estimate(const Explainer *e, const Node *node) {
-  const Estimate *estimate = e->estimates.count > 1 ? map_get(&e->estimates, node->op) : NULL;
-  if (!estimate) return NULL;
-  const char *label = estimate_label(e, estimate->cycles / e->compilation.codegen.machine.hertz, estimate->bound);
-  return arena_printf(e->page.context->arena, "its loops take about %s", label);
-}
-
-static void list_node(Explainer *e, Names *names, const Node *node, int depth) {
-  FormulaList formulas = node_formulas(names, node);
-  VEC_EACH (formula, formulas) page_add(&e->page, (Row){depth, node->op->loc.line, *formula, NULL});
-  VEC_LAST(e->page.rows).reasons = node_estimate(e, node);
-  if (op_holds(node->op, OP_PROGRAM)) list_block(e, op_body(node->op), depth + 1);
-}
-
-static void list_body(Explainer *e, Names *names, const Loop *loop, int depth) {
-  VEC_EACH (buffer, loop->buffers) {
-    if ((*buffer)->external) continue;
-    const char *label = buffer_label(names, &e->forecaster, *buffer);
-    page_add(&e->page, (Row){depth, 0, label, map_get(&e->reasons, (*buffer)->name)});
-  }
-  VEC_EACH (statement, loop->body) {
-    if (statement->loop) {
-      list_loop(e, names, statement->loop, depth);
-      list_body(e, names, statement->loop, depth + 1);
-    } else {
-      list_node(e, names, statement->node, depth);
-    }
-  }
-}
-
-static void list_program(Explainer *e, const Op *program, int depth) {
-  const Plan *plan = map_get(&e->plans, program);
-  Names names = names_of_plan(plan);
-  list_body(e, &names, plan->root, depth);
-}
-
-// A branch that only chooses a value gets no rows.
-static void list_branch(Explainer *e, const Op *branch, int depth) {
-  Context *context = e->page.context;
-  int first = e->page.rows.count;
-  const char *test = arena_printf(context->arena, "if %s", value_formula(context, op_operand(branch, 0)));
-  page_add(&e->page, (Row){depth, 0, test, NULL});
-  list_block(e, if_then(branch), depth + 1);
-  int second = e->page.rows.count;
-  page_add(&e->page, (Row){depth, 0, "else", NULL});
-  if (if_else(branch)) list_block(e, if_else(branch), depth + 1);
-  if (e->page.rows.count == second + 1) e->page.rows.count = second == first + 1 ? first : second;
-  Scalar holds;
-  if (!typical_value(&e->forecaster, op_operand(branch, 0), &holds)) return;
-  int taken = holds ? first : second;
-  if (taken < e->page.rows.count) e->page.rows.items[taken].reasons = "is what the given sizes select";
-}
-
-static void list_stage(Explainer *e, const Op *loop, int depth) {
-  Context *context = e->page.context;
-  bool is_outermost = !loop_is_stage(op_parent(loop));
-  if (is_outermost && stage_is_first(loop))
-    page_add(&e->page,
-             (Row){depth, 0, pipeline_label(context, loop), map_get(&e->reasons, stage_decision(loop).shared.name)});
-  page_add(&e->page, (Row){depth + is_outermost, loop->loc.line, stage_label(context, loop), NULL});
-  list_block(e, op_body(loop), depth + is_outermost + 1);
-}
-
-static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
-  Context *context = e->page.context;
-  bool has_threads = loop->kind == OP_PARALLEL && e->compilation.options.threads != 1;
-  const char *label =
-      arena_printf(context->arena, "%s%s", plain_loop_label(context, loop), has_threads ? ", on threads" : "");
-  page_add(&e->page, (Row){depth, loop->loc.line, label, "runs as written, outside any Sair program"});
-  FOR_EACH_CHILD_BLOCK (block, loop) list_block(e, block, depth + 1);
-  for (int i = 0; loop->kind == OP_FOR && i < loop->result_count; i++) {
-    const Value *next = op_operand(for_yield(loop), i);
-    if (next == for_carried(loop, i) || next->type->kind == TYPE_MEMREF) continue;
-    const char *carried = value_formula(context, for_carried(loop, i));
-    const char *update = arena_printf(context->arena, "%s = %s", carried, value_formula(context, next));
-    page_add(&e->page, (Row){depth + 1, for_yield(loop)->loc.line, update, NULL});
-  }
-}
-
-// Only one that repeats takes any time.
-static void list_check(Explainer *e, const Op *check, int depth) {
-  Context *context = e->page.context;
-  if (!op_enclosing(check, OP_FOR)) return;
-  const char *label = arena_printf(context->arena, "check %s", value_formula(context, op_operand(check, 0)));
-  page_add(&e->page, (Row){depth, check->loc.line, label, NULL});
-}
-
-// Its line in the margin is its number. Null in a text.
-static const char *model_node(const Explainer *e, Location loc) {
-  size_t size;
-  const char *line = location_is_node(loc) ? location_line(loc, &size) : NULL;
-  return line ? arena_printf(e->page.context->arena, "%.*s", (int)size, line) : NULL;
-}
-
-static void list_op(Explainer *e, const Op *op, int depth) {
-  switch (op->kind) {
-  case OP_PROGRAM: list_program(e, op, depth); break;
-  case OP_IF:
-    // One that only looks for the culprit of a failed check is no part of the work.
-    if (!op_attr(op, MARK_RARE) || op_effects(op) != MAY_FAIL) list_branch(e, op, depth);
-    break;
-  case OP_FOR: (loop_is_stage(op) ? list_stage : list_plain_loop)(e, op, depth); break;
-  case OP_PARALLEL:
-  case OP_WHILE: list_plain_loop(e, op, depth); break;
-  case OP_ALLOC:
-  case OP_ALLOCA: page_add(&e->page, (Row){depth, op->loc.line, allocation_label(&e->forecaster, op), NULL}); break;
-  case OP_ASSERT: list_check(e, op, depth); break;
-  case OP_DEALLOC: break;
-  default:
-    if (op_has(op, WRITES))
-      page_add(&e->page, (Row){depth, op->loc.line, effect_formula(e->page.context, op), model_node(e, op->loc)});
-  }
-}
-
-static void list_block(Explainer *e, const Block *block, int depth) {
-  FOR_EACH_OP (op, block) list_op(e, op, depth);
-}
-
-__attribute__((format(printf, 2, 3))) static void add_heading(Explainer *e, const char *format, ...) {
-  Text text = {.arena = e->page.context->arena};
-  va_list arguments;
-  va_start(arguments, format);
-  text_vprintf(&text, format, arguments);
-  va_end(arguments);
-  page_add(&e->page, (Row){HEADING, 0, "", NULL});
-  page_add(&e->page, (Row){HEADING, 0, text_string(&text), NULL});
-}
-
-static void list_machine(Explainer *e) {
-  const CodegenOptions *codegen = &e->compilation.codegen;
-  const Machine *machine = &codegen->machine;
-  Arena *arena = e->page.context->arena;
-  const char *threads = machine->threads == 0   ? "all threads"
-                        : machine->threads == 1 ? "one thread"
-                                                : arena_printf(arena, "%d threads", machine->threads);
-  const char *line =
-      arena_printf(arena, "%s: %d vector registers of %d bits, %s of L1, %s of L2, %s", codegen->target.cpu,
-                   machine->vector_registers, machine->vector_bits, bytes_label(arena, (double)machine->l1_bytes),
-                   bytes_label(arena, (double)machine->l2_bytes), threads);
-  page_add(&e->page, (Row){HEADING, 0, line, NULL});
-}
-
-static void list_forecast(Explainer *e, const Op *func) {
-  Forecast forecast = forecast_call(&e->forecaster, func);
-  double seconds = forecast_seconds(&e->forecaster, &forecast);
-  Text text = {.arena = e->page.context->arena};
-  if (seconds > 0)
-    text_printf(&text, "takes an estimated %s", estimate_label(e, seconds, forecast_bound(&forecast)));
-  else
-    text_add(&text, forecast.first_unpriced ? "has no estimated time" : "has no loops that take time");
-  if (seconds > 0 && !has_typical_sizes(&e->forecaster, func)) text_add(&text, ", at guessed sizes");
-  if (forecast.first_unpriced)
-    text_printf(&text, "%s line %d, which the scheduler did not price", seconds > 0 ? ", and more for" : " for",
-                forecast.first_unpriced);
-  add_heading(e, "%s %s", symbol_name(func), text.chars);
-}
-
-static bool is_shown(const Explainer *e, const Op *func) {
-  const Function *entry = e->compilation.entry;
-  if (func->kind != OP_FUNC || func_is_external(func)) return false;
-  return !entry || !symbol_is_public(func) || !strcmp(symbol_name(func), entry->signature.name);
-}
-
-static void list_module(Explainer *e, Text *out) {
-  const Block *top = op_body(e->compilation.module);
-  list_machine(e);
-  FOR_EACH_OP (op, top) {
-    if (op->kind == OP_PROGRAM) {
-      add_heading(e, "the program of line %d", op->loc.line);
-      list_program(e, op, 0);
-    } else if (is_shown(e, op)) {
-      const char *node = model_node(e, op->loc);
-      if (op->loc.column)
-        add_heading(e, "%s, line %d", symbol_name(op), op->loc.line);
-      else
-        add_heading(e, "%s%s%s", symbol_name(op), node ? ", as for " : "", node ? node : "");
-      FOR_EACH_CHILD_BLOCK (block, op) list_block(e, block, 0);
-    }
-  }
-  FOR_EACH_OP (op, top)
-    if (is_shown(e, op) && symbol_is_public(op)) list_forecast(e, op);
-  page_write(&e->page, out);
-}
-
-static void draw_module(Explainer *e, OpList programs, Text *out) {
-  text_add(out, "digraph {\nlabeljust=l;\n");
-  for (int i = 0; i < programs.count; i++) {
-    const Op *func = op_enclosing(programs.items[i], OP_FUNC);
-    if (!func || is_shown(e, func)) draw_plan(out, map_get(&e->plans, programs.items[i]), i);
-  }
-  text_add(out, "}\n");
-}
-
-// Completing a program may copy the programs inside it, so the walk goes on into what that leaves.
-static bool complete_programs(Explainer *e, OpList *programs) {
-  Context *context = e->compilation.context;
-  survey_calls(context, e->compilation.module);
-  WALK_OPS (op, e->compilation.module) {
-    if (op->kind != OP_PROGRAM) continue;
-    const Plan *plan = complete_program(context, context->arena, op);
-    if (!plan) return false;
-    map_put(&e->plans, op, plan);
-    VEC_PUSH(context->arena, programs, op);
-  }
+static bool schedule(Context *context, ExplainRequest *request, ScheduledModule *scheduled) {
+  Compilation *c = &request->compilation;
+  c->estimates = map_create(context->arena);
+  if (!compilation_begin_with(c, context, request->program) || !compilation_import(c) || !compilation_schedule(c))
+    return false;
+  *scheduled = (ScheduledModule){context,
+                                 c->module,
+                                 compilation_schedule_options(c),
+                                 c->codegen.target.cpu,
+                                 c->entry ? c->entry->signature.name : NULL,
+                                 c->options.naive};
   return true;
 }
 
 static bool explain(Context *context, void *data) {
-  Explainer *e = data;
-  Compilation *c = &e->compilation;
-  e->reasons = e->estimates = e->plans = (Map){.arena = context->arena};
-  e->page.context = context;
-  c->reasons = &e->reasons;
-  c->estimates = &e->estimates;
-  OpList programs = {0};
-  if (!compilation_begin_with(c, context, e->program) || !compilation_import(c) || !compilation_schedule(c) ||
-      !complete_programs(e, &programs))
-    return false;
-  e->forecaster = forecaster_make(c);
+  ExplainRequest *request = data;
+  request->compilation.reasons = map_create(context->arena);
+  ScheduledModule scheduled;
   Text out = {.arena = context->arena};
-  if (e->as_graph)
-    draw_module(e, programs, &out);
-  else
-    list_module(e, &out);
-  return job_export_text(context, &out, &e->text);
+  return schedule(context, request, &scheduled) && explain_module(&scheduled, request->as_graph, &out) &&
+         job_export_text(context, &out, &request->text);
 }
 
 char *compilation_explain(const Compilation *c, const SairProgram *program, bool as_graph, SairError **error) {
-  Explainer e = {.program = program, .compilation = *c, .as_graph = as_graph};
-  job_run(explain, &e, &c->options, error);
-  return e.text;
+  ExplainRequest request = {program, *c, .as_graph = as_graph};
+  job_run(explain, &request, &c->options, error);
+  return request.text;
 }
 
 char *sair_program_explain(const SairProgram *program, const SairOptions *options, bool as_graph, SairError **error) {
   Compilation c = {0};
   return compilation_configure(&c, program, options, error) ? compilation_explain(&c, program, as_graph, error) : NULL;
+}
+
+static bool estimate(Context *context, void *data) {
+  ExplainRequest *request = data;
+  ScheduledModule scheduled;
+  if (!schedule(context, request, &scheduled)) return false;
+  request->seconds = estimate_seconds(&scheduled, function_op(context, request->compilation.entry, scheduled.module));
+  return true;
+}
+
+bool sair_program_estimate(const SairProgram *program, const SairOptions *options, double *seconds, SairError **error) {
+  ExplainRequest request = {.program = program};
+  Compilation *c = &request.compilation;
+  if (!compilation_configure(c, program, options, error)) return false;
+  c->entry = program_entry(program, c->options.entry, error);
+  if (!c->entry || !job_run(estimate, &request, options, error)) return false;
+  *seconds = request.seconds;
+  return true;
 }

@@ -1,8 +1,7 @@
-// Reads a file, or takes its bytes, and gives them to the front end that they are for. A program keeps no file open
-// and no page mapped, so what becomes of the file afterwards changes nothing.
-#include "api/load.h"
+// Loads a program: reads a file, or takes bytes from memory, and gives them to the front end that they are for. A
+// program keeps no file open and no page mapped, so what becomes of the file afterwards changes nothing.
 #include "api/job.h"
-#include "api/weights.h"
+#include "api/program.h"
 #include "codegen/codegen.h"
 #include "sair/analysis/analysis.h"
 
@@ -18,11 +17,11 @@ enum { LARGE_TEXT_BYTES = 1 << 20, KEPT_DIGITS = 128 };
 
 typedef struct {
   Source source;
-  BlobHold *file;     // Of `source`, if that was read here.
-  const char *folder; // Null unless it was.
+  BlobHold *file;     // The bytes of `source`, if they were read from a file.
+  const char *folder; // That file's folder, or null.
   const SairMember *weights;
   SairProgram *program;
-} Loading;
+} ProgramLoad;
 
 #define TOO_LONG "the program is longer than the limit of %d GiB"
 
@@ -30,13 +29,13 @@ bool source_check_size(const Source *source, SairError **error) {
   return source->size <= MAX_TEXT_BYTES || fail_at(error, IN_FILE(source->name), TOO_LONG, MAX_TEXT_BYTES >> 30);
 }
 
-static bool is_model(const Loading *loading, const Source *source) {
+static bool is_model(const ProgramLoad *loading, const Source *source) {
   const char *extension = loading->folder ? strrchr(source->name, '.') : NULL;
   return (extension && !strcasecmp(extension, ".onnx")) || (source->size && source->text[0] == IR_VERSION_TAG);
 }
 
-// Of a source of which only the first byte need be there.
-static bool check_size(Context *context, const Loading *loading, const Source *source) {
+// Only the first byte of `source` need have been read.
+static bool check_size(Context *context, const ProgramLoad *loading, const Source *source) {
   Location loc = {.source = ARENA_COPY(context->arena, Source, &(Source){.name = source->name}, 1)};
   if (!is_model(loading, source))
     return source->size <= MAX_TEXT_BYTES || diag_error(context->diags, loc, TOO_LONG, MAX_TEXT_BYTES >> 30);
@@ -48,7 +47,7 @@ static bool check_size(Context *context, const Loading *loading, const Source *s
 
 static void close_file(void *descriptor) { close(*(int *)descriptor); }
 
-// Returns how many bytes there were, or -1.
+// Returns how many bytes it read, which is `size` unless the file ends, or -1.
 static ssize_t read_up_to(Arena *arena, int descriptor, char *bytes, size_t size) {
   size_t done = 0;
   for (ssize_t count = 1; count && done < size; done += max_int(count, 0)) {
@@ -64,7 +63,7 @@ static bool cannot_read(Context *context, const char *path) {
 }
 
 // A pipe does not tell its length, so the room is doubled until some is left over.
-static bool read_contents(Context *context, Loading *loading, int descriptor) {
+static bool read_contents(Context *context, ProgramLoad *loading, int descriptor) {
   Source *source = &loading->source;
   struct stat status;
   char first = 0;
@@ -87,7 +86,7 @@ static bool read_contents(Context *context, Loading *loading, int descriptor) {
   }
 }
 
-static bool read_file(Context *context, Loading *loading) {
+static bool read_file(Context *context, ProgramLoad *loading) {
   const char *path = loading->source.name, *slash = strrchr(path, '/');
   loading->folder = slash ? arena_printf(context->arena, "%.*s", (int)max_int(slash - path, 1), path) : ".";
   Arena *scratch = arena_child(context->arena);
@@ -101,7 +100,7 @@ static bool read_file(Context *context, Loading *loading) {
 
 // Models
 
-static Op *read_model(Context *context, Loading *loading, Map weights) {
+static Op *read_model(Context *context, ProgramLoad *loading, Map weights) {
   const Source *source = &loading->source;
   NodeNames *nodes = ARENA_NEW(context->arena, NodeNames, 1);
   *nodes = (NodeNames){.source = {source->name, ""}, .text.arena = context->arena};
@@ -130,7 +129,8 @@ Op *source_parse(Context *context, const Source *source, ParseOptions options) {
                                              : parse_module(context, source, options);
 }
 
-// Messages quote the text, but never far into a string of digits. Of a large one, such lines are cut short.
+// Copies the text, which messages quote. They never quote far into a string of digits, so in a large text such lines
+// are cut short.
 static void keep_text(Arena *arena, Source *source) {
   char *kept = ARENA_NEW(arena, char, source->size + 1); // What is not written takes no memory.
   size_t size = 0;
@@ -146,7 +146,7 @@ static void keep_text(Arena *arena, Source *source) {
   *source = (Source){source->name, kept, size};
 }
 
-static Op *read_text(Context *context, Loading *loading, Map weights) {
+static Op *read_text(Context *context, ProgramLoad *loading, Map weights) {
   SairProgram *program = loading->program;
   Source *source = ARENA_COPY(context->arena, Source, &loading->source, 1);
   program->source = source;
@@ -157,6 +157,7 @@ static Op *read_text(Context *context, Loading *loading, Map weights) {
   Op *module = source_parse(context, source, (ParseOptions){.keeps_callees = true, .weights = &weights});
   if (!module) return NULL; // Its messages quote the text, so the file stays.
   program->has_weights_apart = weights.count;
+  // A text that comes with weights was generated, so messages name the model's nodes rather than its lines.
   // Nobody has such a text in an editor, to look a line up.
   const Source *nodes = loading->weights ? locate_at_nodes(context, source, module) : NULL;
   if (nodes) program->source = nodes;
@@ -168,7 +169,7 @@ static Op *read_text(Context *context, Loading *loading, Map weights) {
 // Programs
 
 static bool load(Context *context, void *data) {
-  Loading *loading = data;
+  ProgramLoad *loading = data;
   loading->program = ARENA_NEW(context->arena, SairProgram, 1);
   loading->source.name = arena_printf(context->arena, "%s", loading->source.name);
   Map weights = {.arena = context->arena};
@@ -184,17 +185,17 @@ static bool load(Context *context, void *data) {
   return true;
 }
 
-static SairProgram *run_loading(Loading loading, SairError **error) {
+static SairProgram *run_loading(ProgramLoad loading, SairError **error) {
   return job_run_and_keep(load, &loading, NULL, error) ? loading.program : NULL;
 }
 
 SairProgram *sair_program_load(const char *path, SairError **error) {
-  return run_loading((Loading){.source.name = path}, error);
+  return run_loading((ProgramLoad){.source.name = path}, error);
 }
 
 SairProgram *sair_program_parse_with(const char *name, const char *bytes, size_t size, const SairMember *weights,
                                      SairError **error) {
-  return run_loading((Loading){{name ? name : "<text>", bytes ? bytes : "", size}, .weights = weights}, error);
+  return run_loading((ProgramLoad){{name ? name : "<text>", bytes ? bytes : "", size}, .weights = weights}, error);
 }
 
 SairProgram *sair_program_parse(const char *name, const char *text, size_t size, SairError **error) {

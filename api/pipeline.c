@@ -1,155 +1,103 @@
+// The pipeline: one row for each pass, in the order in which a compilation runs them. The passes themselves are in
+// lowering/; see lowering/passes.h for what each takes and leaves.
 #include "api/pipeline.h"
 
-#include "api/complex.h"
-#include "api/constants.h"
-#include "lowering/passes.h"
-#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
-#include <string.h>
+// Each of these hands a pass the parts of the compilation that it needs.
 
-static const char *const pass_names[] = {
-    [SAIR_CANONICALIZE] = "canonicalizing",         [SAIR_IMPORT_GML_ST] = "importing gml_st",
-    [SAIR_IMPORT_LINALG] = "importing linalg",      [SAIR_LOWER_MAP_REDUCE] = "lowering reductions",
-    [SAIR_SCHEDULE_NAIVE] = "completing decisions", [SAIR_SCHEDULE_AUTO] = "scheduling",
-    [SAIR_EMIT_LOOPS] = "emitting loops",           [SAIR_OPTIMIZE_LOOPS] = "optimizing loops",
-};
+static bool run_import_gml_st(Compilation *c) { return import_gml_st(c->context, c->module); }
 
-bool compilation_import(Compilation *c) {
-  return c->is_imported || (compilation_run(c, SAIR_IMPORT_GML_ST) && compilation_run(c, SAIR_IMPORT_LINALG));
-}
-
-bool compilation_schedule(Compilation *c) { return c->options.naive || compilation_run(c, SAIR_SCHEDULE_AUTO); }
-
-bool compilation_lower(Compilation *c) {
-  return compilation_run(c, SAIR_EMIT_LOOPS) && compilation_run(c, SAIR_OPTIMIZE_LOOPS);
-}
-
-static bool checks_bounds(const SairOptions *options) { return options->check_bounds || !options->no_check_bounds; }
-
-bool compilation_configure(Compilation *c, const SairProgram *program, const SairOptions *options, SairError **error) {
-  if (options) c->options = *options;
-  if (!reserved_check(c->options.reserved, sizeof c->options.reserved, "SairOptions", error)) return false;
-  if (c->options.threads < 0 || c->options.threads > MAX_THREADS)
-    return fail_at(error, NOWHERE, "the number of threads is %d; expected 1 to %d, or 0 for all", c->options.threads,
-                   MAX_THREADS);
-  if (c->options.candidate < 0) return fail_at(error, NOWHERE, "the number of the candidate is negative");
-  if (!program || (!c->options.entry && !c->options.typical)) return true;
-  c->entry = program_entry(program, c->options.entry, error);
-  return c->entry != NULL;
-}
-
-bool compilation_begin(Compilation *c, Context *context, Op *module) {
-  const SairOptions *options = &c->options;
-  c->context = context;
-  c->module = module;
-  if (options->typical && c->entry && c->entry->parts) {
-    SairArray *parts = ARENA_NEW(context->arena, SairArray, c->entry->parts->signature.argument_count);
-    arguments_split(&c->entry->signature, options->typical, parts);
-    c->options.typical = parts;
-  }
-  if (c->codegen.target.triple) return module;
-  Machine *machine = memset(&c->codegen.machine, 0, sizeof *machine); // With its padding, since it is hashed.
-  machine->threads = options->threads;
-  machine->strict_fp = options->strict_fp;
-  machine->check_bounds = checks_bounds(options);
-  return module && target_select(context, options->target, options->cpu, &c->codegen.target, machine);
-}
-
-bool compilation_begin_with(Compilation *c, Context *context, const SairProgram *program) {
-  if (program->is_relaxed && c->options.strict_fp)
-    return diag_error(context->diags, NOWHERE,
-                      "the program was prepared with relaxed floats, so they cannot be strict");
-  if (program->is_unchecked && checks_bounds(&c->options))
-    return diag_error(context->diags, NOWHERE, "the program was prepared without checks of bounds, so it has none");
-  c->is_imported = program->is_imported;
-  return compilation_begin(c, context, program_clone(context, program, c->entry));
-}
-
-// An array's sizes, or an integer's value; null if `typical` does not give them all.
-static const int64_t *typical_sizes_of(Arena *arena, const Type *type, const SairArray *typical) {
-  int count = type_is_shaped(type) ? (int)max_int(type->rank, 0) : 1;
-  int64_t *sizes = ARENA_NEW(arena, int64_t, count);
-  for (int dim = 0; dim < count; dim++)
-    if ((sizes[dim] = typical_size(type, typical, dim)) == DYNAMIC) return NULL;
-  return sizes;
-}
-
-static void assume_arguments(Compilation *c) {
-  Arena *arena = c->context->arena;
-  if (!c->entry) return;
-  c->sizes = c->strides = (Map){.arena = arena};
-  c->serves_classes = c->classifier && c->classifier->has_open_sizes;
-  c->sizes_are_rough = c->serves_classes && c->classifier->is_coarse;
-  if (!c->classifier && !c->options.typical) return;
-  const Assumed *assumed = c->classifier ? class_assumptions(arena, c->classifier, c->class_words) : NULL;
-  VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
-    int i = (*argument)->index;
-    map_put(&c->sizes, *argument,
-            assumed ? assumed[i].sizes : typical_sizes_of(arena, (*argument)->type, &c->options.typical[i]));
-    if (assumed && assumed[i].strides) map_put(&c->strides, *argument, assumed[i].strides);
-  }
-}
-
-void compilation_assume(Compilation *c) {
-  assume_arguments(c);
-  if (!c->strides.count) return;
-  VEC_EACH (argument, op_body(function_op(c->context, c->entry, c->module))->arguments) {
-    const int64_t *strides = map_get(&c->strides, *argument);
-    if (strides) adopt_strides(c->context, *argument, strides);
-  }
-}
-
-Map compilation_group_sizes(const Compilation *c) { return spread_typical_sizes(c->context, c->module, &c->sizes); }
-
-static ScheduleOptions schedule_options(const Compilation *c) {
-  return (ScheduleOptions){.machine = c->codegen.machine,
-                           .typical_sizes = &c->sizes,
-                           .typical_strides = &c->strides,
-                           .serves_classes = c->serves_classes,
-                           .sizes_are_rough = c->sizes_are_rough,
-                           .candidate = c->options.candidate,
-                           .reasons = c->reasons,
-                           .estimates = c->estimates};
-}
-
-static bool import(Compilation *c) {
+static bool run_import(Compilation *c) {
+  if (c->is_imported) return true;
   if (!lower_complex(c->context, c->module)) return false;
-  assume_arguments(c);
-  ScheduleOptions options = schedule_options(c);
+  compilation_assume_sizes(c);
+  ScheduleOptions options = compilation_schedule_options(c);
   if (!import_structured(c->context, c->module, &options) || !compute_constants(c)) return false;
   c->is_final |= module_has_groups(c->module);
   return true;
 }
 
-static bool schedule(Compilation *c) {
+static bool run_schedule(Compilation *c) {
   compilation_assume(c);
-  ScheduleOptions options = schedule_options(c);
+  ScheduleOptions options = compilation_schedule_options(c);
   return schedule_auto(c->context, c->module, &options);
 }
 
-static bool run_pass(Compilation *c, SairPass pass) {
-  cut_into_stages(c->context, c->module);
-  // No pass from the schedule on knows complex numbers.
-  if (pass >= SAIR_SCHEDULE_NAIVE && module_has_complex(c->module) && !compilation_import(c)) return false;
-  switch (pass) {
-  case SAIR_CANONICALIZE: canonicalize_module(c->context, c->module); return true;
-  case SAIR_IMPORT_GML_ST: return import_gml_st(c->context, c->module);
-  case SAIR_IMPORT_LINALG: return c->is_imported || import(c);
-  case SAIR_LOWER_MAP_REDUCE: lower_map_reduce(c->context, c->module); return true;
-  case SAIR_SCHEDULE_NAIVE: return complete_decisions(c->context, c->module);
-  case SAIR_SCHEDULE_AUTO: return schedule(c);
-  case SAIR_EMIT_LOOPS: return emit_loops(c->context, c->module, &c->codegen.machine);
-  case SAIR_OPTIMIZE_LOOPS: optimize_loops(c->context, c->module, &c->codegen.machine); return true;
-  }
-  return diag_error(c->context->diags, NOWHERE, "there is no pass number %d", pass);
+static bool run_emit_loops(Compilation *c) { return emit_loops(c->context, c->module, &c->codegen.machine); }
+
+static bool run_optimize_loops(Compilation *c) {
+  optimize_loops(c->context, c->module, &c->codegen.machine);
+  return true;
 }
 
-bool compilation_run(Compilation *c, SairPass pass) {
-  if (!run_pass(c, pass)) return false;
-  // The scheduler's decisions are always judged, as a user's are.
-  bool must_verify = c->options.verify_each || pass == SAIR_SCHEDULE_AUTO;
+static bool run_canonicalize(Compilation *c) {
+  canonicalize_module(c->context, c->module);
+  return true;
+}
+
+static bool run_lower_map_reduce(Compilation *c) {
+  lower_map_reduce(c->context, c->module);
+  return true;
+}
+
+static bool run_complete_decisions(Compilation *c) { return complete_decisions(c->context, c->module); }
+
+// The list
+
+typedef enum { PHASE_IMPORT, PHASE_SCHEDULE, PHASE_LOWER, ON_REQUEST } CompilationPhase;
+
+enum {
+  NEEDS_REALS = 1 << 0,     // The pass knows no complex numbers, so a module that has some is imported first.
+  ALWAYS_VERIFIED = 1 << 1, // Its result is verified even without `verify_each`.
+};
+
+typedef struct {
+  CompilationPhase phase;
+  SairPass number;
+  bool (*run)(Compilation *c);
+  const char *activity; // For the message if it breaks the module.
+  int traits;
+} PipelinePass;
+
+// The scheduler's decisions are always judged, as a user's are.
+// clang-format off
+static const PipelinePass passes[] = {
+  {PHASE_IMPORT,   SAIR_IMPORT_GML_ST,    run_import_gml_st,      "importing gml_st",     0},
+  {PHASE_IMPORT,   SAIR_IMPORT_LINALG,    run_import,             "importing linalg",     0},
+  {PHASE_SCHEDULE, SAIR_SCHEDULE_AUTO,    run_schedule,           "scheduling",           NEEDS_REALS | ALWAYS_VERIFIED},
+  {PHASE_LOWER,    SAIR_EMIT_LOOPS,       run_emit_loops,         "emitting loops",       NEEDS_REALS},
+  {PHASE_LOWER,    SAIR_OPTIMIZE_LOOPS,   run_optimize_loops,     "optimizing loops",     NEEDS_REALS},
+  {ON_REQUEST,     SAIR_CANONICALIZE,     run_canonicalize,       "canonicalizing",       0},
+  {ON_REQUEST,     SAIR_LOWER_MAP_REDUCE, run_lower_map_reduce,   "lowering reductions",  0},
+  {ON_REQUEST,     SAIR_SCHEDULE_NAIVE,   run_complete_decisions, "completing decisions", NEEDS_REALS},
+};
+// clang-format on
+
+// Running
+
+static bool run_pass(Compilation *c, const PipelinePass *pass) {
+  cut_into_stages(c->context, c->module); // No pass takes a program with affine operands.
+  if (pass->traits & NEEDS_REALS && module_has_complex(c->module) && !compilation_import(c)) return false;
+  if (!pass->run(c)) return false;
+  bool must_verify = c->options.verify_each || pass->traits & ALWAYS_VERIFIED;
   if (!must_verify || verify_module(c->context, c->module)) return true;
   return diag_note(c->context->diags, NOWHERE, "this is a bug in the compiler: it broke the program while %s",
-                   pass_names[pass]);
+                   pass->activity);
+}
+
+static bool run_phase(Compilation *c, CompilationPhase phase) {
+  for (int i = 0; i < COUNT_OF(passes); i++)
+    if (passes[i].phase == phase && !run_pass(c, &passes[i])) return false;
+  return true;
+}
+
+bool compilation_import(Compilation *c) { return c->is_imported || run_phase(c, PHASE_IMPORT); }
+bool compilation_schedule(Compilation *c) { return c->options.naive || run_phase(c, PHASE_SCHEDULE); }
+bool compilation_lower(Compilation *c) { return run_phase(c, PHASE_LOWER); }
+
+bool compilation_run(Compilation *c, SairPass pass) {
+  for (int i = 0; i < COUNT_OF(passes); i++)
+    if (passes[i].number == pass) return run_pass(c, &passes[i]);
+  return diag_error(c->context->diags, NOWHERE, "there is no pass number %d", pass);
 }

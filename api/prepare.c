@@ -1,7 +1,7 @@
-// Importing a graph packs its weights, and depends on no call. So the imported module can take the program's place.
+// `sair_program_prepare`. Importing a graph packs its weights, and depends on no call. So the imported module can take
+// the place of the program's own, whose weights are then freed.
 #include "api/job.h"
 #include "api/pipeline.h"
-#include "api/weights.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@ static bool has_weights(const SairProgram *program) {
 
 static void destroy_arena(void *arena) { arena_destroy(arena); }
 
-// The new context stands on the old one, which is left with only its types, attributes and signatures.
+// The new context extends the old one, which keeps only its types, attributes and signatures.
 static bool prepare(Context *context, void *data) {
   Compilation *c = data;
   SairProgram *program = c->consumed;

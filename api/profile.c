@@ -1,34 +1,46 @@
-#include "api/profile.h"
-
-#include "runtime/runtime.h"
+// A sampling profiler for kernels. Each loop of the compiled code is a *site*, whose number a thread stores as it
+// passes. A sample reads the site of the calling thread: that thread takes its share of every threaded loop, so its
+// time is the call's.
+//
+// Sites that compute the same lines, such as a full tile and a partial one, are reported as one nest. The call of a
+// group is one site, since equal layers share their code.
+#include "api/kernel.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-// Loops past the last site count as part of the one around them.
+// Loops past the last site count as part of the site around them. OUTSIDE is the site of all that is in no loop.
 enum { MOST_SITES = 1 << 16, OUTSIDE = 1, MOST_SOURCE_BYTES = 400 };
 
+// The arithmetic of one line, and the least time in which the machine could do it.
 typedef struct {
-  SairNest nest; // It has no line if it only runs other sites, or waits for the threads that do.
-  int end;       // The sites inside it follow it, up to here.
-  atomic_llong samples;
-} Site;
+  int line;
+  double operations, cycles;
+} LineWork;
+typedef VEC(LineWork) LineWorkList;
 
+typedef struct {
+  SairNest nest; // It has no line if the site only runs other sites, or waits for the threads that do.
+  int end;       // The sites inside this one follow it, up to this number.
+  atomic_llong samples;
+} ProfileSite;
+
+// Where one thread is. Each has a cache line of its own.
 typedef struct {
   atomic_int site;
   char padding[CACHE_LINE_BYTES - sizeof(atomic_int)];
-} Cell;
+} ProfileCell;
 
-// Nothing in it moves, since a sample may interrupt a compilation.
+// Nothing in it is ever reallocated while it may be sampled, since a sample may interrupt a compilation.
 struct SairProfile {
-  Cell cells[MAX_THREADS];
+  ProfileCell cells[MAX_THREADS];
   atomic_llong samples;
-  int64_t gathered_samples; // Those that `nests` stand for.
+  int64_t gathered_samples; // How many samples `nests` stands for.
   int site_count, nest_count, work_count;
-  Work *work;
-  Site sites[MOST_SITES];
+  LineWork *work;
+  ProfileSite sites[MOST_SITES];
   SairNest nests[MOST_SITES];
 };
 
@@ -58,21 +70,13 @@ void sair_profile_sample(SairProfile *profile) {
   profile->samples++;
 }
 
-void profile_set_work(SairProfile *profile, Context *context, WorkList work) {
-  Work *copy = realloc(profile->work, (work.count + 1) * sizeof *copy);
-  if (!copy) arena_escape(context->arena, ESCAPE_OUT_OF_MEMORY);
-  for (int i = 0; i < work.count; i++) copy[i] = work.items[i];
-  profile->work = copy;
-  profile->work_count = work.count;
-}
-
 // Placing probes
 
 static bool is_site(const Op *op) {
   return op->kind == OP_FOR || op->kind == OP_PARALLEL || op->kind == OP_WHILE || op->kind == OP_MEMREF_COPY;
 }
 
-// Addresses and bounds have the line of whichever statement needed them first.
+// Only accesses and float arithmetic count: an address or a bound has the line of whichever statement needed it first.
 static bool is_work(const Op *op) {
   if (op_has(op, READS | WRITES)) return op->kind != OP_DEALLOC && op->kind != OP_PREFETCH;
   const Type *type = op_has(op, ELEMENTWISE) ? op_result(op, 0)->type : NULL;
@@ -88,7 +92,8 @@ static void add_work(SairNest *nest, const Op *op) {
       nest->name = memref_title(op_operand(op, i));
 }
 
-// A loop that writes nothing leaves its results to the loop around, which goes on with the same statements.
+// A loop that writes nothing leaves its results to the loop around it, which goes on with the same statements. It then
+// takes that loop's description.
 static SairNest describe_site(const Op *site, const SairNest *around) {
   SairNest nest = {0};
   add_work(&nest, site);
@@ -102,9 +107,9 @@ typedef struct {
   SairProfile *profile;
   Probes *probes;
   Map symbols;
-} Placer;
+} ProbePlacer;
 
-static int add_site(const Placer *placer, const Op *op, SairNest nest) {
+static int add_site(const ProbePlacer *placer, const Op *op, SairNest nest) {
   SairProfile *profile = placer->profile;
   size_t size = 0;
   const char *line = nest.line && op->loc.source ? location_line((Location){op->loc.source, nest.line, 0}, &size) : "";
@@ -116,7 +121,7 @@ static int add_site(const Placer *placer, const Op *op, SairNest nest) {
   return profile->site_count - 1;
 }
 
-static void place_inside(const Placer *placer, const Op *root, int around) {
+static void place_inside(const ProbePlacer *placer, const Op *root, int around) {
   SairProfile *profile = placer->profile;
   for (const Op *op = walk_next(root, root); op;) {
     bool calls_group = op->kind == OP_CALL && op_attr(referenced_by(&placer->symbols, op), MARK_GROUP);
@@ -137,18 +142,18 @@ static void place_inside(const Placer *placer, const Op *root, int around) {
 const Probes *profile_place_probes(SairProfile *profile, Context *context, const Op *module) {
   Probes *probes = ARENA_NEW(context->arena, Probes, 1);
   *probes = (Probes){.before.arena = context->arena, .after.arena = context->arena, .cells = profile->cells};
-  place_inside(&(Placer){profile, probes, module_symbols(context->arena, module)}, module, OUTSIDE);
+  place_inside(&(ProbePlacer){profile, probes, module_symbols(context->arena, module)}, module, OUTSIDE);
   return probes;
 }
 
-// Reading it
+// Reading the profile
 
 // A site without work of its own passes its samples to those inside it, in proportion to theirs.
 static void settle_shares(SairProfile *profile) {
   SairNest *nests = profile->nests;
   double total = 0;
   for (int i = profile->site_count - 1; i >= OUTSIDE; i--) {
-    const Site *site = &profile->sites[i];
+    const ProfileSite *site = &profile->sites[i];
     nests[i] = site->nest;
     total += nests[i].share = (double)site->samples;
     double inside = 0;
@@ -164,7 +169,7 @@ static void settle_shares(SairProfile *profile) {
   }
 }
 
-// The filling of a buffer such as `B.packed` has the line of the statement that it serves, but is a nest of its own.
+// Filling a buffer such as `B.packed` has the line of the statement that it serves, but is a nest of its own.
 static const char *part_of(const SairNest *nest) { return strchr(nest->name, '.') ? nest->name : ""; }
 
 static int compare_nests(const SairNest *a, const SairNest *b) {
@@ -172,14 +177,15 @@ static int compare_nests(const SairNest *a, const SairNest *b) {
   return a->last_line != b->last_line ? a->last_line - b->last_line : strcmp(part_of(a), part_of(b));
 }
 
-// The sites of one nest come together, the busiest first.
+// The sites of one nest sort together, the busiest first.
 static int compare_sites(const void *left, const void *right) {
   const SairNest *a = left, *b = right;
   int order = compare_nests(a, b);
   return order ? order : (a->share < b->share) - (a->share > b->share);
 }
 
-static void credit_work(SairProfile *profile, const Work *work) {
+// The work of a line counts for the busiest nest that has the line.
+static void credit_work(SairProfile *profile, const LineWork *work) {
   SairNest *busiest = NULL;
   for (SairNest *nest = profile->nests; nest < profile->nests + profile->nest_count; nest++)
     if (nest->line <= work->line && work->line <= nest->last_line && (!busiest || nest->share > busiest->share))
@@ -211,4 +217,75 @@ static void gather_nests(SairProfile *profile) {
 const SairNest *sair_profile_nest(SairProfile *profile, int index) {
   if (profile->samples != profile->gathered_samples) gather_nests(profile);
   return index >= 0 && index < profile->nest_count ? &profile->nests[index] : NULL;
+}
+
+// Counting work. Each multiplication and each addition is one operation. At its peak, a thread starts two full vectors
+// of multiply-adds in each cycle. What runs in a plain loop, or under a condition, is not counted.
+
+static bool is_arithmetic(const Op *op) {
+  switch (op->kind) {
+  case OP_ADDF:
+  case OP_SUBF:
+  case OP_MULF: return true;
+  case OP_ADDI:
+  case OP_MULI: return op_result(op, 0)->type->kind != TYPE_INDEX;
+  default: return false;
+  }
+}
+
+static double operations_per_cycle(const Machine *machine, const Type *type) {
+  int lanes = machine->vector_bits / (type->bits > 32 ? 64 : 32);
+  int per_lane = type_is_float(type) ? 1 + machine->has_fma : machine->has_byte_dots ? 8 : 4;
+  return lanes * per_lane * machine_team(machine) / costs.issue;
+}
+
+static LineWork work_of_op(const Machine *machine, const Map *sizes, const Op *op) {
+  LineWork work = {.line = op->loc.line};
+  double points = op_has(op, COMPUTES);
+  for (int dim = 0; points > 0 && dim < domain_rank(op); dim++) {
+    Typical extent = typical_extent(sizes, domain_range(op, dim));
+    points *= extent.is_known ? extent.value : 0;
+  }
+  WALK_OPS (inner, op) {
+    if (points <= 0 || !is_arithmetic(inner)) continue;
+    work.operations += points;
+    work.cycles += points / operations_per_cycle(machine, type_element(op_result(inner, 0)->type));
+  }
+  return work;
+}
+
+static void add_programs(const Compilation *c, const Map *sizes, const Op *func, const Op *call, LineWorkList *list) {
+  FOR_EACH_OP (program, op_body(func)) {
+    if (program->kind != OP_PROGRAM) continue;
+    FOR_EACH_OP (op, op_body(program)) {
+      LineWork work = work_of_op(&c->codegen.machine, sizes, op);
+      if (call) work.line = call->loc.line;
+      if (work.operations > 0) VEC_PUSH(c->context->arena, list, work);
+    }
+  }
+}
+
+// The arithmetic of each line in one call of the entry, at the typical sizes.
+static LineWorkList count_work(const Compilation *c) {
+  LineWorkList list = {0};
+  const Op *entry = function_op(c->context, c->entry, c->module);
+  Map symbols = module_symbols(c->context->arena, c->module), sizes = compilation_group_sizes(c);
+  add_programs(c, &sizes, entry, NULL, &list);
+  FOR_EACH_OP (call, op_body(entry)) {
+    const Op *callee = call->kind == OP_CALL ? referenced_by(&symbols, call) : NULL;
+    if (!callee || !op_attr(callee, MARK_GROUP) || func_is_external(callee)) continue;
+    VEC_EACH (argument, op_body(callee)->arguments) map_put(&sizes, *argument, NULL);
+    spread_to_callee(c->context, &sizes, call, callee);
+    add_programs(c, &sizes, callee, call, &list);
+  }
+  return list;
+}
+
+void profile_count_work(SairProfile *profile, const Compilation *c) {
+  LineWorkList work = count_work(c);
+  LineWork *copy = realloc(profile->work, (work.count + 1) * sizeof *copy);
+  if (!copy) arena_escape(c->context->arena, ESCAPE_OUT_OF_MEMORY);
+  for (int i = 0; i < work.count; i++) copy[i] = work.items[i];
+  profile->work = copy;
+  profile->work_count = work.count;
 }

@@ -1,9 +1,6 @@
+// The functions of a program as callers see them: their signatures, with names, types and which arguments are outputs,
+// and which function is the entry.
 #include "api/program.h"
-
-#include "api/complex.h"
-#include "api/job.h"
-#include "api/weights.h"
-#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdio.h>
@@ -16,8 +13,8 @@ _Static_assert(IS_REPEATED(MAX_TEXT_BYTES) && IS_REPEATED(MAX_THREADS) && IS_REP
 
 const char *sair_version(void) { return SAIR_VERSION; }
 
-// The notation has inlined its calls, so a callee is there only in case it is the entry.
-static void drop_callees(Context *context, Op *module, const Function *entry) {
+// The notation has inlined its calls, so a private function is there only in case it is the entry.
+static void drop_callees(Context *context, Op *module, const FunctionInfo *entry) {
   FOR_EACH_OP (op, op_body(module)) {
     if (op->kind != OP_FUNC || symbol_is_public(op) || func_is_external(op)) continue;
     if (entry && !strcmp(symbol_name(op), entry->signature.name))
@@ -27,7 +24,7 @@ static void drop_callees(Context *context, Op *module, const Function *entry) {
   }
 }
 
-Op *program_clone(Context *context, const SairProgram *program, const Function *entry) {
+Op *program_clone(Context *context, const SairProgram *program, const FunctionInfo *entry) {
   if (!program->module) return diag_error(context->diags, NOWHERE, "preparing this program has failed"), NULL;
   context_extend(context, program->context);
   VEC_EACH (warning, program->warnings) VEC_PUSH(context->arena, context->diags, *warning);
@@ -38,7 +35,7 @@ Op *program_clone(Context *context, const SairProgram *program, const Function *
   return module;
 }
 
-Op *function_op(Context *context, const Function *function, const Op *module) {
+Op *function_op(Context *context, const FunctionInfo *function, const Op *module) {
   Map symbols = module_symbols(context->arena, module);
   return map_get(&symbols, intern_string(context, function->signature.name));
 }
@@ -49,7 +46,7 @@ static SairSignedness signedness_of(const Type *element, const Attr *attrs) {
   return dict_get(attrs, "sair.signed") ? SAIR_SIGNED : SAIR_SIGNLESS;
 }
 
-// The element is absent if a caller cannot pass this type.
+// The parameter's element is absent if a caller cannot pass this type.
 static SairParameter describe_parameter(Context *context, const char *name, const Type *type, const Attr *attrs) {
   bool is_array = type->kind == TYPE_MEMREF || type->kind == TYPE_TENSOR;
   const Type *element = is_array ? type->element : type;
@@ -65,7 +62,7 @@ static SairParameter describe_parameter(Context *context, const char *name, cons
                          .bits = element->bits};
 }
 
-// Outputs go by name, so a result yields to an argument that has its name.
+// Outputs are saved by name, so a result's name yields to an argument that has the same.
 static const char *name_result(Context *context, int index, const Map *taken) {
   const char *name = arena_printf(context->arena, "result%d", index);
   while (map_get(taken, intern_string(context, name))) name = arena_printf(context->arena, "%s_", name);
@@ -80,7 +77,7 @@ static const char *name_argument(Arena *arena, const Value *value, int number, b
                                                                       : value->name;
 }
 
-static Function describe_function(Context *context, const Op *func, const Map *written) {
+static FunctionInfo describe_function(Context *context, const Op *func, const Map *written) {
   Arena *arena = context->arena;
   const Type *type = func_type(func);
   VEC(SairParameter) arguments = {0}, results = {0};
@@ -104,7 +101,7 @@ static Function describe_function(Context *context, const Op *func, const Map *w
     i += type_is_complex(outside) && outside != type->results[i];
   }
   SairSignature signature = {symbol_name(func), arguments.count, results.count, arguments.items, results.items};
-  Function function = {signature, symbol_is_public(func), func->loc, .argument_locs = locs.items};
+  FunctionInfo function = {signature, symbol_is_public(func), func->loc, .argument_locs = locs.items};
   function.parts = function_of_parts(arena, &function);
   return function;
 }
@@ -127,8 +124,8 @@ void sair_program_free(SairProgram *program) {
   if (program) arena_destroy(program->context->arena);
 }
 
-static const Function *find_entry(const SairProgram *program, const char *entry) {
-  const Function *last_public = NULL;
+static const FunctionInfo *find_entry(const SairProgram *program, const char *entry) {
+  const FunctionInfo *last_public = NULL;
   int public_count = 0;
   VEC_EACH (function, program->functions) {
     if (strcmp(function->signature.name, entry ? entry : "main") == 0) return function;
@@ -154,7 +151,8 @@ static void report_no_entry(const SairProgram *program, const char *entry, SairE
     fail_at(error, loc, "no public function is defined");
 }
 
-static bool check_passable(const Function *function, const SairParameter *parameters, int count, SairError **error) {
+static bool check_passable(const FunctionInfo *function, const SairParameter *parameters, int count,
+                           SairError **error) {
   for (int i = 0; i < count; i++)
     if (parameters[i].element == SAIR_ABSENT)
       return fail_at(error, function->loc, "'%s' cannot be the entry: '%s' is %s; expected a scalar, memref or tensor",
@@ -162,8 +160,8 @@ static bool check_passable(const Function *function, const SairParameter *parame
   return true;
 }
 
-const Function *program_entry(const SairProgram *program, const char *entry, SairError **error) {
-  const Function *function = find_entry(program, entry);
+const FunctionInfo *program_entry(const SairProgram *program, const char *entry, SairError **error) {
+  const FunctionInfo *function = find_entry(program, entry);
   if (!function) {
     report_no_entry(program, entry, error);
     return NULL;
@@ -175,6 +173,6 @@ const Function *program_entry(const SairProgram *program, const char *entry, Sai
 }
 
 const SairSignature *sair_program_signature(const SairProgram *program, const char *entry, SairError **error) {
-  const Function *function = program_entry(program, entry, error);
+  const FunctionInfo *function = program_entry(program, entry, error);
   return function ? &function->signature : NULL;
 }

@@ -1,10 +1,7 @@
-// Text to text, through passes of the caller's choice.
+// `sair_rewrite`, which is behind `sair opt`: parses a text or clones a program, runs the passes that the caller chose,
+// and prints the result.
 #include "api/job.h"
-#include "api/load.h"
 #include "api/pipeline.h"
-#include "api/weights.h"
-#include "lowering/passes.h"
-#include "runtime/runtime.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdlib.h>
@@ -18,7 +15,7 @@ typedef struct {
 
 static Op *read_module(Context *context, const Rewriting *rewriting) {
   const SairRewrite *request = rewriting->request;
-  const Function *entry = rewriting->compilation.entry;
+  const FunctionInfo *entry = rewriting->compilation.entry;
   ParseOptions options = {request->allow_unregistered, request->begin, request->end,
                           .entry = entry ? entry->signature.name : NULL};
   Op *module = request->program ? program_clone(context, request->program, entry)
@@ -45,6 +42,8 @@ static bool rewrite_text(Context *context, void *data) {
   Compilation *c = &rewriting->compilation;
   c->is_imported = request->program && request->program->is_imported;
   if (!compilation_begin(c, context, read_module(context, rewriting))) return false;
+  // Index notation stands for Sair. The plain loops that its front end makes are only the way there, so they are
+  // imported at once.
   // The notation stands for Sair, and its loops are only the way there.
   if (request->program ? request->program->is_notation : source_is_notation(context, &rewriting->source)) {
     if (!compilation_import(c)) return false;
@@ -65,7 +64,7 @@ char *sair_rewrite(const SairRewrite *rewrite, const SairOptions *options, SairE
   if (!reserved_check(rewrite->reserved, sizeof rewrite->reserved, "SairRewrite", error)) return NULL;
   Rewriting rewriting = {rewrite, .source = {rewrite->name ? rewrite->name : "<text>", rewrite->text, rewrite->size}};
   if (!source_check_size(&rewriting.source, error) || !check_part(rewrite, error)) return NULL;
-  SairProgram *program = NULL; // Only to say which function the options speak of.
+  SairProgram *program = NULL; // Parsed only to find the function that the options speak of.
   if (!rewrite->program && options && (options->entry || options->typical)) {
     program = sair_program_parse(rewrite->name, rewrite->text, rewrite->size, error);
     if (!program) return NULL;

@@ -1,30 +1,30 @@
-// A version is made of units: the function of each group of a graph, and the rest of the module. Each is scheduled,
-// lowered and compiled by itself, on any core, unless the cache on disk has its object. The key is a digest of the unit
-// as it was imported, so finding it takes no scheduling.
-#include "api/version.h"
-
-#include "api/crew.h"
-#include "api/profile.h"
-#include "runtime/runtime.h"
+// Builds one version of a kernel. A version is made of *units*: the function of each group of a graph, and the rest of
+// the module. Each unit is scheduled, lowered and compiled by itself, on any core, unless the cache on disk has its
+// object. The key is a digest of the unit as it was imported, so finding it takes no scheduling.
+//
+// Classes often share a schedule. So a digest of the scheduled module is looked up among the kernel's versions, before
+// the costly lowering and code generation where there is only one unit.
+#include "api/job.h"
+#include "api/kernel.h"
 #include "sair/analysis/analysis.h"
 
 #include <string.h>
 
 typedef struct {
-  const Op *group; // Null for the rest.
+  const Op *group; // Null for the rest of the module.
   Digest schedule;
-  Arena *arena; // Of the object, which is made on another thread.
+  Arena *arena; // It holds the object, which is made on another thread.
   Text object;
-} Unit;
+} CompileUnit;
 
 typedef struct {
   const SairKernel *kernel;
   const Compilation *c;
-  const DiskCache *store;
-  Map symbols, sizes; // Of the whole module, before its groups were taken out.
-  VEC(Unit) units;
-  Lease twin; // If there is only one unit: a version that turned out to have its schedule.
-} Build;
+  const DiskCache *disk_cache;
+  Map symbols, sizes; // Those of the whole module, before its groups were taken out.
+  VEC(CompileUnit) units;
+  VersionRef existing; // If there is only one unit: a version that turned out to have its schedule.
+} VersionBuild;
 
 // Units
 
@@ -38,15 +38,15 @@ static bool can_stand_apart(const Op *func, const Map *claimed) {
 }
 
 static void free_units(void *data) {
-  const Build *build = data;
+  const VersionBuild *build = data;
   VEC_EACH (unit, build->units) arena_destroy(unit->arena);
-  lease_end(build->twin);
+  version_release(build->existing);
 }
 
-// Each group leaves a declaration behind.
-static void split_module(Build *build, Arena *arena) {
+// Takes each group that can be a unit out of the module, and leaves a declaration behind.
+static void split_module(VersionBuild *build, Arena *arena) {
   const Compilation *c = build->c;
-  VEC_PUSH(arena, &build->units, (Unit){0});
+  VEC_PUSH(arena, &build->units, (CompileUnit){0});
   if (!module_has_groups(c->module)) return;
   build->symbols = module_symbols(arena, c->module);
   build->sizes = compilation_group_sizes(c);
@@ -57,26 +57,27 @@ static void split_module(Build *build, Arena *arena) {
     OpState declaration = {OP_FUNC, func->loc, .region_count = 1, .attrs = func->attrs};
     op_move(op_create(c->context, &declaration), func->block, func);
     op_detach(func);
-    VEC_PUSH(arena, &build->units, (Unit){.group = func});
+    VEC_PUSH(arena, &build->units, (CompileUnit){.group = func});
   }
 }
 
 // Keys
 
-// Faults are reported with it.
-static void add_value(Text *text, const Value *value) {
+// A value's name counts, since faults are reported with it.
+static void add_value_name(Text *text, const Value *value) {
   text_add_bytes(text, value->name ? value->name : "", value->name ? strlen(value->name) + 1 : 1);
 }
 
 static void add_what_is_not_printed(Text *text, const Op *op) {
   const int facts[] = {op->loc.line, op->loc.column, op->is_in_bounds};
   text_add_bytes(text, (const char *)facts, sizeof facts);
-  for (int i = 0; i < op->result_count; i++) add_value(text, op_result(op, i));
+  for (int i = 0; i < op->result_count; i++) add_value_name(text, op_result(op, i));
   FOR_EACH_CHILD_BLOCK (block, op)
-    VEC_EACH (argument, block->arguments) add_value(text, *argument);
+    VEC_EACH (argument, block->arguments) add_value_name(text, *argument);
 }
 
-// All that a pass could see of it. Large constants count by their fingerprints, since no code holds their bytes.
+// Hashes all that a pass could see of the module. Large constants count by their fingerprints, since no code holds
+// their bytes.
 static void hasher_add_module(Hasher *hasher, Context *context, Op *module) {
   Arena *scratch = arena_child(context->arena);
   Text text = {.arena = scratch};
@@ -122,39 +123,41 @@ static Digest digest_of_module(const Compilation *c) {
   return hasher_finish(&hasher);
 }
 
-static bool has_twin(Build *build, const Unit *unit) {
-  return build->units.count == 1 && (build->twin = cache_find_schedule(build->kernel->cache, &unit->schedule)).version;
+static bool finds_existing_version(VersionBuild *build, const CompileUnit *unit) {
+  return build->units.count == 1 &&
+         (build->existing = versions_find_schedule(build->kernel->versions, &unit->schedule)).version;
 }
 
-// An entry of the cache is the digest of the schedule, and then the object. It stays empty if there is a twin.
-static bool compile_entry(Build *build, Unit *unit, Compilation *c, Text *entry) {
+// Makes an entry of the cache on disk: the digest of the schedule, and then the object. It stays empty if the kernel
+// has that schedule already.
+static bool compile_entry(VersionBuild *build, CompileUnit *unit, Compilation *c, Text *entry) {
   if (!compilation_schedule(c)) return false;
   unit->schedule = digest_of_module(c);
-  if (has_twin(build, unit)) return true;
+  if (finds_existing_version(build, unit)) return true;
   if (!compilation_lower(c)) return false;
   if (c->options.profile) c->codegen.probes = profile_place_probes(c->options.profile, c->context, c->module);
   text_add_bytes(entry, (const char *)&unit->schedule, sizeof unit->schedule);
   return codegen_emit(c->context, c->module, &c->codegen, entry);
 }
 
-static bool compile_unit(Build *build, Unit *unit, Compilation *c, const Op *func) {
+static bool compile_unit(VersionBuild *build, CompileUnit *unit, Compilation *c, const Op *func) {
   Context *context = c->context;
   c->codegen.format = CODE_OBJECT;
   c->codegen.jit_entry = symbol_name(func);
   c->codegen.is_part = unit->group;
   // Probes have addresses in them, and whoever asks to verify each pass wants the passes run.
-  bool is_cached = build->store->folder >= 0 && !c->options.profile && !c->options.verify_each;
+  bool is_cached = build->disk_cache->folder >= 0 && !c->options.profile && !c->options.verify_each;
   Digest key = is_cached ? key_of(c, func) : (Digest){0};
   Text entry = {.arena = context->arena};
   int messages = context->diags->count;
-  if (is_cached && disk_cache_find(build->store, &key, &entry)) {
+  if (is_cached && disk_cache_find(build->disk_cache, &key, &entry)) {
     memcpy(&unit->schedule, entry.chars, sizeof unit->schedule);
-    if (has_twin(build, unit)) return true;
+    if (finds_existing_version(build, unit)) return true;
   } else {
     if (!compile_entry(build, unit, c, &entry)) return false;
     if (!entry.size) return true;
     if (is_cached && context->diags->count == messages)
-      disk_cache_add(build->store, &key, &entry); // Warnings would be lost.
+      disk_cache_add(build->disk_cache, &key, &entry); // Warnings would be lost.
   }
   Arena *arena = arena_child(context->arena);
   unit->object = (Text){.arena = arena};
@@ -163,14 +166,14 @@ static bool compile_unit(Build *build, Unit *unit, Compilation *c, const Op *fun
   return true;
 }
 
-static bool compile_rest(Build *build, Compilation *c) {
+static bool compile_rest(VersionBuild *build, Compilation *c) {
   compilation_assume(c);
   return compile_unit(build, build->units.items, c, function_op(c->context, c->entry, c->module));
 }
 
-static bool compile_on_crew(Context *context, void *data, int index) {
-  Build *build = data;
-  Unit *unit = &build->units.items[index];
+static bool compile_unit_task(Context *context, void *data, int index) {
+  VersionBuild *build = data;
+  CompileUnit *unit = &build->units.items[index];
   Compilation c = *build->c;
   c.context = context;
   if (!unit->group) {
@@ -189,44 +192,45 @@ static bool compile_on_crew(Context *context, void *data, int index) {
 
 // Versions
 
-static Digest schedule_of(const Build *build) {
+static Digest schedule_of(const VersionBuild *build) {
   if (build->units.count == 1) return build->units.items->schedule;
   Hasher hasher = hasher_make();
   VEC_EACH (unit, build->units) HASHER_ADD(&hasher, unit->schedule);
   return hasher_finish(&hasher);
 }
 
-// It keeps nothing of the context.
-static Lease load_version(Build *build) {
+// The version keeps nothing of the context.
+static VersionRef load_version(VersionBuild *build) {
   const SairKernel *kernel = build->kernel;
   Context *context = build->c->context;
   Digest schedule = schedule_of(build);
-  Lease twin = build->twin.version ? build->twin : cache_find_schedule(kernel->cache, &schedule);
-  build->twin = (Lease){0};
-  if (twin.version) return twin;
+  VersionRef existing = build->existing.version ? build->existing : versions_find_schedule(kernel->versions, &schedule);
+  build->existing = (VersionRef){0};
+  if (existing.version) return existing;
   Text *objects = ARENA_NEW(context->arena, Text, build->units.count);
   for (int i = 0; i < build->units.count; i++) objects[i] = build->units.items[i].object;
   const Op *func = function_op(context, build->c->entry, build->c->module);
   Arena *arena = arena_child(context->arena);
   Version *version = ARENA_NEW(arena, Version, 1);
   *version = (Version){arena, schedule, jit_load(context, arena, kernel->state, func, objects, build->units.count)};
-  if (!version->jit) return (Lease){0};
+  if (!version->jit) return (VersionRef){0};
   arena_detach(arena);
   ++*kernel->compilations;
-  return cache_add_version(kernel->cache, version);
+  return versions_add(kernel->versions, version);
 }
 
-Lease lease_version(const SairKernel *kernel, Compilation *c) {
+VersionRef version_build(const SairKernel *kernel, Compilation *c) {
   Arena *scratch = arena_child(c->context->arena);
-  Build *build = ARENA_COPY(scratch, Build, (&(Build){kernel, c, .store = disk_cache_open(scratch)}), 1);
+  VersionBuild *build =
+      ARENA_COPY(scratch, VersionBuild, (&(VersionBuild){kernel, c, .disk_cache = disk_cache_open(scratch)}), 1);
   arena_on_destroy(scratch, free_units, build);
   compilation_assume(c);
-  if (c->options.profile) profile_set_work(c->options.profile, c->context, count_work(c));
+  if (c->options.profile) profile_count_work(c->options.profile, c);
   split_module(build, scratch);
   bool is_built = build->units.count == 1
                       ? compile_rest(build, c)
-                      : crew_run(c->context, &c->options, compile_on_crew, build, build->units.count);
-  Lease lease = is_built ? load_version(build) : (Lease){0};
+                      : tasks_run(c->context, &c->options, compile_unit_task, build, build->units.count);
+  VersionRef ref = is_built ? load_version(build) : (VersionRef){0};
   arena_destroy(scratch);
-  return lease;
+  return ref;
 }

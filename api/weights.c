@@ -1,6 +1,7 @@
-#include "api/weights.h"
-
-#include "runtime/runtime.h"
+// Weights that travel apart from their program, as named arrays: from a caller, from an archive beside a text, and back
+// out of a rewritten module. Inside, a weight is a dense attribute over a counted blob of bytes. A context holds only
+// the blobs that its module still refers to, so a weight is freed as soon as it has been packed.
+#include "api/program.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,7 @@ bool weights_take(Context *context, const SairMember *members, Map *weights) {
 static void free_members(void *holder) { sair_archive_free(*(SairMember **)holder); }
 static void free_error(void *holder) { sair_error_free(*(SairError **)holder); }
 
-// A list that ends with `arena`, unless it is taken out of this place.
+// A place for a list of members, which is freed with `arena` unless it is taken out first.
 static SairMember **hold_members(Arena *arena) {
   SairMember **holder = ARENA_NEW(arena, SairMember *, 1);
   arena_on_destroy(arena, free_members, (void *)holder);
@@ -93,16 +94,16 @@ void visit_blobs(const Op *root, void (*visit)(Blob *blob, void *data), void *da
 typedef struct {
   Context *context;
   Map used;
-} Holder;
+} BlobCensus;
 
 static void hold_blob(Blob *blob, void *data) {
-  Holder *holder = data;
+  BlobCensus *holder = data;
   map_put(&holder->used, blob, blob);
   context_hold(holder->context, blob);
 }
 
 void context_hold_only(Context *context, const Op *module) {
-  Holder holder = {context, {.arena = module ? arena_child(context->arena) : NULL}};
+  BlobCensus holder = {context, {.arena = module ? arena_child(context->arena) : NULL}};
   visit_blobs(module, hold_blob, &holder);
   VEC_EACH (hold, context->holds)
     if ((*hold)->blob && !map_get(&holder.used, (*hold)->blob)) blob_release(*hold);

@@ -1,7 +1,7 @@
-// Compiling ahead of time: a file of code, and its C header.
+// Compiling ahead of time: a file of code, and its C header. The module is compiled once for each processor that is
+// named, and the file holds all those versions.
 #include "api/job.h"
 #include "api/pipeline.h"
-#include "runtime/runtime.h"
 
 #include <string.h>
 
@@ -11,7 +11,7 @@ typedef struct {
   bool wants_header;
   FilePieces code;
   Text header;
-} Writing;
+} WriteRequest;
 
 static bool choose_format(const char *path, CodeFormat *format, SairError **error) {
   static const char *const extensions[] = {[CODE_OBJECT] = ".o",
@@ -33,10 +33,11 @@ static bool check_prefix(const char *prefix, SairError **error) {
   return fail_at(error, NOWHERE, "the prefix '%s' cannot start a name in C; expected letters, digits and '_'", prefix);
 }
 
-typedef VEC(Compilation) Versions;
+typedef VEC(Compilation) CompilationList;
 
-// Keeps them in order, with the most features first. Of processors with equal features, the first one named serves all.
-static void add_version(Arena *arena, Versions *versions, const Compilation *c) {
+// Keeps the versions in order, with the most features first. Of processors with equal features, the first one named
+// serves all.
+static void add_version(Arena *arena, CompilationList *versions, const Compilation *c) {
   uint32_t features = c->codegen.target.features;
   VEC_EACH (other, *versions)
     if (other->codegen.target.features == features) return;
@@ -48,7 +49,7 @@ static void add_version(Arena *arena, Versions *versions, const Compilation *c) 
   }
 }
 
-static bool begin_versions(Context *context, const Writing *writing, Versions *versions) {
+static bool begin_versions(Context *context, const WriteRequest *writing, CompilationList *versions) {
   const char *cpus = writing->compilation.options.cpu;
   char *rest = cpus ? arena_printf(context->arena, "%s", cpus) : NULL;
   do {
@@ -61,8 +62,8 @@ static bool begin_versions(Context *context, const Writing *writing, Versions *v
 }
 
 static bool compile_files(Context *context, void *data) {
-  Writing *writing = data;
-  Versions versions = {0};
+  WriteRequest *writing = data;
+  CompilationList versions = {0};
   if (!begin_versions(context, writing, &versions)) return false;
   Op **modules = ARENA_NEW(context->arena, Op *, versions.count);
   CodegenOptions *options = ARENA_NEW(context->arena, CodegenOptions, versions.count);
@@ -70,7 +71,7 @@ static bool compile_files(Context *context, void *data) {
     Compilation *c = &versions.items[i];
     int warnings = context->diags->count;
     if (!compilation_import(c) || !compilation_schedule(c) || !compilation_lower(c)) return false;
-    if (i) context->diags->count = warnings; // The first version has given them.
+    if (i) context->diags->count = warnings; // The first version has given the warnings.
     modules[i] = c->module;
     options[i] = c->codegen;
   }
@@ -79,7 +80,7 @@ static bool compile_files(Context *context, void *data) {
   return codegen_emit_versions(context, modules, options, versions.count, &writing->code);
 }
 
-static bool draft(OutputFile *file, const char *path, const FilePiece *pieces, int count, SairError **error) {
+static bool write_draft(OutputFile *file, const char *path, const FilePiece *pieces, int count, SairError **error) {
   bool is_written = output_open(file, path, error);
   for (int i = 0; is_written && i < count; i++) is_written = output_write(file, pieces[i].bytes, pieces[i].size, error);
   return is_written;
@@ -91,11 +92,11 @@ static bool check_apart(const OutputFile *code, const OutputFile *header, SairEr
 }
 
 // Neither file is replaced unless both could be written.
-static bool save_files(const Writing *writing, const char *path, const char *header_path, SairError **error) {
+static bool save_files(const WriteRequest *writing, const char *path, const char *header_path, SairError **error) {
   OutputFile code = {0}, header = {0};
-  bool saved = draft(&code, path, writing->code.items, writing->code.count, error);
+  bool saved = write_draft(&code, path, writing->code.items, writing->code.count, error);
   if (saved && header_path)
-    saved = draft(&header, header_path, &(FilePiece){writing->header.chars, writing->header.size}, 1, error) &&
+    saved = write_draft(&header, header_path, &(FilePiece){writing->header.chars, writing->header.size}, 1, error) &&
             check_apart(&code, &header, error) && output_commit(&header, error);
   saved = saved && output_commit(&code, error);
   output_close(&code);
@@ -105,7 +106,7 @@ static bool save_files(const Writing *writing, const char *path, const char *hea
 
 bool sair_program_write(const SairProgram *program, const SairOptions *options, const char *path,
                         const char *header_path, SairError **error) {
-  Writing writing = {.program = program, .wants_header = header_path != NULL};
+  WriteRequest writing = {.program = program, .wants_header = header_path != NULL};
   if (!choose_format(path, &writing.compilation.codegen.format, error) ||
       !compilation_configure(&writing.compilation, program, options, error) ||
       !check_prefix(writing.compilation.options.prefix, error))

@@ -1,7 +1,7 @@
-#include "api/explain/forecast.h"
-
-#include "api/job.h"
-#include "sair/dialects/dialects.h"
+// What one call is expected to take. The scheduler prices single runs of loop nests. The forecast follows a function's
+// branches, loops and calls at the typical sizes, and adds up the nests that it meets:
+//   for t in 0..steps { one nest of 2 ms }      with steps typically 100      →      200 ms
+#include "api/explain/parts.h"
 
 #include <math.h>
 
@@ -10,14 +10,17 @@ typedef struct {
   Scalar bits;
 } TypicalValue;
 
-Forecaster forecaster_make(const Compilation *c) {
-  Map empty = {.arena = c->context->arena};
-  return (Forecaster){c, module_symbols(empty.arena, c->module), empty, empty};
+Forecaster forecaster_make(const ScheduledModule *scheduled) {
+  Map empty = {.arena = scheduled->context->arena};
+  return (Forecaster){scheduled->context, &scheduled->schedule, module_symbols(empty.arena, scheduled->module), empty,
+                      empty};
 }
 
-// Entry `index` of what the scheduler assumed of an argument, by one of the compilation's maps.
+// Typical values
+
+// Entry `index` of the sizes or strides that the scheduler assumed for an argument.
 static TypicalValue assumed(const Map *assumptions, const Value *argument, int64_t index) {
-  while (value_is(argument, OP_MEMREF_CAST)) argument = op_operand(argument->op, 0);
+  while (value_is(argument, OP_MEMREF_CAST)) argument = op_source(argument->op);
   const int64_t *entries = map_get(assumptions, argument);
   bool is_known = entries && (argument->type->kind != TYPE_MEMREF || index < argument->type->rank);
   return is_known && entries[index] != DYNAMIC ? (TypicalValue){true, entries[index]} : (TypicalValue){0};
@@ -29,7 +32,7 @@ static TypicalValue evaluate_size(Forecaster *f, const Value *memref, TypicalVal
   const Type *type = memref->type;
   if (!dim.is_known || dim.bits < 0 || dim.bits >= type->rank) return (TypicalValue){0};
   if (type->sizes[dim.bits] != DYNAMIC) return (TypicalValue){true, type->sizes[dim.bits]};
-  if (!value_is_allocation(memref)) return assumed(&f->compilation->sizes, memref, dim.bits);
+  if (!value_is_allocation(memref)) return assumed(f->schedule->typical_sizes, memref, dim.bits);
   int operand = 0;
   for (int before = 0; before < dim.bits; before++) operand += type->sizes[before] == DYNAMIC;
   return evaluate(f, op_operand(memref->op, operand), depth);
@@ -37,19 +40,19 @@ static TypicalValue evaluate_size(Forecaster *f, const Value *memref, TypicalVal
 
 // An argument with sizes but no strides is contiguous.
 static TypicalValue evaluate_last_stride(const Forecaster *f, const Value *memref) {
-  TypicalValue stride = assumed(&f->compilation->strides, memref, memref->type->rank - 1);
-  return stride.is_known ? stride : (TypicalValue){assumed(&f->compilation->sizes, memref, 0).is_known, 1};
+  TypicalValue stride = assumed(f->schedule->typical_strides, memref, memref->type->rank - 1);
+  return stride.is_known ? stride : (TypicalValue){assumed(f->schedule->typical_sizes, memref, 0).is_known, 1};
 }
 
 static TypicalValue evaluate_anew(Forecaster *f, const Value *value, int depth) {
   TypicalValue result = {0};
   const Op *op = value->op;
   if (!type_is_integer(value->type)) return result;
-  if (!op) return assumed(&f->compilation->sizes, value, 0);
+  if (!op) return assumed(f->schedule->typical_sizes, value, 0);
   if (value_constant(value, &result.bits)) return (TypicalValue){true, result.bits};
-  if (op->kind == OP_DIM) return evaluate_size(f, op_operand(op, 0), evaluate(f, op_operand(op, 1), depth), depth);
-  if (op->kind == OP_EXTRACT_STRIDED_METADATA && op_operand(op, 0)->type->rank && value->index + 1 == op->result_count)
-    return evaluate_last_stride(f, op_operand(op, 0));
+  if (op->kind == OP_DIM) return evaluate_size(f, op_source(op), evaluate(f, dim_index(op), depth), depth);
+  if (op->kind == OP_EXTRACT_STRIDED_METADATA && op_source(op)->type->rank && value->index + 1 == op->result_count)
+    return evaluate_last_stride(f, op_source(op));
   if (!op_has(op, ELEMENTWISE)) return result;
   Scalar operands[3];
   for (int i = 0; i < op->operand_count; i++) {
@@ -82,11 +85,13 @@ bool has_typical_sizes(const Forecaster *f, const Op *func) {
     int64_t count = type->kind == TYPE_MEMREF ? type->rank : type->kind == TYPE_INDEX;
     for (int i = 0; i < count; i++) {
       bool is_open = type->kind == TYPE_INDEX || type->sizes[i] == DYNAMIC;
-      if (is_open && !assumed(&f->compilation->sizes, *argument, i).is_known) return false;
+      if (is_open && !assumed(f->schedule->typical_sizes, *argument, i).is_known) return false;
     }
   }
   return true;
 }
+
+// Times
 
 static void add(Forecast *sum, Forecast part, double times) {
   for (int bound = 0; bound < BOUND_COUNT; bound++) sum->cycles[bound] += part.cycles[bound] * times;
@@ -101,7 +106,7 @@ static Forecast forecast_program(const Forecaster *f, const Op *program) {
   const Op *first_loops = NULL;
   bool is_priced = false;
   FOR_EACH_OP (op, op_body(program)) {
-    const Estimate *estimate = map_get(f->compilation->estimates, op);
+    const Estimate *estimate = map_get(f->schedule->estimates, op);
     bool has_loops = op_has(op, COMPUTES) && domain_rank(op) > 0;
     if (estimate) sum.cycles[estimate->bound] += estimate->cycles;
     if (!estimate && has_loops && op_effects(op) & WRITES) add(&sum, unpriced(op), 1);
@@ -121,12 +126,13 @@ static Forecast forecast_block(Forecaster *f, const Block *block, int depth) {
 
 static Forecast forecast_loop(Forecaster *f, const Op *loop, int depth) {
   const Estimate *pipeline =
-      loop_is_stage(loop) ? map_get(f->compilation->estimates, stage_decision(loop).shared.name) : NULL;
+      loop_is_stage(loop) ? map_get(f->schedule->estimates, stage_decision(loop).shared.name) : NULL;
   if (pipeline) {
     Forecast whole = {0};
     whole.cycles[pipeline->bound] = stage_is_first(loop) ? pipeline->cycles : 0;
     return whole;
   }
+  // A loop that only checks the bounds of the next program takes little time beside that program.
   // One that only checks the bounds of the next program is small beside it.
   if (!loop->result_count && !(op_effects(loop) & WRITES) && !op_holds(loop, OP_PROGRAM)) return (Forecast){0};
   Scalar lower, upper, step;
@@ -159,7 +165,7 @@ static Forecast forecast_op(Forecaster *f, const Op *op, int depth) {
   case OP_FOR: return forecast_loop(f, op, depth);
   case OP_CALL: return forecast_callee(f, op, depth);
   case OP_IF:
-    if (!typical_value(f, op_operand(op, 0), &holds)) holds = !if_else(op);
+    if (!typical_value(f, if_condition(op), &holds)) holds = !if_else(op);
     return forecast_block(f, holds ? if_then(op) : if_else(op), depth);
   default: return op->region_count || op->kind == OP_MEMREF_COPY ? unpriced(op) : (Forecast){0};
   }
@@ -170,7 +176,7 @@ Forecast forecast_call(Forecaster *f, const Op *func) { return forecast_function
 double forecast_seconds(const Forecaster *f, const Forecast *forecast) {
   double cycles = 0;
   for (int bound = 0; bound < BOUND_COUNT; bound++) cycles += forecast->cycles[bound];
-  return cycles / f->compilation->codegen.machine.hertz;
+  return cycles / f->schedule->machine.hertz;
 }
 
 Bound forecast_bound(const Forecast *forecast) {
@@ -187,29 +193,8 @@ const char *bound_name(Bound bound) {
   return names[bound];
 }
 
-typedef struct {
-  const SairProgram *program;
-  Compilation compilation;
-  double seconds;
-} Estimation;
-
-static bool estimate(Context *context, void *data) {
-  Estimation *e = data;
-  Compilation *c = &e->compilation;
-  c->estimates = ARENA_COPY(context->arena, Map, &(Map){.arena = context->arena}, 1);
-  if (!compilation_begin_with(c, context, e->program) || !compilation_import(c) || !compilation_schedule(c))
-    return false;
-  Forecaster forecaster = forecaster_make(c);
-  Forecast forecast = forecast_call(&forecaster, function_op(context, c->entry, c->module));
-  e->seconds = forecast.first_unpriced ? 0 : forecast_seconds(&forecaster, &forecast);
-  return true;
-}
-
-bool sair_program_estimate(const SairProgram *program, const SairOptions *options, double *seconds, SairError **error) {
-  Estimation e = {.program = program};
-  if (!compilation_configure(&e.compilation, program, options, error)) return false;
-  e.compilation.entry = program_entry(program, e.compilation.options.entry, error);
-  if (!e.compilation.entry || !job_run(estimate, &e, options, error)) return false;
-  *seconds = e.seconds;
-  return true;
+double estimate_seconds(const ScheduledModule *scheduled, const Op *func) {
+  Forecaster forecaster = forecaster_make(scheduled);
+  Forecast forecast = forecast_call(&forecaster, func);
+  return forecast.first_unpriced ? 0 : forecast_seconds(&forecaster, &forecast);
 }

@@ -1,4 +1,7 @@
-#include "api/explain/formulas.h"
+// Spells ops as the statements of index notation that they stand for, whichever front end they came from:
+//   %p = arith.mulf %a, %b;  %s = arith.addf %sum, %p;  sair.return %s     →     C[i, j] += A[i, k] * B[k, j]
+// It also recognises what the notation's `else`, `mod` and `argmax` expand to, and shows them as they were written.
+#include "api/explain/parts.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,16 +11,16 @@
 enum { LONGEST_FORMULA = 400, DEEPEST_FORMULA = 64 };
 
 // How tightly an operator binds, as in C.
-typedef enum { LOOSE, CHOICE, OR, AND, BIT_OR, BIT_XOR, BIT_AND, COMPARISON, SHIFT, SUM, PRODUCT, PREFIX } Binding;
+typedef enum { LOOSE, CHOICE, OR, AND, BIT_OR, BIT_XOR, BIT_AND, COMPARISON, SHIFT, SUM, PRODUCT, PREFIX } Precedence;
 
 typedef struct {
   const char *spelling;
-  Binding binding; // LOOSE for a function.
-} Operator;
+  Precedence precedence; // LOOSE for a function.
+} FormulaOperator;
 
 // Any other op is a function of its own name.
 // clang-format off
-static const Operator operators[OP_KIND_COUNT] = {
+static const FormulaOperator operators[OP_KIND_COUNT] = {
   [OP_ADDI] = {"+", SUM},       [OP_ADDF] = {"+", SUM},       [OP_SUBI] = {"-", SUM},      [OP_SUBF] = {"-", SUM},
   [OP_MULI] = {"*", PRODUCT},   [OP_MULF] = {"*", PRODUCT},   [OP_DIVF] = {"/", PRODUCT},  [OP_REMF] = {"%", PRODUCT},
   [OP_DIVSI] = {"/", PRODUCT},  [OP_DIVUI] = {"/", PRODUCT},  [OP_REMSI] = {"%", PRODUCT}, [OP_REMUI] = {"%", PRODUCT},
@@ -33,21 +36,23 @@ static const char *const float_comparisons[] = {
   "always",
 };
 // clang-format on
-static const Operator conjunction = {"&&", AND}, disjunction = {"||", OR};
+static const FormulaOperator conjunction = {"&&", AND}, disjunction = {"||", OR};
 
 typedef struct {
   Context *context;
-  Names *names; // These two are null outside a program.
+  PlanNames *names; // These two are null outside a program.
   const Node *node;
   Text text;
   int depth;
-} Formula;
+} FormulaWriter;
 
-static void write_value(Formula *f, const Value *value, Binding around);
+static void write_value(FormulaWriter *f, const Value *value, Precedence around);
 
-static void write_text(Formula *f, const char *text) { text_add(&f->text, text); }
+// Expressions
 
-static void write_operands(Formula *f, const Op *op, int first, const char *open, const char *close) {
+static void write_text(FormulaWriter *f, const char *text) { text_add(&f->text, text); }
+
+static void write_operands(FormulaWriter *f, const Op *op, int first, const char *open, const char *close) {
   write_text(f, open);
   for (int i = first; i < op->operand_count && f->text.size <= LONGEST_FORMULA; i++) {
     if (i > first) write_text(f, ", ");
@@ -56,7 +61,7 @@ static void write_operands(Formula *f, const Op *op, int first, const char *open
   write_text(f, close);
 }
 
-static void write_constant(Formula *f, const Type *type, Scalar bits) {
+static void write_constant(FormulaWriter *f, const Type *type, Scalar bits) {
   if (type_is_float(type)) {
     double number = scalar_to_double(type, bits);
     text_printf(&f->text, "%g", isnan(number) ? NAN : number);
@@ -67,7 +72,7 @@ static void write_constant(Formula *f, const Type *type, Scalar bits) {
   }
 }
 
-static void write_subscript(Formula *f, const Expr *expr) {
+static void write_subscript(FormulaWriter *f, const Expr *expr) {
   uint64_t dims = expr_dims(expr);
   if (expr->kind != EXPR_DIM) write_text(f, expr->kind == EXPR_STRIPE ? "stripe(" : "unstripe(");
   for (; dims; dims &= dims - 1)
@@ -82,7 +87,7 @@ static int delay_of(const Value *value) {
   return delay;
 }
 
-static void write_element(Formula *f, const Result *result, const Mapping *mapping) {
+static void write_element(FormulaWriter *f, const Result *result, const Mapping *mapping) {
   int rank = (int)result->value->type->shape->rank, delay = delay_of(result->value);
   write_text(f, array_name(f->names, result));
   for (int dim = 0; dim < rank; dim++) {
@@ -96,14 +101,14 @@ static void write_element(Formula *f, const Result *result, const Mapping *mappi
     write_text(f, "]");
 }
 
-static void write_read(Formula *f, const Read *read, Binding around) {
+static void write_read(FormulaWriter *f, const Read *read, Precedence around) {
   if (value_is(read->result->value, OP_FROM_SCALAR))
-    write_value(f, op_operand(read->result->value->op, 0), around);
+    write_value(f, op_source(read->result->value->op), around);
   else
     write_element(f, read->result, read->mapping);
 }
 
-static void write_argument(Formula *f, const Value *argument, Binding around) {
+static void write_argument(FormulaWriter *f, const Value *argument, Precedence around) {
   const Op *owner = block_parent(argument->block);
   if (f->node && owner == f->node->op && argument->index < f->node->rank)
     write_text(f, index_name(f->names, f->node, argument->index));
@@ -115,43 +120,51 @@ static void write_argument(Formula *f, const Value *argument, Binding around) {
     write_text(f, value_name(f->context->arena, argument));
 }
 
-static void write_subscripted(Formula *f, const Op *access) {
+static void write_subscripted(FormulaWriter *f, const Op *access) {
   write_value(f, access_memref(access), PREFIX);
   if (access_memref(access)->type->rank) write_operands(f, access, access_memref_position(access) + 1, "[", "]");
 }
 
-static void write_infix(Formula *f, const Value *left, Operator infix, const Value *right, Binding around) {
-  if (infix.binding < around) write_text(f, "(");
-  write_value(f, left, infix.binding + (infix.binding == COMPARISON));
+static void write_infix(FormulaWriter *f, const Value *left, FormulaOperator infix, const Value *right,
+                        Precedence around) {
+  if (infix.precedence < around) write_text(f, "(");
+  write_value(f, left, infix.precedence + (infix.precedence == COMPARISON));
   text_printf(&f->text, " %s ", infix.spelling);
-  write_value(f, right, infix.binding + 1);
-  if (infix.binding < around) write_text(f, ")");
+  write_value(f, right, infix.precedence + 1);
+  if (infix.precedence < around) write_text(f, ")");
 }
 
 static bool is_truth(const Value *value) { return value->type->kind == TYPE_INTEGER && value->type->bits == 1; }
 
-static bool stands_with(const Value *value, const Op *op) {
+// Whether `value` was made by the same piece of source as `op`.
+static bool has_same_source(const Value *value, const Op *op) {
   return value->op && value->op->loc.line == op->loc.line && value->op->loc.column == op->loc.column;
+}
+
+// A choice is an `arith.select` or an `scf.if`.
+static const Value *choice_condition(const Op *choice) {
+  return choice->kind == OP_IF ? if_condition(choice) : select_condition(choice);
 }
 
 // Whether the choice is `X[i] else v`: it guards a read, and the user wrote no condition of its own.
 static bool is_fallback(const Op *choice, const Value *if_true) {
-  const Value *condition = op_operand(choice, 0);
-  if (value_is(if_true, OP_LOAD)) return stands_with(if_true, choice);
+  const Value *condition = choice_condition(choice);
+  if (value_is(if_true, OP_LOAD)) return has_same_source(if_true, choice);
   return !if_true->op && value_is(condition, OP_CMPI) && compare_predicate(condition->op) == CMPI_SGE &&
-         value_equals(op_operand(condition->op, 1), 0) && stands_with(condition, choice);
+         value_equals(op_rhs(condition->op), 0) && has_same_source(condition, choice);
 }
 
-static void write_choice(Formula *f, const Op *choice, const Value *if_true, const Value *if_false, Binding around) {
+static void write_choice(FormulaWriter *f, const Op *choice, const Value *if_true, const Value *if_false,
+                         Precedence around) {
   bool has_fallback = is_fallback(choice, if_true);
   if (!has_fallback && is_truth(if_true) && (value_equals(if_false, 0) || value_equals(if_true, -1))) {
     bool is_and = value_equals(if_false, 0);
-    write_infix(f, op_operand(choice, 0), is_and ? conjunction : disjunction, is_and ? if_true : if_false, around);
+    write_infix(f, choice_condition(choice), is_and ? conjunction : disjunction, is_and ? if_true : if_false, around);
     return;
   }
   if (around > CHOICE) write_text(f, "(");
   if (!has_fallback) {
-    write_value(f, op_operand(choice, 0), OR);
+    write_value(f, choice_condition(choice), OR);
     write_text(f, " ? ");
   }
   write_value(f, if_true, OR);
@@ -160,10 +173,11 @@ static void write_choice(Formula *f, const Op *choice, const Value *if_true, con
   if (around > CHOICE) write_text(f, ")");
 }
 
-// The remainder that `select` moves to the side of its divisor, if it is `mod(a, b)`.
+// If `select` is the notation's `mod(a, b)`, returns the `arith.remsi` that it moves to the sign of the divisor;
+// otherwise null.
 static const Op *floored_remainder(const Op *select) {
-  const Value *moved = op_operand(select, 1), *remainder = op_operand(select, 2);
-  bool is_mod = value_is(remainder, OP_REMSI) && value_is(moved, OP_ADDI) && stands_with(remainder, select);
+  const Value *moved = select_true(select), *remainder = select_false(select);
+  bool is_mod = value_is(remainder, OP_REMSI) && value_is(moved, OP_ADDI) && has_same_source(remainder, select);
   return is_mod ? remainder->op : NULL;
 }
 
@@ -172,13 +186,13 @@ static bool is_addition(const Value *value) { return value_is(value, OP_ADDF) ||
 // What `value` adds to `sum`, or null.
 static const Value *addend_of(const Value *value, const Value *sum) {
   if (!is_addition(value)) return NULL;
-  const Value *left = op_operand(value->op, 0), *right = op_operand(value->op, 1);
+  const Value *left = op_lhs(value->op), *right = op_rhs(value->op);
   return left == sum ? right : right == sum ? left : NULL;
 }
 
 // A loop inside a statement: `sum[k in 0..n](x)`, or with another start or step, `fold[k in 0..n](start, step)`.
-static void write_fold(Formula *f, const Op *loop, int index) {
-  const Value *step = op_operand(for_yield(loop), index), *addend = addend_of(step, for_carried(loop, index));
+static void write_fold(FormulaWriter *f, const Op *loop, int index) {
+  const Value *step = for_yielded(loop, index), *addend = addend_of(step, for_carried(loop, index));
   bool is_sum = addend && value_equals(for_init(loop, index), 0);
   text_printf(&f->text, "%s[%s in ", is_sum ? "sum" : "fold", value_name(f->context->arena, for_index(loop)));
   write_value(f, for_lower(loop), LOOSE);
@@ -198,7 +212,7 @@ static const char *without_dialect(const char *name) {
   return dot ? dot + 1 : name;
 }
 
-static void write_call(Formula *f, const Op *op) {
+static void write_call(FormulaWriter *f, const Op *op) {
   if (op->kind == OP_CALL)
     write_text(f, op_attr(op, "callee")->string);
   else if (op_has(op, ELEMENTWISE) && op_infos[op->kind].syntax == SYNTAX_CAST && op->kind != OP_BITCAST)
@@ -208,8 +222,8 @@ static void write_call(Formula *f, const Op *op) {
   write_operands(f, op, 0, "(", ")");
 }
 
-static void write_stride(Formula *f, const Value *value) {
-  const Value *memref = op_operand(value->op, 0);
+static void write_stride(FormulaWriter *f, const Value *value) {
+  const Value *memref = op_source(value->op);
   int rank = (int)memref->type->rank, field = value->index - 2; // After the base and the offset.
   write_text(f, field < 0 ? "offset(" : field < rank ? "dim(" : "stride(");
   write_value(f, memref, LOOSE);
@@ -218,19 +232,19 @@ static void write_stride(Formula *f, const Value *value) {
 }
 
 static bool is_negation(const Op *op) {
-  return op->kind == OP_XORI && is_truth(op->results) && value_equals(op_operand(op, 1), -1);
+  return op->kind == OP_XORI && is_truth(op->results) && value_equals(op_rhs(op), -1);
 }
 
-static Operator operator_of(const Op *op) {
-  if (op->kind == OP_CMPI) return (Operator){integer_comparisons[compare_predicate(op)], COMPARISON};
-  if (op->kind == OP_CMPF) return (Operator){float_comparisons[compare_predicate(op)], COMPARISON};
+static FormulaOperator operator_of(const Op *op) {
+  if (op->kind == OP_CMPI) return (FormulaOperator){integer_comparisons[compare_predicate(op)], COMPARISON};
+  if (op->kind == OP_CMPF) return (FormulaOperator){float_comparisons[compare_predicate(op)], COMPARISON};
   if (is_truth(op->results) && op->kind == OP_ANDI) return conjunction;
   if (is_truth(op->results) && op->kind == OP_ORI) return disjunction;
   return operators[op->kind];
 }
 
 // Whether a name says all there is to say: the value is an array, a size, or the outcome of loops that are listed.
-static bool goes_by_name(const Formula *f, const Value *value) {
+static bool goes_by_name(const FormulaWriter *f, const Value *value) {
   const Op *op = value->op;
   if (value->type->kind == TYPE_MEMREF) return true;
   if (op->kind == OP_DIM) return value->name && !strchr("0123456789", *value->name);
@@ -238,7 +252,7 @@ static bool goes_by_name(const Formula *f, const Value *value) {
   return op->region_count && (!is_in_body || (op->kind != OP_IF && op->kind != OP_FOR));
 }
 
-static void write_result(Formula *f, const Value *value, Binding around) {
+static void write_result(FormulaWriter *f, const Value *value, Precedence around) {
   const Op *op = value->op;
   Scalar bits;
   if (type_is_scalar(value->type) && value_constant(value, &bits)) {
@@ -249,26 +263,25 @@ static void write_result(Formula *f, const Value *value, Binding around) {
     write_subscripted(f, op);
   } else if (op->kind == OP_NEGF || is_negation(op)) {
     write_text(f, op->kind == OP_NEGF ? "-" : "!");
-    write_value(f, op_operand(op, 0), PREFIX);
+    write_value(f, op_source(op), PREFIX);
   } else if (op->kind == OP_SELECT && floored_remainder(op)) {
     write_operands(f, floored_remainder(op), 0, "mod(", ")");
   } else if (op->kind == OP_SELECT) {
-    write_choice(f, op, op_operand(op, 1), op_operand(op, 2), around);
+    write_choice(f, op, select_true(op), select_false(op), around);
   } else if (op->kind == OP_IF) {
-    write_choice(f, op, op_operand(if_then(op)->last, value->index), op_operand(if_else(op)->last, value->index),
-                 around);
+    write_choice(f, op, block_yielded(if_then(op), value->index), block_yielded(if_else(op), value->index), around);
   } else if (op->kind == OP_FOR) {
     write_fold(f, op, value->index);
   } else if (op->kind == OP_EXTRACT_STRIDED_METADATA) {
     write_stride(f, value);
-  } else if (operator_of(op).binding != LOOSE) {
-    write_infix(f, op_operand(op, 0), operator_of(op), op_operand(op, 1), around);
+  } else if (operator_of(op).precedence != LOOSE) {
+    write_infix(f, op_lhs(op), operator_of(op), op_rhs(op), around);
   } else {
     write_call(f, op);
   }
 }
 
-static void write_value(Formula *f, const Value *value, Binding around) {
+static void write_value(FormulaWriter *f, const Value *value, Precedence around) {
   if (f->text.size > LONGEST_FORMULA || f->depth == DEEPEST_FORMULA) {
     write_text(f, "...");
     return;
@@ -278,20 +291,22 @@ static void write_value(Formula *f, const Value *value, Binding around) {
   f->depth--;
 }
 
-static const char *finish(Formula *f) {
+static const char *finish(FormulaWriter *f) {
   if (f->text.size > LONGEST_FORMULA) return arena_printf(f->text.arena, "%.*s...", LONGEST_FORMULA, f->text.chars);
   return text_string(&f->text);
 }
 
-static void write_effect(Formula *f, const Op *op) {
+// Statements
+
+static void write_effect(FormulaWriter *f, const Op *op) {
   if (op->kind == OP_STORE) {
     write_subscripted(f, op);
     write_text(f, " = ");
-    write_value(f, op_operand(op, 0), LOOSE);
+    write_value(f, store_value(op), LOOSE);
   } else if (op->kind == OP_MEMREF_COPY) {
-    write_value(f, op_operand(op, 1), LOOSE);
+    write_value(f, op_destination(op), LOOSE);
     write_text(f, " = ");
-    write_value(f, op_operand(op, 0), LOOSE);
+    write_value(f, op_source(op), LOOSE);
   } else {
     write_call(f, op);
   }
@@ -303,13 +318,13 @@ static const Value *ranked_element(const Op *op) {
   const char *name = op->kind == OP_MAP_REDUCE && op->result_count == 2 ? body_input(op, 0)->name : NULL;
   if (!name || (strcmp(name, "argmax") != 0 && strcmp(name, "argmin") != 0)) return NULL;
   if (!value_is(body_result(op, 0), OP_SELECT)) return NULL;
-  const Value *key = op_operand(body_result(op, 0)->op, 1);
-  const Value *sign = value_is(key, OP_XORI) ? op_operand(key->op, 1) : NULL;
-  const Value *test = sign && value_is(sign, OP_EXTSI) ? op_operand(sign->op, 0) : NULL;
-  return test && value_is(test, OP_CMPF) ? op_operand(test->op, 0) : key;
+  const Value *key = select_true(body_result(op, 0)->op);
+  const Value *sign = value_is(key, OP_XORI) ? op_rhs(key->op) : NULL;
+  const Value *test = sign && value_is(sign, OP_EXTSI) ? op_source(sign->op) : NULL;
+  return test && value_is(test, OP_CMPF) ? op_lhs(test->op) : key;
 }
 
-static void write_definition(Formula *f, int index) {
+static void write_definition(FormulaWriter *f, int index) {
   const Node *node = f->node;
   const Op *op = node->op;
   if (node->kind == OP_COPY) {
@@ -326,8 +341,8 @@ static void write_definition(Formula *f, int index) {
   }
 }
 
-// An op that only moves or manages memory.
-static void write_plain_op(Formula *f) {
+// Spells an op that only moves or manages memory as a call.
+static void write_plain_op(FormulaWriter *f) {
   const Node *node = f->node;
   text_printf(&f->text, "%s%s(", node->result_count ? " = " : "", without_dialect(node->op->name));
   for (int i = 0; i < node->input_count; i++) {
@@ -337,7 +352,7 @@ static void write_plain_op(Formula *f) {
   write_text(f, ")");
 }
 
-// The store of this result in its own body, whose formula then serves both; or null.
+// The store of this result in its own op's body, or null. One formula then shows both.
 static const Op *stored_by(const Result *result) {
   const Op *map = result->node->op;
   if (map->kind != OP_MAP || result->node->kind != OP_MAP || result->buffer) return NULL;
@@ -346,15 +361,15 @@ static const Op *stored_by(const Result *result) {
   return NULL;
 }
 
-FormulaList node_formulas(Names *names, const Node *node) {
+FormulaList node_formulas(PlanNames *names, const Node *node) {
   Context *context = names->context;
-  const Formula blank = {context, names, node, .text.arena = context->arena};
+  const FormulaWriter blank = {context, names, node, .text.arena = context->arena};
   const Mapping *here = mapping_identity(context, node->rank, node->rank);
   bool has_body = node->kind == OP_MAP;
   FormulaList list = {0};
   for (const Op *op = has_body ? walk_next(node->op, node->op) : NULL; op; op = walk_next(node->op, op)) {
     if (!op_has(op, WRITES) || op_is_used(op) || op_enclosing(op, OP_PROGRAM) != op_parent(node->op)) continue;
-    Formula f = blank;
+    FormulaWriter f = blank;
     for (const Result *result = node->results; result < node->results + node->result_count; result++) {
       if (stored_by(result) != op) continue;
       write_element(&f, result, here);
@@ -364,7 +379,7 @@ FormulaList node_formulas(Names *names, const Node *node) {
     VEC_PUSH(context->arena, &list, finish(&f));
   }
   for (int i = has_body && ranked_element(node->op); i < node->result_count || !list.count; i++) {
-    Formula f = blank;
+    FormulaWriter f = blank;
     if (i < node->result_count && stored_by(&node->results[i])) continue;
     if (node->result_count) write_element(&f, &node->results[i], here);
     if (node->result_count && (has_body || node->kind == OP_COPY))
@@ -376,21 +391,21 @@ FormulaList node_formulas(Names *names, const Node *node) {
   return list;
 }
 
-const char *result_formula(Names *names, const Result *result) {
+const char *result_formula(PlanNames *names, const Result *result) {
   const Node *node = result->node;
-  Formula f = {names->context, names, node, .text.arena = names->context->arena};
+  FormulaWriter f = {names->context, names, node, .text.arena = names->context->arena};
   write_value(&f, body_result(node->op, result->index), LOOSE);
   return finish(&f);
 }
 
 const char *value_formula(Context *context, const Value *value) {
-  Formula f = {context, .text.arena = context->arena};
+  FormulaWriter f = {context, .text.arena = context->arena};
   write_value(&f, value, LOOSE);
   return finish(&f);
 }
 
 const char *effect_formula(Context *context, const Op *op) {
-  Formula f = {context, .text.arena = context->arena};
+  FormulaWriter f = {context, .text.arena = context->arena};
   write_effect(&f, op);
   return finish(&f);
 }

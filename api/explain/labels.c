@@ -1,19 +1,18 @@
-#include "api/explain/labels.h"
-
-#include "api/explain/formulas.h"
-#include "api/explain/page.h"
-#include "sair/analysis/analysis.h"
+// One line for a loop or a buffer, with sizes in the user's terms:
+//   for j in 0..n, step 64, on threads
+//   buffer B.packed: f32[4, k, 16], 256 KiB
+#include "api/explain/parts.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-// The value outside the program that a bound is, or null.
+// If a bound comes from outside the program, the value there; otherwise null.
 static const Value *outer_bound(const Read *bound) {
   const Value *value = bound->result->value;
-  return value_is(value, OP_FROM_SCALAR) ? op_operand(value->op, 0) : NULL;
+  return value_is(value, OP_FROM_SCALAR) ? op_source(value->op) : NULL;
 }
 
-static const char *bound_label(Names *names, const Read *bound) {
+static const char *bound_label(PlanNames *names, const Read *bound) {
   const Result *result = bound->result;
   if (outer_bound(bound)) return value_formula(names->context, outer_bound(bound));
   bool is_formula = result->node->kind == OP_MAP && result->node->op->kind == OP_MAP && !result->value->name;
@@ -22,13 +21,13 @@ static const char *bound_label(Names *names, const Read *bound) {
 
 static bool has_dynamic_range(const Span *span) { return span->range && span->range->kind == OP_DYN_RANGE; }
 
-static const char *range_label(Names *names, const Node *range) {
+static const char *range_label(PlanNames *names, const Node *range) {
   const char *lower = range->input_count > 1 ? bound_label(names, range->inputs) : "0";
   return arena_printf(names->context->arena, "%s..%s", lower,
                       bound_label(names, &range->inputs[range->input_count - 1]));
 }
 
-const char *loop_label(Names *names, const Loop *loop) {
+const char *loop_label(PlanNames *names, const Loop *loop) {
   Text label = {.arena = names->context->arena};
   const Span *span = &loop->span;
   text_printf(&label, "for %s", loop_name(names, loop));
@@ -48,7 +47,7 @@ const char *loop_label(Names *names, const Loop *loop) {
 
 const char *plain_loop_label(Context *context, const Op *loop) {
   if (loop->kind == OP_WHILE)
-    return arena_printf(context->arena, "while %s", value_formula(context, op_operand(op_body(loop)->last, 0)));
+    return arena_printf(context->arena, "while %s", value_formula(context, while_condition(loop)));
   Text label = {.arena = context->arena};
   int rank = loop->kind == OP_PARALLEL ? parallel_rank(loop) : 1;
   for (int dim = 0; dim < rank; dim++) {
@@ -78,8 +77,8 @@ const char *stage_label(Context *context, const Op *loop) {
   StageDecision decision = stage_decision(loop);
   const Value *upper = for_upper(loop);
   // The other arm only skips a stage that has no points.
-  if (value_is(upper, OP_SELECT) && value_equals(op_operand(upper->op, 2), -FARTHEST_COORDINATE))
-    upper = op_operand(upper->op, 1);
+  if (value_is(upper, OP_SELECT) && value_equals(select_false(upper->op), -FARTHEST_COORDINATE))
+    upper = select_true(upper->op);
   Text label = {.arena = context->arena};
   text_printf(&label, "for %s in %s", value_name(label.arena, for_index(loop)),
               value_formula(context, for_lower(loop)));
@@ -95,10 +94,10 @@ const char *stage_label(Context *context, const Op *loop) {
 typedef struct {
   const char *label;
   double count;
-} Length;
+} DimensionLabel;
 
-static Length fixed_length(Arena *arena, int64_t count) {
-  return (Length){arena_printf(arena, "%" PRId64, count), (double)count};
+static DimensionLabel fixed_length(Arena *arena, int64_t count) {
+  return (DimensionLabel){arena_printf(arena, "%" PRId64, count), (double)count};
 }
 
 static double typical_count(Forecaster *forecaster, const Value *value) {
@@ -106,10 +105,10 @@ static double typical_count(Forecaster *forecaster, const Value *value) {
   return value && typical_value(forecaster, value, &count) ? (double)count : NAN;
 }
 
-static Length span_length(Names *names, Forecaster *forecaster, const Span *span) {
+static DimensionLabel span_length(PlanNames *names, Forecaster *forecaster, const Span *span) {
   Arena *arena = names->context->arena;
   if (span->max_count != DYNAMIC) return fixed_length(arena, span->max_count);
-  if (!has_dynamic_range(span)) return (Length){"?", NAN};
+  if (!has_dynamic_range(span)) return (DimensionLabel){"?", NAN};
   const Node *range = span->range;
   const Read *upper = &range->inputs[range->input_count - 1];
   double count = typical_count(forecaster, outer_bound(upper));
@@ -118,10 +117,11 @@ static Length span_length(Names *names, Forecaster *forecaster, const Span *span
   bool is_from_zero = range->input_count == 1 || (lower && value_equals(lower, 0));
   const char *label = is_from_zero ? bound_label(names, upper) : range_label(names, range);
   if (span->step > 1) label = arena_printf(arena, "ceildiv(%s, %" PRId64 ")", label, span->step);
-  return (Length){label, ceil(count / (double)span->step)};
+  return (DimensionLabel){label, ceil(count / (double)span->step)};
 }
 
-static const char *array_label(Arena *arena, const char *name, const Type *element, const Length *lengths, int rank) {
+static const char *array_label(Arena *arena, const char *name, const Type *element, const DimensionLabel *lengths,
+                               int rank) {
   Text label = {.arena = arena};
   text_printf(&label, "buffer %s: ", name);
   spell_type(&label, element);
@@ -134,24 +134,24 @@ static const char *array_label(Arena *arena, const char *name, const Type *eleme
   return text_string(&label);
 }
 
-const char *buffer_label(Names *names, Forecaster *forecaster, const Buffer *buffer) {
+const char *buffer_label(PlanNames *names, Forecaster *forecaster, const Buffer *buffer) {
   Arena *arena = names->context->arena;
-  Length *lengths = ARENA_NEW(arena, Length, buffer->rank);
+  DimensionLabel *lengths = ARENA_NEW(arena, DimensionLabel, buffer->rank);
   for (int dim = 0; dim < buffer->rank; dim++) lengths[dim] = span_length(names, forecaster, &buffer->extents[dim]);
   return array_label(arena, buffer_name(names, buffer), buffer->element, lengths, buffer->rank);
 }
 
 const char *allocation_label(Forecaster *forecaster, const Op *allocation) {
-  Context *context = forecaster->compilation->context;
+  Context *context = forecaster->context;
   const Value *memref = op_result(allocation, 0);
   const int64_t *window = window_sizes(memref);
-  Length lengths[MAX_RANK];
+  DimensionLabel lengths[MAX_RANK];
   for (int dim = 0, operand = 0; dim < memref->type->rank; dim++) {
     const Value *size = memref->type->sizes[dim] == DYNAMIC ? op_operand(allocation, operand++) : NULL;
-    lengths[dim] = size ? (Length){value_formula(context, size), typical_count(forecaster, size)}
+    lengths[dim] = size ? (DimensionLabel){value_formula(context, size), typical_count(forecaster, size)}
                         : fixed_length(context->arena, memref->type->sizes[dim]);
     if (window && window[dim])
-      lengths[dim] = (Length){arena_printf(context->arena, "last %" PRId64, window[dim]), (double)window[dim]};
+      lengths[dim] = (DimensionLabel){arena_printf(context->arena, "last %" PRId64, window[dim]), (double)window[dim]};
   }
   return array_label(context->arena, value_name(context->arena, memref), memref->type->element, lengths,
                      (int)memref->type->rank);

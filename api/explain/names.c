@@ -1,6 +1,6 @@
-#include "api/explain/names.h"
-
-#include "sair/analysis/analysis.h"
+// The names under which an explanation shows a plan's arrays and indices: the user's, wherever the text has them. An
+// array without a name is called after its line, as `t12`, and an index after its position, as `d1` or `i0`.
+#include "api/explain/parts.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -12,7 +12,7 @@ static const char *spell_title(Arena *arena, const char *title, Location loc) {
   return isdigit((unsigned char)*title) ? arena_printf(arena, "%%%s", title) : title;
 }
 
-// The functions that the compiler makes have no names for theirs.
+// The arguments of a function that the compiler makes have no names, so they are numbered.
 static const char *argument_title(Arena *arena, const Value *value) {
   const Op *func = block_parent(value->block);
   if (!func || func->kind != OP_FUNC || value->block != op_body(func)) return NULL;
@@ -30,22 +30,23 @@ const char *value_name(Arena *arena, const Value *value) {
   return arena_printf(arena, "i%d", depth);
 }
 
-Names names_of_plan(const Plan *plan) {
+PlanNames names_of_plan(const Plan *plan) {
   Map empty = {.arena = plan->context->arena};
-  Names names = {plan->context, empty, empty, empty, empty, empty};
+  PlanNames names = {plan->context, empty, empty, empty, empty, empty};
   FOR_EACH_OP (op, op_body(plan->program))
-    if (op->kind == OP_FROM_SCALAR && op_operand(op, 0)->type->kind == TYPE_MEMREF)
-      map_put(&names.outside, intern_string(plan->context, value_name(empty.arena, op_operand(op, 0))), op);
+    if (op->kind == OP_FROM_SCALAR && op_source(op)->type->kind == TYPE_MEMREF)
+      map_put(&names.outside, intern_string(plan->context, value_name(empty.arena, op_source(op))), op);
   return names;
 }
 
-// What is gathered near at hand, and then stored in an array of its name, is `C.local`.
-static const char *claim_name(Names *names, const void *key, const char *title, Location loc, bool is_buffer) {
+// An array that gathers values before they are stored in an outer array of the same title is `C.local`. Further arrays
+// of one title are `C.2`, `C.3`, …
+static const char *claim_name(PlanNames *names, const void *key, const char *title, Location loc, bool is_buffer) {
   Arena *arena = names->context->arena;
   const char *name = intern_string(names->context, spell_title(arena, title, loc));
-  bool is_draft = map_get(&names->outside, name) || (!is_buffer && map_get(&names->buffers, name));
+  bool is_local = map_get(&names->outside, name) || (!is_buffer && map_get(&names->buffers, name));
   if (is_buffer) map_put(&names->buffers, name, key);
-  if (is_draft) name = intern_string(names->context, arena_printf(arena, "%s.local", name));
+  if (is_local) name = intern_string(names->context, arena_printf(arena, "%s.local", name));
   int count = (int)map_get_int(&names->taken, name) + 1;
   map_put_int(&names->taken, name, count);
   if (count > 1) name = arena_printf(arena, "%s.%d", name, count);
@@ -53,18 +54,18 @@ static const char *claim_name(Names *names, const void *key, const char *title, 
   return name;
 }
 
-const char *buffer_name(Names *names, const Buffer *buffer) {
+const char *buffer_name(PlanNames *names, const Buffer *buffer) {
   Arena *arena = names->context->arena;
   const char *known = map_get(&names->arrays, buffer);
   if (known) return known;
   if (!buffer->external)
     return claim_name(names, buffer, buffer_title(arena, buffer), VEC_LAST(buffer->writes)->node->op->loc, true);
   const Value *memref = buffer->external->inputs[0].result->value;
-  if (value_is(memref, OP_FROM_SCALAR)) return value_name(arena, op_operand(memref->op, 0));
+  if (value_is(memref, OP_FROM_SCALAR)) return value_name(arena, op_source(memref->op));
   return spell_title(arena, buffer_title(arena, buffer), memref->op->loc);
 }
 
-// The result that this one only starts, delays or selects from; or null.
+// The result that this one merely initialises, delays or selects from; or null.
 static const Result *stands_for(const Result *result) {
   const Node *node = result->node;
   if (node->op->kind == OP_FBY) return node->inputs[1].result;
@@ -75,7 +76,7 @@ static const Result *stands_for(const Result *result) {
   return NULL;
 }
 
-const char *array_name(Names *names, const Result *result) {
+const char *array_name(PlanNames *names, const Result *result) {
   for (int step = 0; step < MAX_LOOPS && !result->buffer && stands_for(result); step++) result = stands_for(result);
   if (result->buffer) return buffer_name(names, result->buffer);
   const char *known = map_get(&names->arrays, result->value);
@@ -85,43 +86,43 @@ const char *array_name(Names *names, const Result *result) {
 typedef struct {
   const Node *node;
   int dim;
-} Dimension;
+} NodeDimension;
 
-static bool follow_readers(Dimension *at) {
+static bool follow_readers(NodeDimension *at) {
   if (!at->node->result_count) return false;
   VEC_EACH (read, at->node->results->reads) {
     const Mapping *mapping = (*read)->mapping;
     if (at->dim >= mapping->count || mapping->exprs[at->dim]->kind != EXPR_DIM) continue;
-    *at = (Dimension){(*read)->user, mapping->exprs[at->dim]->dim};
+    *at = (NodeDimension){(*read)->user, mapping->exprs[at->dim]->dim};
     return true;
   }
   return false;
 }
 
-static bool follow_producers(Dimension *at) {
+static bool follow_producers(NodeDimension *at) {
   for (const Read *read = at->node->inputs; read < at->node->inputs + at->node->input_count; read++) {
     for (int dim = 0; dim < read->mapping->count; dim++) {
       if (read->mapping->exprs[dim]->kind != EXPR_DIM || read->mapping->exprs[dim]->dim != at->dim) continue;
-      *at = (Dimension){read_producer(read), dim};
+      *at = (NodeDimension){read_producer(read), dim};
       return true;
     }
   }
   return false;
 }
 
-// MLIR's printer makes up `%arg0`.
-static const char *coordinate_name(Dimension at) {
+// The user's name of a dimension, or null. A name such as `%arg0` was made up by MLIR's printer.
+static const char *coordinate_name(NodeDimension at) {
   const char *name = at.node->op->region_count ? body_coordinate(at.node->op, at.dim)->name : NULL;
   const char *number = name && !strncmp(name, "arg", strlen("arg")) ? name + strlen("arg") : name;
   return name && !isdigit((unsigned char)*number) ? name : NULL;
 }
 
 // A copy has no indices of its own, so it takes those of the statement that it serves.
-static Dimension origin(Dimension start) {
-  bool (*const follow[])(Dimension *) = {follow_readers, follow_producers};
-  Dimension found = start;
+static NodeDimension origin(NodeDimension start) {
+  bool (*const follow[])(NodeDimension *) = {follow_readers, follow_producers};
+  NodeDimension found = start;
   for (int way = 0; way < COUNT_OF(follow); way++) {
-    Dimension at = start;
+    NodeDimension at = start;
     for (int step = 0; step < MOST_STEPS; step++) {
       if (coordinate_name(at)) return at;
       if (!found.node->op->region_count && at.node->op->region_count) found = at;
@@ -131,14 +132,14 @@ static Dimension origin(Dimension start) {
   return found;
 }
 
-static bool is_index_around(Names *names, const Loop *loop, const char *name) {
+static bool is_index_around(PlanNames *names, const Loop *loop, const char *name) {
   for (const Loop *outer = loop->parent; outer->parent; outer = outer->parent)
     if (map_get(&names->indices, outer) == name) return true;
   return false;
 }
 
-// The statements in a loop number their dimensions differently, so the first to ask names it for all.
-static const char *loop_index(Names *names, const Loop *loop, Dimension over) {
+// The statements in a loop number their dimensions differently, so the first to ask names the loop's index for all.
+static const char *loop_index(PlanNames *names, const Loop *loop, NodeDimension over) {
   const char *name = map_get(&names->indices, loop);
   if (name) return name;
   int number = origin(over).dim;
@@ -148,21 +149,21 @@ static const char *loop_index(Names *names, const Loop *loop, Dimension over) {
   return name;
 }
 
-const char *index_name(Names *names, const Node *node, int dim) {
-  const char *name = coordinate_name(origin((Dimension){node, dim}));
+const char *index_name(PlanNames *names, const Node *node, int dim) {
+  const char *name = coordinate_name(origin((NodeDimension){node, dim}));
   if (name) return intern_string(names->context, name);
   for (int depth = 0; depth < node->loop_count; depth++)
     if (loop_dims(node, depth) == UINT64_C(1) << dim)
-      return loop_index(names, node->loops[depth], (Dimension){node, dim});
+      return loop_index(names, node->loops[depth], (NodeDimension){node, dim});
   return intern_string(names->context, arena_printf(names->context->arena, "d%d", dim));
 }
 
 typedef struct {
   const char *items[MOST_LOOP_INDICES];
   int count;
-} IndexList;
+} IndexNameList;
 
-static void add_indices(Names *names, const Loop *loop, const Loop *inner, IndexList *list) {
+static void add_indices(PlanNames *names, const Loop *loop, const Loop *inner, IndexNameList *list) {
   VEC_EACH (statement, inner->body) {
     if (statement->loop) add_indices(names, loop, statement->loop, list);
     for (int dim = 0; statement->node && dim < statement->node->rank && list->count < MOST_LOOP_INDICES; dim++) {
@@ -175,8 +176,8 @@ static void add_indices(Names *names, const Loop *loop, const Loop *inner, Index
   }
 }
 
-const char *loop_name(Names *names, const Loop *loop) {
-  IndexList list = {0};
+const char *loop_name(PlanNames *names, const Loop *loop) {
+  IndexNameList list = {0};
   add_indices(names, loop, loop, &list);
   Text indices = {.arena = names->context->arena};
   for (int i = 0; i < list.count; i++) text_printf(&indices, "%s%s", i ? "/" : "", list.items[i]);

@@ -1,4 +1,9 @@
-#include "api/explain/page.h"
+// Lays an explanation out in 100 columns: source lines in the margin, the tree of loops, and reasons beside it. A
+// reason is spelled out once. If it applies again, it gets a number:
+//         for i, up to 6 times, unrolled by 6        // gives the most arithmetic for each load [1]
+//    3      C[i, j] = 0
+//         for i, up to 6 times, unrolled by 6        // see [1]
+#include "api/explain/parts.h"
 
 #include <string.h>
 
@@ -9,21 +14,21 @@ typedef struct {
   Text *out;
   int column;
   Map uses, numbers; // By clause.
-} Writer;
+} PageWriter;
 
-static void write_at(Writer *w, int column, const char *text, int length) {
+static void write_at(PageWriter *w, int column, const char *text, int length) {
   int gap = (int)max_int(column - w->column, 0);
   text_printf(w->out, "%*s%.*s", gap, "", length, text);
   w->column += gap + length;
 }
 
-static void end_line(Writer *w) {
+static void end_line(PageWriter *w) {
   text_add(w->out, "\n");
   w->column = 0;
 }
 
 // Breaks at spaces, or inside a word that no line could hold. Each line starts with `lead`.
-static void write_wrapped(Writer *w, const char *text, const char *lead, int column, int later_column) {
+static void write_wrapped(PageWriter *w, const char *text, const char *lead, int column, int later_column) {
   for (int left = (int)strlen(text);; column = later_column) {
     write_at(w, column, lead, (int)strlen(lead));
     int room = WIDTH - w->column, length = (int)min_int(left, room);
@@ -38,7 +43,7 @@ static void write_wrapped(Writer *w, const char *text, const char *lead, int col
   }
 }
 
-// Takes the first clause off `*reasons`, and interns it. Null after the last.
+// Takes the first clause off `*reasons`, and interns it. Returns null after the last.
 static const char *take_clause(Context *context, const char **reasons) {
   if (!*reasons || !**reasons) return NULL;
   const char *start = *reasons, *end = strstr(start, "; ");
@@ -46,7 +51,7 @@ static const char *take_clause(Context *context, const char **reasons) {
   return intern_string(context, end ? arena_printf(context->arena, "%.*s", (int)(end - start), start) : start);
 }
 
-static const char *spell_reasons(Writer *w, const char *reasons) {
+static const char *spell_reasons(PageWriter *w, const char *reasons) {
   Text fresh = {.arena = w->context->arena}, repeated = fresh;
   for (const char *clause; (clause = take_clause(w->context, &reasons));) {
     int number = (int)map_get_int(&w->numbers, clause);
@@ -63,7 +68,7 @@ static const char *spell_reasons(Writer *w, const char *reasons) {
   return text_string(&fresh);
 }
 
-static void write_row(Writer *w, const Row *row) {
+static void write_row(PageWriter *w, const PageRow *row) {
   int indent = row->depth == HEADING ? 0 : MARGIN + 2 * (int)min_int(row->depth, DEEPEST);
   if (row->line) {
     const char *number = arena_printf(w->context->arena, "%4d ", row->line);
@@ -80,7 +85,7 @@ static void write_row(Writer *w, const Row *row) {
 
 void page_write(const Page *page, Text *out) {
   Context *context = page->context;
-  Writer w = {context, out, .uses.arena = context->arena, .numbers.arena = context->arena};
+  PageWriter w = {context, out, .uses.arena = context->arena, .numbers.arena = context->arena};
   VEC_EACH (row, page->rows) {
     const char *reasons = row->reasons;
     for (const char *clause; (clause = take_clause(context, &reasons));)

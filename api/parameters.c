@@ -1,9 +1,70 @@
-#include "api/complex.h"
+// What a parameter's type admits. The compiled function sees only bits, so these functions see to it that a value keeps
+// its meaning on the way in and out.
+//
+// Once it is lowered, a function takes and gives only real numbers. Its caller still sees complex ones, so a call is
+// translated:
+//   f(z: c64, X: c64[n])      →      f(z_re: f32, z_im: f32, X: f32[n, 2])
+#include "api/program.h"
 
-#include "runtime/runtime.h"
-
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+bool parameter_takes(const SairParameter *parameter, const SairArray *array) {
+  if (!array_holds(array, parameter->element) || array_bytes(array) < 0) return false;
+  if (parameter->signedness == (array->is_unsigned ? SAIR_SIGNED : SAIR_UNSIGNED)) return false;
+  if (parameter->rank != SAIR_UNRANKED && parameter->rank != array->rank) return false;
+  for (int dim = 0; dim < parameter->rank; dim++)
+    if (parameter->sizes[dim] != SAIR_DYNAMIC && parameter->sizes[dim] != array->sizes[dim]) return false;
+  return true;
+}
+
+static bool convert_to_float(const SairParameter *parameter, const SairArray *given, Scalar *scalar) {
+  const Type *type = element_type(parameter->element);
+  if (array_holds(given, parameter->element)) {
+    *scalar = scalar_load(type, given->data);
+    return true;
+  }
+  double value = (double)element_value(given, given->data);
+  *scalar = scalar_from_double(type, value);
+  return !isfinite(value) || isfinite(scalar_to_double(type, *scalar));
+}
+
+static bool convert_to_integer(const SairParameter *parameter, const SairArray *given, Scalar *scalar) {
+  if (type_is_float(element_type(given->element))) return false;
+  Scalar value = element_load(given, given->data);
+  *scalar = sign_extend(value, parameter->bits);
+  if (value < 0 && !given->is_unsigned) return parameter->signedness != SAIR_UNSIGNED && value == *scalar;
+  int magnitude_bits = parameter->bits - (parameter->signedness == SAIR_SIGNED);
+  return (uint64_t)value == zero_extend(value, magnitude_bits);
+}
+
+bool parameter_convert(const SairParameter *parameter, const SairArray *given, Scalar *scalar) {
+  bool is_float = type_is_float(element_type(parameter->element));
+  return (is_float ? convert_to_float : convert_to_integer)(parameter, given, scalar);
+}
+
+SairArray parameter_view(const SairParameter *parameter, void *data, int rank, const int64_t *sizes) {
+  SairArray view = sair_array_view(parameter->element, data, rank, sizes);
+  view.is_unsigned = parameter->signedness == SAIR_UNSIGNED;
+  return view;
+}
+
+ArrayLabel parameter_label(const SairParameter *parameter, const SairArray *array) {
+  return strchr(parameter->type, '<') ? array_type_label(array) : array_notation_label(array);
+}
+
+void parameter_extend(const SairParameter *parameter, const SairArray *output) {
+  if (!parameter_is_narrow(parameter)) return;
+  FOR_EACH_INDEX (index, output) {
+    char *address = array_at(output, index);
+    Scalar bits = element_load(output, address);
+    bits = output->is_unsigned ? (Scalar)zero_extend(bits, parameter->bits) : sign_extend(bits, parameter->bits);
+    scalar_store(element_type(output->element), address, bits);
+  }
+}
+
+// Complex parameters
 
 static bool is_complex_scalar(const SairParameter *parameter) {
   return element_is_complex(parameter->element) && !parameter->is_array;
@@ -21,7 +82,7 @@ static SairParameter parameter_of_parts(Arena *arena, SairParameter parameter) {
   return parameter;
 }
 
-const Function *function_of_parts(Arena *arena, const Function *whole) {
+const FunctionInfo *function_of_parts(Arena *arena, const FunctionInfo *whole) {
   const SairSignature *signature = &whole->signature;
   VEC(SairParameter) arguments = {0}, results = {0};
   VEC(Location) locs = {0};
@@ -39,14 +100,14 @@ const Function *function_of_parts(Arena *arena, const Function *whole) {
     }
   }
   if (!has_complex) return NULL;
-  Function *parts = ARENA_COPY(arena, Function, whole, 1);
+  FunctionInfo *parts = ARENA_COPY(arena, FunctionInfo, whole, 1);
   parts->signature = (SairSignature){signature->name, arguments.count, results.count, arguments.items, results.items};
   parts->argument_locs = locs.items;
   parts->has_pairs = has_pairs.items;
   return parts;
 }
 
-// A real number serves as a complex one.
+// A real number serves as a complex one, whose imaginary part is 0.
 static SairArray scalar_part(const SairArray *given, int part) {
   static const double zero = 0;
   if (!element_is_complex(given->element)) return part ? sair_array_view(SAIR_F64, (void *)&zero, 0, NULL) : *given;
