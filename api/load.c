@@ -115,6 +115,7 @@ static Op *read_model(Context *context, ProgramLoad *loading, Map weights) {
   ModelFile model = {source->name,        c_name_for_file(context->arena, source->name),
                      loading->file->blob, loading->folder,
                      .weights = weights,  .unsigned_weights.arena = context->arena};
+  model.data_files = &loading->program->weight_files;
   for (const SairMember *member = loading->weights; member && member->name; member++) {
     VEC_PUSH(context->arena, &model.weight_names, member->name);
     if (member->array.is_unsigned) map_put(&model.unsigned_weights, intern_string(context, member->name), member);
@@ -154,6 +155,8 @@ static Op *read_text(Context *context, ProgramLoad *loading, Map weights) {
   Location loc;
   const char *beside = program->is_notation || weights.count ? NULL : source_weights_file(context, source, &loc);
   if (beside && !weights_load(context, loading->folder, beside, loc, &weights)) return NULL;
+  if (beside)
+    VEC_PUSH(context->arena, &program->weight_files, arena_printf(context->arena, "%s/%s", loading->folder, beside));
   Op *module = source_parse(context, source, (ParseOptions){.keeps_callees = true, .weights = &weights});
   if (!module) return NULL; // Its messages quote the text, so the file stays.
   program->has_weights_apart = weights.count;
@@ -205,4 +208,8 @@ SairProgram *sair_program_parse(const char *name, const char *text, size_t size,
 const char *sair_program_text(const SairProgram *program, size_t *size) {
   *size = program->is_as_given ? program->source->size : 0;
   return program->is_as_given ? program->source->text : NULL;
+}
+
+const char *sair_program_weight_file(const SairProgram *program, int index) {
+  return index >= 0 && index < program->weight_files.count ? program->weight_files.items[index] : NULL;
 }

@@ -18,7 +18,8 @@ typedef struct FunctionInfo {
 struct SairProgram {
   Context *context;
   Op *module;
-  const Source *source; // For messages.
+  const Source *source;  // For messages.
+  PathList weight_files; // The files beside its own that it names.
   bool is_notation;
   bool is_imported;       // The module has been imported once for all compilations.
   bool is_relaxed;        // That import was free to change roundings,

@@ -53,24 +53,28 @@ static bool is_same_file(const char *a, const char *b) {
          of_a.st_ino == of_b.st_ino;
 }
 
-static bool check_spares_inputs(const CommandLine *line, const char *output) {
+static bool check_spares_inputs(const CommandTask *task, const char *output) {
+  const CommandLine *line = task->line;
   bool is_input = is_same_file(output, line->file) || is_same_file(output, line->inputs);
   for (int i = 0; i < line->assignment_count; i++)
     is_input |= is_same_file(output, strchr(line->assignments[i], '=') + 1);
+  for (int i = 0; task->program && sair_program_weight_file(task->program, i); i++)
+    is_input |= is_same_file(output, sair_program_weight_file(task->program, i));
   return !is_input || report("'%s' is an input, so it cannot be written; name another file", output);
 }
 
-bool write_program(const CommandLine *line, const char *text, const SairMember *weights) {
+bool write_program(const CommandTask *task, const char *text, const SairMember *weights) {
+  const CommandLine *line = task->line;
   SairError *error;
   char *beside = weights && weights->name ? weights_path(line->output) : NULL;
-  bool is_saved = !beside || (check_spares_inputs(line, beside) &&
+  bool is_saved = !beside || (check_spares_inputs(task, beside) &&
                               (sair_archive_save(beside, weights, &error) || report_error(error)));
   free(beside);
   return is_saved && write_text(line->output, text);
 }
 
-bool check_inputs_are_spared(const CommandLine *line) {
-  return check_spares_inputs(line, line->output) && check_spares_inputs(line, line->header);
+bool check_inputs_are_spared(const CommandTask *task) {
+  return check_spares_inputs(task, task->line->output) && check_spares_inputs(task, task->line->header);
 }
 
 bool names_one_array(const char *path) {

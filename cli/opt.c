@@ -163,7 +163,7 @@ static bool rewrite_program(const CommandTask *task) {
   options.verify_each = true;
   SairError *error;
   char *text = sair_rewrite(&rewrite, &options, &error);
-  bool succeeded = text ? write_program(line, text, weights) : report_error(error);
+  bool succeeded = text ? write_program(task, text, weights) : report_error(error);
   sair_archive_free(weights);
   free(beside);
   free(text);

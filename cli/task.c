@@ -48,7 +48,7 @@ static bool task_open(CommandTask *task) {
   bool is_calling = line->command->kind & CALLING;
   bool needs_entry = is_calling || line->assignment_count || line->inputs;
   double start = seconds_now();
-  if (!check_inputs_are_spared(line) || !task_read(task, needs_entry)) return false;
+  if (!task_read(task, needs_entry) || !check_inputs_are_spared(task)) return false;
   task->parse_seconds = seconds_now() - start;
   if (needs_entry && !task_take_arguments(task, is_calling)) return false;
   start = seconds_now();

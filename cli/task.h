@@ -19,9 +19,9 @@ bool write_text(const char *path, const char *text);
 // "out/tuned.sair". The caller frees it. It is null, without an error, if `path` is no regular file.
 char *weights_name(const char *path);
 // Writes the weights, if there are any, and then the text to the command's output.
-bool write_program(const CommandLine *line, const char *text, const SairMember *weights);
-// Refuses a command whose output would overwrite one of its inputs.
-bool check_inputs_are_spared(const CommandLine *line);
+bool write_program(const CommandTask *task, const char *text, const SairMember *weights);
+// Refuses a command whose output would overwrite one of its inputs, among them the files of the program's weights.
+bool check_inputs_are_spared(const CommandTask *task);
 // Whether `path`, which may be null, ends in `.npy`.
 bool names_one_array(const char *path);
 // Refuses a `.npy` file for a function that does not have exactly one output.

@@ -209,7 +209,7 @@ bool command_tune(const CommandTask *task) {
   Tuner tuner = {.task = task, .weights_file = weights_name(path), .start = seconds_now()};
   bool succeeded = tuner_begin(&tuner);
   if (succeeded) tuner_search(&tuner);
-  succeeded = succeeded && (!path || write_program(task->line, tuner.trials[tuner.best.trial].text,
+  succeeded = succeeded && (!path || write_program(task, tuner.trials[tuner.best.trial].text,
                                                    tuner.weights_file ? tuner.weights : NULL));
   if (succeeded && task->line->report) print_report(&tuner, out);
   if (succeeded && path)

@@ -54,7 +54,7 @@ enum { SAIR_UNRANKED = -1 };
 #define SAIR_DYNAMIC INT64_MIN
 
 typedef enum {
-  SAIR_ABSENT, // No array: what a zeroed one is.
+  SAIR_ABSENT, // No array. A zeroed `SairArray` has this element.
   SAIR_BOOL,
   SAIR_I8,
   SAIR_I16,
@@ -95,7 +95,7 @@ char *sair_array_summary(const SairArray *array);
 bool sair_array_compare(const char *name, const SairArray *got, const SairArray *want, double rtol, double atol,
                         SairError **error);
 
-// ---- Files. One that is written appears whole or not at all.
+// ---- Files. A file that is written appears whole or not at all.
 
 typedef struct {
   char *name;
@@ -119,7 +119,7 @@ typedef struct SairProgram SairProgram;
 typedef enum { SAIR_SIGNLESS, SAIR_SIGNED, SAIR_UNSIGNED } SairSignedness;
 
 typedef struct {
-  const char *name; // Without the `%`. Results are `result0`, `result1`, … Those of a model have its names.
+  const char *name; // Without the `%`. Results are `result0`, `result1`, …, but a model's keep their own names.
   const char *type; // As the program spells it.
   SairElement element;
   bool is_array;
@@ -146,10 +146,13 @@ SairProgram *sair_program_parse(const char *name, const char *text, size_t size,
 // `dense_resource`, that has its name.
 SairProgram *sair_program_parse_with(const char *name, const char *bytes, size_t size, const SairMember *weights,
                                      SairError **error);
-// The text that it came from. Null if there is more to it than that, or the digits of its weights were too many to
-// keep.
+// The text that the program came from. Null for a model, for a text whose weights came apart from it, and for one whose
+// weights had too many digits to keep.
 const char *sair_program_text(const SairProgram *program, size_t *size);
-// Lives as long as `program`. A null `entry` means `main`, or else the only public function.
+// The path of a file beside the program's own that holds its weights, such as a model's external data; null past the
+// last. It lives as long as `program`.
+const char *sair_program_weight_file(const SairProgram *program, int index);
+// The signature lives as long as `program`. A null `entry` means `main`, or else the only public function.
 const SairSignature *sair_program_signature(const SairProgram *program, const char *entry, SairError **error);
 void sair_program_free(SairProgram *program);
 
@@ -163,7 +166,7 @@ typedef struct {
   int threads;              // 0 for all that the calling thread may use.
   bool strict_fp;           // Keep the written order and roundings. Without it, the interpreter sums more finely.
   bool naive;               // One plain loop nest for each operation that has no decisions.
-  int candidate;            // Counts up from the scheduler's choice, 0, through its other ideas.
+  int candidate;            // 0 for the scheduler's choice; higher numbers select its other candidates.
   bool check_bounds;        // Check accesses at computed indices, as is the default. Overrules `no_check_bounds`.
   bool verify_each;         // Verify the program after every pass.
   bool interpret;           // For kernels: run the reference interpreter instead of machine code.
@@ -176,8 +179,8 @@ typedef struct {
   bool no_check_bounds; // Leave accesses at computed indices unchecked, so that a bad index is undefined.
   const char *prefix;   // For written code: goes before each function's name, in every symbol and in the header.
   SairProfile *profile; // For kernels: where the code says which loop nest it is in. It must outlive the kernel.
-  // If set, hears from a compilation of several parts, from time to time, and at its end with `done == total`. Calls of
-  // a kernel may compile too, so `listener` must then outlive the kernel.
+  // If set, is called from time to time during a compilation of several parts, and at its end with `done == total`.
+  // Calls of a kernel may compile too, so `listener` must then outlive the kernel.
   void (*progress)(int done, int total, void *listener);
   uint64_t reserved[20];
 } SairOptions;
@@ -219,10 +222,10 @@ void sair_kernel_free(SairKernel *kernel);
 // ---- Profiles
 
 typedef struct {
-  int line, last_line; // Of the statements in it. 0 for what a call does outside loops.
-  const char *name;    // Of the array that it writes; may be empty.
-  double share;        // Of the samples.
-  const char *source;  // Its first line.
+  int line, last_line; // The lines of its statements; 0 for what a call does outside loops.
+  const char *name;    // The name of the array that it writes; may be empty.
+  double share;        // Its fraction of the samples.
+  const char *source;  // The text of its first line.
   bool is_node;        // Lines are the nodes of a model, each as in `Conv '/conv1'`.
   double operations;   // Its multiplications and additions in one call, at the typical sizes; 0 if unknown.
   double least_cycles; // What those would take at the machine's peak.
@@ -261,7 +264,7 @@ typedef struct {
   // The result only names the large constants of a model, or of any program whose weights came apart from its text.
   SairMember **weights;     // If set, gets copies of those, for `sair_archive_free`.
   const char *weights_file; // If set, the result says that they lie beside it, in an archive of this name.
-  bool separate_weights;    // Treat all programs so.
+  bool separate_weights;    // Do the same for any other program.
   uint64_t reserved[5];
 } SairRewrite;
 

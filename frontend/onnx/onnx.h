@@ -4,6 +4,8 @@
 
 #include "sair/ir/ir.h"
 
+typedef VEC(const char *) PathList;
+
 typedef struct {
   const char *name;          // Of the file, for messages.
   const char *function_name; // For the one public function: a C identifier.
@@ -12,6 +14,7 @@ typedef struct {
   Map weights; // Dense attributes by interned name, which replace the initializers of those names.
   VEC(const char *) weight_names;          // The keys of `weights`.
   Map unsigned_weights;      // The weights that came as unsigned integers, which their IR types do not tell.
+  PathList *data_files;      // With a `folder`, receives the path of each file of external data, read or not.
 } ModelFile;
 
 // Returns a `builtin.module` that is not yet verified, or null. Its locations lie in `nodes`, which starts empty.

@@ -25,6 +25,7 @@ typedef VEC(const OnnxOp *) OpVersions;
 
 typedef struct {
   OnnxImporter *im;
+  const ModelFile *file;
   NodeNames *node_names;
   Map ops; // The `OpVersions` of each op, by its name.
   Map functions; // By `function_key`.
@@ -32,7 +33,8 @@ typedef struct {
   Map reached; // The functions that are in `bodies`.
   VEC(UnsupportedOp *) unsupported;
   Map unsupported_by_op;
-  Map tensors; // The tensors that the file holds, by name.
+  Map tensors;   // The tensors that the file holds, by name.
+  Map locations; // The files of external data that have been listed.
 } ModelSurvey;
 
 static const char *domain_of(const char *domain) { return strcmp(domain, "ai.onnx") == 0 ? "" : domain; }
@@ -99,7 +101,14 @@ static void add_body(ModelSurvey *s, SurveyedBody body) {
 }
 
 static void add_tensor(ModelSurvey *s, const Onnx__Tensor *tensor) {
-  if (tensor) map_put(&s->tensors, interned_name(s->im, tensor->name), tensor);
+  if (!tensor) return;
+  OnnxImporter *im = s->im;
+  map_put(&s->tensors, interned_name(im, tensor->name), tensor);
+  const char *location = s->file->folder ? external_location(tensor) : NULL;
+  if (!location || map_get(&s->locations, interned_name(im, location))) return;
+  map_put(&s->locations, interned_name(im, location), location);
+  Arena *lasting = ir_builder(im->t)->context->arena;
+  VEC_PUSH(lasting, s->file->data_files, arena_printf(lasting, "%s/%s", s->file->folder, location));
 }
 
 static void add_graph(ModelSurvey *s, const Onnx__Graph *graph, const Map *opsets, int depth) {
@@ -176,8 +185,8 @@ static int64_t inlined_parts(OnnxImporter *im, Map *counted, Onnx__Node *const *
 
 void survey_model(OnnxImporter *im, const Onnx__Model *model, const ModelFile *file, NodeNames *node_names) {
   Location whole = ir_builder(im->t)->loc;
-  ModelSurvey s = {.im = im, .node_names = node_names};
-  s.ops = s.functions = s.reached = s.unsupported_by_op = s.tensors = (Map){.arena = im->arena};
+  ModelSurvey s = {.im = im, .file = file, .node_names = node_names};
+  s.ops = s.functions = s.reached = s.unsupported_by_op = s.tensors = s.locations = (Map){.arena = im->arena};
   index_ops(&s);
   for (size_t i = 0; i < model->n_functions; i++) {
     const Onnx__Function *function = model->functions[i];

@@ -274,7 +274,7 @@ static void run_assert(Interpreter *in, const Instruction *self) {
 }
 
 static Step *decode_assert(Decoder *decoder, Instruction *instruction) {
-  const Value *condition = op_operand(instruction->op, 0);
+  const Value *condition = assert_condition(instruction->op);
   if (!value_is(condition, OP_CMPI)) return run_assert;
   Register *compared = ARENA_NEW(decoder->arena, Register, 2);
   for (int i = 0; i < 2; i++) compared[i] = decoder_register(decoder, op_operand(condition->op, i));

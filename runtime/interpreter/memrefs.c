@@ -53,7 +53,7 @@ static void run_slice(Interpreter *in, const Instruction *self) {
   const StridedView *whole = operand_view(in, self, 0);
   StridedView part = operand_part(in, self, whole, result_type(self));
   // The type of a `gml_st` tile of a memref leaves out its strides, and so do those of the tile's parts.
-  if (view_has_layout(whole, op_operand(self->op, 0)->type)) view_check_type(in, &part, result_type(self));
+  if (view_has_layout(whole, op_source(self->op)->type)) view_check_type(in, &part, result_type(self));
   return_part(in, self, &part);
 }
 

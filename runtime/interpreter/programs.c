@@ -427,7 +427,7 @@ static _Noreturn void fail_too_small(ProgramRun *run, const DataflowNode *node, 
   int64_t needed[MAX_RANK];
   for (int dim = 0; dim < view->rank; dim++) needed[dim] = point->ranges[node->parallel_rank + dim].count;
   const DataflowNode *source = node->edges[0].node;
-  const char *name = source->kind == OP_FROM_SCALAR ? op_operand(source->instruction->op, 0)->name : NULL;
+  const char *name = source->kind == OP_FROM_SCALAR ? op_source(source->instruction->op)->name : NULL;
   fail(run->in, "%s%s has sizes %s, but the domain needs at least %s", name ? "%" : "the memref", name ? name : "",
        spell_indices(run->in, view->sizes, view->rank), spell_indices(run->in, needed, view->rank));
 }

@@ -29,7 +29,7 @@ static void run_insert(Interpreter *in, const Instruction *self) {
 }
 
 static void run_insert_slice(Interpreter *in, const Instruction *self) {
-  StridedView part = operand_part(in, self, operand_destination(in, self, 1, 0), op_operand(self->op, 0)->type);
+  StridedView part = operand_part(in, self, operand_destination(in, self, 1, 0), op_source(self->op)->type);
   view_copy(in, &part, operand_view(in, self, 0));
 }
 

@@ -138,10 +138,9 @@ static void run_set_yield(Interpreter *in, const Instruction *self) {
 
 static void run_parallel_insert_slice(Interpreter *in, const Instruction *self) {
   const Register *results = self->detail;
-  const Value *shared = op_operand(self->op, 1);
+  const Value *shared = op_destination(self->op);
   int result = shared->index - (shared->block->arguments.count - block_parent(shared->block)->result_count);
-  StridedView part =
-      operand_part(in, self, &in->slots[results[result].slot].array->view, op_operand(self->op, 0)->type);
+  StridedView part = operand_part(in, self, &in->slots[results[result].slot].array->view, op_source(self->op)->type);
   view_copy(in, &part, operand_view(in, self, 0));
 }
 

@@ -208,7 +208,7 @@ static void run_print(Interpreter *in, const Instruction *self) {
   if (self->operands.count && self->operands.items[0].is_object)
     print_lanes(in, operand_view(in, self, 0));
   else if (self->operands.count)
-    print_scalar(op_operand(self->op, 0)->type, operand(in, self, 0).scalar);
+    print_scalar(op_source(self->op)->type, operand(in, self, 0).scalar);
   const Attr *text = op_attr(self->op, "stringLiteral");
   fputs(text ? text->string : punctuation_of(self->op), stdout);
 }

@@ -47,6 +47,16 @@ def test_the_archive_must_lie_beside_the_text() -> None:
     assert "cannot take the weights" in command("run", "out.mlir", "i=0", status=1).stderr
 
 
+def test_no_output_replaces_the_archive() -> None:
+    Path("in.mlir").write_text(lookup(np.arange(500, dtype=np.int32), "i32"))
+    command("opt", "in.mlir", "--separate-weights", "-o", "out.mlir")
+    Path("out.mlir").rename("moved.mlir")
+    archive = Path("out.mlir.npz").read_bytes()
+    assert "is an input" in command("run", "moved.mlir", "i=0", "--out", "out.mlir.npz", status=1).stderr
+    assert "'out.mlir.npz' is an input" in command("opt", "moved.mlir", "-o", "out.mlir", status=1).stderr
+    assert Path("out.mlir.npz").read_bytes() == archive
+
+
 def test_the_digits_of_a_large_text_are_not_kept() -> None:
     values = np.arange(1 << 18, dtype=np.int32)
     kernel = sair.compile(lookup(values, "i32"))

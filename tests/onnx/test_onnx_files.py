@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import ROOT
+from harness import sair as command
 from onnx import helper, numpy_helper
 from onnx_models import assert_same, compiled, field, parse, random, refusal
 
@@ -132,6 +133,25 @@ def test_external_data_past_4_gib(folder):
     kernel = load(folder, location="more/far.data", offset=5 << 30, length=1200)
     (folder / "more/far.data").unlink()
     assert_same(kernel(WEIGHTS), 2 * WEIGHTS)
+
+
+@pytest.mark.parametrize("is_used", [True, False])
+@pytest.mark.parametrize(
+    ("data", "arguments"),
+    [
+        ("w.o", ["compile", "-o", "model/w.o"]),
+        ("w.data", ["compile", "-o", "m.o", "--header", "model/more/../w.data"]),
+        ("w.data", ["opt", "-o", "model/w.data"]),
+        ("w.data", ["run", "x=zeros", "--out", "model/w.data"]),
+    ],
+)
+def test_no_output_replaces_external_data(folder, data, arguments, is_used):
+    model = weighted(location=data)
+    model.graph.node[0].input[1] = "w" if is_used else "x"
+    (folder / "m.onnx").write_bytes(model.SerializeToString())
+    (folder / data).write_bytes(WEIGHTS.tobytes())
+    assert "is an input" in command(arguments[0], folder / "m.onnx", *arguments[1:], status=1).stderr
+    assert (folder / data).read_bytes() == WEIGHTS.tobytes()
 
 
 def test_the_last_entry_of_external_data_counts(folder):

@@ -81,6 +81,8 @@ static const char *entry_of(const Onnx__Tensor *tensor, const char *key) {
   return NULL;
 }
 
+const char *external_location(const Onnx__Tensor *tensor) { return entry_of(tensor, "location"); }
+
 static uint64_t number_of(OnnxImporter *im, const Onnx__Tensor *tensor, const char *key, uint64_t absent) {
   enum { MAX_DIGITS = 18 };
   const char *text = entry_of(tensor, key);
@@ -92,7 +94,7 @@ static uint64_t number_of(OnnxImporter *im, const Onnx__Tensor *tensor, const ch
 }
 
 static BlobHold *read_external_data(OnnxImporter *im, const Onnx__Tensor *tensor, size_t size) {
-  const char *location = entry_of(tensor, "location");
+  const char *location = external_location(tensor);
   if (!location || !*location) refuse(im->t, "the external data of '%.200s' has no location", tensor->name);
   uint64_t offset = number_of(im, tensor, "offset", 0), length = number_of(im, tensor, "length", size);
   if (length != size)

@@ -78,6 +78,8 @@ typedef struct NodeSource {
 // constants.c
 
 Element element_of_data_type(TensorBuilder *t, int64_t data_type);
+// The file that holds a tensor's external data, relative to the model's folder; or null.
+const char *external_location(const Onnx__Tensor *tensor);
 Tensor *import_tensor(OnnxImporter *im, const Onnx__Tensor *tensor);
 Tensor *import_sparse_tensor(OnnxImporter *im, const Onnx__SparseTensor *sparse);
 
