@@ -128,7 +128,7 @@ typedef enum { AGE_UNSAID, AGE_OLD, AGE_NEW } ReadAge;
 struct Term {
   TermKind kind;
   Location loc;
-  const ScalarType *type; // Null while it could be that of any literal.
+  const ScalarType *type; // Null while only literals decide it.
   int depth, count;
   Term **operands;
   IndexSet mentions; // The indices that it uses, and does not declare.
@@ -235,7 +235,7 @@ const Operation *find_function(Arena *arena, const char *name);
 const Operation *find_reduction(const char *name);
 const Operation *find_update(const char *spelling);
 
-// `type` is that of the operands.
+// `type` is the type of the operands.
 Value *emit_operation(Builder *b, const Operation *operation, const ScalarType *type, Value *const *operands,
                       int count);
 Value *emit_conversion(Builder *b, Value *value, const ScalarType *from, const ScalarType *to);

@@ -244,8 +244,17 @@ static Number index_extreme(OpKind op, Number a, Number b) {
   return number_raw(op, 0, INDEX, (Number[]){swaps ? b : a, swaps ? a : b}, 2);
 }
 
+// Whether `index_operate` takes the operator. An INDEX is a plain integer to the others.
 static bool has_index_rule(ScalarOperator op) {
-  return op <= SCALAR_MAX || op == SCALAR_EQ || op == SCALAR_LT || op == SCALAR_LE;
+  switch (op) {
+  case SCALAR_AND:
+  case SCALAR_OR:
+  case SCALAR_XOR:
+  case SCALAR_SHL:
+  case SCALAR_SHR:
+  case SCALAR_POW: return false;
+  default: return true;
+  }
 }
 
 static Number index_operate(ScalarOperator op, Number a, Number b) {
@@ -440,6 +449,7 @@ static Number fold_identity(ScalarOperator op, Number a, Number b) {
   return keeps && !elements[a->key.element].is_float && number_is(b, 0) ? a : NULL;
 }
 
+// Comparisons are kept as `==`, `<` and `<=` alone, so that equal conditions are one number.
 Number number_operate(ScalarOperator op, NumberOperand left, NumberOperand right) {
   if (op == SCALAR_GT || op == SCALAR_GE) return number_operate(op == SCALAR_GT ? SCALAR_LT : SCALAR_LE, right, left);
   if (op == SCALAR_NE) return inverse(number_operate(SCALAR_EQ, left, right));

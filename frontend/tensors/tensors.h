@@ -102,8 +102,8 @@ typedef struct {
 } TensorFold;
 void fold(Numbers loops, Numbers reduced, TensorFold *folds, int count);
 
-// `x`, after this at each point of `loops` in order: `x[subscripts] = value`. In `value`, `previous` stands for the
-// element that it replaces; it comes from `previous_element`, or is null.
+// Returns `x` after `x[subscripts] = value` has run at each point of `loops`, in order. In `value`, `previous` stands
+// for the element that it replaces; it comes from `previous_element`, or is null.
 Number previous_element(Tensor *x);
 Tensor *scatter(Tensor *x, Numbers loops, Numbers subscripts, Number previous, Number value);
 
@@ -153,7 +153,7 @@ typedef struct {
   Op *op;
   Tensor **first;
 } TensorLoop;
-//   Repeat steps = {.carried = &state, .count = 1};
+//   TensorLoop steps = {.carried = &state, .count = 1};
 //   repeat_begin(&steps, length);
 //   state = …;
 //   repeat_end(&steps);
