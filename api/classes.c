@@ -13,11 +13,8 @@
 // halfway, which some tiles divide, and all the others, which are taken to be the odd size after that.
 
 enum { EXACT_BITS = 3, LARGEST_EXACT = 1 << EXACT_BITS, FINE_STEPS = 8, LARGEST_BITS = 40 };
-enum {
-  BETWEEN = LARGEST_EXACT + 1,
-  HALFWAY = BETWEEN + FINE_STEPS,
-  ROUNDED = HALFWAY + FINE_STEPS
-}; // The first codes.
+// The first code of each kind of class.
+enum { BETWEEN = LARGEST_EXACT + 1, HALFWAY = BETWEEN + FINE_STEPS, ROUNDED = HALFWAY + FINE_STEPS };
 
 static inline int64_t size_of_step(int step) { return (int64_t)(3 + step % 2) << (EXACT_BITS - 1 + step / 2); }
 static inline int64_t halfway_to_step(int step) { return size_of_step(step) - (INT64_C(2) << step / 2); }

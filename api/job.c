@@ -64,7 +64,7 @@ static bool run_with_ample_stack(JobRun *run) {
   pthread_t thread;
   if (stack_is_ample() || !thread_start(&thread, run_on_own_thread, run)) return run_here(run);
   if (!join_unless_cancelled(thread)) {
-    run->is_cancelled = true; // It may still finish first.
+    run->is_cancelled = true; // The job may still finish first.
     pthread_join(thread, NULL);
   }
   return run->context;
@@ -201,7 +201,6 @@ bool tasks_run(Context *context, const SairOptions *options, CompileTask *task, 
   arena_on_destroy(scratch, free_results, pool);
   // Each thread allocates from a heap of its own, so memory that the import has freed is of no use to the workers, nor
   // theirs to later calls. It is returned to the system instead.
-  // Each thread has a heap of its own, so what the import has freed is of no use to the workers, nor theirs to calls.
   malloc_trim(0);
   supervise(pool);
   malloc_trim(0);

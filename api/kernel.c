@@ -94,7 +94,6 @@ static bool load_kernel(Context *context, void *data) {
   kernel->sizes = size_equations(context, func);
   kernel->classifier = classifier_create(context, func, c->options.typical, !c->options.naive && !c->options.interpret);
   // The caller's pointers need not outlast this call.
-  // The caller's pointers need not outlast this.
   SairOptions *kept = &kernel->settings.options;
   kept->entry = kept->prefix = NULL;
   kept->typical = NULL;

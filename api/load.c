@@ -158,10 +158,9 @@ static Op *read_text(Context *context, ProgramLoad *loading, Map weights) {
   if (beside)
     VEC_PUSH(context->arena, &program->weight_files, arena_printf(context->arena, "%s/%s", loading->folder, beside));
   Op *module = source_parse(context, source, (ParseOptions){.keeps_callees = true, .weights = &weights});
-  if (!module) return NULL; // Its messages quote the text, so the file stays.
+  if (!module) return NULL; // The messages quote the text, so its bytes are not released.
   program->has_weights_apart = weights.count;
   // A text that comes with weights was generated, so messages name the model's nodes rather than its lines.
-  // Nobody has such a text in an editor, to look a line up.
   const Source *nodes = loading->weights ? locate_at_nodes(context, source, module) : NULL;
   if (nodes) program->source = nodes;
   keep_text(context->arena, source);

@@ -44,7 +44,6 @@ static bool rewrite_text(Context *context, void *data) {
   if (!compilation_begin(c, context, read_module(context, rewriting))) return false;
   // Index notation stands for Sair. The plain loops that its front end makes are only the way there, so they are
   // imported at once.
-  // The notation stands for Sair, and its loops are only the way there.
   if (request->program ? request->program->is_notation : source_is_notation(context, &rewriting->source)) {
     if (!compilation_import(c)) return false;
     clean_up(context, c->module);

@@ -25,7 +25,7 @@ bool name_is_free_in_c(const char *name);
 // All that codegen knows of an architecture, apart from its processors and its special instructions.
 struct Architecture {
   const char *triple;
-  const char *spellings; // Of the triple's first word, separated by spaces. Messages use the first.
+  const char *spellings; // The first words that a triple may have, with spaces between. Messages use the first.
   const char *title;     // For messages.
   const char *llvm_name;
   void (*start_llvm)(void);

@@ -15,7 +15,6 @@ static bool is_unranked(const Type *type) { return type->kind == TYPE_MEMREF && 
 static LLVMTypeRef outside_type(Translator *t, const Type *type) {
   if (is_unranked(type)) return LLVMStructTypeInContext(t->llvm, (LLVMTypeRef[]){t->i64, t->ptr}, 2, false);
   // A `bf16` travels in a vector register, as an `f16` does, whose type LLVM can move without a library.
-  // It travels in a vector register, as an `f16` does, whose type needs no library to be moved.
   return type->kind == TYPE_BF16 ? LLVMHalfTypeInContext(t->llvm) : llvm_type(t, type);
 }
 

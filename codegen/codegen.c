@@ -151,7 +151,7 @@ static bool link_support_bitcode(Translator *t) {
   const char *start = t->architecture->embedded_bitcode, *end = t->architecture->embedded_bitcode_end;
   LLVMModuleRef support;
   LLVMMemoryBufferRef bytes = LLVMCreateMemoryBufferWithMemoryRange(start, end - start, "support", false);
-  if (LLVMGetBitcodeModuleInContext2(t->llvm, bytes, &support)) return false; // It takes the buffer.
+  if (LLVMGetBitcodeModuleInContext2(t->llvm, bytes, &support)) return false; // The reader takes over the buffer.
   for (Ir ir = LLVMGetFirstFunction(support); ir; ir = LLVMGetNextFunction(ir)) prepare_definition(t, ir);
   for (Ir ir = LLVMGetFirstGlobal(support); ir; ir = LLVMGetNextGlobal(ir)) prepare_definition(t, ir);
   if (LLVMLinkModules2(t->module, support)) return false;

@@ -30,7 +30,6 @@ static Ir begin_entry(Translator *t, FunctionFrame *frame, const Op *func, Conve
     VEC_PUSH(t->arena, &t->exports, (ExportedSymbol){entry, func, name, convention == CONVENTION_DEFAULT});
   }
   // The other entries must reach this one, even if another library defines the same name.
-  // The other entries must reach this one, and no namesake.
   if (convention == CONVENTION_CHECKED) LLVMSetVisibility(entry, LLVMProtectedVisibility);
   ir_mark_function(t, entry, "noinline");
   frame->op = t->op = func;
@@ -253,7 +252,7 @@ static void name_bare_symbol(Translator *t, const ExportedSymbol *export) {
   bool is_of_c = symbol_is_in_c_library(export->name) || (is_global && is_main);
   if (!is_of_c && !is_taken(t, export->name)) {
     give_name(t, export);
-    if (is_main) LLVMSetLinkage(export->symbol, LLVMWeakAnyLinkage); // It yields to a C program's.
+    if (is_main) LLVMSetLinkage(export->symbol, LLVMWeakAnyLinkage); // A C program's own `main` wins.
     return;
   }
   const char *user = is_of_c ? "C uses" : "the compiled code needs";
@@ -273,7 +272,6 @@ static void name_bare_symbol(Translator *t, const ExportedSymbol *export) {
 bool finish_entries(Translator *t) {
   // The passes have tidied the cold functions by now. The back end has little to gain on them, and is much faster this
   // way.
-  // They have been tidied by now. The back end has little to gain, and is much faster so.
   VEC_EACH (function, t->cold_functions) ir_mark_function(t, *function, "optnone");
   VEC_EACH (export, t->exports) {
     if (export->is_bare) continue;

@@ -215,7 +215,6 @@ IrLoop ir_loop_begin(Translator *t, Ir lower, Ir upper) {
 
 void ir_loop_end(Translator *t, IrLoop *loop, Ir step) {
   // Only a huge step can carry an index that the loop really reaches past the largest integer.
-  // Only a vast step can carry an index that a loop really reaches past the largest integer.
   bool is_small = LLVMIsAConstantInt(step) && LLVMConstIntGetSExtValue(step) <= INT32_MAX;
   Ir next = (is_small ? LLVMBuildNSWAdd : LLVMBuildAdd)(t->builder, loop->index, step, "");
   Ir goes_on = is_small ? ir_compare(t, LLVMIntSLT, next, loop->upper)

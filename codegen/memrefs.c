@@ -230,7 +230,7 @@ void translate_expand_shape(Translator *t, const Op *op) {
     for (int i = groups->items[group]->count - 1; i >= 0; i--) {
       int64_t dim = groups->items[group]->items[i]->integer;
       view.strides[dim] = ir_mul(t, source->strides[group], product);
-      product = multiply_saturating(t, product, view.sizes[dim]); // One that wrapped round could equal any size.
+      product = multiply_saturating(t, product, view.sizes[dim]); // A wrapped product could equal any size.
     }
     fault_unless(t, ir_compare(t, LLVMIntEQ, source->sizes[group], product),
                  "a dimension of size {0} is expanded into sizes whose product is {1}",

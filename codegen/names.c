@@ -30,7 +30,6 @@ static bool is_recent_math(const char *name) {
 
 bool symbol_is_in_c_library(const char *name) {
   // `dlsym` does not find what is linked statically, what the linker defines, or what came after glibc 2.36.
-  // What is linked statically, what the linker defines, and what came after glibc 2.36.
   static const char unlisted[] = "_DYNAMIC _IO_stdin_used _edata _end _etext _fini _init _start at_quick_exit atexit "
                                  "data_start free_aligned_sized free_sized memalignment memset_explicit pthread_atfork "
                                  "sched_getattr sched_setattr strlcat strlcpy uabs ulabs ullabs wcslcat wcslcpy";

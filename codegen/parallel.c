@@ -41,7 +41,6 @@ static Ir trips(Translator *t, const Value *index, Value *const bounds[3]) {
                                                               : IR_INTRINSIC(t, "llvm.smax", known[2], ir_index(t, 1));
   Ir count = ir_trip_count(t, known[0], known[1], step);
   // Of two middle iterations, take the earlier: the later may be a short last tile.
-  // The earlier of two middles: the later may be a short last tile.
   Ir middle = ir_binary_int(t, LLVMAShr, ir_binary_int(t, LLVMSub, count, 1), 1);
   bind_ir(t, index, ir_resize(t, ir_add(t, known[0], ir_mul(t, middle, step)), llvm_type(t, index->type), true));
   return ir_cast(t, LLVMSIToFP, count, t->f32);
@@ -116,7 +115,6 @@ static ParallelSpace measure(Translator *t, const Op *loop) {
     space.total = multiply_saturating(t, space.total, space.counts[dim]);
   }
   // A loop with more iterations would never end anyway.
-  // So many would never end anyway.
   space.total = IR_INTRINSIC(t, "llvm.umin", space.total, ir_index(t, INT64_MAX));
   return space;
 }

@@ -120,7 +120,6 @@ Owner allocation_owner(const Translator *t, const Op *alloc) {
   const Value *array = op_result(alloc, 0);
   if (!map_get(&t->escaping, array)) return OWNER_CALL;
   // If the function frees the array on every path, other functions only borrow it.
-  // If the function frees it whatever happens, then others only borrow it.
   FOR_EACH_USE (use, array)
     if (use->owner->kind == OP_DEALLOC && use->owner->block == alloc->block) return OWNER_CALL;
   return map_get(&t->exposed, array) ? OWNER_UNKNOWN : OWNER_CALLER;

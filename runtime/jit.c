@@ -149,7 +149,6 @@ static void read_results(const Jit *jit, const CallWord *packed, Datum *results)
     if (!is_array(type)) continue;
     read_descriptor(field, type, &results[i]);
     // Where several results view one block, the first owns it.
-    // Of several views of one block, the first owns it.
     for (int earlier = 0; earlier < i; earlier++)
       if (results[earlier].allocated == results[i].allocated) results[i].allocated = NULL;
   }

@@ -47,7 +47,6 @@ static int open_draft(OutputFile *file) {
   char folder[sizeof file->draft];
   beside(file->target, ".", folder, sizeof folder);
   // An unnamed file can be given a name only through /proc, and some file systems have no unnamed files.
-  // Only /proc can name such a file later, and some file systems have none.
   int descriptor = access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
   if (descriptor >= 0) return descriptor;
   choose_draft_name(file);

@@ -168,7 +168,6 @@ static void list_op(Explainer *e, const Op *op, int depth) {
   case OP_PROGRAM: list_program(e, op, depth); break;
   case OP_IF:
     // A branch that only looks for the culprit of a failed check is no part of the work.
-    // One that only looks for the culprit of a failed check is no part of the work.
     if (!op_attr(op, MARK_RARE) || op_effects(op) != MAY_FAIL) list_branch(e, op, depth);
     break;
   case OP_FOR: (loop_is_stage(op) ? list_stage : list_plain_loop)(e, op, depth); break;

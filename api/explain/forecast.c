@@ -133,7 +133,6 @@ static Forecast forecast_loop(Forecaster *f, const Op *loop, int depth) {
     return whole;
   }
   // A loop that only checks the bounds of the next program takes little time beside that program.
-  // One that only checks the bounds of the next program is small beside it.
   if (!loop->result_count && !(op_effects(loop) & WRITES) && !op_holds(loop, OP_PROGRAM)) return (Forecast){0};
   Scalar lower, upper, step;
   bool is_counted = typical_value(f, for_lower(loop), &lower) && typical_value(f, for_upper(loop), &upper) &&

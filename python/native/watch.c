@@ -103,7 +103,6 @@ static void mark_pages(Watch *watch) {
   const char *start = watch->start + -(uintptr_t)watch->start % page, *end = watch->end - (uintptr_t)watch->end % page;
   if (end - start < (ptrdiff_t)(FEWEST_PAGES * page) || !open_files()) return;
   // New marks would hide earlier writes from the other watches.
-  // New marks would hide earlier writes from the others.
   for (Watch *other = watches; other; other = other->next)
     if (other->marked_start < end && start < other->marked_end) read_marks(other);
   struct uffdio_register pages = {.range = {(uintptr_t)start, end - start}, .mode = UFFDIO_REGISTER_MODE_WP};

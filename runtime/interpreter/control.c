@@ -60,7 +60,6 @@ static BuiltinAddress math_address(const char *name) {
   void *library = dlopen(LIBM_SO, RTLD_LAZY | RTLD_NOLOAD);
   if (!library) return NULL;
   // `dlsym` also searches the libraries that libm needs, whose functions are not wanted.
-  // The search goes on into the libraries that this one needs, which are not wanted.
   void *address = dlsym(library, name), *sine = dlsym(library, "sin");
   Dl_info found, expected;
   bool is_math = dladdr(address, &found) && dladdr(sine, &expected) && found.dli_fbase == expected.dli_fbase;

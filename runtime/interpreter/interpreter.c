@@ -140,7 +140,6 @@ static void decode_op(Decoder *decoder, const Op *op, Instruction *instruction) 
     decode_operand(decoder, op, op_operand(op, i), &instruction->operands.items[i]);
   release_last_uses(decoder, instruction, first_met);
   // An op inside a `sair.program` needs no step, since the program runs it.
-  // The program around a Sair op runs it.
   if (!op_has(op, IN_PROGRAM)) instruction->step = choose_step(decoder, instruction);
 }
 

@@ -481,7 +481,6 @@ static DomainWalk result_domain(const DataflowNode *node) { return (DomainWalk){
 
 static void run_node(ProgramRun *run, const DataflowNode *node) {
   // A placeholder without a static range has been replaced wherever it was used.
-  // One that is not static has been replaced wherever it was used.
   if (node->kind == OP_PLACEHOLDER && node->results->type->kind == TYPE_DYN_RANGE) return;
   run->in->op = node->instruction->op;
   DomainWalk walk = result_domain(node);
