@@ -86,7 +86,7 @@ def test_what_shares_memory_in_pytorch_shares_it_here():
 
 
 def test_inputs_that_overlap_are_mutated(left):
-    left += ["as_strided_scatter", "as_strided.default"]
+    left += ["slice_scatter", "as_strided_scatter", "as_strided.default"]
 
     def f(a, b):
         a[1:].mul_(2)
@@ -96,6 +96,11 @@ def test_inputs_that_overlap_are_mutated(left):
     y = x.clone()
     assert_same(torch.compile(f, backend="sair")(x, x.view(1, 4)), f(y, y.view(1, 4)))
     assert_same(x, y)
+
+
+def test_as_strided_sees_the_storage_that_pytorch_has(left):
+    left += ["slice_scatter.* may read its storage", "as_strided.default"]
+    check(lambda x, y: torch.slice_scatter((x * 2)[2:], y, 0, 0, 2).as_strided([2], [1], 3) + 1, randn(8), randn(2))
 
 
 def test_a_zero_tensor_without_memory():

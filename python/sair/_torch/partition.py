@@ -18,9 +18,9 @@ import torch
 from torch import fx
 
 from sair._native import Error
-from sair._torch.builder import Unsupported
+from sair._torch.builder import Unsupported, require
 from sair._torch.kernels import Kernels
-from sair._torch.translate import Translation, is_size, is_view, operands
+from sair._torch.translate import Translation, addresses_storage, copies_storage, is_size, is_view, operands
 
 log = logging.getLogger("sair.torch")
 
@@ -88,12 +88,14 @@ class Partition:
         for_kernel: dict[fx.Node, int] = {}
         self._for_pytorch: dict[fx.Node, int] = {}
         latest = 0
+        storage_matters = any(map(addresses_storage, self._module.graph.nodes))
         for node in self._module.graph.nodes:
             stage = max((self._for_pytorch[each] for each in node.all_input_nodes), default=0)
             for_kernel[node] = self._for_pytorch[node] = stage
             if node.op != "call_function" or _is_bookkeeping(node) or _is_check(node):
                 continue
             try:
+                require(not (storage_matters and copies_storage(node)), "an as_strided may read its storage")
                 trial.add(node)
             except Unsupported as reason:
                 self._reasons[node] = str(reason)

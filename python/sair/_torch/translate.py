@@ -101,6 +101,20 @@ def _keeps_places(node: fx.Node) -> bool:
     return is_strided and places(node.meta["val"]) == places(node.args[0].meta["val"])
 
 
+def addresses_storage(node: fx.Node) -> bool:
+    """Whether the op finds elements by their places in a storage, and not by their indices."""
+    try:
+        return node.op == "call_function" and "as_strided" in str(node.target) and not _keeps_places(node)
+    except Unsupported:
+        return True
+
+
+def copies_storage(node: fx.Node) -> bool:
+    """Whether PyTorch gives the result a copy of the operand's whole storage, and not just of its elements."""
+    aten = torch.ops.aten
+    return node.target in (aten.slice_scatter.default, aten.select_scatter.default, aten.copy.default)
+
+
 class Part(NamedTuple):
     """A translated part of a graph: an ONNX model whose static inputs may yet become constants."""
 
