@@ -124,7 +124,9 @@ def test_a_wheel_from_a_git_url_needs_nothing_else(sources: Path, scratch: Path)
     execute(*pip, "install", "--no-compile", wheel, env=environment, timeout=BUILD_SECONDS)
 
     check_command("fresh/bin/sair", environment)
-    script = "import sair; print(sair.einsum('i,i', [1, 2], [3, 4]), sair.compile('negate.onnx')(21))"
+    script = (
+        "import numpy, sair; print(sair.einsum('i,i', [1, 2], [3, 4]), sair.compile('negate.onnx')(numpy.int32(21)))"
+    )
     assert execute("fresh/bin/python", "-c", script, env=environment).stdout == "11 -21\n"
     assert Path("fresh/share/man/man1/sair.1").read_text() == execute("fresh/bin/sair", "--manual").stdout
 
