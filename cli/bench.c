@@ -87,9 +87,31 @@ static double peak_share(const Benchmark *benchmark, const SairNest *nest) {
   return nest->least_cycles / benchmark->hertz / (nest->share * benchmark->plain.median);
 }
 
+// The bytes of the UTF-8 character at `at`, or 0 if it is malformed, overlong, a surrogate or beyond U+10FFFF.
+static int utf8_size(const unsigned char *at) {
+  static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+  if (*at < 0x80) return 1;
+  if (*at < 0xC0 || *at >= 0xF8) return 0;
+  int size = 2 + (*at >= 0xE0) + (*at >= 0xF0);
+  uint32_t code = *at & (0x7F >> size);
+  for (int i = 1; i < size; i++) {
+    if ((at[i] & 0xC0) != 0x80) return 0;
+    code = code << 6 | (at[i] & 0x3F);
+  }
+  return code >= least[size] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? size : 0;
+}
+
+// JSON must be UTF-8, but a comment in a source line may be in any encoding. Its stray bytes become U+FFFD.
 static void print_json_string(const char *text) {
   putchar('"');
-  for (; *text; text++) printf(*text == '"' || *text == '\\' || (unsigned char)*text < ' ' ? "\\u%04x" : "%c", *text);
+  for (const unsigned char *at = (const unsigned char *)text; *at;) {
+    int size = utf8_size(at);
+    if (!size || *at == '"' || *at == '\\' || *at < ' ')
+      printf("\\u%04x", size ? *at : 0xFFFD);
+    else
+      fwrite(at, 1, size, stdout);
+    at += size ? size : 1;
+  }
   putchar('"');
 }
 

@@ -46,10 +46,13 @@ def test_the_regret_benchmark_draws_valid_kernels() -> None:
 
 
 @pytest.mark.parametrize("threads", ["1", "2"])
-def test_a_profile_divides_the_call_among_the_lines_that_ran(threads: str) -> None:
-    times = json.loads(
-        sair("bench", "-", *STAGE_SIZES, "--profile", "--json", "--threads", threads, input=STAGES).stdout
-    )
+def test_a_profile_divides_the_call_among_the_lines_that_ran(threads: str, tmp_path: Path) -> None:
+    """The comments are partly in Latin-1, which must not reach the JSON."""
+    text = STAGES.replace("\n", ' # "é€\udce9\n')
+    (tmp_path / "stages.ix").write_text(text, "utf-8", "surrogateescape")
+    printed = sair("bench", tmp_path / "stages.ix", *STAGE_SIZES, "--profile", "--json", "--threads", threads).stdout
+    times = json.loads(printed)
+    assert "\\u0022é€\\ufffd" in printed
     nests = times["nests"]
     assert sum(nest["share"] for nest in nests) == pytest.approx(1, rel=1e-4)
     assert sum(nest["seconds"] for nest in nests) == pytest.approx(times["median_seconds"], rel=1e-4)
