@@ -23,6 +23,7 @@ static const struct {
 };
 
 static PyObject *memory_type, *numpy_asarray, *numpy_ndarray;
+static PyObject *is_neg_name;              // Looking up a missing attribute by a C string would build an exception.
 static PyObject *dtypes[SAIR_C128 + 1][2]; // NumPy's own objects for the native types: signed, and unsigned.
 
 // A row-major array, which is absent if libsair has no such element or rank.
@@ -138,8 +139,8 @@ static BorrowResult borrow_buffer(PyObject *object, ArrayHold *hold, SairArray *
 
 // PyTorch exports a lazily negated view, such as `z.conj().imag`, as the elements that it has yet to negate.
 static bool check_is_not_negated(PyObject *object) {
-  if (!PyObject_HasAttrString(object, "is_neg")) return true;
-  PyObject *is_negated = PyObject_CallMethod(object, "is_neg", NULL);
+  if (!PyObject_HasAttr(object, is_neg_name)) return true;
+  PyObject *is_negated = PyObject_CallMethodObjArgs(object, is_neg_name, NULL);
   if (is_negated == Py_True) PyErr_SetString(PyExc_BufferError, "it is a negated view; pass its resolve_neg()");
   Py_XDECREF(is_negated);
   return !PyErr_Occurred();
@@ -328,5 +329,6 @@ bool arrays_initialize(void) {
   numpy_ndarray = numpy_asarray ? PyObject_GetAttrString(numpy, "ndarray") : NULL;
   Py_XDECREF(numpy);
   memory_type = numpy_ndarray ? PyType_FromSpec(&spec) : NULL;
-  return memory_type != NULL;
+  is_neg_name = memory_type ? PyUnicode_InternFromString("is_neg") : NULL;
+  return is_neg_name != NULL;
 }
