@@ -29,7 +29,7 @@ static const ScalarType *named(const Typer *t, const char *name) { return scalar
 // Literals. A literal is kept as the number that was written, and is rounded once, when it gets a type.
 
 bool literal_read(Lexer *lexer, Arena *arena, UntypedLiteral *literal) {
-  Number number;
+  NumberLiteral number;
   if (!lex_number(lexer, &number)) return false;
   *literal = (UntypedLiteral){.is_float = number.is_float, .is_hex = number.is_hex, .is_negative = number.negative};
   literal->is_huge = !number.is_float && !number_magnitude(&number, &literal->magnitude);

@@ -222,8 +222,8 @@ static size_t skip_fraction_and_exponent(const Lexer *lexer, size_t i) {
   return is_digit(ahead(lexer, exponent)) ? skip_digits(lexer, exponent) : i;
 }
 
-bool lex_number(Lexer *lexer, Number *number) {
-  *number = (Number){.loc = lex_location(lexer), .negative = lex_peek(lexer) == '-'};
+bool lex_number(Lexer *lexer, NumberLiteral *number) {
+  *number = (NumberLiteral){.loc = lex_location(lexer), .negative = lex_peek(lexer) == '-'};
   if (!lex_sees_number(lexer)) return lex_expected(lexer, "a number");
   size_t first = number->negative, last = skip_digits(lexer, first);
   if (ahead(lexer, first) == '0' && ahead(lexer, first + 1) == 'x' && hex_digit(ahead(lexer, first + 2)) >= 0) {
@@ -240,7 +240,7 @@ bool lex_number(Lexer *lexer, Number *number) {
   return true;
 }
 
-bool number_magnitude(const Number *number, uint64_t *magnitude) {
+bool number_magnitude(const NumberLiteral *number, uint64_t *magnitude) {
   *magnitude = 0;
   for (size_t i = 0; i < number->size; i++)
     if (__builtin_mul_overflow(*magnitude, number->is_hex ? 16 : 10, magnitude) ||
@@ -251,7 +251,7 @@ bool number_magnitude(const Number *number, uint64_t *magnitude) {
 
 bool lex_integer(Lexer *lexer, int64_t *value) {
   Lexer start = *lexer;
-  Number number = {0};
+  NumberLiteral number = {0};
   uint64_t magnitude;
   if (!lex_sees_number(lexer) || !lex_number(lexer, &number) || number.is_float)
     return lex_expected(&start, "an integer");
@@ -316,7 +316,7 @@ const Type *scalar_type_named(Context *context, const char *name) {
   return !*end && bits <= 64 ? type_integer(context, (int)bits) : NULL;
 }
 
-static bool number_to_float(Context *context, const Number *number, const Type *type, Scalar *scalar) {
+static bool number_to_float(Context *context, const NumberLiteral *number, const Type *type, Scalar *scalar) {
   if (!number->is_float)
     return diag_error(context->diags, number->loc, "a literal of type %s needs a decimal point",
                       type_spelling(context, type));
@@ -325,7 +325,7 @@ static bool number_to_float(Context *context, const Number *number, const Type *
   return true;
 }
 
-bool number_to_scalar(Context *context, const Number *number, const Type *type, Scalar *scalar) {
+bool number_to_scalar(Context *context, const NumberLiteral *number, const Type *type, Scalar *scalar) {
   if (type_is_float(type) && !number->is_hex) return number_to_float(context, number, type, scalar);
   if (number->is_float)
     return diag_error(context->diags, number->loc, "expected an integer of type %s", type_spelling(context, type));

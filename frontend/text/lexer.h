@@ -22,7 +22,7 @@ typedef struct {
   const char *digits; // After the sign and any `0x`.
   size_t size;
   bool negative, is_hex, is_float;
-} Number;
+} NumberLiteral;
 
 // Reads the bytes of `source` from `begin` up to `end`.
 Lexer lexer_make(Context *context, const Source *source, size_t begin, size_t end);
@@ -57,9 +57,9 @@ bool lex_raw_string(Lexer *lexer, const char **bytes, size_t *size);
 // The value of a hexadecimal digit, or -1.
 int hex_digit(char digit);
 bool lex_sees_number(const Lexer *lexer);
-bool lex_number(Lexer *lexer, Number *number);
+bool lex_number(Lexer *lexer, NumberLiteral *number);
 // False if the digits of an integer do not fit 64 bits.
-bool number_magnitude(const Number *number, uint64_t *magnitude);
+bool number_magnitude(const NumberLiteral *number, uint64_t *magnitude);
 bool lex_integer(Lexer *lexer, int64_t *value);
 // Steps over an opening bracket, its contents and its closing bracket. If `out` is not null, it receives that text.
 bool lex_skip_brackets(Lexer *lexer, Text *out);
@@ -76,4 +76,4 @@ static inline bool lex_leave(Lexer *lexer, bool result) { return lexer->depth--,
 const Type *scalar_type_named(Context *context, const char *name);
 // The value of a literal in a scalar type. As in MLIR, an integer may fit as signed or as unsigned, a hexadecimal float
 // gives its bits, and a decimal one is rounded to `f64` first.
-bool number_to_scalar(Context *context, const Number *number, const Type *type, Scalar *scalar);
+bool number_to_scalar(Context *context, const NumberLiteral *number, const Type *type, Scalar *scalar);

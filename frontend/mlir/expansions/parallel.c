@@ -155,8 +155,7 @@ static bool expand_affine_parallel(Verifier *v, Op *loop) {
   for (int i = 0; i < count; i++) {
     const Type *type = loop->results[i].type;
     if (!read_update_kind(v, loop, op_attr(loop, "reductions")->items[i], type, &combiners[i])) return false;
-    // An empty sum is +0, though −0 is the identity.
-    Scalar start = combiners[i] == OP_ADDF ? 0 : combiner_identity(combiners[i], type_element(type));
+    Scalar start = empty_reduction(combiners[i], type_element(type));
     loops.carried[i] = build_constant(&b, type, start);
   }
   const Op *yield = begin_nest(&b, loop, &loops);

@@ -416,7 +416,7 @@ static bool parse_ints(Parser *p, const Attr **attr) {
 }
 
 static bool parse_number_attr(Parser *p, const Attr **attr) {
-  Number number;
+  NumberLiteral number;
   Scalar scalar;
   if (!lex_number(&p->lexer, &number)) return false;
   const Type *type = number.is_float ? type_float(p->context, TYPE_F64) : type_integer(p->context, 64);

@@ -37,7 +37,7 @@ bool parse_scalar(Parser *p, const Type *type, Scalar *scalar) {
     *scalar = *lex_word(&p->lexer) == 't' ? -1 : 0;
     return true;
   }
-  Number number;
+  NumberLiteral number;
   return lex_number(&p->lexer, &number) && number_to_scalar(p->context, &number, type, scalar);
 }
 

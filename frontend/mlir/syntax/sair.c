@@ -36,7 +36,7 @@ static bool parse_border(Parser *p, WrittenRead *written) {
   while (*border < BORDER_GIVEN && !consume(p, border_names[*border])) ++*border;
   written->number = p->lexer;
   if (*border != BORDER_GIVEN || consume(p, "true") || consume(p, "false")) return true;
-  return lex_sees_number(&p->lexer) ? lex_number(&p->lexer, &(Number){0})
+  return lex_sees_number(&p->lexer) ? lex_number(&p->lexer, &(NumberLiteral){0})
                                     : lex_expected(&p->lexer, "'fault', 'clamp', 'wrap' or a number");
 }
 
