@@ -26,10 +26,21 @@ LLVMTypeRef outside_results_type(Translator *t, const Type *function) {
                                      : LLVMStructTypeInContext(t->llvm, fields, function->result_count, false);
 }
 
-bool returns_through_pointer(const Type *function, Convention convention) {
+static bool returns_through_pointer(const Type *function, Convention convention) {
   if (convention == CONVENTION_DEFAULT || !function->result_count) return false;
   return convention != CONVENTION_C_INTERFACE || function->result_count > 1 ||
          function->results[0]->kind == TYPE_MEMREF;
+}
+
+// LLVM would return so many results through a hidden pointer on any target. An entry declares that pointer itself,
+// which is the same to its caller, and spares LLVM a copy that takes it quadratic time.
+static bool has_hidden_room(const Type *function, Convention convention) {
+  enum { MAX_RESULT_REGISTERS = 16 };
+  return convention == CONVENTION_DEFAULT && function->result_count > MAX_RESULT_REGISTERS;
+}
+
+bool entry_takes_room(const Type *function, Convention convention) {
+  return returns_through_pointer(function, convention) || has_hidden_room(function, convention);
 }
 
 // The number of fields of a struct or an array; 0 for a scalar or a vector.
@@ -81,7 +92,7 @@ Ir declare_entry(Translator *t, const Op *func, Convention convention, const cha
                            LLVMFunctionType(t->i32, (LLVMTypeRef[]){t->ptr, t->ptr, t->ptr}, 3, false));
   LlvmTypeList parameters = {0};
   LLVMTypeRef result = outside_results_type(t, function);
-  if (returns_through_pointer(function, convention)) {
+  if (entry_takes_room(function, convention)) {
     VEC_PUSH(t->arena, &parameters, t->ptr);
     result = t->no_type;
   }
@@ -94,6 +105,10 @@ Ir declare_entry(Translator *t, const Op *func, Convention convention, const cha
   Ir entry = LLVMAddFunction(t->module, name, LLVMFunctionType(result, parameters.items, parameters.count, false));
   LLVMAttributeRef extended = extension(t, func, "res_attrs", 0, result);
   if (extended) LLVMAddAttributeAtIndex(entry, LLVMAttributeReturnIndex, extended);
+  if (has_hidden_room(function, convention)) {
+    unsigned sret = LLVMGetEnumAttributeKindForName("sret", strlen("sret"));
+    LLVMAddAttributeAtIndex(entry, 1, LLVMCreateTypeAttribute(t->llvm, sret, outside_results_type(t, function)));
+  }
   return entry;
 }
 

@@ -45,9 +45,16 @@ static void end_wrapper(Translator *t) {
   VEC_PUSH(t->arena, &t->cold_functions, t->frame->function);
 }
 
+// Call before each parameter or result that an entry copies, so that hundreds of them make no single basic block.
+static void cut_long_list(Translator *t, int position) {
+  enum { MAX_IN_BLOCK = 32 };
+  if (position && position % MAX_IN_BLOCK == 0) ir_cut_block(t);
+}
+
 // C reads a whole byte for a `bool`, so an `i1` is extended.
 static void store_results(Translator *t, const Type *type, Ir room, const Ir *results) {
   for (int i = 0; i < type->result_count; i++) {
+    cut_long_list(t, i);
     Ir outside = value_to_outside(t, type->results[i], results[i], true);
     if (LLVMTypeOf(outside) == t->i1) outside = ir_resize(t, outside, t->i8, false);
     if (type->result_count > 1)
@@ -196,13 +203,14 @@ static void define_aborting_entry(Translator *t, const Op *func, Convention conv
   FunctionFrame frame = {0};
   Ir entry = begin_entry(t, &frame, func, convention);
 
-  bool has_room = returns_through_pointer(type, convention);
+  bool has_room = entry_takes_room(type, convention);
   LLVMTypeRef returned = outside_results_type(t, type);
   Ir fault = frame_slot(t, LLVMArrayType2(t->i32, sizeof(FaultRecord) / sizeof(int32_t)));
   IrList passed = {0};
   VEC_PUSH(t->arena, &passed, fault);
   if (type->result_count) VEC_PUSH(t->arena, &passed, has_room ? LLVMGetParam(entry, 0) : frame_slot(t, returned));
   for (int i = 0, next = has_room; i < type->input_count; i++) {
+    cut_long_list(t, i);
     if (convention == CONVENTION_DEFAULT)
       pass_argument(t, &passed, CONVENTION_CHECKED, take_parameter(t, &next, convention, type->inputs[i]));
     else

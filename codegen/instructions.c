@@ -173,6 +173,14 @@ LLVMBasicBlockRef ir_block(Translator *t, const char *name) {
   return block;
 }
 
+void ir_cut_block(Translator *t) {
+  LLVMTypeRef type = LLVMFunctionType(t->no_type, NULL, 0, false);
+  Ir nothing = LLVMGetInlineAsm(type, "", 0, "", 0, true, false, LLVMInlineAsmDialectATT, false);
+  LLVMBasicBlockRef rest = ir_block(t, "rest");
+  LLVMBuildCallBr(t->builder, type, nothing, rest, NULL, 0, NULL, 0, NULL, 0, "");
+  ir_enter(t, rest);
+}
+
 Ir frame_slot(Translator *t, LLVMTypeRef type) {
   LLVMBasicBlockRef here = ir_here(t);
   ir_enter(t, t->frame->entry);

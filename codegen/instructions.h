@@ -105,6 +105,9 @@ static inline LLVMBasicBlockRef ir_here(Translator *t) { return LLVMGetInsertBlo
 static inline void ir_enter(Translator *t, LLVMBasicBlockRef block) { LLVMPositionBuilderAtEnd(t->builder, block); }
 // A new block, right after the current one.
 LLVMBasicBlockRef ir_block(Translator *t, const char *name);
+// LLVM's back end takes quadratic time over a basic block. This ends one with a jump that costs no instruction, and
+// that no pass removes.
+void ir_cut_block(Translator *t);
 // A stack slot of the current function.
 Ir frame_slot(Translator *t, LLVMTypeRef type);
 

@@ -184,23 +184,14 @@ static void translate_outlined(Translator *t, const Op *op) {
 
 // Blocks
 
-// LLVM's back end takes quadratic time over a basic block. This ends one with a jump that costs no instruction, and
-// that no pass removes.
-static void cut_basic_block(Translator *t) {
-  LLVMTypeRef type = LLVMFunctionType(t->no_type, NULL, 0, false);
-  Ir nothing = LLVMGetInlineAsm(type, "", 0, "", 0, true, false, LLVMInlineAsmDialectATT, false);
-  LLVMBasicBlockRef rest = ir_block(t, "rest");
-  LLVMBuildCallBr(t->builder, type, nothing, rest, NULL, 0, NULL, 0, NULL, 0, "");
-  ir_enter(t, rest);
-}
-
 void translate_block(Translator *t, const Block *block) {
-  enum { MAX_STRAIGHT_OPS = 4096 };
-  int straight_ops = 0;
+  // A cut hinders LLVM's scheduling, which matters to an unrolled tile, but not to code that runs once.
+  enum { MAX_STRAIGHT_OPS = 512, MAX_STRAIGHT_OPS_IN_LOOP = 4096 };
+  int straight_ops = 0, most = is_in_loop(block->last) ? MAX_STRAIGHT_OPS_IN_LOOP : MAX_STRAIGHT_OPS;
   for (const Op *op = block->first; op != block->last; op = op->next) {
     straight_ops = op->region_count ? 0 : straight_ops + (op->kind != OP_CONSTANT);
-    if (straight_ops == MAX_STRAIGHT_OPS) {
-      cut_basic_block(t);
+    if (straight_ops == most) {
+      ir_cut_block(t);
       straight_ops = 0;
     }
     if (map_get(&t->moved, op) || (op->kind == OP_ALLOCA && sink_into_outline(t, op))) continue;

@@ -274,7 +274,7 @@ typedef enum {
 
 // How the results of a function of this type are laid out: as a struct, unless there is just one.
 LLVMTypeRef outside_results_type(Translator *t, const Type *function);
-bool returns_through_pointer(const Type *function, Convention convention);
+bool entry_takes_room(const Type *function, Convention convention);
 Ir declare_entry(Translator *t, const Op *func, Convention convention, const char *name);
 
 // The JIT's entry takes a function's own types, since the library has split the complex arrays.

@@ -28,6 +28,21 @@ def test_values_cross_each_convention_in_both_directions(tmp_path: Path) -> None
     execute("c++", *STRICT_C, "-fsyntax-only", "-x", "c++", tmp_path / "code.h")
 
 
+def test_many_values_cross_the_default_convention(tmp_path: Path) -> None:
+    """The results are too many for registers, so C and LLVM both return them through a hidden pointer."""
+    names, types = [f"%x{n}" for n in range(40)], ", ".join(["i64"] * 40)
+    parameters = ", ".join(f"{name}: i64" for name in names)
+    text = f"func.func @f({parameters}) -> ({types}) {{ return {', '.join(reversed(names))} : {types} }}"
+    compile_text(tmp_path, text, "code.o")
+    caller = f"""struct {{ long x[40]; }} f({", ".join(["long"] * 40)});
+    int main(void) {{
+      for (int n = 0; n < 40; n++)
+        if (f({", ".join(map(str, range(40)))}).x[n] != 39 - n) return 1;
+    }}"""
+    execute("cc", "code.o", "-x", "c", "-", "-lm", input=caller, cwd=tmp_path)
+    execute(tmp_path / "a.out")
+
+
 def test_any_name_compiles_links_and_reaches_its_own_function(tmp_path: Path) -> None:
     execute(build(tmp_path, "names"))
     includes = [word for name in ("cmath", "cstdlib", "unistd.h", "sys/select.h") for word in ("-include", name)]
