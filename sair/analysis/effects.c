@@ -11,12 +11,20 @@ Value *accessed_memref(const Op *op) {
 
 static const char *callee_name(const Op *call) { return op_attr(call, "callee")->string; }
 
-unsigned op_outer_effects(const Context *context, const Op *op) {
+// `roots` holds the roots of some views, which spares a walk along a chain of them. It may be empty.
+static Value *find_root(const Map *roots, Value *memref) {
+  Value *known = map_get(roots, memref);
+  return known ? known : memref_root(memref);
+}
+
+static unsigned outer_effects(const Context *context, const Map *roots, const Op *op) {
   Value *memref = accessed_memref(op);
-  if (op->kind == OP_PREFETCH || (memref && value_is_allocation(memref_root(memref)))) return 0;
+  if (op->kind == OP_PREFETCH || (memref && value_is_allocation(find_root(roots, memref)))) return 0;
   int64_t summary = op->kind == OP_CALL ? map_get_int(&context->function_effects, callee_name(op)) : 0;
   return (summary ? (unsigned)summary : op_infos[op->kind].traits) & (READS | WRITES);
 }
+
+unsigned op_outer_effects(const Context *context, const Op *op) { return outer_effects(context, &(Map){0}, op); }
 
 typedef VEC(const char *) NameList;
 
@@ -32,10 +40,13 @@ static Map find_callers(Arena *arena, const Op *module) {
   return callers;
 }
 
-static unsigned effects_without_calls(const Context *context, const Op *func) {
+static unsigned effects_without_calls(const Context *context, Arena *scratch, const Op *func) {
   unsigned effects = func_is_external(func) || op_attr(func, MARK_AWAIT) ? READS | WRITES : 0;
-  WALK_OPS (op, func)
-    if (op->kind != OP_CALL) effects |= op_outer_effects(context, op);
+  Map roots = {.arena = scratch};
+  WALK_OPS (op, func) {
+    if (op_has(op, VIEW)) map_put(&roots, op_result(op, 0), find_root(&roots, op_source(op)));
+    if (op->kind != OP_CALL) effects |= outer_effects(context, &roots, op);
+  }
   return effects;
 }
 
@@ -46,7 +57,7 @@ void summarize_functions(Context *context, const Op *module) {
   NameList changed = {0};
   FOR_EACH_OP (func, op_body(module)) {
     if (func->kind != OP_FUNC) continue;
-    map_put_int(summaries, symbol_name(func), SUMMARIZED | effects_without_calls(context, func));
+    map_put_int(summaries, symbol_name(func), SUMMARIZED | effects_without_calls(context, scratch, func));
     VEC_PUSH(scratch, &changed, symbol_name(func));
   }
   while (changed.count) {
