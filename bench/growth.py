@@ -61,6 +61,12 @@ def live_arrays(count: int) -> str:
     return kernel([*made, *(f"Y[i, j] += T{at}[m - 1 - i, j]" for at in range(count, 0, -1))])
 
 
+def parameters(count: int) -> str:
+    """One loop reads all the arrays."""
+    arrays, terms = (", ".join(f"A{at}: f32[m, n]" for at in range(count)), (f"A{at}[i, j]" for at in range(count)))
+    return f"def f({arrays}, Y: f32[m, n]) {{\nY[i, j] = {' + '.join(terms)}\n}}"
+
+
 def long_expression(count: int) -> str:
     return kernel(["Y[i, j] = " + " + ".join(f"(T0[i, j] - {at}.5) * X[i, j]" for at in range(count))])
 
@@ -295,6 +301,7 @@ SHAPES = [
     Shape("functions", functions, 200),
     Shape("ragged sums", ragged, 30),
     Shape("live arrays", live_arrays, 100),
+    Shape("arrays in one sum", parameters, 300),
     Shape("terms of an expression", long_expression, 2000),
     Shape("scalar statements", scalar_statements, 10000),
     Shape("scalar calls", scalar_calls, 2000),
