@@ -29,6 +29,7 @@ typedef struct Array {
   bool is_constant;           // It is that, or is written at load.
   bool only_shifts;           // It is a maximum that only keeps two sums of exponentials in range.
   bool pairs_unsigned_bytes;  // Both halves of each element lie in [0, 255].
+  bool stands_for_float_sums; // Its integer sums replace a product of floats, so their scaling may round otherwise.
   const struct GraphResult *result;
   const struct Strips *strips; // If it needs only to hold one at a time.
 

@@ -34,6 +34,7 @@ static void rewrite(Graph *graph) {
   find_constants(graph);
   factor_zero_points(graph);
   absorb_maps(graph);
+  simplify_requantizations(graph);
   defer_divisions(graph);
   choose_layouts(graph);
   make_words(graph);
@@ -41,6 +42,7 @@ static void rewrite(Graph *graph) {
   pack_panels(graph);
   share_tables(graph);
   absorb_maps(graph);
+  tabulate_requantizations(graph);
   place_parts(graph);
   form_groups(graph);
   run_long_softmaxes(graph);

@@ -187,6 +187,7 @@ static bool take_out_scales(Rewriter *r, const GraphNode *node) {
   for (int side = 0; side < 2; side++) factors[side].array = remake(r, &recipes[side], without_scale, NULL);
   Operand sums = add_integer_sum(r, product, node_loops(product), node_output(product)->access, factors,
                                  (OpKind[]){OP_EXTSI, OP_EXTSI}, 2);
+  sums.array->stands_for_float_sums = true;
   Builder b;
   GraphNode *last = begin_node(graph, product, node_parallel_loops(product), *node_output(product), &b);
   Value *total = build_cast(&b, OP_SITOFP, add_input(graph, last, sums), term->type);
@@ -270,6 +271,7 @@ static bool take_out_zero(Rewriter *r, const GraphNode *node) {
   }
   factors[0].array = remake(r, &recipe, without_zero, &zero);
   Operand sums = add_integer_sum(r, node, node_loops(node), node_output(node)->access, factors, kinds, 2);
+  sums.array->stands_for_float_sums = node_output(node)->array->stands_for_float_sums;
   Operand totals =
       add_integer_sum(r, node, loops, access_of_loops(graph, node, columns, rank), &factors[1], &kinds[1], 1);
   VEC_LAST(r->nodes)->runs_at_load = totals.array->is_constant = true;

@@ -13,6 +13,8 @@ void find_constants(Graph *graph);
 void factor_zero_points(Graph *graph);
 // A map becomes a part of the body of its reader, if that costs no work.
 void absorb_maps(Graph *graph);
+// A quantisation that follows a product shares its scale, and conversions that give a code back are skipped.
+void simplify_requantizations(Graph *graph);
 // Divides a product by the sum of its weights, and not each weight, if floats are relaxed.
 void defer_divisions(Graph *graph);
 // Gives each temporary the order of dimensions that suits the lanes of its producer.
@@ -27,6 +29,8 @@ void pack_panels(Graph *graph);
 int64_t panel_width(const Graph *graph, const Type *accumulator, int64_t columns);
 // Looks a table up in its packed copy, if it has one.
 void share_tables(Graph *graph);
+// A long formula from one quantised code to another becomes a table, which is filled at load.
+void tabulate_requantizations(Graph *graph);
 // What is padded or concatenated is written where it belongs, and a pad fills only its border.
 void place_parts(Graph *graph);
 // Fills in `graph->groups`.

@@ -1,0 +1,357 @@
+// Shortens what a quantised model does between its products. A quantisation divides by a scale, clamps the quotient to
+// 256 steps, and rounds it by adding a large constant, which leaves the step in the low bits:
+//   rounded = clamp(x / scale, low, low + 255) + 1.5 · 2²³;      code = i8(bitcast(rounded) + zero)
+// Whatever depends only on `rounded`, or only on one byte, has 256 possible values. Trying them all proves a shorter
+// form exact, and a long formula becomes a table. Only `fold_divisor` changes a result.
+#include "lowering/graph/steps.h"
+#include "lowering/graph/terms.h"
+#include "sair/analysis/analysis.h"
+
+#include <math.h>
+
+enum {
+  CODES = 256,
+  ROUNDER = 3 << 22,         // As an `f32`, it has a spacing of 1.
+  ROUNDER_BITS = 0x4B400000, // Its encoding.
+  EXACT_INTEGERS = 1 << 24,  // An `f32` holds all up to here.
+  TABLE_WORK = 32,           // The instructions for a register of `f32`s that cost as much as looking its lanes up.
+};
+
+// A byte, or a rounded quotient. Its code is its low eight bits, which stand for a number from `low` to `low + 255`.
+typedef struct {
+  Value *value;
+  int64_t low;
+} Coded;
+
+static bool is_rounded(Coded coded) { return type_is_float(coded.value->type); }
+static int64_t number_of(int code, int64_t low) { return low + ((code - low) & (CODES - 1)); }
+
+static bool find_constant(const GraphNode *node, const Value *value, Scalar *bits) {
+  const Operand *operand = operand_of(node, value);
+  bool is_outer = operand && operand->scalar && value->index >= node_first_input(node);
+  return value_constant(is_outer ? operand->scalar : value, bits);
+}
+
+// NaN unless it is a constant `f32`.
+static double float_constant(const GraphNode *node, const Value *value) {
+  Scalar bits;
+  bool is_known = type_is_float(value->type) && value->type->bits == 32 && find_constant(node, value, &bits);
+  return is_known ? scalar_to_double(value->type, bits) : NAN;
+}
+
+// The `x` of  `x < bound ? x : bound`  or, for a lower bound, of  `bound < x ? x : bound`;  or null.
+static Value *match_bound(const GraphNode *node, const Value *value, bool is_lower, double *bound) {
+  const Op *test = value && value_is(value, OP_SELECT) ? op_operand(value->op, 0)->op : NULL;
+  if (!test || test->kind != OP_CMPF || compare_predicate(test) != CMPF_OLT) return NULL;
+  Value *x = op_operand(test, is_lower);
+  *bound = float_constant(node, op_operand(test, !is_lower));
+  return op_operand(value->op, 1) == x && float_constant(node, op_operand(value->op, 2)) == *bound ? x : NULL;
+}
+
+// If `op` ends a quantisation, returns its quotient and sets `*rounded`.
+static Value *match_rounding(const GraphNode *node, const Op *op, Coded *rounded) {
+  if (op->kind != OP_ADDF || float_constant(node, op_operand(op, 1)) != ROUNDER) return NULL;
+  double low = 0, high = 0;
+  Value *quotient = match_bound(node, match_bound(node, op_operand(op, 0), false, &high), true, &low);
+  if (!quotient || fabs(low) > CODES || low != floor(low) || high != low + CODES - 1) return NULL;
+  *rounded = (Coded){op->results, (int64_t)low};
+  return quotient;
+}
+
+static bool has_rounding(const GraphNode *node) {
+  FOR_EACH_OP (op, op_body(node->body))
+    if (match_rounding(node, op, &(Coded){0})) return true;
+  return false;
+}
+
+static bool erase_if_dead(Op *op) {
+  if (!op_has(op, ELEMENTWISE) || op_own_effects(op) || op_is_used(op)) return false;
+  op_erase(op);
+  return true;
+}
+
+// `number + offset`, wrapped to an integer type.
+static Value *build_number(Builder *b, Coded coded, int64_t offset, const Type *type) {
+  const Type *word = type_integer(b->context, 32);
+  Value *number = is_rounded(coded) ? build_cast(b, OP_BITCAST, coded.value, word)
+                                    : build_conversion(b, coded.value, word, coded.low == 0);
+  offset -= is_rounded(coded) ? ROUNDER_BITS : 0;
+  int unused_bits = 64 - type->bits;
+  offset = (int64_t)((uint64_t)offset << unused_bits) >> unused_bits;
+  return build_conversion(b, build_binary_int(b, OP_ADDI, number, offset), type, false);
+}
+
+// The inverse: the rounded quotient whose number is `low` plus the unsigned byte `step`.
+static Value *build_rounded(Builder *b, Value *step, int64_t low, const Type *type) {
+  Value *word = build_cast(b, OP_EXTUI, step, type_integer(b->context, 32));
+  return build_cast(b, OP_BITCAST, build_binary_int(b, OP_ADDI, word, ROUNDER_BITS + low), type);
+}
+
+// Scales
+
+// Whether `value` is the sum of a product of floats, whose last bits relaxed floats leave open.
+static bool is_relaxed_sum(const GraphNode *node, const Value *value) {
+  if (value_is(value, OP_SITOFP)) value = op_operand(value->op, 0);
+  if (value_is(value, OP_SUBI)) value = op_operand(value->op, 0);
+  const Array *array = array_of(node, value);
+  const Value *term = term_of(array_producer(array, NULL), OP_ADDF);
+  return array && (array->stands_for_float_sums || (term && value_is(term, OP_MULF)));
+}
+
+// `factor / divisor`, with the division done on a constant.
+static Value *build_divided(Builder *b, const GraphNode *node, Value *factor, double divisor) {
+  double constant = float_constant(node, factor);
+  if (!isnan(constant)) return build_float(b, factor->type, constant / divisor);
+  for (int side = 0; value_is(factor, OP_MULF) && side < 2; side++)
+    if (!isnan(float_constant(node, op_operand(factor->op, side))))
+      return build_binary(b, OP_MULF, op_operand(factor->op, !side),
+                          build_divided(b, node, op_operand(factor->op, side), divisor));
+  return build_binary(b, OP_MULF, factor, build_float(b, factor->type, 1 / divisor));
+}
+
+// `value / divisor` without a division, if `value` is a product's sum that was scaled, shifted and clamped; or null.
+//   max(sum · (s · t[n]) + bias[n], 0) / d      →      max(fma(sum, t[n] · (s / d), bias[n] · (1 / d)), 0)
+static Value *fold_divisor(Builder *b, const Graph *graph, const GraphNode *node, Value *value, double divisor) {
+  if (is_relaxed_sum(node, value)) return build_divided(b, node, value, divisor);
+  const Op *op = value->op;
+  for (int side = 0; op && op->operand_count == 2 && side < 2; side++) {
+    Value *sum = op_operand(op, side), *other = op_operand(op, !side);
+    if (op->kind == OP_MULF && is_relaxed_sum(node, sum))
+      return build_binary(b, OP_MULF, sum, build_divided(b, node, other, divisor));
+    bool is_clamp = (op->kind == OP_MAXIMUMF || op->kind == OP_MINIMUMF) && !isnan(float_constant(node, other));
+    if ((op->kind != OP_ADDF && !is_clamp) || !(sum = fold_divisor(b, graph, node, sum, divisor))) continue;
+    other = build_divided(b, node, other, divisor);
+    if (is_clamp || !graph->machine->has_fma || !value_is(sum, OP_MULF)) return build_binary(b, op->kind, sum, other);
+    return build_simple(b, OP_FMA, (Value *[]){op_operand(sum->op, 0), op_operand(sum->op, 1), other}, 3, sum->type)
+        ->results;
+  }
+  return NULL;
+}
+
+// A divisor far from 1 stays, since a quotient of scales could then overflow where the original does not.
+static void fold_divisors(Graph *graph, const GraphNode *node) {
+  FOR_EACH_OP (op, op_body(node->body)) {
+    Value *quotient = match_rounding(node, op, &(Coded){0});
+    double divisor = quotient && value_is(quotient, OP_DIVF) ? float_constant(node, op_operand(quotient->op, 1)) : NAN;
+    if (!(divisor >= 0x1p-32 && divisor <= 0x1p32)) continue;
+    Builder b = builder_before(graph->context, quotient->op);
+    Value *folded = fold_divisor(&b, graph, node, op_operand(quotient->op, 0), divisor);
+    if (folded) value_replace_uses(quotient, folded);
+  }
+}
+
+// Round trips
+
+// What a value of a body is for each code.
+typedef struct {
+  Coded source;
+  bool has_rounded; // A rounding lies on the way from the source, or is the source.
+  Scalar results[CODES];
+} Outcomes;
+
+static Outcomes *outcomes_of_source(Arena *arena, Coded source) {
+  Outcomes *outcomes = ARENA_COPY(arena, Outcomes, (&(Outcomes){source, is_rounded(source), {0}}), 1);
+  for (int code = 0; code < CODES; code++)
+    outcomes->results[code] = is_rounded(source) ? ROUNDER_BITS + number_of(code, source.low) : (int8_t)code;
+  return outcomes;
+}
+
+// Null unless each operand is a constant or has outcomes, all of one source.
+static Outcomes *evaluate_op(Arena *arena, const GraphNode *node, const Op *op, const Map *known) {
+  if (!op_has(op, ELEMENTWISE) || kind_has_formula(op->kind) || op->result_count != 1) return NULL;
+  const Outcomes *inputs[3] = {0};
+  Scalar operands[COUNT_OF(inputs)];
+  Outcomes outcomes = {0};
+  for (int i = 0; i < op->operand_count; i++) {
+    if (find_constant(node, op_operand(op, i), &operands[i])) continue;
+    inputs[i] = map_get(known, op_operand(op, i));
+    if (!inputs[i] || (outcomes.source.value && outcomes.source.value != inputs[i]->source.value)) return NULL;
+    outcomes.source = inputs[i]->source;
+    outcomes.has_rounded |= inputs[i]->has_rounded;
+  }
+  if (!outcomes.source.value) return NULL;
+  Calculation calculation = calculation_of(op);
+  for (int code = 0; code < CODES; code++) {
+    for (int i = 0; i < op->operand_count; i++)
+      if (inputs[i]) operands[i] = inputs[i]->results[code];
+    if (!calculation_evaluate(&calculation, operands, &outcomes.results[code])) return NULL;
+  }
+  return ARENA_COPY(arena, Outcomes, &outcomes, 1);
+}
+
+// Whether each outcome is the source's number plus one offset: modulo its width for an integer, and exactly for an `f32`.
+static bool is_shifted_number(const Outcomes *outcomes, const Type *type, int64_t low, int64_t *offset) {
+  if (type->bits < 8 || type->bits > 32 || (type_is_float(type) && type->bits != 32)) return false;
+  Scalar first = outcomes->results[0];
+  double value = type_is_float(type) ? scalar_to_double(type, first) : (double)first;
+  if (type_is_float(type) && !(value > -CODES * 2 && value < EXACT_INTEGERS - CODES)) return false;
+  *offset = (int64_t)value - number_of(0, low);
+  for (int code = 0; code < CODES; code++) {
+    int64_t number = number_of(code, low) + *offset;
+    if (type_is_float(type) ? outcomes->results[code] != scalar_from_double(type, (double)number)
+                            : (uint64_t)(outcomes->results[code] - number) << (64 - type->bits))
+      return false;
+  }
+  return true;
+}
+
+// The same, and sets `*source`. A byte may be read with or without its sign.
+static bool find_shift(const Outcomes *outcomes, const Type *type, Coded *source, int64_t *offset) {
+  *source = outcomes->source;
+  if (is_shifted_number(outcomes, type, source->low, offset)) return true;
+  source->low = INT8_MIN;
+  return !is_rounded(*source) && is_shifted_number(outcomes, type, source->low, offset);
+}
+
+// Each rounding becomes a new source, unless it only gives the number of the present source again.
+static Map find_outcomes(Arena *arena, const GraphNode *node) {
+  Map known = {.arena = arena};
+  VEC_EACH (argument, op_body(node->body)->arguments)
+    if (type_is_scalar(( *argument)->type) && (*argument)->type->bits == 8)
+      map_put(&known, *argument, outcomes_of_source(arena, (Coded){*argument, 0}));
+  FOR_EACH_OP (op, op_body(node->body)) {
+    Outcomes *outcomes = evaluate_op(arena, node, op, &known);
+    Coded rounded;
+    if (match_rounding(node, op, &rounded)) {
+      if (outcomes && find_shift(outcomes, op->results->type, &(Coded){0}, &(int64_t){0}))
+        outcomes->has_rounded = true;
+      else
+        outcomes = outcomes_of_source(arena, rounded);
+    }
+    if (outcomes) map_put(&known, op->results, outcomes);
+  }
+  return known;
+}
+
+static Value *build_shifted(Builder *b, Coded source, int64_t offset, const Type *type) {
+  if (!type_is_float(type)) return build_number(b, source, offset, type);
+  if (is_rounded(source)) return build_binary(b, OP_SUBF, source.value, build_float(b, type, (double)(ROUNDER - offset)));
+  return build_cast(b, OP_SITOFP, build_number(b, source, offset, type_integer(b->context, 32)), type);
+}
+
+// Takes a number straight from its source, past any conversions and any quantisations that change nothing.
+//   f32(i32(i8(bitcast(rounded) + zero)) - zero)      →      rounded - 1.5 · 2²³
+//   quantise(dequantise(code, s, z), s, z)            →      code
+static void skip_round_trips(Graph *graph, const GraphNode *node) {
+  Arena *scratch = arena_child(graph->arena);
+  Map known = find_outcomes(scratch, node);
+  FOR_EACH_OP_REVERSED (op, op_body(node->body)) {
+    const Outcomes *outcomes = !erase_if_dead(op) && op->result_count ? map_get(&known, op->results) : NULL;
+    Coded source;
+    int64_t offset;
+    if (!outcomes || !outcomes->has_rounded || outcomes->source.value == op->results ||
+        !find_shift(outcomes, op->results->type, &source, &offset))
+      continue;
+    Builder b = builder_before(graph->context, op);
+    op_replace(op, (Value *[]){build_shifted(&b, source, offset, op->results->type)});
+  }
+  arena_destroy(scratch);
+}
+
+void simplify_requantizations(Graph *graph) {
+  VEC_EACH (node, graph->nodes) {
+    if (!has_rounding(*node)) continue;
+    if (!graph->machine->strict_fp) fold_divisors(graph, *node);
+    skip_round_trips(graph, *node);
+    node_tidy(graph, *node);
+  }
+  graph_survey(graph);
+}
+
+// Tables
+
+// The earliest byte or rounding on which each value of the body alone depends.
+static Map find_sources(Arena *arena, const GraphNode *node) {
+  Map sources = {.arena = arena};
+  VEC_EACH (argument, op_body(node->body)->arguments)
+    if (type_is_scalar((*argument)->type) && (*argument)->type->bits == 8)
+      map_put(&sources, *argument, ARENA_COPY(arena, Coded, (&(Coded){*argument, 0}), 1));
+  FOR_EACH_OP (op, op_body(node->body)) {
+    Coded *source = NULL, rounded;
+    bool has_one_source = op_has(op, ELEMENTWISE) && !op_own_effects(op) && op->result_count == 1;
+    for (int i = 0; has_one_source && i < op->operand_count; i++) {
+      if (find_constant(node, op_operand(op, i), &(Scalar){0})) continue;
+      Coded *own = map_get(&sources, op_operand(op, i));
+      has_one_source = own && (!source || source == own);
+      source = own;
+    }
+    if (has_one_source && source)
+      map_put(&sources, op->results, source);
+    else if (match_rounding(node, op, &rounded))
+      map_put(&sources, op->results, ARENA_COPY(arena, Coded, &rounded, 1));
+  }
+  return sources;
+}
+
+// Computes `value` again at `b`, from the values in `copies` and from constants.
+static Value *build_again(Builder *b, const GraphNode *node, const Value *value, Map *copies) {
+  Scalar bits;
+  if (map_get(copies, value)) return map_get(copies, value);
+  if (find_constant(node, value, &bits)) {
+    map_put(copies, value, build_constant(b, value->type, bits));
+  } else {
+    for (int i = 0; i < value->op->operand_count; i++) build_again(b, node, op_operand(value->op, i), copies);
+    build_clone(b, value->op, copies);
+  }
+  return map_get(copies, value);
+}
+
+// A node that writes, for each code of `source`, the number of `result` less its `low`. It runs at load and is not
+// evaluated here, so that a math function takes the formula that it takes everywhere else.
+static GraphNode *create_table(Graph *graph, const GraphNode *node, Coded source, Coded result) {
+  const Type *byte = type_integer(graph->context, 8);
+  GraphNode *table = node_create(graph, node->name, node->loc);
+  table->loop_count = table->output_count = 1;
+  table->extents[0] = extent_of(graph->context, CODES);
+  Operand entries = {ROLE_OUTPUT, graph_add_array(graph, byte, "table"), .access = access_of_all_loops(graph, table)};
+  table->runs_at_load = entries.array->is_constant = true;
+  node_add_operand(graph, table, entries, byte);
+  Value *position =
+      node_add_operand(graph, table, (Operand){ROLE_POSITION, .access = entries.access}, type_index(graph->context));
+  Builder b = builder_at_end(graph->context, op_body(table->body), table->loc);
+  Value *input = build_cast(&b, OP_INDEX_CAST, build_binary_int(&b, OP_ADDI, position, -source.low), byte);
+  Map copies = {.arena = graph->arena};
+  map_put(&copies, source.value, is_rounded(source) ? build_rounded(&b, input, source.low, source.value->type) : input);
+  Value *entry = build_number(&b, (Coded){build_again(&b, node, result.value, &copies), result.low}, -result.low, byte);
+  build_simple(&b, OP_LINALG_YIELD, &entry, 1, NULL);
+  return table;
+}
+
+static Value *build_lookup(Graph *graph, Builder *b, GraphNode *node, Array *entries, Coded source) {
+  Subscript all = {.size = extent_of(graph->context, CODES)};
+  Value *table = node_add_operand(graph, node, (Operand){ROLE_WHOLE, entries, .access = access_make(graph, &all, 1)},
+                                  type_tensor(graph->context, entries->element, (int64_t[]){CODES}, 1));
+  Value *code = is_rounded(source) ? build_number(b, source, 0, entries->element) : source.value;
+  Value *index = build_conversion(b, code, type_index(graph->context), true);
+  Value *entry = build_tensor_extract(b, table, &index);
+  entry->op->is_in_bounds = true;
+  return entry;
+}
+
+//   quantise(gelu(dequantise(code)))      →      table[code]
+static void tabulate_roundings(Graph *graph, GraphNode *node, GraphNodeList *tables) {
+  Map sources = find_sources(graph->arena, node);
+  FOR_EACH_OP_REVERSED (op, op_body(node->body)) {
+    Coded result;
+    const Coded *source = !erase_if_dead(op) && match_rounding(node, op, &result) ? map_get(&sources, op->results) : NULL;
+    if (!source || source->value == result.value) continue;
+    GraphNode *table = create_table(graph, node, *source, result);
+    if (op_work(table->body) <= TABLE_WORK) continue;
+    VEC_PUSH(graph->arena, tables, table);
+    Builder b = builder_before(graph->context, op);
+    Value *step = build_lookup(graph, &b, node, node_output(table)->array, *source);
+    op_replace(op, (Value *[]){build_rounded(&b, step, result.low, result.value->type)});
+  }
+  node_tidy(graph, node);
+}
+
+void tabulate_requantizations(Graph *graph) {
+  if (graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
+  GraphNodeList nodes = {0};
+  VEC_EACH (node, graph->nodes) {
+    if (!(*node)->runs_at_load && has_rounding(*node)) tabulate_roundings(graph, *node, &nodes);
+    VEC_PUSH(graph->arena, &nodes, *node);
+  }
+  graph->nodes = nodes;
+  graph_survey(graph);
+}
