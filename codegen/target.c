@@ -116,9 +116,10 @@ static const CpuFamily families[] = {
     {X86_TRIPLE, X86_ICE_LAKE, "icelake-client icelake-server rocketlake tigerlake"},
     {X86_TRIPLE, X86_V4 | HAS_AVX512VNNI, "cascadelake cooperlake"},
     {X86_TRIPLE, X86_V4, "x86-64-v4 skylake-avx512 skx cannonlake"},
-    {X86_TRIPLE, X86_V3,
-     "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake "
-     "pantherlake gracemont grandridge sierraforest clearwaterforest knl knm bdver4 znver1 znver2 znver3"},
+    {X86_TRIPLE, X86_V3 | HAS_AVXVNNI,
+     "alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake pantherlake gracemont grandridge sierraforest "
+     "clearwaterforest"},
+    {X86_TRIPLE, X86_V3, "x86-64-v3 haswell core-avx2 broadwell skylake knl knm bdver4 znver1 znver2 znver3"},
     {X86_TRIPLE, X86_V2 | HAS_AVX | HAS_F16C, "ivybridge core-avx-i bdver2 bdver3 btver2"},
     {X86_TRIPLE, X86_V2 | HAS_AVX, "sandybridge corei7-avx bdver1"},
     {X86_TRIPLE, X86_V2, "x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont"},
@@ -126,11 +127,13 @@ static const CpuFamily families[] = {
     {X86_TRIPLE, X86_SSSE3, "core2 atom bonnell btver1"},
     {X86_TRIPLE, 0,
      "x86-64 nocona k8 k8-sse3 opteron opteron-sse3 athlon64 athlon64-sse3 athlon-fx amdfam10 barcelona"},
+    {ARM_TRIPLE, HAS_FULLFP16 | HAS_DOTPROD | HAS_I8MM,
+     "ampere1 ampere1a ampere1b apple-m2 apple-m3 apple-m4 cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 "
+     "cortex-a725 cortex-x2 cortex-x3 cortex-x4 cortex-x925 grace neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 "
+     "neoverse-v3"},
     {ARM_TRIPLE, HAS_FULLFP16 | HAS_DOTPROD,
-     "ampere1 ampere1a ampere1b apple-m1 apple-m2 apple-m3 apple-m4 cortex-a55 cortex-a65 cortex-a75 cortex-a76 "
-     "cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 "
-     "cortex-a725 cortex-x1 cortex-x1c cortex-x2 cortex-x3 cortex-x4 cortex-x925 exynos-m4 exynos-m5 grace neoverse-e1 "
-     "neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 tsv110"},
+     "apple-m1 cortex-a55 cortex-a65 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-x1 "
+     "cortex-x1c exynos-m4 exynos-m5 neoverse-e1 neoverse-n1 tsv110"},
     {ARM_TRIPLE, HAS_FULLFP16, "a64fx carmel"},
     {ARM_TRIPLE, 0,
      "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 exynos-m3 falkor kryo oryon-1 saphira "
@@ -188,7 +191,7 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->has_permutes = !is_arm && machine->vector_bits > 128 && machine->has_fma;     // AVX2.
   machine->has_half_dots = !is_arm && (machine->vector_bits == 128 || machine->has_fma); // AVX alone lacks it.
   machine->has_bf16_dots = target->features & HAS_AVX512BF16;
-  machine->has_mixed_dots = target->features & HAS_AVX512VNNI;
+  machine->has_mixed_dots = target->features & (HAS_AVX512VNNI | HAS_AVXVNNI | HAS_I8MM);
   machine->has_byte_dots = target->features & HAS_DOTPROD;
   machine->prefers_minimum = !is_arm && machine->vector_bits < 512;
   machine->has_mask_registers = has_avx512;

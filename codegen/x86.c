@@ -222,6 +222,10 @@ static Ir accumulate_each_register(Translator *t, DotInstruction *add, Ir sum, I
   return LLVMBuildShuffleVector(t->builder, parts[0], parts[1], ir_iota(t, t->i32, ir_lanes(sum)), "");
 }
 
+static Ir as_bytes(Translator *t, Ir words) {
+  return LLVMBuildBitCast(t->builder, words, LLVMVectorType(t->i8, 4 * ir_lanes(words)), "");
+}
+
 // `vdpbf16ps`
 static Ir add_bf16_products(Translator *t, Ir sum, Ir a, Ir b) {
   LLVMTypeRef halves = LLVMVectorType(LLVMBFloatTypeInContext(t->llvm), 2 * ir_lanes(sum));
@@ -230,18 +234,45 @@ static Ir add_bf16_products(Translator *t, Ir sum, Ir a, Ir b) {
   return ir_intrinsic(t, "llvm.x86.avx512bf16.dpbf16ps.512", NULL, 0, IR_LIST(sum, a, b));
 }
 
-// `vpdpbusd`; or `pmaddubsw`, which saturates unless the signed bytes are small, and a `pmaddwd` with ones.
-static Ir add_byte_products(Translator *t, Ir sum, Ir a, Ir b) {
+// `pmaddubsw`, which saturates unless the signed bytes are small, and a `pmaddwd` with ones.
+static Ir add_small_byte_products(Translator *t, Ir sum, Ir a, Ir b) {
   int bits = t->machine->vector_bits;
-  if (t->machine->has_mixed_dots)
-    return ir_intrinsic(t, bits == 512 ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpbusd.256", NULL, 0,
-                        IR_LIST(sum, a, b));
-  LLVMTypeRef bytes = LLVMVectorType(t->i8, bits / 8);
-  a = LLVMBuildBitCast(t->builder, a, bytes, "");
+  a = as_bytes(t, a);
   Ir halves = ir_intrinsic(t, bits == 512 ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw", NULL, 0,
-                           IR_LIST(a, LLVMBuildBitCast(t->builder, b, bytes, "")));
+                           IR_LIST(a, as_bytes(t, b)));
   Ir ones = ir_splat(t, LLVMConstInt(LLVMInt16TypeInContext(t->llvm), 1, false), bits / 16);
   return ir_binary(t, LLVMAdd, sum, multiply_halves(t, halves, ones, bits));
+}
+
+// LLVM gives the narrower intrinsic AVX-VNNI's encoding where there is no AVX-512.
+static Ir vpdpbusd(Translator *t, Ir sum, Ir a, Ir b) {
+  const char *name = t->machine->vector_bits == 512 ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpbusd.256";
+  return ir_intrinsic(t, name, NULL, 0, IR_LIST(sum, a, b));
+}
+
+static Ir neon_dot(Translator *t, const char *name, Ir sum, Ir a, Ir b) {
+  a = as_bytes(t, a);
+  return ir_intrinsic(t, name, (LLVMTypeRef[]){LLVMTypeOf(sum), LLVMTypeOf(a)}, 2, IR_LIST(sum, a, as_bytes(t, b)));
+}
+
+static Ir udot(Translator *t, Ir sum, Ir a, Ir b) { return neon_dot(t, "llvm.aarch64.neon.udot", sum, a, b); }
+static Ir sdot(Translator *t, Ir sum, Ir a, Ir b) { return neon_dot(t, "llvm.aarch64.neon.sdot", sum, a, b); }
+static Ir usdot(Translator *t, Ir sum, Ir a, Ir b) { return neon_dot(t, "llvm.aarch64.neon.usdot", sum, a, b); }
+
+// Without `usdot`:  a · b = (a - 128) · b  -  (-128) · b.  The rows of a tile share the second product.
+static Ir add_mixed_products_by_sdot(Translator *t, Ir sum, Ir a, Ir b) {
+  Ir signs = ir_int_like(t, a, (int32_t)0x80808080), excess = sdot(t, LLVMConstNull(LLVMTypeOf(sum)), signs, b);
+  return ir_binary(t, LLVMSub, sdot(t, sum, ir_binary(t, LLVMXor, a, signs), b), excess);
+}
+
+// Null if the processor has no exact one.
+static DotInstruction *quad_instruction(const Translator *t, QuadKind kind) {
+  const Machine *machine = t->machine;
+  if (kind == QUADS_UNSIGNED) return machine->has_byte_dots ? udot : NULL;
+  if (kind == QUADS_SIGNED) return machine->has_byte_dots ? sdot : NULL;
+  if (machine->has_mixed_dots) return t->is_x86 ? vpdpbusd : usdot;
+  if (machine->has_byte_dots) return add_mixed_products_by_sdot;
+  return kind == QUADS_SMALL && machine->has_permutes ? add_small_byte_products : NULL;
 }
 
 // Pairs of bytes are widened by `pmovsxbw`.
@@ -265,10 +296,10 @@ static bool are_at_hand(const Op *op, const Value *const *words) {
 
 Ir multiply_words(Translator *t, const Op *op, Ir like) {
   QuadDot quad;
-  if (t->machine->has_permutes && match_quad_dot(op, &quad) && (t->machine->has_mixed_dots || quad.is_small) &&
-      fills_registers(t, like) && are_at_hand(op, quad.quads)) {
+  DotInstruction *instruction = match_quad_dot(op, &quad) ? quad_instruction(t, quad.kind) : NULL;
+  if (instruction && fills_registers(t, like) && are_at_hand(op, quad.quads)) {
     Ir left = word_lanes(t, quad.quads[0], like), right = word_lanes(t, quad.quads[1], like);
-    return accumulate_each_register(t, add_byte_products, value_ir(t, quad.sum), left, right);
+    return accumulate_each_register(t, instruction, value_ir(t, quad.sum), left, right);
   }
   Dot dot;
   bool is_float = op->kind == OP_FMA;
@@ -306,10 +337,7 @@ static Ir packed_factor(Translator *t, const Op *product, int factor, int bits, 
 
 // AArch64's `sdot` or `udot`. LLVM merges it with a sum that follows.
 static Ir multiply_bytes(Translator *t, Ir a, Ir b, int is_signed) {
-  LLVMTypeRef types[] = {LLVMTypeOf(a), LLVMVectorType(t->i8, 4 * ir_lanes(a))};
-  a = LLVMBuildBitCast(t->builder, a, types[1], "");
-  return ir_intrinsic(t, is_signed ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.udot", types, 2,
-                      IR_LIST(LLVMConstNull(types[0]), a, LLVMBuildBitCast(t->builder, b, types[1], "")));
+  return (is_signed ? sdot : udot)(t, LLVMConstNull(LLVMTypeOf(a)), a, b);
 }
 
 Ir add_integers(Translator *t, const Op *op, Ir a, Ir b) {

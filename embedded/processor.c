@@ -27,8 +27,7 @@ static uint32_t ask_processor(void) {
 #include <sys/auxv.h>
 
 static uint32_t ask_processor(void) {
-  unsigned long capabilities = getauxval(AT_HWCAP);
-#define AS_TEST(name, spelling, bits) | ((capabilities & (bits)) == (bits)) << FEATURE_##name
+#define AS_TEST(name, spelling, word, bits) | ((getauxval(word) & (bits)) == (bits)) << FEATURE_##name
   return 0 ARM_FEATURES(AS_TEST);
 }
 #endif

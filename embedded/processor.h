@@ -17,6 +17,7 @@
   X(BMI, "bmi", B7, 3)                          \
   X(BMI2, "bmi2", B7, 8)                        \
   X(MOVBE, "movbe", C1, 22)                     \
+  X(AVXVNNI, "avxvnni", A7_1, 4)                \
   X(LZCNT, "lzcnt", C_EXTENDED, 5)              \
   X(AVX512F, "avx512f", B7, 16)                 \
   X(AVX512DQ, "avx512dq", B7, 17)               \
@@ -30,9 +31,10 @@
   X(AVX512VPOPCNTDQ, "avx512vpopcntdq", C7, 14) \
   X(AVX512BF16, "avx512bf16", A7_1, 5)          \
   X(AVX512FP16, "avx512fp16", D7, 23)
-#define ARM_FEATURES(X)                               \
-  X(FULLFP16, "fullfp16", HWCAP_FPHP | HWCAP_ASIMDHP) \
-  X(DOTPROD, "dotprod", HWCAP_ASIMDDP)
+#define ARM_FEATURES(X) \
+  X(FULLFP16, "fullfp16", AT_HWCAP, HWCAP_FPHP | HWCAP_ASIMDHP) \
+  X(DOTPROD, "dotprod", AT_HWCAP, HWCAP_ASIMDDP) \
+  X(I8MM, "i8mm", AT_HWCAP2, HWCAP2_I8MM)
 
 #define AS_FEATURE_NUMBER(name, ...) FEATURE_##name,
 #define AS_FEATURE_BIT(name, ...) HAS_##name = 1 << FEATURE_##name,

@@ -42,6 +42,7 @@ static void rewrite(Graph *graph) {
   pack_panels(graph);
   share_tables(graph);
   absorb_maps(graph);
+  simplify_requantizations(graph);
   tabulate_requantizations(graph);
   place_parts(graph);
   form_groups(graph);

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
   Graph *graph;
   GraphNodeList nodes;
-  Map plain; // What stands for the output of each map.
+  Map plain; // What stands for the output of each map, by the map and its simplifier.
 } Rewriter;
 
 static bool find_recipe(const Array *array, Recipe *s) {
@@ -61,7 +61,8 @@ typedef Value *Simplifier(Builder *b, Value *yielded);
 // The factor again, from a simpler map, and with other padding.
 static Array *remake(Rewriter *r, const Recipe *s, Simplifier *simplify, const Operand *padding) {
   Graph *graph = r->graph;
-  Array *array = map_get(&r->plain, s->map);
+  const void *parts[] = {s->map, simplify}, *key = INTERN_ARRAY(graph->context, parts, COUNT_OF(parts));
+  Array *array = map_get(&r->plain, key);
   if (!array) {
     GraphNode *map = node_clone(graph, s->map);
     Builder b = builder_before(graph->context, op_body(map->body)->last);
@@ -70,7 +71,7 @@ static Array *remake(Rewriter *r, const Recipe *s, Simplifier *simplify, const O
     node_argument(map, 0)->type = value->type;
     array->is_constant = map->runs_at_load;
     node_yield_instead(map, value);
-    map_put(&r->plain, s->map, array);
+    map_put(&r->plain, key, array);
     add_node(r, map);
   }
   if (!s->move) return array;
@@ -171,6 +172,13 @@ static bool find_scaled_recipes(const GraphNode *node, const Op *product, Recipe
   return greatest <= INT32_MAX;
 }
 
+// A processor that has dots only of bytes needs one factor without a zero point, as symmetric weights are.
+static bool suit_dots(const Graph *graph, const Recipe *recipes) {
+  for (int side = 0; side < 2; side++)
+    if (integer_bits(scaled_integer(node_yielded(recipes[side].map, 0))) <= 8) return true;
+  return graph->machine->has_half_dots;
+}
+
 static bool take_out_scales(Rewriter *r, const GraphNode *node) {
   Graph *graph = r->graph;
   const Value *term = summed_term(node);
@@ -183,7 +191,7 @@ static bool take_out_scales(Rewriter *r, const GraphNode *node) {
   for (int side = 0; side < 2; side++)
     if (!add_scale(graph, product, op_operand(term->op, side)->index, &recipes[side])) return false;
   for (int side = 0; side < 2; side++) factors[side] = product->operands.items[op_operand(term->op, side)->index];
-  if (loop_of_words(graph, product, &factors[0], &factors[1], 2) < 0) return false;
+  if (!may_take_words(graph, product, factors) || !suit_dots(graph, recipes)) return false;
   for (int side = 0; side < 2; side++) factors[side].array = remake(r, &recipes[side], without_scale, NULL);
   Operand sums = add_integer_sum(r, product, node_loops(product), node_output(product)->access, factors,
                                  (OpKind[]){OP_EXTSI, OP_EXTSI}, 2);
@@ -238,6 +246,24 @@ static Value *without_zero(Builder *b, Value *value) {
   return d.is_signed ? build_binary_int(b, OP_XORI, d.byte, INT8_MIN) : d.byte;
 }
 
+// An unsigned byte and its zero both lose 128.
+static Value *without_zero_signed(Builder *b, Value *value) {
+  Difference d;
+  find_difference(value, &d);
+  return d.is_signed ? d.byte : build_binary_int(b, OP_XORI, d.byte, INT8_MIN);
+}
+
+// An unsigned zero point less 128.
+static Operand signed_zero(Rewriter *r, const GraphNode *model, Operand zero) {
+  Graph *graph = r->graph;
+  const Type *byte = type_integer(graph->context, 8);
+  Scalar known;
+  if (zero.scalar && value_constant(zero.scalar, &known)) return constant_operand(graph, byte, known ^ INT8_MIN);
+  Operand flipped = {ROLE_OUTPUT, graph_add_array(graph, byte, "zero"), .access = {0}};
+  add_node(r, node_of_binary(graph, model, flipped, OP_XORI, zero, constant_operand(graph, byte, INT8_MIN)));
+  return (Operand){ROLE_ELEMENT, flipped.array, .access = {0}};
+}
+
 // As an unsigned byte.
 static bool find_zero(Graph *graph, const GraphNode *map, Operand *zero) {
   Difference d;
@@ -261,7 +287,7 @@ static bool take_out_zero(Rewriter *r, const GraphNode *node) {
   LoopSet loops = access_loops(factors[1].access);
   Recipe recipe;
   if (widenings[left]->kind != OP_EXTSI || factors[0].array->is_constant || !is_known_at_load(graph, &factors[1]) ||
-      (node->reduced & ~loops) || loop_of_words(graph, node, &factors[0], &factors[1], 2) < 0 ||
+      (node->reduced & ~loops) || !may_take_words(graph, node, factors) ||
       !find_recipe(factors[0].array, &recipe) || !find_zero(graph, recipe.map, &zero))
     return false;
   int columns[MAX_RANK], rank = 0;
@@ -269,7 +295,13 @@ static bool take_out_zero(Rewriter *r, const GraphNode *node) {
     if (node->extents[loop]->count) return false;
     if (!(node->reduced & loop_set(loop))) columns[rank++] = loop;
   }
-  factors[0].array = remake(r, &recipe, without_zero, &zero);
+  // AArch64's `sdot` needs both factors signed.
+  bool is_signed = graph->machine->has_byte_dots && !graph->machine->has_mixed_dots && kinds[1] == OP_EXTSI;
+  if (is_signed) {
+    kinds[0] = OP_EXTSI;
+    zero = signed_zero(r, node, zero);
+  }
+  factors[0].array = remake(r, &recipe, is_signed ? without_zero_signed : without_zero, &zero);
   Operand sums = add_integer_sum(r, node, node_loops(node), node_output(node)->access, factors, kinds, 2);
   sums.array->stands_for_float_sums = node_output(node)->array->stands_for_float_sums;
   Operand totals =
@@ -278,7 +310,7 @@ static bool take_out_zero(Rewriter *r, const GraphNode *node) {
   Builder b;
   GraphNode *last = begin_node(graph, node, node_parallel_loops(node), *node_output(node), &b);
   Value *sum = add_input(graph, last, sums),
-        *widened = build_cast(&b, OP_EXTUI, add_input(graph, last, zero), sum->type);
+        *widened = build_cast(&b, kinds[0], add_input(graph, last, zero), sum->type);
   end_node(r, last, &b,
            build_binary(&b, OP_SUBI, sum, build_binary(&b, OP_MULI, add_input(graph, last, totals), widened)));
   return true;

@@ -46,9 +46,10 @@ static bool is_worth_grouping(const Graph *graph, const GraphNode *node, const O
          node_points(node, node_loops(node)) >= LEAST_USES * access_elements(factor->access);
 }
 
-int loop_of_words(const Graph *graph, const GraphNode *product, const Operand *left, const Operand *right, int group) {
-  if (!graph->machine->has_half_dots || !is_worth_grouping(graph, product, left) ||
-      !is_worth_grouping(graph, product, right))
+// The reduced loop along which both factors would be read `group` to a word; -1 if there is none, or if that would
+// not pay.
+static int loop_of_words(const Graph *graph, const GraphNode *product, const Operand *left, const Operand *right, int group) {
+  if (!is_worth_grouping(graph, product, left) || !is_worth_grouping(graph, product, right))
     return -1;
   int best = -1;
   FOR_EACH_LOOP (loop, product->reduced) {
@@ -59,6 +60,11 @@ int loop_of_words(const Graph *graph, const GraphNode *product, const Operand *l
     if (best < 0 || extent->factor > product->extents[best]->factor) best = loop;
   }
   return best;
+}
+
+bool may_take_words(const Graph *graph, const GraphNode *product, const Operand factors[static 2]) {
+  int group = graph->machine->has_half_dots ? 2 : graph->machine->has_byte_dots ? 4 : 0;
+  return group && loop_of_words(graph, product, &factors[0], &factors[1], group) >= 0;
 }
 
 bool find_widenings(const GraphNode *node, const Op *widenings[2]) {
@@ -165,12 +171,15 @@ static bool are_small(const Array *bytes) {
   return is_small;
 }
 
-// Four products at once need unsigned bytes on the left and signed ones on the right. Without VNNI, the instruction
-// would saturate unless the latter are small.
-static bool suit_quads(const Machine *machine, const Side *sides) {
-  return sides[0].widening == OP_EXTUI && sides[1].widening == OP_EXTSI && sides[0].source.array->element->bits == 8 &&
-         sides[1].source.array->element->bits == 8 &&
-         (machine->has_mixed_dots || (machine->has_permutes && are_small(sides[1].source.array)));
+// Whether the processor makes four products of these factors at once. x86 takes only unsigned bytes on the left and
+// signed ones on the right, and without VNNI it would saturate unless the signed ones are small.
+static bool find_quad_kind(const Machine *machine, const Side *sides, QuadKind *kind) {
+  if (sides[0].source.array->element->bits != 8 || sides[1].source.array->element->bits != 8) return false;
+  *kind = sides[0].widening == OP_EXTSI ? QUADS_SIGNED : sides[1].widening == OP_EXTUI ? QUADS_UNSIGNED : QUADS_MIXED;
+  if (machine->has_byte_dots || *kind != QUADS_MIXED) return machine->has_byte_dots;
+  if (machine->has_mixed_dots) return true;
+  *kind = QUADS_SMALL;
+  return machine->has_permutes && are_small(sides[1].source.array);
 }
 
 static void group_product(Maker *m, GraphNode *node) {
@@ -183,9 +192,10 @@ static void group_product(Maker *m, GraphNode *node) {
     sides[i] = (Side){node, *operand_of(node, op_operand(widening, 0)), widening->kind, .group = 4};
   }
   int loop = loop_of_words(graph, node, &sides[0].source, &sides[1].source, 4);
-  if (loop < 0 || !suit_quads(graph->machine, sides)) {
+  QuadKind kind = QUADS_MIXED;
+  if (loop < 0 || !find_quad_kind(graph->machine, sides, &kind)) {
     sides[0].group = sides[1].group = 2;
-    loop = loop_of_words(graph, node, &sides[0].source, &sides[1].source, 2);
+    loop = graph->machine->has_half_dots ? loop_of_words(graph, node, &sides[0].source, &sides[1].source, 2) : -1;
   }
   if (loop < 0) return;
   Builder b = builder_before(graph->context, op_body(node->body)->last);
@@ -193,7 +203,7 @@ static void group_product(Maker *m, GraphNode *node) {
   Value *sum = node_argument(node, 1);
   node->extents[loop] = in_words(graph, node->extents[loop], sides[0].group);
   node_yield_instead(node, sides[0].group == 2 ? build_dot(&b, sum, left, right)
-                                               : build_quad_dot(&b, sum, left, right, !graph->machine->has_mixed_dots));
+                                               : build_quad_dot(&b, sum, left, right, kind));
   node_tidy(graph, node);
 }
 

@@ -33,6 +33,8 @@ void kernel_analyze(Scheduler *scheduler, Kernel *kernel) {
     bool has_dot = op->kind == OP_MAP_REDUCE && holds_dot(op);
     VEC_EACH (stream, kernel->streams)
       stream->is_widened |= has_dot && stream->phase == PHASE_MAIN && stream->element_bytes == 2;
+    kernel->adds_at_once |= has_dot && type_is_integer(body_result(op, 0)->type) &&
+                            !scheduler->machine->has_mixed_dots && !scheduler->machine->has_byte_dots;
     kernel->work += has_dot ? costs.dot.instructions : op_work(op);
     kernel->latency += has_dot ? costs.dot.latency : op_latency(scheduler->arena, op);
     kernel->peak_values = (int)max_int(kernel->peak_values, op_peak_values(scheduler->arena, op));

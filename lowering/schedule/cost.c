@@ -122,8 +122,10 @@ static double points_in_registers(const Touched *t) {
   int depth = t->nest->count;
   for (; depth; depth--) {
     const Level *level = &t->nest->levels[depth - 1];
-    if (axes_have(kernel->parallel, level->axis) && !level->loop.unroll && !level->loop.vectorize &&
-        t->spans[depth - 1][level->axis] > level->step)
+    if (!axes_have(kernel->parallel, level->axis) || level->loop.unroll || level->loop.vectorize) continue;
+    // A loop over a range that is not static stays a loop, even if it typically has one trip.
+    if (t->spans[depth - 1][level->axis] > level->step ||
+        kernel->axes[level->axis].range->type->kind != TYPE_STATIC_RANGE)
       break;
   }
   double points = 1;

@@ -105,6 +105,7 @@ struct Kernel {
   int accumulators;    // The values that pass from one point to the next.
   int widest_bytes;    // Of the elements that it computes with.
   bool may_split;      // Its reduction may keep a partial result for each lane or thread.
+  bool adds_at_once;   // Only an addition of integers, and no product, lies between one sum and the next.
   bool is_dot;         // It sums products of narrow integers, which the processor makes in pairs.
   bool may_reorder;    // Its carried axes may run in any order.
   AxisSet kept_narrow; // Its band takes these one point at a time, so the tile has no rows along them.

@@ -323,7 +323,8 @@ static double chain_cycles(const Kernel *kernel, const RegisterTile *tile, doubl
   double instructions = fmax(kernel->work + loads, 1);
   double body = kernel->latency * size / (across + WINDOW_INSTRUCTIONS / instructions);
   body += kernel->whiles.latency * (double)tile->rows; // No trip of such a loop starts before the last has ended.
-  double carried = !kernel->carried ? 0 : kernel->is_scan ? kernel->latency : costs.arithmetic.latency + 1;
+  int sum_latency = (kernel->adds_at_once ? costs.integer : costs.arithmetic).latency + 1;
+  double carried = !kernel->carried ? 0 : kernel->is_scan ? kernel->latency : sum_latency;
   return fmax(body, carried * fmin(trips * size * instructions / WINDOW_INSTRUCTIONS, 1));
 }
 

@@ -114,7 +114,10 @@ static Typical typical_variable(SizeQuery *query, Value *value) {
   const Op *owner = block_parent(value->block);
   if (loop_of_index(value)) {
     Induction induction = induction_of(value);
-    return mean_of(typical_value(query, induction.lower), typical_value(query, induction.upper));
+    Typical lower = typical_value(query, induction.lower), upper = typical_value(query, induction.upper);
+    Scalar step; // A loop of one trip stays at its start, so its tile is as large as the range.
+    bool has_one_trip = value_constant(induction.step, &step) && step > 1 && upper.value - lower.value <= (double)step;
+    return has_one_trip ? from_both(lower.value, lower, upper) : mean_of(lower, upper);
   }
   if (owner->kind == OP_WHILE) return typical_counter(query, owner, value);
   if (owner->kind != OP_MAP) return given_size(query, value, 0);

@@ -127,18 +127,23 @@ bool match_dot(const Op *op, Dot *dot) {
   return true;
 }
 
+// The shift that brings a byte of this side down from the top of its word.
+static OpKind widening_shift(QuadKind kind, int side) {
+  return kind == QUADS_SIGNED || (kind != QUADS_UNSIGNED && side) ? OP_SHRSI : OP_SHRUI;
+}
+
 static Value *build_byte(Builder *b, Value *quad, int place, OpKind shift) {
   return build_binary_int(b, shift, build_binary_int(b, OP_SHLI, quad, (int64_t)BYTE * (3 - place)), HALF + BYTE);
 }
 
-Value *build_quad_dot(Builder *b, Value *sum, Value *left, Value *right, bool is_small) {
+Value *build_quad_dot(Builder *b, Value *sum, Value *left, Value *right, QuadKind kind) {
   Value *total = NULL;
   for (int place = 0; place < 4; place++) {
-    Value *x = build_byte(b, left, place, OP_SHRUI),
-          *product = build_binary(b, OP_MULI, x, build_byte(b, right, place, OP_SHRSI));
+    Value *x = build_byte(b, left, place, widening_shift(kind, 0));
+    Value *product = build_binary(b, OP_MULI, x, build_byte(b, right, place, widening_shift(kind, 1)));
     total = total ? build_binary(b, OP_ADDI, total, product) : product;
   }
-  if (is_small) op_set_attr(b->context, op_operand(total->op, 1)->op, MARK_SMALL, attr_unit(b->context));
+  if (kind == QUADS_SMALL) op_set_attr(b->context, op_operand(total->op, 1)->op, MARK_SMALL, attr_unit(b->context));
   return build_binary(b, OP_ADDI, sum, total);
 }
 
@@ -148,13 +153,14 @@ static const Value *quad_of_byte(const Value *byte, int place, OpKind shift) {
   return place == 3 ? raised : beneath(raised, OP_SHLI, (int64_t)BYTE * (3 - place));
 }
 
+// Fills in the quads, if `total` is their four products for `dot->kind`.
 static bool match_quads(const Value *total, QuadDot *dot) {
   for (int place = 3; place >= 0; place--) {
     if (place && !value_is(total, OP_ADDI)) return false;
     const Value *product = place ? op_operand(total->op, 1) : total;
     if (!value_is(product, OP_MULI)) return false;
     for (int side = 0; side < 2; side++) {
-      const Value *quad = quad_of_byte(op_operand(product->op, side), place, side ? OP_SHRSI : OP_SHRUI);
+      const Value *quad = quad_of_byte(op_operand(product->op, side), place, widening_shift(dot->kind, side));
       if (!quad || (place < 3 && quad != dot->quads[side])) return false;
       dot->quads[side] = quad;
     }
@@ -164,12 +170,14 @@ static bool match_quads(const Value *total, QuadDot *dot) {
 }
 
 bool match_quad_dot(const Op *op, QuadDot *dot) {
-  for (int held = 0; op->kind == OP_ADDI && type_element(op->results->type)->bits == 32 && held < 2; held++) {
-    if (!match_quads(op_operand(op, !held), dot)) continue;
-    dot->sum = op_operand(op, held);
-    dot->is_small = op_attr(op_operand(op_operand(op, !held)->op, 1)->op, MARK_SMALL);
-    return true;
-  }
+  for (int held = 0; op->kind == OP_ADDI && type_element(op->results->type)->bits == 32 && held < 2; held++)
+    for (dot->kind = QUADS_UNSIGNED; dot->kind <= QUADS_MIXED; dot->kind++) {
+      const Value *total = op_operand(op, !held);
+      if (!match_quads(total, dot)) continue;
+      dot->sum = op_operand(op, held);
+      if (op_attr(op_operand(total->op, 1)->op, MARK_SMALL)) dot->kind = QUADS_SMALL;
+      return true;
+    }
   return false;
 }
 

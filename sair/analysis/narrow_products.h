@@ -35,13 +35,18 @@ bool match_dot(const Op *op, Dot *dot);
 
 // A quad is an `i32` that holds four bytes. Two products of an unsigned byte and a small one add up to a half.
 enum { SMALL_BYTE = 64 };
-// Adds to `sum` the products of the unsigned bytes on the left and the signed ones on the right. With `is_small`, the
-// caller promises that the latter lie within ±SMALL_BYTE.
-Value *build_quad_dot(Builder *b, Value *sum, Value *left, Value *right, bool is_small);
+typedef enum {
+  QUADS_UNSIGNED,
+  QUADS_SIGNED,
+  QUADS_MIXED, // Unsigned bytes on the left, and signed ones on the right.
+  QUADS_SMALL, // The same, with the promise that the signed bytes lie within ±SMALL_BYTE.
+} QuadKind;
+// Adds to `sum` the four products of the bytes of two quads.
+Value *build_quad_dot(Builder *b, Value *sum, Value *left, Value *right, QuadKind kind);
 
 typedef struct {
   const Value *quads[2], *sum;
-  bool is_small;
+  QuadKind kind;
 } QuadDot;
 bool match_quad_dot(const Op *op, QuadDot *dot);
 

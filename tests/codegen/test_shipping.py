@@ -61,7 +61,8 @@ def run_on(target: str, processor: str, *options: str) -> str:
         ("x86_64", "max", ["--cpu=znver4,haswell"]),
         ("aarch64", "cortex-a53", []),
         ("aarch64", "cortex-a53", ["--cpu=generic,neoverse-v2"]),
-        ("aarch64", "neoverse-n1", ["--cpu=neoverse-v2"]),
+        ("aarch64", "neoverse-n1", ["--cpu=neoverse-v2,cortex-a76"]),
+        ("aarch64", "max", ["--cpu=neoverse-v2"]),
     ],
 )
 def test_an_object_runs_where_one_of_its_versions_can(target: str, processor: str, options: list[str]) -> None:
