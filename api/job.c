@@ -7,8 +7,7 @@
 // A job may run *tasks*, each a job of its own, on all cores. Its own thread then only waits: it reports progress, and
 // passes on a request to stop.
 #include "api/job.h"
-#include "embedded/allowance.h"
-#include "embedded/stack.h"
+#include "embedded/embedded.h"
 
 #include <malloc.h>
 #include <string.h>

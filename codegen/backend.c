@@ -4,7 +4,7 @@
 // LLVM cannot be interrupted in a step. So if the caller may cancel, the step runs on another thread, which the caller
 // can leave behind, and which releases the backend when it ends. LLVM's fatal errors become ordinary ones.
 #include "codegen/backend.h"
-#include "embedded/stack.h"
+#include "embedded/embedded.h"
 
 #include <stdlib.h>
 

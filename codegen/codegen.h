@@ -10,7 +10,7 @@ typedef struct Architecture Architecture;
 typedef struct {
   const Architecture *architecture;
   const char *triple, *cpu; // As LLVM names them.
-  uint32_t features;        // The optional instructions that the code may use; see embedded/processor.h.
+  uint32_t features;        // The optional instructions that the code may use; see embedded/embedded.h.
 } Target;
 
 // A null `triple` is the host's. A null `cpu` is the host's if `triple` is null too, and otherwise the baseline;

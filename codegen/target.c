@@ -2,8 +2,7 @@
 // scheduler's `Machine`. LLVM aborts on a name that it does not know, and its C API cannot list the names, so only
 // those in the tables reach it.
 #include "codegen/backend.h"
-#include "embedded/allowance.h"
-#include "embedded/processor.h"
+#include "embedded/embedded.h"
 
 #include <assert.h>
 #include <pthread.h>

@@ -1,6 +1,4 @@
 // Asks the processor what it can do, before any code runs that would die of an unknown instruction.
-#include "embedded/processor.h"
-
 #include "embedded/embedded.h"
 
 #include <stdio.h>
@@ -38,7 +36,7 @@ const char *feature_name(int number) {
   return names[number];
 }
 
-// Asking is slow in a virtual machine.
+// The answer is kept, since asking is slow in a virtual machine. The extra bit tells it from no answer.
 uint32_t processor_features(void) {
   static _Atomic uint32_t known;
   if (!known) known = ask_processor() | 1U << FEATURE_COUNT;

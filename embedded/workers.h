@@ -1,35 +1,34 @@
-// The threads of the pool. A caller hires idle ones, offers them a task, and takes the offer back when it has run out
-// of work. So it waits only for a worker that has begun, and never for one that the system has not let run.
+// What the parallel loops need of the pool's threads, and what the pool needs of the process's limits.
 #pragma once
 
-#include "embedded/allowance.h"
 #include "embedded/embedded.h"
 
 #include <fenv.h>
 
-// What a caller offers. Workers run it under the caller's affinity and floating-point environment.
-typedef struct Task {
-  void (*run)(struct Task *task, int number); // Workers count from 1.
-  int size;                                   // The threads that it is for, with the caller.
-  int hired;
+// Work that a caller offers to the workers. They run it under the caller's affinity and floating-point environment.
+typedef struct TeamTask {
+  void (*run)(struct TeamTask *task, int number); // Workers are numbered from 1.
+  int size;                                       // The threads that it is meant for, the caller included.
+  int reserved;                                   // The workers that have been offered it.
   cpu_set_t mask;
   fenv_t floats;
-} Task;
+} TeamTask;
+
+// Sets the task's size to `threads`, or if that is 0, to as many as the caller may use; but to no more than `most`.
+void task_prepare(TeamTask *task, Call *call, int threads, int64_t most);
+// Offers the task to each of its workers that is free. A later offer reaches the workers that were busy.
+void task_offer(TeamTask *task);
+// Withdraws the offers, and returns once no worker runs the task. The caller polls meanwhile.
+void task_finish(TeamTask *task, Thread *caller);
 
 // A wait for something that another thread is working towards. It starts zeroed.
 typedef struct {
   int pauses;
-  int64_t end; // Of the time for which it spins.
-} Wait;
+  int64_t start; // In nanoseconds.
+} SpinWait;
 // Spins for a moment. Once the wait has been long, it sleeps instead, and returns false: a time to poll.
-bool wait_briefly(Wait *wait);
+bool wait_briefly(SpinWait *wait);
 
-// The environment and the cgroup's quota are read for the first task. This has them read again for the next.
-void workers_review_allowance(void);
-
-// Sets the task's size to `threads`, or if that is 0, to as many as the caller may use; but to no more than `most`.
-void task_prepare(Task *task, int threads, int64_t most);
-// Offers it to each worker that it is for, and that is free. It may be repeated, to get those that were not.
-void task_offer(Task *task);
-// Returns once no worker runs it, or ever will. The caller polls meanwhile.
-void task_finish(Task *task, Thread *caller);
+// The mask of the calling thread; empty if it cannot be read.
+void affinity_read(cpu_set_t *mask);
+int threads_within(Allowance allowance, const cpu_set_t *mask);

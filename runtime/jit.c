@@ -4,8 +4,7 @@
 // that the code gets our builtins and our one copy of embedded/. The layout of a call is worked out once. A call then
 // fills in one block of words on its own stack, so threads share nothing:
 //   | results | the address of each argument | the descriptor of each memref |
-#include "embedded/workers.h"
-#include "embedded/workspaces.h"
+#include "embedded/embedded.h"
 #include "runtime/runtime.h"
 #include "sair/dialects/dialects.h"
 

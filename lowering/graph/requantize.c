@@ -179,7 +179,8 @@ static Outcomes *evaluate_op(Arena *arena, const GraphNode *node, const Op *op, 
   return ARENA_COPY(arena, Outcomes, &outcomes, 1);
 }
 
-// Whether each outcome is the source's number plus one offset: modulo its width for an integer, and exactly for an `f32`.
+// Whether each outcome is the source's number plus one offset: modulo its width for an integer, and exactly for an
+// `f32`.
 static bool is_shifted_number(const Outcomes *outcomes, const Type *type, int64_t low, int64_t *offset) {
   if (type->bits < 8 || type->bits > 32 || (type_is_float(type) && type->bits != 32)) return false;
   Scalar first = outcomes->results[0];
@@ -207,7 +208,7 @@ static bool find_shift(const Outcomes *outcomes, const Type *type, Coded *source
 static Map find_outcomes(Arena *arena, const GraphNode *node) {
   Map known = {.arena = arena};
   VEC_EACH (argument, op_body(node->body)->arguments)
-    if (type_is_scalar(( *argument)->type) && (*argument)->type->bits == 8)
+    if (type_is_scalar((*argument)->type) && (*argument)->type->bits == 8)
       map_put(&known, *argument, outcomes_of_source(arena, (Coded){*argument, 0}));
   FOR_EACH_OP (op, op_body(node->body)) {
     Outcomes *outcomes = evaluate_op(arena, node, op, &known);
@@ -225,7 +226,8 @@ static Map find_outcomes(Arena *arena, const GraphNode *node) {
 
 static Value *build_shifted(Builder *b, Coded source, int64_t offset, const Type *type) {
   if (!type_is_float(type)) return build_number(b, source, offset, type);
-  if (is_rounded(source)) return build_binary(b, OP_SUBF, source.value, build_float(b, type, (double)(ROUNDER - offset)));
+  if (is_rounded(source))
+    return build_binary(b, OP_SUBF, source.value, build_float(b, type, (double)(ROUNDER - offset)));
   return build_cast(b, OP_SITOFP, build_number(b, source, offset, type_integer(b->context, 32)), type);
 }
 
@@ -333,7 +335,8 @@ static void tabulate_roundings(Graph *graph, GraphNode *node, GraphNodeList *tab
   Map sources = find_sources(graph->arena, node);
   FOR_EACH_OP_REVERSED (op, op_body(node->body)) {
     Coded result;
-    const Coded *source = !erase_if_dead(op) && match_rounding(node, op, &result) ? map_get(&sources, op->results) : NULL;
+    const Coded *source =
+        !erase_if_dead(op) && match_rounding(node, op, &result) ? map_get(&sources, op->results) : NULL;
     if (!source || source->value == result.value) continue;
     GraphNode *table = create_table(graph, node, *source, result);
     if (op_work(table->body) <= TABLE_WORK) continue;

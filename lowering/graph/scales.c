@@ -287,8 +287,8 @@ static bool take_out_zero(Rewriter *r, const GraphNode *node) {
   LoopSet loops = access_loops(factors[1].access);
   Recipe recipe;
   if (widenings[left]->kind != OP_EXTSI || factors[0].array->is_constant || !is_known_at_load(graph, &factors[1]) ||
-      (node->reduced & ~loops) || !may_take_words(graph, node, factors) ||
-      !find_recipe(factors[0].array, &recipe) || !find_zero(graph, recipe.map, &zero))
+      (node->reduced & ~loops) || !may_take_words(graph, node, factors) || !find_recipe(factors[0].array, &recipe) ||
+      !find_zero(graph, recipe.map, &zero))
     return false;
   int columns[MAX_RANK], rank = 0;
   FOR_EACH_LOOP (loop, loops) {

@@ -48,9 +48,9 @@ static bool is_worth_grouping(const Graph *graph, const GraphNode *node, const O
 
 // The reduced loop along which both factors would be read `group` to a word; -1 if there is none, or if that would
 // not pay.
-static int loop_of_words(const Graph *graph, const GraphNode *product, const Operand *left, const Operand *right, int group) {
-  if (!is_worth_grouping(graph, product, left) || !is_worth_grouping(graph, product, right))
-    return -1;
+static int loop_of_words(const Graph *graph, const GraphNode *product, const Operand *left, const Operand *right,
+                         int group) {
+  if (!is_worth_grouping(graph, product, left) || !is_worth_grouping(graph, product, right)) return -1;
   int best = -1;
   FOR_EACH_LOOP (loop, product->reduced) {
     const Extent *extent = product->extents[loop];

@@ -1,7 +1,11 @@
-#include "lowering/vector/dots.h"
-
+// Gives a dot product of narrow integers the processor's dot instruction. Partial sums that are only ever added up
+// across their lanes do not care which lane a term joins. So neighbouring products are summed first, as the instruction
+// sums them, and the upper half of the accumulators falls idle.
+//   T[l] += a[l] · b[l]   →   T[l] += a[2l] · b[2l] + a[2l + 1] · b[2l + 1]   in the lower half of the lanes
 #include "lowering/vector/access.h"
+#include "lowering/vector/steps.h"
 #include "lowering/vector/tile.h"
+#include "lowering/vector/widen.h"
 #include "sair/analysis/analysis.h"
 
 static Value *last_index(const Op *access) { return access_index(access, (int)access_memref(access)->type->rank - 1); }
@@ -33,10 +37,10 @@ static Op *match_update(Arena *arena, Op *load) {
   return accesses_coincide(&read, &write) ? addition : NULL;
 }
 
-// Whether it sets a whole row, or ends an update.
+// Whether the store fills a whole row with a constant, or ends an update.
 static bool keeps_sum_of_row(Arena *arena, const Op *store) {
   const Value *array = access_memref(store);
-  const Op *stored = op_operand(store, 0)->op;
+  const Op *stored = store_value(store)->op;
   if (!stored || !runs_along_row(store)) return false;
   if (stored->kind == OP_CONSTANT)
     return value_equals(for_upper(op_parent(store)), array->type->sizes[array->type->rank - 1]);
@@ -59,13 +63,13 @@ static bool has_interchangeable_lanes(Arena *arena, const Value *array) {
 }
 
 static void mark_dot(const LoopPass *pass, Op *addition, Value *partial) {
-  Value *product = op_operand(addition, op_operand(addition, 0) == partial);
+  Value *product = op_other_side(addition, partial);
   if (!value_is(product, OP_MULI) || !multiplies_halves(product->op)) return;
   int64_t registers = tile_capacity(op_parent(addition)) * product->type->bits / pass->machine->vector_bits;
   int group = pass->machine->has_byte_dots && registers >= 4 && multiplies_bytes(product->op) ? 4 : 2;
   if (registers < group) return;
-  use_set(&addition->operands[0], partial);
-  use_set(&addition->operands[1], product);
+  use_set(op_lhs_use(addition), partial);
+  use_set(op_rhs_use(addition), product);
   op_set_attr(pass->context, addition, MARK_DOT, attr_i64(pass->context, group));
 }
 
@@ -98,12 +102,12 @@ static Value *build_sums_of_pairs(Widener *w, Value *terms) {
 static Value *build_masked_factor(Widener *w, Value *factor) {
   if (!w->mask) return factor;
   bool is_widened = value_is(factor, OP_EXTSI) || value_is(factor, OP_EXTUI);
-  Value *narrow = is_widened ? op_operand(factor->op, 0) : factor;
+  Value *narrow = is_widened ? op_source(factor->op) : factor;
   narrow = active_where(w, narrow);
   return is_widened ? build_cast(&w->b, factor->op->kind, narrow, factor->type) : narrow;
 }
 
-// False if the sum's own tile has stayed scalar, and these are the lanes of one around it.
+// False if the sum's own tile has stayed scalar, and the lanes are those of a tile around it.
 static bool has_lanes_of_row(const Widener *w, const Value *partial) {
   return value_is(partial, OP_LOAD) && lanes_of(w, last_index(partial->op)).step == 1;
 }
@@ -111,15 +115,14 @@ static bool has_lanes_of_row(const Widener *w, const Value *partial) {
 // A term moves to a lower lane, which is active too, since the mask is the tile's own.
 Value *widen_dot(Widener *w, const Op *addition) {
   int64_t group = op_int_attr(addition, MARK_DOT, 0);
-  const Op *product = group ? op_operand(addition, 1)->op : NULL;
-  if (!product || product->kind != OP_MULI || w->count % group || !has_lanes_of_row(w, op_operand(addition, 0)))
-    return NULL;
+  const Op *product = group ? op_rhs(addition)->op : NULL;
+  if (!product || product->kind != OP_MULI || w->count % group || !has_lanes_of_row(w, op_lhs(addition))) return NULL;
   Builder *b = &w->b;
-  Value *left = build_masked_factor(w, vector_of(w, op_operand(product, 0)));
-  Value *sums = build_binary(b, OP_MULI, left, vector_of(w, op_operand(product, 1)));
+  Value *left = build_masked_factor(w, vector_of(w, op_lhs(product)));
+  Value *sums = build_binary(b, OP_MULI, left, vector_of(w, op_rhs(product)));
   for (; group > 1; group /= 2) sums = build_sums_of_pairs(w, sums);
   int64_t *picks = ARENA_NEW(w->scratch, int64_t, w->count);
   for (int l = 0; l < w->count; l++) picks[l] = l < lane_count(sums) ? l : lane_count(sums);
   Value *terms = build_shuffle(b, sums, build_constant(b, sums->type, 0), picks, w->count);
-  return build_binary(b, OP_ADDI, vector_of(w, op_operand(addition, 0)), terms);
+  return build_binary(b, OP_ADDI, vector_of(w, op_lhs(addition)), terms);
 }

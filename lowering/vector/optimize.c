@@ -4,7 +4,6 @@
 
 #include "lowering/checks/checks.h"
 #include "lowering/vector/access.h"
-#include "lowering/vector/dots.h"
 #include "lowering/vector/tile.h"
 
 enum { LEAST_COPIES = 4 }; // However small its factor, a marked loop needs a full variant and an edge.

@@ -33,6 +33,8 @@ void form_tiles(const LoopPass *pass);
 
 // Marks the sums that may take the processor's dot instructions.
 void mark_dots(const LoopPass *pass);
+// On an addition whose second operand is a product of narrow integers: how many neighbouring lanes to sum first.
+#define MARK_DOT "sair.dot"
 // Copies the code around tiles, so that one copy sees only full tiles.
 void split_edges(const LoopPass *pass);
 // Copies the code around tiles again, for the tiles that no clamp, wrap or test of an index affects.

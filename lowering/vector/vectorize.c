@@ -3,7 +3,6 @@
 //   for %l = 0 to 16 { %x = load A[%i, %j + %l];  %y = load B[%i];  %z = mulf %x, %y }
 //   →  %x = transfer_read A[%i, %j] steps [0, 1];  %y = load B[%i];  %z = mulf %x, (broadcast %y)
 #include "lowering/vector/access.h"
-#include "lowering/vector/dots.h"
 #include "lowering/vector/tile.h"
 #include "lowering/vector/widen.h"
 

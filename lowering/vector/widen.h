@@ -51,3 +51,8 @@ Value *widen_access(Widener *w, const Op *op);
 Value *widen_resampling_load(Widener *w, const Op *load);
 Value *widen_division(Widener *w, const Op *op);
 Value *widen_repeating_load(Widener *w, const Op *load);
+
+// dots.c
+
+// The sum for an addition with MARK_DOT, or null if it has no such form in these lanes.
+Value *widen_dot(Widener *w, const Op *addition);

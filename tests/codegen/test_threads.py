@@ -31,7 +31,8 @@ def driver(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("threads")
     for name, prefix in ("first.o", []), ("second.o", ["--prefix=other_"]):
         sair("compile", HERE / "threads.mlir", "--threads=all", "-o", name, *prefix, cwd=folder)
-    execute("cc", HERE / "threads.c", "first.o", "second.o", "-lm", "-Wl,--wrap=pthread_create", cwd=folder)
+    wraps = "-Wl,--wrap=pthread_create,--wrap=sched_getaffinity"
+    execute("cc", HERE / "threads.c", "first.o", "second.o", "-lm", wraps, cwd=folder)
     return folder / "a.out"
 
 
@@ -47,6 +48,8 @@ def driver(tmp_path_factory: pytest.TempPathFactory) -> Path:
         ("stalled", "3", 1),
         ("refused", "3", 1),
         ("crowd", "3", 3),
+        ("two_loops", "3", 3),
+        ("cancelled", None, 1),
     ],
 )
 def test_each_iteration_runs_once_on_the_threads_that_can_be_had(

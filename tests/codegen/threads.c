@@ -1,5 +1,6 @@
 // Sees which threads run the iterations of threads.mlir, and in what state. The arguments name a scene, and say how
-// many threads must take part. It is linked with two objects, and with `pthread_create` wrapped.
+// many threads must take part. It is linked with two objects, and with `pthread_create` and `sched_getaffinity`
+// wrapped.
 #define _GNU_SOURCE
 #include <assert.h>
 #include <fenv.h>
@@ -7,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -14,10 +16,11 @@
 
 void grid(long m, long n);
 void other_grid(long m, long n);
+void two_grids(long m, long n);
 
 enum { ROWS = 37, COLUMNS = 29, CALLERS = 4 };
 static const char *scene;
-static atomic_int visits[ROWS * COLUMNS], round_number, present, awaited, created;
+static atomic_int visits[ROWS * COLUMNS], round_number, present, awaited, created, masks_read, worker_id;
 static pthread_t caller;
 static cpu_set_t caller_mask;
 static int caller_rounding;
@@ -36,7 +39,14 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
   return is("refused") ? 1 : __real_pthread_create(thread, attributes, run, data);
 }
 
+int __real_sched_getaffinity(pid_t thread, size_t size, cpu_set_t *mask);
+int __wrap_sched_getaffinity(pid_t thread, size_t size, cpu_set_t *mask) {
+  masks_read++;
+  return __real_sched_getaffinity(thread, size, mask);
+}
+
 static void check_worker(void) {
+  worker_id = gettid();
   sigset_t blocked;
   cpu_set_t mask;
   pthread_sigmask(SIG_BLOCK, NULL, &blocked);
@@ -87,6 +97,26 @@ static void call_from_many(void) {
   for (int i = 0; i < ROWS * COLUMNS; i++) assert(visits[i] == 100 * CALLERS);
 }
 
+// The alarm ends the test if the worker spins for ever.
+static void await_sleeping_worker(void) {
+  char path[64], state = 0;
+  snprintf(path, sizeof path, "/proc/self/task/%d/stat", worker_id);
+  while (worker_id && state != 'S') {
+    FILE *file = fopen(path, "r");
+    assert(file && fscanf(file, "%*s (sair) %c", &state) == 1);
+    fclose(file);
+  }
+}
+
+// The first parallel loop reads files, but a pending request to cancel the thread must not end the call there.
+static void call_while_cancelled(void) {
+  keep_to_one_processor();
+  atexit(abort);
+  pthread_cancel(pthread_self());
+  check_round(grid, ROWS, 1);
+  _exit(0);
+}
+
 static void check_in_child(int threads) {
   pid_t child = fork();
   alarm(60);
@@ -106,6 +136,11 @@ int main(int count, char **words) {
     assert(created == threads - 1);
     return 0;
   }
+  if (is("two_loops")) {
+    two_grids(ROWS, COLUMNS);
+    return masks_read != 1 || created != threads - 1;
+  }
+  if (is("cancelled")) call_while_cancelled();
   if (is("pinned")) keep_to_one_processor();
   check_round(grid, 1, 1);
   assert(!created);
@@ -114,7 +149,7 @@ int main(int count, char **words) {
 
   fesetround(FE_UPWARD);
   keep_to_one_processor();
-  usleep(10000); // The workers fall asleep.
+  await_sleeping_worker();
   check_round(other_grid, ROWS, threads);
   assert(created == threads - 1);
   check_in_child(threads);

@@ -10,3 +10,9 @@ func.func @grid(%m: index, %n: index) {
   }
   return
 }
+
+func.func @two_grids(%m: index, %n: index) {
+  func.call @grid(%m, %n) : (index, index) -> ()
+  func.call @grid(%m, %n) : (index, index) -> ()
+  return
+}

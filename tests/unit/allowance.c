@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "embedded/allowance.h"
+#include "embedded/embedded.h"
 
 static int enter_scratch(void **state) {
   *state = mkdtemp(strdup("/tmp/sair-allowance-XXXXXX"));

@@ -1,18 +1,19 @@
-// The formats are those of proc(5), and of the kernel's documents on cgroups.
-#include "embedded/allowance.h"
-
+// Finds how many threads the process may use: OMP_NUM_THREADS if it is set, and otherwise the processors in the
+// affinity mask, capped by the CPU quotas of cgroups. The scheduler plans by the same rule that the pool runs by. The
+// formats of the files are those of proc(5), and of the kernel's documents on cgroups.
+#include "embedded/workers.h"
 #include "sair/support/support.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+// With `c`, reading is no cancellation point for POSIX threads, so a call is never abandoned with its arrays.
 static FILE *open_in(const char *folder, const char *name) {
   char *path;
   if (asprintf(&path, "%s/%s", folder, name) < 0) return NULL;
-  FILE *file = fopen(path, "re");
+  FILE *file = fopen(path, "rce");
   free(path);
   return file;
 }
@@ -27,7 +28,7 @@ static void read_numbers(const char *folder, const char *name, long *first, long
   *second = strtol(rest, NULL, 10);
 }
 
-// Of two limits, where 0 is none.
+// The lower of two limits, where 0 stands for none.
 static int tighter(int limit, long other) {
   if (other > MAX_THREADS) other = MAX_THREADS;
   return other > 0 && (!limit || other < limit) ? (int)other : limit;
@@ -58,7 +59,8 @@ static char *unescape(char *path) {
   return path;
 }
 
-// 36 27 0:32 /ROOT /MOUNT/POINT rw,relatime - cgroup cgroup rw,cpu,cpuacct
+// The tightest quota from `group` up to the root of the mount that a line of mountinfo describes, or 0.
+//   36 27 0:32 /ROOT /MOUNT/POINT rw,relatime - cgroup cgroup rw,cpu,cpuacct
 static int quota_under_mount(char *line, const char *group, bool is_unified) {
   char *system = strstr(line, " - "), *fields[5];
   if (!system) return 0;
@@ -84,7 +86,8 @@ static int quota_under_mount(char *line, const char *group, bool is_unified) {
   return quota;
 }
 
-// 4:cpu,cpuacct:/GROUP in version 1, and 0::/GROUP in version 2.
+// The quota for a line of /proc/self/cgroup, which reads
+//   4:cpu,cpuacct:/GROUP in version 1, and 0::/GROUP in version 2.
 static int quota_of_membership(const char *proc, char *membership) {
   strsep(&membership, ":");
   char *controllers = strsep(&membership, ":"), *group = strsep(&membership, "\n"), *line = NULL;
@@ -111,7 +114,8 @@ int cgroup_quota(const char *proc) {
   return quota;
 }
 
-// Of a list such as "4,2", the first is for the outermost loop. Anything else is ignored, as OpenMP's runtimes do.
+// In a list such as "4,2", the first number is for the outermost loop. Anything else is ignored, as OpenMP's runtimes
+// do.
 static int requested_threads(void) {
   const char *value = getenv("OMP_NUM_THREADS");
   char *rest;
@@ -125,10 +129,18 @@ Allowance allowance_read(void) {
   return (Allowance){requested, requested ? 0 : cgroup_quota("/proc/self")};
 }
 
-int allowance_threads(Allowance allowance, cpu_set_t *mask) {
+void affinity_read(cpu_set_t *mask) {
   if (sched_getaffinity(0, sizeof *mask, mask)) CPU_ZERO(mask);
+}
+
+int threads_within(Allowance allowance, const cpu_set_t *mask) {
   if (allowance.requested) return allowance.requested;
   int processors = CPU_COUNT(mask);
   int count = tighter(allowance.quota, processors ? processors : sysconf(_SC_NPROCESSORS_ONLN));
   return count ? count : 1;
+}
+
+int allowance_threads(Allowance allowance, cpu_set_t *mask) {
+  affinity_read(mask);
+  return threads_within(allowance, mask);
 }
