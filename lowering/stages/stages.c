@@ -10,6 +10,8 @@
 #include "sair/analysis/analysis.h"
 #include "sair/dialects/dialects.h"
 
+#include <stdlib.h>
+
 // An array that holds a Sair value. The memref and the bounds are defined outside the program.
 typedef struct {
   Value *memref;
@@ -110,6 +112,7 @@ typedef struct {
   Context *context;
   Arena *scratch;
   Op *program;
+  ProgramGraph graph; // As it was before the first stage was built.
   OpList stages;
   Map to_store; // The set of values that get a temporary.
   Map arrays;   // From a Sair value to its StoredArray.
@@ -119,24 +122,49 @@ typedef struct {
 
 // Building a stage
 
-// The ops of the program that `roots` need, in text order; or the others, if `needed` is false.
-static OpList select_ops(const Staging *s, OpList roots, bool needed) {
-  Arena *arena = arena_child(s->scratch);
-  ProgramGraph graph = program_graph(arena, s->program);
-  bool *is_needed = ARENA_NEW(arena, bool, graph.ops.count);
-  IntList pending = {0};
-  VEC_EACH (root, roots) VEC_PUSH(arena, &pending, graph_place(&graph, *root));
-  while (pending.count) {
-    int place = VEC_POP(&pending);
-    if (!is_needed[place])
-      VEC_EACH (producer, graph.needs[place]) VEC_PUSH(arena, &pending, *producer);
-    is_needed[place] = true;
+static void add_needed(Arena *arena, OpList *ops, Map *is_needed, Op *op) {
+  if (map_get(is_needed, op)) return;
+  map_put(is_needed, op, op);
+  VEC_PUSH(arena, ops, op);
+}
+
+// The `roots` and all the ops that they need, which also go into the set `is_needed`. This follows the same edges as a
+// ProgramGraph, but takes time only for the ops that it finds.
+static OpList needed_ops(Arena *arena, OpList roots, Map *is_needed) {
+  OpList ops = {0};
+  VEC_EACH (root, roots) add_needed(arena, &ops, is_needed, *root);
+  for (int next = 0; next < ops.count; next++) {
+    const Op *op = ops.items[next];
+    for (int i = 0; op->kind != OP_FROM_SCALAR && i < op->operand_count; i++)
+      add_needed(arena, &ops, is_needed, op_operand(op, i)->op);
+    if (!op_is_projection(op)) continue;
+    FOR_EACH_USE (use, op_input(op, 0).value)
+      if (use->owner->kind == OP_FBY && use_input_index(use) == 1) add_needed(arena, &ops, is_needed, use->owner);
   }
-  OpList selected = {0};
-  for (int place = 0; place < graph.ops.count; place++)
-    if (is_needed[place] == needed) VEC_PUSH(s->scratch, &selected, graph.ops.items[place]);
-  arena_destroy(arena);
-  return selected;
+  return ops;
+}
+
+// An op that is newer than the graph lies `distance` ops after the one at `place`.
+typedef struct {
+  Op *op;
+  int place, distance;
+} PlacedOp;
+
+static int compare_places(const void *left, const void *right) {
+  const PlacedOp *a = left, *b = right;
+  return a->place != b->place ? a->place - b->place : a->distance - b->distance;
+}
+
+static void sort_in_text_order(const Staging *s, OpList ops) {
+  PlacedOp *placed = ARENA_NEW(s->scratch, PlacedOp, ops.count);
+  for (int i = 0; i < ops.count; i++) {
+    const Op *known = ops.items[i];
+    int distance = 0;
+    for (; known && graph_place(&s->graph, known) < 0; known = known->prev) distance++;
+    placed[i] = (PlacedOp){ops.items[i], known ? graph_place(&s->graph, known) : -1, distance};
+  }
+  qsort(placed, (size_t)ops.count, sizeof *placed, compare_places);
+  for (int i = 0; i < ops.count; i++) ops.items[i] = placed[i].op;
 }
 
 static bool is_output(const Op *op) { return op->kind == OP_TO_MEMREF || op->kind == OP_EXIT; }
@@ -145,8 +173,10 @@ static void erase_needless_ops(const Staging *s) {
   OpList outputs = {0};
   FOR_EACH_OP (op, op_body(s->program))
     if (is_output(op)) VEC_PUSH(s->scratch, &outputs, op);
-  OpList needless = select_ops(s, outputs, false);
-  VEC_EACH (op, needless) op_erase(*op);
+  Map is_needed = {.arena = s->scratch};
+  needed_ops(s->scratch, outputs, &is_needed);
+  FOR_EACH_OP (op, op_body(s->program))
+    if (!map_get(&is_needed, op)) op_erase(op);
 }
 
 // Builds a program that runs `roots` before the rest. It returns `result`, unless that is null.
@@ -155,7 +185,8 @@ static Op *build_stage(Staging *s, OpList roots, Value *result) {
   Op *stage = build_program(&b, result ? &result->type->element : NULL, result != NULL);
   b = builder_at_end(s->context, op_body(stage), b.loc);
   Map copies = {.arena = s->scratch};
-  OpList ops = select_ops(s, roots, true);
+  OpList ops = needed_ops(s->scratch, roots, &(Map){.arena = s->scratch});
+  sort_in_text_order(s, ops);
   VEC_EACH (op, ops) op_move(op_clone(s->context, *op, &copies), op_body(stage), NULL);
   FOR_EACH_OP (op, op_body(stage)) // An op may use one that comes after it.
     for (int i = 0; i < op->operand_count; i++) use_set(&op->operands[i], value_copy(&copies, op_operand(op, i)));
@@ -303,7 +334,8 @@ static bool choose_results(Staging *s, const Op *op, bool is_shared) {
 
 // A value is stored if it is read at affine subscripts, or if several stages would otherwise compute it. Going from
 // users to producers, each op learns which stage needs it. A stage has the number of its component.
-static void choose_stored(Staging *s, const ProgramGraph *graph, Components cycles) {
+static void choose_stored(Staging *s, Components cycles) {
+  const ProgramGraph *graph = &s->graph;
   int *stages = ARENA_NEW(s->scratch, int, graph->ops.count);
   for (int cycle = cycles.count; cycle > 0; cycle--) {
     int stage = NO_STAGE;
@@ -333,12 +365,12 @@ static void cut_program(Context *context, Op *program) {
   Staging s = {.context = context, .scratch = scratch, .program = program};
   s.to_store = s.arrays = s.scalars = s.temporaries = (Map){.arena = scratch};
   erase_needless_ops(&s);
-  ProgramGraph graph = program_graph(scratch, program);
-  Components cycles = components_find(scratch, graph.needs, graph.ops.count);
-  choose_stored(&s, &graph, cycles);
+  s.graph = program_graph(scratch, program);
+  Components cycles = components_find(scratch, s.graph.needs, s.graph.ops.count);
+  choose_stored(&s, cycles);
   VEC_EACH (places, cycles) {
     OpList cycle = {0};
-    VEC_EACH (place, *places) VEC_PUSH(scratch, &cycle, graph.ops.items[*place]);
+    VEC_EACH (place, *places) VEC_PUSH(scratch, &cycle, s.graph.ops.items[*place]);
     VEC_EACH (op, cycle) load_operands(&s, *op);
     store_values(&s, cycle);
   }
