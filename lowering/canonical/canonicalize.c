@@ -4,9 +4,6 @@
 #include "lowering/canonical/canonical.h"
 #include "lowering/defaults/defaults.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
-#include "sair/dialects/dialects.h"
-#include "sair/support/support.h"
 
 #include <string.h>
 

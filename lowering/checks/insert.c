@@ -1,8 +1,6 @@
 // Builds the run-time checks of sizes, slices and indices, with the messages that their faults print.
 #include "lowering/checks/checks.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
-#include "sair/dialects/dialects.h"
 
 const char *dimension_phrase(Context *context, const Value *array, int dim, const char *fallback) {
   return arena_printf(context->arena, "dimension %d of %s%s", dim, array->name ? "%" : "",

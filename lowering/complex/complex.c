@@ -5,7 +5,6 @@
 #include "lowering/complex/formulas.h"
 #include "lowering/import/import.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/dialects/dialects.h"
 
 #include <string.h>
 

@@ -2,7 +2,6 @@
 // and storage in turn, so that part repeats until a round adds none. Each round serves the whole program at once.
 #include "lowering/defaults/completion.h"
 #include "lowering/defaults/defaults.h"
-#include "sair/analysis/analysis.h"
 
 // A copy may need another, but no program is known to take half as many rounds.
 enum { MAX_ROUNDS = 24 };

@@ -5,7 +5,6 @@
 //   for jc { for kc { for i parallel { for k { for j vectorize { sum } } } } }
 //   →  for jc { for i' parallel { for j' vectorize { copy of init } }  for kc { … } }
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/analysis.h"
 
 static const char *fresh_name(Completion *c, const char *stem, int *counter) {
   const char *name = NULL;

@@ -4,7 +4,6 @@
 //   %acc = fby[i] %zero then[k] %next;  %next = map[i, k] %acc, %x      →      for i { for k { %acc;  %next } }
 // Ops that the user put in one loop count as a cycle too, so whatever must come between them joins that loop.
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/analysis.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -5,7 +5,6 @@
 // are shared with no op that could give them one. So each placeholder is replaced by the range that it stands for.
 #include "lowering/defaults/completion.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
 
 // The range that the node's loops, or else one of its operands, give to a dimension. Null if neither does.
 static Node *range_behind(const Node *node, int dim) {

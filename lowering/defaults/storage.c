@@ -4,7 +4,6 @@
 // A class that is carried along a dimension keeps only the current element along it. A reader that needs more, or needs
 // the value elsewhere, gets a copy.
 #include "lowering/defaults/completion.h"
-#include "sair/analysis/analysis.h"
 
 typedef struct StorageClass {
   struct StorageClass *merged_into;

@@ -268,27 +268,19 @@ bool type_has_zero(const Type *type) {
   return type_is_scalar(type) || type->kind == TYPE_VECTOR || (type->kind == TYPE_MEMREF && type->rank != UNRANKED);
 }
 
+static Mixed constant_or_zero(Builder *b, int64_t entry) {
+  return entry == DYNAMIC ? mixed_dynamic(build_index(b, 0)) : mixed_constant(entry);
+}
+
 // The zero of a memref type: a view in which every dynamic size is 0.
 static Value *build_empty_memref(Builder *b, const Type *type) {
-  Context *context = b->context;
-  int rank = (int)type->rank;
-  int64_t offset = type->strides ? type->offset : 0, strides[MAX_RANK], counts[4] = {1, offset == DYNAMIC};
-  for (int dim = 0; dim < rank; dim++) {
-    strides[dim] = memref_stride(type, dim);
-    counts[2] += type->sizes[dim] == DYNAMIC;
-    counts[3] += strides[dim] == DYNAMIC;
+  Value *base = build_alloc(b, OP_ALLOCA, type_memref(b->context, type->element, NULL, 0), NULL);
+  Slice layout = {.rank = (int)type->rank, .offsets = {constant_or_zero(b, type->strides ? type->offset : 0)}};
+  for (int dim = 0; dim < layout.rank; dim++) {
+    layout.sizes[dim] = constant_or_zero(b, type->sizes[dim]);
+    layout.strides[dim] = constant_or_zero(b, memref_stride(type, dim));
   }
-  Value *operands[2 + 2 * MAX_RANK] = {build_alloc(b, OP_ALLOCA, type_memref(context, type->element, NULL, 0), NULL)};
-  int count = (int)(1 + counts[1] + counts[2] + counts[3]);
-  for (int i = 1; i < count; i++) operands[i] = build_index(b, 0);
-  Op *view = build_simple(b, OP_REINTERPRET_CAST, operands, count, type);
-  const Type *i64 = type_integer(context, 64);
-  op_set_segments(context, view, counts, COUNT_OF(counts));
-  op_set_attr(context, view, "static_offsets", attr_ints(context, i64, &offset, 1));
-  op_set_attr(context, view, "static_sizes", attr_ints(context, i64, type->sizes, rank));
-  op_set_attr(context, view, "static_strides", attr_ints(context, i64, strides, rank));
-  view->is_in_bounds = true;
-  return op_result(view, 0);
+  return build_reinterpretation(b, base, type, &layout);
 }
 
 Value *build_zero(Builder *b, const Type *type) {

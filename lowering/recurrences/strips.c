@@ -56,13 +56,6 @@ static const RowNest *run_nest_of(const RowNestRun *run, const Op *op) {
 
 static Value *shared_index(const RowNestRun *run, int level) { return for_index(run->nests.items[0].loops[level]); }
 
-// The operand of a `memref.alloc` that gives a dynamic size.
-static Value *allocated_size(const Value *memref, int dim) {
-  int position = 0;
-  for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
-  return op_operand(memref->op, position);
-}
-
 // Whether the nest allocates nothing but vectors for one row, whose length is the same for all rows.
 static bool has_plain_temporaries(const RowNestRun *run, const RowNest *nest) {
   WALK_OPS (op, nest->loops[0]) {

@@ -22,6 +22,12 @@ bool slices_equal(const Slice *a, const Slice *b) {
   return true;
 }
 
+Value *allocated_size(const Value *memref, int dim) {
+  int position = 0;
+  for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
+  return op_operand(memref->op, position);
+}
+
 // A size is `mixed` if `array` is null. Otherwise nothing more is known than that it is a dimension of `array`.
 typedef struct {
   Mixed mixed;
@@ -48,9 +54,7 @@ static KnownSize known_size(Value *array, int dim) {
     return (KnownSize){.mixed = sizes[dim]};
   }
   if (!value_is(array, OP_ALLOC)) return (KnownSize){.array = array, .dim = dim};
-  int position = 0;
-  for (int i = 0; i < dim; i++) position += array->type->sizes[i] == DYNAMIC;
-  return (KnownSize){.mixed = mixed_dynamic(op_operand(array->op, position))};
+  return (KnownSize){.mixed = mixed_dynamic(allocated_size(array, dim))};
 }
 
 Value *build_size(Builder *b, Value *array, int dim) {

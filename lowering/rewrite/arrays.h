@@ -10,6 +10,8 @@ Value *build_mixed(Builder *b, Mixed mixed);
 bool slices_equal(const Slice *a, const Slice *b);
 bool slice_is_whole(const Slice *slice, Value *memref);
 
+// The operand of a `memref.alloc` or `memref.alloca` that gives a dynamic size of its result.
+Value *allocated_size(const Value *memref, int dim);
 // Looks through views and allocations, so that equal sizes tend to be one value.
 Value *build_size(Builder *b, Value *array, int dim);
 void build_sizes(Builder *b, Value *array, Value **sizes);

@@ -1,7 +1,6 @@
 // Edits of structured control flow. An op's results are fixed when it is built, so an edit that changes them builds a
 // new op, and moves the regions over.
 #include "lowering/rewrite/control_flow.h"
-#include "sair/analysis/analysis.h"
 
 void op_inline_block(Context *context, Op *op, Block *block, Value *const *arguments) {
   Builder b = builder_before(context, op);

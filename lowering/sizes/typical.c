@@ -4,7 +4,6 @@
 #include "lowering/sizes/sizes.h"
 
 #include "lowering/rewrite/rewrite.h"
-#include "sair/dialects/dialects.h"
 
 #include <math.h>
 
@@ -50,9 +49,7 @@ static Typical size_of(SizeQuery *query, const Value *memref, int64_t dim) {
   if (type->sizes[dim] != DYNAMIC) return exactly(type->sizes[dim]);
   if (value_is(memref, OP_REINTERPRET_CAST)) return typical_value(query, op_slice(memref->op).sizes[dim].value);
   if (!value_is_allocation(memref)) return given_size(query, memref, dim);
-  int operand = 0;
-  while (dim--) operand += type->sizes[dim] == DYNAMIC;
-  return typical_value(query, op_operand(memref->op, operand));
+  return typical_value(query, allocated_size(memref, (int)dim));
 }
 
 static Typical typical_dim(SizeQuery *query, const Op *op) {

@@ -7,8 +7,6 @@
 #include "lowering/stages/stages.h"
 #include "lowering/checks/checks.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
-#include "sair/dialects/dialects.h"
 
 #include <stdlib.h>
 

@@ -185,14 +185,11 @@ static Value *build_flat_view(Builder *b, const Op *metadata, Value *size) {
   Context *context = b->context;
   const int64_t dynamic = DYNAMIC, one = 1;
   const Type *type = type_strided_memref(context, metadata->results[0].type->element, &dynamic, 1, &one, DYNAMIC);
-  Op *view =
-      build_simple(b, OP_REINTERPRET_CAST, (Value *[]){metadata->results, op_result(metadata, 1), size}, 3, type);
-  op_set_segments(context, view, (int64_t[]){1, 1, 1, 0}, 4);
-  op_set_attr(context, view, "static_offsets", attr_ints(context, type_integer(context, 64), &dynamic, 1));
-  op_set_attr(context, view, "static_sizes", attr_ints(context, type_integer(context, 64), &dynamic, 1));
-  op_set_attr(context, view, "static_strides", attr_ints(context, type_integer(context, 64), &one, 1));
-  view->is_in_bounds = true;
-  return view->results;
+  Slice layout = {.rank = 1,
+                  .offsets = {mixed_dynamic(op_result(metadata, 1))},
+                  .sizes = {mixed_dynamic(size)},
+                  .strides = {mixed_constant(1)}};
+  return build_reinterpretation(b, metadata->results, type, &layout);
 }
 
 static FlatView flatten(Builder *b, Value *memref) {

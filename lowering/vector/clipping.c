@@ -49,10 +49,8 @@ static void describe_bounds(const Op *load, int dim, Inequalities *facts) {
         add_upper_bound(facts, &index, linear_whole(op_other_side(test, size->results)));
     }
   }
-  if (!value_is_allocation(memref) || memref->type->sizes[dim] != DYNAMIC) return;
-  int position = 0;
-  for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
-  add_upper_bound(facts, &index, linear_whole(op_operand(memref->op, position)));
+  if (value_is_allocation(memref) && memref->type->sizes[dim] == DYNAMIC)
+    add_upper_bound(facts, &index, linear_whole(allocated_size(memref, dim)));
 }
 
 // The dimensions whose bounds imply the condition, or 0. The converse needs no proof: a load that runs is in bounds.
