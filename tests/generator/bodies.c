@@ -57,7 +57,7 @@ static Item coordinate(Body *body) {
   return (Item){.value = body_coordinate(body->op, random_below(body->maker->random, body->dims->rank))};
 }
 
-// Mostly at sums of coordinates, as a convolution or a stencil loads.
+// The subscripts are mostly sums of coordinates, as in a convolution or a stencil.
 static Item load_from_table(Body *body, Value *table) {
   Builder *b = &body->b;
   Random *random = body->maker->random;
@@ -93,7 +93,7 @@ static Item multiply(Body *body, Item left, Item right) {
   return noted(body, build_binary(&body->b, kind, left.value, right.value), left.magnitude * right.magnitude);
 }
 
-// Not commutative, and not associative.
+// The combination is neither commutative nor associative.
 static Item mix(Body *body, Item left, Item right) {
   return add(body, multiply(body, left, constant(body, left.value->type, 3)), right);
 }

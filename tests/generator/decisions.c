@@ -12,7 +12,7 @@ enum { MAX_LEVELS = 3, MAX_NEST = 24, NO_DIM = -1 };
 typedef struct {
   LoopDecision decision;
   const Value *range;
-  int family; // The levels of one dimension have the same.
+  int family; // All levels of one dimension have the same family.
   int64_t factors[MAX_LEVELS];
   int factor_count;
   int dim; // Of the op that is being decided, or NO_DIM.
@@ -115,7 +115,7 @@ static void cover_domain(Decider *d, const Op *op, Nest *nest) {
   }
 }
 
-// Over the loops from some depth on: each as a dimension of its own, or else whole dimensions of the result.
+// A layout over the loops from some depth on: each is a dimension of its own, or they form whole ones of the result.
 static const Attr *random_layout(Decider *d, const Op *op, const Nest *nest, const Mapping *iters) {
   const char *names[MAX_NEST];
   const Expr *entries[MAX_NEST];
@@ -164,7 +164,7 @@ static const Attr *random_sources(Decider *d, const Op *op) {
   return has_choice ? attr_array(d->context, sources, op->operand_count) : NULL;
 }
 
-// Walks two neighbouring loops, over blocks and over their points, with one.
+// Replaces two neighbouring loops, over blocks and over their points, by one loop.
 static void join_blocks(Decider *d, Nest *nest) {
   for (NestLoop *loop = nest->loops; loop + 1 < nest->loops + nest->count; loop++) {
     const Expr *pair[] = {loop[0].decision.iter, loop[1].decision.iter};

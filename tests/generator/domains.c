@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-// Of a domain. They bound the time that the interpreter takes.
+// The limits of a domain, which bound the time that the interpreter takes.
 enum { MAX_POINTS = 6000, MAX_LARGE_POINTS = 200000 };
 
 static Value *add_argument(Maker *m, const Type *type, Datum datum) {
@@ -92,7 +92,7 @@ static MadeRange independent_range(Maker *m) {
   return range;
 }
 
-// From 1, so that its coordinates differ from its positions.
+// The range starts at 1, so that its coordinates differ from its positions.
 static MadeRange shorter_range(Maker *m, const MadeRange *longer) {
   int64_t count = max_int(longer->count - random_below(m->random, 3), 0);
   Input bounds[2] = {index_bound(m, 1, 0)};

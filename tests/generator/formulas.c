@@ -151,7 +151,7 @@ static double random_value(const Formula *f, int style) {
   return scalar_to_double(f->type, scalar_from_double(f->type, value));
 }
 
-// In the styles up to 1, all are equal. Then come positive ones, both signs, many magnitudes, and all.
+// In styles 0 and 1 all values are equal. Later styles give positive values, both signs, many magnitudes, and anything.
 static double *random_values(const Formula *f, int64_t count) {
   int style = random_below(f->random, 6);
   double *values = ARENA_NEW(f->arena, double, count);

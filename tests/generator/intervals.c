@@ -1,3 +1,4 @@
+// Interval arithmetic. Each operation widens its result by the error that docs/numerics.md allows it.
 #include "tests/generator/intervals.h"
 
 #include "sair/support/support.h"
@@ -30,7 +31,7 @@ static Interval widened(const Type *type, Interval x, int ulps) {
   return x;
 }
 
-// Rounding an `f32` result to `f64` first does no harm in these.
+// Rounding an `f32` result to `f64` first does no harm in these operations.
 static double apply(const Type *type, OpKind kind, double a, double b) {
   switch (kind) {
   case OP_ADDF: return rounded(type, a + b);
@@ -86,7 +87,7 @@ Interval interval_function(const Type *type, const char *name, Interval x) {
   return widened(type, between(first, last), FUNCTION_ULPS);
 }
 
-// One that overflows may lie anywhere beyond the largest float.
+// A result that overflows may lie anywhere beyond the largest float.
 Interval interval_unrounded(const Type *type, Interval product) {
   return isinf(product.least) || isinf(product.most) ? anything : widened(type, product, 1);
 }

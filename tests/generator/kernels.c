@@ -74,15 +74,15 @@ static void add_operand(Maker *m, char array, char row, char column, bool is_pla
   text_printf(&m->text, ")%s", change[1]);
 }
 
-static void add_range(Maker *m, char index, char anchor, char size, bool is_triangle) {
+static void add_range(Maker *m, char index, char outer, char size, bool is_triangle) {
   const char *end = spell_size(m, size);
   int shift = random_between(m->random, 0, 2);
   if (!is_triangle)
     text_printf(&m->text, "%c in 0..%s", index, end);
   else if (random_chance(m->random, 50))
-    text_printf(&m->text, "%c in 0..%c + %d", index, anchor, 1 - shift);
+    text_printf(&m->text, "%c in 0..%c + %d", index, outer, 1 - shift);
   else
-    text_printf(&m->text, "%c in %c + %d..%s", index, anchor, shift, end);
+    text_printf(&m->text, "%c in %c + %d..%s", index, outer, shift, end);
 }
 
 static void make_product(Maker *m) {
@@ -97,11 +97,11 @@ static void make_product(Maker *m) {
   text_add(&m->text, ") {\n  Y[i, ");
   add_range(m, 'j', 'i', 'p', shape == 0);
   text_printf(&m->text, "] = %s[", RANDOM_PICK(m->random, const char *, "sum", "sum", "sum", "max"));
-  char anchor = RANDOM_PICK(m->random, char, 'i', 'j');
+  char outer = RANDOM_PICK(m->random, char, 'i', 'j');
   if (shape == 2)
     text_add(&m->text, "k");
   else
-    add_range(m, 'k', anchor, shape == 3 ? 'q' : 'p', shape == 1);
+    add_range(m, 'k', outer, shape == 3 ? 'q' : 'p', shape == 1);
   text_add(&m->text, "](");
   for (int terms = RANDOM_PICK(m->random, int, 1, 1, 1, 2); terms--; text_add(&m->text, terms ? " + " : ")")) {
     add_operand(m, 'A', 'i', 'k', is_plain || shape == 2);

@@ -7,7 +7,7 @@
 
 enum { MAX_DEPTH = 4, MAX_ARRAYS = 12, MAX_SCALARS = 32, PARAMETERS = 5 };
 
-// It runs from `least` or later to at least `slack` before its size.
+// A loop index. It starts at `least` or later, and ends at least `slack` before its size.
 typedef struct {
   const char *name;
   int size, least, slack;
@@ -65,7 +65,7 @@ static const char *add_offset(Maker *m, const char *value, int offset) {
 
 // Elements
 
-// One of that size, other than `taken` if there is a choice, and rather an inner one; or null.
+// An index over that size, or null. It is not `taken` if there is a choice, and is more likely an inner one.
 static const Index *pick_index(Maker *m, const Scope *s, int size, const char *taken) {
   const Index *found = NULL;
   for (const Index *index = s->indices; index < s->indices + s->depth; index++)
@@ -347,7 +347,7 @@ static Datum make_order(Maker *m, int length) {
   return datum;
 }
 
-// As the notation does, which tells the raiser that an access is safe anywhere.
+// Checks sizes as the notation does, which tells the raiser that an access is safe anywhere.
 static void assert_lengths(Maker *m, const Array *array, const Datum *datum, const int *lengths) {
   for (int dim = 0; dim < array->rank; dim++) {
     if (datum->sizes[dim] < lengths[array->sizes[dim]]) continue;

@@ -55,7 +55,7 @@ const MadeRange *make_blocks(Maker *m, const MadeRange *whole, int64_t size);
 Value *make_array_input(Maker *m, const Type *element, const Dims *dims);
 void name_buffer(Maker *m, Op *op);
 Value *make_scalar_argument(Maker *m, const Type *type, int value);
-// Returns it as a 0-d value. `spare` allows it to be larger than `sizes`.
+// Returns the new argument as a 0-d value. `spare` allows it to be larger than `sizes`.
 Value *make_array_argument(Maker *m, const Type *element, const int64_t *sizes, int rank, bool spare);
 // A memref argument that covers `dims`, which are independent.
 Value *make_covering_argument(Maker *m, const Type *element, const Dims *dims);
@@ -63,7 +63,7 @@ int dims_add(Dims *dims, const MadeRange *range, int parent);
 int64_t dims_points(const Dims *dims, int first);
 bool dims_are_independent(const Dims *dims);
 Dims dims_prefix(Dims dims, int rank);
-// Adds a random range, if that one fits.
+// Adds a random range, if it fits.
 void dims_widen(Maker *m, Dims *dims);
 // Some order of `dims`, perhaps with more.
 Dims dims_vary(Maker *m, const Dims *dims);
@@ -79,7 +79,7 @@ typedef struct {
   const Dims *dims;
   Op *op;
   const Operands *operands;
-  int first_input; // Those before it are accumulators.
+  int first_input; // The inputs before this one are accumulators.
 } Body;
 
 const Type *random_element(Maker *m);

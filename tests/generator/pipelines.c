@@ -1,7 +1,7 @@
 // Samples for pipelines: stencils over rows, one after another, perhaps in a time loop. They update arguments in place,
 // and pass temporaries on. With decisions, each is a stage whose numbers are near the least that would do.
-//   for t { for y in 1..m - 1 { T0[y, x] = 3 * A1[y + 1, x] + … };  for y in t..m { A0[y, x] = T0[max(y - 2, 0), x] + …
-//   } }
+//   for t { for y in 1..m - 1 { T0[y, x] = 3 * A1[y + 1, x] + … }
+//           for y in t..m { A0[y, x] = T0[max(y - 2, 0), x] + … } }
 #include "tests/generator/sample.h"
 
 #include "frontend/frontend.h"
@@ -86,7 +86,7 @@ static void choose_stage(Maker *m, Stage *stage, bool is_last) {
   for (int i = 0; i < stage->read_count; i++) stage->reads[i] = choose_read(m, stage);
 }
 
-// Mostly just enough, and now and then one too few.
+// The numbers of a decision are mostly just enough, and now and then one too few.
 static int near(Maker *m, int enough) { return enough + RANDOM_PICK(m->random, int, 0, 0, 0, 0, 1, 2, -1); }
 
 static void choose_decisions(Maker *m) {

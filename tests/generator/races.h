@@ -4,5 +4,5 @@
 #include "sair/ir/ir.h"
 
 // Makes a function of scalar loops fault if two iterations of an `scf.parallel`, or of a loop marked for vectorising,
-// touch one element and either writes it.
+// access one element and either writes it.
 void watch_for_races(Context *context, Op *function);

@@ -54,7 +54,7 @@ enum { SQUARE = 2 };
 typedef struct {
   Random *random;
   Text text;
-  int names, odd_percent;      // The second is the chance of a subscript that is not the usual coordinate.
+  int names, odd_percent;      // `odd_percent` is the chance of a subscript that is not the usual coordinate.
   int values[COUNT_OF(BOXES)]; // The latest value over each box, or 0.
 } Maker;
 

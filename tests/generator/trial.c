@@ -1,3 +1,4 @@
+// A trial draws options from its seed, interprets the sample as it was made, and then runs it again after each stage.
 #include "tests/generator/trial.h"
 
 #include "codegen/codegen.h"
@@ -64,7 +65,7 @@ static Family choose_family(uint64_t seed, const TrialOptions *options) {
   return mix[seed % COUNT_OF(mix)];
 }
 
-// Also settles who decides.
+// Also settles whether the decisions are random, or left to the compiler.
 static void make_sample(Trial *t, Family family, bool must_decide) {
   Random *random = &t->sample.random;
   if (family == FAMILY_PIPELINES) {
