@@ -16,11 +16,14 @@ from typing import Any
 import pytest
 from harness import BUILD, ROOT, SECONDS, execute
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INDEX = ROOT / "README.md"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUN_HERE = [page for page in PAGES if page.name != "pytorch.md"]  # That one runs in tests/torch.
 BUILDS = r"^(make|pip|sudo|cmake|\.ci/|\.venv/)"
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+
+def name_of(page: Path) -> str:
+    return str(page.relative_to(ROOT))
 
 
 def run_console(block: str, environment: dict[str, str]) -> None:
@@ -49,7 +52,7 @@ def run_python(block: str, names: dict[str, Any]) -> None:
     names.update(examples.globs)
 
 
-@pytest.mark.parametrize("page", RUN_HERE, ids=[page.name for page in RUN_HERE])
+@pytest.mark.parametrize("page", RUN_HERE, ids=name_of)
 @pytest.mark.usefixtures("scratch")
 def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:
     shutil.copytree(ROOT / "examples", "examples")
@@ -67,9 +70,27 @@ def test_what_a_page_shows_works(page: Path, installed: dict[str, str]) -> None:
             Path(name[1]).write_text(block)
 
 
-@each_page
+def prose_of(page: Path) -> str:
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links_of(page: Path) -> list[tuple[Path, str]]:
+    """The file and the anchor of each relative link."""
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`.*?`", "", prose_of(page), flags=re.DOTALL))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in links]
+
+
+def anchors_of(page: Path) -> set[str]:
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page: Path) -> None:
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text(), "the README lists every page"
+    for file, anchor in links_of(page):
+        assert file.exists()
+        assert not anchor or anchor in anchors_of(file), f"{file} has no such heading"
+
+
+def test_the_index_lists_every_page() -> None:
+    assert set(PAGES) - {file for file, _ in links_of(INDEX)} <= {INDEX}

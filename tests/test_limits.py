@@ -310,6 +310,6 @@ def test_a_long_run_of_stores_is_cut_into_several_basic_blocks() -> None:
 
 
 def test_the_manual_states_every_limit() -> None:
-    rows = re.findall(r"\| ([\d,.]+) ?(\w*) \| `MAX_(\w+)` \|", (ROOT / "docs" / "limits.md").read_text())
+    rows = re.findall(r"\| ([\d,.]+) ?(\w*) \| `MAX_(\w+)` \|", (ROOT / "docs/reference/limits.md").read_text())
     units = {"": 1, "MiB": 1 << 20, "GiB": 1 << 30}
     assert {name: float(number.replace(",", "")) * units[unit] for number, unit, name in rows} == LIMITS

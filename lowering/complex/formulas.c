@@ -1,5 +1,5 @@
 // Complex arithmetic in terms of real and imaginary parts. No formula branches, so all of them vectorise.
-// docs/numerics.md gives their accuracy and their special values.
+// docs/reference/numerics.md gives their accuracy and their special values.
 //   (a + bi)(c + di) = (ac - bd) + (ad + bc)i
 #include "lowering/complex/formulas.h"
 #include "lowering/math/math.h"

@@ -1,7 +1,7 @@
 // Replaces math functions by inline formulas, which suit any target and need no library. Each reduces its argument to a
 // short interval, and evaluates a minimax polynomial there. Scalars, vectors and constants all take the same formula,
 // so that a function has one value for one argument. A function without a formula is left to libm, lane by lane.
-// docs/numerics.md gives the errors.
+// docs/reference/numerics.md gives the errors.
 #include "lowering/math/math.h"
 #include "lowering/rewrite/rewrite.h"
 

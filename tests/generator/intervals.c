@@ -1,4 +1,4 @@
-// Interval arithmetic. Each operation widens its result by the error that docs/numerics.md allows it.
+// Interval arithmetic. Each operation widens its result by the error that docs/reference/numerics.md allows it.
 #include "tests/generator/intervals.h"
 
 #include "sair/support/support.h"

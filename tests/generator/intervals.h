@@ -1,5 +1,5 @@
-// The values that relaxed floats may give, worked out from docs/numerics.md alone. An exact operation on exact operands
-// has one; an inline function, a product that may be fused and a sum have an interval.
+// The values that relaxed floats may give, worked out from docs/reference/numerics.md alone. An exact operation on
+// exact operands has one; an inline function, a product that may be fused and a sum have an interval.
 #pragma once
 
 #include "sair/ir/ir.h"

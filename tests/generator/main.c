@@ -16,21 +16,22 @@
 
 enum { MAX_JOBS = 256, TRIAL_CPU_SECONDS = 120 };
 
-static const char usage[] = "usage: generator [OPTION]...\n"
-                            "  --seed N        the first seed (1)\n"
-                            "  --count N       how many seeds (1000)\n"
-                            "  --jobs N        worker processes (1)\n"
-                            "  --jit-every N   also run one seed in N as machine code (20)\n"
-                            "  --waive RULE    switch that rule of docs/decisions.md off, and expect wrong results\n"
-                            "  --formulas      make only formulas, which test relaxed floats\n"
-                            "  --kernels       make only kernels, which test the scheduler's rewrites\n"
-                            "  --loops         make only plain loops, which test the raiser\n"
-                            "  --pipelines     make only stencils that follow each other, perhaps in a time loop\n"
-                            "  --keep-order    compile formulas with strict floats, and expect wrong sums\n"
-                            "  --failures N    stop after this many (5)\n"
-                            "  --brief         report without the programs\n"
-                            "  --refusals      report illegal decisions too\n"
-                            "  --print         only print the program of the first seed\n";
+static const char usage[] =
+    "usage: generator [OPTION]...\n"
+    "  --seed N        the first seed (1)\n"
+    "  --count N       how many seeds (1000)\n"
+    "  --jobs N        worker processes (1)\n"
+    "  --jit-every N   also run one seed in N as machine code (20)\n"
+    "  --waive RULE    switch that rule of docs/reference/decisions.md off, and expect wrong results\n"
+    "  --formulas      make only formulas, which test relaxed floats\n"
+    "  --kernels       make only kernels, which test the scheduler's rewrites\n"
+    "  --loops         make only plain loops, which test the raiser\n"
+    "  --pipelines     make only stencils that follow each other, perhaps in a time loop\n"
+    "  --keep-order    compile formulas with strict floats, and expect wrong sums\n"
+    "  --failures N    stop after this many (5)\n"
+    "  --brief         report without the programs\n"
+    "  --refusals      report illegal decisions too\n"
+    "  --print         only print the program of the first seed\n";
 
 typedef struct {
   uint64_t first, count, jobs, failures;

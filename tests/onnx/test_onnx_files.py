@@ -196,5 +196,5 @@ def test_external_data_stays_in_its_folder_and_its_file(folder, entries, message
 def test_the_manual_lists_the_ops_that_are_refused():
     ops = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     graph = helper.make_graph([helper.make_node(op, [], []) for op in sorted(ops)], "all", [], [])
-    table = (ROOT / "docs" / "onnx.md").read_text().partition("| refused ops |")[2].partition("\n\n")[0]
+    table = (ROOT / "docs/reference/onnx.md").read_text().partition("| refused ops |")[2].partition("\n\n")[0]
     assert set(re.findall(r"(\w+) \(node", refusal(helper.make_model(graph)))) == set(re.findall(r"`(\w+)`", table))

@@ -16,7 +16,9 @@ from torch.autograd import forward_ad
 def test_the_page_works(left):
     left.append("aten.sort")
     names = {}
-    for block in re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/pytorch.md").read_text(), re.MULTILINE | re.DOTALL):
+    for block in re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "docs/reference/pytorch.md").read_text(), re.MULTILINE | re.DOTALL
+    ):
         exec(block, names)
 
 

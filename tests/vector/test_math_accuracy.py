@@ -1,4 +1,4 @@
-"""Each vector math function stays within the bound that docs/numerics.md states, against libm's `long double`."""
+"""Each vector math function keeps the bound that docs/reference/numerics.md states, against libm's `long double`."""
 
 import ctypes
 import re
@@ -16,7 +16,7 @@ TYPES = {"f32": np.float32, "f64": np.float64}
 ROW = re.compile(r"^\| `math\.(\w+)` \| ([\d.]+) \| ([\d.]+) \|", re.MULTILINE)
 BOUNDS = {
     (name, element): float(bound)
-    for name, *bounds in ROW.findall((ROOT / "docs" / "numerics.md").read_text())
+    for name, *bounds in ROW.findall((ROOT / "docs/reference/numerics.md").read_text())
     for element, bound in zip(TYPES, bounds, strict=True)
 }
 NUMPY_NAMES = {"atan": "arctan", "powf": "power"}
