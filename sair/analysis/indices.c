@@ -1,7 +1,9 @@
+// Describes the integers of the IR to sair/index. Each value is a variable, which its op defines in terms of its
+// operands, and each branch, loop and assertion around a place adds a fact:
+//   scf.for %i = 0 to %n { %j = arith.minsi %i, 8 }      0 ≤ %i < %n,   %j = min(%i, 8)
 #include "sair/analysis/indices.h"
 
-#include "sair/analysis/guards.h"
-#include "sair/dialects/dialects.h"
+// Values as sums
 
 enum { EXPANSION_BUDGET = 96 };
 
@@ -21,8 +23,7 @@ static bool find_factors(const Op *op, int64_t factors[static 2]) {
   factors[0] = 1;
   factors[1] = op->kind == OP_ADDI ? 1 : op->kind == OP_SUBI ? -1 : 0;
   if (op->kind == OP_SHLI) {
-    if (!value_constant(op_operand(op, 1), &constant) || constant < 0 || constant >= op->results->type->bits - 1)
-      return false;
+    if (!value_constant(op_rhs(op), &constant) || constant < 0 || constant >= op->results->type->bits - 1) return false;
     factors[0] = INT64_C(1) << constant;
     return true;
   }
@@ -43,7 +44,7 @@ static bool expand(Linear *sum, Value *value, int64_t scale, int *budget) {
     return !__builtin_mul_overflow(constant, scale, &constant) && linear_add_constant(sum, constant);
   const Op *op = value->op;
   int64_t factors[2];
-  if (!op || !is_word(value) || !find_factors(op, factors) || !is_word(op_operand(op, 0)))
+  if (!op || !is_word(value) || !find_factors(op, factors) || !is_word(op_lhs(op)))
     return linear_add_term(sum, value, scale);
   for (int i = 0; i < 2; i++)
     if (factors[i] && (--*budget < 0 || __builtin_mul_overflow(factors[i], scale, &constant) ||
@@ -130,7 +131,7 @@ static void define_sum(const Op *op, const int64_t factors[static 2], Definition
     if (!linear_add(&definition->left, &operand, factors[i])) return;
   }
   definition->kind = VARIABLE_SUM;
-  int bits = op_operand(op, 0)->type->bits;
+  int bits = op_lhs(op)->type->bits;
   if ((op->kind == OP_EXTUI || op->kind == OP_INDEX_CASTUI) && bits < op->results->type->bits)
     definition->range = (Range){0, (int64_t)zero_extend(UINT64_MAX, bits)};
 }
@@ -144,10 +145,10 @@ static void define_binary(const Op *op, VariableKind kind, Definition *definitio
 static void define_quotient(const Op *op, Division division, Definition *definition) {
   Scalar divisor;
   int bits = op->results->type->bits;
-  if (!value_constant(op_operand(op, 1), &divisor)) return;
+  if (!value_constant(op_rhs(op), &divisor)) return;
   if (op->kind == OP_SHRSI || op->kind == OP_SHRUI)
     divisor = divisor >= 0 && divisor < bits - 1 ? INT64_C(1) << divisor : 0;
-  Linear dividend = linear_whole(op_operand(op, 0));
+  Linear dividend = linear_whole(op_lhs(op));
   if (divisor <= 0 || (op->kind == OP_CEILDIVSI && !linear_add_constant(&dividend, divisor - 1))) return;
   definition->kind = VARIABLE_QUOTIENT;
   definition->division = division;
@@ -185,7 +186,7 @@ static void define_result(const Op *op, Definition *definition) {
   case OP_ANDI: limit_to_constant_operand(op, definition); break;
   case OP_SELECT:
     define_binary(op, VARIABLE_CHOICE, definition);
-    definition->has_condition = condition_as_sum(op_operand(op, 0), &definition->condition);
+    definition->has_condition = condition_as_sum(select_condition(op), &definition->condition);
     break;
   case OP_FLOORDIVSI:
   case OP_CEILDIVSI:
@@ -252,4 +253,117 @@ Linear for_extent(const Op *loop) {
   Linear upper = linear_whole(for_upper(loop)), lower = linear_whole(for_lower(loop)), extent;
   if (linear_difference(&upper, &lower, 0, &extent)) return extent;
   return (Linear){.count = 2, .terms = {{{for_upper(loop)}, 1}, {{for_lower(loop)}, -1}}};
+}
+
+// Conditions
+
+enum { MAX_CONDITION_DEPTH = 8, MAX_SEARCHED_OPS = 64, MAX_ASSERTED_FACTS = 8 };
+
+// `low` is below `high`, or at most `high`.
+typedef struct {
+  Linear low, high;
+  bool is_strict, is_unsigned;
+} LinearOrder;
+
+static bool order_sum(const LinearOrder *order, Linear *sum) {
+  return linear_difference(&order->high, &order->low, -order->is_strict, sum);
+}
+
+// The order that a comparison states if its result is `holds`. For `a == b` that is b ≤ a, and for `a != b` it is b <
+// a; the caller sees to the other direction.
+static LinearOrder order_of(const Op *compare, bool holds) {
+  IntPredicate predicate = compare_predicate(compare);
+  bool descends = predicate == CMPI_SGT || predicate == CMPI_SGE || predicate == CMPI_UGT || predicate == CMPI_UGE;
+  bool is_strict = predicate == CMPI_NE || predicate == CMPI_SLT || predicate == CMPI_SGT || predicate == CMPI_ULT ||
+                   predicate == CMPI_UGT;
+  int low = descends == holds || predicate <= CMPI_NE;
+  return (LinearOrder){linear_whole(op_operand(compare, low)), linear_whole(op_operand(compare, !low)),
+                       is_strict == holds, predicate >= CMPI_ULT};
+}
+
+static bool is_scalar_comparison(const Value *condition) {
+  return value_is(condition, OP_CMPI) && type_is_scalar(condition->type);
+}
+
+bool condition_as_sum(Value *condition, Linear *sum) {
+  if (!is_scalar_comparison(condition) || compare_predicate(condition->op) <= CMPI_NE) return false;
+  LinearOrder order = order_of(condition->op, true);
+  return !order.is_unsigned && order_sum(&order, sum);
+}
+
+static bool add_sum(Inequalities *list, const Linear *sum) {
+  if (!sum->count && sum->constant >= 0) return true;
+  for (int i = 0; i < list->count; i++)
+    if (linear_equals(&list->sums[i], sum)) return true;
+  if (list->count == MAX_SPACE_FACTS) return false;
+  list->sums[list->count++] = *sum;
+  return true;
+}
+
+static bool add_order(Inequalities *list, const LinearOrder *order) {
+  Linear sum;
+  return order_sum(order, &sum) && add_sum(list, &sum);
+}
+
+static bool never_descends(const LinearOrder *order) {
+  Linear excess;
+  return linear_difference(&order->high, &order->low, 0, &excess) && range_is_at_least(&value_space, &excess, 0);
+}
+
+// As a need, `a ≠ b` is met by `a > b`. As a fact, it tells something only at an end of the range, as `i ≠ n - 1` does.
+// An unsigned order equals the signed one if neither side is negative.
+static bool add_comparison(Inequalities *list, const Op *compare, bool holds, bool is_fact) {
+  LinearOrder order = order_of(compare, holds);
+  if (compare_predicate(compare) <= CMPI_NE) {
+    if (order.is_strict) {
+      if (!is_fact || never_descends(&order)) return add_order(list, &order);
+      LinearOrder reverse = {order.high, order.low, .is_strict = true};
+      return never_descends(&reverse) && add_order(list, &reverse);
+    }
+    return add_order(list, &order) && add_order(list, &(LinearOrder){.low = order.high, .high = order.low});
+  }
+  if (order.is_unsigned && is_fact && !range_is_at_least(&value_space, &order.high, 0)) return false;
+  return (!order.is_unsigned || add_sum(list, &order.low)) && add_order(list, &order);
+}
+
+// Adds the inequalities that say that `condition` is `holds`. Returns whether they say all of that.
+static bool add_condition(Inequalities *list, Value *condition, bool holds, bool is_fact, int depth) {
+  Scalar constant;
+  if (value_constant(condition, &constant)) return (constant != 0) == holds;
+  const Op *op = condition->op;
+  if (is_scalar_comparison(condition)) return add_comparison(list, op, holds, is_fact);
+  if (!op || depth == MAX_CONDITION_DEPTH) return false;
+  if (op->kind == OP_XORI && value_equals(op_rhs(op), -1))
+    return add_condition(list, op_lhs(op), !holds, is_fact, depth + 1);
+  // `a && b` and `!(a || b)` have two parts. A select spells them `a ? b : false` and `a ? true : b`.
+  bool selects = op->kind == OP_SELECT && value_equals(select_arm(op, !holds), holds ? 0 : -1);
+  if (op->kind != (holds ? OP_ANDI : OP_ORI) && !selects) return false;
+  bool has_first = add_condition(list, selects ? select_condition(op) : op_lhs(op), holds, is_fact, depth + 1);
+  return add_condition(list, selects ? select_arm(op, holds) : op_rhs(op), holds, is_fact, depth + 1) && has_first;
+}
+
+bool condition_needs(Value *condition, Inequalities *needs) { return add_condition(needs, condition, true, false, 0); }
+
+// Inside a loop, its lower bound is below its upper one.
+void add_enclosure(Inequalities *facts, const Block *block) {
+  const Op *parent = block_parent(block);
+  if (parent->kind == OP_IF) add_condition(facts, if_condition(parent), block == if_then(parent), true, 0);
+  int rank = parent->kind == OP_FOR ? 1 : parent->kind == OP_PARALLEL ? parallel_rank(parent) : 0;
+  for (int dim = 0; dim < rank; dim++)
+    add_order(facts, &(LinearOrder){linear_whole(op_operand(parent, dim)), linear_whole(op_operand(parent, rank + dim)),
+                                    .is_strict = true});
+}
+
+Space space_at(const Op *op, Inequalities *facts) {
+  facts->count = 0;
+  for (const Op *inner = op; op_parent(inner); inner = op_parent(inner)) add_enclosure(facts, inner->block);
+  int room = facts->count + MAX_ASSERTED_FACTS;
+  for (int i = 0; i < MAX_SEARCHED_OPS && facts->count < room && op && !op_has(op, ISOLATED); i++) {
+    if (i && op->kind == OP_ASSERT) add_condition(facts, assert_condition(op), true, true, 0);
+    op = op->prev ? op->prev : op_parent(op);
+  }
+  Space space = value_space;
+  space.facts = facts->sums;
+  space.fact_count = facts->count;
+  return space;
 }

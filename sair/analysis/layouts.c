@@ -1,10 +1,10 @@
-// A reader finds its index by going back through its operand mapping to the writer's layout:
+// Carries layouts between nodes, and finds what a buffer must hold. A reader finds its index by going back through its
+// operand's mapping to the writer's layout:
 //   %t, in loops (tile = stripe(d0, [8]), fill = stripe(d0, [8, 1])), has the layout [fill], or (stripe(d0, [8, 1]))
 //   a reader of %t(d1) is at (stripe(d1, [8, 1])), whatever its own loops are called
 #include "sair/analysis/layouts.h"
 
 #include "sair/analysis/nests.h"
-#include "sair/analysis/stages.h"
 
 static int layout_rank(const Node *node) { return node->rank + node->loop_count; }
 
@@ -125,4 +125,32 @@ Access bound_access(const Plan *plan, const Span *span, int input) {
   const Read *read = &span->range->inputs[input];
   const Mapping *element = mapping_compose(plan->context, span->point, read->mapping);
   return (Access){read->result, read->result->buffer, mapping_compose(plan->context, element, read->result->layout)};
+}
+
+// Reads past the end
+
+bool read_may_overrun(const Read *read, int dim) {
+  const Node *range = node_range(read_producer(read), dim);
+  const Expr *entry = read->mapping->exprs[dim];
+  if (range->kind == OP_PLACEHOLDER) return false;
+  if (entry->kind != EXPR_DIM) return true;
+  return range->kind != OP_STATIC_RANGE && node_range(read->user, entry->dim)->op != range->op;
+}
+
+static bool determines_point(Context *context, const Mapping *mapping) {
+  const Mapping *inverse = mapping_invert(context, mapping);
+  return inverse && !mapping_contains(inverse, EXPR_NONE);
+}
+
+bool bound_is_readable(const Plan *plan, const Node *reader, const Result *bound) {
+  Context *context = plan->context;
+  const Node *producer = bound->node;
+  const Buffer *buffer = bound->buffer;
+  if (buffer && buffer->writes.count > node_computes(producer)) return false; // Another op may have overwritten it.
+  int shared = common_loop_count(reader, producer);
+  if (shared >= node_home(producer)) return true;
+  if (!buffer || !node_is_in(reader, buffer->scope)) return false;
+  const Mapping *layout = mapping_resize(context, bound->layout, producer->rank);
+  return determines_point(context, layout) ||
+         determines_point(context, nest_append(context, nest_prefix(context, producer->iters, shared), layout));
 }

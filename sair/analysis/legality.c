@@ -1,10 +1,23 @@
-// A program's decisions are legal if its plan can be built.
+// The verifier of decisions. A program's decisions are legal if its plan can be built, so `plan_build` is the list of
+// all steps and checks.
 #include "sair/analysis/legality.h"
 
 #include "sair/analysis/effects.h"
 #include "sair/analysis/pipeline.h"
-#include "sair/analysis/stages.h"
-#include "sair/dialects/dialects.h"
+
+Plan *plan_build(Context *context, Arena *arena, Op *program) {
+  FOR_EACH_OP (op, op_body(program))
+    if (!check_decision_form(context, arena, op)) return NULL;
+  Plan *plan = plan_nodes(context, arena, program);
+  if (!plan_order(plan) || !plan_loops(plan)) return NULL;
+  plan_reductions(plan);
+  if (!check_loops(plan) || !plan_classes(plan, PINS_IF_NAMED) || !plan_buffers(plan) || !check_storage(plan))
+    return NULL;
+  TouchList accesses = touches_of_plan(plan);
+  VEC_EACH (buffer, plan->buffers)
+    if (!check_updates(plan, *buffer) || !check_boundary(plan, *buffer, accesses)) return NULL;
+  return check_effects(plan) ? plan : NULL;
+}
 
 static bool verify_program(Context *context, Op *program, bool warns) {
   Arena *scratch = arena_child(context->arena);

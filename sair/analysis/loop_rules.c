@@ -1,24 +1,25 @@
-// `contiguous-loop` to `step-finished` and `sequential-order`: whether each element exists when the loops reach its
-// user. The rules speak of sets of loops. Loops are contiguous, so one loop stands for each set: of those that must
-// have started, the last to start; of those that must have ended, the last to end.
+// Checks that each element exists when the loops reach its user.
+//   for k { sum += x[k];  use proj_last(sum) }      breaks `reduction-finished`
+//   for i { t = f(i);  use t(n - 1 - i) }           breaks `same-iteration`
+// The rules speak of sets of loops that must have started or ended. Loops are contiguous, so one loop stands for each
+// set: the last to start, or the last to end.
+#include "sair/analysis/legality.h"
 #include "sair/analysis/nests.h"
-#include "sair/analysis/stages.h"
-#include "sair/ir/ir.h"
 
-// What the user of a node must wait for.
+// The loops that must have started, and ended, before a node's value can be used.
 typedef struct {
   const Loop *started, *ended;
   const Node *finisher; // The `proj_last` that needs `ended` to end.
-  uint64_t late;        // Dimensions whose elements are finished only after that.
-} Wait;
+  uint64_t late;        // The dimensions whose elements are finished only once `ended` has ended.
+} LoopWait;
 
 static bool loop_contains(const Loop *outer, const Loop *inner) {
   while (inner && inner->depth > outer->depth) inner = inner->parent;
   return inner == outer;
 }
 
-static Wait own_wait(const Node *node) {
-  Wait wait = {.started = node->loop_count ? node->loops[node->loop_count - 1] : NULL};
+static LoopWait own_wait(const Node *node) {
+  LoopWait wait = {.started = node->loop_count ? node->loops[node->loop_count - 1] : NULL};
   if (node->kind != OP_PROJ_LAST || node->outer_count == node->loop_count) return wait;
   wait.ended = node->loops[node->outer_count];
   wait.finisher = node;
@@ -30,14 +31,14 @@ static bool ends_later(const Loop *a, const Loop *b) {
   return !b || a->last->sequence > b->last->sequence || (a->last == b->last && a->depth < b->depth);
 }
 
-static Wait *find_waits(const Plan *plan) {
-  Wait *waits = ARENA_NEW(plan->arena, Wait, plan->nodes.count);
+static LoopWait *find_waits(const Plan *plan) {
+  LoopWait *waits = ARENA_NEW(plan->arena, LoopWait, plan->nodes.count);
   VEC_EACH (node, plan->nodes) {
-    Wait *wait = &waits[(*node)->id];
+    LoopWait *wait = &waits[(*node)->id];
     *wait = own_wait(*node);
     if (node_computes(*node)) continue;
     FOR_EACH_OPERAND (read, *node) {
-      const Wait *above = &waits[read_producer(read)->id];
+      const LoopWait *above = &waits[read_producer(read)->id];
       if (!read->is_cut) wait->late |= dims_through(read->mapping, above->late);
       if ((*node)->kind == OP_FBY && read == node_value(*node)) continue;
       if (above->started && (!wait->started || above->started->id > wait->started->id)) wait->started = above->started;
@@ -55,7 +56,8 @@ static bool has_instance(const Node *node) {
   return node->is_copy || (instances && instances->count);
 }
 
-// `contiguous-loop`: an op that has an instance but no loops is outside all loops.
+// The rule `contiguous-loop`. An op that has an instance but no loops is outside all loops, and so would interrupt this
+// one.
 static bool check_uninterrupted(const Plan *plan, const Loop *loop) {
   const Node *intruder = NULL;
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
@@ -69,7 +71,7 @@ static bool check_uninterrupted(const Plan *plan, const Loop *loop) {
   return true;
 }
 
-// `bounds-before-loop`. A bound that has no loops yet can still be moved out.
+// The rule `bounds-before-loop`. A bound that has no loops yet can still be moved out.
 static bool check_bounds_come_first(const Plan *plan, const Loop *loop) {
   const Node *range = loop->span.range;
   if (!range || range->sequence < loop->first->sequence) return true;
@@ -85,7 +87,7 @@ static const char *second_part_name(const Node *node) {
   return node_is_projection(node) ? "projected" : "memref";
 }
 
-// `unmixed-loop`
+// The rule `unmixed-loop`.
 static bool check_loops_keep_to_one_part(const Plan *plan, const Node *node) {
   for (int depth = node->outer_count; depth < node->loop_count; depth++) {
     uint64_t dims = loop_dims(node, depth);
@@ -97,8 +99,8 @@ static bool check_loops_keep_to_one_part(const Plan *plan, const Node *node) {
   return true;
 }
 
-// `fby-started`
-static bool check_started(const Plan *plan, const Read *read, const Wait *wait) {
+// The rule `fby-started`.
+static bool check_started(const Plan *plan, const Read *read, const LoopWait *wait) {
   const Node *user = read->user;
   if (!node_computes(user) || !wait->started || wait->started->first->sequence <= user->sequence) return true;
   NODE_ERROR(plan, user, "%s needs %s before loop \"%s\", which computes it, has started", node_name(plan, user),
@@ -106,7 +108,7 @@ static bool check_started(const Plan *plan, const Read *read, const Wait *wait) 
   return NODE_NOTE(plan, wait->started->first, "the loop starts here");
 }
 
-// `same-iteration`
+// The rule `same-iteration`.
 static bool check_same_iteration(const Plan *plan, const Read *read) {
   const Node *user = read->user, *producer = read_producer(read);
   int common = common_loop_count(user, producer);
@@ -124,8 +126,8 @@ static bool check_same_iteration(const Plan *plan, const Read *read) {
   return true;
 }
 
-// `same-iteration` again. A projection of a projection lacks the inner loops of that, in which a `proj_any` may yet be
-// read.
+// The rule `same-iteration`, through nested projections. The outer projection lacks the inner loops of a `proj_any`
+// below it, yet the reader may lie in those loops.
 static bool check_through_projections(const Plan *plan, Read read) {
   while (node_computes(read.user) && read.user->loop_count && node_is_projection(read_producer(&read))) {
     const Read *operand = node_value(read_producer(&read));
@@ -136,8 +138,8 @@ static bool check_through_projections(const Plan *plan, Read read) {
   return true;
 }
 
-// `reduction-finished`
-static bool check_finished(const Plan *plan, const Read *read, const Wait *wait) {
+// The rule `reduction-finished`.
+static bool check_finished(const Plan *plan, const Read *read, const LoopWait *wait) {
   if (!wait->ended || !node_is_in(read->user, wait->ended)) return true;
   NODE_ERROR(plan, read->user, "%s needs %s inside loop \"%s\", but it is final only after that loop",
              node_name(plan, read->user), result_name(plan, wait->finisher->results), wait->ended->name);
@@ -151,8 +153,8 @@ static uint64_t dims_waiting_for(const Read *read) {
   return read == user->inputs && (user->kind == OP_FBY || node_is_external(user)) ? second_dims(user) : 0;
 }
 
-// `init-outside`
-static bool check_starts_outside(const Plan *plan, const Read *read, const Wait *wait) {
+// The rule `init-outside`.
+static bool check_starts_outside(const Plan *plan, const Read *read, const LoopWait *wait) {
   const Node *user = read->user;
   for (int depth = 0; wait->started && depth < user->loop_count; depth++) {
     if (!(loop_dims(user, depth) & dims_waiting_for(read)) || !loop_contains(user->loops[depth], wait->started))
@@ -164,9 +166,9 @@ static bool check_starts_outside(const Plan *plan, const Read *read, const Wait 
   return true;
 }
 
-static bool check_operands(const Plan *plan, const Node *node, const Wait *waits) {
+static bool check_operands(const Plan *plan, const Node *node, const LoopWait *waits) {
   FOR_EACH_OPERAND (read, node) {
-    const Wait *wait = &waits[read_producer(read)->id];
+    const LoopWait *wait = &waits[read_producer(read)->id];
     if (rule_applies(plan->context, RULE_FBY_STARTED) && !check_started(plan, read, wait)) return false;
     if (rule_applies(plan->context, RULE_SAME_ITERATION) &&
         !(check_same_iteration(plan, read) && check_through_projections(plan, *read)))
@@ -179,10 +181,10 @@ static bool check_operands(const Plan *plan, const Node *node, const Wait *waits
   return true;
 }
 
-// `step-finished`
-static bool check_carried_value_is_ready(const Plan *plan, const Node *fby, const Wait *waits) {
+// The rule `step-finished`.
+static bool check_carried_value_is_ready(const Plan *plan, const Node *fby, const LoopWait *waits) {
   const Read *value = node_value(fby);
-  const Wait *wait = &waits[read_producer(value)->id];
+  const LoopWait *wait = &waits[read_producer(value)->id];
   if (!(dims_through(value->mapping, wait->late) & second_dims(fby))) return true;
   NODE_ERROR(plan, fby, "%s carries %s along a dimension whose loop is inside the one that finishes that value",
              node_name(plan, fby), result_name(plan, value->result));
@@ -198,14 +200,14 @@ static bool report_reordered(const Plan *plan, const Node *fby, const char *why)
 
 static bool is_reordered(const Node *node) { return !nest_keeps_order(node->iters, second_dims(node)); }
 
-// `sequential-order`
+// The rule `sequential-order`.
 static bool check_carried_order(const Plan *plan, const Node *fby) {
   if (!is_reordered(fby) || !fby->results[0].reads.count) return true;
   if (fby->reduction && fby->reduction->kind == REDUCTION_PLAIN) return true;
   return report_reordered(plan, fby, "which only a sum, a product, a minimum, a maximum or a bitwise fold allows");
 }
 
-// `sequential-order`, for a projection: in a rectangle, any order ends at the same point.
+// The rule `sequential-order`, for a projection. In a rectangle, any order ends at the same point.
 static bool check_last_point(const Plan *plan, const Node *projection) {
   if (!is_reordered(projection)) return true;
   const Node *start = projection_start(plan, projection);
@@ -216,7 +218,7 @@ static bool check_last_point(const Plan *plan, const Node *projection) {
   return true;
 }
 
-// `update-once`, whatever the storage: a step cannot be taken again once the carried value has moved on.
+// The rule `update-once`, in any storage. A step cannot be taken again once the carried value has moved on.
 static bool check_steps_are_taken_once(const Plan *plan, const Node *fby) {
   const Node *producer = read_producer(node_value(fby));
   const Node *stepper = fby->op->kind == OP_MAP_REDUCE ? producer : fby;
@@ -228,7 +230,7 @@ static bool check_steps_are_taken_once(const Plan *plan, const Node *fby) {
   return true;
 }
 
-static bool check_node(const Plan *plan, const Node *node, const Wait *waits) {
+static bool check_node(const Plan *plan, const Node *node, const LoopWait *waits) {
   if (!check_loops_keep_to_one_part(plan, node) || !check_operands(plan, node, waits)) return false;
   if (node->kind != OP_FBY) return true;
   if (rule_applies(plan->context, RULE_STEP_FINISHED) && !check_carried_value_is_ready(plan, node, waits)) return false;
@@ -239,7 +241,7 @@ bool check_loops(const Plan *plan) {
   VEC_EACH (loop, plan->loops)
     if (((*loop)->depth == 0 && !check_uninterrupted(plan, *loop)) || !check_bounds_come_first(plan, *loop))
       return false;
-  const Wait *waits = find_waits(plan);
+  const LoopWait *waits = find_waits(plan);
   VEC_EACH (node, plan->nodes)
     if ((*node)->has_loops && !check_node(plan, *node, waits)) return false;
   if (!rule_applies(plan->context, RULE_SEQUENTIAL_ORDER)) return true;

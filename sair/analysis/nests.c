@@ -1,10 +1,9 @@
-// Steps are always static, so the range of any stripe or unstripe flattens to a pair of bounds and one step:
+// Checks and completes loop nests, and finds the range of each loop. Steps are always static, so the range of any
+// stripe or unstripe flattens to a span, which is a pair of bounds and one step:
 //   stripe(d0, [8])       the bounds of d0, step 8
 //   stripe(d0, [8, 2])    the bounds of the tile stripe(d0, [8]), step 2
-// Two loops, or two extents, are then the same range when these few fields are equal.
+// Two loops, or two extents, then have the same range exactly if their spans are equal.
 #include "sair/analysis/nests.h"
-
-#include "sair/support/support.h"
 
 #include <inttypes.h>
 
@@ -71,17 +70,6 @@ bool nest_keeps_order(const Mapping *nest, uint64_t dims) {
   return true;
 }
 
-const Expr *expr_through(Context *context, const Mapping *mapping, const Expr *expr) {
-  return expr_simplify(context, expr_substitute(context, expr, mapping));
-}
-
-uint64_t dims_through(const Mapping *mapping, uint64_t dims) {
-  uint64_t mentioned = 0;
-  for (int i = 0; i < mapping->count; i++)
-    if (dims >> i & 1) mentioned |= expr_dims(mapping->exprs[i]);
-  return mentioned;
-}
-
 Span *domain_spans(const Plan *plan, const Node *node) {
   Span *spans = ARENA_NEW(plan->arena, Span, node->rank);
   for (int dim = 0; dim < node->rank; dim++) {
@@ -101,7 +89,7 @@ Span *loop_spans(const Plan *plan, const Loop *loop, int extra) {
   return spans;
 }
 
-// 0 if it is not settled, or overflows.
+// The step of `expr`. 0 if it is not settled, or overflows.
 static int64_t step_of(const Span *spans, const Expr *expr) {
   if (expr->kind == EXPR_DIM) return spans[expr->dim].step;
   if (!expr->operand_count) return 0;
@@ -110,7 +98,7 @@ static int64_t step_of(const Span *spans, const Expr *expr) {
   return __builtin_mul_overflow(step, expr->factors[expr->factor_count - 1], &step) ? 0 : step;
 }
 
-// Over the open loops. It holds `none` where they do not determine `expr`.
+// Restates `expr` over the open loops. The result holds `none` where they do not determine it.
 static const Expr *seen_from_loops(const SpanFrame *frame, const Expr *expr) {
   const Expr *renamed = expr_through(frame->context, frame->rename, expr);
   return expr_through(frame->context, mapping_identity(frame->context, frame->depth, frame->depth), renamed);

@@ -14,21 +14,16 @@ const Mapping *nest_remainder(Context *context, const Mapping *nest);
 // Whether the loops over `dims` visit them in the order of the domain.
 bool nest_keeps_order(const Mapping *nest, uint64_t dims);
 
-// `expr`, which is over the results of `mapping`, over its domain.
-const Expr *expr_through(Context *context, const Mapping *mapping, const Expr *expr);
-// The dimensions that entries `dims` of `mapping` mention.
-uint64_t dims_through(const Mapping *mapping, uint64_t dims);
-
-// Ranges as seen from inside some loops.
+// What `span_of` needs to state a range from inside some loops.
 typedef struct {
   Context *context;
   const Span *sources;   // The range of each dimension that an expression may mention, over those dimensions.
   const Mapping *rename; // From the loops to those dimensions.
   const Span *outer;     // The ranges of the loops that are open.
-  int depth;             // How many are.
+  int depth;             // The number of open loops.
 } SpanFrame;
 
-// The ranges of a node's dimensions. That of a placeholder is not settled.
+// The span of each dimension of a node. A placeholder's is not settled.
 Span *domain_spans(const Plan *plan, const Node *node);
 // The ranges of `loop` and of those around it, outermost first, with room for `extra` more.
 Span *loop_spans(const Plan *plan, const Loop *loop, int extra);

@@ -1,8 +1,11 @@
+// Finds the dependences between the stages of a pipeline, as distances in rows, and from them how small a window can
+// be.
+//   for y { T[y] = … } ahead by 1;   for y { … = T[y - 1] + T[y + 1] }
+//   at position p the stages reach rows p - 1 to p + 1 of T, so a window of 3 rows will do
 #include "sair/analysis/pipeline.h"
 
 #include "sair/analysis/aliasing.h"
 #include "sair/analysis/indices.h"
-#include "sair/support/support.h"
 
 int64_t pipeline_step(const Pipeline *pipeline, int level) {
   Scalar step = 0;
@@ -36,7 +39,8 @@ void pipeline_add_stage(Pipeline *pipeline, PipelineStage stage) {
 
 static bool is_near(Range range) { return range.least >= -MAX_PIPELINE_ROWS && range.greatest <= MAX_PIPELINE_ROWS; }
 
-// Two loops of one step, which start a constant apart, stay that far from a multiple of the step.
+// Tightens a distance in rows. If two loops of one step start a constant apart, their indices always differ by that
+// constant plus a multiple of the step.
 static Range in_whole_steps(const Op *earlier, const Op *later, int64_t step, Range rows) {
   int64_t gap;
   if (!value_distance(for_lower(earlier), for_lower(later), &gap) || !is_near((Range){gap, gap})) return rows;
@@ -45,7 +49,8 @@ static Range in_whole_steps(const Op *earlier, const Op *later, int64_t step, Ra
   return rows;
 }
 
-// In one step of `time_loop`, or if it is not null, from one of its steps to a later one.
+// The distance in rows between the two uses: within one time step if `time_loop` is null, and otherwise from one of its
+// steps to a later one.
 static Range rows_between(const Pipeline *pipeline, const StageDependence *d, int level, const Op *time_loop) {
   const Op *earlier = d->earlier->loops[level], *later = d->later->loops[level];
   Value *index = for_index(time_loop ? time_loop : d->earlier->loops[0]);
@@ -122,7 +127,8 @@ static bool stays_at_one_position(const StageDependences *dependences, const Val
   return true;
 }
 
-// One trip of the shared loop covers a step's worth of positions. Returns by how much those of the stages may differ.
+// One trip of the shared loop covers a step's worth of positions. Returns by how much the positions of the stages may
+// differ within a trip.
 static int64_t position_spread(const Pipeline *pipeline, int level) {
   const Op *first = pipeline->stages.items[0].loops[level];
   int64_t step = pipeline_step(pipeline, level), gap;
@@ -135,8 +141,8 @@ static int64_t position_spread(const Pipeline *pipeline, int level) {
   return 0;
 }
 
-// No entry that one trip reaches may stand for another.
-// An inner level starts anew in each trip of an outer one, so nothing may be alive then.
+// All entries that one trip reaches need places of their own. An inner level starts anew in each trip of an outer one,
+// so it can slide only if nothing is live from one outer trip to the next.
 int64_t pipeline_least_window(const Pipeline *pipeline, const StageDependences *dependences, const Value *memref,
                               int dim) {
   for (int level = 0; level < pipeline->levels; level++) {
@@ -187,7 +193,7 @@ const Op *pipeline_foreign_use(const Pipeline *pipeline, const Value *memref) {
   return NULL;
 }
 
-bool op_may_pass(const Pipeline *pipeline, const Op *op, const MemoryUses *uses) {
+bool op_may_move_before(const Pipeline *pipeline, const Op *op, const MemoryUses *uses) {
   if (op_holds(op, OP_CALL) || op->kind == OP_CALL || (op_effects(op) & WRITES)) return false;
   MemoryUses own = {0};
   memory_uses_collect(pipeline->context, pipeline->arena, op, &own);
@@ -203,14 +209,16 @@ static bool has_fixed_sizes(const Op *time_loop, const Op *alloc) {
   return true;
 }
 
-// All else in the body runs again at each position, so it may only compute with what no stage changes.
+// Under a skew, the rest of the time loop's body runs again at each position. So it may only compute with what no stage
+// changes.
 static bool may_run_again(const Pipeline *pipeline, const Op *time_loop, const Op *op) {
   if (op->kind == OP_ALLOC) return window_sizes(op->results) && has_fixed_sizes(time_loop, op);
-  if (op->kind == OP_DEALLOC) return window_sizes(op_operand(op, 0)) && op_defines_inside(time_loop, op_operand(op, 0));
+  if (op->kind == OP_DEALLOC)
+    return window_sizes(dealloc_memref(op)) && op_defines_inside(time_loop, dealloc_memref(op));
   VEC_EACH (stage, pipeline->stages)
     if (stage->loops[0] == op) return true;
   VEC_EACH (stage, pipeline->stages)
-    if (!op_may_pass(pipeline, op, &stage->uses)) return false;
+    if (!op_may_move_before(pipeline, op, &stage->uses)) return false;
   return !(op_effects(op) & ALLOCATES) && op->kind != OP_PROGRAM && !op_holds(op, OP_PROGRAM);
 }
 

@@ -6,12 +6,12 @@
 // A stage may be a nest of such loops, one for each *level*: planes, and then rows.
 #pragma once
 
-#include "sair/analysis/references.h"
+#include "sair/analysis/memory_uses.h"
 #include "sair/dialects/dialects.h"
 
 typedef struct {
   Op *loops[MAX_PIPELINE_LEVELS]; // Outermost first.
-  MemoryUses uses;                // But those of memory that it allocates.
+  MemoryUses uses;                // Without the uses of memory that the stage allocates.
 } PipelineStage;
 
 // Two uses that may meet at an element, of which one writes.
@@ -28,7 +28,7 @@ typedef struct {
   Arena *arena;
   VEC(PipelineStage) stages;
   int levels;
-  ValueList windows; // Those that its stages use.
+  ValueList windows; // The temporaries of its stages that have `sair.window`.
 } Pipeline;
 
 static inline Op *pipeline_first(const Pipeline *pipeline) { return pipeline->stages.items[0].loops[0]; }
@@ -38,17 +38,18 @@ static inline SharedLoop pipeline_loop(const Pipeline *pipeline) {
 }
 int64_t pipeline_step(const Pipeline *pipeline, int level);
 
-// `loop`, with the stage loops that are directly inside one another in it. Returns their number, of any size.
+// Fills in the loops of a stage: `loop`, and the stage loops directly inside one another in it. Returns their number,
+// which may exceed MAX_PIPELINE_LEVELS.
 int stage_find_loops(Op *loop, PipelineStage *stage);
-// Of a nest that `stage_find_loops` has filled in.
+// Appends a stage whose loops `stage_find_loops` has filled in, and collects its uses of memory.
 void pipeline_add_stage(Pipeline *pipeline, PipelineStage stage);
 
-// Those from `earlier` to `later`, which may be the same stage, within one step of any time loop.
+// Adds the dependences from `earlier` to `later`, which may be the same stage, within one step of any time loop.
 void find_stage_dependences(const Pipeline *pipeline, const PipelineStage *earlier, const PipelineStage *later,
                             StageDependences *found);
-// All of these.
+// Those dependences, for all pairs of stages.
 StageDependences pipeline_dependences(const Pipeline *pipeline);
-// Those from one step of the loop around the pipeline to any later step, along the outermost level alone.
+// The dependences from one step of the loop around the pipeline to any later step, along the outermost level alone.
 StageDependences pipeline_carried_dependences(const Pipeline *pipeline);
 
 // How far along `dim` the stages reach into `memref` from a position of `level`. ANY_INTEGER if there is no telling.
@@ -60,15 +61,15 @@ int64_t pipeline_least_window(const Pipeline *pipeline, const StageDependences *
 const Op *pipeline_foreign_use(const Pipeline *pipeline, const Value *memref);
 // The first op that keeps the loop around the pipeline from being skewed, or null.
 const Op *pipeline_skew_obstacle(const Pipeline *pipeline);
-// Whether `op` may run before these uses, rather than after them.
-bool op_may_pass(const Pipeline *pipeline, const Op *op, const MemoryUses *uses);
+// Whether `op`, which comes after these uses, may run before them instead.
+bool op_may_move_before(const Pipeline *pipeline, const Op *op, const MemoryUses *uses);
 
-// pipeline_rules.c
+// The rules
 
-// `independent-strips`, for one dependence.
+// Whether one dependence keeps the rule `independent-strips`.
 bool strips_keep(const StageDependence *dependence);
-// `stage-order` to `skew-order`, on the pipeline that starts with the stage `first`. Needs `summarize_functions`.
+// Builds and checks the pipeline that starts with the stage `first`. Needs `summarize_functions`.
 bool pipeline_build(Pipeline *pipeline, Context *context, Arena *arena, Op *first);
-// The same on all pipelines inside `root`, which it adds to `found`.
+// Builds and checks all pipelines inside `root`, and adds them to `found`.
 typedef VEC(Pipeline) Pipelines;
 bool find_pipelines(Context *context, Arena *arena, Op *root, Pipelines *found);

@@ -1,17 +1,17 @@
-// `stage-order` to `skew-order`: a pipeline is well formed, and keeps the order of all uses of memory that may meet.
-#include "sair/analysis/attribute_keys.h"
+// Checks that a pipeline is well formed, and keeps the order of all uses of memory that may meet. Each rule compares
+// the distances of the dependences with the numbers in the decisions:
+//   for y { T[y] = … };   for y { … = T[y + 1] }      breaks `stage-order` unless the first stage has `ahead = 1`
 #include "sair/analysis/pipeline.h"
 #include "sair/analysis/rules.h"
-#include "sair/support/support.h"
 
 #include <inttypes.h>
 
 #define PIPELINE_ERROR(pipeline, op, ...) diag_error((pipeline)->context->diags, (op)->loc, __VA_ARGS__)
 #define PIPELINE_NOTE(pipeline, op, ...) diag_note((pipeline)->context->diags, (op)->loc, __VA_ARGS__)
 
-// `stage-order`: the form
+// The rule `stage-order`: the form of a pipeline
 
-static const Key STAGE_KEYS[] = {
+static const AttrKey STAGE_KEYS[] = {
     {"name", ATTR_STRING, "a string", true},
     {"ahead", ATTR_SCALAR, "an i64", false},
     {"tile", ATTR_SCALAR, "an i64", false},
@@ -73,7 +73,7 @@ static bool check_loop(const Pipeline *pipeline, const PipelineStage *stage, int
   return true;
 }
 
-static bool say_the_same(const Op *a, const Op *b) {
+static bool loops_agree(const Op *a, const Op *b) {
   SharedLoop first = stage_decision(a).shared, second = stage_decision(b).shared;
   Scalar step = 0;
   value_constant(for_step(a), &step);
@@ -94,7 +94,7 @@ static bool add_stage(Pipeline *pipeline, Op *loop) {
   if (!pipeline->stages.count) pipeline->levels = levels;
   bool agrees = levels == pipeline->levels;
   for (int level = 0; agrees && pipeline->stages.count && level < levels; level++)
-    agrees = say_the_same(stage.loops[level], pipeline->stages.items[0].loops[level]);
+    agrees = loops_agree(stage.loops[level], pipeline->stages.items[0].loops[level]);
   if (!agrees) {
     PIPELINE_ERROR(pipeline, loop, "the stages of \"%s\" must agree on their loops, but for 'ahead' and 'overlap'",
                    stage_decision(loop).shared.name);
@@ -113,7 +113,7 @@ static const Attr *name_of(const Op *loop) {
 static bool check_between(const Pipeline *pipeline, const Op *first, const Op *end) {
   for (const Op *op = first; op != end; op = op->next)
     VEC_EACH (stage, pipeline->stages) {
-      if (op->kind == OP_DEALLOC || op_may_pass(pipeline, op, &stage->uses)) continue;
+      if (op->kind == OP_DEALLOC || op_may_move_before(pipeline, op, &stage->uses)) continue;
       return PIPELINE_ERROR(pipeline, op, "this lies between two stages of \"%s\", and cannot run before them",
                             pipeline_loop(pipeline).name);
     }
@@ -150,14 +150,14 @@ static bool find_windows(Pipeline *pipeline) {
   return true;
 }
 
-// `stage-order`: the order
+// The rule `stage-order`: each stage runs far enough ahead
 
 static bool note_uses(const Pipeline *pipeline, const StageDependence *d) {
   PIPELINE_NOTE(pipeline, d->from->access, "this %s an element", d->from->writes ? "writes" : "reads");
   return PIPELINE_NOTE(pipeline, d->to->access, "and this may %s it later", d->to->writes ? "write" : "read");
 }
 
-// Rows that go on so far apart have no number.
+// A distance this large stands for one without a bound, so messages give no number for it.
 static bool is_far(int64_t rows) { return rows < -4 * MAX_PIPELINE_ROWS || rows > 4 * MAX_PIPELINE_ROWS; }
 
 static bool check_order(const Pipeline *pipeline, const StageDependence *d, int level) {
@@ -173,7 +173,7 @@ static bool check_order(const Pipeline *pipeline, const StageDependence *d, int 
   return note_uses(pipeline, d);
 }
 
-// `window-fits`
+// The rule `window-fits`
 
 static bool check_window_uses(const Pipeline *pipeline, const Value *window) {
   const Op *foreign = pipeline_foreign_use(pipeline, window);
@@ -200,7 +200,7 @@ static bool check_window_sizes(const Pipeline *pipeline, const StageDependences 
   return true;
 }
 
-// `independent-strips`
+// The rule `independent-strips`
 
 static bool is_private(const MemoryUse *use) { return use->memref && window_sizes(use->memref); }
 
@@ -236,7 +236,7 @@ static bool check_strips(const Pipeline *pipeline, const StageDependence *d) {
   return note_uses(pipeline, d);
 }
 
-// `skew-order`
+// The rule `skew-order`
 
 static bool check_skew(const Pipeline *pipeline) {
   SharedLoop shared = pipeline_loop(pipeline);

@@ -1,20 +1,11 @@
-// Builds a plan stage by stage, and answers small questions about one.
-#include "sair/analysis/nests.h"
-#include "sair/analysis/stages.h"
+// Answers questions about a plan: what a projection gives over an empty range, which memref a value holds, and what to
+// call a node or a buffer in a message.
+#include "sair/analysis/plan.h"
 
-Plan *plan_build(Context *context, Arena *arena, Op *program) {
-  FOR_EACH_OP (op, op_body(program))
-    if (!check_decision_form(context, arena, op)) return NULL;
-  Plan *plan = plan_nodes(context, arena, program);
-  if (!plan_order(plan) || !plan_loops(plan)) return NULL;
-  plan_reductions(plan);
-  if (!check_loops(plan) || !plan_classes(plan, PINS_IF_NAMED) || !plan_buffers(plan) || !check_storage(plan))
-    return NULL;
-  TouchList touches = touches_of_plan(plan);
-  VEC_EACH (buffer, plan->buffers)
-    if (!check_updates(plan, *buffer) || !check_boundary(plan, *buffer, touches)) return NULL;
-  return check_effects(plan) ? plan : NULL;
-}
+#include "sair/analysis/aliasing.h"
+
+#include <ctype.h>
+#include <string.h>
 
 int common_loop_count(const Node *a, const Node *b) {
   int count = 0;
@@ -22,8 +13,10 @@ int common_loop_count(const Node *a, const Node *b) {
   return count;
 }
 
-// `mapping` is from the projection's domain to that of `fby`. Nested ones are followed outwards through their inits,
-// until their sequential dimensions are all the projected ones.
+// Where a projection starts
+
+// Finds the `fby` that the projected dimensions start from. `mapping` is from the projection's domain to that of `fby`.
+// Nested ones are followed outwards through their inits, until their sequential dimensions are all the projected ones.
 static Node *outermost_start(const Plan *plan, Node *fby, const Mapping **mapping, uint64_t projected) {
   for (; fby->kind == OP_FBY; fby = read_producer(node_init(fby))) {
     uint64_t sequential = dims_through(*mapping, second_dims(fby));
@@ -35,7 +28,7 @@ static Node *outermost_start(const Plan *plan, Node *fby, const Mapping **mappin
   return NULL;
 }
 
-// The nodes are in order, so the search stays between the two.
+// The nodes are in order, so the search need only visit those between the two.
 static bool depends_on(const Plan *plan, const Node *user, const Node *producer) {
   Map seen = {.arena = plan->arena};
   VEC(const Node *) pending = {0};
@@ -69,6 +62,34 @@ Read projection_init(const Plan *plan, const Node *projection) {
 
 Node *projection_start(const Plan *plan, const Node *projection) { return projection_init(plan, projection).user; }
 
+// The memrefs in Sair values
+
+// Looks only a few copies deep. Beyond that, the memref counts as unknown.
+static const Result *look_through_copies(const Result *result) {
+  for (int i = 0; i < 4 && result->node->kind == OP_COPY; i++) result = result->node->inputs[0].result;
+  return result;
+}
+
+const void *result_origin(const Result *result) {
+  const Node *node = look_through_copies(result)->node;
+  if (node->kind == OP_FROM_SCALAR) return memref_origin(op_source(node->op));
+  return node->kind == OP_SAIR_ALLOC ? node : NULL;
+}
+
+const void *result_memref(const Result *result) {
+  const Node *node = look_through_copies(result)->node;
+  return node->kind == OP_FROM_SCALAR ? (const void *)op_source(node->op) : result;
+}
+
+bool result_is_one_to_one(const Result *result) {
+  const Node *node = look_through_copies(result)->node;
+  if (node->kind == OP_FROM_SCALAR) return memref_is_one_to_one(op_source(node->op));
+  const Type *type = result->value->type->element;
+  return node->kind == OP_SAIR_ALLOC || (type->rank != UNRANKED && !type->strides);
+}
+
+// Names for messages
+
 static const char *qualified_name(const Plan *plan, const Node *node, const Value *value) {
   const char *name = value && value->name ? arena_printf(plan->arena, "'%%%s'", value->name)
                                           : arena_printf(plan->arena, "the %s", node->op->name);
@@ -82,4 +103,56 @@ const char *node_name(const Plan *plan, const Node *node) {
 
 const char *result_name(const Plan *plan, const Result *result) {
   return qualified_name(plan, result->node, result->value);
+}
+
+// The user's names
+
+int made_up_stem(const char *name) {
+  size_t length = strlen(name), digits = length;
+  while (digits && isdigit((unsigned char)name[digits - 1])) digits--;
+  if (digits == length || digits < 2) return 0;
+  bool is_default = !strncmp(name, "loop_", digits) || !strncmp(name, "buffer_", digits);
+  return name[digits - 1] == '.' || (name[digits - 1] == '_' && is_default) ? (int)digits - 1 : 0;
+}
+
+const char *memref_title(const Value *memref) {
+  while (!memref->name && memref->op && op_has(memref->op, VIEW)) memref = op_source(memref->op);
+  return !memref->name && value_is(memref, OP_GET_GLOBAL) ? op_attr(memref->op, "name")->string : memref->name;
+}
+
+const char *result_title(const Result *result) {
+  const Value *value = result->value;
+  if (value_is(value, OP_FROM_SCALAR) && op_source(value->op)->type->kind == TYPE_MEMREF)
+    return memref_title(op_source(value->op));
+  return !value->name && value_is(value, OP_MAP_REDUCE) ? body_input(value->op, value->index)->name : value->name;
+}
+
+static const char *external_title(const Buffer *buffer) {
+  const char *title = result_title(buffer->external->inputs[0].result);
+  return title || made_up_stem(buffer->name) ? title : buffer->name;
+}
+
+// The name of the first array that the node reads.
+static const char *source_title(const Node *node) {
+  for (const Read *read = node->inputs; read < node->inputs + node->input_count; read++) {
+    const Result *source = read->result;
+    if (source->buffer && source->buffer->external) return external_title(source->buffer);
+    if (read->mapping->count || source->value->type->element->kind == TYPE_MEMREF) return result_title(source);
+  }
+  return NULL;
+}
+
+const char *buffer_title(Arena *arena, const Buffer *buffer) {
+  if (buffer->external) return external_title(buffer);
+  int stem = made_up_stem(buffer->name);
+  if (!stem) return buffer->name;
+  const char *title = NULL;
+  VEC_EACH (result, buffer->results)
+    if (!title) title = result_title(*result);
+  const Node *writer = buffer->writes.count == 1 ? buffer->writes.items[0]->node : NULL;
+  if (buffer->name[stem] == '.') {
+    if (!title && writer) title = source_title(writer);
+    return arena_printf(arena, "%s%s%.*s", title ? title : "", title ? "." : "", stem, buffer->name);
+  }
+  return !title && writer && writer->kind == OP_COPY ? source_title(writer) : title;
 }

@@ -1,8 +1,10 @@
-// The plan of a `sair.program`: its decisions, resolved. It lies beside the IR, and holds until the program changes.
-// The nodes are the normalised program: one for each instance and each copy, and for a `map_reduce` these three:
+// The plan of a `sair.program` is its decisions, resolved into a tree of loops and a list of buffers. It lies beside
+// the IR, and holds until the program changes. legality.h builds it.
+// Its nodes are the program in a normal form, with a node for each instance and each copy. A `map_reduce` becomes
+// three:
 //   %acc = fby %init then %next;   %next = map %acc, %x;   %r = proj_last %next
-// Whatever is computed inside loops is an expression *over loops*: there `dN` is the enclosing loop at depth N, with
-// its coordinate and its range, and stripes mean what they do in any mapping.
+// An expression *over loops* has `dN` for the enclosing loop at depth N, with its coordinate and its range. Stripes
+// mean there what they do in any mapping.
 #pragma once
 
 #include "sair/analysis/reduction.h"
@@ -17,15 +19,15 @@ typedef struct Read Read;
 typedef VEC(Node *) NodeList;
 typedef VEC(Result *) ResultList;
 
-// Where a node finds or leaves one element.
+// Where a node reads or writes one element.
 typedef struct {
   Result *result;
   Buffer *buffer;       // Null for a register.
   const Mapping *index; // Over loops. The index is each entry's position in its range, and 0 for `none`.
 } Access;
 
-// A range: a range op's bounds, or the bounds of one tile, with a step of its own. Expressions are over the loops
-// outside it.
+// The range of a loop or of a buffer's dimension: the bounds of a range op or of one tile, with a step of its own. Its
+// expressions are over the loops outside it.
 typedef struct {
   Node *range;          // A `static_range` or a `dyn_range`; null for a tile.
   const Mapping *point; // Where the range's bounds are taken: an entry for each of its dimensions.
@@ -41,11 +43,11 @@ struct Result {
   int id;       // Below `Plan.result_count`.
   Value *value; // The result of the source op that it stands for.
   VEC(Read *) reads;
-  VEC(Read *) carriers; // Those reads that are the `value` of an `fby`.
+  VEC(Read *) carriers; // The reads that are the `value` of an `fby`.
 
   MemorySpace space;
   Buffer *buffer;
-  // Over the node's dimensions and then its loops, of which only those that rematerialise it occur. Null if open.
+  // Over the node's dimensions and then its loops; see layouts.h. Null while it is undecided.
   const Mapping *layout;
 };
 
@@ -54,8 +56,8 @@ struct Read {
   Node *user;
   Result *result;
   const Mapping *mapping; // From the user's whole domain to the dimensions of the result.
-  int operand;            // Of the source op; -1 for a use that normalising made.
-  bool is_cut;            // The `value` of an `fby`, on a cycle.
+  int operand;            // Its place among the operands of the op; -1 for a read that the normal form adds.
+  bool is_cut;            // It is the `value` of an `fby` on a cycle, and so does not constrain the order.
 };
 
 struct Node {
@@ -76,10 +78,12 @@ struct Node {
   Result *results;
   int result_count;
 
-  // Counts compute nodes from 0. Any other node has that of the last compute node above it, or -1.
+  // A compute node's place in `Plan.sequence`. Any other node has that of the last compute node that it depends on, or
+  // -1.
   int sequence;
 
-  // Outermost first. A node that does not compute inherits them, and they need not cover its domain.
+  // The loops around the node, outermost first. A node that does not compute inherits them, and they need not cover its
+  // domain.
   bool has_loops;
   Loop **loops;
   int loop_count;
@@ -87,14 +91,14 @@ struct Node {
   const Mapping *iters; // From the domain to the loops.
   const Mapping *point; // The inverse: the node's dimensions over its loops.
 
-  const Reduction *reduction; // Of an `fby` that is a recognised reduction, of which only the last value is used.
+  const Reduction *reduction; // Set on an `fby` that is a reduction, of which only the last value is used.
 };
 
 // A loop or a compute node.
 typedef struct {
   Loop *loop;
   Node *node;
-} Statement;
+} PlanStatement;
 
 struct Loop {
   const char *name;
@@ -104,20 +108,19 @@ struct Loop {
   Span span;
   int64_t unroll, vectorize; // 0 if absent.
   bool parallel, align;
-  int64_t private_copies; // Of each array that it updates through a computed index; 0 if absent.
+  int64_t private_copies; // The number of copies of each array that it scatters to; 0 if absent.
 
-  VEC(Statement) body;
+  VEC(PlanStatement) body;
   Node *first, *last; // The compute nodes that open and close it.
-  // The `fby` and projection nodes that it is not an outer loop of: their value passes from one iteration to the next,
-  // or out of the loop.
+  // The `fby` and projection nodes whose value passes from one iteration of this loop to the next, or out of it.
   NodeList carried;
-  VEC(Buffer *) buffers; // Those whose scope it is.
+  VEC(Buffer *) buffers; // The buffers whose scope it is.
 };
 
 // Buffers that may overlap. Only external ones ever do.
 typedef struct {
   VEC(Buffer *) buffers;       // In text order.
-  ResultList writes; // To any of them, in sequence.
+  ResultList writes; // The results that are stored in any of them, in sequence.
 } Memory;
 
 struct Buffer {
@@ -126,13 +129,14 @@ struct Buffer {
   const Type *element;
   int rank;
   Node *external; // The `from_memref` or `to_memref` that names it, or null.
-  // It holds nothing from one iteration of this loop to the next, so it is private to the marked loops around it.
+  // The loop that the buffer is allocated in. It holds nothing from one iteration of that loop to the next, so it is
+  // private to the marked loops around it.
   Loop *scope;
   // One for each dimension, the last being contiguous. They read like loops nested directly in `scope`: the extent at
   // N is at depth `scope->depth + 1 + N`, and may depend on earlier ones. The buffer needs room for the largest count.
   Span *extents;
-  ResultList results; // All that live in it.
-  ResultList writes;  // Those of compute nodes, in sequence.
+  ResultList results; // All results that live in it.
+  ResultList writes;  // The results of compute nodes among them, in sequence.
   Memory *memory;
 };
 
@@ -149,21 +153,6 @@ typedef struct {
   VEC(Buffer *) buffers;
 } Plan;
 
-// Null, with an error, if the decisions break a rule. What they leave open stays open.
-//
-// The plan that `complete_program` returns leaves nothing open, and promises more:
-// - A register is read only inside all loops of its node; that of a projection, inside its outer loops.
-// - An `fby` in a register has only sequential loops beyond its outer ones, and they cover its sequential dimensions.
-//   It holds `init` on entering them, and takes `value` at the end of the innermost. Without any it is just `init`.
-// - A projection in a register takes its operand, a compute node's result or another projection, at the end of its
-//   innermost loop. It starts from the `init` of `projection_start`, or from zero.
-// - An `fby`, a projection, a `from_memref` or a `to_memref` in memory needs no code, even over an empty range.
-// - The memref of an external buffer is `read_access(plan, &external->inputs[0])`, in the buffer's scope.
-Plan *plan_build(Context *context, Arena *arena, Op *program);
-
-// False, with an error, if the loops take a floating-point reduction out of order, which `--fp strict` forbids.
-bool plan_check_strict_order(const Plan *plan);
-
 static inline bool node_computes(const Node *node) { return op_infos[node->kind].traits & COMPUTES; }
 static inline bool node_is_projection(const Node *node) {
   return node->kind == OP_PROJ_LAST || node->kind == OP_PROJ_ANY;
@@ -178,7 +167,7 @@ int common_loop_count(const Node *a, const Node *b);
 
 // Sets of a node's dimensions.
 static inline uint64_t first_dims(int count) { return (UINT64_C(1) << count) - 1; }
-// The sequential, projected or memref ones: those in the second part of the op's domain.
+// The dimensions in the second part of the op's domain: sequential, projected, or those of a memref.
 static inline uint64_t second_dims(const Node *node) {
   return first_dims(node->rank) & ~first_dims(node->parallel_rank);
 }
@@ -188,15 +177,54 @@ static inline bool loop_is_sequential(const Loop *loop, const Node *node) {
   return node_is_in(node, loop) && (loop_dims(node, loop->depth) & second_dims(node));
 }
 
+// Loops over the reads that the program spells: a node's dimensions and inputs.
+#define FOR_EACH_OPERAND(read, node) for (Read *read = (node)->reads; read < (node)->bounds; read++)
+// Loops over a node's reads of values: its inputs, and the bounds of its ranges.
+#define FOR_EACH_VALUE_READ(read, node) \
+  for (Read *read = (node)->inputs; read < (node)->reads + (node)->read_count; read++)
+
+static inline Read *node_init(const Node *fby) { return &fby->inputs[0]; }
+// The `value` of an `fby` or a `to_memref`, or the operand of a projection.
+static inline Read *node_value(const Node *node) { return &node->inputs[node->input_count - 1]; }
+static inline bool node_is_carried(const Node *node) { return node->kind == OP_FBY || node_is_projection(node); }
+static inline bool node_is_external(const Node *node) {
+  return node->kind == OP_FROM_MEMREF || node->kind == OP_TO_MEMREF;
+}
+// Whether the user has no storage but that of what it reads.
+static inline bool read_shares_storage(const Read *read) {
+  return node_is_carried(read->user) && read >= read->user->inputs && read < read->user->bounds;
+}
+// The bounds of a range are read by the loops over it, and not by the range or by ops without code.
+static inline bool read_needs_value(const Read *read) {
+  return read < read->user->bounds ? read->user->kind != OP_DYN_RANGE : node_computes(read->user);
+}
+// Whether the node is rematerialised in the loop at `depth`: it computes the same again in each iteration.
+static inline bool loop_repeats(const Node *node, int depth) {
+  return expr_contains(node->iters->exprs[depth], EXPR_NONE);
+}
+
 // The `fby` whose `init` a projection gives when it projects an empty set; null if it then gives zero.
 Node *projection_start(const Plan *plan, const Node *projection);
+// That `fby`'s read of its `init`, with a mapping from the domain of the projection.
+Read projection_init(const Plan *plan, const Node *projection);
 
-// These are over the loops of the user, and of the result's node.
-Access read_access(const Plan *plan, const Read *read);
-Access write_access(const Plan *plan, Result *result);
-// An input of `span->range`, over the loops outside the span.
-Access bound_access(const Plan *plan, const Span *span, int input);
+// `memref_origin` and `memref_is_one_to_one`, for the memrefs that a Sair value holds.
+const void *result_origin(const Result *result);
+bool result_is_one_to_one(const Result *result);
+// Equal for two Sair values that hold one and the same memref.
+const void *result_memref(const Result *result);
 
 // For messages: '%sum', instance 1 of '%sum', or the sair.to_memref.
 const char *node_name(const Plan *plan, const Node *node);
 const char *result_name(const Plan *plan, const Result *result);
+
+// What the user calls an array. The compiler makes up the names of buffers, but their contents have the user's names.
+
+// The length of the stem of a name that the compiler made, such as `j.7`, `loop_2` or `buffer_0`; 0 for a user's.
+int made_up_stem(const char *name);
+
+// The name that the user gave to a memref or a result, or null.
+const char *memref_title(const Value *memref);
+const char *result_title(const Result *result);
+// The name of what a buffer holds. A copy is named after its source, as in `B.packed`.
+const char *buffer_title(Arena *arena, const Buffer *buffer);

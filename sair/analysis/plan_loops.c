@@ -1,8 +1,9 @@
-// Builds the loop tree from the names in each `loop_nest`, settles each loop's range, and lends loops to the nodes
-// that do not compute. Equal names are one loop, so one walk in sequence with the innermost open loop does it:
+// Builds the loop tree from the names in each `loop_nest`, and settles each loop's range. Nodes that do not compute
+// inherit their loops from an operand. Equal names are one loop, so one walk in sequence builds the tree:
 //   [i, j], [i, k], [l]      →      i { j { … } k { … } } l { … }
+// This checks the rules `same-outer-loops`, `same-loop-range` and `contiguous-loop`.
+#include "sair/analysis/legality.h"
 #include "sair/analysis/nests.h"
-#include "sair/analysis/stages.h"
 
 static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, Node *first) {
   Loop *loop = ARENA_NEW(plan->arena, Loop, 1);
@@ -17,7 +18,7 @@ static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, N
                  .private_copies = decision->private_copies,
                  .first = first};
   VEC_PUSH(plan->arena, &plan->loops, loop);
-  VEC_PUSH(plan->arena, &parent->body, (Statement){.loop = loop});
+  VEC_PUSH(plan->arena, &parent->body, (PlanStatement){.loop = loop});
   return loop;
 }
 
@@ -73,22 +74,23 @@ static bool place_in_tree(Plan *plan, Map *by_name, Node *node) {
     loop->last = node;
     parent = node->loops[depth] = loop;
   }
-  VEC_PUSH(plan->arena, &parent->body, (Statement){.node = node});
+  VEC_PUSH(plan->arena, &parent->body, (PlanStatement){.node = node});
   return true;
 }
 
-static bool report_other_range(const Plan *plan, const Loop *loop, const Node *settler, const Node *node, Span span) {
+static bool report_other_range(const Plan *plan, const Loop *loop, const Node *first_with_range, const Node *node,
+                               Span span) {
   const char *here = span_spelling(plan, &span), *there = span_spelling(plan, &loop->span);
   if (span.range == loop->span.range && span.step == loop->span.step)
     there = arena_printf(plan->arena, "%s, with bounds that follow another loop", there);
   NODE_ERROR(plan, node, "loop \"%s\" runs over %s here, but the ops in a loop must give it one range", loop->name,
              here);
-  return NODE_NOTE(plan, settler, "here it runs over %s", there);
+  return NODE_NOTE(plan, first_with_range, "here it runs over %s", there);
 }
 
 static bool settle_span(const Plan *plan, Loop *loop) {
   SpanFrame frame = {.context = plan->context, .outer = loop_spans(plan, loop->parent, 0), .depth = loop->depth};
-  const Node *settler = NULL;
+  const Node *first_with_range = NULL;
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
     const Node *node = plan->sequence.items[i];
     if (!node_is_in(node, loop)) continue;
@@ -98,25 +100,25 @@ static bool settle_span(const Plan *plan, Loop *loop) {
     const char *problem = span_of(&frame, node->iters->exprs[loop->depth], &span);
     if (problem) return NODE_ERROR(plan, node, "loop \"%s\" has no range: %s", loop->name, problem);
     if (!span.step) continue;
-    if (!settler) {
-      settler = node;
+    if (!first_with_range) {
+      first_with_range = node;
       loop->span = span;
     } else if (!spans_equal(&span, &loop->span) && rule_applies(plan->context, RULE_SAME_LOOP_RANGE)) {
-      return report_other_range(plan, loop, settler, node, span);
+      return report_other_range(plan, loop, first_with_range, node, span);
     }
   }
-  return settler || NODE_ERROR(plan, loop->first, "loop \"%s\" has no range: %s", loop->name,
-                               "every op in it gives it 'none' or a placeholder");
+  return first_with_range || NODE_ERROR(plan, loop->first, "loop \"%s\" has no range: %s", loop->name,
+                                        "every op in it gives it 'none' or a placeholder");
 }
 
-// The operand that a node takes its loops from, or null.
-static const Read *lender(const Node *node) {
+// The operand that a node inherits its loops from, or null.
+static const Read *loop_source(const Node *node) {
   if (node_is_carried(node)) return node_value(node);
   return node_is_external(node) ? &node->inputs[0] : NULL;
 }
 
 static void inherit_loops(const Plan *plan, Node *node) {
-  const Read *read = lender(node);
+  const Read *read = loop_source(node);
   const Node *producer = read_producer(read);
   if (!producer->has_loops) return;
   int count = node_is_projection(producer) ? producer->outer_count : producer->loop_count;
@@ -135,12 +137,12 @@ static void inherit_loops(const Plan *plan, Node *node) {
     VEC_PUSH(plan->arena, &node->loops[depth]->carried, node);
 }
 
-// The lender of an `fby` may come later, so each chain of lenders is followed to its end first.
-static void lend_loops(const Plan *plan) {
+// An `fby` inherits from a node that may come later, so each chain of such operands is followed to its end first.
+static void inherit_all_loops(const Plan *plan) {
   bool *is_seen = ARENA_NEW(plan->arena, bool, plan->nodes.count);
   NodeList chain = {0};
   VEC_EACH (start, plan->nodes) {
-    for (Node *node = *start; lender(node) && !is_seen[node->id]; node = read_producer(lender(node))) {
+    for (Node *node = *start; loop_source(node) && !is_seen[node->id]; node = read_producer(loop_source(node))) {
       is_seen[node->id] = true;
       VEC_PUSH(plan->arena, &chain, node);
     }
@@ -160,6 +162,72 @@ bool plan_loops(Plan *plan) {
   }
   VEC_EACH (loop, plan->loops)
     if (!settle_span(plan, *loop)) return false;
-  lend_loops(plan);
+  inherit_all_loops(plan);
   return true;
+}
+
+// Reductions. An `fby` is one if a single map reads it and gives its next value, and nobody sees any value but the
+// last. Only then is the order in which the loops combine its terms invisible.
+
+uint64_t carried_dims(const Read *read) {
+  uint64_t dims = 0;
+  for (int i = 0; i < read->mapping->count; i++)
+    if (expr_dims(read->mapping->exprs[i]) & second_dims(read->user)) dims |= UINT64_C(1) << i;
+  return dims;
+}
+
+bool is_split_reduction(const Result *result, const Loop *loop) {
+  VEC_EACH (read, result->carriers)
+    if ((*read)->user->reduction && loop_is_sequential(loop, (*read)->user)) return true;
+  return false;
+}
+
+static bool only_last_is_used(const Result *next, const Read *value) {
+  VEC_EACH (read, next->reads) {
+    const Node *user = (*read)->user;
+    if (*read == value) continue;
+    if (!read_shares_storage(*read) || *read != node_value(user)) return false;
+    bool gives_last = user->kind == OP_PROJ_LAST || (user->kind == OP_FBY && !user->results[0].reads.count);
+    if (!gives_last || (carried_dims(value) & ~carried_dims(*read))) return false;
+  }
+  return true;
+}
+
+// The input of the map that holds the previous point's `next`, or -1.
+static int find_accumulator(const Plan *plan, const Result *next) {
+  const Node *map = next->node;
+  for (int i = 0; i < map->input_count; i++) {
+    const Node *fby = read_producer(&map->inputs[i]);
+    if (fby->kind != OP_FBY || node_value(fby)->result != next || fby->results[0].reads.count != 1) continue;
+    const Mapping *round_trip = mapping_compose(plan->context, map->inputs[i].mapping, node_value(fby)->mapping);
+    if (fby->rank == map->rank && mapping_is_identity(round_trip) && only_last_is_used(next, node_value(fby))) return i;
+  }
+  return -1;
+}
+
+static bool reads_fby(const Node *map) {
+  for (int i = 0; i < map->input_count; i++)
+    if (read_producer(&map->inputs[i])->kind == OP_FBY) return true;
+  return false;
+}
+
+static void find_reductions(const Plan *plan, const Node *map) {
+  int *accumulators = ARENA_NEW(plan->arena, int, map->result_count);
+  for (int i = 0; i < map->result_count; i++)
+    accumulators[i] = map->op->kind == OP_MAP_REDUCE ? i : find_accumulator(plan, &map->results[i]);
+  const Reduction *reductions = reductions_find(plan->arena, map->op, accumulators);
+  for (int i = 0; i < map->result_count; i++) {
+    if (reductions[i].kind != REDUCTION_PAYLOAD) continue;
+    const Node *payload = read_producer(&map->inputs[accumulators[i]]);
+    const Node *key = read_producer(&map->inputs[accumulators[reductions[i].key]]);
+    if (payload->parallel_rank != key->parallel_rank || node_value(payload)->mapping != node_value(key)->mapping)
+      return;
+  }
+  for (int i = 0; i < map->result_count; i++)
+    if (reductions[i].kind != REDUCTION_NONE) read_producer(&map->inputs[accumulators[i]])->reduction = &reductions[i];
+}
+
+void plan_reductions(Plan *plan) {
+  VEC_EACH (node, plan->sequence)
+    if ((*node)->kind == OP_MAP && (*node)->has_loops && reads_fby(*node)) find_reductions(plan, *node);
 }

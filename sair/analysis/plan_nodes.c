@@ -1,12 +1,17 @@
-// Normalises a program without changing it. Every node is made first and wired afterwards, since any operand may be
-// defined later in the text.
-#include "sair/analysis/stages.h"
+// The first steps of a plan: makes a node for each instance and copy, wires up their reads, and puts them in order.
+//   %b = map %a {instances = [{sequence = 2}, {sequence = 0}]};   %c = map %x {sequence = 1}
+//   gives the sequence:   instance 1 of %b,   %c,   instance 0 of %b
+#include "sair/analysis/legality.h"
 
-// What stands for the results of one op.
+#include <stdlib.h>
+
+// Nodes. All are made first and wired afterwards, since any operand may be defined later in the text.
+
+// The instances and copies that a user of one op's results can choose from.
 typedef struct {
   Result **instances; // By instance, then by result.
   NodeList *copies;   // By result.
-} Sources;
+} OpSources;
 
 typedef struct {
   Plan *plan;
@@ -79,7 +84,7 @@ static void add_copies(Plan *plan, Value *value, const Attr *list, NodeList *cop
 static void add_op(Normalizer *normalizer, Op *op) {
   Plan *plan = normalizer->plan;
   size_t results = (size_t)op->result_count;
-  Sources *sources = ARENA_NEW(plan->arena, Sources, 1);
+  OpSources *sources = ARENA_NEW(plan->arena, OpSources, 1);
   sources->instances = ARENA_NEW(plan->arena, Result *, instance_count(op) * results);
   sources->copies = ARENA_NEW(plan->arena, NodeList, results);
   map_put(&normalizer->sources, op, sources);
@@ -90,7 +95,7 @@ static void add_op(Normalizer *normalizer, Op *op) {
 }
 
 static Result *find_source(const Normalizer *normalizer, const Value *value, const Attr *source) {
-  const Sources *sources = map_get(&normalizer->sources, value->op);
+  const OpSources *sources = map_get(&normalizer->sources, value->op);
   if (source && source->kind == ATTR_COPY) return sources->copies[value->index].items[source->integer]->results;
   int64_t instance = source && source->kind == ATTR_INSTANCE && instance_count(value->op) > 1 ? source->integer : 0;
   return sources->instances[instance * value->op->result_count + value->index];
@@ -139,4 +144,117 @@ Plan *plan_nodes(Context *context, Arena *arena, Op *program) {
   VEC_EACH (node, plan->nodes) wire_operands(&normalizer, *node);
   VEC_EACH (node, plan->nodes) wire_bounds(plan, *node);
   return plan;
+}
+
+// Order, which checks the rule `defined-before-use`. A depth-first search in text order puts each node after what it
+// uses, and after every smaller `sequence`. The nodes that have a `sequence` are sorted once, and one cursor runs along
+// them, so those edges cost linear time.
+
+typedef enum { UNSEEN, ON_PATH, DONE } VisitState;
+
+typedef struct {
+  Node *node;
+  int next_operand; // Past its last operand, the node waits for smaller `sequence` numbers.
+} PathEntry;
+
+typedef struct {
+  Plan *plan;
+  VisitState *progress; // By the node's place in the text.
+  VEC(PathEntry) path;
+  NodeList numbered; // Those with a `sequence`, in ascending order.
+  int numbered_done;
+  NodeList order;
+} OrderWalk;
+
+static void cut_cycles(const Plan *plan) {
+  IntList *edges = ARENA_NEW(plan->arena, IntList, plan->nodes.count);
+  VEC_EACH (node, plan->nodes)
+    FOR_EACH_OPERAND (read, *node) VEC_PUSH(plan->arena, &edges[(*node)->id], read_producer(read)->id);
+  const int *components = components_number(plan->arena, edges, plan->nodes.count);
+  VEC_EACH (node, plan->nodes) {
+    if ((*node)->kind != OP_FBY) continue;
+    Read *value = node_value(*node);
+    value->is_cut =
+        (*node)->op->kind == OP_MAP_REDUCE || components[(*node)->id] == components[read_producer(value)->id];
+  }
+}
+
+static int compare_sequences(const void *left, const void *right) {
+  const Node *a = *(Node *const *)left, *b = *(Node *const *)right;
+  if (a->decisions.sequence != b->decisions.sequence) return a->decisions.sequence < b->decisions.sequence ? -1 : 1;
+  return a->id - b->id;
+}
+
+// The inputs come first, then the dimensions, then the nodes with a smaller `sequence`. Null once all are done.
+static Node *next_predecessor(OrderWalk *walk, PathEntry *step) {
+  const Node *node = step->node;
+  for (; step->next_operand < node->input_count + node->rank; step->next_operand++) {
+    int i = step->next_operand;
+    const Read *read = i < node->input_count ? &node->inputs[i] : &node->dims[i - node->input_count];
+    if (!read->is_cut && walk->progress[read_producer(read)->id] != DONE) return read_producer(read);
+  }
+  for (; node->decisions.has_sequence; walk->numbered_done++) {
+    Node *earliest = walk->numbered.items[walk->numbered_done];
+    if (walk->progress[earliest->id] == DONE) continue;
+    return earliest->decisions.sequence < node->decisions.sequence ? earliest : NULL;
+  }
+  return NULL;
+}
+
+// The path ends in a cycle back to `start`. Blames a node on it that waits for a smaller `sequence`.
+static bool report_cycle(const OrderWalk *walk, const Node *start) {
+  const Node *awaited = start;
+  for (const PathEntry *step = &VEC_LAST(walk->path);; awaited = step->node, step--) {
+    const Node *node = step->node;
+    if (step->next_operand == node->input_count + node->rank) {
+      NODE_ERROR(walk->plan, node, "%s is sequenced after %s, which needs it first", node_name(walk->plan, node),
+                 node_name(walk->plan, awaited));
+      return NODE_NOTE(walk->plan, awaited, "this has the smaller 'sequence'");
+    }
+    if (node == start) return NODE_ERROR(walk->plan, node, "%s is its own source", node_name(walk->plan, node));
+  }
+}
+
+static void append_to_order(OrderWalk *walk, Node *node) {
+  Plan *plan = walk->plan;
+  walk->progress[node->id] = DONE;
+  VEC_PUSH(plan->arena, &walk->order, node);
+  if (node_computes(node)) {
+    node->sequence = plan->sequence.count;
+    VEC_PUSH(plan->arena, &plan->sequence, node);
+    return;
+  }
+  node->sequence = -1;
+  FOR_EACH_OPERAND (read, node)
+    if (!read->is_cut && read_producer(read)->sequence > node->sequence) node->sequence = read_producer(read)->sequence;
+}
+
+static bool visit_from(OrderWalk *walk, Node *root) {
+  Node *next = walk->progress[root->id] == UNSEEN ? root : NULL;
+  while (next) {
+    if (walk->progress[next->id] == ON_PATH) return report_cycle(walk, next);
+    walk->progress[next->id] = ON_PATH;
+    VEC_PUSH(walk->plan->arena, &walk->path, (PathEntry){next, 0});
+    for (next = NULL; !next && walk->path.count;) {
+      next = next_predecessor(walk, &VEC_LAST(walk->path));
+      if (!next) append_to_order(walk, VEC_POP(&walk->path).node);
+    }
+  }
+  return true;
+}
+
+bool plan_order(Plan *plan) {
+  cut_cycles(plan);
+  OrderWalk walk = {.plan = plan, .progress = ARENA_NEW(plan->arena, VisitState, plan->nodes.count)};
+  VEC_EACH (node, plan->nodes)
+    if ((*node)->decisions.has_sequence) VEC_PUSH(plan->arena, &walk.numbered, *node);
+  if (walk.numbered.count) qsort(walk.numbered.items, (size_t)walk.numbered.count, sizeof(Node *), compare_sequences);
+
+  VEC_EACH (node, plan->nodes)
+    if (node_computes(*node) && !visit_from(&walk, *node)) return false;
+  VEC_EACH (node, plan->nodes)
+    if (!visit_from(&walk, *node)) return false;
+  plan->nodes = walk.order;
+  for (int i = 0; i < plan->nodes.count; i++) plan->nodes.items[i]->id = i;
+  return true;
 }

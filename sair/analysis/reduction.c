@@ -1,8 +1,9 @@
-// Follows an accumulator forwards through a body. It is a reduction if all that it reaches is one chain of links by the
-// same operator, whose other operands it does not reach, and which ends in the accumulator's own result.
+// Recognises reductions by following an accumulator forwards through a body. All that the accumulator reaches must be
+// one chain of *links*: ops that apply the same operator, and whose other operands it does not reach. The chain must
+// end in the accumulator's own result.
+//   %a = addf %acc, %x;   %next = addf %a, %y        is a sum, with two links
+//   %a = mulf %acc, %x;   %next = addf %a, %y        mixes operators, and is no reduction
 #include "sair/analysis/reduction.h"
-
-#include "sair/dialects/dialects.h"
 
 #include <math.h>
 
@@ -23,7 +24,7 @@ static OpKind operator_of(const Op *op, int position) {
   case OP_SUBF: return position == 0 ? OP_ADDF : NO_OPERATOR;
   case OP_VECTOR_REDUCTION: return position == 1 ? vector_reduction_combiner(op) : NO_OPERATOR;
   case OP_FMA: return position == 2 ? OP_ADDF : NO_OPERATOR;
-  default: return op_has(op, COMMUTES) ? op->kind : NO_OPERATOR; // Each of those is associative too.
+  default: return op_has(op, COMMUTES) ? op->kind : NO_OPERATOR; // Each op that commutes is associative too.
   }
 }
 
@@ -31,21 +32,22 @@ static OpKind operator_of(const Op *op, int position) {
 typedef struct {
   OpKind combine;
   bool replaces_if, last_tie_wins;
-} Choice;
+} SelectExtremum;
 
-// What `left < right` and its kin say. Those that are true of a NaN are the negations of those that are not.
+// What a comparison such as `left < right` says. The predicates that hold for a NaN are the negations of those that do
+// not.
 typedef struct {
   OpKind left_wins, right_wins;
   bool strict, holds_for_nan;
-} Ordering;
+} PredicateMeaning;
 
-static Ordering ordering_of(const Op *compare) {
-  static const Ordering integers[CMPI_UGE + 1] = {
+static PredicateMeaning predicate_meaning(const Op *compare) {
+  static const PredicateMeaning integers[CMPI_UGE + 1] = {
       [CMPI_SLT] = {OP_MINSI, OP_MAXSI, true, false}, [CMPI_SLE] = {OP_MINSI, OP_MAXSI, false, false},
       [CMPI_SGT] = {OP_MAXSI, OP_MINSI, true, false}, [CMPI_SGE] = {OP_MAXSI, OP_MINSI, false, false},
       [CMPI_ULT] = {OP_MINUI, OP_MAXUI, true, false}, [CMPI_ULE] = {OP_MINUI, OP_MAXUI, false, false},
       [CMPI_UGT] = {OP_MAXUI, OP_MINUI, true, false}, [CMPI_UGE] = {OP_MAXUI, OP_MINUI, false, false}};
-  static const Ordering floats[CMPF_TRUE + 1] = {
+  static const PredicateMeaning floats[CMPF_TRUE + 1] = {
       [CMPF_OLT] = {OP_MINNUMF, OP_MAXNUMF, true, false}, [CMPF_OLE] = {OP_MINNUMF, OP_MAXNUMF, false, false},
       [CMPF_OGT] = {OP_MAXNUMF, OP_MINNUMF, true, false}, [CMPF_OGE] = {OP_MAXNUMF, OP_MINNUMF, false, false},
       [CMPF_ULT] = {OP_MINNUMF, OP_MAXNUMF, true, true},  [CMPF_ULE] = {OP_MINNUMF, OP_MAXNUMF, false, true},
@@ -55,20 +57,22 @@ static Ordering ordering_of(const Op *compare) {
 
 static bool is_comparison(const Op *op) { return op && (op->kind == OP_CMPI || op->kind == OP_CMPF); }
 
-// A choice that lets a NaN in forgets all that came before it, so it depends on order, and is none.
-static Choice choice_of(const Op *select, const Value *held) {
-  const Op *compare = op_operand(select, 0)->op;
-  if (!is_comparison(compare)) return (Choice){0};
+// The min or max that `select` applies to `held`, if any. One that lets a NaN replace `held` forgets all that came
+// before, so it depends on order, and does not count.
+static SelectExtremum select_extremum(const Op *select, const Value *held) {
+  const Op *compare = select_condition(select)->op;
+  if (!is_comparison(compare)) return (SelectExtremum){0};
   bool replaces_if = select_arm(select, false) == held;
   Value *candidate = select_arm(select, replaces_if);
-  int held_at = op_operand(compare, 1) == held;
+  int held_at = op_rhs(compare) == held;
   if (select_arm(select, !replaces_if) != held || op_operand(compare, held_at) != held ||
       op_operand(compare, !held_at) != candidate)
-    return (Choice){0};
-  Ordering ordering = ordering_of(compare);
-  if (compare->kind == OP_CMPF && ordering.holds_for_nan == replaces_if) return (Choice){0};
-  bool picks_left = select_arm(select, true) == op_operand(compare, 0);
-  return (Choice){picks_left ? ordering.left_wins : ordering.right_wins, replaces_if, ordering.strict != replaces_if};
+    return (SelectExtremum){0};
+  PredicateMeaning meaning = predicate_meaning(compare);
+  if (compare->kind == OP_CMPF && meaning.holds_for_nan == replaces_if) return (SelectExtremum){0};
+  bool picks_left = select_arm(select, true) == op_lhs(compare);
+  return (SelectExtremum){picks_left ? meaning.left_wins : meaning.right_wins, replaces_if,
+                          meaning.strict != replaces_if};
 }
 
 // The values that an accumulator reaches.
@@ -77,11 +81,11 @@ typedef struct {
   Map members;
   ValueList order;
   Reduction reduction;
-} Chain;
+} AccumulatorChain;
 
-static bool chain_has(const Chain *chain, const Value *value) { return map_get(&chain->members, value); }
+static bool chain_has(const AccumulatorChain *chain, const Value *value) { return map_get(&chain->members, value); }
 
-static void chain_add(Chain *chain, Value *value) {
+static void chain_add(AccumulatorChain *chain, Value *value) {
   if (chain_has(chain, value)) return;
   map_put(&chain->members, value, value);
   VEC_PUSH(chain->arena, &chain->order, value);
@@ -92,7 +96,7 @@ static bool is_branch(const Op *op) { return op->kind == OP_IF || op->kind == OP
 static int first_init(const Op *loop) { return loop->operand_count - loop->result_count; }
 
 // False if the accumulator reaches anything but element-wise ops, what branches and loops pass on, and `end`.
-static bool chain_grow(Chain *chain, const Use *end) {
+static bool chain_grow(AccumulatorChain *chain, const Use *end) {
   for (int i = 0; i < chain->order.count; i++) {
     FOR_EACH_USE (use, chain->order.items[i]) {
       Op *user = use->owner;
@@ -112,7 +116,7 @@ static bool chain_grow(Chain *chain, const Use *end) {
   return chain_has(chain, end->value);
 }
 
-static bool chain_agrees(Chain *chain, OpKind combine, bool by_comparison) {
+static bool chain_agrees(AccumulatorChain *chain, OpKind combine, bool by_comparison) {
   Reduction *reduction = &chain->reduction;
   if (reduction->combine == NO_OPERATOR) {
     reduction->combine = combine;
@@ -122,7 +126,7 @@ static bool chain_agrees(Chain *chain, OpKind combine, bool by_comparison) {
 }
 
 // The position of the one operand that is in the chain, or -1.
-static int only_member(const Chain *chain, const Op *op) {
+static int only_member(const AccumulatorChain *chain, const Op *op) {
   int found = -1;
   for (int i = 0; i < op->operand_count; i++) {
     if (!chain_has(chain, op_operand(op, i))) continue;
@@ -134,37 +138,38 @@ static int only_member(const Chain *chain, const Op *op) {
 
 static bool only_feeds_conditions(const Value *value) {
   FOR_EACH_USE (use, value)
-    if (use->owner->kind != OP_SELECT || use_index(use) != 0) return false;
+    if (use->owner->kind != OP_SELECT || use != select_condition_use(use->owner)) return false;
   return true;
 }
 
-static bool select_is_link(Chain *chain, const Op *select) {
+static bool select_is_link(AccumulatorChain *chain, const Op *select) {
   bool first = chain_has(chain, select_arm(select, true)), second = chain_has(chain, select_arm(select, false));
-  if (!chain_has(chain, op_operand(select, 0))) return first && second;
-  return first != second && chain_agrees(chain, choice_of(select, select_arm(select, first)).combine,
+  if (!chain_has(chain, select_condition(select))) return first && second;
+  return first != second && chain_agrees(chain, select_extremum(select, select_arm(select, first)).combine,
                                          type_is_float(chain->reduction.type));
 }
 
-static bool loop_is_link(const Chain *chain, const Op *loop, int index) {
-  return chain_has(chain, for_carried(loop, index)) && chain_has(chain, op_operand(for_yield(loop), index));
+static bool loop_is_link(const AccumulatorChain *chain, const Op *loop, int index) {
+  return chain_has(chain, for_carried(loop, index)) && chain_has(chain, for_yielded(loop, index));
 }
 
-static bool value_is_link(Chain *chain, const Value *value) {
+static bool value_is_link(AccumulatorChain *chain, const Value *value) {
   Op *op = value->op;
   if (!op) return loop_is_link(chain, block_parent(value->block), value->index - 1);
   if (is_loop(op)) return loop_is_link(chain, op, value->index);
   if (is_branch(op))
-    return chain_has(chain, op_operand(if_then(op)->last, value->index)) &&
-           chain_has(chain, op_operand(if_else(op)->last, value->index));
+    return chain_has(chain, block_yielded(if_then(op), value->index)) &&
+           chain_has(chain, block_yielded(if_else(op), value->index));
   if (op->kind == OP_SELECT) return select_is_link(chain, op);
-  if (is_comparison(op)) return only_feeds_conditions(value); // The selects answer for it.
+  if (is_comparison(op)) return only_feeds_conditions(value); // Those selects are checked themselves.
   VEC_PUSH(chain->arena, &chain->reduction.links, op);
   int position = only_member(chain, op);
   return position >= 0 && chain_agrees(chain, operator_of(op, position), false);
 }
 
 Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end) {
-  Chain chain = {.arena = arena, .members = {.arena = arena}, .reduction = {.type = type_part(accumulator->type)}};
+  AccumulatorChain chain = {
+      .arena = arena, .members = {.arena = arena}, .reduction = {.type = type_part(accumulator->type)}};
   chain_add(&chain, accumulator);
   if (!chain_grow(&chain, end)) return (Reduction){0};
   for (int i = 1; i < chain.order.count; i++)
@@ -180,7 +185,7 @@ Reduction reduction_between(Arena *arena, Value *accumulator, const Use *end) {
 
 bool loop_carries_sum(Arena *arena, const Op *loop, int init, CarriedSum *sum) {
   const Block *first = op_body(loop), *body = loop->regions[loop->region_count - 1].first;
-  const Use *end = &body->last->operands[init];
+  const Use *end = block_yielded_use(body, init);
   if (!type_is_float(type_element(end->value->type))) return false;
   *sum = (CarriedSum){.init = init, .result = init};
   if (loop->kind == OP_FOR) {
@@ -189,7 +194,7 @@ bool loop_carries_sum(Arena *arena, const Op *loop, int init, CarriedSum *sum) {
   }
   for (sum->result = 0; sum->result < loop->result_count; sum->result++) {
     if (op_result(loop, sum->result)->type != end->value->type) continue;
-    sum->before = reduction_between(arena, block_argument(first, init), &first->last->operands[1 + sum->result]);
+    sum->before = reduction_between(arena, block_argument(first, init), while_forwarded_use(loop, sum->result));
     if (sum->before.combine != OP_ADDF) continue;
     sum->body = reduction_between(arena, block_argument(body, sum->result), end);
     return sum->body.combine == OP_ADDF && sum->before.links.count + sum->body.links.count;
@@ -215,8 +220,8 @@ static int selected_result(const Op *op, Value *const *accumulators, const Op *s
 static void match_key(const Op *op, Value *const *accumulators, int key, Reduction *reductions) {
   const Op *select = body_result(op, key)->op;
   if (!select || select->kind != OP_SELECT || use_count(accumulators[key]) != 2) return;
-  Choice choice = choice_of(select, accumulators[key]);
-  Value *comparison = op_operand(select, 0);
+  SelectExtremum choice = select_extremum(select, accumulators[key]);
+  Value *comparison = select_condition(select);
   if (choice.combine == NO_OPERATOR || !only_feeds_conditions(comparison)) return;
   FOR_EACH_USE (use, comparison) {
     int result = selected_result(op, accumulators, use->owner, choice.replaces_if);
@@ -241,7 +246,7 @@ const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumula
   for (int r = 0; r < op->result_count; r++) {
     int input = accumulators ? accumulators[r] : r;
     if (input >= 0 && type_is_number(body_input(op, input)->type)) arguments[r] = body_input(op, input);
-    if (arguments[r]) reductions[r] = reduction_between(arena, arguments[r], &op_body(op)->last->operands[r]);
+    if (arguments[r]) reductions[r] = reduction_between(arena, arguments[r], block_yielded_use(op_body(op), r));
   }
   for (int r = 0; r < op->result_count; r++)
     if (arguments[r] && !reductions[r].kind) match_key(op, arguments, r, reductions);

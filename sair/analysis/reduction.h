@@ -18,15 +18,15 @@ typedef struct {
   OpKind combine;     // Merges partial results, such as OP_ADDF. Not for a payload.
   bool by_comparison; // A float min or max by compare and select: it skips a NaN operand, yet keeps a NaN init.
   Scalar identity;
-  OpList links; // Of a plain one: the ops that apply the operator.
+  OpList links; // Of a plain reduction: the ops that apply the operator.
 
-  // Of a key and its payloads.
+  // The rest is for a key and its payloads.
   int key;           // The result that is the key.
   Value *comparison; // In the body: whether the point replaces the key, or the opposite if `replaces_if` is false.
   bool replaces_if, last_tie_wins;
 } Reduction;
 
-// One entry for each result of a `map_reduce` or `map`. `accumulators[r]` is the input that holds the previous point's
+// Classifies each result of a `map_reduce` or `map`. `accumulators[r]` is the input that holds the previous point's
 // result `r`, or -1; null stands for the inits of a `map_reduce`. Nothing else in the body depends on an accumulator
 // that is recognised. The caller checks that no other op does, and that a key and its payloads have the same domain.
 const Reduction *reductions_find(Arena *arena, const Op *op, const int *accumulators);
@@ -39,7 +39,7 @@ typedef struct {
   int init, result;
   Reduction before, body; // The first is the part before the condition of an `scf.while`.
 } CarriedSum;
-// Whether this init of an `scf.for` or `scf.while` starts one; if so, sets `*sum`.
+// Whether this init of an `scf.for` or `scf.while` starts such a sum; if so, sets `*sum`.
 bool loop_carries_sum(Arena *arena, const Op *loop, int init, CarriedSum *sum);
 
 static inline bool reduction_sums_floats(const Reduction *reduction) {

@@ -1,4 +1,5 @@
-// The rules that decisions must keep, by name. docs/decisions.md says what each demands.
+// The rules that decisions must keep, by name, and what their checks share. docs/decisions.md says what each rule
+// demands.
 #pragma once
 
 #include "sair/ir/ir.h"
@@ -48,8 +49,22 @@
 typedef enum { DECISION_RULES(AS_RULE) RULE_COUNT } DecisionRule;
 #undef AS_RULE
 
-// A test may waive a rule to show that results go wrong without it. Rules that the compiler itself relies on do not
-// ask.
+// A test may waive a rule, to show that results go wrong without it. A rule that later steps rely on is checked
+// regardless.
 static inline bool rule_applies(const Context *context, DecisionRule rule) {
   return !(context->waived_rules >> rule & 1);
 }
+
+#define NODE_ERROR(plan, node, ...) diag_error((plan)->context->diags, (node)->op->loc, __VA_ARGS__)
+#define NODE_NOTE(plan, node, ...) diag_note((plan)->context->diags, (node)->op->loc, __VA_ARGS__)
+
+// A key that a dictionary of decisions may have.
+typedef struct {
+  const char *name; // Null ends the table.
+  AttrKind kind;    // ATTR_SCALAR means an i64, and ATTR_INSTANCE any source.
+  const char *expected;
+  bool is_required;
+} AttrKey;
+
+// Checks a dictionary against a table of its keys. `what` names the dictionary in the error.
+bool check_keys(Context *context, Location loc, const Attr *dict, const AttrKey *keys, const char *what);

@@ -1,6 +1,7 @@
+// Estimates what a body costs, by adding up the table's costs of its ops, and by following its longest dependency
+// chain.
+//   exp(a * b + c)      has the instructions and the latency of one addition and one function; the product is fused
 #include "sair/analysis/work.h"
-
-#include "sair/dialects/dialects.h"
 
 #include <math.h>
 
@@ -9,14 +10,14 @@ enum { TYPICAL_TRIPS = 8, MOST_WORK = 1 << 20 };
 // LLVM multiplies by the reciprocal, since that is exact.
 static bool divides_by_power_of_two(const Op *op) {
   Scalar bits;
-  return op->kind == OP_DIVF && value_constant(op_operand(op, 1), &bits) &&
+  return op->kind == OP_DIVF && value_constant(op_rhs(op), &bits) &&
          fabs(frexp(scalar_to_double(type_element(op->results->type), bits), &(int){0})) == 0.5;
 }
 
 OpCost op_cost(const Op *op) {
   if (op->kind == OP_CALL) return costs.library_call;
   if (!op_has(op, ELEMENTWISE) || op->results[0].type->kind == TYPE_INDEX) return (OpCost){0};
-  if (op_has(op, MAY_FAIL)) return value_is(op_operand(op, 1), OP_CONSTANT) ? costs.constant_division : costs.division;
+  if (op_has(op, MAY_FAIL)) return value_is(op_rhs(op), OP_CONSTANT) ? costs.constant_division : costs.division;
   if (divides_by_power_of_two(op)) return costs.arithmetic;
   if (op->kind == OP_DIVF || op->kind == OP_SQRT || op->kind == OP_RSQRT) return costs.division;
   if (op_has(op, APPROXIMATED)) return costs.function;
@@ -24,7 +25,7 @@ OpCost op_cost(const Op *op) {
   return op_infos[op->kind].types == TYPES_FLOAT ? costs.arithmetic : costs.integer;
 }
 
-// Such a product is fused, or runs on other units than the addition does.
+// A product that only feeds an addition is fused with it, or runs on other units.
 static bool is_free_product(const Op *op) {
   const Use *use = op->kind == OP_MULF ? op->results->first_use : NULL;
   return use && !use->next && (use->owner->kind == OP_ADDF || use->owner->kind == OP_SUBF);
@@ -39,7 +40,7 @@ int op_work(const Op *op) {
 }
 
 int op_latency(Arena *arena, const Op *op) {
-  Map ready = {.arena = arena}; // The cycle at which each value is.
+  Map ready = {.arena = arena}; // The cycle at which each value is ready.
   int64_t longest = 0;
   WALK_OPS (inner, op) {
     int64_t start = 0;

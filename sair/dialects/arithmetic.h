@@ -4,7 +4,7 @@
 //   scalar_overloads[SCALAR_MAX].kinds[FAMILY_UNSIGNED]      is      OP_MAXUI
 #pragma once
 
-#include "sair/ir/ir.h"
+#include "sair/dialects/builder.h"
 
 typedef enum { FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FLOAT, FAMILY_COMPLEX, FAMILY_COUNT } ScalarFamily;
 
@@ -54,3 +54,11 @@ Scalar combiner_identity(OpKind combiner, const Type *type);
 // The result of a reduction over no elements: the identity, except that an empty sum is +0.0. For a complex type this
 // is the real part.
 Scalar empty_reduction(OpKind combiner, const Type *type);
+
+// A `vector.reduction` names the `arith` op that combines its lanes by a `#vector.kind`.
+
+// Folds the lanes of `vector` into `start`, which may be null.
+Value *build_vector_reduction(Builder *b, OpKind combiner, Value *vector, Value *start);
+OpKind vector_reduction_combiner(const Op *reduction);
+// The op that a `#vector.kind<…>`, which may be null, names for this element. OP_UNREGISTERED if there is none.
+OpKind vector_combiner(const Attr *kind, const Type *element);

@@ -1,8 +1,13 @@
+// Builds the ops of the loop IR, and folds element-wise ones as it does. The two call each other, since a fold may
+// build a simpler op:
+//   build_binary(b, OP_ADDI, %x + 1, 2)      builds  %x + 3
+//   build_binary(b, OP_MULI, %x, 1)          builds nothing, and returns %x
 #include "sair/dialects/builder.h"
 
-#include "sair/dialects/complex.h"
-#include "sair/dialects/fold.h"
-#include "sair/support/support.h"
+#include "sair/dialects/evaluate.h"
+#include "sair/dialects/standard.h"
+
+// Positions, and ops of any kind
 
 Builder builder_before(Context *context, Op *op) { return (Builder){context, op->block, op, op->loc}; }
 Builder builder_after(Context *context, Op *op) { return (Builder){context, op->block, op->next, op->loc}; }
@@ -50,6 +55,8 @@ Op *op_duplicate(Context *context, Op *op) {
   return clone;
 }
 
+// Constants
+
 Value *build_constant(Builder *b, const Type *type, Scalar bits) {
   if (type_is_complex(type)) return build_complex_constant(b, type, bits, 0);
   Op *constant = build_simple(b, OP_CONSTANT, NULL, 0, type);
@@ -64,6 +71,194 @@ Value *build_float(Builder *b, const Type *type, double value) {
 
 Value *build_index(Builder *b, int64_t value) { return build_constant(b, type_index(b->context), value); }
 Value *build_bool(Builder *b, bool value) { return build_constant(b, type_integer(b->context, 1), value); }
+
+// Folding. Every fold gives the bits that running the op gives.
+
+enum { MAX_FOLDED_OPERANDS = 3 };
+
+static int state_predicate(const OpState *state) {
+  const Attr *predicate = dict_get(state->attrs, "predicate");
+  return predicate ? (int)predicate->integer : 0;
+}
+
+// The result as a constant. Null for a tensor of dynamic size, which has no constants.
+static Value *constant_result(Builder *b, const OpState *state, Scalar bits) {
+  const Type *type = state->result_types[0];
+  return type_is_shaped(type) && type_element_count(type) == DYNAMIC ? NULL : build_constant(b, type, bits);
+}
+
+static Value *fold_constants(Builder *b, const OpState *state) {
+  if (kind_has_formula(state->kind)) return NULL;
+  Scalar operands[MAX_FOLDED_OPERANDS] = {0}, result;
+  for (int i = 0; i < state->operand_count; i++)
+    if (!value_constant(state->operands[i], &operands[i])) return NULL;
+  const Type *operand_type = type_element(state->operands[state->operand_count - 1]->type);
+  Calculation calculation = {state->kind, state_predicate(state), operand_type, type_element(state->result_types[0])};
+  return calculation_evaluate(&calculation, operands, &result) ? constant_result(b, state, result) : NULL;
+}
+
+static Value *fold_equal_operands(Builder *b, const OpState *state) {
+  switch (state->kind) {
+  case OP_ANDI:
+  case OP_ORI:
+  case OP_MINSI:
+  case OP_MAXSI:
+  case OP_MINUI:
+  case OP_MAXUI: return state->operands[0];
+  case OP_SUBI:
+  case OP_XORI: return constant_result(b, state, 0);
+  case OP_CMPI: {
+    int predicate = state_predicate(state);
+    bool holds = predicate == CMPI_EQ || predicate == CMPI_SLE || predicate == CMPI_SGE || predicate == CMPI_ULE ||
+                 predicate == CMPI_UGE;
+    return constant_result(b, state, holds);
+  }
+  default: return NULL;
+  }
+}
+
+// x + 0  →  x      x * 0  →  0
+static Value *fold_identity(Builder *b, const OpState *state, Value *left, Scalar right) {
+  switch (state->kind) {
+  case OP_ADDI:
+  case OP_SUBI:
+  case OP_XORI:
+  case OP_SHLI:
+  case OP_SHRSI:
+  case OP_SHRUI: return right == 0 ? left : NULL;
+  case OP_MULI: return right == 0 ? constant_result(b, state, 0) : right == 1 ? left : NULL;
+  case OP_ANDI: return right == 0 ? constant_result(b, state, 0) : right == -1 ? left : NULL;
+  case OP_ORI: return right == -1 ? constant_result(b, state, -1) : right == 0 ? left : NULL;
+  case OP_DIVSI:
+  case OP_DIVUI:
+  case OP_CEILDIVSI:
+  case OP_CEILDIVUI:
+  case OP_FLOORDIVSI: return right == 1 ? left : NULL;
+  case OP_REMSI:
+  case OP_REMUI: return right == 1 ? constant_result(b, state, 0) : NULL;
+  default: return NULL;
+  }
+}
+
+// (x + 1) + 2  →  x + 3, and likewise for the other associative integer ops.
+static Value *fold_chain(Builder *b, const OpState *state, Value *left, Value *constant) {
+  const OpInfo *info = &op_infos[state->kind];
+  if (info->types != TYPES_INTEGER || !(info->traits & COMMUTES) || !value_is(left, state->kind)) return NULL;
+  Scalar bits;
+  if (!value_constant(op_rhs(left->op), &bits)) return NULL;
+  return build_binary(b, state->kind, op_lhs(left->op), build_binary(b, state->kind, op_rhs(left->op), constant));
+}
+
+// (x + y) - x  →  y      (x - y) + y  →  x
+static Value *fold_cancellation(OpKind kind, Value *left, Value *right) {
+  if (kind == OP_SUBI && value_is(left, OP_ADDI)) {
+    if (op_lhs(left->op) == right) return op_rhs(left->op);
+    if (op_rhs(left->op) == right) return op_lhs(left->op);
+  }
+  if (kind == OP_ADDI && value_is(left, OP_SUBI) && op_rhs(left->op) == right) return op_lhs(left->op);
+  if (kind == OP_ADDI && value_is(right, OP_SUBI) && op_rhs(right->op) == left) return op_lhs(right->op);
+  return NULL;
+}
+
+// Floats are left alone: even `x + 0` changes the bits of -0.
+static Value *fold_integer_binary(Builder *b, const OpState *state) {
+  Value *left = state->operands[0], *right = state->operands[1];
+  if (left == right) return fold_equal_operands(b, state);
+  Scalar bits;
+  if (value_constant(right, &bits)) {
+    Value *folded = fold_identity(b, state, left, bits);
+    if (!folded) folded = fold_chain(b, state, left, right);
+    if (folded) return folded;
+  } else if ((op_infos[state->kind].traits & COMMUTES) && value_constant(left, &bits)) {
+    return build_binary(b, state->kind, right, left);
+  }
+  return fold_cancellation(state->kind, left, right);
+}
+
+static Value *fold_select(const OpState *state) {
+  Value *condition = state->operands[0], *if_true = state->operands[1], *if_false = state->operands[2];
+  Scalar bits;
+  if (value_constant(condition, &bits)) return bits ? if_true : if_false;
+  return if_true == if_false ? if_true : NULL;
+}
+
+// trunci(extsi(x))  →  x, and likewise for any cast that undoes a lossless one.
+static Value *fold_round_trip(const OpState *state) {
+  const Op *inner = state->operands[0]->op;
+  if (!inner || inner->operand_count != 1 || op_source(inner)->type != state->result_types[0]) return NULL;
+  bool is_lossless = type_element(state->operands[0]->type)->bits >= type_element(state->result_types[0])->bits;
+  bool undoes =
+      state->kind == OP_TRUNCI ? inner->kind == OP_EXTSI || inner->kind == OP_EXTUI : inner->kind == state->kind;
+  return is_lossless && undoes ? op_source(inner) : NULL;
+}
+
+static Value *fold_elementwise(Builder *b, const OpState *state) {
+  Value *constant = fold_constants(b, state);
+  if (constant) return constant;
+  switch (state->kind) {
+  case OP_SELECT: return fold_select(state);
+  case OP_TRUNCI:
+  case OP_BITCAST:
+  case OP_INDEX_CAST: return fold_round_trip(state);
+  default:
+    return op_infos[state->kind].types == TYPES_INTEGER && state->operand_count == 2 ? fold_integer_binary(b, state)
+                                                                                     : NULL;
+  }
+}
+
+static Value *fold_dim(Builder *b, Value *memref, const Value *dim_value) {
+  Scalar dim;
+  if (!value_constant(dim_value, &dim) || dim < 0 || dim >= memref->type->rank) return NULL;
+  const int64_t *sizes = memref->type->sizes;
+  if (sizes[dim] != DYNAMIC) return build_index(b, sizes[dim]);
+  if (value_is(memref, OP_REINTERPRET_CAST)) return op_slice(memref->op).sizes[dim].value;
+  if (!value_is_allocation(memref)) return NULL;
+  int position = 0;
+  for (int i = 0; i < dim; i++) position += sizes[i] == DYNAMIC;
+  return op_operand(memref->op, position);
+}
+
+static Value *fold_broadcast(Builder *b, const OpState *state) {
+  Scalar bits;
+  if (state->operands[0]->type == state->result_types[0]) return state->operands[0];
+  return value_constant(state->operands[0], &bits) ? constant_result(b, state, bits) : NULL;
+}
+
+// A value that equals the only result of the op that `state` describes: one that exists, or one built with `b`. Null if
+// there is nothing simpler.
+static Value *fold_state(Builder *b, const OpState *state) {
+  if (op_infos[state->kind].traits & ELEMENTWISE) return fold_elementwise(b, state);
+  switch (state->kind) {
+  case OP_DIM: return fold_dim(b, state->operands[0], state->operands[1]);
+  case OP_VECTOR_BROADCAST: return fold_broadcast(b, state);
+  case OP_MEMREF_CAST: return state->operands[0]->type == state->result_types[0] ? state->operands[0] : NULL;
+  default: return NULL;
+  }
+}
+
+static bool is_asserted(const Value *condition) {
+  FOR_EACH_USE (use, condition)
+    if (use->owner->kind == OP_ASSERT) return true;
+  return false;
+}
+
+Value *op_fold(Context *context, Op *op) {
+  if (op->result_count != 1 || op->operand_count < 1 || op->operand_count > MAX_FOLDED_OPERANDS) return NULL;
+  Value *operands[MAX_FOLDED_OPERANDS] = {0};
+  for (int i = 0; i < op->operand_count; i++) operands[i] = op_operand(op, i);
+  Builder b = builder_before(context, op);
+  Value *folded = fold_state(&b, &(OpState){.kind = op->kind,
+                                            .operands = operands,
+                                            .operand_count = op->operand_count,
+                                            .result_types = &op->results[0].type,
+                                            .result_count = 1,
+                                            .attrs = op->attrs});
+  // The message of a failed assertion shows the two sides of its comparison.
+  bool fails = folded && op->kind == OP_CMPI && value_equals(folded, 0) && is_asserted(op_result(op, 0));
+  return fails ? NULL : folded;
+}
+
+// Element-wise ops
 
 Value *build_elementwise(Builder *b, OpKind kind, Value *const *operands, int count, const Type *result,
                          const Attr *attrs) {
@@ -102,6 +297,16 @@ OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned) {
   return is_unsigned ? OP_EXTUI : OP_EXTSI;
 }
 
+// A complex number becomes a real one by losing its imaginary part.
+static Value *build_complex_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned) {
+  bool has_parts = type_is_complex(value->type);
+  Value *re = has_parts ? build_complex_op(b, OP_COMPLEX_RE, value, NULL) : value;
+  re = build_conversion(b, re, type_part(to), is_unsigned);
+  if (!type_is_complex(to)) return re;
+  Value *im = has_parts ? build_complex_op(b, OP_COMPLEX_IM, value, NULL) : build_float(b, re->type, 0);
+  return build_complex(b, re, build_conversion(b, im, re->type, false));
+}
+
 Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned) {
   const Type *from = value->type;
   if (from == to) return value;
@@ -125,6 +330,8 @@ Value *build_compare(Builder *b, int predicate, Value *left, Value *right) {
 Value *build_select(Builder *b, Value *condition, Value *if_true, Value *if_false) {
   return build_elementwise(b, OP_SELECT, (Value *[]){condition, if_true, if_false}, 3, if_true->type, NULL);
 }
+
+// Memory
 
 Value *build_alloc(Builder *b, OpKind kind, const Type *memref, Value *const *sizes) {
   int count = type_dynamic_size_count(memref);
@@ -178,6 +385,8 @@ void build_prefetch(Builder *b, Value *memref, Value *const *indices, int level)
   op_set_attr(context, prefetch, "localityHint", attr_scalar(context, type_integer(context, 32), 4 - level));
 }
 
+// Assertions
+
 void build_assert(Builder *b, Value *condition, const char *message) {
   if (value_equals(condition, -1)) return;
   op_set_attr(b->context, build_simple(b, OP_ASSERT, &condition, 1, NULL), "msg", attr_string(b->context, message));
@@ -214,6 +423,8 @@ void build_bounds_check(Builder *b, IntPredicate predicate, Value *left, Value *
   va_end(arguments);
   if (assertion) op_set_attr(b->context, assertion, MARK_BOUNDS, attr_unit(b->context));
 }
+
+// Loops and branches
 
 static Block *enter_region(Builder *b, Region *region) {
   b->block = block_append(b->context, region);
@@ -279,4 +490,27 @@ void build_else(Builder *b, Op *branch, Value *const *yielded_by_then) {
 void build_if_end(Builder *b, Op *branch, Value *const *yielded) {
   build_simple(b, OP_YIELD, yielded, branch->result_count, NULL);
   leave_op(b, branch);
+}
+
+// Complex numbers
+
+const Type *complex_result_type(Context *context, OpKind kind, const Type *operand) {
+  switch (op_infos[kind].types) {
+  case TYPES_FLOAT_TO_COMPLEX: return type_complex(context, operand);
+  case TYPES_COMPLEX_TO_FLOAT: return operand->element;
+  case TYPES_COMPLEX_TO_BOOLEAN: return type_integer(context, 1);
+  default: return operand;
+  }
+}
+
+Value *build_complex_op(Builder *b, OpKind kind, Value *x, Value *y) {
+  return build_simple(b, kind, (Value *[]){x, y}, y ? 2 : 1, complex_result_type(b->context, kind, x->type))->results;
+}
+
+Value *build_complex_constant(Builder *b, const Type *type, Scalar re, Scalar im) {
+  Context *context = b->context;
+  const Attr *parts[] = {attr_scalar(context, type->element, re), attr_scalar(context, type->element, im)};
+  Op *constant = build_simple(b, OP_COMPLEX_CONSTANT, NULL, 0, type);
+  op_set_attr(context, constant, "value", attr_array(context, parts, 2));
+  return constant->results;
 }

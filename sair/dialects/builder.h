@@ -17,7 +17,7 @@ Builder builder_after(Context *context, Op *op);
 Builder builder_at_end(Context *context, Block *block, Location loc);
 Builder builder_at_start(Context *context, Block *block, Location loc);
 
-// These never fold. The builder supplies the location.
+// These three never fold. The builder supplies the location.
 Op *build_op(Builder *b, OpState state);
 Op *build_simple(Builder *b, OpKind kind, Value *const *operands, int count, const Type *result_or_null);
 Op *build_clone(Builder *b, const Op *op, Map *copies);
@@ -27,7 +27,7 @@ Op *inline_block(Builder *b, Block *block, Value *const *arguments);
 // Puts a clone of `op` just before it.
 Op *op_duplicate(Context *context, Op *op);
 
-// A splat, if `type` is a vector or a tensor; the real part, if it is complex.
+// If `type` is a vector or a tensor, the constant is a splat. If it is complex, `bits` is the real part.
 Value *build_constant(Builder *b, const Type *type, Scalar bits);
 Value *build_float(Builder *b, const Type *type, double value);
 Value *build_index(Builder *b, int64_t value);
@@ -38,17 +38,20 @@ Value *build_elementwise(Builder *b, OpKind kind, Value *const *operands, int co
                          const Attr *attrs);
 Value *build_unary(Builder *b, OpKind kind, Value *operand);
 Value *build_binary(Builder *b, OpKind kind, Value *left, Value *right);
-// With an integer constant of the same type on the right.
+// `right` becomes a constant of the type of `left`.
 Value *build_binary_int(Builder *b, OpKind kind, Value *left, int64_t right);
 Value *build_cast(Builder *b, OpKind kind, Value *operand, const Type *result);
 // The cast between two different types that one op can convert. `is_unsigned` concerns the source if that is an
 // integer, and else the result.
 OpKind conversion_kind(const Type *from, const Type *to, bool is_unsigned);
-// From any type of number to any other, by as many casts as that takes.
+// Converts any type of number to any other, by as many casts as that takes.
 Value *build_conversion(Builder *b, Value *value, const Type *to, bool is_unsigned);
 // `arith.cmpi` or `arith.cmpf`, by the operands' type.
 Value *build_compare(Builder *b, int predicate, Value *left, Value *right);
 Value *build_select(Builder *b, Value *condition, Value *if_true, Value *if_false);
+
+// A simpler value that equals the only result of `op`, perhaps built just before it; or null. `op` stays in place.
+Value *op_fold(Context *context, Op *op);
 
 // `kind` is OP_ALLOC or OP_ALLOCA; there is one size for each `?`. Aligned to 64 bytes.
 Value *build_alloc(Builder *b, OpKind kind, const Type *memref, Value *const *sizes);
@@ -57,14 +60,14 @@ Value *build_dim(Builder *b, Value *memref, int dim);
 Op *build_strided_metadata(Builder *b, Value *memref);
 Value *build_load(Builder *b, Value *memref, Value *const *indices);
 Op *build_store(Builder *b, Value *value, Value *memref, Value *const *indices);
-// Into the cache of this level, from 1 to 3. Any indices are valid.
+// Prefetches into the cache of this level, from 1 to 3. Any indices are valid.
 void build_prefetch(Builder *b, Value *memref, Value *const *indices, int level);
 // Builds nothing if the condition is known to hold.
 void build_assert(Builder *b, Value *condition, const char *message);
 // A fault unless the comparison holds. `{0}` and `{1}` in the message stand for its two sides.
 __attribute__((format(printf, 5, 6))) void build_check(Builder *b, IntPredicate predicate, Value *left, Value *right,
                                                        const char *format, ...);
-// The same, with MARK_BOUNDS.
+// Like `build_check`, but the assertion has MARK_BOUNDS.
 __attribute__((format(printf, 5, 6))) void build_bounds_check(Builder *b, IntPredicate predicate, Value *left,
                                                               Value *right, const char *format, ...);
 
@@ -76,3 +79,15 @@ void build_parallel_end(Builder *b, Op *loop);
 Op *build_if_begin(Builder *b, Value *condition, const Type *const *result_types, int count);
 void build_else(Builder *b, Op *branch, Value *const *yielded_by_then);
 void build_if_end(Builder *b, Op *branch, Value *const *yielded);
+
+// The `complex` dialect. `build_constant`, `build_float` and `build_conversion` give complex numbers too.
+
+// The result type of a `complex` op other than a constant or a bitcast, given the type of its operands.
+const Type *complex_result_type(Context *context, OpKind kind, const Type *operand);
+
+// `y` is null for an op of one operand.
+Value *build_complex_op(Builder *b, OpKind kind, Value *x, Value *y);
+static inline Value *build_complex(Builder *b, Value *re, Value *im) {
+  return build_complex_op(b, OP_COMPLEX_CREATE, re, im);
+}
+Value *build_complex_constant(Builder *b, const Type *type, Scalar re, Scalar im);

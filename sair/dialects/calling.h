@@ -15,10 +15,10 @@ typedef struct {
   char message[FAULT_MESSAGE_BYTES];
 } FaultRecord;
 
-// The JIT's form of that entry. Each argument is the address of a descriptor, or of a word that holds a scalar.
+// The JIT's form of a checked entry. Each argument is the address of a descriptor, or of a word that holds a scalar.
 typedef int32_t JitEntry(FaultRecord *fault, void *results, const void *const *arguments);
 
-// The JIT compiles each group of a graph by itself, and calls it under its name with this before it.
+// The JIT compiles each group of a graph by itself, and calls it under its name with this prefix.
 #define PART_PREFIX "sair.part."
 
 // Numbers a global whose memory the JIT provides, so that all versions of a function share it. The code imports it
@@ -26,9 +26,9 @@ typedef int32_t JitEntry(FaultRecord *fault, void *results, const void *const *a
 #define MARK_SHARED "sair.shared"
 #define SHARED_PREFIX "sair.shared."
 
-// On the function of a group of a graph: a promise that what it writes overlaps none of its other arguments.
+// Marks the function of a group of a graph, and promises that what it writes overlaps none of its other arguments.
 #define MARK_GROUP "sair.group"
-// On the function that runs once, at load, and on the globals that it fills.
+// These mark the function that runs once, at load, and the globals that it fills.
 #define MARK_AT_LOAD "sair.at_load"
 #define MARK_COMPUTED "sair.computed"
 

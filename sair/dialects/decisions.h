@@ -1,8 +1,10 @@
-// Sair's decisions as plain structs, read from and written to the `instances` and `copies` attributes.
-// Strings are interned. Reading assumes that the attributes have been verified.
+// Decisions as plain structs, read from and written to the attributes that spell them. Strings are interned. Reading
+// assumes that the attributes have been verified.
 #pragma once
 
 #include "sair/ir/ir.h"
+
+// The decisions on the ops of a program, in `instances` and `copies`.
 
 typedef struct {
   const char *name;
@@ -36,10 +38,47 @@ typedef struct {
 Decisions decisions_read(Arena *arena, const Attr *dict);
 const Attr *decisions_attr(Context *context, const Decisions *decisions);
 
-// At least 1: an op without `instances` has one that is blank.
+// At least 1, since an op without `instances` has one instance with no decisions.
 int instance_count(const Op *op);
 Decisions op_decisions(Arena *arena, const Op *op, int instance);
-// Makes these the decisions of the op's only instance.
+// Gives the op a single instance, with these decisions.
 void op_set_decisions(Context *context, Op *op, const Decisions *decisions);
 // Whether any op has a decision, a copy or a second instance.
 bool program_has_decisions(const Op *program);
+
+// The decisions that join neighbouring loops into a pipeline. Each loop is a stage, over rows. Without the attributes,
+// the program means the same:
+//   %T = memref.alloc(%h, %w) {sair.window = array<i64: 3, 0>}
+//   scf.for %y = 0 to %h     { T[y, …] = … }                        {sair.pipeline = {name = "rows", ahead = 1}}
+//   scf.for %y = 1 to %h - 1 { … = T[y - 1, …] + T[y + 1, …] }      {sair.pipeline = {name = "rows"}}
+
+#define MARK_PIPELINE "sair.pipeline"
+#define MARK_WINDOW "sair.window"
+// On a loop whose programs take a few rows at a time already, and so need no pipeline.
+#define MARK_STRIPS "sair.strips"
+
+// The decisions about the shared loop, on which all stages agree.
+typedef struct {
+  const char *name;
+  int64_t tile;  // The rows of each strip; 0 if there are no strips.
+  int64_t steps; // How many steps of the time loop run in one pass over the rows; 0 if that loop is not skewed.
+  int64_t skew;  // The rows by which each such step lags behind the one before.
+  bool parallel; // Threads share the strips, or the passes.
+} SharedLoop;
+
+typedef struct {
+  SharedLoop shared;
+  int64_t ahead;
+  int64_t before, after; // The rows beyond each strip that the stage computes as well.
+} StageDecision;
+
+static inline bool loop_is_stage(const Op *op) { return op->kind == OP_FOR && op_attr(op, MARK_PIPELINE); }
+// Whether `op` lies in a stage.
+bool op_is_in_pipeline(const Op *op);
+// Whether a stage starts its pipeline: the stage before it, if there is one, belongs to another.
+bool stage_is_first(const Op *loop);
+StageDecision stage_decision(const Op *loop);
+void stage_set_decision(Context *context, Op *loop, const StageDecision *decision);
+
+// For each dimension of a sliding window, how many entries it keeps, or 0 for all. Null if `memref` is no window.
+const int64_t *window_sizes(const Value *memref);

@@ -2,31 +2,31 @@
 // that each subtree is an interval, and a query is two comparisons.
 #include "sair/dialects/dominance.h"
 
-typedef struct Node {
+typedef struct DominatorNode {
   const Block *block;
-  struct Node *parent; // The immediate dominator; the entry is its own.
-  VEC(struct Node *) predecessors;
+  struct DominatorNode *parent; // The immediate dominator; the entry is its own.
+  VEC(struct DominatorNode *) predecessors;
   int next_successor, postorder;
   int first, size, next_child; // The interval of its subtree, and where its next child's starts.
-} Node;
+} DominatorNode;
 
-typedef VEC(Node *) NodeList;
+typedef VEC(DominatorNode *) DominatorNodeList;
 
 struct Dominance {
   Map nodes; // Of the blocks that control reaches.
 };
 
-static Node *add_node(Arena *arena, Dominance *dominance, const Block *block) {
-  Node *node = ARENA_COPY(arena, Node, (&(Node){.block = block, .size = 1}), 1);
+static DominatorNode *add_node(Arena *arena, Dominance *dominance, const Block *block) {
+  DominatorNode *node = ARENA_COPY(arena, DominatorNode, (&(DominatorNode){.block = block, .size = 1}), 1);
   map_put(&dominance->nodes, block, node);
   return node;
 }
 
-static NodeList list_in_postorder(Arena *arena, Dominance *dominance, const Block *entry) {
-  NodeList order = {0}, path = {0};
+static DominatorNodeList list_in_postorder(Arena *arena, Dominance *dominance, const Block *entry) {
+  DominatorNodeList order = {0}, path = {0};
   VEC_PUSH(arena, &path, add_node(arena, dominance, entry));
   while (path.count) {
-    Node *node = VEC_LAST(path);
+    DominatorNode *node = VEC_LAST(path);
     const Op *terminator = node->block->last;
     if (terminator && node->next_successor < terminator->successor_count) {
       const Block *successor = terminator->successors[node->next_successor++];
@@ -39,16 +39,16 @@ static NodeList list_in_postorder(Arena *arena, Dominance *dominance, const Bloc
   return order;
 }
 
-// The deepest come first, so that a long chain of branches to one block is climbed once.
-static void link_predecessors(Arena *arena, const Dominance *dominance, NodeList order) {
+// The deepest predecessors come first, so that a long chain of branches to one block is climbed once.
+static void link_predecessors(Arena *arena, const Dominance *dominance, DominatorNodeList order) {
   VEC_EACH (node, order)
     for (int i = 0; i < (*node)->next_successor; i++) {
-      Node *successor = map_get(&dominance->nodes, (*node)->block->last->successors[i]);
+      DominatorNode *successor = map_get(&dominance->nodes, (*node)->block->last->successors[i]);
       VEC_PUSH(arena, &successor->predecessors, *node);
     }
 }
 
-static Node *common_ancestor(Node *a, Node *b) {
+static DominatorNode *common_ancestor(DominatorNode *a, DominatorNode *b) {
   while (a != b)
     if (a->postorder < b->postorder)
       a = a->parent;
@@ -57,8 +57,8 @@ static Node *common_ancestor(Node *a, Node *b) {
   return a;
 }
 
-static bool update_parent(Node *node) {
-  Node *parent = NULL, *old = node->parent;
+static bool update_parent(DominatorNode *node) {
+  DominatorNode *parent = NULL, *old = node->parent;
   VEC_EACH (predecessor, node->predecessors)
     if ((*predecessor)->parent) parent = parent ? common_ancestor(*predecessor, parent) : *predecessor;
   node->parent = parent;
@@ -67,9 +67,9 @@ static bool update_parent(Node *node) {
 
 Dominance *dominance_compute(Arena *arena, const Region *region) {
   Dominance *dominance = ARENA_COPY(arena, Dominance, &(Dominance){.nodes = {.arena = arena}}, 1);
-  NodeList order = list_in_postorder(arena, dominance, region->first);
+  DominatorNodeList order = list_in_postorder(arena, dominance, region->first);
   link_predecessors(arena, dominance, order);
-  Node *entry = VEC_POP(&order);
+  DominatorNode *entry = VEC_POP(&order);
   entry->parent = entry;
   for (bool changed = true; changed;) {
     changed = false;
@@ -77,7 +77,7 @@ Dominance *dominance_compute(Arena *arena, const Region *region) {
   }
   VEC_EACH (node, order) (*node)->parent->size += (*node)->size;
   for (int i = order.count; i--;) {
-    Node *node = order.items[i];
+    DominatorNode *node = order.items[i];
     node->first = node->next_child = node->parent->next_child + 1;
     node->parent->next_child += node->size;
   }
@@ -85,6 +85,6 @@ Dominance *dominance_compute(Arena *arena, const Region *region) {
 }
 
 bool block_dominates(const Dominance *dominance, const Block *a, const Block *b) {
-  const Node *above = map_get(&dominance->nodes, a), *below = map_get(&dominance->nodes, b);
+  const DominatorNode *above = map_get(&dominance->nodes, a), *below = map_get(&dominance->nodes, b);
   return above && (!below || (above->first <= below->first && below->first < above->first + above->size));
 }

@@ -1,4 +1,4 @@
-// Which blocks of a region control must pass on its way to which others.
+// Dominance among the blocks of a region: a block dominates another if every path to the other passes through it.
 #pragma once
 
 #include "sair/ir/ir.h"

@@ -1,7 +1,9 @@
+// Adapts the views of a memref whose element has become further dimensions. Each view takes the new dimensions whole,
+// and offsets and strides are scaled by the size of the old element:
+//   memref.subview %A[2] [8] [1]      →      memref.subview %A[2, 0] [8, 4] [1, 1]
 #include "sair/dialects/inner_dims.h"
 
 #include "sair/dialects/builder.h"
-#include "sair/support/support.h"
 
 const Type *type_add_inner_dims(Context *context, const Type *array, const Type *inner) {
   if (array->rank == UNRANKED) return type_with_element(context, array, inner->element);
@@ -79,7 +81,7 @@ static bool adapt_regrouping(Verifier *v, Op *op, const Type *inner) {
   return !expands || extend_list(v, op, "static_output_shape", 1, inner->sizes, inner->rank);
 }
 
-// The base has no dimensions, which suits the casts that take it.
+// The base that this gives has no dimensions, which suits the casts that take it.
 static bool adapt_metadata(Verifier *v, Op *op, const Type *inner) {
   int all = (int)op_operand(op, 0)->type->rank, rank = all - (int)inner->rank;
   if (!check_rule(v, op, &(OpRule){.operands = 1, .results = 2 + 2 * rank})) return false;

@@ -1,9 +1,28 @@
+// Destination-style ops, and the linalg ops among them.
+#pragma once
+
+#include "sair/ir/ir.h"
+
+// Destination style: an op that says where its result goes. Its operands start with its inputs, then its inits.
+//   %r = linalg.add ins(%a, %b : …) outs(%init : tensor<4xf32>)
+// A memref init is updated in place. A tensor init never changes: the result that is tied to it is a new tensor, the
+// init with the op's writes applied.
+
+// True of the linalg ops, of insertions of elements, slices and vectors, of packing, and of
+// `materialize_in_destination`.
+bool op_has_destination(const Op *op);
+// The operands that are inits. Those before them are the inputs.
+Segment destination_inits(const Op *op);
+static inline int destination_input_count(const Op *op) { return destination_inits(op).first; }
+static inline Value *destination_init(const Op *op, int index) {
+  return op_operand(op, destination_input_count(op) + index);
+}
+// An op's inits are all tensors or all memrefs, so result N is tied to init N.
+static inline Value *tied_init(const Value *result) { return destination_init(result->op, result->index); }
+
 // Every linalg op, seen as the `linalg.generic` that it stands for: a nest of loops, a map from the loops to the
 // elements of each operand, and a body. `iterator_types` is only a promise of the author's, so nothing reads it.
 //   linalg.matvec ins(%A, %x) outs(%y)      has two loops, and the maps (m, k), (k) and (m)
-#pragma once
-
-#include "sair/dialects/destination.h"
 
 static inline bool op_is_linalg(const Op *op) { return op->kind >= OP_LINALG_GENERIC && op->kind < OP_LINALG_SOFTMAX; }
 

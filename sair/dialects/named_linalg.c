@@ -3,7 +3,6 @@
 #include "sair/dialects/named_linalg.h"
 
 #include "sair/dialects/arithmetic.h"
-#include "sair/support/support.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -21,7 +20,7 @@ typedef struct {
   BodyKind body;
   const char *function;
   const char *chooser; // An attribute that names another function.
-} Definition;
+} NamedOpDefinition;
 
 #define CONVERT BODY_CONVERT
 #define PRODUCT BODY_PRODUCT
@@ -30,7 +29,7 @@ typedef struct {
 #define APPLY(function) BODY_APPLY, function
 #define APPLY_CHOSEN(chooser, function) BODY_APPLY, function, chooser
 #define AS_DEFINITION(X, KIND, name, letters, ...) [OP_LINALG_##KIND] = {.indexing = (letters), __VA_ARGS__},
-static const Definition definitions[OP_KIND_COUNT] = {NAMED_LINALG_OPS(AS_DEFINITION, )};
+static const NamedOpDefinition definitions[OP_KIND_COUNT] = {NAMED_LINALG_OPS(AS_DEFINITION, )};
 
 // A function of linalg's own list. Its name says how it reads integers, since their types do not.
 typedef struct {
@@ -39,13 +38,13 @@ typedef struct {
   const Overloads *overloads;
   OpKind on_booleans; // OP_UNREGISTERED if it is not defined on them.
   bool is_unsigned;
-} Function;
+} LinalgFunction;
 
 #define SHARED(name) .overloads = &scalar_overloads[SCALAR_##name]
 #define ONLY(family, kind) \
   .overloads = &(const Overloads) { .kinds[family] = (kind) }
 
-static const Function functions[] = {
+static const LinalgFunction functions[] = {
     {"add", 2, SHARED(ADD), OP_ORI},
     {"sub", 2, SHARED(SUB)},
     {"mul", 2, SHARED(MUL), OP_ANDI},
@@ -125,7 +124,7 @@ const AffineMap *named_linalg_map(Context *context, const Op *op, int operand) {
   return affine_map(context, (int)strlen(loops), 0, results, count);
 }
 
-static const Function *function_named(const char *name, size_t size) {
+static const LinalgFunction *function_named(const char *name, size_t size) {
   for (int i = 0; i < COUNT_OF(functions); i++)
     if (strlen(functions[i].name) == size && strncmp(functions[i].name, name, size) == 0) return &functions[i];
   return NULL;
@@ -137,8 +136,8 @@ static const char *enum_case(const Attr *attr) {
   return bracket ? bracket + 1 + strspn(bracket + 1, " ") : "";
 }
 
-static const Function *chosen_function(OpKind kind, const Attr *attrs) {
-  const Definition *definition = &definitions[kind];
+static const LinalgFunction *chosen_function(OpKind kind, const Attr *attrs) {
+  const NamedOpDefinition *definition = &definitions[kind];
   const Attr *choice = definition->chooser ? dict_get(attrs, definition->chooser) : NULL;
   const char *name = choice || !definition->function ? enum_case(choice) : definition->function;
   return function_named(name, strcspn(name, " >"));
@@ -154,7 +153,7 @@ int named_linalg_input_count(OpKind kind, const Attr *attrs) {
 }
 
 // Null if an operand is null, or the function is not defined on its type.
-static Value *build_function(Builder *b, const Function *function, Value *const *operands) {
+static Value *build_function(Builder *b, const LinalgFunction *function, Value *const *operands) {
   for (int i = 0; i < function->arity; i++)
     if (!operands[i]) return NULL;
   const Type *type = operands[function->arity - 1]->type;

@@ -11,7 +11,7 @@ bool named_linalg_has_indexing(OpKind kind);
 int named_linalg_window_rank(OpKind kind);
 const AffineMap *named_linalg_map(Context *context, const Op *op, int operand);
 
-// -1 if the attributes choose no function that we know.
+// The number of inputs that the op takes. -1 if its attributes choose a function that is not supported.
 int named_linalg_input_count(OpKind kind, const Attr *attrs);
 // Fills the builder's block, which has a scalar argument for each operand, and ends it. False if the op's function is
 // not defined on such elements.

@@ -1,4 +1,8 @@
+// Reads, edits and builds Sair ops. An op's operands, `mapping_array`, `shape`, segment sizes and result types must all
+// agree, so every edit of its domain or inputs goes through this file.
 #include "sair/dialects/program.h"
+
+#include <string.h>
 
 static bool has_second_part(OpKind kind) {
   return kind == OP_MAP_REDUCE || kind == OP_FBY || kind == OP_PROJ_LAST || kind == OP_PROJ_ANY ||
@@ -187,4 +191,66 @@ Value *build_dyn_range(Builder *b, Domain domain, const Input *bounds, int bound
 
 Value *build_copy(Builder *b, Domain domain, Input input) {
   return op_result(build_domain_op(b, OP_COPY, domain, &input, 1, &input.value->type->element, 1), 0);
+}
+
+// Affine operands
+
+const char *const border_names[] = {"fault", "clamp", "wrap"};
+
+Border border_of(const Attr *attr) {
+  Border border = BORDER_FAULT;
+  while (attr && border < BORDER_GIVEN &&
+         (attr->kind != ATTR_STRING || strcmp(attr->string, border_names[border]) != 0))
+    border++;
+  return border;
+}
+
+AffineRead op_affine_read(const Op *op, int input) {
+  const Attr *entry = op_attr(op, "mapping_array")->items[input];
+  if (entry->kind != ATTR_DICT) return (AffineRead){0};
+  const Attr *border = dict_get(entry, "border");
+  return (AffineRead){dict_get(entry, "subscripts")->affine_map, border_of(border), border};
+}
+
+const Attr *affine_read_attr(Context *context, AffineRead read) {
+  const Attr *border = read.border == BORDER_GIVEN ? read.given : attr_string(context, border_names[read.border]);
+  NamedAttr entries[] = {{"subscripts", attr_affine_map(context, read.subscripts)}, {"border", border}};
+  return attr_dict(context, entries, COUNT_OF(entries));
+}
+
+bool program_has_affine_operands(const Op *program) {
+  FOR_EACH_OP (op, op_body(program))
+    for (int i = 0; i < input_count(op); i++)
+      if (!op_input(op, i).mapping) return true;
+  return false;
+}
+
+bool value_is_box(const Value *value) {
+  if (value->type->kind != TYPE_VALUE || !type_is_number(value->type->element)) return false;
+  for (int dim = 0; dim < value->type->shape->rank; dim++) {
+    const Op *range = domain_range(value->op, dim)->op;
+    if (domain_rank(range) || (range->kind == OP_DYN_RANGE ? dyn_range_step(range) : range->results->type->step) != 1)
+      return false;
+  }
+  return true;
+}
+
+ProgramGraph program_graph(Arena *arena, const Op *program) {
+  ProgramGraph graph = {.places = {.arena = arena}};
+  FOR_EACH_OP (op, op_body(program)) {
+    VEC_PUSH(arena, &graph.ops, op);
+    map_put_int(&graph.places, op, graph.ops.count);
+  }
+  graph.needs = ARENA_NEW(arena, IntList, graph.ops.count);
+  for (int place = 0; place < graph.ops.count; place++) {
+    const Op *op = graph.ops.items[place];
+    for (int i = 0; op->kind != OP_FROM_SCALAR && i < op->operand_count; i++)
+      VEC_PUSH(arena, &graph.needs[place], graph_place(&graph, op_operand(op, i)->op));
+    if (!op_is_projection(op)) continue;
+    // Over an empty range, a projection gives the init of an `fby` that its operand feeds.
+    FOR_EACH_USE (use, op_input(op, 0).value)
+      if (use->owner->kind == OP_FBY && use_input_index(use) == 1)
+        VEC_PUSH(arena, &graph.needs[place], graph_place(&graph, use->owner));
+  }
+  return graph;
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "sair/dialects/builder.h"
-#include "sair/ir/ir.h"
 
 // A Sair value, read through a mapping over the user's whole domain.
 typedef struct {
@@ -15,7 +14,7 @@ typedef struct {
 static inline bool op_is_projection(const Op *op) { return op->kind == OP_PROJ_LAST || op->kind == OP_PROJ_ANY; }
 
 int domain_rank(const Op *op);
-// Of the first part of the domain: all of it, unless the op's syntax has a second part.
+// The rank of the first part of the domain, which is all of it unless the op's syntax has a second part.
 int domain_parallel_rank(const Op *op);
 static inline Value *domain_range(const Op *op, int dim) { return op_operand(op, dim); }
 // Whether the results have only the first part of the domain.
@@ -43,8 +42,8 @@ static inline Value *body_input(const Op *op, int index) {
 }
 static inline Value *body_result(const Op *op, int index) { return op_operand(op_body(op)->last, index); }
 
-// For a `map` or a `map_reduce` without decisions. The first returns the body's new argument; the second needs the old
-// one unused.
+// These edit a `map` or a `map_reduce` that has no decisions. Adding returns the body's new argument. The argument of
+// an erased input must be unused.
 Value *map_add_input(Context *context, Op *map, Input input);
 void map_erase_input(Context *context, Op *map, int index);
 
@@ -62,9 +61,9 @@ Domain domain_of_ranges(Context *context, Value *const *ranges, int rank, int pa
 // `value` under the identity mapping of its dimensions, for a user with `user_rank` dimensions.
 Input input_identity(Context *context, Value *value, int user_rank);
 
-// Any op with a domain and value results, or none: the result types follow from `elements`, one for each result. It
-// sets `mapping_array`, `shape` and `operandSegmentSizes`; the caller adds `buffer_name` or `layout`. The value of an
-// `fby` may be null until `op_set_input`. A `map` or `map_reduce` gets a body with its arguments, and no terminator.
+// Builds any op that has a domain, and whose results are Sair values. `elements` has the element type of each result.
+// This sets `mapping_array`, `shape` and `operandSegmentSizes`; the caller adds `buffer_name` or `layout`. The value of
+// an `fby` may be null until `op_set_input`. A `map` or `map_reduce` gets a body with its arguments, and no terminator.
 Op *build_domain_op(Builder *b, OpKind kind, Domain domain, const Input *inputs, int input_count,
                     const Type *const *elements, int result_count);
 // A `sair.program` with an empty block, and no terminator.
@@ -75,3 +74,41 @@ Value *build_static_range(Builder *b, int64_t bound, int64_t step);
 // `bounds` is (upper) or (lower, upper).
 Value *build_dyn_range(Builder *b, Domain domain, const Input *bounds, int bound_count, int64_t step);
 Value *build_copy(Builder *b, Domain domain, Input input);
+
+// An affine operand is an input of a `map` or a `map_reduce` that is read at affine subscripts of the op's coordinates:
+//   %t(d0 - 1, 2 * d1 + d2) else clamp
+// Its entry of `mapping_array` is a dictionary, and `op_input` gives it no mapping:
+//   {border = "clamp", subscripts = affine_map<(d0, d1, d2) -> (d0 - 1, 2 * d1 + d2)>}
+// Only the front end, the verifier and the interpreter meet one. lowering/stages replaces it before any other pass.
+
+// What a read outside the value gives.
+typedef enum { BORDER_FAULT, BORDER_CLAMP, BORDER_WRAP, BORDER_GIVEN } Border;
+extern const char *const border_names[BORDER_GIVEN];
+
+// The border that an attribute names. BORDER_GIVEN for anything but a name, and BORDER_FAULT for null.
+Border border_of(const Attr *attr);
+
+typedef struct {
+  const AffineMap *subscripts; // From the user's coordinates to the value's. Null for an input with a mapping.
+  Border border;
+  const Attr *given; // A scalar, for BORDER_GIVEN.
+} AffineRead;
+
+AffineRead op_affine_read(const Op *op, int input);
+const Attr *affine_read_attr(Context *context, AffineRead read);
+bool program_has_affine_operands(const Op *program);
+
+// Whether a Sair value could be an array indexed by coordinates: it holds numbers, over independent ranges of step 1.
+bool value_is_box(const Value *value);
+
+// The dependence graph of a program. `ops` is in text order, and `needs` has, for each op, the places in `ops` of those
+// that it depends on.
+typedef struct {
+  OpList ops;
+  Map places; // Of each op, counted from 1.
+  IntList *needs;
+} ProgramGraph;
+ProgramGraph program_graph(Arena *arena, const Op *program);
+static inline int graph_place(const ProgramGraph *graph, const Op *op) {
+  return (int)map_get_int(&graph->places, op) - 1;
+}

@@ -1,4 +1,5 @@
-// Names for the parts of `func`, `scf`, `arith` and `memref` ops.
+// Names for the parts of `func`, `scf`, `arith` and `memref` ops, and the marks that passes leave on them. A mark is an
+// attribute whose name starts with `sair.`. operands.h names the operands.
 #pragma once
 
 #include "sair/dialects/operands.h"
@@ -60,9 +61,10 @@ static inline Op *for_yield(const Op *loop) { return op_body(loop)->last; }
 
 // An `scf.parallel` has no results, and ends in a bare `scf.reduce`. With `sair.uneven`, threads take turns.
 #define MARK_UNEVEN "sair.uneven"
-// With `sair.ordered`, they start its iterations in order, and these follow each other. A call of a function that has
-// `sair.await` paces them: it says that the iteration has finished all before the position that it last gave, and
-// returns once the iteration before has finished all before this one.
+// With `sair.ordered`, threads start the iterations in order, and each iteration follows the one before it. They keep
+// pace by calling a function that has `sair.await` with a position. The call announces that this iteration has finished
+// everything before the position of its previous call, and returns once the previous iteration has finished everything
+// before the new position.
 #define MARK_ORDERED "sair.ordered"
 #define MARK_AWAIT "sair.await"
 static inline int parallel_rank(const Op *loop) { return op_body(loop)->arguments.count; }
@@ -70,8 +72,9 @@ static inline Value *parallel_lower(const Op *loop, int dim) { return op_operand
 static inline Value *parallel_upper(const Op *loop, int dim) { return op_operand(loop, parallel_rank(loop) + dim); }
 static inline Value *parallel_step(const Op *loop, int dim) { return op_operand(loop, 2 * parallel_rank(loop) + dim); }
 
-// On an `scf.if` that cuts a triangle out of its box, so that splitting loops at it pays. `sair.spare` also promises
-// that the first arm may run where the condition fails: it cannot fault there, and nothing observes its results.
+// `sair.cut` marks an `scf.if` that cuts a triangle out of its bounding box, so that splitting loops at it pays.
+// `sair.spare` also promises that the first arm may run where the condition fails: it cannot fault there, and nothing
+// observes its results.
 #define MARK_CUT "sair.cut"
 #define MARK_SPARE "sair.spare"
 // With `sair.alternatives`, a promise that both arms do the same: the condition only says which is faster.
@@ -85,7 +88,7 @@ static inline Block *if_else(const Op *branch) { return branch->regions[1].first
 // comparison's operands.
 static inline const char *assert_message(const Op *assertion) { return op_attr(assertion, "msg")->string; }
 
-// On an assertion that only keeps an access in bounds, and so goes if bounds are not to be checked.
+// Marks an assertion that only keeps an access in bounds. It is dropped if bounds are not to be checked.
 #define MARK_BOUNDS "sair.bounds"
 
 static inline bool value_is_allocation(const Value *value) {
@@ -94,7 +97,37 @@ static inline bool value_is_allocation(const Value *value) {
 // The memref that `memref` is a view of, through any number of views.
 Value *memref_root(Value *memref);
 
-// Those of READS, WRITES, ALLOCATES and MAY_FAIL that `op` or an op inside it has.
+// Marks a view of constants that are too many to stay in the caches from one call to the next.
+#define MARK_COLD "sair.cold"
+
+static inline bool memref_is_cold(const Value *memref) {
+  for (; memref && memref->op && op_has(memref->op, VIEW); memref = op_source(memref->op))
+    if (op_attr(memref->op, MARK_COLD)) return true;
+  return false;
+}
+
+// Which of READS, WRITES, ALLOCATES and MAY_FAIL `op` has, or an op inside it.
 unsigned op_effects(const Op *op);
-// The same without those of the ops inside it.
+// The same for `op` alone.
 unsigned op_own_effects(const Op *op);
+
+// Slices. Their lists mix integers and `index` values, like `[4, %n]`.
+
+typedef struct {
+  Value *value; // Null for an integer.
+  int64_t constant;
+} Mixed;
+
+// Reads the `array<i64>` attribute `name`, whose DYNAMIC entries are the operands from `first` on. Returns its length.
+int mixed_list_read(const Op *op, const char *name, int first, Mixed *list);
+
+// Element `i` of a slice is element `offset + stride * i` of the whole.
+typedef struct {
+  int rank;
+  Mixed offsets[MAX_RANK], sizes[MAX_RANK], strides[MAX_RANK];
+} Slice;
+
+// The slice of a `memref.subview`, a `gml_st.tile`, or a tensor op that extracts or inserts one.
+Slice op_slice(const Op *op);
+// Bit N is set if `part`, the type of what the slice selects, lacks dimension N.
+uint32_t slice_dropped_dims(const Slice *slice, const Type *part);

@@ -1,7 +1,8 @@
-// Names for the parts of `tensor`, `scf.forall`, `gml_st` and `affine` ops.
+// Names for the parts of `tensor`, `scf.forall`, `gml_st` and `affine` ops, and builders for structured ops.
 #pragma once
 
-#include "sair/dialects/slice.h"
+#include "sair/dialects/builder.h"
+#include "sair/dialects/linalg.h"
 
 // `tensor.pad` adds `low` elements before its source and `high` after it, in each dimension.
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
   int64_t outer[MAX_RANK];
   const int64_t *dims;
   Mixed sizes[MAX_RANK];
-  Value *padding; // Of the last tiles; may be null.
+  Value *padding; // Fills up the last tiles. May be null.
 } Packing;
 Packing op_packing(const Op *op);
 
@@ -55,7 +56,7 @@ static inline Value *applied_operand(AppliedMap applied, const AffineExpr *leaf)
   return op_operand(applied.op,
                     applied.first + (leaf->kind == AFFINE_SYMBOL ? applied.map->dim_count : 0) + (int)leaf->value);
 }
-// Of `affine.apply`, `min`, `max`, `load` and `store`; for `affine.if`, the constraints.
+// The map of `affine.apply`, `min`, `max`, `load` or `store`, or the constraints of `affine.if`.
 AppliedMap op_applied_map(const Op *op);
 // An `affine.for` runs from the greatest result of the first to the least of the second.
 AppliedMap affine_for_lower(const Op *loop);
@@ -66,3 +67,20 @@ static inline Segment affine_for_inits(const Op *loop) { return op_segment(loop,
 static inline bool affine_if_is_equality(const Op *branch, int constraint) {
   return (uint64_t)op_attr(branch, "condition")->integer >> constraint & 1;
 }
+
+// Builders for the `memref`, `tensor` and `linalg` ops that both the front end and the lowering make.
+
+// The product of the sizes of a memref, which may be unranked.
+Value *build_element_count(Builder *b, Value *memref);
+// Merges dimensions of a row-major memref. Bit N of `joined` is set if dimension N becomes one with the next.
+Value *build_collapse_shape(Builder *b, Value *memref, uint32_t joined);
+
+Value *build_tensor_extract(Builder *b, Value *tensor, Value *const *indices);
+Value *build_tensor_insert(Builder *b, Value *element, Value *tensor, Value *const *indices);
+
+// A `linalg.generic` whose last operand is its one init, and whose faults speak of `name`. A null `maps` means the
+// identity. `begin` moves the builder into the body; `end` returns the result, or the init if that is a memref.
+Op *build_generic_begin(Builder *b, const char *name, Value *const *operands, int count, const AffineMap *const *maps);
+Value *build_generic_end(Builder *b, Op *generic, Value *element);
+// The index of a loop of the `linalg` op around the builder.
+Value *build_linalg_index(Builder *b, int loop);

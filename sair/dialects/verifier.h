@@ -1,5 +1,7 @@
-// What the rules of a dialect are written with. Each dialect has one file, and one table of rows that ends in `{0}`.
-// An op's function runs once its counts match its row, and before the ops inside it have been checked.
+// The verifier of ops, and the checks that each dialect's rules are written with. The rules of decisions need a plan,
+// and are in sair/analysis.
+// Each dialect has one file, and one table of rows that ends in `{0}`. An op's function runs once its counts match its
+// row, and before the ops inside it have been checked.
 #pragma once
 
 #include "sair/ir/ir.h"
@@ -9,6 +11,9 @@ typedef struct {
   Arena *scratch;
   Map symbols; // Of the nearest module, by interned name.
 } Verifier;
+
+// Checks the form and types of every op in `module`, and that each value is defined where it is used.
+bool verify_ops(Context *context, Op *module);
 
 // A count in a row is exact, unless it is written with this.
 #define AT_LEAST(count) (-1 - (count))
@@ -24,14 +29,15 @@ typedef struct {
 extern const OpRule control_rules[], arith_rules[], memref_rules[], vector_rules[], program_rules[], linalg_rules[],
     tensor_rules[], gml_st_rules[], affine_rules[], complex_rules[];
 extern const OpRule elementwise_rule, regular_complex_rule;
-// The counts of the row, and then its function.
+// Checks the counts of the row, and then calls its function.
 bool check_rule(Verifier *v, const Op *op, const OpRule *rule);
-// The rule of each kind; null if it has none.
+// Fills in the rule of each kind of op, or null where it has none.
 void gather_rules(const OpRule *rules[OP_KIND_COUNT]);
-// The rule of the op's kind, for a caller that cannot wait for the whole module to be verified.
+// Checks one op by the rule of its kind, for a caller that cannot wait for the whole module to be verified.
 bool check_alone(Verifier *v, const Op *op);
-// `cycles-through-fby`, once the ops of the program have passed.
+// These check the rules `cycles-through-fby` and `affine-operands`, once the ops of the program have passed.
 bool verify_program_cycles(Verifier *v, const Op *program);
+bool verify_affine_operands(Verifier *v, const Op *program);
 
 // Reports "'NAME' MESSAGE" at the op, and returns false. So does each `check_` function that fails.
 __attribute__((format(printf, 3, 4))) bool op_error(Verifier *v, const Op *op, const char *format, ...);
@@ -85,7 +91,8 @@ bool check_arm(Verifier *v, const Op *op, int region);
 bool check_parallel_loop(Verifier *v, const Op *op);
 bool check_parent(Verifier *v, const Op *op, OpKind parent);
 
-// Rules that several dialects of arrays share, in verify_shapes.c.
+// Rules that several dialects of arrays share.
+
 // The attribute is an `array<i64>` of `count` entries, with an `index` operand for each that is DYNAMIC.
 bool check_mixed_list(Verifier *v, const Op *op, const char *name, int64_t count, Segment operands);
 // The three lists of a slice, whose operands are three segments from `first_segment` on, select from `whole` an array

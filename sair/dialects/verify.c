@@ -1,12 +1,8 @@
 // Walks a module once. For each op it checks what all ops share (that operands are in sight, the counts of its row, its
 // place in its block), then calls its dialect's rule, then descends.
-#include "sair/dialects/verify.h"
-
-#include "sair/dialects/affine_operands.h"
 #include "sair/dialects/dominance.h"
 #include "sair/dialects/standard.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/support.h"
 
 static const OpRule *const dialects[] = {
     control_rules, arith_rules,  memref_rules, vector_rules, program_rules,
@@ -14,18 +10,18 @@ static const OpRule *const dialects[] = {
 };
 
 // A region that the walk is inside.
-typedef struct Frame {
-  const struct Frame *outer;
+typedef struct RegionFrame {
+  const struct RegionFrame *outer;
   const Region *region;
-  const Op *op; // Its op that is, or holds, the current one.
+  const Op *op; // The op of this region that is, or holds, the current op.
   const Dominance *dominance;
   int depth;
-} Frame;
+} RegionFrame;
 
 typedef struct {
   Verifier v;
   const OpRule *rules[OP_KIND_COUNT];
-} Walk;
+} VerifierWalk;
 
 static bool value_error(Verifier *v, const Op *user, const Value *value, const char *problem) {
   if (value->name)
@@ -35,25 +31,26 @@ static bool value_error(Verifier *v, const Op *user, const Value *value, const c
   return value->loc.source && diag_note(v->context->diags, value->loc, "it is defined here");
 }
 
-static bool comes_first(const Frame *frame, const Value *value) {
+static bool dominates_user(const RegionFrame *frame, const Value *value) {
   if (frame->region->op->kind == OP_PROGRAM) return true; // A graph, in which order means nothing.
   if (value_block(value) != frame->op->block)
     return block_dominates(frame->dominance, value_block(value), frame->op->block);
   return !value->op || value->op->id < frame->op->id;
 }
 
-static bool check_operand(Verifier *v, const Frame *frame, const Op *user, const Value *value) {
+static bool check_operand(Verifier *v, const RegionFrame *frame, const Op *user, const Value *value) {
   if (!value) return op_error(v, user, "lacks an operand");
   const Block *home = value_block(value);
-  const Op *wall = NULL;
+  const Op *isolated = NULL;
   for (; frame && (!home || frame->region != home->region); frame = frame->outer)
-    if (!wall && op_has(frame->region->op, ISOLATED)) wall = frame->region->op;
+    if (!isolated && op_has(frame->region->op, ISOLATED)) isolated = frame->region->op;
   if (!frame) return value_error(v, user, value, "is not defined in a region around it");
-  if (wall) return value_error(v, user, value, arena_printf(v->scratch, "is defined outside its '%s'", wall->name));
-  return comes_first(frame, value) || value_error(v, user, value, "is not defined before it on every path");
+  if (isolated)
+    return value_error(v, user, value, arena_printf(v->scratch, "is defined outside its '%s'", isolated->name));
+  return dominates_user(frame, value) || value_error(v, user, value, "is not defined before it on every path");
 }
 
-static bool verify_op(Walk *walk, const Frame *frame, const Op *op) {
+static bool verify_op(VerifierWalk *walk, const RegionFrame *frame, const Op *op) {
   Verifier *v = &walk->v;
   for (int i = 0; i < op->operand_count; i++)
     if (!check_operand(v, frame, op, op_operand(op, i))) return false;
@@ -72,10 +69,10 @@ static bool check_successors(Verifier *v, const Region *region) {
   return true;
 }
 
-static bool verify_regions(Walk *walk, const Frame *outer, const Op *op);
+static bool verify_regions(VerifierWalk *walk, const RegionFrame *outer, const Op *op);
 
-static bool verify_region(Walk *walk, const Frame *outer, const Region *region) {
-  Frame frame = {outer, region, .depth = outer ? outer->depth + 1 : 0};
+static bool verify_region(VerifierWalk *walk, const RegionFrame *outer, const Region *region) {
+  RegionFrame frame = {outer, region, .depth = outer ? outer->depth + 1 : 0};
   if (!check_successors(&walk->v, region)) return false;
   if (region->first != region->last) frame.dominance = dominance_compute(walk->v.scratch, region);
   FOR_EACH_BLOCK (block, region)
@@ -86,7 +83,7 @@ static bool verify_region(Walk *walk, const Frame *outer, const Region *region) 
   return true;
 }
 
-static bool verify_regions(Walk *walk, const Frame *outer, const Op *op) {
+static bool verify_regions(VerifierWalk *walk, const RegionFrame *outer, const Op *op) {
   // Lowering adds the loops of an op to the nesting that the parser allowed.
   if (op->region_count && outer && outer->depth > MAX_NESTING + 4 * MAX_LOOPS)
     return op_error(&walk->v, op, "is nested too deep");
@@ -96,7 +93,7 @@ static bool verify_regions(Walk *walk, const Frame *outer, const Op *op) {
 }
 
 // Any function may use any symbol, so all are checked before the first body.
-static bool verify_symbols(Walk *walk, const Op *module) {
+static bool verify_symbols(VerifierWalk *walk, const Op *module) {
   Verifier *v = &walk->v;
   FOR_EACH_OP (op, op_body(module)) {
     if (op->kind == OP_UNREGISTERED) continue;
@@ -131,7 +128,7 @@ bool check_alone(Verifier *v, const Op *op) {
 
 bool verify_ops(Context *context, Op *module) {
   Arena *scratch = arena_child(context->arena);
-  Walk walk = {.v = {context, scratch, .symbols = {.arena = scratch}}};
+  VerifierWalk walk = {.v = {context, scratch, .symbols = {.arena = scratch}}};
   gather_rules(walk.rules);
   op_number(module);
   bool ok = verify_op(&walk, NULL, module) && verify_symbols(&walk, module) && verify_regions(&walk, NULL, module);

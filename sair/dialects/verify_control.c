@@ -2,7 +2,6 @@
 // terminators pass on, so a terminator in the wrong place is caught by the op around it.
 #include "sair/dialects/standard.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/support.h"
 
 static bool verify_module_op(Verifier *v, const Op *op) {
   if (op_parent(op)) return op_error(v, op, "belongs at the top of the file, or in another module");

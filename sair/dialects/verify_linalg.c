@@ -84,7 +84,7 @@ static bool check_extents(Verifier *v, const Linalg *linalg, int64_t *extents) {
   return true;
 }
 
-// Then it takes both ends of its range.
+// A monotone expression takes both ends of its range, so a range that leaves the operand is a real fault.
 static bool is_monotone(const AffineExpr *expr) {
   if (!expr->left) return true;
   return expr->kind != AFFINE_MOD && !(affine_dims(expr->left) & affine_dims(expr->right)) && is_monotone(expr->left) &&
@@ -163,7 +163,7 @@ static bool check_window_factors(Verifier *v, const Op *op, const char *name) {
          op_error(v, op, "needs '%s' to hold %d positive integers, as in dense<1> : tensor<%dxi64>", name, rank, rank);
 }
 
-// To ignore either of these would silently compute something else.
+// To ignore stray maps or an unknown cast would silently compute something else.
 static bool check_named_attrs(Verifier *v, const Op *op) {
   static const char *const casts[] = {"cast_signed", "cast_unsigned", NULL};
   if (op_attr(op, "indexing_maps") && !linalg_takes_maps(op->kind))

@@ -2,7 +2,6 @@
 // view is held against the layout that the view really has.
 #include "sair/dialects/standard.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/support.h"
 
 enum { LARGEST_ALIGNMENT = 1 << 16 };
 
@@ -83,9 +82,9 @@ static bool verify_copy(Verifier *v, const Op *op) {
 // What an op says of its result's layout: one stride for each dimension of the result.
 typedef struct {
   int64_t strides[MAX_RANK], offset;
-} Layout;
+} StridedLayout;
 
-static bool check_layout(Verifier *v, const Op *op, Layout layout) {
+static bool check_layout(Verifier *v, const Op *op, StridedLayout layout) {
   const Type *type = op->results[0].type;
   bool agrees = sizes_compatible(type->offset, layout.offset);
   for (int dim = 0; dim < type->rank; dim++)
@@ -100,7 +99,7 @@ static bool verify_cast(Verifier *v, const Op *op) {
   const Type *from = op_operand(op, 0)->type, *to = op->results[0].type;
   if (!check_compatible(v, op, from, to)) return false;
   if (from->rank == UNRANKED || to->rank == UNRANKED) return true;
-  Layout layout = {.offset = from->offset};
+  StridedLayout layout = {.offset = from->offset};
   for (int dim = 0; dim < from->rank; dim++) layout.strides[dim] = memref_stride(from, dim);
   return check_layout(v, op, layout);
 }
@@ -115,7 +114,7 @@ static bool verify_subview(Verifier *v, const Op *op) {
   if (!check_single(v, op, 0) || !check_ranked_view(v, op) || !check_slice(v, op, 1, whole, part)) return false;
   const int64_t *offsets = op_attr(op, "static_offsets")->ints, *sizes = op_attr(op, "static_sizes")->ints,
                 *steps = op_attr(op, "static_strides")->ints;
-  Layout layout = {.offset = whole->offset};
+  StridedLayout layout = {.offset = whole->offset};
   for (int dim = 0, kept = 0; dim < whole->rank; dim++) {
     int64_t stride = memref_stride(whole, dim);
     layout.offset = dynamic_sum(layout.offset, dynamic_product(offsets[dim], stride));
@@ -147,7 +146,7 @@ static bool verify_reinterpret_cast(Verifier *v, const Op *op) {
       !check_result_sizes(v, op, "static_sizes", op_segment(op, 2)) ||
       !check_mixed_list(v, op, "static_strides", to->rank, op_segment(op, 3)))
     return false;
-  Layout layout = {.offset = op_attr(op, "static_offsets")->ints[0]};
+  StridedLayout layout = {.offset = op_attr(op, "static_offsets")->ints[0]};
   for (int dim = 0; dim < to->rank; dim++) layout.strides[dim] = op_attr(op, "static_strides")->ints[dim];
   return check_layout(v, op, layout);
 }
@@ -168,7 +167,7 @@ static bool verify_expand_shape(Verifier *v, const Op *op) {
       !check_result_sizes(v, op, "static_output_shape", segment_from(op, 1)))
     return false;
   const Attr *groups = op_attr(op, "reassociation");
-  Layout layout = {.offset = from->offset};
+  StridedLayout layout = {.offset = from->offset};
   for (int group = groups->count, dim = (int)to->rank; group--;) {
     int64_t stride = memref_stride(from, group);
     for (int i = 0; i < groups->items[group]->count; i++) {
@@ -198,7 +197,7 @@ static bool verify_collapse_shape(Verifier *v, const Op *op) {
   const Type *from = op_operand(op, 0)->type;
   if (!check_ranked_view(v, op) || !check_reassociation(v, op, from, op->results[0].type)) return false;
   const Attr *groups = op_attr(op, "reassociation");
-  Layout layout = {.offset = from->offset};
+  StridedLayout layout = {.offset = from->offset};
   for (int group = 0, first = 0; group < groups->count; first += groups->items[group++]->count)
     if (!merge_strides(from, first, groups->items[group]->count, &layout.strides[group]))
       return op_error(v, op, "cannot merge dimensions of %s that are not contiguous", spelled(v, from));

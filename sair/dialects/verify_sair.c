@@ -1,7 +1,9 @@
 // The rules of the Sair ops. `check_domain_op` establishes what the accessors of program.h assume: a shape,
 // a range for each of its dimensions, and inputs that their mappings fit. Each op then adds its own rules.
-#include "sair/dialects/affine_operands.h"
-#include "sair/support/support.h"
+#include "sair/dialects/decisions.h"
+#include "sair/dialects/program.h"
+#include "sair/dialects/verifier.h"
+#include "sair/index/index.h"
 
 static const Type *input_element(const Op *op, int index) { return op_input(op, index).value->type->element; }
 
@@ -27,6 +29,35 @@ static bool check_operands_are_local(Verifier *v, const Op *op) {
 static bool check_value_type(Verifier *v, const Op *op, const char *what, const Type *type) {
   return type->kind == TYPE_VALUE ||
          op_error(v, op, "needs %s of type '!sair.value', but has %s", what, spelled(v, type));
+}
+
+static bool has_constant_factors(const AffineExpr *expr) {
+  int64_t divisor;
+  if (!expr->left) return true;
+  return has_constant_factors(expr->left) && has_constant_factors(expr->right) &&
+         (expr->kind < AFFINE_FLOORDIV || (affine_is_constant(expr->right, &divisor) && divisor > 0));
+}
+
+static bool check_affine_read(Verifier *v, const Op *op, int input) {
+  const Attr *entry = op_attr(op, "mapping_array")->items[input];
+  const Attr *subscripts = dict_get(entry, "subscripts"), *border = dict_get(entry, "border");
+  if (!subscripts || subscripts->kind != ATTR_AFFINE_MAP || entry->count != 1 + (border != NULL) ||
+      (border_of(border) == BORDER_GIVEN && border->kind != ATTR_SCALAR))
+    return op_error(v, op,
+                    "needs an affine operand as 'subscripts', an affine map, and perhaps a 'border': "
+                    "\"fault\", \"clamp\", \"wrap\" or a number");
+  if (op->kind != OP_MAP && (op->kind != OP_MAP_REDUCE || input < op->result_count))
+    return op_error(v, op,
+                    "cannot read this at affine subscripts; only the elements that a 'sair.map' or a "
+                    "'sair.map_reduce' takes can be, so put a 'sair.map' in between");
+  const Type *type = op_input(op, input).value->type;
+  const AffineMap *map = subscripts->affine_map;
+  for (int i = 0; i < map->count; i++)
+    if (map->symbol_count || !has_constant_factors(map->results[i]))
+      return op_error(v, op, "needs subscripts without symbols, whose divisors are positive");
+  return check_count(v, op, "dimensions in the domain of its subscripts", map->dim_count, domain_rank(op)) &&
+         check_count(v, op, "subscripts for this value", map->count, type->shape->rank) &&
+         (border_of(border) != BORDER_GIVEN || check_type(v, op, "a border", border->type, type_part(type->element)));
 }
 
 static bool check_mapping_array(Verifier *v, const Op *op, int count) {
@@ -268,6 +299,72 @@ bool verify_program_cycles(Verifier *v, const Op *program) {
     int64_t earliest = count;
     VEC_EACH (member, *component) earliest = min_int(earliest, *member);
     if (component->count > 1) return refuse_cycle(v, ops[earliest]);
+  }
+  return true;
+}
+
+// The rule `affine-operands`, for a whole program
+
+static const char *value_phrase(Verifier *v, const Value *value) {
+  return value->name ? arena_printf(v->scratch, "'%%%s'", value->name) : "a value";
+}
+
+static bool starts_at_zero(const Value *range) {
+  if (!value_is(range, OP_DYN_RANGE) || input_count(range->op) == 1) return true;
+  const Value *lower = op_input(range->op, 0).value;
+  return value_is(lower, OP_FROM_SCALAR) && value_equals(op_source(lower->op), 0);
+}
+
+// Beside `%t(d0 - 1)`, a plain `%t(d0)` looks like its neighbour. But a mapping counts positions, and not coordinates.
+static bool check_plain_reads_agree(Verifier *v, const Op *op, const Value *value) {
+  for (int i = 0; i < input_count(op); i++) {
+    const Mapping *mapping = op_input(op, i).mapping;
+    if (op_input(op, i).value != value || !mapping || !mapping_is_plain(mapping)) continue;
+    for (int dim = 0; dim < mapping->count; dim++) {
+      const Value *own = domain_range(op, mapping->exprs[dim]->dim), *read = domain_range(value->op, dim);
+      if (own != read && !(starts_at_zero(own) && starts_at_zero(read)))
+        return op_error(v, op,
+                        "reads %s both by coordinates and, through a plain mapping, by positions, which may "
+                        "differ; write 'else fault' after the mapping to make it subscripts",
+                        value_phrase(v, value));
+    }
+  }
+  return true;
+}
+
+static bool check_can_be_staged(Verifier *v, const Op *op) {
+  if (op->kind == OP_PLACEHOLDER || (op->kind != OP_TO_MEMREF && op_effects(op) & (WRITES | ALLOCATES)))
+    return op_error(v, op,
+                    "cannot be in a program with affine operands, which has no placeholder, and changes memory "
+                    "only by 'sair.to_memref'; move it to a program of its own");
+  return true;
+}
+
+bool verify_affine_operands(Verifier *v, const Op *program) {
+  if (!program_has_affine_operands(program)) return true;
+  if (program_has_decisions(program) || op_is_in_pipeline(program))
+    return op_error(v, program,
+                    "has affine operands, so it takes no decisions; write those on its stages, which "
+                    "'sair opt --canonicalize' prints");
+  ProgramGraph graph = program_graph(v->scratch, program);
+  const int *cycles = components_number(v->scratch, graph.needs, graph.ops.count);
+  FOR_EACH_OP (op, op_body(program)) {
+    if (!check_can_be_staged(v, op)) return false;
+    for (int i = 0; i < input_count(op); i++) {
+      const Value *value = op_input(op, i).value;
+      if (op_input(op, i).mapping) continue;
+      if (!value_is_box(value))
+        return op_error(v, op,
+                        "reads %s at affine subscripts, so that must hold numbers, over ranges that have a step "
+                        "of 1 and depend on nothing",
+                        value_phrase(v, value));
+      if (cycles[graph_place(&graph, value->op)] == cycles[graph_place(&graph, op)])
+        return op_error(v, op,
+                        "reads %s at affine subscripts, but that depends on this op; put the program inside "
+                        "an 'scf.for' in place of the 'sair.fby'",
+                        value_phrase(v, value));
+      if (!check_plain_reads_agree(v, op, value)) return false;
+    }
   }
   return true;
 }

@@ -1,8 +1,7 @@
 // The rules of `tensor`, `bufferization` and `ml_program`.
-#include "sair/dialects/destination.h"
+#include "sair/dialects/linalg.h"
 #include "sair/dialects/structured.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/support.h"
 
 #include <inttypes.h>
 

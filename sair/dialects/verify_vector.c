@@ -1,9 +1,8 @@
 // The rules of the `vector` dialect. Vectors of several dimensions can be transferred, reshaped, taken apart, put
 // together and printed. The other ops take one dimension; frontend/expansions brings them to that.
+#include "sair/dialects/arithmetic.h"
 #include "sair/dialects/standard.h"
-#include "sair/dialects/vector_reduction.h"
 #include "sair/dialects/verifier.h"
-#include "sair/support/support.h"
 
 static bool check_flat_vector(Verifier *v, const Op *op, const Type *type) {
   return (type->kind == TYPE_VECTOR && type->rank == 1 && type->sizes[0] > 0) ||
@@ -67,7 +66,7 @@ static bool check_in_bounds(Verifier *v, const Op *op, const Type *vector) {
   return ok || op_error(v, op, "needs 'in_bounds' to hold a boolean for each dimension of the vector");
 }
 
-// It has the sizes of the vector in the order of the array's dimensions, without those that are broadcast.
+// The mask has the sizes of the vector in the order of the array's dimensions, without those that are broadcast.
 static const Type *transfer_mask_type(Verifier *v, const Op *op, const Type *vector) {
   const AffineMap *map = op_attr(op, "permutation_map")->affine_map;
   int64_t sizes[MAX_RANK];

@@ -1,7 +1,9 @@
+// Reads affine expressions as sums. A quotient or a remainder stays whole, as a variable that the range prover can
+// bound:
+//   2 * d0 + d1 floordiv 4 + 1      →      1 + 2·d0 + q,   where q = floordiv(d1, 4)
 #include "sair/index/affine_sums.h"
 
 #include "sair/index/range.h"
-#include "sair/support/support.h"
 
 typedef struct {
   Space space;

@@ -6,20 +6,20 @@
 
 #include "sair/index/exact.h"
 #include "sair/index/range.h"
-#include "sair/support/support.h"
 
 #include <stdlib.h>
 
-// Each write is compared with each reference; past the first limit only as a group, and past the second without isl.
+// Each write is compared with each other reference. Past the first limit a dependence is assumed, and past the second
+// isl is no longer asked.
 enum { MAX_PAIRS = 4096, MAX_EXACT_QUERIES = 32 };
 enum { MAX_SPELLED_DEPTH = 4 };
 
 typedef struct {
   Space space;
   const Reference *sides[2];
-  int depth; // From which on the second side's variables are primed.
+  int depth; // The second side's variables of this depth or more are primed.
   Linear facts[2 * MAX_SPACE_FACTS + 6 * MAX_RANK + 2 * MAX_GIVEN_DISTANCES];
-} Pair;
+} ReferencePair;
 
 // NOLINTBEGIN(performance-no-int-to-ptr): variables are even addresses, which leaves a bit for the prime.
 static int side_of(const void *variable) { return (int)((uintptr_t)variable & 1); }
@@ -29,7 +29,7 @@ static const void *without_prime(const void *variable) { return (const void *)((
 
 static int depth_in(const Space *space, const void *variable) { return space->depth(space, variable); }
 
-static Linear on_side(const Pair *pair, int side, const Linear *sum) {
+static Linear on_side(const ReferencePair *pair, int side, const Linear *sum) {
   Linear copy = *sum;
   for (LinearTerm *term = copy.terms; side && term < copy.terms + copy.count; term++)
     if (depth_in(pair->sides[1]->space, term->variable) >= pair->depth) term->variable = with_prime(term->variable);
@@ -38,11 +38,11 @@ static Linear on_side(const Pair *pair, int side, const Linear *sum) {
 
 static int pair_depth(const Space *space, const void *variable) {
   int side = side_of(variable);
-  return 2 * depth_in(((const Pair *)space)->sides[side]->space, without_prime(variable)) + side;
+  return 2 * depth_in(((const ReferencePair *)space)->sides[side]->space, without_prime(variable)) + side;
 }
 
 static void pair_define(const Space *space, const void *variable, Definition *definition) {
-  const Pair *pair = (const Pair *)space;
+  const ReferencePair *pair = (const ReferencePair *)space;
   int side = side_of(variable);
   const Space *own = pair->sides[side]->space;
   own->define(own, without_prime(variable), definition);
@@ -50,10 +50,10 @@ static void pair_define(const Space *space, const void *variable, Definition *de
     definition->operands[i] = on_side(pair, side, &definition->operands[i]);
 }
 
-static void add_fact(Pair *pair, Linear fact) { pair->facts[pair->space.fact_count++] = fact; }
+static void add_fact(ReferencePair *pair, Linear fact) { pair->facts[pair->space.fact_count++] = fact; }
 
 // `order` may be null.
-static void pair_begin(Pair *pair, const Reference *a, const Reference *b, int depth, const Linear *order) {
+static void pair_begin(ReferencePair *pair, const Reference *a, const Reference *b, int depth, const Linear *order) {
   pair->space = (Space){pair_depth, pair_define, pair->facts, 0};
   pair->sides[0] = a;
   pair->sides[1] = b;
@@ -67,15 +67,15 @@ static void pair_begin(Pair *pair, const Reference *a, const Reference *b, int d
   }
 }
 
-// From the first element of one side to the last of the other, which is not negative where they meet.
-static bool find_overlap(const Pair *pair, int side, int dim, Linear *overlap) {
+// The distance from the first element of one side to the last of the other. It is not negative where they meet.
+static bool find_overlap(const ReferencePair *pair, int side, int dim, Linear *overlap) {
   Linear first = on_side(pair, side, &pair->sides[side]->first[dim]);
   Linear last = on_side(pair, !side, &pair->sides[!side]->last[dim]);
   return linear_difference(&last, &first, 0, overlap);
 }
 
-// 2·i - 2·j + 1 is never 0.
-static bool skips_zero(const Linear *sum) {
+// The GCD test: 2·i - 2·j + 1 is never 0.
+static bool fails_gcd_test(const Linear *sum) {
   int64_t divisor = 0;
   FOR_EACH_TERM (term, sum)
     divisor = term->coefficient == INT64_MIN ? 1 : greatest_common_divisor(divisor, llabs(term->coefficient));
@@ -100,11 +100,11 @@ static bool add_spelled_out(const Space *space, Linear *total, const Linear *sum
 // A term `stride · index` of a subscript.
 typedef struct {
   Linear stride, index;
-} Strided;
+} StridedTerm;
 
-static bool find_strided(const Space *space, LinearTerm term, int sign, int side, Strided *found) {
+static bool find_strided(const Space *space, LinearTerm term, int sign, int side, StridedTerm *found) {
   Definition product = space_define(space, term.variable);
-  *found = (Strided){linear_constant(0), linear_constant(0)};
+  *found = (StridedTerm){linear_constant(0), linear_constant(0)};
   return product.kind == VARIABLE_PRODUCT && product.range.greatest == INT64_MAX && term.coefficient != INT64_MIN &&
          add_spelled_out(space, &found->stride, &product.operands[side], sign * term.coefficient, MAX_SPELLED_DEPTH) &&
          add_spelled_out(space, &found->index, &product.operands[!side], 1, MAX_SPELLED_DEPTH);
@@ -123,7 +123,7 @@ static bool is_within_stride(const Space *space, const Linear *rest, const Linea
 // rest is shorter than the stride, then both parts are zero. Leaves the rest in `differences[0]`, and sets the other.
 static bool delinearize(const Space *space, Linear differences[static 2]) {
   const Linear *whole = &differences[0];
-  Strided to, from;
+  StridedTerm to, from;
   FOR_EACH_TERM (added, whole)
     for (int side = 0; added->coefficient > 0 && side < 2 && find_strided(space, *added, 1, side, &to); side++)
       FOR_EACH_TERM (taken, whole)
@@ -142,8 +142,9 @@ static bool delinearize(const Space *space, Linear differences[static 2]) {
   return false;
 }
 
-// Of two elements, along one dimension. If not, this adds to the pair's facts, from `*count` on.
-static bool subscripts_differ(Pair *pair, int dim, int *count) {
+// Whether two single elements provably differ along `dim`. If not, the equality of their subscripts is added to the
+// pair's facts, from `*count` on.
+static bool subscripts_differ(ReferencePair *pair, int dim, int *count) {
   Linear differences[2];
   if (!find_overlap(pair, 0, dim, differences)) return false;
   for (int part = delinearize(&pair->space, differences); part >= 0; part--)
@@ -151,13 +152,13 @@ static bool subscripts_differ(Pair *pair, int dim, int *count) {
       Linear *overlap = &pair->facts[*count];
       *overlap = linear_constant(0);
       if (!linear_add(overlap, &differences[part], sign)) continue;
-      if (skips_zero(overlap) || range_is_at_most(&pair->space, overlap, -1)) return true;
+      if (fails_gcd_test(overlap) || range_is_at_most(&pair->space, overlap, -1)) return true;
       ++*count;
     }
   return false;
 }
 
-static bool boxes_are_apart(Pair *pair, int dim, int *count) {
+static bool boxes_are_apart(ReferencePair *pair, int dim, int *count) {
   for (int side = 0; side < 2; side++) {
     Linear *overlap = &pair->facts[*count];
     if (!find_overlap(pair, side, dim, overlap)) continue;
@@ -167,8 +168,8 @@ static bool boxes_are_apart(Pair *pair, int dim, int *count) {
   return false;
 }
 
-// If not, the pair now has the facts of their meeting.
-static bool are_plainly_apart(Pair *pair) {
+// Whether the range prover shows that the two never meet. If not, the pair's facts now say that they do meet.
+static bool are_apart_by_ranges(ReferencePair *pair) {
   const Reference *a = pair->sides[0], *b = pair->sides[1];
   bool are_elements = a->first == a->last && b->first == b->last;
   int count = pair->space.fact_count;
@@ -188,21 +189,21 @@ bool references_may_overlap(const Reference *a, const Reference *b) {
 }
 
 bool references_may_meet(const Reference *a, const Reference *b, int depth) {
-  Pair pair;
+  ReferencePair pair;
   pair_begin(&pair, a, b, depth, NULL);
-  return !are_plainly_apart(&pair) && !exact_is_empty(&pair.space);
+  return !are_apart_by_ranges(&pair) && !exact_is_empty(&pair.space);
 }
 
 static Linear distance_along(const void *index) {
   return (Linear){.count = 2, .terms = {{{with_prime(index)}, 1}, {{index}, -1}}};
 }
 
-static bool find_distance(const Pair *pair, const Distance *distance, Linear *difference) {
+static bool find_distance(const ReferencePair *pair, const Distance *distance, Linear *difference) {
   Linear to = on_side(pair, 1, &distance->to);
   return linear_difference(&to, &distance->from, 0, difference);
 }
 
-static void add_given(Pair *pair, const Distance *given) {
+static void add_given(ReferencePair *pair, const Distance *given) {
   Linear distance, fact, least = linear_constant(given->range.least), greatest = linear_constant(given->range.greatest);
   if (!find_distance(pair, given, &distance)) return;
   if (least.constant > INT64_MIN && linear_difference(&distance, &least, 0, &fact)) add_fact(pair, fact);
@@ -220,12 +221,12 @@ static Range narrow_by_overlap(const Space *space, const Linear *distance, const
 
 Range dependence_range(const Reference *from, const Reference *to, int depth, const Distance *asked,
                        const Distance *givens, int given_count) {
-  Pair pair;
+  ReferencePair pair;
   Linear distance;
   pair_begin(&pair, from, to, depth, NULL);
   for (int i = 0; i < given_count && i < MAX_GIVEN_DISTANCES; i++) add_given(&pair, &givens[i]);
   int first_overlap = pair.space.fact_count;
-  if (are_plainly_apart(&pair)) return (Range){1, 0};
+  if (are_apart_by_ranges(&pair)) return (Range){1, 0};
   if (!find_distance(&pair, asked, &distance)) return ANY_INTEGER;
   Range range = ANY_INTEGER;
   for (int i = first_overlap; i < pair.space.fact_count && range.least < range.greatest; i++) {
@@ -247,11 +248,11 @@ Range dependence_distances(const Reference *from, const Reference *to, const voi
 
 static bool may_meet_later(const Reference *from, const Reference *to, const Iterations *iterations,
                            int *exact_queries) {
-  Pair pair;
+  ReferencePair pair;
   Linear order = distance_along(iterations->index);
   if (!linear_add(&order, &iterations->step, -1)) return true;
   pair_begin(&pair, from, to, depth_in(from->space, iterations->index), &order);
-  return !are_plainly_apart(&pair) && (++*exact_queries > MAX_EXACT_QUERIES || !exact_is_empty(&pair.space));
+  return !are_apart_by_ranges(&pair) && (++*exact_queries > MAX_EXACT_QUERIES || !exact_is_empty(&pair.space));
 }
 
 // Leaves in `subscript` what the loop's index and the variables around it give, and returns the range of the rest.
@@ -262,7 +263,7 @@ static Range split_off_inner(const Space *space, const void *index, Linear *subs
   return rest;
 }
 
-// The usual case, in linear time: all of them keep to a window that moves on by more than its width.
+// The usual case, in linear time: all references keep to one window, which each iteration moves by more than its width.
 //   A[2·i + 1, j] = A[2·i, k]        along the first dimension the window is 2·i + [0, 1]
 static bool share_a_moving_window(const Reference *references, int count, const void *index, int dim) {
   Linear common = references->first[dim];

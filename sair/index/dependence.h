@@ -7,16 +7,17 @@
 
 // A box of elements: in each dimension, from `first` to `last`.
 typedef struct {
-  const Space *space; // Of its own place. A variable that two references share means the same in both spaces.
+  const Space *space; // Where it occurs. A variable that two references share means the same in both spaces.
   int rank;
   const Linear *first, *last; // The same for a single element.
   bool writes;
 } Reference;
 
-// Whether they may meet while all their variables have the same values. It looks only at the subscripts, and is quick.
+// Whether two references may meet when all their variables have the same values. This looks only at the subscripts, and
+// is quick.
 bool references_may_overlap(const Reference *a, const Reference *b);
 
-// Whether they may meet, if each has its own values for the variables of this depth or more.
+// Whether two references may meet, if each has its own values for the variables of this depth or more.
 bool references_may_meet(const Reference *a, const Reference *b, int depth);
 
 // The iterations of one loop. The variables as deep as its index, or deeper, differ from one to the next.
@@ -28,20 +29,20 @@ typedef struct {
 // By how much a sum at one reference exceeds a sum at an earlier one.
 typedef struct {
   Linear from, to;
-  Range range;   // That it is given to have.
-  bool is_rough; // If it is asked for: what the ranges of sums show will do, and isl is not to be troubled.
+  Range range;   // For a given distance: the range that it lies in.
+  bool is_rough; // For a distance that is asked for: the range prover's answer will do, without isl.
 } Distance;
 enum { MAX_GIVEN_DISTANCES = 32 };
 
-// The range of `asked` where the two meet and the `givens` hold, if each has its own values for the variables of this
-// depth or more. Empty if they never do.
+// The range of the distance `asked`, over all cases in which the two references meet and the `givens` hold. Each has
+// its own values for the variables of this depth or more. Empty if there is no such case.
 Range dependence_range(const Reference *from, const Reference *to, int depth, const Distance *asked,
                        const Distance *givens, int given_count);
 // By how much the index at `to` can exceed that at `from`, where the two meet. Empty if they never do.
 Range dependence_distances(const Reference *from, const Reference *to, const void *index);
 
-// Two references, the first a write, that may meet in different iterations. They may be the same. Null if there are
-// none.
+// Two references, the first a write, that may meet in different iterations. They may be the same reference. Both are
+// null if the loop carries no dependence.
 typedef struct {
   const Reference *write, *other;
 } Dependence;

@@ -13,31 +13,33 @@
 #include <isl/space.h>
 #include <isl/val.h>
 
+_Static_assert(sizeof(long) == sizeof(int64_t), "isl takes and gives its numbers as `long`");
+
 enum { MAX_VARIABLES = 48, MAX_DISJUNCTIONS = 6, MAX_OPERATIONS = 30000 };
 
 typedef struct {
   const void *variable;
   Definition definition;
   bool is_stated; // All of its operands have a dimension.
-  bool may_fall,
-      may_rise; // Whether it may lie below, or above, what its definition gives with floored, exact arithmetic.
-} Dimension;
+  // Whether the variable may lie below, or above, what its definition gives with floored, exact arithmetic.
+  bool may_fall, may_rise;
+} IslDimension;
 
 typedef struct {
   const Space *space;
   int count, disjunctions;
-  Dimension dimensions[MAX_VARIABLES];
+  IslDimension dimensions[MAX_VARIABLES];
   isl_ctx *isl;
-} Problem;
+} IslProblem;
 
-static int position_of(const Problem *p, const void *variable) {
+static int position_of(const IslProblem *p, const void *variable) {
   int position = 0;
   while (position < p->count && p->dimensions[position].variable != variable) position++;
   return position;
 }
 
 // False if there is no room for them all.
-static bool add_variables(Problem *p, const Linear *sum) {
+static bool add_variables(IslProblem *p, const Linear *sum) {
   FOR_EACH_TERM (term, sum) {
     if (position_of(p, term->variable) < p->count) continue;
     if (p->count == MAX_VARIABLES) return false;
@@ -46,7 +48,7 @@ static bool add_variables(Problem *p, const Linear *sum) {
   return true;
 }
 
-static void describe(Problem *p, Dimension *dimension) {
+static void describe(IslProblem *p, IslDimension *dimension) {
   const Definition *definition = &dimension->definition;
   const Linear *left = &definition->left;
   dimension->definition = space_define(p->space, dimension->variable);
@@ -64,8 +66,10 @@ static void describe(Problem *p, Dimension *dimension) {
     dimension->is_stated = dimension->is_stated && add_variables(p, &definition->operands[i]);
 }
 
-// A space's functions may jump out for lack of memory, so all of them run before isl holds any.
-static bool problem_begin(Problem *p, const Space *space, const Linear *subject) {
+// A space's functions may jump out for lack of memory, so all of them run before isl allocates anything.
+// Each query has an `isl_ctx` of its own, since threads cannot share one, and its errors are silent, since isl would
+// print them.
+static bool problem_begin(IslProblem *p, const Space *space, const Linear *subject) {
   p->space = space;
   p->count = p->disjunctions = 0;
   if (!add_variables(p, subject)) return false;
@@ -79,9 +83,9 @@ static bool problem_begin(Problem *p, const Space *space, const Linear *subject)
 
 // From here on, an error or the cap turns each result into null, which isl's functions pass on.
 
-static isl_val *number(const Problem *p, int64_t value) { return isl_val_int_from_si(p->isl, value); }
+static isl_val *number(const IslProblem *p, int64_t value) { return isl_val_int_from_si(p->isl, value); }
 
-static isl_aff *expression(const Problem *p, const Linear *sum) {
+static isl_aff *expression(const IslProblem *p, const Linear *sum) {
   isl_local_space *domain = isl_local_space_from_space(isl_space_set_alloc(p->isl, 0, p->count));
   isl_aff *aff = isl_aff_val_on_domain(domain, number(p, sum->constant));
   FOR_EACH_TERM (term, sum)
@@ -89,34 +93,34 @@ static isl_aff *expression(const Problem *p, const Linear *sum) {
   return aff;
 }
 
-static isl_set *at_most(const Problem *p, const Linear *left, const Linear *right) {
+static isl_set *at_most(const IslProblem *p, const Linear *left, const Linear *right) {
   return isl_aff_le_set(expression(p, left), expression(p, right));
 }
 
-static isl_set *less(const Problem *p, const Linear *left, const Linear *right) {
+static isl_set *less(const IslProblem *p, const Linear *left, const Linear *right) {
   return isl_aff_lt_set(expression(p, left), expression(p, right));
 }
 
-static isl_set *equal(const Problem *p, const Linear *left, isl_aff *right) {
+static isl_set *equal(const IslProblem *p, const Linear *left, isl_aff *right) {
   return isl_aff_eq_set(expression(p, left), right);
 }
 
-static isl_set *everything(const Problem *p) { return isl_set_universe(isl_space_set_alloc(p->isl, 0, p->count)); }
+static isl_set *everything(const IslProblem *p) { return isl_set_universe(isl_space_set_alloc(p->isl, 0, p->count)); }
 
-static isl_set *index_set(const Problem *p, const Linear *self, const Definition *index) {
+static isl_set *index_set(const IslProblem *p, const Linear *self, const Definition *index) {
   isl_set *set = isl_set_intersect(at_most(p, &index->left, self), less(p, self, &index->right));
   if (index->step <= 1) return set;
   isl_aff *offset = isl_aff_sub(expression(p, self), expression(p, &index->left));
   return isl_set_intersect(set, equal(p, &(Linear){0}, isl_aff_mod_val(offset, number(p, index->step))));
 }
 
-static isl_set *sum_set(const Problem *p, const Linear *self, const Dimension *sum) {
+static isl_set *sum_set(const IslProblem *p, const Linear *self, const IslDimension *sum) {
   const Linear *left = &sum->definition.left;
   if (sum->may_fall) return sum->may_rise ? everything(p) : at_most(p, self, left);
   return sum->may_rise ? at_most(p, left, self) : equal(p, self, expression(p, left));
 }
 
-static isl_set *division_set(const Problem *p, const Linear *self, const Dimension *division) {
+static isl_set *division_set(const IslProblem *p, const Linear *self, const IslDimension *division) {
   const Definition *definition = &division->definition;
   if (division->may_fall) return everything(p);
   isl_aff *dividend = expression(p, &definition->left);
@@ -126,7 +130,7 @@ static isl_set *division_set(const Problem *p, const Linear *self, const Dimensi
                                                       : isl_aff_floor(isl_aff_scale_down_val(dividend, divisor)));
 }
 
-static isl_set *choice_set(Problem *p, const Linear *self, const Definition *choice) {
+static isl_set *choice_set(IslProblem *p, const Linear *self, const Definition *choice) {
   const Linear zero = {0}, *left = &choice->left, *right = &choice->right;
   const Linear *low = choice->kind == VARIABLE_MIN ? left : choice->kind == VARIABLE_MAX ? right : &zero;
   const Linear *high = choice->kind == VARIABLE_MIN ? right : choice->kind == VARIABLE_MAX ? left : &choice->condition;
@@ -137,7 +141,7 @@ static isl_set *choice_set(Problem *p, const Linear *self, const Definition *cho
                        isl_set_intersect(is_right, less(p, high, low)));
 }
 
-static isl_set *definition_set(Problem *p, const Linear *self, const Dimension *dimension) {
+static isl_set *definition_set(IslProblem *p, const Linear *self, const IslDimension *dimension) {
   switch (dimension->is_stated ? dimension->definition.kind : VARIABLE_FREE) {
   case VARIABLE_FREE: return everything(p);
   case VARIABLE_INDEX: return index_set(p, self, &dimension->definition);
@@ -148,17 +152,17 @@ static isl_set *definition_set(Problem *p, const Linear *self, const Dimension *
   }
 }
 
-static bool has_dimensions(const Problem *p, const Linear *sum) {
+static bool has_dimensions(const IslProblem *p, const Linear *sum) {
   FOR_EACH_TERM (term, sum)
     if (position_of(p, term->variable) == p->count) return false;
   return true;
 }
 
-static isl_set *problem_set(Problem *p) {
+static isl_set *problem_set(IslProblem *p) {
   isl_set *set = everything(p);
   for (const Linear *fact = p->space->facts; fact < p->space->facts + p->space->fact_count; fact++)
     if (has_dimensions(p, fact)) set = isl_set_intersect(set, at_most(p, &(Linear){0}, fact));
-  for (const Dimension *dimension = p->dimensions; dimension < p->dimensions + p->count; dimension++) {
+  for (const IslDimension *dimension = p->dimensions; dimension < p->dimensions + p->count; dimension++) {
     Linear self = linear_variable(dimension->variable);
     Range range = dimension->definition.range;
     if (range.least > INT64_MIN) set = isl_set_intersect(set, at_most(p, &(Linear){.constant = range.least}, &self));
@@ -170,7 +174,7 @@ static isl_set *problem_set(Problem *p) {
 }
 
 static bool is_never_negative(const Space *space, const Linear *sum) {
-  Problem p;
+  IslProblem p;
   if (!problem_begin(&p, space, sum)) return false;
   isl_set *negative = less(&p, sum, &(Linear){0});
   negative = isl_set_intersect(problem_set(&p), negative);
@@ -196,7 +200,7 @@ static int64_t bound_from(isl_val *extreme, int64_t if_unknown, int64_t if_empty
 }
 
 Range exact_range(const Space *space, const Linear *sum) {
-  Problem p;
+  IslProblem p;
   if (!problem_begin(&p, space, sum)) return ANY_INTEGER;
   isl_set *set = problem_set(&p);
   isl_aff *objective = expression(&p, sum);

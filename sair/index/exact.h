@@ -1,6 +1,6 @@
-// The questions that elimination leaves open, such as those of coupled subscripts, strides and remainders. They go to
-// isl, which takes a hundred times as long, so ask only where the answer matters. It has a cap on its operations, and
-// past that the answer is the safe one.
+// Exact answers to the questions that the range prover leaves open, such as those of coupled subscripts, strides and
+// remainders. They come from isl, which takes a hundred times as long, so ask only where the answer matters. isl has a
+// cap on its operations, and past that the answer is the safe one.
 #pragma once
 
 #include "sair/index/space.h"

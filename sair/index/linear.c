@@ -1,3 +1,4 @@
+// Arithmetic on sums. Terms keep the order in which they were added, and every step checks for overflow.
 #include "sair/index/linear.h"
 
 #include <string.h>

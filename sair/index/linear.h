@@ -24,7 +24,7 @@ typedef struct {
 #define FOR_EACH_TERM(term, linear) \
   for (const LinearTerm *term = (linear)->terms; term < (linear)->terms + (linear)->count; term++)
 
-// These touch only the terms in use, which are seldom more than a tenth of the room.
+// These write only the terms in use, which seldom fill a tenth of the array.
 static inline Linear linear_constant(int64_t constant) {
   Linear linear;
   linear.constant = constant;

@@ -23,7 +23,7 @@ struct Outside {
   int depth; // Of the shallowest variable that does not exist yet.
   // A new variable outside: a minimum, maximum, product or floored quotient, which does not wrap. Null if it cannot be.
   const void *(*make)(Outside *outside, const Definition *definition);
-  // Takes on the duty of testing that `sum` is at most `greatest`, which the bound then relies on. False if it cannot.
+  // Adds a run-time test that `sum` is at most `greatest`, which the bound then relies on. False if it cannot.
   bool (*assume)(Outside *outside, const Linear *sum, int64_t greatest);
 };
 

@@ -25,12 +25,12 @@ typedef enum {
   VARIABLE_CHOICE, // `left` or `right`. If it has a condition, `left` exactly where that is not negative.
 } VariableKind;
 
-// All three agree where no operand is negative.
+// All three kinds of division agree where no operand is negative.
 typedef enum { DIVISION_FLOORED, DIVISION_TRUNCATED, DIVISION_UNSIGNED } Division;
 
 typedef struct {
   VariableKind kind;
-  Range range; // Holds it in any case.
+  Range range; // Holds the variable's value, whatever its kind.
   Division division;
   int64_t step;
   bool has_condition;
@@ -44,12 +44,13 @@ typedef struct {
 
 enum { MAX_SPACE_FACTS = 32 };
 
-// The first member of whatever its functions need. They may be asked the same many times.
+// A client embeds this as the first member of its own state. Its functions may be asked the same question many times.
 typedef struct Space Space;
 struct Space {
-  // Not negative, and no less than that of any variable in its definition: the number of loops around it will do.
+  // A variable's depth is not negative, and no less than that of any variable in its definition. The number of loops
+  // around it will do.
   int (*depth)(const Space *space, const void *variable);
-  // `definition` arrives as a free variable of any value.
+  // Fills in `definition`, which arrives as a free variable of any value.
   void (*define)(const Space *space, const void *variable, Definition *definition);
   // Sums that are not negative at the place in question, as its guards show. At most MAX_SPACE_FACTS are heeded.
   const Linear *facts;

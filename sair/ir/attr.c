@@ -1,9 +1,28 @@
+// Makes attributes and affine maps, and reads dictionaries and dense elements. Each constructor fills in a struct and
+// interns its bytes, so equal attributes are one object.
 #include "sair/ir/attr.h"
-
-#include "sair/support/support.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+// Affine maps
+
+const AffineExpr *affine_leaf(Context *context, AffineKind kind, int64_t value) {
+  return intern_bytes(context, &(AffineExpr){.kind = kind, .value = value}, sizeof(AffineExpr));
+}
+
+const AffineExpr *affine_binary(Context *context, AffineKind kind, const AffineExpr *left, const AffineExpr *right) {
+  AffineExpr expr = {.kind = kind, .depth = 1 + (int)max_int(left->depth, right->depth), .left = left, .right = right};
+  return intern_bytes(context, &expr, sizeof expr);
+}
+
+const AffineMap *affine_map(Context *context, int dim_count, int symbol_count, const AffineExpr *const *results,
+                            int count) {
+  AffineMap map = {dim_count, symbol_count, count, INTERN_ARRAY(context, results, count)};
+  return intern_bytes(context, &map, sizeof map);
+}
+
+// Attributes
 
 _Static_assert(sizeof(Attr) == 5 * sizeof(int64_t), "interning compares bytes, so an Attr has no padding");
 
@@ -43,7 +62,7 @@ static int compare_names(const void *a, const void *b) {
   return strcmp(((const NamedAttr *)a)->name, ((const NamedAttr *)b)->name);
 }
 
-enum { FEW_ENTRIES = 16 }; // A draft of so many leaves nothing behind in the arena.
+enum { FEW_ENTRIES = 16 }; // A dictionary of this size is put together on the stack, not in the arena.
 
 const Attr *attr_dict(Context *context, const NamedAttr *entries, int count) {
   NamedAttr few[FEW_ENTRIES], *kept = count <= FEW_ENTRIES ? few : ARENA_NEW(context->arena, NamedAttr, count);

@@ -2,8 +2,38 @@
 // content: they refer to a blob.
 #pragma once
 
-#include "sair/ir/affine.h"
-#include "sair/ir/scalar.h"
+#include "sair/ir/type.h"
+
+// MLIR's affine maps are interned too. Their expressions are kept as written; `a - b` is `a + b * -1`.
+
+typedef enum {
+  AFFINE_CONSTANT,
+  AFFINE_DIM,
+  AFFINE_SYMBOL,
+  AFFINE_ADD,
+  AFFINE_MUL,
+  AFFINE_FLOORDIV,
+  AFFINE_CEILDIV,
+  AFFINE_MOD,
+} AffineKind;
+
+typedef struct AffineExpr {
+  AffineKind kind;
+  int depth;     // Of the tree: 0 for a leaf.
+  int64_t value; // A constant, or the position of a dimension or symbol.
+  const struct AffineExpr *left, *right;
+} AffineExpr;
+
+typedef struct {
+  int dim_count, symbol_count;
+  int64_t count;
+  const AffineExpr *const *results;
+} AffineMap;
+
+const AffineExpr *affine_leaf(Context *context, AffineKind kind, int64_t value);
+const AffineExpr *affine_binary(Context *context, AffineKind kind, const AffineExpr *left, const AffineExpr *right);
+const AffineMap *affine_map(Context *context, int dim_count, int symbol_count, const AffineExpr *const *results,
+                            int count);
 
 enum { LARGE_CONSTANT_BYTES = 1024 }; // From this size on, the elements of a tensor lie in a blob.
 
@@ -76,9 +106,9 @@ const Attr *attr_ints(Context *context, const Type *element, const int64_t *ints
 const Attr *attr_i64s(Context *context, const int64_t *ints, int count);
 // Copies the bytes. The padding bits of each element are 0.
 const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size);
-// The same without a copy, for all the bytes of a blob, which the context holds if it needs them.
+// Like `attr_dense` for all the bytes of a blob, but without a copy: the context retains the blob if it needs them.
 const Attr *attr_dense_blob(Context *context, const Type *shaped, Blob *blob);
-// The same bytes as another type of the same size.
+// The bytes of `dense`, read as another type of the same size.
 const Attr *dense_with_type(Context *context, const Attr *dense, const Type *shaped);
 const Attr *attr_splat(Context *context, const Type *shaped, Scalar element);
 const Attr *attr_affine_map(Context *context, const AffineMap *map);
@@ -96,5 +126,5 @@ const Attr *dict_get(const Attr *dict, const char *name);
 const Attr *dict_set(Context *context, const Attr *dict, const char *name, const Attr *value);
 
 bool dense_is_splat(const Attr *dense);
-// Of complex elements, `index` counts parts.
+// For complex elements, `index` counts real and imaginary parts.
 Scalar dense_element(const Attr *dense, int64_t index);

@@ -1,3 +1,4 @@
+// A context interns bytes, and keeps alive the blobs that its attributes refer to.
 #include "sair/ir/context.h"
 
 #include <assert.h>

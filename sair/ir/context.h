@@ -8,8 +8,8 @@ typedef struct {
   Diagnostics *diags;
   Interner interner;
   Map blobs; // The `BlobHold` of each blob that its attributes refer to.
-  VEC(BlobHold *) holds;             // The same, as a list.
-  Map function_effects;  // By name; see sair/analysis/effects.h.
+  VEC(BlobHold *) holds;             // The same references, as a list.
+  Map function_effects;  // The effects of each function, by name; see sair/analysis/effects.h.
   uint64_t waived_rules; // A bit for each `DecisionRule` that a test has switched off.
 } Context;
 

@@ -1,3 +1,7 @@
+// The algebra of mappings. Composing substitutes and then simplifies, so that stripes and unstripes cancel. Inverting
+// solves each entry for the dimensions in it, and unifies what different entries say of one dimension:
+//   (stripe(d0, [4]), stripe(d0, [4, 1]))     d0 = unstripe(d0′, none, [4, 1])  and  d0 = unstripe(none, d1′, [4, 1])
+//                                             so  d0 = unstripe(d0′, d1′, [4, 1])
 #include "sair/ir/mapping.h"
 
 static const Expr *expr_intern(Context *context, Expr expr) {
@@ -203,7 +207,7 @@ const Mapping *mapping_compose(Context *context, const Mapping *first, const Map
   return mapping_make(context, first->domain_rank, exprs, second->count);
 }
 
-// All that is known of the operand of `stripe`, if the stripe itself is `known`.
+// What is known of the operand of `stripe`, given that the stripe itself equals `known`.
 static const Expr *unstripe_around(Context *context, const Expr *stripe, const Expr *known) {
   int level = stripe->factor_count - 1;
   int count = stripe->factor_count + (stripe->factors[level] > 1);
@@ -256,4 +260,15 @@ const Mapping *mapping_simplify(Context *context, const Mapping *mapping) {
   const Expr **exprs = copy_exprs(context, mapping->exprs, mapping->count);
   for (int i = 0; i < mapping->count; i++) exprs[i] = expr_simplify(context, exprs[i]);
   return mapping_make(context, mapping->domain_rank, exprs, mapping->count);
+}
+
+const Expr *expr_through(Context *context, const Mapping *mapping, const Expr *expr) {
+  return expr_simplify(context, expr_substitute(context, expr, mapping));
+}
+
+uint64_t dims_through(const Mapping *mapping, uint64_t dims) {
+  uint64_t mentioned = 0;
+  for (int i = 0; i < mapping->count; i++)
+    if (dims >> i & 1) mentioned |= expr_dims(mapping->exprs[i]);
+  return mentioned;
 }

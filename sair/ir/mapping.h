@@ -33,7 +33,7 @@ bool expr_contains(const Expr *expr, ExprKind kind);
 uint64_t expr_dims(const Expr *expr);
 // Replaces each `dN` by entry N of `mapping`, or by `none` beyond its end. Does not simplify.
 const Expr *expr_substitute(Context *context, const Expr *expr, const Mapping *mapping);
-// What both expressions can be, where `none` and `?` give way to the other side. Null if they conflict.
+// The most general expression that matches both, where `none` and `?` match anything. Null if they conflict.
 const Expr *expr_unify(Context *context, const Expr *a, const Expr *b);
 const Expr *expr_simplify(Context *context, const Expr *expr);
 
@@ -52,8 +52,14 @@ bool mapping_contains(const Mapping *mapping, ExprKind kind);
 uint64_t mapping_dims(const Mapping *mapping);
 // From A to C, where `first` maps A to B and `second` maps B to C. Simplified.
 const Mapping *mapping_compose(Context *context, const Mapping *first, const Mapping *second);
-// Has `none` for a dimension that `mapping` leaves out. Null if one is used twice, or tiled in two ways.
+// The inverse has `none` for a dimension that `mapping` leaves out. Null if a dimension is used twice, or tiled in two
+// ways.
 const Mapping *mapping_invert(Context *context, const Mapping *mapping);
-// Entry by entry. Null on a conflict, or if the counts differ.
+// Unifies entry by entry. Null on a conflict, or if the counts differ.
 const Mapping *mapping_unify(Context *context, const Mapping *a, const Mapping *b);
 const Mapping *mapping_simplify(Context *context, const Mapping *mapping);
+
+// Restates `expr`, which is over the results of `mapping`, over the domain of `mapping`. Simplified.
+const Expr *expr_through(Context *context, const Mapping *mapping, const Expr *expr);
+// The dimensions that the entries `dims` of `mapping` mention. Both sets have a bit for each member.
+uint64_t dims_through(const Mapping *mapping, uint64_t dims);

@@ -1,3 +1,5 @@
+// The structure of the IR: use lists, making and moving ops, walks and deep copies. Ops and blocks lie in doubly linked
+// lists, so no edit moves an op in memory.
 #include "sair/ir/op.h"
 
 void use_set(Use *use, Value *value) {
@@ -177,4 +179,122 @@ Segment op_segment(const Op *op, int segment) {
 
 void op_set_segments(Context *context, Op *op, const int64_t *sizes, int count) {
   op_set_attr(context, op, "operandSegmentSizes", attr_ints(context, type_integer(context, 32), sizes, count));
+}
+
+// Walks. They follow the IR's own links, so they need neither a stack nor a callback.
+
+// The first op of `parent` in `block` or a later block, where `block` belongs to region number `region`.
+static Op *first_op_from(const Op *parent, int region, const Block *block) {
+  for (;;) {
+    for (; block; block = block->next)
+      if (block->first) return block->first;
+    if (++region >= parent->region_count) return NULL;
+    block = parent->regions[region].first;
+  }
+}
+
+Op *walk_skip(const Op *root, const Op *op) {
+  for (; op != root; op = op_parent(op)) {
+    if (op->next) return op->next;
+    const Op *parent = op_parent(op);
+    Op *cousin = first_op_from(parent, (int)(op->block->region - parent->regions), op->block->next);
+    if (cousin) return cousin;
+  }
+  return NULL;
+}
+
+Op *walk_next(const Op *root, const Op *op) {
+  Op *child = op->region_count ? first_op_from(op, 0, op_body(op)) : NULL;
+  return child ? child : walk_skip(root, op);
+}
+
+bool op_holds(const Op *root, OpKind kind) {
+  WALK_OPS (op, root)
+    if (op->kind == kind) return true;
+  return false;
+}
+
+OpList op_collect(Arena *arena, const Op *root, OpKind kind) {
+  OpList ops = {0};
+  WALK_OPS (op, root)
+    if (op->kind == kind) VEC_PUSH(arena, &ops, op);
+  return ops;
+}
+
+static void number_op(Op *op, IdCounts *counts) {
+  op->id = counts->ops++;
+  for (int i = 0; i < op->result_count; i++) op->results[i].id = counts->values++;
+  FOR_EACH_CHILD_BLOCK (block, op) {
+    block->id = counts->blocks++;
+    VEC_EACH (argument, block->arguments) (*argument)->id = counts->values++;
+    FOR_EACH_OP (inner, block) number_op(inner, counts);
+  }
+}
+
+IdCounts op_number(Op *root) {
+  IdCounts counts = {0};
+  number_op(root, &counts);
+  return counts;
+}
+
+// Deep copies. An op may use a value that is defined after it, so the structure is copied first, and the operands are
+// set once every copy exists. Nothing inside the original is written, so threads can share it.
+
+Value *value_copy(const Map *copies, Value *value) {
+  Value *copy = map_get(copies, value);
+  return copy ? copy : value;
+}
+
+static void record_copy(Map *copies, const Value *value, Value *copy) {
+  copy->name = value->name;
+  copy->loc = value->loc;
+  map_put(copies, value, copy);
+}
+
+static void copy_blocks(Context *context, Region *to, const Region *from, Map *copies);
+
+static Op *copy_structure(Context *context, const Op *op, Map *copies) {
+  const Type **types = ARENA_NEW(context->arena, const Type *, op->result_count);
+  for (int i = 0; i < op->result_count; i++) types[i] = op->results[i].type;
+  Op *copy = op_create(context, &(OpState){.kind = op->kind,
+                                           .loc = op->loc,
+                                           .result_types = types,
+                                           .successors = op->successors,
+                                           .operand_count = op->operand_count,
+                                           .result_count = op->result_count,
+                                           .region_count = op->region_count,
+                                           .successor_count = op->successor_count,
+                                           .attrs = op->attrs});
+  copy->name = op->name;
+  copy->is_in_bounds = op->is_in_bounds;
+  for (int i = 0; i < op->result_count; i++) record_copy(copies, op_result(op, i), op_result(copy, i));
+  for (int i = 0; i < op->region_count; i++) copy_blocks(context, &copy->regions[i], &op->regions[i], copies);
+  return copy;
+}
+
+static void copy_blocks(Context *context, Region *to, const Region *from, Map *copies) {
+  FOR_EACH_BLOCK (block, from) {
+    Block *copy = block_append(context, to);
+    map_put(copies, block, copy);
+    VEC_EACH (argument, block->arguments)
+      record_copy(copies, *argument, block_add_argument(context, copy, (*argument)->type));
+    FOR_EACH_OP (op, block) op_move(copy_structure(context, op, copies), copy, NULL);
+  }
+}
+
+static void connect(Op *root, const Op *original, const Map *copies) {
+  const Op *old = original;
+  for (Op *op = root; op; op = walk_next(root, op), old = walk_next(original, old)) {
+    for (int i = 0; i < op->operand_count; i++) use_set(&op->operands[i], value_copy(copies, op_operand(old, i)));
+    for (int i = 0; i < op->successor_count; i++) {
+      Block *copy = map_get(copies, op->successors[i]);
+      if (copy) op->successors[i] = copy;
+    }
+  }
+}
+
+Op *op_clone(Context *context, const Op *op, Map *copies) {
+  Op *copy = copy_structure(context, op, copies);
+  connect(copy, op, copies);
+  return copy;
 }

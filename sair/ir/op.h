@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sair/ir/attr.h"
-#include "sair/ops/op_info.h"
+#include "sair/ops/ops.h"
 
 typedef struct Op Op;
 typedef struct Block Block;
@@ -56,7 +56,8 @@ struct Op {
   Region *regions;
   Block **successors;
   const Attr *attrs; // A dictionary, or null.
-  // Of an access or a view: its maker has checked it. This is never printed, so text that is read back is checked anew.
+  // Set on an access or a view whose maker has checked its bounds. This is never printed, so text that is read back is
+  // checked anew.
   bool is_in_bounds;
 };
 
@@ -110,7 +111,7 @@ static inline Block *value_block(const Value *value) { return value->op ? value-
 static inline bool value_is(const Value *value, OpKind kind) { return value->op && value->op->kind == kind; }
 static inline int use_index(const Use *use) { return (int)(use - use->owner->operands); }
 
-// Null unless the value has exactly one.
+// Null unless the value has exactly one use.
 static inline Use *value_only_use(const Value *value) {
   return value->first_use && !value->first_use->next ? value->first_use : NULL;
 }
@@ -149,7 +150,7 @@ Op *op_clone(Context *context, const Op *op, Map *copies);
 // The entry of `value` in `copies`, or else `value`.
 Value *value_copy(const Map *copies, Value *value);
 
-// The op after `op` in a pre-order walk of the inside of `root`, or null. The second steps over the regions of `op`.
+// The op after `op` in a pre-order walk of the inside of `root`, or null. `walk_skip` steps over the regions of `op`.
 Op *walk_next(const Op *root, const Op *op);
 Op *walk_skip(const Op *root, const Op *op);
 // Whether some op inside `root` is of this kind.

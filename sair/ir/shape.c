@@ -1,3 +1,5 @@
+// Computes the shape that a mapping selects, entry by entry. Each entry gets a range type, and its dependences are
+// restated over the entries before it.
 #include "sair/ir/shape.h"
 
 ShapeDim shape_independent_dim(Context *context, const Type *range, int position) {

@@ -1,6 +1,5 @@
+// Writes types and attributes in MLIR's syntax. What is written parses back to the same object, floats included.
 #include "sair/ir/spelling.h"
-
-#include "sair/support/support.h"
 
 #include <inttypes.h>
 #include <locale.h>

@@ -5,7 +5,7 @@
 
 void spell_type(Text *out, const Type *type);
 void spell_attr(Text *out, const Attr *attr);
-// Without its type.
+// A scalar without its type.
 void spell_scalar(Text *out, const Type *type, Scalar bits);
 // `(d1, d0)`, or nothing for a mapping without entries.
 void spell_access(Text *out, const Mapping *mapping);
@@ -14,7 +14,7 @@ void spell_item(Text *out, const Attr *attr);
 // `dense<…>`, without the type.
 void spell_elements(Text *out, const Attr *dense);
 void spell_string(Text *out, const char *bytes, size_t size);
-// Bare if it can be, else as a string.
+// A name is written bare if it is an identifier, and otherwise as a string.
 void spell_name(Text *out, const char *name);
 
 // How the dimensions and symbols of an affine expression are written.

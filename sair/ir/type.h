@@ -1,4 +1,4 @@
-// Types. They are immutable and interned, so `==` compares them.
+// Types, and the scalars of those types. Types are immutable and interned, so `==` compares them.
 #pragma once
 
 #include "sair/ir/mapping.h"
@@ -54,7 +54,7 @@ struct Type {
   int64_t bound, step;    // Of a static range.
   int input_count, result_count;
   const Type *const *inputs, *const *results; // Of a function.
-  const char *text;                           // Of an opaque type; in the parser, also of `ui8` and its kin.
+  const char *text; // The spelling of an opaque type; in the parser, also of `ui8` and the like.
 };
 
 // Interns the arrays of `type` as well.
@@ -92,7 +92,7 @@ static inline bool type_is_range(const Type *type) {
 // The element of a vector, memref or tensor; any other type is its own.
 static inline const Type *type_element(const Type *type) { return type_is_shaped(type) ? type->element : type; }
 
-// Arithmetic on sizes that may be DYNAMIC. So is a result that overflows.
+// Arithmetic on sizes that may be DYNAMIC. A result that overflows is DYNAMIC too.
 static inline int64_t dynamic_sum(int64_t a, int64_t b) {
   return a == DYNAMIC || b == DYNAMIC || __builtin_add_overflow(a, b, &a) ? DYNAMIC : a;
 }
@@ -111,3 +111,16 @@ int64_t type_element_count(const Type *shaped);
 int type_dynamic_size_count(const Type *shaped);
 // The stride of a ranked memref's dimension, or DYNAMIC.
 int64_t memref_stride(const Type *memref, int dim);
+
+// Scalars
+
+// The bits of a scalar: an integer sign-extended from its width (so `true` is -1), a float zero-extended.
+typedef int64_t Scalar;
+
+// In memory an `i1` is a byte that holds 0 or 1.
+Scalar scalar_load(const Type *type, const void *address);
+void scalar_store(const Type *type, void *address, Scalar scalar);
+// Exact for every float type.
+double scalar_to_double(const Type *type, Scalar scalar);
+// Rounds once, to nearest even.
+Scalar scalar_from_double(const Type *type, double value);

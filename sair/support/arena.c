@@ -1,6 +1,8 @@
+// An arena hands out memory by bumping a pointer through chunks that double in size. Under AddressSanitizer the gaps
+// between allocations are poisoned.
 #include "sair/support/arena.h"
 
-#include "sair/support/cancel.h"
+#include "sair/support/host.h"
 
 #include <assert.h>
 #include <sanitizer/asan_interface.h>

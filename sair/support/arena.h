@@ -24,9 +24,10 @@ void arena_on_destroy(Arena *arena, void (*release)(void *), void *data);
 enum { ESCAPE_OUT_OF_MEMORY = 1, ESCAPE_CANCELLED };
 // Where the whole tree of `arena` jumps when memory runs out. Every public entry point sets this first.
 void arena_set_escape(Arena *arena, jmp_buf *escape);
-// The same, and it also jumps there if the caller cancels. All work that allocates is ready for that jump already.
+// Like `arena_set_escape`, but the tree also jumps there if the caller cancels. Any code that allocates is ready for
+// the jump already.
 void arena_set_cancellable_escape(Arena *arena, jmp_buf *escape);
-// Counts a small step of work, which may end in that jump. Each allocation is one.
+// Counts a small step of work, and now and then polls for cancelling. Each allocation counts as a step.
 void arena_step(Arena *arena);
 _Noreturn void arena_escape(const Arena *arena, int reason);
 

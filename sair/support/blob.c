@@ -1,4 +1,5 @@
-// A large blob has pages of its own, since `free` may keep what it is given, and weights are freed to make room.
+// Allocates and counts references to blobs. A large blob has pages of its own, since `free` may keep what it is given,
+// and weights are freed to make room.
 #include "sair/support/blob.h"
 
 #include <stdlib.h>

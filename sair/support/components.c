@@ -1,4 +1,4 @@
-// Tarjan's algorithm, with the path of the search as an explicit stack.
+// Finds strongly connected components by Tarjan's algorithm, with the path of the search as an explicit stack.
 #include "sair/support/components.h"
 
 #include <limits.h>
@@ -6,25 +6,25 @@
 typedef struct {
   int vertex, next_edge;
   int position; // In `unassigned`, from 1.
-} Visit;
+} VertexVisit;
 
 typedef struct {
   Arena *arena;
   // The least position in `unassigned` that a vertex reaches: 0 before its visit, INT_MAX once it has a component.
   int *reach;
   IntList unassigned;
-  VEC(Visit) path;
+  VEC(VertexVisit) path;
   Components components;
-} Search;
+} ComponentSearch;
 
-static void enter(Search *search, int vertex) {
+static void enter(ComponentSearch *search, int vertex) {
   VEC_PUSH(search->arena, &search->unassigned, vertex);
   search->reach[vertex] = search->unassigned.count;
-  VEC_PUSH(search->arena, &search->path, (Visit){vertex, 0, search->unassigned.count});
+  VEC_PUSH(search->arena, &search->path, (VertexVisit){vertex, 0, search->unassigned.count});
 }
 
-static void leave(Search *search) {
-  Visit visit = VEC_POP(&search->path);
+static void leave(ComponentSearch *search) {
+  VertexVisit visit = VEC_POP(&search->path);
   if (search->reach[visit.vertex] < visit.position) return;
   int first = visit.position - 1, count = search->unassigned.count - first;
   IntList component = {ARENA_COPY(search->arena, int, search->unassigned.items + first, count), count, count};
@@ -33,8 +33,8 @@ static void leave(Search *search) {
   VEC_PUSH(search->arena, &search->components, component);
 }
 
-static void advance(Search *search, const IntList *edges) {
-  Visit *visit = &VEC_LAST(search->path);
+static void advance(ComponentSearch *search, const IntList *edges) {
+  VertexVisit *visit = &VEC_LAST(search->path);
   if (visit->next_edge == edges[visit->vertex].count) {
     leave(search);
     return;
@@ -49,7 +49,7 @@ static void advance(Search *search, const IntList *edges) {
 }
 
 Components components_find(Arena *arena, const IntList *edges, int vertex_count) {
-  Search search = {.arena = arena, .reach = ARENA_NEW(arena, int, vertex_count)};
+  ComponentSearch search = {.arena = arena, .reach = ARENA_NEW(arena, int, vertex_count)};
   for (int root = 0; root < vertex_count; root++) {
     if (!search.reach[root]) enter(&search, root);
     while (search.path.count) advance(&search, edges);

@@ -1,7 +1,7 @@
 // The strongly connected components of a directed graph, in linear time and without recursion.
 #pragma once
 
-#include "sair/support/vec.h"
+#include "sair/support/containers.h"
 
 typedef VEC(int) IntList;
 

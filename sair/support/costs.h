@@ -3,22 +3,22 @@
 #pragma once
 
 typedef struct {
-  int instructions; // Simple ones that would keep the vector units busy for as long.
+  int instructions; // The number of simple instructions that would keep the vector units busy for as long.
   int latency;      // Cycles.
 } OpCost;
 
-// As one core sees it.
+// A cache or main memory, as one core sees it.
 typedef struct {
   double bytes_per_cycle, unprefetched_bytes_per_cycle;
   double line_cycles; // Lost for each of the first lines of a run.
 } MemoryLevel;
 
 enum {
-  PREFETCHED_RUNS = 16,     // Of one array, that the prefetchers follow side by side.
-  UNPREFETCHED_LINES = 4,   // At the start of a run of consecutive lines, before prefetching takes over.
-  WINDOW_INSTRUCTIONS = 64, // Among which the processor looks for those that are ready.
+  PREFETCHED_RUNS = 16,     // Sequential runs through one array that the prefetchers follow at once.
+  UNPREFETCHED_LINES = 4,   // Lines at the start of a run that are read before prefetching takes over.
+  WINDOW_INSTRUCTIONS = 64, // The size of the processor's out-of-order window.
   MAX_UNROLLED_TAPS = 7,    // Trips of a loop over a window. A longer one is more code than it saves.
-  MAX_WINDOW_SIZE = 500,    // Instructions, of such a loop once it is unrolled.
+  MAX_WINDOW_SIZE = 500,    // Instructions in such a loop once it is unrolled.
   GENERAL_REGISTERS = 16,
   SHUFFLE_BYTES = 16, // Shuffles are cheapest within blocks of this size.
 };
@@ -47,7 +47,7 @@ static const struct {
 
   double task;   // Cycles for a thread to claim a piece of a parallel loop.
   double fork;   // Cycles to start a parallel loop on threads that are awake, and to wait for its end.
-  double stage;  // Cycles to find a stage's rows at one position of a pipeline, and to start its streams.
+  double stage;  // Cycles to find a stage's rows at one position of a pipeline, and to start prefetching them.
   double follow; // Cycles to see how far another thread has come.
   double wake;   // Cycles before a sleeping thread runs.
 } costs = {

@@ -1,3 +1,4 @@
+// Records diagnostics, and renders each as a compiler's message with an excerpt of the source.
 #include "sair/support/diagnostics.h"
 
 #include "sair/support/integers.h"

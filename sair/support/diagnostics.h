@@ -1,8 +1,7 @@
 // Located messages. They are only recorded here; a client of the library decides where they go.
 #pragma once
 
-#include "sair/support/text.h"
-#include "sair/support/vec.h"
+#include "sair/support/containers.h"
 
 typedef struct {
   const char *name, *text;
@@ -15,9 +14,10 @@ typedef struct {
   int line, column;
 } Location;
 
-// What stands for the text of a model. A location's line is the number of a node, from 1, and its column is 0.
+// A model has no text, so its locations refer to a list of its nodes. A location's line is the number of a node, from
+// 1, and its column is 0.
 typedef struct {
-  Source source; // By itself, as `(Location){&source}`, the whole file.
+  Source source; // `(Location){&source}` stands for the whole file.
   Text text;
   int count;
 } NodeNames;

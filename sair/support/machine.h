@@ -6,7 +6,7 @@
 
 enum {
   CACHE_LINE_BYTES = 64,
-  LEAST_TABLE_LANES = 32, // That search a table of bytes in registers.
+  LEAST_TABLE_LANES = 32, // The fewest lanes for which searching a table of bytes in registers pays.
   PAGE_BYTES = 4096,      // Also a way of L1: addresses this far apart compete for one set.
 };
 
@@ -18,11 +18,11 @@ typedef struct {
   bool has_permutes;       // One instruction puts lanes, or 16 bytes, in an order that is known only at run time.
   bool prefers_minimum;    // The exact minimum of two floats takes fewer instructions than their maximum.
   bool has_half_dots;      // One instruction adds two products of `i16`s in each lane.
-  bool has_bf16_dots;      // Likewise, and faster than two multiply-adds.
+  bool has_bf16_dots;      // The same for `bf16`s, and it is faster than two multiply-adds.
   bool has_byte_dots;      // One instruction adds four products of bytes, all signed or all unsigned, to each lane.
-  bool has_mixed_dots;     // Likewise, of unsigned bytes and signed ones.
+  bool has_mixed_dots;     // The same for unsigned bytes times signed ones.
   int64_t l1_bytes, l2_bytes, l3_bytes;
-  int cores;    // To plan for. The code runs on any number.
+  int cores;    // The number to plan for. The code runs on any number.
   double hertz; // Nominal, to show cycles as time. No decision depends on it.
 
   int threads;       // 1 for serial code; 0 for as many as the caller may use.

@@ -1,6 +1,0 @@
-#include "sair/ops/op_info.h"
-
-#define AS_INFO(kind, ...) [OP_##kind] = {__VA_ARGS__},
-#define AS_ELEMENTWISE_INFO(kind, name, syntax, types, traits, value, code) \
-  AS_INFO(kind, name, syntax, types, PURE | ELEMENTWISE | (traits))
-const OpInfo op_infos[OP_KIND_COUNT] = {ALL_OPS(AS_INFO, AS_ELEMENTWISE_INFO)};
