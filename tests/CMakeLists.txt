@@ -21,6 +21,7 @@ foreach(source ${unit_sources})
   target_link_libraries(unit_${name} PRIVATE PkgConfig::cmocka)
 endforeach()
 target_link_options(unit_out_of_memory PRIVATE LINKER:--wrap=calloc)
+target_link_options(unit_exact_answers PRIVATE LINKER:--wrap=isl_ctx_set_max_operations)
 
 file(GLOB generator_sources CONFIGURE_DEPENDS generator/*.c)
 add_executable(generator ${generator_sources})
