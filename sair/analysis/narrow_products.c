@@ -1,16 +1,18 @@
+// The loop IR has no op for a dot product of narrow numbers. So the passes spell one with shifts, products and sums
+// that any target can run, and codegen matches that spelling to pick the processor's instruction. Each builder here
+// stands beside its matcher.
+//   sum + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16)      is `vpmaddwd` and an addition
 #include "sair/analysis/narrow_products.h"
 
-#include "sair/dialects/dialects.h"
+enum { MAX_FACTOR_DEPTH = 4, BYTE = 8, HALF = 16, HIGH_HALF = -(1 << HALF) };
 
-enum { DEPTH = 4, BYTE = 8, HALF = 16, HIGH_HALF = -(1 << HALF) };
-
-// On the last `math.fma` of a dot product, as the promise that it meets nothing subnormal.
+// Marks the last `math.fma` of a dot product, and promises that it meets nothing subnormal.
 #define MARK_NORMAL "sair.normal"
 
-// On the last of four products of bytes, as the promise that no signed one lies beyond ±SMALL_BYTE.
+// Marks the last of four products of bytes, and promises that no signed byte lies beyond ±SMALL_BYTE.
 #define MARK_SMALL "sair.small"
 
-static int source_bits(const Op *cast) { return type_element(op_operand(cast, 0)->type)->bits; }
+static int source_bits(const Op *cast) { return type_element(op_source(cast)->type)->bits; }
 
 static int signed_bits(const Value *value, int depth) {
   Scalar constant;
@@ -20,26 +22,23 @@ static int signed_bits(const Value *value, int depth) {
   switch (op->kind) {
   case OP_EXTSI: return source_bits(op);
   case OP_EXTUI: return source_bits(op) + 1;
-  case OP_VECTOR_BROADCAST: return signed_bits(op_operand(op, 0), depth - 1);
+  case OP_VECTOR_BROADCAST: return signed_bits(op_source(op), depth - 1);
   case OP_ADDI:
-  case OP_SUBI:
-  case OP_SELECT: {
-    int left = signed_bits(op_operand(op, op->operand_count - 2), depth - 1);
-    return (int)max_int(left, signed_bits(op_operand(op, op->operand_count - 1), depth - 1)) + (op->kind != OP_SELECT);
-  }
+  case OP_SUBI: return 1 + (int)max_int(signed_bits(op_lhs(op), depth - 1), signed_bits(op_rhs(op), depth - 1));
+  case OP_SELECT:
+    return (int)max_int(signed_bits(select_true(op), depth - 1), signed_bits(select_false(op), depth - 1));
   default: return 32;
   }
 }
 
-int integer_bits(const Value *value) { return signed_bits(value, DEPTH); }
+int integer_bits(const Value *value) { return signed_bits(value, MAX_FACTOR_DEPTH); }
 
 bool multiplies_halves(const Op *product) {
-  return type_element(product->results->type)->bits == 32 && fits_half(op_operand(product, 0)) &&
-         fits_half(op_operand(product, 1));
+  return type_element(product->results->type)->bits == 32 && fits_half(op_lhs(product)) && fits_half(op_rhs(product));
 }
 
 bool multiplies_bytes(const Op *product) {
-  const Op *left = op_operand(product, 0)->op, *right = op_operand(product, 1)->op;
+  const Op *left = op_lhs(product)->op, *right = op_rhs(product)->op;
   return multiplies_halves(product) && left && right && left->kind == right->kind &&
          (left->kind == OP_EXTSI || left->kind == OP_EXTUI) && source_bits(left) == 8 && source_bits(right) == 8;
 }
@@ -90,36 +89,38 @@ Value *build_dot(Builder *b, Value *sum, Value *left, Value *right) {
   return sum;
 }
 
-// The first operand of `value`, if that is an op of this kind whose second operand is `constant`.
-static const Value *beneath(const Value *value, OpKind kind, Scalar constant) {
-  return value && value_is(value, kind) && value_equals(op_operand(value->op, 1), constant) ? op_operand(value->op, 0)
-                                                                                            : NULL;
+// The left side of `value`, if that is an op of this kind with `constant` on the right; else null.
+static const Value *match_with_constant(const Value *value, OpKind kind, Scalar constant) {
+  return value && value_is(value, kind) && value_equals(op_rhs(value->op), constant) ? op_lhs(value->op) : NULL;
 }
 
 const Value *match_widened_pair(const Value *pair) {
   if (!value_is(pair, OP_ORI) || type_element(pair->type)->bits != 32) return NULL;
-  const Value *both = beneath(beneath(op_operand(pair->op, 1), OP_SHLI, HALF), OP_SHRSI, BYTE);
-  const Value *low = beneath(beneath(op_operand(pair->op, 0), OP_ANDI, ~HIGH_HALF), OP_SHRSI, HALF + BYTE);
-  bool matches = both && both == beneath(low, OP_SHLI, HALF + BYTE) && value_is(both, OP_EXTSI);
-  return matches && source_bits(both->op) == HALF ? op_operand(both->op, 0) : NULL;
+  const Value *both = match_with_constant(match_with_constant(op_rhs(pair->op), OP_SHLI, HALF), OP_SHRSI, BYTE);
+  const Value *low =
+      match_with_constant(match_with_constant(op_lhs(pair->op), OP_ANDI, ~HIGH_HALF), OP_SHRSI, HALF + BYTE);
+  bool matches = both && both == match_with_constant(low, OP_SHLI, HALF + BYTE) && value_is(both, OP_EXTSI);
+  return matches && source_bits(both->op) == HALF ? op_source(both->op) : NULL;
 }
 
 static const Value *pair_of_half(const Value *half, bool is_high) {
-  if (value_is(half, OP_VECTOR_BROADCAST)) half = op_operand(half->op, 0);
+  if (value_is(half, OP_VECTOR_BROADCAST)) half = op_source(half->op);
   bool is_float = type_is_float(type_element(half->type));
   if (is_float && !value_is(half, OP_BITCAST)) return NULL;
-  half = is_float ? op_operand(half->op, 0) : beneath(half, OP_SHRSI, HALF);
-  return !is_high ? beneath(half, OP_SHLI, HALF) : is_float ? beneath(half, OP_ANDI, HIGH_HALF) : half;
+  half = is_float ? op_source(half->op) : match_with_constant(half, OP_SHRSI, HALF);
+  return !is_high   ? match_with_constant(half, OP_SHLI, HALF)
+         : is_float ? match_with_constant(half, OP_ANDI, HIGH_HALF)
+                    : half;
 }
 
 bool match_dot(const Op *op, Dot *dot) {
   bool is_float = op->kind == OP_FMA;
   if ((is_float ? !op_attr(op, MARK_NORMAL) : op->kind != OP_ADDI) || type_element(op->results->type)->bits != 32)
     return false;
-  const Op *low = is_float ? op : op_operand(op, 0)->op, *high = op_operand(op, is_float ? 2 : 1)->op;
+  const Op *low = is_float ? op : op_lhs(op)->op, *high = (is_float ? fma_addend(op) : op_rhs(op))->op;
   OpKind kind = is_float ? OP_FMA : OP_MULI;
   if (!low || !high || low->kind != kind || high->kind != kind) return false;
-  dot->sum = is_float ? op_operand(high, 2) : NULL;
+  dot->sum = is_float ? fma_addend(high) : NULL;
   for (int side = 0; side < 2; side++) {
     dot->pairs[side] = pair_of_half(op_operand(low, side), false);
     if (!dot->pairs[side] || dot->pairs[side] != pair_of_half(op_operand(high, side), true)) return false;
@@ -143,28 +144,28 @@ Value *build_quad_dot(Builder *b, Value *sum, Value *left, Value *right, QuadKin
     Value *product = build_binary(b, OP_MULI, x, build_byte(b, right, place, widening_shift(kind, 1)));
     total = total ? build_binary(b, OP_ADDI, total, product) : product;
   }
-  if (kind == QUADS_SMALL) op_set_attr(b->context, op_operand(total->op, 1)->op, MARK_SMALL, attr_unit(b->context));
+  if (kind == QUADS_SMALL) op_set_attr(b->context, op_rhs(total->op)->op, MARK_SMALL, attr_unit(b->context));
   return build_binary(b, OP_ADDI, sum, total);
 }
 
 static const Value *quad_of_byte(const Value *byte, int place, OpKind shift) {
-  if (value_is(byte, OP_VECTOR_BROADCAST)) byte = op_operand(byte->op, 0);
-  const Value *raised = beneath(byte, shift, HALF + BYTE);
-  return place == 3 ? raised : beneath(raised, OP_SHLI, (int64_t)BYTE * (3 - place));
+  if (value_is(byte, OP_VECTOR_BROADCAST)) byte = op_source(byte->op);
+  const Value *raised = match_with_constant(byte, shift, HALF + BYTE);
+  return place == 3 ? raised : match_with_constant(raised, OP_SHLI, (int64_t)BYTE * (3 - place));
 }
 
 // Fills in the quads, if `total` is their four products for `dot->kind`.
 static bool match_quads(const Value *total, QuadDot *dot) {
   for (int place = 3; place >= 0; place--) {
     if (place && !value_is(total, OP_ADDI)) return false;
-    const Value *product = place ? op_operand(total->op, 1) : total;
+    const Value *product = place ? op_rhs(total->op) : total;
     if (!value_is(product, OP_MULI)) return false;
     for (int side = 0; side < 2; side++) {
       const Value *quad = quad_of_byte(op_operand(product->op, side), place, widening_shift(dot->kind, side));
       if (!quad || (place < 3 && quad != dot->quads[side])) return false;
       dot->quads[side] = quad;
     }
-    total = op_operand(total->op, 0);
+    total = op_lhs(total->op);
   }
   return true;
 }
@@ -175,7 +176,7 @@ bool match_quad_dot(const Op *op, QuadDot *dot) {
       const Value *total = op_operand(op, !held);
       if (!match_quads(total, dot)) continue;
       dot->sum = op_operand(op, held);
-      if (op_attr(op_operand(total->op, 1)->op, MARK_SMALL)) dot->kind = QUADS_SMALL;
+      if (op_attr(op_rhs(total->op)->op, MARK_SMALL)) dot->kind = QUADS_SMALL;
       return true;
     }
   return false;

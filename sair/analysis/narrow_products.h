@@ -1,5 +1,5 @@
-// Recognises the products of `i32`s, or of vectors of them, that the processors' dot instructions can make. It looks
-// only at the last few steps of each factor.
+// Builds and recognises the products of `i32`s, or of vectors of them, that the processors' dot instructions can make.
+// It looks only at the last few steps of each factor.
 #pragma once
 
 #include "sair/dialects/dialects.h"
@@ -9,16 +9,16 @@ int integer_bits(const Value *value);
 static inline bool fits_half(const Value *value) { return integer_bits(value) <= 16; }
 // Whether both factors of an `arith.muli` fit 16 bits, with their signs.
 bool multiplies_halves(const Op *product);
-// Whether both are widened from 8 bits, and in the same way.
+// Whether both factors are widened from 8 bits, and in the same way.
 bool multiplies_bytes(const Op *product);
 
 // A pair is an `i32` that holds two halves: integers that fit, or `f32`s that are `bf16`s.
 Value *build_pair(Builder *b, Value *low, Value *high);
-// A pair of integers as  low + 2¹⁶ · high,  and back. One addition then serves both, while they fit. A pair whose low
-// half is not negative is that number already.
+// These convert a pair of integers to the number  low + 2¹⁶ · high,  and back. One addition then serves both halves,
+// while they fit. A pair whose low half is not negative is that number already.
 Value *build_pair_as_number(Builder *b, Value *pair);
 Value *build_number_as_pair(Builder *b, Value *number);
-// From two signed bytes in an `i16`.
+// Makes a pair from two signed bytes in an `i16`.
 Value *build_widened_pair(Builder *b, Value *bytes);
 // The bytes that `pair` is widened from, perhaps in lanes; or null.
 const Value *match_widened_pair(const Value *pair);
@@ -50,5 +50,5 @@ typedef struct {
 } QuadDot;
 bool match_quad_dot(const Op *op, QuadDot *dot);
 
-// Of either kind.
+// Whether `op` holds a dot product of pairs or of quads.
 bool holds_dot(const Op *op);

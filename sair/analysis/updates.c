@@ -27,8 +27,9 @@ static bool reads_element_of(const Op *load, const Op *store) {
   if (!is_load(load) || load->operand_count != store->operand_count - 1 ||
       op_attr(load, "map") != op_attr(store, "map"))
     return false;
+  const Use *read = access_memref_use(load), *written = access_memref_use(store); // The indices follow each.
   for (int i = 0; i < load->operand_count; i++)
-    if (!values_match(op_operand(load, i), op_operand(store, i + 1), 0)) return false;
+    if (!values_match(read[i].value, written[i].value, 0)) return false;
   return true;
 }
 

@@ -51,7 +51,7 @@ typedef struct {
   LinearTerm term;
   WideInt goal;
   UpperBound best;
-} Elimination;
+} TermElimination;
 
 static const UpperBound unbounded = {.constant = UNBOUNDED};
 
@@ -206,12 +206,16 @@ static bool lemma_holds(RangeProver *p, const void *variable, const Definition *
 
 // Ways to eliminate a variable
 
-static bool has_positive_sign(const Elimination *step) { return step->term.coefficient > 0; }
-static bool is_done(const Elimination *step) { return !step->best.terms.count && step->best.constant <= step->goal; }
-static void offer(RangeProver *p, Elimination *step, UpperBound bound) { step->best = lesser(p, &step->best, &bound); }
+static bool has_positive_sign(const TermElimination *step) { return step->term.coefficient > 0; }
+static bool is_done(const TermElimination *step) {
+  return !step->best.terms.count && step->best.constant <= step->goal;
+}
+static void offer(RangeProver *p, TermElimination *step, UpperBound bound) {
+  step->best = lesser(p, &step->best, &bound);
+}
 
 // The bound that follows if `divisor` times the variable is at most `limit + offset`; or at least, if the sum falls.
-static UpperBound bound_with(RangeProver *p, const Elimination *step, const Linear *limit, WideInt offset,
+static UpperBound bound_with(RangeProver *p, const TermElimination *step, const Linear *limit, WideInt offset,
                              int64_t divisor) {
   int64_t common = greatest_common_divisor(llabs(step->term.coefficient), divisor);
   int64_t scale = divisor / common, coefficient = step->term.coefficient / common;
@@ -224,15 +228,15 @@ static UpperBound bound_with(RangeProver *p, const Elimination *step, const Line
   return quotient(p, bound_plus(upper_bound(p, &sum, goal), constant), scale);
 }
 
-static void try_limit(RangeProver *p, Elimination *step, const Linear *limit, WideInt offset, int64_t divisor) {
+static void try_limit(RangeProver *p, TermElimination *step, const Linear *limit, WideInt offset, int64_t divisor) {
   if (!is_done(step)) offer(p, step, bound_with(p, step, limit, offset, divisor));
 }
 
-static void try_number(RangeProver *p, Elimination *step, int64_t number) {
+static void try_number(RangeProver *p, TermElimination *step, int64_t number) {
   try_limit(p, step, &(Linear){0}, number, 1);
 }
 
-static void try_bound(RangeProver *p, Elimination *step, const UpperBound *limit) {
+static void try_bound(RangeProver *p, TermElimination *step, const UpperBound *limit) {
   if (is_bounded(limit)) try_limit(p, step, &limit->terms, limit->constant, 1);
 }
 
@@ -243,7 +247,7 @@ static bool lies_outside(RangeProver *p, const Linear *sum) {
 }
 
 // The last index of a loop may lie short of its end by up to a step.
-static void eliminate_index(RangeProver *p, Elimination *step, const Definition *index) {
+static void eliminate_index(RangeProver *p, TermElimination *step, const Definition *index) {
   Linear reach, last = index->left;
   if (has_positive_sign(step) && index->step > 1 && linear_difference(&index->right, &index->left, -1, &reach) &&
       lies_outside(p, &reach)) {
@@ -259,7 +263,7 @@ static UpperBound negated(const UpperBound *bound) {
 }
 
 // A product is extreme where both factors are.
-static void eliminate_product(RangeProver *p, Elimination *step, const Definition *definition) {
+static void eliminate_product(RangeProver *p, TermElimination *step, const Definition *definition) {
   UpperBound ends[2][2], extremes[2]; // The greatest, and then the least; `extremes` has the second negated.
   for (int i = 0; i < 2; i++) {
     UpperBound opposite = upper_bound_of_multiple(p, &definition->operands[i], -1, -UNBOUNDED);
@@ -278,7 +282,7 @@ static void eliminate_product(RangeProver *p, Elimination *step, const Definitio
   try_bound(p, step, &limit);
 }
 
-static void eliminate_quotient(RangeProver *p, Elimination *step, const Definition *definition) {
+static void eliminate_quotient(RangeProver *p, TermElimination *step, const Definition *definition) {
   int64_t divisor = definition->right.constant;
   bool is_floored = definition->division == DIVISION_FLOORED ||
                     (definition->division == DIVISION_TRUNCATED && !has_positive_sign(step)) ||
@@ -291,7 +295,7 @@ static void eliminate_quotient(RangeProver *p, Elimination *step, const Definiti
               divisor);
 }
 
-static void eliminate_remainder(RangeProver *p, Elimination *step, const Definition *definition) {
+static void eliminate_remainder(RangeProver *p, TermElimination *step, const Definition *definition) {
   if (!lemma_holds(p, step->term.variable, definition, RIGHT_IS_NONNEGATIVE)) return;
   Linear below = linear_constant(0);
   if (has_positive_sign(step))
@@ -305,8 +309,8 @@ static void eliminate_remainder(RangeProver *p, Elimination *step, const Definit
 
 // The bound in the case where the variable equals its operand `side`. In that case the condition has a known sign, so
 // adding it to the operand is safe.
-static UpperBound bound_in_case(RangeProver *p, const Elimination *step, const Definition *choice, int side) {
-  Elimination inner = *step;
+static UpperBound bound_in_case(RangeProver *p, const TermElimination *step, const Definition *choice, int side) {
+  TermElimination inner = *step;
   Linear eased = choice->operands[side];
   int toward = has_positive_sign(step) ? 1 : -1;
   try_limit(p, &inner, &eased, 0, 1);
@@ -315,7 +319,7 @@ static UpperBound bound_in_case(RangeProver *p, const Elimination *step, const D
   return inner.best;
 }
 
-static void eliminate_choice(RangeProver *p, Elimination *step, const Definition *choice) {
+static void eliminate_choice(RangeProver *p, TermElimination *step, const Definition *choice) {
   if (choice->kind != VARIABLE_CHOICE && (choice->kind == VARIABLE_MIN) == has_positive_sign(step)) {
     for (int side = 1; side >= 0; side--) try_limit(p, step, &choice->operands[side], 0, 1);
     return;
@@ -325,7 +329,7 @@ static void eliminate_choice(RangeProver *p, Elimination *step, const Definition
   step->best = greater(p, &left, &right);
 }
 
-static void try_definition(RangeProver *p, Elimination *step, const Definition *definition) {
+static void try_definition(RangeProver *p, TermElimination *step, const Definition *definition) {
   switch (definition->kind) {
   case VARIABLE_FREE: break;
   case VARIABLE_INDEX: eliminate_index(p, step, definition); break;
@@ -341,7 +345,7 @@ static void try_definition(RangeProver *p, Elimination *step, const Definition *
 }
 
 // k·v + others ≥ 0  bounds v from below if k is positive, and from above if it is negative.
-static void try_facts(RangeProver *p, Elimination *step) {
+static void try_facts(RangeProver *p, TermElimination *step) {
   for (const SubjectFact *fact = p->facts; fact < p->facts + p->fact_count; fact++) {
     if (fact->subject != step->term.variable) continue;
     Linear others = fact->sum, limit = linear_constant(0);
@@ -354,7 +358,7 @@ static void try_facts(RangeProver *p, Elimination *step) {
 
 static UpperBound upper_bound(RangeProver *p, const Linear *sum, WideInt goal) {
   if (lies_outside(p, sum)) return bound_of(sum);
-  Elimination step = {*sum, innermost_term(p, sum), goal, unbounded};
+  TermElimination step = {*sum, innermost_term(p, sum), goal, unbounded};
   if (p->level == MAX_LEVELS || step.term.coefficient > LARGEST_COEFFICIENT ||
       step.term.coefficient < -LARGEST_COEFFICIENT)
     return unbounded;
