@@ -316,7 +316,7 @@ Ir translate_elementwise(Translator *t, const Op *op) {
                                                 LLVMIntSGE, LLVMIntULT, LLVMIntULE, LLVMIntUGT, LLVMIntUGE};
   Ir *x = operand_irs(t, op, 0, op->operand_count);
   const Type *from = type_element(op_source(op)->type), *to = type_element(op_result(op, 0)->type);
-  Ir dot = op->kind == OP_ADDI || op->kind == OP_FMA ? multiply_words(t, op, x[0]) : NULL;
+  Ir dot = op->kind == OP_ADDI || op->kind == OP_FMA ? dot_product(t, op, x[0]) : NULL;
   if (dot) return dot;
   Ir words = op->kind == OP_EXTUI || op->kind == OP_UITOFP ? extend_shuffled_bytes(t, op) : NULL;
   if (words) return op->kind == OP_EXTUI ? words : ir_cast(t, LLVMSIToFP, words, t->f32);

@@ -22,17 +22,25 @@ bool name_is_free_in_c(const char *name);
 
 // ---- target.c
 
-// All that codegen knows of an architecture, apart from its processors and its special instructions.
+// Processors that we compile for alike.
+typedef struct {
+  uint32_t features; // They have at least these. The host belongs to the first family whose features it has.
+  const char *cpus;  // As LLVM names them, separated by spaces.
+} CpuFamily;
+
+// All that codegen knows of an architecture, apart from the special instructions of intrinsics.c.
 struct Architecture {
   const char *triple;
   const char *spellings; // The first words that a triple may have, with spaces between. Messages use the first.
   const char *title;     // For messages.
   const char *llvm_name;
   void (*start_llvm)(void);
-  const char *baseline_cpu, *baseline_features; // The processor that has no optional feature, and what it has.
-  const char *cross_linker;                     // The C compiler that links for it on another architecture.
-  int max_weights_mib;                          // In one object; 0 for no limit.
-  const char *embedded_object;                  // embedded/, compiled for it.
+  const CpuFamily *families;                             // The most features first. The last has no names.
+  void (*describe)(uint32_t features, Machine *machine); // Sets what such a processor has, in a zeroed machine.
+  const char *baseline_cpu, *baseline_features;          // The processor that has no optional feature, and what it has.
+  const char *cross_linker;                              // The C compiler that links for it on another architecture.
+  int max_weights_mib;                                   // In one object; 0 for no limit.
+  const char *embedded_object;                           // embedded/, compiled for it.
   const char *embedded_bitcode, *embedded_bitcode_end;
 };
 

@@ -14,8 +14,8 @@ typedef struct {
 } Target;
 
 // A null `triple` is the host's. A null `cpu` is the host's if `triple` is null too, and otherwise the baseline;
-// "native" is the host's, where it has that architecture. Describes the processor in `machine`, and leaves the user's
-// choices there as they are.
+// "native" is the host's, where it has that architecture. Describes the processor in `machine`, which is zero but for
+// the user's choices.
 bool target_select(Context *context, const char *triple, const char *cpu, Target *target, Machine *machine);
 
 typedef enum { CODE_OBJECT, CODE_SHARED_LIBRARY, CODE_ASSEMBLY, CODE_LLVM_TEXT, CODE_LLVM_BITCODE } CodeFormat;

@@ -1,6 +1,6 @@
-// The architectures and processors that we compile for, as two tables, and what each processor means for the
-// scheduler's `Machine`. LLVM aborts on a name that it does not know, and its C API cannot list the names, so only
-// those in the tables reach it.
+// The architectures that we compile for. Each has a section here, with its processors and what they mean for the
+// scheduler's `Machine`, and a row in `architectures`. LLVM aborts on a name that it does not know, and its C API
+// cannot list the names, so only those in these tables reach it.
 #include "codegen/backend.h"
 #include "embedded/embedded.h"
 
@@ -21,16 +21,56 @@
 #define HOST_TRIPLE X86_TRIPLE
 #endif
 
-// Architectures
-
+// Makes the bytes of a file, which the build has compiled from embedded/, part of the library.
 #define INCLUDE_FILE(name, file)                                                                              \
   __asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" SAIR_EMBEDDED_FOLDER "/" file "\"\n" #name \
           "_end:\n.popsection");                                                                              \
   extern __attribute__((visibility("hidden"))) const char(name)[], name##_end[]
+
+// x86-64
+
 INCLUDE_FILE(x86_bitcode, "x86_64.bc");
 INCLUDE_FILE(x86_object, "x86_64.o");
-INCLUDE_FILE(arm_bitcode, "aarch64.bc");
-INCLUDE_FILE(arm_object, "aarch64.o");
+
+enum {
+  X86_SSSE3 = HAS_SSE3 | HAS_SSSE3,
+  X86_V2 = X86_SSSE3 | HAS_SSE4_1 | HAS_SSE4_2 | HAS_POPCNT,
+  X86_V3 = X86_V2 | HAS_AVX | HAS_F16C | HAS_FMA | HAS_AVX2 | HAS_BMI | HAS_BMI2 | HAS_MOVBE | HAS_LZCNT,
+  X86_V4 = X86_V3 | HAS_AVX512F | HAS_AVX512DQ | HAS_AVX512CD | HAS_AVX512BW | HAS_AVX512VL,
+  X86_ICE_LAKE = X86_V4 | HAS_AVX512VNNI | HAS_AVX512VBMI | HAS_AVX512VBMI2 | HAS_AVX512BITALG | HAS_AVX512VPOPCNTDQ,
+};
+
+static const CpuFamily x86_families[] = {
+    {X86_ICE_LAKE | HAS_AVX512FP16, "sapphirerapids emeraldrapids graniterapids graniterapids-d"},
+    {X86_ICE_LAKE | HAS_AVX512BF16, "znver4 znver5"}, // Intel's `vdpbf16ps` gains nothing.
+    {X86_ICE_LAKE, "icelake-client icelake-server rocketlake tigerlake"},
+    {X86_V4 | HAS_AVX512VNNI, "cascadelake cooperlake"},
+    {X86_V4, "x86-64-v4 skylake-avx512 skx cannonlake"},
+    {X86_V3 | HAS_AVXVNNI,
+     "alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake pantherlake gracemont grandridge sierraforest "
+     "clearwaterforest"},
+    {X86_V3, "x86-64-v3 haswell core-avx2 broadwell skylake knl knm bdver4 znver1 znver2 znver3"},
+    {X86_V2 | HAS_AVX | HAS_F16C, "ivybridge core-avx-i bdver2 bdver3 btver2"},
+    {X86_V2 | HAS_AVX, "sandybridge corei7-avx bdver1"},
+    {X86_V2, "x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont"},
+    {X86_SSSE3 | HAS_SSE4_1, "penryn"},
+    {X86_SSSE3, "core2 atom bonnell btver1"},
+    {0, "x86-64 nocona k8 k8-sse3 opteron opteron-sse3 athlon64 athlon64-sse3 athlon-fx amdfam10 barcelona"},
+    {0}};
+
+static void describe_x86(uint32_t features, Machine *machine) {
+  bool has_avx512 = features & HAS_AVX512F;
+  machine->vector_bits = has_avx512 ? 512 : features & HAS_AVX ? 256 : 128;
+  machine->vector_registers = has_avx512 ? 32 : 16;
+  machine->has_fma = features & HAS_FMA;
+  machine->has_masked_loads = features & HAS_AVX;
+  machine->has_mask_registers = has_avx512;
+  machine->has_permutes = features & HAS_AVX2;
+  machine->has_half_dots = machine->vector_bits == 128 || features & HAS_AVX2; // AVX alone lacks it at its width.
+  machine->has_bf16_dots = features & HAS_AVX512BF16;
+  machine->has_mixed_dots = features & (HAS_AVX512VNNI | HAS_AVXVNNI);
+  machine->prefers_minimum = !has_avx512;
+}
 
 static void start_x86(void) {
   LLVMInitializeX86TargetInfo();
@@ -40,6 +80,33 @@ static void start_x86(void) {
   LLVMInitializeX86AsmParser();
 }
 
+// AArch64
+
+INCLUDE_FILE(arm_bitcode, "aarch64.bc");
+INCLUDE_FILE(arm_object, "aarch64.o");
+
+static const CpuFamily arm_families[] = {
+    {HAS_FULLFP16 | HAS_DOTPROD | HAS_I8MM,
+     "ampere1 ampere1a ampere1b apple-m2 apple-m3 apple-m4 cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 "
+     "cortex-a725 cortex-x2 cortex-x3 cortex-x4 cortex-x925 grace neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 "
+     "neoverse-v3"},
+    {HAS_FULLFP16 | HAS_DOTPROD,
+     "apple-m1 cortex-a55 cortex-a65 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-x1 "
+     "cortex-x1c exynos-m4 exynos-m5 neoverse-e1 neoverse-n1 tsv110"},
+    {HAS_FULLFP16, "a64fx carmel"},
+    {0,
+     "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 exynos-m3 falkor kryo oryon-1 saphira "
+     "thunderx thunderx2t99 thunderx3t110"},
+    {0}};
+
+static void describe_arm(uint32_t features, Machine *machine) {
+  machine->vector_bits = 128;
+  machine->vector_registers = 32;
+  machine->has_fma = true;
+  machine->has_byte_dots = features & HAS_DOTPROD;
+  machine->has_mixed_dots = features & HAS_I8MM;
+}
+
 static void start_arm(void) {
   LLVMInitializeAArch64TargetInfo();
   LLVMInitializeAArch64Target();
@@ -47,12 +114,16 @@ static void start_arm(void) {
   LLVMInitializeAArch64AsmPrinter();
 }
 
+// All architectures
+
 static const Architecture architectures[] = {
     {.triple = X86_TRIPLE,
      .spellings = "x86_64 amd64",
      .title = "x86-64",
      .llvm_name = "x86-64",
      .start_llvm = start_x86,
+     .families = x86_families,
+     .describe = describe_x86,
      .baseline_cpu = "x86-64",
      .baseline_features = "+sse2",
      .cross_linker = "x86_64-linux-gnu-gcc",
@@ -64,6 +135,8 @@ static const Architecture architectures[] = {
      .title = "AArch64",
      .llvm_name = "aarch64",
      .start_llvm = start_arm,
+     .families = arm_families,
+     .describe = describe_arm,
      .baseline_cpu = "generic",
      .baseline_features = "+neon",
      .cross_linker = "aarch64-linux-gnu-gcc",
@@ -93,53 +166,6 @@ static bool refuse_triple(Context *context, const char *triple) {
                     known.chars);
 }
 
-// Processors
-
-enum {
-  X86_SSSE3 = HAS_SSE3 | HAS_SSSE3,
-  X86_V2 = X86_SSSE3 | HAS_SSE4_1 | HAS_SSE4_2 | HAS_POPCNT,
-  X86_V3 = X86_V2 | HAS_AVX | HAS_F16C | HAS_FMA | HAS_AVX2 | HAS_BMI | HAS_BMI2 | HAS_MOVBE | HAS_LZCNT,
-  X86_V4 = X86_V3 | HAS_AVX512F | HAS_AVX512DQ | HAS_AVX512CD | HAS_AVX512BW | HAS_AVX512VL,
-  X86_ICE_LAKE = X86_V4 | HAS_AVX512VNNI | HAS_AVX512VBMI | HAS_AVX512VBMI2 | HAS_AVX512BITALG | HAS_AVX512VPOPCNTDQ,
-};
-
-typedef struct {
-  const char *triple;
-  uint32_t features; // Its processors have at least these. The host belongs to the first family whose features it has.
-  const char *cpus;  // Separated by spaces.
-} CpuFamily;
-
-static const CpuFamily families[] = {
-    {X86_TRIPLE, X86_ICE_LAKE | HAS_AVX512FP16, "sapphirerapids emeraldrapids graniterapids graniterapids-d"},
-    {X86_TRIPLE, X86_ICE_LAKE | HAS_AVX512BF16, "znver4 znver5"}, // Intel's `vdpbf16ps` gains nothing.
-    {X86_TRIPLE, X86_ICE_LAKE, "icelake-client icelake-server rocketlake tigerlake"},
-    {X86_TRIPLE, X86_V4 | HAS_AVX512VNNI, "cascadelake cooperlake"},
-    {X86_TRIPLE, X86_V4, "x86-64-v4 skylake-avx512 skx cannonlake"},
-    {X86_TRIPLE, X86_V3 | HAS_AVXVNNI,
-     "alderlake raptorlake meteorlake arrowlake arrowlake-s lunarlake pantherlake gracemont grandridge sierraforest "
-     "clearwaterforest"},
-    {X86_TRIPLE, X86_V3, "x86-64-v3 haswell core-avx2 broadwell skylake knl knm bdver4 znver1 znver2 znver3"},
-    {X86_TRIPLE, X86_V2 | HAS_AVX | HAS_F16C, "ivybridge core-avx-i bdver2 bdver3 btver2"},
-    {X86_TRIPLE, X86_V2 | HAS_AVX, "sandybridge corei7-avx bdver1"},
-    {X86_TRIPLE, X86_V2, "x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont"},
-    {X86_TRIPLE, X86_SSSE3 | HAS_SSE4_1, "penryn"},
-    {X86_TRIPLE, X86_SSSE3, "core2 atom bonnell btver1"},
-    {X86_TRIPLE, 0,
-     "x86-64 nocona k8 k8-sse3 opteron opteron-sse3 athlon64 athlon64-sse3 athlon-fx amdfam10 barcelona"},
-    {ARM_TRIPLE, HAS_FULLFP16 | HAS_DOTPROD | HAS_I8MM,
-     "ampere1 ampere1a ampere1b apple-m2 apple-m3 apple-m4 cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 "
-     "cortex-a725 cortex-x2 cortex-x3 cortex-x4 cortex-x925 grace neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 "
-     "neoverse-v3"},
-    {ARM_TRIPLE, HAS_FULLFP16 | HAS_DOTPROD,
-     "apple-m1 cortex-a55 cortex-a65 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-a78ae cortex-a78c cortex-x1 "
-     "cortex-x1c exynos-m4 exynos-m5 neoverse-e1 neoverse-n1 tsv110"},
-    {ARM_TRIPLE, HAS_FULLFP16, "a64fx carmel"},
-    {ARM_TRIPLE, 0,
-     "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 exynos-m3 falkor kryo oryon-1 saphira "
-     "thunderx "
-     "thunderx2t99 thunderx3t110"},
-};
-
 bool target_is_host_architecture(const Target *target) { return !strcmp(target->triple, HOST_TRIPLE); }
 bool target_is_x86(const Target *target) { return !strcmp(target->triple, X86_TRIPLE); }
 
@@ -153,19 +179,17 @@ const char *target_spell_features(Arena *arena, const Target *target) {
 }
 
 static const CpuFamily *find_family(const Target *target, bool is_host) {
-  for (const CpuFamily *family = families; family < families + COUNT_OF(families); family++) {
-    if (strcmp(family->triple, target->triple) != 0) continue;
+  for (const CpuFamily *family = target->architecture->families; family->cpus; family++)
     if (is_host ? !(family->features & ~processor_features())
                 : list_has(family->cpus, target->cpu, strlen(target->cpu)))
       return family;
-  }
   return NULL;
 }
 
 static bool refuse_cpu(Context *context, const Target *target) {
   Text known = {.arena = context->arena};
-  for (int i = 0; i < COUNT_OF(families); i++)
-    if (!strcmp(families[i].triple, target->triple)) text_printf(&known, " %s", families[i].cpus);
+  for (const CpuFamily *family = target->architecture->families; family->cpus; family++)
+    text_printf(&known, " %s", family->cpus);
   diag_error(context->diags, (Location){0}, "'%s' is not a CPU of the target %s", target->cpu, target->triple);
   return diag_note(context->diags, (Location){0}, "its CPUs are:%s", text_string(&known));
 }
@@ -182,18 +206,7 @@ static int64_t host_cache_bytes(int level, int64_t unknown) {
 }
 
 static void describe(const Target *target, bool is_host, Machine *machine) {
-  bool is_arm = !target_is_x86(target), has_avx512 = target->features & HAS_AVX512F;
-  machine->vector_bits = has_avx512 ? 512 : target->features & HAS_AVX ? 256 : 128;
-  machine->vector_registers = has_avx512 || is_arm ? 32 : 16;
-  machine->has_fma = target->features & HAS_FMA || is_arm;
-  machine->has_masked_loads = target->features & HAS_AVX;
-  machine->has_permutes = !is_arm && machine->vector_bits > 128 && machine->has_fma;     // AVX2.
-  machine->has_half_dots = !is_arm && (machine->vector_bits == 128 || machine->has_fma); // AVX alone lacks it.
-  machine->has_bf16_dots = target->features & HAS_AVX512BF16;
-  machine->has_mixed_dots = target->features & (HAS_AVX512VNNI | HAS_AVXVNNI | HAS_I8MM);
-  machine->has_byte_dots = target->features & HAS_DOTPROD;
-  machine->prefers_minimum = !is_arm && machine->vector_bits < 512;
-  machine->has_mask_registers = has_avx512;
+  target->architecture->describe(target->features, machine);
   int64_t caches[] = {32 << 10, machine->vector_bits == 512 ? 1 << 20 : 512 << 10, 16 << 20};
   for (int i = 0; is_host && i < COUNT_OF(caches); i++) caches[i] = host_cache_bytes(i + 1, caches[i]);
   machine->l1_bytes = caches[0];

@@ -174,22 +174,22 @@ Ir fault_place(Translator *t);
 void unwind_if(Translator *t, Ir status);
 void check_step(Translator *t, Ir step);
 
-// ---- x86.c, for any target. The floats are `f32` or `f64`.
+// ---- intrinsics.c. These serve any target. The floats are `f32` or `f64`.
 
 Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b);
 Ir add_integers(Translator *t, const Op *op, Ir a, Ir b);
-// The dot instruction for `op`, which has as many lanes as `like`; null if there is none.
-Ir multiply_words(Translator *t, const Op *op, Ir like);
+// A dot-product instruction that computes `op`, with as many lanes as `like`; null if there is none.
+Ir dot_product(Translator *t, const Op *op, Ir like);
 // Lane l is lane `offsets[l]` of `table`, which fits a register.
 Ir permute(Translator *t, Ir table, Ir offsets, int element_bits);
 // `table` has a power of two of bytes, from 16 to 256. `offsets` are bytes too, a power of two from 32 on.
 Ir look_up_bytes(Translator *t, Ir table, int size, Ir offsets);
-// For an op that takes bytes to 32 bits without a sign: their words, if one shuffle makes them; or null.
+// For an op that zero-extends shuffled bytes to 32 bits: the result, if one shuffle makes it; otherwise null.
 Ir extend_shuffled_bytes(Translator *t, const Op *op);
-// `f32`s as integers of 8 or 16 bits without a sign, by saturating packs; null if they fill no registers.
+// Converts `f32`s to unsigned integers of 8 or 16 bits by saturating packs. Null if they fill no registers.
 Ir pack_floats(Translator *t, Ir x, int bits);
 Ir reciprocal_root(Translator *t, Ir x);
-// NaN wins, and -0 is below +0.
+// The minimum or the maximum, where NaN wins and -0 is below +0.
 Ir extremum(Translator *t, bool is_least, Ir a, Ir b);
 
 // ---- arithmetic.c

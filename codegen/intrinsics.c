@@ -1,4 +1,7 @@
-// The ops for which a processor, mostly x86, has something faster than what LLVM chooses.
+// The ops for which a processor has something faster than what LLVM would choose. Each function asks the `Machine`, and
+// falls back to plain instructions, so the others need not know the target. Dot products arrive as the ordinary ops
+// that define them, and are recognised again here:
+//   sum + extsi(a.low) * extsi(b.low) + extsi(a.high) * extsi(b.high)      →      sum + pmaddwd(a, b)
 #include "codegen/instructions.h"
 
 #include "sair/analysis/analysis.h"
@@ -15,7 +18,7 @@ static bool fills_registers(const Translator *t, Ir x) {
   return bits_of(t, x) >= t->machine->vector_bits && !(ir_lanes(x) & (ir_lanes(x) - 1));
 }
 
-// An intrinsic of the processor's takes exactly one register.
+// A processor's intrinsic takes exactly one register, so a longer vector is split, and the results are joined.
 static Ir on_each_register(Translator *t, RegisterOp *apply, Ir a, Ir b, int option) {
   if (bits_of(t, a) == t->machine->vector_bits) return apply(t, a, b, option);
   int half = ir_lanes(a) / 2;
@@ -29,7 +32,7 @@ static Ir on_each_register(Translator *t, RegisterOp *apply, Ir a, Ir b, int opt
 
 // Reciprocal roots
 
-// To 14 bits.
+// The estimate is good to 14 bits.
 static Ir estimate_root(Translator *t, Ir x, Ir unused, int all_lanes) {
   Ir mask = LLVMConstInt(LLVMInt16TypeInContext(t->llvm), all_lanes, false);
   return ir_intrinsic(t, "llvm.x86.avx512.rsqrt14.ps.512", NULL, 0, IR_LIST(x, unused, mask));
@@ -45,7 +48,7 @@ static Ir estimate_roots(Translator *t, Ir x) {
                      : LLVMBuildExtractElement(t->builder, roots, ir_i32(t, 0), "");
 }
 
-// One step of Newton's: y + y/2 × (1 - x y²). At 0 and infinity that is NaN, and the estimate is exact.
+// One step of Newton's method: y + y/2 × (1 - x y²). At 0 and infinity that is NaN, and the estimate is exact.
 static Ir refine_root(Translator *t, Ir x) {
   Ir y = estimate_roots(t, x), root = ir_binary(t, LLVMFMul, x, y);
   Ir error = IR_INTRINSIC(t, "llvm.fmuladd", root, y, ir_float_like(t, x, -1));
@@ -63,7 +66,7 @@ Ir reciprocal_root(Translator *t, Ir x) {
 // Minimum and maximum
 
 // AVX-512's `vrange` orders the zeros, but lets NaN lose.
-static Ir range(Translator *t, Ir a, Ir b, int is_least) {
+static Ir extremum_by_range(Translator *t, Ir a, Ir b, int is_least) {
   enum { LEAST = 4, GREATEST = 5, CURRENT_ROUNDING = 4 };
   Ir are_numbers = ir_compare_floats(t, LLVMRealORD, a, b);
   Ir mask = LLVMBuildBitCast(t->builder, are_numbers, LLVMIntTypeInContext(t->llvm, ir_lanes(a)), "");
@@ -83,12 +86,13 @@ static Ir least_both_ways(Translator *t, Ir a, Ir b) {
 
 static Ir negate(Translator *t, Ir x) { return LLVMBuildFNeg(t->builder, x, ""); }
 
-// LLVM's own takes five instructions, unless an operand is a constant other than 0.
+// On x86, LLVM's own intrinsic takes five instructions, unless an operand is a constant other than 0.
 Ir extremum(Translator *t, bool is_least, Ir a, Ir b) {
   if (LLVMIsConstant(a) && !LLVMIsConstant(b)) return extremum(t, is_least, b, a);
   if (t->is_x86 && !is_least && LLVMIsNull(b)) return ir_select(t, ir_compare_floats(t, LLVMRealUGT, a, b), a, b);
   if (!t->is_x86 || LLVMIsConstant(b)) return IR_INTRINSIC(t, is_least ? "llvm.minimum" : "llvm.maximum", a, b);
-  if (t->machine->vector_bits == 512 && fills_registers(t, a)) return on_each_register(t, range, a, b, is_least);
+  if (t->machine->vector_bits == 512 && fills_registers(t, a))
+    return on_each_register(t, extremum_by_range, a, b, is_least);
   if (is_least) return least_both_ways(t, a, b);
   a = negate(t, a);
   return negate(t, least_both_ways(t, a, negate(t, b)));
@@ -96,7 +100,7 @@ Ir extremum(Translator *t, bool is_least, Ir a, Ir b) {
 
 // Tables
 
-// It moves the parts of the lanes, so an offset for `pshufb` or `vpermd` may become two: 2o and 2o + 1.
+// The instruction moves parts of `part_bits`. If a lane has two such parts, its offset o becomes two: 2o and 2o + 1.
 static Ir permute_parts(Translator *t, const char *name, int part_bits, Ir table, Ir offsets) {
   int lane_bits = (int)LLVMGetIntTypeWidth(ir_element_type(offsets));
   if (lane_bits > part_bits) {
@@ -151,20 +155,20 @@ Ir look_up_bytes(Translator *t, Ir table, int size, Ir offsets) {
 // Bytes to and from words
 
 Ir extend_shuffled_bytes(Translator *t, const Op *op) {
-  const Value *bytes = op_operand(op, 0);
+  const Value *bytes = op_source(op);
   if (!value_is(bytes, OP_VECTOR_SHUFFLE) || bytes->op->block != op->block || bytes->type->element->bits != 8 ||
       op->results->type->element->bits != 32)
     return NULL;
   const Attr *picks = op_attr(bytes->op, "mask");
-  Ir source = operand_ir(t, bytes->op, 0);
+  Ir source = value_ir(t, op_lhs(bytes->op));
   int64_t count = ir_lanes(source), *choices = ARENA_NEW(t->arena, int64_t, count);
-  if (count != INT64_C(4) * picks->count || op_operand(bytes->op, 1) != op_operand(bytes->op, 0)) return NULL;
+  if (count != INT64_C(4) * picks->count || op_rhs(bytes->op) != op_lhs(bytes->op)) return NULL;
   for (int64_t i = 0; i < count; i++) choices[i] = i % 4 ? count + i : picks->items[i / 4]->integer % count;
   Ir words = ir_shuffle(t, source, LLVMConstNull(LLVMTypeOf(source)), choices, count);
   return LLVMBuildBitCast(t->builder, words, LLVMVectorType(t->i32, picks->count), "");
 }
 
-// It gives the least integer for a NaN, and for whatever does not fit.
+// The instruction gives the least integer for a NaN, and for whatever does not fit.
 static Ir truncate_floats(Translator *t, Ir x, Ir unused, int bits) {
   (void)unused;
   if (bits < 512)
@@ -175,7 +179,7 @@ static Ir truncate_floats(Translator *t, Ir x, Ir unused, int bits) {
                       IR_LIST(x, zero, all, ir_i32(t, CURRENT_ROUNDING)));
 }
 
-// LLVM makes packs of the clamp of the integers.
+// LLVM turns the clamp of the integers into saturating packs.
 Ir pack_floats(Translator *t, Ir x, int bits) {
   if (!t->is_x86 || !is_single(t, x) || !fills_registers(t, x)) return NULL;
   int64_t most = (INT64_C(1) << bits) - 1;
@@ -199,12 +203,13 @@ static Ir multiply_halves(Translator *t, Ir a, Ir b, int bits) {
   return ir_intrinsic(t, name, NULL, 0, IR_LIST(a, LLVMBuildBitCast(t->builder, b, halves, "")));
 }
 
-// It is faster than a full product, and LLVM merges it with a sum that follows into `vpdpwssd`.
+// Where both factors fit 16 bits, `pmaddwd` is faster than a full product, and LLVM merges it with a sum that follows
+// into `vpdpwssd`.
 Ir multiply_integers(Translator *t, const Op *op, Ir a, Ir b) {
   if (!t->machine->has_half_dots || !multiplies_halves(op) || !fills_registers(t, a))
     return ir_binary(t, LLVMMul, a, b);
   // One side loses its high halves: the broadcast, if there is one, since several products share it.
-  bool is_swapped = value_is(op_operand(op, 0), OP_VECTOR_BROADCAST);
+  bool is_swapped = value_is(op_lhs(op), OP_VECTOR_BROADCAST);
   Ir low_halves = ir_binary_int(t, LLVMAnd, is_swapped ? a : b, UINT16_MAX);
   return on_each_register(t, multiply_halves, is_swapped ? b : a, low_halves, t->machine->vector_bits);
 }
@@ -265,7 +270,7 @@ static Ir add_mixed_products_by_sdot(Translator *t, Ir sum, Ir a, Ir b) {
   return ir_binary(t, LLVMSub, sdot(t, sum, ir_binary(t, LLVMXor, a, signs), b), excess);
 }
 
-// Null if the processor has no exact one.
+// The instruction that adds four products of bytes to each lane. Null if the processor has no exact one.
 static DotInstruction *quad_instruction(const Translator *t, QuadKind kind) {
   const Machine *machine = t->machine;
   if (kind == QUADS_UNSIGNED) return machine->has_byte_dots ? udot : NULL;
@@ -275,7 +280,7 @@ static DotInstruction *quad_instruction(const Translator *t, QuadKind kind) {
   return kind == QUADS_SMALL && machine->has_permutes ? add_small_byte_products : NULL;
 }
 
-// Pairs of bytes are widened by `pmovsxbw`.
+// An operand of a dot product, in as many 32-bit lanes as `like` has. Pairs of bytes are widened by `pmovsxbw`.
 static Ir word_lanes(Translator *t, const Value *pair, Ir like) {
   const Value *bytes = pair->type->kind == TYPE_VECTOR ? match_widened_pair(pair) : NULL;
   if (bytes && bytes->block == pair->block) {
@@ -287,14 +292,15 @@ static Ir word_lanes(Translator *t, const Value *pair, Ir like) {
   return ir_lanes(ir) ? ir : ir_splat(t, ir, ir_lanes(like));
 }
 
-// A word from outside a parallel loop may not have been passed to its threads.
+// Whether both operands are defined in the same parallel loop as `op`. One from outside may not have been passed to the
+// threads.
 static bool are_at_hand(const Op *op, const Value *const *words) {
   for (int side = 0; side < 2; side++)
     if (!words[side]->op || op_enclosing(words[side]->op, OP_PARALLEL) != op_enclosing(op, OP_PARALLEL)) return false;
   return true;
 }
 
-Ir multiply_words(Translator *t, const Op *op, Ir like) {
+Ir dot_product(Translator *t, const Op *op, Ir like) {
   QuadDot quad;
   DotInstruction *instruction = match_quad_dot(op, &quad) ? quad_instruction(t, quad.kind) : NULL;
   if (instruction && fills_registers(t, like) && are_at_hand(op, quad.quads)) {
@@ -306,7 +312,7 @@ Ir multiply_words(Translator *t, const Op *op, Ir like) {
   if (!(is_float ? t->machine->has_bf16_dots : t->machine->has_half_dots) || !match_dot(op, &dot) ||
       !fills_registers(t, like) || !are_at_hand(op, dot.pairs))
     return NULL;
-  if (is_float && op_operand(op, 2)->op->block != op->block) return NULL;
+  if (is_float && fma_addend(op)->op->block != op->block) return NULL;
   Ir left = word_lanes(t, dot.pairs[0], like), right = word_lanes(t, dot.pairs[1], like);
   if (is_float) return accumulate_each_register(t, add_bf16_products, value_ir(t, dot.sum), left, right);
   return on_each_register(t, multiply_halves, left, right, t->machine->vector_bits);
@@ -318,14 +324,14 @@ static const Value *alternate_lanes_of(const Value *value, int parity) {
   const Attr *picks = op_attr(value->op, "mask");
   for (int l = 0; l < picks->count; l++)
     if (picks->items[l]->integer != 2 * l + parity) return NULL;
-  const Value *source = op_operand(value->op, 0);
+  const Value *source = op_lhs(value->op);
   return source->type->rank == 1 && source->type->sizes[0] == INT64_C(2) * picks->count ? source : NULL;
 }
 
 // The op whose lanes `op` adds in neighbouring pairs, if it is of this kind and in the same block; or null.
 static const Op *source_of_pairs(const Op *op, OpKind kind) {
-  const Value *source = alternate_lanes_of(op_operand(op, 0), 0);
-  bool has_pairs = source && value_is(source, kind) && source == alternate_lanes_of(op_operand(op, 1), 1);
+  const Value *source = alternate_lanes_of(op_lhs(op), 0);
+  bool has_pairs = source && value_is(source, kind) && source == alternate_lanes_of(op_rhs(op), 1);
   return has_pairs && source->op->block == op->block ? source->op : NULL;
 }
 
@@ -348,5 +354,5 @@ Ir add_integers(Translator *t, const Op *op, Ir a, Ir b) {
   int bits = t->is_x86 ? 16 : 8;
   Ir left = packed_factor(t, product, 0, bits, a), right = packed_factor(t, product, 1, bits, a);
   if (t->is_x86) return on_each_register(t, multiply_halves, left, right, t->machine->vector_bits);
-  return on_each_register(t, multiply_bytes, left, right, value_is(op_operand(product, 0), OP_EXTSI));
+  return on_each_register(t, multiply_bytes, left, right, value_is(op_lhs(product), OP_EXTSI));
 }
