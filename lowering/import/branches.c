@@ -3,14 +3,73 @@
 //   ^b: use(%t)                     ^b(%u): use(%u)
 // A `cf.cond_br` leads to two blocks of its own, and passes the same values to both: whichever runs can then free what
 // it does not need.
+//
+// Passing every tensor through every block would take quadratic space. So a tensor skips a stretch of blocks that do
+// not use it, if control always enters that stretch at its first block and leaves it through its last.
 #include "lowering/import/import.h"
+
+// A block of the function as it was written. These lie in an array, in the order of the text.
+typedef struct SourceBlock {
+  Block *block;
+  const struct SourceBlock *first_predecessor, *last_predecessor; // Null if no branch leads here.
+  // An earlier block that is *control equivalent*: each run of it is followed by exactly one of this block, and only
+  // the blocks between the two run in the meantime. May be null.
+  const struct SourceBlock *equivalent;
+  const Value *needed; // The tensor that is being routed, if this block defines or uses it.
+} SourceBlock;
 
 typedef struct {
   Context *context;
   Arena *scratch;
   Map entries;       // From a block to an `OpList` of the branches that lead to it.
   ValueList *passed; // By the id of a block: the tensors that its branch must pass too.
+  Map source_blocks; // From each block that the function had at first to its SourceBlock.
+  ShortcutList shortcuts;
 } Routing;
+
+// Finds the first block after `start` such that no branch enters or leaves the blocks between the two.
+static void find_equivalent(const Routing *r, SourceBlock *start, const SourceBlock *end) {
+  const SourceBlock *last_target = start, *last_source = start; // Of the branches out of, and into, the blocks so far.
+  for (SourceBlock *at = start; at->block->last->successor_count;) {
+    const Op *branch = at->block->last;
+    for (int i = 0; i < branch->successor_count; i++) {
+      const SourceBlock *target = map_get(&r->source_blocks, branch->successors[i]);
+      if (target <= start) return;
+      if (target > last_target) last_target = target;
+    }
+    if (++at == end || !at->first_predecessor || at->first_predecessor < start) return;
+    if (at->last_predecessor > last_source) last_source = at->last_predecessor;
+    if (last_target == at && last_source < at) {
+      at->equivalent = start;
+      return;
+    }
+  }
+}
+
+static void find_equivalent_blocks(Routing *r, Op *func) {
+  VEC(SourceBlock) blocks = {0};
+  FOR_EACH_CHILD_BLOCK (block, func) VEC_PUSH(r->scratch, &blocks, (SourceBlock){.block = block});
+  VEC_EACH (source, blocks) map_put(&r->source_blocks, source->block, source);
+  VEC_EACH (source, blocks)
+    for (int i = 0; i < source->block->last->successor_count; i++) {
+      SourceBlock *target = map_get(&r->source_blocks, source->block->last->successors[i]);
+      if (!target->first_predecessor) target->first_predecessor = source;
+      target->last_predecessor = source;
+    }
+  VEC_EACH (source, blocks) find_equivalent(r, source, blocks.items + blocks.count);
+}
+
+// The earliest block from which `tensor` can go straight to `block`, because no block between them needs it; or null.
+static Block *shortcut_start(const Routing *r, const Value *tensor, const Block *block) {
+  Block *start = NULL;
+  for (const SourceBlock *to = map_get(&r->source_blocks, block); to && to->equivalent; to = to->equivalent) {
+    for (const SourceBlock *between = to->equivalent + 1; between < to; between++)
+      if (between->needed == tensor) return start;
+    start = to->equivalent->block;
+    if (to->equivalent->needed == tensor) break;
+  }
+  return start;
+}
 
 static void add_entry(Routing *r, Op *branch, int successor) {
   OpList *entries = map_get(&r->entries, branch->successors[successor]);
@@ -59,25 +118,46 @@ static Value *name_in(Routing *r, Route *route, Block *block) {
   if (name) return name;
   name = block_add_argument(r->context, block, route->tensor->type);
   map_put(&route->names, block, name);
+  Block *start = shortcut_start(r, route->tensor, block);
+  if (start) {
+    Builder b = builder_before(r->context, start->last);
+    VEC_PUSH(r->scratch, &r->shortcuts, (Shortcut){build_op(&b, (OpState){.kind = OP_BR}), name});
+    VEC_PUSH(route->arena, &route->pending, VEC_LAST(r->shortcuts).branch);
+    return name;
+  }
   const OpList *entries = map_get(&r->entries, block);
   for (int i = 0; entries && i < entries->count; i++) VEC_PUSH(route->arena, &route->pending, entries->items[i]);
   return name;
 }
 
+static Block *using_block(const Use *use) {
+  const Op *user = use->owner;
+  while (user->block->region != value_block(use->value)->region) user = op_parent(user);
+  return user->block;
+}
+
+static void mark_needed(const Routing *r, const Block *block, const Value *tensor) {
+  SourceBlock *source = map_get(&r->source_blocks, block);
+  if (source) source->needed = tensor;
+}
+
 static void route_tensor(Routing *r, Value *tensor) {
   Arena *arena = arena_child(r->scratch);
   Route route = {arena, tensor, {.arena = arena}, {.arena = arena}, {0}};
-  FOR_EACH_USE (use, tensor) {
-    Op *user = use->owner;
-    while (user->block->region != value_block(tensor)->region) user = op_parent(user);
-    if (user->block != value_block(tensor)) use_set(use, name_in(r, &route, user->block));
-  }
+  mark_needed(r, value_block(tensor), tensor);
+  FOR_EACH_USE (use, tensor) mark_needed(r, using_block(use), tensor);
+  FOR_EACH_USE (use, tensor)
+    if (using_block(use) != value_block(tensor)) use_set(use, name_in(r, &route, using_block(use)));
   while (route.pending.count) {
     Op *branch = VEC_POP(&route.pending);
     if (map_get(&route.passes, branch)) continue;
     map_put(&route.passes, branch, branch);
     for (int i = 0; i < branch->successor_count; i++) name_in(r, &route, branch->successors[i]);
-    VEC_PUSH(r->scratch, &r->passed[branch->block->id], name_in(r, &route, branch->block));
+    Value *name = name_in(r, &route, branch->block);
+    if (branch->successor_count)
+      VEC_PUSH(r->scratch, &r->passed[branch->block->id], name);
+    else
+      op_set_operands(r->context, branch, &name, 1);
   }
   arena_destroy(arena);
 }
@@ -95,9 +175,10 @@ static ValueList owned_tensors(Arena *scratch, const Op *func) {
   return tensors;
 }
 
-void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func) {
-  if (!op_body(func)->next) return;
-  Routing r = {.context = context, .scratch = scratch, .entries.arena = scratch};
+ShortcutList pass_tensors_by_branches(Context *context, Arena *scratch, Op *func) {
+  if (!op_body(func)->next) return (ShortcutList){0};
+  Routing r = {.context = context, .scratch = scratch, .entries.arena = scratch, .source_blocks.arena = scratch};
+  find_equivalent_blocks(&r, func);
   FOR_EACH_CHILD_BLOCK (block, func) {
     if (block->last->kind == OP_COND_BR) split_edges(context, scratch, block->last);
     for (int i = 0; i < block->last->successor_count; i++) add_entry(&r, block->last, i);
@@ -107,4 +188,14 @@ void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func) {
   VEC_EACH (tensor, tensors) route_tensor(&r, *tensor);
   FOR_EACH_CHILD_BLOCK (block, func)
     if (r.passed[block->id].count) pass_values(&r, block->last, r.passed[block->id]);
+  return r.shortcuts;
+}
+
+void erase_shortcuts(ShortcutList shortcuts) {
+  while (shortcuts.count) {
+    Shortcut shortcut = VEC_POP(&shortcuts);
+    value_replace_uses(shortcut.argument, op_source(shortcut.branch));
+    block_erase_argument(shortcut.argument->block, shortcut.argument->index);
+    op_erase(shortcut.branch);
+  }
 }

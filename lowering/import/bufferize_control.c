@@ -266,7 +266,7 @@ static void bufferize_function(Bufferizer *z, Op *func) {
   mark_tensors(z->context, func, "res_attrs", type->results, type->result_count);
   convert_signature(z->context, func, buffer_type);
   if (func_is_external(func)) return;
-  pass_tensors_by_branches(z->context, z->scratch, func);
+  ShortcutList shortcuts = pass_tensors_by_branches(z->context, z->scratch, func);
   op_number(func);
   VEC_EACH (entry, op_body(func)->arguments) {
     Value *argument = *entry;
@@ -274,7 +274,9 @@ static void bufferize_function(Bufferizer *z, Op *func) {
     argument->type = buffer_type(z->context, argument->type);
   }
   bufferize_regions(z, func);
-  if (!z->failed) erase_tensors(z, func);
+  if (z->failed) return;
+  erase_tensors(z, func);
+  erase_shortcuts(shortcuts);
 }
 
 bool bufferize_control(Bufferizer *z, Op *op) {

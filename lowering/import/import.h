@@ -17,8 +17,17 @@ void shorten_lifetimes(Arena *scratch, Op *module);
 bool decompose_tensor_ops(Context *context, Arena *scratch, Op *module);
 // Each op that would update or compute with an empty or uniform tensor gets one of its own.
 void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
+// A tensor that goes straight to a distant block. `branch` is a `cf.br` without a successor, just before the terminator
+// of the block that gives the tensor up, and `argument` receives it.
+typedef struct {
+  Op *branch;
+  Value *argument;
+} Shortcut;
+typedef VEC(Shortcut) ShortcutList;
 // In a function of several blocks, tensors go from block to block only as arguments.
-void pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
+ShortcutList pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
+// Once the tensors are memrefs, the distant blocks use those directly.
+void erase_shortcuts(ShortcutList shortcuts);
 // Tensors become memrefs.
 bool bufferize(Context *context, Arena *scratch, Op *module);
 // Replaces a linalg op on memrefs by the loops that define it.

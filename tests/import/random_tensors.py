@@ -218,24 +218,47 @@ class Writer:
         self.depth -= 1
         return pool
 
-    def jumps(self, pool: list[str]) -> list[str]:
-        """A loop of blocks, which uses outer tensors without passing them."""
-        current, count = self.fresh(), self.fresh()
-        self.lines.append(f"cf.br ^head({self.pick(pool)}, %c0 : {self.type}, index)")
-        self.lines.append(f"^head({current}: {self.type}, {count}: index):")
-        pool = self.steps([*pool, current], 1)
-        self.lines.append(f"cf.cond_br {self.let(f'arith.cmpi slt, {count}, %c2 : index')}, ^body, ^done\n^body:")
-        passed = self.pick(self.steps(pool, 2))
-        self.lines.append(f"cf.br ^head({passed}, {self.let(f'arith.addi {count}, %c1 : index')} : {self.type}, index)")
-        self.lines.append("^done:")
+    def labels(self, count: int) -> list[str]:
+        return [self.fresh().replace("%", "^") for _ in range(count)]
+
+    def block_loop(self, pool: list[str], depth: int) -> list[str]:
+        (head, body, done), current, count = self.labels(3), self.fresh(), self.fresh()
+        self.lines.append(f"cf.br {head}({self.pick(pool)}, %c0 : {self.type}, index)")
+        self.lines.append(f"{head}({current}: {self.type}, {count}: index):")
+        pool = self.steps([*pool, current], self.rng.randint(0, 1))
+        self.lines.append(f"cf.cond_br {self.let(f'arith.cmpi slt, {count}, %c2 : index')}, {body}, {done}\n{body}:")
+        passed = self.pick(self.jumps(pool, depth))
+        self.lines.append(
+            f"cf.br {head}({passed}, {self.let(f'arith.addi {count}, %c1 : index')} : {self.type}, index)"
+        )
+        self.lines.append(f"{done}:")
         return pool
+
+    def block_branch(self, pool: list[str], depth: int) -> list[str]:
+        """The side block returns, or else passes a tensor on."""
+        (side, join), joined = self.labels(2), self.fresh()
+        condition = self.rng.choice(["%flag", "%true"])
+        self.lines.append(f"cf.cond_br {condition}, {side}, {join}({self.pick(pool)} : {self.type})\n{side}:")
+        inner = self.jumps(pool, depth)
+        if self.rng.random() < 0.15:
+            self.yields(inner, 2, "return")
+        else:
+            self.lines.append(f"cf.br {join}({self.pick(inner)} : {self.type})")
+        self.lines.append(f"{join}({joined}: {self.type}):")
+        return [*pool, joined]
+
+    def jumps(self, pool: list[str], depth: int) -> list[str]:
+        """Loops and branches of blocks, `depth` deep. They use outer tensors without passing them."""
+        for _ in range(self.rng.randint(depth - 1, depth) if depth else 0):
+            pool = self.rng.choice([self.block_loop, self.block_branch])(pool, depth - 1)
+        return self.steps(pool, self.rng.randint(0, 1))
 
     def functions(self) -> str:
         """`@caseN(%n, %flag)` gives a checksum of the random function's results and arguments."""
         t, name = self.type, self.name
         pool = self.steps(["%a", "%b"], self.rng.randint(2, 7))
-        if self.rng.random() < 0.2:
-            pool = self.steps(self.jumps(pool), 1)
+        if self.rng.random() < 0.3:
+            pool = self.jumps(pool, 2)
         self.yields(pool, 2, "return")
         body = "\n".join(self.lines)
         constants = "\n".join(f"%c{i} = arith.constant {i} : index" for i in range(SIDE))

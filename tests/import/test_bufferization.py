@@ -133,6 +133,17 @@ def test_a_long_chain_of_reshapes_is_cut_by_a_few_copies() -> None:
     assert "agrees" in sair("check", "-", "x0=random", input=text).stdout
 
 
+def test_a_tensor_is_not_passed_through_the_blocks_that_do_not_use_it() -> None:
+    branches = "".join(f"cf.cond_br %c, ^side{i}, ^next{i}\n^side{i}: cf.br ^next{i}\n^next{i}:" for i in range(5))
+    text = f"""func.func @main(%x: tensor<4xi32>, %c: i1) -> tensor<4xi32> {{
+      %y = arith.muli %x, %x : tensor<4xi32>
+      {branches} return %y : tensor<4xi32>
+    }}"""
+    assert imported(text).count("memref.alloc") == 1
+    assert not [line for line in imported(text).splitlines() if "cf." in line and "memref" in line]
+    assert "agrees" in sair("check", "-", "x=random", "c=true", input=text).stdout
+
+
 def test_slices_of_slices_are_updated_in_place_but_for_a_few_copies() -> None:
     def part(depth: int) -> str:
         return f"tensor<{101 - depth}xi32>"
