@@ -22,10 +22,22 @@ static const double TOO_SLOW = 2;
 static const Cut CUTS[] = {{1, {0}, 1}, {2, {0, 1}, 1}, {1, {-2}, 1}};
 
 typedef struct {
+  Cut cut;
+  double cycles;
+} CutPrice;
+
+// A unit is tried in a pipeline that starts at each of the units before it, so its estimates are kept.
+typedef struct {
+  double alone, in_cache; // Of the whole unit. NaN until they are needed.
+  VEC(CutPrice) in_pieces;
+} UnitPrices;
+
+typedef struct {
   Context *context;
   Arena *arena;
   ScheduleOptions options, in_cache; // The second prices arithmetic alone.
   Map *reasons, *estimates;
+  Map *prices; // From the writer of each unit in the current block to its UnitPrices.
   OpList chosen;
 } Chooser;
 
@@ -93,12 +105,36 @@ static void attempt_undo(Attempt *attempt) {
   erase_down_to(&attempt->built, 0);
 }
 
+static UnitPrices *prices_of(const Chooser *c, const Unit *unit) {
+  if (!map_get(c->prices, unit->writer))
+    map_put(c->prices, unit->writer,
+            ARENA_COPY(c->arena, UnitPrices, (&(UnitPrices){.alone = NAN, .in_cache = NAN}), 1));
+  return map_get(c->prices, unit->writer);
+}
+
+static double cycles_whole(const Chooser *c, const Unit *unit, bool in_cache) {
+  UnitPrices *prices = prices_of(c, unit);
+  double *cycles = in_cache ? &prices->in_cache : &prices->alone;
+  if (isnan(*cycles)) *cycles = op_cycles(c->context, in_cache ? &c->in_cache : &c->options, unit->writer);
+  return *cycles;
+}
+
+static bool cuts_equal(const Cut *a, const Cut *b) {
+  bool are_equal = a->levels == b->levels && a->rows == b->rows;
+  for (int level = 0; are_equal && level < a->levels; level++) are_equal = a->dims[level] == b->dims[level];
+  return are_equal;
+}
+
 // Of all its pieces, on one thread. Negative if it cannot be cut so.
 static double cycles_in_pieces(const Chooser *c, const Unit *unit, const Cut *cut) {
+  UnitPrices *prices = prices_of(c, unit);
+  VEC_EACH (known, prices->in_pieces)
+    if (cuts_equal(&known->cut, cut)) return known->cycles;
   OpList built = {0};
   Op *loop = build_stage(c, unit, cut, &built, &(Totals){0});
   double cycles = loop ? stage_cycles(c->context, &c->in_cache, loop) : -1;
   erase_down_to(&built, 0);
+  VEC_PUSH(c->arena, &prices->in_pieces, (CutPrice){*cut, cycles});
   return cycles;
 }
 
@@ -120,7 +156,7 @@ static int choose_rows(const Chooser *c, const Unit *units, int count, Cut *cut)
     cycles = trial;
   }
   for (int i = 0; i < count; i++)
-    if (cycles[i] > TOO_SLOW * op_cycles(c->context, &c->in_cache, units[i].writer) + total / 4) return i;
+    if (cycles[i] > TOO_SLOW * cycles_whole(c, &units[i], true) + total / 4) return i;
   return count;
 }
 
@@ -148,7 +184,7 @@ static double choose_shared_loop(const Chooser *c, Draft *draft, const Traffic *
 
 static const double *cycles_alone(const Chooser *c, const Unit *units, int count) {
   double *cycles = ARENA_NEW(c->arena, double, count);
-  for (int i = 0; i < count; i++) cycles[i] = op_cycles(c->context, &c->options, units[i].writer);
+  for (int i = 0; i < count; i++) cycles[i] = cycles_whole(c, &units[i], false);
   return cycles;
 }
 
@@ -263,6 +299,7 @@ static void rewrite_block(const Chooser *c, Block *block) {
 static void choose_in_block(Chooser *c, Block *block) {
   Arena *outer = c->arena;
   c->arena = arena_child(c->context->arena);
+  c->prices = ARENA_COPY(c->arena, Map, &(Map){.arena = c->arena}, 1);
   rewrite_block(c, block);
   UnitRuns runs = find_unit_runs(c->context, c->arena, block, c->options.machine.strict_fp);
   VEC_EACH (run, runs)

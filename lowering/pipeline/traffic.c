@@ -78,9 +78,21 @@ static double typical_reach(const Map *sizes, const Op *stage, const MemoryUse *
   return is_fixed_in(stage, &rest) ? fmin(reach, length) : length;
 }
 
+// The rows along `dim` that the stages use of an array at one time. Finding them visits all the array's uses, so
+// `known` keeps them for each array.
+static double rows_in_flight(const Pipeline *pipeline, Map *known, const Value *memref, int dim) {
+  if (!map_get(known, memref)) map_put(known, memref, ARENA_NEW(pipeline->arena, double, memref->type->rank));
+  double *rows = map_get(known, memref);
+  if (rows[dim]) return rows[dim];
+  int level = pipeline->levels - 1;
+  Range reach = pipeline_reach(pipeline, memref, dim, level);
+  return rows[dim] =
+             (double)(reach.least > INT64_MIN ? reach.greatest - reach.least : pipeline_step(pipeline, level)) + 1;
+}
+
 // What lies in the same place for all rows, such as a vector of weights, counts as one row that is never new.
 static ArrayTraffic use_traffic(const ScheduleOptions *options, const Pipeline *pipeline, const PipelineStage *stage,
-                                const MemoryUse *use, double rows) {
+                                const MemoryUse *use, double rows, Map *known_rows) {
   ArrayTraffic own = {use->memref, type_bytes(use->memref->type->element), .rows = 1, .is_written = use->writes};
   int innermost = pipeline->levels - 1;
   bool moves = false;
@@ -90,8 +102,7 @@ static ArrayTraffic use_traffic(const ScheduleOptions *options, const Pipeline *
     while (level >= 0 && !follows_rows(stage->loops[level], subscript)) level--;
     moves |= level == innermost;
     if (level == innermost) {
-      Range reach = pipeline_reach(pipeline, use->memref, dim, level);
-      own.rows = (double)(reach.least > INT64_MIN ? reach.greatest - reach.least : pipeline_step(pipeline, level)) + 1;
+      own.rows = rows_in_flight(pipeline, known_rows, use->memref, dim);
     } else if (level < 0) {
       own.row_bytes *= typical_reach(options->typical_sizes, stage->loops[0], use, dim);
     }
@@ -113,6 +124,7 @@ static void add_array(Arena *arena, ArrayTraffics *arrays, ArrayTraffic added) {
 Traffic traffic_measure(const ScheduleOptions *options, const Pipeline *pipeline, const double *alone) {
   Traffic traffic = {&options->machine, pipeline, .time_steps = 1};
   ScheduleOptions in_cache = options_in_cache(options);
+  Map known_rows = {.arena = pipeline->arena};
   const Op *around = op_parent(pipeline_first(pipeline));
   if (around->kind == OP_FOR) traffic.time_steps = fmax(typical_trips(options, around), 1);
   VEC_EACH (stage, pipeline->stages) {
@@ -120,7 +132,7 @@ Traffic traffic_measure(const ScheduleOptions *options, const Pipeline *pipeline
     StageTraffic own = {stage_cycles(pipeline->context, &in_cache, loop), .alone = *alone++};
     double rows = stage_trips(options, loop) * (double)pipeline_step(pipeline, pipeline->levels - 1);
     VEC_EACH (use, stage->uses) {
-      ArrayTraffic array = use_traffic(options, pipeline, stage, use, rows);
+      ArrayTraffic array = use_traffic(options, pipeline, stage, use, rows, &known_rows);
       add_array(pipeline->arena, &own.arrays, array);
       add_array(pipeline->arena, &traffic.arrays, array);
     }

@@ -5,6 +5,8 @@
 
 // Past this, a unit is too much code to try in several forms.
 enum { MAX_UNIT_USES = 256 };
+// Every loop of a nest is tried as a unit, with all that it holds. This bounds how often each op is then analysed.
+enum { MAX_UNIT_DEPTH = 6 };
 
 typedef struct {
   Context *context;
@@ -20,8 +22,9 @@ typedef struct {
 static bool is_plain_loop(const Op *op) {
   Scalar step;
   if (op->kind != OP_FOR || op->attrs || for_index(op)->type->kind != TYPE_INDEX) return false;
+  int deepest = block_depth(op->block) + MAX_UNIT_DEPTH;
   WALK_OPS (inner, op)
-    if (loop_is_stage(inner)) return false;
+    if (loop_is_stage(inner) || (inner->kind == OP_FOR && block_depth(inner->block) >= deepest)) return false;
   return value_constant(for_step(op), &step) && step > 0 && op_holds(op, OP_PROGRAM);
 }
 
