@@ -120,9 +120,9 @@ bench: all
 bench-regret: all
 	$(PYTHON) bench/regret.py $(BENCH)
 
-bench-growth: all
+bench-growth: all .venv/ready
 	@tools/install-packages $(BENCH_PACKAGES)
-	$(PYTHON) bench/growth.py
+	$(VENV)/python bench/growth.py $(BENCH)
 
 # These two need the races that lie beside the sweep.
 bench-programs: all
