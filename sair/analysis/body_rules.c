@@ -272,6 +272,7 @@ bool check_boundary(const Plan *plan, const Buffer *buffer, TouchList accesses) 
   bool is_output = external->kind == OP_TO_MEMREF;
   const void *origin = result_origin(memref);
   VEC_EACH (access, accesses) {
+    if (access->node->kind == OP_SAIR_FREE) continue; // It frees memory from `sair.alloc`, never an input or an output.
     if (access->node == checked || !(is_output || access->writes) || !body_access_may_reach(access, origin)) continue;
     if (!(is_output ? check_output : check_input)(plan, buffer, access)) return false;
     checked = access->node;

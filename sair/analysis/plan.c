@@ -85,7 +85,8 @@ bool result_is_one_to_one(const Result *result) {
   const Node *node = look_through_copies(result)->node;
   if (node->kind == OP_FROM_SCALAR) return memref_is_one_to_one(op_source(node->op));
   const Type *type = result->value->type->element;
-  return node->kind == OP_SAIR_ALLOC || (type->rank != UNRANKED && !type->strides);
+  if (node->kind == OP_SAIR_ALLOC || (type->rank != UNRANKED && !type->strides)) return true;
+  return type->rank == 1 && type->strides[0] != DYNAMIC && type->strides[0] != 0; // Such as a row of a matrix.
 }
 
 // Names for messages
