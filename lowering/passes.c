@@ -51,14 +51,14 @@ bool import_structured(Context *context, Op *module, const ScheduleOptions *opti
     is_structured |= graphs.count;
     unroll_taps_of_stencils(context, module);
     normalize_loops(context, module, options);
-    unroll_short_axes(context, module);
+    unroll_short_axes(context, module, machine);
     sink_scatter_inputs(context, module);
     tabulate_columns(context, module);
     restructure_recurrences(context, module, machine);
     if (is_relaxed) block_totals(context, scratch, module, NULL);
     OpList plain_loops = is_structured ? form_programs(context, scratch, module) : (OpList){0};
     if (is_relaxed) block_totals(context, scratch, module, &plain_loops);
-    raise_loops(context, module);
+    raise_loops(context, module, machine);
   }
   arena_destroy(scratch);
   return imported;

@@ -1,12 +1,15 @@
 // Puts a producer in the place of the operand that reads it.
 //   T[j, i] = X[i, j];   Y[a, b] = exp(T[a + 1, b])      →      Y[a, b] = exp(X[b, a + 1])
-// A move costs its reader nothing, so every reader takes it. Any other map goes only where it runs no more often.
+// A move costs its reader nothing, so every reader takes it. The fuser decides about any other map.
 #include "lowering/graph/absorb.h"
 
+#include "lowering/fuser/fuser.h"
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
 #include "sair/analysis/analysis.h"
+
+#include <math.h>
 
 enum { MAX_BODY_OPS = 96, MAX_OPERANDS = 32 };
 
@@ -69,29 +72,47 @@ static int count_ops(const GraphNode *node) {
   return count;
 }
 
-// As a mask is that comes from positions, or from a row and a column: it is quicker to make than to load.
-static bool is_cheap_expansion(const GraphNode *map) {
-  FOR_EACH_READ (operand, map)
-    if (operand->role == ROLE_ELEMENT && access_loops(operand->access) == node_loops(map)) return false;
-  return op_work(map->body) <= costs.extremum.instructions;
+// Whether the reader is the only one, and takes each element once.
+static bool reads_once(const GraphNode *reader, const Operand *operand) {
+  return operand->array->read_count == 1 && !operand->array->result && access_is_plain(reader, operand->access) &&
+         access_loops(operand->access) == node_loops(reader);
 }
 
-static bool is_worth_absorbing(const GraphNode *reader, const Operand *operand, const GraphNode *map) {
+// A map that may fault must run at all its points, and a move that remains is there to change a layout.
+static bool may_absorb(const GraphNode *reader, const Operand *operand, const GraphNode *map) {
   if (map->reduced || map->output_count != 1 || map->runs_at_load != reader->runs_at_load) return false;
   const Operand *stripped = node_stripped_operand(map);
   if (stripped && (stripped->array->strips->rows || reader->reduced || node_stripped_operand(reader))) return false;
   if (reader->operands.count + map->operands.count > MAX_OPERANDS || count_ops(reader) + count_ops(map) > MAX_BODY_OPS)
     return false;
-  if (operand->array->read_count == 1 && !operand->array->result && access_is_plain(reader, operand->access) &&
-      access_loops(operand->access) == node_loops(reader))
-    return true;
-  return !node_reuses(reader, operand) && !node_moved(map) && !node_may_fault(map) && is_cheap_expansion(map);
+  return reads_once(reader, operand) || (!stripped && !node_moved(map) && !node_may_fault(map));
+}
+
+static Inlining describe_inlining(const GraphNode *reader, const Operand *operand, const GraphNode *map) {
+  const Array *array = operand->array;
+  Inlining inlining = {.elements = node_points(map, node_loops(map)),
+                       .evaluations = node_points(reader, node_loops(reader)),
+                       .element_bytes = type_bytes(array->element),
+                       .work = op_work(map->body),
+                       .is_stored_anyway = array->read_count > 1 || array->result};
+  // The register tile of a reduction shares what its points have in common.
+  inlining.loads = reader->reduced ? fmin(inlining.evaluations, inlining.elements) : inlining.evaluations;
+  FOR_EACH_READ (source, map) {
+    if (source->role != ROLE_ELEMENT || access_loops(source->access) != node_loops(map)) continue;
+    inlining.source_bytes += lane_bytes(type_bytes(source->array->element));
+    // The map could run in the loops that compute this source, and the source would then never be stored.
+    inlining.is_stored_anyway |= source->array->writers.count && inlining.evaluations > inlining.elements;
+  }
+  return inlining;
 }
 
 static bool absorb_map(Graph *graph, GraphNode *reader, int index) {
-  Array *array = reader->operands.items[index].array;
-  GraphNode *map = reader->operands.items[index].role == ROLE_ELEMENT ? array_producer(array, NULL) : NULL;
-  if (!map || !is_worth_absorbing(reader, &reader->operands.items[index], map)) return false;
+  const Operand *operand = &reader->operands.items[index];
+  Array *array = operand->array;
+  GraphNode *map = operand->role == ROLE_ELEMENT ? array_producer(array, NULL) : NULL;
+  if (!map || !may_absorb(reader, operand, map)) return false;
+  Inlining inlining = describe_inlining(reader, operand, map);
+  if (!fusion_pays(price_inlining(graph->machine, &inlining))) return false;
   const Operand *operands = translate_operands(graph, reader, index, *map);
   if (!operands) return false;
   if (node_moved(reader)) reader->name = map->name, reader->loc = map->loc;

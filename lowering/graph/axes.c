@@ -13,6 +13,12 @@ LoopSet loops_along(const Axes *axes, int node, int axis) {
   return loops;
 }
 
+int parallel_loop_along(const Axes *axes, int node, int axis) {
+  LoopSet loops = loops_along(axes, node, axis);
+  return __builtin_popcount(loops) == 1 && !(loops & axes->group->nodes.items[node]->reduced) ? __builtin_ctz(loops)
+                                                                                              : -1;
+}
+
 int producer_place(const Group *group, const Operand *operand, int *output) {
   const GraphNode *producer = operand->role == ROLE_ELEMENT ? array_producer(operand->array, output) : NULL;
   for (int place = 0; producer && place < group->nodes.count; place++)

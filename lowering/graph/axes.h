@@ -15,5 +15,7 @@ void find_axes(const Group *group, Axes *axes);
 // Nodes go by their places in the group.
 int axis_of(const Axes *axes, int node, int loop);
 LoopSet loops_along(const Axes *axes, int node, int axis);
+// The one parallel loop of the node along `axis`, or -1.
+int parallel_loop_along(const Axes *axes, int node, int axis);
 // The place of the node that computes all of the operand, or -1.
 int producer_place(const Group *group, const Operand *operand, int *output);

@@ -1,8 +1,7 @@
 #include "lowering/graph/extents.h"
+#include "lowering/fuser/fuser.h"
 
 #include <math.h>
-
-enum { GUESSED_SIZE = 1000 };
 
 static const Extent *intern_extent(Context *context, const Extent *extent) {
   return intern_bytes(context, extent, sizeof *extent);

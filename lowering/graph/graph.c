@@ -1,6 +1,6 @@
 #include "lowering/graph/graph.h"
 
-#include "sair/support/support.h"
+#include "sair/analysis/analysis.h"
 
 #include <math.h>
 #include <string.h>
@@ -246,6 +246,17 @@ double node_points(const GraphNode *node, LoopSet loops) {
   double points = 1;
   FOR_EACH_LOOP (loop, loops & node_loops(node)) points *= extent_guess(node->extents[loop]);
   return points;
+}
+
+double node_cycles(const Graph *graph, const GraphNode *node) {
+  int work = holds_dot(node->body) ? costs.dot.instructions : op_work(node->body);
+  return node_points(node, node_loops(node)) * work * costs.issue /
+         (double)graph_lanes(graph, node_output(node)->array->element);
+}
+
+double operand_bytes(const GraphNode *node, const Operand *operand, LoopSet loops) {
+  return type_bytes(operand->array->element) *
+         fmin(node_points(node, access_loops(operand->access) & loops), access_elements(operand->access));
 }
 
 bool node_may_fault(const GraphNode *node) {

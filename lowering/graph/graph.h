@@ -30,6 +30,7 @@ typedef struct Array {
   bool only_shifts;           // It is a maximum that only keeps two sums of exponentials in range.
   bool pairs_unsigned_bytes;  // Both halves of each element lie in [0, 255].
   bool stands_for_float_sums; // Its integer sums replace a product of floats, so their scaling may round otherwise.
+  bool stays_whole;           // Strips of it were priced, and did not pay.
   const struct GraphResult *result;
   const struct Strips *strips; // If it needs only to hold one at a time.
 
@@ -100,8 +101,10 @@ enum { LEAST_BLOCKS = 3 }; // Up to so many do not repay their loop.
 struct Group {
   GraphNodeList nodes;
   int position;
-  bool is_read;         // By another group.
-  const Blocks *blocks; // May be null.
+  bool is_read; // By another group.
+  // The loop around its nodes, if it has one. Either may be null.
+  const Blocks *blocks;
+  const struct WindowStrips *windows;
 };
 
 static inline bool group_runs_at_load(const Group *group) { return group->nodes.items[0]->runs_at_load; }
@@ -197,6 +200,10 @@ static inline Value *node_yielded(const GraphNode *node, int output) {
        operand < (node)->operands.items + (node)->operands.count; operand++)
 // The points of some of its loops, as a guess.
 double node_points(const GraphNode *node, LoopSet loops);
+// The cycles of its arithmetic, if it fills the lanes.
+double node_cycles(const Graph *graph, const GraphNode *node);
+// The bytes of an operand's array that some of the loops reach, as a guess.
+double operand_bytes(const GraphNode *node, const Operand *operand, LoopSet loops);
 bool node_may_fault(const GraphNode *node);
 // The element or scalar that it only copies, or null.
 const Operand *node_moved(const GraphNode *node);

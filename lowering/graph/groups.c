@@ -1,8 +1,9 @@
-// The fuser. Each node joins the group of one of its producers, if the group then still has outer loops in common, and
-// what it keeps from memory outweighs what it must read again.
+// Forms groups. Each node joins the group of one of its producers, if their loops can be aligned and the fuser finds
+// that sharing them pays.
 //   S[h, i, j] += Q·K;   top[h, i] = max S;   E = exp(S - top);   sum[h, i] += E;   O[h, i, d] += E / sum · V
 // all run over h and i, so a few rows of S are enough, and each block of rows reads one head's K and V.
 // The scheduler, which knows the sizes, then decides how many rows that is.
+#include "lowering/fuser/fuser.h"
 #include "lowering/graph/axes.h"
 #include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
@@ -11,16 +12,88 @@
 
 #include <math.h>
 
-// The loops of a node whose axis is one parallel loop in every node.
-static LoopSet shared_loops(const Axes *axes, int place) {
-  LoopSet shared = node_loops(axes->group->nodes.items[place]);
-  FOR_EACH_LOOP (loop, shared)
-    for (int other = 0; other < axes->group->nodes.count; other++) {
-      LoopSet loops = loops_along(axes, other, axis_of(axes, place, loop));
-      if (__builtin_popcount(loops) != 1 || (loops & axes->group->nodes.items[other]->reduced))
-        shared &= ~loop_set(loop);
+// Products are most of the code, and longer groups are seldom equal, so this bounds the time of compiling.
+enum { MAX_GROUP_PRODUCTS = 2 };
+
+// Describing a group to the fuser
+
+// The axis of a softmax whose maximum can run along, or -1. Its sums can share a loop along that axis too.
+static int running_axis(const Axes *axes) {
+  for (int place = 0; place < axes->group->nodes.count; place++) {
+    const GraphNode *node = axes->group->nodes.items[place];
+    if (node_output(node)->array->only_shifts && node->reduced)
+      return axis_of(axes, place, __builtin_ctz(node->reduced));
+  }
+  return -1;
+}
+
+// The loops of one node that could run around the whole group.
+static LoopSet common_loops(const Axes *axes, int place) {
+  LoopSet common = node_loops(axes->group->nodes.items[place]);
+  FOR_EACH_LOOP (loop, common)
+    for (int other = 0; other < axes->group->nodes.count; other++)
+      if (parallel_loop_along(axes, other, axis_of(axes, place, loop)) < 0) common &= ~loop_set(loop);
+  return common | loops_along(axes, place, running_axis(axes));
+}
+
+static bool is_used_before(const Group *group, int place, const Array *array) {
+  for (int earlier = 0; earlier < place; earlier++)
+    VEC_EACH (operand, group->nodes.items[earlier]->operands)
+      if (operand->array == array) return true;
+  return false;
+}
+
+// A value stays in registers if its only reader takes each element once, and the two can be one kernel.
+static void describe_read(const Group *group, int place, const Operand *operand, NestChain *chain) {
+  const GraphNode *node = group->nodes.items[place];
+  double bytes = operand_bytes(node, operand, node_loops(node));
+  int source = producer_place(group, operand, NULL), reads = operand->array->read_count + !!operand->array->result;
+  if (source < 0) {
+    *(is_used_before(group, place, operand->array) ? &chain->passed : &chain->footprint) += bytes;
+  } else if (reads == 1 && access_loops(operand->access) == node_loops(node) &&
+             !(node->reduced && group->nodes.items[source]->reduced)) {
+    chain->forwarded += temporary_traffic(bytes, 1);
+    chain->footprint -= bytes;
+  } else {
+    chain->passed += temporary_traffic(bytes, reads) / reads;
+  }
+}
+
+// Whether a reduction has parallel loops that the group does not share. Alone, it would block those too. In the group,
+// each block of rows reads their operands again.
+static bool has_unshared_tiles(const GraphNode *node, LoopSet common) {
+  return node->reduced && (node_parallel_loops(node) & ~common);
+}
+
+static NestChain describe_group(const Group *group) {
+  Axes axes;
+  find_axes(group, &axes);
+  NestChain chain = {0};
+  for (int place = 0; place < group->nodes.count; place++) {
+    const GraphNode *node = group->nodes.items[place];
+    LoopSet common = common_loops(&axes, place);
+    chain.rows = fmax(chain.rows, node_points(node, common));
+    VEC_EACH (operand, node->operands) {
+      if (operand->role == ROLE_OUTPUT)
+        chain.footprint += operand_bytes(node, operand, node_loops(node));
+      else if (operand->role == ROLE_ELEMENT && !(common & ~access_loops(operand->access)))
+        describe_read(group, place, operand, &chain);
+      else if (operand->role == ROLE_ELEMENT && has_unshared_tiles(node, common))
+        chain.reread += operand_bytes(node, operand, ~common);
     }
-  return shared;
+  }
+  return chain;
+}
+
+// The temporary that the last node writes, if the group has tied that node to some of its loops. Scores that joined the
+// producer of their keys would share the loop over keys, and could never share the one over queries with a softmax.
+static double forgone_bytes(const Group *group) {
+  Axes axes;
+  find_axes(group, &axes);
+  const GraphNode *node = VEC_LAST(group->nodes);
+  const Operand *output = node_output(node);
+  bool is_tied = has_unshared_tiles(node, common_loops(&axes, group->nodes.count - 1));
+  return is_tied && output->array->read_count ? operand_bytes(node, output, node_loops(node)) : 0;
 }
 
 // Joining a group
@@ -47,68 +120,36 @@ static bool align_group(Graph *graph, const Group *group) {
   return true;
 }
 
-static double operand_bytes(const GraphNode *node, const Operand *operand, LoopSet loops) {
-  return type_bytes(operand->array->element) *
-         fmin(node_points(node, access_loops(operand->access) & loops), access_elements(operand->access));
-}
-
-static bool group_touches(const Group *group, const Array *array) {
-  VEC_EACH (node, group->nodes)
-    VEC_EACH (operand, (*node)->operands)
-      if (operand->array == array) return true;
+static bool is_product(const GraphNode *node) {
+  FOR_EACH_READ (operand, node)
+    if (node_reuses(node, operand)) return true;
   return false;
 }
 
-// Whether the node finds in the cache something as large as its own work; or else, as a product does that narrows its
-// rows, spares memory the widest point of the group.
-static bool finds_work_in(const Group *group, const GraphNode *node) {
-  bool finds = false;
-  FOR_EACH_READ (operand, node) {
-    if (operand->role != ROLE_ELEMENT || !group_touches(group, operand->array)) continue;
-    bool is_inside = producer_place(group, operand, NULL) >= 0;
-    if (is_inside && node_reuses(node, operand)) {
-      if (operand_bytes(node, operand, node_loops(node)) <= operand_bytes(node, node_output(node), node_loops(node)))
-        return false;
-      finds = true;
-    }
-    finds |= access_loops(operand->access) == node_loops(node);
-  }
-  return finds;
+static bool has_room(const Group *group, const GraphNode *node) {
+  int products = is_product(node);
+  VEC_EACH (member, group->nodes) products += is_product(*member);
+  return group->nodes.count < MAX_GROUP_NODES && products <= MAX_GROUP_PRODUCTS;
 }
 
-// An operand that lacks a shared loop is read again for each block of that loop. That is free if it stays in the
-// cache, and pays if it is less than the output that would go to memory meanwhile.
-static bool rereads_too_much(const Machine *machine, const Axes *axes) {
-  double cached = costs.usable_cache * (double)machine->l2_bytes;
-  for (int place = 0; place < axes->group->nodes.count; place++) {
-    const GraphNode *node = axes->group->nodes.items[place];
-    LoopSet shared = node->reduced ? shared_loops(axes, place) : 0;
-    double kept = 0;
-    VEC_EACH (operand, node->operands)
-      if (operand->role == ROLE_OUTPUT || producer_place(axes->group, operand, NULL) >= 0)
-        kept = fmax(kept, operand_bytes(node, operand, node_loops(node)));
-    FOR_EACH_READ (operand, node) {
-      LoopSet loops = access_loops(operand->access);
-      if (operand->role != ROLE_ELEMENT || !(shared & ~loops)) continue;
-      if (operand_bytes(node, operand, ~shared) > fmax(cached, kept / node_points(node, shared & loops))) return true;
-    }
-  }
-  return false;
+// A chain that could run in strips has been priced already. A copy or a fill stays alone, since it then shares its
+// function with all others.
+static bool starts_a_group(const GraphNode *node) {
+  FOR_EACH_READ (operand, node)
+    if (operand->array && operand->array->stays_whole) return true;
+  return node_copies_rows(node) || node_stripped_operand(node);
 }
 
 // Leaves all nodes as they were, if it fails.
 static bool try_join(Graph *graph, Group *group, GraphNode *node) {
-  if (node_copies_rows(node) || node_stripped_operand(node) || node_stripped_operand(group->nodes.items[0]))
-    return false;
-  if (group->nodes.count == MAX_GROUP_NODES || !finds_work_in(group, node)) return false;
+  if (starts_a_group(node) || node_stripped_operand(group->nodes.items[0]) || !has_room(group, node)) return false;
+  NestChain chain = describe_group(group);
   GraphNode before[MAX_GROUP_NODES];
   VEC_PUSH(graph->arena, &group->nodes, node);
   for (int i = 0; i < group->nodes.count; i++) before[i] = *group->nodes.items[i];
-  if (align_group(graph, group)) {
-    Axes axes;
-    find_axes(group, &axes);
-    if (!rereads_too_much(graph->machine, &axes)) return true;
-  }
+  if (align_group(graph, group) &&
+      fusion_pays(price_extension(graph->machine, &chain, describe_group(group), forgone_bytes(group))))
+    return true;
   for (int i = 0; i < group->nodes.count; i++) *group->nodes.items[i] = before[i];
   group->nodes.count--;
   return false;
@@ -212,7 +253,7 @@ static bool join_some_axes(Graph *graph, const Group *group) {
 }
 
 void group_join_loops(Graph *graph, Group *group) {
-  if (group->blocks) return;
+  if (group->blocks || group->windows) return;
   if (group->nodes.count > 1 && node_stripped_operand(group->nodes.items[0])) return; // Its nodes do, within a strip.
   while (join_some_axes(graph, group)) continue;
 }

@@ -4,6 +4,7 @@
 
 #include "lowering/graph/steps.h"
 #include "lowering/graph/strips.h"
+#include "lowering/graph/windows.h"
 #include "lowering/import/import.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/dialects/dialects.h"
@@ -78,18 +79,6 @@ static void build_body(Scope *scope, Builder *b, const GraphNode *node, Op *gene
     if (op->kind == OP_TENSOR_EXTRACT) op_set_kind(op, OP_LOAD);
 }
 
-// A bit for each input that a node of the same group computes.
-static int64_t inputs_from_group(const GraphNode *node) {
-  int64_t inputs = 0;
-  for (int i = node_first_input(node), next = 0; i < node->operands.count && next < 63; i++) {
-    const Operand *operand = &node->operands.items[i];
-    if (operand->role != ROLE_ELEMENT) continue;
-    const GraphNode *producer = array_producer(operand->array, NULL);
-    inputs |= (int64_t)(producer && producer->group == node->group) << next++;
-  }
-  return inputs;
-}
-
 static void emit_nest(Scope *scope, const GraphNode *node) {
   Context *context = scope->b.context;
   Operands operands = {.sized = access_loops(node_output(node)->access)};
@@ -106,8 +95,6 @@ static void emit_nest(Scope *scope, const GraphNode *node) {
   op_set_segments(context, generic, (int64_t[]){input_count, node->output_count}, 2);
   const char *name = node_output(node)->array->name;
   if (name && !scope->caller) op_set_attr(context, generic, MARK_NAME, attr_string(context, name));
-  if (node->reduced && node->group)
-    op_set_attr(context, generic, MARK_GROUPED, attr_i64(context, inputs_from_group(node)));
   Op *next = scope->b.before;
   scope->b.before = generic;
   build_body(scope, &b, node, generic);
@@ -140,26 +127,37 @@ static void free_arrays(Scope *scope, const GraphNode *node) {
     if (operand->array && operand->array->home->last_toucher == node) free_array(scope, operand);
 }
 
-// One loop counts all strips. Returns it, with the index along each of their dimensions as a new symbol.
-static Op *begin_strips(Scope *scope, const Operand *stripped, const Extent **indices) {
+// A size that the present loop gives.
+static const Extent *new_symbol(Scope *scope, Value *value) {
+  map_put(&scope->values, value, value);
+  return extent_of_new_symbol(scope->b.context, scope->graph->arena, &scope->graph->symbols, value);
+}
+
+// One loop counts all strips, of which there are `counts` along each of their dimensions. Returns that loop, with the
+// index along each dimension as a new symbol.
+static Op *begin_strips(Scope *scope, const Strips *strips, const Extent *const *counts, const Extent **indices) {
   Builder *b = &scope->b;
-  Graph *graph = scope->graph;
-  const Strips *strips = stripped->array->strips;
   Value *zero = build_index(b, 0), *one = build_index(b, 1), *count = one, *sizes[MAX_RANK];
   for (int dim = 0; dim < strips->rank; dim++)
-    count = build_binary(b, OP_MULI, count, sizes[dim] = scope_extent(scope, stripped->access.dims[dim].size));
+    count = build_binary(b, OP_MULI, count, sizes[dim] = scope_extent(scope, counts[dim]));
   Op *loop = strips->are_parallel ? build_parallel_begin(b, &zero, &count, &one, 1)
                                   : build_for_begin(b, zero, count, one, NULL, 0);
   op_set_attr(b->context, loop, MARK_STRIPS, attr_unit(b->context));
-  scope->values = (Map){.arena = graph->arena};
+  scope->values = (Map){.arena = scope->graph->arena};
   Value *rest = block_argument(op_body(loop), 0);
   for (int dim = strips->rank - 1; dim >= 0; dim--) {
-    Value *index = dim ? build_binary(b, OP_REMUI, rest, sizes[dim]) : rest;
+    indices[dim] = new_symbol(scope, dim ? build_binary(b, OP_REMUI, rest, sizes[dim]) : rest);
     if (dim) rest = build_binary(b, OP_DIVUI, rest, sizes[dim]);
-    indices[dim] = extent_of_new_symbol(graph->context, graph->arena, &graph->symbols, index);
-    map_put(&scope->values, index, index);
   }
   return loop;
+}
+
+static void end_strips(Scope *scope, Op *loop, Map outer_values) {
+  if (loop->kind == OP_PARALLEL)
+    build_parallel_end(&scope->b, loop);
+  else
+    build_for_end(&scope->b, loop, NULL);
+  scope->values = outer_values;
 }
 
 // Null if all strips are equally long.
@@ -169,8 +167,7 @@ static const Extent *build_strip_length(Scope *scope, const Strips *strips, cons
   Value *done = build_binary_int(b, OP_MULI, scope_extent(scope, index), strips->length);
   Value *length =
       build_binary_int(b, OP_MINSI, build_binary(b, OP_SUBI, scope_extent(scope, strips->rows), done), strips->length);
-  map_put(&scope->values, length, length);
-  return extent_of_new_symbol(b->context, scope->graph->arena, &scope->graph->symbols, length);
+  return new_symbol(scope, length);
 }
 
 static void emit_strips(Scope *scope, const Group *group) {
@@ -179,22 +176,53 @@ static void emit_strips(Scope *scope, const Group *group) {
     VEC_EACH (operand, (*node)->operands)
       if (operand->array && !operand->array->strips) scope_memory(scope, operand);
   Map outside = scope->values;
-  const Extent *indices[MAX_RANK];
+  const Extent *counts[MAX_RANK], *indices[MAX_RANK];
   const Operand *stripped = node_stripped_operand(group->nodes.items[0]);
-  Op *loop = begin_strips(scope, stripped, indices);
+  for (int dim = 0; dim < stripped->array->strips->rank; dim++) counts[dim] = stripped->access.dims[dim].size;
+  Op *loop = begin_strips(scope, stripped->array->strips, counts, indices);
   const Extent *length = build_strip_length(scope, stripped->array->strips, indices[stripped->array->strips->rank - 1]);
   VEC_EACH (node, group->nodes) {
     GraphNode *inner = node_within_strip(graph, *node, indices, length);
-    inner->group = NULL;
     group_join_loops(graph, &(Group){.nodes = {&inner, 1, 1}});
     emit_node(scope, inner);
     free_arrays(scope, *node);
   }
-  if (loop->kind == OP_PARALLEL)
-    build_parallel_end(&scope->b, loop);
-  else
-    build_for_end(&scope->b, loop, NULL);
-  scope->values = outside;
+  end_strips(scope, loop, outside);
+}
+
+static Value *build_clamped(Builder *b, Value *value, int64_t greatest) {
+  return build_binary_int(b, OP_MINSI, build_binary_int(b, OP_MAXSI, value, 0), greatest);
+}
+
+// The rows that a part computes for the strip with this index. A producer takes those that the strip's windows reach.
+static StripRows build_strip_rows(Scope *scope, const WindowStrips *windows, const WindowPart *part,
+                                  const Extent *index) {
+  Builder *b = &scope->b;
+  const Extent *length = extent_of(b->context, windows->strips.length);
+  if (!part->row_count) return (StripRows){extent_product(b->context, index, length), length, NULL};
+  Value *top = build_binary_int(b, OP_MULI, scope_extent(scope, index), windows->stride * length->factor);
+  top = build_binary_int(b, OP_ADDI, top, windows->offset - part->first_row);
+  Value *skipped = build_binary_int(b, OP_MAXSI, top, 0);
+  Value *end = build_binary_int(b, OP_MINSI, build_binary_int(b, OP_ADDI, top, windows->span), part->row_count);
+  StripRows rows;
+  rows.first = new_symbol(scope, build_clamped(b, top, part->row_count - 1));
+  rows.count = new_symbol(scope, build_clamped(b, build_binary(b, OP_SUBI, end, skipped), windows->span));
+  rows.place = new_symbol(scope, build_clamped(b, build_binary(b, OP_SUBI, skipped, top), windows->span - 1));
+  return rows;
+}
+
+static void emit_window_strips(Scope *scope, const WindowStrips *windows) {
+  Map outside = scope->values;
+  const Extent *indices[MAX_RANK];
+  Op *loop = begin_strips(scope, &windows->strips, windows->counts, indices);
+  VEC_EACH (part, windows->parts) {
+    StripRows rows = build_strip_rows(scope, windows, part, indices[windows->strips.rank - 1]);
+    for (int place = 0; place < part->nodes.count; place++) {
+      emit_node(scope, node_within_window_strip(scope->graph, windows, part, place, indices, rows));
+      free_arrays(scope, part->nodes.items[place]);
+    }
+  }
+  end_strips(scope, loop, outside);
 }
 
 static void define_symbol(Scope *scope, const Extent *symbol, Value *value) {
@@ -259,8 +287,13 @@ static void emit_alternatives(Scope *scope, const Group *group) {
 }
 
 void emit_group(Scope *scope, const Group *group) {
-  for (int place = 0; group->blocks && place < group->nodes.count; place++)
+  for (int place = 0; (group->blocks || group->windows) && place < group->nodes.count; place++)
     VEC_EACH (operand, group->nodes.items[place]->operands)
       if (operand->array && !operand->array->is_local) scope_memory(scope, operand);
-  (group->blocks && group->blocks->plain.count ? emit_alternatives : emit_nodes)(scope, group);
+  if (group->windows) {
+    emit_window_strips(scope, group->windows);
+    VEC_EACH (node, group->nodes) free_arrays(scope, *node);
+  } else {
+    (group->blocks && group->blocks->plain.count ? emit_alternatives : emit_nodes)(scope, group);
+  }
 }

@@ -47,6 +47,7 @@ static void rewrite(Graph *graph) {
   place_parts(graph);
   form_groups(graph);
   run_long_softmaxes(graph);
+  fuse_windows(graph);
   plan_storage(graph);
 }
 

@@ -11,7 +11,7 @@ void factor_scales(Graph *graph);
 void find_constants(Graph *graph);
 // A product of weights and bytes less a zero point multiplies the bytes, and corrects its sums.
 void factor_zero_points(Graph *graph);
-// A map becomes a part of the body of its reader, if that costs no work.
+// A map becomes a part of the body of its reader, if the fuser finds that this pays.
 void absorb_maps(Graph *graph);
 // A quantisation that follows a product shares its scale, and conversions that give a code back are skipped.
 void simplify_requantizations(Graph *graph);
@@ -37,6 +37,8 @@ void place_parts(Graph *graph);
 void form_groups(Graph *graph);
 // Lets the maximum of a softmax run along its keys, where those are too many for the cache.
 void run_long_softmaxes(Graph *graph);
+// Lets a group that reads windows share strips of rows with the groups that compute them.
+void fuse_windows(Graph *graph);
 // Makes one loop of those that all of a group's arrays hold side by side, so that equal groups are spelled alike.
 void group_join_loops(Graph *graph, Group *group);
 // Gives each array its home.

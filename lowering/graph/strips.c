@@ -14,37 +14,28 @@ enum {
 };
 static const double WORTHWHILE = 0.99; // Larger strips take more memory, so they must be quicker.
 
-// To move so many bytes of a set that is used again and again.
-static double traffic_cycles(const Machine *machine, double bytes, double set) {
-  int level = (set > (double)machine->l2_bytes) + (set > (double)machine->l3_bytes / 4);
-  return bytes / costs.levels[level].bytes_per_cycle;
-}
-
-static double count_points(const ChainWork *work) {
-  double points = extent_guess(work->across);
-  for (int i = 0; i < work->rank; i++) points *= extent_guess(work->rows[i]);
-  return points;
-}
-
-// Each strip reads the constants again, and may end in a register tile that lacks rows.
+// Of one strip of so many points.
 static double strip_cycles(const Machine *machine, const ChainWork *work, double points) {
-  double share = points / count_points(work), passed = work->passed * share;
-  return work->cycles * share * (1 + 1 / points) + traffic_cycles(machine, 2 * passed, passed) +
-         traffic_cycles(machine, work->constants, fmin(passed + work->constants, (double)machine->l3_bytes / 4));
+  return work->cycles * points / work->chain.rows + chain_block_cycles(machine, &work->chain, points);
 }
 
 // A size that only the run knows may well be 1, so threads cannot count on it.
-static void weigh_strips(const Machine *machine, const ChainWork *work, Strips strips, Strips *best, double *least) {
-  double count = 1 / (double)strips.length, known = count, team = machine_team(machine);
-  for (int i = 0; i < strips.rank; i++) {
+double price_strips(const Machine *machine, const ChainWork *work, Strips *strips) {
+  double count = 1 / (double)strips->length, known = count, team = machine_team(machine);
+  for (int i = 0; i < strips->rank; i++) {
     count *= extent_guess(work->rows[i]);
     known *= (double)work->rows[i]->factor;
   }
   known = round(known);
-  double each = strip_cycles(machine, work, count_points(work) / count);
+  double each =
+      strip_cycles(machine, work, work->chain.rows / count) + (strips->rank == work->rank ? work->overlap : 0);
   double apart = each * ceil(known / team) / known, together = each / team + (team > 1) * work->node_count * costs.fork;
-  strips.are_parallel = team > 1 && known > 1 && apart <= together;
-  double cycles = count * (strips.are_parallel ? apart : together);
+  strips->are_parallel = team > 1 && known > 1 && apart <= together;
+  return count * (strips->are_parallel ? apart : together);
+}
+
+static void weigh_strips(const Machine *machine, const ChainWork *work, Strips strips, Strips *best, double *least) {
+  double cycles = price_strips(machine, work, &strips);
   if (cycles < *least * WORTHWHILE) *best = strips, *least = cycles;
 }
 
@@ -87,6 +78,7 @@ static void put_strips_first(Graph *graph, Operand *operand, const int *loops, i
 }
 
 void cut_into_strips(Graph *graph, GraphNode *const *chain, int count, const int *rows, Strips strips) {
+  for (int i = 0; i < count - 1; i++) node_output(chain[i])->array->stays_whole = !strips.rank;
   if (!strips.rank) return;
   int last = rows[strips.rank - 1], loops[MAX_RANK];
   for (int i = 0; i < strips.rank; i++) loops[i] = rows[i] + (rows[i] > last);
@@ -108,7 +100,7 @@ const Operand *node_stripped_operand(const GraphNode *node) {
 }
 
 // A subscript has room for one shift, which must not lead out of the array.
-static bool may_shift(const GraphNode *node, LoopSet loops) {
+bool node_may_shift(const GraphNode *node, LoopSet loops) {
   VEC_EACH (operand, node->operands)
     for (const Subscript *dim = operand->access.dims; dim != operand->access.dims + operand->access.rank; dim++) {
       LoopSet own = subscript_loops(dim) & loops;
@@ -130,7 +122,7 @@ static bool shares_strip(const GraphNode *node, const Operand *operand, const Op
       return false;
     loops |= loop_set(loop);
   }
-  return !(loops & node->reduced) && may_shift(node, loops);
+  return !(loops & node->reduced) && node_may_shift(node, loops);
 }
 
 Group *node_strip_group(const GraphNode *node) {

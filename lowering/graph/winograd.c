@@ -180,7 +180,10 @@ static Strips plan_strips(Filter *f, int *loops) {
   Counts n = count_transformed(f);
   Window *first = f->windows;
   double bytes = type_bytes(f->image.array->element);
-  ChainWork work = {3, n.products * costs.issue / count_lanes(f), (n.image + n.sums) * bytes, n.weights * bytes,
+  double passed = (n.image + n.sums) * bytes;
+  ChainWork work = {.node_count = 3,
+                    .cycles = n.products * costs.issue / count_lanes(f),
+                    .chain = {.footprint = passed, .passed = 2 * passed, .reread = n.weights * bytes},
                     .across = f->count > 1 ? first[1].pairs : extent_of(graph->context, 1)};
   for (int dim = 0; dim <= first->dim; dim++) {
     int loop = dim < first->dim ? subscript_loop(f->node, &f->image.access.dims[dim]) : first->place;
@@ -188,6 +191,9 @@ static Strips plan_strips(Filter *f, int *loops) {
     loops[work.rank] = loop;
     work.rows[work.rank++] = dim < first->dim ? f->node->extents[loop] : first->pairs;
   }
+  work.chain.rows = extent_guess(work.across);
+  for (int i = 0; i < work.rank; i++) work.chain.rows *= extent_guess(work.rows[i]);
+  work.chain.repeated = work.cycles / work.chain.rows; // A strip may end in a register tile that lacks rows.
   Strips strips = choose_strips(graph, &work);
   if (strips.rows && !strips.rows->count && strips.rows->factor <= strips.length) return (Strips){0};
   if (strips.rows)

@@ -43,7 +43,5 @@ OpList form_programs(Context *context, Arena *scratch, Op *module);
 #define MARK_OVERLAPPING "sair.overlapping"
 // On a linalg op that has lost its results to buffers: what the user called the first.
 #define MARK_NAME "sair.name"
-// On a reduction: a bit for each input that is to be computed in the same program, though it is read many times.
-#define MARK_GROUPED "sair.grouped"
 // On the insert of a point, which is checked as a store is, and not as a slice.
 #define MARK_POINT "sair.point"

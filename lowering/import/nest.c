@@ -117,11 +117,6 @@ static void choose_domain(Nest *nest) {
   for (int loop = 0; loop < nest->linalg.loop_count; loop++)
     if (!((parallel | nest->unit_loops) >> loop & 1)) nest->domain[nest->rank++] = loop;
   nest->parallel_rank = init->rank;
-  uint64_t grouped = (uint64_t)op_int_attr(nest->linalg.op, MARK_GROUPED, 0);
-  VEC_EACH (access, nest->accesses) {
-    access->is_reused = nest->parallel_rank < nest->rank && (parallel & ~access_loops(access)) && !(grouped & 1);
-    grouped >>= 1;
-  }
 }
 
 Nest nest_analyze(Context *context, Arena *arena, Op *op) {

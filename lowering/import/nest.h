@@ -11,7 +11,6 @@
 typedef struct {
   Value *memref; // Null for a scalar, and for an input that is never read.
   bool writes, is_mapped;
-  bool is_reused;            // A reduction reads each element many times, so it is best computed beforehand.
   int rank, loops[MAX_RANK]; // If it is mapped: the loop of each dimension that is not left out.
 } NestAccess;
 

@@ -1,5 +1,5 @@
-// One `tensor.empty` or fill often serves many ops. Making it again for each is cheaper than copying it, keeps nothing
-// alive in between, and puts a fill next to the op that it starts, so that the two fuse.
+// One `tensor.empty` or fill often serves many ops. Such a tensor is only a size and a scalar, so each op gets one of
+// its own. Bufferization then has nothing to copy and nothing to keep alive, and a program reads the scalar itself.
 //   %zeros = fill …      %a = matmul outs(%zeros)      %b = matmul outs(%zeros)
 //   %a = matmul outs(fill …)      %b = matmul outs(fill …)
 #include "lowering/import/import.h"

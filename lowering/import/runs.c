@@ -1,6 +1,7 @@
-// Cuts the linalg ops of each block into runs, each of which becomes one program. A run grows from its last op
-// backwards, so that it ends up with the fill that starts a reduction and the element-wise ops that finish it:
-//   relu → %x  |  fill → %y;  matmul %x, %w → %y;  relu %y → %z  |  fill → …
+// Cuts the linalg ops of each block into runs, each of which becomes one program. A run is as long as Sair's values can
+// express, so that the scheduler sees as much as possible at once. It grows from its last op backwards, which keeps a
+// producer with its consumer. Here only the window of the convolution, which no mapping can express, forces a cut:
+//   relu → %x  |  fill → %y;  conv %x, %w → %y;  relu %y → %z;  fill → %u;  matmul %z, %v → %u
 #include "lowering/import/import.h"
 #include "lowering/import/plain_loops.h"
 #include "lowering/import/program.h"
@@ -19,11 +20,10 @@ typedef struct {
 static Nest **run_nests(Run *run) { return run->nests + MAX_RUN_LENGTH - run->count; }
 
 // Whether `later` can get what it needs from `earlier` in one program, where memory changes only at the end.
-static bool accesses_fit(const Nest *nest, const NestAccess *earlier, const NestAccess *later) {
+static bool accesses_fit(const NestAccess *earlier, const NestAccess *later) {
   if (!earlier->memref || !later->memref || (!earlier->writes && !later->writes)) return true;
   if (!memrefs_may_overlap(earlier->memref, later->memref)) return true;
-  if (!earlier->is_mapped || !later->is_mapped || !views_equal(earlier->memref, later->memref)) return false;
-  return !earlier->writes || !later->is_reused || nest_only_moves(nest);
+  return earlier->is_mapped && later->is_mapped && views_equal(earlier->memref, later->memref);
 }
 
 static bool can_join(Run *run, const Nest *nest) {
@@ -31,18 +31,8 @@ static bool can_join(Run *run, const Nest *nest) {
   for (int i = 0; i < run->count; i++)
     VEC_EACH (later, run_nests(run)[i]->accesses)
       VEC_EACH (earlier, nest->accesses)
-        if (!accesses_fit(nest, earlier, later)) return false;
+        if (!accesses_fit(earlier, later)) return false;
   return true;
-}
-
-// What a reduction reuses through a transposition, it reuses of the source.
-static void inherit_reuse(Run *run, Nest *nest) {
-  if (!nest_only_moves(nest)) return;
-  Value *target = destination_init(nest->linalg.op, 0);
-  for (int i = 0; i < run->count; i++)
-    VEC_EACH (later, run_nests(run)[i]->accesses)
-      if (later->memref && later->is_reused && views_equal(later->memref, target))
-        for (int input = 0; input < nest->linalg.input_count; input++) nest->accesses.items[input].is_reused = true;
 }
 
 static void finish_run(ProgramMaker *maker, Run *run) {
@@ -55,7 +45,6 @@ static void finish_run(ProgramMaker *maker, Run *run) {
 
 static void add_nest(ProgramMaker *maker, Run *run, Nest *nest) {
   if (!can_join(run, nest)) finish_run(maker, run);
-  inherit_reuse(run, nest);
   run->count++;
   run_nests(run)[0] = nest;
   run->deallocs_inside = run->deallocs.count;

@@ -1,5 +1,6 @@
 // Chooses pipelines. From each unit on, it tries a few ways to cut rows, takes as many units as will follow, and weighs
 // strips and skews. The one that saves most over running the units apart is kept, if any does.
+#include "lowering/fuser/fuser.h"
 #include "lowering/pipeline/pieces.h"
 #include "lowering/pipeline/pipeline.h"
 #include "lowering/pipeline/rewrites.h"
@@ -210,9 +211,7 @@ static Choice weigh_cut(const Chooser *c, const Unit *units, int count, Cut cut)
   if (choice.count && hang_together(units, choice.count, &attempt.draft)) {
     Traffic traffic = traffic_measure(&c->options, &attempt.draft.pipeline, alone);
     double together = choose_shared_loop(c, &attempt.draft, &traffic, &choice.shared);
-    // Windows save memory as well.
-    choice.saving =
-        cycles_apart(&traffic) * (attempt.draft.pipeline.windows.count ? 1 / WORTHWHILE : WORTHWHILE) - together;
+    choice.saving = fusion_gain((FusionPrice){together, cycles_apart(&traffic), attempt.draft.pipeline.windows.count});
   }
   attempt_undo(&attempt);
   int trimmed = choice.count;

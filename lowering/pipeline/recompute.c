@@ -1,14 +1,15 @@
-// Computes a temporary again wherever it is loaded, if the estimate says that this beats storing it.
+// Computes a temporary again wherever it is loaded, if the fuser prefers that, by the estimates of both forms.
 //   T[y, x] = f(y, x);  Out[y, x] = T[y, x] + T[y + 1, x]     →     Out[y, x] = f(y, x) + f(y + 1, x)
 // Neighbouring points then share their loads, and much of their work, through a register tile.
 #include "lowering/checks/checks.h"
+#include "lowering/fuser/fuser.h"
 #include "lowering/pipeline/memory_form.h"
 #include "lowering/pipeline/rewrites.h"
 #include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/schedule.h"
 #include "sair/analysis/analysis.h"
 
-// Past these, storing wins, and it would take long to find that out.
+// These bound the code that a trial copies and schedules.
 enum { MAX_COPIED_OPS = 400, MAX_READERS = 8, MAX_OPS_BETWEEN = 256 };
 
 typedef struct {
@@ -262,6 +263,11 @@ static double cycles_of(const Temporary *t, const ScheduleOptions *options) {
   return cycles;
 }
 
+static FusionPrice price_recomputing(const Temporary *again, const Temporary *stored, const ScheduleOptions *options) {
+  double fused = cycles_of(again, options);
+  return (FusionPrice){fused, cycles_of(stored, options), .spares_memory = true};
+}
+
 // What the writer read is now read by the others, so it must live until they end.
 static void postpone_frees(OpList programs) {
   Op *last = VEC_LAST(programs);
@@ -283,7 +289,7 @@ void weigh_recomputing(Context *context, Arena *arena, const ScheduleOptions *op
     VEC_PUSH(arena, &before, (*program)->prev);
     VEC_PUSH(arena, &again.programs, op_duplicate(context, *program));
   }
-  bool is_better = recompute(&again) && cycles_of(&again, options) <= cycles_of(&stored, options);
+  bool is_better = recompute(&again) && fusion_pays(price_recomputing(&again, &stored, options));
   for (int i = 0; i < before.count; i++) {
     Op *program = stored.programs.items[i];
     if (is_better) op_replace(program, op_result_values(arena, again.programs.items[i]));

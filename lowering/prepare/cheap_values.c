@@ -1,9 +1,10 @@
-// A cheap value need not be shared. The scheduler tries both ways, and the estimate decides:
+// Gives each user of a map a copy of its own, where the fuser expects that to pay. The scheduler then tries both ways.
 //   %c = x - mean;  %s = Σ %c·%c;  %y = %c / %s     →     each of %s and %y subtracts for itself
+#include "lowering/fuser/fuser.h"
 #include "lowering/prepare/prepare.h"
 #include "sair/analysis/analysis.h"
 
-enum { CHEAP_WORK = 2, MAX_RECOMPUTATIONS = 4 };
+enum { MAX_RECOMPUTATIONS = 4 }; // Each is more code.
 
 // Whether the user runs over the very ranges of the producer, so that they agree on sizes and on coordinates.
 static bool shares_ranges(const Use *use) {
@@ -29,11 +30,25 @@ static void bypass_copy(Context *context, Op *copy) {
   }
 }
 
-static bool is_cheap_map(const Op *op) {
-  if (op->kind != OP_MAP || op->result_count != 1 || op_effects(op) || op_work(op) > CHEAP_WORK) return false;
-  int whole_inputs = 0;
-  for (int i = 0; i < input_count(op); i++) whole_inputs += op_input(op, i).mapping->count == domain_rank(op);
-  return whole_inputs <= 1;
+static int count_users(const Value *value) {
+  int count = 0;
+  FOR_EACH_USE (use, value) {
+    const Use *first = value->first_use;
+    while (first->owner != use->owner) first = first->next;
+    count += first == use;
+  }
+  return count;
+}
+
+// The description is of one element, since the users share loops with the map, and find a stored value in the cache.
+static bool recomputing_pays(const Machine *machine, const Op *map) {
+  const Value *value = op_result(map, 0);
+  Inlining inlining = {.elements = 1, .element_bytes = type_bytes(value->type->element), .work = op_work(map)};
+  inlining.loads = inlining.evaluations = count_users(value);
+  for (int i = 0; i < input_count(map); i++)
+    if (op_input(map, i).mapping->count == domain_rank(map))
+      inlining.source_bytes += lane_bytes(type_bytes(op_input(map, i).value->type->element));
+  return fusion_pays(price_inlining(machine, &inlining));
 }
 
 // Whether each user would take a copy of the map into its own loops, so that the value is never stored.
@@ -72,10 +87,11 @@ void bypass_copies(Context *context, Op *program) {
     if (computes_from_input(op) && !op_is_used(op) && !op_effects(op) && inputs_fit(op)) op_erase(op);
 }
 
-bool recompute_cheap_values(Context *context, Arena *arena, Op *program) {
+bool recompute_cheap_values(Context *context, Arena *arena, const Machine *machine, Op *program) {
   bool has_changed = false;
   FOR_EACH_OP (op, op_body(program))
-    if (is_cheap_map(op) && op_is_used(op) && all_users_fuse(op_result(op, 0)))
+    if (op->kind == OP_MAP && op->result_count == 1 && !op_effects(op) && op_is_used(op) &&
+        all_users_fuse(op_result(op, 0)) && recomputing_pays(machine, op))
       has_changed |= recompute_for_each_user(context, arena, op);
   return has_changed;
 }

@@ -7,7 +7,7 @@
 
 // Unrolls the short fixed axes of computations over all pairs. It takes plain loops that are clean, and needs
 // `survey_calls`.
-void unroll_short_axes(Context *context, Op *module);
+void unroll_short_axes(Context *context, Op *module, const Machine *machine);
 // Moves the statements that feed a scatter down to it. Likewise.
 void sink_scatter_inputs(Context *context, Op *module);
 // Puts into tables the places and weights at which each row is resampled. Likewise.
@@ -21,7 +21,7 @@ Op *clone_for_unit_strides(Context *context, Op *program, const Map *known_strid
 // Reads through copies. No body may write a `from_memref`'s memory.
 void bypass_copies(Context *context, Op *program);
 // Gives each user of a cheap map a copy of its own; likewise. Returns whether there were any.
-bool recompute_cheap_values(Context *context, Arena *arena, Op *program);
+bool recompute_cheap_values(Context *context, Arena *arena, const Machine *machine, Op *program);
 // Puts programs before `program` that pad and convert its overlapping windows.
 void lift_windows(Context *context, Op *program);
 // Lifts the operands of a `map_reduce` into maps, which it adds to `lifted`, but none that depends on both of the

@@ -4,12 +4,13 @@
 // 1. A cheap temporary over pairs and that axis is computed where it is read:   d is gone.
 // 2. A sum along the axis is written out:                                       r is a plain map.
 // 3. The reductions for its points run as one, which shares what they can:      F[i, 0…2] is one loop over j.
+#include "lowering/fuser/fuser.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/prepare/writes.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
-enum { MAX_SHORT_TRIPS = 4, MAX_RECOMPUTED_WORK = 16, MAX_RECOMPUTATIONS = 16, MAX_UNROLLED_OPS = 400 };
+enum { MAX_SHORT_TRIPS = 4, MAX_RECOMPUTATIONS = 16, MAX_UNROLLED_OPS = 400 };
 
 static bool counts_by_one(const Op *op) {
   return op->kind == OP_FOR && !op->attrs && value_equals(for_step(op), 1) && for_index(op)->type->kind == TYPE_INDEX;
@@ -55,13 +56,20 @@ static Op *find_definition(Op *store) {
     has_short_axis |= short_trips(nest) != 0;
   }
   if (!has_short_axis || !pairs_rows(store)) return NULL;
-  int work = 0;
   WALK_OPS (op, nest) {
     if (op == store || op_contains(op, store) || op_has(op, TERMINATOR)) continue;
     if (op->region_count || (op->kind != OP_LOAD && op_effects(op))) return NULL;
-    work += op_cost(op).instructions;
   }
-  return work <= MAX_RECOMPUTED_WORK ? nest : NULL;
+  return nest;
+}
+
+// The temporary has an element for each pair, so its sources are small beside it.
+static bool recomputing_pays(const Machine *machine, const Op *store, int load_count) {
+  double pairs = (double)GUESSED_SIZE * GUESSED_SIZE * MAX_SHORT_TRIPS;
+  Inlining inlining = {pairs, pairs * load_count, pairs * load_count,
+                       .element_bytes = type_bytes(access_memref(store)->type->element)};
+  FOR_EACH_OP (op, store->block) inlining.work += op_cost(op).instructions;
+  return fusion_pays(price_inlining(machine, &inlining));
 }
 
 // Whether each subscript of `load` runs over the very range that `store` has there, so that it reads what that wrote.
@@ -120,7 +128,7 @@ static void share_equal_loads(OpList *loads) {
     }
 }
 
-static void recompute_temporary(Context *context, Arena *arena, Op *alloc) {
+static void recompute_temporary(Context *context, Arena *arena, const Machine *machine, Op *alloc) {
   OpList loads = {0}, stores = {0};
   FOR_EACH_USE (use, alloc->results) {
     Op *user = use->owner;
@@ -132,6 +140,7 @@ static void recompute_temporary(Context *context, Arena *arena, Op *alloc) {
   VEC_EACH (load, loads)
     if (!reads_within(*load, stores.items[0])) return;
   share_equal_loads(&loads);
+  if (!recomputing_pays(machine, stores.items[0], loads.count)) return;
   VEC_EACH (load, loads) recompute_at(context, arena, nest, stores.items[0], *load);
   op_erase(nest);
   FOR_EACH_USE (use, alloc->results) op_erase(use->owner);
@@ -278,11 +287,11 @@ static bool has_short_loop(const Op *module) {
   return false;
 }
 
-void unroll_short_axes(Context *context, Op *module) {
+void unroll_short_axes(Context *context, Op *module, const Machine *machine) {
   if (!has_short_loop(module)) return;
   Arena *scratch = arena_child(context->arena);
   OpList allocs = op_collect(scratch, module, OP_ALLOC);
-  VEC_EACH (alloc, allocs) recompute_temporary(context, scratch, *alloc);
+  VEC_EACH (alloc, allocs) recompute_temporary(context, scratch, machine, *alloc);
   OpList loops = op_collect(scratch, module, OP_FOR);
   VEC_EACH (loop, loops)
     if (is_short_sum_over_pairs(*loop)) unroll_sum(context, scratch, *loop);

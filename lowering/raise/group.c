@@ -2,6 +2,7 @@
 // end. So an array that a program writes is either a value throughout, or is in the hands of one statement's body.
 #include "lowering/raise/group.h"
 
+#include "lowering/fuser/fuser.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
@@ -252,7 +253,20 @@ static bool takes_as_value(const NestStatement *s, const ArrayWrite *write) {
   return is_read;
 }
 
-static bool only_feeds(Group *g, const NestStatement *s, const NestStatement *next, bool is_awaited) {
+// What a cut between a write and its reader costs. A size that only the run knows counts as large.
+static double cut_cycles(const Machine *machine, const ArrayWrite *write) {
+  const Type *type = write->access->memref->type;
+  double bytes = type_bytes(type->element);
+  for (int dim = 0; dim < type->rank; dim++)
+    bytes *= type->sizes[dim] == DYNAMIC ? GUESSED_SIZE : (double)type->sizes[dim];
+  return temporary_cycles(machine, bytes);
+}
+
+// Whether `s` only computes values for `next`, or for the statements that go with it. The group cannot take back a
+// statement that has overwritten an earlier one's array.
+static bool only_feeds(Group *g, const NestStatement *s, const NestStatement *next, const Map *awaited) {
+  bool is_awaited = false;
+  VEC_EACH (write, s->writes) is_awaited |= map_get(awaited, *write) != NULL;
   VEC_EACH (write, s->writes)
     if (array_of(g, (*write)->access->memref)->is_rewritten || (!is_awaited && !takes_as_value(next, *write)))
       return false;
@@ -269,20 +283,28 @@ static bool would_fit(const Group *g, int first, const NestStatement *next) {
   return true;
 }
 
-Op *group_give_up_feeders(Group *g, const NestStatement *next) {
+// The cut moves up past one statement at a time. It then spares the values that `next` takes, and costs those that the
+// moved statements take from the rest.
+Op *group_give_up_feeders(Group *g, const Machine *machine, const NestStatement *next) {
   int count = g->statements.count, first = count;
-  Map awaited = {.arena = g->arena}; // The statements whose values the feeders take, until they are among them.
-  for (int at = count - 1, open = 0; at > 0 && at >= count - MAX_FEEDERS; at--) {
+  Map awaited = {.arena = g->arena}; // The writes whose values the moved statements take.
+  FusionPrice price = {0};
+  double best_gain = 0;
+  for (int at = count - 1; at > 0 && at >= count - MAX_FEEDERS; at--) {
     const NestStatement *s = g->statements.items[at];
-    if (!only_feeds(g, s, next, map_get(&awaited, s))) break;
-    open -= map_get(&awaited, s) != NULL;
-    VEC_EACH (read, s->reads) {
-      if ((*read)->fetch != FETCH_FORWARDED || map_get(&awaited, (*read)->source->statement)) continue;
-      map_put(&awaited, (*read)->source->statement, s);
-      open++;
+    if (!only_feeds(g, s, next, &awaited)) break;
+    VEC_EACH (write, s->writes) {
+      if (map_get(&awaited, *write)) price.fused -= cut_cycles(machine, *write);
+      if (takes_as_value(next, *write)) price.apart += cut_cycles(machine, *write);
     }
-    if (open) continue;
+    VEC_EACH (read, s->reads) {
+      if ((*read)->fetch != FETCH_FORWARDED || map_get(&awaited, (*read)->source)) continue;
+      map_put(&awaited, (*read)->source, s);
+      price.fused += cut_cycles(machine, (*read)->source);
+    }
+    if (fusion_gain(price) <= best_gain) continue;
     if (!would_fit(g, at, next)) break;
+    best_gain = fusion_gain(price);
     first = at;
   }
   return first < count ? g->statements.items[g->statements.count = first]->root : NULL;

@@ -24,9 +24,9 @@ Group group_begin(Context *context, Arena *arena, const Lengths *lengths, const 
 // These take the ops of a block in order. Each is false if the program must end first, which an empty group need not.
 bool group_add(Group *group, NestStatement *statement);
 bool group_step_over(Group *group, Op *op);
-// The last statements go with `next`, which cannot join, if they only compute values for it: as the fill before a sum
-// does. Returns the first one's nest if so, from where the block is to be taken again.
-Op *group_give_up_feeders(Group *group, const NestStatement *next);
+// `next` cannot join. The last statements go with it if they compute values for it, as the fill before a sum does, and
+// the fuser prefers that cut. Returns the first one's nest if so, from where the block is to be taken again.
+Op *group_give_up_feeders(Group *group, const Machine *machine, const NestStatement *next);
 // Replaces the statements by their program, and leaves the group empty.
 void group_finish(Group *group);
 

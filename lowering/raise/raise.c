@@ -10,6 +10,7 @@
 typedef struct {
   Context *context;
   Arena *arena;
+  const Machine *machine;
   Lengths lengths;
   Map lifetimes;
 } Raiser;
@@ -56,7 +57,7 @@ static Op *take_op(Raiser *r, Group *group, Op *op, bool has_threads) {
   NestStatement *statement = is_plain ? statement_find(r->arena, &r->lengths, op) : NULL;
   if (statement) {
     if (group_add(group, statement)) return next;
-    Op *given_up = group_give_up_feeders(group, statement);
+    Op *given_up = group_give_up_feeders(group, r->machine, statement);
     group_finish(group);
     return given_up ? given_up : op;
   }
@@ -75,15 +76,15 @@ static void raise_inside(Raiser *r, Op *parent, bool has_threads) {
   FOR_EACH_CHILD_BLOCK (block, parent) raise_block(r, block, has_threads);
 }
 
-void raise_loops(Context *context, Op *module) {
+void raise_loops(Context *context, Op *module, const Machine *machine) {
   survey_calls(context, module);
   FOR_EACH_OP (function, op_body(module)) {
     Arena *scratch = arena_child(context->arena);
     if (function->kind == OP_FUNC && plain_nests(scratch, function).count) {
       clean_up_keeping_loops(context, function);
       op_number(function);
-      raise_inside(&(Raiser){context, scratch, lengths_begin(scratch), find_lifetimes(scratch, function)}, function,
-                   false);
+      raise_inside(&(Raiser){context, scratch, machine, lengths_begin(scratch), find_lifetimes(scratch, function)},
+                   function, false);
       remove_dead_code(context, function);
     }
     arena_destroy(scratch);

@@ -12,4 +12,4 @@
 // Hoists the checks of each nest, cuts it into statements, and turns its totals in memory into `iter_args`.
 void normalize_loops(Context *context, Op *module, const ScheduleOptions *options);
 // Replaces statements by programs. What is no statement runs as written.
-void raise_loops(Context *context, Op *module);
+void raise_loops(Context *context, Op *module, const Machine *machine);

@@ -1,7 +1,8 @@
 // Forms bands: the next kernel joins if it reads what the band computes or stores, along axes that are parallel in
-// both.
+// both, and the fuser accepts that.
 #include "lowering/schedule/band.h"
 
+#include "lowering/fuser/fuser.h"
 #include "lowering/schedule/dependences.h"
 #include "lowering/schedule/register_tile.h"
 #include "lowering/schedule/search.h"
@@ -118,8 +119,9 @@ static bool is_turned_round(const Stage *stage, AxisSet shared) {
   return false;
 }
 
-// Sharing loops can lose only where it takes a kernel's own order, blocks, tiles or tasks from it.
-static bool may_lose(const Machine *machine, const Band *band) {
+// Whether sharing loops may take a kernel's own order, blocks, tiles or tasks from it. Otherwise it repeats nothing,
+// and has no price to estimate.
+static bool has_price(const Machine *machine, const Band *band) {
   VEC_EACH (stage, band->stages) {
     const RegisterTile *tile = &stage->kernel->tile;
     if (kernel_points(stage->kernel, stage_axes(stage, band->shared)) <
@@ -145,10 +147,11 @@ static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {
   if (!(longer.shared = find_shared_axes(scheduler, band, &next))) return false;
   VEC_PUSH(scheduler->arena, &longer.stages, next);
   longer.least_cycles = 0;
-  if (may_lose(scheduler->machine, &longer)) {
+  if (has_price(scheduler->machine, &longer)) {
     longer.least_cycles = band_least_cycles(scheduler, &longer);
     if (!band->least_cycles) band->least_cycles = band_least_cycles(scheduler, band);
-    if (longer.least_cycles >= band->least_cycles + band_least_cycles(scheduler, &alone)) return false;
+    double apart = band->least_cycles + band_least_cycles(scheduler, &alone);
+    if (!fusion_pays((FusionPrice){longer.least_cycles, apart, .spares_memory = true})) return false;
   }
   *band = longer;
   return true;

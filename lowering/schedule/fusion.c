@@ -1,6 +1,7 @@
-// Fuses ops into kernels. Going from the last op to the first, each joins the kernel of its earliest user if it can.
-// All its other users then run later, so fusing never makes a cycle. An op that uses written memory passes no kernel
-// that it meets.
+// Forms kernels: ops over one iteration space share all their loops. That repeats nothing, so the fuser has nothing to
+// price, and this file only tests legality. Going from the last op to the first, each joins the kernel of its earliest
+// user if it can. All its other users then run later, so no cycle arises. An op that uses written memory passes no
+// kernel that it meets.
 #include "lowering/schedule/kernel.h"
 
 #include "lowering/schedule/dependences.h"

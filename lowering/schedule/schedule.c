@@ -3,6 +3,7 @@
 #include "lowering/schedule/schedule.h"
 
 #include "lowering/defaults/defaults.h"
+#include "lowering/fuser/fuser.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/band.h"
@@ -38,7 +39,6 @@ static bool is_open(Arena *arena, const Op *program) {
 
 // The rewrites that may lose as well as gain, so that the estimate must judge them.
 enum { LIFTS_OPERANDS = 1, RECOMPUTES = 2, ALL_REWRITES = LIFTS_OPERANDS | RECOMPUTES };
-static const double WORTH_A_BUFFER = 0.97; // Storing takes memory too, so it must be this much quicker.
 
 // Returns those of `rewrites` that made a difference.
 static unsigned prepare(Scheduler *scheduler, unsigned rewrites) {
@@ -50,7 +50,8 @@ static unsigned prepare(Scheduler *scheduler, unsigned rewrites) {
   bool values_may_move = !boundaries_are_contested(context, scheduler->arena, program, scheduler->writes);
   if (values_may_move) bypass_copies(context, program);
   unsigned made = 0;
-  if (values_may_move && (rewrites & RECOMPUTES) && recompute_cheap_values(context, scheduler->arena, program))
+  if (values_may_move && (rewrites & RECOMPUTES) &&
+      recompute_cheap_values(context, scheduler->arena, scheduler->machine, program))
     made |= RECOMPUTES;
   box_triangles(context, program, &scheduler->lifted);
   FOR_EACH_OP (op, op_body(program))
@@ -134,7 +135,9 @@ static Op *schedule_copy(Scheduler *scheduler, SmallCase *small_case, const char
     Scheduler *other = ARENA_COPY(blank.arena, Scheduler, &blank, 1); // Its kernels point at it.
     unsigned fewer = rewrites & ~rewrite;
     KernelList without = decide_copy(other, &fewer);
-    bool is_better = other->cycles <= scheduler->cycles * (rewrite == RECOMPUTES ? WORTH_A_BUFFER : 1);
+    bool is_better = rewrite == RECOMPUTES
+                         ? !fusion_pays((FusionPrice){scheduler->cycles, other->cycles, .spares_memory = true})
+                         : other->cycles <= scheduler->cycles;
     op_erase(is_better ? scheduler->program : other->program);
     if (is_better) *scheduler = *other, kernels = without, rewrites = fewer;
   }

@@ -251,8 +251,9 @@ void sample_parse_notation(Sample *sample, const Text *text) {
   Source source = {"sample", text_string(text), text->size};
   sample->notation = source.text;
   sample->module = parse_notation(sample->context, ARENA_COPY(arena, Source, &source, 1), (ParseOptions){0});
-  normalize_loops(sample->context, sample->module, &(ScheduleOptions){.machine.check_bounds = true});
-  raise_loops(sample->context, sample->module);
+  const ScheduleOptions options = {.machine.check_bounds = true};
+  normalize_loops(sample->context, sample->module, &options);
+  raise_loops(sample->context, sample->module, &options.machine);
   sample->function = op_body(sample->module)->first;
   OpList programs = op_collect(arena, sample->module, OP_PROGRAM);
   sample->program = programs.count ? programs.items[0] : NULL; // An empty range leaves none.
