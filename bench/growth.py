@@ -313,7 +313,7 @@ SHAPES = [
     Shape("tensor calls", tensor_calls, 1500),
     Shape("tensors across blocks", crossing_tensors, 1000),
     Shape("subviews", subviews, 3000),
-    Shape("projections", projections, 5000),
+    Shape("projections", projections, 10000),
     Shape("affine nests", affine_nests, 200),
     Shape("scf nests", scf_nests, 200),
     Shape("decided calls", decided_calls, 2000),
