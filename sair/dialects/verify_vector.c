@@ -1,5 +1,5 @@
 // The rules of the `vector` dialect. Vectors of several dimensions can be transferred, reshaped, taken apart, put
-// together and printed. The other ops take one dimension; frontend/expansions brings them to that.
+// together and printed. The other ops take one dimension; frontend/mlir/expansions brings them to that.
 #include "sair/dialects/arithmetic.h"
 #include "sair/dialects/standard.h"
 #include "sair/dialects/verifier.h"
