@@ -272,7 +272,8 @@ bool check_boundary(const Plan *plan, const Buffer *buffer, TouchList accesses) 
   bool is_output = external->kind == OP_TO_MEMREF;
   const void *origin = result_origin(memref);
   VEC_EACH (access, accesses) {
-    if (access->node->kind == OP_SAIR_FREE) continue; // It frees memory from `sair.alloc`, never an input or an output.
+    // A freed memref that cannot be traced comes from a `sair.alloc`, and so is neither an input nor an output.
+    if (access->node->kind == OP_SAIR_FREE && !access->origin) continue;
     if (access->node == checked || !(is_output || access->writes) || !body_access_may_reach(access, origin)) continue;
     if (!(is_output ? check_output : check_input)(plan, buffer, access)) return false;
     checked = access->node;

@@ -9,12 +9,12 @@
 
 static unsigned long lower_cap; // 0 leaves the product's own.
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names for a wrapped function.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker chooses these names.
 void __real_isl_ctx_set_max_operations(isl_ctx *isl, unsigned long cap);
 void __wrap_isl_ctx_set_max_operations(isl_ctx *isl, unsigned long cap) {
   __real_isl_ctx_set_max_operations(isl, lower_cap ? lower_cap : cap);
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 // Each variable is the address of its own definition.
 static int flat_depth(const Space *space, const void *variable) {
