@@ -16,7 +16,7 @@ from typing import Any
 import pytest
 from harness import BUILD, ROOT, SECONDS, execute
 
-INDEX = ROOT / "README.md"
+INDEX = ROOT / "docs/README.md"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUN_HERE = [page for page in PAGES if page.name != "pytorch.md"]  # That one runs in tests/torch.
 BUILDS = r"^(make|pip|sudo|cmake|\.ci/|\.venv/)"
@@ -93,4 +93,4 @@ def test_links_lead_somewhere(page: Path) -> None:
 
 
 def test_the_index_lists_every_page() -> None:
-    assert set(PAGES) - {file for file, _ in links_of(INDEX)} <= {INDEX}
+    assert set(PAGES) - {file for file, _ in links_of(INDEX)} == {ROOT / "README.md", INDEX}
