@@ -89,10 +89,10 @@ int64_t call_poll(Thread *thread);
 typedef struct {
   int64_t rank, has_strides, offset;
   int64_t words[]; // The sizes, and then the strides if it has them; if not, it is row-major.
-} Layout;
+} DescriptorLayout;
 
 // Returns 1 after a fault. A stride that no index can multiply may be anything.
-int descriptor_check(FaultRecord *fault, int64_t place, const char *name, const int64_t *given, const Layout *layout);
+int descriptor_check(FaultRecord *fault, int64_t place, const char *name, const int64_t *given, const DescriptorLayout *layout);
 
 // The lowest address at which this thread may start a function that takes `frame_bytes`.
 uintptr_t stack_limit(int64_t frame_bytes);

@@ -1,10 +1,9 @@
-// A statement that resamples works out the same places and weights in each row. They go into tables instead, and are
-// checked there. This rewrites plain loops before they are raised, so the tables stay outside any loop over the rows.
+// Tabulates the indices and weights of a resampling. Such a statement works out the same ones in each row, so they go
+// into tables instead, and are checked there once. This rewrites plain loops before they are raised, so that the tables
+// stay outside any loop over the rows.
 //   Y[y, x] = X[y, index(P[x])] * f32(P[x] - floor(P[x]))   →   I[x] = …;  W[x] = …;  Y[y, x] = X[y, I[x]] * W[x]
 #include "lowering/prepare/prepare.h"
-#include "lowering/prepare/writes.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
 
 enum { LEAST_LIFTED_WORK = 3, MAX_TABLES = 12, MAX_CHANNELS = 4 };
 
@@ -12,11 +11,11 @@ typedef struct {
   Context *context;
   Arena *arena;
   OpList loops;  // Perfectly nested, outermost first, with bounds from outside them all.
-  Op *columns;   // One of them.
-  OpList ops;    // Those at each point that depend on nothing but the column, in order.
-  Map is_lifted; // The same, as a set.
-  Map work;      // Plus 1, of each of their values, with all that it is computed from.
-  Map places;    // Those of the values that come from a slow integer.
+  Op *columns;   // The one of those loops that indexes the tables.
+  OpList ops;    // The ops that depend on nothing but the column, in order.
+  Map is_lifted; // The same ops, as a set.
+  Map work;      // For each of their values, 1 + the work of computing it from the column.
+  Map slow_indices;    // The values that come from a slow integer op: a conversion or a division.
 } Resampling;
 
 static bool is_plain(const Op *loop, const Op *root) {
@@ -34,8 +33,8 @@ static OpList find_loops(Arena *arena, Op *root) {
   return loops;
 }
 
-// A fault may not come before what calls or prints.
-static bool is_visible(const Op *root) {
+// Whether an op inside calls or prints. A fault may not move before such an op.
+static bool calls_or_prints(const Op *root) {
   for (const Op *op = root; op; op = walk_next(root, op))
     if (op->kind == OP_CALL || op->kind == OP_VECTOR_PRINT) return true;
   return false;
@@ -45,45 +44,45 @@ static bool may_lift(const Resampling *s, const Op *op) {
   const Op *root = s->loops.items[0];
   for (int i = 0; i < op->operand_count; i++)
     if (!map_get_int(&s->work, op_operand(op, i)) && op_defines_inside(root, op_operand(op, i))) return false;
-  if (op->kind == OP_LOAD) return type_is_scalar(op->results->type) && !op_may_touch(root, access_memref(op), WRITES);
+  if (op->kind == OP_LOAD) return type_is_scalar(op->results->type) && !op_may_access(root, access_memref(op), WRITES);
   return op->kind == OP_ASSERT || (op_has(op, ELEMENTWISE) && type_is_scalar(op->results->type));
 }
 
-// Lanes find the quotients of the column itself without dividing.
-static bool makes_place(const Op *op) {
+// Whether `op` is a slow way to an integer. A quotient of the column itself is not: lanes find it without dividing.
+static bool is_slow_index(const Op *op) {
   if (op->kind == OP_FPTOSI || op->kind == OP_FPTOUI) return true;
   if (!op_has(op, ELEMENTWISE) || !op_has(op, MAY_FAIL)) return false;
-  Linear dividend = linear_of(op_operand(op, 0));
+  Linear dividend = linear_of(op_lhs(op));
   FOR_EACH_TERM (term, &dividend)
     if (term->coefficient != 1 || value_is(term->value, OP_MULI)) return true;
   return false;
 }
 
-static void measure(Resampling *s, Op *op) {
+static void consider_op(Resampling *s, Op *op) {
   if (!may_lift(s, op)) return;
   VEC_PUSH(s->arena, &s->ops, op);
   map_put(&s->is_lifted, op, op);
   int64_t work = op_cost(op).instructions;
-  bool moves = false, is_place = makes_place(op);
+  bool moves = false, is_slow = is_slow_index(op);
   for (int i = 0; i < op->operand_count; i++) {
     int64_t own = map_get_int(&s->work, op_operand(op, i));
     moves |= own > 1 || op_operand(op, i) == for_index(s->columns);
     work += max_int(own - 1, 0);
-    is_place |= map_get(&s->places, op_operand(op, i)) != NULL;
+    is_slow |= map_get(&s->slow_indices, op_operand(op, i)) != NULL;
   }
   if (!op->result_count) return;
   map_put_int(&s->work, op->results, moves ? 1 + min_int(max_int(work, 1), LEAST_LIFTED_WORK) : 1);
-  if (moves && is_place) map_put(&s->places, op->results, op);
+  if (moves && is_slow) map_put(&s->slow_indices, op->results, op);
 }
 
 static bool deserves_table(const Resampling *s, const Value *value) {
-  if (!map_get(&s->places, value) && map_get_int(&s->work, value) <= LEAST_LIFTED_WORK) return false;
+  if (!map_get(&s->slow_indices, value) && map_get_int(&s->work, value) <= LEAST_LIFTED_WORK) return false;
   FOR_EACH_USE (use, value)
     if (!map_get(&s->is_lifted, use->owner)) return true;
   return false;
 }
 
-// Nothing is read, and nothing faults, unless the statement has a point.
+// The length of the tables. It is 0 if the statement has no point, so that nothing is read and nothing faults.
 static Value *build_count(Builder *b, const Resampling *s) {
   Value *has_points = build_bool(b, true);
   VEC_EACH (loop, s->loops)
@@ -92,13 +91,13 @@ static Value *build_count(Builder *b, const Resampling *s) {
   return build_select(b, has_points, build_binary_int(b, OP_MAXSI, for_upper(s->columns), 0), build_index(b, 0));
 }
 
-// Whether `op` uses nothing that exists only from `place` on, but for arithmetic, which this moves there.
-static bool prepare_operands(const Op *op, int count, Op *place, Map *is_later) {
+// Whether the first `count` operands of `op` exist before `place`. Moves arithmetic up there where that helps.
+static bool hoist_operands(const Op *op, int count, Op *place, Map *is_later) {
   for (int i = 0; i < count; i++) {
     Op *source = op_operand(op, i)->op;
     if (!source || !map_get(is_later, source)) continue;
     if (!op_has(source, PURE) || op_has(source, VIEW) || op_effects(source) ||
-        !prepare_operands(source, source->operand_count, place, is_later))
+        !hoist_operands(source, source->operand_count, place, is_later))
       return false;
     op_move(source, place->block, place);
     map_put(is_later, source, NULL);
@@ -106,7 +105,7 @@ static bool prepare_operands(const Op *op, int count, Op *place, Map *is_later) 
   return true;
 }
 
-// The tables come before the temporary that they index, if they can, so that they part no two stages of a pipeline.
+// The tables come before the temporary that they index, if they can, so as not to separate the stages of a pipeline.
 static Op *find_place(const Resampling *s) {
   Op *root = s->loops.items[0], *place = root;
   WALK_OPS (op, root)
@@ -116,14 +115,14 @@ static Op *find_place(const Resampling *s) {
   Map is_later = {.arena = s->arena};
   for (Op *op = place; op != root; op = op->next) {
     map_put(&is_later, op, op);
-    if (is_visible(op)) return root;
+    if (calls_or_prints(op)) return root;
     VEC_EACH (load, s->ops)
-      if ((*load)->kind == OP_LOAD && op_may_touch(op, access_memref(*load), WRITES)) return root;
+      if ((*load)->kind == OP_LOAD && op_may_access(op, access_memref(*load), WRITES)) return root;
   }
   VEC_EACH (op, s->ops)
-    if (!prepare_operands(*op, (*op)->operand_count, place, &is_later)) return root;
+    if (!hoist_operands(*op, (*op)->operand_count, place, &is_later)) return root;
   VEC_EACH (loop, s->loops)
-    if (!prepare_operands(*loop, 3, place, &is_later)) return root;
+    if (!hoist_operands(*loop, 3, place, &is_later)) return root;
   return place;
 }
 
@@ -159,13 +158,13 @@ static bool lift_columns(Resampling *s) {
   if (!value_equals(for_lower(s->columns), 0) || !value_equals(for_step(s->columns), 1)) return false;
   map_put_int(&s->work, for_index(s->columns), 1);
   VEC_EACH (loop, s->loops)
-    FOR_EACH_OP (op, op_body(*loop)) measure(s, op);
+    FOR_EACH_OP (op, op_body(*loop)) consider_op(s, op);
   ValueList values = {0};
   bool gathers = false;
   VEC_EACH (op, s->ops) {
     if (!(*op)->result_count || !deserves_table(s, (*op)->results)) continue;
     VEC_PUSH(s->arena, &values, (*op)->results);
-    gathers |= map_get(&s->places, (*op)->results) && (*op)->results->type->kind == TYPE_INDEX;
+    gathers |= map_get(&s->slow_indices, (*op)->results) && (*op)->results->type->kind == TYPE_INDEX;
   }
   if (!gathers || values.count > MAX_TABLES) return false;
   build_tables(s, values);
@@ -183,14 +182,14 @@ void tabulate_columns(Context *context, Op *module) {
   OpList roots = op_collect(scratch, module, OP_FOR);
   bool has_changed = false;
   VEC_EACH (root, roots) {
-    if (map_get(&is_taken, *root) || op_enclosing(*root, OP_PROGRAM) || is_visible(*root)) continue;
+    if (map_get(&is_taken, *root) || op_enclosing(*root, OP_PROGRAM) || calls_or_prints(*root)) continue;
     OpList loops = find_loops(scratch, *root);
     VEC_EACH (loop, loops) map_put(&is_taken, *loop, *loop);
     bool is_lifted = false;
     for (int at = loops.count - 1;
          at > 0 && !is_lifted && (at == loops.count - 1 || runs_over_channels(loops.items[at + 1])); at--)
       is_lifted = lift_columns(&(Resampling){context, scratch, loops, loops.items[at], .is_lifted = {.arena = scratch},
-                                             .work = {.arena = scratch}, .places = {.arena = scratch}});
+                                             .work = {.arena = scratch}, .slow_indices = {.arena = scratch}});
     has_changed |= is_lifted;
   }
   if (has_changed) remove_dead_code(context, module);

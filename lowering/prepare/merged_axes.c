@@ -1,27 +1,25 @@
-// Makes one axis of two that every array holds side by side, so that a short axis costs no lanes and no loop. Three
+// Merges two axes that every array holds side by side, so that a short axis costs no lanes and no loop. Three
 // channels of a pixel are then just more columns, and a contraction of six small axes is often a product of three.
 //   Y[i, j, c] = X[i, j + 1, c]   over c in 0..3      →      Y[i, jc] = X[i, jc + 3]     with both arrays collapsed
 #include "lowering/prepare/prepare.h"
-#include "lowering/prepare/writes.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/dialects/dialects.h"
 
 enum { MAX_SEARCHED_OPS = 256, MAX_SUM_DEPTH = 8 };
 
 typedef struct {
   Op *op;
   int dim;
-} Place;
+} OpDim;
 
-// The dimensions of ops that mappings tie together.
-typedef struct Axis {
-  struct Axis *same; // Null in the one that stands for them all.
-  VEC(Place) places;
-  bool is_fixed; // It merges with none.
+// A set of dimensions of ops that mappings tie together, as a node of a union-find forest.
+typedef struct TiedAxis {
+  struct TiedAxis *same; // Null in the representative of the set.
+  VEC(OpDim) places;
+  bool is_fixed; // It may not merge with any other axis.
   bool is_tried;
-  struct Axis *outer, *inner; // Those that it merges with.
-  Value *range;               // Of the whole group, in its innermost axis.
-} Axis;
+  struct TiedAxis *outer, *inner; // The axes that it merges with.
+  Value *range;               // The merged range, kept in the innermost of the merged axes.
+} TiedAxis;
 
 typedef struct {
   Context *context;
@@ -30,16 +28,16 @@ typedef struct {
   Map axes;   // By op, one for each dimension.
   Map equals; // Links the sizes that assertions have found equal.
   Map made;   // Products and collapsed memrefs, so that equal ones are one value.
-} Merger;
+} AxisMerger;
 
-static Axis *axis_at(const Merger *m, const Op *op, int dim) {
-  Axis *axis = (Axis *)map_get(&m->axes, op) + dim;
+static TiedAxis *axis_at(const AxisMerger *m, const Op *op, int dim) {
+  TiedAxis *axis = (TiedAxis *)map_get(&m->axes, op) + dim;
   for (; axis->same; axis = axis->same)
     if (axis->same->same) axis->same = axis->same->same;
   return axis;
 }
 
-static int dim_of(const Merger *m, const Op *op, const Axis *axis) {
+static int dim_of(const AxisMerger *m, const Op *op, const TiedAxis *axis) {
   for (int dim = 0; dim < domain_rank(op); dim++)
     if (axis_at(m, op, dim) == axis) return dim;
   return -1;
@@ -58,14 +56,14 @@ static bool may_merge_dim(Context *context, const Op *op, int dim) {
   return op->kind == OP_MAP || op->kind == OP_MAP_REDUCE || op->kind == OP_COPY;
 }
 
-static void tie_input(Merger *m, const Op *user, Input input) {
+static void tie_input(AxisMerger *m, const Op *user, Input input) {
   const Op *producer = input.value->op;
   for (int dim = 0; dim < input.mapping->count; dim++) {
     const Expr *expr = input.mapping->exprs[dim];
-    Axis *source = axis_at(m, producer, dim);
+    TiedAxis *source = axis_at(m, producer, dim);
     source->is_fixed |= expr->kind != EXPR_DIM || domain_range(user, expr->dim) != domain_range(producer, dim);
     for (int used = 0; used < domain_rank(user); used++) {
-      Axis *axis = axis_at(m, user, used);
+      TiedAxis *axis = axis_at(m, user, used);
       if (!(expr_dims(expr) >> used & 1) || axis == source) continue;
       source->is_fixed |= axis->is_fixed;
       axis->same = source;
@@ -73,9 +71,9 @@ static void tie_input(Merger *m, const Op *user, Input input) {
   }
 }
 
-static void find_axes(Merger *m) {
+static void find_axes(AxisMerger *m) {
   FOR_EACH_OP (op, op_body(m->program)) {
-    Axis *axes = ARENA_NEW(m->arena, Axis, domain_rank(op));
+    TiedAxis *axes = ARENA_NEW(m->arena, TiedAxis, domain_rank(op));
     for (int dim = 0; dim < domain_rank(op); dim++) axes[dim].is_fixed = !may_merge_dim(m->context, op, dim);
     map_put(&m->axes, op, axes);
   }
@@ -83,27 +81,27 @@ static void find_axes(Merger *m) {
     for (int i = 0; i < input_count(op); i++) tie_input(m, op, op_input(op, i));
   FOR_EACH_OP (op, op_body(m->program))
     for (int dim = 0; dim < domain_rank(op); dim++) {
-      Axis *axis = axis_at(m, op, dim);
+      TiedAxis *axis = axis_at(m, op, dim);
       axis->is_fixed |= dim_of(m, op, axis) != dim;
-      VEC_PUSH(m->arena, &axis->places, (Place){op, dim});
+      VEC_PUSH(m->arena, &axis->places, (OpDim){op, dim});
     }
 }
 
 // Sizes
 
-// One address for a constant, for a dimension of a memref, or for any other value.
-static const void *size_key(const Merger *m, const Value *memref, int64_t number) {
+// A unique address for a dimension of a memref or, without a memref, for a constant.
+static const void *size_key(const AxisMerger *m, const Value *memref, int64_t number) {
   return INTERN_ARRAY(m->context, ((int64_t[]){(intptr_t)memref, number}), 2);
 }
 
-static const void *representative(const Merger *m, const void *size) {
+static const void *representative(const AxisMerger *m, const void *size) {
   while (map_get(&m->equals, size)) size = map_get(&m->equals, size);
   return size;
 }
 
-static const void *size_of_value(const Merger *m, const Value *value);
+static const void *size_of_value(const AxisMerger *m, const Value *value);
 
-static const void *size_of_dim(const Merger *m, const Value *memref, int dim) {
+static const void *size_of_dim(const AxisMerger *m, const Value *memref, int dim) {
   const Type *type = memref->type;
   if (type->sizes[dim] != DYNAMIC) return representative(m, size_key(m, NULL, type->sizes[dim]));
   if (!value_is(memref, OP_ALLOC)) return representative(m, size_key(m, memref, dim));
@@ -112,25 +110,25 @@ static const void *size_of_dim(const Merger *m, const Value *memref, int dim) {
   return size_of_value(m, op_operand(memref->op, position));
 }
 
-static const void *size_of_value(const Merger *m, const Value *value) {
+static const void *size_of_value(const AxisMerger *m, const Value *value) {
   Scalar number;
   if (value_constant(value, &number)) return representative(m, size_key(m, NULL, number));
-  bool is_dim = value_is(value, OP_DIM) && value_constant(op_operand(value->op, 1), &number) && number >= 0 &&
-                number < op_operand(value->op, 0)->type->rank;
-  return is_dim ? size_of_dim(m, op_operand(value->op, 0), (int)number) : representative(m, value);
+  bool is_dim = value_is(value, OP_DIM) && value_constant(dim_index(value->op), &number) && number >= 0 &&
+                number < op_source(value->op)->type->rank;
+  return is_dim ? size_of_dim(m, op_source(value->op), (int)number) : representative(m, value);
 }
 
-static const void *size_of_range(const Merger *m, const Value *range) {
+static const void *size_of_range(const AxisMerger *m, const Value *range) {
   if (value_is(range, OP_STATIC_RANGE)) return representative(m, size_key(m, NULL, range->type->bound));
   return size_of_value(m, outer_scalar(op_input(range->op, input_count(range->op) - 1).value));
 }
 
-static void find_equal_sizes(Merger *m) {
+static void find_equal_sizes(AxisMerger *m) {
   const Op *op = m->program;
   for (int i = 0; i < MAX_SEARCHED_OPS && !op_has(op, ISOLATED); i++, op = op->prev ? op->prev : op_parent(op)) {
-    const Op *test = op->kind == OP_ASSERT && !op_attr(op, MARK_BOUNDS) ? op_operand(op, 0)->op : NULL;
+    const Op *test = op->kind == OP_ASSERT && !op_attr(op, MARK_BOUNDS) ? assert_condition(op)->op : NULL;
     if (!test || test->kind != OP_CMPI || compare_predicate(test) != CMPI_EQ) continue;
-    const void *left = size_of_value(m, op_operand(test, 0)), *right = size_of_value(m, op_operand(test, 1));
+    const void *left = size_of_value(m, op_lhs(test)), *right = size_of_value(m, op_rhs(test));
     if (left != right) map_put(&m->equals, left, right);
   }
 }
@@ -138,7 +136,7 @@ static void find_equal_sizes(Merger *m) {
 // Which axes merge
 
 // Whether dimension `dim` of the memref is as long as the range, and follows the one before it without gaps.
-static bool is_dense_along(const Merger *m, const Value *memref, int dim, const Value *range) {
+static bool is_dense_along(const AxisMerger *m, const Value *memref, int dim, const Value *range) {
   return memref && !memref->type->strides && size_of_dim(m, memref, dim) == size_of_range(m, range);
 }
 
@@ -150,7 +148,7 @@ static Value *accessed_array(const Op *op, const Op *access) {
   return memref->block == op_body(op) ? outer_scalar(op_input(op, memref->index - domain_rank(op)).value) : NULL;
 }
 
-// Whether `value`, a sum with the coordinate, is only summed into subscripts, of accesses that need no check.
+// Whether `value`, a sum that holds the coordinate, is only added into the subscripts of accesses that need no check.
 static bool only_subscripts(Value *value, const Value *coordinate, int depth) {
   Linear sum = linear_of(value);
   if (linear_coefficient(&sum, coordinate) != 1) return false;
@@ -172,7 +170,7 @@ static bool is_plain_shift(const Op *op, const Linear *shift, const Value *inner
 }
 
 // Whether the access has neither coordinate, or has them as  M[…, outer + shift, inner, …].
-static bool accesses_along(const Merger *m, const Op *op, const Op *access, int outer, int inner) {
+static bool accesses_along(const AxisMerger *m, const Op *op, const Op *access, int outer, int inner) {
   const Linear *at = access_subscripts(m->arena, access);
   Linear alone = linear_variable(body_coordinate(op, inner));
   int rank = (int)access_memref(access)->type->rank, mentions = 0;
@@ -188,7 +186,7 @@ static bool accesses_along(const Merger *m, const Op *op, const Op *access, int 
   return mentions == 2 * has_pair;
 }
 
-static bool op_merges(const Merger *m, const Op *op, int outer, int inner) {
+static bool op_merges(const AxisMerger *m, const Op *op, int outer, int inner) {
   int parallel = domain_parallel_rank(op);
   if (inner < 0 || (outer < parallel ? inner >= parallel : inner != outer + 1)) return false;
   const Value *memref = is_boundary(op) ? outer_scalar(op_input(op, 0).value) : NULL;
@@ -204,8 +202,8 @@ static bool op_merges(const Merger *m, const Op *op, int outer, int inner) {
   return true;
 }
 
-// A memref has the two side by side.
-static bool try_pair(const Merger *m, Axis *outer, Axis *inner) {
+// Links two axes that some memref holds side by side, if every op that has them allows it.
+static bool try_pair(const AxisMerger *m, TiedAxis *outer, TiedAxis *inner) {
   if (outer->is_tried || outer->is_fixed || inner->is_fixed || outer->places.count != inner->places.count) return false;
   outer->is_tried = true;
   VEC_EACH (place, outer->places)
@@ -217,16 +215,16 @@ static bool try_pair(const Merger *m, Axis *outer, Axis *inner) {
 
 // Rewriting
 
-static Value *axis_range(const Axis *axis) { return domain_range(axis->places.items->op, axis->places.items->dim); }
+static Value *axis_range(const TiedAxis *axis) { return domain_range(axis->places.items->op, axis->places.items->dim); }
 
-static Value *build_extent(Merger *m, Builder *b, const Axis *axis) {
+static Value *build_extent(AxisMerger *m, Builder *b, const TiedAxis *axis) {
   const Value *range = axis_range(axis);
   const void *key = size_of_range(m, range);
   if (!map_get(&m->made, key)) map_put(&m->made, key, build_range_extent(b, range));
   return map_get(&m->made, key);
 }
 
-static Value *build_group_extent(Merger *m, Builder *b, const Axis *axis) {
+static Value *build_group_extent(AxisMerger *m, Builder *b, const TiedAxis *axis) {
   if (!axis->outer) return build_extent(m, b, axis);
   Value *factors[] = {build_group_extent(m, b, axis->outer), build_extent(m, b, axis)};
   const void *key = INTERN_ARRAY(m->context, factors, 2);
@@ -235,20 +233,20 @@ static Value *build_group_extent(Merger *m, Builder *b, const Axis *axis) {
 }
 
 // Bit N of `joined` is set if dimension N joins the next.
-static Value *collapsed(Merger *m, Value *memref, uint32_t joined) {
+static Value *collapsed(AxisMerger *m, Value *memref, uint32_t joined) {
   const void *key = size_key(m, memref, -(int64_t)joined);
   Builder b = builder_before(m->context, m->program);
   if (!map_get(&m->made, key)) map_put(&m->made, key, build_collapse_shape(&b, memref, joined));
   return map_get(&m->made, key);
 }
 
-static Input scalar_input(const Merger *m, Op *user, Value *scalar) {
+static Input scalar_input(const AxisMerger *m, Op *user, Value *scalar) {
   Builder b = builder_before(m->context, user);
   return input_identity(m->context, build_from_scalar(&b, scalar), domain_rank(user));
 }
 
 // A value from outside the program, as the body of `op` sees it.
-static Value *body_scalar(const Merger *m, Builder *b, Op *op, Value *scalar) {
+static Value *body_scalar(const AxisMerger *m, Builder *b, Op *op, Value *scalar) {
   Scalar constant;
   if (value_constant(scalar, &constant)) return build_index(b, constant);
   for (int i = op->kind == OP_MAP_REDUCE ? op->result_count : 0; i < input_count(op); i++)
@@ -257,7 +255,7 @@ static Value *body_scalar(const Merger *m, Builder *b, Op *op, Value *scalar) {
 }
 
 // The axis of `op` whose coordinate is a term of the subscript, if it merges with the next.
-static const Axis *joined_axis(const Merger *m, const Op *op, const Linear *subscript) {
+static const TiedAxis *joined_axis(const AxisMerger *m, const Op *op, const Linear *subscript) {
   for (int dim = 0; dim < domain_rank(op); dim++)
     if (axis_at(m, op, dim)->inner && linear_coefficient(subscript, body_coordinate(op, dim)))
       return axis_at(m, op, dim);
@@ -265,14 +263,14 @@ static const Axis *joined_axis(const Merger *m, const Op *op, const Linear *subs
 }
 
 // The outer coordinates of a group will be 0, and its innermost one will run over all of it.
-static void merge_access(Merger *m, Op *op, Op *access) {
+static void merge_access(AxisMerger *m, Op *op, Op *access) {
   const Linear *at = access_subscripts(m->arena, access);
   Builder b = builder_before(m->context, access), outside = builder_before(m->context, m->program);
-  Value *operands[2 + MAX_RANK] = {op_operand(access, 0)}, *start = NULL;
+  Value *operands[2 + MAX_RANK] = {access->kind == OP_STORE ? store_value(access) : NULL}, *start = NULL;
   uint32_t joined = 0;
   int position = access_memref_position(access), count = position + 1;
   for (int dim = 0; dim < access_memref(access)->type->rank; dim++) {
-    const Axis *axis = joined_axis(m, op, &at[dim]);
+    const TiedAxis *axis = joined_axis(m, op, &at[dim]);
     Value *index = start ? build_binary(&b, OP_ADDI, start, access_index(access, dim)) : access_index(access, dim);
     if (!axis) operands[count++] = index;
     start =
@@ -284,12 +282,12 @@ static void merge_access(Merger *m, Op *op, Op *access) {
   op_set_operands(m->context, access, operands, count);
 }
 
-static void merge_body(Merger *m, Op *op, uint32_t joined) {
+static void merge_body(AxisMerger *m, Op *op, uint32_t joined) {
   WALK_OPS (access, op)
     if (is_access(access)) merge_access(m, op, access);
   Builder b = builder_at_start(m->context, op_body(op), op->loc);
   for (int dim = 0; dim < domain_rank(op); dim++) {
-    const Axis *axis = axis_at(m, op, dim);
+    const TiedAxis *axis = axis_at(m, op, dim);
     if (joined >> dim & 1) value_replace_uses(body_coordinate(op, dim), build_index(&b, 0));
     if (axis->inner || !axis->outer) continue;
     Value *coordinate = body_coordinate(op, dim);
@@ -300,7 +298,7 @@ static void merge_body(Merger *m, Op *op, uint32_t joined) {
   }
 }
 
-static void make_range(Merger *m, Axis *axis) {
+static void make_range(AxisMerger *m, TiedAxis *axis) {
   if (axis->range || axis->inner || !axis->outer) return;
   Builder outside = builder_before(m->context, m->program);
   Builder inside = builder_at_start(m->context, op_body(m->program), m->program->loc);
@@ -309,7 +307,7 @@ static void make_range(Merger *m, Axis *axis) {
 }
 
 // The op keeps the innermost dimension of each group. So does each value that it reads.
-static void merge_domain(Merger *m, Op *op, uint32_t joined) {
+static void merge_domain(AxisMerger *m, Op *op, uint32_t joined) {
   int rank = 0, parallel_rank = 0, kept[MAX_RANK], old_rank = domain_rank(op);
   Value *ranges[MAX_RANK];
   for (int dim = 0; dim < old_rank; dim++) {
@@ -336,13 +334,13 @@ static void merge_domain(Merger *m, Op *op, uint32_t joined) {
   op_set_domain(m->context, op, domain_of_ranges(m->context, ranges, rank, parallel_rank), inputs);
 }
 
-static uint32_t joined_dims(const Merger *m, const Op *op) {
+static uint32_t joined_dims(const AxisMerger *m, const Op *op) {
   uint32_t joined = 0;
   for (int dim = 0; dim < domain_rank(op); dim++) joined |= (uint32_t)(axis_at(m, op, dim)->inner != NULL) << dim;
   return joined;
 }
 
-static void merge_ops(Merger *m) {
+static void merge_ops(AxisMerger *m) {
   OpList ops = {0};
   FOR_EACH_OP (op, op_body(m->program))
     if (joined_dims(m, op)) VEC_PUSH(m->arena, &ops, op);
@@ -358,7 +356,7 @@ static void merge_ops(Merger *m) {
 }
 
 // Collapsing hides how subscripts differ, so each element that a body writes must belong to one point of one op.
-static bool writes_stay_apart(const Merger *m) {
+static bool writes_stay_apart(const AxisMerger *m) {
   MemoryUses writes = program_writes(m->context, m->arena, m->program);
   for (Op *op = op_body(m->program)->first; op && writes.count; op = op->next) {
     MemoryUses uses = op_contested_uses(m->context, m->arena, op, writes);
@@ -373,7 +371,7 @@ static bool writes_stay_apart(const Merger *m) {
 
 void merge_axes(Context *context, Op *program) {
   Arena *scratch = arena_child(context->arena);
-  Merger m = {context, scratch, program, {.arena = scratch}, {.arena = scratch}, {.arena = scratch}};
+  AxisMerger m = {context, scratch, program, {.arena = scratch}, {.arena = scratch}, {.arena = scratch}};
   find_axes(&m);
   find_equal_sizes(&m);
   bool has_pairs = false;

@@ -1,17 +1,15 @@
 // Interleaves the reduction axis of a narrow product as the dot instructions want it. Each lifted operand becomes words
 // of two neighbours, so one instruction makes two products in every lane of a register tile.
 //   Σ_k a[i, k] · b[k, j]   →   A[i, p] = (a[i, 2p], a[i, 2p + 1]);  B likewise;  Σ_p dot(A[i, p], B[p, j])
-#include "lowering/prepare/pairs.h"
-
+#include "lowering/prepare/prepare.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
 
 typedef struct {
   Op *reduction;
   Op *operands[2]; // The lifted maps.
   int inputs[2];
   bool is_float;
-} Product;
+} NarrowProduct;
 
 // The memref that an input of a map reads element for element, or null.
 static Value *source_memref(const Op *map, Input input) {
@@ -30,12 +28,12 @@ static Value *source_memref(const Op *map, Input input) {
 static Value *widened_array(const Op *map) {
   const Value *result = body_result(map, 0);
   if (!value_is(result, OP_EXTF) || result->type->kind != TYPE_F32 || input_count(map) != 1 ||
-      op_operand(result->op, 0) != body_input(map, 0) || body_input(map, 0)->type->kind != TYPE_BF16)
+      op_source(result->op) != body_input(map, 0) || body_input(map, 0)->type->kind != TYPE_BF16)
     return NULL;
   return source_memref(map, op_input(map, 0));
 }
 
-static bool may_pair(const Product *p, const Op *map) {
+static bool may_pair(const NarrowProduct *p, const Op *map) {
   for (int i = 0; i < input_count(map); i++)
     if (!outer_scalar(op_input(map, i).value) && !source_memref(map, op_input(map, i))) return false;
   return !map->results->first_use->next && (p->is_float ? widened_array(map) != NULL : fits_half(body_result(map, 0)));
@@ -48,7 +46,7 @@ static bool starts_from_zero(const Op *reduction) {
 }
 
 // Whether the body is  acc + a · b,  of two lifted operands that both run along the last dimension.
-static bool find_product(const Machine *machine, const Map *lifted, Product *p) {
+static bool find_product(const Machine *machine, const Map *lifted, NarrowProduct *p) {
   const Op *reduction = p->reduction;
   if (reduction->kind != OP_MAP_REDUCE || reduction->result_count != 1 || op_effects(reduction)) return false;
   const Op *sum = body_result(reduction, 0)->op;
@@ -56,7 +54,7 @@ static bool find_product(const Machine *machine, const Map *lifted, Product *p) 
   if (p->is_float ? !machine->has_bf16_dots || machine->strict_fp || !starts_from_zero(reduction)
                   : !sum || sum->kind != OP_ADDI || !machine->has_half_dots)
     return false;
-  int held = op_operand(sum, 1) == body_input(reduction, 0), last = domain_rank(reduction) - 1;
+  int held = op_rhs(sum) == body_input(reduction, 0), last = domain_rank(reduction) - 1;
   const Op *product = op_operand(sum, !held)->op;
   Linear lower, upper;
   if (op_operand(sum, held) != body_input(reduction, 0) || !product ||
@@ -81,7 +79,7 @@ static Value *scalar_argument(Context *context, Op *map, Value *scalar) {
   return map_add_input(context, map, input_identity(context, build_from_scalar(&b, scalar), domain_rank(map)));
 }
 
-// What `old` gives at the point of `map`, but with `position` along its last dimension.
+// Computes the body of `old` at the coordinates of `map`, but with `position` along the last dimension.
 static Value *build_element(Builder *b, Arena *arena, const Op *old, Op *map, Value *const *sources, Value *position) {
   Map copies = {.arena = arena};
   int last = domain_rank(old) - 1;
@@ -99,7 +97,7 @@ static Value *build_element(Builder *b, Arena *arena, const Op *old, Op *map, Va
   return value_copy(&copies, body_result(old, 0));
 }
 
-// An odd axis ends in half a word of zeros.
+// A map that gives two neighbours of `old` in each word. An odd axis ends in half a word of zeros.
 static Op *build_words(Context *context, Arena *arena, Op *old, Value *pairs, Value *extent) {
   const Type *word = type_integer(context, 32);
   int last = domain_rank(old) - 1;
@@ -124,7 +122,7 @@ static Op *build_words(Context *context, Arena *arena, Op *old, Value *pairs, Va
   return map;
 }
 
-static void pair(Context *context, const Product *p, Map *lifted, ValueList *guarded) {
+static void pair_operands(Context *context, const NarrowProduct *p, Map *lifted, ValueList *guarded) {
   Op *reduction = p->reduction, *end = op_body(reduction)->last;
   int last = domain_rank(reduction) - 1;
   Builder b = builder_before(context, op_parent(reduction));
@@ -148,7 +146,7 @@ static void pair(Context *context, const Product *p, Map *lifted, ValueList *gua
   Op *old = end->prev;
   b = builder_before(context, end);
   b.loc = body_result(reduction, 0)->op->loc;
-  use_set(end->operands, build_dot(&b, body_input(reduction, 0), body_input(reduction, 1), body_input(reduction, 2)));
+  use_set(block_yielded_use(op_body(reduction), 0), build_dot(&b, body_input(reduction, 0), body_input(reduction, 1), body_input(reduction, 2)));
   for (Op *before; old; old = before) before = old->prev, op_erase(old);
 }
 
@@ -156,14 +154,14 @@ ValueList pair_products(Context *context, Op *program, const Machine *machine, M
   ValueList guarded = {0};
   OpList reductions = op_collect(lifted->arena, program, OP_MAP_REDUCE);
   VEC_EACH (reduction, reductions) {
-    Product product = {.reduction = *reduction};
+    NarrowProduct product = {.reduction = *reduction};
     if (op_parent(*reduction) == program && find_product(machine, lifted, &product))
-      pair(context, &product, lifted, &guarded);
+      pair_operands(context, &product, lifted, &guarded);
   }
   return guarded;
 }
 
-// Without its sign, and less 1, so that zeros come last.
+// Orders numbers by magnitude, but with zeros last: the bits without the sign, less 1.
 static Value *build_size_key(Builder *b, Value *number) {
   Value *bits = build_cast(b, OP_BITCAST, number, type_integer(b->context, 16));
   return build_binary_int(b, OP_ADDI, build_binary_int(b, OP_SHLI, bits, 1), -1);

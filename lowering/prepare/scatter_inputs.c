@@ -1,9 +1,7 @@
-// Moves the statements that compute a scatter's places and values down to it, past those that set its arrays. They then
-// share its program, and need no temporaries. It rewrites plain loops, before they are raised.
+// Moves the statements that compute a scatter's indices and values down to it, past the statements that initialise its
+// arrays. They then share its program, and need no temporaries. This rewrites plain loops, before they are raised.
 //   bin[i] = f(X[i]);  H[b] = 0;  H[bin[i]] += 1      →      H[b] = 0;  bin[i] = f(X[i]);  H[bin[i]] += 1
 #include "lowering/prepare/prepare.h"
-#include "lowering/prepare/writes.h"
-#include "sair/analysis/analysis.h"
 
 enum { MAX_PASSED_OPS = 256 };
 
@@ -29,15 +27,15 @@ static Value *filled_temporary(const Op *nest) {
 }
 
 static bool may_pass(const Op *nest, Value *filled, const Op *op) {
-  if (op->kind == OP_DEALLOC) return !memrefs_may_overlap(op_operand(op, 0), filled);
+  if (op->kind == OP_DEALLOC) return !memrefs_may_overlap(dealloc_memref(op), filled);
   WALK_OPS (load, nest)
-    if (load->kind == OP_LOAD && op_may_touch(op, access_memref(load), WRITES)) return false;
-  return !op_may_touch(op, filled, READS | WRITES) && !op_has(op, TERMINATOR);
+    if (load->kind == OP_LOAD && op_may_access(op, access_memref(load), WRITES)) return false;
+  return !op_may_access(op, filled, READS | WRITES) && !op_has(op, TERMINATOR);
 }
 
-// The frees on the way go along, since it may still read their arrays.
+// The deallocations on the way move too, since the nest may still read their arrays.
 static void move_before(Op *nest, Op *stop) {
-  Op *op = nest->next; // It is `stop` if there is no way to go.
+  Op *op = nest->next; // This is `stop` if the nest is in place already.
   op_move(nest, stop->block, stop);
   for (Op *next; op != nest && op != stop; op = next) {
     next = op->next;
@@ -46,14 +44,14 @@ static void move_before(Op *nest, Op *stop) {
 }
 
 static void sink_in_block(Arena *arena, Block *block) {
-  Map is_goal = {.arena = arena}; // The scatters, and what has moved to them.
+  Map is_goal = {.arena = arena}; // The scatters, and the nests that have moved to them.
   FOR_EACH_OP_REVERSED (nest, block) {
     if (nest->kind == OP_FOR && scatters(nest)) map_put(&is_goal, nest, nest);
     Value *filled = is_goal.count && nest->kind == OP_FOR ? filled_temporary(nest) : NULL;
     if (!filled) continue;
     Op *stop = nest->next;
     for (int i = 0; i < MAX_PASSED_OPS && may_pass(nest, filled, stop); i++) stop = stop->next;
-    if (!map_get(&is_goal, stop) || op_may_touch(stop, filled, WRITES)) continue;
+    if (!map_get(&is_goal, stop) || op_may_access(stop, filled, WRITES)) continue;
     move_before(nest, stop);
     map_put(&is_goal, nest, nest);
   }

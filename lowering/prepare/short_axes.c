@@ -6,9 +6,7 @@
 // 3. The reductions for its points run as one, which shares what they can:      F[i, 0…2] is one loop over j.
 #include "lowering/fuser/fuser.h"
 #include "lowering/prepare/prepare.h"
-#include "lowering/prepare/writes.h"
 #include "lowering/rewrite/rewrite.h"
-#include "sair/analysis/analysis.h"
 
 enum { MAX_SHORT_TRIPS = 4, MAX_RECOMPUTATIONS = 16, MAX_UNROLLED_OPS = 400 };
 
@@ -16,7 +14,7 @@ static bool counts_by_one(const Op *op) {
   return op->kind == OP_FOR && !op->attrs && value_equals(for_step(op), 1) && for_index(op)->type->kind == TYPE_INDEX;
 }
 
-// 0 for any other op.
+// The trips of a short loop from 0; for any other op, 0.
 static int short_trips(const Op *op) {
   Scalar trips;
   if (!counts_by_one(op) || !value_equals(for_lower(op), 0) || !value_constant(for_upper(op), &trips)) return 0;
@@ -31,7 +29,7 @@ static bool is_subscript(const Op *access, const Value *index) {
 
 static bool is_long(const Op *op) { return op->kind == OP_FOR && !short_trips(op); }
 
-// Whether `op` lies in two long loops, and loads inside it run along each, but none along both.
+// Whether `op` computes over all pairs: it lies in two long loops, and has loads along each, but none along both.
 static bool pairs_rows(const Op *op) {
   const Op *loops[2];
   int count = 0;
@@ -72,7 +70,7 @@ static bool recomputing_pays(const Machine *machine, const Op *store, int load_c
   return fusion_pays(price_inlining(machine, &inlining));
 }
 
-// Whether each subscript of `load` runs over the very range that `store` has there, so that it reads what that wrote.
+// Whether each subscript of `load` has the same range as that of `store`, so that it reads what was stored.
 static bool reads_within(const Op *load, const Op *store) {
   for (int dim = 0; dim < access_memref(store)->type->rank; dim++) {
     const Op *written = loop_of_index(access_index(store, dim)), *read = loop_of_index(access_index(load, dim));
@@ -87,12 +85,12 @@ static bool reads_within(const Op *load, const Op *store) {
   return true;
 }
 
-// Whether all `loads` come after `nest` in its block, and nothing changes what it read before the last has run.
-static bool sources_last(const Op *nest, OpList loads) {
+// Whether all `loads` come after `nest` in its block, and the arrays that `nest` reads do not change until then.
+static bool sources_stay_unchanged(const Op *nest, OpList loads) {
   int waiting = loads.count;
   for (const Op *top = nest; top && waiting; top = top->next) {
     WALK_OPS (load, nest)
-      if (load->kind == OP_LOAD && op_may_touch(top, access_memref(load), WRITES)) return false;
+      if (load->kind == OP_LOAD && op_may_access(top, access_memref(load), WRITES)) return false;
     VEC_EACH (load, loads) waiting -= top != nest && op_contains(top, *load);
   }
   return !waiting;
@@ -105,7 +103,7 @@ static void recompute_at(Context *context, Arena *arena, const Op *nest, const O
     map_put(&copies, access_index(store, dim), access_index(load, dim));
   for (const Op *op = walk_next(nest, nest); op != store; op = walk_next(nest, op))
     if (!op->region_count) build_clone(&b, op, &copies);
-  op_replace(load, (Value *[]){value_copy(&copies, op_operand(store, 0))});
+  op_replace(load, (Value *[]){value_copy(&copies, store_value(store))});
 }
 
 static bool precedes(const Op *op, const Op *later) {
@@ -113,7 +111,7 @@ static bool precedes(const Op *op, const Op *later) {
   return op;
 }
 
-// So that `d * d` is seen to be a square.
+// Merges equal loads, so that `d * d` is still seen to be a square.
 static void share_equal_loads(OpList *loads) {
   for (int i = loads->count - 1; i > 0; i--)
     for (int j = 0; j < i; j++) {
@@ -136,7 +134,7 @@ static void recompute_temporary(Context *context, Arena *arena, const Machine *m
     if (user->kind != OP_DEALLOC) VEC_PUSH(arena, user->kind == OP_LOAD ? &loads : &stores, user);
   }
   Op *nest = stores.count == 1 && loads.count <= MAX_RECOMPUTATIONS ? find_definition(stores.items[0]) : NULL;
-  if (!nest || !sources_last(nest, loads)) return;
+  if (!nest || !sources_stay_unchanged(nest, loads)) return;
   VEC_EACH (load, loads)
     if (!reads_within(*load, stores.items[0])) return;
   share_equal_loads(&loads);
@@ -165,7 +163,7 @@ static bool is_short_sum_over_pairs(Op *op) {
          pairs_rows(op) && is_passed_on(op) && is_small(op);
 }
 
-// Its terms are still fused with their additions.
+// The additions are marked first, so that their products are still fused with them.
 static void unroll_sum(Context *context, Arena *arena, Op *loop) {
   CarriedSum sum;
   for (int i = 0; i < loop->result_count; i++)
@@ -173,7 +171,7 @@ static void unroll_sum(Context *context, Arena *arena, Op *loop) {
   loop_unroll(context, arena, loop, short_trips(loop));
 }
 
-// Jamming
+// Unroll-and-jam
 
 // Whether each trip of `loop` keeps to elements of its own in all that it writes.
 static bool trips_are_apart(const Op *loop) {
@@ -210,7 +208,7 @@ static bool find_differing(const Op *loop, Map *differing) {
   return true;
 }
 
-// Whether all trips would take one slow result in each step of a reduction, or one element of a temporary over pairs.
+// Whether, in each step of a long reduction, all trips need the same slow result or the same element of a temporary.
 static bool trips_share_work(const Op *loop, const Map *differing) {
   WALK_OPS (op, loop) {
     const Op *reduction = op_enclosing(op, OP_FOR);
@@ -238,7 +236,7 @@ static void jam_loop(Builder *b, const Op *loop, Map *trips, int count) {
     map_put(&trips[i / carried], for_carried(loop, i % carried), for_carried(joint, i));
   jam_block(b, op_body(loop), trips, count);
   for (int i = 0; i < count * carried; i++)
-    values[i] = value_copy(&trips[i / carried], op_operand(for_yield(loop), i % carried));
+    values[i] = value_copy(&trips[i / carried], for_yielded(loop, i % carried));
   build_for_end(b, joint, values);
   for (int i = 0; i < count * carried; i++)
     map_put(&trips[i / carried], op_result(loop, i % carried), op_result(joint, i));
@@ -250,7 +248,7 @@ static bool is_the_same_in_all(const Op *op, const Map *trips) {
   return !op->region_count && op->result_count == 1;
 }
 
-// Each op runs for all trips, or once if it gives them all the same, before the next runs for any.
+// Emits each op for all trips before the next op. An op with the same operands in all trips is emitted once.
 static void jam_block(Builder *b, const Block *block, Map *trips, int count) {
   for (const Op *op = block->first; op != block->last; op = op->next) {
     b->loc = op->loc;

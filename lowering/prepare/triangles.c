@@ -9,8 +9,8 @@
 enum { MAX_OFFSET = 1 << 20 };
 
 typedef struct {
-  Value *range, *anchor; // One bound of the first is the coordinate of the second, plus `offset`.
-  Op *bound;             // The map that computes it.
+  Value *range, *outer; // One bound of `range` is the coordinate of `outer`, plus `offset`.
+  Op *bound;             // The map that computes that bound.
   bool is_upper;
   int64_t offset;
 } Triangle;
@@ -28,16 +28,16 @@ static bool find_triangle(Op *range, Triangle *t) {
   for (int i = 0, count = input_count(range); i < count; i++) {
     Value *bound = op_input(range, i).value;
     if (outer_scalar(bound)) continue;
-    if (t->bound || !is_shifted_coordinate(bound->op, &t->offset) || domain_range(bound->op, 0) != t->anchor)
+    if (t->bound || !is_shifted_coordinate(bound->op, &t->offset) || domain_range(bound->op, 0) != t->outer)
       return false;
     t->bound = bound->op;
     t->is_upper = i == count - 1;
   }
   Linear lower, upper;
-  return t->bound && range_bounds(t->anchor, &lower, &upper);
+  return t->bound && range_bounds(t->outer, &lower, &upper);
 }
 
-static int anchor_dim(Context *context, const Op *op, int dim) {
+static int outer_dim(Context *context, const Op *op, int dim) {
   return domain_shape(context, op)->dims[dim].dependency->exprs[0]->dim;
 }
 
@@ -47,8 +47,8 @@ static bool runs_over(const Op *op, const Value *range) {
   return false;
 }
 
-// Positions along the range shift if its lower bound varies, so then only the triangle's own values may be read by
-// them.
+// Whether the input reads the same elements over the box. Positions along the range shift if its lower bound varies, so
+// they may then index only values that run over the triangle too.
 static bool reads_alike(const Triangle *t, int dim, Input input) {
   if (!mapping_is_plain(input.mapping)) return false;
   for (int i = 0; i < input.mapping->count; i++) {
@@ -63,7 +63,7 @@ static bool can_box(Context *context, const Triangle *t, const Use *use) {
   int dim = use_index(use);
   if (op->kind != OP_MAP && op->kind != OP_MAP_REDUCE && op->kind != OP_COPY) return false;
   const Shape *shape = domain_shape(context, op);
-  if (!mapping_is_plain(shape->dims[dim].dependency) || domain_range(op, anchor_dim(context, op, dim)) != t->anchor)
+  if (!mapping_is_plain(shape->dims[dim].dependency) || domain_range(op, outer_dim(context, op, dim)) != t->outer)
     return false;
   for (int other = 0; other < shape->rank; other++)
     if (other != dim && shape->dims[other].dependency->count) return false;
@@ -92,7 +92,7 @@ static Value *build_box_range(Context *context, const Triangle *t) {
   const Op *range = t->range->op;
   Builder b = builder_before(context, op_parent(range));
   Linear lower, upper;
-  range_bounds(t->anchor, &lower, &upper);
+  range_bounds(t->outer, &lower, &upper);
   Value *bounds[] = {input_count(range) > 1 ? outer_scalar(op_input(range, 0).value) : build_index(&b, 0),
                      outer_scalar(op_input(range, input_count(range) - 1).value)};
   bounds[t->is_upper] =
@@ -103,6 +103,7 @@ static Value *build_box_range(Context *context, const Triangle *t) {
   return box;
 }
 
+// Recomputes the shape of the domain, once no range depends on another.
 static void straighten(Context *context, Op *op) {
   int rank = domain_rank(op);
   Input *inputs = ARENA_NEW(context->arena, Input, input_count(op));
@@ -112,7 +113,7 @@ static void straighten(Context *context, Op *op) {
 }
 
 // Where the guard fails, a reduction keeps its accumulators, and a map gives zeros.
-static void guard_body(Context *context, const Triangle *t, Op *op, int anchor, int dim) {
+static void guard_body(Context *context, const Triangle *t, Op *op, int outer, int dim) {
   bool is_needed = dim >= domain_parallel_rank(op) || op_effects(op);
   if (!is_needed && op->kind != OP_MAP_REDUCE) return;
   Op *end = op_body(op)->last, *first = op_body(op)->first;
@@ -121,20 +122,20 @@ static void guard_body(Context *context, const Triangle *t, Op *op, int anchor, 
         **others = ARENA_NEW(context->arena, Value *, op->result_count);
   for (int i = 0; i < op->result_count; i++)
     others[i] = op->kind == OP_MAP ? build_constant(&b, results[i]->type, 0) : body_input(op, i);
-  Value *bound = build_binary_int(&b, OP_ADDI, body_coordinate(op, anchor), t->offset);
+  Value *bound = build_binary_int(&b, OP_ADDI, body_coordinate(op, outer), t->offset);
   Value *is_inside = build_compare(&b, t->is_upper ? CMPI_SLT : CMPI_SGE, body_coordinate(op, dim), bound);
   Op *branch = build_if_begin(&b, is_inside, value_types(context->arena, results, op->result_count), op->result_count);
   op_set_attr(context, branch, is_needed ? MARK_CUT : MARK_SPARE, attr_unit(context));
   while (branch->next != end) op_move(branch->next, b.block, NULL);
   if (op->result_count) build_else(&b, branch, results);
   build_if_end(&b, branch, others);
-  for (int i = 0; i < op->result_count; i++) use_set(&end->operands[i], op_result(branch, i));
+  for (int i = 0; i < op->result_count; i++) use_set(block_yielded_use(op_body(op), i), op_result(branch, i));
 }
 
 static bool may_have_empty_rows(const Triangle *t) {
   const Op *range = t->range->op;
   Linear lower, upper, fixed = linear_constant(0), shortest;
-  range_bounds(t->anchor, &lower, &upper);
+  range_bounds(t->outer, &lower, &upper);
   if (input_count(range) > 1) fixed = linear_of(outer_scalar(op_input(range, !t->is_upper).value));
   bool is_known = t->is_upper ? linear_difference(&lower, &fixed, t->offset, &shortest)
                               : linear_difference(&fixed, &upper, 1 - t->offset, &shortest);
@@ -147,11 +148,11 @@ static void box(Context *context, const Triangle *t, Map *lifted) {
   bool has_all_rows = !may_have_empty_rows(t);
   FOR_EACH_USE (use, t->range) {
     Op *op = use->owner;
-    int dim = use_index(use), anchor = anchor_dim(context, op, dim);
+    int dim = use_index(use), outer = outer_dim(context, op, dim);
     use_set(use, range);
     straighten(context, op);
-    lift_operands(context, op, (uint32_t)has_all_rows << dim | UINT32_C(1) << anchor, lifted);
-    if (op->region_count) guard_body(context, t, op, anchor, dim);
+    lift_operands(context, op, (uint32_t)has_all_rows << dim | UINT32_C(1) << outer, lifted);
+    if (op->region_count) guard_body(context, t, op, outer, dim);
   }
   op_erase(t->range->op);
   if (!op_is_used(t->bound)) op_erase(t->bound);

@@ -1,6 +1,7 @@
-#include "lowering/prepare/writes.h"
-
-#include "sair/analysis/analysis.h"
+// Finds the memory that a program's bodies write, and the uses that conflict with those writes. Such a use is contested:
+// it must keep its place. A read of any other memory may run at any time.
+//   map { store %v, %H[%bin] };  map { load %H[%i];  load %X[%i] }      the load of %H is contested, that of %X is not
+#include "lowering/prepare/prepare.h"
 
 static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
 
@@ -52,7 +53,7 @@ bool boundaries_are_contested(const Context *context, Arena *arena, const Op *pr
   return false;
 }
 
-bool op_may_touch(const Op *op, Value *memref, OpTrait ways) {
+bool op_may_access(const Op *op, Value *memref, OpTrait ways) {
   for (const Op *part = op; part; part = walk_next(op, part)) {
     if (!op_has(part, ways) && part->kind != OP_FROM_SCALAR) continue;
     if (part->kind == OP_CALL || part->kind == OP_VECTOR_PRINT || part->kind == OP_UNREGISTERED) return true;
