@@ -57,7 +57,8 @@ static int64_t row_major_stride(const int64_t *sizes, int rank, int dim) {
   return (int64_t)stride;
 }
 
-int descriptor_check(FaultRecord *fault, int64_t place, const char *name, const int64_t *given, const DescriptorLayout *layout) {
+int descriptor_check(FaultRecord *fault, int64_t place, const char *name, const int64_t *given,
+                     const DescriptorLayout *layout) {
   const CheckedArgument argument = {fault, place, name};
   int rank = (int)layout->rank;
   const int64_t *sizes = given + DESCRIPTOR_SIZES, *strides = sizes + rank;

@@ -92,7 +92,8 @@ typedef struct {
 } DescriptorLayout;
 
 // Returns 1 after a fault. A stride that no index can multiply may be anything.
-int descriptor_check(FaultRecord *fault, int64_t place, const char *name, const int64_t *given, const DescriptorLayout *layout);
+int descriptor_check(FaultRecord *fault, int64_t place, const char *name, const int64_t *given,
+                     const DescriptorLayout *layout);
 
 // The lowest address at which this thread may start a function that takes `frame_bytes`.
 uintptr_t stack_limit(int64_t frame_bytes);

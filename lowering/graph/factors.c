@@ -1,3 +1,6 @@
+// Splits loops and dimensions into factors, and joins them again, so that two nodes can agree on an array's shape
+// across a reshape. Neither edit changes what a node computes, or in which order.
+//   Y[i, n] = X[i, 768 + n]   over n in 0..768      is      Y[i, h, d] = X[i, 12 + h, d]   over h in 0..12, d in 0..64
 #include "lowering/graph/factors.h"
 
 #include "sair/support/support.h"
@@ -7,6 +10,7 @@
 
 enum { LEAST_REDUCED_RUN = 256 }; // Points. A shorter inner loop starves the accumulators of a reduction.
 
+// Copies the operands before an edit, so that a saved copy of the node still has the old ones.
 static void own_operands(Graph *graph, GraphNode *node) {
   node->operands.items = ARENA_COPY(graph->arena, Operand, node->operands.items, node->operands.count);
   node->operands.capacity = node->operands.count;
@@ -51,7 +55,8 @@ bool node_split_loop(Graph *graph, GraphNode *node, int loop, const Extent *inne
   return true;
 }
 
-// A loop that would carry from the inner part of the dimension into the outer one, or -1. `*run` is how far it gets.
+// A loop that would carry from the inner part of the dimension into the outer one, or -1. `*run` is its trips per
+// carry.
 static int carrying_loop(Context *context, const GraphNode *node, const Subscript *dim, const Extent *inner,
                          const Extent **run) {
   FOR_EACH_LOOP (loop, subscript_loops(dim)) {
@@ -63,9 +68,9 @@ static int carrying_loop(Context *context, const GraphNode *node, const Subscrip
   return -1;
 }
 
-// Deals the terms of `dim` to two parts that have their sizes. False if the inner one might leave its own.
-static bool deal_terms(Context *context, const GraphNode *node, const Subscript *dim, Subscript *outer,
-                       Subscript *inner) {
+// Distributes the terms of `dim` over two subscripts whose sizes are set. False if the inner one might exceed its size.
+static bool distribute_terms(Context *context, const GraphNode *node, const Subscript *dim, Subscript *outer,
+                             Subscript *inner) {
   int64_t size = extent_size(inner->size);
   if (size == DYNAMIC) {
     const Extent *own = inner->size;
@@ -88,7 +93,7 @@ static bool deal_terms(Context *context, const GraphNode *node, const Subscript 
   return least >= 0 && most >= 0 && most < size;
 }
 
-// Takes one step towards a dimension whose inner factor is one of its own. False if there is no way.
+// Splits the dimension, or first a loop that stands in the way. False if neither can be split.
 static bool split_dim(Graph *graph, GraphNode *node, int operand, int dim, const Extent *inner) {
   GraphAccess access = node->operands.items[operand].access;
   const Extent *outer = extent_quotient(graph->context, access.dims[dim].size, inner), *run;
@@ -99,7 +104,7 @@ static bool split_dim(Graph *graph, GraphNode *node, int operand, int dim, const
   for (int i = 0; i < access.rank; i++) dims[i + (i > dim)] = access.dims[i];
   dims[dim] = (Subscript){.size = outer};
   dims[dim + 1] = (Subscript){.size = inner};
-  if (!deal_terms(graph->context, node, &access.dims[dim], &dims[dim], &dims[dim + 1])) return false;
+  if (!distribute_terms(graph->context, node, &access.dims[dim], &dims[dim], &dims[dim + 1])) return false;
   own_operands(graph, node);
   node->operands.items[operand].access = access_make(graph, dims, access.rank + 1);
   return true;

@@ -1,6 +1,5 @@
-// Cuts loops and dimensions into factors, and joins them again. Neither changes what a node computes, or its order.
-//   Y[i, n] = X[i, 768 + n]   over n in 0..768      is      Y[i, h, d] = X[i, 12 + h, d]   over h in 0..12, d in 0..64
-// These edits leave the old operands as they were, so putting back a copy of the `GraphNode` undoes them.
+// Splitting and joining loops. These edits leave the old operands as they were, so restoring a copy of the `GraphNode`
+// undoes them.
 #pragma once
 
 #include "lowering/graph/graph.h"

@@ -1,5 +1,6 @@
-// An exporter that cannot tell whether a size is 1 broadcasts by looking elements up. Where the graph's checks show
-// that the size is the loop's, that is an access like any other, and its producer can be fused.
+// Turns a lookup that only allows for a broadcast into an access, so that its producer can be fused. An exporter that
+// cannot tell whether a size is 1 writes such lookups; the graph's checks often show that the size is the loop's
+// extent.
 //   tensor.extract %x[%i, min(%j, %n - 1)]   over j in 0..n      →      x[i, j]
 #include "lowering/graph/tensors.h"
 
@@ -25,21 +26,21 @@ static bool is_size(const Lookup *l, Value *value, const Extent *size) {
 
 static bool is_last_index(const Lookup *l, Value *value, const Extent *size) {
   const Op *op = outer_value(l, value)->op;
-  return op && (op->kind == OP_ADDI || op->kind == OP_SUBI) &&
-         is_number(l, op_operand(op, 1), op->kind == OP_ADDI ? -1 : 1) && is_size(l, op_operand(op, 0), size);
+  return op && (op->kind == OP_ADDI || op->kind == OP_SUBI) && is_number(l, op_rhs(op), op->kind == OP_ADDI ? -1 : 1) &&
+         is_size(l, op_lhs(op), size);
 }
 
 static bool tests_for_one(const Lookup *l, Value *value, const Extent *size) {
   const Op *op = outer_value(l, value)->op;
-  return op && op->kind == OP_CMPI && compare_predicate(op) == CMPI_EQ && is_number(l, op_operand(op, 1), 1) &&
-         is_size(l, op_operand(op, 0), size);
+  return op && op->kind == OP_CMPI && compare_predicate(op) == CMPI_EQ && is_number(l, op_rhs(op), 1) &&
+         is_size(l, op_lhs(op), size);
 }
 
-// The loop that `index` equals, if that runs over all of `size`; or -1.
+// The loop that `index` equals, if the loop runs over all of `size`; or -1.
 static int whole_loop(const Lookup *l, Value *index, const Extent *size) {
   const Op *op = index->op;
-  if (op && op->kind == OP_SELECT && is_number(l, op_operand(op, 1), 0) && tests_for_one(l, op_operand(op, 0), size))
-    index = op_operand(op, 2);
+  if (op && op->kind == OP_SELECT && is_number(l, select_true(op), 0) && tests_for_one(l, select_condition(op), size))
+    index = select_false(op);
   for (int side = 0; op && (op->kind == OP_MINSI || op->kind == OP_MINUI) && side < 2; side++)
     if (is_last_index(l, op_operand(op, side), size)) index = op_operand(op, !side);
   const Operand *operand = index->block == op_body(l->node->body) ? &l->node->operands.items[index->index] : NULL;
@@ -49,12 +50,12 @@ static int whole_loop(const Lookup *l, Value *index, const Extent *size) {
 
 static bool make_access(const Lookup *l, Op *extract) {
   Graph *graph = l->reader->graph;
-  Operand whole = l->node->operands.items[op_operand(extract, 0)->index];
+  Operand whole = l->node->operands.items[access_memref(extract)->index];
   Subscript dims[MAX_RANK];
   for (int dim = 0; dim < whole.access.rank; dim++) {
     dims[dim] = whole.access.dims[dim];
-    if (extent_is(dims[dim].size, 1) && is_number(l, op_operand(extract, 1 + dim), 0)) continue;
-    int loop = whole_loop(l, op_operand(extract, 1 + dim), dims[dim].size);
+    if (extent_is(dims[dim].size, 1) && is_number(l, access_index(extract, dim), 0)) continue;
+    int loop = whole_loop(l, access_index(extract, dim), dims[dim].size);
     if (loop < 0) return false;
     dims[dim].steps[loop] = 1;
   }

@@ -41,18 +41,18 @@ static double float_constant(const GraphNode *node, const Value *value) {
 
 // The `x` of  `x < bound ? x : bound`  or, for a lower bound, of  `bound < x ? x : bound`;  or null.
 static Value *match_bound(const GraphNode *node, const Value *value, bool is_lower, double *bound) {
-  const Op *test = value && value_is(value, OP_SELECT) ? op_operand(value->op, 0)->op : NULL;
+  const Op *test = value && value_is(value, OP_SELECT) ? select_condition(value->op)->op : NULL;
   if (!test || test->kind != OP_CMPF || compare_predicate(test) != CMPF_OLT) return NULL;
   Value *x = op_operand(test, is_lower);
   *bound = float_constant(node, op_operand(test, !is_lower));
-  return op_operand(value->op, 1) == x && float_constant(node, op_operand(value->op, 2)) == *bound ? x : NULL;
+  return select_true(value->op) == x && float_constant(node, select_false(value->op)) == *bound ? x : NULL;
 }
 
 // If `op` ends a quantisation, returns its quotient and sets `*rounded`.
 static Value *match_rounding(const GraphNode *node, const Op *op, Coded *rounded) {
-  if (op->kind != OP_ADDF || float_constant(node, op_operand(op, 1)) != ROUNDER) return NULL;
+  if (op->kind != OP_ADDF || float_constant(node, op_rhs(op)) != ROUNDER) return NULL;
   double low = 0, high = 0;
-  Value *quotient = match_bound(node, match_bound(node, op_operand(op, 0), false, &high), true, &low);
+  Value *quotient = match_bound(node, match_bound(node, op_lhs(op), false, &high), true, &low);
   if (!quotient || fabs(low) > CODES || low != floor(low) || high != low + CODES - 1) return NULL;
   *rounded = (Coded){op->results, (int64_t)low};
   return quotient;
@@ -91,8 +91,8 @@ static Value *build_rounded(Builder *b, Value *step, int64_t low, const Type *ty
 
 // Whether `value` is the sum of a product of floats, whose last bits relaxed floats leave open.
 static bool is_relaxed_sum(const GraphNode *node, const Value *value) {
-  if (value_is(value, OP_SITOFP)) value = op_operand(value->op, 0);
-  if (value_is(value, OP_SUBI)) value = op_operand(value->op, 0);
+  if (value_is(value, OP_SITOFP)) value = op_source(value->op);
+  if (value_is(value, OP_SUBI)) value = op_lhs(value->op);
   const Array *array = array_of(node, value);
   const Value *term = term_of(array_producer(array, NULL), OP_ADDF);
   return array && (array->stands_for_float_sums || (term && value_is(term, OP_MULF)));
@@ -122,8 +122,7 @@ static Value *fold_divisor(Builder *b, const Graph *graph, const GraphNode *node
     if ((op->kind != OP_ADDF && !is_clamp) || !(sum = fold_divisor(b, graph, node, sum, divisor))) continue;
     other = build_divided(b, node, other, divisor);
     if (is_clamp || !graph->machine->has_fma || !value_is(sum, OP_MULF)) return build_binary(b, op->kind, sum, other);
-    return build_simple(b, OP_FMA, (Value *[]){op_operand(sum->op, 0), op_operand(sum->op, 1), other}, 3, sum->type)
-        ->results;
+    return build_simple(b, OP_FMA, (Value *[]){op_lhs(sum->op), op_rhs(sum->op), other}, 3, sum->type)->results;
   }
   return NULL;
 }
@@ -132,10 +131,10 @@ static Value *fold_divisor(Builder *b, const Graph *graph, const GraphNode *node
 static void fold_divisors(Graph *graph, const GraphNode *node) {
   FOR_EACH_OP (op, op_body(node->body)) {
     Value *quotient = match_rounding(node, op, &(Coded){0});
-    double divisor = quotient && value_is(quotient, OP_DIVF) ? float_constant(node, op_operand(quotient->op, 1)) : NAN;
+    double divisor = quotient && value_is(quotient, OP_DIVF) ? float_constant(node, op_rhs(quotient->op)) : NAN;
     if (!(divisor >= 0x1p-32 && divisor <= 0x1p32)) continue;
     Builder b = builder_before(graph->context, quotient->op);
-    Value *folded = fold_divisor(&b, graph, node, op_operand(quotient->op, 0), divisor);
+    Value *folded = fold_divisor(&b, graph, node, op_lhs(quotient->op), divisor);
     if (folded) value_replace_uses(quotient, folded);
   }
 }

@@ -1,7 +1,7 @@
 // Takes the scales and the zero points of quantised factors out of a product, which then multiplies plain integers.
 //   Σ_k (s · f32(P[i, k])) · (t[n] · f32(Q[k, n]))      →      s · t[n] · f32(Σ_k P[i, k] · Q[k, n])
 //   Σ_k (X[i, k] - z) · Q[k, n]                         →      Σ_k X[i, k] · Q[k, n]  -  z · Σ_k Q[k, n]
-// Neither may change along the sum. Zeros that pad a factor become zeros of P, and then z.
+// Neither a scale nor a zero point may change along the sum. The zeros that pad a factor become zeros of P, and then z.
 #include "lowering/graph/absorb.h"
 #include "lowering/graph/steps.h"
 #include "lowering/graph/terms.h"
@@ -10,20 +10,20 @@
 
 #include <math.h>
 
-// How a factor is made.
+// The nodes that make a factor.
 typedef struct {
   const GraphNode *map;
-  const GraphNode *fill, *move; // That pad what the map gives with zeros, or null.
-} Recipe;
+  const GraphNode *fill, *move; // These two pad the map's output with zeros; or null.
+} FactorNodes;
 
 typedef struct {
   Graph *graph;
   GraphNodeList nodes;
   Map plain; // What stands for the output of each map, by the map and its simplifier.
-} Rewriter;
+} ProductRewriter;
 
-static bool find_recipe(const Array *array, Recipe *s) {
-  *s = (Recipe){0};
+static bool find_factor_nodes(const Array *array, FactorNodes *s) {
+  *s = (FactorNodes){0};
   if (array && array->writers.count == 2) {
     s->fill = array->writers.items[0];
     s->move = array->writers.items[1];
@@ -41,7 +41,7 @@ static Operand constant_operand(Graph *graph, const Type *type, Scalar bits) {
   return (Operand){ROLE_SCALAR, .scalar = build_constant(&b, type, bits)};
 }
 
-// Whether a value of the map is one for all its points; if so, sets `*operand` to it.
+// Whether a value of the map is the same at all its points; if so, sets `*operand` to it.
 static bool find_uniform(Graph *graph, const GraphNode *map, const Value *value, Operand *operand) {
   Scalar bits;
   const Operand *own = operand_of(map, value);
@@ -50,16 +50,16 @@ static bool find_uniform(Graph *graph, const GraphNode *map, const Value *value,
   return own && !access_loops(own->access) && (*operand = *own, true);
 }
 
-static void add_node(Rewriter *r, GraphNode *node) {
+static void add_node(ProductRewriter *r, GraphNode *node) {
   node_tidy(r->graph, node);
   VEC_PUSH(r->graph->arena, &r->nodes, node);
 }
 
-// What a copy of the recipe's map is to yield instead.
+// What a copy of the factor's map is to yield instead.
 typedef Value *Simplifier(Builder *b, Value *yielded);
 
-// The factor again, from a simpler map, and with other padding.
-static Array *remake(Rewriter *r, const Recipe *s, Simplifier *simplify, const Operand *padding) {
+// Makes the factor again, from a simpler map, and padded with `padding`, or with zeros if that is null.
+static Array *remake(ProductRewriter *r, const FactorNodes *s, Simplifier *simplify, const Operand *padding) {
   Graph *graph = r->graph;
   const void *parts[] = {s->map, simplify}, *key = INTERN_ARRAY(graph->context, parts, COUNT_OF(parts));
   Array *array = map_get(&r->plain, key);
@@ -83,7 +83,7 @@ static Array *remake(Rewriter *r, const Recipe *s, Simplifier *simplify, const O
   return padded;
 }
 
-// A node with these loops of `model`, and no body yet. Leaves `*b` in that.
+// Starts a node with these loops of `model`, and leaves `*b` in its empty body.
 static GraphNode *begin_node(Graph *graph, const GraphNode *model, LoopSet loops, Operand output, Builder *b) {
   GraphNode *node = node_create(graph, model->name, model->loc);
   node->loop_count = model->loop_count;
@@ -96,7 +96,7 @@ static GraphNode *begin_node(Graph *graph, const GraphNode *model, LoopSet loops
   return node;
 }
 
-static void end_node(Rewriter *r, GraphNode *node, Builder *b, Value *yielded) {
+static void end_node(ProductRewriter *r, GraphNode *node, Builder *b, Value *yielded) {
   build_simple(b, OP_LINALG_YIELD, &yielded, 1, NULL);
   add_node(r, node);
 }
@@ -107,7 +107,7 @@ static Value *add_input(Graph *graph, GraphNode *node, Operand operand) {
 }
 
 // Sums the product of one or two factors over these loops of `model`, into a new array with this access.
-static Operand add_integer_sum(Rewriter *r, const GraphNode *model, LoopSet loops, GraphAccess access,
+static Operand add_integer_sum(ProductRewriter *r, const GraphNode *model, LoopSet loops, GraphAccess access,
                                const Operand *factors, const OpKind *widenings, int count) {
   Graph *graph = r->graph;
   const Type *word = type_integer(graph->context, 32);
@@ -132,18 +132,16 @@ static int converted_side(const Value *value) {
   return -1;
 }
 
-static Value *scaled_integer(const Value *value) {
-  return op_operand(op_operand(value->op, converted_side(value))->op, 0);
-}
+static Value *scaled_integer(const Value *value) { return op_source(op_operand(value->op, converted_side(value))->op); }
 
 static Value *without_scale(Builder *b, Value *value) {
   Value *integer = scaled_integer(value);
-  return value_is(integer, OP_EXTSI) ? op_operand(integer->op, 0)
+  return value_is(integer, OP_EXTSI) ? op_source(integer->op)
                                      : build_cast(b, OP_TRUNCI, integer, type_integer(b->context, 16));
 }
 
 // Makes the scale the last operand of the product, so that it follows when the product's loops are cut.
-static bool add_scale(Graph *graph, GraphNode *product, int index, const Recipe *s) {
+static bool add_scale(Graph *graph, GraphNode *product, int index, const FactorNodes *s) {
   const Value *scaled = node_yielded(s->map, 0), *scale = op_operand(scaled->op, !converted_side(scaled));
   Operand operand;
   if (!find_uniform(graph, s->map, scale, &operand)) {
@@ -157,15 +155,15 @@ static bool add_scale(Graph *graph, GraphNode *product, int index, const Recipe 
 }
 
 // Whether both factors are scaled integers of at most 16 bits, whose sum fits 32.
-static bool find_scaled_recipes(const GraphNode *node, const Op *product, Recipe *recipes) {
+static bool find_scaled_factors(const GraphNode *node, const Op *product, FactorNodes *makers) {
   double greatest = node_points(node, node->reduced);
   FOR_EACH_LOOP (loop, node->reduced)
     if (node->extents[loop]->count) return false;
   for (int side = 0; side < 2; side++) {
-    if (!find_recipe(array_of(node, op_operand(product, side)), &recipes[side]) ||
-        converted_side(node_yielded(recipes[side].map, 0)) < 0)
+    if (!find_factor_nodes(array_of(node, op_operand(product, side)), &makers[side]) ||
+        converted_side(node_yielded(makers[side].map, 0)) < 0)
       return false;
-    const Value *integer = scaled_integer(node_yielded(recipes[side].map, 0));
+    const Value *integer = scaled_integer(node_yielded(makers[side].map, 0));
     if (integer->type->bits != 32 || !fits_half(integer)) return false;
     greatest = ldexp(greatest, integer_bits(integer) - 1);
   }
@@ -173,26 +171,26 @@ static bool find_scaled_recipes(const GraphNode *node, const Op *product, Recipe
 }
 
 // A processor that has dots only of bytes needs one factor without a zero point, as symmetric weights are.
-static bool suit_dots(const Graph *graph, const Recipe *recipes) {
+static bool suit_dots(const Graph *graph, const FactorNodes *makers) {
   for (int side = 0; side < 2; side++)
-    if (integer_bits(scaled_integer(node_yielded(recipes[side].map, 0))) <= 8) return true;
+    if (integer_bits(scaled_integer(node_yielded(makers[side].map, 0))) <= 8) return true;
   return graph->machine->has_half_dots;
 }
 
-static bool take_out_scales(Rewriter *r, const GraphNode *node) {
+static bool take_out_scales(ProductRewriter *r, const GraphNode *node) {
   Graph *graph = r->graph;
   const Value *term = summed_term(node);
-  Recipe recipes[2];
+  FactorNodes makers[2];
   if (!term || !value_is(term, OP_MULF) || term->type->bits < 32 || node_may_fault(node) ||
-      !find_scaled_recipes(node, term->op, recipes))
+      !find_scaled_factors(node, term->op, makers))
     return false;
   GraphNode *product = node_clone(graph, node);
   Operand factors[2];
   for (int side = 0; side < 2; side++)
-    if (!add_scale(graph, product, op_operand(term->op, side)->index, &recipes[side])) return false;
+    if (!add_scale(graph, product, op_operand(term->op, side)->index, &makers[side])) return false;
   for (int side = 0; side < 2; side++) factors[side] = product->operands.items[op_operand(term->op, side)->index];
-  if (!may_take_words(graph, product, factors) || !suit_dots(graph, recipes)) return false;
-  for (int side = 0; side < 2; side++) factors[side].array = remake(r, &recipes[side], without_scale, NULL);
+  if (!may_take_words(graph, product, factors) || !suit_dots(graph, makers)) return false;
+  for (int side = 0; side < 2; side++) factors[side].array = remake(r, &makers[side], without_scale, NULL);
   Operand sums = add_integer_sum(r, product, node_loops(product), node_output(product)->access, factors,
                                  (OpKind[]){OP_EXTSI, OP_EXTSI}, 2);
   sums.array->stands_for_float_sums = true;
@@ -215,26 +213,26 @@ typedef struct {
 } Difference;
 
 static bool is_widened_byte(const Value *value) {
-  return (value_is(value, OP_EXTSI) || value_is(value, OP_EXTUI)) && op_operand(value->op, 0)->type->bits == 8;
+  return (value_is(value, OP_EXTSI) || value_is(value, OP_EXTUI)) && op_source(value->op)->type->bits == 8;
 }
 
-// The product widens `value` with its sign.
+// Matches a value that the product widens with its sign.
 static bool find_difference(Value *value, Difference *d) {
   *d = (Difference){.byte = value, .is_signed = true};
   if (value->type->bits == 8) return true;
   if (value->type->bits != 16) return false;
-  if (value_is(value, OP_TRUNCI)) value = op_operand(value->op, 0);
+  if (value_is(value, OP_TRUNCI)) value = op_source(value->op);
   if (value_is(value, OP_SUBI) || value_is(value, OP_ADDI)) {
-    const Value *second = op_operand(value->op, 1);
+    const Value *second = op_rhs(value->op);
     if (value_is(value, OP_SUBI) && value_is(second, OP_EXTUI) && is_widened_byte(second))
-      d->zero = op_operand(second->op, 0);
+      d->zero = op_source(second->op);
     else if (!value_constant(second, &d->constant) || d->constant < -UINT8_MAX || d->constant > UINT8_MAX)
       return false;
     if (value_is(value, OP_ADDI)) d->constant = -d->constant;
-    value = op_operand(value->op, 0);
+    value = op_lhs(value->op);
   }
   if (!is_widened_byte(value)) return false;
-  d->byte = op_operand(value->op, 0);
+  d->byte = op_source(value->op);
   d->is_signed = value_is(value, OP_EXTSI);
   return !(d->zero && d->is_signed);
 }
@@ -254,7 +252,7 @@ static Value *without_zero_signed(Builder *b, Value *value) {
 }
 
 // An unsigned zero point less 128.
-static Operand signed_zero(Rewriter *r, const GraphNode *model, Operand zero) {
+static Operand signed_zero(ProductRewriter *r, const GraphNode *model, Operand zero) {
   Graph *graph = r->graph;
   const Type *byte = type_integer(graph->context, 8);
   Scalar known;
@@ -264,7 +262,7 @@ static Operand signed_zero(Rewriter *r, const GraphNode *model, Operand zero) {
   return (Operand){ROLE_ELEMENT, flipped.array, .access = {0}};
 }
 
-// As an unsigned byte.
+// Finds the zero point of the map, as an unsigned byte.
 static bool find_zero(Graph *graph, const GraphNode *map, Operand *zero) {
   Difference d;
   if (!find_difference(node_yielded(map, 0), &d)) return false;
@@ -274,21 +272,21 @@ static bool find_zero(Graph *graph, const GraphNode *map, Operand *zero) {
   return known >= 0 && known <= UINT8_MAX;
 }
 
-// Only beside weights, whose sums are known at load. The identity holds modulo 2³², so nothing can overflow anew.
-static bool take_out_zero(Rewriter *r, const GraphNode *node) {
+// The other factor must be weights, whose sums are known at load. The identity holds modulo 2³², so nothing can
+// overflow anew.
+static bool take_out_zero(ProductRewriter *r, const GraphNode *node) {
   Graph *graph = r->graph;
   const Op *widenings[2];
   if (!find_widenings(node, widenings) || !is_zero(node, node_argument(node, 1))) return false;
-  int left = array_of(node, op_operand(widenings[0], 0))->is_constant;
-  Operand factors[] = {*operand_of(node, op_operand(widenings[left], 0)),
-                       *operand_of(node, op_operand(widenings[!left], 0))},
+  int left = array_of(node, op_source(widenings[0]))->is_constant;
+  Operand factors[] = {*operand_of(node, op_source(widenings[left])), *operand_of(node, op_source(widenings[!left]))},
           zero;
   OpKind kinds[] = {OP_EXTUI, widenings[!left]->kind};
   LoopSet loops = access_loops(factors[1].access);
-  Recipe recipe;
+  FactorNodes maker;
   if (widenings[left]->kind != OP_EXTSI || factors[0].array->is_constant || !is_known_at_load(graph, &factors[1]) ||
-      (node->reduced & ~loops) || !may_take_words(graph, node, factors) || !find_recipe(factors[0].array, &recipe) ||
-      !find_zero(graph, recipe.map, &zero))
+      (node->reduced & ~loops) || !may_take_words(graph, node, factors) ||
+      !find_factor_nodes(factors[0].array, &maker) || !find_zero(graph, maker.map, &zero))
     return false;
   int columns[MAX_RANK], rank = 0;
   FOR_EACH_LOOP (loop, loops) {
@@ -301,7 +299,7 @@ static bool take_out_zero(Rewriter *r, const GraphNode *node) {
     kinds[0] = OP_EXTSI;
     zero = signed_zero(r, node, zero);
   }
-  factors[0].array = remake(r, &recipe, is_signed ? without_zero_signed : without_zero, &zero);
+  factors[0].array = remake(r, &maker, is_signed ? without_zero_signed : without_zero, &zero);
   Operand sums = add_integer_sum(r, node, node_loops(node), node_output(node)->access, factors, kinds, 2);
   sums.array->stands_for_float_sums = node_output(node)->array->stands_for_float_sums;
   Operand totals =
@@ -316,8 +314,8 @@ static bool take_out_zero(Rewriter *r, const GraphNode *node) {
   return true;
 }
 
-static void rewrite_products(Graph *graph, bool (*replace)(Rewriter *, const GraphNode *)) {
-  Rewriter r = {graph, .plain.arena = graph->arena};
+static void rewrite_products(Graph *graph, bool (*replace)(ProductRewriter *, const GraphNode *)) {
+  ProductRewriter r = {graph, .plain.arena = graph->arena};
   VEC_EACH (node, graph->nodes)
     if (!replace(&r, *node)) VEC_PUSH(graph->arena, &r.nodes, *node);
   graph->nodes = r.nodes;

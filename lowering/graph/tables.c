@@ -1,5 +1,5 @@
-// A table that is also the weights of a product, as tied embeddings are, is looked up in the product's panels. That is
-// slower, but nothing beside the product, and the table itself can then be freed.
+// Frees a table that is also the weights of a product, as tied embeddings are, by looking its elements up in the
+// product's panels. The lookups are slower, but cost nothing beside the product.
 //   W[row, k]   with   P[p, k, c] = W[16·p + c, k]      →      P[row / 16, k, row % 16]
 #include "lowering/checks/checks.h"
 #include "lowering/graph/steps.h"
@@ -11,19 +11,19 @@ enum { MAX_PARTS = 2 }; // The panels, and the columns that fill none.
 typedef struct {
   const GraphNode *move;
   int64_t first, count;
-  int64_t strides[MAX_RANK]; // Of its loops, in the table.
-} Part;
+  int64_t strides[MAX_RANK]; // Of the move's loops, in the table.
+} PackedRun;
 
 typedef struct {
   int count;
-  Part parts[MAX_PARTS];
-  int64_t end; // They hold all elements before this one.
-} Copy;
+  PackedRun parts[MAX_PARTS];
+  int64_t end; // The parts hold all elements before this one.
+} PackedTable;
 
-// False unless its loops count the elements of the run in some order, each once.
-static bool find_run(const GraphNode *move, Part *part) {
+// False unless the move's loops visit each element of one run once, in some order.
+static bool find_run(const GraphNode *move, PackedRun *part) {
   GraphAccess source = node_moved(move)->access;
-  *part = (Part){move, .count = 1};
+  *part = (PackedRun){move, .count = 1};
   int64_t stride = 1;
   for (int dim = source.rank - 1; dim >= 0; stride *= source.dims[dim--].size->factor) {
     part->first += stride * source.dims[dim].offset;
@@ -41,17 +41,17 @@ static bool find_run(const GraphNode *move, Part *part) {
 
 static void note_move(Graph *graph, Map *copies, const GraphNode *move) {
   const Operand *source = move->runs_at_load ? node_moved(move) : NULL;
-  Part part;
+  PackedRun part;
   if (!source || !source->array || array_producer(node_output(move)->array, NULL) != move || !find_run(move, &part))
     return;
-  if (!map_get(copies, source->array)) map_put(copies, source->array, ARENA_NEW(graph->arena, Copy, 1));
-  Copy *copy = map_get(copies, source->array);
+  if (!map_get(copies, source->array)) map_put(copies, source->array, ARENA_NEW(graph->arena, PackedTable, 1));
+  PackedTable *copy = map_get(copies, source->array);
   if (copy->count == MAX_PARTS || part.first != copy->end) return;
   copy->parts[copy->count++] = part;
   copy->end += part.count;
 }
 
-static Value *add_part(Graph *graph, GraphNode *node, const Part *part) {
+static Value *add_part(Graph *graph, GraphNode *node, const PackedRun *part) {
   Operand whole = *node_output(part->move);
   Subscript dims[MAX_RANK];
   int64_t sizes[MAX_RANK];
@@ -64,7 +64,7 @@ static Value *add_part(Graph *graph, GraphNode *node, const Part *part) {
                           type_tensor(graph->context, whole.array->element, sizes, whole.access.rank));
 }
 
-static Value *build_lookup(Builder *b, const Part *part, Value *tensor, Value *position) {
+static Value *build_lookup(Builder *b, const PackedRun *part, Value *tensor, Value *position) {
   GraphAccess written = node_output(part->move)->access;
   Value *indices[MAX_RANK], *within = build_binary_int(b, OP_ADDI, position, -part->first);
   for (int dim = 0; dim < written.rank; dim++) {
@@ -76,13 +76,13 @@ static Value *build_lookup(Builder *b, const Part *part, Value *tensor, Value *p
   return element;
 }
 
-static void redirect(Graph *graph, Op *extract, const Copy *copy, Value *const *tensors) {
+static void redirect(Graph *graph, Op *extract, const PackedTable *copy, Value *const *tensors) {
   Builder b = builder_before(graph->context, extract);
-  Value *table = op_operand(extract, 0), *position = build_index(&b, 0);
+  Value *table = access_memref(extract), *position = build_index(&b, 0);
   for (int dim = 0; dim < table->type->rank; dim++) {
-    if (!extract->is_in_bounds) build_index_check(&b, table, dim, op_operand(extract, 1 + dim));
+    if (!extract->is_in_bounds) build_index_check(&b, table, dim, access_index(extract, dim));
     position = build_binary_int(&b, OP_MULI, position, table->type->sizes[dim]);
-    position = build_binary(&b, OP_ADDI, position, op_operand(extract, 1 + dim));
+    position = build_binary(&b, OP_ADDI, position, access_index(extract, dim));
   }
   if (copy->count == 1) {
     op_replace(extract, (Value *[]){build_lookup(&b, copy->parts, tensors[0], position)});
@@ -95,7 +95,7 @@ static void redirect(Graph *graph, Op *extract, const Copy *copy, Value *const *
   op_replace(extract, &branch->results);
 }
 
-static void look_up_in_copy(Graph *graph, GraphNode *node, int index, const Copy *copy) {
+static void look_up_in_copy(Graph *graph, GraphNode *node, int index, const PackedTable *copy) {
   Value *table = node_argument(node, index), *tensors[MAX_PARTS] = {0};
   if (!copy || copy->end != type_element_count(table->type) ||
       copy->end * type_bytes(table->type->element) < graph->machine->l2_bytes)

@@ -1,8 +1,8 @@
-// A product of narrow integers becomes one of words, each of which holds two or four neighbours along the sum. A dot
-// instruction then makes all their products. Weights become words at load; to the later steps, the product looks like
-// one of floats that is less deep.
-//   Y[i, n] += X[i, k] · W[k, n]     →     A[i, p] = (X[i, 2p], X[i, 2p + 1]);  B likewise;  Y[i, n] += A[i, p] ∙ B[p,
-//   n]
+// Packs the factors of a product of narrow integers into words, each of which holds two or four neighbours along the
+// sum. One dot instruction then makes all the products of two words. Weights are packed at load. To the later steps,
+// the result looks like a product of floats with a shorter sum.
+//   Y[i, n] += X[i, k] · W[k, n]
+//   →   A[i, p] = (X[i, 2p], X[i, 2p + 1]);   B likewise;   Y[i, n] += dot(A[i, p], B[p, n])
 #include "lowering/graph/words.h"
 
 #include "lowering/graph/steps.h"
@@ -15,15 +15,15 @@ typedef struct {
   Graph *graph;
   GraphNodeList nodes;
   Map words; // The arrays so far, by what they hold.
-} Maker;
+} WordPacker;
 
 // One factor of a product.
 typedef struct {
   const GraphNode *product;
   Operand source;
   OpKind widening;
-  int dim, group;
-} Side;
+  int dim, group; // The dimension that is packed, and the elements in a word.
+} NarrowFactor;
 
 // The dimension in which `group` points of the loop name the parts of one word, or -1. If the loop has the dimension
 // to itself, the last word may be partly empty.
@@ -75,7 +75,7 @@ bool find_widenings(const GraphNode *node, const Op *widenings[2]) {
     const Value *factor = op_operand(term->op, side);
     widenings[side] = factor->op;
     if (!(value_is(factor, OP_EXTSI) || value_is(factor, OP_EXTUI)) || !fits_half(factor) ||
-        !array_of(node, op_operand(factor->op, 0)))
+        !array_of(node, op_source(factor->op)))
       return false;
   }
   return true;
@@ -86,7 +86,7 @@ static const Extent *in_words(Graph *graph, const Extent *extent, int group) {
 }
 
 // `count` words from `first` on, of which each holds `filled` elements.
-static void add_words(Maker *m, const Side *side, Array *words, int64_t first, int64_t count, int filled) {
+static void add_words(WordPacker *m, const NarrowFactor *side, Array *words, int64_t first, int64_t count, int filled) {
   Graph *graph = m->graph;
   Operand source = side->source;
   GraphNode *node = node_create(graph, side->product->name, side->product->loc);
@@ -123,7 +123,7 @@ static void add_words(Maker *m, const Side *side, Array *words, int64_t first, i
 }
 
 // Weights of one byte stay that small in pairs too, and are widened as they are loaded.
-static Array *words_of(Maker *m, const Side *side) {
+static Array *words_of(WordPacker *m, const NarrowFactor *side) {
   Graph *graph = m->graph;
   const Array *source = side->source.array;
   GraphAccess shape = side->source.access;
@@ -144,7 +144,7 @@ static Array *words_of(Maker *m, const Side *side) {
   return words;
 }
 
-static Value *read_words(Maker *m, Builder *b, GraphNode *product, Side side, int loop) {
+static Value *read_words(WordPacker *m, Builder *b, GraphNode *product, NarrowFactor side, int loop) {
   Graph *graph = m->graph;
   GraphAccess access = side.source.access;
   side.dim = grouped_dim(product, access, loop, side.group);
@@ -158,7 +158,7 @@ static Value *read_words(Maker *m, Builder *b, GraphNode *product, Side side, in
   return words->element->bits == 16 ? build_widened_pair(b, word) : word;
 }
 
-// Whether they are constants, or only moved from those, and none lies beyond ±SMALL_BYTE.
+// Whether the bytes are constants, or only moved from those, and none lies beyond ±SMALL_BYTE.
 static bool are_small(const Array *bytes) {
   VEC_EACH (writer, bytes->writers)
     if (!node_moved(*writer) || !node_moved(*writer)->array || (VEC_LAST(bytes->writers) != *writer)) return false;
@@ -173,7 +173,7 @@ static bool are_small(const Array *bytes) {
 
 // Whether the processor makes four products of these factors at once. x86 takes only unsigned bytes on the left and
 // signed ones on the right, and without VNNI it would saturate unless the signed ones are small.
-static bool find_quad_kind(const Machine *machine, const Side *sides, QuadKind *kind) {
+static bool find_quad_kind(const Machine *machine, const NarrowFactor *sides, QuadKind *kind) {
   if (sides[0].source.array->element->bits != 8 || sides[1].source.array->element->bits != 8) return false;
   *kind = sides[0].widening == OP_EXTSI ? QUADS_SIGNED : sides[1].widening == OP_EXTUI ? QUADS_UNSIGNED : QUADS_MIXED;
   if (machine->has_byte_dots || *kind != QUADS_MIXED) return machine->has_byte_dots;
@@ -182,14 +182,14 @@ static bool find_quad_kind(const Machine *machine, const Side *sides, QuadKind *
   return machine->has_permutes && are_small(sides[1].source.array);
 }
 
-static void group_product(Maker *m, GraphNode *node) {
+static void group_product(WordPacker *m, GraphNode *node) {
   Graph *graph = m->graph;
   const Op *widenings[2];
   if (!find_widenings(node, widenings)) return;
-  Side sides[2];
+  NarrowFactor sides[2];
   for (int i = 0; i < 2; i++) {
     const Op *widening = widenings[i ^ (widenings[1]->kind == OP_EXTUI)];
-    sides[i] = (Side){node, *operand_of(node, op_operand(widening, 0)), widening->kind, .group = 4};
+    sides[i] = (NarrowFactor){node, *operand_of(node, op_source(widening)), widening->kind, .group = 4};
   }
   int loop = loop_of_words(graph, node, &sides[0].source, &sides[1].source, 4);
   QuadKind kind = QUADS_MIXED;
@@ -208,7 +208,7 @@ static void group_product(Maker *m, GraphNode *node) {
 }
 
 void make_words(Graph *graph) {
-  Maker m = {graph, .words.arena = graph->arena};
+  WordPacker m = {graph, .words.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
     group_product(&m, *node);
     VEC_PUSH(graph->arena, &m.nodes, *node);

@@ -10,12 +10,12 @@ enum { LEAST_LIFTED_WORK = 3, MAX_TABLES = 12, MAX_CHANNELS = 4 };
 typedef struct {
   Context *context;
   Arena *arena;
-  OpList loops;  // Perfectly nested, outermost first, with bounds from outside them all.
-  Op *columns;   // The one of those loops that indexes the tables.
-  OpList ops;    // The ops that depend on nothing but the column, in order.
-  Map is_lifted; // The same ops, as a set.
-  Map work;      // For each of their values, 1 + the work of computing it from the column.
-  Map slow_indices;    // The values that come from a slow integer op: a conversion or a division.
+  OpList loops;     // Perfectly nested, outermost first, with bounds from outside them all.
+  Op *columns;      // The one of those loops that indexes the tables.
+  OpList ops;       // The ops that depend on nothing but the column, in order.
+  Map is_lifted;    // The same ops, as a set.
+  Map work;         // For each of their values, 1 + the work of computing it from the column.
+  Map slow_indices; // The values that come from a slow integer op: a conversion or a division.
 } Resampling;
 
 static bool is_plain(const Op *loop, const Op *root) {

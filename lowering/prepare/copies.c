@@ -1,5 +1,5 @@
-// Decides which values of a program are copied, before the scheduler sees it. Copies that the author or the import wrote
-// are bypassed, cheap maps are duplicated for their users, and folds get the copies that free their accumulators.
+// Decides which values of a program are copied, before the scheduler sees it. Copies that the author or the import
+// wrote are bypassed, cheap maps are duplicated for their users, and folds get the copies that free their accumulators.
 #include "lowering/fuser/fuser.h"
 #include "lowering/prepare/prepare.h"
 

@@ -18,7 +18,7 @@ typedef struct TiedAxis {
   bool is_fixed; // It may not merge with any other axis.
   bool is_tried;
   struct TiedAxis *outer, *inner; // The axes that it merges with.
-  Value *range;               // The merged range, kept in the innermost of the merged axes.
+  Value *range;                   // The merged range, kept in the innermost of the merged axes.
 } TiedAxis;
 
 typedef struct {

@@ -1,5 +1,5 @@
-// Stores and computes integers in the fewest bits that their ranges allow, so that a register holds more lanes. It finds
-// the ranges, then narrows the arrays, and then the arithmetic between them.
+// Stores and computes integers in the fewest bits that their ranges allow, so that a register holds more lanes. It
+// finds the ranges, then narrows the arrays, and then the arithmetic between them.
 #include "lowering/prepare/prepare.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
@@ -19,7 +19,9 @@ static bool range_fits_signed(Range range, int bits) {
   return range.least >= -(INT64_C(1) << (bits - 1)) && range.greatest < INT64_C(1) << (bits - 1);
 }
 
-static bool range_fits_unsigned(Range range, int bits) { return range.least >= 0 && range.greatest < INT64_C(1) << bits; }
+static bool range_fits_unsigned(Range range, int bits) {
+  return range.least >= 0 && range.greatest < INT64_C(1) << bits;
+}
 
 // The scalar type in a scalar, a memref, or a Sair value of either.
 static const Type *innermost_element(const Type *type) {
@@ -27,7 +29,9 @@ static const Type *innermost_element(const Type *type) {
   return type;
 }
 
-static Range range_union(Range a, Range b) { return (Range){min_int(a.least, b.least), max_int(a.greatest, b.greatest)}; }
+static Range range_union(Range a, Range b) {
+  return (Range){min_int(a.least, b.least), max_int(a.greatest, b.greatest)};
+}
 
 // The range of `value`, read as signed.
 static Range integer_range(const IntegerRanges *found, const Value *value) {
@@ -111,7 +115,9 @@ typedef struct {
   const Value *result;
 } OneOpSpace;
 
-static int one_op_depth(const Space *space, const void *variable) { return variable == ((const OneOpSpace *)space)->result; }
+static int one_op_depth(const Space *space, const void *variable) {
+  return variable == ((const OneOpSpace *)space)->result;
+}
 
 static void one_op_define(const Space *space, const void *variable, Definition *definition) {
   const OneOpSpace *one = (const OneOpSpace *)space;
@@ -138,8 +144,7 @@ static bool are_equal(const Value *a, const Value *b, int depth) {
 
 // a * w + b * (total - w) lies between a * total and b * total, which the ranges of its two terms do not tell.
 static bool find_blend(const IntegerRanges *found, const Op *op, Range *range) {
-  if (op->kind != OP_ADDI || !value_is(op_lhs(op), OP_MULI) || !value_is(op_rhs(op), OP_MULI))
-    return false;
+  if (op->kind != OP_ADDI || !value_is(op_lhs(op), OP_MULI) || !value_is(op_rhs(op), OP_MULI)) return false;
   for (int form = 0; form < 8; form++) {
     const Op *left = op_operand(op, form & 1)->op, *right = op_operand(op, !(form & 1))->op;
     const Value *weight = op_operand(left, form >> 1 & 1), *rest = op_operand(right, form >> 2);
@@ -248,10 +253,10 @@ typedef struct {
   Context *context;
   Arena *arena;
   IntegerRanges *found;
-  Map *firsts; // For each value that some class holds, its first member.
+  Map *firsts;    // For each value that some class holds, its first member.
   ValueList members;
-  VEC(Use *) scalars; // Where an init or a copy takes a `from_scalar`, which others may share.
-  bool is_pinned;     // The type of some member cannot change.
+  VEC(Use *) scalars;    // Where an init or a copy takes a `from_scalar`, which others may share.
+  bool is_pinned; // The type of some member cannot change.
   const Type *wide, *narrow;
   bool is_signed;
 } TypeClass;

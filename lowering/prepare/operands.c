@@ -26,7 +26,8 @@ typedef VEC(BodyExpression) BodyExpressionList;
 
 // The sources of a value are the dimensions that it depends on, and these two bits.
 #define READS_ARRAY (UINT32_C(1) << MAX_RANK)
-#define STAYS (UINT32_C(1) << (MAX_RANK + 1)) // It needs an accumulator, a value of the program, or an op that may not move.
+#define STAYS \
+  (UINT32_C(1) << (MAX_RANK + 1)) // It needs an accumulator, a value of the program, or an op that may not move.
 #define ALL_DIMS (READS_ARRAY - 1)
 enum { MAX_OPERANDS = 8 };
 
@@ -81,7 +82,8 @@ static bool is_broadcast(const Op *op, DomainDims sources, DomainDims apart) {
 // Whether no user of `value` could be lifted along with it.
 static bool is_largest(const Op *reduction, const Map *sources, const Value *value, LiftTest *test, DomainDims apart) {
   FOR_EACH_USE (use, value)
-    if (test(reduction, (DomainDims)map_get_int(sources, ancestor_in(op_body(reduction), use->owner)), apart)) return false;
+    if (test(reduction, (DomainDims)map_get_int(sources, ancestor_in(op_body(reduction), use->owner)), apart))
+      return false;
   return value->first_use && type_is_scalar(value->type) && value->type->kind != TYPE_INDEX && value->type->bits > 1;
 }
 
@@ -328,8 +330,8 @@ static Value *build_footprint_size(Builder *b, const Op *reduction, const Linear
 }
 
 // Builds the program that fills `array`. Each tap runs over the whole footprint, and the position stays at 0.
-static void build_filling(Builder *b, Arena *arena, const WindowFootprint *f, const BodyExpression *operand, Value *array,
-                          Value *const *sizes) {
+static void build_filling(Builder *b, Arena *arena, const WindowFootprint *f, const BodyExpression *operand,
+                          Value *array, Value *const *sizes) {
   Context *context = b->context;
   const Op *reduction = f->reduction;
   Value *zero = build_index(b, 0);
@@ -363,7 +365,8 @@ static void build_filling(Builder *b, Arena *arena, const WindowFootprint *f, co
   build_exit(&inside, NULL, 0);
 }
 
-static Value *build_array(Builder *b, Arena *arena, const WindowFootprint *f, const BodyExpression *operand, Value *has_points) {
+static Value *build_array(Builder *b, Arena *arena, const WindowFootprint *f, const BodyExpression *operand,
+                          Value *has_points) {
   Value *sizes[MAX_RANK], *dynamic[MAX_RANK];
   int64_t shape[MAX_RANK];
   for (int dim = 0, count = 0; dim < f->rank; dim++) {

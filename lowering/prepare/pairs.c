@@ -146,7 +146,8 @@ static void pair_operands(Context *context, const NarrowProduct *p, Map *lifted,
   Op *old = end->prev;
   b = builder_before(context, end);
   b.loc = body_result(reduction, 0)->op->loc;
-  use_set(block_yielded_use(op_body(reduction), 0), build_dot(&b, body_input(reduction, 0), body_input(reduction, 1), body_input(reduction, 2)));
+  use_set(block_yielded_use(op_body(reduction), 0),
+          build_dot(&b, body_input(reduction, 0), body_input(reduction, 1), body_input(reduction, 2)));
   for (Op *before; old; old = before) before = old->prev, op_erase(old);
 }
 

@@ -235,8 +235,7 @@ static void jam_loop(Builder *b, const Op *loop, Map *trips, int count) {
   for (int i = 0; i < count * carried; i++)
     map_put(&trips[i / carried], for_carried(loop, i % carried), for_carried(joint, i));
   jam_block(b, op_body(loop), trips, count);
-  for (int i = 0; i < count * carried; i++)
-    values[i] = value_copy(&trips[i / carried], for_yielded(loop, i % carried));
+  for (int i = 0; i < count * carried; i++) values[i] = value_copy(&trips[i / carried], for_yielded(loop, i % carried));
   build_for_end(b, joint, values);
   for (int i = 0; i < count * carried; i++)
     map_put(&trips[i / carried], op_result(loop, i % carried), op_result(joint, i));

@@ -10,7 +10,7 @@ enum { MAX_OFFSET = 1 << 20 };
 
 typedef struct {
   Value *range, *outer; // One bound of `range` is the coordinate of `outer`, plus `offset`.
-  Op *bound;             // The map that computes that bound.
+  Op *bound;            // The map that computes that bound.
   bool is_upper;
   int64_t offset;
 } Triangle;

@@ -24,8 +24,7 @@ static bool has_open_stride(const Op *op) {
 }
 
 static bool may_assume_unit_stride(const Op *op, const Map *known) {
-  return has_open_stride(op) && !(known && map_get(known, op_source(op))) &&
-         program_only_accesses(op_result(op, 0));
+  return has_open_stride(op) && !(known && map_get(known, op_source(op))) && program_only_accesses(op_result(op, 0));
 }
 
 static Value *build_is_contiguous(Builder *b, Value *memref) {

@@ -1,5 +1,5 @@
-// Finds the memory that a program's bodies write, and the uses that conflict with those writes. Such a use is contested:
-// it must keep its place. A read of any other memory may run at any time.
+// Finds the memory that a program's bodies write, and the uses that conflict with those writes. Such a use is
+// contested: it must keep its place. A read of any other memory may run at any time.
 //   map { store %v, %H[%bin] };  map { load %H[%i];  load %X[%i] }      the load of %H is contested, that of %X is not
 #include "lowering/prepare/prepare.h"
 
