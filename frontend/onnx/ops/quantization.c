@@ -141,12 +141,21 @@ Tensor *scaled_product(QuantizedTensor a, QuantizedTensor b, Tensor *bias) {
   return tabulate(F32, i, dequantized(sum, NULL, convert(F32, scale)));
 }
 
-Tensor *quantize_output(const OnnxNode *n, Tensor *x, int scale_position, Element element) {
-  Tensor *zero = optional_input(n, scale_position + 1) ? narrow_input(n, scale_position + 1, 8) : NULL;
+static Number output_scale(const OnnxNode *n, int position) {
+  return convert(F32, tensor_only(float_input(n, position)));
+}
+
+// The output's zero point decides its element, if it has one.
+static Tensor *round_output(const OnnxNode *n, Numbers loops, Number steps, int zero_position, Element element) {
+  Tensor *zero = optional_input(n, zero_position) ? narrow_input(n, zero_position, 8) : NULL;
   if (zero) element = zero->element;
+  return tabulate(element, loops, quantized(element, steps, zero ? tensor_only(zero) : NULL));
+}
+
+Tensor *quantize_output(const OnnxNode *n, Tensor *x, int scale_position, Element element) {
   Numbers i = loops_over(x->shape);
-  Number steps = divide(at(x, i), convert(F32, tensor_only(float_input(n, scale_position))));
-  return tabulate(element, i, quantized(element, steps, zero ? tensor_only(zero) : NULL));
+  Number value = at(x, i);
+  return round_output(n, i, divide(value, output_scale(n, scale_position)), scale_position + 1, element);
 }
 
 static Tensor *import_matmul_integer(OnnxNode *n) {
@@ -187,7 +196,8 @@ static Tensor *import_qlinear_conv(OnnxNode *n) {
   Number own = channel_parameter(filter.scale, i.items[1], "the filter's scale");
   Number scale = mul(convert(F32, tensor_only(image.scale)), convert(F32, own));
   Number sum = bias ? add(at(sums, i), AT(bias, i.items[1])) : at(sums, i);
-  return quantize_output(n, tabulate(F32, i, dequantized(sum, NULL, scale)), 6, image.values->element);
+  // The scales are combined first, as in the standard's reference, so that no element is divided.
+  return round_output(n, i, dequantized(sum, NULL, divide(scale, output_scale(n, 6))), 7, image.values->element);
 }
 
 #define CONV "auto_pad dilations group kernel_shape pads strides"
