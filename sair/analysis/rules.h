@@ -1,5 +1,5 @@
-// The rules that decisions must keep, by name, and what their checks share. docs/decisions.md says what each rule
-// demands.
+// The rules that decisions must keep, by name, and what their checks share. docs/reference/decisions.md says what
+// each rule demands.
 #pragma once
 
 #include "sair/ir/ir.h"

@@ -1,4 +1,4 @@
-// What compiled code and its callers agree on, beyond MLIR's conventions. docs/calling.md describes it for users.
+// What compiled code and its callers agree on, beyond MLIR's conventions. docs/reference/calling.md describes it.
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-// The stated limits. Input past one of them is refused at once; docs/limits.md lists them for users.
+// The stated limits. Input past one of them is refused at once; docs/reference/limits.md lists them for users.
 #pragma once
 
 enum {
