@@ -14,7 +14,9 @@ enum { GUESSED_SIZE = 1000 }; // What a description gives for a size that only t
 // The cycles of the two forms. What both spend alike may be left out.
 typedef struct {
   double fused, apart;
-  bool spares_memory; // The fused form does without a temporary, or holds only a part of it.
+  // Fusing is sure to remove or shrink a temporary, so it wins a tie. A group of the graph cannot promise that, since
+  // its sizes may be guesses, and the scheduler has the last word.
+  bool spares_memory;
 } FusionPrice;
 
 // The cycles that fusing saves, with the margin of the rule. It ranks candidates that exclude each other.
