@@ -166,7 +166,7 @@ typedef struct {
 
 Allowance allowance_read(void);
 // How many threads the calling thread may use. Fills in its affinity mask, which is empty if it cannot be read.
-int allowance_threads(Allowance allowance, cpu_set_t *mask);
+int allowance_threads(Allowance limits, cpu_set_t *mask);
 // The tightest quota of the process's cgroups and their ancestors, rounded up. `proc` is a folder like /proc/self.
 int cgroup_quota(const char *proc);
 // The pool reads the limits for its first parallel loop. This makes it read them again for the next.

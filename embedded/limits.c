@@ -133,14 +133,14 @@ void affinity_read(cpu_set_t *mask) {
   if (sched_getaffinity(0, sizeof *mask, mask)) CPU_ZERO(mask);
 }
 
-int threads_within(Allowance allowance, const cpu_set_t *mask) {
-  if (allowance.requested) return allowance.requested;
+int threads_within(Allowance limits, const cpu_set_t *mask) {
+  if (limits.requested) return limits.requested;
   int processors = CPU_COUNT(mask);
-  int count = tighter(allowance.quota, processors ? processors : sysconf(_SC_NPROCESSORS_ONLN));
+  int count = tighter(limits.quota, processors ? processors : sysconf(_SC_NPROCESSORS_ONLN));
   return count ? count : 1;
 }
 
-int allowance_threads(Allowance allowance, cpu_set_t *mask) {
+int allowance_threads(Allowance limits, cpu_set_t *mask) {
   affinity_read(mask);
-  return threads_within(allowance, mask);
+  return threads_within(limits, mask);
 }

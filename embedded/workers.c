@@ -38,8 +38,8 @@ typedef struct {
 typedef struct {
   pthread_once_t once;
   Worker *workers; // By number.
-  _Atomic Allowance allowance;
-  atomic_bool allowance_is_known;
+  _Atomic Allowance limits;
+  atomic_bool limits_are_known;
   atomic_int wake_count; // Sleepers wait for it to change, so that one system call wakes many.
   _Atomic int64_t retry_time;
 } WorkerPool;
@@ -171,7 +171,7 @@ static void stop_workers(void) {
   }
 }
 
-void workers_review_allowance(void) { the_pool()->allowance_is_known = false; }
+void workers_review_allowance(void) { the_pool()->limits_are_known = false; }
 
 // A forked child has none of its parent's threads, and may set other limits before its first call.
 static void forget_workers(void) {
@@ -199,11 +199,11 @@ static bool start_worker(WorkerPool *pool, Worker *worker) {
 
 // The caller's side
 
-static Allowance known_allowance(WorkerPool *pool) {
-  if (pool->allowance_is_known) return pool->allowance;
-  Allowance allowance = pool->allowance = allowance_read();
-  pool->allowance_is_known = true;
-  return allowance;
+static Allowance known_limits(WorkerPool *pool) {
+  if (pool->limits_are_known) return pool->limits;
+  Allowance limits = pool->limits = allowance_read();
+  pool->limits_are_known = true;
+  return limits;
 }
 
 void task_prepare(TeamTask *task, Call *call, int threads, int64_t most) {
@@ -212,7 +212,7 @@ void task_prepare(TeamTask *task, Call *call, int threads, int64_t most) {
   if (!call->knows_affinity) affinity_read(&call->affinity);
   call->knows_affinity = true;
   task->mask = call->affinity;
-  if (!threads) threads = threads_within(known_allowance(pool), &task->mask);
+  if (!threads) threads = threads_within(known_limits(pool), &task->mask);
   task->size = threads < most ? threads : (int)most;
   task->reserved = 0;
   fegetenv(&task->floats);
