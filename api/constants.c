@@ -23,9 +23,9 @@ typedef struct {
 
 typedef struct {
   Op *op;
-  int uses;       // How often the calls that are still to be made use it.
-  bool is_kept;   // The rest of the module needs it.
-  BlobHold *hold; // Its elements, where its initial value has no blob.
+  int uses;      // How often the calls that are still to be made use it.
+  bool is_kept;  // The rest of the module needs it.
+  BlobRef *hold; // Its elements, where its initial value has no blob.
 } LoadGlobal;
 
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
   VEC(LoadRoutine *) routines;
   Map references;    // How many attributes of the module refer to each blob.
   size_t kept_bytes; // The size of the computed globals that the rest of the module needs,
-  BlobRow *row;      // which lie here.
+  BlobPool *row;     // which lie here.
 } ConstantEvaluator;
 
 static const Type *global_type(const Op *global) { return op_attr(global, "type")->type; }
@@ -141,7 +141,7 @@ static bool survey(ConstantEvaluator *evaluator) {
     if (!global || global->is_kept) continue;
     global->is_kept = true;
     SairArray array = describe_global(symbol);
-    if (op_attr(symbol, MARK_COMPUTED)) evaluator->kept_bytes += blob_row_bytes(array_bytes(&array));
+    if (op_attr(symbol, MARK_COMPUTED)) evaluator->kept_bytes += blob_pool_bytes(array_bytes(&array));
   }
   visit_blobs(module, count_reference, &evaluator->references);
   return true;
@@ -242,7 +242,7 @@ static void erase_routines(const ConstantEvaluator *evaluator) {
 static bool evaluate_at_load(ConstantEvaluator *evaluator) {
   Compilation *c = evaluator->c;
   if (!survey(evaluator)) return false;
-  evaluator->row = blob_row_create(evaluator->arena, evaluator->kept_bytes);
+  evaluator->row = blob_pool_create(evaluator->arena, evaluator->kept_bytes);
   c->is_final = true;
   context_hold_only(c->context, c->module);
   if (c->consumed) program_give_up(c->consumed);

@@ -150,7 +150,7 @@ static void report_progress(const TaskPool *pool, int done) {
 // OMP_NUM_THREADS is about the compiled program's loops, so it does not count here.
 static int worker_count(int tasks) {
   cpu_set_t mask;
-  int cores = allowance_threads((Allowance){.quota = cgroup_quota("/proc/self")}, &mask);
+  int cores = usable_threads((ThreadLimits){.quota = cgroup_quota("/proc/self")}, &mask);
   return (int)min_int(min_int(cores, tasks), MOST_WORKERS);
 }
 

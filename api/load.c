@@ -17,7 +17,7 @@ enum { LARGE_TEXT_BYTES = 1 << 20, KEPT_DIGITS = 128 };
 
 typedef struct {
   Source source;
-  BlobHold *file;     // The bytes of `source`, if they were read from a file.
+  BlobRef *file;      // The bytes of `source`, if they were read from a file.
   const char *folder; // That file's folder, or null.
   const SairMember *weights;
   SairProgram *program;
@@ -71,7 +71,7 @@ static bool read_contents(Context *context, ProgramLoad *loading, int descriptor
   bool has_length = S_ISREG(status.st_mode) && status.st_size && pread(descriptor, &first, 1, 0) == 1;
   if (has_length && !check_size(context, loading, &(Source){source->name, &first, status.st_size})) return false;
   for (size_t room = has_length ? status.st_size : 1 << 16;; room *= 2) {
-    BlobHold *larger = blob_create(context->arena, room);
+    BlobRef *larger = blob_create(context->arena, room);
     if (loading->file) {
       memcpy(larger->blob->bytes, source->text, source->size);
       blob_release(loading->file);
@@ -106,7 +106,7 @@ static Op *read_model(Context *context, ProgramLoad *loading, Map weights) {
   *nodes = (NodeNames){.source = {source->name, ""}, .text.arena = context->arena};
   loading->program->source = &nodes->source;
   loading->program->has_weights_apart = true;
-  BlobHold *given = loading->file;
+  BlobRef *given = loading->file;
   if (!given || given->blob->size != source->size) {
     loading->file = blob_create(context->arena, source->size);
     if (source->size) memcpy(loading->file->blob->bytes, source->text, source->size);

@@ -88,8 +88,8 @@ static void add_work(SairNest *nest, const Op *op) {
   nest->line = nest->line ? (int)min_int(nest->line, op->loc.line) : op->loc.line;
   nest->last_line = (int)max_int(nest->last_line, op->loc.line);
   for (int i = 0; op->kind != OP_CALL && op_has(op, WRITES) && i < op->operand_count; i++)
-    if (op_operand(op, i)->type->kind == TYPE_MEMREF && memref_title(op_operand(op, i)))
-      nest->name = memref_title(op_operand(op, i));
+    if (op_operand(op, i)->type->kind == TYPE_MEMREF && memref_user_name(op_operand(op, i)))
+      nest->name = memref_user_name(op_operand(op, i));
 }
 
 // A loop that writes nothing leaves its results to the loop around it, which goes on with the same statements. It then

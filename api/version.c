@@ -51,7 +51,7 @@ static void split_module(VersionBuild *build, Arena *arena) {
   build->symbols = module_symbols(arena, c->module);
   build->sizes = compilation_group_sizes(c);
   const Op *entry = function_op(c->context, c->entry, c->module);
-  Map claimed = claimed_memrefs(arena, c->module);
+  Map claimed = consumed_memrefs(arena, c->module);
   FOR_EACH_OP (func, op_body(c->module)) {
     if (func == entry || !can_stand_apart(func, &claimed)) continue;
     OpState declaration = {OP_FUNC, func->loc, .region_count = 1, .attrs = func->attrs};

@@ -18,7 +18,7 @@ static bool take_member(Context *context, const SairMember *member, Map *weights
   if (!array_is_valid(array) || (!array->data && !array_is_empty(array)))
     return diag_error(context->diags, NOWHERE, "the weight '%s' is not a valid array", name);
   if (map_get(weights, name)) return diag_error(context->diags, NOWHERE, "the weight '%s' is given twice", name);
-  BlobHold *hold = blob_create(context->arena, array_bytes(array));
+  BlobRef *hold = blob_create(context->arena, array_bytes(array));
   Blob *blob = hold->blob;
   SairArray copy = sair_array_view(array->element, blob->bytes, array->rank, array->sizes);
   array_copy(&copy, array);
@@ -99,7 +99,7 @@ typedef struct {
 static void hold_blob(Blob *blob, void *data) {
   BlobCensus *holder = data;
   map_put(&holder->used, blob, blob);
-  context_hold(holder->context, blob);
+  context_retain(holder->context, blob);
 }
 
 void context_hold_only(Context *context, const Op *module) {

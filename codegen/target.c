@@ -212,7 +212,7 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
   machine->l1_bytes = caches[0];
   machine->l2_bytes = caches[1];
   machine->l3_bytes = caches[2];
-  machine->cores = is_host && !machine->threads ? allowance_threads(allowance_read(), &(cpu_set_t){0}) : 8;
+  machine->cores = is_host && !machine->threads ? usable_threads(thread_limits_read(), &(cpu_set_t){0}) : 8;
   machine->hertz = 3e9;
 }
 

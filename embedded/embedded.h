@@ -162,15 +162,15 @@ int pool_await(Thread *thread, int64_t position);
 typedef struct {
   _Alignas(8) int requested; // By OMP_NUM_THREADS.
   int quota;                 // Processors' worth of time, by cgroups.
-} Allowance;
+} ThreadLimits;
 
-Allowance allowance_read(void);
+ThreadLimits thread_limits_read(void);
 // How many threads the calling thread may use. Fills in its affinity mask, which is empty if it cannot be read.
-int allowance_threads(Allowance limits, cpu_set_t *mask);
+int usable_threads(ThreadLimits limits, cpu_set_t *mask);
 // The tightest quota of the process's cgroups and their ancestors, rounded up. `proc` is a folder like /proc/self.
 int cgroup_quota(const char *proc);
 // The pool reads the limits for its first parallel loop. This makes it read them again for the next.
-void workers_review_allowance(void);
+void workers_review_limits(void);
 // Starts a thread with an ample stack. It receives only the signals that it causes itself, so that signals for the
 // process go to the host's own threads.
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *data);

@@ -124,23 +124,23 @@ static int requested_threads(void) {
   return !*rest || *rest == ',' ? tighter(0, count) : 0;
 }
 
-Allowance allowance_read(void) {
+ThreadLimits thread_limits_read(void) {
   int requested = requested_threads();
-  return (Allowance){requested, requested ? 0 : cgroup_quota("/proc/self")};
+  return (ThreadLimits){requested, requested ? 0 : cgroup_quota("/proc/self")};
 }
 
 void affinity_read(cpu_set_t *mask) {
   if (sched_getaffinity(0, sizeof *mask, mask)) CPU_ZERO(mask);
 }
 
-int threads_within(Allowance limits, const cpu_set_t *mask) {
+int threads_within(ThreadLimits limits, const cpu_set_t *mask) {
   if (limits.requested) return limits.requested;
   int processors = CPU_COUNT(mask);
   int count = tighter(limits.quota, processors ? processors : sysconf(_SC_NPROCESSORS_ONLN));
   return count ? count : 1;
 }
 
-int allowance_threads(Allowance limits, cpu_set_t *mask) {
+int usable_threads(ThreadLimits limits, cpu_set_t *mask) {
   affinity_read(mask);
   return threads_within(limits, mask);
 }

@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
   pthread_once_t once;
   Worker *workers; // By number.
-  _Atomic Allowance limits;
+  _Atomic ThreadLimits limits;
   atomic_bool limits_are_known;
   atomic_int wake_count; // Sleepers wait for it to change, so that one system call wakes many.
   _Atomic int64_t retry_time;
@@ -171,14 +171,14 @@ static void stop_workers(void) {
   }
 }
 
-void workers_review_allowance(void) { the_pool()->limits_are_known = false; }
+void workers_review_limits(void) { the_pool()->limits_are_known = false; }
 
 // A forked child has none of its parent's threads, and may set other limits before its first call.
 static void forget_workers(void) {
   WorkerPool *pool = the_pool();
   for (Worker *worker = pool->workers; worker < pool->workers + MAX_THREADS; worker++)
     if (worker->task || worker->is_started) memset(worker, 0, sizeof *worker);
-  workers_review_allowance();
+  workers_review_limits();
 }
 
 // In a shared library, `dlclose` runs the exit handler and removes the fork handler.
@@ -199,9 +199,9 @@ static bool start_worker(WorkerPool *pool, Worker *worker) {
 
 // The caller's side
 
-static Allowance known_limits(WorkerPool *pool) {
+static ThreadLimits known_limits(WorkerPool *pool) {
   if (pool->limits_are_known) return pool->limits;
-  Allowance limits = pool->limits = allowance_read();
+  ThreadLimits limits = pool->limits = thread_limits_read();
   pool->limits_are_known = true;
   return limits;
 }

@@ -31,4 +31,4 @@ bool wait_briefly(SpinWait *wait);
 
 // The mask of the calling thread; empty if it cannot be read.
 void affinity_read(cpu_set_t *mask);
-int threads_within(Allowance limits, const cpu_set_t *mask);
+int threads_within(ThreadLimits limits, const cpu_set_t *mask);

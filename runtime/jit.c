@@ -246,7 +246,7 @@ JitState *jit_state_create(Context *context, int shared_count, bool perf_map) {
   state->shared = ARENA_NEW(context->arena, char *_Atomic, shared_count);
   state->shared_count = shared_count;
   arena_on_destroy(context->arena, free_state, state);
-  workers_review_allowance(); // The code is planned for it as it is now.
+  workers_review_limits(); // The code is planned for it as it is now.
   return state;
 }
 
@@ -267,7 +267,7 @@ static char *shared_address(Arena *arena, const Jit *jit, const Op **globals, co
   size_t number = strtoull(name + strlen(SHARED_PREFIX), &end, 10), bytes = strtoull(end + 1, &end, 10);
   size_t alignment = strtoull(end + 1, NULL, 10);
   Blob *weights = global_weights(globals[number]);
-  if (weights) return blob_hold(jit->arena, weights)->blob->bytes;
+  if (weights) return blob_retain(jit->arena, weights)->blob->bytes;
   char *_Atomic *block = &jit->state->shared[number];
   char *fresh = *block ? NULL : allocate_global(arena, op_attr(globals[number], "initial_value"), bytes, alignment);
   if (fresh && !atomic_compare_exchange_strong(block, &(char *){NULL}, fresh)) free(fresh);

@@ -22,25 +22,25 @@ typedef struct {
 
 static void list_block(Explainer *e, const Block *block, int depth);
 
-static bool carries_a_value(const Loop *loop) {
+static bool carries_a_value(const PlanLoop *loop) {
   VEC_EACH (node, loop->carried)
     if ((*node)->kind == OP_FBY) return true;
   return false;
 }
 
-static bool holds_threads(const Loop *loop) {
+static bool holds_threads(const PlanLoop *loop) {
   if (loop->parallel) return true;
   VEC_EACH (statement, loop->body)
     if (statement->loop && holds_threads(statement->loop)) return true;
   return false;
 }
 
-static bool stays_serial(const Explainer *e, const Loop *loop) {
+static bool stays_serial(const Explainer *e, const PlanLoop *loop) {
   return loop->depth == 0 && !holds_threads(loop) && e->schedule->machine.threads != 1;
 }
 
-static bool stays_scalar(const Loop *loop) {
-  for (const Loop *outer = loop; outer; outer = outer->parent)
+static bool stays_scalar(const PlanLoop *loop) {
+  for (const PlanLoop *outer = loop; outer; outer = outer->parent)
     if (outer->vectorize) return false;
   VEC_EACH (statement, loop->body)
     if (statement->loop) return false;
@@ -48,13 +48,13 @@ static bool stays_scalar(const Loop *loop) {
 }
 
 // Why a loop has no mark, where the scheduler has not said.
-static const char *obstacle(const Explainer *e, const Loop *loop) {
+static const char *obstacle(const Explainer *e, const PlanLoop *loop) {
   if (e->scheduled->is_naive) return "the naive schedule was asked for";
   if (carries_a_value(loop)) return "each iteration needs the one before it";
   return "it follows the program's own decisions, or is too little work to pay";
 }
 
-static void list_loop(Explainer *e, PlanNames *names, const Loop *loop, int depth) {
+static void list_loop(Explainer *e, PlanNames *names, const PlanLoop *loop, int depth) {
   bool is_serial = stays_serial(e, loop), is_scalar = stays_scalar(loop);
   const char *reason = map_get(e->schedule->reasons, loop->name);
   const char *label = arena_printf(names->context->arena, "%s%s%s", loop_label(names, loop),
@@ -62,28 +62,28 @@ static void list_loop(Explainer *e, PlanNames *names, const Loop *loop, int dept
   page_add(&e->page, (PageRow){depth, 0, label, !reason && (is_serial || is_scalar) ? obstacle(e, loop) : reason});
 }
 
-static const char *estimate_label(const Explainer *e, double seconds, Bound bound) {
+static const char *estimate_label(const Explainer *e, double seconds, Bottleneck bound) {
   Arena *arena = e->page.context->arena;
   if (bound == BOUND_UNKNOWN) return seconds_label(arena, seconds);
   return arena_printf(arena, "%s, bound by %s", seconds_label(arena, seconds), bound_name(bound));
 }
 
 // Null if the module has only one estimate, since that is then the call's, which comes last.
-static const char *node_estimate(const Explainer *e, const Node *node) {
+static const char *node_estimate(const Explainer *e, const PlanNode *node) {
   const Estimate *estimate = e->schedule->estimates->count > 1 ? map_get(e->schedule->estimates, node->op) : NULL;
   if (!estimate) return NULL;
   const char *label = estimate_label(e, estimate->cycles / e->schedule->machine.hertz, estimate->bound);
   return arena_printf(e->page.context->arena, "its loops take about %s", label);
 }
 
-static void list_node(Explainer *e, PlanNames *names, const Node *node, int depth) {
+static void list_node(Explainer *e, PlanNames *names, const PlanNode *node, int depth) {
   FormulaList formulas = node_formulas(names, node);
   VEC_EACH (formula, formulas) page_add(&e->page, (PageRow){depth, node->op->loc.line, *formula, NULL});
   VEC_LAST(e->page.rows).reasons = node_estimate(e, node);
   if (op_holds(node->op, OP_PROGRAM)) list_block(e, op_body(node->op), depth + 1);
 }
 
-static void list_body(Explainer *e, PlanNames *names, const Loop *loop, int depth) {
+static void list_body(Explainer *e, PlanNames *names, const PlanLoop *loop, int depth) {
   VEC_EACH (buffer, loop->buffers) {
     if ((*buffer)->external) continue;
     const char *label = buffer_label(names, &e->forecaster, *buffer);
@@ -266,13 +266,13 @@ static void add_quoted(Text *out, const char *label) {
   text_add(out, "\"");
 }
 
-static void draw_node(PlanDrawing *d, const Node *node, const char *shape, const char *label) {
+static void draw_node(PlanDrawing *d, const PlanNode *node, const char *shape, const char *label) {
   text_printf(d->out, "p%d_%d [shape=%s, label=", d->number, node->id, shape);
   add_quoted(d->out, label);
   text_add(d->out, "];\n");
 }
 
-static void draw_statement(PlanDrawing *d, const Node *node) {
+static void draw_statement(PlanDrawing *d, const PlanNode *node) {
   Text label = {.arena = d->out->arena};
   FormulaList formulas = node_formulas(&d->names, node);
   text_printf(&label, "line %d:", node->op->loc.line);
@@ -280,7 +280,7 @@ static void draw_statement(PlanDrawing *d, const Node *node) {
   draw_node(d, node, "box", label.chars);
 }
 
-static void draw_body(PlanDrawing *d, const Loop *loop) {
+static void draw_body(PlanDrawing *d, const PlanLoop *loop) {
   VEC_EACH (statement, loop->body) {
     if (!statement->loop) {
       draw_statement(d, statement->node);
@@ -294,9 +294,9 @@ static void draw_body(PlanDrawing *d, const Loop *loop) {
   }
 }
 
-static bool is_array(const Node *node) { return node->kind == OP_FROM_MEMREF || node->kind == OP_TO_MEMREF; }
+static bool is_array(const PlanNode *node) { return node->kind == OP_FROM_MEMREF || node->kind == OP_TO_MEMREF; }
 
-static bool is_drawn(const Node *node) {
+static bool is_drawn(const PlanNode *node) {
   return node_computes(node) || node_is_projection(node) || node->kind == OP_FBY || is_array(node);
 }
 
@@ -307,11 +307,11 @@ static void draw_plan(Text *out, const Plan *plan, int number) {
   VEC_EACH (buffer, plan->buffers)
     if ((*buffer)->external) draw_node(&d, (*buffer)->external, "cylinder", buffer_name(&d.names, *buffer));
   VEC_EACH (entry, plan->nodes) {
-    const Node *node = *entry;
+    const PlanNode *node = *entry;
     if (!is_drawn(node)) continue;
     if (!node_computes(node) && !is_array(node))
       draw_node(&d, node, "plain", strchr(op_infos[node->kind].name, '.') + 1);
-    for (const Read *input = node->inputs; input < node->inputs + node->input_count; input++)
+    for (const PlanRead *input = node->inputs; input < node->inputs + node->input_count; input++)
       if (is_drawn(read_producer(input)))
         text_printf(out, "p%d_%d -> p%d_%d%s;\n", number, read_producer(input)->id, number, node->id,
                     input->is_cut ? " [style=dashed]" : "");

@@ -178,14 +178,14 @@ double forecast_seconds(const Forecaster *f, const Forecast *forecast) {
   return cycles / f->schedule->machine.hertz;
 }
 
-Bound forecast_bound(const Forecast *forecast) {
-  Bound largest = BOUND_UNKNOWN;
-  for (Bound bound = 0; bound < (Bound)BOUND_COUNT; bound++)
+Bottleneck forecast_bound(const Forecast *forecast) {
+  Bottleneck largest = BOUND_UNKNOWN;
+  for (Bottleneck bound = 0; bound < (Bottleneck)BOUND_COUNT; bound++)
     if (forecast->cycles[bound] > forecast->cycles[largest]) largest = bound;
   return largest;
 }
 
-const char *bound_name(Bound bound) {
+const char *bound_name(Bottleneck bound) {
   static const char *const names[BOUND_COUNT] = {
       [BOUND_ARITHMETIC] = "arithmetic", [BOUND_LATENCY] = "latency",  [BOUND_L1] = "traffic to L1",
       [BOUND_L2] = "traffic to L2",      [BOUND_L3] = "traffic to L3", [BOUND_MEMORY] = "traffic to memory"};

@@ -41,7 +41,7 @@ static const FormulaOperator conjunction = {"&&", AND}, disjunction = {"||", OR}
 typedef struct {
   Context *context;
   PlanNames *names; // These two are null outside a program.
-  const Node *node;
+  const PlanNode *node;
   Text text;
   int depth;
 } FormulaWriter;
@@ -87,7 +87,7 @@ static int delay_of(const Value *value) {
   return delay;
 }
 
-static void write_element(FormulaWriter *f, const Result *result, const Mapping *mapping) {
+static void write_element(FormulaWriter *f, const PlanResult *result, const Mapping *mapping) {
   int rank = (int)result->value->type->shape->rank, delay = delay_of(result->value);
   write_text(f, array_name(f->names, result));
   for (int dim = 0; dim < rank; dim++) {
@@ -101,7 +101,7 @@ static void write_element(FormulaWriter *f, const Result *result, const Mapping 
     write_text(f, "]");
 }
 
-static void write_read(FormulaWriter *f, const Read *read, Precedence around) {
+static void write_read(FormulaWriter *f, const PlanRead *read, Precedence around) {
   if (value_is(read->result->value, OP_FROM_SCALAR))
     write_value(f, op_source(read->result->value->op), around);
   else
@@ -325,7 +325,7 @@ static const Value *ranked_element(const Op *op) {
 }
 
 static void write_definition(FormulaWriter *f, int index) {
-  const Node *node = f->node;
+  const PlanNode *node = f->node;
   const Op *op = node->op;
   if (node->kind == OP_COPY) {
     write_text(f, " = ");
@@ -343,7 +343,7 @@ static void write_definition(FormulaWriter *f, int index) {
 
 // Spells an op that only moves or manages memory as a call.
 static void write_plain_op(FormulaWriter *f) {
-  const Node *node = f->node;
+  const PlanNode *node = f->node;
   text_printf(&f->text, "%s%s(", node->result_count ? " = " : "", without_dialect(node->op->name));
   for (int i = 0; i < node->input_count; i++) {
     if (i) write_text(f, ", ");
@@ -353,7 +353,7 @@ static void write_plain_op(FormulaWriter *f) {
 }
 
 // The store of this result in its own op's body, or null. One formula then shows both.
-static const Op *stored_by(const Result *result) {
+static const Op *stored_by(const PlanResult *result) {
   const Op *map = result->node->op;
   if (map->kind != OP_MAP || result->node->kind != OP_MAP || result->buffer) return NULL;
   FOR_EACH_USE (use, body_result(map, result->value->index))
@@ -361,7 +361,7 @@ static const Op *stored_by(const Result *result) {
   return NULL;
 }
 
-FormulaList node_formulas(PlanNames *names, const Node *node) {
+FormulaList node_formulas(PlanNames *names, const PlanNode *node) {
   Context *context = names->context;
   const FormulaWriter blank = {context, names, node, .text.arena = context->arena};
   const Mapping *here = mapping_identity(context, node->rank, node->rank);
@@ -370,7 +370,7 @@ FormulaList node_formulas(PlanNames *names, const Node *node) {
   for (const Op *op = has_body ? walk_next(node->op, node->op) : NULL; op; op = walk_next(node->op, op)) {
     if (!op_has(op, WRITES) || op_is_used(op) || op_enclosing(op, OP_PROGRAM) != op_parent(node->op)) continue;
     FormulaWriter f = blank;
-    for (const Result *result = node->results; result < node->results + node->result_count; result++) {
+    for (const PlanResult *result = node->results; result < node->results + node->result_count; result++) {
       if (stored_by(result) != op) continue;
       write_element(&f, result, here);
       write_text(&f, " = ");
@@ -391,8 +391,8 @@ FormulaList node_formulas(PlanNames *names, const Node *node) {
   return list;
 }
 
-const char *result_formula(PlanNames *names, const Result *result) {
-  const Node *node = result->node;
+const char *result_formula(PlanNames *names, const PlanResult *result) {
+  const PlanNode *node = result->node;
   FormulaWriter f = {names->context, names, node, .text.arena = names->context->arena};
   write_value(&f, body_result(node->op, result->index), LOOSE);
   return finish(&f);

@@ -7,13 +7,13 @@
 #include <math.h>
 
 // If a bound comes from outside the program, the value there; otherwise null.
-static const Value *outer_bound(const Read *bound) {
+static const Value *outer_bound(const PlanRead *bound) {
   const Value *value = bound->result->value;
   return value_is(value, OP_FROM_SCALAR) ? op_source(value->op) : NULL;
 }
 
-static const char *bound_label(PlanNames *names, const Read *bound) {
-  const Result *result = bound->result;
+static const char *bound_label(PlanNames *names, const PlanRead *bound) {
+  const PlanResult *result = bound->result;
   if (outer_bound(bound)) return value_formula(names->context, outer_bound(bound));
   bool is_formula = result->node->kind == OP_MAP && result->node->op->kind == OP_MAP && !result->value->name;
   return is_formula ? result_formula(names, result) : array_name(names, result);
@@ -21,13 +21,13 @@ static const char *bound_label(PlanNames *names, const Read *bound) {
 
 static bool has_dynamic_range(const Span *span) { return span->range && span->range->kind == OP_DYN_RANGE; }
 
-static const char *range_label(PlanNames *names, const Node *range) {
+static const char *range_label(PlanNames *names, const PlanNode *range) {
   const char *lower = range->input_count > 1 ? bound_label(names, range->inputs) : "0";
   return arena_printf(names->context->arena, "%s..%s", lower,
                       bound_label(names, &range->inputs[range->input_count - 1]));
 }
 
-const char *loop_label(PlanNames *names, const Loop *loop) {
+const char *loop_label(PlanNames *names, const PlanLoop *loop) {
   Text label = {.arena = names->context->arena};
   const Span *span = &loop->span;
   text_printf(&label, "for %s", loop_name(names, loop));
@@ -109,8 +109,8 @@ static DimensionLabel span_length(PlanNames *names, Forecaster *forecaster, cons
   Arena *arena = names->context->arena;
   if (span->max_count != DYNAMIC) return fixed_length(arena, span->max_count);
   if (!has_dynamic_range(span)) return (DimensionLabel){"?", NAN};
-  const Node *range = span->range;
-  const Read *upper = &range->inputs[range->input_count - 1];
+  const PlanNode *range = span->range;
+  const PlanRead *upper = &range->inputs[range->input_count - 1];
   double count = typical_count(forecaster, outer_bound(upper));
   if (range->input_count > 1) count -= typical_count(forecaster, outer_bound(range->inputs));
   const Value *lower = range->input_count > 1 ? outer_bound(range->inputs) : NULL;

@@ -21,7 +21,7 @@ static const char *argument_title(Arena *arena, const Value *value) {
 }
 
 const char *value_name(Arena *arena, const Value *value) {
-  const char *title = value->type->kind == TYPE_MEMREF ? memref_title(value) : value->name;
+  const char *title = value->type->kind == TYPE_MEMREF ? memref_user_name(value) : value->name;
   if (!title) title = argument_title(arena, value->type->kind == TYPE_MEMREF ? memref_root((Value *)value) : value);
   const Op *maker = value->op ? value->op : block_parent(value->block);
   if (title || value->op || maker->kind != OP_FOR || value->index) return spell_title(arena, title, maker->loc);
@@ -59,15 +59,15 @@ const char *buffer_name(PlanNames *names, const Buffer *buffer) {
   const char *known = map_get(&names->arrays, buffer);
   if (known) return known;
   if (!buffer->external)
-    return claim_name(names, buffer, buffer_title(arena, buffer), VEC_LAST(buffer->writes)->node->op->loc, true);
+    return claim_name(names, buffer, buffer_user_name(arena, buffer), VEC_LAST(buffer->writes)->node->op->loc, true);
   const Value *memref = buffer->external->inputs[0].result->value;
   if (value_is(memref, OP_FROM_SCALAR)) return value_name(arena, op_source(memref->op));
-  return spell_title(arena, buffer_title(arena, buffer), memref->op->loc);
+  return spell_title(arena, buffer_user_name(arena, buffer), memref->op->loc);
 }
 
 // The result that this one merely initialises, delays or selects from; or null.
-static const Result *stands_for(const Result *result) {
-  const Node *node = result->node;
+static const PlanResult *stands_for(const PlanResult *result) {
+  const PlanNode *node = result->node;
   if (node->op->kind == OP_FBY) return node->inputs[1].result;
   if (op_is_projection(node->op)) return node->inputs[0].result;
   if (node->kind != OP_COPY || result->value->name) return NULL;
@@ -76,15 +76,15 @@ static const Result *stands_for(const Result *result) {
   return NULL;
 }
 
-const char *array_name(PlanNames *names, const Result *result) {
+const char *array_name(PlanNames *names, const PlanResult *result) {
   for (int step = 0; step < MAX_LOOPS && !result->buffer && stands_for(result); step++) result = stands_for(result);
   if (result->buffer) return buffer_name(names, result->buffer);
   const char *known = map_get(&names->arrays, result->value);
-  return known ? known : claim_name(names, result->value, result_title(result), result->node->op->loc, false);
+  return known ? known : claim_name(names, result->value, result_user_name(result), result->node->op->loc, false);
 }
 
 typedef struct {
-  const Node *node;
+  const PlanNode *node;
   int dim;
 } NodeDimension;
 
@@ -100,7 +100,7 @@ static bool follow_readers(NodeDimension *at) {
 }
 
 static bool follow_producers(NodeDimension *at) {
-  for (const Read *read = at->node->inputs; read < at->node->inputs + at->node->input_count; read++) {
+  for (const PlanRead *read = at->node->inputs; read < at->node->inputs + at->node->input_count; read++) {
     for (int dim = 0; dim < read->mapping->count; dim++) {
       if (read->mapping->exprs[dim]->kind != EXPR_DIM || read->mapping->exprs[dim]->dim != at->dim) continue;
       *at = (NodeDimension){read_producer(read), dim};
@@ -132,14 +132,14 @@ static NodeDimension origin(NodeDimension start) {
   return found;
 }
 
-static bool is_index_around(PlanNames *names, const Loop *loop, const char *name) {
-  for (const Loop *outer = loop->parent; outer->parent; outer = outer->parent)
+static bool is_index_around(PlanNames *names, const PlanLoop *loop, const char *name) {
+  for (const PlanLoop *outer = loop->parent; outer->parent; outer = outer->parent)
     if (map_get(&names->indices, outer) == name) return true;
   return false;
 }
 
 // The statements in a loop number their dimensions differently, so the first to ask names the loop's index for all.
-static const char *loop_index(PlanNames *names, const Loop *loop, NodeDimension over) {
+static const char *loop_index(PlanNames *names, const PlanLoop *loop, NodeDimension over) {
   const char *name = map_get(&names->indices, loop);
   if (name) return name;
   int number = origin(over).dim;
@@ -149,7 +149,7 @@ static const char *loop_index(PlanNames *names, const Loop *loop, NodeDimension 
   return name;
 }
 
-const char *index_name(PlanNames *names, const Node *node, int dim) {
+const char *index_name(PlanNames *names, const PlanNode *node, int dim) {
   const char *name = coordinate_name(origin((NodeDimension){node, dim}));
   if (name) return intern_string(names->context, name);
   for (int depth = 0; depth < node->loop_count; depth++)
@@ -163,7 +163,7 @@ typedef struct {
   int count;
 } IndexNameList;
 
-static void add_indices(PlanNames *names, const Loop *loop, const Loop *inner, IndexNameList *list) {
+static void add_indices(PlanNames *names, const PlanLoop *loop, const PlanLoop *inner, IndexNameList *list) {
   VEC_EACH (statement, inner->body) {
     if (statement->loop) add_indices(names, loop, statement->loop, list);
     for (int dim = 0; statement->node && dim < statement->node->rank && list->count < MOST_LOOP_INDICES; dim++) {
@@ -176,11 +176,12 @@ static void add_indices(PlanNames *names, const Loop *loop, const Loop *inner, I
   }
 }
 
-const char *loop_name(PlanNames *names, const Loop *loop) {
+const char *loop_name(PlanNames *names, const PlanLoop *loop) {
   IndexNameList list = {0};
   add_indices(names, loop, loop, &list);
   Text indices = {.arena = names->context->arena};
   for (int i = 0; i < list.count; i++) text_printf(&indices, "%s%s", i ? "/" : "", list.items[i]);
   if (!list.count || !strcmp(indices.chars, loop->name)) return loop->name;
-  return made_up_stem(loop->name) ? indices.chars : arena_printf(indices.arena, "%s (%s)", loop->name, indices.chars);
+  return generated_name_stem(loop->name) ? indices.chars
+                                         : arena_printf(indices.arena, "%s (%s)", loop->name, indices.chars);
 }

@@ -46,20 +46,20 @@ PlanNames names_of_plan(const Plan *plan);
 const char *value_name(Arena *arena, const Value *value);
 // No two arrays of a plan get the same name.
 const char *buffer_name(PlanNames *names, const Buffer *buffer);
-const char *array_name(PlanNames *names, const Result *result);
+const char *array_name(PlanNames *names, const PlanResult *result);
 // The name of one dimension of a compute node.
-const char *index_name(PlanNames *names, const Node *node, int dim);
+const char *index_name(PlanNames *names, const PlanNode *node, int dim);
 // "j"; or "j/c" where its statements differ; or "columns (j)" where the user named the loop too.
-const char *loop_name(PlanNames *names, const Loop *loop);
+const char *loop_name(PlanNames *names, const PlanLoop *loop);
 
 // ---- formulas.c
 
 typedef VEC(const char *) FormulaList;
 
 // One statement for each result of a compute node, and for each store in its body.
-FormulaList node_formulas(PlanNames *names, const Node *node);
+FormulaList node_formulas(PlanNames *names, const PlanNode *node);
 // The right side alone, for a result of a `map`.
-const char *result_formula(PlanNames *names, const Result *result);
+const char *result_formula(PlanNames *names, const PlanResult *result);
 // These two are for what lies outside programs: a value; and a store, a call or a copy.
 const char *value_formula(Context *context, const Value *value);
 const char *effect_formula(Context *context, const Op *op);
@@ -89,13 +89,13 @@ Forecast forecast_call(Forecaster *f, const Op *func);
 
 double forecast_seconds(const Forecaster *f, const Forecast *forecast);
 // What bounds the largest part of the time.
-Bound forecast_bound(const Forecast *forecast);
+Bottleneck forecast_bound(const Forecast *forecast);
 // "arithmetic", "traffic to L2", …; null for BOUND_UNKNOWN.
-const char *bound_name(Bound bound);
+const char *bound_name(Bottleneck bound);
 
 // ---- labels.c
 
-const char *loop_label(PlanNames *names, const Loop *loop);
+const char *loop_label(PlanNames *names, const PlanLoop *loop);
 const char *buffer_label(PlanNames *names, Forecaster *forecaster, const Buffer *buffer);
 // The same for a loop that runs as written, and for a `memref.alloc` or `alloca`.
 const char *plain_loop_label(Context *context, const Op *loop);

@@ -98,7 +98,7 @@ Value *end_guard(NotationEmitter *e, TentativeBranch guard, Value *otherwise);
 // What the prover may use in some block: the IR, the emitter's knowledge, and the enclosing loops and conditions.
 // The conditions of tentative branches count only if `heeds_all`. Returns whether it has left one out.
 typedef struct {
-  Space space;
+  IndexSpace space;
   const Map *known;
   Inequalities facts;
 } ProofSite;

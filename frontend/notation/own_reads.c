@@ -11,7 +11,7 @@
 typedef struct {
   ProofSite place;
   Linear subscripts[MAX_RANK];
-  Reference reference;
+  ArrayReference reference;
 } OwnAccess;
 
 typedef struct {
@@ -34,7 +34,8 @@ static void own_access_begin(OwnAccess *site, const NotationEmitter *e, const Op
     site->subscripts[dim] = linear_of(access_index(access, dim));
     if (linear_difference(&longest, &site->subscripts[dim], 0, &room)) proof_site_assume(&site->place, &room);
   }
-  site->reference = (Reference){&site->place.space, rank, site->subscripts, site->subscripts, access->kind == OP_STORE};
+  site->reference =
+      (ArrayReference){&site->place.space, rank, site->subscripts, site->subscripts, access->kind == OP_STORE};
 }
 
 // Tests the loops around the load. A load in the range of an index lies outside that index's loop.

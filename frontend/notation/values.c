@@ -21,7 +21,7 @@ static void know_floored_remainder(NotationEmitter *e, const Value *result, Valu
   map_put(&e->known, result, ARENA_COPY(e->arena, ValueFacts, (&(ValueFacts){.dividend = left, .divisor = right}), 1));
 }
 
-static void proof_site_define(const Space *space, const void *variable, Definition *definition) {
+static void proof_site_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   const ValueFacts *knowledge = map_get(((const ProofSite *)space)->known, variable);
   if (!knowledge) {
     value_space.define(&value_space, variable, definition);
@@ -40,10 +40,10 @@ bool proof_site_begin(ProofSite *place, const NotationEmitter *e, const Block *b
   place->facts.count = 0;
   for (; block != e->entry; block = block_parent(block)->block) {
     bool skips = !heeds_all && map_get(&e->tentative, block_parent(block));
-    if (!skips) add_enclosure(&place->facts, block);
+    if (!skips) add_block_facts(&place->facts, block);
     has_skipped |= skips;
   }
-  place->space = (Space){value_space.depth, proof_site_define, place->facts.sums, place->facts.count};
+  place->space = (IndexSpace){value_space.depth, proof_site_define, place->facts.sums, place->facts.count};
   place->known = &e->known;
   return has_skipped;
 }

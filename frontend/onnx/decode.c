@@ -45,14 +45,14 @@ static void *allocate(void *data, size_t size) {
 }
 
 static size_t allocated_size(const OnnxImporter *im, const void *memory) {
-  const BlobHold *hold = map_get(&im->blobs, memory);
+  const BlobRef *hold = map_get(&im->blobs, memory);
   return hold ? hold->blob->size : ((const uint64_t *)memory)[-1];
 }
 
 // Small allocations last as long as the arena.
 static void release(void *data, void *memory) {
   OnnxImporter *im = ((Decoding *)data)->im;
-  BlobHold *hold = memory ? map_get(&im->blobs, memory) : NULL;
+  BlobRef *hold = memory ? map_get(&im->blobs, memory) : NULL;
   if (!hold) return;
   map_put(&im->blobs, memory, NULL);
   blob_release(hold);

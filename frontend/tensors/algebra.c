@@ -119,7 +119,7 @@ static IndexFactors factors_of(Number x) {
 
 // This proof leaves out the facts of checks, which hold only in some blocks, so its result may be kept in a node.
 static bool is_always_at_least(Number x, int64_t least) {
-  Space space = index_space(x->t, false);
+  IndexSpace space = index_space(x->t, false);
   Linear sum = index_linear(x);
   return range_is_at_least(&space, &sum, least);
 }
@@ -219,7 +219,7 @@ Number divide_up(Number dividend, Number divisor) {
 
 // Whether `a + gap <= b` is proved, for a gap of 0 or 1.
 static bool is_proved_below(Number a, Number b, int gap) {
-  Space space = index_space(a->t, true);
+  IndexSpace space = index_space(a->t, true);
   Linear low = index_linear(a), high = index_linear(b), difference;
   if (!high.count) return high.constant >= INT64_MIN + gap && range_is_at_most(&space, &low, high.constant - gap);
   if (!low.count) return low.constant <= INT64_MAX - gap && range_is_at_least(&space, &high, low.constant + gap);
@@ -306,7 +306,7 @@ static Number index_lift(ScalarOperator op, Number a, Number b) {
 
 // Numbers as the prover sees them
 
-static void define_op(Number x, Definition *definition) {
+static void define_op(Number x, VariableDefinition *definition) {
   bool is_choice = x->key.op == OP_SELECT;
   switch (x->key.op) {
   case OP_MINSI: definition->kind = VARIABLE_MIN; break;
@@ -335,7 +335,7 @@ bool index_condition(Number condition, Linear *sum) {
   return linear_difference(&high, &low, -(condition->key.predicate == CMPI_SLT), sum);
 }
 
-static void define_number(const Space *space, const void *variable, Definition *definition) {
+static void define_number(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   (void)space;
   Number x = variable;
   definition->range = x->range;
@@ -352,14 +352,14 @@ static void define_number(const Space *space, const void *variable, Definition *
   }
 }
 
-static int number_depth(const Space *space, const void *variable) {
+static int number_depth(const IndexSpace *space, const void *variable) {
   (void)space;
   return ((Number)variable)->depth;
 }
 
-Space index_space(TensorBuilder *t, bool has_facts) {
+IndexSpace index_space(TensorBuilder *t, bool has_facts) {
   while (t->fact_count && !block_is_open(t, t->fact_blocks[t->fact_count - 1])) t->fact_count--;
-  return (Space){number_depth, define_number, t->facts, has_facts ? t->fact_count : 0};
+  return (IndexSpace){number_depth, define_number, t->facts, has_facts ? t->fact_count : 0};
 }
 
 bool index_is_at_least(Number x, int64_t least) { return is_proved_below(number_index(x->t, least), x, 0); }

@@ -119,7 +119,7 @@ Number index_exact_quotient(Number a, Number b);
 // Whether `condition` orders two of type INDEX; if so, sets a sum that is not negative exactly where it holds.
 bool index_condition(Number condition, Linear *sum);
 // Describes numbers to the prover of sair/index.
-Space index_space(TensorBuilder *t, bool has_facts);
+IndexSpace index_space(TensorBuilder *t, bool has_facts);
 bool index_is_at_least(Number x, int64_t least);
 
 // checks.c

@@ -36,7 +36,7 @@ enum { MAX_PROVED_DEPTH = 8 }; // isl is slow on deeper sizes, and seldom proves
 static bool is_one_wherever(Number size, Number other) {
   if (size->depth > MAX_PROVED_DEPTH || other->depth > MAX_PROVED_DEPTH) return false;
   Linear facts[2], one = linear_constant(1), given = index_linear(size), asked = index_linear(other), above, below;
-  Space space = index_space(size->t, false);
+  IndexSpace space = index_space(size->t, false);
   space.facts = facts;
   space.fact_count = 2;
   return linear_difference(&given, &one, 0, &facts[0]) && linear_difference(&one, &given, 0, &facts[1]) &&

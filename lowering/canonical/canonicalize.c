@@ -371,7 +371,7 @@ static void find_ops_that_order_effects(Canonicalizer *c, const Plan *plan) {
   }
 }
 
-static void find_borrowed_names(Canonicalizer *c, const Node *node) {
+static void find_borrowed_names(Canonicalizer *c, const PlanNode *node) {
   const Decisions *decisions = &node->decisions;
   for (int i = 0; i < decisions->loop_count; i++)
     if (expr_contains(decisions->loops[i].iter, EXPR_NONE) || op_has_placeholder(node->op))
@@ -489,12 +489,12 @@ static const Attr *with_item(Context *context, const Attr *array, int index, con
 }
 
 // `list` is the node's list of instances or of copies.
-static const Attr *with_sequence(Context *context, const Attr *list, const Node *node) {
+static const Attr *with_sequence(Context *context, const Attr *list, const PlanNode *node) {
   const Attr *decisions = dict_set(context, list->items[node->instance], "sequence", attr_i64(context, node->sequence));
   return with_item(context, list, node->instance, decisions);
 }
 
-static void renumber(Context *context, const Node *node) {
+static void renumber(Context *context, const PlanNode *node) {
   const char *name = node->is_copy ? "copies" : "instances";
   const Attr *old = op_attr(node->op, name);
   int result = node->is_copy ? node->results->value->index : 0;

@@ -105,14 +105,14 @@ enum { MAX_SHORTFALL = 1 << 30 };
 
 // The range prover's view of one assertion: invariant values lie outside, and may appear in the bounds.
 typedef struct {
-  Space space;
-  Outside outside;
+  IndexSpace space;
+  Preheader outside;
   CornerTest *test;
   Value *holds;
   ValueList inputs;
 } CornerProof;
 
-static CornerProof *proof_of(Outside *outside) {
+static CornerProof *proof_of(Preheader *outside) {
   return (CornerProof *)((char *)outside - offsetof(CornerProof, outside));
 }
 
@@ -166,7 +166,7 @@ static void demand_small(Builder *b, Value **holds, Value *const *values, int co
   *holds = build_binary(b, OP_ANDI, *holds, build_compare(b, CMPI_ULT, all, build_index(b, INT64_C(2) << bits)));
 }
 
-static const void *make_variable(Outside *outside, const Definition *definition) {
+static const void *make_variable(Preheader *outside, const VariableDefinition *definition) {
   static const OpKind kinds[] = {[VARIABLE_MIN] = OP_MINSI,
                                  [VARIABLE_MAX] = OP_MAXSI,
                                  [VARIABLE_PRODUCT] = OP_MULI,
@@ -194,7 +194,7 @@ static Value *build_plain_comparison(CornerTest *test, const Linear *sum, int64_
   return limit == 0 || limit == -1 ? build_compare(b, limit ? CMPI_SLT : CMPI_SLE, sides[0], sides[1]) : NULL;
 }
 
-static bool assume_at_most(Outside *outside, const Linear *sum, int64_t greatest) {
+static bool assume_at_most(Preheader *outside, const Linear *sum, int64_t greatest) {
   CornerProof *proof = proof_of(outside);
   Builder *b = &proof->test->b;
   if (sum->constant - MAX_SHORTFALL > greatest) return false;
@@ -204,14 +204,14 @@ static bool assume_at_most(Outside *outside, const Linear *sum, int64_t greatest
   return holds != NULL;
 }
 
-static int proof_depth(const Space *space, const void *variable) {
+static int proof_depth(const IndexSpace *space, const void *variable) {
   return corner_test_is_invariant(((const CornerProof *)space)->test, variable)
              ? 0
              : 1 + value_space.depth(&value_space, variable);
 }
 
 // The prover may rely on an invariant value being small, so asking about it makes it an input of the test.
-static void proof_define(const Space *space, const void *variable, Definition *definition) {
+static void proof_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   CornerProof *proof = (CornerProof *)space;
   Value *value = (Value *)variable;
   if (!corner_test_is_invariant(proof->test, value)) {
@@ -246,7 +246,7 @@ static bool corner_test_add(CornerTest *test, const Op *assertion) {
   Inequalities facts, inner, needs;
   needs.count = 0;
   if (!condition_needs(assert_condition(assertion), &needs)) return false;
-  Space plain = space_at(assertion, &facts);
+  IndexSpace plain = space_at(assertion, &facts);
   keep_inner_facts(test, &facts, &inner);
   CornerProof proof = {
       {proof_depth, proof_define, inner.sums, inner.count}, {1, make_variable, assume_at_most}, test, test->holds, {0}};
@@ -372,7 +372,7 @@ static bool is_proved(const Op *assertion, bool asks_isl) {
   Inequalities facts, needs;
   needs.count = 0;
   if (!condition_needs(assert_condition(assertion), &needs)) return false;
-  Space space = space_at(assertion, &facts);
+  IndexSpace space = space_at(assertion, &facts);
   for (const Linear *need = needs.sums; need < needs.sums + needs.count; need++)
     if (asks_isl ? !exact_is_nonnegative(&space, need) : !range_is_at_least(&space, need, 0)) return false;
   return true;

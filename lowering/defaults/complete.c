@@ -39,25 +39,25 @@ static bool complete_loops(Completion *c) {
   return schedule_naively(c) && refresh(c);
 }
 
-static bool check_starts_in_time(const Plan *plan, const Node *fby) {
+static bool check_starts_in_time(const Plan *plan, const PlanNode *fby) {
   if (!second_dims(fby)) return true;
   if (!has_carrying_loops(fby))
     return NODE_ERROR(plan, fby, "the value that %s carries is not inside its sequential loops", node_name(plan, fby));
-  const Loop *loop = fby->loops[fby->outer_count];
-  const Node *init = read_producer(node_init(fby));
+  const PlanLoop *loop = fby->loops[fby->outer_count];
+  const PlanNode *init = read_producer(node_init(fby));
   if (init->sequence < loop->first->sequence) return true;
   NODE_ERROR(plan, init, "%s is needed before loop \"%s\" starts, but is computed later", node_name(plan, init),
              loop->name);
   return NODE_NOTE(plan, fby, "it is needed here");
 }
 
-static bool check_is_computed(const Plan *plan, const Read *read) {
-  const Node *producer = read_producer(read), *user = read->user;
+static bool check_is_computed(const Plan *plan, const PlanRead *read) {
+  const PlanNode *producer = read_producer(read), *user = read->user;
   int common = common_loop_count(producer, user);
   if (producer->kind == OP_FROM_MEMREF && common < producer->loop_count)
     return NODE_ERROR(plan, user, "%s is read outside loop \"%s\", which makes its memref",
                       result_name(plan, read->result), producer->loops[common]->name);
-  const Loop *loop = rule_applies(plan->context, RULE_STORAGE_FITS) ? loop_that_may_skip(read) : NULL;
+  const PlanLoop *loop = rule_applies(plan->context, RULE_STORAGE_FITS) ? loop_that_may_skip(read) : NULL;
   if (!loop) return true;
   NODE_ERROR(plan, user, "%s is needed outside loop \"%s\", but is not computed if that loop is empty",
              result_name(plan, read->result), loop->name);
@@ -92,10 +92,10 @@ static bool try_storage(Completion *c) {
   return true;
 }
 
-static void record_storage(const Plan *plan, Node *node) {
+static void record_storage(const Plan *plan, PlanNode *node) {
   StorageDecision *storage = ARENA_NEW(plan->arena, StorageDecision, node->result_count);
   for (int i = 0; i < node->result_count; i++) {
-    const Result *result = &node->results[i];
+    const PlanResult *result = &node->results[i];
     storage[i] = (StorageDecision){result->space, result->buffer ? result->buffer->name : NULL,
                                    layout_attr(plan, node, result->layout)};
   }

@@ -37,7 +37,7 @@ const char *fresh_buffer_name(Completion *c);
 // The set of buffer names that `storage` entries give.
 Map named_buffers(const Plan *plan);
 // Writes the decisions of `node` to `op`, with a `sequence` that is `spacing` times the node's.
-void write_node(const Completion *c, const Node *node, Op *op, int spacing);
+void write_node(const Completion *c, const PlanNode *node, Op *op, int spacing);
 void write_decisions(const Completion *c, int spacing);
 // Makes room in the sequence, once for each plan. Every edit begins with this.
 void begin_edit(Completion *c);
@@ -46,36 +46,36 @@ void begin_edit(Completion *c);
 int64_t sequence_before(int sequence, int depth);
 int64_t sequence_after(int sequence, int depth);
 
-CopyRole copy_role(const Completion *c, const Result *result);
-void redirect_read(const Completion *c, const Read *read, Value *value, const Mapping *mapping);
+CopyRole copy_role(const Completion *c, const PlanResult *result);
+void redirect_read(const Completion *c, const PlanRead *read, Value *value, const Mapping *mapping);
 // Makes `read` see `value`, which has the same shape. If it reads a bound, so does every other op over that range.
-void replace_source(const Completion *c, const Read *read, Value *value);
+void replace_source(const Completion *c, const PlanRead *read, Value *value);
 // Whether `read` only permutes dimensions, so that its two ends can share one storage.
-bool read_is_permutation(const Read *read);
+bool read_is_permutation(const PlanRead *read);
 // Whether the loops of `node` run over all its sequential or projected dimensions.
-bool has_carrying_loops(const Node *node);
-bool projection_may_be_empty(const Node *projection);
+bool has_carrying_loops(const PlanNode *node);
+bool projection_may_be_empty(const PlanNode *projection);
 // Makes `projection` give `init` when it is empty.
-void start_from(Completion *c, const Node *projection, Input init);
+void start_from(Completion *c, const PlanNode *projection, Input init);
 // Fills the memory of a projection with zeros first, if it may be empty and no `fby` would write it then.
-void start_from_zero(Completion *c, const Node *projection);
+void start_from_zero(Completion *c, const PlanNode *projection);
 
 // These put a copy on one edge. If `is_placed`, the copy gets loops and a `sequence` next to what it copies.
-void copy_init(Completion *c, const Node *fby);
-void copy_carried_value(Completion *c, const Node *fby, bool is_placed);
-void copy_projected(Completion *c, const Node *projection, bool is_placed);
+void copy_init(Completion *c, const PlanNode *fby);
+void copy_carried_value(Completion *c, const PlanNode *fby, bool is_placed);
+void copy_projected(Completion *c, const PlanNode *projection, bool is_placed);
 // Copies the whole result, at the point where it is complete. The caller redirects readers to the copy.
-Value *copy_when_complete(Completion *c, const Result *result, CopyRole role);
+Value *copy_when_complete(Completion *c, const PlanResult *result, CopyRole role);
 // These two copies have loops of their own, first and last in the program.
-void copy_on_entry(Completion *c, const Node *from_memref);
-void copy_on_exit(Completion *c, const Node *to_memref, CopyRole role);
+void copy_on_entry(Completion *c, const PlanNode *from_memref);
+void copy_on_exit(Completion *c, const PlanNode *to_memref, CopyRole role);
 
 // A loop that repeats the producer of `read` but not its user, and that may be empty when the user runs; or null.
-const Loop *loop_that_may_skip(const Read *read);
+const PlanLoop *loop_that_may_skip(const PlanRead *read);
 // Gives each read that has such a loop a clone of its producer.
 void recompute_for_outside_readers(Completion *c);
 // Makes the bounds of `ranges` known before `loop` starts. Returns false if that cannot be done.
-bool recompute_bounds_before(Completion *c, const Loop *loop, const NodeList *ranges);
+bool recompute_bounds_before(Completion *c, const PlanLoop *loop, const PlanNodeList *ranges);
 
 // normalize.c: the edits that come before loops are chosen, in their order.
 

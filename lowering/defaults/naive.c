@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 typedef struct {
-  VEC(const Read *) uses, users;
+  VEC(const PlanRead *) uses, users;
   VEC(LoopDecision) loops;        // The loops that are open so far.
   bool is_carried;  // An `fby` whose sequential loops are all open.
   int group, slot;  // The last group of nodes that this one was in, and its place there.
@@ -25,37 +25,37 @@ typedef struct {
 
 // A strongly connected component. Components run in the order of `rank`, and then of their topological `number`.
 typedef struct {
-  NodeList nodes;
+  PlanNodeList nodes;
   int rank, number;
 } NodeComponent;
 
-static NodeSchedule *schedule_of(const NaiveScheduler *s, const Node *node) { return &s->nodes[node->id]; }
+static NodeSchedule *schedule_of(const NaiveScheduler *s, const PlanNode *node) { return &s->nodes[node->id]; }
 
-static void add_link(const NaiveScheduler *s, const Read *read) {
+static void add_link(const NaiveScheduler *s, const PlanRead *read) {
   VEC_PUSH(s->c->arena, &schedule_of(s, read->user)->uses, read);
   VEC_PUSH(s->c->arena, &schedule_of(s, read_producer(read))->users, read);
 }
 
 // Records the dependences of `node`. The `value` of an `fby` on no cycle opens the sequential loops, so it must also
 // wait for `init`.
-static void link_node(const NaiveScheduler *s, const Node *node) {
+static void link_node(const NaiveScheduler *s, const PlanNode *node) {
   FOR_EACH_OPERAND (read, node) add_link(s, read);
   if (node->kind != OP_FBY) return;
   schedule_of(s, node)->is_carried = !second_dims(node);
-  const Read *value = node_value(node);
+  const PlanRead *value = node_value(node);
   if (value->is_cut || !copy_role(s->c, value->result)) return;
-  Read wait = *node_init(node);
+  PlanRead wait = *node_init(node);
   wait.user = read_producer(value);
-  add_link(s, ARENA_COPY(s->c->arena, Read, &wait, 1));
+  add_link(s, ARENA_COPY(s->c->arena, PlanRead, &wait, 1));
 }
 
 // Whether `read` is still a dependence between two nodes of the current group.
-static bool binds(const NaiveScheduler *s, const Read *read) {
+static bool binds(const NaiveScheduler *s, const PlanRead *read) {
   if (read->is_cut && schedule_of(s, read->user)->is_carried) return false;
   return schedule_of(s, read->user)->group == s->group && schedule_of(s, read_producer(read))->group == s->group;
 }
 
-static void enter_group(NaiveScheduler *s, NodeList nodes) {
+static void enter_group(NaiveScheduler *s, PlanNodeList nodes) {
   s->group++;
   for (int i = 0; i < nodes.count; i++) {
     schedule_of(s, nodes.items[i])->group = s->group;
@@ -63,11 +63,11 @@ static void enter_group(NaiveScheduler *s, NodeList nodes) {
   }
 }
 
-static const LoopDecision *given_loop(const Node *node, int depth) {
+static const LoopDecision *given_loop(const PlanNode *node, int depth) {
   return depth < node->decisions.loop_count ? &node->decisions.loops[depth] : NULL;
 }
 
-static IntList *find_dependences(const NaiveScheduler *s, NodeList nodes, int depth) {
+static IntList *find_dependences(const NaiveScheduler *s, PlanNodeList nodes, int depth) {
   Arena *arena = s->c->arena;
   IntList *edges = ARENA_NEW(arena, IntList, nodes.count);
   Map first_in_loop = {.arena = arena};
@@ -91,15 +91,15 @@ static int compare_components(const void *left, const void *right) {
 }
 
 // A write-back comes last, since all readers of its `fby` must be done.
-static int preferred_rank(const NaiveScheduler *s, const Node *node) {
+static int preferred_rank(const NaiveScheduler *s, const PlanNode *node) {
   if (!node->result_count || copy_role(s->c, node->results) != COPY_WRITE_BACK) return node->sequence;
-  const Read *value = node->results[0].reads.items[0];
+  const PlanRead *value = node->results[0].reads.items[0];
   return value->is_cut && schedule_of(s, value->user)->is_carried ? INT_MAX : node->sequence;
 }
 
 // The components in the order in which they run: each goes where its last node was, or after what it needs. The array
 // has as many entries as `nodes`, of which some may be empty.
-static NodeComponent *find_components(NaiveScheduler *s, NodeList nodes, int depth) {
+static NodeComponent *find_components(NaiveScheduler *s, PlanNodeList nodes, int depth) {
   Arena *arena = s->c->arena;
   enter_group(s, nodes);
   const IntList *edges = find_dependences(s, nodes, depth);
@@ -119,24 +119,25 @@ static NodeComponent *find_components(NaiveScheduler *s, NodeList nodes, int dep
   return components;
 }
 
-static const Mapping *open_nest(const NaiveScheduler *s, const Node *node) {
+static const Mapping *open_nest(const NaiveScheduler *s, const PlanNode *node) {
   const NodeSchedule *schedule = schedule_of(s, node);
   return nest_of_loops(s->c->context, node->rank, schedule->loops.items, schedule->loops.count);
 }
 
-static const Expr *iter_of(const NaiveScheduler *s, const Node *node) {
+static const Expr *iter_of(const NaiveScheduler *s, const PlanNode *node) {
   const NodeSchedule *schedule = schedule_of(s, node);
   return schedule->attempt == s->attempt ? schedule->iter : NULL;
 }
 
-static void set_iter(const NaiveScheduler *s, Node *node, const Expr *iter, NodeList *reached) {
+static void set_iter(const NaiveScheduler *s, PlanNode *node, const Expr *iter, PlanNodeList *reached) {
   schedule_of(s, node)->attempt = s->attempt;
   schedule_of(s, node)->iter = iter;
   VEC_PUSH(s->c->arena, reached, node);
 }
 
 // Gives `to` the iterator of `from`, seen through `mapping`. Returns whether the two then agree.
-static bool follow(const NaiveScheduler *s, const Node *from, const Mapping *mapping, Node *to, NodeList *reached) {
+static bool follow(const NaiveScheduler *s, const PlanNode *from, const Mapping *mapping, PlanNode *to,
+                   PlanNodeList *reached) {
   const Expr *iter = expr_through(s->c->context, mapping, iter_of(s, from));
   if (expr_contains(iter, EXPR_NONE)) return false;
   if (!iter_of(s, to)) set_iter(s, to, iter, reached);
@@ -144,9 +145,9 @@ static bool follow(const NaiveScheduler *s, const Node *from, const Mapping *map
 }
 
 // Spreads the iterators of `reached` over the group. If `must_agree`, stops at the first read that does not carry them.
-static bool spread_iters(const NaiveScheduler *s, NodeList reached, bool must_agree) {
+static bool spread_iters(const NaiveScheduler *s, PlanNodeList reached, bool must_agree) {
   for (int i = 0; i < reached.count; i++) {
-    const Node *node = reached.items[i];
+    const PlanNode *node = reached.items[i];
     VEC_EACH (read, schedule_of(s, node)->users)
       if (binds(s, *read) && !follow(s, node, (*read)->mapping, (*read)->user, &reached) && must_agree) return false;
     VEC_EACH (read, schedule_of(s, node)->uses) {
@@ -159,35 +160,35 @@ static bool spread_iters(const NaiveScheduler *s, NodeList reached, bool must_ag
 }
 
 // The first loop over one of `dims` that the node still lacks, or null.
-static const Expr *next_iter(const NaiveScheduler *s, const Node *node, uint64_t dims) {
+static const Expr *next_iter(const NaiveScheduler *s, const PlanNode *node, uint64_t dims) {
   const Mapping *rest = nest_remainder(s->c->context, open_nest(s, node));
   for (int i = 0; rest && i < rest->count; i++)
     if (expr_dims(rest->exprs[i]) & dims) return rest->exprs[i];
   return NULL;
 }
 
-static const Node *iter_range(const NaiveScheduler *s, const Node *node) {
+static const PlanNode *iter_range(const NaiveScheduler *s, const PlanNode *node) {
   return node_range(node, __builtin_ctzll(expr_dims(iter_of(s, node))));
 }
 
-static bool can_open(const NaiveScheduler *s, const Node *node, const Node *seed) {
+static bool can_open(const NaiveScheduler *s, const PlanNode *node, const PlanNode *seed) {
   Context *context = s->c->context;
   const Expr *iter = iter_of(s, node);
   if (node->kind == OP_FBY && (expr_dims(iter) & second_dims(node)) && iter != next_iter(s, node, second_dims(node)))
     return false;
   if (!node_computes(node)) return true;
-  const Node *range = iter_range(s, node), *wanted = iter_range(s, seed);
+  const PlanNode *range = iter_range(s, node), *wanted = iter_range(s, seed);
   if (range != wanted && range->kind != OP_PLACEHOLDER && wanted->kind != OP_PLACEHOLDER) return false;
   const Mapping *nest = nest_append(context, open_nest(s, node), mapping_make(context, node->rank, &iter, 1));
   return !node->decisions.has_loops && !nest_problem(context, node->shape, nest);
 }
 
 // Tries the next loop that `seed` lacks over `dims` as a loop around the whole cycle.
-static bool try_loop(NaiveScheduler *s, NodeList cycle, Node *seed, uint64_t dims) {
+static bool try_loop(NaiveScheduler *s, PlanNodeList cycle, PlanNode *seed, uint64_t dims) {
   const Expr *iter = next_iter(s, seed, dims);
   if (!iter) return false;
   s->attempt++;
-  NodeList reached = {0};
+  PlanNodeList reached = {0};
   set_iter(s, seed, iter, &reached);
   if (!spread_iters(s, reached, true)) return false;
   VEC_EACH (node, cycle)
@@ -197,8 +198,8 @@ static bool try_loop(NaiveScheduler *s, NodeList cycle, Node *seed, uint64_t dim
 
 // The op whose own order of dimensions is tried first. It is the first that writes memory, since there the order can be
 // observed, or else the first that computes.
-static Node *leading_node(NodeList cycle) {
-  Node *leader = NULL;
+static PlanNode *leading_node(PlanNodeList cycle) {
+  PlanNode *leader = NULL;
   VEC_EACH (node, cycle) {
     if (!node_computes(*node)) continue;
     if (op_effects((*node)->op) & WRITES) return *node;
@@ -207,9 +208,9 @@ static Node *leading_node(NodeList cycle) {
   return leader;
 }
 
-static bool report_no_loop(const NaiveScheduler *s, NodeList cycle) {
+static bool report_no_loop(const NaiveScheduler *s, PlanNodeList cycle) {
   const Plan *plan = s->c->plan;
-  const Node *fby = NULL, *decided = NULL;
+  const PlanNode *fby = NULL, *decided = NULL;
   VEC_EACH (node, cycle) {
     if (!fby && (*node)->kind == OP_FBY && binds(s, node_value(*node))) fby = *node;
     if (!decided && (*node)->decisions.has_loops) decided = *node;
@@ -221,8 +222,8 @@ static bool report_no_loop(const NaiveScheduler *s, NodeList cycle) {
   return decided && NODE_NOTE(plan, decided, "this op is on the cycle");
 }
 
-static bool choose_fresh_loop(NaiveScheduler *s, NodeList cycle) {
-  Node *leader = leading_node(cycle);
+static bool choose_fresh_loop(NaiveScheduler *s, PlanNodeList cycle) {
+  PlanNode *leader = leading_node(cycle);
   if (leader && try_loop(s, cycle, leader, ~UINT64_C(0))) return true;
   VEC_EACH (node, cycle)
     if ((*node)->kind == OP_FBY && binds(s, node_value(*node)) && try_loop(s, cycle, *node, second_dims(*node)))
@@ -232,10 +233,10 @@ static bool choose_fresh_loop(NaiveScheduler *s, NodeList cycle) {
 
 // Puts the cycle in the loop that `model` has at `depth`. A node without loops takes its iterator from its neighbours,
 // or else `none`. The verifier judges the result.
-static bool join_given_loop(NaiveScheduler *s, NodeList cycle, const Node *model, int depth) {
+static bool join_given_loop(NaiveScheduler *s, PlanNodeList cycle, const PlanNode *model, int depth) {
   const Plan *plan = s->c->plan;
   s->attempt++;
-  NodeList reached = {0};
+  PlanNodeList reached = {0};
   VEC_EACH (node, cycle) {
     if (!(*node)->decisions.has_loops) continue;
     const LoopDecision *loop = given_loop(*node, depth);
@@ -249,14 +250,14 @@ static bool join_given_loop(NaiveScheduler *s, NodeList cycle, const Node *model
   return spread_iters(s, reached, false);
 }
 
-static void open_loop(const NaiveScheduler *s, const Node *node, LoopDecision loop) {
+static void open_loop(const NaiveScheduler *s, const PlanNode *node, LoopDecision loop) {
   NodeSchedule *schedule = schedule_of(s, node);
   loop.iter = iter_of(s, node) ? iter_of(s, node) : expr_none(s->c->context);
   VEC_PUSH(s->c->arena, &schedule->loops, loop);
   if (node->kind == OP_FBY) schedule->is_carried = !next_iter(s, node, second_dims(node));
 }
 
-static bool finish_node(NaiveScheduler *s, Node *node) {
+static bool finish_node(NaiveScheduler *s, PlanNode *node) {
   Decisions *decisions = &node->decisions;
   NodeSchedule *schedule = schedule_of(s, node);
   bool is_given = decisions->has_loops;
@@ -273,11 +274,11 @@ static bool finish_node(NaiveScheduler *s, Node *node) {
   return is_given || check_decision_form(s->c->context, s->c->arena, node->op);
 }
 
-static bool schedule_nodes(NaiveScheduler *s, NodeList nodes, int depth);
+static bool schedule_nodes(NaiveScheduler *s, PlanNodeList nodes, int depth);
 
-static bool schedule_cycle(NaiveScheduler *s, NodeList cycle, int depth) {
+static bool schedule_cycle(NaiveScheduler *s, PlanNodeList cycle, int depth) {
   enter_group(s, cycle);
-  const Node *model = NULL;
+  const PlanNode *model = NULL;
   VEC_EACH (node, cycle)
     if (!model && given_loop(*node, depth)) model = *node;
   if (depth == MAX_LOOPS) return report_no_loop(s, cycle);
@@ -287,7 +288,7 @@ static bool schedule_cycle(NaiveScheduler *s, NodeList cycle, int depth) {
   return schedule_nodes(s, cycle, depth + 1);
 }
 
-static bool schedule_nodes(NaiveScheduler *s, NodeList nodes, int depth) {
+static bool schedule_nodes(NaiveScheduler *s, PlanNodeList nodes, int depth) {
   const NodeComponent *components = find_components(s, nodes, depth);
   for (const NodeComponent *component = components; component < components + nodes.count; component++) {
     if (component->nodes.count > 1 && !schedule_cycle(s, component->nodes, depth)) return false;

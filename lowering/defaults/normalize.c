@@ -7,7 +7,7 @@
 #include "lowering/rewrite/rewrite.h"
 
 // The range that the node's loops, or else one of its operands, give to a dimension. Null if neither does.
-static Node *range_behind(const Node *node, int dim) {
+static PlanNode *range_behind(const PlanNode *node, int dim) {
   const Expr *coordinate = node->point->exprs[dim];
   while (coordinate->kind == EXPR_UNSTRIPE) coordinate = coordinate->operands[0];
   if (coordinate->kind == EXPR_DIM) {
@@ -16,7 +16,7 @@ static Node *range_behind(const Node *node, int dim) {
                                     span->step == dyn_range_step(span->range->op));
     return is_whole ? span->range : NULL;
   }
-  for (const Read *read = node->inputs; read < node->bounds; read++)
+  for (const PlanRead *read = node->inputs; read < node->bounds; read++)
     for (int i = 0; i < read->mapping->count; i++)
       if (read->mapping->exprs[i]->kind == EXPR_DIM && read->mapping->exprs[i]->dim == dim)
         return node_range(read_producer(read), i);
@@ -28,8 +28,8 @@ static bool resolve_placeholders(const Plan *plan) {
   bool changed = false;
   VEC_EACH (node, plan->nodes) {
     for (int dim = 0; dim < (*node)->rank; dim++) {
-      Read *read = &(*node)->dims[dim];
-      Node *range = read_producer(read)->kind == OP_PLACEHOLDER ? range_behind(*node, dim) : NULL;
+      PlanRead *read = &(*node)->dims[dim];
+      PlanNode *range = read_producer(read)->kind == OP_PLACEHOLDER ? range_behind(*node, dim) : NULL;
       if (!range || range->kind == OP_PLACEHOLDER || range->rank) continue;
       if (range->results[0].value->type != read->result->value->type) continue;
       read->result = range->results;
@@ -62,10 +62,10 @@ static TileBounds bounds_inside(Builder *b, Domain tiles, TileBounds level, int6
 }
 
 // Whether each operand of `unstripe` is a placeholder that depends on exactly those before it.
-static bool is_chain_of_placeholders(const Node *node, const Expr *unstripe) {
+static bool is_chain_of_placeholders(const PlanNode *node, const Expr *unstripe) {
   for (int i = 0; i < unstripe->operand_count; i++) {
     if (unstripe->operands[i]->kind != EXPR_DIM) return false;
-    const Read *dim = &node->dims[unstripe->operands[i]->dim];
+    const PlanRead *dim = &node->dims[unstripe->operands[i]->dim];
     const Op *placeholder = read_producer(dim)->op;
     if (placeholder->kind != OP_PLACEHOLDER || !placeholder->block || dim->mapping->count != i) return false;
     for (int outer = 0; outer < i; outer++)
@@ -74,7 +74,7 @@ static bool is_chain_of_placeholders(const Node *node, const Expr *unstripe) {
   return true;
 }
 
-static void make_tile_ranges(Completion *c, const Node *node, const Expr *unstripe, const Span *whole) {
+static void make_tile_ranges(Completion *c, const PlanNode *node, const Expr *unstripe, const Span *whole) {
   const Op *range = whole->range->op;
   TileBounds level = {.count = input_count(range), .static_upper = range->results[0].type->bound};
   for (int i = 0; i < level.count; i++) level.bounds[i] = op_input(range, i);
@@ -96,7 +96,7 @@ static void make_tile_ranges(Completion *c, const Node *node, const Expr *unstri
 // makes %tile the range %i in steps of 4, and %point the range of one such tile.
 void resolve_striped_placeholders(Completion *c) {
   VEC_EACH (node, c->plan->nodes) {
-    for (const Read *read = (*node)->inputs; !(*node)->decisions.has_loops && read < (*node)->bounds; read++) {
+    for (const PlanRead *read = (*node)->inputs; !(*node)->decisions.has_loops && read < (*node)->bounds; read++) {
       for (int i = 0; i < read->mapping->count; i++) {
         const Expr *entry = read->mapping->exprs[i];
         if (entry->kind != EXPR_UNSTRIPE || !is_chain_of_placeholders(*node, entry)) continue;
@@ -112,14 +112,14 @@ void resolve_striped_placeholders(Completion *c) {
 //   %v = sair.map … {instances = [A, B], copies = [[C]]}    →    %v = sair.map … A    %v1 = sair.map … B
 //                                                                %v2 = sair.copy %v C
 
-static bool has_several_sources(const Node *node) {
+static bool has_several_sources(const PlanNode *node) {
   return node->instance > 0 || node->decisions.operands || op_attr(node->op, "copies");
 }
 
 // The `fby` and the projection of a `map_reduce` have no op of their own.
-static bool stands_for_op(const Node *node) { return node->op->kind != OP_MAP_REDUCE || node_computes(node); }
+static bool stands_for_op(const PlanNode *node) { return node->op->kind != OP_MAP_REDUCE || node_computes(node); }
 
-static Op *make_op(Completion *c, const Node *node) {
+static Op *make_op(Completion *c, const PlanNode *node) {
   Builder b = builder_after(c->context, node->op);
   if (node->is_copy) {
     Domain domain = {op_operand_values(c->arena, node->op, 0), node->rank, node->shape};
@@ -132,13 +132,13 @@ static Op *make_op(Completion *c, const Node *node) {
   return clone;
 }
 
-static Op *op_of(Op *const *ops, const Node *node) {
+static Op *op_of(Op *const *ops, const PlanNode *node) {
   return ops[stands_for_op(node) ? node->id : read_producer(node_value(node))->id];
 }
 
-static void rewire(Op *const *ops, const Node *node) {
+static void rewire(Op *const *ops, const PlanNode *node) {
   FOR_EACH_OPERAND (read, node) {
-    const Node *producer = read_producer(read);
+    const PlanNode *producer = read_producer(read);
     int operand = node->is_copy ? (int)(read - node->reads) : read->operand;
     int result = producer->is_copy ? 0 : read->result->value->index;
     if (operand >= 0) use_set(&op_of(ops, node)->operands[operand], op_result(op_of(ops, producer), result));
@@ -151,7 +151,7 @@ static void note_starts(Completion *c) {
   c->has_failed |= !plan_order(plain);
   VEC_EACH (node, plain->nodes) {
     if (!node_is_projection(*node) || !stands_for_op(*node) || !projection_may_be_empty(*node)) continue;
-    Read init = projection_init(plain, *node);
+    PlanRead init = projection_init(plain, *node);
     if (!init.result) continue;
     map_put(&c->starts, (*node)->op, ARENA_COPY(c->arena, Input, (&(Input){init.result->value, init.mapping}), 1));
   }
@@ -172,7 +172,7 @@ void expand_instances(Completion *c) {
   VEC_EACH (node, plan->nodes)
     if (stands_for_op(*node)) ops[(*node)->id] = make_op(c, *node);
   VEC_EACH (entry, plan->nodes) {
-    const Node *node = *entry;
+    const PlanNode *node = *entry;
     rewire(ops, node);
     if (!stands_for_op(node)) continue;
     if (node_is_projection(node)) map_put(&c->starts, ops[node->id], map_get(&c->starts, node->op));
@@ -192,7 +192,7 @@ void keep_starts(Completion *c) {
 //   %delayed = sair.fby %zero then[d0:%i] %input(d0)    →    %now = sair.copy[d0:%i] %input(d0)
 //                                                            %delayed = sair.fby %zero then[d0:%i] %now(d0)
 
-static bool changes_range(const Read *read) {
+static bool changes_range(const PlanRead *read) {
   for (int i = 0; i < read->mapping->count; i++) {
     const Expr *entry = read->mapping->exprs[i];
     if (entry->kind == EXPR_DIM && node_range(read->user, entry->dim) != node_range(read_producer(read), i))
@@ -228,14 +228,14 @@ void bypass_trivial_fbys(Completion *c) {
   }
 }
 
-static bool can_share_loops(const Read *read) {
-  const Node *producer = read_producer(read);
+static bool can_share_loops(const PlanRead *read) {
+  const PlanNode *producer = read_producer(read);
   return (node_computes(producer) || node_is_projection(producer)) && read_is_permutation(read);
 }
 
 // A copy between two nested `fby` nodes would hide the outer `init` from a projection over both.
-static bool starts_from_outer_fby(const Plan *plan, const Node *projection) {
-  const Node *start = projection_may_be_empty(projection) ? projection_start(plan, projection) : NULL;
+static bool starts_from_outer_fby(const Plan *plan, const PlanNode *projection) {
+  const PlanNode *start = projection_may_be_empty(projection) ? projection_start(plan, projection) : NULL;
   return start && node_value(start)->result != node_value(projection)->result;
 }
 
@@ -251,18 +251,18 @@ void untangle_projections(Completion *c) {
 
 // Whether an `fby` on no cycle can use the loops of its `value`. Its readers come after that value, so the previous
 // element survives only in a register. The loops must allow one, and start after `init`.
-static bool can_delay(const Plan *plan, const Node *fby) {
+static bool can_delay(const Plan *plan, const PlanNode *fby) {
   if (fby->outer_count == fby->loop_count) return false;
   if (read_producer(node_init(fby))->sequence >= fby->loops[fby->outer_count]->first->sequence) return false;
   if (!fby->results[0].reads.count) return true;
-  return !live_part_carried(plan, fby)->count && node_home(read_producer(node_value(fby))) == fby->loop_count;
+  return !live_part_carried(plan, fby)->count && node_finished_depth(read_producer(node_value(fby))) == fby->loop_count;
 }
 
 void untangle_fbys(Completion *c) {
   VEC_EACH (entry, c->plan->nodes) {
-    const Node *fby = *entry;
+    const PlanNode *fby = *entry;
     if (fby->op->kind != OP_FBY || fby->is_copy) continue;
-    const Read *value = node_value(fby);
+    const PlanRead *value = node_value(fby);
     bool is_own_copy = !read_producer(value)->has_loops && copy_role(c, value->result) != COPY_NONE;
     if (!can_share_loops(value) || !(value->is_cut || is_own_copy || can_delay(c->plan, fby)))
       copy_carried_value(c, fby, value->is_cut && has_carrying_loops(fby));
@@ -274,7 +274,7 @@ static const int *find_first_uses(const Plan *plan) {
   int *first_uses = ARENA_NEW(plan->arena, int, plan->nodes.count);
   for (int id = 0; id < plan->nodes.count; id++) first_uses[id] = plan->sequence.count;
   for (int id = plan->nodes.count - 1; id >= 0; id--) {
-    const Node *node = plan->nodes.items[id];
+    const PlanNode *node = plan->nodes.items[id];
     FOR_EACH_OPERAND (read, node) {
       int *first = &first_uses[read_producer(read)->id];
       *first = (int)min_int(*first, node_computes(node) ? node->sequence : first_uses[id]);
@@ -283,7 +283,7 @@ static const int *find_first_uses(const Plan *plan) {
   return first_uses;
 }
 
-static void replace_by_access(Completion *c, const Node *node, int64_t sequence) {
+static void replace_by_access(Completion *c, const PlanNode *node, int64_t sequence) {
   begin_edit(c);
   Op *op = node->op;
   Builder b = builder_before(c->context, op);
@@ -306,7 +306,7 @@ void access_computed_memrefs(Completion *c) {
   Map named = named_buffers(c->plan);
   const int *first_uses = find_first_uses(c->plan);
   VEC_EACH (entry, c->plan->nodes) {
-    const Node *node = *entry;
+    const PlanNode *node = *entry;
     if (!node_is_external(node) || read_producer(&node->inputs[0])->kind == OP_FROM_SCALAR) continue;
     if (map_get(&named, op_attr(node->op, "buffer_name")->string)) continue;
     bool loads = node->kind == OP_FROM_MEMREF;

@@ -31,7 +31,7 @@ static bool may_leave_block(Arena *arena, Value *memref) {
 void mark_local_buffers(Context *context, Arena *scratch, Op *module) {
   OpList ops = op_collect(scratch, module, OP_TENSOR_TO_BUFFER);
   if (!ops.count) return;
-  Map claimed = claimed_memrefs(scratch, module);
+  Map claimed = consumed_memrefs(scratch, module);
   VEC_EACH (op, ops) {
     Value *buffer = op_result(*op, 0);
     bool is_local = !map_get(&claimed, buffer) && !may_leave_block(scratch, buffer);

@@ -22,7 +22,7 @@ static void find_ends(const Slice *slice, Linear *first, Linear *last) {
 bool iterations_are_disjoint(const Op *forall, const Slice *slice) {
   Linear first[MAX_RANK], last[MAX_RANK];
   find_ends(slice, first, last);
-  Reference tile = {&value_space, slice->rank, first, last, .writes = true};
+  ArrayReference tile = {&value_space, slice->rank, first, last, .writes = true};
   LoopNest nest = op_loop_nest(forall);
   for (int loop = 0; loop < nest.rank; loop++) {
     Iterations iterations = {block_argument(op_body(forall), loop), mixed_form(nest.step[loop])};

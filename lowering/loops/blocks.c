@@ -10,7 +10,7 @@ enum { OUTER_BLOCK = 16 };
 
 // The loops of a sum, from depth `first` to before `end`, that add to one accumulator.
 typedef struct {
-  Node *fby, *map;
+  PlanNode *fby, *map;
   int first, end;
   int64_t additions; // In each trip of the innermost loop.
   int64_t limit;     // The most additions that one block may have.
@@ -61,12 +61,12 @@ static int run_start(const SumLoops *s, int depth) {
 
 // The loop to cut into blocks, which is the innermost one that makes too many additions; or null. Leaves in
 // `s->additions` the number that one of its trips makes.
-static Loop *find_long_loop(PlanEmitter *e, SumLoops *s) {
+static PlanLoop *find_long_loop(PlanEmitter *e, SumLoops *s) {
   int filled = -1; // The depth of a run of loops that fills at least half a block.
   int64_t trip_of_filled = 0;
   for (int depth = s->end - 1; depth >= s->first; depth--) {
     if (!is_sequential(s, depth)) continue;
-    Loop *loop = s->map->loops[depth];
+    PlanLoop *loop = s->map->loops[depth];
     int64_t count = loop->span.max_count, lanes = max_int(loop_state(e, loop)->lanes, 1);
     if (count == DYNAMIC || ceil_div(count, lanes) > max_int(s->limit / s->additions, 1)) {
       if (filled < 0) return loop;
@@ -84,16 +84,16 @@ static Loop *find_long_loop(PlanEmitter *e, SumLoops *s) {
 }
 
 // Whether the parallel loops inside `loop` all become straight-line code, so that registers can hold its sums.
-static bool is_register_tile(const PlanEmitter *e, const SumLoops *s, const Loop *loop) {
+static bool is_register_tile(const PlanEmitter *e, const SumLoops *s, const PlanLoop *loop) {
   for (int depth = loop->depth + 1; depth < s->map->loop_count; depth++) {
-    const Loop *inner = s->map->loops[depth];
+    const PlanLoop *inner = s->map->loops[depth];
     int64_t count = inner->span.max_count, factor = max_int(inner->unroll, loop_state(e, inner)->lanes);
     if (!is_sequential(s, depth) && (count == DYNAMIC || count > max_int(factor, 1))) return false;
   }
   return true;
 }
 
-static ReductionSplit *add_block_split(PlanEmitter *e, const SumLoops *s, Loop *start, Loop *loop) {
+static ReductionSplit *add_block_split(PlanEmitter *e, const SumLoops *s, PlanLoop *start, PlanLoop *loop) {
   ReductionSplit *split = split_create(e, SPLIT_BLOCKS, loop, start, s->fby);
   for (int depth = 0; depth < s->end; depth++)
     if (loop_state(e, s->map->loops[depth])->lanes && (depth < start->depth || is_sequential(s, depth)))
@@ -117,7 +117,7 @@ static void cut_into_subranges(PlanEmitter *e, const SumLoops *s, ReductionSplit
 }
 
 static void block_loops(PlanEmitter *e, SumLoops *s) {
-  Loop *const *loops = s->map->loops, *loop = find_long_loop(e, s);
+  PlanLoop *const *loops = s->map->loops, *loop = find_long_loop(e, s);
   if (!loop) return;
   bool can_count = !vector_loop_around(e, loop->parent); // Lanes would not agree on when a block is full.
   int run = can_count ? run_start(s, loop->depth) : loop->depth;
@@ -138,7 +138,7 @@ static void block_loops(PlanEmitter *e, SumLoops *s) {
 }
 
 // The depth of the outermost loop around which lanes or threads keep partial results of `fby`, or -1.
-static int split_depth(const SplitList *splits, const Node *fby) {
+static int split_depth(const SplitList *splits, const PlanNode *fby) {
   int depth = -1;
   VEC_EACH (split, *splits)
     VEC_EACH (partial, (*split)->partials)
@@ -147,8 +147,8 @@ static int split_depth(const SplitList *splits, const Node *fby) {
 }
 
 // The sums that a map makes along the same loops share their blocks, so the most demanding one decides.
-static SumLoops all_sum_loops(PlanEmitter *e, Node *fby, Map *blocked) {
-  Node *map = read_producer(node_value(fby));
+static SumLoops all_sum_loops(PlanEmitter *e, PlanNode *fby, Map *blocked) {
+  PlanNode *map = read_producer(node_value(fby));
   SumLoops s = {
       fby, map, fby->outer_count, map->loop_count, .additions = 1, .limit = PRODUCT_BLOCK, .is_product = true};
   Map dims = varying_dims(e, &s);
@@ -181,7 +181,7 @@ static void block_sum(PlanEmitter *e, SumLoops s, const SplitList *splits) {
 void plan_blocks(PlanEmitter *e, const SplitList *splits) {
   Map blocked = {.arena = e->arena};
   VEC_EACH (entry, e->plan->nodes) {
-    Node *fby = *entry;
+    PlanNode *fby = *entry;
     if (e->machine->strict_fp || !fby->reduction || !reduction_sums_floats(fby->reduction)) continue;
     mark_accumulations(e->context, fby->reduction);
     if (fby->outer_count < fby->loop_count && !map_get(&blocked, fby))
@@ -191,7 +191,7 @@ void plan_blocks(PlanEmitter *e, const SplitList *splits) {
 
 // Emitting
 
-void blocks_enter_loop(PlanEmitter *e, const Loop *loop) {
+void blocks_enter_loop(PlanEmitter *e, const PlanLoop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->block_splits) split_begin(e, *split);
   VEC_EACH (split, state->run_splits) {
@@ -202,7 +202,7 @@ void blocks_enter_loop(PlanEmitter *e, const Loop *loop) {
   }
 }
 
-void blocks_leave_loop(PlanEmitter *e, const Loop *loop) {
+void blocks_leave_loop(PlanEmitter *e, const PlanLoop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->run_splits) ((*split)->start == loop ? split_add_last_block : split_add_block)(e, *split);
   for (int i = state->block_splits.count - 1; i >= 0; i--) {
@@ -230,7 +230,7 @@ static Value *fill_block(Builder *b, const ReductionSplit *split, Value *length,
   return overflows;
 }
 
-void blocks_enter_subrange(PlanEmitter *e, const Loop *loop, Value *start, Value *length, int64_t step) {
+void blocks_enter_subrange(PlanEmitter *e, const PlanLoop *loop, Value *start, Value *length, int64_t step) {
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
@@ -241,14 +241,14 @@ void blocks_enter_subrange(PlanEmitter *e, const Loop *loop, Value *start, Value
   }
 }
 
-void blocks_leave_subrange(PlanEmitter *e, const Loop *loop) {
+void blocks_leave_subrange(PlanEmitter *e, const PlanLoop *loop) {
   VEC_EACH (split, loop_state(e, loop)->cut_splits)
     if (!(*split)->ends_late) split_add_block(e, *split);
 }
 
 // A loop over subranges would cost a short row more than its additions do. Where a trip is one group of lanes, or one
 // scalar of a ragged row, it is cheap enough for each trip to test for the end of a block.
-bool blocks_end_in_groups(const PlanEmitter *e, const Loop *loop) {
+bool blocks_end_in_groups(const PlanEmitter *e, const PlanLoop *loop) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->cut_splits) {
     if (!(*split)->ends_late || (*split)->block_fill) return false;
@@ -261,7 +261,7 @@ bool blocks_end_in_groups(const PlanEmitter *e, const Loop *loop) {
 }
 
 // A group that is not full is the last, so it need not end a block.
-void blocks_leave_group(PlanEmitter *e, const Loop *loop, Value *start, Value *count) {
+void blocks_leave_group(PlanEmitter *e, const PlanLoop *loop, Value *start, Value *count) {
   if (!blocks_end_in_groups(e, loop)) return;
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);

@@ -15,15 +15,15 @@ typedef enum {
 
 struct PlannedCheck {
   CheckKind kind;
-  const Node *node;
+  const PlanNode *node;
   uint64_t dims;   // The dimensions that it covers: all, unless it guards the bounds of the others.
   uint64_t looped; // Of those, the ones that it visits point by point. It takes the rest at their last point.
   SubNest subnest;
   const Mapping *point; // The dimensions over the node's loops, followed by an axis for each dimension.
 
   const Mapping *index; // Over the node's dimensions.
-  const Read *memref;
-  const Node *value;
+  const PlanRead *memref;
+  const PlanNode *value;
   uint64_t suspects;
   LoopSkeleton assertions;
   const Span *span;
@@ -37,9 +37,9 @@ static bool has_dim(uint64_t dims, int dim) { return dims >> dim & 1; }
 enum { HUGE_STEP = 1 << 20 };
 enum { MAX_INDEX_DEPTH = 32 };
 
-static uint64_t all_dims(const Node *node) { return first_dims(node->rank); }
+static uint64_t all_dims(const PlanNode *node) { return first_dims(node->rank); }
 
-static PlannedCheck *check_create(PlanEmitter *e, CheckKind kind, const Node *node, uint64_t dims,
+static PlannedCheck *check_create(PlanEmitter *e, CheckKind kind, const PlanNode *node, uint64_t dims,
                                   const Mapping *index) {
   PlannedCheck *check = ARENA_NEW(e->arena, PlannedCheck, 1);
   *check = (PlannedCheck){
@@ -56,7 +56,7 @@ static PlannedCheck *check_create(PlanEmitter *e, CheckKind kind, const Node *no
 
 // Sets `check->point`, once `check->looped` is final.
 static void plan_point(PlanEmitter *e, PlannedCheck *check) {
-  const Node *node = check->node;
+  const PlanNode *node = check->node;
   const Expr **exprs = ARENA_NEW(e->arena, const Expr *, node->rank);
   for (int dim = 0; dim < node->rank; dim++) {
     bool is_looped = has_dim(check->looped, dim);
@@ -74,8 +74,8 @@ static void place_check(PlanEmitter *e, PlannedCheck *check) {
   VEC_PUSH(e->arena, &agenda->before, (AgendaItem){.check = check});
 }
 
-static PlannedCheck *memref_check(PlanEmitter *e, const Node *node, uint64_t dims, const Mapping *index,
-                                  const Read *memref) {
+static PlannedCheck *memref_check(PlanEmitter *e, const PlanNode *node, uint64_t dims, const Mapping *index,
+                                  const PlanRead *memref) {
   PlannedCheck *check = check_create(e, CHECK_MEMREF, node, dims, index);
   check->memref = memref;
   if (memref->user == node) check->looped |= mapping_dims(memref->mapping);
@@ -86,7 +86,7 @@ static PlannedCheck *memref_check(PlanEmitter *e, const Node *node, uint64_t dim
 
 // Checks the whole domain of a `from_memref` or `to_memref` at the entry. Returns false if its sizes are not known
 // there.
-static bool check_external(PlanEmitter *e, const Node *node) {
+static bool check_external(PlanEmitter *e, const PlanNode *node) {
   if (node->parallel_rank || node->loop_count) return false;
   for (int dim = 0; dim < node->rank; dim++)
     if (node_range(node, dim)->kind == OP_PLACEHOLDER) return false;
@@ -98,22 +98,22 @@ static bool check_external(PlanEmitter *e, const Node *node) {
 
 // Checks an access to `result`, if that lies in a memref that is not `covered` already. `mapping` leads from the domain
 // of `node` to that of `result`.
-static void guard_access(PlanEmitter *e, const Map *covered, const Node *node, uint64_t dims, const Mapping *mapping,
-                         const Result *result) {
-  const Node *external = result->buffer ? result->buffer->external : NULL;
+static void guard_access(PlanEmitter *e, const Map *covered, const PlanNode *node, uint64_t dims,
+                         const Mapping *mapping, const PlanResult *result) {
+  const PlanNode *external = result->buffer ? result->buffer->external : NULL;
   if (external && !map_get(covered, external))
     place_check(e, memref_check(e, node, dims, mapping_compose(e->context, mapping, result->layout), external->inputs));
 }
 
-static bool can_check(const PlanEmitter *e, const Read *read, int dim) {
-  const Node *range = node_range(read_producer(read), dim);
+static bool can_check(const PlanEmitter *e, const PlanRead *read, int dim) {
+  const PlanNode *range = node_range(read_producer(read), dim);
   for (int i = 0; i < range->input_count; i++)
     if (!bound_is_readable(e->plan, read->user, range->inputs[i].result)) return false;
   return true;
 }
 
-static void check_value(PlanEmitter *e, const Read *read, uint64_t dims) {
-  const Node *value = read_producer(read);
+static void check_value(PlanEmitter *e, const PlanRead *read, uint64_t dims) {
+  const PlanNode *value = read_producer(read);
   uint64_t suspects = 0;
   for (int dim = 0; dim < read->mapping->count; dim++)
     suspects |= (uint64_t)(read_may_overrun(read, dim) && can_check(e, read, dim)) << dim;
@@ -128,7 +128,7 @@ static void check_value(PlanEmitter *e, const Read *read, uint64_t dims) {
   place_check(e, check);
 }
 
-static void check_read(PlanEmitter *e, const Map *covered, const Read *read, uint64_t dims) {
+static void check_read(PlanEmitter *e, const Map *covered, const PlanRead *read, uint64_t dims) {
   check_value(e, read, dims);
   guard_access(e, covered, read->user, dims, read->mapping, read->result);
 }
@@ -136,7 +136,7 @@ static void check_read(PlanEmitter *e, const Map *covered, const Read *read, uin
 // How a value of a body depends on the point.
 typedef enum { UNSEEN, CONSTANT, MONOTONE, IRREGULAR } Variation;
 
-static Variation variation_of(Map *variations, const Node *map, const Value *value, int depth) {
+static Variation variation_of(Map *variations, const PlanNode *map, const Value *value, int depth) {
   if (value->block == op_body(map->op)) {
     if (value->index < map->rank) return MONOTONE;
     return map->inputs[value->index - map->rank].mapping->count ? IRREGULAR : CONSTANT;
@@ -157,7 +157,7 @@ static Variation variation_of(Map *variations, const Node *map, const Value *val
 
 // Takes out of a body those bounds checks that a test of its domain's corners decides. They then come before anything
 // is written, and do not depend on how the loops are tiled.
-static void guard_body(PlanEmitter *e, const Node *map) {
+static void guard_body(PlanEmitter *e, const PlanNode *map) {
   LoopSkeleton assertions = {map->op, {.arena = e->arena}};
   Map variations = {.arena = e->arena};
   FOR_EACH_OP (op, op_body(map->op))
@@ -176,8 +176,8 @@ static void guard_body(PlanEmitter *e, const Node *map) {
 }
 
 // Checks that the length of a range does not overflow. A range that depends on no dimension is checked once.
-static void check_range(PlanEmitter *e, Map *covered, const Node *node, int dim) {
-  const Node *range = node_range(node, dim);
+static void check_range(PlanEmitter *e, Map *covered, const PlanNode *node, int dim) {
+  const PlanNode *range = node_range(node, dim);
   if (range->input_count < 2 || map_get(covered, range)) return;
   if (range->rank && dyn_range_step(range->op) < HUGE_STEP) return;
   if (!range->rank) map_put(covered, range, range);
@@ -190,7 +190,7 @@ static void check_range(PlanEmitter *e, Map *covered, const Node *node, int dim)
 }
 
 // The bounds come first, since the other checks read them.
-static void check_node(PlanEmitter *e, Map *covered, const Node *node) {
+static void check_node(PlanEmitter *e, Map *covered, const PlanNode *node) {
   for (int i = 0; i < node->bound_count; i++)
     check_read(e, covered, &node->bounds[i], mapping_dims(node->bounds[i].mapping));
   for (int dim = 0; dim < node->rank; dim++) check_range(e, covered, node, dim);
@@ -253,7 +253,7 @@ static void emit_value_check(PlanEmitter *e, const PlannedCheck *check) {
 // Plain loops over the coordinates that the assertions mention, which `hoist_checks` then puts behind a test.
 static void emit_body_check(PlanEmitter *e, const PlannedCheck *check) {
   Builder *b = &e->b;
-  const Node *map = check->node;
+  const PlanNode *map = check->node;
   Map copies = {.arena = e->arena};
   for (int i = 0; i < map->input_count; i++)
     if (skeleton_needs(&check->assertions, body_input(map->op, i)))
@@ -283,7 +283,7 @@ static void emit_range_check(PlanEmitter *e, const PlannedCheck *check) {
 // Moves the dimensions that are not looped over to their last points. Returns whether they all have one.
 static Value *go_to_corner(PlanEmitter *e, const PlannedCheck *check) {
   Builder *b = &e->b;
-  const Node *node = check->node;
+  const PlanNode *node = check->node;
   Value *exists = build_bool(b, true);
   for (int dim = 0; dim < node->rank; dim++) {
     if (!has_dim(check->dims & ~check->looped, dim)) continue;

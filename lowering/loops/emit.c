@@ -11,25 +11,25 @@
 // A dimension whose count varies runs to the largest, so this bounds the iterations that may do nothing.
 enum { MAX_GUARDED_ITERATIONS = 4096 };
 
-static bool holds_only(const Loop *outer, const Loop *inner) {
+static bool holds_only(const PlanLoop *outer, const PlanLoop *inner) {
   return outer->body.count == 1 && outer->body.items[0].loop == inner;
 }
 
 // Whether `loop` can be one more dimension of the threaded loop around it, whose iterations are counted beforehand.
-static bool joins_parent(const PlanEmitter *e, const Loop *loop) {
-  const Loop *parent = loop->parent;
+static bool joins_parent(const PlanEmitter *e, const PlanLoop *loop) {
+  const PlanLoop *parent = loop->parent;
   if (!loop_state(e, parent)->is_threaded || !holds_only(parent, loop)) return false;
   if (parent->private_copies || loop->private_copies) return false;
   if (parent->unroll > 1 || parent->buffers.count || map_get(&e->agendas, loop)) return false;
   VEC_EACH (node, parent->carried)
     if (loop_is_sequential(parent, *node)) return false;
-  const Loop *outermost = parent;
+  const PlanLoop *outermost = parent;
   while (outermost->depth > 0 && loop_state(e, outermost->parent)->is_threaded) outermost = outermost->parent;
   bool is_short = loop->span.max_count != DYNAMIC && loop->span.max_count <= MAX_GUARDED_ITERATIONS;
   return is_short || !(loop_dependencies(loop) >> outermost->depth);
 }
 
-static void decide_threads(PlanEmitter *e, Loop *loop, SplitList *splits) {
+static void decide_threads(PlanEmitter *e, PlanLoop *loop, SplitList *splits) {
   SplitList found = {0};
   if (!loop->parallel || !splits_find(e, loop, SPLIT_CHUNKS, &found)) return;
   if (loop->private_copies && !loop_can_keep_copies(e, loop)) return;
@@ -38,24 +38,25 @@ static void decide_threads(PlanEmitter *e, Loop *loop, SplitList *splits) {
   VEC_EACH (split, found) VEC_PUSH(e->arena, splits, *split);
 }
 
-static void decide_lanes(PlanEmitter *e, Loop *loop, SplitList *splits) {
+static void decide_lanes(PlanEmitter *e, PlanLoop *loop, SplitList *splits) {
   SplitList found = {0};
   if (loop->vectorize <= 1 || !splits_find(e, loop, SPLIT_LANES, &found)) return;
   loop_state(e, loop)->lanes = loop->vectorize;
   VEC_EACH (split, found) VEC_PUSH(e->arena, splits, *split);
 }
 
-static void note_uneven_work(PlanEmitter *e, const Loop *loop) {
+static void note_uneven_work(PlanEmitter *e, const PlanLoop *loop) {
   VEC_EACH (statement, loop->body)
     if (statement->node && op_holds(statement->node->op, OP_WHILE))
-      for (const Loop *outer = loop; outer->depth >= 0; outer = outer->parent) loop_state(e, outer)->is_uneven = true;
+      for (const PlanLoop *outer = loop; outer->depth >= 0; outer = outer->parent)
+        loop_state(e, outer)->is_uneven = true;
   if (!loop->span.range) return;
-  for (const Loop *outer = loop->parent; outer->depth >= 0; outer = outer->parent)
+  for (const PlanLoop *outer = loop->parent; outer->depth >= 0; outer = outer->parent)
     if (loop_dependencies(loop) >> outer->depth & 1) loop_state(e, outer)->is_uneven = true;
 }
 
 // Rules out lanes for `loop` and all loops around it.
-static void keep_scalar(bool *is_scalar, const Loop *loop) {
+static void keep_scalar(bool *is_scalar, const PlanLoop *loop) {
   for (; loop->depth >= 0 && !is_scalar[loop->id]; loop = loop->parent) is_scalar[loop->id] = true;
 }
 
@@ -75,7 +76,7 @@ static void decide_marks(PlanEmitter *e) {
     if (array && array->known_depth > 0) keep_scalar(is_scalar, array->first->loops[array->known_depth - 1]);
   }
   for (int i = plan->loops.count - 1; i >= 0; i--) {
-    Loop *loop = plan->loops.items[i];
+    PlanLoop *loop = plan->loops.items[i];
     if (!is_scalar[i]) decide_lanes(e, loop, &splits);
     if (loop_state(e, loop)->lanes || loop_state(e, loop)->is_threaded) keep_scalar(is_scalar, loop->parent);
   }

@@ -78,20 +78,20 @@ typedef struct {
   Map partials;  // From a Result to the PartialResult that stands for it, while its reduction is split.
 } PlanEmitter;
 
-static inline LoopState *loop_state(const PlanEmitter *e, const Loop *loop) { return &e->loops[loop->id]; }
+static inline LoopState *loop_state(const PlanEmitter *e, const PlanLoop *loop) { return &e->loops[loop->id]; }
 
 // The innermost threaded, or vectorised, loop at or around `loop`; or null.
-static inline Loop *threaded_loop_around(const PlanEmitter *e, Loop *loop) {
+static inline PlanLoop *threaded_loop_around(const PlanEmitter *e, PlanLoop *loop) {
   while (loop->depth >= 0 && !loop_state(e, loop)->is_threaded) loop = loop->parent;
   return loop->depth >= 0 ? loop : NULL;
 }
-static inline Loop *vector_loop_around(const PlanEmitter *e, Loop *loop) {
+static inline PlanLoop *vector_loop_around(const PlanEmitter *e, PlanLoop *loop) {
   while (loop->depth >= 0 && !loop_state(e, loop)->lanes) loop = loop->parent;
   return loop->depth >= 0 ? loop : NULL;
 }
 
 // The set of depths of the loops that the range of `loop` varies with.
-static inline uint64_t loop_dependencies(const Loop *loop) {
+static inline uint64_t loop_dependencies(const PlanLoop *loop) {
   return loop->span.range ? mapping_dims(loop->span.point) : expr_dims(loop->span.tile);
 }
 
@@ -100,7 +100,7 @@ static inline uint64_t loop_dependencies(const Loop *loop) {
 // The range of `span`, at its first point.
 LoopAxis span_axis(PlanEmitter *e, const Span *span);
 // The range of a node's dimension, where `point` gives its dimensions over loops. The step is 0 for a placeholder.
-const Span *dimension_span(PlanEmitter *e, const Node *node, int dim, const Mapping *point);
+const Span *dimension_span(PlanEmitter *e, const PlanNode *node, int dim, const Mapping *point);
 // The range and the current point of an expression over loops.
 LoopAxis expr_axis(PlanEmitter *e, const Expr *expr);
 LoopAxis axis_at(Builder *b, LoopAxis axis, Value *position);
@@ -112,20 +112,20 @@ Value *axis_coordinate(Builder *b, const LoopAxis *axis);
 // The position of each entry of a mapping over loops. The array has room for one more.
 Value **emit_positions(PlanEmitter *e, const Mapping *mapping);
 
-Value *access_load(PlanEmitter *e, Access access);
-void access_store(PlanEmitter *e, Access access, Value *value);
+Value *access_load(PlanEmitter *e, StorageAccess access);
+void access_store(PlanEmitter *e, StorageAccess access, Value *value);
 // The indices of the partial results of lane or chunk `which`, and of the current one.
 Value **partial_indices(PlanEmitter *e, const ReductionSplit *split, Value *which);
 Value **current_partial_indices(PlanEmitter *e, const ReductionSplit *split);
 Value *partial_load(PlanEmitter *e, const PartialResult *partial);
 void partial_store(PlanEmitter *e, const PartialResult *partial, Value *value);
-Value *emit_read(PlanEmitter *e, const Read *read);
+Value *emit_read(PlanEmitter *e, const PlanRead *read);
 // The `fby` whose last value `projection` is, along the very same loops; or null.
-Node *projected_fby(const Plan *plan, const Node *projection);
+PlanNode *projected_fby(const Plan *plan, const PlanNode *projection);
 // These three follow the registers that `loop` carries: before it, across it, and at the end of its body.
-void registers_start(PlanEmitter *e, const Loop *loop);
-NodeList registers_carried(PlanEmitter *e, const Loop *loop);
-void registers_advance(PlanEmitter *e, const Loop *loop, NodeList carried);
+void registers_start(PlanEmitter *e, const PlanLoop *loop);
+PlanNodeList registers_carried(PlanEmitter *e, const PlanLoop *loop);
+void registers_advance(PlanEmitter *e, const PlanLoop *loop, PlanNodeList carried);
 bool type_has_zero(const Type *type);
 Value *build_zero(Builder *b, const Type *type);
 
@@ -142,14 +142,14 @@ typedef struct {
 // triangle, finds the longest row of a ragged buffer, or visits each partial result of a reduction. While it is
 // planned, it learns how far out it can run: no further than the values that it reads.
 typedef struct {
-  const Node *node;
+  const PlanNode *node;
   VEC(SubNestLevel) levels;   // By depth.
   int depth;    // The number of loops of `node` that must be open around it.
   bool is_late; // It reads what the program computes, so it cannot run at the entry.
 } SubNest;
 
 // A sub-nest over the first `loop_count` loops of `node`, none of which is needed yet.
-SubNest subnest_create(PlanEmitter *e, const Node *node, int loop_count);
+SubNest subnest_create(PlanEmitter *e, const PlanNode *node, int loop_count);
 // Adds a level, for a span that reads like a loop inside the others.
 void subnest_append(PlanEmitter *e, SubNest *subnest, const Span *span);
 
@@ -157,7 +157,7 @@ void subnest_append(PlanEmitter *e, SubNest *subnest, const Span *span);
 void subnest_need_level(SubNest *subnest, int depth);
 void subnest_need_mapping(SubNest *subnest, const Mapping *over_loops);
 void subnest_need_span(SubNest *subnest, const Span *span);
-void subnest_need_result(SubNest *subnest, const Result *result);
+void subnest_need_result(SubNest *subnest, const PlanResult *result);
 
 // These open and close the needed levels that are not open already. The loops carry `carried`, unless it is null, and
 // both functions return its new value.
@@ -170,7 +170,7 @@ Op *build_counted_loop(Builder *b, Value *count, int64_t step, Value *const *ini
 void mark_loop(Context *context, Op *loop, int64_t unroll, int64_t vectorize);
 
 // The agenda of the statement that holds `node`, among the statements inside its first `depth` loops.
-Agenda *agenda_at(PlanEmitter *e, const Node *node, int depth);
+Agenda *agenda_at(PlanEmitter *e, const PlanNode *node, int depth);
 
 typedef struct {
   int64_t size;  // DYNAMIC if it is measured at run time.
@@ -185,16 +185,17 @@ struct TemporaryArray {
   const char *name; // For a profile. May be null.
   const Type *element;
   VEC(TemporaryDim) extents;
-  Loop *scope;
-  const Node *first, *last; // It lives from the statement that holds `first` to the one that holds `last`.
-  int known_depth;          // Its sizes can be measured only inside this many loops.
-  int stack_depth;          // If it is on the stack, it is allocated inside this many loops.
-  Loop *lane_loop;          // A last dimension has an element for each lane of this loop. May be null.
+  PlanLoop *scope;
+  const PlanNode *first, *last; // It lives from the statement that holds `first` to the one that holds `last`.
+  int known_depth;              // Its sizes can be measured only inside this many loops.
+  int stack_depth;              // If it is on the stack, it is allocated inside this many loops.
+  PlanLoop *lane_loop;          // A last dimension has an element for each lane of this loop. May be null.
   bool is_on_stack;
   Value *memref;
 };
 
-TemporaryArray *temporary_create(PlanEmitter *e, const Type *element, Loop *scope, const Node *first, const Node *last);
+TemporaryArray *temporary_create(PlanEmitter *e, const Type *element, PlanLoop *scope, const PlanNode *first,
+                                 const PlanNode *last);
 // Adds a dimension with room for each position of one level of `nest`.
 void temporary_add_level(PlanEmitter *e, TemporaryArray *array, const SubNest *nest, int depth);
 void temporary_add_size(PlanEmitter *e, TemporaryArray *array, int64_t size);
@@ -216,8 +217,8 @@ enum { MAX_CHUNKS = 128 };
 // The partial results of one accumulator.
 struct PartialResult {
   ReductionSplit *split;
-  Node *fby;
-  Result *next; // The result of the map that is the `value` of `fby`.
+  PlanNode *fby;
+  PlanResult *next; // The result of the map that is the `value` of `fby`.
   const Reduction *reduction;
   TemporaryArray *array;
   TemporaryList timestamps; // Of a key: the positions of the sequential loops when it was last replaced, or -1.
@@ -229,10 +230,10 @@ typedef enum { SPLIT_CHUNKS, SPLIT_LANES, SPLIT_BLOCKS } SplitKind;
 // The accumulators of one map, split along one loop.
 struct ReductionSplit {
   SplitKind kind;
-  Node *map;
-  Loop *loop;  // The marked loop, or the one that is cut into blocks; null if all is one block.
-  Loop *start; // The partial results are set before this loop, and all combined once it ends.
-  Loop *lane_loop; // Each lane of this loop has partial results of its own. May be null.
+  PlanNode *map;
+  PlanLoop *loop;  // The marked loop, or the one that is cut into blocks; null if all is one block.
+  PlanLoop *start; // The partial results are set before this loop, and all combined once it ends.
+  PlanLoop *lane_loop; // Each lane of this loop has partial results of its own. May be null.
   VEC(PartialResult) partials;
   SubNest inner; // The map's loops inside `start` that run over parallel dimensions.
   Value *chunk;
@@ -242,9 +243,9 @@ struct ReductionSplit {
 };
 
 // The split has no partial results if they cannot be laid out before `start`.
-ReductionSplit *split_create(PlanEmitter *e, SplitKind kind, Loop *loop, Loop *start, const Node *fby);
+ReductionSplit *split_create(PlanEmitter *e, SplitKind kind, PlanLoop *loop, PlanLoop *start, const PlanNode *fby);
 // Adds to `found` the splits that make the iterations of `loop` independent. Returns false if no splits do.
-bool splits_find(PlanEmitter *e, Loop *loop, SplitKind kind, SplitList *found);
+bool splits_find(PlanEmitter *e, PlanLoop *loop, SplitKind kind, SplitList *found);
 // Commits to a split: gives it its arrays, and enters it in the state of its first loop.
 void split_adopt(PlanEmitter *e, ReductionSplit *split);
 
@@ -264,27 +265,27 @@ void partial_note_update(PlanEmitter *e, const PartialResult *partial, const Map
 
 // `splits` are those that the marks call for.
 void plan_blocks(PlanEmitter *e, const SplitList *splits);
-void blocks_enter_loop(PlanEmitter *e, const Loop *loop);
-void blocks_leave_loop(PlanEmitter *e, const Loop *loop);
+void blocks_enter_loop(PlanEmitter *e, const PlanLoop *loop);
+void blocks_leave_loop(PlanEmitter *e, const PlanLoop *loop);
 // The subrange begins `start` after the loop's first point, and makes a trip for each `step` of its `length`.
-void blocks_enter_subrange(PlanEmitter *e, const Loop *loop, Value *start, Value *length, int64_t step);
-void blocks_leave_subrange(PlanEmitter *e, const Loop *loop);
+void blocks_enter_subrange(PlanEmitter *e, const PlanLoop *loop, Value *start, Value *length, int64_t step);
+void blocks_leave_subrange(PlanEmitter *e, const PlanLoop *loop);
 // Whether the loop needs no subranges, since each group of lanes tests whether it has filled a block.
-bool blocks_end_in_groups(const PlanEmitter *e, const Loop *loop);
+bool blocks_end_in_groups(const PlanEmitter *e, const PlanLoop *loop);
 // The group has `count` lanes from `start` on.
-void blocks_leave_group(PlanEmitter *e, const Loop *loop, Value *start, Value *count);
+void blocks_leave_group(PlanEmitter *e, const PlanLoop *loop, Value *start, Value *count);
 
 // private_copies.c: arrays that a loop updates through a computed index.
 
 // Whether all the updates in `loop` may go to private copies. Strict floats may not be reordered.
-bool loop_can_keep_copies(PlanEmitter *e, const Loop *loop);
+bool loop_can_keep_copies(PlanEmitter *e, const PlanLoop *loop);
 // The marks must have been decided.
 void plan_private_copies(PlanEmitter *e);
-void copies_begin(PlanEmitter *e, const Loop *loop);
-void copies_end(PlanEmitter *e, const Loop *loop);
+void copies_begin(PlanEmitter *e, const PlanLoop *loop);
+void copies_end(PlanEmitter *e, const PlanLoop *loop);
 // Sends the updates in the emitted body of `map` to their copies, and marks the scatters whose lanes may conflict.
 // `clones` maps the body's accesses to the emitted ones.
-void emit_scatters(PlanEmitter *e, const Node *map, const Map *clones);
+void emit_scatters(PlanEmitter *e, const PlanNode *map, const Map *clones);
 
 // checks.c: run-time checks of the plan's accesses.
 

@@ -12,29 +12,29 @@ struct PrivateCopies {
   Value *memref;
 };
 
-static bool can_copy(PlanEmitter *e, const Touch *scatter) {
-  Update update = update_of(e->arena, scatter->op);
+static bool can_copy(PlanEmitter *e, const BodyAccess *scatter) {
+  ScatterUpdate update = update_of(e->arena, scatter->op);
   return update.load && scatter->array && scatter->input && read_producer(scatter->input)->kind == OP_FROM_SCALAR &&
          access_memref(scatter->op)->type->rank < MAX_RANK &&
          !(e->machine->strict_fp && reduction_is_inexact(&update.reduction));
 }
 
-bool loop_can_keep_copies(PlanEmitter *e, const Loop *loop) {
-  TouchList uses = touches_in(e->plan, loop);
+bool loop_can_keep_copies(PlanEmitter *e, const PlanLoop *loop) {
+  BodyAccessList uses = body_accesses_in(e->plan, loop);
   VEC_EACH (use, uses)
-    if (touch_scatters(use) && !can_copy(e, use)) return false;
+    if (body_access_is_scatter(use) && !can_copy(e, use)) return false;
   return true;
 }
 
 // The copies of `array` that live around `loop`, or null.
-static PrivateCopies *copies_of(const PlanEmitter *e, const Loop *loop, const void *array) {
+static PrivateCopies *copies_of(const PlanEmitter *e, const PlanLoop *loop, const void *array) {
   for (; loop->depth >= 0; loop = loop->parent)
     VEC_EACH (copies, loop_state(e, loop)->copies)
       if ((*copies)->array == array) return *copies;
   return NULL;
 }
 
-static PrivateCopies *add_copies(PlanEmitter *e, const Loop *loop, const Touch *scatter) {
+static PrivateCopies *add_copies(PlanEmitter *e, const PlanLoop *loop, const BodyAccess *scatter) {
   while (loop->depth > 0 && loop_only_updates(e->plan, loop->parent, scatter)) loop = loop->parent;
   PrivateCopies *copies = ARENA_NEW(e->arena, PrivateCopies, 1);
   *copies = (PrivateCopies){op_source(read_producer(scatter->input)->op), update_of(e->arena, scatter->op).reduction,
@@ -43,13 +43,13 @@ static PrivateCopies *add_copies(PlanEmitter *e, const Loop *loop, const Touch *
   return copies;
 }
 
-static bool takes_turns(const Loop *loop) { return loop->private_copies && !loop->parallel; }
+static bool takes_turns(const PlanLoop *loop) { return loop->private_copies && !loop->parallel; }
 
-static void plan_copies_of_loop(PlanEmitter *e, const Loop *loop) {
+static void plan_copies_of_loop(PlanEmitter *e, const PlanLoop *loop) {
   LoopState *state = loop_state(e, loop);
-  TouchList uses = touches_in(e->plan, loop);
+  BodyAccessList uses = body_accesses_in(e->plan, loop);
   VEC_EACH (use, uses) {
-    if (!touch_scatters(use)) continue;
+    if (!body_access_is_scatter(use)) continue;
     state->lanes_may_conflict = state->lanes;
     if (!loop->private_copies || !can_copy(e, use)) continue;
     PrivateCopies *copies = copies_of(e, loop, use->array);
@@ -58,7 +58,7 @@ static void plan_copies_of_loop(PlanEmitter *e, const Loop *loop) {
     if (takes_turns(loop)) copies->turns = max_int(copies->turns, loop->private_copies);
     if (takes_turns(loop) && state->lanes) state->has_lane_arrays = true;
   }
-  if (state->lanes_may_conflict) state->lanes_may_conflict = touches_collide(e->plan, uses, loop).write;
+  if (state->lanes_may_conflict) state->lanes_may_conflict = body_accesses_conflict(e->plan, uses, loop).write;
 }
 
 void plan_private_copies(PlanEmitter *e) {
@@ -149,18 +149,18 @@ static void combine_copies(PlanEmitter *e, const PrivateCopies *copies) {
   build_simple(b, OP_DEALLOC, &copies->memref, 1, NULL);
 }
 
-void copies_begin(PlanEmitter *e, const Loop *loop) {
+void copies_begin(PlanEmitter *e, const PlanLoop *loop) {
   VEC_EACH (copies, loop_state(e, loop)->copies) create_copies(e, *copies);
 }
 
-void copies_end(PlanEmitter *e, const Loop *loop) {
+void copies_end(PlanEmitter *e, const PlanLoop *loop) {
   VEC_EACH (copies, loop_state(e, loop)->copies) combine_copies(e, *copies);
 }
 
-static Value *build_copy_number(PlanEmitter *e, Builder *b, const Node *map, const PrivateCopies *copies) {
+static Value *build_copy_number(PlanEmitter *e, Builder *b, const PlanNode *map, const PrivateCopies *copies) {
   Value *chunk = build_index(b, 0), *turn = chunk;
   for (int depth = 0; depth < map->loop_count; depth++) {
-    const Loop *loop = map->loops[depth];
+    const PlanLoop *loop = map->loops[depth];
     const LoopState *state = loop_state(e, loop);
     if (!loop->private_copies || copies_of(e, loop, copies->array) != copies) continue;
     Value *position = state->lanes ? state->lane : e->axes[depth].position;
@@ -172,7 +172,7 @@ static Value *build_copy_number(PlanEmitter *e, Builder *b, const Node *map, con
 
 // Replaces the update's load by the identity, so that the body computes just the term, and adds that to a copy. Returns
 // the new store.
-static Op *redirect_update(PlanEmitter *e, const Node *map, const PrivateCopies *copies, Op *load, Op *store) {
+static Op *redirect_update(PlanEmitter *e, const PlanNode *map, const PrivateCopies *copies, Op *load, Op *store) {
   Builder b = builder_before(e->context, load);
   op_replace(load, (Value *[]){build_constant(&b, copies->reduction.type, copies->reduction.identity)});
   b = builder_before(e->context, store);
@@ -185,18 +185,18 @@ static Op *redirect_update(PlanEmitter *e, const Node *map, const PrivateCopies 
   return redirected;
 }
 
-void emit_scatters(PlanEmitter *e, const Node *map, const Map *clones) {
+void emit_scatters(PlanEmitter *e, const PlanNode *map, const Map *clones) {
   if (!map->loop_count || !op_holds(map->op, OP_STORE)) return;
-  Loop *innermost = map->loops[map->loop_count - 1], *lanes = vector_loop_around(e, innermost);
-  TouchList uses = {0};
-  touches_collect(e->plan, map, &uses);
+  PlanLoop *innermost = map->loops[map->loop_count - 1], *lanes = vector_loop_around(e, innermost);
+  BodyAccessList uses = {0};
+  body_accesses_collect(e->plan, map, &uses);
   VEC_EACH (use, uses) {
     if (use->op->kind != OP_STORE) continue;
     Op *store = map_get(clones, use->op);
     const PrivateCopies *copies = use->array ? copies_of(e, innermost, use->array) : NULL;
     const Op *load = copies ? update_of(e->arena, use->op).load : NULL;
     if (load) store = redirect_update(e, map, copies, map_get(clones, load), store);
-    if (lanes && loop_state(e, lanes)->lanes_may_conflict && (load || touch_scatters(use)))
+    if (lanes && loop_state(e, lanes)->lanes_may_conflict && (load || body_access_is_scatter(use)))
       op_set_attr(e->context, store, MARK_IN_ORDER, attr_unit(e->context));
   }
 }

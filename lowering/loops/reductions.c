@@ -5,7 +5,7 @@
 // of a long sum are partial results too: see blocks.c.
 #include "lowering/loops/emitter.h"
 
-static bool have_same_loops(const Node *a, const Node *b) {
+static bool have_same_loops(const PlanNode *a, const PlanNode *b) {
   if (a->loop_count != b->loop_count) return false;
   for (int depth = 0; depth < a->loop_count; depth++)
     if (loop_is_sequential(a->loops[depth], a) != loop_is_sequential(a->loops[depth], b)) return false;
@@ -13,21 +13,21 @@ static bool have_same_loops(const Node *a, const Node *b) {
 }
 
 // Whether `next` is seen only through projections that are other names for `fby`.
-static bool is_seen_only_at_end(const PlanEmitter *e, const Result *next, const Node *fby) {
+static bool is_seen_only_at_end(const PlanEmitter *e, const PlanResult *next, const PlanNode *fby) {
   VEC_EACH (read, next->reads) {
-    const Node *user = (*read)->user;
+    const PlanNode *user = (*read)->user;
     if (user != fby && !(node_is_projection(user) && projected_fby(e->plan, user) == fby)) return false;
   }
   return true;
 }
 
 // Gives `split` the reductions of its map that run along the same loops as `model`.
-static void find_partials(PlanEmitter *e, ReductionSplit *split, const Node *model) {
+static void find_partials(PlanEmitter *e, ReductionSplit *split, const PlanNode *model) {
   for (int i = 0; i < split->map->input_count; i++) {
-    Node *fby = read_producer(&split->map->inputs[i]);
+    PlanNode *fby = read_producer(&split->map->inputs[i]);
     if (!fby->reduction || (e->machine->strict_fp && reduction_is_inexact(fby->reduction))) continue;
     if (split->kind == SPLIT_BLOCKS && !reduction_sums_floats(fby->reduction)) continue;
-    Result *next = node_value(fby)->result;
+    PlanResult *next = node_value(fby)->result;
     if (have_same_loops(fby, model) && is_seen_only_at_end(e, next, fby))
       VEC_PUSH(e->arena, &split->partials,
                (PartialResult){.split = split, .fby = fby, .next = next, .reduction = fby->reduction});
@@ -35,16 +35,16 @@ static void find_partials(PlanEmitter *e, ReductionSplit *split, const Node *mod
 }
 
 // The loop before which the lanes' partial results are set. They last across all sequential loops of one thread.
-static Loop *lane_start(const PlanEmitter *e, Loop *loop, const Node *fby) {
-  const Loop *threaded = threaded_loop_around(e, loop);
+static PlanLoop *lane_start(const PlanEmitter *e, PlanLoop *loop, const PlanNode *fby) {
+  const PlanLoop *threaded = threaded_loop_around(e, loop);
   int depth = (int)max_int(fby->outer_count, threaded ? threaded->depth : 0);
   while (!loop_is_sequential(fby->loops[depth], fby)) depth++;
   return fby->loops[depth];
 }
 
-ReductionSplit *split_create(PlanEmitter *e, SplitKind kind, Loop *loop, Loop *start, const Node *fby) {
+ReductionSplit *split_create(PlanEmitter *e, SplitKind kind, PlanLoop *loop, PlanLoop *start, const PlanNode *fby) {
   ReductionSplit *split = ARENA_NEW(e->arena, ReductionSplit, 1);
-  Node *map = read_producer(node_value(fby));
+  PlanNode *map = read_producer(node_value(fby));
   *split = (ReductionSplit){kind, map, loop, start, .lane_loop = kind == SPLIT_LANES ? loop : NULL};
   split->inner = subnest_create(e, map, map->loop_count);
   int rank = 1;
@@ -57,13 +57,13 @@ ReductionSplit *split_create(PlanEmitter *e, SplitKind kind, Loop *loop, Loop *s
   return split;
 }
 
-bool splits_find(PlanEmitter *e, Loop *loop, SplitKind kind, SplitList *found) {
+bool splits_find(PlanEmitter *e, PlanLoop *loop, SplitKind kind, SplitList *found) {
   Map covered = {.arena = e->arena};
   VEC_EACH (entry, loop->carried) {
-    const Node *node = *entry;
+    const PlanNode *node = *entry;
     if (!node->results->buffer && !loop_is_sequential(loop, node)) return false;
     if (!loop_is_sequential(loop, node)) continue;
-    const Node *fby = node->kind == OP_FBY ? node : projected_fby(e->plan, node);
+    const PlanNode *fby = node->kind == OP_FBY ? node : projected_fby(e->plan, node);
     if (!fby || !fby->reduction) return false;
     if (map_get(&covered, fby)) continue;
     ReductionSplit *split = split_create(e, kind, loop, kind == SPLIT_LANES ? lane_start(e, loop, fby) : loop, fby);
@@ -92,7 +92,7 @@ static TemporaryArray *add_array(PlanEmitter *e, const ReductionSplit *split, co
 
 void split_adopt(PlanEmitter *e, ReductionSplit *split) {
   for (int depth = split->start->depth; depth < split->inner.levels.count; depth++) {
-    const Loop *loop = split->map->loops[depth];
+    const PlanLoop *loop = split->map->loops[depth];
     split->inner.levels.items[depth].unroll = loop->unroll;
     split->inner.levels.items[depth].vectorize = split->lane_loop ? 0 : loop_state(e, loop)->lanes;
   }
@@ -181,8 +181,9 @@ void split_end(PlanEmitter *e, ReductionSplit *split) {
 }
 
 // Where the accumulator is kept outside the split.
-static Access total_access(const PlanEmitter *e, const PartialResult *partial) {
-  return partial->next->buffer ? write_access(e->plan, partial->next) : (Access){.result = partial->fby->results};
+static StorageAccess total_access(const PlanEmitter *e, const PartialResult *partial) {
+  return partial->next->buffer ? write_access(e->plan, partial->next)
+                               : (StorageAccess){.result = partial->fby->results};
 }
 
 static void add_block(PlanEmitter *e, ReductionSplit *split, bool is_last) {

@@ -5,7 +5,7 @@
 //   for i { T = alloc(len[i]); … }   →   %most = for i { max(%most, len[i]) };  T = alloc(%most);  for i { … }
 #include "lowering/loops/emitter.h"
 
-SubNest subnest_create(PlanEmitter *e, const Node *node, int loop_count) {
+SubNest subnest_create(PlanEmitter *e, const PlanNode *node, int loop_count) {
   SubNest subnest = {.node = node};
   for (int depth = 0; depth < loop_count; depth++) subnest_append(e, &subnest, &node->loops[depth]->span);
   return subnest;
@@ -40,8 +40,8 @@ void subnest_need_span(SubNest *subnest, const Span *span) {
   for (int i = 0; i < span->range->input_count; i++) subnest_need_result(subnest, span->range->inputs[i].result);
 }
 
-void subnest_need_result(SubNest *subnest, const Result *result) {
-  const Node *producer = result->node;
+void subnest_need_result(SubNest *subnest, const PlanResult *result) {
+  const PlanNode *producer = result->node;
   int shared = common_loop_count(subnest->node, producer);
   if (shared > subnest->depth) subnest->depth = shared;
   subnest->is_late |= producer->sequence >= 0 || (producer->kind != OP_FROM_SCALAR && producer->kind != OP_FROM_MEMREF);
@@ -80,7 +80,7 @@ Value *subnest_end(PlanEmitter *e, SubNest *subnest, Value *carried) {
   return carried;
 }
 
-Agenda *agenda_at(PlanEmitter *e, const Node *node, int depth) {
+Agenda *agenda_at(PlanEmitter *e, const PlanNode *node, int depth) {
   const void *statement = depth < node->loop_count ? (const void *)node->loops[depth] : node;
   if (!map_get(&e->agendas, statement)) map_put(&e->agendas, statement, ARENA_NEW(e->arena, Agenda, 1));
   return map_get(&e->agendas, statement);
@@ -96,8 +96,8 @@ enum {
   MAX_PADDED_INNER_TILE = 512,
 };
 
-TemporaryArray *temporary_create(PlanEmitter *e, const Type *element, Loop *scope, const Node *first,
-                                 const Node *last) {
+TemporaryArray *temporary_create(PlanEmitter *e, const Type *element, PlanLoop *scope, const PlanNode *first,
+                                 const PlanNode *last) {
   TemporaryArray array = {
       .element = element, .scope = scope, .first = first, .last = last, .stack_depth = scope->depth + 1};
   return ARENA_COPY(e->arena, TemporaryArray, &array, 1);
@@ -137,11 +137,11 @@ void temporary_add_level(PlanEmitter *e, TemporaryArray *array, const SubNest *n
 
 // The node after which `buffer` can be freed. A bound, a memref or a result of the program is read by ops that the plan
 // does not list, so it stays to the end of its scope.
-static const Node *last_user(const Plan *plan, const Buffer *buffer) {
-  const Node *last = VEC_LAST(buffer->writes)->node;
+static const PlanNode *last_user(const Plan *plan, const Buffer *buffer) {
+  const PlanNode *last = VEC_LAST(buffer->writes)->node;
   VEC_EACH (result, buffer->results) {
     VEC_EACH (read, (*result)->reads) {
-      const Node *user = (*read)->user;
+      const PlanNode *user = (*read)->user;
       if (user->kind == OP_FBY || node_is_projection(user)) continue;
       if (!node_computes(user)) return buffer->scope == plan->root ? plan->exit : buffer->scope->last;
       if (user->sequence > last->sequence) last = user;
@@ -152,9 +152,9 @@ static const Node *last_user(const Plan *plan, const Buffer *buffer) {
 
 TemporaryArray *temporary_of_buffer(PlanEmitter *e, const Buffer *buffer) {
   if (buffer->external) return NULL;
-  const Node *first = buffer->writes.items[0]->node;
+  const PlanNode *first = buffer->writes.items[0]->node;
   TemporaryArray *array = temporary_create(e, buffer->element, buffer->scope, first, last_user(e->plan, buffer));
-  array->name = buffer_title(e->context->arena, buffer);
+  array->name = buffer_user_name(e->context->arena, buffer);
   SubNest nest = subnest_create(e, first, buffer->scope->depth + 1);
   for (int dim = 0; dim < buffer->rank; dim++) {
     subnest_append(e, &nest, &buffer->extents[dim]);
@@ -195,7 +195,7 @@ void temporary_place(PlanEmitter *e, TemporaryArray *array) {
 
   Agenda *agenda = agenda_at(e, array->first, depth);
   VEC_PUSH(e->arena, &agenda->before, (AgendaItem){.measured = array});
-  const Loop *threaded = threaded_loop_around(e, array->scope);
+  const PlanLoop *threaded = threaded_loop_around(e, array->scope);
   if (threaded && threaded->depth >= depth) {
     VEC_PUSH(e->arena, &loop_state(e, threaded)->thread_arrays, array);
     return;

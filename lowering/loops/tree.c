@@ -3,11 +3,11 @@
 //   scf.parallel over chunks { for over blocks of a sum { for over groups of W { for over W lanes } } }
 #include "lowering/loops/emitter.h"
 
-static void write_result(PlanEmitter *e, Node *node, int index, Value *value) {
+static void write_result(PlanEmitter *e, PlanNode *node, int index, Value *value) {
   access_store(e, write_access(e->plan, &node->results[index]), value);
 }
 
-static Value **read_inputs(PlanEmitter *e, const Node *node) {
+static Value **read_inputs(PlanEmitter *e, const PlanNode *node) {
   Value **values = ARENA_NEW(e->arena, Value *, node->input_count);
   for (int i = 0; i < node->input_count; i++) values[i] = emit_read(e, &node->inputs[i]);
   return values;
@@ -15,14 +15,14 @@ static Value **read_inputs(PlanEmitter *e, const Node *node) {
 
 // Whether a copy would move nothing, as when `C = C + …` starts from C under one buffer name, and accumulates in C
 // under another.
-static bool is_same_element(PlanEmitter *e, Access from, Access to) {
+static bool is_same_element(PlanEmitter *e, StorageAccess from, StorageAccess to) {
   if (!from.buffer || !to.buffer || from.index != to.index) return false;
   if (!from.buffer->external || !to.buffer->external) return from.buffer == to.buffer;
   return emit_read(e, &from.buffer->external->inputs[0]) == emit_read(e, &to.buffer->external->inputs[0]);
 }
 
-static void emit_copy(PlanEmitter *e, Node *node) {
-  Access from = read_access(e->plan, &node->inputs[0]), to = write_access(e->plan, node->results);
+static void emit_copy(PlanEmitter *e, PlanNode *node) {
+  StorageAccess from = read_access(e->plan, &node->inputs[0]), to = write_access(e->plan, node->results);
   if (!is_same_element(e, from, to)) access_store(e, to, access_load(e, from));
 }
 
@@ -34,7 +34,7 @@ static void clone_op(PlanEmitter *e, const Op *op, Map *copies) {
     if (part->kind == OP_LOAD || part->kind == OP_STORE) map_put(copies, part, cloned_part);
 }
 
-static void emit_map(PlanEmitter *e, Node *node) {
+static void emit_map(PlanEmitter *e, PlanNode *node) {
   const Op *op = node->op;
   Map copies = {.arena = e->arena};
   for (int dim = 0; dim < node->rank; dim++) {
@@ -56,11 +56,11 @@ static void emit_map(PlanEmitter *e, Node *node) {
   }
 }
 
-static Value **layout_positions(PlanEmitter *e, const Node *node) {
+static Value **layout_positions(PlanEmitter *e, const PlanNode *node) {
   return emit_positions(e, mapping_compose(e->context, node->point, op_attr(node->op, "layout")->mapping));
 }
 
-static void emit_node(PlanEmitter *e, Node *node) {
+static void emit_node(PlanEmitter *e, PlanNode *node) {
   Builder *b = &e->b;
   b->loc = node->op->loc;
   if (node->kind == OP_MAP) {
@@ -86,27 +86,27 @@ static void emit_node(PlanEmitter *e, Node *node) {
 // inside loops that are empty:
 //   scf.if (%n != 0) { for i < %m { %top = …;  for j < %n { Y[i, j] = … } } }
 
-static bool has_lasting_effect(const Node *node) {
+static bool has_lasting_effect(const PlanNode *node) {
   for (int i = 0; i < node->result_count; i++)
     if (node->results[i].buffer && node->results[i].buffer->scope->depth < 0) return true;
   return op_effects(node->op) & ~READS;
 }
 
 // Whether `loop` advances a register that outlasts the nest.
-static bool advances_result(const Loop *loop) {
+static bool advances_result(const PlanLoop *loop) {
   VEC_EACH (node, loop->carried)
     if ((*node)->outer_count == 0 && (*node)->loop_count == loop->depth + 1) return true;
   return false;
 }
 
 // Whether the range of `loop` is known before the nest, and may be empty when that of `outermost` is not.
-static bool is_worth_testing(const Loop *loop, const Loop *outermost) {
-  const Node *range = loop->span.range;
+static bool is_worth_testing(const PlanLoop *loop, const PlanLoop *outermost) {
+  const PlanNode *range = loop->span.range;
   return range && range != outermost->span.range && range->kind == OP_DYN_RANGE && !range->rank && range->sequence < 0;
 }
 
 // A condition that is false only if `loop` would have no lasting effect.
-static Value *build_has_work(PlanEmitter *e, const Loop *loop, const Loop *outermost) {
+static Value *build_has_work(PlanEmitter *e, const PlanLoop *loop, const PlanLoop *outermost) {
   Builder *b = &e->b;
   Value *any = build_bool(b, advances_result(loop));
   VEC_EACH (statement, loop->body) {
@@ -147,7 +147,7 @@ typedef struct {
 
 static int64_t subrange_step(const Subrange *subrange) { return subrange->counts_offsets ? subrange->axis.step : 1; }
 
-static Subrange whole_range(PlanEmitter *e, const Loop *loop) {
+static Subrange whole_range(PlanEmitter *e, const PlanLoop *loop) {
   LoopAxis axis = span_axis(e, &loop->span);
   return (Subrange){axis, axis.position, axis_count(&e->b, &axis), .limit = loop->span.max_count};
 }
@@ -165,9 +165,9 @@ static Subrange subrange_part(Builder *b, const Subrange *subrange, Value *start
   return part;
 }
 
-static void emit_body(PlanEmitter *e, const Loop *loop);
+static void emit_body(PlanEmitter *e, const PlanLoop *loop);
 
-static void emit_iteration(PlanEmitter *e, const Loop *loop, LoopAxis axis) {
+static void emit_iteration(PlanEmitter *e, const PlanLoop *loop, LoopAxis axis) {
   int depth = e->depth;
   e->axes[loop->depth] = axis;
   e->depth = loop->depth + 1;
@@ -175,18 +175,18 @@ static void emit_iteration(PlanEmitter *e, const Loop *loop, LoopAxis axis) {
   e->depth = depth;
 }
 
-static Value **register_values(PlanEmitter *e, NodeList nodes) {
+static Value **register_values(PlanEmitter *e, PlanNodeList nodes) {
   Value **values = ARENA_NEW(e->arena, Value *, nodes.count);
   for (int i = 0; i < nodes.count; i++) values[i] = map_get(&e->registers, nodes.items[i]->results);
   return values;
 }
 
-static void set_registers(PlanEmitter *e, NodeList nodes, Value *const *values) {
+static void set_registers(PlanEmitter *e, PlanNodeList nodes, Value *const *values) {
   for (int i = 0; i < nodes.count; i++) map_put(&e->registers, nodes.items[i]->results, values[i]);
 }
 
 // A loop over tiles counts in points, so that its index is the start of the tile.
-static bool counts_offsets(const PlanEmitter *e, const Loop *loop, const LoopAxis *axis) {
+static bool counts_offsets(const PlanEmitter *e, const PlanLoop *loop, const LoopAxis *axis) {
   const LoopState *state = loop_state(e, loop);
   return axis->is_dense && loop->unroll <= 1 && !state->lanes && !state->chunk_splits.count;
 }
@@ -201,10 +201,10 @@ static LoopAxis axis_in_subrange(Builder *b, const Subrange *subrange, Value *in
 }
 
 // Whether no result depends on which lane takes which point. A sum of floats does.
-static bool may_regroup(const PlanEmitter *e, const Loop *loop) {
+static bool may_regroup(const PlanEmitter *e, const PlanLoop *loop) {
   const LoopState *state = loop_state(e, loop);
   if (state->cut_splits.count || state->lanes_may_conflict || loop->private_copies) return false;
-  for (const Loop *around = loop; around->depth >= 0; around = around->parent)
+  for (const PlanLoop *around = loop; around->depth >= 0; around = around->parent)
     VEC_EACH (split, loop_state(e, around)->lane_splits)
       VEC_EACH (partial, (*split)->partials) {
         const Reduction *reduction = partial->reduction;
@@ -217,15 +217,15 @@ static bool may_regroup(const PlanEmitter *e, const Loop *loop) {
   return true;
 }
 
-static void mark_aligned(const PlanEmitter *e, const Loop *loop, const Subrange *subrange, Op *op) {
+static void mark_aligned(const PlanEmitter *e, const PlanLoop *loop, const Subrange *subrange, Op *op) {
   int64_t lanes = loop_state(e, loop)->lanes;
   if (loop->align && lanes && (subrange->limit == DYNAMIC || subrange->limit > lanes) && may_regroup(e, loop))
     op_set_attr(e->context, op, MARK_ALIGN, attr_unit(e->context));
 }
 
-static void emit_for(PlanEmitter *e, const Loop *loop, const Subrange *subrange, int64_t unroll) {
+static void emit_for(PlanEmitter *e, const PlanLoop *loop, const Subrange *subrange, int64_t unroll) {
   Builder *b = &e->b;
-  NodeList carried = registers_carried(e, loop);
+  PlanNodeList carried = registers_carried(e, loop);
   Op *op = build_counted_loop(b, subrange->count, subrange_step(subrange), register_values(e, carried), carried.count);
   mark_loop(e->context, op, unroll, loop_state(e, loop)->lanes);
   mark_aligned(e, loop, subrange, op);
@@ -239,7 +239,7 @@ static void emit_for(PlanEmitter *e, const Loop *loop, const Subrange *subrange,
   set_registers(e, carried, op_result_values(e->arena, op));
 }
 
-static void emit_lane_groups(PlanEmitter *e, const Loop *loop, const Subrange *subrange) {
+static void emit_lane_groups(PlanEmitter *e, const PlanLoop *loop, const Subrange *subrange) {
   Op *groups = build_counted_loop(&e->b, subrange->count, loop_state(e, loop)->lanes, NULL, 0);
   mark_loop(e->context, groups, loop->unroll, 0);
   mark_aligned(e, loop, subrange, groups);
@@ -249,7 +249,7 @@ static void emit_lane_groups(PlanEmitter *e, const Loop *loop, const Subrange *s
   build_for_end(&e->b, groups, NULL);
 }
 
-static void emit_subrange(PlanEmitter *e, const Loop *loop, const Subrange *subrange, Value *start) {
+static void emit_subrange(PlanEmitter *e, const PlanLoop *loop, const Subrange *subrange, Value *start) {
   const LoopState *state = loop_state(e, loop);
   blocks_enter_subrange(e, loop, start, subrange->count, subrange_step(subrange) * max_int(state->lanes, 1));
   if (state->has_lane_arrays && (subrange->limit == DYNAMIC || subrange->limit > state->lanes))
@@ -259,8 +259,8 @@ static void emit_subrange(PlanEmitter *e, const Loop *loop, const Subrange *subr
   blocks_leave_subrange(e, loop);
 }
 
-static void emit_blocks(PlanEmitter *e, const Loop *loop, const Subrange *subrange, int64_t size) {
-  NodeList carried = registers_carried(e, loop);
+static void emit_blocks(PlanEmitter *e, const PlanLoop *loop, const Subrange *subrange, int64_t size) {
+  PlanNodeList carried = registers_carried(e, loop);
   int64_t step = scaled_step(subrange_step(subrange), size);
   Op *blocks = build_counted_loop(&e->b, subrange->count, step, register_values(e, carried), carried.count);
   set_registers(e, carried, op_body(blocks)->arguments.items + 1);
@@ -271,7 +271,7 @@ static void emit_blocks(PlanEmitter *e, const Loop *loop, const Subrange *subran
 }
 
 // Emits the part of `loop` that one thread runs.
-static void emit_serial(PlanEmitter *e, const Loop *loop, const Subrange *subrange) {
+static void emit_serial(PlanEmitter *e, const PlanLoop *loop, const Subrange *subrange) {
   const LoopState *state = loop_state(e, loop);
   VEC_EACH (split, state->lane_splits) split_begin(e, *split);
   blocks_enter_loop(e, loop);
@@ -289,7 +289,7 @@ static void emit_serial(PlanEmitter *e, const Loop *loop, const Subrange *subran
 
 // How many iterations a thread takes at a time: whole unrolled vectors, and so many that each chunk can have a partial
 // result or a private copy. Null stands for one.
-static Value *chunk_size(PlanEmitter *e, const Loop *loop, Value *count) {
+static Value *chunk_size(PlanEmitter *e, const PlanLoop *loop, Value *count) {
   Builder *b = &e->b;
   const LoopState *state = loop_state(e, loop);
   int64_t grain = max_int(state->lanes, 1) * max_int(loop->unroll, 1);
@@ -301,18 +301,18 @@ static Value *chunk_size(PlanEmitter *e, const Loop *loop, Value *count) {
 
 // Directly nested threaded loops, which are the dimensions of one `scf.parallel`. Only the last can have chunks.
 typedef struct {
-  const Loop *loops[MAX_LOOPS];
+  const PlanLoop *loops[MAX_LOOPS];
   int rank;
   Value *counts[MAX_LOOPS], *chunk_size;
 } ThreadedBand;
 
 // Whether the range of `loop` depends on the band's loops. Its dimension then runs to its largest count, and a guard
 // skips the rest.
-static bool varies_in_band(const ThreadedBand *band, const Loop *loop) {
+static bool varies_in_band(const ThreadedBand *band, const PlanLoop *loop) {
   return loop_dependencies(loop) >> band->loops[0]->depth;
 }
 
-static void band_collect(PlanEmitter *e, ThreadedBand *band, const Loop *loop) {
+static void band_collect(PlanEmitter *e, ThreadedBand *band, const PlanLoop *loop) {
   for (; loop && loop_state(e, loop)->is_threaded; loop = loop->body.items[0].loop) {
     band->loops[band->rank] = loop;
     band->counts[band->rank++] =
@@ -323,7 +323,7 @@ static void band_collect(PlanEmitter *e, ThreadedBand *band, const Loop *loop) {
   if (band->chunk_size) *last = build_binary(&e->b, OP_CEILDIVSI, *last, band->chunk_size);
 }
 
-static void emit_chunk(PlanEmitter *e, const Loop *loop, const Subrange *subrange, Value *chunk, Value *size) {
+static void emit_chunk(PlanEmitter *e, const PlanLoop *loop, const Subrange *subrange, Value *chunk, Value *size) {
   LoopState *state = loop_state(e, loop);
   state->chunk = chunk;
   VEC_EACH (split, state->chunk_splits) {
@@ -338,7 +338,7 @@ static void emit_chunk(PlanEmitter *e, const Loop *loop, const Subrange *subrang
 // Emits the body of `parallel`, from its dimension `dim` inwards.
 static void emit_dimension(PlanEmitter *e, const ThreadedBand *band, const Op *parallel, int dim) {
   Builder *b = &e->b;
-  const Loop *loop = band->loops[dim];
+  const PlanLoop *loop = band->loops[dim];
   Value *index = block_argument(op_body(parallel), dim), *size = dim + 1 == band->rank ? band->chunk_size : NULL;
   e->depth = loop->depth;
   Subrange subrange = whole_range(e, loop);
@@ -358,7 +358,7 @@ static void emit_dimension(PlanEmitter *e, const ThreadedBand *band, const Op *p
   e->depth = band->loops[0]->depth;
 }
 
-static void emit_threaded(PlanEmitter *e, const Loop *loop) {
+static void emit_threaded(PlanEmitter *e, const PlanLoop *loop) {
   Builder *b = &e->b;
   ThreadedBand band = {0};
   band_collect(e, &band, loop);
@@ -379,7 +379,7 @@ static void emit_threaded(PlanEmitter *e, const Loop *loop) {
   VEC_EACH (split, innermost->chunk_splits) split_combine(e, *split, band.counts[0]);
 }
 
-static void emit_iterations(PlanEmitter *e, const Loop *loop) {
+static void emit_iterations(PlanEmitter *e, const PlanLoop *loop) {
   copies_begin(e, loop);
   if (loop_state(e, loop)->is_threaded) {
     emit_threaded(e, loop);
@@ -392,8 +392,8 @@ static void emit_iterations(PlanEmitter *e, const Loop *loop) {
   copies_end(e, loop);
 }
 
-static void emit_iterations_if(PlanEmitter *e, const Loop *loop, Value *condition) {
-  NodeList carried = registers_carried(e, loop);
+static void emit_iterations_if(PlanEmitter *e, const PlanLoop *loop, Value *condition) {
+  PlanNodeList carried = registers_carried(e, loop);
   Value **starts = register_values(e, carried);
   Op *guard = build_if_begin(&e->b, condition, value_types(e->arena, starts, carried.count), carried.count);
   emit_iterations(e, loop);
@@ -402,7 +402,7 @@ static void emit_iterations_if(PlanEmitter *e, const Loop *loop, Value *conditio
   set_registers(e, carried, op_result_values(e->arena, guard));
 }
 
-static void emit_loop(PlanEmitter *e, const Loop *loop) {
+static void emit_loop(PlanEmitter *e, const PlanLoop *loop) {
   e->b.loc = loop->first->op->loc;
   registers_start(e, loop);
   Value *has_work = loop->depth == 0 ? build_has_work(e, loop, loop) : NULL;
@@ -412,7 +412,7 @@ static void emit_loop(PlanEmitter *e, const Loop *loop) {
     emit_iterations(e, loop);
 }
 
-static void emit_body(PlanEmitter *e, const Loop *loop) {
+static void emit_body(PlanEmitter *e, const PlanLoop *loop) {
   VEC_EACH (statement, loop->body) {
     const Agenda *agenda = map_get(&e->agendas, statement->loop ? (const void *)statement->loop : statement->node);
     agenda_begin(e, agenda);

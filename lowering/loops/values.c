@@ -6,7 +6,7 @@
 //   scf.for %tile = 0 to %n step 8 { scf.for %i = 0 to minsi(%n - %tile, 8) { … X[%tile + %i] … } }
 #include "lowering/loops/emitter.h"
 
-static int64_t range_step(const Node *range) {
+static int64_t range_step(const PlanNode *range) {
   if (range->kind == OP_PLACEHOLDER) return 0;
   return range->kind == OP_STATIC_RANGE ? range->results[0].value->type->step : dyn_range_step(range->op);
 }
@@ -23,7 +23,7 @@ static LoopAxis axis_between(Builder *b, Value *lower, Value *upper, int64_t ste
 }
 
 static LoopAxis range_axis(PlanEmitter *e, const Span *span) {
-  const Node *range = span->range;
+  const PlanNode *range = span->range;
   Value *bounds[2] = {build_index(&e->b, 0)};
   if (range->kind == OP_STATIC_RANGE) bounds[1] = build_index(&e->b, range->results[0].value->type->bound);
   for (int i = 0; i < range->input_count; i++)
@@ -57,8 +57,8 @@ LoopAxis span_axis(PlanEmitter *e, const Span *span) {
   return tile_axis(&e->b, &coarse, span->step);
 }
 
-const Span *dimension_span(PlanEmitter *e, const Node *node, int dim, const Mapping *point) {
-  Node *range = node_range(node, dim);
+const Span *dimension_span(PlanEmitter *e, const PlanNode *node, int dim, const Mapping *point) {
+  PlanNode *range = node_range(node, dim);
   Span span = {.range = range,
                .point = mapping_compose(e->context, point, node->shape->dims[dim].dependency),
                .step = range_step(range),
@@ -156,22 +156,22 @@ Value **emit_positions(PlanEmitter *e, const Mapping *mapping) {
 // projection, it is an `iter_args` value of each loop that it crosses:
 //   %last = scf.for … iter_args(%fby = %init) { %value = …; scf.yield %value }
 
-Node *projected_fby(const Plan *plan, const Node *projection) {
-  Node *fby = projection_start(plan, projection);
+PlanNode *projected_fby(const Plan *plan, const PlanNode *projection) {
+  PlanNode *fby = projection_start(plan, projection);
   bool matches = fby && node_value(fby)->result == node_value(projection)->result &&
                  fby->outer_count == projection->outer_count && fby->rank == projection->rank;
   return matches ? fby : NULL;
 }
 
-static bool has_register_of_its_own(const Plan *plan, const Node *node) {
+static bool has_register_of_its_own(const Plan *plan, const PlanNode *node) {
   return node->outer_count < node->loop_count && (node->kind == OP_FBY || !projected_fby(plan, node));
 }
 
 // The result whose register holds `result`. An `fby` or a projection without a register of its own is another name for
 // one.
-static const Result *register_owner(const Plan *plan, const Result *result) {
+static const PlanResult *register_owner(const Plan *plan, const PlanResult *result) {
   for (;;) {
-    const Node *node = result->node;
+    const PlanNode *node = result->node;
     if ((node->kind != OP_FBY && !node_is_projection(node)) || has_register_of_its_own(plan, node)) return result;
     result = node->outer_count < node->loop_count ? projected_fby(plan, node)->results : node->inputs[0].result;
   }
@@ -199,7 +199,7 @@ void partial_store(PlanEmitter *e, const PartialResult *partial, Value *value) {
 }
 
 // Returns the memref of `access`, and gives its indices.
-static Value *locate(PlanEmitter *e, Access access, Value ***indices) {
+static Value *locate(PlanEmitter *e, StorageAccess access, Value ***indices) {
   *indices = emit_positions(e, access.index);
   const TemporaryArray *array = e->arrays[access.buffer->id];
   if (!array) return emit_read(e, &access.buffer->external->inputs[0]);
@@ -207,7 +207,7 @@ static Value *locate(PlanEmitter *e, Access access, Value ***indices) {
   return array->memref;
 }
 
-Value *access_load(PlanEmitter *e, Access access) {
+Value *access_load(PlanEmitter *e, StorageAccess access) {
   const PartialResult *partial = map_get(&e->partials, access.result);
   if (partial) return partial_load(e, partial);
   if (!access.buffer) return map_get(&e->registers, register_owner(e->plan, access.result));
@@ -215,7 +215,7 @@ Value *access_load(PlanEmitter *e, Access access) {
   return build_load(&e->b, memref, indices);
 }
 
-void access_store(PlanEmitter *e, Access access, Value *value) {
+void access_store(PlanEmitter *e, StorageAccess access, Value *value) {
   const PartialResult *partial = map_get(&e->partials, access.result);
   if (partial) {
     partial_store(e, partial, value);
@@ -227,22 +227,22 @@ void access_store(PlanEmitter *e, Access access, Value *value) {
   }
 }
 
-Value *emit_read(PlanEmitter *e, const Read *read) { return access_load(e, read_access(e->plan, read)); }
+Value *emit_read(PlanEmitter *e, const PlanRead *read) { return access_load(e, read_access(e->plan, read)); }
 
-NodeList registers_carried(PlanEmitter *e, const Loop *loop) {
-  NodeList carried = {0};
+PlanNodeList registers_carried(PlanEmitter *e, const PlanLoop *loop) {
+  PlanNodeList carried = {0};
   VEC_EACH (entry, loop->carried) {
-    Node *node = *entry;
+    PlanNode *node = *entry;
     if (!node->results->buffer && has_register_of_its_own(e->plan, node) && !map_get(&e->partials, node->results))
       VEC_PUSH(e->arena, &carried, node);
   }
   return carried;
 }
 
-void registers_start(PlanEmitter *e, const Loop *loop) {
-  NodeList carried = registers_carried(e, loop);
+void registers_start(PlanEmitter *e, const PlanLoop *loop) {
+  PlanNodeList carried = registers_carried(e, loop);
   VEC_EACH (entry, carried) {
-    const Node *node = *entry, *fby = node->kind == OP_FBY ? node : projection_start(e->plan, node);
+    const PlanNode *node = *entry, *fby = node->kind == OP_FBY ? node : projection_start(e->plan, node);
     if (node->outer_count != loop->depth) continue;
     Value *start = fby ? emit_read(e, node_init(fby)) : build_zero(&e->b, node->results->value->type->element);
     map_put(&e->registers, node->results, start);
@@ -250,10 +250,10 @@ void registers_start(PlanEmitter *e, const Loop *loop) {
 }
 
 // A projection takes what this iteration saw. Then all `fby` nodes advance at once, since one may feed another.
-void registers_advance(PlanEmitter *e, const Loop *loop, NodeList carried) {
+void registers_advance(PlanEmitter *e, const PlanLoop *loop, PlanNodeList carried) {
   Value **next = ARENA_NEW(e->arena, Value *, carried.count);
   for (int i = 0; i < carried.count; i++) {
-    const Node *node = carried.items[i];
+    const PlanNode *node = carried.items[i];
     if (node->loop_count != loop->depth + 1) continue;
     if (node->kind == OP_FBY)
       next[i] = emit_read(e, node_value(node));

@@ -79,7 +79,7 @@ static bool set_overlaps(Draft *draft, SharedLoop shared) {
 
 static bool may_tile(Draft *draft) {
   bool is_legal = set_overlaps(draft, (SharedLoop){"", .tile = 1});
-  VEC_EACH (d, draft->dependences) is_legal &= strips_keep(d);
+  VEC_EACH (d, draft->dependences) is_legal &= strips_preserve(d);
   return is_legal;
 }
 

@@ -110,16 +110,16 @@ static void note_read(IntegerRanges *found, Value *memref, const Value *result) 
 
 // An index space in which the result of one op has its definition, and every other value just its range.
 typedef struct {
-  Space space;
+  IndexSpace space;
   const IntegerRanges *found;
   const Value *result;
 } OneOpSpace;
 
-static int one_op_depth(const Space *space, const void *variable) {
+static int one_op_depth(const IndexSpace *space, const void *variable) {
   return variable == ((const OneOpSpace *)space)->result;
 }
 
-static void one_op_define(const Space *space, const void *variable, Definition *definition) {
+static void one_op_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   const OneOpSpace *one = (const OneOpSpace *)space;
   if (variable != one->result) {
     definition->range = integer_range(one->found, variable);

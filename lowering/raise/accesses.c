@@ -60,8 +60,8 @@ bool access_moves_with(const ArrayAccess *access, const Op *loop) {
 }
 
 // `first`, if it is given, goes before the facts of `space`.
-static const Space *copy_space(Arena *arena, const Space *space, const Linear *first) {
-  Space *copy = ARENA_COPY(arena, Space, space, 1);
+static const IndexSpace *copy_space(Arena *arena, const IndexSpace *space, const Linear *first) {
+  IndexSpace *copy = ARENA_COPY(arena, IndexSpace, space, 1);
   Linear *facts = ARENA_NEW(arena, Linear, space->fact_count + 1);
   copy->facts = facts;
   copy->fact_count = 0;
@@ -70,10 +70,10 @@ static const Space *copy_space(Arena *arena, const Space *space, const Linear *f
   return copy;
 }
 
-static const Reference *reference_of(Arena *arena, ArrayAccess *access) {
+static const ArrayReference *reference_of(Arena *arena, ArrayAccess *access) {
   if (!access->reference.space) {
     Inequalities facts;
-    Space space = space_at(access->op, &facts);
+    IndexSpace space = space_at(access->op, &facts);
     access->reference.space = copy_space(arena, &space, NULL);
   }
   return &access->reference;
@@ -121,11 +121,11 @@ bool accesses_meet_in_one_trip(Accesses *accesses, ArrayAccess *a, ArrayAccess *
 }
 
 static bool array_is_carried(Accesses *accesses, const ArrayAccess *store, const Op *loop, const Linear *only_where) {
-  VEC(Reference) references = {0};
+  VEC(ArrayReference) references = {0};
   VEC_EACH (access, accesses->all) {
     if (!accesses_conflict(store, access) || !op_contains(loop, access->op)) continue;
     if (!subscripts_tell(store, access)) return true;
-    Reference reference = *reference_of(accesses->arena, access);
+    ArrayReference reference = *reference_of(accesses->arena, access);
     if (only_where) reference.space = copy_space(accesses->arena, reference.space, only_where);
     VEC_PUSH(accesses->arena, &references, reference);
   }

@@ -8,7 +8,7 @@ typedef struct {
   Op *op;
   Value *memref;
   const void *origin;
-  Reference reference; // It has no space until a question needs one.
+  ArrayReference reference; // It has no space until a question needs one.
 } ArrayAccess;
 
 typedef struct {

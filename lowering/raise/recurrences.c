@@ -16,7 +16,7 @@ typedef struct {
 } Shift;
 
 static bool find_shift(const NestStatement *s, const ArrayAccess *load, Shift *shift) {
-  const Reference *stored = &shift->write->access->reference;
+  const ArrayReference *stored = &shift->write->access->reference;
   int64_t offsets[MAX_RANK];
   if (!accesses_are_parallel(shift->write->access, load, offsets)) return false;
   int moved = -1;
@@ -57,7 +57,7 @@ static Linear source_exists(const Shift *shift) {
 static bool may_read_before_start(const Shift *shift) {
   if (shift->write->can_map) return false; // Its array starts there too.
   Inequalities facts;
-  Space space = space_at(shift->read->load, &facts);
+  IndexSpace space = space_at(shift->read->load, &facts);
   Linear exists = source_exists(shift);
   return !exact_is_nonnegative(&space, &exists);
 }
@@ -65,7 +65,7 @@ static bool may_read_before_start(const Shift *shift) {
 static bool holds_where_source_exists(Value *condition, const Shift *shift) {
   Inequalities needs = {0};
   Linear exists = source_exists(shift);
-  Space space = value_space;
+  IndexSpace space = value_space;
   space.facts = &exists;
   space.fact_count = exists.count > 0;
   if (!condition_needs(condition, &needs)) return false;

@@ -37,9 +37,9 @@ Range distance_between(const PlainAccess *from, const PlainAccess *to, const Op 
   if (!may_conflict(from, to)) return (Range){1, 0};
   int rank = from->memref == to->memref && memref_is_one_to_one(from->memref) ? from->rank : 0;
   Inequalities facts[2];
-  Space spaces[] = {space_at(from->op, &facts[0]), space_at(to->op, &facts[1])};
-  Reference a = {&spaces[0], rank, from->at, from->at, from->writes},
-            b = {&spaces[1], rank, to->at, to->at, to->writes};
+  IndexSpace spaces[] = {space_at(from->op, &facts[0]), space_at(to->op, &facts[1])};
+  ArrayReference a = {&spaces[0], rank, from->at, from->at, from->writes},
+                 b = {&spaces[1], rank, to->at, to->at, to->writes};
   return dependence_range(&a, &b, block_depth(op_body(loop)), &asked, givens, given_count);
 }
 
@@ -197,7 +197,7 @@ static bool hold_inside(const Inequalities *needs, const Op *loop, const Op *out
   Inequalities facts = {0};
   assume_margins(&facts, loop, before, after);
   if (outer) assume_margins(&facts, outer, before, after);
-  Space space = value_space;
+  IndexSpace space = value_space;
   space.facts = facts.sums;
   space.fact_count = facts.count;
   for (int i = 0; i < needs->count; i++)

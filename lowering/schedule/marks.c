@@ -11,7 +11,7 @@ typedef struct {
   int widest_bytes;
 } Contents;
 
-static bool has_marks(const Node *node) {
+static bool has_marks(const PlanNode *node) {
   for (int i = 0; i < node->loop_count; i++)
     if (loop_is_marked(node->loops[i])) return true;
   return false;
@@ -24,10 +24,10 @@ static bool is_simple(const Op *op) {
   return op->kind != OP_SAIR_FREE && !(op_effects(op) & ALLOCATES);
 }
 
-static Contents loop_contents(const Scheduler *scheduler, const Plan *plan, const Loop *loop, const Map *written) {
+static Contents loop_contents(const Scheduler *scheduler, const Plan *plan, const PlanLoop *loop, const Map *written) {
   Contents contents = {.is_open = true, .is_simple = true, .widest_bytes = 1};
   for (int at = loop->first->sequence; at <= loop->last->sequence; at++) {
-    const Node *node = plan->sequence.items[at];
+    const PlanNode *node = plan->sequence.items[at];
     const Member *member = map_get(&scheduler->members, node->op);
     contents.is_open &= !has_marks(node) && (!member || member->kernel->is_irregular);
     contents.is_written |= map_get(written, node->op) != NULL;
@@ -37,7 +37,7 @@ static Contents loop_contents(const Scheduler *scheduler, const Plan *plan, cons
   return contents;
 }
 
-static void write_marks(Scheduler *scheduler, const Plan *plan, const Loop *loop, LoopDecision marks,
+static void write_marks(Scheduler *scheduler, const Plan *plan, const PlanLoop *loop, LoopDecision marks,
                         const char *reason) {
   for (int at = loop->first->sequence; at <= loop->last->sequence; at++) {
     Op *op = plan->sequence.items[at]->op;
@@ -49,7 +49,7 @@ static void write_marks(Scheduler *scheduler, const Plan *plan, const Loop *loop
   name_add_reason(scheduler, loop->name, reason);
 }
 
-static bool is_innermost(const Loop *loop) {
+static bool is_innermost(const PlanLoop *loop) {
   VEC_EACH (statement, loop->body)
     if (statement->loop) return false;
   return true;
@@ -57,7 +57,7 @@ static bool is_innermost(const Loop *loop) {
 
 void mark_plain_loops(Scheduler *scheduler, const Plan *plan, const Map *written) {
   VEC_EACH (entry, plan->loops) {
-    const Loop *loop = *entry;
+    const PlanLoop *loop = *entry;
     bool wants_lanes = is_innermost(loop),
          wants_threads = !wants_lanes && loop->depth == 0 && scheduler->machine->threads != 1;
     if (!wants_lanes && !wants_threads) continue;

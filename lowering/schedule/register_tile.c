@@ -370,7 +370,7 @@ static Estimate trip_estimate(const Kernel *kernel, const RegisterTile *tile, do
   double trip = most + costs.exposed * (arithmetic + traffic + fmin(latency, fmax(arithmetic, traffic))) + costs.trip +
                 once / trips;
   double instructions = size * kernel->work + fmax(size * kernel->streams.count, traffic);
-  Bound bound = most == latency ? BOUND_LATENCY : traffic > arithmetic ? BOUND_L1 : BOUND_ARITHMETIC;
+  Bottleneck bound = most == latency ? BOUND_LATENCY : traffic > arithmetic ? BOUND_L1 : BOUND_ARITHMETIC;
   return (Estimate){trip * (1 + costs.code * instructions), bound};
 }
 

@@ -37,7 +37,8 @@ typedef struct {
 
 static const Reduction *find_operator(Arena *arena, const Member *member, const MemoryUse *use) {
   VEC_EACH (store, member->uses) {
-    Update update = store->writes && store->access != store->op ? update_of(arena, store->access) : (Update){0};
+    ScatterUpdate update =
+        store->writes && store->access != store->op ? update_of(arena, store->access) : (ScatterUpdate){0};
     if (update.load && (store == use || update.load == use->access))
       return ARENA_COPY(arena, Reduction, &update.reduction, 1);
   }

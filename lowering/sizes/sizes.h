@@ -5,12 +5,12 @@
 #include "sair/ir/ir.h"
 
 // The resource that limits the speed of a loop nest.
-typedef enum { BOUND_UNKNOWN, BOUND_ARITHMETIC, BOUND_LATENCY, BOUND_L1, BOUND_L2, BOUND_L3, BOUND_MEMORY } Bound;
+typedef enum { BOUND_UNKNOWN, BOUND_ARITHMETIC, BOUND_LATENCY, BOUND_L1, BOUND_L2, BOUND_L3, BOUND_MEMORY } Bottleneck;
 
 // What the cost model expects of one loop nest, in one run of its program at the typical sizes.
 typedef struct {
-  double cycles; // Of elapsed time, so threads make them fewer.
-  Bound bound;   // What takes most of the time: arithmetic, a chain of latencies, or traffic at one level.
+  double cycles;    // Of elapsed time, so threads make them fewer.
+  Bottleneck bound; // What takes most of the time: arithmetic, a chain of latencies, or traffic at one level.
 } Estimate;
 
 typedef struct {

@@ -76,7 +76,7 @@ static void find_elements(Arena *arena, MemoryAccess *access) {
     if (!linear_add_constant(&(*far)[dim], access->steps[dim] * (access_lanes(access) - 1))) return;
   }
   access->at = at;
-  access->elements = (Reference){&value_space, rank, first, last, access->writes};
+  access->elements = (ArrayReference){&value_space, rank, first, last, access->writes};
 }
 
 MemoryAccess access_of(Arena *arena, Op *op) {

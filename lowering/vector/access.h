@@ -21,12 +21,12 @@ typedef struct {
   Op *op;
   Value *memref; // Null if the op may access any.
   bool reads, writes;
-  const Type *type;     // Of the value that is loaded or stored; null unless it is a plain access to numbers.
-  const int64_t *steps; // For each dimension, if there is a type.
-  Value *mask;          // May be null.
-  Value *fill;          // Null unless it is clipped.
-  const Linear *at;     // The indices of the first lane; null if the elements do not follow from them and `steps`.
-  Reference elements;   // The elements of all lanes, if `at` is set.
+  const Type *type;        // Of the value that is loaded or stored; null unless it is a plain access to numbers.
+  const int64_t *steps;    // For each dimension, if there is a type.
+  Value *mask;             // May be null.
+  Value *fill;             // Null unless it is clipped.
+  const Linear *at;        // The indices of the first lane; null if the elements do not follow from them and `steps`.
+  ArrayReference elements; // The elements of all lanes, if `at` is set.
 } MemoryAccess;
 
 typedef VEC(MemoryAccess) AccessList;

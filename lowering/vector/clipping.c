@@ -61,7 +61,7 @@ static int64_t find_tested_dims(const Op *branch) {
   int64_t dims = 0;
   for (int dim = 0; dim < access_memref(load)->type->rank && needs.count; dim++) {
     describe_bounds(load, dim, &facts);
-    Space space = value_space;
+    IndexSpace space = value_space;
     space.facts = facts.sums;
     space.fact_count = facts.count;
     for (int i = needs.count - 1; i >= 0; i--) {

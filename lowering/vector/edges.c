@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct {
-  Space space;
+  IndexSpace space;
   Op *first;
   Map inside;   // The set of its ops.
   OpList tiles; // Its vector tiles.
@@ -57,18 +57,18 @@ static bool add_op(Arena *arena, EdgeCode *edge, Op *op) {
 
 // The variables of an edge are the values from outside, then the lane, for which the edge's own address stands, and
 // then the values inside.
-static int edge_depth(const Space *space, const void *variable) {
+static int edge_depth(const IndexSpace *space, const void *variable) {
   const EdgeCode *edge = (const EdgeCode *)space;
   return variable == edge ? 1 : is_inside(edge, variable) ? 2 : 0;
 }
 
-static void edge_define(const Space *space, const void *variable, Definition *definition) {
+static void edge_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   (void)space, (void)variable, (void)definition;
 }
 
 // Whether, throughout the edge, no lane accesses an element of `memref` that another lane writes.
 static bool lanes_keep_apart(Arena *arena, const EdgeCode *edge, Value *memref) {
-  VEC(Reference) references = {0};
+  VEC(ArrayReference) references = {0};
   int rank = (int)memref->type->rank;
   VEC_EACH (access, edge->accesses) {
     if (!memrefs_may_alias(access->memref, memref)) continue;
@@ -76,7 +76,7 @@ static bool lanes_keep_apart(Arena *arena, const EdgeCode *edge, Value *memref) 
     if (access->memref != memref || !tile || !access->at) return false;
     Linear *at = ARENA_COPY(arena, Linear, access->at, rank);
     for (int dim = 0; dim < rank; dim++) linear_add_term(&at[dim], edge, linear_remove(&at[dim], for_index(tile)));
-    VEC_PUSH(arena, &references, (Reference){&edge->space, rank, at, at, access->writes});
+    VEC_PUSH(arena, &references, (ArrayReference){&edge->space, rank, at, at, access->writes});
   }
   return !dependence_carried(references.items, references.count, &(Iterations){edge, linear_constant(1)}).write;
 }

@@ -41,7 +41,7 @@ void totals_find(Interpreter *in, const Op *loop) {
 
 void bins_find(Interpreter *in, const Op *map) {
   WALK_OPS (store, map) {
-    Update update = op_is_scatter(map, store) ? update_of(in->context->arena, store) : (Update){0};
+    ScatterUpdate update = op_is_scatter(map, store) ? update_of(in->context->arena, store) : (ScatterUpdate){0};
     if (!update.load || !reduction_sums_floats(&update.reduction)) continue;
     map_put(&in->totals, update.load, store);
     map_put(&in->totals, store, store);

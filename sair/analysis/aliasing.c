@@ -29,16 +29,16 @@ bool slice_may_repeat(const Slice *slice) {
 // A memref's layout as a loop nest, for the dependence test. Each dimension is a loop, whose variable is the address of
 // its size. A size that is not known counts as 2.
 typedef struct {
-  Space space;
+  IndexSpace space;
   const Type *type;
 } LayoutSpace;
 
-static int dim_of(const Space *space, const void *variable) {
+static int dim_of(const IndexSpace *space, const void *variable) {
   return (int)((const int64_t *)variable - ((const LayoutSpace *)space)->type->sizes);
 }
 
 // The longest stride is outermost, so that each loop has only shorter ones inside it.
-static int layout_depth(const Space *space, const void *variable) {
+static int layout_depth(const IndexSpace *space, const void *variable) {
   const Type *type = ((const LayoutSpace *)space)->type;
   int dim = dim_of(space, variable), depth = 0;
   for (int other = 0; other < type->rank; other++) {
@@ -49,7 +49,7 @@ static int layout_depth(const Space *space, const void *variable) {
   return depth;
 }
 
-static void layout_define(const Space *space, const void *variable, Definition *definition) {
+static void layout_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   (void)space;
   int64_t size = *(const int64_t *)variable;
   definition->range = (Range){0, size == DYNAMIC ? 1 : size - 1};
@@ -64,7 +64,7 @@ static bool strides_collide(const Type *type) {
     linear_add_term(&address, &type->sizes[dim], llabs(type->strides[dim]));
   }
   LayoutSpace space = {{.depth = layout_depth, .define = layout_define}, type};
-  Reference element = {&space.space, 1, &address, &address, .writes = true};
+  ArrayReference element = {&space.space, 1, &address, &address, .writes = true};
   FOR_EACH_TERM (term, &address)
     if (address.count > 1 && dependence_carried(&element, 1, &(Iterations){term->variable, linear_constant(1)}).write)
       return true;

@@ -10,30 +10,31 @@
 #include "sair/analysis/nests.h"
 
 // The input whose element `value` is in the body of `node`, or null.
-static const Read *input_of(const Node *node, const Value *value) {
+static const PlanRead *input_of(const PlanNode *node, const Value *value) {
   bool is_input = value->block == op_body(node->op) && value->index >= node->rank;
   return is_input ? &node->inputs[value->index - node->rank] : NULL;
 }
 
-static Touch access_of_input(const Node *node, const Op *op, bool writes, const Read *input) {
+static BodyAccess access_of_input(const PlanNode *node, const Op *op, bool writes, const PlanRead *input) {
   const void *array = result_is_one_to_one(input->result) ? result_memref(input->result) : NULL;
-  return (Touch){node, op, writes, input, result_origin(input->result), array};
+  return (BodyAccess){node, op, writes, input, result_origin(input->result), array};
 }
 
-static Touch access_in_body(const Node *node, const Op *op, bool writes) {
+static BodyAccess access_in_body(const PlanNode *node, const Op *op, bool writes) {
   Value *memref = accessed_memref(op);
-  if (!memref) return (Touch){.node = node, .op = op, .writes = writes};
+  if (!memref) return (BodyAccess){.node = node, .op = op, .writes = writes};
   Value *root = memref_root(memref);
-  const Read *input = input_of(node, root);
-  Touch access = input ? access_of_input(node, op, writes, input) : (Touch){node, op, writes, NULL, NULL, NULL};
+  const PlanRead *input = input_of(node, root);
+  BodyAccess access =
+      input ? access_of_input(node, op, writes, input) : (BodyAccess){node, op, writes, NULL, NULL, NULL};
   if (!input) access.origin = access.array = memref_origin(root);
   if (root != memref || op->kind == OP_DEALLOC) access.array = NULL;
   return access;
 }
 
-void touches_collect(const Plan *plan, const Node *node, TouchList *accesses) {
+void body_accesses_collect(const Plan *plan, const PlanNode *node, BodyAccessList *accesses) {
   if (node->kind == OP_LOAD_FROM_MEMREF || node->kind == OP_STORE_TO_MEMREF || node->kind == OP_SAIR_FREE) {
-    Touch access = access_of_input(node, node->op, node->kind != OP_LOAD_FROM_MEMREF, &node->inputs[0]);
+    BodyAccess access = access_of_input(node, node->op, node->kind != OP_LOAD_FROM_MEMREF, &node->inputs[0]);
     if (node->kind == OP_SAIR_FREE) access.array = NULL;
     VEC_PUSH(plan->arena, accesses, access);
   }
@@ -44,32 +45,32 @@ void touches_collect(const Plan *plan, const Node *node, TouchList *accesses) {
   }
 }
 
-bool body_access_may_reach(const Touch *access, const void *origin) {
+bool body_access_may_reach(const BodyAccess *access, const void *origin) {
   if (access->input || access->origin) return !origin || !access->origin || access->origin == origin;
   for (int i = 0; i < access->op->operand_count; i++) {
     Value *operand = op_operand(access->op, i);
     if (operand->type->kind != TYPE_MEMREF) continue;
-    const Read *input = input_of(access->node, memref_root(operand));
+    const PlanRead *input = input_of(access->node, memref_root(operand));
     const void *own = input ? result_origin(input->result) : memref_origin(operand);
     if (!origin || !own || own == origin) return true;
   }
   return false;
 }
 
-TouchList touches_of_plan(const Plan *plan) {
-  TouchList accesses = {0};
-  VEC_EACH (node, plan->sequence) touches_collect(plan, *node, &accesses);
+BodyAccessList body_accesses_of_plan(const Plan *plan) {
+  BodyAccessList accesses = {0};
+  VEC_EACH (node, plan->sequence) body_accesses_collect(plan, *node, &accesses);
   return accesses;
 }
 
-TouchList touches_in(const Plan *plan, const Loop *loop) {
-  TouchList accesses = {0};
+BodyAccessList body_accesses_in(const Plan *plan, const PlanLoop *loop) {
+  BodyAccessList accesses = {0};
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++)
-    if (node_is_in(plan->sequence.items[i], loop)) touches_collect(plan, plan->sequence.items[i], &accesses);
+    if (node_is_in(plan->sequence.items[i], loop)) body_accesses_collect(plan, plan->sequence.items[i], &accesses);
   return accesses;
 }
 
-bool body_access_is_private(const Plan *plan, const Touch *access, const Loop *loop) {
+bool body_access_is_private(const Plan *plan, const BodyAccess *access, const PlanLoop *loop) {
   if (!access->input || read_producer(access->input)->kind != OP_SAIR_ALLOC) return false;
   if (node_is_in(read_producer(access->input), loop)) return true;
   const Mapping *inverse = mapping_invert(plan->context, access->input->mapping);
@@ -81,10 +82,10 @@ enum { FIXED = 1 << 20, LOOP, INNER };
 
 // The space of one access, as one loop sees it.
 typedef struct {
-  Space space;
+  IndexSpace space;
   const Plan *plan;
-  const Node *node;
-  const Loop *loop;
+  const PlanNode *node;
+  const PlanLoop *loop;
   int dim;     // The node's dimension that the loop runs over, or -1.
   Map *depths; // Of the variables that `program_space` lacks.
 } LoopView;
@@ -109,8 +110,8 @@ static const void *shared_coordinate(const LoopView *view, int dim) {
 }
 
 static const void *shared_input(const LoopView *view, int index) {
-  const Node *node = view->node;
-  const Read *input = &node->inputs[index];
+  const PlanNode *node = view->node;
+  const PlanRead *input = &node->inputs[index];
   const Mapping *element = mapping_compose(view->plan->context, node->point, input->mapping);
   if (!is_fixed(view, element) || node_is_in(read_producer(input), view->loop)) return body_input(node->op, index);
   const void *parts[] = {input->result, element->exprs};
@@ -134,7 +135,7 @@ static bool translate(const LoopView *view, Linear *sum) {
   return true;
 }
 
-static int view_depth(const Space *space, const void *variable) {
+static int view_depth(const IndexSpace *space, const void *variable) {
   const LoopView *view = (const LoopView *)space;
   int known = (int)map_get_int(view->depths, variable);
   if (known) return known;
@@ -144,7 +145,7 @@ static int view_depth(const Space *space, const void *variable) {
   return (is_inner ? INNER : 0) + program_space.depth(&program_space, variable);
 }
 
-static void view_define(const Space *space, const void *variable, Definition *definition) {
+static void view_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   const LoopView *view = (const LoopView *)space;
   const void *own = map_get_int(view->depths, variable) ? NULL : variable;
   for (int dim = 0; !own && dim < view->node->rank; dim++)
@@ -170,8 +171,9 @@ static Linear layout_subscript(const LoopView *view, const Expr *const *entry) {
 }
 
 // States an access for the dependence test. False if its indices do not say how it moves with the loop.
-static bool find_reference(const Plan *plan, const Touch *access, const Loop *loop, Map *depths, Reference *reference) {
-  const Node *node = access->node;
+static bool find_reference(const Plan *plan, const BodyAccess *access, const PlanLoop *loop, Map *depths,
+                           ArrayReference *reference) {
+  const PlanNode *node = access->node;
   uint64_t dims = loop_dims(node, loop->depth);
   if (dims & (dims - 1)) return false;
   int along = loop_repeats(node, loop->depth) ? -1 : __builtin_ctzll(dims);
@@ -187,20 +189,20 @@ static bool find_reference(const Plan *plan, const Touch *access, const Loop *lo
     at[dim] = layout ? layout_subscript(view, &layout->exprs[dim]) : program_sum(access_index(access->op, dim));
     if (!layout && !translate(view, &at[dim])) return false;
   }
-  *reference = (Reference){&view->space, rank, at, at, access->writes};
+  *reference = (ArrayReference){&view->space, rank, at, at, access->writes};
   return true;
 }
 
 // All accesses to one array that is written.
 typedef struct {
-  const Touch *write;
-  VEC(const Touch *) accesses;
+  const BodyAccess *write;
+  VEC(const BodyAccess *) accesses;
 } WrittenArray;
 
-static AccessConflict array_conflict(const Plan *plan, WrittenArray *array, const Loop *loop) {
+static AccessConflict array_conflict(const Plan *plan, WrittenArray *array, const PlanLoop *loop) {
   Map depths = {.arena = plan->arena};
   map_put_int(&depths, loop, LOOP);
-  Reference *references = ARENA_NEW(plan->arena, Reference, array->accesses.count), *next = references;
+  ArrayReference *references = ARENA_NEW(plan->arena, ArrayReference, array->accesses.count), *next = references;
   VEC_EACH (access, array->accesses) {
     if (!(*access)->array || (*access)->array != array->write->array ||
         !find_reference(plan, *access, loop, &depths, next++))
@@ -212,8 +214,8 @@ static AccessConflict array_conflict(const Plan *plan, WrittenArray *array, cons
                           array->accesses.items[found.other - references]};
 }
 
-AccessConflict touches_collide(const Plan *plan, TouchList accesses, const Loop *loop) {
-  VEC(const Touch *) shared = {0};
+AccessConflict body_accesses_conflict(const Plan *plan, BodyAccessList accesses, const PlanLoop *loop) {
+  VEC(const BodyAccess *) shared = {0};
   bool all_may_overlap = false;
   VEC_EACH (access, accesses) {
     if (body_access_is_private(plan, access, loop)) continue;

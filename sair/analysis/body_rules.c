@@ -17,14 +17,14 @@ typedef struct {
 
 static bool origins_may_overlap(const void *a, const void *b) { return !a || !b || a == b; }
 
-static bool lives_in(const Result *result, const void *origin) {
-  const Node *external = result->buffer ? result->buffer->external : NULL;
+static bool lives_in(const PlanResult *result, const void *origin) {
+  const PlanNode *external = result->buffer ? result->buffer->external : NULL;
   return external && origins_may_overlap(result_origin(external->inputs[0].result), origin);
 }
 
-static const Node *user_of_values_in(const Plan *plan, const Loop *loop, const void *origin) {
+static const PlanNode *user_of_values_in(const Plan *plan, const PlanLoop *loop, const void *origin) {
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
-    const Node *node = plan->sequence.items[i];
+    const PlanNode *node = plan->sequence.items[i];
     if (!node_is_in(node, loop)) continue;
     FOR_EACH_VALUE_READ (read, node)
       if (lives_in(read->result, origin)) return node;
@@ -34,20 +34,20 @@ static const Node *user_of_values_in(const Plan *plan, const Loop *loop, const v
   return NULL;
 }
 
-static CopyObstacle find_copy_obstacle(const Plan *plan, const Loop *loop, const Touch *scatter) {
+static CopyObstacle find_copy_obstacle(const Plan *plan, const PlanLoop *loop, const BodyAccess *scatter) {
   if (!scatter->array || !scatter->input || read_producer(scatter->input)->kind != OP_FROM_SCALAR)
     return (CopyObstacle){scatter->op, "this stores to a view, or to a memref that is not from outside the program"};
-  Update first = update_of(plan->arena, scatter->op);
-  TouchList accesses = touches_in(plan, loop);
+  ScatterUpdate first = update_of(plan->arena, scatter->op);
+  BodyAccessList accesses = body_accesses_in(plan, loop);
   Map loads = {.arena = plan->arena};
   for (int i = accesses.count - 1; i >= 0; i--) {
-    const Touch *access = &accesses.items[i];
+    const BodyAccess *access = &accesses.items[i];
     if (!origins_may_overlap(access->origin, scatter->origin)) continue;
     if (access->array != scatter->array)
       return (CopyObstacle){access->op, "this may use the same memory in another way"};
     if (map_get(&loads, access->op)) continue;
     if (!access->writes) return (CopyObstacle){access->op, "this reads the array, and would miss what the copies hold"};
-    Update update = update_of(plan->arena, access->op);
+    ScatterUpdate update = update_of(plan->arena, access->op);
     if (!update.load || !first.load)
       return (CopyObstacle){update.load ? scatter->op : access->op,
                             "this is not a sum, a product, a minimum, a maximum or a bitwise fold into its element"};
@@ -55,19 +55,19 @@ static CopyObstacle find_copy_obstacle(const Plan *plan, const Loop *loop, const
       return (CopyObstacle){access->op, "this updates the array by another operator"};
     map_put(&loads, update.load, access);
   }
-  const Node *user = user_of_values_in(plan, loop, scatter->origin);
+  const PlanNode *user = user_of_values_in(plan, loop, scatter->origin);
   return user ? (CopyObstacle){user->op, "this uses a value that may be kept in the same memory"} : (CopyObstacle){0};
 }
 
-bool loop_only_updates(const Plan *plan, const Loop *loop, const Touch *scatter) {
+bool loop_only_updates(const Plan *plan, const PlanLoop *loop, const BodyAccess *scatter) {
   return !find_copy_obstacle(plan, loop, scatter).op;
 }
 
-static bool check_private_copies(const Plan *plan, const Loop *loop) {
-  TouchList accesses = touches_in(plan, loop);
+static bool check_private_copies(const Plan *plan, const PlanLoop *loop) {
+  BodyAccessList accesses = body_accesses_in(plan, loop);
   Map checked = {.arena = plan->arena};
   VEC_EACH (access, accesses) {
-    if (!touch_scatters(access) || (access->array && map_get(&checked, access->array))) continue;
+    if (!body_access_is_scatter(access) || (access->array && map_get(&checked, access->array))) continue;
     CopyObstacle obstacle = find_copy_obstacle(plan, loop, access);
     if (obstacle.op) {
       NODE_ERROR(plan, access->node, "loop \"%s\" cannot keep private copies of an array that it does more than update",
@@ -82,10 +82,10 @@ static bool check_private_copies(const Plan *plan, const Loop *loop) {
 // Repeated, parallel and reordered loops
 
 // The rule `no-repeated-write`.
-static bool check_not_repeated(const Plan *plan, const Node *node) {
+static bool check_not_repeated(const Plan *plan, const PlanNode *node) {
   if (!mapping_contains(node->iters, EXPR_NONE)) return true;
-  TouchList accesses = {0};
-  touches_collect(plan, node, &accesses);
+  BodyAccessList accesses = {0};
+  body_accesses_collect(plan, node, &accesses);
   VEC_EACH (access, accesses) {
     for (int depth = 0; access->writes && depth < node->loop_count; depth++) {
       if (!loop_repeats(node, depth) || body_access_is_private(plan, access, node->loops[depth])) continue;
@@ -97,7 +97,7 @@ static bool check_not_repeated(const Plan *plan, const Node *node) {
   return true;
 }
 
-static bool check_not_carried(const Plan *plan, const Node *node, const Loop *loop) {
+static bool check_not_carried(const Plan *plan, const PlanNode *node, const PlanLoop *loop) {
   bool passes_along = loop_is_sequential(loop, node) || loop_repeats(node, loop->depth);
   if (!passes_along || (node->kind == OP_FBY && (node->reduction || !node->results[0].reads.count))) return true;
   if (node->kind == OP_FBY)
@@ -112,22 +112,22 @@ static bool check_not_carried(const Plan *plan, const Node *node, const Loop *lo
 
 // Leaves out the arrays that the loop scatters to: lanes store to those one after another, and threads may have private
 // copies of them.
-static TouchList accesses_that_may_race(const Plan *plan, const Loop *loop) {
-  TouchList all = touches_in(plan, loop), rest = {0};
+static BodyAccessList accesses_that_may_race(const Plan *plan, const PlanLoop *loop) {
+  BodyAccessList all = body_accesses_in(plan, loop), rest = {0};
   if (loop->parallel && !loop->private_copies) return all;
   Map scattered = {.arena = plan->arena};
   VEC_EACH (access, all)
-    if (access->origin && touch_scatters(access)) map_put(&scattered, access->origin, access);
+    if (access->origin && body_access_is_scatter(access)) map_put(&scattered, access->origin, access);
   VEC_EACH (access, all)
     if (!access->origin || !map_get(&scattered, access->origin)) VEC_PUSH(plan->arena, &rest, *access);
   return rest;
 }
 
-bool check_marked_loop(const Plan *plan, const Loop *loop) {
+bool check_marked_loop(const Plan *plan, const PlanLoop *loop) {
   for (int is_fby = 1; is_fby >= 0; is_fby--) // An `fby` explains more than its projection does.
     VEC_EACH (node, loop->carried)
       if (((*node)->kind == OP_FBY) == is_fby && !check_not_carried(plan, *node, loop)) return false;
-  AccessConflict conflict = touches_collide(plan, accesses_that_may_race(plan, loop), loop);
+  AccessConflict conflict = body_accesses_conflict(plan, accesses_that_may_race(plan, loop), loop);
   if (!conflict.write) return true;
   Diagnostics *diags = plan->context->diags;
   NODE_ERROR(plan, conflict.write->node, "loop \"%s\" cannot be marked '%s': %s", loop->name, mark_name(loop),
@@ -151,7 +151,7 @@ bool check_effects(const Plan *plan) {
 }
 
 // The ops on a cycle through an `fby` alternate by definition, so no loop changes their order.
-static bool carries_cycle(const Loop *loop) {
+static bool carries_cycle(const PlanLoop *loop) {
   VEC_EACH (node, loop->carried)
     if ((*node)->op->kind == OP_FBY && node_value(*node)->is_cut) return true;
   return false;
@@ -159,7 +159,7 @@ static bool carries_cycle(const Loop *loop) {
 
 // Whether `loop` keeps the node's dependent points in order: no loop inside it runs over an earlier dimension along
 // which the points depend on each other.
-static bool keeps_points_in_order(const Plan *plan, const Node *node, const Loop *loop) {
+static bool keeps_points_in_order(const Plan *plan, const PlanNode *node, const PlanLoop *loop) {
   uint64_t dims = loop_dims(node, loop->depth), earlier = (dims & -dims) - 1, overtaken = 0;
   for (int depth = loop->depth + 1; dims && depth < node->loop_count; depth++)
     overtaken |= loop_dims(node, depth) & earlier;
@@ -170,10 +170,10 @@ static bool keeps_points_in_order(const Plan *plan, const Node *node, const Loop
   return true;
 }
 
-static bool warn_of_loop(const Plan *plan, const Loop *loop) {
-  AccessConflict conflict = touches_collide(plan, touches_in(plan, loop), loop);
+static bool warn_of_loop(const Plan *plan, const PlanLoop *loop) {
+  AccessConflict conflict = body_accesses_conflict(plan, body_accesses_in(plan, loop), loop);
   if (!conflict.write) return false;
-  const Node *writer = conflict.write->node, *other = conflict.other->node;
+  const PlanNode *writer = conflict.write->node, *other = conflict.other->node;
   if (writer == other ? keeps_points_in_order(plan, writer, loop) : carries_cycle(loop)) return false;
   diag_warning(plan->context->diags, writer->op->loc,
                "loop \"%s\" may change the order of accesses to memory that %s writes; it runs as written", loop->name,
@@ -195,7 +195,7 @@ void warn_of_reordered_effects(const Plan *plan) {
 // A node with a body, and a node `user` that reads or writes the buffer of `external` at `index`.
 typedef struct {
   const Plan *plan;
-  const Node *body, *external, *user;
+  const PlanNode *body, *external, *user;
   const Mapping *index; // Null while the layout is open.
   MemoryUses in_body, at_boundary;
 } BoundaryPair;
@@ -214,8 +214,8 @@ static bool keeps_iterations_apart(const BoundaryPair *e, int depth) {
 }
 
 // Whether `first`, which is the pair's body or its user, comes before the other at every element that they share.
-static bool comes_first(BoundaryPair *e, const Node *first) {
-  const Node *second = first == e->body ? e->user : e->body;
+static bool comes_first(BoundaryPair *e, const PlanNode *first) {
+  const PlanNode *second = first == e->body ? e->user : e->body;
   int common = common_loop_count(first, second);
   if (first->sequence <= second->sequence && (!common || !e->index)) return true;
   memory_uses_collect(e->plan->context, e->plan->arena, e->body->op, &e->in_body);
@@ -226,10 +226,10 @@ static bool comes_first(BoundaryPair *e, const Node *first) {
   return first->sequence <= second->sequence;
 }
 
-static bool check_input(const Plan *plan, const Buffer *buffer, const Touch *store) {
+static bool check_input(const Plan *plan, const Buffer *buffer, const BodyAccess *store) {
   VEC_EACH (result, buffer->results)
     VEC_EACH (read, (*result)->reads) {
-      const Node *user = (*read)->user;
+      const PlanNode *user = (*read)->user;
       if (!node_computes(user)) continue;
       const Mapping *index = user->has_loops && (*result)->layout ? read_access(plan, *read).index : NULL;
       if (comes_first(&(BoundaryPair){plan, store->node, buffer->external, user, .index = index}, user)) continue;
@@ -240,9 +240,9 @@ static bool check_input(const Plan *plan, const Buffer *buffer, const Touch *sto
   return true;
 }
 
-static bool check_output(const Plan *plan, const Buffer *buffer, const Touch *access) {
+static bool check_output(const Plan *plan, const Buffer *buffer, const BodyAccess *access) {
   VEC_EACH (write, buffer->writes) {
-    const Node *user = (*write)->node;
+    const PlanNode *user = (*write)->node;
     const Mapping *index = user->has_loops && (*write)->layout ? write_access(plan, *write).index : NULL;
     if (comes_first(&(BoundaryPair){plan, access->node, buffer->external, user, .index = index}, access->node))
       continue;
@@ -262,12 +262,12 @@ static bool check_is_not_read_back(const Plan *plan, const Buffer *buffer) {
   return true;
 }
 
-bool check_boundary(const Plan *plan, const Buffer *buffer, TouchList accesses) {
-  const Node *external = buffer->external, *checked = NULL;
+bool check_boundary(const Plan *plan, const Buffer *buffer, BodyAccessList accesses) {
+  const PlanNode *external = buffer->external, *checked = NULL;
   if (!external || read_producer(&external->inputs[0])->kind != OP_FROM_SCALAR ||
       !rule_applies(plan->context, RULE_OVERLAPPING_MEMREFS))
     return true;
-  const Result *memref = external->inputs[0].result;
+  const PlanResult *memref = external->inputs[0].result;
   if (!result_is_one_to_one(memref) && !check_is_not_read_back(plan, buffer)) return false;
   bool is_output = external->kind == OP_TO_MEMREF;
   const void *origin = result_origin(memref);

@@ -196,4 +196,6 @@ Map escaping_memrefs(Arena *arena, const Op *module, const OpList *returners) {
 }
 
 Map written_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_writes, NULL); }
-Map claimed_memrefs(Arena *arena, const Op *module) { return marked_memrefs(arena, module, use_takes_ownership, NULL); }
+Map consumed_memrefs(Arena *arena, const Op *module) {
+  return marked_memrefs(arena, module, use_takes_ownership, NULL);
+}

@@ -18,7 +18,7 @@ Value *accessed_memref(const Op *op);
 // The set of memrefs whose elements may be written.
 Map written_memrefs(Arena *arena, const Op *module);
 // The set of memrefs that may be freed, or be stored in memory themselves.
-Map claimed_memrefs(Arena *arena, const Op *module);
+Map consumed_memrefs(Arena *arena, const Op *module);
 // The set of memrefs that may be stored in memory, reach an opaque function, or be returned by one of `returners`.
 Map escaping_memrefs(Arena *arena, const Op *module, const OpList *returners);
 

@@ -107,7 +107,7 @@ Induction induction_of(const Value *index) {
 
 static Range signed_range(int bits) { return (Range){INT64_MIN >> (64 - bits), INT64_MAX >> (64 - bits)}; }
 
-static void define_index(Induction induction, Definition *definition) {
+static void define_index(Induction induction, VariableDefinition *definition) {
   definition->kind = VARIABLE_INDEX;
   definition->left = linear_whole(induction.lower);
   definition->right = linear_whole(induction.upper);
@@ -118,14 +118,14 @@ static Linear mixed_whole(Mixed mixed) {
   return mixed.value ? linear_whole(mixed.value) : linear_constant(mixed.constant);
 }
 
-static void define_forall_argument(const Value *argument, const Op *forall, Definition *definition) {
+static void define_forall_argument(const Value *argument, const Op *forall, VariableDefinition *definition) {
   LoopNest nest = op_loop_nest(forall);
   definition->kind = VARIABLE_INDEX;
   definition->left = mixed_whole(nest.lower[argument->index]);
   definition->right = mixed_whole(nest.upper[argument->index]);
 }
 
-static void define_sum(const Op *op, const int64_t factors[static 2], Definition *definition) {
+static void define_sum(const Op *op, const int64_t factors[static 2], VariableDefinition *definition) {
   for (int i = 0; i < 2; i++) {
     Linear operand = factors[i] ? linear_whole(op_operand(op, i)) : linear_constant(0);
     if (!linear_add(&definition->left, &operand, factors[i])) return;
@@ -136,13 +136,13 @@ static void define_sum(const Op *op, const int64_t factors[static 2], Definition
     definition->range = (Range){0, (int64_t)zero_extend(UINT64_MAX, bits)};
 }
 
-static void define_binary(const Op *op, VariableKind kind, Definition *definition) {
+static void define_binary(const Op *op, VariableKind kind, VariableDefinition *definition) {
   definition->kind = kind;
   definition->left = linear_whole(op_operand(op, op->operand_count - 2));
   definition->right = linear_whole(op_operand(op, op->operand_count - 1));
 }
 
-static void define_quotient(const Op *op, Division division, Definition *definition) {
+static void define_quotient(const Op *op, Division division, VariableDefinition *definition) {
   Scalar divisor;
   int bits = op->results->type->bits;
   if (!value_constant(op_rhs(op), &divisor)) return;
@@ -159,13 +159,13 @@ static void define_quotient(const Op *op, Division division, Definition *definit
 }
 
 // `andi` and `minui` give no more than an operand that is not negative.
-static void limit_to_constant_operand(const Op *op, Definition *definition) {
+static void limit_to_constant_operand(const Op *op, VariableDefinition *definition) {
   Scalar limit;
   for (int i = 0; i < 2; i++)
     if (value_constant(op_operand(op, i), &limit) && limit >= 0) definition->range = (Range){0, limit};
 }
 
-static void define_result(const Op *op, Definition *definition) {
+static void define_result(const Op *op, VariableDefinition *definition) {
   int64_t factors[2];
   if (find_factors(op, factors)) {
     define_sum(op, factors, definition);
@@ -203,7 +203,7 @@ static void define_result(const Op *op, Definition *definition) {
   }
 }
 
-static void value_define(const Space *space, const void *variable, Definition *definition) {
+static void value_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   (void)space;
   const Value *value = variable;
   if (!type_is_integer(value->type)) return;
@@ -225,14 +225,14 @@ int block_depth(const Block *block) {
   return depth;
 }
 
-static int value_depth(const Space *space, const void *variable) {
+static int value_depth(const IndexSpace *space, const void *variable) {
   (void)space;
   const Value *value = variable;
   const Op *owner = block_parent(value->block);
   return block_depth(value_block(value)) + (owner ? (int)min_int(value->index + 1 - levels_of(owner), 0) : 0);
 }
 
-const Space value_space = {.depth = value_depth, .define = value_define};
+const IndexSpace value_space = {.depth = value_depth, .define = value_define};
 
 int64_t value_min(Value *value) {
   Linear whole = linear_whole(value);
@@ -345,7 +345,7 @@ static bool add_condition(Inequalities *list, Value *condition, bool holds, bool
 bool condition_needs(Value *condition, Inequalities *needs) { return add_condition(needs, condition, true, false, 0); }
 
 // Inside a loop, its lower bound is below its upper one.
-void add_enclosure(Inequalities *facts, const Block *block) {
+void add_block_facts(Inequalities *facts, const Block *block) {
   const Op *parent = block_parent(block);
   if (parent->kind == OP_IF) add_condition(facts, if_condition(parent), block == if_then(parent), true, 0);
   int rank = parent->kind == OP_FOR ? 1 : parent->kind == OP_PARALLEL ? parallel_rank(parent) : 0;
@@ -354,15 +354,15 @@ void add_enclosure(Inequalities *facts, const Block *block) {
                                     .is_strict = true});
 }
 
-Space space_at(const Op *op, Inequalities *facts) {
+IndexSpace space_at(const Op *op, Inequalities *facts) {
   facts->count = 0;
-  for (const Op *inner = op; op_parent(inner); inner = op_parent(inner)) add_enclosure(facts, inner->block);
+  for (const Op *inner = op; op_parent(inner); inner = op_parent(inner)) add_block_facts(facts, inner->block);
   int room = facts->count + MAX_ASSERTED_FACTS;
   for (int i = 0; i < MAX_SEARCHED_OPS && facts->count < room && op && !op_has(op, ISOLATED); i++) {
     if (i && op->kind == OP_ASSERT) add_condition(facts, assert_condition(op), true, true, 0);
     op = op->prev ? op->prev : op_parent(op);
   }
-  Space space = value_space;
+  IndexSpace space = value_space;
   space.facts = facts->sums;
   space.fact_count = facts->count;
   return space;

@@ -22,7 +22,7 @@ Value *build_linear(Builder *b, const Linear *linear);
 
 // The space whose variables are values, read as signed. It has no facts, so what it shows holds wherever the values
 // exist.
-extern const Space value_space;
+extern const IndexSpace value_space;
 // The depth, in that space, of the results of the block's ops.
 int block_depth(const Block *block);
 // The `scf.for` or `scf.parallel` whose index `value` is, or null.
@@ -56,7 +56,7 @@ bool condition_as_sum(Value *condition, Linear *sum);
 bool condition_needs(Value *condition, Inequalities *needs);
 
 // Adds what holds in a block because its own branch or loop has entered it.
-void add_enclosure(Inequalities *facts, const Block *block);
+void add_block_facts(Inequalities *facts, const Block *block);
 // The space of values at `op`, with what the branches and loops around it, and the assertions shortly before it, show.
 // The space refers to `facts`.
-Space space_at(const Op *op, Inequalities *facts);
+IndexSpace space_at(const Op *op, Inequalities *facts);

@@ -6,13 +6,13 @@
 
 #include "sair/analysis/nests.h"
 
-static int layout_rank(const Node *node) { return node->rank + node->loop_count; }
+static int layout_rank(const PlanNode *node) { return node->rank + node->loop_count; }
 
-static const Expr *loop_in_layout(const Plan *plan, const Node *node, int depth) {
+static const Expr *loop_in_layout(const Plan *plan, const PlanNode *node, int depth) {
   return loop_repeats(node, depth) ? expr_dim(plan->context, node->rank + depth) : node->iters->exprs[depth];
 }
 
-const Mapping *layout_read(const Plan *plan, const Node *node, const Attr *named) {
+const Mapping *layout_read(const Plan *plan, const PlanNode *node, const Attr *named) {
   int count = named->mapping->domain_rank;
   const Expr **loops = ARENA_NEW(plan->arena, const Expr *, count);
   for (int i = 0; i < count; i++)
@@ -21,12 +21,12 @@ const Mapping *layout_read(const Plan *plan, const Node *node, const Attr *named
   return mapping_compose(plan->context, mapping_make(plan->context, layout_rank(node), loops, count), named->mapping);
 }
 
-const Mapping *layout_over_loops(const Plan *plan, const Node *node, const Mapping *layout) {
+const Mapping *layout_over_loops(const Plan *plan, const PlanNode *node, const Mapping *layout) {
   const Mapping *loops = mapping_identity(plan->context, node->loop_count, node->loop_count);
   return mapping_compose(plan->context, nest_append(plan->context, node->point, loops), layout);
 }
 
-const Attr *layout_attr(const Plan *plan, const Node *node, const Mapping *layout) {
+const Attr *layout_attr(const Plan *plan, const PlanNode *node, const Mapping *layout) {
   const Mapping *index = layout_over_loops(plan, node, layout);
   uint64_t used = mapping_dims(index);
   const char **names = ARENA_NEW(plan->arena, const char *, node->loop_count);
@@ -40,15 +40,15 @@ const Attr *layout_attr(const Plan *plan, const Node *node, const Mapping *layou
   return attr_named_mapping(plan->context, names, mapping_compose(plan->context, from_names, index));
 }
 
-const Mapping *layout_of_memref(const Plan *plan, const Node *node) {
+const Mapping *layout_of_memref(const Plan *plan, const PlanNode *node) {
   const Mapping *all = mapping_identity(plan->context, node->rank, node->rank);
   return mapping_make(plan->context, layout_rank(node), all->exprs + node->parallel_rank,
                       node->rank - node->parallel_rank);
 }
 
 // From the dimensions of the user's layouts to those of the producer's, through the first `common` loops.
-static const Mapping *translation(const Plan *plan, const Read *read, int common) {
-  const Node *producer = read_producer(read);
+static const Mapping *translation(const Plan *plan, const PlanRead *read, int common) {
+  const PlanNode *producer = read_producer(read);
   const Expr **exprs = ARENA_NEW(plan->arena, const Expr *, layout_rank(producer));
   for (int i = 0; i < layout_rank(producer); i++) {
     int depth = i - producer->rank;
@@ -62,19 +62,19 @@ static const Mapping *translation(const Plan *plan, const Read *read, int common
   return mapping_make(plan->context, layout_rank(read->user), exprs, layout_rank(producer));
 }
 
-const Mapping *layout_for_user(const Plan *plan, const Read *read, const Mapping *layout) {
+const Mapping *layout_for_user(const Plan *plan, const PlanRead *read, const Mapping *layout) {
   int common = common_loop_count(read->user, read_producer(read));
   return mapping_compose(plan->context, translation(plan, read, common), layout);
 }
 
-const Mapping *layout_for_producer(const Plan *plan, const Read *read, const Mapping *layout) {
+const Mapping *layout_for_producer(const Plan *plan, const PlanRead *read, const Mapping *layout) {
   int common = common_loop_count(read->user, read_producer(read));
   const Mapping *inverse = mapping_invert(plan->context, translation(plan, read, common));
   if (!inverse) inverse = mapping_invert(plan->context, translation(plan, read, 0));
   return mapping_compose(plan->context, inverse, layout);
 }
 
-const Mapping *live_part(const Plan *plan, const Node *node, int depth, uint64_t ignored) {
+const Mapping *live_part(const Plan *plan, const PlanNode *node, int depth, uint64_t ignored) {
   const Mapping *rest = nest_remainder(plan->context, nest_prefix(plan->context, node->iters, depth));
   if (!rest && !mapping_contains(node->point, EXPR_NONE))
     rest = mapping_make(plan->context, node->rank, node->iters->exprs + depth, node->loop_count - depth);
@@ -86,14 +86,14 @@ const Mapping *live_part(const Plan *plan, const Node *node, int depth, uint64_t
   return mapping_make(plan->context, node->rank, live, count);
 }
 
-const Mapping *live_part_of_read(const Plan *plan, const Read *read) {
-  const Node *producer = read_producer(read);
+const Mapping *live_part_of_read(const Plan *plan, const PlanRead *read) {
+  const PlanNode *producer = read_producer(read);
   uint64_t ignored = node_is_projection(producer) ? second_dims(producer) : 0;
   if (producer->kind == OP_FROM_MEMREF) ignored = first_dims(producer->parallel_rank);
   return live_part(plan, producer, common_loop_count(read->user, producer), ignored);
 }
 
-const Mapping *live_part_carried(const Plan *plan, const Node *node) {
+const Mapping *live_part_carried(const Plan *plan, const PlanNode *node) {
   return live_part(plan, node, node->outer_count, second_dims(node));
 }
 
@@ -111,26 +111,29 @@ const Expr *iteration_key(const Plan *plan, const Mapping *index, int depth) {
   return expr_simplify(plan->context, inverse->exprs[depth]);
 }
 
-static Access access_at(const Plan *plan, Result *result, const Node *node, const Mapping *layout) {
-  return (Access){result, result->buffer, layout_over_loops(plan, node, layout)};
+static StorageAccess access_at(const Plan *plan, PlanResult *result, const PlanNode *node, const Mapping *layout) {
+  return (StorageAccess){result, result->buffer, layout_over_loops(plan, node, layout)};
 }
 
-Access read_access(const Plan *plan, const Read *read) {
+StorageAccess read_access(const Plan *plan, const PlanRead *read) {
   return access_at(plan, read->result, read->user, layout_for_user(plan, read, read->result->layout));
 }
 
-Access write_access(const Plan *plan, Result *result) { return access_at(plan, result, result->node, result->layout); }
+StorageAccess write_access(const Plan *plan, PlanResult *result) {
+  return access_at(plan, result, result->node, result->layout);
+}
 
-Access bound_access(const Plan *plan, const Span *span, int input) {
-  const Read *read = &span->range->inputs[input];
+StorageAccess bound_access(const Plan *plan, const Span *span, int input) {
+  const PlanRead *read = &span->range->inputs[input];
   const Mapping *element = mapping_compose(plan->context, span->point, read->mapping);
-  return (Access){read->result, read->result->buffer, mapping_compose(plan->context, element, read->result->layout)};
+  return (StorageAccess){read->result, read->result->buffer,
+                         mapping_compose(plan->context, element, read->result->layout)};
 }
 
 // Reads past the end
 
-bool read_may_overrun(const Read *read, int dim) {
-  const Node *range = node_range(read_producer(read), dim);
+bool read_may_overrun(const PlanRead *read, int dim) {
+  const PlanNode *range = node_range(read_producer(read), dim);
   const Expr *entry = read->mapping->exprs[dim];
   if (range->kind == OP_PLACEHOLDER) return false;
   if (entry->kind != EXPR_DIM) return true;
@@ -142,13 +145,13 @@ static bool determines_point(Context *context, const Mapping *mapping) {
   return inverse && !mapping_contains(inverse, EXPR_NONE);
 }
 
-bool bound_is_readable(const Plan *plan, const Node *reader, const Result *bound) {
+bool bound_is_readable(const Plan *plan, const PlanNode *reader, const PlanResult *bound) {
   Context *context = plan->context;
-  const Node *producer = bound->node;
+  const PlanNode *producer = bound->node;
   const Buffer *buffer = bound->buffer;
   if (buffer && buffer->writes.count > node_computes(producer)) return false; // Another op may have overwritten it.
   int shared = common_loop_count(reader, producer);
-  if (shared >= node_home(producer)) return true;
+  if (shared >= node_finished_depth(producer)) return true;
   if (!buffer || !node_is_in(reader, buffer->scope)) return false;
   const Mapping *layout = mapping_resize(context, bound->layout, producer->rank);
   return determines_point(context, layout) ||

@@ -13,7 +13,7 @@ Plan *plan_build(Context *context, Arena *arena, Op *program) {
   plan_reductions(plan);
   if (!check_loops(plan) || !plan_classes(plan, PINS_IF_NAMED) || !plan_buffers(plan) || !check_storage(plan))
     return NULL;
-  TouchList accesses = touches_of_plan(plan);
+  BodyAccessList accesses = body_accesses_of_plan(plan);
   VEC_EACH (buffer, plan->buffers)
     if (!check_updates(plan, *buffer) || !check_boundary(plan, *buffer, accesses)) return NULL;
   return check_effects(plan) ? plan : NULL;
@@ -40,11 +40,11 @@ bool verify_module(Context *context, Op *module) {
   return are_legal;
 }
 
-static bool writes_are_independent(const Plan *plan, const Loop *loop) {
+static bool writes_are_independent(const Plan *plan, const PlanLoop *loop) {
   Map checked = {.arena = plan->arena};
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
-    const Node *node = plan->sequence.items[i];
-    for (const Result *result = node->results; result < node->results + node->result_count; result++) {
+    const PlanNode *node = plan->sequence.items[i];
+    for (const PlanResult *result = node->results; result < node->results + node->result_count; result++) {
       if (!result->buffer || map_get(&checked, result->buffer)) continue;
       map_put(&checked, result->buffer, result);
       if (!check_no_race(plan, result->buffer)) return false;
@@ -53,8 +53,8 @@ static bool writes_are_independent(const Plan *plan, const Loop *loop) {
   return true;
 }
 
-bool loop_may_be_marked(const Plan *plan, const Loop *asked) {
-  Loop *loop = plan->loops.items[asked->id];
+bool loop_may_be_marked(const Plan *plan, const PlanLoop *asked) {
+  PlanLoop *loop = plan->loops.items[asked->id];
   int diagnostic_count = plan->context->diags->count;
   bool was_parallel = loop->parallel;
   loop->parallel = true;

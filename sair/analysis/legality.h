@@ -50,7 +50,7 @@ bool check_storage(const Plan *plan);
 // Checks that the values in one buffer neither overwrite each other too soon, nor race.
 bool check_updates(const Plan *plan, const Buffer *buffer);
 // Checks that bodies keep clear of an external buffer while it is in use. `accesses` are those of the whole plan.
-bool check_boundary(const Plan *plan, const Buffer *buffer, TouchList accesses);
+bool check_boundary(const Plan *plan, const Buffer *buffer, BodyAccessList accesses);
 // Checks what repeated and marked loops do to carried values, and to the memory that bodies access.
 bool check_effects(const Plan *plan);
 // Warns where legal loops may change the order of conflicting accesses to memory.
@@ -59,21 +59,21 @@ void warn_of_reordered_effects(const Plan *plan);
 // The rule `independent-iterations` has two parts. The first checks one buffer in all marked loops, and the second
 // checks all but the buffers in one marked loop.
 bool check_no_race(const Plan *plan, const Buffer *buffer);
-bool check_marked_loop(const Plan *plan, const Loop *loop);
-static inline const char *mark_name(const Loop *loop) { return loop->parallel ? "parallel" : "vectorize"; }
+bool check_marked_loop(const Plan *plan, const PlanLoop *loop);
+static inline const char *mark_name(const PlanLoop *loop) { return loop->parallel ? "parallel" : "vectorize"; }
 
 // Questions for those who make decisions. These report nothing.
 
 // Whether a loop of a complete plan could be marked `vectorize` or `parallel`, with its storage as it is.
-bool loop_may_be_marked(const Plan *plan, const Loop *loop);
+bool loop_may_be_marked(const Plan *plan, const PlanLoop *loop);
 // Whether `loop` does nothing with the array of `scatter` but update it by the same operator, and so may have private
 // copies of it.
-bool loop_only_updates(const Plan *plan, const Loop *loop, const Touch *scatter);
+bool loop_only_updates(const Plan *plan, const PlanLoop *loop, const BodyAccess *scatter);
 // Whether the size of a buffer's dimension is known where the buffer is allocated.
 bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim);
 // The `expansion` of a compute op; null for `map_reduce`.
 const char *default_expansion(OpKind kind);
 // The dimensions of the result that the user's sequential or projected dimensions select.
-uint64_t carried_dims(const Read *read);
+uint64_t carried_dims(const PlanRead *read);
 // Whether `result` is the next value of a reduction, and `loop` one of that reduction's sequential loops.
-bool is_split_reduction(const Result *result, const Loop *loop);
+bool is_split_reduction(const PlanResult *result, const PlanLoop *loop);

@@ -8,17 +8,17 @@
 
 // The loops that must have started, and ended, before a node's value can be used.
 typedef struct {
-  const Loop *started, *ended;
-  const Node *finisher; // The `proj_last` that needs `ended` to end.
-  uint64_t late;        // The dimensions whose elements are finished only once `ended` has ended.
+  const PlanLoop *started, *ended;
+  const PlanNode *finisher; // The `proj_last` that needs `ended` to end.
+  uint64_t late;            // The dimensions whose elements are finished only once `ended` has ended.
 } LoopWait;
 
-static bool loop_contains(const Loop *outer, const Loop *inner) {
+static bool loop_contains(const PlanLoop *outer, const PlanLoop *inner) {
   while (inner && inner->depth > outer->depth) inner = inner->parent;
   return inner == outer;
 }
 
-static LoopWait own_wait(const Node *node) {
+static LoopWait own_wait(const PlanNode *node) {
   LoopWait wait = {.started = node->loop_count ? node->loops[node->loop_count - 1] : NULL};
   if (node->kind != OP_PROJ_LAST || node->outer_count == node->loop_count) return wait;
   wait.ended = node->loops[node->outer_count];
@@ -27,7 +27,7 @@ static LoopWait own_wait(const Node *node) {
   return wait;
 }
 
-static bool ends_later(const Loop *a, const Loop *b) {
+static bool ends_later(const PlanLoop *a, const PlanLoop *b) {
   return !b || a->last->sequence > b->last->sequence || (a->last == b->last && a->depth < b->depth);
 }
 
@@ -51,17 +51,17 @@ static LoopWait *find_waits(const Plan *plan) {
   return waits;
 }
 
-static bool has_instance(const Node *node) {
+static bool has_instance(const PlanNode *node) {
   const Attr *instances = op_attr(node->op, "instances");
   return node->is_copy || (instances && instances->count);
 }
 
 // The rule `contiguous-loop`. An op that has an instance but no loops is outside all loops, and so would interrupt this
 // one.
-static bool check_uninterrupted(const Plan *plan, const Loop *loop) {
-  const Node *intruder = NULL;
+static bool check_uninterrupted(const Plan *plan, const PlanLoop *loop) {
+  const PlanNode *intruder = NULL;
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
-    const Node *node = plan->sequence.items[i];
+    const PlanNode *node = plan->sequence.items[i];
     if (!node->has_loops && has_instance(node)) intruder = node;
     if (!node->has_loops || !intruder) continue;
     NODE_ERROR(plan, node, "loop \"%s\" has already ended: the ops in a loop must be neighbours in the sequence",
@@ -72,8 +72,8 @@ static bool check_uninterrupted(const Plan *plan, const Loop *loop) {
 }
 
 // The rule `bounds-before-loop`. A bound that has no loops yet can still be moved out.
-static bool check_bounds_come_first(const Plan *plan, const Loop *loop) {
-  const Node *range = loop->span.range;
+static bool check_bounds_come_first(const Plan *plan, const PlanLoop *loop) {
+  const PlanNode *range = loop->span.range;
   if (!range || range->sequence < loop->first->sequence) return true;
   if (!has_instance(plan->sequence.items[range->sequence])) return true;
   NODE_ERROR(plan, loop->first, "%s is in loop \"%s\", whose bounds are not known until later",
@@ -81,14 +81,14 @@ static bool check_bounds_come_first(const Plan *plan, const Loop *loop) {
   return NODE_NOTE(plan, range, "the loop runs over this range");
 }
 
-static const char *second_part_name(const Node *node) {
+static const char *second_part_name(const PlanNode *node) {
   if (node->op->kind == OP_MAP_REDUCE) return "reduced";
   if (node->kind == OP_FBY) return "sequential";
   return node_is_projection(node) ? "projected" : "memref";
 }
 
 // The rule `unmixed-loop`.
-static bool check_loops_keep_to_one_part(const Plan *plan, const Node *node) {
+static bool check_loops_keep_to_one_part(const Plan *plan, const PlanNode *node) {
   for (int depth = node->outer_count; depth < node->loop_count; depth++) {
     uint64_t dims = loop_dims(node, depth);
     if ((dims & second_dims(node)) && ((dims & ~second_dims(node)) || loop_repeats(node, depth)))
@@ -100,8 +100,8 @@ static bool check_loops_keep_to_one_part(const Plan *plan, const Node *node) {
 }
 
 // The rule `fby-started`.
-static bool check_started(const Plan *plan, const Read *read, const LoopWait *wait) {
-  const Node *user = read->user;
+static bool check_started(const Plan *plan, const PlanRead *read, const LoopWait *wait) {
+  const PlanNode *user = read->user;
   if (!node_computes(user) || !wait->started || wait->started->first->sequence <= user->sequence) return true;
   NODE_ERROR(plan, user, "%s needs %s before loop \"%s\", which computes it, has started", node_name(plan, user),
              result_name(plan, read->result), wait->started->name);
@@ -109,8 +109,8 @@ static bool check_started(const Plan *plan, const Read *read, const LoopWait *wa
 }
 
 // The rule `same-iteration`.
-static bool check_same_iteration(const Plan *plan, const Read *read) {
-  const Node *user = read->user, *producer = read_producer(read);
+static bool check_same_iteration(const Plan *plan, const PlanRead *read) {
+  const PlanNode *user = read->user, *producer = read_producer(read);
   int common = common_loop_count(user, producer);
   for (int depth = 0; depth < common; depth++) {
     if (node_is_projection(producer) && (loop_dims(producer, depth) & second_dims(producer))) continue;
@@ -128,9 +128,9 @@ static bool check_same_iteration(const Plan *plan, const Read *read) {
 
 // The rule `same-iteration`, through nested projections. The outer projection lacks the inner loops of a `proj_any`
 // below it, yet the reader may lie in those loops.
-static bool check_through_projections(const Plan *plan, Read read) {
+static bool check_through_projections(const Plan *plan, PlanRead read) {
   while (node_computes(read.user) && read.user->loop_count && node_is_projection(read_producer(&read))) {
-    const Read *operand = node_value(read_producer(&read));
+    const PlanRead *operand = node_value(read_producer(&read));
     read.result = operand->result;
     read.mapping = mapping_compose(plan->context, read.mapping, operand->mapping);
     if (read_producer(&read)->kind == OP_PROJ_ANY && !check_same_iteration(plan, &read)) return false;
@@ -139,7 +139,7 @@ static bool check_through_projections(const Plan *plan, Read read) {
 }
 
 // The rule `reduction-finished`.
-static bool check_finished(const Plan *plan, const Read *read, const LoopWait *wait) {
+static bool check_finished(const Plan *plan, const PlanRead *read, const LoopWait *wait) {
   if (!wait->ended || !node_is_in(read->user, wait->ended)) return true;
   NODE_ERROR(plan, read->user, "%s needs %s inside loop \"%s\", but it is final only after that loop",
              node_name(plan, read->user), result_name(plan, wait->finisher->results), wait->ended->name);
@@ -147,15 +147,15 @@ static bool check_finished(const Plan *plan, const Read *read, const LoopWait *w
 }
 
 // The user's dimensions that cannot begin without this operand.
-static uint64_t dims_waiting_for(const Read *read) {
-  const Node *user = read->user;
+static uint64_t dims_waiting_for(const PlanRead *read) {
+  const PlanNode *user = read->user;
   if (read < user->inputs) return UINT64_C(1) << (read - user->dims);
   return read == user->inputs && (user->kind == OP_FBY || node_is_external(user)) ? second_dims(user) : 0;
 }
 
 // The rule `init-outside`.
-static bool check_starts_outside(const Plan *plan, const Read *read, const LoopWait *wait) {
-  const Node *user = read->user;
+static bool check_starts_outside(const Plan *plan, const PlanRead *read, const LoopWait *wait) {
+  const PlanNode *user = read->user;
   for (int depth = 0; wait->started && depth < user->loop_count; depth++) {
     if (!(loop_dims(user, depth) & dims_waiting_for(read)) || !loop_contains(user->loops[depth], wait->started))
       continue;
@@ -166,7 +166,7 @@ static bool check_starts_outside(const Plan *plan, const Read *read, const LoopW
   return true;
 }
 
-static bool check_operands(const Plan *plan, const Node *node, const LoopWait *waits) {
+static bool check_operands(const Plan *plan, const PlanNode *node, const LoopWait *waits) {
   FOR_EACH_OPERAND (read, node) {
     const LoopWait *wait = &waits[read_producer(read)->id];
     if (rule_applies(plan->context, RULE_FBY_STARTED) && !check_started(plan, read, wait)) return false;
@@ -182,8 +182,8 @@ static bool check_operands(const Plan *plan, const Node *node, const LoopWait *w
 }
 
 // The rule `step-finished`.
-static bool check_carried_value_is_ready(const Plan *plan, const Node *fby, const LoopWait *waits) {
-  const Read *value = node_value(fby);
+static bool check_carried_value_is_ready(const Plan *plan, const PlanNode *fby, const LoopWait *waits) {
+  const PlanRead *value = node_value(fby);
   const LoopWait *wait = &waits[read_producer(value)->id];
   if (!(dims_through(value->mapping, wait->late) & second_dims(fby))) return true;
   NODE_ERROR(plan, fby, "%s carries %s along a dimension whose loop is inside the one that finishes that value",
@@ -191,26 +191,26 @@ static bool check_carried_value_is_ready(const Plan *plan, const Node *fby, cons
   return NODE_NOTE(plan, read_producer(value), "the carried value is defined here");
 }
 
-static bool report_reordered(const Plan *plan, const Node *fby, const char *why) {
-  const Node *producer = read_producer(node_value(fby));
+static bool report_reordered(const Plan *plan, const PlanNode *fby, const char *why) {
+  const PlanNode *producer = read_producer(node_value(fby));
   NODE_ERROR(plan, producer, "the loops take the %s dimensions of %s out of order, %s", second_part_name(fby),
              node_name(plan, fby), why);
   return producer->op != fby->op && NODE_NOTE(plan, fby, "the value is carried here");
 }
 
-static bool is_reordered(const Node *node) { return !nest_keeps_order(node->iters, second_dims(node)); }
+static bool is_reordered(const PlanNode *node) { return !nest_keeps_order(node->iters, second_dims(node)); }
 
 // The rule `sequential-order`.
-static bool check_carried_order(const Plan *plan, const Node *fby) {
+static bool check_carried_order(const Plan *plan, const PlanNode *fby) {
   if (!is_reordered(fby) || !fby->results[0].reads.count) return true;
   if (fby->reduction && fby->reduction->kind == REDUCTION_PLAIN) return true;
   return report_reordered(plan, fby, "which only a sum, a product, a minimum, a maximum or a bitwise fold allows");
 }
 
 // The rule `sequential-order`, for a projection. In a rectangle, any order ends at the same point.
-static bool check_last_point(const Plan *plan, const Node *projection) {
+static bool check_last_point(const Plan *plan, const PlanNode *projection) {
   if (!is_reordered(projection)) return true;
-  const Node *start = projection_start(plan, projection);
+  const PlanNode *start = projection_start(plan, projection);
   if (start && start->reduction) return true;
   for (int dim = projection->parallel_rank; dim < projection->rank; dim++)
     if (mapping_dims(projection->dims[dim].mapping) & second_dims(projection))
@@ -219,9 +219,9 @@ static bool check_last_point(const Plan *plan, const Node *projection) {
 }
 
 // The rule `update-once`, in any storage. A step cannot be taken again once the carried value has moved on.
-static bool check_steps_are_taken_once(const Plan *plan, const Node *fby) {
-  const Node *producer = read_producer(node_value(fby));
-  const Node *stepper = fby->op->kind == OP_MAP_REDUCE ? producer : fby;
+static bool check_steps_are_taken_once(const Plan *plan, const PlanNode *fby) {
+  const PlanNode *producer = read_producer(node_value(fby));
+  const PlanNode *stepper = fby->op->kind == OP_MAP_REDUCE ? producer : fby;
   for (int depth = fby->outer_count; second_dims(fby) && depth < stepper->loop_count; depth++)
     if (loop_repeats(stepper, depth) && fby->results[0].reads.count)
       return NODE_ERROR(plan, producer,
@@ -230,7 +230,7 @@ static bool check_steps_are_taken_once(const Plan *plan, const Node *fby) {
   return true;
 }
 
-static bool check_node(const Plan *plan, const Node *node, const LoopWait *waits) {
+static bool check_node(const Plan *plan, const PlanNode *node, const LoopWait *waits) {
   if (!check_loops_keep_to_one_part(plan, node) || !check_operands(plan, node, waits)) return false;
   if (node->kind != OP_FBY) return true;
   if (rule_applies(plan->context, RULE_STEP_FINISHED) && !check_carried_value_is_ready(plan, node, waits)) return false;

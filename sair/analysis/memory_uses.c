@@ -67,7 +67,7 @@ static int depth_in_block(const Block *block) {
   return depth;
 }
 
-static int variable_depth(const Space *space, const void *variable) {
+static int variable_depth(const IndexSpace *space, const void *variable) {
   (void)space;
   const Use *coordinate = as_coordinate(variable);
   if (coordinate) return depth_in_block(coordinate->owner->block) + use_index(coordinate);
@@ -115,7 +115,7 @@ static bool find_bound(const Op *range, int input, const Use *coordinate, Linear
   return find_computed_bound(given.value, coordinate->owner, &(Mapping){.exprs = exprs}, bound);
 }
 
-static void define_coordinate(const Use *coordinate, Definition *definition) {
+static void define_coordinate(const Use *coordinate, VariableDefinition *definition) {
   const Value *range = coordinate->value;
   definition->range = (Range){-FARTHEST_COORDINATE, FARTHEST_COORDINATE};
   if (value_is(range, OP_STATIC_RANGE)) definition->range = (Range){0, range->type->bound - 1};
@@ -129,7 +129,7 @@ static void define_coordinate(const Use *coordinate, Definition *definition) {
     definition->right = linear_constant(FARTHEST_COORDINATE);
 }
 
-static void variable_define(const Space *space, const void *variable, Definition *definition) {
+static void variable_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   (void)space;
   const Use *coordinate = as_coordinate(variable);
   if (coordinate) {
@@ -144,7 +144,7 @@ static void variable_define(const Space *space, const void *variable, Definition
     if (!translate(&definition->operands[i], linear_whole)) definition->kind = VARIABLE_FREE;
 }
 
-const Space program_space = {.depth = variable_depth, .define = variable_define};
+const IndexSpace program_space = {.depth = variable_depth, .define = variable_define};
 
 // Memory is indexed by positions, which count from the start of each range.
 static bool find_position(const Op *op, int dim, Linear *position) {
@@ -227,8 +227,8 @@ Range memory_uses_distance(const MemoryUse *from, const MemoryUse *to, const Val
   bool are_comparable =
       subscripts_are_comparable(from, to) && !(index && op_defines_inside(loop_of_index(index), from->memref));
   int rank = are_comparable ? (int)from->memref->type->rank : 0;
-  Reference a = {&program_space, rank, from->subscripts, from->subscripts, from->writes};
-  Reference b = {&program_space, rank, to->subscripts, to->subscripts, to->writes};
+  ArrayReference a = {&program_space, rank, from->subscripts, from->subscripts, from->writes};
+  ArrayReference b = {&program_space, rank, to->subscripts, to->subscripts, to->writes};
   int depth = index ? variable_depth(&program_space, index) : depth_in_block(from->op->block);
   return dependence_range(&a, &b, depth, asked, givens, given_count);
 }

@@ -7,7 +7,7 @@
 
 // The space whose variables are the coordinates of ops, the values in their bodies, and the values around their
 // programs. It assumes that no coordinate, and no row of a pipeline, lies beyond ±FARTHEST_COORDINATE.
-extern const Space program_space;
+extern const IndexSpace program_space;
 #define FARTHEST_COORDINATE (INT64_C(1) << 62)
 
 Linear coordinate_of(const Op *op, int dim);

@@ -70,10 +70,10 @@ bool nest_keeps_order(const Mapping *nest, uint64_t dims) {
   return true;
 }
 
-Span *domain_spans(const Plan *plan, const Node *node) {
+Span *domain_spans(const Plan *plan, const PlanNode *node) {
   Span *spans = ARENA_NEW(plan->arena, Span, node->rank);
   for (int dim = 0; dim < node->rank; dim++) {
-    Node *range = node_range(node, dim);
+    PlanNode *range = node_range(node, dim);
     const Type *type = range->results[0].value->type;
     const Mapping *point = node->dims[dim].mapping;
     if (range->kind == OP_DYN_RANGE) spans[dim] = (Span){range, point, NULL, dyn_range_step(range->op), DYNAMIC};
@@ -83,7 +83,7 @@ Span *domain_spans(const Plan *plan, const Node *node) {
   return spans;
 }
 
-Span *loop_spans(const Plan *plan, const Loop *loop, int extra) {
+Span *loop_spans(const Plan *plan, const PlanLoop *loop, int extra) {
   Span *spans = ARENA_NEW(plan->arena, Span, loop->depth + 1 + extra);
   for (; loop->parent; loop = loop->parent) spans[loop->depth] = loop->span;
   return spans;

@@ -24,9 +24,9 @@ typedef struct {
 } SpanFrame;
 
 // The span of each dimension of a node. A placeholder's is not settled.
-Span *domain_spans(const Plan *plan, const Node *node);
+Span *domain_spans(const Plan *plan, const PlanNode *node);
 // The ranges of `loop` and of those around it, outermost first, with room for `extra` more.
-Span *loop_spans(const Plan *plan, const Loop *loop, int extra);
+Span *loop_spans(const Plan *plan, const PlanLoop *loop, int extra);
 // Sets `*span` to the range of `expr`. Returns why it has none here, or null.
 const char *span_of(const SpanFrame *frame, const Expr *expr, Span *span);
 bool spans_equal(const Span *a, const Span *b);

@@ -67,7 +67,7 @@ bool op_may_move_before(const Pipeline *pipeline, const Op *op, const MemoryUses
 // The rules
 
 // Whether one dependence keeps the rule `independent-strips`.
-bool strips_keep(const StageDependence *dependence);
+bool strips_preserve(const StageDependence *dependence);
 // Builds and checks the pipeline that starts with the stage `first`. Needs `summarize_functions`.
 bool pipeline_build(Pipeline *pipeline, Context *context, Arena *arena, Op *first);
 // Builds and checks all pipelines inside `root`, and adds them to `found`.

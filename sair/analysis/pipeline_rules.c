@@ -212,7 +212,7 @@ static bool overlaps(const PipelineStage *stage) {
 static bool stays_in_strip(const StageDependence *d) { return !is_private(d->from) || d->earlier == d->later; }
 
 // Each strip has windows of its own, and computes all that it reads from them. In other memory, strips never meet.
-bool strips_keep(const StageDependence *d) {
+bool strips_preserve(const StageDependence *d) {
   StageDecision writer = stage_decision(d->earlier->loops[0]), reader = stage_decision(d->later->loops[0]);
   Range rows = d->rows[0];
   if (stays_in_strip(d))
@@ -222,7 +222,7 @@ bool strips_keep(const StageDependence *d) {
 }
 
 static bool check_strips(const Pipeline *pipeline, const StageDependence *d) {
-  if (strips_keep(d)) return true;
+  if (strips_preserve(d)) return true;
   const Op *loop = d->earlier->loops[0];
   StageDecision reader = stage_decision(d->later->loops[0]);
   const char *name = reader.shared.name;

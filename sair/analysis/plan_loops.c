@@ -5,24 +5,24 @@
 #include "sair/analysis/legality.h"
 #include "sair/analysis/nests.h"
 
-static Loop *open_loop(Plan *plan, Loop *parent, const LoopDecision *decision, Node *first) {
-  Loop *loop = ARENA_NEW(plan->arena, Loop, 1);
-  *loop = (Loop){.name = decision->name,
-                 .parent = parent,
-                 .depth = parent->depth + 1,
-                 .id = plan->loops.count,
-                 .unroll = decision->unroll,
-                 .vectorize = decision->vectorize,
-                 .parallel = decision->parallel,
-                 .align = decision->align,
-                 .private_copies = decision->private_copies,
-                 .first = first};
+static PlanLoop *open_loop(Plan *plan, PlanLoop *parent, const LoopDecision *decision, PlanNode *first) {
+  PlanLoop *loop = ARENA_NEW(plan->arena, PlanLoop, 1);
+  *loop = (PlanLoop){.name = decision->name,
+                     .parent = parent,
+                     .depth = parent->depth + 1,
+                     .id = plan->loops.count,
+                     .unroll = decision->unroll,
+                     .vectorize = decision->vectorize,
+                     .parallel = decision->parallel,
+                     .align = decision->align,
+                     .private_copies = decision->private_copies,
+                     .first = first};
   VEC_PUSH(plan->arena, &plan->loops, loop);
   VEC_PUSH(plan->arena, &parent->body, (PlanStatement){.loop = loop});
   return loop;
 }
 
-static const char *differing_mark(const Loop *loop, const LoopDecision *decision) {
+static const char *differing_mark(const PlanLoop *loop, const LoopDecision *decision) {
   if (loop->unroll != decision->unroll) return "unroll";
   if (loop->vectorize != decision->vectorize) return "vectorize";
   if (loop->align != decision->align) return "align";
@@ -30,11 +30,11 @@ static const char *differing_mark(const Loop *loop, const LoopDecision *decision
   return loop->parallel != decision->parallel ? "parallel" : NULL;
 }
 
-static const char *place_spelling(const Plan *plan, const Loop *parent) {
+static const char *place_spelling(const Plan *plan, const PlanLoop *parent) {
   return parent->parent ? arena_printf(plan->arena, "directly inside \"%s\"", parent->name) : "outermost";
 }
 
-static bool check_same_loop(const Plan *plan, const Node *node, const Loop *parent, const Loop *loop) {
+static bool check_same_loop(const Plan *plan, const PlanNode *node, const PlanLoop *parent, const PlanLoop *loop) {
   if (loop->parent != parent) {
     NODE_ERROR(plan, node, "loop \"%s\" is %s here, but a name stands for one loop", loop->name,
                place_spelling(plan, parent));
@@ -51,7 +51,7 @@ static bool check_same_loop(const Plan *plan, const Node *node, const Loop *pare
   return NODE_NOTE(plan, loop->last, "the loop ends with this op");
 }
 
-static void set_iters(const Plan *plan, Node *node, const Mapping *iters) {
+static void set_iters(const Plan *plan, PlanNode *node, const Mapping *iters) {
   node->iters = iters;
   node->loop_count = iters->count;
   node->point = mapping_invert(plan->context, iters);
@@ -60,14 +60,14 @@ static void set_iters(const Plan *plan, Node *node, const Mapping *iters) {
     node->outer_count++;
 }
 
-static bool place_in_tree(Plan *plan, Map *by_name, Node *node) {
+static bool place_in_tree(Plan *plan, Map *by_name, PlanNode *node) {
   const Decisions *decisions = &node->decisions;
   node->has_loops = true;
-  node->loops = ARENA_NEW(plan->arena, Loop *, decisions->loop_count);
+  node->loops = ARENA_NEW(plan->arena, PlanLoop *, decisions->loop_count);
   set_iters(plan, node, nest_of_loops(plan->context, node->rank, decisions->loops, decisions->loop_count));
-  Loop *parent = plan->root;
+  PlanLoop *parent = plan->root;
   for (int depth = 0; depth < decisions->loop_count; depth++) {
-    Loop *loop = map_get(by_name, decisions->loops[depth].name);
+    PlanLoop *loop = map_get(by_name, decisions->loops[depth].name);
     if (loop && !check_same_loop(plan, node, parent, loop)) return false;
     if (!loop) loop = open_loop(plan, parent, &decisions->loops[depth], node);
     map_put(by_name, loop->name, loop);
@@ -78,8 +78,8 @@ static bool place_in_tree(Plan *plan, Map *by_name, Node *node) {
   return true;
 }
 
-static bool report_other_range(const Plan *plan, const Loop *loop, const Node *first_with_range, const Node *node,
-                               Span span) {
+static bool report_other_range(const Plan *plan, const PlanLoop *loop, const PlanNode *first_with_range,
+                               const PlanNode *node, Span span) {
   const char *here = span_spelling(plan, &span), *there = span_spelling(plan, &loop->span);
   if (span.range == loop->span.range && span.step == loop->span.step)
     there = arena_printf(plan->arena, "%s, with bounds that follow another loop", there);
@@ -88,11 +88,11 @@ static bool report_other_range(const Plan *plan, const Loop *loop, const Node *f
   return NODE_NOTE(plan, first_with_range, "here it runs over %s", there);
 }
 
-static bool settle_span(const Plan *plan, Loop *loop) {
+static bool settle_span(const Plan *plan, PlanLoop *loop) {
   SpanFrame frame = {.context = plan->context, .outer = loop_spans(plan, loop->parent, 0), .depth = loop->depth};
-  const Node *first_with_range = NULL;
+  const PlanNode *first_with_range = NULL;
   for (int i = loop->first->sequence; i <= loop->last->sequence; i++) {
-    const Node *node = plan->sequence.items[i];
+    const PlanNode *node = plan->sequence.items[i];
     if (!node_is_in(node, loop)) continue;
     frame.sources = domain_spans(plan, node);
     frame.rename = node->point;
@@ -112,14 +112,14 @@ static bool settle_span(const Plan *plan, Loop *loop) {
 }
 
 // The operand that a node inherits its loops from, or null.
-static const Read *loop_source(const Node *node) {
+static const PlanRead *loop_source(const PlanNode *node) {
   if (node_is_carried(node)) return node_value(node);
   return node_is_external(node) ? &node->inputs[0] : NULL;
 }
 
-static void inherit_loops(const Plan *plan, Node *node) {
-  const Read *read = loop_source(node);
-  const Node *producer = read_producer(read);
+static void inherit_loops(const Plan *plan, PlanNode *node) {
+  const PlanRead *read = loop_source(node);
+  const PlanNode *producer = read_producer(read);
   if (!producer->has_loops) return;
   int count = node_is_projection(producer) ? producer->outer_count : producer->loop_count;
   const Mapping *iters =
@@ -140,9 +140,9 @@ static void inherit_loops(const Plan *plan, Node *node) {
 // An `fby` inherits from a node that may come later, so each chain of such operands is followed to its end first.
 static void inherit_all_loops(const Plan *plan) {
   bool *is_seen = ARENA_NEW(plan->arena, bool, plan->nodes.count);
-  NodeList chain = {0};
+  PlanNodeList chain = {0};
   VEC_EACH (start, plan->nodes) {
-    for (Node *node = *start; loop_source(node) && !is_seen[node->id]; node = read_producer(loop_source(node))) {
+    for (PlanNode *node = *start; loop_source(node) && !is_seen[node->id]; node = read_producer(loop_source(node))) {
       is_seen[node->id] = true;
       VEC_PUSH(plan->arena, &chain, node);
     }
@@ -151,7 +151,7 @@ static void inherit_all_loops(const Plan *plan) {
 }
 
 bool plan_loops(Plan *plan) {
-  plan->root = ARENA_NEW(plan->arena, Loop, 1);
+  plan->root = ARENA_NEW(plan->arena, PlanLoop, 1);
   plan->root->depth = plan->root->id = -1;
   Map by_name = {.arena = plan->arena};
   VEC_EACH (node, plan->nodes) {
@@ -169,22 +169,22 @@ bool plan_loops(Plan *plan) {
 // Reductions. An `fby` is one if a single map reads it and gives its next value, and nobody sees any value but the
 // last. Only then is the order in which the loops combine its terms invisible.
 
-uint64_t carried_dims(const Read *read) {
+uint64_t carried_dims(const PlanRead *read) {
   uint64_t dims = 0;
   for (int i = 0; i < read->mapping->count; i++)
     if (expr_dims(read->mapping->exprs[i]) & second_dims(read->user)) dims |= UINT64_C(1) << i;
   return dims;
 }
 
-bool is_split_reduction(const Result *result, const Loop *loop) {
+bool is_split_reduction(const PlanResult *result, const PlanLoop *loop) {
   VEC_EACH (read, result->carriers)
     if ((*read)->user->reduction && loop_is_sequential(loop, (*read)->user)) return true;
   return false;
 }
 
-static bool only_last_is_used(const Result *next, const Read *value) {
+static bool only_last_is_used(const PlanResult *next, const PlanRead *value) {
   VEC_EACH (read, next->reads) {
-    const Node *user = (*read)->user;
+    const PlanNode *user = (*read)->user;
     if (*read == value) continue;
     if (!read_shares_storage(*read) || *read != node_value(user)) return false;
     bool gives_last = user->kind == OP_PROJ_LAST || (user->kind == OP_FBY && !user->results[0].reads.count);
@@ -194,10 +194,10 @@ static bool only_last_is_used(const Result *next, const Read *value) {
 }
 
 // The input of the map that holds the previous point's `next`, or -1.
-static int find_accumulator(const Plan *plan, const Result *next) {
-  const Node *map = next->node;
+static int find_accumulator(const Plan *plan, const PlanResult *next) {
+  const PlanNode *map = next->node;
   for (int i = 0; i < map->input_count; i++) {
-    const Node *fby = read_producer(&map->inputs[i]);
+    const PlanNode *fby = read_producer(&map->inputs[i]);
     if (fby->kind != OP_FBY || node_value(fby)->result != next || fby->results[0].reads.count != 1) continue;
     const Mapping *round_trip = mapping_compose(plan->context, map->inputs[i].mapping, node_value(fby)->mapping);
     if (fby->rank == map->rank && mapping_is_identity(round_trip) && only_last_is_used(next, node_value(fby))) return i;
@@ -205,21 +205,21 @@ static int find_accumulator(const Plan *plan, const Result *next) {
   return -1;
 }
 
-static bool reads_fby(const Node *map) {
+static bool reads_fby(const PlanNode *map) {
   for (int i = 0; i < map->input_count; i++)
     if (read_producer(&map->inputs[i])->kind == OP_FBY) return true;
   return false;
 }
 
-static void find_reductions(const Plan *plan, const Node *map) {
+static void find_reductions(const Plan *plan, const PlanNode *map) {
   int *accumulators = ARENA_NEW(plan->arena, int, map->result_count);
   for (int i = 0; i < map->result_count; i++)
     accumulators[i] = map->op->kind == OP_MAP_REDUCE ? i : find_accumulator(plan, &map->results[i]);
   const Reduction *reductions = reductions_find(plan->arena, map->op, accumulators);
   for (int i = 0; i < map->result_count; i++) {
     if (reductions[i].kind != REDUCTION_PAYLOAD) continue;
-    const Node *payload = read_producer(&map->inputs[accumulators[i]]);
-    const Node *key = read_producer(&map->inputs[accumulators[reductions[i].key]]);
+    const PlanNode *payload = read_producer(&map->inputs[accumulators[i]]);
+    const PlanNode *key = read_producer(&map->inputs[accumulators[reductions[i].key]]);
     if (payload->parallel_rank != key->parallel_rank || node_value(payload)->mapping != node_value(key)->mapping)
       return;
   }

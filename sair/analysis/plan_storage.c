@@ -19,12 +19,12 @@ typedef struct {
 
 typedef struct {
   Plan *plan;
-  Map buffers;           // By name.
-  Map named;             // The buffers that a `storage` entry names.
-  const int *classes;    // By result.
-  const Node **deciders; // By class: the first node to give it a storage.
-  bool *has_entry;       // By class.
-  ResultList changed;
+  Map buffers;               // By name.
+  Map named;                 // The buffers that a `storage` entry names.
+  const int *classes;        // By result.
+  const PlanNode **deciders; // By class: the first node to give it a storage.
+  bool *has_entry;           // By class.
+  PlanResultList changed;
 } StorageUnifier;
 
 static Buffer *add_buffer(StorageUnifier *unifier, const char *name) {
@@ -45,7 +45,7 @@ static bool add_external_buffers(StorageUnifier *unifier) {
   VEC_EACH (node, plan->nodes)
     if (node_is_external(*node) && (*node)->instance == 0) map_put(&nodes, (*node)->op, *node);
   FOR_EACH_OP (op, op_body(plan->program)) {
-    Node *node = map_get(&nodes, op);
+    PlanNode *node = map_get(&nodes, op);
     if (!node) continue;
     const Buffer *other = map_get(&unifier->buffers, external_name(op));
     if (other) {
@@ -68,11 +68,11 @@ static const int *find_classes(const Plan *plan) {
   return components_number(plan->arena, edges, plan->result_count);
 }
 
-static ClassStorage storage_of(const Result *result) {
+static ClassStorage storage_of(const PlanResult *result) {
   return (ClassStorage){result->space, result->buffer, result->layout};
 }
 
-static bool merge_storage(StorageUnifier *unifier, Result *result, ClassStorage storage) {
+static bool merge_storage(StorageUnifier *unifier, PlanResult *result, ClassStorage storage) {
   if (result->space != SPACE_UNDECIDED && result->buffer != storage.buffer) return false;
   const Mapping *layout = result->layout ? result->layout : storage.layout;
   if (result->layout && storage.layout) {
@@ -87,8 +87,8 @@ static bool merge_storage(StorageUnifier *unifier, Result *result, ClassStorage 
   return true;
 }
 
-static bool propagate_from(StorageUnifier *unifier, const Result *result) {
-  const Node *node = result->node;
+static bool propagate_from(StorageUnifier *unifier, const PlanResult *result) {
+  const PlanNode *node = result->node;
   ClassStorage storage = storage_of(result);
   for (int i = 0; node_is_carried(node) && i < node->input_count; i++) {
     if (result->layout) storage.layout = layout_for_producer(unifier->plan, &node->inputs[i], result->layout);
@@ -106,10 +106,10 @@ static const char *place_name(const Plan *plan, const Buffer *buffer) {
   return buffer ? arena_printf(plan->arena, "\"%s\"", buffer->name) : "a register";
 }
 
-static bool report_conflict(const StorageUnifier *unifier, const Result *result, const Buffer *wanted,
-                            const Node *decider) {
+static bool report_conflict(const StorageUnifier *unifier, const PlanResult *result, const Buffer *wanted,
+                            const PlanNode *decider) {
   const Plan *plan = unifier->plan;
-  const Node *other = unifier->deciders[unifier->classes[result->id]];
+  const PlanNode *other = unifier->deciders[unifier->classes[result->id]];
   const char *name = result_name(plan, result);
   if (result->buffer == wanted)
     NODE_ERROR(plan, result->node, "%s would need two different layouts in %s", name, place_name(plan, wanted));
@@ -121,19 +121,19 @@ static bool report_conflict(const StorageUnifier *unifier, const Result *result,
   return false;
 }
 
-static bool decide_storage(StorageUnifier *unifier, Result *result, ClassStorage storage, const Node *decider) {
-  const Node **first = &unifier->deciders[unifier->classes[result->id]];
+static bool decide_storage(StorageUnifier *unifier, PlanResult *result, ClassStorage storage, const PlanNode *decider) {
+  const PlanNode **first = &unifier->deciders[unifier->classes[result->id]];
   if (!*first) *first = decider;
   bool agrees = merge_storage(unifier, result, storage);
   while (agrees && unifier->changed.count) agrees = propagate_from(unifier, VEC_POP(&unifier->changed));
   return agrees || report_conflict(unifier, result, storage.buffer, decider);
 }
 
-static ClassStorage register_storage(const Plan *plan, const Node *node) {
+static ClassStorage register_storage(const Plan *plan, const PlanNode *node) {
   return (ClassStorage){SPACE_REGISTER, NULL, mapping_make(plan->context, node->rank + node->loop_count, NULL, 0)};
 }
 
-static bool apply_entry(StorageUnifier *unifier, Result *result, const StorageDecision *entry) {
+static bool apply_entry(StorageUnifier *unifier, PlanResult *result, const StorageDecision *entry) {
   if (entry->space == SPACE_UNDECIDED) return true;
   unifier->has_entry[unifier->classes[result->id]] = true;
   ClassStorage storage = register_storage(unifier->plan, result->node);
@@ -146,9 +146,9 @@ static bool apply_entry(StorageUnifier *unifier, Result *result, const StorageDe
   return decide_storage(unifier, result, storage, result->node);
 }
 
-static bool apply_pin(StorageUnifier *unifier, const Node *node, Pins pins) {
+static bool apply_pin(StorageUnifier *unifier, const PlanNode *node, Pins pins) {
   const Plan *plan = unifier->plan;
-  Result *result = node->kind == OP_TO_MEMREF ? node_value(node)->result : node->results;
+  PlanResult *result = node->kind == OP_TO_MEMREF ? node_value(node)->result : node->results;
   ClassStorage storage = register_storage(plan, node);
   if (node_is_external(node)) {
     storage =
@@ -164,7 +164,7 @@ static void forget_storage(Plan *plan) {
   plan->buffers.count = plan->root->buffers.count = 0;
   VEC_EACH (loop, plan->loops) (*loop)->buffers.count = 0;
   VEC_EACH (node, plan->nodes) {
-    for (Result *result = (*node)->results; result < (*node)->results + (*node)->result_count; result++) {
+    for (PlanResult *result = (*node)->results; result < (*node)->results + (*node)->result_count; result++) {
       result->space = SPACE_UNDECIDED;
       result->buffer = NULL;
       result->layout = NULL;
@@ -178,7 +178,7 @@ bool plan_classes(Plan *plan, Pins pins) {
                             .buffers = {.arena = plan->arena},
                             .named = {.arena = plan->arena},
                             .classes = find_classes(plan),
-                            .deciders = ARENA_NEW(plan->arena, const Node *, plan->result_count),
+                            .deciders = ARENA_NEW(plan->arena, const PlanNode *, plan->result_count),
                             .has_entry = ARENA_NEW(plan->arena, bool, plan->result_count)};
   if (!add_external_buffers(&unifier)) return false;
   VEC_EACH (node, plan->sequence)
@@ -194,11 +194,11 @@ bool plan_classes(Plan *plan, Pins pins) {
 // writer's layout gives them a range in the same way as a loop nest does, and the writers must agree.
 
 // The node that first uses the buffer.
-static const Node *first_user(const Buffer *buffer) {
+static const PlanNode *first_user(const Buffer *buffer) {
   return buffer->external ? buffer->external : buffer->results.items[0]->node;
 }
 
-static bool add_result(const Plan *plan, Result *result) {
+static bool add_result(const Plan *plan, PlanResult *result) {
   Buffer *buffer = result->buffer;
   const Type *element = result->value->type->element;
   VEC_PUSH(plan->arena, &buffer->results, result);
@@ -220,7 +220,7 @@ static bool add_result(const Plan *plan, Result *result) {
   return NODE_NOTE(plan, first_user(buffer), "the buffer is first used here");
 }
 
-// Gives the external buffers their types, and one `Memory` to those that may overlap.
+// Gives the external buffers their types, and one `OverlapGroup` to those that may overlap.
 static void group_buffers(const Plan *plan) {
   bool all_may_overlap = false;
   VEC_EACH (buffer, plan->buffers)
@@ -230,34 +230,34 @@ static void group_buffers(const Plan *plan) {
     Buffer *buffer = *entry;
     const void *origin = buffer;
     if (buffer->external) {
-      const Result *memref = buffer->external->inputs[0].result;
+      const PlanResult *memref = buffer->external->inputs[0].result;
       origin = all_may_overlap ? plan : result_origin(memref);
       buffer->element = memref->value->type->element->element;
       buffer->rank = buffer->external->rank - buffer->external->parallel_rank;
     }
     buffer->memory = map_get(&memories, origin);
-    if (!buffer->memory) buffer->memory = ARENA_NEW(plan->arena, Memory, 1);
+    if (!buffer->memory) buffer->memory = ARENA_NEW(plan->arena, OverlapGroup, 1);
     map_put(&memories, origin, buffer->memory);
     VEC_PUSH(plan->arena, &buffer->memory->buffers, buffer);
   }
 }
 
-static Loop *loop_around(const Plan *plan, const Node *node, int count) {
+static PlanLoop *loop_around(const Plan *plan, const PlanNode *node, int count) {
   return count ? node->loops[count - 1] : plan->root;
 }
 
 // Narrows `*scope`, which is null at first, to the first `count` loops of `node`.
-static void keep_around(const Plan *plan, Loop **scope, const Node *node, int count) {
+static void keep_around(const Plan *plan, PlanLoop **scope, const PlanNode *node, int count) {
   if (!node->has_loops && node->kind != OP_EXIT) return;
   if (!*scope) *scope = loop_around(plan, node, count);
   while ((*scope)->depth >= count || !node_is_in(node, *scope)) *scope = (*scope)->parent;
 }
 
-static Loop *find_scope(const Plan *plan, const Buffer *buffer) {
+static PlanLoop *find_scope(const Plan *plan, const Buffer *buffer) {
   if (buffer->external) return loop_around(plan, buffer->external, buffer->external->loop_count);
-  Loop *scope = NULL;
+  PlanLoop *scope = NULL;
   VEC_EACH (result, buffer->results) {
-    const Node *node = (*result)->node;
+    const PlanNode *node = (*result)->node;
     uint64_t indexed = (*result)->layout ? mapping_dims(layout_over_loops(plan, node, (*result)->layout)) : 0;
     int count = 0;
     while (count < node->outer_count && !(indexed >> count & 1)) count++;
@@ -270,7 +270,7 @@ static Loop *find_scope(const Plan *plan, const Buffer *buffer) {
 
 // Gives the buffer the extents that one node's layout implies, or checks them against those that it has. `nest` maps
 // some dimensions, whose ranges are `sources`, to the loops of the scope and then to the buffer's dimensions.
-static bool settle_extents(const Plan *plan, Buffer *buffer, const Node *node, const Span *sources,
+static bool settle_extents(const Plan *plan, Buffer *buffer, const PlanNode *node, const Span *sources,
                            const Mapping *nest) {
   int outside = buffer->scope->depth + 1;
   SpanFrame frame = {plan->context, sources, mapping_invert(plan->context, nest), buffer->extents - outside, outside};
@@ -291,8 +291,8 @@ static bool settle_extents(const Plan *plan, Buffer *buffer, const Node *node, c
   return true;
 }
 
-static bool settle_by_write(const Plan *plan, Buffer *buffer, Result *write) {
-  const Node *node = write->node;
+static bool settle_by_write(const Plan *plan, Buffer *buffer, PlanResult *write) {
+  const PlanNode *node = write->node;
   if (!node_is_in(node, buffer->scope)) {
     NODE_ERROR(plan, node, "\"%s\" is written outside loop \"%s\", which makes its memref", buffer->name,
                buffer->scope->name);
@@ -305,7 +305,7 @@ static bool settle_by_write(const Plan *plan, Buffer *buffer, Result *write) {
 }
 
 static bool settle_by_memref(const Plan *plan, Buffer *buffer) {
-  const Node *node = buffer->external;
+  const PlanNode *node = buffer->external;
   const Mapping *nest = nest_append(plan->context, node->iters, layout_of_memref(plan, node));
   return settle_extents(plan, buffer, node, domain_spans(plan, node), nest);
 }

@@ -11,13 +11,13 @@
 // Room
 
 // The compute node before which the buffer is allocated.
-static const Node *allocation_point(const Buffer *buffer, const Node *writer) {
+static const PlanNode *allocation_point(const Buffer *buffer, const PlanNode *writer) {
   int depth = buffer->scope->depth + 1;
   return depth < writer->loop_count ? writer->loops[depth]->first : writer;
 }
 
 bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim) {
-  const Node *range = buffer->extents[dim].range, *writer = buffer->writes.items[0]->node;
+  const PlanNode *range = buffer->extents[dim].range, *writer = buffer->writes.items[0]->node;
   for (int i = 0; range && i < range->input_count; i++)
     if (common_loop_count(read_producer(&range->inputs[i]), writer) > buffer->scope->depth + 1) return false;
   if (!range || range->sequence < 0) return true;
@@ -26,7 +26,7 @@ bool extent_is_known(const Plan *plan, const Buffer *buffer, int dim) {
 }
 
 // The rule `size-before-write`.
-static bool check_sizes_are_known(const Plan *plan, const Buffer *buffer, const Node *writer) {
+static bool check_sizes_are_known(const Plan *plan, const Buffer *buffer, const PlanNode *writer) {
   for (int dim = 0; dim < buffer->rank; dim++) {
     if (extent_is_known(plan, buffer, dim)) continue;
     NODE_ERROR(plan, writer, "the size of \"%s\" is not known before the loops that first write it", buffer->name);
@@ -36,22 +36,22 @@ static bool check_sizes_are_known(const Plan *plan, const Buffer *buffer, const 
 }
 
 // The rule `memref-before-write`.
-static bool check_memref_exists(const Plan *plan, const Buffer *buffer, const Node *writer) {
-  const Node *producer = read_producer(&buffer->external->inputs[0]);
+static bool check_memref_exists(const Plan *plan, const Buffer *buffer, const PlanNode *writer) {
+  const PlanNode *producer = read_producer(&buffer->external->inputs[0]);
   if (producer->sequence < writer->sequence) return true;
   NODE_ERROR(plan, writer, "%s writes \"%s\" before its memref exists", node_name(plan, writer), buffer->name);
   return NODE_NOTE(plan, producer, "the memref is made here");
 }
 
-static const char *lack_spelling(const Plan *plan, const Result *result, const Expr *missing) {
+static const char *lack_spelling(const Plan *plan, const PlanResult *result, const Expr *missing) {
   const char *along = expr_spelling(plan->context, missing);
   if (!result->buffer) return arena_printf(plan->arena, "a register holds only one element along its %s", along);
   return arena_printf(plan->arena, "\"%s\" holds only one element along its %s", result->buffer->name, along);
 }
 
 // The rule `storage-fits`.
-static bool check_read_is_held(const Plan *plan, const Read *read) {
-  const Result *result = read->result;
+static bool check_read_is_held(const Plan *plan, const PlanRead *read) {
+  const PlanResult *result = read->result;
   if (!result->layout || !result->node->has_loops) return true;
   const Expr *missing = layout_misses(plan, result->layout, live_part_of_read(plan, read));
   if (!missing) return true;
@@ -62,8 +62,8 @@ static bool check_read_is_held(const Plan *plan, const Read *read) {
 }
 
 // The rule `storage-fits`, between the iterations of a sequential or projected dimension.
-static bool check_carried_is_held(const Plan *plan, const Node *node) {
-  const Result *result = node->results;
+static bool check_carried_is_held(const Plan *plan, const PlanNode *node) {
+  const PlanResult *result = node->results;
   if (!result->layout || node->kind == OP_PROJ_ANY || node->outer_count == node->loop_count) return true;
   const Expr *missing = layout_misses(plan, result->layout, live_part_carried(plan, node));
   return !missing ||
@@ -75,7 +75,7 @@ bool check_storage(const Plan *plan) {
   VEC_EACH (entry, plan->buffers) {
     const Buffer *buffer = *entry;
     if (!buffer->writes.count) continue;
-    const Node *writer = buffer->writes.items[0]->node;
+    const PlanNode *writer = buffer->writes.items[0]->node;
     if (!(buffer->external ? check_memref_exists : check_sizes_are_known)(plan, buffer, writer)) return false;
   }
   if (!rule_applies(plan->context, RULE_STORAGE_FITS)) return true;
@@ -94,13 +94,13 @@ bool check_storage(const Plan *plan) {
 // A place in the emitted code: just before the compute node at `sequence`, inside the first `depth` loops of `node`.
 typedef struct {
   int sequence;
-  const Node *node;
+  const PlanNode *node;
   int depth;
 } ProgramPoint;
 
 // A value that must still be in its buffer at some point.
 typedef struct {
-  Result *result;
+  PlanResult *result;
   ProgramPoint needed;
 } LiveValue;
 
@@ -108,20 +108,20 @@ typedef struct {
 typedef struct {
   const Plan *plan;
   const Buffer *buffer;
-  const ResultList *writes; // All writes that may overwrite what it sees.
-  const Read *read;
+  const PlanResultList *writes; // All writes that may overwrite what it sees.
+  const PlanRead *read;
   VEC(LiveValue) needs;
   Map followed; // For each `fby`, the last read that was traced through its `value`.
   Map cleared;  // For each result, one more than the least depth from which earlier writers are known to be harmless.
 } ReadTrace;
 
-static int shared_depth(const Node *node, ProgramPoint point) {
+static int shared_depth(const PlanNode *node, ProgramPoint point) {
   int common = common_loop_count(node, point.node);
   return common < point.depth ? common : point.depth;
 }
 
 // The place in `writes` of the first one at or after `sequence`.
-static int first_write_from(const ResultList *writes, int sequence) {
+static int first_write_from(const PlanResultList *writes, int sequence) {
   int low = 0, high = writes->count;
   while (low < high) {
     int middle = low + (high - low) / 2;
@@ -136,12 +136,12 @@ static int first_write_from(const ResultList *writes, int sequence) {
 // Whether equal indices into the two buffers mean the same element.
 static bool is_same_array(const Buffer *a, const Buffer *b) {
   if (a == b) return true;
-  const Result *memref = a->external->inputs[0].result;
+  const PlanResult *memref = a->external->inputs[0].result;
   return result_memref(memref) == result_memref(b->external->inputs[0].result) && result_is_one_to_one(memref);
 }
 
 // Whether the write leaves alone what the read sees in other iterations of their common loops from `depth` on.
-static bool keeps_to_own_iteration(const ReadTrace *trace, Result *write, int depth) {
+static bool keeps_to_own_iteration(const ReadTrace *trace, PlanResult *write, int depth) {
   const Plan *plan = trace->plan;
   if (!is_same_array(trace->buffer, write->buffer)) return false;
   if (!write->layout || !trace->read->result->layout) return true;
@@ -153,7 +153,8 @@ static bool keeps_to_own_iteration(const ReadTrace *trace, Result *write, int de
   return true;
 }
 
-static bool report_overwrite(const ReadTrace *trace, const Result *write, const Result *lost, const Loop *loop) {
+static bool report_overwrite(const ReadTrace *trace, const PlanResult *write, const PlanResult *lost,
+                             const PlanLoop *loop) {
   const Plan *plan = trace->plan;
   const char *when = loop ? arena_printf(plan->arena, " in a later iteration of loop \"%s\"", loop->name) : "";
   const char *how = write->buffer == trace->buffer
@@ -165,15 +166,15 @@ static bool report_overwrite(const ReadTrace *trace, const Result *write, const 
 }
 
 // An output does not lose its value to another output: they take effect in turn, which `check_output_order` ensures.
-static bool is_harmless(const ReadTrace *trace, const Result *write) {
+static bool is_harmless(const ReadTrace *trace, const PlanResult *write) {
   if (write->node == trace->read->user) return true;
   return trace->read->user->kind == OP_TO_MEMREF && write->buffer != trace->buffer &&
          write->buffer->external->kind == OP_TO_MEMREF;
 }
 
-static bool check_writes_between(const ReadTrace *trace, const Result *stored, int after, ProgramPoint needed) {
+static bool check_writes_between(const ReadTrace *trace, const PlanResult *stored, int after, ProgramPoint needed) {
   for (int i = first_write_from(trace->writes, after + 1); i < trace->writes->count; i++) {
-    const Result *write = trace->writes->items[i];
+    const PlanResult *write = trace->writes->items[i];
     if (write->node->sequence >= needed.sequence) break;
     if (!is_harmless(trace, write)) return report_overwrite(trace, write, stored, NULL);
   }
@@ -183,10 +184,10 @@ static bool check_writes_between(const ReadTrace *trace, const Result *stored, i
 // A writer that comes later in a loop beyond `depth` runs before the next iteration reads. It is harmless if it keeps
 // to the elements of its own iteration, and either `may_update` is set or its buffer is another name for the same
 // memref, as in `A[i] += x`.
-static bool check_writes_after(const ReadTrace *trace, const Result *stored, ProgramPoint needed, int depth,
+static bool check_writes_after(const ReadTrace *trace, const PlanResult *stored, ProgramPoint needed, int depth,
                                bool may_update) {
   for (int i = first_write_from(trace->writes, needed.sequence); i < trace->writes->count; i++) {
-    Result *write = trace->writes->items[i];
+    PlanResult *write = trace->writes->items[i];
     if (!write->node->has_loops) continue;
     if (shared_depth(write->node, needed) <= depth) break;
     if (is_harmless(trace, write)) continue;
@@ -197,7 +198,7 @@ static bool check_writes_after(const ReadTrace *trace, const Result *stored, Pro
   return true;
 }
 
-static bool index_alike(const Plan *plan, Result *a, Result *b, int depth) {
+static bool index_alike(const Plan *plan, PlanResult *a, PlanResult *b, int depth) {
   if (!is_same_array(a->buffer, b->buffer)) return false;
   if (!a->layout || !b->layout) return true;
   const Mapping *a_index = write_access(plan, a).index, *b_index = write_access(plan, b).index;
@@ -208,12 +209,12 @@ static bool index_alike(const Plan *plan, Result *a, Result *b, int depth) {
 
 // A writer that comes earlier in a loop of the producer beyond `depth` runs again in the next iteration, and must then
 // reach other elements.
-static bool check_writes_before(ReadTrace *trace, Result *stored, int depth) {
+static bool check_writes_before(ReadTrace *trace, PlanResult *stored, int depth) {
   int64_t cleared = map_get_int(&trace->cleared, stored);
   if (cleared && cleared <= depth + 1) return true;
   map_put_int(&trace->cleared, stored, depth + 1);
   for (int i = first_write_from(trace->writes, stored->node->sequence) - 1; i >= 0; i--) {
-    Result *write = trace->writes->items[i];
+    PlanResult *write = trace->writes->items[i];
     if (!write->node->has_loops) continue;
     if (common_loop_count(write->node, stored->node) <= depth) break;
     if (!index_alike(trace->plan, write, stored, depth))
@@ -223,7 +224,7 @@ static bool check_writes_before(ReadTrace *trace, Result *stored, int depth) {
 }
 
 static bool check_survives(ReadTrace *trace, LiveValue need) {
-  const Node *producer = need.result->node;
+  const PlanNode *producer = need.result->node;
   if (!node_computes(producer)) {
     int depth = shared_depth(producer, need.needed);
     return check_writes_between(trace, need.result, -1, need.needed) &&
@@ -237,7 +238,7 @@ static bool check_survives(ReadTrace *trace, LiveValue need) {
 }
 
 // The first iteration sees `init`. The others see `value`, which must last to the end of the sequential loops.
-static bool trace_fby(ReadTrace *trace, const Node *fby, ProgramPoint needed) {
+static bool trace_fby(ReadTrace *trace, const PlanNode *fby, ProgramPoint needed) {
   if (fby->has_loops && !check_writes_after(trace, fby->results, needed, fby->loop_count, true)) return false;
   if (needed.depth > fby->outer_count) needed.depth = fby->outer_count;
   VEC_PUSH(trace->plan->arena, &trace->needs, (LiveValue){node_init(fby)->result, needed});
@@ -249,8 +250,8 @@ static bool trace_fby(ReadTrace *trace, const Node *fby, ProgramPoint needed) {
 }
 
 // The rule `no-overwrite`.
-static bool check_not_overwritten(ReadTrace *trace, const Read *read) {
-  const Node *user = read->user;
+static bool check_not_overwritten(ReadTrace *trace, const PlanRead *read) {
+  const PlanNode *user = read->user;
   ProgramPoint needed =
       node_computes(user) ? (ProgramPoint){user->sequence, user, user->loop_count} : (ProgramPoint){INT_MAX, user, 0};
   if (user->kind == OP_TO_MEMREF) needed.depth = user->loop_count;
@@ -258,7 +259,7 @@ static bool check_not_overwritten(ReadTrace *trace, const Read *read) {
   VEC_PUSH(trace->plan->arena, &trace->needs, (LiveValue){read->result, needed});
   while (trace->needs.count) {
     LiveValue need = VEC_POP(&trace->needs);
-    const Node *node = need.result->node;
+    const PlanNode *node = need.result->node;
     if (node_is_projection(node))
       VEC_PUSH(trace->plan->arena, &trace->needs, (LiveValue){node_value(node)->result, need.needed});
     else if (!(node->kind == OP_FBY ? trace_fby(trace, node, need.needed) : check_survives(trace, need)))
@@ -269,8 +270,8 @@ static bool check_not_overwritten(ReadTrace *trace, const Read *read) {
 
 // The rule `update-once`. Each loop of the node from `depth` on must move on to other elements, or carry `result`
 // itself.
-static bool check_updated_once(const Plan *plan, Result *result, int depth, const Result *operand) {
-  const Node *node = result->node, *writer = node->kind == OP_FBY ? read_producer(node_value(node)) : node;
+static bool check_updated_once(const Plan *plan, PlanResult *result, int depth, const PlanResult *operand) {
+  const PlanNode *node = result->node, *writer = node->kind == OP_FBY ? read_producer(node_value(node)) : node;
   const Mapping *index = write_access(plan, result).index;
   for (; depth < node->loop_count && rule_applies(plan->context, RULE_UPDATE_ONCE); depth++) {
     if ((loop_dims(node, depth) & second_dims(node)) || iteration_key(plan, index, depth)) continue;
@@ -284,8 +285,8 @@ static bool check_updated_once(const Plan *plan, Result *result, int depth, cons
 }
 
 // The rules `update-in-place` and `update-once`, for a compute node that writes where it reads.
-static bool check_in_place(const Plan *plan, const Read *read, Result *write) {
-  const Node *user = read->user, *producer = read_producer(read);
+static bool check_in_place(const Plan *plan, const PlanRead *read, PlanResult *write) {
+  const PlanNode *user = read->user, *producer = read_producer(read);
   if (!user->has_loops || !write->layout || !read->result->layout) return true;
   if (rule_applies(plan->context, RULE_UPDATE_IN_PLACE) &&
       (!is_same_array(read->result->buffer, write->buffer) ||
@@ -298,10 +299,10 @@ static bool check_in_place(const Plan *plan, const Read *read, Result *write) {
   return check_updated_once(plan, write, common_loop_count(user, producer), read->result);
 }
 
-static bool check_read(ReadTrace *trace, const Read *read) {
-  const Node *user = read->user;
+static bool check_read(ReadTrace *trace, const PlanRead *read) {
+  const PlanNode *user = read->user;
   for (int i = 0; node_computes(user) && i < user->result_count; i++) {
-    Result *write = &user->results[i];
+    PlanResult *write = &user->results[i];
     if (write->buffer && write->buffer->memory == trace->buffer->memory && !check_in_place(trace->plan, read, write))
       return false;
   }
@@ -310,10 +311,10 @@ static bool check_read(ReadTrace *trace, const Read *read) {
          check_not_overwritten(trace, read);
 }
 
-static bool check_result(ReadTrace *trace, Result *result) {
-  const Node *node = result->node;
+static bool check_result(ReadTrace *trace, PlanResult *result) {
+  const PlanNode *node = result->node;
   if (node->kind == OP_FBY && node->has_loops && result->layout && result->reads.count) {
-    const Node *start = read_producer(node_init(node));
+    const PlanNode *start = read_producer(node_init(node));
     if ((start->has_loops || start->kind == OP_FROM_MEMREF) &&
         !check_updated_once(trace->plan, result, common_loop_count(node, start), start->results))
       return false;
@@ -324,12 +325,12 @@ static bool check_result(ReadTrace *trace, Result *result) {
 }
 
 // The rule `overlapping-memrefs`. Outputs that may overlap are written one after the other, in text order.
-static bool check_output_order(const Plan *plan, const Memory *memory) {
+static bool check_output_order(const Plan *plan, const OverlapGroup *memory) {
   const Buffer *previous = NULL;
   VEC_EACH (entry, memory->buffers) {
     const Buffer *buffer = *entry;
     if (!buffer->external || buffer->external->kind != OP_TO_MEMREF || !buffer->writes.count) continue;
-    const Node *first = buffer->writes.items[0]->node, *last = previous ? VEC_LAST(previous->writes)->node : NULL;
+    const PlanNode *first = buffer->writes.items[0]->node, *last = previous ? VEC_LAST(previous->writes)->node : NULL;
     if (last && (first->sequence <= last->sequence || common_loop_count(first, last))) {
       NODE_ERROR(plan, first, "\"%s\" may overlap \"%s\", so it must be written wholly after that", buffer->name,
                  previous->name);
@@ -340,16 +341,16 @@ static bool check_output_order(const Plan *plan, const Memory *memory) {
   return true;
 }
 
-static bool report_race(const Plan *plan, const Node *node, const Buffer *buffer, const Loop *loop) {
+static bool report_race(const Plan *plan, const PlanNode *node, const Buffer *buffer, const PlanLoop *loop) {
   return NODE_ERROR(plan, node, "loop \"%s\" cannot be marked '%s': its iterations share elements of \"%s\"",
                     loop->name, mark_name(loop), buffer->name);
 }
 
 // The rule `independent-iterations`. `keys` maps each marked loop that writes the buffer to its `iteration_key`.
-static bool check_writes_are_apart(const Plan *plan, const Buffer *buffer, Result *write, Map *keys) {
-  const Node *node = write->node;
+static bool check_writes_are_apart(const Plan *plan, const Buffer *buffer, PlanResult *write, Map *keys) {
+  const PlanNode *node = write->node;
   for (int depth = buffer->scope->depth + 1; write->layout && depth < node->loop_count; depth++) {
-    const Loop *loop = node->loops[depth];
+    const PlanLoop *loop = node->loops[depth];
     if (!loop_is_marked(loop) || is_split_reduction(write, loop)) continue;
     const Expr *key = iteration_key(plan, write_access(plan, write).index, depth), *other = map_get(keys, loop);
     if (!key || (other && other != key)) return report_race(plan, node, buffer, loop);
@@ -358,9 +359,9 @@ static bool check_writes_are_apart(const Plan *plan, const Buffer *buffer, Resul
   return true;
 }
 
-static bool check_reads_are_apart(const Plan *plan, const Buffer *buffer, const Result *result, const Map *keys) {
+static bool check_reads_are_apart(const Plan *plan, const Buffer *buffer, const PlanResult *result, const Map *keys) {
   VEC_EACH (read, result->reads) {
-    const Node *user = (*read)->user;
+    const PlanNode *user = (*read)->user;
     for (int depth = 0; node_computes(user) && result->layout && depth < user->loop_count; depth++) {
       const Expr *key = map_get(keys, user->loops[depth]);
       if (key && key != iteration_key(plan, read_access(plan, *read).index, depth))
@@ -383,18 +384,18 @@ bool check_no_race(const Plan *plan, const Buffer *buffer) {
 // buffer from their classes.
 static bool check_results_are_apart(const Plan *plan, const Buffer *buffer) {
   for (int i = 1; i < buffer->writes.count; i++) {
-    const Result *first = buffer->writes.items[i - 1], *second = buffer->writes.items[i];
+    const PlanResult *first = buffer->writes.items[i - 1], *second = buffer->writes.items[i];
     if (first->node != second->node) continue;
     NODE_ERROR(plan, first->node, "results %d and %d of this op would both be stored in \"%s\"", first->index,
                second->index, buffer->name);
-    const Node *owner = buffer->results.items[0]->node;
+    const PlanNode *owner = buffer->results.items[0]->node;
     return owner != first->node && NODE_NOTE(plan, owner, "they share the storage of this op");
   }
   return true;
 }
 
 bool check_updates(const Plan *plan, const Buffer *buffer) {
-  const Memory *memory = buffer->memory;
+  const OverlapGroup *memory = buffer->memory;
   if (!memory->writes.count) return true;
   if (!check_results_are_apart(plan, buffer)) return false;
   ReadTrace trace = {.plan = plan,

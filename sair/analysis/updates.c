@@ -66,11 +66,11 @@ bool op_is_scatter(const Op *map, const Op *op) {
   return false;
 }
 
-Update update_of(Arena *arena, const Op *store) {
+ScatterUpdate update_of(Arena *arena, const Op *store) {
   Op *load = store->kind == OP_STORE && type_is_scalar(store_value(store)->type) ? load_before_store(store) : NULL;
-  if (!load) return (Update){0};
+  if (!load) return (ScatterUpdate){0};
   Reduction reduction = reduction_between(arena, load->results, store_value_use(store));
-  return (Update){reduction.kind == REDUCTION_PLAIN ? load : NULL, reduction};
+  return (ScatterUpdate){reduction.kind == REDUCTION_PLAIN ? load : NULL, reduction};
 }
 
 // Totals

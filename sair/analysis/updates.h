@@ -16,9 +16,9 @@ bool op_is_scatter(const Op *map, const Op *op);
 typedef struct {
   Op *load; // Null if the store is no update.
   Reduction reduction;
-} Update;
+} ScatterUpdate;
 
-Update update_of(Arena *arena, const Op *store);
+ScatterUpdate update_of(Arena *arena, const Op *store);
 
 static inline bool updates_combine_alike(const Reduction *a, const Reduction *b) {
   return a->combine == b->combine && a->by_comparison == b->by_comparison;

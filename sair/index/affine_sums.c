@@ -6,7 +6,7 @@
 #include "sair/index/range.h"
 
 typedef struct {
-  Space space;
+  IndexSpace space;
   const int64_t *extents;
 } MapSpace;
 
@@ -42,12 +42,12 @@ uint32_t affine_dims(const AffineExpr *expr) {
   return expr->kind == AFFINE_DIM ? UINT32_C(1) << expr->value : 0;
 }
 
-static int map_depth(const Space *space, const void *variable) {
+static int map_depth(const IndexSpace *space, const void *variable) {
   (void)space;
   return ((const AffineExpr *)variable)->depth;
 }
 
-static void map_define(const Space *space, const void *variable, Definition *definition) {
+static void map_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   const AffineExpr *expr = variable;
   int64_t divisor;
   if (expr->kind == AFFINE_DIM) {

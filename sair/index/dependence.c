@@ -15,8 +15,8 @@ enum { MAX_PAIRS = 4096, MAX_EXACT_QUERIES = 32 };
 enum { MAX_SPELLED_DEPTH = 4 };
 
 typedef struct {
-  Space space;
-  const Reference *sides[2];
+  IndexSpace space;
+  const ArrayReference *sides[2];
   int depth; // The second side's variables of this depth or more are primed.
   Linear facts[2 * MAX_SPACE_FACTS + 6 * MAX_RANK + 2 * MAX_GIVEN_DISTANCES];
 } ReferencePair;
@@ -27,7 +27,7 @@ static const void *with_prime(const void *variable) { return (const void *)((uin
 static const void *without_prime(const void *variable) { return (const void *)((uintptr_t)variable & ~(uintptr_t)1); }
 // NOLINTEND(performance-no-int-to-ptr)
 
-static int depth_in(const Space *space, const void *variable) { return space->depth(space, variable); }
+static int depth_in(const IndexSpace *space, const void *variable) { return space->depth(space, variable); }
 
 static Linear on_side(const ReferencePair *pair, int side, const Linear *sum) {
   Linear copy = *sum;
@@ -36,15 +36,15 @@ static Linear on_side(const ReferencePair *pair, int side, const Linear *sum) {
   return copy;
 }
 
-static int pair_depth(const Space *space, const void *variable) {
+static int pair_depth(const IndexSpace *space, const void *variable) {
   int side = side_of(variable);
   return 2 * depth_in(((const ReferencePair *)space)->sides[side]->space, without_prime(variable)) + side;
 }
 
-static void pair_define(const Space *space, const void *variable, Definition *definition) {
+static void pair_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   const ReferencePair *pair = (const ReferencePair *)space;
   int side = side_of(variable);
-  const Space *own = pair->sides[side]->space;
+  const IndexSpace *own = pair->sides[side]->space;
   own->define(own, without_prime(variable), definition);
   for (int i = 0; i < COUNT_OF(definition->operands); i++)
     definition->operands[i] = on_side(pair, side, &definition->operands[i]);
@@ -53,14 +53,15 @@ static void pair_define(const Space *space, const void *variable, Definition *de
 static void add_fact(ReferencePair *pair, Linear fact) { pair->facts[pair->space.fact_count++] = fact; }
 
 // `order` may be null.
-static void pair_begin(ReferencePair *pair, const Reference *a, const Reference *b, int depth, const Linear *order) {
-  pair->space = (Space){pair_depth, pair_define, pair->facts, 0};
+static void pair_begin(ReferencePair *pair, const ArrayReference *a, const ArrayReference *b, int depth,
+                       const Linear *order) {
+  pair->space = (IndexSpace){pair_depth, pair_define, pair->facts, 0};
   pair->sides[0] = a;
   pair->sides[1] = b;
   pair->depth = depth;
   if (order) add_fact(pair, *order);
   for (int side = 0; side < 2; side++) {
-    const Reference *reference = pair->sides[side];
+    const ArrayReference *reference = pair->sides[side];
     for (int i = 0; i < reference->space->fact_count && i < MAX_SPACE_FACTS; i++)
       add_fact(pair, on_side(pair, side, &reference->space->facts[i]));
     for (int dim = 0; dim < reference->rank; dim++) add_fact(pair, on_side(pair, side, &reference->last[dim]));
@@ -83,10 +84,10 @@ static bool fails_gcd_test(const Linear *sum) {
 }
 
 // Adds `scale` times `sum` to `total`, with each 64-bit sum in it spelled out.
-static bool add_spelled_out(const Space *space, Linear *total, const Linear *sum, int64_t scale, int room) {
+static bool add_spelled_out(const IndexSpace *space, Linear *total, const Linear *sum, int64_t scale, int room) {
   if (!linear_add(total, &(Linear){.constant = sum->constant}, scale)) return false;
   FOR_EACH_TERM (term, sum) {
-    Definition definition = space_define(space, term->variable);
+    VariableDefinition definition = space_define(space, term->variable);
     bool is_sum = room && definition.kind == VARIABLE_SUM && definition.range.greatest == INT64_MAX;
     int64_t factor;
     if (__builtin_mul_overflow(scale, term->coefficient, &factor) ||
@@ -102,15 +103,15 @@ typedef struct {
   Linear stride, index;
 } StridedTerm;
 
-static bool find_strided(const Space *space, LinearTerm term, int sign, int side, StridedTerm *found) {
-  Definition product = space_define(space, term.variable);
+static bool find_strided(const IndexSpace *space, LinearTerm term, int sign, int side, StridedTerm *found) {
+  VariableDefinition product = space_define(space, term.variable);
   *found = (StridedTerm){linear_constant(0), linear_constant(0)};
   return product.kind == VARIABLE_PRODUCT && product.range.greatest == INT64_MAX && term.coefficient != INT64_MIN &&
          add_spelled_out(space, &found->stride, &product.operands[side], sign * term.coefficient, MAX_SPELLED_DEPTH) &&
          add_spelled_out(space, &found->index, &product.operands[!side], 1, MAX_SPELLED_DEPTH);
 }
 
-static bool is_within_stride(const Space *space, const Linear *rest, const Linear *stride) {
+static bool is_within_stride(const IndexSpace *space, const Linear *rest, const Linear *stride) {
   for (int sign = -1; sign <= 1; sign += 2) {
     Linear room = *stride;
     if (!linear_add(&room, rest, sign) || !(range_is_at_least(space, &room, 1) || exact_range(space, &room).least >= 1))
@@ -121,7 +122,7 @@ static bool is_within_stride(const Space *space, const Linear *rest, const Linea
 
 // A stride that is known only at run time makes two subscripts of one. If `stride · (i′ - i) + rest` is zero, and the
 // rest is shorter than the stride, then both parts are zero. Leaves the rest in `differences[0]`, and sets the other.
-static bool delinearize(const Space *space, Linear differences[static 2]) {
+static bool delinearize(const IndexSpace *space, Linear differences[static 2]) {
   const Linear *whole = &differences[0];
   StridedTerm to, from;
   FOR_EACH_TERM (added, whole)
@@ -170,7 +171,7 @@ static bool boxes_are_apart(ReferencePair *pair, int dim, int *count) {
 
 // Whether the range prover shows that the two never meet. If not, the pair's facts now say that they do meet.
 static bool are_apart_by_ranges(ReferencePair *pair) {
-  const Reference *a = pair->sides[0], *b = pair->sides[1];
+  const ArrayReference *a = pair->sides[0], *b = pair->sides[1];
   bool are_elements = a->first == a->last && b->first == b->last;
   int count = pair->space.fact_count;
   for (int dim = 0; dim < a->rank; dim++)
@@ -179,7 +180,7 @@ static bool are_apart_by_ranges(ReferencePair *pair) {
   return false;
 }
 
-bool references_may_overlap(const Reference *a, const Reference *b) {
+bool references_may_overlap(const ArrayReference *a, const ArrayReference *b) {
   int64_t overlap;
   for (int dim = 0; dim < a->rank; dim++)
     if ((linear_distance(&a->first[dim], &b->last[dim], &overlap) && overlap < 0) ||
@@ -188,7 +189,7 @@ bool references_may_overlap(const Reference *a, const Reference *b) {
   return true;
 }
 
-bool references_may_meet(const Reference *a, const Reference *b, int depth) {
+bool references_may_meet(const ArrayReference *a, const ArrayReference *b, int depth) {
   ReferencePair pair;
   pair_begin(&pair, a, b, depth, NULL);
   return !are_apart_by_ranges(&pair) && !exact_is_empty(&pair.space);
@@ -212,14 +213,14 @@ static void add_given(ReferencePair *pair, const Distance *given) {
 
 // An overlap is not negative, so adding it gives an upper bound, in which the indices may cancel.
 //   y′ - y   where   y + i = y′ + i′ - 1      is at most  i - i′ + 1
-static Range narrow_by_overlap(const Space *space, const Linear *distance, const Linear *overlap, Range range) {
+static Range narrow_by_overlap(const IndexSpace *space, const Linear *distance, const Linear *overlap, Range range) {
   Linear above = *distance, below = *distance;
   if (linear_add(&above, overlap, 1)) range.greatest = min_int(range.greatest, range_greatest(space, &above));
   if (linear_add(&below, overlap, -1)) range.least = max_int(range.least, range_least(space, &below));
   return range;
 }
 
-Range dependence_range(const Reference *from, const Reference *to, int depth, const Distance *asked,
+Range dependence_range(const ArrayReference *from, const ArrayReference *to, int depth, const Distance *asked,
                        const Distance *givens, int given_count) {
   ReferencePair pair;
   Linear distance;
@@ -241,12 +242,12 @@ Range dependence_range(const Reference *from, const Reference *to, int depth, co
   return (Range){max_int(range.least, exact.least), min_int(range.greatest, exact.greatest)};
 }
 
-Range dependence_distances(const Reference *from, const Reference *to, const void *index) {
+Range dependence_distances(const ArrayReference *from, const ArrayReference *to, const void *index) {
   Distance along = {linear_variable(index), linear_variable(index), .range = ANY_INTEGER};
   return dependence_range(from, to, depth_in(from->space, index), &along, NULL, 0);
 }
 
-static bool may_meet_later(const Reference *from, const Reference *to, const Iterations *iterations,
+static bool may_meet_later(const ArrayReference *from, const ArrayReference *to, const Iterations *iterations,
                            int *exact_queries) {
   ReferencePair pair;
   Linear order = distance_along(iterations->index);
@@ -256,7 +257,7 @@ static bool may_meet_later(const Reference *from, const Reference *to, const Ite
 }
 
 // Leaves in `subscript` what the loop's index and the variables around it give, and returns the range of the rest.
-static Range split_off_inner(const Space *space, const void *index, Linear *subscript) {
+static Range split_off_inner(const IndexSpace *space, const void *index, Linear *subscript) {
   int64_t stride = linear_remove(subscript, index);
   Range rest = range_split_off(space, subscript, depth_in(space, index));
   linear_add_term(subscript, index, stride);
@@ -265,12 +266,12 @@ static Range split_off_inner(const Space *space, const void *index, Linear *subs
 
 // The usual case, in linear time: all references keep to one window, which each iteration moves by more than its width.
 //   A[2·i + 1, j] = A[2·i, k]        along the first dimension the window is 2·i + [0, 1]
-static bool share_a_moving_window(const Reference *references, int count, const void *index, int dim) {
+static bool share_a_moving_window(const ArrayReference *references, int count, const void *index, int dim) {
   Linear common = references->first[dim];
   split_off_inner(references->space, index, &common);
   int64_t stride = linear_coefficient(&common, index), width;
   Range window = {INT64_MAX, INT64_MIN};
-  for (const Reference *r = references; stride && r < references + count; r++) {
+  for (const ArrayReference *r = references; stride && r < references + count; r++) {
     Linear first = r->first[dim], last = r->last[dim];
     Range low = split_off_inner(r->space, index, &first), high = split_off_inner(r->space, index, &last);
     if (!linear_equals(&first, &common) || !linear_equals(&last, &common)) return false;
@@ -281,12 +282,12 @@ static bool share_a_moving_window(const Reference *references, int count, const 
          !__builtin_sub_overflow(window.greatest, window.least, &width) && width < llabs(stride);
 }
 
-Dependence dependence_carried(const Reference *references, int count, const Iterations *iterations) {
+Dependence dependence_carried(const ArrayReference *references, int count, const Iterations *iterations) {
   for (int dim = 0; count && dim < references->rank; dim++)
     if (share_a_moving_window(references, count, iterations->index, dim)) return (Dependence){0};
   int pairs = 0, exact_queries = 0;
-  for (const Reference *write = references; write < references + count; write++)
-    for (const Reference *other = references; write->writes && other < references + count; other++)
+  for (const ArrayReference *write = references; write < references + count; write++)
+    for (const ArrayReference *other = references; write->writes && other < references + count; other++)
       if (++pairs > MAX_PAIRS || may_meet_later(write, other, iterations, &exact_queries) ||
           (!other->writes && may_meet_later(other, write, iterations, &exact_queries)))
         return (Dependence){write, other};

@@ -7,18 +7,18 @@
 
 // A box of elements: in each dimension, from `first` to `last`.
 typedef struct {
-  const Space *space; // Where it occurs. A variable that two references share means the same in both spaces.
+  const IndexSpace *space; // Where it occurs. A variable that two references share means the same in both spaces.
   int rank;
   const Linear *first, *last; // The same for a single element.
   bool writes;
-} Reference;
+} ArrayReference;
 
 // Whether two references may meet when all their variables have the same values. This looks only at the subscripts, and
 // is quick.
-bool references_may_overlap(const Reference *a, const Reference *b);
+bool references_may_overlap(const ArrayReference *a, const ArrayReference *b);
 
 // Whether two references may meet, if each has its own values for the variables of this depth or more.
-bool references_may_meet(const Reference *a, const Reference *b, int depth);
+bool references_may_meet(const ArrayReference *a, const ArrayReference *b, int depth);
 
 // The iterations of one loop. The variables as deep as its index, or deeper, differ from one to the next.
 typedef struct {
@@ -36,14 +36,14 @@ enum { MAX_GIVEN_DISTANCES = 32 };
 
 // The range of the distance `asked`, over all cases in which the two references meet and the `givens` hold. Each has
 // its own values for the variables of this depth or more. Empty if there is no such case.
-Range dependence_range(const Reference *from, const Reference *to, int depth, const Distance *asked,
+Range dependence_range(const ArrayReference *from, const ArrayReference *to, int depth, const Distance *asked,
                        const Distance *givens, int given_count);
 // By how much the index at `to` can exceed that at `from`, where the two meet. Empty if they never do.
-Range dependence_distances(const Reference *from, const Reference *to, const void *index);
+Range dependence_distances(const ArrayReference *from, const ArrayReference *to, const void *index);
 
 // Two references, the first a write, that may meet in different iterations. They may be the same reference. Both are
 // null if the loop carries no dependence.
 typedef struct {
-  const Reference *write, *other;
+  const ArrayReference *write, *other;
 } Dependence;
-Dependence dependence_carried(const Reference *references, int count, const Iterations *iterations);
+Dependence dependence_carried(const ArrayReference *references, int count, const Iterations *iterations);

@@ -19,14 +19,14 @@ enum { MAX_VARIABLES = 48, MAX_DISJUNCTIONS = 6, MAX_OPERATIONS = 30000 };
 
 typedef struct {
   const void *variable;
-  Definition definition;
+  VariableDefinition definition;
   bool is_stated; // All of its operands have a dimension.
   // Whether the variable may lie below, or above, what its definition gives with floored, exact arithmetic.
   bool may_fall, may_rise;
 } IslDimension;
 
 typedef struct {
-  const Space *space;
+  const IndexSpace *space;
   int count, disjunctions;
   IslDimension dimensions[MAX_VARIABLES];
   isl_ctx *isl;
@@ -49,7 +49,7 @@ static bool add_variables(IslProblem *p, const Linear *sum) {
 }
 
 static void describe(IslProblem *p, IslDimension *dimension) {
-  const Definition *definition = &dimension->definition;
+  const VariableDefinition *definition = &dimension->definition;
   const Linear *left = &definition->left;
   dimension->definition = space_define(p->space, dimension->variable);
   dimension->may_fall = dimension->may_rise = false;
@@ -69,7 +69,7 @@ static void describe(IslProblem *p, IslDimension *dimension) {
 // A space's functions may jump out for lack of memory, so all of them run before isl allocates anything.
 // Each query has an `isl_ctx` of its own, since threads cannot share one, and its errors are silent, since isl would
 // print them.
-static bool problem_begin(IslProblem *p, const Space *space, const Linear *subject) {
+static bool problem_begin(IslProblem *p, const IndexSpace *space, const Linear *subject) {
   p->space = space;
   p->count = p->disjunctions = 0;
   if (!add_variables(p, subject)) return false;
@@ -107,7 +107,7 @@ static isl_set *equal(const IslProblem *p, const Linear *left, isl_aff *right) {
 
 static isl_set *everything(const IslProblem *p) { return isl_set_universe(isl_space_set_alloc(p->isl, 0, p->count)); }
 
-static isl_set *index_set(const IslProblem *p, const Linear *self, const Definition *index) {
+static isl_set *index_set(const IslProblem *p, const Linear *self, const VariableDefinition *index) {
   isl_set *set = isl_set_intersect(at_most(p, &index->left, self), less(p, self, &index->right));
   if (index->step <= 1) return set;
   isl_aff *offset = isl_aff_sub(expression(p, self), expression(p, &index->left));
@@ -121,7 +121,7 @@ static isl_set *sum_set(const IslProblem *p, const Linear *self, const IslDimens
 }
 
 static isl_set *division_set(const IslProblem *p, const Linear *self, const IslDimension *division) {
-  const Definition *definition = &division->definition;
+  const VariableDefinition *definition = &division->definition;
   if (division->may_fall) return everything(p);
   isl_aff *dividend = expression(p, &definition->left);
   isl_val *divisor = number(p, definition->right.constant);
@@ -130,7 +130,7 @@ static isl_set *division_set(const IslProblem *p, const Linear *self, const IslD
                                                       : isl_aff_floor(isl_aff_scale_down_val(dividend, divisor)));
 }
 
-static isl_set *choice_set(IslProblem *p, const Linear *self, const Definition *choice) {
+static isl_set *choice_set(IslProblem *p, const Linear *self, const VariableDefinition *choice) {
   const Linear zero = {0}, *left = &choice->left, *right = &choice->right;
   const Linear *low = choice->kind == VARIABLE_MIN ? left : choice->kind == VARIABLE_MAX ? right : &zero;
   const Linear *high = choice->kind == VARIABLE_MIN ? right : choice->kind == VARIABLE_MAX ? left : &choice->condition;
@@ -173,7 +173,7 @@ static isl_set *problem_set(IslProblem *p) {
   return set;
 }
 
-static bool is_never_negative(const Space *space, const Linear *sum) {
+static bool is_never_negative(const IndexSpace *space, const Linear *sum) {
   IslProblem p;
   if (!problem_begin(&p, space, sum)) return false;
   isl_set *negative = less(&p, sum, &(Linear){0});
@@ -184,9 +184,9 @@ static bool is_never_negative(const Space *space, const Linear *sum) {
   return is_empty;
 }
 
-bool exact_is_empty(const Space *space) { return is_never_negative(space, &(Linear){.constant = -1}); }
+bool exact_is_empty(const IndexSpace *space) { return is_never_negative(space, &(Linear){.constant = -1}); }
 
-bool exact_is_nonnegative(const Space *space, const Linear *sum) {
+bool exact_is_nonnegative(const IndexSpace *space, const Linear *sum) {
   return range_is_at_least(space, sum, 0) || is_never_negative(space, sum);
 }
 
@@ -199,7 +199,7 @@ static int64_t bound_from(isl_val *extreme, int64_t if_unknown, int64_t if_empty
   return bound;
 }
 
-Range exact_range(const Space *space, const Linear *sum) {
+Range exact_range(const IndexSpace *space, const Linear *sum) {
   IslProblem p;
   if (!problem_begin(&p, space, sum)) return ANY_INTEGER;
   isl_set *set = problem_set(&p);

@@ -6,7 +6,7 @@
 #include "sair/index/space.h"
 
 // Whether no point satisfies the definitions and the facts of the space.
-bool exact_is_empty(const Space *space);
+bool exact_is_empty(const IndexSpace *space);
 // Whether `sum` is never negative. It tries range.h first.
-bool exact_is_nonnegative(const Space *space, const Linear *sum);
-Range exact_range(const Space *space, const Linear *sum);
+bool exact_is_nonnegative(const IndexSpace *space, const Linear *sum);
+Range exact_range(const IndexSpace *space, const Linear *sum);

@@ -38,8 +38,8 @@ typedef struct {
 } SubjectFact;
 
 typedef struct {
-  const Space *space;
-  Outside *outside; // Null while the bound is to be a number.
+  const IndexSpace *space;
+  Preheader *outside; // Null while the bound is to be a number.
   int budget, level, note_count, fact_count;
   VariableNote notes[MAX_NOTES + 1];
   SubjectFact facts[2 * MAX_SPACE_FACTS];
@@ -73,7 +73,7 @@ static VariableNote *note_on(RangeProver *p, const void *variable) {
 static int height_of(RangeProver *p, const void *variable, int room) {
   VariableNote *note = note_on(p, variable);
   if (note->height || !room || note == p->notes + MAX_NOTES) return note->height;
-  Definition definition = space_define(p->space, variable);
+  VariableDefinition definition = space_define(p->space, variable);
   int height = 0;
   for (int i = 0; i < COUNT_OF(definition.operands); i++)
     FOR_EACH_TERM (term, &definition.operands[i])
@@ -117,7 +117,7 @@ static bool bound_as_sum(const UpperBound *bound, int64_t scale, Linear *sum) {
 }
 
 static UpperBound bound_made(RangeProver *p, VariableKind kind, const UpperBound *left, const UpperBound *right) {
-  Definition definition = {.kind = kind};
+  VariableDefinition definition = {.kind = kind};
   bool fits = bound_as_sum(left, 1, &definition.left) && bound_as_sum(right, 1, &definition.right);
   const void *variable = fits ? p->outside->make(p->outside, &definition) : NULL;
   return variable ? (UpperBound){0, linear_variable(variable)} : unbounded;
@@ -165,7 +165,7 @@ static UpperBound upper_bound_of_multiple(RangeProver *p, const Linear *sum, int
 
 // Whether `sign · sum` is at most `limit`, whatever lies outside.
 static bool prove(RangeProver *p, const Linear *sum, int sign, WideInt limit) {
-  Outside *outside = p->outside;
+  Preheader *outside = p->outside;
   int budget = p->budget;
   p->outside = NULL;
   p->budget = LEMMA_BUDGET;
@@ -183,7 +183,7 @@ static bool assume(RangeProver *p, const UpperBound *bound, WideInt limit) {
 }
 
 // Whether the lemma is proved. Failing that, the code before the nest may take on a run-time test of it.
-static bool lemma_holds(RangeProver *p, const void *variable, const Definition *definition, Lemma lemma) {
+static bool lemma_holds(RangeProver *p, const void *variable, const VariableDefinition *definition, Lemma lemma) {
   const Linear *sum = lemma == RIGHT_IS_NONNEGATIVE ? &definition->right : &definition->left;
   int sign = lemma == NO_OVERFLOW ? 1 : -1;
   WideInt limit = lemma == NO_OVERFLOW    ? definition->range.greatest
@@ -247,7 +247,7 @@ static bool lies_outside(RangeProver *p, const Linear *sum) {
 }
 
 // The last index of a loop may lie short of its end by up to a step.
-static void eliminate_index(RangeProver *p, TermElimination *step, const Definition *index) {
+static void eliminate_index(RangeProver *p, TermElimination *step, const VariableDefinition *index) {
   Linear reach, last = index->left;
   if (has_positive_sign(step) && index->step > 1 && linear_difference(&index->right, &index->left, -1, &reach) &&
       lies_outside(p, &reach)) {
@@ -263,7 +263,7 @@ static UpperBound negated(const UpperBound *bound) {
 }
 
 // A product is extreme where both factors are.
-static void eliminate_product(RangeProver *p, TermElimination *step, const Definition *definition) {
+static void eliminate_product(RangeProver *p, TermElimination *step, const VariableDefinition *definition) {
   UpperBound ends[2][2], extremes[2]; // The greatest, and then the least; `extremes` has the second negated.
   for (int i = 0; i < 2; i++) {
     UpperBound opposite = upper_bound_of_multiple(p, &definition->operands[i], -1, -UNBOUNDED);
@@ -282,7 +282,7 @@ static void eliminate_product(RangeProver *p, TermElimination *step, const Defin
   try_bound(p, step, &limit);
 }
 
-static void eliminate_quotient(RangeProver *p, TermElimination *step, const Definition *definition) {
+static void eliminate_quotient(RangeProver *p, TermElimination *step, const VariableDefinition *definition) {
   int64_t divisor = definition->right.constant;
   bool is_floored = definition->division == DIVISION_FLOORED ||
                     (definition->division == DIVISION_TRUNCATED && !has_positive_sign(step)) ||
@@ -295,7 +295,7 @@ static void eliminate_quotient(RangeProver *p, TermElimination *step, const Defi
               divisor);
 }
 
-static void eliminate_remainder(RangeProver *p, TermElimination *step, const Definition *definition) {
+static void eliminate_remainder(RangeProver *p, TermElimination *step, const VariableDefinition *definition) {
   if (!lemma_holds(p, step->term.variable, definition, RIGHT_IS_NONNEGATIVE)) return;
   Linear below = linear_constant(0);
   if (has_positive_sign(step))
@@ -309,7 +309,8 @@ static void eliminate_remainder(RangeProver *p, TermElimination *step, const Def
 
 // The bound in the case where the variable equals its operand `side`. In that case the condition has a known sign, so
 // adding it to the operand is safe.
-static UpperBound bound_in_case(RangeProver *p, const TermElimination *step, const Definition *choice, int side) {
+static UpperBound bound_in_case(RangeProver *p, const TermElimination *step, const VariableDefinition *choice,
+                                int side) {
   TermElimination inner = *step;
   Linear eased = choice->operands[side];
   int toward = has_positive_sign(step) ? 1 : -1;
@@ -319,7 +320,7 @@ static UpperBound bound_in_case(RangeProver *p, const TermElimination *step, con
   return inner.best;
 }
 
-static void eliminate_choice(RangeProver *p, TermElimination *step, const Definition *choice) {
+static void eliminate_choice(RangeProver *p, TermElimination *step, const VariableDefinition *choice) {
   if (choice->kind != VARIABLE_CHOICE && (choice->kind == VARIABLE_MIN) == has_positive_sign(step)) {
     for (int side = 1; side >= 0; side--) try_limit(p, step, &choice->operands[side], 0, 1);
     return;
@@ -329,7 +330,7 @@ static void eliminate_choice(RangeProver *p, TermElimination *step, const Defini
   step->best = greater(p, &left, &right);
 }
 
-static void try_definition(RangeProver *p, TermElimination *step, const Definition *definition) {
+static void try_definition(RangeProver *p, TermElimination *step, const VariableDefinition *definition) {
   switch (definition->kind) {
   case VARIABLE_FREE: break;
   case VARIABLE_INDEX: eliminate_index(p, step, definition); break;
@@ -363,7 +364,7 @@ static UpperBound upper_bound(RangeProver *p, const Linear *sum, WideInt goal) {
       step.term.coefficient < -LARGEST_COEFFICIENT)
     return unbounded;
   linear_remove(&step.rest, step.term.variable);
-  Definition definition = space_define(p->space, step.term.variable);
+  VariableDefinition definition = space_define(p->space, step.term.variable);
   int64_t end = has_positive_sign(&step) ? definition.range.greatest : definition.range.least;
   p->level++;
   if (p->budget-- > 0) {
@@ -386,7 +387,7 @@ static void learn(RangeProver *p, Linear sum) {
   p->facts[stated - p->facts] = (SubjectFact){innermost_term(p, &sum).variable, sum};
   for (int round = 0; round < MAX_HEIGHT && sum.count; round++) {
     LinearTerm term = innermost_term(p, &sum);
-    Definition definition = space_define(p->space, term.variable);
+    VariableDefinition definition = space_define(p->space, term.variable);
     if (definition.kind != VARIABLE_SUM ||
         !lemma_holds(p, term.variable, &definition, term.coefficient > 0 ? NO_UNDERFLOW : NO_OVERFLOW) ||
         !linear_add(&sum, &definition.left, term.coefficient))
@@ -398,7 +399,7 @@ static void learn(RangeProver *p, Linear sum) {
 }
 
 // The prover's tables are not zeroed, since most queries use only a few entries.
-static UpperBound query(const Space *space, Outside *outside, const Linear *sum, int sign, WideInt goal) {
+static UpperBound query(const IndexSpace *space, Preheader *outside, const Linear *sum, int sign, WideInt goal) {
   RangeProver p;
   p.space = space;
   p.outside = NULL;
@@ -413,23 +414,23 @@ static int64_t clamped(WideInt number) {
   return number > INT64_MAX ? INT64_MAX : number < INT64_MIN ? INT64_MIN : (int64_t)number;
 }
 
-int64_t range_least(const Space *space, const Linear *sum) {
+int64_t range_least(const IndexSpace *space, const Linear *sum) {
   return clamped(-query(space, NULL, sum, -1, -UNBOUNDED).constant);
 }
 
-int64_t range_greatest(const Space *space, const Linear *sum) {
+int64_t range_greatest(const IndexSpace *space, const Linear *sum) {
   return clamped(query(space, NULL, sum, 1, -UNBOUNDED).constant);
 }
 
-bool range_is_at_least(const Space *space, const Linear *sum, int64_t least) {
+bool range_is_at_least(const IndexSpace *space, const Linear *sum, int64_t least) {
   return query(space, NULL, sum, -1, -(WideInt)least).constant <= -(WideInt)least;
 }
 
-bool range_is_at_most(const Space *space, const Linear *sum, int64_t greatest) {
+bool range_is_at_most(const IndexSpace *space, const Linear *sum, int64_t greatest) {
   return query(space, NULL, sum, 1, greatest).constant <= greatest;
 }
 
-Range range_split_off(const Space *space, Linear *sum, int depth) {
+Range range_split_off(const IndexSpace *space, Linear *sum, int depth) {
   Linear whole = *sum, inner = linear_constant(sum->constant);
   *sum = linear_constant(0);
   FOR_EACH_TERM (term, &whole)
@@ -437,7 +438,7 @@ Range range_split_off(const Space *space, Linear *sum, int depth) {
   return range_of(space, &inner);
 }
 
-bool range_bound_outside(const Space *space, Outside *outside, const Linear *sum, Linear *bound) {
+bool range_bound_outside(const IndexSpace *space, Preheader *outside, const Linear *sum, Linear *bound) {
   UpperBound found = query(space, outside, sum, 1, -UNBOUNDED);
   return bound_as_sum(&found, 1, bound);
 }

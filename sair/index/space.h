@@ -40,25 +40,25 @@ typedef struct {
     };
     Linear operands[3];
   };
-} Definition;
+} VariableDefinition;
 
 enum { MAX_SPACE_FACTS = 32 };
 
 // A client embeds this as the first member of its own state. Its functions may be asked the same question many times.
-typedef struct Space Space;
-struct Space {
+typedef struct IndexSpace IndexSpace;
+struct IndexSpace {
   // A variable's depth is not negative, and no less than that of any variable in its definition. The number of loops
   // around it will do.
-  int (*depth)(const Space *space, const void *variable);
+  int (*depth)(const IndexSpace *space, const void *variable);
   // Fills in `definition`, which arrives as a free variable of any value.
-  void (*define)(const Space *space, const void *variable, Definition *definition);
+  void (*define)(const IndexSpace *space, const void *variable, VariableDefinition *definition);
   // Sums that are not negative at the place in question, as its guards show. At most MAX_SPACE_FACTS are heeded.
   const Linear *facts;
   int fact_count;
 };
 
-static inline Definition space_define(const Space *space, const void *variable) {
-  Definition definition = {.range = ANY_INTEGER};
+static inline VariableDefinition space_define(const IndexSpace *space, const void *variable) {
+  VariableDefinition definition = {.range = ANY_INTEGER};
   space->define(space, variable, &definition);
   return definition;
 }

@@ -94,7 +94,7 @@ static bool is_large(const Type *shaped, size_t size) {
 }
 
 static const Attr *dense_make(Context *context, const Type *shaped, const void *bytes, size_t size, Blob *blob) {
-  if (blob) context_hold(context, blob);
+  if (blob) context_retain(context, blob);
   bytes = blob ? blob->bytes : intern_bytes(context, bytes, size);
   return attr_intern(
       context, (Attr){.kind = ATTR_DENSE, .type = shaped, .integer = (int64_t)size, .bytes = bytes, .blob = blob});
@@ -103,7 +103,7 @@ static const Attr *dense_make(Context *context, const Type *shaped, const void *
 const Attr *attr_dense(Context *context, const Type *shaped, const void *bytes, size_t size) {
   size = stored_size(shaped, bytes, size);
   if (!is_large(shaped, size)) return dense_make(context, shaped, bytes, size, NULL);
-  BlobHold *hold = blob_create(context->arena, size);
+  BlobRef *hold = blob_create(context->arena, size);
   const Attr *dense = dense_make(context, shaped, memcpy(hold->blob->bytes, bytes, size), size, hold->blob);
   blob_release(hold);
   return dense;

@@ -18,15 +18,15 @@ void context_extend(Context *context, const Context *base) {
   context->interner.base = &base->interner;
 }
 
-void context_hold(Context *context, Blob *blob) {
-  const BlobHold *hold = map_get(&context->blobs, blob);
+void context_retain(Context *context, Blob *blob) {
+  const BlobRef *hold = map_get(&context->blobs, blob);
   if (hold && hold->blob) return;
-  VEC_PUSH(context->arena, &context->holds, blob_hold(context->arena, blob));
+  VEC_PUSH(context->arena, &context->holds, blob_retain(context->arena, blob));
   map_put(&context->blobs, blob, VEC_LAST(context->holds));
 }
 
 void context_release(Context *context, Blob *blob) {
-  BlobHold *hold = map_get(&context->blobs, blob);
+  BlobRef *hold = map_get(&context->blobs, blob);
   if (hold) blob_release(hold);
 }
 

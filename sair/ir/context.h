@@ -7,8 +7,8 @@ typedef struct {
   Arena *arena;
   Diagnostics *diags;
   Interner interner;
-  Map blobs; // The `BlobHold` of each blob that its attributes refer to.
-  VEC(BlobHold *) holds;             // The same references, as a list.
+  Map blobs; // The `BlobRef` of each blob that its attributes refer to.
+  VEC(BlobRef *) holds;             // The same references, as a list.
   Map function_effects;  // The effects of each function, by name; see sair/analysis/effects.h.
   uint64_t waived_rules; // A bit for each `DecisionRule` that a test has switched off.
 } Context;
@@ -19,7 +19,7 @@ Context *context_create(Arena *arena);
 // `base` can then be cloned into it, by any number of threads at once.
 void context_extend(Context *context, const Context *base);
 
-void context_hold(Context *context, Blob *blob);
+void context_retain(Context *context, Blob *blob);
 // Lets go of a blob early. No op that refers to it may be used again.
 void context_release(Context *context, Blob *blob);
 

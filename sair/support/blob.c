@@ -21,7 +21,7 @@ static char *bytes_allocate(size_t size) {
   return bytes;
 }
 
-void blob_release(BlobHold *hold) {
+void blob_release(BlobRef *hold) {
   Blob *blob = hold->blob;
   hold->blob = NULL;
   if (!blob || --blob->references) return;
@@ -34,53 +34,53 @@ void blob_release(BlobHold *hold) {
 
 static void release(void *hold) { blob_release(hold); }
 
-static BlobHold *hold_nothing(Arena *arena) {
-  BlobHold *hold = ARENA_NEW(arena, BlobHold, 1);
+static BlobRef *hold_nothing(Arena *arena) {
+  BlobRef *hold = ARENA_NEW(arena, BlobRef, 1);
   arena_on_destroy(arena, release, hold);
   return hold;
 }
 
-BlobHold *blob_hold(Arena *arena, Blob *blob) {
-  BlobHold *hold = hold_nothing(arena);
+BlobRef *blob_retain(Arena *arena, Blob *blob) {
+  BlobRef *hold = hold_nothing(arena);
   blob->references++;
   hold->blob = blob;
   return hold;
 }
 
-struct BlobRow {
+struct BlobPool {
   char *next;
   size_t left;
 };
 
-size_t blob_row_bytes(size_t size) {
+size_t blob_pool_bytes(size_t size) {
   size_t page = (size_t)getpagesize();
   return size < OWN_PAGES_BYTES ? 0 : (size + page - 1) / page * page;
 }
 
 static void release_row(void *data) {
-  const BlobRow *row = data;
+  const BlobPool *row = data;
   if (row->left) munmap(row->next, row->left);
 }
 
-BlobRow *blob_row_create(Arena *arena, size_t bytes) {
-  BlobRow *row = ARENA_NEW(arena, BlobRow, 1);
+BlobPool *blob_pool_create(Arena *arena, size_t bytes) {
+  BlobPool *row = ARENA_NEW(arena, BlobPool, 1);
   arena_on_destroy(arena, release_row, row);
   if (bytes && !(row->next = bytes_allocate(bytes))) arena_escape(arena, ESCAPE_OUT_OF_MEMORY);
   row->left = bytes;
   return row;
 }
 
-static char *bytes_take(BlobRow *row, size_t size) {
-  size_t room = blob_row_bytes(size);
+static char *bytes_take(BlobPool *row, size_t size) {
+  size_t room = blob_pool_bytes(size);
   if (!room || room > row->left) return bytes_allocate(size);
   row->left -= room;
   return (row->next += room) - room;
 }
 
-BlobHold *blob_create(Arena *arena, size_t size) { return blob_create_in(arena, &(BlobRow){0}, size); }
+BlobRef *blob_create(Arena *arena, size_t size) { return blob_create_in(arena, &(BlobPool){0}, size); }
 
-BlobHold *blob_create_in(Arena *arena, BlobRow *row, size_t size) {
-  BlobHold *hold = hold_nothing(arena);
+BlobRef *blob_create_in(Arena *arena, BlobPool *row, size_t size) {
+  BlobRef *hold = hold_nothing(arena);
   Blob *blob = malloc(sizeof *blob);
   char *bytes = blob ? bytes_take(row, size) : NULL;
   if (!bytes) {

@@ -17,12 +17,12 @@ typedef struct {
   int array; // The arguments, and then the temporary of each stage.
   RowKind kind;
   int shift, column_shift;
-} Read;
+} StageRead;
 
 typedef struct {
   int target, margins[2]; // The rows that it leaves out at each end.
   bool is_one_row, follows_time;
-  Read reads[MAX_READS];
+  StageRead reads[MAX_READS];
   int read_count;
   int ahead, overlap[2];
 } Stage;
@@ -60,15 +60,15 @@ static const char *clamped(Maker *m, const char *value, const char *size) {
   return index_op(m, "minsi", low, plus(m, size, -1));
 }
 
-static Read choose_read(Maker *m, const Stage *stage) {
+static StageRead choose_read(Maker *m, const Stage *stage) {
   Random *random = m->random;
-  Read read = {.array = random_below(random, ARGUMENTS)};
+  StageRead read = {.array = random_below(random, ARGUMENTS)};
   for (const Stage *earlier = m->stages; earlier < stage; earlier++)
     if (earlier->target >= ARGUMENTS && random_chance(random, 65)) read.array = earlier->target;
   read.kind = random_chance(random, 94) ? (RowKind)random_below(random, 2) : (RowKind)random_between(random, 2, 3);
   read.shift = read.kind == ROW_SHIFTED ? random_between(random, -stage->margins[0], stage->margins[1])
                                         : random_between(random, -2, 2);
-  if (read.array == stage->target && random_chance(random, 70)) return (Read){read.array, ROW_SHIFTED, 0, 0};
+  if (read.array == stage->target && random_chance(random, 70)) return (StageRead){read.array, ROW_SHIFTED, 0, 0};
   read.column_shift = random_between(random, -1, 1);
   return read;
 }
@@ -95,7 +95,7 @@ static void choose_decisions(Maker *m) {
   for (Stage *later = m->stages + m->stage_count; later-- > m->stages;)
     for (Stage *earlier = m->stages; earlier < later; earlier++) {
       earlier->ahead = (int)max_int(earlier->ahead, later->ahead + near(m, 2 + slack) - random_below(random, 2));
-      for (const Read *read = later->reads; kind == 1 && read < later->reads + later->read_count; read++)
+      for (const StageRead *read = later->reads; kind == 1 && read < later->reads + later->read_count; read++)
         for (int end = 0; end < 2 && read->array == earlier->target && read->array >= ARGUMENTS; end++)
           earlier->overlap[end] =
               (int)max_int(earlier->overlap[end],
@@ -115,7 +115,7 @@ static const char *element(Maker *m, int array, const char *row, const char *col
                       column, m->type);
 }
 
-static const char *add_read(Maker *m, const Read *read) {
+static const char *add_read(Maker *m, const StageRead *read) {
   const char *row = read->kind == ROW_FIRST ? "%c0" : plus(m, "%y", read->shift);
   if (read->kind == ROW_CLAMPED) row = clamped(m, row, "%m");
   if (read->kind == ROW_WRAPPED) row = index_op(m, "remui", plus(m, "%y", read->shift + 2), "%m");
@@ -126,7 +126,7 @@ static const char *add_read(Maker *m, const Read *read) {
 static void add_statement(Maker *m, const Stage *stage) {
   LINE(m, "scf.for %%x = %%c0 to %%n step %%c1 {");
   const char *sum = "%seven";
-  for (const Read *read = stage->reads; read < stage->reads + stage->read_count; read++) {
+  for (const StageRead *read = stage->reads; read < stage->reads + stage->read_count; read++) {
     const char *scaled = VALUE(m, "arith.muli %s, %%seven : i32", sum);
     sum = VALUE(m, "arith.addi %s, %s : i32", scaled, add_read(m, read));
   }

@@ -17,23 +17,23 @@ void __wrap_isl_ctx_set_max_operations(isl_ctx *isl, unsigned long cap) {
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 // Each variable is the address of its own definition.
-static int flat_depth(const Space *space, const void *variable) {
+static int flat_depth(const IndexSpace *space, const void *variable) {
   (void)space, (void)variable;
   return 0;
 }
 
-static void own_definition(const Space *space, const void *variable, Definition *definition) {
+static void own_definition(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
   (void)space;
-  *definition = *(const Definition *)variable;
+  *definition = *(const VariableDefinition *)variable;
 }
 
-static const Space plain = {.depth = flat_depth, .define = own_definition};
+static const IndexSpace plain = {.depth = flat_depth, .define = own_definition};
 
-static Linear multiple(const Definition *variable, int64_t coefficient, int64_t constant) {
+static Linear multiple(const VariableDefinition *variable, int64_t coefficient, int64_t constant) {
   return (Linear){constant, 1, {{{variable}, coefficient}}};
 }
 
-static Range range_of_multiple(const Definition *variable, int64_t coefficient) {
+static Range range_of_multiple(const VariableDefinition *variable, int64_t coefficient) {
   Linear sum = multiple(variable, coefficient, 0);
   return exact_range(&plain, &sum);
 }
@@ -44,15 +44,15 @@ static bool range_is(Range range, int64_t least, int64_t greatest) {
 
 // max(i mod 12, 2), for i in 3, 9, 15, … below 100, is 3 or 9.
 static Range range_of_a_remainder(void) {
-  Definition i = {VARIABLE_INDEX, ANY_INTEGER, .step = 6, .left = {.constant = 3}, .right = {.constant = 100}};
-  Definition rest = {VARIABLE_REMAINDER, ANY_INTEGER, .left = linear_variable(&i), .right = {.constant = 12}};
-  Definition most = {VARIABLE_MAX, ANY_INTEGER, .left = linear_variable(&rest), .right = {.constant = 2}};
+  VariableDefinition i = {VARIABLE_INDEX, ANY_INTEGER, .step = 6, .left = {.constant = 3}, .right = {.constant = 100}};
+  VariableDefinition rest = {VARIABLE_REMAINDER, ANY_INTEGER, .left = linear_variable(&i), .right = {.constant = 12}};
+  VariableDefinition most = {VARIABLE_MAX, ANY_INTEGER, .left = linear_variable(&rest), .right = {.constant = 2}};
   return range_of_multiple(&most, 1);
 }
 
 static void a_bound_beyond_64_bits_is_no_bound(void **state) {
   (void)state;
-  Definition x = {.range = {-(INT64_C(1) << 40), 5}}, any = {.range = ANY_INTEGER};
+  VariableDefinition x = {.range = {-(INT64_C(1) << 40), 5}}, any = {.range = ANY_INTEGER};
   assert_true(range_is(range_of_multiple(&x, 1 << 22), -(INT64_C(1) << 62), 5 << 22));
   assert_true(range_is(range_of_multiple(&x, 1 << 24), INT64_MIN, 5 << 24));
   assert_true(range_is(range_of_multiple(&x, INT64_MIN), INT64_MIN, INT64_MAX));
@@ -61,9 +61,9 @@ static void a_bound_beyond_64_bits_is_no_bound(void **state) {
 
 static void facts_that_no_integer_meets_give_an_empty_range(void **state) {
   (void)state;
-  Definition x = {.range = ANY_INTEGER};
+  VariableDefinition x = {.range = ANY_INTEGER};
   Linear third[] = {multiple(&x, 3, -1), multiple(&x, -3, 2)}; // 1 ≤ 3x ≤ 2
-  Space space = {flat_depth, own_definition, third, COUNT_OF(third)};
+  IndexSpace space = {flat_depth, own_definition, third, COUNT_OF(third)};
   assert_true(exact_is_empty(&space));
   assert_true(range_is_empty(exact_range(&space, third)));
 }
@@ -71,15 +71,15 @@ static void facts_that_no_integer_meets_give_an_empty_range(void **state) {
 // A choice is a union of two sets, and isl's optimum must ignore one that has no integer point, whichever comes first.
 static void an_impossible_case_of_a_choice_does_not_count(void **state) {
   (void)state;
-  Definition x = {.range = {10, 20}}, y = {.range = {0, 100}};
+  VariableDefinition x = {.range = {10, 20}}, y = {.range = {0, 100}};
   Linear sum = multiple(&x, 3, 0);
   linear_add_term(&sum, &y, 5);
   for (int side = 0; side < 2; side++) {
-    Definition choice = {VARIABLE_CHOICE, .range = {29, 32}};
+    VariableDefinition choice = {VARIABLE_CHOICE, .range = {29, 32}};
     choice.operands[side] = linear_constant(32);
     choice.operands[!side] = sum;
     Linear facts[] = {multiple(&choice, 1, -31)}; // 3x + 5y is 30, 33, …, but never 31 or 32.
-    Space space = {flat_depth, own_definition, facts, COUNT_OF(facts)};
+    IndexSpace space = {flat_depth, own_definition, facts, COUNT_OF(facts)};
     Linear whole = linear_variable(&choice), negated = multiple(&choice, -1, 0);
     assert_true(range_is(exact_range(&space, &whole), 32, 32));
     assert_true(range_is(exact_range(&space, &negated), -32, -32));

@@ -141,7 +141,7 @@ static void a_range_holds_every_value_that_occurs(void **state) {
           range_is_empty(nest.seen[op->results->id]))
         continue;
       Inequalities facts;
-      Space space = space_at(op, &facts);
+      IndexSpace space = space_at(op, &facts);
       Linear value = linear_variable(op->results);
       Range seen = nest.seen[op->results->id], direct = range_of(&space, &value);
       if (!range_holds(direct, seen) || (seed % 16 == 0 && !range_holds(exact_range(&space, &value), seen)))
@@ -221,13 +221,13 @@ static void dependences_are_those_that_occur(void **state) {
     Op *loop = build_for_begin(&nest.b, lower, upper, number(&nest, 1, 2), NULL, 0), *accesses[2];
     remember(&nest, for_index(loop));
     Inequalities facts[2];
-    Space spaces[2];
-    Reference references[2];
+    IndexSpace spaces[2];
+    ArrayReference references[2];
     for (int i = 0; i < 2; i++) {
       accesses[i] = add_access(&nest, array);
       spaces[i] = space_at(accesses[i], &facts[i]);
       const Linear *at = access_subscripts(context->arena, accesses[i]);
-      references[i] = (Reference){&spaces[i], RANK, at, at, .writes = i == 0};
+      references[i] = (ArrayReference){&spaces[i], RANK, at, at, .writes = i == 0};
     }
     build_for_end(&nest.b, loop, NULL);
     number_values(&nest);

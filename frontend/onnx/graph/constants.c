@@ -93,7 +93,7 @@ static uint64_t number_of(OnnxImporter *im, const Onnx__Tensor *tensor, const ch
   return strtoull(text, NULL, 10);
 }
 
-static BlobHold *read_external_data(OnnxImporter *im, const Onnx__Tensor *tensor, size_t size) {
+static BlobRef *read_external_data(OnnxImporter *im, const Onnx__Tensor *tensor, size_t size) {
   const char *location = external_location(tensor);
   if (!location || !*location) refuse(im->t, "the external data of '%.200s' has no location", tensor->name);
   uint64_t offset = number_of(im, tensor, "offset", 0), length = number_of(im, tensor, "length", size);
@@ -103,7 +103,7 @@ static BlobHold *read_external_data(OnnxImporter *im, const Onnx__Tensor *tensor
   if (offset > file->size || size > file->size - offset)
     refuse(im->t, "the tensor '%.200s' needs %zu bytes from offset %" PRIu64 " on, but '%.200s' has only %" PRIu64,
            tensor->name, size, offset, location, file->size);
-  BlobHold *hold = blob_create(im->arena, size);
+  BlobRef *hold = blob_create(im->arena, size);
   for (size_t done = 0; done < size;) {
     ssize_t count = pread(file->descriptor, hold->blob->bytes + done, size - done, (off_t)(offset + done));
     if (count < 0 && errno == EINTR) continue;
@@ -202,7 +202,7 @@ static char *unpacked(OnnxImporter *im, Element element, const char *packed, int
 // Refers to the blob that holds the bytes, if there is one, and else copies them.
 static const Attr *dense_of(OnnxImporter *im, const Type *type, const char *bytes) {
   size_t size = type_element_count(type) * type_bytes(type->element);
-  const BlobHold *hold = size ? map_get(&im->blobs, bytes) : NULL;
+  const BlobRef *hold = size ? map_get(&im->blobs, bytes) : NULL;
   if (hold && hold->blob->size == size) return attr_dense_blob(im->context, type, hold->blob);
   return attr_dense(im->context, type, size ? bytes : "", size);
 }

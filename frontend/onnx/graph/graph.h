@@ -17,7 +17,7 @@ typedef struct {
   const char *file_name, *folder;        // As in `ModelFile`.
   const Map *weights, *unsigned_weights; // As in `ModelFile`.
   Interner names;
-  Map blobs;     // The `BlobHold` of each large field, by its address.
+  Map blobs;     // The `BlobRef` of each large field, by its address.
   Map subgraphs; // The decoded graph of each attribute that has one.
   Map constants; // The `Tensor` of each tensor's message that has been read.
   Map targets;   // The `NodeTarget` of each node.
@@ -30,7 +30,7 @@ static inline const char *interned_name(OnnxImporter *im, const char *name) {
 }
 
 // Records a blob by the address of its bytes, which it returns.
-static inline char *adopt_blob(OnnxImporter *im, BlobHold *hold) {
+static inline char *adopt_blob(OnnxImporter *im, BlobRef *hold) {
   map_put(&im->blobs, hold->blob->bytes, hold);
   return hold->blob->bytes;
 }

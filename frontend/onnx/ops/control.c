@@ -1,5 +1,5 @@
-// `If`, `Loop`, `Scan` and `SequenceMap`. A file need not say the shapes inside a loop. So the body is imported to find
-// them out, and is erased and imported again until no more sizes turn out to vary:
+// `If`, `PlanLoop`, `Scan` and `SequenceMap`. A file need not say the shapes inside a loop. So the body is imported to
+// find them out, and is erased and imported again until no more sizes turn out to vary:
 //   x = Concat(x, row)      first with x: f32[1, 8], which gives f32[2, 8]; then with x: f32[?, 8]
 #include "frontend/onnx/ops/internal.h"
 
@@ -86,7 +86,7 @@ static Tensor *import_if(OnnxNode *n) {
 
 // Loops
 
-// The import of one `Loop`, `Scan` or `SequenceMap`.
+// The import of one `PlanLoop`, `Scan` or `SequenceMap`.
 typedef struct LoopImport LoopImport;
 struct LoopImport {
   OnnxNode *n;

@@ -15,7 +15,7 @@
 #include "embedded/embedded.h"
 
 static int enter_scratch(void **state) {
-  *state = mkdtemp(strdup("/tmp/sair-allowance-XXXXXX"));
+  *state = mkdtemp(strdup("/tmp/sair-limits-XXXXXX"));
   return chdir(*state);
 }
 
@@ -83,9 +83,9 @@ static void files_that_are_missing_or_cut_short_set_no_quota(void **state) {
 static void a_request_outweighs_the_quota_which_outweighs_the_mask(void **state) {
   (void)state;
   cpu_set_t mask;
-  assert_int_equal(allowance_threads((Allowance){.requested = 77, .quota = 1}, &mask), 77);
-  assert_int_equal(allowance_threads((Allowance){.quota = 1}, &mask), 1);
-  assert_int_equal(allowance_threads((Allowance){.quota = 1024}, &mask), CPU_COUNT(&mask));
+  assert_int_equal(usable_threads((ThreadLimits){.requested = 77, .quota = 1}, &mask), 77);
+  assert_int_equal(usable_threads((ThreadLimits){.quota = 1}, &mask), 1);
+  assert_int_equal(usable_threads((ThreadLimits){.quota = 1024}, &mask), CPU_COUNT(&mask));
 }
 
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
