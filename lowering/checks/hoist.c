@@ -253,7 +253,8 @@ static bool corner_test_add(CornerTest *test, const Op *assertion) {
   for (const Linear *need = needs.sums; need < needs.sums + needs.count; need++) {
     Linear shortfall = linear_constant(0), bound;
     if (range_is_at_least(&plain, need, 0)) continue;
-    if (!linear_add(&shortfall, need, -1) || !range_bound_outside(&proof.space, &proof.outside, &shortfall, &bound) ||
+    if (!linear_add(&shortfall, need, -1) ||
+        !range_bound_outside(test->arena, &proof.space, &proof.outside, &shortfall, &bound) ||
         !assume_at_most(&proof.outside, &bound, 0))
       return false;
   }

@@ -148,7 +148,9 @@ static Variation variation_of(Map *variations, const PlanNode *map, const Value 
   variation = CONSTANT;
   for (int i = 0; i < op->operand_count; i++)
     variation = max_int(variation, variation_of(variations, map, op_operand(op, i), depth + 1));
-  VariableKind kind = space_define(&value_space, value).kind;
+  VariableDefinition definition;
+  space_define(&value_space, value, &definition);
+  VariableKind kind = definition.kind;
   bool is_erratic = kind == VARIABLE_FREE || kind == VARIABLE_REMAINDER || kind == VARIABLE_CHOICE;
   if (variation == MONOTONE && is_erratic && depth) variation = IRREGULAR;
   if (depth) map_put_int(variations, value, variation);

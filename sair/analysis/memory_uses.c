@@ -40,7 +40,8 @@ static Value *look_outside(Value *value) {
 
 // Restates a sum of values in this space. An outer value is spelled out by `expand`.
 static bool translate(Linear *sum, Linear (*expand)(Value *)) {
-  Linear of_values = *sum;
+  Linear of_values;
+  linear_copy(&of_values, sum);
   sum->count = 0;
   FOR_EACH_TERM (term, &of_values) {
     Value *value = look_outside(term->value);

@@ -29,10 +29,14 @@ static const void *without_prime(const void *variable) { return (const void *)((
 
 static int depth_in(const IndexSpace *space, const void *variable) { return space->depth(space, variable); }
 
+static void add_primes(const ReferencePair *pair, Linear *sum) {
+  for (LinearTerm *term = sum->terms; term < sum->terms + sum->count; term++)
+    if (depth_in(pair->sides[1]->space, term->variable) >= pair->depth) term->variable = with_prime(term->variable);
+}
+
 static Linear on_side(const ReferencePair *pair, int side, const Linear *sum) {
   Linear copy = *sum;
-  for (LinearTerm *term = copy.terms; side && term < copy.terms + copy.count; term++)
-    if (depth_in(pair->sides[1]->space, term->variable) >= pair->depth) term->variable = with_prime(term->variable);
+  if (side) add_primes(pair, &copy);
   return copy;
 }
 
@@ -46,8 +50,7 @@ static void pair_define(const IndexSpace *space, const void *variable, VariableD
   int side = side_of(variable);
   const IndexSpace *own = pair->sides[side]->space;
   own->define(own, without_prime(variable), definition);
-  for (int i = 0; i < COUNT_OF(definition->operands); i++)
-    definition->operands[i] = on_side(pair, side, &definition->operands[i]);
+  for (int i = 0; side && i < COUNT_OF(definition->operands); i++) add_primes(pair, &definition->operands[i]);
 }
 
 static void add_fact(ReferencePair *pair, Linear fact) { pair->facts[pair->space.fact_count++] = fact; }
@@ -87,7 +90,8 @@ static bool fails_gcd_test(const Linear *sum) {
 static bool add_spelled_out(const IndexSpace *space, Linear *total, const Linear *sum, int64_t scale, int room) {
   if (!linear_add(total, &(Linear){.constant = sum->constant}, scale)) return false;
   FOR_EACH_TERM (term, sum) {
-    VariableDefinition definition = space_define(space, term->variable);
+    VariableDefinition definition;
+    space_define(space, term->variable, &definition);
     bool is_sum = room && definition.kind == VARIABLE_SUM && definition.range.greatest == INT64_MAX;
     int64_t factor;
     if (__builtin_mul_overflow(scale, term->coefficient, &factor) ||
@@ -104,7 +108,8 @@ typedef struct {
 } StridedTerm;
 
 static bool find_strided(const IndexSpace *space, LinearTerm term, int sign, int side, StridedTerm *found) {
-  VariableDefinition product = space_define(space, term.variable);
+  VariableDefinition product;
+  space_define(space, term.variable, &product);
   *found = (StridedTerm){linear_constant(0), linear_constant(0)};
   return product.kind == VARIABLE_PRODUCT && product.range.greatest == INT64_MAX && term.coefficient != INT64_MIN &&
          add_spelled_out(space, &found->stride, &product.operands[side], sign * term.coefficient, MAX_SPELLED_DEPTH) &&

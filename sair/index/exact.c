@@ -51,7 +51,7 @@ static bool add_variables(IslProblem *p, const Linear *sum) {
 static void describe(IslProblem *p, IslDimension *dimension) {
   const VariableDefinition *definition = &dimension->definition;
   const Linear *left = &definition->left;
-  dimension->definition = space_define(p->space, dimension->variable);
+  space_define(p->space, dimension->variable, &dimension->definition);
   dimension->may_fall = dimension->may_rise = false;
   if (definition->kind == VARIABLE_SUM) {
     dimension->may_fall = !range_is_at_most(p->space, left, definition->range.greatest);

@@ -16,9 +16,10 @@ __extension__ typedef __int128 WideInt;
 #define HUGE_BOUND (INT64_C(1) << 60)
 
 // The bound `terms + constant`. It has terms only if it is sought in terms of the variables outside a nest.
+// Bounds are passed around far more often than they have terms, so those lie elsewhere.
 typedef struct {
   WideInt constant;
-  Linear terms;
+  const Linear *terms; // With a constant of 0.
 } UpperBound;
 
 typedef enum { OPEN, PROVED, UNPROVED } LemmaVerdict;
@@ -40,6 +41,7 @@ typedef struct {
 typedef struct {
   const IndexSpace *space;
   Preheader *outside; // Null while the bound is to be a number.
+  Arena *arena;       // Holds the terms of bounds.
   int budget, level, note_count, fact_count;
   VariableNote notes[MAX_NOTES + 1];
   SubjectFact facts[2 * MAX_SPACE_FACTS];
@@ -47,13 +49,14 @@ typedef struct {
 
 // The elimination of one term from a sum. It may stop at a number that is no greater than `goal`.
 typedef struct {
-  Linear rest;
+  const Linear *rest;
   LinearTerm term;
   WideInt goal;
   UpperBound best;
 } TermElimination;
 
-static const UpperBound unbounded = {.constant = UNBOUNDED};
+static const Linear no_terms;
+static const UpperBound unbounded = {UNBOUNDED, &no_terms};
 
 static UpperBound upper_bound(RangeProver *p, const Linear *sum, WideInt goal);
 
@@ -73,7 +76,8 @@ static VariableNote *note_on(RangeProver *p, const void *variable) {
 static int height_of(RangeProver *p, const void *variable, int room) {
   VariableNote *note = note_on(p, variable);
   if (note->height || !room || note == p->notes + MAX_NOTES) return note->height;
-  VariableDefinition definition = space_define(p->space, variable);
+  VariableDefinition definition;
+  space_define(p->space, variable, &definition);
   int height = 0;
   for (int i = 0; i < COUNT_OF(definition.operands); i++)
     FOR_EACH_TERM (term, &definition.operands[i])
@@ -104,62 +108,74 @@ static UpperBound bound_plus(UpperBound bound, WideInt addend) {
   return bound.constant > UNBOUNDED / 2 || bound.constant < -UNBOUNDED / 2 ? unbounded : bound;
 }
 
-static UpperBound bound_of(const Linear *sum) {
-  UpperBound bound = {sum->constant, *sum};
-  bound.terms.constant = 0;
-  return bound;
+// Leaves out the addend's constant. After a failure, `sum` is meaningless.
+static bool add_terms(Linear *sum, const Linear *addend, int64_t scale) {
+  int64_t scaled;
+  FOR_EACH_TERM (term, addend)
+    if (__builtin_mul_overflow(term->coefficient, scale, &scaled) || !linear_add_term(sum, term->variable, scaled))
+      return false;
+  return true;
+}
+
+static UpperBound bound_of(RangeProver *p, const Linear *sum) {
+  if (!sum->count) return (UpperBound){sum->constant, &no_terms};
+  Linear *terms = ARENA_NEW(p->arena, Linear, 1);
+  linear_copy(terms, sum);
+  terms->constant = 0;
+  return (UpperBound){sum->constant, terms};
 }
 
 static bool bound_as_sum(const UpperBound *bound, int64_t scale, Linear *sum) {
   *sum = linear_constant(0);
   return !is_huge(bound->constant) && linear_add_constant(sum, (int64_t)bound->constant * scale) &&
-         linear_add(sum, &bound->terms, scale);
+         add_terms(sum, bound->terms, scale);
 }
 
 static UpperBound bound_made(RangeProver *p, VariableKind kind, const UpperBound *left, const UpperBound *right) {
   VariableDefinition definition = {.kind = kind};
   bool fits = bound_as_sum(left, 1, &definition.left) && bound_as_sum(right, 1, &definition.right);
   const void *variable = fits ? p->outside->make(p->outside, &definition) : NULL;
-  return variable ? (UpperBound){0, linear_variable(variable)} : unbounded;
+  if (!variable) return unbounded;
+  Linear sum = linear_variable(variable);
+  return bound_of(p, &sum);
 }
 
 static UpperBound lesser(RangeProver *p, const UpperBound *a, const UpperBound *b) {
-  if (linear_equals(&a->terms, &b->terms)) return a->constant < b->constant ? *a : *b;
+  if (linear_equals(a->terms, b->terms)) return a->constant < b->constant ? *a : *b;
   if (a->constant > HUGE_BOUND || b->constant > HUGE_BOUND) return a->constant > HUGE_BOUND ? *b : *a;
   return bound_made(p, VARIABLE_MIN, a, b);
 }
 
 static UpperBound greater(RangeProver *p, const UpperBound *a, const UpperBound *b) {
-  if (linear_equals(&a->terms, &b->terms)) return a->constant > b->constant ? *a : *b;
+  if (linear_equals(a->terms, b->terms)) return a->constant > b->constant ? *a : *b;
   return bound_made(p, VARIABLE_MAX, a, b);
 }
 
 static UpperBound quotient(RangeProver *p, UpperBound bound, int64_t divisor) {
-  if (divisor == 1 || !is_bounded(&bound)) return bound;
-  for (int i = 0; i < bound.terms.count; i++)
-    if (bound.terms.terms[i].coefficient % divisor)
-      return bound_made(p, VARIABLE_QUOTIENT, &bound, &(UpperBound){.constant = divisor});
-  for (int i = 0; i < bound.terms.count; i++) bound.terms.terms[i].coefficient /= divisor;
-  bound.constant = bound.constant / divisor - (bound.constant % divisor < 0);
-  return bound;
+  if (!is_bounded(&bound)) return bound;
+  Linear divided = linear_constant(0);
+  FOR_EACH_TERM (term, bound.terms) {
+    if (term->coefficient % divisor) return bound_made(p, VARIABLE_QUOTIENT, &bound, &(UpperBound){divisor, &no_terms});
+    linear_add_term(&divided, term->variable, term->coefficient / divisor);
+  }
+  return (UpperBound){bound.constant / divisor - (bound.constant % divisor < 0), bound_of(p, &divided).terms};
 }
 
 static UpperBound product(RangeProver *p, const UpperBound *a, const UpperBound *b) {
-  if (a->terms.count && b->terms.count) return bound_made(p, VARIABLE_PRODUCT, a, b);
-  const UpperBound *number = a->terms.count ? b : a;
+  if (a->terms->count && b->terms->count) return bound_made(p, VARIABLE_PRODUCT, a, b);
+  const UpperBound *number = a->terms->count ? b : a;
   Linear sum;
   if (is_huge(number->constant) || !bound_as_sum(number == a ? b : a, 1, &sum)) return unbounded;
   Linear scaled = linear_constant(0);
-  return linear_add(&scaled, &sum, (int64_t)number->constant) ? bound_of(&scaled) : unbounded;
+  return linear_add(&scaled, &sum, (int64_t)number->constant) ? bound_of(p, &scaled) : unbounded;
 }
 
 // Lemmas
 
 static UpperBound upper_bound_of_multiple(RangeProver *p, const Linear *sum, int sign, WideInt goal) {
-  Linear terms = *sum, multiple = linear_constant(0);
+  Linear multiple = linear_constant(0);
   WideInt constant = (WideInt)sum->constant * sign;
-  terms.constant = 0;
-  if (!linear_add(&multiple, &terms, sign)) return unbounded;
+  if (!add_terms(&multiple, sum, sign)) return unbounded;
   return bound_plus(upper_bound(p, &multiple, goal - constant), constant);
 }
 
@@ -177,7 +193,7 @@ static bool prove(RangeProver *p, const Linear *sum, int sign, WideInt limit) {
 
 static bool assume(RangeProver *p, const UpperBound *bound, WideInt limit) {
   Linear sum;
-  if (!bound->terms.count) return bound->constant <= limit;
+  if (!bound->terms->count) return bound->constant <= limit;
   return p->outside && bound_as_sum(bound, 1, &sum) &&
          p->outside->assume(p->outside, &sum, limit > INT64_MAX ? INT64_MAX : (int64_t)limit);
 }
@@ -208,7 +224,7 @@ static bool lemma_holds(RangeProver *p, const void *variable, const VariableDefi
 
 static bool has_positive_sign(const TermElimination *step) { return step->term.coefficient > 0; }
 static bool is_done(const TermElimination *step) {
-  return !step->best.terms.count && step->best.constant <= step->goal;
+  return !step->best.terms->count && step->best.constant <= step->goal;
 }
 static void offer(RangeProver *p, TermElimination *step, UpperBound bound) {
   step->best = lesser(p, &step->best, &bound);
@@ -217,15 +233,19 @@ static void offer(RangeProver *p, TermElimination *step, UpperBound bound) {
 // The bound that follows if `divisor` times the variable is at most `limit + offset`; or at least, if the sum falls.
 static UpperBound bound_with(RangeProver *p, const TermElimination *step, const Linear *limit, WideInt offset,
                              int64_t divisor) {
-  int64_t common = greatest_common_divisor(llabs(step->term.coefficient), divisor);
-  int64_t scale = divisor / common, coefficient = step->term.coefficient / common;
-  Linear sum = linear_constant(0), terms = *limit;
-  terms.constant = 0;
-  if (scale > LARGEST_COEFFICIENT || !linear_add(&sum, &step->rest, scale) || !linear_add(&sum, &terms, coefficient))
+  int64_t scale = divisor, coefficient = step->term.coefficient;
+  if (divisor > 1) {
+    int64_t common = greatest_common_divisor(llabs(coefficient), divisor);
+    scale /= common;
+    coefficient /= common;
+  }
+  Linear sum = linear_constant(0);
+  if (scale > LARGEST_COEFFICIENT || !add_terms(&sum, step->rest, scale) || !add_terms(&sum, limit, coefficient))
     return unbounded;
   WideInt constant = (offset + limit->constant) * coefficient;
   WideInt goal = is_huge(step->goal) && scale > 1 ? -UNBOUNDED : step->goal * scale + scale - 1 - constant;
-  return quotient(p, bound_plus(upper_bound(p, &sum, goal), constant), scale);
+  UpperBound scaled = bound_plus(upper_bound(p, &sum, goal), constant);
+  return scale == 1 ? scaled : quotient(p, scaled, scale);
 }
 
 static void try_limit(RangeProver *p, TermElimination *step, const Linear *limit, WideInt offset, int64_t divisor) {
@@ -233,11 +253,11 @@ static void try_limit(RangeProver *p, TermElimination *step, const Linear *limit
 }
 
 static void try_number(RangeProver *p, TermElimination *step, int64_t number) {
-  try_limit(p, step, &(Linear){0}, number, 1);
+  try_limit(p, step, &no_terms, number, 1);
 }
 
 static void try_bound(RangeProver *p, TermElimination *step, const UpperBound *limit) {
-  if (is_bounded(limit)) try_limit(p, step, &limit->terms, limit->constant, 1);
+  if (is_bounded(limit)) try_limit(p, step, limit->terms, limit->constant, 1);
 }
 
 static bool lies_outside(RangeProver *p, const Linear *sum) {
@@ -248,18 +268,19 @@ static bool lies_outside(RangeProver *p, const Linear *sum) {
 
 // The last index of a loop may lie short of its end by up to a step.
 static void eliminate_index(RangeProver *p, TermElimination *step, const VariableDefinition *index) {
-  Linear reach, last = index->left;
+  Linear reach, last;
+  linear_copy(&last, &index->left);
   if (has_positive_sign(step) && index->step > 1 && linear_difference(&index->right, &index->left, -1, &reach) &&
       lies_outside(p, &reach)) {
-    UpperBound steps = quotient(p, bound_of(&reach), index->step);
+    UpperBound steps = quotient(p, bound_of(p, &reach), index->step);
     if (bound_as_sum(&steps, 1, &reach) && linear_add(&last, &reach, index->step)) try_limit(p, step, &last, 0, 1);
   }
   try_limit(p, step, has_positive_sign(step) ? &index->right : &index->left, -has_positive_sign(step), 1);
 }
 
-static UpperBound negated(const UpperBound *bound) {
+static UpperBound negated(RangeProver *p, const UpperBound *bound) {
   Linear sum;
-  return bound_as_sum(bound, -1, &sum) ? bound_of(&sum) : unbounded;
+  return bound_as_sum(bound, -1, &sum) ? bound_of(p, &sum) : unbounded;
 }
 
 // A product is extreme where both factors are.
@@ -268,17 +289,17 @@ static void eliminate_product(RangeProver *p, TermElimination *step, const Varia
   for (int i = 0; i < 2; i++) {
     UpperBound opposite = upper_bound_of_multiple(p, &definition->operands[i], -1, -UNBOUNDED);
     ends[i][0] = upper_bound_of_multiple(p, &definition->operands[i], 1, -UNBOUNDED);
-    ends[i][1] = negated(&opposite);
+    ends[i][1] = negated(p, &opposite);
   }
   for (int corner = 0; corner < 4; corner++) {
-    UpperBound value = product(p, &ends[0][corner / 2], &ends[1][corner % 2]), opposite = negated(&value);
+    UpperBound value = product(p, &ends[0][corner / 2], &ends[1][corner % 2]), opposite = negated(p, &value);
     extremes[0] = corner ? greater(p, &extremes[0], &value) : value;
     extremes[1] = corner ? greater(p, &extremes[1], &opposite) : opposite;
   }
   if (!assume(p, &extremes[0], definition->range.greatest) ||
       !assume(p, &extremes[1], -(WideInt)definition->range.least))
     return;
-  UpperBound limit = has_positive_sign(step) ? extremes[0] : negated(&extremes[1]);
+  UpperBound limit = has_positive_sign(step) ? extremes[0] : negated(p, &extremes[1]);
   try_bound(p, step, &limit);
 }
 
@@ -312,7 +333,8 @@ static void eliminate_remainder(RangeProver *p, TermElimination *step, const Var
 static UpperBound bound_in_case(RangeProver *p, const TermElimination *step, const VariableDefinition *choice,
                                 int side) {
   TermElimination inner = *step;
-  Linear eased = choice->operands[side];
+  Linear eased;
+  linear_copy(&eased, &choice->operands[side]);
   int toward = has_positive_sign(step) ? 1 : -1;
   try_limit(p, &inner, &eased, 0, 1);
   if (choice->has_condition && linear_add(&eased, &choice->condition, side ? -toward : toward))
@@ -349,22 +371,26 @@ static void try_definition(RangeProver *p, TermElimination *step, const Variable
 static void try_facts(RangeProver *p, TermElimination *step) {
   for (const SubjectFact *fact = p->facts; fact < p->facts + p->fact_count; fact++) {
     if (fact->subject != step->term.variable) continue;
-    Linear others = fact->sum, limit = linear_constant(0);
-    int64_t coefficient = linear_remove(&others, fact->subject);
-    if ((coefficient < 0) == has_positive_sign(step) && coefficient != INT64_MIN &&
-        linear_add(&limit, &others, has_positive_sign(step) ? 1 : -1))
-      try_limit(p, step, &limit, 0, llabs(coefficient));
+    int64_t coefficient = linear_coefficient(&fact->sum, fact->subject);
+    if ((coefficient < 0) != has_positive_sign(step) || coefficient == INT64_MIN) continue;
+    Linear limit = linear_constant(0);
+    if (!linear_add(&limit, &fact->sum, has_positive_sign(step) ? 1 : -1)) continue;
+    linear_remove(&limit, fact->subject);
+    try_limit(p, step, &limit, 0, llabs(coefficient));
   }
 }
 
 static UpperBound upper_bound(RangeProver *p, const Linear *sum, WideInt goal) {
-  if (lies_outside(p, sum)) return bound_of(sum);
-  TermElimination step = {*sum, innermost_term(p, sum), goal, unbounded};
+  if (lies_outside(p, sum)) return bound_of(p, sum);
+  Linear rest;
+  TermElimination step = {&rest, innermost_term(p, sum), goal, unbounded};
   if (p->level == MAX_LEVELS || step.term.coefficient > LARGEST_COEFFICIENT ||
       step.term.coefficient < -LARGEST_COEFFICIENT)
     return unbounded;
-  linear_remove(&step.rest, step.term.variable);
-  VariableDefinition definition = space_define(p->space, step.term.variable);
+  linear_copy(&rest, sum);
+  linear_remove(&rest, step.term.variable);
+  VariableDefinition definition;
+  space_define(p->space, step.term.variable, &definition);
   int64_t end = has_positive_sign(&step) ? definition.range.greatest : definition.range.least;
   p->level++;
   if (p->budget-- > 0) {
@@ -380,32 +406,41 @@ static UpperBound upper_bound(RangeProver *p, const Linear *sum, WideInt goal) {
 
 // Queries
 
+static void add_fact(RangeProver *p, const Linear *sum) {
+  SubjectFact *fact = &p->facts[p->fact_count++];
+  fact->subject = innermost_term(p, sum).variable;
+  linear_copy(&fact->sum, sum);
+}
+
 // A guard on `i - 1` also tells of `i`, so each fact is kept a second time, with its sums spelled out.
-static void learn(RangeProver *p, Linear sum) {
-  if (!sum.count) return;
-  const SubjectFact *stated = &p->facts[p->fact_count++];
-  p->facts[stated - p->facts] = (SubjectFact){innermost_term(p, &sum).variable, sum};
+static void learn(RangeProver *p, const Linear *stated) {
+  if (!stated->count) return;
+  add_fact(p, stated);
+  Linear sum;
+  linear_copy(&sum, stated);
   for (int round = 0; round < MAX_HEIGHT && sum.count; round++) {
     LinearTerm term = innermost_term(p, &sum);
-    VariableDefinition definition = space_define(p->space, term.variable);
+    VariableDefinition definition;
+    space_define(p->space, term.variable, &definition);
     if (definition.kind != VARIABLE_SUM ||
         !lemma_holds(p, term.variable, &definition, term.coefficient > 0 ? NO_UNDERFLOW : NO_OVERFLOW) ||
         !linear_add(&sum, &definition.left, term.coefficient))
       break;
     linear_remove(&sum, term.variable);
   }
-  if (sum.count && !linear_equals(&sum, &stated->sum))
-    p->facts[p->fact_count++] = (SubjectFact){innermost_term(p, &sum).variable, sum};
+  if (sum.count && !linear_equals(&sum, stated)) add_fact(p, &sum);
 }
 
 // The prover's tables are not zeroed, since most queries use only a few entries.
-static UpperBound query(const IndexSpace *space, Preheader *outside, const Linear *sum, int sign, WideInt goal) {
+static UpperBound query(const IndexSpace *space, Preheader *outside, Arena *arena, const Linear *sum, int sign,
+                        WideInt goal) {
   RangeProver p;
   p.space = space;
   p.outside = NULL;
+  p.arena = arena;
   p.budget = QUERY_BUDGET;
   p.level = p.note_count = p.fact_count = 0;
-  for (int i = 0; sum->count && i < space->fact_count && i < MAX_SPACE_FACTS; i++) learn(&p, space->facts[i]);
+  for (int i = 0; sum->count && i < space->fact_count && i < MAX_SPACE_FACTS; i++) learn(&p, &space->facts[i]);
   p.outside = outside;
   return upper_bound_of_multiple(&p, sum, sign, goal);
 }
@@ -415,19 +450,19 @@ static int64_t clamped(WideInt number) {
 }
 
 int64_t range_least(const IndexSpace *space, const Linear *sum) {
-  return clamped(-query(space, NULL, sum, -1, -UNBOUNDED).constant);
+  return clamped(-query(space, NULL, NULL, sum, -1, -UNBOUNDED).constant);
 }
 
 int64_t range_greatest(const IndexSpace *space, const Linear *sum) {
-  return clamped(query(space, NULL, sum, 1, -UNBOUNDED).constant);
+  return clamped(query(space, NULL, NULL, sum, 1, -UNBOUNDED).constant);
 }
 
 bool range_is_at_least(const IndexSpace *space, const Linear *sum, int64_t least) {
-  return query(space, NULL, sum, -1, -(WideInt)least).constant <= -(WideInt)least;
+  return query(space, NULL, NULL, sum, -1, -(WideInt)least).constant <= -(WideInt)least;
 }
 
 bool range_is_at_most(const IndexSpace *space, const Linear *sum, int64_t greatest) {
-  return query(space, NULL, sum, 1, greatest).constant <= greatest;
+  return query(space, NULL, NULL, sum, 1, greatest).constant <= greatest;
 }
 
 Range range_split_off(const IndexSpace *space, Linear *sum, int depth) {
@@ -438,7 +473,10 @@ Range range_split_off(const IndexSpace *space, Linear *sum, int depth) {
   return range_of(space, &inner);
 }
 
-bool range_bound_outside(const IndexSpace *space, Preheader *outside, const Linear *sum, Linear *bound) {
-  UpperBound found = query(space, outside, sum, 1, -UNBOUNDED);
-  return bound_as_sum(&found, 1, bound);
+bool range_bound_outside(Arena *arena, const IndexSpace *space, Preheader *outside, const Linear *sum, Linear *bound) {
+  Arena *scratch = arena_child(arena);
+  UpperBound found = query(space, outside, scratch, sum, 1, -UNBOUNDED);
+  bool is_found = bound_as_sum(&found, 1, bound);
+  arena_destroy(scratch);
+  return is_found;
 }

@@ -28,4 +28,4 @@ struct Preheader {
 };
 
 // Finds a sum outside the nest that `sum` never exceeds: for `i + r` above, perhaps `min(n, m) + 1`.
-bool range_bound_outside(const IndexSpace *space, Preheader *outside, const Linear *sum, Linear *bound);
+bool range_bound_outside(Arena *arena, const IndexSpace *space, Preheader *outside, const Linear *sum, Linear *bound);

@@ -57,8 +57,13 @@ struct IndexSpace {
   int fact_count;
 };
 
-static inline VariableDefinition space_define(const IndexSpace *space, const void *variable) {
-  VariableDefinition definition = {.range = ANY_INTEGER};
-  space->define(space, variable, &definition);
-  return definition;
+// A definition is large and mostly unused, so it is filled in where it lies, and its spare terms are not zeroed.
+static inline void space_define(const IndexSpace *space, const void *variable, VariableDefinition *definition) {
+  definition->kind = VARIABLE_FREE;
+  definition->range = ANY_INTEGER;
+  definition->division = DIVISION_FLOORED;
+  definition->step = 0;
+  definition->has_condition = false;
+  for (int i = 0; i < COUNT_OF(definition->operands); i++) definition->operands[i] = linear_constant(0);
+  space->define(space, variable, definition);
 }
