@@ -1,31 +1,32 @@
-// Gives each part of a program that shares nothing with the rest a program of its own, since a stage has one range of
-// rows, and no result.
-//   sair.program { Hx[i in 0..m, j] = …;  Hy[i in 0..m - 1, j] = … }      →      two programs
-#include "lowering/pipeline/memory_form.h"
+// Splits a program into its independent parts, since a stage of a pipeline has just one range of rows. Two ops are in
+// one part if a value or a dependence links them, or if they can share loads.
+//   sair.program { Hx[i in 0..m, j] = …;  Hy[i in 0..m - 1, j] = … }
+//   →  sair.program { Hx[i in 0..m, j] = … }   sair.program { Hy[i in 0..m - 1, j] = … }
 #include "lowering/pipeline/rewrites.h"
 #include "sair/analysis/analysis.h"
 
-// Their uses of memory are compared with one another.
+// Bounds both the ops and their uses of memory, which are compared in pairs.
 enum { MAX_OPS = 512 };
 
 typedef struct {
   Context *context;
   Arena *arena;
   Op *program;
-  int *parents; // Of each op, by its id, in a forest of disjoint sets.
-} Parts;
+  int *parents; // A union-find forest over the ids of the ops.
+} ProgramParts;
 
-static bool is_shared_freely(const Op *op) {
+// Scalars and ranges are copied into each new program, so they link no ops.
+static bool belongs_to_no_part(const Op *op) {
   return op->kind == OP_FROM_SCALAR || op->kind == OP_EXIT ||
          (op->result_count && type_is_range(op->results->type) && !domain_rank(op));
 }
 
-static int part_of(const Parts *parts, int id) {
+static int part_of(const ProgramParts *parts, int id) {
   while (parts->parents[id] != id) id = parts->parents[id] = parts->parents[parts->parents[id]];
   return id;
 }
 
-static void unite(Parts *parts, const Op *a, const Op *b) {
+static void unite(ProgramParts *parts, const Op *a, const Op *b) {
   parts->parents[part_of(parts, a->id)] = part_of(parts, b->id);
 }
 
@@ -35,10 +36,11 @@ static bool have_one_domain(const Op *a, const Op *b) {
   return domain_rank(a) == domain_rank(b);
 }
 
-static bool find_parts(Parts *parts) {
+// Fails if the program is too large, or has an op that is not plain.
+static bool find_parts(ProgramParts *parts) {
   int count = 0;
   FOR_EACH_OP (op, op_body(parts->program)) {
-    if (count == MAX_OPS || !has_plain_parts(op)) return false;
+    if (count == MAX_OPS || !op_is_plain(op)) return false;
     op->id = count++;
   }
   parts->parents = ARENA_NEW(parts->arena, int, count);
@@ -46,7 +48,7 @@ static bool find_parts(Parts *parts) {
   MemoryUses uses = {0};
   FOR_EACH_OP (op, op_body(parts->program)) {
     for (int i = 0; op->kind != OP_FROM_SCALAR && i < op->operand_count; i++)
-      if (!is_shared_freely(op_operand(op, i)->op)) unite(parts, op, op_operand(op, i)->op);
+      if (!belongs_to_no_part(op_operand(op, i)->op)) unite(parts, op, op_operand(op, i)->op);
     memory_uses_collect(parts->context, parts->arena, op, &uses);
   }
   // Ops that load one array over one domain can share those loads.
@@ -58,16 +60,17 @@ static bool find_parts(Parts *parts) {
   return uses.count <= MAX_OPS;
 }
 
-static void move_part(const Parts *parts, int part, Op *before) {
+// Moves the ops of one part into a new program.
+static void move_part(const ProgramParts *parts, int part, Op *before) {
   Context *context = parts->context;
   Builder b = builder_before(context, before);
   Op *program = build_program(&b, NULL, 0);
   b = builder_at_end(context, op_body(program), program->loc);
   Map copies = {.arena = parts->arena};
   FOR_EACH_OP (op, op_body(parts->program))
-    if (is_shared_freely(op) && op->kind != OP_EXIT) build_clone(&b, op, &copies);
+    if (belongs_to_no_part(op) && op->kind != OP_EXIT) build_clone(&b, op, &copies);
   FOR_EACH_OP (op, op_body(parts->program)) {
-    if (is_shared_freely(op) || part_of(parts, op->id) != part) continue;
+    if (belongs_to_no_part(op) || part_of(parts, op->id) != part) continue;
     op_move(op, b.block, NULL);
     for (int i = 0; i < op->operand_count; i++) use_set(&op->operands[i], value_copy(&copies, op_operand(op, i)));
     program->loc = op->loc;
@@ -76,16 +79,18 @@ static void move_part(const Parts *parts, int part, Op *before) {
   erase_unused_ops(program);
 }
 
-static int highest_rank(const Parts *parts, int part) {
+// Returns -1 if the part has no ops in this program.
+static int highest_rank(const ProgramParts *parts, int part) {
   int rank = -1;
   FOR_EACH_OP (op, op_body(parts->program))
-    if (!is_shared_freely(op) && part_of(parts, op->id) == part && domain_rank(op) > rank) rank = domain_rank(op);
+    if (!belongs_to_no_part(op) && part_of(parts, op->id) == part && domain_rank(op) > rank) rank = domain_rank(op);
   return rank;
 }
 
-// Vectors go first, so that they do not come between the stages that read them.
+// The part that yields the results stays in `program`. Parts that compute only vectors go first, so that they do not
+// come between the stages that read them.
 void split_program(Context *context, Arena *arena, Op *program) {
-  Parts parts = {context, arena, program, NULL};
+  ProgramParts parts = {context, arena, program, NULL};
   if (program_has_decisions(program) || !find_parts(&parts)) return;
   const Op *exit = op_body(program)->last;
   int kept = program->result_count ? part_of(&parts, exit->id) : -1;

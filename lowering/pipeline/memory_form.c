@@ -1,13 +1,16 @@
-#include "lowering/pipeline/memory_form.h"
-
+// Converts a program to memory form, in which the bodies of its ops do all the loads and stores. Their subscripts can
+// then be shifted or recomputed, whereas the positions of a `from_memref` or a `to_memref` always count from 0.
+//   %x = sair.from_memref %X memref[d0:%i];   sair.map[d0:%i] %x(d0) { … }
+//   →  sair.map[d0:%i] %X { load %X[d0] … }
 #include "lowering/checks/checks.h"
+#include "lowering/pipeline/rewrites.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
 static bool is_boundary(const Op *op) { return op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF; }
 
-bool has_plain_parts(const Op *op) {
+bool op_is_plain(const Op *op) {
   Linear lower, upper;
   if (op->kind == OP_FROM_SCALAR || (op->result_count && type_is_range(op->results->type))) return true;
   if (!op_has_body(op) && !is_boundary(op) && op->kind != OP_FBY && op->kind != OP_COPY && op->kind != OP_EXIT)
@@ -36,7 +39,8 @@ Value *body_capture_outer(Context *context, Op *op, Value *outer) {
   return map_add_input(context, op, input_identity(context, build_from_scalar(&b, outer), domain_rank(op)));
 }
 
-// Returns a builder at the start of the body, past the positions that `mapping` selects.
+// Builds, at the start of the body of `op`, the position along each dimension that `mapping` selects: its coordinate
+// less the lower bound of its range. Returns a builder that stands after them.
 static Builder build_positions(Context *context, Op *op, const Mapping *mapping, Value **positions) {
   Builder outside = builder_before(context, op_parent(op)), b = builder_at_start(context, op_body(op), op->loc);
   for (int i = 0; i < mapping->count; i++) {
@@ -69,6 +73,7 @@ static Value *build_element(Context *context, Op *user, const Mapping *mapping, 
   return element;
 }
 
+// A user that cannot load in its body, such as a copy or the init of a reduction, reads from a new map that does.
 bool load_in_users(Context *context, Op *from_memref) {
   const Mapping *identity = mapping_identity(context, domain_rank(from_memref), domain_rank(from_memref));
   Op *loader = NULL;
@@ -100,7 +105,8 @@ bool load_in_users(Context *context, Op *from_memref) {
   return true;
 }
 
-// The map that computes the stored value, if it may store that itself: nothing else touches the array.
+// Returns the map that computes the stored value, if that map may do the store itself. It must run over the same
+// points, and no other op may access the array.
 static Op *storing_producer(Context *context, Arena *arena, const Op *to_memref) {
   Input stored = op_input(to_memref, 1);
   Op *map = stored.value->op;
@@ -137,10 +143,10 @@ static void store_in_body(Context *context, Arena *arena, Op *to_memref) {
   op_erase(to_memref);
 }
 
-bool take_memory_form(Context *context, Arena *arena, Op *program) {
+bool convert_to_memory_form(Context *context, Arena *arena, Op *program) {
   OpList boundaries = {0};
   FOR_EACH_OP (op, op_body(program)) {
-    if (!has_plain_parts(op)) return false;
+    if (!op_is_plain(op)) return false;
     if (is_boundary(op)) VEC_PUSH(arena, &boundaries, op);
   }
   if (boundaries_are_contested(context, arena, program, program_writes(context, arena, program))) return false;

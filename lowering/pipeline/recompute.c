@@ -1,9 +1,9 @@
-// Computes a temporary again wherever it is loaded, if the fuser prefers that, by the estimates of both forms.
+// Removes a temporary by computing its elements again wherever they are loaded. The rewrite is made on copies of the
+// programs, and the fuser compares the scheduler's estimates of the two forms.
 //   T[y, x] = f(y, x);  Out[y, x] = T[y, x] + T[y + 1, x]     →     Out[y, x] = f(y, x) + f(y + 1, x)
-// Neighbouring points then share their loads, and much of their work, through a register tile.
+// That can win because neighbouring points in a register tile share their loads, and much of their arithmetic.
 #include "lowering/checks/checks.h"
 #include "lowering/fuser/fuser.h"
-#include "lowering/pipeline/memory_form.h"
 #include "lowering/pipeline/rewrites.h"
 #include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/schedule.h"
@@ -12,18 +12,22 @@
 // These bound the code that a trial copies and schedules.
 enum { MAX_COPIED_OPS = 400, MAX_READERS = 8, MAX_OPS_BETWEEN = 256 };
 
+// A temporary, and the programs that use it.
 typedef struct {
   Context *context;
   Arena *arena;
   Value *memref;
-  OpList programs;    // That use it, in order. The first writes it.
+  OpList programs;    // In order. The first writes the temporary, and the others read it.
   MemoryUse write;    // A `to_memref`, or a store directly in the body of a map.
   MemoryUses reads;   // Of the temporary.
-  MemoryUses sources; // What the first program reads.
-  int ops;            // That computing one element takes.
-} Temporary;
+  MemoryUses sources; // The reads of the first program.
+  int ops;            // The size of the code that computes one element.
+} Recomputation;
 
-static bool find_programs(Temporary *t) {
+// Legality
+
+// Fails unless all users of the temporary are nearby programs of its block, without decisions.
+static bool find_programs(Recomputation *t) {
   Map users = {.arena = t->arena};
   int count = 0;
   FOR_EACH_USE (use, t->memref) {
@@ -39,7 +43,8 @@ static bool find_programs(Temporary *t) {
   return t->programs.count == count && count > 1 && count <= 1 + MAX_READERS;
 }
 
-static bool find_uses(Temporary *t) {
+// Fails unless the first program writes the temporary in one place, and the others only read it.
+static bool find_uses(Recomputation *t) {
   t->reads = t->sources = (MemoryUses){0};
   int writes = 0;
   VEC_EACH (program, t->programs) {
@@ -47,7 +52,7 @@ static bool find_uses(Temporary *t) {
     memory_uses_collect(t->context, t->arena, *program, &uses);
     bool is_first = program == t->programs.items;
     FOR_EACH_OP (op, op_body(*program))
-      if (!has_plain_parts(op)) return false;
+      if (!op_is_plain(op)) return false;
     VEC_EACH (use, uses) {
       if (use->memref && !memrefs_may_overlap(use->memref, t->memref)) {
         if (is_first && !use->writes) VEC_PUSH(t->arena, &t->sources, *use);
@@ -65,8 +70,8 @@ static bool find_uses(Temporary *t) {
                          (t->write.op->kind == OP_MAP && t->write.access->block == op_body(t->write.op)));
 }
 
-// Whether the op may run later, and at other points. Adds up the ops that this takes.
-static bool is_movable(Temporary *t, const Op *op) {
+// Whether `op` and its producers may run later, and at other points. Counts their ops in `t->ops`.
+static bool is_movable(Recomputation *t, const Op *op) {
   if (op->kind == OP_FROM_SCALAR || op->kind == OP_FROM_MEMREF) return true;
   if (op->kind != OP_MAP && op != t->write.op) return false;
   WALK_OPS (inner, op) {
@@ -82,9 +87,9 @@ static bool is_movable(Temporary *t, const Op *op) {
   return true;
 }
 
-// Each subscript must be a coordinate of its own, plus `*offset`, which lies outside the program. Returns its
-// dimension, or -1.
-static int written_dim(const Temporary *t, int subscript, Linear *offset) {
+// Splits a subscript of the write into a coordinate and `*offset`, which is defined outside the program. Returns the
+// dimension of that coordinate, or -1 if the subscript has another form.
+static int written_dim(const Recomputation *t, int subscript, Linear *offset) {
   const Op *writer = t->write.op;
   for (int dim = 0; dim < domain_rank(writer); dim++) {
     *offset = t->write.subscripts[subscript];
@@ -96,9 +101,10 @@ static int written_dim(const Temporary *t, int subscript, Linear *offset) {
   return -1;
 }
 
-// The sources may be read only where the writer would have read them. If it writes a whole dimension, a read of the
-// temporary that is checked stays inside that.
-static bool is_written(const Temporary *t, const MemoryUse *read, int subscript, int dim, const Linear *offset) {
+// The sources may be read only where the writer would have read them. Where the writer goes right to an end of the
+// temporary, the bounds check of the read ensures that; otherwise the range prover must.
+static bool read_stays_in_written_range(const Recomputation *t, const MemoryUse *read, int subscript, int dim,
+                                        const Linear *offset) {
   Builder b = builder_after(t->context, t->memref->op);
   Linear first, end, below, above, size = linear_of(build_dim(&b, t->memref, subscript));
   range_bounds(domain_range(t->write.op, dim), &first, &end);
@@ -110,7 +116,8 @@ static bool is_written(const Temporary *t, const MemoryUse *read, int subscript,
                         range_is_at_least(&program_space, &above, 0)));
 }
 
-static bool reads_what_is_written(const Temporary *t) {
+// Whether the writer has one point for each element, and every read is of an element that it writes.
+static bool reads_what_is_written(const Recomputation *t) {
   uint32_t dims = 0;
   for (int subscript = 0; subscript < t->memref->type->rank; subscript++) {
     Linear offset;
@@ -118,12 +125,12 @@ static bool reads_what_is_written(const Temporary *t) {
     if (dim < 0 || dims >> dim & 1) return false;
     dims |= UINT32_C(1) << dim;
     VEC_EACH (read, t->reads)
-      if (!is_written(t, read, subscript, dim, &offset)) return false;
+      if (!read_stays_in_written_range(t, read, subscript, dim, &offset)) return false;
   }
   return domain_rank(t->write.op) == t->memref->type->rank;
 }
 
-static bool sources_stay_unchanged(const Temporary *t) {
+static bool sources_stay_unchanged(const Recomputation *t) {
   MemoryUses uses = {0};
   for (const Op *op = t->programs.items[0]; op != VEC_LAST(t->programs)->next; op = op->next)
     if (op->kind != OP_DEALLOC) memory_uses_collect(t->context, t->arena, op, &uses);
@@ -133,26 +140,30 @@ static bool sources_stay_unchanged(const Temporary *t) {
   return true;
 }
 
-// One place at which the temporary's element is computed again.
+// The rewrite
+
+// A place in a reader's body at which an element of the temporary is computed again.
 typedef struct {
-  const Temporary *temporary;
+  const Recomputation *temporary;
   Op *reader;
   Builder b;
-} Site;
+} RecomputeSite;
 
-static Value *build_element(Site *site, const Value *value, Value *const *coordinates);
+static Value *build_element(RecomputeSite *site, const Value *value, Value *const *coordinates);
 
-static Value *capture(Site *site, Value *outer) { return body_capture_outer(site->b.context, site->reader, outer); }
+static Value *capture(RecomputeSite *site, Value *outer) {
+  return body_capture_outer(site->b.context, site->reader, outer);
+}
 
-static Value *build_input(Site *site, const Op *op, int index, Value *const *coordinates) {
+static Value *build_input(RecomputeSite *site, const Op *op, int index, Value *const *coordinates) {
   Input input = op_input(op, index);
   Value *selected[MAX_RANK];
   for (int dim = 0; dim < input.mapping->count; dim++) selected[dim] = coordinates[input.mapping->exprs[dim]->dim];
   return build_element(site, input.value, selected);
 }
 
-// What `wanted`, in the body of `map`, is at these coordinates.
-static Value *build_body(Site *site, const Op *map, Value *wanted, Value *const *coordinates) {
+// Copies the body of `map` for the point at `coordinates`, and returns the copy of `wanted`.
+static Value *build_body(RecomputeSite *site, const Op *map, Value *wanted, Value *const *coordinates) {
   Map copies = {.arena = site->temporary->arena};
   for (int dim = 0; dim < domain_rank(map); dim++) map_put(&copies, body_coordinate(map, dim), coordinates[dim]);
   for (int i = 0; i < input_count(map); i++)
@@ -163,9 +174,10 @@ static Value *build_body(Site *site, const Op *map, Value *wanted, Value *const 
   return value_copy(&copies, wanted);
 }
 
-static Value *build_element(Site *site, const Value *value, Value *const *coordinates) {
+// Builds the element of a Sair value at `coordinates`.
+static Value *build_element(RecomputeSite *site, const Value *value, Value *const *coordinates) {
   const Op *op = value->op;
-  if (op->kind == OP_FROM_SCALAR) return capture(site, op_operand(op, 0));
+  if (op->kind == OP_FROM_SCALAR) return capture(site, op_source(op));
   if (op->kind == OP_MAP) return build_body(site, op, body_result(op, value->index), coordinates);
   Builder outside = builder_before(site->b.context, op_parent(site->reader));
   Value *positions[MAX_RANK];
@@ -177,8 +189,9 @@ static Value *build_element(Site *site, const Value *value, Value *const *coordi
   return element;
 }
 
-static void recompute_at(const Temporary *t, Op *reader, Op *load) {
-  Site site = {t, reader, builder_before(t->context, load)};
+// Replaces a load of the temporary by the computation of its element. The load's bounds check stays.
+static void recompute_at(const Recomputation *t, Op *reader, Op *load) {
+  RecomputeSite site = {t, reader, builder_before(t->context, load)};
   Builder outside = builder_before(t->context, op_parent(reader));
   Value *coordinates[MAX_RANK];
   for (int subscript = 0; subscript < t->memref->type->rank; subscript++) {
@@ -192,14 +205,13 @@ static void recompute_at(const Temporary *t, Op *reader, Op *load) {
     coordinates[dim] = build_binary(&site.b, OP_SUBI, index, capture(&site, build_linear(&outside, &offset)));
   }
   const Op *writer = t->write.op;
-  Value *element = writer->kind == OP_TO_MEMREF
-                       ? build_input(&site, writer, 1, coordinates)
-                       : build_body(&site, writer, op_operand(t->write.access, 0), coordinates);
+  Value *element = writer->kind == OP_TO_MEMREF ? build_input(&site, writer, 1, coordinates)
+                                                : build_body(&site, writer, store_value(t->write.access), coordinates);
   op_replace(load, &element);
 }
 
-// Nothing in the program writes the sources, so two loads of one element are one.
-static void share_loads(const Temporary *t, Op *reader) {
+// Merges equal loads of a source. That is safe because nothing in these programs writes the sources.
+static void share_loads(const Recomputation *t, Op *reader) {
   MemoryUses uses = {0};
   memory_uses_collect(t->context, t->arena, reader, &uses);
   VEC_EACH (later, uses) {
@@ -215,7 +227,7 @@ static void share_loads(const Temporary *t, Op *reader) {
   }
 }
 
-static void tidy(const Temporary *t, Op *program) {
+static void clean_up_program(const Recomputation *t, Op *program) {
   FOR_EACH_OP (op, op_body(program)) {
     if (!op_has_body(op)) continue;
     share_loads(t, op);
@@ -226,20 +238,12 @@ static void tidy(const Temporary *t, Op *program) {
   erase_unused_ops(program);
 }
 
-// On copies of the programs, which `t` lists. False if it fails half way.
-static bool recompute(Temporary *t) {
-  find_uses(t);
-  VEC_EACH (read, t->reads) {
-    if (read->op->kind != OP_FROM_MEMREF) continue;
-    check_covered(t->context, read->op);
-    if (!load_in_users(t->context, (Op *)read->op)) return false;
-  }
-  find_uses(t);
-  VEC_EACH (read, t->reads) recompute_at(t, (Op *)read->op, (Op *)read->access);
+// Erases the write of the temporary, and all ops that served only it. Their checks of sizes stay.
+static void erase_write(const Recomputation *t) {
   Op *first = t->programs.items[0];
   if (t->write.op->kind == OP_TO_MEMREF) check_covered(t->context, t->write.op);
   op_erase((Op *)t->write.access);
-  VEC_EACH (program, t->programs) tidy(t, *program);
+  VEC_EACH (program, t->programs) clean_up_program(t, *program);
   FOR_EACH_OP_REVERSED (op, op_body(first)) {
     if (op->kind == OP_MAP && !op->result_count && !(op_effects(op) & ~READS)) op_erase(op);
   }
@@ -250,11 +254,27 @@ static bool recompute(Temporary *t) {
     op_erase(op);
   }
   erase_unused_ops(first);
+}
+
+// Rewrites the programs of `t`. They must be copies, since this may fail half way.
+static bool recompute(Recomputation *t) {
+  find_uses(t);
+  VEC_EACH (read, t->reads) {
+    if (read->op->kind != OP_FROM_MEMREF) continue;
+    check_covered(t->context, read->op);
+    if (!load_in_users(t->context, (Op *)read->op)) return false;
+  }
+  find_uses(t);
+  VEC_EACH (read, t->reads) recompute_at(t, (Op *)read->op, (Op *)read->access);
+  erase_write(t);
   return true;
 }
 
-// A temporary with rows would be a window, and stay in the cache.
-static double cycles_of(const Temporary *t, const ScheduleOptions *options) {
+// The choice
+
+// The time of the programs on one thread. If the temporary has rows, a pipeline would keep it in the cache as a window,
+// so traffic beyond L2 is not counted.
+static double cycles_of(const Recomputation *t, const ScheduleOptions *options) {
   ScheduleOptions serial = *options;
   serial.machine.threads = 1;
   if (t->memref->type->rank > 1) serial.machine.l2_bytes = serial.machine.l3_bytes = INT64_C(1) << 50;
@@ -263,12 +283,13 @@ static double cycles_of(const Temporary *t, const ScheduleOptions *options) {
   return cycles;
 }
 
-static FusionPrice price_recomputing(const Temporary *again, const Temporary *stored, const ScheduleOptions *options) {
+static FusionPrice price_recomputing(const Recomputation *again, const Recomputation *stored,
+                                     const ScheduleOptions *options) {
   double fused = cycles_of(again, options);
   return (FusionPrice){fused, cycles_of(stored, options), .spares_memory = true};
 }
 
-// What the writer read is now read by the others, so it must live until they end.
+// The readers now read the writer's sources, so those must live until the last reader ends.
 static void postpone_frees(OpList programs) {
   Op *last = VEC_LAST(programs);
   for (Op *op = programs.items[0], *next; op != last; op = next) {
@@ -278,12 +299,12 @@ static void postpone_frees(OpList programs) {
 }
 
 void weigh_recomputing(Context *context, Arena *arena, const ScheduleOptions *options, Op *alloc) {
-  Temporary stored = {context, arena, alloc->results, .ops = 0};
+  Recomputation stored = {context, arena, alloc->results, .ops = 0};
   if (!find_programs(&stored) || !find_uses(&stored) || !is_movable(&stored, stored.write.op) ||
       stored.ops * stored.reads.count > MAX_COPIED_OPS || !sources_stay_unchanged(&stored) ||
       !reads_what_is_written(&stored))
     return;
-  Temporary again = {context, arena, alloc->results, .ops = 0};
+  Recomputation again = {context, arena, alloc->results, .ops = 0};
   OpList before = {0};
   VEC_EACH (program, stored.programs) {
     VEC_PUSH(arena, &before, (*program)->prev);

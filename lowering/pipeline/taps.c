@@ -1,5 +1,5 @@
-// Unrolls short reductions over a table, or over a window of a temporary. Their weights become constants, and the
-// statement a plain stencil, which fuses with its neighbours.
+// Unrolls a short reduction over a constant table, or over a window of a temporary. Its terms are the *taps* of a
+// filter. The weights become constants, and the statement becomes a plain stencil, which can fuse with its neighbours.
 //   sum[r](taps[r] * T[y + r])   with taps = [1, 2, 1]      →      0 + 1 * T[y] + 2 * T[y + 1] + 1 * T[y + 2]
 #include "lowering/pipeline/pipeline.h"
 
@@ -12,7 +12,7 @@ static bool is_reduction(const Op *op) {
   return op->kind == OP_FOR && op->result_count && !op->attrs && !(op_effects(op) & (WRITES | ALLOCATES));
 }
 
-// Past MAX_TAPS if they are not constant.
+// Returns more than MAX_TAPS if the trip count is not constant.
 static int64_t count_trips(const Op *loop) {
   Scalar lower, upper;
   if (!value_constant(for_lower(loop), &lower) || !value_constant(for_upper(loop), &upper) ||
@@ -21,7 +21,7 @@ static int64_t count_trips(const Op *loop) {
   return max_int(min_int(upper, MAX_TAPS + 1), 0);
 }
 
-// Of the most deeply nested op, or past the limit.
+// How often the most frequent op inside `op` runs. Returns more than MAX_TAPS if that is unknown.
 static int64_t count_taps(const Op *op) {
   int64_t most = op->kind == OP_FOR || op->kind == OP_IF || !op->region_count ? 1 : MAX_TAPS + 1;
   FOR_EACH_CHILD_BLOCK (block, op)
@@ -36,26 +36,28 @@ static const Attr *table_contents(const Map *symbols, const Value *memref) {
   return contents && contents->kind == ATTR_DENSE && type_is_scalar(memref->type->element) ? contents : NULL;
 }
 
-static bool moves_with(const Op *loop, const Value *value, int depth) {
+// Whether at most `depth` element-wise ops compute `value` from the index of `loop`, or of a loop inside it.
+static bool depends_on_loop_index(const Op *loop, const Value *value, int depth) {
   if (!op_defines_inside(loop, value)) return false;
   if (!value->op) return loop_of_index(value);
   for (int i = 0; depth && op_has(value->op, ELEMENTWISE) && i < value->op->operand_count; i++)
-    if (moves_with(loop, op_operand(value->op, i), depth - 1)) return true;
+    if (depends_on_loop_index(loop, op_operand(value->op, i), depth - 1)) return true;
   return false;
 }
 
+// Whether the loop steps through a constant table, or through a temporary at a computed index such as `y + r`.
 static bool reads_taps(const Map *symbols, const Op *loop) {
   enum { MAX_DEPTH = 6 };
   WALK_OPS (op, loop)
     for (int dim = 0; op->kind == OP_LOAD && dim < access_memref(op)->type->rank; dim++) {
       const Value *memref = access_memref(op), *index = access_index(op, dim);
-      if (!moves_with(loop, index, MAX_DEPTH)) continue;
+      if (!depends_on_loop_index(loop, index, MAX_DEPTH)) continue;
       if (table_contents(symbols, memref) || (value_is(memref, OP_ALLOC) && index->op)) return true;
     }
   return false;
 }
 
-// They are still the terms of a reduction, and so fuse as those do.
+// The unrolled additions still belong to a reduction, so they may fuse with products as a reduction's do.
 static void mark_terms(Context *context, const Op *loop) {
   for (int i = 0; i < loop->result_count; i++) {
     Op *addition = value_only_user(for_carried(loop, i));
@@ -70,7 +72,8 @@ static void unroll(Context *context, Arena *arena, Op *loop) {
   loop_unroll(context, arena, loop, count_trips(loop));
 }
 
-static void read_table(Context *context, const Map *symbols, Op *load) {
+// Replaces a load from a constant table at constant indices by its value.
+static void fold_table_load(Context *context, const Map *symbols, Op *load) {
   const Type *type = access_memref(load)->type;
   const Attr *contents = table_contents(symbols, access_memref(load));
   int64_t position = 0;
@@ -97,6 +100,6 @@ void unroll_taps_of_stencils(Context *context, Op *module) {
   VEC_EACH (loop, loops) unroll(context, scratch, *loop);
   if (loops.count) clean_up(context, module);
   OpList loads = op_collect(scratch, module, OP_LOAD);
-  VEC_EACH (load, loads) read_table(context, &symbols, *load);
+  VEC_EACH (load, loads) fold_table_load(context, &symbols, *load);
   arena_destroy(scratch);
 }

@@ -1,14 +1,17 @@
-// A cache that holds all the arrays costs nothing to fill. One that holds the rows in flight is filled once with each
-// array that is no window, or once for a whole pass of a skewed loop. Any smaller one is filled for each stage.
-#include "lowering/pipeline/traffic.h"
-
+// Estimates the time of a pipeline, and of its units one after another. The scheduler prices their arithmetic, and this
+// file adds the traffic that fills each level of cache:
+// - A cache that holds all the arrays costs nothing to fill.
+// - A cache that holds the live rows is filled once with each array that is not a window. If it holds the rows of a
+//   whole pass of a skewed loop, that is once for all the steps of the pass.
+// - Any smaller cache is filled anew for each stage.
+#include "lowering/pipeline/stages.h"
 #include "lowering/schedule/schedule.h"
-#include "lowering/sizes/sizes.h"
-#include "sair/analysis/analysis.h"
 
 #include <math.h>
 
 enum { GUESSED_TRIPS = 64 };
+
+// Arithmetic
 
 static double typical_trips(const ScheduleOptions *options, const Op *loop) {
   Typical trips = typical_trip_count(options->typical_sizes, loop);
@@ -46,6 +49,8 @@ double stage_cycles(Context *context, const ScheduleOptions *options, Op *loop) 
   return cycles < 0 ? cycles : cycles + stage_trips(options, loop) * costs.stage;
 }
 
+// The arrays of each stage
+
 double typical_bytes(const ScheduleOptions *options, const Value *memref) {
   double bytes = type_bytes(memref->type->element);
   for (int dim = 0; dim < memref->type->rank; dim++) bytes *= typical_length(options->typical_sizes, memref, dim).value;
@@ -58,6 +63,7 @@ static bool is_fixed_in(const Op *loop, const Linear *subscript) {
   return true;
 }
 
+// Whether the subscript stays within a bounded distance of the loop's index.
 static bool follows_rows(const Op *loop, const Linear *subscript) {
   Linear offset, row = linear_variable(for_index(loop));
   if (!linear_difference(subscript, &row, 0, &offset)) return false;
@@ -65,7 +71,7 @@ static bool follows_rows(const Op *loop, const Linear *subscript) {
   return reach.least > -MAX_PIPELINE_ROWS && reach.greatest < MAX_PIPELINE_ROWS;
 }
 
-// How many elements along a dimension the points of an op reach.
+// How many elements along `dim` one piece of a stage accesses through `use`.
 static double typical_reach(const Map *sizes, const Op *stage, const MemoryUse *use, int dim) {
   double length = fmax(typical_length(sizes, use->memref, dim).value, 1), reach = 1;
   if (!use->subscripts) return length;
@@ -78,9 +84,9 @@ static double typical_reach(const Map *sizes, const Op *stage, const MemoryUse *
   return is_fixed_in(stage, &rest) ? fmin(reach, length) : length;
 }
 
-// The rows along `dim` that the stages use of an array at one time. Finding them visits all the array's uses, so
-// `known` keeps them for each array.
-static double rows_in_flight(const Pipeline *pipeline, Map *known, const Value *memref, int dim) {
+// How many rows along `dim` of an array the stages use at one time. Finding that visits all uses of the array, so
+// `known` caches the answers.
+static double live_rows(const Pipeline *pipeline, Map *known, const Value *memref, int dim) {
   if (!map_get(known, memref)) map_put(known, memref, ARENA_NEW(pipeline->arena, double, memref->type->rank));
   double *rows = map_get(known, memref);
   if (rows[dim]) return rows[dim];
@@ -90,7 +96,7 @@ static double rows_in_flight(const Pipeline *pipeline, Map *known, const Value *
              (double)(reach.least > INT64_MIN ? reach.greatest - reach.least : pipeline_step(pipeline, level)) + 1;
 }
 
-// What lies in the same place for all rows, such as a vector of weights, counts as one row that is never new.
+// An array that is the same for all rows, such as a vector of weights, counts as a single row.
 static ArrayTraffic use_traffic(const ScheduleOptions *options, const Pipeline *pipeline, const PipelineStage *stage,
                                 const MemoryUse *use, double rows, Map *known_rows) {
   ArrayTraffic own = {use->memref, type_bytes(use->memref->type->element), .rows = 1, .is_written = use->writes};
@@ -102,7 +108,7 @@ static ArrayTraffic use_traffic(const ScheduleOptions *options, const Pipeline *
     while (level >= 0 && !follows_rows(stage->loops[level], subscript)) level--;
     moves |= level == innermost;
     if (level == innermost) {
-      own.rows = rows_in_flight(pipeline, known_rows, use->memref, dim);
+      own.rows = live_rows(pipeline, known_rows, use->memref, dim);
     } else if (level < 0) {
       own.row_bytes *= typical_reach(options->typical_sizes, stage->loops[0], use, dim);
     }
@@ -111,6 +117,7 @@ static ArrayTraffic use_traffic(const ScheduleOptions *options, const Pipeline *
   return own;
 }
 
+// Adds an array to the list. Several uses of one array count as the largest of them.
 static void add_array(Arena *arena, ArrayTraffics *arrays, ArrayTraffic added) {
   VEC_EACH (known, *arrays) {
     if (known->memref != added.memref) continue;
@@ -121,8 +128,8 @@ static void add_array(Arena *arena, ArrayTraffics *arrays, ArrayTraffic added) {
   VEC_PUSH(arena, arrays, added);
 }
 
-Traffic traffic_measure(const ScheduleOptions *options, const Pipeline *pipeline, const double *alone) {
-  Traffic traffic = {&options->machine, pipeline, .time_steps = 1};
+PipelineTraffic traffic_measure(const ScheduleOptions *options, const Pipeline *pipeline, const double *alone) {
+  PipelineTraffic traffic = {&options->machine, pipeline, .time_steps = 1};
   ScheduleOptions in_cache = options_in_cache(options);
   Map known_rows = {.arena = pipeline->arena};
   const Op *around = op_parent(pipeline_first(pipeline));
@@ -142,6 +149,9 @@ Traffic traffic_measure(const ScheduleOptions *options, const Pipeline *pipeline
   return traffic;
 }
 
+// Times
+
+// A line that is written is fetched, and later written back.
 static double moved_bytes(const ArrayTraffic *array) { return array->bytes * (array->is_written ? 2 : 1); }
 
 static double stage_bytes(const StageTraffic *stage) {
@@ -155,7 +165,7 @@ static double capacity(const Machine *machine, int cache) {
   return (double)bytes[cache] * costs.usable_cache;
 }
 
-// The greatest of the arithmetic and the times to fill each cache mostly hides the others.
+// Arithmetic and the filling of each cache overlap, so the greatest of those times hides most of the others.
 static Estimate overlapped(double arithmetic, const double bytes[static 3]) {
   Estimate most = {arithmetic, BOUND_ARITHMETIC};
   double sum = arithmetic;
@@ -168,7 +178,8 @@ static Estimate overlapped(double arithmetic, const double bytes[static 3]) {
   return most;
 }
 
-double cycles_apart(const Traffic *traffic) {
+// Each thread has its own L1 and L2, but all share L3.
+double cycles_apart(const PipelineTraffic *traffic) {
   double all = 0, cycles = 0, team = machine_team(traffic->machine);
   VEC_EACH (array, traffic->arrays) all += array->bytes;
   VEC_EACH (stage, traffic->stages) {
@@ -181,68 +192,74 @@ double cycles_apart(const Traffic *traffic) {
   return cycles;
 }
 
-// How the shared loop runs.
+// How well the shared loop uses the cache and the threads.
 typedef struct {
-  double steps;   // Of the time loop in one pass.
-  double threads; // That are busy.
-} Pace;
+  double steps;   // The steps of the time loop in one pass over the rows.
+  double threads; // The mean number of busy threads.
+} LoopUtilization;
 
-static Pace find_pace(const Traffic *traffic, SharedLoop shared) {
+// Strips may not divide among the threads. Under a skew, each pass starts some rows behind the one before.
+static LoopUtilization find_utilization(const PipelineTraffic *traffic, SharedLoop shared) {
   double team = shared.parallel ? machine_team(traffic->machine) : 1;
   if (shared.tile) {
     double strips = ceil(traffic->rows / (double)shared.tile);
-    return (Pace){1, fmax(traffic->rows / (ceil(strips / team) * (double)shared.tile), 1)};
+    return (LoopUtilization){1, fmax(traffic->rows / (ceil(strips / team) * (double)shared.tile), 1)};
   }
-  if (!shared.steps) return (Pace){1, 1};
+  if (!shared.steps) return (LoopUtilization){1, 1};
   double steps = ceil(traffic->time_steps / (team * ceil(traffic->time_steps / (team * (double)shared.steps))));
   double passes = ceil(traffic->time_steps / steps);
   double lag = ((double)shared.skew * steps + 2 * (double)pipeline_step(traffic->pipeline, 0)) / fmax(traffic->rows, 1);
-  return (Pace){steps, fmax(passes / fmax(ceil(passes / team) + (team - 1) * lag, 1 + (passes - 1) * lag), 1)};
+  return (LoopUtilization){steps,
+                           fmax(passes / fmax(ceil(passes / team) + (team - 1) * lag, 1 + (passes - 1) * lag), 1)};
 }
 
-static double bytes_together(const Traffic *traffic, SharedLoop shared, Pace pace, int cache) {
-  double room = capacity(traffic->machine, cache), all = 0, in_flight = 0, in_pass = 0, once = 0, each = 0;
+// The bytes that are fetched into `cache` for one step of any time loop.
+static double bytes_together(const PipelineTraffic *traffic, SharedLoop shared, LoopUtilization utilization,
+                             int cache) {
+  double room = capacity(traffic->machine, cache), all = 0, live = 0, in_pass = 0, once = 0, each = 0;
   VEC_EACH (array, traffic->arrays) {
     double alive = fmin(array->row_bytes * array->rows, array->bytes);
     bool is_window = window_sizes(array->memref);
     double behind = traffic->pipeline->levels > 1 ? array->bytes / fmax(traffic->rows, 1) : array->row_bytes;
-    in_flight += alive;
-    in_pass += is_window ? alive * pace.steps
-                         : fmin(alive + behind * fmax((double)shared.skew, 1) * (pace.steps - 1), array->bytes);
-    all += is_window ? alive * pace.steps : array->bytes;
+    live += alive;
+    in_pass += is_window ? alive * utilization.steps
+                         : fmin(alive + behind * fmax((double)shared.skew, 1) * (utilization.steps - 1), array->bytes);
+    all += is_window ? alive * utilization.steps : array->bytes;
     once += is_window ? 0 : moved_bytes(array);
   }
   VEC_EACH (stage, traffic->stages) each += stage_bytes(stage);
-  // Threads that follow each other hand the arrays on through the cache that they share.
-  if (all <= room && (cache == 2 || !shared.steps || pace.threads == 1)) return 0;
-  return in_pass <= room ? once / pace.steps : in_flight <= room ? once : each;
+  // Threads that follow each other through a skewed loop pass the arrays on through L3, even if L2 would hold them.
+  if (all <= room && (cache == 2 || !shared.steps || utilization.threads == 1)) return 0;
+  return in_pass <= room ? once / utilization.steps : live <= room ? once : each;
 }
 
-// Prefetching runs about a page ahead. With larger pieces, one stage waits for memory while another would only compute.
-static double share_in_turns(const Traffic *traffic) {
+// The share of the traffic that cannot overlap with arithmetic. Prefetching runs about a page ahead, so with larger
+// pieces one stage waits for memory, and then another only computes.
+static double unoverlapped_share(const PipelineTraffic *traffic) {
   double piece = 0;
   VEC_EACH (array, traffic->arrays) piece = fmax(piece, array->row_bytes);
   piece *= (double)pipeline_step(traffic->pipeline, traffic->pipeline->levels - 1);
   return fmax(1 - 4 * PAGE_BYTES / piece, 0);
 }
 
-Estimate estimate_together(const Traffic *traffic) {
+Estimate estimate_together(const PipelineTraffic *traffic) {
   const Pipeline *pipeline = traffic->pipeline;
   SharedLoop shared = pipeline_loop(pipeline);
-  Pace pace = find_pace(traffic, shared);
+  LoopUtilization utilization = find_utilization(traffic, shared);
   double arithmetic = 0, bytes[3];
   for (int i = 0; i < traffic->stages.count; i++) {
     StageDecision decision = stage_decision(pipeline->stages.items[i].loops[0]);
     double again = shared.tile ? (double)(decision.before + decision.after) / (double)shared.tile : 0;
     arithmetic += traffic->stages.items[i].cycles * (1 + again);
   }
-  for (int cache = 0; cache < COUNT_OF(bytes); cache++) bytes[cache] = bytes_together(traffic, shared, pace, cache);
+  for (int cache = 0; cache < COUNT_OF(bytes); cache++)
+    bytes[cache] = bytes_together(traffic, shared, utilization, cache);
   Estimate estimate = overlapped(arithmetic, bytes);
-  double in_turns = arithmetic + overlapped(0, bytes).cycles;
-  estimate.cycles += share_in_turns(traffic) * (in_turns - estimate.cycles) / 2;
+  double unoverlapped = arithmetic + overlapped(0, bytes).cycles;
+  estimate.cycles += unoverlapped_share(traffic) * (unoverlapped - estimate.cycles) / 2;
   if (shared.parallel && shared.steps)
-    estimate.cycles += costs.follow * traffic->rows / (double)pipeline_step(pipeline, 0) / pace.steps;
-  estimate.cycles /= pace.threads;
+    estimate.cycles += costs.follow * traffic->rows / (double)pipeline_step(pipeline, 0) / utilization.steps;
+  estimate.cycles /= utilization.threads;
   if (shared.parallel) estimate.cycles += shared.steps ? costs.wake / traffic->time_steps : costs.fork;
   return estimate;
 }

@@ -1,13 +1,15 @@
-#include "lowering/pipeline/settle.h"
+// Derives the decisions of a pipeline from the distances of its dependences. Each is the least that the rules allow.
+//   for y { T[y] = … }   for y { Out[y] = T[y - 1] + T[y + 1] }
+// The first stage runs 1 row ahead, and T becomes a window of 3 rows. In strips, the first stage also computes 1 row
+// before and 1 row after each strip.
+#include "lowering/pipeline/stages.h"
 
-#include "sair/analysis/analysis.h"
-
-// Stages that lie further apart than this share nothing in a cache.
+// In rows. Stages that lie further apart share nothing in a cache.
 enum { MAX_HALO = 64 };
 
 static bool is_near(int64_t rows, int64_t step) { return rows >= -MAX_HALO - step && rows <= MAX_HALO + step; }
 
-bool draft_add_stage(Draft *draft, Op *loop) {
+bool draft_add_stage(PipelineDraft *draft, Op *loop) {
   Pipeline *pipeline = &draft->pipeline;
   PipelineStage stage = {0};
   pipeline->levels = stage_find_loops(loop, &stage);
@@ -27,8 +29,9 @@ bool draft_add_stage(Draft *draft, Op *loop) {
   return true;
 }
 
-// Dependences come in the order of their later stages, so going backwards each of those is settled when it is needed.
-static void settle_leads(Draft *draft, int level) {
+// Makes each stage run far enough ahead of the stages that depend on it. Dependences are sorted by their later stage,
+// so in a backward sweep the lead of that stage is final by the time that it is read.
+static void settle_leads(PipelineDraft *draft, int level) {
   for (int i = draft->dependences.count; i--;) {
     const StageDependence *d = &draft->dependences.items[i];
     StageDecision earlier = stage_decision(d->earlier->loops[level]);
@@ -39,14 +42,15 @@ static void settle_leads(Draft *draft, int level) {
   }
 }
 
-static void try_window(Draft *draft, Value *memref) {
+// Turns a temporary that only the pipeline uses into a sliding window, if few of its rows are live at once.
+static void try_window(PipelineDraft *draft, Value *memref) {
   Pipeline *pipeline = &draft->pipeline;
   if (!value_is(memref, OP_ALLOC) || window_sizes(memref) || memref->type->rank == MAX_RANK ||
       pipeline_foreign_use(pipeline, memref))
     return;
   int64_t sizes[MAX_RANK] = {0};
   bool slides = false;
-  // The last dimension stays whole, so that its elements stay in a row.
+  // The last dimension stays whole, so that vectors along it never wrap round.
   for (int dim = 0; dim + 1 < memref->type->rank && dim < pipeline->levels + 1; dim++) {
     for (int level = 0; !sizes[dim] && level < pipeline->levels; level++)
       if (pipeline_reach(pipeline, memref, dim, level).least > INT64_MIN)
@@ -59,7 +63,9 @@ static void try_window(Draft *draft, Value *memref) {
   VEC_PUSH(pipeline->arena, &pipeline->windows, memref);
 }
 
-static bool set_overlaps(Draft *draft, SharedLoop shared) {
+// Gives all stages `shared`, and widens each writer's strips by the rows that its readers need from a window. Fails if
+// those rows lie too far off.
+static bool set_overlaps(PipelineDraft *draft, SharedLoop shared) {
   Context *context = draft->pipeline.context;
   VEC_EACH (stage, draft->pipeline.stages)
     stage_set_decision(context, stage->loops[0],
@@ -77,15 +83,16 @@ static bool set_overlaps(Draft *draft, SharedLoop shared) {
   return true;
 }
 
-static bool may_tile(Draft *draft) {
+static bool may_tile(PipelineDraft *draft) {
   bool is_legal = set_overlaps(draft, (SharedLoop){"", .tile = 1});
   VEC_EACH (d, draft->dependences) is_legal &= strips_preserve(d);
   return is_legal;
 }
 
+// The least skew that keeps each time step behind what it needs of the step before, or -1.
 static int64_t least_skew(const Pipeline *pipeline) {
   if (pipeline_skew_obstacle(pipeline)) return -1;
-  // The steps of one block of a longer loop work on what is in the cache already.
+  // If the time loop is one block of a longer loop, its data is in the cache already.
   const Op *steps = op_parent(pipeline_first(pipeline)), *blocks = loop_of_index(for_lower(steps));
   if (blocks && blocks->kind == OP_FOR && !value_equals(for_step(blocks), 1)) return -1;
   int64_t skew = 0;
@@ -98,7 +105,7 @@ static int64_t least_skew(const Pipeline *pipeline) {
   return skew;
 }
 
-void draft_settle(Draft *draft) {
+void draft_settle(PipelineDraft *draft) {
   Pipeline *pipeline = &draft->pipeline;
   for (int level = 0; level < pipeline->levels; level++) settle_leads(draft, level);
   VEC_EACH (stage, pipeline->stages)
@@ -107,8 +114,8 @@ void draft_settle(Draft *draft) {
   draft->skew = least_skew(pipeline);
 }
 
-void draft_share(Draft *draft, SharedLoop shared) { set_overlaps(draft, shared); }
+void draft_set_shared_loop(PipelineDraft *draft, SharedLoop shared) { set_overlaps(draft, shared); }
 
-void draft_discard(Draft *draft) {
+void draft_discard(PipelineDraft *draft) {
   VEC_EACH (window, draft->pipeline.windows) op_set_attr(draft->pipeline.context, (*window)->op, MARK_WINDOW, NULL);
 }
