@@ -24,7 +24,7 @@ static bool import_buffers(Context *context, Arena *scratch, Op *module, const M
   mark_local_buffers(context, scratch, module);
   if (!decompose_tensor_ops(context, scratch, module)) return false;
   GraphList graphs = machine ? read_graphs(context, scratch, module, machine) : (GraphList){0};
-  remake_cheap_tensors(context, scratch, module);
+  rematerialize_cheap_tensors(context, scratch, module);
   if (!bufferize(context, scratch, module)) return false;
   emit_graphs(context, scratch, module, graphs);
   return true;

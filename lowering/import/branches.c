@@ -1,19 +1,22 @@
-// Makes each block the owner of the tensors that it uses, by passing them along every path from where they are made.
-//   ^a: %t = …  cf.br ^b            ^a: %t = …  cf.br ^b(%t)
-//   ^b: use(%t)                     ^b(%u): use(%u)
-// A `cf.cond_br` leads to two blocks of its own, and passes the same values to both: whichever runs can then free what
-// it does not need.
+// Prepares a function of several blocks for bufferization. Each block becomes the owner of the tensors that it uses,
+// because they are passed as block arguments along every path from their definitions.
+//   ^a: %t = …;  cf.br ^b       ^b: use(%t)
+//   →  ^a: %t = …;  cf.br ^b(%t)       ^b(%u): use(%u)
+// A `cf.cond_br` gets two new successors, and passes the same values to both. Whichever runs can then free what it does
+// not need.
 //
-// Passing every tensor through every block would take quadratic space. So a tensor skips a stretch of blocks that do
-// not use it, if control always enters that stretch at its first block and leaves it through its last.
-#include "lowering/import/import.h"
+// Passing every tensor through every block would take quadratic space. So a tensor takes a *shortcut* past blocks that
+// do not use it, if control always enters those at the first and leaves them through the last.
+#include "lowering/import/bufferize.h"
+#include "lowering/rewrite/rewrite.h"
 
-// A block of the function as it was written. These lie in an array, in the order of the text.
+// A block of the function as it was written. These lie in one array in text order, so their addresses compare as their
+// positions do.
 typedef struct SourceBlock {
   Block *block;
   const struct SourceBlock *first_predecessor, *last_predecessor; // Null if no branch leads here.
-  // An earlier block that is *control equivalent*: each run of it is followed by exactly one of this block, and only
-  // the blocks between the two run in the meantime. May be null.
+  // An earlier block that is control equivalent, or null. Each run of that block is followed by exactly one run of this
+  // one, and only the blocks between the two run in the meantime.
   const struct SourceBlock *equivalent;
   const Value *needed; // The tensor that is being routed, if this block defines or uses it.
 } SourceBlock;
@@ -25,10 +28,11 @@ typedef struct {
   ValueList *passed; // By the id of a block: the tensors that its branch must pass too.
   Map source_blocks; // From each block that the function had at first to its SourceBlock.
   ShortcutList shortcuts;
-} Routing;
+} TensorRouter;
 
-// Finds the first block after `start` such that no branch enters or leaves the blocks between the two.
-static void find_equivalent(const Routing *r, SourceBlock *start, const SourceBlock *end) {
+// Finds the first block after `start` such that no branch enters or leaves the blocks between the two, and records that
+// `start` is its equivalent.
+static void find_equivalent(const TensorRouter *r, SourceBlock *start, const SourceBlock *end) {
   const SourceBlock *last_target = start, *last_source = start; // Of the branches out of, and into, the blocks so far.
   for (SourceBlock *at = start; at->block->last->successor_count;) {
     const Op *branch = at->block->last;
@@ -46,7 +50,7 @@ static void find_equivalent(const Routing *r, SourceBlock *start, const SourceBl
   }
 }
 
-static void find_equivalent_blocks(Routing *r, Op *func) {
+static void find_equivalent_blocks(TensorRouter *r, Op *func) {
   VEC(SourceBlock) blocks = {0};
   FOR_EACH_CHILD_BLOCK (block, func) VEC_PUSH(r->scratch, &blocks, (SourceBlock){.block = block});
   VEC_EACH (source, blocks) map_put(&r->source_blocks, source->block, source);
@@ -60,7 +64,7 @@ static void find_equivalent_blocks(Routing *r, Op *func) {
 }
 
 // The earliest block from which `tensor` can go straight to `block`, because no block between them needs it; or null.
-static Block *shortcut_start(const Routing *r, const Value *tensor, const Block *block) {
+static Block *shortcut_start(const TensorRouter *r, const Value *tensor, const Block *block) {
   Block *start = NULL;
   for (const SourceBlock *to = map_get(&r->source_blocks, block); to && to->equivalent; to = to->equivalent) {
     for (const SourceBlock *between = to->equivalent + 1; between < to; between++)
@@ -71,12 +75,13 @@ static Block *shortcut_start(const Routing *r, const Value *tensor, const Block 
   return start;
 }
 
-static void add_entry(Routing *r, Op *branch, int successor) {
+static void add_entry(TensorRouter *r, Op *branch, int successor) {
   OpList *entries = map_get(&r->entries, branch->successors[successor]);
   if (!entries) map_put(&r->entries, branch->successors[successor], entries = ARENA_NEW(r->scratch, OpList, 1));
   VEC_PUSH(r->scratch, entries, branch);
 }
 
+// Puts a new block on each edge of a `cf.cond_br`. The new blocks pass on what the branch used to pass.
 static void split_edges(Context *context, Arena *scratch, Op *branch) {
   Value **operands = op_operand_values(scratch, branch, 0);
   for (int i = 0; i < 2; i++) {
@@ -93,8 +98,8 @@ static void split_edges(Context *context, Arena *scratch, Op *branch) {
   op_set_segments(context, branch, (int64_t[]){1, 0, 0}, 3);
 }
 
-// A `cf.cond_br` has only its condition so far.
-static void pass_values(Routing *r, Op *branch, ValueList values) {
+// Appends `values` to what `branch` passes to each successor. A `cf.cond_br` has only its condition so far.
+static void pass_values(TensorRouter *r, Op *branch, ValueList values) {
   ValueList operands = {0};
   for (int i = 0; i < branch->operand_count; i++) VEC_PUSH(r->scratch, &operands, op_operand(branch, i));
   for (int successor = 0; successor < branch->successor_count; successor++)
@@ -107,12 +112,13 @@ static void pass_values(Routing *r, Op *branch, ValueList values) {
 typedef struct {
   Arena *arena;
   Value *tensor;
-  Map names;  // By block.
-  Map passes; // The branches that already pass it.
-  OpList pending;
-} Route;
+  Map names;      // By block.
+  Map passes;     // The branches that already pass the tensor.
+  OpList pending; // The branches that are yet to pass it.
+} TensorRoute;
 
-static Value *name_in(Routing *r, Route *route, Block *block) {
+// The value that holds the tensor in `block`. A new block argument adds the branches that must pass it to `pending`.
+static Value *name_in(TensorRouter *r, TensorRoute *route, Block *block) {
   if (block == value_block(route->tensor)) return route->tensor;
   Value *name = map_get(&route->names, block);
   if (name) return name;
@@ -136,14 +142,14 @@ static Block *using_block(const Use *use) {
   return user->block;
 }
 
-static void mark_needed(const Routing *r, const Block *block, const Value *tensor) {
+static void mark_needed(const TensorRouter *r, const Block *block, const Value *tensor) {
   SourceBlock *source = map_get(&r->source_blocks, block);
   if (source) source->needed = tensor;
 }
 
-static void route_tensor(Routing *r, Value *tensor) {
+static void route_tensor(TensorRouter *r, Value *tensor) {
   Arena *arena = arena_child(r->scratch);
-  Route route = {arena, tensor, {.arena = arena}, {.arena = arena}, {0}};
+  TensorRoute route = {arena, tensor, {.arena = arena}, {.arena = arena}, {0}};
   mark_needed(r, value_block(tensor), tensor);
   FOR_EACH_USE (use, tensor) mark_needed(r, using_block(use), tensor);
   FOR_EACH_USE (use, tensor)
@@ -177,7 +183,7 @@ static ValueList owned_tensors(Arena *scratch, const Op *func) {
 
 ShortcutList pass_tensors_by_branches(Context *context, Arena *scratch, Op *func) {
   if (!op_body(func)->next) return (ShortcutList){0};
-  Routing r = {.context = context, .scratch = scratch, .entries.arena = scratch, .source_blocks.arena = scratch};
+  TensorRouter r = {.context = context, .scratch = scratch, .entries.arena = scratch, .source_blocks.arena = scratch};
   find_equivalent_blocks(&r, func);
   FOR_EACH_CHILD_BLOCK (block, func) {
     if (block->last->kind == OP_COND_BR) split_edges(context, scratch, block->last);

@@ -1,10 +1,9 @@
-// Rewrites the many tensor ops in terms of a few, so that bufferization knows only linalg, slices and reshapes.
+// Rewrites the many tensor ops in terms of a few, so that bufferization needs to know only linalg, slices and reshapes.
 //   %r = tensor.pad %x low[1] high[1] { tensor.yield %zero }
-//   %r = tensor.insert_slice %x into (linalg.fill ins(%zero) outs(tensor.empty))[1] [%n] [1]
+//   →  %r = tensor.insert_slice %x into (linalg.fill ins(%zero) outs(tensor.empty))[1] [%n] [1]
 #include "lowering/checks/checks.h"
+#include "lowering/import/forall.h"
 #include "lowering/import/import.h"
-#include "lowering/import/packing.h"
-#include "lowering/import/tiling.h"
 #include "lowering/rewrite/rewrite.h"
 
 #include <math.h>
@@ -18,18 +17,21 @@ static Value *build_empty_result(Builder *b, const Op *op, int first) {
   return op_result(build_simple(b, OP_TENSOR_EMPTY, sizes, type_dynamic_size_count(type), type), 0);
 }
 
+// Element-wise ops and generators
+
+// An `arith.select` of whole tensors becomes an `scf.if`.
 static Value *build_choice(Builder *b, const Op *select) {
-  Op *branch = build_if_begin(b, op_operand(select, 0), (const Type *[]){result_type(select)}, 1);
-  build_else(b, branch, (Value *[]){op_operand(select, 1)});
-  build_if_end(b, branch, (Value *[]){op_operand(select, 2)});
+  Op *branch = build_if_begin(b, select_condition(select), (const Type *[]){result_type(select)}, 1);
+  build_else(b, branch, (Value *[]){select_true(select)});
+  build_if_end(b, branch, (Value *[]){select_false(select)});
   return op_result(branch, 0);
 }
 
 static Value *build_elementwise_nest(Builder *b, const Op *op) {
-  if (op->kind == OP_SELECT && op_operand(op, 0)->type->kind != TYPE_TENSOR) return build_choice(b, op);
+  if (op->kind == OP_SELECT && select_condition(op)->type->kind != TYPE_TENSOR) return build_choice(b, op);
   Value *operands[4];
   for (int i = 0; i < op->operand_count; i++) operands[i] = op_operand(op, i);
-  operands[op->operand_count] = build_uninitialized_like(b, result_type(op), op_operand(op, 0));
+  operands[op->operand_count] = build_uninitialized_like(b, result_type(op), operands[0]);
   Op *generic = build_generic_begin(b, op->name, operands, op->operand_count + 1, NULL);
   Value *element =
       build_elementwise(b, op->kind, b->block->arguments.items, op->operand_count, result_type(op)->element, op->attrs);
@@ -39,7 +41,7 @@ static Value *build_elementwise_nest(Builder *b, const Op *op) {
 static Value *build_from_elements(Builder *b, const Op *op) {
   const Type *type = result_type(op);
   Value *tensor = build_empty_result(b, op, op->operand_count);
-  if (op->operand_count == 1) return build_assignment(b, op->name, op_operand(op, 0), tensor);
+  if (op->operand_count == 1) return build_assignment(b, op->name, op_source(op), tensor);
   for (int i = 0; i < op->operand_count; i++) {
     Value *indices[MAX_RANK];
     int64_t rest = i;
@@ -58,7 +60,8 @@ static Op *build_generator_begin(Builder *b, const Op *op, Value *init, Value **
 }
 
 static Value *inline_generator(Builder *b, const Op *op, Value *const *indices) {
-  return op_operand(inline_block(b, op_body(op), indices), 0);
+  inline_block(b, op_body(op), indices);
+  return block_yielded(op_body(op), 0);
 }
 
 // Whether the body of `op` gives one value for all indices, and so may run just once.
@@ -77,7 +80,9 @@ static Value *build_generated(Builder *b, const Op *op, Value *init) {
   return build_generic_end(b, generic, inline_generator(b, op, indices));
 }
 
-// The body of a pad may run only outside `interior`.
+// Padding, concatenation and reshaping
+
+// Computes each element by itself, for a pad whose body may run only outside `interior`.
 static Value *build_guarded_pad(Builder *b, const Op *pad, Value *init, const Slice *interior) {
   Value *indices[MAX_RANK], *source_indices[MAX_RANK];
   build_slice_check(b, pad->name, init, interior);
@@ -89,7 +94,7 @@ static Value *build_guarded_pad(Builder *b, const Op *pad, Value *init, const Sl
     is_inside = build_binary(b, OP_ANDI, is_inside, build_compare(b, CMPI_ULT, source_indices[dim], size));
   }
   Op *branch = build_if_begin(b, is_inside, &init->type->element, 1);
-  build_else(b, branch, (Value *[]){build_tensor_extract(b, op_operand(pad, 0), source_indices)});
+  build_else(b, branch, (Value *[]){build_tensor_extract(b, op_source(pad), source_indices)});
   build_if_end(b, branch, (Value *[]){inline_generator(b, pad, indices)});
   return build_generic_end(b, generic, op_result(branch, 0));
 }
@@ -108,7 +113,7 @@ static Value *build_widened(Builder *b, const Op *pad, Value *size, Mixed amount
 
 static Value *build_pad(Builder *b, const Op *pad) {
   Padding padding = pad_amounts(pad);
-  Slice interior = build_whole_slice(b, op_operand(pad, 0));
+  Slice interior = build_whole_slice(b, op_source(pad));
   Value *sizes[MAX_RANK];
   for (int dim = 0; dim < interior.rank; dim++) {
     interior.offsets[dim] = padding.low[dim];
@@ -117,13 +122,13 @@ static Value *build_pad(Builder *b, const Op *pad) {
   }
   Value *init = build_uninitialized(b, result_type(pad), sizes);
   if (!generates_uniformly(pad)) return build_guarded_pad(b, pad, init, &interior);
-  return build_insertion(b, pad, op_operand(pad, 0), build_generated(b, pad, init), &interior);
+  return build_insertion(b, pad, op_source(pad), build_generated(b, pad, init), &interior);
 }
 
 static Value *build_concat(Builder *b, const Op *op) {
   int joined = (int)op_int_attr(op, "dim", 0);
   Value *sizes[MAX_RANK], *offset = build_index(b, 0);
-  build_sizes(b, op_operand(op, 0), sizes);
+  build_sizes(b, op_source(op), sizes);
   for (int i = 1; i < op->operand_count; i++)
     sizes[joined] = build_binary(b, OP_ADDI, sizes[joined], build_size(b, op_operand(op, i), joined));
   Value *whole = build_uninitialized(b, result_type(op), sizes);
@@ -145,17 +150,97 @@ static Value *build_reshape(Builder *b, const Op *op) {
   const Type *type = result_type(op);
   Value *sizes[MAX_RANK];
   for (int dim = 0; dim < type->rank; dim++) {
-    Value *entry = build_tensor_extract(b, op_operand(op, 1), (Value *[]){build_index(b, dim)});
+    Value *entry = build_tensor_extract(b, reshape_shape(op), (Value *[]){build_index(b, dim)});
     sizes[dim] = build_cast(b, OP_INDEX_CAST, entry, type_index(b->context));
   }
-  Value *reshaped = build_tensor_reshape(b, op_operand(op, 0), type, sizes);
+  Value *reshaped = build_tensor_reshape(b, op_source(op), type, sizes);
   for (int dim = 0; dim < type->rank; dim++)
     build_check(b, CMPI_EQ, sizes[dim], build_size(b, reshaped, dim),
                 "'%s' asks for {0} elements in dimension %d, but the result has {1}", op->name, dim);
   return reshaped;
 }
 
-// Reduces `x` along the dimension that `row` leaves out, from `start`.
+// Packing
+
+// Packing is a pad, a reshape and a transposition. Between the last two lies the split form, in which each tiled
+// dimension has become a count of tiles and a tile.
+//   plain 13x8      padded 16x8      split 4x4x8      packed 4x8x4
+typedef struct {
+  const Type *type, *padded_type;
+  Value *sizes[MAX_RANK], *padded_sizes[MAX_RANK];
+  const AffineMap *maps[2]; // From the split form's dimensions to the split form, and to the packed form.
+} SplitForm;
+
+static const Type *type_of_sizes(Context *context, const Type *element, Value *const *sizes, int rank) {
+  int64_t static_sizes[MAX_RANK];
+  for (int dim = 0; dim < rank; dim++)
+    if (!value_constant(sizes[dim], &static_sizes[dim]) || static_sizes[dim] < 0) static_sizes[dim] = DYNAMIC;
+  return type_tensor(context, element, static_sizes, rank);
+}
+
+static SplitForm build_split_form(Builder *b, const Op *op, const Packing *packing, Value *plain) {
+  SplitForm form = {0};
+  int64_t outer_places[MAX_RANK], places[MAX_RANK];
+  int rank = 0;
+  for (int dim = 0; dim < packing->rank; dim++) {
+    outer_places[dim] = rank;
+    form.sizes[rank++] = form.padded_sizes[dim] = build_size(b, plain, dim);
+    for (int k = 0; k < packing->tile_count; k++) {
+      if (packing->dims[k] != dim) continue;
+      Value *tile = build_mixed(b, packing->sizes[k]);
+      build_check(b, CMPI_SGT, tile, build_index(b, 0), "'%s' needs a positive tile size, but has {0}", op->name);
+      form.sizes[rank - 1] = build_binary(b, OP_CEILDIVSI, form.sizes[rank - 1], tile);
+      form.padded_sizes[dim] = build_binary(b, OP_MULI, form.sizes[rank - 1], tile);
+      places[packing->rank + k] = rank;
+      form.sizes[rank++] = tile;
+    }
+  }
+  for (int dim = 0; dim < packing->rank; dim++) places[dim] = outer_places[packing->outer[dim]];
+  form.type = type_of_sizes(b->context, plain->type->element, form.sizes, rank);
+  form.padded_type = type_of_sizes(b->context, plain->type->element, form.padded_sizes, packing->rank);
+  form.maps[0] = map_identity(b->context, rank, rank);
+  form.maps[1] = map_of_dims(b->context, rank, places, rank);
+  return form;
+}
+
+static Value *build_transposition(Builder *b, const Op *op, Value *from, Value *to, const AffineMap *const *maps) {
+  Op *generic = build_generic_begin(b, op->name, (Value *[]){from, to}, 2, maps);
+  return build_generic_end(b, generic, linalg_argument(generic, 0));
+}
+
+static Value *build_pack(Builder *b, const Op *pack) {
+  Packing packing = op_packing(pack);
+  Value *plain = op_source(pack);
+  SplitForm form = build_split_form(b, pack, &packing, plain);
+  if (packing.padding) {
+    Slice interior = build_whole_slice(b, plain);
+    Value *padded = build_uninitialized(b, form.padded_type, form.padded_sizes);
+    padded = build_assignment(b, pack->name, packing.padding, padded);
+    plain = op_result(build_insert_slice(b, OP_INSERT_SLICE, plain, padded, &interior), 0);
+  }
+  for (int dim = 0; !packing.padding && dim < packing.rank; dim++)
+    build_check(b, CMPI_EQ, build_size(b, plain, dim), form.padded_sizes[dim],
+                "'%s' has no padding value, but dimension %d has {0} elements, and its tiles have {1}", pack->name,
+                dim);
+  Value *split = build_tensor_reshape(b, plain, form.type, form.sizes);
+  return build_transposition(b, pack, split, op_destination(pack), form.maps);
+}
+
+static Value *build_unpack(Builder *b, const Op *unpack) {
+  Packing packing = op_packing(unpack);
+  Value *init = op_destination(unpack);
+  SplitForm form = build_split_form(b, unpack, &packing, init);
+  Value *split = build_uninitialized(b, form.type, form.sizes);
+  split = build_transposition(b, unpack, op_source(unpack), split, (const AffineMap *[]){form.maps[1], form.maps[0]});
+  Value *padded = build_tensor_reshape(b, split, form.padded_type, form.padded_sizes);
+  if (padded->type == init->type && type_element_count(init->type) != DYNAMIC) return padded;
+  Slice interior = build_whole_slice(b, init);
+  return build_slice(b, padded, &interior, init->type);
+}
+
+// Softmax
+
+// Reduces `x` along the dimension that the map `row` leaves out, starting from `start`.
 static Value *build_row_reduction(Builder *b, const Op *op, Value *x, const AffineMap *row, OpKind kind, double start) {
   Value *sizes[MAX_RANK];
   int64_t static_sizes[MAX_RANK];
@@ -171,7 +256,7 @@ static Value *build_row_reduction(Builder *b, const Op *op, Value *x, const Affi
 }
 
 static Value *build_softmax(Builder *b, const Op *op) {
-  Value *x = op_operand(op, 0);
+  Value *x = op_source(op);
   int rank = (int)x->type->rank;
   int64_t kept[MAX_RANK];
   for (int dim = 0; dim + 1 < rank; dim++) kept[dim] = dim + (dim >= op_int_attr(op, "dimension", 0));
@@ -185,11 +270,14 @@ static Value *build_softmax(Builder *b, const Op *op) {
   powers = build_generic_end(b, nest, build_unary(b, OP_EXP, shifted));
 
   Value *sum = build_row_reduction(b, op, powers, row, OP_ADDF, 0);
-  nest = build_generic_begin(b, op->name, (Value *[]){powers, sum, op_operand(op, 1)}, 3, maps);
+  nest = build_generic_begin(b, op->name, (Value *[]){powers, sum, op_destination(op)}, 3, maps);
   return build_generic_end(b, nest, build_binary(b, OP_DIVF, linalg_argument(nest, 0), linalg_argument(nest, 1)));
 }
 
-// The memref may change later, so the tensor is a copy. It costs nothing once it is fused with its user.
+// Between tensors and memrefs
+
+// The tensor that holds the present elements of `memref`. It is a copy, since the memref may change later, but the copy
+// costs nothing once it is fused with its user.
 static Value *build_snapshot(Builder *b, const Op *op, Value *memref) {
   const Type *type = type_tensor(b->context, memref->type->element, memref->type->sizes, (int)memref->type->rank);
   Value *copy = build_assignment(b, op->name, memref, build_uninitialized_like(b, type, memref));
@@ -206,9 +294,9 @@ static Value *build_buffer_copy(Builder *b, const Op *op, Value *tensor) {
 
 // The array that `op` works on, seen through a cast that hides its rank. Null if the rank is unknown.
 static Value *ranked_source(const Op *op) {
-  Value *source = op_operand(op, 0);
+  Value *source = op_source(op);
   if (source->type->rank == UNRANKED && (value_is(source, OP_TENSOR_CAST) || value_is(source, OP_MEMREF_CAST)))
-    source = op_operand(source->op, 0);
+    source = op_source(source->op);
   return source->type->rank == UNRANKED ? NULL : source;
 }
 
@@ -216,7 +304,9 @@ static bool lacks_rank(const Op *op) {
   return (op->kind == OP_TENSOR_TO_BUFFER || op->kind == OP_BUFFER_TO_TENSOR) && !ranked_source(op);
 }
 
-// False if `op` stays as it is.
+// The pass
+
+// Builds what `op` stands for, and sets its result if it has one. Returns false if `op` stays.
 static bool build_equivalent(Builder *b, Op *op, Value **result) {
   Scalar bits;
   switch (op->kind) {
@@ -225,7 +315,7 @@ static bool build_equivalent(Builder *b, Op *op, Value **result) {
     *result = build_constant(b, result_type(op)->element, bits);
     *result = build_assignment(b, op->name, *result, build_empty_result(b, op, 0));
     break;
-  case OP_TENSOR_SPLAT: *result = build_assignment(b, op->name, op_operand(op, 0), build_empty_result(b, op, 1)); break;
+  case OP_TENSOR_SPLAT: *result = build_assignment(b, op->name, op_source(op), build_empty_result(b, op, 1)); break;
   case OP_TENSOR_FROM_ELEMENTS: *result = build_from_elements(b, op); break;
   case OP_TENSOR_GENERATE: *result = build_generated(b, op, build_empty_result(b, op, 0)); break;
   case OP_TENSOR_PAD: *result = build_pad(b, op); break;
@@ -234,18 +324,17 @@ static bool build_equivalent(Builder *b, Op *op, Value **result) {
   case OP_TENSOR_PACK: *result = build_pack(b, op); break;
   case OP_TENSOR_UNPACK: *result = build_unpack(b, op); break;
   case OP_LINALG_SOFTMAX: *result = build_softmax(b, op); break;
-  case OP_ALLOC_TENSOR: *result = op_segment(op, 1).count ? op_operand(op, 0) : build_empty_result(b, op, 0); break;
+  case OP_ALLOC_TENSOR: *result = op_segment(op, 1).count ? op_source(op) : build_empty_result(b, op, 0); break;
   case OP_DEALLOC_TENSOR: break;
   case OP_BUFFER_TO_TENSOR: *result = build_snapshot(b, op, ranked_source(op)); break;
   case OP_TENSOR_TO_BUFFER: *result = build_buffer_copy(b, op, ranked_source(op)); break;
-  case OP_COPY_TO_DESTINATION: *result = build_assignment(b, op->name, op_operand(op, 0), op_operand(op, 1)); break;
+  case OP_COPY_TO_DESTINATION: *result = build_assignment(b, op->name, op_source(op), op_destination(op)); break;
   case OP_TENSOR_GLOBAL: build_global(b, symbol_name(op), op_attr(op, "value"), false); break;
   case OP_TENSOR_GLOBAL_LOAD:
     *result = build_snapshot(b, op, build_get_global(b, op_attr(op, "global"), result_type(op)));
     break;
   case OP_TENSOR_GLOBAL_STORE:
-    build_assignment(b, op->name, op_operand(op, 0),
-                     build_get_global(b, op_attr(op, "global"), op_operand(op, 0)->type));
+    build_assignment(b, op->name, op_source(op), build_get_global(b, op_attr(op, "global"), op_source(op)->type));
     break;
   case OP_FORALL: isolate_shared_tensors(op); return false;
   default:
@@ -259,7 +348,8 @@ static bool may_decompose(const Op *op) {
   return op->kind == OP_LINALG_SOFTMAX || op->kind == OP_TENSOR_GLOBAL || op_mentions_tensor(op);
 }
 
-// The body of a `tensor.pad` moves into a new nest, where a `linalg.index` would count the wrong loops.
+// Moves each `linalg.index` to the top of its linalg body. It may lie in the body of a `tensor.pad`, which moves into a
+// new linalg op, where it would count the wrong loops.
 static void hoist_loop_indices(Arena *scratch, const Op *module) {
   OpList indices = op_collect(scratch, module, OP_LINALG_INDEX);
   VEC_EACH (index, indices) {

@@ -1,29 +1,30 @@
-// Lowers `gml_st` by turning each set into its index values.
-//   gml_st.materialize %x[%tile]      becomes a slice; with a point, an element
-//   gml_st.for                        becomes a nest of `scf.for` that inserts into the tensors that it carries
-//   gml_st.parallel                   becomes `scf.forall`
-// A set whose op is out of sight, such as a function's argument, travels as a vector of its offsets, sizes and strides.
+// Lowers `gml_st` by replacing each *set*, which is a tile or a point, by its offsets, sizes and strides.
+//   gml_st.materialize %x[%tile]      →  a slice of %x; for a point, an element
+//   gml_st.for                        →  a nest of `scf.for` that inserts into the tensors that it carries
+//   gml_st.parallel                   →  `scf.forall`
+// A set that crosses a call, a branch or a loop has a run-time form: a vector of those indices.
 #include "lowering/checks/checks.h"
+#include "lowering/import/forall.h"
 #include "lowering/import/import.h"
-#include "lowering/import/tile_views.h"
-#include "lowering/import/tiling.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
-// A point has only offsets.
+// The indices of a set. A point has only offsets.
 typedef struct {
   int rank;
   Value *offsets[MAX_RANK], *sizes[MAX_RANK], *strides[MAX_RANK];
-} Set;
+} GmlSet;
 
 typedef struct {
   Builder b;
   Arena *scratch;
-  // A set's op, once lowered, stays a while with the lanes of the set's run-time form as its operands.
+  // The op of a lowered set stays until its users are lowered too, and holds the set's indices as its operands.
   OpList holders;
   Map is_holder;
-  Map written; // The memrefs that may be.
-} Lowering;
+  Map written; // The memrefs that may be written.
+} GmlLowering;
+
+// Sets
 
 static bool is_set(const Type *type) { return type->kind == TYPE_TILE || type->kind == TYPE_POINT; }
 static bool is_point(const Value *set) { return set->type->kind == TYPE_POINT; }
@@ -40,26 +41,26 @@ static Value *build_lane_op(Builder *b, OpKind kind, Value *const *operands, con
   return op_result(op, 0);
 }
 
-// The entry of `set` that a lane of its run-time form holds.
-static Value **set_lane(Set *set, int lane) {
+// The index of `set` that this lane of its run-time form holds.
+static Value **set_lane(GmlSet *set, int lane) {
   Value **lists[] = {set->offsets, set->sizes, set->strides};
   return &lists[lane / set->rank][lane % set->rank];
 }
 
-static int index_count(const Value *value, const Set *set) { return is_point(value) ? set->rank : 3 * set->rank; }
+static int index_count(const Value *value, const GmlSet *set) { return is_point(value) ? set->rank : 3 * set->rank; }
 
-static Set set_of(Lowering *l, Value *value) {
+static GmlSet set_of(GmlLowering *l, Value *value) {
   const Op *holder = value->op ? map_get(&l->is_holder, value->op) : NULL;
-  Set set = {.rank = !is_point(value) ? (int)value->type->rank : holder ? holder->operand_count : MAX_RANK};
+  GmlSet set = {.rank = !is_point(value) ? (int)value->type->rank : holder ? holder->operand_count : MAX_RANK};
   for (int lane = 0; lane < index_count(value, &set); lane++)
     *set_lane(&set, lane) = holder ? op_operand(holder, lane)
                                    : build_lane_op(&l->b, OP_VECTOR_EXTRACT, &value, type_index(l->b.context), lane);
   return set;
 }
 
-// The set's offsets, of which a point that came from afar may have too few.
-static void set_indices(Lowering *l, Value *value, int64_t rank, Value **indices) {
-  Set set = set_of(l, value);
+// Gets `rank` offsets of a set. A point's type has no rank, so the point may have fewer, and the rest are 0.
+static void set_indices(GmlLowering *l, Value *value, int64_t rank, Value **indices) {
+  GmlSet set = set_of(l, value);
   for (int dim = 0; dim < rank; dim++) indices[dim] = dim < set.rank ? set.offsets[dim] : build_index(&l->b, 0);
 }
 
@@ -71,14 +72,14 @@ static Value *build_runtime_form(Builder *b, const Op *holder) {
 }
 
 // Where element `index` of a tile lies in the root space.
-static Value *build_root_index(Builder *b, const Set *tile, int dim, Mixed index) {
+static Value *build_root_index(Builder *b, const GmlSet *tile, int dim, Mixed index) {
   Value *distance = build_binary(b, OP_MULI, build_mixed(b, index), tile->strides[dim]);
   return build_binary(b, OP_ADDI, distance, tile->offsets[dim]);
 }
 
-static Set build_space(Builder *b, const Op *op) {
+static GmlSet build_space(Builder *b, const Op *op) {
   Mixed sizes[MAX_RANK];
-  Set set = {.rank = mixed_list_read(op, "static_sizes", 0, sizes)};
+  GmlSet set = {.rank = mixed_list_read(op, "static_sizes", 0, sizes)};
   for (int dim = 0; dim < set.rank; dim++) {
     set.offsets[dim] = build_index(b, 0);
     set.sizes[dim] = build_mixed(b, sizes[dim]);
@@ -87,7 +88,7 @@ static Set build_space(Builder *b, const Op *op) {
   return set;
 }
 
-static Set build_tile(Builder *b, const Op *op, Set set) {
+static GmlSet build_tile(Builder *b, const Op *op, GmlSet set) {
   Slice tile = op_slice(op);
   for (int dim = 0; dim < set.rank; dim++) {
     set.offsets[dim] = build_root_index(b, &set, dim, tile.offsets[dim]);
@@ -97,16 +98,16 @@ static Set build_tile(Builder *b, const Op *op, Set set) {
   return set;
 }
 
-static Set build_point(Builder *b, const Op *op, Set set) {
+static GmlSet build_point(Builder *b, const Op *op, GmlSet set) {
   Mixed indices[MAX_RANK];
   int count = mixed_list_read(op, "static_indices", 1, indices);
   for (int dim = 0; dim < count; dim++) set.offsets[dim] = build_root_index(b, &set, dim, indices[dim]);
   return set;
 }
 
-static Set collapse_tile(const Op *op, Set tile) {
+static GmlSet collapse_tile(const Op *op, GmlSet tile) {
   const Attr *kept = op_attr(op, "remaining_dims");
-  Set set = {.rank = kept->count};
+  GmlSet set = {.rank = kept->count};
   for (int dim = 0; dim < set.rank; dim++) {
     set.offsets[dim] = tile.offsets[kept->ints[dim]];
     set.sizes[dim] = tile.sizes[kept->ints[dim]];
@@ -115,38 +116,101 @@ static Set collapse_tile(const Op *op, Set tile) {
   return set;
 }
 
-static Set build_set(Lowering *l, const Op *op) {
+static GmlSet build_set(GmlLowering *l, const Op *op) {
   if (op->kind == OP_GML_SPACE) return build_space(&l->b, op);
-  Set superset = set_of(l, op_operand(op, 0));
+  GmlSet superset = set_of(l, op_source(op));
   if (op->kind == OP_GML_COLLAPSE_TILE) return collapse_tile(op, superset);
   return op->kind == OP_GML_TILE ? build_tile(&l->b, op, superset) : build_point(&l->b, op, superset);
 }
 
-static void lower_set(Lowering *l, Op *op) {
-  Set set = build_set(l, op);
+static void lower_set(GmlLowering *l, Op *op) {
+  GmlSet set = build_set(l, op);
   op_set_operands(l->b.context, op, NULL, index_count(op_result(op, 0), &set));
   for (int lane = 0; lane < op->operand_count; lane++) use_set(&op->operands[lane], *set_lane(&set, lane));
   map_put(&l->is_holder, op, op);
   VEC_PUSH(l->scratch, &l->holders, op);
 }
 
-static void lower_query(Lowering *l, Op *op) {
+static void lower_query(GmlLowering *l, Op *op) {
   Builder *b = &l->b;
-  Set tile = set_of(l, op_operand(op, 0));
-  Value *wanted = op_operand(op, 1);
+  GmlSet tile = set_of(l, op_source(op));
+  Value *wanted = dim_index(op);
   build_check(b, CMPI_ULT, wanted, build_index(b, tile.rank), "'%s' asks for dimension {0} of a tile that has {1}",
               op->name);
   Value *answer = build_list_entry(b, op->kind == OP_GML_OFFSET ? tile.offsets : tile.sizes, tile.rank, wanted);
   op_replace(op, &answer);
 }
 
-// A point gives a slice of one element. Sizes are as static as the set's type; strides of 0 and 1 matter to later
-// passes.
-static Slice slice_of(Lowering *l, Value *value, const Value *array) {
+// Tiles of memrefs
+
+static bool takes_any_layout(const Op *op) {
+  if (op->kind == OP_MEMREF_CAST) return op_result(op, 0)->type->rank == UNRANKED;
+  return op_has_destination(op) || op->kind == OP_GML_MATERIALIZE || op->kind == OP_LOAD || op->kind == OP_STORE ||
+         op_asks_shape(op) || op->kind == OP_MEMREF_COPY || op->kind == OP_VECTOR_TRANSFER_READ ||
+         op->kind == OP_BUFFER_TO_TENSOR;
+}
+
+// Passes a contiguous copy of a tile to a call. The tile may be part of a constant, so it is copied back only if it may
+// have been written.
+static void pass_by_copy(Context *context, Use *use, const Type *declared, bool is_written) {
+  Op *call = use->owner;
+  Value *view = use->value;
+  Builder b = builder_before(context, call);
+  Value *copy =
+      build_uninitialized_like(&b, type_memref(context, declared->element, declared->sizes, (int)declared->rank), view);
+  build_simple(&b, OP_MEMREF_COPY, (Value *[]){view, copy}, 2, NULL);
+  for (int i = 0; i < call->operand_count; i++)
+    if (op_operand(call, i) == view) use_set(&call->operands[i], copy);
+  b = builder_after(context, call);
+  if (is_written) build_simple(&b, OP_MEMREF_COPY, (Value *[]){copy, view}, 2, NULL);
+  build_simple(&b, OP_DEALLOC, &copy, 1, NULL);
+}
+
+// A use of a memref that was written for the type `declared`, which the memref no longer has.
+typedef struct {
+  Use *use;
+  const Type *declared;
+} StaleUse;
+typedef VEC(StaleUse) StaleUses;
+
+static void add_stale_uses(Arena *scratch, StaleUses *stale, Value *view, const Type *declared) {
+  FOR_EACH_USE (use, view) VEC_PUSH(scratch, stale, (StaleUse){use, declared});
+}
+
+// A tile of a memref is declared without a layout, but becomes a strided `view`. Most users take any layout, a
+// `subview` gets a new type in turn, and a callee gets a copy. Any other user is an error.
+static bool adapt_users_to_layout(Context *context, Arena *scratch, Value *view, const Type *declared,
+                                  bool is_written) {
+  StaleUses stale = {0};
+  add_stale_uses(scratch, &stale, view, declared);
+  while (stale.count) {
+    StaleUse next = VEC_POP(&stale);
+    Op *user = next.use->owner;
+    if (takes_any_layout(user) || next.use->value->type == next.declared) continue;
+    if (user->kind == OP_SUBVIEW) {
+      Value *part = op_result(user, 0);
+      Slice slice = op_slice(user);
+      add_stale_uses(scratch, &stale, part, part->type);
+      part->type = subview_type(context, next.use->value->type, &slice, part->type);
+    } else if (user->kind == OP_CALL && !next.declared->strides) {
+      pass_by_copy(context, next.use, next.declared, is_written);
+    } else {
+      diag_error(context->diags, user->loc, "'%s' cannot take a tile of a memref, which is a strided view", user->name);
+      return diag_note(context->diags, view->loc, "the tile is made here");
+    }
+  }
+  return true;
+}
+
+// Reading and writing through sets
+
+// The slice of `array` that a set selects; a point selects one element. Sizes are static where the set's type has them,
+// and strides where they are 0 or 1, which later passes look for.
+static Slice slice_of(GmlLowering *l, Value *value, const Value *array) {
   Slice slice = {.rank = (int)array->type->rank};
   Value *offsets[MAX_RANK];
   set_indices(l, value, slice.rank, offsets);
-  Set tile = is_point(value) ? (Set){0} : set_of(l, value);
+  GmlSet tile = is_point(value) ? (GmlSet){0} : set_of(l, value);
   for (int dim = 0; dim < slice.rank; dim++) {
     int64_t size = is_point(value) ? 1 : value->type->sizes[dim];
     Scalar stride = 1;
@@ -159,8 +223,8 @@ static Slice slice_of(Lowering *l, Value *value, const Value *array) {
   return slice;
 }
 
-static bool lower_materialize(Lowering *l, Op *op) {
-  Value *array = op_operand(op, 0), *set = op_operand(op, 1), *part;
+static bool lower_materialize(GmlLowering *l, Op *op) {
+  Value *array = op_source(op), *set = materialize_set(op), *part;
   bool is_tensor = array->type->kind == TYPE_TENSOR;
   if (is_point(set)) {
     Value *indices[MAX_RANK];
@@ -178,7 +242,7 @@ static bool lower_materialize(Lowering *l, Op *op) {
   return part->type == declared || adapt_users_to_layout(l->b.context, l->scratch, part, declared, is_written);
 }
 
-static Value *build_update(Lowering *l, SetUpdate update) {
+static Value *build_update(GmlLowering *l, SetUpdate update) {
   if (is_point(update.set)) {
     Value *indices[MAX_RANK];
     set_indices(l, update.set, update.destination->type->rank, indices);
@@ -188,7 +252,9 @@ static Value *build_update(Lowering *l, SetUpdate update) {
   return op_result(build_insert_slice(&l->b, OP_INSERT_SLICE, update.source, update.destination, &slice), 0);
 }
 
-static void lower_for(Lowering *l, Op *op) {
+// Loops
+
+static void lower_for(GmlLowering *l, Op *op) {
   Builder *b = &l->b;
   LoopNest nest = op_loop_nest(op);
   build_step_checks(b, op->name, &nest);
@@ -212,7 +278,7 @@ static void lower_for(Lowering *l, Op *op) {
 }
 
 // An `scf.forall` with the loops and the body of `op`, which still ends in its `set_yield`.
-static Op *build_forall(Lowering *l, Op *op) {
+static Op *build_forall(GmlLowering *l, Op *op) {
   Context *context = l->b.context;
   int rank = op_loop_nest(op).rank, count = op->result_count;
   Value **operands = ARENA_NEW(l->scratch, Value *, 3 * rank + count);
@@ -238,9 +304,10 @@ static Op *build_forall(Lowering *l, Op *op) {
   return forall;
 }
 
-// Every iteration sees the destination as it was before the loop. So it may read the shared tensor, which is updated
-// in place, only at its own set, and only if no other iteration writes there.
-static void build_parallel_update(Lowering *l, Op *forall, Op *yield, int index) {
+// Builds the insertion for one result. Every iteration must see the destination as it was before the loop. So a read
+// moves to the shared tensor, which is updated in place, only if it is of the iteration's own set, and no other
+// iteration writes there.
+static void build_parallel_update(GmlLowering *l, Op *forall, Op *yield, int index) {
   SetUpdate update = set_yield_update(yield, index);
   Value *shared = block_argument(op_body(forall), op_loop_nest(forall).rank + index), *part = update.source;
   l->b = builder_before(l->b.context, yield);
@@ -257,11 +324,11 @@ static void build_parallel_update(Lowering *l, Op *forall, Op *yield, int index)
     return;
   }
   WALK_OPS (op, forall)
-    if (op->operand_count && op_operand(op, 0) == update.destination && reads_only_slice(op, &slice))
-      use_set(&op->operands[0], shared);
+    if (op->operand_count && op_source(op) == update.destination && reads_only_slice(op, &slice))
+      use_set(op_source_use(op), shared);
 }
 
-static void lower_parallel(Lowering *l, Op *op) {
+static void lower_parallel(GmlLowering *l, Op *op) {
   Op *forall = build_forall(l, op), *yield = op_body(forall)->last;
   Builder b = builder_after(l->b.context, yield);
   block_append(b.context, build_op(&b, (OpState){.kind = OP_IN_PARALLEL, .region_count = 1})->regions);
@@ -273,8 +340,10 @@ static void lower_parallel(Lowering *l, Op *op) {
   op_erase(op);
 }
 
-// A loop is lowered at its terminator, when the sets in its body are known.
-static bool lower_op(Lowering *l, Op *op) {
+// The pass
+
+// A loop is lowered when its terminator is reached, since the sets in its body are known by then.
+static bool lower_op(GmlLowering *l, Op *op) {
   if (op->kind == OP_GML_SET_YIELD) op = op_parent(op);
   l->b = builder_before(l->b.context, op);
   switch (op->kind) {
@@ -307,8 +376,9 @@ static bool is_lowered_here(const Op *op) {
 }
 
 static bool lower_module(Context *context, Arena *scratch, Op *module) {
-  lower_affine(context, scratch, module); // Tile sizes are often an `affine.min`, whose bound shows only as arithmetic.
-  Lowering l = {.b.context = context, .scratch = scratch, .is_holder.arena = scratch};
+  // A tile's size is often an `affine.min`, which the range prover can bound only as arithmetic.
+  lower_affine(context, scratch, module);
+  GmlLowering l = {.b.context = context, .scratch = scratch, .is_holder.arena = scratch};
   l.written = written_memrefs(scratch, module);
   OpList ops = ops_where(scratch, module, is_lowered_here);
   VEC_EACH (op, ops)

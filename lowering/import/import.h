@@ -1,47 +1,42 @@
-// The steps of `import_structured`, in their order. Between steps the IR need not verify: a linalg op may mix tensors
-// with memrefs, and carries the name of the op that it was made for, so that a fault speaks of what the user wrote.
+// The import: `gml_st`, `affine`, tensors and linalg become `scf` loops, memrefs and Sair programs. The steps are
+// listed in the order in which lowering/passes.c runs them.
+//
+// The IR need not verify between steps. A linalg op may mix tensors with memrefs, and keeps the name of the op that it
+// was made for, so that a fault speaks of what the user wrote.
 #pragma once
 
 #include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
-// gml_st becomes `scf` loops over slices.
+// Lowers `gml_st` to `scf` loops over slices.
 bool import_gml_st(Context *context, Op *module);
-// `affine` becomes `scf`, `arith` and `memref`.
+// Lowers `affine` to `scf`, `arith` and `memref`.
 void lower_affine(Context *context, Arena *scratch, Op *module);
-// Gives MARK_LOCAL to each `bufferization.to_memref` that deserves it.
-void mark_local_buffers(Context *context, Arena *scratch, Op *module);
 // Moves each `memref.alloc` down to its first use, and its `memref.dealloc` up to its last.
 void shorten_lifetimes(Arena *scratch, Op *module);
-// Tensor ops become linalg ops, slices and reshapes.
+// Gives MARK_LOCAL to each `bufferization.to_memref` whose buffer the program neither frees nor lets escape.
+void mark_local_buffers(Context *context, Arena *scratch, Op *module);
+// Rewrites tensor ops as linalg ops, slices and reshapes.
 bool decompose_tensor_ops(Context *context, Arena *scratch, Op *module);
-// Each op that would update or compute with an empty or uniform tensor gets one of its own.
-void remake_cheap_tensors(Context *context, Arena *scratch, Op *module);
-// A tensor that goes straight to a distant block. `branch` is a `cf.br` without a successor, just before the terminator
-// of the block that gives the tensor up, and `argument` receives it.
-typedef struct {
-  Op *branch;
-  Value *argument;
-} Shortcut;
-typedef VEC(Shortcut) ShortcutList;
-// In a function of several blocks, tensors go from block to block only as arguments.
-ShortcutList pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
-// Once the tensors are memrefs, the distant blocks use those directly.
-void erase_shortcuts(ShortcutList shortcuts);
-// Tensors become memrefs.
+// Gives each user of an empty or uniform tensor a tensor of its own.
+void rematerialize_cheap_tensors(Context *context, Arena *scratch, Op *module);
+// Replaces tensors by memrefs.
 bool bufferize(Context *context, Arena *scratch, Op *module);
 // Replaces a linalg op on memrefs by the loops that define it.
 void expand_linalg_op(Context *context, Arena *scratch, Op *op);
-// Blocks the sums that `loops` keep in memory. Each comes before those inside it; null stands for all.
+// Adds up in blocks, for accuracy, the float sums that `loops` keep in memory. The list has outer loops before inner
+// ones. Null stands for every loop of the module.
 void block_totals(Context *context, Arena *scratch, Op *module, const OpList *loops);
-// Each run of linalg ops on memrefs becomes one `sair.program`. Returns the loops of those that Sair cannot say.
+// Replaces each run of linalg ops on memrefs by one `sair.program`. An op that Sair cannot express becomes plain loops,
+// which are returned.
 OpList form_programs(Context *context, Arena *scratch, Op *module);
 
 // On a `bufferization.to_memref` whose buffer is to be freed at the end of its block.
 #define MARK_LOCAL "sair.local"
-// On the insert of a tile that other iterations may write too. Only finished elements may then reach the destination.
+// On the insertion of a tile that other iterations may write too, so that only finished elements may reach the
+// destination.
 #define MARK_OVERLAPPING "sair.overlapping"
-// On a linalg op that has lost its results to buffers: what the user called the first.
+// On a linalg op that bufferization has left without results: the user's name for its first result.
 #define MARK_NAME "sair.name"
-// On the insert of a point, which is checked as a store is, and not as a slice.
+// On the insertion of a `gml_st` point, whose fault reads like that of a store, and not like that of a slice.
 #define MARK_POINT "sair.point"

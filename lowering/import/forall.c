@@ -1,4 +1,9 @@
-#include "lowering/import/tiling.h"
+// Every iteration of an `scf.forall` sees the shared tensors as they were before the loop, but bufferization updates
+// them in place. The two agree only where an iteration reads the slice that it alone writes, so other reads go to the
+// init.
+//   forall %i shared_outs(%s = %t) { %own = extract %s[%i];  %next = extract %s[%i + 1];  insert … into %s[%i] }
+//   →  forall %i shared_outs(%s = %t) { %own = extract %s[%i];  %next = extract %t[%i + 1];  insert … into %s[%i] }
+#include "lowering/import/forall.h"
 
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
@@ -7,7 +12,8 @@ static Linear mixed_form(Mixed mixed) {
   return mixed.value ? linear_of(mixed.value) : (Linear){.constant = mixed.constant};
 }
 
-// A dimension whose last element is no sum is taken whole.
+// Finds the first and the last index of the slice in each dimension. Where the last is not linear, the slice is taken
+// to cover the whole dimension.
 static void find_ends(const Slice *slice, Linear *first, Linear *last) {
   for (int dim = 0; dim < slice->rank; dim++) {
     Mixed stride = slice->strides[dim];
@@ -35,22 +41,21 @@ bool reads_only_slice(const Op *op, const Slice *slice) {
   if (op->kind != OP_EXTRACT_SLICE && op->kind != OP_TENSOR_EXTRACT) return false;
   Slice read = op->kind == OP_EXTRACT_SLICE ? op_slice(op) : *slice;
   for (int dim = 0; op->kind == OP_TENSOR_EXTRACT && dim < slice->rank; dim++) {
-    read.offsets[dim] = mixed_dynamic(op_operand(op, 1 + dim));
+    read.offsets[dim] = mixed_dynamic(access_index(op, dim));
     read.sizes[dim] = mixed_constant(1);
   }
   return slices_equal(&read, slice);
 }
 
-// An iteration of `scf.forall` may read a shared tensor in place only where it alone will write. Any other read must
-// not see the writes of other iterations, so it goes to the init.
 static void isolate_shared_tensor(Op *forall, Value *shared, Value *init) {
   const Op *insert = NULL;
   int insert_count = 0;
   FOR_EACH_USE (use, shared)
-    if (use->owner->kind == OP_PARALLEL_INSERT_SLICE && use_index(use) == 1) insert = use->owner, insert_count++;
+    if (use->owner->kind == OP_PARALLEL_INSERT_SLICE && use == op_destination_use(use->owner))
+      insert = use->owner, insert_count++;
   Slice own = insert ? op_slice(insert) : (Slice){0};
   FOR_EACH_USE (use, shared) {
-    bool is_insert = use->owner->block == forall_inserts(forall) && use_index(use) == 1;
+    bool is_insert = use->owner->block == forall_inserts(forall) && use == op_destination_use(use->owner);
     if (!is_insert && !(insert_count == 1 && reads_only_slice(use->owner, &own))) use_set(use, init);
   }
 }

@@ -1,7 +1,7 @@
-// One `tensor.empty` or fill often serves many ops. Such a tensor is only a size and a scalar, so each op gets one of
-// its own. Bufferization then has nothing to copy and nothing to keep alive, and a program reads the scalar itself.
-//   %zeros = fill …      %a = matmul outs(%zeros)      %b = matmul outs(%zeros)
-//   %a = matmul outs(fill …)      %b = matmul outs(fill …)
+// One `tensor.empty` or fill often serves many ops. Such a tensor is only a size and a scalar, so it is made again for
+// each op. Bufferization then has nothing to copy and nothing to keep alive, and a program reads the scalar itself.
+//   %zeros = fill …;  %a = matmul outs(%zeros);  %b = matmul outs(%zeros)
+//   →  %a = matmul outs(fill …);  %b = matmul outs(fill …)
 #include "lowering/import/import.h"
 #include "lowering/rewrite/rewrite.h"
 
@@ -13,7 +13,7 @@ static bool wants_own_tensor(const Use *use) {
   return op_has_destination(user) && use_index(use) == destination_inits(user).first;
 }
 
-// A fill of a tensor that already has a place, for one user, is best left to work there.
+// A fill with one user, of a tensor that already has a buffer, should stay and work in that buffer.
 static bool is_best_in_place(const Op *op) {
   const Use *first = op_result(op, 0)->first_use;
   return op->kind == OP_LINALG_FILL && !value_is(destination_init(op, 0), OP_TENSOR_EMPTY) && first && !first->next;
@@ -27,9 +27,9 @@ static Value *build_again(Builder *b, Arena *scratch, const Op *op) {
   return filled;
 }
 
-void remake_cheap_tensors(Context *context, Arena *scratch, Op *module) {
+void rematerialize_cheap_tensors(Context *context, Arena *scratch, Op *module) {
   OpList ops = ops_where(scratch, module, is_cheap);
-  // Backwards, so that a fill is gone by the time that its `tensor.empty` is remade.
+  // Backwards, so that a fill is gone by the time that its `tensor.empty` is copied.
   while (ops.count) {
     Op *op = VEC_POP(&ops);
     if (is_best_in_place(op)) continue;
