@@ -62,13 +62,8 @@ static void find_array(RunEmitter *p, Builder *b, const LinalgAccess *access) {
   map_put(&p->array_of, access, array);
 }
 
-static Value *scalar_value(RunEmitter *p, Value *outer) {
-  if (!map_get(&p->scalars, outer)) map_put(&p->scalars, outer, build_from_scalar(&p->inside, outer));
-  return map_get(&p->scalars, outer);
-}
-
 static Input scalar_input(RunEmitter *p, Value *outer, int user_rank) {
-  return input_identity(p->context, scalar_value(p, outer), user_rank);
+  return build_scalar_input(&p->inside, &p->scalars, outer, user_rank);
 }
 
 static Value *size_range(RunEmitter *p, SizeClass *size) {
@@ -102,14 +97,10 @@ static Value *build_squeezed(Builder *b, Value *memref, int rank) {
 
 // Builds the array's `from_memref`, or with `stored`, its `to_memref`.
 static Op *build_transfer(RunEmitter *p, RunArray *array, const Input *stored) {
-  if (!array->handle) array->handle = scalar_value(p, build_squeezed(&p->outside, array->memref, array->rank));
+  if (!array->handle) array->handle = scalar_input(p, build_squeezed(&p->outside, array->memref, array->rank), 0).value;
   Domain domain = domain_of_sizes(p, array->sizes, array->rank, 0);
-  Input inputs[] = {input_identity(p->context, array->handle, array->rank), stored ? *stored : (Input){0}};
-  Op *op = build_domain_op(&p->inside, stored ? OP_TO_MEMREF : OP_FROM_MEMREF, domain, inputs, stored ? 2 : 1,
-                           &array->memref->type->element, !stored);
   const char *name = arena_printf(p->scratch, "buffer_%d", p->maker->buffer_count++);
-  op_set_attr(p->context, op, "buffer_name", attr_string(p->context, name));
-  return op;
+  return build_memref_transfer(&p->inside, domain, array->handle, stored, name);
 }
 
 // From the nest's Sair dimensions to those of the access's array.

@@ -358,10 +358,8 @@ static void build_filling(Builder *b, Arena *arena, const WindowFootprint *f, co
   build_expression_body(context, map, operand, &copies);
 
   domain.parallel_rank = 0;
-  Input stored[] = {input_identity(context, build_from_scalar(&inside, array), f->rank),
-                    input_identity(context, map->results, f->rank)};
-  Op *store = build_domain_op(&inside, OP_TO_MEMREF, domain, stored, 2, &array->type->element, 0);
-  op_set_attr(context, store, "buffer_name", attr_string(context, array->name));
+  Input stored = input_identity(context, map->results, f->rank);
+  build_memref_transfer(&inside, domain, build_from_scalar(&inside, array), &stored, array->name);
   build_exit(&inside, NULL, 0);
 }
 

@@ -180,9 +180,7 @@ Value *build_lacks_tiny_numbers(Builder *b, Value *array, Op **program) {
   Builder inside = builder_at_end(context, op_body(*program), b->loc);
   for (int dim = 0; dim < rank; dim++) ranges[dim] = build_range(&inside, zero, sizes[dim]);
   Domain domain = domain_of_ranges(context, ranges, rank, 0);
-  Input memref = input_identity(context, build_from_scalar(&inside, array), rank);
-  Op *elements = build_domain_op(&inside, OP_FROM_MEMREF, domain, &memref, 1, &array->type->element, 1);
-  op_set_attr(context, elements, "buffer_name", attr_string(context, "scanned"));
+  Op *elements = build_memref_transfer(&inside, domain, build_from_scalar(&inside, array), NULL, "scanned");
   Input inputs[] = {input_identity(context, build_from_scalar(&inside, none), rank),
                     input_identity(context, elements->results, rank)};
   Op *least = build_domain_op(&inside, OP_MAP_REDUCE, domain, inputs, 2, &limit->type, 1);

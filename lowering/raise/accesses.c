@@ -1,14 +1,16 @@
+// Collects the accesses of a nest, and puts questions about them to the dependence test of sair/index. Limits on both
+// keep the time of raising in proportion to the text.
 #include "lowering/raise/accesses.h"
 
 #include "sair/analysis/analysis.h"
 
 // Each store is compared with each access, and the pairs of one array go to the dependence test.
-enum { MAX_PAIRS = 1 << 16, MAX_QUESTIONS = 512 };
+enum { MAX_PAIRS = 1 << 16, MAX_TESTS = 512 };
 
 static bool is_access(const Op *op) { return op->kind == OP_LOAD || op->kind == OP_STORE; }
 
-bool accesses_find(Arena *arena, Op *root, Accesses *accesses) {
-  *accesses = (Accesses){.arena = arena, .questions = MAX_QUESTIONS};
+bool accesses_find(Arena *arena, Op *root, ArrayAccesses *accesses) {
+  *accesses = (ArrayAccesses){.arena = arena, .tests_left = MAX_TESTS};
   Map written = {.arena = arena};
   int64_t stores = 0;
   bool writes_anywhere = false;
@@ -59,7 +61,7 @@ bool access_moves_with(const ArrayAccess *access, const Op *loop) {
   return false;
 }
 
-// `first`, if it is given, goes before the facts of `space`.
+// Copies `space`, with the fact `first` before its own if that is given.
 static const IndexSpace *copy_space(Arena *arena, const IndexSpace *space, const Linear *first) {
   IndexSpace *copy = ARENA_COPY(arena, IndexSpace, space, 1);
   Linear *facts = ARENA_NEW(arena, Linear, space->fact_count + 1);
@@ -79,19 +81,21 @@ static const ArrayReference *reference_of(Arena *arena, ArrayAccess *access) {
   return &access->reference;
 }
 
-static bool subscripts_tell(const ArrayAccess *a, const ArrayAccess *b) {
+// Whether the accesses name the same element only if their subscripts are equal.
+static bool subscripts_decide(const ArrayAccess *a, const ArrayAccess *b) {
   return a->memref == b->memref && memref_is_one_to_one(a->memref);
 }
 
-static bool may_ask(Accesses *accesses, ArrayAccess *a, ArrayAccess *b) {
-  if (!subscripts_tell(a, b) || !accesses->questions) return false;
-  accesses->questions--;
+// Prepares the accesses for one dependence test. Returns false if the test cannot tell, or if no tests are left.
+static bool begin_test(ArrayAccesses *accesses, ArrayAccess *a, ArrayAccess *b) {
+  if (!subscripts_decide(a, b) || !accesses->tests_left) return false;
+  accesses->tests_left--;
   reference_of(accesses->arena, a);
   reference_of(accesses->arena, b);
   return true;
 }
 
-// Whether it goes over the same elements in each trip, as in a time loop. There is then little for isl to find.
+// Whether the access goes over the same elements in each trip, as in a time loop. An exact test would then find little.
 static bool ignores(const ArrayAccess *access, const Op *loop) {
   for (const Op *op = op_parent(access->op); op != loop; op = op_parent(op))
     for (int i = 0; i < op->operand_count; i++)
@@ -99,32 +103,33 @@ static bool ignores(const ArrayAccess *access, const Op *loop) {
   return !access_moves_with(access, loop);
 }
 
-Range accesses_distances(Accesses *accesses, ArrayAccess *from, ArrayAccess *to, const Op *loop) {
+Range accesses_distances(ArrayAccesses *accesses, ArrayAccess *from, ArrayAccess *to, const Op *loop) {
   if (!accesses_conflict(from, to)) return (Range){1, 0};
-  if (!may_ask(accesses, from, to)) return ANY_INTEGER;
+  if (!begin_test(accesses, from, to)) return ANY_INTEGER;
   Linear index = linear_variable(for_index(loop));
   Distance along = {index, index, ANY_INTEGER, .is_rough = ignores(from, loop) && ignores(to, loop)};
   return dependence_range(&from->reference, &to->reference, block_depth(op_body(loop)), &along, NULL, 0);
 }
 
-static bool meet(Accesses *accesses, ArrayAccess *a, ArrayAccess *b, int depth) {
+static bool meet(ArrayAccesses *accesses, ArrayAccess *a, ArrayAccess *b, int depth) {
   return accesses_conflict(a, b) &&
-         (!may_ask(accesses, a, b) || references_may_meet(&a->reference, &b->reference, depth));
+         (!begin_test(accesses, a, b) || references_may_meet(&a->reference, &b->reference, depth));
 }
 
-bool accesses_meet(Accesses *accesses, ArrayAccess *a, ArrayAccess *b, const Op *loop) {
+bool accesses_meet(ArrayAccesses *accesses, ArrayAccess *a, ArrayAccess *b, const Op *loop) {
   return meet(accesses, a, b, block_depth(op_body(loop)));
 }
 
-bool accesses_meet_in_one_trip(Accesses *accesses, ArrayAccess *a, ArrayAccess *b, const Op *loop) {
+bool accesses_meet_in_one_trip(ArrayAccesses *accesses, ArrayAccess *a, ArrayAccess *b, const Op *loop) {
   return meet(accesses, a, b, block_depth(op_body(loop)) + 1);
 }
 
-static bool array_is_carried(Accesses *accesses, const ArrayAccess *store, const Op *loop, const Linear *only_where) {
+static bool array_is_carried(ArrayAccesses *accesses, const ArrayAccess *store, const Op *loop,
+                             const Linear *only_where) {
   VEC(ArrayReference) references = {0};
   VEC_EACH (access, accesses->all) {
     if (!accesses_conflict(store, access) || !op_contains(loop, access->op)) continue;
-    if (!subscripts_tell(store, access)) return true;
+    if (!subscripts_decide(store, access)) return true;
     ArrayReference reference = *reference_of(accesses->arena, access);
     if (only_where) reference.space = copy_space(accesses->arena, reference.space, only_where);
     VEC_PUSH(accesses->arena, &references, reference);
@@ -133,7 +138,7 @@ static bool array_is_carried(Accesses *accesses, const ArrayAccess *store, const
   return dependence_carried(references.items, references.count, &iterations).write;
 }
 
-bool accesses_are_carried(Accesses *accesses, const Op *loop, const Linear *only_where) {
+bool accesses_are_carried(ArrayAccesses *accesses, const Op *loop, const Linear *only_where) {
   Map judged = {.arena = accesses->arena};
   VEC_EACH (store, accesses->all) {
     if (!access_writes(store) || map_get(&judged, store->memref) || !op_contains(loop, store->op)) continue;
@@ -144,12 +149,12 @@ bool accesses_are_carried(Accesses *accesses, const Op *loop, const Linear *only
   return false;
 }
 
-bool accesses_cross(Accesses *accesses, const Op *outer, const Op *inner) {
+bool accesses_cross(ArrayAccesses *accesses, const Op *outer, const Op *inner) {
   Distance along = {linear_variable(for_index(inner)), linear_variable(for_index(inner)), .range = ANY_INTEGER};
   VEC_EACH (store, accesses->all)
     VEC_EACH (other, accesses->all) {
       if (!access_writes(store) || !accesses_conflict(store, other)) continue;
-      if (!may_ask(accesses, store, other)) return true;
+      if (!begin_test(accesses, store, other)) return true;
       Range range =
           dependence_range(&store->reference, &other->reference, block_depth(op_body(outer)), &along, NULL, 0);
       if (distances_are_carried(range)) return true;
@@ -157,7 +162,7 @@ bool accesses_cross(Accesses *accesses, const Op *outer, const Op *inner) {
   return false;
 }
 
-bool accesses_tie(Accesses *accesses, const Op *op, const Op *inner) {
+bool accesses_load_meets_store(ArrayAccesses *accesses, const Op *op, const Op *inner) {
   VEC_EACH (load, accesses->all) {
     if (!op_contains(op, load->op)) continue;
     VEC_EACH (store, accesses->all)

@@ -1,12 +1,122 @@
-// Scalar and array expansion. What one statement hands to another within an iteration ties them to one loop, until it
-// has an element for each iteration. Such a temporary mostly vanishes again, as a Sair value.
-//   for i { s = Σ A[i, :];  for j { A[i, j] /= s } }      →      for i { S[i] = Σ A[i, :];  for j { A[i, j] /= S[i] } }
+// Removes the dependences that come only from reusing storage, by giving each iteration storage of its own. There are
+// three rewrites: privatisation, expansion, and buffering a statement that overwrites its own input. The new arrays
+// mostly vanish again, as Sair values.
 #include "lowering/raise/rewrites.h"
 #include "lowering/rewrite/rewrite.h"
 
+// Privatisation. A work array that each iteration fills before it uses it becomes local to the iteration. If anything
+// else may read the array, the last iteration is peeled, and runs as it was written.
+//   for i { S[:] = …;  A[i, :] = f(S[:]) }      →      for i { P[:] = …;  A[i, :] = f(P[:]) }
+
+// Whether `store`, in a chain in the body of `loop`, fills its array from 0, with the chain's indices as its
+// subscripts.
+static bool is_fill(const Op *loop, const Op *store, const Chain *chain) {
+  if (!chain->count || chain->count != access_memref(store)->type->rank || store->block != chain_body(chain) ||
+      op_holds(loop, OP_ASSERT))
+    return false;
+  for (int level = 0; level < chain->count; level++) {
+    const Op *inner = chain->loops[level];
+    if (access_index(store, level) != for_index(inner) || !value_equals(for_lower(inner), 0) ||
+        !value_equals(for_step(inner), 1) || op_defines_inside(loop, for_upper(inner)))
+      return false;
+  }
+  return true;
+}
+
+typedef struct {
+  const ArrayAccess *fill;
+  Chain chain;
+} WorkArray;
+
+// Whether `store` is the loop's first access to its array, and fills every element that the other accesses name.
+static bool find_work_array(const ArrayAccesses *accesses, const Op *loop, const ArrayAccess *store, WorkArray *work) {
+  *work = (WorkArray){store, chain_of(ancestor_in(op_body(loop), store->op))};
+  if (!access_writes(store) || op_defines_inside(loop, store->memref) || !is_fill(loop, store->op, &work->chain))
+    return false;
+  Op *images[MAX_RANK];
+  VEC_EACH (other, accesses->all) {
+    if (other == store || !accesses_conflict(store, other)) continue;
+    const Op *holder = ancestor_in(op_body(loop), other->op);
+    if (other < store || holder == work->chain.loops[0] ||
+        !chain_covers(&work->chain, store->op, holder, other->op, images))
+      return false;
+  }
+  return true;
+}
+
+static bool is_read_elsewhere(const Op *loop, const Value *memref) {
+  FOR_EACH_USE (use, memref) {
+    const Op *user = use->owner;
+    if (user->kind == OP_DEALLOC) continue;
+    if (!keeps_no_reference(use) || (op_effects(user) & READS && !op_contains(loop, user))) return true;
+  }
+  return !value_is_allocation(memref);
+}
+
+static void peel_last_iteration(LoopRewriter *r, Op *loop) {
+  Builder b = builder_before(r->context, loop);
+  Op *branch = build_if_begin(&b, build_order(&b, for_lower(loop), 1, for_upper(loop)), NULL, 0);
+  Value *last = build_binary_int(&b, OP_ADDI, for_upper(loop), -1);
+  op_move(loop, b.block, NULL);
+  use_set(for_upper_use(loop), last);
+  Map copies = {.arena = r->arena};
+  map_put(&copies, for_index(loop), last);
+  build_block_copy(&b, op_body(loop), &copies);
+  build_if_end(&b, branch, NULL);
+}
+
+static void privatize(LoopRewriter *r, const ArrayAccesses *accesses, Op *loop, const WorkArray *work) {
+  Value *shared = work->fill->memref, *lengths[MAX_RANK];
+  Builder b = builder_before(r->context, loop);
+  int64_t sizes[MAX_RANK];
+  for (int dim = 0; dim < work->chain.count; dim++) {
+    sizes[dim] = DYNAMIC;
+    lengths[dim] = for_upper(work->chain.loops[dim]);
+    // Where the fill is empty, its other bounds may be anything.
+    if (work->chain.count > 1) lengths[dim] = build_binary(&b, OP_MINSI, lengths[dim], build_size(&b, shared, dim));
+    if (!value_is_nonnegative(lengths[dim])) lengths[dim] = build_binary_int(&b, OP_MAXSI, lengths[dim], 0);
+  }
+  b = builder_before(r->context, work->chain.loops[0]);
+  Value *own =
+      build_alloc(&b, OP_ALLOC, type_memref(r->context, shared->type->element, sizes, work->chain.count), lengths);
+  own->name = shared->name;
+  VEC_EACH (access, accesses->all)
+    if (access->memref == shared) use_set(access_memref_use(access->op), own);
+  b = builder_before(r->context, for_yield(loop));
+  build_simple(&b, OP_DEALLOC, &own, 1, NULL);
+}
+
+void privatize_work_arrays(LoopRewriter *r, Op *loop) {
+  ArrayAccesses accesses, others;
+  if (loop->result_count || !value_equals(for_step(loop), 1) || !accesses_find(r->arena, loop, &accesses)) return;
+  VEC(WorkArray) works = {0};
+  Map is_work = {.arena = r->arena};
+  VEC_EACH (access, accesses.all) {
+    WorkArray work;
+    if (!access_writes(access) || !find_work_array(&accesses, loop, access, &work)) continue;
+    VEC_PUSH(r->arena, &works, work);
+    map_put(&is_work, access->memref, access);
+  }
+  if (!works.count) return;
+  others = (ArrayAccesses){.arena = r->arena, .tests_left = accesses.tests_left};
+  VEC_EACH (access, accesses.all)
+    if (!map_get(&is_work, access->memref)) VEC_PUSH(r->arena, &others.all, *access);
+  if (!others.all.count || accesses_are_carried(&others, loop, NULL)) return;
+  bool outlives = false;
+  VEC_EACH (work, works) outlives |= is_read_elsewhere(loop, work->fill->memref);
+  if (outlives) peel_last_iteration(r, loop);
+  VEC_EACH (work, works) privatize(r, &accesses, loop, work);
+}
+
+// Scalar and array expansion. A value that one statement passes to another keeps the two in one loop, until it has an
+// element for each iteration.
+//   for i { s = Σ A[i, :];  for j { A[i, j] /= s } }
+//   →  for i { S[i] = Σ A[i, :];  for j { A[i, j] /= S[i] } }
+
 enum { MAX_SMALL_ELEMENTS = 16 };
 
-// Sends `value` through a new array of one element, just before `place`. `*loaded` is what comes out.
+// Stores `value` in a new array of one element just before `place`, and loads it back as `*loaded`. Returns the
+// allocation.
 static Op *pass_through_memory(Context *context, Op *place, Value *value, Value **loaded) {
   Builder b = builder_before(context, place);
   Value *scalar = build_alloc(&b, OP_ALLOCA, type_memref(context, value->type, NULL, 0), NULL);
@@ -24,19 +134,16 @@ static void move_to_memory(Context *context, Value *value) {
     if (use->owner != loaded->op->prev) use_set(use, loaded);
 }
 
-static void add_subscript(Rewriter *r, Op *access, Value *array, const Op *loop) {
+static void add_subscript(LoopRewriter *r, Op *access, Value *array, const Op *loop) {
   Builder b = builder_before(r->context, access);
-  int position = access_memref_position(access);
-  Value *operands[MAX_RANK + 2] = {op_operand(access, 0)};
-  operands[position] = array;
-  operands[position + 1] = build_binary(&b, OP_SUBI, for_index(loop), for_lower(loop));
-  for (int i = position + 1; i < access->operand_count; i++) operands[i + 1] = op_operand(access, i);
-  op_set_operands(r->context, access, operands, access->operand_count + 1);
+  Value *subscripts[MAX_RANK] = {build_binary(&b, OP_SUBI, for_index(loop), for_lower(loop))};
+  for (int dim = 1; dim < array->type->rank; dim++) subscripts[dim] = access_index(access, dim - 1);
+  access_redirect(r->context, access, array, subscripts);
 }
 
 // Moves an array of the loop's body before the loop, with a first dimension for its iterations. Returns the new
 // allocation, or null if the sizes are not known there.
-static Op *expand_array(Rewriter *r, Op *loop, Op *alloc) {
+static Op *expand_array(LoopRewriter *r, Op *loop, Op *alloc) {
   Value *old = op_result(alloc, 0), *dynamic[MAX_RANK];
   int rank = (int)old->type->rank, count = 0;
   if (rank == MAX_RANK || old->type->strides || !value_equals(for_step(loop), 1)) return NULL;
@@ -66,8 +173,8 @@ static Op *expand_array(Rewriter *r, Op *loop, Op *alloc) {
   return array->op;
 }
 
-// Whether the op of the body around `access` may become one statement. A branch around loops stays, and so does a loop
-// that writes in several places, or comes back to what it has written in any way but to update it.
+// Whether the op of the loop's body that holds `access` may become one statement. A branch around loops cannot. Nor can
+// a loop that writes in several places, or that reads back what it has written other than to update it.
 static bool is_in_one_statement(const Op *loop, Op *access) {
   Op *holder = ancestor_in(op_body(loop), access);
   for (const Op *op = op_parent(access); op != loop; op = op_parent(op))
@@ -84,7 +191,7 @@ static bool is_in_one_statement(const Op *loop, Op *access) {
   return true;
 }
 
-// Any other temporary would stay in memory, and be as many times larger.
+// Whether the expanded array could become a Sair value. Any other would stay in memory, only larger.
 static bool could_be_value(const Op *loop, const Op *alloc) {
   int64_t elements = type_element_count(alloc->results->type);
   bool is_small = elements >= 0 && elements <= MAX_SMALL_ELEMENTS;
@@ -101,20 +208,21 @@ static bool could_be_value(const Op *loop, const Op *alloc) {
 
 static bool allocates(const Op *op) { return op->kind == OP_ALLOC || op->kind == OP_ALLOCA; }
 
-// Whether a loop of the body computes with `op`, and could not do that again at each of its points, or should not.
-static bool needs_memory(const Slices *slices, Accesses *accesses, const Op *op) {
+// Whether an inner loop uses the result of `op`, and cannot compute it again at each of its points, because the loop
+// overwrites what `op` reads; or should not, because `op` holds a loop and serves several statements.
+static bool needs_memory(const StatementSlices *slices, ArrayAccesses *accesses, const Op *op) {
   StatementSet users = slices_users(slices, op);
   if (!op->result_count || !(op_effects(op) & READS) || op_writes(op)) return false;
   for (int i = 0; i < slices->statements.count; i++) {
     const Op *statement = slices->statements.items[i];
     if (!(users >> i & 1) || statement->kind != OP_FOR) continue;
-    if ((users & (users - 1) && op_holds_loop(op)) || accesses_tie(accesses, op, statement)) return true;
+    if ((users & (users - 1) && op_holds_loop(op)) || accesses_load_meets_store(accesses, op, statement)) return true;
   }
   return false;
 }
 
-// The array that such a loop fills bounds the size of what is expanded along it.
-static bool fills_array(const Accesses *accesses, const Op *loop) {
+// Whether the loop stores along a dimension of an outer array. That array's size then bounds what is expanded.
+static bool fills_array(const ArrayAccesses *accesses, const Op *loop) {
   VEC_EACH (store, accesses->all)
     for (int dim = 0; access_writes(store) && dim < store->reference.rank; dim++)
       if (!op_defines_inside(loop, store->memref) && linear_coefficient(&store->reference.first[dim], for_index(loop)))
@@ -122,10 +230,10 @@ static bool fills_array(const Accesses *accesses, const Op *loop) {
   return false;
 }
 
-void expand_locals(Rewriter *r, Op *loop) {
+void expand_locals(LoopRewriter *r, Op *loop) {
   if (!loop_is_range(loop) || loop->result_count || !value_equals(for_step(loop), 1)) return;
-  Slices slices = slices_find(r->arena, loop);
-  Accesses accesses;
+  StatementSlices slices = slices_find(r->arena, loop);
+  ArrayAccesses accesses;
   if (!slices.statements.count || !accesses_find(r->arena, loop, &accesses) || !fills_array(&accesses, loop)) return;
   OpList locals = {0};
   FOR_EACH_OP (op, op_body(loop)) {
@@ -140,8 +248,11 @@ void expand_locals(Rewriter *r, Op *loop) {
     if (allocates(op)) expand_array(r, loop, op);
 }
 
-// Whether the one store of the chain comes after all loads that it meets, and some loop carries that.
-static bool only_overwrites(Accesses *accesses, const Chain *chain, ArrayAccess *store) {
+// Buffering. A statement whose only dependences are anti-dependences computes into a temporary first.
+//   for i { A[i] = A[i + 1] - A[i] }      →      for i { T[i] = A[i + 1] - A[i] };  for i { A[i] = T[i] }
+
+// Whether the chain's one store comes after every load that it meets, and some loop carries such a dependence.
+static bool only_overwrites(ArrayAccesses *accesses, const Chain *chain, ArrayAccess *store) {
   bool is_carried = false;
   for (int level = 0; level < chain->count; level++) {
     const Op *loop = chain->loops[level];
@@ -158,10 +269,9 @@ static bool only_overwrites(Accesses *accesses, const Chain *chain, ArrayAccess 
   return is_carried;
 }
 
-//   for i { A[i] = A[i + 1] - A[i] }      →      for i { T[i] = A[i + 1] - A[i] };  for i { A[i] = T[i] }
-bool compute_before_storing(Rewriter *r, Op *root) {
+bool compute_before_storing(LoopRewriter *r, Op *root) {
   Chain chain = chain_of(root);
-  Accesses accesses;
+  ArrayAccesses accesses;
   if (!chain.count || !accesses_find(r->arena, root, &accesses) || accesses.all.count < 2) return false;
   ArrayAccess *store = &VEC_LAST(accesses.all);
   Op *images[MAX_RANK];
@@ -171,9 +281,9 @@ bool compute_before_storing(Rewriter *r, Op *root) {
       (chain.count == 1 && loop_is_short(root)) || !only_overwrites(&accesses, &chain, store))
     return false;
   Value *loaded;
-  Op *alloc = pass_through_memory(r->context, store->op, op_operand(store->op, 0), &loaded);
+  Op *alloc = pass_through_memory(r->context, store->op, store_value(store->op), &loaded);
   alloc->results->name = store->memref->name ? arena_printf(r->context->arena, "%s.new", store->memref->name) : NULL;
-  use_set(&store->op->operands[0], loaded);
+  use_set(store_value_use(store->op), loaded);
   for (int level = chain.count - 1; level >= 0 && alloc; level--) {
     alloc = expand_array(r, chain.loops[level], alloc);
     distribute_loop(r, chain.loops[level], false);

@@ -1,5 +1,8 @@
+// Decides which statements share a program, and how each of their loads and stores is expressed there.
+//
 // A `from_memref` gives memory as it was when the program began, and a `to_memref` writes it at any time before the
-// end. So an array that a program writes is either a value throughout, or is in the hands of one statement's body.
+// end. So an array that a program writes is either a Sair value throughout, or is loaded and stored by the bodies of
+// its ops.
 #include "lowering/raise/group.h"
 
 #include "lowering/fuser/fuser.h"
@@ -8,7 +11,7 @@
 
 enum {
   MAX_STATEMENTS = 256, // Their ranges are compared with one another.
-  MAX_FEEDERS = 8,      // Each is tried with all those after it.
+  MAX_RELEASED = 8,     // Each is tried with all those after it.
 };
 
 typedef struct {
@@ -17,50 +20,50 @@ typedef struct {
 
 // What the statements so far do to an array.
 typedef struct {
-  VEC(ArrayWrite *) pending; // All that they have written, unless it is scattered.
-  VEC(BodyLoad) loads;
-  bool is_scattered; // By a store that no value stands for.
-  bool is_rewritten; // Some writes are no longer pending.
-  bool is_operand;   // Of a `from_memref`.
-  bool is_tied;      // One statement loads what it stores.
-  bool is_in_bodies; // They load it or store it.
-} Array;
+  VEC(ArrayWrite *) pending; // The writes that give its latest elements, unless it is scattered.
+  VEC(BodyLoad) loads;         // Those that stay loads in a body.
+  bool is_scattered; // It has a store that no Sair value stands for.
+  bool is_rewritten; // A statement has overwritten what an earlier one wrote.
+  bool is_operand;   // A `from_memref` reads it.
+  bool reads_back;   // One statement loads what it stores.
+  bool is_in_bodies; // Bodies load it or store it.
+} GroupArray;
 
-// The ids of the first and the last op that can tell an allocation's elements.
+// The ids of the first and the last op that may access an allocation's elements.
 typedef struct {
   int first, last;
-} Lifetime;
+} AccessSpan;
 
 Map find_lifetimes(Arena *arena, const Op *function) {
   Map lifetimes = {.arena = arena};
   WALK_OPS (alloc, function) {
     if (alloc->kind != OP_ALLOC && alloc->kind != OP_ALLOCA) continue;
-    Lifetime life = {INT32_MAX, 0};
+    AccessSpan life = {INT32_MAX, 0};
     FOR_EACH_USE (use, op_result(alloc, 0)) {
       int id = use->owner->id;
       if (use->owner->kind == OP_DEALLOC) continue;
-      if (!keeps_no_reference(use) || id < alloc->id) life = (Lifetime){0, INT32_MAX};
-      life = (Lifetime){id < life.first ? id : life.first, id > life.last ? id : life.last};
+      if (!keeps_no_reference(use) || id < alloc->id) life = (AccessSpan){0, INT32_MAX};
+      life = (AccessSpan){id < life.first ? id : life.first, id > life.last ? id : life.last};
     }
-    map_put(&lifetimes, alloc->results, ARENA_COPY(arena, Lifetime, &life, 1));
+    map_put(&lifetimes, alloc->results, ARENA_COPY(arena, AccessSpan, &life, 1));
   }
   return lifetimes;
 }
 
-Group group_begin(Context *context, Arena *arena, const Lengths *lengths, const Map *lifetimes) {
-  return (Group){context, arena, lengths, lifetimes, .arrays.arena = arena, .late.arena = arena};
+StatementGroup group_begin(Context *context, Arena *arena, const Lengths *lengths, const Map *lifetimes) {
+  return (StatementGroup){context, arena, lengths, lifetimes, .arrays.arena = arena, .late.arena = arena};
 }
 
-static Array *array_in(const Group *g, Map *arrays, Value *memref) {
+static GroupArray *array_in(const StatementGroup *g, Map *arrays, Value *memref) {
   const void *origin = g->is_exclusive ? g : memref_origin(memref);
-  if (!map_get(arrays, origin)) map_put(arrays, origin, ARENA_NEW(g->arena, Array, 1));
+  if (!map_get(arrays, origin)) map_put(arrays, origin, ARENA_NEW(g->arena, GroupArray, 1));
   return map_get(arrays, origin);
 }
 
-static Array *array_of(Group *g, Value *memref) { return array_in(g, &g->arrays, memref); }
-static bool is_written(const Array *array) { return array->pending.count || array->is_scattered; }
+static GroupArray *array_of(StatementGroup *g, Value *memref) { return array_in(g, &g->arrays, memref); }
+static bool is_written(const GroupArray *array) { return array->pending.count || array->is_scattered; }
 
-static bool touches_unknown_memory(const NestStatement *s) {
+static bool accesses_unknown_memory(const NestStatement *s) {
   VEC_EACH (read, s->reads)
     if (!memref_origin(access_memref((*read)->load))) return true;
   VEC_EACH (access, s->accesses.all)
@@ -68,8 +71,9 @@ static bool touches_unknown_memory(const NestStatement *s) {
   return false;
 }
 
-// With `only_integers`, those that could become bounds.
-static bool uses_late_value(const Group *g, Op *root, bool only_integers) {
+// Whether `root` uses a value that exists only once the program has run. With `only_integers`, floats do not count,
+// since they cannot become the bounds of a range.
+static bool uses_late_value(const StatementGroup *g, Op *root, bool only_integers) {
   WALK_OPS_FROM (op, root)
     for (int i = 0; i < op->operand_count; i++) {
       const Value *value = op_operand(op, i);
@@ -78,24 +82,27 @@ static bool uses_late_value(const Group *g, Op *root, bool only_integers) {
   return false;
 }
 
-// Whether `access` goes over the elements of `write`, along equal ranges. If so, sets those.
-static bool find_correspondence(const ArrayWrite *write, const NestStatement *s, const Op *access, Dim **along) {
+// Adding a statement
+
+// Whether `access` goes over the elements of `write`, along equal ranges. If so, sets `along` to those dimensions.
+static bool find_correspondence(const ArrayWrite *write, const NestStatement *s, const Op *access, NestDim **along) {
   const NestStatement *source = write->statement;
   Op *images[MAX_RANK];
   if (!chain_covers(&source->chain, write->access->op, s->root, access, images)) return false;
   for (int level = 0; level < source->chain.count; level++) {
-    const Dim *own = map_get(&source->dims, source->chain.loops[level]);
-    Dim *image = along[level] = statement_dim(s, for_index(images[level]));
+    const NestDim *own = map_get(&source->dims, source->chain.loops[level]);
+    NestDim *image = along[level] = statement_dim(s, for_index(images[level]));
     if (!image || own->guard || image->guard || own->needs & (own->needs - 1)) return false;
     if (image->needs != (own->needs ? dim_bit(along[__builtin_ctz(own->needs)]) : 0)) return false;
   }
   return true;
 }
 
-static bool forward(const Array *array, const NestStatement *s, ArrayRead *read) {
-  if (read->is_tied) return false;
+// Has `read` take the Sair value of a pending write. Returns false if none has its elements.
+static bool forward(const GroupArray *array, const NestStatement *s, ArrayRead *read) {
+  if (read->reads_back) return false;
   VEC_EACH (write, array->pending) {
-    Dim *along[MAX_RANK];
+    NestDim *along[MAX_RANK];
     if (!find_correspondence(*write, s, read->load, along)) continue;
     for (int level = 0; level < (*write)->statement->chain.count; level++) read->along[level] = along[level];
     read->fetch = FETCH_FORWARDED;
@@ -105,8 +112,8 @@ static bool forward(const Array *array, const NestStatement *s, ArrayRead *read)
   return false;
 }
 
-// Whether each load is of the very elements that one of the writes replaces.
-static bool loads_are_replaced(const Array *loaded, const Array *written) {
+// Whether each load of `loaded` reads exactly the elements that one of the writes of `written` replaces.
+static bool loads_are_replaced(const GroupArray *loaded, const GroupArray *written) {
   VEC_EACH (load, loaded->loads) {
     bool is_replaced = false;
     Op *images[MAX_RANK];
@@ -117,12 +124,12 @@ static bool loads_are_replaced(const Array *loaded, const Array *written) {
   return true;
 }
 
-// A statement as it would be in a group.
+// A statement as it would be if it joined the group.
 typedef struct {
   NestStatement *statement;
-  ArrayRead *reads; // Copies of its own.
-  Map arrays;       // What it does by itself.
-} Candidate;
+  ArrayRead *reads; // Copies of the statement's reads, which replace those if it joins.
+  Map arrays;       // What this statement alone does to each array.
+} GroupCandidate;
 
 static bool lie_constants_apart(const Op *a, const Op *b) {
   for (int dim = 0; access_memref(a) == access_memref(b) && dim < access_memref(a)->type->rank; dim++)
@@ -130,8 +137,8 @@ static bool lie_constants_apart(const Op *a, const Op *b) {
   return access_memref(a) == access_memref(b);
 }
 
-// The taps of a stencil stay together in the body, where the scheduler sees which loads its rows share. The
-// bounds of an inner loop, such as a sparse row's, are no taps.
+// Whether `read` is a tap of a stencil. The taps stay together in the body, where the scheduler sees which loads
+// neighbouring rows share. The bounds of an inner loop, such as those of a sparse row, are no taps.
 static bool is_tap(const NestStatement *s, const ArrayRead *read) {
   VEC_EACH (other, s->reads)
     if (!(*other)->can_map && lie_constants_apart((*other)->load, read->load))
@@ -139,40 +146,49 @@ static bool is_tap(const NestStatement *s, const ArrayRead *read) {
   return false;
 }
 
-// An array that the statement loads or stores in a body is no operand of it.
-static bool plan_reads(Group *g, Candidate *c) {
+// Forwards each read of an array that the group has written. Returns false if one cannot be forwarded.
+static bool plan_forwarding(StatementGroup *g, GroupCandidate *c) {
   const NestStatement *s = c->statement;
   for (int i = 0; i < s->reads.count; i++) {
     ArrayRead *read = &c->reads[i];
     Value *memref = access_memref(read->load);
-    const Array *array = array_of(g, memref);
+    const GroupArray *array = array_of(g, memref);
     if (read->fetch == FETCH_CARRIED && !read->source->starts_from_memory) continue;
     if (is_written(array) && !forward(array, s, read)) return false;
     if (!is_written(array) && !read->can_map) array_in(g, &c->arrays, memref)->is_in_bodies = true;
   }
+  return true;
+}
+
+static void plan_writes(StatementGroup *g, GroupCandidate *c) {
+  const NestStatement *s = c->statement;
   VEC_EACH (access, s->accesses.all) {
     if (!access_writes(access)) continue;
-    Array *own = array_in(g, &c->arrays, access->memref);
+    GroupArray *own = array_in(g, &c->arrays, access->memref);
     ArrayWrite *write = map_get(&s->write_of, access->op);
     if (write) VEC_PUSH(g->arena, &own->pending, write);
     own->is_scattered |= !write;
     own->is_in_bodies |= !write || !write->can_map || array_of(g, access->memref)->is_in_bodies;
   }
+}
+
+// Chooses a `from_memref` or a load for each remaining read. An array that a body stores to has no `from_memref`.
+static void plan_memory_reads(StatementGroup *g, GroupCandidate *c) {
+  const NestStatement *s = c->statement;
   for (ArrayRead *read = c->reads; read < c->reads + s->reads.count; read++) {
-    Array *own = array_in(g, &c->arrays, access_memref(read->load));
+    GroupArray *own = array_in(g, &c->arrays, access_memref(read->load));
     if (read->fetch == FETCH_FORWARDED || (read->fetch == FETCH_CARRIED && !read->source->starts_from_memory)) continue;
     if (read->can_map && !(is_written(own) && own->is_in_bodies) && !is_tap(s, read)) read->fetch = FETCH_OPERAND;
     own->is_operand |= read->fetch == FETCH_OPERAND;
     if (read->fetch != FETCH_OPERAND) VEC_PUSH(g->arena, &own->loads, (BodyLoad){s->root, read->load});
-    own->is_tied |= read->is_tied;
+    own->reads_back |= read->reads_back;
   }
-  return true;
 }
 
-static bool overwrites_all(const Array *own, const Array *array) {
+static bool overwrites_all(const GroupArray *own, const GroupArray *array) {
   VEC_EACH (earlier, array->pending) {
     bool is_overwritten = false;
-    Dim *along[MAX_RANK];
+    NestDim *along[MAX_RANK];
     VEC_EACH (write, own->pending)
       is_overwritten |= find_correspondence(*earlier, (*write)->statement, (*write)->access->op, along);
     if (!is_overwritten) return false;
@@ -180,41 +196,44 @@ static bool overwrites_all(const Array *own, const Array *array) {
   return !array->is_scattered || !own->pending.count; // Bodies that only store run in their order.
 }
 
-static bool writes_fit(Group *g, Candidate *c) {
+static bool writes_fit(StatementGroup *g, GroupCandidate *c) {
   VEC_EACH (access, c->statement->accesses.all) {
     if (!access_writes(access)) continue;
-    const Array *own = array_in(g, &c->arrays, access->memref), *array = array_of(g, access->memref);
-    if (array->is_tied || (own->is_in_bodies && array->is_operand) || !loads_are_replaced(array, own) ||
+    const GroupArray *own = array_in(g, &c->arrays, access->memref), *array = array_of(g, access->memref);
+    if (array->reads_back || (own->is_in_bodies && array->is_operand) || !loads_are_replaced(array, own) ||
         !overwrites_all(own, array))
       return false;
   }
   return true;
 }
 
-static void merge_array(Group *g, Candidate *c, Value *memref) {
-  Array *own = array_in(g, &c->arrays, memref), *array = array_of(g, memref);
+static void merge_array(StatementGroup *g, GroupCandidate *c, Value *memref) {
+  GroupArray *own = array_in(g, &c->arrays, memref), *array = array_of(g, memref);
   array->is_operand |= own->is_operand;
   array->is_in_bodies |= own->is_in_bodies;
-  array->is_tied |= own->is_tied;
+  array->reads_back |= own->reads_back;
   while (own->loads.count) VEC_PUSH(g->arena, &array->loads, VEC_POP(&own->loads));
   array->is_scattered |= own->is_scattered;
   array->is_rewritten |= is_written(own) && is_written(array) && array->pending.items != own->pending.items;
   if (is_written(own)) array->pending = own->pending;
   VEC_EACH (write, own->pending) {
     (*write)->is_in_body = own->is_in_bodies;
-    (*write)->is_needed = own->is_tied;
+    (*write)->is_needed = own->reads_back;
   }
 }
 
-bool group_add(Group *g, NestStatement *s) {
-  bool is_exclusive = touches_unknown_memory(s);
+bool group_add(StatementGroup *g, NestStatement *s) {
+  bool is_exclusive = accesses_unknown_memory(s);
   if (g->statements.count &&
       (g->is_exclusive || is_exclusive || g->statements.count == MAX_STATEMENTS || uses_late_value(g, s->root, true)))
     return false;
   g->is_exclusive = is_exclusive;
-  Candidate c = {s, ARENA_NEW(g->arena, ArrayRead, s->reads.count), {.arena = g->arena}};
+  GroupCandidate c = {s, ARENA_NEW(g->arena, ArrayRead, s->reads.count), {.arena = g->arena}};
   for (int i = 0; i < s->reads.count; i++) c.reads[i] = *s->reads.items[i];
-  if (!plan_reads(g, &c) || !writes_fit(g, &c)) return false;
+  if (!plan_forwarding(g, &c)) return false;
+  plan_writes(g, &c);
+  plan_memory_reads(g, &c);
+  if (!writes_fit(g, &c)) return false;
 
   for (int i = 0; i < s->reads.count; i++) {
     *s->reads.items[i] = c.reads[i];
@@ -227,7 +246,7 @@ bool group_add(Group *g, NestStatement *s) {
   return true;
 }
 
-bool group_step_over(Group *g, Op *op) {
+bool group_step_over(StatementGroup *g, Op *op) {
   if (!g->statements.count) return true;
   unsigned effects = op_effects(op);
   bool is_late = uses_late_value(g, op, false);
@@ -241,19 +260,21 @@ bool group_step_over(Group *g, Op *op) {
   return !g->is_exclusive && memref_origin(access_memref(op)) && !is_written(array_of(g, access_memref(op)));
 }
 
+// Choosing the cut
+
 // Whether `s` would take the array of `write` as a value, and in no other way.
 static bool takes_as_value(const NestStatement *s, const ArrayWrite *write) {
   bool is_read = false;
-  Dim *along[MAX_RANK];
+  NestDim *along[MAX_RANK];
   VEC_EACH (read, s->reads) {
     if (access_memref((*read)->load) != write->access->memref || (*read)->fetch == FETCH_CARRIED) continue;
-    if ((*read)->is_tied || !find_correspondence(write, s, (*read)->load, along)) return false;
+    if ((*read)->reads_back || !find_correspondence(write, s, (*read)->load, along)) return false;
     is_read = true;
   }
   return is_read;
 }
 
-// What a cut between a write and its reader costs. A size that only the run knows counts as large.
+// The cost of a cut between a write and its reader. A size that is known only at run time counts as large.
 static double cut_cycles(const Machine *machine, const ArrayWrite *write) {
   const Type *type = write->access->memref->type;
   double bytes = type_bytes(type->element);
@@ -264,7 +285,8 @@ static double cut_cycles(const Machine *machine, const ArrayWrite *write) {
 
 // Whether `s` only computes values for `next`, or for the statements that go with it. The group cannot take back a
 // statement that has overwritten an earlier one's array.
-static bool only_feeds(Group *g, const NestStatement *s, const NestStatement *next, const Map *awaited) {
+static bool only_produces_for(StatementGroup *g, const NestStatement *s, const NestStatement *next,
+                              const Map *awaited) {
   bool is_awaited = false;
   VEC_EACH (write, s->writes) is_awaited |= map_get(awaited, *write) != NULL;
   VEC_EACH (write, s->writes)
@@ -274,8 +296,8 @@ static bool only_feeds(Group *g, const NestStatement *s, const NestStatement *ne
 }
 
 // Whether the statements from `first` on could share a program with `next`.
-static bool would_fit(const Group *g, int first, const NestStatement *next) {
-  Group trial = group_begin(g->context, g->arena, g->lengths, g->lifetimes);
+static bool would_fit(const StatementGroup *g, int first, const NestStatement *next) {
+  StatementGroup trial = group_begin(g->context, g->arena, g->lengths, g->lifetimes);
   for (int at = first; at <= g->statements.count; at++) {
     Op *root = at < g->statements.count ? g->statements.items[at]->root : next->root;
     if (!group_add(&trial, statement_find(g->arena, g->lengths, root))) return false;
@@ -283,16 +305,16 @@ static bool would_fit(const Group *g, int first, const NestStatement *next) {
   return true;
 }
 
-// The cut moves up past one statement at a time. It then spares the values that `next` takes, and costs those that the
-// moved statements take from the rest.
-Op *group_give_up_feeders(Group *g, const Machine *machine, const NestStatement *next) {
+// The cut moves up past one statement at a time. Each move saves a temporary for every value that `next` takes from
+// that statement, and costs one for every value that the statement takes from the rest of the group.
+Op *group_release_producers(StatementGroup *g, const Machine *machine, const NestStatement *next) {
   int count = g->statements.count, first = count;
   Map awaited = {.arena = g->arena}; // The writes whose values the moved statements take.
   FusionPrice price = {0};
   double best_gain = 0;
-  for (int at = count - 1; at > 0 && at >= count - MAX_FEEDERS; at--) {
+  for (int at = count - 1; at > 0 && at >= count - MAX_RELEASED; at--) {
     const NestStatement *s = g->statements.items[at];
-    if (!only_feeds(g, s, next, &awaited)) break;
+    if (!only_produces_for(g, s, next, &awaited)) break;
     VEC_EACH (write, s->writes) {
       if (map_get(&awaited, *write)) price.fused -= cut_cycles(machine, *write);
       if (takes_as_value(next, *write)) price.apart += cut_cycles(machine, *write);
@@ -310,16 +332,18 @@ Op *group_give_up_feeders(Group *g, const Machine *machine, const NestStatement 
   return first < count ? g->statements.items[g->statements.count = first]->root : NULL;
 }
 
-// Whether anything may look at the array in memory once the program has run, the next run of the program included.
-static bool outlives(Group *g, Value *memref) {
+// Finishing
+
+// Whether anything may read the array in memory once the program has run, including the program's own next run.
+static bool outlives(StatementGroup *g, Value *memref) {
   const Op *first = g->statements.items[0]->root, *last = VEC_LAST(g->statements)->root;
-  const Lifetime *life = map_get(g->lifetimes, memref);
+  const AccessSpan *life = map_get(g->lifetimes, memref);
   if (!life || life->last > for_yield(last)->id) return true;
-  const Array *array = array_of(g, memref);
+  const GroupArray *array = array_of(g, memref);
   return memref->op->block != last->block && (life->first < first->id || array->is_operand || array->loads.count);
 }
 
-void group_finish(Group *g) {
+void group_finish(StatementGroup *g) {
   if (!g->statements.count) return;
   VEC_EACH (statement, g->statements)
     VEC_EACH (write, (*statement)->writes) {

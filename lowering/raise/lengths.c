@@ -1,3 +1,5 @@
+// Learns the lengths of arrays from `memref.dim` ops and from the assertions in a function's entry block, and proves
+// subscripts to be below them.
 #include "lowering/raise/lengths.h"
 
 #include "lowering/rewrite/rewrite.h"
@@ -6,9 +8,9 @@
 enum { MAX_CANDIDATES = 16 };
 
 static void learn_size(Lengths *lengths, const Op *op) {
-  const Value *memref = op_operand(op, 0);
+  const Value *memref = op_source(op);
   Scalar dim;
-  if (!value_constant(op_operand(op, 1), &dim) || dim < 0 || dim >= memref->type->rank) return;
+  if (!value_constant(dim_index(op), &dim) || dim < 0 || dim >= memref->type->rank) return;
   Value **sizes = map_get(&lengths->sizes, memref);
   if (!sizes) map_put(&lengths->sizes, memref, sizes = ARENA_NEW(lengths->arena, Value *, memref->type->rank));
   if (!sizes[dim]) sizes[dim] = op_result(op, 0);
@@ -23,10 +25,10 @@ static void learn_order(Lengths *lengths, const Value *greater, Value *lesser) {
 void lengths_learn(Lengths *lengths, const Op *op) {
   if (op->kind == OP_DIM) learn_size(lengths, op);
   bool is_on_entry = op_parent(op)->kind == OP_FUNC && !op->block->prev;
-  if (op->kind != OP_ASSERT || !is_on_entry || !value_is(op_operand(op, 0), OP_CMPI)) return;
-  const Op *compare = op_operand(op, 0)->op;
+  if (op->kind != OP_ASSERT || !is_on_entry || !value_is(assert_condition(op), OP_CMPI)) return;
+  const Op *compare = assert_condition(op)->op;
   IntPredicate predicate = compare_predicate(compare);
-  Value *left = op_operand(compare, 0), *right = op_operand(compare, 1);
+  Value *left = op_lhs(compare), *right = op_rhs(compare);
   if (predicate == CMPI_EQ || predicate == CMPI_SGE) learn_order(lengths, left, right);
   if (predicate == CMPI_EQ || predicate == CMPI_SLE) learn_order(lengths, right, left);
 }
@@ -36,7 +38,7 @@ static bool is_below(const Linear *subscript, Linear size) {
   return linear_difference(&size, subscript, 0, &room) && range_is_at_least(&value_space, &room, 1);
 }
 
-// Tries `size`, and then the values that it is known to reach, the nearest first.
+// Tries `size`, and then the values that are asserted to be no greater, breadth first.
 static bool is_below_size(const Lengths *lengths, const Linear *subscript, Value *size) {
   Value *candidates[MAX_CANDIDATES] = {size};
   for (int i = 0, count = 1; i < count; i++) {
@@ -48,13 +50,9 @@ static bool is_below_size(const Lengths *lengths, const Linear *subscript, Value
 }
 
 Value *lengths_dynamic_size(const Lengths *lengths, const Value *memref, int dim) {
-  if (!value_is_allocation(memref)) {
-    Value *const *sizes = map_get(&lengths->sizes, memref);
-    return sizes ? sizes[dim] : NULL;
-  }
-  int position = 0;
-  for (int i = 0; i < dim; i++) position += memref->type->sizes[i] == DYNAMIC;
-  return op_operand(memref->op, position);
+  if (value_is_allocation(memref)) return allocated_size(memref, dim);
+  Value *const *sizes = map_get(&lengths->sizes, memref);
+  return sizes ? sizes[dim] : NULL;
 }
 
 bool lengths_admit(const Lengths *lengths, const Op *access, int dim) {

@@ -1,4 +1,5 @@
-// How long arrays are known to be. An access that this keeps inside its array may run where the program had none.
+// What is known about the lengths of arrays. An access that is thereby known to be in bounds may be speculated: it may
+// run where the program would not have run it.
 //   cf.assert (dim %Y, 0 == %n);  for %i = 0 to %n { … %Y[%i] … }
 #pragma once
 
@@ -11,12 +12,12 @@ typedef struct {
 } Lengths;
 
 static inline Lengths lengths_begin(Arena *arena) { return (Lengths){arena, {.arena = arena}, {.arena = arena}}; }
-// Takes each op of a function in turn, up to the place in question.
+// Call this for each op of a function in order, up to the place of a question.
 void lengths_learn(Lengths *lengths, const Op *op);
-// Of a dimension whose type does not tell; or null.
+// The value that holds the size of a dynamic dimension, or null.
 Value *lengths_dynamic_size(const Lengths *lengths, const Value *memref, int dim);
-// Whether a subscript of a load or a store is inside at all points of the loops whose indices it uses.
+// Whether a subscript of a load or a store is in bounds at all points of the loops whose indices it uses.
 bool lengths_admit(const Lengths *lengths, const Op *access, int dim);
 bool lengths_admit_all(const Lengths *lengths, const Op *access);
-// Whether the subscripts are inside, at run time.
+// Builds the run-time test that the subscripts are in bounds.
 Value *build_is_inside(Builder *b, Value *memref, Value *const *subscripts);

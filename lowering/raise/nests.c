@@ -1,13 +1,13 @@
+// Recognises the loops that can be raised, and compares the elements that two perfect nests go over.
 #include "lowering/raise/nests.h"
 
 #include "lowering/rewrite/rewrite.h"
-#include "sair/dialects/dialects.h"
 
-// A range may be at most 2^63 long. With a step below this, no longer loop ever ends.
+// A Sair range may be at most 2^63 long. With a step up to this limit, a loop over a longer range would never finish.
 enum { MAX_RANGE_STEP = 1 << 19 };
 enum { MAX_SHORT_TRIPS = 16 };
 
-static bool is_foreign(const Type *type) { return !type_is_scalar(type); }
+static bool is_aggregate(const Type *type) { return !type_is_scalar(type); }
 
 static bool op_is_plain(const Op *op) {
   switch (op->kind) {
@@ -18,14 +18,14 @@ static bool op_is_plain(const Op *op) {
   case OP_DIM:
   case OP_GET_GLOBAL:
   case OP_ASSERT: return true;
-  case OP_DEALLOC: return value_is(op_operand(op, 0), OP_ALLOC) && op_operand(op, 0)->op->block == op->block;
-  case OP_FOR: return !(op->attrs && op->attrs->count) && !op_mentions(op, is_foreign);
+  case OP_DEALLOC: return value_is(dealloc_memref(op), OP_ALLOC) && dealloc_memref(op)->op->block == op->block;
+  case OP_FOR: return !(op->attrs && op->attrs->count) && !op_mentions(op, is_aggregate);
   case OP_IF:
   case OP_WHILE:
   case OP_YIELD:
   case OP_CONDITION:
-  case OP_CONSTANT: return !op_mentions(op, is_foreign);
-  default: return op_has(op, ELEMENTWISE) && !op_mentions(op, is_foreign);
+  case OP_CONSTANT: return !op_mentions(op, is_aggregate);
+  default: return op_has(op, ELEMENTWISE) && !op_mentions(op, is_aggregate);
   }
 }
 
@@ -51,7 +51,7 @@ bool loop_surely_runs(const Op *loop) {
   return range_is_at_least(&value_space, &extent, 1);
 }
 
-bool op_is_open(const Op *op) {
+bool op_allows_raising(const Op *op) {
   if (op->kind == OP_FOR)
     return !op_attr(op, MARK_VECTORIZE) && !op_attr(op, MARK_UNROLL) && !op_attr(op, MARK_PIPELINE);
   return op->kind == OP_FUNC || op->kind == OP_WHILE || op->kind == OP_PARALLEL ||
@@ -63,7 +63,7 @@ OpList plain_nests(Arena *arena, const Op *root) {
   for (Op *op = walk_next(root, root); op;) {
     bool is_plain = loop_is_plain(op);
     if (is_plain) VEC_PUSH(arena, &nests, op);
-    op = !is_plain && op_is_open(op) ? walk_next(root, op) : walk_skip(root, op);
+    op = !is_plain && op_allows_raising(op) ? walk_next(root, op) : walk_skip(root, op);
   }
   return nests;
 }
@@ -96,7 +96,7 @@ int chain_find(const Chain *chain, const Value *index) {
   return level;
 }
 
-// Whether `value` equals `image`, where each index of the chain equals that of its image.
+// Whether `value` equals `image` when each index of the chain is replaced by the index of its image.
 static bool equals_image(const Chain *chain, Op *const *images, Value *value, Value *image) {
   Linear sum = linear_of(value), renamed = linear_constant(sum.constant), other = linear_of(image);
   FOR_EACH_TERM (term, &sum) {
@@ -130,49 +130,12 @@ bool chain_covers(const Chain *chain, const Op *store, const Op *root, const Op 
     if (!images[level]) return false;
     for (int outer = 0; outer < level; outer++)
       if (images[outer] == images[level]) return false;
-    for (int i = 0; i < 3; i++)
-      if (!equals_image(chain, images, op_operand(loop, i), op_operand(images[level], i))) return false;
+    if (!equals_image(chain, images, for_lower(loop), for_lower(images[level])) ||
+        !equals_image(chain, images, for_upper(loop), for_upper(images[level])) ||
+        !equals_image(chain, images, for_step(loop), for_step(images[level])))
+      return false;
   }
   for (int dim = 0; dim < rank; dim++)
     if (!equals_image(chain, images, access_index(store, dim), access_index(access, dim))) return false;
   return true;
-}
-
-// Slices
-
-static void add_users(Slices *slices, const Op *op, StatementSet users) {
-  map_put_int(&slices->users, op, (int64_t)(slices_users(slices, op) | users));
-}
-
-static void pass_to_operands(Slices *slices, Op *op) {
-  StatementSet users = slices_users(slices, op);
-  WALK_OPS_FROM (inner, op)
-    for (int i = 0; i < inner->operand_count; i++) {
-      const Op *source = op_operand(inner, i)->op;
-      if (source && source->block == op->block) add_users(slices, source, users);
-    }
-}
-
-Slices slices_find(Arena *arena, const Op *loop) {
-  Slices slices = {.users.arena = arena};
-  FOR_EACH_OP (op, op_body(loop))
-    if (op == for_yield(loop) ? loop->result_count > 0 : op->kind != OP_DEALLOC && op_writes(op))
-      VEC_PUSH(arena, &slices.statements, op);
-  if (slices.statements.count > MAX_BODY_STATEMENTS) slices.statements.count = 0;
-  if (!slices.statements.count) return slices;
-
-  int next = slices.statements.count - 1;
-  StatementSet later = UINT64_C(1) << next; // The last statement takes the checks after it too.
-  FOR_EACH_OP_REVERSED (op, op_body(loop)) {
-    if (next >= 0 && op == slices.statements.items[next]) {
-      add_users(&slices, op, UINT64_C(1) << next);
-      later |= UINT64_C(1) << next--;
-    } else if (op_only_checks(op)) {
-      add_users(&slices, op, later);
-    }
-    pass_to_operands(&slices, op);
-  }
-  FOR_EACH_OP (op, op_body(loop))
-    if (op->kind == OP_DEALLOC) add_users(&slices, op, slices_users(&slices, op_operand(op, 0)->op));
-  return slices;
 }

@@ -1,5 +1,6 @@
-// Makes Sair of plain `scf.for` loops, whoever wrote them. First the loops are rewritten, each time into loops that do
-// the same, until every nest is one statement. Then each statement becomes Sair ops, inside the loops that must stay.
+// Raises plain `scf.for` loops to Sair, whoever wrote them. First the loops are rewritten into equivalent loops, until
+// every nest is one *statement*: one computation over one domain. Then each statement becomes Sair ops, inside the
+// loops that must stay.
 //   for i { C[i] = 0;  for k { C[i] += A[i, k] } }
 //   →  for i { C[i] = 0 };  for i { C[i] = for k iter_args(C[i]) { … + A[i, k] } }
 //   →  sair.program { to_memref C (map_reduce 0, from_memref A) }
@@ -9,7 +10,7 @@
 #include "lowering/raise/nests.h"
 #include "lowering/sizes/sizes.h"
 
-// Hoists the checks of each nest, cuts it into statements, and turns its totals in memory into `iter_args`.
+// Hoists the checks out of each nest, cuts it into statements, and turns its reductions into memory into `iter_args`.
 void normalize_loops(Context *context, Op *module, const ScheduleOptions *options);
-// Replaces statements by programs. What is no statement runs as written.
+// Replaces statements by programs. A loop that is no statement runs as written.
 void raise_loops(Context *context, Op *module, const Machine *machine);

@@ -1,4 +1,5 @@
-// Splits a loop's index set where one iteration writes an element that all the others read.
+// Index-set splitting. Where one iteration, the *pivot*, writes an element that all the others read, the iterations
+// before it are independent, and so are those after it.
 //   for j in 0..n { D[i, j] = min(D[i, j], D[i, k] + …) }
 //   →  for j in 0..k { … };  j = k;  for j in k + 1..n { … }
 #include "lowering/raise/rewrites.h"
@@ -13,7 +14,7 @@ static bool is_small(const Op *loop) {
   return true;
 }
 
-// The index at which a subscript that moves with the loop equals one that does not.
+// Finds the index at which a subscript that moves with the loop equals one that does not.
 static bool find_crossing(const Op *loop, const Linear *moving, const Linear *fixed, Linear *point) {
   if (linear_coefficient(moving, for_index(loop)) != 1 || !linear_difference(fixed, moving, 0, point)) return false;
   if (linear_remove(point, for_index(loop)) != -1) return false;
@@ -22,13 +23,14 @@ static bool find_crossing(const Op *loop, const Linear *moving, const Linear *fi
   return linear_max(point) < INT64_MAX && linear_min(point) > INT64_MIN;
 }
 
-static bool is_free_on_both_sides(Accesses *accesses, const Op *loop, const Linear *point) {
+// Whether the loop carries no dependence among the iterations before `point`, nor among those after it.
+static bool is_free_on_both_sides(ArrayAccesses *accesses, const Op *loop, const Linear *point) {
   Linear index = linear_variable(for_index(loop)), before, after;
   return linear_difference(point, &index, -1, &before) && linear_difference(&index, point, -1, &after) &&
          !accesses_are_carried(accesses, loop, &before) && !accesses_are_carried(accesses, loop, &after);
 }
 
-static bool find_point(Accesses *accesses, const Op *loop, Linear *point) {
+static bool find_point(ArrayAccesses *accesses, const Op *loop, Linear *point) {
   int attempts = 0;
   Linear tried = linear_variable(loop);
   VEC_EACH (store, accesses->all)
@@ -55,9 +57,9 @@ static bool loads_element_at(const ArrayAccess *load, const ArrayAccess *store, 
   return load->memref == store->memref;
 }
 
-// The loads of the element that the iteration at `point` writes, if the body ends in its one store, and no other load
-// finds what another iteration has written. Otherwise none.
-static OpList find_pivot_loads(Accesses *accesses, const Op *loop, const Linear *point) {
+// The loads of the element that the pivot writes. There are none unless the body ends in its only store, and no other
+// load reads what another iteration has written.
+static OpList find_pivot_loads(ArrayAccesses *accesses, const Op *loop, const Linear *point) {
   OpList loads = {0}, none = {0};
   ArrayAccess *store = &VEC_LAST(accesses->all);
   if (store->op != for_yield(loop)->prev || op_holds(loop, OP_FOR) || op_holds(loop, OP_WHILE)) return none;
@@ -78,16 +80,17 @@ static Value *build_bits(Builder *b, Value *value) {
   return build_cast(b, OP_BITCAST, value, type_integer(b->context, value->type->bits));
 }
 
-// A pivot mostly keeps its value, and then the loop may stay whole, and has one ragged end in place of two.
-//   if (min(D[i, k], …) == D[i, k]) { for j in 0..n { … } } else { `loop` }
-static void keep_whole_if_unchanged(Rewriter *r, Op *loop, Value *point, OpList loads) {
+// The pivot usually stores the value that its element already had. The loop may then stay whole, and so has one partial
+// vector instead of two.
+//   if (min(D[i, k], …) == D[i, k]) { for j in 0..n { … } } else { the loop, to be split }
+static void keep_whole_if_unchanged(LoopRewriter *r, Op *loop, Value *point, OpList loads) {
   Builder b = builder_before(r->context, loop);
   Map at_point = {.arena = r->arena}, whole = {.arena = r->arena};
   map_put(&at_point, for_index(loop), point);
   const Op *store = for_yield(loop)->prev;
   for (const Op *op = op_body(loop)->first; op != store; op = op->next) build_clone(&b, op, &at_point);
   Value *pivot = value_copy(&at_point, loads.items[0]->results), *before = build_bits(&b, pivot);
-  Value *after = build_bits(&b, value_copy(&at_point, op_operand(store, 0)));
+  Value *after = build_bits(&b, value_copy(&at_point, store_value(store)));
   Op *branch = build_if_begin(&b, build_compare(&b, CMPI_EQ, before, after), NULL, 0);
   build_clone(&b, loop, &whole);
   VEC_EACH (load, loads) op_replace(value_copy(&whole, (*load)->results)->op, &pivot);
@@ -96,8 +99,8 @@ static void keep_whole_if_unchanged(Rewriter *r, Op *loop, Value *point, OpList 
   build_if_end(&b, branch, NULL);
 }
 
-Op *split_iteration_off(Rewriter *r, Op *loop) {
-  Accesses accesses;
+Op *split_iteration_off(LoopRewriter *r, Op *loop) {
+  ArrayAccesses accesses;
   Linear crossing;
   if (!loop_is_range(loop) || loop->result_count || !value_equals(for_step(loop), 1) || !is_small(loop) ||
       !accesses_find(r->arena, loop, &accesses) || !find_point(&accesses, loop, &crossing) || loop_is_short(loop))
@@ -114,13 +117,13 @@ Op *split_iteration_off(Rewriter *r, Op *loop) {
   if (!value_equals(has_begun, -1)) start = build_binary(&b, OP_MAXSI, start, lower);
 
   Op *before = build_clone(&b, loop, &(Map){.arena = r->arena});
-  use_set(&before->operands[1], end);
+  use_set(for_upper_use(before), end);
   Value *is_reached = build_binary(&b, OP_ANDI, has_begun, is_before_end);
   Op *branch = value_equals(is_reached, -1) ? NULL : build_if_begin(&b, is_reached, NULL, 0);
   Map copies = {.arena = r->arena};
   map_put(&copies, for_index(loop), point);
   build_block_copy(&b, op_body(loop), &copies);
   if (branch) build_if_end(&b, branch, NULL);
-  use_set(&loop->operands[0], start);
+  use_set(for_lower_use(loop), start);
   return before;
 }

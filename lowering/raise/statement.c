@@ -1,5 +1,6 @@
-// Finds the statement of a nest in three steps: its chain of loops, which ends where a loop must stay; a walk that
-// measures what each op depends on; and a walk that decides which loops become dimensions, and how loads are fetched.
+// Finds the statement of a nest, in four steps. The first finds its chain of loops, which ends where a loop must stay.
+// The second finds what each op depends on. The third decides which loops become dimensions, and which accesses
+// mappings can express. The last finds recurrences.
 #include "lowering/raise/statement.h"
 
 #include "lowering/rewrite/rewrite.h"
@@ -11,37 +12,39 @@ typedef struct {
   Arena *arena;
   const Lengths *lengths;
   NestStatement *s;
-  DimSet carrying; // The loops of the chain whose iterations depend on one another.
-  Map tied;        // Loads.
+  DimSet carrying;  // The loops of the chain whose iterations depend on one another.
+  Map reading_back; // The loads that may read what the statement has stored.
   bool is_too_deep, has_guard, has_dynamic_dim;
-} Finder;
+} StatementFinder;
 
 // A place in the nest.
 typedef struct {
-  Dim *around;
-  bool is_exposed; // It runs at every point of the loops around it.
+  NestDim *around;
+  bool is_unconditional; // It runs at every point of the loops around it.
   bool follows_check;
-} Site;
+} NestPosition;
+
+static bool is_reduction_loop(const Op *op) { return loop_is_range(op) && op->result_count && !op_writes(op); }
 
 // The chain
 
-static bool moves_some_store(const Accesses *accesses, const Op *loop) {
+static bool moves_some_store(const ArrayAccesses *accesses, const Op *loop) {
   VEC_EACH (access, accesses->all)
     if (access_writes(access) && access_moves_with(access, loop)) return true;
   return false;
 }
 
-// Whether what the loop computes before `inner` could as well be computed at each point of that.
-static bool can_sink(Accesses *accesses, const Op *inner) {
+// Whether the ops before `inner` in its block could as well run at each of its points.
+static bool can_sink(ArrayAccesses *accesses, const Op *inner) {
   VEC_EACH (load, accesses->all) {
     const Op *holder = ancestor_in(inner->block, load->op);
-    if (holder && holder != inner && accesses_tie(accesses, holder, inner)) return false;
+    if (holder && holder != inner && accesses_load_meets_store(accesses, holder, inner)) return false;
   }
   return true;
 }
 
-// A loop that comes back to the same elements is a time loop, and stays.
-static void trim_chain(Finder *f) {
+// Ends the chain before a loop that comes back to the same elements, which is a time loop and stays.
+static void trim_chain(StatementFinder *f) {
   NestStatement *s = f->s;
   for (int level = 0; level < s->chain.count; level++) {
     const Op *loop = s->chain.loops[level];
@@ -54,7 +57,7 @@ static void trim_chain(Finder *f) {
 }
 
 // A loop whose iterations pass each other only its `iter_args` can end the chain.
-static void add_scan(Finder *f) {
+static void add_scan(StatementFinder *f) {
   NestStatement *s = f->s;
   Op *loop = next_in_chain(block_parent(chain_body(&s->chain)));
   if (!loop || !loop_is_range(loop) || !loop->result_count || op_is_used(loop) || f->carrying ||
@@ -64,8 +67,8 @@ static void add_scan(Finder *f) {
   s->scan = s->chain.loops[s->chain.count++] = loop;
 }
 
-// Whether a loop inside `op`, which writes, would make a kernel if it were raised by itself.
-static bool holds_kernel(NestStatement *s, Op *op) {
+// Whether `op`, or a loop inside it, would be worth a program if it were raised by itself.
+static bool holds_worthy_loop(NestStatement *s, Op *op) {
   WALK_OPS_FROM (loop, op) {
     if (!loop_is_range(loop) || loop_is_short(loop)) continue;
     if (loop->result_count ? !op_writes(loop) : !accesses_are_carried(&s->accesses, loop, NULL)) return true;
@@ -73,13 +76,14 @@ static bool holds_kernel(NestStatement *s, Op *op) {
   return false;
 }
 
-static bool body_is_one_statement(const Finder *f) {
+static bool body_is_one_statement(const StatementFinder *f) {
   FOR_EACH_OP (op, chain_body(&f->s->chain))
-    if (op_writes(op) && op_holds_loop(op) && (f->carrying & 1 || holds_kernel(f->s, op))) return false;
+    if (op_writes(op) && op_holds_loop(op) && (f->carrying & 1 || holds_worthy_loop(f->s, op))) return false;
   return true;
 }
 
-static bool may_find_stored(Finder *f, ArrayAccess *load, ArrayAccess *store) {
+// Whether `load` may read what `store` has written: in another iteration of the chain, or earlier in the same one.
+static bool may_read_back(StatementFinder *f, ArrayAccess *load, ArrayAccess *store) {
   NestStatement *s = f->s;
   for (int level = 0; level < s->chain.count && op_contains(s->chain.loops[level], load->op); level++) {
     if (!(f->carrying >> level & 1)) continue;
@@ -91,51 +95,73 @@ static bool may_find_stored(Finder *f, ArrayAccess *load, ArrayAccess *store) {
          accesses_meet_in_one_trip(&s->accesses, load, store, block_parent(body));
 }
 
-static void find_tied_loads(Finder *f) {
+static void find_loads_reading_back(StatementFinder *f) {
   VEC_EACH (load, f->s->accesses.all)
     VEC_EACH (store, f->s->accesses.all)
-      if (!access_writes(load) && accesses_conflict(load, store) && !map_get(&f->tied, load->op) &&
-          may_find_stored(f, load, store))
-        map_put(&f->tied, load->op, load);
+      if (!access_writes(load) && accesses_conflict(load, store) && !map_get(&f->reading_back, load->op) &&
+          may_read_back(f, load, store))
+        map_put(&f->reading_back, load->op, load);
 }
 
-// Measuring
+static bool find_chain(StatementFinder *f) {
+  NestStatement *s = f->s;
+  if (op_effects(s->root) & ALLOCATES || !accesses_find(f->arena, s->root, &s->accesses)) return false;
+  if (s->root->result_count) return is_reduction_loop(s->root);
+  if (!s->accesses.all.count) return false;
+  // A program takes different subscripts for different elements.
+  VEC_EACH (access, s->accesses.all)
+    if (access_writes(access) && !memref_is_one_to_one(access->memref)) return false;
+  s->chain = chain_of(s->root);
+  trim_chain(f);
+  if (!s->chain.count) return false;
+  add_scan(f);
+  if (!body_is_one_statement(f)) return false;
+  find_loads_reading_back(f);
+  return true;
+}
 
-Sources statement_sources(const NestStatement *s, const Value *value) {
+// What each op depends on
+
+ValueSources statement_sources(const NestStatement *s, const Value *value) {
   if (value->op) {
-    const Sources *sources = map_get(&s->sources, value->op);
-    return sources ? *sources : (Sources){.reads_data = type_is_float(value->type)};
+    const ValueSources *sources = map_get(&s->sources, value->op);
+    return sources ? *sources : (ValueSources){.reads_data = type_is_float(value->type)};
   }
-  const Dim *dim = map_get(&s->dims, block_parent(value->block));
-  if (!dim) return (Sources){0};
-  return (Sources){dim_bit(dim) | dim->needs, value->index ? dim_bit(dim) : 0, false, false};
+  const NestDim *dim = map_get(&s->dims, block_parent(value->block));
+  if (!dim) return (ValueSources){0};
+  return (ValueSources){dim_bit(dim) | dim->needs, value->index ? dim_bit(dim) : 0, false, false};
 }
 
-static void absorb(Sources *whole, Sources part) {
+static void add_sources(ValueSources *whole, ValueSources part) {
   whole->dims |= part.dims;
   whole->carried |= part.carried;
-  whole->is_tied |= part.is_tied;
+  whole->reads_back |= part.reads_back;
   whole->reads_data |= part.reads_data;
 }
 
-static Sources of_operands(const NestStatement *s, const Op *op, int count) {
-  Sources sources = {0};
-  for (int i = 0; i < count; i++) absorb(&sources, statement_sources(s, op_operand(op, i)));
+static ValueSources operand_sources(const NestStatement *s, const Op *op) {
+  ValueSources sources = {0};
+  for (int i = 0; i < op->operand_count; i++) add_sources(&sources, statement_sources(s, op_operand(op, i)));
   return sources;
 }
 
-static bool op_may_fault(const Finder *f, Op *root) {
+static ValueSources bound_sources(const NestStatement *s, const Op *loop) {
+  ValueSources sources = statement_sources(s, for_lower(loop));
+  add_sources(&sources, statement_sources(s, for_upper(loop)));
+  return sources;
+}
+
+static bool op_may_fault(const StatementFinder *f, Op *root) {
   WALK_OPS_FROM (op, root)
     if (op_own_effects(op) && !(op->kind == OP_LOAD && lengths_admit_all(f->lengths, op))) return true;
   return false;
 }
 
-// Whether computing the first `count` operands of `op` may fault, or with `whole`, the op itself too.
-static bool slice_may_fault(const Finder *f, Op *op, int count, bool whole) {
+// Whether the ops of the nest that compute `value` may fault.
+static bool slice_may_fault(const StatementFinder *f, Value *value) {
   Map seen = {.arena = f->arena};
   ValueList pending = {0};
-  for (int i = 0; i < count; i++) VEC_PUSH(f->arena, &pending, op_operand(op, i));
-  if (whole) VEC_PUSH(f->arena, &pending, op_result(op, 0));
+  VEC_PUSH(f->arena, &pending, value);
   while (pending.count) {
     Op *source = VEC_POP(&pending)->op;
     if (!source || !op_contains(f->s->root, source) || map_get(&seen, source)) continue;
@@ -148,7 +174,12 @@ static bool slice_may_fault(const Finder *f, Op *op, int count, bool whole) {
   return false;
 }
 
-static bool runs_if_others_do(const Dim *dim, const Dim *around, DimSet others) {
+static bool bounds_may_fault(const StatementFinder *f, const Op *loop) {
+  return slice_may_fault(f, for_lower(loop)) || slice_may_fault(f, for_upper(loop));
+}
+
+// Whether the loop of `dim` has a point wherever the loops `others` have one.
+static bool runs_if_others_do(const NestDim *dim, const NestDim *around, DimSet others) {
   for (; around; around = around->outer)
     if (others & dim_bit(around) && for_lower(around->loop) == for_lower(dim->loop) &&
         for_upper(around->loop) == for_upper(dim->loop))
@@ -156,145 +187,168 @@ static bool runs_if_others_do(const Dim *dim, const Dim *around, DimSet others) 
   return loop_surely_runs(dim->loop);
 }
 
-// For something that may fault, and is computed only over `*dims`: the other loops around it that must have a point.
-// `*dims` gains what it takes to tell, and the loops whose bounds may fault themselves.
-static DimSet find_guard(Finder *f, const Dim *around, DimSet *dims) {
+// A computation that may fault, and is hoisted to run only over `*dims`, must not run where one of the other loops
+// around it is empty. Returns those loops. `*dims` gains the loops that their bounds use, and each loop whose own
+// bounds may fault.
+static DimSet find_guard(StatementFinder *f, const NestDim *around, DimSet *dims) {
   DimSet guard = 0;
-  for (const Dim *dim = around; dim; dim = dim->outer) {
+  for (const NestDim *dim = around; dim; dim = dim->outer) {
     if (*dims & dim_bit(dim) || runs_if_others_do(dim, around, *dims)) continue;
     *dims |= dim->needs;
-    *(slice_may_fault(f, dim->loop, 2, false) ? dims : &guard) |= dim_bit(dim);
+    *(bounds_may_fault(f, dim->loop) ? dims : &guard) |= dim_bit(dim);
   }
   f->has_guard |= guard != 0;
   return guard;
 }
 
-static DimSet all_around(const Dim *around) { return around ? 2 * dim_bit(around) - 1 : 0; }
+static DimSet all_around(const NestDim *around) { return around ? 2 * dim_bit(around) - 1 : 0; }
 
-static Dim *add_dim(Finder *f, Op *loop, Site site) {
-  int depth = site.around ? site.around->depth + 1 : 0;
+static NestDim *add_dim(StatementFinder *f, Op *loop, NestPosition position) {
+  int depth = position.around ? position.around->depth + 1 : 0;
   f->is_too_deep |= depth == MAX_DEPTH;
-  Dim *dim = ARENA_NEW(f->arena, Dim, 1);
-  *dim = (Dim){loop, site.around, f->is_too_deep ? 0 : depth, of_operands(f->s, loop, 3).dims,
-               .follows_check = site.follows_check};
-  if (site.is_exposed && dim->needs != all_around(site.around) && slice_may_fault(f, loop, 2, false))
-    dim->guard = find_guard(f, site.around, &dim->needs);
+  NestDim *dim = ARENA_NEW(f->arena, NestDim, 1);
+  DimSet needs = bound_sources(f->s, loop).dims | statement_sources(f->s, for_step(loop)).dims;
+  *dim = (NestDim){loop, position.around, f->is_too_deep ? 0 : depth, needs, .follows_check = position.follows_check};
+  if (position.is_unconditional && dim->needs != all_around(position.around) && bounds_may_fault(f, loop))
+    dim->guard = find_guard(f, position.around, &dim->needs);
   map_put(&f->s->dims, loop, dim);
   return dim;
 }
 
-// The loop in the body of `loop` that goes on with all its carried values, and is all that does; or null.
-static Op *next_in_fold(const Op *loop) {
-  Op *inner = op_operand(for_yield(loop), 0)->op;
+// The inner loop that continues the reduction of `loop`: it takes all the carried values, gives all the yielded ones,
+// and comes last in the body. Null if there is none.
+static Op *next_in_reduction(const Op *loop) {
+  Op *inner = for_yielded(loop, 0)->op;
   if (!inner || inner != for_yield(loop)->prev || !loop_is_range(inner) || inner->result_count != loop->result_count)
     return NULL;
   for (int i = 0; i < loop->result_count; i++)
-    if (value_only_use(for_carried(loop, i)) != &inner->operands[3 + i] ||
-        op_operand(for_yield(loop), i) != op_result(inner, i))
+    if (value_only_use(for_carried(loop, i)) != for_init_use(inner, i) || for_yielded(loop, i) != op_result(inner, i))
       return NULL;
   FOR_EACH_OP (op, op_body(loop))
     if (op_only_checks(op) && !op_attr(op, MARK_BOUNDS)) return NULL;
   return inner;
 }
 
-static bool is_fold(const Op *op) { return loop_is_range(op) && op->result_count && !op_writes(op); }
+static bool continues_reduction(const Op *op) {
+  return is_reduction_loop(op_parent(op)) && next_in_reduction(op_parent(op)) == op;
+}
 
-static bool continues_fold(const Op *op) { return is_fold(op_parent(op)) && next_in_fold(op_parent(op)) == op; }
-
-static void add_part(Finder *f, Op *op, Site site, Sources *sources) {
-  Part *part = ARENA_NEW(f->arena, Part, 1);
-  *part = (Part){op, site.around, site.around, .follows_check = site.follows_check};
-  for (const Op *loop = is_fold(op) ? op : NULL; loop; loop = next_in_fold(loop))
+static void add_part(StatementFinder *f, Op *op, NestPosition position, ValueSources *sources) {
+  NestPart *part = ARENA_NEW(f->arena, NestPart, 1);
+  *part = (NestPart){op, position.around, position.around, .follows_check = position.follows_check};
+  for (const Op *loop = is_reduction_loop(op) ? op : NULL; loop; loop = next_in_reduction(loop))
     part->inner = map_get(&f->s->dims, loop);
-  if (sources->dims != all_around(site.around) && slice_may_fault(f, op, 0, true))
-    part->guard = find_guard(f, site.around, &sources->dims);
+  if (sources->dims != all_around(position.around) && slice_may_fault(f, op_result(op, 0)))
+    part->guard = find_guard(f, position.around, &sources->dims);
   part->dims = sources->dims;
   map_put(&f->s->parts, op, part);
 }
 
-// `precedes_loop` says that a later op of the block is a loop.
-static Sources measure(Finder *f, Op *op, Site site, bool precedes_loop) {
-  Sources sources = of_operands(f->s, op, op->operand_count);
-  sources.is_tied |= map_get(&f->tied, op) != NULL;
+// Records the sources of `op` and of the ops inside it, and adds their dimensions and parts. `precedes_loop` says that
+// a later op of the block is a loop.
+static ValueSources find_sources(StatementFinder *f, Op *op, NestPosition position, bool precedes_loop) {
+  ValueSources sources = operand_sources(f->s, op);
+  sources.reads_back |= map_get(&f->reading_back, op) != NULL;
   sources.reads_data |= op->kind == OP_LOAD;
-  Site inside = site;
+  NestPosition inside = position;
   if (op->kind == OP_FOR) {
-    inside.around = add_dim(f, op, site);
+    inside.around = add_dim(f, op, position);
     sources.dims |= inside.around->needs;
   }
-  inside.is_exposed &= op->kind == OP_FOR && (is_fold(op) || chain_find(&f->s->chain, for_index(op)) >= 0);
+  inside.is_unconditional &=
+      op->kind == OP_FOR && (is_reduction_loop(op) || chain_find(&f->s->chain, for_index(op)) >= 0);
   FOR_EACH_CHILD_BLOCK (block, op) {
     const Op *last_loop = block->last;
     while (last_loop && last_loop->kind != OP_FOR) last_loop = last_loop->prev;
     FOR_EACH_OP (inner, block) {
       if (inner == last_loop) last_loop = NULL;
-      absorb(&sources, measure(f, inner, inside, last_loop));
+      add_sources(&sources, find_sources(f, inner, inside, last_loop));
       inside.follows_check |= op_only_checks(inner);
     }
   }
-  sources.dims &= all_around(site.around);
-  sources.carried &= all_around(site.around);
-  bool is_repeated = precedes_loop || sources.dims != all_around(site.around);
+  sources.dims &= all_around(position.around);
+  sources.carried &= all_around(position.around);
+  bool is_repeated = precedes_loop || sources.dims != all_around(position.around);
   bool is_long = is_repeated && op->result_count && op_holds_loop(op) && !op_writes(op);
-  if (site.is_exposed && !f->is_too_deep && (is_fold(op) ? op == f->s->root || !continues_fold(op) : is_long))
-    add_part(f, op, site, &sources);
-  map_put(&f->s->sources, op, ARENA_COPY(f->arena, Sources, &sources, 1));
+  if (position.is_unconditional && !f->is_too_deep &&
+      (is_reduction_loop(op) ? op == f->s->root || !continues_reduction(op) : is_long))
+    add_part(f, op, position, &sources);
+  map_put(&f->s->sources, op, ARENA_COPY(f->arena, ValueSources, &sources, 1));
   return sources;
 }
 
-// Deciding
+// Dimensions and mappings
 
-Dim *statement_dim(const NestStatement *s, const Value *value) {
-  Dim *dim = loop_of_index(value) ? map_get(&s->dims, loop_of_index(value)) : NULL;
+NestDim *statement_dim(const NestStatement *s, const Value *value) {
+  NestDim *dim = loop_of_index(value) ? map_get(&s->dims, loop_of_index(value)) : NULL;
   return dim && dim->is_raised ? dim : NULL;
 }
 
-bool dim_is_static(const Dim *dim) {
+bool dim_is_static(const NestDim *dim) {
   Scalar upper;
   return value_equals(for_lower(dim->loop), 0) && value_constant(for_upper(dim->loop), &upper) && upper > 0;
 }
 
-static void raise_dims(Finder *f, Dim *inner, const Dim *outer) {
+static void raise_dims(StatementFinder *f, NestDim *inner, const NestDim *outer) {
   for (; inner != outer; inner = inner->outer) {
     inner->is_raised = true;
     f->has_dynamic_dim |= !dim_is_static(inner);
   }
 }
 
-// A long fold that waits for the loops around it may be better a program by itself, inside them: if they only pass it
-// scalars, as Newton's method does; if it grows with them, as in a triangular solve; or if the last is free.
-static bool deserves_own_program(const Finder *f, const Part *part, Sources sources) {
+// A long reduction that depends on earlier iterations of the loops around it may be better as a program of its own,
+// inside those loops. That is so if they pass it only scalars, as in Newton's method; if it grows with them, as in a
+// triangular solve; or if the innermost of them carries no dependence.
+static bool deserves_own_program(const StatementFinder *f, const NestPart *part, ValueSources sources) {
   bool is_long = false, varies = false;
-  for (const Dim *dim = part->inner; dim != part->outer; dim = dim->outer) {
+  for (const NestDim *dim = part->inner; dim != part->outer; dim = dim->outer) {
     is_long |= !loop_is_short(dim->loop);
     varies |= dim->needs != 0;
   }
   if (!f->s->chain.count) return is_long && sources.carried & all_around(f->s->innermost);
-  return is_long && sources.is_tied && (varies || !(f->carrying >> (f->s->chain.count - 1) & 1));
+  return is_long && sources.reads_back && (varies || !(f->carrying >> (f->s->chain.count - 1) & 1));
 }
 
-// Whether the root may still be raised.
-static bool raise_parts(Finder *f, const Block *block) {
+// Decides which parts in `block` become Sair ops. Returns false if the root should stay.
+static bool raise_parts(StatementFinder *f, const Block *block) {
   FOR_EACH_OP (op, block) {
-    Part *part = map_get(&f->s->parts, op);
+    NestPart *part = map_get(&f->s->parts, op);
     if (!part) continue;
-    Sources sources = statement_sources(f->s, op->results);
-    part->is_raised = !sources.is_tied && !sources.carried && (!part->inner || part->inner->depth < MAX_RANK);
+    ValueSources sources = statement_sources(f->s, op->results);
+    part->is_raised = !sources.reads_back && !sources.carried && (!part->inner || part->inner->depth < MAX_RANK);
     if (!part->is_raised && deserves_own_program(f, part, sources)) return false;
     if (!part->is_raised) continue;
     raise_dims(f, part->inner, part->outer);
-    for (const Dim *dim = part->inner; dim != part->outer; dim = dim->outer)
+    for (const NestDim *dim = part->inner; dim != part->outer; dim = dim->outer)
       if (!raise_parts(f, op_body(dim->loop))) return false;
   }
   return true;
 }
 
-// Whether the subscripts are different dimensions, whose positions are their coordinates. If so, sets them.
-static bool find_mapping(const NestStatement *s, const Op *access, Dim **along) {
+static bool choose_dims(StatementFinder *f) {
+  NestStatement *s = f->s;
+  if (!s->chain.count) {
+    NestPart *part = map_get(&s->parts, s->root);
+    part->is_raised = true;
+    raise_dims(f, part->inner, NULL);
+    s->innermost = part->inner;
+  } else {
+    s->innermost = map_get(&s->dims, block_parent(chain_body(&s->chain)));
+    raise_dims(f, s->innermost, NULL);
+  }
+  for (const NestDim *dim = s->innermost; dim; dim = dim->outer)
+    if (dim->depth >= MAX_RANK || bound_sources(s, dim->loop).reads_back || !raise_parts(f, op_body(dim->loop)))
+      return false;
+  return true;
+}
+
+// Whether the subscripts are the indices of distinct dimensions that count from 0 in steps of 1. If so, sets `along` to
+// those.
+static bool find_mapping(const NestStatement *s, const Op *access, NestDim **along) {
   DimSet taken = 0;
   int rank = (int)access_memref(access)->type->rank;
   for (int i = 0; i < rank; i++) {
-    Dim *dim = along[i] = statement_dim(s, access_index(access, i));
+    NestDim *dim = along[i] = statement_dim(s, access_index(access, i));
     if (!dim || taken & dim_bit(dim) || dim->needs || dim->guard || !value_equals(for_lower(dim->loop), 0) ||
         !value_equals(for_step(dim->loop), 1))
       return false;
@@ -303,12 +357,12 @@ static bool find_mapping(const NestStatement *s, const Op *access, Dim **along) 
   return rank && access->is_in_bounds && !op_defines_inside(s->root, access_memref(access));
 }
 
-// An operand is read whatever its op's body does, so it must exist wherever that op has a point.
-static void add_read(Finder *f, Op *load) {
+// An input of a Sair op is read whatever the body does, so its element must exist wherever the op has a point.
+static void add_read(StatementFinder *f, Op *load) {
   ArrayRead *read = ARENA_NEW(f->arena, ArrayRead, 1);
-  *read = (ArrayRead){load, map_get(&f->tied, load), .fetch = FETCH_LOAD};
-  read->can_map = !read->is_tied && find_mapping(f->s, load, read->along);
-  const Dim *around = map_get(&f->s->dims, op_parent(load));
+  *read = (ArrayRead){load, map_get(&f->reading_back, load), .fetch = FETCH_LOAD};
+  read->can_map = !read->reads_back && find_mapping(f->s, load, read->along);
+  const NestDim *around = map_get(&f->s->dims, op_parent(load));
   bool is_certain = around && around->is_raised && !f->has_guard;
   for (int i = 0; read->can_map && i < access_memref(load)->type->rank; i++) {
     if (lengths_admit(f->lengths, load, i)) continue;
@@ -320,10 +374,10 @@ static void add_read(Finder *f, Op *load) {
   map_put(&f->s->read_of, load, read);
 }
 
-static void add_write(Finder *f, ArrayAccess *store) {
+static void add_write(StatementFinder *f, ArrayAccess *store) {
   NestStatement *s = f->s;
   Op *images[MAX_RANK];
-  Dim *along[MAX_RANK];
+  NestDim *along[MAX_RANK];
   if (store->op->block != chain_body(&s->chain) || !chain_covers(&s->chain, store->op, s->root, store->op, images))
     return;
   VEC_EACH (other, s->accesses.all)
@@ -334,48 +388,139 @@ static void add_write(Finder *f, ArrayAccess *store) {
   map_put(&s->write_of, store->op, write);
 }
 
-static bool find_chain(Finder *f) {
-  NestStatement *s = f->s;
-  if (op_effects(s->root) & ALLOCATES || !accesses_find(f->arena, s->root, &s->accesses)) return false;
-  if (s->root->result_count) return is_fold(s->root);
-  if (!s->accesses.all.count) return false;
-  // A program takes different subscripts for different elements.
-  VEC_EACH (access, s->accesses.all)
-    if (access_writes(access) && !memref_is_one_to_one(access->memref)) return false;
-  s->chain = chain_of(s->root);
-  trim_chain(f);
-  if (!s->chain.count) return false;
-  add_scan(f);
-  if (!body_is_one_statement(f)) return false;
-  find_tied_loads(f);
+// Recurrences. A statement that reads its own results a few steps back along one dimension takes them from an `fby`.
+// The dimension may run up or down the array.
+//   for t in 1..n { Y[t] = X[t] + Y[t - 1] }      →      y = X + fby(Y[0], y)
+
+enum { LONGEST_DELAY = 16 }; // Each step back costs one `fby`.
+
+// A read of the element that a write stores `steps` further along `dim`. The steps are negative for an earlier point.
+typedef struct {
+  ArrayRead *read;
+  ArrayWrite *write;
+  NestDim *dim;
+  int64_t steps;
+} ReadShift;
+
+static bool find_shift(const NestStatement *s, const ArrayAccess *load, ReadShift *shift) {
+  const ArrayReference *stored = &shift->write->access->reference;
+  int64_t offsets[MAX_RANK];
+  if (!accesses_are_parallel(shift->write->access, load, offsets)) return false;
+  int moved = -1;
+  for (int i = 0; i < stored->rank; i++) {
+    if (offsets[i] && (moved >= 0 || offsets[i] == INT64_MIN)) return false;
+    if (offsets[i]) moved = i;
+  }
+  if (moved < 0) return false;
+  shift->dim = NULL;
+  FOR_EACH_TERM (term, &stored->first[moved]) {
+    if (!statement_dim(s, term->value)) continue;
+    if (shift->dim || offsets[moved] % term->coefficient) return false;
+    shift->dim = statement_dim(s, term->value);
+    shift->steps = offsets[moved] / term->coefficient;
+  }
+  for (int i = 0; shift->dim && i < stored->rank; i++)
+    if (i != moved && linear_coefficient(&stored->first[i], for_index(shift->dim->loop))) return false;
+  return shift->dim;
+}
+
+// Returns false unless the load meets just one store, and is shifted from it along one dimension.
+static bool find_source(NestStatement *s, ArrayAccess *load, ReadShift *shift) {
+  *shift = (ReadShift){.read = map_get(&s->read_of, load->op)};
+  VEC_EACH (write, s->writes) {
+    if (!accesses_meet(&s->accesses, load, (*write)->access, s->root)) continue;
+    if (shift->write) return false;
+    shift->write = *write;
+  }
+  return shift->write && find_shift(s, load, shift) && shift->steps >= -LONGEST_DELAY && load->op->is_in_bounds;
+}
+
+// A sum that is not negative where the point that a read looks back to exists.
+static Linear source_exists(const ReadShift *shift) {
+  Linear exists = linear_variable(for_index(shift->dim->loop)), lower = linear_whole(for_lower(shift->dim->loop));
+  return linear_add(&exists, &lower, -1) && linear_add_constant(&exists, shift->steps) ? exists : linear_constant(-1);
+}
+
+static bool may_read_before_start(const ReadShift *shift) {
+  if (shift->write->can_map) return false; // The array starts where the loop does.
+  Inequalities facts;
+  IndexSpace space = space_at(shift->read->load, &facts);
+  Linear exists = source_exists(shift);
+  return !exact_is_nonnegative(&space, &exists);
+}
+
+static bool holds_where_source_exists(Value *condition, const ReadShift *shift) {
+  Inequalities needs = {0};
+  Linear exists = source_exists(shift);
+  IndexSpace space = value_space;
+  space.facts = &exists;
+  space.fact_count = exists.count > 0;
+  if (!condition_needs(condition, &needs)) return false;
+  for (int i = 0; i < needs.count; i++)
+    if (!exact_is_nonnegative(&space, &needs.sums[i])) return false;
   return true;
 }
 
-static bool decide(Finder *f) {
-  NestStatement *s = f->s;
-  if (!s->chain.count) {
-    Part *part = map_get(&s->parts, s->root);
-    part->is_raised = true;
-    raise_dims(f, part->inner, NULL);
-    s->innermost = part->inner;
-  } else {
-    s->innermost = map_get(&s->dims, block_parent(chain_body(&s->chain)));
-    raise_dims(f, s->innermost, NULL);
-  }
-  for (const Dim *dim = s->innermost; dim; dim = dim->outer)
-    if (dim->depth >= MAX_RANK || of_operands(s, dim->loop, 2).is_tied || !raise_parts(f, op_body(dim->loop)))
-      return false;
-  return true;
+// Where the text pads the first steps with a constant, the `fby` starts from that constant, and replaces the branch.
+//   scf.if (t ≥ 1) { yield Y[t - 1] } else { yield 0 }
+static void absorb_padding(NestStatement *s, const ReadShift *shift) {
+  const Op *load = shift->read->load, *branch = op_parent(load);
+  ArrayWrite *write = shift->write;
+  Scalar padding;
+  if (write->starts_from_memory || branch->kind != OP_IF || branch->result_count != 1 ||
+      block_yielded(if_then(branch), 0) != load->results ||
+      !value_constant(block_yielded(if_else(branch), 0), &padding) ||
+      (write->has_initial && write->initial != padding) || !holds_where_source_exists(if_condition(branch), shift))
+    return;
+  WALK_OPS (op, branch)
+    if (op != load && op_own_effects(op)) return;
+  write->has_initial = true;
+  write->initial = padding;
+  map_put(&s->read_of, branch, shift->read);
 }
+
+// The sequential dimension moves to the end of the domain, so no other may depend on it.
+static bool can_be_sequential(const NestStatement *s, const NestDim *sequential) {
+  for (const NestDim *dim = s->innermost; dim; dim = dim->outer)
+    if (dim->needs & dim_bit(sequential)) return false;
+  return value_equals(for_step(sequential->loop), 1) && !sequential->guard && !sequential->follows_check;
+}
+
+// Has `fby` ops carry the reads of the statement's own results, if all of them look back along one dimension.
+static void find_recurrences(NestStatement *s) {
+  VEC(ReadShift) shifts = {0};
+  NestDim *sequential = NULL;
+  VEC_EACH (access, s->accesses.all) {
+    if (access_writes(access) && !map_get(&s->write_of, access->op)) return;
+    if (access_writes(access) || !((ArrayRead *)map_get(&s->read_of, access->op))->reads_back) continue;
+    ReadShift shift;
+    if (!find_source(s, access, &shift) || (sequential && shift.dim != sequential)) return;
+    sequential = shift.dim;
+    if (shift.steps < 0) VEC_PUSH(s->accesses.arena, &shifts, shift);
+  }
+  if (!shifts.count || !can_be_sequential(s, sequential)) return;
+  s->sequential = sequential;
+  VEC_EACH (shift, shifts) {
+    ArrayRead *read = shift->read;
+    ArrayWrite *write = read->source = shift->write;
+    read->fetch = FETCH_CARRIED;
+    read->delay = (int)-shift->steps;
+    if (read->delay > write->longest_delay) write->longest_delay = read->delay;
+    write->starts_from_memory |= may_read_before_start(shift);
+  }
+  VEC_EACH (shift, shifts) absorb_padding(s, shift);
+}
+
+// The steps in order
 
 NestStatement *statement_find(Arena *arena, const Lengths *lengths, Op *root) {
   NestStatement *s = ARENA_NEW(arena, NestStatement, 1);
   s->root = root;
   s->dims = s->sources = s->parts = s->read_of = s->write_of = (Map){.arena = arena};
-  Finder f = {arena, lengths, s, .tied.arena = arena};
+  StatementFinder f = {arena, lengths, s, .reading_back.arena = arena};
   if (!find_chain(&f)) return NULL;
-  measure(&f, root, (Site){.is_exposed = true}, false);
-  if (f.is_too_deep || !decide(&f)) return NULL;
+  find_sources(&f, root, (NestPosition){.is_unconditional = true}, false);
+  if (f.is_too_deep || !choose_dims(&f)) return NULL;
   WALK_OPS (op, root)
     if (op->kind == OP_LOAD) add_read(&f, op);
   VEC_EACH (access, s->accesses.all)

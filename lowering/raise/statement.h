@@ -1,5 +1,5 @@
-// A nest as one statement: the loops that are its domain, the parts of its body that are ops of their own, and how each
-// load and store could be said in Sair.
+// A nest as one statement: the loops that are its domain, the *parts* of its body that become Sair ops of their own,
+// and how each load and store could be expressed in Sair.
 //   for i, j { s = for k iter_args { … X[i, k] … };  Y[i, j] = X[i, j] / s }
 // has the domain (i, j), and a part over i alone, which reduces along k.
 #pragma once
@@ -11,35 +11,38 @@
 typedef uint32_t DimSet;
 
 // An `scf.for` of the nest.
-typedef struct Dim {
+typedef struct NestDim {
   Op *loop;
-  struct Dim *outer;
+  struct NestDim *outer;
   int depth;
-  DimSet needs; // Those that its bounds use, directly or not.
-  DimSet guard; // Those without whose points its bounds may fault.
-  bool is_raised, follows_check;
-  Value *range;
-} Dim;
+  DimSet needs;       // The outer loops that its bounds use, directly or not.
+  DimSet guard;       // Computing its bounds may fault if one of these loops is empty.
+  bool is_raised;     // It becomes a dimension of a Sair op.
+  bool follows_check; // An assertion comes before it in the nest.
+  Value *range;       // Once it has been built.
+} NestDim;
 
-static inline DimSet dim_bit(const Dim *dim) { return (DimSet)1 << dim->depth; }
+static inline DimSet dim_bit(const NestDim *dim) { return (DimSet)1 << dim->depth; }
 
 // What an op's results depend on.
 typedef struct {
-  DimSet dims, carried; // The loops of whose indices, and of whose `iter_args`.
-  bool is_tied;         // It reads what the statement writes, and so must keep its place among the stores.
-  bool reads_data;
-} Sources;
+  DimSet dims;     // The loops whose indices it uses.
+  DimSet carried;  // The loops whose `iter_args` it uses.
+  bool reads_back; // It reads what the statement writes, and so must keep its place among the stores.
+  bool reads_data; // It depends on more than indices and sizes.
+} ValueSources;
 
 // A loop with results, which becomes a `map_reduce` over just the dimensions that it uses; or other long work that an
-// inner loop must not repeat, which becomes a `map`.
+// inner loop should not repeat, which becomes a `map`.
 typedef struct {
   Op *op;
-  Dim *outer, *inner; // The innermost loop around it, and the innermost that it reduces along, or else the same.
-  DimSet dims;
-  DimSet guard; // The loops around it without whose points it may fault.
+  NestDim *outer; // The innermost loop around it.
+  NestDim *inner; // The innermost loop that it reduces along; `outer` if there is none.
+  DimSet dims;    // The loops around it that it depends on.
+  DimSet guard;   // It may fault if one of these loops around it is empty.
   bool is_raised, follows_check;
-  Op *made;
-} Part;
+  Op *made; // Its Sair op, once that has been built.
+} NestPart;
 
 typedef struct NestStatement NestStatement;
 
@@ -47,32 +50,37 @@ typedef struct NestStatement NestStatement;
 typedef struct {
   ArrayAccess *access;
   NestStatement *statement;
-  bool can_map; // A `to_memref` can say it.
+  bool can_map; // A `to_memref` can express it.
 
-  int longest_delay; // At which the statement reads it back, along its `sequential` dimension.
+  // For a recurrence. Its first steps read memory, or the constant `initial`, or nothing.
+  int longest_delay; // How many steps back the statement reads the array, along its `sequential` dimension.
   bool starts_from_memory, has_initial;
   Scalar initial;
 
   // Set once the program is known.
-  bool is_in_body, is_forwarded, is_needed;
-  Value *value, **carried;
+  bool is_in_body;         // It stays a store in a body, and needs no `to_memref`.
+  bool is_forwarded;       // A later statement reads its value.
+  bool is_needed;          // The elements must reach memory.
+  Value *value, **carried; // The Sair value, and its `fby` for each delay.
 } ArrayWrite;
 
+// How a body gets the value of a load.
 typedef enum {
-  FETCH_LOAD,
+  FETCH_LOAD,      // It loads the element itself.
   FETCH_OPERAND,   // From a `from_memref`.
   FETCH_FORWARDED, // The value of an earlier statement's `source`.
   FETCH_CARRIED,   // An `fby` of this statement's `source`.
-} Fetch;
+} FetchKind;
 
 typedef struct {
   Op *load;
-  bool is_tied, can_map;
-  DimSet unsure; // The dimensions of the array that may be too short, if the statement has no points.
-  Fetch fetch;
+  bool reads_back; // It may read what its statement has stored.
+  bool can_map;    // A `from_memref` can express it.
+  DimSet unsure;   // The dimensions of the array that may be too short, if the statement has no points.
+  FetchKind fetch;
   ArrayWrite *source;
   int delay;
-  Dim *along[MAX_RANK]; // For each dimension of the array; if forwarded, for each loop of the source's chain.
+  NestDim *along[MAX_RANK]; // For each dimension of the array; if forwarded, for each loop of the source's chain.
 } ArrayRead;
 
 struct NestStatement {
@@ -80,21 +88,19 @@ struct NestStatement {
   Chain chain; // Empty if the root is a loop with results, which is then a part.
   Op *scan;    // The last loop of the chain, if it carries values. Each becomes one of `scanned`, an `fby`.
   Value **scanned;
-  Dim *innermost, *sequential;
-  Accesses accesses;
+  NestDim *innermost;
+  NestDim *sequential; // The dimension of its recurrence or scan, or null.
+  ArrayAccesses accesses;
   VEC(ArrayRead *) reads;
   VEC(ArrayWrite *) writes;
   Map dims, sources, parts; // By op.
   Map read_of, write_of;    // Likewise. A branch that only pads a recurrence stands for the read in it.
 };
 
-// Null if `root`, a plain loop, should stay. Its ops must be numbered.
+// Returns null if `root`, a plain loop, should stay. Its ops must be numbered.
 NestStatement *statement_find(Arena *arena, const Lengths *lengths, Op *root);
-Sources statement_sources(const NestStatement *statement, const Value *value);
+ValueSources statement_sources(const NestStatement *statement, const Value *value);
 // Null unless `value` is the index of a loop that is a dimension.
-Dim *statement_dim(const NestStatement *statement, const Value *value);
+NestDim *statement_dim(const NestStatement *statement, const Value *value);
 // Whether the range runs from 0 to a constant.
-bool dim_is_static(const Dim *dim);
-
-// recurrences.c: has `fby` carry the reads of the statement's own results, if all look back along one dimension.
-void find_recurrences(NestStatement *statement);
+bool dim_is_static(const NestDim *dim);

@@ -42,6 +42,23 @@ Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *
   return rebuilt;
 }
 
+Op *op_append_result(Context *context, Arena *scratch, Op *op, const Type *type) {
+  const Type **types = ARENA_NEW(scratch, const Type *, op->result_count + 1);
+  for (int i = 0; i < op->result_count; i++) types[i] = op_result(op, i)->type;
+  types[op->result_count] = type;
+  ValueList operands = {op_operand_values(scratch, op, 0), op->operand_count, op->operand_count};
+  Op *rebuilt = op_rebuild(context, op, operands, types, op->result_count + 1);
+  op_replace(op, op_result_values(scratch, rebuilt));
+  return rebuilt;
+}
+
+void op_append_operand(Context *context, Arena *scratch, Op *op, Value *operand) {
+  Value **operands = ARENA_NEW(scratch, Value *, op->operand_count + 1);
+  for (int i = 0; i < op->operand_count; i++) operands[i] = op_operand(op, i);
+  operands[op->operand_count] = operand;
+  op_set_operands(context, op, operands, op->operand_count + 1);
+}
+
 // The first `fixed` operands of `user`, and those of the rest for which `is_kept` holds.
 static ValueList kept_operands(Arena *scratch, const Op *user, int fixed, const bool *is_kept) {
   ValueList kept = {0};

@@ -18,6 +18,9 @@ void op_keep_results(Context *context, Arena *scratch, Op *op, const bool *is_ke
 // Inserts before `op` an op of the same kind with other operands and results, which takes over its regions. The caller
 // erases `op`.
 Op *op_rebuild(Context *context, Op *op, ValueList operands, const Type *const *result_types, int result_count);
+// Replaces a loop or a branch by one with a further result, and returns that op. The caller adds what it yields.
+Op *op_append_result(Context *context, Arena *scratch, Op *op, const Type *type);
+void op_append_operand(Context *context, Arena *scratch, Op *op, Value *operand);
 // Strip-mines `loop`. Returns the outer loop, which the caller ends, and leaves the builder after the inner one.
 //   for %k = %a to %b { … }  →  for %o = %a to %b step `stride` { for %k = %o to min(%o + stride, %b) { … } }
 Op *loop_begin_blocks(Builder *b, Arena *scratch, Op *loop, Value *stride);

@@ -53,6 +53,20 @@ Value *build_dynamic_range(Builder *b, Value *lower, Value *upper) {
   return build_dyn_range(b, domain_of_ranges(b->context, NULL, 0, 0), bounds, count, 1);
 }
 
+Input build_scalar_input(Builder *b, Map *scalars, Value *outer, int user_rank) {
+  if (!map_get(scalars, outer)) map_put(scalars, outer, build_from_scalar(b, outer));
+  return input_identity(b->context, map_get(scalars, outer), user_rank);
+}
+
+Op *build_memref_transfer(Builder *b, Domain domain, Value *memref, const Input *stored, const char *buffer_name) {
+  const Type *array = memref->type->element;
+  Input inputs[] = {input_identity(b->context, memref, (int)domain.shape->rank), stored ? *stored : (Input){0}};
+  Op *op = stored ? build_domain_op(b, OP_TO_MEMREF, domain, inputs, 2, &array->element, 0)
+                  : build_domain_op(b, OP_FROM_MEMREF, domain, inputs, 1, &array->element, 1);
+  op_set_attr(b->context, op, "buffer_name", attr_string(b->context, buffer_name));
+  return op;
+}
+
 Value *build_range(Builder *b, Value *lower, Value *upper) {
   Scalar bound;
   bool is_static = value_equals(lower, 0) && value_constant(upper, &bound) && bound > 0;

@@ -1,4 +1,4 @@
-// The ranges and scalar inputs of a Sair program, in terms of the values around the program.
+// The ranges, scalar inputs and arrays of a Sair program, in terms of the values around the program.
 #pragma once
 
 #include "sair/analysis/analysis.h"
@@ -18,6 +18,11 @@ bool has_independent_ranges(Context *context, const Op *op);
 // A range between two values from outside the program. `build_range` makes it static if it can.
 Value *build_range(Builder *b, Value *lower, Value *upper);
 Value *build_dynamic_range(Builder *b, Value *lower, Value *upper);
+
+// An input that gives `outer` at every point of an op. `scalars` keeps the program's one `from_scalar` for each value.
+Input build_scalar_input(Builder *b, Map *scalars, Value *outer, int user_rank);
+// A `from_memref`, or if `stored` is given, a `to_memref`. `memref` is the `from_scalar` of the array.
+Op *build_memref_transfer(Builder *b, Domain domain, Value *memref, const Input *stored, const char *buffer_name);
 
 // Makes equal ranges and scalars one op, so that loops over them can fuse.
 void merge_equal_sources(Context *context, Op *program);

@@ -265,12 +265,10 @@ static Op *build_transfer(Staging *s, OpKind kind, Value *value, Value *temporar
   Builder b = builder_after(s->context, value->op);
   int rank = (int)value->type->shape->rank;
   Domain domain = {op_operand_values(s->scratch, value->op, 0), 0, value->type->shape};
-  Input inputs[] = {input_identity(s->context, build_from_scalar(&b, temporary), rank),
-                    input_identity(s->context, value, rank)};
+  Input stored = input_identity(s->context, value, rank);
   bool writes = kind == OP_TO_MEMREF;
-  Op *transfer = build_domain_op(&b, kind, domain, inputs, 1 + writes, &value->type->element, !writes);
   const char *name = arena_printf(s->scratch, "%s.stored%zu", value->name ? value->name : "", s->temporaries.count);
-  op_set_attr(s->context, transfer, "buffer_name", attr_string(s->context, name));
+  Op *transfer = build_memref_transfer(&b, domain, build_from_scalar(&b, temporary), writes ? &stored : NULL, name);
   if (!writes) transfer->results->name = value->name;
   return transfer;
 }
