@@ -1,55 +1,44 @@
-// Forms bands: the next kernel joins if it reads what the band computes or stores, along axes that are parallel in
-// both, and the fuser accepts that.
+// Forms bands, greedily. The next nest joins a band if it reads what the band computes or stores, along axes that are
+// parallel in both, and if the fuser accepts the price.
+//   top[i] = max_j X[i, j];   E[i, j] = exp(X[i, j] - top[i])      →      for i { for j { top };  for j { E } }
 #include "lowering/schedule/band.h"
 
 #include "lowering/fuser/fuser.h"
-#include "lowering/schedule/dependences.h"
 #include "lowering/schedule/register_tile.h"
-#include "lowering/schedule/search.h"
-#include "lowering/schedule/streams.h"
-#include "sair/support/support.h"
+#include "lowering/schedule/tiling.h"
 
-AxisSet stage_axes(const Stage *stage, AxisSet band_axes) {
-  AxisSet axes = 0;
-  FOR_EACH_AXIS (axis, band_axes) axes |= axis_set(stage->axes[axis]);
-  return axes;
-}
+// Which axes may be shared
 
-static const Stage *find_stage(const Band *band, const Member *member) {
-  VEC_EACH (stage, band->stages)
-    if (member && stage->kernel == member->kernel) return stage;
-  return NULL;
-}
-
-// Follows the shared axes through one input into `next`, and returns those that still agree.
-static AxisSet follow_input(const Stage *from, const Member *producer, const Member *user, const Mapping *mapping,
-                            AxisSet shared, Stage *next) {
+// Follows the shared axes through one input into `next`, and returns those that it can still share.
+static AxisSet follow_input(const BandChild *from, const NestMember *producer, const NestMember *user,
+                            const Mapping *mapping, AxisSet shared, BandChild *next) {
   FOR_EACH_AXIS (band_axis, shared) {
     int dim = member_dim(producer, from->axes[band_axis]);
     int axis = axis_read(user, mapping, dim), *known = &next->axes[band_axis];
-    bool agrees = (*known == NO_AXIS || *known == axis) && axes_have(next->kernel->parallel, axis) &&
-                  next->kernel->axes[axis].range == domain_range(producer->op, dim);
+    bool agrees = (*known == NO_AXIS || *known == axis) && axes_have(next->nest->parallel, axis) &&
+                  next->nest->axes[axis].range == domain_range(producer->op, dim);
     if (!agrees) shared &= ~axis_set(band_axis);
     *known = axis;
   }
   return shared;
 }
 
-static bool agrees_with_band(const Band *band, int band_axis, const Kernel *kernel, int axis) {
-  VEC_EACH (stage, band->stages)
-    if (!kernels_agree(stage->kernel, stage->axes[band_axis], kernel, axis)) return false;
+static bool agrees_with_band(const Band *band, int band_axis, const FusedNest *nest, int axis) {
+  VEC_EACH (child, band->children)
+    if (!nests_agree(child->nest, child->axes[band_axis], nest, axis)) return false;
   return true;
 }
 
-// Keeps the shared axes along which `next` agrees with the band. One that no value has placed may be any of its range.
-static AxisSet follow_memory(const Band *band, AxisSet shared, Stage *next) {
-  const Kernel *kernel = next->kernel;
+// Returns the shared axes along which `next` agrees with the band in memory. If no input has said which of its axes a
+// shared one is, any parallel axis with the same range will do.
+static AxisSet follow_memory(const Band *band, AxisSet shared, BandChild *next) {
+  const FusedNest *nest = next->nest;
   AxisSet taken = 0, kept = 0;
   FOR_EACH_AXIS (band_axis, shared) {
     int placed = next->axes[band_axis];
-    FOR_EACH_AXIS (axis, (placed == NO_AXIS ? kernel->parallel : axis_set(placed)) & ~taken) {
-      if (kernel->axes[axis].range != band->stages.items[0].kernel->axes[band_axis].range ||
-          !agrees_with_band(band, band_axis, kernel, axis))
+    FOR_EACH_AXIS (axis, (placed == NO_AXIS ? nest->parallel : axis_set(placed)) & ~taken) {
+      if (nest->axes[axis].range != band->children.items[0].nest->axes[band_axis].range ||
+          !agrees_with_band(band, band_axis, nest, axis))
         continue;
       next->axes[band_axis] = axis;
       taken |= axis_set(axis);
@@ -60,94 +49,80 @@ static AxisSet follow_memory(const Band *band, AxisSet shared, Stage *next) {
   return kept;
 }
 
-// The band's axes that `next` can share; none if it has nothing to do with the band.
-static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, Stage *next) {
+// Fills in `next->axes`, and returns the band's axes that `next` can share: none, if it is unrelated to the band.
+static AxisSet find_shared_axes(const Scheduler *scheduler, const Band *band, BandChild *next) {
   AxisSet shared = band->shared;
   bool reads_band = false;
   for (int axis = 0; axis < MAX_RANK; axis++) next->axes[axis] = NO_AXIS;
-  VEC_EACH (user, next->kernel->members) {
+  VEC_EACH (user, next->nest->members) {
     for (int i = 0; i < input_count((*user)->op); i++) {
       Input input = op_input((*user)->op, i);
-      const Member *producer = producer_of(scheduler, input.value);
-      const Stage *from = find_stage(band, producer);
+      const NestMember *producer = producer_of(scheduler, input.value);
+      const BandChild *from = find_child(band, producer);
       if (!from) continue;
       shared = follow_input(from, producer, *user, input.mapping, shared, next);
       reads_band = true;
     }
   }
-  VEC_EACH (stage, band->stages)
-    if (kernels_meet(stage->kernel, next->kernel)) return follow_memory(band, shared, next);
+  VEC_EACH (child, band->children)
+    if (nests_meet(child->nest, next->nest)) return follow_memory(band, shared, next);
   return reads_band ? shared : 0;
 }
 
-static bool stays_in_band(const Scheduler *scheduler, const Band *band, const Value *array) {
-  FOR_EACH_USE (use, array)
-    if (!find_stage(band, map_get(&scheduler->members, use->owner))) return false;
-  return array->op && find_stage(band, producer_of(scheduler, array));
-}
+// What sharing them costs
 
-void band_mark_streams(const Band *band) {
-  const Scheduler *scheduler = band->stages.items[0].kernel->scheduler;
-  Map touched = {.arena = scheduler->arena};
-  VEC_EACH (stage, band->stages) {
-    VEC_EACH (stream, stage->kernel->streams) {
-      stream->is_warm = map_get(&touched, stream->array);
-      stream->is_local = band->stages.count > 1 && stays_in_band(scheduler, band, stream->array);
-    }
-    VEC_EACH (stream, stage->kernel->streams) map_put(&touched, stream->array, stream);
-  }
-}
-
-// Whether the stage would read again, in each iteration of the shared loops, more than is sure to stay in L2.
-static bool may_need_own_blocks(const Machine *machine, const Stage *stage, AxisSet shared) {
-  const Kernel *kernel = stage->kernel;
-  AxisSet axes = stage_axes(stage, shared);
-  FOR_EACH_AXIS (axis, kernel->carried)
-    if (!kernel->axes[axis].is_known) return false;
-  VEC_EACH (stream, kernel->streams)
-    if ((axes & ~stream->axes) && 2 * stream_bytes(kernel, stream, ~axes) > (double)machine->l2_bytes) return true;
+// Whether each iteration of the shared loops would make the child read again more than is sure to stay in L2.
+static bool may_need_own_blocks(const Machine *machine, const BandChild *child, AxisSet shared) {
+  const FusedNest *nest = child->nest;
+  AxisSet axes = child_axes(child, shared);
+  FOR_EACH_AXIS (axis, nest->carried)
+    if (!nest->axes[axis].is_known) return false;
+  VEC_EACH (ref, nest->refs)
+    if ((axes & ~ref->axes) && 2 * ref_bytes(nest, ref, ~axes) > (double)machine->l2_bytes) return true;
   return false;
 }
 
-// Whether a shared loop would run outside one that strides further.
-static bool is_turned_round(const Stage *stage, AxisSet shared) {
-  const Kernel *kernel = stage->kernel;
-  AxisSet axes = stage_axes(stage, shared);
+// Whether a shared loop would run outside a loop with larger strides.
+static bool inverts_loop_order(const BandChild *child, AxisSet shared) {
+  const FusedNest *nest = child->nest;
+  AxisSet axes = child_axes(child, shared);
   FOR_EACH_AXIS (outer, axes)
-    FOR_EACH_AXIS (inner, kernel->carried ? 0 : kernel->parallel & ~axes)
-      if (kernel->axes[inner].reach > kernel->axes[outer].reach) return true;
+    FOR_EACH_AXIS (inner, nest->carried ? 0 : nest->parallel & ~axes)
+      if (nest->axes[inner].stride_sum > nest->axes[outer].stride_sum) return true;
   return false;
 }
 
-// Whether sharing loops may take a kernel's own order, blocks, tiles or tasks from it. Otherwise it repeats nothing,
-// and has no price to estimate.
-static bool has_price(const Machine *machine, const Band *band) {
-  VEC_EACH (stage, band->stages) {
-    const RegisterTile *tile = &stage->kernel->tile;
-    if (kernel_points(stage->kernel, stage_axes(stage, band->shared)) <
+// Whether the shared loops may deny a nest its own loop order, blocks, lanes or tasks. If not, sharing them repeats
+// nothing and can only spare traffic, so the fuser's rule holds without an estimate.
+static bool sharing_may_cost(const Machine *machine, const Band *band) {
+  VEC_EACH (child, band->children) {
+    const RegisterTile *tile = &child->nest->tile;
+    if (nest_typical_points(child->nest, child_axes(child, band->shared)) <
             (double)max_int(tile->lanes, machine_tasks(machine)) ||
-        is_turned_round(stage, band->shared) || may_need_own_blocks(machine, stage, band->shared))
+        inverts_loop_order(child, band->shared) || may_need_own_blocks(machine, child, band->shared))
       return true;
   }
   return false;
 }
 
-static Band band_of(Scheduler *scheduler, Kernel *kernel) {
-  Stage first = {.kernel = kernel};
+// Forming and deciding
+
+static Band band_of(Scheduler *scheduler, FusedNest *nest) {
+  BandChild first = {.nest = nest};
   for (int axis = 0; axis < MAX_RANK; axis++) first.axes[axis] = axis;
-  Band band = {.shared = kernel->parallel};
-  VEC_PUSH(scheduler->arena, &band.stages, first);
+  Band band = {.shared = nest->parallel};
+  VEC_PUSH(scheduler->arena, &band.children, first);
   return band;
 }
 
-static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {
-  if (kernel->is_irregular || kernel->scatters || kernel->anchors) return false;
-  Stage next = {.kernel = kernel};
-  Band longer = *band, alone = band_of(scheduler, kernel);
+static bool try_extend(Scheduler *scheduler, Band *band, FusedNest *nest) {
+  if (nest->is_irregular || nest->scatters || nest->bounding) return false;
+  BandChild next = {.nest = nest};
+  Band longer = *band, alone = band_of(scheduler, nest);
   if (!(longer.shared = find_shared_axes(scheduler, band, &next))) return false;
-  VEC_PUSH(scheduler->arena, &longer.stages, next);
+  VEC_PUSH(scheduler->arena, &longer.children, next);
   longer.least_cycles = 0;
-  if (has_price(scheduler->machine, &longer)) {
+  if (sharing_may_cost(scheduler->machine, &longer)) {
     longer.least_cycles = band_least_cycles(scheduler, &longer);
     if (!band->least_cycles) band->least_cycles = band_least_cycles(scheduler, band);
     double apart = band->least_cycles + band_least_cycles(scheduler, &alone);
@@ -157,32 +132,52 @@ static bool try_extend(Scheduler *scheduler, Band *band, Kernel *kernel) {
   return true;
 }
 
-static double kernel_cycles(const Kernel *kernel) {
-  return kernel_points(kernel, kernel->parallel | kernel->carried) * kernel->tile.cycles;
+static double nest_cycles(const FusedNest *nest) {
+  return nest_typical_points(nest, nest->parallel | nest->carried) * nest->tile.cycles;
 }
 
-// A block holds whole tiles of every kernel. So rows along an axis that the longest product takes singly, as it does
-// the heads of attention, would multiply all that the block keeps.
-static void follow_longest_product(const Scheduler *scheduler, const Band *band) {
-  const Stage *longest = NULL;
-  VEC_EACH (stage, band->stages)
-    if (kernel_packs(stage->kernel) && (!longest || kernel_cycles(stage->kernel) > kernel_cycles(longest->kernel)))
-      longest = stage;
+// A block holds whole register tiles of every nest. If the longest product takes an axis one point at a time, as
+// attention does its heads, then rows along that axis in another nest would multiply all that a block keeps. So that
+// nest chooses another tile.
+static void match_longest_product(const Scheduler *scheduler, const Band *band) {
+  const BandChild *longest = NULL;
+  VEC_EACH (child, band->children)
+    if (nest_packs(child->nest) && (!longest || nest_cycles(child->nest) > nest_cycles(longest->nest))) longest = child;
   AxisSet narrow = 0;
   FOR_EACH_AXIS (axis, longest ? band->shared : 0)
-    if (tile_size(&longest->kernel->tile, longest->axes[axis]) == 1) narrow |= axis_set(axis);
-  VEC_EACH (stage, band->stages) {
-    if (!axes_have(stage_axes(stage, narrow), stage->kernel->tile.unrolled_axis)) continue;
-    stage->kernel->kept_narrow = stage_axes(stage, narrow);
-    kernel_choose_tile(stage->kernel, scheduler->options->candidate);
+    if (tile_size(&longest->nest->tile, longest->axes[axis]) == 1) narrow |= axis_set(axis);
+  VEC_EACH (child, band->children) {
+    if (!axes_have(child_axes(child, narrow), child->nest->tile.unrolled_axis)) continue;
+    child->nest->kept_narrow = child_axes(child, narrow);
+    nest_choose_tile(child->nest, scheduler->options->candidate);
   }
 }
 
-Band band_form(Scheduler *scheduler, Kernel *const *kernels, int count) {
-  Band band = band_of(scheduler, kernels[0]);
-  if (kernels[0]->anchors) return band;
-  while (band.stages.count < count && band.stages.count < MAX_STAGES)
-    if (!try_extend(scheduler, &band, kernels[band.stages.count])) break;
-  follow_longest_product(scheduler, &band);
+Band band_form(Scheduler *scheduler, FusedNest *const *nests, int count) {
+  Band band = band_of(scheduler, nests[0]);
+  if (nests[0]->bounding) return band;
+  while (band.children.count < count && band.children.count < MAX_BAND_NESTS)
+    if (!try_extend(scheduler, &band, nests[band.children.count])) break;
+  match_longest_product(scheduler, &band);
   return band;
+}
+
+// A lifted operand that is not packed gets loops of its own, like any other nest.
+static void decide_loose_operands(Scheduler *scheduler, const FusedNest *nest) {
+  VEC_EACH (ref, nest->refs) {
+    if (!ref->operand || ref->is_packed) continue;
+    Band own = band_form(scheduler, &ref->operand, 1);
+    band_decide(scheduler, &own);
+  }
+}
+
+void band_decide(Scheduler *scheduler, const Band *band) {
+  CacheBlocks blocks = band_search(scheduler, band);
+  VEC_EACH (child, band->children) decide_loose_operands(scheduler, child->nest);
+  Estimate estimate = band_estimate(scheduler, band, &blocks);
+  scheduler->cycles += estimate.cycles;
+  NestMember *const *member = band->children.items[0].nest->members.items;
+  while (!op_has((*member)->op, COMPUTES) && member != &VEC_LAST(band->children.items[0].nest->members)) member++;
+  estimate_report(scheduler, (*member)->op, estimate);
+  band_lay_out(scheduler, band, &blocks);
 }

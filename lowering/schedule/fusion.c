@@ -1,24 +1,260 @@
-// Forms kernels: ops over one iteration space share all their loops. That repeats nothing, so the fuser has nothing to
-// price, and this file only tests legality. Going from the last op to the first, each joins the kernel of its earliest
-// user if it can. All its other users then run later, so no cycle arises. An op that uses written memory passes no
-// kernel that it meets.
-#include "lowering/schedule/kernel.h"
-
-#include "lowering/schedule/dependences.h"
-#include "sair/support/support.h"
+// Groups the ops of a program into loop nests. Each strongly connected component starts as a nest of its own: a map, a
+// reduction or a scan. Then, from the last to the first, each joins the nest of its earliest user if it can. All its
+// other users run later, so no cycle arises.
+//   T[i] = 0;   S[i] = T[i] + Σ_k A[i, k];   Y[i] = exp(S[i])      →      for i { t = 0;  for k { … };  Y[i] = exp(s) }
+// Such fusion repeats nothing, so the fuser has nothing to price, and this file only tests legality.
+#include "lowering/prepare/prepare.h"
+#include "lowering/rewrite/rewrite.h"
+#include "lowering/schedule/nest.h"
 
 #include <string.h>
 
-enum { MAX_KERNEL_MEMBERS = 48 }; // LLVM's time grows faster than the length of a loop body.
+enum { MAX_NEST_MEMBERS = 48 }; // LLVM's time grows faster than the length of a loop body.
 
-// The ways in which the axes of a producer's kernel lie in its user's.
+int member_dim(const NestMember *member, int axis) {
+  for (int dim = 0; dim < member->rank; dim++)
+    if (member->axes[dim] == axis) return dim;
+  return -1;
+}
+
+AxisSet member_axes(const NestMember *member, int rank) {
+  AxisSet axes = 0;
+  for (int dim = 0; dim < rank; dim++) axes |= axis_set(member->axes[dim]);
+  return axes;
+}
+
+// Dependences through memory
+
+static void add_operand_uses(Scheduler *scheduler, const Op *op, MemoryUses *uses) {
+  for (int i = 0; i < input_count(op); i++) {
+    const Op *operand = op_input(op, i).value->op;
+    if (!map_get(&scheduler->lifted, operand)) continue;
+    MemoryUses own = op_contested_uses(scheduler->context, scheduler->arena, operand, scheduler->writes);
+    VEC_EACH (use, own) VEC_PUSH(scheduler->arena, uses, *use);
+    add_operand_uses(scheduler, operand, uses);
+  }
+}
+
+static void member_find_uses(Scheduler *scheduler, NestMember *member) {
+  member->uses = op_contested_uses(scheduler->context, scheduler->arena, member->op, scheduler->writes);
+  add_operand_uses(scheduler, member->op, &member->operand_uses);
+}
+
+// Whether either op meets what the other's lifted operands read. Those may be packed ahead of both ops.
+static bool operands_meet(const NestMember *a, const NestMember *b) {
+  return memory_uses_meet(a->operand_uses, b->uses) || memory_uses_meet(a->uses, b->operand_uses);
+}
+
+static bool members_meet(const NestMember *a, const NestMember *b) {
+  return memory_uses_meet(a->uses, b->uses) || operands_meet(a, b);
+}
+
+// Each axis is numbered as in its own member's nest.
+static bool members_agree(const NestMember *a, int a_axis, const NestMember *b, int b_axis) {
+  return !operands_meet(a, b) && memory_uses_agree(a->uses, member_dim(a, a_axis), b->uses, member_dim(b, b_axis));
+}
+
+bool nests_meet(const FusedNest *a, const FusedNest *b) {
+  for (int i = 0; a->scheduler->writes.count && i < a->members.count; i++)
+    VEC_EACH (other, b->members)
+      if (members_meet(a->members.items[i], *other)) return true;
+  return false;
+}
+
+bool nests_agree(const FusedNest *a, int a_axis, const FusedNest *b, int b_axis) {
+  for (int i = 0; a->scheduler->writes.count && i < a->members.count; i++)
+    VEC_EACH (other, b->members)
+      if (!members_agree(a->members.items[i], a_axis, *other, b_axis)) return false;
+  return true;
+}
+
+// The nest of one component
+
+static bool has_plain_inputs(const Op *op) {
+  for (int i = 0; i < input_count(op); i++) {
+    Input input = op_input(op, i);
+    if (!mapping_is_plain(input.mapping)) return false;
+    if (input.mapping->count && !type_is_scalar(input.value->type->element)) return false;
+  }
+  return true;
+}
+
+static bool writes_only_by_stores(const Op *op) {
+  WALK_OPS (inner, op)
+    if ((op_own_effects(inner) & WRITES) && (inner->kind != OP_STORE || op->kind != OP_MAP)) return false;
+  return true;
+}
+
+static bool is_regular_op(const Op *op) {
+  if (op->kind != OP_MAP && op->kind != OP_MAP_REDUCE && op->kind != OP_COPY && op->kind != OP_FBY) return false;
+  for (int i = 0; i < op->result_count; i++)
+    if (!type_is_scalar(op->results[i].type->element)) return false;
+  return has_plain_inputs(op) && !(op_effects(op) & ALLOCATES) && writes_only_by_stores(op);
+}
+
+static void take_axes_from(Context *context, FusedNest *nest, NestMember *member) {
+  const Shape *shape = domain_shape(context, member->op);
+  nest->rank = member->rank;
+  for (int dim = 0; dim < member->rank; dim++) {
+    member->axes[dim] = dim;
+    nest->axes[dim].range = domain_range(member->op, dim);
+    *(dim < domain_parallel_rank(member->op) ? &nest->parallel : &nest->carried) |= axis_set(dim);
+    nest->bounding |= (AxisSet)mapping_dims(shape->dims[dim].dependency);
+  }
+}
+
+// Gives the axes of `user` to its producers on the same cycle. Fails unless each is read at the user's own point.
+static bool propagate_axes(const Scheduler *scheduler, const NestMember *user, Map *placed, OpList *pending) {
+  for (int i = 0; i < input_count(user->op); i++) {
+    Input input = op_input(user->op, i);
+    NestMember *producer = producer_of(scheduler, input.value);
+    if (!producer || producer->nest != user->nest) continue;
+    if (input.mapping->count != user->rank || producer->rank != user->rank) return false;
+    bool is_placed = map_get(placed, producer);
+    for (int dim = 0; dim < producer->rank; dim++) {
+      int axis = axis_read(user, input.mapping, dim);
+      if (is_placed && producer->axes[dim] != axis) return false;
+      if (domain_range(producer->op, dim) != user->nest->axes[axis].range) return false;
+      producer->axes[dim] = axis;
+    }
+    if (!is_placed) VEC_PUSH(scheduler->arena, pending, producer->op);
+    map_put(placed, producer, producer);
+  }
+  return true;
+}
+
+// Whether every `fby` runs along the nest's carried axes, in their order.
+static bool carries_alike(const FusedNest *nest) {
+  int parallel_rank = __builtin_popcount(nest->parallel);
+  VEC_EACH (entry, nest->members) {
+    const NestMember *member = *entry;
+    if (member->op->kind == OP_MAP_REDUCE) return false;
+    if (member->op->kind != OP_FBY) continue;
+    if (domain_parallel_rank(member->op) != parallel_rank) return false;
+    for (int dim = parallel_rank; dim < nest->rank; dim++)
+      if (member->axes[dim] != dim) return false;
+  }
+  return nest->carried;
+}
+
+// Finds the axes of a cycle's ops, starting from an `fby`. Fails unless they all share one iteration space.
+static bool place_scan(Scheduler *scheduler, FusedNest *nest) {
+  NestMember **fby = nest->members.items;
+  while ((*fby)->op->kind != OP_FBY) fby++;
+  take_axes_from(scheduler->context, nest, *fby);
+  Map placed = {.arena = scheduler->arena};
+  map_put(&placed, *fby, *fby);
+  OpList pending = {0};
+  VEC_PUSH(scheduler->arena, &pending, (*fby)->op);
+  while (pending.count)
+    if (!propagate_axes(scheduler, map_get(&scheduler->members, VEC_POP(&pending)), &placed, &pending)) return false;
+  nest->is_scan = true;
+  return (int)placed.count == nest->members.count && carries_alike(nest);
+}
+
+// Whether the user is a projection or an `fby` that takes its loops from this operand, and so depends on their order.
+static bool inherits_loops(const Use *use) {
+  const Op *user = use->owner;
+  return (op_is_projection(user) || user->kind == OP_FBY) && use_index(use) == user->operand_count - 1;
+}
+
+// Whether `projection` takes the last point of a scan's carried axes, and no op inherits loops from it in turn.
+static bool ends_scan(const NestMember *member, const Op *projection) {
+  if (!member->nest->is_scan || !has_plain_inputs(projection)) return false;
+  FOR_EACH_USE (use, op_result(projection, 0))
+    if (inherits_loops(use)) return false;
+  const Mapping *mapping = op_input(projection, 0).mapping;
+  AxisSet projected = 0;
+  for (int dim = 0; dim < mapping->count; dim++)
+    if (mapping->exprs[dim]->dim >= domain_parallel_rank(projection)) projected |= axis_set(member->axes[dim]);
+  return projected == member->nest->carried;
+}
+
+// Whether an op outside the nest inherits the member's loops, so that they cannot be chosen freely.
+static bool has_inheriting_user(const NestMember *member) {
+  for (int i = 0; i < member->op->result_count; i++) {
+    FOR_EACH_USE (use, op_result(member->op, i)) {
+      if (!inherits_loops(use) || nest_contains(member->nest, use->owner)) continue;
+      if (use->owner->kind == OP_FBY || !ends_scan(member, use->owner)) return true;
+    }
+  }
+  return false;
+}
+
+static Value *outer_array(const Op *map, const Op *access) {
+  const Value *memref = access_memref(access);
+  return memref->block == op_body(map) ? outer_scalar(op_operand(map, memref->index)) : NULL;
+}
+
+// Whether `op` is a map that stores only through computed indices, and only to arrays that overlap no other.
+static bool op_only_scatters(const Op *op) {
+  WALK_OPS (store, op)
+    if (store->kind == OP_STORE &&
+        (!op_is_scatter(op, store) || !outer_array(op, store) || !memref_origin(outer_array(op, store))))
+      return false;
+  return op->kind == OP_MAP && op_holds(op, OP_STORE);
+}
+
+// Tests a nest's dependences on itself. A map whose points depend on each other along one axis becomes a scan through
+// memory, and one that only scatters is marked so. With no other axis, or with two such axes, plain loops do as well.
+static bool respects_dependences(FusedNest *nest) {
+  AxisSet ordered = 0;
+  VEC_EACH (member, nest->members) {
+    FOR_EACH_AXIS (axis, nest->parallel)
+      if (!members_agree(*member, axis, *member, axis)) ordered |= axis_set(axis);
+    for (NestMember **other = nest->members.items; other < member; other++)
+      if (members_meet(*member, *other)) return false;
+  }
+  if (!ordered) return true;
+  if (!nest->carried && op_only_scatters(nest->members.items[0]->op)) return nest->scatters = true;
+  if (nest->carried || ordered == nest->parallel || (ordered & (ordered - 1)) || (ordered & nest->bounding))
+    return false;
+  nest->parallel &= ~ordered;
+  nest->carried = ordered;
+  return nest->is_scan = true;
+}
+
+// Finds the axes of a new nest. Fails if the nest is irregular.
+static bool place_members(Scheduler *scheduler, FusedNest *nest) {
+  VEC_EACH (member, nest->members)
+    if (!is_regular_op((*member)->op)) return false;
+  NestMember *first = nest->members.items[0];
+  if (nest->members.count > 1) {
+    if (!place_scan(scheduler, nest)) return false;
+  } else {
+    if (first->op->kind == OP_FBY) return false;
+    take_axes_from(scheduler->context, nest, first);
+  }
+  VEC_EACH (member, nest->members)
+    if (has_inheriting_user(*member)) return false;
+  return respects_dependences(nest);
+}
+
+static FusedNest *nest_of_component(Scheduler *scheduler, OpList component) {
+  FusedNest *nest = ARENA_NEW(scheduler->arena, FusedNest, 1);
+  nest->scheduler = scheduler;
+  VEC_EACH (op, component) {
+    NestMember *member = ARENA_NEW(scheduler->arena, NestMember, 1);
+    *member = (NestMember){.op = *op, .nest = nest, .phase = PHASE_MAIN, .rank = domain_rank(*op)};
+    member_find_uses(scheduler, member);
+    VEC_PUSH(scheduler->arena, &nest->members, member);
+    map_put(&scheduler->members, *op, member);
+  }
+  nest->is_irregular = !place_members(scheduler, nest);
+  nest->is_operand = !nest->is_irregular && map_get(&scheduler->lifted, component.items[0]);
+  return nest;
+}
+
+// Joining a nest to a later one, its target
+
+// Where the axes of a nest lie among those of its target.
 typedef struct {
-  int axes[MAX_RANK]; // NO_AXIS where no use says.
-  AxisSet covered;
-  Phase first_use;
-} Placement;
+  int axes[MAX_RANK];  // NO_AXIS where no use says.
+  AxisSet covered;     // The target's axes that occur in `axes`.
+  NestPhase first_use; // The earliest phase of the target that needs the nest.
+} AxisPlacement;
 
-static Member *user_member(const Scheduler *scheduler, const Use *use) {
+static NestMember *user_member(const Scheduler *scheduler, const Use *use) {
   return map_get(&scheduler->members, use->owner);
 }
 
@@ -27,103 +263,67 @@ static bool reads_init(const Use *use) {
   return (user->kind == OP_FBY || user->kind == OP_MAP_REDUCE) && use_input_index(use) < user->result_count;
 }
 
-static Kernel *earliest_user(const Scheduler *scheduler, const Kernel *kernel) {
-  Kernel *earliest = NULL;
-  VEC_EACH (member, kernel->members)
+static FusedNest *earliest_user(const Scheduler *scheduler, const FusedNest *nest) {
+  FusedNest *earliest = NULL;
+  VEC_EACH (member, nest->members)
     for (int i = 0; i < (*member)->op->result_count; i++)
       FOR_EACH_USE (use, op_result((*member)->op, i)) {
-        const Member *user = user_member(scheduler, use);
-        if (user && user->kernel != kernel && (!earliest || user->kernel->position > earliest->position))
-          earliest = user->kernel;
+        const NestMember *user = user_member(scheduler, use);
+        if (user && user->nest != nest && (!earliest || user->nest->position > earliest->position))
+          earliest = user->nest;
       }
   return earliest;
 }
 
-static bool place_use(const Member *producer, const Member *user, const Use *use, Placement *placement) {
+static bool place_use(const NestMember *producer, const NestMember *user, const Use *use, AxisPlacement *placement) {
   const Mapping *mapping = use_input(use).mapping;
   for (int dim = 0; dim < mapping->count; dim++) {
     int axis = axis_read(user, mapping, dim), *placed = &placement->axes[producer->axes[dim]];
-    if (user->kernel->axes[axis].range != domain_range(producer->op, dim)) return false;
+    if (user->nest->axes[axis].range != domain_range(producer->op, dim)) return false;
     if (*placed != NO_AXIS && *placed != axis) return false;
     *placed = axis;
     placement->covered |= axis_set(axis);
   }
-  Phase phase = reads_init(use) ? PHASE_PROLOGUE : user->phase;
+  NestPhase phase = reads_init(use) ? PHASE_PROLOGUE : user->phase;
   if (phase < placement->first_use) placement->first_use = phase;
   return true;
 }
 
-// False unless all uses of `kernel` by `host` read it at the same point.
-static bool find_placement(const Scheduler *scheduler, const Kernel *kernel, const Kernel *host, Placement *placement) {
-  *placement = (Placement){.first_use = PHASE_EPILOGUE};
+// Places a nest by the target's uses of it. Fails unless they all read it at the same point.
+static bool find_placement(const Scheduler *scheduler, const FusedNest *nest, const FusedNest *target,
+                           AxisPlacement *placement) {
+  *placement = (AxisPlacement){.first_use = PHASE_EPILOGUE};
   for (int axis = 0; axis < MAX_RANK; axis++) placement->axes[axis] = NO_AXIS;
-  VEC_EACH (member, kernel->members)
+  VEC_EACH (member, nest->members)
     for (int i = 0; i < (*member)->op->result_count; i++)
       FOR_EACH_USE (use, op_result((*member)->op, i)) {
-        const Member *user = user_member(scheduler, use);
-        if (user && user->kernel == host && !place_use(*member, user, use, placement)) return false;
+        const NestMember *user = user_member(scheduler, use);
+        if (user && user->nest == target && !place_use(*member, user, use, placement)) return false;
       }
   return true;
 }
 
-// The host's ops become the epilogue of a reduction, whose carried axes follow the host's own.
-static void host_reduction(Kernel *host, const Kernel *reduction, Placement *placement) {
-  VEC_EACH (member, host->members) (*member)->phase = PHASE_EPILOGUE;
-  FOR_EACH_AXIS (axis, reduction->carried) {
-    placement->axes[axis] = host->rank;
-    host->carried |= axis_set(host->rank);
-    host->axes[host->rank++] = reduction->axes[axis];
-  }
-}
-
-// The host's ops run inside a scan, and take its numbering of axes, which is the order of the carried ones.
-static void host_scan(Kernel *host, const Kernel *scan, Placement *placement) {
-  int scan_axis[MAX_RANK] = {0};
-  for (int axis = 0; axis < scan->rank; axis++) {
-    scan_axis[placement->axes[axis]] = axis;
-    placement->axes[axis] = axis;
-  }
-  VEC_EACH (member, host->members)
-    for (int dim = 0; dim < (*member)->rank; dim++) (*member)->axes[dim] = scan_axis[(*member)->axes[dim]];
-  memcpy(host->axes, scan->axes, sizeof host->axes);
-  host->is_scan = true;
-  host->parallel = scan->parallel;
-  host->carried = scan->carried;
-  host->anchors = 0;
-}
-
-static void move_members(Scheduler *scheduler, Kernel *host, const Kernel *kernel, const Placement *placement,
-                         Phase phase) {
-  FOR_EACH_AXIS (axis, kernel->anchors) host->anchors |= axis_set(placement->axes[axis]);
-  VEC_EACH (entry, kernel->members) {
-    Member *member = *entry;
-    member->kernel = host;
-    member->phase = phase;
-    for (int dim = 0; dim < member->rank; dim++) member->axes[dim] = placement->axes[member->axes[dim]];
-    VEC_PUSH(scheduler->arena, &host->members, member);
-  }
-}
-
-// Whether two inputs read results of one op over all their users' dimensions. If so, they say where those correspond.
-static bool align_inputs(const Member *member, Input input, const Member *sibling, Input other, Placement *placement) {
+// Whether two inputs read results of one op, each over all the dimensions of its user. If so, they give the placement.
+static bool align_inputs(const NestMember *member, Input input, const NestMember *sibling, Input other,
+                         AxisPlacement *placement) {
   if (input.value->op != other.value->op || input.mapping->count != member->rank ||
       other.mapping->count != sibling->rank)
     return false;
-  *placement = (Placement){.first_use = sibling->phase};
+  *placement = (AxisPlacement){.first_use = sibling->phase};
   for (int dim = 0; dim < member->rank; dim++) {
     int own = axis_read(member, input.mapping, dim), axis = axis_read(sibling, other.mapping, dim);
-    if (member->kernel->axes[own].range != sibling->kernel->axes[axis].range) return false;
+    if (member->nest->axes[own].range != sibling->nest->axes[axis].range) return false;
     placement->axes[own] = axis;
     placement->covered |= axis_set(axis);
   }
   return member->rank > 0;
 }
 
-// Places a map beside one in `host` that reads the same op, so that this op can join them both.
-static bool find_sibling(const Kernel *kernel, const Kernel *host, Placement *placement) {
-  const Member *member = kernel->members.items[0];
-  if (kernel->carried || host->carried) return false;
-  VEC_EACH (sibling, host->members)
+// Places a map beside a map of `target` that has the same producer, so that this producer can then join them both.
+static bool find_sibling(const FusedNest *nest, const FusedNest *target, AxisPlacement *placement) {
+  const NestMember *member = nest->members.items[0];
+  if (nest->carried || target->carried) return false;
+  VEC_EACH (sibling, target->members)
     for (int i = 0; i < input_count(member->op); i++)
       for (int j = 0; j < input_count((*sibling)->op); j++)
         if (align_inputs(member, op_input(member->op, i), *sibling, op_input((*sibling)->op, j), placement))
@@ -141,21 +341,21 @@ static bool share_a_memref(const Op *a, const Op *b) {
   return false;
 }
 
-// Places a map or a scan before the ops of `host` that it meets in memory, or shares loads with, if it has the ranges
-// of the host's first axes.
-static bool find_meeting(const Kernel *kernel, const Kernel *host, Placement *placement) {
-  if (kernel->rank > host->rank || (kernel->carried && !kernel->is_scan) || kernel->anchors || host->anchors)
+// Places a map or a scan before the ops of `target` that it meets in memory, or shares loads with. Its ranges must be
+// those of the target's first axes.
+static bool find_memory_neighbour(const FusedNest *nest, const FusedNest *target, AxisPlacement *placement) {
+  if (nest->rank > target->rank || (nest->carried && !nest->is_scan) || nest->bounding || target->bounding)
     return false;
-  *placement = (Placement){.first_use = PHASE_EPILOGUE};
-  for (int axis = 0; axis < kernel->rank; axis++) {
-    if (kernel->axes[axis].range != host->axes[axis].range) return false;
+  *placement = (AxisPlacement){.first_use = PHASE_EPILOGUE};
+  for (int axis = 0; axis < nest->rank; axis++) {
+    if (nest->axes[axis].range != target->axes[axis].range) return false;
     placement->axes[axis] = axis;
     placement->covered |= axis_set(axis);
   }
   bool meets = false;
-  VEC_EACH (member, kernel->members)
-    VEC_EACH (other, host->members) {
-      bool shares_loads = !host->carried && !kernel->carried && share_a_memref((*member)->op, (*other)->op);
+  VEC_EACH (member, nest->members)
+    VEC_EACH (other, target->members) {
+      bool shares_loads = !target->carried && !nest->carried && share_a_memref((*member)->op, (*other)->op);
       if (!shares_loads && !members_meet(*member, *other)) continue;
       if ((*other)->phase < placement->first_use) placement->first_use = (*other)->phase;
       meets = true;
@@ -163,58 +363,103 @@ static bool find_meeting(const Kernel *kernel, const Kernel *host, Placement *pl
   return meets;
 }
 
-// Whether `member`, in this phase of the host, still comes before each point of `other` that it meets.
-static bool stays_before(const Member *member, const Member *other, const Placement *placement, Phase phase) {
+// Whether `member`, in this phase of the target, would still run before each point of `other` that it meets.
+static bool stays_before(const NestMember *member, const NestMember *other, const AxisPlacement *placement,
+                         NestPhase phase) {
   if (!members_meet(member, other)) return true;
   if (phase > other->phase || operands_meet(member, other)) return false;
-  AxisSet shared = other->kernel->parallel | (phase == other->phase ? other->kernel->carried : 0);
-  for (int axis = 0; axis < member->kernel->rank; axis++)
+  AxisSet shared = other->nest->parallel | (phase == other->phase ? other->nest->carried : 0);
+  for (int axis = 0; axis < member->nest->rank; axis++)
     if (axes_have(shared, placement->axes[axis]) && !members_agree(member, axis, other, placement->axes[axis]))
       return false;
   return true;
 }
 
 // A scatter shares its loops only with maps, and keeps the order of its axes.
-static bool suits_scatters(const Kernel *host, const Kernel *kernel, const Placement *placement) {
-  for (int axis = 0; kernel->scatters && axis < kernel->rank; axis++)
+static bool suits_scatters(const FusedNest *target, const FusedNest *nest, const AxisPlacement *placement) {
+  for (int axis = 0; nest->scatters && axis < nest->rank; axis++)
     if (placement->axes[axis] != axis) return false;
-  return !(host->scatters || kernel->scatters) || !(host->carried | kernel->carried);
+  return !(target->scatters || nest->scatters) || !(target->carried | nest->carried);
 }
 
-static bool try_join(Scheduler *scheduler, Kernel *host, const Kernel *kernel, bool host_uses_it) {
-  if (host->is_irregular || kernel->is_irregular || host->is_operand || kernel->is_operand) return false;
-  Placement placement = {0};
-  if (host_uses_it ? !find_placement(scheduler, kernel, host, &placement)
-                   : !find_sibling(kernel, host, &placement) && !find_meeting(kernel, host, &placement))
-    return false;
-  if (host->members.count >= MAX_KERNEL_MEMBERS && placement.first_use != PHASE_PROLOGUE) return false;
+// The target's ops become the epilogue of a reduction, whose carried axes follow the target's own.
+static void absorb_reduction(FusedNest *target, const FusedNest *reduction, AxisPlacement *placement) {
+  VEC_EACH (member, target->members) (*member)->phase = PHASE_EPILOGUE;
+  FOR_EACH_AXIS (axis, reduction->carried) {
+    placement->axes[axis] = target->rank;
+    target->carried |= axis_set(target->rank);
+    target->axes[target->rank++] = reduction->axes[axis];
+  }
+}
 
-  if (!suits_scatters(host, kernel, &placement)) return false;
-  bool is_whole = placement.covered == (host->parallel | host->carried);
-  if (is_whole ? kernel->carried && host->carried : placement.covered != host->parallel || kernel->carried)
+// The target's ops run inside a scan. They take its numbering of the axes, since that gives the order of the carried
+// ones.
+static void absorb_scan(FusedNest *target, const FusedNest *scan, AxisPlacement *placement) {
+  int scan_axis[MAX_RANK] = {0};
+  for (int axis = 0; axis < scan->rank; axis++) {
+    scan_axis[placement->axes[axis]] = axis;
+    placement->axes[axis] = axis;
+  }
+  VEC_EACH (member, target->members)
+    for (int dim = 0; dim < (*member)->rank; dim++) (*member)->axes[dim] = scan_axis[(*member)->axes[dim]];
+  memcpy(target->axes, scan->axes, sizeof target->axes);
+  target->is_scan = true;
+  target->parallel = scan->parallel;
+  target->carried = scan->carried;
+  target->bounding = 0;
+}
+
+static void move_members(Scheduler *scheduler, FusedNest *target, const FusedNest *nest, const AxisPlacement *placement,
+                         NestPhase phase) {
+  FOR_EACH_AXIS (axis, nest->bounding) target->bounding |= axis_set(placement->axes[axis]);
+  VEC_EACH (entry, nest->members) {
+    NestMember *member = *entry;
+    member->nest = target;
+    member->phase = phase;
+    for (int dim = 0; dim < member->rank; dim++) member->axes[dim] = placement->axes[member->axes[dim]];
+    VEC_PUSH(scheduler->arena, &target->members, member);
+  }
+}
+
+// A nest over all the axes of its target joins the main phase. A map over just the parallel axes joins the prologue or
+// the epilogue.
+static bool try_join(Scheduler *scheduler, FusedNest *target, const FusedNest *nest, bool target_uses_it) {
+  if (target->is_irregular || nest->is_irregular || target->is_operand || nest->is_operand) return false;
+  AxisPlacement placement = {0};
+  if (target_uses_it ? !find_placement(scheduler, nest, target, &placement)
+                     : !find_sibling(nest, target, &placement) && !find_memory_neighbour(nest, target, &placement))
     return false;
-  Phase phase = is_whole ? PHASE_MAIN : placement.first_use == PHASE_EPILOGUE ? PHASE_EPILOGUE : PHASE_PROLOGUE;
-  VEC_EACH (member, kernel->members)
-    VEC_EACH (other, host->members)
+  if (target->members.count >= MAX_NEST_MEMBERS && placement.first_use != PHASE_PROLOGUE) return false;
+
+  if (!suits_scatters(target, nest, &placement)) return false;
+  bool is_whole = placement.covered == (target->parallel | target->carried);
+  if (is_whole ? nest->carried && target->carried : placement.covered != target->parallel || nest->carried)
+    return false;
+  NestPhase phase = is_whole ? PHASE_MAIN : placement.first_use == PHASE_EPILOGUE ? PHASE_EPILOGUE : PHASE_PROLOGUE;
+  VEC_EACH (member, nest->members)
+    VEC_EACH (other, target->members)
       if (!stays_before(*member, *other, &placement, phase)) return false;
-  if (kernel->is_scan)
-    host_scan(host, kernel, &placement);
-  else if (kernel->carried)
-    host_reduction(host, kernel, &placement);
-  host->scatters |= kernel->scatters;
-  move_members(scheduler, host, kernel, &placement, phase);
+  if (nest->is_scan)
+    absorb_scan(target, nest, &placement);
+  else if (nest->carried)
+    absorb_reduction(target, nest, &placement);
+  target->scatters |= nest->scatters;
+  move_members(scheduler, target, nest, &placement, phase);
   return true;
 }
 
-// Whether `op` needs no place in the order: it has no results, or its results are ready on entry.
-static bool is_boundary(const Op *op) {
+// The nests of a program
+
+// Whether `op` computes nothing in a loop: it has no results, or its results are ready on entry.
+static bool needs_no_nest(const Op *op) {
   if (op->kind != OP_DYN_RANGE) return !op_has(op, COMPUTES) && op->kind != OP_FBY && !op_is_projection(op);
   for (int i = 0; i < op->operand_count; i++)
     if (!value_is(op_operand(op, i), OP_FROM_SCALAR)) return false;
   return true;
 }
 
-// The components of `ops`, which are numbered by `id`. With `within_point`, values carried by an `fby` are no edges.
+// The strongly connected components of `ops`, whose ids it sets. With `within_point`, a value that an `fby` carries is
+// no edge.
 static Components find_components(Arena *arena, OpList ops, bool within_point) {
   IntList *edges = ARENA_NEW(arena, IntList, ops.count);
   for (int v = 0; v < ops.count; v++) ops.items[v]->id = v;
@@ -242,11 +487,12 @@ static OpList component_ops(Arena *arena, OpList ops, IntList component) {
 static OpList ordered_ops(Arena *arena, const Op *program) {
   OpList ops = {0};
   FOR_EACH_OP (op, op_body(program))
-    if (!is_boundary(op)) VEC_PUSH(arena, &ops, op);
+    if (!needs_no_nest(op)) VEC_PUSH(arena, &ops, op);
   return ops;
 }
 
-// Effects run in text order, unless an op uses a later one other than as the value of an `fby`.
+// Effects run in text order if no op uses a later one, other than as the value of an `fby`, and if no cycle spans an
+// effect.
 bool effects_stay_in_order(Arena *arena, const Op *program) {
   Map defined = {.arena = arena};
   FOR_EACH_OP (op, op_body(program)) {
@@ -268,28 +514,28 @@ bool effects_stay_in_order(Arena *arena, const Op *program) {
   return true;
 }
 
-// Whether `kernel` may run after all those that have been placed before `host`.
-static bool may_pass(KernelList reversed, const Kernel *kernel, const Kernel *host) {
-  for (int at = reversed.count - 1; kernel->scheduler->writes.count && at > host->position; at--)
-    if (kernels_meet(kernel, reversed.items[at])) return false;
+// Whether `nest` may move down to `target`: it must meet none of the nests that lie between them.
+static bool may_pass(NestList reversed, const FusedNest *nest, const FusedNest *target) {
+  for (int at = reversed.count - 1; nest->scheduler->writes.count && at > target->position; at--)
+    if (nests_meet(nest, reversed.items[at])) return false;
   return true;
 }
 
-KernelList kernels_fuse(Scheduler *scheduler) {
+NestList form_nests(Scheduler *scheduler) {
   Arena *arena = scheduler->arena;
   OpList ops = ordered_ops(arena, scheduler->program);
   Components components = find_components(arena, ops, false);
 
-  KernelList reversed = {0}, kernels = {0};
+  NestList reversed = {0}, nests = {0};
   while (components.count) {
-    Kernel *kernel = kernel_create(scheduler, component_ops(arena, ops, VEC_POP(&components)));
-    Kernel *host = earliest_user(scheduler, kernel);
-    if (host && may_pass(reversed, kernel, host) && try_join(scheduler, host, kernel, true)) continue;
-    if (reversed.count && host != VEC_LAST(reversed) && try_join(scheduler, VEC_LAST(reversed), kernel, false))
+    FusedNest *nest = nest_of_component(scheduler, component_ops(arena, ops, VEC_POP(&components)));
+    FusedNest *target = earliest_user(scheduler, nest);
+    if (target && may_pass(reversed, nest, target) && try_join(scheduler, target, nest, true)) continue;
+    if (reversed.count && target != VEC_LAST(reversed) && try_join(scheduler, VEC_LAST(reversed), nest, false))
       continue;
-    kernel->position = reversed.count;
-    VEC_PUSH(arena, &reversed, kernel);
+    nest->position = reversed.count;
+    VEC_PUSH(arena, &reversed, nest);
   }
-  while (reversed.count) VEC_PUSH(arena, &kernels, VEC_POP(&reversed));
-  return kernels;
+  while (reversed.count) VEC_PUSH(arena, &nests, VEC_POP(&reversed));
+  return nests;
 }

@@ -1,32 +1,37 @@
-// Chooses what a kernel keeps in registers.
+// Chooses and prices the register tile of a nest: the block of points that it keeps in registers.
 #pragma once
 
-#include "lowering/schedule/kernel.h"
-
-// Sets `kernel->tile` to the cheapest tile, or to the `rank`-th after it, and says which streams it packs.
-void kernel_choose_tile(Kernel *kernel, int rank);
+#include "lowering/schedule/nest.h"
 
 typedef VEC(RegisterTile) TileList;
-// The cheapest `count` tiles, and after them the cheapest of each other pair of axes.
-TileList kernel_list_tiles(Kernel *kernel, int count);
-// For one point, if the tile accumulates over `trips` points at a time. Packed streams count as ready.
-Estimate tile_estimate(const Kernel *kernel, const RegisterTile *tile, double trips);
-// Whether the lanes read it as they would a packed copy, as they do weights that were packed at load.
-bool stream_lies_in_panels(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
-// Whether a copy of whole rows would lie just as it does.
-bool stream_has_dense_rows(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
-bool stream_may_be_packed(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
-// The axis along which an operand that the tile broadcasts is contiguous once it is packed.
-int broadcast_panel_axis(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
-double element_packing_cycles(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
-// A first guess at whether it pays to copy `stream` so that the tile reads it in consecutive, aligned registers.
-bool stream_wants_packing(const Kernel *kernel, const Stream *stream, const RegisterTile *tile);
-bool kernel_packs(const Kernel *kernel);
-// Whether the tile reads or writes `stream` as squares, which it transposes in registers.
-bool stream_is_transposed(const Stream *stream, const RegisterTile *tile);
-// The rows of a transposed tile do, and then no store waits for a line.
-bool stream_writes_whole_lines(const Kernel *kernel, const Stream *stream);
-// The axis along which `stream` is contiguous for at least `length` elements, or NO_AXIS.
-int stream_contiguous_axis(const Kernel *kernel, const Stream *stream, int64_t length);
+
+// Sets `nest->tile` to the cheapest tile, or to the `rank`-th after it, and guesses which references are packed.
+void nest_choose_tile(FusedNest *nest, int rank);
+// The `count` cheapest tiles, followed by the cheapest for each other pair of axes.
+TileList nest_list_tiles(FusedNest *nest, int count);
+// The time for one point, if the tile accumulates over `trips` points at a time. It leaves out the time to pack.
+Estimate tile_estimate(const FusedNest *nest, const RegisterTile *tile, double trips);
 // The points of `axis` in one tile.
 int64_t tile_size(const RegisterTile *tile, int axis);
+
+// The axis along which `ref` is contiguous for at least `length` elements, or NO_AXIS.
+int ref_contiguous_axis(const FusedNest *nest, const ReferenceGroup *ref, int64_t length);
+// Whether the tile reads or writes `ref` as squares, which it transposes in registers.
+bool ref_is_transposed(const ReferenceGroup *ref, const RegisterTile *tile);
+// Whether each store covers a whole cache line, and so need not wait for it. The stores of a transposed tile do.
+bool ref_writes_whole_lines(const FusedNest *nest, const ReferenceGroup *ref);
+
+// Packing copies an operand into *panels*: each holds, in order, what one column of register tiles loads.
+
+bool nest_packs(const FusedNest *nest);
+// Whether `ref` already has the layout of a packed copy, as weights do that were packed when a model was loaded.
+bool ref_lies_in_panels(const FusedNest *nest, const ReferenceGroup *ref, const RegisterTile *tile);
+// Whether a packed copy of whole rows would have the layout that `ref` has already.
+bool ref_has_dense_rows(const FusedNest *nest, const ReferenceGroup *ref, const RegisterTile *tile);
+// Whether `ref` is an operand of a reduction that several of its results share.
+bool ref_may_be_packed(const FusedNest *nest, const ReferenceGroup *ref, const RegisterTile *tile);
+// A first guess at whether packing `ref` pays, for use before any loops are laid out.
+bool ref_wants_packing(const FusedNest *nest, const ReferenceGroup *ref, const RegisterTile *tile);
+// The axis along which an operand that the tile broadcasts is contiguous once it is packed.
+int broadcast_panel_axis(const FusedNest *nest, const ReferenceGroup *ref, const RegisterTile *tile);
+double element_packing_cycles(const FusedNest *nest, const ReferenceGroup *ref, const RegisterTile *tile);

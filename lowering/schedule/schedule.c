@@ -1,5 +1,9 @@
-// The automatic schedule. It knows no kernel by name: it works from what each op reads and writes along each
-// dimension, and writes ordinary decisions, which the verifier then judges like anybody's.
+// Drives the automatic schedule of each program: prepare it, group its ops into nests and those into bands, and decide
+// the loops of each band. Nothing here knows a computation by name. The scheduler works from what each op reads and
+// writes along each dimension, and writes ordinary decisions, which the verifier then judges like anybody's.
+//
+// All work is done on copies of the program. So a rewrite can be tried and dropped, a program can get two versions, and
+// a schedule that the verifier refuses costs only speed.
 #include "lowering/schedule/schedule.h"
 
 #include "lowering/defaults/defaults.h"
@@ -7,17 +11,13 @@
 #include "lowering/prepare/prepare.h"
 #include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/band.h"
-#include "lowering/schedule/marks.h"
-#include "lowering/schedule/nest.h"
 #include "lowering/schedule/register_tile.h"
-#include "lowering/schedule/row_bounds.h"
-#include "lowering/schedule/scatters.h"
-#include "lowering/schedule/small_case.h"
-#include "lowering/sizes/sizes.h"
-#include "sair/analysis/analysis.h"
+#include "lowering/schedule/tiling.h"
 
-// Memrefs that vary, or are made inside the program, tie reads and writes to the order of its ops. A program in
-// a body is scheduled in its own turn, so the one around it must stay where it is.
+// Which programs are scheduled
+
+// A memref that varies, or is made inside the program, ties its reads and writes to the order of the ops. A program
+// inside a body is scheduled in its own turn, so the program around it must not be copied.
 static bool is_left_to_defaults(const Op *op) {
   if (op->kind == OP_FROM_MEMREF || op->kind == OP_TO_MEMREF)
     return !value_is(op_input(op, 0).value, OP_FROM_SCALAR) || domain_parallel_rank(op) > 0;
@@ -30,17 +30,21 @@ static bool bodies_write(const Op *program) {
   return false;
 }
 
-// Whether the scheduler may choose all the loops. It keeps effects in text order, so that must be their order.
-static bool is_open(Arena *arena, const Op *program) {
+// Whether the scheduler may choose all the program's loops. It keeps effects in text order, so that must be their true
+// order.
+static bool is_schedulable(Arena *arena, const Op *program) {
   FOR_EACH_OP (op, op_body(program))
     if (is_left_to_defaults(op)) return false;
   return !program_has_decisions(program) && (!bodies_write(program) || effects_stay_in_order(arena, program));
 }
 
-// The rewrites that may lose as well as gain, so that the estimate must judge them.
+// Deciding one copy
+
+// The rewrites that may lose as well as gain, so that the program is scheduled with and without each.
 enum { LIFTS_OPERANDS = 1, RECOMPUTES = 2, ALL_REWRITES = LIFTS_OPERANDS | RECOMPUTES };
 
-// Returns those of `rewrites` that made a difference.
+// Runs the rewrites of lowering/prepare, with those optional ones that `rewrites` lists. Returns those that made a
+// difference.
 static unsigned prepare(Scheduler *scheduler, unsigned rewrites) {
   Context *context = scheduler->context;
   Op *program = scheduler->program;
@@ -64,47 +68,49 @@ static unsigned prepare(Scheduler *scheduler, unsigned rewrites) {
   return made;
 }
 
-// The ops of a cycle share one place in the sequence, within which the defaults order them.
-static void decide_order_only(Scheduler *scheduler, const Kernel *kernel) {
-  VEC_EACH (member, kernel->members)
-    if (op_has((*member)->op, COMPUTES)) nest_decide(scheduler, NULL, *member);
+// Gives an irregular nest one place in the sequence. The defaults order its ops within that, and choose their loops.
+static void decide_order_only(Scheduler *scheduler, const FusedNest *nest) {
+  VEC_EACH (member, nest->members)
+    if (op_has((*member)->op, COMPUTES)) decide_member(scheduler, NULL, *member);
   scheduler->next_sequence++;
 }
 
-static KernelList find_kernels(Scheduler *scheduler) {
+// Returns the nests that get loops of their own, each with its properties and a first register tile.
+static NestList find_nests(Scheduler *scheduler) {
   scheduler->members = scheduler->stores = (Map){.arena = scheduler->arena};
   FOR_EACH_OP (op, op_body(scheduler->program))
     if (op->kind == OP_TO_MEMREF) map_put(&scheduler->stores, op_input(op, 1).value, op);
-  KernelList kernels = kernels_fuse(scheduler);
-  VEC_EACH (kernel, kernels) {
-    if ((*kernel)->is_irregular) continue;
-    kernel_analyze(scheduler, *kernel);
-    kernel_choose_tile(*kernel, scheduler->options->candidate);
+  NestList nests = form_nests(scheduler);
+  VEC_EACH (nest, nests) {
+    if ((*nest)->is_irregular) continue;
+    nest_find_properties(scheduler, *nest);
+    nest_choose_tile(*nest, scheduler->options->candidate);
   }
-  KernelList ordered = {0};
-  VEC_EACH (kernel, kernels) bounds_adopt(*kernel);
-  VEC_EACH (kernel, kernels)
-    if (!(*kernel)->is_operand && !(*kernel)->is_bound) VEC_PUSH(scheduler->arena, &ordered, *kernel);
+  NestList ordered = {0};
+  VEC_EACH (nest, nests) nest_find_row_bounds(*nest);
+  VEC_EACH (nest, nests)
+    if (!(*nest)->is_operand && !(*nest)->is_bound) VEC_PUSH(scheduler->arena, &ordered, *nest);
   return ordered;
 }
 
-static void decide_loops(Scheduler *scheduler, KernelList kernels) {
-  for (int at = 0; at < kernels.count;) {
-    if (kernels.items[at]->is_irregular) {
-      decide_order_only(scheduler, kernels.items[at++]);
+static void decide_loops(Scheduler *scheduler, NestList nests) {
+  for (int at = 0; at < nests.count;) {
+    if (nests.items[at]->is_irregular) {
+      decide_order_only(scheduler, nests.items[at++]);
       continue;
     }
-    if (kernels.items[at]->scatters) {
-      scatters_decide(scheduler, kernels.items[at++]);
+    if (nests.items[at]->scatters) {
+      scatters_decide(scheduler, nests.items[at++]);
       continue;
     }
-    Band band = band_form(scheduler, kernels.items + at, kernels.count - at);
+    Band band = band_form(scheduler, nests.items + at, nests.count - at);
     band_decide(scheduler, &band);
-    at += band.stages.count;
+    at += band.children.count;
   }
 }
 
-// Completes whatever is open, and marks the loops that are plain.
+// Completes the decisions that are still open, marks the plain loops, and returns whether the verifier accepts the
+// result.
 static bool complete(Scheduler *scheduler) {
   Map written = {.arena = scheduler->arena};
   FOR_EACH_OP (op, op_body(scheduler->program))
@@ -114,34 +120,73 @@ static bool complete(Scheduler *scheduler) {
   return plan;
 }
 
-// Decides the loops of a copy of the program, just before it. `*rewrites` keeps those that made a difference.
-static KernelList decide_copy(Scheduler *scheduler, unsigned *rewrites) {
+// Makes a copy of the program, just before it, and decides the copy's loops. `*rewrites` keeps those that made a
+// difference.
+static NestList decide_copy(Scheduler *scheduler, unsigned *rewrites) {
   scheduler->program = op_duplicate(scheduler->context, scheduler->program);
   *rewrites = prepare(scheduler, *rewrites);
-  KernelList kernels = find_kernels(scheduler);
-  decide_loops(scheduler, kernels);
-  return kernels;
+  NestList nests = find_nests(scheduler);
+  decide_loops(scheduler, nests);
+  return nests;
 }
 
-// A scheduled copy of the program, just before it; or null if the verifier refuses that, with its objection.
-// Each rewrite stays if it lowers the estimate. `scheduler` is left as the one that decided the copy.
+// Versions
+
+// A product with a narrow or small operand should pay for neither packing nor a wide tile. If its sizes are unknown, it
+// therefore gets a second version under an `scf.if`. Each version costs compile time, so there is no third.
+typedef struct {
+  Value *condition; // Built before the program. Null if one version serves.
+  AssumedExtent assumption;
+} SmallCase;
+
+// Builds the test that the operand is at most one register wide, or fits L1 without packing. Null if its sizes are not
+// at hand.
+static Value *build_is_small(Scheduler *scheduler, const FusedNest *nest, const ReferenceGroup *ref) {
+  Builder b = builder_before(scheduler->context, scheduler->program);
+  Value *width = build_range_extent(&b, nest->axes[nest->tile.vector_axis].range), *elements = width;
+  FOR_EACH_AXIS (axis, ref->axes & nest->carried) {
+    Value *depth = build_range_extent(&b, nest->axes[axis].range);
+    elements = elements && depth ? build_binary(&b, OP_MULI, elements, depth) : NULL;
+  }
+  if (!elements) return NULL;
+  Value *is_narrow = build_compare(&b, CMPI_SLE, width, build_index(&b, nest->tile.lanes));
+  Value *fits =
+      build_compare(&b, CMPI_SLE, elements, build_index(&b, scheduler->machine->l1_bytes / ref->element_bytes));
+  return build_binary(&b, OP_ORI, is_narrow, fits);
+}
+
+static SmallCase small_case_find(Scheduler *scheduler, NestList nests) {
+  if (nests.count != 1 || nests.items[0]->is_irregular) return (SmallCase){0};
+  const FusedNest *nest = nests.items[0];
+  const RegisterTile *tile = &nest->tile;
+  VEC_EACH (ref, nest->refs) {
+    if (!ref->is_packed || !axes_have(ref->axes, tile->vector_axis)) continue;
+    const NestAxis *across = &nest->axes[tile->vector_axis];
+    if (across->is_known || ref->strides[tile->vector_axis] != 1) break;
+    return (SmallCase){build_is_small(scheduler, nest, ref), {tile->vector_axis, tile->lanes}};
+  }
+  return (SmallCase){0};
+}
+
+// Returns a scheduled copy of the program, just before it; or null and the objection, if the verifier refuses the copy.
+// Each optional rewrite stays if its estimate wins. `*scheduler` ends as the state that decided the copy.
 static Op *schedule_copy(Scheduler *scheduler, SmallCase *small_case, const char **objection) {
   Context *context = scheduler->context;
   const Scheduler blank = *scheduler;
   unsigned rewrites = ALL_REWRITES;
-  KernelList kernels = decide_copy(scheduler, &rewrites);
+  NestList nests = decide_copy(scheduler, &rewrites);
   for (unsigned rewrite = 1; rewrite <= rewrites; rewrite *= 2) {
     if (!(rewrites & rewrite)) continue;
-    Scheduler *other = ARENA_COPY(blank.arena, Scheduler, &blank, 1); // Its kernels point at it.
+    Scheduler *other = ARENA_COPY(blank.arena, Scheduler, &blank, 1); // Its nests point at it.
     unsigned fewer = rewrites & ~rewrite;
-    KernelList without = decide_copy(other, &fewer);
-    bool is_better = rewrite == RECOMPUTES
-                         ? !fusion_pays((FusionPrice){scheduler->cycles, other->cycles, .spares_memory = true})
-                         : other->cycles <= scheduler->cycles;
-    op_erase(is_better ? scheduler->program : other->program);
-    if (is_better) *scheduler = *other, kernels = without, rewrites = fewer;
+    NestList without = decide_copy(other, &fewer);
+    bool is_better_without = rewrite == RECOMPUTES
+                                 ? !fusion_pays((FusionPrice){scheduler->cycles, other->cycles, .spares_memory = true})
+                                 : other->cycles <= scheduler->cycles;
+    op_erase(is_better_without ? scheduler->program : other->program);
+    if (is_better_without) *scheduler = *other, nests = without, rewrites = fewer;
   }
-  if (small_case && !scheduler->guarded.count) *small_case = small_case_find(scheduler, kernels);
+  if (small_case && !scheduler->guarded.count) *small_case = small_case_find(scheduler, nests);
 
   int first_message = context->diags->count;
   if (complete(scheduler)) return scheduler->program;
@@ -153,7 +198,8 @@ static Op *schedule_copy(Scheduler *scheduler, SmallCase *small_case, const char
 
 static bool schedule_program(Scheduler *scheduler);
 
-// Whether no array is one for which the general schedule would be wrong.
+// Builds the test that none of the arrays holds a tiny number. Each is scanned by a new program, which is scheduled in
+// turn.
 static Value *build_guard(Scheduler blank, ValueList arrays, Op *before) {
   Builder b = builder_before(blank.context, before);
   Value *holds = build_bool(&b, true);
@@ -166,8 +212,8 @@ static Value *build_guard(Scheduler blank, ValueList arrays, Op *before) {
   return holds;
 }
 
-// Returns the verifier's objection, or null once the program has been replaced. A second version serves either small
-// operands, or the numbers that a dot instruction would lose.
+// Replaces the program by its scheduled versions, and returns null; or else returns the verifier's objection. A second
+// version serves either small operands, or the tiny numbers that a dot instruction would flush to zero.
 static const char *try_schedule(const Scheduler *blank) {
   const char *objection = NULL;
   SmallCase small_case = {0};
@@ -188,9 +234,9 @@ static const char *try_schedule(const Scheduler *blank) {
   return NULL;
 }
 
-// A refused schedule means that the program is invalid, or that the scheduler has a fault; neither may cost a result.
+// A refused schedule means that the program is invalid, or that the scheduler has a fault. Plain loops tell which.
 static bool schedule_program(Scheduler *scheduler) {
-  if (!is_open(scheduler->arena, scheduler->program)) return complete(scheduler);
+  if (!is_schedulable(scheduler->arena, scheduler->program)) return complete(scheduler);
   const char *objection = try_schedule(scheduler);
   if (!objection) return true;
   if (!complete(scheduler)) return false;
@@ -199,10 +245,12 @@ static bool schedule_program(Scheduler *scheduler) {
   return true;
 }
 
+// Entry points
+
 // An op whose loops are left to the defaults runs one point at a time.
-static double irregular_cycles(const Scheduler *scheduler, const Kernel *kernel) {
+static double irregular_cycles(const Scheduler *scheduler, const FusedNest *nest) {
   double cycles = 0;
-  VEC_EACH (member, kernel->members) {
+  VEC_EACH (member, nest->members) {
     const Op *op = (*member)->op;
     double points = op_has(op, COMPUTES);
     for (int dim = 0; dim < domain_rank(op); dim++)
@@ -215,11 +263,11 @@ static double irregular_cycles(const Scheduler *scheduler, const Kernel *kernel)
 double program_cycles(Context *context, const ScheduleOptions *options, Op *program) {
   Arena *scratch = arena_child(context->arena);
   Scheduler scheduler = {context, scratch, options, &options->machine, program, .cycles = -1, .name_count = &(int){0}};
-  if (is_open(scratch, program)) {
+  if (is_schedulable(scratch, program)) {
     const Op *before = program->prev;
     scheduler.cycles = 0;
-    KernelList kernels = decide_copy(&scheduler, &(unsigned){ALL_REWRITES});
-    VEC_EACH (kernel, kernels) scheduler.cycles += (*kernel)->is_irregular ? irregular_cycles(&scheduler, *kernel) : 0;
+    NestList nests = decide_copy(&scheduler, &(unsigned){ALL_REWRITES});
+    VEC_EACH (nest, nests) scheduler.cycles += (*nest)->is_irregular ? irregular_cycles(&scheduler, *nest) : 0;
     while (program->prev != before) op_erase(program->prev);
   }
   arena_destroy(scratch);
@@ -231,14 +279,14 @@ bool schedule_programs(Context *context, Op *module, const ScheduleOptions *opti
   serial.machine.threads = 1;
   OpList programs = op_collect(context->arena, module, OP_PROGRAM);
   VEC_EACH (program, programs) {
-    // A pipeline must see which rows a stage touches, and these two make views and temporaries.
-    if (op_is_in_pipeline(*program) || !is_open(context->arena, *program)) continue;
+    // These two rewrites make views and temporaries, which would hide from a pipeline the rows that a stage accesses.
+    if (op_is_in_pipeline(*program) || !is_schedulable(context->arena, *program)) continue;
     merge_axes(context, *program);
     lift_windows(context, *program);
   }
   programs = op_collect(context->arena, module, OP_PROGRAM);
   for (int i = 0, count = programs.count; i < count; i++) {
-    if (!is_open(context->arena, programs.items[i])) continue;
+    if (!is_schedulable(context->arena, programs.items[i])) continue;
     Op *clone = clone_for_unit_strides(context, programs.items[i], options->typical_strides);
     if (clone) VEC_PUSH(context->arena, &programs, clone);
   }

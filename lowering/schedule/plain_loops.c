@@ -1,15 +1,16 @@
-#include "lowering/schedule/marks.h"
+// Gives lanes and threads to loops that the defaults or the user chose, where the verifier's rules allow that. The
+// innermost loop of a nest without marks is vectorised. Threads share the outermost loop, unless the user decided the
+// nest's loops.
+//   for i { for j { … } }      →      for i {parallel} { for j {vectorize = 8} { … } }
+#include "lowering/schedule/tiling.h"
 
-#include "lowering/schedule/nest.h"
-#include "sair/analysis/analysis.h"
-
-// What all the ops of a loop have in common.
+// What is true of the ops inside a loop.
 typedef struct {
   bool is_open;    // No op has a mark, or loops that the scheduler chose.
   bool is_written; // The user decided the loops of some op.
-  bool is_simple;  // They compute on scalars, and neither allocate, nor call, nor hold a program.
+  bool is_simple;  // All ops compute on scalars, and none allocates, calls or holds a program.
   int widest_bytes;
-} Contents;
+} LoopContents;
 
 static bool has_marks(const PlanNode *node) {
   for (int i = 0; i < node->loop_count; i++)
@@ -24,12 +25,13 @@ static bool is_simple(const Op *op) {
   return op->kind != OP_SAIR_FREE && !(op_effects(op) & ALLOCATES);
 }
 
-static Contents loop_contents(const Scheduler *scheduler, const Plan *plan, const PlanLoop *loop, const Map *written) {
-  Contents contents = {.is_open = true, .is_simple = true, .widest_bytes = 1};
+static LoopContents loop_contents(const Scheduler *scheduler, const Plan *plan, const PlanLoop *loop,
+                                  const Map *written) {
+  LoopContents contents = {.is_open = true, .is_simple = true, .widest_bytes = 1};
   for (int at = loop->first->sequence; at <= loop->last->sequence; at++) {
     const PlanNode *node = plan->sequence.items[at];
-    const Member *member = map_get(&scheduler->members, node->op);
-    contents.is_open &= !has_marks(node) && (!member || member->kernel->is_irregular);
+    const NestMember *member = map_get(&scheduler->members, node->op);
+    contents.is_open &= !has_marks(node) && (!member || member->nest->is_irregular);
     contents.is_written |= map_get(written, node->op) != NULL;
     contents.is_simple &= is_simple(node->op);
     contents.widest_bytes = (int)max_int(contents.widest_bytes, op_widest_bytes(node->op));
@@ -61,7 +63,7 @@ void mark_plain_loops(Scheduler *scheduler, const Plan *plan, const Map *written
     bool wants_lanes = is_innermost(loop),
          wants_threads = !wants_lanes && loop->depth == 0 && scheduler->machine->threads != 1;
     if (!wants_lanes && !wants_threads) continue;
-    Contents contents = loop_contents(scheduler, plan, loop, written);
+    LoopContents contents = loop_contents(scheduler, plan, loop, written);
     if (!contents.is_open || !contents.is_simple || (wants_threads && contents.is_written)) continue;
     int64_t lanes = scheduler->machine->vector_bits / 8 / contents.widest_bytes;
     if (!loop_may_be_marked(plan, loop))
