@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-// Estimates are no finer than this. Within it, the form with less memory wins, or else the one with simpler loops.
+// Estimates within this ratio are a tie. Fusing wins a tie if it spares memory; otherwise the simpler, separate loops
+// do.
 static const double MARGIN = 0.97;
 
 enum { STORE_TRAFFIC = 2 }; // A line that is stored is first fetched, and later written back.
@@ -26,7 +27,7 @@ static double traffic_cycles(const Machine *machine, double bytes, double footpr
   return bytes / costs.levels[level].bytes_per_cycle;
 }
 
-// The same within a block, which L1 may hold.
+// The same within one block of rows, whose traffic is free if L1 holds it.
 static double block_traffic_cycles(const Machine *machine, double bytes, double footprint) {
   return footprint > (double)machine->l1_bytes ? traffic_cycles(machine, bytes, footprint) : 0;
 }
@@ -39,14 +40,18 @@ double temporary_cycles(const Machine *machine, double bytes) {
 
 // Inlining
 
-FusionPrice price_inlining(const Machine *machine, const Inlining *map) {
-  double bytes = lane_bytes(map->element_bytes), footprint = map->elements * bytes;
-  double each = map->work * costs.issue / fmax(machine->vector_bits / 8.0 / bytes, 1);
-  double inlined = map->evaluations * each + traffic_cycles(machine, map->loads * map->source_bytes, footprint);
-  double loading = traffic_cycles(machine, map->loads * bytes, footprint);
-  if (map->is_stored_anyway) return (FusionPrice){inlined, loading, false};
-  double storing = traffic_cycles(machine, map->elements * (map->source_bytes + STORE_TRAFFIC * bytes), footprint);
-  return (FusionPrice){inlined, map->elements * each + storing + loading, true};
+// The inlined form reads the map's sources at each use. The stored form reads them once, but adds a store and the
+// loads.
+FusionPrice price_inlining(const Machine *machine, const Inlining *inlining) {
+  double bytes = lane_bytes(inlining->element_bytes), footprint = inlining->elements * bytes;
+  double per_element = inlining->work * costs.issue / fmax(machine->vector_bits / 8.0 / bytes, 1);
+  double inlined = inlining->evaluations * per_element +
+                   traffic_cycles(machine, inlining->loads * inlining->source_bytes, footprint);
+  double loading = traffic_cycles(machine, inlining->loads * bytes, footprint);
+  if (inlining->is_stored_anyway) return (FusionPrice){inlined, loading, .spares_memory = false};
+  double storing =
+      traffic_cycles(machine, inlining->elements * (inlining->source_bytes + STORE_TRAFFIC * bytes), footprint);
+  return (FusionPrice){inlined, inlining->elements * per_element + storing + loading, .spares_memory = true};
 }
 
 // Shared loops
@@ -74,12 +79,14 @@ static double chain_cycles(const Machine *machine, const NestChain *chain) {
   return least;
 }
 
-// Both forms move the arrays that the new nest brings. Counting them keeps a large nest from joining for a small gain.
+// Both forms move the arrays that the new nest brings. Counting those in both widens the margin, so that a large nest
+// does not join for a small gain.
 FusionPrice price_extension(const Machine *machine, const NestChain *chain, NestChain longer, double forgone) {
   longer.passed -= fmin(temporary_traffic(forgone, 1), fmax(longer.passed - chain->passed, 0));
   double brought = traffic_cycles(machine, fmax(longer.footprint - chain->footprint, 0), longer.footprint);
-  double found = longer.passed + longer.forwarded - chain->passed - chain->forwarded;
-  double alone = costs.stage + traffic_cycles(machine, found, longer.footprint) +
+  double exchanged = longer.passed + longer.forwarded - chain->passed - chain->forwarded;
+  double alone = costs.stage + traffic_cycles(machine, exchanged, longer.footprint) +
                  reread_cycles(machine, fmax(longer.reread - chain->reread, 0), longer.footprint);
-  return (FusionPrice){brought + chain_cycles(machine, &longer) - chain_cycles(machine, chain), brought + alone, false};
+  return (FusionPrice){brought + chain_cycles(machine, &longer) - chain_cycles(machine, chain), brought + alone,
+                       .spares_memory = false};
 }
