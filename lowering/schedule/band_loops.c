@@ -186,14 +186,16 @@ static bool threads_would_steal_lines(const FusedNest *nest) {
   return false;
 }
 
-static bool deserves_threads(const Machine *machine, const Band *band) {
+// Why the band should have no threads at all, or null.
+static const char *thread_obstacle(const Machine *machine, const Band *band) {
   double work = 0;
   VEC_EACH (child, band->children) {
     const FusedNest *nest = child->nest;
-    if (machine_team(machine) == 2 && threads_would_steal_lines(nest)) return false;
+    if (machine_team(machine) == 2 && threads_would_steal_lines(nest))
+      return "stays serial, since threads would take the rows from each other's caches";
     work += nest_typical_points(nest, nest->parallel | nest->carried) * nest->tile.cycles;
   }
-  return machine->threads != 1 && work >= costs.wake;
+  return work >= costs.wake ? NULL : TOO_LITTLE_WORK;
 }
 
 static void add_shared_loops(BandLoops *loops, AxisSet axes) {
@@ -313,12 +315,15 @@ static void decide_child(BandLoops *loops, const BandChild *child, bool is_whole
 
 void band_lay_out(Scheduler *scheduler, const Band *band, const CacheBlocks *blocks) {
   const FusedNest *first = band->children.items[0].nest;
-  BandLoops loops = {.scheduler = scheduler,
-                     .band = band,
-                     .first = first,
-                     .blocks = *blocks,
-                     .tiling = {.nest = first},
-                     .needs_threads = deserves_threads(scheduler->machine, band)};
+  const char *obstacle = thread_obstacle(scheduler->machine, band);
+  BandLoops loops = {
+      .scheduler = scheduler,
+      .band = band,
+      .first = first,
+      .blocks = *blocks,
+      .tiling = {first, .why_no_threads =
+                            obstacle ? obstacle : "stays serial, since too few of its iterations are independent"},
+      .needs_threads = scheduler->machine->threads != 1 && !obstacle};
   AxisSet row_axes = band->shared & ~loops.blocks.panel_axes;
   if (blocks->has_chunks) split_reduction(&loops, &loops.tiling, first->parallel);
   bool has_chunks = loops.tiling.count;
@@ -330,7 +335,8 @@ void band_lay_out(Scheduler *scheduler, const Band *band, const CacheBlocks *blo
     parallelize_panels(&loops, row_axes);
 
   Tiling outer = loops.tiling;
-  if (has_chunks) outer.count = 0;
+  if (has_chunks)
+    outer = (Tiling){first, .why_no_threads = "stays serial, since it is little work beside the reduction"};
   bool outer_needs_threads = loops.needs_threads;
   if (band->children.count == 1) add_shared_loops(&loops, first->carried);
   bool is_whole = loops.tiling.count == outer.count;

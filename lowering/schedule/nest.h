@@ -139,6 +139,7 @@ struct Scheduler {
   const ScheduleOptions *options;
   const Machine *machine;
   Op *program;
+  bool is_in_threads; // A pipeline or an `scf.parallel` around the program takes the threads, so `machine` has one.
   AssumedExtent assumption;
   Map members;           // From each op to its NestMember.
   Map lifted;            // The set of maps that `prepare` has made from operands.

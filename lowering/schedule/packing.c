@@ -118,6 +118,7 @@ void pack_reference(Scheduler *scheduler, const Tiling *outer, const ReferenceGr
     LoopDecision *loop = &tiling.levels[i].loop;
     loop->parallel = !loop->vectorize && !loop->unroll &&
                      (i == outer->count || tiling_trips(&tiling, i - 1) < (double)machine_tasks(scheduler->machine));
+    if (loop->parallel) name_add_reason(scheduler, loop->name, "threads share the packing, as they will the panels");
   }
   Decisions decisions = decide_member(scheduler, &tiling, &copy);
   const char *reason = panel.vector_axis == NO_AXIS || ref->strides[panel.vector_axis] == 1

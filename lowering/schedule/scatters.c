@@ -130,6 +130,7 @@ static void add_loops(Scheduler *scheduler, Tiling *tiling, CopyCounts copying) 
   int last = nest->rank - 1, shared = shared_axis(nest, copying.chunks);
   bool is_large = nest_typical_points(nest, nest->parallel) * costs.update >= costs.wake;
   bool is_apart = shared < last && !points_meet_along(nest, shared);
+  if (is_apart) tiling->why_no_threads = TOO_LITTLE_WORK;
   for (int axis = 0; axis <= last; axis++) {
     if (axis == shared && (is_apart ? is_large && scheduler->machine->threads != 1 : copying.chunks > 1)) {
       TilingLevel *level =
@@ -147,14 +148,22 @@ static void add_loops(Scheduler *scheduler, Tiling *tiling, CopyCounts copying) 
     innermost->vectorize = lanes;
     name_add_reason(scheduler, innermost->name, "lanes compute the places and the values");
   }
-  if (copying.turns > 1 || (copying.turns && (is_apart || copying.chunks == 1)))
+  if (copying.turns > 1 || (copying.turns && (is_apart || copying.chunks == 1))) {
     innermost->private_copies = copying.turns;
+    name_add_reason(scheduler, innermost->name,
+                    copying.turns > 1
+                        ? "neighbouring points update different copies, so they need not wait for each other"
+                        : "a wider copy keeps the sums accurate");
+  }
 }
 
 void scatters_decide(Scheduler *scheduler, const FusedNest *nest) {
   ScatterTargets targets = find_targets(scheduler, nest);
   CopyCounts copying = choose_copies(nest, &targets);
-  Tiling tiling = {.nest = nest};
+  Tiling tiling = {nest, .why_no_threads =
+                             targets.may_copy
+                                 ? "stays serial, since it is too little work to repay threads and their copies"
+                                 : "stays serial, since threads could not have private copies of what it stores to"};
   add_loops(scheduler, &tiling, copying);
   decide_row_bounds(scheduler, &tiling);
   for (int i = nest->members.count - 1; i >= 0; i--) decide_member(scheduler, &tiling, nest->members.items[i]);

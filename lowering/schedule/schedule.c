@@ -294,13 +294,14 @@ bool schedule_programs(Context *context, Op *module, const ScheduleOptions *opti
   bool succeeded = true;
   for (int i = 0; succeeded && i < programs.count; i++) {
     Arena *scratch = arena_child(context->arena);
-    bool has_threads = op_is_in_pipeline(programs.items[i]) || op_enclosing(programs.items[i], OP_PARALLEL);
-    const ScheduleOptions *own = has_threads ? &serial : options;
+    bool is_enclosed = op_is_in_pipeline(programs.items[i]) || op_enclosing(programs.items[i], OP_PARALLEL);
+    const ScheduleOptions *own = is_enclosed ? &serial : options;
     Scheduler scheduler = {.context = context,
                            .arena = scratch,
                            .options = own,
                            .machine = &own->machine,
                            .program = programs.items[i],
+                           .is_in_threads = is_enclosed && options->machine.threads != 1,
                            .name_count = &name_count};
     succeeded = schedule_program(&scheduler);
     arena_destroy(scratch);

@@ -40,6 +40,7 @@ void name_add_reason(Scheduler *scheduler, const char *name, const char *reason)
   Map *reasons = scheduler->options->reasons;
   if (!reasons || scheduler->trial) return;
   const char *earlier = map_get(reasons, name);
+  if (earlier && strstr(earlier, reason)) return;
   map_put(reasons, name, earlier ? arena_printf(scheduler->context->arena, "%s; %s", earlier, reason) : reason);
 }
 
@@ -106,6 +107,18 @@ static const Expr *level_iterator(Context *context, const Tiling *tiling, int le
   return dim < 0 ? expr_none(context) : tiling_stripe(context, tiling, level + 1, axis, 0, dim);
 }
 
+// The reason goes on the outermost loop. A lone scan or ordered fold needs none beside that of its own loops.
+static void explain_lack_of_threads(Scheduler *scheduler, const Tiling *tiling) {
+  if (!tiling->count || (!tiling->nest->parallel && !tiling->nest->may_split)) return;
+  for (int i = 0; i < tiling->count; i++)
+    if (tiling->levels[i].loop.parallel) return;
+  const char *name = tiling->levels[0].loop.name;
+  if (scheduler->is_in_threads)
+    name_add_reason(scheduler, name, "stays serial, since any threads go to the loops around it");
+  else if (scheduler->machine->threads != 1)
+    name_add_reason(scheduler, name, tiling->why_no_threads);
+}
+
 Decisions decide_member(Scheduler *scheduler, const Tiling *tiling, const NestMember *member) {
   Decisions decisions = {.has_sequence = true, .sequence = scheduler->next_sequence, .has_loops = tiling};
   if (tiling) {
@@ -116,6 +129,7 @@ Decisions decide_member(Scheduler *scheduler, const Tiling *tiling, const NestMe
       decisions.loops[i].iter = level_iterator(scheduler->context, tiling, i, member);
     }
     scheduler->next_sequence++;
+    explain_lack_of_threads(scheduler, tiling);
   }
   op_set_decisions(scheduler->context, member->op, &decisions);
   return decisions;
@@ -162,7 +176,7 @@ void tiling_add_tiles(Scheduler *scheduler, Tiling *tiling, bool is_threaded) {
   if (is_threaded) tiling_parallelize(scheduler, tiling, first);
 }
 
-static const char *why_serial(const Scheduler *scheduler, const FusedNest *nest) {
+static const char *carried_loop_reason(const Scheduler *scheduler, const FusedNest *nest) {
   if (nest->is_scan) return "each iteration needs the one before, so it stays serial";
   if (nest->may_split) return "reduces into the register tile";
   return scheduler->machine->strict_fp ? "keeps the order of the fold, as strict rounding needs"
@@ -181,25 +195,32 @@ static bool slides_broadcasts(const FusedNest *nest, int axis) {
   return false;
 }
 
+static void unroll_level(Scheduler *scheduler, TilingLevel *level, int64_t factor, const char *reason) {
+  level->loop.unroll = factor;
+  name_add_reason(scheduler, level->loop.name, reason);
+}
+
 static void add_carried_loops(Scheduler *scheduler, Tiling *tiling) {
   const FusedNest *nest = tiling->nest;
   const RegisterTile *tile = &nest->tile;
   int order[MAX_RANK], count = nest_order_axes(nest, nest->carried & ~axis_set(tile->vector_axis), order);
   TilingLevel *innermost = NULL;
   for (int i = 0; i < count; i++)
-    innermost = tiling_narrow(scheduler, tiling, order[i], 1, "%s", why_serial(scheduler, nest));
+    innermost = tiling_narrow(scheduler, tiling, order[i], 1, "%s", carried_loop_reason(scheduler, nest));
   if (axes_have(nest->carried, tile->vector_axis)) {
     if (tile->rows > 1)
       tiling_narrow(scheduler, tiling, tile->vector_axis, tile->width, "reduces into the register tile");
     return;
   }
-  if (innermost && tile->steps) innermost->loop.unroll = tile->steps;
+  if (innermost && tile->steps)
+    unroll_level(scheduler, innermost, tile->steps,
+                 "neighbouring steps load together, and are transposed in registers");
   if (!innermost || nest->axes[innermost->axis].range->type->kind != TYPE_STATIC_RANGE ||
       slides_broadcasts(nest, innermost->axis))
     return;
   int64_t trips = (int64_t)tiling_trips(tiling, tiling->count - 1);
   if (trips > 1 && trips <= UNROLLED_WORK / (tile->rows * tile->width / tile->lanes * (nest->work + 1)))
-    innermost->loop.unroll = trips;
+    unroll_level(scheduler, innermost, trips, "is short enough to unroll whole");
 }
 
 // Whether the innermost loop does little but load and store, and runs long enough to repay a start that aligns it.
@@ -224,15 +245,19 @@ static int phase_work(const FusedNest *nest, NestPhase phase) {
   return work;
 }
 
-// A long epilogue takes the tile's rows in turn, since it has no registers to spare for unrolling them.
+// Adds the rows and the lanes of the register tile. A long epilogue has no registers to spare for unrolling the rows.
 static void add_register_loops(Scheduler *scheduler, Tiling *tiling, NestPhase phase) {
   const FusedNest *nest = tiling->nest;
   const RegisterTile *tile = &nest->tile;
-  TilingLevel *rows =
-      tiling_narrow(scheduler, tiling, tile->unrolled_axis, 1,
-                    "%" PRId64 " rows give the most arithmetic for each load that the registers allow", tile->rows);
-  bool is_long = phase == PHASE_EPILOGUE && phase_work(nest, phase) >= costs.function.instructions;
-  if (rows && !is_long) rows->loop.unroll = tile->rows;
+  if (phase == PHASE_EPILOGUE && phase_work(nest, phase) >= costs.function.instructions) {
+    tiling_narrow(scheduler, tiling, tile->unrolled_axis, 1,
+                  "takes the tile's rows in turn, since each needs many registers");
+  } else {
+    TilingLevel *rows =
+        tiling_narrow(scheduler, tiling, tile->unrolled_axis, 1,
+                      "%" PRId64 " rows give the most arithmetic for each load that the registers allow", tile->rows);
+    if (rows) rows->loop.unroll = tile->rows;
+  }
   bool reduces = axes_have(nest->carried, tile->vector_axis);
   if (reduces && phase != PHASE_MAIN) return;
   TilingLevel *lanes = tiling_narrow(
@@ -241,6 +266,8 @@ static void add_register_loops(Scheduler *scheduler, Tiling *tiling, NestPhase p
   if (!lanes) return;
   lanes->loop.vectorize = tile->width;
   lanes->loop.align = is_worth_aligning(tiling);
+  if (lanes->loop.align)
+    name_add_reason(scheduler, lanes->loop.name, "is long and light enough to repay aligning its stores");
 }
 
 // Copies only the levels that are in use, since the search comes here for every candidate.

@@ -9,6 +9,8 @@
 // The step of an axis that no level has narrowed.
 #define WHOLE INT64_MAX
 
+#define TOO_LITTLE_WORK "stays serial, since it is too little work to repay waking a thread"
+
 enum { MAX_BAND_NESTS = 16 };
 
 typedef struct {
@@ -19,6 +21,7 @@ typedef struct {
 
 typedef struct {
   const FusedNest *nest;
+  const char *why_no_threads; // The reason to give if no level ends up parallel.
   int count;
   TilingLevel levels[MAX_LOOPS];
 } Tiling;
@@ -37,7 +40,7 @@ struct TrialLayout {
 void estimate_report(Scheduler *scheduler, const Op *op, Estimate estimate);
 // Makes a name for a loop or a buffer that is new in the module, and records its reason for `sair explain`.
 const char *name_create(Scheduler *scheduler, const char *stem, const char *reason);
-// Adds a clause to the reason for a name.
+// Adds a clause to the reason for a name, unless the reason has it already.
 void name_add_reason(Scheduler *scheduler, const char *name, const char *reason);
 
 // The points of `axis` that one iteration of the innermost level covers.
@@ -55,7 +58,8 @@ void tiling_parallelize(Scheduler *scheduler, Tiling *tiling, int first);
 // Narrows the parallel axes to one register tile. With `is_threaded`, threads share the new loops.
 void tiling_add_tiles(Scheduler *scheduler, Tiling *tiling, bool is_threaded);
 
-// Gives the op of `member` the next place in the sequence, and the loops of `tiling` unless that is null.
+// Gives the op of `member` the next place in the sequence, and the loops of `tiling` unless that is null. If those have
+// no threads, it records why.
 Decisions decide_member(Scheduler *scheduler, const Tiling *tiling, const NestMember *member);
 // Adds to `tiles` the loops inside one register tile, and writes the result on the ops of one phase.
 void phase_decide(Scheduler *scheduler, const Tiling *tiles, NestPhase phase);

@@ -142,3 +142,36 @@ def test_a_value_that_is_shared_many_times_is_cut_short() -> None:
     text = f"func.func @f(%x0: f32, %Y: memref<f32>) {{ {squares} memref.store %x200, %Y[] : memref<f32> return }}"
     shown = explain(text)
     assert "..." in shown and len(shown) < 1000
+
+
+DOT = "def f(X: f32[n], Y: f32[n], R: f32[1]) { R[0] = sum[i](X[i] * Y[i]) }"
+ROW_SCANS = "def f(X: f32[m, n]) { X[i, j] = (new X[i, j - 1] else 0) + X[i, j] }"
+PERMUTE = "def f(K: index[n], X: f32[n], Y: f32[n]) { Y[K[i]] = X[i] }"
+COUNT = "def f(K: u8[n], H: i32[256]) { H[K[i]] += 1 }"
+BLUR = "def f(X: f32[m, n], Y: f32[m, n]) {\nT[i, j] = tanh(X[i, j])\nY[i, j] = (T[i - 1, j] else 0) + T[i, j]\n}"
+
+
+def reasons(text: str, *words: str) -> str:
+    """All of them, unwrapped."""
+    return " ".join(re.findall(r"// (.*)", explain(text, "--cpu=x86-64-v3", *words)))
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes", "cause"),
+    [
+        (DOT, "X=zeros:100", "it is too little work to repay waking a thread"),
+        (ROW_SCANS, "X=zeros:1x1000000", "too few of its iterations are independent"),
+        (PERMUTE, "X=zeros:1000000", "threads could not have private copies"),
+        (COUNT, "K=zeros:100", "it is too little work to repay threads and their copies"),
+        (BLUR, "X=zeros:2000x2000", "any threads go to the loops around it"),
+    ],
+    ids=["small", "dependent", "scatter", "small scatter", "pipeline"],
+)
+def test_a_serial_loop_says_why_if_there_are_threads(text: str, sizes: str, cause: str) -> None:
+    assert f"stays serial, since {cause}" in reasons(text, sizes, "--threads=2")
+    assert "stays serial, since" not in reasons(text, sizes, "--threads=1")
+
+
+def test_a_loop_on_threads_is_not_called_serial() -> None:
+    shown = reasons(DOT, "X=zeros:1000000", "--threads=2")
+    assert "each thread keeps a partial result" in shown and "serial" not in shown
