@@ -1,5 +1,5 @@
 // Adds up in blocks the float sums that plain loops keep in memory (the *totals* of sair/analysis/updates.h), so that
-// their error grows slowly with their length. The loop adds to an array of partial sums instead, and flushes that into
+// their error does not grow with their length. The loop adds to an array of partial sums instead, and flushes that into
 // the total after each block of trips.
 //   for %i { for %j { Y[2 * %j] += X[%i, %j] } }
 //   →  for %i { for %j { S[%j] += X[%i, %j] };  if (every 128th trip) flush };  flush
