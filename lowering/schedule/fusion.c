@@ -491,8 +491,8 @@ static OpList ordered_ops(Arena *arena, const Op *program) {
   return ops;
 }
 
-// Effects run in text order if no op uses a later one, other than as the value of an `fby`, and if no cycle spans an
-// effect.
+// No op may use a later one, other than as the value of an `fby`. And the order of the components, which the nests
+// follow, must not move one effect past another.
 bool effects_stay_in_order(Arena *arena, const Op *program) {
   Map defined = {.arena = arena};
   FOR_EACH_OP (op, op_body(program)) {
