@@ -83,22 +83,39 @@ static bool is_work(const Op *op) {
   return type && type_is_float(type->kind == TYPE_VECTOR ? type->element : type);
 }
 
+// The user's name of the array that `op` writes, or null.
+static const char *written_name(const Op *op) {
+  const char *name = NULL;
+  for (int i = 0; op->kind != OP_CALL && op_has(op, WRITES) && is_work(op) && i < op->operand_count; i++)
+    if (op_operand(op, i)->type->kind == TYPE_MEMREF && memref_user_name(op_operand(op, i)))
+      name = memref_user_name(op_operand(op, i));
+  return name;
+}
+
 static void add_work(SairNest *nest, const Op *op) {
   if (!is_work(op) || !op->loc.line) return;
   nest->line = nest->line ? (int)min_int(nest->line, op->loc.line) : op->loc.line;
   nest->last_line = (int)max_int(nest->last_line, op->loc.line);
-  for (int i = 0; op->kind != OP_CALL && op_has(op, WRITES) && i < op->operand_count; i++)
-    if (op_operand(op, i)->type->kind == TYPE_MEMREF && memref_user_name(op_operand(op, i)))
-      nest->name = memref_user_name(op_operand(op, i));
+  if (written_name(op)) nest->name = written_name(op);
+}
+
+// Whether a loop inside `site` writes the array `name` too.
+static bool is_written_further_in(const Op *site, const char *name) {
+  for (const Op *op = walk_next(site, site); op; op = is_site(op) ? walk_skip(site, op) : walk_next(site, op))
+    for (const Op *inner = is_site(op) ? op : NULL; inner; inner = walk_next(op, inner))
+      if (written_name(inner) && !strcmp(written_name(inner), name)) return true;
+  return false;
 }
 
 // A loop that writes nothing leaves its results to the loop around it, which goes on with the same statements. It then
-// takes that loop's description.
+// takes that loop's description. A loop that only finishes the last lanes of the loops inside it has no work of its
+// own.
 static SairNest describe_site(const Op *site, const SairNest *around) {
   SairNest nest = {0};
   add_work(&nest, site);
   for (const Op *op = walk_next(site, site); op; op = is_site(op) ? walk_skip(site, op) : walk_next(site, op))
     if (!is_site(op)) add_work(&nest, op);
+  if (nest.name && is_written_further_in(site, nest.name)) return (SairNest){0};
   bool is_continued = around->line <= nest.line && nest.last_line <= around->last_line;
   return nest.line && !nest.name && is_continued ? *around : nest;
 }

@@ -35,6 +35,10 @@ static bool holds_threads(const PlanLoop *loop) {
   return false;
 }
 
+static bool runs_at_one_point(const PlanLoop *loop) {
+  return loop->span.range && range_is_one_point(loop->span.range->results);
+}
+
 static bool stays_serial(const Explainer *e, const PlanLoop *loop) {
   return loop->depth == 0 && !holds_threads(loop) && e->schedule->machine.threads != 1;
 }
@@ -91,8 +95,9 @@ static void list_body(Explainer *e, PlanNames *names, const PlanLoop *loop, int 
   }
   VEC_EACH (statement, loop->body) {
     if (statement->loop) {
-      list_loop(e, names, statement->loop, depth);
-      list_body(e, names, statement->loop, depth + 1);
+      bool is_listed = !runs_at_one_point(statement->loop);
+      if (is_listed) list_loop(e, names, statement->loop, depth);
+      list_body(e, names, statement->loop, depth + is_listed);
     } else {
       list_node(e, names, statement->node, depth);
     }
@@ -105,9 +110,14 @@ static void list_program(Explainer *e, const Op *program, int depth) {
   list_body(e, &names, plan->root, depth);
 }
 
-// A branch that only chooses a value gets no rows.
+// A branch that only chooses a value gets no rows, and neither does an arm that never runs.
 static void list_branch(Explainer *e, const Op *branch, int depth) {
   Context *context = e->page.context;
+  bool is_taken;
+  if (compares_equal_indices(context->arena, NULL, if_condition(branch), &is_taken)) {
+    if (is_taken || if_else(branch)) list_block(e, is_taken ? if_then(branch) : if_else(branch), depth);
+    return;
+  }
   int first = e->page.rows.count;
   const char *test = arena_printf(context->arena, "if %s", value_formula(context, if_condition(branch)));
   page_add(&e->page, (PageRow){depth, 0, test, NULL});
@@ -132,20 +142,59 @@ static void list_stage(Explainer *e, const Op *loop, int depth) {
   list_block(e, op_body(loop), depth + is_outermost + 1);
 }
 
+// Lists `variable = value` for a scalar, unless both sides read the same.
+static void list_assignment(Explainer *e, const Value *variable, const Value *value, int line, int depth) {
+  Context *context = e->page.context;
+  const char *left = value_formula(context, variable), *right = value_formula(context, value);
+  if (value->type->kind != TYPE_MEMREF && strcmp(left, right) != 0)
+    page_add(&e->page, (PageRow){depth, line, arena_printf(context->arena, "%s = %s", left, right), NULL});
+}
+
+// The arrays that change places after each trip: `U.now, U.next = U.next, U.now`.
+static void list_exchange(Explainer *e, const Op *loop, int depth) {
+  Arena *arena = e->page.context->arena;
+  Text left = {.arena = arena}, right = {.arena = arena};
+  for (int i = 0; i < loop->result_count; i++) {
+    if (for_carried(loop, i)->type->kind != TYPE_MEMREF) continue;
+    const char *array = value_name(arena, for_carried(loop, i)), *next = value_name(arena, for_yielded(loop, i));
+    if (!strcmp(array, next)) continue;
+    text_printf(&left, "%s%s", left.size ? ", " : "", array);
+    text_printf(&right, "%s%s", right.size ? ", " : "", next);
+  }
+  if (left.size)
+    page_add(&e->page, (PageRow){depth, loop->loc.line, arena_printf(arena, "%s = %s", left.chars, right.chars), NULL});
+}
+
+// What a trip of an `scf.while` hands to the next: its variables, and perhaps the loop's test.
+static void list_while_updates(Explainer *e, const Op *loop, int depth) {
+  Context *context = e->page.context;
+  const Block *test = op_body(loop), *trip = loop->regions[1].first;
+  int line = trip->last->loc.line;
+  for (int i = 0; i < loop->result_count; i++) {
+    const Value *variable = while_forwarded(loop, i);
+    if (!variable->op && variable->block == test)
+      list_assignment(e, block_argument(trip, i), block_yielded(trip, variable->index), line, depth);
+  }
+  const Value *condition = while_condition(loop);
+  if (condition->op || condition->block != test) return;
+  const char *next = value_formula(context, block_yielded(trip, condition->index));
+  page_add(&e->page, (PageRow){depth, line, arena_printf(context->arena, "repeat if %s", next), NULL});
+}
+
 static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
   Context *context = e->page.context;
+  int carried_count = loop->kind == OP_FOR ? loop->result_count : 0;
+  for (int i = 0; i < carried_count; i++)
+    list_assignment(e, for_carried(loop, i), for_init(loop, i), loop->loc.line, depth);
   bool has_threads = loop->kind == OP_PARALLEL && e->schedule->machine.threads != 1;
   const char *label =
       arena_printf(context->arena, "%s%s", plain_loop_label(context, loop), has_threads ? ", on threads" : "");
   page_add(&e->page, (PageRow){depth, loop->loc.line, label, "runs as written, outside any Sair program"});
   FOR_EACH_CHILD_BLOCK (block, loop) list_block(e, block, depth + 1);
-  for (int i = 0; loop->kind == OP_FOR && i < loop->result_count; i++) {
-    const Value *next = for_yielded(loop, i);
-    if (next == for_carried(loop, i) || next->type->kind == TYPE_MEMREF) continue;
-    const char *carried = value_formula(context, for_carried(loop, i));
-    const char *update = arena_printf(context->arena, "%s = %s", carried, value_formula(context, next));
-    page_add(&e->page, (PageRow){depth + 1, for_yield(loop)->loc.line, update, NULL});
-  }
+  for (int i = 0; i < carried_count; i++)
+    list_assignment(e, for_carried(loop, i), for_yielded(loop, i), for_yield(loop)->loc.line, depth + 1);
+  if (loop->kind == OP_FOR) list_exchange(e, loop, depth + 1);
+  if (loop->kind == OP_WHILE) list_while_updates(e, loop, depth + 1);
 }
 
 // Only a check that repeats takes any time.
@@ -218,7 +267,7 @@ static void list_forecast(Explainer *e, const Op *func) {
     text_printf(&text, "takes an estimated %s", estimate_label(e, seconds, forecast_bound(&forecast)));
   else
     text_add(&text, forecast.first_unpriced ? "has no estimated time" : "has no loops that take time");
-  if (seconds > 0 && !has_typical_sizes(&e->forecaster, func)) text_add(&text, ", at guessed sizes");
+  if (seconds > 0 && has_guessed_sizes(&e->forecaster, func)) text_add(&text, ", at guessed sizes");
   if (forecast.first_unpriced)
     text_printf(&text, "%s line %d, which the scheduler did not price", seconds > 0 ? ", and more for" : " for",
                 forecast.first_unpriced);
@@ -286,6 +335,10 @@ static void draw_body(PlanDrawing *d, const PlanLoop *loop) {
       draw_statement(d, statement->node);
       continue;
     }
+    if (runs_at_one_point(statement->loop)) {
+      draw_body(d, statement->loop);
+      continue;
+    }
     text_printf(d->out, "subgraph cluster_%d_%d {\nlabel=", d->number, statement->loop->id);
     add_quoted(d->out, loop_label(&d->names, statement->loop));
     text_add(d->out, ";\n");
@@ -347,6 +400,7 @@ bool explain_module(const ScheduledModule *scheduled, bool as_graph, Text *out) 
   Context *context = scheduled->context;
   Explainer e = {scheduled, &scheduled->schedule, .plans.arena = context->arena, .page.context = context};
   OpList programs = {0};
+  name_values(context, scheduled->module);
   if (!complete_programs(&e, &programs)) return false;
   e.forecaster = forecaster_make(scheduled);
   if (as_graph)

@@ -79,7 +79,7 @@ bool typical_value(Forecaster *f, const Value *value, Scalar *bits) {
   return typical.is_known;
 }
 
-bool has_typical_sizes(const Forecaster *f, const Op *func) {
+static bool has_typical_sizes(const Forecaster *f, const Op *func) {
   VEC_EACH (argument, op_body(func)->arguments) {
     const Type *type = (*argument)->type;
     int64_t count = type->kind == TYPE_MEMREF ? type->rank : type->kind == TYPE_INDEX;
@@ -91,6 +91,16 @@ bool has_typical_sizes(const Forecaster *f, const Op *func) {
   return true;
 }
 
+// An array that is left out does no harm if the ranges come from the other arrays.
+bool has_guessed_sizes(const Forecaster *f, const Op *func) {
+  if (has_typical_sizes(f, func)) return false;
+  WALK_OPS (op, func) {
+    if (op->kind == OP_CALL) return true;
+    if (op->kind == OP_DYN_RANGE && !typical_extent(f->schedule->typical_sizes, op->results).is_known) return true;
+  }
+  return false;
+}
+
 // Times
 
 static void add(Forecast *sum, Forecast part, double times) {
@@ -100,16 +110,27 @@ static void add(Forecast *sum, Forecast part, double times) {
 
 static Forecast unpriced(const Op *op) { return (Forecast){.first_unpriced = op->loc.line}; }
 
-// The scheduler prices no program that it did not schedule, and no op that writes memory in its body.
+// The name of the op's outermost loop, or null.
+static const char *outer_loop(const Forecaster *f, const Op *op) {
+  Decisions decisions = op_decisions(f->context->arena, op, 0);
+  return decisions.loop_count ? decisions.loops[0].name : NULL;
+}
+
+// The scheduler prices no program that it did not schedule. Ops that share loops have one estimate, on one of them.
+// An op that writes memory in its body may have none at all.
 static Forecast forecast_program(const Forecaster *f, const Op *program) {
   Forecast sum = {0};
   const Op *first_loops = NULL;
   bool is_priced = false;
+  Map priced_loops = {.arena = f->context->arena};
+  FOR_EACH_OP (op, op_body(program))
+    if (map_get(f->schedule->estimates, op) && outer_loop(f, op)) map_put(&priced_loops, outer_loop(f, op), op);
   FOR_EACH_OP (op, op_body(program)) {
     const Estimate *estimate = map_get(f->schedule->estimates, op);
     bool has_loops = op_has(op, COMPUTES) && domain_rank(op) > 0;
     if (estimate) sum.cycles[estimate->bound] += estimate->cycles;
-    if (!estimate && has_loops && op_effects(op) & WRITES) add(&sum, unpriced(op), 1);
+    bool is_covered = estimate || (has_loops && outer_loop(f, op) && map_get(&priced_loops, outer_loop(f, op)));
+    if (!is_covered && has_loops && op_effects(op) & WRITES) add(&sum, unpriced(op), 1);
     if (!first_loops && has_loops) first_loops = op;
     is_priced |= estimate != NULL;
   }

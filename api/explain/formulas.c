@@ -8,7 +8,7 @@
 #include <string.h>
 
 // A value that is used twice is spelled twice, so without a limit the text could grow exponentially.
-enum { LONGEST_FORMULA = 400, DEEPEST_FORMULA = 64 };
+enum { LONGEST_FORMULA = 400, DEEPEST_FORMULA = 64, MOST_FORMULA_VALUES = 2000 };
 
 // How tightly an operator binds, as in C.
 typedef enum { LOOSE, CHOICE, OR, AND, BIT_OR, BIT_XOR, BIT_AND, COMPARISON, SHIFT, SUM, PRODUCT, PREFIX } Precedence;
@@ -29,6 +29,7 @@ static const FormulaOperator operators[OP_KIND_COUNT] = {
   [OP_MAXSI] = {"max", LOOSE},  [OP_MAXUI] = {"max", LOOSE},  [OP_MAXIMUMF] = {"max", LOOSE},
   [OP_MINSI] = {"min", LOOSE},  [OP_MINUI] = {"min", LOOSE},  [OP_MINIMUMF] = {"min", LOOSE},
   [OP_ABSI] = {"abs", LOOSE},   [OP_ABSF] = {"abs", LOOSE},   [OP_IPOWI] = {"pow", LOOSE}, [OP_POWF] = {"pow", LOOSE},
+  [OP_FLOORDIVSI] = {"floordiv", LOOSE},  [OP_CEILDIVSI] = {"ceildiv", LOOSE},  [OP_CEILDIVUI] = {"ceildiv", LOOSE},
 };
 static const char *const integer_comparisons[] = {"==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">="};
 static const char *const float_comparisons[] = {
@@ -43,10 +44,11 @@ typedef struct {
   PlanNames *names; // These two are null outside a program.
   const PlanNode *node;
   Text text;
-  int depth;
+  int depth, value_count;
 } FormulaWriter;
 
 static void write_value(FormulaWriter *f, const Value *value, Precedence around);
+static void write_unsimplified(FormulaWriter *f, const Value *value, Precedence around);
 
 // Expressions
 
@@ -72,7 +74,52 @@ static void write_constant(FormulaWriter *f, const Type *type, Scalar bits) {
   }
 }
 
+static uint64_t magnitude(int64_t number) { return number < 0 ? -(uint64_t)number : (uint64_t)number; }
+
+static void write_term(FormulaWriter *f, const LinearTerm *term, bool is_first, Precedence around) {
+  bool is_negative = term->coefficient < 0, has_factor = magnitude(term->coefficient) != 1;
+  write_text(f, is_first ? (is_negative ? "-" : "") : (is_negative ? " - " : " + "));
+  if (has_factor) text_printf(&f->text, "%" PRIu64 " * ", magnitude(term->coefficient));
+  write_unsimplified(f, term->value, has_factor || (is_first && is_negative) ? PREFIX : around);
+}
+
+// A positive part leads, as in `n - i - 1` and `7 - i`.
+static void write_sum(FormulaWriter *f, const Linear *sum, Precedence around) {
+  const LinearTerm *leader = NULL;
+  FOR_EACH_TERM (term, sum)
+    if (!leader && term->coefficient > 0) leader = term;
+  bool constant_leads = !leader && (sum->constant > 0 || !sum->count);
+  bool is_one_part = sum->count + (sum->constant != 0) <= 1;
+  Precedence own = !is_one_part ? SUM : sum->count && sum->terms->coefficient != 1 ? PRODUCT : PREFIX;
+  if (own < around) write_text(f, "(");
+  if (constant_leads) text_printf(&f->text, "%" PRId64, sum->constant);
+  if (leader) write_term(f, leader, true, is_one_part ? around : PRODUCT);
+  FOR_EACH_TERM (term, sum)
+    if (term != leader) write_term(f, term, !leader && !constant_leads && term == sum->terms, PRODUCT);
+  if (!constant_leads && sum->constant)
+    text_printf(&f->text, " %c %" PRIu64, sum->constant < 0 ? '-' : '+', magnitude(sum->constant));
+  if (own < around) write_text(f, ")");
+}
+
+static void write_extremum(FormulaWriter *f, const Op *extremum) {
+  SumList operands = simplified_operands(f->context->arena, f->node, extremum);
+  write_text(f, operators[extremum->kind].spelling);
+  VEC_EACH (operand, operands) {
+    write_text(f, operand == operands.items ? "(" : ", ");
+    write_sum(f, operand, LOOSE);
+  }
+  write_text(f, ")");
+}
+
+static bool is_always_zero(const FormulaWriter *f, const Expr *expr) {
+  return expr->kind == EXPR_DIM && range_is_one_point(f->node->dims[expr->dim].result);
+}
+
 static void write_subscript(FormulaWriter *f, const Expr *expr) {
+  if (is_always_zero(f, expr)) {
+    write_text(f, "0");
+    return;
+  }
   uint64_t dims = expr_dims(expr);
   if (expr->kind != EXPR_DIM) write_text(f, expr->kind == EXPR_STRIPE ? "stripe(" : "unstripe(");
   for (; dims; dims &= dims - 1)
@@ -87,11 +134,13 @@ static int delay_of(const Value *value) {
   return delay;
 }
 
+// A value in a register is no array, so it goes without the subscripts that are always 0.
 static void write_element(FormulaWriter *f, const PlanResult *result, const Mapping *mapping) {
-  int rank = (int)result->value->type->shape->rank, delay = delay_of(result->value);
+  int rank = 0, delay = delay_of(result->value);
   write_text(f, array_name(f->names, result));
-  for (int dim = 0; dim < rank; dim++) {
-    write_text(f, dim ? ", " : "[");
+  for (int dim = 0; dim < result->value->type->shape->rank; dim++) {
+    if (!result->buffer && !delay && is_always_zero(f, mapping->exprs[dim])) continue;
+    write_text(f, rank++ ? ", " : "[");
     write_subscript(f, mapping->exprs[dim]);
   }
   if (rank && delay) text_printf(&f->text, " - %d", delay);
@@ -125,12 +174,14 @@ static void write_subscripted(FormulaWriter *f, const Op *access) {
   if (access_memref(access)->type->rank) write_operands(f, access, access_memref_position(access) + 1, "[", "]");
 }
 
+// Few readers know how tightly the bitwise operators bind, so a sum beside one is put in parentheses.
 static void write_infix(FormulaWriter *f, const Value *left, FormulaOperator infix, const Value *right,
                         Precedence around) {
+  bool is_bitwise = (infix.precedence >= BIT_OR && infix.precedence <= BIT_AND) || infix.precedence == SHIFT;
   if (infix.precedence < around) write_text(f, "(");
-  write_value(f, left, infix.precedence + (infix.precedence == COMPARISON));
+  write_value(f, left, is_bitwise ? PRODUCT : infix.precedence + (infix.precedence == COMPARISON));
   text_printf(&f->text, " %s ", infix.spelling);
-  write_value(f, right, infix.precedence + 1);
+  write_value(f, right, is_bitwise ? PRODUCT : infix.precedence + 1);
   if (infix.precedence < around) write_text(f, ")");
 }
 
@@ -195,9 +246,9 @@ static void write_fold(FormulaWriter *f, const Op *loop, int index) {
   const Value *step = for_yielded(loop, index), *addend = addend_of(step, for_carried(loop, index));
   bool is_sum = addend && value_equals(for_init(loop, index), 0);
   text_printf(&f->text, "%s[%s in ", is_sum ? "sum" : "fold", value_name(f->context->arena, for_index(loop)));
-  write_value(f, for_lower(loop), LOOSE);
+  write_value(f, for_lower(loop), SUM);
   write_text(f, "..");
-  write_value(f, for_upper(loop), LOOSE);
+  write_value(f, for_upper(loop), SUM);
   write_text(f, "](");
   if (!is_sum) {
     write_value(f, for_init(loop, index), LOOSE);
@@ -212,11 +263,25 @@ static const char *without_dialect(const char *name) {
   return dot ? dot + 1 : name;
 }
 
+static bool is_conversion(const Op *op) {
+  return op && op_has(op, ELEMENTWISE) && op_infos[op->kind].syntax == SYNTAX_CAST && op->kind != OP_BITCAST;
+}
+
+// An `index` is converted by way of `i64`, which is left out: `f32(i)`, and not `f32(i64(i))`.
+static void write_conversion(FormulaWriter *f, const Op *op) {
+  const Value *source = op_source(op);
+  if (is_conversion(source->op) && source->type->kind == TYPE_INTEGER && source->type->bits == 64 &&
+      (op->kind == OP_INDEX_CAST || source->op->kind == OP_INDEX_CAST))
+    source = op_source(source->op);
+  spell_type(&f->text, op_result(op, 0)->type);
+  write_text(f, "(");
+  write_value(f, source, LOOSE);
+  write_text(f, ")");
+}
+
 static void write_call(FormulaWriter *f, const Op *op) {
   if (op->kind == OP_CALL)
     write_text(f, op_attr(op, "callee")->string);
-  else if (op_has(op, ELEMENTWISE) && op_infos[op->kind].syntax == SYNTAX_CAST && op->kind != OP_BITCAST)
-    spell_type(&f->text, op_result(op, 0)->type);
   else
     write_text(f, operators[op->kind].spelling ? operators[op->kind].spelling : without_dialect(op->name));
   write_operands(f, op, 0, "(", ")");
@@ -238,9 +303,44 @@ static bool is_negation(const Op *op) {
 static FormulaOperator operator_of(const Op *op) {
   if (op->kind == OP_CMPI) return (FormulaOperator){integer_comparisons[compare_predicate(op)], COMPARISON};
   if (op->kind == OP_CMPF) return (FormulaOperator){float_comparisons[compare_predicate(op)], COMPARISON};
-  if (is_truth(op->results) && op->kind == OP_ANDI) return conjunction;
-  if (is_truth(op->results) && op->kind == OP_ORI) return disjunction;
   return operators[op->kind];
+}
+
+static bool is_junction(const Op *op) { return (op->kind == OP_ANDI || op->kind == OP_ORI) && is_truth(op->results); }
+
+// Spells the operands of a tree of `&&`, or of `||`, each once, but for those that change nothing. `room` counts
+// down the ops that may still be opened.
+static void spell_conditions(FormulaWriter *f, const Value *value, OpKind kind, int *room, FormulaList *conditions) {
+  if (value_is(value, kind) && --*room >= 0) {
+    spell_conditions(f, op_lhs(value->op), kind, room, conditions);
+    spell_conditions(f, op_rhs(value->op), kind, room, conditions);
+    return;
+  }
+  bool holds;
+  if (compares_equal_indices(f->context->arena, f->node, value, &holds) && holds == (kind == OP_ANDI)) return;
+  Text outer = f->text;
+  f->text = (Text){.arena = outer.arena};
+  write_value(f, value, kind == OP_ANDI ? BIT_OR : AND);
+  const char *condition = text_string(&f->text);
+  f->text = outer;
+  VEC_EACH (earlier, *conditions)
+    if (!strcmp(*earlier, condition)) return;
+  VEC_PUSH(outer.arena, conditions, condition);
+}
+
+static void write_junction(FormulaWriter *f, const Op *op, Precedence around) {
+  FormulaOperator infix = op->kind == OP_ANDI ? conjunction : disjunction;
+  FormulaList conditions = {0};
+  spell_conditions(f, op->results, op->kind, &(int){DEEPEST_FORMULA}, &conditions);
+  if (infix.precedence < around) write_text(f, "(");
+  write_text(f, conditions.count ? conditions.items[0] : op->kind == OP_ANDI ? "true" : "false");
+  for (int i = 1; i < conditions.count; i++) text_printf(&f->text, " %s %s", infix.spelling, conditions.items[i]);
+  if (infix.precedence < around) write_text(f, ")");
+}
+
+// Whether an `scf.if` only chooses values, and so has no rows of its own in the listing.
+static bool only_chooses(const Op *branch) {
+  return !(op_effects(branch) & WRITES) && !op_holds(branch, OP_PROGRAM) && !op_holds(branch, OP_FOR);
 }
 
 // Whether a name says all there is to say: the value is an array, a size, or the outcome of loops that are listed.
@@ -248,6 +348,7 @@ static bool goes_by_name(const FormulaWriter *f, const Value *value) {
   const Op *op = value->op;
   if (value->type->kind == TYPE_MEMREF) return true;
   if (op->kind == OP_DIM) return value->name && !strchr("0123456789", *value->name);
+  if (op->kind == OP_IF && only_chooses(op)) return false;
   bool is_in_body = f->node && op_contains(f->node->op, op);
   return op->region_count && (!is_in_body || (op->kind != OP_IF && op->kind != OP_FOR));
 }
@@ -274,6 +375,12 @@ static void write_result(FormulaWriter *f, const Value *value, Precedence around
     write_fold(f, op, value->index);
   } else if (op->kind == OP_EXTRACT_STRIDED_METADATA) {
     write_stride(f, value);
+  } else if (is_conversion(op)) {
+    write_conversion(f, op);
+  } else if (is_junction(op)) {
+    write_junction(f, op, around);
+  } else if ((op->kind == OP_MINSI || op->kind == OP_MAXSI) && value->type->kind == TYPE_INDEX) {
+    write_extremum(f, op);
   } else if (operator_of(op).precedence != LOOSE) {
     write_infix(f, op_lhs(op), operator_of(op), op_rhs(op), around);
   } else {
@@ -281,14 +388,23 @@ static void write_result(FormulaWriter *f, const Value *value, Precedence around
   }
 }
 
-static void write_value(FormulaWriter *f, const Value *value, Precedence around) {
-  if (f->text.size > LONGEST_FORMULA || f->depth == DEEPEST_FORMULA) {
+static void write_unsimplified(FormulaWriter *f, const Value *value, Precedence around) {
+  if (f->text.size > LONGEST_FORMULA || f->depth == DEEPEST_FORMULA || ++f->value_count > MOST_FORMULA_VALUES) {
     write_text(f, "...");
     return;
   }
   f->depth++;
   (value->op ? write_result : write_argument)(f, value, around);
   f->depth--;
+}
+
+static void write_value(FormulaWriter *f, const Value *value, Precedence around) {
+  if (value->type->kind != TYPE_INDEX) {
+    write_unsimplified(f, value, around);
+    return;
+  }
+  Linear sum = simplified_index(f->context->arena, f->node, value);
+  write_sum(f, &sum, around);
 }
 
 static const char *finish(FormulaWriter *f) {
@@ -394,13 +510,19 @@ FormulaList node_formulas(PlanNames *names, const PlanNode *node) {
 const char *result_formula(PlanNames *names, const PlanResult *result) {
   const PlanNode *node = result->node;
   FormulaWriter f = {names->context, names, node, .text.arena = names->context->arena};
-  write_value(&f, body_result(node->op, result->index), LOOSE);
+  write_value(&f, body_result(node->op, result->index), SUM);
   return finish(&f);
 }
 
 const char *value_formula(Context *context, const Value *value) {
   FormulaWriter f = {context, .text.arena = context->arena};
   write_value(&f, value, LOOSE);
+  return finish(&f);
+}
+
+const char *bound_formula(Context *context, const Value *value) {
+  FormulaWriter f = {context, .text.arena = context->arena};
+  write_value(&f, value, SUM);
   return finish(&f);
 }
 

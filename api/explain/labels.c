@@ -14,7 +14,7 @@ static const Value *outer_bound(const PlanRead *bound) {
 
 static const char *bound_label(PlanNames *names, const PlanRead *bound) {
   const PlanResult *result = bound->result;
-  if (outer_bound(bound)) return value_formula(names->context, outer_bound(bound));
+  if (outer_bound(bound)) return bound_formula(names->context, outer_bound(bound));
   bool is_formula = result->node->kind == OP_MAP && result->node->op->kind == OP_MAP && !result->value->name;
   return is_formula ? result_formula(names, result) : array_name(names, result);
 }
@@ -34,7 +34,9 @@ const char *loop_label(PlanNames *names, const PlanLoop *loop) {
   if (has_dynamic_range(span)) text_printf(&label, " in %s", range_label(names, span->range));
   if (span->step > 1) text_printf(&label, ", step %" PRId64, span->step);
   bool is_one_pass = span->max_count == loop->vectorize || span->max_count == loop->unroll;
-  if (span->max_count != DYNAMIC && !is_one_pass)
+  if (span->max_count == 1)
+    text_add(&label, ", once");
+  else if (span->max_count != DYNAMIC && !is_one_pass)
     text_printf(&label, ", %s%" PRId64 " times", span->tile ? "up to " : "", span->max_count);
   if (loop->parallel) text_add(&label, ", on threads");
   if (loop->vectorize) text_printf(&label, ", %" PRId64 " lanes", loop->vectorize);
@@ -45,17 +47,21 @@ const char *loop_label(PlanNames *names, const PlanLoop *loop) {
   return text_string(&label);
 }
 
+// If the loop carries its test from one trip to the next, this is the test before the first.
+static const Value *first_test(const Op *loop) {
+  const Value *test = while_condition(loop);
+  return !test->op && test->block == op_body(loop) ? op_operand(loop, test->index) : test;
+}
+
 const char *plain_loop_label(Context *context, const Op *loop) {
-  if (loop->kind == OP_WHILE)
-    return arena_printf(context->arena, "while %s", value_formula(context, while_condition(loop)));
+  if (loop->kind == OP_WHILE) return arena_printf(context->arena, "while %s", value_formula(context, first_test(loop)));
   Text label = {.arena = context->arena};
   int rank = loop->kind == OP_PARALLEL ? parallel_rank(loop) : 1;
   for (int dim = 0; dim < rank; dim++) {
-    const Value *step = op_operand(loop, 2 * rank + dim);
+    Induction range = induction_of(block_argument(op_body(loop), dim));
     text_printf(&label, "%s %s", dim ? "," : "for", value_name(label.arena, block_argument(op_body(loop), dim)));
-    text_printf(&label, " in %s", value_formula(context, op_operand(loop, dim)));
-    text_printf(&label, "..%s", value_formula(context, op_operand(loop, rank + dim)));
-    if (!value_equals(step, 1)) text_printf(&label, ", step %s", value_formula(context, step));
+    text_printf(&label, " in %s..%s", bound_formula(context, range.lower), bound_formula(context, range.upper));
+    if (!value_equals(range.step, 1)) text_printf(&label, ", step %s", value_formula(context, range.step));
   }
   if (op_attr(loop, MARK_VECTORIZE)) text_add(&label, ", on lanes");
   return text_string(&label);
@@ -75,15 +81,8 @@ const char *pipeline_label(Context *context, const Op *stage) {
 
 const char *stage_label(Context *context, const Op *loop) {
   StageDecision decision = stage_decision(loop);
-  const Value *upper = for_upper(loop);
-  // The other arm only skips a stage that has no points.
-  if (value_is(upper, OP_SELECT) && value_equals(select_false(upper->op), -FARTHEST_COORDINATE))
-    upper = select_true(upper->op);
   Text label = {.arena = context->arena};
-  text_printf(&label, "for %s in %s", value_name(label.arena, for_index(loop)),
-              value_formula(context, for_lower(loop)));
-  text_printf(&label, "..%s", value_formula(context, upper));
-  if (!value_equals(for_step(loop), 1)) text_printf(&label, ", step %s", value_formula(context, for_step(loop)));
+  text_add(&label, plain_loop_label(context, loop));
   if (decision.ahead) text_printf(&label, ", %" PRId64 " ahead", decision.ahead);
   if (decision.before || decision.after)
     text_printf(&label, ", from %" PRId64 " before a strip to %" PRId64 " after", decision.before, decision.after);

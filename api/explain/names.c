@@ -30,6 +30,80 @@ const char *value_name(Arena *arena, const Value *value) {
   return arena_printf(arena, "i%d", depth);
 }
 
+// Naming what the passes left nameless
+
+typedef struct {
+  Context *context;
+  Map counts; // How many values of the function have been given each title.
+} ValueNamer;
+
+// The title, then `title.2`, `title.3`, …
+static const char *fresh_name(ValueNamer *namer, const char *title, Location loc) {
+  title = intern_string(namer->context, spell_title(namer->context->arena, title, loc));
+  int count = (int)map_get_int(&namer->counts, title) + 1;
+  map_put_int(&namer->counts, title, count);
+  return count > 1 ? arena_printf(namer->context->arena, "%s.%d", title, count) : title;
+}
+
+// A loop that a pass cuts into blocks gives its name to both parts. The loop over the blocks becomes `k.outer`.
+static void rename_hidden_index(Arena *arena, const Op *inner, const char *name) {
+  for (const Op *loop = op_parent(inner); name && loop; loop = op_parent(loop)) {
+    if (loop->kind != OP_FOR && loop->kind != OP_PARALLEL) continue;
+    VEC_EACH (index, op_body(loop)->arguments) {
+      if (!loop_of_index(*index) || !(*index)->name || strcmp((*index)->name, name) != 0) continue;
+      (*index)->name = arena_printf(arena, "%s.outer", name);
+      rename_hidden_index(arena, loop, (*index)->name);
+    }
+  }
+}
+
+// Whether each trip combines the carried value with a term of its own.
+static bool is_total(const Op *loop, int index) {
+  const Op *step = for_yielded(loop, index)->op;
+  Scalar constant;
+  return step && step->operand_count == 2 && op_has(step, ELEMENTWISE) && op_lhs(step) == for_carried(loop, index) &&
+         !value_constant(op_rhs(step), &constant);
+}
+
+// A carried value and the loop's result are one variable.
+static void name_carried(ValueNamer *namer, Op *loop) {
+  for (int i = 0; i < loop->result_count; i++) {
+    Value *carried = for_carried(loop, i), *result = op_result(loop, i);
+    if (!carried->name) carried->name = result->name ? result->name : for_yielded(loop, i)->name;
+    if (!carried->name) carried->name = fresh_name(namer, is_total(loop, i) ? "total" : NULL, loop->loc);
+    if (!result->name) result->name = carried->name;
+  }
+}
+
+// A program's result has the name of the statement that computes it.
+static void name_results(ValueNamer *namer, Op *program) {
+  for (int i = 0; i < program->result_count; i++) {
+    Value *result = op_result(program, i), *computed = op_operand(op_body(program)->last, i);
+    if (!computed->name && value_is(computed, OP_MAP_REDUCE))
+      computed->name = result->name ? result->name
+                                    : fresh_name(namer, body_input(computed->op, computed->index)->name, program->loc);
+    if (!result->name) result->name = computed->name;
+  }
+}
+
+void name_values(Context *context, Op *module) {
+  Arena *arena = context->arena;
+  ValueNamer namer = {context, {.arena = arena}};
+  WALK_OPS (op, module) {
+    if (op->kind == OP_FUNC) namer.counts = (Map){.arena = arena};
+    if (op->kind == OP_PROGRAM) name_results(&namer, op);
+    if (op->kind == OP_FOR) rename_hidden_index(arena, op, for_index(op)->name);
+    if (op->kind == OP_FOR && !op_enclosing(op, OP_PROGRAM)) name_carried(&namer, op);
+    for (int dim = 0; (op->kind == OP_MAP || op->kind == OP_MAP_REDUCE) && dim < domain_rank(op); dim++)
+      rename_hidden_index(arena, op, body_coordinate(op, dim)->name);
+    // The printer numbered this copy, which is better known by the array that it starts or packs.
+    if (op->kind == OP_COPY && op->results->name && isdigit((unsigned char)*op->results->name))
+      op->results->name = NULL;
+  }
+}
+
+// The names within a plan
+
 PlanNames names_of_plan(const Plan *plan) {
   Map empty = {.arena = plan->context->arena};
   PlanNames names = {plan->context, empty, empty, empty, empty, empty};

@@ -1,5 +1,5 @@
-// The parts that an explanation is made of: a page of rows, names, formulas, a forecast of the time, and the labels of
-// loops and buffers.
+// The parts that an explanation is made of: a page of rows, names, simplified indices, formulas, a forecast of the
+// time, and the labels of loops and buffers.
 #pragma once
 
 #include "api/explain/explain.h"
@@ -40,6 +40,8 @@ typedef struct {
   Map indices; // By loop.
 } PlanNames;
 
+// Names the values that the passes left nameless, and renames an index that an inner one hides.
+void name_values(Context *context, Op *module);
 PlanNames names_of_plan(const Plan *plan);
 
 // The name of any value outside a plan.
@@ -52,16 +54,30 @@ const char *index_name(PlanNames *names, const PlanNode *node, int dim);
 // "j"; or "j/c" where its statements differ; or "columns (j)" where the user named the loop too.
 const char *loop_name(PlanNames *names, const PlanLoop *loop);
 
+// ---- indices.c
+
+typedef VEC(Linear) SumList;
+
+// Whether a range is just the point 0. Its loop is not shown, and its index is shown as 0.
+bool range_is_one_point(const PlanResult *range);
+// A value of type `index` as a sum of other values. `node` is the compute node around it, or null.
+Linear simplified_index(Arena *arena, const PlanNode *node, const Value *index);
+// The operands that an `arith.minsi` or `maxsi` of indices needs, with those of the ones inside it.
+SumList simplified_operands(Arena *arena, const PlanNode *node, const Op *extremum);
+// Whether a condition compares an index with itself, as `m * n - m * n != 0` does; if so, sets its outcome.
+bool compares_equal_indices(Arena *arena, const PlanNode *node, const Value *condition, bool *holds);
+
 // ---- formulas.c
 
 typedef VEC(const char *) FormulaList;
 
 // One statement for each result of a compute node, and for each store in its body.
 FormulaList node_formulas(PlanNames *names, const PlanNode *node);
-// The right side alone, for a result of a `map`.
+// The right side alone, for a result of a `map` that bounds a range.
 const char *result_formula(PlanNames *names, const PlanResult *result);
-// These two are for what lies outside programs: a value; and a store, a call or a copy.
+// These are for what lies outside programs: a value; a value that stands beside `..`; and a store, a call or a copy.
 const char *value_formula(Context *context, const Value *value);
+const char *bound_formula(Context *context, const Value *value);
 const char *effect_formula(Context *context, const Op *op);
 
 // ---- forecast.c
@@ -82,8 +98,8 @@ typedef struct {
 Forecaster forecaster_make(const ScheduledModule *scheduled);
 // False if the typical sizes do not settle this integer.
 bool typical_value(Forecaster *f, const Value *value, Scalar *bits);
-// Whether the typical sizes give every size of the function's arrays.
-bool has_typical_sizes(const Forecaster *f, const Op *func);
+// Whether the function's loops may depend on a size that the typical sizes leave out.
+bool has_guessed_sizes(const Forecaster *f, const Op *func);
 // A loop whose count is unknown is unpriced. A branch that the sizes do not settle takes its general case, the `else`.
 Forecast forecast_call(Forecaster *f, const Op *func);
 

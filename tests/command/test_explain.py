@@ -58,6 +58,7 @@ def estimate(explanation: str) -> float:
         "Y[p] = X[p] > 0 && X[p] < 6 ? -X[p] : exp(X[p] / (1 + X[0]))",
         "Y[p] = p < 4 ? X[p + 1] : 0",
         "Y[p] = X[K[p]] * f32(i32(X[p]))",
+        "Y[p] = X[n - p - 1] * f32(p) + (X[2 * p + 1] else 0)",
         "K[p] = argmax[q](X[q] * Y[p])",
     ],
 )
@@ -119,6 +120,61 @@ def test_the_estimate_counts_the_trips_around_a_program() -> None:
 def test_the_estimate_says_when_sizes_are_guessed() -> None:
     assert "guessed" in sair("explain", MATMUL).stdout.split("\n\n")[-1]
     assert "guessed" not in sair("explain", MATMUL, *LARGE).stdout
+    assert "guessed" not in sair("explain", MATMUL, *LARGE[:2]).stdout  # A and B give the sizes of C.
+    assert "guessed" in sair("explain", MATMUL, LARGE[0]).stdout
+
+
+@pytest.mark.parametrize(
+    ("index", "shown"),
+    [
+        ("n - 1 - p + 2 - 1", "n - p"),
+        ("0 * n + p + (p - p)", "p"),
+        ("7 - (p + 2) * 3", "1 - 3 * p"),
+        ("min(p + min(n - p, 8), n)", "min(n, p + 8)"),
+        ("max(n, 0) + n * p - n * p + p", "n + p"),
+        ("(p + 30) & -16", "(p + 30) & -16"),
+    ],
+)
+def test_index_arithmetic_is_collected(index: str, shown: str) -> None:
+    text = f"def f(K: index[n]) {{\nK[p] = {index}\n}}"
+    assert f"K[p] = {shown} f " in tree(explain(text, "--schedule=naive")).replace(".local", "")
+
+
+def test_a_loop_that_runs_until_it_converges_shows_its_test_and_its_variables() -> None:
+    text = """def relax(tolerance: f32, X: f32[m, n]) -> index {
+      sweeps = 0
+      error[i in 1..m - 1, j] = X[i - 1, j] + X[i + 1, j] - 2 * X[i, j]
+      while max[i, j](abs(error[i, j])) > tolerance {
+        X[i in 1..m - 1, j] += error[i, j] / 4
+        error[i, j] = X[i - 1, j] + X[i + 1, j] - 2 * X[i, j]
+        sweeps += 1
+      }
+      return sweeps
+    }"""
+    shown = tree(explain(text, "--threads=1", "--cpu=x86-64-v3", "--target=x86_64-linux-gnu"))
+    assert "while max > tolerance" in shown and "sweeps = sweeps + 1" in shown
+    assert re.search(r"repeat if [\w.]+ > tolerance", shown)
+    assert "for row" in shown and "X[row, j] = X[row, j] + error[row, j] / 4" in shown
+    assert not re.search(r"\bt\d|\+ -|\d{9}|1 times|previous", shown)
+
+
+def test_arrays_that_change_places_keep_their_names() -> None:
+    sizes = ["steps=10", "U=zeros:512x512", "V=zeros:512x512"]
+    shown = tree(sair("explain", ROOT / "examples/reaction.ix", *sizes, "--threads=1").stdout)
+    assert "U.now, U.next, V.now, V.next = U.next, U.now, V.next, V.now" in shown
+    assert "U[d0, d1] = U.now[" in shown and "V[d0, d1] = V.now[" in shown
+    assert "did not price" not in shown and "!= 0" not in shown
+
+
+def test_a_loop_over_blocks_has_a_name_of_its_own() -> None:
+    text = "def paths(D: i32[n, n]) { for k in 0..n { D[i, j] = min(D[i, j], old D[i, k] + old D[k, j]) } }"
+    shown = tree(explain(text, "--threads=1"))
+    assert re.search(r"for k in k.outer\.\.min\(n, k.outer \+ \d+\)", shown) and "k - k.outer" in shown
+
+
+def test_a_printed_program_has_the_names_of_its_source() -> None:
+    shown = tree(explain(sair("opt", ROOT / "examples/softmax.ix", "--sair-auto-schedule").stdout))
+    assert "top[i] = -inf" in shown and "norm[i] = 0" in shown and "%" not in shown
 
 
 def test_a_reason_is_given_once() -> None:

@@ -78,5 +78,12 @@ def test_a_profile_shows_plain_loops_and_those_of_callees() -> None:
     assert max(map(len, shown.splitlines())) <= 100
 
 
+def test_a_loop_is_not_credited_with_the_array_of_its_neighbour() -> None:
+    sizes = ["X=random:256x500", "Y=zeros:256x500"]
+    printed = sair("bench", ROOT / "examples/softmax.ix", *sizes, "--profile", "--json", "--threads=1").stdout
+    lines = {(nest["line"], nest["name"]) for nest in json.loads(printed)["nests"]}
+    assert (4, "e") in lines and (3, "e") not in lines
+
+
 def test_a_profile_needs_compiled_code() -> None:
     assert "interpreter" in sair("bench", MATMUL, *SIZES, "--profile", "--engine=interpreter", status=2).stderr
