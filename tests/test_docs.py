@@ -7,6 +7,7 @@ any other  is saved as a file if its first line is a comment that holds only the
 """
 
 import doctest
+import functools
 import re
 import shutil
 import subprocess
@@ -19,6 +20,10 @@ from harness import BUILD, ROOT, SECONDS, execute
 INDEX = ROOT / "docs/README.md"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUN_HERE = [page for page in PAGES if page.name != "pytorch.md"]  # That one runs in tests/torch.
+SOURCE_FOLDERS = [
+    *("api", "bench", "cli", "cmake", "codegen", "docs", "embedded", "examples"),
+    *("frontend", "include", "lowering", "python", "runtime", "sair", "tests", "tools"),
+]
 BUILDS = r"^(make|pip|sudo|cmake|\.ci/|\.venv/)"
 
 
@@ -90,6 +95,39 @@ def test_links_lead_somewhere(page: Path) -> None:
     for file, anchor in links_of(page):
         assert file.exists()
         assert not anchor or anchor in anchors_of(file), f"{file} has no such heading"
+
+
+@functools.cache
+def tails_of_sources() -> set[str]:
+    """The path of each source file, with and without its leading folders."""
+    files = [*ROOT.glob("*.*"), *(file for folder in SOURCE_FOLDERS for file in (ROOT / folder).rglob("*.*"))]
+    paths = [file.relative_to(ROOT).parts for file in files]
+    return {"/".join(parts[first:]) for parts in paths for first in range(len(parts))}
+
+
+def missing_files(text: str) -> set[str]:
+    """A name in capitals, such as OUT.h, stands for the user's own file."""
+    names = re.findall(r"(?<![\w./<*-])(?:[a-z_]\w*/)*[a-z_]\w*\.(?:c|h|py|cmake|md)\b(?![.(]\w)", text)
+    return set(names) - tails_of_sources()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_a_page_names_only_files_that_exist(page: Path) -> None:
+    prose = prose_of(page)
+    assert not missing_files(prose)
+    folders = re.findall(rf"`((?:{'|'.join(SOURCE_FOLDERS)})(?:/[a-z_]+)+)/?`", prose)
+    assert not [folder for folder in folders if not (ROOT / folder).exists()]
+
+
+@pytest.mark.parametrize("folder", [folder for folder in SOURCE_FOLDERS if folder != "examples"])
+def test_comments_name_only_files_that_exist(folder: str) -> None:
+    comments = {name_of(file): re.findall(r"// .*", file.read_text()) for file in (ROOT / folder).rglob("*.[ch]")}
+    assert not [(file, name) for file, lines in comments.items() for name in missing_files("\n".join(lines))]
+
+
+def test_a_name_of_a_missing_file_is_noticed() -> None:
+    text = "`api/pipeline.c` and pipeline.h, but not `cli/pipeline.c` or nowhere.h. OUT.h"
+    assert missing_files(text) == {"cli/pipeline.c", "nowhere.h"}
 
 
 def test_the_index_lists_every_page() -> None:

@@ -1,4 +1,4 @@
-"""The tests that are files: a program with its expectations, or a CMocka program. docs/testing.md has their forms."""
+"""The tests that are files: a program with its expectations, or a CMocka program. docs/internals/testing.md has more."""
 
 import re
 import shlex

@@ -26,7 +26,7 @@ def test_the_channels_of_a_pixel_are_more_columns():
         X, Y = whole_numbers(m + 2, n + 3, 3), np.zeros((m, n, 3), np.float32)
         kernel(X, Y)
         np.testing.assert_array_equal(Y, X[1 : m + 1, :n] - X[:m, 2 : n + 2])
-    assert "for jc in 0..n * 3" in kernel.explain()
+    assert "for jc in 0..3 * n" in kernel.explain()
 
 
 def test_a_merged_axis_keeps_the_message_about_its_part():
