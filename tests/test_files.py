@@ -1,4 +1,4 @@
-"""The tests that are files: a program with its expectations, or a CMocka program. docs/internals/testing.md has more."""
+"""The tests that are files: a program with its expectations, or a CMocka program. See docs/internals/testing.md."""
 
 import re
 import shlex

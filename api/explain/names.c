@@ -1,4 +1,4 @@
-// The names under which an explanation shows a plan's arrays and indices: the user's, wherever the text has them. An
+// The names under which an explanation shows arrays, scalars and indices: the user's, wherever the text has them. An
 // array without a name is called after its line, as `t12`, and an index after its position, as `d1` or `i0`.
 #include "api/explain/parts.h"
 
@@ -30,19 +30,27 @@ const char *value_name(Arena *arena, const Value *value) {
   return arena_printf(arena, "i%d", depth);
 }
 
+// An interned title, then `title.2`, `title.3`, … `counts` says which names are taken, and each title's last number.
+static const char *numbered(Context *context, Map *counts, const char *title) {
+  int count = (int)map_get_int(counts, title);
+  const char *name = title;
+  while (map_get_int(counts, name))
+    name = intern_string(context, arena_printf(context->arena, "%s.%d", title, ++count));
+  map_put_int(counts, name, 1);
+  map_put_int(counts, title, max_int(count, 1));
+  return name;
+}
+
 // Naming what the passes left nameless
 
 typedef struct {
   Context *context;
   Map counts; // How many values of the function have been given each title.
-} ValueNamer;
+} FunctionTitles;
 
-// The title, then `title.2`, `title.3`, …
-static const char *fresh_name(ValueNamer *namer, const char *title, Location loc) {
-  title = intern_string(namer->context, spell_title(namer->context->arena, title, loc));
-  int count = (int)map_get_int(&namer->counts, title) + 1;
-  map_put_int(&namer->counts, title, count);
-  return count > 1 ? arena_printf(namer->context->arena, "%s.%d", title, count) : title;
+static const char *fresh_name(FunctionTitles *titles, const char *title, Location loc) {
+  title = intern_string(titles->context, spell_title(titles->context->arena, title, loc));
+  return numbered(titles->context, &titles->counts, title);
 }
 
 // A loop that a pass cuts into blocks gives its name to both parts. The loop over the blocks becomes `k.outer`.
@@ -66,34 +74,34 @@ static bool is_total(const Op *loop, int index) {
 }
 
 // A carried value and the loop's result are one variable.
-static void name_carried(ValueNamer *namer, Op *loop) {
+static void name_carried(FunctionTitles *titles, Op *loop) {
   for (int i = 0; i < loop->result_count; i++) {
     Value *carried = for_carried(loop, i), *result = op_result(loop, i);
     if (!carried->name) carried->name = result->name ? result->name : for_yielded(loop, i)->name;
-    if (!carried->name) carried->name = fresh_name(namer, is_total(loop, i) ? "total" : NULL, loop->loc);
+    if (!carried->name) carried->name = fresh_name(titles, is_total(loop, i) ? "total" : NULL, loop->loc);
     if (!result->name) result->name = carried->name;
   }
 }
 
 // A program's result has the name of the statement that computes it.
-static void name_results(ValueNamer *namer, Op *program) {
+static void name_results(FunctionTitles *titles, Op *program) {
   for (int i = 0; i < program->result_count; i++) {
     Value *result = op_result(program, i), *computed = op_operand(op_body(program)->last, i);
     if (!computed->name && value_is(computed, OP_MAP_REDUCE))
       computed->name = result->name ? result->name
-                                    : fresh_name(namer, body_input(computed->op, computed->index)->name, program->loc);
+                                    : fresh_name(titles, body_input(computed->op, computed->index)->name, program->loc);
     if (!result->name) result->name = computed->name;
   }
 }
 
 void name_values(Context *context, Op *module) {
   Arena *arena = context->arena;
-  ValueNamer namer = {context, {.arena = arena}};
+  FunctionTitles titles = {context, {.arena = arena}};
   WALK_OPS (op, module) {
-    if (op->kind == OP_FUNC) namer.counts = (Map){.arena = arena};
-    if (op->kind == OP_PROGRAM) name_results(&namer, op);
+    if (op->kind == OP_FUNC) titles.counts = (Map){.arena = arena};
+    if (op->kind == OP_PROGRAM) name_results(&titles, op);
     if (op->kind == OP_FOR) rename_hidden_index(arena, op, for_index(op)->name);
-    if (op->kind == OP_FOR && !op_enclosing(op, OP_PROGRAM)) name_carried(&namer, op);
+    if (op->kind == OP_FOR && !op_enclosing(op, OP_PROGRAM)) name_carried(&titles, op);
     for (int dim = 0; (op->kind == OP_MAP || op->kind == OP_MAP_REDUCE) && dim < domain_rank(op); dim++)
       rename_hidden_index(arena, op, body_coordinate(op, dim)->name);
     // The printer numbered this copy, which is better known by the array that it starts or packs.
@@ -121,9 +129,7 @@ static const char *claim_name(PlanNames *names, const void *key, const char *tit
   bool is_local = map_get(&names->outside, name) || (!is_buffer && map_get(&names->buffers, name));
   if (is_buffer) map_put(&names->buffers, name, key);
   if (is_local) name = intern_string(names->context, arena_printf(arena, "%s.local", name));
-  int count = (int)map_get_int(&names->taken, name) + 1;
-  map_put_int(&names->taken, name, count);
-  if (count > 1) name = arena_printf(arena, "%s.%d", name, count);
+  name = numbered(names->context, &names->taken, name);
   map_put(&names->arrays, key, name);
   return name;
 }

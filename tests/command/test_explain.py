@@ -8,6 +8,7 @@ from harness import ROOT, sair
 
 MATMUL = ROOT / "examples/matmul.ix"
 LARGE = ["A=zeros:900x700", "B=zeros:700x800", "C=zeros:900x800"]
+ONE_CORE = ["--threads=1", "--target=x86_64-linux-gnu", "--cpu=x86-64-v3"]
 LAYER = """
 func.func @layer(%X: tensor<?x64xf32>, %W: tensor<64x96xf32>, %Z: tensor<?x96xf32>) -> tensor<?x96xf32> {
   %product = linalg.matmul ins(%X, %W : tensor<?x64xf32>, tensor<64x96xf32>) outs(%Z : tensor<?x96xf32>)
@@ -151,7 +152,7 @@ def test_a_loop_that_runs_until_it_converges_shows_its_test_and_its_variables() 
       }
       return sweeps
     }"""
-    shown = tree(explain(text, "--threads=1", "--cpu=x86-64-v3", "--target=x86_64-linux-gnu"))
+    shown = tree(explain(text, *ONE_CORE))
     assert "while max > tolerance" in shown and "sweeps = sweeps + 1" in shown
     assert re.search(r"repeat if [\w.]+ > tolerance", shown)
     assert "for row" in shown and "X[row, j] = X[row, j] + error[row, j] / 4" in shown
@@ -160,7 +161,7 @@ def test_a_loop_that_runs_until_it_converges_shows_its_test_and_its_variables() 
 
 def test_arrays_that_change_places_keep_their_names() -> None:
     sizes = ["steps=10", "U=zeros:512x512", "V=zeros:512x512"]
-    shown = tree(sair("explain", ROOT / "examples/reaction.ix", *sizes, "--threads=1").stdout)
+    shown = tree(sair("explain", ROOT / "examples/reaction.ix", *sizes, *ONE_CORE).stdout)
     assert "U.now, U.next, V.now, V.next = U.next, U.now, V.next, V.now" in shown
     assert "U[d0, d1] = U.now[" in shown and "V[d0, d1] = V.now[" in shown
     assert "did not price" not in shown and "!= 0" not in shown
@@ -168,7 +169,7 @@ def test_arrays_that_change_places_keep_their_names() -> None:
 
 def test_a_loop_over_blocks_has_a_name_of_its_own() -> None:
     text = "def paths(D: i32[n, n]) { for k in 0..n { D[i, j] = min(D[i, j], old D[i, k] + old D[k, j]) } }"
-    shown = tree(explain(text, "--threads=1"))
+    shown = tree(explain(text, *ONE_CORE))
     assert re.search(r"for k in k.outer\.\.min\(n, k.outer \+ \d+\)", shown) and "k - k.outer" in shown
 
 
