@@ -46,6 +46,15 @@ def ragged(count: int) -> str:
     return kernel([*steps, f"Y[i, j] = T{count}[i, j]"])
 
 
+def stencils(count: int) -> str:
+    """Two arrays take turns, inside one time loop."""
+    steps = [
+        f"{'YX'[at % 2]}[i, j] = {'XY'[at % 2]}[i, j] * {at}.5 + ({'XY'[at % 2]}[i - 1, j] else 0)"
+        for at in range(count)
+    ]
+    return "\n".join(["def f(s: index, X: f32[m, n], Y: f32[m, n]) {", "for t in 0..s {", *steps, "}", "}"])
+
+
 def time_loops(count: int) -> str:
     step = "for t in 0..n {\nstep(T0, Y)\nT0[i, j in 1..n] += f32(t) * Y[i, j - 1]\n}"
     return kernel([step] * count) + "\ndef step(A: f32[m, n], B: f32[m, n]) { B[i, j] += A[i, j] }"
@@ -119,17 +128,23 @@ def tensor_calls(count: int) -> str:
     return tensor_chain(count, "%new = call @g(%old) : (T) -> T", callee)
 
 
-def crossing_tensors(count: int) -> str:
-    """All the tensors are made in the first block, and used in the last."""
+def crossing_tensors(count: int, side: str = "cf.br ^next$") -> str:
+    """All the tensors are made in the first block, and used in the last. `side` ends each side block on the way."""
     made = [
         f"%a{at} = linalg.mul ins(%{f'a{at - 1}' if at else 'x'}, %x : T, T) outs(%x : T) -> T" for at in range(count)
     ]
-    blocks = [f"cf.cond_br %c, ^side{at}, ^next{at}\n^side{at}:\ncf.br ^next{at}\n^next{at}:" for at in range(count)]
+    blocks = [f"cf.cond_br %c$, ^side$, ^next$\n^side$:\n{side}\n^next$:".replace("$", str(at)) for at in range(count)]
+    tests = [f"%k{at} = arith.constant {at} : index\n%c{at} = arith.cmpi eq, %i, %k{at} : index" for at in range(count)]
     used = [
         f"%e{at} = tensor.extract %a{at}[%i] : T\n%s{at + 1} = arith.addf %s{at}, %e{at} : f32" for at in range(count)
     ]
-    header = "func.func @f(%x: T, %c: i1, %i: index, %s0: f32) -> f32 {"
-    return "\n".join([header, *made, *blocks, *used, f"return %s{count} : f32", "}"]).replace("T", "tensor<?xf32>")
+    header = "func.func @f(%x: T, %i: index, %s0: f32) -> f32 {"
+    lines = [header, *made, *tests, *blocks, *used, f"return %s{count} : f32", "}"]
+    return "\n".join(lines).replace("T", "tensor<?xf32>")
+
+
+def early_returns(count: int) -> str:
+    return crossing_tensors(count, "%r$ = tensor.extract %a$[%i] : T\nreturn %r$ : f32")
 
 
 def subviews(count: int) -> str:
@@ -298,6 +313,7 @@ SHAPES = [
     Shape("maps in a fan", fan_out, 3000),
     Shape("programs", programs, 100),
     Shape("time loops", time_loops, 100),
+    Shape("stencils in a time loop", stencils, 50),
     Shape("functions", functions, 200),
     Shape("ragged sums", ragged, 30),
     Shape("live arrays", live_arrays, 200),
@@ -312,6 +328,7 @@ SHAPES = [
     Shape("slice updates", slice_updates, 1000),
     Shape("tensor calls", tensor_calls, 1500),
     Shape("tensors across blocks", crossing_tensors, 1000),
+    Shape("tensors past early returns", early_returns, 300),
     Shape("subviews", subviews, 3000),
     Shape("projections", projections, 10000),
     Shape("affine nests", affine_nests, 200),
