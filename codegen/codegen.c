@@ -41,8 +41,10 @@ enum { UNCHECKED_FRAME_BYTES = 8 << 10 }; // Any thread has this much stack left
 
 static void define_body(Translator *t, const Op *func) {
   Ir function = map_get(&t->definitions, func);
-  FunctionFrame frame = {
-      .op = func, .thread = LLVMGetParam(function, PARAMETER_THREAD), .op_count = ops_inside(t, func)};
+  FunctionFrame frame = {.op = func,
+                         .thread = LLVMGetParam(function, PARAMETER_THREAD),
+                         .op_count = ops_inside(t, func),
+                         .has_long_set_up = has_long_set_up(func)};
   frame_begin(t, &frame, function);
   VEC_EACH (argument, op_body(func)->arguments)
     bind_ir(t, *argument, LLVMGetParam(function, LEADING_PARAMETERS + (*argument)->index));
@@ -163,12 +165,21 @@ static bool link_support_bitcode(Translator *t) {
 // Several passes of LLVM's back end are quadratic in a function's blocks. Long functions have had their nests outlined,
 // so this many blocks can only be the checks of straight-line code, which runs once and has little to gain from those
 // passes.
-static void skip_optimizing_huge_functions(Translator *t) {
+static void count_huge_functions_as_cold(Translator *t) {
   enum { MAX_OPTIMIZED_BLOCKS = 2048 };
   for (Ir function = LLVMGetFirstFunction(t->module); function; function = LLVMGetNextFunction(function)) {
     if (LLVMCountBasicBlocks(function) <= MAX_OPTIMIZED_BLOCKS) continue;
     ir_mark_function(t, function, "noinline");
-    ir_mark_function(t, function, "optnone");
+    VEC_PUSH(t->arena, &t->cold_functions, function);
+  }
+}
+
+// The passes have tidied the cold functions by now. The back end has little to gain on them, and is much faster this
+// way.
+static void skip_optimizing_cold_functions(Translator *t) {
+  VEC_EACH (function, t->cold_functions) {
+    ir_mark_function(t, *function, "optnone");
+    demote_long_lived_values(t, *function);
   }
 }
 
@@ -189,8 +200,9 @@ static bool emit(Context *context, Arena *scratch, Op *const *modules, const Cod
   if (!translate(t, modules, options, count)) return false;
   if (!backend_optimize(backend) || (!t->is_for_jit && !t->is_object && !link_support_bitcode(t)))
     return report_llvm_error(context, backend);
+  count_huge_functions_as_cold(t);
+  skip_optimizing_cold_functions(t);
   if (!finish_entries(t)) return false;
-  skip_optimizing_huge_functions(t);
   bool is_whole = t->is_for_jit || !t->is_object;
   Text file = {.arena = context->arena}, code = {.arena = scratch};
   if (!backend_write(backend, options->format, is_whole ? &file : &code)) return report_llvm_error(context, backend);

@@ -278,9 +278,6 @@ static void name_bare_symbol(Translator *t, const ExportedSymbol *export) {
 
 // The prefixed names are given first. Where the bare name is taken, the function has only those.
 bool finish_entries(Translator *t) {
-  // The passes have tidied the cold functions by now. The back end has little to gain on them, and is much faster this
-  // way.
-  VEC_EACH (function, t->cold_functions) ir_mark_function(t, *function, "optnone");
   VEC_EACH (export, t->exports) {
     if (export->is_bare) continue;
     if (is_taken(t, export->name))

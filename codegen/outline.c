@@ -4,7 +4,7 @@
 //   scf.for %i … { … %a … %n … }      →      record = {%a, %n};  call @sair.f.line12(thread, record)
 #include "codegen/instructions.h"
 
-enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000 };
+enum { LONG_FUNCTION_OPS = 1500, VERY_LONG_FUNCTION_OPS = 6000, LONG_SET_UP_CHECKS = 192, MANY_LOOPS = 128 };
 
 static void capture(Translator *t, Outline *outline, Ir *place) {
   if (!*place || LLVMIsConstant(*place)) return;
@@ -108,16 +108,33 @@ static bool is_in_loop(const Op *op) {
   return op;
 }
 
-// A nest is outlined if it is a small part of a long function. Inside a loop the call costs time, so there the function
-// must be very long. An innermost loop stays in its nest, and a loop that yields a memref stays in the frame whose
-// stack that may point into.
+bool has_long_set_up(const Op *func) {
+  int checks = 0;
+  for (const Op *op = walk_next(func, func); op; op = is_loop(op) ? walk_skip(func, op) : walk_next(func, op))
+    checks += op->kind == OP_ASSERT || op->kind == OP_ALLOC;
+  return checks >= LONG_SET_UP_CHECKS;
+}
+
+static bool is_one_of_many(const Op *loop) {
+  const Op *outer = op_parent(loop);
+  while (!is_loop(outer)) outer = op_parent(outer);
+  int count = 0;
+  WALK_OPS (op, outer)
+    if (is_loop(op) && ++count == MANY_LOOPS) return true;
+  return false;
+}
+
+// A nest is outlined if it is a small part of a long function, or follows a long set-up, which can then be compiled as
+// cold code. Inside a loop the call costs time, so there the function must be very long, and an innermost loop stays
+// unless it is one of many. A loop that yields a memref stays in the frame whose stack that may point into.
 static bool should_outline(const Translator *t, const Op *op) {
-  if (t->frame->op_count < LONG_FUNCTION_OPS || !is_loop(op)) return false;
-  if (t->frame->op_count < VERY_LONG_FUNCTION_OPS && is_in_loop(op)) return false;
-  if (op->kind == OP_PARALLEL && runs_on_threads(t)) return false;
+  if (!is_loop(op) || (op->kind == OP_PARALLEL && runs_on_threads(t))) return false;
   for (int i = 0; i < op->result_count; i++)
     if (op_result(op, i)->type->kind == TYPE_MEMREF) return false;
-  return ops_inside(t, op) < t->frame->op_count / 8 && (!is_in_loop(op) || has_inner_loop(op));
+  int total = t->frame->op_count;
+  bool is_small_part = ops_inside(t, op) < total / 8;
+  if (!is_in_loop(op)) return t->frame->has_long_set_up || (is_small_part && total >= LONG_FUNCTION_OPS);
+  return is_small_part && total >= VERY_LONG_FUNCTION_OPS && (has_inner_loop(op) || is_one_of_many(op));
 }
 
 static bool may_take_long(const Op *op) {

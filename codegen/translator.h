@@ -42,7 +42,7 @@ typedef struct {
   int64_t stack_bytes;    // What its arrays take.
   int64_t outlined_bytes; // The most stack that the functions outlined from it take.
   int op_count;           // The ops of the loop IR that it stands for.
-  bool is_in_parallel, needs_fence;
+  bool is_in_parallel, needs_fence, has_long_set_up;
   const Op *loop; // The innermost `scf.for` around the current op.
   Ir loop_entry;  // The branch into it.
 } FunctionFrame;
@@ -305,6 +305,12 @@ Ir *call_body(Translator *t, const Op *func, const Ir *arguments);
 void translate_call(Translator *t, const Op *call);
 void translate_return(Translator *t, const Op *op);
 
+// ---- demote.c
+
+// Speeds up the back end on a function whose own speed does not matter. It runs after LLVM's passes, which would undo
+// it.
+void demote_long_lived_values(Translator *t, Ir function);
+
 // ---- outline.c
 
 typedef struct {
@@ -323,6 +329,8 @@ void outline_end(Translator *t, Outline *outline);
 static inline bool runs_on_threads(const Translator *t) {
   return t->machine->threads != 1 && !t->frame->is_in_parallel;
 }
+// Whether so much of `func` lies outside its loops that those should all be outlined.
+bool has_long_set_up(const Op *func);
 // Whether all the work of the current frame, which is the body of `func`, lies in other functions.
 bool only_coordinates(Translator *t, const Op *func);
 // Translates all but the terminator, and outlines the nests that call for it.

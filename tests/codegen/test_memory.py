@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import PRELOAD, PYTHON, execute
+from harness import sair as run_sair
 
 import sair
 
@@ -215,3 +216,14 @@ threading.stack_size(32 << 10)
 error = concurrent.futures.ThreadPoolExecutor(1).submit(sair.compile({nested!r}, engine={engine!r}), True).exception()
 assert error is None or "stack" in str(error)"""
     execute(*PYTHON, "-c", script)
+
+
+def test_hundreds_of_arrays_survive_the_checks_between_the_entry_and_their_loop(tmp_path: Path) -> None:
+    """So many values live through so many blocks that they are kept in stack slots."""
+    names = [f"A{i}" for i in range(150)]
+    parameters, terms = ", ".join(f"{name}: i32[m, n]" for name in names), (f"{name}[i, j]" for name in names)
+    text = f"def f({parameters}, Y: i32[m, n]) {{ Y[i, j] = {' - '.join(terms)} }}"
+    arguments = [f"{name}=random:3x5" for name in names]
+    assert "agrees" in run_sair("check", "-", "--threads", "1", *arguments, "Y=zeros:3x5", input=text).stdout
+    run_sair("compile", "-", "-o", tmp_path / "f.ll", input=text)
+    assert (tmp_path / "f.ll").read_text().count("alloca i64") > len(names)
