@@ -6,7 +6,8 @@
 // not need.
 //
 // Passing every tensor through every block would take quadratic space. So a tensor takes a *shortcut* past blocks that
-// do not use it, if control always enters those at the first and leaves them through the last.
+// do not use it, if control always enters those at the first and leaves them through the last or returns.
+// exits.c frees the tensor at such a return.
 #include "lowering/import/bufferize.h"
 #include "lowering/rewrite/rewrite.h"
 
@@ -16,7 +17,7 @@ typedef struct SourceBlock {
   Block *block;
   const struct SourceBlock *first_predecessor, *last_predecessor; // Null if no branch leads here.
   // An earlier block that is control equivalent, or null. Each run of that block is followed by exactly one run of this
-  // one, and only the blocks between the two run in the meantime.
+  // one or by a return, and only the blocks between the two run in the meantime.
   const struct SourceBlock *equivalent;
   const Value *needed; // The tensor that is being routed, if this block defines or uses it.
 } SourceBlock;
@@ -34,7 +35,7 @@ typedef struct {
 // `start` is its equivalent.
 static void find_equivalent(const TensorRouter *r, SourceBlock *start, const SourceBlock *end) {
   const SourceBlock *last_target = start, *last_source = start; // Of the branches out of, and into, the blocks so far.
-  for (SourceBlock *at = start; at->block->last->successor_count;) {
+  for (SourceBlock *at = start; start->block->last->successor_count;) {
     const Op *branch = at->block->last;
     for (int i = 0; i < branch->successor_count; i++) {
       const SourceBlock *target = map_get(&r->source_blocks, branch->successors[i]);
@@ -197,11 +198,17 @@ ShortcutList pass_tensors_by_branches(Context *context, Arena *scratch, Op *func
   return r.shortcuts;
 }
 
-void erase_shortcuts(ShortcutList shortcuts) {
+void erase_shortcuts(Context *context, Arena *scratch, Op *func, ShortcutList shortcuts) {
+  if (!shortcuts.count) return;
+  VEC_EACH (shortcut, shortcuts) value_replace_uses(shortcut->argument, op_source(shortcut->branch));
+  BypassList bypasses = {0};
+  VEC_EACH (shortcut, shortcuts)
+    VEC_PUSH(scratch, &bypasses,
+             (Bypass){op_source(shortcut->branch), shortcut->branch->block, shortcut->argument->block});
   while (shortcuts.count) {
     Shortcut shortcut = VEC_POP(&shortcuts);
-    value_replace_uses(shortcut.argument, op_source(shortcut.branch));
     block_erase_argument(shortcut.argument->block, shortcut.argument->index);
     op_erase(shortcut.branch);
   }
+  free_at_early_returns(context, scratch, func, bypasses);
 }

@@ -556,7 +556,7 @@ static void bufferize_function(Bufferizer *z, Op *func) {
   bufferize_regions(z, func);
   if (z->failed) return;
   erase_tensors(z, func);
-  erase_shortcuts(shortcuts);
+  erase_shortcuts(z->context, z->scratch, func, shortcuts);
 }
 
 // The dispatch

@@ -96,4 +96,12 @@ typedef VEC(Shortcut) ShortcutList;
 // branches.c: makes tensors go from block to block only as block arguments.
 ShortcutList pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
 // Once the tensors are memrefs, has the distant blocks use those directly.
-void erase_shortcuts(ShortcutList shortcuts);
+void erase_shortcuts(Context *context, Arena *scratch, Op *func, ShortcutList shortcuts);
+// A buffer that lives through the blocks between `start` and `end`, which know nothing of it.
+typedef struct {
+  Value *memref;
+  const Block *start, *end;
+} Bypass;
+typedef VEC(Bypass) BypassList;
+// Frees each buffer at the returns that it bypasses.
+void free_at_early_returns(Context *context, Arena *scratch, Op *func, BypassList bypasses);

@@ -30,6 +30,14 @@ def imported(text: str) -> str:
     return sair("opt", "-", "--convert-gml-st-to-sair", "--convert-linalg-to-sair", input=text).stdout
 
 
+def check_results_and_frees(text: str, folder: Path) -> None:
+    assert "agrees" in sair("check", "-", *ARGUMENTS, input=text).stdout
+    sair("compile", "-", "--schedule", "naive", "-o", folder / "cases.o", input=text)
+    wrapped = "-Wl,--wrap=malloc,--wrap=aligned_alloc,--wrap=free"
+    execute("cc", "cases.o", "-x", "c", "-", wrapped, "-lm", input=COUNTING_CALLER, cwd=folder)
+    execute(folder / "a.out")
+
+
 @pytest.mark.parametrize("first_seed", [0, 40, 80])
 def test_importing_keeps_the_results_of_random_programs(first_seed: int) -> None:
     text = module(range(first_seed, first_seed + 40))
@@ -44,11 +52,7 @@ def test_importing_keeps_the_results_of_random_programs(first_seed: int) -> None
     ids=["random", "lent buffers"],
 )
 def test_compiled_programs_are_right_and_free_all_that_they_allocate(text: str, tmp_path: Path) -> None:
-    assert "agrees" in sair("check", "-", *ARGUMENTS, input=text).stdout
-    sair("compile", "-", "--schedule", "naive", "-o", tmp_path / "cases.o", input=text)
-    wrapped = "-Wl,--wrap=malloc,--wrap=aligned_alloc,--wrap=free"
-    execute("cc", "cases.o", "-x", "c", "-", wrapped, "-lm", input=COUNTING_CALLER, cwd=tmp_path)
-    execute(tmp_path / "a.out")
+    check_results_and_frees(text, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["tiles_in_place", "forall", "conditional_update", "dense_layer"])
@@ -142,6 +146,40 @@ def test_a_tensor_is_not_passed_through_the_blocks_that_do_not_use_it() -> None:
     assert imported(text).count("memref.alloc") == 1
     assert not [line for line in imported(text).splitlines() if "cf." in line and "memref" in line]
     assert "agrees" in sair("check", "-", "x=random", "c=true", input=text).stdout
+
+
+def test_early_returns_share_their_frees(tmp_path: Path) -> None:
+    """Each stretch makes a tensor and may return it. Every other tensor is read at the end, and the rest die soon."""
+    kind, count = "tensor<4xi64>", 12
+    stretches = "".join(
+        f"""%t{i + 1} = arith.addi %t{i}, %t{i} : {kind}
+        %k{i} = arith.constant {i} : i64
+        %stops{i} = arith.cmpi eq, %n, %k{i} : i64
+        cf.cond_br %stops{i}, ^stop{i}, ^next{i}
+        ^stop{i}: return %t{i + 1} : {kind}
+        ^next{i}:"""
+        for i in range(count)
+    )
+    sums = "".join(
+        f"%s{i + 2} = arith.addi {f'%s{i}' if i else '%t0'}, %t{i + 2} : {kind}\n" for i in range(0, count, 2)
+    )
+    calls = "".join(
+        f"""%n{i} = arith.constant {i} : i64
+        %r{i} = call @stop(%ones, %n{i}) : ({kind}, i64) -> {kind}
+        %e{i} = tensor.extract %r{i}[%c0] : {kind}\n"""
+        for i in range(count + 1)
+    )
+    types = ", ".join(["i64"] * (count + 1))
+    text = f"""func.func private @stop(%t0: {kind}, %n: i64) -> {kind} {{
+      {stretches} {sums} return %s{count} : {kind}
+    }}
+    func.func @cases(%n: index, %flag: i1) -> ({types}) {{
+      %c0 = arith.constant 0 : index
+      %ones = arith.constant dense<1> : {kind}
+      {calls} return {", ".join(f"%e{i}" for i in range(count + 1))} : {types}
+    }}"""
+    assert imported(text).count("memref.dealloc") < 4 * count
+    check_results_and_frees(text, tmp_path)
 
 
 def test_slices_of_slices_are_updated_in_place_but_for_a_few_copies() -> None:
