@@ -49,6 +49,19 @@ static bool inline_short_loop(Cleaner *c, Op *loop) {
   return true;
 }
 
+static bool surely_runs(const Op *loop) {
+  if (loop->kind != OP_FOR) return false;
+  Linear extent = for_extent(loop);
+  return linear_min(&extent) > 0;
+}
+
+// A loop that runs, and yields a value from before it, has that value as its result.
+static void forward_invariant_results(Op *loop) {
+  for (int i = 0; i < loop->result_count; i++)
+    if (!op_defines_inside(loop, for_yielded(loop, i)) && surely_runs(loop))
+      value_replace_uses(op_result(loop, i), for_yielded(loop, i));
+}
+
 static void forward_unchanging_carried_values(Op *loop) {
   for (int i = 0; i < loop->result_count; i++) {
     Value *next = for_yielded(loop, i), *init = for_init(loop, i);
@@ -93,12 +106,6 @@ static bool is_checked_view(const Op *op) {
 static bool awaits_check(const Op *op) {
   bool asks_any_dim = op->kind == OP_DIM && !value_is(dim_index(op), OP_CONSTANT);
   return !op->is_in_bounds && (op->kind == OP_SUBVIEW || op->kind == OP_REINTERPRET_CAST || asks_any_dim);
-}
-
-static bool surely_runs(const Op *loop) {
-  if (loop->kind != OP_FOR) return false;
-  Linear extent = for_extent(loop);
-  return linear_min(&extent) > 0;
 }
 
 // Whether `op` may run before `parent` instead of inside it. An op that may fault leaves only a loop that runs. Only
@@ -173,6 +180,7 @@ static void clean_regions(Cleaner *c, Op *op);
 static void clean_op(Cleaner *c, Op *op) {
   if (op->kind == OP_FOR) forward_unchanging_carried_values(op);
   clean_regions(c, op);
+  if (op->kind == OP_FOR) forward_invariant_results(op);
   if (op->kind == OP_IF) forward_agreed_results(op);
   if (!is_expression(op)) return;
   if (!op_effects(op)) hoist(c, op);
