@@ -22,7 +22,7 @@ static const struct {
     [SAIR_C128] = {KIND_COMPLEX, 16, "Zd", NULL},
 };
 
-static PyObject *memory_type, *numpy_asarray, *numpy_ndarray;
+static PyObject *memory_type, *numpy_asarray, *numpy_ndarray, *numpy_generic;
 static PyObject *is_neg_name;              // Looking up a missing attribute by a C string would build an exception.
 static PyObject *dtypes[SAIR_C128 + 1][2]; // NumPy's own objects for the native types: signed, and unsigned.
 
@@ -236,6 +236,15 @@ BorrowResult array_borrow(PyObject *object, ArrayHold *hold, SairArray *array) {
   return PyObject_HasAttrString(object, "__dlpack__") ? borrow_tensor(object, hold, array) : BORROW_UNSUITED;
 }
 
+bool object_is_number(PyObject *object) {
+  return PyLong_Check(object) || PyFloat_Check(object) || PyComplex_Check(object) ||
+         PyObject_TypeCheck(object, (PyTypeObject *)numpy_generic);
+}
+
+PyObject *parameter_dtype(const SairParameter *parameter) {
+  return parameter->element == SAIR_BF16 ? Py_None : dtypes[parameter->element][parameter->signedness == SAIR_UNSIGNED];
+}
+
 // Both structs are large, so only the fields that are read before they are written are cleared.
 void hold_begin(ArrayHold *hold, SairArray *array) {
   hold->buffer.obj = hold->ndarray = hold->tensor = NULL;
@@ -327,8 +336,9 @@ bool arrays_initialize(void) {
   PyObject *numpy = PyImport_ImportModule("numpy");
   numpy_asarray = numpy && find_dtypes(numpy) ? PyObject_GetAttrString(numpy, "asarray") : NULL;
   numpy_ndarray = numpy_asarray ? PyObject_GetAttrString(numpy, "ndarray") : NULL;
+  numpy_generic = numpy_ndarray ? PyObject_GetAttrString(numpy, "generic") : NULL;
   Py_XDECREF(numpy);
-  memory_type = numpy_ndarray ? PyType_FromSpec(&spec) : NULL;
+  memory_type = numpy_generic ? PyType_FromSpec(&spec) : NULL;
   is_neg_name = memory_type ? PyUnicode_InternFromString("is_neg") : NULL;
   return is_neg_name != NULL;
 }

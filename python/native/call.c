@@ -46,11 +46,18 @@ static bool bind_arguments(const PythonCall *call, PyObject *positional, PyObjec
   return true;
 }
 
-// The Python class converts an object that cannot be borrowed as it is, or raises the reason why it cannot.
-static BorrowResult borrow_converted(const PythonCall *call, int i) {
+// A model takes its scalars as arrays of rank 0, and the library never converts the elements of an array.
+static bool needs_other_element(const SairParameter *parameter, const SairArray *given) {
+  if (!parameter->is_array || parameter->rank || parameter->is_output || given->rank) return false;
+  return given->element != parameter->element ||
+         parameter->signedness == (given->is_unsigned ? SAIR_SIGNED : SAIR_UNSIGNED);
+}
+
+// A method of the Python class converts an object that cannot be borrowed as it is, or raises the reason why it cannot.
+// Takes over the reference to what that method returned.
+static BorrowResult borrow_converted(const PythonCall *call, int i, PyObject *converted) {
   PythonArgument *argument = &call->arguments[i];
   hold_release(&argument->hold);
-  PyObject *converted = PyObject_CallMethod((PyObject *)call->kernel, "_convert", "iO", i, argument->object);
   PyObject *array;
   int is_bf16 = false;
   bool is_converted = converted && PyArg_ParseTuple(converted, "Op", &array, &is_bf16);
@@ -78,7 +85,13 @@ static bool borrow_argument(const PythonCall *call, int i) {
   if (argument->object == Py_None) argument->object = NULL;
   if (!argument->object) return true;
   BorrowResult outcome = array_borrow(argument->object, &argument->hold, &call->arrays[i]);
-  if (outcome == BORROW_UNSUITED) outcome = borrow_converted(call, i);
+  PyObject *kernel = (PyObject *)call->kernel;
+  if (outcome == BORROW_UNSUITED)
+    outcome = borrow_converted(call, i, PyObject_CallMethod(kernel, "_convert", "iO", i, argument->object));
+  if (outcome == BORROW_DONE && needs_other_element(parameter, &call->arrays[i]) && object_is_number(argument->object))
+    outcome = borrow_converted(
+        call, i,
+        PyObject_CallMethod(kernel, "_convert_number", "iOO", i, argument->object, parameter_dtype(parameter)));
   if (outcome == BORROW_FAILED) return refuse_unshared(parameter);
   if (outcome == BORROW_UNSUITED)
     return PyErr_Format(error_type, "argument '%s' cannot be passed as %s", parameter->name, parameter->type);

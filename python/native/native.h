@@ -41,6 +41,10 @@ void hold_begin(ArrayHold *hold, SairArray *array);
 // `BufferError` says why an exporter cannot share its memory. Release the hold whatever the result.
 BorrowResult array_borrow(PyObject *object, ArrayHold *hold, SairArray *array);
 void hold_release(ArrayHold *hold);
+// Whether `object` is a scalar of Python's or NumPy's. An array of rank 0 is not.
+bool object_is_number(PyObject *object);
+// A borrowed reference to NumPy's type for the elements, or to None for `bf16`.
+PyObject *parameter_dtype(const SairParameter *parameter);
 // A NumPy array that takes over the memory of `array`, which is freed on failure. `bf16` comes as its bits.
 PyObject *array_to_numpy(SairArray *array);
 bool arrays_initialize(void);

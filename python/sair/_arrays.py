@@ -42,6 +42,22 @@ def to_array(value: object, name: str) -> Array:
     raise Error(f"{name} has a mask, which would be ignored; pass its filled(value), or its data")
 
 
+def number_as(number: Any, dtype: np.dtype[Any]) -> Array | None:
+    """An array of rank 0, or None if the number does not fit. A float may be rounded, but not to infinity."""
+    value = number.item() if isinstance(number, np.generic) else number
+    if dtype.kind in "biu":
+        least, greatest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return np.array(value, dtype) if isinstance(value, int) and least <= value <= greatest else None
+    if isinstance(value, complex) and dtype.kind != "c":
+        return None
+    wide = np.array(value, np.complex128 if dtype.kind == "c" else np.float64)
+    with np.errstate(over="ignore"):
+        array = wide.astype(dtype)
+    rounded = array.astype(wide.dtype)
+    keeps_finite = np.isinf(rounded.real) == np.isinf(wide.real) and np.isinf(rounded.imag) == np.isinf(wide.imag)
+    return array if keeps_finite else None
+
+
 def with_bfloat16_as_bits(array: Array) -> tuple[Array, bool]:
     """The buffer protocol has no `bf16`, so such an array goes to C as `uint16`, with a flag that says so."""
     if array.dtype.name != "bfloat16":

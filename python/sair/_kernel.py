@@ -139,6 +139,16 @@ class Kernel(_native.Kernel):
             raise Error(f"argument '{name}' is an output, so it must be an array in this machine's byte order")
         return _arrays.in_native_order(array), is_bf16
 
+    def _convert_number(self, index: int, number: Any, dtype: np.dtype[Any] | None) -> tuple[_arrays.Array, bool]:
+        """Called from C for a number that is given for an array of rank 0. No `dtype` stands for `bf16`."""
+        name, expected, _ = self.arguments[index]
+        if dtype is None:
+            dtype = _arrays.bfloat16_from_bits(np.zeros((), np.uint16), name).dtype
+        array = _arrays.number_as(number, dtype)
+        if array is None:
+            raise Error(f"argument '{name}' is {number}, which does not fit {expected}")
+        return _arrays.with_bfloat16_as_bits(array)
+
     def _show_progress(self, done: int, total: int) -> None:
         """Called from C during a compilation, which a call may also start."""
         since = self._compiling_since or time.monotonic()

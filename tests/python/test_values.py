@@ -107,6 +107,25 @@ def test_bf16_is_its_own_type_in_either_byte_order(bfloat16: Any) -> None:
         same("tensor<3xi16>")(values)
 
 
+def test_a_number_serves_as_an_input_of_rank_zero_where_it_fits(bfloat16: Any) -> None:
+    unsigned = "{sair.unsigned}"
+    for element, mark, fitting, unfitting in [
+        ("i32", "", [7, -(2**31), True, np.int64(7), np.uint8(200)], [2**31, 1.0, np.float32(1), 2**70]),
+        ("i64", unsigned, [7, 2**64 - 1, np.int8(1)], [-1, np.int64(-1)]),
+        ("i1", "", [True, 0], [2]),
+        ("f32", "", [3, 0.5, np.float64(0.5), np.inf, bfloat16(2)], [1e39, 1j]),
+        ("bf16", "", [3, 0.5], [1e39]),
+        ("complex<f32>", "", [3, 1 - 2j], [1e39j]),
+    ]:
+        kernel = same(f"tensor<{element}>", mark)
+        assert [kernel(number).item() for number in fitting] == fitting
+        for number in unfitting:
+            with pytest.raises(sair.Error, match=r"argument 'x' is .*, which does not fit"):
+                kernel(number)
+    with pytest.raises(sair.Error, match="expected"):
+        same("tensor<i32>")(np.array(7, np.int64))  # The elements of an array are never converted.
+
+
 def test_a_bf16_scalar_is_a_number(bfloat16: Any) -> None:
     assert same("bf16")(np.uint16(3)) == same("bf16")(bfloat16(3)) == same("f32")(bfloat16(3)) == 3
     assert type(same("bf16")(3)) is bfloat16
