@@ -87,6 +87,7 @@ static int height_of(RangeProver *p, const void *variable, int room) {
 }
 
 static LinearTerm innermost_term(RangeProver *p, const Linear *sum) {
+  if (sum->count == 1) return sum->terms[0];
   int depth = 0;
   FOR_EACH_TERM (term, sum) depth = (int)max_int(depth, note_on(p, term->variable)->depth);
   LinearTerm innermost = {0};
