@@ -1,7 +1,7 @@
 // The passes that span several folders, each as the list of its steps.
 #include "lowering/passes.h"
 
-#include "lowering/graph/passes.h"
+#include "lowering/graph/graph.h"
 #include "lowering/pipeline/pipeline.h"
 #include "lowering/prepare/prepare.h"
 #include "lowering/raise/raise.h"
@@ -14,7 +14,7 @@ static bool needs_import(const Op *module) {
   return false;
 }
 
-// Stretches of ops on tensors become graphs, and the other tensors get buffers, generously. Without a machine, no
+// Subgraphs of ops on tensors become graphs, and the other tensors get buffers, generously. Without a machine, no
 // graphs are formed.
 static bool import_buffers(Context *context, Arena *scratch, Op *module, const Machine *machine) {
   if (!needs_import(module)) return true;

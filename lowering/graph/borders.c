@@ -1,16 +1,13 @@
-// A pad is a fill and a copy until here. The fill shrinks to the border, and the array that is copied moves into its
-// place, so that its producer writes it there. The parts of a concatenation move likewise.
+// Removes the copies of pads and concatenations. Until this step, a pad is a fill and a copy. The fill shrinks to the
+// border, and the array that was copied becomes a part of the padded array, so its producer writes it there.
 //   A[x] = Σ …;   P[u] = 0;   P[1 + x] = A[x];   … A[x]      →      P[0] = P[n + 1] = 0;   P[1 + x] = Σ …;   … P[1 + x]
-#include "lowering/graph/absorb.h"
-#include "lowering/graph/derived.h"
-#include "lowering/graph/factors.h"
 #include "lowering/graph/steps.h"
 
-enum { LEAST_SPARED_ELEMENTS = 2048 }; // Fewer are filled sooner than another node starts.
+enum { LEAST_SPARED_ELEMENTS = 2048 }; // Filling fewer elements takes less time than starting another node.
 
 // Borders
 
-// Whether the node writes every element between two corners, the first of which is known.
+// Whether the node writes a dense box of elements, whose first corner is static.
 static bool writes_box(const GraphNode *node) {
   GraphAccess box = node_output(node)->access;
   LoopSet seen = 0;
@@ -24,7 +21,7 @@ static bool writes_box(const GraphNode *node) {
   return node->output_count == 1;
 }
 
-// Has a node that runs over all of dimension `dim` run over `count` elements, from `first + shift` on.
+// Restricts a fill that runs over all of dimension `dim` to `count` elements, from `first + shift` on.
 static void narrow_fill(Graph *graph, GraphNode *fill, int dim, int64_t first, const Extent *shift,
                         const Extent *count) {
   node_narrow_loop(graph, fill, dim, first, 1);
@@ -40,8 +37,8 @@ static void add_fill(Graph *graph, const GraphNode *side, GraphNodeList *nodes) 
     VEC_PUSH(graph->arena, nodes, node_of_move(graph, side, side->operands.items[0], side->operands.items[1]));
 }
 
-// Takes from `rest` what lies before and after the box along one dimension. A box that is empty passes its checks
-// wherever it lies, so its ends are clamped.
+// Adds fills for what lies before and after the box along one dimension, and restricts `rest` to the box there. An
+// empty box passes its checks wherever it lies, so its ends are clamped.
 static void add_sides(Graph *graph, GraphNode *rest, int dim, int64_t first, const Extent *count,
                       GraphNodeList *nodes) {
   const Extent *size = rest->extents[dim], *start = derive_with(graph, OP_MINSI, size, first);
@@ -55,11 +52,11 @@ static void add_sides(Graph *graph, GraphNode *rest, int dim, int64_t first, con
   add_fill(graph, &after, nodes);
 }
 
-// Adds the fills of all that `part` leaves, unless it cannot tell what that is.
+// Adds fills for all that `part` leaves unwritten. Fails if the part is small, or is no box.
 static bool add_border(Graph *graph, const GraphNode *fill, const GraphNode *part, GraphNodeList *nodes) {
   GraphAccess box = node_output(part)->access;
   if (!writes_box(part) || node_points(part, node_parallel_loops(part)) < LEAST_SPARED_ELEMENTS) return false;
-  Operand operands[] = {*node_output(fill), *node_filled(fill)};
+  GraphOperand operands[] = {*node_output(fill), *node_fill_value(fill)};
   GraphNode rest = node_over_shape(fill, box);
   operands[0].access = access_of_all_loops(graph, &rest);
   rest.operands.items = operands;
@@ -78,17 +75,17 @@ static void shrink_fills(Graph *graph) {
   VEC_EACH (entry, graph->nodes) {
     GraphNode *node = *entry;
     GraphNodeList writers = node_output(node)->array->writers;
-    bool starts_pad = writers.count == 2 && writers.items[0] == node && node_filled(node) && !node->runs_at_load &&
+    bool starts_pad = writers.count == 2 && writers.items[0] == node && node_fill_value(node) && !node->runs_at_load &&
                       node->operands.count == 2 && access_is_plain(node, node_output(node)->access);
     if (!starts_pad || !add_border(graph, node, writers.items[1], &nodes)) VEC_PUSH(graph->arena, &nodes, node);
   }
   graph->nodes = nodes;
-  graph_survey(graph);
+  graph_refresh(graph);
 }
 
 // Parts
 
-// The least and the greatest index, or false if only the run knows them.
+// Finds the least and the greatest value of a subscript. Fails if they are not static.
 static bool find_reach(const GraphNode *node, const Subscript *dim, int64_t reach[2]) {
   reach[0] = reach[1] = dim->offset;
   FOR_EACH_LOOP (loop, subscript_loops(dim)) {
@@ -98,6 +95,7 @@ static bool find_reach(const GraphNode *node, const Subscript *dim, int64_t reac
   return !dim->shift;
 }
 
+// Whether two writers of one array are sure to write different elements.
 static bool write_apart(const GraphNode *first, const GraphNode *second) {
   GraphAccess a = node_output(first)->access, b = node_output(second)->access;
   if (first->output_count > 1 || !accesses_have_one_shape(a, b)) return false;
@@ -109,21 +107,23 @@ static bool write_apart(const GraphNode *first, const GraphNode *second) {
   return false;
 }
 
-// Its writers will run earlier than the move does. Fills can go before them, and then other readers can follow too.
-static bool may_move_in(const GraphNode *move, const Array *part) {
+// The part's writers run earlier than the move does, so the other writers of the whole array must not overwrite them.
+// Either those are all fills, which can be hoisted, or they write elsewhere. Only in the first case is the whole array
+// complete in time for the part's other readers.
+static bool may_move_in(const GraphNode *move, const GraphArray *part) {
   GraphNodeList writers = node_output(move)->array->writers;
   bool follows_fills = VEC_LAST(writers) == move, is_apart = part->read_count == 1;
   VEC_EACH (writer, writers) {
     if (*writer == move) continue;
-    follows_fills = follows_fills && node_filled(*writer);
+    follows_fills = follows_fills && node_fill_value(*writer);
     is_apart = is_apart && write_apart(*writer, move);
   }
   return follows_fills || is_apart;
 }
 
-// The whole of a temporary, if the node copies that to a part of another array and keeps its rows.
-static Array *copied_part(const GraphNode *node) {
-  const Operand *source = node_copies_rows(node) ? node_moved(node) : NULL;
+// The temporary that the node copies whole, row by row, into a part of another array; or null.
+static GraphArray *copied_part(const GraphNode *node) {
+  const GraphOperand *source = node_copies_rows(node) ? node_move_source(node) : NULL;
   if (!source || !source->array || !access_is_plain(node, source->access) ||
       access_loops(source->access) != node_loops(node))
     return NULL;
@@ -131,7 +131,7 @@ static Array *copied_part(const GraphNode *node) {
   return is_temporary && !access_is_plain(node, node_output(node)->access) ? source->array : NULL;
 }
 
-static void replace_writer(Graph *graph, Array *whole, const GraphNode *move, GraphNodeList replacements) {
+static void replace_writer(Graph *graph, GraphArray *whole, const GraphNode *move, GraphNodeList replacements) {
   GraphNodeList writers = {0};
   VEC_EACH (writer, whole->writers)
     for (int i = 0; i < (*writer == move ? replacements.count : 1); i++)
@@ -139,47 +139,49 @@ static void replace_writer(Graph *graph, Array *whole, const GraphNode *move, Gr
   whole->writers = writers;
 }
 
-// Puts back what `move_in` has changed of a node.
-static void restore(GraphUse touch, const GraphNode *before, Operand operand) {
-  node_set_operand(touch.node, touch.operand, operand);
-  *touch.node = *before;
+// Undoes what `move_in` has changed in one node.
+static void restore(ArrayUse use, const GraphNode *before, GraphOperand operand) {
+  node_set_operand(use.node, use.operand, operand);
+  *use.node = *before;
 }
 
-// The part is read and written through the reverse of the move, as if that were absorbed: by all nodes, or by none.
-static void move_in(Graph *graph, const Map *touches, GraphNode *move, const Array *part) {
-  Array *whole = node_output(move)->array;
-  GraphUseList own = {0};
-  VEC_EACH (touch, *(GraphUseList *)map_get(touches, part))
-    if (touch->node != move && !touch->node->is_erased) VEC_PUSH(graph->arena, &own, *touch);
+// Redirects every use of `part` through the reverse of the move, and erases the move. If one use cannot be redirected,
+// none is.
+static void move_in(Graph *graph, const Map *uses, GraphNode *move, const GraphArray *part) {
+  GraphArray *whole = node_output(move)->array;
+  ArrayUseList own = {0};
+  VEC_EACH (use, *(ArrayUseList *)map_get(uses, part))
+    if (use->node != move && !use->node->is_erased) VEC_PUSH(graph->arena, &own, *use);
   GraphNode reverse = *move, *before = ARENA_NEW(graph->arena, GraphNode, own.count);
-  Operand *replaced = ARENA_NEW(graph->arena, Operand, own.count);
-  reverse.operands.items = (Operand[]){*node_moved(move), *node_output(move)};
+  GraphOperand *replaced = ARENA_NEW(graph->arena, GraphOperand, own.count);
+  reverse.operands.items = (GraphOperand[]){*node_move_source(move), *node_output(move)};
   reverse.operands.count = 2;
   for (int i = 0; i < own.count; i++) {
-    GraphUse touch = own.items[i];
-    before[i] = *touch.node;
-    replaced[i] = *touch_operand(touch);
-    Role role = replaced[i].role;
-    const Operand *operands = role == ROLE_WHOLE ? NULL : translate_operands(graph, touch.node, touch.operand, reverse);
+    ArrayUse use = own.items[i];
+    before[i] = *use.node;
+    replaced[i] = *used_operand(use);
+    OperandRole role = replaced[i].role;
+    const GraphOperand *operands =
+        role == ROLE_WHOLE ? NULL : translate_operands(graph, use.node, use.operand, reverse);
     if (!operands) {
       while (i--) restore(own.items[i], &before[i], replaced[i]);
       return;
     }
-    node_set_operand(touch.node, touch.operand, (Operand){role, whole, .access = operands[1].access});
+    node_set_operand(use.node, use.operand, (GraphOperand){role, whole, .access = operands[1].access});
   }
-  VEC_EACH (touch, own) VEC_PUSH(graph->arena, (GraphUseList *)map_get(touches, whole), *touch);
+  VEC_EACH (use, own) VEC_PUSH(graph->arena, (ArrayUseList *)map_get(uses, whole), *use);
   node_erase(move);
   replace_writer(graph, whole, move, part->writers);
 }
 
-// The fills that an array starts with go before its other writers.
+// Moves the fills that an array starts with before its other writers.
 static void hoist_fills(Graph *graph) {
   GraphNodeList nodes = {0};
   Map is_placed = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
     for (int i = 0; i < (*node)->output_count; i++)
       VEC_EACH (writer, (*node)->operands.items[i].array->writers) {
-        if (!node_filled(*writer) || map_get(&is_placed, *writer)) break;
+        if (!node_fill_value(*writer) || map_get(&is_placed, *writer)) break;
         map_put(&is_placed, *writer, *writer);
         VEC_PUSH(graph->arena, &nodes, *writer);
       }
@@ -190,11 +192,11 @@ static void hoist_fills(Graph *graph) {
 
 void place_parts(Graph *graph) {
   shrink_fills(graph);
-  Map touches = graph_touches(graph);
+  Map uses = graph_array_uses(graph);
   VEC_EACH (node, graph->nodes) {
-    const Array *part = copied_part(*node);
-    if (part && may_move_in(*node, part)) move_in(graph, &touches, *node, part);
+    const GraphArray *part = copied_part(*node);
+    if (part && may_move_in(*node, part)) move_in(graph, &uses, *node, part);
   }
   hoist_fills(graph);
-  graph_survey(graph);
+  graph_refresh(graph);
 }

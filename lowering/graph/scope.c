@@ -1,31 +1,33 @@
-// An access becomes a view that has a dimension for each of its loops, so that Sair sees a plain mapping. Only windows,
-// which overlap, stay sums.
+// Finds the values that emitted ops need for the graph's scalars, sizes and arrays. In the function of a group, an
+// outer value becomes an argument when it is first needed.
+//
+// An access becomes a view that has a dimension for each of its loops, so that Sair sees a plain mapping. Only the
+// subscripts of windows, which overlap, stay sums.
 //   X[i, 768 + 64·h + d]  of  [n, 2304]      →      memref<?x12x64xf32, strided<[2304, 64, 1], offset: 768>>
-#include "lowering/graph/scope.h"
-
+#include "lowering/graph/emit.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
 
 #include <stdlib.h>
 
-Scope scope_create(Graph *graph, Linker *linker, Builder b, Scope *caller) {
+EmitScope scope_create(Graph *graph, ModuleEmitter *emitter, Builder b, EmitScope *caller) {
   Map map = {.arena = graph->arena};
-  return (Scope){graph, linker, b, caller, .arguments = map, .values = map, .memrefs = map, .shapes = map};
+  return (EmitScope){graph, emitter, b, caller, .arguments = map, .values = map, .memrefs = map, .shapes = map};
 }
 
-// Symbols
+// Functions and globals
 
-const Attr *linker_name(Linker *linker, const char *stem) {
+const Attr *new_symbol_name(ModuleEmitter *emitter, const char *stem) {
   const char *name = NULL;
-  for (size_t number = linker->symbols.count; !name || map_get(&linker->symbols, name); number++)
-    name = intern_string(linker->context, arena_printf(linker->arena, "%s_%zu", stem, number));
-  map_put(&linker->symbols, name, name);
-  return attr_string(linker->context, name);
+  for (size_t number = emitter->symbols.count; !name || map_get(&emitter->symbols, name); number++)
+    name = intern_string(emitter->context, arena_printf(emitter->arena, "%s_%zu", stem, number));
+  map_put(&emitter->symbols, name, name);
+  return attr_string(emitter->context, name);
 }
 
-Op *linker_add_function(Linker *linker, const char *mark, Location loc) {
-  Context *context = linker->context;
-  Builder b = builder_at_end(context, op_body(linker->module), loc);
+Op *add_private_function(ModuleEmitter *emitter, const char *mark, Location loc) {
+  Context *context = emitter->context;
+  Builder b = builder_at_end(context, op_body(emitter->module), loc);
   Op *func = build_op(&b, (OpState){.kind = OP_FUNC, .region_count = 1});
   op_set_attr(context, func, "sym_visibility", attr_string(context, "private"));
   op_set_attr(context, func, "function_type", attr_type(context, type_function(context, NULL, 0, NULL, 0)));
@@ -35,19 +37,19 @@ Op *linker_add_function(Linker *linker, const char *mark, Location loc) {
   return func;
 }
 
-static const Type *static_type(Context *context, const Operand *operand) {
+static const Type *static_type(Context *context, const GraphOperand *operand) {
   int64_t sizes[MAX_RANK];
   for (int dim = 0; dim < operand->access.rank; dim++) sizes[dim] = extent_size(operand->access.dims[dim].size);
   return type_memref(context, operand->array->element, sizes, operand->access.rank);
 }
 
-static Op *add_global(Linker *linker, const Operand *operand, Location loc) {
-  Context *context = linker->context;
-  Builder b = builder_at_start(context, op_body(linker->module), loc);
+static Op *add_global(ModuleEmitter *emitter, const GraphOperand *operand, Location loc) {
+  Context *context = emitter->context;
+  Builder b = builder_at_start(context, op_body(emitter->module), loc);
   const Attr *elements = operand->array->constant;
-  if (elements) return build_global(&b, linker_name(linker, "constant")->string, elements, true);
+  if (elements) return build_global(&b, new_symbol_name(emitter, "constant")->string, elements, true);
   Op *global = build_simple(&b, OP_GLOBAL, NULL, 0, NULL);
-  op_set_attr(context, global, "sym_name", linker_name(linker, "computed"));
+  op_set_attr(context, global, "sym_name", new_symbol_name(emitter, "computed"));
   op_set_attr(context, global, "sym_visibility", attr_string(context, "private"));
   op_set_attr(context, global, "type", attr_type(context, static_type(context, operand)));
   op_set_attr(context, global, "initial_value", attr_unit(context));
@@ -55,43 +57,43 @@ static Op *add_global(Linker *linker, const Operand *operand, Location loc) {
   return global;
 }
 
-static Value *build_constant_memory(Scope *scope, const Operand *operand) {
-  Linker *linker = scope->linker;
+static Value *build_constant_memory(EmitScope *scope, const GraphOperand *operand) {
+  ModuleEmitter *emitter = scope->emitter;
   const void *key = operand->array->constant ? (const void *)operand->array->constant : operand->array;
-  if (!map_get(&linker->globals, key)) map_put(&linker->globals, key, add_global(linker, operand, scope->b.loc));
-  const Op *global = map_get(&linker->globals, key);
-  return build_get_global(&scope->b, attr_symbol(linker->context, symbol_name(global)), op_attr(global, "type")->type);
+  if (!map_get(&emitter->globals, key)) map_put(&emitter->globals, key, add_global(emitter, operand, scope->b.loc));
+  const Op *global = map_get(&emitter->globals, key);
+  return build_get_global(&scope->b, attr_symbol(emitter->context, symbol_name(global)), op_attr(global, "type")->type);
 }
 
 // Scalars
 
-static Value *pass(Scope *scope, Value *value) {
+// Adds an argument to the group's function, for which the caller passes `value`.
+static Value *pass_argument(EmitScope *scope, Value *value) {
   VEC_PUSH(scope->graph->arena, &scope->passed, value);
   Block *entry = scope->b.block;
   while (block_parent(entry)->kind != OP_FUNC) entry = block_parent(entry)->block;
   return block_add_argument(scope->b.context, entry, value->type);
 }
 
-Value *scope_scalar(Scope *scope, Value *outer) {
+Value *scope_scalar(EmitScope *scope, Value *outer) {
   const Graph *graph = scope->graph;
   bool is_constant = value_is(outer, OP_CONSTANT);
-  if (map_get(&scope->values, outer) == outer) return outer; // It comes from a loop of the group.
-  int place = (int)map_get_int(&graph->call_places, outer);  // A size that a step has derived has none.
-  if (!is_constant && !scope->caller) return place ? op_operand(graph->call, place - 1) : outer;
+  if (map_get(&scope->values, outer) == outer) return outer; // A loop of the group defines it.
+  if (!is_constant && !scope->caller) return graph_outer_value(graph, outer);
   const void *key = is_constant ? (const void *)op_attr(outer->op, "value") : outer;
   Map *known = is_constant ? &scope->values : &scope->arguments;
   if (!map_get(known, key))
     map_put(known, key,
             is_constant ? build_clone(&scope->b, outer->op, &(Map){.arena = graph->arena})->results
-                        : pass(scope, scope_scalar(scope->caller, outer)));
+                        : pass_argument(scope, scope_scalar(scope->caller, outer)));
   return map_get(known, key);
 }
 
-Value *scope_extent(Scope *scope, const Extent *extent) {
+Value *scope_extent(EmitScope *scope, const Extent *extent) {
   if (map_get(&scope->values, extent)) return map_get(&scope->values, extent);
   bool is_passed = scope->only_static && extent != scope->only_static;
   Value *product =
-      is_passed ? pass(scope, scope_extent(scope->caller, extent)) : build_index(&scope->b, extent->factor);
+      is_passed ? pass_argument(scope, scope_extent(scope->caller, extent)) : build_index(&scope->b, extent->factor);
   for (int i = 0; !is_passed && i < extent->count; i++)
     product = build_binary(&scope->b, OP_MULI,
                            scope_scalar(scope, scope->graph->symbols.items[extent->symbols[i]].value), product);
@@ -106,7 +108,8 @@ static Mixed mixed_of(Value *value) {
   return value_constant(value, &constant) ? mixed_constant(constant) : mixed_dynamic(value);
 }
 
-static Value *build_flat(Scope *scope, const Operand *operand) {
+// The memory of the operand's array as a memref of one dynamic dimension, which is how a group's function takes it.
+static Value *build_flat(EmitScope *scope, const GraphOperand *operand) {
   Value *memory = scope_memory(scope, operand);
   const Type *flat = type_memref(scope->b.context, memory->type->element, (int64_t[]){DYNAMIC}, 1);
   if (memory->type == flat) return memory;
@@ -116,39 +119,39 @@ static Value *build_flat(Scope *scope, const Operand *operand) {
   return map_get(&scope->values, memory);
 }
 
-static Value *build_allocation(Scope *scope, const Operand *operand) {
-  const Array *home = operand->array->home;
+static Value *build_allocation(EmitScope *scope, const GraphOperand *operand) {
+  const GraphArray *base = operand->array->base;
   const Type *type =
-      home->result ? op_result(scope->graph->call, home->result->index)->type : static_type(scope->b.context, operand);
+      base->result ? op_result(scope->graph->call, base->result->index)->type : static_type(scope->b.context, operand);
   const Extent **extents = ARENA_NEW(scope->graph->arena, const Extent *, type->rank);
   Value *sizes[MAX_RANK];
   for (int dim = 0, count = 0; dim < type->rank; dim++) {
-    extents[dim] = home->result ? home->result->sizes[dim] : operand->access.dims[dim].size;
+    extents[dim] = base->result ? base->result->sizes[dim] : operand->access.dims[dim].size;
     if (type->sizes[dim] == DYNAMIC) sizes[count++] = scope_extent(scope, extents[dim]);
   }
-  map_put(&scope->shapes, home, extents);
+  map_put(&scope->shapes, base, extents);
   return build_alloc(&scope->b, OP_ALLOC, type, sizes);
 }
 
-static Value *find_input(Scope *scope, const Array *input) {
+static Value *find_input(EmitScope *scope, const GraphArray *input) {
   map_put(&scope->shapes, input, input->sizes);
   return scope_scalar(scope, input->input);
 }
 
-Value *scope_memory(Scope *scope, const Operand *operand) {
-  Array *home = operand->array->home;
-  Value *memory = map_get(&scope->memrefs, home);
+Value *scope_memory(EmitScope *scope, const GraphOperand *operand) {
+  GraphArray *base = operand->array->base;
+  Value *memory = map_get(&scope->memrefs, base);
   if (memory) return memory;
-  if (scope->caller && !home->is_local)
-    memory = pass(scope, build_flat(scope->caller, operand));
-  else if (home->input)
-    memory = find_input(scope, home);
-  else if (home->is_constant && !home->is_local)
+  if (scope->caller && !base->is_local)
+    memory = pass_argument(scope, build_flat(scope->caller, operand));
+  else if (base->input)
+    memory = find_input(scope, base);
+  else if (base->is_constant && !base->is_local)
     memory = build_constant_memory(scope, operand);
   else
     memory = build_allocation(scope, operand);
-  if (!memory->name) memory->name = home->name;
-  map_put(&scope->memrefs, home, memory);
+  if (!memory->name) memory->name = base->name;
+  map_put(&scope->memrefs, base, memory);
   return memory;
 }
 
@@ -159,17 +162,17 @@ typedef struct {
   const Extent *size;
   int64_t step;
   int dim, is_window;
-} ViewDim;
+} AccessViewDim;
 
 typedef struct {
   int rank;
-  ViewDim dims[MAX_RANK];
-  const AffineExpr *indices[MAX_RANK];
-  Subscript starts[MAX_RANK]; // For each dimension of the access.
-  bool is_whole;
-} View;
+  AccessViewDim dims[MAX_RANK];
+  const AffineExpr *indices[MAX_RANK]; // Into the view, from the node's loops.
+  Subscript starts[MAX_RANK];          // Where the view starts, in each dimension of the access.
+  bool is_whole;                       // The view is the whole array, in row-major order.
+} AccessView;
 
-// Lists the loops of `dim` by falling steps. Returns their number, or -1 if two points may give one index.
+// Lists the loops of `dim` by falling steps. Returns their number, or -1 if two points may give the same index.
 static int order_terms(const GraphNode *node, const Subscript *dim, int *loops) {
   int count = 0;
   FOR_EACH_LOOP (loop, subscript_loops(dim)) {
@@ -196,9 +199,9 @@ static const AffineExpr *affine_of(Context *context, const Subscript *dim) {
                      : sum;
 }
 
-// As a map does that reads the even and the odd elements of a row. It may load them all at once, but not through a
-// view that leaves the others out.
-static bool skips_neighbours(const GraphNode *node, const Operand *operand, int dim) {
+// Whether a map reads the last dimension at a small stride, as one that separates even and odd elements does. Its
+// vectors can be loaded whole and shuffled, but not through a view that leaves the other elements out.
+static bool skips_neighbours(const GraphNode *node, const GraphOperand *operand, int dim) {
   const Subscript *last = &operand->access.dims[dim];
   LoopSet loops = subscript_loops(last);
   if (node->reduced || operand->role != ROLE_ELEMENT || dim + 1 < operand->access.rank ||
@@ -208,8 +211,8 @@ static bool skips_neighbours(const GraphNode *node, const Operand *operand, int 
   return step > 1 && step <= SHUFFLED_STRIDE;
 }
 
-static void describe_view(Context *context, const GraphNode *node, const Operand *operand, View *view) {
-  *view = (View){.is_whole = true};
+static void describe_view(Context *context, const GraphNode *node, const GraphOperand *operand, AccessView *view) {
+  *view = (AccessView){.is_whole = true};
   for (int i = 0; i < operand->access.rank; i++) {
     const Subscript *dim = &operand->access.dims[i];
     int loops[MAX_RANK],
@@ -219,18 +222,18 @@ static void describe_view(Context *context, const GraphNode *node, const Operand
     view->is_whole &= count < 0 ? !dim->shift : subscript_loop(node, dim) >= 0;
     if (count < 0) {
       view->indices[view->rank] = affine_of(context, dim);
-      view->dims[view->rank++] = (ViewDim){dim->size, 1, i, true};
+      view->dims[view->rank++] = (AccessViewDim){dim->size, 1, i, true};
     }
     for (int term = 0; term < count; term++) {
       view->indices[view->rank] = affine_leaf(context, AFFINE_DIM, loops[term]);
-      view->dims[view->rank++] = (ViewDim){node->extents[loops[term]], dim->steps[loops[term]], i, false};
+      view->dims[view->rank++] = (AccessViewDim){node->extents[loops[term]], dim->steps[loops[term]], i, false};
     }
   }
 }
 
-// Where sizes are not to be static, the caller works out how a part lies.
-static Value *build_view(Scope *scope, Value *memory, const View *view, int access_rank) {
-  Scope *placer = scope->only_static && !view->is_whole ? scope->caller : scope;
+// If the scope takes its sizes as arguments, the caller computes the offset and the strides of a partial view.
+static Value *build_view(EmitScope *scope, Value *memory, const AccessView *view, int access_rank) {
+  EmitScope *placer = scope->only_static && !view->is_whole ? scope->caller : scope;
   Builder *b = &placer->b;
   Value *strides[MAX_RANK], *stride = build_index(b, 1), *offset = build_index(b, 0);
   for (int dim = access_rank - 1; dim >= 0; dim--) {
@@ -240,17 +243,17 @@ static Value *build_view(Scope *scope, Value *memory, const View *view, int acce
     offset = build_binary(b, OP_ADDI, offset, build_binary(b, OP_MULI, first, strides[dim] = stride));
     if (dim) stride = build_binary(b, OP_MULI, stride, scope_extent(placer, start->size));
   }
-  Slice slice = {view->rank, .offsets = {mixed_of(placer == scope ? offset : pass(scope, offset))}};
+  Slice slice = {view->rank, .offsets = {mixed_of(placer == scope ? offset : pass_argument(scope, offset))}};
   int64_t sizes[MAX_RANK], steps[MAX_RANK];
   for (int i = 0; i < view->rank; i++) {
-    const ViewDim *dim = &view->dims[i];
+    const AccessViewDim *dim = &view->dims[i];
     const Subscript *start = &view->starts[dim->dim];
     Value *size = scope_extent(scope, dim->size);
     if (start->shift && dim->is_window)
       size = build_binary(&scope->b, OP_SUBI, size, scope_extent(scope, start->shift));
     slice.sizes[i] = mixed_of(size);
     stride = build_binary_int(b, OP_MULI, strides[dim->dim], dim->step);
-    slice.strides[i] = mixed_of(placer == scope || value_equals(stride, 1) ? stride : pass(scope, stride));
+    slice.strides[i] = mixed_of(placer == scope || value_equals(stride, 1) ? stride : pass_argument(scope, stride));
     sizes[i] = slice.sizes[i].constant;
     steps[i] = slice.strides[i].constant;
   }
@@ -264,10 +267,11 @@ static Value *build_view(Scope *scope, Value *memory, const View *view, int acce
   return memref;
 }
 
-// Whether the memory has the view's shape already, but for dimensions of size 1. If so, `indices` get those too.
-static bool is_shaped_as(const Scope *scope, const Operand *operand, const Value *memory, View *view) {
-  const Array *home = operand->array->home;
-  const Extent *const *sizes = map_get(&scope->shapes, home);
+// Whether the memory has the view's shape already, apart from dimensions of size 1. If so, the view gains those
+// dimensions.
+static bool is_shaped_as(const EmitScope *scope, const GraphOperand *operand, const Value *memory, AccessView *view) {
+  const GraphArray *base = operand->array->base;
+  const Extent *const *sizes = map_get(&scope->shapes, base);
   if (!sizes || !view->is_whole) return false;
   const AffineExpr *indices[MAX_RANK];
   int own = 0;
@@ -282,15 +286,16 @@ static bool is_shaped_as(const Scope *scope, const Operand *operand, const Value
   return true;
 }
 
-static bool is_cold(const Graph *graph, const GraphNode *node, const Array *array) {
+// Whether a reduction reads weights of a model whose constants overflow L2, so that each call fetches them anew.
+static bool misses_cache(const Graph *graph, const GraphNode *node, const GraphArray *array) {
   return array->is_constant && node->reduced && !node->runs_at_load &&
          graph->constant_elements * type_bytes(array->element) > graph->machine->l2_bytes;
 }
 
-Value *scope_view(Scope *scope, const GraphNode *node, const Operand *operand, const AffineMap **map) {
+Value *scope_view(EmitScope *scope, const GraphNode *node, const GraphOperand *operand, const AffineMap **map) {
   Context *context = scope->b.context;
   Value *memory = scope_memory(scope, operand);
-  View view;
+  AccessView view;
   describe_view(context, node, operand, &view);
   if (!is_shaped_as(scope, operand, memory, &view)) {
     const void *parts[] = {memory, INTERN_ARRAY(context, view.dims, view.rank),
@@ -299,7 +304,8 @@ Value *scope_view(Scope *scope, const GraphNode *node, const Operand *operand, c
     if (!map_get(&scope->values, key))
       map_put(&scope->values, key, build_view(scope, memory, &view, operand->access.rank));
     memory = map_get(&scope->values, key);
-    if (is_cold(scope->graph, node, operand->array)) op_set_attr(context, memory->op, MARK_COLD, attr_unit(context));
+    if (misses_cache(scope->graph, node, operand->array))
+      op_set_attr(context, memory->op, MARK_COLD, attr_unit(context));
   }
   if (operand->role != ROLE_WHOLE) *map = affine_map(context, node->loop_count, 0, view.indices, view.rank);
   return memory;

@@ -1,48 +1,51 @@
-// The steps that a graph goes through, in their order. Each finds the graph surveyed, and leaves it so.
+// The steps that rewrite a graph, in the order in which graph.c first runs them. Each step expects the writers and read
+// counts of arrays to be up to date, and leaves them so.
 #pragma once
 
-#include "lowering/graph/graph.h"
+#include "lowering/graph/groups.h"
 
-// Each reader of a node that only moves elements reads them where they come from.
-void absorb_moves(Graph *graph);
-// A product of scaled integers multiplies the integers, and scales its sums.
+// Makes each reader of a move read the move's source instead.
+void inline_moves(Graph *graph);
+// Makes a product of scaled integers multiply the integers and scale the sums, if floats are relaxed.
 void factor_scales(Graph *graph);
-// Says which nodes run once, at load.
+// Marks the nodes that depend on constants alone, so that they run once, at load.
 void find_constants(Graph *graph);
-// A product of weights and bytes less a zero point multiplies the bytes, and corrects its sums.
+// Makes a product of weights and `byte - zero point` multiply the bytes and correct the sums.
 void factor_zero_points(Graph *graph);
-// A map becomes a part of the body of its reader, if the fuser finds that this pays.
-void absorb_maps(Graph *graph);
-// A quantisation that follows a product shares its scale, and conversions that give a code back are skipped.
+// Copies the body of a map into a reader, wherever the fuser finds that this pays.
+void inline_maps(Graph *graph);
+// Merges a quantisation's divisor into the scale of the product before it, and skips conversions that cancel.
 void simplify_requantizations(Graph *graph);
-// Divides a product by the sum of its weights, and not each weight, if floats are relaxed.
+// Moves the division of a softmax after the product that the softmax weighs, if floats are relaxed.
 void defer_divisions(Graph *graph);
-// Gives each temporary the order of dimensions that suits the lanes of its producer.
+// Gives each temporary the order of dimensions that suits the vectors of its writer.
 void choose_layouts(Graph *graph);
-// A product of narrow integers reads them two or four to a word, as the dot instructions do.
-void make_words(Graph *graph);
-// Spares sums over windows of three constant taps some of their products, unless floats are strict.
-void minimize_filters(Graph *graph);
+// Packs the factors of a product of narrow integers two or four to a word, for the dot instructions.
+void pack_words(Graph *graph);
+// Computes convolutions with three constant taps by Winograd's F(2, 3), where that is allowed and pays.
+void apply_winograd(Graph *graph);
 // Lays out the constant operands of products as their register tiles read them.
 void pack_panels(Graph *graph);
-// The best width that divides the columns, if its tile is not held up by loads; or else the best of all.
-int64_t panel_width(const Graph *graph, const Type *accumulator, int64_t columns);
-// Looks a table up in its packed copy, if it has one.
+// Redirects the lookups in a table to its packed copy, if it has one.
 void share_tables(Graph *graph);
-// A long formula from one quantised code to another becomes a table, which is filled at load.
+// Replaces a long formula from one quantised code to another by a table, which is filled at load.
 void tabulate_requantizations(Graph *graph);
-// What is padded or concatenated is written where it belongs, and a pad fills only its border.
+// Writes what is padded or concatenated straight into its place, and shrinks the fill of a pad to the border.
 void place_parts(Graph *graph);
-// Fills in `graph->groups`.
+// Puts each node in a group, and orders the groups.
 void form_groups(Graph *graph);
-// Lets the maximum of a softmax run along its keys, where those are too many for the cache.
-void run_long_softmaxes(Graph *graph);
-// Lets a group that reads windows share strips of rows with the groups that compute them.
+// Makes a softmax take its keys in blocks, with a running maximum, where they are too many for the cache.
+void make_softmaxes_online(Graph *graph);
+// Merges a group that reads overlapping windows with the groups that compute them, in one loop over strips of rows.
 void fuse_windows(Graph *graph);
-// Makes one loop of those that all of a group's arrays hold side by side, so that equal groups are spelled alike.
-void group_join_loops(Graph *graph, Group *group);
-// Gives each array its home.
+// Finds how long each array lives, and which arrays share memory.
 void plan_storage(Graph *graph);
 
-// A graph with fewer constant elements is not worth a compilation of its own at load.
-enum { LEAST_LOADED_ELEMENTS = 4096 };
+// What earlier steps ask of later ones
+
+// Whether `pack_words` could pack these two factors of the product, and would find that it pays.
+bool may_take_words(const Graph *graph, const GraphNode *product, const GraphOperand factors[static 2]);
+// Matches a sum of `i32` products whose factors are both widened elements of at most 16 bits, and finds the two casts.
+bool find_widenings(const GraphNode *node, const Op *widenings[2]);
+// The columns in a panel: the best width that divides `columns` and does not starve its tile, or else the best of all.
+int64_t panel_width(const Graph *graph, const Type *accumulator, int64_t columns);

@@ -1,7 +1,9 @@
-#include "lowering/graph/strips.h"
-
-#include "lowering/graph/factors.h"
-#include "sair/support/support.h"
+// Runs a chain of nodes a few rows at a time, in one loop over such *strips*. The arrays between the nodes then hold
+// one strip, which stays in the cache, and each node is still scheduled by itself.
+//   for s { V[i, y, c] = X[4·s + y, …];   M[i, y, o] += V[i, y, c] · U[i, c, o];   Y[4·s + y, …] = M[i, y, o] … }
+// Until the loop is emitted, such an array is whole, and its leading dimensions count the strips. So a later step can
+// still give the strips up.
+#include "lowering/graph/groups.h"
 
 #include <math.h>
 
@@ -9,17 +11,19 @@ enum {
   MAX_STRIP_ROWS = 64,
   // Where only the run knows the sizes:
   GUESSED_WIDTH = 32,
-  MAX_GUESSED_POINTS = 256, // In one strip. Its rows may be much longer than was guessed.
-  MAX_PARALLEL_POINTS = 64, // With more, there may be too few strips for the threads.
+  MAX_GUESSED_POINTS = 256, // In one strip, whose rows may be much longer than was guessed.
+  MAX_PARALLEL_POINTS = 64, // Larger strips may be too few to keep the threads busy.
 };
 static const double WORTHWHILE = 0.99; // Larger strips take more memory, so they must be quicker.
 
-// Of one strip of so many points.
+// Choosing strips
+
+// The cycles of one strip of `points` points.
 static double strip_cycles(const Machine *machine, const ChainWork *work, double points) {
   return work->cycles * points / work->chain.rows + chain_block_cycles(machine, &work->chain, points);
 }
 
-// A size that only the run knows may well be 1, so threads cannot count on it.
+// A size that only the run knows may well be 1, so only static factors count as work for other threads.
 double price_strips(const Machine *machine, const ChainWork *work, Strips *strips) {
   double count = 1 / (double)strips->length, known = count, team = machine_team(machine);
   for (int i = 0; i < strips->rank; i++) {
@@ -36,9 +40,13 @@ double price_strips(const Machine *machine, const ChainWork *work, Strips *strip
 
 static void weigh_strips(const Machine *machine, const ChainWork *work, Strips strips, Strips *best, double *least) {
   double cycles = price_strips(machine, work, &strips);
-  if (cycles < *least * WORTHWHILE) *best = strips, *least = cycles;
+  if (cycles < *least * WORTHWHILE) {
+    *best = strips;
+    *least = cycles;
+  }
 }
 
+// Chooses strips for an image whose size only the run knows.
 static Strips guess_strips(const Machine *machine, const ChainWork *work) {
   int64_t across = work->across->count ? GUESSED_WIDTH : work->across->factor, length = 1;
   double least = INFINITY;
@@ -50,7 +58,7 @@ static Strips guess_strips(const Machine *machine, const ChainWork *work) {
                   machine_team(machine) > 1 && (length == 1 || length * across <= MAX_PARALLEL_POINTS)};
 }
 
-// From the smallest strips up.
+// Tries the smallest strips first, so that they win a tie.
 Strips choose_strips(const Graph *graph, const ChainWork *work) {
   if (work->across->count || work->rows[work->rank - 1]->count) return guess_strips(graph->machine, work);
   Strips best = {0};
@@ -66,7 +74,10 @@ Strips choose_strips(const Graph *graph, const ChainWork *work) {
   return best;
 }
 
-static void put_strips_first(Graph *graph, Operand *operand, const int *loops, int count) {
+// Cutting a chain
+
+// Makes the dimensions of `loops` the operand's leading dimensions.
+static void put_strips_first(Graph *graph, GraphOperand *operand, const int *loops, int count) {
   Subscript dims[MAX_RANK];
   int rest = count;
   for (const Subscript *dim = operand->access.dims; dim != operand->access.dims + operand->access.rank; dim++) {
@@ -91,15 +102,15 @@ void cut_into_strips(Graph *graph, GraphNode *const *chain, int count, const int
   }
 }
 
-// Groups
+// The nodes of one strip
 
-const Operand *node_stripped_operand(const GraphNode *node) {
+const GraphOperand *node_strip_operand(const GraphNode *node) {
   VEC_EACH (operand, node->operands)
     if (operand->array && operand->array->strips) return operand;
   return NULL;
 }
 
-// A subscript has room for one shift, which must not lead out of the array.
+// A subscript has room for only one shift, and a negative shift would lead out of the array.
 bool node_may_shift(const GraphNode *node, LoopSet loops) {
   VEC_EACH (operand, node->operands)
     for (const Subscript *dim = operand->access.dims; dim != operand->access.dims + operand->access.rank; dim++) {
@@ -109,8 +120,9 @@ bool node_may_shift(const GraphNode *node, LoopSet loops) {
   return true;
 }
 
-// Whether `operand` stays within the strip that the parallel loops of `leader` count.
-static bool shares_strip(const GraphNode *node, const Operand *operand, const Operand *leader) {
+// Whether `operand` stays within one strip, which parallel loops of the node choose, and those loops also choose the
+// strip of `leader`.
+static bool shares_strip(const GraphNode *node, const GraphOperand *operand, const GraphOperand *leader) {
   const Strips *strips = operand->array->strips;
   GraphAccess written = node_output(operand->array->writers.items[0])->access;
   if (strips != leader->array->strips) return false;
@@ -125,8 +137,8 @@ static bool shares_strip(const GraphNode *node, const Operand *operand, const Op
   return !(loops & node->reduced) && node_may_shift(node, loops);
 }
 
-Group *node_strip_group(const GraphNode *node) {
-  const Operand *leader = NULL;
+NodeGroup *node_strip_group(const GraphNode *node) {
+  const GraphOperand *leader = NULL;
   FOR_EACH_READ (input, node) {
     if (!input->array || !input->array->strips) continue;
     if (!shares_strip(node, input, leader ? leader : input))
@@ -139,7 +151,7 @@ Group *node_strip_group(const GraphNode *node) {
 
 GraphNode *node_within_strip(Graph *graph, const GraphNode *node, const Extent *const *indices, const Extent *length) {
   const Extent *one = extent_of(graph->context, 1);
-  const Operand *leader = node_stripped_operand(node);
+  const GraphOperand *leader = node_strip_operand(node);
   GraphNode *inner = node_clone(graph, node);
   int rows = subscript_loop(node, &leader->access.dims[leader->array->strips->rank - 1]) + 1;
   if (length) inner->extents[rows] = length;
@@ -157,6 +169,6 @@ GraphNode *node_within_strip(Graph *graph, const GraphNode *node, const Extent *
       if (dims[dim].steps[rows]) dims[dim].size = length;
     operand->access.dims = dims;
   }
-  node_tidy(graph, inner);
+  node_canonicalize(graph, inner);
   return inner;
 }

@@ -1,24 +1,29 @@
-// Finds the groups that could share strips of rows with the reader of their windows, and asks the fuser. The producers
-// are all the writers of the array: the layer before, and the fills of its border.
-#include "lowering/graph/windows.h"
-
+// Fuses a group that reads overlapping windows with the groups that compute them. The two cannot share a loop nest, but
+// they can share a loop over strips of rows. The array between them then holds only the rows that one strip's windows
+// reach:
+//   for s {   P[u, x, c] = Σ_k X[4·s + u, x, k] · A[k, c]      over u in 0..6
+//             Y[4·s + y, x, c] = Σ_r P[y + r, x, c] · B[r, c]  over y in 0..4   }
+// Neighbouring strips both compute the rows that they have in common, so threads share nothing. All writers of the
+// array move into the loop: the layer before, and the fills of its border.
 #include "lowering/graph/steps.h"
 
 #include <math.h>
 
+// One read of a reduction, while it is being tested and priced.
 typedef struct {
   Graph *graph;
   WindowStrips windows;
   const GraphNode *reader;
-  const Operand *read;
-  int row_dim; // The outermost dimension with a window. Those before it choose images.
-  int64_t reach; // The rows of one window.
-  VEC(Group *) producers;
+  const GraphOperand *read;
+  int row_dim; // The outermost dimension with a window. Earlier dimensions choose an image.
+  int64_t reach; // The rows that one window spans.
+  VEC(NodeGroup *) producers;
 } WindowCandidate;
 
 // Legality
 
-// Whether the outermost dimension that the reader does not simply run along holds windows of known size.
+// Finds the outermost dimension of the read that is not plain. Fails unless its subscript is `stride · place + taps +
+// offset`, with static sizes and no negative step.
 static bool find_window(WindowCandidate *c) {
   const GraphNode *node = c->reader;
   GraphAccess access = c->read->access;
@@ -37,17 +42,16 @@ static bool find_window(WindowCandidate *c) {
   return true;
 }
 
-static bool has_plain_loops(const Group *group) {
-  return !group->blocks && !group->windows && !group_runs_at_load(group) &&
-         !node_stripped_operand(group->nodes.items[0]);
+static bool has_plain_loops(const NodeGroup *group) {
+  return !group->blocks && !group->windows && !group_runs_at_load(group) && !node_strip_operand(group->nodes.items[0]);
 }
 
-// Follows the loops that `access`, of one node, has along the images and rows through the node's whole group. False
-// unless each is a parallel loop of every node.
+// Follows the loops that `access`, an access of `node`, has along the images and rows through the node's whole group.
+// Fails unless each is a parallel loop of every node there.
 static bool find_part(const WindowCandidate *c, const GraphNode *node, GraphAccess access, WindowPart *part) {
-  const Group *group = node->group;
+  const NodeGroup *group = node->group;
   if (!has_plain_loops(group)) return false;
-  Axes axes;
+  GroupAxes axes;
   find_axes(group, &axes);
   int own = 0;
   while (group->nodes.items[own] != node) own++;
@@ -83,12 +87,13 @@ static bool find_written_rows(const WindowCandidate *c, const GraphNode *writer,
          (!loops || (__builtin_popcount(loops) == 1 && rows->steps[__builtin_ctz(loops)] == 1));
 }
 
-// Some rows are computed twice, and those that no window reaches never. So nothing else may depend on them.
-static bool serves_only(const Group *group, const GraphNode *writer) {
+// Whether the group does nothing but feed `writer`. Strips compute some rows twice, and never compute the rows that no
+// window reaches, so no fault and no other reader may depend on them.
+static bool serves_only(const NodeGroup *group, const GraphNode *writer) {
   VEC_EACH (node, group->nodes) {
     if (node_may_fault(*node)) return false;
     for (int i = 0; *node != writer && i < (*node)->output_count; i++) {
-      const Array *array = (*node)->operands.items[i].array;
+      const GraphArray *array = (*node)->operands.items[i].array;
       int reads = 0;
       VEC_EACH (reader, group->nodes)
         FOR_EACH_READ (operand, *reader) reads += operand->array == array;
@@ -100,7 +105,7 @@ static bool serves_only(const Group *group, const GraphNode *writer) {
 
 static bool find_parts(WindowCandidate *c) {
   Arena *arena = c->graph->arena;
-  const Array *array = c->read->array;
+  const GraphArray *array = c->read->array;
   WindowPart reader = {0};
   if (array->read_count > 1 || array->result || !array->writers.count || !find_window(c) ||
       !find_part(c, c->reader, c->read->access, &reader))
@@ -119,12 +124,12 @@ static bool find_parts(WindowCandidate *c) {
 
 // The price
 
-// Of the images and rows of the reader.
+// The extent of the reader's parallel loop along one of the leading dimensions.
 static const Extent *reader_extent(const WindowCandidate *c, int dim) {
   return c->reader->extents[__builtin_ctz(subscript_loops(&c->read->access.dims[dim]) & ~c->reader->reduced)];
 }
 
-// A number of images that only the run knows may well be 1, so it counts as that.
+// A number of images that only the run knows may well be 1, so each symbol counts as 1 here.
 static ChainWork describe_work(const WindowCandidate *c) {
   Graph *graph = c->graph;
   ChainWork work = {.node_count = 2, .chain.rows = 1, .rank = c->row_dim + 1, .across = extent_of(graph->context, 1)};
@@ -153,6 +158,7 @@ static ChainWork describe_work(const WindowCandidate *c) {
   return work;
 }
 
+// Chooses the strips, and completes `c->windows` if they pay.
 static bool choose_window_strips(WindowCandidate *c) {
   const Machine *machine = c->graph->machine;
   WindowStrips *windows = &c->windows;
@@ -175,11 +181,11 @@ static bool choose_window_strips(WindowCandidate *c) {
 
 // Merging the groups
 
-// The producers wait until the reader's turn, and leave their own groups empty.
-static void try_window_strips(Graph *graph, const GraphNode *reader, const Operand *read) {
+// The writers are delayed until the reader's turn, and leave their own groups empty.
+static void try_window_strips(Graph *graph, const GraphNode *reader, const GraphOperand *read) {
   WindowCandidate c = {graph, {.array = read->array}, reader, read, .row_dim = 0};
   if (!find_parts(&c) || !choose_window_strips(&c)) return;
-  Group *group = reader->group;
+  NodeGroup *group = reader->group;
   group->nodes = (GraphNodeList){0};
   group->windows = ARENA_COPY(graph->arena, WindowStrips, &c.windows, 1);
   VEC_EACH (producer, c.producers) (*producer)->nodes.count = 0;
@@ -194,16 +200,14 @@ void fuse_windows(Graph *graph) {
   VEC_EACH (node, graph->nodes)
     FOR_EACH_READ (operand, *node)
       if ((*node)->reduced && operand->role == ROLE_ELEMENT) try_window_strips(graph, *node, operand);
-  int count = 0;
-  VEC_EACH (group, graph->groups)
-    if ((*group)->nodes.count) graph->groups.items[(*group)->position = count++] = *group;
-  graph->groups.count = count;
+  drop_empty_groups(graph);
 }
 
 // The nodes of one strip
 
-// The loop runs over `count` points from `first` on. An array that stays within the part holds only those.
-static void narrow_operand(Graph *graph, Operand *operand, int loop, const Extent *first, const Extent *count) {
+// Adapts an operand to a loop that now runs over `count` points from `first` on. An array that stays within the part
+// shrinks to those points, and any other is accessed at a shift.
+static void narrow_operand(Graph *graph, GraphOperand *operand, int loop, const Extent *first, const Extent *count) {
   bool is_private = operand->array && operand->array->is_local && array_producer(operand->array, NULL);
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, operand->access.dims, operand->access.rank);
   for (Subscript *dim = dims; dim != dims + operand->access.rank; dim++) {
@@ -216,7 +220,9 @@ static void narrow_operand(Graph *graph, Operand *operand, int loop, const Exten
   operand->access.dims = dims;
 }
 
-static void address_strip(Graph *graph, const WindowStrips *windows, Operand *operand, int row_loop, StripRows rows) {
+// Adapts an operand of the windowed array, which now holds one strip.
+static void address_strip(Graph *graph, const WindowStrips *windows, GraphOperand *operand, int row_loop,
+                          StripRows rows) {
   int last = windows->strips.rank - 1;
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, operand->access.dims, operand->access.rank);
   for (int dim = 0; dim < last; dim++) dims[dim].size = extent_of(graph->context, 1);
@@ -243,6 +249,6 @@ GraphNode *node_within_window_strip(Graph *graph, const WindowStrips *windows, c
     for (int dim = 0; dim < last; dim++) narrow_operand(graph, operand, loops[dim], indices[dim], one);
     narrow_operand(graph, operand, row_loop, rows.first, rows.count);
   }
-  node_tidy(graph, inner);
+  node_canonicalize(graph, inner);
   return inner;
 }

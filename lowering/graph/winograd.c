@@ -4,54 +4,49 @@
 // Along two axes, 16 products of matrices do the work of 36. Larger tiles would save more, but they lose digits, and
 // let an element reach sums whose windows do not hold it.
 //
-// Pairs of bytes take the same way, exactly: the sums of both halves still fit a word, and `u` is doubled, not halved.
+// Pairs of bytes are transformed too, and exactly: the sums of both halves still fit a word, and `u` is doubled so that
+// nothing is halved until the end.
 //
-// The new nodes number their loops as the reduction does. A loop over places now counts pairs of them.
-#include "lowering/graph/derived.h"
-#include "lowering/graph/factors.h"
+// The new nodes number their loops as the convolution does. A window's loop over *places*, the positions in the output,
+// now counts pairs of places.
 #include "lowering/graph/steps.h"
-#include "lowering/graph/strips.h"
-#include "lowering/graph/terms.h"
 #include "sair/analysis/analysis.h"
 
 #include <math.h>
 
 enum { TAPS = 3, PRODUCTS = 4, MAX_WINDOWS = 2, MAX_TERMS = TAPS * TAPS };
-enum { ADDED_LOOPS = MAX_WINDOWS + 3 }; // For the halves of windows, for panels and for strips.
-enum { LEAST_TILES = 32 };              // Of one image, to repay the memory that large weights take for a second axis.
-static const double WORTHWHILE = 0.85;  // Of the time. It must repay the memory of the weights, and more code.
+enum { ADDED_LOOPS = MAX_WINDOWS + 3 }; // The rewrite may add loops for the halves of windows, panels and strips.
+enum { LEAST_TILES = 32 };              // With fewer tiles in an image, large weights are transformed along one axis.
+static const double WORTHWHILE = 0.85;  // The share of the time that repays larger weights and more code.
 
+// A dimension of the image whose subscript is `place + tap`, with three taps.
 typedef struct {
-  int dim, place, tap;
-  const Extent *pairs; // Of places; there may be spare ones.
-} Window;
+  int dim;
+  int place, tap;      // Loops.
+  const Extent *pairs; // The number of pairs of places, rounded up.
+} FilterWindow;
 
+// A convolution that can be transformed along `count` windows.
 typedef struct {
   Graph *graph;
   GraphNode *node;
-  Operand image, weights;
+  GraphOperand image, weights;
   int count;
-  Window windows[MAX_WINDOWS];
-  LoopSet places, taps;
+  FilterWindow windows[MAX_WINDOWS];
+  LoopSet places, taps; // Of all the windows.
 } Filter;
 
 static int power(int base, int exponent) { return exponent ? base * power(base, exponent - 1) : 1; }
 
 // Recognition
 
-// Whether the body is `sum + a · b`, of its two inputs.
+// Whether the body is just `sum + a · b`, where `a` and `b` are the node's two inputs, in `f32` or `f64`.
 static bool sums_products(const GraphNode *node) {
-  const Type *element = node_output(node)->array->element;
-  if (!node->reduced || node->operands.count != 4 || !type_is_float(element) || element->bits < 32) return false;
-  const Value *sum = node_yielded(node, 0), *start = node_argument(node, 1);
-  if (!value_is(sum, OP_ADDF) || (op_operand(sum->op, 0) != start && op_operand(sum->op, 1) != start)) return false;
-  const Value *term = op_operand(sum->op, op_operand(sum->op, 0) == start);
-  if (!value_is(term, OP_MULF) || term->op != op_body(node->body)->first || sum->op->prev != term->op ||
-      sum->op->next != op_body(node->body)->last)
-    return false;
-  int first = op_operand(term->op, 0) != node_argument(node, 2);
-  return op_operand(term->op, first) == node_argument(node, 2) &&
-         op_operand(term->op, !first) == node_argument(node, 3);
+  const Value *term = term_of(node, OP_ADDF);
+  if (!term || !value_is(term, OP_MULF) || term->type->bits < 32 || node->operands.count != 4) return false;
+  const Block *body = op_body(node->body);
+  return term->op == body->first && term->op->next->next == body->last && op_lhs(term->op) != op_rhs(term->op) &&
+         array_of(node, op_lhs(term->op)) && array_of(node, op_rhs(term->op));
 }
 
 // Whether the body adds the dot of two pairs of bytes, whose sum fits a word even when it is doubled for each window.
@@ -59,7 +54,7 @@ static bool sums_pairs(const GraphNode *node) {
   const Value *term = term_of(node, OP_ADDI);
   Dot dot;
   if (!term || !term->op || node->operands.count != 4 || !match_dot(term->op, &dot)) return false;
-  const Array *image = array_of(node, dot.pairs[0]);
+  const GraphArray *image = array_of(node, dot.pairs[0]);
   const Value *weights = match_widened_pair(dot.pairs[1]);
   return image && image->pairs_unsigned_bytes && weights && array_of(node, weights) &&
          array_of(node, weights)->is_constant &&
@@ -73,7 +68,7 @@ static void add_window(Filter *f, int dim) {
   const Subscript *index = &f->image.access.dims[dim];
   LoopSet loops = subscript_loops(index), place = loops & ~node->reduced, tap = loops & node->reduced;
   if (__builtin_popcount(place) != 1 || __builtin_popcount(tap) != 1 || index->shift) return;
-  Window window = {dim, __builtin_ctz(place), __builtin_ctz(tap), NULL};
+  FilterWindow window = {dim, __builtin_ctz(place), __builtin_ctz(tap), NULL};
   if (index->steps[window.place] != 1 || index->steps[window.tap] != 1 || !extent_is(node->extents[window.tap], TAPS) ||
       (access_loops(f->weights.access) & loops) != tap)
     return;
@@ -83,7 +78,8 @@ static void add_window(Filter *f, int dim) {
   f->taps |= tap;
 }
 
-static void spare_memory(Filter *f) {
+// Drops one of two windows if the weights overflow L2 and the image is small. The weights then grow by 4/3, not 16/9.
+static void limit_weight_growth(Filter *f) {
   double bytes = node_points(f->node, access_loops(f->weights.access)) * type_bytes(f->weights.array->element);
   if (f->count < 2 || bytes <= (double)f->graph->machine->l2_bytes ||
       extent_guess(f->windows[0].pairs) * extent_guess(f->windows[1].pairs) >= LEAST_TILES)
@@ -93,7 +89,8 @@ static void spare_memory(Filter *f) {
   f->taps = loop_set(f->windows[0].tap);
 }
 
-// Places that lie a dilation apart have a plain window, so each phase gets a dimension and a loop of its own.
+// In a dilated convolution, places that lie a dilation apart have a plain window. So each phase gets a dimension and a
+// loop of its own.
 //   X[y + 2·r]      →      X[y' + r, phase]      where y = 2·y' + phase
 static void separate_phases(Graph *graph, GraphNode *node, int image) {
   for (int dim = 0; dim < node->operands.items[image].access.rank; dim++) {
@@ -109,13 +106,13 @@ static void separate_phases(Graph *graph, GraphNode *node, int image) {
   }
 }
 
-// The lanes must run along channels, in the image as in the output.
+// Matches a convolution with constant weights, and with the channels last both in its image and in its output.
 static bool find_filter(Filter *f) {
   const GraphNode *node = f->node;
   const Machine *machine = f->graph->machine;
   if (node->runs_at_load || !(sums_pairs(node) || (!machine->strict_fp && machine->has_fma && sums_products(node))))
     return false;
-  const Operand *inputs = node->operands.items + node_first_input(node);
+  const GraphOperand *inputs = node->operands.items + node_first_input(node);
   if (inputs[0].role != ROLE_ELEMENT || inputs[1].role != ROLE_ELEMENT) return false;
   f->image = inputs[inputs[0].array->is_constant];
   f->weights = inputs[!inputs[0].array->is_constant];
@@ -130,55 +127,57 @@ static bool find_filter(Filter *f) {
     seen |= loops;
     if (dim < image.rank - 1 && f->count < MAX_WINDOWS) add_window(f, dim);
   }
-  spare_memory(f);
+  limit_weight_growth(f);
   return f->count && (node->reduced & ~f->taps) && (subscript_loops(&image.dims[image.rank - 1]) & node->reduced);
 }
 
 // The estimate
 
-// The products of the new nodes, and the elements that they pass on.
+// The multiplications of the transformed convolution, and the elements of its three transformed arrays.
 typedef struct {
   double products, weights, image, sums;
-} Counts;
+} WinogradCounts;
 
-static Counts count_transformed(const Filter *f) {
+static WinogradCounts count_transformed(const Filter *f) {
   const GraphNode *node = f->node;
   double each = power(PRODUCTS, f->count), all = each, others = access_elements(f->image.access);
-  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
+  for (const FilterWindow *window = f->windows; window < f->windows + f->count; window++) {
     all *= extent_guess(window->pairs);
     others /= extent_guess(f->image.access.dims[window->dim].size);
   }
   LoopSet rest = node_loops(node) & ~f->places & ~f->taps;
-  return (Counts){all * node_points(node, rest), each * node_points(node, rest & access_loops(f->weights.access)),
-                  all * others, all * node_points(node, rest & ~node->reduced)};
+  return (WinogradCounts){all * node_points(node, rest),
+                          each * node_points(node, rest & access_loops(f->weights.access)), all * others,
+                          all * node_points(node, rest & ~node->reduced)};
 }
 
 static double count_lanes(const Filter *f) { return (double)graph_lanes(f->graph, f->image.array->element); }
 
-// Weights come from memory while the arithmetic runs.
-static double product_cycles(const Filter *f, double products, double weights, const Operand *like) {
+// Weights come from memory while the arithmetic runs, so the shorter of the two is mostly hidden.
+static double product_cycles(const Filter *f, double products, double weights, const GraphOperand *like) {
   double arithmetic = products * costs.issue / count_lanes(f);
   double traffic = weights * type_bytes(like->array->element) / costs.levels[2].bytes_per_cycle;
   return fmax(arithmetic, traffic) + costs.exposed * fmin(arithmetic, traffic);
 }
 
-// What passes between the nodes is stored and loaded in L2. An element of the image has two terms for each window, and
-// a sum is a term about twice.
+// The arrays between the new nodes are stored and loaded in L2. An element of the transformed image has two terms for
+// each window, and a transformed sum is read about twice.
 static bool pays(const Filter *f) {
-  Counts n = count_transformed(f);
+  WinogradCounts n = count_transformed(f);
   double moves = (n.image * (2 + power(2, f->count)) + n.sums * 4) / count_lanes(f);
   double products = node_points(f->node, node_loops(f->node) & ~f->places);
-  for (const Window *window = f->windows; window < f->windows + f->count; window++)
+  for (const FilterWindow *window = f->windows; window < f->windows + f->count; window++)
     products *= window->pairs->count ? 2 * extent_guess(window->pairs) : extent_guess(f->node->extents[window->place]);
   double plain = product_cycles(f, products, node_points(f->node, access_loops(f->weights.access)), &f->weights);
   return product_cycles(f, n.products, n.weights, &f->image) + moves < WORTHWHILE * plain;
 }
 
-// Strips may cut the loops of the image's dimensions up to its first window, if those only choose images.
+// Chooses strips, and lists in `loops` the loops that they may cut: the first window's places, and the loops before it
+// that only choose an image.
 static Strips plan_strips(Filter *f, int *loops) {
   Graph *graph = f->graph;
-  Counts n = count_transformed(f);
-  Window *first = f->windows;
+  WinogradCounts n = count_transformed(f);
+  FilterWindow *first = f->windows;
   double bytes = type_bytes(f->image.array->element);
   double passed = (n.image + n.sums) * bytes;
   ChainWork work = {.node_count = 3,
@@ -202,9 +201,10 @@ static Strips plan_strips(Filter *f, int *loops) {
   return strips;
 }
 
-// Nodes
+// The new nodes
 
-// It has these loops of the reduction; the others have one point.
+// Starts a node with these loops of the convolution, and `taps` points in each loop over taps. Its other loops have one
+// point.
 static GraphNode *start_node(const Filter *f, LoopSet loops, int64_t taps) {
   Context *context = f->graph->context;
   GraphNode *node = node_create(f->graph, f->node->name, f->node->loc);
@@ -212,21 +212,21 @@ static GraphNode *start_node(const Filter *f, LoopSet loops, int64_t taps) {
   node->loop_count = f->node->loop_count;
   for (int loop = 0; loop < node->loop_count; loop++)
     node->extents[loop] = loops & loop_set(loop) ? f->node->extents[loop] : extent_of(context, 1);
-  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
+  for (const FilterWindow *window = f->windows; window < f->windows + f->count; window++) {
     if (loops & f->places) node->extents[window->place] = window->pairs;
     node->extents[window->tap] = extent_of(context, taps);
   }
   return node;
 }
 
-static Array *add_output(const Filter *f, GraphNode *node, GraphAccess access, const char *name) {
-  Array *array = graph_add_array(f->graph, f->image.array->element, name);
-  node_add_operand(f->graph, node, (Operand){ROLE_OUTPUT, array, .access = access}, array->element);
+static GraphArray *add_output(const Filter *f, GraphNode *node, GraphAccess access, const char *name) {
+  GraphArray *array = graph_add_array(f->graph, f->image.array->element, name);
+  node_add_operand(f->graph, node, (GraphOperand){ROLE_OUTPUT, array, .access = access}, array->element);
   return array;
 }
 
-static Value *add_input(Graph *graph, GraphNode *node, Array *array, const Subscript *dims, int rank) {
-  return node_add_operand(graph, node, (Operand){ROLE_ELEMENT, array, .access = access_make(graph, dims, rank)},
+static Value *add_input(Graph *graph, GraphNode *node, GraphArray *array, const Subscript *dims, int rank) {
+  return node_add_operand(graph, node, (GraphOperand){ROLE_ELEMENT, array, .access = access_make(graph, dims, rank)},
                           array->element);
 }
 
@@ -235,7 +235,7 @@ static Builder body_builder(const Filter *f, const GraphNode *node) {
 }
 
 static Value *build_is_at(Graph *graph, Builder *b, GraphNode *node, Subscript position, int64_t index) {
-  Operand operand = {ROLE_POSITION, .access = access_make(graph, &position, 1)};
+  GraphOperand operand = {ROLE_POSITION, .access = access_make(graph, &position, 1)};
   return build_compare(b, CMPI_EQ, node_add_operand(graph, node, operand, type_index(b->context)),
                        build_index(b, index));
 }
@@ -244,7 +244,7 @@ static Value *build_sum(Builder *b, Value *x, Value *y) {
   return build_binary(b, type_is_float(x->type) ? OP_ADDF : OP_ADDI, x, y);
 }
 
-// `sum + term` or `sum - term`. The sign is worked out once, outside the loop over channels.
+// Builds `adds ? sum + term : sum - term`, in a form that computes the sign once, outside the loop over channels.
 static Value *build_signed_sum(Builder *b, Value *sum, Value *term, Value *adds) {
   if (type_is_integer(sum->type)) {
     Value *flips = build_select(b, adds, build_constant(b, sum->type, 0), build_constant(b, sum->type, -1));
@@ -257,7 +257,7 @@ static Value *build_signed_sum(Builder *b, Value *sum, Value *term, Value *adds)
 
 static void finish_body(Builder *b, Value *result) { build_simple(b, OP_LINALG_YIELD, &result, 1, NULL); }
 
-// Moves a subscript that has the loop by so many of its steps.
+// Moves each subscript that has `loop` by `steps` of that loop.
 static void advance(Subscript *dims, int rank, int loop, int steps) {
   for (int dim = 0; dim < rank; dim++) dims[dim].offset += dims[dim].steps[loop] * steps;
 }
@@ -268,10 +268,10 @@ static GraphNode *add_at_load(const Filter *f, GraphNode *node, GraphNodeList *n
   return node;
 }
 
-// Turns the three taps along one loop of `source` into four. `shape` has the loops of that, and gets those of the
-// result.
-static Operand transform_taps(const Filter *f, GraphNode *shape, const int *loops, Operand source, int tap,
-                              GraphNodeList *nodes) {
+// Adds a node that turns the three taps of `source` along the loop `tap` into the four values `u`. `shape` has the
+// loops of `source`, and is updated to those of the result.
+static GraphOperand transform_taps(const Filter *f, GraphNode *shape, const int *loops, GraphOperand source, int tap,
+                                   GraphNodeList *nodes) {
   Graph *graph = f->graph;
   shape->extents[tap] = extent_of(graph->context, PRODUCTS);
   GraphNode *node = start_node(f, 0, 1);
@@ -297,13 +297,14 @@ static Operand transform_taps(const Filter *f, GraphNode *shape, const int *loop
     middle = build_binary(&b, OP_MULF, middle, build_float(&b, middle->type, 0.5));
   Value *weight = build_select(&b, build_binary(&b, OP_ORI, is_at[0], is_at[2]), end, middle);
   finish_body(&b, is_exact(f) ? build_number_as_pair(&b, weight) : weight);
-  Operand result = *node_output(node);
-  node_tidy(graph, add_at_load(f, node, nodes));
+  GraphOperand result = *node_output(node);
+  node_canonicalize(graph, add_at_load(f, node, nodes));
   return result;
 }
 
-// The weights first get the order that the product reads them in, so that the other steps run along long rows.
-static Operand transform_weights(const Filter *f, GraphNodeList *nodes) {
+// The weights are first copied into the order that the product reads them in, so that the transforms run along long
+// rows.
+static GraphOperand transform_weights(const Filter *f, GraphNodeList *nodes) {
   Graph *graph = f->graph;
   LoopSet own = access_loops(f->weights.access), reduced = f->node->reduced;
   LoopSet columns = loop_set(access_innermost_loop(node_output(f->node)->access, node_loops(f->node)));
@@ -312,19 +313,20 @@ static Operand transform_weights(const Filter *f, GraphNodeList *nodes) {
   for (int i = 0; i < COUNT_OF(order); i++)
     FOR_EACH_LOOP (loop, order[i]) loops[rank++] = loop;
   GraphNode *shape = start_node(f, own, TAPS);
-  Operand weights = {ROLE_OUTPUT, graph_add_array(graph, f->weights.array->element, f->weights.array->name),
-                     .access = access_of_loops(graph, shape, loops, rank)};
+  GraphOperand weights = {ROLE_OUTPUT, graph_add_array(graph, f->weights.array->element, f->weights.array->name),
+                          .access = access_of_loops(graph, shape, loops, rank)};
   add_at_load(f, node_of_move(graph, shape, weights, f->weights), nodes);
   for (int i = 0; i < f->count; i++) weights = transform_taps(f, shape, loops, weights, f->windows[i].tap, nodes);
   return weights;
 }
 
-// An odd number of places needs one more element, which only the spare sum reads.
-static Operand lengthen_image(const Filter *f, GraphNodeList *nodes) {
+// An odd number of places needs one more element of the image, which only the spare sum reads. Pads the image with
+// zeros if it is too short.
+static GraphOperand lengthen_image(const Filter *f, GraphNodeList *nodes) {
   Graph *graph = f->graph;
-  Operand image = f->image;
+  GraphOperand image = f->image;
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, image.access.dims, image.access.rank);
-  for (const Window *window = f->windows; window < f->windows + f->count; window++) {
+  for (const FilterWindow *window = f->windows; window < f->windows + f->count; window++) {
     Subscript *dim = &dims[window->dim];
     const Extent *reach = derive_with(graph, OP_ADDI, derive_with(graph, OP_MULI, window->pairs, 2), dim->offset + 2);
     dim->size = derive_extent(graph, OP_MAXSI, dim->size, reach);
@@ -333,16 +335,16 @@ static Operand lengthen_image(const Filter *f, GraphNodeList *nodes) {
   if (accesses_equal(image.access, f->image.access)) return image;
   image.array = graph_add_array(graph, image.array->element, image.array->name);
   GraphNode whole = node_over_shape(f->node, image.access), part = node_over_shape(f->node, f->image.access);
-  Operand output = {ROLE_OUTPUT, image.array, .access = access_of_all_loops(graph, &whole)};
-  VEC_PUSH(graph->arena, nodes, node_of_move(graph, &whole, output, graph_zero(graph, image.array->element)));
-  Operand source = {ROLE_ELEMENT, f->image.array, .access = access_of_all_loops(graph, &part)};
+  GraphOperand output = {ROLE_OUTPUT, image.array, .access = access_of_all_loops(graph, &whole)};
+  VEC_PUSH(graph->arena, nodes, node_of_move(graph, &whole, output, graph_constant(graph, image.array->element, 0)));
+  GraphOperand source = {ROLE_ELEMENT, f->image.array, .access = access_of_all_loops(graph, &part)};
   VEC_PUSH(graph->arena, nodes, node_of_move(graph, &part, output, source));
   return image;
 }
 
-// Product  2·tap + half  of a window is  x[2·tap + half] ± x[2 - tap].  Each other dimension runs whole, on its first
-// loop.
-static GraphNode *transform_image(const Filter *f, Operand image) {
+// Computes `v`. Value  2·tap + half  of a window is  x[2·tap + half] ± x[2 - tap].  Each other dimension of the image
+// is transformed whole, along the first of its loops.
+static GraphNode *transform_image(const Filter *f, GraphOperand image) {
   Graph *graph = f->graph;
   GraphNode *node = start_node(f, f->places, 2);
   int loops[MAX_RANK], rank = 0, halves = node->loop_count;
@@ -362,7 +364,7 @@ static GraphNode *transform_image(const Filter *f, Operand image) {
   Value *terms[MAX_TERMS] = {0};
   for (int term = 0; term < power(2, f->count); term++) {
     for (int i = 0; i < f->count; i++) {
-      const Window *window = &f->windows[i];
+      const FilterWindow *window = &f->windows[i];
       Subscript *dim = &dims[window->dim];
       bool is_second = term >> i & 1;
       *dim = image.access.dims[window->dim];
@@ -386,7 +388,8 @@ static GraphNode *transform_image(const Filter *f, Operand image) {
   return node;
 }
 
-static GraphNode *multiply(const Filter *f, Array *image, Operand weights) {
+// Computes `m`, with a loop of four points in place of each loop over taps.
+static GraphNode *multiply(const Filter *f, GraphArray *image, GraphOperand weights) {
   Graph *graph = f->graph;
   GraphNode *node = start_node(f, node_loops(f->node), PRODUCTS);
   node->reduced = f->node->reduced & ~f->taps;
@@ -397,7 +400,7 @@ static GraphNode *multiply(const Filter *f, Array *image, Operand weights) {
   for (int dim = 0; dim < output.rank; dim++)
     rest[dim] = subscript_of_loop(node, subscript_loop(f->node, &output.dims[dim]));
   add_output(f, node, access_make(graph, dims, f->count + output.rank), node_output(f->node)->array->name);
-  Value *sum = node_add_operand(graph, node, graph_zero(graph, image->element), image->element);
+  Value *sum = node_add_operand(graph, node, graph_constant(graph, image->element, 0), image->element);
 
   for (int dim = 0; dim < f->image.access.rank; dim++) rest[dim] = f->image.access.dims[dim];
   for (int i = 0; i < f->count; i++) rest[f->windows[i].dim] = subscript_of_loop(node, f->windows[i].place);
@@ -409,8 +412,8 @@ static GraphNode *multiply(const Filter *f, Array *image, Operand weights) {
   return node;
 }
 
-// Sum `tap` of a pair is  m[tap] ± m[tap + 1] + m[tap + 2].
-static GraphNode *transform_sums(const Filter *f, const Operand *sums) {
+// Computes `y`. Sum number `tap` of a pair is  m[tap] ± m[tap + 1] + m[tap + 2].
+static GraphNode *transform_sums(const Filter *f, const GraphOperand *sums) {
   Graph *graph = f->graph;
   GraphNode *node = start_node(f, node_parallel_loops(f->node), 2);
   GraphAccess output = node_output(f->node)->access;
@@ -440,31 +443,32 @@ static GraphNode *transform_sums(const Filter *f, const Operand *sums) {
   return node;
 }
 
-// Adds the init, and leaves out the spare sums.
-static GraphNode *finish_sums(const Filter *f, Array *sums) {
+// Adds the convolution's init to the sums, and leaves out the spare ones.
+static GraphNode *finish_sums(const Filter *f, GraphArray *sums) {
   Graph *graph = f->graph;
-  const Operand *output = node_output(f->node);
+  const GraphOperand *output = node_output(f->node);
   GraphNode *node = start_node(f, 0, 1);
   FOR_EACH_LOOP (loop, node_parallel_loops(f->node)) node->extents[loop] = f->node->extents[loop];
   Subscript dims[MAX_RANK];
   for (int dim = 0; dim < output->access.rank; dim++) {
     dims[dim] = output->access.dims[dim];
-    for (const Window *window = f->windows; window < f->windows + f->count; window++)
+    for (const FilterWindow *window = f->windows; window < f->windows + f->count; window++)
       if (dims[dim].steps[window->place])
         dims[dim].size = extent_product(graph->context, window->pairs, extent_of(graph->context, 2));
   }
   node_add_operand(graph, node, *output, sums->element);
-  Value *init = node_add_operand(graph, node, output[1], sums->element);
+  Value *init = node_add_operand(graph, node, *node_first_init(f->node), sums->element);
   Builder b = body_builder(f, node);
   Value *sum = add_input(graph, node, sums, dims, output->access.rank);
   finish_body(&b, build_sum(&b, init, is_exact(f) ? build_binary_int(&b, OP_SHRSI, sum, f->count) : sum));
   return node;
 }
 
-// Layers that share their weights share the transformed ones too. The others' nodes go at the next survey.
-static Operand shared_weights(const Filter *f, Map *transformed, GraphNodeList *nodes) {
+// Layers that share their weights share the transformed weights too. Nodes that turn out to repeat others go at the
+// next refresh.
+static GraphOperand shared_weights(const Filter *f, Map *transformed, GraphNodeList *nodes) {
   Context *context = f->graph->context;
-  Operand own = transform_weights(f, nodes);
+  GraphOperand own = transform_weights(f, nodes);
   const void *parts[] = {f->weights.array, INTERN_ARRAY(context, f->weights.access.dims, f->weights.access.rank),
                          INTERN_ARRAY(context, own.access.dims, own.access.rank), extent_of(context, f->taps)};
   const void *key = INTERN_ARRAY(context, parts, COUNT_OF(parts));
@@ -473,9 +477,9 @@ static Operand shared_weights(const Filter *f, Map *transformed, GraphNodeList *
   return own;
 }
 
-// `pack_panels` would do it too, but with one more copy of the weights.
+// Splits the columns into panels now. `pack_panels` would do it later, but with one more copy of the weights.
 static void cut_into_panels(Graph *graph, GraphNode *node) {
-  const Operand *output = node_output(node);
+  const GraphOperand *output = node_output(node);
   int columns = access_innermost_loop(output->access, node_loops(node));
   const Extent *count = node->extents[columns];
   const Extent *width = extent_of(graph->context, panel_width(graph, output->array->element, count->factor));
@@ -486,19 +490,19 @@ static void rewrite_filter(Filter f, Map *transformed, GraphNodeList *nodes) {
   Graph *graph = f.graph;
   int rows[MAX_RANK];
   Strips strips = plan_strips(&f, rows);
-  Operand weights = shared_weights(&f, transformed, nodes);
+  GraphOperand weights = shared_weights(&f, transformed, nodes);
   GraphNode *first = transform_image(&f, lengthen_image(&f, nodes));
   GraphNode *product = multiply(&f, node_output(first)->array, weights),
             *last = transform_sums(&f, node_output(product));
   GraphNode *chain[] = {first, product, last, finish_sums(&f, node_output(last)->array)};
   cut_into_strips(graph, chain, COUNT_OF(chain) - 1, rows, strips);
   for (int i = 0; i < COUNT_OF(chain); i++) {
-    node_tidy(graph, chain[i]);
+    node_canonicalize(graph, chain[i]);
     VEC_PUSH(graph->arena, nodes, chain[i]);
   }
 }
 
-void minimize_filters(Graph *graph) {
+void apply_winograd(Graph *graph) {
   if (graph->constant_elements < LEAST_LOADED_ELEMENTS) return;
   GraphNodeList nodes = {0};
   Map transformed = {.arena = graph->arena};
@@ -517,5 +521,5 @@ void minimize_filters(Graph *graph) {
     rewrite_filter(filter, &transformed, &nodes);
   }
   graph->nodes = nodes;
-  graph_survey(graph);
+  graph_refresh(graph);
 }

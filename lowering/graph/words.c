@@ -3,30 +3,29 @@
 // the result looks like a product of floats with a shorter sum.
 //   Y[i, n] += X[i, k] · W[k, n]
 //   →   A[i, p] = (X[i, 2p], X[i, 2p + 1]);   B likewise;   Y[i, n] += dot(A[i, p], B[p, n])
-#include "lowering/graph/words.h"
-
 #include "lowering/graph/steps.h"
-#include "lowering/graph/terms.h"
 #include "sair/analysis/analysis.h"
 
-enum { LEAST_USES = 8 }; // Of an element that is put in a word at each call.
+enum { LEAST_USES = 8 }; // An element that is packed at each call must be used this often.
 
 typedef struct {
   Graph *graph;
   GraphNodeList nodes;
-  Map words; // The arrays so far, by what they hold.
+  Map words; // The packed arrays so far, by their source and its packing.
 } WordPacker;
 
 // One factor of a product.
 typedef struct {
   const GraphNode *product;
-  Operand source;
+  GraphOperand source;
   OpKind widening;
   int dim, group; // The dimension that is packed, and the elements in a word.
 } NarrowFactor;
 
-// The dimension in which `group` points of the loop name the parts of one word, or -1. If the loop has the dimension
-// to itself, the last word may be partly empty.
+// Which products can take words
+
+// The dimension in which `group` consecutive points of the loop name the parts of one word, or -1. If the loop has the
+// dimension to itself, the last word may be partly empty.
 static int grouped_dim(const GraphNode *node, GraphAccess access, int loop, int group) {
   int found = -1;
   for (int dim = 0; dim < access.rank; dim++) {
@@ -41,15 +40,15 @@ static int grouped_dim(const GraphNode *node, GraphAccess access, int loop, int 
   return dim->steps[loop] == 1 && !dim->shift && !dim->size->count && all % group == 0 ? found : -1;
 }
 
-static bool is_worth_grouping(const Graph *graph, const GraphNode *node, const Operand *factor) {
+static bool is_worth_grouping(const Graph *graph, const GraphNode *node, const GraphOperand *factor) {
   return is_known_at_load(graph, factor) ||
          node_points(node, node_loops(node)) >= LEAST_USES * access_elements(factor->access);
 }
 
-// The reduced loop along which both factors would be read `group` to a word; -1 if there is none, or if that would
-// not pay.
-static int loop_of_words(const Graph *graph, const GraphNode *product, const Operand *left, const Operand *right,
-                         int group) {
+// The longest reduced loop along which both factors can be read `group` to a word; -1 if there is none, or if packing
+// would not pay.
+static int loop_of_words(const Graph *graph, const GraphNode *product, const GraphOperand *left,
+                         const GraphOperand *right, int group) {
   if (!is_worth_grouping(graph, product, left) || !is_worth_grouping(graph, product, right)) return -1;
   int best = -1;
   FOR_EACH_LOOP (loop, product->reduced) {
@@ -62,7 +61,7 @@ static int loop_of_words(const Graph *graph, const GraphNode *product, const Ope
   return best;
 }
 
-bool may_take_words(const Graph *graph, const GraphNode *product, const Operand factors[static 2]) {
+bool may_take_words(const Graph *graph, const GraphNode *product, const GraphOperand factors[static 2]) {
   int group = graph->machine->has_half_dots ? 2 : graph->machine->has_byte_dots ? 4 : 0;
   return group && loop_of_words(graph, product, &factors[0], &factors[1], group) >= 0;
 }
@@ -81,14 +80,17 @@ bool find_widenings(const GraphNode *node, const Op *widenings[2]) {
   return true;
 }
 
+// Packing
+
 static const Extent *in_words(Graph *graph, const Extent *extent, int group) {
   return extent_of(graph->context, ceil_div(extent->factor, group));
 }
 
-// `count` words from `first` on, of which each holds `filled` elements.
-static void add_words(WordPacker *m, const NarrowFactor *side, Array *words, int64_t first, int64_t count, int filled) {
-  Graph *graph = m->graph;
-  Operand source = side->source;
+// Adds a node that writes `count` words from `first` on. Each holds `filled` elements, and zeros after them.
+static void add_words(WordPacker *packer, const NarrowFactor *side, GraphArray *words, int64_t first, int64_t count,
+                      int filled) {
+  Graph *graph = packer->graph;
+  GraphOperand source = side->source;
   GraphNode *node = node_create(graph, side->product->name, side->product->loc);
   Subscript dims[MAX_RANK], *along = &dims[side->dim];
   node->loop_count = source.access.rank;
@@ -101,7 +103,8 @@ static void add_words(WordPacker *m, const NarrowFactor *side, Array *words, int
   const Extent *depth = source.access.dims[side->dim].size;
   along->size = in_words(graph, depth, side->group);
   along->offset = first;
-  node_add_operand(graph, node, (Operand){ROLE_OUTPUT, words, .access = access_make(graph, dims, node->loop_count)},
+  node_add_operand(graph, node,
+                   (GraphOperand){ROLE_OUTPUT, words, .access = access_make(graph, dims, node->loop_count)},
                    words->element);
   Builder b = builder_at_end(graph->context, op_body(node->body), node->loc);
   int bits = words->element->bits / side->group;
@@ -118,51 +121,55 @@ static void add_words(WordPacker *m, const NarrowFactor *side, Array *words, int
         build_binary_int(&b, OP_SHLI, build_conversion(&b, element, word->type, true), (int64_t)bits * part));
   }
   build_simple(&b, OP_LINALG_YIELD, &word, 1, NULL);
-  node_tidy(graph, node);
-  VEC_PUSH(graph->arena, &m->nodes, node);
+  node_canonicalize(graph, node);
+  VEC_PUSH(graph->arena, &packer->nodes, node);
 }
 
-// Weights of one byte stay that small in pairs too, and are widened as they are loaded.
-static Array *words_of(WordPacker *m, const NarrowFactor *side) {
-  Graph *graph = m->graph;
-  const Array *source = side->source.array;
+// The array of the factor's words, which products share. A pair of signed bytes among weights takes only 16 bits, and
+// is widened as it is loaded.
+static GraphArray *words_of(WordPacker *packer, const NarrowFactor *side) {
+  Graph *graph = packer->graph;
+  const GraphArray *source = side->source.array;
   GraphAccess shape = side->source.access;
   const void *parts[3 + MAX_RANK] = {source, &op_infos[side->widening],
                                      extent_of(graph->context, side->group * MAX_RANK + side->dim)};
   for (int dim = 0; dim < shape.rank; dim++) parts[3 + dim] = shape.dims[dim].size;
   const void *key = INTERN_ARRAY(graph->context, parts, COUNT_OF(parts));
-  if (map_get(&m->words, key)) return map_get(&m->words, key);
+  if (map_get(&packer->words, key)) return map_get(&packer->words, key);
   bool at_load = is_known_at_load(graph, &side->source);
   bool stays_bytes = at_load && side->widening == OP_EXTSI && source->element->bits == 8;
-  Array *words = graph_add_array(graph, type_integer(graph->context, stays_bytes ? 8 * side->group : 32), source->name);
+  GraphArray *words =
+      graph_add_array(graph, type_integer(graph->context, stays_bytes ? 8 * side->group : 32), source->name);
   words->is_constant = at_load;
   words->pairs_unsigned_bytes = side->group == 2 && side->widening == OP_EXTUI && source->element->bits <= 8;
-  map_put(&m->words, key, words);
+  map_put(&packer->words, key, words);
   int64_t depth = shape.dims[side->dim].size->factor, full = depth / side->group;
-  if (full) add_words(m, side, words, 0, full, side->group);
-  if (depth % side->group) add_words(m, side, words, full, 1, (int)(depth % side->group));
+  if (full) add_words(packer, side, words, 0, full, side->group);
+  if (depth % side->group) add_words(packer, side, words, full, 1, (int)(depth % side->group));
   return words;
 }
 
-static Value *read_words(WordPacker *m, Builder *b, GraphNode *product, NarrowFactor side, int loop) {
-  Graph *graph = m->graph;
+// Gives the product an operand that reads the factor's words along `loop`, and returns the word.
+static Value *read_words(WordPacker *packer, Builder *b, GraphNode *product, NarrowFactor side, int loop) {
+  Graph *graph = packer->graph;
   GraphAccess access = side.source.access;
   side.dim = grouped_dim(product, access, loop, side.group);
   Subscript *dims = ARENA_COPY(graph->arena, Subscript, access.dims, access.rank), *along = &dims[side.dim];
   along->size = in_words(graph, along->size, side.group);
   along->offset /= side.group;
   FOR_EACH_LOOP (other, node_loops(product) & ~loop_set(loop)) along->steps[other] /= side.group;
-  Array *words = words_of(m, &side);
-  Value *word =
-      node_add_operand(graph, product, (Operand){ROLE_ELEMENT, words, .access = {access.rank, dims}}, words->element);
+  GraphArray *words = words_of(packer, &side);
+  Value *word = node_add_operand(graph, product, (GraphOperand){ROLE_ELEMENT, words, .access = {access.rank, dims}},
+                                 words->element);
   return words->element->bits == 16 ? build_widened_pair(b, word) : word;
 }
 
-// Whether the bytes are constants, or only moved from those, and none lies beyond ±SMALL_BYTE.
-static bool are_small(const Array *bytes) {
+// Whether the bytes are a literal constant, or are only moved from one, and all lie within ±SMALL_BYTE.
+static bool are_small(const GraphArray *bytes) {
   VEC_EACH (writer, bytes->writers)
-    if (!node_moved(*writer) || !node_moved(*writer)->array || (VEC_LAST(bytes->writers) != *writer)) return false;
-  if (bytes->writers.count) return are_small(node_moved(bytes->writers.items[0])->array);
+    if (!node_move_source(*writer) || !node_move_source(*writer)->array || (VEC_LAST(bytes->writers) != *writer))
+      return false;
+  if (bytes->writers.count) return are_small(node_move_source(bytes->writers.items[0])->array);
   if (!bytes->constant) return false;
   const int8_t *elements = bytes->constant->bytes;
   bool is_small = true;
@@ -171,8 +178,8 @@ static bool are_small(const Array *bytes) {
   return is_small;
 }
 
-// Whether the processor makes four products of these factors at once. x86 takes only unsigned bytes on the left and
-// signed ones on the right, and without VNNI it would saturate unless the signed ones are small.
+// Whether the processor can make four products of these factors at once. x86 takes only unsigned bytes on the left and
+// signed bytes on the right, and without VNNI it would saturate unless the signed bytes are small.
 static bool find_quad_kind(const Machine *machine, const NarrowFactor *sides, QuadKind *kind) {
   if (sides[0].source.array->element->bits != 8 || sides[1].source.array->element->bits != 8) return false;
   *kind = sides[0].widening == OP_EXTSI ? QUADS_SIGNED : sides[1].widening == OP_EXTUI ? QUADS_UNSIGNED : QUADS_MIXED;
@@ -182,8 +189,9 @@ static bool find_quad_kind(const Machine *machine, const NarrowFactor *sides, Qu
   return machine->has_permutes && are_small(sides[1].source.array);
 }
 
-static void group_product(WordPacker *m, GraphNode *node) {
-  Graph *graph = m->graph;
+// Tries four elements to a word, and then two. An unsigned factor goes on the left.
+static void pack_factors(WordPacker *packer, GraphNode *node) {
+  Graph *graph = packer->graph;
   const Op *widenings[2];
   if (!find_widenings(node, widenings)) return;
   NarrowFactor sides[2];
@@ -199,20 +207,20 @@ static void group_product(WordPacker *m, GraphNode *node) {
   }
   if (loop < 0) return;
   Builder b = builder_before(graph->context, op_body(node->body)->last);
-  Value *left = read_words(m, &b, node, sides[0], loop), *right = read_words(m, &b, node, sides[1], loop);
-  Value *sum = node_argument(node, 1);
+  Value *left = read_words(packer, &b, node, sides[0], loop), *right = read_words(packer, &b, node, sides[1], loop);
+  Value *sum = node_accumulator(node, 0);
   node->extents[loop] = in_words(graph, node->extents[loop], sides[0].group);
   node_yield_instead(node, sides[0].group == 2 ? build_dot(&b, sum, left, right)
                                                : build_quad_dot(&b, sum, left, right, kind));
-  node_tidy(graph, node);
+  node_canonicalize(graph, node);
 }
 
-void make_words(Graph *graph) {
-  WordPacker m = {graph, .words.arena = graph->arena};
+void pack_words(Graph *graph) {
+  WordPacker packer = {graph, .words.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
-    group_product(&m, *node);
-    VEC_PUSH(graph->arena, &m.nodes, *node);
+    pack_factors(&packer, *node);
+    VEC_PUSH(graph->arena, &packer.nodes, *node);
   }
-  graph->nodes = m.nodes;
-  graph_survey(graph);
+  graph->nodes = packer.nodes;
+  graph_refresh(graph);
 }

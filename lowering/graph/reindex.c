@@ -1,24 +1,22 @@
-// Splits loops and dimensions into factors, and joins them again, so that two nodes can agree on an array's shape
-// across a reshape. Neither edit changes what a node computes, or in which order.
-//   Y[i, n] = X[i, 768 + n]   over n in 0..768      is      Y[i, h, d] = X[i, 12 + h, d]   over h in 0..12, d in 0..64
-#include "lowering/graph/factors.h"
-
-#include "sair/support/support.h"
+// Edits that change a node's loops and subscripts, and neither what it computes nor in which order. Splitting lets two
+// nodes agree on an array's shape across a reshape, and joining undoes it.
+//   Y[i, n] = X[i, 768 + n]  over n in 0..768      ↔      Y[i, h, d] = X[i, 12 + h, d]  over h in 0..12, d in 0..64
+#include "lowering/graph/nodes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_REDUCED_RUN = 256 }; // Points. A shorter inner loop starves the accumulators of a reduction.
+enum { LEAST_REDUCED_RUN = 256 }; // In points. A shorter inner loop starves the accumulators of a reduction.
 
 // Copies the operands before an edit, so that a saved copy of the node still has the old ones.
 static void own_operands(Graph *graph, GraphNode *node) {
-  node->operands.items = ARENA_COPY(graph->arena, Operand, node->operands.items, node->operands.count);
+  node->operands.items = ARENA_COPY(graph->arena, GraphOperand, node->operands.items, node->operands.count);
   node->operands.capacity = node->operands.count;
 }
 
 // Splitting
 
-// `after` is the node with its new loop.
+// Rewrites one access of the node `before` for the node `after`, in which `loop` is split.
 static bool split_in_access(Graph *graph, const GraphNode *before, const GraphNode *after, int loop,
                             GraphAccess *access) {
   Subscript dims[2 * MAX_RANK];
@@ -55,8 +53,8 @@ bool node_split_loop(Graph *graph, GraphNode *node, int loop, const Extent *inne
   return true;
 }
 
-// A loop that would carry from the inner part of the dimension into the outer one, or -1. `*run` is its trips per
-// carry.
+// Finds a loop that would carry from the inner part of the split dimension into the outer part, and so must be split
+// first. Returns that loop or -1, and sets `*run` to its trips between two carries.
 static int carrying_loop(Context *context, const GraphNode *node, const Subscript *dim, const Extent *inner,
                          const Extent **run) {
   FOR_EACH_LOOP (loop, subscript_loops(dim)) {
@@ -68,7 +66,8 @@ static int carrying_loop(Context *context, const GraphNode *node, const Subscrip
   return -1;
 }
 
-// Distributes the terms of `dim` over two subscripts whose sizes are set. False if the inner one might exceed its size.
+// Distributes the terms of `dim` over two subscripts whose sizes are set. Fails if the inner subscript might leave its
+// range.
 static bool distribute_terms(Context *context, const GraphNode *node, const Subscript *dim, Subscript *outer,
                              Subscript *inner) {
   int64_t size = extent_size(inner->size);
@@ -93,7 +92,7 @@ static bool distribute_terms(Context *context, const GraphNode *node, const Subs
   return least >= 0 && most >= 0 && most < size;
 }
 
-// Splits the dimension, or first a loop that stands in the way. False if neither can be split.
+// Makes one split: of a loop that stands in the way, or else of the dimension itself.
 static bool split_dim(Graph *graph, GraphNode *node, int operand, int dim, const Extent *inner) {
   GraphAccess access = node->operands.items[operand].access;
   const Extent *outer = extent_quotient(graph->context, access.dims[dim].size, inner), *run;
@@ -117,12 +116,6 @@ bool node_split_dim(Graph *graph, GraphNode *node, int operand, int dim, const E
   return true;
 }
 
-bool accesses_have_one_shape(GraphAccess a, GraphAccess b) {
-  for (int dim = 0; a.rank == b.rank && dim < a.rank; dim++)
-    if (a.dims[dim].size != b.dims[dim].size) return false;
-  return a.rank == b.rank;
-}
-
 bool operands_align(Graph *graph, GraphNode *first, int first_operand, GraphNode *second, int second_operand) {
   for (;;) {
     GraphAccess a = first->operands.items[first_operand].access, b = second->operands.items[second_operand].access;
@@ -135,9 +128,50 @@ bool operands_align(Graph *graph, GraphNode *first, int first_operand, GraphNode
   }
 }
 
-// Joining
+// Composing
 
-// Writes the subscripts that `access` has once `inner` runs over both loops. Returns their number, or -1.
+// Adds `step` times `term` to `sum`. Fails on overflow, or if both have a shift.
+static bool add_multiple(Context *context, Subscript *sum, const Subscript *term, int64_t step) {
+  if (term->shift && (sum->shift || !(sum->shift = extent_product(context, term->shift, &(Extent){.factor = step}))))
+    return false;
+  FOR_EACH_LOOP (loop, subscript_loops(term))
+    if ((sum->steps[loop] = dynamic_sum(sum->steps[loop], dynamic_product(term->steps[loop], step))) == DYNAMIC)
+      return false;
+  return (sum->offset = dynamic_sum(sum->offset, dynamic_product(term->offset, step))) != DYNAMIC;
+}
+
+// Rewrites an operand of the producer in the loops of the reader, whose access `read` has the shape of the producer's
+// output.
+//   producer T[j, i] = X[i, j];   read T[a + 1, b]      →      X[b, a + 1]
+static bool translate(Graph *graph, const GraphNode *producer, GraphAccess read, GraphOperand *operand) {
+  Subscript dims[MAX_RANK];
+  GraphAccess written = node_output(producer)->access;
+  for (int i = 0; i < operand->access.rank; i++) {
+    const Subscript *dim = &operand->access.dims[i];
+    dims[i] = (Subscript){dim->size, dim->shift, dim->offset, {0}};
+    for (int own = 0; own < written.rank; own++) {
+      int64_t step = dim->steps[subscript_loop(producer, &written.dims[own])];
+      if (step && !add_multiple(graph->context, &dims[i], &read.dims[own], step)) return false;
+    }
+  }
+  operand->access = access_make(graph, dims, operand->access.rank);
+  return true;
+}
+
+GraphOperand *translate_operands(Graph *graph, GraphNode *reader, int index, GraphNode producer) {
+  GraphNode cut = *reader;
+  if (!operands_align(graph, &cut, index, &producer, 0)) return NULL;
+  GraphOperand *operands = ARENA_COPY(graph->arena, GraphOperand, producer.operands.items, producer.operands.count);
+  for (int i = 1; i < producer.operands.count; i++)
+    if (!translate(graph, &producer, cut.operands.items[index].access, &operands[i])) return NULL;
+  *reader = cut;
+  return operands;
+}
+
+// Joining and narrowing
+
+// Writes the subscripts that `access` has once `inner` runs over both loops. Returns their number, or -1 if the access
+// uses the loops separately.
 static int join_in_access(Context *context, const GraphNode *node, GraphAccess access, int outer, int inner,
                           Subscript *dims) {
   int rank = 0;
