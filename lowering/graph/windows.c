@@ -42,6 +42,14 @@ static bool find_window(WindowCandidate *c) {
   return true;
 }
 
+// Strips move only the array's leading dimensions, so no later subscript may use their loops, as P[y + r, x + y] does.
+static bool is_skewed(const WindowCandidate *c) {
+  GraphAccess access = c->read->access;
+  int leading = c->row_dim + 1;
+  LoopSet cut = access_loops((GraphAccess){leading, access.dims}) & ~c->reader->reduced;
+  return cut & access_loops((GraphAccess){access.rank - leading, access.dims + leading});
+}
+
 static bool has_plain_loops(const NodeGroup *group) {
   return !group->blocks && !group->windows && !group_runs_at_load(group) && !node_strip_operand(group->nodes.items[0]);
 }
@@ -107,7 +115,7 @@ static bool find_parts(WindowCandidate *c) {
   Arena *arena = c->graph->arena;
   const GraphArray *array = c->read->array;
   WindowPart reader = {0};
-  if (array->read_count > 1 || array->result || !array->writers.count || !find_window(c) ||
+  if (array->read_count > 1 || array->result || !array->writers.count || !find_window(c) || is_skewed(c) ||
       !find_part(c, c->reader, c->read->access, &reader))
     return false;
   VEC_EACH (writer, array->writers) {

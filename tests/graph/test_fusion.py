@@ -70,6 +70,39 @@ def test_a_depthwise_layer_joins_both_neighbours_when_its_input_outgrows_the_cac
     np.testing.assert_allclose(found, separable_reference(x, weights, stride), rtol=0, atol=2e-5 * abs(found).max())
 
 
+def sum_of_products(name: str, maps: list[str], operands: str, types: list[str]) -> str:
+    """`%name` sums the products of two operands over `k`, for each `y`, `x` and `c`."""
+    left, right, result = (f"tensor<{each}xf32>" for each in types)
+    indexing = ", ".join(f"affine_map<(y, x, c, k) -> ({each})>" for each in [*maps, "y, x, c"])
+    return f"""
+      %{name}_empty = tensor.empty() : {result}
+      %{name}_zeros = linalg.fill ins(%zero : f32) outs(%{name}_empty : {result}) -> {result}
+      %{name} = linalg.generic {{indexing_maps = [{indexing}],
+                                iterator_types = ["parallel", "parallel", "parallel", "reduction"]}}
+          ins({operands} : {left}, {right}) outs(%{name}_zeros : {result}) {{
+        ^bb0(%left: f32, %right: f32, %sum: f32):
+          %term = arith.mulf %left, %right : f32
+          %next = arith.addf %sum, %term : f32
+          linalg.yield %next : f32
+      }} -> {result}"""
+
+
+def test_windows_that_slide_sideways_from_row_to_row_read_the_right_columns() -> None:
+    text = f"""
+    func.func @main(%x: tensor<130x3128x2xf32>, %a: tensor<2x32xf32>, %b: tensor<3x32xf32>)
+        -> tensor<128x3000x32xf32> {{
+      %zero = arith.constant 0.0 : f32
+      {sum_of_products("p", ["y, x, k", "k, c"], "%x, %a", ["130x3128x2", "2x32", "130x3128x32"])}
+      {sum_of_products("y", ["y + k, x + y, c", "k, c"], "%p, %b", ["130x3128x32", "3x32", "128x3000x32"])}
+      return %y : tensor<128x3000x32xf32>
+    }}"""
+    rng = np.random.default_rng(0)
+    x, a, b = (rng.standard_normal(shape, np.float32) for shape in [(130, 3128, 2), (2, 32), (3, 32)])
+    found = sair.compile(text, threads=1)(x, a, b)
+    for y in (0, 50, 127):
+        np.testing.assert_allclose(found[y], (x[y : y + 3, y : y + 3000] @ a * b[:, None]).sum(0), rtol=0, atol=1e-4)
+
+
 def test_rows_are_not_computed_twice_for_an_image_that_stays_in_the_cache(tmp_path: Path) -> None:
     layers, _ = separable_block([1, 2, 40, 40], 3, 1)
     assert largest_buffer(tmp_path, layers) == 42 * 42 * CHANNELS
