@@ -75,7 +75,8 @@ void cut_into_strips(Graph *graph, GraphNode *const *chain, int count, const int
 bool node_may_shift(const GraphNode *node, LoopSet loops);
 // The node's first operand whose array holds one strip at a time, or null.
 const GraphOperand *node_strip_operand(const GraphNode *node);
-// The group in whose loop the node can read its strips, or null. An array that it cannot read so becomes whole again.
+// The group in whose loop the node can read its strips, or null. An array that the node cannot read or write a strip at
+// a time becomes whole again.
 NodeGroup *node_strip_group(const GraphNode *node);
 // A copy of the node that runs over the strip with these indices. The strip has `length` rows, unless that is null.
 GraphNode *node_within_strip(Graph *graph, const GraphNode *node, const Extent *const *indices, const Extent *length);

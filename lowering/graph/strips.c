@@ -137,7 +137,10 @@ static bool shares_strip(const GraphNode *node, const GraphOperand *operand, con
   return !(loops & node->reduced) && node_may_shift(node, loops);
 }
 
+// Inlining and placing parts change accesses after a chain is cut, so even the chain's own nodes are tested here.
 NodeGroup *node_strip_group(const GraphNode *node) {
+  const GraphOperand *output = node_output(node);
+  if (output->array->strips && !shares_strip(node, output, output)) output->array->strips = NULL;
   const GraphOperand *leader = NULL;
   FOR_EACH_READ (input, node) {
     if (!input->array || !input->array->strips) continue;

@@ -105,6 +105,31 @@ def test_a_large_image_is_filtered_in_strips(tmp_path: Path) -> None:
     assert sum(map(np.prod, buffers(text))) < 3 * 128 * 128 * 64
 
 
+def test_a_filter_in_strips_finds_an_image_that_is_placed_at_a_variable_row() -> None:
+    rng = np.random.default_rng(0)
+    weights, x = rng.standard_normal((3, 3, 64, 64), np.float32), rng.standard_normal((1, 66, 66, 64), np.float32)
+    image, padded, result = (f"tensor<1x{size}x64xf32>" for size in ["66x66", "70x66", "64x64"])
+    text = f"""
+    func.func @main(%x: {image}, %row: index) -> ({result}, {padded}) {{
+      %w = arith.constant dense<"0x{weights.tobytes().hex()}"> : tensor<3x3x64x64xf32>
+      %twice = linalg.add ins(%x, %x : {image}, {image}) outs(%x : {image}) -> {image}
+      %zero = arith.constant 0.0 : f32
+      %large = tensor.empty() : {padded}
+      %border = linalg.fill ins(%zero : f32) outs(%large : {padded}) -> {padded}
+      %p = tensor.insert_slice %twice into %border[0, %row, 0, 0] [1, 66, 66, 64] [1, 1, 1, 1] : {image} into {padded}
+      %small = tensor.empty() : {result}
+      %zeros = linalg.fill ins(%zero : f32) outs(%small : {result}) -> {result}
+      %y = linalg.conv_2d_nhwc_hwcf ins(%twice, %w : {image}, tensor<3x3x64x64xf32>) outs(%zeros : {result}) -> {result}
+      return %y, %p : {result}, {padded}
+    }}"""
+    found, placed = sair.compile(text, threads=1)(x, 3)
+    windows = np.lib.stride_tricks.sliding_window_view(2 * x, (3, 3), (1, 2))
+    np.testing.assert_allclose(
+        found, np.einsum("byxcrs,rsco->byxo", windows, weights, optimize=True), rtol=0, atol=2e-3
+    )
+    np.testing.assert_array_equal(placed, np.pad(2 * x, [(0, 0), (3, 1), (0, 0), (0, 0)]))
+
+
 def test_an_empty_part_may_lie_outside_what_is_filled() -> None:
     text = """
     func.func @main(%x: tensor<?x?xf32>, %n: index) -> tensor<?x?xf32> {
