@@ -115,7 +115,7 @@ static Value *copy_edge(Completion *c, const PlanRead *read, int rank, CopyRole 
 typedef VEC(LoopDecision) LoopList;
 
 static LoopDecision loop_like(const PlanLoop *loop, const char *name, const Expr *iter) {
-  return (LoopDecision){name, iter, loop->unroll, loop->vectorize, .parallel = loop->parallel, .align = loop->align};
+  return (LoopDecision){name, iter, loop->unroll, loop->vectorize, loop->parallel, loop->align, loop->private_copies};
 }
 
 // Appends a fresh loop for each loop beyond `depth` that computes the model's value, and that runs over a dimension of
