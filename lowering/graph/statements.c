@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
   Graph *graph;
-  const Lengths *lengths;
+  const KnownLengths *lengths;
   const Map *equals; // From a size to the first size that it is asserted to equal.
   Map extents;       // By size.
   Map arrays;        // From a memref to the array of its present contents.
@@ -29,8 +29,8 @@ typedef struct {
   StatementRun *run;
   const Op *root, *store;
   GraphNode *node;
-  Chain chain; // The loops of the IR that are the node's loops.
-  Map copies;  // From a value of the nest to its copy in the node's body.
+  LoopChain chain; // The loops of the IR that are the node's loops.
+  Map copies;      // From a value of the nest to its copy in the node's body.
 } NestReader;
 
 // The extent of `value`, or null if the value may be negative or is a constant out of range.
@@ -90,7 +90,7 @@ static bool add_loop(NestReader *body, Op *loop) {
   return (node->extents[node->loop_count++] = read_size(body->run, for_upper(loop)));
 }
 
-static bool begin_node(NestReader *body, const Chain *chain, const Op *origin, const Type *element) {
+static bool begin_node(NestReader *body, const LoopChain *chain, const Op *origin, const Type *element) {
   Graph *graph = body->run->graph;
   body->node = node_create(graph, origin->name, origin->loc);
   body->node->output_count = 1;
@@ -210,7 +210,7 @@ static const Op *only_store(const StatementRun *run, const Op *root) {
 
 static bool read_nest(StatementRun *run, Op *root) {
   const Op *store = run->allocs.count && loop_is_plain(root) ? only_store(run, root) : NULL;
-  Chain chain = store ? chain_of(root) : (Chain){0};
+  LoopChain chain = store ? chain_of(root) : (LoopChain){0};
   if (!chain.count || store->block != chain_body(&chain) || !map_get(&run->is_own, access_memref(store))) return false;
   NestReader body = {run, root, .store = store};
   GraphAccess written;
@@ -281,7 +281,7 @@ GraphList read_statement_graphs(Context *context, Arena *scratch, Op *module, co
   GraphList graphs = {0};
   VEC(StatementRun) runs = {0};
   Map map = {.arena = scratch}, equals = map;
-  Lengths lengths = lengths_begin(scratch);
+  KnownLengths lengths = lengths_begin(scratch);
   FOR_EACH_OP (func, op_body(module))
     for (Op *op = func->kind == OP_FUNC && op_body(func) ? op_body(func)->first : NULL; op; op = op->next) {
       Graph graph = {context, scratch, machine, .has_symbolic_weights = true, .derived = map, .call_places = map};

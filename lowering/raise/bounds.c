@@ -112,7 +112,7 @@ static bool runs_over_tile(const Op *tiles, const Op *points) {
   return value_only_use(end) && is_clamped && is_tile_end(tiles, op_other_side(end->op, for_upper(tiles)));
 }
 
-static bool is_subscript(const Value *index, const Chain *chain) {
+static bool is_subscript(const Value *index, const LoopChain *chain) {
   FOR_EACH_USE (use, index)
     if ((use->owner->kind == OP_LOAD || use->owner->kind == OP_STORE) && use->owner->block == chain_body(chain) &&
         use_index(use) > access_memref_position(use->owner))
@@ -121,7 +121,7 @@ static bool is_subscript(const Value *index, const Chain *chain) {
 }
 
 // Whether the loop over tiles may move in, past the loops of the chain before `points`.
-static bool can_move_in(LoopRewriter *r, const Chain *chain, int points) {
+static bool can_move_in(LoopRewriter *r, const LoopChain *chain, int points) {
   ArrayAccesses accesses;
   Op *tiles = chain->loops[0];
   // The end of the last tile must not wrap round. It cannot if the points subscript an array.
@@ -138,7 +138,7 @@ static bool can_move_in(LoopRewriter *r, const Chain *chain, int points) {
 
 // for t in 0..n step 32 { for j { for i in t..min(t + 32, n) { … } } }      →      for j { for i in 0..n { … } }
 bool merge_tiles(LoopRewriter *r, Op *tiles) {
-  Chain chain = chain_of(tiles);
+  LoopChain chain = chain_of(tiles);
   int level = 1;
   while (level < chain.count && !runs_over_tile(tiles, chain.loops[level])) level++;
   if (level >= chain.count || !can_move_in(r, &chain, level)) return false;

@@ -10,7 +10,7 @@
 
 // Whether `store`, in a chain in the body of `loop`, fills its array from 0, with the chain's indices as its
 // subscripts.
-static bool is_fill(const Op *loop, const Op *store, const Chain *chain) {
+static bool is_fill(const Op *loop, const Op *store, const LoopChain *chain) {
   if (!chain->count || chain->count != access_memref(store)->type->rank || store->block != chain_body(chain) ||
       op_holds(loop, OP_ASSERT))
     return false;
@@ -25,7 +25,7 @@ static bool is_fill(const Op *loop, const Op *store, const Chain *chain) {
 
 typedef struct {
   const ArrayAccess *fill;
-  Chain chain;
+  LoopChain chain;
 } WorkArray;
 
 // Whether `store` is the loop's first access to its array, and fills every element that the other accesses name.
@@ -180,7 +180,7 @@ static bool is_in_one_statement(const Op *loop, Op *access) {
   for (const Op *op = op_parent(access); op != loop; op = op_parent(op))
     if (op->kind != OP_FOR && op_holds_loop(op)) return false;
   if (holder->kind != OP_FOR || !op_writes(holder)) return true;
-  Chain chain = chain_of(holder);
+  LoopChain chain = chain_of(holder);
   if (!chain.count) return false;
   FOR_EACH_OP (op, chain_body(&chain))
     if (op_writes(op) && op_holds_loop(op)) return false;
@@ -252,7 +252,7 @@ void expand_locals(LoopRewriter *r, Op *loop) {
 //   for i { A[i] = A[i + 1] - A[i] }      →      for i { T[i] = A[i + 1] - A[i] };  for i { A[i] = T[i] }
 
 // Whether the chain's one store comes after every load that it meets, and some loop carries such a dependence.
-static bool only_overwrites(ArrayAccesses *accesses, const Chain *chain, ArrayAccess *store) {
+static bool only_overwrites(ArrayAccesses *accesses, const LoopChain *chain, ArrayAccess *store) {
   bool is_carried = false;
   for (int level = 0; level < chain->count; level++) {
     const Op *loop = chain->loops[level];
@@ -270,7 +270,7 @@ static bool only_overwrites(ArrayAccesses *accesses, const Chain *chain, ArrayAc
 }
 
 bool compute_before_storing(LoopRewriter *r, Op *root) {
-  Chain chain = chain_of(root);
+  LoopChain chain = chain_of(root);
   ArrayAccesses accesses;
   if (!chain.count || !accesses_find(r->arena, root, &accesses) || accesses.all.count < 2) return false;
   ArrayAccess *store = &VEC_LAST(accesses.all);

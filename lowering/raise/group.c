@@ -50,7 +50,7 @@ Map find_lifetimes(Arena *arena, const Op *function) {
   return lifetimes;
 }
 
-StatementGroup group_begin(Context *context, Arena *arena, const Lengths *lengths, const Map *lifetimes) {
+StatementGroup group_begin(Context *context, Arena *arena, const KnownLengths *lengths, const Map *lifetimes) {
   return (StatementGroup){context, arena, lengths, lifetimes, .arrays.arena = arena, .late.arena = arena};
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
   Context *context;
   Arena *arena;
-  const Lengths *lengths;
+  const KnownLengths *lengths;
   const Map *lifetimes;
   VEC(NestStatement *) statements;
   Map arrays;        // By origin.
@@ -20,7 +20,7 @@ typedef struct {
 // For each allocation of a numbered function, the span of the ops that may access its elements.
 Map find_lifetimes(Arena *arena, const Op *function);
 
-StatementGroup group_begin(Context *context, Arena *arena, const Lengths *lengths, const Map *lifetimes);
+StatementGroup group_begin(Context *context, Arena *arena, const KnownLengths *lengths, const Map *lifetimes);
 // These take the ops of a block in order. Each returns false if the group must be finished first, which an empty group
 // never must.
 bool group_add(StatementGroup *group, NestStatement *statement);

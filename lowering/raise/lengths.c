@@ -7,7 +7,7 @@
 
 enum { MAX_CANDIDATES = 16 };
 
-static void learn_size(Lengths *lengths, const Op *op) {
+static void learn_size(KnownLengths *lengths, const Op *op) {
   const Value *memref = op_source(op);
   Scalar dim;
   if (!value_constant(dim_index(op), &dim) || dim < 0 || dim >= memref->type->rank) return;
@@ -16,13 +16,13 @@ static void learn_size(Lengths *lengths, const Op *op) {
   if (!sizes[dim]) sizes[dim] = op_result(op, 0);
 }
 
-static void learn_order(Lengths *lengths, const Value *greater, Value *lesser) {
+static void learn_order(KnownLengths *lengths, const Value *greater, Value *lesser) {
   ValueList *list = map_get(&lengths->lesser, greater);
   if (!list) map_put(&lengths->lesser, greater, list = ARENA_NEW(lengths->arena, ValueList, 1));
   if (list->count < MAX_CANDIDATES) VEC_PUSH(lengths->arena, list, lesser);
 }
 
-void lengths_learn(Lengths *lengths, const Op *op) {
+void lengths_learn(KnownLengths *lengths, const Op *op) {
   if (op->kind == OP_DIM) learn_size(lengths, op);
   bool is_on_entry = op_parent(op)->kind == OP_FUNC && !op->block->prev;
   if (op->kind != OP_ASSERT || !is_on_entry || !value_is(assert_condition(op), OP_CMPI)) return;
@@ -39,7 +39,7 @@ static bool is_below(const Linear *subscript, Linear size) {
 }
 
 // Tries `size`, and then the values that are asserted to be no greater, breadth first.
-static bool is_below_size(const Lengths *lengths, const Linear *subscript, Value *size) {
+static bool is_below_size(const KnownLengths *lengths, const Linear *subscript, Value *size) {
   Value *candidates[MAX_CANDIDATES] = {size};
   for (int i = 0, count = 1; i < count; i++) {
     if (is_below(subscript, linear_whole(candidates[i]))) return true;
@@ -49,13 +49,13 @@ static bool is_below_size(const Lengths *lengths, const Linear *subscript, Value
   return false;
 }
 
-Value *lengths_dynamic_size(const Lengths *lengths, const Value *memref, int dim) {
+Value *lengths_dynamic_size(const KnownLengths *lengths, const Value *memref, int dim) {
   if (value_is_allocation(memref)) return allocated_size(memref, dim);
   Value *const *sizes = map_get(&lengths->sizes, memref);
   return sizes ? sizes[dim] : NULL;
 }
 
-bool lengths_admit(const Lengths *lengths, const Op *access, int dim) {
+bool lengths_admit(const KnownLengths *lengths, const Op *access, int dim) {
   const Value *memref = access_memref(access);
   Linear subscript = linear_whole(access_index(access, dim));
   if (!range_is_at_least(&value_space, &subscript, 0)) return false;
@@ -64,7 +64,7 @@ bool lengths_admit(const Lengths *lengths, const Op *access, int dim) {
   return size && is_below_size(lengths, &subscript, size);
 }
 
-bool lengths_admit_all(const Lengths *lengths, const Op *access) {
+bool lengths_admit_all(const KnownLengths *lengths, const Op *access) {
   for (int dim = 0; dim < access_memref(access)->type->rank; dim++)
     if (!lengths_admit(lengths, access, dim)) return false;
   return true;

@@ -9,15 +9,17 @@ typedef struct {
   Arena *arena;
   Map sizes;  // From a memref to a value, or null, for each dimension.
   Map lesser; // From a value to a ValueList of those that are asserted to be no greater.
-} Lengths;
+} KnownLengths;
 
-static inline Lengths lengths_begin(Arena *arena) { return (Lengths){arena, {.arena = arena}, {.arena = arena}}; }
+static inline KnownLengths lengths_begin(Arena *arena) {
+  return (KnownLengths){arena, {.arena = arena}, {.arena = arena}};
+}
 // Call this for each op of a function in order, up to the place of a question.
-void lengths_learn(Lengths *lengths, const Op *op);
+void lengths_learn(KnownLengths *lengths, const Op *op);
 // The value that holds the size of a dynamic dimension, or null.
-Value *lengths_dynamic_size(const Lengths *lengths, const Value *memref, int dim);
+Value *lengths_dynamic_size(const KnownLengths *lengths, const Value *memref, int dim);
 // Whether a subscript of a load or a store is in bounds at all points of the loops whose indices it uses.
-bool lengths_admit(const Lengths *lengths, const Op *access, int dim);
-bool lengths_admit_all(const Lengths *lengths, const Op *access);
+bool lengths_admit(const KnownLengths *lengths, const Op *access, int dim);
+bool lengths_admit_all(const KnownLengths *lengths, const Op *access);
 // Builds the run-time test that the subscripts are in bounds.
 Value *build_is_inside(Builder *b, Value *memref, Value *const *subscripts);

@@ -83,21 +83,21 @@ Op *next_in_chain(const Op *loop) {
   return next;
 }
 
-Chain chain_of(Op *loop) {
-  Chain chain = {0};
+LoopChain chain_of(Op *loop) {
+  LoopChain chain = {0};
   for (; loop && chain.count < MAX_RANK && loop_is_range(loop) && !loop->result_count; loop = next_in_chain(loop))
     chain.loops[chain.count++] = loop;
   return chain;
 }
 
-int chain_find(const Chain *chain, const Value *index) {
+int chain_find(const LoopChain *chain, const Value *index) {
   int level = chain->count - 1;
   while (level >= 0 && for_index(chain->loops[level]) != index) level--;
   return level;
 }
 
 // Whether `value` equals `image` when each index of the chain is replaced by the index of its image.
-static bool equals_image(const Chain *chain, Op *const *images, Value *value, Value *image) {
+static bool equals_image(const LoopChain *chain, Op *const *images, Value *value, Value *image) {
   Linear sum = linear_of(value), renamed = linear_constant(sum.constant), other = linear_of(image);
   FOR_EACH_TERM (term, &sum) {
     int level = chain_find(chain, term->value);
@@ -119,7 +119,7 @@ static Op *only_loop_of(const Op *root, Value *subscript) {
   return found;
 }
 
-bool chain_covers(const Chain *chain, const Op *store, const Op *root, const Op *access, Op **images) {
+bool chain_covers(const LoopChain *chain, const Op *store, const Op *root, const Op *access, Op **images) {
   int rank = (int)access_memref(store)->type->rank;
   if (access_memref(store) != access_memref(access)) return false;
   for (int level = 0; level < chain->count; level++) {

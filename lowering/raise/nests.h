@@ -33,17 +33,17 @@ static inline bool op_only_checks(const Op *op) {
 typedef struct {
   Op *loops[MAX_RANK];
   int count;
-} Chain;
+} LoopChain;
 
 // The only op that writes in the body of `loop`, if the other ops may lie between the loops of a chain; or null.
 Op *next_in_chain(const Op *loop);
 // The longest chain that starts at `loop`. It is empty unless `loop` is a range without results.
-Chain chain_of(Op *loop);
-static inline Block *chain_body(const Chain *chain) { return op_body(chain->loops[chain->count - 1]); }
+LoopChain chain_of(Op *loop);
+static inline Block *chain_body(const LoopChain *chain) { return op_body(chain->loops[chain->count - 1]); }
 // The level of the loop with this index, or -1.
-int chain_find(const Chain *chain, const Value *index);
+int chain_find(const LoopChain *chain, const Value *index);
 
 // Whether `store` writes a different element at each point of the chain, and `access`, in the nest `root`, goes over
 // the same elements in loops with the same bounds. If so, `images` receives the loop of `root` for each level.
 //   for i, j { T[i + 1, j] = … }    covers    for p, k, q { … T[q + 1, p] }    if q runs as i does, and p as j
-bool chain_covers(const Chain *chain, const Op *store, const Op *root, const Op *access, Op **images);
+bool chain_covers(const LoopChain *chain, const Op *store, const Op *root, const Op *access, Op **images);

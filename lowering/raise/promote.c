@@ -139,7 +139,7 @@ typedef struct {
 
 typedef struct {
   LoopRewriter *r;
-  Chain chain;
+  LoopChain chain;
   ArrayAccesses accesses;
   bool is_reduced[MAX_RANK];
   Op *outermost; // Of the reduction loops.
@@ -258,7 +258,7 @@ static void interchange(const ReductionNest *f) {
 static bool was_stored(const ReductionNest *f, const Op *store) {
   Op *root = f->chain.loops[0], *earlier = root->prev, *images[MAX_RANK];
   for (int i = 0; earlier && i < MAX_SEARCHED_OPS; i++, earlier = earlier->prev) {
-    Chain chain = chain_of(earlier);
+    LoopChain chain = chain_of(earlier);
     if (!chain.count || op_holds(earlier, OP_ASSERT)) continue;
     FOR_EACH_OP (op, chain_body(&chain))
       if (op->kind == OP_STORE && op->is_in_bounds && chain_covers(&chain, op, root, store, images)) return true;

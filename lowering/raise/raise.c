@@ -12,7 +12,7 @@ typedef struct {
   Context *context;
   Arena *arena;
   const Machine *machine;
-  Lengths lengths;
+  KnownLengths lengths;
   Map lifetimes;
 } Raiser;
 

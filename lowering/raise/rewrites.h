@@ -8,7 +8,7 @@
 typedef struct {
   Context *context;
   Arena *arena;
-  Lengths lengths;
+  KnownLengths lengths;
   const ScheduleOptions *options;
 } LoopRewriter;
 

@@ -10,7 +10,7 @@ enum { MAX_DEPTH = 8 * sizeof(DimSet) - 1 };
 
 typedef struct {
   Arena *arena;
-  const Lengths *lengths;
+  const KnownLengths *lengths;
   NestStatement *s;
   DimSet carrying;  // The loops of the chain whose iterations depend on one another.
   Map reading_back; // The loads that may read what the statement has stored.
@@ -513,7 +513,7 @@ static void find_recurrences(NestStatement *s) {
 
 // The steps in order
 
-NestStatement *statement_find(Arena *arena, const Lengths *lengths, Op *root) {
+NestStatement *statement_find(Arena *arena, const KnownLengths *lengths, Op *root) {
   NestStatement *s = ARENA_NEW(arena, NestStatement, 1);
   s->root = root;
   s->dims = s->sources = s->parts = s->read_of = s->write_of = (Map){.arena = arena};

@@ -85,8 +85,8 @@ typedef struct {
 
 struct NestStatement {
   Op *root;
-  Chain chain; // Empty if the root is a loop with results, which is then a part.
-  Op *scan;    // The last loop of the chain, if it carries values. Each becomes one of `scanned`, an `fby`.
+  LoopChain chain; // Empty if the root is a loop with results, which is then a part.
+  Op *scan;        // The last loop of the chain, if it carries values. Each becomes one of `scanned`, an `fby`.
   Value **scanned;
   NestDim *innermost;
   NestDim *sequential; // The dimension of its recurrence or scan, or null.
@@ -98,7 +98,7 @@ struct NestStatement {
 };
 
 // Returns null if `root`, a plain loop, should stay. Its ops must be numbered.
-NestStatement *statement_find(Arena *arena, const Lengths *lengths, Op *root);
+NestStatement *statement_find(Arena *arena, const KnownLengths *lengths, Op *root);
 ValueSources statement_sources(const NestStatement *statement, const Value *value);
 // Null unless `value` is the index of a loop that is a dimension.
 NestDim *statement_dim(const NestStatement *statement, const Value *value);

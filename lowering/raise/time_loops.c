@@ -264,7 +264,7 @@ static bool covers_most(const DoubleBuffering *a, const Op *loop, int64_t stride
 
 // Whether the store goes, along each dimension, over the same range in each step, or over blocks whose size and number
 // both vary. The rest of the array, which has to be copied, is then likely to be small, or to stay the same.
-static bool sweeps_array(DoubleBuffering *a, const Chain *chain, const ArrayAccess *store) {
+static bool sweeps_array(DoubleBuffering *a, const LoopChain *chain, const ArrayAccess *store) {
   int varying = 0;
   for (int level = 0; level < chain->count; level++) {
     const Op *loop = chain->loops[level];
@@ -287,7 +287,7 @@ static bool sweeps_array(DoubleBuffering *a, const Chain *chain, const ArrayAcce
 
 // Whether double buffering is legal
 
-static bool store_is_injective(DoubleBuffering *a, const Chain *chain, ArrayAccess *store) {
+static bool store_is_injective(DoubleBuffering *a, const LoopChain *chain, ArrayAccess *store) {
   for (int level = 0; level < chain->count; level++)
     if (distances_are_carried(accesses_distances(&a->accesses, store, store, chain->loops[level]))) return false;
   return true;
@@ -313,7 +313,7 @@ static bool store_is_alone(DoubleBuffering *a, ArrayAccess *store) {
 static bool stores_suit(DoubleBuffering *a) {
   VEC_EACH (use, a->uses) {
     if (!access_writes(*use)) continue;
-    Chain chain = chain_of(statement_of(a, *use));
+    LoopChain chain = chain_of(statement_of(a, *use));
     if (!chain.count || (*use)->op->block != chain_body(&chain) || !sweeps_array(a, &chain, *use) ||
         !store_is_injective(a, &chain, *use) || !store_is_alone(a, *use))
       return false;
@@ -390,7 +390,7 @@ static void build_copy_of_rest(const DoubleBuffering *a, Builder *b, Value *cons
   for (int i = 0; i < a->rank; i++) unwritten = build_binary(b, OP_MULI, unwritten, sizes[i]);
   VEC_EACH (use, a->uses) {
     if (!access_writes(*use)) continue;
-    Chain chain = chain_of(statement_of(a, *use));
+    LoopChain chain = chain_of(statement_of(a, *use));
     Value *count = build_index(b, 1);
     for (int level = 0; level < chain.count; level++) {
       Value *lower = for_lower(chain.loops[level]),

@@ -12,7 +12,7 @@ typedef struct {
   const Restructuring *pass;
   Op *steps; // The loop over k.
   PlainAccesses accesses;
-  Chain chain; // The loops of the update.
+  LoopChain chain; // The loops of the update.
   const PlainAccess *store, *own_load;
   bool shrinks[MAX_RANK];    // By loop of the chain: its lower bound follows the step.
   int64_t margins[MAX_RANK]; // By which the lower bound of such a loop exceeds the step.
@@ -157,7 +157,7 @@ static void leave_slabs(const PendingUpdate *u, Value *const *cuts) {
   Op *root = u->chain.loops[0];
   for (int level = 0; level < u->chain.count; level++) {
     if (!cuts[level]) continue;
-    Chain slab = chain_of(op_duplicate(context, root));
+    LoopChain slab = chain_of(op_duplicate(context, root));
     Builder b = builder_before(context, slab.loops[level]);
     use_set(for_upper_use(slab.loops[level]), build_binary(&b, OP_MINSI, cuts[level], for_upper(slab.loops[level])));
     use_set(for_lower_use(u->chain.loops[level]), cuts[level]);
