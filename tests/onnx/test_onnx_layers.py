@@ -23,6 +23,7 @@ def case(op, *inputs, **settings):
 
 
 IMAGE = random(2, 4, 7, 9)
+LABELS = np.random.default_rng(0).choice([0, 1, 2, 3, -100], (2, 7, 9))
 SCALE, ZERO = np.float32(0.05), np.uint8(120)
 HEADS = random(2, 4, 3, 8), random(2, 2, 5, 8), random(2, 2, 5, 6)
 CASES = [
@@ -41,6 +42,10 @@ CASES = [
     case("RMSNormalization", IMAGE.astype(np.float16), random(9, dtype=np.float16)),
     case("GroupNormalization", IMAGE, random(4), random(4), num_groups=2),
     case("LpNormalization", IMAGE, axis=1),
+    case("NegativeLogLikelihoodLoss", IMAGE, LABELS, abs(random(4)), ignore_index=-100, dynamic=True),
+    case("NegativeLogLikelihoodLoss", random(3, 5), ints(4, -1, 0), ignore_index=-1, reduction="none", constant=(1,)),
+    case("SoftmaxCrossEntropyLoss", IMAGE, LABELS, ignore_index=-100, outputs=2),
+    case("SoftmaxCrossEntropyLoss", random(2, 5), np.int32([4, 1]), random(5), reduction="sum", constant=(0, 1)),
     case("Resize", IMAGE, None, floats(1, 1, 2, 1.5), constant=(2,)),
     case("Resize", IMAGE, None, None, ints(3, 12), axes=[2, 3], mode="cubic", antialias=1, dynamic=True),
     case("GridSample", IMAGE, random(2, 3, 2, 2), padding_mode="reflection"),
@@ -116,6 +121,16 @@ def test_a_maximum_is_found_in_the_image_and_not_in_its_padding():
 def test_a_variance_survives_a_large_mean():
     x = floats(-1, 1, -1, 1)[None]
     check("LayerNormalization", x + 1e5, np.ones(4, np.float32), epsilon=0.0, want=x)
+
+
+def test_cross_entropy_survives_large_scores_and_refuses_a_label_that_is_no_class():
+    scores = floats(1000, 0, -np.inf, np.nan, 0, 0).reshape(2, 3)
+    kernel = compiled(one_node("SoftmaxCrossEntropyLoss", scores, ints(0, 0), ignore_index=-100))
+    assert_same(kernel(scores, ints(1, -100)), np.float32(1000))
+    assert np.isnan(kernel(scores, ints(-100, -100)))
+    for label in (-1, 3):
+        model = one_node("SoftmaxCrossEntropyLoss", scores, ints(0, 0), reduction="none")
+        assert f"index {label} is out of bounds" in refusal(model, scores, ints(0, label))
 
 
 def test_weights_of_four_bits_saturate():

@@ -4,12 +4,12 @@
 
 #include "frontend/onnx/graph/graph.h"
 
-#define ONNX_TABLES(X)                                                                                            \
-  X(elementwise)                                                                                                  \
-  X(activation)                                                                                                   \
-  X(source)                                                                                                       \
-  X(shape) X(indexing) X(reduction) X(product) X(control) X(sequence) X(convolution) X(normalization) X(sampling) \
-      X(quantization) X(recurrent) X(attention) X(sorting) X(signal) X(microsoft)
+// clang-format off
+#define ONNX_TABLES(X) \
+  X(elementwise) X(activation) X(source) X(shape) X(indexing) X(reduction) X(product) X(control) X(sequence) \
+  X(convolution) X(normalization) X(sampling) X(quantization) X(recurrent) X(attention) X(sorting) X(signal) X(loss) \
+  X(microsoft)
+// clang-format on
 
 #define DECLARE_TABLE(name) extern const OnnxOp onnx_##name##_ops[];
 ONNX_TABLES(DECLARE_TABLE)
