@@ -45,13 +45,13 @@ bool compilation_begin_with(Compilation *c, Context *context, const SairProgram 
   return compilation_begin(c, context, program_clone(context, program, c->entry));
 }
 
-// An array's sizes, or an integer's value; null if `typical` does not give them all.
+// An array's sizes, or an integer's value. Those that `typical` leaves open are DYNAMIC; null if all are.
 static const int64_t *typical_sizes_of(Arena *arena, const Type *type, const SairArray *typical) {
   int count = type_is_shaped(type) ? (int)max_int(type->rank, 0) : 1;
   int64_t *sizes = ARENA_NEW(arena, int64_t, count);
-  for (int dim = 0; dim < count; dim++)
-    if ((sizes[dim] = typical_size(type, typical, dim)) == DYNAMIC) return NULL;
-  return sizes;
+  int open_count = 0;
+  for (int dim = 0; dim < count; dim++) open_count += (sizes[dim] = typical_size(type, typical, dim)) == DYNAMIC;
+  return open_count && open_count == count ? NULL : sizes;
 }
 
 void compilation_assume_sizes(Compilation *c) {

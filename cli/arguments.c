@@ -3,6 +3,7 @@
 //   alpha=0.5             a scalar, parsed as the parameter's type asks
 //   A=a.npy               an array from a file
 //   I=random:64:0..32     a generated array, with its shape and the range of its values
+//   batch=32              a size that the arguments' types name, where only typical sizes are wanted
 //
 // This file only reads the values. The library checks that they suit the function.
 #include "cli/process.h"
@@ -214,12 +215,96 @@ static bool note_signature(const SairSignature *signature) {
   return false;
 }
 
+// The name of one size in a parameter's type, as `k` is of dimension 1 in `f32[m, k]`. It is no string by itself.
+typedef struct {
+  const char *chars;
+  size_t length; // 0 for a size without a name: a number, a formula or `?`.
+} SizeName;
+
+static SizeName size_name(const SairParameter *parameter, int dim) {
+  const char *at = parameter->type + strcspn(parameter->type, "[<");
+  if (*at != '[') return (SizeName){at, 0};
+  for (int depth = 0; dim && *at; dim -= *at == ',' && !depth) {
+    at++;
+    depth += (*at == '(') - (*at == ')');
+  }
+  if (*at) at += 1 + strspn(at + 1, " ");
+  size_t length = 0;
+  while (isalpha((unsigned char)at[length]) || at[length] == '_' || (length && isdigit((unsigned char)at[length])))
+    length++;
+  return (SizeName){at, at[length] == ',' || at[length] == ']' ? length : 0};
+}
+
+static bool same_name(SizeName a, SizeName b) {
+  return a.length && a.length == b.length && strncmp(a.chars, b.chars, a.length) == 0;
+}
+
+static SizeName name_in_word(const char *word) { return (SizeName){word, strcspn(word, "=")}; }
+
+// Whether a `NAME=VALUE` word is for a size, and not for an argument.
+static bool names_a_size(const SairSignature *signature, const char *word) {
+  SizeName name = name_in_word(word);
+  if (find_argument(signature, name.chars, name.length) >= 0) return false;
+  for (int i = 0; i < signature->argument_count; i++)
+    for (int dim = 0; dim < signature->arguments[i].rank; dim++)
+      if (same_name(size_name(&signature->arguments[i], dim), name)) return true;
+  return false;
+}
+
+// Gives `size` to each dimension of this name that has none yet.
+static void spread_size(const SairSignature *signature, SizeName name, int64_t size, SairArray *arguments) {
+  for (int i = 0; i < signature->argument_count; i++) {
+    const SairParameter *parameter = &signature->arguments[i];
+    SairArray *array = &arguments[i];
+    for (int dim = 0; dim < parameter->rank; dim++) {
+      if (!same_name(size_name(parameter, dim), name)) continue;
+      if (array->element == SAIR_ABSENT) {
+        *array = (SairArray){.element = parameter->element, .rank = parameter->rank};
+        memcpy(array->sizes, parameter->sizes, parameter->rank * sizeof *array->sizes);
+      }
+      if (array->sizes[dim] == SAIR_DYNAMIC) array->sizes[dim] = size;
+    }
+  }
+}
+
+static bool read_size(const CommandLine *line, int position, const SairSignature *signature, SairArray *arguments) {
+  SizeName name = name_in_word(line->assignments[position]);
+  for (int i = 0; i < position; i++)
+    if (same_name(name_in_word(line->assignments[i]), name))
+      usage_error("size '%.*s' is given twice", (int)name.length, name.chars);
+  const char *text = name.chars + name.length + 1;
+  int64_t size;
+  if (!parse_integer(text, &(SairArray){.data = &size}) || size < 0)
+    return report("size '%.*s' is '%s'; expected an integer, 0 or more", (int)name.length, name.chars, text);
+  spread_size(signature, name, size, arguments);
+  return true;
+}
+
+// The arrays that were left out take their typical sizes by name: from a word such as `m=64`, or else from an argument.
+static bool complete_sizes(const CommandLine *line, const SairSignature *signature, SairArray *arguments) {
+  for (int i = 0; i < line->assignment_count; i++)
+    if (names_a_size(signature, line->assignments[i]) && !read_size(line, i, signature, arguments)) return false;
+  for (int i = 0; i < signature->argument_count; i++) {
+    const SairParameter *parameter = &signature->arguments[i];
+    const SairArray *given = &arguments[i];
+    if (given->element == SAIR_ABSENT) continue;
+    if (!parameter->is_array && given->element == SAIR_I64 && given->data && *(int64_t *)given->data >= 0)
+      spread_size(signature, (SizeName){parameter->name, strlen(parameter->name)}, *(int64_t *)given->data, arguments);
+    for (int dim = 0; dim < parameter->rank; dim++)
+      if (given->sizes[dim] != SAIR_DYNAMIC)
+        spread_size(signature, size_name(parameter, dim), given->sizes[dim], arguments);
+  }
+  return true;
+}
+
 static bool read_assignment(const CommandLine *line, const char *word, const SairSignature *signature, bool needs_data,
                             SairArray *arguments) {
   int size = (int)strcspn(word, "="), index = find_argument(signature, word, size);
   // The name of a model's input may itself contain '=', so try the later ones too.
   for (const char *end = word + size; index < 0 && (end = strchr(end + 1, '='));)
     if ((index = find_argument(signature, word, end - word)) >= 0) size = (int)(end - word);
+  if (index < 0 && names_a_size(signature, word))
+    return !needs_data || report("there is no argument '%.*s'; a call takes that size from its arrays", size, word);
   if (index < 0) return report("there is no argument '%.*s'", size, word) || note_signature(signature);
   if (arguments[index].element != SAIR_ABSENT) usage_error("argument '%.*s' is given twice", size, word);
   // Each argument has a random sequence of its own, whatever other arguments are given.
@@ -255,5 +340,5 @@ bool arguments_read(const CommandLine *line, const SairSignature *signature, boo
     if (!for_calling && !is_absent && parameter->rank != SAIR_UNRANKED && arguments[i].rank != parameter->rank)
       return report("argument '%s' has rank %d, expected %s", parameter->name, arguments[i].rank, parameter->type);
   }
-  return true;
+  return for_calling || complete_sizes(line, signature, arguments);
 }

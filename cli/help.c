@@ -23,6 +23,7 @@ static const HelpRow argument_forms[] = {
     {"A=a.npy", "an array from a NumPy file"},
     {"A=random:64x32  C=zeros:64x32", "a generated array; leave out the shape if the type gives it"},
     {"I=random:64:0..32", "random values from a range, its end excluded"},
+    {"batch=32", "a typical size, by its name in the types; only for compile, opt and explain"},
     {0},
 };
 

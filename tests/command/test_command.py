@@ -143,6 +143,7 @@ def test_random_arrays_follow_the_seed_and_the_range() -> None:
     [
         (SMALL[:2], "argument 'C' is missing"),
         ([*SMALL, "D=1"], "there is no argument 'D'"),
+        ([*SMALL, "m=3"], "a call takes that size from its arrays"),
         (["A=random", *SMALL[1:]], "argument 'A' needs a shape"),
         (["A=random:3x", *SMALL[1:]], "argument 'A' is 'random:3x'"),
         (["A=random:12", *SMALL[1:]], "argument 'A' is f32[12], expected f32[m, k]"),
