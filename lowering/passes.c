@@ -6,6 +6,7 @@
 #include "lowering/prepare/prepare.h"
 #include "lowering/raise/raise.h"
 #include "lowering/recurrences/recurrences.h"
+#include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/schedule.h"
 
 static bool needs_import(const Op *module) {
@@ -75,5 +76,6 @@ bool schedule_auto(Context *context, Op *module, const ScheduleOptions *options)
   OpList chosen = choose_pipelines(context, module, &spread);
   if (!schedule_programs(context, module, &spread)) return false;
   dissolve_refused(context, chosen);
+  if (chosen.count) remove_dead_code(context, module); // Users read and edit the result.
   return true;
 }

@@ -181,6 +181,12 @@ static void list_while_updates(Explainer *e, const Op *loop, int depth) {
   page_add(&e->page, (PageRow){depth, line, arena_printf(context->arena, "repeat if %s", next), NULL});
 }
 
+static const char *plain_loop_reason(const Op *loop) {
+  FOR_EACH_OP (op, op_body(loop))
+    if (loop_is_stage(op) && stage_decision(op).shared.steps) return "its steps overlap, in the pipeline below";
+  return "runs as written, outside any Sair program";
+}
+
 static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
   Context *context = e->page.context;
   int carried_count = loop->kind == OP_FOR ? loop->result_count : 0;
@@ -189,7 +195,7 @@ static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
   bool has_threads = loop->kind == OP_PARALLEL && e->schedule->machine.threads != 1;
   const char *label =
       arena_printf(context->arena, "%s%s", plain_loop_label(context, loop), has_threads ? ", on threads" : "");
-  page_add(&e->page, (PageRow){depth, loop->loc.line, label, "runs as written, outside any Sair program"});
+  page_add(&e->page, (PageRow){depth, loop->loc.line, label, plain_loop_reason(loop)});
   FOR_EACH_CHILD_BLOCK (block, loop) list_block(e, block, depth + 1);
   for (int i = 0; i < carried_count; i++)
     list_assignment(e, for_carried(loop, i), for_yielded(loop, i), for_yield(loop)->loc.line, depth + 1);
@@ -197,10 +203,26 @@ static void list_plain_loop(Explainer *e, const Op *loop, int depth) {
   if (loop->kind == OP_WHILE) list_while_updates(e, loop, depth + 1);
 }
 
-// Only a check that repeats takes any time.
+enum { MAX_CHECK_DEPTH = 6 };
+
+// Whether `value` may differ between trips of `loop`. One that is more than `depth` ops away from its sources may.
+static bool may_vary(const Op *loop, const Value *value, int depth) {
+  if (!op_defines_inside(loop, value)) return false;
+  const Op *op = value->op;
+  if (!op || !depth || op->region_count || op_effects(op)) return true;
+  for (int i = 0; i < op->operand_count; i++)
+    if (may_vary(loop, op_operand(op, i), depth - 1)) return true;
+  return false;
+}
+
+// Only a check that repeats takes any time, and one that is the same in every trip leaves its loop.
 static void list_check(Explainer *e, const Op *check, int depth) {
   Context *context = e->page.context;
-  if (!op_enclosing(check, OP_FOR)) return;
+  const Op *loop = op_enclosing(check, OP_FOR);
+  bool repeats = false;
+  for (; loop && !repeats; loop = op_enclosing(loop, OP_FOR))
+    repeats = may_vary(loop, assert_condition(check), MAX_CHECK_DEPTH);
+  if (!repeats) return;
   const char *label = arena_printf(context->arena, "check %s", value_formula(context, assert_condition(check)));
   page_add(&e->page, (PageRow){depth, check->loc.line, label, NULL});
 }

@@ -73,12 +73,17 @@ static bool check_loop(const Pipeline *pipeline, const PipelineStage *stage, int
   return true;
 }
 
-static bool loops_agree(const Op *a, const Op *b) {
+// What two loops of stages disagree about, or null.
+static const char *differing_part(const Op *a, const Op *b) {
   SharedLoop first = stage_decision(a).shared, second = stage_decision(b).shared;
   Scalar step = 0;
   value_constant(for_step(a), &step);
-  return value_equals(for_step(b), step) && first.name == second.name && first.tile == second.tile &&
-         first.steps == second.steps && first.skew == second.skew && first.parallel == second.parallel;
+  if (!value_equals(for_step(b), step)) return "step";
+  if (first.name != second.name) return "'name'";
+  if (first.tile != second.tile) return "'tile'";
+  if (first.steps != second.steps) return "'steps'";
+  if (first.skew != second.skew) return "'skew'";
+  return first.parallel != second.parallel ? "'parallel'" : NULL;
 }
 
 static bool add_stage(Pipeline *pipeline, Op *loop) {
@@ -92,13 +97,13 @@ static bool add_stage(Pipeline *pipeline, Op *loop) {
   WALK_OPS (op, stage.loops[levels - 1])
     if (loop_is_stage(op)) return PIPELINE_ERROR(pipeline, op, "a pipeline cannot lie inside a stage of another");
   if (!pipeline->stages.count) pipeline->levels = levels;
-  bool agrees = levels == pipeline->levels;
-  for (int level = 0; agrees && pipeline->stages.count && level < levels; level++)
-    agrees = loops_agree(stage.loops[level], pipeline->stages.items[0].loops[level]);
-  if (!agrees) {
+  const char *difference = levels != pipeline->levels ? "number of loops" : NULL;
+  for (int level = 0; !difference && pipeline->stages.count && level < levels; level++)
+    difference = differing_part(stage.loops[level], pipeline->stages.items[0].loops[level]);
+  if (difference) {
     PIPELINE_ERROR(pipeline, loop, "the stages of \"%s\" must agree on their loops, but for 'ahead' and 'overlap'",
                    stage_decision(loop).shared.name);
-    return PIPELINE_NOTE(pipeline, pipeline_first(pipeline), "this is the first");
+    return PIPELINE_NOTE(pipeline, pipeline_first(pipeline), "this is the first, which differs in its %s", difference);
   }
   pipeline_add_stage(pipeline, stage);
   return true;

@@ -125,6 +125,38 @@ def test_the_estimate_says_when_sizes_are_guessed() -> None:
     assert "guessed" in sair("explain", MATMUL, LARGE[0]).stdout
 
 
+@pytest.mark.parametrize("sizes", [["m=900", "k=700", "n=800"], [LARGE[2], "k=700"], LARGE[1:]])
+def test_sizes_reach_the_arrays_that_are_left_out_by_their_names(sizes: list[str]) -> None:
+    assert sair("explain", MATMUL, *sizes).stdout == sair("explain", MATMUL, *LARGE).stdout
+
+
+def test_a_size_is_found_after_a_formula_and_in_a_scalar() -> None:
+    text = "def f(n: index, X: f32[(n + 1) / 2, w, n], Y: f32[w]) { Y[j] = sum[k](X[0, j, k]) }"
+    assert estimate(explain(text, "n=8", "w=300")) == estimate(explain(text, "n=8", "X=zeros:4x300x8"))
+
+
+def test_one_size_of_an_array_counts_without_the_others() -> None:
+    assert "B.packed" in sair("explain", MATMUL, *ONE_CORE).stdout
+    assert "B.packed" not in sair("explain", MATMUL, "m=1", *ONE_CORE).stdout
+
+
+def test_a_named_size_is_one_count() -> None:
+    for value in ["-1", "many", "", str(2**63)]:
+        assert f"size 'm' is '{value}'" in sair("explain", MATMUL, f"m={value}", status=1).stderr
+    assert "size 'm' is given twice" in sair("explain", MATMUL, "m=1", "m=2", status=2).stderr
+
+
+def test_a_skewed_time_loop_says_so_and_hides_the_checks_that_leave_it() -> None:
+    text = """def wave(steps: index, U: f32[m, n], V: f32[m, n]) {
+      for t in 0..steps {
+        V[i in 1..m - 1, j] += U[i - 1, j] + U[i + 1, j]
+        U[i, j] += V[i, j]
+      }
+    }"""
+    shown = explain(text, "steps=100", "m=4000", "n=4000", *ONE_CORE)
+    assert "its steps overlap" in shown and "as written" not in shown and "check" not in shown
+
+
 @pytest.mark.parametrize(
     ("index", "shown"),
     [
