@@ -128,23 +128,37 @@ def tensor_calls(count: int) -> str:
     return tensor_chain(count, "%new = call @g(%old) : (T) -> T", callee)
 
 
-def crossing_tensors(count: int, side: str = "cf.br ^next$") -> str:
-    """All the tensors are made in the first block, and used in the last. `side` ends each side block on the way."""
+def crossing_tensors(count: int, side: str = "^side$, ^next$\n^side$: cf.br ^next$", after: Iterable[str] = ()) -> str:
+    """All the tensors are made in one block, and used in a distant one, which `after` follows.
+
+    `side` has the successors of each branch on the way, and any block between that branch and the next.
+    """
     made = [
         f"%a{at} = linalg.mul ins(%{f'a{at - 1}' if at else 'x'}, %x : T, T) outs(%x : T) -> T" for at in range(count)
     ]
-    blocks = [f"cf.cond_br %c$, ^side$, ^next$\n^side$:\n{side}\n^next$:".replace("$", str(at)) for at in range(count)]
+    blocks = [f"cf.cond_br %c$, {side}\n^next$:".replace("$", str(at)) for at in range(count)]
     tests = [f"%k{at} = arith.constant {at} : index\n%c{at} = arith.cmpi eq, %i, %k{at} : index" for at in range(count)]
     used = [
         f"%e{at} = tensor.extract %a{at}[%i] : T\n%s{at + 1} = arith.addf %s{at}, %e{at} : f32" for at in range(count)
     ]
     header = "func.func @f(%x: T, %i: index, %s0: f32) -> f32 {"
-    lines = [header, *made, *tests, *blocks, *used, f"return %s{count} : f32", "}"]
+    lines = [header, *made, *tests, *blocks, *used, f"return %s{count} : f32", *after, "}"]
     return "\n".join(lines).replace("T", "tensor<?xf32>")
 
 
+RETURNING_BLOCK = "^side$: %r$ = tensor.extract %a$[%i] : T\nreturn %r$ : f32"
+
+
 def early_returns(count: int) -> str:
-    return crossing_tensors(count, "%r$ = tensor.extract %a$[%i] : T\nreturn %r$ : f32")
+    return crossing_tensors(count, f"^side$, ^next$\n{RETURNING_BLOCK}")
+
+
+def returns_at_the_end(count: int) -> str:
+    return crossing_tensors(count, "^side$, ^next$", (RETURNING_BLOCK.replace("$", str(at)) for at in range(count)))
+
+
+def shared_return(count: int) -> str:
+    return crossing_tensors(count, "^side0, ^next$", [RETURNING_BLOCK.replace("$", "0")])
 
 
 def subviews(count: int) -> str:
@@ -329,6 +343,8 @@ SHAPES = [
     Shape("tensor calls", tensor_calls, 1500),
     Shape("tensors across blocks", crossing_tensors, 1000),
     Shape("tensors past early returns", early_returns, 300),
+    Shape("tensors past returns at the end", returns_at_the_end, 300),
+    Shape("tensors past one shared return", shared_return, 300),
     Shape("subviews", subviews, 3000),
     Shape("projections", projections, 10000),
     Shape("affine nests", affine_nests, 200),

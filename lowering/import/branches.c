@@ -5,9 +5,9 @@
 // A `cf.cond_br` gets two new successors, and passes the same values to both. Whichever runs can then free what it does
 // not need.
 //
-// Passing every tensor through every block would take quadratic space. So a tensor takes a *shortcut* past blocks that
-// do not use it, if control always enters those at the first and leaves them through the last or returns.
-// exits.c frees the tensor at such a return.
+// Passing every tensor through every block would take quadratic space. So a tensor takes a *shortcut* past a stretch of
+// blocks that do not use it, if control enters the stretch only at its start, and leaves only at its end or for a block
+// that returns. Such a block may lie anywhere, and others may share it. exits.c frees the tensor on the way out.
 #include "lowering/import/bufferize.h"
 #include "lowering/rewrite/rewrite.h"
 
@@ -16,8 +16,11 @@
 typedef struct SourceBlock {
   Block *block;
   const struct SourceBlock *first_predecessor, *last_predecessor; // Null if no branch leads here.
+  struct SourceBlock *successors[2];
+  int successor_count; // 0 if the block returns.
+  bool is_reachable;
   // An earlier block that is control equivalent, or null. Each run of that block is followed by exactly one run of this
-  // one or by a return, and only the blocks between the two run in the meantime.
+  // one or of a block that returns, and only the blocks between the two run in the meantime.
   const struct SourceBlock *equivalent;
   const Value *needed; // The tensor that is being routed, if this block defines or uses it.
 } SourceBlock;
@@ -31,24 +34,29 @@ typedef struct {
   ShortcutList shortcuts;
 } TensorRouter;
 
-// Finds the first block after `start` such that no branch enters or leaves the blocks between the two, and records that
-// `start` is its equivalent.
-static void find_equivalent(const TensorRouter *r, SourceBlock *start, const SourceBlock *end) {
-  const SourceBlock *last_target = start, *last_source = start; // Of the branches out of, and into, the blocks so far.
-  for (SourceBlock *at = start; start->block->last->successor_count;) {
-    const Op *branch = at->block->last;
-    for (int i = 0; i < branch->successor_count; i++) {
-      const SourceBlock *target = map_get(&r->source_blocks, branch->successors[i]);
-      if (target <= start) return;
-      if (target > last_target) last_target = target;
+// Shortcuts
+
+static bool returns(const SourceBlock *block) { return !block->successor_count; }
+
+// The nearest block before `end`, which must be reachable, such that no branch enters the blocks between the two, or
+// leaves them but to return.
+static const SourceBlock *find_equivalent(const SourceBlock *end) {
+  const SourceBlock *first_source = end, *first_target = end; // Of the branches into, and out of, the blocks so far.
+  for (const SourceBlock *at = end; at->first_predecessor && at->last_predecessor < end;) {
+    if (at->first_predecessor < first_source) first_source = at->first_predecessor;
+    do at--;
+    while (returns(at));
+    for (int i = 0; i < at->successor_count; i++) {
+      const SourceBlock *target = at->successors[i];
+      if (returns(target)) continue;
+      if (target > end) return NULL;
+      if (target < first_target) first_target = target;
     }
-    if (++at == end || !at->first_predecessor || at->first_predecessor < start) return;
-    if (at->last_predecessor > last_source) last_source = at->last_predecessor;
-    if (last_target == at && last_source < at) {
-      at->equivalent = start;
-      return;
-    }
+    if (at > first_source || at >= first_target) continue;
+    // A shortcut to an early return would only keep the tensor alive on the path that goes on.
+    return returns(end) && at == end->last_predecessor ? NULL : at;
   }
+  return NULL;
 }
 
 static void find_equivalent_blocks(TensorRouter *r, Op *func) {
@@ -58,23 +66,73 @@ static void find_equivalent_blocks(TensorRouter *r, Op *func) {
   VEC_EACH (source, blocks)
     for (int i = 0; i < source->block->last->successor_count; i++) {
       SourceBlock *target = map_get(&r->source_blocks, source->block->last->successors[i]);
+      source->successors[source->successor_count++] = target;
       if (!target->first_predecessor) target->first_predecessor = source;
       target->last_predecessor = source;
     }
-  VEC_EACH (source, blocks) find_equivalent(r, source, blocks.items + blocks.count);
+  // Code that never runs may use any tensor, even one that its equivalent has never had. So it gets no equivalent.
+  VEC(SourceBlock *) pending = {0};
+  VEC_PUSH(r->scratch, &pending, blocks.items);
+  while (pending.count) {
+    SourceBlock *source = VEC_POP(&pending);
+    if (source->is_reachable) continue;
+    source->is_reachable = true;
+    source->equivalent = find_equivalent(source);
+    for (int i = 0; i < source->successor_count; i++) VEC_PUSH(r->scratch, &pending, source->successors[i]);
+  }
 }
 
-// The earliest block from which `tensor` can go straight to `block`, because no block between them needs it; or null.
-static Block *shortcut_start(const TensorRouter *r, const Value *tensor, const Block *block) {
-  Block *start = NULL;
-  for (const SourceBlock *to = map_get(&r->source_blocks, block); to && to->equivalent; to = to->equivalent) {
-    for (const SourceBlock *between = to->equivalent + 1; between < to; between++)
-      if (between->needed == tensor) return start;
-    start = to->equivalent->block;
-    if (to->equivalent->needed == tensor) break;
+// Whether a block that may run after the equivalent of `end`, and before or instead of `end`, needs the tensor.
+static bool is_needed_on_the_way(const Value *tensor, const SourceBlock *end) {
+  for (const SourceBlock *at = end->equivalent; at < end; at++)
+    for (int i = 0; i < at->successor_count; i++)
+      if (at->successors[i] != end && at->successors[i]->needed == tensor) return true;
+  return false;
+}
+
+// The earliest block from which `tensor` can go straight to `end`, or null.
+static const SourceBlock *shortcut_start(const Value *tensor, const SourceBlock *end) {
+  const SourceBlock *start = NULL;
+  for (const SourceBlock *to = end; to->equivalent && !is_needed_on_the_way(tensor, to); to = to->equivalent) {
+    start = to->equivalent;
+    if (start->needed == tensor) break;
   }
   return start;
 }
+
+// The `cf.br` that leads to this successor of `source`, once edges are split.
+static Op *edge_branch(const SourceBlock *source, int successor) {
+  Op *branch = source->block->last;
+  return branch->kind == OP_BR ? branch : branch->successors[successor]->last;
+}
+
+// The terminators at which control gives up on going from `start` to `end`. A returning block that only this stretch
+// leads to contributes its return. One that other blocks lead to as well contributes the stretch's branches to it.
+static OpList find_exits(Arena *arena, const SourceBlock *start, const SourceBlock *end) {
+  OpList exits = {0};
+  for (const SourceBlock *at = start; at < end; at++)
+    for (int i = 0; i < at->successor_count; i++) {
+      const SourceBlock *target = at->successors[i];
+      if (target == end || !returns(target)) continue;
+      if (target->first_predecessor < start || target->last_predecessor >= end)
+        VEC_PUSH(arena, &exits, edge_branch(at, i));
+      else if (at == target->first_predecessor && (i == 0 || at->successors[0] != target))
+        VEC_PUSH(arena, &exits, target->block->last);
+    }
+  return exits;
+}
+
+// Returns the branch of a new shortcut that brings `tensor` to the block argument `name`, or null if there is none.
+static Op *add_shortcut(TensorRouter *r, const Value *tensor, Value *name) {
+  const SourceBlock *end = map_get(&r->source_blocks, name->block), *start = end ? shortcut_start(tensor, end) : NULL;
+  if (!start) return NULL;
+  Builder b = builder_before(r->context, start->block->last);
+  Op *branch = build_op(&b, (OpState){.kind = OP_BR});
+  VEC_PUSH(r->scratch, &r->shortcuts, (Shortcut){branch, name, find_exits(r->scratch, start, end)});
+  return branch;
+}
+
+// Block arguments
 
 static void add_entry(TensorRouter *r, Op *branch, int successor) {
   OpList *entries = map_get(&r->entries, branch->successors[successor]);
@@ -125,11 +183,9 @@ static Value *name_in(TensorRouter *r, TensorRoute *route, Block *block) {
   if (name) return name;
   name = block_add_argument(r->context, block, route->tensor->type);
   map_put(&route->names, block, name);
-  Block *start = shortcut_start(r, route->tensor, block);
-  if (start) {
-    Builder b = builder_before(r->context, start->last);
-    VEC_PUSH(r->scratch, &r->shortcuts, (Shortcut){build_op(&b, (OpState){.kind = OP_BR}), name});
-    VEC_PUSH(route->arena, &route->pending, VEC_LAST(r->shortcuts).branch);
+  Op *shortcut = add_shortcut(r, route->tensor, name);
+  if (shortcut) {
+    VEC_PUSH(route->arena, &route->pending, shortcut);
     return name;
   }
   const OpList *entries = map_get(&r->entries, block);
@@ -202,13 +258,11 @@ void erase_shortcuts(Context *context, Arena *scratch, Op *func, ShortcutList sh
   if (!shortcuts.count) return;
   VEC_EACH (shortcut, shortcuts) value_replace_uses(shortcut->argument, op_source(shortcut->branch));
   BypassList bypasses = {0};
-  VEC_EACH (shortcut, shortcuts)
-    VEC_PUSH(scratch, &bypasses,
-             (Bypass){op_source(shortcut->branch), shortcut->branch->block, shortcut->argument->block});
+  VEC_EACH (shortcut, shortcuts) VEC_PUSH(scratch, &bypasses, (Bypass){op_source(shortcut->branch), shortcut->exits});
   while (shortcuts.count) {
     Shortcut shortcut = VEC_POP(&shortcuts);
     block_erase_argument(shortcut.argument->block, shortcut.argument->index);
     op_erase(shortcut.branch);
   }
-  free_at_early_returns(context, scratch, func, bypasses);
+  free_at_exits(context, scratch, func, bypasses);
 }

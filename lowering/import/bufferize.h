@@ -90,6 +90,7 @@ void buffers_release(Bufferizer *z, Block *block, int first);
 typedef struct {
   Op *branch;
   Value *argument;
+  OpList exits; // The returns, and the branches to returning blocks, by which control may leave before it gets there.
 } Shortcut;
 typedef VEC(Shortcut) ShortcutList;
 
@@ -97,11 +98,11 @@ typedef VEC(Shortcut) ShortcutList;
 ShortcutList pass_tensors_by_branches(Context *context, Arena *scratch, Op *func);
 // Once the tensors are memrefs, has the distant blocks use those directly.
 void erase_shortcuts(Context *context, Arena *scratch, Op *func, ShortcutList shortcuts);
-// A buffer that lives through the blocks between `start` and `end`, which know nothing of it.
+// A buffer that takes a shortcut, and the exits of that shortcut.
 typedef struct {
   Value *memref;
-  const Block *start, *end;
+  OpList exits;
 } Bypass;
 typedef VEC(Bypass) BypassList;
-// Frees each buffer at the returns that it bypasses.
-void free_at_early_returns(Context *context, Arena *scratch, Op *func, BypassList bypasses);
+// exits.c: frees each buffer at its exits.
+void free_at_exits(Context *context, Arena *scratch, Op *func, BypassList bypasses);

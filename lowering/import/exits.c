@@ -3,6 +3,7 @@
 // `goto`. The buffers that most returns free lie nearest to its root.
 //   ^x: return %r    with %a live              ^x: cf.br ^a(%r)        ^b(%v): dealloc %b;  cf.br ^a(%v)
 //   ^y: return %s    with %a and %b live       ^y: cf.br ^b(%s)        ^a(%w): dealloc %a;  cf.br ^end(%w)
+// Branches to a shared returning block are exits too. They have a tree for each such block, whose root leads there.
 #include "lowering/import/bufferize.h"
 
 #include <stdlib.h>
@@ -15,29 +16,30 @@ typedef struct CleanUpBlock {
 
 typedef struct {
   Op *op;
-  CleanUpBlock *target; // Frees all that has been arranged for this return so far.
-} EarlyReturn;
+  CleanUpBlock *target; // Frees all that has been arranged for this exit so far.
+} EarlyExit;
 
 typedef struct {
   Value *memref;
-  VEC(EarlyReturn *) returns; // Those that free it.
-  int order;   // Of discovery, which breaks ties.
+  VEC(EarlyExit *) exits; // Those that free it.
+  int order; // Of discovery, which breaks ties.
 } LiveBuffer;
 
 typedef struct {
   Context *context;
   Arena *arena;
   Map only_entries; // From a block to the one branch that leads to it, or to the block itself if several edges do.
-  Map return_of;    // By block.
+  Map exit_of;      // By terminator.
+  Map roots;        // By the block that the exits branch to; for returns, by the function's region.
   Map buffer_of;    // By memref.
   int block_count;
-  VEC(EarlyReturn *) returns;
+  VEC(EarlyExit *) exits;
   VEC(LiveBuffer *) buffers;
-} Exits;
+} ExitFreer;
 
-// What each return frees
+// What each exit frees
 
-static void find_only_entries(Exits *e, Op *func) {
+static void find_only_entries(ExitFreer *e, Op *func) {
   FOR_EACH_CHILD_BLOCK (block, func) {
     e->block_count++;
     for (int i = 0; i < block->last->successor_count; i++) {
@@ -47,9 +49,9 @@ static void find_only_entries(Exits *e, Op *func) {
   }
 }
 
-// A buffer gets a new name in each block that it is passed to, and returns share a free only if they agree on the name.
+// A buffer gets a new name in each block that it is passed to, and exits share a free only if they agree on the name.
 // So this goes back for as long as there is only one way. Blocks that nothing reaches may form a cycle.
-static Value *earliest_name(const Exits *e, Value *memref) {
+static Value *earliest_name(const ExitFreer *e, Value *memref) {
   for (int steps = 0; !memref->op && steps < e->block_count; steps++) {
     const void *entry = map_get(&e->only_entries, memref->block);
     if (!entry || entry == memref->block) break;
@@ -60,7 +62,7 @@ static Value *earliest_name(const Exits *e, Value *memref) {
   return memref;
 }
 
-static LiveBuffer *live_buffer(Exits *e, Value *memref) {
+static LiveBuffer *live_buffer(ExitFreer *e, Value *memref) {
   LiveBuffer *buffer = map_get(&e->buffer_of, memref);
   if (buffer) return buffer;
   buffer = ARENA_COPY(e->arena, LiveBuffer, (&(LiveBuffer){memref, .order = e->buffers.count}), 1);
@@ -69,40 +71,39 @@ static LiveBuffer *live_buffer(Exits *e, Value *memref) {
   return buffer;
 }
 
-static EarlyReturn *early_return(Exits *e, const Block *block) {
-  EarlyReturn *found = map_get(&e->return_of, block);
+static EarlyExit *early_exit(ExitFreer *e, Op *terminator) {
+  EarlyExit *found = map_get(&e->exit_of, terminator);
   if (found) return found;
-  found = ARENA_COPY(e->arena, EarlyReturn, &(EarlyReturn){.op = block->last}, 1);
-  map_put(&e->return_of, block, found);
-  VEC_PUSH(e->arena, &e->returns, found);
+  found = ARENA_COPY(e->arena, EarlyExit, &(EarlyExit){.op = terminator}, 1);
+  map_put(&e->exit_of, terminator, found);
+  VEC_PUSH(e->arena, &e->exits, found);
   return found;
 }
 
-static void add_bypass(Exits *e, const Bypass *bypass) {
+static void add_bypass(ExitFreer *e, const Bypass *bypass) {
   LiveBuffer *buffer = live_buffer(e, earliest_name(e, bypass->memref));
-  for (const Block *block = bypass->start->next; block != bypass->end; block = block->next)
-    if (block->last->kind == OP_RETURN) VEC_PUSH(e->arena, &buffer->returns, early_return(e, block));
+  VEC_EACH (terminator, bypass->exits) VEC_PUSH(e->arena, &buffer->exits, early_exit(e, *terminator));
 }
 
-// Where a block frees for itself a buffer that bypasses other returns, that free joins theirs. It is not delayed past
+// Where a block frees for itself a buffer that bypasses other exits, that free joins theirs. It is not delayed past
 // anything that may allocate.
-static void adopt_own_frees(Exits *e, EarlyReturn *early) {
+static void adopt_own_frees(ExitFreer *e, EarlyExit *early) {
   FOR_EACH_OP_REVERSED (op, early->op->block) {
     if (op->region_count || op->kind == OP_CALL || op_has(op, ALLOCATES)) return;
     LiveBuffer *buffer = op->kind == OP_DEALLOC ? map_get(&e->buffer_of, earliest_name(e, dealloc_memref(op))) : NULL;
     if (!buffer) continue;
-    VEC_PUSH(e->arena, &buffer->returns, early);
+    VEC_PUSH(e->arena, &buffer->exits, early);
     op_erase(op);
   }
 }
 
-// The tree of clean-up blocks
+// The trees of clean-up blocks
 
-// The block takes the function's results as its arguments.
-static CleanUpBlock *append_clean_up(Exits *e, const Op *model_return, const Value *freed) {
-  Block *block = block_append(e->context, model_return->block->region);
-  for (int i = 0; i < model_return->operand_count; i++)
-    block_add_argument(e->context, block, op_operand(model_return, i)->type);
+// The block takes the exit's operands as its arguments.
+static CleanUpBlock *append_clean_up(ExitFreer *e, const Op *model_exit, const Value *freed) {
+  Block *block = block_append(e->context, model_exit->block->region);
+  for (int i = 0; i < model_exit->operand_count; i++)
+    block_add_argument(e->context, block, op_operand(model_exit, i)->type);
   return ARENA_COPY(e->arena, CleanUpBlock, (&(CleanUpBlock){block, freed, NULL}), 1);
 }
 
@@ -114,7 +115,7 @@ static void build_jump(Builder *b, CleanUpBlock *target, Value *const *results) 
                         .successor_count = 1});
 }
 
-static void add_free(Exits *e, EarlyReturn *early, Value *memref) {
+static void add_free(ExitFreer *e, EarlyExit *early, Value *memref) {
   CleanUpBlock *parent = early->target;
   if (!parent->latest_child || parent->latest_child->freed != memref) {
     parent->latest_child = append_clean_up(e, early->op, memref);
@@ -127,31 +128,48 @@ static void add_free(Exits *e, EarlyReturn *early, Value *memref) {
 
 static int most_freed_first(const void *left, const void *right) {
   const LiveBuffer *a = *(LiveBuffer *const *)left, *b = *(LiveBuffer *const *)right;
-  return a->returns.count != b->returns.count ? b->returns.count - a->returns.count : a->order - b->order;
+  return a->exits.count != b->exits.count ? b->exits.count - a->exits.count : a->order - b->order;
 }
 
-static void build_tree(Exits *e) {
-  const Op *first = e->returns.items[0]->op;
-  CleanUpBlock *root = append_clean_up(e, first, NULL);
-  Builder end = builder_at_end(e->context, root->block, first->loc);
-  build_simple(&end, OP_RETURN, root->block->arguments.items, first->operand_count, NULL);
-  VEC_EACH (early, e->returns) (*early)->target = root;
+// The block that finally does what `terminator` did. All exits to one place share it.
+static CleanUpBlock *root_for(ExitFreer *e, const Op *terminator) {
+  const void *place = terminator->kind == OP_BR ? (void *)terminator->successors[0] : (void *)terminator->block->region;
+  CleanUpBlock *root = map_get(&e->roots, place);
+  if (root) return root;
+  root = append_clean_up(e, terminator, NULL);
+  map_put(&e->roots, place, root);
+  Builder b = builder_at_end(e->context, root->block, terminator->loc);
+  build_op(&b, (OpState){.kind = terminator->kind,
+                         .operands = root->block->arguments.items,
+                         .operand_count = terminator->operand_count,
+                         .successors = terminator->successors,
+                         .successor_count = terminator->successor_count});
+  return root;
+}
+
+static void build_trees(ExitFreer *e) {
+  VEC_EACH (early, e->exits) (*early)->target = root_for(e, (*early)->op);
   qsort(e->buffers.items, e->buffers.count, sizeof(LiveBuffer *), most_freed_first);
   VEC_EACH (buffer, e->buffers)
-    VEC_EACH (early, (*buffer)->returns) add_free(e, *early, (*buffer)->memref);
-  VEC_EACH (early, e->returns) {
+    VEC_EACH (early, (*buffer)->exits) add_free(e, *early, (*buffer)->memref);
+  VEC_EACH (early, e->exits) {
     Builder b = builder_before(e->context, (*early)->op);
     build_jump(&b, (*early)->target, op_operand_values(e->arena, (*early)->op, 0));
     op_erase((*early)->op);
   }
 }
 
-void free_at_early_returns(Context *context, Arena *scratch, Op *func, BypassList bypasses) {
+void free_at_exits(Context *context, Arena *scratch, Op *func, BypassList bypasses) {
   Arena *arena = arena_child(scratch);
-  Exits e = {context, arena, .only_entries.arena = arena, .return_of.arena = arena, .buffer_of.arena = arena};
+  ExitFreer e = {context,
+                 arena,
+                 .only_entries.arena = arena,
+                 .exit_of.arena = arena,
+                 .roots.arena = arena,
+                 .buffer_of.arena = arena};
   find_only_entries(&e, func);
   VEC_EACH (bypass, bypasses) add_bypass(&e, bypass);
-  VEC_EACH (early, e.returns) adopt_own_frees(&e, *early);
-  if (e.returns.count) build_tree(&e);
+  VEC_EACH (early, e.exits) adopt_own_frees(&e, *early);
+  if (e.exits.count) build_trees(&e);
   arena_destroy(arena);
 }

@@ -31,6 +31,7 @@ class Writer:
         self.lines: list[str] = []
         self.count = 0
         self.depth = 0
+        self.exits: list[tuple[str, list[str]]] = []  # The labels of blocks that return, and the tensors that they see.
 
     def fresh(self) -> str:
         self.count += 1
@@ -247,10 +248,20 @@ class Writer:
         self.lines.append(f"{join}({joined}: {self.type}):")
         return [*pool, joined]
 
+    def block_exit(self, pool: list[str], depth: int) -> list[str]:
+        """A branch to a returning block at the end of the function, which earlier branches may lead to too."""
+        (label, rest), condition = self.labels(2), self.rng.choice(["%flag", "%flag", "%true"])
+        if not self.exits or self.rng.random() < 0.4:
+            self.exits.append((label, list(pool)))
+        label, seen = self.rng.choice(self.exits)
+        seen[:] = [tensor for tensor in seen if tensor in pool]
+        self.lines.append(f"cf.cond_br {condition}, {label}({self.pick(pool)} : {self.type}), {rest}\n{rest}:")
+        return self.jumps(pool, depth)
+
     def jumps(self, pool: list[str], depth: int) -> list[str]:
         """Loops and branches of blocks, `depth` deep. They use outer tensors without passing them."""
         for _ in range(self.rng.randint(depth - 1, depth) if depth else 0):
-            pool = self.rng.choice([self.block_loop, self.block_branch])(pool, depth - 1)
+            pool = self.rng.choice([self.block_loop, self.block_branch, self.block_exit])(pool, depth - 1)
         return self.steps(pool, self.rng.randint(0, 1))
 
     def functions(self) -> str:
@@ -260,6 +271,10 @@ class Writer:
         if self.rng.random() < 0.3:
             pool = self.jumps(pool, 2)
         self.yields(pool, 2, "return")
+        for label, seen in self.exits:
+            passed = self.fresh()
+            self.lines.append(f"{label}({passed}: {t}):")
+            self.yields([*seen, passed], 2, "return")
         body = "\n".join(self.lines)
         constants = "\n".join(f"%c{i} = arith.constant {i} : index" for i in range(SIDE))
         sums = "\n".join(

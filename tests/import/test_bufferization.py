@@ -148,15 +148,35 @@ def test_a_tensor_is_not_passed_through_the_blocks_that_do_not_use_it() -> None:
     assert "agrees" in sair("check", "-", "x=random", "c=true", input=text).stdout
 
 
-def test_early_returns_share_their_frees(tmp_path: Path) -> None:
+def test_blocks_that_never_run_may_use_any_tensor() -> None:
+    text = """func.func @main(%x: tensor<4xi32>, %c: i1) -> tensor<4xi32> {
+      cf.cond_br %c, ^side, ^made
+    ^side:
+      cf.br ^early
+    ^early:
+      return %x : tensor<4xi32>
+    ^loop:
+      cf.cond_br %c, ^loop, ^never
+    ^never:
+      return %y : tensor<4xi32>
+    ^made:
+      %y = arith.muli %x, %x : tensor<4xi32>
+      return %y : tensor<4xi32>
+    }"""
+    assert "agrees" in sair("check", "-", "x=random", "c=true", input=imported(text)).stdout
+
+
+@pytest.mark.parametrize("place", ["beside its branch", "at the end", "shared"])
+def test_early_returns_share_their_frees(place: str, tmp_path: Path) -> None:
     """Each stretch makes a tensor and may return it. Every other tensor is read at the end, and the rest die soon."""
     kind, count = "tensor<4xi64>", 12
+    stops = [f"^stop{i}: return %t{i + 1} : {kind}\n" for i in range(1 if place == "shared" else count)]
     stretches = "".join(
         f"""%t{i + 1} = arith.addi %t{i}, %t{i} : {kind}
         %k{i} = arith.constant {i} : i64
         %stops{i} = arith.cmpi eq, %n, %k{i} : i64
-        cf.cond_br %stops{i}, ^stop{i}, ^next{i}
-        ^stop{i}: return %t{i + 1} : {kind}
+        cf.cond_br %stops{i}, ^stop{i % len(stops)}, ^next{i}
+        {stops[i] if place == "beside its branch" else ""}
         ^next{i}:"""
         for i in range(count)
     )
@@ -172,6 +192,7 @@ def test_early_returns_share_their_frees(tmp_path: Path) -> None:
     types = ", ".join(["i64"] * (count + 1))
     text = f"""func.func private @stop(%t0: {kind}, %n: i64) -> {kind} {{
       {stretches} {sums} return %s{count} : {kind}
+      {"" if place == "beside its branch" else "".join(stops)}
     }}
     func.func @cases(%n: index, %flag: i1) -> ({types}) {{
       %c0 = arith.constant 0 : index
