@@ -9,6 +9,11 @@ enum { MAX_HALO = 64 };
 
 static bool is_near(int64_t rows, int64_t step) { return rows >= -MAX_HALO - step && rows <= MAX_HALO + step; }
 
+// Whether the later use never has to wait for distant rows of the earlier one.
+static bool waits_little(const Pipeline *pipeline, StageDependence *d, int level) {
+  return dependence_is_at_least(pipeline, d, level, -MAX_HALO - pipeline_step(pipeline, level));
+}
+
 bool draft_add_stage(PipelineDraft *draft, Op *loop) {
   Pipeline *pipeline = &draft->pipeline;
   PipelineStage stage = {0};
@@ -18,10 +23,10 @@ bool draft_add_stage(PipelineDraft *draft, Op *loop) {
   int known = draft->dependences.count;
   for (const PipelineStage *earlier = pipeline->stages.items; earlier <= added; earlier++)
     find_stage_dependences(pipeline, earlier, added, &draft->dependences);
-  for (const StageDependence *d = draft->dependences.items + known;
-       d < draft->dependences.items + draft->dependences.count; d++)
+  for (StageDependence *d = draft->dependences.items + known; d < draft->dependences.items + draft->dependences.count;
+       d++)
     for (int level = 0; d->earlier != added && level < pipeline->levels; level++) {
-      if (is_near(min_int(d->rows[level].least, 0), pipeline_step(pipeline, level))) continue;
+      if (waits_little(pipeline, d, level)) continue;
       draft->dependences.count = known;
       pipeline->stages.count--;
       return false;
@@ -29,16 +34,23 @@ bool draft_add_stage(PipelineDraft *draft, Op *loop) {
   return true;
 }
 
-// Makes each stage run far enough ahead of the stages that depend on it. Dependences are sorted by their later stage,
-// so in a backward sweep the lead of that stage is final by the time that it is read.
+// Makes the earlier stage of a dependence run far enough ahead of the later one.
+static void keep_ahead(const Pipeline *pipeline, StageDependence *d, int level) {
+  StageDecision earlier = stage_decision(d->earlier->loops[level]), later = stage_decision(d->later->loops[level]);
+  int64_t lead = later.ahead - earlier.ahead;
+  if (lead <= MAX_HALO && dependence_is_at_least(pipeline, d, level, lead)) return;
+  if (!dependence_refine(pipeline, d)) return;
+  earlier.ahead = later.ahead - min_int(d->rows[level].least, MAX_HALO);
+  stage_set_decision(pipeline->context, d->earlier->loops[level], &earlier);
+}
+
+// Goes from the last stage to the first, so that each lead is final by the time that it is read. A stage meets its
+// nearest dependents first. They mostly settle its lead, so the other dependences need not be refined.
 static void settle_leads(PipelineDraft *draft, int level) {
-  for (int i = draft->dependences.count; i--;) {
-    const StageDependence *d = &draft->dependences.items[i];
-    StageDecision earlier = stage_decision(d->earlier->loops[level]);
-    int64_t needed = stage_decision(d->later->loops[level]).ahead - min_int(d->rows[level].least, MAX_HALO);
-    if (d->earlier == d->later || earlier.ahead >= needed) continue;
-    earlier.ahead = needed;
-    stage_set_decision(draft->pipeline.context, d->earlier->loops[level], &earlier);
+  for (int i = draft->pipeline.stages.count; i--;) {
+    const PipelineStage *stage = &draft->pipeline.stages.items[i];
+    VEC_EACH (d, draft->dependences)
+      if (d->earlier == stage && d->later != stage) keep_ahead(&draft->pipeline, d, level);
   }
 }
 
@@ -71,8 +83,9 @@ static bool set_overlaps(PipelineDraft *draft, SharedLoop shared) {
     stage_set_decision(context, stage->loops[0],
                        &(StageDecision){shared, .ahead = stage_decision(stage->loops[0]).ahead});
   for (int i = shared.tile ? draft->dependences.count : 0; i--;) {
-    const StageDependence *d = &draft->dependences.items[i];
+    StageDependence *d = &draft->dependences.items[i];
     if (!window_sizes(d->from->memref) || d->earlier == d->later || !d->from->writes || d->to->writes) continue;
+    if (!dependence_refine(&draft->pipeline, d)) continue;
     int64_t step = pipeline_step(&draft->pipeline, 0);
     if (!is_near(d->rows[0].least, step) || !is_near(d->rows[0].greatest, step)) return false;
     StageDecision writer = stage_decision(d->earlier->loops[0]), reader = stage_decision(d->later->loops[0]);
@@ -85,7 +98,7 @@ static bool set_overlaps(PipelineDraft *draft, SharedLoop shared) {
 
 static bool may_tile(PipelineDraft *draft) {
   bool is_legal = set_overlaps(draft, (SharedLoop){"", .tile = 1});
-  VEC_EACH (d, draft->dependences) is_legal &= strips_preserve(d);
+  VEC_EACH (d, draft->dependences) is_legal = is_legal && strips_preserve(&draft->pipeline, d);
   return is_legal;
 }
 
@@ -99,8 +112,8 @@ static int64_t least_skew(const Pipeline *pipeline) {
   StageDependences carried = pipeline_carried_dependences(pipeline);
   VEC_EACH (d, carried) {
     int64_t lead = stage_decision(d->later->loops[0]).ahead - stage_decision(d->earlier->loops[0]).ahead;
-    if (!is_near(min_int(d->rows[0].least, 0), pipeline_step(pipeline, 0))) return -1;
-    skew = max_int(skew, lead - d->rows[0].least);
+    if (!waits_little(pipeline, d, 0)) return -1;
+    if (!dependence_is_at_least(pipeline, d, 0, lead - skew)) skew = lead - d->rows[0].least;
   }
   return skew;
 }

@@ -26,6 +26,25 @@ int stage_find_loops(Op *loop, PipelineStage *stage) {
   return levels;
 }
 
+static bool is_near(Range range) { return range.least >= -MAX_PIPELINE_ROWS && range.greatest <= MAX_PIPELINE_ROWS; }
+
+// By how much the subscript along `dim` may exceed the index of `loop`. ANY_INTEGER unless it stays near.
+static Range offsets_from_row(const MemoryUse *use, int dim, const Op *loop) {
+  Linear offset, row = linear_variable(for_index(loop));
+  if (!use->subscripts || !linear_difference(&use->subscripts[dim], &row, 0, &offset)) return ANY_INTEGER;
+  Range offsets = range_of(&program_space, &offset);
+  return is_near(offsets) ? offsets : ANY_INTEGER;
+}
+
+static RowSubscript find_row_subscript(const MemoryUse *use, const Op *loop) {
+  for (int dim = 0; use->memref && use->subscripts && dim < use->memref->type->rank; dim++) {
+    if (linear_coefficient(&use->subscripts[dim], for_index(loop)) != 1) continue;
+    Range offsets = offsets_from_row(use, dim, loop);
+    if (is_near(offsets) && !range_is_empty(offsets)) return (RowSubscript){dim, offsets};
+  }
+  return (RowSubscript){.dim = -1};
+}
+
 void pipeline_add_stage(Pipeline *pipeline, PipelineStage stage) {
   MemoryUses all = {0};
   memory_uses_collect(pipeline->context, pipeline->arena, stage.loops[0], &all);
@@ -34,10 +53,13 @@ void pipeline_add_stage(Pipeline *pipeline, PipelineStage stage) {
     if (!root || !value_is_allocation(root) || !op_defines_inside(stage.loops[0], root))
       VEC_PUSH(pipeline->arena, &stage.uses, *use);
   }
+  for (int level = 0; level < pipeline->levels; level++) {
+    stage.row_subscripts[level] = ARENA_NEW(pipeline->arena, RowSubscript, stage.uses.count);
+    for (int i = 0; i < stage.uses.count; i++)
+      stage.row_subscripts[level][i] = find_row_subscript(&stage.uses.items[i], stage.loops[level]);
+  }
   VEC_PUSH(pipeline->arena, &pipeline->stages, stage);
 }
-
-static bool is_near(Range range) { return range.least >= -MAX_PIPELINE_ROWS && range.greatest <= MAX_PIPELINE_ROWS; }
 
 // Tightens a distance in rows. If two loops of one step start a constant apart, their indices always differ by that
 // constant plus a multiple of the step.
@@ -49,31 +71,59 @@ static Range in_whole_steps(const Op *earlier, const Op *later, int64_t step, Ra
   return rows;
 }
 
-// The distance in rows between the two uses: within one time step if `time_loop` is null, and otherwise from one of its
-// steps to a later one.
-static Range rows_between(const Pipeline *pipeline, const StageDependence *d, int level, const Op *time_loop) {
+// The loop in whose iterations the two uses may differ, like those in the loops inside it.
+static const Op *outermost_loop(const StageDependence *d) { return d->time_loop ? d->time_loop : d->earlier->loops[0]; }
+
+// Bounds the distance in rows without the prover, if both uses follow their rows along one dimension.
+//   T[y] and T[y′ + k] with k in -1..1      meet only where y′ - y is in -1..1
+static Range bound_rows(const StageDependence *d, int level) {
+  RowSubscript from = d->earlier->row_subscripts[level][d->from - d->earlier->uses.items];
+  RowSubscript to = d->later->row_subscripts[level][d->to - d->later->uses.items];
+  Value *memref = d->from->memref;
+  if (from.dim < 0 || from.dim != to.dim || memref != d->to->memref || !memref_is_one_to_one(memref) ||
+      op_defines_inside(outermost_loop(d), memref))
+    return ANY_INTEGER;
+  return (Range){from.offsets.least - to.offsets.greatest, from.offsets.greatest - to.offsets.least};
+}
+
+static Range prove_rows(const Pipeline *pipeline, const StageDependence *d, int level) {
   const Op *earlier = d->earlier->loops[level], *later = d->later->loops[level];
-  Value *index = for_index(time_loop ? time_loop : d->earlier->loops[0]);
+  Value *index = for_index(outermost_loop(d));
   Distance asked = {linear_variable(for_index(earlier)), linear_variable(for_index(later)), .is_rough = true};
   Distance later_step = {linear_variable(index), linear_variable(index), .range = {1, INT64_MAX}};
-  Range rows = memory_uses_distance(d->from, d->to, index, &asked, &later_step, time_loop != NULL);
-  if (range_is_empty(rows) || (time_loop && op_defines_inside(time_loop, for_lower(earlier)))) return rows;
+  Range rows = memory_uses_distance(d->from, d->to, index, &asked, &later_step, d->time_loop != NULL);
+  rows = (Range){max_int(rows.least, d->rows[level].least), min_int(rows.greatest, d->rows[level].greatest)};
+  if (range_is_empty(rows) || (d->time_loop && op_defines_inside(d->time_loop, for_lower(earlier)))) return rows;
   return in_whole_steps(earlier, later, pipeline_step(pipeline, level), rows);
+}
+
+static int levels_of(const Pipeline *pipeline, const StageDependence *d) { return d->time_loop ? 1 : pipeline->levels; }
+
+bool dependence_refine(const Pipeline *pipeline, StageDependence *d) {
+  bool meet = true;
+  for (int level = 0; meet && level < levels_of(pipeline, d); level++) {
+    if (!d->is_refined) d->rows[level] = prove_rows(pipeline, d, level);
+    meet = !range_is_empty(d->rows[level]);
+  }
+  d->is_refined = true;
+  return meet;
+}
+
+bool dependence_is_at_least(const Pipeline *pipeline, StageDependence *d, int level, int64_t rows) {
+  return d->rows[level].least >= rows || !dependence_refine(pipeline, d) || d->rows[level].least >= rows;
+}
+
+static void add_dependence(const Pipeline *pipeline, StageDependence d, StageDependences *found) {
+  for (int level = 0; level < levels_of(pipeline, &d); level++) d.rows[level] = bound_rows(&d, level);
+  VEC_PUSH(pipeline->arena, found, d);
 }
 
 void find_stage_dependences(const Pipeline *pipeline, const PipelineStage *earlier, const PipelineStage *later,
                             StageDependences *found) {
   VEC_EACH (from, earlier->uses)
-    VEC_EACH (to, later->uses) {
-      if (!memory_uses_conflict(from, to) || (earlier == later && !from->writes)) continue;
-      StageDependence dependence = {earlier, later, from, to, .rows = {{0}}};
-      bool meet = true;
-      for (int level = 0; meet && level < pipeline->levels; level++) {
-        dependence.rows[level] = rows_between(pipeline, &dependence, level, NULL);
-        meet = !range_is_empty(dependence.rows[level]);
-      }
-      if (meet) VEC_PUSH(pipeline->arena, found, dependence);
-    }
+    VEC_EACH (to, later->uses)
+      if (memory_uses_conflict(from, to) && (earlier != later || from->writes))
+        add_dependence(pipeline, (StageDependence){earlier, later, from, to, .time_loop = NULL}, found);
 }
 
 StageDependences pipeline_dependences(const Pipeline *pipeline) {
@@ -94,12 +144,9 @@ StageDependences pipeline_carried_dependences(const Pipeline *pipeline) {
   VEC_EACH (earlier, pipeline->stages)
     VEC_EACH (later, pipeline->stages)
       VEC_EACH (from, earlier->uses)
-        VEC_EACH (to, later->uses) {
-          if (!memory_uses_conflict(from, to) || lives_for_one_step(time_loop, from)) continue;
-          StageDependence dependence = {earlier, later, from, to, .rows = {{0}}};
-          dependence.rows[0] = rows_between(pipeline, &dependence, 0, time_loop);
-          if (!range_is_empty(dependence.rows[0])) VEC_PUSH(pipeline->arena, &found, dependence);
-        }
+        VEC_EACH (to, later->uses)
+          if (memory_uses_conflict(from, to) && !lives_for_one_step(time_loop, from))
+            add_dependence(pipeline, (StageDependence){earlier, later, from, to, .time_loop = time_loop}, &found);
   return found;
 }
 
@@ -108,9 +155,7 @@ Range pipeline_reach(const Pipeline *pipeline, const Value *memref, int dim, int
   VEC_EACH (stage, pipeline->stages)
     VEC_EACH (use, stage->uses) {
       if (use->memref != memref) continue;
-      Linear offset, row = linear_variable(for_index(stage->loops[level]));
-      if (!use->subscripts || !linear_difference(&use->subscripts[dim], &row, 0, &offset)) return ANY_INTEGER;
-      Range own = range_of(&program_space, &offset);
+      Range own = offsets_from_row(use, dim, stage->loops[level]);
       if (!is_near(own)) return ANY_INTEGER;
       int64_t ahead = stage_decision(stage->loops[level]).ahead;
       reach = (Range){min_int(reach.least, own.least + ahead), max_int(reach.greatest, own.greatest + ahead)};
@@ -119,10 +164,12 @@ Range pipeline_reach(const Pipeline *pipeline, const Value *memref, int dim, int
 }
 
 // Whether each element of `memref` is written and read at one position of `level`.
-static bool stays_at_one_position(const StageDependences *dependences, const Value *memref, int level) {
+static bool stays_at_one_position(const Pipeline *pipeline, const StageDependences *dependences, const Value *memref,
+                                  int level) {
   VEC_EACH (d, *dependences) {
+    if (d->from->memref != memref || !dependence_refine(pipeline, d)) continue;
     int64_t lead = stage_decision(d->later->loops[level]).ahead - stage_decision(d->earlier->loops[level]).ahead;
-    if (d->from->memref == memref && (d->rows[level].least != lead || d->rows[level].greatest != lead)) return false;
+    if (d->rows[level].least != lead || d->rows[level].greatest != lead) return false;
   }
   return true;
 }
@@ -149,7 +196,7 @@ int64_t pipeline_least_window(const Pipeline *pipeline, const StageDependences *
     Range reach = pipeline_reach(pipeline, memref, dim, level);
     if (range_is_empty(reach)) return 1;
     if (reach.least > INT64_MIN) return reach.greatest - reach.least + 1 + position_spread(pipeline, level);
-    if (!stays_at_one_position(dependences, memref, level)) break;
+    if (!stays_at_one_position(pipeline, dependences, memref, level)) break;
   }
   return 0;
 }

@@ -9,16 +9,26 @@
 #include "sair/analysis/memory_uses.h"
 #include "sair/dialects/dialects.h"
 
+// The subscript of a use that stays near the row of one level: along `dim`, it is that row plus one of `offsets`.
 typedef struct {
-  Op *loops[MAX_PIPELINE_LEVELS]; // Outermost first.
-  MemoryUses uses;                // Without the uses of memory that the stage allocates.
+  int dim; // Negative if there is no such subscript.
+  Range offsets;
+} RowSubscript;
+
+typedef struct {
+  Op *loops[MAX_PIPELINE_LEVELS];                    // Outermost first.
+  MemoryUses uses;                                   // Without the uses of memory that the stage allocates.
+  RowSubscript *row_subscripts[MAX_PIPELINE_LEVELS]; // For each level, one for each use.
 } PipelineStage;
 
-// Two uses that may meet at an element, of which one writes.
+// Two uses that may meet at an element, of which one writes. A pipeline has many such pairs, and few of them decide
+// anything. So `rows` starts as a quick bound, which is refined only where that bound is not good enough.
 typedef struct {
   const PipelineStage *earlier, *later;
   const MemoryUse *from, *to;
+  const Op *time_loop; // If it is not null, `to` runs in a later step of this loop, and only level 0 has `rows`.
   Range rows[MAX_PIPELINE_LEVELS]; // By how much the index at `to` may exceed that at `from`.
+  bool is_refined;
 } StageDependence;
 
 typedef VEC(StageDependence) StageDependences;
@@ -51,6 +61,10 @@ void find_stage_dependences(const Pipeline *pipeline, const PipelineStage *earli
 StageDependences pipeline_dependences(const Pipeline *pipeline);
 // The dependences from one step of the loop around the pipeline to any later step, along the outermost level alone.
 StageDependences pipeline_carried_dependences(const Pipeline *pipeline);
+// Narrows `rows` with the range prover. Returns false if the two uses never meet.
+bool dependence_refine(const Pipeline *pipeline, StageDependence *dependence);
+// Whether the distance along `level` is at least `rows`, wherever the uses meet. If not, the dependence is now refined.
+bool dependence_is_at_least(const Pipeline *pipeline, StageDependence *dependence, int level, int64_t rows);
 
 // How far along `dim` the stages reach into `memref` from a position of `level`. ANY_INTEGER if there is no telling.
 Range pipeline_reach(const Pipeline *pipeline, const Value *memref, int dim, int level);
@@ -66,8 +80,8 @@ bool op_may_move_before(const Pipeline *pipeline, const Op *op, const MemoryUses
 
 // The rules
 
-// Whether one dependence keeps the rule `independent-strips`.
-bool strips_preserve(const StageDependence *dependence);
+// Whether one dependence keeps the rule `independent-strips`. If not, it is now refined.
+bool strips_preserve(const Pipeline *pipeline, StageDependence *dependence);
 // Builds and checks the pipeline that starts with the stage `first`. Needs `summarize_functions`.
 bool pipeline_build(Pipeline *pipeline, Context *context, Arena *arena, Op *first);
 // Builds and checks all pipelines inside `root`, and adds them to `found`.

@@ -165,11 +165,11 @@ static bool note_uses(const Pipeline *pipeline, const StageDependence *d) {
 // A distance this large stands for one without a bound, so messages give no number for it.
 static bool is_far(int64_t rows) { return rows < -4 * MAX_PIPELINE_ROWS || rows > 4 * MAX_PIPELINE_ROWS; }
 
-static bool check_order(const Pipeline *pipeline, const StageDependence *d, int level) {
+static bool check_order(const Pipeline *pipeline, StageDependence *d, int level) {
   const Op *loop = d->earlier->loops[level];
   StageDecision earlier = stage_decision(loop), later = stage_decision(d->later->loops[level]);
+  if (d->earlier == d->later || dependence_is_at_least(pipeline, d, level, later.ahead - earlier.ahead)) return true;
   int64_t least = d->rows[level].least;
-  if (d->earlier == d->later || least >= later.ahead - earlier.ahead) return true;
   if (is_far(least))
     PIPELINE_ERROR(pipeline, loop, "a later stage of \"%s\" may need all of this one to have run", earlier.shared.name);
   else
@@ -217,7 +217,7 @@ static bool overlaps(const PipelineStage *stage) {
 static bool stays_in_strip(const StageDependence *d) { return !is_private(d->from) || d->earlier == d->later; }
 
 // Each strip has windows of its own, and computes all that it reads from them. In other memory, strips never meet.
-bool strips_preserve(const StageDependence *d) {
+static bool rows_suit_strips(const StageDependence *d) {
   StageDecision writer = stage_decision(d->earlier->loops[0]), reader = stage_decision(d->later->loops[0]);
   Range rows = d->rows[0];
   if (stays_in_strip(d))
@@ -226,8 +226,12 @@ bool strips_preserve(const StageDependence *d) {
          (rows.greatest <= writer.before - reader.before && rows.least >= reader.after - writer.after);
 }
 
-static bool check_strips(const Pipeline *pipeline, const StageDependence *d) {
-  if (strips_preserve(d)) return true;
+bool strips_preserve(const Pipeline *pipeline, StageDependence *d) {
+  return rows_suit_strips(d) || !dependence_refine(pipeline, d) || rows_suit_strips(d);
+}
+
+static bool check_strips(const Pipeline *pipeline, StageDependence *d) {
+  if (strips_preserve(pipeline, d)) return true;
   const Op *loop = d->earlier->loops[0];
   StageDecision reader = stage_decision(d->later->loops[0]);
   const char *name = reader.shared.name;
@@ -256,7 +260,7 @@ static bool check_skew(const Pipeline *pipeline) {
       rule_applies(pipeline->context, RULE_SKEW_ORDER) ? pipeline_carried_dependences(pipeline) : (StageDependences){0};
   VEC_EACH (d, carried) {
     int64_t lead = stage_decision(d->later->loops[0]).ahead - stage_decision(d->earlier->loops[0]).ahead;
-    if (d->rows[0].least >= lead - shared.skew) continue;
+    if (dependence_is_at_least(pipeline, d, 0, lead - shared.skew)) continue;
     if (is_far(d->rows[0].least))
       PIPELINE_ERROR(pipeline, d->later->loops[0], "a step of \"%s\" may need all of the step before it", shared.name);
     else
