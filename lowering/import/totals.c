@@ -18,7 +18,7 @@ enum { MAX_NESTED_VERSIONS = 4 }; // Each doubles the code inside it.
 
 // The slots of one total. Their first dimensions follow the inner indices, and the others are those of a linalg op's
 // init.
-typedef struct {
+typedef struct SumSlots {
   const Op *loop;
   Accumulation total;
   ValueList inner_indices; // The indices of the inner loops that choose the element, outermost first.
@@ -28,6 +28,7 @@ typedef struct {
   Value *array;                                              // Holds the slots.
   bool has_every_view; // The loop makes the total's view for every inner index, so a flush may do so unguarded.
   const Attr *lanes;   // The vector width for the last dimension, or null.
+  struct SumSlots *next_sharer; // Another op that adds to the same elements, and so to these slots; or null.
 } SumSlots;
 
 typedef struct {
@@ -113,6 +114,39 @@ static bool makes_every_view(Hulls *hulls, const SumSlots *slots) {
       return false;
   }
   return op_parent(op) == hulls->loop && op_is_indexed_loop(hulls->loop);
+}
+
+// Whether `a` and `b` are equal wherever the two totals' inner indices are. Those aside, they must be invariant.
+static bool values_correspond(const SumSlots *of_a, Value *a, const SumSlots *of_b, Value *b) {
+  Linear left = linear_of(a), right = linear_of(b);
+  for (int dim = 0; dim < of_a->inner_indices.count; dim++)
+    if (linear_remove(&left, of_a->inner_indices.items[dim]) != linear_remove(&right, of_b->inner_indices.items[dim]))
+      return false;
+  FOR_EACH_TERM (term, &left)
+    if (op_defines_inside(of_a->loop, term->value)) return false;
+  return linear_equals(&left, &right);
+}
+
+static bool are_same_invariant(Hulls *hulls, Value *a, Value *b) {
+  int64_t distance;
+  return hull_exact(hulls, a) && hull_exact(hulls, b) && value_distance(a, b, &distance) && !distance;
+}
+
+// Whether two stores add to the same elements in the same order, so that one array of slots serves both.
+//   for %j = 0 to %n { Y[2 * %j] += … }      for %k = 0 to %n { Y[2 * %k] += … }
+static bool may_share_slots(Hulls *hulls, const SumSlots *a, const SumSlots *b) {
+  if (!a->total.load || !b->total.load || a->total.memref != b->total.memref || !a->rank || a->rank != b->rank ||
+      op_defines_inside(a->loop, a->total.memref))
+    return false;
+  for (int dim = 0; dim < a->total.memref->type->rank; dim++)
+    if (!values_correspond(a, access_index(a->total.op, dim), b, access_index(b->total.op, dim))) return false;
+  for (int dim = 0; dim < a->rank; dim++) {
+    Induction left = induction_of(a->inner_indices.items[dim]), right = induction_of(b->inner_indices.items[dim]);
+    if (!are_same_invariant(hulls, left.lower, right.lower) || !are_same_invariant(hulls, left.upper, right.upper) ||
+        !are_same_invariant(hulls, left.step, right.step))
+      return false;
+  }
+  return true;
 }
 
 // A flush is vectorised if the program's own loop is, or else if the elements of a linalg op's init lie side by side.
@@ -229,14 +263,14 @@ static void keep_checks(Context *context, const SumSlots *slots) {
     if (view->kind == OP_SUBVIEW) insert_bounds_check(context, view);
 }
 
-// Makes the loop add to the slots. No flush can be built after this.
-static void slots_redirect(Context *context, const SumSlots *slots) {
-  const Accumulation *total = &slots->total;
-  keep_checks(context, slots);
+// Makes the op of `sharer`, which may be `slots` itself, add to the slots. No flush can be built after this.
+static void slots_redirect(Context *context, const SumSlots *slots, const SumSlots *sharer) {
+  const Accumulation *total = &sharer->total;
+  keep_checks(context, sharer);
   Builder b = builder_before(context, total->load ? total->load : total->op);
   Value *at[MAX_RANK];
   for (int dim = 0; dim < slots->inner_indices.count; dim++) {
-    at[dim] = build_binary(&b, OP_SUBI, slots->inner_indices.items[dim], slots->first[dim]);
+    at[dim] = build_binary(&b, OP_SUBI, sharer->inner_indices.items[dim], slots->first[dim]);
     if (slots->step[dim]) at[dim] = build_binary(&b, OP_DIVUI, at[dim], slots->step[dim]);
   }
   if (total->load) {
@@ -297,15 +331,25 @@ static int64_t most_trips(const Op *loop) {
   return (max_int(linear_max(&extent), 1) - 1) / max_int(value_min(for_step(loop)), 1) + 1;
 }
 
-// How many trips of the loop add one block of terms to each slot.
-static int64_t block_trips(Context *context, const SumSlots *slots) {
+// How many terms the op adds to each slot in one trip of the loop, capped like `times`.
+static int64_t terms_per_trip(Context *context, const SumSlots *slots) {
   int64_t terms = own_terms(context, &slots->total);
   for (const Op *op = op_parent(slots->total.op); op != slots->loop; op = op_parent(op)) {
     bool adds_terms = is_serial_loop(op);
     VEC_EACH (inner, slots->inner_indices) adds_terms &= loop_of_index(*inner) != op;
     if (adds_terms) terms = times(terms, most_trips(op));
   }
-  return max_int(block_terms(&slots->total.sum) / terms, 1);
+  return terms;
+}
+
+// How many trips of the loop add one block of terms to each slot.
+static int64_t block_trips(Context *context, const SumSlots *slots) {
+  int64_t block = block_terms(&slots->total.sum), terms = terms_per_trip(context, slots);
+  for (const SumSlots *sharer = slots->next_sharer; sharer; sharer = sharer->next_sharer) {
+    block = min_int(block, block_terms(&sharer->total.sum));
+    terms += terms_per_trip(context, sharer);
+  }
+  return max_int(block / terms, 1);
 }
 
 // The loop
@@ -385,6 +429,18 @@ static int versions_around(const TotalsPass *pass, const Op *op) {
   return count;
 }
 
+// Lets a total use the slots of an earlier one, if that has the same elements.
+static bool share_slots(BlockedLoop *s, SumSlots sharer) {
+  VEC_EACH (slots, s->slots) {
+    if (!may_share_slots(&s->hulls, slots, &sharer)) continue;
+    sharer.next_sharer = slots->next_sharer;
+    slots->next_sharer = ARENA_COPY(s->pass->scratch, SumSlots, &sharer, 1);
+    s->trips = min_int(s->trips, block_trips(s->pass->context, slots));
+    return true;
+  }
+  return false;
+}
+
 static void block_loop(TotalsPass *pass, Op *loop) {
   if (!may_be_blocked(loop)) return;
   BlockedLoop s = {pass, loop, INT64_MAX,
@@ -395,7 +451,8 @@ static void block_loop(TotalsPass *pass, Op *loop) {
     if (!find_inner_indices(pass->scratch, &slots)) continue;
     int64_t trips = block_trips(pass->context, &slots);
     bool may_be_versioned = !slots.rank || versions_around(pass, loop) < MAX_NESTED_VERSIONS;
-    if (trips >= most_trips(loop) || !may_be_versioned || !size_slots(&s.hulls, &slots)) continue;
+    if (trips >= most_trips(loop) || !may_be_versioned || share_slots(&s, slots) || !size_slots(&s.hulls, &slots))
+      continue;
     choose_lanes(&s.hulls, &slots);
     s.trips = min_int(s.trips, trips);
     VEC_PUSH(pass->scratch, &s.slots, slots);
@@ -405,7 +462,9 @@ static void block_loop(TotalsPass *pass, Op *loop) {
   Builder b = builder_before(pass->context, loop);
   VEC_EACH (slots, s.slots) slots_allocate(&b, slots);
   flush_blocks(&s);
-  VEC_EACH (slots, s.slots) slots_redirect(pass->context, slots);
+  VEC_EACH (slots, s.slots)
+    for (const SumSlots *sharer = slots; sharer; sharer = sharer->next_sharer)
+      slots_redirect(pass->context, slots, sharer);
 }
 
 void block_totals(Context *context, Arena *scratch, Op *module, const OpList *loops) {

@@ -192,6 +192,26 @@ def test_a_total_that_the_loop_reads_is_whole_in_every_trip(engine: Any) -> None
     np.testing.assert_array_equal(x, want)
 
 
+@pytest.mark.parametrize(
+    ("second", "arrays"),
+    [
+        ("Y[k in 1..n] += X[i, k] * 2", 1),
+        ("if X[i, 1] > 0 {\nY[k in 1..n] += X[i, k]\n}", 1),
+        ("Y[k in 0..n] += X[i, k]", 2),
+        ("Y[k in 1..n - 1] += X[i, k]", 2),
+        ("Y[k - 1] += X[i, k] where k in 1..n", 2),
+        ("Y[n - k] += X[i, k] where k in 1..n", 2),
+    ],
+)
+def test_sums_into_the_same_elements_share_their_partial_sums(second: str, arrays: int) -> None:
+    text = f"def f(X: f32[m, n], Y: f32[n]) {{\nfor i in 0..m {{\nY[j in 1..n] += X[i, j]\n{second}\n}}\n}}"
+    kernel, x = sair.compile(text), np.arange(11_000, dtype=np.float32).reshape(1000, 11) % 7
+    np.testing.assert_array_equal(kernel(x), sair.compile(text, engine="interpreter")(x))
+    assert kernel.explain().count("f32[") == arrays
+    long = np.full((100_000, 11), 0.1, np.float32)
+    np.testing.assert_allclose(kernel(long), 100 * kernel(long[:1000]), rtol=1e-5)
+
+
 def test_a_view_that_repeats_one_element_gets_every_term() -> None:
     y = np.zeros(1, np.float32)
     text = function(SPELLINGS["any stride"].replace("minsi %m, %c1", "minsi %m, %c0"))
