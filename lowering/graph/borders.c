@@ -174,29 +174,43 @@ static void move_in(Graph *graph, const Map *uses, GraphNode *move, const GraphA
   replace_writer(graph, whole, move, part->writers);
 }
 
-// Moves the fills that an array starts with before its other writers.
-static void hoist_fills(Graph *graph) {
+// Records the fills that the array starts with. They may run before all its other writers. That stays so when the array
+// becomes a part of another, whose earlier writers are then such fills too, or write elsewhere.
+static void note_first_fills(Map *first_fills, const GraphArray *array) {
+  VEC_EACH (writer, array->writers) {
+    if (!node_fill_value(*writer)) return;
+    map_put(first_fills, *writer, *writer);
+  }
+}
+
+// Moves those fills before the first writer of their array.
+static void hoist_fills(Graph *graph, Map *first_fills) {
   GraphNodeList nodes = {0};
-  Map is_placed = {.arena = graph->arena};
+  Map is_begun = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
-    for (int i = 0; i < (*node)->output_count; i++)
-      VEC_EACH (writer, (*node)->operands.items[i].array->writers) {
-        if (!node_fill_value(*writer) || map_get(&is_placed, *writer)) break;
-        map_put(&is_placed, *writer, *writer);
-        VEC_PUSH(graph->arena, &nodes, *writer);
-      }
-    if (!map_get(&is_placed, *node)) VEC_PUSH(graph->arena, &nodes, *node);
+    if ((*node)->is_erased) continue;
+    for (int i = 0; i < (*node)->output_count; i++) {
+      const GraphArray *array = (*node)->operands.items[i].array;
+      if (map_get(&is_begun, array)) continue;
+      map_put(&is_begun, array, array);
+      note_first_fills(first_fills, array);
+      VEC_EACH (writer, array->writers)
+        if (map_get(first_fills, *writer)) VEC_PUSH(graph->arena, &nodes, *writer);
+    }
+    if (!map_get(first_fills, *node)) VEC_PUSH(graph->arena, &nodes, *node);
   }
   graph->nodes = nodes;
 }
 
 void place_parts(Graph *graph) {
   shrink_fills(graph);
-  Map uses = graph_array_uses(graph);
+  Map uses = graph_array_uses(graph), first_fills = {.arena = graph->arena};
   VEC_EACH (node, graph->nodes) {
     const GraphArray *part = copied_part(*node);
-    if (part && may_move_in(*node, part)) move_in(graph, &uses, *node, part);
+    if (!part || !may_move_in(*node, part)) continue;
+    note_first_fills(&first_fills, part);
+    move_in(graph, &uses, *node, part);
   }
-  hoist_fills(graph);
+  hoist_fills(graph, &first_fills);
   graph_refresh(graph);
 }

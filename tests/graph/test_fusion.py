@@ -103,6 +103,18 @@ def test_windows_that_slide_sideways_from_row_to_row_read_the_right_columns() ->
         np.testing.assert_allclose(found[y], (x[y : y + 3, y : y + 3000] @ a * b[:, None]).sum(0), rtol=0, atol=1e-4)
 
 
+def test_a_padded_product_keeps_its_elements_as_the_second_part_of_a_concatenation() -> None:
+    nodes = [
+        helper.make_node("Neg", ["first"], ["negated"]),
+        helper.make_node("MatMul", ["x", "x"], ["square"]),
+        helper.make_node("Pad", ["square", "pads"], ["padded"]),
+        helper.make_node("Concat", ["negated", "padded"], ["y"], axis=0),
+    ]
+    kernel = sair.compile(model(nodes, {"first": [3, 6], "x": [4, 4]}, {"pads": np.ones(4, np.int64)}))
+    first, x = np.ones((3, 6), np.float32), np.arange(16, dtype=np.float32).reshape(4, 4)
+    np.testing.assert_array_equal(kernel(first, x), np.concatenate([-first, np.pad(x @ x, 1)]))
+
+
 def test_rows_are_not_computed_twice_for_an_image_that_stays_in_the_cache(tmp_path: Path) -> None:
     layers, _ = separable_block([1, 2, 40, 40], 3, 1)
     assert largest_buffer(tmp_path, layers) == 42 * 42 * CHANNELS
