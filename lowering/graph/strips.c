@@ -149,7 +149,10 @@ NodeGroup *node_strip_group(const GraphNode *node) {
     else if (!leader)
       leader = input;
   }
-  return leader && leader->array->strips ? leader->array->writers.items[0]->group : NULL;
+  if (leader && leader->array->strips) return leader->array->writers.items[0]->group;
+  // The node starts a loop of its own, which the other writers of its output would not share.
+  if (output->array->writers.count > 1) output->array->strips = NULL;
+  return NULL;
 }
 
 GraphNode *node_within_strip(Graph *graph, const GraphNode *node, const Extent *const *indices, const Extent *length) {

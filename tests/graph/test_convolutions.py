@@ -105,13 +105,16 @@ def test_a_large_image_is_filtered_in_strips(tmp_path: Path) -> None:
     assert sum(map(np.prod, buffers(text))) < 3 * 128 * 128 * 64
 
 
-def test_a_filter_in_strips_finds_an_image_that_is_placed_at_a_variable_row() -> None:
+# The second filter's columns do not fill whole panels, so its product has two nodes.
+@pytest.mark.parametrize("columns", [64, 40])
+def test_a_filter_in_strips_finds_an_image_that_is_placed_at_a_variable_row(columns: int) -> None:
     rng = np.random.default_rng(0)
-    weights, x = rng.standard_normal((3, 3, 64, 64), np.float32), rng.standard_normal((1, 66, 66, 64), np.float32)
-    image, padded, result = (f"tensor<1x{size}x64xf32>" for size in ["66x66", "70x66", "64x64"])
+    weights, x = rng.standard_normal((3, 3, 64, columns), np.float32), rng.standard_normal((1, 66, 66, 64), np.float32)
+    image, padded, result = (f"tensor<1x{size}xf32>" for size in ["66x66x64", "70x66x64", f"64x64x{columns}"])
+    filters = f"tensor<3x3x64x{columns}xf32>"
     text = f"""
     func.func @main(%x: {image}, %row: index) -> ({result}, {padded}) {{
-      %w = arith.constant dense<"0x{weights.tobytes().hex()}"> : tensor<3x3x64x64xf32>
+      %w = arith.constant dense<"0x{weights.tobytes().hex()}"> : {filters}
       %twice = linalg.add ins(%x, %x : {image}, {image}) outs(%x : {image}) -> {image}
       %zero = arith.constant 0.0 : f32
       %large = tensor.empty() : {padded}
@@ -119,7 +122,7 @@ def test_a_filter_in_strips_finds_an_image_that_is_placed_at_a_variable_row() ->
       %p = tensor.insert_slice %twice into %border[0, %row, 0, 0] [1, 66, 66, 64] [1, 1, 1, 1] : {image} into {padded}
       %small = tensor.empty() : {result}
       %zeros = linalg.fill ins(%zero : f32) outs(%small : {result}) -> {result}
-      %y = linalg.conv_2d_nhwc_hwcf ins(%twice, %w : {image}, tensor<3x3x64x64xf32>) outs(%zeros : {result}) -> {result}
+      %y = linalg.conv_2d_nhwc_hwcf ins(%twice, %w : {image}, {filters}) outs(%zeros : {result}) -> {result}
       return %y, %p : {result}, {padded}
     }}"""
     found, placed = sair.compile(text, threads=1)(x, 3)
