@@ -180,10 +180,12 @@ static GraphAccess row_access(const Softmax *s, int place) {
   return access_of_loops(s->graph, node_at(s, place), loops, top.rank);
 }
 
-// Finds the nodes that run along the keys, which must be consecutive, and the exponentials among their outputs.
+// Finds the nodes that run along the keys, which must be consecutive, and the exponentials among their outputs. The
+// maximum must start from a constant, so that `finite_start` can tell whether that is -∞.
 static bool find_range(Softmax *s) {
   const GraphNode *maximum = node_at(s, s->maximum);
-  if (__builtin_popcount(maximum->reduced) != 1 || !node_first_init(maximum)->scalar) return false;
+  const Value *start = node_first_init(maximum)->scalar;
+  if (__builtin_popcount(maximum->reduced) != 1 || !start || !value_is(start, OP_CONSTANT)) return false;
   int keys = axis_of(&s->axes, s->maximum, __builtin_ctz(maximum->reduced));
   s->first = s->end = -1;
   for (int place = 0; place < s->axes.group->nodes.count; place++) {

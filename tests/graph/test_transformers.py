@@ -110,6 +110,14 @@ def test_attention_to_no_keys_gives_zeros(makes_zeros: bool) -> None:
     np.testing.assert_array_equal(found, np.zeros_like(q))
 
 
+def test_a_maximum_that_starts_from_an_argument_gets_past_masked_keys() -> None:
+    text = attention(4000, False).replace("@main(", "@main(%least: f32, ")
+    text = text.replace(f"arith.constant {MINUS_INFINITY}", "arith.negf %least")
+    q, k, mask = np.ones((70, 2, 64), np.float32), np.ones((4000, 2, 64), np.float32), np.zeros((70, 4000), np.float32)
+    mask[:, :-1] = -np.inf
+    np.testing.assert_allclose(sair.compile(text)(np.inf, q, k, k, mask), q, rtol=1e-6)
+
+
 def test_powers_that_no_maximum_shifts_are_divided_before_they_weigh() -> None:
     t = Text(i=2, j=3, d=4)
     powers = t.op("ij", [t.argument("ij")], "%e = math.exp %x0")
