@@ -102,8 +102,8 @@ static void add_assumptions(Hasher *hasher, const Compilation *c, const Op *func
 
 static Digest key_of(const Compilation *c, const Op *func) {
   const Target *target = &c->codegen.target;
-  const int64_t choices[] = {target->features, c->options.naive, c->options.candidate, c->serves_classes,
-                             c->sizes_are_rough};
+  const int64_t choices[] = {target->features,  c->options.naive,   c->options.candidate,
+                             c->serves_classes, c->sizes_are_rough, c->codegen.is_part};
   Hasher hasher = hasher_make();
   hasher_add(&hasher, target->triple, strlen(target->triple));
   hasher_add(&hasher, target->cpu, strlen(target->cpu));

@@ -73,6 +73,14 @@ def test_weights_that_differ_only_in_signs_have_different_entries() -> None:
     assert len(entries()) == 2
 
 
+def test_the_code_of_an_entry_does_not_serve_a_group() -> None:
+    group = "func.func private @group() attributes {sair.group} { return }"
+    sair.compile(group, entry="group")()
+    before = len(entries())
+    sair.compile(f"{group}\nfunc.func @main() {{ call @group() : () -> ()\nreturn }}")()
+    assert len(entries()) == before + 2
+
+
 def test_a_fault_has_the_line_of_its_own_text() -> None:
     for blank_lines in range(2):
         with pytest.raises(sair.Error, match=f"<text>:{3 + blank_lines}:"):
