@@ -103,7 +103,7 @@ static bool read_file(Context *context, ProgramLoad *loading) {
 static Op *read_model(Context *context, ProgramLoad *loading, Map weights) {
   const Source *source = &loading->source;
   NodeNames *nodes = ARENA_NEW(context->arena, NodeNames, 1);
-  *nodes = (NodeNames){.source = {source->name, ""}, .text.arena = context->arena};
+  *nodes = (NodeNames){.source = {source->name, "", 0}, .text.arena = context->arena};
   loading->program->source = &nodes->source;
   loading->program->has_weights_apart = true;
   BlobRef *given = loading->file;

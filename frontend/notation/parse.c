@@ -560,7 +560,7 @@ static bool read_table(NotationParser *r, Term **term) {
   if (!read_row(r, &table, 0)) return false;
   map_put(&r->arrays, table.array->name, table.array);
   table.array->table = *term = term_make(r, (Term){TERM_TABLE, loc, .count = table.elements.count,
-                                                   .operands = table.elements.items, .operation = {"[...]"}});
+                                                   .operands = table.elements.items, .operation.spelling = "[...]"});
   return true;
 }
 

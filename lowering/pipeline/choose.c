@@ -88,7 +88,7 @@ static void fold_partials(const PipelineChooser *c, PipelineAttempt *attempt, Sc
 // Turns units into stages, up to the first that cannot become one.
 static PipelineAttempt attempt_begin(const PipelineChooser *c, const PipelineUnit *units, int count,
                                      const RowCut *cut) {
-  PipelineAttempt attempt = {.draft = {.pipeline = {c->context, c->arena}}};
+  PipelineAttempt attempt = {.draft = {.pipeline = {.context = c->context, .arena = c->arena}}};
   // Dependences point at the stages, which therefore must not move.
   attempt.draft.pipeline.stages.items = ARENA_NEW(c->arena, PipelineStage, count);
   attempt.draft.pipeline.stages.capacity = count;
