@@ -74,3 +74,14 @@ def test_a_schedule_parses_back_and_stays_as_it_is(path):
     iterators = re.findall("mapping_expr<.*?>", once)
     assert iterators
     assert re.findall("mapping_expr<.*?>", schedule(once)) == iterators
+
+
+def test_two_outputs_of_one_temporary_share_a_loop():
+    text = """def f(U: f32[n], V: f32[n]) {
+      rate[i] = U[i] * V[i]
+      du[i] = 1 - rate[i]
+      dv[i] = 1 + rate[i]
+      U[i] += du[i]
+      V[i] += dv[i]
+    }"""
+    assert sair("explain", "-", "--cpu=haswell", "--threads=1", input=text).stdout.count("for i") == 1

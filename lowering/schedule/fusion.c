@@ -7,6 +7,7 @@
 #include "lowering/rewrite/rewrite.h"
 #include "lowering/schedule/nest.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_NEST_MEMBERS = 48 }; // LLVM's time grows faster than the length of a loop body.
@@ -230,12 +231,12 @@ static bool place_members(Scheduler *scheduler, FusedNest *nest) {
   return respects_dependences(nest);
 }
 
-static FusedNest *nest_of_component(Scheduler *scheduler, OpList component) {
+static FusedNest *nest_of_component(Scheduler *scheduler, OpList component, int place) {
   FusedNest *nest = ARENA_NEW(scheduler->arena, FusedNest, 1);
   nest->scheduler = scheduler;
   VEC_EACH (op, component) {
     NestMember *member = ARENA_NEW(scheduler->arena, NestMember, 1);
-    *member = (NestMember){.op = *op, .nest = nest, .phase = PHASE_MAIN, .rank = domain_rank(*op)};
+    *member = (NestMember){.op = *op, .nest = nest, .phase = PHASE_MAIN, .rank = domain_rank(*op), .place = place};
     member_find_uses(scheduler, member);
     VEC_PUSH(scheduler->arena, &nest->members, member);
     map_put(&scheduler->members, *op, member);
@@ -521,6 +522,30 @@ static bool may_pass(NestList reversed, const FusedNest *nest, const FusedNest *
   return true;
 }
 
+static bool holds_only_maps(const FusedNest *nest) { return !nest->carried && !nest->scatters; }
+
+static int compare_last_first(const void *left, const void *right) {
+  return (*(NestMember *const *)right)->place - (*(NestMember *const *)left)->place;
+}
+
+// Two outputs start nests of their own, and only their producers show that they share values or loads. So once the
+// nests are complete, each nest of maps is offered to the next. Their ops return to the program's order, in which an
+// array that is updated in place is read before it is written.
+//   R = …;   U += f(R);   V += g(R)      →      { R;  U }  { V }      →      { R;  U;  V }
+static NestList merge_neighbours(Scheduler *scheduler, NestList reversed) {
+  NestList kept = {0};
+  VEC_EACH (entry, reversed) {
+    FusedNest *nest = *entry, *next = kept.count ? VEC_LAST(kept) : NULL;
+    bool may_merge = next && holds_only_maps(nest) && holds_only_maps(next) && nest->rank == next->rank &&
+                     nest->members.count + next->members.count <= MAX_NEST_MEMBERS;
+    if (may_merge && try_join(scheduler, next, nest, earliest_user(scheduler, nest) == next))
+      qsort((void *)next->members.items, (size_t)next->members.count, sizeof(NestMember *), compare_last_first);
+    else
+      VEC_PUSH(scheduler->arena, &kept, nest);
+  }
+  return kept;
+}
+
 NestList form_nests(Scheduler *scheduler) {
   Arena *arena = scheduler->arena;
   OpList ops = ordered_ops(arena, scheduler->program);
@@ -528,7 +553,8 @@ NestList form_nests(Scheduler *scheduler) {
 
   NestList reversed = {0}, nests = {0};
   while (components.count) {
-    FusedNest *nest = nest_of_component(scheduler, component_ops(arena, ops, VEC_POP(&components)));
+    OpList component = component_ops(arena, ops, VEC_POP(&components));
+    FusedNest *nest = nest_of_component(scheduler, component, components.count);
     FusedNest *target = earliest_user(scheduler, nest);
     if (target && may_pass(reversed, nest, target) && try_join(scheduler, target, nest, true)) continue;
     if (reversed.count && target != VEC_LAST(reversed) && try_join(scheduler, VEC_LAST(reversed), nest, false))
@@ -536,6 +562,7 @@ NestList form_nests(Scheduler *scheduler) {
     nest->position = reversed.count;
     VEC_PUSH(arena, &reversed, nest);
   }
+  reversed = merge_neighbours(scheduler, reversed);
   while (reversed.count) VEC_PUSH(arena, &nests, VEC_POP(&reversed));
   return nests;
 }

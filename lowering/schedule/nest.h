@@ -40,6 +40,7 @@ typedef struct {
   int axes[MAX_RANK];      // The nest's axis for each dimension of the op.
   MemoryUses uses;         // The op's uses of the memory that the program's bodies write.
   MemoryUses operand_uses; // The same for the op's lifted operands.
+  int place;               // Of its component, among those of the program.
 } NestMember;
 
 // How a nest walks through one array; a *reference*, for short. It is a Sair value that enters or leaves the nest, or a
@@ -51,15 +52,16 @@ typedef struct {
   int element_bytes;
   int taps;
   bool is_write;
-  bool is_in_body;  // It consists of loads or stores.
-  bool is_updated;  // The nest both reads and writes these elements, through two references.
-  bool is_guarded;  // It is loaded under a condition, as in `X[i - 1] else 0`.
-  bool has_border;  // An index is clamped, wrapped or mirrored.
-  bool is_widened;  // Each loaded register needs a shuffle before a dot instruction can use it.
-  bool is_cold;     // It comes from main memory at every call.
-  bool is_indirect; // An index is not affine.
-  int address_work; // If it is indirect, the instructions that compute each address.
-  int table_bytes;  // The size of the array, if it is a table of bytes that lanes look up in registers; else 0.
+  bool is_in_body;      // It consists of loads or stores.
+  bool is_updated;      // The nest both reads and writes these elements, through two references.
+  bool is_guarded;      // It is loaded under a condition, as in `X[i - 1] else 0`.
+  AxisSet wrapped_axes; // An index along these is taken modulo a period.
+  bool has_border;      // An index is clamped, wrapped or mirrored.
+  bool is_widened;      // Each loaded register needs a shuffle before a dot instruction can use it.
+  bool is_cold;         // It comes from main memory at every call.
+  bool is_indirect;     // An index is not affine.
+  int address_work;     // If it is indirect, the instructions that compute each address.
+  int table_bytes;      // The size of the array, if it is a table of bytes that lanes look up in registers; else 0.
 
   AxisSet axes;                                            // The axes that the address depends on.
   int8_t dim_axes[MAX_RANK];                               // Of a Sair value: the axis of each of its dimensions.

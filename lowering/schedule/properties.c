@@ -144,6 +144,7 @@ static void add_ref(Scheduler *scheduler, FusedNest *nest, ReferenceGroup ref) {
     if (!refs_match(other, &ref)) continue;
     other->taps += ref.is_in_body;
     other->has_border |= ref.has_border;
+    other->wrapped_axes |= ref.wrapped_axes;
     for (int axis = 0; axis < nest->rank; axis++) {
       other->least_shift[axis] = min_int(other->least_shift[axis], ref.least_shift[axis]);
       other->greatest_shift[axis] = max_int(other->greatest_shift[axis], ref.greatest_shift[axis]);
@@ -278,6 +279,16 @@ static Linear interior_index(const Op *map, Value *value, int depth) {
   return index;
 }
 
+// Whether `value` holds a remainder, either as it is or floored, as `mod` gives it.
+static bool wraps_round(Value *value) {
+  Linear index = linear_of(value);
+  FOR_EACH_TERM (term, &index) {
+    const Value *plain = value_is(term->value, OP_SELECT) ? select_arm(term->value->op, false) : term->value;
+    if (value_is(plain, OP_REMSI)) return true;
+  }
+  return false;
+}
+
 static bool is_guarded(const Op *load) {
   const Use *use = load->results->first_use;
   return op_parent(load)->kind == OP_IF && use && use->owner == load->block->last;
@@ -298,6 +309,9 @@ static ReferenceGroup access_ref(const NestMember *member, const Op *access, con
     Linear index = interior_index(member->op, access_index(access, dim), BORDER_DEPTH);
     Linear written = linear_of(access_index(access, dim));
     ref.has_border |= coordinates_in(member->op, &index) && !coordinates_in(member->op, &written);
+    for (int d = 0; d < member->rank; d++)
+      if (linear_coefficient(&index, body_coordinate(member->op, d)) && wraps_round(access_index(access, dim)))
+        ref.wrapped_axes |= axis_set(member->axes[d]);
     subscripts[dim] = linear_constant(index.constant);
     for (int d = 0; d < member->rank; d++)
       linear_add_term(&subscripts[dim], &axes[member->axes[d]], linear_remove(&index, body_coordinate(member->op, d)));
@@ -416,9 +430,28 @@ static void classify_reduction(const Scheduler *scheduler, FusedNest *nest, cons
   nest->is_dot = nest->may_reorder && sums_narrow_products(op);
 }
 
+// For each member, the values that wait in registers while it runs: the results that pass it by, and the elements that
+// members on both sides of it read. A memref counts as one element.
+static int *count_waiting_values(Arena *arena, const FusedNest *nest) {
+  Map after_last_use = {.arena = arena}; // A position among the members.
+  int *waiting = ARENA_NEW(arena, int, nest->members.count);
+  for (int position = 0; position < nest->members.count; position++) {
+    const Op *op = nest->members.items[position]->op;
+    for (int i = 0; op->region_count && i < op->result_count + input_count(op); i++) {
+      const Value *value = i < op->result_count ? op_result(op, i) : op_input(op, i - op->result_count).value;
+      if (!value->type->shape->rank && value->type->element->kind != TYPE_MEMREF) continue;
+      for (int64_t passed = map_get_int(&after_last_use, value); passed && passed < position; passed++)
+        waiting[passed]++;
+      map_put_int(&after_last_use, value, position + 1);
+    }
+  }
+  return waiting;
+}
+
 void nest_find_properties(Scheduler *scheduler, FusedNest *nest) {
   nest_find_extents(scheduler, nest);
   nest_find_refs(scheduler, nest);
+  const int *waiting = count_waiting_values(scheduler->arena, nest);
   VEC_EACH (member, nest->members) {
     const Op *op = (*member)->op;
     if ((*member)->phase != PHASE_MAIN) continue;
@@ -428,7 +461,8 @@ void nest_find_properties(Scheduler *scheduler, FusedNest *nest) {
                           !scheduler->machine->has_byte_dots;
     nest->work += has_dot ? costs.dot.instructions : op_work(op);
     nest->latency += has_dot ? costs.dot.latency : op_latency(scheduler->arena, op);
-    nest->peak_values = (int)max_int(nest->peak_values, op_peak_values(scheduler->arena, op));
+    int live = op_peak_values(scheduler->arena, op) + waiting[member - nest->members.items];
+    nest->peak_values = (int)max_int(nest->peak_values, live);
     nest->widest_bytes = (int)max_int(nest->widest_bytes, op_widest_bytes(op));
     add_while_loops(scheduler->arena, op, &nest->whiles);
     if (op->kind == OP_FBY) nest->accumulators++;

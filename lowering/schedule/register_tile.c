@@ -418,6 +418,8 @@ static bool rows_help(const FusedNest *nest, const RegisterTile *tile) {
   int axis = tile->unrolled_axis;
   if (nest->carried && !axes_have(nest->carried, tile->vector_axis))
     return tile->rows <= (nest->is_scan ? MAX_STORED_ROWS : has_guards(nest) ? MAX_GUARDED_ROWS : MAX_ROWS);
+  VEC_EACH (ref, nest->refs) // The ends of a periodic row are peeled only if the row is a loop of its own.
+    if (axes_have(ref->wrapped_axes, tile->vector_axis) && ref->strides[tile->vector_axis] == 1) return false;
   VEC_EACH (ref, nest->refs) {
     if (ref_is_transposed(ref, tile)) return spans_one_line(nest, tile);
     bool is_shared = axes_have(ref->axes, axis) ? ref->greatest_shift[axis] > ref->least_shift[axis] : nest->carried;
