@@ -67,3 +67,16 @@ def test_an_elimination_delays_its_updates_only_where_no_step_reads_them() -> No
     text = definition("solvers.ix", "eliminate")
     assert "sair.map_reduce" in imported(text)
     assert "sair.map_reduce" not in imported(text.replace("1 + A[k, k]", "1 + A[m - 1, n - 1]"))
+
+
+def test_scans_share_a_loop_unless_the_second_looks_ahead() -> None:
+    for name, loops in [("tridiagonal", 2), ("ahead", 2)]:
+        shown = sair("explain", "-", "--cpu=haswell", input=definition("sweeps.ix", name)).stdout
+        assert shown.count("for i in") == loops
+
+
+def test_a_block_of_an_ensemble_takes_all_its_steps() -> None:
+    text = "def f(steps: index, X: f64[n], V: f64[n]) {\n for t in 0..steps {\n V[i] -= X[i]\n X[i] += V[i]\n }\n}"
+    assert "scf.parallel (%start)" in imported(text)
+    assert "scf.parallel" not in imported(text.replace("V[i] -= X[i]", "V[i] -= X[i + 1] else 0"))
+    assert "scf.parallel" not in imported(text.replace("V[i] -= X[i]", "V[i] -= 1"))

@@ -96,5 +96,7 @@ Op *block_pivots(const Restructuring *pass, Op *loop);
 Op *form_wavefront(const Restructuring *pass, Op *loop);
 // strips.c: `loop` sweeps along a row, and the rows are independent.
 Op *transpose_sweeps(const Restructuring *pass, Op *loop);
+// scans.c: `loop` is a recurrence, and so is the loop after it.
+Op *fuse_scans(const Restructuring *pass, Op *loop);
 // mirrors.c: `loop` fills a temporary from the mirror image of what the next loop updates.
 Op *fold_mirror(const Restructuring *pass, Op *loop);

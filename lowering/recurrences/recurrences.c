@@ -3,8 +3,8 @@
 
 #include "lowering/recurrences/nests.h"
 
-static Op *(*const rewrites[])(const Restructuring *, Op *) = {block_recurrence, delay_updates,    block_pivots,
-                                                               form_wavefront,   transpose_sweeps, fold_mirror};
+static Op *(*const rewrites[])(const Restructuring *, Op *) = {
+    block_recurrence, delay_updates, block_pivots, form_wavefront, transpose_sweeps, fold_mirror, fuse_scans};
 
 static bool is_innermost(const Op *loop) { return !op_holds(loop, OP_FOR) && !op_enclosing(loop, OP_PROGRAM); }
 
