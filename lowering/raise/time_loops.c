@@ -1,8 +1,9 @@
 // Reshapes a *time loop*, a sequential loop whose every step goes over whole arrays, where the subscripts are such that
 // no pipeline can follow them. Examples are the passes of a Fourier transform, and the steps of a periodic stencil.
-// Stencils on volumes may gain as well.
+// Stencils on volumes may gain as well, and so do ensembles of independent points.
 //   while span < n { Y[r, 2 * span * p + q] = … X[r, span * p + q] …;  span *= 2 }
-// There are three rewrites, in this order: hoisting a batch, double buffering, and specialising short rows.
+// An ensemble is blocked. Any other loop gets three rewrites, in this order: hoisting a batch, double buffering, and
+// specialising short rows.
 #include "lowering/raise/rewrites.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
@@ -74,7 +75,7 @@ static Op *find_batch(const TimeLoop *t) {
       if (!is_statement(op) && (op_effects(op) & READS || op->kind == OP_DIM)) return NULL;
       if (!is_statement(op)) continue;
       if (!first) first = op;
-      if (op->result_count || !op_holds(op, OP_FOR)) return NULL;
+      if (op->result_count) return NULL;
       for (int i = 0; i < op->operand_count; i++)
         if (op_operand(op, i) != op_operand(first, i) || varies_by_step(t, op_operand(op, i))) return NULL;
     }
@@ -103,13 +104,34 @@ static bool rows_are_apart(const TimeLoop *t, const ArrayAccesses *accesses) {
   return true;
 }
 
+static bool statements_hold_loops(const TimeLoop *t) {
+  FOR_EACH_OP (op, step_body(t))
+    if (is_statement(op) && !op_holds(op, OP_FOR)) return false;
+  return true;
+}
+
+static ValueList written_locals(LoopRewriter *r, const TimeLoop *t, const ArrayAccesses *accesses) {
+  ValueList locals = {0};
+  Map is_listed = {.arena = r->arena};
+  VEC_EACH (access, accesses->all) {
+    if (is_local(t, access->memref) && !map_get(&is_listed, access->memref))
+      VEC_PUSH(r->arena, &locals, access->memref);
+    map_put(&is_listed, access->memref, access);
+  }
+  return locals;
+}
+
+// Removes the operand that gives the first size, if there is one. The caller changes the type.
+static void drop_first_size(LoopRewriter *r, Op *alloc) {
+  if (alloc->results->type->sizes[0] == DYNAMIC)
+    op_set_operands(r->context, alloc, op_operand_values(r->arena, alloc, 1), alloc->operand_count - 1);
+  op_set_segments(r->context, alloc, (int64_t[]){alloc->operand_count, 0}, 2);
+}
+
 static void shrink_to_one_row(LoopRewriter *r, Value *memref) {
   const Type *type = memref->type;
   if (type->strides) return;
-  Op *alloc = memref->op;
-  if (type->sizes[0] == DYNAMIC)
-    op_set_operands(r->context, alloc, op_operand_values(r->arena, alloc, 1), alloc->operand_count - 1);
-  op_set_segments(r->context, alloc, (int64_t[]){alloc->operand_count, 0}, 2);
+  drop_first_size(r, memref->op);
   memref->type = type_memref(r->context, type->element, type->sizes + 1, (int)type->rank - 1);
   OpList accesses = {0};
   FOR_EACH_USE (use, memref)
@@ -133,8 +155,8 @@ static void leave_checks_behind(LoopRewriter *r, Op *loop) {
 static void hoist_batch(LoopRewriter *r, TimeLoop *t) {
   Op *batch = find_batch(t);
   ArrayAccesses accesses;
-  if (!batch || !accesses_find(r->arena, t->loop, &accesses) || !has_run_time_strides(t, &accesses) ||
-      !rows_are_apart(t, &accesses))
+  if (!batch || !statements_hold_loops(t) || !accesses_find(r->arena, t->loop, &accesses) ||
+      !has_run_time_strides(t, &accesses) || !rows_are_apart(t, &accesses))
     return;
   const Op *last_control = t->work->prev;
   leave_checks_behind(r, t->loop);
@@ -145,14 +167,93 @@ static void hoist_batch(LoopRewriter *r, TimeLoop *t) {
   row->name = for_index(batch)->name;
   op_move(t->loop, b.block, NULL);
   build_parallel_end(&b, rows);
-  Map shrunk = {.arena = r->arena};
-  VEC_EACH (access, accesses.all) {
-    if (is_local(t, access->memref) && !map_get(&shrunk, access->memref)) shrink_to_one_row(r, access->memref);
-    map_put(&shrunk, access->memref, access);
-  }
+  ValueList locals = written_locals(r, t, &accesses);
+  VEC_EACH (local, locals) shrink_to_one_row(r, *local);
   FOR_EACH_OP (op, step_body(t))
     if (is_statement(op)) op_inline_block(r->context, op, op_body(op), &row);
   t->work = last_control ? last_control->next : step_body(t)->first;
+}
+
+// Blocking an ensemble. If the rows of a batch are mere points, as the states of many ODEs are, a block of them takes
+// all its steps in L1.
+//   for t { for i { T[i] = f(X[i], V[i]) };  for i { X[i] += T[i] };  … }
+//   →  parallel start step 256 { for t { for i in 0..256 { T[i] = f(X[start + i], V[start + i]) };  … } }
+
+enum { ENSEMBLE_BLOCK = 256 };
+
+static bool statements_are_over_points(const TimeLoop *t) {
+  FOR_EACH_OP (statement, step_body(t))
+    WALK_OPS (op, statement)
+      if (is_statement(statement) && (op->kind == OP_WHILE || (op->kind == OP_FOR && !loop_is_short(op)))) return false;
+  return true;
+}
+
+// Whether a statement reads what a later one has written in the step before. Otherwise distribution gives each
+// statement its own time loop, which becomes a reduction or a scan.
+static bool statements_feed_back(const TimeLoop *t, const ArrayAccesses *accesses) {
+  VEC_EACH (store, accesses->all)
+    for (const ArrayAccess *load = accesses->all.items; access_writes(store) && load < store; load++)
+      if (!access_writes(load) && load->memref == store->memref && !is_local(t, store->memref) &&
+          ancestor_in(step_body(t), load->op) != ancestor_in(step_body(t), store->op))
+        return true;
+  return false;
+}
+
+// The first statement, if the loop steps an ensemble of more than one block; else null.
+static Op *find_ensemble(LoopRewriter *r, const TimeLoop *t, ArrayAccesses *accesses) {
+  Op *batch = find_batch(t);
+  if (!batch || !value_equals(for_step(batch), 1) || !statements_are_over_points(t)) return NULL;
+  Typical points = typical_trip_count(r->options->typical_sizes, batch);
+  bool is_large = !points.is_known || points.value > ENSEMBLE_BLOCK;
+  return is_large && has_many_steps(r, t) && accesses_find(r->arena, t->loop, accesses) &&
+                 rows_are_apart(t, accesses) && statements_feed_back(t, accesses)
+             ? batch
+             : NULL;
+}
+
+static void shrink_to_one_block(LoopRewriter *r, Value *memref, Value *start) {
+  const Type *type = memref->type;
+  if (type->strides) return;
+  drop_first_size(r, memref->op);
+  int64_t sizes[MAX_RANK] = {ENSEMBLE_BLOCK};
+  for (int dim = 1; dim < type->rank; dim++) sizes[dim] = type->sizes[dim];
+  memref->type = type_memref(r->context, type->element, sizes, (int)type->rank);
+  FOR_EACH_USE (use, memref) {
+    if (use->owner->kind == OP_DEALLOC) continue;
+    Builder b = builder_before(r->context, use->owner);
+    use_set(access_index_use(use->owner, 0), build_binary(&b, OP_SUBI, access_index(use->owner, 0), start));
+  }
+}
+
+// Has the statement go over the `count` points from `start`, with an index from 0.
+static void restrict_to_block(LoopRewriter *r, Op *statement, Value *start, Value *count) {
+  Builder b = builder_before(r->context, statement);
+  use_set(for_lower_use(statement), build_index(&b, 0));
+  use_set(for_upper_use(statement), count);
+  b = builder_at_start(r->context, op_body(statement), statement->loc);
+  Value *point = build_binary(&b, OP_ADDI, start, for_index(statement));
+  FOR_EACH_USE (use, for_index(statement))
+    if (use->owner != point->op) use_set(use, point);
+}
+
+static bool block_ensemble(LoopRewriter *r, const TimeLoop *t) {
+  ArrayAccesses accesses;
+  Op *batch = find_ensemble(r, t, &accesses);
+  if (!batch) return false;
+  leave_checks_behind(r, t->loop);
+  Builder b = builder_before(r->context, t->loop);
+  Op *blocks = build_parallel_begin(&b, (Value *[]){for_lower(batch)}, (Value *[]){for_upper(batch)},
+                                    (Value *[]){build_index(&b, ENSEMBLE_BLOCK)}, 1);
+  Value *start = block_argument(op_body(blocks), 0);
+  start->name = "start";
+  Value *count = build_binary_int(&b, OP_MINSI, build_binary(&b, OP_SUBI, for_upper(batch), start), ENSEMBLE_BLOCK);
+  op_move(t->loop, b.block, NULL);
+  build_parallel_end(&b, blocks);
+  ValueList locals = written_locals(r, t, &accesses);
+  VEC_EACH (local, locals) shrink_to_one_block(r, *local, start);
+  FOR_EACH_OP (op, step_body(t))
+    if (is_statement(op)) restrict_to_block(r, op, start, count);
+  return true;
 }
 
 // Double buffering. A step that rewrites an array from itself must read all of it before it writes any, so its
@@ -509,7 +610,7 @@ static void double_buffer_arrays(LoopRewriter *r, TimeLoop *t) {
 //   for p { for q in 0..span { Y[2 * span * p + q] = … } }
 //   →  if span == 1 { for p { Y[2 * p] = … } } else if span == 2 { … } else if span == 4 { … } else { as before }
 
-enum { LONGEST_SHORT_ROW = 4, MAX_SPECIALIZED_OPS = 200 };
+enum { LONGEST_SHORT_ROW = 4, MAX_SPECIALIZED_OPS = 320 };
 
 // An innermost loop that runs `size / divisor` times.
 typedef struct {
@@ -538,7 +639,7 @@ static bool find_row(const TimeLoop *t, const Op *access, ShortRow *row) {
 static bool work_may_be_copied(const TimeLoop *t) {
   int count = 0;
   for (Op *op = t->work; op->next; op = op->next) {
-    WALK_OPS_FROM (inner, op) count++;
+    WALK_OPS_FROM (inner, op) count += !op_only_checks(op);
     for (int i = 0; i < op->result_count; i++)
       FOR_EACH_USE (use, op_result(op, i))
         if (use->owner == step_body(t)->last) return false;
@@ -593,7 +694,7 @@ static TimeLoop gather_control(Op *loop) {
 
 // Whether `loop` is a time loop: a plain loop that writes, and does so only in its inner loops.
 static bool is_time_loop(const Op *loop) {
-  enum { MAX_BODY_OPS = 256 };
+  enum { MAX_BODY_OPS = 1024 }; // Most are the arithmetic of hoisted checks.
   if ((loop->kind != OP_FOR && loop->kind != OP_WHILE) || !nest_is_plain(loop)) return false;
   int count = 0;
   FOR_EACH_CHILD_BLOCK (block, loop)
@@ -611,19 +712,24 @@ static bool is_irregular(const Op *op) {
 }
 
 static bool stores_to_volume(const Op *op) { return op->kind == OP_STORE && access_memref(op)->type->rank > 2; }
-static bool may_gain(const Op *op) { return is_irregular(op) || stores_to_volume(op); }
+static bool hinders_pipeline(const Op *op) { return is_irregular(op) || stores_to_volume(op); }
+
+static bool may_gain(LoopRewriter *r, Op *loop) {
+  return ops_where(r->arena, loop, hinders_pipeline).count ||
+         find_ensemble(r, &(TimeLoop){.loop = loop}, &(ArrayAccesses){0});
+}
 
 bool reshape_time_loops(LoopRewriter *r, Op *function) {
   OpList loops = {0};
   for (Op *op = walk_next(function, function); op;
        op = op_allows_raising(op) ? walk_next(function, op) : walk_skip(function, op))
-    if (op_allows_raising(op) && is_time_loop(op) && ops_where(r->arena, op, may_gain).count)
-      VEC_PUSH(r->arena, &loops, op);
+    if (op_allows_raising(op) && is_time_loop(op) && may_gain(r, op)) VEC_PUSH(r->arena, &loops, op);
   bool has_any = loops.count;
   while (loops.count) {
     Op *loop = VEC_POP(&loops);
     if (!loop->block || !is_time_loop(loop)) continue; // One inside it has been reshaped.
     TimeLoop t = gather_control(loop);
+    if (block_ensemble(r, &t)) continue;
     if (ops_where(r->arena, loop, is_irregular).count) hoist_batch(r, &t);
     // A loop around this one is no longer plain once this one carries buffers, so it must be tested now.
     Op *batch = op_enclosing(loop, OP_PARALLEL) ? NULL : op_enclosing(loop, OP_FOR);
