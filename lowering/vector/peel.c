@@ -175,16 +175,19 @@ static bool find_shifts(const Op *loop, const Op *op, Range *shifts) {
          value_min(for_lower(loop)) >= -MAX_WRAPPED_POINTS;
 }
 
+// Whether `condition` is `value < 0`.
+static bool is_sign_test(const Value *condition, const Value *value) {
+  const Op *test = condition->op;
+  return value_is(condition, OP_CMPI) && compare_predicate(test) == CMPI_SLT && op_lhs(test) == value &&
+         value_equals(op_rhs(test), 0);
+}
+
 // A floored remainder tests the signs of its operands. In the middle of the row, `value` is not negative.
 static void forget_signs(Context *context, Op *loop, const Value *value) {
   Builder b = builder_before(context, loop);
   WALK_OPS (op, loop)
-    for (Use *use = op->operands; use < op->operands + op->operand_count; use++) {
-      const Op *test = use->value->op;
-      if (value_is(use->value, OP_CMPI) && compare_predicate(test) == CMPI_SLT && op_lhs(test) == value &&
-          value_equals(op_rhs(test), 0))
-        use_set(use, build_bool(&b, false));
-    }
+    for (Use *use = op->operands; use < op->operands + op->operand_count; use++)
+      if (is_sign_test(use->value, value)) use_set(use, build_bool(&b, false));
 }
 
 // A remainder that does not change along the row is taken once. The row may be empty, so a divisor of 0 becomes 1.
@@ -234,6 +237,137 @@ static bool peel_ends(const LoopPass *pass, Op *loop) {
   return true;
 }
 
+// A row may also be rolled by an amount that only the run knows. It then runs in pieces, each of which ends where a
+// subscript wraps round.
+//   for %j = 0 to %n { A[mod(%j - %s, %n)] } {vectorize}
+//   →  while %start < %n { %at = mod(%start - %s, %n);  %end = %start + min(%n - %start, %n - %at)
+//                          for %j = %start to %end { A[%at + %j - %start] } {vectorize};  %start = %end }
+
+typedef struct {
+  Op *loop;
+  Map is_invariant;  // The ops of the body that may run once, before a piece.
+  OpList remainders; // Those that wrap the row's index round.
+} RolledRow;
+
+static bool is_same_along_row(const RolledRow *row, const Value *value) {
+  return !op_defines_inside(row->loop, value) || (value->op && map_get(&row->is_invariant, value->op));
+}
+
+static bool may_write(const Op *loop, Value *memref) {
+  WALK_OPS (op, loop)
+    if (op_own_effects(op) & WRITES && (op->kind != OP_STORE || memrefs_may_overlap(access_memref(op), memref)))
+      return true;
+  return false;
+}
+
+// An op after an assertion may rely on it, and so stays behind it.
+static void find_invariant_ops(RolledRow *row) {
+  FOR_EACH_OP (op, op_body(row->loop)) {
+    if (op->kind == OP_ASSERT || op_holds(op, OP_ASSERT)) return;
+    bool is_invariant = op->kind == OP_LOAD ? !may_write(row->loop, access_memref(op)) : op_has(op, ELEMENTWISE);
+    for (int i = 0; i < op->operand_count; i++) is_invariant &= is_same_along_row(row, op_operand(op, i));
+    if (is_invariant) map_put(&row->is_invariant, op, op);
+  }
+}
+
+// Whether `op` takes the row's index, plus an invariant, modulo a period that is no shorter than the row. The period is
+// then positive, unless the row is empty.
+static bool rolls_row(const RolledRow *row, const Op *op) {
+  if (op->kind != OP_REMSI || !is_index_remainder(op) || op_defines_inside(row->loop, op_rhs(op))) return false;
+  Linear dividend = linear_of(op_lhs(op)), period = linear_whole(op_rhs(op)), room;
+  Linear upper = linear_whole(for_upper(row->loop));
+  if (linear_remove(&dividend, for_index(row->loop)) != 1) return false;
+  FOR_EACH_TERM (term, &dividend)
+    if (!is_same_along_row(row, term->value)) return false;
+  return value_min(for_lower(row->loop)) >= 0 && linear_difference(&period, &upper, 0, &room) &&
+         range_is_at_least(&value_space, &room, 0);
+}
+
+// Whether `condition` says that `remainder` is negative, given that its period is not.
+static bool tests_sign(const Value *condition, const Op *remainder) {
+  if (value_is(condition, OP_SELECT) && is_sign_test(select_condition(condition->op), op_rhs(remainder)))
+    condition = select_arm(condition->op, false);
+  return is_sign_test(condition, remainder->results);
+}
+
+// The `select` that adds the period to a negative `remainder`, or null.
+static Op *find_floored(const Op *remainder) {
+  Linear raised = linear_of(op_rhs(remainder));
+  if (!linear_add_term(&raised, remainder->results, 1)) return NULL;
+  FOR_EACH_USE (use, remainder->results) {
+    Op *user = use->owner;
+    if (user->kind != OP_SELECT || select_arm(user, false) != remainder->results) continue;
+    Linear sum = linear_of(select_arm(user, true));
+    if (linear_equals(&sum, &raised) && tests_sign(select_condition(user), remainder)) return user;
+  }
+  return NULL;
+}
+
+// Replaces the wrapped subscript by one that grows from its value at `start`. Returns for how many further points that
+// holds, as an unsigned number: until the subscript wraps round, or its dividend overflows.
+static Value *unwrap(Builder *b, const RolledRow *row, Op *remainder, Value *start) {
+  Linear shift = linear_of(op_lhs(remainder));
+  linear_remove(&shift, for_index(row->loop));
+  Value *dividend = build_binary(b, OP_ADDI, build_linear(b, &shift), start), *period = op_rhs(remainder);
+  Value *at = build_binary(b, OP_REMSI, dividend, period), *zero = build_index(b, 0);
+  Value *greatest = build_binary_int(b, OP_ADDI, period, -1);
+  Op *floored = find_floored(remainder), *wrapped = floored ? floored : remainder;
+  if (floored)
+    at = build_select(b, build_compare(b, CMPI_SLT, at, zero), build_binary(b, OP_ADDI, at, period), at);
+  else
+    greatest = build_select(b, build_compare(b, CMPI_SLT, dividend, zero), zero, greatest);
+  Value *offset = build_binary(b, OP_SUBI, at, start);
+  Builder inside = builder_before(b->context, wrapped);
+  op_replace(wrapped, (Value *[]){build_binary(&inside, OP_ADDI, for_index(row->loop), offset)});
+  Value *until_overflow = build_binary(b, OP_SUBI, build_index(b, INT64_MAX), dividend);
+  return build_binary(b, OP_MINUI, build_binary(b, OP_SUBI, greatest, at), until_overflow);
+}
+
+// Puts `loop` into a `while` that carries the start of a piece up to the loop's end. Returns the body of the `while`,
+// which still needs its terminator.
+static Block *begin_pieces(Context *context, Op *loop) {
+  Builder b = builder_before(context, loop);
+  Value *lower = for_lower(loop);
+  Op *pieces = build_op(&b, (OpState){.kind = OP_WHILE,
+                                      .operands = &lower,
+                                      .operand_count = 1,
+                                      .result_types = &lower->type,
+                                      .result_count = 1,
+                                      .region_count = 2});
+  Block *test = block_append(context, &pieces->regions[0]), *body = block_append(context, &pieces->regions[1]);
+  Value *start = block_add_argument(context, test, lower->type);
+  b = builder_at_end(context, test, loop->loc);
+  build_simple(&b, OP_CONDITION, (Value *[]){build_compare(&b, CMPI_SLT, start, for_upper(loop)), start}, 2, NULL);
+  op_move(loop, body, NULL);
+  use_set(for_lower_use(loop), block_add_argument(context, body, lower->type));
+  return body;
+}
+
+static bool cut_rolled_row(const LoopPass *pass, Op *loop) {
+  RolledRow row = {loop, {.arena = pass->scratch}, {0}};
+  find_invariant_ops(&row);
+  bool rolls_far = false;
+  FOR_EACH_OP (op, op_body(loop)) {
+    if (!rolls_row(&row, op)) continue;
+    VEC_PUSH(pass->scratch, &row.remainders, op);
+    rolls_far |= !find_shifts(loop, op, &(Range){0});
+  }
+  if (!rolls_far) return false;
+  Block *piece = begin_pieces(pass->context, loop);
+  FOR_EACH_OP (op, op_body(loop))
+    if (map_get(&row.is_invariant, op)) op_move(op, piece, loop);
+  Builder b = builder_before(pass->context, loop);
+  Value *start = for_lower(loop), *second = build_binary_int(&b, OP_ADDI, start, 1);
+  Value *further = build_binary(&b, OP_SUBI, for_upper(loop), second);
+  VEC_EACH (remainder, row.remainders)
+    further = build_binary(&b, OP_MINUI, further, unwrap(&b, &row, *remainder, start));
+  Value *end = build_binary(&b, OP_ADDI, second, further);
+  use_set(for_upper_use(loop), end);
+  b = builder_at_end(pass->context, piece, loop->loc);
+  build_simple(&b, OP_YIELD, &end, 1, NULL);
+  return true;
+}
+
 bool peel_periodic_rows(const LoopPass *pass) {
   OpList loops = op_collect(pass->scratch, pass->function, OP_FOR);
   bool has_peeled = false;
@@ -243,7 +377,10 @@ bool peel_periodic_rows(const LoopPass *pass) {
       continue;
     Linear extent = for_extent(*loop);
     bool is_row = linear_max(&extent) > op_int_attr(*loop, MARK_VECTORIZE, 0);
-    if (is_row && code_size(pass->machine, *loop) <= MAX_COPIED_SIZE) has_peeled |= peel_ends(pass, *loop);
+    if (is_row && cut_rolled_row(pass, *loop))
+      has_peeled = true;
+    else if (is_row && code_size(pass->machine, *loop) <= MAX_COPIED_SIZE)
+      has_peeled |= peel_ends(pass, *loop);
   }
   return has_peeled;
 }

@@ -18,7 +18,8 @@ static inline bool is_remainder(const Op *op) { return op->kind == OP_REMSI || o
 
 // Skips the tiles that lie outside a triangle, and drops its guard from those inside.
 bool split_guarded_loops(const LoopPass *pass);
-// Runs the ends of a row that wraps round one point at a time, and the rest without remainders.
+// Runs the ends of a row that wraps round one point at a time, and the rest without remainders. A row that is rolled
+// by any amount runs in pieces that do not wrap.
 bool peel_periodic_rows(const LoopPass *pass);
 // Prefetches the next panels of weights while the tiles of rows pass the present ones.
 void prefetch_next_panels(const LoopPass *pass);

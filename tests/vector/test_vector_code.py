@@ -105,3 +105,10 @@ def test_nothing_over_all_pairs_reaches_memory() -> None:
     scheduled = sair("opt", "-", "--sair-auto-schedule", "--convert-sair-to-loop", *AVX2, input=kernel).stdout
     assert "memref.alloc(" not in scheduled
     assert scheduled.count("math.exp") == 1
+
+
+def test_a_row_that_is_rolled_by_any_amount_is_read_in_whole_vectors() -> None:
+    kernel = "def main(By: index[m], X: f32[m, n], Y: f32[m, n]) {\n  Y[i, j] = X[i, mod(j - By[i], n)]\n}"
+    code = sair("opt", "-", *PASSES, *AVX2, input=kernel).stdout
+    assert "vector.load %X" in code
+    assert not re.search(r"remsi.*vector<", code)
