@@ -80,3 +80,23 @@ def test_a_block_of_an_ensemble_takes_all_its_steps() -> None:
     assert "scf.parallel (%start)" in imported(text)
     assert "scf.parallel" not in imported(text.replace("V[i] -= X[i]", "V[i] -= X[i + 1] else 0"))
     assert "scf.parallel" not in imported(text.replace("V[i] -= X[i]", "V[i] -= 1"))
+
+
+def test_channels_that_fill_no_vectors_get_a_plane_each() -> None:
+    text = (
+        "def f(steps: index, F: f32[m, n, 9]) {\n for t in 0..steps {\n F[y, x, q] = old F[y, mod(x - q, n), q]\n }\n}"
+    )
+    assert "memref<9x?x?xf32>" in imported(text)
+    assert "memref<8x?x?xf32>" not in imported(text.replace("9", "8"))
+
+
+def test_a_volume_that_is_updated_point_by_point_keeps_one_buffer() -> None:
+    text = """def f(steps: index, U: f32[l, m, n], V: f32[l, m, n]) {
+      for t in 0..steps {
+        V[i in 1..l, j, k] += U[i - 1, j, k] - U[i, j, k]
+        U[i, j, k] += V[i, j, k]
+      }
+    }"""
+    loops = imported(text, "steps=50", "U=zeros:40x64x64", "V=zeros:40x64x64")
+    assert "%U.next" in loops
+    assert "%V.next" not in loops

@@ -2,8 +2,8 @@
 // no pipeline can follow them. Examples are the passes of a Fourier transform, and the steps of a periodic stencil.
 // Stencils on volumes may gain as well, and so do ensembles of independent points.
 //   while span < n { Y[r, 2 * span * p + q] = … X[r, span * p + q] …;  span *= 2 }
-// An ensemble is blocked. Any other loop gets three rewrites, in this order: hoisting a batch, double buffering, and
-// specialising short rows.
+// An ensemble is blocked. Any other loop gets four rewrites, in this order: planes for channels, hoisting a batch,
+// double buffering, and specialising short rows.
 #include "lowering/raise/rewrites.h"
 #include "lowering/rewrite/rewrite.h"
 #include "sair/analysis/analysis.h"
@@ -54,6 +54,117 @@ static bool has_many_steps(const LoopRewriter *r, const TimeLoop *t) {
   if (t->loop->kind != OP_FOR) return false;
   Typical trips = typical_trip_count(r->options->typical_sizes, t->loop);
   return !trips.is_known || trips.value >= MANY;
+}
+
+// Planes for channels. A grid may have more values at each point than shuffles can sort, and no whole number of vectors
+// of them, as a lattice gas has 9 or 19. The steps then work on a copy that has a plane for each of these *channels*.
+//   for t { G[y, x, q] = … F[y, x, q] …;  F[y, x, q] = … G[y, x - 1, q] }
+//   →  P[q, y, x] = F[y, x, q];  for t { G[q, y, x] = … P[q, y, x] …;  P[q, y, x] = … G[q, y, x - 1] };  F = P
+
+enum { MAX_CHANNELS = 4, MAX_PLANES = 31 }; // Shuffles sort up to MAX_CHANNELS.
+
+static bool has_awkward_channels(const Type *type) {
+  if (type->rank < 3) return false;
+  int64_t channels = type->sizes[type->rank - 1], columns = type->sizes[type->rank - 2];
+  return channels > MAX_CHANNELS && channels <= MAX_PLANES && channels % MAX_CHANNELS &&
+         (columns == DYNAMIC || columns > MAX_PLANES);
+}
+
+// Whether a loop whose index moves a subscript by `stride` is likely to go over most of that dimension.
+static bool covers_most(const LoopRewriter *r, const Op *loop, int64_t stride, const Value *array, int dim) {
+  const Map *sizes = r->options->typical_sizes;
+  Typical trips = typical_trip_count(sizes, loop), length = typical_length(sizes, array, dim);
+  return !trips.is_known || (length.is_known && 2 * trips.value * fabs((double)stride) >= length.value);
+}
+
+// Whether `access` goes over the grid in each step, which repays a copy of the grid.
+static bool sweeps_grid(const LoopRewriter *r, const TimeLoop *t, const Op *access) {
+  const Value *array = access_memref(access);
+  for (int dim = 0; dim < array->type->rank - 1; dim++) {
+    const Op *loop = loop_of_index(access_index(access, dim));
+    if (!loop || loop == t->loop || !op_contains(t->loop, loop) || varies_by_step(t, for_lower(loop)) ||
+        varies_by_step(t, for_upper(loop)) || !covers_most(r, loop, 1, array, dim))
+      return false;
+  }
+  return true;
+}
+
+static bool is_access(const Op *op) { return op->kind == OP_LOAD || op->kind == OP_STORE; }
+
+// Whether the loop reaches the elements of `array` in no other way, and needs no size of a local one.
+static bool may_change_layout(const TimeLoop *t, Value *array) {
+  if (varies_by_step(t, array) && (!value_is_allocation(array) || array->type->strides)) return false;
+  WALK_OPS (op, t->loop) {
+    if (is_access(op) && access_memref(op) != array && memrefs_may_overlap(access_memref(op), array)) return false;
+    if (op->kind == OP_DIM && op_source(op) == array && varies_by_step(t, array)) return false;
+  }
+  return memref_is_one_to_one(array);
+}
+
+static void rotate_last_to_front(Value **values, int count) {
+  Value *last = values[count - 1];
+  for (int i = count - 1; i > 0; i--) values[i] = values[i - 1];
+  values[0] = last;
+}
+
+static const Type *planar_type(Context *context, const Type *type) {
+  int64_t sizes[MAX_RANK] = {type->sizes[type->rank - 1]};
+  for (int dim = 1; dim < type->rank; dim++) sizes[dim] = type->sizes[dim - 1];
+  return type_memref(context, type->element, sizes, (int)type->rank);
+}
+
+static void build_planes_copy(Builder *b, Value *array, Value *planes, bool to_planes) {
+  int rank = (int)array->type->rank;
+  Value *sizes[MAX_RANK], *point[MAX_RANK], *in_planes[MAX_RANK], *zero = build_index(b, 0), *one = build_index(b, 1);
+  build_sizes(b, array, sizes);
+  for (int dim = 0; dim < rank; dim++)
+    in_planes[dim] = point[dim] = for_index(build_for_begin(b, zero, sizes[dim], one, NULL, 0));
+  rotate_last_to_front(in_planes, rank);
+  Value *element = to_planes ? build_load(b, array, point) : build_load(b, planes, in_planes);
+  Op *store = to_planes ? build_store(b, element, planes, in_planes) : build_store(b, element, array, point);
+  element->op->is_in_bounds = store->is_in_bounds = true;
+  for (int dim = 0; dim < rank; dim++) build_for_end(b, block_parent(b->block), NULL);
+}
+
+// Returns a planar copy of `array`, which lasts as long as the loop.
+static Value *build_planes(LoopRewriter *r, const TimeLoop *t, Value *array, bool is_written) {
+  Builder b = builder_before(r->context, t->loop);
+  Value *sizes[MAX_RANK];
+  build_sizes(&b, array, sizes);
+  rotate_last_to_front(sizes, (int)array->type->rank);
+  Value *planes = build_uninitialized(&b, planar_type(r->context, array->type), sizes);
+  planes->name = array->name ? arena_printf(r->context->arena, "%s.planes", array->name) : NULL;
+  build_planes_copy(&b, array, planes, true);
+  b = builder_after(r->context, t->loop);
+  if (is_written) build_planes_copy(&b, array, planes, false);
+  build_simple(&b, OP_DEALLOC, &planes, 1, NULL);
+  return planes;
+}
+
+static void make_planar(LoopRewriter *r, const TimeLoop *t, Value *array) {
+  OpList accesses = {0};
+  bool is_written = false;
+  FOR_EACH_USE (use, array) {
+    if (!is_access(use->owner) || !op_contains(t->loop, use->owner)) continue;
+    VEC_PUSH(r->arena, &accesses, use->owner);
+    is_written |= use->owner->kind == OP_STORE;
+  }
+  Value *planes = varies_by_step(t, array) ? array : build_planes(r, t, array, is_written);
+  if (planes == array) array->type = planar_type(r->context, array->type);
+  VEC_EACH (access, accesses) {
+    Value **subscripts = access_index_values(r->arena, *access);
+    rotate_last_to_front(subscripts, (int)planes->type->rank);
+    access_redirect(r->context, *access, planes, subscripts);
+  }
+}
+
+// Inside an `scf.parallel`, a copy would also take the parts that other threads are writing.
+static void separate_channels(LoopRewriter *r, const TimeLoop *t) {
+  if (!has_many_steps(r, t) || op_enclosing(t->loop, OP_PARALLEL)) return;
+  WALK_OPS (op, t->loop)
+    if (is_access(op) && has_awkward_channels(access_memref(op)->type) && sweeps_grid(r, t, op) &&
+        may_change_layout(t, access_memref(op)))
+      make_planar(r, t, access_memref(op));
 }
 
 // Hoisting a batch. If the rows of a batch never meet, each row can take all its steps while it is in the cache.
@@ -257,12 +368,12 @@ static bool block_ensemble(LoopRewriter *r, const TimeLoop *t) {
 }
 
 // Double buffering. A step that rewrites an array from itself must read all of it before it writes any, so its
-// statements cannot fuse. With two buffers they can. The buffers also hold the array's *channels*, a short last
-// dimension, in separate planes, which spares shuffles.
+// statements cannot fuse. With two buffers they can. The buffers also hold the array's channels, if it has
+// few, in separate planes, which spares shuffles.
 //   for t { T[j] = A[mod(j - 1, n)];  A[j] += T[j] }
 //   →  now = A;  for t { T[j] = now[mod(j - 1, n)];  next[j] = now[j] + T[j];  swap now, next };  A = now
 
-enum { MAX_CHANNELS = 4, MAX_ARRAY_ACCESSES = 128 };
+enum { MAX_ARRAY_ACCESSES = 128 };
 
 typedef struct {
   LoopRewriter *r;
@@ -335,6 +446,8 @@ static bool is_read_from_afar(const DoubleBuffering *a) {
 static bool is_quicker_than_a_window(const DoubleBuffering *a) {
   const ScheduleOptions *options = a->r->options;
   if (a->rank - a->has_channels < 3 || !has_many_steps(a->r, a->t)) return false;
+  int64_t depth = a->array->type->sizes[a->dims[a->has_channels]];
+  if (depth != DYNAMIC && depth <= MAX_PLANES) return false; // These planes are channels, which no window slides over.
   double plane = type_bytes(a->array->type->element), planes = 0;
   for (int i = 0; i < a->rank; i++) {
     double length = typical_length(options->typical_sizes, a->array, a->dims[i]).value;
@@ -347,20 +460,14 @@ static bool is_quicker_than_a_window(const DoubleBuffering *a) {
          2 * plane * planes < (double)options->machine.l3_bytes * costs.usable_cache;
 }
 
+// Whether a load before the first store may read another plane than that store writes.
 static bool is_read_at_another_plane(const DoubleBuffering *a) {
   int dim = a->dims[a->has_channels];
-  const ArrayAccess *store = a->uses.items[a->uses.count - 1];
-  VEC_EACH (use, a->uses) {
-    if (access_writes(*use)) break;
-    if (!linear_equals(&(*use)->reference.first[dim], &store->reference.first[dim])) return true;
-  }
+  ArrayAccess **store = a->uses.items;
+  while (!access_writes(*store)) store++;
+  for (ArrayAccess **load = a->uses.items; load < store; load++)
+    if (!linear_equals(&(*load)->reference.first[dim], &(*store)->reference.first[dim])) return true;
   return false;
-}
-
-static bool covers_most(const DoubleBuffering *a, const Op *loop, int64_t stride, int dim) {
-  const Map *sizes = a->r->options->typical_sizes;
-  Typical trips = typical_trip_count(sizes, loop), length = typical_length(sizes, a->array, dim);
-  return !trips.is_known || (length.is_known && 2 * trips.value * fabs((double)stride) >= length.value);
 }
 
 // Whether the store goes, along each dimension, over the same range in each step, or over blocks whose size and number
@@ -379,7 +486,8 @@ static bool sweeps_array(DoubleBuffering *a, const LoopChain *chain, const Array
     if (run_time_stride(a->t, access_index(store->op, a->dims[i])))
       strided++;
     else if (subscript->count != 1 || chain_find(chain, subscript->terms->value) < 0 ||
-             !covers_most(a, loop_of_index(subscript->terms->value), subscript->terms->coefficient, a->dims[i]))
+             !covers_most(a->r, loop_of_index(subscript->terms->value), subscript->terms->coefficient, a->array,
+                          a->dims[i]))
       return false;
   }
   a->writes_vary |= strided;
@@ -730,6 +838,7 @@ bool reshape_time_loops(LoopRewriter *r, Op *function) {
     if (!loop->block || !is_time_loop(loop)) continue; // One inside it has been reshaped.
     TimeLoop t = gather_control(loop);
     if (block_ensemble(r, &t)) continue;
+    separate_channels(r, &t);
     if (ops_where(r->arena, loop, is_irregular).count) hoist_batch(r, &t);
     // A loop around this one is no longer plain once this one carries buffers, so it must be tested now.
     Op *batch = op_enclosing(loop, OP_PARALLEL) ? NULL : op_enclosing(loop, OP_FOR);
