@@ -50,6 +50,7 @@ bool import_structured(Context *context, Op *module, const ScheduleOptions *opti
     GraphList graphs = read_statement_graphs(context, scratch, module, machine);
     emit_graphs(context, scratch, module, graphs);
     is_structured |= graphs.count;
+    separate_windows(context, module, machine);
     unroll_taps_of_stencils(context, module);
     normalize_loops(context, module, options);
     unroll_short_axes(context, module, machine);

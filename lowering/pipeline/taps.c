@@ -1,4 +1,4 @@
-// Unrolls a short reduction over a constant table, or over a window of a temporary. Its terms are the *taps* of a
+// Unrolls a short reduction over a constant table, or over a sliding window. Its terms are the *taps* of a
 // filter. The weights become constants, and the statement becomes a plain stencil, which can fuse with its neighbours.
 //   sum[r](taps[r] * T[y + r])   with taps = [1, 2, 1]      →      0 + 1 * T[y] + 2 * T[y + 1] + 1 * T[y + 2]
 #include "lowering/pipeline/pipeline.h"
@@ -6,7 +6,7 @@
 #include "lowering/rewrite/rewrite.h"
 #include "sair/support/support.h"
 
-enum { MAX_TAPS = 49, MAX_UNROLLED_OPS = 1200 };
+enum { MAX_TAPS = 49, MAX_WINDOW_TAPS = 9, MAX_UNROLLED_OPS = 1200, MAX_INDEX_DEPTH = 6 };
 
 static bool is_reduction(const Op *op) {
   return op->kind == OP_FOR && op->result_count && !op->attrs && !(op_effects(op) & (WRITES | ALLOCATES));
@@ -47,14 +47,39 @@ static bool depends_on_loop_index(const Op *loop, const Value *value, int depth)
 
 // Whether the loop steps through a constant table, or through a temporary at a computed index such as `y + r`.
 static bool reads_taps(const Map *symbols, const Op *loop) {
-  enum { MAX_DEPTH = 6 };
   WALK_OPS (op, loop)
     for (int dim = 0; op->kind == OP_LOAD && dim < access_memref(op)->type->rank; dim++) {
       const Value *memref = access_memref(op), *index = access_index(op, dim);
-      if (!depends_on_loop_index(loop, index, MAX_DEPTH)) continue;
+      if (!depends_on_loop_index(loop, index, MAX_INDEX_DEPTH)) continue;
       if (table_contents(symbols, memref) || (value_is(memref, OP_ALLOC) && index->op)) return true;
     }
   return false;
+}
+
+// Counts the loops around `loop` that `index` follows one step at a time, but for clamps and remainders.
+static int count_sliding_loops(const Op *loop, const Value *index, int depth) {
+  if (loop_of_index(index)) return !op_defines_inside(loop, index);
+  const Op *op = index->op;
+  if (!depth || !op || !op_has(op, ELEMENTWISE) || op->kind == OP_MULI) return 0;
+  int64_t count = 0;
+  for (int i = 0; i < op->operand_count; i++) {
+    int own = count_sliding_loops(loop, op_operand(op, i), depth - 1);
+    count = op->kind == OP_ADDI || op->kind == OP_SUBI ? count + own : max_int(count, own);
+  }
+  return (int)count;
+}
+
+// Whether all that the loop steps through is windows that overlap their neighbours, with no array of weights. A
+// window that two loops move, as in block matching, is better off in a register tile.
+static bool reads_only_windows(const Op *loop) {
+  bool has_window = false;
+  WALK_OPS (op, loop)
+    for (int dim = 0; op->kind == OP_LOAD && dim < access_memref(op)->type->rank; dim++) {
+      if (!depends_on_loop_index(loop, access_index(op, dim), MAX_INDEX_DEPTH)) continue;
+      if (count_sliding_loops(loop, access_index(op, dim), MAX_INDEX_DEPTH) != 1) return false;
+      has_window = true;
+    }
+  return has_window;
 }
 
 // The unrolled additions still belong to a reduction, so they may fuse with products as a reduction's do.
@@ -93,7 +118,8 @@ void unroll_taps_of_stencils(Context *context, Op *module) {
   for (Op *op = walk_next(module, module); op;) {
     bool reduces = is_reduction(op);
     int64_t taps = reduces ? count_taps(op) : MAX_TAPS + 1;
-    if (taps <= MAX_TAPS && taps * op_number(op).ops <= MAX_UNROLLED_OPS && reads_taps(&symbols, op))
+    if (taps <= MAX_TAPS && taps * op_number(op).ops <= MAX_UNROLLED_OPS &&
+        (reads_taps(&symbols, op) || (taps <= MAX_WINDOW_TAPS && reads_only_windows(op))))
       VEC_PUSH(scratch, &loops, op);
     op = reduces || op->kind == OP_PROGRAM ? walk_skip(module, op) : walk_next(module, op);
   }

@@ -198,12 +198,14 @@ typedef struct {
   double threads; // The mean number of busy threads.
 } LoopUtilization;
 
-// Strips may not divide among the threads. Under a skew, each pass starts some rows behind the one before.
+// Strips may not divide among the threads, but the last may be short. Under a skew, each pass starts some rows behind
+// the one before.
 static LoopUtilization find_utilization(const PipelineTraffic *traffic, SharedLoop shared) {
   double team = shared.parallel ? machine_team(traffic->machine) : 1;
   if (shared.tile) {
-    double strips = ceil(traffic->rows / (double)shared.tile);
-    return (LoopUtilization){1, fmax(traffic->rows / (ceil(strips / team) * (double)shared.tile), 1)};
+    double round_rows = team * (double)shared.tile, rounds = floor(traffic->rows / round_rows);
+    double longest = rounds * (double)shared.tile + fmin(traffic->rows - rounds * round_rows, (double)shared.tile);
+    return (LoopUtilization){1, fmax(traffic->rows / fmax(longest, 1), 1)};
   }
   if (!shared.steps) return (LoopUtilization){1, 1};
   double steps = ceil(traffic->time_steps / (team * ceil(traffic->time_steps / (team * (double)shared.steps))));

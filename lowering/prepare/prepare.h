@@ -5,6 +5,8 @@
 
 // On plain loops, before they are raised. Each needs clean IR, and `survey_calls`.
 
+// Splits a reduction over a sliding window into one along its rows and one down its columns.
+void separate_windows(Context *context, Op *module, const Machine *machine);
 // Unrolls the short fixed axes of computations over all pairs.
 void unroll_short_axes(Context *context, Op *module, const Machine *machine);
 // Moves the statements that feed a scatter down to it.

@@ -185,8 +185,27 @@ static void plan_memory_reads(StatementGroup *g, GroupCandidate *c) {
   }
 }
 
-static bool overwrites_all(const GroupArray *own, const GroupArray *array) {
+// Whether two stores write different channels: their subscripts in some dimension are different constants.
+static bool write_other_channels(const Op *a, const Op *b) {
+  Scalar first, second;
+  for (int dim = 0; access_memref(a) == access_memref(b) && dim < access_memref(a)->type->rank; dim++)
+    if (value_constant(access_index(a, dim), &first) && value_constant(access_index(b, dim), &second) &&
+        first != second)
+      return memref_is_one_to_one(access_memref(a));
+  return false;
+}
+
+// Whether a statement's writes miss an earlier write, which then stays pending beside them.
+static bool leaves_alone(const GroupArray *own, const ArrayWrite *earlier) {
+  VEC_EACH (write, own->pending)
+    if (!write_other_channels((*write)->access->op, earlier->access->op)) return false;
+  return own->pending.count && !own->is_scattered && own->is_in_bodies && earlier->is_in_body;
+}
+
+// Whether the statement overwrites each earlier write whole, or not at all.
+static bool overwrites_whole(const GroupArray *own, const GroupArray *array) {
   VEC_EACH (earlier, array->pending) {
+    if (leaves_alone(own, *earlier)) continue;
     bool is_overwritten = false;
     NestDim *along[MAX_RANK];
     VEC_EACH (write, own->pending)
@@ -201,7 +220,7 @@ static bool writes_fit(StatementGroup *g, GroupCandidate *c) {
     if (!access_writes(access)) continue;
     const GroupArray *own = array_in(g, &c->arrays, access->memref), *array = array_of(g, access->memref);
     if (array->reads_back || (own->is_in_bodies && array->is_operand) || !loads_are_replaced(array, own) ||
-        !overwrites_all(own, array))
+        !overwrites_whole(own, array))
       return false;
   }
   return true;
@@ -215,11 +234,15 @@ static void merge_array(StatementGroup *g, GroupCandidate *c, Value *memref) {
   while (own->loads.count) VEC_PUSH(g->arena, &array->loads, VEC_POP(&own->loads));
   array->is_scattered |= own->is_scattered;
   array->is_rewritten |= is_written(own) && is_written(array) && array->pending.items != own->pending.items;
-  if (is_written(own)) array->pending = own->pending;
+  if (!is_written(own) || (own->pending.count && array->pending.items == own->pending.items)) return;
   VEC_EACH (write, own->pending) {
     (*write)->is_in_body = own->is_in_bodies;
     (*write)->is_needed = own->reads_back;
   }
+  GroupArray written = *own;
+  VEC_EACH (earlier, array->pending)
+    if (leaves_alone(&written, *earlier)) VEC_PUSH(g->arena, &own->pending, *earlier);
+  array->pending = own->pending;
 }
 
 bool group_add(StatementGroup *g, NestStatement *s) {

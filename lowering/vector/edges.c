@@ -373,6 +373,26 @@ static void run_at_most_once(const LoopPass *pass, Op *loop) {
   op_inline_block(pass->context, loop, op_body(loop), arguments);
 }
 
+// Gives the whole row to the full tiles if it has room for one. That is right only once `overlap_tiles` has moved the
+// last tile inwards.
+static void branch_around_row(const EdgeSplit *s, Op *after_top) {
+  Op *edge = s->loop;
+  Builder b = builder_before(s->pass->context, edge);
+  Value *size = build_index(&b, s->size), *whole_end = build_whole_steps(&b, for_lower(edge), for_upper(edge), s->size);
+  Value *has_full = build_all_full(&b, s->outer, build_compare(&b, CMPI_SGT, whole_end, for_lower(edge)));
+  Map copies = {.arena = s->pass->scratch};
+  assume_full(&b, s->outer, &copies);
+  Op *branch = build_if_begin(&b, has_full, NULL, 0);
+  build_clone(&b, edge, &copies);
+  value_replace_uses(value_copy(&copies, s->own.items[0]), size);
+  op_set_attr(b.context, branch, MARK_OVERLAP, op_attr(edge, MARK_OVERLAP));
+  build_else(&b, branch, NULL);
+  op_move(edge, b.block, NULL);
+  build_if_end(&b, branch, NULL);
+  op_set_attr(b.context, edge, MARK_UNROLL, NULL);
+  simplify_edge(s, edge, after_top);
+}
+
 static void peel_edge(const EdgeSplit *s, Op *after_top, const ShrinkingCount *count) {
   Op *edge = s->loop;
   Builder b = builder_before(s->pass->context, edge);
@@ -402,10 +422,12 @@ static void split_loop(const LoopPass *pass, Op *loop) {
   if (!s.own.count) return;
   s.size = value_max(s.own.items[0]);
   ShrinkingCount count;
-  if (match_shrinking_count(&s, &count))
-    peel_edge(&s, after_top, &count);
-  else
+  if (!match_shrinking_count(&s, &count))
     branch_in_body(&s, after_top);
+  else if (op_attr(loop, MARK_OVERLAP) && steps_by_tiles(loop, &count))
+    branch_around_row(&s, after_top);
+  else
+    peel_edge(&s, after_top, &count);
 }
 
 static void split_inside(const LoopPass *pass, Op *parent) {

@@ -68,8 +68,7 @@ static bool is_likely_above(const Linear *index, const Linear *bound) {
   return has_size || difference.constant > MAX_HALO || (difference.constant >= -MAX_HALO && rises);
 }
 
-// Whether `op` gives the same for equal operands as it does if the left one is greater, or else less.
-static bool treats_ties_alike(const Op *op, bool is_greater) {
+bool border_treats_ties_alike(const Op *op, bool is_greater) {
   if (op->kind != OP_CMPI) return true;
   switch (compare_predicate(op)) {
   case CMPI_SGE:
@@ -82,8 +81,7 @@ static bool treats_ties_alike(const Op *op, bool is_greater) {
   }
 }
 
-// What `op` gives for unequal operands.
-static Value *build_outcome(Builder *b, const Op *op, bool is_greater) {
+Value *build_border_outcome(Builder *b, const Op *op, bool is_greater) {
   if (op->kind != OP_CMPI) return (op->kind == OP_MINSI) == is_greater ? op_rhs(op) : op_lhs(op);
   return build_compare(b, compare_predicate(op), build_index(b, is_greater), build_index(b, !is_greater));
 }
@@ -125,9 +123,9 @@ static Value *assume_one_side(Interior *in, const Op *op, const IndexSpan spans[
   bool is_above = !is_unsigned && is_likely_above(&spans[moving].start, &spans[!moving].start);
   bool is_left_greater = is_above != moving;
   IntPredicate less = is_unsigned ? CMPI_ULT : CMPI_SLT, at_most = is_unsigned ? CMPI_ULE : CMPI_SLE;
-  IntPredicate before = treats_ties_alike(op, is_left_greater) ? at_most : less;
+  IntPredicate before = border_treats_ties_alike(op, is_left_greater) ? at_most : less;
   add_side(in, &(SideOfBound){spans[moving], spans[!moving].start, is_above, before});
-  return build_outcome(&in->b, op, is_left_greater);
+  return build_border_outcome(&in->b, op, is_left_greater);
 }
 
 // For a remainder: assumes that the dividend stays between two multiples of the divisor.
@@ -152,10 +150,12 @@ static bool only_clips(const Op *op, int depth) {
   return true;
 }
 
-static bool may_mark_border(const Op *op) {
+bool may_be_border(const Op *op) {
   bool compares = op->kind == OP_CMPI || op->kind == OP_MINSI || op->kind == OP_MAXSI;
-  return (compares || is_remainder(op)) && op_lhs(op)->type->kind == TYPE_INDEX && !only_clips(op, 0);
+  return (compares || is_remainder(op)) && op_lhs(op)->type->kind == TYPE_INDEX;
 }
+
+static bool may_mark_border(const Op *op) { return may_be_border(op) && !only_clips(op, 0); }
 
 // Assumes that a clipped load stays inside its array, if its indices move little enough.
 static void assume_inside(Interior *in, Op *branch) {
@@ -187,6 +187,48 @@ static Value *simplify(Interior *in, Op *op) {
   return is_remainder(op) ? assume_one_period(in, op, spans) : assume_one_side(in, op, spans);
 }
 
+// Whether the left operand of `op` never exceeds the right one by more than a halo, or the other way round.
+static bool is_thin_border(const Op *op) {
+  Linear left = linear_of(op_lhs(op)), right = linear_of(op_rhs(op)), difference;
+  return linear_difference(&left, &right, 0, &difference) &&
+         (range_is_at_most(&value_space, &difference, MAX_HALO) ||
+          (!is_remainder(op) && range_is_at_least(&value_space, &difference, -MAX_HALO)));
+}
+
+// For a remainder: assumes that it is its dividend, which neighbouring rows can then share.
+static Value *assume_first_period(Interior *in, const Op *op, const IndexSpan spans[2]) {
+  if (spans[1].length) return NULL;
+  add_side(in, &(SideOfBound){spans[0], linear_constant(0), true, CMPI_SLE});
+  add_side(in, &(SideOfBound){spans[0], spans[1].start, false, CMPI_SLT});
+  return op_lhs(op);
+}
+
+// The value of `op` in all but a few rows, or null if it has no simpler one.
+static Value *simplify_thin_border(Interior *in, Op *op) {
+  if (may_be_border(op) && (!op_is_used(op) || !is_thin_border(op))) return NULL;
+  if (!is_remainder(op)) return simplify(in, op);
+  IndexSpan spans[2];
+  bool has_spans = may_be_border(op) && find_span(in, op_lhs(op), &spans[0]) && find_span(in, op_rhs(op), &spans[1]);
+  return has_spans && spans[0].length ? assume_first_period(in, op, spans) : NULL;
+}
+
+// Simplifies the ops inside `root`, which only the first arm of `branch` runs. Adds what that assumes to its condition.
+static void assume_interior(const LoopPass *pass, Op *branch, const Op *root, Value *(*simplify_op)(Interior *, Op *)) {
+  Interior in = {builder_before(pass->context, branch), branch, pass->scratch, .holds = if_condition(branch)};
+  for (Op *op = walk_next(root, root), *next; op; op = next) {
+    next = walk_next(root, op);
+    if (clipped_load(op)) assume_inside(&in, op);
+    Value *plain = simplify_op(&in, op);
+    if (plain) op_replace(op, &plain);
+  }
+  VEC_EACH (side, in.sides) assume_side(&in, side);
+  use_set(if_condition_use(branch), in.holds);
+}
+
+void assume_inner_rows(const LoopPass *pass, Op *branch, const Op *loop) {
+  assume_interior(pass, branch, loop, simplify_thin_border);
+}
+
 // Puts the body of `loop`, but for the arithmetic at its top, under a branch. Returns the first op of the general arm.
 static Op *add_interior(const LoopPass *pass, const Op *loop) {
   Op *first = op_body(loop)->first;
@@ -196,16 +238,7 @@ static Op *add_interior(const LoopPass *pass, const Op *loop) {
   Op *branch = build_if_begin(&b, always, NULL, 0);
   Map copies = {.arena = pass->scratch};
   for (const Op *op = first; op->next; op = op->next) build_clone(&b, op, &copies);
-
-  Interior in = {builder_before(pass->context, branch), branch, pass->scratch, .holds = always};
-  for (Op *op = walk_next(branch, branch), *next; op; op = next) {
-    next = walk_next(branch, op);
-    if (clipped_load(op)) assume_inside(&in, op);
-    Value *plain = simplify(&in, op);
-    if (plain) op_replace(op, &plain);
-  }
-  VEC_EACH (side, in.sides) assume_side(&in, side);
-  use_set(if_condition_use(branch), in.holds);
+  assume_interior(pass, branch, branch, simplify);
   build_else(&b, branch, NULL);
   while (branch->next->next) op_move(branch->next, b.block, NULL);
   build_if_end(&b, branch, NULL);

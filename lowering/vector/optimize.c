@@ -33,8 +33,9 @@ static void hoist_allocas(const LoopPass *pass) {
 }
 
 static void remove_marks(const LoopPass *pass, Op *op) {
-  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL, MARK_TILE,  MARK_EDGE,     MARK_PADDED, MARK_CLIPS,
-                                      MARK_DOT,       MARK_CUT,    MARK_SPARE, MARK_IN_ORDER, MARK_ALIGN};
+  static const char *const marks[] = {MARK_VECTORIZE, MARK_UNROLL,   MARK_TILE,  MARK_EDGE,
+                                      MARK_PADDED,    MARK_CLIPS,    MARK_DOT,   MARK_CUT,
+                                      MARK_SPARE,     MARK_IN_ORDER, MARK_ALIGN, MARK_OVERLAP};
   for (int i = 0; i < COUNT_OF(marks); i++)
     if (op_attr(op, marks[i])) op_set_attr(pass->context, op, marks[i], NULL);
 }
@@ -56,13 +57,14 @@ static int64_t limit_replication(const LoopPass *pass, Op *op) {
 static void obey_marks(const LoopPass *pass) {
   limit_replication(pass, pass->function);
   if (split_guarded_loops(pass)) tidy(pass);
-  if (peel_periodic_rows(pass)) tidy(pass);
+  if (peel_row_ends(pass)) tidy(pass);
   prefetch_next_panels(pass);
   align_rows(pass);
   mark_clipped_loads(pass);
   form_tiles(pass);
   mark_dots(pass);
   split_edges(pass);
+  overlap_tiles(pass);
   tidy(pass);
   if (separate_interiors(pass)) tidy(pass);
   if (separate_scatters(pass)) tidy(pass);

@@ -44,15 +44,27 @@ static IndexOrigin origin_of(const Widener *w, const Value *value, int depth) {
   return origin;
 }
 
-static bool match_row(const Widener *w, const Op *load, VectorAddress *row) {
+// Whether the lanes of `load` differ only in their last index, along which whole bytes lie side by side.
+static bool lies_in_one_row(const Widener *w, const Op *load) {
   const Type *type = access_memref(load)->type;
   int last = (int)type->rank - 1;
-  if (last < 1 || memref_stride(type, last) != 1 || lanes_of(w, access_index(load, last)).first) return false;
-  row->memref = lanes_of(w, access_memref(load)).first;
-  for (int dim = 0; dim < last; dim++) {
+  for (int dim = 0; dim < last; dim++)
     if (!lanes_are_uniform(lanes_of(w, access_index(load, dim)))) return false;
-    row->indices[dim] = lanes_of(w, access_index(load, dim)).first;
-  }
+  return memref_stride(type, last) == 1 && type->element->bits >= 8;
+}
+
+// The address of such a load, but for its last index.
+static VectorAddress row_of(const Widener *w, const Op *load) {
+  VectorAddress row = {.memref = lanes_of(w, access_memref(load)).first};
+  for (int dim = 0; dim < row.memref->type->rank - 1; dim++)
+    row.indices[dim] = lanes_of(w, access_index(load, dim)).first;
+  return row;
+}
+
+static bool match_row(const Widener *w, const Op *load, VectorAddress *row) {
+  int last = (int)access_memref(load)->type->rank - 1;
+  if (last < 1 || lanes_of(w, access_index(load, last)).first || !lies_in_one_row(w, load)) return false;
+  *row = row_of(w, load);
   return origin_of(w, access_index(load, last), MAX_POSITION_DEPTH) == FROM_POSITIONS;
 }
 
@@ -254,14 +266,9 @@ static Value *build_repeated_part(Builder *b, const Op *division, const Periods 
 // The division, if the last index of `load` is such a division plus something uniform, and the other indices are
 // uniform; else null.
 static const Op *match_repeating_load(Widener *w, const Op *load, VectorAddress *row) {
-  const Type *type = access_memref(load)->type;
-  int last = (int)type->rank - 1;
-  if (load->kind != OP_LOAD || memref_stride(type, last) != 1 || type->element->bits < 8) return NULL;
-  row->memref = lanes_of(w, access_memref(load)).first;
-  for (int dim = 0; dim < last; dim++) {
-    if (!lanes_are_uniform(lanes_of(w, access_index(load, dim)))) return NULL;
-    row->indices[dim] = lanes_of(w, access_index(load, dim)).first;
-  }
+  int last = (int)access_memref(load)->type->rank - 1;
+  if (!lies_in_one_row(w, load)) return NULL;
+  *row = row_of(w, load);
   const Linear index = linear_of(access_index(load, last));
   Linear rest = linear_constant(index.constant);
   const Op *division = NULL;
@@ -293,4 +300,54 @@ Value *widen_repeating_load(Widener *w, const Op *load) {
   build_else(b, branch, (Value *[]){build_joined(b, parts, 1, w->count / count)});
   build_if_end(b, branch, (Value *[]){widen_access(w, load)});
   return branch->results;
+}
+
+// Where the divisor is a power of two and each tile starts at the same place in a period, the lanes' quotients and
+// remainders lie at constant distances from those of the first lane.
+//   X[(%i + l) / 2]   for an even %i   →   X[%i / 2 …] shuffled by [0, 0, 1, 1, …]
+
+// Adds `scale` times the distance of each lane's `value` from the first lane's to `offsets`. Returns the first lane's
+// value, or null if the distances are not constant.
+static Value *add_lane_offsets(Widener *w, Value *value, int64_t scale, int64_t *offsets) {
+  WideValue lanes = lanes_of(w, value);
+  if (lanes_are_uniform(lanes)) return lanes.first;
+  if (scale < -MAX_SHUFFLED_DISTANCE || scale > MAX_SHUFFLED_DISTANCE) return NULL;
+  for (int l = 0; lanes.first && l < w->count; l++) offsets[l] += scale * lanes.step * l;
+  if (lanes.first) return lanes.first;
+  const Op *division = value->op;
+  Scalar divisor;
+  if (!divides_count(w, division) || !value_constant(op_rhs(division), &divisor) || divisor < 1 || divisor > w->count ||
+      !is_power_of_two(divisor))
+    return NULL;
+  Value *first = lanes_of(w, op_lhs(division)).first;
+  int64_t phase = linear_of(first).constant & (divisor - 1);
+  if (!is_multiple(build_binary_int(&w->b, OP_ADDI, first, -phase), divisor, MAX_LOOP_DEPTH)) return NULL;
+  for (int l = 0; l < w->count; l++)
+    offsets[l] += scale * (is_remainder(division) ? (phase + l) % divisor - phase : (phase + l) / divisor);
+  return is_remainder(division) ? build_index(&w->b, phase) : build_binary_int(&w->b, OP_DIVUI, first, divisor);
+}
+
+Value *widen_patterned_load(Widener *w, const Op *load) {
+  const Type *type = access_memref(load)->type;
+  int last = (int)type->rank - 1;
+  if (w->mask || last < 0 || lanes_of(w, access_index(load, last)).first || !lies_in_one_row(w, load)) return NULL;
+  Linear index = linear_of(access_index(load, last)), first = linear_constant(index.constant);
+  int64_t *offsets = ARENA_NEW(w->scratch, int64_t, w->count), least = 0, greatest = 0;
+  FOR_EACH_TERM (term, &index) {
+    Value *own = add_lane_offsets(w, term->value, term->coefficient, offsets);
+    if (!own || !linear_add_term(&first, own, term->coefficient)) return NULL;
+  }
+  for (int l = 0; l < w->count; l++) {
+    least = min_int(least, offsets[l]);
+    greatest = max_int(greatest, offsets[l]);
+  }
+  if (greatest - least >= w->count || !linear_add_constant(&first, least)) return NULL;
+  for (int l = 0; l < w->count; l++) offsets[l] -= least;
+  VectorAddress row = row_of(w, load);
+  row.indices[last] = build_linear(&w->b, &first);
+  int64_t steps[MAX_RANK] = {0};
+  steps[last] = 1;
+  const Type *span = type_vector(w->b.context, type->element, greatest - least + 1);
+  Value *run = build_transfer_read(&w->b, span, row.memref, row.indices, steps, NULL);
+  return build_shuffle(&w->b, run, run, offsets, w->count);
 }

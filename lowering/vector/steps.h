@@ -18,9 +18,9 @@ static inline bool is_remainder(const Op *op) { return op->kind == OP_REMSI || o
 
 // Skips the tiles that lie outside a triangle, and drops its guard from those inside.
 bool split_guarded_loops(const LoopPass *pass);
-// Runs the ends of a row that wraps round one point at a time, and the rest without remainders. A row that is rolled
-// by any amount runs in pieces that do not wrap.
-bool peel_periodic_rows(const LoopPass *pass);
+// Runs the ends of a row that is clamped or wraps round one point at a time, and the rest with plain indices. A row
+// that is rolled by any amount runs in pieces that do not wrap.
+bool peel_row_ends(const LoopPass *pass);
 // Prefetches the next panels of weights while the tiles of rows pass the present ones.
 void prefetch_next_panels(const LoopPass *pass);
 // Peels the start of a marked row, so that the rest stores aligned vectors, and pads temporaries to suit.
@@ -38,6 +38,8 @@ void mark_dots(const LoopPass *pass);
 #define MARK_DOT "sair.dot"
 // Copies the code around tiles, so that one copy sees only full tiles.
 void split_edges(const LoopPass *pass);
+// Lets the full tiles of a peeled row cover all its middle, and leaves the rows at a border to the edge.
+void overlap_tiles(const LoopPass *pass);
 // Copies the code around tiles again, for the tiles that no clamp, wrap or test of an index affects.
 bool separate_interiors(const LoopPass *pass);
 // Moves the updates of an array in which lanes may conflict to a scalar loop after the lanes.

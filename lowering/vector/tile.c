@@ -135,6 +135,7 @@ static void strip_mine(Context *context, Op *loop, int64_t lanes) {
   Value *extent = for_upper(loop), *width = build_index(&b, lanes);
   Op *chunks = build_for_begin(&b, for_lower(loop), extent, width, NULL, 0);
   op_set_attr(context, chunks, MARK_UNROLL, op_attr(loop, MARK_UNROLL));
+  op_set_attr(context, chunks, MARK_OVERLAP, op_attr(loop, MARK_OVERLAP));
   use_set(for_upper_use(loop), build_binary(&b, OP_MINSI, build_binary(&b, OP_SUBI, extent, for_index(chunks)), width));
   op_move(loop, b.block, NULL);
   build_for_end(&b, chunks, NULL);

@@ -11,6 +11,10 @@
 #define MARK_TILE "sair.tile"
 // On a tile that is known to be the edge, so that no further copy of it is worth making.
 #define MARK_EDGE "sair.edge"
+// On a loop along a row whose points may run twice, so that its tiles may overlap instead of ending in an edge. Its
+// value is the number of points that were peeled from the start of the row. `split_edges` copies it to the branch whose
+// first arm has only full tiles.
+#define MARK_OVERLAP "sair.overlap"
 // On an `alloca` that has room for a full tile, and whose elements beyond the count never matter.
 #define MARK_PADDED "sair.padded"
 static inline bool is_padded(const Value *memref) { return memref->op && op_attr(memref->op, MARK_PADDED); }
@@ -44,3 +48,13 @@ bool holds_assertion(const Op *loop);
 // Makes an edge run one register at a time. The edge is the code from `first` to the terminator of its block. Returns
 // the loop over the registers, or null if that would not be safe, or not pay.
 Op *narrow_edge(const LoopPass *pass, Op *first);
+
+// Whether `op` is a minimum, a maximum, a comparison or a remainder of indices.
+bool may_be_border(const Op *op);
+// Whether one of the first three gives the same for equal operands as it does if the left one is greater, or else less.
+bool border_treats_ties_alike(const Op *op, bool is_greater);
+// What it gives for unequal operands.
+Value *build_border_outcome(Builder *b, const Op *op, bool is_greater);
+// Narrows the condition of `branch` to the rows that lie clear of a stencil's borders. `loop`, in its first arm, then
+// loses its clamps, wraps and guards.
+void assume_inner_rows(const LoopPass *pass, Op *branch, const Op *loop);

@@ -75,10 +75,27 @@ static Value *widen_threshold(Widener *w, const Op *op) {
   return holds_first ? prefix : build_binary_int(b, OP_XORI, prefix, -1);
 }
 
+// Whether a small power of two divides an index shows in its lowest byte, whatever its sign. Returns null unless `op`
+// is such a test.
+static Value *widen_parity_test(Widener *w, const Op *op) {
+  if (op->kind != OP_CMPI || compare_predicate(op) > CMPI_NE || !value_equals(op_rhs(op), 0)) return NULL;
+  const Op *remainder = op_lhs(op)->op;
+  Scalar divisor;
+  if (!remainder || !is_remainder(remainder) || remainder->results->type->kind != TYPE_INDEX ||
+      !value_constant(op_rhs(remainder), &divisor) || divisor < 1 || divisor > INT8_MAX || !is_power_of_two(divisor))
+    return NULL;
+  WideValue index = lanes_of(w, op_lhs(remainder));
+  if (index.step != 1) return NULL;
+  Builder *b = &w->b;
+  index.first = build_cast(b, OP_INDEX_CAST, index.first, type_integer(b->context, 8));
+  Value *low_bits = build_binary_int(b, OP_ANDI, lanes_as_vector(w, index), divisor - 1);
+  return build_compare(b, compare_predicate(op), low_bits, build_constant(b, low_bits->type, 0));
+}
+
 static WideValue widen_elementwise(Widener *w, const Op *op) {
   // Each gives null unless the op has its form.
   static Value *(*const shortcuts[])(Widener *, const Op *) = {widen_threshold, widen_narrow_bounds_test,
-                                                               widen_division, widen_dot};
+                                                               widen_parity_test, widen_division, widen_dot};
   for (int i = 0; i < COUNT_OF(shortcuts); i++) {
     Value *vector = shortcuts[i](w, op);
     if (vector) return (WideValue){.vector = vector};
@@ -351,7 +368,8 @@ static void widen_op(Widener *w, const Op *op) {
   } else if (op_has(op, ELEMENTWISE)) {
     set_lanes(w, op->results, widen_elementwise(w, op));
   } else if (op->kind == OP_LOAD) {
-    Value *permuted = widen_repeating_load(w, op);
+    Value *permuted = widen_patterned_load(w, op);
+    if (!permuted) permuted = widen_repeating_load(w, op);
     if (!permuted) permuted = widen_resampling_load(w, op);
     set_lanes(w, op->results, (WideValue){.vector = permuted ? permuted : widen_access(w, op)});
   } else if (op->kind == OP_STORE) {

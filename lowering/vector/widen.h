@@ -51,6 +51,7 @@ Value *widen_access(Widener *w, const Op *op);
 Value *widen_resampling_load(Widener *w, const Op *load);
 Value *widen_division(Widener *w, const Op *op);
 Value *widen_repeating_load(Widener *w, const Op *load);
+Value *widen_patterned_load(Widener *w, const Op *load);
 
 // dots.c
 
