@@ -309,9 +309,9 @@ static ReferenceGroup access_ref(const NestMember *member, const Op *access, con
     Linear index = interior_index(member->op, access_index(access, dim), BORDER_DEPTH);
     Linear written = linear_of(access_index(access, dim));
     ref.has_border |= coordinates_in(member->op, &index) && !coordinates_in(member->op, &written);
+    uint32_t hidden = coordinates_in(member->op, &index) & ~coordinates_in(member->op, &written);
     for (int d = 0; d < member->rank; d++)
-      if (linear_coefficient(&index, body_coordinate(member->op, d)) && wraps_round(access_index(access, dim)))
-        ref.wrapped_axes |= axis_set(member->axes[d]);
+      if (hidden >> d & 1 && wraps_round(access_index(access, dim))) ref.wrapped_axes |= axis_set(member->axes[d]);
     subscripts[dim] = linear_constant(index.constant);
     for (int d = 0; d < member->rank; d++)
       linear_add_term(&subscripts[dim], &axes[member->axes[d]], linear_remove(&index, body_coordinate(member->op, d)));

@@ -120,3 +120,12 @@ def test_a_window_is_separated_if_its_terms_only_slide(name: str, term: str, fp:
     X = np.random.default_rng(0).integers(0, 100, (9, 37)).astype(TYPES[name])
     for k in (0, 2, 4, 5):
         assert np.array_equal(kernel(k, X), reference(k, X))
+
+
+def test_a_row_that_a_remainder_only_shifts_is_read_in_vectors() -> None:
+    text = """def main(A: u8[1024, 1024], B: u8[1032, 1032], M: i32[64, 64]) {
+      cost[i in 0..64, j in 0..64, d in 0..81] = sum[y in 0..16, x in 0..16](
+        abs(i32(A[16 * i + y, 16 * j + x]) - i32(B[16 * i + y + d / 9, 16 * j + x + d % 9])))
+      M[i, j] = i32(argmin[d](cost[i, j, d]))
+    }"""
+    assert "vector.load %B" in optimized(text, "znver3", *SCHEDULE)
