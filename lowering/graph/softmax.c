@@ -33,23 +33,85 @@ static Op *find_division(const GraphNode *map) {
                                                                                                  : NULL;
 }
 
-// Whether the exponent depends on a reduction of each row, such as its maximum. Unshifted exponentials may be so large
-// that the product overflows.
-static bool is_shifted(const GraphNode *exp) {
-  FOR_EACH_READ (operand, exp) {
-    const GraphNode *source = operand->role == ROLE_ELEMENT ? array_producer(operand->array, NULL) : NULL;
-    if (source && source->reduced && access_loops(operand->access) != node_loops(exp)) return true;
+// Rewrites the operands of `reduction` in the loops of `map`, if the reduction visits all of the array that the map's
+// operand `index` names. Returns null otherwise. The map's loops may be split.
+static const GraphOperand *operands_seen_from(Graph *graph, GraphNode *map, int index, const GraphNode *reduction) {
+  FOR_EACH_READ (read, reduction) {
+    if (read->role != ROLE_ELEMENT || read->array != map->operands.items[index].array ||
+        !access_is_plain(reduction, read->access) || access_loops(read->access) != node_loops(reduction))
+      continue;
+    GraphNode reverse = *reduction; // It writes that array, and reads all the reduction's operands.
+    reverse.operands.items = NULL;
+    reverse.operands.count = reverse.operands.capacity = 0;
+    VEC_PUSH(graph->arena, &reverse.operands, *read);
+    VEC_EACH (operand, reduction->operands) VEC_PUSH(graph->arena, &reverse.operands, *operand);
+    const GraphOperand *operands = translate_operands(graph, map, index, reverse);
+    return operands ? operands + 1 : NULL;
+  }
+  return NULL;
+}
+
+// Compares the scores that the exponentials shift with those that the maximum visits. Their formula may have been
+// inlined into both nodes.
+typedef struct {
+  const GraphNode *exp, *maximum;
+  const GraphOperand *operands; // Of the maximum, in the loops of `exp`.
+  Map equals;                   // From a value of `exp` to its equal in the maximum.
+} ScoreMatcher;
+
+static bool operands_agree(const GraphOperand *a, const GraphOperand *b) {
+  Scalar bits;
+  return a->role == b->role && a->array == b->array && accesses_equal(a->access, b->access) &&
+         (a->scalar == b->scalar || (value_constant(a->scalar, &bits) && value_equals(b->scalar, bits)));
+}
+
+static bool scores_agree(ScoreMatcher *m, const Value *own, const Value *other) {
+  if (map_get(&m->equals, own) == other) return true;
+  if (own->type != other->type) return false;
+  const Op *a = own->op, *b = other->op;
+  if (!a || !b)
+    return !a && !b && other->index >= node_first_input(m->maximum) &&
+           operands_agree(operand_of(m->exp, own), &m->operands[other->index]);
+  if (a->kind != b->kind || a->attrs != b->attrs || a->operand_count != b->operand_count || a->region_count ||
+      own->index != other->index)
+    return false;
+  for (int i = 0; i < a->operand_count; i++)
+    if (!scores_agree(m, op_operand(a, i), op_operand(b, i))) return false;
+  map_put(&m->equals, own, other);
+  return true;
+}
+
+static const Value *before_widening(const Value *value) {
+  return value_is(value, OP_EXTF) ? op_source(value->op) : value;
+}
+
+// Whether the exponent is a score less the greatest score of the row that `sum` adds up. With any other shift, the
+// exponentials may be so large that the product overflows, or so small that it vanishes.
+static bool is_shifted(Graph *graph, const GraphNode *exp, const GraphNode *sum) {
+  const Op *shift = before_widening(op_source(node_yielded(exp, 0)->op))->op;
+  if (!shift || shift->kind != OP_SUBF) return false;
+  const Value *score = before_widening(op_lhs(shift)), *top = before_widening(op_rhs(shift));
+  const GraphNode *maximum = array_producer(array_of(exp, top), NULL);
+  const Value *term = term_of(maximum, OP_MAXIMUMF);
+  if (!term && !(term = term_of(maximum, OP_MAXNUMF))) return false;
+  for (int i = node_first_input(exp); i < exp->operands.count; i++) {
+    GraphNode split = *exp;
+    ScoreMatcher m = {&split, maximum, operands_seen_from(graph, &split, i, maximum), {.arena = graph->arena}};
+    if (!m.operands || !scores_agree(&m, score, before_widening(term))) continue;
+    if (!accesses_equal(operand_of(&split, top)->access, m.operands->access)) return false;
+    const GraphOperand *total = operands_seen_from(graph, &split, 0, sum);
+    return total && access_loops(total->access) == access_loops(operand_of(&split, top)->access);
   }
   return false;
 }
 
-static bool divides_exponentials_by_their_sum(const GraphNode *map, const Op *division) {
+static bool divides_exponentials_by_their_sum(Graph *graph, const GraphNode *map, const Op *division) {
   const GraphArray *exponentials = array_of(map, op_lhs(division));
   const GraphNode *exp = array_producer(exponentials, NULL),
                   *sum = array_producer(array_of(map, op_rhs(division)), NULL);
   const Value *term = summed_term(sum);
   return exp && !exp->reduced && exp->output_count == 1 && value_is(node_yielded(exp, 0), OP_EXP) && term &&
-         array_of(sum, term) == exponentials && is_shifted(exp);
+         array_of(sum, term) == exponentials && is_shifted(graph, exp, sum);
 }
 
 // If the product has no terms, it and the sum are both 0. The divider then divides by 1 instead.
@@ -110,7 +172,7 @@ static GraphNode *defer_division(Graph *graph, GraphNode *product, const Value *
       !value_only_use(factor) || map->runs_at_load || !array_producer(node_output(product)->array, NULL))
     return NULL;
   const Op *division = find_division(map);
-  if (!division || !divides_exponentials_by_their_sum(map, division)) return NULL;
+  if (!division || !divides_exponentials_by_their_sum(graph, map, division)) return NULL;
   const GraphOperand *operands = translate_operands(graph, product, factor->index, *map);
   if (!operands || (access_loops(operands[op_rhs(division)->index].access) & product->reduced)) return NULL;
   GraphOperand exponentials = operands[op_lhs(division)->index], sum = operands[op_rhs(division)->index];

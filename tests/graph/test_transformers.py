@@ -128,6 +128,31 @@ def test_powers_that_no_maximum_shifts_are_divided_before_they_weigh() -> None:
     np.testing.assert_allclose(kernel(np.full((2, 3), 85, np.float32), values), values[:2], rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("kind", "start", "visited", "row"),
+    [
+        ("minimumf", "0.0", "scores", "i"),
+        ("maximumf", MINUS_INFINITY, "others", "i"),
+        ("maximumf", MINUS_INFINITY, "negated", "i"),
+        ("maximumf", MINUS_INFINITY, "scores", "j"),
+    ],
+)
+def test_powers_that_another_number_than_their_maximum_shifts_are_divided_first(
+    kind: str, start: str, visited: str, row: str
+) -> None:
+    t = Text(i=2, j=2, d=4)
+    arrays = {"scores": t.argument("ij"), "others": t.argument("ij")}
+    arrays["negated"] = t.op("ij", [arrays["scores"]], "%n = arith.negf %x0")
+    top, _ = t.op("i", [arrays[visited]], f"%m = arith.{kind} %acc, %x0", start=start)
+    powers = t.op("ij", [arrays["scores"], (top, row)], "%d = arith.subf %x0, %x1", "%e = math.exp %d")
+    total = t.op("i", [powers], "%s = arith.addf %acc, %x0", start="0.0")
+    shares = t.op("ij", [powers, total], "%s = arith.divf %x0, %x1")
+    kernel = sair.compile(t.function(t.product("id", shares, t.argument("jd"))))
+    values = np.full((2, 4), 1000, np.float32)
+    found = kernel(np.float32([[0, 85], [0, 0]]), np.zeros((2, 2), np.float32), values)
+    np.testing.assert_allclose(found, values, rtol=1e-6)
+
+
 def test_the_maximum_runs_only_along_many_keys_and_under_relaxed_floats() -> None:
     def runs(text: str, keys: int, *options: str) -> bool:
         arrays = ["a0=zeros", f"a1=zeros:{keys}x2x64", f"a2=zeros:{keys}x2x64", f"a3=zeros:70x{keys}"]
