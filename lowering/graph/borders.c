@@ -18,7 +18,7 @@ static bool writes_box(const GraphNode *node) {
     if (dim->shift || dim->offset < 0) return false;
     seen |= loops;
   }
-  return node->output_count == 1;
+  return node->output_count == 1 && !node_has_hidden_loop(node);
 }
 
 // Restricts a fill that runs over all of dimension `dim` to `count` elements, from `first + shift` on.
@@ -125,7 +125,7 @@ static bool may_move_in(const GraphNode *move, const GraphArray *part) {
 static GraphArray *copied_part(const GraphNode *node) {
   const GraphOperand *source = node_copies_rows(node) ? node_move_source(node) : NULL;
   if (!source || !source->array || !access_is_plain(node, source->access) ||
-      access_loops(source->access) != node_loops(node))
+      access_loops(source->access) != node_loops(node) || node_has_hidden_loop(node))
     return NULL;
   bool is_temporary = source->array->writers.count && !source->array->is_constant && !source->array->result;
   return is_temporary && !access_is_plain(node, node_output(node)->access) ? source->array : NULL;

@@ -95,7 +95,7 @@ static LoopSet choose_lanes(const LayoutChooser *c, const GraphNode *node) {
   FOR_EACH_READ (input, node) {
     bool is_weights = input->array && input->array->is_constant && node_reuses(node, input);
     if (is_product(node) ? !is_weights : !is_variable(input)) continue;
-    LoopSet loops = (is_weights ? access_loops(input->access) : input_lanes(c, node, input)) & ~node->reduced;
+    LoopSet loops = (is_weights ? access_loops(input->access) : input_lanes(c, node, input)) & access_loops(written);
     double cycles = loops ? lanes_cycles(c->graph, node, loops) : INFINITY;
     bool wins_ties = is_weights || map_get(&c->innermost, input->array);
     if (cycles < least || (cycles == least && wins_ties)) least = cycles, best = loops;

@@ -287,6 +287,12 @@ bool node_may_fault(const GraphNode *node) {
   return false;
 }
 
+bool node_has_hidden_loop(const GraphNode *node) {
+  FOR_EACH_LOOP (loop, node_parallel_loops(node) & ~access_loops(node_output(node)->access))
+    if (node->extents[loop]->count) return true;
+  return false;
+}
+
 const GraphOperand *node_move_source(const GraphNode *node) {
   const Block *body = op_body(node->body);
   if (node->reduced || node->output_count != 1 || body->first != body->last) return NULL;
@@ -358,7 +364,7 @@ GraphNode *array_producer(const GraphArray *array, int *output) {
   for (int i = 0; node && i < node->output_count; i++) {
     if (node->operands.items[i].array != array) continue;
     if (output) *output = i;
-    return access_is_plain(node, node->operands.items[i].access) ? node : NULL;
+    return access_is_plain(node, node->operands.items[i].access) && !node_has_hidden_loop(node) ? node : NULL;
   }
   return NULL;
 }

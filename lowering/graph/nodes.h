@@ -209,6 +209,9 @@ double node_cycles(const Graph *graph, const GraphNode *node);
 // The estimated bytes of the operand's array that `loops` reach.
 double operand_bytes(const GraphNode *node, const GraphOperand *operand, LoopSet loops);
 bool node_may_fault(const GraphNode *node);
+// Whether a parallel loop is missing from the output's access, so that the access does not show that the node may write
+// nothing. That is so when a part of dynamic size is inserted along a dimension of size 1.
+bool node_has_hidden_loop(const GraphNode *node);
 // The element or scalar that a move copies; null if the node is no move.
 const GraphOperand *node_move_source(const GraphNode *node);
 // The scalar that a fill writes; null if the node is no fill.

@@ -65,3 +65,21 @@ def test_a_part_that_may_be_empty_is_inserted_along_a_dimension_of_one() -> None
       return %y : tensor<1x2xi32>
     }""")
     assert [kernel(np.int32([[1, 2]]), n, 7).tolist() for n in (0, 1)] == [[[2, 4]], [[7, 7]]]
+
+
+@pytest.mark.parametrize("part", ["%wide", "%product"])
+def test_an_empty_part_leaves_a_dimension_of_one_as_it_was_filled(part: str) -> None:
+    rows, whole = "tensor<?x3000xi32>", "tensor<1x3002xi32>"
+    kernel = sair.compile(f"""func.func @main(%x: tensor<?x2xi32>, %w: tensor<2x3000xi32>, %n: index) -> {whole} {{
+      %one = arith.constant 1 : i32
+      %seven = arith.constant 7 : i32
+      %wide = tensor.splat %one[%n] : {rows}
+      %product = linalg.matmul ins(%x, %w : tensor<?x2xi32>, tensor<2x3000xi32>) outs(%wide : {rows}) -> {rows}
+      %empty = tensor.empty() : {whole}
+      %filled = linalg.fill ins(%seven : i32) outs(%empty : {whole}) -> {whole}
+      %y = tensor.insert_slice {part} into %filled[0, 1] [%n, 3000] [1, 1] : {rows} into {whole}
+      return %y : {whole}
+    }}""")
+    for n in (1, 0):
+        found = kernel(np.zeros((n, 2), np.int32), np.zeros((2, 3000), np.int32), n)
+        assert found.tolist() == [[7, *[1 if n else 7] * 3000, 7]]
