@@ -1,9 +1,11 @@
 """Random graphs of integer tensors, with every kind of view, and sizes that are static or known only at run time.
 
 A size is a list of factors, each a number or the name of an argument, so that reshapes can regroup them in any way.
-`python3 random_graphs.py SEED` prints one.
+Most of those are too mixed to nest pads, concatenations and insertions, so a graph that `places` has little else.
+`python3 random_graphs.py SEED [places]` prints one.
 """
 
+import functools
 import math
 import random
 import sys
@@ -48,8 +50,8 @@ def listed(items: object) -> str:
 
 
 class Writer:
-    def __init__(self, seed: int) -> None:
-        self.rng = random.Random(seed)
+    def __init__(self, seed: int, places: bool = False) -> None:
+        self.rng, self.places = random.Random(seed), places
         self.symbols = SYMBOLS[: self.rng.randrange(3)]
         self.lines: list[str] = []
         self.arguments: list[Tensor] = []
@@ -84,6 +86,10 @@ class Writer:
         if static(size) and static(more):
             return factors(most([size]) + most([more]))
         return [self.index(f"addi {self.value(size)}, {self.value(more)}")]
+
+    def at_most(self, limit: int) -> str:
+        """A number that only the run knows."""
+        return self.index(f"minsi %{self.rng.choice(SYMBOLS)}, {self.index(f'constant {limit}')}")
 
     def size(self) -> Size:
         own: Size = [self.rng.choice(self.symbols)] if self.symbols and self.rng.random() < 0.4 else []
@@ -170,6 +176,15 @@ class Writer:
                 count = self.rng.choice([count, max(length // step // 2, 1)])
                 spare = length - 1 - (count - 1) * step
                 offset, own = str(self.rng.choice([0, spare, self.rng.randint(0, spare)])), factors(count)
+                if self.rng.random() < 0.15:
+                    own = [self.at_most(count)]
+                if self.rng.random() < 0.15:
+                    offset = self.at_most(spare)
+                if self.rng.random() < 0.15:
+                    offset, step = (
+                        self.index(f"subi {self.index(f'constant {length - 1}')}, {self.at_most(spare)}"),
+                        -step,
+                    )
             elif not length and len(size) > 1 and isinstance(size[-1], int) and self.rng.random() < 0.5:
                 own = size[:-1]
                 offset, step = self.rng.choice([(self.value(own), 1), ("0", size[-1])])
@@ -193,35 +208,65 @@ class Writer:
         indices = [f"{most([size]) - 1} - d{i}" if static(size) else f"d{i}" for i, size in enumerate(x.sizes)]
         return self.generic(len(loops), [(x, indices), self.over(x.sizes, loops, self.empty(x.sizes))], loops)
 
+    def pad(self, x: Tensor, amounts: dict[int, tuple[int, int]] | None = None) -> Tensor:
+        dims = range(len(x.sizes))
+        amounts = amounts or {dim: (self.rng.randrange(3), self.rng.randint(1, 2)) for dim in self.some(len(dims))}
+        if not amounts:
+            return x
+        low, high = ([amounts.get(dim, (0, 0))[side] for dim in dims] for side in (0, 1))
+        sizes = [self.longer(x.sizes[dim], [sum(amounts[dim])]) if dim in amounts else x.sizes[dim] for dim in dims]
+        number = self.let(f"arith.constant {self.rng.randrange(9)} : i32")
+        body = f"{{\n^bb0({listed(f'%i{dim}: index' for dim in dims)}):\ntensor.yield {number} : i32\n}}"
+        return Tensor(self.let(f"tensor.pad {x.name} low{low} high{high} {body} : {x.type} to {type_of(sizes)}"), sizes)
+
+    def part_like(self, x: Tensor) -> Tensor:
+        """A map is inlined into the copy of a part. Only a reduction has to be moved into the part's place."""
+        part = self.rng.choice([x, self.partner(x.sizes)])
+        return self.rng.choice([self.window, self.window, self.combine, lambda same: same])(part) or part
+
     def concat(self, x: Tensor) -> Tensor | None:
         if not x.sizes:
             return None
         dim, sizes = self.rng.randrange(len(x.sizes)), list(x.sizes)
         sizes[dim] = self.rng.choice([sizes[dim], self.size()])
-        first, second = self.rng.sample([x, self.partner(list(sizes))], 2)
-        sizes[dim] = self.longer(first.sizes[dim], second.sizes[dim])
-        types = f"({first.type}, {second.type}) -> {type_of(sizes)}"
-        return Tensor(self.let(f"tensor.concat dim({dim}) {first.name}, {second.name} : {types}"), sizes)
+        parts = self.rng.sample([x, self.partner(list(sizes)), self.part_like(x)], 3)
+        parts = [self.pad(part, {dim: (1, 2)}) if self.rng.random() < 0.4 else part for part in parts]
+        sizes[dim] = functools.reduce(self.longer, (part.sizes[dim] for part in parts))
+        types = f"({listed(part.type for part in parts)}) -> {type_of(sizes)}"
+        return Tensor(self.let(f"tensor.concat dim({dim}) {listed(part.name for part in parts)} : {types}"), sizes)
+
+    def place(self, x: Tensor) -> Tensor | None:
+        """Inserts `x`, and at times more parts that may overlap it, into a longer tensor."""
+        dims = [dim for dim, size in enumerate(x.sizes) if static(size)]
+        if not dims:
+            return None
+        dim, sizes = self.rng.choice(dims), list(x.sizes)
+        length = most([sizes[dim]])
+        sizes[dim] = factors(3 * length)
+        whole = self.rng.choice([self.filled, self.filled, self.partner])(sizes)
+        for part in [x, *(self.part_like(x) for _ in range(self.rng.randrange(3)))]:
+            offset = self.rng.choice([0, 1, length, 2 * length, self.at_most(2 * length)])
+            where = f"[{listed(offset if i == dim else 0 for i in range(len(sizes)))}]"
+            where += f" [{listed(map(self.mixed, x.sizes))}] {[1] * len(sizes)}"
+            text = f"tensor.insert_slice {part.name} into {whole.name}{where} : {part.type} into {whole.type}"
+            whole = Tensor(self.let(text), sizes)
+        return whole
 
     def window(self, x: Tensor) -> Tensor | None:
         """Pads one dimension, and sums three taps along it."""
         if not x.sizes:
             return None
-        rank, dim, sizes = len(x.sizes), self.rng.randrange(len(x.sizes)), list(x.sizes)
-        sizes[dim] = self.longer(sizes[dim], [2])
-        amounts, seven = [int(i == dim) for i in range(rank)], self.let("arith.constant 7 : i32")
-        body = f"{{\n^bb0({listed(f'%i{i}: index' for i in range(rank))}):\ntensor.yield {seven} : i32\n}}"
-        padded = self.let(f"tensor.pad {x.name} low{amounts} high{amounts} {body} : {x.type} to {type_of(sizes)}")
+        rank, dim = len(x.sizes), self.rng.randrange(len(x.sizes))
         indices = [f"d{i} + d{rank}" if i == dim else f"d{i}" for i in range(rank)]
         loops, both = list(range(rank)), [*x.sizes, factors(3)]
         reads = [
-            (Tensor(padded, sizes), indices),
+            (self.pad(x, {dim: (1, 1)}), indices),
             self.over(both, [rank]),
             self.over(both, loops, self.filled(x.sizes)),
         ]
         return self.generic(rank + 1, reads, loops, "%p = arith.muli %x0, %x1 : i32", "%s = arith.addi %x2, %p : i32")
 
-    def combine(self, x: Tensor) -> Tensor | None:
+    def combine(self, x: Tensor) -> Tensor:
         loops = list(range(len(x.sizes)))
         init = self.rng.choice([self.empty, self.empty, self.partner])(x.sizes)
         reads = [
@@ -319,7 +364,9 @@ class Writer:
             self.look_up,
             self.branch,
         ]
-        for _ in range(self.rng.choice([6, 15, 40])):
+        if self.places:
+            makers = [self.pad, self.concat, self.place, self.insert, self.product] * 2 + self.rng.sample(makers, 4)
+        for _ in range(self.rng.choice([6, 10] if self.places else [6, 15, 40])):
             made = self.rng.choice(makers)(self.rng.choice(self.pool[-1:] if self.rng.random() < 0.75 else self.pool))
             if made and most(made.sizes) <= MOST_ELEMENTS:
                 self.pool.append(made)
@@ -338,4 +385,4 @@ class Writer:
 
 
 if __name__ == "__main__":
-    print(Writer(int(sys.argv[1])).function())
+    print(Writer(int(sys.argv[1]), "places" in sys.argv).function())

@@ -18,9 +18,9 @@ def assert_agrees(writer: Writer, text: str, kernel: sair.Kernel, seed: int) -> 
             np.testing.assert_array_equal(result, expected)
 
 
-@pytest.mark.parametrize("seed", range(16))
-def test_the_imported_text_agrees(seed: int) -> None:
-    writer = Writer(seed)
+@pytest.mark.parametrize(("seed", "places"), [(seed, seed >= 16) for seed in range(56)])
+def test_the_imported_text_agrees(seed: int, places: bool) -> None:
+    writer = Writer(seed, places)
     text = writer.function()
     imported = command("opt", "-", "--convert-linalg-to-sair", input=text).stdout
     assert_agrees(writer, text, sair.compile(imported, engine="interpreter"), seed)
