@@ -39,16 +39,18 @@ static bool is_data_dependent(const Value *range) {
   return false;
 }
 
-// Ragged rows usually cover a vector exactly once, as a sparse matrix's rows cover its values. Returns the typical
-// length of a vector that `axis` indexes, or 0.
-static int64_t ragged_length(const FusedNest *nest, int axis) {
+// The typical length of a vector that `axis` indexes, or 0.
+static int64_t indexed_length(const FusedNest *nest, int axis) {
   const Map *typical = nest->scheduler->options->typical_sizes;
   VEC_EACH (member, nest->members) {
     const Op *op = (*member)->op;
     int dim = op->region_count ? member_dim(*member, axis) : -1;
     if (dim < 0) continue;
     FOR_EACH_USE (use, body_coordinate(op, dim)) {
-      const Value *vector = use->owner->kind == OP_LOAD ? access_memref(use->owner) : NULL;
+      const Value *vector =
+          use->owner->kind == OP_LOAD || (use->owner->kind == OP_STORE && use != store_value_use(use->owner))
+              ? access_memref(use->owner)
+              : NULL;
       if (!vector || vector->block != op_body(op) || vector->type->rank != 1) continue;
       if (vector->type->sizes[0] != DYNAMIC) return vector->type->sizes[0];
       vector = outer_scalar(op_input(op, vector->index - domain_rank(op)).value);
@@ -82,10 +84,12 @@ static void nest_find_extents(const Scheduler *scheduler, FusedNest *nest) {
     if (axis->is_known) continue;
     int64_t share_log2 = max_int((int64_t)(open_log2 / unknown_count), LEAST_GUESS_LOG2);
     axis->varies = axis->is_ragged = is_data_dependent(axis->range);
-    double length = axis->is_ragged ? (double)ragged_length(nest, (int)(axis - nest->axes)) : 0;
-    axis->extent = !axis->is_ragged ? INT64_C(1) << share_log2
-                   : length > 0     ? (int64_t)ceil(fmin(length / nest_typical_points(nest, nest->bounding), INT32_MAX))
-                                    : SPARSE_ROW_POINTS;
+    // No axis is longer than a vector that it indexes. Ragged rows usually cover that vector exactly once, as a sparse
+    // matrix's rows cover its values.
+    double length = (double)indexed_length(nest, (int)(axis - nest->axes));
+    if (axis->is_ragged) length /= nest_typical_points(nest, nest->bounding);
+    int64_t guess = axis->is_ragged ? SPARSE_ROW_POINTS : INT64_C(1) << share_log2;
+    axis->extent = length > 0 ? (int64_t)ceil(fmin(length, axis->is_ragged ? INT32_MAX : (double)guess)) : guess;
   }
 }
 
