@@ -54,6 +54,7 @@ bool import_structured(Context *context, Op *module, const ScheduleOptions *opti
     unroll_taps_of_stencils(context, module);
     normalize_loops(context, module, options);
     unroll_short_axes(context, module, machine);
+    fold_totals_into_rows(context, module, machine);
     sink_scatter_inputs(context, module);
     tabulate_columns(context, module);
     restructure_recurrences(context, module, machine);

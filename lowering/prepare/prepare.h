@@ -9,6 +9,8 @@
 void separate_windows(Context *context, Op *module, const Machine *machine);
 // Unrolls the short fixed axes of computations over all pairs.
 void unroll_short_axes(Context *context, Op *module, const Machine *machine);
+// Folds the total of a temporary matrix into a nest that reduces its rows.
+void fold_totals_into_rows(Context *context, Op *module, const Machine *machine);
 // Moves the statements that feed a scatter down to it.
 void sink_scatter_inputs(Context *context, Op *module);
 // Tabulates the indices and weights at which each row is resampled.
