@@ -85,3 +85,33 @@ def test_two_outputs_of_one_temporary_share_a_loop():
       V[i] += dv[i]
     }"""
     assert sair("explain", "-", "--cpu=haswell", "--threads=1", input=text).stdout.count("for i") == 1
+
+
+def test_a_total_beside_a_row_reduction_stores_no_matrix():
+    text = """def f(X: f64[n], F: f64[n]) -> f64 {
+      T[i, j] = exp(X[i] * X[j])
+      F[i] = sum[j](T[i, j] * X[j])
+      return sum[i, j](T[i, j])
+    }"""
+    assert "[n, n]" not in sair("explain", "-", "--cpu=haswell", "n=2000", input=text).stdout
+
+
+def test_a_range_that_starts_at_data_is_no_longer_than_its_array():
+    text = """def f(W: index[n], X: i32[m], Y: i32[m]) {
+      for k in 0..n {
+        Y[c in W[k]..m] += X[c - W[k]]
+      }
+    }"""
+    assert "parallel" not in schedule(text, "n=9", "m=2000", "--threads=2")
+    assert "parallel" in schedule(text, "n=9", "m=2000000", "--threads=2")
+
+
+def test_a_short_row_that_reads_ahead_is_buffered_in_registers():
+    text = "def f(V: f64[n]) {\n V[i in 0..n - 1] = V[i + 1] - V[i]\n}"
+    assert "static_range<16>" in schedule(text, "n=2000")
+    assert "static_range<16>" not in schedule(text, "n=2000000")
+
+
+def test_a_red_black_sweep_runs_in_lanes():
+    text = "def f(V: f64[n], colour: index) {\n V[i in 1..n - 1] = i % 2 == colour ? V[i - 1] + V[i + 1] : V[i]\n}"
+    assert "vectorize" in schedule(text)

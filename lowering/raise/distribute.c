@@ -152,13 +152,13 @@ static void build_loop_of(const StatementGraph *g, IntList component) {
   build_for_end(&b, part, yielded);
 }
 
-void distribute_loop(LoopRewriter *r, Op *loop, bool keeps_bodies) {
+void distribute_loop(LoopRewriter *r, Op *loop) {
   if (!loop_is_range(loop)) return;
   StatementGraph g = {r, loop, slices_find(r->arena, loop), .needs = {0}};
   int count = g.slices.statements.count;
   if (count < 2 || !accesses_find(r->arena, loop, &g.accesses)) return;
   unite_by_values(&g);
-  if (keeps_bodies) unite_by_work(&g);
+  unite_by_work(&g);
   add_dependences(&g);
   IntList *edges = ARENA_NEW(r->arena, IntList, count);
   for (int statement = 0; statement < count; statement++)

@@ -4,6 +4,8 @@
 #include "lowering/raise/rewrites.h"
 #include "lowering/rewrite/rewrite.h"
 
+#include <limits.h>
+
 // Privatisation. A work array that each iteration fills before it uses it becomes local to the iteration. If anything
 // else may read the array, the last iteration is peeled, and runs as it was written.
 //   for i { S[:] = …;  A[i, :] = f(S[:]) }      →      for i { P[:] = …;  A[i, :] = f(P[:]) }
@@ -251,7 +253,63 @@ void expand_locals(LoopRewriter *r, Op *loop) {
 // Buffering. A statement whose only dependences are anti-dependences computes into a temporary first.
 //   for i { A[i] = A[i + 1] - A[i] }      →      for i { T[i] = A[i + 1] - A[i] };  for i { A[i] = T[i] }
 
-// Whether the chain's one store comes after every load that it meets, and some loop carries such a dependence.
+// A red-black sweep changes the points of one *colour*, and stores all others back unchanged. So what it reads of
+// another colour is as the sweep found it.
+//   A[i, j] = (i + j) % 2 == colour ? A[i - 1, j] + A[i, j - 1] : A[i, j]
+typedef struct {
+  Linear sum;       // Its remainder is the colour of a point.
+  Scalar colours;   // A power of two, so that the sum may wrap round.
+  const Use *fresh; // The arm of the `select` that holds the new value.
+} Colouring;
+
+static bool find_colouring(const ArrayAccesses *accesses, const Op *root, const ArrayAccess *store, Colouring *found) {
+  const Op *select = store_value(store->op)->op;
+  if (!select || select->kind != OP_SELECT || !value_only_use(select->results)) return false;
+  const Op *test = select_condition(select)->op;
+  if (!test || test->kind != OP_CMPI || compare_predicate(test) > CMPI_NE || op_defines_inside(root, op_rhs(test)))
+    return false;
+  const Op *remainder = op_lhs(test)->op;
+  if (!remainder || (remainder->kind != OP_REMSI && remainder->kind != OP_REMUI) ||
+      !value_constant(op_rhs(remainder), &found->colours) || found->colours < 2 || !is_power_of_two(found->colours))
+    return false;
+  found->sum = linear_of(op_lhs(remainder));
+  bool changes_if = compare_predicate(test) == CMPI_EQ;
+  found->fresh = value_only_use(select_arm(select, changes_if));
+  VEC_EACH (load, accesses->all)
+    if (load->op == select_arm(select, !changes_if)->op && accesses_are_equal(load, store)) return found->fresh;
+  return false;
+}
+
+// Whether `value` matters only to `end`, through element-wise ops.
+static bool only_feeds(const Value *value, const Use *end, int *budget) {
+  FOR_EACH_USE (use, value)
+    if (use != end && (--*budget < 0 || use->owner == end->owner || !op_has(use->owner, ELEMENTWISE) ||
+                       use->owner->result_count != 1 || !only_feeds(use->owner->results, end, budget)))
+      return false;
+  return true;
+}
+
+static bool reads_other_colour(const ArrayAccesses *accesses, const LoopChain *chain, const ArrayAccess *store,
+                               const ArrayAccess *load) {
+  enum { MAX_FOLLOWED_USES = 256 };
+  Colouring colouring;
+  int64_t offsets[MAX_RANK];
+  if (!find_colouring(accesses, chain->loops[0], store, &colouring) || !accesses_are_parallel(store, load, offsets) ||
+      !memref_is_one_to_one(store->memref) ||
+      !only_feeds(load->op->results, colouring.fresh, &(int){MAX_FOLLOWED_USES}))
+    return false;
+  uint64_t shift = 0;
+  FOR_EACH_TERM (term, &colouring.sum) {
+    if (!op_defines_inside(chain->loops[0], term->value)) continue;
+    int dim = 0;
+    while (dim < store->reference.rank && access_index(store->op, dim) != term->value) dim++;
+    if (dim == store->reference.rank || chain_find(chain, term->value) < 0) return false;
+    shift += (uint64_t)term->coefficient * (uint64_t)offsets[dim];
+  }
+  return shift % (uint64_t)colouring.colours;
+}
+
+// Whether the chain's one store comes after every load whose element it changes, and some loop carries a dependence.
 static bool only_overwrites(ArrayAccesses *accesses, const LoopChain *chain, ArrayAccess *store) {
   bool is_carried = false;
   for (int level = 0; level < chain->count; level++) {
@@ -263,10 +321,65 @@ static bool only_overwrites(ArrayAccesses *accesses, const LoopChain *chain, Arr
       if (load == store) continue;
       if (!op_contains(op_parent(store->op), load->op)) return false;
       Range distances = accesses_distances(accesses, store, load, loop);
-      if (!range_is_empty(distances) && distances.greatest > 0) return false;
+      if (!range_is_empty(distances) && distances.greatest > 0 && !reads_other_colour(accesses, chain, store, load))
+        return false;
     }
   }
   return is_carried;
+}
+
+// A temporary of a few vectors stays in registers, so a light row is buffered one such block at a time. The blocks run
+// in order, which suits only a row that is too short for threads. Returns the points of a block, or 0.
+static int64_t register_block_length(const LoopRewriter *r, const Op *loop) {
+  enum { BLOCK_REGISTERS = 4, LEAST_BLOCKS = 16, LIGHT_WORK = 16 };
+  int work = 0, widest_bits = CHAR_BIT;
+  FOR_EACH_OP (op, op_body(loop)) {
+    if (op->region_count || op->kind == OP_ASSERT) return 0;
+    if (!op->result_count || op->results->type->kind == TYPE_INDEX) continue;
+    work += op_cost(op).instructions;
+    widest_bits = (int)max_int(widest_bits, op->results->type->bits);
+  }
+  int64_t lanes = r->options->machine.vector_bits / widest_bits, length = BLOCK_REGISTERS * lanes;
+  Typical trips = typical_trip_count(r->options->typical_sizes, loop);
+  bool suits = work <= LIGHT_WORK && trips.is_known && trips.value >= (double)(LEAST_BLOCKS * length) &&
+               trips.value * work * costs.issue < costs.wake * (double)lanes;
+  return suits ? length : 0;
+}
+
+// Puts the whole blocks of `loop` before it, and leaves it the rest. Returns the loop over one block.
+static Op *split_off_blocks(LoopRewriter *r, Op *loop, int64_t length) {
+  Builder b = builder_before(r->context, loop);
+  Value *lower = for_lower(loop), *zero = build_index(&b, 0), *one = build_index(&b, 1);
+  Value *trips = build_binary(&b, OP_SUBI, build_binary(&b, OP_MAXSI, for_upper(loop), lower), lower);
+  Value *count = build_binary_int(&b, OP_DIVUI, trips, length);
+  Op *blocks = build_for_begin(&b, zero, count, one, NULL, 0);
+  for_index(blocks)->name = "block";
+  Value *start = build_binary(&b, OP_ADDI, lower, build_binary_int(&b, OP_MULI, for_index(blocks), length));
+  Op *block = build_for_begin(&b, zero, build_index(&b, length), one, NULL, 0);
+  for_index(block)->name = for_index(loop)->name;
+  build_loop_trip(&b, loop, build_binary(&b, OP_ADDI, start, for_index(block)), NULL, &(Map){.arena = r->arena});
+  build_for_end(&b, block, NULL);
+  build_for_end(&b, blocks, NULL);
+  use_set(for_lower_use(loop), build_binary(&b, OP_ADDI, lower, build_binary_int(&b, OP_MULI, count, length)));
+  return block;
+}
+
+static void buffer_store(LoopRewriter *r, const LoopChain *chain, Op *store) {
+  const char *name = access_memref(store)->name;
+  Value *loaded;
+  Op *alloc = pass_through_memory(r->context, store, store_value(store), &loaded);
+  alloc->results->name = name ? arena_printf(r->context->arena, "%s.new", name) : NULL;
+  use_set(store_value_use(store), loaded);
+  Op *nest = NULL;
+  for (int level = chain->count - 1; level >= 0 && (alloc = expand_array(r, chain->loops[level], alloc)); level--)
+    nest = chain->loops[level];
+  if (!nest) return;
+  // Of two copies of the nest, the first computes and checks, and the second only copies the temporary back.
+  Op *first = op_duplicate(r->context, nest);
+  op_erase(op_collect(r->arena, first, OP_STORE).items[1]);
+  op_erase(op_collect(r->arena, nest, OP_STORE).items[0]);
+  OpList checks = op_collect(r->arena, nest, OP_ASSERT);
+  VEC_EACH (check, checks) op_erase(*check);
 }
 
 bool compute_before_storing(LoopRewriter *r, Op *root) {
@@ -280,13 +393,11 @@ bool compute_before_storing(LoopRewriter *r, Op *root) {
   if (store->op->block != chain_body(&chain) || !chain_covers(&chain, store->op, root, store->op, images) ||
       (chain.count == 1 && loop_is_short(root)) || !only_overwrites(&accesses, &chain, store))
     return false;
-  Value *loaded;
-  Op *alloc = pass_through_memory(r->context, store->op, store_value(store->op), &loaded);
-  alloc->results->name = store->memref->name ? arena_printf(r->context->arena, "%s.new", store->memref->name) : NULL;
-  use_set(store_value_use(store->op), loaded);
-  for (int level = chain.count - 1; level >= 0 && alloc; level--) {
-    alloc = expand_array(r, chain.loops[level], alloc);
-    distribute_loop(r, chain.loops[level], false);
+  int64_t length = chain.count == 1 ? register_block_length(r, root) : 0;
+  if (length) {
+    Op *block = split_off_blocks(r, root, length);
+    buffer_store(r, &(LoopChain){{block}, 1}, op_collect(r->arena, block, OP_STORE).items[0]);
   }
+  buffer_store(r, &chain, store->op);
   return true;
 }

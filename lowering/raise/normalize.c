@@ -91,7 +91,7 @@ static void separate_statements(LoopRewriter *r, Op *loop) {
   reload_stored_values(r, loop);
   privatize_work_arrays(r, loop);
   expand_locals(r, loop);
-  distribute_loop(r, loop, true);
+  distribute_loop(r, loop);
 }
 
 // Inner loops come first, so that an outer loop finds each of its statements in a loop of its own. Returns whether `op`
@@ -107,13 +107,16 @@ static bool separate_inside_out(LoopRewriter *r, Op *op) {
   return before;
 }
 
-// Offers each plain loop to `reshape`, and then the loops inside those that it declines.
-static void reshape_statements(LoopRewriter *r, Op *parent, bool (*reshape)(LoopRewriter *, Op *)) {
+// Offers each plain loop to `reshape`, and then the loops inside those that it declines. Returns whether it took any.
+static bool reshape_statements(LoopRewriter *r, Op *parent, bool (*reshape)(LoopRewriter *, Op *)) {
+  bool took_any = false;
   FOR_EACH_CHILD_BLOCK (block, parent)
     FOR_EACH_OP (op, block) {
       lengths_learn(&r->lengths, op);
-      if (!(loop_is_plain(op) && reshape(r, op)) && op_allows_raising(op)) reshape_statements(r, op, reshape);
+      took_any |=
+          (loop_is_plain(op) && reshape(r, op)) || (op_allows_raising(op) && reshape_statements(r, op, reshape));
     }
+  return took_any;
 }
 
 // Cleans up, and returns the plain nests. Afterwards equal sums are one value, and each is computed as far out as it
@@ -138,7 +141,7 @@ static void normalize_function(LoopRewriter *r, Op *function) {
   VEC_EACH (nest, nests) separate_inside_out(r, *nest);
   if (merge_all_tiles(r, clean_nests(r, function))) clean_up_keeping_loops(r->context, function);
   reshape_statements(r, function, promote_totals);
-  reshape_statements(r, function, compute_before_storing);
+  if (reshape_statements(r, function, compute_before_storing)) remove_dead_code(r->context, function);
 }
 
 void normalize_loops(Context *context, Op *module, const ScheduleOptions *options) {

@@ -34,6 +34,7 @@ void privatize_work_arrays(LoopRewriter *r, Op *loop);
 // In a loop of independent iterations, gives the values that statements pass one another an element per iteration.
 void expand_locals(LoopRewriter *r, Op *loop);
 // If the iterations of the nest only overwrite what earlier ones have read, has it compute into a temporary first.
+// This leaves dead code.
 bool compute_before_storing(LoopRewriter *r, Op *root);
 
 // distribute.c: the backward slices of the statements in a loop's body. Here a statement is an op that writes, or the
@@ -51,9 +52,9 @@ static inline StatementSet slices_users(const StatementSlices *slices, const Op 
   return (StatementSet)map_get_int(&slices->users, op);
 }
 
-// Replaces the loop by one loop for each dependence cycle of its statements. With `keeps_bodies`, stores that share
+// Replaces the loop by one loop for each dependence cycle of its statements. Stores that share
 // their computation stay together.
-void distribute_loop(LoopRewriter *r, Op *loop, bool keeps_bodies);
+void distribute_loop(LoopRewriter *r, Op *loop);
 // Has the statements of a loop load what an earlier one has stored, where they would otherwise compute it again.
 void reload_stored_values(LoopRewriter *r, Op *loop);
 
