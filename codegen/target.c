@@ -222,10 +222,17 @@ static void describe(const Target *target, bool is_host, Machine *machine) {
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static const char *host_cpu;
 
-// Our copy of LLVM is private, so its global options are ours to set. These turn off what takes quadratic time in a
-// long function or block, and gains nothing on a processor that reorders instructions itself.
-static const char *const llvm_options[] = {"sair", "-disable-x86-domain-reassignment", "-disable-post-ra",
-                                           "-dag-maps-huge-region=128"};
+// Our copy of LLVM is private, so its global options are ours to set.
+static const char *const llvm_options[] = {
+    "sair",
+    // These take quadratic time in a long function or block, and gain nothing on a processor that reorders
+    // instructions.
+    "-disable-x86-domain-reassignment",
+    "-disable-post-ra",
+    "-dag-maps-huge-region=128",
+    // At 16 bytes and not 32, a register tile's loop runs up to a tenth slower, depending on the code before it.
+    "-x86-experimental-pref-innermost-loop-alignment=5",
+};
 
 static void start_llvm(void) {
   LLVMParseCommandLineOptions(COUNT_OF(llvm_options), llvm_options, NULL);
