@@ -3,7 +3,7 @@
 
 #include "sair/analysis/analysis.h"
 
-// On plain loops, before they are raised. Each needs clean IR, and `survey_calls`.
+// On plain loops, before they are raised. Each needs clean IR. All but the first also need `survey_calls`.
 
 // Splits a reduction over a sliding window into one along its rows and one down its columns.
 void separate_windows(Context *context, Op *module, const Machine *machine);

@@ -4,6 +4,7 @@
 // That needs terms which depend on `y` and `r` only through their sum.
 #include "lowering/prepare/prepare.h"
 #include "lowering/rewrite/rewrite.h"
+#include "sair/analysis/analysis.h"
 
 enum {
   LEAST_SAVED_TERMS = 16, // Fewer do not repay storing and loading the temporary.
@@ -197,6 +198,7 @@ static void separate(const SeparableWindow *w) {
 }
 
 void separate_windows(Context *context, Op *module, const Machine *machine) {
+  survey_calls(context, module);
   Arena *scratch = arena_child(context->arena);
   OpList loops = op_collect(scratch, module, OP_FOR);
   bool has_changed = false;
