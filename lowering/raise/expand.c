@@ -280,11 +280,13 @@ static bool find_colouring(const ArrayAccesses *accesses, const Op *root, const 
   return false;
 }
 
-// Whether `value` matters only to `end`, through element-wise ops.
+// Whether `value` matters only to `end`, through element-wise ops. An op that may fail matters even if it is not
+// chosen.
 static bool only_feeds(const Value *value, const Use *end, int *budget) {
   FOR_EACH_USE (use, value)
-    if (use != end && (--*budget < 0 || use->owner == end->owner || !op_has(use->owner, ELEMENTWISE) ||
-                       use->owner->result_count != 1 || !only_feeds(use->owner->results, end, budget)))
+    if (use != end &&
+        (--*budget < 0 || use->owner == end->owner || !op_has(use->owner, ELEMENTWISE) || op_own_effects(use->owner) ||
+         use->owner->result_count != 1 || !only_feeds(use->owner->results, end, budget)))
       return false;
   return true;
 }
