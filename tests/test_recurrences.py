@@ -100,3 +100,44 @@ def test_a_volume_that_is_updated_point_by_point_keeps_one_buffer() -> None:
     loops = imported(text, "steps=50", "U=zeros:40x64x64", "V=zeros:40x64x64")
     assert "%U.next" in loops
     assert "%V.next" not in loops
+
+
+BANDS = """func.func private @band(%F: memref<SHAPE>, %first: index, %steps: index) {
+  affine.for %t = 0 to %steps {
+    %T = memref.alloc() : memref<SHAPE>
+    affine.for %y = affine_map<(d) -> (d)>(%first) to affine_map<(d) -> (d + 40)>(%first) {
+      affine.for %x = 0 to 64 {
+        affine.for %q = 0 to CHANNELS {
+          %shifted = arith.addi %x, %steps : index
+          %period = arith.constant 64 : index
+          %from = arith.remui %shifted, %period : index
+          %value = memref.load %F[%y, %from, %q] : memref<SHAPE>
+          memref.store %value, %T[%y, %x, %q] : memref<SHAPE>
+        }
+      }
+    }
+    affine.for %y = affine_map<(d) -> (d)>(%first) to affine_map<(d) -> (d + 40)>(%first) {
+      affine.for %x = 0 to 64 {
+        affine.for %q = 0 to CHANNELS {
+          %value = memref.load %T[%y, %x, %q] : memref<SHAPE>
+          memref.store %value, %F[%y, %x, %q] : memref<SHAPE>
+        }
+      }
+    }
+    memref.dealloc %T : memref<SHAPE>
+  }
+  return
+}
+func.func @main(%F: memref<SHAPE>, %steps: index) {
+  LOOP {
+    func.call @band(%F, %first, %steps) : (memref<SHAPE>, index, index) -> ()
+  }
+  return
+}"""
+
+
+@pytest.mark.parametrize(("channels", "copy"), [(5, "%F.planes"), (8, "%F.next")])
+def test_a_function_that_threads_call_writes_back_no_whole_array(channels: int, copy: str) -> None:
+    text = BANDS.replace("SHAPE", "80x64xCHANNELSxi32").replace("CHANNELS", str(channels))
+    assert copy in imported(text.replace("LOOP", "affine.for %first = 0 to 80 step 40"))
+    assert copy not in imported(text.replace("LOOP", "affine.parallel (%first) = (0) to (80) step (40)"))

@@ -221,7 +221,7 @@ static bool is_accumulated(const ReductionNest *f, const PromotedTotal *total) {
       if (op->kind == OP_WHILE) return false;
   }
   return is_loaded || (lengths_admit_all(&f->r->lengths, total->store->op) && total->accesses.count > 1 &&
-                       !op_enclosing(f->outermost, OP_PARALLEL) && !op_holds(f->outermost, OP_WHILE));
+                       !op_is_concurrent(f->outermost) && !op_holds(f->outermost, OP_WHILE));
 }
 
 static bool must_move_out(const ReductionNest *f, int level) {
@@ -323,7 +323,7 @@ bool promote_totals(LoopRewriter *r, Op *root) {
   if (!f.chain.count || op_effects(root) & ALLOCATES || !accesses_find(r->arena, root, &f.accesses)) return false;
   find_reduction_loops(&f);
   if (!f.outermost || !find_totals(&f) || !can_interchange(&f)) return false;
-  bool is_shared = op_enclosing(root, OP_PARALLEL), are_known = true, has_box = is_box(&f);
+  bool is_shared = op_is_concurrent(root), are_known = true, has_box = is_box(&f);
   for (PromotedTotal *total = f.totals; total < f.totals + f.count; total++) {
     if (!is_accumulated(&f, total)) return false;
     const Op *store = total->store->op;

@@ -158,9 +158,9 @@ static void make_planar(LoopRewriter *r, const TimeLoop *t, Value *array) {
   }
 }
 
-// Inside an `scf.parallel`, a copy would also take the parts that other threads are writing.
+// Beside other threads, a copy would also take the parts that they are writing.
 static void separate_channels(LoopRewriter *r, const TimeLoop *t) {
-  if (!has_many_steps(r, t) || op_enclosing(t->loop, OP_PARALLEL)) return;
+  if (!has_many_steps(r, t) || op_is_concurrent(t->loop)) return;
   WALK_OPS (op, t->loop)
     if (is_access(op) && has_awkward_channels(access_memref(op)->type) && sweeps_grid(r, t, op) &&
         may_change_layout(t, access_memref(op)))
@@ -543,7 +543,10 @@ static bool fixes_index(const DoubleBuffering *a, const Value *index) {
 // The copies go over all but the fixed dimensions. If the threads of a loop around divide the array in another way,
 // each would also copy the parts that the others are writing.
 static bool owns_what_it_copies(const DoubleBuffering *a) {
-  for (const Op *op = op_parent(a->t->loop); op && !op_defines_inside(op, a->array); op = op_parent(op)) {
+  const Value *root = memref_root(a->array);
+  if (!value_is_allocation(root) && func_is_concurrent(op_enclosing(a->t->loop, OP_FUNC))) return false;
+  for (const Op *op = op_parent(a->t->loop); op; op = op_parent(op)) {
+    if (value_is_allocation(root) && op_defines_inside(op, root)) break;
     if (op->kind != OP_PARALLEL && op != a->t->batch) continue;
     VEC_EACH (index, op_body(op)->arguments)
       if (!fixes_index(a, *index)) return false;

@@ -135,7 +135,7 @@ void transpose_matrices(const Restructuring *pass, Op *loop) {
   PlainAccesses accesses = {0};
   Scalar first;
   if (!loop->result_count || !is_counted_loop(steps) || !value_constant(for_lower(steps), &first) || first > 1 ||
-      value_max(for_upper(steps)) < LEAST_STEPS || op_enclosing(steps, OP_PARALLEL) ||
+      value_max(for_upper(steps)) < LEAST_STEPS || op_is_concurrent(steps) ||
       !nest_accesses(pass->arena, steps, &accesses) || !reduces_columns(steps, loop, accesses))
     return;
   TransposedMatrixList matrices = {0};

@@ -122,6 +122,7 @@ static const char OVERLAPPING_ARGUMENTS[] = "sair.overlapping_arguments";
 enum {
   OVERLAPS_OTHERS = 1, // All arguments with this flag have one origin, the function.
   OVERLAPS_ITSELF = 2,
+  OVERLAPS_THREADS = 4, // Only in the last entry, where it stands for the arguments too.
 };
 
 static int64_t overlaps_of(const Op *func, int entry) {
@@ -133,6 +134,13 @@ static int64_t overlaps_of(const Op *func, int entry) {
 static bool is_overlapping(const Op *func, int entry) { return overlaps_of(func, entry) & OVERLAPS_OTHERS; }
 
 static int globals_entry(const Op *func) { return func_type(func)->input_count; }
+
+bool func_is_concurrent(const Op *func) { return overlaps_of(func, globals_entry(func)) & OVERLAPS_THREADS; }
+
+bool op_is_concurrent(const Op *op) {
+  const Op *func = op_enclosing(op, OP_FUNC);
+  return op_enclosing(op, OP_PARALLEL) || (func && func_is_concurrent(func));
+}
 
 const void *memref_origin(Value *memref) {
   Value *root = memref_root(memref);
@@ -240,6 +248,7 @@ static bool mark_callee(CallSurvey *calls, const Op *caller, const Op *call, Op 
     marks[i] |= (overlaps ? OVERLAPS_OTHERS : 0) | (memref_is_one_to_one(argument) ? 0 : OVERLAPS_ITSELF);
     marks[count] |= is_global ? OVERLAPS_OTHERS : 0;
   }
+  if (op_is_concurrent(call)) marks[count] |= OVERLAPS_THREADS;
   bool has_changed = false;
   for (int i = 0; i <= count; i++) has_changed |= marks[i] != overlaps_of(callee, i);
   Context *context = calls->context;

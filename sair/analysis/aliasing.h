@@ -5,9 +5,14 @@
 
 // Updates what is known about calls. A pass calls this before it asks about memory, or builds a plan.
 // An exported entry assumes that its arguments do not overlap, but a call inside the module may pass one array twice,
-// or a view that overlaps itself. Each function that may be called so gets `sair.overlapping_arguments`. This also runs
-// `summarize_functions`.
+// or a view that overlaps itself, or an array that other threads are writing. Each function that may be called so gets
+// `sair.overlapping_arguments`. This also runs `summarize_functions`.
 void survey_calls(Context *context, Op *module);
+
+// Whether an `scf.parallel` calls the function, directly or through other functions.
+bool func_is_concurrent(const Op *func);
+// Whether other threads may run beside `op`. A rewrite must then store no element that the program does not store.
+bool op_is_concurrent(const Op *op);
 
 // Marks a call, loop, branch or function, and promises that each memref that is its result, or an argument of a block
 // inside it, is an allocation that no other live memref overlaps. It says nothing of a function's own arguments.
