@@ -21,12 +21,13 @@ typedef struct {
 // What the statements so far do to an array.
 typedef struct {
   VEC(ArrayWrite *) pending; // The writes that give its latest elements, unless it is scattered.
-  VEC(BodyLoad) loads;         // Those that stay loads in a body.
-  bool is_scattered; // It has a store that no Sair value stands for.
-  bool is_rewritten; // A statement has overwritten what an earlier one wrote.
-  bool is_operand;   // A `from_memref` reads it.
-  bool reads_back;   // One statement loads what it stores.
-  bool is_in_bodies; // Bodies load it or store it.
+  VEC(BodyLoad) loads;              // Those that stay loads in a body.
+  bool is_scattered;      // It has a store that no Sair value stands for.
+  bool is_rewritten;      // A statement has overwritten what an earlier one wrote.
+  bool is_operand;        // A `from_memref` reads it.
+  bool reads_back;        // One statement loads what it stores.
+  bool is_in_bodies;      // Bodies load it or store it.
+  bool is_loaded_between; // A load between the statements reads it, before the program runs.
 } GroupArray;
 
 // The ids of the first and the last op that may access an allocation's elements.
@@ -280,7 +281,11 @@ bool group_step_over(StatementGroup *g, Op *op) {
   }
   if (is_late || op_has(op, TERMINATOR) || op->kind == OP_PROGRAM) return false;
   if (op->kind != OP_LOAD) return !(effects & (READS | WRITES));
-  return !g->is_exclusive && memref_origin(access_memref(op)) && !is_written(array_of(g, access_memref(op)));
+  if (g->is_exclusive || !memref_origin(access_memref(op))) return false;
+  GroupArray *array = array_of(g, access_memref(op));
+  if (is_written(array)) return false;
+  array->is_loaded_between = true;
+  return true;
 }
 
 // Choosing the cut
@@ -363,7 +368,8 @@ static bool outlives(StatementGroup *g, Value *memref) {
   const AccessSpan *life = map_get(g->lifetimes, memref);
   if (!life || life->last > for_yield(last)->id) return true;
   const GroupArray *array = array_of(g, memref);
-  return memref->op->block != last->block && (life->first < first->id || array->is_operand || array->loads.count);
+  return memref->op->block != last->block &&
+         (life->first < first->id || array->is_operand || array->loads.count || array->is_loaded_between);
 }
 
 void group_finish(StatementGroup *g) {
