@@ -173,11 +173,13 @@ static void unroll_sum(Context *context, Arena *arena, Op *loop) {
 
 // Unroll-and-jam
 
-// Whether each trip of `loop` keeps to elements of its own in all that it writes.
+// Whether each trip of `loop` keeps to elements of its own in all that it writes. A view that the loop makes may move
+// against its own subscripts.
 static bool trips_are_apart(const Op *loop) {
   WALK_OPS (store, loop) {
     if (!op_has(store, WRITES | ALLOCATES)) continue;
-    if (store->kind != OP_STORE || !is_subscript(store, for_index(loop)) || !memref_is_one_to_one(access_memref(store)))
+    if (store->kind != OP_STORE || !is_subscript(store, for_index(loop)) ||
+        op_defines_inside(loop, access_memref(store)) || !memref_is_one_to_one(access_memref(store)))
       return false;
     int dim = 0;
     while (access_index(store, dim) != for_index(loop)) dim++;
