@@ -141,3 +141,30 @@ def test_a_function_that_threads_call_writes_back_no_whole_array(channels: int, 
     text = BANDS.replace("SHAPE", "80x64xCHANNELSxi32").replace("CHANNELS", str(channels))
     assert copy in imported(text.replace("LOOP", "affine.for %first = 0 to 80 step 40"))
     assert copy not in imported(text.replace("LOOP", "affine.parallel (%first) = (0) to (80) step (40)"))
+
+
+INTERLEAVED = """func.func private @sweeps(%A: memref<16x200xf32>, %parity: index) {
+  affine.for %i = 0 to 16 {
+    SWEEP
+    SWEEP
+  }
+  return
+}
+func.func @main(%A: memref<16x200xf32>) {
+  LOOP {
+    func.call @sweeps(%A, %parity) : (memref<16x200xf32>, index) -> ()
+  }
+  return
+}"""
+SWEEP = """affine.for %j = 1 to 100 {
+      %before = affine.load %A[%i, 2 * %j + symbol(%parity) - 2] : memref<16x200xf32>
+      %own = affine.load %A[%i, 2 * %j + symbol(%parity)] : memref<16x200xf32>
+      %ratio = arith.divf %own, %before : f32
+      affine.store %ratio, %A[%i, 2 * %j + symbol(%parity)] : memref<16x200xf32>
+    }"""
+
+
+def test_threads_that_interleave_their_columns_write_back_no_strip() -> None:
+    text = INTERLEAVED.replace("SWEEP", SWEEP)
+    assert "%A.strip" in imported(text.replace("LOOP", "affine.for %parity = 0 to 2"))
+    assert "%A.strip" not in imported(text.replace("LOOP", "affine.parallel (%parity) = (0) to (2)"))

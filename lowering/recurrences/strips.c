@@ -672,8 +672,9 @@ static bool may_pad(const RowNestRun *run) {
   return !run->uses_other_rows;
 }
 
+// A strip writes back all the columns between its stores, and beside other threads some may be theirs.
 Op *transpose_sweeps(const Restructuring *pass, Op *loop) {
-  RowNestRun run = is_slow_sweep(pass, loop) ? run_around(pass, loop) : (RowNestRun){0};
+  RowNestRun run = !op_is_concurrent(loop) && is_slow_sweep(pass, loop) ? run_around(pass, loop) : (RowNestRun){0};
   if (!run.nests.count) return NULL;
   Linear height = for_extent(first_loop(&run, run.depth - 1));
   if (linear_max(&height) < LEAST_ROWS || count_sweeps(&run) < 2) return NULL;
