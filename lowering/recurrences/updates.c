@@ -146,7 +146,8 @@ static void build_product(Builder *b, const PendingUpdate *u, Value *const *cuts
   WALK_OPS (op, u->steps)
     if (map_get(&u->needed, op) && op != u->own_load->op) build_clone(b, op, &copies);
   build_for_end(b, fold, (Value *[]){value_copy(&copies, store_value(u->store->op))});
-  element->op->is_in_bounds = build_store(b, fold->results, u->store->memref, subscripts)->is_in_bounds = true;
+  Op *store = build_store(b, fold->results, u->store->memref, subscripts);
+  element->op->is_in_bounds = store->is_in_bounds = u->store->op->is_in_bounds;
   for (int level = u->chain.count; level--;) build_for_end(b, loops[level], NULL);
 }
 
