@@ -55,7 +55,7 @@ Op *perfect_parent(const Op *loop) {
   Op *parent = op_parent(loop);
   if (!is_counted_loop(parent) || loop->next != for_yield(parent)) return NULL;
   for (const Op *op = loop->prev; op; op = op->prev)
-    if (op->region_count || (op_effects(op) & (READS | WRITES | ALLOCATES))) return NULL;
+    if (op->region_count || op->kind == OP_ASSERT || (op_effects(op) & (READS | WRITES | ALLOCATES))) return NULL;
   return parent;
 }
 
