@@ -187,13 +187,18 @@ static void read_copies_of_pivot(Elimination *e) {
 }
 
 // Allocates an array with an entry for each step of a block. An entry has the shape that `like` allocates, or is a
-// scalar if that is null.
+// scalar if that is null. Without steps the program allocates nothing, so its sizes may then be negative.
 static Value *allocate_per_step(Elimination *e, const Type *element, const Op *like) {
   Builder b = builder_before(e->pass->context, e->blocks);
   int64_t shape[MAX_RANK] = {BLOCK_STEPS};
   int rank = 1;
   for (int dim = 0; like && dim < like->results->type->rank; dim++) shape[rank++] = like->results->type->sizes[dim];
   Value **sizes = like ? op_operand_values(e->pass->arena, like, 0) : NULL;
+  for (int i = 0; like && i < like->operand_count; i++) {
+    if (value_is_nonnegative(sizes[i])) continue;
+    Value *has_steps = build_compare(&b, CMPI_SLT, for_lower(e->blocks), for_upper(e->blocks));
+    sizes[i] = build_select(&b, has_steps, sizes[i], build_index(&b, 0));
+  }
   Value *array = build_alloc(&b, OP_ALLOC, type_memref(b.context, element, shape, rank), sizes);
   array->name = like ? like->results->name : "pivots";
   VEC_PUSH(e->pass->arena, &e->arrays, array);
