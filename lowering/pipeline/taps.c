@@ -21,12 +21,13 @@ static int64_t count_trips(const Op *loop) {
   return max_int(min_int(upper, MAX_TAPS + 1), 0);
 }
 
-// How often the most frequent op inside `op` runs. Returns more than MAX_TAPS if that is unknown.
+// How often the most frequent op inside `op` runs. Returns more than MAX_TAPS if that is unknown. An empty loop
+// counts as one trip, since the loops inside it are unrolled first.
 static int64_t count_taps(const Op *op) {
   int64_t most = op->kind == OP_FOR || op->kind == OP_IF || !op->region_count ? 1 : MAX_TAPS + 1;
   FOR_EACH_CHILD_BLOCK (block, op)
     FOR_EACH_OP (inner, block) most = max_int(most, count_taps(inner));
-  return min_int(op->kind == OP_FOR ? most * count_trips(op) : most, MAX_TAPS + 1);
+  return min_int(op->kind == OP_FOR ? most * max_int(count_trips(op), 1) : most, MAX_TAPS + 1);
 }
 
 // Null unless `memref` is a constant global.
