@@ -100,6 +100,11 @@ static bool may_be_stage(const UnitFinder *f, const Op *op, bool writes, bool is
   return writes && (op->kind == OP_PROGRAM || op->kind == OP_STORE || is_plain_loop(op));
 }
 
+// A slice runs only where its unit has a piece, but an assertion must run even if the unit has no rows.
+static bool may_join_slice(const Op *op) {
+  return op->kind != OP_PROGRAM && op->kind != OP_ALLOC && op->kind != OP_ASSERT && !op_holds(op, OP_ASSERT);
+}
+
 // An op becomes a unit, joins the slice of the next unit, or ends the run. Any other op may move before the run.
 static void add_op(UnitFinder *f, Op *op) {
   MemoryUses uses = {0};
@@ -114,7 +119,7 @@ static void add_op(UnitFinder *f, Op *op) {
   bool is_in_slice = is_simple && !writes && (reads_what_is_written(f, uses) || uses_result_of(&f->is_in_slice, op));
   if (is_simple && may_be_stage(f, op, writes, is_in_slice)) {
     add_unit(f, op, uses);
-  } else if (!is_simple || writes || (is_in_slice && (op->kind == OP_PROGRAM || op->kind == OP_ALLOC))) {
+  } else if (!is_simple || writes || (is_in_slice && !may_join_slice(op))) {
     end_run(f);
   } else if (is_in_slice) {
     VEC_PUSH(f->arena, &f->slice, op);
