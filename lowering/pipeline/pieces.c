@@ -233,6 +233,13 @@ static bool keeps_order(const UnitCutter *c, int level) {
   return true;
 }
 
+// Whether every op that asserts runs along the rows. Any other would lose its assertion if there were no rows.
+static bool keeps_assertions(const UnitCutter *c, int level) {
+  FOR_EACH_OP (op, op_body(c->copy))
+    if (dim_along(&c->rows[level], op) < 0 && op_holds(op, OP_ASSERT)) return false;
+  return true;
+}
+
 // Building the loops
 
 // Makes `dim` of `op` run over `range`, which starts at 0, and adds `start` to that coordinate in the body.
@@ -359,8 +366,10 @@ Op *build_pieces(Context *context, Arena *arena, const PipelineUnit *unit, const
   bool is_program = c.copy->kind == OP_PROGRAM;
   if (c.copy->kind == OP_FOR) return use_loop_as_stage(&c);
   if (is_program && !convert_to_memory_form(context, arena, c.copy)) return NULL;
-  for (int level = 0; level < cut->levels; level++)
-    if (!find_rows(&c, level) || (!c.rows[level].is_one_row && !keeps_order(&c, level))) return NULL;
+  for (int level = 0; level < cut->levels; level++) {
+    if (!find_rows(&c, level)) return NULL;
+    if (!c.rows[level].is_one_row && (!keeps_order(&c, level) || !keeps_assertions(&c, level))) return NULL;
+  }
   Op *loop = build_loops(&c);
   *reductions = c.reductions;
   return loop;
