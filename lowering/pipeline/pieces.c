@@ -359,13 +359,25 @@ static Op *use_loop_as_stage(UnitCutter *c) {
   return c->copy;
 }
 
+// Whether an op from `first` up to the copy uses the slice, which will exist only inside the pieces. The check of a
+// view's size does so, if the slice makes that view.
+static bool preamble_uses_slice(const UnitCutter *c, const Op *first) {
+  for (const Op *op = first; op != c->copy; op = op->next)
+    for (const Op *part = op; part; part = walk_next(op, part))
+      for (int i = 0; i < part->operand_count; i++)
+        if (is_in_slice(c->unit, op_operand(part, i))) return true;
+  return false;
+}
+
 Op *build_pieces(Context *context, Arena *arena, const PipelineUnit *unit, const RowCut *cut,
                  ScalarReductions *reductions) {
   UnitCutter c = {context, arena, unit, cut, .copy = op_duplicate(context, unit->writer)};
   c.b = builder_before(context, c.copy);
   bool is_program = c.copy->kind == OP_PROGRAM;
   if (c.copy->kind == OP_FOR) return use_loop_as_stage(&c);
+  const Op *before = c.copy->prev;
   if (is_program && !convert_to_memory_form(context, arena, c.copy)) return NULL;
+  if (before && preamble_uses_slice(&c, before->next)) return NULL;
   for (int level = 0; level < cut->levels; level++) {
     if (!find_rows(&c, level)) return NULL;
     if (!c.rows[level].is_one_row && (!keeps_order(&c, level) || !keeps_assertions(&c, level))) return NULL;
