@@ -2,6 +2,7 @@
 #include "lowering/raise/nests.h"
 
 #include "lowering/rewrite/rewrite.h"
+#include "sair/analysis/analysis.h"
 
 // A Sair range may be at most 2^63 long. With a step up to this limit, a loop over a longer range would never finish.
 enum { MAX_RANGE_STEP = 1 << 19 };
@@ -121,7 +122,7 @@ static Op *only_loop_of(const Op *root, Value *subscript) {
 
 bool chain_covers(const LoopChain *chain, const Op *store, const Op *root, const Op *access, Op **images) {
   int rank = (int)access_memref(store)->type->rank;
-  if (access_memref(store) != access_memref(access)) return false;
+  if (access_memref(store) != access_memref(access) || !memref_is_one_to_one(access_memref(store))) return false;
   for (int level = 0; level < chain->count; level++) {
     const Op *loop = chain->loops[level];
     int dim = 0;
