@@ -47,7 +47,10 @@ static Typical size_of(SizeQuery *query, const Value *memref, int64_t dim) {
   const Type *type = memref->type;
   if (dim < 0 || dim >= type->rank) return UNKNOWN;
   if (type->sizes[dim] != DYNAMIC) return exactly(type->sizes[dim]);
-  if (value_is(memref, OP_REINTERPRET_CAST)) return typical_value(query, op_slice(memref->op).sizes[dim].value);
+  if (value_is(memref, OP_REINTERPRET_CAST)) {
+    Slice slice = op_slice(memref->op); // It may give a constant for a size that its type leaves open.
+    return slice.sizes[dim].value ? typical_value(query, slice.sizes[dim].value) : exactly(slice.sizes[dim].constant);
+  }
   if (!value_is_allocation(memref)) return given_size(query, memref, dim);
   return typical_value(query, allocated_size(memref, (int)dim));
 }
