@@ -4,7 +4,7 @@
 #include "frontend/mlir/syntax/syntax.h"
 
 extern const Syntax affine_syntax[], arith_syntax[], bufferization_syntax[], func_syntax[], gml_st_syntax[],
-    linalg_syntax[], memref_syntax[], sair_syntax[], scf_syntax[], tensor_syntax[], vector_syntax[];
+    linalg_syntax[], memref_syntax[], dialect_syntax[], scf_syntax[], tensor_syntax[], vector_syntax[];
 
 // forms.c
 

@@ -518,7 +518,7 @@ static bool refuse_old_attrs(Parser *p, OpDraft *op) {
 #define PROPERTIES "buffer_name copies instances layout mapping_array shape step"
 #define SAIR_ROW(kind, parse, print) {kind, parse, print, .properties = PROPERTIES, .finish = refuse_old_attrs}
 
-const Syntax sair_syntax[] = {
+const Syntax dialect_syntax[] = {
     SAIR_ROW(OP_PROGRAM, parse_program, print_program),
     SAIR_ROW(OP_EXIT, parse_exit, print_exit),
     SAIR_ROW(OP_STATIC_RANGE, parse_only_result, print_only_result),

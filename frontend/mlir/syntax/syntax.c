@@ -2,7 +2,7 @@
 #include "frontend/mlir/syntax/dialects.h"
 
 static const Syntax *const dialects[] = {affine_syntax, arith_syntax,  bufferization_syntax, func_syntax,
-                                         gml_st_syntax, linalg_syntax, memref_syntax,        sair_syntax,
+                                         gml_st_syntax, linalg_syntax, memref_syntax,        dialect_syntax,
                                          scf_syntax,    tensor_syntax, vector_syntax};
 
 static Syntax regular_syntax(OpKind kind) {
